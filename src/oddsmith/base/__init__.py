@@ -1,0 +1,1 @@
+"""What every layer needs: errors, notes, threads, progress and safe output."""

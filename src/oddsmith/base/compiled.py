@@ -1,0 +1,21 @@
+"""Numba, set up one way for every loop. Importing this costs half a second: keep it off small jobs."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """A serial loop that releases the GIL, so that it is safe in threads and after a fork.
+
+    Numba's cache doesn't see changes in other files, so a loop may call only loops in its own.
+    """
+    # Sums may be regrouped for vector instructions; NaN and infinity keep their meaning.
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No cache folder is writable.
+        return cast(Function, numba.njit(**options)(function))

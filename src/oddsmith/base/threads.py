@@ -1,0 +1,90 @@
+"""Runs independent tasks on all cores, with results in task order."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+from oddsmith.base.errors import DataError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_in_worker: ContextVar[bool] = ContextVar("in_worker", default=False)
+
+
+def thread_count() -> int:
+    """ODDSMITH_THREADS, or else the cores that this process may use."""
+    if _in_worker.get():
+        return 1
+    if setting := os.environ.get("ODDSMITH_THREADS"):
+        if not setting.isdecimal() or int(setting) < 1:
+            raise DataError(f"ODDSMITH_THREADS is {setting!r}. Set it to a whole number from 1, or unset it.")
+        return int(setting)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    """`map` on a pool made for the call: a shared pool would hang after a fork.
+
+    Few tasks run ahead of the caller, which bounds memory and lets Ctrl-C stop the work promptly.
+    """
+    workers = min(thread_count(), len(tasks)) if len(tasks) > 1 else 1
+    if workers == 1:
+        yield from map(function, tasks)
+        return
+
+    def run(task: Task) -> Result:
+        _in_worker.set(True)
+        return function(task)
+
+    with ThreadPoolExecutor(workers) as pool:
+        running: deque[Future[Result]] = deque()
+        for task in tasks:
+            running.append(pool.submit(copy_context().run, run, task))
+            if len(running) > 2 * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _BlasHold:
+    """The BLAS thread count is global, so the first holder lowers it and the last restores it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.limit: Any = None
+
+
+_hold = _BlasHold()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_hold, "lock", threading.Lock()))
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS from competing with our own threads, and its sums the same on any number of cores."""
+    with _hold.lock:
+        if _hold.holders == 0:
+            _hold.limit = _blas().limit(limits=1)
+        _hold.holders += 1
+    try:
+        yield
+    finally:
+        with _hold.lock:
+            _hold.holders -= 1
+            if _hold.holders == 0:
+                _hold.limit.restore_original_limits()

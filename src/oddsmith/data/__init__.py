@@ -1,0 +1,1 @@
+"""Files, frames and images to typed columns; splits."""

@@ -1,0 +1,1 @@
+"""The sweep, measures, rules and guarantees. Knows nothing of models."""

@@ -1,0 +1,1 @@
+"""Sums a function over row blocks."""

@@ -1,0 +1,1 @@
+"""Tests, intervals, odds ratios, diagnostics and selection."""

@@ -1,0 +1,1 @@
+"""Fitting, the immutable Model, its file and its exports."""

@@ -1,0 +1,1 @@
+"""Terminal tables, charts, the report and the worksheet."""

@@ -1,0 +1,1 @@
+"""From sums over rows to estimates: rank, Newton's method, penalties and separation."""
