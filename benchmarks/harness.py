@@ -1,0 +1,201 @@
+"""Time oddsmith beside its peers: one run, the same data and cores, public calls, medians.
+
+A module in this folder registers its workloads, and `python -m benchmarks` finds them:
+
+    @workload("auc", "AUC, 10M scores", target=3)
+    def auc():
+        labels, scores = ...  # set-up is not timed
+        return Contest(
+            ours=lambda: od.scores(labels, score=scores).auc,
+            peers=[Peer("rapidstats", lambda: rapidstats_auc(labels, scores), needs="rapidstats")],
+        )
+
+Import a peer inside its call, so that one that isn't installed is reported and breaks nothing.
+"""
+
+import gc
+import importlib.metadata
+import importlib.util
+import json
+import statistics
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+ALLOWED_GAP = 1e-8
+TOLERANCES = tuple(10.0**-power for power in range(1, 15))
+SECONDS_A_CONTENDER = 2.0
+FEWEST_REPEATS, MOST_REPEATS = 3, 200
+SEARCHES = Path(__file__).parent.parent / "build" / "benchmarks"
+
+
+@dataclass(frozen=True)
+class Peer:
+    """Another tool's way to do the job. `needs` is the module that it imports.
+
+    With `tolerances` (loosest first), `call` takes one, and gets the loosest that is accurate enough.
+    """
+
+    name: str
+    call: Callable
+    needs: str | None = None
+    tolerances: Sequence[float] = ()
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """`objective` judges what any contender returns; `optimum` finds its least value. Either may be arrays."""
+
+    objective: Callable
+    optimum: Callable
+
+
+@dataclass(frozen=True)
+class Contest:
+    ours: Callable
+    peers: Sequence[Peer]
+    accuracy: Accuracy | None = None
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    title: str
+    target: float
+    set_up: Callable[[], Contest]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Something measured that isn't a race, such as memory. `measure` returns the text of its cell."""
+
+    name: str
+    title: str
+    target: str
+    measure: Callable[[], str]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A contender's median time, or why it has none that counts."""
+
+    name: str
+    seconds: float | None = None
+    problem: str | None = None
+
+
+WORKLOADS: list[Workload] = []
+FIGURES: list[Figure] = []
+
+
+def workload(name, title, *, target=2):
+    """Register a set-up. `target` is the fastest peer's time over oddsmith's."""
+
+    def register(set_up):
+        WORKLOADS.append(Workload(name, title, target, set_up))
+        return set_up
+
+    return register
+
+
+def figure(name, title, *, target):
+    def register(measure):
+        FIGURES.append(Figure(name, title, target, measure))
+        return measure
+
+    return register
+
+
+def relative_gap(objective, optimum):
+    return float(np.max((np.asarray(objective) - optimum) / np.abs(optimum)))
+
+
+def loosest_tolerance(call, gap, tolerances=TOLERANCES):
+    """The first tolerance at which `call` comes close enough to the optimum, or None."""
+    return next((tolerance for tolerance in tolerances if gap(call(tolerance)) <= ALLOWED_GAP), None)
+
+
+def remembered(key, search):
+    """A search's answer, kept on disk: finding optima and tolerances takes far longer than timing."""
+    path = SEARCHES / f"{key}.json"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(np.asarray(search()).tolist()))
+    return json.loads(path.read_text())
+
+
+def version(module):
+    try:
+        return importlib.metadata.version({"sklearn": "scikit-learn"}.get(module, module))
+    except importlib.metadata.PackageNotFoundError:
+        return "missing"
+
+
+def timed(call):
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
+def race(calls, gap=None, repeats=None):
+    """Warm each call up, then time them in turns, so that a drift in the machine's speed hits all alike."""
+    samples, rounds, problems = {}, {}, {}
+    for name, call in calls.items():
+        _, result = timed(call)
+        if gap and not (distance := gap(result)) <= ALLOWED_GAP:
+            problems[name] = f"{distance:.0e} from the optimum"
+        samples[name] = []
+    del result
+    gc.collect()
+    for turn in range(repeats or MOST_REPEATS):
+        for name, call in calls.items():
+            if turn < rounds.get(name, 1):
+                samples[name].append(timed(call)[0])
+                rounds[name] = repeats or affordable_repeats(min(samples[name]))
+    return [Timing(name, statistics.median(samples[name]), problems.get(name)) for name in calls]
+
+
+def affordable_repeats(seconds):
+    if seconds > 2.5 * SECONDS_A_CONTENDER:
+        return 1
+    return max(FEWEST_REPEATS, int(SECONDS_A_CONTENDER / seconds))
+
+
+def enter(peer, key, gap):
+    """A peer's name and call, ready to race; or a Timing that says why it can't."""
+    if peer.needs and importlib.util.find_spec(peer.needs) is None:
+        return Timing(peer.name, problem="missing")
+    if not peer.tolerances:
+        return peer.name, peer.call
+    tolerance = remembered(
+        f"{key}-{peer.name}-{version(peer.needs) if peer.needs else ''}",
+        lambda: loosest_tolerance(peer.call, gap, peer.tolerances),
+    )
+    if tolerance is None:
+        return Timing(peer.name, problem="never reaches the optimum")
+    return f"{peer.name} (tol {tolerance:.0e})", lambda: peer.call(tolerance)
+
+
+def run(job, *, ours=True, peers=True, repeats=None):
+    """Timings for one workload. oddsmith's, when asked for, comes first."""
+    contest = job.set_up()
+    with warnings.catch_warnings():
+        # Peers warn about loose tolerances; the accuracy check is the judge of those.
+        warnings.simplefilter("ignore")
+        gap = gap_function(job.name, contest.accuracy)
+        entries = [enter(peer, job.name, gap) for peer in contest.peers] if peers else []
+        absent = [entry for entry in entries if isinstance(entry, Timing)]
+        calls = {"oddsmith": contest.ours} if ours else {}
+        calls.update(entry for entry in entries if not isinstance(entry, Timing))
+        return (race(calls, gap, repeats) if calls else []) + absent
+
+
+def gap_function(key, accuracy):
+    if accuracy is None:
+        return None
+    optimum = np.asarray(remembered(f"{key}-optimum", accuracy.optimum))
+    return lambda result: relative_gap(accuracy.objective(result), optimum)
