@@ -33,6 +33,10 @@ FEWEST_REPEATS, MOST_REPEATS = 3, 200
 SEARCHES = Path(__file__).parent.parent / "build" / "benchmarks"
 
 
+class MissingInputError(Exception):
+    """Raised by a set-up whose data isn't on this machine."""
+
+
 @dataclass(frozen=True)
 class Peer:
     """Another tool's way to do the job. `needs` is the module that it imports.
@@ -48,7 +52,7 @@ class Peer:
 
 @dataclass(frozen=True)
 class Accuracy:
-    """`objective` judges what any contender returns; `optimum` finds its least value. Either may be arrays."""
+    """`objective` judges what a contender returns; `optimum` finds its least value (or values, on a path)."""
 
     objective: Callable
     optimum: Callable
@@ -111,7 +115,8 @@ def figure(name, title, *, target):
 
 
 def relative_gap(objective, optimum):
-    return float(np.max((np.asarray(objective) - optimum) / np.abs(optimum)))
+    """Unsigned, so that an optimum remembered from other data fails the check and can't pass it."""
+    return float(np.max(np.abs(np.asarray(objective) / optimum - 1)))
 
 
 def loosest_tolerance(call, gap, tolerances=TOLERANCES):
@@ -182,7 +187,10 @@ def enter(peer, key, gap):
 
 def run(job, *, ours=True, peers=True, repeats=None):
     """Timings for one workload. oddsmith's, when asked for, comes first."""
-    contest = job.set_up()
+    try:
+        contest = job.set_up()
+    except MissingInputError as error:
+        return [Timing("oddsmith", problem=str(error))]
     with warnings.catch_warnings():
         # Peers warn about loose tolerances; the accuracy check is the judge of those.
         warnings.simplefilter("ignore")

@@ -1,0 +1,212 @@
+"""Fits. Unless a workload says otherwise, each contender returns the intercept and then the slopes."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import logsumexp
+
+import oddsmith as od
+from benchmarks import fashion, synthetic
+from benchmarks.harness import TOLERANCES, Accuracy, Contest, Peer, workload
+
+
+def log_loss(logit, labels):
+    return np.logaddexp(0, np.where(labels == 1, -logit, logit)).sum()
+
+
+def estimates(*arguments, **options):
+    return od.fit(*arguments, **options).coefficients()["estimate"].to_numpy()
+
+
+def scikit_learn(matrix, labels, solver, tolerance, *, ridge=0, standardise=False):
+    from sklearn.linear_model import LogisticRegression
+
+    centre, scale = 0.0, 1.0
+    if standardise:
+        centre, scale = matrix.mean(axis=0), matrix.std(axis=0)
+        matrix = matrix - centre
+        matrix /= scale
+    model = LogisticRegression(
+        C=1 / ridge if ridge else np.inf, solver=solver, tol=tolerance, max_iter=10_000
+    )
+    slopes = model.fit(matrix, labels).coef_ / scale
+    return np.column_stack([model.intercept_ - (slopes * centre).sum(axis=1), slopes]).squeeze()
+
+
+def scikit_learn_peer(matrix, labels, solver, **options):
+    name = f"scikit-learn {solver}" + (" on standardised columns" if options.get("standardise") else "")
+    return Peer(name, partial(scikit_learn, matrix, labels, solver, **options), "sklearn", TOLERANCES[1:])
+
+
+def glum(table, labels, tolerance, *, errors=True):
+    from glum import GeneralizedLinearRegressor
+
+    model = GeneralizedLinearRegressor(family="binomial", alpha=0, drop_first=True, gradient_tol=tolerance)
+    model.fit(table, labels)
+    if errors:
+        model.std_errors(table, labels, robust=False, dispersion=1)
+    return np.r_[model.intercept_, model.coef_]
+
+
+def statsmodels(model, tolerance):
+    result = model().fit(disp=False, tol=tolerance)
+    return np.array([result.params, result.bse])[0]
+
+
+def binary_accuracy(matrix, labels, *, ridge=0, solver="newton-cholesky"):
+    def objective(fitted):
+        return log_loss(fitted[0] + matrix @ fitted[1:], labels) + ridge / 2 * fitted[1:] @ fitted[1:]
+
+    return Accuracy(objective, lambda: objective(scikit_learn(matrix, labels, solver, 1e-11, ridge=ridge)))
+
+
+def dense(rows, columns):
+    """scikit-learn gives no standard errors, so it does less work than oddsmith here."""
+    matrix, labels = synthetic.binary(rows, columns)
+    peers = [
+        scikit_learn_peer(matrix, labels, "newton-cholesky"),
+        scikit_learn_peer(matrix, labels, "lbfgs", standardise=True),
+    ]
+    return Contest(lambda: estimates(matrix, labels), peers, binary_accuracy(matrix, labels))
+
+
+def ridge_contest(matrix, labels):
+    return Contest(
+        lambda: estimates(matrix, labels, penalty=od.Ridge(1, standardize=False)),
+        [scikit_learn_peer(matrix, labels, "newton-cg", ridge=1)],
+        binary_accuracy(matrix, labels, ridge=1, solver="newton-cg"),
+    )
+
+
+@workload("tall", "Tall: 2M x 30, with standard errors", target=6)
+def tall():
+    return dense(2_000_000, 30)
+
+
+@workload("medium", "Medium: 200k x 200, with standard errors", target=5)
+def medium():
+    return dense(200_000, 200)
+
+
+@workload("pixels", "Pixels: shirts against T-shirts, 12k x 784, ridge 1", target=5)
+def pixels():
+    return ridge_contest(*fashion.shirts())
+
+
+@workload("sparse", "Sparse: 200k x 100k, 60 draws a row, ridge 1", target=10)
+def sparse():
+    return ridge_contest(*synthetic.sparse(200_000, 100_000, 60))
+
+
+@workload("categories", "Categories: 1M rows, 10 numbers, 497 levels, with standard errors", target=4)
+def categories():
+    table = synthetic.frame(1_000_000, 10, (2, 5, 20, 70, 400))
+    predictors, labels = table.drop(columns="y"), table["y"].to_numpy()
+
+    def objective(fitted):
+        logit, used = fitted[0] + predictors.select_dtypes("number").to_numpy() @ fitted[1:11], 11
+        for _, factor in predictors.select_dtypes("category").items():
+            count = len(factor.cat.categories) - 1
+            logit += np.r_[0, fitted[used : used + count]][factor.cat.codes]
+            used += count
+        return log_loss(logit, labels)
+
+    return Contest(
+        lambda: estimates(table, "y ~ ."),
+        [Peer("glum", partial(glum, predictors, labels), "glum", [10_000, 1000, 100, 10, 1, *TOLERANCES])],
+        Accuracy(objective, lambda: objective(glum(predictors, labels, 1e-9, errors=False))),
+    )
+
+
+@workload("multinomial", "Multinomial: 300k x 50, 6 labels", target=4)
+def multinomial():
+    """No standard errors on either side: oddsmith returns its loss, and the peer its coefficients."""
+    matrix, labels = synthetic.multinomial(300_000, 50, 6)
+
+    def objective(fitted):
+        if np.isscalar(fitted):
+            return fitted
+        logits = fitted[:, 0] + matrix @ fitted[:, 1:].T
+        return (logsumexp(logits, axis=1) - logits[np.arange(len(labels)), labels]).sum()
+
+    return Contest(
+        lambda: -od.fit(matrix, labels).whole_model()["log_likelihood"][0],
+        [scikit_learn_peer(matrix, labels, "lbfgs", standardise=True)],
+        Accuracy(
+            objective, lambda: objective(scikit_learn(matrix, labels, "lbfgs", 1e-10, standardise=True))
+        ),
+    )
+
+
+@workload("small-arrays", "Small: 1,000 x 10 from arrays, with standard errors", target=1.5)
+def small_arrays():
+    matrix, labels = synthetic.binary(1000, 10)
+
+    def model():
+        from statsmodels.api import Logit
+
+        return Logit(labels, np.column_stack([np.ones(len(labels)), matrix]))
+
+    peer = Peer("statsmodels", partial(statsmodels, model), "statsmodels", TOLERANCES)
+    return Contest(lambda: estimates(matrix, labels), [peer], binary_accuracy(matrix, labels))
+
+
+@workload("small-formula", "Small: 1,000 x 10 from a formula, with standard errors", target=2)
+def small_formula():
+    table = synthetic.frame(1000, 10)
+    predictors = table.drop(columns="y")
+    formula = "y ~ " + " + ".join(predictors.columns)
+
+    def model():
+        from statsmodels.formula.api import logit
+
+        return logit(formula, table)
+
+    peer = Peer("statsmodels", partial(statsmodels, model), "statsmodels", TOLERANCES)
+    accuracy = binary_accuracy(predictors.to_numpy(), table["y"].to_numpy())
+    return Contest(lambda: estimates(table, formula), [peer], accuracy)
+
+
+@workload("lasso-path", "Lasso path: pixels, 100 strengths down to 1%", target=2)
+def lasso_path():
+    """Each contender returns intercepts and slopes in raw units, and must be accurate at every strength.
+
+    adelie is handed the columns standardised and in Fortran order, off the clock.
+    """
+    matrix, labels = fashion.shirts()
+    centre, scale = matrix.mean(axis=0), matrix.std(axis=0)
+    standard = np.asfortranarray((matrix - centre) / scale)
+    strengths = np.abs(standard.T @ (labels - labels.mean())).max() * np.geomspace(1, 0.01, 100)
+
+    def ours():
+        path = od.path(matrix, labels, penalty="lasso", count=100, smallest=0.01)
+        return path.intercepts, path.estimates
+
+    def adelie(tolerance):
+        from adelie import glm, grpnet
+
+        options = {"tol": tolerance, "irls_tol": tolerance, "early_exit": False, "progress_bar": False}
+        state = grpnet(standard, glm.binomial(labels * 1.0), lmda_path=strengths / len(labels), **options)
+        slopes = state.betas.toarray() / scale
+        return state.intercepts - slopes @ centre, slopes
+
+    def objective(fitted):
+        intercepts, slopes = fitted
+        losses = [log_loss(logit, labels) for logit in intercepts[:, None] + slopes @ matrix.T]
+        return losses + strengths * (np.abs(slopes) @ scale)
+
+    def optimum():
+        # From a peer that is always installed, and so that adelie isn't its own judge.
+        from glum import GeneralizedLinearRegressor
+
+        model = GeneralizedLinearRegressor(
+            family="binomial", l1_ratio=1, alpha=strengths / len(labels), alpha_search=True, gradient_tol=1e-9
+        ).fit(standard, labels)
+        slopes = model.coef_path_ / scale
+        return objective((model.intercept_path_ - slopes @ centre, slopes))
+
+    peers = [
+        Peer("adelie", adelie, "adelie", TOLERANCES[6:]),
+        Peer("adelie at its default tolerance", partial(adelie, 1e-7), "adelie"),
+    ]
+    return Contest(ours, peers, Accuracy(objective, optimum))
