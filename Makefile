@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/installed-core
+	mkdir -p build
+	$(BIN)/oddsmith fit examples/credit.csv "Status ~ ." --event bad --missing indicator --split 60/20/20 \
+	    --rule "recall >= 0.9" --confidence 0.95 --save build/credit.json --report build/credit.html
+	@echo "Open the report: build/credit.html"
+
+test: $(VENV)/installed-test
+	$(BIN)/python -m pytest -rsfE $(ARGS)
+
+# mypy reads the optional libraries' types, which come with the tests.
+lint: $(VENV)/installed-test $(VENV)/installed-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# make bench ARGS="tall 'small*' --only oddsmith"
+bench: $(VENV)/installed-bench $(VENV)/installed-adelie
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+	    f"oddsmith needs Python 3.11 or later; found {sys.version.split()[0]}. Name one: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+$(VENV)/installed-core: pyproject.toml | $(BIN)/python
+	$(PIP) install --editable .
+	@touch $@
+
+$(VENV)/installed-%: pyproject.toml | $(BIN)/python
+	$(PIP) install --editable ".[$*]"
+	@touch $@
+
+# adelie asks for NumPy 1 but runs on NumPy 2. Where it has no wheel, the table says that it is missing.
+$(VENV)/installed-adelie: | $(VENV)/installed-bench
+	$(PIP) install ipython matplotlib
+	-$(PIP) install --no-deps --only-binary :all: adelie
+	@touch $@
+
+.NOTPARALLEL:
