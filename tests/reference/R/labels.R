@@ -81,7 +81,7 @@ score_statistics <- function(x, y, cuts, b) {
     p <- diff(c(0, below, 1))
     slope <- sweep(bounds, 2, below * (1 - below), "*") / p
     own <- slope[y[row], ]
-    score <- score + own %x% x[row, ]
+    score <- score + as.vector(own %x% x[row, ])
     expected <- expected + crossprod(sqrt(p) * slope) %x% tcrossprod(x[row, ])
     observed <- observed + (tcrossprod(own) - diag(own * (1 - 2 * below))) %x% tcrossprod(x[row, ])
   }
