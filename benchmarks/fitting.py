@@ -35,7 +35,7 @@ def scikit_learn(matrix, labels, solver, tolerance, *, ridge=0, standardise=Fals
 
 def scikit_learn_peer(matrix, labels, solver, **options):
     name = f"scikit-learn {solver}" + (" on standardised columns" if options.get("standardise") else "")
-    return Peer(name, partial(scikit_learn, matrix, labels, solver, **options), "sklearn", TOLERANCES[1:])
+    return Peer(name, partial(scikit_learn, matrix, labels, solver, **options), "sklearn", TOLERANCES)
 
 
 def glum(table, labels, tolerance, *, errors=True):
@@ -113,7 +113,7 @@ def categories():
 
     return Contest(
         lambda: estimates(table, "y ~ ."),
-        [Peer("glum", partial(glum, predictors, labels), "glum", [10_000, 1000, 100, 10, 1, *TOLERANCES])],
+        [Peer("glum", partial(glum, predictors, labels), "glum", TOLERANCES)],
         Accuracy(objective, lambda: objective(glum(predictors, labels, 1e-9, errors=False))),
     )
 
@@ -200,13 +200,17 @@ def lasso_path():
         from glum import GeneralizedLinearRegressor
 
         model = GeneralizedLinearRegressor(
-            family="binomial", l1_ratio=1, alpha=strengths / len(labels), alpha_search=True, gradient_tol=1e-9
+            family="binomial",
+            l1_ratio=1,
+            alphas=list(strengths / len(labels)),
+            alpha_search=True,
+            gradient_tol=1e-9,
         ).fit(standard, labels)
         slopes = model.coef_path_ / scale
         return objective((model.intercept_path_ - slopes @ centre, slopes))
 
     peers = [
-        Peer("adelie", adelie, "adelie", TOLERANCES[6:]),
+        Peer("adelie", adelie, "adelie", TOLERANCES[7:]),
         Peer("adelie at its default tolerance", partial(adelie, 1e-7), "adelie"),
     ]
     return Contest(ours, peers, Accuracy(objective, optimum))

@@ -27,7 +27,7 @@ from pathlib import Path
 import numpy as np
 
 ALLOWED_GAP = 1e-8
-TOLERANCES = tuple(10.0**-power for power in range(1, 15))
+TOLERANCES = tuple(10.0**-power for power in range(15))
 SECONDS_A_CONTENDER = 2.0
 FEWEST_REPEATS, MOST_REPEATS = 3, 200
 SEARCHES = Path(__file__).parent.parent / "build" / "benchmarks"
