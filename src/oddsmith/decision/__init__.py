@@ -1,1 +1,1 @@
-"""The sweep, measures, rules and guarantees. Knows nothing of models."""
+"""From scores to a decision: the sweep, measures, rules and guarantees. Knows nothing of models."""

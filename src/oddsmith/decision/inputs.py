@@ -1,0 +1,150 @@
+"""Checks the labels and scores that a user brings, and lays them out as a Sample's fields."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.errors import DataError
+from oddsmith.base.notes import Note
+from oddsmith.base.words import counted, listed, on_command_line
+from oddsmith.data.columns import find_column
+from oddsmith.data.frames import to_frame, to_series
+from oddsmith.data.labels import read_labels
+from oddsmith.data.levels import is_text, to_levels
+from oddsmith.decision.columns import as_floats, as_numbers_array, whole_number
+from oddsmith.decision.thresholds import LARGEST
+
+
+@dataclass(frozen=True, eq=False)
+class _Column:
+    name: str
+    values: Any
+
+
+def _keyword(name: str) -> str:
+    return f"--{name}" if on_command_line.get() else f"{name}="
+
+
+def read_rows(
+    labels: Any, scales: dict[str, Any], event: Any, others: dict[str, Any], table: Any, seed: int
+) -> dict[str, Any]:
+    given = [scale for scale, values in scales.items() if values is not None]
+    if len(given) != 1:
+        found = f"{listed(given)} were given" if given else "No scores were given"
+        raise DataError(f"{found}. Give exactly one of {listed(list(map(_keyword, scales)), joiner='or')}.")
+    (scale,) = given
+    table = None if table is None else to_frame(table)
+    arguments = {"labels": labels, scale: scales[scale], **others}
+    columns = {role: _column(values, role, table) for role, values in arguments.items() if values is not None}
+    if "labels" not in columns:
+        raise DataError("No labels were given. Give one for each score.")
+
+    numbers = as_numbers_array(columns[scale].values, columns[scale].name)
+    _check_lengths(columns, table, len(numbers), columns[scale].name)
+    weights = _weights(columns["weights"]) if "weights" in columns else None
+    read = read_labels(
+        columns["labels"].values, columns["labels"].name, event=event, weights=weights, binary=True
+    )
+    labelled = read.codes >= 0
+    arrays = {
+        "is_event": read.codes == 1,
+        "values": _scores(numbers, scale, columns[scale].name),
+        "weights": weights,
+        "subjects": _subjects(columns["by"], labelled) if "by" in columns else None,
+        "times": _times(columns["time"], labelled) if "time" in columns else None,
+    }
+    notes = read.notes
+    if not labelled.all():
+        rows = np.flatnonzero(labelled)
+        notes += _unlabelled_notes(columns["labels"].name, labelled, weights)
+        arrays = {name: array if array is None else array[rows] for name, array in arrays.items()} | {
+            "rows": rows
+        }
+    return arrays | {
+        "scale": scale,
+        "labels": read.values,
+        "table_length": len(numbers),
+        "columns": None if table is None else lambda name: table[find_column(table.columns, name)],
+        "by_time": "time" in columns,
+        "seed": whole_number(seed, "seed", 0, 2**64),
+        "slack": 0.0,  # These logits are taken as they are, not computed afresh by another route.
+        "single_precision": numbers.dtype == np.float32,
+        "source_notes": notes,
+    }
+
+
+def _column(values: Any, role: str, table: pl.DataFrame | None) -> _Column:
+    if isinstance(values, str):
+        if table is None:
+            raise DataError(
+                f'{role} is the name "{values:.60}", but there is no table. Give the values, or table=.'
+            )
+        values = table[find_column(table.columns, values, role)]
+    if not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
+        raise DataError(
+            f"{role} is {values!r:.60}. Give a list, array or series with one value for each row."
+        )
+    name = getattr(values, "name", None)
+    return _Column(name if name and isinstance(name, str) else role, values)
+
+
+def _check_lengths(columns: dict[str, _Column], table: pl.DataFrame | None, length: int, name: str) -> None:
+    lengths = [(column.name, len(column.values)) for column in columns.values()]
+    for other, found in lengths + ([] if table is None else [("the table", table.height)]):
+        if found != length:
+            raise DataError(
+                f"{name} has {counted(length, 'value')}, but {other} has {found:,}. Give one of each for every row."
+            )
+
+
+def _refuse(name: str, values: Numbers, wrong: Flags, remedy: str) -> None:
+    if wrong.any():
+        first = int(wrong.argmax())
+        value = "missing" if np.isnan(values[first]) else f"{values[first]:.17g}"
+        rest = "" if wrong.sum() == 1 else f" (one of {counted(int(wrong.sum()), 'such row')})"
+        raise DataError(f"{name} is {value} in row {first:,}{rest}. {remedy}")
+
+
+def _scores(numbers: Numbers, scale: str, name: str) -> Floats:
+    values = numbers.astype(np.float64)  # A copy, since the figures are computed later.
+    least, most = (0, 1) if scale == "probability" else (-LARGEST, LARGEST)
+    if np.fmin.reduce(values, initial=least) < least or np.fmax.reduce(values, initial=most) > most:
+        remedy = {
+            "probability": f"Probabilities run from 0 to 1: give other scores as {_keyword('logit')} or "
+            f"{_keyword('score')}.",
+            "logit": f"Give finite logits, or the probabilities themselves as {_keyword('probability')}.",
+            "score": "Give finite scores, or leave a row empty if it has none.",
+        }
+        _refuse(name, values, (values < least) | (values > most), remedy[scale])
+    return values
+
+
+def _weights(column: _Column) -> Floats:
+    weights = as_floats(column.values, column.name).copy()
+    wrong = ~((weights >= 0) & (weights < 1e100))
+    _refuse(column.name, weights, wrong, "Weights are frequencies: give each row a finite number from 0.")
+    return weights
+
+
+def _subjects(column: _Column, labelled: Flags) -> Integers:
+    codes = to_levels(to_series(column.values, column.name)).codes
+    _refuse(column.name, np.full(len(codes), np.nan), labelled & (codes < 0), "Give every row its subject.")
+    return codes
+
+
+def _times(column: _Column, labelled: Flags) -> Numbers:
+    series = to_series(column.values, column.name)
+    if is_text(series):
+        raise DataError(f"{column.name} is text, whose order may not be that of time. Give dates or numbers.")
+    times = as_floats(series.to_physical(), column.name).copy()
+    _refuse(column.name, times, labelled & np.isnan(times), "Give every row its time.")
+    return times
+
+
+def _unlabelled_notes(name: str, labelled: Flags, weights: Floats | None) -> tuple[Note, ...]:
+    count = float(np.count_nonzero(~labelled) if weights is None else weights[~labelled].sum())
+    message = f"Left out because {name} is missing: {counted(count, 'row')}."
+    return (Note("dropped_rows", (name,), message),) if count else ()

@@ -1,0 +1,177 @@
+"""Each measure, defined once, with the direction that is better."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Numbers
+
+
+class Counts(NamedTuple):
+    """The four cells of a confusion matrix: numbers, exact fractions, or arrays of either."""
+
+    tp: Any
+    fp: Any
+    fn: Any
+    tn: Any
+
+    @property
+    def events(self) -> Any:
+        return self.tp + self.fn
+
+    @property
+    def others(self) -> Any:
+        return self.fp + self.tn
+
+    @property
+    def alarms(self) -> Any:
+        return self.tp + self.fp
+
+    @property
+    def total(self) -> Any:
+        return self.events + self.others
+
+    def each(self, function: Callable[[Any], Any]) -> "Counts":
+        return Counts(*map(function, self))
+
+    def real(self) -> "Counts":
+        """As floats, whose products can't overflow."""
+        return self.each(lambda cell: np.asarray(cell, dtype=np.float64))
+
+    def restated(self, prevalence: Any, rows: "Counts | None" = None) -> "Counts":
+        """As if events were `prevalence` of the same total. Cells that hold costs need their `rows`."""
+        if prevalence is None:
+            return self
+        rows = self if rows is None else rows
+        with np.errstate(divide="ignore", invalid="ignore"):
+            event = prevalence * rows.total / rows.events
+            other = (1 - prevalence) * rows.total / rows.others
+            return Counts(self.tp * event, self.fp * other, self.fn * event, self.tn * other)
+
+
+def divide(top: Any, bottom: Any) -> Any:
+    """A ratio that is NaN, without a warning, where it is undefined."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.divide(top, bottom)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A figure of a confusion matrix. It is kept as a ratio, so that fractions can judge ties exactly."""
+
+    title: str
+    better: Literal["higher", "lower"]
+    ratio: Callable[[Counts], tuple[Any, Any]]
+    is_rate: bool = False  # A share of rows, which has a Wilson interval.
+    squared: bool = False  # The ratio is the measure's square, with its sign.
+
+    def __call__(self, counts: Counts) -> Any:
+        value = divide(*self.ratio(counts.real()))
+        return np.copysign(np.sqrt(np.abs(value)), value) if self.squared else value
+
+
+def _determinant(c: Counts) -> Any:
+    return c.tp * c.tn - c.fp * c.fn
+
+
+def _matthews(c: Counts) -> tuple[Any, Any]:
+    determinant = _determinant(c)
+    return determinant * abs(determinant), c.events * c.others * c.alarms * (c.fn + c.tn)
+
+
+MEASURES = {
+    "accuracy": Measure("accuracy", "higher", lambda c: (c.tp + c.tn, c.total), is_rate=True),
+    "recall": Measure("recall", "higher", lambda c: (c.tp, c.events), is_rate=True),
+    "precision": Measure("precision", "higher", lambda c: (c.tp, c.alarms), is_rate=True),
+    "fpr": Measure("false-alarm rate", "lower", lambda c: (c.fp, c.others), is_rate=True),
+    "specificity": Measure("specificity", "higher", lambda c: (c.tn, c.others), is_rate=True),
+    "npv": Measure("negative predictive value", "higher", lambda c: (c.tn, c.fn + c.tn), is_rate=True),
+    "alarm_rate": Measure("alarm rate", "lower", lambda c: (c.alarms, c.total), is_rate=True),
+    "f1": Measure("F1", "higher", lambda c: (2 * c.tp, c.alarms + c.events)),
+    "youden": Measure("Youden's J", "higher", lambda c: (_determinant(c), c.events * c.others)),
+    "mcc": Measure("Matthews correlation", "higher", _matthews, squared=True),
+    "balanced_accuracy": Measure(
+        "balanced accuracy", "higher", lambda c: (c.tp * c.others + c.tn * c.events, 2 * c.events * c.others)
+    ),
+}
+
+
+def baseline_accuracy(counts: Counts) -> Any:
+    """The accuracy of always answering the commoner label."""
+    return divide(np.maximum(counts.events, counts.others), counts.total)
+
+
+@dataclass(frozen=True)
+class RankMeasure:
+    """A figure of the whole sweep, along the last axis, so that it serves a batch of resamples too.
+
+    `part` reduces a stretch of stops and `merge` joins the stretches, which lets a long sweep go in blocks.
+    """
+
+    better: Literal["higher", "lower"]
+    part: Callable[[Floats, Floats, Any, Any], Any]
+    merge: Callable[..., Any] = np.sum
+
+    def __call__(self, tp: Numbers, fp: Numbers) -> Any:
+        return self.stretch(tp, fp, tp[..., -1], fp[..., -1])
+
+    def stretch(self, tp: Numbers, fp: Numbers, events: Any, others: Any) -> Any:
+        return self.part(*(np.asarray(item, dtype=np.float64) for item in (tp, fp, events, others)))
+
+
+def inner(left: Numbers, right: Numbers) -> Any:
+    """Sums of products along the last axis, without BLAS, whose own threads would change the bits."""
+    return np.einsum("...i,...i->...", left, right)
+
+
+def _auc(tp: Floats, fp: Floats, events: Any, others: Any) -> Any:
+    return divide(inner(np.diff(fp), tp[..., 1:] + tp[..., :-1]), 2 * events * others)
+
+
+def _average_precision(tp: Floats, fp: Floats, events: Any, others: Any) -> Any:
+    # A resample may have no alarms at its first stops, where it also gains no recall.
+    precision = tp[..., 1:] / np.maximum(tp[..., 1:] + fp[..., 1:], np.finfo(float).tiny)
+    return divide(inner(np.diff(tp), precision), events)
+
+
+def _ks(tp: Floats, fp: Floats, events: Any, others: Any) -> Any:
+    return divide(np.abs(tp * others[..., None] - fp * events[..., None]).max(axis=-1), events * others)
+
+
+RANK_MEASURES = {
+    "auc": RankMeasure("higher", _auc),
+    "average_precision": RankMeasure("higher", _average_precision),
+    "ks": RankMeasure("higher", _ks, merge=np.max),
+}
+
+
+@dataclass(frozen=True)
+class LossMeasure:
+    """A figure of the probabilities: the mean of one loss, then `finish` with the share of events."""
+
+    better: Literal["higher", "lower"]
+    loss: Literal["log", "squared", "absolute"]
+    finish: Callable[[Any, Any], Any] = lambda mean, share: mean
+
+
+def _entropy(share: Any) -> Any:
+    """The log loss of always predicting the share of events; undefined with one label."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return -share * np.log(share) - (1 - share) * np.log1p(-share)
+
+
+def _nagelkerke(mean: Any, share: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return np.expm1(2 * (mean - _entropy(share))) / np.expm1(-2 * _entropy(share))
+
+
+LOSS_MEASURES = {
+    "brier": LossMeasure("lower", "squared"),
+    "log_loss": LossMeasure("lower", "log"),
+    "rase": LossMeasure("lower", "squared", lambda mean, share: np.sqrt(mean)),
+    "mean_abs_deviation": LossMeasure("lower", "absolute"),
+    "entropy_r2": LossMeasure("higher", "log", lambda mean, share: 1 - mean / _entropy(share)),
+    "generalized_r2": LossMeasure("higher", "log", _nagelkerke),
+}

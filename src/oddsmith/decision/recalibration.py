@@ -1,0 +1,135 @@
+"""Maps logits to better probabilities. Decisions are taken before it, so it never changes one."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.errors import DataError, FitError
+from oddsmith.decision.measures import inner
+from oddsmith.decision.thresholds import logit_of, sigmoid
+
+if TYPE_CHECKING:
+    from oddsmith.decision.sample import Sample
+
+
+@dataclass(frozen=True)
+class Recalibration:
+    """Logistic: `sigmoid(intercept + slope * logit)`.
+
+    Isotonic: straight lines through the points (`knots`, `heights`), logit against probability, and level
+    beyond the ends. The knots rise strictly.
+    """
+
+    method: Literal["logistic", "isotonic"]
+    intercept: float = 0.0
+    slope: float = 1.0
+    knots: tuple[float, ...] = ()
+    heights: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.method == "isotonic" and not (
+            0 < len(self.knots) == len(self.heights)
+            and all(np.diff(self.knots) > 0)
+            and all(0 <= height <= 1 for height in self.heights)
+        ):
+            raise DataError("An isotonic recalibration needs rising knots, each with a height from 0 to 1.")
+
+    @classmethod
+    def fit(cls, scores: "Sample", method: str = "logistic") -> "Recalibration":
+        """Learn the map from scores that the model was not fitted to, such as out-of-fold ones."""
+        if method not in ("logistic", "isotonic"):
+            raise DataError(f'The recalibration method is {method!r:.60}. Use "logistic" or "isotonic".')
+        sweep = scores.swept
+        if not (sweep.events and sweep.others):
+            raise FitError("These rows have only one label, so they can't recalibrate. Use rows with both.")
+        logits = scores.recalibration_input(sweep.levels)[::-1]
+        events, others = np.diff(sweep.tp)[::-1], np.diff(sweep.fp)[::-1]
+        if method == "isotonic":
+            return _isotonic(logits, events, others)
+        line = logistic_line(logits, events, others)
+        if line is None:
+            raise FitError(
+                "The two labels' scores don't overlap, so logistic recalibration has no finite slope. "
+                "Use isotonic recalibration, or more rows."
+            )
+        intercept, slope = line.estimates.tolist()
+        if slope <= 0:
+            raise FitError(
+                f"The recalibration slope is {slope:.3g}: these scores rank backwards, and they are never "
+                "flipped. Check which label is the event."
+            )
+        return cls("logistic", intercept, slope)
+
+    def probabilities(self, logits: Floats) -> Floats:
+        if self.method == "logistic":
+            return sigmoid(self.logits(logits))  # type: ignore[no-any-return]
+        return np.where(np.isnan(logits), np.nan, np.interp(logits, self.knots, self.heights))
+
+    def logits(self, logits: Floats) -> Floats:
+        if self.method == "logistic":
+            return self.intercept + self.slope * logits
+        return logit_of(self.probabilities(logits))  # type: ignore[no-any-return]
+
+
+def _isotonic(logits: Floats, events: Numbers, others: Numbers) -> Recalibration:
+    from scipy.optimize import isotonic_regression
+
+    # Probabilities that differ can share a logit.
+    starts = np.flatnonzero(np.diff(logits, prepend=-np.inf) > 0)
+    logits, sizes = logits[starts], np.add.reduceat(events + others, starts)
+    fit = isotonic_regression(np.add.reduceat(events, starts) / sizes, weights=sizes)
+    ends = np.union1d(fit.blocks[:-1], fit.blocks[1:] - 1)
+    heights = fit.x[ends].clip(0, 1)
+    return Recalibration("isotonic", knots=tuple(logits[ends].tolist()), heights=tuple(heights.tolist()))
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    estimates: Floats  # The intercept, then the slope if it was fitted.
+    covariance: Floats
+
+
+def logistic_line(logits: Floats, events: Numbers, others: Numbers, *, slope: bool = True) -> Line | None:
+    """The logistic regression of counts on logits, or with the slope held at 1; None if there is no estimate."""
+    of_events, of_others = logits[events > 0], logits[others > 0]
+    if not (len(of_events) and len(of_others) and np.isfinite(logits).all()):
+        return None
+    if slope and (of_events.min() >= of_others.max() or of_others.min() >= of_events.max()):
+        return None
+    sizes = (events + others).astype(np.float64)
+    centre = inner(sizes, logits) / sizes.sum()
+    start = logit_of(events.sum() / sizes.sum())
+    if not slope:
+        return _newton(np.ones((1, len(logits))), logits, events, sizes, np.array([start - centre]))
+    spread = np.abs(logits - centre).max()
+    design = np.stack([np.ones(len(logits)), (logits - centre) / spread])
+    line = _newton(design, 0.0, events, sizes, np.array([start, 0.0]))
+    back = np.array([[1, -centre / spread], [0, 1 / spread]])
+    return line and Line(back @ line.estimates, back @ line.covariance @ back.T)
+
+
+def _newton(
+    design: Floats, offset: Floats | float, events: Numbers, sizes: Floats, start: Floats
+) -> Line | None:
+    def evaluate(estimates: Floats) -> tuple[float, Floats]:
+        logits = estimates @ design + offset
+        softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
+        return float(inner(sizes, softplus) - inner(events, logits)), sigmoid(logits)
+
+    estimates = start
+    loss, fitted = evaluate(estimates)
+    for _ in range(100):
+        gradient = design @ (events - sizes * fitted)
+        hessian = (design * (sizes * fitted * (1 - fitted))) @ design.T
+        if not np.linalg.det(hessian) > 0:
+            return None
+        covariance = np.linalg.inv(hessian)
+        step = covariance @ gradient
+        if step @ gradient <= 1e-14 * loss:
+            return Line(estimates + step, covariance)
+        while (trial := evaluate(estimates + step))[0] > loss * (1 + 1e-12):
+            step /= 2
+        estimates, (loss, fitted) = estimates + step, trial
+    return None

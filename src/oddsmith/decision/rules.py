@@ -1,0 +1,166 @@
+"""Reads a rule's text, which is the same in Python and on the command line."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Literal
+
+from oddsmith.base.errors import RuleError
+from oddsmith.decision.measures import MEASURES, Counts
+from oddsmith.decision.thresholds import finite_number
+
+FORMS = """A rule is one of:
+  0.31                          a threshold (or: logit -0.8)
+  min fn, min fp                the fewest misses, or false alarms
+  max f1, max youden, max mcc, max accuracy, max balanced_accuracy
+  recall >= 0.9, fpr <= 0.01, precision >= 0.8, alarms <= 100
+  cost fn=10 fp=1               also tp= and tn=, a column (fn=0.6*Amount), or gain for cost
+  "recall >= 0.95, fpr <= 0.05" both at once, with a review band between two thresholds"""
+
+_LONGEST = 1_000
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,3})?"
+_NAME = r"`[^`]+`|[^\W\d][\w.]*"
+_CELL = rf"[\s,]*(tp|fp|fn|tn)\s*=\s*(?:(?:({_NUMBER})\s*\*\s*|(-))?({_NAME})|({_NUMBER}))(?=[\s,]|$)"
+_MAXIMISED = ("f1", "youden", "mcc", "accuracy", "balanced_accuracy")
+_SYNONYMS = {"sensitivity": "recall", "tpr": "recall", "ppv": "precision"}
+_SIGNS = {"recall": ">=", "precision": ">=", "specificity": ">=", "fpr": "<=", "alarms": "<="}
+
+
+@dataclass(frozen=True)
+class Fixed:
+    number: float
+    is_logit: bool = False
+
+
+@dataclass(frozen=True)
+class Fewest:
+    cell: Literal["fn", "fp"]
+
+
+@dataclass(frozen=True)
+class Highest:
+    measure: str
+
+
+@dataclass(frozen=True)
+class Limit:
+    measure: str  # recall, fpr, precision, alarm_rate, or alarms for a count.
+    bound: float
+
+    @property
+    def is_floor(self) -> bool:
+        return self.measure in MEASURES and MEASURES[self.measure].better == "higher"
+
+
+@dataclass(frozen=True)
+class Band:
+    recall: Limit
+    fpr: Limit
+
+
+@dataclass(frozen=True, eq=False)
+class Price:
+    """What one row in a cell costs: `factor`, times its value in `column` (a name or an array) if given."""
+
+    factor: float = 0.0
+    column: Any = None
+
+
+@dataclass(frozen=True)
+class Costs:
+    prices: Counts  # A Price for each cell; gains are negative.
+    as_gain: bool = False
+
+    @property
+    def per_row(self) -> bool:
+        return any(price.column is not None for price in self.prices)
+
+
+Rule = Fixed | Fewest | Highest | Limit | Band | Costs
+
+
+def read_rule(rule: object) -> Rule:
+    if not isinstance(rule, str):
+        try:
+            return Fixed(finite_number(rule, "The rule"))
+        except RuleError:
+            raise _unreadable(rule) from None
+    text = rule.strip().replace("≥", ">=").replace("≤", "<=")
+    if len(text) > _LONGEST:
+        raise _unreadable(rule)
+    if match := re.fullmatch(r"(cost|gain)\s(.*)", text, re.IGNORECASE | re.DOTALL):
+        return _costs(match[2], match[1].lower() == "gain", rule)
+    text = " ".join(text.lower().split())
+    if match := re.fullmatch(rf"logit ?=? ?({_NUMBER})", text):
+        return Fixed(float(match[1]), is_logit=True)
+    if re.fullmatch(rf"{_NUMBER} ?%?", text):
+        return Fixed(float(_quantity(text)))
+    if text in ("min fn", "min fp"):
+        return Fewest("fn" if text == "min fn" else "fp")
+    if text.startswith("max ") and (measure := text[4:].replace(" ", "_")) in _MAXIMISED:
+        return Highest(measure)
+    limits = [_limit(part, rule) for part in re.split(r",| and ", text)]
+    if len(limits) == 1:
+        return limits[0]
+    by_measure = {limit.measure: limit for limit in limits}
+    if len(limits) != 2 or set(by_measure) != {"recall", "fpr"}:
+        raise _unreadable(rule, "Only a recall limit and an fpr limit go together. ")
+    return Band(by_measure["recall"], by_measure["fpr"])
+
+
+def _unreadable(rule: object, why: str = "") -> RuleError:
+    return RuleError(f"Can't read the rule {rule!r:.100}. {why}{FORMS}")
+
+
+def _quantity(text: str) -> Decimal:
+    return Decimal(text.rstrip(" %")).scaleb(-2) if text.endswith("%") else Decimal(text)
+
+
+def _limit(text: str, rule: str) -> Limit:
+    match = re.fullmatch(rf"([a-z]+) ?([<>]=?|==?) ?({_NUMBER} ?%?)", text.strip())
+    if not match or (measure := _SYNONYMS.get(match[1], match[1])) not in _SIGNS:
+        raise _unreadable(rule)
+    if match[2] != _SIGNS[measure]:
+        raise _unreadable(rule, f"A limit on {match[1]} is written with {_SIGNS[measure]}. ")
+    bound = _quantity(match[3])
+    if measure == "alarms" and not match[3].endswith("%"):
+        if bound < 0 or 0 < bound < 1:
+            raise RuleError(f"The limit on alarms is {bound}. Give a number of rows, or a share such as 5%.")
+        return Limit("alarms", float(bound))
+    if not 0 <= bound <= 1:
+        raise RuleError(
+            f"The limit on {match[1]} is {match[3]}. Give a share from 0 to 1, such as 0.9 or 90%."
+        )
+    if measure == "specificity":
+        return Limit("fpr", float(1 - bound))
+    return Limit("alarm_rate" if measure == "alarms" else measure, float(bound))
+
+
+def _costs(text: str, as_gain: bool, rule: str) -> Costs:
+    prices: dict[str, Price] = {}
+    while text.strip():
+        match = re.match(_CELL, text, re.IGNORECASE)
+        if not match:
+            raise _unreadable(rule)
+        cell, factor, minus, column, number = match.groups()
+        if cell.lower() in prices:
+            raise RuleError(f"The rule {rule!r:.100} gives {cell} twice. Give each cell once.")
+        amount = finite_number(float(number or factor or (-1 if minus else 1)), f"The amount for {cell}")
+        prices[cell.lower()] = Price(-amount if as_gain else amount, column and column.strip("`"))
+        text = text[match.end() :]
+    return Costs(Counts(*(prices.get(cell, Price()) for cell in Counts._fields)), as_gain)
+
+
+def read_costs(rule: str | None, cells: dict[str, Any]) -> Costs:
+    """Costs from a rule's text, or from a number, a column's name or an array for each of some cells."""
+    if rule is not None and not cells and isinstance(costs := read_rule(rule), Costs):
+        return costs
+    if rule is not None or not cells or not cells.keys() <= set(Counts._fields):
+        raise RuleError('Give costs either as text, "cost fn=10 fp=1", or as any of tp=, fp=, fn= and tn=.')
+
+    def price(cell: str) -> Price:
+        given = cells.get(cell, 0)
+        return Price(finite_number(given, cell)) if isinstance(given, Real | Decimal) else Price(1.0, given)
+
+    return Costs(Counts(*map(price, Counts._fields)))

@@ -1,0 +1,156 @@
+"""Labelled scores, and what is known of where they came from."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.errors import DataError
+from oddsmith.base.notes import Note
+from oddsmith.base.words import counted
+from oddsmith.data.frames import to_series
+from oddsmith.decision.recalibration import Recalibration
+from oddsmith.decision.sweep import Sweep, sweep_of
+from oddsmith.decision.thresholds import SLACK, Axis, Scale, logit_of, sigmoid
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sample:
+    """Every array has one item for each row, scored or not. Nothing here is checked or copied."""
+
+    is_event: Flags
+    values: Floats  # float64; NaN marks a row that couldn't be scored.
+    _: KW_ONLY
+    scale: Scale = "logit"
+    labels: tuple[Any, Any] = (0, 1)  # The other label, then the event.
+    weights: Numbers | None = None
+    rows: Integers | None = None  # Row numbers in the source table, if not 0, 1, 2, ...
+    table_length: int | None = None  # Of the source table, so that an array as long can stand for a column.
+    columns: Callable[[str], pl.Series] | None = None  # A whole column of the source table, by name.
+    subjects: Integers | None = None  # Codes from 0.
+    by_time: bool = False
+    times: Numbers | None = None  # Anything that sorts in time order; resamples then keep stretches whole.
+    fitted: bool = False
+    out_of_fold: bool = False
+    name: str | None = None
+    seed: int = 0
+    recalibration: Recalibration | None = None
+    slack: float = SLACK  # A model's logit this far below a typed threshold is tied with it.
+    single_precision: bool = False
+    binned_up_to: float | None = None  # The highest true score, when `values` are the lower edges of bins.
+    source_notes: tuple[Note, ...] = ()
+
+    @cached_property
+    def frequencies(self) -> Numbers | None:
+        """The weights, as integers if they are whole."""
+        if self.weights is None:
+            return None
+        whole = np.array_equal(self.weights, np.floor(self.weights)) and self.weights.sum(dtype=float) < 2**53
+        return self.weights.astype(np.int64 if whole else np.float64, copy=False)
+
+    @property
+    def whole(self) -> bool:
+        return self.frequencies is None or self.frequencies.dtype.kind == "i"
+
+    @cached_property
+    def kept(self) -> Integers | slice:
+        """The rows that count: those with a score and some weight."""
+        left_out = np.isnan(self.values)
+        if self.frequencies is not None:
+            left_out |= self.frequencies == 0
+        return np.flatnonzero(~left_out) if left_out.any() else slice(None)
+
+    @cached_property
+    def kept_weights(self) -> Numbers:
+        if self.frequencies is None:
+            return np.ones(len(self.values), dtype=np.int64)[self.kept]
+        return self.frequencies[self.kept]
+
+    @cached_property
+    def swept(self) -> Sweep:
+        weights = None if self.frequencies is None else self.kept_weights
+        return sweep_of(self.values[self.kept], self.is_event[self.kept], weights)
+
+    @cached_property
+    def axis(self) -> Axis:
+        return Axis(self.scale, self.swept, self.slack, self.single_precision, self.binned_up_to)
+
+    @cached_property
+    def ranking_auc(self) -> float:
+        return self.swept.measure("auc")
+
+    @cached_property
+    def places(self) -> Integers:
+        """For each kept row, how many distinct scores are higher than its own."""
+        keys = 0.0 - self.values[self.kept]
+        order = np.argsort(keys)  # Searching in order stays in the cache.
+        places = np.empty(len(keys), dtype=np.intp)
+        places[order] = self.swept.keys.searchsorted(keys[order])
+        return places
+
+    def weight_of(self, flags: Flags) -> float:
+        total = np.count_nonzero(flags) if self.frequencies is None else self.frequencies[flags].sum()
+        return np.asarray(total).item()  # type: ignore[no-any-return]
+
+    @property
+    def n(self) -> float:
+        """The rows that have a score."""
+        return self.swept.events + self.swept.others
+
+    @cached_property
+    def unscored(self) -> float:
+        return self.weight_of(np.isnan(self.values))
+
+    @cached_property
+    def unscored_events(self) -> float:
+        return self.weight_of(np.isnan(self.values) & self.is_event) if self.unscored else 0
+
+    @property
+    def row_numbers(self) -> Integers:
+        return np.arange(len(self.values)) if self.rows is None else self.rows
+
+    def logits(self, values: Floats) -> Floats:
+        """Scores as the logits of the probabilities to report, so after any recalibration."""
+        if self.recalibration is not None:
+            return self.recalibration.logits(self.recalibration_input(values))
+        if self.scale == "score":
+            raise DataError(
+                "These scores are on a scale of their own, and this needs probabilities. "
+                "Give them as probability or logit, or call recalibrate() first."
+            )
+        return values if self.scale == "logit" else logit_of(values)  # type: ignore[no-any-return]
+
+    def probabilities(self, values: Floats) -> Floats:
+        if self.scale == "probability" and self.recalibration is None:
+            return values
+        return sigmoid(self.logits(values))  # type: ignore[no-any-return]
+
+    def recalibration_input(self, values: Floats) -> Floats:
+        """Logits, kept finite where a probability is 0 or 1; scores on a scale of their own stay as they are."""
+        return logit_of(values.clip(1e-300, 1 - 2**-53)) if self.scale == "probability" else values
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.scale != "score" or self.recalibration is not None
+
+    def column(self, source: Any, role: str) -> pl.Series:
+        """One value for each row, from a column's name or from an array."""
+        if isinstance(source, str):
+            if self.columns is None:
+                raise DataError(
+                    f"{role} names the column {source}, but these scores came without a table. "
+                    "Give the values themselves, or give scores() the table as table=."
+                )
+            series = self.columns(source)
+        else:
+            series = to_series(source, role)
+            if len(series) == len(self.values):
+                return series
+            if len(series) != self.table_length:
+                rows = counted(self.table_length or len(self.values), "row")
+                raise DataError(f"{role} has {counted(len(series), 'value')} for {rows}. Give one for each.")
+        return series if self.rows is None else series.gather(self.rows)

@@ -1,0 +1,312 @@
+"""Any model's scores beside the true labels, and everything that follows from the two."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.errors import DataError, RuleError
+from oddsmith.base.notes import Note
+from oddsmith.base.words import amount, counted
+from oddsmith.decision import calibration, choosing, curves, overall, tables
+from oddsmith.decision.bootstrap import POOLED_CELLS, Question, bootstrap_table
+from oddsmith.decision.choice import Choice, fixed_threshold
+from oddsmith.decision.columns import flattened, whole_number
+from oddsmith.decision.compare import compare_scores
+from oddsmith.decision.inputs import read_rows
+from oddsmith.decision.intervals import auc_interval
+from oddsmith.decision.measures import MEASURES, Counts
+from oddsmith.decision.recalibration import Recalibration
+from oddsmith.decision.rules import Fixed, read_costs, read_rule
+from oddsmith.decision.sample import Sample
+from oddsmith.decision.sentences import describe_counts
+from oddsmith.decision.thresholds import Threshold, finite_number, share
+
+MOST_RESAMPLES = 1_000_000
+MOST_BINS = 100_000
+
+
+def scores(
+    labels: Any,
+    *,
+    logit: Any = None,
+    probability: Any = None,
+    score: Any = None,
+    event: Any = None,
+    weights: Any = None,
+    by: Any = None,
+    time: Any = None,
+    table: Any = None,
+    seed: int = 0,
+) -> "Scores":
+    """Labels, with one of `logit`, `probability` or `score` (any scale, higher for the event).
+
+    `weights` are frequencies. `by` names each row's subject and `time` puts the rows in order, for guarantees
+    and intervals. With a `table`, any of these may be a column's name, here and in later calls.
+
+    >>> scores([0, 0, 1, 1, 1], logit=[-2, -0.5, 0, 0.5, 2]).choose("min fn", among=[0.3, 0.5, 0.7]).threshold
+    0.5
+    """
+    given = {"logit": logit, "probability": probability, "score": score}
+    return Scores(
+        **read_rows(labels, given, event, {"weights": weights, "by": by, "time": time}, table, seed)
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scores(Sample):
+    """An alarm is `score >= threshold`. A threshold is a number, a Choice, or text such as "logit 2.5"."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        sweep = self.swept
+        return f"<Scores: {counted(self.n, 'row')}, {amount(sweep.events)} labelled {self.labels[1]}, as {self.scale}>"
+
+    @property
+    def probability(self) -> Floats:
+        """Each row's probability of the event, after any recalibration; NaN where it has no score."""
+        return self.probabilities(self.values).copy()
+
+    @property
+    def auc(self) -> float | None:
+        """The chance that an event outscores a non-event, ties counting half; None with one label."""
+        return None if np.isnan(self.ranking_auc) else self.ranking_auc
+
+    @cached_property
+    def notes(self) -> tuple[Note, ...]:
+        return overall.notes(self)
+
+    def threshold(self, given: Any) -> Threshold:
+        """Where a given threshold falls among these scores."""
+        if isinstance(given, Choice):
+            return self._threshold_of(given.scale, given.threshold, given.threshold_logit, given.cut)
+        if not isinstance(given, str):
+            return self.axis.typed(given)
+        if not isinstance(rule := read_rule(given), Fixed):
+            raise RuleError(f'"{given}" is a rule, and this takes a threshold. Pass it choose("{given}").')
+        return fixed_threshold(self.axis, rule)
+
+    def _threshold_of(self, scale: str, shown: float, logit: float | None, cut: float) -> Threshold:
+        if scale == self.scale:
+            return Threshold(shown, logit, cut)
+        if "score" in (scale, self.scale):
+            raise RuleError(
+                f"This choice was made on the {scale} scale, and these scores are on the {self.scale} scale. "
+                "Give scores of the same kind, or choose again."
+            )
+        return self.axis.typed(shown)
+
+    def _thresholds(self, given: Iterable[Any], logit: Any = None) -> list[Threshold]:
+        found = [self.threshold(each) for each in flattened(given)]
+        found += [
+            self.axis.typed_logit(each, exact=True) for each in flattened([] if logit is None else [logit])
+        ]
+        if not found and self.scale == "score":
+            raise RuleError(
+                "Scores on a scale of their own have no usual threshold. Give one, or use choose()."
+            )
+        return found or [self.axis.typed(0.5)]
+
+    def stops(self, most: int | None = None, near: Any = None) -> Integers | None:
+        """Up to `most` rows of the sweep that trace it well, densest around the threshold `near`."""
+        if most is None:
+            return None
+        centre = None if near is None else self.swept.stop(self.threshold(near).cut)
+        return self.swept.spread(whole_number(most, "most", 16, 2**62), centre)
+
+    def at(
+        self,
+        *thresholds: Any,
+        logit: Any = None,
+        by: Any = None,
+        prevalence: float | None = None,
+        level: float = 0.95,
+    ) -> pl.DataFrame:
+        """Counts and measures at each threshold (0.5 if none is given), with Wilson intervals on the rates.
+
+        `logit` gives cuts to apply exactly. `by` repeats the table for each value of a column. `prevalence`
+        restates the measures and `alarms`, but not the four counts, for a field with that share of events.
+        """
+        found = self._thresholds(thresholds, logit)
+        return tables.at_table(self, found, by, _prevalence(prevalence), share(level, "level", 0.95))
+
+    def counts(self, threshold: Any = None) -> Counts:
+        """(tp, fp, fn, tn) at one threshold."""
+        found = self._thresholds([] if threshold is None else [threshold])[0]
+        return self.swept.counts(self.swept.stop(found.cut)).each(lambda cell: cell.item())
+
+    def describe(self, threshold: Any = None) -> str:
+        """In sentences: what a threshold catches, misses and falsely flags, beside the do-nothing accuracy."""
+        return describe_counts(self.counts(threshold), self.labels, self.unscored_events)
+
+    def sweep(self, *, most: int | None = None, near: Any = None) -> pl.DataFrame:
+        """Counts and rates at a cut above all the scores, then at every distinct score, highest first."""
+        return tables.sweep_table(self, self.stops(most, near))
+
+    def decisions(self, *thresholds: Any, logit: Any = None) -> pl.DataFrame:
+        """Each row's decision and outcome (TP, FP, FN or TN) at each threshold."""
+        given, found = flattened(thresholds), self._thresholds(thresholds, logit)
+        reviews: list[float | None] = [None] * len(found)
+        for place, each in enumerate(given):
+            if isinstance(each, Choice) and each.review_cut is not None and each.review_threshold is not None:
+                reviews[place] = self._threshold_of(
+                    each.scale, each.review_threshold, None, each.review_cut
+                ).cut
+        return tables.decisions_table(self, list(zip(found, reviews, strict=True)))
+
+    def changes(self, before: Any, after: Any) -> pl.DataFrame:
+        """The rows whose decision differs between two thresholds."""
+        return tables.changes_table(self, self.threshold(before), self.threshold(after))
+
+    def choose(
+        self,
+        rule: Any,
+        *,
+        among: Any = None,
+        confidence: float | None = None,
+        prevalence: float | None = None,
+    ) -> Choice:
+        """The threshold that best meets `rule`. With `confidence`, its limit holds on new data too."""
+        offered = None if among is None else [self.threshold(each) for each in flattened([among])]
+        if offered == []:
+            raise RuleError("among is empty. Give at least one threshold, or leave it out.")
+        confidence = None if confidence is None else share(confidence, "confidence", 0.95)
+        return choosing.choose(self, rule, offered, confidence, _prevalence(prevalence))
+
+    def measures(self, *, level: float = 0.95) -> pl.DataFrame:
+        """AUC with DeLong's interval, average precision, KS, and the losses of the probabilities."""
+        return overall.measures_table(self, share(level, "level", 0.95))
+
+    def bootstrap(
+        self,
+        *measures: str,
+        threshold: Any = None,
+        resamples: int = 1_000,
+        level: float = 0.95,
+        prevalence: float | None = None,
+        most: int | None = None,
+        seed: int | None = None,
+    ) -> pl.DataFrame:
+        """Seeded percentile intervals for the named measures, or for all of them.
+
+        A `threshold` adds the measures of its counts. If it is a Choice, its rule runs again on every
+        resample, which gives "threshold" an interval. `most` pools neighbouring scores into so many cells.
+        """
+        question = self._question(threshold, prevalence)
+        return bootstrap_table(
+            question,
+            flattened(measures) or question.names(),
+            whole_number(resamples, "resamples", 10, MOST_RESAMPLES),
+            share(level, "level", 0.95),
+            None if most is None else whole_number(most, "most", 16, MOST_BINS),
+            self.seed if seed is None else whole_number(seed, "seed", 0, 2**64),
+        )
+
+    def _question(self, threshold: Any, prevalence: float | None) -> Question:
+        choice = threshold if isinstance(threshold, Choice) else None
+        found = None if threshold is None else self.threshold(threshold)
+        prevalence = _prevalence(choice.prevalence if choice and prevalence is None else prevalence)
+        # A rule can run again only on the rows that chose by it; on others its threshold is just a number.
+        same = choice and choice.scale == self.scale and choice.counts == self.counts(choice)
+        return Question(self, found, choice if same else None, prevalence)
+
+    def intervals(
+        self,
+        threshold: Any = None,
+        *,
+        resamples: int = 1_000,
+        level: float = 0.95,
+        prevalence: float | None = None,
+    ) -> pl.DataFrame:
+        """Every figure with its interval: DeLong for AUC, Wilson for rates, a quick bootstrap for the rest."""
+        question, level = self._question(threshold, prevalence), share(level, "level", 0.95)
+        closed = [("auc", self.ranking_auc, *auc_interval(self, level), "delong")]
+        if threshold is not None:
+            row = self.at(threshold, prevalence=question.prevalence, level=level).row(0, named=True)
+            rates = [name for name, measure in MEASURES.items() if measure.is_rate]
+            closed += [
+                (name, row[name], row[f"{name}_lower"], row[f"{name}_upper"], "wilson") for name in rates
+            ]
+        rest = [name for name in question.names() if name not in {row[0] for row in closed}]
+        resampled = self.bootstrap(
+            *rest,
+            threshold=threshold,
+            resamples=resamples,
+            level=level,
+            prevalence=prevalence,
+            most=POOLED_CELLS,
+        ).drop("resamples")
+        return pl.concat([pl.DataFrame(closed, resampled.schema, orient="row").fill_nan(None), resampled])
+
+    def roc(self, *, most: int | None = None) -> pl.DataFrame:
+        return tables.stops_table(self, self.stops(most), lambda c: tables.measured(c, "fpr", "recall"))
+
+    def precision_recall(self, *, most: int | None = None) -> pl.DataFrame:
+        """Starts at the highest score: above it there is no alarm, and so no precision."""
+        return tables.stops_table(
+            self, self.stops(most), lambda c: tables.measured(c, "recall", "precision")
+        )[1:]
+
+    def lift(self, *shares: Any, bins: int = 10) -> pl.DataFrame:
+        """Cumulative gain and lift in the top `shares` of the rows, or in `bins` equal steps."""
+        bins = whole_number(bins, "bins", 1, MOST_BINS)
+        points = np.unique([finite_number(each, "A share of the rows") for each in flattened(shares)])
+        if len(points) and not 0 < points[0] <= points[-1] <= 1:
+            wrong = points[0] if points[0] <= 0 else points[-1]
+            raise DataError(f"A share of the rows is {wrong:g}. Give shares above 0 and up to 1, or bins=10.")
+        return curves.lift_table(self, points if len(points) else np.arange(1, bins + 1) / bins)
+
+    def costs(
+        self,
+        rule: str | None = None,
+        *,
+        at: Any = None,
+        prevalence: float | None = None,
+        most: int | None = None,
+        **cells: Any,
+    ) -> pl.DataFrame:
+        """The total cost at every threshold, or at those given.
+
+        Give a cost rule's text, or any of `tp`, `fp`, `fn` and `tn`: a number, a column's name or an array.
+        """
+        where = self.stops(most) if at is None else self._thresholds([at])
+        return curves.cost_table(self, read_costs(rule, cells), where, _prevalence(prevalence))
+
+    def net_benefit(self, *probabilities: Any, prevalence: float | None = None) -> pl.DataFrame:
+        """The decision curve at these probabilities (0.01 to 0.99), beside alarms on all rows and on none."""
+        points = [share(each, "A threshold for net benefit", 0.2) for each in flattened(probabilities)]
+        return curves.net_benefit_table(
+            self, np.array(points or np.arange(1, 100) / 100), _prevalence(prevalence)
+        )
+
+    def calibration(self, bins: int = 10, *, equal_width: bool = False, level: float = 0.95) -> pl.DataFrame:
+        """Predicted against observed shares of events, in bins with equal numbers of rows or of equal width."""
+        bins = whole_number(bins, "bins", 1, MOST_BINS)
+        return calibration.calibration_table(self, bins, equal_width, share(level, "level", 0.95))
+
+    def calibration_line(self, *, level: float = 0.95) -> pl.DataFrame:
+        """The calibration intercept (ideally 0) and slope (ideally 1), with intervals."""
+        return calibration.line_table(self, share(level, "level", 0.95))
+
+    def recalibrate(self, method: str | Recalibration = "logistic") -> "Scores":
+        """The same decisions with better probabilities, by a map learnt here or a Recalibration from elsewhere."""
+        learnt = method if isinstance(method, Recalibration) else Recalibration.fit(self, method)
+        return replace(self, recalibration=learnt)
+
+    def compare(self, other: "Scores", *, thresholds: Any = None, level: float = 0.95) -> pl.DataFrame:
+        """Paired tests against another model's scores on the same rows: DeLong's, and McNemar's."""
+        if not isinstance(other, Scores):
+            raise DataError(
+                f"Scores compare with other Scores, not with a {type(other).__name__}. Use od.scores()."
+            )
+        return compare_scores(self, other, thresholds=thresholds, level=level)
+
+
+def _prevalence(value: float | None) -> float | None:
+    return None if value is None else share(value, "prevalence", 0.02)

@@ -1,0 +1,80 @@
+"""Counts and their meaning, in plain sentences."""
+
+import math
+from decimal import Decimal
+from typing import Any
+
+from oddsmith.base.words import amount, counted, option
+from oddsmith.decision.measures import MEASURES, Counts, baseline_accuracy
+
+
+def percent(share: float) -> str:
+    """A measured share, never rounded to 0% or 100% unless it is."""
+    gap = min(share, 1 - share)
+    decimals = 1 if gap <= 0 or gap >= 0.001 else 1 - math.floor(math.log10(100 * gap))
+    return f"{100 * share:.{decimals}f}".rstrip("0").removesuffix(".") + "%"
+
+
+def stated(share: float) -> str:
+    """A share that the user gave, with all its digits."""
+    return f"{Decimal(repr(share)).scaleb(2):f}%"
+
+
+def misses_sentence(counts: Counts) -> str:
+    events = counted(counts.events, "event")
+    if not counts.events:
+        return "There are no events here, so recall is undefined."
+    if counts.events == 1 and not (counts.tp and counts.fn):
+        return f"The only event was {'caught' if counts.tp else 'missed'}."
+    if not counts.tp:
+        return f"Of {events}, all {amount(counts.fn)} were missed."
+    if not counts.fn:
+        return f"Of {events}, all {amount(counts.tp)} were caught and none was missed."
+    return (
+        f"Of {events}, {_were(counts.tp)} caught ({percent(MEASURES['recall'](counts))}) "
+        f"and {_were(counts.fn)} missed."
+    )
+
+
+def _were(count: float) -> str:
+    return f"{amount(count)} {'was' if count == 1 else 'were'}"
+
+
+def false_alarms_sentence(counts: Counts) -> str:
+    if not counts.others:
+        return "There are no non-events here, so the false-alarm rate is undefined."
+    others = counted(counts.others, "non-event")
+    if not counts.fp:
+        return f"Of {others}, none raised a false alarm."
+    return f"Of {others}, {amount(counts.fp)} raised a false alarm ({percent(MEASURES['fpr'](counts))})."
+
+
+def accuracy_sentence(counts: Counts, labels: tuple[Any, Any]) -> str:
+    commoner = labels[int(counts.events > counts.others)]
+    return (
+        f"Accuracy is {percent(MEASURES['accuracy'](counts))}; always answering {commoner} "
+        f"gives {percent(baseline_accuracy(counts))}."
+    )
+
+
+def describe_counts(counts: Counts, labels: tuple[Any, Any] = (0, 1), unscored_events: float = 0) -> str:
+    """What a threshold catches, misses and falsely flags, and its accuracy beside the do-nothing answer's."""
+    if not counts.total:
+        return "No row has a score."
+    sentences = [misses_sentence(counts), false_alarms_sentence(counts), accuracy_sentence(counts, labels)]
+    if unscored_events:
+        sentences.insert(1, f"Another {counted(unscored_events, 'event')} couldn't be scored.")
+    return " ".join(sentences)
+
+
+def unscored_out_of_reach(unscored: float, events: float, goal: str) -> str:
+    return (
+        f"{amount(unscored)} of {counted(events, 'event')} ({percent(unscored / events)}) can't be scored "
+        f"and count as misses, which puts {goal} out of reach. Keep incomplete rows by fitting with "
+        f"{option('missing', 'indicator')}, or lower the limit."
+    )
+
+
+def more(count: float, singular: str, plural: str) -> str:
+    """ "one more miss", "12 more misses"."""
+    return f"one more {singular}" if count == 1 else f"{amount(count)} more {plural}"

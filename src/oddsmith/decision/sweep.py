@@ -1,0 +1,162 @@
+"""The cumulative counts at each distinct score, from which every decision figure follows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.threads import in_threads
+from oddsmith.decision.measures import RANK_MEASURES, Counts
+
+_WORTH_THREADS = 200_000
+_BLOCK = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """At stop k the k highest distinct scores are alarms: stop 0 raises none and the last raises all."""
+
+    keys: Floats  # The distinct scores, negated so that NumPy's rising order puts the highest first.
+    tp: Numbers  # One for each stop; integers unless weights are fractional.
+    fp: Numbers
+
+    @property
+    def events(self) -> float:
+        return self.tp[-1].item()  # type: ignore[no-any-return]
+
+    @property
+    def others(self) -> float:
+        return self.fp[-1].item()  # type: ignore[no-any-return]
+
+    @property
+    def last(self) -> int:
+        return len(self.keys)
+
+    @property
+    def levels(self) -> Floats:
+        """The distinct scores, highest first."""
+        return 0.0 - self.keys
+
+    def level(self, stop: int) -> float:
+        """The lowest score that is an alarm at `stop`, which counts from 1."""
+        return 0.0 - float(self.keys[stop - 1])
+
+    def stop(self, cut: float) -> int:
+        """The stop at which the alarms are the scores >= `cut`."""
+        return int(self.keys.searchsorted(-cut, side="right"))
+
+    def stops(self, cuts: Floats) -> Integers:
+        return self.keys.searchsorted(-cuts, side="right")
+
+    def counts(self, stops: Any = slice(None)) -> Counts:
+        tp, fp = self.tp[stops], self.fp[stops]
+        return Counts(tp, fp, self.events - tp, self.others - fp)
+
+    def stretch(self, block: slice) -> tuple[Numbers, Numbers]:
+        """tp and fp at the stops on both sides of a block of distinct scores."""
+        stops = slice(block.start, block.stop + 1)
+        return self.tp[stops], self.fp[stops]
+
+    def steps(self, block: slice) -> tuple[Numbers, Numbers]:
+        """The events and the others at each of a block of distinct scores."""
+        tp, fp = self.stretch(block)
+        return np.diff(tp), np.diff(fp)
+
+    def measure(self, name: str) -> float:
+        """One of RANK_MEASURES; NaN where it is undefined."""
+        measure = RANK_MEASURES[name]
+
+        def part(block: slice) -> Any:
+            return measure.stretch(*self.stretch(block), self.events, self.others)
+
+        parts = list(in_threads(part, blocks(self.last)))
+        return min(float(measure.merge(parts)), 1.0) if parts else np.nan
+
+    def spread(self, most: int, near: int | None = None) -> Integers:
+        """Up to `most` stops that trace the curves well: dense at both ends, and densest around `near`."""
+        if self.last < most:
+            return np.arange(self.last + 1)
+        # Each of four parts gets a quarter: events, others, the two ends, and the two sides of `near`.
+        part = (most - 3) // (3 if near is None else 4)
+        shares = np.linspace(0, 1, part + 2)[1:-1]
+        steps = _widening(self.last, part // 2)
+        stops = [
+            np.array([0, self.last]),
+            self.tp.searchsorted((shares * self.events).astype(self.tp.dtype)),
+            self.fp.searchsorted((shares * self.others).astype(self.fp.dtype)),
+            steps,
+            self.last - steps,
+        ]
+        if near is not None:
+            stops += [np.array([near]), near - steps, near + steps]
+        return np.unique(np.concatenate(stops).clip(0, self.last))
+
+
+def _widening(span: int, count: int) -> Integers:
+    """`count` distinct distances up to `span`, starting at single steps and growing geometrically."""
+    return np.arange(count) + np.geomspace(1, max(span - count, 1), count).astype(np.int64)
+
+
+def blocks(length: int) -> list[slice]:
+    """Slices small enough that a chain of NumPy steps stays in the cache."""
+    return [slice(start, start + _BLOCK) for start in range(0, length, _BLOCK)]
+
+
+def running(amounts: Numbers) -> Numbers:
+    """Totals before each item and after the last, along the last axis."""
+    totals = np.zeros((*amounts.shape[:-1], amounts.shape[-1] + 1), dtype=amounts.dtype)
+    np.cumsum(amounts, axis=-1, out=totals[..., 1:])
+    return totals
+
+
+def sweep_of(values: Floats, is_event: Flags, weights: Numbers | None = None) -> Sweep:
+    """The sweep of finite scores with positive weights."""
+    if weights is None:
+        return _unweighted(values, is_event)
+    order = np.argsort(values)[::-1]
+    keys, weights = 0.0 - values[order], weights[order]
+    event_weights = weights * is_event[order]
+    edges = np.flatnonzero(_edges(keys))
+    return Sweep(keys[edges[:-1]], running(event_weights)[edges], running(weights - event_weights)[edges])
+
+
+def _edges(keys: Floats) -> Flags:
+    """Which gaps between sorted keys, the two ends included, separate different values."""
+    edges = np.ones(len(keys) + 1, dtype=bool)
+    np.not_equal(keys[1:], keys[:-1], out=edges[1:-1])
+    return edges
+
+
+def _unweighted(values: Floats, is_event: Flags) -> Sweep:
+    """Plain sorts are several times quicker than argsort, so sort the rarer label apart and look it up."""
+    events_are_rarer = 2 * np.count_nonzero(is_event) <= len(values)
+
+    def sort(rare_only: bool) -> Floats:
+        keys = 0.0 - (values.compress(is_event == events_are_rarer) if rare_only else values)
+        keys.sort()
+        return keys
+
+    large = len(values) >= _WORTH_THREADS
+    keys, rare_keys = (in_threads if large else map)(sort, [False, True])
+    alarms = np.flatnonzero(_edges(keys))
+    if len(alarms) <= len(keys):
+        keys = keys[alarms[:-1]]
+    rare = _cumulative_counts(keys, rare_keys)
+    common = np.subtract(alarms, rare, out=alarms)
+    return Sweep(keys, rare, common) if events_are_rarer else Sweep(keys, common, rare)
+
+
+def _cumulative_counts(keys: Floats, members: Floats) -> Integers:
+    """How many of the sorted `members` are among the first k `keys`, for every k."""
+    counts = np.zeros(len(keys) + 1, dtype=np.int64)
+
+    def fill(block: slice) -> None:
+        part = keys[block]
+        start, end = members.searchsorted(part[0]), members.searchsorted(part[-1], side="right")
+        found = np.bincount(part.searchsorted(members[start:end]), minlength=len(part))
+        found[0] += start
+        np.cumsum(found, out=counts[1:][block])
+
+    list(in_threads(fill, blocks(len(keys))))
+    return counts

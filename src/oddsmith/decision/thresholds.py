@@ -1,0 +1,173 @@
+"""A threshold as people type and read it, and the cut that scores are compared with."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from oddsmith.base.errors import RuleError
+from oddsmith.decision.sweep import Sweep
+
+Scale = Literal["logit", "probability", "score"]
+
+SLACK = 1e-9  # Well above the rounding in a logit, which differs from one way of summing to another.
+LARGEST = 1e300  # Scores stay inside this, so that there is a finite cut on either side.
+_CERTAIN = 37.0  # The first whole logit whose probability rounds to 1.
+_STEP = 1e-6  # Clear of a score even in single precision.
+
+
+def sigmoid(logits: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-logits))
+
+
+def logit_of(probabilities: Any) -> Any:
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities) - np.log1p(-probabilities)
+
+
+def finite_number(value: object, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal) or not math.isfinite(value):
+        raise RuleError(f"{name} is {value!r:.60}. Give a finite number.")
+    # A float32 0.7 means 0.7, not 0.699999988.
+    return float(str(value)) if isinstance(value, np.float32) else float(value)
+
+
+def share(value: object, name: str, example: float) -> float:
+    """An argument that must lie strictly between 0 and 1."""
+    number = finite_number(value, name)
+    if not 0 < number < 1:
+        raise RuleError(f"{name} is {number:g}. Give a number above 0 and below 1, such as {example}.")
+    return number
+
+
+@dataclass(frozen=True)
+class Threshold:
+    shown: float  # A probability when the scores are logits.
+    logit: float | None
+    cut: float  # On the scores' own scale: an alarm is `score >= cut`.
+    typed: str | None = None  # How its user gave it.
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Places thresholds among one set of scores."""
+
+    scale: Scale
+    sweep: Sweep
+    slack: float = SLACK  # How far below a typed threshold a logit still counts as tied with it.
+    single_precision: bool = False
+    binned_up_to: float | None = None
+
+    def shown(self, levels: Any) -> Any:
+        return sigmoid(levels) if self.scale == "logit" else levels
+
+    def at_level(self, level: float) -> Threshold:
+        """The threshold at a value on the scores' own scale."""
+        if self.scale != "logit":
+            return Threshold(level, None, level)
+        cut = level - SLACK
+        if (stop := self.sweep.stop(level)) < self.sweep.last:
+            lower = self.sweep.level(stop + 1)
+            cut = max(cut, level / 2 + lower / 2, math.nextafter(lower, math.inf))
+        return Threshold(float(sigmoid(level)), level, cut)
+
+    def at_stop(self, stop: int) -> Threshold:
+        """The candidate for a stop: its lowest alarm's score, or a finite cut above them all."""
+        return self.at_level(self.sweep.level(stop)) if stop else self.just_above(1)
+
+    def just_above(self, stop: int) -> Threshold:
+        """The lowest threshold that is safely above the score of `stop`."""
+        level = self.sweep.level(stop) if self.sweep.last else 0.0
+        higher = self.sweep.level(stop - 1) if stop > 1 else math.inf
+        if self.binned_up_to is not None:
+            if stop > 1:
+                return self.at_level(higher)
+            level = self.binned_up_to
+        step = _STEP * max(abs(level), 1 if self.scale == "logit" else min(higher - level, 1))
+        if self.scale == "logit":  # Far enough to have another probability, where there is one.
+            step = max(step, min(1e-15 * math.exp(min(level, _CERTAIN)), 1))
+        return self.at_level(level + step if level < level + 2 * step < higher else higher)
+
+    def typed(self, value: object) -> Threshold:
+        """A threshold given as a number: a probability, unless the scores are on a scale of their own."""
+        number = finite_number(value, "The threshold")
+        # The cut above a probability of 1 has to be a little more than 1.
+        if self.scale != "score" and not 0 <= number <= (1 if self.scale == "logit" else 1.001):
+            hint = f', or a logit as "logit {number:g}"' if self.scale == "logit" else ""
+            raise RuleError(f"The threshold is {number:g}. Give a probability from 0 to 1{hint}.")
+        text = repr(number).removesuffix(".0")
+        if self.scale == "logit":
+            logit, cut = self._logit_and_cut(number)
+            return self._on_an_edge(Threshold(number, logit, cut, text))
+        single = self.single_precision and abs(number) < float(np.finfo(np.float32).max)
+        cut = min(number, float(np.float32(number))) if single else number
+        return self._on_an_edge(Threshold(number, None, cut, text))
+
+    def typed_logit(self, value: object, *, exact: bool = False) -> Threshold:
+        """A threshold given as a logit. An `exact` one is itself the cut."""
+        logit = finite_number(value, "The threshold's logit")
+        if self.scale == "score":
+            raise RuleError(
+                "These scores are on a scale of their own, so give the threshold as a plain number."
+            )
+        if self.scale == "probability":
+            return self.typed(float(sigmoid(logit)))
+        cut = logit if exact else self.at_level(logit).cut
+        return self._on_an_edge(Threshold(float(sigmoid(logit)), logit, cut, f"logit {logit!r}"))
+
+    def _logit_and_cut(self, probability: float) -> tuple[float, float]:
+        """A score's own probability stands for that score, although the two don't round-trip."""
+        logit = min(max(float(logit_of(probability)), -LARGEST), _CERTAIN)
+        stop = self.sweep.stop(logit)
+        if not stop or self.sweep.level(stop) != logit:
+            stop = self._last_stop_with(probability)
+        if probability > 0 and stop and sigmoid(self.sweep.level(stop)) == probability:
+            own = self.at_stop(stop)
+            # At one half the logit is exact, and the rounding in a model's zero may fall on either side.
+            return self.sweep.level(stop), min(own.cut, -self.slack) if logit == 0 else own.cut
+        return logit, logit - self.slack if self.slack else self.at_level(logit).cut
+
+    def _last_stop_with(self, probability: float) -> int:
+        return bisect_right(self.sweep.keys, -probability, key=lambda key: -sigmoid(-key))
+
+    def _on_an_edge(self, threshold: Threshold) -> Threshold:
+        """Binned scores have exact counts only at their edges, so a threshold inside a bin moves down to one."""
+        if self.binned_up_to is None or threshold.cut > self.binned_up_to:
+            return threshold
+        stop = self.sweep.stop(threshold.cut)
+        on_edge = stop and self.sweep.level(stop) - threshold.cut <= 2 * SLACK
+        return threshold if on_edge or stop == self.sweep.last else self.at_stop(stop + 1)
+
+    def same_range(self, stop: int) -> tuple[float | None, float | None]:
+        """Levels above the first and up to the second decide alike; None is no bound."""
+        return (
+            self.sweep.level(stop + 1) if stop < self.sweep.last else None,
+            self.sweep.level(stop) if stop else None,
+        )
+
+    def printed(self, threshold: Threshold) -> str:
+        """Short text that gives the same decisions when it is typed back as a rule."""
+        if threshold.typed is not None:
+            return threshold.typed
+        stop = self.sweep.stop(threshold.cut)
+        for number in _roundings(threshold.shown):
+            again = self.typed(number)
+            near = abs((again.logit or 0) - (threshold.logit or 0)) < 0.01
+            if near and self.sweep.stop(again.cut) == stop:
+                return repr(number).removesuffix(".0")
+        level = threshold.cut if threshold.logit is None else threshold.logit
+        return next(f"logit {number!r}" for number in _roundings(level) if self.sweep.stop(number) == stop)
+
+
+def _roundings(number: float) -> Iterator[float]:
+    """Ever closer roundings, then the number itself. Down comes first: it keeps a recall guarantee."""
+    for digits in range(4, 17):
+        for direction in (ROUND_FLOOR, ROUND_CEILING):
+            yield float(Context(prec=digits, rounding=direction).create_decimal(repr(number)))
+    yield number
