@@ -1,0 +1,242 @@
+"""Decides what each column means to a model: numbers, time, true or false, or levels."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Flags
+from oddsmith.base.errors import DataError
+from oddsmith.base.notes import Note
+from oddsmith.base.threads import in_threads
+from oddsmith.base.words import counted, listed, option
+from oddsmith.data.groups import as_group
+from oddsmith.data.levels import distinct_values
+from oddsmith.data.numbers import as_numbers, looks_numeric, spread, text_numbers, with_unreadable, word_keys
+from oddsmith.data.options import Loaded
+from oddsmith.data.spellings import ABSENT_WORDS, MISSING_WORDS, level_key, missing_spellings
+from oddsmith.data.times import looks_like_date, text_times
+
+_READY = frozenset(
+    {pl.Float64, pl.Float32, pl.Boolean, pl.Date, pl.Datetime, pl.Enum, pl.Array}
+    | {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
+)
+_LARGE = 20_000
+_CODE = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
+
+
+@dataclass(frozen=True)
+class Understood:
+    """A column in its type, or None if no model could use it."""
+
+    series: pl.Series | None
+    notes: tuple[Note, ...] = ()
+
+
+def understand(table: Loaded, wanted: Collection[str] | None, typed_source: bool) -> Loaded:
+    """Type the `wanted` columns (None for all). `typed_source` says that text didn't have to be text."""
+    frame = table.frame
+    keys = None if wanted is None else {level_key(name) for name in wanted}
+    columns = [
+        series
+        for series in frame.get_columns()
+        if (type(series.dtype) not in _READY or _is_empty(series))
+        and (keys is None or level_key(series.name) in keys)
+    ]
+    if not columns:
+        return table
+
+    def work(series: pl.Series) -> Understood:
+        return _understand_column(series, table, typed_source)
+
+    notes = list(table.notes)
+    results = in_threads(work, columns) if frame.height > _LARGE else map(work, columns)
+    changed, unusable = [], []
+    for before, after in zip(columns, results, strict=True):
+        if after.series is None and keys is not None:
+            raise DataError(f"{after.notes[0].message.split(', so')[0]}. Leave it out, or fill it in.")
+        if after.series is None:
+            unusable.append(before.name)
+        elif after.series is not before:
+            changed.append(after.series.alias(before.name))
+        notes += after.notes
+    if changed or unusable:
+        kept = {series.name: series for series in (*frame.get_columns(), *changed)}
+        frame = pl.DataFrame([series for name, series in kept.items() if name not in unusable])
+    return replace(table, frame=frame, notes=tuple(notes))
+
+
+def _is_empty(series: pl.Series) -> bool:
+    if series.has_nulls():
+        return series.null_count() == len(series)
+    return series.dtype.is_float() and len(series) > 0 and series[0] != series[0] and series.is_nan().all()
+
+
+def _note(kind: str, series: pl.Series, message: str) -> tuple[Note, ...]:
+    return (Note(kind, (series.name,), message),)
+
+
+def _understand_column(series: pl.Series, table: Loaded, typed_source: bool) -> Understood:
+    dtype = series.dtype
+    if _is_empty(series):
+        result = Understood(series)
+    elif dtype == pl.String:
+        result = _understand_text(series, table, typed_source)
+    elif dtype == pl.Categorical:
+        result = _as_levels(series, few=True)
+    elif dtype == pl.List:
+        result = Understood(as_group(series))
+    elif dtype.is_numeric() or dtype == pl.Duration:
+        days = _note("units", series, f"{series.name} is counted in days.") if dtype == pl.Duration else ()
+        result = Understood(pl.Series(as_numbers(series).values, nan_to_null=True), days)
+    else:
+        result = Understood(series.cast(pl.String) if dtype == pl.Time else None)
+    if result.series is None:
+        holds = "lists of different lengths or of text" if dtype == pl.List else f"{dtype} values"
+        message = f"{series.name} holds {holds}, so it is left out."
+        return Understood(None, _note("unusable_column", series, message))
+    if _is_empty(result.series):
+        return Understood(None, _note("empty_column", series, f"{series.name} is empty, so it is left out."))
+    return result
+
+
+def _understand_text(text: pl.Series, table: Loaded, typed_source: bool) -> Understood:
+    cells = spread(text, 60).to_list()
+    sample = [cell for cell in cells if level_key(cell) not in ABSENT_WORDS]
+    if not sample:  # Mostly words for missing: look at the rest.
+        sample = spread(text.filter(~word_keys(text).is_in(list(ABSENT_WORDS))), 60).to_list()
+    distinct = set(sample)
+    numeric = {cell for cell in distinct if looks_numeric(cell)}
+    dated = {cell for cell in distinct if looks_like_date(cell)}
+    result = None
+    if sum(cell in numeric for cell in sample) > 0.4 * len(sample):
+        result = _as_numbers(text, table.decimal, typed_source)
+    if result is None and sum(cell in dated for cell in sample) > 0.5 * len(sample):
+        result = _as_times(text, table.dates)
+    if result is None and sample and set(map(level_key, distinct)) <= {"true", "false"}:
+        result = _as_flags(text)
+    return result or _as_levels(text, few=len(set(cells)) < len(cells))
+
+
+def _as_numbers(text: pl.Series, decimal: str | None, typed_source: bool) -> Understood | None:
+    if text.str.contains(_CODE).any():
+        return None
+    read = text_numbers(text, decimal)
+    junk = with_unreadable(text, read.values).unreadable & ~read.unsure
+    found = ~np.isnan(read.values) | read.unsure
+    if not _mostly(text, found, junk):
+        return None
+    if read.unsure.any():
+        example = text[int(read.unsure.argmax())].strip()
+        raise DataError(
+            f"{text.name} holds {example}, whose mark may be decimal or may set off thousands. Say which "
+            f"mark is decimal: {option('decimal', '.')} or {option('decimal', ',')}"
+        )
+    notes = _lost_notes(text, found, junk, "numbers")
+    if read.unit is not None:
+        example = text.filter(word_keys(text).str.normalize("NFKC").str.contains(r"[^0-9.,\s+-]") & found)[0]
+        notes += _note("units", text, f"{text.name} is read as plain numbers, without the unit in {example}.")
+    elif typed_source:
+        message = f"{text.name} holds numbers stored as text, and is read as numbers."
+        notes += _note("numbers_as_text", text, f"{message} If they are codes, write C({text.name}).")
+    numbers = pl.Series(read.values, nan_to_null=True)
+    whole = text.cast(pl.Int64, strict=False)
+    return Understood(whole if whole.null_count() == numbers.null_count() else numbers, notes)
+
+
+def _mostly(text: pl.Series, found: Flags, junk: Flags) -> bool:
+    """Whether the `junk` is stray entries among values, and not levels in a column of text."""
+    good, bad = np.count_nonzero(found), np.count_nonzero(junk)
+    if not bad or not good:
+        return bool(good)
+    strays = text.filter(junk).unique()
+    values = text.filter(found).n_unique()
+    if values <= 20:
+        # 0, 1, 2, 3+ is a scale, and so is 1, 2, 3, other.
+        worded = int(text.filter(junk).str.contains(r"[\w+<>]").sum())
+        return bool(good >= 2 * bad and worded <= max(min(2, good / 10), 0.002 * good))
+    if len(strays) <= 3:
+        return True
+    return bool(bad <= 0.1 * good and len(strays) <= max(10, 0.01 * values))
+
+
+def _lost_notes(text: pl.Series, found: Flags, junk: Flags, kind: str) -> tuple[Note, ...]:
+    if np.count_nonzero(found) + text.null_count() == len(text):
+        return ()
+    notes = missing_words_note(text.name, text.filter(~found & ~junk).drop_nulls().unique().sort().to_list())
+    if junk.any():
+        strays = _quoted(text.filter(junk).unique(maintain_order=True).to_list())
+        message = (
+            f"{text.name} holds {kind}, but {counted(np.count_nonzero(junk), 'row')} can't be read: "
+            f"{strays}. That counts as missing."
+        )
+        notes += _note("unreadable_values", text, message)
+    return notes
+
+
+def missing_words_note(name: str, words: Sequence[str]) -> tuple[Note, ...]:
+    """Blanks and NA go without saying."""
+    unusual = sorted({word.strip() for word in words if level_key(word) not in ("", "na", "nan")})
+    if not unusual:
+        return ()
+    return (Note("missing_words", (name,), f"In {name}, {_quoted(unusual)} is read as missing."),)
+
+
+def _quoted(values: Sequence[str]) -> str:
+    return listed(['"' + re.sub(r"\s+", " ", value.strip())[:30] + '"' for value in values], most=4)
+
+
+def _as_times(text: pl.Series, order: str | None) -> Understood | None:
+    read = text_times(text, order)
+    junk = with_unreadable(text, read.microseconds).unreadable & ~read.unsure
+    found = ~np.isnan(read.microseconds) | read.unsure
+    if not found.any() or (
+        np.count_nonzero(junk) > 0.1 * np.count_nonzero(found) and not _mostly(text, found, junk)
+    ):
+        return None
+    if read.unsure.any():
+        raise DataError(
+            f"{text.name} holds dates such as {text[int(read.unsure.argmax())].strip()}, and the column doesn't "
+            f"show whether day or month comes first. Say which: {option('dates', 'day-first')} or "
+            f"{option('dates', 'month-first')}"
+        )
+    moments = pl.Series(read.microseconds, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
+    return Understood(
+        moments if read.has_clock else moments.cast(pl.Date), _lost_notes(text, found, junk, "dates")
+    )
+
+
+def _as_flags(text: pl.Series) -> Understood | None:
+    spellings = text.drop_nulls().unique().to_list()
+    blanks = [word for word in spellings if level_key(word) not in ("true", "false")]
+    if any(level_key(word) not in ABSENT_WORDS for word in blanks):
+        return None
+    truths = {word: level_key(word) == "true" for word in spellings if word not in blanks}
+    flags = text.replace_strict(truths, default=None, return_dtype=pl.Boolean)
+    return Understood(flags, missing_words_note(text.name, blanks))
+
+
+def _as_levels(text: pl.Series, few: bool) -> Understood:
+    """Text without its words for missing. A long column of `few` levels is coded once, here, for all to use."""
+    if few and len(text) > _LARGE and text.dtype == pl.String:
+        categories = pl.Categories.random()
+        text = text.cast(pl.Categorical(categories))
+        spellings = categories.to_series()
+    elif text.dtype == pl.Categorical:
+        spellings = pl.Series(distinct_values(text)[1], dtype=pl.String)
+    else:
+        spellings = text.unique().drop_nulls()
+    if len(spellings) > 1000:
+        suspects = word_keys(spellings).is_in(list(MISSING_WORDS))
+        spellings = spellings.filter(suspects).append(spellings.head(1000))
+    words = spellings.to_list()
+    blanks = missing_spellings(words)
+    notes = missing_words_note(text.name, blanks)
+    if "NA" in words and "NA" not in blanks:
+        message = f"In {text.name}, NA is read as a level, since the other values are codes too."
+        notes += _note("na_level", text, f"{message} If it means missing, leave those cells empty.")
+    if blanks:
+        text = pl.select(pl.when(~text.is_in(blanks)).then(text)).to_series()
+    return Understood(text, notes)

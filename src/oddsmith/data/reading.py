@@ -1,0 +1,153 @@
+"""From a file or a frame to typed columns."""
+
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.errors import DataError
+from oddsmith.base.progress import announce
+from oddsmith.base.words import listed
+from oddsmith.data.columns import identifier_kind
+from oddsmith.data.frames import to_frame
+from oddsmith.data.groups import as_group, gather_groups
+from oddsmith.data.levels import is_text, to_levels
+from oddsmith.data.meaning import understand
+from oddsmith.data.numbers import Parsed, as_numbers
+from oddsmith.data.options import Loaded, Options, ReadOptions
+from oddsmith.data.sources import open_source, reading
+from oddsmith.data.times import as_times
+
+__all__ = [
+    "Loaded",
+    "Parsed",
+    "ReadOptions",
+    "as_numbers",
+    "as_times",
+    "describe",
+    "load",
+    "load_raw",
+    "read",
+]
+
+
+def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
+    """The table as `fit` sees it, from a path, "-" for standard input, or a pandas, Polars or Arrow frame.
+
+    The options settle what a file leaves open: `sheet` (a name, or a number from 1), `encoding`, `separator`,
+    `decimal` ("." or ",") and `dates` ("day-first" or "month-first"). `groups={"pixel": (28, 28)}` gathers
+    numbered columns into a group.
+    """
+    frame = load(source, **options).frame
+    return pl.DataFrame([_one_spelling(series) for series in frame.get_columns()])
+
+
+def load(source: Any, *, columns: Collection[str] | None = None, **options: Unpack[ReadOptions]) -> Loaded:
+    """The table with its notes. Given `columns`, the others are kept, but may be left as they were found."""
+    settings = _settings(options)
+    table, typed_source = _open(source, settings, raw=False)
+    if table.frame.is_empty():
+        name = "The table" if table.path is None else table.path.name
+        raise DataError(f"{name} has no rows of data. Check that it is the right one, and complete.")
+    if settings.groups:
+        table = replace(table, frame=gather_groups(table.frame, settings.groups, table.decimal))
+    return understand(table, columns, typed_source)
+
+
+def load_raw(
+    source: Any, *, columns: Collection[str] | None = None, **options: Unpack[ReadOptions]
+) -> Loaded:
+    """The table for scoring: a text file's cells stay as written, for `as_numbers` and the like to read.
+
+    It takes `columns` only so that it can be called like `load`.
+    """
+    settings = _settings(options)
+    table, _ = _open(source, settings, raw=True)
+    frame = table.frame
+    for series in frame.get_columns():
+        if series.dtype == pl.List and (group := as_group(series)) is not None:
+            frame = frame.with_columns(group)
+    if settings.groups:
+        frame = gather_groups(frame, settings.groups, table.decimal)
+    return replace(table, frame=frame)
+
+
+def describe(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
+    """One row for each column: how it was understood, and whether `.` in a formula takes it."""
+    table = load(source, **options)
+    remarks: dict[str, list[str]] = {}
+    for note in table.notes:
+        for name in note.columns:
+            remarks.setdefault(name, []).append(note.message)
+    rows = [_description(series, remarks.pop(series.name, [])) for series in table.frame.get_columns()]
+    rows += [(name, "left out", None, None, None, " ".join(messages)) for name, messages in remarks.items()]
+    schema = {"column": str, "kind": str, "missing": int, "distinct": int, "values": str, "note": str}
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def _settings(options: ReadOptions) -> Options:
+    if unknown := options.keys() - ReadOptions.__annotations__.keys():
+        known = listed(list(ReadOptions.__annotations__))
+        raise DataError(f"There is no reading option {listed(sorted(unknown))}. The options are {known}.")
+    return Options(**options)
+
+
+def _open(source: Any, settings: Options, raw: bool) -> tuple[Loaded, bool]:
+    """The table as found, and whether its source could have held types other than text."""
+    if isinstance(source, str | os.PathLike):
+        from oddsmith.data.formats import TEXT, file_format, read_file
+
+        file, path = open_source(source)
+        announce(f"Reading {file.name}")
+        kind = file_format(file)
+        table, typed_source = replace(read_file(file, kind, settings, raw), path=path), kind != TEXT
+    elif isinstance(source, pl.LazyFrame):
+        with reading("the LazyFrame", "a table"):
+            table, typed_source = Loaded(source.collect()), True
+    else:
+        table, typed_source = Loaded(to_frame(source)), True
+    frame = table.frame
+    while nested := [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.Struct)]:
+        with reading("the nested columns", "a table"):
+            frame = frame.unnest(nested, separator=".")
+    decimal = settings.decimal or table.decimal
+    return Loaded(frame, table.notes, table.path, decimal, settings.dates, table.damaged), typed_source
+
+
+def _one_spelling(series: pl.Series) -> pl.Series:
+    """Text with each level under one name, as a model will have it."""
+    if series.dtype not in (pl.String, pl.Categorical):
+        return series
+    if identifier_kind(series) is not None:
+        return series.cast(pl.String).str.strip_chars()
+    levels = to_levels(series)
+    names = pl.Series(series.name, [*levels.names, None], dtype=pl.String)
+    return names.gather(levels.codes)
+
+
+def _description(series: pl.Series, remarks: list[str]) -> tuple[Any, ...]:
+    if isinstance(series.dtype, pl.Array):
+        shape = " x ".join(map(str, series.dtype.shape))
+        return series.name, "group", series.null_count(), None, f"{shape} numbers", " ".join(remarks) or None
+    identifier = identifier_kind(series)
+    if identifier is not None:
+        remarks = [*remarks, "A formula's . leaves it out."]
+    if is_text(series) or series.dtype == pl.Boolean:
+        levels = to_levels(series)
+        kind = "true or false" if series.dtype == pl.Boolean else "category"
+        missing, distinct = int(np.count_nonzero(levels.codes < 0)), len(levels.names)
+        values = listed([name[:30] for name in levels.names], most=5)
+        spellings = [" and ".join(f'"{text}"' for text in group) for group in levels.merged[:3]]
+        remarks = [*remarks, *(f"{group} are one level." for group in spellings)]
+    else:
+        present = (series.drop_nans() if series.dtype.is_float() else series).drop_nulls()
+        kind = "time" if series.dtype.is_temporal() else "number"
+        missing, distinct = len(series) - len(present), present.n_unique()
+        ends = [
+            f"{end:.6g}" if isinstance(end, float) else str(end) for end in (present.min(), present.max())
+        ]
+        values = " to ".join(ends)
+    return series.name, identifier or kind, missing, distinct, values, " ".join(remarks) or None

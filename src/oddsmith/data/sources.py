@@ -1,0 +1,142 @@
+"""A file or standard input as bytes, unpacked, and bytes as text."""
+
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from oddsmith.base.errors import DataError, LimitError, OddsmithError
+from oddsmith.base.output import PathLike
+from oddsmith.base.words import listed, option
+
+MAX_UNPACKED = 8 << 30
+
+_PACKERS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """`content` is a path for as long as libraries can read the file in place."""
+
+    name: str
+    suffix: str
+    content: Path | bytes
+
+    def open(self) -> IO[bytes]:
+        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+
+    def head(self, size: int) -> bytes:
+        with self.open() as file:
+            return file.read(size)
+
+    def whole(self) -> bytes:
+        return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
+
+    def text(self, encoding: str | None) -> str:
+        data = self.whole()
+        advice = f"If it is a table, name its encoding, such as {option('encoding', 'cp1250')}"
+        if encoding is not None:
+            try:
+                return data.decode(encoding).removeprefix("\ufeff")
+            except UnicodeError as error:
+                raise DataError(f"{self.name} isn't {encoding} text: {error}. {advice}") from None
+        from charset_normalizer import from_bytes
+
+        # Tables are full of symbols, so no amount of them counts against an encoding.
+        matches = from_bytes(
+            data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
+        )
+        best = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
+        if best is None or "\0" in str(best)[:4096]:
+            raise DataError(f"{self.name} isn't text in UTF-8, UTF-16 or Windows-1252. {advice}")
+        return str(best).removeprefix("\ufeff")
+
+
+def existing_path(given: PathLike) -> Path:
+    with reading(str(given)[:200], "a file"):
+        path = Path(given).expanduser()
+        if path.exists():
+            return path
+        if "://" in str(given):
+            raise DataError(f"{given} is an address, not a file. Download it first.")
+        from oddsmith.data.columns import nearest_names
+
+        beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+        nearest = listed(nearest_names(beside[:5000], path.name), joiner="or")
+        raise DataError(
+            f"There is no file {given}. " + (f"Did you mean {nearest}?" if nearest else "Check the path.")
+        )
+
+
+def open_source(given: PathLike) -> tuple[Source, Path | None]:
+    """The bytes behind a path or "-", and the path if there is one."""
+    if given == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise DataError(
+                '"-" reads standard input, but nothing is piped to it. Give a file, or pipe one in.'
+            )
+        return unpacked(Source("standard input", "", sys.stdin.buffer.read())), None
+    path = existing_path(given)
+    if path.is_dir():
+        raise DataError(f"{given} is a folder. Name a file in it.")
+    if path.is_char_device() or path.is_block_device():
+        raise DataError(f'{given} is a device. Name a file, or "-" for standard input.')
+    with reading(path.name, "a file"):
+        # A pipe can be read only once.
+        return unpacked(
+            Source(path.name, path.suffix.lower(), path if path.is_file() else path.read_bytes())
+        ), path
+
+
+def unpacked(source: Source) -> Source:
+    magic = source.head(8)
+    packer = next((module for start, module in _PACKERS.items() if magic.startswith(start)), None)
+    if packer is not None:
+        with reading(source.name, f"a {packer} file"), source.open() as packed:
+            content = read_limited(import_module(packer).open(packed), source.name)
+        return replace(source, suffix=Path(Path(source.name).stem).suffix.lower(), content=content)
+    return _unzipped(source) if source.suffix == ".zip" else source
+
+
+def _unzipped(source: Source) -> Source:
+    from zipfile import ZipFile
+
+    with reading(source.name, "a zip file"), source.open() as packed, ZipFile(packed) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+        if len(names) != 1:
+            raise DataError(f"{source.name} holds {len(names)} files, not one. Unpack it and name the table.")
+        content = read_limited(archive.open(names[0]), source.name)
+    return replace(source, suffix=Path(names[0]).suffix.lower(), content=content)
+
+
+def read_limited(file: IO[bytes], name: str) -> bytes:
+    content = io.BytesIO()
+    while block := file.read(1 << 24):
+        if content.tell() + len(block) > MAX_UNPACKED:
+            raise LimitError(f"{name} unpacks to over {MAX_UNPACKED >> 30} GB, the limit. Unpack it first.")
+        content.write(block)
+    return content.getvalue()
+
+
+@contextmanager
+def reading(name: str, kind: str) -> Iterator[None]:
+    """Other libraries meet damaged files with errors of every class. Make each one ours, naming the file."""
+    try:
+        yield
+    except OddsmithError:
+        raise
+    except MemoryError:
+        raise LimitError(f"{name} doesn't fit in memory, or is damaged. Read a part of it.") from None
+    except PermissionError:
+        raise DataError(f"Can't open {name}: permission denied. Check who may read it.") from None
+    except (Exception, pl.exceptions.PanicException) as error:
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:160].rstrip(".")
+        raise DataError(
+            f"Can't read {name} as {kind}: {cause}. Check that it was saved or copied in full."
+        ) from error

@@ -1,0 +1,112 @@
+"""Writes a table in the format that its file's suffix names."""
+
+import gzip
+import io
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, cast
+
+import polars as pl
+
+from oddsmith.base.errors import DataError
+from oddsmith.base.output import PathLike, check_destination, writing
+
+_SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
+_TYPED = (".parquet", ".pq", ".arrow", ".feather", ".ipc", ".jsonl", ".ndjson", ".json")
+
+_FORMULA = r"^(?:\s*[=+@\uff1d\uff0b\uff0d\uff20-]|[\t\r])"
+# A signed number, or a lone sign that stands for missing or for a grade, can't call anything.
+_HARMLESS = (
+    r"^\s*(?:[+-]\s?\p{Sc}?[0-9.,][0-9.,'\s]*(?:[eE][+-]?[0-9]+)?[%\p{Sc}]?|[+-]+|-(?i:inf|infinity))\s*$"
+)
+
+
+def check_table_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse a path that `write_table` would, before the work of making the table."""
+    _format(path)
+    check_destination(path, inputs)
+
+
+def write_table(frame: pl.DataFrame, path: PathLike | None, inputs: Iterable[PathLike] = ()) -> None:
+    """Write a file whole or not at all. With no path, or "-", write CSV to standard output."""
+    if path is None or path == "-":
+        _write_output(for_spreadsheets(frame))
+        return
+    suffix, is_packed = _format(path)
+    with writing(path, inputs) as scratch, scratch.open("wb") as file:
+        if is_packed:
+            plain = io.BytesIO()
+            _write(frame, plain, suffix)
+            file.write(gzip.compress(plain.getbuffer(), compresslevel=3, mtime=0))
+        else:
+            _write(frame, file, suffix)
+
+
+def for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
+    """Flat columns, with an apostrophe before any text or name that a spreadsheet would run as a formula."""
+    columns = [flat for series in frame.get_columns() for flat in _flattened(series)]
+    names = _inert(pl.Series([series.name for series in columns], dtype=pl.String)).to_list()
+    safe: dict[str, pl.Series] = {}
+    for name, series in zip(names, columns, strict=True):
+        while name in safe:
+            name += "_"
+        is_text = series.dtype in (pl.String, pl.Categorical, pl.Enum)
+        safe[name] = _inert(series.cast(pl.String)) if is_text else series
+    return pl.DataFrame(safe)
+
+
+def _format(path: PathLike) -> tuple[str, bool]:
+    name = Path(path).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix not in _SEPARATORS and suffix not in _TYPED:
+        raise DataError(
+            f"Can't write a table as {suffix}. End the name in .csv, .tsv, .parquet, .arrow or .jsonl."
+        )
+    return suffix, name.endswith(".gz")
+
+
+def _write(frame: pl.DataFrame, file: IO[bytes], suffix: str) -> None:
+    if suffix in _SEPARATORS:
+        for_spreadsheets(frame).write_csv(file, separator=_SEPARATORS[suffix])
+    elif suffix in (".parquet", ".pq"):
+        frame.write_parquet(file)
+    elif suffix == ".json":
+        frame.write_json(cast(io.IOBase, file))
+    elif suffix in (".jsonl", ".ndjson"):
+        frame.write_ndjson(file)
+    else:
+        frame.write_ipc(file)
+
+
+def _write_output(frame: pl.DataFrame) -> None:
+    """In UTF-8 whatever the terminal's encoding, and through Python, which knows a closed pipe for what it is."""
+    sys.stdout.flush()
+    for start in range(0, max(frame.height, 1), 100_000):
+        text = frame.slice(start, 100_000).write_csv(include_header=start == 0)
+        if hasattr(sys.stdout, "buffer"):
+            sys.stdout.buffer.write(text.encode())
+        else:
+            sys.stdout.write(text)
+    sys.stdout.flush()
+
+
+def _flattened(series: pl.Series) -> list[pl.Series]:
+    """A group as its members, and anything else that CSV can't hold as text."""
+    if isinstance(series.dtype, pl.Array):
+        members = series.reshape((len(series), -1)) if len(series.dtype.shape) > 1 and len(series) else series
+        if len(cast(pl.Array, members.dtype).shape) == 1:
+            size = cast(pl.Array, members.dtype).size
+            names = [f"{series.name}_{number + 1}" for number in range(size)]
+            return members.arr.to_struct(names).struct.unnest().get_columns()
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
+        texts = [None if value is None else str(value) for value in series.to_list()]
+        return [pl.Series(series.name, texts, dtype=pl.String)]
+    return [series]
+
+
+def _inert(text: pl.Series) -> pl.Series:
+    rows = text.str.contains(_FORMULA).fill_null(False).arg_true()
+    if not rows.is_empty():
+        rows = rows.filter(~text.gather(rows).str.contains(_HARMLESS))
+    return text if rows.is_empty() else text.clone().scatter(rows, "'" + text.gather(rows))
