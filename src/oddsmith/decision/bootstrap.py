@@ -39,23 +39,26 @@ class Question:
     prevalence: float | None
 
     @cached_property
+    def chose_here(self) -> bool:
+        """A rule can run again only on the rows that it chose on. On others its threshold is a number."""
+        if self.choice is None or self.choice.scale != self.sample.scale:
+            return False
+        return self.choice.counts == self.sample.swept.counts(self.stop)
+
+    @cached_property
     def stop(self) -> int | None:
         return None if self.threshold is None else self.sample.swept.stop(self.threshold.cut)
 
     @cached_property
     def costs(self) -> Costs | None:
         rule = self.choice and read_rule(self.choice.rule)
-        return rule if isinstance(rule, Costs) else None
+        return rule if isinstance(rule, Costs) and (self.chose_here or not rule.per_row) else None
 
     @cached_property
     def goals(self) -> dict[str, Goal]:
         """The rule behind each threshold that was chosen, in the form that a resample applies."""
-        choice, sweep = self.choice, self.sample.swept
-        if (
-            choice is None
-            or isinstance(rule := read_rule(choice.rule), Fixed)
-            or not (sweep.events and sweep.others)
-        ):
+        choice = self.choice
+        if choice is None or not self.chose_here or isinstance(rule := read_rule(choice.rule), Fixed):
             return {}
         goals: dict[str, Goal] = {"threshold": rule.fpr if isinstance(rule, Band) else rule}
         if isinstance(rule, Band) and choice.review_cut is not None:
@@ -67,8 +70,13 @@ class Question:
         return {name: working_limit(self.sample, limit, risk, choice.cut) for name, limit in limits.items()}
 
     @cached_property
-    def offered(self) -> Floats | None:
-        return None if self.choice is None or self.choice.among is None else np.array(self.choice.among)
+    def offered(self) -> Integers | None:
+        """The stops of the thresholds that the rule chose among, if it was given some."""
+        if self.choice is None or self.choice.among is None or not self.chose_here:
+            return None
+        return self.sample.swept.stops(
+            np.array([self.sample.axis.typed(each).cut for each in self.choice.among])
+        )
 
     def names(self) -> list[str]:
         """Everything that can be asked for."""
@@ -109,7 +117,7 @@ def _cell_stops(question: Question, names: Sequence[str], most: int | None) -> I
         stops = np.flatnonzero(has_events[:-1] | has_events[1:])
     needed = [] if question.stop is None else [question.stop]
     if question.offered is not None:
-        needed += sweep.stops(question.offered).tolist()
+        needed += question.offered.tolist()
     return np.union1d(stops, needed).astype(np.intp)
 
 
@@ -165,9 +173,9 @@ class _Cells:
     @cached_property
     def _candidates(self) -> tuple[Any, Floats]:
         """Where the candidates are among the stops, and their thresholds."""
-        sample, offered = self.question.sample, self.question.offered
-        if offered is not None:
-            return self.stops.searchsorted(sample.swept.stops(offered)), sample.axis.shown(offered)
+        sample, choice, offered = self.question.sample, self.question.choice, self.question.offered
+        if choice and offered is not None:
+            return self.stops.searchsorted(offered), np.array(choice.among)
         below = sample.axis.shown(0.0 - sample.swept.keys[self.stops[1:] - 1])
         return slice(None), np.concatenate([[sample.axis.at_stop(0).shown], below])
 
@@ -176,7 +184,7 @@ class _Cells:
         counts, spent = counts.each(lambda c: c[row, places]), spent and spent.each(lambda c: c[row, places])
         if not (counts.tp[0] + counts.fn[0] > 0 and counts.fp[0] + counts.tn[0] > 0):
             return math.nan
-        prevalence = self.question.choice and self.question.choice.prevalence
+        prevalence = self.question.choice.prevalence if self.question.choice else None
         best = pick(self.question.goals[name], Candidates(counts, spent, prevalence, unscored))
         if best is None:
             return math.nan
@@ -234,7 +242,12 @@ def _resampled(
         values = dict(
             zip(names, np.hstack(list(in_threads(run, range(0, resamples, source.batch)))), strict=True)
         )
-    for name in RANK_MEASURES.keys() & values.keys():  # Pooling moves the centre a little: move it back.
-        shift = sweep.measure(name) - RANK_MEASURES[name](sweep.tp[stops], sweep.fp[stops])
-        values[name] = (values[name] + shift).clip(0, 1)
+    for name in RANK_MEASURES.keys() & values.keys():
+        measure = RANK_MEASURES[name]
+        moves = values[name] - measure(
+            sweep.tp[stops], sweep.fp[stops]
+        )  # Pooling shifts the centre a little.
+        if measure.merge is np.max and not np.isnan(moves).all():
+            moves -= 2 * np.nanmean(moves)  # A maximum is biased upwards, and its resamples are so again.
+        values[name] = (sweep.measure(name) + moves).clip(0, 1)
     return values

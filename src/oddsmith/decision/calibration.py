@@ -8,7 +8,7 @@ from oddsmith.decision.columns import frame
 from oddsmith.decision.curves import probability_stops
 from oddsmith.decision.groups import cross_table, subject_groups
 from oddsmith.decision.intervals import effective_trials, normal_quantile, wilson
-from oddsmith.decision.recalibration import Line, logistic_line
+from oddsmith.decision.recalibration import Line, certain_where_right, logistic_line
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.thresholds import sigmoid
 
@@ -60,16 +60,17 @@ def _subject_covariance(sample: Sample, line: Line, logits: Floats) -> Floats:
     )
     count = np.count_nonzero(np.bincount(subjects))
     shifts = line.covariance @ sums
-    return shifts @ shifts.T * (count / (count - 1) if count > 1 else np.nan)
+    return np.asarray(shifts @ shifts.T * (count / (count - 1) if count > 1 else np.nan))
 
 
 def line_table(sample: Sample, level: float) -> pl.DataFrame:
-    """The intercept with the slope held at 1 (ideally 0), and the slope (ideally 1) with its own intercept."""
+    """The intercept with the slope held at 1 (ideally 0), then the slope (ideally 1) and its intercept."""
     sweep = sample.swept
-    logits = sample.logits(sweep.levels)
+    events, others = np.diff(sweep.tp), np.diff(sweep.fp)
+    logits = certain_where_right(sample.logits(sweep.levels), events, others)
     estimates, errors = np.full(3, np.nan), np.full(3, np.nan)
     for places, slope in (([0], False), ([2, 1], True)):
-        if line := logistic_line(logits, np.diff(sweep.tp), np.diff(sweep.fp), slope=slope):
+        if line := logistic_line(logits, events, others, slope=slope):
             covariance = (
                 line.covariance if sample.subjects is None else _subject_covariance(sample, line, logits)
             )

@@ -12,7 +12,7 @@ from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.rules import Fixed, read_rule
 from oddsmith.decision.sentences import describe_counts
 from oddsmith.decision.sweep import sweep_of
-from oddsmith.decision.thresholds import Axis, Scale, Threshold
+from oddsmith.decision.thresholds import Axis, Scale, Threshold, range_text
 
 UNSCORED, NO_ALARM, ALARM, REVIEW = -1, 0, 1, 2
 
@@ -47,7 +47,7 @@ class Choice:
     labels: tuple[str, str] = ("0", "1")
     prevalence: float | None = None
     cost: float | None = None  # The total under a cost rule; a gain is negative.
-    among: tuple[float, ...] | None = None  # The cuts that were offered.
+    among: tuple[float, ...] | None = None  # The thresholds that were offered, highest first.
     review_threshold: float | None = None
     review_threshold_logit: float | None = None
     review_cut: float | None = None
@@ -97,6 +97,8 @@ class Choice:
         review = "" if self.review_printed is None else f", with review from {self.review_printed}"
         rows = "" if self.chosen_on is None else f", on {self.chosen_on}"
         heading = f'Threshold {self.printed}{review} (rule "{self.rule}"{rows}).'
+        if self.same_range and self.review_cut is None and (alike := range_text(*self.same_range)):
+            heading += f" Any threshold {alike} decides these rows alike."
         return "\n".join(filter(None, [heading, self.reason, self.guarantee, self.outcome()]))
 
 

@@ -83,7 +83,7 @@ def choose(
         if confidence is None
         else f"{promise(sample, promised, confidence)}; {_price(choice, parsed)}.",
         prevalence=prevalence,
-        among=None if offered is None else tuple(each.cut for each in offered),
+        among=None if offered is None else tuple(each.shown for each in offered),
     )
 
 
@@ -201,8 +201,8 @@ def _caution(goal: Goal) -> str | None:
     if isinstance(goal, Fewest):
         limit = "recall >= 0.95" if goal.cell == "fn" else "fpr <= 0.05"
         return (
-            f"Even no {_ERRORS[goal.cell][1]} in this sample promises nothing about new data: for a promise, "
-            f'use "{limit}" with {option("confidence", 0.95)}.'
+            f"Having no {_ERRORS[goal.cell][1]} in this sample promises nothing about new data: for a "
+            f'promise, use "{limit}" with {option("confidence", 0.95)}.'
         )
     if isinstance(goal, Limit) and goal.measure in ("recall", "fpr", "precision"):
         return (

@@ -34,20 +34,20 @@ def as_numbers_array(values: Any, name: str) -> Numbers:
         return values
     series = to_series(values, name)
     if is_text(series):
-        series = _numbers_in_text(series)
+        return _numbers_in_text(series)
     if not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null)):
         raise DataError(f"{name} holds values of type {series.dtype}. Give one number for each row.")
     return (series if series.dtype.is_float() else series.cast(pl.Float64)).to_numpy()
 
 
-def _numbers_in_text(series: pl.Series) -> pl.Series:
-    text = series.cast(pl.String).str.strip_chars()
-    numbers = text.cast(pl.Float64, strict=False)
-    if len(wrong := (numbers.is_null() & (text != "")).arg_true()):
-        raise DataError(
-            f"{series.name} holds {text[wrong[0]]!r:.60} in row {wrong[0]:,}. Give a number there."
-        )
-    return numbers
+def _numbers_in_text(series: pl.Series) -> Floats:
+    from oddsmith.data.numbers import as_numbers
+
+    parsed = as_numbers(series)
+    if parsed.unreadable.any():
+        row = int(parsed.unreadable.argmax())
+        raise DataError(f"{series.name} holds {series[row]!r:.60} in row {row:,}. Give a number there.")
+    return parsed.values
 
 
 def as_floats(values: Any, name: str) -> Floats:

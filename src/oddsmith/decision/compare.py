@@ -100,7 +100,7 @@ def _mcnemar(a: Sample, b: Sample, cuts: tuple[float, float], name: str, level: 
 
     def hits(sample: Sample, cut: float) -> Flags:
         alarms = sample.values[a.kept] >= cut
-        return alarms == is_event if name == "accuracy" else alarms  # type: ignore[no-any-return]
+        return alarms == is_event if name == "accuracy" else alarms
 
     first, second = hits(a, cuts[0]), hits(b, cuts[1])
     only_a, only_b, n = weights[first & ~second].sum(), weights[second & ~first].sum(), weights.sum().item()

@@ -17,7 +17,7 @@ _EVENT_CELLS = ("tp", "fn")
 
 
 def row_amounts(sample: Sample, costs: Costs) -> Counts:
-    """For each cell, what every kept row would cost there, times its weight; 0 for rows of the other label."""
+    """For each cell, what every kept row would cost there, times its weight; 0 for the other label."""
     return Counts(*(_amounts(sample, cell, price) for cell, price in costs.prices._asdict().items()))
 
 
@@ -35,7 +35,7 @@ def _amounts(sample: Sample, cell: str, price: Price) -> Floats:
                 f"{name} has no amount in {counted(int(unknown.sum()), 'row')} that could be {cell} "
                 f"(the first is row {first:,}). Fill them in, or leave those rows out."
             )
-    return np.where(belongs, amounts, 0.0) * sample.kept_weights  # type: ignore[no-any-return]
+    return np.where(belongs, amounts, 0.0) * sample.kept_weights
 
 
 def accumulate(by_level: Counts) -> Counts:

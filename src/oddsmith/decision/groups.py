@@ -12,11 +12,12 @@ MOST_GROUPS = 1_000
 def pooled(codes: Integers, seed: int) -> Integers:
     """Codes from 0 with no gaps. Very many are dealt at random into groups, which are as independent."""
     present = np.bincount(codes) > 0
-    dense = (np.cumsum(present) - 1)[codes]
+    dense: Integers = (np.cumsum(present) - 1)[codes]
     count = np.count_nonzero(present)
     if count <= MOST_GROUPS:
         return dense
-    return (np.random.default_rng([seed, 2]).permutation(count) % MOST_GROUPS)[dense]
+    groups: Integers = np.random.default_rng([seed, 2]).permutation(int(count)) % MOST_GROUPS
+    return groups[dense]
 
 
 def subject_groups(sample: Sample) -> Integers | None:

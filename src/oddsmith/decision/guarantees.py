@@ -108,7 +108,7 @@ class Guarantee:
 
 
 def guaranteed(sample: Sample, limit: Limit, risk: float, among: list[Threshold] | None) -> Guarantee:
-    """The best threshold that keeps `limit` with at most this `risk`. `among` is in order of rising alarms."""
+    """The best threshold that keeps `limit` with at most this `risk`. `among` runs from high to low."""
     check_guarantee(sample, limit)
     rows = independent_rows(sample, limit)
     if limit.measure == "precision":
@@ -232,9 +232,10 @@ def _precision(
             "the confidence."
         )
     best = passed[sweep.tp[stops[passed]].argmax()]
-    above = None if among else sample.swept.stop(sweep.level(stops[best] + 1))
     return Guarantee(
-        among[best] if among else sample.axis.just_above(above or 0),
+        among[best]
+        if among
+        else sample.axis.just_above(sample.swept.stop(sweep.level(int(stops[best]) + 1))),
         f"Of {counted(len(stops), 'cut')} fixed without the labels, it catches the most events among the "
         f"{len(passed)} that passed a binomial test with Bonferroni's correction.",
     )

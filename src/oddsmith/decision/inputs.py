@@ -1,6 +1,7 @@
 """Checks the labels and scores that a user brings, and lays them out as a Sample's fields."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,7 @@ def read_rows(
         "scale": scale,
         "labels": read.values,
         "table_length": len(numbers),
-        "columns": None if table is None else lambda name: table[find_column(table.columns, name)],
+        "columns": None if table is None else partial(_named, table),
         "by_time": "time" in columns,
         "seed": whole_number(seed, "seed", 0, 2**64),
         "slack": 0.0,  # These logits are taken as they are, not computed afresh by another route.
@@ -76,12 +77,14 @@ def read_rows(
     }
 
 
+def _named(table: pl.DataFrame, name: str) -> pl.Series:
+    return table[find_column(table.columns, name)]
+
+
 def _column(values: Any, role: str, table: pl.DataFrame | None) -> _Column:
     if isinstance(values, str):
         if table is None:
-            raise DataError(
-                f'{role} is the name "{values:.60}", but there is no table. Give the values, or table=.'
-            )
+            raise DataError(f"{role} is {values!r:.60}, but there is no table. Give the values, or table=.")
         values = table[find_column(table.columns, values, role)]
     if not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
         raise DataError(
@@ -96,7 +99,7 @@ def _check_lengths(columns: dict[str, _Column], table: pl.DataFrame | None, leng
     for other, found in lengths + ([] if table is None else [("the table", table.height)]):
         if found != length:
             raise DataError(
-                f"{name} has {counted(length, 'value')}, but {other} has {found:,}. Give one of each for every row."
+                f"{name} has {counted(length, 'value')}, but {other} has {found:,}. Give one for each row."
             )
 
 
@@ -136,12 +139,17 @@ def _subjects(column: _Column, labelled: Flags) -> Integers:
 
 
 def _times(column: _Column, labelled: Flags) -> Numbers:
+    from oddsmith.data.times import as_times
+
     series = to_series(column.values, column.name)
-    if is_text(series):
-        raise DataError(f"{column.name} is text, whose order may not be that of time. Give dates or numbers.")
-    times = as_floats(series.to_physical(), column.name).copy()
-    _refuse(column.name, times, labelled & np.isnan(times), "Give every row its time.")
-    return times
+    times = as_times(series).values if is_text(series) else as_floats(series.to_physical(), column.name)
+    if (unknown := labelled & np.isnan(times)).any():
+        row = int(unknown.argmax())
+        raise DataError(
+            f"{column.name} is {series[row]!r:.60} in row {row:,}, which has no clear place in time. "
+            "Give numbers, or dates such as 2024-03-31."
+        )
+    return times.copy()
 
 
 def _unlabelled_notes(name: str, labelled: Flags, weights: Floats | None) -> tuple[Note, ...]:

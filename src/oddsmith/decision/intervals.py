@@ -30,7 +30,7 @@ def wilson(rate: Any, trials: Any, level: float) -> Interval:
 
 
 def effective_trials(hits: Numbers, trials: Numbers, starts: Integers) -> Floats:
-    """How many independent trials would be as precise. Each row is a subject; `starts` divides them into sets."""
+    """How many independent trials would be as precise. Rows are subjects, in sets from `starts`."""
 
     def total(cells: Any) -> Any:
         return np.add.reduceat(np.asarray(cells, dtype=np.float64), starts)
@@ -42,7 +42,7 @@ def effective_trials(hits: Numbers, trials: Numbers, starts: Integers) -> Floats
     # Without any spread to measure, assume the worst: that all of a subject's rows agree.
     worst = divide(count**2, total(np.square(trials, dtype=np.float64)))
     measured = np.minimum(divide(rate * (1 - rate), variance), count)
-    return np.where((rate > 0) & (rate < 1) & (subjects > 1), measured, worst)
+    return np.asarray(np.where((rate > 0) & (rate < 1) & (subjects > 1), measured, worst))
 
 
 def restated_interval(name: str, rates: dict[str, tuple[Any, Any, Any]], prevalence: float) -> Interval:
@@ -93,7 +93,7 @@ def rate_columns(
 
 
 def _placements(tp: Numbers, fp: Numbers, sample: Sample) -> tuple[Floats, Floats]:
-    """For an event and for a non-event at each score: the share of the other label that it beats, less AUC."""
+    """For an event and a non-event at each score: the share of its pairs in the right order, less AUC."""
     sweep, auc = sample.swept, sample.ranking_auc
     return (1 - auc) - (fp[1:] + fp[:-1]) / (2 * sweep.others), (tp[1:] + tp[:-1]) / (2 * sweep.events) - auc
 
@@ -103,7 +103,7 @@ def row_placements(sample: Sample) -> Floats:
     return np.where(sample.is_event[sample.kept], of_events[sample.places], of_others[sample.places])
 
 
-def _delong(squares: Floats, sample: Sample) -> float:
+def _delong(squares: Numbers, sample: Sample) -> float:
     """The variance, from the events' and the others' sums of squared placements."""
     sizes = np.array([sample.swept.events, sample.swept.others], dtype=np.float64)
     return float(np.sum(squares / (sizes * (sizes - 1))))

@@ -43,7 +43,9 @@ def loss_measures(sample: Sample) -> dict[str, float]:
             sums = sums + inner(losses(sign * logits[present]), counts[present].astype(np.float64))
         return sums
 
-    means = dict(zip(LOSSES, sum(in_threads(total, blocks(sweep.last))) / sample.n, strict=True))
+    means = dict(
+        zip(LOSSES, np.sum(list(in_threads(total, blocks(sweep.last))), axis=0) / sample.n, strict=True)
+    )
     share = divide(sweep.events, sample.n)
     return {
         name: float(measure.finish(means[measure.loss], share)) for name, measure in LOSS_MEASURES.items()
@@ -84,8 +86,9 @@ def ranking_note(sample: Sample) -> Note | None:
         return Note(
             "backwards",
             (),
-            f"These scores rank backwards (AUC {sample.ranking_auc:.3f}): rows labelled {event} tend to score "
-            "lower than the others. Scores are never flipped: check which label is the event, or reverse them.",
+            f"These scores rank backwards (AUC {sample.ranking_auc:.3f}): rows labelled {event} tend to "
+            "score lower than the others. Scores are never flipped: check which label is the event, or "
+            "reverse them.",
         )
     return None
 
@@ -100,8 +103,8 @@ def notes(sample: Sample) -> tuple[Note, ...]:
     found = [*sample.source_notes, ranking_note(sample)]
     if sample.unscored:
         message = (
-            f"Left out of the counts for want of a score: {counted(sample.unscored, 'row')}. The events among "
-            f"them ({amount(sample.unscored_events)}) count as misses towards a recall limit."
+            f"Left out of the counts for want of a score: {counted(sample.unscored, 'row')}. The events "
+            f"among them ({amount(sample.unscored_events)}) count as misses towards a recall limit."
         )
         found.append(Note("unscored", (), message))
     if sample.fitted:

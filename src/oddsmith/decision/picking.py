@@ -48,7 +48,7 @@ class Pick:
 
 
 def pick(goal: Goal, candidates: Candidates) -> Pick | None:
-    """The best candidate, or None if none will do. No other has fewer of one error and no more of the other."""
+    """The best candidate, or None if none will do. No other beats it on one error and ties on the other."""
     counts = candidates.counts
     if isinstance(goal, Fewest):
         return best_of(np.arange(len(counts.tp)), counts, fewest=goal.cell)

@@ -48,6 +48,13 @@ class Recalibration:
         events, others = np.diff(sweep.tp)[::-1], np.diff(sweep.fp)[::-1]
         if method == "isotonic":
             return _isotonic(logits, events, others)
+        if scores.scale == "probability":
+            logits = certain_where_right(logit_of(sweep.levels[::-1]), events, others)
+        if not np.isfinite(logits).all():
+            raise FitError(
+                "Some probabilities of exactly 0 or 1 turned out wrong, and no logistic curve can mend "
+                "those. Use isotonic recalibration."
+            )
         line = logistic_line(logits, events, others)
         if line is None:
             raise FitError(
@@ -81,7 +88,8 @@ def _isotonic(logits: Floats, events: Numbers, others: Numbers) -> Recalibration
     logits, sizes = logits[starts], np.add.reduceat(events + others, starts)
     fit = isotonic_regression(np.add.reduceat(events, starts) / sizes, weights=sizes)
     ends = np.union1d(fit.blocks[:-1], fit.blocks[1:] - 1)
-    heights = fit.x[ends].clip(0, 1)
+    least = 0.5 / (sizes.sum() + 1)  # No sample shows that an event is impossible, or certain.
+    heights = fit.x[ends].clip(least, 1 - least)
     return Recalibration("isotonic", knots=tuple(logits[ends].tolist()), heights=tuple(heights.tolist()))
 
 
@@ -91,8 +99,14 @@ class Line:
     covariance: Floats
 
 
+def certain_where_right(logits: Floats, events: Numbers, others: Numbers) -> Floats:
+    """Probabilities of 0 and 1 that were right say nothing of the line, so a far finite logit stands in."""
+    right = np.isinf(logits) & (np.where(logits > 0, others, events) == 0)
+    return np.where(right, np.copysign(100.0, logits), logits)
+
+
 def logistic_line(logits: Floats, events: Numbers, others: Numbers, *, slope: bool = True) -> Line | None:
-    """The logistic regression of counts on logits, or with the slope held at 1; None if there is no estimate."""
+    """The regression of counts on logits, its slope free or held at 1; None if there is no estimate."""
     of_events, of_others = logits[events > 0], logits[others > 0]
     if not (len(of_events) and len(of_others) and np.isfinite(logits).all()):
         return None

@@ -137,6 +137,13 @@ def _limit(text: str, rule: str) -> Limit:
     return Limit("alarm_rate" if measure == "alarms" else measure, float(bound))
 
 
+def _amount(value: object, cell: str) -> float:
+    amount = finite_number(value, f"The amount for {cell}")
+    if abs(amount) > 1e100:
+        raise RuleError(f"The amount for {cell} is {amount:g}, and the most is 1e100. Use a larger unit.")
+    return amount
+
+
 def _costs(text: str, as_gain: bool, rule: str) -> Costs:
     prices: dict[str, Price] = {}
     while text.strip():
@@ -146,7 +153,7 @@ def _costs(text: str, as_gain: bool, rule: str) -> Costs:
         cell, factor, minus, column, number = match.groups()
         if cell.lower() in prices:
             raise RuleError(f"The rule {rule!r:.100} gives {cell} twice. Give each cell once.")
-        amount = finite_number(float(number or factor or (-1 if minus else 1)), f"The amount for {cell}")
+        amount = _amount(float(number or factor or (-1 if minus else 1)), cell)
         prices[cell.lower()] = Price(-amount if as_gain else amount, column and column.strip("`"))
         text = text[match.end() :]
     return Costs(Counts(*(prices.get(cell, Price()) for cell in Counts._fields)), as_gain)
@@ -161,6 +168,6 @@ def read_costs(rule: str | None, cells: dict[str, Any]) -> Costs:
 
     def price(cell: str) -> Price:
         given = cells.get(cell, 0)
-        return Price(finite_number(given, cell)) if isinstance(given, Real | Decimal) else Price(1.0, given)
+        return Price(_amount(given, cell)) if isinstance(given, Real | Decimal) else Price(1.0, given)
 
     return Costs(Counts(*map(price, Counts._fields)))

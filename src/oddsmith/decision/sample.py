@@ -14,7 +14,7 @@ from oddsmith.base.notes import Note
 from oddsmith.base.words import counted
 from oddsmith.data.frames import to_series
 from oddsmith.decision.recalibration import Recalibration
-from oddsmith.decision.sweep import Sweep, sweep_of
+from oddsmith.decision.sweep import Sweep, in_order, running, sweep_of
 from oddsmith.decision.thresholds import SLACK, Axis, Scale, logit_of, sigmoid
 
 
@@ -23,7 +23,7 @@ class Sample:
     """Every array has one item for each row, scored or not. Nothing here is checked or copied."""
 
     is_event: Flags
-    values: Floats  # float64; NaN marks a row that couldn't be scored.
+    values: Floats  # NaN marks a row that couldn't be scored.
     _: KW_ONLY
     scale: Scale = "logit"
     labels: tuple[Any, Any] = (0, 1)  # The other label, then the event.
@@ -43,6 +43,10 @@ class Sample:
     single_precision: bool = False
     binned_up_to: float | None = None  # The highest true score, when `values` are the lower edges of bins.
     source_notes: tuple[Note, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "is_event", np.asarray(self.is_event, dtype=bool))
+        object.__setattr__(self, "values", np.asarray(self.values, dtype=np.float64))
 
     @cached_property
     def frequencies(self) -> Numbers | None:
@@ -86,15 +90,14 @@ class Sample:
     @cached_property
     def places(self) -> Integers:
         """For each kept row, how many distinct scores are higher than its own."""
-        keys = 0.0 - self.values[self.kept]
-        order = np.argsort(keys)  # Searching in order stays in the cache.
+        order, keys = in_order(0.0 - self.values[self.kept])
         places = np.empty(len(keys), dtype=np.intp)
-        places[order] = self.swept.keys.searchsorted(keys[order])
+        places[order] = running((keys[1:] != keys[:-1]).astype(np.intp))
         return places
 
     def weight_of(self, flags: Flags) -> float:
         total = np.count_nonzero(flags) if self.frequencies is None else self.frequencies[flags].sum()
-        return np.asarray(total).item()  # type: ignore[no-any-return]
+        return int(total) if self.whole else float(total)
 
     @property
     def n(self) -> float:
@@ -122,7 +125,7 @@ class Sample:
                 "These scores are on a scale of their own, and this needs probabilities. "
                 "Give them as probability or logit, or call recalibrate() first."
             )
-        return values if self.scale == "logit" else logit_of(values)  # type: ignore[no-any-return]
+        return values if self.scale == "logit" else logit_of(values)
 
     def probabilities(self, values: Floats) -> Floats:
         if self.scale == "probability" and self.recalibration is None:
@@ -130,7 +133,7 @@ class Sample:
         return sigmoid(self.logits(values))  # type: ignore[no-any-return]
 
     def recalibration_input(self, values: Floats) -> Floats:
-        """Logits, kept finite where a probability is 0 or 1; scores on a scale of their own stay as they are."""
+        """Logits, kept finite where a probability is 0 or 1. Other scales stay as they are."""
         return logit_of(values.clip(1e-300, 1 - 2**-53)) if self.scale == "probability" else values
 
     @property

@@ -65,8 +65,8 @@ class Scores(Sample):
         return len(self.values)
 
     def __repr__(self) -> str:
-        sweep = self.swept
-        return f"<Scores: {counted(self.n, 'row')}, {amount(sweep.events)} labelled {self.labels[1]}, as {self.scale}>"
+        events = f"{amount(self.swept.events)} labelled {self.labels[1]}"
+        return f"<Scores: {counted(self.n, 'row')}, {events}, as {self.scale}>"
 
     @property
     def probability(self) -> Floats:
@@ -128,7 +128,7 @@ class Scores(Sample):
         prevalence: float | None = None,
         level: float = 0.95,
     ) -> pl.DataFrame:
-        """Counts and measures at each threshold (0.5 if none is given), with Wilson intervals on the rates.
+        """Counts and measures at each threshold (0.5 by default), with Wilson intervals on the rates.
 
         `logit` gives cuts to apply exactly. `by` repeats the table for each value of a column. `prevalence`
         restates the measures and `alarms`, but not the four counts, for a field with that share of events.
@@ -142,7 +142,7 @@ class Scores(Sample):
         return self.swept.counts(self.swept.stop(found.cut)).each(lambda cell: cell.item())
 
     def describe(self, threshold: Any = None) -> str:
-        """In sentences: what a threshold catches, misses and falsely flags, beside the do-nothing accuracy."""
+        """In sentences: what a threshold catches, misses and falsely flags, beside the baseline accuracy."""
         return describe_counts(self.counts(threshold), self.labels, self.unscored_events)
 
     def sweep(self, *, most: int | None = None, near: Any = None) -> pl.DataFrame:
@@ -212,9 +212,7 @@ class Scores(Sample):
         choice = threshold if isinstance(threshold, Choice) else None
         found = None if threshold is None else self.threshold(threshold)
         prevalence = _prevalence(choice.prevalence if choice and prevalence is None else prevalence)
-        # A rule can run again only on the rows that chose by it; on others its threshold is just a number.
-        same = choice and choice.scale == self.scale and choice.counts == self.counts(choice)
-        return Question(self, found, choice if same else None, prevalence)
+        return Question(self, found, choice, prevalence)
 
     def intervals(
         self,
@@ -224,7 +222,7 @@ class Scores(Sample):
         level: float = 0.95,
         prevalence: float | None = None,
     ) -> pl.DataFrame:
-        """Every figure with its interval: DeLong for AUC, Wilson for rates, a quick bootstrap for the rest."""
+        """Every figure with its interval: DeLong for AUC, Wilson for rates, a bootstrap for the rest."""
         question, level = self._question(threshold, prevalence), share(level, "level", 0.95)
         closed = [("auc", self.ranking_auc, *auc_interval(self, level), "delong")]
         if threshold is not None:
@@ -279,14 +277,14 @@ class Scores(Sample):
         return curves.cost_table(self, read_costs(rule, cells), where, _prevalence(prevalence))
 
     def net_benefit(self, *probabilities: Any, prevalence: float | None = None) -> pl.DataFrame:
-        """The decision curve at these probabilities (0.01 to 0.99), beside alarms on all rows and on none."""
+        """The decision curve at these probabilities, or 0.01 to 0.99, beside alarms on all and none."""
         points = [share(each, "A threshold for net benefit", 0.2) for each in flattened(probabilities)]
         return curves.net_benefit_table(
             self, np.array(points or np.arange(1, 100) / 100), _prevalence(prevalence)
         )
 
     def calibration(self, bins: int = 10, *, equal_width: bool = False, level: float = 0.95) -> pl.DataFrame:
-        """Predicted against observed shares of events, in bins with equal numbers of rows or of equal width."""
+        """Predicted against observed shares of events, in bins of equal size or of equal width."""
         bins = whole_number(bins, "bins", 1, MOST_BINS)
         return calibration.calibration_table(self, bins, equal_width, share(level, "level", 0.95))
 
@@ -295,16 +293,14 @@ class Scores(Sample):
         return calibration.line_table(self, share(level, "level", 0.95))
 
     def recalibrate(self, method: str | Recalibration = "logistic") -> "Scores":
-        """The same decisions with better probabilities, by a map learnt here or a Recalibration from elsewhere."""
+        """The same decisions with better probabilities, by a map learnt here or on other rows."""
         learnt = method if isinstance(method, Recalibration) else Recalibration.fit(self, method)
         return replace(self, recalibration=learnt)
 
     def compare(self, other: "Scores", *, thresholds: Any = None, level: float = 0.95) -> pl.DataFrame:
         """Paired tests against another model's scores on the same rows: DeLong's, and McNemar's."""
         if not isinstance(other, Scores):
-            raise DataError(
-                f"Scores compare with other Scores, not with a {type(other).__name__}. Use od.scores()."
-            )
+            raise DataError(f"The other is a {type(other).__name__}, not Scores. Make it with od.scores().")
         return compare_scores(self, other, thresholds=thresholds, level=level)
 
 

@@ -114,11 +114,29 @@ def sweep_of(values: Floats, is_event: Flags, weights: Numbers | None = None) ->
     """The sweep of finite scores with positive weights."""
     if weights is None:
         return _unweighted(values, is_event)
-    order = np.argsort(values)[::-1]
-    keys, weights = 0.0 - values[order], weights[order]
-    event_weights = weights * is_event[order]
+    order, keys = in_order(0.0 - values)
+    signed = np.where(is_event, weights, -weights).take(order)  # One scattered read serves both labels.
+    tp, fp = running(signed.clip(min=0)), running((0 - signed).clip(min=0))
     edges = np.flatnonzero(_edges(keys))
-    return Sweep(keys[edges[:-1]], running(event_weights)[edges], running(weights - event_weights)[edges])
+    return Sweep(keys, tp, fp) if len(edges) > len(keys) else Sweep(keys[edges[:-1]], tp[edges], fp[edges])
+
+
+def in_order(keys: Floats) -> tuple[Integers, Floats]:
+    """The order that sorts float64 keys, and the sorted keys, at a fraction of the cost of argsort.
+
+    Each key lends its last bits to its row number, so that a plain sort carries the rows along. That can
+    misplace only keys that agree in all their other bits, and a merge sort mends those in about one pass.
+    """
+    row_bits = (1 << len(keys).bit_length()) - 1
+    # As integers, the bits of negative floats run backwards.
+    packed = keys.view(np.int64) ^ ((keys.view(np.int64) >> 63) & np.iinfo(np.int64).max)
+    packed &= ~row_bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    order = np.bitwise_and(packed, row_bits, out=packed)
+    keys = keys.take(order)
+    mended = keys.argsort(kind="stable")
+    return order.take(mended), keys.take(mended)
 
 
 def _edges(keys: Floats) -> Flags:

@@ -68,7 +68,7 @@ def at_table(
     cuts, columns = cuts_of(thresholds), threshold_columns(sample, thresholds)
     if by is None:
         counts = sample.swept.counts(sample.swept.stops(cuts))
-        codes = np.zeros(0 if sample.subjects is None else len(sample.kept_weights), dtype=np.intp)
+        codes: Integers = np.zeros(0 if sample.subjects is None else len(sample.kept_weights), dtype=np.intp)
     else:
         column = sample.column(by, "by")
         codes, values = group_codes(column if isinstance(sample.kept, slice) else column.gather(sample.kept))

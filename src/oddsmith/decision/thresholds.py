@@ -18,6 +18,7 @@ Scale = Literal["logit", "probability", "score"]
 SLACK = 1e-9  # Well above the rounding in a logit, which differs from one way of summing to another.
 LARGEST = 1e300  # Scores stay inside this, so that there is a finite cut on either side.
 _CERTAIN = 37.0  # The first whole logit whose probability rounds to 1.
+_DIGITS = range(4, 17)
 _STEP = 1e-6  # Clear of a score even in single precision.
 
 
@@ -101,7 +102,7 @@ class Axis:
         if self.scale != "score" and not 0 <= number <= (1 if self.scale == "logit" else 1.001):
             hint = f', or a logit as "logit {number:g}"' if self.scale == "logit" else ""
             raise RuleError(f"The threshold is {number:g}. Give a probability from 0 to 1{hint}.")
-        text = repr(number).removesuffix(".0")
+        text = number_text(number)
         if self.scale == "logit":
             logit, cut = self._logit_and_cut(number)
             return self._on_an_edge(Threshold(number, logit, cut, text))
@@ -131,13 +132,15 @@ class Axis:
             own = self.at_stop(stop)
             # At one half the logit is exact, and the rounding in a model's zero may fall on either side.
             return self.sweep.level(stop), min(own.cut, -self.slack) if logit == 0 else own.cut
-        return logit, logit - self.slack if self.slack else self.at_level(logit).cut
+        # Another library's sigmoid or logit of a score differs from ours in the last bit or two.
+        rounding = min(1e-15 * max(abs(logit), 1 / max(1 - probability, 0.001)), abs(logit) / 2)
+        return logit, logit - self.slack if self.slack else self.at_level(logit - rounding).cut
 
     def _last_stop_with(self, probability: float) -> int:
         return bisect_right(self.sweep.keys, -probability, key=lambda key: -sigmoid(-key))
 
     def _on_an_edge(self, threshold: Threshold) -> Threshold:
-        """Binned scores have exact counts only at their edges, so a threshold inside a bin moves down to one."""
+        """Binned scores have exact counts only at the edges, so a threshold inside a bin moves down."""
         if self.binned_up_to is None or threshold.cut > self.binned_up_to:
             return threshold
         stop = self.sweep.stop(threshold.cut)
@@ -160,14 +163,32 @@ class Axis:
             again = self.typed(number)
             near = abs((again.logit or 0) - (threshold.logit or 0)) < 0.01
             if near and self.sweep.stop(again.cut) == stop:
-                return repr(number).removesuffix(".0")
+                return number_text(number)
         level = threshold.cut if threshold.logit is None else threshold.logit
         return next(f"logit {number!r}" for number in _roundings(level) if self.sweep.stop(number) == stop)
 
 
 def _roundings(number: float) -> Iterator[float]:
     """Ever closer roundings, then the number itself. Down comes first: it keeps a recall guarantee."""
-    for digits in range(4, 17):
-        for direction in (ROUND_FLOOR, ROUND_CEILING):
-            yield float(Context(prec=digits, rounding=direction).create_decimal(repr(number)))
+    for digits in _DIGITS:
+        yield from (_rounded(number, digits, direction) for direction in (ROUND_FLOOR, ROUND_CEILING))
     yield number
+
+
+def _rounded(number: float, digits: int, direction: str) -> float:
+    return float(Context(prec=digits, rounding=direction).create_decimal(repr(number)))
+
+
+def number_text(number: float) -> str:
+    return repr(number).removesuffix(".0")
+
+
+def range_text(above: float | None, up_to: float | None) -> str | None:
+    """A range of thresholds with its ends rounded inwards; None if no short numbers fit inside it."""
+    for digits in _DIGITS[:6]:
+        low = -math.inf if above is None else _rounded(above, digits, ROUND_CEILING)
+        high = math.inf if up_to is None else _rounded(up_to, digits, ROUND_FLOOR)
+        if low < high:
+            start = [] if above is None else [f"{'above' if low == above else 'from'} {number_text(low)}"]
+            return " ".join(start + ([] if up_to is None else [f"up to {number_text(high)}"]))
+    return None
