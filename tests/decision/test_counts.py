@@ -187,6 +187,7 @@ def test_groups_have_the_counts_of_their_own_rows(draw):
 def test_rows_without_a_score_or_a_label_are_reported():
     sample = scores(["no", None, "yes", "yes", "no"], probability=[0.1, 0.9, None, 0.8, 0.6])
     assert sample.counts(0.5) == (1, 1, 0, 1)
+    assert "1 more event couldn't be scored, so that 50% of all events were caught" in sample.describe()
     assert sample.measures().select("n", "unscored").row(0) == (3, 1)
     assert {note.kind for note in sample.notes} == {"dropped_rows", "unscored"}
     rows = sample.decisions(0.5).select("row", "decision", "outcome").rows()

@@ -162,3 +162,8 @@ def test_bootstrap_intervals_cover():
     names = ["average_precision", "brier", "f1", "threshold"]
     for rate in coverage(Population(150), names, draws=250, resamples=120).values():
         assert 0.9 <= rate <= 0.99
+
+
+def test_a_huge_sample_still_finds_its_precise_cut():
+    sample = scores([0, 1] * 3, score=[0, 0, 1, 1, 2, 2], weights=[9e9, 1e7, 1e9, 1e8, 1e7, 2e9])
+    assert sample.choose("precision >= 0.9", confidence=0.95).tp == 2e9

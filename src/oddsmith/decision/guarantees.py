@@ -193,6 +193,9 @@ def precision_stops(sweep: Sweep, limit: Limit, risk: float) -> Integers:
         return np.array([], dtype=np.intp)
     fewest = min(rows_needed(error_rate(limit), risk / MOST_CUTS), rows - 1)
     sizes = np.geomspace(fewest, rows - 1, MOST_CUTS).round()
+    if sizes[4] < rows / 300:  # With many rows, spend few cuts on tiny shares of them.
+        sparse = np.geomspace(fewest, rows / 300, 4, endpoint=False)
+        sizes = np.concatenate([sparse, np.geomspace(rows / 300, rows - 1, MOST_CUTS - 4)]).round()
     return np.unique((sweep.tp + sweep.fp).searchsorted(sizes, side="right") - 1)
 
 
@@ -228,8 +231,8 @@ def _precision(
         raise RuleError(
             f"No threshold can promise {goal_text(limit)} with {stated(complement(risk))} confidence. The "
             f"best of {counted(len(stops), 'cut')} tested has {percent(best)} here, and even with no false "
-            f"alarm the promise takes {counted(needed, 'alarm')}. Hold out more rows, or ease the limit or "
-            "the confidence."
+            f"alarm the promise takes {counted(needed, 'alarm')}. Hold out more rows, ease the limit or "
+            "the confidence, or give as among a few thresholds that were found on other rows."
         )
     best = passed[sweep.tp[stops[passed]].argmax()]
     return Guarantee(

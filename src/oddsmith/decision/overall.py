@@ -54,6 +54,7 @@ def loss_measures(sample: Sample) -> dict[str, float]:
 
 def measures_table(sample: Sample, level: float) -> pl.DataFrame:
     sweep = sample.swept
+    _ = sweep.tp  # Several passes follow, so the totals are worth keeping.
     ranks = {name: sweep.measure(name) for name in RANK_MEASURES}
     lower, upper = auc_interval(sample, level)
     figures = {

@@ -150,7 +150,8 @@ class Sample:
                 )
             series = self.columns(source)
         else:
-            series = to_series(source, role)
+            name = getattr(source, "name", None)
+            series = to_series(source, name if name and isinstance(name, str) else role)
             if len(series) == len(self.values):
                 return series
             if len(series) != self.table_length:

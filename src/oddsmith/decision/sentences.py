@@ -25,7 +25,7 @@ def misses_sentence(counts: Counts) -> str:
     if not counts.events:
         return "There are no events here, so recall is undefined."
     if counts.events == 1 and not (counts.tp and counts.fn):
-        return f"The only event was {'caught' if counts.tp else 'missed'}."
+        return f"The one event was {'caught' if counts.tp else 'missed'}."
     if not counts.tp:
         return f"Of {events}, all {amount(counts.fn)} were missed."
     if not counts.fn:
@@ -63,7 +63,9 @@ def describe_counts(counts: Counts, labels: tuple[Any, Any] = (0, 1), unscored_e
         return "No row has a score."
     sentences = [misses_sentence(counts), false_alarms_sentence(counts), accuracy_sentence(counts, labels)]
     if unscored_events:
-        sentences.insert(1, f"Another {counted(unscored_events, 'event')} couldn't be scored.")
+        recall = percent(MEASURES["recall"](counts._replace(fn=counts.fn + unscored_events)))
+        unscored = f"{counted(unscored_events, 'more event')} couldn't be scored"
+        sentences.insert(1, f"But {unscored}, so that {recall} of all events were caught.")
     return " ".join(sentences)
 
 

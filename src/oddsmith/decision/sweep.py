@@ -1,6 +1,7 @@
 """The cumulative counts at each distinct score, from which every decision figure follows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,55 @@ _WORTH_THREADS = 200_000
 _BLOCK = 1 << 16
 
 
+Totals = tuple[Numbers, Numbers]  # tp and fp at consecutive stops; integers unless weights are fractional.
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """Unweighted rows in a form that gives the totals of any block, without the memory for them all."""
+
+    rare_keys: Floats  # The sorted keys of the rows with the rarer label.
+    events_are_rarer: bool
+    alarms: Integers | None  # At each stop; None if there are no ties, when it is the stop itself.
+
+    def totals(self, keys: Floats, block: slice) -> Totals:
+        part = keys[block]
+        start, end = self.rare_keys.searchsorted(part[0]), self.rare_keys.searchsorted(part[-1], side="right")
+        rare = start + running(np.bincount(part.searchsorted(self.rare_keys[start:end]), minlength=len(part)))
+        stops = np.arange(block.start, block.start + len(rare))
+        common = (stops if self.alarms is None else self.alarms[stops]) - rare
+        return (rare, common) if self.events_are_rarer else (common, rare)
+
+
 @dataclass(frozen=True, eq=False)
 class Sweep:
     """At stop k the k highest distinct scores are alarms: stop 0 raises none and the last raises all."""
 
     keys: Floats  # The distinct scores, negated so that NumPy's rising order puts the highest first.
-    tp: Numbers  # One for each stop; integers unless weights are fractional.
-    fp: Numbers
+    events: float
+    others: float
+    source: Totals | Lookup
+
+    @cached_property
+    def _totals(self) -> Totals:
+        source = self.source
+        if not isinstance(source, Lookup):
+            return source
+        tp, fp = np.zeros((2, self.last + 1), dtype=np.int64)
+
+        def fill(block: slice) -> None:
+            tp[_around(block)], fp[_around(block)] = source.totals(self.keys, block)
+
+        list(in_threads(fill, blocks(self.last)))
+        return tp, fp
 
     @property
-    def events(self) -> float:
-        return self.tp[-1].item()  # type: ignore[no-any-return]
+    def tp(self) -> Numbers:
+        return self._totals[0]
 
     @property
-    def others(self) -> float:
-        return self.fp[-1].item()  # type: ignore[no-any-return]
+    def fp(self) -> Numbers:
+        return self._totals[1]
 
     @property
     def last(self) -> int:
@@ -50,13 +85,16 @@ class Sweep:
         return self.keys.searchsorted(-cuts, side="right")
 
     def counts(self, stops: Any = slice(None)) -> Counts:
-        tp, fp = self.tp[stops], self.fp[stops]
+        return self.counts_from(self.tp[stops], self.fp[stops])
+
+    def counts_from(self, tp: Any, fp: Any) -> Counts:
         return Counts(tp, fp, self.events - tp, self.others - fp)
 
-    def stretch(self, block: slice) -> tuple[Numbers, Numbers]:
+    def stretch(self, block: slice) -> Totals:
         """tp and fp at the stops on both sides of a block of distinct scores."""
-        stops = slice(block.start, block.stop + 1)
-        return self.tp[stops], self.fp[stops]
+        if isinstance(self.source, Lookup) and self.last > _BLOCK and "_totals" not in vars(self):
+            return self.source.totals(self.keys, block)
+        return self.tp[_around(block)], self.fp[_around(block)]
 
     def steps(self, block: slice) -> tuple[Numbers, Numbers]:
         """The events and the others at each of a block of distinct scores."""
@@ -93,6 +131,10 @@ class Sweep:
         return np.unique(np.concatenate(stops).clip(0, self.last))
 
 
+def _around(block: slice) -> slice:
+    return slice(block.start, block.stop + 1)
+
+
 def _widening(span: int, count: int) -> Integers:
     """`count` distinct distances up to `span`, starting at single steps and growing geometrically."""
     return np.arange(count) + np.geomspace(1, max(span - count, 1), count).astype(np.int64)
@@ -117,8 +159,9 @@ def sweep_of(values: Floats, is_event: Flags, weights: Numbers | None = None) ->
     order, keys = in_order(0.0 - values)
     signed = np.where(is_event, weights, -weights).take(order)  # One scattered read serves both labels.
     tp, fp = running(signed.clip(min=0)), running((0 - signed).clip(min=0))
-    edges = np.flatnonzero(_edges(keys))
-    return Sweep(keys, tp, fp) if len(edges) > len(keys) else Sweep(keys[edges[:-1]], tp[edges], fp[edges])
+    if not (edges := _edges(keys)).all():
+        keys, tp, fp = keys[edges[:-1]], tp[edges], fp[edges]
+    return Sweep(keys, tp[-1].item(), fp[-1].item(), (tp, fp))
 
 
 def in_order(keys: Floats) -> tuple[Integers, Floats]:
@@ -148,33 +191,20 @@ def _edges(keys: Floats) -> Flags:
 
 def _unweighted(values: Floats, is_event: Flags) -> Sweep:
     """Plain sorts are several times quicker than argsort, so sort the rarer label apart and look it up."""
-    events_are_rarer = 2 * np.count_nonzero(is_event) <= len(values)
+    events = int(np.count_nonzero(is_event))
+    events_are_rarer = 2 * events <= len(values)
 
     def sort(rare_only: bool) -> Floats:
-        keys = 0.0 - (values.compress(is_event == events_are_rarer) if rare_only else values)
+        keys = np.empty(min(events, len(values) - events) if rare_only else len(values))
+        filled = 0
+        for block in blocks(len(values)):  # Fresh memory costs as much as the sort, so take no more.
+            part = values[block].compress(is_event[block] == events_are_rarer) if rare_only else values[block]
+            filled += len(np.subtract(0.0, part, out=keys[filled : filled + len(part)]))
         keys.sort()
         return keys
 
-    large = len(values) >= _WORTH_THREADS
-    keys, rare_keys = (in_threads if large else map)(sort, [False, True])
-    alarms = np.flatnonzero(_edges(keys))
-    if len(alarms) <= len(keys):
-        keys = keys[alarms[:-1]]
-    rare = _cumulative_counts(keys, rare_keys)
-    common = np.subtract(alarms, rare, out=alarms)
-    return Sweep(keys, rare, common) if events_are_rarer else Sweep(keys, common, rare)
-
-
-def _cumulative_counts(keys: Floats, members: Floats) -> Integers:
-    """How many of the sorted `members` are among the first k `keys`, for every k."""
-    counts = np.zeros(len(keys) + 1, dtype=np.int64)
-
-    def fill(block: slice) -> None:
-        part = keys[block]
-        start, end = members.searchsorted(part[0]), members.searchsorted(part[-1], side="right")
-        found = np.bincount(part.searchsorted(members[start:end]), minlength=len(part))
-        found[0] += start
-        np.cumsum(found, out=counts[1:][block])
-
-    list(in_threads(fill, blocks(len(keys))))
-    return counts
+    keys, rare_keys = (in_threads if len(values) >= _WORTH_THREADS else map)(sort, [False, True])
+    edges = _edges(keys)
+    alarms = None if edges.all() else np.flatnonzero(edges)
+    distinct = keys if alarms is None else keys[alarms[:-1]]
+    return Sweep(distinct, events, len(values) - events, Lookup(rare_keys, events_are_rarer, alarms))

@@ -94,23 +94,26 @@ def stops_table(
 ) -> pl.DataFrame:
     """The candidate threshold and some figures of the counts at `stops`, or at all of them."""
     sweep, axis = sample.swept, sample.axis
+
+    def rows(levels: Floats, counts: Counts) -> pl.DataFrame:
+        logits = {"threshold_logit": levels} if sample.scale == "logit" else {}
+        return frame({"threshold": axis.shown(levels), **logits, **figures(counts)})
+
     top = axis.at_stop(0)
     top_level = top.cut if top.logit is None else top.logit
+    if stops is not None:
+        levels = np.full(len(stops), top_level)
+        levels[stops > 0] = 0.0 - sweep.keys[stops[stops > 0] - 1]
+        return rows(levels, sweep.counts(stops))
 
-    def compute(block: slice) -> dict[str, Numbers]:
-        where = np.arange(*block.indices(length)) if stops is None else stops[block]
-        levels = 0.0 - sweep.keys[where - 1] if sweep.last else np.zeros(len(where))
-        levels[where == 0] = top_level
-        logits = {"threshold_logit": levels} if sample.scale == "logit" else {}
-        return {
-            "threshold": axis.shown(levels),
-            **logits,
-            **figures(sweep.counts(block if stops is None else where)),
-        }
+    def chunk(block: slice) -> pl.DataFrame:
+        """Each block becomes a chunk of the table as it is, so that no column is copied."""
+        levels, (tp, fp) = 0.0 - sweep.keys[block], sweep.stretch(block)
+        if block.start:
+            return rows(levels, sweep.counts_from(tp[1:], fp[1:]))
+        return rows(np.concatenate([[top_level], levels]), sweep.counts_from(tp, fp))
 
-    # Each block becomes a chunk of the table as it is, so that no column is copied.
-    length = sweep.last + 1 if stops is None else len(stops)
-    return pl.concat(in_threads(lambda block: frame(compute(block)), blocks(max(length, 1))), rechunk=False)
+    return pl.concat(in_threads(chunk, blocks(max(sweep.last, 1))), rechunk=False)
 
 
 def measured(counts: Counts, *names: str) -> dict[str, Numbers]:
