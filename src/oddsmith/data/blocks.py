@@ -96,7 +96,7 @@ def roles_by_time(
     """Each row's period, or -1 where it has no label. Unless `exact`, there may be fewer than asked for."""
     rows = np.flatnonzero(labels >= 0)
     times = times[rows]
-    if unknown := np.count_nonzero(times != times):
+    if unknown := int(np.count_nonzero(times != times)):
         raise DataError(
             f"The split's time is missing in {counted(unknown, 'row')}, which can't be placed in the past "
             "or the future. Fill it in, or remove those rows."
@@ -116,7 +116,7 @@ def roles_by_time(
     if subjects is not None and (unmet if exact else not cuts):
         raise DataError(
             "The subjects' rows overlap in time, so no split keeps each subject whole and also puts the "
-            "past before the future. Split by subject or by time, whichever matches how the model will be used."
+            "past before the future. Split by subject or by time, whichever suits the model's use."
         )
     roles = np.full(len(labels), -1, dtype=np.int8)
     roles[rows] = sum((times >= start).view(np.int8) for start in starts[cuts])

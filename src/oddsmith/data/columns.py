@@ -17,7 +17,7 @@ IdentifierKind = Literal["identifier", "repeated identifier", "row counter"]
 
 _SUBJECTS = (
     "patient|subject|subj|participant|person|customer|cust|client|user|member|employee|emp|student|account"
-    "|acct|household|respondent|applicant|passenger|animal|individual|donor|borrower|visitor"
+    "|acct|household|respondent|applicant|passenger|animal|individual|donor|borrower|visitor|family"
 )
 _RECORDS = (
     "case|record|order|transaction|loan|policy|claim|invoice|sample|session|encounter|application|serial"
@@ -87,12 +87,22 @@ def identifier_kind(series: pl.Series) -> IdentifierKind | None:
     is_text = series.dtype in (pl.String, pl.Categorical, pl.Enum)
     if len(series) < 3 or not (is_text or series.dtype.is_numeric()):
         return None
-    words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", series.name)).lower()
-    if _IDENTIFIER.fullmatch(words) or _BARE_SUBJECT.fullmatch(words):
+    words = _words(series.name)
+    if names_identifier(series.name):
         return _named_identifier(series, words, is_text)
     if is_text:
         return "identifier" if _nearly_distinct(series) else None
     return "row counter" if _counts_rows(series, words) else None
+
+
+def names_identifier(name: str) -> bool:
+    """Whether a name alone, such as patient_id, suggests an identifier."""
+    words = _words(name)
+    return bool(_IDENTIFIER.fullmatch(words) or _BARE_SUBJECT.fullmatch(words))
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name)).lower()
 
 
 def _named_identifier(series: pl.Series, words: str, is_text: bool) -> IdentifierKind | None:

@@ -1,4 +1,4 @@
-"""CSV and its relatives. Polars parses the rows; the csv module reads the head, and files that Polars refuses."""
+"""CSV and its relatives. Polars parses the rows; the csv module reads the head, and what Polars refuses."""
 
 import csv
 import io
@@ -60,8 +60,8 @@ def read_delimited(source: Source, options: Options, raw: bool) -> Loaded:
     body = _parse_quickly(source, layout, raw) if layout.is_regular else None
     if body is None:
         body = _parse_carefully(_as_utf8(source, None), layout)
-    frame = name_columns(body.frame, layout.header.names, source.name)
-    keep, notes = data_rows(frame, keep_gaps=raw, source=source.name)
+    frame = body.frame
+    keep, notes = data_rows(frame, layout.header.names, keep_gaps=raw, source=source.name)
     damaged = {}
     for row, (line, fields) in body.ragged.items():
         if keep[row]:
@@ -71,6 +71,7 @@ def read_delimited(source: Source, options: Options, raw: bool) -> Loaded:
     if not keep.all():
         frame, places = frame.filter(keep), np.cumsum(keep) - 1
         damaged = {int(places[row]): problem for row, problem in damaged.items()}
+    frame = name_columns(frame, layout.header.names, source.name)
     return Loaded(frame, layout.header.notes + notes + body.notes, decimal=layout.decimal, damaged=damaged)
 
 
@@ -82,8 +83,8 @@ def _ragged_error(name: str, damaged: dict[int, str], height: int) -> DataError:
         )
     others = f", and {counted(len(damaged) - 1, 'more line')} like it" if len(damaged) > 1 else ""
     return DataError(
-        f"In {name}, {problem}{others}. Give every line the same fields, with quotes around values that hold "
-        f"the separator, or name the right separator, such as {option('separator', ';')}"
+        f"In {name}, {problem}{others}. Give every line the same fields, with quotes around values "
+        f"that hold the separator, or name the right one, such as {option('separator', ';')}"
     )
 
 
@@ -114,7 +115,7 @@ def _split(lines: list[str], separator: str) -> Iterator[tuple[list[str], int]]:
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The one that gives the most rows the same number of fields. Commas yield, since numbers hold them too."""
+    """The one that gives most rows the same number of fields. Commas lose ties: numbers hold them too."""
     if lines and (declared := re.match(r'"?sep=([!#-~\t])', lines[0], re.IGNORECASE)):
         return declared[1]
     best, most = ",", 0
@@ -163,14 +164,19 @@ def _find_layout(head: str, options: Options, name: str) -> _Layout:
 
 def _decimal_hint(columns: list[list[str]], separator: str) -> str | None:
     """The mark that the file's columns agree on, or else how far its separator suggests one."""
-    marks = set()
+    marks, has_points, has_both = set(), False, False
     for cells in columns[:200]:
         joined = "".join(cells[:40])
         if "," in joined or ("." in joined and "." not in marks):
             present = [cell for cell in cells[:40] if cell.strip().lower() not in ABSENT_WORDS]
             if all(map(looks_numeric, present[:5])):
-                marks.add(decimal_mark(present))
+                marks.add(decimal_mark(present, points_in_doubt=separator != ","))
+                has_points |= "." in joined
+                has_both |= any("." in cell and "," in cell for cell in present)
     marks.discard(None)
+    # Short of a value like 1.234,5, the commas may be lists, such as "1,2", beside true decimal points.
+    if separator == "," and marks == {","} and has_points and not has_both:
+        return EITHER_MARK
     if len(marks) == 1:
         return marks.pop()
     return {",": None, ";": EITHER_MARK}.get(separator, POINT_OR_UNSURE)
@@ -193,12 +199,13 @@ def _parse_quickly(source: Source, layout: _Layout, raw: bool) -> _Body | None:
     """Polars' parse. A column whose type the head misjudged is read again as text, for all rows to decide."""
     guesses = [(pl.String, "") if raw else _guess_type(cells, layout.decimal) for cells in layout.columns]
     schema = {str(column): dtype for column, (dtype, _) in enumerate(guesses)}
-    # The first column is left strict, so that a row of NAs doesn't pass for an empty line.
-    words = {str(column): word or ("NA" if column else "") for column, (_, word) in enumerate(guesses)}
+    words = {str(column): word or "NA" for column, (_, word) in enumerate(guesses)}
     for attempt in range(4):
         try:
             frame = _polars_parse(source, layout, schema, words)
             misjudged = [name for name in schema if _lost_zeros(frame[name], layout.columns[int(name)])]
+            if pl.String not in schema.values() and empty_rows(frame).any():
+                misjudged.append("0")  # Only text tells a row of NAs from an empty line.
         except pl.exceptions.PolarsError as error:
             blamed = re.search(r"as dtype `[if]64` at column '(\d+)'", str(error))
             if blamed is None:
@@ -209,11 +216,11 @@ def _parse_quickly(source: Source, layout: _Layout, raw: bool) -> _Body | None:
         schema |= dict.fromkeys(misjudged if attempt < 2 else schema, pl.String)
     else:
         return None
-    frame = _without_blank_lines(frame, source, layout)
-    if frame is None:
+    whole = _without_blank_lines(frame, source, layout)
+    if whole is None:
         return None
     typed = [(layout.header.names[int(name)], words[name]) for name in schema if schema[name] != pl.String]
-    return _Body(frame, {}, tuple(note for name, word in typed for note in missing_words_note(name, [word])))
+    return _Body(whole, {}, tuple(note for name, word in typed for note in missing_words_note(name, [word])))
 
 
 def _polars_parse(
@@ -242,7 +249,7 @@ def _lost_zeros(series: pl.Series, cells: list[str]) -> bool:
 
 
 def _without_blank_lines(frame: pl.DataFrame, source: Source, layout: _Layout) -> pl.DataFrame | None:
-    """Polars fills a short line with nulls. Count the separators, and give None unless every line is whole."""
+    """Polars fills a short line with nulls. Count the separators: None unless every line is whole."""
     if layout.width == 1 or not frame.to_series(-1).has_nulls():
         return frame
     separators = -layout.preamble.count(layout.separator)

@@ -1,4 +1,4 @@
-"""Tells a file's format by its first bytes or its suffix, and reads the formats that carry their own types."""
+"""Tells a file's format by its first bytes or suffix, and reads the formats that carry types."""
 
 import json
 from typing import Any
@@ -128,7 +128,7 @@ def _read_statistical(source: Source, reader: str, encoding: str | None) -> pl.D
 
 
 def _with_labels(series: pl.Series, labels: dict[Any, str]) -> pl.Series:
-    """Codes that all have a label become levels in the codes' order. A few labels on a scale change nothing."""
+    """Codes that all have a label become levels in the codes' order. A partly labelled scale stays."""
     codes = series.drop_nulls().unique().sort().to_list()
     if not codes or not all(code in labels for code in codes):
         return series

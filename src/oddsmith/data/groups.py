@@ -36,8 +36,8 @@ def gather_groups(frame: pl.DataFrame, groups: Groups, decimal: str | None) -> p
             flat = _matrix(frame, members, decimal)
         shape = _shape(name, declared, flat.shape[1])
         place = min(map(frame.columns.index, members))
-        frame = pl.DataFrame([series for series in frame.get_columns() if series.name not in set(members)])
-        frame.insert_column(place, pl.Series(name, flat.reshape(-1, *shape)))
+        others = frame.drop(members).get_columns()
+        frame = pl.DataFrame([*others[:place], pl.Series(name, flat.reshape(-1, *shape)), *others[place:]])
     return frame
 
 

@@ -106,7 +106,8 @@ def _chosen(names: pl.Series | None, count: int, keep: Sequence[Any] | str | Non
     """The images to keep, or None for all."""
     if names is not None and len(names) != count:
         raise DataError(
-            f"There are {counted(count, 'image')} but {counted(len(names), 'label')}. Check that they belong together."
+            f"There are {counted(count, 'image')} but {counted(len(names), 'label')}. "
+            "Check that they belong together."
         )
     if keep is None:
         return None
@@ -155,7 +156,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
     import gzip
 
     with reading(path.name, "images or labels"), path.open("rb") as file:
-        yield cast(IO[bytes], gzip.open(file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
 
 
 def _array_format(path: Path) -> str | None:

@@ -235,7 +235,8 @@ def _event_place(found: _Found, event: Label | None) -> int:
         return meanings.index(True)
     rarer = found.values[int(np.argmin(found.counts()))]
     raise DataError(
-        f"{found.name} has two labels, {found.listing()}. Say which one is the event: {option('event', rarer)}"
+        f"{found.name} has two labels, {found.listing()}. "
+        f"Say which one is the event: {option('event', rarer)}"
     )
 
 
@@ -274,7 +275,7 @@ def _order_many(
         codes = recode(found.codes, [int(other == place) for other in range(len(found.values))])
         chosen = found.values[place]
         message = (
-            f"{found.name} has {len(found.values)} labels: all but {value_name(chosen)} count as non-events."
+            f"{found.name} has {len(found.values)} labels: {value_name(chosen)} is set against the rest."
         )
         pair = replace(found, codes=codes, values=[f"not {value_name(chosen)}", chosen])
         return pair.noting("event_against_rest", message)
@@ -302,9 +303,9 @@ def _refuse_measurements(found: _Found, deliberate: bool) -> None:
             or (fractions and sum(found.counts()) < 3 * size)
         ):
             raise DataError(
-                f"{found.name} looks continuous: it has {size:,} different values, from {found.values[0]:g} to "
-                f"{found.values[-1]:g}. A logistic model predicts labels: cut it into classes, or for "
-                "proportions give the counts as cbind(events, others)."
+                f"{found.name} looks continuous: it has {size:,} different values, from "
+                f"{found.values[0]:g} to {found.values[-1]:g}. A logistic model predicts labels: cut it into "
+                "classes, or for proportions give the counts as cbind(events, others)."
             )
     if size > MAX_LABELS:
         raise LimitError(
@@ -360,7 +361,8 @@ def _in_order(found: _Found, ordered: Sequence[Label] | bool) -> _Found:
     places = [place for place in matched if place >= 0]
     if sorted(places) != list(range(len(found.values))):
         raise DataError(
-            f"The order {', '.join(given)} must name each label of {found.name} once. They are {found.listing()}."
+            f"The order {', '.join(given)} must name each label of {found.name} once. "
+            f"They are {found.listing()}."
         )
     if absent := [text for text, place in zip(given, matched, strict=True) if place < 0]:
         message = f"No row of {found.name} is {listed(absent, joiner='or')}, so the model leaves that out."

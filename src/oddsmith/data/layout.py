@@ -67,6 +67,7 @@ def find_header(head: Sequence[Row], source: str) -> Header:
         )
         return Header([f"column_{number + 1}" for number in range(width)], at, notes)
     names = _fit_names([" ".join(name.split("\n")) for name in rows[at]], width, used, body)
+    names[0] = names[0].removeprefix("# ") or names[0]  # NumPy writes the header as a comment.
     if below and _is_units(rows[below[0]], numeric):
         return Header(names, below[0] + 1, notes + _layout_note(f"The row of units in {source} is left out."))
     return Header(names, at + 1, notes)
@@ -91,7 +92,9 @@ def _cells(row: Row, columns: Sequence[int]) -> list[str]:
 
 def _is_data(row: Row, numeric: Sequence[int]) -> bool:
     present = [cell for cell in _cells(row, numeric) if cell.lower() not in ABSENT_WORDS]
-    return bool(present) and all(_is_value(cell) and not cell[-1].isalpha() for cell in present)
+    return bool(present) and all(
+        _is_value(cell) and not (cell[0].isalpha() or cell[-1].isalpha()) for cell in present
+    )
 
 
 def _is_numbering(row: Row, numeric: Sequence[int], below: Sequence[Row]) -> bool:
@@ -144,10 +147,9 @@ def _is_names(row: Row, used: Sequence[int], numeric: Sequence[int]) -> bool:
 def _is_units(row: Row, numeric: Sequence[int]) -> bool:
     units = [cell for cell in row if cell and cell != "-"]
     is_bracketed = all(cell[0] in "([" for column, cell in enumerate(row) if cell and column not in numeric)
-    enough = bool(units) or len(row) > 2
     return (
         bool(numeric)
-        and enough
+        and bool(units)
         and is_bracketed
         and all(_UNITS.fullmatch(cell) and not _is_value(cell) for cell in units)
     )
@@ -202,18 +204,26 @@ def empty_rows(frame: pl.DataFrame) -> Flags:
     return empty
 
 
-def data_rows(frame: pl.DataFrame, keep_gaps: bool, source: str) -> tuple[Flags, tuple[Note, ...]]:
+def data_rows(
+    frame: pl.DataFrame, names: Sequence[str], keep_gaps: bool, source: str
+) -> tuple[Flags, tuple[Note, ...]]:
     """Which rows are data: not empty ones, repeats of the header, or totals and remarks at the end."""
-    if not frame.width:
-        raise DataError(f"{source} has no columns. Check that it is the right file.")
     empty = empty_rows(frame)
     end, notes = _data_end(frame, empty, source)
     # In a single column, an empty line is a missing value.
     keep = np.ones_like(empty) if keep_gaps or frame.width == 1 else ~empty
     keep[end:] = False
     if frame.width > 1 and all(dtype == pl.String for dtype in frame.dtypes):
-        first, last = frame.to_series(0), frame.to_series(-1)
-        repeats = (first.eq_missing(first.name) & last.eq_missing(last.name)).to_numpy()
+        repeats = (
+            frame.select(
+                pl.all_horizontal(
+                    pl.nth(place).eq_missing(name or None) for place, name in enumerate(names) if place < 4
+                )
+            )
+            .to_series()
+            .to_numpy()
+            & ~empty
+        )
         if repeats.any():
             notes += _layout_note(f"{counted(repeats.sum(), 'repeat')} of the header in {source} left out.")
         keep &= ~repeats

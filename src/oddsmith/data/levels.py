@@ -73,9 +73,12 @@ def match_levels(series: pl.Series, names: Sequence[str]) -> Integers:
 def match_names(found: Sequence[str], names: Sequence[str]) -> list[int]:
     """`match_levels` for distinct values. Each looser reading counts only where one name answers to it."""
     places: list[int | None] = [None] * len(found)
-    readings: tuple[Callable[[str], Hashable], ...] = (str.strip, level_key, _meaning)
+    readings: tuple[Callable[[str], Hashable], ...] = (str.strip, level_key, number_in, _meaning)
     for reading in readings:
-        if None not in places:
+        # F is false only beside true: beside M it is female.
+        if None not in places or (
+            reading is _meaning and any(_meaning(name) not in (0, 1) for name in names)
+        ):
             break
         known: dict[Hashable, int | None] = {}
         for place, key in enumerate(map(reading, names)):

@@ -12,6 +12,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, listed, option
+from oddsmith.data.columns import names_identifier
 from oddsmith.data.groups import as_group
 from oddsmith.data.levels import distinct_values
 from oddsmith.data.numbers import as_numbers, looks_numeric, spread, text_numbers, with_unreadable, word_keys
@@ -111,7 +112,7 @@ def _understand_text(text: pl.Series, table: Loaded, typed_source: bool) -> Unde
     numeric = {cell for cell in distinct if looks_numeric(cell)}
     dated = {cell for cell in distinct if looks_like_date(cell)}
     result = None
-    if sum(cell in numeric for cell in sample) > 0.4 * len(sample):
+    if sum(cell in numeric for cell in sample) > 0.4 * len(sample) or len(numeric) > 0.7 * len(distinct):
         result = _as_numbers(text, table.decimal, typed_source)
     if result is None and sum(cell in dated for cell in sample) > 0.5 * len(sample):
         result = _as_times(text, table.dates)
@@ -126,7 +127,8 @@ def _as_numbers(text: pl.Series, decimal: str | None, typed_source: bool) -> Und
     read = text_numbers(text, decimal)
     junk = with_unreadable(text, read.values).unreadable & ~read.unsure
     found = ~np.isnan(read.values) | read.unsure
-    if not _mostly(text, found, junk):
+    # Among identifiers, 15A is as good a value as 15.
+    if not _mostly(text, found, junk) or (junk.any() and names_identifier(text.name)):
         return None
     if read.unsure.any():
         example = text[int(read.unsure.argmax())].strip()
@@ -136,7 +138,8 @@ def _as_numbers(text: pl.Series, decimal: str | None, typed_source: bool) -> Und
         )
     notes = _lost_notes(text, found, junk, "numbers")
     if read.unit is not None:
-        example = text.filter(word_keys(text).str.normalize("NFKC").str.contains(r"[^0-9.,\s+-]") & found)[0]
+        example = text.filter(found).str.strip_chars()
+        example = example.filter(example.str.contains(r"[^0-9.,'eE()\s\u2212+-]"))[0]
         notes += _note("units", text, f"{text.name} is read as plain numbers, without the unit in {example}.")
     elif typed_source:
         message = f"{text.name} holds numbers stored as text, and is read as numbers."
@@ -169,7 +172,7 @@ def _lost_notes(text: pl.Series, found: Flags, junk: Flags, kind: str) -> tuple[
     if junk.any():
         strays = _quoted(text.filter(junk).unique(maintain_order=True).to_list())
         message = (
-            f"{text.name} holds {kind}, but {counted(np.count_nonzero(junk), 'row')} can't be read: "
+            f"{text.name} holds {kind}, but {counted(int(junk.sum()), 'row')} can't be read: "
             f"{strays}. That counts as missing."
         )
         notes += _note("unreadable_values", text, message)
@@ -198,8 +201,8 @@ def _as_times(text: pl.Series, order: str | None) -> Understood | None:
         return None
     if read.unsure.any():
         raise DataError(
-            f"{text.name} holds dates such as {text[int(read.unsure.argmax())].strip()}, and the column doesn't "
-            f"show whether day or month comes first. Say which: {option('dates', 'day-first')} or "
+            f"{text.name} holds dates such as {text[int(read.unsure.argmax())].strip()}, and none "
+            f"shows whether day or month comes first. Say which: {option('dates', 'day-first')} or "
             f"{option('dates', 'month-first')}"
         )
     moments = pl.Series(read.microseconds, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
@@ -219,7 +222,7 @@ def _as_flags(text: pl.Series) -> Understood | None:
 
 
 def _as_levels(text: pl.Series, few: bool) -> Understood:
-    """Text without its words for missing. A long column of `few` levels is coded once, here, for all to use."""
+    """Text without its words for missing. A long column of `few` levels is coded here, once for all."""
     if few and len(text) > _LARGE and text.dtype == pl.String:
         categories = pl.Categories.random()
         text = text.cast(pl.Categorical(categories))

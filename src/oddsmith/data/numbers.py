@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.data.spellings import ABSENT_WORDS, TRUTH
+from oddsmith.data.spellings import ABSENT_WORDS
 
 # Hints besides "." and ",", for files that don't show which mark is decimal. With no hint, it is the point.
 EITHER_MARK = "either"
@@ -69,10 +69,11 @@ def as_numbers(series: pl.Series, decimal: str | None = None) -> Parsed:
 def _from_text(text: pl.Series, decimal: str | None) -> Parsed:
     values = text_numbers(text, decimal).values
     rows = np.flatnonzero(np.isnan(values))
-    if len(rows):
+    # True and false are 1 and 0, unless they stray among other numbers.
+    if len(rows) and np.count_nonzero((values == 0) | (values == 1)) + len(rows) == len(values):
         values = values.copy()
-        truths = word_keys(text.gather(rows)).replace_strict(TRUTH, default=None, return_dtype=pl.Boolean)
-        values[rows] = truths.cast(pl.Float64).to_numpy()
+        keys = word_keys(text.gather(rows))
+        values[rows] = keys.replace_strict({"true": 1.0, "false": 0.0}, default=None).to_numpy()
     return with_unreadable(text, values)
 
 
@@ -93,7 +94,7 @@ def word_keys(text: pl.Series) -> pl.Series:
 def text_numbers(text: pl.Series, decimal: str | None) -> TextNumbers:
     """Plain numbers take one cast, and only the other rows are taken apart."""
     if decimal not in _GRAMMARS:
-        decimal = _column_mark(text) or decimal
+        decimal = _column_mark(text, points_in_doubt=decimal is not None) or decimal
     plain = text
     if decimal == ",":
         plain = text.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
@@ -139,11 +140,13 @@ def _read(digits: pl.Expr, mark: str) -> pl.Expr:
     return pl.when(digits.str.contains(_GRAMMARS[mark])).then(plain.cast(pl.Float64, strict=False))
 
 
-def _column_mark(text: pl.Series) -> str | None:
+def _column_mark(text: pl.Series, points_in_doubt: bool) -> str | None:
     """A spread of rows usually tells. Failing that, a spread of the rows that hold a mark."""
-    mark = decimal_mark(spread(text).to_list())
+    mark = decimal_mark(spread(text).to_list(), points_in_doubt)
     if mark is None and len(text) > 200:
-        mark = decimal_mark(spread(text.filter(text.str.contains_any([".", ","])), 2000).to_list())
+        mark = decimal_mark(
+            spread(text.filter(text.str.contains_any([".", ","])), 2000).to_list(), points_in_doubt
+        )
     return mark
 
 
@@ -159,10 +162,10 @@ def looks_numeric(cell: str) -> bool:
     return match is not None and any(map(str.isdigit, match[1]))
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that a column's cells show, if they show one."""
+def decimal_mark(cells: Iterable[str], points_in_doubt: bool) -> str | None:
+    """The decimal mark that a column's cells show, if any. 1.200 needs `points_in_doubt` to be thousands."""
     found = [match[1].strip().lower() for cell in cells if (match := _DECORATED.fullmatch(cell.strip()))]
-    marked = [digits for digits in found if "." in digits or "," in digits]
+    marked = [digits for digits in found if "," in digits or 0 < digits.count(".") != 3]  # No IP addresses.
     readings = [
         [mark for mark, grammar in _GRAMMARS.items() if re.match(grammar, digits)] for digits in marked
     ]
@@ -179,6 +182,6 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     (mark,) = used
     whole = [digits for digits in found if digits.isdecimal() and digits != "0"]
     # Whoever writes 1.200 for a decimal also writes 800.000, so beside a bare 800 it is thousands.
-    if len(whole) > 1 and max(map(len, whole)) <= 3 and any(digits.endswith("0") for digits in unsure):
-        return _OTHER_MARK[mark]
+    if len(whole) > 1 and max(map(len, whole)) == 3 and any(digits.endswith("0") for digits in unsure):
+        return _OTHER_MARK[mark] if mark == "," or points_in_doubt else None
     return None

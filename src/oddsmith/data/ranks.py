@@ -74,7 +74,7 @@ class _Draw:
     """Exactly `size` of `total` ranks.
 
     Each chunk of ranks has a quota, which it fills by one shuffled pattern turned by an offset of its own.
-    So counting the drawn ranks below any rank is a look-up. The tail is shuffled afresh and takes up the rest.
+    So counting the drawn ranks below any rank is a look-up. The tail is shuffled afresh, and takes the rest.
     """
 
     def __init__(self, total: int, size: int, random: np.random.Generator) -> None:
@@ -115,7 +115,8 @@ class _Draw:
     def _before_chunk(self, chunks: Integers) -> Integers:
         # chunks * fraction / 2**42, multiplied in two halves so that it can't overflow.
         extra = ((chunks >> 21) * self.fraction + ((chunks & 0x1FFFFF) * self.fraction >> 21)) >> 21
-        return chunks * self.quota + extra
+        before: Integers = chunks * self.quota + extra
+        return before
 
     def _pattern(self, chunks: Integers) -> tuple[Integers, Integers]:
         """Each chunk's row in `patterns`, and its offset, which is a hash of its number."""

@@ -15,7 +15,7 @@ from oddsmith.base.errors import DataError, LimitError, OddsmithError
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed, option
 
-MAX_UNPACKED = 8 << 30
+MAX_UNPACKED = 4 << 30
 
 _PACKERS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
 
@@ -40,7 +40,7 @@ class Source:
 
     def text(self, encoding: str | None) -> str:
         data = self.whole()
-        advice = f"If it is a table, name its encoding, such as {option('encoding', 'cp1250')}"
+        advice = f"If it is a table, name its encoding, such as {option('encoding', 'utf-16-le')}"
         if encoding is not None:
             try:
                 return data.decode(encoding).removeprefix("\ufeff")
@@ -53,7 +53,9 @@ class Source:
             data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
         )
         best = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
-        if best is None or "\0" in str(best)[:4096]:
+        if best is not None and "\0" in str(best):
+            raise DataError(f"{self.name} holds NUL bytes, so it isn't plain text or is damaged. {advice}")
+        if best is None:
             raise DataError(f"{self.name} isn't text in UTF-8, UTF-16 or Windows-1252. {advice}")
         return str(best).removeprefix("\ufeff")
 

@@ -32,7 +32,7 @@ def number_name(value: float) -> str:
 
 def number_in(text: str) -> float | None:
     """The number that a name spells, if it spells one. Whole numbers keep all their digits."""
-    if "_" in text or len(text) > 40:
+    if "_" in text or len(text) > 40 or text.rstrip()[-4:-3] == ",":  # 1,000 has two readings.
         return None
     try:
         return int(text) if text.strip().isdecimal() else _finite(float(text.replace(",", ".")))

@@ -120,7 +120,7 @@ def split_by_column(series: pl.Series, labels: Integers, weights: Floats | None)
         raise DataError(f"The split column {series.name} holds {listed(unknown)}. Mark each row {expected}.")
     roles = recode(levels.codes, known, np.int8)
     used = _in_use(labels, weights) >= 0
-    if blank := np.count_nonzero(used & (roles < 0)):
+    if blank := int(np.count_nonzero(used & (roles < 0))):
         raise DataError(
             f"The split column {series.name} is empty in {counted(blank, 'row')}. Mark each {expected}."
         )
@@ -150,7 +150,7 @@ def make_folds(
     divisible = subjects is None and weights is not None and _are_whole(weights)
     used = labels >= 0
     if subjects is None:
-        units = np.bincount(labels + 1, weights if divisible else None)[1:]
+        units: Numbers = np.bincount(labels + 1, weights if divisible else None)[1:]
     else:
         units = subject_counts(labels, subjects)
     if not (units > 1).any():

@@ -138,8 +138,8 @@ def _fields(text: pl.Series) -> pl.DataFrame:
 
 def _evident_order(first: Floats, second: Floats, dotted: bool) -> str | None:
     """A number over 12 is a day. It takes more than a rare slip to settle a column."""
-    day_first = np.count_nonzero((first > 12) & (first <= 31) & (second <= 12))
-    month_first = np.count_nonzero((second > 12) & (second <= 31) & (first <= 12))
+    day_first = int(np.sum((first > 12) & (first <= 31) & (second <= 12)))
+    month_first = int(np.sum((second > 12) & (second <= 31) & (first <= 12)))
     if day_first > max(10 * month_first, 0.02 * len(first)):
         return "day"
     if month_first > max(10 * day_first, 0.02 * len(first)):

@@ -26,9 +26,9 @@ def read_workbook(source: Source, sheet: str | int | None) -> Loaded:
         others = [other for other in book.sheet_names if other != name]
         message = f"Read {label}. It also has {listed(others)}; choose with {option('sheet', others[0])}"
         notes += (Note("sheet", (), message),)
-    frame = name_columns(_typed_cells(book, name, header.first, head), header.names, label)
-    keep, trimmed = data_rows(frame, keep_gaps=False, source=label)
-    frame = frame.filter(keep)
+    frame = _typed_cells(book, name, header.first, head)
+    keep, trimmed = data_rows(frame, header.names, keep_gaps=False, source=label)
+    frame = name_columns(frame.filter(keep), header.names, label)
     return Loaded(pl.DataFrame([_narrowed(series) for series in frame.get_columns()]), notes + trimmed)
 
 

@@ -80,7 +80,7 @@ def _write(frame: pl.DataFrame, file: IO[bytes], suffix: str) -> None:
 
 
 def _write_output(frame: pl.DataFrame) -> None:
-    """In UTF-8 whatever the terminal's encoding, and through Python, which knows a closed pipe for what it is."""
+    """In UTF-8 whatever the terminal's encoding, and through Python, which reports a closed pipe as such."""
     sys.stdout.flush()
     for start in range(0, max(frame.height, 1), 100_000):
         text = frame.slice(start, 100_000).write_csv(include_header=start == 0)
