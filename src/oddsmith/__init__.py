@@ -4,15 +4,55 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from oddsmith.base.errors import DataError as DataError
+    from oddsmith.base.errors import FitError as FitError
+    from oddsmith.base.errors import FormulaError as FormulaError
+    from oddsmith.base.errors import LimitError as LimitError
+    from oddsmith.base.errors import ModelFileError as ModelFileError
     from oddsmith.base.errors import OddsmithError as OddsmithError
+    from oddsmith.base.errors import RuleError as RuleError
     from oddsmith.base.notes import Note as Note
+    from oddsmith.data.images import images as images
+    from oddsmith.data.reading import describe as describe
+    from oddsmith.data.reading import read as read
+    from oddsmith.data.splits import Split as Split
+    from oddsmith.decision.choice import Choice as Choice
+    from oddsmith.decision.recalibration import Recalibration as Recalibration
+    from oddsmith.decision.scores import Scores as Scores
+    from oddsmith.decision.scores import scores as scores
+    from oddsmith.model.file import load as load
+    from oddsmith.model.fitting import fit as fit
+    from oddsmith.model.model import Model as Model
+    from oddsmith.solve.penalties import ElasticNet as ElasticNet
+    from oddsmith.solve.penalties import Lasso as Lasso
+    from oddsmith.solve.penalties import Ridge as Ridge
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that a command pays only for the libraries on its own path.
 _HOMES = {
+    "Choice": "decision.choice",
+    "DataError": "base.errors",
+    "ElasticNet": "solve.penalties",
+    "FitError": "base.errors",
+    "FormulaError": "base.errors",
+    "Lasso": "solve.penalties",
+    "LimitError": "base.errors",
+    "Model": "model.model",
+    "ModelFileError": "base.errors",
     "Note": "base.notes",
     "OddsmithError": "base.errors",
+    "Recalibration": "decision.recalibration",
+    "Ridge": "solve.penalties",
+    "RuleError": "base.errors",
+    "Scores": "decision.scores",
+    "Split": "data.splits",
+    "describe": "data.reading",
+    "fit": "model.fitting",
+    "images": "data.images",
+    "load": "model.file",
+    "read": "data.reading",
+    "scores": "decision.scores",
 }
 
 __all__ = list(_HOMES)

@@ -17,7 +17,9 @@ def check_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
     if destination.is_dir():
         raise DataError(f"{path} is a folder. Give a file name to write to.")
     if not destination.parent.is_dir():
-        raise DataError(f"Can't write {path}: the folder {destination.parent} doesn't exist. Create it first.")
+        raise DataError(
+            f"Can't write {path}: the folder {destination.parent} doesn't exist. Create it first."
+        )
     if destination.exists():
         if not destination.is_file():
             raise DataError(f"{path} is not an ordinary file. Give a file name to write to.")

@@ -17,7 +17,7 @@ from oddsmith.decision.choice import Choice
 from oddsmith.decision.columns import frame
 from oddsmith.decision.costs import accumulate, priced, spending
 from oddsmith.decision.guarantees import complement, working_limit
-from oddsmith.decision.measures import LOSS_MEASURES, MEASURES, RANK_MEASURES, Counts, divide, inner
+from oddsmith.decision.measures import LOSS_MEASURES, MEASURES, RANK_MEASURES, Counts, divide, entropy, inner
 from oddsmith.decision.overall import LOSSES, loss_measures, weighted_losses
 from oddsmith.decision.picking import Candidates, Goal, pick
 from oddsmith.decision.resampling import resampler, rows_are_independent
@@ -154,7 +154,7 @@ class _Cells:
         if measure := LOSS_MEASURES.get(name):
             losses = self.mean_losses[LOSSES.index(measure.loss)].ravel()
             total = inner(drawn[:, :2].reshape(len(drawn), -1), losses)
-            return measure.finish(divide(total, events + others), divide(events, events + others))
+            return measure.finish(divide(total, events + others), entropy(events, others))
         place = self.stops.searchsorted(question.stop or 0)
         if name in MEASURES:
             counts = Counts(tp[:, place], fp[:, place], events - tp[:, place], others - fp[:, place])

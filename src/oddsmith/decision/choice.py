@@ -101,6 +101,11 @@ class Choice:
             heading += f" Any threshold {alike} decides these rows alike."
         return "\n".join(filter(None, [heading, self.reason, self.guarantee, self.outcome()]))
 
+    def _repr_html_(self) -> str:
+        from oddsmith.present.summary import summary_html
+
+        return summary_html(self)
+
 
 def rule_text(rule: object) -> str:
     return rule.strip() if isinstance(rule, str) else str(rule)

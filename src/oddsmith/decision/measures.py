@@ -149,29 +149,30 @@ RANK_MEASURES = {
 
 @dataclass(frozen=True)
 class LossMeasure:
-    """A figure of the probabilities: the mean of one loss, then `finish` with the share of events."""
+    """A figure of the probabilities: the mean of one loss, then `finish` with the null model's log loss."""
 
     better: Literal["higher", "lower"]
     loss: Literal["log", "squared", "absolute"]
-    finish: Callable[[Any, Any], Any] = lambda mean, share: mean
+    finish: Callable[[Any, Any], Any] = lambda mean, null: mean
 
 
-def _entropy(share: Any) -> Any:
-    """The log loss of always predicting the share of events; undefined with one label."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return -share * np.log(share) - (1 - share) * np.log1p(-share)
+def entropy(*totals: Any) -> Any:
+    """The log loss of always predicting the labels' shares of these totals; undefined with one label."""
+    shares = divide(np.array(totals), sum(totals))
+    loss = -(shares * np.log(np.where(shares > 0, shares, 1))).sum(axis=0)
+    return np.where(loss > 0, loss, np.nan)
 
 
-def _nagelkerke(mean: Any, share: Any) -> Any:
+def _nagelkerke(mean: Any, null: Any) -> Any:
     with np.errstate(over="ignore"):
-        return np.expm1(2 * (mean - _entropy(share))) / np.expm1(-2 * _entropy(share))
+        return np.expm1(2 * (mean - null)) / np.expm1(-2 * null)
 
 
 LOSS_MEASURES = {
     "brier": LossMeasure("lower", "squared"),
     "log_loss": LossMeasure("lower", "log"),
-    "rase": LossMeasure("lower", "squared", lambda mean, share: np.sqrt(mean)),
+    "rase": LossMeasure("lower", "squared", lambda mean, null: np.sqrt(mean)),
     "mean_abs_deviation": LossMeasure("lower", "absolute"),
-    "entropy_r2": LossMeasure("higher", "log", lambda mean, share: 1 - mean / _entropy(share)),
+    "entropy_r2": LossMeasure("higher", "log", lambda mean, null: 1 - mean / null),
     "generalized_r2": LossMeasure("higher", "log", _nagelkerke),
 }

@@ -12,7 +12,7 @@ from oddsmith.base.threads import in_threads
 from oddsmith.base.words import amount, counted
 from oddsmith.decision.columns import frame
 from oddsmith.decision.intervals import auc_interval
-from oddsmith.decision.measures import LOSS_MEASURES, RANK_MEASURES, divide, inner
+from oddsmith.decision.measures import LOSS_MEASURES, RANK_MEASURES, entropy, inner
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sweep import blocks
 from oddsmith.decision.thresholds import sigmoid
@@ -46,10 +46,8 @@ def loss_measures(sample: Sample) -> dict[str, float]:
     means = dict(
         zip(LOSSES, np.sum(list(in_threads(total, blocks(sweep.last))), axis=0) / sample.n, strict=True)
     )
-    share = divide(sweep.events, sample.n)
-    return {
-        name: float(measure.finish(means[measure.loss], share)) for name, measure in LOSS_MEASURES.items()
-    }
+    null = entropy(sweep.events, sweep.others)
+    return {name: float(measure.finish(means[measure.loss], null)) for name, measure in LOSS_MEASURES.items()}
 
 
 def measures_table(sample: Sample, level: float) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, RuleError
 from oddsmith.base.notes import Note
+from oddsmith.base.output import PathLike
 from oddsmith.base.words import amount, counted
 from oddsmith.decision import calibration, choosing, curves, overall, tables
 from oddsmith.decision.bootstrap import POOLED_CELLS, Question, bootstrap_table
@@ -25,6 +26,9 @@ from oddsmith.decision.rules import Fixed, read_costs, read_rule
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sentences import describe_counts
 from oddsmith.decision.thresholds import Threshold, finite_number, share
+
+if TYPE_CHECKING:
+    from oddsmith.present.charts import ScoreCharts
 
 MOST_RESAMPLES = 1_000_000
 MOST_BINS = 100_000
@@ -302,6 +306,29 @@ class Scores(Sample):
         if not isinstance(other, Scores):
             raise DataError(f"The other is a {type(other).__name__}, not Scores. Make it with od.scores().")
         return compare_scores(self, other, thresholds=thresholds, level=level)
+
+    def report(self, path: PathLike, threshold: Any = None, *, rows: bool = False) -> None:
+        """Write one HTML file that opens offline. It holds aggregates only, unless `rows` is set."""
+        from oddsmith.present.report import write_scores_report
+
+        write_scores_report(self, path, threshold, rows=rows)
+
+    @property
+    def chart(self) -> "ScoreCharts":
+        """Altair charts, as in `scores.chart.roc()`."""
+        from oddsmith.present.charts import ScoreCharts
+
+        return ScoreCharts(self)
+
+    def __str__(self) -> str:
+        from oddsmith.present.summary import summary_text
+
+        return summary_text(self)
+
+    def _repr_html_(self) -> str:
+        from oddsmith.present.summary import summary_html
+
+        return summary_html(self)
 
 
 def _prevalence(value: float | None) -> float | None:

@@ -1,0 +1,157 @@
+"""One view of a frame or a bare matrix: named columns, some of which are groups of many numbers."""
+
+import math
+import sys
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.errors import DataError
+from oddsmith.data.columns import find_column, match_column
+from oddsmith.data.reading import Loaded, Parsed, ReadOptions, as_numbers, as_times, load, load_raw
+
+Kind = Literal["number", "time", "text", "group"]
+# A two-dimensional NumPy array, or a SciPy matrix in compressed rows.
+Matrix = Any
+
+MATRIX_NAME = "x"
+
+
+def is_sparse(data: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(data))
+
+
+def is_matrix(data: object) -> bool:
+    if isinstance(data, list | tuple):
+        return bool(data) and not isinstance(data[0], dict)
+    return (isinstance(data, np.ndarray) and data.dtype.names is None) or is_sparse(data)
+
+
+def as_matrix(data: Any) -> Matrix:
+    """The user's numbers as rows by columns, without a copy wherever that can be avoided."""
+    if is_sparse(data):
+        matrix = data.tocsr()
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return matrix.astype(np.float64, copy=False)
+    try:
+        matrix = data.astype(float).filled(np.nan) if hasattr(data, "filled") else np.asarray(data)
+        if matrix.dtype.kind not in "fiubc":
+            matrix = matrix.astype(float)
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"The matrix must hold rows of numbers ({error}). Pass a data frame to use text columns."
+        ) from error
+    if matrix.dtype.kind == "c" or matrix.ndim == 0:
+        raise DataError(
+            f"The matrix holds {matrix.dtype} of shape {matrix.shape}. Pass rows of real numbers."
+        )
+    return matrix if matrix.ndim == 2 else matrix.reshape(len(matrix), math.prod(matrix.shape[1:]))
+
+
+def member_prefix(group: str, bare: bool) -> str:
+    """Members are `pixel_1`, `pixel_2`, ... in a frame and `x1`, `x2`, ... in a bare matrix."""
+    return group if bare else f"{group}_"
+
+
+class Table:
+    """Columns by name. A bare matrix is a table with the one group `x`."""
+
+    def __init__(self, loaded: Loaded | None = None, matrix: Matrix = None) -> None:
+        frame = None if loaded is None else loaded.frame
+        self.loaded = loaded
+        self._frame = frame
+        self._matrix = matrix
+        self.bare = frame is None
+        self.height: int = matrix.shape[0] if frame is None else frame.height
+        self.names: list[str] = [MATRIX_NAME] if frame is None else frame.columns
+
+    @cached_property
+    def _types(self) -> dict[str, pl.DataType]:
+        return {} if self._frame is None else dict(zip(self.names, self._frame.dtypes, strict=True))
+
+    @cached_property
+    def groups(self) -> list[str]:
+        return self.names if self.bare else [name for name in self.names if self.kind(name) == "group"]
+
+    def match(self, wanted: str) -> str | None:
+        """The table's own spelling of a column or a group's member."""
+        if wanted in self._types or self._member(wanted):
+            return wanted
+        return match_column(self.names, wanted)
+
+    def find(self, wanted: str, purpose: str = "") -> str:
+        if name := self.match(wanted):
+            return name
+        for group in self.groups:
+            prefix, count = member_prefix(group, self.bare), math.prod(self.shape(group))
+            if self.bare or (wanted.startswith(prefix) and wanted.removeprefix(prefix).isdecimal()):
+                raise DataError(f"There is no column {wanted}. Use one of {prefix}1 to {prefix}{count}.")
+        return find_column(self.names, wanted, purpose)
+
+    def kind(self, name: str) -> Kind:
+        dtype = self._types.get(name)
+        if dtype is None:
+            return "group" if name in self.names else "number"
+        if isinstance(dtype, pl.Array):
+            return "group"
+        if dtype.is_numeric() or isinstance(dtype, pl.Duration):
+            return "number"
+        return "time" if isinstance(dtype, pl.Date | pl.Datetime) else "text"
+
+    def numbers(self, name: str, time: bool = False) -> Parsed:
+        """Any column as numbers, or as days since 1970, by the spelling of this table."""
+        decimal, dates = (None, None) if self.loaded is None else (self.loaded.decimal, self.loaded.dates)
+        return as_times(self.series(name), dates) if time else as_numbers(self.series(name), decimal)
+
+    def series(self, name: str) -> pl.Series:
+        if self._frame is not None and name in self._types:
+            return self._frame.get_column(name)
+        member = self._member(name)
+        if member is None:
+            raise DataError(
+                f"{name} is a group of many numbers, and one column is needed here. Name a member."
+            )
+        column = self.matrix(member[0])[:, member[1]]
+        return pl.Series(name, column.toarray().ravel() if is_sparse(column) else column)
+
+    def shape(self, group: str) -> tuple[int, ...]:
+        dtype = self._types.get(group)
+        return tuple(dtype.shape) if isinstance(dtype, pl.Array) else (self._matrix.shape[1],)
+
+    def matrix(self, group: str) -> Matrix:
+        if self._frame is None:
+            return self._matrix
+        return as_matrix(self._frame.get_column(group).to_numpy())
+
+    def with_frame(self, frame: pl.DataFrame) -> "Table":
+        """Other rows or columns from the same source."""
+        return Table(Loaded(frame) if self.loaded is None else replace(self.loaded, frame=frame))
+
+    def _member(self, name: str) -> tuple[str, int] | None:
+        for group in self.groups:
+            number = name.removeprefix(member_prefix(group, self.bare))
+            if (
+                number != name
+                and number.isdecimal()
+                and 1 <= int(number[:12]) <= math.prod(self.shape(group))
+            ):
+                return group, int(number) - 1
+        return None
+
+
+def open_table(
+    data: Any, options: ReadOptions, columns: Collection[str] | None = None, *, raw: bool = False
+) -> Table:
+    """`columns` are those that will be used, if known. With `raw`, a text file's cells stay as written."""
+    if isinstance(data, Table):
+        return data
+    if is_matrix(data):
+        return Table(matrix=as_matrix(data))
+    return Table((load_raw if raw else load)(data, columns=columns, **options))

@@ -1,0 +1,189 @@
+"""Some rows of the design matrix X, and the products that every fit is made of.
+
+A block has up to three parts. `own` holds centred columns that we computed, the intercept first. `borrowed`
+is a view of the user's matrix, centred on the fly. `sparse` holds factors and sparse matrices as compressed
+rows. Vectors come in batches, one to a row, so that many fits can share a pass.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats, Integers
+
+
+class Borrowed(NamedTuple):
+    """Rows by members, in float64. `centres` is None where they are already taken off."""
+
+    values: Floats
+    centres: Floats | None
+
+
+class Sparse(NamedTuple):
+    starts: Integers
+    indices: Integers
+    data: Floats
+
+
+@dataclass(frozen=True)
+class Places:
+    """Which of X's columns each part holds. `dense` lists the own ones, then the borrowed ones."""
+
+    width: int
+    own: slice | Integers
+    borrowed: slice
+    dense: slice | Integers
+    first_sparse: int = 0
+
+
+def _loops() -> Any:
+    from oddsmith.design import sparse_loops
+
+    return sparse_loops
+
+
+@dataclass(frozen=True)
+class Block:
+    places: Places
+    own: Floats
+    borrowed: Borrowed | None = None
+    sparse: Sparse | None = None
+
+    @classmethod
+    def of_columns(cls, columns: Floats) -> "Block":
+        return cls(Places(len(columns), slice(None), slice(0), slice(None)), columns)
+
+    def times(self, vectors: Floats) -> Floats:
+        """X v for each v: from (vectors, columns) to (vectors, rows)."""
+        result: Floats
+        if self.borrowed is None:
+            result = np.dot(vectors[:, self.places.own], self.own)
+        else:
+            values, centres = self.borrowed
+            slopes = vectors[:, self.places.borrowed]
+            result = slopes @ values.T
+            result += vectors[:, :1] if centres is None else vectors[:, :1] - (slopes @ centres)[:, None]
+            if len(self.own) > 1:
+                result += vectors[:, self.places.own][:, 1:] @ self.own[1:]
+        if self.sparse is not None:
+            _loops().add_times(
+                *self.sparse, np.ascontiguousarray(vectors[:, self.places.first_sparse :]), result
+            )
+        return result
+
+    def transposed_times(self, vectors: Floats) -> Floats:
+        """X'v for each v: from (vectors, rows) to (vectors, columns)."""
+        own: Floats = np.dot(vectors, self.own.T)
+        if len(self.own) == self.places.width:
+            return own
+        result = np.zeros((len(vectors), self.places.width))
+        if self.sparse is not None:
+            totals = np.zeros_like(result[:, self.places.first_sparse :])
+            _loops().add_transposed_times(*self.sparse, np.ascontiguousarray(vectors), totals)
+            result[:, self.places.first_sparse :] = totals
+        result[:, self.places.own] = own
+        if self.borrowed is not None:
+            values, centres = self.borrowed
+            result[:, self.places.borrowed] = vectors @ values - (
+                0 if centres is None else own[:, :1] * centres
+            )
+        return result
+
+    def gram(self, weights: Floats, dtype: Any = np.float64) -> Floats:
+        """X'WX for weights that are not negative. In float32 it is twice as fast, and good for steering."""
+        roots = np.sqrt(weights)
+        weighted = self.dense(roots, dtype)
+        # One array on both sides reaches BLAS's symmetric product, which does half the work.
+        inner: Floats = np.dot(weighted.T, weighted).astype(np.float64, copy=False)
+        if isinstance(self.places.dense, slice) and self.sparse is None:
+            return inner
+        width, first = self.places.width, self.places.first_sparse
+        dense = np.arange(width)[self.places.dense]
+        result = np.zeros((width, width))
+        if self.sparse is not None:
+            cross = np.zeros((width - first, len(dense)))
+            _loops().add_gram(*self.sparse, roots, weighted, result[first:, first:], cross)
+            result[first:, dense] += cross
+            result = result + result.T
+        result[np.ix_(dense, dense)] = inner
+        return result
+
+    def squares(self, weights: Floats) -> Floats:
+        """The diagonal of X'WX."""
+        result = np.zeros(self.places.width)
+        if self.sparse is not None:
+            starts, indices, data = self.sparse
+            entries = slice(starts[0], starts[-1])
+            squared = Sparse(starts - starts[0], indices[entries], data[entries] ** 2)
+            _loops().add_transposed_times(*squared, weights[None], result[None, self.places.first_sparse :])
+        result[self.places.dense] = weights @ self.dense() ** 2
+        return result
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        """x'Mx for each row x and a symmetric M."""
+        dense, values = np.arange(self.places.width)[self.places.dense], self.dense()
+        result: Floats = np.einsum("ij,ij->i", values @ matrix[np.ix_(dense, dense)], values)
+        if self.sparse is not None:
+            first = self.places.first_sparse
+            _loops().add_quadratic(
+                *self.sparse, values, matrix[first:, first:], matrix[first:, dense], result
+            )
+        return result
+
+    def extent(self, chosen: Flags) -> tuple[Floats, Floats]:
+        """Each column's lowest and highest value in the chosen rows."""
+        low, high = np.full(self.places.width, np.inf), np.full(self.places.width, -np.inf)
+        rows, first = np.flatnonzero(chosen), self.places.first_sparse
+        if self.sparse is not None:
+            _loops().widen_extent(*self.sparse, rows, low[first:], high[first:])
+        values = self.dense()[rows]
+        low[self.places.dense] = values.min(axis=0, initial=np.inf)
+        high[self.places.dense] = values.max(axis=0, initial=-np.inf)
+        return low, high
+
+    def columns(self, wanted: Integers) -> Floats:
+        """Distinct columns written out in full, as (columns, rows)."""
+        result = np.zeros((len(wanted), self.own.shape[1]))
+        places = np.full(self.places.width, -1)
+        places[wanted] = np.arange(len(wanted))
+        if self.sparse is not None:
+            _loops().copy_columns(*self.sparse, places[self.places.first_sparse :], result)
+        own = places[self.places.own]
+        result[own[own >= 0]] = self.own[own >= 0]
+        if self.borrowed is not None:
+            values, centres = self.borrowed
+            members = np.flatnonzero(places[self.places.borrowed] >= 0)
+            shift = 0 if centres is None else centres[members, None]
+            result[places[self.places.borrowed][members]] = values.T[members] - shift
+        return result
+
+    def dense(self, factors: Floats | None = None, dtype: Any = np.float64) -> Floats:
+        """The own and borrowed columns as (rows, columns), with each row times its factor."""
+        if self.borrowed is None:
+            return self.own.T if factors is None else (self.own * factors).astype(dtype, copy=False).T
+        values, centres = self.borrowed
+        by_rows = values.strides[0] >= values.strides[1]
+        result = np.empty((len(values), len(self.own) + values.shape[1]), dtype, "C" if by_rows else "F")
+        result[:, : len(self.own)] = self.own.T
+        np.subtract(values, 0.0 if centres is None else centres, out=result[:, len(self.own) :])
+        if factors is not None:
+            result *= factors.astype(dtype, copy=False)[:, None]
+        return result
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A block with what goes beside it in a fit.
+
+    `folds` is (2, folds, rows): each row's weight among those that a fold fits, then those it holds out.
+    """
+
+    block: Block
+    labels: Integers
+    weights: Floats | None = None
+    offset: Floats | None = None
+    folds: Any = None
+
+    def counts(self) -> Floats:
+        return np.ones(len(self.labels)) if self.weights is None else self.weights

@@ -1,0 +1,212 @@
+"""Reads what a formula asks for, sums up its training rows, and freezes the result as an encoding."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.errors import DataError, FormulaError
+from oddsmith.base.threads import in_threads
+from oddsmith.base.words import counted, listed
+from oddsmith.data.levels import MISSING, UNSEEN, Levels, match_names, to_levels
+from oddsmith.data.splits import Selection
+from oddsmith.data.table import Matrix, Table, is_sparse, member_prefix
+from oddsmith.design.curves import learn_curve
+from oddsmith.design.expressions import Column, Expression, evaluate
+from oddsmith.design.requests import FactorRequest, GroupRequest, NumberRequest, Request
+from oddsmith.design.values import stretches
+from oddsmith.design.variables import Factor, Group, Number, Variable
+
+# Sums of squares of numbers beyond this, or of spans below its reciprocal, leave float64's range.
+_LARGEST = 1e140
+
+
+@dataclass(frozen=True)
+class NumberReading:
+    request: NumberRequest
+    values: Floats
+
+    @cached_property
+    def missing(self) -> Flags | None:
+        finite = np.isfinite(self.values)
+        if finite.all():
+            return None
+        refuse_infinite(self.request.name, np.isinf(self.values))
+        return ~finite
+
+    def freeze(self, training: Selection, keep_missing: bool) -> tuple[Variable, Any]:
+        name, weights = self.request.name, training.weights
+        values = self.values if training.rows is None else self.values[training.rows]
+        flagged = self.missing is not None and bool((absent := np.isnan(values)).any())
+        if flagged:
+            values, weights = values[~absent], None if weights is None else weights[~absent]
+        if not len(values):
+            raise DataError(f"{name} is missing in every training row. Leave it out of the formula.")
+        low, high = float(values.min()), float(values.max())
+        _check_size(name, max(high, -low), high - low)
+        mean = values.sum() / len(values) if weights is None else (values * weights).sum() / weights.sum()
+        curve = None
+        if self.request.curve is not None:
+            distinct, places = np.unique(values, return_inverse=True)
+            curve = learn_curve(
+                name, self.request.curve, distinct, np.bincount(places, weights).astype(float)
+            )
+        mean = min(max(float(mean), low), high)
+        return Number(
+            name, self.request.expression, low, high, mean, curve, keep_missing, flagged
+        ), self.values
+
+
+@dataclass(frozen=True)
+class FactorReading:
+    request: FactorRequest
+    levels: Levels
+
+    @cached_property
+    def missing(self) -> Flags | None:
+        return self.levels.codes < 0 if self.levels.codes.min() < 0 else None
+
+    def freeze(self, training: Selection, keep_missing: bool) -> tuple[Variable, Any]:
+        codes, names = self.levels.codes, self.levels.names
+        chosen = codes if training.rows is None else codes[training.rows]
+        if self.missing is not None:
+            chosen = np.where(chosen < 0, len(names), chosen)
+        totals = np.bincount(chosen, training.weights, len(names) + 1)
+        factor, lookup = freeze_factor(self.request, names, totals)
+        unchanged = lookup == [*range(len(names)), MISSING]
+        return factor, codes if unchanged else np.array(lookup, np.int32).take(codes, mode="wrap")
+
+
+def freeze_factor(request: FactorRequest, names: tuple[str, ...], totals: Floats) -> tuple[Factor, list[int]]:
+    """The levels that training saw, and each name's new code. `totals` and the codes end with missing."""
+    order = np.flatnonzero(totals[:-1]).tolist()
+    if request.reference is not None:
+        seen = [names[level] for level in order]
+        (place,) = match_names([request.reference], seen)
+        if place < 0:
+            raise FormulaError(
+                f'{request.name} has no level "{request.reference}" in the training rows. '
+                f"Choose the reference from {listed(seen, most=12)}."
+            )
+        order.insert(0, order.pop(place))
+    flagged = bool(totals[-1])
+    order += [len(names)] * flagged
+    every = (*names, "(missing)" if "missing" in map(str.lower, names) else "missing")
+    lookup = [UNSEEN] * len(names) + [MISSING]
+    for code, level in enumerate(order):
+        lookup[level] = code
+    return Factor(
+        request.name, tuple(every[level] for level in order), every[totals.argmax()], flagged
+    ), lookup
+
+
+@dataclass(frozen=True)
+class GroupReading:
+    request: GroupRequest
+    matrix: Matrix
+
+    @cached_property
+    def _extent(self) -> tuple[Floats, Floats]:
+        return matrix_extent(self.matrix, None)
+
+    @cached_property
+    def missing(self) -> Flags | None:
+        """The extent is needed anyway, and is finite if all the numbers are: a clean matrix takes one pass."""
+        if np.isfinite(self._extent).all():
+            return None
+        refuse_infinite(
+            self.request.name if not self.request.bare else "The matrix", rows_with(self.matrix, np.isinf)
+        )
+        return rows_with(self.matrix, np.isnan)
+
+    def freeze(self, training: Selection, keep_missing: bool) -> tuple[Variable, Any]:
+        request = self.request
+        low, high = self._extent if training.rows is None else matrix_extent(self.matrix, training.rows)
+        sizes, spans = np.maximum(high, -low), high - low
+        for member in np.flatnonzero((sizes > _LARGEST) | ((spans > 0) & (spans < 1 / _LARGEST)))[:1]:
+            _check_size(
+                f"{member_prefix(request.name, request.bare)}{member + 1}", sizes[member], spans[member]
+            )
+        return Group(
+            request.name, request.shape, tuple(low.tolist()), tuple(high.tolist()), request.bare
+        ), self.matrix
+
+
+Reading = NumberReading | FactorReading | GroupReading
+
+
+def read_request(table: Table, request: Request) -> Reading:
+    if isinstance(request, FactorRequest):
+        return FactorReading(request, to_levels(table.series(request.name)))
+    if isinstance(request, GroupRequest):
+        return GroupReading(request, table.matrix(request.name))
+    return NumberReading(request, read_expression(table, request.expression))
+
+
+def read_expression(table: Table, expression: Expression) -> Floats:
+    def numbers(column: Column) -> Floats:
+        return table.numbers(column.name, column.time).values
+
+    return evaluate(expression, numbers)
+
+
+def refuse_infinite(name: str, infinite: Flags) -> None:
+    if count := np.count_nonzero(infinite):
+        raise DataError(
+            f"{name} is infinite or undefined in {counted(count, 'row')}, first in row {infinite.argmax():,} "
+            "(counting from 0). Correct or blank those values, or change the formula: "
+            "log(x + 1) suits a column with zeros."
+        )
+
+
+def _check_size(name: str, largest: float, span: float) -> None:
+    if largest > _LARGEST or 0 < span < 1 / _LARGEST:
+        raise DataError(
+            f"{name} has values of size {largest:.3g}, whose squares can't be held in floating point. "
+            "Change its units, or blank the values if they stand for missing."
+        )
+
+
+def matrix_extent(matrix: Matrix, rows: Integers | None) -> tuple[Floats, Floats]:
+    """Each column's lowest and highest value. A sparse matrix gets those of all its numbers, as a bound."""
+    width = matrix.shape[1]
+    if is_sparse(matrix):
+        indices = (matrix if rows is None else matrix[rows]).indices
+        used = np.zeros(width)
+        used[indices] = 1
+        with np.errstate(invalid="ignore"):
+            return used * matrix.data.min(initial=0), used * matrix.data.max(initial=0)
+
+    def extent(chosen: Any) -> tuple[Floats, Floats]:
+        return _block_extent(matrix[chosen])
+
+    pieces = [chosen for _, chosen in stretches(rows, len(matrix), max(2**20 // width, 1))]
+    low, high = reduce(
+        lambda left, right: (np.minimum(left[0], right[0]), np.maximum(left[1], right[1])),
+        in_threads(extent, pieces),
+    )
+    return low.astype(float), high.astype(float)
+
+
+def _block_extent(block: Matrix) -> tuple[Floats, Floats]:
+    """NumPy is slow down short rows, so many are folded into one long row first."""
+    rows, width = block.shape
+    fold = min(2048 // width, int(rows**0.5))
+    if fold > 1 and block.flags.c_contiguous:
+        whole = rows - rows % fold
+        folded = block[:whole].reshape(-1, fold * width)
+        ends = folded.min(axis=0).reshape(fold, width), folded.max(axis=0).reshape(fold, width)
+        block = np.concatenate([*ends, block[whole:]])
+    return block.min(axis=0), block.max(axis=0)
+
+
+def rows_with(matrix: Matrix, test: np.ufunc) -> Flags:
+    """The rows in which some number passes the test."""
+    if is_sparse(matrix):
+        found = np.zeros(matrix.shape[0], dtype=bool)
+        found[np.searchsorted(matrix.indptr, np.flatnonzero(test(matrix.data)), side="right") - 1] = True
+        return found
+    pieces = [rows for _, rows in stretches(None, len(matrix), max(2**20 // matrix.shape[1], 1))]
+    return np.concatenate(list(in_threads(lambda rows: test(matrix[rows]).any(axis=1), pieces)))

@@ -1,0 +1,159 @@
+"""Formula text to a tree, with R's precedence. What the tree means is decided elsewhere."""
+
+import re
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import accumulate
+from typing import Any
+
+from oddsmith.base.errors import FormulaError, LimitError
+
+LONGEST_FORMULA = 100_000
+DEEPEST_NESTING = 20
+
+_GRAMMAR = r"""
+formula: comparison "~" comparison
+?comparison: sum (COMPARE sum)?          -> chain
+?sum: product (SIGN product)*            -> chain
+?product: interaction (TIMES interaction)* -> chain
+?interaction: signed (COLON signed)*     -> chain
+?signed: power | SIGN power              -> sign
+?power: atom (POWER exponent)?           -> chain
+?exponent: atom | SIGN atom              -> sign
+?atom: NAME                              -> name
+     | QUOTED                            -> quoted
+     | NUMBER                            -> number
+     | TEXT                              -> text
+     | "."                               -> dot
+     | NAME "(" argument ("," argument)* ")" -> call
+     | "[" argument ("," argument)* "]"  -> vector
+     | "(" comparison ")"                -> bracket
+?argument: comparison | NAME "=" comparison -> keyword
+
+COMPARE: /<=|>=|==|!=|<|>/
+SIGN: /[+-]/
+POWER.2: /\^|\*\*/
+TIMES: /[*\/]/
+COLON: ":"
+NAME: /[^\W\d][\w.]*/
+QUOTED: /`(?:[^`]|``)+`/
+NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
+TEXT: /"[^"]*"|'[^']*'/
+%ignore /\s+/
+"""
+
+
+@dataclass(frozen=True)
+class Node:
+    """`kind` is name, number, text, dot, call, keyword, bracket, sign or chain.
+
+    In a chain, `operators[i]` stands between `children[i]` and `children[i + 1]`.
+    """
+
+    kind: str
+    text: str = ""
+    children: tuple["Node", ...] = ()
+    operators: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        parts = [str(child) for child in self.children]
+        match self.kind:
+            case "text":
+                return f'"{self.text}"'
+            case "call" | "bracket":
+                return f"{self.text}({', '.join(parts)})"
+            case "keyword":
+                return f"{self.text}={parts[0]}"
+            case "sign":
+                return self.text + parts[0]
+            case "chain":
+                joints = [operator if operator in ":^" else f" {operator} " for operator in self.operators]
+                return parts[0] + "".join(map(str.__add__, joints, parts[1:]))
+        return self.text
+
+
+def quoted(name: str) -> str:
+    """A column's name as it must be typed in a formula."""
+    return name if re.fullmatch(r"[^\W\d][\w.]*", name) else "`" + name.replace("`", "``") + "`"
+
+
+@lru_cache(maxsize=64)
+def parse(formula: str) -> tuple[Node, Node]:
+    """The trees on the left and on the right of the tilde."""
+    from lark import UnexpectedInput
+
+    _check_size(formula)
+    try:
+        left, right = _parser().parse(formula)
+    except UnexpectedInput as error:
+        ended = getattr(getattr(error, "token", None), "type", "") == "$END"
+        start = error.pos_in_stream or 0
+        place = "it ends too soon" if ended else f"it goes wrong at {formula[start : start + 20]!r}"
+        raise FormulaError(
+            f"Can't read the formula {formula[:80]!r}: {place}. Write it like y ~ age + site, "
+            "with backticks around a name that has spaces or signs: `net income`."
+        ) from None
+    return left, right
+
+
+def _check_size(formula: str) -> None:
+    if len(formula) > LONGEST_FORMULA:
+        raise LimitError(
+            f"The formula has {len(formula):,} characters, and the limit is {LONGEST_FORMULA:,}. "
+            "Use . for all columns, or a column group."
+        )
+    brackets = re.findall(r"[][()]", re.sub(r"`[^`]*`|\"[^\"]*\"|'[^']*'", "", formula))
+    depth = max(accumulate(1 if bracket in "([" else -1 for bracket in brackets), default=0)
+    if depth > DEEPEST_NESTING:
+        raise LimitError(
+            f"The formula nests brackets {depth} deep, and the limit is {DEEPEST_NESTING}. "
+            "Compute that column before fitting."
+        )
+
+
+class _Builder:
+    """Lark calls the method named after each rule."""
+
+    def formula(self, parts: list[Any]) -> list[Node]:
+        return parts
+
+    def chain(self, parts: list[Any]) -> Any:
+        operators = tuple("^" if operator == "**" else str(operator) for operator in parts[1::2])
+        return Node("chain", "", tuple(parts[::2]), operators) if operators else parts[0]
+
+    def sign(self, parts: list[Any]) -> Node:
+        return Node("sign", str(parts[0]), (parts[1],))
+
+    def name(self, parts: list[Any]) -> Node:
+        return Node("name", str(parts[0]))
+
+    def quoted(self, parts: list[Any]) -> Node:
+        return Node("name", parts[0][1:-1].replace("``", "`"))
+
+    def number(self, parts: list[Any]) -> Node:
+        return Node("number", str(parts[0]))
+
+    def text(self, parts: list[Any]) -> Node:
+        return Node("text", parts[0][1:-1])
+
+    def dot(self, parts: list[Any]) -> Node:
+        return Node("dot", ".")
+
+    def call(self, parts: list[Any]) -> Node:
+        return Node("call", str(parts[0]), tuple(parts[1:]))
+
+    def vector(self, parts: list[Any]) -> Node:
+        return Node("call", "c", tuple(parts))
+
+    def bracket(self, parts: list[Any]) -> Node:
+        return Node("bracket", "", tuple(parts))
+
+    def keyword(self, parts: list[Any]) -> Node:
+        return Node("keyword", str(parts[0]), (parts[1],))
+
+
+@cache
+def _parser() -> Any:
+    from lark import Lark
+
+    return Lark(_GRAMMAR, start="formula", parser="lalr", transformer=_Builder())

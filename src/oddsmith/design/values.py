@@ -1,0 +1,31 @@
+"""The value of each variable in some rows of a table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from oddsmith.base.arrays import Floats, Integers
+
+Rows = slice | Integers
+
+
+@dataclass(frozen=True)
+class Values:
+    """By variable's name: floats for a number, level codes for a factor, a matrix for a group."""
+
+    count: int
+    columns: dict[str, Any]
+    offset: Floats | None = None
+
+    def take(self, rows: Rows, without: str | None = None) -> "Values":
+        """Some of the rows. `without` names a group that is too large to copy."""
+        count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)
+        columns = {name: column[rows] for name, column in self.columns.items() if name != without}
+        return Values(count, columns, None if self.offset is None else self.offset[rows])
+
+
+def stretches(rows: Integers | None, count: int, length: int) -> list[tuple[slice, Rows]]:
+    """Cut a selection into even stretches of about `length`: each one's place in it, and its rows."""
+    total = count if rows is None else len(rows)
+    pieces = max(round(total / length), 1)
+    places = [slice(total * piece // pieces, total * (piece + 1) // pieces) for piece in range(pieces)]
+    return [(place, place if rows is None else rows[place]) for place in places]

@@ -1,0 +1,125 @@
+"""Rows in memory, summed by threads."""
+
+from collections.abc import Callable
+from copy import copy
+from functools import cache, reduce
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.progress import count_pass
+from oddsmith.base.threads import in_threads
+from oddsmith.data.splits import Folds, Selection
+from oddsmith.design.block import Batch
+from oddsmith.design.design import Design
+from oddsmith.design.values import Values, stretches
+from oddsmith.engine.base import Engine, Kernel, Result, add_up
+
+# Handing a task to a thread costs about as much as a light pass over one block, so a task takes several.
+_MOST_TASKS = 48
+
+
+class MemoryEngine(Engine):
+    """`labels` goes with all of `values`; `folds` makes the folds of the selected rows, when first needed."""
+
+    def __init__(
+        self,
+        design: Design,
+        values: Values,
+        labels: Integers,
+        selection: Selection,
+        label_count: int,
+        folds: Callable[[], Folds] | None = None,
+    ) -> None:
+        self.design = design
+        self._values, self._all_labels, self._selection = values, labels, selection
+        self._labels = labels if selection.rows is None else labels[selection.rows]
+        self._make_folds = folds and cache(folds)
+        self._folds: Floats | None = None
+        self.rows = len(self._labels)
+        self.totals = label_totals(self._labels, selection.weights, label_count)
+        pieces = stretches(selection.rows, values.count, design.block_rows)
+        self._places = [place for place, _ in pieces]
+        each = map if design.borrows else in_threads
+        self._loaders = list(each(lambda rows: design.loader(values, rows), [rows for _, rows in pieces]))
+        self._offset = values.offset
+        if values.offset is not None and selection.rows is not None:
+            self._offset = values.offset[selection.rows]
+
+    def _batch(self, index: int) -> Batch:
+        place, weights = self._places[index], self._selection.weights
+        return Batch(
+            self._loaders[index](),
+            self._labels[place],
+            None if weights is None else weights[place],
+            None if self._offset is None else self._offset[place],
+            None if self._folds is None else self._folds[..., place],
+        )
+
+    def reduce(self, kernel: Kernel[Result], merge: Callable[[Result, Result], Result] = add_up) -> Result:
+        count_pass()
+        blocks = len(self._places)
+        if blocks == 1:
+            return kernel(self._batch(0))
+        length = -(-blocks // _MOST_TASKS)
+        tasks = [range(first, min(first + length, blocks)) for first in range(0, blocks, length)]
+        return reduce(
+            merge, in_threads(lambda task: reduce(merge, map(kernel, map(self._batch, task))), tasks)
+        )
+
+    def sample(self, rows: int) -> "MemoryEngine":
+        places, weights = systematic_sample(self._labels, self._selection.weights, self.totals, rows)
+        return self.narrowed(places, weights)
+
+    def narrowed(
+        self, places: Integers, weights: Floats | None, folds: Callable[[], Folds] | None = None
+    ) -> "MemoryEngine":
+        """Some of these rows, by their places in this selection, with new weights."""
+        rows = places if self._selection.rows is None else self._selection.rows[places]
+        selection = Selection(rows, weights)
+        return MemoryEngine(self.design, self._values, self._all_labels, selection, len(self.totals), folds)
+
+    def folds(self) -> Folds:
+        assert self._make_folds is not None, "only training rows have folds"
+        return self._make_folds()
+
+    def folded(self) -> tuple["MemoryEngine", int]:
+        folds, engine = self.folds(), copy(self)
+        engine._folds = np.stack([folds.fit, folds.held])
+        return engine, len(folds.fit)
+
+
+def label_totals(labels: Integers, weights: Floats | None, label_count: int) -> Floats:
+    if weights is None and label_count == 2:
+        events = np.count_nonzero(labels)
+        return np.array([len(labels) - events, events], dtype=float)
+    return np.bincount(labels, weights, label_count).astype(float)
+
+
+def sample_shares(totals: Floats, rows: int) -> Floats:
+    """Each label's share of a sample: equal, but for what a label with too few rows leaves to the others."""
+    shares = np.zeros(len(totals))
+    for done, label in enumerate(np.argsort(totals)):
+        shares[label] = min(totals[label], (rows - shares.sum()) / (len(totals) - done))
+    return shares
+
+
+def systematic_sample(
+    labels: Integers, weights: Floats | None, totals: Floats, rows: int
+) -> tuple[Integers, Floats]:
+    """Places and new weights. One seeded draw from each stretch of a label's weight covers a sorted file."""
+    members = [np.flatnonzero(labels == label) for label in range(len(totals))]
+    shares = sample_shares(np.array(list(map(len, members))), rows).astype(int)
+    generator = np.random.default_rng(0)
+    places, stands_for = [], []
+    for member, share, total in zip(members, shares, totals, strict=True):
+        if share == len(member):
+            places.append(member)
+            stands_for.append(np.ones(share) if weights is None else weights[member])
+            continue
+        marks = (np.arange(share) + generator.random(share)) * (total / share)
+        drawn = marks.astype(np.intp) if weights is None else np.cumsum(weights[member]).searchsorted(marks)
+        places.append(member.take(drawn, mode="clip"))
+        stands_for.append(np.full(share, total / share))
+    order = np.argsort(chosen := np.concatenate(places), kind="stable")
+    return chosen[order], np.concatenate(stands_for)[order]

@@ -1,0 +1,53 @@
+"""The table of estimates, in the columns' own units and with R's names and signs."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.data.levels import value_name
+from oddsmith.decision.columns import frame
+from oddsmith.inference.distributions import critical_value, normal_p
+from oddsmith.inference.equations import Equations
+
+
+def listing(equations: Equations) -> tuple[dict[str, Any], Integers, Floats]:
+    """The table's naming columns, the parameter in each row, and the sign that it is shown with."""
+    likelihood, names = equations.likelihood, equations.encoding.column_names
+    labels = [value_name(label) for label in equations.labels]
+    if likelihood.kind == "ordinal":
+        cuts = [f"{below}|{above}" for below, above in pairwise(labels)]
+        parameters = np.arange(likelihood.size)
+        return {"term": cuts + names[1:]}, parameters, np.where(parameters < len(cuts), -1.0, 1.0)
+    first = 0 if equations.encoding.intercept else 1
+    parameters = likelihood.layout[:, first:].ravel()
+    naming = {"term": names[first:] * len(likelihood.layout)}
+    if likelihood.kind == "multinomial":
+        naming = {"level": [label for label in labels[1:] for _ in names[first:]], **naming}
+    return naming, parameters, np.ones(len(parameters))
+
+
+def coefficient_table(equations: Equations, level: float = 0.95) -> pl.DataFrame:
+    """Wald tests and intervals. Aliased columns are null, as is all inference without a covariance."""
+    raw = equations.recentred(np.zeros_like(equations.centres))
+    naming, parameters, signs = listing(raw)
+    known = np.empty(raw.likelihood.size)
+    known[raw.likelihood.layout] = np.where(raw.kept, 1.0, np.nan)
+    estimates = (raw.parameters * known)[parameters] * signs
+    variances = np.nan if raw.covariance is None else raw.covariance.diagonal()
+    errors = np.sqrt(variances * known)[parameters]
+    return frame({**naming, **wald_columns(estimates, errors, level)})
+
+
+def wald_columns(estimates: Floats, errors: Floats, level: float) -> dict[str, Floats]:
+    statistics, margins = estimates / errors, critical_value(level) * errors
+    return {
+        "estimate": estimates,
+        "std_error": errors,
+        "statistic": statistics,
+        "p_value": errors if np.isnan(errors).all() else normal_p(statistics),
+        "lower": estimates - margins,
+        "upper": estimates + margins,
+    }

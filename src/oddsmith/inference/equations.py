@@ -1,0 +1,150 @@
+"""A fitted model's equations, apart from the rows that gave them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.threads import in_threads
+from oddsmith.data.labels import Label
+from oddsmith.data.table import Matrix, is_sparse
+from oddsmith.design.design import FAR
+from oddsmith.design.encoding import Encoding
+from oddsmith.design.values import Rows, Values, stretches
+from oddsmith.design.variables import Factor
+from oddsmith.likelihood.base import Likelihood
+from oddsmith.likelihood.binary import Binary
+from oddsmith.likelihood.multinomial import Multinomial
+from oddsmith.likelihood.ordinal import Ordinal
+from oddsmith.solve.estimate import Estimate
+
+
+def likelihood_of(kind: str, width: int, labels: int) -> Likelihood:
+    if kind == "binary":
+        return Binary(width)
+    return Ordinal(width, labels) if kind == "ordinal" else Multinomial(width, labels)
+
+
+@dataclass(frozen=True)
+class Equations:
+    """Each logit is `parameters[layout] @ (x - centres) + correction + offset`.
+
+    A centre is zero unless its column lies so far from zero that the intercept would swallow its digits.
+    Columns that are not `kept` were aliased. `correction` is Firth's shift of the intercept.
+    """
+
+    encoding: Encoding
+    likelihood: Likelihood
+    labels: tuple[Label, ...]
+    parameters: Floats
+    centres: Floats
+    kept: Flags
+    covariance: Floats | None = None
+    correction: float = 0.0
+
+    @classmethod
+    def of(cls, estimate: Estimate, likelihood: Likelihood, labels: tuple[Label, ...]) -> "Equations":
+        design, parameters = estimate.problem.engine.design, estimate.parameters
+        if len(parameters) > likelihood.size:  # The reference label had an equation too.
+            every = parameters[estimate.problem.likelihood.layout]
+            parameters = (every[1:] - every[0]).ravel()
+        covariance = None if estimate.information is None else estimate.information.inverse
+        kept = estimate.problem.kept
+        centred = cls(
+            design.encoding,
+            likelihood,
+            labels,
+            parameters,
+            design.centres,
+            kept,
+            covariance,
+            estimate.correction,
+        )
+        return centred.recentred(
+            design.centres * (kept & (np.abs(design.centres) > FAR * design.encoding.spans))
+        )
+
+    def recentred(self, centres: Floats) -> "Equations":
+        """The same logits about other centres, which changes only the intercepts."""
+        shift = centres - self.centres
+        if not shift.any():
+            return self
+        layout = self.likelihood.layout
+        intercepts, moves = layout[:, 0], np.zeros((len(layout), len(self.parameters)))
+        moves[np.arange(len(layout))[:, None], layout] = shift
+        parameters, covariance = self.parameters.copy(), self.covariance
+        parameters[intercepts] += moves @ parameters
+        if covariance is not None:
+            covariance = covariance.copy()
+            covariance[intercepts] += moves @ covariance
+            covariance[:, intercepts] += covariance @ moves.T
+            # Rounding must not leave it lopsided: a model file keeps one triangle.
+            covariance[intercepts] = covariance[:, intercepts].T
+            if len(intercepts) > 1:
+                covariance = (covariance + covariance.T) / 2
+        return replace(self, parameters=parameters, centres=centres, covariance=covariance)
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        """(equations, columns), as predictions use them: the correction is in the intercept."""
+        coefficients = self.parameters[self.likelihood.layout]
+        coefficients[:, 0] += self.correction
+        return coefficients
+
+    def logits(self, values: Values, rows: Integers | None = None) -> Floats:
+        """(equations, rows), with NaN where a row can't be scored.
+
+        Each row is summed in one fixed order, not by BLAS, so it gets the same bits alone as in any batch.
+        """
+        widest = max(
+            (group.width for group, _ in self.encoding.groups if not is_sparse(values.columns[group.name])),
+            default=1,
+        )
+        pieces = stretches(rows, values.count, min(2**15, max(2**18 // widest, 1)))
+        result = np.empty((len(self.coefficients), pieces[-1][0].stop))
+
+        def fill(piece: tuple[slice, Rows]) -> None:
+            with np.errstate(invalid="ignore", over="ignore"):
+                result[:, piece[0]] = self._logits(values.take(piece[1]))
+
+        list(in_threads(fill, pieces))
+        return result
+
+    def _logits(self, values: Values) -> Floats:
+        # Equations that share their slopes share one sum.
+        slopes = self.coefficients[:1] if self.likelihood.shares_slopes else self.coefficients
+        total = np.zeros((len(slopes), values.count))
+        for slot in self.encoding.slots(values):
+            columns, numbers = slot.entries()
+            if slot.shifts is None:
+                centre = self.centres[columns]
+                total += slopes[:, columns, None] * (numbers - centre if centre else numbers)
+            else:
+                total += slopes.take(columns, axis=1) * numbers
+        for group, members in self.encoding.groups:
+            total += _group_sums(values.columns[group.name], slopes[:, members], self.centres[members])
+        if values.offset is not None:
+            total += values.offset
+        for variable in self.encoding.variables:
+            if isinstance(variable, Factor) and (codes := values.columns[variable.name]).min(initial=0) < 0:
+                total[:, codes < 0] = np.nan
+        result: Floats = total + self.coefficients[:, :1]
+        if not np.isfinite(result).all():
+            result[:, ~np.isfinite(result).all(axis=0)] = np.nan
+        return result
+
+    def probabilities(self, logits: Floats) -> Floats:
+        """(labels, rows)."""
+        with np.errstate(invalid="ignore"):
+            return np.exp(self.likelihood.log_probabilities(logits))
+
+
+def _group_sums(matrix: Matrix, slopes: Floats, centres: Floats) -> Floats:
+    if is_sparse(matrix):
+        if not centres.any():
+            result: Floats = (matrix @ slopes.T).T
+            return result
+        matrix = matrix.toarray()
+    values = matrix - centres if centres.any() else matrix
+    return np.array([np.multiply(values, row, order="C").sum(axis=1) for row in slopes])

@@ -1,0 +1,78 @@
+"""Refits with some coefficients held. Each starts from the full model's Hessian, and all share their passes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.threads import single_threaded_blas
+from oddsmith.solve.estimate import Estimate, unsettled
+from oddsmith.solve.newton import Goal, Solution, minimise
+from oddsmith.solve.objective import Detail, Objective
+from oddsmith.solve.passes import Task
+from oddsmith.solve.rank import find_rank
+
+# What a refit may leave of its objective, before the last step takes most of that too.
+_LEFT_OVER = 1e-7
+
+
+class Reduced(NamedTuple):
+    """A smaller model: its objective at the optimum, and how many free parameters it has."""
+
+    value: float
+    size: int
+
+
+def refit(estimate: Estimate, held: Integers, values: Floats, near: Floats | None = None) -> Task[Solution]:
+    """The best fit with these free parameters held at these values, from `near` if a good start is known."""
+    information, problem = estimate.information, estimate.problem
+    assert information is not None, "a penalised fit has no tests"
+    objective, guide = replace(estimate.objective, held=held), information.holding(held)
+    start = estimate.parameters.copy() if near is None else near.copy()
+    # The other parameters follow the held ones as they would if the likelihood were quadratic.
+    triangle = guide.blocked.T @ information.whitener[:, held]
+    start += (guide.blocked @ np.linalg.solve(triangle.T, values - start[held])) @ information.whitener
+    start[held] = values
+    goal = Goal(min(np.sqrt(_LEFT_OVER / estimate.loss), 1e-6), 0.03)
+    if problem.likelihood.kind == "ordinal" or estimate.method == "firth":
+        # A long step can put cuts out of order, or leave no information for Firth's penalty.
+        plain = problem.null_point.copy()
+        plain[held] = values
+        there, fallback = (yield from objective.at(start, Detail.SLOPE)), None
+        if not there.value < 2 * abs(estimate.value) + 10:
+            fallback = yield from objective.at(plain, Detail.SLOPE)
+        start = plain if fallback and not there.value < fallback.value else start
+    solution = yield from minimise(objective, start, goal, guide)
+    if not solution.converged:
+        raise unsettled(problem, solution)
+    return solution
+
+
+def fit_without(estimate: Estimate, omissions: Sequence[Flags]) -> list[Reduced]:
+    """The model without each set of columns."""
+    with single_threaded_blas():
+        return estimate.problem.run_together([_without(estimate, omitted) for omitted in omissions])
+
+
+def _without(estimate: Estimate, omitted: Flags) -> Task[Reduced]:
+    problem = estimate.problem
+    spans = problem.engine.design.encoding.spans
+    candidates = (problem.kept | (spans > 0)) & ~omitted
+    candidates[0] = problem.kept[0]
+    if omitted.any() and estimate.method == "mle" and (candidates & ~problem.kept).any():
+        # A column that gave way to an omitted one may now take its place.
+        rank = find_rank(problem.engine, candidates)
+        if (rank.kept & ~problem.kept).any():
+            smaller = replace(problem, kept=rank.kept, rank=rank)
+            solution = yield from minimise(Objective(smaller), smaller.null_point, Goal(1e-7, 0.03))
+            if not solution.converged:
+                raise unsettled(smaller, solution)
+            return Reduced(solution.value, int(np.count_nonzero(smaller.free)))
+    held = np.flatnonzero(problem.per_parameter(omitted) & problem.free)
+    size = int(np.count_nonzero(problem.free)) - len(held)
+    if not len(held):
+        return Reduced(estimate.value, size)
+    solution = yield from refit(estimate, held, np.zeros(len(held)))
+    return Reduced(solution.value, size)

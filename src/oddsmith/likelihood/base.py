@@ -1,0 +1,71 @@
+"""What the solver needs to know about a kind of model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
+
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.design.block import Batch
+
+# From row weights to X'WX.
+Gram = Callable[[Floats], Floats]
+
+# A row that is badly misfitted has a slope but almost no curvature. Giving it this share of its slope keeps
+# Newton's step finite, and is too little to show in a standard error.
+LEAST_CURVATURE = 1e-11
+
+
+class Likelihood(ABC):
+    """The loss (negative log-likelihood) of a model with one or more linear equations.
+
+    `layout[equation, column]` is the parameter that multiplies that column in that equation, so
+    `parameters[layout]` is a matrix of coefficients. Logits are shaped (equations, rows).
+    """
+
+    kind: ClassVar[str]
+    shares_slopes: ClassVar[bool] = False
+
+    def __init__(self, labels: int, layout: Integers) -> None:
+        self.labels = labels
+        self.layout = layout
+        self.size = int(layout[-1].max()) + 1
+
+    def logits(self, batch: Batch, parameters: Floats) -> Floats:
+        logits = batch.block.times(parameters[self.layout])
+        return logits if batch.offset is None else logits + batch.offset
+
+    @abstractmethod
+    def null_intercepts(self, totals: Floats) -> Floats:
+        """Each equation's intercept in the model that knows only the labels' totals."""
+
+    @abstractmethod
+    def log_probabilities(self, logits: Floats) -> Floats:
+        """Shaped (labels, rows)."""
+
+    @abstractmethod
+    def slopes(self, batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats]:
+        """The loss and its gradient at each point. `weights` has a row for each point, or one for all."""
+
+    @abstractmethod
+    def expansion(
+        self, batch: Batch, point: Floats, weights: Numbers | None, gram: Gram
+    ) -> tuple[float, Floats, Floats]:
+        """The loss, its gradient and its Hessian."""
+
+    @abstractmethod
+    def row_curvatures(self, batch: Batch, point: Floats) -> Floats:
+        """The loss's second derivative in each equation's own logit, for rows of unit weight."""
+
+    @abstractmethod
+    def contrasts(self, label: int) -> Floats:
+        """Combinations of the logits, one to a row, none of which falls when this label gets likelier.
+
+        Data are separated if some direction raises one of these for some row, and lowers none for any.
+        """
+
+    @abstractmethod
+    def divisions(self) -> Flags:
+        """The ways that one column could part the labels, each marking the labels on one side.
+
+        One parting is enough to separate the data, unless the equations share their slopes: then it takes all.
+        """

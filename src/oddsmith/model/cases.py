@@ -1,0 +1,118 @@
+"""A table's rows with their labels and weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.errors import DataError
+from oddsmith.base.words import counted
+from oddsmith.data.frames import to_series
+from oddsmith.data.labels import Labels
+from oddsmith.data.levels import to_levels
+from oddsmith.data.numbers import Parsed, as_numbers
+from oddsmith.data.table import Table
+
+# From a column of labels, its name and the weights, to codes.
+LabelReader = Callable[[Any, str, Floats | None], Labels]
+
+_HEAVIEST = 1e100
+
+
+@dataclass(frozen=True)
+class Cases:
+    """A row of grouped counts becomes two cases, its events and its others; any other row is one case.
+
+    A missing label has the code -1, and a missing weight is NaN.
+    """
+
+    source: Table
+    table: Table
+    labels: Labels
+    weights: Floats | None
+    grouped: bool
+
+    def spread(self, values: Any) -> Any:
+        """From one value for each source row to one for each case."""
+        return values[np.arange(self.table.height) // 2] if self.grouped else values
+
+    def source_rows(self, cases: Integers | None) -> Integers | None:
+        if not self.grouped:
+            return cases
+        return (np.arange(self.table.height) if cases is None else cases) // 2
+
+    def column(self, given: Any, role: str) -> pl.Series:
+        """A column by name, or an array with a value for each source row."""
+        if isinstance(given, str):
+            return self.table.series(self.table.find(given, role))
+        series: pl.Series = self.spread(_as_long_as(self.source, to_series(given, role), role))
+        return series
+
+    def subjects(self, name: str | None) -> Integers | None:
+        """Codes from 0. A row without a subject is one of its own."""
+        if name is None or not self.table.match(name):
+            return None
+        levels = to_levels(self.source.series(self.source.find(name)))
+        alone = levels.codes < 0
+        result: Integers = self.spread(
+            np.where(alone, len(levels.names) + np.cumsum(alone) - 1, levels.codes)
+        )
+        return result
+
+
+def read_cases(
+    table: Table, response: tuple[str, ...], target: Any, weights: Any, read: LabelReader
+) -> Cases:
+    """Labels come from the `response` columns or, without any, from the array `target`."""
+    frequencies = None
+    if isinstance(weights, str):
+        frequencies = _counts(table, weights)
+    elif weights is not None:
+        series = _as_long_as(table, to_series(weights, "weights"), "weights")
+        frequencies = _checked("weights", as_numbers(series), series)
+    if len(response) == 2:
+        return _grouped(table, response, frequencies)
+    name = table.find(response[0], "the label") if response else str(getattr(target, "name", None) or "y")
+    given = table.series(name) if response else target
+    labels = read(given, name, None if frequencies is None else np.nan_to_num(frequencies))
+    _as_long_as(table, labels.codes, "labels")
+    return Cases(table, table, labels, frequencies, grouped=False)
+
+
+def _grouped(table: Table, response: tuple[str, ...], weights: Floats | None) -> Cases:
+    assert table.loaded is not None
+    counts = np.column_stack([_counts(table, name) for name in response])
+    counts[np.isnan(counts).any(axis=1)] = np.nan
+    twice = table.with_frame(table.loaded.frame[np.arange(2 * table.height) // 2])
+    labels = Labels(np.tile(np.array([1, 0], np.int8), table.height), (response[1], response[0]), ())
+    return Cases(
+        table, twice, labels, (counts if weights is None else counts * weights[:, None]).ravel(), grouped=True
+    )
+
+
+def _counts(table: Table, wanted: str) -> Floats:
+    name = table.find(wanted, "the counts")
+    return _checked(name, table.numbers(name), table.series(name))
+
+
+def _checked(name: str, parsed: Parsed, series: pl.Series) -> Floats:
+    wrong = parsed.unreadable | (parsed.values < 0) | (parsed.values > _HEAVIEST)
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise DataError(
+            f"{name} must hold counts, from 0 up, but row {row:,} (counting from 0) has {series[row]!r:.40}. "
+            "Correct it, or name another column."
+        )
+    return parsed.values.copy()
+
+
+def _as_long_as(table: Table, values: Any, role: str) -> Any:
+    if len(values) != table.height:
+        raise DataError(
+            f"The data have {counted(table.height, 'row')}, but there are {len(values):,} values for the {role}. "
+            "Give one for each row."
+        )
+    return values

@@ -1,0 +1,72 @@
+"""`fit`: from a table to a model."""
+
+from typing import Any, Unpack
+
+from oddsmith.base.errors import DataError
+from oddsmith.data.options import ReadOptions
+from oddsmith.data.table import open_table
+from oddsmith.inference.equations import Equations, likelihood_of
+from oddsmith.model.memory_rows import MemoryRows
+from oddsmith.model.model import Model
+from oddsmith.model.notes import about_estimate
+from oddsmith.model.plan import Wishes
+from oddsmith.model.rows import FittedRows
+from oddsmith.model.training import Training
+from oddsmith.solve.estimate import Penalty, estimate
+from oddsmith.solve.penalties import ElasticNet, Lasso, Ridge
+
+
+def fit(
+    data: Any,
+    target: Any,
+    *,
+    event: Any = None,
+    ordered: Any = None,
+    weights: Any = None,
+    offset: str | None = None,
+    missing: str = "drop",
+    split: Any = None,
+    penalty: str | ElasticNet | None = None,
+    seed: int = 0,
+    **reading: Unpack[ReadOptions],
+) -> Model:
+    """Fit a logistic model: binary for two labels, multinomial for more, ordinal if they are `ordered`.
+
+    data: a path; a pandas, Polars or Arrow frame; or a NumPy or SciPy sparse matrix.
+    target: a formula; a column's name, short for `name ~ .`; or the labels themselves.
+    event: the label that raises an alarm, where that isn't evident.
+    ordered: the labels from lowest to highest, or True for their numeric or declared order.
+    weights: a column of frequencies.
+    offset: a column that is added to the logit, like `+ offset(column)` in the formula.
+    missing: "drop" leaves incomplete rows out; "indicator" keeps them, flagged.
+    split: shares for train, validation and test; a `Split`; or a column that gives each row's part.
+    penalty: "firth", "ridge", "lasso", "elastic-net", or a `Ridge`, `Lasso` or `ElasticNet`.
+    reading: the options of `read`, such as `sheet` and `decimal`.
+    """
+    wishes = Wishes(target, event, ordered, weights, offset, missing, split, seed)
+    chosen = read_penalty(penalty)
+    return fit_rows(MemoryRows(open_table(data, reading, wishes.columns()), wishes), chosen)
+
+
+def fit_rows(rows: FittedRows, penalty: Penalty) -> Model:
+    likelihood = likelihood_of(rows.kind, rows.encoding.width, len(rows.labels))
+    found = estimate(rows.engine, likelihood, penalty)
+    equations = Equations.of(found, likelihood, rows.labels)
+    notes = (*about_estimate(found, rows.labels), *rows.notes)
+    return Model(equations, found.method, rows.setup, notes, found.penalty, Training(rows, found, equations))
+
+
+def read_penalty(penalty: object) -> Penalty:
+    if penalty is None or isinstance(penalty, ElasticNet):
+        return penalty
+    named: dict[str, Penalty] = {
+        "none": None,
+        "firth": "firth",
+        "ridge": Ridge(),
+        "lasso": Lasso(),
+        "elasticnet": ElasticNet(),
+    }
+    name = "".join(filter(str.isalnum, str(penalty).lower()))
+    if name not in named:
+        raise DataError(f'The penalty is {penalty!r:.60}. Use "firth", "ridge", "lasso" or "elastic-net".')
+    return named[name]

@@ -1,0 +1,160 @@
+"""Settles each column's part in a fit: label, predictor, weight, subject, time or none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oddsmith.base.errors import DataError, FormulaError
+from oddsmith.base.notes import Note
+from oddsmith.base.words import listed, option
+from oddsmith.data.columns import identifier_kind, names_identifier
+from oddsmith.data.splits import Split
+from oddsmith.data.table import MATRIX_NAME, Table
+from oddsmith.design.formula import DOT, Formula, expand, has_dot, names_in, response_columns
+from oddsmith.design.requests import column_request
+from oddsmith.design.syntax import Node, parse, quoted
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """`fit`'s arguments about the rows. Labels, weights and a split may be columns' names or arrays."""
+
+    target: Any
+    event: Any = None
+    ordered: Any = None
+    weights: Any = None
+    offset: str | None = None
+    missing: str = "drop"
+    split: Any = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.missing not in ("drop", "indicator"):
+            raise DataError(
+                f"missing is {self.missing!r:.60}. Use {option('missing', 'drop')} to leave incomplete rows out, "
+                f"or {option('missing', 'indicator')} to keep them."
+            )
+        if self.offset is not None and not isinstance(self.offset, str):
+            raise DataError(
+                "offset must name a column, so that new rows can bring their own. Add it to the table."
+            )
+        object.__setattr__(self, "split", _read_split(self.split))
+
+    def trees(self) -> tuple[Node | None, Node]:
+        """The formula's two sides. Labels given as an array have no left side."""
+        left, right = None, DOT
+        if isinstance(self.target, str):
+            left, right = parse(self.target) if "~" in self.target else (Node("name", self.target), DOT)
+        if self.offset is not None:
+            right = Node("chain", "", (right, Node("call", "offset", (Node("name", self.offset),))), ("+",))
+        return left, right
+
+    def role_columns(self) -> list[str]:
+        split = self.split
+        names = [self.weights, *((split.by, split.time) if isinstance(split, Split) else (split,))]
+        return [name for name in names if isinstance(name, str)]
+
+    def columns(self) -> set[str] | None:
+        """The columns that the fit will use, or None if that is all of them."""
+        left, right = self.trees()
+        return None if has_dot(right) else {*names_in(right), *names_in(left or DOT), *self.role_columns()}
+
+
+def _read_split(split: Any) -> Any:
+    """Shares become a Split; a column's name or an array of roles stays as it is."""
+    if isinstance(split, str):
+        return Split(split) if "/" in split and not any(map(str.isalpha, split)) else split  # type: ignore[arg-type]
+    if isinstance(split, int | float):
+        raise DataError(
+            f"The split is {split!r}. Give a share for each part, as in {option('split', (60, 20, 20))}."
+        )
+    is_short = isinstance(split, tuple | list | np.ndarray) and len(split) <= 4
+    return Split(split) if is_short else split
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`response` is the label's column, the two columns of grouped counts, or nothing for an array."""
+
+    text: str
+    formula: Formula
+    response: tuple[str, ...]
+    weights: str | None
+    subject: str | None
+    time: str | None
+    notes: tuple[Note, ...]
+
+
+def make_plan(table: Table, wishes: Wishes) -> Plan:
+    left, right = wishes.trees()
+    if table.bare:
+        return _matrix_plan(table, wishes)
+    response = () if left is None else response_columns(left, table)
+    split = wishes.split
+    by, time = (split.by, split.time) if isinstance(split, Split) else (None, None)
+    given = {"weights": wishes.weights, "split": split, "subject": by, "time": time}
+    roles = {role: table.find(name, f"the {role}") for role, name in given.items() if isinstance(name, str)}
+    if clash := set(roles.values()) & set(response):
+        raise DataError(
+            f"{clash.pop()} is the label, so it can't also weigh or split the rows. Name another column."
+        )
+    named = {table.match(name) for name in names_in(right)}
+    others = [name for name in table.names if name not in (*response, *roles.values())]
+    identifiers = _identifiers(table, others, every=has_dot(right) and len(response) < 2)
+    notes: list[Note] = []
+
+    def dot(offsets: set[str]) -> Sequence[str]:
+        reserved = {name: role for role, name in roles.items()} | dict.fromkeys(sorted(offsets), "offset")
+        notes.extend(
+            _left_out_notes(reserved, {name: kind for name, kind in identifiers.items() if name not in named})
+        )
+        return [name for name in others if name not in offsets and name not in identifiers]
+
+    formula = expand(right, table, dot)
+    used = formula.columns
+    if clash := set(used) & set(response):
+        raise FormulaError(f"{clash.pop()} is on both sides of the formula. Remove it from the right.")
+    subject = roles.get("subject")
+    repeated = [
+        name for name, kind in identifiers.items() if kind == "repeated identifier" and name not in used
+    ]
+    if subject is None and time is None and repeated:
+        subject = repeated[0]
+        message = f"{subject} repeats, so its rows are taken to be one subject's: splits and folds keep them together."
+        notes.append(Note("subject", (subject,), message))
+    text = f"{'y' if left is None else quoted(response[0])} ~ ."
+    if isinstance(wishes.target, str) and "~" in wishes.target:
+        text = " ".join(wishes.target.split())
+    return Plan(text, formula, response, roles.get("weights"), subject, roles.get("time"), tuple(notes))
+
+
+def _matrix_plan(table: Table, wishes: Wishes) -> Plan:
+    if isinstance(wishes.target, str) or wishes.role_columns() or wishes.offset:
+        raise DataError(
+            "A matrix has no column names, so give the labels, weights and split as arrays: od.fit(X, y). "
+            "For a formula, pass a data frame."
+        )
+    if 0 in (shape := table.matrix(MATRIX_NAME).shape):
+        raise DataError(f"The matrix has shape {shape}. Give it at least one row and one column.")
+    formula = Formula((column_request(table, MATRIX_NAME),), ((MATRIX_NAME,),))
+    return Plan("y ~ .", formula, (), None, None, None, ())
+
+
+def _identifiers(table: Table, names: list[str], every: bool) -> dict[str, str]:
+    """Without `every`, only columns with a telling name are examined."""
+    kinds = {name: identifier_kind(table.series(name)) for name in names if every or names_identifier(name)}
+    return {name: kind for name, kind in kinds.items() if kind is not None}
+
+
+def _left_out_notes(reserved: dict[str, str], identifiers: dict[str, str]) -> list[Note]:
+    notes = []
+    if reserved:
+        which = listed([f"{name} ({role})" for name, role in reserved.items()])
+        notes.append(Note("reserved", tuple(reserved), f"Not used as predictors: {which}."))
+    if identifiers:
+        which = listed([f"{name or 'the unnamed column'} ({kind})" for name, kind in identifiers.items()])
+        message = f"Left out of the predictors: {which}. To use such a column, name it in the formula."
+        notes.append(Note("identifier", tuple(identifiers), message))
+    return notes

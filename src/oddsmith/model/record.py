@@ -1,0 +1,20 @@
+"""The tables that a model file keeps in place of the rows."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from oddsmith.solve.penalised import Trial
+
+
+@dataclass(frozen=True)
+class Record:
+    """`confusion` goes with the threshold, so it is dropped when that changes."""
+
+    parts: tuple[str, ...]
+    losses: tuple[float, ...]
+    trials: tuple[Trial, ...]
+    effects: pl.DataFrame
+    whole_model: pl.DataFrame
+    measures: pl.DataFrame
+    confusion: pl.DataFrame | None

@@ -1,0 +1,47 @@
+"""What a model may ask of the rows that it was fitted to, wherever they are held."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from oddsmith.base.notes import Note
+from oddsmith.data.labels import Label
+from oddsmith.design.encoding import Encoding
+from oddsmith.engine.base import Engine
+from oddsmith.inference.equations import Equations
+from oddsmith.model.scored import Scored
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a table was read for the fit, so that a labelled table can later be read the same way."""
+
+    formula: str
+    response: tuple[str, ...]
+    weights: str | None = None
+    subject: str | None = None
+    time: str | None = None
+    missing: str = "drop"
+    seed: int = 0
+
+
+class FittedRows(ABC):
+    """`engine` sums over the complete training rows. `parts` names the splits, training first."""
+
+    setup: Setup
+    encoding: Encoding
+    kind: str
+    labels: tuple[Label, ...]
+    notes: tuple[Note, ...]
+    parts: tuple[str, ...]
+    paths: tuple[Path, ...]
+    engine: Engine
+
+    @abstractmethod
+    def scored(self, part: str, equations: Equations) -> Scored:
+        """Every labelled row of a part, the incomplete ones too."""
+
+    @abstractmethod
+    def out_of_fold(self, refit: Callable[[Engine], Equations]) -> Scored:
+        """The training rows, each scored by a fit that didn't see it."""

@@ -1,0 +1,89 @@
+"""A fresh model's link to its rows, and what has been worked out from them so far."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import polars as pl
+
+from oddsmith.base.errors import DataError
+from oddsmith.base.progress import announce
+from oddsmith.base.words import listed, option
+from oddsmith.engine.base import Engine
+from oddsmith.inference.effects import effect_table, whole_model_table
+from oddsmith.inference.equations import Equations
+from oddsmith.model.rows import FittedRows
+from oddsmith.model.scored import Scored
+from oddsmith.solve.estimate import Estimate, Penalty, estimate
+
+
+class Training:
+    """A fit doesn't copy the user's numbers. So held-out rows are scored at once, and whatever rereads the
+    training rows later first checks that their log-likelihood hasn't changed."""
+
+    def __init__(self, rows: FittedRows, found: Estimate, equations: Equations) -> None:
+        self.rows = rows
+        self.trials = found.trials
+        self._estimate = found
+        self._equations = equations
+        self._scored = {part: rows.scored(part, equations) for part in rows.parts[1:]}
+
+    def estimate(self) -> Estimate:
+        """The estimate, for a statistic that will pass over its rows again."""
+        found = self._estimate
+        if found.problem.engine.design.borrows:
+            self._check(found.problem.loss(found.parameters))
+        return found
+
+    def _check(self, loss: float) -> None:
+        if not math.isclose(
+            loss, self._estimate.loss, rel_tol=1e-10 + 1e3 * self._estimate.problem.noise, abs_tol=1e-9
+        ):
+            raise DataError(
+                "The data have been changed since the fit, and this needs them as they were: the log-likelihood "
+                f"was {-self._estimate.loss:.10g} and is now {-loss:.10g}. Fit again, or fit on a copy."
+            )
+
+    def scored(self, part: str) -> Scored:
+        if part == "out-of-fold":
+            return self._out_of_fold
+        if part not in self.rows.parts:
+            raise DataError(
+                f"The model has no {part} rows, only {listed(self.rows.parts)}. "
+                f"Fit it with {option('split', (60, 20, 20))}, or pass a labelled table."
+            )
+        return self._fitted if part == "train" else self._scored[part]
+
+    @cached_property
+    def _fitted(self) -> Scored:
+        scored = self.rows.scored("train", self._equations)
+        self._check(replace(scored, logits=scored.logits - self._equations.correction).loss())
+        return scored
+
+    @cached_property
+    def _out_of_fold(self) -> Scored:
+        self.scored("train")
+        found, equations = self._estimate, self._equations
+        penalty: Penalty = "firth" if found.method == "firth" else found.penalty
+
+        def refit(engine: Engine) -> Equations:
+            announce("Scoring out of fold")
+            return Equations.of(
+                estimate(engine, equations.likelihood, penalty), equations.likelihood, equations.labels
+            )
+
+        return self.rows.out_of_fold(refit)
+
+    @cached_property
+    def losses(self) -> tuple[float, ...]:
+        """Each split's negative log-likelihood, by which its rows can be recognised later."""
+        fitted = self.scored("train").loss() if self._equations.correction else self._estimate.loss
+        return (fitted, *(scored.loss() for scored in self._scored.values()))
+
+    @cached_property
+    def effects(self) -> pl.DataFrame:
+        return effect_table(self.estimate())
+
+    @cached_property
+    def whole_model(self) -> pl.DataFrame:
+        return whole_model_table(self.estimate())

@@ -1,0 +1,143 @@
+"""Ways of multiplying a gradient by the inverse of a Hessian, exactly or nearly."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.design.block import Block
+from oddsmith.solve.whitening import whiten_some
+
+_REMEMBERED_STEPS = 20
+
+
+class Curvature(Protocol):
+    @property
+    def exact(self) -> bool: ...
+
+    def solve(self, gradient: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Factored:
+    """A whole Hessian, as the W for which W'W is its inverse. Parameters that can't move have zeros."""
+
+    whitener: Floats
+    exact: bool = False
+    log_determinant: float = 0.0
+
+    def solve(self, gradient: Floats) -> Floats:
+        result: Floats = np.dot(np.dot(self.whitener, gradient), self.whitener)
+        return result
+
+    @cached_property
+    def inverse(self) -> Floats:
+        result: Floats = np.dot(self.whitener.T, self.whitener)
+        return result
+
+    def holding(self, held: Integers) -> "Held":
+        return Held(self, held, np.linalg.qr(self.whitener[:, held])[0])
+
+    def variances(self, block: Block) -> Floats:
+        """x' inverse x for each row of a model with one equation."""
+        if block.sparse is not None:
+            return block.quadratic(self.inverse)
+        whitened = block.times(self.whitener)
+        result: Floats = np.einsum("ij,ij->j", whitened, whitened)
+        return result
+
+
+@dataclass(frozen=True)
+class Held:
+    """A Hessian with some parameters held still, by projection: a refit needs no factorisation of its own."""
+
+    whole: Factored
+    held: Integers
+    blocked: Floats
+
+    @property
+    def exact(self) -> bool:
+        return self.whole.exact
+
+    def solve(self, gradient: Floats) -> Floats:
+        loose = gradient.copy()
+        loose[self.held] = 0
+        whitened = self.whole.whitener @ loose
+        result: Floats = (whitened - self.blocked @ (whitened @ self.blocked)) @ self.whole.whitener
+        result[self.held] = 0
+        return result
+
+
+@dataclass(frozen=True)
+class Outline:
+    """For models too wide for a whole Hessian: in each equation, the rows of a few anchor columns (at least
+    the intercept) and the diagonal of what they leave of the others. Links between equations are ignored."""
+
+    layout: Integers
+    anchors: Integers
+    whiteners: list[Floats]
+    shares: list[Floats]
+    reciprocals: Floats
+    exact: bool = False
+
+    @classmethod
+    def of(
+        cls, layout: Integers, anchors: Integers, rows: Floats, diagonals: Floats, ridge: Floats, free: Flags
+    ) -> "Outline":
+        """`rows` is (equations, anchors, columns) and `diagonals` is (equations, columns)."""
+        whiteners, shares, reciprocals = [], [], np.zeros(layout.shape)
+        for equation, parameters in enumerate(layout):
+            corner = rows[equation][:, anchors] + np.diag(ridge[parameters[anchors]])
+            corner[np.diag_indices_from(corner)] *= 1 + 1e-9
+            whiteners.append(whiten_some(corner, np.where(free[parameters[anchors]], 0, np.inf)))
+            others = free[parameters]
+            others[anchors] = False
+            shares.append(whiteners[-1] @ (rows[equation] * others) if others.any() else np.zeros((0, 0)))
+            if others.any():
+                left = np.maximum(
+                    diagonals[equation] - (shares[-1] ** 2).sum(axis=0), 1e-6 * diagonals[equation]
+                )
+                np.divide(1, left + ridge[parameters], out=reciprocals[equation], where=others)
+        return cls(layout, anchors, whiteners, shares, reciprocals)
+
+    def solve(self, gradient: Floats) -> Floats:
+        result = np.zeros_like(gradient)
+        parts = zip(self.layout, self.whiteners, self.shares, self.reciprocals, strict=True)
+        for parameters, whitener, shares, reciprocals in parts:
+            whitened = whitener @ gradient[parameters[self.anchors]]
+            if shares.size:
+                others = (gradient[parameters] - whitened @ shares) * reciprocals
+                result[parameters] += others
+                whitened -= shares @ others
+            result[parameters[self.anchors]] += whitened @ whitener
+        return result
+
+
+@dataclass(frozen=True)
+class Memory:
+    """L-BFGS: a curvature, corrected by how the gradient has changed over the steps since."""
+
+    base: Curvature
+    pairs: tuple[tuple[Floats, Floats, float], ...] = ()
+    scale: float = 1.0
+
+    def solve(self, gradient: Floats) -> Floats:
+        if not self.pairs:
+            return self.base.solve(gradient)
+        remainder, shares = gradient.copy(), []
+        for step, change, product in reversed(self.pairs):
+            shares.append(step @ remainder / product)
+            remainder -= shares[-1] * change
+        result = self.scale * self.base.solve(remainder)
+        for (step, change, product), share in zip(self.pairs, reversed(shares), strict=True):
+            result += (share - change @ result / product) * step
+        return result
+
+    def after(self, step: Floats, change: Floats) -> "Memory":
+        product, predicted = float(step @ change), float(change @ self.base.solve(change))
+        if not (product > 0 and predicted > 0):
+            return self
+        pairs = (*self.pairs, (step, change, product))[-_REMEMBERED_STEPS:]
+        return replace(self, pairs=pairs, scale=product / predicted)

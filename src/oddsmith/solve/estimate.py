@@ -1,0 +1,200 @@
+"""From rows to an estimate: maximum likelihood where it exists, and something finite where it doesn't."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats
+from oddsmith.base.errors import FitError, LimitError
+from oddsmith.base.progress import announce
+from oddsmith.base.threads import single_threaded_blas
+from oddsmith.base.words import listed, option
+from oddsmith.engine.base import Engine
+from oddsmith.likelihood.base import Likelihood
+from oddsmith.solve import separation as proofs
+from oddsmith.solve.curvature import Curvature, Factored
+from oddsmith.solve.firth import FirthObjective
+from oddsmith.solve.newton import Goal, Solution, minimise
+from oddsmith.solve.objective import Detail, Objective
+from oddsmith.solve.penalised import Trial, fit_penalised
+from oddsmith.solve.penalties import ElasticNet, Ridge
+from oddsmith.solve.problem import Problem
+from oddsmith.solve.rank import find_rank
+from oddsmith.solve.separation import Separation
+from oddsmith.solve.starting import draw_sample, head_start
+
+Penalty = ElasticNet | Literal["firth"] | None
+
+MOST_UNPENALISED = 10_000
+# Above this many parameters a Hessian is dear, so a pass to look for separating columns comes first.
+_MANY_PARAMETERS = 400
+# Hessians between looks for separation. Most fits need fewer than the first.
+_PATIENCE = (9, 12, 20, 40)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`value` is the objective at the `parameters`, and `loss` the negative log-likelihood there.
+
+    A penalised estimate has no `information`. Firth's has a `correction`, which predictions add to the logit.
+    """
+
+    method: str
+    objective: Objective
+    parameters: Floats
+    value: float
+    loss: float
+    information: Factored | None = None
+    separation: Separation | None = None
+    correction: float = 0.0
+    penalty: ElasticNet | None = None
+    trials: tuple[Trial, ...] = ()
+
+    @property
+    def problem(self) -> Problem:
+        return self.objective.problem
+
+
+def estimate(
+    engine: Engine, likelihood: Likelihood, penalty: Penalty, fallback: ElasticNet | None = None
+) -> Estimate:
+    """`fallback` is the penalty for separated data that Firth's method doesn't suit: by default, tuned ridge."""
+    announce("Fitting")
+    with single_threaded_blas():
+        if isinstance(penalty, ElasticNet) and penalty.strength != 0:
+            return _penalised(engine, likelihood, penalty)
+        encoding = engine.design.encoding
+        candidates = encoding.spans > 0
+        candidates[0] = encoding.intercept
+        problem = Problem(engine, likelihood, candidates)
+        if penalty == "firth":
+            return _firth(*_with_rank(problem))
+
+        separation = proofs.by_levels(problem)
+        if separation is None and likelihood.size > _MANY_PARAMETERS:
+            separation = proofs.by_single_columns(problem)
+        if separation is None:
+            problem, sample = _with_rank(problem)
+            outcome = _maximise_likelihood(problem, sample)
+            if isinstance(outcome, Estimate):
+                return outcome
+            separation = outcome
+        return replace(_despite_separation(problem, fallback or Ridge()), separation=separation)
+
+
+def _with_rank(problem: Problem) -> tuple[Problem, Engine | None]:
+    """The problem without its aliased columns, and a sample of its rows if they are many."""
+    if (size := np.count_nonzero(problem.free)) > MOST_UNPENALISED:
+        raise LimitError(
+            f"The model has {size:,} coefficients, and without a penalty the limit is {MOST_UNPENALISED:,}. "
+            f"Use {option('penalty', 'ridge')}, or fewer columns."
+        )
+    sample = draw_sample(problem.engine)
+    rank = problem.rank or find_rank(problem.engine, problem.kept, sample)
+    return replace(problem, kept=rank.kept, rank=rank), sample
+
+
+def _start(problem: Problem, sample: Engine | None) -> tuple[Floats, Curvature | None]:
+    guide = None
+    if problem.rank is not None and problem.likelihood.kind == "binary":
+        # The null model's Hessian is a multiple of the X'X that gave the rank.
+        shares = problem.engine.totals / problem.engine.totals.sum() if problem.kept[0] else (0.5, 0.5)
+        guide = Factored(problem.rank.whitener / np.sqrt(shares[0] * shares[1]))
+    return head_start(Objective(problem), sample, guide)
+
+
+def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate | Separation:
+    """Convergence proves that the estimate exists, so only a fit that drags on is searched for separation."""
+    objective = Objective(problem)
+    start, guide = _start(problem, sample)
+    tolerance = 1e-8 if problem.hessian_cost <= 1 else 2e-7
+    for hessians in _PATIENCE:
+        goal = Goal(tolerance, 30 * tolerance, exact=True, hessians=hessians)
+        solution = problem.run(minimise(objective, start, goal, guide))
+        if solution.converged:
+            assert isinstance(solution.curvature, Factored)
+            return Estimate(
+                "mle", objective, solution.parameters, solution.value, solution.value, solution.curvature
+            )
+        if separation := proofs.by_single_columns(problem) or proofs.by_trend(problem, solution):
+            return separation
+        start, guide = solution.parameters, None
+    if separation := proofs.by_search(problem, problem.free):
+        return separation
+    raise unsettled(problem, solution)
+
+
+def _despite_separation(problem: Problem, fallback: ElasticNet) -> Estimate:
+    """Firth's method needs enough of the rarer label for each coefficient; beyond that it predicts badly."""
+    most = max(10, problem.engine.totals.min() / 5)
+    # Finding the rank can only help if the count is near the limit.
+    if problem.likelihood.kind == "binary" and np.count_nonzero(problem.free) <= min(
+        most + 200, MOST_UNPENALISED
+    ):
+        problem, sample = _with_rank(problem)
+        if np.count_nonzero(problem.free) <= most:
+            return _firth(problem, sample)
+    return _penalised(problem.engine, problem.likelihood, fallback)
+
+
+def _firth(problem: Problem, sample: Engine | None) -> Estimate:
+    if problem.likelihood.kind != "binary":
+        raise FitError(f"Firth's method needs two labels. With more, use {option('penalty', 'ridge')}.")
+    announce("Fitting by Firth's method")
+    objective = FirthObjective(problem)
+    start, _ = _start(problem, sample)
+    if sample is not None:
+        # Firth's passes are dear, so cheap ones go most of the way, with a mild ridge to keep them finite.
+        mild = Objective(problem, 0.1 * (problem.noise * 1e15) ** -2 * problem.engine.design.scales**2)
+        start = problem.run(minimise(mild, start, Goal(1e-4, 0.3, hessians=12))).parameters
+    goal = Goal(1e-10, 1e-8) if sample is None else Goal(1e-7, 1e-6)
+    solution = _converged(problem, problem.run(minimise(objective, start, goal)))
+    loss, _, information = problem.run(objective.expand(solution.parameters, Detail.EXACT))
+    correction = _intercept_correction(problem, solution.parameters) if problem.kept[0] else 0.0
+    return Estimate(
+        "firth", objective, solution.parameters, solution.value, loss, information, None, correction
+    )
+
+
+def _intercept_correction(problem: Problem, parameters: Floats) -> float:
+    """Firth's estimates lean towards one half. This shift makes the predicted events total the observed."""
+    intercept_only = replace(problem, kept=np.arange(len(parameters)) == 0)
+    assert problem.rank is not None
+    intercept_only = replace(intercept_only, rank=replace(problem.rank, rotation=None))
+    guide = Factored(np.diag(intercept_only.kept / np.sqrt(problem.engine.totals.min())))
+    solution = problem.run(minimise(Objective(intercept_only), parameters, Goal(1e-10, 1e-9), guide))
+    return float(_converged(problem, solution).parameters[0] - parameters[0])
+
+
+def _penalised(engine: Engine, likelihood: Likelihood, penalty: ElasticNet) -> Estimate:
+    fit = fit_penalised(engine, likelihood, penalty)
+    problem = fit.objective.problem
+    solution = _converged(problem, fit.solution)
+    loss = problem.loss(solution.parameters)
+    return Estimate(
+        penalty.method,
+        fit.objective,
+        solution.parameters,
+        solution.value,
+        loss,
+        penalty=fit.penalty,
+        trials=fit.trials,
+    )
+
+
+def _converged(problem: Problem, solution: Solution) -> Solution:
+    if not solution.converged:
+        raise unsettled(problem, solution)
+    return solution
+
+
+def unsettled(problem: Problem, solution: Solution) -> FitError:
+    design = problem.engine.design
+    moves = np.abs(solution.step[problem.likelihood.layout]).max(axis=0) * design.encoding.spans
+    names = design.encoding.effects_of(np.flatnonzero(~(moves < 0.1 * moves.max()))) or ["the intercept"]
+    return FitError(
+        f"The fit didn't converge: the estimates for {listed(names)} were still moving, because the "
+        "likelihood is flat there to within rounding. Look for extreme values or near copies among those "
+        f"columns, or use a stronger penalty, such as {option('penalty', 'ridge')}."
+    )

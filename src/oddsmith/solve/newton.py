@@ -1,0 +1,123 @@
+"""Newton's method, which computes a Hessian only when that is cheaper than doing without.
+
+Between Hessians it is L-BFGS, starting from the last one. A small problem gets a Hessian at every step. A tall
+one starts from a sample's, takes a few passes for gradients, and ends with the one exact Hessian that the
+standard errors need.
+"""
+
+import math
+from dataclasses import dataclass
+
+from oddsmith.base.arrays import Floats
+from oddsmith.solve.curvature import Curvature, Memory
+from oddsmith.solve.objective import Detail, Objective, Point
+from oddsmith.solve.passes import Task
+
+_MOST_STEPS = 3000
+_MOST_BACKTRACKS = 40
+
+
+@dataclass(frozen=True)
+class Goal:
+    """When to stop: the step that is left must be short in two senses.
+
+    `distance` is the root of the fall that it promises, as a share of the loss: about the typical move of a
+    logit. `reach` is the largest move. Under separation the first dwindles but the second stays near 1, and
+    an exact Newton step that moves no logit by 1 proves that the estimate exists.
+    `exact` asks for the exact Hessian at the end. After `hessians` Hessians the search gives up.
+    """
+
+    distance: float
+    reach: float
+    exact: bool = False
+    hessians: int = 200
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`parameters` and `value` include the last `step`; `last` is the point where that was worked out."""
+
+    parameters: Floats
+    value: float
+    last: Point
+    step: Floats
+    curvature: Curvature
+    converged: bool
+
+
+def minimise(
+    objective: Objective, start: Floats, goal: Goal, guide: Curvature | None = None
+) -> Task[Solution]:
+    """`guide` is a curvature from a like problem, which spares the first Hessian."""
+    cost = objective.hessian_cost
+    here = yield from objective.at(
+        start, Detail.SLOPE if guide else Detail.EXACT if cost <= 1 else Detail.ROUGH
+    )
+    first = here.curvature or guide
+    assert first is not None
+    memory, hessians = Memory(first), 0
+    gaps: list[float] = []
+    for _ in range(_MOST_STEPS):
+        step = -memory.solve(here.gradient)
+        fall = max(-float(here.gradient @ step), 0.0)
+        distance = math.sqrt(fall / max(here.loss, 1e-300))
+        gaps.append(_gap(objective, goal, here, step, distance))
+        if gaps[-1] <= 1 and (not goal.exact or (here.curvature is not None and here.curvature.exact)):
+            return Solution(here.parameters + step, here.value - fall / 2, here, step, memory.base, True)
+        if hessians >= goal.hessians:
+            break
+
+        there = yield from _search_line(objective, here, step, fall, _plan(goal, gaps, distance, cost))
+        if there is None and here.curvature is not None and not memory.pairs:
+            break
+        if there is None:
+            there = yield from objective.at(here.parameters, Detail.EXACT)
+        if there.curvature is None:
+            memory = memory.after(there.parameters - here.parameters, there.gradient - here.gradient)
+        else:
+            memory, hessians, gaps = Memory(there.curvature), hessians + 1, []
+        here = there
+    return Solution(here.parameters, here.value, here, step, memory.base, False)
+
+
+def _gap(objective: Objective, goal: Goal, here: Point, step: Floats, distance: float) -> float:
+    """How many times too long the step still is."""
+    noise = objective.problem.noise
+    reach = objective.problem.reach(here.parameters, step)
+    gap = max(distance / max(goal.distance, 10 * noise), reach / max(goal.reach, 1e4 * noise))
+    return gap if math.isfinite(gap) else 1e300
+
+
+def _plan(goal: Goal, gaps: list[float], distance: float, cost: float) -> Detail:
+    """What to compute at the next point, given the gaps since the last Hessian and a Hessian's cost."""
+    if cost <= 1 or gaps[-1] <= 1:
+        return Detail.EXACT
+    recent = gaps[-4:]
+    # With no history, trust a new Hessian about as far as the step will change it.
+    rate = (
+        (recent[-1] / max(recent[0], 1e-300)) ** (1 / (len(recent) - 1)) if len(recent) > 1 else 4 * distance
+    )
+    if goal.exact and len(recent) > 1 and 2 * gaps[-1] * rate <= 1:
+        return Detail.EXACT
+    passes_left = math.log(gaps[-1]) / -math.log(rate) if 0 < rate < 1 else math.inf
+    return Detail.ROUGH if passes_left > cost + 4 and len(gaps) > cost / 3 else Detail.SLOPE
+
+
+def _search_line(
+    objective: Objective, here: Point, step: Floats, fall: float, detail: Detail
+) -> Task[Point | None]:
+    """The whole step if it is good, and else a shorter one. None if no length helps."""
+    length = 1.0
+    for attempt in range(_MOST_BACKTRACKS):
+        there = yield from objective.at(here.parameters + length * step, Detail.SLOPE if attempt else detail)
+        rise = there.value - here.value
+        # Near the optimum the values differ only by rounding, but the slope can still be trusted.
+        level = rise <= (1e-12 + 100 * objective.problem.noise) * here.loss
+        if rise <= -1e-4 * length * fall or (level and there.gradient @ step <= 0.8 * fall):
+            if attempt and detail != Detail.SLOPE:
+                there = yield from objective.at(there.parameters, detail)
+            return there
+        # The lowest point of the parabola through what is known, within limits.
+        share = length * fall / (2 * (rise + length * fall)) if 0 < rise < math.inf else 0.5
+        length *= min(max(share, 0.1), 0.5)
+    return None

@@ -1,0 +1,153 @@
+"""The function that a fit minimises, evaluated at a point."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.design.block import Batch
+from oddsmith.likelihood.base import Likelihood
+from oddsmith.solve.curvature import Curvature, Factored, Outline
+from oddsmith.solve.passes import Slope, Task
+from oddsmith.solve.problem import Problem, Rotation
+from oddsmith.solve.whitening import whiten_some
+
+# Pivots below these shares of the diagonal are rounding error.
+_FLOORS = {np.float32: 1e-4, np.float64: 1e-14}
+
+
+class Detail(IntEnum):
+    """How much to find out at a point: no curvature, one good enough to steer by, or the Hessian itself."""
+
+    SLOPE = 0
+    ROUGH = 1
+    EXACT = 2
+
+
+class Point(NamedTuple):
+    """`value` and `gradient` are the objective's; `loss` is the negative log-likelihood alone."""
+
+    parameters: Floats
+    value: float
+    loss: float
+    gradient: Floats
+    curvature: Curvature | None
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The loss, plus half the sum of `ridge` times each parameter's square.
+
+    `held` lists free parameters that stay where they start. `fold` keeps to the rows that a fold fits.
+    """
+
+    problem: Problem
+    ridge: Floats | None = None
+    held: Integers | None = None
+    fold: int | None = None
+
+    @property
+    def hessian_cost(self) -> float:
+        return self.problem.hessian_cost
+
+    def at(self, parameters: Floats, detail: Detail) -> Task[Point]:
+        curvature: Curvature | None = None
+        if detail == Detail.SLOPE:
+            loss, gradient = yield Slope(parameters, self.fold)
+        elif self.problem.anchors is not None:
+            loss, gradient, curvature = yield from self._outline(parameters, self.problem.anchors)
+        else:
+            loss, gradient, hessian = yield from self.expand(parameters, detail)
+            curvature = self.restrict(hessian)
+        if self.ridge is None:
+            return Point(parameters, loss, loss, gradient, curvature)
+        pull = self.ridge * parameters
+        return Point(parameters, loss + pull @ parameters / 2, loss, gradient + pull, curvature)
+
+    def restrict(self, hessian: Factored) -> Curvature:
+        return hessian if self.held is None else hessian.holding(self.held)
+
+    def expand(self, parameters: Floats, detail: Detail) -> Task[tuple[float, Floats, Factored]]:
+        """The loss, its gradient, and the objective's Hessian."""
+        problem, rotation = self.problem, self.problem.rotation
+        rough = detail == Detail.ROUGH and problem.fits_float32
+        for dtype in (np.float32, np.float64) if rough else (np.float64,):
+            loss, gradient, hessian = yield partial(
+                _expansion, problem.likelihood, parameters, self.fold, rotation, dtype
+            )
+            factored = self.factor(hessian, dtype)
+            if factored is not None:
+                break
+        return (
+            loss,
+            gradient if rotation is None else gradient @ rotation.inverse,
+            factored or self.prop_up(hessian),
+        )
+
+    def factor(self, hessian: Floats, dtype: Any = np.float64) -> Factored | None:
+        """Add the ridge to a Hessian in rotated columns and factor it, unless it is singular to this precision."""
+        free, rotation = self.problem.free, self.problem.rotation
+        if self.ridge is not None:
+            ridge = np.diag(self.ridge)
+            hessian = hessian + (ridge if rotation is None else rotation.matrix.T @ ridge @ rotation.matrix)
+        whitener = whiten_some(hessian, np.where(free, _FLOORS[dtype] * hessian.diagonal(), np.inf))
+        pivots = whitener.diagonal()[free]
+        if not pivots.all():
+            return None
+        whitener = whitener if rotation is None else whitener @ rotation.matrix.T
+        return Factored(whitener, dtype is np.float64, -2 * np.log(pivots).sum())
+
+    def prop_up(self, hessian: Floats) -> Factored:
+        """A singular Hessian still steers, in the directions where it curves, once its diagonal is raised."""
+        lift = np.diag(1e-9 * hessian.diagonal() + 1e-200)
+        factored = self.factor(np.nan_to_num(hessian) + lift)
+        return Factored(np.zeros_like(hessian) if factored is None else factored.whitener)
+
+    def _outline(self, parameters: Floats, anchors: Integers) -> Task[tuple[float, Floats, Outline]]:
+        problem = self.problem
+        assert self.ridge is not None, "only penalised fits go without a whole Hessian"
+        dtype = np.float32 if problem.fits_float32 else np.float64
+        loss, gradient, rows, diagonals = yield partial(
+            _outline_sums, problem.likelihood, parameters, self.fold, anchors, dtype
+        )
+        return (
+            loss,
+            gradient,
+            Outline.of(problem.likelihood.layout, anchors, rows, diagonals, self.ridge, problem.free),
+        )
+
+
+def _weights(batch: Batch, fold: int | None) -> Numbers | None:
+    return batch.weights if fold is None else batch.folds[0, fold]
+
+
+def _expansion(
+    likelihood: Likelihood,
+    parameters: Floats,
+    fold: int | None,
+    rotation: Rotation | None,
+    dtype: Any,
+    batch: Batch,
+) -> tuple[float, Floats, Floats]:
+    if rotation is not None:
+        batch, parameters = rotation.batch(batch), rotation.inverse @ parameters
+    return likelihood.expansion(
+        batch, parameters, _weights(batch, fold), partial(batch.block.gram, dtype=dtype)
+    )
+
+
+def _outline_sums(
+    likelihood: Likelihood, parameters: Floats, fold: int | None, anchors: Integers, dtype: Any, batch: Batch
+) -> tuple[float, Floats, Floats, Floats]:
+    block, weights = batch.block, _weights(batch, fold)
+    losses, gradients = likelihood.slopes(batch, parameters[None], weights)
+    curvatures = likelihood.row_curvatures(batch, parameters) * (1 if weights is None else weights)
+    if len(anchors) == block.places.width:
+        rows = np.array([block.gram(each, dtype)[anchors] for each in curvatures])
+        return losses[0], gradients[0], rows, np.zeros(likelihood.layout.shape)
+    columns = block.columns(anchors)
+    rows = np.array([block.transposed_times(columns * each) for each in curvatures])
+    return losses[0], gradients[0], rows, np.array([block.squares(each) for each in curvatures])

@@ -1,0 +1,70 @@
+"""The penalties that a user can ask for, and the scale on which they act."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats
+from oddsmith.base.errors import DataError
+from oddsmith.design.block import Batch
+from oddsmith.engine.base import Engine
+
+
+@dataclass(frozen=True)
+class ElasticNet:
+    """Adds `strength * ((1 - mix) / 2 * |b|^2 + mix * |b|_1)` to the summed loss.
+
+    Without a strength, cross-validation chooses one. With `standardize`, b is for columns of unit variance.
+    """
+
+    strength: float | None = None
+    mix: float = 0.5
+    standardize: bool = True
+
+    def __post_init__(self) -> None:
+        strength: object = self.strength
+        mix: object = self.mix
+        if strength is not None and not (isinstance(strength, Real) and 0 <= float(strength) < math.inf):
+            raise DataError(
+                f"The penalty's strength is {strength!r}. Give a number from 0, or none to tune it."
+            )
+        if not (isinstance(mix, Real) and 0 <= float(mix) <= 1):
+            raise DataError(f"The penalty's mix is {mix!r}. Give a number from 0 (ridge) to 1 (lasso).")
+
+    @property
+    def method(self) -> str:
+        return "ridge" if self.mix == 0 else "lasso" if self.mix == 1 else "elastic-net"
+
+
+class Ridge(ElasticNet):
+    """Adds `strength / 2 * |b|^2` to the summed loss."""
+
+    def __init__(self, strength: float | None = None, standardize: bool = True) -> None:
+        super().__init__(strength, 0.0, standardize)
+
+
+class Lasso(ElasticNet):
+    """Adds `strength * |b|_1` to the summed loss."""
+
+    def __init__(self, strength: float | None = None, standardize: bool = True) -> None:
+        super().__init__(strength, 1.0, standardize)
+
+
+def column_deviations(engine: Engine) -> Floats:
+    """Each column's standard deviation, zero for a constant. A group's members share the root of their mean
+    variance, so that a pixel which is rarely inked isn't blown up."""
+
+    def moments(batch: Batch) -> tuple[Floats, Floats]:
+        counts = batch.counts()
+        return batch.block.transposed_times(counts[None])[0], batch.block.squares(counts)
+
+    means, squares = np.array(engine.reduce(moments)) / engine.totals.sum()
+    variances = squares - means**2
+    variances[variances <= 1e-14 * squares] = 0
+    for group, columns in engine.design.encoding.groups:
+        if not group.bare:
+            variances[columns] = variances[columns].mean() * (variances[columns] > 0)
+    result: Floats = np.sqrt(variances)
+    return result

@@ -1,0 +1,136 @@
+"""A likelihood on some rows: what every fit and refit of them has in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.design.block import Batch, Block
+from oddsmith.engine.base import Engine
+from oddsmith.likelihood.base import Likelihood
+from oddsmith.solve.passes import Result, Task, run, run_together
+from oddsmith.solve.rank import Rank
+
+# Penalised fits wider than this are steered by an outline of the Hessian.
+_WIDEST_WHOLE_HESSIAN = 1600
+_MOST_ANCHORS = 1100
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Parameters multiply centred columns. Only those of the `kept` columns are free; the rest stay zero."""
+
+    engine: Engine
+    likelihood: Likelihood
+    kept: Flags
+    rank: Rank | None = None
+
+    def run(self, task: Task[Result]) -> Result:
+        return run(self.engine, self.likelihood, task)
+
+    def run_together(self, tasks: Sequence[Task[Result]]) -> list[Result]:
+        return run_together(self.engine, self.likelihood, tasks)
+
+    def per_parameter(self, per_column: Numbers) -> Numbers:
+        result = np.empty(self.likelihood.size, per_column.dtype)
+        result[self.likelihood.layout] = per_column
+        return result
+
+    @cached_property
+    def free(self) -> Flags:
+        free = self.per_parameter(self.kept)
+        if len(self.likelihood.layout) == self.likelihood.labels:
+            free[0] = False  # With an equation for every label, one intercept must stand still.
+        return free
+
+    @cached_property
+    def null_point(self) -> Floats:
+        """The fit that knows only the labels' totals."""
+        point = np.zeros(self.likelihood.size)
+        point[self.likelihood.layout[:, 0]] = (
+            self.likelihood.null_intercepts(self.engine.totals) * self.kept[0]
+        )
+        return point
+
+    def loss(self, parameters: Floats) -> float:
+        likelihood = self.likelihood
+        return float(
+            self.engine.reduce(lambda batch: likelihood.slopes(batch, parameters[None], batch.weights)[0][0])
+        )
+
+    @cached_property
+    def _units(self) -> Floats:
+        """The change in each parameter that can move some row's logit by about 1."""
+        spans = self.engine.design.encoding.spans
+        return self.per_parameter(1 / np.where(spans > 0, spans, 1))
+
+    def reach(self, parameters: Floats, step: Floats) -> float:
+        """About the most that a step can move a logit; less for logits that are already in the thousands."""
+        return float((np.abs(step) / (self._units + 1e-3 * np.abs(parameters))).max())
+
+    @property
+    def noise(self) -> float:
+        """How precisely logits can be computed, given that nearly dependent columns cancel."""
+        return 1e-15 / (self.rank.weakest if self.rank else 1)
+
+    @cached_property
+    def rotation(self) -> "Rotation | None":
+        if self.rank is None or self.rank.rotation is None:
+            return None
+        matrix = np.zeros((self.likelihood.size,) * 2)
+        for parameters in self.likelihood.layout:
+            matrix[np.ix_(parameters, parameters)] = self.rank.rotation
+        # The matrix is the identity plus a part that vanishes when raised to a high enough power.
+        scales = self._units
+        inverse = np.linalg.inv(matrix / scales[:, None] * scales) * scales[:, None] / scales
+        return Rotation(self.rank.rotation.T.copy(), matrix, inverse)
+
+    @cached_property
+    def fits_float32(self) -> bool:
+        """Whether a Hessian's entries stay inside float32's range."""
+        totals = self.engine.totals
+        sizes = np.concatenate([self._units, np.sqrt(totals[totals > 0])])
+        return bool(self.rotation is None and sizes.min() > 1e-8 and sizes.max() < 1e8)
+
+    @cached_property
+    def anchors(self) -> Integers | None:
+        """The columns that an outline keeps whole, or None if the whole Hessian is used."""
+        if self.rank is not None or self.likelihood.size <= _WIDEST_WHOLE_HESSIAN:
+            return None
+        dense = self.engine.design.dense_columns
+        return dense if len(dense) <= _MOST_ANCHORS else dense[:1]
+
+    @cached_property
+    def hessian_cost(self) -> float:
+        """A Hessian's cost in passes for a gradient, from a rough count of nanoseconds. At most 1 if trivial."""
+        rows, size, design = self.engine.rows, self.likelihood.size, self.engine.design
+        if rows * size**2 <= 4e6 and size <= 100:
+            return 1.0
+        equations, dense, entries = (
+            len(self.likelihood.layout),
+            len(design.dense_columns),
+            design.sparse_entries,
+        )
+        products = 1 if self.likelihood.shares_slopes else equations
+        gradient = (
+            rows * (products * 0.1 * dense + 0.3 * dense + products * (6 + 1.5 * entries)) + 50 * size + 4e4
+        )
+        gram = rows * (0.6 * dense + dense**2 / 100 + entries * (entries + dense) / 2)
+        if self.anchors is None:
+            return 1.5 + (gram * products * (products + 1) / 2 + size**3 / 25) / gradient
+        anchors = len(self.anchors)
+        return 3 + products * (rows * anchors * (dense / 30 + entries) + anchors**3 / 25) / gradient
+
+
+@dataclass(frozen=True)
+class Rotation:
+    """Swaps nearly dependent columns for their residuals. Parameters are `matrix` times the rotated ones."""
+
+    recipes: Floats
+    matrix: Floats
+    inverse: Floats
+
+    def batch(self, batch: Batch) -> Batch:
+        return replace(batch, block=Block.of_columns(batch.block.times(self.recipes)))

@@ -1,0 +1,73 @@
+"""Which columns depend on earlier ones.
+
+X'X squares the condition number, so it can clear a column but can't convict one. Suspects are judged in a
+second pass, by their residuals on the other columns, which is as accurate as a QR factorisation.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats
+from oddsmith.design.block import Batch
+from oddsmith.engine.base import Engine
+from oddsmith.solve.whitening import whiten, whiten_some
+
+# As shares of a column's sum of squares: what its residual must keep to be cleared at once, and to count
+# at all. A column far from zero is itself rounded, so the last share is of its squares about zero.
+_SUSPECT = 1e-7
+_DEPENDENT = 1e-18
+_ROUNDING = 1e-29
+
+
+@dataclass(frozen=True)
+class Rank:
+    """`kept` marks the independent columns, and `whitener` whitens their X'X.
+
+    Where some are nearly dependent, X times `rotation` has their residuals in their place, and `weakest` is
+    the smallest such residual's length as a share of its column's.
+    """
+
+    kept: Flags
+    whitener: Floats
+    rotation: Floats | None = None
+    weakest: float = 1.0
+
+
+def find_rank(engine: Engine, candidates: Flags, sample: Engine | None = None) -> Rank:
+    """Rank among the candidates. Columns that are independent in a sample are so in all rows."""
+    gram = (sample or engine).reduce(lambda batch: batch.block.gram(batch.counts()))
+    whitener = whiten_some(gram, np.where(candidates, _SUSPECT * gram.diagonal(), np.inf))
+    cleared = whitener.diagonal() > 0
+    suspects = np.flatnonzero(candidates & ~cleared)
+    if len(suspects) and sample is not None:
+        return find_rank(engine, candidates)
+    suspects = suspects[gram.diagonal()[suspects] > 0]
+    if not len(suspects):
+        return Rank(cleared, whitener)
+
+    recipes = -(whitener.T @ (whitener @ gram[:, suspects])).T
+    recipes[np.arange(len(suspects)), suspects] = 1
+
+    def residual_products(batch: Batch) -> tuple[Floats, Floats]:
+        residuals = batch.block.times(recipes)
+        weighted = residuals * batch.counts()
+        return weighted @ residuals.T, batch.block.transposed_times(weighted)
+
+    products, leftovers = engine.reduce(residual_products)
+    explained = leftovers @ whitener.T
+    squares = gram.diagonal()[suspects]
+    about_zero = (recipes * engine.design.centres) ** 2 @ np.full(len(gram), engine.totals.sum())
+    # Among the suspects themselves, products is a Gram matrix again, with a Gram matrix's noise.
+    floors = np.maximum.reduce([_DEPENDENT * squares, _ROUNDING * about_zero, 1e-13 * products.diagonal()])
+    inner = whiten(products - explained @ explained.T, floors)
+    weak = np.flatnonzero(inner.diagonal() > 0)
+    if not len(weak):
+        return Rank(cleared, whitener)
+
+    whitened = (inner @ (recipes - explained @ whitener))[weak]
+    lengths = 1 / inner.diagonal()[weak]
+    rotation = np.eye(len(gram))
+    rotation[:, suspects[weak]] = whitened.T * lengths
+    whitener[suspects[weak]], cleared[suspects[weak]] = whitened, True
+    return Rank(cleared, whitener, rotation, float((lengths / np.sqrt(squares[weak])).min()))

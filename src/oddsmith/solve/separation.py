@@ -1,0 +1,134 @@
+"""Proofs that no maximum-likelihood estimate exists, from the cheapest to the one that always decides.
+
+The data are separated if some direction in the parameters makes a row's label likelier and no row's less so.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.design.block import Batch
+from oddsmith.design.variables import Factor
+from oddsmith.solve.directions import find_direction
+from oddsmith.solve.newton import Solution
+from oddsmith.solve.problem import Problem
+
+# Linear programs in up to this many parameters are quick.
+_FEW_PARAMETERS = 60
+
+
+class PureLevel(NamedTuple):
+    """A factor's level, with its weight under each label."""
+
+    factor: str
+    level: str
+    totals: Floats
+
+
+@dataclass(frozen=True)
+class Separation:
+    """What separates: these `levels`, each of these `columns` alone, or these `terms` together."""
+
+    levels: tuple[PureLevel, ...] = ()
+    columns: tuple[int, ...] = ()
+    terms: tuple[str, ...] = ()
+
+
+def by_levels(problem: Problem) -> Separation | None:
+    """Levels in which a label never occurs; in an ordinal model, levels that lie wholly at one end."""
+    encoding, labels = problem.engine.design.encoding, problem.likelihood.labels
+    terms = [term for term in encoding.terms if len(term.variables) == 1 and term.has_factor]
+    if not terms:
+        return None
+
+    def by_label(batch: Batch) -> tuple[Floats, Floats]:
+        chosen = (batch.labels == np.arange(labels)[:, None]).astype(float)
+        rows = batch.block.transposed_times(chosen)
+        return rows, rows if batch.weights is None else batch.block.transposed_times(chosen * batch.weights)
+
+    sums, pure = np.array(problem.engine.reduce(by_label)), []
+    for term in terms:
+        factor, table = term.variables[0], sums[:, :, term.columns]
+        assert isinstance(factor, Factor)
+        if term.width < len(factor.levels):
+            table = np.concatenate([sums[:, :, :1] - table.sum(axis=2, keepdims=True), table], axis=2)
+        seen = table[0] > 0
+        if problem.likelihood.shares_slopes:
+            lacking = (seen.sum(axis=0) == 1) & (seen[0] | seen[-1])
+        else:
+            lacking = seen.any(axis=0) & ~seen.all(axis=0)
+        totals = table[1] * seen
+        pure += [
+            PureLevel(factor.name, factor.levels[level], totals[:, level])
+            for level in np.flatnonzero(lacking)
+        ]
+    return Separation(levels=tuple(pure)) if pure else None
+
+
+def by_single_columns(problem: Problem) -> Separation | None:
+    """Columns whose values under some labels are all at or above those under the others."""
+    likelihood = problem.likelihood
+
+    def extents(batch: Batch) -> Floats:
+        found = np.array([batch.block.extent(batch.labels == label) for label in range(likelihood.labels)])
+        result: Floats = np.stack([found[:, 0], -found[:, 1]])
+        return result
+
+    lowest, negated = problem.engine.reduce(extents, np.minimum)
+    separating = np.zeros(len(problem.kept), dtype=bool)
+    for low, high in ((lowest, -negated), (negated, -lowest)):
+        parted = []
+        for side in likelihood.divisions():
+            below, above = high[~side].max(axis=0), low[side].min(axis=0)
+            # Without an intercept, the only place to cut is zero.
+            parted.append(below <= above if problem.kept[0] else (below <= 0) & (above >= 0))
+        separating |= np.all(parted, axis=0) if likelihood.shares_slopes else np.any(parted, axis=0)
+    varies = lowest.min(axis=0) < -negated.min(axis=0)
+    columns = np.flatnonzero(separating & varies & problem.kept)
+    return Separation(columns=tuple(columns.tolist())) if len(columns) else None
+
+
+def by_trend(problem: Problem, solution: Solution) -> Separation | None:
+    """Follow where an unfinished fit is heading: it may classify every row, or drift in a few parameters."""
+    if _classifies_all(problem, solution.parameters):
+        return _fewest_terms(problem, problem.free)
+    sizes = np.abs(solution.step) * problem.per_parameter(problem.engine.design.scales)
+    drifting = problem.free & (sizes >= 1e-3 * sizes.max())
+    drifting[problem.likelihood.layout[:, 0]] = problem.kept[0]
+    return by_search(problem, drifting) if np.count_nonzero(drifting) <= _FEW_PARAMETERS else None
+
+
+def by_search(problem: Problem, allowed: Flags) -> Separation | None:
+    """Decide by linear programming whether the allowed parameters can separate."""
+    direction = find_direction(problem, np.flatnonzero(allowed))
+    return None if direction is None else _fewest_terms(problem, direction != 0)
+
+
+def _classifies_all(problem: Problem, parameters: Floats) -> bool:
+    likelihood = problem.likelihood
+
+    def least_margin(batch: Batch) -> float:
+        logits = batch.block.times(parameters[likelihood.layout])
+        return min(
+            float((likelihood.contrasts(label) @ logits[:, batch.labels == label]).min(initial=np.inf))
+            for label in range(likelihood.labels)
+        )
+
+    return problem.engine.reduce(least_margin, min) > 1e-6
+
+
+def _fewest_terms(problem: Problem, used: Flags) -> Separation:
+    """Name the terms of a separating direction, without those that it can do without."""
+    encoding, layout = problem.engine.design.encoding, problem.likelihood.layout
+    used = used.copy()
+    used[layout[:, 0]] = problem.kept[0]
+    if np.count_nonzero(used) <= _FEW_PARAMETERS:
+        for effect in reversed(encoding.effects):
+            own: Integers = layout[:, effect.columns]
+            fewer = used.copy()
+            fewer[own] = False
+            if used[own].any() and fewer.any() and find_direction(problem, np.flatnonzero(fewer)) is not None:
+                used = fewer
+    return Separation(terms=tuple(encoding.effects_of(np.flatnonzero(used[layout].any(axis=0)))))
