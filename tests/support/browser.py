@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-
 from support import tools
 
 DESKTOP = (1280, 900)
@@ -37,7 +36,7 @@ def browser():
 
 @pytest.fixture
 def open_page(browser):
-    """`open_page(path, size=PHONE)` gives a Visit. The test fails if a page asked for anything or logged an error."""
+    """`open_page(path, size=PHONE)` gives a Visit. Any request or console error fails the test."""
     contexts, visits = [], []
 
     def open_(path, size=DESKTOP, **options):
