@@ -20,7 +20,9 @@ def assert_rows(table, expected, columns):
         # A p-value of 1e-50 magnifies its statistic's error 200 times, so those are compared as logarithms.
         if column == "p_value":
             found, wanted = np.log(found.clip(1e-300)), np.log(wanted.clip(1e-300))
-        np.testing.assert_allclose(found, wanted, 1e-6, 1e-6 if column == "p_value" else 1e-12, err_msg=column)
+        np.testing.assert_allclose(
+            found, wanted, 1e-6, 1e-6 if column == "p_value" else 1e-12, err_msg=column
+        )
 
 
 def assert_whole_model(model, expected):

@@ -38,5 +38,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise OddsmithError(
-            f'This needs {module}, which is not installed. In the oddsmith folder, run: pip install ".[{extra}]"'
+            f"This needs {module}, which is not installed. "
+            f'In the oddsmith folder, run: pip install ".[{extra}]"'
         ) from error

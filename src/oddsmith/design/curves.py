@@ -11,7 +11,7 @@ from oddsmith.design.requests import PolynomialRequest, SplineRequest
 
 
 class Polynomial(Struct, frozen=True, tag="polynomial"):
-    """Column k is p[k] / norms[k], where p[k + 1] = (x - shifts[k]) p[k] - ratios[k] p[k - 1] and p[0] = 1."""
+    """Column k is p[k + 1] / norms[k]: p[0] = 1, and p[k + 1] = (x - shifts[k]) p[k] - ratios[k] p[k - 1]."""
 
     shifts: tuple[float, ...]
     ratios: tuple[float, ...]
@@ -80,7 +80,8 @@ def learn_curve(
     knots = np.concatenate([distinct[:1], inner, distinct[-1:]])
     if np.any(np.diff(knots) <= 0):
         raise FormulaError(
-            f"{name} has a knot outside the training values, {distinct[0]:g} to {distinct[-1]:g}. Move it inside."
+            f"{name} has a knot outside the training values, {distinct[0]:g} to {distinct[-1]:g}. "
+            "Move it inside."
         )
     return _natural_spline(knots)
 

@@ -104,8 +104,8 @@ class Encoding:
             start += terms[-1].width
             if start > MOST_COLUMNS:
                 raise LimitError(
-                    f"With {terms[-1].name} the model has {start:,} columns, and the limit is {MOST_COLUMNS:,}. "
-                    "Merge rare levels, or leave that term out."
+                    f"With {terms[-1].name} the model has {start:,} columns, "
+                    f"and the limit is {MOST_COLUMNS:,}. Merge rare levels, or leave that term out."
                 )
         return tuple(terms)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, listed
@@ -79,7 +79,9 @@ class FactorReading:
         return factor, codes if unchanged else np.array(lookup, np.int32).take(codes, mode="wrap")
 
 
-def freeze_factor(request: FactorRequest, names: tuple[str, ...], totals: Floats) -> tuple[Factor, list[int]]:
+def freeze_factor(
+    request: FactorRequest, names: tuple[str, ...], totals: Numbers
+) -> tuple[Factor, list[int]]:
     """The levels that training saw, and each name's new code. `totals` and the codes end with missing."""
     order = np.flatnonzero(totals[:-1]).tolist()
     if request.reference is not None:
@@ -113,7 +115,7 @@ class GroupReading:
 
     @cached_property
     def missing(self) -> Flags | None:
-        """The extent is needed anyway, and is finite if all the numbers are: a clean matrix takes one pass."""
+        """The extent is needed anyway, and is finite if the numbers are: a clean matrix takes one pass."""
         if np.isfinite(self._extent).all():
             return None
         refuse_infinite(
@@ -153,7 +155,7 @@ def read_expression(table: Table, expression: Expression) -> Floats:
 
 
 def refuse_infinite(name: str, infinite: Flags) -> None:
-    if count := np.count_nonzero(infinite):
+    if count := int(infinite.sum()):
         raise DataError(
             f"{name} is infinite or undefined in {counted(count, 'row')}, first in row {infinite.argmax():,} "
             "(counting from 0). Correct or blank those values, or change the formula: "

@@ -19,8 +19,8 @@ def listing(equations: Equations) -> tuple[dict[str, Any], Integers, Floats]:
     labels = [value_name(label) for label in equations.labels]
     if likelihood.kind == "ordinal":
         cuts = [f"{below}|{above}" for below, above in pairwise(labels)]
-        parameters = np.arange(likelihood.size)
-        return {"term": cuts + names[1:]}, parameters, np.where(parameters < len(cuts), -1.0, 1.0)
+        every = np.arange(likelihood.size)
+        return {"term": cuts + names[1:]}, every, np.where(every < len(cuts), -1.0, 1.0)
     first = 0 if equations.encoding.intercept else 1
     parameters = likelihood.layout[:, first:].ravel()
     naming = {"term": names[first:] * len(likelihood.layout)}

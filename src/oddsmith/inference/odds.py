@@ -213,8 +213,8 @@ def _entries(encoding: Encoding, terms: list[Term], columns: dict[str, Any]) -> 
 def _member_contrasts(encoding: Encoding, group: Group, step_of: Mapping[str, Step]) -> _Contrasts:
     names = group.column_names()
     changes = [
-        _step_change(name, step_of.get(name), *ends, 0.0)
-        for name, *ends in zip(names, group.low, group.high, strict=True)
+        _step_change(name, step_of.get(name), low, high, 0.0)
+        for name, low, high in zip(names, group.low, group.high, strict=True)
     ]
     columns = next(columns for other, columns in encoding.groups if other is group)
     return _Contrasts(

@@ -1,4 +1,4 @@
-"""Refits with some coefficients held. Each starts from the full model's Hessian, and all share their passes."""
+"""Refits with some coefficients held. All start from the full model's Hessian, and share passes."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -67,5 +67,5 @@ class Likelihood(ABC):
     def divisions(self) -> Flags:
         """The ways that one column could part the labels, each marking the labels on one side.
 
-        One parting is enough to separate the data, unless the equations share their slopes: then it takes all.
+        One parting separates the data, unless the equations share their slopes: then it takes all.
         """

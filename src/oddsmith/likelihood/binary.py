@@ -1,5 +1,7 @@
 """Two labels: P(event) = sigmoid(x b)."""
 
+import math
+
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Numbers
@@ -12,7 +14,8 @@ _LARGEST_EXPONENT = 700.0
 
 def sigmoid(logits: Floats) -> Floats:
     small = np.exp(-np.abs(logits))
-    return np.where(logits >= 0, 1.0, small) / (1 + small)
+    result: Floats = np.where(logits >= 0, 1.0, small) / (1 + small)
+    return result
 
 
 def softplus(values: Floats) -> Floats:
@@ -28,13 +31,14 @@ class Binary(Likelihood):
         super().__init__(2, np.arange(width)[None])
 
     def null_intercepts(self, totals: Floats) -> Floats:
-        return np.log(totals[1:] / totals[0])
+        return np.array([math.log(totals[1] / totals[0])])
 
     def log_probabilities(self, logits: Floats) -> Floats:
         return -softplus(np.concatenate([logits, -logits]))
 
     def slopes(self, batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats]:
-        return self._slopes(batch, points, weights)[:2]
+        losses, gradients, *_ = self._slopes(batch, points, weights)
+        return losses, gradients
 
     def expansion(
         self, batch: Batch, point: Floats, weights: Numbers | None, gram: Gram
@@ -63,8 +67,8 @@ class Binary(Likelihood):
         return losses.sum(axis=1), batch.block.transposed_times(wrong * signs), wrong, total
 
     def row_curvatures(self, batch: Batch, point: Floats) -> Floats:
-        small = np.exp(-np.abs(self.logits(batch, point)))
-        return small / (1 + small) ** 2
+        smaller = sigmoid(-np.abs(self.logits(batch, point)))
+        return smaller * (1 - smaller)
 
     def contrasts(self, label: int) -> Floats:
         return np.array([[1.0 if label else -1.0]])

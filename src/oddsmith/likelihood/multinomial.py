@@ -22,7 +22,7 @@ class Multinomial(Likelihood):
         super().__init__(labels, np.arange((labels - self.first) * width).reshape(-1, width))
 
     def null_intercepts(self, totals: Floats) -> Floats:
-        return np.log(totals[self.first :] / totals[0])
+        return np.asarray(np.log(totals[self.first :] / totals[0]))
 
     def log_probabilities(self, logits: Floats) -> Floats:
         shifted = self._shifted(logits)
@@ -39,9 +39,6 @@ class Multinomial(Likelihood):
         return shifted
 
     def slopes(self, batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats]:
-        return self._slopes(batch, points, weights)[:2]
-
-    def _slopes(self, batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, ...]:
         count, rows = len(points), len(batch.labels)
         logits = batch.block.times(points.reshape(-1, self.layout.shape[1]))
         terms = self._shifted(logits.reshape(count, -1, rows))
@@ -91,7 +88,7 @@ class Multinomial(Likelihood):
 
     def contrasts(self, label: int) -> Floats:
         each = np.eye(self.labels)[:, self.first :]
-        return np.delete(each[label] - each, label, axis=0)
+        return np.asarray(each[label] - np.delete(each, label, axis=0))
 
     def divisions(self) -> Flags:
         return np.eye(self.labels, dtype=bool)

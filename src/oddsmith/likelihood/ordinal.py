@@ -29,7 +29,7 @@ class Ordinal(Likelihood):
 
     def null_intercepts(self, totals: Floats) -> Floats:
         below = np.cumsum(totals)[:-1]
-        return np.log((totals.sum() - below) / below)
+        return np.asarray(np.log((totals.sum() - below) / below))
 
     def log_probabilities(self, logits: Floats) -> Floats:
         result = np.zeros((self.labels, logits.shape[1]))
@@ -40,7 +40,8 @@ class Ordinal(Likelihood):
         return result
 
     def slopes(self, batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats]:
-        return self._slopes(batch, points, weights)[:2]
+        losses, gradients, *_ = self._slopes(batch, points, weights)
+        return losses, gradients
 
     def _slopes(self, batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, ...]:
         intercepts, labels = points[:, : self.cuts], batch.labels.astype(np.intp)

@@ -112,7 +112,7 @@ def _checked(name: str, parsed: Parsed, series: pl.Series) -> Floats:
 def _as_long_as(table: Table, values: Any, role: str) -> Any:
     if len(values) != table.height:
         raise DataError(
-            f"The data have {counted(table.height, 'row')}, but there are {len(values):,} values for the {role}. "
-            "Give one for each row."
+            f"The data have {counted(table.height, 'row')}, but there are {len(values):,} values "
+            f"for the {role}. Give one for each row."
         )
     return values

@@ -102,7 +102,8 @@ class MemoryRows(FittedRows):
             return None
         if table.kind(name) not in ("number", "time"):
             raise DataError(
-                f"{name} holds text, so it can't put the rows in time order. Name a column of dates or numbers."
+                f"{name} holds text, so it can't put the rows in time order. "
+                "Name a column of dates or numbers."
             )
         return table.numbers(name, time=table.kind(name) == "time").values
 
@@ -224,7 +225,8 @@ def _read_cases(table: Table, plan: Plan, wishes: Wishes) -> Cases:
     cases = read_cases(table, plan.response, wishes.target, plan.weights or wishes.weights, read)
     if cases.grouped and wishes.event is not None and table.match(str(wishes.event)) != plan.response[0]:
         raise DataError(
-            f"In cbind(), the first column counts the events, and that is {plan.response[0]}. Swap them, or give no event."
+            f"In cbind(), the first column counts the events, and that is {plan.response[0]}. "
+            "Swap them, or give no event."
         )
     return cases
 

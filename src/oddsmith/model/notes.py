@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.arrays import Flags, Floats, Numbers
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import amount, counted, listed, option
@@ -17,6 +17,8 @@ from oddsmith.model.cases import Cases
 from oddsmith.model.plan import Plan
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.separation import PureLevel, Separation
+
+_PARTS = "parts the labels, leaving no row on the wrong side"
 
 
 def dropped_rows(
@@ -43,8 +45,8 @@ def describe_dropped(
     count: float,
     by_column: Mapping[str, float],
     labels: tuple[Label, ...],
-    by_label: Floats,
-    totals: Floats,
+    by_label: Numbers,
+    totals: Numbers,
     split: bool,
     missing: str,
 ) -> tuple[Note, ...]:
@@ -162,7 +164,8 @@ def _separation(estimate: Estimate, separation: Separation, labels: tuple[Label,
         columns = list(dict.fromkeys(level.factor for level in separation.levels))
         cause = listed([_pure_level(level, labels) for level in separation.levels[:4]])
         if len(separation.levels) > 4:
-            cause = f"{len(separation.levels):,} levels of {listed(columns)} lack a label; for one, {_pure_level(separation.levels[0], labels)}"
+            cause = f"{len(separation.levels):,} levels of {listed(columns)} lack a label; "
+            cause += f"for one, {_pure_level(separation.levels[0], labels)}"
     elif separation.columns:
         columns = encoding.effects_of(separation.columns)
         names = [encoding.column_names[column] for column in separation.columns]
@@ -171,11 +174,14 @@ def _separation(estimate: Estimate, separation: Separation, labels: tuple[Label,
             if len(names) <= 5
             else f"each of {len(names):,} columns of {listed(columns, most=4)}"
         )
-        cause = f"a cut in {which} parts the labels, leaving no row on the wrong side"
+        cause = f"a cut in {which} {_PARTS}"
     else:
         columns = list(separation.terms)
-        cause = f"a combination of the columns of {listed(columns)} parts the labels, leaving no row on the wrong side"
-    message = f"Separation: {cause}. So no maximum-likelihood estimate exists, and the model was fitted by {_method(estimate)}"
+        cause = f"a combination of the columns of {listed(columns)} {_PARTS}"
+    message = (
+        f"Separation: {cause}. So no maximum-likelihood estimate exists, "
+        f"and the model was fitted by {_method(estimate)}"
+    )
     return Note("separation", tuple(columns), message)
 
 
@@ -185,4 +191,5 @@ def _pure_level(level: PureLevel, labels: tuple[Label, ...]) -> str:
         absent = [value_name(label) for label, count in zip(labels, level.totals, strict=True) if not count]
         return f"no row with {level.factor} = {level.level} is {listed(absent, most=3, joiner='or')}"
     rows = "the one row" if total == 1 else f"all {amount(total)} rows"
-    return f"{rows} with {level.factor} = {level.level} {'is' if total == 1 else 'are'} {value_name(labels[seen[0]])}"
+    verb = "is" if total == 1 else "are"
+    return f"{rows} with {level.factor} = {level.level} {verb} {value_name(labels[seen[0]])}"

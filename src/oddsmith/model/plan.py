@@ -33,8 +33,8 @@ class Wishes:
     def __post_init__(self) -> None:
         if self.missing not in ("drop", "indicator"):
             raise DataError(
-                f"missing is {self.missing!r:.60}. Use {option('missing', 'drop')} to leave incomplete rows out, "
-                f"or {option('missing', 'indicator')} to keep them."
+                f"missing is {self.missing!r:.60}. Use {option('missing', 'drop')} to leave "
+                f"incomplete rows out, or {option('missing', 'indicator')} to keep them."
             )
         if self.offset is not None and not isinstance(self.offset, str):
             raise DataError(
@@ -122,7 +122,7 @@ def make_plan(table: Table, wishes: Wishes) -> Plan:
     ]
     if subject is None and time is None and repeated:
         subject = repeated[0]
-        message = f"{subject} repeats, so its rows are taken to be one subject's: splits and folds keep them together."
+        message = f"{subject} repeats, so it is taken to name subjects: splits and folds keep each whole."
         notes.append(Note("subject", (subject,), message))
     text = f"{'y' if left is None else quoted(response[0])} ~ ."
     if isinstance(wishes.target, str) and "~" in wishes.target:

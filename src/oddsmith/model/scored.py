@@ -118,7 +118,7 @@ class Scored:
 
 def measures_table(parts: Mapping[str, Scored], recalibration: Recalibration | None) -> pl.DataFrame:
     rows = [scored.measures(recalibration) for scored in parts.values()]
-    return frame({"split": list(parts), **{name: np.array([row[name] for row in rows]) for name in rows[0]}})
+    return frame({"split": pl.Series(list(parts)), **{name: np.array([row[name] for row in rows]) for name in rows[0]}})
 
 
 def confusion_table(parts: Mapping[str, Scored], decide: Decider, decisions: pl.Series) -> pl.DataFrame:
@@ -132,7 +132,7 @@ def confusion_table(parts: Mapping[str, Scored], decide: Decider, decisions: pl.
 def most_probable(equations: Equations, logits: Floats) -> Integers:
     """A tie between two labels goes to the event, as an alarm at 0.5 does; among more, to the first."""
     if isinstance(equations.likelihood, Binary):
-        return (logits[0] >= -SLACK).view(np.int8)
+        return np.asarray(logits[0] >= -SLACK).view(np.int8)
     with np.errstate(invalid="ignore"):
         each = equations.likelihood.log_probabilities(logits)
     result: Integers = (each >= each.max(axis=0) - SLACK).argmax(axis=0)

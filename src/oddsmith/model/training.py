@@ -40,8 +40,9 @@ class Training:
             loss, self._estimate.loss, rel_tol=1e-10 + 1e3 * self._estimate.problem.noise, abs_tol=1e-9
         ):
             raise DataError(
-                "The data have been changed since the fit, and this needs them as they were: the log-likelihood "
-                f"was {-self._estimate.loss:.10g} and is now {-loss:.10g}. Fit again, or fit on a copy."
+                "The data have been changed since the fit, and this needs them as they were: "
+                f"the log-likelihood was {-self._estimate.loss:.10g} and is now {-loss:.10g}. "
+                "Fit again, or fit on a copy."
             )
 
     def scored(self, part: str) -> Scored:

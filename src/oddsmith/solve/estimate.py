@@ -56,10 +56,7 @@ class Estimate:
         return self.objective.problem
 
 
-def estimate(
-    engine: Engine, likelihood: Likelihood, penalty: Penalty, fallback: ElasticNet | None = None
-) -> Estimate:
-    """`fallback` is the penalty for separated data that Firth's method doesn't suit: by default, tuned ridge."""
+def estimate(engine: Engine, likelihood: Likelihood, penalty: Penalty) -> Estimate:
     announce("Fitting")
     with single_threaded_blas():
         if isinstance(penalty, ElasticNet) and penalty.strength != 0:
@@ -80,7 +77,7 @@ def estimate(
             if isinstance(outcome, Estimate):
                 return outcome
             separation = outcome
-        return replace(_despite_separation(problem, fallback or Ridge()), separation=separation)
+        return replace(_despite_separation(problem), separation=separation)
 
 
 def _with_rank(problem: Problem) -> tuple[Problem, Engine | None]:
@@ -125,7 +122,7 @@ def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate | 
     raise unsettled(problem, solution)
 
 
-def _despite_separation(problem: Problem, fallback: ElasticNet) -> Estimate:
+def _despite_separation(problem: Problem) -> Estimate:
     """Firth's method needs enough of the rarer label for each coefficient; beyond that it predicts badly."""
     most = max(10, problem.engine.totals.min() / 5)
     # Finding the rank can only help if the count is near the limit.
@@ -135,7 +132,7 @@ def _despite_separation(problem: Problem, fallback: ElasticNet) -> Estimate:
         problem, sample = _with_rank(problem)
         if np.count_nonzero(problem.free) <= most:
             return _firth(problem, sample)
-    return _penalised(problem.engine, problem.likelihood, fallback)
+    return _penalised(problem.engine, problem.likelihood, Ridge())
 
 
 def _firth(problem: Problem, sample: Engine | None) -> Estimate:

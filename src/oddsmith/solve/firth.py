@@ -1,4 +1,4 @@
-"""Firth's method: the loss less half the log-determinant of the information. Its estimates are always finite."""
+"""Firth's method: the loss less half the log-determinant of the information. Its estimates are finite."""
 
 import math
 from dataclasses import dataclass

@@ -1,8 +1,8 @@
 """Newton's method, which computes a Hessian only when that is cheaper than doing without.
 
-Between Hessians it is L-BFGS, starting from the last one. A small problem gets a Hessian at every step. A tall
-one starts from a sample's, takes a few passes for gradients, and ends with the one exact Hessian that the
-standard errors need.
+Between Hessians it is L-BFGS, starting from the last one. A small problem gets a Hessian at every step. A
+tall one starts from a sample's, takes a few passes for gradients, and ends with the one exact Hessian that
+the standard errors need.
 """
 
 import math

@@ -88,7 +88,7 @@ class Objective:
         )
 
     def factor(self, hessian: Floats, dtype: Any = np.float64) -> Factored | None:
-        """Add the ridge to a Hessian in rotated columns and factor it, unless it is singular to this precision."""
+        """Add the ridge to a Hessian in rotated columns and factor it. None if singular to this precision."""
         free, rotation = self.problem.free, self.problem.rotation
         if self.ridge is not None:
             ridge = np.diag(self.ridge)

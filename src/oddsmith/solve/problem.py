@@ -104,7 +104,7 @@ class Problem:
 
     @cached_property
     def hessian_cost(self) -> float:
-        """A Hessian's cost in passes for a gradient, from a rough count of nanoseconds. At most 1 if trivial."""
+        """A Hessian's cost in passes for a gradient, from a rough count of nanoseconds; 1 if trivial."""
         rows, size, design = self.engine.rows, self.likelihood.size, self.engine.design
         if rows * size**2 <= 4e6 and size <= 100:
             return 1.0

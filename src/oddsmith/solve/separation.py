@@ -76,7 +76,7 @@ def by_single_columns(problem: Problem) -> Separation | None:
         result: Floats = np.stack([found[:, 0], -found[:, 1]])
         return result
 
-    lowest, negated = problem.engine.reduce(extents, np.minimum)
+    lowest, negated = problem.engine.reduce(extents, lambda left, right: np.minimum(left, right))
     separating = np.zeros(len(problem.kept), dtype=bool)
     for low, high in ((lowest, -negated), (negated, -lowest)):
         parted = []
