@@ -62,7 +62,7 @@ class Block:
         else:
             values, centres = self.borrowed
             slopes = vectors[:, self.places.borrowed]
-            result = slopes @ values.T
+            result = _product(slopes, values.T)
             result += vectors[:, :1] if centres is None else vectors[:, :1] - (slopes @ centres)[:, None]
             if len(self.own) > 1:
                 result += vectors[:, self.places.own][:, 1:] @ self.own[1:]
@@ -85,7 +85,7 @@ class Block:
         result[:, self.places.own] = own
         if self.borrowed is not None:
             values, centres = self.borrowed
-            result[:, self.places.borrowed] = vectors @ values - (
+            result[:, self.places.borrowed] = _product(vectors, values) - (
                 0 if centres is None else own[:, :1] * centres
             )
         return result
@@ -158,18 +158,43 @@ class Block:
             result[places[self.places.borrowed][members]] = values.T[members] - shift
         return result
 
+    def narrowed(self, wanted: Integers) -> "Block":
+        """Only these columns, which are in order and start with the intercept."""
+        places = np.full(self.places.width, -1)
+        places[wanted] = np.arange(len(wanted))
+        own, lent = places[self.places.own], places[self.places.borrowed]
+        members, borrowed, sparse = np.flatnonzero(lent >= 0), None, None
+        if self.borrowed is not None and len(members):
+            values, centres = self.borrowed
+            chosen = values.take(members, axis=1) if values.flags.c_contiguous else values[:, members]
+            borrowed = Borrowed(chosen, None if centres is None else centres[members])
+        if self.sparse is not None:
+            sparse = Sparse(*_loops().keep_columns(*self.sparse, places[self.places.first_sparse :]))
+        dense = np.concatenate([own[own >= 0], lent[members]])
+        span = slice(lent[members[0]], lent[members[-1]] + 1) if len(members) else slice(0)
+        in_order = sparse is None and bool((np.diff(dense) > 0).all())
+        narrow = Places(len(wanted), own[own >= 0], span, slice(None) if in_order else dense)
+        return Block(narrow, self.own[own >= 0], borrowed, sparse)
+
     def dense(self, factors: Floats | None = None, dtype: Any = np.float64) -> Floats:
         """The own and borrowed columns as (rows, columns), with each row times its factor."""
         if self.borrowed is None:
             return self.own.T if factors is None else (self.own * factors).astype(dtype, copy=False).T
+        from oddsmith.design.dense_loops import scale_rows
+
         values, centres = self.borrowed
+        rows, members = values.shape
         by_rows = values.strides[0] >= values.strides[1]
-        result = np.empty((len(values), len(self.own) + values.shape[1]), dtype, "C" if by_rows else "F")
-        result[:, : len(self.own)] = self.own.T
-        np.subtract(values, 0.0 if centres is None else centres, out=result[:, len(self.own) :])
-        if factors is not None:
-            result *= factors.astype(dtype, copy=False)[:, None]
+        result = np.empty((rows, len(self.own) + members), dtype, "C" if by_rows else "F")
+        centres = np.zeros(members) if centres is None else centres
+        scale_rows(self.own, values, centres, self.own[0] if factors is None else factors, result)
         return result
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    """`dot` lets other threads run however small its result, but unlike `@` it copies a strided matrix."""
+    result: Floats = np.dot(left, right) if right.flags.forc else left @ right
+    return result
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,10 @@ class Likelihood(ABC):
         return logits if batch.offset is None else logits + batch.offset
 
     @abstractmethod
+    def with_width(self, width: int) -> "Likelihood":
+        """The same kind of model on another number of columns."""
+
+    @abstractmethod
     def null_intercepts(self, totals: Floats) -> Floats:
         """Each equation's intercept in the model that knows only the labels' totals."""
 

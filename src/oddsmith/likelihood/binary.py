@@ -30,6 +30,9 @@ class Binary(Likelihood):
     def __init__(self, width: int) -> None:
         super().__init__(2, np.arange(width)[None])
 
+    def with_width(self, width: int) -> "Binary":
+        return Binary(width)
+
     def null_intercepts(self, totals: Floats) -> Floats:
         return np.array([math.log(totals[1] / totals[0])])
 

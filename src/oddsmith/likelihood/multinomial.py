@@ -21,6 +21,9 @@ class Multinomial(Likelihood):
         self.first = 0 if symmetric else 1
         super().__init__(labels, np.arange((labels - self.first) * width).reshape(-1, width))
 
+    def with_width(self, width: int) -> "Multinomial":
+        return Multinomial(width, self.labels, symmetric=not self.first)
+
     def null_intercepts(self, totals: Floats) -> Floats:
         return np.asarray(np.log(totals[self.first :] / totals[0]))
 

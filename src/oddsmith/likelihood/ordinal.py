@@ -27,6 +27,9 @@ class Ordinal(Likelihood):
         layout[:, 0] = np.arange(self.cuts)
         super().__init__(labels, layout)
 
+    def with_width(self, width: int) -> "Ordinal":
+        return Ordinal(width, self.labels)
+
     def null_intercepts(self, totals: Floats) -> Floats:
         below = np.cumsum(totals)[:-1]
         return np.asarray(np.log((totals.sum() - below) / below))

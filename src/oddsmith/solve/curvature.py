@@ -82,26 +82,6 @@ class Outline:
     reciprocals: Floats
     exact: bool = False
 
-    @classmethod
-    def of(
-        cls, layout: Integers, anchors: Integers, rows: Floats, diagonals: Floats, ridge: Floats, free: Flags
-    ) -> "Outline":
-        """`rows` is (equations, anchors, columns) and `diagonals` is (equations, columns)."""
-        whiteners, shares, reciprocals = [], [], np.zeros(layout.shape)
-        for equation, parameters in enumerate(layout):
-            corner = rows[equation][:, anchors] + np.diag(ridge[parameters[anchors]])
-            corner[np.diag_indices_from(corner)] *= 1 + 1e-9
-            whiteners.append(whiten_some(corner, np.where(free[parameters[anchors]], 0, np.inf)))
-            others = free[parameters]
-            others[anchors] = False
-            shares.append(whiteners[-1] @ (rows[equation] * others) if others.any() else np.zeros((0, 0)))
-            if others.any():
-                left = np.maximum(
-                    diagonals[equation] - (shares[-1] ** 2).sum(axis=0), 1e-6 * diagonals[equation]
-                )
-                np.divide(1, left + ridge[parameters], out=reciprocals[equation], where=others)
-        return cls(layout, anchors, whiteners, shares, reciprocals)
-
     def solve(self, gradient: Floats) -> Floats:
         result = np.zeros_like(gradient)
         parts = zip(self.layout, self.whiteners, self.shares, self.reciprocals, strict=True)
@@ -112,6 +92,47 @@ class Outline:
                 result[parameters] += others
                 whitened -= shares @ others
             result[parameters[self.anchors]] += whitened @ whitener
+        return result
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """The sums for an outline: `rows` is (equations, anchors, columns), `diagonals` (equations, columns)."""
+
+    layout: Integers
+    anchors: Integers
+    rows: Floats
+    diagonals: Floats
+    ridge: Floats
+
+    def outline(self, free: Flags) -> Outline:
+        anchors, whiteners, shares, reciprocals = self.anchors, [], [], np.zeros(self.layout.shape)
+        for equation, parameters in enumerate(self.layout):
+            rows, diagonal, ridge = self.rows[equation], self.diagonals[equation], self.ridge[parameters]
+            corner = rows[:, anchors] + np.diag(ridge[anchors])
+            corner[np.diag_indices_from(corner)] *= 1 + 1e-6
+            whiteners.append(whiten_some(corner, np.where(free[parameters[anchors]], 0, np.inf)))
+            others = free[parameters]
+            others[anchors] = False
+            shares.append(whiteners[-1] @ (rows * others) if others.any() else np.zeros((0, 0)))
+            if others.any():
+                left = np.maximum(diagonal - (shares[-1] ** 2).sum(axis=0), 1e-6 * diagonal) + ridge
+                np.divide(1, left, out=reciprocals[equation], where=others & (left > 0))
+        return Outline(self.layout, anchors, whiteners, shares, reciprocals)
+
+
+@dataclass(frozen=True)
+class Balanced:
+    """For ridge with an equation for every label. Adding the same to all of them changes no probability, so
+    at the minimum they sum to zero. An outline can't see that, and its steps are centred to keep it so."""
+
+    base: Curvature
+    equations: int
+    exact: bool = False
+
+    def solve(self, gradient: Floats) -> Floats:
+        steps = self.base.solve(gradient).reshape(self.equations, -1)
+        result: Floats = (steps - steps.mean(axis=0)).ravel()
         return result
 
 

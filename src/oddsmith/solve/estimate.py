@@ -105,7 +105,7 @@ def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate | 
     """Convergence proves that the estimate exists, so only a fit that drags on is searched for separation."""
     objective = Objective(problem)
     start, guide = _start(problem, sample)
-    tolerance = 1e-8 if problem.hessian_cost <= 1 else 2e-7
+    tolerance = 1e-8 if problem.hessian_cost <= 1 else 4e-8
     for hessians in _PATIENCE:
         goal = Goal(tolerance, 30 * tolerance, exact=True, hessians=hessians)
         solution = problem.run(minimise(objective, start, goal, guide))
@@ -166,14 +166,12 @@ def _intercept_correction(problem: Problem, parameters: Floats) -> float:
 
 def _penalised(engine: Engine, likelihood: Likelihood, penalty: ElasticNet) -> Estimate:
     fit = fit_penalised(engine, likelihood, penalty)
-    problem = fit.objective.problem
-    solution = _converged(problem, fit.solution)
-    loss = problem.loss(solution.parameters)
+    loss = fit.objective.problem.loss(fit.parameters)
     return Estimate(
         penalty.method,
         fit.objective,
-        solution.parameters,
-        solution.value,
+        fit.parameters,
+        loss + fit.charge,
         loss,
         penalty=fit.penalty,
         trials=fit.trials,

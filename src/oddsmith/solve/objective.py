@@ -10,7 +10,7 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.design.block import Batch
 from oddsmith.likelihood.base import Likelihood
-from oddsmith.solve.curvature import Curvature, Factored, Outline
+from oddsmith.solve.curvature import Balanced, Curvature, Factored, Sketch
 from oddsmith.solve.passes import Slope, Task
 from oddsmith.solve.problem import Problem, Rotation
 from oddsmith.solve.whitening import whiten_some
@@ -58,7 +58,8 @@ class Objective:
         if detail == Detail.SLOPE:
             loss, gradient = yield Slope(parameters, self.fold)
         elif self.problem.anchors is not None:
-            loss, gradient, curvature = yield from self._outline(parameters, self.problem.anchors)
+            loss, gradient, sketch = yield from self.sketch(parameters)
+            curvature = self._outline(sketch)
         else:
             loss, gradient, hessian = yield from self.expand(parameters, detail)
             curvature = self.restrict(hessian)
@@ -106,21 +107,25 @@ class Objective:
         factored = self.factor(np.nan_to_num(hessian) + lift)
         return Factored(np.zeros_like(hessian) if factored is None else factored.whitener)
 
-    def _outline(self, parameters: Floats, anchors: Integers) -> Task[tuple[float, Floats, Outline]]:
+    def _outline(self, sketch: Sketch) -> Curvature:
         problem = self.problem
+        if len(sketch.layout) < problem.likelihood.labels:
+            return sketch.outline(problem.free)
+        return Balanced(sketch.outline(problem.per_parameter(problem.kept)), len(sketch.layout))
+
+    def sketch(self, parameters: Floats) -> Task[tuple[float, Floats, Sketch]]:
+        """The loss, its gradient, and the parts of the objective's Hessian that outlines are made of."""
+        problem, anchors = self.problem, self.problem.anchors
         assert self.ridge is not None, "only penalised fits go without a whole Hessian"
+        assert anchors is not None
         dtype = np.float32 if problem.fits_float32 else np.float64
         loss, gradient, rows, diagonals = yield partial(
             _outline_sums, problem.likelihood, parameters, self.fold, anchors, dtype
         )
-        return (
-            loss,
-            gradient,
-            Outline.of(problem.likelihood.layout, anchors, rows, diagonals, self.ridge, problem.free),
-        )
+        return loss, gradient, Sketch(problem.likelihood.layout, anchors, rows, diagonals, self.ridge)
 
 
-def _weights(batch: Batch, fold: int | None) -> Numbers | None:
+def fold_weights(batch: Batch, fold: int | None) -> Numbers | None:
     return batch.weights if fold is None else batch.folds[0, fold]
 
 
@@ -135,14 +140,14 @@ def _expansion(
     if rotation is not None:
         batch, parameters = rotation.batch(batch), rotation.inverse @ parameters
     return likelihood.expansion(
-        batch, parameters, _weights(batch, fold), partial(batch.block.gram, dtype=dtype)
+        batch, parameters, fold_weights(batch, fold), partial(batch.block.gram, dtype=dtype)
     )
 
 
 def _outline_sums(
     likelihood: Likelihood, parameters: Floats, fold: int | None, anchors: Integers, dtype: Any, batch: Batch
 ) -> tuple[float, Floats, Floats, Floats]:
-    block, weights = batch.block, _weights(batch, fold)
+    block, weights = batch.block, fold_weights(batch, fold)
     losses, gradients = likelihood.slopes(batch, parameters[None], weights)
     curvatures = likelihood.row_curvatures(batch, parameters) * (1 if weights is None else weights)
     if len(anchors) == block.places.width:

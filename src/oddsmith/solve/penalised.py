@@ -1,26 +1,24 @@
 """Fits under a penalty, with its strength chosen by cross-validation when none is given."""
 
-import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
 from oddsmith.design.block import Batch
 from oddsmith.engine.base import Engine
 from oddsmith.likelihood.base import Likelihood
-from oddsmith.likelihood.multinomial import Multinomial
-from oddsmith.solve.curvature import Curvature
-from oddsmith.solve.newton import Goal, Solution, minimise
-from oddsmith.solve.objective import Detail, Objective
-from oddsmith.solve.penalties import ElasticNet, column_deviations
-from oddsmith.solve.problem import Problem
-from oddsmith.solve.starting import draw_sample, head_start
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.penalties import ElasticNet
+from oddsmith.solve.shrinkage import Shrinkage
 
-_STRENGTH_RATIO = 10**-0.5
-_MOST_STRENGTHS = 24
+_MOST_STRENGTHS = 100
+# Held-out losses need far less precision than estimates do.
+_FOLD_TOLERANCE = 4e-3
 
 
 @dataclass(frozen=True)
@@ -33,78 +31,90 @@ class Trial:
 
 @dataclass(frozen=True)
 class PenalisedFit:
+    """`objective` is the smooth part of what was minimised, and `charge` the whole penalty at the minimum."""
+
     objective: Objective
-    solution: Solution
+    parameters: Floats
+    charge: float
     penalty: ElasticNet
     trials: tuple[Trial, ...]
 
 
 def fit_penalised(engine: Engine, likelihood: Likelihood, penalty: ElasticNet) -> PenalisedFit:
-    encoding = engine.design.encoding
-    if isinstance(likelihood, Multinomial):
-        likelihood = Multinomial(encoding.width, likelihood.labels, symmetric=True)
-    deviations = column_deviations(engine) if penalty.standardize or penalty.strength is None else None
-    scales = deviations.copy() if deviations is not None and penalty.standardize else np.ones(encoding.width)
-    kept = (encoding.spans > 0) & (scales > 0)
-    kept[0], scales[0] = encoding.intercept, 0
-    problem = Problem(engine, likelihood, kept)
-    unit_ridge = problem.per_parameter(scales**2)
-
-    trials: tuple[Trial, ...] = ()
-    if penalty.strength is None:
-        assert deviations is not None
-        # Even the most variable column is shrunk hard at this strength.
-        spread = 1.0 if penalty.standardize else float(deviations.max()) ** 2 or 1.0
-        trials, start, guide = _cross_validate(problem, unit_ridge, 10 * float(engine.totals.min()) * spread)
-        penalty = replace_strength(penalty, min(trials, key=lambda trial: trial.held_out_loss).strength)
-    objective = Objective(problem, unit_ridge * (penalty.strength or 0))
-    if not trials:
-        start, guide = head_start(objective, draw_sample(engine))
-    goal = Goal(1e-9, 1e-6) if problem.hessian_cost <= 1 else Goal(1e-6, 1e-2)
-    return PenalisedFit(objective, problem.run(minimise(objective, start, goal, guide)), penalty, trials)
+    shrinkage = Shrinkage.of(engine, likelihood, penalty)
+    strength, start, trials = penalty.strength, None, []
+    if strength is None:
+        strength, start, trials = _cross_validate(shrinkage)
+    parameters = shrinkage.fit_alone(strength, start)
+    return PenalisedFit(
+        shrinkage.objective(strength),
+        parameters,
+        shrinkage.charge(strength, parameters),
+        penalty.at(strength),
+        tuple(sorted(trials, key=lambda trial: -trial.strength)),
+    )
 
 
-def replace_strength(penalty: ElasticNet, strength: float) -> ElasticNet:
-    return ElasticNet(strength, penalty.mix, penalty.standardize)
+def _cross_validate(whole: Shrinkage) -> tuple[float, Floats | None, list[Trial]]:
+    """The strength with the least held-out loss, a start near its fit, and all that were tried.
 
-
-def _cross_validate(
-    problem: Problem, unit_ridge: Floats, strongest: float
-) -> tuple[tuple[Trial, ...], Floats, Curvature | None]:
-    """Weaken the penalty until the held-out loss stops falling. Also gives a start near the best fit.
-
-    The folds move in step, sharing each pass and one curvature.
+    Strengths weaken until the loss stops falling. Ridge has no strongest, so it may then look the other way.
     """
-    engine, count = problem.engine.folded()
-    problem = replace(problem, engine=engine)
-    points = np.tile(problem.null_point, (count, 1))
-    # A fold has fewer rows, and gets as much penalty for each.
+    engine = whole.problem.engine
+    try:
+        folded = whole.on(engine.folded()[0])
+    except DataError:
+        if engine.rows > whole.problem.likelihood.labels:
+            raise
+        return 1.0, None, []  # With one row for each label, none can be held out.
+    # A ridge strength goes as the square of a column's units, and a lasso's as the units themselves.
+    power, patience = (1, 3) if whole.mix else (2, 2)
+    ratio = 10 ** (-1 / 8) if whole.mix else 10 ** (-1 / 2)
+    # A level loss means nothing until the columns in the smallest units have had their chance.
+    all_in_play = whole.strongest * (whole.spreads.min() / whole.spreads.max()) ** power
+    search = _Search(float(engine.totals.sum()), patience)
+    search.follow(_trials(folded, whole.strongest, ratio), all_in_play)
+    if not whole.mix and search.best is search.trials[0]:
+        search.follow(_trials(folded, whole.strongest / ratio, 1 / ratio), np.inf)
+    return search.best.strength, search.start, search.trials
+
+
+class _Search:
+    """The trials so far. A later one is best only if it is better by enough to matter: on separable rows the
+    loss falls for ever, and ever larger estimates would gain nothing but false confidence."""
+
+    best: Trial
+    start: Floats
+
+    def __init__(self, weight: float, patience: int) -> None:
+        self.trials: list[Trial] = []
+        self._weight, self._patience = weight, patience
+
+    def follow(self, trials: Iterator[tuple[Trial, Floats]], all_in_play: float) -> None:
+        misses = 0
+        for trial, start in trials:
+            self.trials.append(trial)
+            margin = min(0.05 / self._weight, 2e-3 * self.trials[0].held_out_loss)
+            if len(self.trials) == 1 or trial.held_out_loss < self.best.held_out_loss * (1 - 1e-5) - margin:
+                self.best, self.start, misses = trial, start, 0
+            elif trial.strength <= all_in_play or trial.held_out_loss > 1.05 * self.best.held_out_loss:
+                misses += 1
+            if misses == self._patience:
+                return
+
+
+def _trials(shrinkage: Shrinkage, first: float, ratio: float) -> Iterator[tuple[Trial, Floats]]:
+    """Each strength in turn, with the mean of its folds' fits."""
+    engine, likelihood = shrinkage.problem.engine, shrinkage.problem.likelihood
     shares = engine.reduce(lambda batch: batch.folds[0].sum(axis=1, dtype=float)) / engine.totals.sum()
-    trials: list[Trial] = []
-    best_loss, best_start, best_guide, misses = math.inf, problem.null_point, None, 0
-    while misses < 2 and len(trials) < _MOST_STRENGTHS:
-        strength = strongest * _STRENGTH_RATIO ** len(trials)
+    histories: list[list[tuple[float, Floats]]] = [[] for _ in shares]
+    for strength in (first * ratio ** np.arange(_MOST_STRENGTHS)).tolist():
         announce(f"Cross-validating strength {strength:.3g}")
-        whole = Objective(problem, strength * unit_ridge)
-        guide = problem.run(whole.at(points.mean(axis=0), Detail.ROUGH)).curvature
-        folds = [
-            Objective(problem, share * strength * unit_ridge, fold=fold) for fold, share in enumerate(shares)
-        ]
-        goal = Goal(2e-3, math.inf)
-        solutions = problem.run_together(
-            [minimise(*pair, goal, guide) for pair in zip(folds, points, strict=True)]
-        )
-        points = np.array([solution.parameters for solution in solutions])
-        loss, weight = engine.reduce(partial(_held_out, problem.likelihood, points))
-        trials.append(Trial(strength, float(loss / weight)))
-        misses = (
-            0
-            if trials[-1].held_out_loss < best_loss * (1 - 1e-4) - 1e-5 * trials[0].held_out_loss
-            else misses + 1
-        )
-        if trials[-1].held_out_loss < best_loss:
-            best_loss, best_start, best_guide = trials[-1].held_out_loss, points.mean(axis=0), guide
-    return tuple(trials), best_start, best_guide
+        starts = np.array([shrinkage.extrapolate(history, strength) for history in histories])
+        points = shrinkage.fit([strength] * len(shares), starts, _FOLD_TOLERANCE, shares)
+        histories = [[*each[-1:], (strength, point)] for each, point in zip(histories, points, strict=True)]
+        loss, weight = engine.reduce(partial(_held_out, likelihood, points))
+        yield Trial(strength, float(loss / weight) if weight else 0.0), points.mean(axis=0)
 
 
 def _held_out(likelihood: Likelihood, points: Floats, batch: Batch) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """The penalties that a user can ask for, and the scale on which they act."""
 
 import math
+from copy import copy
 from dataclasses import dataclass
 from numbers import Real
 
@@ -32,6 +33,12 @@ class ElasticNet:
             )
         if not (isinstance(mix, Real) and 0 <= float(mix) <= 1):
             raise DataError(f"The penalty's mix is {mix!r}. Give a number from 0 (ridge) to 1 (lasso).")
+
+    def at(self, strength: float) -> "ElasticNet":
+        """The same penalty with this strength."""
+        chosen = copy(self)
+        object.__setattr__(chosen, "strength", strength)
+        return chosen
 
     @property
     def method(self) -> str:

@@ -14,7 +14,7 @@ from oddsmith.solve.passes import Result, Task, run, run_together
 from oddsmith.solve.rank import Rank
 
 # Penalised fits wider than this are steered by an outline of the Hessian.
-_WIDEST_WHOLE_HESSIAN = 1600
+WIDEST_WHOLE_HESSIAN = 1600
 _MOST_ANCHORS = 1100
 
 
@@ -97,7 +97,7 @@ class Problem:
     @cached_property
     def anchors(self) -> Integers | None:
         """The columns that an outline keeps whole, or None if the whole Hessian is used."""
-        if self.rank is not None or self.likelihood.size <= _WIDEST_WHOLE_HESSIAN:
+        if self.rank is not None or self.likelihood.size <= WIDEST_WHOLE_HESSIAN:
             return None
         dense = self.engine.design.dense_columns
         return dense if len(dense) <= _MOST_ANCHORS else dense[:1]
@@ -117,9 +117,9 @@ class Problem:
         gradient = (
             rows * (products * 0.1 * dense + 0.3 * dense + products * (6 + 1.5 * entries)) + 50 * size + 4e4
         )
-        gram = rows * (0.6 * dense + dense**2 / 100 + entries * (entries + dense) / 2)
+        gram = rows * (0.25 * dense + dense**2 / 250 + entries * (entries + dense) / 2)
         if self.anchors is None:
-            return 1.5 + (gram * products * (products + 1) / 2 + size**3 / 25) / gradient
+            return 1.1 + (gram * products * (products + 1) / 2 + size**3 / 25) / gradient
         anchors = len(self.anchors)
         return 3 + products * (rows * anchors * (dense / 30 + entries) + anchors**3 / 25) / gradient
 

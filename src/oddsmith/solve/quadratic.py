@@ -1,0 +1,103 @@
+"""Minimises a quadratic plus an L1 penalty exactly, by guessing which parameters are zero and the rest's signs.
+
+Given the signs, the answer is a linear solve. The Hessian H is inverted once, on a base set B of parameters,
+and kept as the tableau that maps (Hd on B, d elsewhere) to (d on B, Hd elsewhere) for any step d. Signs that
+differ from the base in k places then cost one k-by-k solve, so many fits and iterations share the inverse.
+"""
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats
+from oddsmith.solve.whitening import whiten
+
+_MOST_ROUNDS = 200
+
+
+class Quadratic:
+    """`damping` raises the diagonal by this share, so that dependent columns still give a finite step."""
+
+    def __init__(self, hessian: Floats, base: Flags, damping: float) -> None:
+        self._units = np.sqrt(hessian.diagonal().clip(min=1e-200))
+        self._hessian = hessian / self._units / self._units[:, None]
+        np.fill_diagonal(self._hessian, 1 + damping)
+        self._damping = damping
+        self._invert(base)
+
+    def _invert(self, base: Flags) -> None:
+        inside, outside = np.flatnonzero(base), np.flatnonzero(~base)
+        rows = self._hessian[inside]
+        whitener = whiten(rows[:, inside], np.full(len(inside), self._damping / 100))
+        self._base = base.copy()
+        # A pivot lost to rounding leaves its parameter outside the base.
+        self._base[inside] = kept = whitener.diagonal() > 0
+        if not kept.all():
+            return self._invert(self._base)
+        shared = whitener @ rows[:, outside]
+        cross = shared.T @ whitener
+        rest = self._hessian[outside][:, outside] - shared.T @ shared
+        order = np.argsort(np.concatenate([inside, outside]))
+        # Transposed, so that the columns which a guess needs lie together.
+        self._tableau = np.block([[whitener.T @ whitener, cross.T], [-cross, rest]])[order][:, order]
+
+    @property
+    def inflation(self) -> float:
+        """The largest variance inflation in the base: how much a rounding of the Hessian is magnified."""
+        return float(self._tableau.diagonal()[self._base].max(initial=1))
+
+    def lowest(self, point: Floats, gradient: Floats, lasso: Floats) -> tuple[Floats, float]:
+        """The minimum of the expansion about `point` plus `lasso` times each parameter's size; and d'Hd."""
+        start, gradient, lasso = point * self._units, gradient / self._units, lasso / self._units
+        here, bend, value = start, np.zeros_like(start), 0.0
+        for _ in range(_MOST_ROUNDS):
+            slopes = gradient + bend
+            entering = (here == 0) & (np.abs(slopes) > lasso * (1 + 1e-10))
+            if here is not start and not entering.any():
+                break
+            signs = np.where(entering, -np.sign(slopes), np.sign(here))
+            for careful in (None, here):
+                there, bend = self._settle(start, gradient, lasso, signs.copy(), careful)
+                reached = (there - start) @ (gradient + bend / 2) + lasso @ (np.abs(there) - np.abs(start))
+                if reached < value:
+                    break
+            here, value, stalled = there, float(reached), reached >= value
+            if stalled:
+                break
+        return here / self._units, max(float((here - start) @ bend), 0.0)
+
+    def _settle(
+        self, start: Floats, gradient: Floats, lasso: Floats, signs: Floats, careful: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """Zero parameters until the solution has the signs that it assumed.
+
+        Zeroing all that disagree is quick and nearly always goes downhill. Walking from the point `careful`
+        and zeroing only the first to cross always does.
+        """
+        penalised = lasso > 0
+        while True:
+            active = (signs != 0) | ~penalised
+            step, bend = self._solve(active, np.where(active, -gradient - lasso * signs, -start))
+            there = start + step
+            wrong = np.flatnonzero((signs * there < 0) & penalised)
+            if not len(wrong):
+                return there, bend
+            if careful is not None:
+                shares = careful[wrong] / (careful[wrong] - there[wrong])
+                careful = careful + shares.min() * (there - careful)
+                wrong = wrong[shares == shares.min()]
+                careful[wrong] = 0
+            signs[wrong] = 0
+
+    def _solve(self, active: Flags, given: Floats) -> tuple[Floats, Floats]:
+        """d and Hd, given Hd on the active parameters and d on the others."""
+        if np.count_nonzero(active != self._base) > 40 + len(active) // 8:
+            self._invert(active)
+        swapped = np.flatnonzero(active != self._base)
+        inputs = given.copy()
+        inputs[swapped] = 0
+        found = np.dot(inputs, self._tableau)
+        if len(swapped):
+            rows = self._tableau[swapped]
+            unknown = np.linalg.solve(rows[:, swapped].T, given[swapped] - found[swapped])
+            found += np.dot(unknown, rows)
+            found[swapped] = unknown
+        return np.where(active, found, given), np.where(active, given, found)

@@ -1,0 +1,171 @@
+"""A penalised problem at any strength: single fits, the fits of folds, and paths."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats
+from oddsmith.base.errors import FitError
+from oddsmith.engine.base import Engine
+from oddsmith.likelihood.base import Likelihood
+from oddsmith.likelihood.multinomial import Multinomial
+from oddsmith.solve.lasso import Fit, proximal_newton
+from oddsmith.solve.newton import Goal, minimise
+from oddsmith.solve.objective import Detail, Objective
+from oddsmith.solve.orthant import orthant_descent
+from oddsmith.solve.penalties import ElasticNet, column_deviations
+from oddsmith.solve.problem import Problem
+from oddsmith.solve.starting import draw_sample, head_start
+
+# Strengths within this factor of each other are fitted together, at most so many at a time.
+_NEIGHBOURHOOD = 1.55
+_MOST_TOGETHER = 12
+
+
+@dataclass(frozen=True)
+class Shrinkage:
+    """The penalty acts on each parameter times its column's entry in `scales`, which is zero for the intercept."""
+
+    problem: Problem
+    scales: Floats
+    mix: float
+    standardize: bool
+
+    @classmethod
+    def of(cls, engine: Engine, likelihood: Likelihood, penalty: ElasticNet) -> "Shrinkage":
+        encoding = engine.design.encoding
+        if isinstance(likelihood, Multinomial):
+            likelihood = Multinomial(encoding.width, likelihood.labels, symmetric=True)
+        scales = column_deviations(engine) if penalty.standardize else np.ones(encoding.width)
+        kept = (encoding.spans > 0) & (scales > 0)
+        kept[0], scales[0] = encoding.intercept, 0
+        return cls(Problem(engine, likelihood, kept), scales, penalty.mix, penalty.standardize)
+
+    def on(self, engine: Engine) -> "Shrinkage":
+        return replace(self, problem=replace(self.problem, engine=engine))
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return self.problem.per_parameter(self.scales)
+
+    def objective(self, strength: float, fold: int | None = None) -> Objective:
+        """The smooth part: the loss and the ridge."""
+        return Objective(self.problem, strength * (1 - self.mix) * self._weights**2, fold=fold)
+
+    def charge(self, strength: float, parameters: Floats) -> float:
+        sizes = np.abs(parameters) * self._weights
+        return strength * float((1 - self.mix) / 2 * sizes @ sizes + self.mix * sizes.sum())
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """Each column's standard deviation, in its own units."""
+        return self.scales if self.standardize else column_deviations(self.problem.engine)
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """The standard deviations of the columns that vary, in the units that are penalised."""
+        varying = (self.deviations > 0) & (self.scales > 0)
+        return self.deviations[varying] / self.scales[varying] if varying.any() else np.ones(1)
+
+    @cached_property
+    def strongest(self) -> float:
+        """The least strength that zeroes every slope; for ridge, one that shrinks every slope hard."""
+        problem = self.problem
+        ridge = 10 * float(problem.engine.totals.min() * self.spreads.max() ** 2)
+        slopes = problem.free & (self._weights > 0)
+        if not self.mix or not slopes.any():
+            return ridge
+        null = problem.null_point
+        if problem.engine.design.encoding.offset is not None:
+            intercepts = replace(problem, kept=problem.kept & (self.scales == 0))
+            null = replace(self, problem=intercepts).fit([1.0], null[None], 1e-10)[0]
+        gradient = problem.run(Objective(problem).at(null, Detail.SLOPE)).gradient
+        return float(np.max(np.abs(gradient[slopes]) / self._weights[slopes])) / self.mix or ridge
+
+    @property
+    def precision(self) -> float:
+        """The `distance` at which a fit stops. The objective's relative error is about its square."""
+        return 1e-9 if self.problem.hessian_cost <= 1 else 1e-6 if self.problem.anchors is None else 4e-6
+
+    def fit_alone(self, strength: float, start: Floats | None = None) -> Floats:
+        problem, guide = self.problem, None
+        if self.mix:
+            return self.fit(
+                [strength], (problem.null_point if start is None else start)[None], self.precision
+            )[0]
+        objective = self.objective(strength)
+        if start is None:
+            start, guide = head_start(objective, draw_sample(problem.engine))
+        goal = Goal(self.precision, 1e-6 if problem.hessian_cost <= 1 else 1e-2)
+        solution = problem.run(minimise(objective, start, goal, guide))
+        if not solution.converged:
+            raise _unsettled(strength)
+        return solution.parameters
+
+    def fit(
+        self, strengths: Sequence[float], starts: Floats, tolerance: float, shares: Floats | None = None
+    ) -> Floats:
+        """Like fits, side by side. With `shares`, the nth is to fold n, which has that share of the weight.
+
+        A fold has fewer rows than the whole, and gets as much penalty for each.
+        """
+        fits = []
+        for place, (strength, start) in enumerate(zip(strengths, starts, strict=True)):
+            fold, share = (None, 1.0) if shares is None else (place, float(shares[place]))
+            lasso = share * strength * self.mix * self._weights
+            fits.append(Fit(self.objective(share * strength, fold), lasso, start, share))
+        if self.mix:
+            proximal_newton(self.problem, fits, tolerance)
+            if self.problem.anchors is not None:
+                self.problem.run_together(
+                    [orthant_descent(fit, tolerance) for fit in fits if not fit.settled]
+                )
+        else:
+            self._fit_ridges(fits, strengths[len(fits) // 2], tolerance)
+        for fit, strength in zip(fits, strengths, strict=True):
+            if not fit.settled:
+                raise _unsettled(strength)
+        return np.array([fit.parameters for fit in fits])
+
+    def _fit_ridges(self, fits: list[Fit], typical: float, tolerance: float) -> None:
+        """They all steer by the curvature at their centre."""
+        centre = np.mean([fit.parameters for fit in fits], axis=0)
+        guide = self.problem.run(self.objective(typical).at(centre, Detail.ROUGH)).curvature
+        tasks = [minimise(fit.objective, fit.parameters, Goal(tolerance, math.inf), guide) for fit in fits]
+        for fit, solution in zip(fits, self.problem.run_together(tasks), strict=True):
+            fit.parameters, fit.settled = solution.parameters, solution.converged
+
+    def path(self, strengths: Floats, tolerance: float) -> Iterator[Floats]:
+        """The fit at each strength, strongest first. Each starts where the fits before it were heading."""
+        done: list[tuple[float, Floats]] = []
+        first = 0
+        while first < len(strengths):
+            group = strengths[first : first + _MOST_TOGETHER]
+            group = group[group * _NEIGHBOURHOOD >= group[0]].tolist()
+            starts = np.array([self.extrapolate(done, strength) for strength in group])
+            points = self.fit(group, starts, tolerance)
+            done = [*done, *zip(group, points, strict=True)][-2:]
+            first += len(group)
+            yield from points
+
+    def extrapolate(self, done: Sequence[tuple[float, Floats]], strength: float) -> Floats:
+        """A start for this strength, on the line through the last two fits against the strength's logarithm."""
+        if len(done) < 2:
+            return done[-1][1] if done else self.problem.null_point
+        (earlier, before), (latest, last) = done[-2:]
+        start = last + (last - before) * min(math.log(latest / strength) / math.log(earlier / latest), 12)
+        if self.mix:
+            start[(start * last <= 0) & (self._weights > 0)] = 0
+        likelihood = self.problem.likelihood
+        cuts_cross = likelihood.shares_slopes and (np.diff(start[likelihood.layout[:, 0]]) >= 0).any()
+        return last if cuts_cross else start
+
+
+def _unsettled(strength: float) -> FitError:
+    return FitError(
+        f"The fit didn't converge at strength {strength:.4g}, where the objective is flat to within rounding. "
+        "Use a stronger penalty, or look for extreme values among the columns."
+    )
