@@ -1,1 +1,3 @@
-"""The command line."""
+"""The command line. It holds no statistics."""
+
+from oddsmith.cli.running import main as main

@@ -28,6 +28,7 @@ __all__ = [
     "as_numbers",
     "as_times",
     "describe",
+    "describe_loaded",
     "load",
     "load_raw",
     "read",
@@ -47,7 +48,7 @@ def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
 
 def load(source: Any, *, columns: Collection[str] | None = None, **options: Unpack[ReadOptions]) -> Loaded:
     """The table with its notes. Given `columns`, the others are kept, but may be left as they were found."""
-    settings = _settings(options)
+    settings = checked_options(options)
     table, typed_source = _open(source, settings, raw=False)
     if table.frame.is_empty():
         name = "The table" if table.path is None else table.path.name
@@ -64,7 +65,7 @@ def load_raw(
 
     It takes `columns` only so that it can be called like `load`.
     """
-    settings = _settings(options)
+    settings = checked_options(options)
     table, _ = _open(source, settings, raw=True)
     frame = table.frame
     for series in frame.get_columns():
@@ -77,7 +78,10 @@ def load_raw(
 
 def describe(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     """One row for each column: how it was understood, and whether `.` in a formula takes it."""
-    table = load(source, **options)
+    return describe_loaded(load(source, **options))
+
+
+def describe_loaded(table: Loaded) -> pl.DataFrame:
     remarks: dict[str, list[str]] = {}
     for note in table.notes:
         for name in note.columns:
@@ -88,7 +92,7 @@ def describe(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def _settings(options: ReadOptions) -> Options:
+def checked_options(options: ReadOptions) -> Options:
     if unknown := options.keys() - ReadOptions.__annotations__.keys():
         known = listed(list(ReadOptions.__annotations__))
         raise DataError(f"There is no reading option {listed(sorted(unknown))}. The options are {known}.")
@@ -109,12 +113,15 @@ def _open(source: Any, settings: Options, raw: bool) -> tuple[Loaded, bool]:
             table, typed_source = Loaded(source.collect()), True
     else:
         table, typed_source = Loaded(to_frame(source)), True
-    frame = table.frame
+    frame, decimal = unnested(table.frame), settings.decimal or table.decimal
+    return Loaded(frame, table.notes, table.path, decimal, settings.dates, table.damaged), typed_source
+
+
+def unnested(frame: pl.DataFrame) -> pl.DataFrame:
     while nested := [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.Struct)]:
         with reading("the nested columns", "a table"):
             frame = frame.unnest(nested, separator=".")
-    decimal = settings.decimal or table.decimal
-    return Loaded(frame, table.notes, table.path, decimal, settings.dates, table.damaged), typed_source
+    return frame
 
 
 def _one_spelling(series: pl.Series) -> pl.Series:

@@ -1,0 +1,281 @@
+"""The commands and their arguments. Each command runs in the module of its name, imported only then."""
+
+import re
+import sys
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, NoReturn
+
+from oddsmith import __version__
+from oddsmith.base.errors import DataError
+from oddsmith.cli import options, values
+
+Arguments = Callable[[ArgumentParser], None]
+
+
+class Command(NamedTuple):
+    purpose: str
+    usage: str
+    example: str
+    add_arguments: Arguments
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def command(name: str, purpose: str, usage: str, example: str) -> Callable[[Arguments], Arguments]:
+    def register(add_arguments: Arguments) -> Arguments:
+        COMMANDS[name] = Command(purpose, usage, example, add_arguments)
+        return add_arguments
+
+    return register
+
+
+@command(
+    "fit",
+    "Fit a model to a table, and choose its threshold",
+    "DATA FORMULA",
+    'credit.csv "Status ~ ." --event bad --missing indicator --split 60/20/20 \\\n'
+    '      --rule "recall >= 0.9" --confidence 0.95 --save credit.json --report credit.html',
+)
+def _fit(parser: ArgumentParser) -> None:
+    options.add_fit_options(parser)
+    options.add_rule_options(parser)
+    options.add_show_options(parser, options.MODEL_TABLES)
+    parser.add_argument("--save", metavar="FILE", help="write the model, as JSON without any rows")
+    options.add_report_options(parser)
+    parser.add_argument(
+        "--interval", choices=("wald", "profile"), help="show the coefficients, with such intervals"
+    )
+    parser.add_argument(
+        "--recalibrate",
+        choices=("logistic", "isotonic"),
+        nargs="?",
+        const="logistic",
+        help="mend the probabilities by cross-validation; decisions stay the same",
+    )
+
+
+@command(
+    "threshold",
+    "Judge any model's scores, and choose a threshold",
+    "DATA --label COLUMN (--logit | --probability | --score) COLUMN",
+    'scores.csv --label y --logit z --at 0.3,0.5,0.7 --rule "min fn"',
+)
+def _threshold(parser: ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="a table of labels and scores, or - for standard input")
+    columns = parser.add_argument_group("the columns")
+    columns.add_argument("--label", required=True, metavar="COLUMN", help="the true labels")
+    scale = columns.add_mutually_exclusive_group(required=True)
+    scale.add_argument("--logit", metavar="COLUMN", help="scores that are log odds")
+    scale.add_argument("--probability", metavar="COLUMN", help="scores from 0 to 1")
+    scale.add_argument("--score", metavar="COLUMN", help="scores on any scale, higher for the event")
+    add = columns.add_argument
+    add("--event", metavar="LABEL", help="the label that raises an alarm")
+    add("--weights", metavar="COLUMN", help="how many times each row occurred")
+    add(
+        "--by",
+        "--subject",
+        metavar="COLUMN",
+        help="each row's subject, where subjects repeat (for groups, --per)",
+    )
+    add("--time", metavar="COLUMN", help="the rows' order in time")
+    add("--compare", metavar="COLUMN", help="test against a second model's scores, of the same kind")
+    options.add_count_options(parser)
+    options.add_rule_options(parser)
+    options.add_show_options(parser, options.SCORE_TABLES)
+    options.add_reading_options(parser, images=False)
+    options.add_report_options(parser)
+    parser.add_argument("--seed", type=values.whole(0), default=0, metavar="N", help="for resamples (0)")
+
+
+@command(
+    "decide",
+    "Give a saved model another threshold",
+    "MODEL --rule RULE",
+    "credit.json --rule 0.31 --save lenient.json",
+)
+def _decide(parser: ArgumentParser) -> None:
+    options.add_model_file(parser)
+    parser.add_argument("--data", metavar="FILE", help="labelled rows to choose on; a number needs none")
+    parser.add_argument("--save", metavar="FILE", help="write the model with its new threshold")
+    options.add_rule_options(parser, required=True)
+    options.add_reading_options(parser)
+
+
+@command(
+    "predict", "Score new rows with a saved model", "MODEL DATA", "credit.json new.csv --output scored.csv"
+)
+def _predict(parser: ArgumentParser) -> None:
+    options.add_model_file(parser)
+    parser.add_argument("data", metavar="DATA", help=options.DATA_HELP)
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help=".csv, .tsv, .parquet, .arrow or .jsonl; by default, CSV is printed",
+    )
+    options.add_reading_options(parser)
+
+
+@command(
+    "evaluate", "Judge a saved model on labelled rows", "MODEL DATA", "credit.json labelled.csv --per Job"
+)
+def _evaluate(parser: ArgumentParser) -> None:
+    options.add_model_file(parser)
+    add = parser.add_argument
+    add("data", metavar="DATA", help=options.DATA_HELP)
+    add("--label", metavar="COLUMN", help="the true labels, if not named as in the fit")
+    add(
+        "--event",
+        metavar="LABEL",
+        help="of more than two labels, the one that --at, --per and --show are for",
+    )
+    add("--prevalence", type=values.share, metavar="SHARE", help="the share of events where it will be used")
+    options.add_count_options(parser)
+    options.add_show_options(parser, options.SCORE_TABLES)
+    options.add_reading_options(parser)
+    options.add_report_options(parser)
+
+
+@command("show", "Print a saved model's summary", "MODEL", "credit.json --show coefficients")
+def _show(parser: ArgumentParser) -> None:
+    options.add_model_file(parser)
+    options.add_show_options(parser, options.MODEL_TABLES)
+    options.add_report_options(parser)
+
+
+@command("describe", "Show how each column of a table is understood", "DATA", "credit.csv")
+def _describe(parser: ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help=options.DATA_HELP)
+    options.add_reading_options(parser)
+
+
+@command(
+    "screen",
+    "Fit each column alone, and rank them",
+    "DATA LABEL",
+    "images.gz label --labels labels.gz --keep 5,6",
+)
+def _screen(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help=options.DATA_HELP)
+    add("label", metavar="LABEL", help="the column of labels")
+    add("--event", metavar="LABEL", help="the label that raises an alarm")
+    add("--top", type=values.whole(1), default=20, metavar="N", help="how many columns to print (20)")
+    add("-o", "--output", metavar="FILE", help="write the whole table to .csv, .tsv, .parquet or .jsonl")
+    options.add_split_options(parser)
+    options.add_reading_options(parser)
+
+
+@command(
+    "export",
+    "Write a saved model as SQL, Python, JavaScript or ONNX",
+    "MODEL --to FORM",
+    "credit.json --to sql --dialect sqlite --table data",
+)
+def _export(parser: ArgumentParser) -> None:
+    options.add_model_file(parser)
+    add = parser.add_argument
+    add("--to", required=True, type=str.lower, metavar="FORM", help="sql, python, javascript or onnx")
+    add("--dialect", help="of the SQL, such as sqlite, duckdb or postgres")
+    add("--table", metavar="NAME", help="the table that the SELECT reads")
+    add("-o", "--output", metavar="FILE", help="the file to write; by default, text is printed")
+
+
+@command(
+    "worksheet",
+    "Write a worksheet that teaches thresholds",
+    "",
+    "--output worksheet.html --seed 7 --key key.html",
+)
+def _worksheet(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", default="worksheet.html", metavar="FILE", help="the page to write (worksheet.html)")
+    add("--logits", type=values.numbers, metavar="NUMBERS", help="your own logits, as in -2,-0.5,0,0.5,2")
+    add(
+        "--labels",
+        dest="answers",
+        type=values.numbers,
+        metavar="LABELS",
+        help="their labels, as in 0,0,1,1,1",
+    )
+    add("--thresholds", "--at", type=values.numbers, metavar="NUMBERS", help="as in 0.3,0.5,0.7")
+    add("--seed", type=values.whole(0), metavar="N", help="make up another exercise")
+    add("--key", metavar="FILE", help="also write the answer key")
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        message = message.replace("the following arguments are required:", "missing").removeprefix(
+            "argument "
+        )
+        raise DataError(f"{message[0].upper()}{message[1:].removesuffix('.')}. See: {self.prog} --help")
+
+
+def parser_of(name: str) -> ArgumentParser:
+    known = COMMANDS[name]
+    parser = _Parser(
+        prog=f"oddsmith {name}",
+        usage=" ".join(filter(None, ["%(prog)s", known.usage, "[options]"])),
+        description=f"{known.purpose}.\n\nExample:\n  oddsmith {name} {known.example}",
+        formatter_class=partial(RawDescriptionHelpFormatter, max_help_position=28),
+        allow_abbrev=False,
+    )
+    parser.set_defaults(command=name)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    known.add_arguments(parser)
+    return parser
+
+
+def overview() -> str:
+    lines = [f"  {name:<11}{known.purpose}" for name, known in COMMANDS.items()]
+    return "\n".join(
+        [
+            "usage: oddsmith COMMAND [options]\n\nLogistic regression, from a table to a decision.\n\ncommands:",
+            *lines,
+            f"\nExample:\n  oddsmith fit {COMMANDS['fit'].example}\n",
+            "For a command's options, run: oddsmith COMMAND --help",
+        ]
+    )
+
+
+def parse(arguments: Sequence[str]) -> Namespace:
+    """The options of one command. Help and the version are printed here, and end the program."""
+    name, *rest = arguments or ["--help"]
+    if name == "help" and rest:
+        name, rest = rest[0], ["--help"]
+    if name in ("-h", "--help", "help", "--version"):
+        print(f"oddsmith {__version__}" if name == "--version" else overview(), flush=True)
+        sys.exit(0)
+    if name not in COMMANDS:
+        raise DataError(
+            f"There is no command {name!r:.60}.{_nearest(name, list(COMMANDS))} See: oddsmith --help"
+        )
+    parser = parser_of(name)
+    parsed, unknown = parser.parse_known_args(_with_negatives_attached(rest))
+    if flag := next((word.partition("=")[0] for word in unknown if word.startswith("--")), None):
+        flags = re.findall(r"--[a-z-]+", parser.format_help())
+        parser.error(f"{name} has no option {flag:.60}.{_nearest(flag, flags)}")
+    if unknown:
+        parser.error(f"{' '.join(unknown)!r:.80} is left over. Put quotes around a formula or a rule")
+    return parsed
+
+
+def _nearest(word: str, known: Sequence[str]) -> str:
+    from difflib import get_close_matches
+
+    return "".join(f" The nearest is {match}." for match in get_close_matches(word, known, 1))
+
+
+def _with_negatives_attached(arguments: Sequence[str]) -> list[str]:
+    """argparse would take a value such as -2,0,2 for an option."""
+    words: list[str] = []
+    for word in arguments:
+        if words and re.match(r"-\.?[0-9]", word) and re.fullmatch(r"--[a-z-]+", words[-1]):
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    return words

@@ -1,0 +1,38 @@
+"""`oddsmith decide`."""
+
+from argparse import Namespace
+
+from oddsmith.base.errors import RuleError
+from oddsmith.cli.files import check_outputs, open_data, reading_options
+from oddsmith.cli.models import model_facts, write_outputs
+from oddsmith.cli.results import Result
+from oddsmith.cli.rules import check_rule, rule_keywords
+from oddsmith.cli.tables import answer
+from oddsmith.decision.rules import Fixed, read_rule
+from oddsmith.model.file import load
+from oddsmith.present.sections import Section
+from oddsmith.present.summary_scores import choice_section, notes_section
+
+
+def run(options: Namespace) -> Result:
+    check_outputs(options)
+    check_rule(options)
+    model, scored = load(options.model), None
+    if options.data is not None:
+        scored = model.scored(open_data(options), **reading_options(options))
+    elif not isinstance(read_rule(options.rule), Fixed):
+        raise RuleError(
+            f'The rule "{options.rule}" needs labelled rows to choose from, and a model file holds none. '
+            "Give some that the fit never saw with --data labelled.csv, or a number such as --rule 0.31."
+        )
+    decided = model.decide(options.rule, data=scored, **rule_keywords(options))
+    scores = None if scored is None else decided.scores(scored)
+    notes = () if scores is None else scores.notes
+    remarks = write_outputs(decided, options) or [
+        "Nothing was saved. To keep this threshold, add --save FILE."
+    ]
+
+    def summary() -> list[Section]:
+        return [*notes_section(notes), choice_section(decided.policy.threshold, scores)]
+
+    return answer(options, summary, lambda: {**model_facts(decided), "notes": notes}, remarks=remarks)

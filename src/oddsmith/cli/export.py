@@ -1,0 +1,24 @@
+"""`oddsmith export`."""
+
+from argparse import Namespace
+
+from oddsmith.base.errors import DataError
+from oddsmith.cli.files import check_outputs
+from oddsmith.cli.results import Result
+from oddsmith.cli.tables import as_json
+from oddsmith.model.file import load
+
+
+def run(options: Namespace) -> Result:
+    if options.output == "-":
+        options.output = None
+    check_outputs(options, table=False)
+    if options.to == "onnx" and options.output is None:
+        raise DataError("An ONNX model isn't text, so it needs a file. Name one: --output model.onnx")
+    given = {name: value for name in ("dialect", "table") if (value := getattr(options, name)) is not None}
+    exported = load(options.model).export(options.to, options.output, **given)
+    text = exported if isinstance(exported, str) else None
+    remarks = [] if options.output is None else [f"Wrote {options.output}."]
+    if options.json:
+        return Result(as_json({"to": options.to, "export": text, "output": options.output}), remarks)
+    return Result(() if text is None or options.output else (text.rstrip("\n") + "\n").encode(), remarks)

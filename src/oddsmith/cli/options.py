@@ -1,0 +1,144 @@
+"""The groups of options that several commands share. Like the parser, this imports nothing heavy."""
+
+from argparse import ArgumentParser
+from collections.abc import Sequence
+
+from oddsmith.cli import values
+
+MODEL_TABLES = ("coefficients", "effects", "odds-ratios", "whole-model", "measures", "confusion")
+SCORE_TABLES = (
+    *("at", "sweep", "decisions", "changes", "roc", "precision-recall", "lift", "calibration"),
+    *("calibration-line", "costs", "net-benefit", "intervals"),
+)
+DATA_HELP = "a table (CSV, Excel, Parquet, ...), - for standard input, or images"
+
+
+def add_model_file(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model file, from fit --save")
+
+
+def add_reading_options(parser: ArgumentParser, *, images: bool = True) -> None:
+    add = parser.add_argument_group("reading the table").add_argument
+    add("--sheet", type=values.sheet, help="a workbook's sheet: its name, or its number from 1")
+    add("--encoding", help="the text's encoding, if not UTF-8, UTF-16 or Windows-1252")
+    add("--separator", metavar="CHARACTER", help="one character, or the word tab")
+    add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
+    add("--dates", metavar="ORDER", help="day-first or month-first")
+    add(
+        "--group",
+        type=values.group,
+        action="append",
+        default=[],
+        metavar="NAME=SHAPE",
+        help="gather numbered columns into one group, as in pixel=28x28",
+    )
+    if images:
+        add("--labels", metavar="FILE", help="the labels of a file of images")
+        add("--keep", metavar="LABELS", help="keep only the images with these labels, as in 5,6")
+
+
+def add_split_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("holding rows out").add_argument
+    add("--split", metavar="SHARES", help="train/validation/test, as in 60/20/20; or a column of those words")
+    add("--by", "--subject", metavar="COLUMN", help="keep each subject's rows in one part")
+    add("--time", metavar="COLUMN", help="put the past before the future")
+    add("--seed", type=values.whole(0), default=0, metavar="N", help="for splits, folds and resamples (0)")
+
+
+def add_fit_options(parser: ArgumentParser) -> None:
+    """DATA, FORMULA and all that `fit.fit_model` reads."""
+    parser.add_argument("data", metavar="DATA", help=DATA_HELP)
+    parser.add_argument(
+        "target", metavar="FORMULA", help='as in "y ~ age + site"; a column alone means "y ~ ."'
+    )
+    add = parser.add_argument_group("the model").add_argument
+    add("--event", metavar="LABEL", help="the label that raises an alarm")
+    add(
+        "--ordered",
+        type=values.words,
+        nargs="?",
+        const=True,
+        metavar="LABELS",
+        help="fit an ordinal model; list the labels, lowest first, unless they are numbers",
+    )
+    add("--weights", metavar="COLUMN", help="how many times each row occurred")
+    add("--offset", metavar="COLUMN", help="a column that is added to the logit")
+    add(
+        "--missing",
+        choices=("drop", "indicator"),
+        default="drop",
+        help="leave incomplete rows out (drop, the default), or keep them with a flag",
+    )
+    add(
+        "--penalty",
+        type=lambda text: text.lower().replace("_", "-"),
+        choices=("none", "firth", "ridge", "lasso", "elastic-net"),
+        default="none",
+        metavar="NAME",
+        help="firth, ridge, lasso or elastic-net",
+    )
+    add("--strength", type=values.number, metavar="NUMBER", help="the penalty's; by default cross-validated")
+    add("--mix", type=values.number, metavar="SHARE", help="the lasso's share of an elastic net (0.5)")
+    add("--no-standardize", action="store_true", help="penalise the columns in their own units")
+    add_split_options(parser)
+    add_reading_options(parser)
+
+
+def add_rule_options(parser: ArgumentParser, *, required: bool = False) -> None:
+    add = parser.add_argument_group("choosing a threshold").add_argument
+    add(
+        "--rule",
+        required=required,
+        help='a number, "min fn", "min fp", "max f1" (or youden, mcc, accuracy, balanced_accuracy), '
+        '"recall >= 0.9", "fpr <= 0.01", "precision >= 0.8", "alarms <= 100" or "cost fn=10 fp=1"',
+    )
+    add(
+        "--confidence", type=values.share, metavar="SHARE", help="make the limit hold on new data, as in 0.95"
+    )
+    add("--among", type=values.thresholds, metavar="THRESHOLDS", help="choose among these, as in 0.3,0.5,0.7")
+    add("--prevalence", type=values.share, metavar="SHARE", help="the share of events where it will be used")
+
+
+def add_show_options(parser: ArgumentParser, tables: Sequence[str]) -> None:
+    add = parser.add_argument_group("full tables").add_argument
+    add(
+        "--show",
+        type=values.some_of(tables),
+        action="extend",
+        default=[],
+        metavar="TABLES",
+        help=f"any of {', '.join(tables)}, with commas between",
+    )
+    add("-o", "--output", metavar="FILE", help="write the one table shown to .csv, .tsv, .parquet or .jsonl")
+    if tables is MODEL_TABLES:
+        add(
+            "--step",
+            type=values.step,
+            action="append",
+            default=[],
+            metavar="COLUMN=SIZE",
+            help="the step of an odds ratio, as in Income=100, Age=30:40 or Age=range",
+        )
+    elif tables is SCORE_TABLES:
+        add("--costs", metavar="CELLS", help='for the table of costs, as in "fn=10 fp=1"')
+        add("--bins", type=values.whole(1), default=10, metavar="N", help="for lift and calibration (10)")
+        add(
+            "--points", type=values.whole(16), metavar="N", help="thin a sweep or curve to about so many rows"
+        )
+
+
+def add_count_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("counting").add_argument
+    add(
+        "--at",
+        type=values.thresholds,
+        action="extend",
+        metavar="THRESHOLDS",
+        help="count at these, as in 0.3,0.5",
+    )
+    add("--per", metavar="COLUMN", help="also count for each group: each value of this column")
+
+
+def add_report_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--report", metavar="FILE", help="write an HTML report that opens offline")
+    parser.add_argument("--report-rows", action="store_true", help="put single rows in it, not only totals")

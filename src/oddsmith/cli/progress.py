@@ -1,0 +1,68 @@
+"""Says on standard error what long work is doing."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from oddsmith.base.progress import listening
+from oddsmith.base.words import counted
+from oddsmith.present.sections import printable, terminal_width
+
+PATIENCE = 1.0
+_TICK, _REMINDER = 0.2, 15.0
+
+
+class _Progress:
+    """A thread draws, since one pass or one read can take long. The clock starts with the first stage."""
+
+    def __init__(self) -> None:
+        self.stage = ""
+        self.passes = 0
+        self.started: float | None = None
+        self.finished = threading.Event()
+
+    def hear(self, stage: str | None) -> None:
+        self.started = self.started or time.monotonic()
+        if stage is None:
+            self.passes += 1
+        elif stage != self.stage:
+            self.stage, self.passes = stage, 0
+
+    def draw(self) -> None:
+        is_terminal, said, said_at = sys.stderr.isatty(), None, 0.0
+        while not self.finished.wait(_TICK):
+            if self.started is None or (elapsed := time.monotonic() - self.started) < PATIENCE:
+                continue
+            stage, passes = self.stage, self.passes
+            line = printable(stage or "Working") + f", {counted(passes, 'pass', 'passes')}" * bool(passes)
+            line += f" ({elapsed:.0f} s)"
+            if is_terminal:
+                _write("\r" + line.ljust(terminal_width())[: terminal_width() - 1])
+            elif stage != said or elapsed - said_at >= _REMINDER:
+                _write(line + "\n")
+                said_at = elapsed
+            said = stage
+        if is_terminal and said is not None:
+            _write("\r" + " " * (terminal_width() - 1) + "\r")
+
+
+def _write(text: str) -> None:
+    print(text, end="", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def showing_progress(*, quiet: bool = False) -> Iterator[None]:
+    if quiet:
+        yield
+        return
+    progress = _Progress()
+    drawing = threading.Thread(target=progress.draw, daemon=True)
+    drawing.start()
+    try:
+        with listening(progress.hear):
+            yield
+    finally:
+        progress.finished.set()
+        drawing.join()

@@ -1,0 +1,36 @@
+"""The options that go with --rule."""
+
+from argparse import Namespace
+from typing import Any
+
+from oddsmith.base.errors import RuleError
+from oddsmith.base.words import option
+from oddsmith.decision.rules import Band, Limit, read_rule
+from oddsmith.decision.thresholds import share
+
+
+def rule_keywords(options: Namespace) -> dict[str, Any]:
+    return {"confidence": options.confidence, "among": options.among, "prevalence": options.prevalence}
+
+
+def check_rule(
+    options: Namespace, needing_a_rule: tuple[str, ...] = ("confidence", "among", "prevalence")
+) -> None:
+    """Finds the mistakes that need no data, before any is read."""
+    if options.prevalence is not None:
+        share(options.prevalence, "prevalence", 0.02)
+    if options.rule is None:
+        for name in needing_a_rule:
+            if (value := getattr(options, name)) is not None:
+                raise RuleError(
+                    f'{option(name, value)} goes with a rule. Add one, such as --rule "recall >= 0.9".'
+                )
+        return
+    rule = read_rule(options.rule)
+    if options.confidence is not None:
+        share(options.confidence, "confidence", 0.95)
+        if not isinstance(rule, Limit | Band):
+            raise RuleError(
+                f'A confidence goes with a limit on recall, fpr or precision, and the rule is "{options.rule}". '
+                "Leave --confidence out, or give such a limit."
+            )

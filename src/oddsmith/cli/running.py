@@ -1,0 +1,53 @@
+"""Runs one command: results to standard output, progress and errors to standard error."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from oddsmith.base.errors import OddsmithError
+from oddsmith.base.words import on_command_line
+from oddsmith.cli.arguments import parse
+from oddsmith.cli.progress import showing_progress
+from oddsmith.cli.results import Result, emit, tell
+
+MISTAKE, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """The `oddsmith` command."""
+    status = run(sys.argv[1:] if arguments is None else arguments)
+    gc.freeze()  # Spares the last collection, which takes longer than a small fit.
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """The exit status of one command line."""
+    token = on_command_line.set(True)
+    try:
+        return _run(arguments)
+    except OddsmithError as error:
+        tell(f"Error: {error}")
+        return MISTAKE
+    except MemoryError:
+        tell("Error: This needs more memory than is free. Use fewer rows or columns.")
+        return 1
+    except KeyboardInterrupt:
+        tell("Stopped.")
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output as it exits, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CLOSED_PIPE
+    finally:
+        on_command_line.reset(token)
+
+
+def _run(arguments: Sequence[str]) -> int:
+    options = parse(arguments)
+    with showing_progress(quiet=options.quiet):
+        result: Result = import_module(f"oddsmith.cli.{options.command}").run(options)
+    emit(result)
+    return 0

@@ -1,0 +1,57 @@
+"""A command's answer: its summary and the tables that were asked for, as text or as one JSON object."""
+
+from argparse import Namespace
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from oddsmith.base.words import counted
+from oddsmith.cli.results import Result
+from oddsmith.data.writing import write_table
+from oddsmith.present.numerals import grid_of
+from oddsmith.present.sections import Section
+
+MOST_LINES = 2_000
+
+
+def answer(
+    options: Namespace,
+    summary: Callable[[], Sequence[Section]],
+    facts: Callable[[], Mapping[str, Any]],
+    tables: Mapping[str, pl.DataFrame] | None = None,
+    remarks: Sequence[str] = (),
+) -> Result:
+    """Only one of `summary` and `facts` is called. With --output, the one table goes to that file."""
+    tables = dict(tables or {})
+    if getattr(options, "output", None) is not None and tables:
+        name, table = tables.popitem()
+        write_table(table, options.output)
+        remarks = [*remarks, f"Wrote {counted(table.height, 'row')} of {name} to {options.output}."]
+    if options.json:
+        return Result(as_json({**facts(), **tables}), remarks)
+    return Result([*summary(), *(table_section(name, table) for name, table in tables.items())], remarks)
+
+
+def table_section(name: str, table: pl.DataFrame, most: int = MOST_LINES) -> Section:
+    """A table under the name of its call, such as "odds_ratios"."""
+    title = "ROC" if name == "roc" else name.replace("_", " ").capitalize()
+    if table.is_empty():
+        return Section(title, ["There are no rows."])
+    rest = f"The first {most:,} of {table.height:,} rows. For all of them, add --output FILE or --json."
+    return Section(title, [grid_of(table.head(most)), rest if table.height > most else None])
+
+
+def as_json(facts: Mapping[str, Any]) -> bytes:
+    """Strict JSON in UTF-8: a table is a list of rows, and NaN and infinity are null."""
+    return msgspec.json.encode(facts, enc_hook=_plain) + b"\n"
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, pl.DataFrame):
+        return msgspec.Raw(value.write_json())
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise NotImplementedError(f"{type(value).__name__} has no form in JSON")

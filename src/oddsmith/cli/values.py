@@ -1,0 +1,77 @@
+"""Reads the values of options from their text."""
+
+import math
+import re
+from argparse import ArgumentTypeError
+from collections.abc import Callable, Sequence
+
+
+def number(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ArgumentTypeError(f"{text!r:.60} isn't a number. Write it as in 0.5, with a decimal point.")
+    return value
+
+
+def share(text: str) -> float:
+    """A fraction, or a percent with its sign."""
+    return float(f"{number(text[:-1])!r}e-2") if re.fullmatch(r"[0-9.]+%", text) else number(text)
+
+
+def whole(least: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not (text.isdecimal() and len(text) < 20 and int(text) >= least):
+            raise ArgumentTypeError(f"{text!r:.60} isn't a whole number from {least}.")
+        return int(text)
+
+    return read
+
+
+def words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",")]
+
+
+def numbers(text: str) -> list[float]:
+    return [number(word) for word in words(text)]
+
+
+def thresholds(text: str) -> list[float | str]:
+    """Numbers, or logits as in "logit 2.5"."""
+    return [word if word.lower().startswith("logit") else share(word) for word in words(text)]
+
+
+def sheet(text: str) -> str | int:
+    return int(text) if text.isdecimal() and len(text) < 4 else text
+
+
+def group(text: str) -> tuple[str, tuple[int, ...] | None]:
+    name, _, shape = text.partition("=")
+    if not name or not re.fullmatch(r"([0-9]{1,9}(x[0-9]{1,9})*)?", shape.lower()):
+        raise ArgumentTypeError(f"{text!r:.60} isn't a name and a shape. Write it as in pixel=28x28.")
+    return name, tuple(map(int, shape.lower().split("x"))) if shape else None
+
+
+def step(text: str) -> tuple[str, float | str | tuple[float, float]]:
+    name, _, size = text.rpartition("=")
+    if not name:
+        raise ArgumentTypeError(f"{text!r:.60} names no column. Write Income=100, Age=30:40 or Age=range.")
+    if size == "range":
+        return name, size
+    start, colon, stop = size.partition(":")
+    return name, (number(start), number(stop)) if colon else number(size)
+
+
+def some_of(known: Sequence[str]) -> Callable[[str], list[str]]:
+    """Names with commas between them. They come back with underscores, as the calls and JSON spell them."""
+
+    def read(text: str) -> list[str]:
+        names = [word.lower().replace("_", "-") for word in words(text)]
+        for name in names:
+            if name not in known:
+                raise ArgumentTypeError(f"There is no table {name!r:.60}. Choose from {', '.join(known)}.")
+        return [name.replace("-", "_") for name in names]
+
+    return read

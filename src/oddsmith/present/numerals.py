@@ -1,0 +1,103 @@
+"""Numbers and whole tables as the text of a summary."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from oddsmith.base.words import amount
+from oddsmith.data.levels import value_name
+from oddsmith.decision.sentences import percent
+from oddsmith.present.sections import Grid
+
+UNDEFINED = "-"
+
+Format = Callable[[Any], str]
+
+_COUNTS = {"n", "count", "events", "unscored", "alarms", "tp", "fp", "fn", "tn"}
+
+
+def is_undefined(value: float | None) -> bool:
+    return value is None or math.isnan(value)
+
+
+def decimals(value: float | None, places: int = 3) -> str:
+    if value is None or math.isnan(value):
+        return UNDEFINED
+    return f"{value:,.{places}f}" if abs(value) < 1e12 else f"{value:.3g}"
+
+
+def significant(value: float | None, digits: int = 4) -> str:
+    if value is None or math.isnan(value):
+        return UNDEFINED
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
+
+
+def rate(value: float | None) -> str:
+    """A percent, with a decimal even when it is whole, so that a column of them lines up."""
+    if value is None or math.isnan(value):
+        return UNDEFINED
+    text = percent(value)
+    return text if "." in text else text.replace("%", ".0%")
+
+
+def ratio(value: float | None) -> str:
+    """An odds ratio, in three digits; near 1, where the first two say nothing, in four."""
+    if value is None or math.isnan(value):
+        return UNDEFINED
+    if 1 <= value < 1.1:
+        return f"{value:.3f}"
+    if 100 <= value < 1e6:
+        return f"{value:,.0f}"
+    return f"{value:#.3g}".removesuffix(".") if 0.001 <= value < 100 else f"{value:.2g}"
+
+
+def p_value(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return UNDEFINED
+    return "<0.0001" if value < 0.0001 else f"{value:.4f}"
+
+
+def between(lower: float | None, upper: float | None, form: Format) -> str:
+    return "" if is_undefined(lower) and is_undefined(upper) else f"{form(lower)} to {form(upper)}"
+
+
+def with_interval(value: float | None, lower: float | None, upper: float | None, form: Format) -> str:
+    interval = between(lower, upper, form)
+    return f"{form(value)} ({interval})" if interval and not is_undefined(value) else form(value)
+
+
+def shortened(text: str, most: int) -> str:
+    """Without its middle, since names that are alike tend to differ at the end."""
+    tail = (most - 3) // 3
+    return text if len(text) <= most else f"{text[: most - 3 - tail]}...{text[-tail:]}"
+
+
+def grid_of(table: pl.DataFrame) -> Grid:
+    """Any of the product's tables, under its own column names. Columns that are all null are left out."""
+    first, *others = table.get_columns()
+    columns = [first, *(series for series in others if series.null_count() < max(table.height, 1))]
+    texts = []
+    for series in columns:
+        form = _format_of(series)
+        texts.append([UNDEFINED if value is None else form(value) for value in series.to_list()])
+    align = "".join(">" if series.dtype.is_numeric() else "<" for series in columns)
+    keys = min(max(len(align) - len(align.lstrip("<")), 1), 2)
+    return Grid([series.name for series in columns], list(zip(*texts, strict=True)), align, keys)
+
+
+def _format_of(series: pl.Series) -> Format:
+    if not series.dtype.is_numeric():
+        return value_name
+    if series.name in _COUNTS:
+        return amount
+    if series.dtype.is_integer():
+        return str
+    if series.name.startswith("threshold"):  # A rounded threshold could fall across a score.
+        return lambda value: repr(value).removesuffix(".0")
+    return (lambda value: significant(value, 3)) if "p_value" in series.name else _six_digits
+
+
+def _six_digits(value: float) -> str:
+    return significant(value, 6)

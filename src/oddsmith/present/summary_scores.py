@@ -1,0 +1,229 @@
+"""The sections about scores and thresholds. A binary model's summary uses them too."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from oddsmith.base.notes import Note
+from oddsmith.base.progress import announce
+from oddsmith.base.words import amount, counted
+from oddsmith.data.levels import value_name
+from oddsmith.decision.bootstrap import POOLED_CELLS
+from oddsmith.decision.choice import Choice
+from oddsmith.decision.measures import Counts
+from oddsmith.decision.rules import Fixed, read_rule
+from oddsmith.decision.scores import Scores
+from oddsmith.decision.sentences import describe_counts, stated
+from oddsmith.decision.thresholds import range_text
+from oddsmith.present.numerals import between, decimals, rate, shortened, significant, with_interval
+from oddsmith.present.sections import Block, Grid, Points, Section
+
+MOST_GROUPS = 40
+TITLES = {
+    "auc": "AUC",
+    "average_precision": "Average precision",
+    "ks": "KS",
+    "log_loss": "Log loss",
+    "brier": "Brier score",
+    "generalized_r2": "Generalized R2",
+}
+_RATES = {
+    "recall": "Recall (events caught)",
+    "precision": "Precision (alarms that are right)",
+    "fpr": "False-alarm rate",
+    "accuracy": "Accuracy",
+}
+
+Interval = tuple[float | None, float | None]
+
+
+def label_text(label: object) -> str:
+    return "the other label" if label is None else shortened(value_name(label), 30)
+
+
+def scores_sections(
+    scores: Scores, choice: Choice | None = None, at: Sequence[Any] = (), prevalence: float | None = None
+) -> list[Section]:
+    """The decisions are those of the choice, or else of a lone threshold in `at`, or else of 0.5."""
+    sections = [_heading(scores), *notes_section(scores.notes), _ranking(scores)]
+    if len(at) > 1 or (at and choice):
+        sections.append(thresholds_section(scores, at, prevalence))
+    if choice is not None:
+        sections.append(choice_section(choice, scores, outcome=choice.review_cut is not None))
+    if choice is not None or len(at) == 1 or not (at or scores.scale == "score"):
+        threshold = choice or (at[0] if at else 0.5)
+        figures = scores.at(threshold, prevalence=prevalence).row(0, named=True)
+        counts = scores.counts(threshold)
+        blocks = [
+            matrix(counts, scores.labels),
+            *outcome_blocks(counts, scores.labels, figures, scores.unscored_events),
+        ]
+        sections.append(Section(f"Decisions at threshold {printed(scores, threshold)}", blocks))
+    return sections
+
+
+def printed(scores: Scores, threshold: Any) -> str:
+    return (
+        threshold.printed
+        if isinstance(threshold, Choice)
+        else scores.axis.printed(scores.threshold(threshold))
+    )
+
+
+def notes_section(notes: Iterable[Note]) -> list[Section]:
+    items = [("", note.message) for note in notes]
+    return [Section("Notes", [Points(items)])] if items else []
+
+
+def _heading(scores: Scores) -> Section:
+    other, event = map(label_text, scores.labels)
+    scale = {"logit": "logits", "probability": "probabilities", "score": "on a scale of their own"}[
+        scores.scale
+    ]
+    source = " out of fold" if scores.out_of_fold else f" of the {scores.name} rows" if scores.name else ""
+    rows = f"{amount(scores.n)}, of which {amount(scores.swept.events)} are events"
+    facts = [("Event", f"{event}, against {other}"), ("Rows", rows)]
+    if scores.subjects is not None:
+        facts.append(("Subjects", "Intervals and guarantees allow for a subject's rows being alike."))
+    return Section(f"Scores{source} ({scale})", [Points(facts)])
+
+
+def resampled(scores: Scores, names: Sequence[str]) -> dict[str, Interval]:
+    announce("Resampling for intervals")
+    table = scores.bootstrap(*names, most=POOLED_CELLS)
+    return {name: (lower, upper) for name, lower, upper in table["measure", "lower", "upper"].iter_rows()}
+
+
+def _ranking(scores: Scores) -> Section:
+    figures = scores.measures().row(0, named=True)
+    names = ["average_precision", "ks", *(["log_loss", "brier"] if scores.has_probabilities else [])]
+    intervals = {"auc": (figures["auc_lower"], figures["auc_upper"]), **resampled(scores, names)}
+    rows = [
+        (TITLES[name], decimals(figures[name]), between(*ends, decimals)) for name, ends in intervals.items()
+    ]
+    return Section("Over all thresholds", [Grid(("Measure", "Estimate", "95% interval"), rows, "<><")])
+
+
+def choice_section(choice: Choice, chosen_on: Scores | None = None, *, outcome: bool = True) -> Section:
+    """With the scores that made the choice, the threshold gets an interval."""
+    is_given = isinstance(read_rule(choice.rule), Fixed)
+    review = "" if choice.review_printed is None else f", with review from {choice.review_printed}"
+    rule = (
+        choice.rule
+        if choice.confidence is None
+        else f"{choice.rule} with {stated(choice.confidence)} confidence"
+    )
+    alike = choice.same_range and choice.review_cut is None and range_text(*choice.same_range)
+    leeway = [f"Any threshold {alike} decides those rows alike."] if alike else []
+    if chosen_on is not None and not is_given and (spread := _threshold_interval(choice, chosen_on)):
+        leeway.append(f"Other such samples would choose {spread} (95% interval).")
+    facts = {
+        "Rule": None if is_given else rule + (f", on {choice.chosen_on}" if choice.chosen_on else ""),
+        "Reason": choice.reason,
+        "Guarantee": choice.guarantee,
+        "Outcome": choice.outcome() if outcome else None,
+        "Leeway": " ".join(leeway),
+    }
+    points = Points([(label, text) for label, text in facts.items() if text])
+    return Section(f"Threshold {choice.printed}{review}", [points])
+
+
+def _threshold_interval(choice: Choice, scores: Scores) -> str:
+    # A rule can be run again only on the rows that it chose on.
+    if scores.counts(choice) != choice.counts:
+        return ""
+    announce("Resampling for intervals")
+    row = scores.bootstrap("threshold", threshold=choice, most=POOLED_CELLS).row(0, named=True)
+    return "" if row["lower"] == row["upper"] else between(row["lower"], row["upper"], significant)
+
+
+def matrix(counts: Counts, labels: Sequence[Any], review: Sequence[float] = ()) -> Grid:
+    """Events first. `review` is the events and the others that go to review, which `counts` leaves out."""
+    other, event = map(label_text, labels)
+    header = ["", f"Decided {event}", f"Decided {other}"]
+    cells = [
+        [(counts.tp, "caught"), (counts.fn, "missed")],
+        [(counts.fp, "false alarms"), (counts.tn, "cleared")],
+    ]
+    size = max(len(amount(count)) for count in counts)
+    rows = [
+        [f"Actually {label}", *(f"{amount(count):>{size}} {word}" for count, word in pair)]
+        for label, pair in zip((event, other), cells, strict=True)
+    ]
+    if not review:
+        return Grid(header, rows, "<<<")
+    return Grid(
+        [*header, "To review"],
+        [[*row, amount(count)] for row, count in zip(rows, review, strict=True)],
+        "<<<>",
+    )
+
+
+def outcome_blocks(
+    counts: Counts, labels: Sequence[Any], figures: Mapping[str, Any], unscored_events: float
+) -> list[Block | None]:
+    """The rates with their intervals, then the misses, and the accuracy beside the commoner label's."""
+    rows = [
+        (
+            title,
+            rate(figures[name]),
+            between(figures.get(f"{name}_lower"), figures.get(f"{name}_upper"), rate),
+        )
+        for name, title in _RATES.items()
+    ]
+    names = (label_text(labels[0]), label_text(labels[1]))
+    return [
+        Grid(("Measure", "Estimate", "95% interval"), rows, "<><"),
+        _restated(figures),
+        describe_counts(counts, names, unscored_events),
+    ]
+
+
+def _restated(figures: Mapping[str, Any]) -> str | None:
+    if figures.get("prevalence") is None:
+        return None
+    return (
+        f"Precision and accuracy in the table are restated for a field where {stated(figures['prevalence'])} of "
+        f"rows are events. There, always answering the commoner label gives {rate(figures['baseline_accuracy'])}."
+    )
+
+
+def _counts_blocks(key: str, names: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> list[Block | None]:
+    def estimate(row: Mapping[str, Any], name: str) -> str:
+        return with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"], rate).replace(
+            "% to ", " to "
+        )
+
+    header = (key, "Caught (TP)", "False alarms (FP)", "Missed (FN)", "Cleared (TN)")
+    counts = [
+        [name, *(amount(row[cell]) for cell in Counts._fields)] for name, row in zip(names, rows, strict=True)
+    ]
+    rates = [
+        [name, *(estimate(row, each) for each in _RATES), rate(row["baseline_accuracy"])]
+        for name, row in zip(names, rows, strict=True)
+    ]
+    titles = (key, "Recall", "Precision", "False-alarm rate", "Accuracy", "Always the commoner")
+    return [
+        Grid(header, counts, "<>>>>"),
+        Grid(titles, rates, "<<<<<>"),
+        "95% intervals are in brackets.",
+        _restated(rows[0]) if rows else None,
+    ]
+
+
+def thresholds_section(scores: Scores, at: Sequence[Any], prevalence: float | None) -> Section:
+    rows = scores.at(*at, prevalence=prevalence).to_dicts()
+    return Section(
+        "At each threshold", _counts_blocks("Threshold", [printed(scores, each) for each in at], rows)
+    )
+
+
+def groups_section(scores: Scores, threshold: Any, by: str, prevalence: float | None = None) -> Section:
+    table = scores.at(threshold, by=by, prevalence=prevalence)
+    shown = table.head(MOST_GROUPS)
+    names = ["(missing)" if value is None else label_text(value) for value in shown.to_series()]
+    blocks = _counts_blocks(shortened(by, 30), names, shown.to_dicts())
+    if table.height > shown.height:
+        blocks.append(
+            f"Not shown: {counted(table.height - shown.height, 'more group')}. --json has them all."
+        )
+    return Section(f"By {by}, at threshold {printed(scores, threshold)}", blocks)
