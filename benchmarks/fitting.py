@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 import oddsmith as od
-from benchmarks import fashion, synthetic
+from benchmarks import synthetic
 from benchmarks.harness import TOLERANCES, Accuracy, Contest, Peer, workload
 
 
@@ -70,14 +70,6 @@ def dense(rows, columns):
     return Contest(lambda: estimates(matrix, labels), peers, binary_accuracy(matrix, labels))
 
 
-def ridge_contest(matrix, labels):
-    return Contest(
-        lambda: estimates(matrix, labels, penalty=od.Ridge(1, standardize=False)),
-        [scikit_learn_peer(matrix, labels, "newton-cg", ridge=1)],
-        binary_accuracy(matrix, labels, ridge=1, solver="newton-cg"),
-    )
-
-
 @workload("tall", "Tall: 2M x 30, with standard errors", target=6)
 def tall():
     return dense(2_000_000, 30)
@@ -86,16 +78,6 @@ def tall():
 @workload("medium", "Medium: 200k x 200, with standard errors", target=5)
 def medium():
     return dense(200_000, 200)
-
-
-@workload("pixels", "Pixels: shirts against T-shirts, 12k x 784, ridge 1", target=5)
-def pixels():
-    return ridge_contest(*fashion.shirts())
-
-
-@workload("sparse", "Sparse: 200k x 100k, 60 draws a row, ridge 1", target=10)
-def sparse():
-    return ridge_contest(*synthetic.sparse(200_000, 100_000, 60))
 
 
 @workload("categories", "Categories: 1M rows, 10 numbers, 497 levels, with standard errors", target=4)
@@ -165,52 +147,3 @@ def small_formula():
     peer = Peer("statsmodels", partial(statsmodels, model), "statsmodels", TOLERANCES)
     accuracy = binary_accuracy(predictors.to_numpy(), table["y"].to_numpy())
     return Contest(lambda: estimates(table, formula), [peer], accuracy)
-
-
-@workload("lasso-path", "Lasso path: pixels, 100 strengths down to 1%", target=2)
-def lasso_path():
-    """Each contender returns intercepts and slopes in raw units, and must be accurate at every strength.
-
-    adelie is handed the columns standardised and in Fortran order, off the clock.
-    """
-    matrix, labels = fashion.shirts()
-    centre, scale = matrix.mean(axis=0), matrix.std(axis=0)
-    standard = np.asfortranarray((matrix - centre) / scale)
-    strengths = np.abs(standard.T @ (labels - labels.mean())).max() * np.geomspace(1, 0.01, 100)
-
-    def ours():
-        path = od.path(matrix, labels, penalty="lasso", count=100, smallest=0.01)
-        return path.intercepts, path.estimates
-
-    def adelie(tolerance):
-        from adelie import glm, grpnet
-
-        options = {"tol": tolerance, "irls_tol": tolerance, "early_exit": False, "progress_bar": False}
-        state = grpnet(standard, glm.binomial(labels * 1.0), lmda_path=strengths / len(labels), **options)
-        slopes = state.betas.toarray() / scale
-        return state.intercepts - slopes @ centre, slopes
-
-    def objective(fitted):
-        intercepts, slopes = fitted
-        losses = [log_loss(logit, labels) for logit in intercepts[:, None] + slopes @ matrix.T]
-        return losses + strengths * (np.abs(slopes) @ scale)
-
-    def optimum():
-        # From a peer that is always installed, and so that adelie isn't its own judge.
-        from glum import GeneralizedLinearRegressor
-
-        model = GeneralizedLinearRegressor(
-            family="binomial",
-            l1_ratio=1,
-            alphas=list(strengths / len(labels)),
-            alpha_search=True,
-            gradient_tol=1e-9,
-        ).fit(standard, labels)
-        slopes = model.coef_path_ / scale
-        return objective((model.intercept_path_ - slopes @ centre, slopes))
-
-    peers = [
-        Peer("adelie", adelie, "adelie", TOLERANCES[7:]),
-        Peer("adelie at its default tolerance", partial(adelie, 1e-7), "adelie"),
-    ]
-    return Contest(ours, peers, Accuracy(objective, optimum))

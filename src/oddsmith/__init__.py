@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from oddsmith.model.file import load as load
     from oddsmith.model.fitting import fit as fit
     from oddsmith.model.model import Model as Model
+    from oddsmith.model.screening import screen as screen
+    from oddsmith.model.path_fitting import path as path
+    from oddsmith.model.paths import PenaltyPath as PenaltyPath
     from oddsmith.solve.penalties import ElasticNet as ElasticNet
     from oddsmith.solve.penalties import Lasso as Lasso
     from oddsmith.solve.penalties import Ridge as Ridge
@@ -42,6 +45,7 @@ _HOMES = {
     "ModelFileError": "base.errors",
     "Note": "base.notes",
     "OddsmithError": "base.errors",
+    "PenaltyPath": "model.paths",
     "Recalibration": "decision.recalibration",
     "Ridge": "solve.penalties",
     "RuleError": "base.errors",
@@ -51,8 +55,10 @@ _HOMES = {
     "fit": "model.fitting",
     "images": "data.images",
     "load": "model.file",
+    "path": "model.path_fitting",
     "read": "data.reading",
     "scores": "decision.scores",
+    "screen": "model.screening",
 }
 
 __all__ = list(_HOMES)

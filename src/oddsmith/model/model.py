@@ -27,6 +27,7 @@ from oddsmith.inference.equations import Equations
 from oddsmith.inference.odds import Step, odds_ratio_table
 from oddsmith.model.deciding import Policy
 from oddsmith.model.new_data import score_labelled, score_table
+from oddsmith.model.paths import path_to_fit
 from oddsmith.model.record import Record
 from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored, confusion_table, measures_table
@@ -229,6 +230,10 @@ class Model:
     def predict(self, data: Any, **reading: Unpack[ReadOptions]) -> pl.DataFrame:
         """A probability, a decision and any problem for each row. Columns are matched by name."""
         return self.policy.predictions(*score_table(self.equations, data, reading))
+
+    def path(self, most: int | None = 20) -> pl.DataFrame:
+        """A penalised fit's `most` largest slopes, from a strong penalty down to its own."""
+        return path_to_fit(self.training("A penalty's path")).table(most)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, without any of its rows."""

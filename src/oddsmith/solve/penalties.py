@@ -2,7 +2,7 @@
 
 import math
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from numbers import Real
 
 import numpy as np
@@ -33,6 +33,9 @@ class ElasticNet:
             )
         if not (isinstance(mix, Real) and 0 <= float(mix) <= 1):
             raise DataError(f"The penalty's mix is {mix!r}. Give a number from 0 (ridge) to 1 (lasso).")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ElasticNet) and astuple(self) == astuple(other)
 
     def at(self, strength: float) -> "ElasticNet":
         """The same penalty with this strength."""

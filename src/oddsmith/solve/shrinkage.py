@@ -90,6 +90,11 @@ class Shrinkage:
         """The `distance` at which a fit stops. The objective's relative error is about its square."""
         return 1e-9 if self.problem.hessian_cost <= 1 else 1e-6 if self.problem.anchors is None else 4e-6
 
+    @property
+    def path_precision(self) -> float:
+        """Where fits are dear and many, only as much as keeps the objective within 1e-8."""
+        return 3e-5 if self.problem.hessian_cost > 1 and self.problem.anchors is None else self.precision
+
     def fit_alone(self, strength: float, start: Floats | None = None) -> Floats:
         problem, guide = self.problem, None
         if self.mix:

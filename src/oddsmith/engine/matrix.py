@@ -1,0 +1,33 @@
+"""An engine over a bare matrix of finite numbers, for callers that have already checked it."""
+
+from collections.abc import Callable
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.data.splits import Folds, Selection
+from oddsmith.data.table import MATRIX_NAME, Matrix
+from oddsmith.design.design import Design, probe_rows
+from oddsmith.design.encoding import Encoding
+from oddsmith.design.survey import matrix_extent
+from oddsmith.design.values import Values
+from oddsmith.design.variables import Group
+from oddsmith.engine.memory import MemoryEngine
+
+
+def matrix_engine(
+    matrix: Matrix,
+    labels: Integers,
+    selection: Selection,
+    label_count: int,
+    *,
+    intercept: bool = True,
+    offset: Floats | None = None,
+    folds: Callable[[], Folds] | None = None,
+) -> MemoryEngine:
+    rows, width = matrix.shape
+    low, high = matrix_extent(matrix, selection.rows)
+    group = Group(MATRIX_NAME, (width,), tuple(low.tolist()), tuple(high.tolist()), bare=True)
+    values = Values(rows, {MATRIX_NAME: matrix}, offset)
+    probe = values.take(probe_rows(selection.rows, rows))
+    count = rows if selection.rows is None else len(selection.rows)
+    design = Design(Encoding((group,), ((MATRIX_NAME,),), intercept), probe, count)
+    return MemoryEngine(design, values, labels, selection, label_count, folds)

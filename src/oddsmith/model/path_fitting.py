@@ -1,0 +1,73 @@
+"""`path`: from a table to its estimates at many strengths of a penalty."""
+
+from numbers import Integral, Real
+from typing import Any, Unpack
+
+import numpy as np
+
+from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.progress import announce
+from oddsmith.base.threads import single_threaded_blas
+from oddsmith.data.options import ReadOptions
+from oddsmith.data.table import open_table
+from oddsmith.inference.equations import likelihood_of
+from oddsmith.model.fitting import read_penalty
+from oddsmith.model.memory_rows import MemoryRows
+from oddsmith.model.paths import PenaltyPath
+from oddsmith.model.plan import Wishes
+from oddsmith.solve.penalties import ElasticNet
+from oddsmith.solve.shrinkage import Shrinkage
+
+MOST_STRENGTHS = 10_000
+MOST_ESTIMATES = 500_000_000
+
+
+def path(
+    data: Any,
+    target: Any,
+    *,
+    penalty: str | ElasticNet = "lasso",
+    count: int = 100,
+    smallest: float | None = None,
+    event: Any = None,
+    ordered: Any = None,
+    weights: Any = None,
+    offset: str | None = None,
+    missing: str = "drop",
+    split: Any = None,
+    seed: int = 0,
+    **reading: Unpack[ReadOptions],
+) -> PenaltyPath:
+    """Fit the training rows at `count` strengths, evenly spaced on a log scale. Other arguments are `fit`'s.
+
+    penalty: "lasso", "ridge", "elastic-net", or a `Lasso`, `Ridge` or `ElasticNet` without a strength.
+    smallest: the last strength as a share of the first, which for a lasso is the least that zeroes every
+        slope. By default 0.01, or 0.00001 for ridge.
+    """
+    chosen = read_penalty(penalty)
+    if not isinstance(chosen, ElasticNet) or chosen.strength is not None:
+        raise DataError(
+            f"The penalty is {penalty!r:.60}, and a path needs one whose strength it can vary. "
+            'Use "lasso", "ridge" or "elastic-net", or leave out the strength.'
+        )
+    shares = _shares(count, (0.01 if chosen.mix else 1e-5) if smallest is None else smallest)
+    wishes = Wishes(target, event, ordered, weights, offset, missing, split, seed)
+    rows = MemoryRows(open_table(data, reading, wishes.columns()), wishes)
+    likelihood = likelihood_of(rows.kind, rows.encoding.width, len(rows.labels))
+    if (size := count * likelihood.layout.size) > MOST_ESTIMATES:
+        raise LimitError(
+            f"The path has {size:,} estimates, and the limit is {MOST_ESTIMATES:,}. Lower count."
+        )
+    announce("Tracing the penalty's path")
+    with single_threaded_blas():
+        shrinkage = Shrinkage.of(rows.engine, likelihood, chosen)
+        strengths = shrinkage.strongest * shares
+        return PenaltyPath.of(rows, shrinkage, strengths, shrinkage.path(strengths, shrinkage.path_precision))
+
+
+def _shares(count: object, smallest: object) -> Any:
+    if not (isinstance(count, Integral) and 1 <= int(count) <= MOST_STRENGTHS):
+        raise DataError(f"count is {count!r:.60}. Give a whole number from 1 to {MOST_STRENGTHS:,}.")
+    if not (isinstance(smallest, Real) and 0 < float(smallest) < 1):
+        raise DataError(f"smallest is {smallest!r:.60}. Give a share between 0 and 1, such as 0.01.")
+    return np.geomspace(1, float(smallest), int(count))

@@ -1,0 +1,126 @@
+"""oddsmith's solver under scikit-learn's interface."""
+
+import math
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.errors import DataError, import_extra
+from oddsmith.base.progress import listening
+from oddsmith.data.splits import Selection, make_folds
+from oddsmith.data.table import Matrix, as_matrix
+from oddsmith.engine.matrix import matrix_engine
+from oddsmith.likelihood.binary import Binary
+from oddsmith.likelihood.multinomial import Multinomial
+from oddsmith.solve.estimate import Estimate, estimate
+from oddsmith.solve.penalties import ElasticNet
+
+if TYPE_CHECKING:
+    import sklearn.linear_model as linear_model
+else:
+    linear_model = import_extra("sklearn.linear_model", "sklearn")
+
+# The logit of a class that has no weight: its probability is as good as zero, and has a logarithm.
+_NEVER = -500.0
+
+
+class LogisticRegression(linear_model.LogisticRegression):  # type: ignore[misc]
+    """scikit-learn's estimator, with its parameters, attributes and predictions, fitted by oddsmith.
+
+    `C`, `l1_ratio`, `penalty`, `fit_intercept` and `class_weight` define the same objective as there, with a
+    free intercept. The fit always goes to the minimum, so `solver`, `tol`, `max_iter`, `warm_start`, `dual`,
+    `intercept_scaling`, `random_state`, `verbose` and `n_jobs` are accepted and change nothing. `n_iter_`
+    counts passes over the rows.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LogisticRegression":  # noqa: N803
+        from sklearn.utils.multiclass import check_classification_targets
+        from sklearn.utils.validation import validate_data
+
+        self._validate_params()
+        matrix, y = validate_data(self, X, y, accept_sparse="csr", dtype=[np.float64, np.float32])
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        weights = self._weights(matrix, y, codes, classes, sample_weight)
+        present = np.flatnonzero(np.bincount(codes, weights))
+        if len(present) < 2:
+            raise DataError(
+                f"The rows with any weight hold only one class: {classes[present]}. Give at least 2 classes."
+            )
+        passes: list[str | None] = []
+        with listening(passes.append):
+            found = self._estimate(as_matrix(matrix), present.searchsorted(codes), weights, present, classes)
+        coefficients = _by_class(found, present, len(classes)).astype(matrix.dtype)
+        self.classes_, self.n_iter_ = classes, np.array([passes.count(None)], dtype=np.int32)
+        self.intercept_, self.coef_ = coefficients[:, 0].copy(), coefficients[:, 1:].copy()
+        return self
+
+    def _weights(self, matrix: Matrix, y: Any, codes: Integers, classes: Any, given: Any) -> Floats | None:
+        from sklearn.utils.class_weight import compute_class_weight
+        from sklearn.utils.validation import _check_sample_weight
+
+        if given is None and self.class_weight is None:
+            return None
+        weights: Floats = _check_sample_weight(given, matrix, dtype=np.float64, ensure_non_negative=True)
+        with np.errstate(divide="ignore"):
+            by_class = compute_class_weight(self.class_weight, classes=classes, y=y, sample_weight=weights)
+        if not (by_class >= 0).all():
+            raise DataError(f"class_weight is {self.class_weight}. Give weights from 0.")
+        return weights * np.where(np.isinf(by_class), 0, by_class)[codes]
+
+    def _penalty(self) -> ElasticNet | None:
+        if self.penalty is None or math.isinf(self.C):
+            return None
+        mix = {"l1": 1, "l2": 0}.get(self.penalty, self.l1_ratio or 0)
+        return ElasticNet(1 / self.C, mix, standardize=False)
+
+    def _estimate(
+        self, matrix: Matrix, codes: Integers, weights: Floats | None, present: Integers, classes: Any
+    ) -> Estimate:
+        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
+        used = slice(None) if rows is None else rows
+        selection = Selection(rows, None if weights is None else weights[used])
+        engine = matrix_engine(
+            matrix,
+            codes,
+            selection,
+            len(present),
+            intercept=self.fit_intercept,
+            folds=lambda: make_folds(codes[used], selection.weights, seed=0),
+        )
+        width = matrix.shape[1] + 1
+        likelihood = Binary(width) if len(classes) == 2 else Multinomial(width, len(present))
+        found = estimate(engine, likelihood, self._penalty())
+        if found.separation is not None:
+            from sklearn.exceptions import ConvergenceWarning
+
+            message = (
+                "The classes are separated, so without a penalty no estimate exists. "
+                f"These are {found.method} estimates. To choose the penalty yourself, give a finite C."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return found
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support, tags.input_tags.sparse = False, True
+        return tags
+
+
+def _by_class(found: Estimate, present: Integers, classes: int) -> Floats:
+    """A row of the intercept and slopes for each class, or one for two classes, centred as scikit-learn's are."""
+    problem = found.problem
+    rows = found.parameters[problem.likelihood.layout]
+    rows[:, 0] += found.correction - rows @ problem.engine.design.centres
+    if classes == 2:
+        return rows
+    if len(rows) < len(present):
+        rows = np.vstack([np.zeros(rows.shape[1]), rows])
+        rows -= rows.mean(axis=0)
+    result = np.zeros((classes, rows.shape[1]))
+    result[:, 0] = _NEVER
+    result[present] = rows
+    result[present, 0] -= rows[:, 0].mean()
+    return result
