@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from oddsmith.model.screening import screen as screen
     from oddsmith.model.path_fitting import path as path
     from oddsmith.model.paths import PenaltyPath as PenaltyPath
+    from oddsmith.present.worksheet.page import worksheet as worksheet
     from oddsmith.solve.penalties import ElasticNet as ElasticNet
     from oddsmith.solve.penalties import Lasso as Lasso
     from oddsmith.solve.penalties import Ridge as Ridge
@@ -59,6 +60,7 @@ _HOMES = {
     "read": "data.reading",
     "scores": "decision.scores",
     "screen": "model.screening",
+    "worksheet": "present.worksheet.page",
 }
 
 __all__ = list(_HOMES)

@@ -21,12 +21,26 @@ def critical_value(level: float) -> float:
 
 
 def chi_square_p(statistic: float, df: int) -> float:
-    """The upper tail. For whole degrees of freedom it is a finite sum of positive terms."""
+    return math.exp(log_chi_square_p(statistic, df))
+
+
+def log_chi_square_p(statistic: float, df: int) -> float:
+    """The upper tail's logarithm. For whole degrees of freedom the tail is a finite sum of positive terms."""
     if df < 1 or math.isnan(statistic):
         return math.nan
     half = statistic / 2
     if half <= 0:
-        return 1.0
+        return 0.0
     powers = (df / 2 - step for step in range(1, df // 2 + 1))
-    terms = (math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)
-    return min(math.fsum(terms) + (math.erfc(math.sqrt(half)) if df % 2 else 0), 1.0)
+    logs = [power * math.log(half) - half - math.lgamma(power + 1) for power in powers]
+    if df % 2:
+        logs.append(_log_erfc_of_root(half))
+    largest = max(logs)
+    return min(largest + math.log(math.fsum(math.exp(each - largest) for each in logs)), 0.0)
+
+
+def _log_erfc_of_root(square: float) -> float:
+    if square < 700:
+        return math.log(math.erfc(math.sqrt(square)))
+    # Beyond this erfc underflows, and three terms of its asymptotic series give eight digits.
+    return -square - math.log(math.pi * square) / 2 + math.log1p((0.75 / square - 0.5) / square)

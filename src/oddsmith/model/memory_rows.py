@@ -29,14 +29,10 @@ from oddsmith.model.scored import Scored
 _ROWS_WORTH_THREADS = 100_000
 
 
-class MemoryRows(FittedRows):
-    """Rows are split first and dropped after, so that an incomplete row still counts in its part."""
+class SplitCases:
+    """A table's labels and weights, and the rows of each part."""
 
-    def __init__(self, table: Table, wishes: Wishes) -> None:
-        plan = make_plan(table, wishes)
-        if table.bare and wishes.missing == "indicator":
-            table = _named_if_incomplete(table)
-            plan = plan if table.bare else make_plan(table, wishes)
+    def __init__(self, table: Table, plan: Plan, wishes: Wishes) -> None:
         self.setup = Setup(
             plan.text, plan.response, plan.weights, plan.subject, plan.time, wishes.missing, wishes.seed
         )
@@ -48,32 +44,6 @@ class MemoryRows(FittedRows):
         self._weights = None if cases.weights is None else np.nan_to_num(cases.weights)
         self.selections = self._split(wishes)
         self.parts = tuple(self.selections)
-
-        each: Any = in_threads if table.height > _ROWS_WORTH_THREADS else map
-        readings = list(each(partial(read_request, cases.table), plan.formula.requests))
-        offset = None if plan.formula.offset is None else read_expression(cases.table, plan.formula.offset)
-        gaps = self._gaps(readings, offset, keep_missing=wishes.missing == "indicator")
-        self.training = _without(self.selections["train"], list(gaps.values()))
-        dropped = notes.dropped_rows(cases, plan, gaps, self.selections, wishes.missing)
-        self._check_training(dropped)
-
-        frozen = list(
-            each(lambda reading: reading.freeze(self.training, wishes.missing == "indicator"), readings)
-        )
-        formula = plan.formula
-        self.encoding = Encoding(
-            tuple(variable for variable, _ in frozen), formula.terms, formula.intercept, formula.offset
-        )
-        self.values = Values(
-            cases.table.height, {variable.name: column for variable, column in frozen}, offset
-        )
-        self.engine: MemoryEngine = self._engine()
-        merged = {
-            reading.request.name: reading.levels.merged
-            for reading in readings
-            if isinstance(reading, FactorReading)
-        }
-        self.notes = (*dropped, *notes.about_reading(cases, plan, merged), *notes.filled(self.encoding))
 
     def _split(self, wishes: Wishes) -> dict[str, Selection]:
         codes, weights, split = self._codes, self._weights, wishes.split
@@ -106,6 +76,44 @@ class MemoryRows(FittedRows):
                 "Name a column of dates or numbers."
             )
         return table.numbers(name, time=table.kind(name) == "time").values
+
+
+class MemoryRows(SplitCases, FittedRows):
+    """Rows are split first and dropped after, so that an incomplete row still counts in its part."""
+
+    def __init__(self, table: Table, wishes: Wishes) -> None:
+        plan = make_plan(table, wishes)
+        if table.bare and wishes.missing == "indicator":
+            table = _named_if_incomplete(table)
+            plan = plan if table.bare else make_plan(table, wishes)
+        super().__init__(table, plan, wishes)
+        cases = self.cases
+
+        each: Any = in_threads if table.height > _ROWS_WORTH_THREADS else map
+        readings = list(each(partial(read_request, cases.table), plan.formula.requests))
+        offset = None if plan.formula.offset is None else read_expression(cases.table, plan.formula.offset)
+        gaps = self._gaps(readings, offset, keep_missing=wishes.missing == "indicator")
+        self.training = _without(self.selections["train"], list(gaps.values()))
+        dropped = notes.dropped_rows(cases, plan, gaps, self.selections, wishes.missing)
+        self._check_training(dropped)
+
+        frozen = list(
+            each(lambda reading: reading.freeze(self.training, wishes.missing == "indicator"), readings)
+        )
+        formula = plan.formula
+        self.encoding = Encoding(
+            tuple(variable for variable, _ in frozen), formula.terms, formula.intercept, formula.offset
+        )
+        self.values = Values(
+            cases.table.height, {variable.name: column for variable, column in frozen}, offset
+        )
+        self.engine: MemoryEngine = self._engine()
+        merged = {
+            reading.request.name: reading.levels.merged
+            for reading in readings
+            if isinstance(reading, FactorReading)
+        }
+        self.notes = (*dropped, *notes.about_reading(cases, plan, merged), *notes.filled(self.encoding))
 
     def _gaps(self, readings: list[Any], offset: Floats | None, keep_missing: bool) -> dict[str, Flags]:
         """The rows that each variable makes unusable."""

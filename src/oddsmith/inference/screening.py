@@ -1,0 +1,179 @@
+"""Fits every column alone, and ranks them by their likelihood-ratio tests."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.data.splits import Selection
+from oddsmith.data.table import Matrix, is_sparse
+from oddsmith.decision.columns import frame
+from oddsmith.design.design import Design, probe_rows
+from oddsmith.design.encoding import Encoding
+from oddsmith.design.expressions import Column
+from oddsmith.design.values import Values
+from oddsmith.design.variables import Factor, Number, Variable
+from oddsmith.engine.memory import MemoryEngine
+from oddsmith.inference.distributions import log_chi_square_p
+from oddsmith.inference.lone_fits import LoneFits, Points, entropies, fit_levels, fit_points
+from oddsmith.likelihood.ordinal import Ordinal
+from oddsmith.solve import separation
+from oddsmith.solve.newton import Goal, minimise
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.problem import Problem
+
+# Points in one array: few enough to stay in cache.
+_CELLS = 2**16
+
+# The names of some columns, and the work that fits them.
+Job = tuple[Sequence[str], Callable[[], LoneFits]]
+
+
+@dataclass(frozen=True)
+class Screen:
+    """The training rows' labels and weights. Each method turns a kind of column into jobs."""
+
+    labels: Integers
+    weights: Floats
+    label_count: int
+    ordinal: bool
+
+    @cached_property
+    def _counts(self) -> Floats:
+        result: Floats = (self.labels == np.arange(self.label_count)[:, None, None]) * self.weights
+        return result
+
+    def factor(self, name: str, codes: Integers, levels: int) -> Job:
+        def fit() -> LoneFits:
+            known = codes >= 0
+            cells = codes[known].astype(np.intp) * self.label_count + self.labels[known]
+            table = np.bincount(cells, self.weights[known], levels * self.label_count)
+            table = table.reshape(levels, self.label_count)
+            table = table[table.any(axis=1)]
+            if len(table) == 2:
+                return self._fit(Points(np.array([[0.0, 1.0]]), table.T[:, None]))
+            return _fit_ordinal(None, table.T) if self.ordinal else fit_levels(table)
+
+        return [name], fit
+
+    def matrix(self, names: Sequence[str], matrix: Matrix) -> Iterator[Job]:
+        if is_sparse(matrix):
+            yield from self._sparse(names, matrix.tocsc())
+            return
+        small = matrix.dtype in (np.uint8, np.bool_)
+        width = max(_CELLS // (self.label_count - 1) // (512 if small else len(matrix)), 1)
+        for first in range(0, len(names), width):
+            members = slice(first, first + width)
+            yield names[members], partial(self._tallied if small else self._dense, matrix[:, members])
+
+    def _dense(self, matrix: Matrix) -> LoneFits:
+        values, counts = np.array(matrix.T, dtype=float, order="C"), self._counts
+        if (missing := np.isnan(values)).any():
+            values[missing], counts = 0, counts * ~missing
+        return self._fit(Points(values, counts))
+
+    def _tallied(self, matrix: Matrix) -> LoneFits:
+        """Bytes have at most 256 distinct values, however many rows there are."""
+        starts, size = self.labels.astype(np.intp) * 256, self.label_count * 256
+        tallies = np.array([np.bincount(starts + each, self.weights, size) for each in matrix.T.copy()])
+        counts = tallies.reshape(len(tallies), self.label_count, 256).transpose(1, 0, 2)
+        return self._fit(Points(np.tile(np.arange(256.0), (len(tallies), 1)), counts))
+
+    def _sparse(self, names: Sequence[str], matrix: Matrix) -> Iterator[Job]:
+        """Columns of like length go together, so that little of an array is padding."""
+        lengths = np.diff(matrix.indptr)
+        order = np.argsort(-lengths, kind="stable")
+        while len(order):
+            members, order = np.split(order, [max(_CELLS // (lengths[order[0]] + 8), 1)])
+            yield [names[member] for member in members], partial(self._stored, matrix, members)
+
+    def _stored(self, matrix: Matrix, members: Integers) -> LoneFits:
+        """The stored numbers, and one last point for all the zeros."""
+        matrix = matrix[:, members]
+        lengths = np.diff(matrix.indptr)
+        columns = np.repeat(np.arange(len(members)), lengths)
+        points = np.arange(matrix.nnz) - matrix.indptr[columns]
+        values = np.zeros((len(members), lengths.max() + 1))
+        counts = np.zeros((self.label_count, *values.shape))
+        values[columns, points] = matrix.data
+        counts[self.labels[matrix.indices], columns, points] = self.weights[matrix.indices]
+        totals = self._counts.sum(axis=2)
+        zeros = totals - counts.sum(axis=2)
+        counts[..., -1] = zeros * (zeros > 1e-12 * totals)
+        return self._fit(Points(np.nan_to_num(values), counts * ~np.isnan(values)))
+
+    def _fit(self, points: Points) -> LoneFits:
+        if not self.ordinal:
+            return fit_points(points)
+        counts = np.broadcast_to(points.counts, (self.label_count, *points.values.shape))
+        return joined([_fit_ordinal(values, counts[:, place]) for place, values in enumerate(points.values)])
+
+
+def joined(fits: Sequence[LoneFits]) -> LoneFits:
+    return LoneFits(*map(np.concatenate, zip(*fits, strict=True)))
+
+
+def _fit_ordinal(values: Floats | None, counts: Floats) -> LoneFits:
+    """One column, by the general solver. Without `values`, the points are a factor's levels."""
+    fits = fit_levels(counts.sum(axis=1)[None])
+    counts = counts[counts.any(axis=1)]
+    labels, points = np.nonzero(counts)
+    column = points if values is None else values[points]
+    if len(counts) < 2 or column.min() == column.max():
+        return fits
+    variable: Variable = Number("x", Column("x"), column.min(), column.max(), column.mean())
+    if values is None:
+        variable = Factor("x", tuple(map(str, range(counts.shape[1]))), "0")
+    encoding, rows = Encoding((variable,), (("x",),)), Values(len(column), {"x": column})
+    design = Design(encoding, rows.take(probe_rows(None, rows.count)), rows.count)
+    engine = MemoryEngine(design, rows, labels, Selection(None, counts[labels, points]), len(counts))
+    problem = Problem(engine, likelihood := Ordinal(encoding.width, len(counts)), encoding.spans > 0)
+    solution = problem.run(minimise(Objective(problem), problem.null_point, Goal(1e-7, math.inf, exact=True)))
+    decided = engine.map(
+        lambda batch: likelihood.log_probabilities(likelihood.logits(batch, solution.parameters)).argmax(0)
+    )
+    fits.wrong[0] = counts[labels, points] @ (np.concatenate(decided) != labels)
+    fits.df[0], fits.loss[0] = encoding.width - 1, solution.value
+    fits.separates[0] = bool(separation.by_levels(problem) or separation.by_single_columns(problem))
+    if values is not None and not fits.separates[0]:
+        variance = solution.curvature.solve(np.eye(likelihood.size)[-1])[-1]
+        fits.slopes[0], fits.errors[0] = solution.parameters[-1], math.sqrt(variance)
+    return fits
+
+
+def screen_table(names: Sequence[str], fits: LoneFits, estimates: dict[str, Floats]) -> pl.DataFrame:
+    """Best first: by p-value, taken as a logarithm so that those which round to zero keep their order."""
+    n, null, tested = fits.totals.sum(axis=1), entropies(fits.totals), fits.df > 0
+    statistics = np.where(tested, 2 * (null - fits.loss).clip(min=0), np.nan)
+    logs = np.array(list(map(log_chi_square_p, statistics.tolist(), fits.df.tolist())))
+    problems = np.select(
+        [n == 0, np.count_nonzero(fits.totals, axis=1) < 2, ~tested, fits.separates], [0, 1, 2, 3], 4
+    )
+    texts = ["always missing", "known under one label only", "constant", "separates the labels", None]
+    with np.errstate(invalid="ignore"):
+        figures = {
+            "n": n.astype(np.int64) if n.max() < 2**53 and np.array_equal(n, np.rint(n)) else n,
+            "df": fits.df.astype(np.int64),
+            "statistic": statistics,
+            "p_value": np.exp(logs),
+            "fdr_p_value": false_discovery_p(np.exp(logs)),
+            "misclassification": fits.wrong / n,
+            "entropy_r2": statistics / (2 * null),
+        }
+    table = frame(
+        {"term": pl.Series(names), **figures, **estimates, "problem": pl.Series(texts).gather(problems)}
+    )
+    return table[np.argsort(logs, kind="stable")]
+
+
+def false_discovery_p(p_values: Floats) -> Floats:
+    """Benjamini and Hochberg's adjustment. Columns that weren't tested don't count."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    raised = p_values[order] * len(order) / np.arange(1, len(order) + 1)
+    result = np.full(len(p_values), np.nan)
+    result[order] = np.minimum.accumulate(raised[::-1])[::-1]
+    return result
