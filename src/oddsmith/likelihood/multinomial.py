@@ -31,7 +31,7 @@ class Multinomial(Likelihood):
         shifted = self._shifted(logits)
         # The largest term is exactly 1, and the sum of the rest must not be rounded against it.
         rest = np.exp(shifted, where=shifted < 0, out=np.zeros_like(shifted)).sum(axis=0)
-        result: Floats = shifted - np.log1p(rest + ((shifted == 0).sum(axis=0) - 1))
+        result: Floats = shifted - np.log1p(rest + np.maximum((shifted == 0).sum(axis=0) - 1, 0))
         return result
 
     def _shifted(self, logits: Floats) -> Floats:
