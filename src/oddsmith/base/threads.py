@@ -53,6 +53,17 @@ def in_threads(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Ite
             yield running.popleft().result()
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For a task whose caller, such as a Dask worker, already keeps the cores busy."""
+    token = _in_worker.set(True)
+    try:
+        with single_threaded_blas():
+            yield
+    finally:
+        _in_worker.reset(token)
+
+
 @cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController

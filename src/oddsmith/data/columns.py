@@ -95,6 +95,13 @@ def identifier_kind(series: pl.Series) -> IdentifierKind | None:
     return "row counter" if _counts_rows(series, words) else None
 
 
+def may_count_rows(head: pl.Series) -> bool:
+    """Whether a column of numbers that starts like this could turn out to be an identifier or row counter."""
+    if names_identifier(head.name) or _names_counter(head.name, _words(head.name)):
+        return True
+    return head[0] in (0, 1) and bool((head.diff() == 1).all())
+
+
 def names_identifier(name: str) -> bool:
     """Whether a name alone, such as patient_id, suggests an identifier."""
     words = _words(name)
@@ -131,9 +138,13 @@ def _nearly_distinct(series: pl.Series) -> bool:
     return len(present) >= 10
 
 
-def _counts_rows(series: pl.Series, words: str) -> bool:
+def _names_counter(name: str, words: str) -> bool:
     # "X" and "...1" are what R calls a column without a name.
-    if _COUNTER.fullmatch(words) or series.name in ("X", "...1"):
+    return _COUNTER.fullmatch(words) is not None or name in ("X", "...1")
+
+
+def _counts_rows(series: pl.Series, words: str) -> bool:
+    if _names_counter(series.name, words):
         if series.has_nulls() or not _whole(series):
             return False
         if words.startswith(("unnamed", "index level")) or not words:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,7 +26,7 @@ _DECIMAL = re.compile(r"(?:-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*)?|\.[0-9]+)(?:
 
 
 @dataclass(frozen=True)
-class _Layout:
+class Layout:
     """What the head of a file shows. `preamble` is all the text before the first row of data."""
 
     separator: str
@@ -52,22 +52,38 @@ class _Body:
 
 def read_delimited(source: Source, options: Options, raw: bool) -> Loaded:
     """With `raw`, every column stays text as written. Otherwise columns of plain numbers arrive typed."""
+    source, layout = find_layout(source, options)
+    return read_rows(source, layout, layout.header.names if raw else (), raw)
+
+
+def find_layout(source: Source, options: Options) -> tuple[Source, Layout]:
+    """The text, recoded if its head shows the need, and its layout."""
     head = _head(source)
-    if options.encoding is not None or re.search(r"[\ufffd\0]|\r(?!\n|\Z)", head):
-        source = _as_utf8(source, options.encoding)
+    if options.encoding is not None or needs_recoding(head):
+        source = as_utf8(source, options.encoding)
         head = _head(source)
-    layout = _find_layout(head, options, source.name)
-    body = _parse_quickly(source, layout, raw) if layout.is_regular else None
+    return source, _find_layout(head, options, source.name)
+
+
+def needs_recoding(head: str) -> bool:
+    return re.search(r"[\ufffd\0]|\r(?!\n|\Z)", head) is not None
+
+
+def read_rows(
+    source: Source, layout: Layout, as_text: Collection[str], raw: bool, skipped: int = 0, last: bool = True
+) -> Loaded:
+    """A preamble and rows: all of a file's, or a stretch that follows `skipped` lines of them."""
+    body = _parse_quickly(source, layout, as_text) if layout.is_regular else None
     if body is None:
-        body = _parse_carefully(_as_utf8(source, None), layout)
+        body = _parse_carefully(as_utf8(source, None), layout, skipped)
     frame = body.frame
-    keep, notes = data_rows(frame, layout.header.names, keep_gaps=raw, source=source.name)
+    keep, notes = data_rows(frame, layout.header.names, raw, source.name, first=not skipped, last=last)
     damaged = {}
     for row, (line, fields) in body.ragged.items():
         if keep[row]:
             damaged[row] = f"line {line:,} has {counted(fields, 'field')} where the header has {layout.width}"
     if damaged and (not raw or len(damaged) > max(1, frame.height / 2)):
-        raise _ragged_error(source.name, damaged, frame.height)
+        raise _ragged_error(source.name, damaged, frame.height if last else 0)
     if not keep.all():
         frame, places = frame.filter(keep), np.cumsum(keep) - 1
         damaged = {int(places[row]): problem for row, problem in damaged.items()}
@@ -98,7 +114,7 @@ def _head(source: Source) -> str:
     return data.decode("utf-8-sig", errors="replace")
 
 
-def _as_utf8(source: Source, encoding: str | None) -> Source:
+def as_utf8(source: Source, encoding: str | None) -> Source:
     """The same text in UTF-8, with plain line ends."""
     text = re.sub(r"\r*\n|\r", "\n", source.text(encoding)).removesuffix("\x1a")
     return replace(source, content=text.encode(errors="replace"))
@@ -143,7 +159,7 @@ def _find_separator(lines: list[str]) -> str:
     return best
 
 
-def _find_layout(head: str, options: Options, name: str) -> _Layout:
+def _find_layout(head: str, options: Options, name: str) -> Layout:
     lines = io.StringIO(head, newline="\n").readlines()
     separator = options.separator or _find_separator(lines)
     split = list(_split(lines, separator))
@@ -159,7 +175,7 @@ def _find_layout(head: str, options: Options, name: str) -> _Layout:
     is_regular = separator != " " and f'{separator} "' not in head
     decimal = options.decimal or _decimal_hint(columns, separator)
     preamble = "".join(lines[: split[first - 1][1] if first else 0])
-    return _Layout(separator, header, preamble, columns, decimal, is_regular)
+    return Layout(separator, header, preamble, columns, decimal, is_regular)
 
 
 def _decimal_hint(columns: list[list[str]], separator: str) -> str | None:
@@ -195,9 +211,13 @@ def _guess_type(cells: list[str], decimal: str | None) -> tuple[type[pl.DataType
     return pl.String, ""
 
 
-def _parse_quickly(source: Source, layout: _Layout, raw: bool) -> _Body | None:
+def _parse_quickly(source: Source, layout: Layout, as_text: Collection[str]) -> _Body | None:
     """Polars' parse. A column whose type the head misjudged is read again as text, for all rows to decide."""
-    guesses = [(pl.String, "") if raw else _guess_type(cells, layout.decimal) for cells in layout.columns]
+    texts = set(as_text)
+    guesses = [
+        (pl.String, "") if name in texts else _guess_type(cells, layout.decimal)
+        for name, cells in zip(layout.header.names, layout.columns, strict=True)
+    ]
     schema = {str(column): dtype for column, (dtype, _) in enumerate(guesses)}
     words = {str(column): word or "NA" for column, (_, word) in enumerate(guesses)}
     for attempt in range(4):
@@ -224,7 +244,7 @@ def _parse_quickly(source: Source, layout: _Layout, raw: bool) -> _Body | None:
 
 
 def _polars_parse(
-    source: Source, layout: _Layout, schema: dict[str, type[pl.DataType]], words: dict[str, str]
+    source: Source, layout: Layout, schema: dict[str, type[pl.DataType]], words: dict[str, str]
 ) -> pl.DataFrame:
     return pl.read_csv(
         source.content,
@@ -248,7 +268,7 @@ def _lost_zeros(series: pl.Series, cells: list[str]) -> bool:
     return bool((series < 10 ** (length - 1)).any())
 
 
-def _without_blank_lines(frame: pl.DataFrame, source: Source, layout: _Layout) -> pl.DataFrame | None:
+def _without_blank_lines(frame: pl.DataFrame, source: Source, layout: Layout) -> pl.DataFrame | None:
     """Polars fills a short line with nulls. Count the separators: None unless every line is whole."""
     if layout.width == 1 or not frame.to_series(-1).has_nulls():
         return frame
@@ -265,7 +285,7 @@ def _without_blank_lines(frame: pl.DataFrame, source: Source, layout: _Layout) -
     return filled if separators == (layout.width - 1) * filled.height else None
 
 
-def _parse_carefully(source: Source, layout: _Layout) -> _Body:
+def _parse_carefully(source: Source, layout: Layout, earlier: int) -> _Body:
     """Slower, but it takes a stray quote for text and knows the line that each fault is on."""
     skipped, width = layout.preamble.count("\n"), layout.width
     lines = io.StringIO(re.sub(r'(?<=")[ ]+$', "", source.whole().decode(), flags=re.M)).readlines()[skipped:]
@@ -273,7 +293,7 @@ def _parse_carefully(source: Source, layout: _Layout) -> _Body:
     named = max((column + 1 for column, name in enumerate(layout.header.names) if name), default=width)
     rows: list[list[str]] = []
     ragged = {}
-    line = skipped + 1
+    line = earlier + skipped + 1
     try:
         for row in reader:
             if len(row) != width and any(map(str.strip, row)):
@@ -283,7 +303,7 @@ def _parse_carefully(source: Source, layout: _Layout) -> _Body:
                 rows.append((row + [""] * width)[:width])
             elif len(row) == width or width == 1:
                 rows.append(row[:width] or [""])
-            line = skipped + reader.line_num + 1
+            line = earlier + skipped + reader.line_num + 1
     except csv.Error:
         raise DataError(
             f"In {source.name}, a quoted value from line {line:,} doesn't end where it should. "

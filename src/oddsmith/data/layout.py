@@ -205,11 +205,19 @@ def empty_rows(frame: pl.DataFrame) -> Flags:
 
 
 def data_rows(
-    frame: pl.DataFrame, names: Sequence[str], keep_gaps: bool, source: str
+    frame: pl.DataFrame,
+    names: Sequence[str],
+    keep_gaps: bool,
+    source: str,
+    first: bool = True,
+    last: bool = True,
 ) -> tuple[Flags, tuple[Note, ...]]:
-    """Which rows are data: not empty ones, repeats of the header, or totals and remarks at the end."""
+    """Which rows are data: not empty ones, repeats of the header, or totals and remarks at the end.
+
+    A stretch of a longer table says whether it is the `first` and the `last`.
+    """
     empty = empty_rows(frame)
-    end, notes = _data_end(frame, empty, source)
+    end, notes = _data_end(frame, empty, source, whole=first) if last else (frame.height, ())
     # In a single column, an empty line is a missing value.
     keep = np.ones_like(empty) if keep_gaps or frame.width == 1 else ~empty
     keep[end:] = False
@@ -230,24 +238,26 @@ def data_rows(
     return keep, notes
 
 
-def _data_end(frame: pl.DataFrame, empty: Flags, source: str) -> tuple[int, tuple[Note, ...]]:
+def _data_end(frame: pl.DataFrame, empty: Flags, source: str, whole: bool) -> tuple[int, tuple[Note, ...]]:
     filled = np.flatnonzero(~empty)[-12:].tolist() if empty.any() else list(range(frame.height)[-12:])
     notes: tuple[Note, ...] = ()
-    while len(filled) > 1 and frame.width > 1:
+    while len(filled) > whole and frame.width > 1:
         last = filled[-1]
         first, *others = ["" if cell is None else str(cell).strip() for cell in frame.row(last)]
         is_remark = not any(others) and (_FOOTER.match(first) or (empty[last - 1] and " " in first))
-        if not is_remark and not _is_total(frame, last, next(filter(None, [first, *others]), "")):
+        if not is_remark and not _is_total(frame, last, next(filter(None, [first, *others]), ""), whole):
             break
         notes += _layout_note(f'The row "{(first or "Total")[:40]}" at the end of {source} is left out.')
         filled.pop()
     return filled[-1] + 1 if filled else 0, notes
 
 
-def _is_total(frame: pl.DataFrame, row: int, first: str) -> bool:
+def _is_total(frame: pl.DataFrame, row: int, first: str, whole: bool) -> bool:
     """Headed Total, and holding no numbers or else the sum of some column."""
     if not _TOTAL.fullmatch(first):
         return False
+    if not whole:  # The sums can't be checked, but the word must not be a level.
+        return not any((series.cast(pl.String) == first).any() for series in frame.head(row).get_columns())
     columns = [as_numbers(series).values for series in frame.head(row + 1).get_columns()]
     sums = [
         np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3)

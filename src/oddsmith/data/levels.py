@@ -45,11 +45,13 @@ def to_levels(series: pl.Series) -> Levels:
     return text_levels(codes, values, declared=series.dtype == pl.Enum)
 
 
-def text_levels(codes: Integers, values: Sequence[str], declared: bool) -> Levels:
-    """Levels from codes into distinct spellings."""
+def text_levels(
+    codes: Integers, values: Sequence[str], declared: bool, repeats: Numbers | None = None
+) -> Levels:
+    """Levels from codes into distinct spellings. Each code may stand for `repeats` rows."""
     groups = _same_level(values, declared)
     if any(len(group) > 1 for group in groups):
-        counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:].tolist()
+        counts = np.bincount(codes + 1, repeats, len(values) + 1)[1:].tolist()
         for group in groups:
             group.sort(key=lambda index: (-counts[index], values[index]))
     if not declared:

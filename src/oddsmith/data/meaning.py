@@ -20,12 +20,12 @@ from oddsmith.data.options import Loaded
 from oddsmith.data.spellings import ABSENT_WORDS, MISSING_WORDS, level_key, missing_spellings
 from oddsmith.data.times import looks_like_date, text_times
 
-_READY = frozenset(
+READY = frozenset(
     {pl.Float64, pl.Float32, pl.Boolean, pl.Date, pl.Datetime, pl.Enum, pl.Array}
     | {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 )
 _LARGE = 20_000
-_CODE = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
+CODE = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def understand(table: Loaded, wanted: Collection[str] | None, typed_source: bool
     columns = [
         series
         for series in frame.get_columns()
-        if (type(series.dtype) not in _READY or _is_empty(series))
+        if (type(series.dtype) not in READY or is_empty(series))
         and (keys is None or level_key(series.name) in keys)
     ]
     if not columns:
@@ -69,7 +69,7 @@ def understand(table: Loaded, wanted: Collection[str] | None, typed_source: bool
     return replace(table, frame=frame, notes=tuple(notes))
 
 
-def _is_empty(series: pl.Series) -> bool:
+def is_empty(series: pl.Series) -> bool:
     if series.has_nulls():
         return series.null_count() == len(series)
     return series.dtype.is_float() and len(series) > 0 and series[0] != series[0] and series.is_nan().all()
@@ -81,7 +81,7 @@ def _note(kind: str, series: pl.Series, message: str) -> tuple[Note, ...]:
 
 def _understand_column(series: pl.Series, table: Loaded, typed_source: bool) -> Understood:
     dtype = series.dtype
-    if _is_empty(series):
+    if is_empty(series):
         result = Understood(series)
     elif dtype == pl.String:
         result = _understand_text(series, table, typed_source)
@@ -98,7 +98,7 @@ def _understand_column(series: pl.Series, table: Loaded, typed_source: bool) -> 
         holds = "lists of different lengths or of text" if dtype == pl.List else f"{dtype} values"
         message = f"{series.name} holds {holds}, so it is left out."
         return Understood(None, _note("unusable_column", series, message))
-    if _is_empty(result.series):
+    if is_empty(result.series):
         return Understood(None, _note("empty_column", series, f"{series.name} is empty, so it is left out."))
     return result
 
@@ -122,7 +122,7 @@ def _understand_text(text: pl.Series, table: Loaded, typed_source: bool) -> Unde
 
 
 def _as_numbers(text: pl.Series, decimal: str | None, typed_source: bool) -> Understood | None:
-    if text.str.contains(_CODE).any():
+    if text.str.contains(CODE).any():
         return None
     read = text_numbers(text, decimal)
     junk = with_unreadable(text, read.values).unreadable & ~read.unsure
@@ -169,14 +169,15 @@ def _lost_notes(text: pl.Series, found: Flags, junk: Flags, kind: str) -> tuple[
     if np.count_nonzero(found) + text.null_count() == len(text):
         return ()
     notes = missing_words_note(text.name, text.filter(~found & ~junk).drop_nulls().unique().sort().to_list())
-    if junk.any():
-        strays = _quoted(text.filter(junk).unique(maintain_order=True).to_list())
-        message = (
-            f"{text.name} holds {kind}, but {counted(int(junk.sum()), 'row')} can't be read: "
-            f"{strays}. That counts as missing."
-        )
-        notes += _note("unreadable_values", text, message)
-    return notes
+    return (*notes, unreadable_note(text.filter(junk), kind, int(junk.sum()))) if junk.any() else notes
+
+
+def unreadable_note(strays: pl.Series, kind: str, rows: int) -> Note:
+    message = (
+        f"{strays.name} holds {kind}, but {counted(rows, 'row')} can't be read: "
+        f"{_quoted(strays.unique(maintain_order=True).to_list())}. That counts as missing."
+    )
+    return Note("unreadable_values", (strays.name,), message)
 
 
 def missing_words_note(name: str, words: Sequence[str]) -> tuple[Note, ...]:

@@ -91,8 +91,8 @@ def word_keys(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase()
 
 
-def text_numbers(text: pl.Series, decimal: str | None) -> TextNumbers:
-    """Plain numbers take one cast, and only the other rows are taken apart."""
+def text_numbers(text: pl.Series, decimal: str | None, unit: str | None = None) -> TextNumbers:
+    """Plain numbers take one cast, and only other rows are taken apart. `unit` defaults to the commonest."""
     if decimal not in _GRAMMARS:
         decimal = _column_mark(text, points_in_doubt=decimal is not None) or decimal
     plain = text
@@ -105,13 +105,13 @@ def text_numbers(text: pl.Series, decimal: str | None) -> TextNumbers:
     if cast.null_count() == text.null_count():
         return TextNumbers(cast.to_numpy(), unsure)
     rows = (cast.is_null() & text.is_not_null()).arg_true().to_numpy()
-    rest = _take_apart(text.gather(rows), decimal)
+    rest = _take_apart(text.gather(rows), decimal, unit)
     values = cast.to_numpy(writable=True)
     values[rows], unsure[rows] = rest.values, rest.unsure
     return TextNumbers(values, unsure, rest.unit)
 
 
-def _take_apart(text: pl.Series, decimal: str | None) -> TextNumbers:
+def _take_apart(text: pl.Series, decimal: str | None, unit: str | None) -> TextNumbers:
     tidy = word_keys(text).str.normalize("NFKC").str.replace_many(["\u2212", "\u2013", "\u2019"], list("--'"))
     parts = tidy.str.replace("\u03bc", "µ").str.extract_groups(_PARTS).struct.unnest()
     digits = pl.col("digits")
@@ -129,7 +129,7 @@ def _take_apart(text: pl.Series, decimal: str | None) -> TextNumbers:
         unit=pl.coalesce("before", "after").str.replace(r"(year|yr|month|week|day|hour|lb)s", "$1"),
     )
     units = read["unit"].drop_nulls()
-    unit = None if units.is_empty() else units.mode().sort()[0]
+    unit = unit or (None if units.is_empty() else units.mode().sort()[0])
     # Kilograms beside pounds, or dollars beside euros, are not one scale.
     values = read.select(pl.when(pl.col("unit").is_null() | pl.col("unit").eq_missing(unit)).then("value"))
     return TextNumbers(values.to_series().to_numpy(), read["unsure"].to_numpy(), unit)

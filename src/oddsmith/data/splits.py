@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     import polars as pl
 
 PARTS = ("train", "validation", "test")
+FOLDS = 5
+
+# For a stretch of a longer table: each label's first rank in the stretch, and its ranks in the whole table.
+Ranks = Sequence[tuple[int, int]]
 
 _PART_WORDS = (
     ("train", "training", "trn", "tr", "learn", "learning", "fit"),
@@ -84,6 +88,10 @@ def read_shares(shares: Any) -> tuple[float, ...]:
     return tuple(number / total for number in numbers)
 
 
+def shared_parts(shares: Sequence[float]) -> dict[str, float]:
+    return {part: share for part, share in zip(PARTS, read_shares(shares), strict=False) if share > 0}
+
+
 def split_rows(
     labels: Integers,
     weights: Floats | None,
@@ -94,40 +102,49 @@ def split_rows(
     times: Numbers | None = None,
 ) -> dict[str, Selection]:
     """The parts that have a share. Rows without a label or of weight zero are in none."""
-    _check_seed(seed)
-    parts = {part: share for part, share in zip(PARTS, read_shares(shares), strict=False) if share > 0}
-    labels, portions = _in_use(labels, weights), list(parts.values())
+    check_seed(seed)
+    parts = shared_parts(shares)
+    labels, portions = in_use(labels, weights), list(parts.values())
     if len(parts) == 1:
         roles = np.minimum(labels, 0)
     elif times is not None:
         roles = roles_by_time(labels, weights, portions, times, subjects)
     elif subjects is not None:
         roles = roles_by_subject(labels, weights, portions, subjects, np.random.default_rng([seed, 0]))
-    elif weights is not None and _are_whole(weights):
-        divided = _divide_counts(labels, weights, portions, seed, stream=0)
-        return _none_empty({part: _select(row > 0, row) for part, row in zip(parts, divided, strict=True)})
+    elif weights is not None and are_whole(weights):
+        divided = divide_counts(labels, weights, portions, seed, stream=0)
+        return _none_empty({part: select(row > 0, row) for part, row in zip(parts, divided, strict=True)})
     else:
-        roles = _roles_by_rank(labels, portions, seed, stream=0)
-    return _none_empty({part: _select(roles == role, weights) for role, part in enumerate(parts)})
+        roles = roles_by_rank(labels, portions, seed, stream=0)
+    return _none_empty({part: select(roles == role, weights) for role, part in enumerate(parts)})
 
 
 def split_by_column(series: pl.Series, labels: Integers, weights: Floats | None) -> dict[str, Selection]:
     """The parts that a column assigns, by the words train, validation and test or by 0, 1 and 2."""
+    parts = parts_by_column(series, labels, weights)
+    check_training_marked(series.name, parts)
+    return parts
+
+
+def check_training_marked(name: str, parts: Collection[str]) -> None:
+    if "train" not in parts:
+        raise DataError(f"The split column {name} marks no training rows. Mark them train, or 0.")
+
+
+def parts_by_column(series: pl.Series, labels: Integers, weights: Floats | None) -> dict[str, Selection]:
     levels = to_levels(series)
     known = [_part_number(name) for name in levels.names]
     expected = "train, validation or test (or 0, 1 or 2)"
     if unknown := [name for name, part in zip(levels.names, known, strict=True) if part < 0]:
         raise DataError(f"The split column {series.name} holds {listed(unknown)}. Mark each row {expected}.")
     roles = recode(levels.codes, known, np.int8)
-    used = _in_use(labels, weights) >= 0
+    used = in_use(labels, weights) >= 0
     if blank := int(np.count_nonzero(used & (roles < 0))):
         raise DataError(
             f"The split column {series.name} is empty in {counted(blank, 'row')}. Mark each {expected}."
         )
     chosen = {part: used & (roles == role) for role, part in enumerate(PARTS)}
-    if not chosen["train"].any():
-        raise DataError(f"The split column {series.name} marks no training rows. Mark them train, or 0.")
-    return {part: _select(rows, weights) for part, rows in chosen.items() if rows.any()}
+    return {part: select(rows, weights) for part, rows in chosen.items() if rows.any()}
 
 
 def make_folds(
@@ -137,38 +154,41 @@ def make_folds(
     seed: int,
     subjects: Integers | None = None,
     times: Numbers | None = None,
-    count: int = 5,
+    count: int = FOLDS,
 ) -> Folds:
     """Folds for cross-validation, whose fitted rows always hold every label.
 
     So some rows may never be held out: the earliest in time, and those of a label with one row or subject.
     """
-    _check_seed(seed)
-    labels = _in_use(labels, weights)
+    check_seed(seed)
+    labels = in_use(labels, weights)
     if times is not None:
         return _forward_folds(labels, weights, times, subjects, count)
-    divisible = subjects is None and weights is not None and _are_whole(weights)
+    divisible = subjects is None and weights is not None and are_whole(weights)
     used = labels >= 0
     if subjects is None:
         units: Numbers = np.bincount(labels + 1, weights if divisible else None)[1:]
     else:
         units = subject_counts(labels, subjects)
-    if not (units > 1).any():
-        raise DataError(
-            f"Cross-validation needs a label with two {'rows' if subjects is None else 'subjects'}."
-        )
-    count = int(min(count, units[units > 1].min()))
+    count = fold_count(units, "rows" if subjects is None else "subjects", count)
     shares = [1 / count] * count
     if subjects is not None:
         roles = roles_by_subject(labels, weights, shares, subjects, np.random.default_rng([seed, 1]))
-        held = _weighted(roles == np.arange(count)[:, None], weights)
+        held = weighted(roles == np.arange(count)[:, None], weights)
     elif weights is not None and divisible:
-        held = _divide_counts(labels, weights, shares, seed, stream=1)
+        held = divide_counts(labels, weights, shares, seed, stream=1)
     else:
-        roles = _roles_by_rank(labels, shares, seed, stream=1)
-        held = _weighted(roles == np.arange(count, dtype=np.int8)[:, None], weights)
+        roles = roles_by_rank(labels, shares, seed, stream=1)
+        held = weighted(roles == np.arange(count, dtype=np.int8)[:, None], weights)
     _keep_every_label(held, labels, np.flatnonzero(units == 1 if subjects is None else units > 0), subjects)
-    return Folds(_weighted(used, weights) - held, held)
+    return Folds(weighted(used, weights) - held, held)
+
+
+def fold_count(units: Numbers, noun: str, most: int = FOLDS) -> int:
+    """`units` counts each label's rows or subjects."""
+    if not (units > 1).any():
+        raise DataError(f"Cross-validation needs a label with two {noun}.")
+    return int(min(most, units[units > 1].min()))
 
 
 def _keep_every_label(held: Numbers, labels: Integers, suspects: Integers, subjects: Integers | None) -> None:
@@ -194,48 +214,61 @@ def _forward_folds(
             "Cross-validation in time order needs every label to occur before the last training period, "
             "and one doesn't. Give training a larger share, or split without time."
         )
-    return Folds(_weighted(used & (periods < later), weights), _weighted(periods == later, weights))
+    return Folds(weighted(used & (periods < later), weights), weighted(periods == later, weights))
 
 
-def _roles_by_rank(labels: Integers, shares: Sequence[float], seed: int, stream: int) -> Integers:
+def roles_by_rank(
+    labels: Integers, shares: Sequence[float], seed: int, stream: int, ranks: Ranks | None = None
+) -> Integers:
     roles = np.full(len(labels), -1, dtype=np.int8)
     for label in range(int(labels.max(initial=-1)) + 1):
         rows = np.flatnonzero(labels == label)
-        roles[rows] = Deal(len(rows), shares, seed, label, stream).roles(0, len(rows))
+        start, total = (0, len(rows)) if ranks is None else ranks[label]
+        roles[rows] = Deal(total, shares, seed, label, stream).roles(start, start + len(rows))
     return roles
 
 
-def _divide_counts(
-    labels: Integers, weights: Floats, shares: Sequence[float], seed: int, stream: int
-) -> Floats:
-    if (total := weights.sum(dtype=np.float64)) > 2**53:
+def check_divisible(total: float) -> None:
+    if total > 2**53:
         raise LimitError(f"The weights sum to {total:.3g}, and at most 9e15 can be split. Scale them down.")
+
+
+def divide_counts(
+    labels: Integers,
+    weights: Floats,
+    shares: Sequence[float],
+    seed: int,
+    stream: int,
+    ranks: Ranks | None = None,
+) -> Floats:
+    check_divisible(weights.sum(dtype=np.float64))
     divided = np.zeros((len(shares), len(labels)))
     for label in range(int(labels.max(initial=-1)) + 1):
         rows = np.flatnonzero(labels == label)
         counts = weights[rows].astype(np.int64)
-        divided[:, rows] = Deal(int(counts.sum()), shares, seed, label, stream).divide(0, counts)
+        start, total = (0, int(counts.sum())) if ranks is None else ranks[label]
+        divided[:, rows] = Deal(total, shares, seed, label, stream).divide(start, counts)
     return divided
 
 
-def _check_seed(seed: object) -> None:
+def check_seed(seed: object) -> None:
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise DataError(f"The seed is {seed!r}. Give a whole number from 0.")
 
 
-def _in_use(labels: Integers, weights: Floats | None) -> Integers:
+def in_use(labels: Integers, weights: Floats | None) -> Integers:
     return labels if weights is None else np.where(weights > 0, labels, -1)
 
 
-def _are_whole(weights: Floats) -> bool:
+def are_whole(weights: Floats) -> bool:
     return bool((np.rint(weights) == weights).all())
 
 
-def _weighted(chosen: Flags, weights: Floats | None) -> Numbers:
+def weighted(chosen: Flags, weights: Floats | None) -> Numbers:
     return chosen.view(np.uint8) if weights is None else chosen * weights
 
 
-def _select(chosen: Flags, weights: Floats | None) -> Selection:
+def select(chosen: Flags, weights: Floats | None) -> Selection:
     rows = np.flatnonzero(chosen)
     return Selection(rows, None if weights is None else weights[rows])
 
@@ -243,8 +276,12 @@ def _select(chosen: Flags, weights: Floats | None) -> Selection:
 def _none_empty(parts: dict[str, Selection]) -> dict[str, Selection]:
     for part, selection in parts.items():
         if selection.rows is not None and not len(selection.rows):
-            raise DataError(f"There are too few rows to give any to {part}. Raise its share, or don't split.")
+            raise empty_part(part)
     return parts
+
+
+def empty_part(part: str) -> DataError:
+    return DataError(f"There are too few rows to give any to {part}. Raise its share, or don't split.")
 
 
 def _part_number(name: str) -> int:
