@@ -6,18 +6,29 @@ rows. Vectors come in batches, one to a row, so that many fits can share a pass.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 
 
-class Borrowed(NamedTuple):
-    """Rows by members, in float64. `centres` is None where they are already taken off."""
+@dataclass(frozen=True)
+class Borrowed:
+    """Rows by members, as the user holds them. `far` says that a product would lose digits to the centres."""
 
-    values: Floats
-    centres: Floats | None
+    values: Numbers
+    centres: Floats
+    far: bool
+
+    @cached_property
+    def for_blas(self) -> tuple[Floats, Floats]:
+        """Float64 values, and the centres that are still to be taken off them."""
+        if self.far:
+            return self.values - self.centres, np.zeros_like(self.centres)
+        usable = self.values.dtype == np.float64 and self.values.itemsize in self.values.strides
+        return self.values if usable else self.values.astype(np.float64), self.centres
 
 
 class Sparse(NamedTuple):
@@ -60,10 +71,10 @@ class Block:
         if self.borrowed is None:
             result = np.dot(vectors[:, self.places.own], self.own)
         else:
-            values, centres = self.borrowed
+            values, centres = self.borrowed.for_blas
             slopes = vectors[:, self.places.borrowed]
             result = _product(slopes, values.T)
-            result += vectors[:, :1] if centres is None else vectors[:, :1] - (slopes @ centres)[:, None]
+            result += vectors[:, :1] - (slopes @ centres)[:, None]
             if len(self.own) > 1:
                 result += vectors[:, self.places.own][:, 1:] @ self.own[1:]
         if self.sparse is not None:
@@ -84,10 +95,8 @@ class Block:
             result[:, self.places.first_sparse :] = totals
         result[:, self.places.own] = own
         if self.borrowed is not None:
-            values, centres = self.borrowed
-            result[:, self.places.borrowed] = _product(vectors, values) - (
-                0 if centres is None else own[:, :1] * centres
-            )
+            values, centres = self.borrowed.for_blas
+            result[:, self.places.borrowed] = _product(vectors, values) - own[:, :1] * centres
         return result
 
     def gram(self, weights: Floats, dtype: Any = np.float64) -> Floats:
@@ -113,11 +122,11 @@ class Block:
         """The diagonal of X'WX."""
         result = np.zeros(self.places.width)
         if self.sparse is not None:
-            starts, indices, data = self.sparse
-            entries = slice(starts[0], starts[-1])
-            squared = Sparse(starts - starts[0], indices[entries], data[entries] ** 2)
-            _loops().add_transposed_times(*squared, weights[None], result[None, self.places.first_sparse :])
-        result[self.places.dense] = weights @ self.dense() ** 2
+            _loops().add_squares(*self.sparse, weights, result[self.places.first_sparse :])
+        values = self.dense()
+        result[self.places.dense] = np.dot(
+            weights, np.square(values, out=None if self.borrowed is None else values)
+        )
         return result
 
     def quadratic(self, matrix: Floats) -> Floats:
@@ -147,15 +156,14 @@ class Block:
         result = np.zeros((len(wanted), self.own.shape[1]))
         places = np.full(self.places.width, -1)
         places[wanted] = np.arange(len(wanted))
-        if self.sparse is not None:
+        if self.sparse is not None and np.count_nonzero(places[self.places.dense] >= 0) < len(wanted):
             _loops().copy_columns(*self.sparse, places[self.places.first_sparse :], result)
         own = places[self.places.own]
         result[own[own >= 0]] = self.own[own >= 0]
         if self.borrowed is not None:
-            values, centres = self.borrowed
+            values, centres = self.borrowed.values, self.borrowed.centres
             members = np.flatnonzero(places[self.places.borrowed] >= 0)
-            shift = 0 if centres is None else centres[members, None]
-            result[places[self.places.borrowed][members]] = values.T[members] - shift
+            result[places[self.places.borrowed][members]] = values.T[members] - centres[members, None]
         return result
 
     def narrowed(self, wanted: Integers) -> "Block":
@@ -165,7 +173,7 @@ class Block:
         own, lent = places[self.places.own], places[self.places.borrowed]
         members, borrowed, sparse = np.flatnonzero(lent >= 0), None, None
         if self.borrowed is not None and len(members):
-            values, centres = self.borrowed
+            values, centres = self.borrowed.values, self.borrowed.centres
             chosen = values.take(members, axis=1) if values.flags.c_contiguous else values[:, members]
             borrowed = Borrowed(chosen, None if centres is None else centres[members])
         if self.sparse is not None:
@@ -182,11 +190,10 @@ class Block:
             return self.own.T if factors is None else (self.own * factors).astype(dtype, copy=False).T
         from oddsmith.design.dense_loops import scale_rows
 
-        values, centres = self.borrowed
+        values, centres = self.borrowed.values, self.borrowed.centres
         rows, members = values.shape
         by_rows = values.strides[0] >= values.strides[1]
         result = np.empty((rows, len(self.own) + members), dtype, "C" if by_rows else "F")
-        centres = np.zeros(members) if centres is None else centres
         scale_rows(self.own, values, centres, self.own[0] if factors is None else factors, result)
         return result
 

@@ -12,8 +12,11 @@ from oddsmith.design.encoding import Encoding, Slot
 from oddsmith.design.values import Rows, Values
 
 PROBE_ROWS = 31
-# About 2 MB of float64: small enough to stay in cache, large enough to hide the interpreter.
-_BLOCK_CELLS = 2**18
+# A matrix of more cells is worth starting the compiler for, and too large to copy.
+LARGE_MATRIX = 2**22
+COMPILED_TYPES = (np.float64, np.float32, np.uint8)
+# 4 MB of float64: small enough to stay in cache, large enough that threads seldom wait for the interpreter.
+_BLOCK_CELLS = 2**19
 # Past this many spans from zero, a column loses digits unless its centre is taken off before any product.
 FAR = 1e3
 
@@ -48,7 +51,7 @@ class Design:
     def _choose_lender(self, probe: Values, rows: int) -> tuple[str | None, slice]:
         """The one group that is used where it lies, if any is too large to copy."""
         for group, columns in sorted(self.encoding.groups, key=lambda pair: -pair[0].width)[:1]:
-            if rows * group.width > _BLOCK_CELLS:
+            if rows * group.width > LARGE_MATRIX:
                 return group.name, columns
         return None, slice(0)
 
@@ -136,12 +139,10 @@ class Design:
         values = (
             matrix[rows] if isinstance(rows, slice) or not matrix.flags.c_contiguous else matrix.take(rows, 0)
         )
-        centres = self.centres[self.places.borrowed]
-        if self._lent_is_far:
-            return Block(self.places, own, Borrowed(values - centres, None), sparse)
-        if values.dtype != np.float64 or values.itemsize not in values.strides:
-            values = values.astype(np.float64)
-        return Block(self.places, own, Borrowed(values, centres), sparse)
+        # Loops are compiled for each type, so the rarer ones share float64's.
+        values = values if values.dtype in COMPILED_TYPES else values.astype(np.float64)
+        borrowed = Borrowed(values, self.centres[self.places.borrowed], self._lent_is_far)
+        return Block(self.places, own, borrowed, sparse)
 
     def _encode(self, values: Values) -> tuple[Floats, Sparse | None]:
         if len(self._own) == 1 and not self._coded:

@@ -1,7 +1,7 @@
 """Reads what a formula asks for, sums up its training rows, and freezes the result as an encoding."""
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from oddsmith.data.levels import MISSING, UNSEEN, Levels, match_names, to_levels
 from oddsmith.data.splits import Selection
 from oddsmith.data.table import Matrix, Table, is_sparse, member_prefix
 from oddsmith.design.curves import learn_curve
+from oddsmith.design.design import COMPILED_TYPES, LARGE_MATRIX
 from oddsmith.design.expressions import Column, Expression, evaluate
 from oddsmith.design.requests import FactorRequest, GroupRequest, NumberRequest, Request
 from oddsmith.design.values import stretches
@@ -181,27 +182,19 @@ def matrix_extent(matrix: Matrix, rows: Integers | None) -> tuple[Floats, Floats
         with np.errstate(invalid="ignore"):
             return used * matrix.data.min(initial=0), used * matrix.data.max(initial=0)
 
-    def extent(chosen: Any) -> tuple[Floats, Floats]:
-        return _block_extent(matrix[chosen])
-
+    if (len(matrix) if rows is None else len(rows)) * width <= LARGE_MATRIX:
+        columns = np.ascontiguousarray((matrix if rows is None else matrix[rows]).T)
+        return columns.min(axis=1).astype(float), columns.max(axis=1).astype(float)
     pieces = [chosen for _, chosen in stretches(rows, len(matrix), max(2**20 // width, 1))]
-    low, high = reduce(
-        lambda left, right: (np.minimum(left[0], right[0]), np.maximum(left[1], right[1])),
-        in_threads(extent, pieces),
-    )
-    return low.astype(float), high.astype(float)
+    ends = np.array(list(in_threads(lambda chosen: _block_extent(matrix[chosen]), pieces)), dtype=float)
+    return ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
 
 
 def _block_extent(block: Matrix) -> tuple[Floats, Floats]:
-    """NumPy is slow down short rows, so many are folded into one long row first."""
-    rows, width = block.shape
-    fold = min(2048 // width, int(rows**0.5))
-    if fold > 1 and block.flags.c_contiguous:
-        whole = rows - rows % fold
-        folded = block[:whole].reshape(-1, fold * width)
-        ends = folded.min(axis=0).reshape(fold, width), folded.max(axis=0).reshape(fold, width)
-        block = np.concatenate([*ends, block[whole:]])
-    return block.min(axis=0), block.max(axis=0)
+    from oddsmith.design.dense_loops import extent
+
+    compilable = block.flags.c_contiguous and block.dtype in COMPILED_TYPES
+    return extent(block) if compilable else (block.min(axis=0), block.max(axis=0))
 
 
 def rows_with(matrix: Matrix, test: np.ufunc) -> Flags:

@@ -11,12 +11,12 @@ from oddsmith.base.progress import count_pass
 from oddsmith.base.threads import in_threads
 from oddsmith.data.splits import Folds, Selection
 from oddsmith.design.block import Batch
-from oddsmith.design.design import Design
+from oddsmith.design.design import LARGE_MATRIX, Design
 from oddsmith.design.values import Values, stretches
 from oddsmith.engine.base import Engine, Kernel, Result, add_up
 
 # Handing a task to a thread costs about as much as a light pass over one block, so a task takes several.
-_MOST_TASKS = 48
+_MOST_TASKS = 32
 
 
 class MemoryEngine(Engine):
@@ -69,7 +69,12 @@ class MemoryEngine(Engine):
 
     def sample(self, rows: int) -> "MemoryEngine":
         places, weights = systematic_sample(self._labels, self._selection.weights, self.totals, rows)
-        return self.narrowed(places, weights)
+        if 8 * len(places) > self.rows or len(places) * len(self.design.dense_columns) > LARGE_MATRIX / 4:
+            return self.narrowed(places, weights)
+        # A small sample is worth copying: a borrowed matrix would be picked over again in every pass.
+        chosen = places if self._selection.rows is None else self._selection.rows[places]
+        values, selection = self._values.take(chosen), Selection(None, weights)
+        return MemoryEngine(self.design, values, self._labels[places], selection, len(self.totals))
 
     def narrowed(
         self, places: Integers, weights: Floats | None, folds: Callable[[], Folds] | None = None

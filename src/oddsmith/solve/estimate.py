@@ -1,5 +1,6 @@
 """From rows to an estimate: maximum likelihood where it exists, and something finite where it doesn't."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -105,7 +106,8 @@ def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate | 
     """Convergence proves that the estimate exists, so only a fit that drags on is searched for separation."""
     objective = Objective(problem)
     start, guide = _start(problem, sample)
-    tolerance = 1e-8 if problem.hessian_cost <= 1 else 4e-8
+    # Standard errors come from the point before the last step, and this leaves them right to about 1e-8.
+    tolerance = 1e-8 if problem.hessian_cost <= 1 else 2e-8 * math.sqrt(problem.likelihood.size)
     for hessians in _PATIENCE:
         goal = Goal(tolerance, 30 * tolerance, exact=True, hessians=hessians)
         solution = problem.run(minimise(objective, start, goal, guide))
@@ -143,7 +145,7 @@ def _firth(problem: Problem, sample: Engine | None) -> Estimate:
     start, _ = _start(problem, sample)
     if sample is not None:
         # Firth's passes are dear, so cheap ones go most of the way, with a mild ridge to keep them finite.
-        mild = Objective(problem, 0.1 * (problem.noise * 1e15) ** -2 * problem.engine.design.scales**2)
+        mild = Objective(problem, 0.1 * (problem.weakest * problem.engine.design.scales) ** 2)
         start = problem.run(minimise(mild, start, Goal(1e-4, 0.3, hessians=12))).parameters
     goal = Goal(1e-10, 1e-8) if sample is None else Goal(1e-7, 1e-6)
     solution = _converged(problem, problem.run(minimise(objective, start, goal)))

@@ -92,15 +92,23 @@ def _plan(goal: Goal, gaps: list[float], distance: float, cost: float) -> Detail
     """What to compute at the next point, given the gaps since the last Hessian and a Hessian's cost."""
     if cost <= 1 or gaps[-1] <= 1:
         return Detail.EXACT
+    # Each step shrinks the gap by a steady rate, which is about the curvature's relative error. Until that
+    # has been seen, take it to be the distance: both a sample's Hessian and a stale one are that far out.
     recent = gaps[-4:]
-    # With no history, trust a new Hessian about as far as the step will change it.
-    rate = (
-        (recent[-1] / max(recent[0], 1e-300)) ** (1 / (len(recent) - 1)) if len(recent) > 1 else 4 * distance
-    )
-    if goal.exact and len(recent) > 1 and 2 * gaps[-1] * rate <= 1:
+    rate = (recent[-1] / max(recent[0], 1e-300)) ** (1 / (len(recent) - 1)) if len(recent) > 1 else distance
+    gap = gaps[-1] * rate
+    if goal.exact and gap <= 0.7:
         return Detail.EXACT
-    passes_left = math.log(gaps[-1]) / -math.log(rate) if 0 < rate < 1 else math.inf
-    return Detail.ROUGH if passes_left > cost + 4 and len(gaps) > cost / 3 else Detail.SLOPE
+    # A new Hessian would be out by as much as the step after it, or by float32's error.
+    fresh_rate = min(max(distance * rate, 1e-4), 0.3)
+    saved = _passes(gap, rate) - _passes(gap, fresh_rate)
+    return Detail.ROUGH if saved > cost - 1 and len(gaps) > cost / 4 else Detail.SLOPE
+
+
+def _passes(gap: float, rate: float) -> float:
+    if gap <= 1:
+        return 0
+    return math.log(gap) / -math.log(rate) if rate < 1 else math.inf
 
 
 def _search_line(

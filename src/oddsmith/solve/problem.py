@@ -15,7 +15,8 @@ from oddsmith.solve.rank import Rank
 
 # Penalised fits wider than this are steered by an outline of the Hessian.
 WIDEST_WHOLE_HESSIAN = 1600
-_MOST_ANCHORS = 1100
+_MOST_ANCHORS = 2100
+_MOST_ANCHOR_CELLS = 2e7
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,14 @@ class Problem:
         return float((np.abs(step) / (self._units + 1e-3 * np.abs(parameters))).max())
 
     @property
+    def weakest(self) -> float:
+        """The share of its length that the most nearly dependent column has to itself, if that is tiny."""
+        return self.rank.weakest if self.rank else 1.0
+
+    @property
     def noise(self) -> float:
         """How precisely logits can be computed, given that nearly dependent columns cancel."""
-        return 1e-15 / (self.rank.weakest if self.rank else 1)
+        return 1e-15 / self.weakest
 
     @cached_property
     def rotation(self) -> "Rotation | None":
@@ -100,7 +106,8 @@ class Problem:
         if self.rank is not None or self.likelihood.size <= WIDEST_WHOLE_HESSIAN:
             return None
         dense = self.engine.design.dense_columns
-        return dense if len(dense) <= _MOST_ANCHORS else dense[:1]
+        cells = self.likelihood.layout.size * len(dense)
+        return dense if len(dense) <= _MOST_ANCHORS and cells <= _MOST_ANCHOR_CELLS else dense[:1]
 
     @cached_property
     def hessian_cost(self) -> float:
@@ -117,7 +124,7 @@ class Problem:
         gradient = (
             rows * (products * 0.1 * dense + 0.3 * dense + products * (6 + 1.5 * entries)) + 50 * size + 4e4
         )
-        gram = rows * (0.25 * dense + dense**2 / 250 + entries * (entries + dense) / 2)
+        gram = rows * (0.8 * dense + dense**2 / 250 + entries * (entries + dense) / 2)
         if self.anchors is None:
             return 1.1 + (gram * products * (products + 1) / 2 + size**3 / 25) / gradient
         anchors = len(self.anchors)
