@@ -31,6 +31,13 @@ def add_transposed_times(
 
 
 @compiled
+def add_squares(starts: Integers, indices: Integers, data: Floats, weights: Floats, result: Floats) -> None:
+    for row in range(len(starts) - 1):
+        for entry in range(starts[row], starts[row + 1]):
+            result[indices[entry]] += data[entry] * data[entry] * weights[row]
+
+
+@compiled
 def add_gram(
     starts: Integers,
     indices: Integers,

@@ -116,7 +116,8 @@ class Sketch:
             others[anchors] = False
             shares.append(whiteners[-1] @ (rows * others) if others.any() else np.zeros((0, 0)))
             if others.any():
-                left = np.maximum(diagonal - (shares[-1] ** 2).sum(axis=0), 1e-6 * diagonal) + ridge
+                # Rare columns share their few rows, which a diagonal can't see: more ridge tempers them.
+                left = np.maximum(diagonal - (shares[-1] ** 2).sum(axis=0), 1e-6 * diagonal) + 3 * ridge
                 np.divide(1, left, out=reciprocals[equation], where=others & (left > 0))
         return Outline(self.layout, anchors, whiteners, shares, reciprocals)
 

@@ -59,7 +59,7 @@ class Objective:
             loss, gradient = yield Slope(parameters, self.fold)
         elif self.problem.anchors is not None:
             loss, gradient, sketch = yield from self.sketch(parameters)
-            curvature = self._outline(sketch)
+            curvature = self.outline(sketch)
         else:
             loss, gradient, hessian = yield from self.expand(parameters, detail)
             curvature = self.restrict(hessian)
@@ -107,7 +107,7 @@ class Objective:
         factored = self.factor(np.nan_to_num(hessian) + lift)
         return Factored(np.zeros_like(hessian) if factored is None else factored.whitener)
 
-    def _outline(self, sketch: Sketch) -> Curvature:
+    def outline(self, sketch: Sketch) -> Curvature:
         problem = self.problem
         if len(sketch.layout) < problem.likelihood.labels:
             return sketch.outline(problem.free)

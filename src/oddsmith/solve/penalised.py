@@ -14,6 +14,7 @@ from oddsmith.engine.base import Engine
 from oddsmith.likelihood.base import Likelihood
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.penalties import ElasticNet
+from oddsmith.solve.row_space import RowSpace
 from oddsmith.solve.shrinkage import Shrinkage
 
 _MOST_STRENGTHS = 100
@@ -42,9 +43,12 @@ class PenalisedFit:
 
 def fit_penalised(engine: Engine, likelihood: Likelihood, penalty: ElasticNet) -> PenalisedFit:
     shrinkage = Shrinkage.of(engine, likelihood, penalty)
+    space = RowSpace.of(shrinkage)
     strength, start, trials = penalty.strength, None, []
     if strength is None:
-        strength, start, trials = _cross_validate(shrinkage)
+        strength, start, trials = _cross_validate(shrinkage, space.small if space else shrinkage)
+    if space:
+        start = space.lift(space.small.fit_alone(strength, start, margin=30))
     parameters = shrinkage.fit_alone(strength, start)
     return PenalisedFit(
         shrinkage.objective(strength),
@@ -55,14 +59,15 @@ def fit_penalised(engine: Engine, likelihood: Likelihood, penalty: ElasticNet) -
     )
 
 
-def _cross_validate(whole: Shrinkage) -> tuple[float, Floats | None, list[Trial]]:
+def _cross_validate(whole: Shrinkage, fitted: Shrinkage) -> tuple[float, Floats | None, list[Trial]]:
     """The strength with the least held-out loss, a start near its fit, and all that were tried.
 
     Strengths weaken until the loss stops falling. Ridge has no strongest, so it may then look the other way.
+    `fitted` is the `whole` problem or its stand-in.
     """
-    engine = whole.problem.engine
+    engine = fitted.problem.engine
     try:
-        folded = whole.on(engine.folded()[0])
+        folded = fitted.on(engine.folded()[0])
     except DataError:
         if engine.rows > whole.problem.likelihood.labels:
             raise

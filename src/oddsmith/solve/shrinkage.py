@@ -15,10 +15,10 @@ from oddsmith.likelihood.multinomial import Multinomial
 from oddsmith.solve.lasso import Fit, proximal_newton
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Detail, Objective
-from oddsmith.solve.orthant import orthant_descent
 from oddsmith.solve.penalties import ElasticNet, column_deviations
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.starting import draw_sample, head_start
+from oddsmith.solve.wide import descend
 
 # Strengths within this factor of each other are fitted together, at most so many at a time.
 _NEIGHBOURHOOD = 1.55
@@ -95,16 +95,15 @@ class Shrinkage:
         """Where fits are dear and many, only as much as keeps the objective within 1e-8."""
         return 3e-5 if self.problem.hessian_cost > 1 and self.problem.anchors is None else self.precision
 
-    def fit_alone(self, strength: float, start: Floats | None = None) -> Floats:
-        problem, guide = self.problem, None
-        if self.mix:
-            return self.fit(
-                [strength], (problem.null_point if start is None else start)[None], self.precision
-            )[0]
+    def fit_alone(self, strength: float, start: Floats | None = None, margin: float = 1) -> Floats:
+        """`margin` makes the fit so many times more precise than usual."""
+        problem, guide, tolerance = self.problem, None, max(self.precision / margin, 1e-9)
+        if self.mix or problem.anchors is not None:
+            return self.fit([strength], (problem.null_point if start is None else start)[None], tolerance)[0]
         objective = self.objective(strength)
         if start is None:
             start, guide = head_start(objective, draw_sample(problem.engine))
-        goal = Goal(self.precision, 1e-6 if problem.hessian_cost <= 1 else 1e-2)
+        goal = Goal(tolerance, 1e-6 if problem.hessian_cost <= 1 else 1e-2)
         solution = problem.run(minimise(objective, start, goal, guide))
         if not solution.converged:
             raise _unsettled(strength)
@@ -124,16 +123,22 @@ class Shrinkage:
             fits.append(Fit(self.objective(share * strength, fold), lasso, start, share))
         if self.mix:
             proximal_newton(self.problem, fits, tolerance)
-            if self.problem.anchors is not None:
-                self.problem.run_together(
-                    [orthant_descent(fit, tolerance) for fit in fits if not fit.settled]
-                )
-        else:
+        if self.problem.anchors is not None:
+            self._fit_wide([fit for fit in fits if not fit.settled], tolerance)
+        elif not self.mix:
             self._fit_ridges(fits, strengths[len(fits) // 2], tolerance)
         for fit, strength in zip(fits, strengths, strict=True):
             if not fit.settled:
                 raise _unsettled(strength)
         return np.array([fit.parameters for fit in fits])
+
+    def _fit_wide(self, fits: list[Fit], tolerance: float) -> None:
+        """Several start from the sketch of the middle one."""
+        sketch = None
+        if len(fits) > 1:
+            middle = fits[len(fits) // 2]
+            _, _, sketch = self.problem.run(middle.objective.sketch(middle.parameters))
+        self.problem.run_together([descend(fit, tolerance, sketch) for fit in fits])
 
     def _fit_ridges(self, fits: list[Fit], typical: float, tolerance: float) -> None:
         """They all steer by the curvature at their centre."""
