@@ -163,6 +163,7 @@ def _screen(parser: ArgumentParser) -> None:
     add("data", metavar="DATA", help=options.DATA_HELP)
     add("label", metavar="LABEL", help="the column of labels")
     add("--event", metavar="LABEL", help="the label that raises an alarm")
+    add("--weights", metavar="COLUMN", help="how many times each row occurred")
     add("--top", type=values.whole(1), default=20, metavar="N", help="how many columns to print (20)")
     add("-o", "--output", metavar="FILE", help="write the whole table to .csv, .tsv, .parquet or .jsonl")
     options.add_split_options(parser)
@@ -179,7 +180,7 @@ def _export(parser: ArgumentParser) -> None:
     options.add_model_file(parser)
     add = parser.add_argument
     add("--to", required=True, type=str.lower, metavar="FORM", help="sql, python, javascript or onnx")
-    add("--dialect", help="of the SQL, such as sqlite, duckdb or postgres")
+    add("--dialect", help="of the SQL, such as sqlite, duckdb or postgresql")
     add("--table", metavar="NAME", help="the table that the SELECT reads")
     add("-o", "--output", metavar="FILE", help="the file to write; by default, text is printed")
 
@@ -234,7 +235,9 @@ def overview() -> str:
     lines = [f"  {name:<11}{known.purpose}" for name, known in COMMANDS.items()]
     return "\n".join(
         [
-            "usage: oddsmith COMMAND [options]\n\nLogistic regression, from a table to a decision.\n\ncommands:",
+            "usage: oddsmith COMMAND [options]\n",
+            "Logistic regression, from a table to a decision.\n",
+            "commands:",
             *lines,
             f"\nExample:\n  oddsmith fit {COMMANDS['fit'].example}\n",
             "For a command's options, run: oddsmith COMMAND --help",

@@ -31,7 +31,7 @@ def run(options: Namespace) -> Result:
             if remarks
             else []
         )
-        return [Section(title, [grid_of(shown.drop("note")), rest]), *notes]
+        return [Section(title, [grid_of(shown.drop("note"), elastic="values"), rest]), *notes]
 
     return answer(
         options, summary, lambda: {"describe": columns, "rows": table.frame.height, "notes": table.notes}

@@ -51,7 +51,7 @@ def split_of(options: Namespace) -> Split | str | None:
     if given is not None and not set(given) <= set("0123456789./,% -"):
         if options.by or options.time:
             raise DataError(
-                f"The column {given} already gives each row's part, so --by and --time can't divide the rows. "
+                f"The column {given} gives each row's part, so --by and --time can't divide the rows. "
                 "Leave them out, or give shares: --split 60/20/20"
             )
         return given

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from oddsmith.base.errors import OddsmithError
 from oddsmith.base.progress import announce
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import answer
@@ -17,10 +18,19 @@ from oddsmith.present.summary_model import has_confusion, model_sections
 def model_answer(model: Model, options: Namespace) -> Result:
     """The model is saved first, so that a mistake in what to show can't cost the fit."""
     remarks = write_outputs(model, options)
+    try:
+        return _answer(model, options, remarks)
+    except OddsmithError as error:
+        for remark in remarks:
+            error.add_note(remark)
+        raise
+
+
+def _answer(model: Model, options: Namespace, remarks: list[str]) -> Result:
     steps = dict(options.step)
     interval = getattr(options, "interval", None)
     calls: dict[str, Callable[[], pl.DataFrame]] = {
-        "coefficients": lambda: model.coefficients(interval or "wald"),
+        "coefficients": lambda: model.coefficients(interval) if interval else model.coefficients(),
         "effects": model.effects,
         "whole_model": model.whole_model,
         "odds_ratios": lambda: model.odds_ratios(steps),

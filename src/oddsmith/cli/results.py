@@ -9,7 +9,7 @@ from oddsmith.present.sections import Section, as_text, printable
 
 
 class Result(NamedTuple):
-    """Sections to lay out, bytes to pass on as they are, or a call that writes. Remarks go to standard error."""
+    """Sections to lay out, finished bytes, or a call that writes. Remarks go to standard error."""
 
     output: Sequence[Section] | bytes | Callable[[], None]
     remarks: Sequence[str] = ()

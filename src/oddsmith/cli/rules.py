@@ -1,5 +1,6 @@
 """The options that go with --rule."""
 
+import os
 from argparse import Namespace
 from typing import Any
 
@@ -11,6 +12,11 @@ from oddsmith.decision.thresholds import share
 
 def rule_keywords(options: Namespace) -> dict[str, Any]:
     return {"confidence": options.confidence, "among": options.among, "prevalence": options.prevalence}
+
+
+def is_cost_matrix(rule: str) -> bool:
+    """Such a rule names labels, so only the model can check it."""
+    return "->" in rule or os.path.isfile(rule)
 
 
 def check_rule(
@@ -26,11 +32,13 @@ def check_rule(
                     f'{option(name, value)} goes with a rule. Add one, such as --rule "recall >= 0.9".'
                 )
         return
+    if is_cost_matrix(options.rule):
+        return
     rule = read_rule(options.rule)
     if options.confidence is not None:
         share(options.confidence, "confidence", 0.95)
         if not isinstance(rule, Limit | Band):
             raise RuleError(
-                f'A confidence goes with a limit on recall, fpr or precision, and the rule is "{options.rule}". '
+                f'A confidence needs a limit on recall, fpr or precision, not "{options.rule}". '
                 "Leave --confidence out, or give such a limit."
             )

@@ -29,7 +29,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         return _run(arguments)
     except OddsmithError as error:
-        tell(f"Error: {error}")
+        tell("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]))
         return MISTAKE
     except MemoryError:
         tell("Error: This needs more memory than is free. Use fewer rows or columns.")

@@ -74,7 +74,7 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 3 - tail]}...{text[-tail:]}"
 
 
-def grid_of(table: pl.DataFrame) -> Grid:
+def grid_of(table: pl.DataFrame, elastic: str | None = None) -> Grid:
     """Any of the product's tables, under its own column names. Columns that are all null are left out."""
     first, *others = table.get_columns()
     columns = [first, *(series for series in others if series.null_count() < max(table.height, 1))]
@@ -84,7 +84,9 @@ def grid_of(table: pl.DataFrame) -> Grid:
         texts.append([UNDEFINED if value is None else form(value) for value in series.to_list()])
     align = "".join(">" if series.dtype.is_numeric() else "<" for series in columns)
     keys = min(max(len(align) - len(align.lstrip("<")), 1), 2)
-    return Grid([series.name for series in columns], list(zip(*texts, strict=True)), align, keys)
+    header = [series.name for series in columns]
+    place = header.index(elastic) if elastic in header else None
+    return Grid(header, list(zip(*texts, strict=True)), align, keys, place)
 
 
 def _format_of(series: pl.Series) -> Format:

@@ -5,21 +5,26 @@ import sys
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 
 WIDEST = 100
+_NARROWEST_COLUMN = 14
 _INDENT, _GAP = "  ", "  "
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A table of finished text. `align` has "<" or ">" for each column; the first `keys` name the row."""
+    """A table of finished text. `align` has "<" or ">" for each column; the first `keys` name the row.
+
+    In a narrow terminal the text of the `elastic` column runs on to further lines.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     align: str
     keys: int = 1
+    elastic: int | None = None
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,7 @@ def _lines(block: Block, width: int) -> list[str]:
     if isinstance(block, str):
         return _wrapped(block, width, _INDENT, _INDENT)
     if isinstance(block, Grid):
-        return list(_grid_lines(block, width))
+        return list(_grid_lines(_squeezed(block, width), width))
     room = max(len(label) for label, _ in block.items)
     lines = []
     for label, text in block.items:
@@ -104,6 +109,20 @@ def _cells_wide(text: str) -> int:
         return len(text)
     visible = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
     return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in visible)
+
+
+def _squeezed(grid: Grid, width: int) -> Grid:
+    if (place := grid.elastic) is None:
+        return grid
+    columns = zip(grid.header, *grid.rows, strict=True)
+    sizes = [max(_cells_wide(_shown(text)) for text in column) for column in columns]
+    room = max(width - (sum(sizes) - sizes[place]) - len(_GAP) * len(sizes), _NARROWEST_COLUMN)
+    rows = []
+    for row in grid.rows:
+        first, *rest = _wrapped(row[place], room, "", _INDENT) or [""]
+        rows.append([*row[:place], first, *row[place + 1 :]])
+        rows += [[line if column == place else "" for column in range(len(row))] for line in rest]
+    return replace(grid, rows=rows)
 
 
 def _grid_lines(grid: Grid, width: int) -> Iterator[str]:
@@ -120,7 +139,8 @@ def _grid_lines(grid: Grid, width: int) -> Iterator[str]:
         if number:
             yield ""
         for cells in zip(*(columns[place] for place in places), strict=True):
-            yield (_INDENT + _GAP.join(cells)).rstrip()
+            if line := (_INDENT + _GAP.join(cells)).rstrip():
+                yield line
 
 
 def _folds(sizes: Sequence[int], keys: int, width: int) -> list[list[int]]:

@@ -106,9 +106,11 @@ def _threshold(evidence: Evidence) -> list[Section]:
     model = evidence.model
     if model.choice is None:
         return []
-    scores = model.scores("validation") if "validation" in evidence.rows else None
-    if scores is None and not isinstance(model.source, Record) and "fold" in (model.choice.chosen_on or ""):
-        scores = model.scores("out-of-fold")
+    chosen_on, scores = model.choice.chosen_on or "", None
+    if not isinstance(model.source, Record):
+        part = next((part for part in ("out-of-fold", *model.parts[1:]) if part in chosen_on), None)
+        scores = None if part is None else model.scores(part)
     # Where the last split made the choice, its decisions follow in full.
-    is_repeated = evidence.confusion is not None and evidence.last in (model.choice.chosen_on or "")
+    last = "fitted" if evidence.last == evidence.fitted else evidence.last
+    is_repeated = evidence.confusion is not None and chosen_on.startswith(f"the {last} rows")
     return [choice_section(model.choice, scores, outcome=not is_repeated)]

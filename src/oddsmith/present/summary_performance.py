@@ -141,7 +141,8 @@ def _unscored(evidence: Evidence, scores: Scores | None) -> str | None:
     count = evidence.measures["unscored"][-1]
     if not count or (scores is not None and scores.unscored_events):
         return None
-    return f"These figures leave out {counted(count, 'row')} that couldn't be scored."
+    why = "with missing values" if evidence.last == "train" else "that couldn't be scored"
+    return f"These figures leave out {counted(count, 'row')} {why}."
 
 
 def _many_labels(evidence: Evidence, cells: Any) -> list[Block | None]:
@@ -153,7 +154,7 @@ def _many_labels(evidence: Evidence, cells: Any) -> list[Block | None]:
     by_label = [
         [name, *_label_figures(evidence, cells, place)] for name, place in zip(names, places, strict=True)
     ]
-    header = ["Label", "Missed", "Recall", "Precision", "AUC"][: len(by_label[0])]
+    header = ["Label", "Recall", "Precision", "AUC"][: len(by_label[0])]
     right, total = np.trace(cells[:, : len(labels)]), totals.sum()
     accuracy = with_interval(divide(right, total), *_accuracy_interval(evidence, right, total), rate)
     sentence = (
@@ -163,7 +164,7 @@ def _many_labels(evidence: Evidence, cells: Any) -> list[Block | None]:
     cut = f"Only the {MOST_LABELS} commonest of {len(labels):,} labels are shown." * (
         len(labels) > MOST_LABELS
     )
-    return [grid, Grid(header, by_label, "<><<<"[: len(header)]), sentence, cut, _unscored(evidence, None)]
+    return [grid, Grid(header, by_label, "<" * len(header)), sentence, cut, _unscored(evidence, None)]
 
 
 def _share_interval(evidence: Evidence, hits: float, trials: float, among: Any) -> Interval:
@@ -188,7 +189,6 @@ def _label_figures(evidence: Evidence, cells: Any, place: int) -> list[str]:
     recall = _share_interval(evidence, right, actual, lambda labels, _: labels == place)
     precision = _share_interval(evidence, right, decided, lambda _, decisions: decisions == place)
     figures = [
-        amount(actual - right),
         with_interval(divide(right, actual), *recall, rate),
         with_interval(divide(right, decided), *precision, rate),
     ]

@@ -100,7 +100,7 @@ def _ranking(scores: Scores) -> Section:
     rows = [
         (TITLES[name], decimals(figures[name]), between(*ends, decimals)) for name, ends in intervals.items()
     ]
-    return Section("Over all thresholds", [Grid(("Measure", "Estimate", "95% interval"), rows, "<><")])
+    return Section("Over all thresholds", [_estimates(rows)])
 
 
 def choice_section(choice: Choice, chosen_on: Scores | None = None, *, outcome: bool = True) -> Section:
@@ -172,7 +172,7 @@ def outcome_blocks(
     ]
     names = (label_text(labels[0]), label_text(labels[1]))
     return [
-        Grid(("Measure", "Estimate", "95% interval"), rows, "<><"),
+        _estimates(rows),
         _restated(figures),
         describe_counts(counts, names, unscored_events),
     ]
@@ -182,30 +182,35 @@ def _restated(figures: Mapping[str, Any]) -> str | None:
     if figures.get("prevalence") is None:
         return None
     return (
-        f"Precision and accuracy in the table are restated for a field where {stated(figures['prevalence'])} of "
-        f"rows are events. There, always answering the commoner label gives {rate(figures['baseline_accuracy'])}."
+        f"Precision and accuracy are restated above for a field where {stated(figures['prevalence'])} of "
+        f"rows are events, so that always answering the commoner label gives "
+        f"{rate(figures['baseline_accuracy'])}. The counts are those of these rows."
     )
 
 
-def _counts_blocks(key: str, names: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> list[Block | None]:
-    def estimate(row: Mapping[str, Any], name: str) -> str:
-        return with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"], rate).replace(
-            "% to ", " to "
-        )
+def _estimates(rows: Sequence[tuple[str, str, str]]) -> Grid:
+    """Each measure's title, value and interval. Without any interval there is no column for them."""
+    count = 3 if any(interval for _, _, interval in rows) else 2
+    return Grid(("Measure", "Estimate", "95% interval")[:count], [row[:count] for row in rows], "<><"[:count])
 
-    header = (key, "Caught (TP)", "False alarms (FP)", "Missed (FN)", "Cleared (TN)")
-    counts = [
-        [name, *(amount(row[cell]) for cell in Counts._fields)] for name, row in zip(names, rows, strict=True)
-    ]
-    rates = [
-        [name, *(estimate(row, each) for each in _RATES), rate(row["baseline_accuracy"])]
-        for name, row in zip(names, rows, strict=True)
-    ]
-    titles = (key, "Recall", "Precision", "False-alarm rate", "Accuracy", "Always the commoner")
+
+def _counts_blocks(key: str, names: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> list[Block | None]:
+    def in_percent(share: float | None) -> str:
+        return rate(share).removesuffix("%")
+
+    def estimate(row: Mapping[str, Any], name: str) -> str:
+        return with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"], in_percent)
+
+    counts, rates = [], []
+    for name, row in zip(names, rows, strict=True):
+        cells = [amount(row[cell]) for cell in Counts._fields]
+        counts.append([name, *cells, estimate(row, "accuracy"), in_percent(row["baseline_accuracy"])])
+        rates.append([name, *(estimate(row, each) for each in ("recall", "precision", "fpr"))])
     return [
-        Grid(header, counts, "<>>>>"),
-        Grid(titles, rates, "<<<<<>"),
-        "95% intervals are in brackets.",
+        Grid((key, "TP", "FP", "FN", "TN", "Accuracy %", "Baseline %"), counts, "<>>>><>"),
+        Grid((key, "Recall %", "Precision %", "False alarms %"), rates, "<<<<"),
+        "TP are events caught, FP false alarms and FN events missed. The baseline is the accuracy of always "
+        "answering the commoner label. In brackets are 95% intervals.",
         _restated(rows[0]) if rows else None,
     ]
 

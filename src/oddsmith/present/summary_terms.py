@@ -53,6 +53,7 @@ def terms_section(model: Model, steps: Mapping[str, Step] | None = None) -> Sect
     owned = _owned_variables(model, [effect["place"] for effect in leading])
     ratios = _ratios(model, [name for names in owned for name in names], steps or {})
 
+    groups = {group.name for group, _ in model.equations.encoding.groups}
     lines: list[list[str]] = []
     shown, is_cut = 0, False
     for effect, names in zip(leading, owned, strict=True):
@@ -60,32 +61,27 @@ def terms_section(model: Model, steps: Mapping[str, Step] | None = None) -> Sect
             break
         own = ratios.filter(pl.col("variable").is_in(names))
         lines += _term_lines(model, effect, own, tested)
-        shown, is_cut = shown + 1, is_cut or own.height > MOST_RATIOS
-    header = [
-        "Term",
-        "Change",
-        "Odds ratio",
-        *(["95% interval", "Chi-square", "p-value"] if tested else ["Importance"]),
-    ]
+        shown, is_cut = shown + 1, is_cut or own.height > MOST_RATIOS or effect["term"] in groups
+    figures = ["95% interval", "Chi-sq", "p-value"] if tested else ["Importance"]
+    grid = Grid(["Term", "Change", "Odds ratio", *figures], lines, "<<><>>" if tested else "<<>>", elastic=1)
     return Section(
         "Terms, most important first",
         [
-            Grid(header, lines, "<<><>>" if tested else "<<>>") if lines else None,
-            f"{_meaning(model)} {_TESTS if tested else _IMPORTANCE}" if lines else None,
+            *([grid, _legend(model, tested)] if lines else []),
             _left_out(ranked.height - unused - shown, unused, is_cut),
             _whole_model(model),
         ],
     )
 
 
-_TESTS = "Each whole term has a likelihood-ratio test."
-_IMPORTANCE = "Importance is the standard deviation of the term's part of the logit."
-
-
-def _meaning(model: Model) -> str:
+def _legend(model: Model, tested: bool) -> str:
+    raised = "a higher label" if model.event is None else label_text(model.event)
+    odds = f"A ratio above 1 raises the odds of {raised}."
     if model.kind == "multinomial":
-        return f"The odds are those of the label named, against {label_text(model.labels[0])}."
-    return f"A ratio above 1 raises the odds of {'a higher label' if model.event is None else label_text(model.event)}."
+        odds = f"The odds are those of the label named, against {label_text(model.labels[0])}."
+    if tested:
+        return f"{odds} Chi-sq is the likelihood-ratio test of a whole term."
+    return f"{odds} Importance is the standard deviation of a term's part of the logit."
 
 
 def _owned_variables(model: Model, places: list[int]) -> list[list[str]]:
@@ -125,7 +121,7 @@ def _term_lines(model: Model, effect: Row, ratios: pl.DataFrame, tested: bool) -
         for row in strongest.to_dicts()
     ]
     if strongest.height < ratios.height:
-        changes.append((f"and {ratios.height - strongest.height:,} more", "", ""))
+        changes.append((f"and {ratios.height - strongest.height:,} weaker", "", ""))
     test = (
         [decimals(effect["statistic"], 1), p_value(effect["p_value"])]
         if tested
@@ -150,7 +146,7 @@ def _change(row: Row, named: bool) -> str:
         contrast = f"per {significant(float(contrast[4:]), 1 if float(contrast[4:]) % 1 == 0 else 6)}"
     label = f"{shortened(row['level'], 14)}: " if "level" in row else ""
     variable = f"{shortened(row['variable'], 14)} " if named else ""
-    setting = f", at {shortened(row['at'], 24)}" if row["at"] else ""
+    setting = f", at {shortened(row['at'].replace(' = ', '='), 30)}" if row["at"] else ""
     return f"{label}{variable}{shortened(contrast, 28)}{setting}"
 
 
@@ -181,7 +177,7 @@ def _left_out(weaker: int, unused: int, is_cut: bool) -> str | None:
         way = (
             "add --show effects,odds-ratios" if on_command_line.get() else "call effects() and odds_ratios()"
         )
-        sentences.append(f"To see every term and level, {way}.")
+        sentences.append(f"To see everything, {way}.")
     return " ".join(sentences) or None
 
 

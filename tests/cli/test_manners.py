@@ -1,0 +1,147 @@
+"""Mistakes, help, pipes, signals and progress."""
+
+import shlex
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from oddsmith.base.progress import announce, count_pass
+from oddsmith.cli import progress
+from oddsmith.cli.arguments import COMMANDS, parse
+
+PROGRAM = [sys.executable, "-m", "oddsmith"]
+FIT = "fit credit.csv Status --event bad"
+# No such file exists, so a mistake that is reported with it was found before any reading.
+EARLY = "fit absent.csv y"
+
+STALLED = """
+import signal, time
+from oddsmith.base.progress import announce
+from oddsmith.cli import fit, main
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background starts without it.
+fit.fit = lambda *arguments, **keywords: (announce("Stalling"), time.sleep(60))
+main()
+"""
+
+MISTAKES = {
+    "fitt": "The nearest is fit",
+    "fit credit.csv": "Missing FORMULA",
+    "fit credit.csv Status ~ Age": "Put quotes around a formula",
+    "fit credit.csv Status": "--event bad",
+    "fit credit.csv Statos": "Status",
+    "fit credt.csv Status": "credit.csv",
+    f"{FIT} --wieghts Time": "The nearest is --weights",
+    f"{FIT} --keep 5,6": "goes with images",
+    f"{FIT} --save credit.csv": "is an input",
+    f"{EARLY} --save a.json --report ./A.json": "--save and --report both name",
+    f"{EARLY} --report nowhere/a.html": "doesn't exist",
+    f"{EARLY} --show effects --output a.docx": ".csv",
+    f"{EARLY} --output a.csv": "exactly one with --show",
+    f"{EARLY} --show coefs": "Choose from coefficients",
+    f"{EARLY} --rule 'recal > .9'": "recall >= 0.9",
+    f"{EARLY} --rule 'recall >= 0.9' --confidence 0.95": "--split 60/20/20",
+    f"{EARLY} --rule 'recall >= 0.9' --split 60/20/20 --confidence 95": "0.95",
+    f"{EARLY} --rule 'max f1' --split 60/20/20 --confidence 0.95": "needs a limit",
+    f"{EARLY} --confidence 0.95": "goes with a rule",
+    f"{EARLY} --strength 2": "--penalty ridge",
+    f"{EARLY} --penalty ridge --mix 0.5": "--penalty elastic-net",
+    f"{EARLY} --split 60/30/20": "sum to 110",
+    f"{EARLY} --split part --by person": "give shares",
+    f"{EARLY} --seed -1": "whole number from 0",
+    f"{EARLY} --group pixel=28by28": "pixel=28x28",
+    "threshold scores.csv --label y": "--logit",
+    "threshold scores.csv --label y --probability z": "--logit",
+    "threshold scores.csv --label y --logit z --at 0.3;0.5": "isn't a number",
+    "threshold scores.csv --label y --logit z --show costs": "--costs",
+    "decide credit.json --rule 'max f1'": "--data",
+    "decide credit.json --rule 0.3 --save credit.json": "is an input",
+    "predict credit.csv credit.json": "credit.csv",
+    "predict credit.json scores.csv": "Age",
+    "predict credit.json credit.csv --output credit.csv": "is an input",
+    "export credit.json --to onnx": "--output",
+    "export credit.json --to cobol": "javascript",
+}
+
+
+@pytest.mark.parametrize(("line", "hint"), MISTAKES.items())
+def test_a_mistake_gives_the_next_step_and_changes_nothing(oddsmith, folder, line, hint):
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    ran = oddsmith(line)
+    assert (ran.status, ran.out) == (2, "")
+    assert hint in ran.err
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_an_error_spells_out_escapes(oddsmith, folder):
+    (folder / "odd.csv").write_text("y,x\n" + "\x1b[2Ja,1\nb,2\n" * 5)
+    ran = oddsmith("fit odd.csv y")
+    assert "\\x1b[2Ja" in ran.err
+    assert "\x1b" not in ran.err
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_has_an_example_that_parses(name, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        parse([name, "--help"])
+    example = capsys.readouterr().out.partition("Example:\n")[2].partition("\n\n")[0]
+    assert parse([*shlex.split(example.replace("\\\n", ""))[1:], "--json"]).command == name
+
+
+def imported_by(line):
+    words = [sys.executable, "-X", "importtime", *PROGRAM[1:], *line.split()]
+    report = subprocess.run(words, capture_output=True, text=True, check=True).stderr
+    return {row.rpartition("|")[2].strip().partition(".")[0] for row in report.splitlines()}
+
+
+def test_only_what_is_needed_is_imported(folder):
+    assert imported_by("fit --help") & {"argparse", "numpy", "polars"} == {"argparse"}
+    assert imported_by(FIT) & {"numpy", "numba", "scipy", "pandas", "altair", "jinja2"} == {"numpy"}
+
+
+def test_a_closed_pipe_is_quiet(folder):
+    words = [*PROGRAM, "predict", "credit.json", "credit.csv", "--quiet"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_ctrl_c_stops_a_command_that_has_shown_progress(folder):
+    with subprocess.Popen(
+        [
+            sys.executable,
+            "-c",
+            STALLED,
+            "fit",
+            "credit.csv",
+            "Status",
+            "--event",
+            "bad",
+            "--save",
+            "new.json",
+        ],
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        assert process.stderr.readline().startswith("Stalling")
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == ("Stopped.\n", 130)
+    assert not (folder / "new.json").exists()
+
+
+def test_progress_shows_only_on_long_work(monkeypatch, capsys):
+    with progress.showing_progress():
+        announce("Brief")
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    with progress.showing_progress():
+        announce("Fitting")
+        count_pass()
+        count_pass()
+        seen, deadline = "", time.monotonic() + 20
+        while not seen and time.monotonic() < deadline:
+            time.sleep(0.05)
+            seen = capsys.readouterr().err
+    assert seen.startswith("Fitting, 2 passes (")
+    assert "\r" not in seen

@@ -1,0 +1,208 @@
+import io
+import runpy
+import sqlite3
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import oddsmith as od
+
+FIT = 'fit credit.csv "Status ~ Age + Income + Records" --event bad'
+
+
+def by(key, rows):
+    return {row[key]: row for row in rows}
+
+
+def test_fit_gives_the_numbers_of_r(oddsmith):
+    found = oddsmith('fit credit.csv "Status ~ ." --event bad --json').json
+    records = by("term", found["coefficients"])["Records[yes]"]
+    assert (records["estimate"], records["std_error"]) == pytest.approx((1.8183995, 0.10947376))
+    assert by("term", found["effects"])["Income"]["statistic"] == pytest.approx(119.61333)
+    assert found["whole_model"][0]["log_likelihood"] == pytest.approx(-1682.095491)
+    assert (found["measures"][0]["n"], found["notes"][0]["kind"], found["choice"]) == (
+        4039,
+        "dropped_rows",
+        None,
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "keywords"),
+    [
+        (
+            "--missing indicator --split 70/30 --seed 3",
+            {"missing": "indicator", "split": (70, 30), "seed": 3},
+        ),
+        ("--split 60/20/20 --by Price", {"split": od.Split((60, 20, 20), by="Price")}),
+        ("--split 60/20/20 --time Price", {"split": od.Split((60, 20, 20), time="Price")}),
+        ("--weights Time --offset Seniority", {"weights": "Time", "offset": "Seniority"}),
+        ("--penalty firth", {"penalty": "firth"}),
+        ("--penalty ridge --strength 50 --no-standardize", {"penalty": od.Ridge(50, standardize=False)}),
+        ("--penalty elastic-net --strength 50 --mix 0.2", {"penalty": od.ElasticNet(50, 0.2)}),
+    ],
+)
+def test_fit_passes_each_option_on(oddsmith, words, keywords):
+    model = od.fit("credit.csv", "Status ~ Age + Income + Records", event="bad", **keywords)
+    assert oddsmith(f"{FIT} {words} --json").json["coefficients"] == model.coefficients().to_dicts()
+
+
+def test_the_main_job_saves_what_python_would(oddsmith):
+    ran = oddsmith(
+        f'{FIT} --missing indicator --split 60/20/20 --rule "recall >= 0.9" --confidence 95% --recalibrate '
+        "--save new.json --report new.html"
+    )
+    model = od.fit(
+        "credit.csv", "Status ~ Age + Income + Records", event="bad", missing="indicator", split=(60, 20, 20)
+    )
+    model = model.recalibrate().decide("recall >= 0.9", confidence=0.95)
+    assert ran.words == " ".join(str(model).split())
+    assert_frame_equal(od.load("new.json").predict("credit.csv"), model.predict("credit.csv"))
+    assert "Records" in Path("new.html").read_text()
+    assert "Guarantee With 95% confidence" in oddsmith("show new.json").words
+
+
+def test_full_tables_steps_and_profile_intervals(oddsmith):
+    model = od.fit("credit.csv", "Status ~ Age + Income + Records", event="bad")
+    profile = oddsmith(f"{FIT} --interval profile --json").json["coefficients"]
+    assert profile == model.coefficients("profile").to_dicts() != model.coefficients().to_dicts()
+    words = oddsmith(f"{FIT} --step income=50 --step Age=30:40 --show coefficients").words
+    assert all(part in words for part in ("Income per 50", "Age 30 to 40", "std_error", "Intercept"))
+    oddsmith(f"{FIT} --show effects --output effects.parquet")
+    assert_frame_equal(pl.read_parquet("effects.parquet"), model.effects())
+
+
+def test_a_rule_that_fails_after_the_fit_writes_nothing(oddsmith, folder):
+    ran = oddsmith(f'{FIT} --split 60/20/20 --rule "recall >= 0.99" --save new.json')
+    assert (ran.status, ran.out, (folder / "new.json").exists()) == (2, "", False)
+    assert "The model was fitted" in ran.err
+    assert "--missing indicator" in ran.err
+
+
+def test_a_mistake_in_what_to_show_keeps_the_model(oddsmith):
+    ran = oddsmith(f"{FIT} --step Agee=10 --save new.json")
+    assert (ran.status, od.load("new.json").event) == (2, "bad")
+    assert "Saved the model" in ran.err
+
+
+def test_a_spreadsheet_export_on_standard_input(oddsmith, monkeypatch):
+    text = pl.read_csv("credit.csv").write_csv(separator=";", line_terminator="\r\n")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode("utf-16"))))
+    assert oddsmith(FIT.replace("credit.csv", "-")).words == oddsmith(FIT).words
+
+
+def test_decide_by_a_number_and_on_rows(oddsmith):
+    assert oddsmith("decide credit.json --rule 0.31 --save lenient.json --json").json["choice"]["tp"] is None
+    scored = od.load("lenient.json").predict("credit.csv").drop_nulls("probability")
+    assert ((scored["probability"] >= 0.31) == (scored["decision"] == "bad")).all()
+    assert oddsmith("show lenient.json --json").json["confusion"] is None
+    ran = oddsmith('decide credit.json --rule "alarms <= 100" --data credit.csv --json')
+    assert 90 <= ran.json["choice"]["tp"] + ran.json["choice"]["fp"] <= 100
+    assert "Nothing was saved" in ran.err
+
+
+def test_evaluate_counts_what_predict_decides(oddsmith):
+    table = pl.read_csv("credit.csv").head(1000)
+    table.rename({"Status": "truth"}).write_csv("some.csv")
+    table = table.hstack(od.load("credit.json").predict(table)).drop_nulls("decision")
+    found = oddsmith("evaluate credit.json some.csv --label truth --per Records --show lift --json").json
+    counted = table.group_by("Status", "decision").len().rows()
+    assert {(row["actual"], row["predicted"], row["count"]) for row in found["confusion"]} == set(counted)
+    missed = table.filter(Status="bad", decision="good", Records="yes").height
+    assert by("Records", found["groups"])["yes"]["fn"] == missed
+    assert by("measure", found["intervals"])["auc"]["lower"] < found["measures"][0]["auc"]
+    assert len(found["lift"]) == 10
+    assert "flatter" not in oddsmith("evaluate credit.json some.csv --label truth --at 0.2,0.3").words
+    assert "flatter" in oddsmith("evaluate credit.json credit.csv --report judged.html").words
+    assert Path("judged.html").exists()
+
+
+def test_predict_keeps_the_cells_as_written(oddsmith):
+    lines = [
+        "id,JOB,Records,Income,Age,remark",
+        "007,fixed,no,1.50e2,30,NA",
+        "008,pilot,no,150,30,=1+1",
+        "009,fixed,no,150,300,",
+    ]
+    Path("new.csv").write_text("\n".join(lines))
+    ran = oddsmith("predict credit.json new.csv")
+    out = pl.read_csv(ran.out.encode(), infer_schema=False)
+    assert out.columns == [*lines[0].split(","), "probability", "decision", "problem"]
+    assert out.row(0)[:6] == tuple(lines[1].split(","))
+    assert out.row(1)[5:8] == ("'=1+1", None, None)
+    assert "pilot" in out["problem"][1]
+    assert ran.err.splitlines()[-1] == "3 rows, 2 problems: 1 not scored, 1 scored but flagged."
+    assert oddsmith("predict credit.json new.csv --json").json["predict"][1]["probability"] is None
+
+
+def test_predict_never_replaces_a_column(oddsmith):
+    pl.read_csv("credit.csv").with_columns(Decision=pl.lit("mine")).write_csv("new.csv")
+    ran = oddsmith("predict credit.json new.csv --output scored.csv")
+    out = pl.read_csv("scored.csv")
+    assert out.columns[-4:] == ["Decision", "new_probability", "new_decision", "new_problem"]
+    assert (set(out["Decision"]), ran.out) == ({"mine"}, "")
+    assert "new_decision" in ran.err
+
+
+@pytest.mark.parametrize(("words", "kind"), [("", "multinomial"), ("--ordered rent,priv,owner", "ordinal")])
+def test_more_than_two_labels(oddsmith, words, kind):
+    homes = pl.read_csv("credit.csv").filter(pl.col("Home").is_in(["rent", "priv", "owner"]))
+    homes.write_csv("homes.csv")
+    homes.head(500).write_csv("some.csv")
+    assert oddsmith(f'fit homes.csv "Home ~ Age" {words} --save homes.json --json').json["kind"] == kind
+    assert (
+        "always answering owner" in oddsmith("evaluate homes.json some.csv --event rent --per Records").words
+    )
+    assert "probability_priv" in oddsmith("predict homes.json some.csv").out
+    decided = oddsmith('decide homes.json --rule "cost rent->*=1000" --save wary.json')
+    assert "1,000" in decided.words
+    assert set(od.load("wary.json").predict("some.csv")["decision"]) == {"rent"}
+
+
+def test_images_and_flat_groups_agree(oddsmith):
+    random = np.random.default_rng(0)
+    labels, pixels = random.integers(4, 7, 300), random.integers(0, 100, (300, 2, 3), dtype=np.uint8)
+    pixels[:, 1, 1] += (labels == 6).astype(np.uint8) * 40
+    np.save("images.npy", pixels)
+    np.save("labels.npy", labels)
+    flat = pl.DataFrame(pixels.reshape(300, 6), [f"pixel{n}" for n in range(6)]).with_columns(label=labels)
+    flat.filter(pl.col("label") > 4).write_csv("flat.csv")
+    source = "--labels labels.npy --keep 5,6"
+    from_images = oddsmith(f'fit images.npy "label ~ pixel" {source} --save images.json').words
+    assert from_images == oddsmith('fit flat.csv "label ~ pixel" --group pixel=2x3').words
+    assert oddsmith(f"screen images.npy label {source} --json").json["screen"][0]["term"] == "pixel_5"
+    first = pl.read_csv(oddsmith(f"predict images.json images.npy {source}").out.encode())
+    second = pl.read_csv(oddsmith("predict images.json flat.csv --group pixel=2x3").out.encode())
+    assert_frame_equal(first, second.drop(f"pixel{n}" for n in range(6)))
+    assert "is an input" in oddsmith(f"fit images.npy label {source} --save labels.npy").err
+
+
+def test_describe_and_screen(oddsmith):
+    assert "Income number 381 351 6 to 959" in oddsmith("describe credit.csv").words
+    assert by("column", oddsmith("describe credit.csv --json").json["describe"])["Job"]["kind"] == "category"
+    assert "Not shown: 10 weaker columns" in oddsmith("screen credit.csv Status --event bad --top 3").words
+
+
+def test_exports_run(oddsmith):
+    row = {"Age": 30, "Income": 100, "Records": "yes", "Job": "fixed"}
+    expected = od.load("credit.json").predict([row])["probability"][0]
+    database = sqlite3.connect(":memory:")
+    database.row_factory = sqlite3.Row
+    database.execute("create table people as select 30 Age, 100 Income, 'yes' Records, 'fixed' Job")
+    query = oddsmith("export credit.json --to sql --dialect sqlite --table people").out
+    assert database.execute(query).fetchone()["probability"] == pytest.approx(expected)
+    database.close()
+    assert oddsmith("export credit.json --to python --output scorer.py").out == ""
+    assert runpy.run_path("scorer.py")["predict"](row)["probability"] == pytest.approx(expected)
+
+
+def test_worksheet_takes_negative_logits(oddsmith):
+    oddsmith(
+        "worksheet --output own.html --logits -1.25,0,2 --labels 0,1,1 --thresholds 0.4,0.8 --key key.html"
+    )
+    od.worksheet("same.html", logits=[-1.25, 0, 2], labels=[0, 1, 1], thresholds=[0.4, 0.8])
+    assert Path("own.html").read_bytes() == Path("same.html").read_bytes() != Path("key.html").read_bytes()

@@ -1,0 +1,90 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import oddsmith as od
+from oddsmith.cli.options import SCORE_TABLES
+
+FIVE = "threshold scores.csv --label y --logit z"
+
+
+def cells(row):
+    return row["tp"], row["fp"], row["fn"], row["tn"]
+
+
+def test_a_rule_chooses_among_the_thresholds_counted(oddsmith):
+    found = oddsmith(f'{FIVE} --at 0.3,0.5,0.7 --rule "min fn" --json').json
+    assert [cells(row) for row in found["at"]] == [(3, 1, 0, 1), (3, 0, 0, 2), (1, 0, 2, 2)]
+    assert found["choice"]["threshold"] == 0.5
+    assert oddsmith(f'{FIVE} --at 0.3,0.7 --rule "min fn" --json').json["choice"]["threshold"] == 0.3
+    words = oddsmith(f'{FIVE} --at 0.3,0.5,0.7 --rule "min fn"').words
+    assert "0.3 ties on misses and has one more false alarm" in words
+    assert "0.7 1 0 2 2" in words
+
+
+def test_changes_and_scales(oddsmith):
+    assert [row["row"] for row in oddsmith(f"{FIVE} --at 0.3,0.5 --show changes --json").json["changes"]] == [
+        1
+    ]
+    found = oddsmith("threshold scores.csv --label y --score z --at -0.5,0.5 --json").json
+    assert [cells(row) for row in found["at"]] == [(3, 1, 0, 1), (2, 0, 1, 2)]
+    assert oddsmith("threshold scores.csv --label y --score z --json").json["at"] is None
+    assert "Decisions" not in oddsmith("threshold scores.csv --label y --score z").words
+
+
+def test_never_raising_an_alarm(oddsmith):
+    Path("none.csv").write_text("y,p,n\n1,0,10\n0,0,90\n")
+    line = "threshold none.csv --label y --probability p --weights n"
+    found = oddsmith(f"{line} --json").json
+    assert (cells(found["at"][0]), found["at"][0]["precision"]) == ((0, 0, 10, 90), None)
+    assert found["measures"][0]["log_loss"] is None
+    words = oddsmith(line).words
+    assert "all 10 were missed" in words
+    assert "Accuracy is 90%; always answering 0 gives 90%" in words
+
+
+@pytest.fixture
+def sample(folder):
+    random = np.random.default_rng(1)
+    z = random.normal(size=600)
+    table = pl.DataFrame(
+        {"z": z, "other": z + random.normal(size=600), "y": z + random.logistic(size=600) > 0}
+    )
+    table = table.with_columns(person=np.arange(600) // 3, site=random.choice(["north", "south"], 600))
+    table.write_csv("sample.csv")
+    return table
+
+
+def test_every_table_is_printed_and_in_json(oddsmith, sample):
+    line = 'threshold sample.csv --label y --logit z --at 0.3,0.6 --costs "fn=5 fp=1" --show '
+    line += ",".join(SCORE_TABLES)
+    found, lines = oddsmith(f"{line} --json").json, oddsmith(line).out.lower().splitlines()
+    for name in SCORE_TABLES:
+        assert found[name.replace("-", "_")]
+        assert name.replace("-", " ") in lines
+    assert [row["cost"] for row in found["costs"]] == [5 * row["fn"] + row["fp"] for row in found["at"]]
+
+
+def test_subjects_groups_and_comparison(oddsmith, sample):
+    line = (
+        "threshold sample.csv --label y --logit z --by person --per site --compare other "
+        '--rule "recall >= 0.8" --confidence 0.9 --prevalence 0.05'
+    )
+    a, b = (od.scores("y", logit=name, by="person", table=sample) for name in ("z", "other"))
+    choices = [each.choose("recall >= 0.8", confidence=0.9, prevalence=0.05) for each in (a, b)]
+    found = oddsmith(f"{line} --json").json
+    assert found["choice"]["cut"] == choices[0].cut
+    assert found["compare"] == a.compare(b, thresholds=choices).to_dicts()
+    assert found["groups"] == a.at(choices[0], by="site", prevalence=0.05).to_dicts()
+    words = oddsmith(f"{line} --report scores.html").words
+    assert all(part in words for part in ("By site", "b is other", "5% of rows are events"))
+    assert Path("scores.html").exists()
+
+
+def test_a_long_table_is_cut_only_on_the_screen(oddsmith, sample):
+    line = "threshold sample.csv --label y --logit z --at 0.2,0.4,0.6,0.8 --show decisions"
+    assert "The first 2,000 of 2,400 rows" in oddsmith(line).words
+    oddsmith(f"{line} --output all.csv")
+    assert pl.read_csv("all.csv").height == 2400

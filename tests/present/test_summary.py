@@ -1,0 +1,169 @@
+import io
+import math
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from statsmodels.stats.proportion import proportion_confint
+
+import oddsmith as od
+from oddsmith.present.numerals import ratio
+from oddsmith.present.sections import Grid, Section, as_text
+from oddsmith.present.summary import summary_html
+from oddsmith.present.summary_terms import readable_step
+
+CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
+
+
+@pytest.fixture(autouse=True)
+def _narrow_terminal(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+
+
+@pytest.fixture(scope="module")
+def decided():
+    model = od.fit(CREDIT, "Status ~ .", event="bad", missing="indicator", split=(60, 20, 20))
+    return model.decide("recall >= 0.9", confidence=0.95)
+
+
+def words(thing):
+    text = str(thing)
+    assert max(map(len, text.splitlines())) <= 80
+    assert not re.search(r"\b(None|nan|null)\b", text)
+    return " ".join(text.split())
+
+
+def test_a_plain_fit():
+    model = od.fit(CREDIT, "Status ~ .", event="bad")
+    text = words(model)
+    assert "Event bad, against good Rows 4,039 used in the fit (415 left out)" in text
+    # R gives 1.8183995 with a standard error of 0.10947376, and a likelihood ratio of 289.58117.
+    assert "-- Records yes vs no 6.16 4.97 to 7.64 289.6 <0.0001" in text
+    per_unit = model.coefficients().filter(term="Assets")["estimate"][0]
+    assert f"Assets per 10,000 {math.exp(10_000 * per_unit):.3f}" in text
+    assert "on the fitted rows, which flatter" in text
+    assert f"always answering good gives {3013 / 4039:.1%}" in text
+
+
+def test_a_split_fit_with_a_guarantee(decided):
+    text, (tp, fp, fn, tn) = words(decided), decided.scores("test").counts(decided.choice)
+    assert text.startswith("Separation")
+    assert decided.choice.guarantee in text
+    assert f"Actually bad {tp} caught {fn} missed Actually good {fp} false alarms {tn} cleared" in text
+    assert "{:.1%} to {:.1%}".format(*proportion_confint(tp, tp + fn, method="wilson")) in text
+    assert len(re.findall(r"0\.\d{3} \(0\.\d{3} to 0\.\d{3}\)", text)) == 6
+    assert len(str(decided).splitlines()) < 100
+
+
+def test_a_loaded_model_shows_what_its_file_holds(decided, tmp_path):
+    decided.save(tmp_path / "model.json")
+    loaded = od.load(tmp_path / "model.json")
+    assert words(loaded).partition("Decisions")[2] == words(decided).partition("Decisions")[2]
+    assert words(loaded).partition(" Fit ")[0] == words(decided).partition(" Fit, ")[0]
+    assert "no rows to count" in words(loaded.decide(0.3))
+
+
+def test_a_choice_out_of_fold_keeps_its_own_outcome():
+    model = od.fit(CREDIT, "Status ~ Age + Records", event="bad").decide("max f1")
+    assert model.choice.outcome() in words(model)
+
+
+def test_a_review_band_has_its_column():
+    model = od.fit(CREDIT, "Status ~ Seniority + Records", event="bad", split=(60, 40))
+    model = model.decide("recall >= 0.9, fpr <= 0.05")
+    choice = model.choice
+    assert f"{choice.tp} caught {choice.fn - choice.review_events} missed {choice.review_events} " in words(
+        model
+    )
+
+
+def test_a_penalty_has_no_tests():
+    text = words(od.fit(CREDIT, "Status ~ .", event="bad", penalty=od.Lasso(100)))
+    assert "Importance" in text
+    assert "terms have no effect" in text
+    assert "Chi-sq" not in text
+
+
+@pytest.mark.parametrize("ordered", [None, ["rent", "priv", "owner"]])
+@pytest.mark.parametrize("by", [None, "Price"])
+def test_more_labels_have_intervals_too(ordered, by):
+    homes = pl.read_csv(CREDIT).filter(pl.col("Home").is_in(["rent", "priv", "owner"]))
+    model = od.fit(homes, "Home ~ Age + Income", ordered=ordered, split=od.Split((60, 40), by=by))
+    text, held = words(model), model.measures().row(1, named=True)
+    assert f"Accuracy is {1 - held['misclassification']:.1%} (" in text
+    assert f"always answering owner gives {1 - held['baseline_misclassification']:.1%}" in text
+    loss, lower, upper = map(float, re.search(r"Log loss \S+ (\S+) \((\S+) to (\S+)\)", text).groups())
+    assert loss - 0.1 < lower < loss == round(held["mean_log_loss"], 3) < upper < loss + 0.1
+
+
+def test_many_terms_levels_and_members_are_cut_short():
+    random = np.random.default_rng(0)
+    matrix, level = random.normal(size=(4000, 60)), random.integers(0, 40, 4000)
+    y = 2 * matrix[:, 41] + 3 * (level == 7) + random.logistic(size=4000) > 0
+    text = words(od.fit(matrix, y))
+    assert "-- x42 per 1" in text
+    assert "Not shown: 44 weaker terms" in text
+    text = words(
+        od.fit(pl.DataFrame({"y": y, "site": [f"s{each:02}" for each in level], "pixel": matrix}), "y")
+    )
+    assert "site s07 vs s00" in text
+    assert "and 34 weaker" in text
+    assert "pixel group of 60 columns" in text
+    assert "pixel_" not in text
+
+
+@pytest.mark.parametrize(
+    "formula", ["1", "0 + Job", "Age * Records", "Job:Time", "ns(Age, 3)", "Age + I(2 * Age)"]
+)
+def test_any_formula_has_a_summary(formula):
+    assert "Accuracy is" in words(od.fit(CREDIT, f"Status ~ {formula}", event="bad"))
+
+
+def test_scores_with_one_label_or_no_alarm():
+    assert "all 10 were missed" in words(od.scores([1] * 10 + [0] * 90, probability=[0.0] * 100))
+    assert "Only one label" in words(od.scores([0, 0, 0], logit=[1, 2, 3]))
+
+
+def test_users_text_stays_text(monkeypatch):
+    level = ["<script>[bold]", "\x1b[31m\u202e\u00e9\u4e2d"] * 20
+    model = od.fit({"y": ["<i>", "b", "b", "<i>", "b"] * 8, "x": level}, "y ~ x", event="<i>").decide(0.4)
+    for page in (summary_html(model), summary_html(model.scores()), summary_html(model.choice)):
+        assert set(re.findall(r"</?(\w+)", page)) <= {
+            "div",
+            "h4",
+            "p",
+            "ul",
+            "li",
+            "b",
+            "table",
+            "thead",
+            "tbody",
+            "tr",
+            "th",
+            "td",
+        }
+    assert "Actually &lt;i&gt;" in summary_html(model)
+    assert "\\x1b[31m\\u202e\u00e9\u4e2d" in str(model)
+    assert "[bold]" in str(model)
+    for encoding, letters in (("ascii", b"\\xe9\\u4e2d"), ("cp1252", b"\xe9\\u4e2d")):
+        monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding))
+        print(model, flush=True)
+        assert letters in sys.stdout.buffer.getvalue()
+
+
+def test_a_wide_table_continues_below_and_wide_letters_line_up():
+    grid = Grid(["key", "first", "second"], [["\u4e2d\u6587", "1", "2"]], "<>>")
+    assert as_text([Section("", [grid])], width=16).splitlines() == [
+        *["  key   first", "  ----  -----", "  \u4e2d\u6587      1", ""],
+        *["  key   second", "  ----  ------", "  \u4e2d\u6587       2"],
+    ]
+
+
+def test_steps_and_ratios_are_readable():
+    spans = [(0, 1), (18, 68), (0, 255), (6, 959), (0, 3e5), (0.01, 0.9), (0, 1e-6), (5, 5)]
+    assert [readable_step(*span) for span in spans] == [1, 1, 10, 100, 1e5, 0.1, 1e-7, 1]
+    values = [1.0021, 0.5, 6.1619, 99.99, 1234.5, 3e-7, math.inf, None]
+    assert list(map(ratio, values)) == ["1.002", "0.500", "6.16", "100", "1,234", "3e-07", "inf", "-"]
