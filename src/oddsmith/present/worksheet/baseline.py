@@ -72,7 +72,7 @@ def _meaning_blank() -> Blank:
             "Accuracy leaves misses out of the count": (
                 "Each miss does lower the accuracy. How far can it fall when events are this rare?"
             ),
-            "Accuracy pools both kinds of error, and the many 0s outweigh the few events": None,
+            "The many easy 0s outweigh the few events": None,
             "Its false alarms cancel out its misses": "Look at FP. Does this model ever raise an alarm?",
         },
     )

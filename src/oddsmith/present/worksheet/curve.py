@@ -43,14 +43,14 @@ def probability_blank(id: str, label: str, logit: float, slope: int = 1) -> Blan
             Mistake(1 / power, "Those are the odds. A probability is the odds divided by 1 plus the odds."),
         ]
     hint = f"Raise e to the power {signed(round(-product, 12) + 0)}, add 1, then divide 1 by the sum."
-    return Blank(id, "share", label, [answer], hint, mistakes)
+    return Blank(id, "share", label, [answer], hint, [each for each in mistakes if each.value != answer])
 
 
 def curve(exercise: Exercise) -> Curve:
     z = exercise.curve_logit
     asked = [(1, 0.0), (1, z), (10, z), (1_000, -z), (1_000, 0.0)]
     blanks = [
-        probability_blank(f"curve-{place}", f"Slope {slope:,}, z = {signed(logit)}. What is p?", logit, slope)
+        probability_blank(f"curve-{place}", f"Slope {slope:,} and z = {signed(logit)}", logit, slope)
         for place, (slope, logit) in enumerate(asked)
     ]
     zero = "The curve is steep there, but any slope times 0 is still 0. What does the formula give for 0?"

@@ -11,7 +11,7 @@ from typing import Any
 
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.words import counted, listed, option
-from oddsmith.decision.columns import as_floats, whole_number
+from oddsmith.decision.columns import as_numbers_array, whole_number
 from oddsmith.decision.scores import Scores, scores
 from oddsmith.decision.thresholds import number_text, sigmoid
 
@@ -78,9 +78,8 @@ def _numbers(values: Any, name: str) -> tuple[float, ...]:
         )
     if len(values) < 2:
         raise DataError(f"{name} has {counted(len(values), 'value')}. Give at least two, such as {example}.")
-    # Twelve digits drop the noise of arithmetic, as in 3 * 0.1, and adding 0 drops the sign of -0.
-    digits = 7 if str(getattr(values, "dtype", "")).lower() == "float32" else 12
-    numbers = tuple(float(f"{number:.{digits}g}") + 0 for number in as_floats(values, name))
+    # Through text, a float32 0.7 stays 0.7. Adding 0 drops the sign of -0.
+    numbers = tuple(float(str(number + 0)) for number in as_numbers_array(values, name))
     if any(map(math.isnan, numbers)):
         raise DataError(f"{name} has a missing value. Give a number in every place, such as {example}.")
     return numbers

@@ -19,15 +19,23 @@ function readings(kind, text) {
   if (!match) return [];
   const [, top, bottom, percent] = match;
   const value = top / (bottom ?? (percent ? 100 : 1));
-  if (kind === "share") return Number.isFinite(value) ? [value, ...(value > 1 && !bottom && !percent ? [value / 100] : [])] : [];
+  const isBare = !bottom && !percent;
+  if (!Number.isFinite(value)) return [];
+  if (kind === "share") return isBare && value > 1 ? [value, value / 100] : [value];
   const fits = kind === "count" ? Number.isInteger(value) && value >= 0 : value === 0 || value === 1;
-  return fits && !percent && !bottom ? [value] : [];
+  return fits && isBare ? [value] : [];
 }
 
 function agrees(kind, typed, value) {
   if (kind === "one" || kind === "many") return String(typed) === String(value);
   const tolerance = kind === "share" ? TWO_DECIMALS : 0;
   return value !== null && readings(kind, typed).some((reading) => Math.abs(reading - value) <= tolerance);
+}
+
+function isRight({ kind, answers, mistakes }, typed) {
+  // At a logit of -2.2, the formula's bottom is 10.03 and the answer is 10.0%: half the work mustn't pass for it.
+  const isHalfway = ({ value }) => value > 1 && !Number.isInteger(value) && agrees(kind, typed, value);
+  return answers.some((answer) => agrees(kind, typed, answer)) && !(kind === "share" && mistakes.some(isHalfway));
 }
 
 // Of the slips that give this answer, the one that best explains the neighbouring answers too.
@@ -62,7 +70,7 @@ function markProse(typed) {
 function mark(blank, typed, typedIn) {
   if (blank.kind === "prose") return markProse(typed);
   if (blank.kind in ASK_FOR && !readings(blank.kind, typed).length) return { state: "unread", reason: ASK_FOR[blank.kind] };
-  if (blank.answers.some((answer) => agrees(blank.kind, typed, answer))) return { state: "right", reason: "Right." };
+  if (isRight(blank, typed)) return { state: "right" };
   const advice = blank.kind === "share" ? shareAdvice(blank, typed) : blank.hint;
   return { state: "wrong", reason: likeliestMistake(blank, typed, typedIn)?.reason ?? advice };
 }

@@ -3,7 +3,7 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const byId = (id) => document.getElementById(id);
 
-// One entry for each blank, so that two tabs can't overwrite each other's other answers.
+// One entry for each blank, so that two tabs can't wipe out each other's work.
 const prefix = `oddsmith-worksheet:${document.body.dataset.sheet}:`;
 
 function withStorage(use) {
@@ -70,7 +70,7 @@ class Field {
     this.holder.dataset.state = this.note.dataset.state = state;
     this.control.setAttribute("aria-invalid", state === "wrong" || state === "unread");
     this.note.textContent = reason;
-    this.note.hidden = !reason || state === "right";
+    this.note.hidden = !reason;
     for (const echo of all(`[data-echo="${this.blank.id}"]`)) echo.textContent = this.typed;
   }
 }
