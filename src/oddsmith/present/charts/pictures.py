@@ -1,0 +1,235 @@
+"""Pictures of a model on images: each label's mean image, the pixels in use, and their weights."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Floats
+from oddsmith.data.levels import value_name
+from oddsmith.design.expressions import Column, columns_in
+from oddsmith.design.variables import Number
+from oddsmith.model.model import Model
+from oddsmith.model.scored import Scored
+from oddsmith.model.training import Training
+from oddsmith.present.charts.predictors import label_means, source_column
+from oddsmith.present.charts.style import EVENT, INK, OTHER, Spec, chart, layer
+from oddsmith.present.charts.subject import Subject
+
+MOST_PICTURES = 12
+_FEWEST_IN_A_MEAN = 5  # The mean of fewer images is too much like one of them.
+_SIDE, _TILE, _ACROSS = 224, 150, 5
+_WEIGHT_COLOURS = (OTHER, "#ffffff", EVENT)
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    address: str  # A PNG, as a data: address.
+
+
+@dataclass(frozen=True)
+class Images:
+    """The group of pixels that a model reads, whole or in part."""
+
+    subject: Subject
+    name: str
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, subject: Subject) -> "Images | None":
+        for group, _ in subject.model.equations.encoding.groups:
+            if _is_image(group.shape):
+                return cls(subject, group.name, group.shape)
+        for name in dict.fromkeys(name for name, _ in _members(subject.model)):
+            series = source_column(subject.first_scores, name)
+            if series is not None and isinstance(series.dtype, pl.Array) and _is_image(series.dtype.shape):
+                return cls(subject, name, tuple(series.dtype.shape))
+        return None
+
+    @property
+    def model(self) -> Model:
+        return self.subject.model
+
+    @cached_property
+    def weights(self) -> Floats:
+        """(equations, members): the slope of each pixel that is a term of its own."""
+        equations = self.model.equations
+        slopes = equations.coefficients[: 1 if equations.likelihood.shares_slopes else None]
+        for group, columns in equations.encoding.groups:
+            if group.name == self.name:
+                return slopes[:, columns]
+        weights = np.zeros((len(slopes), math.prod(self.shape)))
+        for term in equations.encoding.terms:
+            first = term.variables[0]
+            if len(term.variables) == 1 and isinstance(first, Number) and first.curve is None:
+                group_name, _, member = getattr(first.expression, "name", "").rpartition("_")
+                if group_name == self.name and member.isdecimal():
+                    weights[:, int(member) - 1] = slopes[:, term.start]
+        return weights
+
+    @cached_property
+    def used(self) -> Any:
+        """(height, width): whether a prediction depends on the pixel."""
+        used = (self.weights != 0).any(axis=0)
+        used[[member - 1 for name, member in _members(self.model) if name == self.name]] = True
+        return used.reshape(*self.shape[:2], -1).any(axis=2)
+
+    def _means(self) -> tuple[Floats, Floats] | None:
+        """Each label's mean image, and how many rows are behind it."""
+        source = self.model.source
+        for group, _ in self.model.equations.encoding.groups:
+            if group.name == self.name and isinstance(source, Training):
+                return label_means(source, group), source.rows.engine.totals
+        if (scores := self.subject.first_scores) is None or (
+            series := source_column(scores, self.name)
+        ) is None:
+            return None
+        rows, pixels = (
+            next(iter(self.subject.splits.values())).usable,
+            series.to_numpy().reshape(len(series), -1),
+        )
+        places = scores.row_numbers[~np.isnan(scores.values)]
+        shares = rows.labels == np.arange(len(self.model.labels))[:, None]
+        shares = shares * (1.0 if rows.weights is None else rows.weights)
+        blocks = [slice(start, start + 1024) for start in range(0, len(places), 1024)]
+        totals = shares.sum(axis=1)
+        sums = sum(shares[:, block] @ pixels[places[block]] for block in blocks)
+        return sums / np.where(totals > 0, totals, 1)[:, None], totals
+
+    def mean_images(self) -> list[Picture]:
+        if (found := self._means()) is None:
+            return []
+        means, totals = found
+        images = _shades(means.reshape(-1, *self.shape))
+        # A few pixels are marked solidly. Many get a wash, through which the image still shows.
+        strength = 1 if self.used.mean() < 0.05 else 0.3
+        if not self.used.all():
+            images[:, self.used] += strength * (_colour(EVENT) - images[:, self.used])
+        return [
+            Picture(f"Mean of {value_name(label)}", _png(image))
+            for label, image, total in zip(self.model.labels, images, totals, strict=True)
+            if total >= _FEWEST_IN_A_MEAN
+        ][:MOST_PICTURES]
+
+    @cached_property
+    def _maps(self) -> Floats:
+        """With unordered labels, each against the average of all, so that the first has a map too."""
+        weights = self.weights
+        if self.model.kind == "multinomial":
+            weights = np.vstack([np.zeros(weights.shape[1]), weights])
+            weights -= weights.mean(axis=0)
+        maps: Floats = weights.reshape(len(weights), *self.shape[:2], -1).sum(axis=3)
+        return maps
+
+    @property
+    def largest_weight(self) -> float:
+        return float(np.abs(self._maps).max())
+
+    def weight_maps(self) -> list[Picture]:
+        labels = self.model.labels if self.model.kind == "multinomial" else self.model.labels[-1:]
+        pictures = []
+        for label, weights in zip(labels[:MOST_PICTURES], self._maps, strict=False):
+            sizes = weights[..., None] / (self.largest_weight or 1)
+            image = 255 + np.abs(sizes) * (np.where(sizes > 0, _colour(EVENT), _colour(OTHER)) - 255)
+            pictures.append(Picture(f"Weights for {value_name(label)}", _png(image)))
+        return pictures
+
+    def most_wrong(self, rows: Scored) -> list[Picture]:
+        """The images whose own label got the least probability, of those that were decided wrongly."""
+        if (series := source_column(scores := rows.scores(), self.name)) is None:
+            return []
+        model, places = self.model, scores.row_numbers
+        decided = model.policy.decide(rows.logits)
+        wrong = np.flatnonzero((decided >= 0) & (decided < len(model.labels)) & (decided != rows.labels))
+        each = model.equations.likelihood.log_probabilities(rows.logits[:, wrong])
+        worst = wrong[each[rows.labels[wrong], np.arange(len(wrong))].argsort(kind="stable")[:MOST_PICTURES]]
+        if not len(worst):
+            return []
+        names = list(map(value_name, model.labels))
+        return [
+            Picture(
+                f"{names[rows.labels[row]]} taken for {names[decided[row]]} (row {places[row]:,})",
+                _png(image),
+            )
+            for row, image in zip(worst, _shades(series.gather(places[worst]).to_numpy()), strict=True)
+        ]
+
+
+def _is_image(shape: Sequence[int]) -> bool:
+    return len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
+
+
+def _members(model: Model) -> list[tuple[str, int]]:
+    """The group and number that each column's name would mean, were it a member such as `pixel_216`."""
+    numbers = [variable for variable in model.equations.encoding.variables if isinstance(variable, Number)]
+    columns: list[Column] = [column for number in numbers for column in columns_in(number.expression)]
+    parts = [column.name.rpartition("_") for column in columns]
+    return [(name, int(member)) for name, _, member in parts if name and member.isdecimal()]
+
+
+def _colour(text: str) -> Floats:
+    return np.array(list(bytes.fromhex(text[1:])), dtype=float)
+
+
+def _shades(images: Any) -> Floats:
+    """Several images on one scale, as red, green and blue. Grey ones become ink on paper, which prints."""
+    images = np.nan_to_num(images.astype(float))
+    sizes = (images - images.min()) / (np.ptp(images) or 1)
+    if sizes.ndim == 4 and sizes.shape[3] >= 3:
+        return np.asarray(255 * sizes[..., :3])
+    return np.asarray(255 + sizes.reshape(*sizes.shape[:3], -1)[..., :1] * (_colour(INK) - 255))
+
+
+def _png(colours: Floats) -> str:
+    """Small images are enlarged with hard edges, which not every viewer would keep, and large ones shrunk."""
+    from PIL import Image
+
+    image, buffer = Image.fromarray(colours.round().astype(np.uint8)), io.BytesIO()
+    if (times := _SIDE // max(image.size)) > 1:
+        image = image.resize((image.width * times, image.height * times), Image.Resampling.NEAREST)
+    image.thumbnail((_SIDE, _SIDE))
+    if times < 3:  # Fine detail packs badly.
+        image = image.quantize(64)
+    image.save(buffer, "PNG")
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def gallery(description: str, pictures: Sequence[Picture], largest_weight: float | None = None) -> Spec:
+    """Pictures in rows. With `largest_weight`, a legend gives the scale of their colours."""
+    across, down = min(len(pictures), _ACROSS), math.ceil(len(pictures) / _ACROSS)
+    table = pl.DataFrame(
+        {
+            "caption": [picture.caption for picture in pictures],
+            "address": [picture.address for picture in pictures],
+            "left": [(_TILE + 12) * (place % _ACROSS) for place in range(len(pictures))],
+            "top": [(_TILE + 30) * (place // _ACROSS) + 20 for place in range(len(pictures))],
+        }
+    )
+    place = {
+        "x": {"field": "left", "type": "quantitative", "scale": None, "axis": None},
+        "y": {"field": "top", "type": "quantitative", "scale": None, "axis": None},
+    }
+    corner = {"align": "left", "baseline": "top"}
+    layers = [
+        layer("image", place | {"url": {"field": "address"}}, width=_TILE, height=_TILE, **corner),
+        layer("text", place | {"text": {"field": "caption"}}, dy=-17, color=INK, limit=_TILE, **corner),
+    ]
+    if largest_weight:
+        scale = {
+            "domain": [-largest_weight, 0, largest_weight],
+            "range": _WEIGHT_COLOURS,
+            "interpolate": "rgb",
+        }
+        legend = {"orient": "right", "format": ".2~g", "gradientLength": _TILE}
+        colour = {"field": "weight", "type": "quantitative", "scale": scale, "legend": legend}
+        layers.append(layer("circle", {"color": colour}, only="false"))
+    return chart(
+        description, layers, {"pictures": table}, width=(_TILE + 12) * across, height=(_TILE + 30) * down
+    )

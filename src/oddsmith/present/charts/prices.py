@@ -1,0 +1,57 @@
+"""What one row in each cell of the confusion matrix costs."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from oddsmith.base.errors import DataError
+from oddsmith.decision.choice import Choice
+from oddsmith.decision.measures import Counts
+from oddsmith.decision.rules import Costs, Price, read_rule
+from oddsmith.decision.scores import Scores
+
+
+@dataclass(frozen=True)
+class Prices:
+    """Amounts for each row are `averaged`: their sums at neighbouring stops would give single rows' away."""
+
+    cells: Counts
+    averaged: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, choice: Choice, scores: Scores) -> "Prices":
+        """The prices in the choice's rule, or else 1 for each error."""
+        plain = cls(Counts(0.0, 1.0, 1.0, 0.0))
+        if not isinstance(rule := read_rule(choice.rule), Costs):
+            return plain
+        try:
+            return cls.given(rule, scores)
+        except DataError:  # The choice was made on another table, which had the amounts.
+            return plain
+
+    @classmethod
+    def given(cls, costs: Costs, scores: Scores) -> "Prices":
+        cells = Counts(*(_mean(scores, cell, price) for cell, price in costs.prices._asdict().items()))
+        columns = [price.column for price in costs.prices if isinstance(price.column, str)]
+        return cls(cells, tuple(dict.fromkeys(columns)))
+
+    def total(self, weights: Counts) -> pl.Expr:
+        return pl.sum_horizontal(
+            pl.col(cell) * (price * weight)
+            for cell, price, weight in zip(Counts._fields, self.cells, weights, strict=True)
+        )
+
+
+def _mean(scores: Scores, cell: str, price: Price) -> float:
+    if price.column is None:
+        return price.factor
+    # With no alarms, every event is a miss and every other row is cleared.
+    whole = "fn" if cell in ("tp", "fn") else "tn"
+    top = scores.costs(None, at=None, prevalence=None, most=16, **{whole: price.column}).row(0, named=True)
+    return float(f"{price.factor * top['cost'] / (top[whole] or 1):.3g}")
+
+
+def cell_weights(scores: Scores, prevalence: float | None) -> Counts:
+    """How many rows in the field each row here stands for."""
+    sweep, ones = scores.swept, Counts(1.0, 1.0, 1.0, 1.0)
+    return ones.restated(prevalence, sweep.counts(0)).each(float) if sweep.events and sweep.others else ones

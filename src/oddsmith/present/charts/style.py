@@ -1,0 +1,179 @@
+"""What all charts share. A chart is a Vega-Lite definition in plain data, so the report needs no Altair.
+
+Users' text goes into data and titles only, never into a field's name or an expression.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+Spec = dict[str, Any]
+
+INK, MUTED, FAINT, GRID = "#1c2430", "#566070", "#98a1ad", "#e9ecf0"
+# Orange against blue survives every common kind of colour blindness.
+EVENT, OTHER = "#c8500f", "#2069a8"
+EVENT_LIGHT, OTHER_LIGHT = "#f3c5a5", "#b5d1ea"
+# Okabe and Ito's colours, without the yellow that is lost on white.
+CATEGORIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
+_RAMP = ("#3b1f6b", "#2069a8", "#1f9e89", "#e0a100")  # Ever lighter, so that the order shows in grey too.
+DASHES = ([1, 0], [5, 3], [2, 2])
+# Each split differs in colour, dash and marker, so that any one of the three is enough.
+SPLITS = {
+    "train": (FAINT, [4, 3], "square"),
+    "out-of-fold": ("#0b8577", [1, 0], "diamond"),
+    "validation": ("#0b8577", [1, 0], "diamond"),
+    "data": ("#7a4fa3", [2, 2], "triangle-up"),
+}
+_LAST_SPLIT = (INK, [1, 0], "circle")
+
+CONFIG: Spec = {
+    "font": "Inter, system-ui, 'Segoe UI', Helvetica, Arial, sans-serif",
+    # Vega-Lite would build each mark's description from titles, which may be users' text.
+    "aria": False,
+    "view": {"stroke": None},
+    "axis": {
+        "domain": False,
+        "ticks": False,
+        "gridColor": GRID,
+        "labelColor": MUTED,
+        "labelFontSize": 11,
+        "labelPadding": 6,
+        "titleColor": MUTED,
+        "titleFontSize": 11.5,
+        "titleFontWeight": 500,
+        "titlePadding": 8,
+        "titleLimit": 420,
+        "tickCount": 5,
+    },
+    "legend": {
+        "orient": "top",
+        "title": None,
+        "labelColor": INK,
+        "labelFontSize": 11.5,
+        "labelLimit": 130,
+        "offset": 8,
+    },
+    "title": {"anchor": "start", "color": INK, "fontSize": 13, "fontWeight": 600, "limit": 420},
+    "text": {"color": MUTED, "fontSize": 11},
+    "line": {"strokeWidth": 2, "strokeJoin": "round"},
+}
+
+
+def chart(
+    description: str,
+    layers: Sequence[Spec],
+    tables: Mapping[str, pl.DataFrame],
+    *,
+    height: float = 260,
+    width: float = 360,
+    **parameters: float,
+) -> Spec:
+    """Layers over named tables. The first table serves the layers that name none."""
+    return {
+        "description": description,
+        "width": width,
+        "height": height,
+        "config": CONFIG,
+        "params": [{"name": name, "value": value} for name, value in parameters.items()],
+        "datasets": {name: records(table) for name, table in tables.items()},
+        "data": {"name": next(iter(tables))},
+        "layer": list(layers),
+    }
+
+
+def records(table: pl.DataFrame) -> list[dict[str, Any]]:
+    return finite(table).to_dicts()
+
+
+def finite(table: pl.DataFrame) -> pl.DataFrame:
+    """JSON has no NaN or infinity."""
+    floats = [name for name, dtype in table.schema.items() if dtype.is_float()]
+    return table.with_columns(pl.when(pl.col(name).is_finite()).then(name).alias(name) for name in floats)
+
+
+def layer(
+    mark: str, encoding: Spec, *, data: str | None = None, only: str | None = None, **look: Any
+) -> Spec:
+    """`only` is an expression that picks the rows to draw."""
+    return {
+        "mark": {"type": mark, **look},
+        "encoding": encoding,
+        **({"data": {"name": data}} if data else {}),
+        **({"transform": [{"filter": only}]} if only else {}),
+    }
+
+
+def guide(mark: str, encoding: Spec, *rows: Spec, **look: Any) -> Spec:
+    """A layer that doesn't depend on the tables, such as a line to compare with."""
+    return {"mark": {"type": mark, **look}, "encoding": encoding, "data": {"values": list(rows) or [{}]}}
+
+
+def number(field: str, title: str | None, *, axis: Spec | None = None, **scale: Any) -> Spec:
+    return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": axis or {}}
+
+
+def share(field: str, title: str | None, top: float = 1) -> Spec:
+    return number(field, title, axis={"format": "~%", "tickCount": 4 if top < 1 else 5}, domain=[0, top])
+
+
+def names(field: str, **axis: Any) -> Spec:
+    """Text along an axis, in the table's order."""
+    look = {"labelColor": INK, "labelFontSize": 12, "labelLimit": {"expr": "max(110, 0.55 * width)"}}
+    return {"field": field, "type": "nominal", "sort": None, "title": None, "axis": look | axis}
+
+
+def tooltip(**formats: str | None) -> list[Spec]:
+    """Fields to show under the pointer: numbers in the format given, text with None."""
+    return [
+        {"field": field, "title": field.replace("_", " ")}
+        | ({"type": "nominal"} if style is None else {"type": "quantitative", "format": style})
+        for field, style in formats.items()
+    ]
+
+
+def split_look(split: str) -> tuple[str, list[int], str]:
+    return SPLITS.get(split, _LAST_SPLIT)
+
+
+def by_split(splits: Sequence[str], *channels: str) -> Spec:
+    """Encodings of the field `split` for any of color, strokeDash and shape."""
+    looks = dict(
+        zip(("color", "strokeDash", "shape"), zip(*map(split_look, splits), strict=True), strict=True)
+    )
+    return {
+        name: _coded("split", splits, looks[name], name == "color" and len(splits) > 1) for name in channels
+    }
+
+
+def label_colours(kind: str, count: int) -> list[str]:
+    """The event's colour, a ramp for ordered labels, or distinct colours, which repeat when they run out."""
+    if kind == "binary":
+        return [EVENT]
+    if kind != "ordinal":
+        return [CATEGORIES[place % len(CATEGORIES)] for place in range(count)]
+    anchors = np.array([list(bytes.fromhex(colour[1:])) for colour in _RAMP])
+    places = np.linspace(0, len(_RAMP) - 1, count)
+    channels = [np.interp(places, range(len(_RAMP)), channel).astype(int).tolist() for channel in anchors.T]
+    return [f"#{bytes(colour).hex()}" for colour in zip(*channels, strict=True)]
+
+
+def by_name(field: str, values: Sequence[str], kind: str = "", *, dashed: bool = True) -> Spec:
+    """Colours for labels or terms. When colours repeat, dashes tell the lines apart."""
+    colours = label_colours(kind, len(values))
+    encoding = {"color": _coded(field, values, colours, len(values) > 1)}
+    if dashed and len(set(colours)) < len(values):
+        dashes = [DASHES[place // len(CATEGORIES) % len(DASHES)] for place in range(len(values))]
+        encoding["strokeDash"] = _coded(field, values, dashes, True)
+    return encoding
+
+
+def _coded(field: str, values: Sequence[str], looks: Sequence[Any], legend: bool) -> Spec:
+    columns = {"expr": "max(2, floor(width / 110))"}
+    return {
+        "field": field,
+        "type": "nominal",
+        "scale": {"domain": list(values), "range": list(looks)},
+        "legend": {"columns": columns} if legend else None,
+    }

@@ -1,0 +1,180 @@
+"""Charts of a model's terms. Of many, each shows the strongest."""
+
+import math
+
+import polars as pl
+
+from oddsmith.design.variables import Number
+from oddsmith.inference.odds import Step
+from oddsmith.model.model import Model
+from oddsmith.present.charts.rounding import round_step
+from oddsmith.present.charts.style import (
+    EVENT,
+    FAINT,
+    INK,
+    MUTED,
+    OTHER,
+    Spec,
+    by_name,
+    chart,
+    guide,
+    layer,
+    names,
+    number,
+    tooltip,
+)
+from oddsmith.present.summary_terms import readable_step
+
+MOST_TERMS = 20
+MOST_RATIOS = 30
+_NAMED_PATHS = 7
+_ROW = 23
+_WIDEST_RATIO = 1e6
+
+
+def ranked_effects(model: Model) -> pl.DataFrame:
+    """`effects()`, strongest first, with the test's statistic or else the importance as `size`."""
+    effects = model.effects()
+    column = "statistic" if effects["statistic"].count() else "importance"
+    return effects.with_columns(size=column).sort(
+        "size", descending=True, nulls_last=True, maintain_order=True
+    )
+
+
+def importance(effects: pl.DataFrame, most: int = MOST_TERMS) -> Spec:
+    tested = effects["statistic"].count() > 0
+    table = effects.drop_nulls("size").head(most).select("term", "size", "df", "p_value")
+    table = table.with_columns(clear=pl.col("p_value").fill_null(0) < 0.05)
+    x = number("size", "Likelihood-ratio χ²" if tested else "Spread of its part of the logit")
+    place = {"x": x, "y": names("term")}
+    colour = {"condition": {"test": "datum.clear", "value": OTHER}, "value": "#c3cad3"}
+    details = tooltip(term=None, size=",.4~r", **({"df": ",", "p_value": ".2~g"} if tested else {}))
+    text = {"field": "size", "type": "quantitative", "format": ",.1f" if tested else ",.2~r"}
+    layers = [
+        layer("bar", place | {"color": colour, "tooltip": details}, height=13, cornerRadiusEnd=2),
+        layer("text", place | {"text": text}, align="left", dx=5),
+    ]
+    return chart(
+        "The terms, most important first.", layers, {"terms": table}, height=_ROW * max(len(table), 1)
+    )
+
+
+def round_steps(model: Model) -> dict[str, Step]:
+    """The summary's steps: a ratio for one unit of income is 1 to the eye."""
+    numbers = [variable for variable in model.equations.encoding.variables if isinstance(variable, Number)]
+    return {number.name: readable_step(number.low, number.high) for number in numbers}
+
+
+def strongest(table: pl.DataFrame, size: pl.Expr, most: int) -> pl.DataFrame:
+    """Up to `most` rows with the lowest p-values, and after that the largest `size`, in the table's order."""
+    if len(table) <= most:
+        return table
+    order = [pl.col("p_value"), -size.abs()]
+    return table.with_row_index("_row").sort(order, nulls_last=True).head(most).sort("_row").drop("_row")
+
+
+def odds_ratios(ratios: pl.DataFrame, most: int = MOST_RATIOS) -> Spec:
+    """A forest plot of a table from `Model.odds_ratios`."""
+    table = strongest(ratios.drop_nulls("odds_ratio"), pl.col("odds_ratio").log(), most)
+    table = table.select(
+        "odds_ratio",
+        "lower",
+        "upper",
+        *(
+            pl.col(name).clip(1 / _WIDEST_RATIO, _WIDEST_RATIO).alias(drawn)
+            for name, drawn in (("odds_ratio", "middle"), ("lower", "left"), ("upper", "right"))
+        ),
+        change=pl.Series(map(_change, table.iter_rows(named=True)), dtype=pl.String),
+    )
+    drawn = [1.0, *(value for name in ("middle", "left", "right") for value in table[name].drop_nulls())]
+    low, high = min(drawn) / 1.05, max(drawn) * 1.05
+    axis = {
+        "values": _ratio_ticks(low, high),
+        "format": ",~g",
+        "labelOverlap": "greedy",
+        "labelSeparation": 4,
+    }
+    x = number("middle", "Odds ratio", axis=axis, type="log", domain=[low, high], nice=False)
+    sides = [
+        {"test": "datum.lower < 1 && datum.upper > 1", "value": FAINT},
+        {"test": "datum.odds_ratio > 1", "value": EVENT},
+    ]
+    row = {"y": names("change", grid=True), "color": {"condition": sides, "value": OTHER}}
+    details = tooltip(change=None, odds_ratio=",.3~g", lower=",.3~g", upper=",.3~g")
+    figure = {"field": "odds_ratio", "type": "quantitative", "format": ",.3g"}
+    layers = [
+        guide("rule", {"x": x}, {"middle": 1}, color=MUTED),
+        layer(
+            "rule", row | {"x": x | {"field": "left"}, "x2": {"field": "right"}}, size=2, strokeCap="round"
+        ),
+        layer("circle", row | {"x": x, "tooltip": details}, size=64, opacity=1),
+        layer(
+            "text", {"y": row["y"], "x": {"value": "width"}, "text": figure}, align="left", dx=8, color=INK
+        ),
+    ]
+    description = "Odds ratios with their 95% intervals, on a logarithmic scale."
+    return chart(description, layers, {"ratios": table}, height=_ROW * max(len(table), 1))
+
+
+def _change(row: dict[str, str]) -> str:
+    """ "Age per 5", "Home: rent vs owner", with any label before it and any setting after."""
+    variable, contrast = row["variable"], row["contrast"]
+    text = f"{row['term']} {contrast}" if contrast.startswith("per ") else f"{variable}: {contrast}"
+    if contrast.startswith("missing vs") and row["term"] == f"{variable}[missing]":
+        text = f"{variable}: missing"
+    text += f" at {row['at']}" if row["at"] else ""
+    return f"{row['level']} · {text}" if "level" in row else text
+
+
+def _ratio_ticks(low: float, high: float) -> list[float]:
+    span = math.log10(high / low)
+    if span < 0.7:
+        step = round_step((high - low) / 4)
+        ticks = [round(1 + count * step, 9) for count in range(-10, 11)]
+    else:
+        powers = range(-6, 7, 1 if span < 6 else 3)
+        ticks = [
+            float(f"{digit}e{power}") for power in powers for digit in ((1, 2, 5) if span < 2.2 else (1,))
+        ]
+    return [tick for tick in ticks if low <= tick <= high]
+
+
+def _strength(model: Model) -> tuple[Spec, Spec]:
+    """The axis of strengths, from strong to weak, and a line at the one in use."""
+    assert model.penalty is not None
+    axis = {"format": ",~g", "tickCount": 5, "grid": False, "labelOverlap": "greedy", "labelSeparation": 8}
+    x = number(
+        "strength", "Penalty strength, strong to weak", axis=axis, type="log", reverse=True, nice=False
+    )
+    line = guide("rule", {"x": x}, {"strength": model.penalty.strength}, color=INK, strokeDash=[4, 3])
+    return x, line | {"transform": [{"filter": "datum.strength > 0"}]}
+
+
+def path(model: Model) -> Spec:
+    """The terms that grow largest are named, and some more are drawn in grey."""
+    table = model.path().filter(pl.col("strength") > 0)
+    name = pl.concat_str("level", "term", separator=" · ") if "level" in table.columns else pl.col("term")
+    table = table.select("strength", term=name, estimate=pl.col("standardized").fill_null(0))
+    sizes = table.group_by("term").agg(pl.col("estimate").abs().max())
+    largest = sizes.sort("estimate", "term", descending=[True, False])["term"].head(_NAMED_PATHS).to_list()
+    named = pl.col("term").is_in(largest)
+    x, line = _strength(model)
+    y = number("estimate", "Estimate per standard deviation")
+    place: Spec = {"x": x, "y": y, "tooltip": tooltip(term=None)}
+    layers = [
+        layer("line", place | {"detail": {"field": "term"}}, data="rest", color="#cfd5dc", strokeWidth=1),
+        layer("line", place | by_name("term", largest)),
+        line,
+    ]
+    description = "Each estimate as the penalty weakens. The dashed line is the strength in use."
+    return chart(description, layers, {"named": table.filter(named), "rest": table.filter(~named)}, width=440)
+
+
+def cross_validation(model: Model) -> Spec:
+    trials = [(trial.strength, trial.held_out_loss) for trial in model.source.trials if trial.strength > 0]
+    x, line = _strength(model)
+    place = {"x": x, "y": number("loss", "Mean log loss on held-out folds", zero=False)}
+    details = {"tooltip": tooltip(strength=".4~g", loss=".5~g")}
+    layers = [layer("line", place, color=OTHER), layer("circle", place | details, color=OTHER, size=22), line]
+    table = pl.DataFrame(trials, {"strength": pl.Float64, "loss": pl.Float64}, orient="row")
+    return chart("The cross-validated loss at each strength.", layers, {"trials": table}, width=440)

@@ -1,0 +1,259 @@
+"""The report's panels about the model itself: its labels, terms, fit and pictures."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.words import amount, counted
+from oddsmith.data.levels import value_name
+from oddsmith.decision.intervals import wilson
+from oddsmith.decision.measures import divide
+from oddsmith.model.model import Model
+from oddsmith.model.training import Training
+from oddsmith.present import numerals
+from oddsmith.present.charts import profiles, terms, thresholds
+from oddsmith.present.charts.pictures import MOST_PICTURES, Images
+from oddsmith.present.charts.subject import Subject
+from oddsmith.present.numerals import decimals, p_value, rate, ratio, shortened, significant, with_interval
+from oddsmith.present.report.answer import last_matrix
+from oddsmith.present.report.panels import Panel, rows_title, split_title
+from oddsmith.present.report.quality import calibration_panel, intervals_panel, measure_title
+from oddsmith.present.sections import Grid
+from oddsmith.present.summary_scores import label_text
+
+MOST_TABLE_ROWS = 200
+MOST_LABELS = 12
+_MOST_IN_A_MATRIX = 30
+_FORMATS: dict[str, numerals.Format] = {
+    "p_value": p_value,
+    "df": amount,
+    "statistic": lambda value: decimals(value, 2),
+    "odds_ratio": ratio,
+}
+_HEADINGS = {
+    "std_error": "Std. error",
+    "df": "df",
+    "p_value": "p-value",
+    "lower": "Lower 95%",
+    "upper": "Upper 95%",
+}
+
+
+def model_panels(subject: Subject) -> list[Panel]:
+    model = subject.model
+    effects, panels = terms.ranked_effects(model), []
+    if curve := profiles.fitted_curve(subject):
+        caption = "The line is the model. Each dot is a bin of the rows, sized by their number, with a 95% interval."
+        panels.append(Panel("The fitted curve", caption, curve, wide=True))
+    ratios = model.odds_ratios(terms.round_steps(model))
+    quality = [_fit(subject)]
+    if model.kind == "binary" and subject.splits:
+        quality = [calibration_panel(subject.stops.splits), *quality, intervals_panel(subject.stops)]
+    return [
+        *panels,
+        *filter(None, [_importance(effects), _forest(model, ratios), *_penalty(model), *quality]),
+        *_tables(model, effects, ratios),
+    ]
+
+
+def _of(shown: int, count: int, noun: str) -> str:
+    return f" These are the strongest {shown:,} of {counted(count, noun)}." * (count > shown)
+
+
+def _importance(effects: pl.DataFrame) -> Panel | None:
+    if effects["size"].count() < 2:
+        return None
+    caption = "How far each term moves the predictions, as a standard deviation of the logit."
+    if effects["statistic"].count():
+        caption = "How much worse the fit is without each term. Grey ones could be chance (p ≥ 0.05)."
+    caption += _of(terms.MOST_TERMS, len(effects), "term")
+    return Panel("What matters most", caption, terms.importance(effects))
+
+
+def _forest(model: Model, ratios: pl.DataFrame) -> Panel | None:
+    if not (count := ratios["odds_ratio"].count()):
+        return None
+    names = list(map(label_text, model.labels))
+    odds = {"binary": names[-1], "ordinal": "a higher label", "multinomial": f"each label against {names[0]}"}
+    caption = (
+        f"What one change does to the odds of {odds[model.kind]}, all else being equal: above 1 raises them."
+    )
+    caption += " Lines are 95% intervals; grey ones include 1." * bool(ratios["lower"].count())
+    return Panel("Odds ratios", caption + _of(terms.MOST_RATIOS, count, "change"), terms.odds_ratios(ratios))
+
+
+def _penalty(model: Model) -> Iterator[Panel]:
+    if model.penalty is None or not model.penalty.strength:
+        return
+    strength = f"The dashed line is the strength in use, {significant(model.penalty.strength)}."
+    if isinstance(model.source, Training) and model.equations.encoding.terms:
+        yield Panel(
+            "The penalty's path",
+            f"The largest estimates, as the penalty weakens. {strength}",
+            terms.path(model),
+        )
+    if model.source.trials:
+        caption = f"The loss on training rows that each fold held out; lower is better. {strength}"
+        yield Panel("Choosing the strength", caption, terms.cross_validation(model))
+
+
+def _fit(subject: Subject) -> Panel:
+    model = subject.model
+    parts = model.measures().to_dicts()
+    if "data" in subject.splits:
+        parts += model.measures(subject.splits["data"]).to_dicts()
+
+    def line(name: str) -> list[str]:
+        form = amount if name in ("n", "unscored") else rate if "misclassification" in name else decimals
+        title = {"n": "Rows", "unscored": "Rows without a score"}.get(name) or measure_title(name)
+        return [title, *(numerals.UNDEFINED if part[name] is None else form(part[name]) for part in parts)]
+
+    names = [
+        name for name in parts[0] if name != "split" and (name != "unscored" or any(p[name] for p in parts))
+    ]
+    grid = Grid(
+        ["", *(split_title(part["split"]) for part in parts)], list(map(line, names)), "<" + ">" * len(parts)
+    )
+    caption = "Training rows flatter the model. Misclassification is by the most probable label. "
+    return Panel("Fit", caption + _whole_model(model.whole_model().row(0, named=True)), table=grid)
+
+
+def _whole_model(whole: Mapping[str, Any]) -> str:
+    parts = [f"log-likelihood {decimals(whole['log_likelihood'], 1)}"]
+    if whole["statistic"] is not None:
+        parts.append(
+            f"χ² {decimals(whole['statistic'], 1)} on {whole['df']:,} df (p {p_value(whole['p_value'])})"
+        )
+    parts += [
+        f"{title} {decimals(whole[name], 1)}"
+        for name, title in (("aicc", "AICc"), ("bic", "BIC"))
+        if whole[name]
+    ]
+    return f"Whole model: {', '.join(parts)}."
+
+
+def _tables(model: Model, effects: pl.DataFrame, ratios: pl.DataFrame) -> Iterator[Panel]:
+    coefficients = model.coefficients()
+    strongest = terms.strongest(coefficients, pl.col("estimate"), MOST_TABLE_ROWS)
+    caption = "On the scale of the logit." + _of(MOST_TABLE_ROWS, len(coefficients), "coefficient")
+    yield Panel("Coefficients", caption, table=_grid(strongest), wide=True, folded=len(strongest) > 30)
+    if len(effects):
+        caption = "Each term against the model without it." if effects["statistic"].count() else ""
+        table = _grid(effects.drop("size").head(MOST_TABLE_ROWS))
+        caption += _of(MOST_TABLE_ROWS, len(effects), "term")
+        yield Panel("Table of terms", caption, table=table, wide=True, folded=True)
+    if len(ratios):
+        strongest = terms.strongest(ratios.drop("variable"), pl.col("odds_ratio").log(), MOST_TABLE_ROWS)
+        caption = _of(MOST_TABLE_ROWS, len(ratios), "change")
+        yield Panel("Table of odds ratios", caption, table=_grid(strongest), wide=True, folded=True)
+
+
+def _grid(table: pl.DataFrame) -> Grid:
+    """Columns that are all null are left out."""
+    columns = [series for series in table.get_columns() if series.count()]
+    texts = []
+    for series in columns:
+        is_text = series.name == "level" or not series.dtype.is_numeric()
+        form = (
+            (lambda value: shortened(value_name(value), 80))
+            if is_text
+            else _FORMATS.get(series.name, significant)
+        )
+        texts.append([numerals.UNDEFINED if value is None else form(value) for value in series])
+    header = [_HEADINGS.get(series.name) or measure_title(series.name) for series in columns]
+    align = "".join(
+        ">" if series.dtype.is_numeric() and series.name != "level" else "<" for series in columns
+    )
+    return Grid(header, list(zip(*texts, strict=True)), align)
+
+
+def label_panels(subject: Subject) -> list[Panel]:
+    """With more than two labels: the matrix, then each label against the rest. Of many, the commonest."""
+    model = subject.model
+    if model.kind == "binary" or subject.confusion is None:
+        return []
+    split, cells = last_matrix(subject.confusion, len(model.labels))
+    commonest = np.argsort(-cells.sum(axis=1), kind="stable")
+    places = sorted(commonest[:MOST_LABELS].tolist())
+    where = f"On {rows_title(split, subject.is_fitted(split))}."
+    splits = {place: subject.scores(model.labels[place]) for place in places} if subject.splits else {}
+    in_matrix = [value_name(model.labels[place]) for place in commonest[:_MOST_IN_A_MATRIX]]
+    kept = np.isin(np.arange(len(cells)), commonest[:_MOST_IN_A_MATRIX])
+    matrix = subject.confusion.filter(pl.col("split") == split).filter(np.outer(kept, kept).ravel())
+
+    def some(shown: int) -> str:
+        return f" These are the commonest {shown} of {len(cells):,} labels." * (len(cells) > shown)
+
+    by_label = Grid(
+        ["Label", "Rows", "Recall", "Precision", *["AUC"] * bool(splits)],
+        [_label_line(subject, split, cells, place, splits.get(place, {}).get(split)) for place in places],
+        "<>>>" + ">" * bool(splits),
+    )
+    shading = " The shade is the share of the actual label's rows."
+    panels = [
+        Panel("Confusion matrix", where + shading + some(len(in_matrix)), thresholds.confusion(matrix)),
+        Panel("Each label", f"{where} In brackets are 95% intervals.{some(MOST_LABELS)}", table=by_label),
+    ]
+    if splits:
+        for title, caption, draw in (
+            (
+                "Each label against the rest",
+                "ROC curves: the nearer to the top left, the better.",
+                thresholds.label_roc,
+            ),
+            (
+                "Calibration",
+                "Points on the diagonal mean that a probability can be taken at its word.",
+                thresholds.calibration,
+            ),
+        ):
+            charts = [(label_text(model.labels[place]), draw(scores)) for place, scores in splits.items()]
+            panels.append(Panel(title, caption, multiples=charts, key=list(subject.splits), wide=True))
+    return panels
+
+
+def _label_line(subject: Subject, split: str, cells: Any, place: int, scores: Any) -> list[str]:
+    # Counts alone give no interval for rows that share a subject.
+    independent = subject.model.setup.subject is None
+
+    def share(trials: float) -> str:
+        value = divide(cells[place, place], trials)
+        return with_interval(value, *(wilson(value, trials, 0.95) if independent else (None, None)), rate)
+
+    line = [label_text(subject.model.labels[place]), amount(cells[place].sum())]
+    line += [share(cells[place].sum()), share(cells[:, place].sum())]
+    if scores is not None:
+        line.append(with_interval(*scores.measures()["auc", "auc_lower", "auc_upper"].row(0), decimals))
+    return line
+
+
+def image_panels(subject: Subject, rows: bool) -> list[Panel]:
+    if (images := Images.of(subject)) is None:
+        return []
+    model, used, largest = subject.model, images.used, significant(images.largest_weight, 2)
+    pixels = f"The model uses all {used.size:,} pixels."
+    if not used.all():
+        pixels = f"The model uses {used.sum():,} of the {used.size:,} pixels, marked in orange."
+    towards = "the label named" if model.kind != "ordinal" else "a higher label"
+    weights = f"A high value in an orange pixel speaks for {towards}, and in a blue one against it."
+    more = f" Only the first {MOST_PICTURES} labels are shown." * (len(model.labels) > MOST_PICTURES)
+    wide = len(model.labels) > 3
+    panels = [
+        Panel("The pixels used", pixels + more, pictures=images.mean_images(), wide=wide),
+        Panel(
+            "The weight map",
+            weights,
+            pictures=images.weight_maps(),
+            scale=(f"-{largest}", largest),
+            wide=wide,
+        ),
+    ]
+    if rows and subject.splits:
+        split, scored = list(subject.splits.items())[-1]
+        caption = (
+            f"The errors that the model was surest of, on {rows_title(split, subject.is_fitted(split))}."
+        )
+        panels.append(Panel("Most confidently wrong", caption, pictures=images.most_wrong(scored), wide=True))
+    return [panel for panel in panels if panel.pictures]

@@ -1,0 +1,113 @@
+"""Puts the report's parts into one page, under a policy that lets it run its own scripts and fetch nothing."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from oddsmith import __version__
+from oddsmith.present.charts.style import CONFIG, Spec, split_look
+from oddsmith.present.numerals import shortened
+from oddsmith.present.report.answer import Answer
+from oddsmith.present.report.bundle import vega_bundle
+from oddsmith.present.report.explorer import RATES, Explorer
+from oddsmith.present.report.panels import Panel, split_title
+from oddsmith.present.report.profiler import Profiler
+
+_SCRIPTS = ("common.js", "explorer.js", "profiler.js", "start.js")
+
+
+@dataclass(frozen=True)
+class Page:
+    answer: Answer
+    explorer: Explorer | None
+    labels: Sequence[Panel] = ()
+    model: Sequence[Panel] = ()
+    scores: Sequence[Panel] = ()
+    profiler: Profiler | None = None
+    images: Sequence[Panel] = ()
+    has_rows: bool = False
+
+
+def render(page: Page) -> str:
+    charts: list[Spec] = []
+
+    def place_chart(definition: Spec) -> int:
+        charts.append({key: value for key, value in definition.items() if key != "config"})
+        return len(charts) - 1
+
+    def embedded_data() -> str:
+        parts = {
+            name: part and part.data
+            for name, part in (("explorer", page.explorer), ("profiler", page.profiler))
+        }
+        # Within a script element only "<" can end the text early.
+        return (
+            msgspec.json.encode({"config": CONFIG, "charts": charts, **parts}, enc_hook=_plain)
+            .decode()
+            .replace("<", "\\u003c")
+        )
+
+    scorer = page.profiler.scorer if page.profiler and page.profiler.scorer else "null"
+    scripts = [vega_bundle(), f"const predict = {scorer};", "\n".join(map(_static, _SCRIPTS))]
+    scripts = [
+        script.replace("\r\n", "\n") for script in scripts
+    ]  # As the browser will, before it hashes them.
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            page=page,
+            policy=_policy(scripts),
+            scripts=scripts,
+            style=_static("report.css"),
+            place_chart=place_chart,
+            embedded_data=embedded_data,
+        )
+    )
+
+
+def _plain(number: Any) -> Any:
+    """NumPy's numbers as Python's."""
+    return number.item()
+
+
+def _policy(scripts: Sequence[str]) -> str:
+    """Vega compiles its expressions, which needs eval. No text of a user's goes into one."""
+    hashes = " ".join(
+        f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
+        for script in scripts
+    )
+    return (
+        f"default-src 'none'; script-src {hashes} 'unsafe-eval'; style-src 'unsafe-inline'; img-src data:; "
+        "base-uri 'none'; form-action 'none'"
+    )
+
+
+def _static(name: str) -> str:
+    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {
+        "version": __version__,
+        "rates": RATES,
+        "split_look": split_look,
+        "split_title": split_title,
+    }
+    environment.filters["shortened"] = shortened
+    return environment
