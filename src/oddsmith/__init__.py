@@ -20,12 +20,13 @@ if TYPE_CHECKING:
     from oddsmith.decision.recalibration import Recalibration as Recalibration
     from oddsmith.decision.scores import Scores as Scores
     from oddsmith.decision.scores import scores as scores
+    from oddsmith.model.comparing import compare as compare
     from oddsmith.model.file import load as load
     from oddsmith.model.fitting import fit as fit
     from oddsmith.model.model import Model as Model
-    from oddsmith.model.screening import screen as screen
     from oddsmith.model.path_fitting import path as path
     from oddsmith.model.paths import PenaltyPath as PenaltyPath
+    from oddsmith.model.screening import screen as screen
     from oddsmith.present.worksheet.page import worksheet as worksheet
     from oddsmith.solve.penalties import ElasticNet as ElasticNet
     from oddsmith.solve.penalties import Lasso as Lasso
@@ -52,6 +53,7 @@ _HOMES = {
     "RuleError": "base.errors",
     "Scores": "decision.scores",
     "Split": "data.splits",
+    "compare": "model.comparing",
     "describe": "data.reading",
     "fit": "model.fitting",
     "images": "data.images",

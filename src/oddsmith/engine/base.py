@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.errors import DataError
 from oddsmith.design.block import Batch
 from oddsmith.design.design import Design
+from oddsmith.design.encoding import Encoding
 
 Result = TypeVar("Result")
 Kernel = Callable[[Batch], Result]
@@ -38,6 +40,12 @@ class Engine(ABC):
     @abstractmethod
     def folded(self) -> "tuple[Engine, int]":
         """The same rows, in batches that carry their folds, and the number of folds."""
+
+    def restricted(self, encoding: Encoding) -> "Engine":
+        """The same rows with some of the terms."""
+        raise DataError(
+            "Choosing terms needs the rows in memory. Fit a sample that is small enough for that."
+        )
 
     def map(self, kernel: Kernel[Result]) -> list[Result]:
         """Each block's result, in order."""

@@ -11,7 +11,8 @@ from oddsmith.base.progress import count_pass
 from oddsmith.base.threads import in_threads
 from oddsmith.data.splits import Folds, Selection
 from oddsmith.design.block import Batch
-from oddsmith.design.design import LARGE_MATRIX, Design
+from oddsmith.design.design import LARGE_MATRIX, Design, probe_rows
+from oddsmith.design.encoding import Encoding
 from oddsmith.design.values import Values, stretches
 from oddsmith.engine.base import Engine, Kernel, Result, add_up
 
@@ -83,6 +84,11 @@ class MemoryEngine(Engine):
         rows = places if self._selection.rows is None else self._selection.rows[places]
         selection = Selection(rows, weights)
         return MemoryEngine(self.design, self._values, self._all_labels, selection, len(self.totals), folds)
+
+    def restricted(self, encoding: Encoding) -> "MemoryEngine":
+        values, selection = self._values, self._selection
+        design = Design(encoding, values.take(probe_rows(selection.rows, values.count)), self.rows)
+        return MemoryEngine(design, values, self._all_labels, selection, len(self.totals), self._make_folds)
 
     def folds(self) -> Folds:
         assert self._make_folds is not None, "only training rows have folds"

@@ -1,5 +1,6 @@
 """The table of estimates, in the columns' own units and with R's names and signs."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +12,9 @@ from oddsmith.data.levels import value_name
 from oddsmith.decision.columns import frame
 from oddsmith.inference.distributions import critical_value, normal_p
 from oddsmith.inference.equations import Equations
+
+# Given the parameters and numbers that make up each row, from a table's Wald columns to better ones.
+Revise = Callable[[Integers, Floats, dict[str, Floats]], dict[str, Floats]]
 
 
 def listing(equations: Equations) -> tuple[dict[str, Any], Integers, Floats]:
@@ -29,8 +33,10 @@ def listing(equations: Equations) -> tuple[dict[str, Any], Integers, Floats]:
     return naming, parameters, np.ones(len(parameters))
 
 
-def coefficient_table(equations: Equations, level: float = 0.95) -> pl.DataFrame:
-    """Wald tests and intervals. Aliased columns are null, as is all inference without a covariance."""
+def coefficient_table(
+    equations: Equations, level: float = 0.95, revise: Revise | None = None
+) -> pl.DataFrame:
+    """Aliased columns are null, as is all inference without a covariance."""
     raw = equations.recentred(np.zeros_like(equations.centres))
     naming, parameters, signs = listing(raw)
     known = np.empty(raw.likelihood.size)
@@ -38,7 +44,8 @@ def coefficient_table(equations: Equations, level: float = 0.95) -> pl.DataFrame
     estimates = (raw.parameters * known)[parameters] * signs
     variances = np.nan if raw.covariance is None else raw.covariance.diagonal()
     errors = np.sqrt(variances * known)[parameters]
-    return frame({**naming, **wald_columns(estimates, errors, level)})
+    columns = wald_columns(estimates, errors, level)
+    return frame({**naming, **(revise(parameters[:, None], signs[:, None], columns) if revise else columns)})
 
 
 def wald_columns(estimates: Floats, errors: Floats, level: float) -> dict[str, Floats]:

@@ -19,7 +19,7 @@ _SETTLED = 1e-15
 
 
 class Points(NamedTuple):
-    """`values` is (columns, points). `counts` is (labels, columns, points), or (labels, 1, points) for all."""
+    """`values` is (columns, points). `counts` is (labels, columns, points), or (labels, 1, points)."""
 
     values: Floats
     counts: Floats

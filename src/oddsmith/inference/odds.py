@@ -18,7 +18,7 @@ from oddsmith.decision.columns import frame
 from oddsmith.design.encoding import Encoding, Term
 from oddsmith.design.values import Values
 from oddsmith.design.variables import Factor, Group, Number
-from oddsmith.inference.coefficients import wald_columns
+from oddsmith.inference.coefficients import Revise, wald_columns
 from oddsmith.inference.equations import Equations
 
 MOST_CONTRASTS = 1_000_000
@@ -52,6 +52,7 @@ def odds_ratio_table(
     levels: Mapping[str, Any] | str = "reference",
     at: Mapping[str, Any] | None = None,
     level: float = 0.95,
+    revise: Revise | None = None,
 ) -> pl.DataFrame:
     encoding = equations.encoding
     numbers = [v.name for v in encoding.variables if isinstance(v, Number)]
@@ -75,7 +76,11 @@ def odds_ratio_table(
     parts = parts or [_Contrasts([], [], [], [], np.zeros((0, 1), dtype=int), np.zeros((0, 1)))]
     layout = equations.likelihood.layout[: 1 if equations.likelihood.shares_slopes else None]
     return pl.concat(
-        [_table(equations, equation, part, level) for equation in range(len(layout)) for part in parts]
+        [
+            _table(equations, equation, part, level, revise)
+            for equation in range(len(layout))
+            for part in parts
+        ]
     )
 
 
@@ -119,7 +124,7 @@ def _level_changes(factor: Factor, wanted: Any) -> list[_Change]:
         _check_count(count * (count - 1) // 2, factor.name)
         pairs = list(combinations(range(count), 2))
     elif isinstance(wanted, tuple | list) and len(wanted) == 2:
-        pairs = [(_code(factor, wanted[1]), _code(factor, wanted[0]))]
+        pairs = [(level_code(factor, wanted[1]), level_code(factor, wanted[0]))]
     else:
         raise DataError(
             f'levels for {factor.name} is {wanted!r:.60}. Give "reference", "all", or two levels.'
@@ -133,7 +138,7 @@ def _level_changes(factor: Factor, wanted: Any) -> list[_Change]:
     return changes
 
 
-def _code(factor: Factor, level: object) -> int:
+def level_code(factor: Factor, level: object) -> int:
     (code,) = match_names([value_name(level)], factor.levels)
     if code < 0:
         raise DataError(
@@ -153,7 +158,9 @@ def _check_count(count: int, name: str) -> None:
 def _settings(partner: Number | Factor, held: Mapping[str, Any]) -> list[tuple[float, str]]:
     """Where a variable that interacts is held: as asked, or else at each level or at the mean."""
     if isinstance(partner, Factor):
-        codes = [_code(partner, held[partner.name])] if partner.name in held else range(len(partner.levels))
+        codes = (
+            [level_code(partner, held[partner.name])] if partner.name in held else range(len(partner.levels))
+        )
         return [(code, f"{partner.name} = {partner.levels[code]}") for code in codes]
     value = held.get(partner.name, partner.mean)
     if not isinstance(value, Real):
@@ -227,7 +234,9 @@ def _member_contrasts(encoding: Encoding, group: Group, step_of: Mapping[str, St
     )
 
 
-def _table(equations: Equations, equation: int, part: _Contrasts, level: float) -> pl.DataFrame:
+def _table(
+    equations: Equations, equation: int, part: _Contrasts, level: float, revise: Revise | None
+) -> pl.DataFrame:
     parameters = equations.likelihood.layout[equation][part.columns]
     estimates = (equations.parameters[parameters] * part.numbers).sum(axis=1)
     variances = np.full(len(estimates), np.nan)
@@ -237,6 +246,7 @@ def _table(equations: Equations, equation: int, part: _Contrasts, level: float) 
     # A change that needs an aliased column can't be told from the data.
     estimates[((part.numbers != 0) & ~equations.kept[part.columns]).any(axis=1)] = np.nan
     wald = wald_columns(estimates, np.sqrt(np.where(variances > 0, variances, np.nan)), level)
+    wald = revise(parameters, part.numbers, wald) if revise else wald
     texts: dict[str, Any] = {"term": part.terms, "contrast": part.contrasts, "at": part.settings}
     if equations.likelihood.kind == "multinomial":
         texts = {"level": [value_name(equations.labels[equation + 1])] * len(estimates), **texts}

@@ -1,12 +1,13 @@
 """Refits with some coefficients held. All start from the full model's Hessian, and share passes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.arrays import Flags, Integers
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.solve.estimate import Estimate, unsettled
 from oddsmith.solve.newton import Goal, Solution, minimise
@@ -25,21 +26,25 @@ class Reduced(NamedTuple):
     size: int
 
 
-def refit(estimate: Estimate, held: Integers, values: Floats, near: Floats | None = None) -> Task[Solution]:
-    """The best fit with these free parameters held at these values, from `near` if a good start is known."""
+def refit_goal(estimate: Estimate, separated: bool = False) -> Goal:
+    """Under separation the parameters never settle, but the loss does."""
+    return Goal(min(math.sqrt(_LEFT_OVER / estimate.loss), 1e-6), math.inf if separated else 0.03)
+
+
+def _refit(estimate: Estimate, held: Integers, goal: Goal) -> Task[Solution]:
+    """The best fit with these free parameters held at zero."""
     information, problem = estimate.information, estimate.problem
     assert information is not None, "a penalised fit has no tests"
     objective, guide = replace(estimate.objective, held=held), information.holding(held)
-    start = estimate.parameters.copy() if near is None else near.copy()
+    start = estimate.parameters.copy()
     # The other parameters follow the held ones as they would if the likelihood were quadratic.
     triangle = guide.blocked.T @ information.whitener[:, held]
-    start += (guide.blocked @ np.linalg.solve(triangle.T, values - start[held])) @ information.whitener
-    start[held] = values
-    goal = Goal(min(np.sqrt(_LEFT_OVER / estimate.loss), 1e-6), 0.03)
+    start += (guide.blocked @ np.linalg.solve(triangle.T, -start[held])) @ information.whitener
+    start[held] = 0
     if problem.likelihood.kind == "ordinal" or estimate.method == "firth":
         # A long step can put cuts out of order, or leave no information for Firth's penalty.
         plain = problem.null_point.copy()
-        plain[held] = values
+        plain[held] = 0
         there, fallback = (yield from objective.at(start, Detail.SLOPE)), None
         if not there.value < 2 * abs(estimate.value) + 10:
             fallback = yield from objective.at(plain, Detail.SLOPE)
@@ -50,14 +55,16 @@ def refit(estimate: Estimate, held: Integers, values: Floats, near: Floats | Non
     return solution
 
 
-def fit_without(estimate: Estimate, omissions: Sequence[Flags]) -> list[Reduced]:
-    """The model without each set of columns."""
+def fit_without(estimate: Estimate, omissions: Sequence[Flags], separated: bool = False) -> list[Reduced]:
+    """The model without each set of columns. If they may be `separated`, the estimate is only a start."""
     with single_threaded_blas():
-        return estimate.problem.run_together([_without(estimate, omitted) for omitted in omissions])
+        return estimate.problem.run_together(
+            [_without(estimate, omitted, separated) for omitted in omissions]
+        )
 
 
-def _without(estimate: Estimate, omitted: Flags) -> Task[Reduced]:
-    problem = estimate.problem
+def _without(estimate: Estimate, omitted: Flags, separated: bool) -> Task[Reduced]:
+    problem, goal = estimate.problem, refit_goal(estimate, separated)
     spans = problem.engine.design.encoding.spans
     candidates = (problem.kept | (spans > 0)) & ~omitted
     candidates[0] = problem.kept[0]
@@ -66,13 +73,13 @@ def _without(estimate: Estimate, omitted: Flags) -> Task[Reduced]:
         rank = find_rank(problem.engine, candidates)
         if (rank.kept & ~problem.kept).any():
             smaller = replace(problem, kept=rank.kept, rank=rank)
-            solution = yield from minimise(Objective(smaller), smaller.null_point, Goal(1e-7, 0.03))
+            solution = yield from minimise(Objective(smaller), smaller.null_point, Goal(1e-7, goal.reach))
             if not solution.converged:
                 raise unsettled(smaller, solution)
             return Reduced(solution.value, int(np.count_nonzero(smaller.free)))
     held = np.flatnonzero(problem.per_parameter(omitted) & problem.free)
     size = int(np.count_nonzero(problem.free)) - len(held)
-    if not len(held):
+    if not len(held) and not separated:
         return Reduced(estimate.value, size)
-    solution = yield from refit(estimate, held, np.zeros(len(held)))
+    solution = yield from _refit(estimate, held, goal)
     return Reduced(solution.value, size)

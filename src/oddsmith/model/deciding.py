@@ -1,7 +1,8 @@
 """From logits to probabilities and decisions."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 import polars as pl
@@ -10,19 +11,24 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.data.levels import value_name
 from oddsmith.decision.choice import Choice, fixed_choice, verdicts
 from oddsmith.decision.columns import frame
+from oddsmith.decision.cost_matrix import CostMatrix
 from oddsmith.decision.recalibration import Recalibration
-from oddsmith.decision.thresholds import sigmoid
+from oddsmith.decision.thresholds import SLACK, sigmoid
+from oddsmith.design.values import Values
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.predictions import logit_limits
 from oddsmith.model.scored import label_series, most_probable
 
 
 @dataclass(frozen=True)
 class Policy:
-    """Two labels go by a choice's cut, at 0.5 until there is one. More go to the most probable."""
+    """Two labels go by a choice's cut, at 0.5 until there is one. More go to the cheapest decision,
+    which without `costs` is the most probable label."""
 
     equations: Equations
     choice: Choice | None = None
     recalibration: Recalibration | None = None
+    costs: CostMatrix | None = None
 
     @cached_property
     def threshold(self) -> Choice:
@@ -40,7 +46,41 @@ class Policy:
         """Places in `decisions`, with -1 for a row without a score."""
         if len(self.equations.labels) == 2:
             return verdicts(logits[0], self.threshold)
-        return np.where(np.isnan(logits[0]), -1, most_probable(self.equations, logits))
+        chosen = most_probable(self.equations, logits) if self.costs is None else self._cheapest(logits)
+        return np.where(np.isnan(logits[0]), -1, chosen)
+
+    @cached_property
+    def cost_slack(self) -> float:
+        """Expected costs this close are tied, whatever rounding did to them, and the first label wins."""
+        return SLACK * float(np.abs(self.costs or 0).max())
+
+    def _cheapest(self, logits: Floats) -> Integers:
+        # Label by label, not by BLAS, so that a row gets the same bits alone as in any batch.
+        pairs = zip(np.array(self.costs)[..., None], self.equations.probabilities(logits), strict=True)
+        expected: Floats = reduce(add, (costs * probabilities for costs, probabilities in pairs))
+        result: Integers = (expected <= expected.min(axis=0) + self.cost_slack).argmax(axis=0)
+        return result
+
+    def cost_table(self) -> pl.DataFrame | None:
+        if self.costs is None:
+            return None
+        actual, predicted = map(self.decisions.gather, np.indices(np.shape(self.costs)).reshape(2, -1))
+        return frame({"actual": actual, "predicted": predicted, "cost": np.ravel(self.costs)})
+
+    def limits(self, values: Values, logits: Floats, level: float) -> pl.DataFrame:
+        """Intervals for the probabilities of `predictions`."""
+        ends = dict(zip(("lower", "upper"), logit_limits(self.equations, values, logits, level), strict=True))
+        if len(self.equations.labels) == 2:
+            mend = np.asarray if self.recalibration is None else self.recalibration.logits
+            lower, upper = np.sort([sigmoid(mend(end[0])) for end in ends.values()], axis=0)
+            return frame({"lower": lower, "upper": upper})
+        codes = self.decide(logits)
+        chosen = {name: sigmoid(end[codes, np.arange(len(codes))]) for name, end in ends.items()}
+        labels = enumerate(map(value_name, self.equations.labels))
+        each = {
+            f"{name}_{label}": sigmoid(end[place]) for place, label in labels for name, end in ends.items()
+        }
+        return frame(chosen | each)
 
     def predictions(self, logits: Floats, problems: pl.Series) -> pl.DataFrame:
         """With more than two labels, `probability` is that of the decision."""

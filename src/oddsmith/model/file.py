@@ -18,11 +18,13 @@ from oddsmith.base.errors import LimitError, ModelFileError, OddsmithError
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike, writing
 from oddsmith.decision.choice import Choice
+from oddsmith.decision.cost_matrix import LARGEST_COST, CostMatrix
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Expression
 from oddsmith.design.variables import Variable
 from oddsmith.inference.equations import Equations, likelihood_of
+from oddsmith.inference.stepwise import Move
 from oddsmith.model.model import Model
 from oddsmith.model.record import Record
 from oddsmith.model.rows import Setup
@@ -46,7 +48,7 @@ class _Encoding(Struct, forbid_unknown_fields=True):
     offset: Expression | None
 
 
-class _File(Struct, forbid_unknown_fields=True):
+class _File(Struct, forbid_unknown_fields=True, kw_only=True):
     """`coefficients` has a list for each equation, with a number for each of `columns`; null is aliased.
 
     Each row of `covariance` stops at the diagonal.
@@ -62,6 +64,8 @@ class _File(Struct, forbid_unknown_fields=True):
     penalty: ElasticNet | None
     choice: Choice | None
     recalibration: Recalibration | None
+    costs: CostMatrix | None = None
+    selection: tuple[Move, ...] = ()
     notes: tuple[Note, ...]
     encoding: _Encoding
     columns: list[str]
@@ -80,24 +84,28 @@ def save(model: Model, path: PathLike) -> None:
     kind: Any = model.kind
     method: Any = model.method
     file = _File(
-        FORMAT,
-        VERSION,
-        f"oddsmith {__version__}",
-        kind,
-        method,
-        model.labels,
-        model.setup,
-        model.penalty,
-        model.choice,
-        model.recalibration,
-        model.notes,
-        _Encoding(encoding.variables, encoding.term_names, encoding.intercept, encoding.offset),
-        encoding.column_names,
-        coefficients.tolist(),
-        {int(column): float(equations.centres[column]) for column in np.flatnonzero(equations.centres)},
-        equations.correction,
-        summarise(model),
-        None,
+        format=FORMAT,
+        version=VERSION,
+        written_by=f"oddsmith {__version__}",
+        kind=kind,
+        method=method,
+        labels=model.labels,
+        setup=model.setup,
+        penalty=model.penalty,
+        choice=model.choice,
+        recalibration=model.recalibration,
+        costs=model.costs,
+        selection=model.selection,
+        notes=model.notes,
+        encoding=_Encoding(encoding.variables, encoding.term_names, encoding.intercept, encoding.offset),
+        columns=encoding.column_names,
+        coefficients=coefficients.tolist(),
+        centres={
+            int(column): float(equations.centres[column]) for column in np.flatnonzero(equations.centres)
+        },
+        intercept_correction=equations.correction,
+        summary=summarise(model),
+        covariance=None,
     )
     text = msgspec.json.format(msgspec.json.encode(file, enc_hook=_plain), indent=1)
     if covariance is not None:
@@ -192,8 +200,21 @@ def _model(file: _File) -> Model:
         encoding, likelihood, labels, parameters, centres, kept, covariance, file.intercept_correction
     )
     record: Record = restore_record(file.summary)
+    _require(record.profile is None or record.profile.shape == (likelihood.size, 3), "profile limits")
+    if file.costs is not None:
+        square = list(map(len, file.costs)) == [len(labels)] * len(labels)
+        _require(square and file.kind != "binary" and np.abs(file.costs).max() <= LARGEST_COST, "costs")
     return Model(
-        equations, file.method, file.setup, file.notes, file.penalty, record, file.choice, file.recalibration
+        equations,
+        file.method,
+        file.setup,
+        file.notes,
+        file.penalty,
+        record,
+        file.choice,
+        file.recalibration,
+        file.costs,
+        file.selection,
     )
 
 

@@ -1,7 +1,8 @@
 """From a table in memory to its parts, its encoding and an engine over its training rows."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cache, cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,18 @@ from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.threads import in_threads
 from oddsmith.data.labels import Labels, read_labels
+from oddsmith.data.levels import to_levels
 from oddsmith.data.splits import Folds, Selection, Split, make_folds, split_by_column, split_rows
 from oddsmith.data.table import MATRIX_NAME, Table, is_sparse
+from oddsmith.design.block import Batch
 from oddsmith.design.design import Design, probe_rows
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.survey import FactorReading, GroupReading, read_expression, read_request, refuse_infinite
-from oddsmith.design.values import Values
+from oddsmith.design.values import Rows, Values, stretches
 from oddsmith.engine.base import Engine
 from oddsmith.engine.memory import MemoryEngine, label_totals
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.stretches import Result, Stretch
 from oddsmith.model import notes
 from oddsmith.model.cases import Cases, read_cases
 from oddsmith.model.plan import Plan, Wishes, make_plan
@@ -186,6 +190,49 @@ class MemoryRows(SplitCases, FittedRows):
         selection = Selection(cases[order], None if self._weights is None else weights[order])
         return self._scored(equations, logits[:, order], selection, name="train", out_of_fold=True)
 
+    def over_stretches(
+        self,
+        kernel: Callable[[Stretch], Result],
+        merge: Callable[[Result, Result], Result],
+        cluster: object = None,
+    ) -> Result:
+        design, weights = self.engine.design, self.training.weights
+        numbers = cache(partial(read_expression, self.cases.table))
+        sources = _every(self.cases.source_rows(self.training.rows), self.values.count)
+        clusters = None if cluster is None else self._clusters(cluster)
+
+        def run(piece: tuple[slice, Rows]) -> Result:
+            place, rows = piece
+            values, block = self.values.take(rows), design.loader(self.values, rows)()
+            batch = Batch(block, self._codes[rows], _pick(weights, place), values.offset)
+            own = _pick(clusters, place)
+            return kernel(
+                Stretch(batch, values, place, sources[place], lambda each: numbers(each)[rows], own)
+            )
+
+        # Kernels may write a stretch out in full, or keep a number for each pair of labels.
+        length = min(design.block_rows, 2**14, 2**22 // len(self.labels) ** 2)
+        length = length if cluster is None else min(length, 2**22 // design.encoding.width)
+        return reduce(
+            merge, in_threads(run, stretches(self.training.rows, self.values.count, max(length, 1)))
+        )
+
+    def _clusters(self, given: object) -> Integers:
+        codes: Integers = _pick(to_levels(self.cases.column(given, "the clusters")).codes, self.training.rows)
+        if unknown := np.count_nonzero(codes < 0):
+            raise DataError(
+                f"The cluster is missing in {unknown:,} of the training rows. Fill it in, or leave them out."
+            )
+        return codes
+
+    def source_row(self, number: int) -> Table:
+        table = self.cases.source
+        if not 0 <= number < table.height:
+            raise DataError(f"There is no row {number:,}. Give a number from 0 to {table.height - 1:,}.")
+        if table.loaded is None:
+            return Table(matrix=table.matrix(MATRIX_NAME)[number : number + 1])
+        return Table(replace(table.loaded, frame=table.loaded.frame[number], damaged={}))
+
     def _scored(self, equations: Equations, logits: Floats, selection: Selection, **role: Any) -> Scored:
         context = score_context(self.cases, selection.rows, self.subjects, self.setup)
         context |= {"times": _pick(self.times, selection.rows), **role}
@@ -248,7 +295,7 @@ def _named_if_incomplete(table: Table) -> Table:
     return table.with_frame(pl.from_numpy(matrix, names, orient="row"))
 
 
-def _pick(values: Any, rows: Integers | None) -> Any:
+def _pick(values: Any, rows: Rows | None) -> Any:
     return values if values is None or rows is None else values[rows]
 
 

@@ -1,10 +1,9 @@
 """The fitted model. It never changes: `decide` and `recalibrate` give new ones."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -19,18 +18,20 @@ from oddsmith.data.levels import match_names, value_name
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.splits import PARTS
 from oddsmith.decision.choice import Choice, fixed_choice
+from oddsmith.decision.cost_matrix import CostMatrix, is_cost_matrix, read_cost_matrix
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules import Fixed, read_rule
 from oddsmith.decision.scores import Scores
-from oddsmith.inference.coefficients import coefficient_table
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.odds import Step, odds_ratio_table
+from oddsmith.inference.limits import USUAL_LEVEL
+from oddsmith.inference.stepwise import Move, Search
 from oddsmith.model.deciding import Policy
-from oddsmith.model.new_data import score_labelled, score_table
+from oddsmith.model.new_data import read_new_rows, score_labelled
 from oddsmith.model.paths import path_to_fit
 from oddsmith.model.record import Record
 from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored, confusion_table, measures_table
+from oddsmith.model.statistics import Statistics
 from oddsmith.model.training import Training
 from oddsmith.solve.penalties import ElasticNet
 
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(Statistics):
     """What `fit` and `load` return. `source` is the rows for the first, and the stored tables for the second."""
 
     equations: Equations
@@ -50,6 +51,8 @@ class Model:
     source: Training | Record
     choice: Choice | None = None
     recalibration: Recalibration | None = None
+    costs: CostMatrix | None = None
+    selection: tuple[Move, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Model: {self.setup.formula[:80]}, {self.kind}, by {self.method}>"
@@ -84,43 +87,7 @@ class Model:
 
     @cached_property
     def policy(self) -> Policy:
-        return Policy(self.equations, self.choice, self.recalibration)
-
-    def training(self, purpose: str) -> Training:
-        """The rows, for something that can't be had without them."""
-        if isinstance(self.source, Record):
-            raise DataError(
-                f"{purpose} needs the rows, and a model file holds none. Give labelled data, or fit again."
-            )
-        return self.source
-
-    def coefficients(self, interval: str = "wald", *, level: float = 0.95) -> pl.DataFrame:
-        """Estimates on the logit scale, with standard errors, tests and intervals."""
-        return coefficient_table(self.equations, level)
-
-    def effects(self) -> pl.DataFrame:
-        """A type II likelihood-ratio test for each term of the formula."""
-        return self.source.effects.clone()
-
-    def whole_model(self) -> pl.DataFrame:
-        """The test against a model with no predictors, and the information criteria."""
-        return self.source.whole_model.clone()
-
-    def odds_ratios(
-        self,
-        steps: Mapping[str, Step] | Step | None = None,
-        *,
-        levels: Mapping[str, Any] | str = "reference",
-        at: Mapping[str, Any] | None = None,
-        level: float = 0.95,
-    ) -> pl.DataFrame:
-        """By default, for one unit of each number and for each level against the reference.
-
-        steps: a step, a pair (from, to) or "range", for all numbers or as `{"Income": 100}`.
-        levels: "all" for every pair, or two levels to compare, as `{"Home": ("rent", "owner")}`.
-        at: where to hold variables that interact; otherwise at each level, or at the mean.
-        """
-        return odds_ratio_table(self.equations, steps, levels, at, level)
+        return Policy(self.equations, self.choice, self.recalibration, self.costs)
 
     def measures(self, data: Any = None, **reading: Unpack[ReadOptions]) -> pl.DataFrame:
         """How well the probabilities fit, in each split or in a labelled table."""
@@ -196,9 +163,21 @@ class Model:
         labels: Any = None,
         **reading: Unpack[ReadOptions],
     ) -> "Model":
-        """The same fit with a threshold chosen by `rule`: on `data`, else on validation rows, else out of fold."""
+        """The same fit with a threshold chosen by `rule`: on `data`, or validation rows, or out of fold.
+
+        With more than two labels the rule is a cost matrix, as `{actual: {decided: cost}}`, a table or
+        "cost high->low=10", and each row gets the decision with the least expected cost.
+        """
+        source = replace(self.source, confusion=None) if isinstance(self.source, Record) else self.source
         if self.kind != "binary":
-            raise RuleError(f"A threshold needs two labels, and this model has {len(self.labels)}.")
+            costs = read_cost_matrix(rule, self.labels)
+            if any(each is not None for each in (confidence, among, prevalence, data)):
+                raise RuleError(
+                    "A cost matrix settles the decisions by itself. Give it without other options."
+                )
+            return replace(self, costs=costs, source=source)
+        if is_cost_matrix(rule):
+            rule = "cost tn={!r} fp={!r} fn={!r} tp={!r}".format(*chain(*read_cost_matrix(rule, self.labels)))
         is_number = isinstance(read_rule(rule), Fixed)
         if data is None and isinstance(self.source, Record) and confidence is None:
             choice = fixed_choice(rule, labels=(self.labels[0], self.labels[1]))
@@ -206,7 +185,6 @@ class Model:
             rows = self._rows_to_choose_on(is_number, confidence) if data is None else data
             scores = self.scores(rows, labels, **reading)
             choice = scores.choose(rule, among=among, confidence=confidence, prevalence=prevalence)
-        source = replace(self.source, confusion=None) if isinstance(self.source, Record) else self.source
         return replace(self, choice=choice, source=source)
 
     def _rows_to_choose_on(self, is_number: bool, confidence: float | None) -> str:
@@ -220,6 +198,21 @@ class Model:
             )
         return "train" if is_number else "out-of-fold"
 
+    def cost_matrix(self) -> pl.DataFrame | None:
+        """The costs that decide among more than two labels, laid out like `confusion`."""
+        return self.policy.cost_table()
+
+    def stepwise(
+        self, criterion: str = "aicc", *, direction: str = "both", start: str | None = None
+    ) -> "Model":
+        """The model of the terms that lower "aicc" or "bic", on the same rows. Its `steps` show the way.
+
+        direction: "both", "backward" or "forward". start: for "both", "full" or "empty".
+        """
+        from oddsmith.model.selection import select
+
+        return select(self, Search(str(criterion).lower(), direction, start))
+
     def recalibrate(self, method: str = "logistic") -> "Model":
         """The same decisions with probabilities mended by "logistic" or "isotonic" fit to out-of-fold scores."""
         if self.kind != "binary":
@@ -227,9 +220,22 @@ class Model:
         scores = self.training("Recalibration").scored("out-of-fold").scores()
         return replace(self, recalibration=Recalibration.fit(scores, method))
 
-    def predict(self, data: Any, **reading: Unpack[ReadOptions]) -> pl.DataFrame:
-        """A probability, a decision and any problem for each row. Columns are matched by name."""
-        return self.policy.predictions(*score_table(self.equations, data, reading))
+    def predict(
+        self, data: Any, *, interval: bool | float = False, **reading: Unpack[ReadOptions]
+    ) -> pl.DataFrame:
+        """A probability, a decision and any problem for each row. Columns are matched by name.
+
+        interval: True, or a level such as 0.9, adds each probability's `lower` and `upper` limits.
+        """
+        if interval:
+            self._require_covariance("An interval for a probability")
+        rows, logits = read_new_rows(self.equations, data, reading)
+        table = self.policy.predictions(logits, rows.problems())
+        if not interval:
+            return table
+        return table.hstack(
+            self.policy.limits(rows.values, logits, USUAL_LEVEL if interval is True else interval)
+        )
 
     def path(self, most: int | None = 20) -> pl.DataFrame:
         """A penalised fit's `most` largest slopes, from a strong penalty down to its own."""

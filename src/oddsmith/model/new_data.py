@@ -38,10 +38,15 @@ def open_new(equations: Equations, data: Any, reading: ReadOptions) -> Table:
 
 def score_table(equations: Equations, data: Any, reading: ReadOptions) -> tuple[Floats, pl.Series]:
     """Each row's logits, NaN where it can't be scored, and its problems."""
+    rows, logits = read_new_rows(equations, data, reading)
+    return logits, rows.problems()
+
+
+def read_new_rows(equations: Equations, data: Any, reading: ReadOptions) -> tuple[NewRows, Floats]:
     rows = NewRows(equations.encoding, open_new(equations, data, reading))
     logits = _logits(equations, rows)
     rows.report_unexplained(np.isnan(logits[0]))
-    return logits, rows.problems()
+    return rows, logits
 
 
 def _logits(equations: Equations, rows: NewRows) -> Floats:

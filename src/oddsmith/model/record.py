@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from oddsmith.base.arrays import Floats
 from oddsmith.solve.penalised import Trial
 
 
@@ -18,3 +19,4 @@ class Record:
     whole_model: pl.DataFrame
     measures: pl.DataFrame
     confusion: pl.DataFrame | None
+    profile: Floats | None = None

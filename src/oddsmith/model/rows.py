@@ -5,11 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.data.labels import Label
+from oddsmith.data.table import Table
 from oddsmith.design.encoding import Encoding
 from oddsmith.engine.base import Engine
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.stretches import Result, Stretch
 from oddsmith.model.scored import Scored
 
 
@@ -45,3 +48,17 @@ class FittedRows(ABC):
     @abstractmethod
     def out_of_fold(self, refit: Callable[[Engine], Equations]) -> Scored:
         """The training rows, each scored by a fit that didn't see it."""
+
+    def over_stretches(
+        self,
+        kernel: Callable[[Stretch], Result],
+        merge: Callable[[Result, Result], Result],
+        cluster: object = None,
+    ) -> Result:
+        """One pass over the complete training rows. `cluster` is a column's name, or an array."""
+        raise DataError(
+            "This statistic needs the rows in memory. Fit a sample that is small enough for that."
+        )
+
+    def source_row(self, number: int) -> Table:
+        raise DataError("Rows that aren't in memory can't be found by number. Give the row itself.")

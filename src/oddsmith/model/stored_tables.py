@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
 import msgspec
+import numpy as np
 import polars as pl
 from msgspec import Struct
 
@@ -64,6 +65,8 @@ class Summary(Struct, forbid_unknown_fields=True):
     confusion: list[_Cell] | None
     effects: list[_Effect]
     trials: tuple[Trial, ...]
+    # For each parameter of a Firth fit: its test's signed root, and its distances to its two limits.
+    profile: list[tuple[Figure, Figure, Figure]] | None = None
 
 
 def summarise(model: "Model") -> Summary:
@@ -75,6 +78,7 @@ def summarise(model: "Model") -> Summary:
         None if forgotten else _rows(model.confusion(), _Cell),
         _rows(model.effects(), _Effect),
         model.source.trials,
+        None if model.source.profile is None else model.source.profile.tolist(),
     )
 
 
@@ -90,6 +94,7 @@ def restore_record(summary: Summary) -> Record:
         _table([summary.whole_model], _WholeModel),
         _table(summary.measures, _Measures),
         None if summary.confusion is None else _table(summary.confusion, _Cell),
+        None if summary.profile is None else np.array(summary.profile, dtype=float),
     )
 
 

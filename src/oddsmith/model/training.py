@@ -4,14 +4,17 @@ import math
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
+from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed, option
 from oddsmith.engine.base import Engine
 from oddsmith.inference.effects import effect_table, whole_model_table
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.limits import usual_profile
 from oddsmith.model.rows import FittedRows
 from oddsmith.model.scored import Scored
 from oddsmith.solve.estimate import Estimate, Penalty, estimate
@@ -55,6 +58,11 @@ class Training:
             )
         return self._fitted if part == "train" else self._scored[part]
 
+    def fitted_by(self, equations: Equations) -> Scored:
+        """The rows that were fitted, under other equations in the same variables."""
+        scored, incomplete = self.rows.scored("train", equations), np.isnan(self.scored("train").logits[0])
+        return replace(scored, logits=np.where(incomplete, np.nan, scored.logits)).usable
+
     @cached_property
     def _fitted(self) -> Scored:
         scored = self.rows.scored("train", self._equations)
@@ -80,6 +88,10 @@ class Training:
         """Each split's negative log-likelihood, by which its rows can be recognised later."""
         fitted = self.scored("train").loss() if self._equations.correction else self._estimate.loss
         return (fitted, *(scored.loss() for scored in self._scored.values()))
+
+    @cached_property
+    def profile(self) -> Floats | None:
+        return usual_profile(self.estimate()) if self._estimate.method == "firth" else None
 
     @cached_property
     def effects(self) -> pl.DataFrame:

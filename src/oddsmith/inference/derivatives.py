@@ -1,0 +1,92 @@
+"""Each row's derivatives in its own logits, which a fit only ever needs summed.
+
+Logits are (equations, rows). `labels` holds a label for each row, or is one label for all.
+"""
+
+from collections.abc import Callable
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.design.block import Batch, Block
+from oddsmith.likelihood.base import Likelihood
+from oddsmith.likelihood.binary import sigmoid, softplus
+from oddsmith.solve.curvature import Factored
+from oddsmith.solve.problem import Problem
+
+# A row whose leverage is this close to 1 settles its own fit, so nothing predicts it once it is deleted.
+_ALONE = 1e-9
+
+
+def label_slopes(likelihood: Likelihood, logits: Floats, labels: Integers | int) -> Floats:
+    """(equations, rows): the derivatives of log P(label)."""
+    logs, equations = likelihood.log_probabilities(logits), np.arange(len(logits))[:, None]
+    if not likelihood.shares_slopes:
+        return np.where(labels == equations + 1, -np.expm1(logs[1:]), -np.exp(logs[1:]))
+    signs = (labels == equations + 1) * 1.0 - (labels == equations)
+    shares = -softplus(logits) - softplus(-logits) - logs[labels, np.arange(logs.shape[1])]
+    result: Floats = signs * np.exp(np.where(signs != 0, shares, 0))
+    return result
+
+
+def label_bends(likelihood: Likelihood, logits: Floats, labels: Integers | int) -> Floats:
+    """(equations, equations, rows): the second derivatives of -log P(label)."""
+    diagonal = np.arange(len(logits))
+    if likelihood.shares_slopes:
+        slopes = label_slopes(likelihood, logits, labels)
+        bends: Floats = slopes * slopes[:, None]
+        bends[diagonal, diagonal] -= slopes * (1 - 2 * sigmoid(logits))
+        return bends
+    logs = likelihood.log_probabilities(logits)[1:]
+    probabilities = np.exp(logs)
+    bends = -probabilities * probabilities[:, None]
+    bends[diagonal, diagonal] = -probabilities * np.expm1(logs)
+    return bends
+
+
+def logit_covariances(block: Block, layout: Integers, covariance: Floats) -> Floats:
+    """(equations, equations, rows), given the parameters' covariance."""
+    result = np.empty((len(layout), len(layout), block.own.shape[1]))
+    for first, second in combinations_with_replacement(range(len(layout)), 2):
+        part = covariance[np.ix_(layout[first], layout[second])]
+        result[first, second] = result[second, first] = block.quadratic((part + part.T) / 2)
+    return result
+
+
+def deletions(
+    likelihood: Likelihood, information: Factored, batch: Batch, logits: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """What leaving out one copy of each row would do, by one Newton step: its leverage, its slopes in the fit
+    without it, and the squared length of the step in standard errors."""
+    slopes, bends = (each(likelihood, logits, batch.labels) for each in (label_slopes, label_bends))
+    if len(logits) == 1:
+        spreads = information.variances(batch.block)[None, None]
+    else:
+        spreads = logit_covariances(batch.block, likelihood.layout, information.inverse)
+    hats = np.einsum("efr,fgr->reg", bends, spreads)
+    left = np.eye(len(logits)) - hats
+    alone = ~(np.linalg.det(left) > _ALONE)
+    left[alone] = np.eye(len(logits))
+    deleted = np.where(alone, np.nan, np.linalg.solve(left, slopes.T[..., None])[..., 0].T)
+    return np.einsum("ree->r", hats), deleted, np.einsum("er,efr,fr->r", deleted, spreads, deleted)
+
+
+def steady_block(problem: Problem, batch: Batch) -> Block:
+    """The block, with any nearly dependent columns swapped for their residuals."""
+    return batch.block if problem.rotation is None else problem.rotation.batch(batch).block
+
+
+def spread_over_columns(block: Block, layout: Integers, weights: Callable[[int, int], Floats]) -> Floats:
+    """The sum over rows of X' A X, where `weights` gives each row's A for a pair of equations."""
+    size = int(layout.max()) + 1
+    result = np.zeros((size, size))
+    for first, second in combinations_with_replacement(range(len(layout)), 2):
+        signed = weights(first, second)
+        for sign in (1, -1):
+            if (part := (sign * signed).clip(min=0)).any():
+                gram = sign * block.gram(part)
+                result[np.ix_(layout[first], layout[second])] += gram
+                if first != second:
+                    result[np.ix_(layout[second], layout[first])] += gram
+    return result

@@ -1,0 +1,115 @@
+"""What the equations and their covariance say about given rows: limits, and each term's part of the logit."""
+
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.errors import LimitError
+from oddsmith.base.threads import in_threads
+from oddsmith.data.levels import value_name
+from oddsmith.data.table import is_sparse
+from oddsmith.decision.columns import frame
+from oddsmith.design.design import Design, probe_rows
+from oddsmith.design.values import Rows, Values, stretches
+from oddsmith.inference.derivatives import label_slopes, logit_covariances
+from oddsmith.inference.distributions import critical_value
+from oddsmith.inference.equations import Equations
+
+MOST_CONTRIBUTIONS = 50_000_000
+
+
+def design_of(equations: Equations, values: Values, rows: Integers | None = None) -> Design:
+    """For blocks of these rows about the equations' own centres."""
+    count = values.count if rows is None else len(rows)
+    design = Design(equations.encoding, values.take(probe_rows(rows, values.count)), count)
+    design.centres = equations.centres
+    return design
+
+
+def logit_limits(equations: Equations, values: Values, logits: Floats, level: float) -> Floats:
+    """(2, labels, rows): Wald limits for each label's logit against the rest. Of two, only the event's."""
+    likelihood, covariance, critical = equations.likelihood, equations.covariance, critical_value(level)
+    assert covariance is not None
+    usable, labels = np.flatnonzero(~np.isnan(logits[0])), range(likelihood.labels == 2, likelihood.labels)
+    result = np.full((2, len(labels), values.count), np.nan)
+    if not len(usable):
+        return result
+    design = design_of(equations, values, usable)
+
+    def fill(rows: Rows) -> None:
+        with np.errstate(all="ignore"):
+            spreads = logit_covariances(design.loader(values, rows)(), likelihood.layout, covariance)
+            for place, label in enumerate(labels):
+                middle, slopes = _against_rest(equations, logits[:, rows], label)
+                margins = critical * np.sqrt(np.einsum("er,efr,fr->r", slopes, spreads, slopes))
+                result[:, place, rows] = middle - margins, middle + margins
+
+    length = min(design.block_rows, max(2**22 // len(logits) ** 2, 1))
+    list(in_threads(fill, [rows for _, rows in stretches(usable, values.count, length)]))
+    return result
+
+
+def _against_rest(equations: Equations, logits: Floats, label: int) -> tuple[Floats, Floats]:
+    """A label's logit against the others, and its derivatives in the equations' logits."""
+    likelihood = equations.likelihood
+    if likelihood.labels == 2:
+        return logits[0], np.ones_like(logits)
+    logs = likelihood.log_probabilities(logits)
+    rest = np.logaddexp.reduce(np.delete(logs, label, axis=0), axis=0)
+    return logs[label] - rest, label_slopes(likelihood, logits, label) / np.exp(rest).clip(min=1e-300)
+
+
+def equation_names(equations: Equations) -> list[str]:
+    """A multinomial model's labels after the first, or an ordinal model's cuts."""
+    labels = [value_name(label) for label in equations.labels]
+    if equations.likelihood.shares_slopes:
+        return [f"{below}|{above}" for below, above in pairwise(labels)]
+    return labels[1:]
+
+
+def contribution_table(
+    equations: Equations, values: Values, logits: Floats, numbers: Integers
+) -> pl.DataFrame:
+    """A row for each of the rows, equations and terms. `numbers` names the rows."""
+    encoding = equations.encoding
+    if (size := logits.size * encoding.width) > MOST_CONTRIBUTIONS:
+        raise LimitError(
+            f"These rows have {size:,} products of a column and a coefficient, and the limit is "
+            f"{MOST_CONTRIBUTIONS:,}. Give fewer rows at a time."
+        )
+    with np.errstate(invalid="ignore", over="ignore"):
+        products = written_out(equations, values)[:, None] * equations.coefficients
+        parts = np.add.reduceat(products, [0, *(effect.columns.start for effect in encoding.effects)], axis=2)
+    terms = ["Intercept", *(effect.name for effect in encoding.effects)]
+    if values.offset is not None:
+        parts = np.dstack([parts, np.broadcast_to(values.offset[:, None], parts.shape[:2])])
+        terms.append("offset")
+    parts[np.isnan(logits[0])] = np.nan
+    if not encoding.intercept:
+        parts, terms = parts[..., 1:], terms[1:]
+    rows, levels, places = np.indices(parts.shape).reshape(3, -1)
+    named = {"level": pl.Series(equation_names(equations)).gather(levels)} if len(logits) > 1 else {}
+    return frame(
+        {
+            "row": numbers[rows],
+            **named,
+            "term": pl.Series(terms).gather(places),
+            "contribution": parts.ravel(),
+        }
+    )
+
+
+def written_out(equations: Equations, values: Values) -> Floats:
+    """A few rows of the design matrix in full, about the equations' centres."""
+    encoding, every = equations.encoding, np.arange(values.count)
+    result = np.zeros((values.count, encoding.width))
+    for slot in encoding.slots(values):
+        columns, numbers = slot.entries()
+        result[every, columns] += numbers
+    for group, members in encoding.groups:
+        matrix = values.columns[group.name]
+        result[:, members] = matrix.toarray() if is_sparse(matrix) else matrix
+    result[:, 0] = 1
+    return result - equations.centres

@@ -1,0 +1,167 @@
+"""Profile-likelihood limits and tests for linear contrasts of the parameters.
+
+The profile is the best objective with the contrast held at a value. The root of twice its rise is nearly a
+straight line in that value, and its slope comes free with each refit, so Newton's method finds a limit in two
+or three refits. All start from the full model's Hessian, and all limits share their passes over the rows.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats
+from oddsmith.base.errors import FitError
+from oddsmith.base.progress import announce
+from oddsmith.base.threads import single_threaded_blas
+from oddsmith.base.words import option
+from oddsmith.inference.distributions import critical_value
+from oddsmith.inference.refits import refit_goal
+from oddsmith.solve.curvature import Curvature
+from oddsmith.solve.estimate import Estimate, unsettled
+from oddsmith.solve.newton import minimise
+from oddsmith.solve.objective import Detail, Objective, Point
+from oddsmith.solve.passes import Task
+
+_MOST_REFITS = 80
+# A last Newton step from this close to the critical value leaves an error of about its square.
+_CLOSE = 3e-4
+
+
+@dataclass(frozen=True)
+class _Across:
+    """A curvature whose steps leave a contrast as it is."""
+
+    whole: Curvature
+    contrast: Floats
+
+    @property
+    def exact(self) -> bool:
+        return self.whole.exact
+
+    @cached_property
+    def along(self) -> Floats:
+        """The cheapest way to raise the contrast by 1."""
+        direction = self.whole.solve(self.contrast)
+        result: Floats = direction / max(direction @ self.contrast, 1e-300)
+        return result
+
+    def solve(self, gradient: Floats) -> Floats:
+        step = self.whole.solve(gradient - self.contrast * (self.along @ gradient))
+        result: Floats = step - self.along * (self.contrast @ step)
+        return result
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Tied(Objective):
+    """Another objective, searched with a contrast staying where it starts."""
+
+    free: Objective
+    contrast: Floats
+
+    @property
+    def hessian_cost(self) -> float:
+        return self.free.hessian_cost
+
+    def at(self, parameters: Floats, detail: Detail) -> Task[Point]:
+        point = yield from self.free.at(parameters, detail)
+        return point._replace(curvature=point.curvature and _Across(point.curvature, self.contrast))
+
+
+class _Place(NamedTuple):
+    """A point on the profile: the contrast has moved by `shift`, and the objective has risen by `rise`."""
+
+    shift: float
+    parameters: Floats
+    rise: float
+    slope: float
+    guide: _Across
+
+
+def profile_contrasts(estimate: Estimate, contrasts: Sequence[Floats], level: float) -> Floats:
+    """A row for each contrast: the signed root of its likelihood ratio (Firth's method only), and how far
+    below and above its estimate the limits lie."""
+    announce("Profiling the likelihood")
+    critical, tested = critical_value(level), estimate.method == "firth"
+
+    def tasks() -> Iterator[Task[float]]:
+        for contrast in contrasts:
+            yield from [_signed_root(estimate, contrast)] if tested else []
+            yield from (_limit(estimate, side * contrast, critical) for side in (-1, 1))
+
+    with single_threaded_blas():
+        found = np.reshape(estimate.problem.run_together(list(tasks())), (len(contrasts), 2 + tested))
+    return found if tested else np.column_stack([np.full(len(found), np.nan), found])
+
+
+def profile_parameters(estimate: Estimate, level: float) -> Floats:
+    """The same for each parameter, with the intercepts taken where the columns are zero."""
+    problem = estimate.problem
+    contrasts = np.eye(problem.likelihood.size)
+    for parameters in problem.likelihood.layout:
+        contrasts[parameters[0], parameters[1:]] = -problem.engine.design.centres[1:]
+    result = np.full((len(contrasts), 3), np.nan)
+    result[problem.free] = profile_contrasts(estimate, list(contrasts[problem.free]), level)
+    return result
+
+
+def _peak(estimate: Estimate, contrast: Floats) -> _Place:
+    assert estimate.information is not None
+    return _Place(0.0, estimate.parameters, 0.0, 0.0, _Across(estimate.information, contrast))
+
+
+def _limit(estimate: Estimate, contrast: Floats, critical: float) -> Task[float]:
+    here = inside = _peak(estimate, contrast)
+    shift, outside = critical * math.sqrt(contrast @ here.guide.whole.solve(contrast)), math.inf
+    for _ in range(_MOST_REFITS):
+        here = yield from _towards(estimate, here, shift)
+        root = math.sqrt(2 * here.rise)
+        if root < critical:
+            inside = here
+        else:
+            outside = here.shift
+        shift = here.shift + (critical - root) * root / here.slope if here.slope > 0 else math.inf
+        if abs(critical - root) < _CLOSE * critical and math.isfinite(shift):
+            return shift
+        if not inside.shift < shift < min(outside, 3 * here.shift):
+            shift = (inside.shift + outside) / 2 if outside < math.inf else 3 * here.shift
+    raise _lost()
+
+
+def _signed_root(estimate: Estimate, contrast: Floats) -> Task[float]:
+    here, value = _peak(estimate, contrast), float(contrast @ estimate.parameters)
+    for _ in range(_MOST_REFITS):
+        here = yield from _towards(estimate, here, -value)
+        if here.shift == -value:
+            return math.copysign(math.sqrt(2 * here.rise), value)
+    raise _lost()
+
+
+def _towards(estimate: Estimate, here: _Place, shift: float) -> Task[_Place]:
+    """The profile at `shift`, or on the way there if that is too far to reach in one refit."""
+    problem, guide = estimate.problem, here.guide
+    objective = _Tied(problem, free=estimate.objective, contrast=guide.contrast)
+
+    def start() -> Floats:
+        return here.parameters + (shift - here.shift) * guide.along
+
+    if problem.likelihood.shares_slopes or estimate.method == "firth":
+        # A long step can put cuts out of order, or leave no information for Firth's penalty.
+        ceiling = estimate.value + 2 * here.rise + 20 + abs(estimate.value)
+        while not (yield from objective.at(start(), Detail.SLOPE)).value < ceiling:
+            shift = (shift + here.shift) / 2
+    solution = yield from minimise(objective, start(), refit_goal(estimate), guide)
+    if not solution.converged:
+        raise unsettled(problem, solution)
+    assert isinstance(solution.curvature, _Across)
+    slope = float(solution.last.gradient @ solution.curvature.along)
+    return _Place(
+        shift, solution.parameters, max(solution.value - estimate.value, 0), slope, solution.curvature
+    )
+
+
+def _lost() -> FitError:
+    return FitError(f"The profile likelihood is too flat to follow. Use {option('interval', 'wald')}.")

@@ -1,0 +1,105 @@
+"""Covariances that don't trust the model's own variance: V M V, where M sums the squares of the scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.words import amount, option
+from oddsmith.design.block import Batch
+from oddsmith.inference.derivatives import deletions, label_slopes, spread_over_columns, steady_block
+from oddsmith.inference.stretches import Stretch, Stretches
+from oddsmith.solve.estimate import Estimate
+
+_KINDS = {"robust": "HC0", "hc0": "HC0", "hc1": "HC1", "hc3": "HC3"}
+
+
+class _Totals(NamedTuple):
+    """Scores summed in each cluster. Without `codes`, a cluster's code is its place."""
+
+    codes: Integers | None
+    sums: Floats
+
+
+def robust_covariance(estimate: Estimate, rows: Stretches, errors: str | None, cluster: object) -> Floats:
+    """Of the estimate's own parameters."""
+    kind = _KINDS.get(str(errors or "robust").lower())
+    if kind is None:
+        raise DataError(f'errors is {errors!r:.60}. Use "HC0" (also called "robust"), "HC1" or "HC3".')
+    if kind == "HC3" and cluster is not None:
+        raise DataError(f"HC3 is for independent rows. With clusters, use {option('errors', 'HC1')}.")
+    assert estimate.information is not None
+    whitener, problem = estimate.information.whitener, estimate.problem
+    n, size = problem.engine.totals.sum(), np.count_nonzero(problem.free)
+    if kind == "HC1" and n <= size:
+        raise FitError(f"HC1 needs more rows ({amount(n)}) than coefficients ({size}). Use HC0.")
+    middle = _by_rows(estimate, kind == "HC3") if cluster is None else _by_clusters(estimate, rows, cluster)
+    if kind == "HC1":
+        middle *= (n - (cluster is not None)) / (n - size)
+    covariance: Floats = whitener.T @ middle @ whitener
+    return (covariance + covariance.T) / 2
+
+
+def _by_rows(estimate: Estimate, deleted: bool) -> Floats:
+    """M, whitened."""
+    problem, information = estimate.problem, estimate.information
+    assert information is not None
+    likelihood = problem.likelihood
+
+    def squares(batch: Batch) -> tuple[Floats, int]:
+        logits, counts = likelihood.logits(batch, estimate.parameters), batch.counts()
+        if deleted:
+            slopes = deletions(likelihood, information, batch, logits)[1]
+        else:
+            slopes = label_slopes(likelihood, logits, batch.labels)
+        return spread_over_columns(
+            steady_block(problem, batch),
+            likelihood.layout,
+            lambda first, second: slopes[first] * slopes[second] * counts,
+        ), int(np.isnan(slopes).any())
+
+    middle, undefined = problem.engine.reduce(squares)
+    if undefined:
+        raise FitError(f"HC3 is undefined, because a row has a leverage of 1. Use {option('errors', 'HC1')}.")
+    whitener = information.whitener
+    if problem.rotation is not None:
+        whitener = whitener @ problem.rotation.inverse.T
+    result: Floats = whitener @ middle @ whitener.T
+    return result
+
+
+def _by_clusters(estimate: Estimate, rows: Stretches, cluster: object) -> Floats:
+    """M, whitened, and times G / (G - 1) for G clusters."""
+    likelihood, information = estimate.problem.likelihood, estimate.information
+    assert information is not None
+
+    def totals(stretch: Stretch) -> _Totals:
+        batch = stretch.batch
+        assert stretch.clusters is not None
+        codes, places = np.unique(stretch.clusters, return_inverse=True)
+        slopes = label_slopes(likelihood, likelihood.logits(batch, estimate.parameters), batch.labels)
+        columns = batch.block.columns(np.arange(likelihood.layout.shape[1]))
+        # The last column counts the rows, so that clusters with none can be told apart.
+        sums = np.zeros((len(codes), likelihood.size + 1))
+        sums[:, -1] = 1
+        for parameters, own in zip(likelihood.layout, slopes * batch.counts(), strict=True):
+            sums[:, parameters] += np.array([np.bincount(places, own * each) for each in columns]).T
+        return _Totals(codes, sums)
+
+    sums = rows.over_stretches(totals, _pooled, cluster).sums
+    if (count := np.count_nonzero(sums[:, -1])) < 2:
+        raise DataError("The training rows are all in one cluster. Name a column with at least two values.")
+    whitened = sums[:, :-1] @ information.whitener.T
+    result: Floats = whitened.T @ whitened * (count / (count - 1))
+    return result
+
+
+def _pooled(left: _Totals, right: _Totals) -> _Totals:
+    old, new = (np.arange(len(each.sums)) if each.codes is None else each.codes for each in (left, right))
+    sums = left.sums
+    if left.codes is not None or new[-1] > old[-1]:
+        sums = np.zeros((max(old[-1], new[-1] * 3 // 2) + 1, sums.shape[1]))
+        sums[old] = left.sums
+    sums[new] += right.sums
+    return _Totals(None, sums)

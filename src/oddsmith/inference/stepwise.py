@@ -1,0 +1,162 @@
+"""Stepwise search over whole terms. The candidates for a step are refitted together, in shared passes."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Flags
+from oddsmith.base.errors import DataError, FitError, LimitError
+from oddsmith.base.progress import announce
+from oddsmith.base.words import option
+from oddsmith.design.encoding import Encoding
+from oddsmith.inference.effects import information_criteria
+from oddsmith.inference.refits import fit_without
+from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.objective import Objective
+
+MOST_STEPWISE_TERMS = 200
+
+# A model, as the places of its terms among the full model's effects.
+Chosen = frozenset[int]
+
+
+@dataclass(frozen=True)
+class Move:
+    """A step of the search, and the model that it led to."""
+
+    action: Literal["start", "add", "drop"]
+    term: str | None
+    terms: int
+    parameters: int
+    log_likelihood: float
+    aicc: float | None
+    bic: float
+
+
+@dataclass(frozen=True)
+class Search:
+    """`start` is "full" or "empty". Only a forward search starts empty, unless one is asked to."""
+
+    criterion: str = "aicc"
+    direction: str = "both"
+    start: str | None = None
+
+    def __post_init__(self) -> None:
+        starts = {"forward": ("empty",), "backward": ("full",)}.get(self.direction, ("full", "empty"))
+        object.__setattr__(self, "start", self.start or starts[0])
+        allowed = {
+            "criterion": ("aicc", "bic"),
+            "direction": ("both", "forward", "backward"),
+            "start": starts,
+        }
+        for name, values in allowed.items():
+            if (given := getattr(self, name)) not in values:
+                raise DataError(
+                    f"{name} is {given!r:.60}. Use {' or '.join(option(name, v) for v in values)}."
+                )
+
+    def run(self, estimate: Estimate) -> tuple[Chosen, tuple[Move, ...]]:
+        """Take the best single move until none lowers the criterion."""
+        encoding = estimate.problem.engine.design.encoding
+        _check_scope(encoding)
+        fits = _Fits(estimate)
+        chosen = frozenset(range(len(encoding.effects) if self.start == "full" else 0))
+        path = fits.of([chosen])
+        while True:
+            announce(f"Choosing terms: step {len(path)}")
+            places = [
+                place for place in range(len(encoding.effects)) if self._allows(encoding, chosen, place)
+            ]
+            moves = fits.of([chosen ^ {place} for place in places])
+            best = min(range(len(moves)), key=lambda index: self._rank(moves[index]), default=None)
+            if best is None or not self._improves(path[-1], moves[best]):
+                return chosen, tuple(path)
+            place = places[best]
+            name = encoding.effects[place].name
+            path.append(replace(moves[best], action="drop" if place in chosen else "add", term=name))
+            chosen ^= {place}
+
+    def _rank(self, move: Move) -> tuple[float, int]:
+        """Where AICc is undefined, the smaller model is the better."""
+        value = getattr(move, self.criterion)
+        return math.inf if value is None else value, move.parameters
+
+    def _improves(self, last: Move, move: Move) -> bool:
+        """An aliased term changes nothing, and is dropped but never added."""
+        (old, before), (new, after) = self._rank(last), self._rank(move)
+        if abs(new - old) > 1e-6:
+            return new < old
+        return after < before or (after == before and move.terms < last.terms)
+
+    def _allows(self, encoding: Encoding, chosen: Chosen, place: int) -> bool:
+        if self.direction == ("forward" if place in chosen else "backward"):
+            return False
+        effects, own = encoding.effects, encoding.effects[place].variables
+        if place in chosen and any(own < effects[other].variables for other in chosen):
+            return False
+        if any(effect.variables < own and other not in chosen for other, effect in enumerate(effects)):
+            return False
+        return all(len(effect.variables) == 1 for effect in effects) or _coded_alike(
+            encoding, chosen ^ {place}
+        )
+
+
+class _Fits:
+    """The smaller models' likelihoods. Under separation these are the limits that they approach."""
+
+    def __init__(self, estimate: Estimate) -> None:
+        self.separated = estimate.method == "firth"
+        self.full = replace(
+            estimate, method="mle", objective=Objective(estimate.problem), value=estimate.loss
+        )
+        self.known: dict[Chosen, Move] = {}
+
+    def of(self, models: list[Chosen]) -> list[Move]:
+        engine = self.full.problem.engine
+        new = [model for model in models if model not in self.known]
+        omissions = [~columns_of(engine.design.encoding, model) for model in new]
+        for model, fit in zip(new, fit_without(self.full, omissions, self.separated), strict=True):
+            aicc, bic = information_criteria(fit.value, fit.size, float(engine.totals.sum()))
+            criteria = None if math.isnan(aicc) else aicc, bic
+            self.known[model] = Move("start", None, len(model), fit.size, -fit.value, *criteria)
+        return [self.known[model] for model in models]
+
+
+def _check_scope(encoding: Encoding) -> None:
+    if not encoding.intercept:
+        raise FitError("Stepwise selection needs an intercept. Take the - 1 or + 0 out of the formula.")
+    if len(encoding.effects) > MOST_STEPWISE_TERMS:
+        raise LimitError(
+            f"The model has {len(encoding.effects):,} terms, and the limit for stepwise selection is "
+            f"{MOST_STEPWISE_TERMS}. Use {option('penalty', 'lasso')}, or screen the columns first."
+        )
+
+
+def columns_of(encoding: Encoding, chosen: Chosen) -> Flags:
+    columns = np.arange(encoding.width) == 0
+    for place in chosen:
+        columns[encoding.effects[place].columns] = True
+    return columns
+
+
+def with_terms(encoding: Encoding, chosen: Chosen) -> Encoding:
+    terms = tuple(encoding.term_names[place] for place in sorted(chosen))
+    used = {name for term in terms for name in term}
+    return replace(
+        encoding, variables=tuple(v for v in encoding.variables if v.name in used), term_names=terms
+    )
+
+
+def _coded_alike(encoding: Encoding, chosen: Chosen) -> bool:
+    """In a:b + a:c the first stands in for a. Without it the second would need more columns."""
+    codings = [term.every_level for term in with_terms(encoding, chosen).terms]
+    return codings == [encoding.terms[place].every_level for place in sorted(chosen)]
+
+
+def steps_table(path: tuple[Move, ...]) -> pl.DataFrame:
+    types = {"term": pl.String, "aicc": pl.Float64}
+    table = pl.DataFrame([vars(move) for move in path], schema_overrides=types)
+    return table.select(pl.int_range(pl.len()).alias("step"), pl.all())

@@ -1,0 +1,33 @@
+"""Training rows with more than a solver needs of them: their values, their numbers and their clusters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.design.block import Batch
+from oddsmith.design.expressions import Column
+from oddsmith.design.values import Values
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """`place` is among the training rows, and `rows` counts in the source. `numbers` reads a source column."""
+
+    batch: Batch
+    values: Values
+    place: slice
+    rows: Integers
+    numbers: Callable[[Column], Floats]
+    clusters: Integers | None = None
+
+
+class Stretches(Protocol):
+    def over_stretches(
+        self,
+        kernel: Callable[[Stretch], Result],
+        merge: Callable[[Result, Result], Result],
+        cluster: object = None,
+    ) -> Result: ...

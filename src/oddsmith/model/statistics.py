@@ -1,0 +1,242 @@
+"""A model's tests, intervals and diagnostics. Each method finds what its statistic needs, and hands it on."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.notes import Note
+from oddsmith.base.words import option
+from oddsmith.data.options import ReadOptions
+from oddsmith.decision.columns import flattened, whole_number
+from oddsmith.decision.thresholds import logit_of, share
+from oddsmith.inference import goodness
+from oddsmith.inference.coefficients import Revise, coefficient_table
+from oddsmith.inference.diagnostics import inflation_table, residual_table
+from oddsmith.inference.equations import Equations
+from oddsmith.inference.inverse import inverse_table
+from oddsmith.inference.limits import USUAL_LEVEL, Profiled, without_doubtful
+from oddsmith.inference.margins import marginal_effect_table
+from oddsmith.inference.odds import Step, odds_ratio_table
+from oddsmith.inference.predictions import contribution_table
+from oddsmith.inference.profile import profile_parameters
+from oddsmith.inference.sandwich import robust_covariance
+from oddsmith.inference.stepwise import Move, steps_table
+from oddsmith.model.new_data import read_new_rows
+from oddsmith.model.record import Record
+from oddsmith.model.scored import label_series
+from oddsmith.model.training import Training
+
+
+class Statistics:
+    """The base of `Model`, which gives it these fields."""
+
+    equations: Equations
+    method: str
+    notes: tuple[Note, ...]
+    source: Training | Record
+    selection: tuple[Move, ...]
+
+    def training(self, purpose: str) -> Training:
+        """The rows, for something that can't be had without them."""
+        if isinstance(self.source, Record):
+            raise DataError(
+                f"{purpose} needs the rows, and a model file holds none. Give labelled data, or fit again."
+            )
+        return self.source
+
+    def _fit(self, purpose: str) -> Training:
+        """The same, where other rows wouldn't do."""
+        if isinstance(self.source, Record):
+            raise DataError(f"{purpose} needs the training rows, and a model file holds none. Fit it again.")
+        return self.source
+
+    def _require_covariance(self, purpose: str) -> None:
+        if self.equations.covariance is None:
+            cause = "its terms were chosen stepwise" if self.selection else f"it was fitted by {self.method}"
+            raise FitError(
+                f"{purpose} needs standard errors, and this model has none, because {cause}. "
+                "Fit a formula that was settled beforehand, without a penalty."
+            )
+
+    def _unshrunk(self, purpose: str) -> Training:
+        if self.method not in ("mle", "firth"):
+            raise FitError(
+                f"{purpose} is for fits without a penalty, and this one is by {self.method}. "
+                "Check its calibration on held-out rows instead."
+            )
+        return self._fit(purpose)
+
+    @property
+    def interval(self) -> str:
+        """What tables use by default: "profile" for Firth's method, unless the fit is large; else "wald"."""
+        return "profile" if self.method == "firth" and self.source.profile is not None else "wald"
+
+    def _with_errors(self, errors: str | None, cluster: Any) -> Equations:
+        if errors is None and cluster is None:
+            return self.equations
+        self._require_covariance("A robust interval")
+        if self.method == "firth":
+            raise FitError(
+                "Robust and clustered errors are for maximum likelihood. After Firth's method they are too "
+                "small for the very terms that separate. Merge or remove those terms, and fit again."
+            )
+        source = self._fit("A robust standard error")
+        found = source.estimate()
+        covariance = robust_covariance(found, source.rows, errors, cluster)
+        centres = found.problem.engine.design.centres
+        robust = replace(self.equations, parameters=found.parameters, centres=centres, covariance=covariance)
+        return replace(self.equations, covariance=robust.recentred(self.equations.centres).covariance)
+
+    def _inference(
+        self, interval: str | None, errors: str | None, cluster: Any, level: float
+    ) -> tuple[Equations, Revise | None]:
+        if interval not in (None, "wald", "profile"):
+            raise DataError(f'interval is {interval!r:.60}. Use "wald" or "profile".')
+        if interval == "profile" and (errors is not None or cluster is not None):
+            raise DataError(
+                "A profile interval trusts the likelihood, and robust errors don't. "
+                f"Leave out one of them, or use {option('interval', 'wald')}."
+            )
+        equations, level = self._with_errors(errors, cluster), share(level, "level", USUAL_LEVEL)
+        if (interval or self.interval) == "wald":
+            separating = {name for note in self.notes if note.kind == "separation" for name in note.columns}
+            return equations, None if interval else partial(without_doubtful, equations, separating)
+        self._require_covariance("A profile interval")
+        known = self.source.profile if level == USUAL_LEVEL else None
+        if known is not None and isinstance(self.source, Record):
+            return equations, Profiled(known, None, level)
+        found = self._fit("A profile interval").estimate()
+        return equations, Profiled(profile_parameters(found, level) if known is None else known, found, level)
+
+    def coefficients(
+        self,
+        interval: str | None = None,
+        *,
+        errors: str | None = None,
+        cluster: Any = None,
+        level: float = USUAL_LEVEL,
+    ) -> pl.DataFrame:
+        """Estimates on the logit scale, with standard errors, tests and intervals.
+
+        interval: "wald" or "profile"; by default `self.interval`. Firth's profile also replaces the tests.
+        errors: "HC0" (or "robust"), "HC1" or "HC3", for sandwich standard errors.
+        cluster: a column, or an array with a value for each row, whose equal values mark dependent rows.
+        """
+        equations, revise = self._inference(interval, errors, cluster, level)
+        return coefficient_table(equations, level, revise)
+
+    def odds_ratios(
+        self,
+        steps: Mapping[str, Step] | Step | None = None,
+        *,
+        levels: Mapping[str, Any] | str = "reference",
+        at: Mapping[str, Any] | None = None,
+        interval: str | None = None,
+        errors: str | None = None,
+        cluster: Any = None,
+        level: float = USUAL_LEVEL,
+    ) -> pl.DataFrame:
+        """By default, for one unit of each number and for each level against the reference.
+
+        steps: a step, a pair (from, to) or "range", for all numbers or as `{"Income": 100}`.
+        levels: "all" for every pair, or two levels to compare, as `{"Home": ("rent", "owner")}`.
+        at: where to hold variables that interact; otherwise at each level, or at the mean.
+        interval, errors, cluster: as for `coefficients`.
+        """
+        equations, revise = self._inference(interval, errors, cluster, level)
+        return odds_ratio_table(equations, steps, levels, at, level, revise)
+
+    def effects(self) -> pl.DataFrame:
+        """A type II likelihood-ratio test for each term of the formula."""
+        return self.source.effects.clone()
+
+    def whole_model(self) -> pl.DataFrame:
+        """The test against a model with no predictors, and the information criteria."""
+        return self.source.whole_model.clone()
+
+    def marginal_effects(
+        self, *, errors: str | None = None, cluster: Any = None, level: float = USUAL_LEVEL
+    ) -> pl.DataFrame:
+        """The average change in probability: per unit of each column, and from each factor's reference."""
+        source = self._fit("A marginal effect")
+        centres = source.estimate().problem.engine.design.centres
+        return marginal_effect_table(
+            self._with_errors(errors, cluster).recentred(centres), source.rows, level
+        )
+
+    def lack_of_fit(self) -> pl.DataFrame:
+        """The test against the saturated model, which gives each distinct row its own probabilities."""
+        source = self._unshrunk("The test of lack of fit")
+        found = source.estimate()
+        marked = source.fitted_by(goodness.fingerprinting(self.equations, found.problem.engine.design))
+        return goodness.lack_of_fit_table(found, marked.logits[0], marked.labels, marked.weights)
+
+    def hosmer_lemeshow(self, groups: int = 10) -> pl.DataFrame:
+        """Observed against expected counts, in groups cut at the quantiles of the fitted probabilities."""
+        groups = whole_number(groups, "groups", 3, 10_000)
+        rows = self._unshrunk("The Hosmer-Lemeshow test").scored("train").usable
+        return goodness.hosmer_lemeshow_table(self.equations, rows.logits, rows.labels, rows.weights, groups)
+
+    def proportional_odds(self) -> pl.DataFrame:
+        """An ordinal model's score test of whether every cut has the same slopes."""
+        if (kind := self.equations.likelihood.kind) != "ordinal":
+            raise FitError(
+                f"Only an ordinal model assumes proportional odds, and this one is {kind}. "
+                f"If there are three or more labels in an order, fit with {option('ordered', True)}."
+            )
+        return goodness.proportional_odds_table(self._unshrunk("The test of proportional odds").estimate())
+
+    def residuals(self) -> pl.DataFrame:
+        """Each training row's residuals, leverage and Cook's distance, by its row in the source."""
+        source = self._fit("A residual")
+        return residual_table(source.estimate(), source.rows, label_series(self.equations.labels))
+
+    def variance_inflation(self) -> pl.DataFrame:
+        """How many times each term's variance is raised by its correlation with the others."""
+        self._require_covariance("Variance inflation")
+        return inflation_table(self.equations)
+
+    def inverse_predict(
+        self,
+        probability: Any = 0.5,
+        variable: str | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        errors: str | None = None,
+        cluster: Any = None,
+        level: float = USUAL_LEVEL,
+    ) -> pl.DataFrame:
+        """The value of `variable` that gives each probability, with Fieller's interval.
+
+        The other variables are held as `at` says, or else at their mean or their commonest level.
+        """
+        if getattr(self, "recalibration", None) is not None:
+            raise FitError("Inverse prediction follows the fitted curve. Use the model before recalibration.")
+        shares = [share(each, "The probability", 0.5) for each in flattened([probability])]
+        if not shares:
+            raise DataError("No probability was given. Give one or more, such as 0.5.")
+        equations = self._with_errors(errors, cluster)
+        return inverse_table(equations, shares, logit_of(np.array(shares)), variable, at or {}, level)
+
+    def contributions(self, row: Any, **reading: Unpack[ReadOptions]) -> pl.DataFrame:
+        """Each term's part of a row's logit. `row` is a dict, a table of a few rows, or a source row's number."""
+        first = 0
+        if isinstance(row, Integral):
+            first, row = int(row), self._fit("A row's number").rows.source_row(int(row))
+        elif isinstance(row, Mapping) and all(np.ndim(value) == 0 for value in row.values()):
+            row = [dict(row)]
+        rows, logits = read_new_rows(self.equations, row, reading)
+        if len(logits[0]) == 1 and np.isnan(logits[0, 0]):
+            raise DataError(f"The row can't be scored: {rows.problems()[0]}. Correct it, or choose another.")
+        return contribution_table(self.equations, rows.values, logits, first + np.arange(len(logits[0])))
+
+    @property
+    def steps(self) -> pl.DataFrame | None:
+        """The path that `stepwise` took to this model."""
+        return steps_table(self.selection) if self.selection else None
