@@ -66,7 +66,7 @@ def render(page: Page) -> str:
             page=page,
             policy=_policy(scripts),
             scripts=scripts,
-            style=_static("report.css"),
+            style=(files("oddsmith.present") / "theme.css").read_text("utf-8") + _static("report.css"),
             place_chart=place_chart,
             embedded_data=embedded_data,
         )

@@ -71,7 +71,7 @@ def _render(parts: dict[str, Any], *, is_key: bool) -> str:
     )
     environment.filters |= {"signed": signed, "in_words": in_words, "as_dict": asdict}
     environment.globals |= {"is_key": is_key, "CELLS": CELLS, "REACH": REACH}
-    style = _assets("worksheet.css")
+    style = (files("oddsmith.present") / "theme.css").read_text("utf-8") + _assets("worksheet.css")
     script = _assets("slope.js") if is_key else _assets("slope.js", "marking.js", "sheet.js")
     policy = (
         f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}; "
