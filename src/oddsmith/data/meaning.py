@@ -16,7 +16,7 @@ from oddsmith.data.columns import names_identifier
 from oddsmith.data.groups import as_group
 from oddsmith.data.levels import distinct_values
 from oddsmith.data.numbers import as_numbers, looks_numeric, spread, text_numbers, with_unreadable, word_keys
-from oddsmith.data.options import Loaded
+from oddsmith.data.options import Habits, Loaded
 from oddsmith.data.spellings import ABSENT_WORDS, MISSING_WORDS, level_key, missing_spellings
 from oddsmith.data.times import looks_like_date, text_times
 
@@ -34,6 +34,7 @@ class Understood:
 
     series: pl.Series | None
     notes: tuple[Note, ...] = ()
+    habits: Habits | None = None
 
 
 def understand(table: Loaded, wanted: Collection[str] | None, typed_source: bool) -> Loaded:
@@ -54,7 +55,7 @@ def understand(table: Loaded, wanted: Collection[str] | None, typed_source: bool
 
     notes = list(table.notes)
     results = in_threads(work, columns) if frame.height > _LARGE else map(work, columns)
-    changed, unusable = [], []
+    changed, unusable, habits = [], [], {}
     for before, after in zip(columns, results, strict=True):
         if after.series is None and keys is not None:
             raise DataError(f"{after.notes[0].message.split(', so')[0]}. Leave it out, or fill it in.")
@@ -63,10 +64,12 @@ def understand(table: Loaded, wanted: Collection[str] | None, typed_source: bool
         elif after.series is not before:
             changed.append(after.series.alias(before.name))
         notes += after.notes
+        if after.habits is not None and after.habits != Habits():
+            habits[before.name] = after.habits
     if changed or unusable:
         kept = {series.name: series for series in (*frame.get_columns(), *changed)}
         frame = pl.DataFrame([series for name, series in kept.items() if name not in unusable])
-    return replace(table, frame=frame, notes=tuple(notes))
+    return replace(table, frame=frame, notes=tuple(notes), habits=habits)
 
 
 def is_empty(series: pl.Series) -> bool:
@@ -146,7 +149,10 @@ def _as_numbers(text: pl.Series, decimal: str | None, typed_source: bool) -> Und
         notes += _note("numbers_as_text", text, f"{message} If they are codes, write C({text.name}).")
     numbers = pl.Series(read.values, nan_to_null=True)
     whole = text.cast(pl.Int64, strict=False)
-    return Understood(whole if whole.null_count() == numbers.null_count() else numbers, notes)
+    mark = "," if read.decimal == "," else "." if text.str.contains(",", literal=True).any() else None
+    return Understood(
+        whole if whole.null_count() == numbers.null_count() else numbers, notes, Habits(mark, read.unit)
+    )
 
 
 def _mostly(text: pl.Series, found: Flags, junk: Flags) -> bool:
@@ -207,9 +213,8 @@ def _as_times(text: pl.Series, order: str | None) -> Understood | None:
             f"{option('dates', 'month-first')}"
         )
     moments = pl.Series(read.microseconds, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
-    return Understood(
-        moments if read.has_clock else moments.cast(pl.Date), _lost_notes(text, found, junk, "dates")
-    )
+    notes = _lost_notes(text, found, junk, "dates")
+    return Understood(moments if read.has_clock else moments.cast(pl.Date), notes, Habits(dates=read.order))
 
 
 def _as_flags(text: pl.Series) -> Understood | None:

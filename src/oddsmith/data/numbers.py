@@ -52,6 +52,7 @@ class TextNumbers:
     values: Floats
     unsure: Flags
     unit: str | None = None
+    decimal: str | None = None  # The mark, if it was given or the column showed it; else the hint.
 
 
 def as_numbers(series: pl.Series, decimal: str | None = None) -> Parsed:
@@ -103,12 +104,12 @@ def text_numbers(text: pl.Series, decimal: str | None, unit: str | None = None) 
     cast = plain.cast(pl.Float64, strict=False)
     unsure = np.zeros(len(text), dtype=bool)
     if cast.null_count() == text.null_count():
-        return TextNumbers(cast.to_numpy(), unsure)
+        return TextNumbers(cast.to_numpy(), unsure, decimal=decimal)
     rows = (cast.is_null() & text.is_not_null()).arg_true().to_numpy()
     rest = _take_apart(text.gather(rows), decimal, unit)
     values = cast.to_numpy(writable=True)
     values[rows], unsure[rows] = rest.values, rest.unsure
-    return TextNumbers(values, unsure, rest.unit)
+    return TextNumbers(values, unsure, rest.unit, decimal)
 
 
 def _take_apart(text: pl.Series, decimal: str | None, unit: str | None) -> TextNumbers:
@@ -126,7 +127,9 @@ def _take_apart(text: pl.Series, decimal: str | None, unit: str | None) -> TextN
             sign * pl.coalesce(_read(digits, mark), _read(digits, _OTHER_MARK[mark]))
         ),
         unsure=unsure.fill_null(False),
-        unit=pl.coalesce("before", "after").str.replace(r"(year|yr|month|week|day|hour|lb)s", "$1"),
+        unit=pl.coalesce("before", "after")
+        .str.replace(r"(year|yr|month|week|day|hour|lb)s", "$1")
+        .replace({"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "yr": "year"}),
     )
     units = read["unit"].drop_nulls()
     unit = unit or (None if units.is_empty() else units.mode().sort()[0])

@@ -56,6 +56,15 @@ class Options:
 
 
 @dataclass(frozen=True)
+class Habits:
+    """How a column of text was written. A model keeps this, for new values that are ambiguous alone."""
+
+    decimal: str | None = None
+    unit: str | None = None
+    dates: str | None = None
+
+
+@dataclass(frozen=True)
 class Loaded:
     """A table, what its user must know about how it was read, and the file it came from.
 
@@ -69,6 +78,7 @@ class Loaded:
     decimal: str | None = None
     dates: str | None = None
     damaged: Mapping[int, str] = field(default_factory=dict)
+    habits: Mapping[str, Habits] = field(default_factory=dict)
 
 
 def date_order(dates: str) -> str:

@@ -48,6 +48,7 @@ class TextTimes:
     microseconds: Floats
     unsure: Flags
     has_clock: bool
+    order: str | None = None  # The one that was given, or that the column showed.
 
 
 def as_times(series: pl.Series, dates: str | None = None) -> Parsed:
@@ -77,7 +78,7 @@ def text_times(text: pl.Series, order: str | None) -> TextTimes:
     read = _take_apart(distinct, order)
     places = text.replace_strict(distinct, np.arange(len(distinct)), default=len(distinct)).to_numpy()
     microseconds = np.append(read.microseconds, np.nan)[places]
-    return TextTimes(microseconds, np.append(read.unsure, False)[places], read.has_clock)
+    return TextTimes(microseconds, np.append(read.unsure, False)[places], read.has_clock, read.order)
 
 
 def _iso_times(text: pl.Series) -> TextTimes | None:
@@ -117,7 +118,7 @@ def _take_apart(text: pl.Series, order: str | None) -> TextTimes:
     minutes = 60 * (hour - east) + minute - np.copysign(east_minutes, east)
     microseconds = days * MICROSECONDS_A_DAY + minutes * 60e6 + np.floor(second * 1e6 + 1e-4)
     microseconds[unsure | (hour > 24) | (minute > 59) | (second >= 61)] = np.nan
-    return TextTimes(microseconds, unsure, parts["hour"].null_count() < len(parts))
+    return TextTimes(microseconds, unsure, parts["hour"].null_count() < len(parts), order)
 
 
 def _fields(text: pl.Series) -> pl.DataFrame:

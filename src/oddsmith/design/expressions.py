@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
+from oddsmith.data.options import Habits
 
 
 def _comparison(compare: np.ufunc) -> Callable[[Floats, Floats], Floats]:
@@ -42,6 +43,7 @@ class Column(Struct, frozen=True, tag="column", omit_defaults=True):
 
     name: str
     time: bool = False
+    habits: Habits | None = None
 
 
 class Constant(Struct, frozen=True, tag="constant"):

@@ -65,8 +65,8 @@ def column_request(table: Table, name: str) -> Request:
             return GroupRequest(name, table.shape(name), table.bare)
         case "text":
             return FactorRequest(name)
-        case kind:
-            return NumberRequest(name, Column(name, time=kind == "time"))
+        case _:
+            return NumberRequest(name, _numeric_column(table, name))
 
 
 def source_columns(request: Request) -> list[str]:
@@ -132,7 +132,7 @@ def _numeric_column(table: Table, name: str) -> Column:
             f"{name} holds text, such as {example}, so it can't go into arithmetic. "
             f"Write {quoted(name)} alone to use its levels."
         )
-    return Column(name, time=kind == "time")
+    return Column(name, kind == "time", table.loaded.habits.get(name) if table.loaded else None)
 
 
 def _factor(node: Node, table: Table) -> FactorRequest:

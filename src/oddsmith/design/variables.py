@@ -1,6 +1,7 @@
 """The frozen inputs of a model: what each was in training, and the columns that it becomes."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
@@ -65,7 +66,7 @@ class Factor(Struct, frozen=True, tag="factor", omit_defaults=True):
         return [f"{self.name}[{level}]" for level in self.levels[self.first_coded(every_level) :]]
 
 
-class Group(Struct, frozen=True, tag="group", omit_defaults=True):
+class Group(Struct, frozen=True, tag="group", omit_defaults=True, dict=True):
     """Many numbers under one name. The members of a `bare` matrix count as separate terms."""
 
     name: str
@@ -81,6 +82,15 @@ class Group(Struct, frozen=True, tag="group", omit_defaults=True):
     @property
     def width(self) -> int:
         return len(self.low)
+
+    @cached_property
+    def fences(self) -> tuple[Floats, Floats]:
+        """Beyond these a value is far: a whole span outside the training range."""
+        low, high = np.array(self.low), np.array(self.high)
+        # Members on one scale, and those that never varied, are judged by the range of the whole group.
+        pooled = (low == high) | (not self.bare)
+        low, high = np.where(pooled, low.min(), low), np.where(pooled, high.max(), high)
+        return 2 * low - high, 2 * high - low
 
     def column_names(self) -> list[str]:
         prefix = member_prefix(self.name, self.bare)
