@@ -113,7 +113,7 @@ def _check_thresholds(thresholds: tuple[float, ...]) -> None:
 
 
 def variant(seed: int) -> Exercise:
-    """Fresh numbers that teach what the standard ones do. About one draw in ten does."""
+    """Fresh numbers that teach what the standard ones do."""
     random = Random(seed)
     while not _teaches(exercise := _draw(random, seed)):
         pass
