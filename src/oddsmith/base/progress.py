@@ -1,7 +1,7 @@
 """Lets long work say what it is doing, without knowing who listens."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 Listener = Callable[[str | None], None]
@@ -19,6 +19,11 @@ def count_pass() -> None:
     """Say that another pass over the rows starts."""
     if listener := _listener.get():
         listener(None)
+
+
+def unheard() -> AbstractContextManager[None]:
+    """For work on a part of the rows, whose passes aren't passes over the data."""
+    return listening(lambda _: None)
 
 
 @contextmanager

@@ -59,14 +59,10 @@ def read_delimited(source: Source, options: Options, raw: bool) -> Loaded:
 def find_layout(source: Source, options: Options) -> tuple[Source, Layout]:
     """The text, recoded if its head shows the need, and its layout."""
     head = _head(source)
-    if options.encoding is not None or needs_recoding(head):
-        source = as_utf8(source, options.encoding)
+    if options.encoding is not None or re.search(r"[\ufffd\0]|\r(?!\n|\Z)", head):
+        source = _as_utf8(source, options.encoding)
         head = _head(source)
     return source, _find_layout(head, options, source.name)
-
-
-def needs_recoding(head: str) -> bool:
-    return re.search(r"[\ufffd\0]|\r(?!\n|\Z)", head) is not None
 
 
 def read_rows(
@@ -75,7 +71,7 @@ def read_rows(
     """A preamble and rows: all of a file's, or a stretch that follows `skipped` lines of them."""
     body = _parse_quickly(source, layout, as_text) if layout.is_regular else None
     if body is None:
-        body = _parse_carefully(as_utf8(source, None), layout, skipped)
+        body = _parse_carefully(_as_utf8(source, None), layout, skipped)
     frame = body.frame
     keep, notes = data_rows(frame, layout.header.names, raw, source.name, first=not skipped, last=last)
     damaged = {}
@@ -114,7 +110,7 @@ def _head(source: Source) -> str:
     return data.decode("utf-8-sig", errors="replace")
 
 
-def as_utf8(source: Source, encoding: str | None) -> Source:
+def _as_utf8(source: Source, encoding: str | None) -> Source:
     """The same text in UTF-8, with plain line ends."""
     text = re.sub(r"\r*\n|\r", "\n", source.text(encoding)).removesuffix("\x1a")
     return replace(source, content=text.encode(errors="replace"))

@@ -25,7 +25,7 @@ _MAGIC = {
     b"<stata_dta>": "Stata",
     b"HEADER RECORD*******LIB": "SAS transport",
 }
-_SUFFIXES = {
+SUFFIXES = {
     ".parquet": "Parquet",
     ".pq": "Parquet",
     ".arrow": "Arrow",
@@ -60,7 +60,7 @@ def file_format(source: Source) -> str:
         if start.startswith(magic) and (magic != b"PAR1" or not start[:8].decode("latin-1").isprintable()):
             return kind
     is_json = b"".join(start.removeprefix(b"\xef\xbb\xbf").split()).startswith((b'{"', b'[{"'))
-    return _SUFFIXES.get(source.suffix, "JSON" if is_json else TEXT)
+    return SUFFIXES.get(source.suffix, "JSON" if is_json else TEXT)
 
 
 def read_file(source: Source, kind: str, options: Options, raw: bool) -> Loaded:

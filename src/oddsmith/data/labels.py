@@ -100,9 +100,22 @@ def read_labels(
     return Labels(found.codes.astype(np.int8, copy=False), tuple(found.values), found.notes)
 
 
+def read_counted_labels(values: Any, rows: Floats, weights: Floats, **options: Any) -> Labels:
+    """`read_labels` for a series of distinct values, given the rows and weight of each."""
+    # The commonest spelling names a label, so the values are repeated in the order of their rows.
+    repeats = np.unique(rows, return_inverse=True)[1] + 1
+    firsts = np.cumsum(repeats) - repeats
+    spread = np.zeros(repeats.sum())
+    spread[firsts] = weights
+    read = read_labels(
+        values.gather(np.arange(len(rows)).repeat(repeats)), values.name, weights=spread, **options
+    )
+    return replace(read, codes=read.codes[firsts])
+
+
 def match_labels(labels: Any, values: Sequence[Label], name: str) -> Integers:
     """Each row's place among a model's labels, with -1 for missing."""
-    codes, distinct, _ = _distinct(labels, name)
+    codes, distinct, _ = distinct_labels(labels, name)
     names = [value_name(value) for value in values]
     found = [value_name(value) for value in distinct]
     places = match_names(found, names)
@@ -115,7 +128,7 @@ def match_labels(labels: Any, values: Sequence[Label], name: str) -> Integers:
 
 
 def _find(labels: Any, name: str, weights: Floats | None) -> _Found:
-    codes, values, declared = _distinct(labels, name)
+    codes, values, declared = distinct_labels(labels, name)
     if weights is not None and len(weights) != len(codes):
         raise DataError(f"{name} has {counted(len(codes), 'row')}, but there are {len(weights):,} weights.")
     found = _Found(name, codes, values, weights, declared)
@@ -126,7 +139,7 @@ def _find(labels: Any, name: str, weights: Floats | None) -> _Found:
     return found
 
 
-def _distinct(labels: Any, name: str) -> tuple[Integers, list[Any], bool]:
+def distinct_labels(labels: Any, name: str) -> tuple[Integers, list[Any], bool]:
     """Codes, distinct values, and whether their order was declared."""
     if isinstance(labels, list | tuple | range) and not any(isinstance(item, str) for item in labels[:1]):
         labels = _plain_array(labels)

@@ -45,6 +45,13 @@ def to_levels(series: pl.Series) -> Levels:
     return text_levels(codes, values, declared=series.dtype == pl.Enum)
 
 
+def subject_codes(series: pl.Series) -> Integers:
+    """Codes from 0. A row without a subject is one of its own."""
+    levels = to_levels(series)
+    alone = levels.codes < 0
+    return np.where(alone, len(levels.names) + np.cumsum(alone) - 1, levels.codes)
+
+
 def text_levels(
     codes: Integers, values: Sequence[str], declared: bool, repeats: Numbers | None = None
 ) -> Levels:

@@ -96,10 +96,14 @@ def open_source(given: PathLike) -> tuple[Source, Path | None]:
         ), path
 
 
-def unpacked(source: Source) -> Source:
+def packer_of(source: Source) -> str | None:
+    """The module that unpacks a source, if it is packed."""
     magic = source.head(8)
-    packer = next((module for start, module in _PACKERS.items() if magic.startswith(start)), None)
-    if packer is not None:
+    return next((module for start, module in _PACKERS.items() if magic.startswith(start)), None)
+
+
+def unpacked(source: Source) -> Source:
+    if (packer := packer_of(source)) is not None:
         with reading(source.name, f"a {packer} file"), source.open() as packed:
             content = read_limited(import_module(packer).open(packed), source.name)
         return replace(source, suffix=Path(Path(source.name).stem).suffix.lower(), content=content)

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -63,7 +64,10 @@ def member_prefix(group: str, bare: bool) -> str:
 class Table:
     """Columns by name. A bare matrix is a table with the one group `x`."""
 
-    def __init__(self, loaded: Loaded | None = None, matrix: Matrix = None) -> None:
+    def __init__(
+        self, loaded: Loaded | None = None, matrix: Matrix = None, paths: tuple[Path, ...] = ()
+    ) -> None:
+        self.paths = (loaded.path,) if loaded is not None and loaded.path else paths
         frame = None if loaded is None else loaded.frame
         self.loaded = loaded
         self._frame = frame
@@ -71,6 +75,11 @@ class Table:
         self.bare = frame is None
         self.height: int = matrix.shape[0] if frame is None else frame.height
         self.names: list[str] = [MATRIX_NAME] if frame is None else frame.columns
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        assert self._frame is not None, "a bare matrix has no frame"
+        return self._frame
 
     @cached_property
     def _types(self) -> dict[str, pl.DataType]:
@@ -94,6 +103,12 @@ class Table:
             if self.bare or (wanted.startswith(prefix) and wanted.removeprefix(prefix).isdecimal()):
                 raise DataError(f"There is no column {wanted}. Use one of {prefix}1 to {prefix}{count}.")
         return find_column(self.names, wanted, purpose)
+
+    def stored(self, wanted: Collection[str]) -> list[str]:
+        """The columns that hold whichever of these exist: for a group's member, the group."""
+        found = filter(None, map(self.match, wanted))
+        holders = {name if name in self._types else (self._member(name) or (name,))[0] for name in found}
+        return [name for name in self.names if name in holders]
 
     def kind(self, name: str) -> Kind:
         dtype = self._types.get(name)

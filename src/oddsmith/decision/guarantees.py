@@ -88,6 +88,8 @@ def independent_rows(sample: Sample, limit: Limit) -> Sample:
     """
     if sample.subjects is None:
         return sample
+    if sample.one_each is not None:
+        return sample.one_each(limit.measure)
     weights = np.ones(len(sample.values), np.int64) if sample.frequencies is None else sample.frequencies
     usable = (weights > 0) & (~np.isnan(sample.values) | (limit.measure == "recall"))
     groups = 2 * sample.subjects.astype(np.int64) + (sample.is_event & (limit.measure != "precision"))

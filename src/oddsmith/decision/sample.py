@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
-from oddsmith.base.errors import DataError
+from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.notes import Note
-from oddsmith.base.words import counted
+from oddsmith.base.words import counted, option
 from oddsmith.data.frames import to_series
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.sweep import Sweep, in_order, running, sweep_of
@@ -42,6 +42,8 @@ class Sample:
     slack: float = SLACK  # A model's logit this far below a typed threshold is tied with it.
     single_precision: bool = False
     binned_up_to: float | None = None  # The highest true score, when `values` are the lower edges of bins.
+    pooled: bool = False  # Each item counts many rows, and each of `subjects` is a random group of them.
+    one_each: "Callable[[str], Sample] | None" = None  # Then this draws a row from each, for a measure.
     source_notes: tuple[Note, ...] = ()
 
     def __post_init__(self) -> None:
@@ -114,7 +116,15 @@ class Sample:
 
     @property
     def row_numbers(self) -> Integers:
+        self.require_rows("A result for each row")
         return np.arange(len(self.values)) if self.rows is None else self.rows
+
+    def require_rows(self, purpose: str) -> None:
+        if self.pooled:
+            raise LimitError(
+                f"{purpose} needs the rows' own scores, and these are too many, so only their counts were "
+                f"kept. Use predict, give fewer rows, or read them into memory with {option('stream', False)}."
+            )
 
     def logits(self, values: Floats) -> Floats:
         """Scores as the logits of the probabilities to report, so after any recalibration."""
@@ -142,6 +152,7 @@ class Sample:
 
     def column(self, source: Any, role: str) -> pl.Series:
         """One value for each row, from a column's name or from an array."""
+        self.require_rows(f"A column for {role}")
         if isinstance(source, str):
             if self.columns is None:
                 raise DataError(

@@ -75,6 +75,7 @@ class Scores(Sample):
     @property
     def probability(self) -> Floats:
         """Each row's probability of the event, after any recalibration; NaN where it has no score."""
+        self.require_rows("Each row's probability")
         return self.probabilities(self.values).copy()
 
     @property

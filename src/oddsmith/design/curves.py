@@ -9,6 +9,8 @@ from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FormulaError
 from oddsmith.design.requests import PolynomialRequest, SplineRequest
 
+MOST_DISTINCT = 2**20
+
 
 class Polynomial(Struct, frozen=True, tag="polynomial"):
     """Column k is p[k + 1] / norms[k]: p[0] = 1, and p[k + 1] = (x - shifts[k]) p[k] - ratios[k] p[k - 1]."""
@@ -84,6 +86,26 @@ def learn_curve(
             "Move it inside."
         )
     return _natural_spline(knots)
+
+
+def condensed(
+    request: PolynomialRequest | SplineRequest, distinct: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """Fewer values that give the same polynomial, or a spline whose knots differ by a few millionths in rank."""
+    if isinstance(request, SplineRequest):
+        if len(distinct) <= MOST_DISTINCT:
+            return distinct, weights
+        running = np.cumsum(weights)
+        marks = running.searchsorted(np.linspace(0, running[-1], MOST_DISTINCT // 2))
+        kept = np.unique([0, *marks.clip(max=len(running) - 1), len(running) - 1])
+        return distinct[kept], np.diff(running[kept], prepend=0)
+    if len(distinct) <= 4096:
+        return distinct, weights
+    # Gauss's quadrature: n nodes share the first 2n moments, and the polynomial depends on nothing else.
+    centre, scale = distinct[len(distinct) // 2], distinct[-1] - distinct[0]
+    recurrence = _orthogonal(request.degree + 1, (distinct - centre) / scale, weights)
+    nodes, vectors = np.linalg.eigh(np.diag(recurrence.shifts) + np.diag(np.sqrt(recurrence.ratios[1:]), -1))
+    return centre + scale * nodes, weights.sum() * vectors[0] ** 2
 
 
 def _orthogonal(degree: int, values: Floats, weights: Floats) -> Polynomial:

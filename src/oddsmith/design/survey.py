@@ -12,16 +12,13 @@ from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, listed
 from oddsmith.data.levels import MISSING, UNSEEN, Levels, match_names, to_levels
 from oddsmith.data.splits import Selection
-from oddsmith.data.table import Matrix, Table, is_sparse, member_prefix
-from oddsmith.design.curves import learn_curve
+from oddsmith.data.table import Matrix, Table, is_sparse
 from oddsmith.design.design import COMPILED_TYPES, LARGE_MATRIX
 from oddsmith.design.expressions import Column, Expression, evaluate
 from oddsmith.design.requests import FactorRequest, GroupRequest, NumberRequest, Request
+from oddsmith.design.summaries import GroupSummary, NumberSummary, weigh_distinct
 from oddsmith.design.values import stretches
-from oddsmith.design.variables import Factor, Group, Number, Variable
-
-# Sums of squares of numbers beyond this, or of spans below its reciprocal, leave float64's range.
-_LARGEST = 1e140
+from oddsmith.design.variables import Factor, Variable
 
 
 @dataclass(frozen=True)
@@ -37,27 +34,23 @@ class NumberReading:
         refuse_infinite(self.request.name, np.isinf(self.values))
         return ~finite
 
-    def freeze(self, training: Selection, keep_missing: bool) -> tuple[Variable, Any]:
-        name, weights = self.request.name, training.weights
+    def summary(self, training: Selection) -> NumberSummary:
+        weights = training.weights
         values = self.values if training.rows is None else self.values[training.rows]
         flagged = self.missing is not None and bool((absent := np.isnan(values)).any())
         if flagged:
             values, weights = values[~absent], None if weights is None else weights[~absent]
         if not len(values):
-            raise DataError(f"{name} is missing in every training row. Leave it out of the formula.")
+            return NumberSummary(self.request, flagged)
+        total, weight = (
+            (values.sum(), len(values)) if weights is None else ((values * weights).sum(), weights.sum())
+        )
+        distinct = None if self.request.curve is None else weigh_distinct(values, weights)
         low, high = float(values.min()), float(values.max())
-        _check_size(name, max(high, -low), high - low)
-        mean = values.sum() / len(values) if weights is None else (values * weights).sum() / weights.sum()
-        curve = None
-        if self.request.curve is not None:
-            distinct, places = np.unique(values, return_inverse=True)
-            curve = learn_curve(
-                name, self.request.curve, distinct, np.bincount(places, weights).astype(float)
-            )
-        mean = min(max(float(mean), low), high)
-        return Number(
-            name, self.request.expression, low, high, mean, curve, keep_missing, flagged
-        ), self.values
+        return NumberSummary(self.request, flagged, low, high, float(total), float(weight), distinct)
+
+    def freeze(self, training: Selection, keep_missing: bool) -> tuple[Variable, Any]:
+        return self.summary(training).freeze(keep_missing), self.values
 
 
 @dataclass(frozen=True)
@@ -124,17 +117,15 @@ class GroupReading:
         )
         return rows_with(self.matrix, np.isnan)
 
+    def summary(self, training: Selection) -> GroupSummary:
+        if training.rows is None:
+            return GroupSummary(self.request, *self._extent)
+        if not len(training.rows):
+            return GroupSummary(self.request, *np.outer([np.inf, -np.inf], np.ones(self.matrix.shape[1])))
+        return GroupSummary(self.request, *matrix_extent(self.matrix, training.rows))
+
     def freeze(self, training: Selection, keep_missing: bool) -> tuple[Variable, Any]:
-        request = self.request
-        low, high = self._extent if training.rows is None else matrix_extent(self.matrix, training.rows)
-        sizes, spans = np.maximum(high, -low), high - low
-        for member in np.flatnonzero((sizes > _LARGEST) | ((spans > 0) & (spans < 1 / _LARGEST)))[:1]:
-            _check_size(
-                f"{member_prefix(request.name, request.bare)}{member + 1}", sizes[member], spans[member]
-            )
-        return Group(
-            request.name, request.shape, tuple(low.tolist()), tuple(high.tolist()), request.bare
-        ), self.matrix
+        return self.summary(training).freeze(keep_missing), self.matrix
 
 
 Reading = NumberReading | FactorReading | GroupReading
@@ -161,14 +152,6 @@ def refuse_infinite(name: str, infinite: Flags) -> None:
             f"{name} is infinite or undefined in {counted(count, 'row')}, first in row {infinite.argmax():,} "
             "(counting from 0). Correct or blank those values, or change the formula: "
             "log(x + 1) suits a column with zeros."
-        )
-
-
-def _check_size(name: str, largest: float, span: float) -> None:
-    if largest > _LARGEST or 0 < span < 1 / _LARGEST:
-        raise DataError(
-            f"{name} has values of size {largest:.3g}, whose squares can't be held in floating point. "
-            "Change its units, or blank the values if they stand for missing."
         )
 
 

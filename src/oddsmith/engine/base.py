@@ -28,6 +28,10 @@ class Engine(ABC):
     design: Design
     rows: int
     totals: Floats
+    # Nanoseconds that every pass spends on fetching a row.
+    reading_cost: float = 0.0
+    # (rows or weight, labels, columns) for the intercept and each factor's own columns, if known without a pass.
+    label_sums: Floats | None = None
 
     @abstractmethod
     def reduce(self, kernel: Kernel[Result], merge: Callable[[Result, Result], Result] = add_up) -> Result:

@@ -116,11 +116,17 @@ def sample_shares(totals: Floats, rows: int) -> Floats:
 
 
 def systematic_sample(
-    labels: Integers, weights: Floats | None, totals: Floats, rows: int
+    labels: Integers, weights: Floats | None, totals: Floats, size: int | Floats
 ) -> tuple[Integers, Floats]:
-    """Places and new weights. One seeded draw from each stretch of a label's weight covers a sorted file."""
+    """Places and new weights. One seeded draw from each stretch of a label's weight covers a sorted file.
+
+    `size` is the number of rows, or the share to take of each label's rows.
+    """
     members = [np.flatnonzero(labels == label) for label in range(len(totals))]
-    shares = sample_shares(np.array(list(map(len, members))), rows).astype(int)
+    counts = np.array(list(map(len, members)))
+    shares = (np.ceil(counts * size) if isinstance(size, np.ndarray) else sample_shares(counts, size)).astype(
+        int
+    )
     generator = np.random.default_rng(0)
     places, stands_for = [], []
     for member, share, total in zip(members, shares, totals, strict=True):

@@ -12,7 +12,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.words import counted
 from oddsmith.data.frames import to_series
 from oddsmith.data.labels import Labels
-from oddsmith.data.levels import to_levels
+from oddsmith.data.levels import subject_codes
 from oddsmith.data.numbers import Parsed, as_numbers
 from oddsmith.data.table import Table
 
@@ -55,11 +55,7 @@ class Cases:
         """Codes from 0. A row without a subject is one of its own."""
         if name is None or not self.table.match(name):
             return None
-        levels = to_levels(self.source.series(self.source.find(name)))
-        alone = levels.codes < 0
-        result: Integers = self.spread(
-            np.where(alone, len(levels.names) + np.cumsum(alone) - 1, levels.codes)
-        )
+        result: Integers = self.spread(subject_codes(self.source.series(self.source.find(name))))
         return result
 
 

@@ -1,10 +1,11 @@
 """`fit`: from a table to a model."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 from oddsmith.base.errors import DataError
-from oddsmith.data.options import ReadOptions
-from oddsmith.data.table import open_table
+from oddsmith.data.table import Table
+from oddsmith.engine.access import SourceOptions, is_dask, open_data
 from oddsmith.inference.equations import Equations, likelihood_of
 from oddsmith.model.memory_rows import MemoryRows
 from oddsmith.model.model import Model
@@ -28,11 +29,11 @@ def fit(
     split: Any = None,
     penalty: str | ElasticNet | None = None,
     seed: int = 0,
-    **reading: Unpack[ReadOptions],
+    **reading: Unpack[SourceOptions],
 ) -> Model:
     """Fit a logistic model: binary for two labels, multinomial for more, ordinal if they are `ordered`.
 
-    data: a path; a pandas, Polars or Arrow frame; or a NumPy or SciPy sparse matrix.
+    data: a file, folder or glob; a pandas, Polars, Arrow or Dask frame; or a dense, sparse or Dask matrix.
     target: a formula; a column's name, short for `name ~ .`; or the labels themselves.
     event: the label that raises an alarm, where that isn't evident.
     ordered: the labels from lowest to highest, or True for their numeric or declared order.
@@ -41,11 +42,32 @@ def fit(
     missing: "drop" leaves incomplete rows out; "indicator" keeps them, flagged.
     split: shares for train, validation and test; a `Split`; or a column that gives each row's part.
     penalty: "firth", "ridge", "lasso", "elastic-net", or a `Ridge`, `Lasso` or `ElasticNet`.
+    stream: True to read the rows piece by piece, False to hold them; by default their size decides.
+    scheduler: the address of a Dask cluster, or a Client, whose workers then read the rows.
     reading: the options of `read`, such as `sheet` and `decimal`.
     """
     wishes = Wishes(target, event, ordered, weights, offset, missing, split, seed)
     chosen = read_penalty(penalty)
-    return fit_rows(MemoryRows(open_table(data, reading, wishes.columns()), wishes), chosen)
+    return fit_rows(open_rows(data, wishes, reading), chosen)
+
+
+def open_rows(data: Any, wishes: Wishes, options: SourceOptions) -> FittedRows:
+    if is_dask(data) and hasattr(data, "columns") and is_dask(wishes.target):
+        data, wishes = _with_labels(data, wishes)
+    found = open_data(data, options, wishes.columns(), wishes.arrays())
+    if isinstance(found, Table):
+        return MemoryRows(found, wishes)
+    from oddsmith.model.partitioned_rows import PartitionedRows
+
+    return PartitionedRows(found, wishes)
+
+
+def _with_labels(frame: Any, wishes: Wishes) -> tuple[Any, Wishes]:
+    """Labels that come beside a Dask DataFrame become its column, so that Dask lines the two up."""
+    name = str(wishes.target.name or "y") if hasattr(wishes.target, "index") else "y"
+    while name in frame.columns:
+        name += "_"
+    return frame.assign(**{name: wishes.target}), replace(wishes, target=name)
 
 
 def fit_rows(rows: FittedRows, penalty: Penalty) -> Model:

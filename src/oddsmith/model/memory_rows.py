@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, cached_property, partial, reduce
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ class SplitCases:
         self.setup = Setup(
             plan.text, plan.response, plan.weights, plan.subject, plan.time, wishes.missing, wishes.seed
         )
-        self.paths = (table.loaded.path,) if table.loaded and table.loaded.path else ()
+        self.paths: tuple[Path, ...] = table.paths
         self.cases = cases = _read_cases(table, plan, wishes)
         self.labels = cases.labels.values
         self.kind = kind_of(len(self.labels), plan, wishes)
@@ -57,13 +58,7 @@ class SplitCases:
             )
         if split is not None:
             return split_by_column(self.cases.column(split, "the split"), codes, weights)
-        if weights is None and codes.min() >= 0:
-            return {"train": Selection(None, None)}
-        return {
-            "train": _without(
-                Selection(None, weights), [codes < 0 if weights is None else (codes < 0) | (weights == 0)]
-            )
-        }
+        return {"train": labelled_rows(codes, weights)}
 
     @cached_property
     def subjects(self) -> Integers | None:
@@ -71,15 +66,7 @@ class SplitCases:
 
     @cached_property
     def times(self) -> Floats | None:
-        table, name = self.cases.table, self.setup.time
-        if name is None:
-            return None
-        if table.kind(name) not in ("number", "time"):
-            raise DataError(
-                f"{name} holds text, so it can't put the rows in time order. "
-                "Name a column of dates or numbers."
-            )
-        return table.numbers(name, time=table.kind(name) == "time").values
+        return read_times(self.cases.table, self.setup.time)
 
 
 class MemoryRows(SplitCases, FittedRows):
@@ -96,9 +83,9 @@ class MemoryRows(SplitCases, FittedRows):
         each: Any = in_threads if table.height > _ROWS_WORTH_THREADS else map
         readings = list(each(partial(read_request, cases.table), plan.formula.requests))
         offset = None if plan.formula.offset is None else read_expression(cases.table, plan.formula.offset)
-        gaps = self._gaps(readings, offset, keep_missing=wishes.missing == "indicator")
-        self.training = _without(self.selections["train"], list(gaps.values()))
-        dropped = notes.dropped_rows(cases, plan, gaps, self.selections, wishes.missing)
+        gaps = find_gaps(readings, offset, keep_missing=wishes.missing == "indicator")
+        self.training = without(self.selections["train"], list(gaps.values()))
+        dropped = notes.dropped_rows(cases, plan, gaps, len(self.parts) > 1, wishes.missing)
         self._check_training(dropped)
 
         frozen = list(
@@ -117,19 +104,11 @@ class MemoryRows(SplitCases, FittedRows):
             for reading in readings
             if isinstance(reading, FactorReading)
         }
-        self.notes = (*dropped, *notes.about_reading(cases, plan, merged), *notes.filled(self.encoding))
-
-    def _gaps(self, readings: list[Any], offset: Floats | None, keep_missing: bool) -> dict[str, Flags]:
-        """The rows that each variable makes unusable."""
-        gaps = {
-            reading.request.name: reading.missing
-            for reading in readings
-            if reading.missing is not None and (isinstance(reading, GroupReading) or not keep_missing)
-        }
-        if offset is not None:
-            refuse_infinite("The offset", np.isinf(offset))
-            gaps["offset"] = np.isnan(offset)
-        return gaps
+        self.notes = (
+            *dropped,
+            *notes.about_reading(table, cases.labels, plan, merged),
+            *notes.filled(self.encoding),
+        )
 
     def _check_training(self, dropped: tuple[Any, ...]) -> None:
         rows = self.training.rows
@@ -154,7 +133,7 @@ class MemoryRows(SplitCases, FittedRows):
 
     def _folds(self, selection: Selection) -> Folds:
         labels, subjects, times = (
-            _pick(each, selection.rows) for each in (self._codes, self.subjects, self.times)
+            pick(each, selection.rows) for each in (self._codes, self.subjects, self.times)
         )
         return make_folds(labels, selection.weights, seed=self.setup.seed, subjects=subjects, times=times)
 
@@ -165,30 +144,14 @@ class MemoryRows(SplitCases, FittedRows):
 
     def out_of_fold(self, refit: Callable[[Engine], Equations]) -> Scored:
         folds, rows = self.engine.folds(), _every(self.training.rows, self.values.count)
-        pieces = []
-        for fit, held in zip(folds.fit, folds.held, strict=True):
-            inside, outside = np.flatnonzero(fit), np.flatnonzero(held)
+        fits = []
+        for fit in folds.fit:
+            inside = np.flatnonzero(fit)
             weights = None if self.training.weights is None else fit[inside]
-            engine = self.engine.narrowed(
-                inside, weights, partial(self._folds, Selection(rows[inside], weights))
-            )
-            equations = refit(engine)
-            pieces.append(
-                (rows[outside], held[outside].astype(float), equations.logits(self.values, rows[outside]))
-            )
-        # Incomplete rows go along without a score, so that they count against a recall limit.
-        whole = self.selections["train"]
-        dropped = np.setdiff1d(_every(whole.rows, self.values.count), rows, assume_unique=True)
-        counts = (
-            np.ones(len(dropped))
-            if whole.weights is None
-            else whole.weights[np.isin(_every(whole.rows, self.values.count), dropped)]
-        )
-        pieces.append((dropped, counts, np.full((len(pieces[0][2]), len(dropped)), np.nan)))
-        cases, weights, logits = (np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True))
-        order = np.argsort(cases, kind="stable")
-        selection = Selection(cases[order], None if self._weights is None else weights[order])
-        return self._scored(equations, logits[:, order], selection, name="train", out_of_fold=True)
+            own_folds = partial(self._folds, Selection(rows[inside], weights))
+            fits.append(refit(self.engine.narrowed(inside, weights, own_folds)))
+        logits, selection = held_out_logits(fits, folds, self.values, self.selections["train"], self.training)
+        return self._scored(fits[-1], logits, selection, name="train", out_of_fold=True)
 
     def over_stretches(
         self,
@@ -204,8 +167,8 @@ class MemoryRows(SplitCases, FittedRows):
         def run(piece: tuple[slice, Rows]) -> Result:
             place, rows = piece
             values, block = self.values.take(rows), design.loader(self.values, rows)()
-            batch = Batch(block, self._codes[rows], _pick(weights, place), values.offset)
-            own = _pick(clusters, place)
+            batch = Batch(block, self._codes[rows], pick(weights, place), values.offset)
+            own = pick(clusters, place)
             return kernel(
                 Stretch(batch, values, place, sources[place], lambda each: numbers(each)[rows], own)
             )
@@ -218,7 +181,7 @@ class MemoryRows(SplitCases, FittedRows):
         )
 
     def _clusters(self, given: object) -> Integers:
-        codes: Integers = _pick(to_levels(self.cases.column(given, "the clusters")).codes, self.training.rows)
+        codes: Integers = pick(to_levels(self.cases.column(given, "the clusters")).codes, self.training.rows)
         if unknown := np.count_nonzero(codes < 0):
             raise DataError(
                 f"The cluster is missing in {unknown:,} of the training rows. Fill it in, or leave them out."
@@ -235,8 +198,55 @@ class MemoryRows(SplitCases, FittedRows):
 
     def _scored(self, equations: Equations, logits: Floats, selection: Selection, **role: Any) -> Scored:
         context = score_context(self.cases, selection.rows, self.subjects, self.setup)
-        context |= {"times": _pick(self.times, selection.rows), **role}
-        return Scored(equations, logits, _pick(self._codes, selection.rows), selection.weights, context)
+        context |= {"times": pick(self.times, selection.rows), **role}
+        return Scored(equations, logits, pick(self._codes, selection.rows), selection.weights, context)
+
+
+def held_out_logits(
+    fits: list[Equations], folds: Folds, values: Values, whole: Selection, training: Selection
+) -> tuple[Floats, Selection]:
+    """Each training row under the fit that held it out. `whole` is the training part with incomplete rows."""
+    rows, every = _every(training.rows, values.count), _every(whole.rows, values.count)
+    pieces = []
+    for equations, held in zip(fits, folds.held, strict=True):
+        outside = np.flatnonzero(held)
+        pieces.append((rows[outside], held[outside].astype(float), equations.logits(values, rows[outside])))
+    # Incomplete rows go along without a score, so that they count against a recall limit.
+    dropped = np.flatnonzero(~np.isin(every, rows, assume_unique=True))
+    counts = np.ones(len(dropped)) if whole.weights is None else whole.weights[dropped]
+    pieces.append((every[dropped], counts, np.full((len(pieces[0][2]), len(dropped)), np.nan)))
+    cases, weights, logits = (np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True))
+    order = np.argsort(cases, kind="stable")
+    return logits[:, order], Selection(cases[order], None if whole.weights is None else weights[order])
+
+
+def labelled_rows(codes: Integers, weights: Floats | None) -> Selection:
+    if weights is None and codes.min() >= 0:
+        return Selection(None, None)
+    return without(Selection(None, weights), [codes < 0 if weights is None else (codes < 0) | (weights == 0)])
+
+
+def read_times(table: Table, name: str | None) -> Floats | None:
+    if name is None:
+        return None
+    if table.kind(name) not in ("number", "time"):
+        raise DataError(
+            f"{name} holds text, so it can't put the rows in time order. Name a column of dates or numbers."
+        )
+    return table.numbers(name, time=table.kind(name) == "time").values
+
+
+def find_gaps(readings: list[Any], offset: Floats | None, keep_missing: bool) -> dict[str, Flags]:
+    """The rows that each variable makes unusable."""
+    gaps = {
+        reading.request.name: reading.missing
+        for reading in readings
+        if reading.missing is not None and (isinstance(reading, GroupReading) or not keep_missing)
+    }
+    if offset is not None:
+        refuse_infinite("The offset", np.isinf(offset))
+        gaps["offset"] = np.isnan(offset)
+    return gaps
 
 
 def score_context(
@@ -248,7 +258,7 @@ def score_context(
         "rows": cases.source_rows(rows),
         "table_length": source.height,
         "columns": lambda name: source.series(source.find(name)),
-        "subjects": _pick(subjects, rows),
+        "subjects": pick(subjects, rows),
         "by_time": setup.time is not None,
         "seed": setup.seed,
     }
@@ -277,25 +287,32 @@ def _read_cases(table: Table, plan: Plan, wishes: Wishes) -> Cases:
     def read(given: Any, name: str, weights: Floats | None) -> Labels:
         return read_labels(given, name, event=wishes.event, ordered=wishes.ordered, weights=weights)
 
-    cases = read_cases(table, plan.response, wishes.target, plan.weights or wishes.weights, read)
-    if cases.grouped and wishes.event is not None and table.match(str(wishes.event)) != plan.response[0]:
+    check_grouped_event(table, plan, wishes)
+    return read_cases(table, plan.response, wishes.target, plan.weights or wishes.weights, read)
+
+
+def check_grouped_event(table: Table, plan: Plan, wishes: Wishes) -> None:
+    grouped = len(plan.response) == 2
+    if grouped and wishes.event is not None and table.match(str(wishes.event)) != plan.response[0]:
         raise DataError(
             f"In cbind(), the first column counts the events, and that is {plan.response[0]}. "
             "Swap them, or give no event."
         )
-    return cases
 
 
 def _named_if_incomplete(table: Table) -> Table:
     """Flags for missing values need each column on its own, so such a matrix is copied into a frame."""
     matrix = table.matrix(MATRIX_NAME)
-    if is_sparse(matrix) or not np.isnan(matrix).any():
-        return table
+    return table if is_sparse(matrix) or not np.isnan(matrix).any() else named_columns(table)
+
+
+def named_columns(table: Table) -> Table:
+    matrix = table.matrix(MATRIX_NAME)
     names = [f"{MATRIX_NAME}{number + 1}" for number in range(matrix.shape[1])]
     return table.with_frame(pl.from_numpy(matrix, names, orient="row"))
 
 
-def _pick(values: Any, rows: Rows | None) -> Any:
+def pick(values: Any, rows: Rows | None) -> Any:
     return values if values is None or rows is None else values[rows]
 
 
@@ -303,8 +320,8 @@ def _every(rows: Integers | None, count: int) -> Integers:
     return np.arange(count) if rows is None else rows
 
 
-def _without(selection: Selection, gaps: list[Flags]) -> Selection:
-    if not gaps or not (unusable := _pick(np.logical_or.reduce(gaps), selection.rows)).any():
+def without(selection: Selection, gaps: list[Flags]) -> Selection:
+    if not gaps or not (unusable := pick(np.logical_or.reduce(gaps), selection.rows)).any():
         return selection
     kept = np.flatnonzero(~unusable)
-    return Selection(kept if selection.rows is None else selection.rows[kept], _pick(selection.weights, kept))
+    return Selection(kept if selection.rows is None else selection.rows[kept], pick(selection.weights, kept))

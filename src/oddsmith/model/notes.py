@@ -1,6 +1,7 @@
 """The wording of what a user must know about a fit."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,11 +9,12 @@ from oddsmith.base.arrays import Flags, Floats, Numbers
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import amount, counted, listed, option
-from oddsmith.data.labels import Label
+from oddsmith.data.labels import Label, Labels
 from oddsmith.data.levels import value_name
-from oddsmith.data.splits import Selection
+from oddsmith.data.table import Table
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.variables import Factor, Number
+from oddsmith.engine.memory import label_totals
 from oddsmith.model.cases import Cases
 from oddsmith.model.plan import Plan
 from oddsmith.solve.estimate import Estimate
@@ -21,12 +23,38 @@ from oddsmith.solve.separation import PureLevel, Separation
 _PARTS = "parts the labels, leaving no row on the wrong side"
 
 
+class Dropped(NamedTuple):
+    """The weight left out: in all, for each column and of each label, beside each label's total."""
+
+    weight: float
+    by_column: dict[str, float]
+    by_label: Numbers
+    totals: Numbers
+
+    def merged(self, other: "Dropped") -> "Dropped":
+        names = self.by_column | other.by_column
+        by_column = {name: self.by_column.get(name, 0) + other.by_column.get(name, 0) for name in names}
+        by_label, totals = self.by_label + other.by_label, self.totals + other.totals
+        return Dropped(self.weight + other.weight, by_column, by_label, totals)
+
+
 def dropped_rows(
-    cases: Cases, plan: Plan, gaps: Mapping[str, Flags], parts: Mapping[str, Selection], missing: str
+    cases: Cases, plan: Plan, gaps: Mapping[str, Flags], split: bool, missing: str
 ) -> tuple[Note, ...]:
-    codes = cases.labels.codes
-    if not gaps and cases.weights is None and codes.min() >= 0:
+    if _is_whole(cases, gaps):
         return ()
+    return describe_dropped(count_dropped(cases, plan, gaps), plan, cases.labels.values, split, missing)
+
+
+def _is_whole(cases: Cases, gaps: Mapping[str, Flags]) -> bool:
+    return not gaps and cases.weights is None and bool(cases.labels.codes.min() >= 0)
+
+
+def count_dropped(cases: Cases, plan: Plan, gaps: Mapping[str, Flags]) -> Dropped:
+    codes = cases.labels.codes
+    if _is_whole(cases, gaps):
+        totals = label_totals(codes, None, len(cases.labels.values))
+        return Dropped(0.0, {}, 0 * totals, totals)
     weights = np.ones(len(codes)) if cases.weights is None else cases.weights
     # A row whose count is missing is reported as one row.
     unweighed, counts = np.isnan(weights), np.nan_to_num(weights, nan=0.5 if cases.grouped else 1)
@@ -37,22 +65,19 @@ def dropped_rows(
     labelled = gone & ~unweighed & (codes >= 0)
     by_label = np.bincount(codes[labelled], counts[labelled], len(cases.labels.values))
     totals = np.bincount(codes[~unweighed & (codes >= 0)], counts[~unweighed & (codes >= 0)], len(by_label))
-    count = float(counts[gone].sum())
-    return describe_dropped(count, by_column, cases.labels.values, by_label, totals, len(parts) > 1, missing)
+    return Dropped(float(counts[gone].sum()), by_column, by_label, totals)
 
 
 def describe_dropped(
-    count: float,
-    by_column: Mapping[str, float],
-    labels: tuple[Label, ...],
-    by_label: Numbers,
-    totals: Numbers,
-    split: bool,
-    missing: str,
+    dropped: Dropped, plan: Plan, labels: tuple[Label, ...], split: bool, missing: str
 ) -> tuple[Note, ...]:
+    count, by_column, by_label, totals = dropped
     if not count:
         return ()
-    columns = sorted((name for name in by_column if by_column[name]), key=lambda name: -by_column[name])
+    places = {request.name: place for place, request in enumerate(plan.formula.requests)}
+    columns = sorted(
+        filter(by_column.get, by_column), key=lambda name: (-by_column[name], places.get(name, len(places)))
+    )
     where = listed([f"{name} ({amount(by_column[name])})" for name in columns])
     message = f"{counted(count, 'row')} left out for missing values in {where}."
     if by_label.any():
@@ -81,14 +106,14 @@ def label_without_rows(
     )
 
 
-def about_reading(cases: Cases, plan: Plan, merged: Mapping[str, tuple[tuple[str, ...], ...]]) -> list[Note]:
-    found = [*plan.notes, *cases.labels.notes]
-    if cases.source.loaded is not None and cases.source.loaded.notes:
-        unused = set(cases.source.names) - {*plan.formula.columns, *plan.response, plan.weights, plan.time}
+def about_reading(
+    table: Table, labels: Labels, plan: Plan, merged: Mapping[str, tuple[tuple[str, ...], ...]]
+) -> list[Note]:
+    found = [*plan.notes, *labels.notes]
+    if table.loaded is not None and table.loaded.notes:
+        unused = set(table.names) - {*plan.formula.columns, *plan.response, plan.weights, plan.time}
         found += [
-            note
-            for note in cases.source.loaded.notes
-            if not (note.columns and unused.issuperset(note.columns))
+            note for note in table.loaded.notes if not (note.columns and unused.issuperset(note.columns))
         ]
     for name, groups in merged.items():
         if groups:

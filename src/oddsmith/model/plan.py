@@ -56,6 +56,11 @@ class Wishes:
         names = [self.weights, *((split.by, split.time) if isinstance(split, Split) else (split,))]
         return [name for name in names if isinstance(name, str)]
 
+    def arrays(self) -> dict[str, Any]:
+        """Whatever comes beside the table with a value for each row."""
+        given = {"labels": self.target, "weights": self.weights, "split": self.split}
+        return {role: each for role, each in given.items() if not isinstance(each, str | Split | None)}
+
     def columns(self) -> set[str] | None:
         """The columns that the fit will use, or None if that is all of them."""
         left, right = self.trees()

@@ -40,6 +40,7 @@ class FittedRows(ABC):
     parts: tuple[str, ...]
     paths: tuple[Path, ...]
     engine: Engine
+    in_memory = True
 
     @abstractmethod
     def scored(self, part: str, equations: Equations) -> Scored:

@@ -1,14 +1,14 @@
 """Labelled rows with a model's logits, and the tables that sum them up."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.data.labels import Label
 from oddsmith.data.levels import value_name
 from oddsmith.decision.columns import frame
@@ -16,11 +16,20 @@ from oddsmith.decision.measures import LOSS_MEASURES, entropy
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.thresholds import SLACK
+from oddsmith.engine.base import Result
 from oddsmith.inference.equations import Equations
 from oddsmith.likelihood.binary import Binary
 
 # From (equations, rows) of logits to each row's decision, as a place in a list of names.
 Decider = Callable[[Floats], Integers]
+
+
+class Sums(NamedTuple):
+    """The log, squared and absolute `losses` and the errors; each label's weight; the weight with no score."""
+
+    losses: Floats
+    totals: Numbers
+    unscored: Any
 
 
 @dataclass(frozen=True)
@@ -33,17 +42,27 @@ class Scored:
     weights: Floats | None
     context: Mapping[str, Any]
 
+    def about(self, **context: Any) -> "Scored":
+        return replace(self, context={**self.context, **context})
+
+    def summed(self, function: Callable[["Scored"], Result], key: Hashable = None) -> Result:
+        """A sum over the rows, which may be in pieces. Sums with one `key` are the same for every part."""
+        return function(self)
+
     def scores(self, label: int = 1) -> Scores:
         """One label against the rest."""
-        names = self.equations.labels
-        if len(names) == 2:
-            logits, pair = self.logits[0] if label else -self.logits[0], (names[1 - label], names[label])
+        if len(self.equations.labels) == 2:
+            logits = self.logits[0] if label else -self.logits[0]
         else:
             with np.errstate(invalid="ignore"):
                 every = self.equations.likelihood.log_probabilities(self.logits)
                 logits = every[label] - np.logaddexp.reduce(np.delete(every, label, axis=0), axis=0)
-            pair = (f"not {value_name(names[label])}", names[label])
+        pair = self.against_rest(label)
         return Scores(self.labels == label, logits, labels=pair, weights=self.weights, **self.context)
+
+    def against_rest(self, label: int) -> tuple[Label, Label]:
+        names = self.equations.labels
+        return names[1 - label] if len(names) == 2 else f"not {value_name(names[label])}", names[label]
 
     @cached_property
     def usable(self) -> "Scored":
@@ -75,15 +94,21 @@ class Scored:
         result: Floats = np.take_along_axis(by_label, self.labels[None].astype(np.intp), axis=0)[0]
         return result
 
-    def measures(self, recalibration: Recalibration | None) -> dict[str, Any]:
+    def sums(self, recalibration: Recalibration | None) -> Sums:
         """With p the probability given to the label that occurred; misclassified rows had a likelier one."""
-        rows, count = self.usable, len(self.equations.labels)
+        rows = self.usable
         logits = rows.logits if recalibration is None else recalibration.logits(rows.logits[0])[None]
-        log_probabilities = self.equations.likelihood.log_probabilities(logits)
-        own, totals = rows._own(log_probabilities), rows._totals(rows.labels, count)
-        n, shortfall = totals.sum(), -np.expm1(own)
-        wrong = most_probable(self.equations, logits) != rows.labels
-        sums = np.array([rows._sum(each) for each in (-own, shortfall**2, shortfall, wrong)])
+        own = rows._own(self.equations.likelihood.log_probabilities(logits))
+        shortfall, wrong = -np.expm1(own), most_probable(self.equations, logits) != rows.labels
+        return Sums(
+            np.array([rows._sum(each) for each in (-own, shortfall**2, shortfall, wrong)]),
+            rows._totals(rows.labels, len(self.equations.labels)),
+            self._totals(np.isnan(self.logits[0]).astype(np.intp), 2)[1],
+        )
+
+    def measures(self, recalibration: Recalibration | None) -> dict[str, Any]:
+        sums, totals, unscored = self.sums(recalibration)
+        n, count = totals.sum(), len(totals)
         log, squared, absolute, misclassified = sums / n if n else sums * np.nan
         means = {"log": log, "squared": squared, "absolute": absolute}
         finished = {
@@ -94,7 +119,7 @@ class Scored:
         aucs = [self.scores(label).ranking_auc for label in range(count == 2, count) if totals[label]]
         return {
             "n": n,
-            "unscored": self._totals(np.isnan(self.logits[0]).astype(np.intp), 2)[1],
+            "unscored": unscored,
             "entropy_r2": finished["entropy_r2"],
             "generalized_r2": finished["generalized_r2"],
             "mean_log_loss": finished["log_loss"],
@@ -107,18 +132,25 @@ class Scored:
 
     def confusion(self, decide: Decider, decisions: pl.Series) -> pl.DataFrame:
         """A row for every label and decision, the empty cells too."""
-        rows, labels = self.usable, label_series(self.equations.labels)
+        labels = label_series(self.equations.labels)
         cells = np.arange(len(labels) * len(decisions))
-        counts = rows._totals(rows.labels.astype(np.intp) * len(decisions) + decide(rows.logits), len(cells))
+        counts = self.summed(partial(_count_cells, decide, len(decisions)), decide)
         actual = labels.cast(decisions.dtype).gather(cells // len(decisions))
         return frame(
             {"actual": actual, "predicted": decisions.gather(cells % len(decisions)), "count": counts}
         )
 
 
+def _count_cells(decide: Decider, decisions: int, scored: Scored) -> Any:
+    rows, labels = scored.usable, len(scored.equations.labels)
+    return rows._totals(rows.labels.astype(np.intp) * decisions + decide(rows.logits), labels * decisions)
+
+
 def measures_table(parts: Mapping[str, Scored], recalibration: Recalibration | None) -> pl.DataFrame:
     rows = [scored.measures(recalibration) for scored in parts.values()]
-    return frame({"split": pl.Series(list(parts)), **{name: np.array([row[name] for row in rows]) for name in rows[0]}})
+    return frame(
+        {"split": pl.Series(list(parts)), **{name: np.array([row[name] for row in rows]) for name in rows[0]}}
+    )
 
 
 def confusion_table(parts: Mapping[str, Scored], decide: Decider, decisions: pl.Series) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -29,12 +29,12 @@ class Training:
         self.trials = found.trials
         self._estimate = found
         self._equations = equations
-        self._scored = {part: rows.scored(part, equations) for part in rows.parts[1:]}
+        self._scored = {part: rows.scored(part, equations) for part in rows.parts[1:] if rows.in_memory}
 
     def estimate(self) -> Estimate:
         """The estimate, for a statistic that will pass over its rows again."""
         found = self._estimate
-        if found.problem.engine.design.borrows:
+        if found.problem.engine.design.borrows and self.rows.in_memory:
             self._check(found.problem.loss(found.parameters))
         return found
 
@@ -56,6 +56,9 @@ class Training:
                 f"The model has no {part} rows, only {listed(self.rows.parts)}. "
                 f"Fit it with {option('split', (60, 20, 20))}, or pass a labelled table."
             )
+        if part != "train" and part not in self._scored:
+            self.scored("train")  # It checks the pass that scores every part.
+            self._scored[part] = self.rows.scored(part, self._equations)
         return self._fitted if part == "train" else self._scored[part]
 
     def fitted_by(self, equations: Equations) -> Scored:
@@ -66,7 +69,8 @@ class Training:
     @cached_property
     def _fitted(self) -> Scored:
         scored = self.rows.scored("train", self._equations)
-        self._check(replace(scored, logits=scored.logits - self._equations.correction).loss())
+        shift = self._equations.correction
+        self._check(scored.summed(partial(_loss_without, shift)) if shift else scored.loss())
         return scored
 
     @cached_property
@@ -87,7 +91,7 @@ class Training:
     def losses(self) -> tuple[float, ...]:
         """Each split's negative log-likelihood, by which its rows can be recognised later."""
         fitted = self.scored("train").loss() if self._equations.correction else self._estimate.loss
-        return (fitted, *(scored.loss() for scored in self._scored.values()))
+        return (fitted, *(self.scored(part).loss() for part in self.rows.parts[1:]))
 
     @cached_property
     def profile(self) -> Floats | None:
@@ -100,3 +104,7 @@ class Training:
     @cached_property
     def whole_model(self) -> pl.DataFrame:
         return whole_model_table(self.estimate())
+
+
+def _loss_without(shift: float, scored: Scored) -> float:
+    return replace(scored, logits=scored.logits - shift).loss()

@@ -15,6 +15,7 @@ from oddsmith.solve.passes import Task
 
 _MOST_STEPS = 3000
 _MOST_BACKTRACKS = 40
+_NEARLY_FREE = 1.6
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ def minimise(
 ) -> Task[Solution]:
     """`guide` is a curvature from a like problem, which spares the first Hessian."""
     cost = objective.hessian_cost
+    if goal.exact and cost < _NEARLY_FREE and objective.problem.engine.reading_cost:
+        cost, guide = 1, None  # Reading dominates, so a Hessian in every pass takes the fewest.
     here = yield from objective.at(
         start, Detail.SLOPE if guide else Detail.EXACT if cost <= 1 else Detail.ROUGH
     )

@@ -63,12 +63,17 @@ class Problem:
 
     @cached_property
     def _units(self) -> Floats:
-        """The change in each parameter that can move some row's logit by about 1."""
-        spans = self.engine.design.encoding.spans
-        return self.per_parameter(1 / np.where(spans > 0, spans, 1))
+        """The change in each parameter that moves logits by about 1.
+
+        Where Hessians are dear, that means the rows in which its column matters, but no row by over 30.
+        """
+        design = self.engine.design
+        spans = design.encoding.spans
+        sizes = spans if self.hessian_cost <= 1 else np.maximum(design.scales, spans / 30)
+        return self.per_parameter(1 / np.where(spans > 0, sizes, 1))
 
     def reach(self, parameters: Floats, step: Floats) -> float:
-        """About the most that a step can move a logit; less for logits that are already in the thousands."""
+        """About how far a step moves the logits that it moves most; less for logits that are already in the thousands."""
         return float((np.abs(step) / (self._units + 1e-3 * np.abs(parameters))).max())
 
     @property
@@ -124,6 +129,7 @@ class Problem:
         gradient = (
             rows * (products * 0.1 * dense + 0.3 * dense + products * (6 + 1.5 * entries)) + 50 * size + 4e4
         )
+        gradient += rows * self.engine.reading_cost
         gram = rows * (0.8 * dense + dense**2 / 250 + entries * (entries + dense) / 2)
         if self.anchors is None:
             return 1.1 + (gram * products * (products + 1) / 2 + size**3 / 25) / gradient

@@ -48,7 +48,8 @@ def by_levels(problem: Problem) -> Separation | None:
         rows = batch.block.transposed_times(chosen)
         return rows, rows if batch.weights is None else batch.block.transposed_times(chosen * batch.weights)
 
-    sums, pure = np.array(problem.engine.reduce(by_label)), []
+    known, pure = problem.engine.label_sums, []
+    sums = np.array(problem.engine.reduce(by_label)) if known is None else known
     for term in terms:
         factor, table = term.variables[0], sums[:, :, term.columns]
         assert isinstance(factor, Factor)

@@ -1,0 +1,176 @@
+"""Stretches of a long table, each of which can be loaded on its own, in any process."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from oddsmith.base.errors import DataError
+from oddsmith.data.delimited import Layout, read_rows
+from oddsmith.data.formats import file_format, read_file
+from oddsmith.data.meaning import CODE
+from oddsmith.data.numbers import EITHER_MARK
+from oddsmith.data.options import Loaded, Options
+from oddsmith.data.reading import unnested
+from oddsmith.data.sources import Source, open_source, reading
+from oddsmith.data.table import Table
+
+Columns = Collection[str] | None
+
+
+@dataclass(frozen=True)
+class File:
+    """A file as it was when first seen. `constants` are columns that its folders' names give: year=2024."""
+
+    path: Path
+    name: str
+    stamp: tuple[int, int]
+    constants: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def at(cls, path: Path, name: str, constants: Mapping[str, Any] | None = None) -> "File":
+        with reading(name, "a file"):
+            return cls(path.resolve(), name, _stamp(path), constants or {})
+
+    @property
+    def size(self) -> int:
+        return self.stamp[0]
+
+    def check(self) -> None:
+        if not self.path.exists():
+            raise DataError(
+                f"{self.name} has gone, or this machine can't see it. It must stay at {self.path} "
+                "for as long as its rows are needed."
+            )
+        if _stamp(self.path) != self.stamp:
+            raise DataError(f"{self.name} has been changed since it was first read. Fit again, or on a copy.")
+
+    def completed(self, frame: pl.DataFrame) -> pl.DataFrame:
+        absent = {name: pl.lit(value) for name, value in self.constants.items() if name not in frame.columns}
+        return unnested(frame.with_columns(**absent) if absent else frame)
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+@dataclass(frozen=True)
+class Piece(ABC):
+    name: str
+
+    @abstractmethod
+    def load(self, columns: Columns) -> Table:
+        """At least these columns, or all."""
+
+
+@dataclass(frozen=True)
+class Held(Piece):
+    """Rows in a worker's memory. A bare matrix brings its labels, weights and split as `arrays`."""
+
+    table: Table
+    arrays: Mapping[str, Any] = field(default_factory=dict)
+
+    def load(self, columns: Columns) -> Table:
+        return self.table
+
+    def __sizeof__(self) -> int:
+        """Dask moves results to disk by their size."""
+        return int(self.table.frame.estimated_size()) if self.table.loaded else 0
+
+
+@dataclass(frozen=True)
+class Spilled(Piece):
+    """Parsed rows in a scratch file. `found` is the table without its frame."""
+
+    path: Path
+    found: Loaded
+
+    def load(self, columns: Columns) -> Table:
+        with reading(f"the scratch copy of {self.name}", "Arrow"):
+            return Table(replace(self.found, frame=_collect(pl.scan_ipc(self.path, glob=False), columns)))
+
+
+@dataclass(frozen=True)
+class ParquetRows(Piece):
+    file: File
+    start: int
+    length: int
+
+    def load(self, columns: Columns) -> Table:
+        self.file.check()
+        with reading(self.file.name, "Parquet"):
+            rows = scan_parquet(self.file.path).slice(self.start, self.length)
+            return Table(Loaded(self.file.completed(_collect(rows, columns))))
+
+
+def scan_parquet(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+
+
+def _collect(rows: pl.LazyFrame, columns: Columns) -> pl.DataFrame:
+    if columns is not None:
+        names = rows.collect_schema().names()
+        # A nested column goes by the names of its fields.
+        wanted = {*columns, *(name.partition(".")[0] for name in columns)}
+        places = [place for place, name in enumerate(names) if name in wanted]
+        rows = rows.select(pl.nth(places or 0))
+    return rows.collect(engine="in-memory")
+
+
+@dataclass(frozen=True)
+class WholeFile(Piece):
+    """A file of a kind that can't be read in parts."""
+
+    file: File
+    options: Options
+    raw: bool
+
+    def load(self, columns: Columns) -> Table:
+        self.file.check()
+        source = replace(open_source(self.file.path)[0], name=self.file.name)
+        found = read_file(source, file_format(source), self.options, self.raw)
+        return Table(replace(found, frame=self.file.completed(found.frame)))
+
+
+@dataclass(frozen=True)
+class TextRows(Piece):
+    """The bytes `span` of a delimited file, which follow `skipped` lines of rows."""
+
+    file: File
+    layout: Layout
+    span: tuple[int, int]
+    skipped: int
+    last: bool
+    encoding: str | None
+    raw: bool
+    as_text: frozenset[str] = frozenset()
+
+    def load(self, columns: Columns) -> Table:
+        self.file.check()
+        as_text = self.layout.header.names if self.raw else self.as_text
+        with reading(self.file.name, "text"):
+            found = read_rows(self._source(), self.layout, as_text, self.raw, self.skipped, self.last)
+        frame = pl.DataFrame([self._widened(series, as_text) for series in found.frame.get_columns()])
+        return Table(replace(found, frame=self.file.completed(frame)))
+
+    def _source(self) -> Source:
+        with self.file.path.open("rb") as file:
+            file.seek(self.span[0])
+            content = file.read(self.span[1] - self.span[0])
+        if self.encoding is not None:
+            content = Source(self.file.name, "", content).text(self.encoding).encode()
+        return Source(self.file.name, "", self.layout.preamble.encode() + content)
+
+    def _widened(self, series: pl.Series, as_text: Collection[str]) -> pl.Series:
+        """A column that starts with whole numbers may go on with fractions, and is no less plain for it."""
+        if series.dtype != pl.String or series.name in as_text or self.layout.decimal in (",", EITHER_MARK):
+            return series
+        if not series.head(100).cast(pl.Float64, strict=False).count():
+            return series
+        numbers = series.cast(pl.Float64, strict=False)
+        plain = numbers.null_count() == series.null_count() and not series.str.contains(CODE).any()
+        return numbers if plain and (numbers % 1 != 0).any() else series

@@ -1,0 +1,151 @@
+"""Scores that are too many to hold, counted in bins.
+
+A bin is a float with its last bits cleared, so bins suit any scale, and those of two pieces always nest. They
+are as fine as their number allows, and the same however the rows were divided. Round thresholds are edges too.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.decision.sample import Sample
+from oddsmith.decision.thresholds import SLACK, Scale, logit_of
+
+MOST_BINS = 2**16
+# Subjects are pooled at random into groups. Their intervals then rest on how the groups differ.
+_SUBJECT_GROUPS = 64
+_MOST_GROUPED_BINS = 2**13
+_MOST_SUBJECTS = 2**21
+
+
+@dataclass(frozen=True)
+class Bins:
+    """`cells` has the columns value, event, weight, and perhaps group. With no `shift`, values are exact."""
+
+    cells: pl.DataFrame
+    scale: Scale
+    shift: int
+    highest: float
+
+    @classmethod
+    def of(cls, sample: Sample, groups: Integers | None) -> "Bins":
+        values, scale = sample.values, sample.scale
+        weights = np.ones(len(values)) if sample.weights is None else sample.weights.astype(float)
+        columns = {"value": values + 0.0, "event": sample.is_event, "weight": weights, "group": groups}
+        cells = pl.DataFrame({name: column for name, column in columns.items() if column is not None})
+        return cls(cells, scale, 0, float(np.fmax.reduce(values, initial=-np.inf)))._fitted()
+
+    def merged(self, later: "Bins") -> "Bins":
+        shift = max(self.shift, later.shift)
+        cells = pl.concat([self._coarsened(shift).cells, later._coarsened(shift).cells])
+        return Bins(cells, self.scale, shift, max(self.highest, later.highest))._fitted()
+
+    def _fitted(self) -> "Bins":
+        """With the least shift that keeps the bins few enough."""
+        most = _MOST_GROUPED_BINS if "group" in self.cells.columns else MOST_BINS
+        keys = np.sort(_keys(self.cells["value"].drop_nans().to_numpy()))
+        changes, shift = (keys[1:] ^ keys[:-1]).view(np.uint64), self.shift
+        if np.count_nonzero(changes) >= most:
+            shift = max(shift, int(np.partition(changes, -most)[-most]).bit_length())
+        coarse = self._coarsened(shift)
+        cells = coarse.cells.group_by(pl.exclude("weight"), maintain_order=True).agg(pl.sum("weight"))
+        return replace(coarse, cells=cells.select(self.cells.columns))
+
+    def _coarsened(self, shift: int) -> "Bins":
+        if shift == self.shift:
+            return self
+        coarse, values = replace(self, shift=shift), self.cells["value"].to_numpy()
+        lowered = coarse._edges(values) if self.shift else coarse.edges_of(values)
+        return replace(coarse, cells=self.cells.with_columns(value=lowered))
+
+    def edges_of(self, scores: Floats) -> Floats:
+        """Each score's bin. The cut for a logit lies just below it, and so does the start of its bin."""
+        return self._edges(scores + SLACK if self.scale == "logit" else scores) if self.shift else scores
+
+    def _edges(self, values: Floats) -> Floats:
+        keys = _keys(values) >> self.shift << self.shift
+        floors, round_ones = np.copysign(np.abs(keys).view(np.float64), keys), _round_edges(self.scale)
+        edges = np.maximum(floors, round_ones[round_ones.searchsorted(values, side="right") - 1])
+        return np.where(np.isnan(values), np.nan, edges)
+
+    def fields(self, groups_are: str | None) -> dict[str, Any]:
+        """What makes Scores of these. `groups_are` "subjects" or "times"."""
+        cells = self.cells.sort(pl.exclude("weight"))
+        return {
+            "is_event": cells["event"].to_numpy(),
+            "values": cells["value"].to_numpy(),
+            "weights": cells["weight"].to_numpy(),
+            "scale": self.scale,
+            "binned_up_to": self.highest + SLACK * (self.scale == "logit") if self.shift else None,
+            "pooled": True,
+            **({} if groups_are is None else {groups_are: cells["group"].to_numpy()}),
+        }
+
+
+def groups_of(
+    subject_keys: Numbers | None, times: Floats | None, time_edges: Floats | None
+) -> tuple[Integers | None, str | None]:
+    """Each row's group, and what the groups stand for."""
+    if subject_keys is not None:
+        return (subject_keys % _SUBJECT_GROUPS).astype(np.int16), "subjects"
+    if times is not None and time_edges is not None:
+        return time_edges.searchsorted(times).astype(np.int16), "times"
+    return None, None
+
+
+def _keys(values: Floats) -> Integers:
+    """Whole numbers in the order of the floats."""
+    sizes = np.abs(values).view(np.int64)
+    return np.where(values < 0, -sizes, sizes)
+
+
+@cache
+def _round_edges(scale: Scale) -> Floats:
+    """Probabilities of three decimals, and those of two digits further out."""
+    small = [float(f"{digits}e-{power}") for power in range(4, 9) for digits in range(10, 100)]
+    shares = np.unique([*small, *(np.arange(1, 1000) / 1000), *(round(1 - each, 8) for each in small)])
+    edges = logit_of(shares) if scale == "logit" else shares
+    return np.concatenate([[-np.inf], edges])
+
+
+@dataclass(frozen=True)
+class OneEach:
+    """A row drawn at random from each subject, for a guarantee. Of very many subjects, a random share is kept."""
+
+    rows: pl.DataFrame
+
+    @classmethod
+    def of(cls, sample: Sample, keys: Numbers, measure: str, seed: list[int]) -> "OneEach":
+        """`keys` are hashes of the subjects. The least of exponential draws picks a row by its weight."""
+        draws = np.random.default_rng(seed).exponential(size=len(keys))
+        rows = pl.DataFrame(
+            {
+                "subject": keys,
+                "side": sample.is_event & (measure != "precision"),
+                "draw": draws if sample.weights is None else draws / np.maximum(sample.weights, 1e-300),
+                "event": sample.is_event,
+                "value": sample.values,
+            }
+        )
+        usable = ~np.isnan(sample.values) | (measure == "recall")
+        return cls._winners(rows.filter(usable if sample.weights is None else usable & (sample.weights > 0)))
+
+    @classmethod
+    def _winners(cls, rows: pl.DataFrame) -> "OneEach":
+        winners = rows.filter(pl.col("draw") == pl.min("draw").over("subject", "side"))
+        if winners.height > _MOST_SUBJECTS:
+            # Each side is thinned by itself, so that rare events are all kept.
+            sides = winners.partition_by("side")
+            winners = pl.concat([side.bottom_k(_MOST_SUBJECTS // len(sides), by="subject") for side in sides])
+        return cls(winners)
+
+    def merged(self, later: "OneEach") -> "OneEach":
+        return self._winners(pl.concat([self.rows, later.rows]))
+
+    def sample(self, bins: Bins) -> Sample:
+        values = bins.edges_of(self.rows["value"].to_numpy())
+        return Sample(self.rows["event"].to_numpy(), values, scale=bins.scale)

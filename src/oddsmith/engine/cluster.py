@@ -1,0 +1,185 @@
+"""Pieces on a Dask cluster. A piece is always the result of a task, so a lost worker's share is made again."""
+
+import pickle
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import Context
+from functools import partial, reduce
+from operator import itemgetter
+from typing import Any
+from uuid import uuid4
+
+import polars as pl
+
+from oddsmith.base.errors import DataError, OddsmithError, import_extra
+from oddsmith.base.threads import one_thread
+from oddsmith.base.words import counted, on_command_line
+from oddsmith.data.frames import to_frame
+from oddsmith.data.options import Loaded
+from oddsmith.data.pieces import Columns, Held
+from oddsmith.data.reading import unnested
+from oddsmith.data.table import Table, as_matrix
+from oddsmith.engine.base import Result
+from oddsmith.engine.executors import Calls, Executor, Fact
+
+distributed = import_extra("distributed", "dask")
+dask = import_extra("dask", "dask")
+cloudpickle = import_extra("cloudpickle", "dask")
+
+_FAN_IN = 16
+_AHEAD = 32
+_SECONDS_TO_CONNECT = 10
+
+
+class Cluster(Executor):
+    """`scheduler` is an address or a Client. Without one, work goes wherever Dask sends it by default."""
+
+    def __init__(self, scheduler: Any) -> None:
+        self._client = scheduler
+        if scheduler is not None and not isinstance(scheduler, distributed.Client):
+            try:
+                self._client = distributed.Client(
+                    scheduler, set_as_default=False, timeout=_SECONDS_TO_CONNECT
+                )
+            except (OSError, ValueError, TypeError) as error:
+                raise DataError(
+                    f"There is no Dask scheduler at {scheduler!s:.100}. Check the address, which looks like "
+                    "tcp://127.0.0.1:8786, and that the scheduler is running."
+                ) from error
+            weakref.finalize(self, self._client.close)
+        elif scheduler is None:
+            self._client = _default_client()
+
+    def each(self, function: Callable[..., Result], calls: Calls) -> Iterator[Result]:
+        for first in range(0, len(calls), _AHEAD):
+            yield from self._compute(_tasks(function, calls[first : first + _AHEAD]))
+
+    def reduce(
+        self, function: Callable[..., Result], merge: Callable[[Result, Result], Result], calls: Calls
+    ) -> Result:
+        """Workers merge in a tree whose shape depends only on the number of pieces."""
+        level = _tasks(function, calls)
+        while len(level) > _FAN_IN:
+            groups = [tuple(level[first : first + _FAN_IN]) for first in range(0, len(level), _FAN_IN)]
+            level = _tasks(partial(_merge_all, merge), groups)
+        return reduce(merge, self._compute(level))
+
+    def keep(self, function: Callable[..., tuple[Held, Fact]], calls: Calls) -> list[tuple[Any, Fact]]:
+        both = _tasks(function, calls)
+        pieces, facts = (_tasks(itemgetter(place), [(each,) for each in both]) for place in (0, 1))
+        kept = dask.persist(*pieces, *facts, scheduler=self._client)
+        return list(zip(kept[: len(calls)], self._compute(kept[len(calls) :]), strict=True))
+
+    def _compute(self, tasks: Any) -> list[Any]:
+        if self._client is not None and self._client.status != "running":
+            raise OddsmithError("The rows are on a Dask cluster whose client has been closed. Fit again.")
+        try:
+            return list(dask.compute(*tasks, scheduler=self._client, optimize_graph=False))
+        except distributed.KilledWorker as error:
+            raise OddsmithError(
+                "Dask workers kept dying on one piece of the data, most likely for want of memory. "
+                "Use smaller partitions, or give the workers more."
+            ) from error
+
+
+def _default_client() -> Any:
+    try:
+        return distributed.get_client()
+    except ValueError:
+        return None
+
+
+def _tasks(function: Callable[..., Any], calls: Calls) -> list[Any]:
+    """The function is pickled once, and all the tasks share that copy."""
+    name = f"oddsmith-{uuid4().hex}"
+    job = dask.delayed(cloudpickle.dumps((function, on_command_line.get())), name=f"{name}-job")
+    run = dask.delayed(_run, name=name)
+    return [
+        run(job, *map(_opaque, arguments), dask_key_name=f"{name}-{place}")
+        for place, arguments in enumerate(calls)
+    ]
+
+
+class _Sealed:
+    """Keeps Dask from taking an argument apart in search of tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _opaque(argument: Any) -> Any:
+    return argument if dask.is_dask_collection(argument) else _Sealed(argument)
+
+
+def _run(job: bytes, *arguments: Any) -> Any:
+    function, for_shell = pickle.loads(job)
+
+    def call() -> Any:
+        on_command_line.set(for_shell)
+        with one_thread():
+            return function(*(each.value if isinstance(each, _Sealed) else each for each in arguments))
+
+    return Context().run(call)
+
+
+def _merge_all(merge: Callable[[Result, Result], Result], *results: Result) -> Result:
+    return reduce(merge, results)
+
+
+class FramePieces:
+    """A Dask DataFrame's partitions. Only the columns that are asked for are computed."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+        self._cache: dict[tuple[Any, ...], list[Any]] = {}
+        # Unknown categories differ from one partition to the next, so they declare no order.
+        self._unordered = [
+            str(name)
+            for name, dtype in frame.dtypes.items()
+            if dtype.name == "category" and not frame[name].cat.known
+        ]
+
+    def __call__(self, columns: Columns) -> list[Any]:
+        wanted = None if columns is None else {*columns, *(name.partition(".")[0] for name in columns)}
+        every = list(self._frame.columns)
+        names = tuple(name for name in every if wanted is None or str(name) in wanted) or (every[0],)
+        if names not in self._cache:
+            partitions = (self._frame if len(names) == len(every) else self._frame[list(names)]).to_delayed()
+            self._cache[names] = _tasks(partial(_frame_piece, self._unordered), list(enumerate(partitions)))
+        return self._cache[names]
+
+
+def _frame_piece(unordered: list[str], number: int, partition: Any) -> Held:
+    frame = to_frame(partition)
+    if loose := [name for name in unordered if name in frame.columns]:
+        frame = frame.with_columns(frame[name].cast(pl.String) for name in loose)
+    return Held(f"partition {number}", Table(Loaded(unnested(frame))))
+
+
+def array_pieces(matrix: Any, arrays: Mapping[str, Any]) -> list[Any]:
+    """A Dask array's blocks of whole rows, each with its stretch of the labels and other `arrays`."""
+    whole_rows = matrix.rechunk(dict.fromkeys(range(1, matrix.ndim), -1))
+    beside = [_blocks_like(matrix, values, role) for role, values in arrays.items()]
+    calls = list(zip(range(matrix.numblocks[0]), whole_rows.to_delayed().ravel(), *beside, strict=True))
+    return _tasks(partial(_array_piece, list(arrays)), calls)
+
+
+def _blocks_like(matrix: Any, values: Any, role: str) -> Any:
+    rows = matrix.chunks[0]
+    if hasattr(values, "to_dask_array"):
+        values = values.to_dask_array()
+    values = import_extra("dask.array", "dask").asarray(values)
+    if values.shape[0] != values.shape[0] and values.numblocks[0] == len(rows):
+        return values.to_delayed().ravel()  # Each block's length is checked when it is read.
+    if matrix.shape[0] != matrix.shape[0] or values.shape[0] != values.shape[0]:
+        rows, values = matrix.copy().compute_chunk_sizes().chunks[0], values.copy().compute_chunk_sizes()
+    if values.shape[0] != sum(rows):
+        raise DataError(
+            f"The data have {counted(sum(rows), 'row')}, but there are {values.shape[0]:,} values for the "
+            f"{role}. Give one for each row."
+        )
+    return values.rechunk((rows, *values.shape[1:])).to_delayed().ravel()
+
+
+def _array_piece(roles: list[str], number: int, block: Any, *arrays: Any) -> Held:
+    return Held(f"block {number}", Table(matrix=as_matrix(block)), dict(zip(roles, arrays, strict=True)))

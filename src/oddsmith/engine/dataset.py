@@ -1,0 +1,143 @@
+"""A table in pieces, and passes over it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from oddsmith.base.errors import DataError
+from oddsmith.base.progress import announce, count_pass, unheard
+from oddsmith.data.pieces import Columns, Held, Piece
+from oddsmith.data.settling import Recipe, needs_tally, settle
+from oddsmith.data.table import Table
+from oddsmith.data.tallies import Tally
+from oddsmith.engine.base import Result
+from oddsmith.engine.executors import Calls, Executor
+
+
+class Slab(NamedTuple):
+    """One piece's rows. A bare matrix has its labels and the like in `arrays`."""
+
+    number: int
+    table: Table
+    arrays: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`pieces` gives the pieces that hold some columns. `head` is the first rows, with every column's name.
+
+    `columns` are those that may be needed, and `rows` is at least their length, if that is known.
+    """
+
+    executor: Executor
+    pieces: Callable[[Columns], Sequence[Any]]
+    head: Table
+    recipe: Recipe
+    columns: Columns = None
+    rows: int | None = None
+    paths: tuple[Path, ...] = ()
+    typed_source: bool = True
+
+    def using(self, columns: Columns) -> "Dataset":
+        """Passes will read only these columns. A group's member stands for its group."""
+        if columns is None or self.head.bare:
+            return self
+        return replace(self, columns=self.head.stored(columns))
+
+    def each(
+        self, function: Callable[..., Result], extras: Mapping[int, Any] | None = None
+    ) -> Iterator[Result]:
+        """One pass: `function(slab)` for each piece with rows, or `function(slab, extra)` for those listed."""
+        results = self.executor.each(*self._job(function, extras))
+        return (result for result in results if result is not None)
+
+    def reduce(
+        self,
+        function: Callable[..., Result],
+        merge: Callable[[Result, Result], Result],
+        extras: Mapping[int, Any] | None = None,
+    ) -> Result:
+        job, calls = self._job(function, extras)
+        result: Result = self.executor.reduce(job, partial(_merge_present, merge), calls)
+        return result
+
+    def _job(self, function: Callable[..., Any], extras: Mapping[int, Any] | None) -> tuple[Any, Calls]:
+        count_pass()
+        pieces = self.pieces(self.columns)
+        calls: Calls = list(enumerate(pieces))
+        if extras is not None:
+            calls = [(number, pieces[number], extra) for number, extra in extras.items()]
+        return partial(_on_piece, function, self.recipe, self.columns), calls
+
+    def settled(self, wanted: Columns) -> "Dataset":
+        """With each column in its type. It takes a pass only if there is text, or a likely identifier."""
+        if self.head.loaded is None:
+            return self
+        read = [
+            series
+            for series in self.head.frame.get_columns()
+            if self.columns is None or series.name in self.columns
+        ]
+        tallies: dict[str, Tally] = {}
+        if doubtful := [series.name for series in read if needs_tally(series)]:
+            announce("Reading the text columns")
+            tallies = self.using(doubtful).reduce(partial(_tally, doubtful), _merge_tallies)
+        wanted = None if wanted is None else self.head.stored(wanted)
+        outline, meanings = settle(self.head.loaded, tallies, wanted, self.typed_source)
+        settled = replace(self, head=outline, recipe=replace(self.recipe, meanings=meanings))
+        return settled.using(outline.names) if self.columns is None else settled
+
+    def collect(self) -> Table:
+        """All the rows, for data that turn out to be few."""
+        tables = list(self.each(_table))
+        loaded = self.head.loaded
+        assert loaded is not None
+        damaged, start = {}, 0
+        for table in tables:
+            damaged |= {start + row: problem for row, problem in (table.loaded or loaded).damaged.items()}
+            start += table.height
+        frame = pl.concat([table.frame for table in tables], how="vertical_relaxed", rechunk=True)
+        return Table(replace(loaded, frame=frame, damaged=damaged), paths=self.paths)
+
+    def column(self, name: str) -> pl.Series:
+        """One whole column."""
+        found = self.head.find(name)
+        return pl.concat(self.using([found]).each(partial(_series, found)), how="vertical_relaxed")
+
+
+def _on_piece(
+    function: Callable[..., Result], recipe: Recipe, columns: Columns, number: int, piece: Piece, *extra: Any
+) -> Result | None:
+    table = piece.load(columns)
+    if not table.height and not extra:
+        return None
+    try:
+        with unheard():
+            arrays = piece.arrays if isinstance(piece, Held) else {}
+            return function(Slab(number, recipe.finish(table, columns), arrays), *extra)
+    except DataError as error:
+        raise DataError(f"In {piece.name}: {error}") from error
+
+
+def _merge_present(merge: Callable[[Result, Result], Result], left: Any, right: Any) -> Any:
+    return right if left is None else left if right is None else merge(left, right)
+
+
+def _tally(names: list[str], slab: Slab) -> dict[str, Tally]:
+    return {name: Tally.of(slab.table.series(name)) for name in names}
+
+
+def _merge_tallies(left: dict[str, Tally], right: dict[str, Tally]) -> dict[str, Tally]:
+    return {name: tally.merged(right[name]) for name, tally in left.items()}
+
+
+def _table(slab: Slab) -> Table:
+    return slab.table
+
+
+def _series(name: str, slab: Slab) -> pl.Series:
+    return slab.table.series(name)

@@ -1,0 +1,85 @@
+"""Runs a function on each piece of a table. Results always come back, and merge, in the pieces' order."""
+
+import os
+import shutil
+import tempfile
+import threading
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+from oddsmith.base.errors import DataError
+from oddsmith.base.threads import in_threads
+from oddsmith.data.pieces import Held, Spilled
+from oddsmith.engine.base import Result
+
+Fact = TypeVar("Fact")
+# The arguments of each call. On a cluster, one of them may be the promise of a piece.
+Calls = Sequence[tuple[Any, ...]]
+
+
+class Executor(ABC):
+    @abstractmethod
+    def each(self, function: Callable[..., Result], calls: Calls) -> Iterator[Result]:
+        """Few results are held ahead of the caller."""
+
+    def reduce(
+        self, function: Callable[..., Result], merge: Callable[[Result, Result], Result], calls: Calls
+    ) -> Result:
+        return reduce(merge, self.each(function, calls))
+
+    @abstractmethod
+    def keep(self, function: Callable[..., tuple[Held, Fact]], calls: Calls) -> list[tuple[Any, Fact]]:
+        """Work out pieces once, and keep them where they can be loaded again cheaply."""
+
+    @property
+    def scratch(self) -> Callable[[], Path] | None:
+        """Gives new paths that every task can use, if there are such."""
+        return None
+
+
+class Local(Executor):
+    """Threads. Scratch files go when this does."""
+
+    def __init__(self) -> None:
+        self._numbers, self._lock = count(), threading.Lock()
+        self._folder: str | None = None
+
+    def each(self, function: Callable[..., Result], calls: Calls) -> Iterator[Result]:
+        return in_threads(lambda arguments: function(*arguments), calls)
+
+    def keep(self, function: Callable[..., tuple[Held, Fact]], calls: Calls) -> list[tuple[Any, Fact]]:
+        def spill(path: Path, *arguments: Any) -> tuple[Spilled, Fact]:
+            held, fact = function(*arguments)
+            assert held.table.loaded is not None
+            try:
+                held.table.frame.write_ipc(path)
+            except OSError as error:
+                raise DataError(
+                    f"Can't keep a scratch copy of {held.name} in {path.parent.parent}: {error}. "
+                    "Set TMPDIR to a folder with more room, or save the table as Parquet."
+                ) from error
+            return Spilled(held.name, path, replace(held.table.loaded, frame=held.table.frame.clear())), fact
+
+        return list(self.each(spill, [(self._new_path(), *arguments) for arguments in calls]))
+
+    def _new_path(self) -> Path:
+        with self._lock:
+            if self._folder is None:
+                self._folder = tempfile.mkdtemp(prefix="oddsmith-")
+                weakref.finalize(self, _remove, self._folder, os.getpid())
+            return Path(self._folder, str(next(self._numbers)))
+
+    @property
+    def scratch(self) -> Callable[[], Path]:
+        return self._new_path
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child must leave its parent's files.
+        shutil.rmtree(folder, ignore_errors=True)

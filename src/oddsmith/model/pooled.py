@@ -1,0 +1,215 @@
+"""Scores from a table in pieces: gathered while they fit, and otherwise summed where they lie."""
+
+from collections.abc import Callable, Hashable, Mapping
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.errors import LimitError
+from oddsmith.base.words import option
+from oddsmith.data.levels import subject_codes
+from oddsmith.decision.bins import Bins, OneEach, groups_of
+from oddsmith.decision.sample import Sample
+from oddsmith.decision.scores import Scores
+from oddsmith.engine.base import Result, add_up
+from oddsmith.engine.dataset import Dataset, Slab
+from oddsmith.inference.equations import Equations
+from oddsmith.model.scored import Scored, Sums
+
+MOST_SCORES = 2**22
+
+
+class Marked(NamedTuple):
+    """One piece's labelled rows with their logits. `rows` count within the piece, which has `height`."""
+
+    logits: Floats
+    labels: Integers
+    weights: Floats | None
+    rows: Integers
+    height: int
+    subjects: pl.Series | None = None
+    subject_keys: Numbers | None = None
+    times: Floats | None = None
+    unlabelled: int = 0
+
+    def scored(self, equations: Equations) -> Scored:
+        return Scored(equations, self.logits, self.labels, self.weights, {})
+
+
+@dataclass(frozen=True)
+class Marking:
+    """`mark` scores a piece's parts. Each pass serves all the parts, and what it finds is remembered."""
+
+    dataset: Dataset
+    mark: Callable[..., Mapping[str, Marked]]
+    extras: Mapping[int, Any] | None = None
+    found: dict[Hashable, dict[str, Any]] = field(default_factory=dict)
+
+    def over(
+        self, functions: Mapping[str, Callable[[int, Marked], Any]], merge: Callable[[Any, Any], Any]
+    ) -> dict[str, Any]:
+        """Each function is given its own part of each piece, and the piece's number."""
+        job = partial(_apply, self.mark, functions)
+        return self.dataset.reduce(job, partial(_merge_parts, merge), self.extras)
+
+
+def _apply(
+    mark: Callable[..., Mapping[str, Marked]], functions: Mapping[str, Any], slab: Slab, *extra: Any
+) -> dict[str, Any]:
+    marked = mark(slab, *extra)
+    return {part: function(slab.number, marked[part]) for part, function in functions.items()}
+
+
+def _merge_parts(
+    merge: Callable[[Any, Any], Any], left: dict[str, Any], right: dict[str, Any]
+) -> dict[str, Any]:
+    return {part: merge(left[part], right[part]) for part in left}
+
+
+class Pool(NamedTuple):
+    """`bins` sets each label against the rest. `groups_are` the subjects or stretches of time in them."""
+
+    sums: Sums
+    bins: dict[int, Bins]
+    groups_are: str | None
+    unlabelled: int
+
+    @classmethod
+    def of(cls, equations: Equations, time_edges: Floats | None, _: int, marked: Marked) -> "Pool":
+        scored, count = marked.scored(equations), len(equations.labels)
+        groups, groups_are = groups_of(marked.subject_keys, marked.times, time_edges)
+        bins = {label: Bins.of(scored.scores(label), groups) for label in range(count)}
+        return cls(scored.sums(None), bins, groups_are, marked.unlabelled)
+
+    def __add__(self, later: Any) -> "Pool":  # type: ignore[override]
+        bins = {label: each.merged(later.bins[label]) for label, each in self.bins.items()}
+        return Pool(
+            Sums(*add_up(self.sums, later.sums)), bins, self.groups_are, self.unlabelled + later.unlabelled
+        )
+
+
+def gather_scored(
+    marking: Marking,
+    equations: Equations,
+    contexts: Mapping[str, Mapping[str, Any]],
+    sizes: Mapping[str, int],
+    time_edges: Floats | None = None,
+    remark: Callable[[int, int], dict[str, Any]] = lambda rows, unlabelled: {},
+) -> dict[str, Scored]:
+    """One pass. `remark` turns the counts of rows with and without a label into more context."""
+    most = MOST_SCORES // len(equations.coefficients)
+    pool = partial(Pool.of, equations, time_edges)
+    functions = {part: _listed if sizes[part] <= most else pool for part in contexts}
+    found = marking.over(functions, lambda left, right: left + right)
+    pooled = [part for part in found if isinstance(found[part], Pool)]
+    scored: dict[str, Scored] = {}
+    for part, context in contexts.items():
+        if part in pooled:
+            extra = remark(found[part].sums.totals.sum() + found[part].sums.unscored, found[part].unlabelled)
+            scored[part] = Pooled(equations, {**context, **extra}, found[part], marking, part, pooled)
+        else:
+            pieces: list[Marked] = found[part]
+            extra = remark(sum(len(each.rows) for each in pieces), sum(each.unlabelled for each in pieces))
+            scored[part] = _joined(equations, pieces, {**context, **extra})
+    return scored
+
+
+def _listed(_: int, marked: Marked) -> list[Marked]:
+    return [marked._replace(subject_keys=None)]
+
+
+def _joined(equations: Equations, pieces: list[Marked], context: dict[str, Any]) -> Scored:
+    def join(name: str) -> Any:
+        parts = [getattr(piece, name) for piece in pieces]
+        return None if parts[0] is None else np.concatenate(parts, axis=-1)
+
+    ends = np.cumsum([piece.height for piece in pieces])
+    rows = [piece.rows + (end - piece.height) for piece, end in zip(pieces, ends, strict=True)]
+    context |= {"rows": np.concatenate(rows), "table_length": int(ends[-1]), "times": join("times")}
+    if subjects := [piece.subjects for piece in pieces if piece.subjects is not None]:
+        context["subjects"] = subject_codes(pl.concat(subjects, how="vertical_relaxed"))
+    return Scored(equations, join("logits"), join("labels"), join("weights"), context)
+
+
+class Pooled(Scored):
+    """Too many rows to hold. Every sum is exact, and takes a pass; the ranking is held in bins."""
+
+    pool: Pool
+    marking: Marking
+    part: str
+    others: list[str]
+
+    def __init__(
+        self,
+        equations: Equations,
+        context: Mapping[str, Any],
+        pool: Pool,
+        marking: Marking,
+        part: str,
+        others: list[str],
+    ) -> None:
+        context = {name: value for name, value in context.items() if name != "columns"}
+        vars(self).update(
+            equations=equations, context=context, pool=pool, marking=marking, part=part, others=others
+        )
+
+    def __repr__(self) -> str:
+        return f"<Pooled scores of {self.part}>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("logits", "labels", "weights"):
+            raise AttributeError(name)
+        raise LimitError(
+            f"This needs each row's score, and past {MOST_SCORES:,} a table in pieces keeps only their sums. "
+            f"Give it a part of the rows, or read them into memory with {option('stream', False)}."
+        )
+
+    def about(self, **context: Any) -> "Pooled":
+        other = copy(self)
+        vars(other)["context"] = {**self.context, **context}
+        return other
+
+    def summed(self, function: Callable[[Scored], Result], key: Hashable = None) -> Result:
+        found = self.marking.found
+        if key is None or key not in found:
+            job = partial(_on_scored, self.equations, function)
+            found[key] = self.marking.over(
+                dict.fromkeys([self.part] if key is None else self.others, job), add_up
+            )
+        result: Result = found[key][self.part]
+        return result
+
+    def sums(self, recalibration: Any) -> Sums:
+        if recalibration is None:
+            return self.pool.sums
+        return Sums(*self.summed(partial(Scored.sums, recalibration=recalibration)))
+
+    def loss(self) -> float:
+        return float(self.pool.sums.losses[0])
+
+    def scores(self, label: int = 1) -> Scores:
+        fields = self.pool.bins[label].fields(self.pool.groups_are)
+        if self.pool.groups_are == "subjects":
+            fields["one_each"] = cache(partial(self._one_each, label))
+        return Scores(**fields, labels=self.against_rest(label), **self.context)
+
+    def _one_each(self, label: int, measure: str) -> Sample:
+        job = partial(_one_each, self.equations, label, measure, self.context.get("seed", 0))
+        drawn: OneEach = self.marking.over({self.part: job}, OneEach.merged)[self.part]
+        return drawn.sample(self.pool.bins[label])
+
+
+def _on_scored(equations: Equations, function: Callable[[Scored], Result], _: int, marked: Marked) -> Result:
+    return function(marked.scored(equations))
+
+
+def _one_each(
+    equations: Equations, label: int, measure: str, seed: int, number: int, marked: Marked
+) -> OneEach:
+    assert marked.subject_keys is not None
+    return OneEach.of(marked.scored(equations).scores(label), marked.subject_keys, measure, [seed, number])
