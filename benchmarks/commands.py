@@ -3,13 +3,11 @@
 ODDSMITH_BENCHMARK_MEGABYTES sets the size of the large file (1,000). It is kept in build/benchmarks.
 """
 
-import compileall
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-import oddsmith
 from benchmarks import synthetic
 from benchmarks.harness import SEARCHES, Contest, Peer, workload
 
@@ -30,11 +28,13 @@ print(Logit(outcome, columns).fit(disp=0).summary())
 
 
 def command(*words):
-    return lambda: subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True)
+    """The warm-up leaves every library's bytecode compiled, as an installer would."""
+    settings = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(SEARCHES / "bytecode")}
+    line = [sys.executable, *map(str, words)]
+    return lambda: subprocess.run(line, check=True, capture_output=True, env=settings)
 
 
 def contest(path, label, event, engine):
-    compileall.compile_dir(Path(oddsmith.__file__).parent, quiet=1)
     script = command("-c", SCRIPT, path, label, event, engine)
     return Contest(
         ours=command("-m", "oddsmith", "fit", path, label, "--event", event),

@@ -40,7 +40,7 @@ def test_a_plain_fit():
     model = od.fit(CREDIT, "Status ~ .", event="bad")
     text = words(model)
     assert "Event bad, against good Rows 4,039 used in the fit (415 left out)" in text
-    # R gives 1.8183995 with a standard error of 0.10947376, and a likelihood ratio of 289.58117.
+    # R gives 1.8183995 with a standard error of 0.109477, and a likelihood ratio of 289.58117.
     assert "-- Records yes vs no 6.16 4.97 to 7.64 289.6 <0.0001" in text
     per_unit = model.coefficients().filter(term="Assets")["estimate"][0]
     assert f"Assets per 10,000 {math.exp(10_000 * per_unit):.3f}" in text
@@ -167,3 +167,10 @@ def test_steps_and_ratios_are_readable():
     assert [readable_step(*span) for span in spans] == [1, 1, 10, 100, 1e5, 0.1, 1e-7, 1]
     values = [1.0021, 0.5, 6.1619, 99.99, 1234.5, 3e-7, math.inf, None]
     assert list(map(ratio, values)) == ["1.002", "0.500", "6.16", "100", "1,234", "3e-07", "inf", "-"]
+
+
+def test_odds_ratios_for_some_variables_are_rows_of_the_whole_table():
+    table = pl.read_csv(CREDIT).with_columns(both=pl.concat_arr("Amount", "Price"))
+    model = od.fit(table, "Status ~ Age + Records + both", event="bad")
+    wanted = model.odds_ratios().filter(pl.col("term").is_in(["Records[yes]", "both_2"]))
+    assert model.odds_ratios(only=["records", "both_2"]).equals(wanted)

@@ -58,6 +58,43 @@ def _fit(parser: ArgumentParser) -> None:
 
 
 @command(
+    "analyse",
+    "Test a model's terms and fit, and look into its rows",
+    "DATA FORMULA",
+    'credit.csv "Status ~ Seniority + Income + Records" --event bad \\\n'
+    "      --interval profile --show coefficients,hosmer-lemeshow --inverse 0.5 --variable Income",
+)
+def _analyse(parser: ArgumentParser) -> None:
+    options.add_fit_options(parser)
+    options.add_show_options(parser, options.ANALYSIS_TABLES)
+    add = parser.add_argument_group("intervals").add_argument
+    add("--interval", choices=("wald", "profile"), help="for coefficients and odds ratios")
+    add("--errors", metavar="KIND", help="sandwich standard errors: HC0 (or robust), HC1 or HC3")
+    add("--cluster", metavar="COLUMN", help="rows with the same value here are dependent")
+    add("--level", type=values.share, default=0.95, metavar="SHARE", help="of the intervals (0.95)")
+    add = parser.add_argument_group("other models").add_argument
+    add("--against", metavar="FORMULA", help="test against a smaller or larger model")
+    add("--stepwise", choices=("aicc", "bic"), nargs="?", const="aicc", help="choose terms by this (aicc)")
+    add("--direction", choices=("both", "backward", "forward"), help="of the steps (both)")
+    add("--start", choices=("full", "empty"), help="the first model, when steps go both ways (full)")
+    add("--save", metavar="FILE", help="write the model, as JSON without any rows")
+    add = parser.add_argument_group("predictions").add_argument
+    add("--predict", metavar="FILE", help="score these rows, with intervals")
+    add("--row", type=values.whole(0), action="append", metavar="N", help="split this row's logit by term")
+    add("--inverse", type=values.thresholds, metavar="SHARES", help="find what gives these probabilities")
+    add("--variable", metavar="COLUMN", help="the number that --inverse solves for")
+    add(
+        "--at",
+        type=values.setting,
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="where --inverse holds another variable",
+    )
+    add("--bins", type=values.whole(3), default=10, metavar="N", help="Hosmer-Lemeshow's groups (10)")
+
+
+@command(
     "threshold",
     "Judge any model's scores, and choose a threshold",
     "DATA --label COLUMN (--logit | --probability | --score) COLUMN",

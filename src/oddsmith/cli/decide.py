@@ -8,9 +8,11 @@ from oddsmith.cli.models import model_facts, write_outputs
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, rule_keywords
 from oddsmith.cli.tables import answer
+from oddsmith.decision.cost_matrix import is_cost_matrix
 from oddsmith.decision.rules import Fixed, read_rule
 from oddsmith.model.file import load
 from oddsmith.present.sections import Section
+from oddsmith.present.summary_model import costs_section
 from oddsmith.present.summary_scores import choice_section, notes_section
 
 
@@ -20,7 +22,9 @@ def run(options: Namespace) -> Result:
     model, scored = load(options.model), None
     if options.data is not None:
         scored = model.scored(open_data(options), **reading_options(options))
-    elif not isinstance(read_rule(options.rule), Fixed):
+    elif model.kind == "binary" and (
+        is_cost_matrix(options.rule) or not isinstance(read_rule(options.rule), Fixed)
+    ):
         raise RuleError(
             f'The rule "{options.rule}" needs labelled rows to choose from, and a model file holds none. '
             "Give some that the fit never saw with --data labelled.csv, or a number such as --rule 0.31."
@@ -29,10 +33,12 @@ def run(options: Namespace) -> Result:
     scores = None if scored is None else decided.scores(scored)
     notes = () if scores is None else scores.notes
     remarks = write_outputs(decided, options) or [
-        "Nothing was saved. To keep this threshold, add --save FILE."
+        "Nothing was saved. To keep these decisions, add --save FILE."
     ]
 
     def summary() -> list[Section]:
-        return [*notes_section(notes), choice_section(decided.policy.threshold, scores)]
+        if decided.choice is None:
+            return costs_section(decided)
+        return [*notes_section(notes), choice_section(decided.choice, scores)]
 
     return answer(options, summary, lambda: {**model_facts(decided), "notes": notes}, remarks=remarks)

@@ -35,8 +35,10 @@ def run(options: Namespace) -> Result:
     tables = {} if scores is None else score_tables(scores, options, choice)
     remarks = []
     if options.report is not None:
+        from oddsmith.present.report import write_report
+
         announce("Writing the report")
-        model.report(options.report, rows=options.report_rows, data=table)
+        write_report(model, options.report, rows=options.report_rows, data=table, saved_as=options.model)
         remarks.append(f"Wrote the report to {options.report}.")
 
     def summary() -> list[Section]:

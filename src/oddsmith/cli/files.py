@@ -12,7 +12,7 @@ from oddsmith.data.images import images, looks_like_images
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.writing import check_table_destination
 
-_INPUTS = ("data", "model", "labels", "rule")  # A rule may be a file of costs.
+_INPUTS = ("data", "model", "labels", "predict", "rule")  # A rule may be a file of costs.
 _OUTPUTS = ("save", "report", "output", "key")
 
 

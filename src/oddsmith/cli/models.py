@@ -30,14 +30,13 @@ def _answer(model: Model, options: Namespace, remarks: list[str]) -> Result:
     steps = dict(options.step)
     interval = getattr(options, "interval", None)
     calls: dict[str, Callable[[], pl.DataFrame]] = {
-        "coefficients": lambda: model.coefficients(interval) if interval else model.coefficients(),
+        "coefficients": lambda: model.coefficients(interval),
         "effects": model.effects,
         "whole_model": model.whole_model,
-        "odds_ratios": lambda: model.odds_ratios(steps),
+        "odds_ratios": lambda: model.odds_ratios(steps, interval=interval),
         "measures": model.measures,
         "confusion": model.confusion,
     }
-    # Only the table of coefficients has these intervals, so asking for them asks for it.
     names = [*["coefficients"] * bool(interval and options.output is None), *options.show]
     tables = {name: calls[name]() for name in dict.fromkeys(names)}
 
@@ -46,7 +45,7 @@ def _answer(model: Model, options: Namespace, remarks: list[str]) -> Result:
         found = {name: tables[name] if name in tables else calls[name]() for name in wanted}
         return {**model_facts(model), **dict.fromkeys(calls), **found, **_held_out(model)}
 
-    return answer(options, lambda: model_sections(model, steps), facts, tables, remarks)
+    return answer(options, lambda: model_sections(model, steps, interval), facts, tables, remarks)
 
 
 def model_facts(model: Model) -> dict[str, Any]:
@@ -59,6 +58,7 @@ def model_facts(model: Model) -> dict[str, Any]:
         "penalty": model.penalty,
         "notes": model.notes,
         "choice": model.choice,
+        "cost_matrix": model.cost_matrix(),
     }
 
 
@@ -79,7 +79,10 @@ def write_outputs(model: Model, options: Namespace) -> list[str]:
         model.save(options.save)
         remarks.append(f"Saved the model as {options.save}.")
     if getattr(options, "report", None) is not None:
+        from oddsmith.present.report import write_report
+
         announce("Writing the report")
-        model.report(options.report, rows=options.report_rows)
+        saved_as = getattr(options, "save", None) or getattr(options, "model", None)
+        write_report(model, options.report, rows=options.report_rows, saved_as=saved_as)
         remarks.append(f"Wrote the report to {options.report}.")
     return remarks

@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from oddsmith.cli import values
 
 MODEL_TABLES = ("coefficients", "effects", "odds-ratios", "whole-model", "measures", "confusion")
+ANALYSIS_TABLES = (
+    *("coefficients", "odds-ratios", "effects", "whole-model", "marginal-effects", "variance-inflation"),
+    *("lack-of-fit", "hosmer-lemeshow", "proportional-odds", "residuals"),
+)
 SCORE_TABLES = (
     *("at", "sweep", "decisions", "changes", "roc", "precision-recall", "lift", "calibration"),
     *("calibration-line", "costs", "net-benefit", "intervals"),
@@ -90,7 +94,8 @@ def add_rule_options(parser: ArgumentParser, *, required: bool = False) -> None:
         "--rule",
         required=required,
         help='a number, "min fn", "min fp", "max f1" (or youden, mcc, accuracy, balanced_accuracy), '
-        '"recall >= 0.9", "fpr <= 0.01", "precision >= 0.8", "alarms <= 100" or "cost fn=10 fp=1"',
+        '"recall >= 0.9", "fpr <= 0.01", "precision >= 0.8", "alarms <= 100" or "cost fn=10 fp=1"; '
+        'with more than two labels, "cost high->low=10" or a table of costs',
     )
     add(
         "--confidence", type=values.share, metavar="SHARE", help="make the limit hold on new data, as in 0.95"
@@ -110,7 +115,7 @@ def add_show_options(parser: ArgumentParser, tables: Sequence[str]) -> None:
         help=f"any of {', '.join(tables)}, with commas between",
     )
     add("-o", "--output", metavar="FILE", help="write the one table shown to .csv, .tsv, .parquet or .jsonl")
-    if tables is MODEL_TABLES:
+    if "odds-ratios" in tables:
         add(
             "--step",
             type=values.step,

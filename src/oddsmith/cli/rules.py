@@ -1,22 +1,17 @@
 """The options that go with --rule."""
 
-import os
 from argparse import Namespace
 from typing import Any
 
 from oddsmith.base.errors import RuleError
 from oddsmith.base.words import option
+from oddsmith.decision.cost_matrix import is_cost_matrix
 from oddsmith.decision.rules import Band, Limit, read_rule
 from oddsmith.decision.thresholds import share
 
 
 def rule_keywords(options: Namespace) -> dict[str, Any]:
     return {"confidence": options.confidence, "among": options.among, "prevalence": options.prevalence}
-
-
-def is_cost_matrix(rule: str) -> bool:
-    """Such a rule names labels, so only the model can check it."""
-    return "->" in rule or os.path.isfile(rule)
 
 
 def check_rule(
@@ -32,9 +27,8 @@ def check_rule(
                     f'{option(name, value)} goes with a rule. Add one, such as --rule "recall >= 0.9".'
                 )
         return
-    if is_cost_matrix(options.rule):
-        return
-    rule = read_rule(options.rule)
+    # A cost matrix names labels, so only the model can check it.
+    rule = None if is_cost_matrix(options.rule) else read_rule(options.rule)
     if options.confidence is not None:
         share(options.confidence, "confidence", 0.95)
         if not isinstance(rule, Limit | Band):

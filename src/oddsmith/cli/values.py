@@ -64,6 +64,16 @@ def step(text: str) -> tuple[str, float | str | tuple[float, float]]:
     return name, (number(start), number(stop)) if colon else number(size)
 
 
+def setting(text: str) -> tuple[str, float | str]:
+    name, _, value = text.partition("=")
+    if not (name and value):
+        raise ArgumentTypeError(f"{text!r:.60} isn't a column and a value. Write it as in Home=rent.")
+    try:
+        return name, number(value)
+    except ArgumentTypeError:
+        return name, value
+
+
 def some_of(known: Sequence[str]) -> Callable[[str], list[str]]:
     """Names with commas between them. They come back with underscores, as the calls and JSON spell them."""
 

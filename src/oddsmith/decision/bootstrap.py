@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from oddsmith.decision.picking import Candidates, Goal, pick
 from oddsmith.decision.resampling import resampler, rows_are_independent
 from oddsmith.decision.rules import Band, Costs, Fixed, Limit, read_rule
 from oddsmith.decision.sample import Sample
-from oddsmith.decision.sweep import running
+from oddsmith.decision.sweep import blocks, running
 from oddsmith.decision.thresholds import Threshold
 
 POOLED_CELLS = 2_000
@@ -132,13 +133,21 @@ class _Cells:
     def mean_losses(self) -> Floats:
         """By loss, label and cell."""
         sample, sweep = self.question.sample, self.question.sample.swept
-        logits, starts = sample.logits(sweep.levels), self.stops[:-1]
-        means = []
-        for sign, totals in ((1, sweep.tp), (-1, sweep.fp)):
-            counts = np.diff(totals[self.stops])
-            sums = np.add.reduceat(weighted_losses(sign * logits, np.diff(totals)), starts, axis=-1)
-            means.append(sums / np.where(counts > 0, counts, 1))
-        return np.stack(means, axis=1)
+
+        def means(ends: Integers) -> Floats:
+            span, starts = slice(ends[0], ends[-1]), ends[:-1] - ends[0]
+            logits, by_label = sample.logits(0.0 - sweep.keys[span]), []
+            for sign, steps in zip((1, -1), sweep.steps(span), strict=True):
+                counts = np.add.reduceat(steps, starts)
+                sums = np.add.reduceat(weighted_losses(sign * logits, steps), starts, axis=-1)
+                by_label.append(sums / np.where(counts > 0, counts, 1))
+            return np.stack(by_label, axis=1)
+
+        # Whole cells, about a block of scores at a time.
+        firsts = self.stops.searchsorted([block.start for block in blocks(sweep.last)])
+        edges = np.union1d(firsts, [len(self.stops) - 1])
+        stretches = [self.stops[first : last + 1] for first, last in pairwise(edges)]
+        return np.concatenate(list(in_threads(means, stretches)), axis=-1)
 
     def figures(self, drawn: Numbers, names: Sequence[str], generator: np.random.Generator) -> list[Floats]:
         totals = running(drawn[:, :2]).astype(np.float64, copy=False)

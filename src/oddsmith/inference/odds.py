@@ -1,7 +1,7 @@
 """Odds ratios: what one change in one variable does to the odds, the others staying as they are."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import combinations, product
 from numbers import Real
 from typing import Any, NamedTuple
@@ -53,6 +53,7 @@ def odds_ratio_table(
     at: Mapping[str, Any] | None = None,
     level: float = 0.95,
     revise: Revise | None = None,
+    only: Sequence[str] | None = None,
 ) -> pl.DataFrame:
     encoding = equations.encoding
     numbers = [v.name for v in encoding.variables if isinstance(v, Number)]
@@ -61,10 +62,15 @@ def odds_ratio_table(
     step_of = _by_name(steps, numbers + members, "steps")
     pairs_of = _by_name(levels, factors, "levels")
     held = _by_name(at or {}, numbers + factors, "at")
+    known = [variable.name for variable in encoding.variables] + members
+    wanted = None if only is None else _by_name(dict.fromkeys(only), known, "only")
     parts = []
     for variable in encoding.variables:
+        is_wanted = wanted is None or variable.name in wanted
         if isinstance(variable, Group):
-            parts.append(_member_contrasts(encoding, variable, step_of))
+            parts.append(_member_contrasts(encoding, variable, step_of, None if is_wanted else wanted))
+        elif not is_wanted:
+            continue
         elif isinstance(variable, Factor):
             parts.append(
                 _contrasts(encoding, variable, _level_changes(variable, pairs_of.get(variable.name)), held)
@@ -217,11 +223,15 @@ def _entries(encoding: Encoding, terms: list[Term], columns: dict[str, Any]) -> 
     return places, numbers.astype(float)
 
 
-def _member_contrasts(encoding: Encoding, group: Group, step_of: Mapping[str, Step]) -> _Contrasts:
-    names = group.column_names()
+def _member_contrasts(
+    encoding: Encoding, group: Group, step_of: Mapping[str, Step], only: Container[str] | None
+) -> _Contrasts:
+    every = group.column_names()
+    places = [place for place, name in enumerate(every) if only is None or name in only]
+    names = [every[place] for place in places]
     changes = [
-        _step_change(name, step_of.get(name), low, high, 0.0)
-        for name, low, high in zip(names, group.low, group.high, strict=True)
+        _step_change(name, step_of.get(name), group.low[place], group.high[place], 0.0)
+        for name, place in zip(names, places, strict=True)
     ]
     columns = next(columns for other, columns in encoding.groups if other is group)
     return _Contrasts(
@@ -229,8 +239,8 @@ def _member_contrasts(encoding: Encoding, group: Group, step_of: Mapping[str, St
         [change.contrast for change in changes],
         [None] * len(names),
         names if group.bare else [group.name] * len(names),
-        np.arange(columns.start, columns.stop)[:, None],
-        np.array([[change.after - change.before] for change in changes], dtype=float),
+        columns.start + np.array(places, dtype=int)[:, None],
+        np.array([change.after - change.before for change in changes], dtype=float)[:, None],
     )
 
 

@@ -1,6 +1,6 @@
 """A model's tests, intervals and diagnostics. Each method finds what its statistic needs, and hands it on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -137,6 +137,7 @@ class Statistics:
         *,
         levels: Mapping[str, Any] | str = "reference",
         at: Mapping[str, Any] | None = None,
+        only: str | Sequence[str] | None = None,
         interval: str | None = None,
         errors: str | None = None,
         cluster: Any = None,
@@ -147,10 +148,12 @@ class Statistics:
         steps: a step, a pair (from, to) or "range", for all numbers or as `{"Income": 100}`.
         levels: "all" for every pair, or two levels to compare, as `{"Home": ("rent", "owner")}`.
         at: where to hold variables that interact; otherwise at each level, or at the mean.
+        only: the variables, or members of a group, to give ratios for.
         interval, errors, cluster: as for `coefficients`.
         """
         equations, revise = self._inference(interval, errors, cluster, level)
-        return odds_ratio_table(equations, steps, levels, at, level, revise)
+        wanted = [only] if isinstance(only, str) else only
+        return odds_ratio_table(equations, steps, levels, at, level, revise, wanted)
 
     def effects(self) -> pl.DataFrame:
         """A type II likelihood-ratio test for each term of the formula."""
@@ -225,7 +228,7 @@ class Statistics:
         return inverse_table(equations, shares, logit_of(np.array(shares)), variable, at or {}, level)
 
     def contributions(self, row: Any, **reading: Unpack[ReadOptions]) -> pl.DataFrame:
-        """Each term's part of a row's logit. `row` is a dict, a table of a few rows, or a source row's number."""
+        """Each term's part of a row's logit. `row` is a dict, a short table, or a source row's number."""
         first = 0
         if isinstance(row, Integral):
             first, row = int(row), self._fit("A row's number").rows.source_row(int(row))

@@ -138,8 +138,8 @@ def _grid_lines(grid: Grid, width: int) -> Iterator[str]:
     for number, places in enumerate(_folds(sizes, grid.keys, width)):
         if number:
             yield ""
-        for cells in zip(*(columns[place] for place in places), strict=True):
-            if line := (_INDENT + _GAP.join(cells)).rstrip():
+        for pieces in zip(*(columns[place] for place in places), strict=True):
+            if line := (_INDENT + _GAP.join(pieces)).rstrip():
                 yield line
 
 

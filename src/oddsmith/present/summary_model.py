@@ -7,8 +7,8 @@ from oddsmith.inference.odds import Step
 from oddsmith.model.model import Model
 from oddsmith.model.record import Record
 from oddsmith.model.scored import Scored
-from oddsmith.present.numerals import shortened
-from oddsmith.present.sections import Points, Section
+from oddsmith.present.numerals import shortened, significant
+from oddsmith.present.sections import Grid, Points, Section
 from oddsmith.present.summary_performance import Evidence, decisions_section, fit_section
 from oddsmith.present.summary_scores import choice_section, label_text, notes_section
 from oddsmith.present.summary_terms import terms_section
@@ -21,8 +21,10 @@ def has_confusion(model: Model) -> bool:
     return not (isinstance(model.source, Record) and model.source.confusion is None)
 
 
-def model_sections(model: Model, steps: Mapping[str, Step] | None = None) -> list[Section]:
-    """`steps` replaces the steps that odds ratios would be given for."""
+def model_sections(
+    model: Model, steps: Mapping[str, Step] | None = None, interval: str | None = None
+) -> list[Section]:
+    """`steps` and `interval` go to the odds ratios."""
     held_out = () if isinstance(model.source, Record) else model.parts[1:]
     evidence = Evidence(
         model,
@@ -36,7 +38,7 @@ def model_sections(model: Model, steps: Mapping[str, Step] | None = None) -> lis
         *(Section("Separation", [_sentence(note.message.removeprefix("Separation: "))]) for note in urgent),
         _heading(model, evidence),
         *notes_section(note for note in model.notes if note.kind not in ("separation", "penalty")),
-        terms_section(model, steps),
+        terms_section(model, steps, interval),
         fit_section(evidence),
         *_threshold(evidence),
         decisions_section(evidence),
@@ -102,10 +104,19 @@ def _rows(evidence: Evidence, words: Mapping[str, str]) -> str:
     return ", ".join(parts) + (f", counting by {weights}" if weights and "train" in words else "")
 
 
+def costs_section(model: Model) -> list[Section]:
+    if model.costs is None:
+        return []
+    names = list(map(label_text, model.labels))
+    rows = [[name, *map(significant, costs)] for name, costs in zip(names, model.costs, strict=True)]
+    grid = Grid(["Actual \\ decided", *names], rows, "<" + ">" * len(names))
+    return [Section("Costs", ["Each row gets the decision with the least expected cost.", grid])]
+
+
 def _threshold(evidence: Evidence) -> list[Section]:
     model = evidence.model
     if model.choice is None:
-        return []
+        return costs_section(model)
     chosen_on, scores = model.choice.chosen_on or "", None
     if not isinstance(model.source, Record):
         part = next((part for part in ("out-of-fold", *model.parts[1:]) if part in chosen_on), None)

@@ -39,7 +39,9 @@ def _step(number: Number) -> Step:
     return start, start + step
 
 
-def terms_section(model: Model, steps: Mapping[str, Step] | None = None) -> Section:
+def terms_section(
+    model: Model, steps: Mapping[str, Step] | None = None, interval: str | None = None
+) -> Section:
     effects = model.effects().with_row_index("place")
     if effects.is_empty():
         return Section("Terms", ["The model has no predictors."])
@@ -51,7 +53,7 @@ def terms_section(model: Model, steps: Mapping[str, Step] | None = None) -> Sect
     unused = 0 if tested else int((ranked["importance"] == 0).sum())
     leading = ranked.head(min(MOST_TERMS, ranked.height - unused)).to_dicts()
     owned = _owned_variables(model, [effect["place"] for effect in leading])
-    ratios = _ratios(model, [name for names in owned for name in names], steps or {})
+    ratios = _ratios(model, [name for names in owned for name in names], steps or {}, interval)
 
     groups = {group.name for group, _ in model.equations.encoding.groups}
     lines: list[list[str]] = []
@@ -67,19 +69,21 @@ def terms_section(model: Model, steps: Mapping[str, Step] | None = None) -> Sect
     return Section(
         "Terms, most important first",
         [
-            *([grid, _legend(model, tested)] if lines else []),
+            grid if lines else None,
+            _legend(model, tested, (interval or model.interval) == "profile") if lines else None,
             _left_out(ranked.height - unused - shown, unused, is_cut),
             _whole_model(model),
         ],
     )
 
 
-def _legend(model: Model, tested: bool) -> str:
+def _legend(model: Model, tested: bool, is_profiled: bool) -> str:
     raised = "a higher label" if model.event is None else label_text(model.event)
     odds = f"A ratio above 1 raises the odds of {raised}."
     if model.kind == "multinomial":
         odds = f"The odds are those of the label named, against {label_text(model.labels[0])}."
     if tested:
+        odds += " The intervals are by profile likelihood." * is_profiled
         return f"{odds} Chi-sq is the likelihood-ratio test of a whole term."
     return f"{odds} Importance is the standard deviation of a term's part of the logit."
 
@@ -98,16 +102,16 @@ def _owned_variables(model: Model, places: list[int]) -> list[list[str]]:
     return owned
 
 
-def _ratios(model: Model, names: list[str], asked: Mapping[str, Step]) -> pl.DataFrame:
+def _ratios(model: Model, names: list[str], asked: Mapping[str, Step], interval: str | None) -> pl.DataFrame:
     steps: dict[str, Step] = {}
     for variable in model.equations.encoding.variables:
-        if isinstance(variable, Number):
+        if isinstance(variable, Number) and variable.name in names:
             steps[variable.name] = _step(variable)
         elif isinstance(variable, Group) and variable.bare:
             for name in names:
                 member = int(name.removeprefix(variable.name)) - 1
                 steps[name] = readable_step(variable.low[member], variable.high[member])
-    return model.odds_ratios({**steps, **asked})
+    return model.odds_ratios({**steps, **asked}, only=names, interval=interval)
 
 
 def _term_lines(model: Model, effect: Row, ratios: pl.DataFrame, tested: bool) -> list[list[str]]:
@@ -127,7 +131,7 @@ def _term_lines(model: Model, effect: Row, ratios: pl.DataFrame, tested: bool) -
         if tested
         else [decimals(effect["importance"])]
     )
-    lines = []
+    lines: list[list[str]] = []
     for change, estimate, interval in changes or [(_nature(model, effect), "", "")]:
         name, figures = ("", [""] * len(test)) if lines else (shortened(effect["term"], 26), test)
         lines.append([name, change, estimate, *[interval] * tested, *figures])
