@@ -175,7 +175,7 @@ class Block:
         if self.borrowed is not None and len(members):
             values, centres = self.borrowed.values, self.borrowed.centres
             chosen = values.take(members, axis=1) if values.flags.c_contiguous else values[:, members]
-            borrowed = Borrowed(chosen, None if centres is None else centres[members])
+            borrowed = Borrowed(chosen, centres[members], self.borrowed.far)
         if self.sparse is not None:
             sparse = Sparse(*_loops().keep_columns(*self.sparse, places[self.places.first_sparse :]))
         dense = np.concatenate([own[own >= 0], lent[members]])
