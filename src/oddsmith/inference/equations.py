@@ -1,7 +1,7 @@
 """A fitted model's equations, apart from the rows that gave them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from oddsmith.likelihood.binary import Binary
 from oddsmith.likelihood.multinomial import Multinomial
 from oddsmith.likelihood.ordinal import Ordinal
 from oddsmith.solve.estimate import Estimate
+
+_FEW_ROWS = 16
+_WIDEST_SUM = 4096
 
 
 def likelihood_of(kind: str, width: int, labels: int) -> Likelihood:
@@ -49,40 +52,26 @@ class Equations:
         if len(parameters) > likelihood.size:  # The reference label had an equation too.
             every = parameters[estimate.problem.likelihood.layout]
             parameters = (every[1:] - every[0]).ravel()
-        covariance = None if estimate.information is None else estimate.information.inverse
         kept = estimate.problem.kept
-        centred = cls(
-            design.encoding,
-            likelihood,
-            labels,
-            parameters,
-            design.centres,
-            kept,
-            covariance,
-            estimate.correction,
-        )
-        return centred.recentred(
-            design.centres * (kept & (np.abs(design.centres) > FAR * design.encoding.spans))
+        centres = design.centres * (kept & (np.abs(design.centres) > FAR * design.encoding.spans))
+        shift, covariance = centres - design.centres, None
+        if estimate.information is not None:
+            # Shifting the root of the covariance keeps digits that nearly dependent columns would cancel.
+            root = _recentred(estimate.information.whitener, likelihood.layout, shift)
+            covariance = np.dot(root.T, root)
+        parameters = _recentred(parameters, likelihood.layout, shift)
+        return cls(
+            design.encoding, likelihood, labels, parameters, centres, kept, covariance, estimate.correction
         )
 
     def recentred(self, centres: Floats) -> "Equations":
         """The same logits about other centres, which changes only the intercepts."""
-        shift = centres - self.centres
+        shift, layout, covariance = centres - self.centres, self.likelihood.layout, self.covariance
         if not shift.any():
             return self
-        layout = self.likelihood.layout
-        intercepts, moves = layout[:, 0], np.zeros((len(layout), len(self.parameters)))
-        moves[np.arange(len(layout))[:, None], layout] = shift
-        parameters, covariance = self.parameters.copy(), self.covariance
-        parameters[intercepts] += moves @ parameters
         if covariance is not None:
-            covariance = covariance.copy()
-            covariance[intercepts] += moves @ covariance
-            covariance[:, intercepts] += covariance @ moves.T
-            # Rounding must not leave it lopsided: a model file keeps one triangle.
-            covariance[intercepts] = covariance[:, intercepts].T
-            if len(intercepts) > 1:
-                covariance = (covariance + covariance.T) / 2
+            covariance = _recentred(_recentred(covariance, layout, shift).T, layout, shift)
+        parameters = _recentred(self.parameters, layout, shift)
         return replace(self, parameters=parameters, centres=centres, covariance=covariance)
 
     @cached_property
@@ -97,6 +86,8 @@ class Equations:
 
         Each row is summed in one fixed order, not by BLAS, so it gets the same bits alone as in any batch.
         """
+        if rows is None and values.count <= _FEW_ROWS:
+            return self._logits(values)
         widest = max(
             (group.width for group, _ in self.encoding.groups if not is_sparse(values.columns[group.name])),
             default=1,
@@ -105,12 +96,12 @@ class Equations:
         result = np.empty((len(self.coefficients), pieces[-1][0].stop))
 
         def fill(piece: tuple[slice, Rows]) -> None:
-            with np.errstate(invalid="ignore", over="ignore"):
-                result[:, piece[0]] = self._logits(values.take(piece[1]))
+            result[:, piece[0]] = self._logits(values.take(piece[1]))
 
         list(in_threads(fill, pieces))
         return result
 
+    @np.errstate(invalid="ignore", over="ignore")
     def _logits(self, values: Values) -> Floats:
         # Equations that share their slopes share one sum.
         slopes = self.coefficients[:1] if self.likelihood.shares_slopes else self.coefficients
@@ -130,7 +121,7 @@ class Equations:
             if isinstance(variable, Factor) and (codes := values.columns[variable.name]).min(initial=0) < 0:
                 total[:, codes < 0] = np.nan
         result: Floats = total + self.coefficients[:, :1]
-        if not np.isfinite(result).all():
+        if np.count_nonzero(np.isfinite(result)) < result.size:
             result[:, ~np.isfinite(result).all(axis=0)] = np.nan
         return result
 
@@ -140,11 +131,29 @@ class Equations:
             return np.exp(self.likelihood.log_probabilities(logits))
 
 
+def _recentred(parameters: Floats, layout: Integers, shift: Floats) -> Floats:
+    """Parameters, along the last axis, for centres that have moved by `shift`."""
+    result = parameters.copy()
+    for equation in layout:
+        result[..., equation[0]] += parameters[..., equation] @ shift
+    return result
+
+
 def _group_sums(matrix: Matrix, slopes: Floats, centres: Floats) -> Floats:
+    centred = np.count_nonzero(centres)
     if is_sparse(matrix):
-        if not centres.any():
+        if not centred:
             result: Floats = (matrix @ slopes.T).T
             return result
         matrix = matrix.toarray()
-    values = matrix - centres if centres.any() else matrix
-    return np.array([np.multiply(values, row, order="C").sum(axis=1) for row in slopes])
+    values = matrix - centres if centred else matrix
+    if len(centres) > _WIDEST_SUM:
+        parts = [slice(start, start + _WIDEST_SUM) for start in range(0, len(centres), _WIDEST_SUM)]
+        return reduce(np.add, (_row_sums(values[:, part], slopes[:, part]) for part in parts))
+    return _row_sums(values, slopes)
+
+
+def _row_sums(values: Matrix, slopes: Floats) -> Floats:
+    """Along contiguous rows that fit its buffer, einsum adds in one order, wherever a row stands."""
+    sums: Floats = np.einsum("ij,kj->ki", np.ascontiguousarray(values, float), np.ascontiguousarray(slopes))
+    return sums

@@ -30,7 +30,8 @@ class Multinomial(Likelihood):
     def log_probabilities(self, logits: Floats) -> Floats:
         shifted = self._shifted(logits)
         # The largest term is exactly 1, and the sum of the rest must not be rounded against it.
-        rest = np.exp(shifted, where=shifted < 0, out=np.zeros_like(shifted)).sum(axis=0)
+        # They are added in turn, because NumPy would pair them up for a single row, and change its last bits.
+        rest = sum(np.exp(shifted, where=shifted < 0, out=np.zeros_like(shifted)))
         result: Floats = shifted - np.log1p(rest + np.maximum((shifted == 0).sum(axis=0) - 1, 0))
         return result
 

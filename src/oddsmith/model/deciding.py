@@ -8,16 +8,19 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.threads import in_threads
 from oddsmith.data.levels import value_name
 from oddsmith.decision.choice import Choice, fixed_choice, verdicts
 from oddsmith.decision.columns import frame
 from oddsmith.decision.cost_matrix import CostMatrix
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.thresholds import SLACK, sigmoid
-from oddsmith.design.values import Values
+from oddsmith.design.values import Rows, Values, stretches
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.predictions import logit_limits
 from oddsmith.model.scored import label_series, most_probable
+
+_BLOCK = 2**17
 
 
 @dataclass(frozen=True)
@@ -84,13 +87,43 @@ class Policy:
 
     def predictions(self, logits: Floats, problems: pl.Series) -> pl.DataFrame:
         """With more than two labels, `probability` is that of the decision."""
-        labels, codes = self.equations.labels, self.decide(logits)
-        # The place -1 picks the null at the end.
-        decisions = self.decisions.extend_constant(None, 1).gather(codes)
-        if len(labels) == 2:
+        codes, probabilities = self._outcomes(logits) if logits.size <= _BLOCK else self._in_blocks(logits)
+        if len(codes) == 1:  # A gather would take as long as all the rest.
+            unscored, decisions = codes[0] < 0, self._decisions_or_null.slice(int(codes[0]), 1)
+        else:
+            unscored, decisions = codes.min(initial=0) < 0, self._decisions_or_null.gather(codes)
+        first, *by_label = (
+            pl.Series(name, row, nan_to_null=bool(unscored))
+            for name, row in zip(self._probability_names, probabilities, strict=True)
+        )
+        return first.to_frame().hstack([decisions, problems, *by_label], in_place=True)
+
+    @cached_property
+    def _decisions_or_null(self) -> pl.Series:
+        """The place -1 picks the null at the end."""
+        return self.decisions.extend_constant(None, 1)
+
+    @cached_property
+    def _probability_names(self) -> list[str]:
+        labels = self.equations.labels if len(self.equations.labels) > 2 else ()
+        return ["probability", *(f"probability_{value_name(label)}" for label in labels)]
+
+    def _outcomes(self, logits: Floats) -> tuple[Integers, list[Floats]]:
+        codes = self.decide(logits)
+        if len(self.equations.labels) == 2:
             shown = logits[0] if self.recalibration is None else self.recalibration.logits(logits[0])
-            return frame({"probability": sigmoid(shown), "decision": decisions, "problem": problems})
+            return codes, [sigmoid(shown)]
         each = self.equations.probabilities(logits)
-        by_label = {f"probability_{value_name(label)}": row for label, row in zip(labels, each, strict=True)}
-        chosen = each[codes, np.arange(len(codes))]
-        return frame({"probability": chosen, "decision": decisions, "problem": problems, **by_label})
+        return codes, [each[codes, np.arange(len(codes))], *each]
+
+    def _in_blocks(self, logits: Floats) -> tuple[Integers, list[Floats]]:
+        rows = logits.shape[1]
+        codes, probabilities = np.empty(rows, np.int16), [np.empty(rows) for _ in self._probability_names]
+
+        def fill(piece: tuple[slice, Rows]) -> None:
+            codes[piece[0]], found = self._outcomes(logits[:, piece[0]])
+            for whole, part in zip(probabilities, found, strict=True):
+                whole[piece[0]] = part
+
+        list(in_threads(fill, stretches(None, rows, _BLOCK // len(logits))))
+        return codes, probabilities

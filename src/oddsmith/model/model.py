@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Statistics):
-    """What `fit` and `load` return. `source` is the rows for the first, and the stored tables for the second."""
+    """What `fit` and `load` return. `source` is the first's rows, or the second's stored tables."""
 
     equations: Equations
     method: str
@@ -82,8 +82,8 @@ class Model(Statistics):
 
     @property
     def inputs(self) -> tuple[Path, ...]:
-        """The files that it was fitted to, which no output may replace."""
-        return self.source.rows.paths if isinstance(self.source, Training) else ()
+        """The files that it was fitted to or loaded from, which no output may replace."""
+        return self.source.rows.paths if isinstance(self.source, Training) else self.source.paths
 
     @cached_property
     def policy(self) -> Policy:
@@ -102,7 +102,7 @@ class Model(Statistics):
         return measures_table({part: self.source.scored(part) for part in self.parts}, self.recalibration)
 
     def confusion(self, data: Any = None, **reading: Unpack[ReadOptions]) -> pl.DataFrame:
-        """Counts of each label and decision, at the model's threshold, in each split or in a labelled table."""
+        """Counts of each label and the model's decision, in each split or in a labelled table."""
         if data is None and isinstance(self.source, Record) and self.source.confusion is not None:
             return self.source.confusion.clone()
         if data is None:
@@ -122,16 +122,17 @@ class Model(Statistics):
         return replace(scored, context={**scored.context, "fitted": self._was_fitted_to(scored)})
 
     def _was_fitted_to(self, scored: Scored) -> bool:
-        """Whether these are the training rows, or the whole table that held them: their loss would be the same."""
+        """Whether these are the training rows, or the whole table that held them, judging by the loss."""
         loss = scored.loss()
         return any(math.isclose(known, loss, rel_tol=1e-11) for known in accumulate(self.source.losses))
 
     def scores(
         self, data: Any = None, labels: Any = None, *, label: Any = None, **reading: Unpack[ReadOptions]
     ) -> Scores:
-        """Scores for "train", "validation", "test", "out-of-fold" or a labelled table; by default the last split.
+        """Scores for "train", "validation", "test", "out-of-fold" or a labelled table.
 
-        `labels` goes with a matrix. With more than two labels, `label` is the one to set against the rest.
+        By default, the last split. `labels` goes with a matrix. With more than two labels, `label` is the
+        one to set against the rest.
         """
         scored = self.scored(self.parts[-1] if data is None else data, labels, **reading)
         place = self._place_of(label)
@@ -148,7 +149,8 @@ class Model(Statistics):
         place = -1 if label is None else match_names([value_name(label)], names)[0]
         if place < 0:
             raise DataError(
-                f"Scores set one of {listed(names, most=12)} against the rest. Say which: {option('label', names[-1])}"
+                f"Scores set one of {listed(names, most=12)} against the rest. "
+                f"Say which: {option('label', names[-1])}"
             )
         return place
 
@@ -214,7 +216,7 @@ class Model(Statistics):
         return select(self, Search(str(criterion).lower(), direction, start))
 
     def recalibrate(self, method: str = "logistic") -> "Model":
-        """The same decisions with probabilities mended by "logistic" or "isotonic" fit to out-of-fold scores."""
+        """The same decisions with probabilities mended by a "logistic" or "isotonic" fit, out of fold."""
         if self.kind != "binary":
             raise FitError(f"Recalibration needs two labels, and this model has {len(self.labels)}.")
         scores = self.training("Recalibration").scored("out-of-fold").scores()
@@ -230,7 +232,7 @@ class Model(Statistics):
         if interval:
             self._require_covariance("An interval for a probability")
         rows, logits = read_new_rows(self.equations, data, reading)
-        table = self.policy.predictions(logits, rows.problems())
+        table = self.policy.predictions(logits, rows.problems.series())
         if not interval:
             return table
         return table.hstack(

@@ -1,9 +1,9 @@
 """Runs a model's equations over a table that it hasn't seen."""
 
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
@@ -12,7 +12,9 @@ from oddsmith.base.words import counted
 from oddsmith.data.labels import Labels, match_labels
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.table import Table, open_table
-from oddsmith.design.scoring import NewRows
+from oddsmith.design.encoding import Encoding
+from oddsmith.design.scoring import NewRows, needed_columns
+from oddsmith.design.variables import Group
 from oddsmith.inference.equations import Equations
 from oddsmith.model.cases import read_cases
 from oddsmith.model.memory_rows import score_context
@@ -21,39 +23,47 @@ from oddsmith.model.scored import Scored
 
 
 def open_new(equations: Equations, data: Any, reading: ReadOptions) -> Table:
-    """A flat list or array of as many numbers as the model's one group has is a single row."""
+    """Any table, or a single row: a dict, a pandas row, or as many numbers as the model's one group has."""
     groups = equations.encoding.groups
-    if isinstance(data, np.ndarray | list | tuple) and len(groups) == 1 and groups[0][0].width > 1:
-        shape = (
-            data.shape
-            if isinstance(data, np.ndarray)
-            else (len(data),)
-            if data and np.isscalar(data[0])
-            else ()
-        )
-        if shape in ((groups[0][0].width,), groups[0][0].shape):
+    if isinstance(data, list | tuple) and not data:
+        rows = {group.name: np.empty((0, group.width)) for group, _ in groups}
+        data = dict.fromkeys(needed_columns(equations.encoding), ()) | rows
+    elif isinstance(data, np.ndarray | list | tuple):
+        if len(groups) == 1 and _is_one_row(groups[0][0], data):
             data = np.reshape(data, (1, -1))
+    elif isinstance(data, Mapping) or (getattr(data, "ndim", None) == 1 and hasattr(data, "to_dict")):
+        data = [dict(data)] if _is_one_record(equations.encoding, data) else dict(data)
     return open_table(data, reading, raw=True)
 
 
-def score_table(equations: Equations, data: Any, reading: ReadOptions) -> tuple[Floats, pl.Series]:
-    """Each row's logits, NaN where it can't be scored, and its problems."""
-    rows, logits = read_new_rows(equations, data, reading)
-    return logits, rows.problems()
+def _is_one_record(encoding: Encoding, data: Any) -> bool:
+    groups = {group.name: group for group, _ in encoding.groups}
+    single = [
+        _is_one_row(groups[name], data[name])
+        if name in groups
+        else np.isscalar(data[name]) or not isinstance(data[name], Sized)
+        for name in needed_columns(encoding)
+        if name in data
+    ]
+    return bool(single) and all(single)
+
+
+def _is_one_row(group: Group, values: Any) -> bool:
+    shape = getattr(values, "shape", ())
+    while isinstance(values, list | tuple) and values:
+        shape, values = (*shape, len(values), *getattr(values[0], "shape", ())), values[0]
+    return shape in ((group.width,), group.shape)
 
 
 def read_new_rows(equations: Equations, data: Any, reading: ReadOptions) -> tuple[NewRows, Floats]:
+    """The rows with their problems, and their logits: NaN where they can't be scored."""
     rows = NewRows(equations.encoding, open_new(equations, data, reading))
-    logits = _logits(equations, rows)
-    rows.report_unexplained(np.isnan(logits[0]))
+    logits, problems = equations.logits(rows.values), rows.problems
+    if np.count_nonzero(unscored := np.isnan(logits[0])):
+        problems.report(unscored & ~problems.unusable, "its values are too large to compute with")
+    if problems:
+        logits[:, problems.unusable] = np.nan
     return rows, logits
-
-
-def _logits(equations: Equations, rows: NewRows) -> Floats:
-    logits = equations.logits(rows.values)
-    if rows.unusable.any():
-        logits[:, rows.unusable] = np.nan
-    return logits
 
 
 def score_labelled(
@@ -69,7 +79,7 @@ def score_labelled(
 
     response = setup.response if labels is None else (labels,) if isinstance(labels, str) else ()
     cases = read_cases(table, response, labels, setup.weights and table.match(setup.weights), read)
-    logits = cases.spread(_logits(equations, NewRows(equations.encoding, table)).T).T
+    logits = cases.spread(read_new_rows(equations, table, reading)[1].T).T
     codes, weights = cases.labels.codes, cases.weights
     unknown = codes < 0 if weights is None else (codes < 0) | np.isnan(weights)
     if unknown.all():

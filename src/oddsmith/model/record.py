@@ -1,6 +1,7 @@
 """The tables that a model file keeps in place of the rows."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
@@ -20,3 +21,4 @@ class Record:
     measures: pl.DataFrame
     confusion: pl.DataFrame | None
     profile: Floats | None = None
+    paths: tuple[Path, ...] = ()

@@ -236,7 +236,9 @@ class Statistics:
             row = [dict(row)]
         rows, logits = read_new_rows(self.equations, row, reading)
         if len(logits[0]) == 1 and np.isnan(logits[0, 0]):
-            raise DataError(f"The row can't be scored: {rows.problems()[0]}. Correct it, or choose another.")
+            raise DataError(
+                f"The row can't be scored: {rows.problems.series()[0]}. Correct it, or choose another."
+            )
         return contribution_table(self.equations, rows.values, logits, first + np.arange(len(logits[0])))
 
     @property

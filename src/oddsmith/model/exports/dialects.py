@@ -1,0 +1,262 @@
+"""How each SQL engine reads a column, what it would refuse, and how it chains steps.
+
+A template's `{0}` is its argument, so a regular expression's braces are doubled.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from oddsmith.model.exports.graph import Node
+from oddsmith.model.exports.printer import Code, bracketed, joined, packed
+from oddsmith.model.exports.sql import SOURCE, SqlPrinter, branching, quoted
+
+# Space, tab, line ends and the no-break space.
+_SPACES = (32, 9, 10, 13, 160)
+_CHR_SPACES = " || ".join(f"chr({code})" for code in _SPACES)
+_ZONED = "'.*:[0-9.]+ ?(Z|[+-][0-9:]+)'"
+
+
+class Sqlite(SqlPrinter):
+    """With no lateral joins, one subquery works out a row's results and passes them on as a JSON array.
+
+    SQLite turns NaN into NULL by itself. Its JSON keeps 15 digits, which is why decisions are taken inside.
+    """
+
+    title = "SQLite 3.38 or later"
+    most_columns = 2000
+    infinity = "9e999"
+    templates: ClassVar = {
+        **SqlPrinter.templates,
+        # Comparing with a number converts text only if all of it is a number; a cast alone takes "?" for 0.
+        "number": "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END",
+        "text": f"trim(coalesce({{0}}, ''), char{_SPACES})",
+        "moment": "trim({0})",
+        "date": branching(
+            [
+                "WHEN date(substr({0}, 1, 10), '+0 days') = substr({0}, 1, 10) THEN CASE substr({0}, 20, 1)",
+                "    WHEN '.' THEN unixepoch(substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789'))",
+                "        + CAST(substr({0}, 20) AS REAL)",
+                "    ELSE unixepoch({0})",
+                "END / 86400.0",
+            ]
+        ),
+        "log2": "log2({0})",
+        "log10": "log10({0})",
+        "finite": "CASE WHEN abs({0}) < 9e999 THEN {0} END",
+        "max": "max",
+    }
+
+    def select(self, table: str) -> str:
+        self.require_room(len(self.steps))
+        layers, chain = self.layers(), []
+        for number, steps in enumerate(layers, 1):
+            # The OFFSET keeps SQLite from copying each step's formula into every place that uses it.
+            after = f"{self.selection(steps, '*')}\nFROM step_{number - 1} LIMIT 1 OFFSET 0"
+            chain.append(f"step_{number} AS {bracketed(after if chain else self.selection(steps))}")
+        texts = [code.text for code in self.outputs.values()]
+        arrays = [_json_array(texts[start : start + 100]) for start in range(0, len(texts), 100)]
+        scoring = (
+            "WITH "
+            + ",\n".join(chain)
+            + f"\nSELECT json_array({_json_array(arrays)})\nFROM step_{len(layers)}"
+        )
+        results = [
+            f"scored.value ->> '$[{place // 100}][{place % 100}]' AS {quoted(name)}"
+            for place, name in enumerate(self.outputs)
+        ]
+        return f"{self.listing([f'{SOURCE}.*', *results])}\nFROM {table}\nCROSS JOIN json_each({bracketed(scoring)}) AS scored"
+
+
+def _json_array(items: Sequence[str]) -> str:
+    return "json_array" + bracketed(",\n".join(items))
+
+
+class _WithNan(SqlPrinter):
+    """These engines have a NaN, which they take to be equal to itself and above every number."""
+
+    infinity = "'Infinity'::FLOAT8"
+
+    def write_comparison(self, node: Node, *sides: Code) -> Code:
+        sound = [
+            self.fill("nullif({0.text}, 'NaN')", code) if _may_be_nan(each) else code
+            for each, code in zip(node.arguments, sides, strict=True)
+        ]
+        return self.infix(node.operation, sound)
+
+    def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code:
+        """A long CASE is slow to plan and to run, and an array isn't."""
+        if len(entries) <= 100:
+            return super().lookup(key, entries, remarks)
+        place = f"CAST({key.text} AS INTEGER) + 1"
+        if not isinstance(next(iter(entries)), int):
+            place = f"array_position({self._array(list(entries))}, {key.text})"
+        return joined(f"({self._array(list(entries.values()))})[{place}]", [key])
+
+    def _array(self, items: list[Any]) -> str:
+        array = f"ARRAY{bracketed(packed(map(self.literal, items)), '[]')}"
+        return f"CAST({array} AS FLOAT8[])" if isinstance(items[0], float) else array
+
+
+def _may_be_nan(node: Node) -> bool:
+    """Only arithmetic gives a NaN: columns are read without it."""
+    return node.operation in ("+", "-", "*", "/", "^", "abs", "exp", "sqrt", "log", "log1p", "log2", "log10")
+
+
+class DuckDb(_WithNan):
+    """A chain of projections, which keeps the rows' order."""
+
+    title = "DuckDB"
+    most_columns = 20_000
+    templates: ClassVar = {
+        **SqlPrinter.templates,
+        # A cast alone takes the text 4_1 for 41.
+        "number": branching(
+            [
+                "WHEN typeof({0}) = 'VARCHAR' AND contains({0}::TEXT, '_') THEN NULL",
+                "ELSE nullif(TRY_CAST({0} AS DOUBLE), 'NaN')",
+            ]
+        ),
+        "text": f"trim(coalesce(CAST({{0}} AS TEXT), ''), {_CHR_SPACES})",
+        "moment": "trim(CAST({0} AS TEXT))",
+        "date": branching(
+            [
+                "WHEN NOT regexp_matches({0}, '^[0-9]{{4}}-') THEN NULL",
+                f"WHEN regexp_full_match({{0}}, {_ZONED}) THEN epoch_us(TRY_CAST({{0}} AS TIMESTAMPTZ)) / 864e8",
+                "ELSE epoch_us(TRY_CAST({0} AS TIMESTAMP)) / 864e8",
+            ]
+        ),
+        "log2": "log2({0})",
+        "log10": "log10({0})",
+        "finite": "CASE WHEN isfinite({0}) THEN {0} END",
+    }
+
+    def constant(self, value: float) -> str:
+        """Without an exponent it would be a decimal."""
+        text = super().constant(value)
+        return f"{text.removesuffix('.0')}e0" if math.isfinite(value) and "e" not in text else text
+
+    def select(self, table: str) -> str:
+        chain = []
+        for number, steps in enumerate(self.layers(), 1):
+            body = f"{self.selection(steps, '*')}\nFROM {table}"
+            chain.append(f"__step_{number} AS {bracketed(body)}")
+            table = f"__step_{number} AS {SOURCE}"
+        own = f"* EXCLUDE {bracketed(packed(step.name for step in self.steps))}"
+        return "WITH " + ",\n".join(chain) + f"\n{self.listing([own, *self.results()])}\nFROM {table}"
+
+
+_DAY = (
+    "(?!0000)([0-9]{{4}}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+    "|([0-9][0-9](0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)"
+)
+_CLOCK = "[T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{{1,9}})?)?"
+_ZONE = " ?(Z|[+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)"
+# No number that fits this is out of range.
+_DECIMAL = "'^ *[+-]?([0-9]{{1,40}}([.][0-9]{{0,40}})?|[.][0-9]{{1,40}})([eE][+-]?[0-9][0-9]?)? *$'"
+# Products stay between these powers of e, which leaves room to add thousands of them.
+_LEAST, _MOST = -700, 700
+
+
+class PostgreSql(_WithNan):
+    """Lateral joins. PostgreSQL stops at an overflow and even at an underflow, so sizes are checked first."""
+
+    title = "PostgreSQL"
+    most_columns = 1600
+    templates: ClassVar = {
+        **SqlPrinter.templates,
+        # Text is the one type that every column can be cast to.
+        "number": branching(
+            [
+                "WHEN pg_typeof({0}) = 'real'::REGTYPE THEN {0}::TEXT::REAL",
+                "WHEN pg_typeof({0}) = 'float8'::REGTYPE THEN {0}::TEXT::FLOAT8",
+                f"WHEN {{0}}::TEXT ~ {_DECIMAL} THEN {{0}}::TEXT::FLOAT8",
+            ]
+        ),
+        "text": f"btrim(coalesce({{0}}::TEXT, ''), {_CHR_SPACES})",
+        # As JSON, a date is in ISO 8601 whatever the session's style.
+        "moment": "btrim(to_json({0}) #>> '{{}}')",
+        "date": branching(
+            [
+                f"WHEN {{0}} !~ '^{_DAY}({_CLOCK}({_ZONE})?)?$' THEN NULL",
+                f"WHEN {{0}} ~ {_ZONED} THEN date_part('epoch', {{0}}::TIMESTAMPTZ) / 86400",
+                "ELSE date_part('epoch', {0}::TIMESTAMP) / 86400",
+            ]
+        ),
+        "log2": "ln({0}) / ln(2::FLOAT8)",
+        "log10": "log({0})",
+        "exp": branching(
+            [
+                f"WHEN {{0}} < {_LEAST} THEN 0",
+                f"WHEN {{0}} < {_MOST} THEN exp({{0}})",
+                f"WHEN {{0}} < 'NaN' THEN {_WithNan.infinity}",
+            ]
+        ),
+        "sigmoid": f"CASE WHEN {{0}} < {_LEAST} THEN 0 WHEN {{0}} > {_MOST} THEN 1 ELSE 1 / (1 + exp(-{{0}})) END",
+        "finite": "CASE WHEN abs({0}) < 'Infinity' THEN {0} END",
+    }
+
+    def write_number(self, node: Node) -> Code:
+        read = super().write_number(node)
+        if node.name is None:  # A group's member, which is only ever multiplied.
+            return read
+        return self.fill(
+            "CASE WHEN abs({0}) < 1e304 THEN {0} END", self.hold(read, f"raw {node.data.column}")
+        )
+
+    def write_pick(self, node: Node, index: Code) -> Code:
+        return self.fill("{0}::FLOAT8", super().write_pick(node, index))
+
+    def write_case(self, node: Node, *parts: Code) -> Code:
+        return self.fill("{0}::FLOAT8", super().write_case(node, *parts))
+
+    def write_product(self, node: Node, left: Code, right: Code) -> Code:
+        for each, factor, other in zip(node.arguments, (left, right), (right, left), strict=True):
+            if each.operation == "constant":
+                return self._scaled(f"{factor.text} * {{0}}", abs(each.data), other)
+        return self._times(left, right)
+
+    def write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
+        if node.arguments[1].operation == "constant" and node.arguments[1].data:
+            return self._scaled(f"{{0}} / {bottom.text}", 1 / abs(node.arguments[1].data), top)
+        zeros = [f"WHEN {{1}} = 0 THEN nullif(sign({{0}}), 0) * {self.infinity}", "WHEN {0} = 0 THEN 0 / {1}"]
+        return self.fill(_sized(zeros, "ln(abs({0})) - ln(abs({1}))", "{0} / {1}"), top, bottom)
+
+    def write_power(self, node: Node, base: Code, power: Code) -> Code:
+        base, power = self.hold(base), self.hold(power)
+        size = self._times(power, self.fill("ln(nullif(abs({0}::FLOAT8), 0))", base))
+        special = [
+            f"WHEN {{0}} = 0 THEN CASE sign({{1}}) WHEN 1 THEN 0 WHEN 0 THEN 1 WHEN -1 THEN {self.infinity} END",
+            "WHEN {0} < 0 AND {1} <> floor({1}) THEN NULL",
+        ]
+        return self.fill(_sized(special, "{2}", "power({0}, {1})"), base, power, size)
+
+    def _times(self, left: Code, right: Code) -> Code:
+        zeros = ["WHEN {0} = 0 OR {1} = 0 THEN {0} * {1}"]
+        return self.fill(_sized(zeros, "ln(abs({0})) + ln(abs({1}))", "{0} * {1}"), left, right)
+
+    def _scaled(self, template: str, scale: float, value: Code) -> Code:
+        if not scale:
+            return self.fill(f"({template})", value)
+        least, most = (f"{min(max(10.0**power / scale, 1e-320), 1e308):.0e}" for power in (-300, 304))
+        return self.fill(
+            f"CASE WHEN abs({{0}}) < {least} THEN 0 WHEN abs({{0}}) < {most} THEN {template} END", value
+        )
+
+    def select(self, table: str) -> str:
+        self.require_room(max(map(len, self.layers())))
+        # The OFFSET keeps PostgreSQL from copying each step's formula into every place that uses it.
+        joins = "\nCROSS JOIN LATERAL ".join(
+            bracketed(f"{self.selection(steps)}\nOFFSET 0") + f" AS step_{number}"
+            for number, steps in enumerate(self.layers(), 1)
+        )
+        scoring = bracketed(f"{self.listing(self.results())}\nFROM {joins}\nOFFSET 0")
+        return f"SELECT {SOURCE}.*, scored.*\nFROM {table}\nCROSS JOIN LATERAL {scoring} AS scored"
+
+
+def _sized(special: list[str], size: str, result: str) -> str:
+    """A template that works out `result` only if its logarithm, `size`, is in range."""
+    return branching([*special, f"WHEN {size} < {_LEAST} THEN 0", f"WHEN {size} < {_MOST} THEN {result}"])
+
+
+DIALECTS: dict[str, type[SqlPrinter]] = {"sqlite": Sqlite, "duckdb": DuckDb, "postgresql": PostgreSql}

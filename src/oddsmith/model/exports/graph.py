@@ -1,0 +1,136 @@
+"""The small language in which a scoring formula is described, once, for every target.
+
+A number may be null (NaN, or NULL in SQL). Arithmetic on a null gives null, and no condition on one holds.
+
+    inputs      number, date, level (a place among a factor's levels), group, and blank (of an input)
+    arithmetic  constant, + - * / ^, sum, dot, max, sigmoid, the functions of formulas, finite (else null)
+    conditions  < <= > >= ==, and, or, null
+    choices     case (conditions and values in turn, then a default), pick (from a table), cell (an index
+                into two dimensions), search (how many knots lie at or below a number), label
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any
+
+_serials = count()
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """One with a `name` is a step worth showing to a reader. Nodes are equal only to themselves."""
+
+    operation: str
+    arguments: tuple["Node", ...] = ()
+    data: Any = None
+    name: str | None = None
+    serial: int = field(default_factory=_serials.__next__)
+
+    def named(self, name: str) -> "Node":
+        return self if self.name else replace(self, name=name, serial=next(_serials))
+
+    def __add__(self, other: "Operand") -> "Node":
+        return apply("+", self, other)
+
+    def __sub__(self, other: "Operand") -> "Node":
+        return self if other == 0 else apply("-", self, other)
+
+    def __mul__(self, other: "Operand") -> "Node":
+        return self if other == 1 else apply("*", self, other)
+
+    def __rmul__(self, other: float) -> "Node":
+        return apply("*", other, self)
+
+    def __truediv__(self, other: "Operand") -> "Node":
+        return self if other == 1 else apply("/", self, other)
+
+
+Operand = Node | float
+NULL = math.nan
+
+
+@dataclass(frozen=True)
+class Input:
+    """An `optional` one may be missing, and a `flag` may be the text true or false."""
+
+    column: str
+    optional: bool = False
+    flag: bool = False
+
+
+@dataclass(frozen=True)
+class Levels:
+    """From a value to its level's place, by the first of three readings that finds it.
+
+    `exact` takes the text without surrounding spaces, `folded` takes that in lower case (a null as ""),
+    and `numbers` takes the number that it spells.
+    """
+
+    column: str
+    names: tuple[str, ...]
+    exact: dict[str, int]
+    folded: dict[str, int]
+    numbers: dict[float, int]
+
+
+@dataclass(frozen=True)
+class Members:
+    """A group of numbers: a list under `column`, or flat columns named `prefix` and a number from 1."""
+
+    column: str
+    prefix: str
+    width: int
+
+
+@dataclass(frozen=True)
+class Table:
+    """Constants, with a remark on each if that helps a reader."""
+
+    name: str
+    values: tuple[float, ...]
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Formula:
+    """`about` describes the model, in lines that may hold anything that its user typed."""
+
+    outputs: dict[str, Node]
+    about: tuple[str, ...]
+
+    def nodes(self) -> list[Node]:
+        """Each node after its arguments. There is no recursion, so a formula may be of any depth."""
+        found, waiting = set(self.outputs.values()), list(self.outputs.values())
+        while waiting:
+            fresh = set(waiting.pop().arguments) - found
+            found |= fresh
+            waiting += fresh
+        return sorted(found, key=lambda node: node.serial)
+
+
+def apply(operation: str, *operands: Operand, data: Any = None) -> Node:
+    return Node(operation, tuple(map(as_node, operands)), data)
+
+
+def as_node(operand: Operand) -> Node:
+    return operand if isinstance(operand, Node) else Node("constant", data=float(operand))
+
+
+def combine(operation: str, operands: Sequence[Operand]) -> Node:
+    """An operation on any number of operands, of which one alone is the result."""
+    return as_node(operands[0]) if len(operands) == 1 else apply(operation, *operands)
+
+
+def case(branches: Iterable[tuple[Node, Operand]], otherwise: Operand = NULL) -> Node:
+    """The value beside the first condition that holds."""
+    return apply("case", *(part for branch in branches for part in branch), otherwise)
+
+
+def pick(name: str, values: Iterable[float], index: Node, remarks: Iterable[str] = ()) -> Node:
+    return apply("pick", index, data=Table(name, tuple(map(float, values)), tuple(remarks)))
+
+
+def search(name: str, knots: Sequence[float], value: Node) -> Node:
+    return apply("search", value, data=Table(name, tuple(knots)))

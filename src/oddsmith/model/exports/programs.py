@@ -1,0 +1,116 @@
+"""What Python and JavaScript share: tables of constants, and calls to a few helper functions."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any, ClassVar
+
+from oddsmith.data.spellings import ABSENT_WORDS
+from oddsmith.model.exports.graph import Formula, Levels, Members, Node, Table
+from oddsmith.model.exports.printer import LOOSE, Code, Printer, bracketed, joined, packed, remark
+
+_KINDS = {"number": "a number", "date": "a date, or ISO 8601 text"}
+
+
+class ProgramPrinter(Printer):
+    """`runtime` names the file of helpers. Two blank lines part them, and only those in use are copied."""
+
+    runtime: ClassVar[str]
+    comment_mark: ClassVar[str]
+    branch: ClassVar[str]
+
+    def __init__(self, formula: Formula) -> None:
+        self.constants: dict[str, str] = {
+            "BLANKS": self.listing(list(map(self.literal, sorted(ABSENT_WORDS))))
+        }
+        self.inputs: list[str] = []
+        super().__init__(formula)
+
+    @abstractmethod
+    def literal(self, value: Any) -> str: ...
+
+    @abstractmethod
+    def mapping(self, entries: dict[Any, int]) -> str: ...
+
+    def listing(self, items: Sequence[str]) -> str:
+        return bracketed(packed(items), "[]")
+
+    def _runtime_parts(self) -> list[str]:
+        source = files("oddsmith.model.exports").joinpath(self.runtime).read_text(encoding="utf-8")
+        return source.strip().split("\n\n\n")
+
+    def preamble(self) -> str:
+        return self._runtime_parts()[0]
+
+    def helpers(self, body: str) -> list[str]:
+        """A helper may call those above it in the file."""
+        used: list[str] = []
+        for helper in self._runtime_parts()[:0:-1]:
+            name = re.findall(r"^(?:def|function|class) (\w+)", helper, re.MULTILINE)[0]
+            if any(re.search(rf"\b{name}\b", text) for text in (body, *used)):
+                used.append(helper)
+        return used[::-1]
+
+    def _call(self, helper: str, *arguments: str | Code) -> Code:
+        codes = [Code(each) if isinstance(each, str) else each for each in arguments]
+        return joined(f"_{helper}({', '.join(each.text for each in codes)})", codes)
+
+    def _define(self, name: str, text: str) -> str:
+        name = self.identifier(name).upper()
+        self.constants[name] = text
+        return name
+
+    def _table(self, table: Table) -> str:
+        values = list(map(self.constant, table.values))
+        if not table.remarks:
+            return self._define(table.name, self.listing(values))
+        rows = zip(values, table.remarks, strict=True)
+        lines = "".join(f"    {value},  {self.comment_mark} {remark(text)}\n" for value, text in rows)
+        return self._define(table.name, f"[\n{lines}]")
+
+    def write_number(self, node: Node) -> Code:
+        column, optional = self.literal(node.data.column), node.data.optional
+        self.inputs.append(f"{column}: {_KINDS[node.operation]}{' (may be missing)' * optional}")
+        return self._call(
+            "flag" if node.data.flag else node.operation, "row", column, *[self.literal(True)] * optional
+        )
+
+    write_date = write_number
+
+    def write_level(self, node: Node) -> Code:
+        levels: Levels = node.data
+        column, names = self.literal(levels.column), [self.literal(name[:30]) for name in levels.names[:6]]
+        self.inputs.append(f"{column}: one of {', '.join(names)}{', ...' * (len(levels.names) > 6)}")
+        readings = ",\n".join(map(self.mapping, (levels.exact, levels.folded, levels.numbers)))
+        return self._call(
+            "level", "row", column, self._define(f"levels {levels.column}", bracketed(readings, "[]"))
+        )
+
+    def write_group(self, node: Node) -> Code:
+        members: Members = node.data
+        column, prefix, width = self.literal(members.column), members.prefix, members.width
+        ends = " to ".join(self.literal(f"{prefix}{number}") for number in (1, width))
+        self.inputs.append(f"{column}: a list of {width:,} numbers; or {ends}, a number each")
+        return self._call("group", "row", column, self.literal(prefix), str(width))
+
+    def write_dot(self, node: Node, group: Code) -> Code:
+        return self._call("dot", group, *(self._table(table) for table in node.data if table))
+
+    def write_pick(self, node: Node, index: Code) -> Code:
+        return self._call("pick", self._table(node.data), index)
+
+    def write_search(self, node: Node, value: Code) -> Code:
+        return self._call("search", self._table(node.data), value)
+
+    def write_label(self, node: Node, place: Code) -> Code:
+        return self._call(
+            "pick", self._define("decisions", self.listing(list(map(self.literal, node.data)))), place
+        )
+
+    def write_case(self, node: Node, *parts: Code) -> Code:
+        pairs = zip(parts[:-1:2], parts[1::2], strict=True)
+        lines = [self.branch.format(condition=test.within(1), value=value.within(1)) for test, value in pairs]
+        if len(lines) == 1:
+            return joined(f"{lines[0]} {parts[-1].within(1)}", parts, LOOSE)
+        return joined(bracketed("\n".join([*lines, parts[-1].within(1)])), parts)

@@ -1,0 +1,79 @@
+"""A model as a Python module that needs only the standard library."""
+
+import math
+import re
+from typing import Any, ClassVar
+
+from oddsmith.model.exports.graph import Formula, Node
+from oddsmith.model.exports.printer import Code, bracketed, comment, indented, joined, packed
+from oddsmith.model.exports.programs import ProgramPrinter
+
+_DOCSTRING = '''"""Scores one row with a logistic model. It needs Python 3.9 or later, and nothing else.
+
+    from model import predict
+
+    result = predict(row)
+    result["probability"], result["decision"], result["problem"]
+
+A row that can't be scored gets None for each, and its problem says why.
+"""'''
+
+
+class _Python(ProgramPrinter):
+    runtime = "runtime.py"
+    comment_mark = "#"
+    branch = "{value} if {condition} else"
+    templates: ClassVar = {
+        **{name: f"_within(math.{name}, {{0.text}})" for name in ("log", "log10", "log2")},
+        "log1p": "_within(math.log1p, {0.text}, edge=-1)",
+        "sqrt": "_within(math.sqrt, {0.text}, at_edge=0)",
+        "abs": "abs({0.text})",
+        "exp": "_exp({0.text})",
+        "^": "_power({0.text}, {1.text})",
+        "sigmoid": "(1 / (1 + _exp(0 - {0})))",
+        "finite": "_finite({0.text})",
+        "null": "math.isnan({0.text})",
+        "blank": "math.isnan({0.text})",
+    }
+
+    def constant(self, value: float) -> str:
+        return repr(value) if math.isfinite(value) else re.sub("(inf|nan)", r"math.\1", repr(value))
+
+    def literal(self, value: Any) -> str:
+        text = repr(value)
+        return f'"{text[1:-1]}"' if text.startswith("'") and '"' not in text else text
+
+    def mapping(self, entries: dict[Any, int]) -> str:
+        return bracketed(packed(f"{self.literal(key)}: {place}" for key, place in entries.items()), "{}")
+
+    def write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
+        if node.arguments[1].operation == "constant" and node.arguments[1].data:
+            return self.infix("/", [top, bottom])
+        return self.fill("_divide({0.text}, {1.text})", top, bottom)
+
+    def write_max(self, node: Node, *values: Code) -> Code:
+        return joined(f"max{bracketed(packed(each.text for each in values))}", values)
+
+    def function(self) -> str:
+        results = [f"{self.literal(name)}: {code.text}" for name, code in self.outputs.items()]
+        nulls = [f"{self.literal(name)}: None" for name in self.outputs]
+        steps = [f"{step.name} = {step.text}" for step in self.steps]
+        steps.append("return " + bracketed(",\n".join([*results, '"problem": None,']), "{}"))
+        failure = "return " + bracketed(",\n".join([*nulls, '"problem": str(error),']), "{}")
+        body = ["try:", *map(indented, steps), "except _UnscoredError as error:", indented(failure)]
+        return "def predict(row: dict) -> dict:\n" + indented("\n".join(body))
+
+
+def write(formula: Formula) -> str:
+    printer = _Python(formula)
+    function = printer.function()
+    code = "\n\n\n".join([*printer.helpers(function), function])
+    imports = [line for line in printer.preamble().split("\n") if _is_used_import(line, code)]
+    inputs = [f"    {line}" for line in printer.inputs]
+    header = comment(["A row is a dict with these keys:", *inputs, "", *formula.about], "#")
+    constants = "\n".join(f"{name} = {text}" for name, text in printer.constants.items())
+    return "\n\n".join([_DOCSTRING, header, "\n".join(imports), constants]) + f"\n\n\n{code}\n"
+
+
+def _is_used_import(line: str, code: str) -> bool:
+    return line.startswith("from ") or (line.startswith("import ") and f"{line.split()[1]}." in code)

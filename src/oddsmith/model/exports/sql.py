@@ -1,0 +1,196 @@
+"""A model as one SELECT. Every operation is guarded, so that a bad row gets nulls and never stops the query."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any, ClassVar
+
+from oddsmith.base.errors import DataError, LimitError
+from oddsmith.data.spellings import ABSENT_WORDS
+from oddsmith.model.exports.graph import Formula, Levels, Node, Table
+from oddsmith.model.exports.printer import (
+    Code,
+    Printer,
+    Step,
+    bracketed,
+    comment,
+    indented,
+    joined,
+    packed,
+    remark,
+)
+
+SOURCE = "source"
+
+
+def quoted(text: str, mark: str = '"') -> str:
+    """Line ends inside it are held as a stand-in until the query is laid out."""
+    if "\0" in text:
+        raise DataError(f"SQL can't hold the null character in {text!r:.60}. Rename it, and fit again.")
+    return mark + text.replace(mark, mark * 2).replace("\n", "\0") + mark
+
+
+def branching(lines: Sequence[str], subject: str = "") -> str:
+    body = indented("\n".join(lines))
+    return f"CASE {subject}".rstrip() + f"\n{body}\nEND"
+
+
+def _coalesced(values: Sequence[Code]) -> Code:
+    return joined("coalesce" + bracketed(",\n".join(each.text for each in values)), values)
+
+
+class SqlPrinter(Printer):
+    """A dialect's `templates` read columns (`number`, `date`, `text`), and `select` chains its steps."""
+
+    title: ClassVar[str]
+    most_columns: ClassVar[int]
+    infinity: ClassVar[str]
+    prefix = "__"
+    symbols: ClassVar = {"and": "AND", "or": "OR", "==": "="}
+    templates: ClassVar = {
+        "abs": "abs({0.text})",
+        "exp": "exp({0.text})",
+        "sqrt": "CASE WHEN {0} >= 0 THEN sqrt({0}) END",
+        "^": "power({0.text}, {1.text})",
+        "sigmoid": "(1 / (1 + exp(0 - {0})))",
+        "null": "({0} IS NULL)",
+        "max": "greatest",
+    }
+
+    def __init__(self, formula: Formula) -> None:
+        nodes = formula.nodes()
+        columns = {node.data.column for node in nodes if node.operation in ("number", "date", "level")}
+        self.require_room(len(columns) + len(formula.outputs))
+        self._about = formula.about
+        super().__init__(formula)
+
+    @abstractmethod
+    def select(self, table: str) -> str: ...
+
+    def query(self, table: Sequence[str]) -> str:
+        usage = (
+            f"Scores each row of {'.'.join(table)} with a logistic model, in {self.title}. Run it as it is, "
+            "or after CREATE VIEW scored AS. A row that can't be scored gets nulls."
+        )
+        select = self.select(f"{'.'.join(map(quoted, table))} AS {SOURCE}").replace("\0", "\n")
+        return f"{comment([usage, '', *self._about], '--')}\n{select}\n"
+
+    def require_room(self, columns: int) -> None:
+        if columns > self.most_columns:
+            raise LimitError(
+                f"This query needs {columns:,} columns, and {self.title} allows {self.most_columns:,}. "
+                "Export to Python, JavaScript or ONNX, or fit fewer columns."
+            )
+
+    def layers(self) -> list[list[Step]]:
+        """Steps that need only the layers before theirs."""
+        ordered = sorted(self.steps, key=lambda step: step.layer)
+        return [list(steps) for _, steps in groupby(ordered, key=lambda step: step.layer)]
+
+    def selection(self, steps: Sequence[Step], *before: str) -> str:
+        return self.listing([*before, *(f"{step.text} AS {step.name}" for step in steps)])
+
+    def listing(self, items: Sequence[str]) -> str:
+        return "SELECT\n" + indented(",\n".join(items))
+
+    def results(self) -> list[str]:
+        return [f"{code.text} AS {quoted(name)}" for name, code in self.outputs.items()]
+
+    def constant(self, value: float) -> str:
+        if math.isfinite(value):
+            return repr(value)
+        return "NULL" if math.isnan(value) else "-" * (value < 0) + self.infinity
+
+    def literal(self, value: Any) -> str:
+        if isinstance(value, bool):
+            return str(value).upper()
+        if isinstance(value, str):
+            return quoted(value, "'")
+        return self.constant(value) if isinstance(value, float) else str(value)
+
+    def column(self, node: Node) -> Code:
+        return Code(f"{SOURCE}.{quoted(node.data.column)}")
+
+    def write_number(self, node: Node) -> Code:
+        number = self.fill(self.templates["number"], self.column(node))
+        if not node.data.flag:
+            return number
+        text = self.fill(self.templates["text"], self.column(node))
+        truth = Code(f"CASE lower({text.text}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END", depth=1)
+        return _coalesced([number, truth])
+
+    def write_date(self, node: Node) -> Code:
+        text = self.fill(self.templates["moment"], self.column(node))
+        return self.fill(self.templates["date"], self.hold(text, f"text {node.data.column}"))
+
+    def write_blank(self, node: Node, value: Code) -> Code:
+        text = self.fill(self.templates["text"], self.column(node)).text
+        words = bracketed(packed(map(self.literal, sorted(ABSENT_WORDS))))
+        return joined(f"({value.text} IS NULL AND lower({text}) IN {words})", [value])
+
+    def write_level(self, node: Node) -> Code:
+        levels: Levels = node.data
+        text = self.hold(self.fill(self.templates["text"], self.column(node)), f"text {levels.column}")
+        readings = [self.lookup(text, levels.exact)] if levels.exact else []
+        if levels.folded:
+            readings.append(self.lookup(self.fill("lower({0})", text), levels.folded))
+        if levels.numbers:
+            readings.append(self.lookup(self.fill(self.templates["number"], text), levels.numbers))
+        return _coalesced(readings) if readings[1:] else readings[0]
+
+    def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code:
+        key = self.hold(key, "key")
+        lines = [f"WHEN {self.literal(found)} THEN {self.literal(value)}" for found, value in entries.items()]
+        if remarks:
+            lines = [f"{line}  -- {remark(text)}" for line, text in zip(lines, remarks, strict=True)]
+        return joined(branching(lines, key.text), [key])
+
+    def write_pick(self, node: Node, index: Code) -> Code:
+        table: Table = node.data
+        return self.lookup(index, dict(enumerate(table.values)), table.remarks)
+
+    def write_label(self, node: Node, place: Code) -> Code:
+        return self.lookup(place, dict(enumerate(node.data)))
+
+    def write_search(self, node: Node, value: Code) -> Code:
+        value, knots = self.hold(value), node.data.values
+        lines = [
+            f"WHEN {value.text} < {self.constant(knot)} THEN {place}" for place, knot in enumerate(knots)
+        ]
+        return joined(branching([*lines, f"ELSE {len(knots)}"]), [value])
+
+    def write_case(self, node: Node, *parts: Code) -> Code:
+        lines = [
+            f"WHEN {test.text} THEN {value.text}"
+            for test, value in zip(parts[:-1:2], parts[1::2], strict=True)
+        ]
+        if parts[-1].text != "NULL":
+            lines.append(f"ELSE {parts[-1].text}")
+        return joined(branching(lines), parts)
+
+    def write_max(self, node: Node, *values: Code) -> Code:
+        """SQLite takes at most 127 arguments."""
+        texts = [each.text for each in values]
+        while len(texts) > 1:
+            groups = [texts[start : start + 100] for start in range(0, len(texts), 100)]
+            texts = [
+                self.templates["max"] + bracketed(packed(each)) if each[1:] else each[0] for each in groups
+            ]
+        return joined(texts[0], values)
+
+    def write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
+        if node.arguments[1].operation == "constant" and node.arguments[1].data:
+            return self.infix("/", [top, bottom])
+        by_zero = f"WHEN {{1}} = 0 THEN nullif(sign({{0}}), 0) * {self.infinity}"
+        return self.fill(f"CASE WHEN {{1}} <> 0 THEN {{0}} / {{1}} {by_zero} END", top, bottom)
+
+    def write_log(self, node: Node, value: Code) -> Code:
+        if node.operation == "log1p":
+            value = self.infix("+", [Code("1"), value])
+        logarithm = self.templates.get(node.operation, "ln({0})")
+        return self.fill(
+            f"CASE WHEN {{0}} > 0 THEN {logarithm} WHEN {{0}} = 0 THEN -{self.infinity} END", value
+        )
+
+    write_log1p = write_log2 = write_log10 = write_log
