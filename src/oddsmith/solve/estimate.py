@@ -107,9 +107,9 @@ def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate | 
     objective = Objective(problem)
     start, guide = _start(problem, sample)
     # Standard errors come from the point before the last step, and this leaves them right to about 1e-8.
-    tolerance = 1e-8 if problem.hessian_cost <= 1 else 2e-8 * math.sqrt(problem.likelihood.size)
+    distance = 2e-8 * math.sqrt(problem.likelihood.size)
     for hessians in _PATIENCE:
-        goal = Goal(tolerance, 30 * tolerance, exact=True, hessians=hessians)
+        goal = Goal(distance, 1e-7, exact=True, hessians=hessians)
         solution = problem.run(minimise(objective, start, goal, guide))
         if solution.converged:
             assert isinstance(solution.curvature, Factored)
