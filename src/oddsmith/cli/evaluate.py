@@ -38,7 +38,7 @@ def run(options: Namespace) -> Result:
         from oddsmith.present.report import write_report
 
         announce("Writing the report")
-        write_report(model, options.report, rows=options.report_rows, data=table, saved_as=options.model)
+        write_report(model, options.report, rows=options.report_rows, data=scored, saved_as=options.model)
         remarks.append(f"Wrote the report to {options.report}.")
 
     def summary() -> list[Section]:

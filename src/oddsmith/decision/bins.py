@@ -15,7 +15,9 @@ from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.thresholds import SLACK, Scale, logit_of
 
+MOST_SCORES = 2**22
 MOST_BINS = 2**16
+STRETCHES_OF_TIME = 128
 # Subjects are pooled at random into groups. Their intervals then rest on how the groups differ.
 _SUBJECT_GROUPS = 64
 _MOST_GROUPED_BINS = 2**13
@@ -104,11 +106,15 @@ def _keys(values: Floats) -> Integers:
 
 
 @cache
-def _round_edges(scale: Scale) -> Floats:
+def round_shares() -> Floats:
     """Probabilities of three decimals, and those of two digits further out."""
     small = [float(f"{digits}e-{power}") for power in range(4, 9) for digits in range(10, 100)]
-    shares = np.unique([*small, *(np.arange(1, 1000) / 1000), *(round(1 - each, 8) for each in small)])
-    edges = logit_of(shares) if scale == "logit" else shares
+    return np.unique([*small, *(np.arange(1, 1000) / 1000), *(round(1 - each, 8) for each in small)])
+
+
+@cache
+def _round_edges(scale: Scale) -> Floats:
+    edges = logit_of(round_shares()) if scale == "logit" else round_shares()
     return np.concatenate([[-np.inf], edges])
 
 
