@@ -110,7 +110,7 @@ class LogisticRegression(linear_model.LogisticRegression):  # type: ignore[misc]
 
 
 def _by_class(found: Estimate, present: Integers, classes: int) -> Floats:
-    """A row of the intercept and slopes for each class, or one for two classes, centred as scikit-learn's are."""
+    """The intercept and slopes of each class, centred as scikit-learn's are. Two classes have one row."""
     problem = found.problem
     rows = found.parameters[problem.likelihood.layout]
     rows[:, 0] += found.correction - rows @ problem.engine.design.centres

@@ -57,7 +57,7 @@ def draw(logit, random):
 
 
 def assert_optimal(matrix, residuals, slopes, penalty, weights=None, tolerance=1e-6):
-    """Each slope's pull from the residuals is balanced by its penalty, or is too weak to move it from zero."""
+    """The residuals' pull on each slope is balanced by its penalty, or too weak to move it from zero."""
     weights = np.ones(matrix.shape[0]) if weights is None else weights
     means = weights @ matrix / weights.sum()
     scales = np.sqrt(weights @ matrix**2 / weights.sum() - means**2) if penalty.standardize else means * 0 + 1
@@ -99,7 +99,7 @@ def test_copies_of_a_column_share_its_estimate():
 
 @pytest.mark.parametrize(("strength", "fewest"), [(6, 10), (0.25, 1700)])
 def test_sparse_with_few_and_many_in_use(strength, fewest):
-    matrix, logit, random = words(8000, 100_000, 20)
+    matrix, logit, random = words(6000, 100_000, 20)
     labels = draw(logit, random)
     model = od.fit(matrix, labels, penalty=od.Lasso(strength, standardize=False))
     assert assert_binary_optimal(matrix, labels, model, tolerance=1e-2) > fewest
@@ -136,3 +136,37 @@ def test_wide_multinomial_ridge():
     residuals = np.eye(4)[labels] - softmax(estimates[:, 0] + matrix @ estimates[:, 1:].T, axis=1)
     for own, slopes in zip(residuals.T, (estimates - estimates.mean(axis=0))[:, 1:], strict=True):
         assert_optimal(matrix, own, slopes, model.penalty, tolerance=1e-4)
+
+
+def test_multinomial_lasso_with_more_columns_than_a_whole_hessian_allows():
+    matrix, logit, random = correlated(600, 450)
+    labels = np.argmax(logit[:, None] * [-1, 0, 0.5, 1, 0] + random.gumbel(size=(600, 5)), axis=1)
+    model = od.fit(matrix, labels, penalty=od.Lasso(8))
+    estimates = np.vstack([np.zeros(451), model.coefficients()["estimate"].to_numpy().reshape(4, -1)])
+    residuals = np.eye(5)[labels] - softmax(estimates[:, 0] + matrix @ estimates[:, 1:].T, axis=1)
+    # Of all the ways to shift a column's slopes together, the least penalised puts their median at zero.
+    for own, slopes in zip(residuals.T, (estimates - np.median(estimates, axis=0))[:, 1:], strict=True):
+        assert_optimal(matrix, own, slopes, model.penalty, tolerance=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+def test_a_large_matrix_that_is_not_copied(dtype):
+    random = np.random.default_rng(2)
+    matrix = np.asfortranarray(random.integers(200, size=(45_000, 100)).astype(dtype))
+    labels = draw((matrix[:, :3] - 100.0) @ [0.01, -0.02, 0.003], random)
+    model = od.fit(matrix, labels, penalty=od.Lasso(150))
+    assert 3 <= assert_binary_optimal(matrix.astype(float), labels, model, tolerance=1e-3) < 30
+
+
+def test_wide_ridge_with_weights_and_an_offset():
+    matrix, logit, random = correlated(40, 300)
+    labels, weights, offset = draw(logit, random), random.integers(1, 4, size=40), random.normal(size=40)
+    table = pl.DataFrame({"y": labels, "x": matrix, "o": offset, "w": weights})
+    model = od.fit(table, "y ~ x + offset(o)", weights="w", penalty=od.Ridge(1, standardize=False))
+    ordinary = od.fit(matrix, labels, weights=weights, penalty="ridge")
+    assert_binary_optimal(matrix, labels, ordinary, weights=weights, tolerance=1e-4)
+    estimates = model.coefficients()["estimate"].to_numpy()
+    residuals = weights * (labels - expit(estimates[0] + matrix @ estimates[1:] + offset))
+    # Columns in the millions separate the rows almost for free, so the pulls are compared by their length.
+    pulls = residuals @ (matrix - matrix.mean(axis=0))
+    assert np.linalg.norm(pulls - estimates[1:]) < 1e-3 * np.linalg.norm(pulls)

@@ -8,11 +8,9 @@ import numpy as np
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import single_threaded_blas
-from oddsmith.data.options import ReadOptions
-from oddsmith.data.table import open_table
+from oddsmith.engine.access import SourceOptions
 from oddsmith.inference.equations import likelihood_of
-from oddsmith.model.fitting import read_penalty
-from oddsmith.model.memory_rows import MemoryRows
+from oddsmith.model.fitting import open_rows, read_penalty
 from oddsmith.model.paths import PenaltyPath
 from oddsmith.model.plan import Wishes
 from oddsmith.solve.penalties import ElasticNet
@@ -36,7 +34,7 @@ def path(
     missing: str = "drop",
     split: Any = None,
     seed: int = 0,
-    **reading: Unpack[ReadOptions],
+    **reading: Unpack[SourceOptions],
 ) -> PenaltyPath:
     """Fit the training rows at `count` strengths, evenly spaced on a log scale. Other arguments are `fit`'s.
 
@@ -52,7 +50,7 @@ def path(
         )
     shares = _shares(count, (0.01 if chosen.mix else 1e-5) if smallest is None else smallest)
     wishes = Wishes(target, event, ordered, weights, offset, missing, split, seed)
-    rows = MemoryRows(open_table(data, reading, wishes.columns()), wishes)
+    rows = open_rows(data, wishes, reading)
     likelihood = likelihood_of(rows.kind, rows.encoding.width, len(rows.labels))
     if (size := count * likelihood.layout.size) > MOST_ESTIMATES:
         raise LimitError(

@@ -58,7 +58,7 @@ class PenaltyPath:
 
     def __repr__(self) -> str:
         first, last = self.strengths[[0, -1]]
-        return f"<PenaltyPath: {len(self.terms):,} terms, {len(self.strengths)} strengths from {first:.4g} to {last:.4g}>"
+        return f"<PenaltyPath: {len(self.terms):,} terms, strengths from {first:.4g} to {last:.4g}>"
 
     def table(self, most: int | None = None) -> pl.DataFrame:
         """A row for each slope and strength. `standardized` is the estimate for one standard deviation.

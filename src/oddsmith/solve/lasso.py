@@ -8,16 +8,14 @@ Like fits (nearby strengths, or folds) advance together, and share each pass and
 
 import math
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.design.block import Batch
-from oddsmith.likelihood.base import Likelihood
-from oddsmith.solve.objective import Detail, Objective, Point, fold_weights
-from oddsmith.solve.problem import WIDEST_WHOLE_HESSIAN, Problem
+from oddsmith.solve.objective import Detail, Objective, Point
+from oddsmith.solve.part_hessian import hessian_among
+from oddsmith.solve.problem import Problem
 from oddsmith.solve.quadratic import Quadratic
 
 _MOST_PASSES = 2000
@@ -54,6 +52,7 @@ class WorkingSet(NamedTuple):
     outside: Flags
     quadratic: Quadratic
     dtype: Any
+    number: int
 
 
 def proximal_newton(problem: Problem, fits: list[Fit], tolerance: float) -> None:
@@ -63,7 +62,7 @@ def proximal_newton(problem: Problem, fits: list[Fit], tolerance: float) -> None
         fit.here = start
     working, age = None, 0
     for _ in range(_MOST_PASSES):
-        if working is None or _is_stale(problem, working, fits, age):
+        if working is None or (age and _is_stale(problem, working, fits, age)):
             working, age = _choose_working_set(problem, fits, working), 0
             if working is None:
                 return
@@ -71,8 +70,8 @@ def proximal_newton(problem: Problem, fits: list[Fit], tolerance: float) -> None
         moving = [(fit, target) for fit, target in zip(fits, targets, strict=True) if not fit.settled]
         if not moving:
             return
-        _advance(problem, moving)
-        fits, age = [fit for fit, _ in moving], age + 1
+        age += _advance(problem, moving) or len(fits) > 1
+        fits = [fit for fit, _ in moving]
 
 
 def _is_stale(problem: Problem, working: WorkingSet, fits: list[Fit], age: int) -> bool:
@@ -90,49 +89,36 @@ def _wants_more(fit: Fit, working: WorkingSet) -> bool:
 
 
 def _choose_working_set(problem: Problem, fits: list[Fit], last: WorkingSet | None) -> WorkingSet | None:
-    """The Hessian is the middle fit's own, so that one at least takes a true Newton step."""
-    focus, layout = fits[len(fits) // 2], problem.likelihood.layout
-    chosen = _candidates(problem, fits)
-    columns = np.union1d(0, np.flatnonzero(chosen[layout].any(axis=0)))
-    narrow = problem.likelihood.with_width(len(columns))
-    if narrow.size > WIDEST_WHOLE_HESSIAN:
-        return None
-    parameters = np.empty(narrow.size, np.intp)
-    parameters[narrow.layout] = layout[:, columns]
-    inside = np.flatnonzero(chosen[parameters])
-    members, point = parameters[inside], focus.parameters[parameters]
-    assert focus.objective.ridge is not None
-
+    """The Hessian is at the middle fit. On all rows it suits every fold; if the search drags on, it is the
+    middle fit's own, so that one at least takes true Newton steps."""
+    focus, chosen = fits[len(fits) // 2], _candidates(problem, fits)
+    members, ridge = np.flatnonzero(chosen), focus.objective.ridge
+    assert ridge is not None
+    number = 0 if last is None else last.number + 1
+    fold, share = (focus.objective.fold, focus.share) if number > 2 or len(fits) == 1 else (None, 1.0)
     rough = problem.hessian_cost > 1 and problem.fits_float32 and (last is None or last.dtype is np.float32)
     for dtype in (np.float32, np.float64) if rough else (np.float64,):
-        hessian = problem.engine.reduce(
-            partial(_hessian, narrow, columns, point, focus.objective.fold, dtype)
-        )
-        hessian = (hessian[inside][:, inside] + np.diag(focus.objective.ridge[members])) / focus.share
+        hessian = hessian_among(problem, members, focus.parameters, fold, dtype)
+        if hessian is None:
+            return None
+        hessian /= share
+        hessian[np.diag_indices_from(hessian)] += ridge[members] / focus.share
         base = (focus.parameters[members] != 0) | (focus.lasso[members] == 0)
         quadratic = Quadratic(hessian, base, _DAMPING[dtype])
         if quadratic.inflation < 2e4:
             break
-    return WorkingSet(members, problem.free & ~chosen, quadratic, dtype)
+    return WorkingSet(members, problem.free & ~chosen, quadratic, dtype, number)
 
 
 def _candidates(problem: Problem, fits: list[Fit]) -> Flags:
     """The parameters in use, and at most about half as many again of those nearest to entering."""
-    chosen = problem.free & np.any([(fit.parameters != 0) | (fit.lasso == 0) for fit in fits], axis=0)
+    chosen: Flags = problem.free & np.any([(fit.parameters != 0) | (fit.lasso == 0) for fit in fits], axis=0)
     others = np.flatnonzero(problem.free & ~chosen)
     pressure = np.max([np.abs(fit.here.gradient[others]) / fit.lasso[others] for fit in fits], axis=0)
     near = np.flatnonzero(pressure > _NEAR)
     room = 100 + np.count_nonzero(chosen) // 2
     chosen[others[near[np.argsort(-pressure[near], kind="stable")[:room]]]] = True
     return chosen
-
-
-def _hessian(
-    narrow: Likelihood, columns: Integers, point: Floats, fold: int | None, dtype: Any, batch: Batch
-) -> Floats:
-    block = batch.block.narrowed(columns)
-    part = Batch(block, batch.labels, batch.weights, batch.offset)
-    return narrow.expansion(part, point, fold_weights(batch, fold), partial(block.gram, dtype=dtype))[2]
 
 
 def _propose(fit: Fit, working: WorkingSet, tolerance: float) -> Floats:
@@ -146,18 +132,20 @@ def _propose(fit: Fit, working: WorkingSet, tolerance: float) -> Floats:
     fit.rate = distance / max(fit.distance, 1e-300)
     trusted = min(max(fit.rate, 0.2), 0.9) if fit.distance < math.inf else 0.5
     fit.distance = distance
-    if distance * trusted / (1 - trusted) <= tolerance and not _wants_more(fit, working):
+    is_rounding = distance <= 1e-7 and fit.rate >= 1
+    if (is_rounding or distance * trusted / (1 - trusted) <= tolerance) and not _wants_more(fit, working):
         fit.parameters, fit.settled = target, True
     return target
 
 
-def _advance(problem: Problem, moving: list[tuple[Fit, Floats]]) -> None:
-    """One pass tries every fit's step. One that doesn't go downhill stays, and tries less far next time."""
+def _advance(problem: Problem, moving: list[tuple[Fit, Floats]]) -> bool:
+    """Try every fit's step in one pass, and say if any moved. One that goes uphill is shortened."""
     trials = [fit.parameters + fit.length * (target - fit.parameters) for fit, target in moving]
     tasks = [fit.objective.at(trial, Detail.SLOPE) for (fit, _), trial in zip(moving, trials, strict=True)]
     for (fit, _), there in zip(moving, problem.run_together(tasks), strict=True):
         before = fit.value(fit.here)
         if fit.value(there) <= before * (1 + 1e-13 - 1e-4 * fit.length * min(fit.distance, 1) ** 2):
-            fit.parameters, fit.here, fit.length = there.parameters, there, min(4 * fit.length, 1.0)
+            fit.parameters, fit.here, fit.length = there.parameters, there, 1.0 if fit.length > 0.1 else 0.3
         else:
-            fit.length /= 4
+            fit.length *= 0.3
+    return any(fit.parameters is trial for (fit, _), trial in zip(moving, trials, strict=True))

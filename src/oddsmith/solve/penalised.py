@@ -1,5 +1,6 @@
 """Fits under a penalty, with its strength chosen by cross-validation when none is given."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -44,7 +45,8 @@ class PenalisedFit:
 def fit_penalised(engine: Engine, likelihood: Likelihood, penalty: ElasticNet) -> PenalisedFit:
     shrinkage = Shrinkage.of(engine, likelihood, penalty)
     space = RowSpace.of(shrinkage)
-    strength, start, trials = penalty.strength, None, []
+    strength, start = penalty.strength, None
+    trials: list[Trial] = []
     if strength is None:
         strength, start, trials = _cross_validate(shrinkage, space.small if space else shrinkage)
     if space:
@@ -77,7 +79,7 @@ def _cross_validate(whole: Shrinkage, fitted: Shrinkage) -> tuple[float, Floats 
     ratio = 10 ** (-1 / 8) if whole.mix else 10 ** (-1 / 2)
     # A level loss means nothing until the columns in the smallest units have had their chance.
     all_in_play = whole.strongest * (whole.spreads.min() / whole.spreads.max()) ** power
-    search = _Search(float(engine.totals.sum()), patience)
+    search = _Search(max(float(engine.totals.sum()), engine.rows), patience)
     search.follow(_trials(folded, whole.strongest, ratio), all_in_play)
     if not whole.mix and search.best is search.trials[0]:
         search.follow(_trials(folded, whole.strongest / ratio, 1 / ratio), np.inf)
@@ -85,26 +87,28 @@ def _cross_validate(whole: Shrinkage, fitted: Shrinkage) -> tuple[float, Floats 
 
 
 class _Search:
-    """The trials so far. A later one is best only if it is better by enough to matter: on separable rows the
-    loss falls for ever, and ever larger estimates would gain nothing but false confidence."""
+    """The trials so far. A later one is best only if it is better by enough to matter.
+
+    On separable rows the loss falls for ever. But n rows, all predicted rightly, support a probability of
+    only (n + 1) / (n + 2), by Laplace's rule of succession, and the search ends at that loss.
+    """
 
     best: Trial
     start: Floats
 
-    def __init__(self, weight: float, patience: int) -> None:
+    def __init__(self, rows: float, patience: int) -> None:
         self.trials: list[Trial] = []
-        self._weight, self._patience = weight, patience
+        self._margin, self._floor, self._patience = 0.02 / rows, math.log1p(1 / (rows + 1)), patience
 
     def follow(self, trials: Iterator[tuple[Trial, Floats]], all_in_play: float) -> None:
         misses = 0
         for trial, start in trials:
-            self.trials.append(trial)
-            margin = min(0.05 / self._weight, 2e-3 * self.trials[0].held_out_loss)
-            if len(self.trials) == 1 or trial.held_out_loss < self.best.held_out_loss * (1 - 1e-5) - margin:
+            if not self.trials or trial.held_out_loss < self.best.held_out_loss * (1 - 1e-5) - self._margin:
                 self.best, self.start, misses = trial, start, 0
             elif trial.strength <= all_in_play or trial.held_out_loss > 1.05 * self.best.held_out_loss:
                 misses += 1
-            if misses == self._patience:
+            self.trials.append(trial)
+            if misses == self._patience or self.best.held_out_loss <= self._floor:
                 return
 
 

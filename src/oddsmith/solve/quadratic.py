@@ -1,4 +1,4 @@
-"""Minimises a quadratic plus an L1 penalty exactly, by guessing which parameters are zero and the rest's signs.
+"""Minimises a quadratic plus an L1 penalty exactly, by searching for the parameters' signs.
 
 Given the signs, the answer is a linear solve. The Hessian H is inverted once, on a base set B of parameters,
 and kept as the tableau that maps (Hd on B, d elsewhere) to (d on B, Hd elsewhere) for any step d. Signs that
@@ -24,25 +24,26 @@ class Quadratic:
         self._invert(base)
 
     def _invert(self, base: Flags) -> None:
-        inside, outside = np.flatnonzero(base), np.flatnonzero(~base)
-        rows = self._hessian[inside]
-        whitener = whiten(rows[:, inside], np.full(len(inside), self._damping / 100))
+        """The tableau lists the base first. It is transposed, so that each column lies together."""
+        self._order, size = np.argsort(~base, kind="stable"), np.count_nonzero(base)
+        ordered = self._hessian.take(self._order, axis=0).take(self._order, axis=1)
+        whitener = whiten(ordered[:size, :size], np.full(size, self._damping / 100))
         self._base = base.copy()
         # A pivot lost to rounding leaves its parameter outside the base.
-        self._base[inside] = kept = whitener.diagonal() > 0
+        self._base[self._order[:size]] = kept = whitener.diagonal() > 0
         if not kept.all():
             return self._invert(self._base)
-        shared = whitener @ rows[:, outside]
-        cross = shared.T @ whitener
-        rest = self._hessian[outside][:, outside] - shared.T @ shared
-        order = np.argsort(np.concatenate([inside, outside]))
-        # Transposed, so that the columns which a guess needs lie together.
-        self._tableau = np.block([[whitener.T @ whitener, cross.T], [-cross, rest]])[order][:, order]
+        shared = whitener @ ordered[:size, size:]
+        ordered[:size, :size] = whitener.T @ whitener
+        ordered[:size, size:] = whitener.T @ shared
+        ordered[size:, :size] = -ordered[:size, size:].T
+        ordered[size:, size:] -= shared.T @ shared
+        self._tableau = ordered
 
     @property
     def inflation(self) -> float:
         """The largest variance inflation in the base: how much a rounding of the Hessian is magnified."""
-        return float(self._tableau.diagonal()[self._base].max(initial=1))
+        return float(self._tableau.diagonal()[: np.count_nonzero(self._base)].max(initial=1))
 
     def lowest(self, point: Floats, gradient: Floats, lasso: Floats) -> tuple[Floats, float]:
         """The minimum of the expansion about `point` plus `lasso` times each parameter's size; and d'Hd."""
@@ -89,15 +90,16 @@ class Quadratic:
 
     def _solve(self, active: Flags, given: Floats) -> tuple[Floats, Floats]:
         """d and Hd, given Hd on the active parameters and d on the others."""
-        if np.count_nonzero(active != self._base) > 40 + len(active) // 8:
+        if np.count_nonzero(active != self._base) > 40 + len(active) // 3:
             self._invert(active)
-        swapped = np.flatnonzero(active != self._base)
-        inputs = given.copy()
-        inputs[swapped] = 0
-        found = np.dot(inputs, self._tableau)
+        swapped, inputs = np.flatnonzero((active != self._base)[self._order]), given[self._order]
+        wanted, inputs[swapped] = inputs[swapped], 0
+        outputs = np.dot(inputs, self._tableau)
         if len(swapped):
             rows = self._tableau[swapped]
-            unknown = np.linalg.solve(rows[:, swapped].T, given[swapped] - found[swapped])
-            found += np.dot(unknown, rows)
-            found[swapped] = unknown
+            unknown = np.linalg.solve(rows.take(swapped, axis=1).T, wanted - outputs[swapped])
+            outputs += np.dot(unknown, rows)
+            outputs[swapped] = unknown
+        found = np.empty_like(outputs)
+        found[self._order] = outputs
         return np.where(active, found, given), np.where(active, given, found)

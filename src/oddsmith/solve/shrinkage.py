@@ -27,7 +27,7 @@ _MOST_TOGETHER = 12
 
 @dataclass(frozen=True)
 class Shrinkage:
-    """The penalty acts on each parameter times its column's entry in `scales`, which is zero for the intercept."""
+    """The penalty acts on each parameter times its column's entry in `scales`; the intercept's is zero."""
 
     problem: Problem
     scales: Floats
@@ -71,6 +71,15 @@ class Shrinkage:
         return self.deviations[varying] / self.scales[varying] if varying.any() else np.ones(1)
 
     @cached_property
+    def _null(self) -> Floats:
+        """The fit without slopes."""
+        problem = self.problem
+        if problem.engine.design.encoding.offset is None or not problem.kept[0]:
+            return problem.null_point
+        intercepts = replace(problem, kept=problem.kept & (self.scales == 0))
+        return replace(self, problem=intercepts).fit_alone(1.0)
+
+    @cached_property
     def strongest(self) -> float:
         """The least strength that zeroes every slope; for ridge, one that shrinks every slope hard."""
         problem = self.problem
@@ -78,11 +87,7 @@ class Shrinkage:
         slopes = problem.free & (self._weights > 0)
         if not self.mix or not slopes.any():
             return ridge
-        null = problem.null_point
-        if problem.engine.design.encoding.offset is not None:
-            intercepts = replace(problem, kept=problem.kept & (self.scales == 0))
-            null = replace(self, problem=intercepts).fit([1.0], null[None], 1e-10)[0]
-        gradient = problem.run(Objective(problem).at(null, Detail.SLOPE)).gradient
+        gradient = problem.run(Objective(problem).at(self._null, Detail.SLOPE)).gradient
         return float(np.max(np.abs(gradient[slopes]) / self._weights[slopes])) / self.mix or ridge
 
     @property
@@ -99,13 +104,15 @@ class Shrinkage:
         """`margin` makes the fit so many times more precise than usual."""
         problem, guide, tolerance = self.problem, None, max(self.precision / margin, 1e-9)
         if self.mix or problem.anchors is not None:
-            return self.fit([strength], (problem.null_point if start is None else start)[None], tolerance)[0]
+            starts = (problem.null_point if start is None else start)[None]
+            return np.asarray(self.fit([strength], starts, tolerance)[0])
         objective = self.objective(strength)
         if start is None:
             start, guide = head_start(objective, draw_sample(problem.engine))
         goal = Goal(tolerance, 1e-6 if problem.hessian_cost <= 1 else 1e-2)
         solution = problem.run(minimise(objective, start, goal, guide))
-        if not solution.converged:
+        # Rounding can keep the last digits of the estimates moving long after the objective has settled.
+        if not (solution.converged or abs(solution.last.gradient @ solution.step) <= 1e-12 * solution.value):
             raise _unsettled(strength)
         return solution.parameters
 
@@ -151,7 +158,9 @@ class Shrinkage:
     def path(self, strengths: Floats, tolerance: float) -> Iterator[Floats]:
         """The fit at each strength, strongest first. Each starts where the fits before it were heading."""
         done: list[tuple[float, Floats]] = []
-        first = 0
+        # Where the first slope is about to enter, rounding alone could let it in.
+        first = int(np.count_nonzero(strengths >= self.strongest)) if self.mix else 0
+        yield from [self._null] * first
         while first < len(strengths):
             group = strengths[first : first + _MOST_TOGETHER]
             group = group[group * _NEIGHBOURHOOD >= group[0]].tolist()
@@ -162,9 +171,9 @@ class Shrinkage:
             yield from points
 
     def extrapolate(self, done: Sequence[tuple[float, Floats]], strength: float) -> Floats:
-        """A start for this strength, on the line through the last two fits against the strength's logarithm."""
+        """A start on the line through the last two fits, against the strength's logarithm."""
         if len(done) < 2:
-            return done[-1][1] if done else self.problem.null_point
+            return done[-1][1] if done else self._null
         (earlier, before), (latest, last) = done[-2:]
         start = last + (last - before) * min(math.log(latest / strength) / math.log(earlier / latest), 12)
         if self.mix:
@@ -176,6 +185,6 @@ class Shrinkage:
 
 def _unsettled(strength: float) -> FitError:
     return FitError(
-        f"The fit didn't converge at strength {strength:.4g}, where the objective is flat to within rounding. "
-        "Use a stronger penalty, or look for extreme values among the columns."
+        f"The fit didn't converge at strength {strength:.4g}, where the objective is flat to within "
+        "rounding. Use a stronger penalty, or look for extreme values among the columns."
     )

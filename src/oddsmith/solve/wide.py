@@ -1,8 +1,8 @@
 """Penalised fits with too many parameters in use for their Hessian: L-BFGS, steered by an outline of it.
 
 The outline is renewed ever more rarely, and what past steps have shown of the curvature outlives it.
-Under a lasso the objective is smooth only while no parameter changes sign. So a step moves the parameters that
-aren't zero or are pressing to enter, and any that would cross zero stops there (Andrew and Gao, 2007).
+Under a lasso the objective is smooth only while no parameter changes sign. So a step moves the parameters
+that aren't zero or are pressing to enter, and any that would cross zero stops there, as in OWL-QN.
 """
 
 import math
@@ -96,7 +96,9 @@ def _search_line(fit: Fit, step: Floats, slope: Floats) -> Task[Point | None]:
         trial[(trial * fit.parameters < 0) & (fit.lasso > 0)] = 0
         there = yield from fit.objective.at(trial, Detail.SLOPE)
         fall, rise = max(float(slope @ (fit.parameters - trial)), 0), fit.value(there) - before
-        if rise < -1e-4 * fall:
+        # Near the optimum the values differ only by rounding, but the slope can still be trusted.
+        turn = (there.gradient - fit.here.gradient) @ (trial - fit.parameters)
+        if rise < -1e-4 * fall or (rise <= 1e-13 * before and 0 < turn < 1.8 * fall):
             return there
         length *= max(fall / (2 * (rise + fall)), 0.1) if 0 < rise < math.inf else 0.5
     return None
