@@ -45,6 +45,13 @@ def test_never_raising_an_alarm(oddsmith):
     assert "Accuracy is 90%; always answering 0 gives 90%" in words
 
 
+def test_a_misspelt_event_is_not_counted_among_the_rest(oddsmith):
+    Path("typed.csv").write_text("y,z\n" + "bad,1\ngood,0\n" * 50 + "bad.,1\n")
+    ran = oddsmith("threshold typed.csv --label y --event bad --logit z")
+    assert ran.status == 2
+    assert "bad. (1 row)" in ran.err
+
+
 @pytest.fixture
 def sample(folder):
     random = np.random.default_rng(1)

@@ -154,6 +154,11 @@ def test_users_text_stays_text(monkeypatch):
         assert letters in sys.stdout.buffer.getvalue()
 
 
+def test_a_printed_choice_spells_out_escapes():
+    scores = od.scores(["\x1b[2J", "\x1b[2J", "bad"], logit=[-1, 0, 1], event="bad")
+    assert "always answering \\x1b[2J" in str(scores.choose("min fn"))
+
+
 def test_a_wide_table_continues_below_and_wide_letters_line_up():
     grid = Grid(["key", "first", "second"], [["\u4e2d\u6587", "1", "2"]], "<>>")
     assert as_text([Section("", [grid])], width=16).splitlines() == [

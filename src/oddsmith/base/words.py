@@ -1,6 +1,7 @@
 """Small pieces of wording that messages share."""
 
 import shlex
+import sys
 from collections.abc import Sequence
 from contextvars import ContextVar
 
@@ -35,3 +36,19 @@ def listed(items: Sequence[str], most: int = 6, joiner: str = "and") -> str:
     if len(shown) < 2:
         return "".join(shown)
     return f"{', '.join(shown[:-1])} {joiner} {shown[-1]}"
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that a terminal shows them and doesn't obey them."""
+    if text.isprintable():
+        return text
+    # Persian and Indic words, and emoji, are spelt with the two joiners.
+    return "".join(
+        each if each.isprintable() or each in "\xa0\u202f\u200c\u200d" else ascii(each)[1:-1] for each in text
+    )
+
+
+def for_terminal(text: str) -> str:
+    """Printable text, with an escape for each character that standard output's encoding lacks."""
+    text, encoding = printable(text), getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)

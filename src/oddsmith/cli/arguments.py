@@ -123,6 +123,7 @@ def _threshold(parser: ArgumentParser) -> None:
     options.add_rule_options(parser)
     options.add_show_options(parser, options.SCORE_TABLES)
     options.add_reading_options(parser, images=False)
+    options.add_scale_options(parser)
     options.add_report_options(parser)
     parser.add_argument("--seed", type=values.whole(0), default=0, metavar="N", help="for resamples (0)")
 
@@ -139,6 +140,7 @@ def _decide(parser: ArgumentParser) -> None:
     parser.add_argument("--save", metavar="FILE", help="write the model with its new threshold")
     options.add_rule_options(parser, required=True)
     options.add_reading_options(parser)
+    options.add_scale_options(parser)
 
 
 @command(
@@ -154,6 +156,7 @@ def _predict(parser: ArgumentParser) -> None:
         help=".csv, .tsv, .parquet, .arrow or .jsonl; by default, CSV is printed",
     )
     options.add_reading_options(parser)
+    options.add_scale_options(parser)
 
 
 @command(
@@ -173,6 +176,7 @@ def _evaluate(parser: ArgumentParser) -> None:
     options.add_count_options(parser)
     options.add_show_options(parser, options.SCORE_TABLES)
     options.add_reading_options(parser)
+    options.add_scale_options(parser)
     options.add_report_options(parser)
 
 

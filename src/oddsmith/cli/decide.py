@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from oddsmith.base.errors import RuleError
-from oddsmith.cli.files import check_outputs, open_data, reading_options
+from oddsmith.cli.files import check_outputs, open_data, source_options
 from oddsmith.cli.models import model_facts, write_outputs
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, rule_keywords
@@ -21,7 +21,7 @@ def run(options: Namespace) -> Result:
     check_rule(options)
     model, scored = load(options.model), None
     if options.data is not None:
-        scored = model.scored(open_data(options), **reading_options(options))
+        scored = model.scored(open_data(options), **source_options(options))
     elif model.kind == "binary" and (
         is_cost_matrix(options.rule) or not isinstance(read_rule(options.rule), Fixed)
     ):

@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from oddsmith.base.progress import announce
-from oddsmith.cli.files import check_outputs, open_data, reading_options
+from oddsmith.cli.files import check_outputs, open_data, source_options
 from oddsmith.cli.models import model_facts
 from oddsmith.cli.results import Result
 from oddsmith.cli.score_tables import score_tables
@@ -19,7 +19,7 @@ from oddsmith.present.summary_scores import groups_section, thresholds_section
 def run(options: Namespace) -> Result:
     check_outputs(options)
     model = load(options.model)
-    table = open_new(model.equations, open_data(options), reading_options(options))
+    table = open_new(model.equations, open_data(options), source_options(options))
     announce("Scoring")
     scored = model.scored(table, options.label)
     choice = model.policy.threshold if model.kind == "binary" else None

@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from glob import glob
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from oddsmith.base.words import option
 from oddsmith.data.images import images, looks_like_images
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.writing import check_table_destination
+from oddsmith.engine.access import SourceOptions
 
 _INPUTS = ("data", "model", "labels", "predict", "rule")  # A rule may be a file of costs.
 _OUTPUTS = ("save", "report", "output", "key")
@@ -25,6 +27,10 @@ def reading_options(options: Namespace) -> ReadOptions:
         dates=options.dates,
         groups=dict(options.group) or None,
     )
+
+
+def source_options(options: Namespace) -> SourceOptions:
+    return SourceOptions(**reading_options(options), stream=options.stream, scheduler=options.scheduler)
 
 
 def are_images(options: Namespace) -> bool:
@@ -54,6 +60,7 @@ def check_outputs(options: Namespace, *, table: bool = True) -> None:
         for name in _INPUTS
         if (path := getattr(options, name, None)) is not None
     ]
+    inputs += [found for path in inputs if not os.path.exists(path) for found in glob(path, recursive=True)]
     folders = [Path(path).resolve() for path in inputs if os.path.isdir(path)]
     taken: dict[str, str] = {}
     for name in _OUTPUTS:

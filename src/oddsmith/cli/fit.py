@@ -5,7 +5,7 @@ from typing import Any
 
 from oddsmith.base.errors import DataError, OddsmithError, RuleError
 from oddsmith.base.words import option
-from oddsmith.cli.files import check_outputs, open_data, reading_options
+from oddsmith.cli.files import check_outputs, open_data, source_options
 from oddsmith.cli.models import model_answer
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, rule_keywords
@@ -41,7 +41,7 @@ def fit_keywords(options: Namespace) -> dict[str, Any]:
         "split": split_of(options),
         "penalty": _penalty(options),
         "seed": options.seed,
-        **reading_options(options),
+        **source_options(options),
     }
 
 

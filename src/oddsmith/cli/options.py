@@ -1,6 +1,6 @@
 """The groups of options that several commands share. Like the parser, this imports nothing heavy."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, BooleanOptionalAction
 from collections.abc import Sequence
 
 from oddsmith.cli import values
@@ -39,6 +39,18 @@ def add_reading_options(parser: ArgumentParser, *, images: bool = True) -> None:
     if images:
         add("--labels", metavar="FILE", help="the labels of a file of images")
         add("--keep", metavar="LABELS", help="keep only the images with these labels, as in 5,6")
+
+
+def add_scale_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "large tables (DATA may be a folder, or a pattern in quotes)"
+    ).add_argument
+    add(
+        "--stream",
+        action=BooleanOptionalAction,
+        help="read the rows piece by piece, or hold them all; by default their size decides",
+    )
+    add("--scheduler", metavar="ADDRESS", help="a Dask cluster whose workers can read DATA")
 
 
 def add_split_options(parser: ArgumentParser) -> None:
@@ -86,6 +98,7 @@ def add_fit_options(parser: ArgumentParser) -> None:
     add("--no-standardize", action="store_true", help="penalise the columns in their own units")
     add_split_options(parser)
     add_reading_options(parser)
+    add_scale_options(parser)
 
 
 def add_rule_options(parser: ArgumentParser, *, required: bool = False) -> None:

@@ -1,54 +1,116 @@
 """`oddsmith predict`."""
 
 from argparse import Namespace
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 import polars as pl
 
+from oddsmith.base.notes import Note
 from oddsmith.base.progress import announce
 from oddsmith.base.words import counted, listed
-from oddsmith.cli.files import are_images, check_outputs, open_data, reading_options
+from oddsmith.cli.files import are_images, check_outputs, open_data, source_options
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import as_json
 from oddsmith.data.groups import gather_groups
-from oddsmith.data.reading import load_raw
+from oddsmith.data.options import Groups
 from oddsmith.data.table import Table
-from oddsmith.data.writing import write_table
+from oddsmith.data.writing import write_tables
 from oddsmith.model.file import load
+from oddsmith.model.new_data import each_table, open_new
+
+
+@dataclass
+class _Tally:
+    """What the pieces have shown so far."""
+
+    rows: int = 0
+    problems: int = 0
+    unscored: int = 0
+    first_problem: str = ""
+    notes: tuple[Note, ...] = ()
+    renamed: tuple[str, ...] = ()
+
+    def add(self, scored: "_Scored") -> pl.DataFrame:
+        problems = scored.predictions["problem"]
+        if problems.count() and not self.problems:
+            first = problems.is_not_null().arg_max() or 0
+            self.first_problem = (
+                f"The first problem is in data row {self.rows + first + 1:,}: {problems[first]}"
+            )
+        self.rows += len(problems)
+        self.problems += problems.count()
+        self.unscored += scored.predictions["probability"].null_count()
+        self.notes = tuple(dict.fromkeys(self.notes + scored.notes))
+        names = _free_names(scored.predictions.columns, scored.kept.columns)
+        self.renamed = () if names == scored.predictions.columns else tuple(names)
+        renamed = (series.alias(name) for series, name in zip(scored.predictions, names, strict=True))
+        return pl.DataFrame([*scored.kept, *renamed])
+
+    def remarks(self, output: str | None) -> list[str]:
+        remarks = [note.message for note in self.notes]
+        if self.renamed:
+            remarks.append(
+                f"The input has a column of the same name, so the new ones are {listed(self.renamed)}."
+            )
+        if output is not None:
+            remarks.append(f"Wrote {output}.")
+        counts = f"{counted(self.rows, 'row')}, {counted(self.problems, 'problem')}"
+        if not self.problems:
+            return [*remarks, f"{counts}."]
+        flagged = self.problems - self.unscored
+        return [
+            *remarks,
+            f"{self.first_problem}\n{counts}: {self.unscored:,} not scored, {flagged:,} scored but flagged.",
+        ]
+
+
+class _Scored(NamedTuple):
+    kept: pl.DataFrame
+    predictions: pl.DataFrame
+    notes: tuple[Note, ...]
 
 
 def run(options: Namespace) -> Result:
     if options.output == "-":
         options.output = None
     check_outputs(options)
-    model, reading = load(options.model), reading_options(options)
+    model, reading = load(options.model), source_options(options)
     groups = reading.pop("groups")
-    written = load_raw(open_data(options), **reading)
+    source = open_new(model.equations, open_data(options), reading, once=True)
     announce("Scoring")
-    grouped = replace(written, frame=gather_groups(written.frame, groups or {}, written.decimal))
-    predictions = model.predict(Table(grouped))
+    score = partial(_score, model.predictor(), groups or {}, ["pixel"] * are_images(options))
+    tally, remarks = _Tally(), list[str]()
+    tables: Iterator[pl.DataFrame] = map(tally.add, each_table(score, source))
 
-    kept = written.frame.drop("pixel") if are_images(options) else written.frame
-    names = _free_names(predictions.columns, kept.columns)
-    table = pl.DataFrame(
-        [*kept, *(series.alias(name) for series, name in zip(predictions, names, strict=True))]
-    )
-    counts = _counts(predictions)
-    remarks = [note.message for note in written.notes]
-    if names != predictions.columns:
-        remarks.append(f"The input has a column of the same name, so the new ones are {listed(names)}.")
-    if options.output is not None:
-        announce(f"Writing {options.output}")
-        write_table(table, options.output)
-        remarks.append(f"Wrote {options.output}.")
-    remarks.append(_tally(predictions, **counts))
+    def write() -> None:
+        write_tables(tables, options.output)
+        remarks.extend(tally.remarks(options.output))
 
-    if options.json:
-        rows = {"predict": table} if options.output is None else {}
-        return Result(as_json({**rows, **counts, "notes": written.notes}), remarks)
-    return Result(partial(write_table, table, None) if options.output is None else (), remarks)
+    if options.output is None and not options.json:
+        # The first piece is scored now, so that a mistake is reported before anything is printed.
+        tables = chain([next(tables)], tables)
+        return Result(write, remarks)
+    rows = {}
+    if options.output is None:
+        rows["predict"] = pl.concat(tables, how="vertical_relaxed")
+        remarks.extend(tally.remarks(None))
+    else:
+        write()
+    counts = {name: getattr(tally, name) for name in ("rows", "problems", "unscored", "notes")}
+    return Result(as_json(rows | counts) if options.json else (), remarks)
+
+
+def _score(
+    predict: Callable[[Table], pl.DataFrame], groups: Groups, hidden: list[str], table: Table
+) -> _Scored:
+    written = table.loaded
+    assert written is not None
+    grouped = table.with_frame(gather_groups(written.frame, groups, written.decimal))
+    return _Scored(written.frame.drop(hidden) if hidden else written.frame, predict(grouped), written.notes)
 
 
 def _free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
@@ -57,22 +119,3 @@ def _free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
     while used.intersection(map(str.casefold, names)):
         names = [f"new_{name}" for name in names]
     return names
-
-
-def _counts(predictions: pl.DataFrame) -> dict[str, int]:
-    return {
-        "rows": predictions.height,
-        "problems": predictions["problem"].count(),
-        "unscored": predictions["probability"].null_count(),
-    }
-
-
-def _tally(predictions: pl.DataFrame, rows: int, problems: int, unscored: int) -> str:
-    if not problems:
-        return f"{counted(rows, 'row')}, 0 problems."
-    first = predictions["problem"].is_not_null().arg_max() or 0
-    return (
-        f"The first problem is in data row {first + 1:,}: {predictions['problem'][first]}\n"
-        f"{counted(rows, 'row')}, {counted(problems, 'problem')}: {unscored:,} not scored, "
-        f"{problems - unscored:,} scored but flagged."
-    )

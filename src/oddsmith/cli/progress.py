@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from oddsmith.base.progress import listening
-from oddsmith.base.words import counted
-from oddsmith.present.sections import printable, terminal_width
+from oddsmith.base.words import counted, printable
+from oddsmith.present.sections import terminal_width
 
 PATIENCE = 1.0
 _TICK, _REMINDER = 0.2, 15.0
@@ -27,8 +27,8 @@ class _Progress:
         self.started = self.started or time.monotonic()
         if stage is None:
             self.passes += 1
-        elif stage != self.stage:
-            self.stage, self.passes = stage, 0
+        else:
+            self.stage = stage
 
     def draw(self) -> None:
         is_terminal, said, said_at = sys.stderr.isatty(), None, 0.0

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from oddsmith.present.sections import Section, as_text, printable
+from oddsmith.base.words import printable
+from oddsmith.present.sections import Section, as_text
 
 
 class Result(NamedTuple):

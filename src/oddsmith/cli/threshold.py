@@ -8,16 +8,15 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
-from oddsmith.cli.files import check_outputs, reading_options
+from oddsmith.cli.files import check_outputs, source_options
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, rule_keywords
 from oddsmith.cli.score_tables import main_threshold, score_tables
 from oddsmith.cli.tables import answer, table_section
-from oddsmith.data.columns import match_column
-from oddsmith.data.reading import Loaded, load
 from oddsmith.decision.choice import Choice
 from oddsmith.decision.rules import Fixed, read_rule
 from oddsmith.decision.scores import Scores, scores
+from oddsmith.decision.table_scores import open_scores
 from oddsmith.present.sections import Section
 from oddsmith.present.summary_scores import groups_section, scores_sections
 
@@ -25,8 +24,13 @@ from oddsmith.present.summary_scores import groups_section, scores_sections
 def run(options: Namespace) -> Result:
     check_outputs(options)
     check_rule(options, ("confidence", "among"))
-    table = load(options.data, **reading_options(options))
     scale = next(name for name in ("logit", "probability", "score") if getattr(options, name) is not None)
+    named = [options.label, getattr(options, scale), options.weights, options.by, options.time]
+    # Costs may name any column.
+    costs = "cost" in (options.rule or "") or options.costs
+    table = open_scores(
+        options.data, source_options(options), [*named, options.per, options.compare], every=bool(costs)
+    )
     found = _scores(table, options, scale, getattr(options, scale))
     announce("Counting")
     choice = _choose(found, options)
@@ -66,13 +70,9 @@ def run(options: Namespace) -> Result:
     return answer(options, summary, facts, tables, remarks)
 
 
-def _scores(table: Loaded, options: Namespace, scale: str, column: str) -> Scores:
+def _scores(table: Any, options: Namespace, scale: str, column: str) -> Scores:
     roles = {"weights": options.weights, "by": options.by, "time": options.time, scale: column}
-    found = scores(options.label, event=options.event, table=table.frame, seed=options.seed, **roles)
-    named = [options.label, options.per, options.compare, *roles.values()]
-    used = {match_column(table.frame.columns, name) for name in named if name is not None}
-    notes = [note for note in table.notes if not note.columns or used.intersection(note.columns)]
-    return replace(found, source_notes=(*notes, *found.source_notes))
+    return scores(options.label, event=options.event, table=table, seed=options.seed, **roles)
 
 
 def _choose(found: Scores, options: Namespace) -> Choice | None:
@@ -86,7 +86,7 @@ def _choose(found: Scores, options: Namespace) -> Choice | None:
 
 
 def _comparison(
-    found: Scores, table: Loaded, options: Namespace, scale: str, threshold: Any
+    found: Scores, table: Any, options: Namespace, scale: str, threshold: Any
 ) -> pl.DataFrame | None:
     """Each model gets the threshold that the rule chooses for it."""
     if options.compare is None:

@@ -283,6 +283,8 @@ def _order_many(
 ) -> _Found:
     is_ordered = ordered is not None and ordered is not False
     _refuse_measurements(found, deliberate=is_ordered or found.declared)
+    if not is_ordered and not found.declared:
+        _refuse_strays(found)
     if binary and event is not None:
         place = _event_place(found, event)
         codes = recode(found.codes, [int(other == place) for other in range(len(found.values))])
@@ -292,8 +294,6 @@ def _order_many(
         )
         pair = replace(found, codes=codes, values=[f"not {value_name(chosen)}", chosen])
         return pair.noting("event_against_rest", message)
-    if not is_ordered and not found.declared:
-        _refuse_strays(found)
     has = f"{found.name} has {len(found.values)} labels, {found.listing()}"
     if binary:
         raise DataError(f"{has}. Name one to set against the rest: {option('event', found.values[-1])}")

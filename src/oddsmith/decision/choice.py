@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import RuleError
-from oddsmith.base.words import counted
+from oddsmith.base.words import counted, for_terminal
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.rules import Fixed, read_rule
 from oddsmith.decision.sentences import describe_counts
@@ -99,7 +99,8 @@ class Choice:
         heading = f'Threshold {self.printed}{review} (rule "{self.rule}"{rows}).'
         if self.same_range and self.review_cut is None and (alike := range_text(*self.same_range)):
             heading += f" Any threshold {alike} decides these rows alike."
-        return "\n".join(filter(None, [heading, self.reason, self.guarantee, self.outcome()]))
+        lines = filter(None, [heading, self.reason, self.guarantee, self.outcome()])
+        return "\n".join(map(for_terminal, lines))
 
     def _repr_html_(self) -> str:
         from oddsmith.present.summary import summary_html

@@ -1,12 +1,13 @@
 """A summary as sections of sentences and tables, and its two renderings: terminal text and notebook HTML."""
 
 import shutil
-import sys
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from html import escape
+
+from oddsmith.base.words import for_terminal, printable
 
 WIDEST = 100
 _NARROWEST_COLUMN = 14
@@ -45,24 +46,8 @@ class Section:
     blocks: Sequence[Block | None]
 
 
-def printable(text: str) -> str:
-    """Text with its control characters spelt out, so that a terminal shows them and doesn't obey them."""
-    if text.isprintable():
-        return text
-    # Persian and Indic words are spelt with the two joiners.
-    return "".join(
-        each if each.isprintable() or each in "\xa0\u202f\u200c\u200d" else ascii(each)[1:-1] for each in text
-    )
-
-
 def terminal_width() -> int:
     return min(max(shutil.get_terminal_size((WIDEST, 24)).columns, 40), WIDEST)
-
-
-def encodable(text: str) -> str:
-    """Text with an escape for each character that standard output's encoding lacks."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    return text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def as_text(sections: Sequence[Section], *, width: int | None = None, bold: bool = False) -> str:
@@ -81,13 +66,9 @@ def as_text(sections: Sequence[Section], *, width: int | None = None, bold: bool
     return "\n\n".join(pieces)
 
 
-def _shown(text: str) -> str:
-    return encodable(printable(text))
-
-
 def _wrapped(text: str, width: int, first: str, rest: str) -> list[str]:
     return textwrap.wrap(
-        _shown(text), width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+        for_terminal(text), width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
     )
 
 
@@ -115,7 +96,7 @@ def _squeezed(grid: Grid, width: int) -> Grid:
     if (place := grid.elastic) is None:
         return grid
     columns = zip(grid.header, *grid.rows, strict=True)
-    sizes = [max(_cells_wide(_shown(text)) for text in column) for column in columns]
+    sizes = [max(_cells_wide(for_terminal(text)) for text in column) for column in columns]
     room = max(width - (sum(sizes) - sizes[place]) - len(_GAP) * len(sizes), _NARROWEST_COLUMN)
     rows = []
     for row in grid.rows:
@@ -129,7 +110,7 @@ def _grid_lines(grid: Grid, width: int) -> Iterator[str]:
     """A table that is too wide continues below, with its keys repeated: nothing is cut."""
     columns, sizes = [], []
     for name, side, *cells in zip(grid.header, grid.align, *grid.rows, strict=True):
-        texts = [_shown(text) for text in (name, *cells)]
+        texts = [for_terminal(text) for text in (name, *cells)]
         sizes.append(size := max(map(_cells_wide, texts)))
         texts.insert(1, "-" * size)
         spaces = (" " * (size - _cells_wide(text)) for text in texts)

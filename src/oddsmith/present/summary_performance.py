@@ -80,19 +80,21 @@ def _intervals(model: Model, scored: Scored) -> dict[str, Interval]:
 
 def _loss_intervals(scored: Scored) -> dict[str, Interval]:
     """As two-label scores that give each row the probability of its own label, the rows keep their loss."""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        every = scored.equations.likelihood.log_probabilities(scored.logits)
-        own = np.take_along_axis(every, scored.labels[None].astype(np.intp), axis=0)[0]
-        logits = np.minimum(own - np.log(-np.expm1(own)), 40)
-    scores = Scores(np.ones(len(own), dtype=bool), logits, weights=scored.weights, **scored.context)
-    lower, upper = resampled(scores, ["log_loss"])["log_loss"]
+    lower, upper = resampled(scored.rescored(_own_logits), ["log_loss"])["log_loss"]
     if lower is None or upper is None:
         return {}
     null, r2 = (
-        entropy(*np.bincount(scored.usable.labels, scored.usable.weights)),
+        entropy(*scored.sums(None).totals),
         LOSS_MEASURES["generalized_r2"],
     )
     return {"log_loss": (lower, upper), "generalized_r2": (r2.finish(upper, null), r2.finish(lower, null))}
+
+
+def _own_logits(scored: Scored) -> tuple[Any, Any]:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        every = scored.equations.likelihood.log_probabilities(scored.logits)
+        own = np.take_along_axis(every, scored.labels[None].astype(np.intp), axis=0)[0]
+        return np.ones(len(own), dtype=bool), np.minimum(own - np.log(-np.expm1(own)), 40)
 
 
 def decisions_section(evidence: Evidence) -> Section:
@@ -172,10 +174,14 @@ def _share_interval(evidence: Evidence, hits: float, trials: float, among: Any) 
     if evidence.last not in evidence.rows or evidence.model.setup.subject is None:
         known = trials and evidence.last != evidence.fitted and evidence.model.setup.subject is None
         return wilson(hits / trials, trials, 0.95) if known else (None, None)
-    scored = evidence.rows[evidence.last]
-    decided = evidence.model.policy.decide(scored.logits)
-    values = np.where(decided < 0, np.nan, np.where(decided == scored.labels, 1.0, -1.0))
-    scores = Scores(among(scored.labels, decided), values, weights=scored.weights, **scored.context)
+    decide = evidence.model.policy.decide
+
+    def rightness(scored: Scored) -> tuple[Any, Any]:
+        decided = decide(scored.logits)
+        values = np.where(decided < 0, np.nan, np.where(decided == scored.labels, 1.0, -1.0))
+        return among(scored.labels, decided), values
+
+    scores = evidence.rows[evidence.last].rescored(rightness)
     lower, upper = scores.at(0.5)["recall_lower", "recall_upper"].row(0)
     return lower, upper
 
