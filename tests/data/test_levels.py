@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from oddsmith.data.levels import match_levels, to_levels
+from oddsmith.data.reading import load
 
 
 @pytest.mark.parametrize(
@@ -63,3 +64,10 @@ def test_long_columns_decode_to_themselves():
 )
 def test_new_data_matches_known_levels(values, names, codes):
     assert match_levels(pl.Series(values), names).tolist() == codes
+
+
+def test_a_long_text_column_has_the_levels_of_a_short_one():
+    short = pl.DataFrame({"site": ["south", "north", "North ", "north", "n/a"]})
+    levels = to_levels(load(pl.concat([short] * 5000)).frame["site"])
+    assert levels.names == ("north", "south")
+    assert levels.codes[:5].tolist() == [1, 0, 0, 0, -1]

@@ -84,7 +84,7 @@ def identifier_kind(series: pl.Series) -> IdentifierKind | None:
     """Whether a column names rows or subjects instead of describing them, so that `.` leaves it out."""
     import polars as pl
 
-    is_text = series.dtype in (pl.String, pl.Categorical, pl.Enum)
+    is_text = series.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
     if len(series) < 3 or not (is_text or series.dtype.is_numeric()):
         return None
     words = _words(series.name)

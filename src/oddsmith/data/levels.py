@@ -118,7 +118,7 @@ def _meaning(text: str) -> float | None:
 def is_text(series: pl.Series) -> bool:
     import polars as pl
 
-    return series.dtype in (pl.String, pl.Categorical, pl.Enum)
+    return series.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
 
 
 def value_name(value: object) -> str:

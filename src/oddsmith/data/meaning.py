@@ -88,7 +88,7 @@ def _understand_column(series: pl.Series, table: Loaded, typed_source: bool) -> 
         result = Understood(series)
     elif dtype == pl.String:
         result = _understand_text(series, table, typed_source)
-    elif dtype == pl.Categorical:
+    elif isinstance(dtype, pl.Categorical):
         result = _as_levels(series, few=True)
     elif dtype == pl.List:
         result = Understood(as_group(series))
@@ -233,7 +233,7 @@ def _as_levels(text: pl.Series, few: bool) -> Understood:
         categories = pl.Categories.random()
         text = text.cast(pl.Categorical(categories))
         spellings = categories.to_series()
-    elif text.dtype == pl.Categorical:
+    elif isinstance(text.dtype, pl.Categorical):
         spellings = pl.Series(distinct_values(text)[1], dtype=pl.String)
     else:
         spellings = text.unique().drop_nulls()

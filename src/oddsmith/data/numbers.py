@@ -60,7 +60,7 @@ def as_numbers(series: pl.Series, decimal: str | None = None) -> Parsed:
     dtype = series.dtype
     if dtype == pl.Duration:
         series = series.dt.total_microseconds() / MICROSECONDS_A_DAY
-    elif dtype in (pl.String, pl.Categorical, pl.Enum):
+    elif dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
         return _from_text(series.cast(pl.String), decimal)
     elif not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
         return Parsed(np.full(len(series), np.nan), series.is_not_null().to_numpy())

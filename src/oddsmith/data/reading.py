@@ -126,7 +126,7 @@ def unnested(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _one_spelling(series: pl.Series) -> pl.Series:
     """Text with each level under one name, as a model will have it."""
-    if series.dtype not in (pl.String, pl.Categorical):
+    if series.dtype.base_type() not in (pl.String, pl.Categorical):
         return series
     if identifier_kind(series) is not None:
         return series.cast(pl.String).str.strip_chars()
