@@ -6,6 +6,7 @@ A test module imports both fixtures: `from support.browser import browser, open_
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pytest
 from support import tools
@@ -50,14 +51,16 @@ def open_page(browser):
     yield open_
     for context in contexts:
         context.close()
-    assert [(visit.requests, visit.errors) for visit in visits] == [([], [])] * len(visits)
+    faults = [fault for visit in visits for fault in (*visit.requests, *visit.errors)]
+    assert not faults, faults
 
 
 def watch(page, address):
     visit = Visit(page)
 
     def requested(request):
-        if request.url.partition("#")[0] != address and not request.url.startswith("data:"):
+        is_own = unquote(request.url.partition("#")[0]) == unquote(address)
+        if not is_own and not request.url.startswith("data:"):
             visit.requests.append(request.url)
 
     page.on("request", requested)

@@ -1,5 +1,6 @@
 """`model.chart` and `scores.chart`: the report's charts, as Altair charts for notebooks, PNG and SVG."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,7 @@ from oddsmith.present.charts import pictures, profiles, terms, thresholds
 from oddsmith.present.charts.predictors import drawn_labels, predictors_of, profile_table
 from oddsmith.present.charts.prices import Prices
 from oddsmith.present.charts.stops import Stops
-from oddsmith.present.charts.style import Spec
+from oddsmith.present.charts.style import Spec, as_json
 from oddsmith.present.charts.subject import Subject
 
 if TYPE_CHECKING:
@@ -30,7 +31,12 @@ _MOST_ROWS = 500
 def _altair(definition: Spec) -> "LayerChart":
     import altair
 
-    return altair.LayerChart.from_dict(definition, validate=False)
+    # Altair checks whatever it converts against its schema, which is slow for the tables, so they follow.
+    plain = json.loads(as_json(definition))
+    tables = plain.pop("datasets")
+    converted = altair.LayerChart.from_dict(plain, validate=False)
+    converted.datasets = tables
+    return converted
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ class ScoreCharts:
         return _altair(thresholds.lift(Stops.of(self.scores, threshold)))
 
     def cost(self, threshold: Any = None, **cells: Any) -> "LayerChart":
-        """The cost per row, at prices such as `fn=10, fp=1`; by default a cost rule's, or 1 for each error."""
+        """The cost per row, at prices such as `fn=10, fp=1`; by default the rule's, or 1 an error."""
         return _cost(Stops.of(self.scores, threshold), cells)
 
     def calibration(self, bins: int = 10) -> "LayerChart":
@@ -103,7 +109,7 @@ class ModelCharts:
         return _altair(thresholds.lift(self._stops(data, "A lift curve")))
 
     def cost(self, data: Any = None, **cells: Any) -> "LayerChart":
-        """The cost per row, at prices such as `fn=10, fp=1`; by default a cost rule's, or 1 for each error."""
+        """The cost per row, at prices such as `fn=10, fp=1`; by default the rule's, or 1 an error."""
         return _cost(self._stops(data, "A cost curve"), cells)
 
     def calibration(self, data: Any = None, *, label: Any = None, bins: int = 10) -> "LayerChart":
@@ -122,14 +128,16 @@ class ModelCharts:
     def odds_ratios(
         self, steps: Mapping[str, Step] | Step | None = None, *, most: int = terms.MOST_RATIOS, **options: Any
     ) -> "LayerChart":
-        """A forest plot of `model.odds_ratios(steps, **options)`; by default for a round step of each number."""
+        """A forest plot of `model.odds_ratios(steps, **options)`; by default for round steps."""
         if steps is None:
             steps = terms.round_steps(self.model)
-        ratios = self.model.odds_ratios(steps, **options)
+        ratios = terms.by_importance(
+            self.model.odds_ratios(steps, **options), terms.ranked_effects(self.model)
+        )
         return _altair(terms.odds_ratios(ratios, whole_number(most, "most", 1, _MOST_ROWS)))
 
     def profile(self, predictor: str) -> "LayerChart":
-        """The probability along one predictor, with the others at about their mean or their commonest level."""
+        """The probability along one predictor, with the others at their usual values."""
         model = self.model
         predictors = {each.name: each for each in predictors_of(model, Subject(model).first_scores)}
         varied = predictors[find_column(list(predictors), predictor, "the profile")]

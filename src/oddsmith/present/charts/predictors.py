@@ -28,7 +28,7 @@ _EPOCH = date(1970, 1, 1)
 
 @dataclass(frozen=True)
 class Numeric:
-    """A time is in days since 1970. The ends are rounded outwards, since the true ones are rows' own values."""
+    """A time is in days since 1970. The ends are rounded outwards, since the true ones are rows' values."""
 
     name: str
     low: float
@@ -50,7 +50,7 @@ class Numeric:
         points = np.linspace(self.low, self.high, _POINTS)
         return list(np.unique(points.round()) if self.time else points)
 
-    def series(self, values: Sequence[float]) -> pl.Series:
+    def series(self, values: Sequence[Any]) -> pl.Series:
         if self.time:
             return pl.Series(self.name, [_EPOCH + timedelta(days=value) for value in values])
         return pl.Series(self.name, values, dtype=pl.Float64)
@@ -69,7 +69,7 @@ class Categorical:
         shown = list(self.levels[:MOST_LEVELS])
         return shown if self.start in shown else [*shown[:-1], self.start]
 
-    def series(self, values: Sequence[str]) -> pl.Series:
+    def series(self, values: Sequence[Any]) -> pl.Series:
         absent = self.levels[-1] if self.may_be_missing else None
         return pl.Series(self.name, [None if value == absent else value for value in values], dtype=pl.String)
 
@@ -127,7 +127,7 @@ def label_means(training: Training, group: Group) -> Floats:
 
 
 def source_column(rows: Scores | None, name: str) -> pl.Series | None:
-    """A whole column of the table behind some scores, if that is at hand. Their `row_numbers` point into it."""
+    """A whole column of the table behind some scores, if that is at hand. `row_numbers` point into it."""
     try:
         return None if rows is None or rows.columns is None else rows.columns(name)
     except DataError:

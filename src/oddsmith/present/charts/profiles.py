@@ -18,7 +18,7 @@ from oddsmith.present.charts.predictors import (
     predictors_of,
     profile_table,
 )
-from oddsmith.present.charts.style import FAINT, INK, Spec, by_name, chart, layer, number, share, tooltip
+from oddsmith.present.charts.style import FAINT, INK, Spec, by_name, chart, layer, number, tooltip
 from oddsmith.present.charts.subject import Subject
 
 _BINS = 24
@@ -31,7 +31,8 @@ def _along(predictor: Predictor) -> Spec:
         shown = predictor.grid()
         slanted = max(map(len, shown)) * len(shown) > 30
         look = {"labelAngle": -35 if slanted else 0, "labelLimit": 64}
-        return {"field": "value", "type": "nominal", "sort": None, "title": predictor.name, "axis": look}
+        scale = {"domain": {"expr": "pluck(data('curve'), 'value')"}}
+        return {"field": "value", "type": "nominal", "scale": scale, "title": predictor.name, "axis": look}
     axis: Spec = {"grid": False, "tickCount": 4, "labelOverlap": "greedy", "labelSeparation": 6}
     if predictor.time:
         axis["labelExpr"] = f"utcFormat(datum.value * {_MILLISECONDS_A_DAY}, '%Y-%m-%d')"
@@ -46,13 +47,18 @@ def _colours(model: Model, *, dashed: bool = False) -> Spec:
 
 def _probability(model: Model) -> Spec:
     title = f"Probability of {drawn_labels(model)[0]}" if model.kind == "binary" else "Probability"
-    return share("probability", title) | {"scale": {"domain": [0, {"expr": "top"}]}}
+    return number(
+        "probability",
+        title,
+        axis={"format": "~%", "tickCount": {"expr": "height < 150 ? 2 : 5"}},
+        domain=[0, {"expr": "top"}],
+    )
 
 
 def profile(
     model: Model, predictor: Predictor, curve: pl.DataFrame, current: pl.DataFrame, *, titled: bool = True
 ) -> Spec:
-    """Both tables have `value`, `label` and `probability`. The parameter `top` is the highest probability shown."""
+    """Both tables have `value`, `label` and `probability`. The parameter `top` ends the scale."""
     x, y = (axis if titled else axis | {"title": None} for axis in (_along(predictor), _probability(model)))
     place = {"x": x, "y": y}
     details = {"tooltip": tooltip(label=None, probability=".3~%")}

@@ -14,7 +14,7 @@ from oddsmith.decision.thresholds import Scale, logit_of, sigmoid
 from oddsmith.present.charts.rounding import round_step, widened
 from oddsmith.present.charts.style import Spec, number
 
-_BARS = 50
+_PLENTY = 1_000  # With fewer rows of a label, narrow bars show only noise.
 _EDGE = 0.03  # A probability this near to 0 or 1 is lost on a plain axis.
 _WIDEST_LOGIT = 24
 _TAIL = 0.005
@@ -22,7 +22,7 @@ _TAIL = 0.005
 
 @dataclass(frozen=True)
 class Ruler:
-    """A `stretched` ruler is even in the logit, and labelled in probabilities. Its ends take in all beyond."""
+    """A `stretched` ruler is even in the logit, and labelled in probabilities. Its ends hold the tails."""
 
     scale: Scale
     low: float
@@ -67,7 +67,8 @@ class Ruler:
 
     def bars(self, scores: Scores) -> pl.DataFrame:
         """The share of each label's rows between evenly spaced places."""
-        edges, sweep = np.linspace(self.low, self.high, _BARS + 1), scores.swept
+        sweep = scores.swept
+        edges = np.linspace(self.low, self.high, 51 if min(sweep.events, sweep.others) >= _PLENTY else 26)
         counts = sweep.counts(np.array([sweep.last, *sweep.stops(self.levels(edges[1:-1])), 0]))
         columns = {
             "start": edges[:-1],

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
+from oddsmith.decision.bins import round_shares
 from oddsmith.decision.choice import Choice, fixed_choice
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.thresholds import number_text, sigmoid
@@ -17,7 +18,7 @@ from oddsmith.present.charts.rounding import shortest_between
 from oddsmith.present.charts.ruler import Ruler
 
 MOST_STOPS = 1_000
-_HUNDREDTHS = [number_text(number / 100) for number in range(101)]
+_HUNDREDTHS = [number_text(number / 100) for number in range(1, 100)]
 # Past this a probability needs more digits than the logit does.
 _FAR_LOGIT = 12
 
@@ -26,7 +27,7 @@ _FAR_LOGIT = 12
 class Stops:
     """A stop is a short text, and its counts are what that text gives when it is typed as a rule.
 
-    `lead` names the split whose scores place the stops. With `saved`, a text means what it would in a model file.
+    `lead` names the split whose scores place them. With `saved`, a text means what it would to a model file.
     """
 
     splits: Mapping[str, Scores]
@@ -89,19 +90,30 @@ class Stops:
 
         return next(filter(decides_alike, texts), texts[-1])
 
+    @property
+    def binned(self) -> bool:
+        return any(each.binned_up_to is not None for each in self.splits.values())
+
     def _candidates(self) -> list[str]:
         scores, choice = self.scores, self.choice
-        binned = scores.binned_up_to is not None
-        texts = [] if scores.scale == "score" or binned else list(_HUNDREDTHS[:-1])
-        if choice.scale == scores.scale and not binned:
+        if self.binned and scores.scale != "score":
+            return self._shared_edges() + self._ends()
+        texts = [] if scores.scale == "score" else list(_HUNDREDTHS)
+        if choice.scale == scores.scale and not self.binned:
             texts += [*map(number_text, (choice.among or ())[:20]), *filter(None, [choice.review_printed])]
         column = "threshold_logit" if scores.scale == "logit" else "threshold"
         levels = scores.sweep(most=MOST_STOPS - len(texts) - 3, near=choice)[column].to_list()[1:]
-        if binned:  # Only the bins' own edges have exact counts.
-            texts += [self._text(level, level) for level in levels]
-        else:
-            texts += [self._text(low, high) for high, low in pairwise(levels)]
-        return texts + self._ends()
+        gaps = zip(levels, levels, strict=True) if self.binned else pairwise(levels)
+        return texts + [self._text(low, high) for high, low in gaps] + self._ends()
+
+    def _shared_edges(self) -> list[str]:
+        """Binned scores have exact counts only at their edges, and these are edges in every split."""
+        shares = round_shares()
+        distances = np.abs(
+            np.arange(len(shares)) - shares.searchsorted(self.scores.threshold(self.choice).shown)
+        )
+        kept = shares[(distances < 300) | (np.arange(len(shares)) % 5 == 0)]
+        return list(dict.fromkeys([*_HUNDREDTHS, *map(number_text, kept.tolist())]))[: MOST_STOPS - 3]
 
     def _ends(self) -> list[str]:
         """A threshold that flags every row of every split, and one that flags none."""
@@ -120,7 +132,7 @@ class Stops:
         """A short threshold between two levels, so that no stop is a row's own score."""
         if self.scores.scale != "logit":
             return number_text(shortest_between(low, high))
-        if low == high or max(abs(low), abs(high)) > _FAR_LOGIT:
+        if max(abs(low), abs(high)) > _FAR_LOGIT:
             return f"logit {number_text(shortest_between(low, high))}"
         return number_text(shortest_between(float(sigmoid(low)), float(sigmoid(high))))
 

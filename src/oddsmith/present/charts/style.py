@@ -6,6 +6,7 @@ Users' text goes into data and titles only, never into a field's name or an expr
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -47,6 +48,7 @@ CONFIG: Spec = {
         "titleLimit": 420,
         "tickCount": 5,
     },
+    "axisYDiscrete": {"labelColor": INK, "labelFontSize": 12, "labelLimit": 260},
     "legend": {
         "orient": "top",
         "title": None,
@@ -54,6 +56,7 @@ CONFIG: Spec = {
         "labelFontSize": 11.5,
         "labelLimit": 130,
         "offset": 8,
+        "symbolOpacity": 1,
     },
     "title": {"anchor": "start", "color": INK, "fontSize": 13, "fontWeight": 600, "limit": 420},
     "text": {"color": MUTED, "fontSize": 11},
@@ -77,20 +80,16 @@ def chart(
         "height": height,
         "config": CONFIG,
         "params": [{"name": name, "value": value} for name, value in parameters.items()],
-        "datasets": {name: records(table) for name, table in tables.items()},
+        "datasets": {name: table.to_dicts() for name, table in tables.items()},
         "data": {"name": next(iter(tables))},
         "layer": list(layers),
+        "resolve": {"legend": {"shape": "independent"}},
     }
 
 
-def records(table: pl.DataFrame) -> list[dict[str, Any]]:
-    return finite(table).to_dicts()
-
-
-def finite(table: pl.DataFrame) -> pl.DataFrame:
-    """JSON has no NaN or infinity."""
-    floats = [name for name, dtype in table.schema.items() if dtype.is_float()]
-    return table.with_columns(pl.when(pl.col(name).is_finite()).then(name).alias(name) for name in floats)
+def as_json(value: Any) -> str:
+    """NumPy's numbers become plain ones, and NaN and infinity become null."""
+    return msgspec.json.encode(value, enc_hook=lambda number: number.item()).decode()
 
 
 def layer(
@@ -115,13 +114,13 @@ def number(field: str, title: str | None, *, axis: Spec | None = None, **scale: 
 
 
 def share(field: str, title: str | None, top: float = 1) -> Spec:
-    return number(field, title, axis={"format": "~%", "tickCount": 4 if top < 1 else 5}, domain=[0, top])
+    axis = {"format": "~%", "tickCount": 4} | ({"values": [0, 0.25, 0.5, 0.75, 1]} if top == 1 else {})
+    return number(field, title, axis=axis | {"labelSeparation": 6, "labelOverlap": True}, domain=[0, top])
 
 
 def names(field: str, **axis: Any) -> Spec:
     """Text along an axis, in the table's order."""
-    look = {"labelColor": INK, "labelFontSize": 12, "labelLimit": {"expr": "max(110, 0.55 * width)"}}
-    return {"field": field, "type": "nominal", "sort": None, "title": None, "axis": look | axis}
+    return {"field": field, "type": "nominal", "sort": None, "title": None, "axis": axis}
 
 
 def tooltip(**formats: str | None) -> list[Spec]:
@@ -139,11 +138,10 @@ def split_look(split: str) -> tuple[str, list[int], str]:
 
 def by_split(splits: Sequence[str], *channels: str) -> Spec:
     """Encodings of the field `split` for any of color, strokeDash and shape."""
-    looks = dict(
-        zip(("color", "strokeDash", "shape"), zip(*map(split_look, splits), strict=True), strict=True)
-    )
+    each = map(split_look, splits) if len(splits) > 1 else [_LAST_SPLIT]
+    looks = dict(zip(("color", "strokeDash", "shape"), zip(*each, strict=True), strict=True))
     return {
-        name: _coded("split", splits, looks[name], name == "color" and len(splits) > 1) for name in channels
+        name: _coded("split", splits, looks[name], len(splits) > 1 and name != "shape") for name in channels
     }
 
 
@@ -170,10 +168,11 @@ def by_name(field: str, values: Sequence[str], kind: str = "", *, dashed: bool =
 
 
 def _coded(field: str, values: Sequence[str], looks: Sequence[Any], legend: bool) -> Spec:
-    columns = {"expr": "max(2, floor(width / 110))"}
+    look: Spec = {"columns": {"expr": "max(2, floor(width / 100))"}}
+    look |= {"symbolType": "stroke", "symbolSize": 300} if field == "split" else {}
     return {
         "field": field,
         "type": "nominal",
         "scale": {"domain": list(values), "range": list(looks)},
-        "legend": {"columns": columns} if legend else None,
+        "legend": look if legend else None,
     }

@@ -44,6 +44,13 @@ class Subject:
         return split == "train" or (split == "data" and bool(self.splits[split].context.get("fitted")))
 
     @cached_property
+    def measures(self) -> pl.DataFrame:
+        """A row for each of the fit's splits, then one for `data`."""
+        tables = [self.model.measures()]
+        tables += [self.model.measures(self.splits["data"])] if self.data is not None else []
+        return pl.concat(tables, how="vertical_relaxed")
+
+    @cached_property
     def confusion(self) -> pl.DataFrame | None:
         """Ends with the last split. A loaded model has none once its rule has been changed."""
         if self.splits:

@@ -1,10 +1,12 @@
 """Charts of a model's terms. Of many, each shows the strongest."""
 
 import math
+import re
+from itertools import repeat
 
 import polars as pl
 
-from oddsmith.design.variables import Number
+from oddsmith.design.variables import Group, Number
 from oddsmith.inference.odds import Step
 from oddsmith.model.model import Model
 from oddsmith.present.charts.rounding import round_step
@@ -23,11 +25,13 @@ from oddsmith.present.charts.style import (
     number,
     tooltip,
 )
+from oddsmith.present.numerals import ratio
 from oddsmith.present.summary_terms import readable_step
 
 MOST_TERMS = 20
 MOST_RATIOS = 30
 _NAMED_PATHS = 7
+_MOST_STEPS = 2_000
 _ROW = 23
 _WIDEST_RATIO = 1e6
 
@@ -46,8 +50,8 @@ def importance(effects: pl.DataFrame, most: int = MOST_TERMS) -> Spec:
     table = effects.drop_nulls("size").head(most).select("term", "size", "df", "p_value")
     table = table.with_columns(clear=pl.col("p_value").fill_null(0) < 0.05)
     x = number("size", "Likelihood-ratio χ²" if tested else "Spread of its part of the logit")
-    place = {"x": x, "y": names("term")}
-    colour = {"condition": {"test": "datum.clear", "value": OTHER}, "value": "#c3cad3"}
+    place = {"x": x | {"stack": None}, "y": names("term")}  # Stacking fails on a name such as "constructor".
+    colour = {"condition": {"test": "datum.clear", "value": "#3d4a5c"}, "value": "#c3cad3"}
     details = tooltip(term=None, size=",.4~r", **({"df": ",", "p_value": ".2~g"} if tested else {}))
     text = {"field": "size", "type": "quantitative", "format": ",.1f" if tested else ",.2~r"}
     layers = [
@@ -61,8 +65,26 @@ def importance(effects: pl.DataFrame, most: int = MOST_TERMS) -> Spec:
 
 def round_steps(model: Model) -> dict[str, Step]:
     """The summary's steps: a ratio for one unit of income is 1 to the eye."""
-    numbers = [variable for variable in model.equations.encoding.variables if isinstance(variable, Number)]
-    return {number.name: readable_step(number.low, number.high) for number in numbers}
+    steps: dict[str, Step] = {}
+    for variable in model.equations.encoding.variables:
+        if isinstance(variable, Number):
+            steps[variable.name] = readable_step(variable.low, variable.high)
+        elif isinstance(variable, Group) and variable.width <= _MOST_STEPS:
+            shared = repeat(readable_step(min(variable.low), max(variable.high)))
+            sizes = map(readable_step, variable.low, variable.high) if variable.bare else shared
+            steps |= zip(variable.column_names(), sizes, strict=False)
+    return steps
+
+
+def by_importance(ratios: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
+    """Odds ratios in the order of their variables among the ranked effects."""
+    ranks = effects.select(variable="term", rank=pl.int_range(pl.len())).unique("variable", keep="first")
+    ranked = ratios.join(ranks, "variable", "left", maintain_order="left")
+    if "level" in ratios.columns:  # Each label's ratios stay together.
+        return ranked.sort(pl.col("level").rle_id(), "rank", nulls_last=True, maintain_order=True).drop(
+            "rank"
+        )
+    return ranked.sort("rank", nulls_last=True, maintain_order=True).drop("rank")
 
 
 def strongest(table: pl.DataFrame, size: pl.Expr, most: int) -> pl.DataFrame:
@@ -76,18 +98,14 @@ def strongest(table: pl.DataFrame, size: pl.Expr, most: int) -> pl.DataFrame:
 def odds_ratios(ratios: pl.DataFrame, most: int = MOST_RATIOS) -> Spec:
     """A forest plot of a table from `Model.odds_ratios`."""
     table = strongest(ratios.drop_nulls("odds_ratio"), pl.col("odds_ratio").log(), most)
+    low, high = _ratio_range(table)
+    drawn = {"middle": "odds_ratio", "left": "lower", "right": "upper"}
     table = table.select(
-        "odds_ratio",
-        "lower",
-        "upper",
-        *(
-            pl.col(name).clip(1 / _WIDEST_RATIO, _WIDEST_RATIO).alias(drawn)
-            for name, drawn in (("odds_ratio", "middle"), ("lower", "left"), ("upper", "right"))
-        ),
+        *drawn.values(),
+        **{name: pl.col(column).clip(low, high) for name, column in drawn.items()},
+        figure=pl.Series(map(ratio, table["odds_ratio"]), dtype=pl.String),
         change=pl.Series(map(_change, table.iter_rows(named=True)), dtype=pl.String),
     )
-    drawn = [1.0, *(value for name in ("middle", "left", "right") for value in table[name].drop_nulls())]
-    low, high = min(drawn) / 1.05, max(drawn) * 1.05
     axis = {
         "values": _ratio_ticks(low, high),
         "format": ",~g",
@@ -101,11 +119,18 @@ def odds_ratios(ratios: pl.DataFrame, most: int = MOST_RATIOS) -> Spec:
     ]
     row = {"y": names("change", grid=True), "color": {"condition": sides, "value": OTHER}}
     details = tooltip(change=None, odds_ratio=",.3~g", lower=",.3~g", upper=",.3~g")
-    figure = {"field": "odds_ratio", "type": "quantitative", "format": ",.3g"}
+    figure = {"field": "figure"}
     layers = [
         guide("rule", {"x": x}, {"middle": 1}, color=MUTED),
         layer(
             "rule", row | {"x": x | {"field": "left"}, "x2": {"field": "right"}}, size=2, strokeCap="round"
+        ),
+        *(
+            layer("point", row | {"x": x | {"field": end}}, only=runs_off, shape=shape, filled=True, size=50)
+            for end, runs_off, shape in (
+                ("left", "isValid(datum.lower) && datum.lower < datum.left", "triangle-left"),
+                ("right", "datum.upper > datum.right", "triangle-right"),
+            )
         ),
         layer("circle", row | {"x": x, "tooltip": details}, size=64, opacity=1),
         layer(
@@ -116,12 +141,25 @@ def odds_ratios(ratios: pl.DataFrame, most: int = MOST_RATIOS) -> Spec:
     return chart(description, layers, {"ratios": table}, height=_ROW * max(len(table), 1))
 
 
+def _ratio_range(table: pl.DataFrame) -> tuple[float, float]:
+    """A vast interval runs off the edge, so that it doesn't squeeze all the others."""
+
+    def extent(*columns: str) -> tuple[float, float]:
+        values = [1.0, *(value for name in columns for value in table[name].drop_nulls())]
+        return max(min(values), 1 / _WIDEST_RATIO), min(max(values), _WIDEST_RATIO)
+
+    (low, high), (lowest, highest) = extent("odds_ratio"), extent("odds_ratio", "lower", "upper")
+    room = max(math.sqrt(high / low), 4) if len(table) < 10 else 3
+    low, high = max(lowest, low / room), min(highest, high * room)
+    margin = (high / low) ** 0.03 if high > low else 2
+    return low / margin, high * margin
+
+
 def _change(row: dict[str, str]) -> str:
     """ "Age per 5", "Home: rent vs owner", with any label before it and any setting after."""
     variable, contrast = row["variable"], row["contrast"]
     text = f"{row['term']} {contrast}" if contrast.startswith("per ") else f"{variable}: {contrast}"
-    if contrast.startswith("missing vs") and row["term"] == f"{variable}[missing]":
-        text = f"{variable}: missing"
+    text = re.sub(r"(: missing vs) -?\d+\.\d+$", r"\1 the mean", text)
     text += f" at {row['at']}" if row["at"] else ""
     return f"{row['level']} · {text}" if "level" in row else text
 

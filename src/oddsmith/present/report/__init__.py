@@ -19,7 +19,7 @@ from oddsmith.present.report.quality import score_panels
 def write_report(
     model: Model, path: PathLike, *, rows: bool = False, data: Any = None, saved_as: PathLike | None = None
 ) -> None:
-    """`saved_as` is the model's file, for the command that the page offers; by default it is named like the page."""
+    """`saved_as` is the model's file, for the command on the page; by default, named like the page."""
     inputs = (*model.inputs, *([data] if isinstance(data, str | Path) else []))
     destination = check_destination(path, inputs)
     subject = Subject(model, data)

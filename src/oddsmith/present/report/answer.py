@@ -19,7 +19,7 @@ from oddsmith.model.record import Record
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.charts.subject import Subject
 from oddsmith.present.numerals import shortened
-from oddsmith.present.report.panels import rows_title
+from oddsmith.present.report.panels import rows_title, split_title
 from oddsmith.present.summary_scores import label_text
 
 _KINDS = {"binary": "Logistic", "multinomial": "Multinomial logistic", "ordinal": "Ordinal logistic"}
@@ -38,7 +38,7 @@ class Card:
 
 @dataclass(frozen=True)
 class Answer:
-    """`facts` are headings with their sentences. `warnings` are the notes that change how to read all the rest."""
+    """`facts` are headings with their sentences. `warnings` are notes that bear on all the rest."""
 
     title: str
     byline: str
@@ -77,8 +77,12 @@ def model_answer(subject: Subject, rows: bool) -> Answer:
         answer = _many_labels(answer, subject)
     elif subject.splits:
         answer = _on_rows(answer, subject.stops, "the model")
-        reported = list(subject.stops.splits.values())[-1]
-        notes += [note for note in reported.notes if note.kind != "fitted_rows"]
+        split, reported = list(subject.stops.splits.items())[-1]
+        notes += [
+            replace(note, message=f"{split_title(split)}: {note.message}")
+            for note in reported.notes
+            if note.kind != "fitted_rows" and (note.kind != "unscored" or split != "train")
+        ]
     else:
         answer = _from_the_file(answer, model)
     return _with_notes(answer, notes, rows)
@@ -119,9 +123,8 @@ def _on_rows(answer: Answer, stops: Stops, actor: str) -> Answer:
         )
     figures = stops.tables[split].row(stops.chosen, named=True)
     if choice.prevalence is not None and figures["precision"] is not None:
-        sentences.append(
-            f"Where {stated(choice.prevalence)} of rows are events, {percent(figures['precision'])} of alarms would be right."
-        )
+        field, right = stated(choice.prevalence), percent(figures["precision"])
+        sentences.append(f"Where {field} of rows are events, {right} of alarms would be right.")
     return _two_labels(
         answer, choice, scores.labels, actor, (where, counts, " ".join(sentences)), scores.unscored_events
     )
@@ -165,7 +168,7 @@ def _two_labels(
     facts = [
         (
             "The event",
-            f"A row labelled {event}, as against {other}. A {what} at or above the threshold raises an alarm.",
+            f"A row labelled {event}, as against {other}. A {what} from the threshold up raises an alarm.",
         ),
         ("The threshold", _why(choice)),
         *([("The guarantee", choice.guarantee)] if choice.guarantee else []),
@@ -190,13 +193,15 @@ def _two_labels(
 
 def _why(choice: Choice) -> str:
     if isinstance(read_rule(choice.rule), Fixed):
-        return f"{choice.printed}. No rule chose it: it is the usual one, or was given."
+        usual = choice.scale != "score" and choice.threshold == 0.5
+        origin = "where the event becomes the likelier label" if usual else "as given"
+        return f"{choice.printed}, {origin}. No rule chose it."
     confidence = "" if choice.confidence is None else f" with {stated(choice.confidence)} confidence"
     text = (
         f"{choice.printed}, from the rule “{choice.rule}”{confidence}, on {choice.chosen_on}. {choice.reason}"
     )
     if choice.review_printed is not None:
-        text += f" Rows from {choice.review_printed} up to it go to review; the counts here are of the alarms alone."
+        text += f" Rows from {choice.review_printed} up to it go to review; these counts are of alarms alone."
     return text
 
 
@@ -218,9 +223,7 @@ def _cards(counts: Counts, labels: tuple[str, str], unscored_events: float) -> l
 
 
 def _accuracy_card(accuracy: float, commonest: str, baseline: float) -> Card:
-    return Card(
-        "Accuracy", percent(accuracy), f"against {percent(baseline)} for always answering {commonest}"
-    )
+    return Card("Accuracy", percent(accuracy), f"{percent(baseline)} by always answering {commonest}")
 
 
 def last_matrix(confusion: pl.DataFrame, labels: int) -> tuple[str, Any]:
@@ -232,11 +235,7 @@ def last_matrix(confusion: pl.DataFrame, labels: int) -> tuple[str, Any]:
 def _many_labels(answer: Answer, subject: Subject) -> Answer:
     model, names = subject.model, list(map(label_text, subject.model.labels))
     order = "In order: " if model.kind == "ordinal" else ""
-    way = (
-        "the label with the lowest expected cost"
-        if getattr(model, "costs", None)
-        else "its most probable label"
-    )
+    way = "the label with the lowest expected cost" if model.costs else "its most probable label"
     facts = [("The labels", f"{order}{listed(names, most=12)}."), ("The decision", f"Each row gets {way}.")]
     if subject.confusion is None or not subject.confusion["count"].sum():
         return replace(answer, headline=f"The model tells {len(names):,} labels apart.", facts=facts)
@@ -265,6 +264,8 @@ def _many_labels(answer: Answer, subject: Subject) -> Answer:
                 "Commonest error", amount(errors.max()), f"{names[actual]} taken for {names[decided]}", "fn"
             ),
         )
+    if unscored := subject.measures.row(-1, named=True)["unscored"]:
+        facts.append(("Left out", f"{counted(unscored, 'more row')} of these couldn't be scored."))
     if subject.is_fitted(split):
         facts.append(
             ("The outcome", "The model has seen these rows, so expect it to do less well on new ones.")

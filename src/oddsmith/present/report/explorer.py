@@ -1,4 +1,4 @@
-"""What the threshold explorer shows at each stop. The page only looks it up, and multiplies counts by prices."""
+"""What the explorer shows at each stop. The page only looks it up, and multiplies counts by prices."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.base.words import amount, listed
+from oddsmith.base.words import amount, counted, listed
 from oddsmith.data.levels import value_name
+from oddsmith.decision.bins import round_shares
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.sentences import stated
@@ -17,7 +18,7 @@ from oddsmith.present.charts import thresholds
 from oddsmith.present.charts.predictors import source_column
 from oddsmith.present.charts.prices import Prices, cell_weights
 from oddsmith.present.charts.stops import Stops
-from oddsmith.present.charts.style import Spec, finite
+from oddsmith.present.charts.style import Spec
 from oddsmith.present.numerals import shortened, significant
 from oddsmith.present.report.panels import split_title
 from oddsmith.present.summary_scores import label_text
@@ -84,7 +85,7 @@ def explorer(stops: Stops, rows: bool, model: Model | None = None, model_file: s
 
 
 def _split_data(stops: Stops, name: str) -> dict[str, Any]:
-    scores, table = stops.splits[name], finite(stops.tables[name])
+    scores, table = stops.splits[name], stops.tables[name]
     rates = [f"{rate}{end}" for rate in RATES for end in ("", "_lower", "_upper")]
     # Eight digits tell one row in ten million from none.
     figures = table.select(
@@ -105,19 +106,24 @@ def _split_data(stops: Stops, name: str) -> dict[str, Any]:
 
 def _split_heading(stops: Stops, name: str) -> dict[str, Any]:
     scores = stops.splits[name]
-    roles = {"validation": "for choosing", "out-of-fold": "for choosing", "test": "held out"}
+    roles = {"validation": "to choose", "out-of-fold": "to choose", "test": "held out"}
     role = "fitted" if scores.fitted else roles.get(name)
     return {"name": name, "title": split_title(name), "rows": amount(scores.n), "role": role}
 
 
 def _remarks(stops: Stops, prices: Prices, lacks_rows: bool) -> list[str]:
     remarks = ["Under each rate is its 95% interval."]
-    if unscored := [
-        f"{amount(scores.unscored)} in {split_title(name).lower()} ({amount(scores.unscored_events)} of them events)"
-        for name, scores in stops.splits.items()
-        if scores.unscored
-    ]:
+    unscored = [
+        f"{amount(each.unscored)} in {split_title(name).lower()} ({counted(each.unscored_events, 'event')})"
+        for name, each in stops.splits.items()
+        if each.unscored
+    ]
+    if unscored:
         remarks.append(f"Rows without a score are left out: {listed(unscored)}.")
+    if stops.binned and len(stops.splits) > 1 and stops.choice.printed not in map(str, round_shares()):
+        remarks.append(
+            f"Scores are held in bins, so at {stops.choice.printed} a split's counts may be one bin out."
+        )
     if (prevalence := stops.choice.prevalence) is not None:
         remarks.append(
             f"Precision, accuracy, lift and cost are restated for an event rate of {stated(prevalence)}."
@@ -134,7 +140,7 @@ def _remarks(stops: Stops, prices: Prices, lacks_rows: bool) -> list[str]:
 def _near_rows(stops: Stops, model: Model | None) -> tuple[list[str], list[dict[str, Any]]]:
     """The rows that are first to change decision on either side, each with the last stop that flags it."""
     scores = stops.scores
-    if scores.binned_up_to is not None:
+    if scores.pooled:
         return [], []
     places = _nearest(scores, float(stops.cuts[stops.chosen]))
     values, numbers = scores.values[places], scores.row_numbers[places]
@@ -158,15 +164,15 @@ def _near_rows(stops: Stops, model: Model | None) -> tuple[list[str], list[dict[
 
 def _nearest(scores: Scores, cut: float) -> Any:
     """Half of them from each side of the cut, nearest first. A side with too few leaves room to the other."""
-    counted = np.arange(len(scores.values))[scores.kept]
-    distances = scores.values[counted] - cut
+    kept = np.arange(len(scores.values))[scores.kept]
+    distances = scores.values[kept] - cut
     sides = []
     for side in (np.flatnonzero(distances >= 0), np.flatnonzero(distances < 0)):
         if len(side) > MOST_ROWS:
             side = side[np.abs(distances[side]).argpartition(MOST_ROWS)[:MOST_ROWS]]
         sides.append(side[np.abs(distances[side]).argsort(kind="stable")])
     ranks = np.concatenate([np.arange(len(side)) for side in sides])
-    return counted[np.concatenate(sides)[ranks.argsort(kind="stable")[:MOST_ROWS]]]
+    return kept[np.concatenate(sides)[ranks.argsort(kind="stable")[:MOST_ROWS]]]
 
 
 def _cell(value: Any) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 
 from oddsmith.base.words import amount, counted
 from oddsmith.data.levels import value_name
-from oddsmith.decision.intervals import wilson
+from oddsmith.decision.intervals import auc_interval, wilson
 from oddsmith.decision.measures import divide
 from oddsmith.model.model import Model
 from oddsmith.model.training import Training
@@ -45,10 +45,12 @@ def model_panels(subject: Subject) -> list[Panel]:
     model = subject.model
     effects, panels = terms.ranked_effects(model), []
     if curve := profiles.fitted_curve(subject):
-        caption = "The line is the model. Each dot is a bin of the rows, sized by their number, with a 95% interval."
+        caption = (
+            "The line is the model. Each dot is a bin of rows, sized by their number, with its interval."
+        )
         panels.append(Panel("The fitted curve", caption, curve, wide=True))
-    ratios = model.odds_ratios(terms.round_steps(model))
-    quality = [_fit(subject)]
+    ratios = terms.by_importance(model.odds_ratios(terms.round_steps(model)), effects)
+    quality: list[Panel | None] = [_fit(subject)]
     if model.kind == "binary" and subject.splits:
         quality = [calibration_panel(subject.stops.splits), *quality, intervals_panel(subject.stops)]
     return [
@@ -67,7 +69,7 @@ def _importance(effects: pl.DataFrame) -> Panel | None:
         return None
     caption = "How far each term moves the predictions, as a standard deviation of the logit."
     if effects["statistic"].count():
-        caption = "How much worse the fit is without each term. Grey ones could be chance (p ≥ 0.05)."
+        caption = "How much worse the fit is without each term. Pale ones could be chance (p ≥ 0.05)."
     caption += _of(terms.MOST_TERMS, len(effects), "term")
     return Panel("What matters most", caption, terms.importance(effects))
 
@@ -81,29 +83,30 @@ def _forest(model: Model, ratios: pl.DataFrame) -> Panel | None:
         f"What one change does to the odds of {odds[model.kind]}, all else being equal: above 1 raises them."
     )
     caption += " Lines are 95% intervals; grey ones include 1." * bool(ratios["lower"].count())
-    return Panel("Odds ratios", caption + _of(terms.MOST_RATIOS, count, "change"), terms.odds_ratios(ratios))
+    # Of a group's members, a few are enough to give the size of the effects.
+    most = 12 if ratios["variable"].n_unique() == 1 and model.equations.encoding.groups else terms.MOST_RATIOS
+    caption += _of(most, count, "change")
+    return Panel("Odds ratios", caption, terms.odds_ratios(ratios, most), wide=count == 1)
 
 
 def _penalty(model: Model) -> Iterator[Panel]:
     if model.penalty is None or not model.penalty.strength:
         return
-    strength = f"The dashed line is the strength in use, {significant(model.penalty.strength)}."
+    strength = f"The dashed line marks the one in use ({significant(model.penalty.strength)})."
     if isinstance(model.source, Training) and model.equations.encoding.terms:
         yield Panel(
             "The penalty's path",
-            f"The largest estimates, as the penalty weakens. {strength}",
+            f"The largest estimates at each strength. {strength}",
             terms.path(model),
         )
     if model.source.trials:
-        caption = f"The loss on training rows that each fold held out; lower is better. {strength}"
+        caption = f"The cross-validated loss at each strength; lower is better. {strength}"
         yield Panel("Choosing the strength", caption, terms.cross_validation(model))
 
 
 def _fit(subject: Subject) -> Panel:
     model = subject.model
-    parts = model.measures().to_dicts()
-    if "data" in subject.splits:
-        parts += model.measures(subject.splits["data"]).to_dicts()
+    parts = subject.measures.to_dicts()
 
     def line(name: str) -> list[str]:
         form = amount if name in ("n", "unscored") else rate if "misclassification" in name else decimals
@@ -136,9 +139,10 @@ def _whole_model(whole: Mapping[str, Any]) -> str:
 
 def _tables(model: Model, effects: pl.DataFrame, ratios: pl.DataFrame) -> Iterator[Panel]:
     coefficients = model.coefficients()
+    profile = ", with profile-likelihood intervals" * (model.interval == "profile")
     strongest = terms.strongest(coefficients, pl.col("estimate"), MOST_TABLE_ROWS)
-    caption = "On the scale of the logit." + _of(MOST_TABLE_ROWS, len(coefficients), "coefficient")
-    yield Panel("Coefficients", caption, table=_grid(strongest), wide=True, folded=len(strongest) > 30)
+    caption = f"On the scale of the logit{profile}." + _of(MOST_TABLE_ROWS, len(coefficients), "coefficient")
+    yield Panel("Coefficients", caption, table=_grid(strongest), wide=True)
     if len(effects):
         caption = "Each term against the model without it." if effects["statistic"].count() else ""
         table = _grid(effects.drop("size").head(MOST_TABLE_ROWS))
@@ -150,17 +154,17 @@ def _tables(model: Model, effects: pl.DataFrame, ratios: pl.DataFrame) -> Iterat
         yield Panel("Table of odds ratios", caption, table=_grid(strongest), wide=True, folded=True)
 
 
+def _text(value: Any) -> str:
+    return shortened(value_name(value), 80)
+
+
 def _grid(table: pl.DataFrame) -> Grid:
     """Columns that are all null are left out."""
     columns = [series for series in table.get_columns() if series.count()]
     texts = []
     for series in columns:
         is_text = series.name == "level" or not series.dtype.is_numeric()
-        form = (
-            (lambda value: shortened(value_name(value), 80))
-            if is_text
-            else _FORMATS.get(series.name, significant)
-        )
+        form = _text if is_text else _FORMATS.get(series.name, significant)
         texts.append([numerals.UNDEFINED if value is None else form(value) for value in series])
     header = [_HEADINGS.get(series.name) or measure_title(series.name) for series in columns]
     align = "".join(
@@ -220,12 +224,13 @@ def _label_line(subject: Subject, split: str, cells: Any, place: int, scores: An
 
     def share(trials: float) -> str:
         value = divide(cells[place, place], trials)
-        return with_interval(value, *(wilson(value, trials, 0.95) if independent else (None, None)), rate)
+        lower, upper = wilson(value, trials, 0.95) if independent else (None, None)
+        return with_interval(value, lower, upper, rate)
 
     line = [label_text(subject.model.labels[place]), amount(cells[place].sum())]
     line += [share(cells[place].sum()), share(cells[:, place].sum())]
     if scores is not None:
-        line.append(with_interval(*scores.measures()["auc", "auc_lower", "auc_upper"].row(0), decimals))
+        line.append(with_interval(scores.auc, *auc_interval(scores, 0.95), decimals))
     return line
 
 
@@ -237,7 +242,7 @@ def image_panels(subject: Subject, rows: bool) -> list[Panel]:
     if not used.all():
         pixels = f"The model uses {used.sum():,} of the {used.size:,} pixels, marked in orange."
     towards = "the label named" if model.kind != "ordinal" else "a higher label"
-    weights = f"A high value in an orange pixel speaks for {towards}, and in a blue one against it."
+    weights = f"High values in orange pixels speak for {towards}; in blue ones, against."
     more = f" Only the first {MOST_PICTURES} labels are shown." * (len(model.labels) > MOST_PICTURES)
     wide = len(model.labels) > 3
     panels = [

@@ -1,25 +1,24 @@
-"""Puts the report's parts into one page, under a policy that lets it run its own scripts and fetch nothing."""
+"""Puts the report's parts into one page, which may run its own scripts and fetch nothing."""
 
 import base64
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
-import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from oddsmith import __version__
-from oddsmith.present.charts.style import CONFIG, Spec, split_look
+from oddsmith.present.charts.style import CONFIG, Spec, as_json, split_look
 from oddsmith.present.numerals import shortened
 from oddsmith.present.report.answer import Answer
 from oddsmith.present.report.bundle import vega_bundle
 from oddsmith.present.report.explorer import RATES, Explorer
 from oddsmith.present.report.panels import Panel, split_title
-from oddsmith.present.report.profiler import Profiler
+from oddsmith.present.report.profiler import TOO_LARGE, Profiler
 
+MOST_BYTES = 3_000_000
 _SCRIPTS = ("common.js", "explorer.js", "profiler.js", "start.js")
 
 
@@ -36,6 +35,14 @@ class Page:
 
 
 def render(page: Page) -> str:
+    """Only the profiler grows with the model, so it is what gives way if the file would be too large."""
+    text = _filled_in(page)
+    if page.profiler and len(text.encode()) >= MOST_BYTES:
+        return _filled_in(replace(page, profiler=TOO_LARGE))
+    return text
+
+
+def _filled_in(page: Page) -> str:
     charts: list[Spec] = []
 
     def place_chart(definition: Spec) -> int:
@@ -48,11 +55,7 @@ def render(page: Page) -> str:
             for name, part in (("explorer", page.explorer), ("profiler", page.profiler))
         }
         # Within a script element only "<" can end the text early.
-        return (
-            msgspec.json.encode({"config": CONFIG, "charts": charts, **parts}, enc_hook=_plain)
-            .decode()
-            .replace("<", "\\u003c")
-        )
+        return as_json({"config": CONFIG, "charts": charts, **parts}).replace("<", "\\u003c")
 
     scorer = page.profiler.scorer if page.profiler and page.profiler.scorer else "null"
     scripts = [vega_bundle(), f"const predict = {scorer};", "\n".join(map(_static, _SCRIPTS))]
@@ -71,11 +74,6 @@ def render(page: Page) -> str:
             embedded_data=embedded_data,
         )
     )
-
-
-def _plain(number: Any) -> Any:
-    """NumPy's numbers as Python's."""
-    return number.item()
 
 
 def _policy(scripts: Sequence[str]) -> str:

@@ -12,7 +12,6 @@ from oddsmith.model.model import Model
 from oddsmith.present.charts import profiles, terms
 from oddsmith.present.charts.pictures import Images
 from oddsmith.present.charts.predictors import (
-    Categorical,
     Predictor,
     count_predictors,
     drawn_labels,
@@ -25,8 +24,6 @@ MOST_PREDICTORS = 1_000
 MOST_CURVES = 24
 _MOST_LABELS = 21
 _MOST_PARAMETERS = 40_000
-# What the scorer and the levels may take of the file's 3 MB.
-_MOST_BYTES = 850_000
 
 
 @dataclass(frozen=True)
@@ -41,26 +38,23 @@ class Profiler:
     data: Any = None
 
 
+TOO_LARGE = Profiler("This model is too large to carry in the page. Use model.chart.profile(name).")
+
+
 def profiler(subject: Subject) -> Profiler | None:
     model, count = subject.model, count_predictors(subject.model)
     if not count or (count > MOST_CURVES and Images.of(subject)):
         return None
-    too_large = Profiler(
-        "This model is too large to carry in the page. Use model.chart.profile(name) in Python."
-    )
     if (
         count > MOST_PREDICTORS
         or len(model.labels) > _MOST_LABELS
         or model.equations.parameters.size > _MOST_PARAMETERS
     ):
-        return too_large
+        return TOO_LARGE
     predictors, scorer = (
         _by_importance(model, predictors_of(model, subject.first_scores)),
         predict_function(model),
     )
-    levels = sum(len(ascii(each.levels)) for each in predictors if isinstance(each, Categorical))
-    if len(scorer) + levels + 200 * count > _MOST_BYTES:
-        return too_large
     empty, labels = pl.DataFrame(), drawn_labels(model)
     drawn = predictors[:MOST_CURVES]
     data = {

@@ -56,15 +56,15 @@ def intervals_panel(stops: Stops) -> Panel | None:
     announce("Resampling for intervals")
     # As a number: a rule is run again only on the rows that chose it, below.
     table = scores.intervals(stops.texts[stops.chosen], prevalence=stops.choice.prevalence)
-    found = {name: figures for name, *figures in table["measure", "estimate", "lower", "upper"].iter_rows()}
+    found = {row["measure"]: row for row in table.drop_nulls("estimate").iter_rows(named=True)}
     rows = [
         [
             title + " at the threshold" * (name in MEASURES),
-            decimals(found[name][0]),
-            between(*found[name][1:], decimals),
+            decimals(row["estimate"]),
+            between(row["lower"], row["upper"], decimals),
         ]
         for name, title in _TITLES.items()
-        if name in found and found[name][0] is not None
+        if (row := found.get(name))
     ]
     choice, chooser = stops.choice, stops.scores
     if (

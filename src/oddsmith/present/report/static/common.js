@@ -25,13 +25,15 @@ function setText(element, text) {
 /** Draws an element's chart at the element's width. `datasets` replace the definition's own. */
 async function draw(element, datasets) {
   const definition = report.charts[element.dataset.chart];
-  const legend = { ...report.config.legend, disable: "noLegend" in element.dataset };
+  if ("noLegend" in element.dataset) {
+    for (const channel of definition.layer.flatMap((layer) => Object.values(layer.encoding))) channel.legend &&= null;
+  }
   const { view } = await vegaEmbed(
     element,
     {
       ...definition,
       datasets: datasets ?? definition.datasets,
-      config: { ...report.config, legend },
+      config: { ...report.config, axisYDiscrete: { ...report.config.axisYDiscrete, labelLimit: 0.5 * element.clientWidth } },
       width: element.clientWidth,
       height: Number(element.dataset.height ?? definition.height),
       autosize: { type: "fit-x", contains: "padding" },

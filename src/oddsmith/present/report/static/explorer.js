@@ -171,7 +171,6 @@ class Explorer {
     if (guaranteed) text = moved ? `Guarantee withdrawn: it holds only at ${printed}` : "The guarantee holds here";
     setText(byId("standing"), text + (moved && banded ? "; no review band" : ""));
     byId("standing").className = guaranteed ? (moved ? "withdrawn" : "held") : "";
-    byId("answer").classList.toggle("withdrawn", guaranteed && moved);
     byId("reset").disabled = !moved;
   }
 
@@ -217,8 +216,7 @@ class Explorer {
     byId("slider").style.left = `${(100 * (view.origin()[0] + view.padding().left)) / whole}%`;
     byId("slider").style.width = `${(100 * width) / whole}%`;
     byId("handle").style.left = `${(100 * scale(this.data.places[this.stop])) / width}%`;
-    const text = this.data.texts[this.stop];
-    setText(byId("handle"), text.length > 9 && !text.startsWith("logit") && this.data.places[this.stop] < 6 ? `≈ ${Number(Number(text).toPrecision(4))}` : text);
+    setText(byId("handle"), this.data.texts[this.stop]);
   }
 }
 

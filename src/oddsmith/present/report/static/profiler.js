@@ -62,12 +62,17 @@ class Profiler {
       elements[place].title = probability ?? "";
     });
     setText(byId("decision"), String(prediction.decision ?? "none"));
-    const outside = this.data.predictors.find(({ low, high }, place) => {
-      return this.values[place] !== null && (this.values[place] < low || this.values[place] > high);
-    });
-    const warning = outside ? `${outside.name} is outside the range that the model was fitted to.` : "";
-    setText(byId("problem"), prediction.problem ? `No prediction: ${prediction.problem}.` : warning);
+    setText(byId("problem"), prediction.problem ? `No prediction: ${prediction.problem}.` : this.caution());
     this.moveCharts();
+  }
+
+  caution() {
+    for (const [place, { name, low, high, may_be_missing }] of this.data.predictors.entries()) {
+      const value = this.values[place];
+      if (value === null && !may_be_missing) return `${name} is missing, so its training mean is used.`;
+      if (value !== null && (value < low || value > high)) return `${name} is outside the training range.`;
+    }
+    return "";
   }
 
   tables(place) {
