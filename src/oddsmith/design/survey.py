@@ -104,13 +104,13 @@ class GroupReading:
     matrix: Matrix
 
     @cached_property
-    def _extent(self) -> tuple[Floats, Floats]:
+    def extent(self) -> tuple[Floats, Floats]:
         return matrix_extent(self.matrix, None)
 
     @cached_property
     def missing(self) -> Flags | None:
         """The extent is needed anyway, and is finite if the numbers are: a clean matrix takes one pass."""
-        if np.isfinite(self._extent).all():
+        if np.isfinite(self.extent).all():
             return None
         refuse_infinite(
             self.request.name if not self.request.bare else "The matrix", rows_with(self.matrix, np.isinf)
@@ -119,7 +119,7 @@ class GroupReading:
 
     def summary(self, training: Selection) -> GroupSummary:
         if training.rows is None:
-            return GroupSummary(self.request, *self._extent)
+            return GroupSummary(self.request, *self.extent)
         if not len(training.rows):
             return GroupSummary(self.request, *np.outer([np.inf, -np.inf], np.ones(self.matrix.shape[1])))
         return GroupSummary(self.request, *matrix_extent(self.matrix, training.rows))

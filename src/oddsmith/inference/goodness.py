@@ -8,6 +8,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import FitError, LimitError
+from oddsmith.base.threads import single_threaded_blas
 from oddsmith.base.words import counted
 from oddsmith.decision.columns import frame
 from oddsmith.design.block import Batch
@@ -98,6 +99,7 @@ def _cuts(values: Floats, counts: Floats, groups: int) -> Floats:
     return result
 
 
+@single_threaded_blas()
 def proportional_odds_table(estimate: Estimate) -> pl.DataFrame:
     """The score test of the model that gives each cut its own slopes, by the observed information."""
     problem, likelihood = estimate.problem, estimate.problem.likelihood

@@ -146,11 +146,12 @@ def _choose(encoding: Encoding, wanted: str | None, at: Mapping[str, Any]) -> Nu
 
 
 def _two_rows(encoding: Encoding, number: Number, at: Mapping[str, Any]) -> tuple[Values, str]:
-    """The two ends of the number's range. The others are as asked, or else at their mean or commonest level."""
+    """The two ends of the number's range. The others are as asked, or at their mean or commonest level."""
     others = [each for each in _numbers(encoding) if each.name != number.name]
     factors = [each for each in encoding.variables if isinstance(each, Factor)]
     read = [each.expression for each in others] + ([] if encoding.offset is None else [encoding.offset])
-    names = [each.name for each in (*others, *factors)] + [c.name for each in read for c in columns_in(each)]
+    names = [each.name for each in others] + [each.name for each in factors]
+    names += [column.name for expression in read for column in columns_in(expression)]
     if at and not names:
         raise DataError(f"at names {listed(list(at))}, but the model has no other variable. Leave it out.")
     given = {find_column(list(dict.fromkeys(names)), name, "at"): value for name, value in at.items()}

@@ -1,4 +1,4 @@
-"""Ways to revise a table's Wald limits: by the profile likelihood, or by withholding those that would mislead.
+"""Revises a table's Wald limits: by the profile likelihood, or by withholding those that would mislead.
 
 Each row of such a table is the sum of some `numbers` times some `parameters`.
 """
@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.errors import LimitError
 from oddsmith.base.words import option
+from oddsmith.design.encoding import Encoding
 from oddsmith.inference.distributions import normal_p
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.profile import profile_contrasts, profile_parameters
@@ -23,16 +24,35 @@ Columns = dict[str, Floats]
 
 
 def usual_profile(estimate: Estimate) -> Floats | None:
-    """Firth's method is used where Wald's limits fail, so it is profiled unasked, unless that would be slow."""
-    size, n = np.count_nonzero(estimate.problem.free), estimate.problem.engine.totals.sum()
-    if estimate.method != "firth" or size > 50 or n * size**2 > 5e6:
-        return None
-    return profile_parameters(estimate, USUAL_LEVEL)
+    """Firth's method is used where Wald's limits fail, so it is profiled unasked: every coefficient if that
+    is quick, and else the doubtful ones if that is."""
+    problem, separation = estimate.problem, estimate.separation
+    assert estimate.information is not None
+    encoding, size = problem.engine.design.encoding, np.count_nonzero(problem.free)
+    work = problem.engine.totals.sum() * size**2
+    if size <= 20 and work * size <= 1e7:
+        return profile_parameters(estimate, USUAL_LEVEL)
+    terms = [effect.name for effect in encoding.effects]
+    if separation is not None:
+        terms = [level.factor for level in separation.levels]
+        terms += [*separation.terms, *encoding.effects_of(separation.columns)]
+    wanted = _doubtful(encoding, estimate.information.inverse, set(terms))
+    count = np.count_nonzero(wanted)
+    return profile_parameters(estimate, USUAL_LEVEL, wanted) if 0 < count <= min(30, 1e8 / work) else None
+
+
+def _doubtful(encoding: Encoding, covariance: Floats, terms: Collection[str]) -> Flags:
+    """Where a separating term's logit is uncertain by 1 or more, the likelihood is far from a parabola."""
+    doubtful: Flags = covariance.diagonal() * encoding.spans**2 > 1
+    doubtful[0] = False
+    for effect in encoding.effects:
+        doubtful[effect.columns] &= effect.name in terms
+    return doubtful
 
 
 @dataclass(frozen=True)
 class Profiled:
-    """`known` holds `profile_parameters`. Rows that need several parameters also need the `estimate`."""
+    """Revises rows that use a parameter with a `known` profile. Those with several need the `estimate`."""
 
     known: Floats
     estimate: Estimate | None
@@ -40,19 +60,19 @@ class Profiled:
 
     def __call__(self, parameters: Integers, numbers: Floats, wald: Columns) -> Columns:
         used, every = numbers != 0, np.arange(len(numbers))
+        revised = (used & ~np.isnan(self.known[parameters, 1])).any(axis=1) & ~np.isnan(wald["estimate"])
         factors = numbers[every, used.argmax(axis=1)]
         roots, below, above = self.known[parameters[every, used.argmax(axis=1)]].T
         below, above = np.where(factors > 0, [below, above], [above, below]) * np.abs(factors)
         found = np.array([roots * np.sign(factors), below, above])
-        found[:, used.sum(axis=1) != 1] = np.nan
-        several = (used.sum(axis=1) > 1) & ~np.isnan(wald["statistic"])
+        several = revised & (used.sum(axis=1) > 1)
+        found[:, several] = np.nan
         if several.any() and self.estimate is not None:
             found[:, several] = self._of_sums(self.estimate, parameters[several], numbers[several]).T
-        found[:, np.isnan(wald["estimate"])] = np.nan
-        tests = (
-            {} if np.isnan(self.known[:, 0]).all() else {"statistic": found[0], "p_value": normal_p(found[0])}
-        )
-        return wald | tests | {"lower": wald["estimate"] - found[1], "upper": wald["estimate"] + found[2]}
+        columns = {"lower": wald["estimate"] - found[1], "upper": wald["estimate"] + found[2]}
+        if not np.isnan(self.known[:, 0]).all():
+            columns |= {"statistic": found[0], "p_value": normal_p(found[0])}
+        return wald | {name: np.where(revised, column, wald[name]) for name, column in columns.items()}
 
     def _of_sums(self, estimate: Estimate, parameters: Integers, numbers: Floats) -> Floats:
         if len(numbers) > MOST_PROFILED_CONTRASTS:
@@ -60,20 +80,19 @@ class Profiled:
                 f"That needs {len(numbers):,} profiles, and the limit is {MOST_PROFILED_CONTRASTS:,}. "
                 f"Name the levels to compare, or use {option('interval', 'wald')}."
             )
-        contrasts = [np.bincount(*row, len(self.known)) for row in zip(parameters, numbers, strict=True)]
+        contrasts = [
+            np.bincount(places, factors, len(self.known)).astype(float)
+            for places, factors in zip(parameters, numbers, strict=True)
+        ]
         return profile_contrasts(estimate, contrasts, self.level)
 
 
 def without_doubtful(
     equations: Equations, separating: Collection[str], parameters: Integers, numbers: Floats, wald: Columns
 ) -> Columns:
-    """Where a separating term's logit is uncertain by 1 or more, the likelihood is nothing like a parabola."""
     if not separating or equations.covariance is None:
         return wald
-    encoding, suspect = equations.encoding, np.zeros(equations.encoding.width, dtype=bool)
-    for effect in encoding.effects:
-        suspect[effect.columns] = effect.name in separating
-    doubtful = suspect & (equations.covariance.diagonal() * encoding.spans**2 > 1)
+    doubtful = _doubtful(equations.encoding, equations.covariance, separating)
     withheld = (doubtful[parameters] & (numbers != 0)).any(axis=1)
     names = ("statistic", "p_value", "lower", "upper")
     return wald | {name: np.where(withheld, np.nan, wald[name]) for name in names}

@@ -63,7 +63,7 @@ def fit_levels(table: Floats) -> LoneFits:
     """A factor, from its (levels, labels) weights: each level's own shares are the best fit."""
     table = table[table.any(axis=1)]
     totals = table.sum(axis=0)
-    df = max(len(table) - 1, 0) * max(np.count_nonzero(totals) - 1, 0)
+    df = (len(table) - 1) * (int(np.count_nonzero(totals)) - 1) if len(table) else 0
     wrong = totals.sum() - table.max(axis=1).sum()
     figures = (totals, df, entropies(table).sum(), wrong, df > 0 and not table.all())
     return LoneFits(*(np.array([each]) for each in figures), *np.full((3, 1, len(totals) - 1), np.nan))
@@ -103,8 +103,7 @@ def _parted(low: Floats, high: Floats) -> Flags:
     """Whether some cut has each label wholly on one side of it, ties allowed."""
     order = np.lexsort((high, low))
     low, high = np.take_along_axis(low, order, 1), np.take_along_axis(high, order, 1)
-    result: Flags = (np.maximum.accumulate(high, axis=1)[:, :-1] <= low[:, 1:]).any(axis=1)
-    return result
+    return np.asarray((np.maximum.accumulate(high, axis=1)[:, :-1] <= low[:, 1:]).any(axis=1))
 
 
 def _fit_varying(points: Points, fits: LoneFits, places: Flags) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.threads import single_threaded_blas
 from oddsmith.data.levels import value_name
 from oddsmith.decision.columns import frame
 from oddsmith.design.expressions import Column, Expression, columns_in
@@ -64,7 +65,10 @@ class _Rows:
 
     def rises(self, logits: Floats) -> tuple[Floats, Floats]:
         """The probabilities, and their derivatives in the logits, as (labels, equations, rows)."""
-        probabilities = self.equations.probabilities(logits)[self.labels.start :]
+        every = self.equations.probabilities(logits)
+        probabilities = every[self.labels.start :]
+        if len(every) == 2:
+            return probabilities, (every[0] * every[1])[None, None]
         slopes = [label_slopes(self.equations.likelihood, logits, label) for label in self.labels]
         return probabilities, probabilities[:, None] * slopes
 
@@ -117,16 +121,17 @@ class _Rows:
         return sum(int(np.any(lost[columns] & (numbers != 0))) for columns, numbers in entries)
 
 
+@single_threaded_blas()
 def marginal_effect_table(equations: Equations, rows: Stretches, level: float) -> pl.DataFrame:
     """`equations` must be about the centres of the rows' design."""
     jobs = list(_jobs(equations))
-    names = [name for own, _, _ in jobs for name in own]
-    contrasts = [contrast for own, contrast, _ in jobs for _ in own]
+    names = [name for own, _ in jobs for name, _ in own]
+    contrasts = [contrast for own, _ in jobs for _, contrast in own]
 
     def sums(stretch: Stretch) -> tuple[_Sums, ...]:
         shared = _Rows(equations, stretch)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return tuple(job(shared) for _, _, job in jobs)
+            return tuple(job(shared) for _, job in jobs)
 
     shown = [value_name(label) for label in equations.labels[len(equations.labels) == 2 :]]
     estimates = errors = np.full((len(names), len(shown)), np.nan)
@@ -147,42 +152,46 @@ def marginal_effect_table(equations: Equations, rows: Stretches, level: float) -
     return frame({**named, **wald_columns(estimates.T.ravel(), errors.T.ravel(), level)})
 
 
-def _jobs(equations: Equations) -> Iterator[tuple[Sequence[str], str, Callable[[_Rows], _Sums]]]:
+def _jobs(equations: Equations) -> Iterator[tuple[list[tuple[str, str]], Callable[[_Rows], _Sums]]]:
     """The terms' names, what they contrast, and how to sum them."""
     encoding, seen = equations.encoding, set()
     groups = {group.name: columns for group, columns in encoding.groups}
     for variable in encoding.variables:
         name = variable.name
         if isinstance(variable, Factor):
-            for code, level in enumerate(variable.levels[1:], 1):
-                contrast = f"{level} vs {variable.levels[0]}"
-                yield [f"{name}[{level}]"], contrast, partial(_change, name, 0, code)
+            reference, *others = variable.levels
+            rows = [(f"{name}[{level}]", f"{level} vs {reference}") for level in others]
+            yield rows, partial(_changes, name, range(len(variable.levels)))
         elif not isinstance(variable, Number):
-            yield variable.column_names(), "derivative", partial(_members, groups[name])
+            yield (
+                [(member, "derivative") for member in variable.column_names()],
+                partial(_members, groups[name]),
+            )
         elif is_comparison(variable.expression):
-            yield [name], "true vs false", partial(_change, name, 0.0, 1.0)
+            yield [(name, "true vs false")], partial(_changes, name, (0.0, 1.0))
         else:
             for column in dict.fromkeys(columns_in(variable.expression)):
                 if column not in seen:
                     seen.add(column)
-                    yield [column.name], "derivative", partial(_derivative, column)
+                    yield [(column.name, "derivative")], partial(_derivative, column)
         if isinstance(variable, Number) and variable.flagged:
             contrast = f"missing vs {variable.mean:.6g}"
-            yield [f"{name}[missing]"], contrast, partial(_change, name, variable.mean, np.nan)
+            yield [(f"{name}[missing]", contrast)], partial(_changes, name, (variable.mean, np.nan))
 
 
-def _change(name: str, before: float, after: float, rows: _Rows) -> _Sums:
-    """Every row is given one value of the variable, and then the other."""
+def _changes(name: str, settings: Sequence[float], rows: _Rows) -> _Sums:
+    """Every row is given each value of the variable in turn, and the first is the reference."""
     actual = rows.entries({name: rows.stretch.values.columns[name]})
     removed = [(columns, -1.0 * numbers) for columns, numbers in actual]
-    ends, aliased = [], 0
-    for value in (before, after):
+    rest, ends = rows.logits + rows.times(removed), []
+    for value in settings:
         entries = rows.entries({name: np.full(len(rows.counts), value)})
-        probabilities, rises = rows.rises(rows.logits + rows.times(entries + removed))
-        ends.append((probabilities @ rows.counts, rows.gradients(rises, rises, entries + removed)))
-        aliased += rows.aliased(entries)
-    totals, gradients = (last - first for first, last in zip(*ends, strict=True))
-    return _Sums(totals[None], gradients[None], rows.counts.sum(keepdims=True), np.array([aliased]))
+        probabilities, rises = rows.rises(rest + rows.times(entries))
+        gradients = rows.gradients(rises, rises, entries + removed)
+        ends.append((probabilities @ rows.counts, gradients, rows.aliased(entries)))
+    totals, gradients, aliased = map(np.array, zip(*ends, strict=True))
+    weights = np.full(len(settings) - 1, rows.counts.sum())
+    return _Sums(totals[1:] - totals[0], gradients[1:] - gradients[0], weights, aliased[1:] + aliased[0])
 
 
 def _derivative(column: Column, rows: _Rows) -> _Sums:

@@ -7,7 +7,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import LimitError
-from oddsmith.base.threads import in_threads
+from oddsmith.base.threads import in_threads, single_threaded_blas
 from oddsmith.data.levels import value_name
 from oddsmith.data.table import is_sparse
 from oddsmith.decision.columns import frame
@@ -24,10 +24,11 @@ def design_of(equations: Equations, values: Values, rows: Integers | None = None
     """For blocks of these rows about the equations' own centres."""
     count = values.count if rows is None else len(rows)
     design = Design(equations.encoding, values.take(probe_rows(rows, values.count)), count)
-    design.centres = equations.centres
+    design.centres[:] = equations.centres
     return design
 
 
+@single_threaded_blas()
 def logit_limits(equations: Equations, values: Values, logits: Floats, level: float) -> Floats:
     """(2, labels, rows): Wald limits for each label's logit against the rest. Of two, only the event's."""
     likelihood, covariance, critical = equations.likelihood, equations.covariance, critical_value(level)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.errors import FitError
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import single_threaded_blas
@@ -46,7 +46,7 @@ class _Across:
     def along(self) -> Floats:
         """The cheapest way to raise the contrast by 1."""
         direction = self.whole.solve(self.contrast)
-        result: Floats = direction / max(direction @ self.contrast, 1e-300)
+        result: Floats = direction / max(float(direction @ self.contrast), 1e-300)
         return result
 
     def solve(self, gradient: Floats) -> Floats:
@@ -97,14 +97,15 @@ def profile_contrasts(estimate: Estimate, contrasts: Sequence[Floats], level: fl
     return found if tested else np.column_stack([np.full(len(found), np.nan), found])
 
 
-def profile_parameters(estimate: Estimate, level: float) -> Floats:
+def profile_parameters(estimate: Estimate, level: float, wanted: Flags | None = None) -> Floats:
     """The same for each parameter, with the intercepts taken where the columns are zero."""
     problem = estimate.problem
     contrasts = np.eye(problem.likelihood.size)
     for parameters in problem.likelihood.layout:
         contrasts[parameters[0], parameters[1:]] = -problem.engine.design.centres[1:]
     result = np.full((len(contrasts), 3), np.nan)
-    result[problem.free] = profile_contrasts(estimate, list(contrasts[problem.free]), level)
+    wanted = problem.free if wanted is None else wanted
+    result[wanted] = profile_contrasts(estimate, list(contrasts[wanted]), level)
     return result
 
 

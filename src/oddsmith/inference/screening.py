@@ -15,7 +15,7 @@ from oddsmith.decision.columns import frame
 from oddsmith.design.design import Design, probe_rows
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Column
-from oddsmith.design.values import Values
+from oddsmith.design.values import Values, stretches
 from oddsmith.design.variables import Factor, Number, Variable
 from oddsmith.engine.memory import MemoryEngine
 from oddsmith.inference.distributions import log_chi_square_p
@@ -27,7 +27,10 @@ from oddsmith.solve.objective import Objective
 from oddsmith.solve.problem import Problem
 
 # Points in one array: few enough to stay in cache.
-_CELLS = 2**16
+_CELLS = 2**18
+# Columns that are read together, so that rows stored end to end are read in long runs.
+_SLAB = 100
+_BINS = 256
 
 # The names of some columns, and the work that fits them.
 Job = tuple[Sequence[str], Callable[[], LoneFits]]
@@ -51,8 +54,8 @@ class Screen:
         def fit() -> LoneFits:
             known = codes >= 0
             cells = codes[known].astype(np.intp) * self.label_count + self.labels[known]
-            table = np.bincount(cells, self.weights[known], levels * self.label_count)
-            table = table.reshape(levels, self.label_count)
+            sums = np.bincount(cells, self.weights[known], levels * self.label_count)
+            table = sums.astype(float).reshape(levels, self.label_count)
             table = table[table.any(axis=1)]
             if len(table) == 2:
                 return self._fit(Points(np.array([[0.0, 1.0]]), table.T[:, None]))
@@ -60,28 +63,50 @@ class Screen:
 
         return [name], fit
 
-    def matrix(self, names: Sequence[str], matrix: Matrix) -> Iterator[Job]:
+    def matrix(self, names: Sequence[str], matrix: Matrix, extent: tuple[Floats, Floats]) -> Iterator[Job]:
+        """`extent` bounds each column, and is NaN for one with missing values."""
         if is_sparse(matrix):
             yield from self._sparse(names, matrix.tocsc())
             return
-        small = matrix.dtype in (np.uint8, np.bool_)
-        width = max(_CELLS // (self.label_count - 1) // (512 if small else len(matrix)), 1)
+        width = max(_CELLS // len(matrix), min(_SLAB, -(-len(names) // 8)))
         for first in range(0, len(names), width):
-            members = slice(first, first + width)
-            yield names[members], partial(self._tallied if small else self._dense, matrix[:, members])
+            slab = slice(first, first + width)
+            yield names[slab], partial(self._dense, matrix[:, slab], extent[0][slab], extent[1][slab])
 
-    def _dense(self, matrix: Matrix) -> LoneFits:
+    def _dense(self, matrix: Matrix, low: Floats, high: Floats) -> LoneFits:
+        if len(matrix) > 2 * _BINS and (points := self._tally(matrix, low, high)):
+            return self._fit(points)
+        width = max(_CELLS // (self.label_count - 1) // len(matrix), 1)
+        return joined(
+            [self._rows(matrix[:, first : first + width]) for first in range(0, matrix.shape[1], width)]
+        )
+
+    def _rows(self, matrix: Matrix) -> LoneFits:
         values, counts = np.array(matrix.T, dtype=float, order="C"), self._counts
         if (missing := np.isnan(values)).any():
             values[missing], counts = 0, counts * ~missing
         return self._fit(Points(values, counts))
 
-    def _tallied(self, matrix: Matrix) -> LoneFits:
-        """Bytes have at most 256 distinct values, however many rows there are."""
-        starts, size = self.labels.astype(np.intp) * 256, self.label_count * 256
-        tallies = np.array([np.bincount(starts + each, self.weights, size) for each in matrix.T.copy()])
-        counts = tallies.reshape(len(tallies), self.label_count, 256).transpose(1, 0, 2)
-        return self._fit(Points(np.tile(np.arange(256.0), (len(tallies), 1)), counts))
+    def _tally(self, matrix: Matrix, low: Floats, high: Floats) -> Points | None:
+        """Pixels, flags and small counts have few values, evenly spaced. So try giving each its own bin."""
+        if np.isnan(high - low).any():
+            return None
+        scales, size = (_BINS - 1) / np.where(high > low, high - low, 1), len(low) * _BINS
+        values, counts = np.full(size, np.nan), np.zeros(self.label_count * size)
+        uniform = bool((self.weights == 1).all())
+        for rows, _ in stretches(None, len(matrix), _CELLS // len(low)):
+            chunk = np.ascontiguousarray(matrix[rows], dtype=float)
+            places = chunk - low
+            places *= scales
+            places += np.arange(0.5, size, _BINS)
+            bins, before = places.astype(np.intp), values.copy()
+            values[bins] = chunk
+            if (values.take(bins) != chunk).any() or (np.abs(values - before) > 0).any():
+                return None
+            bins += self.labels[rows, None].astype(np.intp) * size
+            weights = None if uniform else np.repeat(self.weights[rows], len(low))
+            counts += np.bincount(bins.ravel(), weights, len(counts))
+        return Points(np.nan_to_num(values).reshape(-1, _BINS), counts.reshape(self.label_count, -1, _BINS))
 
     def _sparse(self, names: Sequence[str], matrix: Matrix) -> Iterator[Job]:
         """Columns of like length go together, so that little of an array is padding."""

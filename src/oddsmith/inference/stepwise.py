@@ -18,6 +18,7 @@ from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.objective import Objective
 
 MOST_STEPWISE_TERMS = 200
+_TIED = 1e-6
 
 # A model, as the places of its terms among the full model's effects.
 Chosen = frozenset[int]
@@ -70,26 +71,24 @@ class Search:
             places = [
                 place for place in range(len(encoding.effects)) if self._allows(encoding, chosen, place)
             ]
-            moves = fits.of([chosen ^ {place} for place in places])
-            best = min(range(len(moves)), key=lambda index: self._rank(moves[index]), default=None)
-            if best is None or not self._improves(path[-1], moves[best]):
+            # Ties, as between aliased terms, go to dropping the last or adding the first.
+            places.sort(key=lambda place: -place - 1 if place in chosen else place)
+            best, taken = path[-1], None
+            for place, move in zip(places, fits.of([chosen ^ {place} for place in places]), strict=True):
+                if self._is_better(move, best):
+                    best, taken = move, place
+            if taken is None:
                 return chosen, tuple(path)
-            place = places[best]
-            name = encoding.effects[place].name
-            path.append(replace(moves[best], action="drop" if place in chosen else "add", term=name))
-            chosen ^= {place}
+            name = encoding.effects[taken].name
+            path.append(replace(best, action="drop" if taken in chosen else "add", term=name))
+            chosen ^= {taken}
 
-    def _rank(self, move: Move) -> tuple[float, int]:
-        """Where AICc is undefined, the smaller model is the better."""
-        value = getattr(move, self.criterion)
-        return math.inf if value is None else value, move.parameters
-
-    def _improves(self, last: Move, move: Move) -> bool:
-        """An aliased term changes nothing, and is dropped but never added."""
-        (old, before), (new, after) = self._rank(last), self._rank(move)
-        if abs(new - old) > 1e-6:
-            return new < old
-        return after < before or (after == before and move.terms < last.terms)
+    def _is_better(self, move: Move, other: Move) -> bool:
+        """Where the criteria are equal or undefined, the smaller model is the better."""
+        new, old = (getattr(each, self.criterion) or math.inf for each in (move, other))
+        if abs(new - old) > _TIED:
+            return bool(new < old)
+        return (move.parameters, move.terms) < (other.parameters, other.terms)
 
     def _allows(self, encoding: Encoding, chosen: Chosen, place: int) -> bool:
         if self.direction == ("forward" if place in chosen else "backward"):
@@ -136,7 +135,7 @@ def _check_scope(encoding: Encoding) -> None:
 
 
 def columns_of(encoding: Encoding, chosen: Chosen) -> Flags:
-    columns = np.arange(encoding.width) == 0
+    columns: Flags = np.arange(encoding.width) == 0
     for place in chosen:
         columns[encoding.effects[place].columns] = True
     return columns

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Stretch:
-    """`place` is among the training rows, and `rows` counts in the source. `numbers` reads a source column."""
+    """`place` is among the training rows, and `rows` counts in the source. `numbers` reads any column."""
 
     batch: Batch
     values: Values

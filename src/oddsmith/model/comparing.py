@@ -107,7 +107,7 @@ def _shares_variables(larger: Model, smaller: Model) -> bool:
 
 
 def _same_loss(smaller: Model, larger: Model) -> bool:
-    """On the larger model's rows, in whatever order, the smaller must have the loss that it was fitted with."""
+    """On the larger model's rows, in whatever order, the smaller must have the loss of its own fit."""
     if not (isinstance(larger.source, Training) and _shares_variables(larger, smaller)):
         return True
     return math.isclose(
@@ -143,7 +143,8 @@ def _spans(larger: Model, smaller: Model) -> bool:
             )
             return block.transposed_times((left * counts)[None])[0], block.gram(counts), left**2 @ counts
 
-        return outer.rows.over_stretches(sums, add_up)
+        found: tuple[Floats, Floats, float] = outer.rows.over_stretches(sums, add_up)
+        return found
 
     # The rank's whitener may be a sample's, so it only scales the least-squares problem.
     products, gram, total = residuals(np.zeros(len(whitener)))

@@ -85,9 +85,10 @@ def _jobs(rows: SplitCases, formula: Formula, screen: Screen) -> Iterator[Job]:
         else:
             prefix = member_prefix(request.name, reading.request.bare)
             names = [f"{prefix}{number + 1}" for number in range(reading.matrix.shape[1])]
-            yield from screen.matrix(names, training(reading.matrix))
+            yield from screen.matrix(names, training(reading.matrix), reading.extent)
     if numbers:
-        yield from screen.matrix(list(numbers), np.array(list(numbers.values())).T)
+        matrix = np.array(list(numbers.values())).T
+        yield from screen.matrix(list(numbers), matrix, (matrix.min(axis=0), matrix.max(axis=0)))
 
 
 def _estimates(rows: SplitCases, fits: LoneFits) -> dict[str, Floats]:

@@ -12,9 +12,9 @@ import polars as pl
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import option
-from oddsmith.data.options import ReadOptions
 from oddsmith.decision.columns import flattened, whole_number
 from oddsmith.decision.thresholds import logit_of, share
+from oddsmith.engine.access import SourceOptions
 from oddsmith.inference import goodness
 from oddsmith.inference.coefficients import Revise, coefficient_table
 from oddsmith.inference.diagnostics import inflation_table, residual_table
@@ -74,8 +74,12 @@ class Statistics:
 
     @property
     def interval(self) -> str:
-        """What tables use by default: "profile" for Firth's method, unless the fit is large; else "wald"."""
-        return "profile" if self.method == "firth" and self.source.profile is not None else "wald"
+        """What tables use by default: "profile" for a small fit by Firth's method, and else "wald".
+
+        In a larger such fit, the coefficients that separate still get profile limits and tests.
+        """
+        known = self.source.profile
+        return "wald" if known is None or np.isnan(known[self.equations.kept, 1]).any() else "profile"
 
     def _with_errors(self, errors: str | None, cluster: Any) -> Equations:
         if errors is None and cluster is None:
@@ -104,15 +108,18 @@ class Statistics:
                 f"Leave out one of them, or use {option('interval', 'wald')}."
             )
         equations, level = self._with_errors(errors, cluster), share(level, "level", USUAL_LEVEL)
+        if interval == "wald":
+            return equations, None
+        usual = level == USUAL_LEVEL and (interval is None or self.interval == "profile")
+        if usual and (known := self.source.profile) is not None:
+            found = self.source.estimate() if isinstance(self.source, Training) else None
+            return equations, Profiled(known, found, level)
         if (interval or self.interval) == "wald":
             separating = {name for note in self.notes if note.kind == "separation" for name in note.columns}
-            return equations, None if interval else partial(without_doubtful, equations, separating)
+            return equations, partial(without_doubtful, equations, separating)
         self._require_covariance("A profile interval")
-        known = self.source.profile if level == USUAL_LEVEL else None
-        if known is not None and isinstance(self.source, Record):
-            return equations, Profiled(known, None, level)
         found = self._fit("A profile interval").estimate()
-        return equations, Profiled(profile_parameters(found, level) if known is None else known, found, level)
+        return equations, Profiled(profile_parameters(found, level), found, level)
 
     def coefficients(
         self,
@@ -227,7 +234,7 @@ class Statistics:
         equations = self._with_errors(errors, cluster)
         return inverse_table(equations, shares, logit_of(np.array(shares)), variable, at or {}, level)
 
-    def contributions(self, row: Any, **reading: Unpack[ReadOptions]) -> pl.DataFrame:
+    def contributions(self, row: Any, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
         """Each term's part of a row's logit. `row` is a dict, a short table, or a source row's number."""
         first = 0
         if isinstance(row, Integral):
