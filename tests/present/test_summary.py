@@ -179,3 +179,13 @@ def test_odds_ratios_for_some_variables_are_rows_of_the_whole_table():
     model = od.fit(table, "Status ~ Age + Records + both", event="bad")
     wanted = model.odds_ratios().filter(pl.col("term").is_in(["Records[yes]", "both_2"]))
     assert model.odds_ratios(only=["records", "both_2"]).equals(wanted)
+
+
+def test_a_long_sample_gets_the_normal_interval_for_its_loss():
+    random = np.random.default_rng(0)
+    logits = random.normal(size=300_000)
+    y = logits + random.logistic(size=len(logits)) > 0
+    losses = np.logaddexp(0, np.where(y, -logits, logits))
+    margin = 1.96 * losses.std() / math.sqrt(len(losses))
+    ends = re.search(r"Log loss \S+ (\S+) to (\S+)", words(od.scores(y, logit=logits))).groups()
+    assert list(map(float, ends)) == pytest.approx([losses.mean() - margin, losses.mean() + margin], abs=7e-4)
