@@ -46,13 +46,17 @@ class Fit:
 
 
 class WorkingSet(NamedTuple):
-    """`members` are the parameters of the `quadratic`, which models the objective on all rows."""
+    """`members` are the parameters of the `quadratic`, which models the objective on all rows.
+
+    A gradient `outside` may exceed its penalty by the share `slack`, as those of members' near copies will.
+    """
 
     members: Integers
     outside: Flags
     quadratic: Quadratic
     dtype: Any
     number: int
+    slack: float
 
 
 def proximal_newton(problem: Problem, fits: list[Fit], tolerance: float) -> None:
@@ -63,7 +67,7 @@ def proximal_newton(problem: Problem, fits: list[Fit], tolerance: float) -> None
     working, age = None, 0
     for _ in range(_MOST_PASSES):
         if working is None or (age and _is_stale(problem, working, fits, age)):
-            working, age = _choose_working_set(problem, fits, working), 0
+            working, age = _choose_working_set(problem, fits, working, tolerance), 0
             if working is None:
                 return
         targets = [_propose(fit, working, tolerance) for fit in fits]
@@ -85,10 +89,12 @@ def _is_stale(problem: Problem, working: WorkingSet, fits: list[Fit], age: int) 
 
 
 def _wants_more(fit: Fit, working: WorkingSet) -> bool:
-    return bool(np.any(np.abs(fit.here.gradient) > fit.lasso * (1 + 1e-10), where=working.outside))
+    return bool(np.any(np.abs(fit.here.gradient) > fit.lasso * (1 + working.slack), where=working.outside))
 
 
-def _choose_working_set(problem: Problem, fits: list[Fit], last: WorkingSet | None) -> WorkingSet | None:
+def _choose_working_set(
+    problem: Problem, fits: list[Fit], last: WorkingSet | None, tolerance: float
+) -> WorkingSet | None:
     """The Hessian is at the middle fit. On all rows it suits every fold; if the search drags on, it is the
     middle fit's own, so that one at least takes true Newton steps."""
     focus, chosen = fits[len(fits) // 2], _candidates(problem, fits)
@@ -107,7 +113,7 @@ def _choose_working_set(problem: Problem, fits: list[Fit], last: WorkingSet | No
         quadratic = Quadratic(hessian, base, _DAMPING[dtype])
         if quadratic.inflation < 2e4:
             break
-    return WorkingSet(members, problem.free & ~chosen, quadratic, dtype, number)
+    return WorkingSet(members, problem.free & ~chosen, quadratic, dtype, number, tolerance / 10)
 
 
 def _candidates(problem: Problem, fits: list[Fit]) -> Flags:
