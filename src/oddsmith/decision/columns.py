@@ -15,10 +15,10 @@ from oddsmith.data.levels import is_text, to_levels
 
 def frame(columns: Mapping[str, Numbers | pl.Series]) -> pl.DataFrame:
     """A table in which whatever is undefined is null."""
-    series = {
-        name: column if isinstance(column, pl.Series) else pl.Series(name, column, nan_to_null=True)
+    series = [
+        column.alias(name) if isinstance(column, pl.Series) else pl.Series(name, column, nan_to_null=True)
         for name, column in columns.items()
-    }
+    ]
     return pl.DataFrame(series)
 
 

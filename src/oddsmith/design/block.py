@@ -13,6 +13,9 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 
+# Up to this many columns, BLAS's general product beats its symmetric one.
+_NARROW = 16
+
 
 @dataclass(frozen=True)
 class Borrowed:
@@ -101,6 +104,9 @@ class Block:
 
     def gram(self, weights: Floats, dtype: Any = np.float64) -> Floats:
         """X'WX for weights that are not negative. In float32 it is twice as fast, and good for steering."""
+        if len(self.own) == self.places.width <= _NARROW:
+            narrow: Floats = np.dot(self.own * weights, self.own.T)
+            return narrow
         roots = np.sqrt(weights)
         weighted = self.dense(roots, dtype)
         # One array on both sides reaches BLAS's symmetric product, which does half the work.

@@ -26,7 +26,7 @@ class Factored:
 
     whitener: Floats
     exact: bool = False
-    log_determinant: float = 0.0
+    pivots: Floats | None = None
 
     def solve(self, gradient: Floats) -> Floats:
         result: Floats = np.dot(np.dot(self.whitener, gradient), self.whitener)
@@ -36,6 +36,11 @@ class Factored:
     def inverse(self) -> Floats:
         result: Floats = np.dot(self.whitener.T, self.whitener)
         return result
+
+    @property
+    def log_determinant(self) -> float:
+        assert self.pivots is not None, "a Hessian that only steers keeps no pivots"
+        return -2 * float(np.log(self.pivots).sum())
 
     def holding(self, held: Integers) -> "Held":
         return Held(self, held, np.linalg.qr(self.whitener[:, held])[0])

@@ -14,7 +14,7 @@ from oddsmith.base.words import listed, option
 from oddsmith.engine.base import Engine
 from oddsmith.likelihood.base import Likelihood
 from oddsmith.solve import separation as proofs
-from oddsmith.solve.curvature import Curvature, Factored
+from oddsmith.solve.curvature import Factored
 from oddsmith.solve.firth import FirthObjective
 from oddsmith.solve.newton import Goal, Solution, minimise
 from oddsmith.solve.objective import Detail, Objective
@@ -93,19 +93,10 @@ def _with_rank(problem: Problem) -> tuple[Problem, Engine | None]:
     return replace(problem, kept=rank.kept, rank=rank), sample
 
 
-def _start(problem: Problem, sample: Engine | None) -> tuple[Floats, Curvature | None]:
-    guide = None
-    if problem.rank is not None and problem.likelihood.kind == "binary":
-        # The null model's Hessian is a multiple of the X'X that gave the rank.
-        shares = problem.engine.totals / problem.engine.totals.sum() if problem.kept[0] else (0.5, 0.5)
-        guide = Factored(problem.rank.whitener / np.sqrt(shares[0] * shares[1]))
-    return head_start(Objective(problem), sample, guide)
-
-
 def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate | Separation:
     """Convergence proves that the estimate exists, so only a fit that drags on is searched for separation."""
     objective = Objective(problem)
-    start, guide = _start(problem, sample)
+    start, guide = head_start(objective, sample)
     # Standard errors come from the point before the last step, and this leaves them right to about 1e-8.
     distance = 2e-8 * math.sqrt(problem.likelihood.size)
     for hessians in _PATIENCE:
@@ -142,7 +133,7 @@ def _firth(problem: Problem, sample: Engine | None) -> Estimate:
         raise FitError(f"Firth's method needs two labels. With more, use {option('penalty', 'ridge')}.")
     announce("Fitting by Firth's method")
     objective = FirthObjective(problem)
-    start, _ = _start(problem, sample)
+    start, _ = head_start(Objective(problem), sample)
     if sample is not None:
         # Firth's passes are dear, so cheap ones go most of the way, with a mild ridge to keep them finite.
         mild = Objective(problem, 0.1 * (problem.weakest * problem.engine.design.scales) ** 2)

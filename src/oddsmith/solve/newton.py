@@ -86,8 +86,9 @@ def minimise(
 def _gap(objective: Objective, goal: Goal, here: Point, step: Floats, distance: float) -> float:
     """How many times too long the step still is."""
     noise = objective.problem.noise
-    reach = objective.problem.reach(here.parameters, step)
-    gap = max(distance / max(goal.distance, 10 * noise), reach / max(goal.reach, 1e4 * noise))
+    gap = distance / max(goal.distance, 10 * noise)
+    if gap <= 1 or objective.hessian_cost > 1:  # Otherwise the plan is the same whatever the reach.
+        gap = max(gap, objective.problem.reach(here.parameters, step) / max(goal.reach, 1e4 * noise))
     return gap if math.isfinite(gap) else 1e300
 
 

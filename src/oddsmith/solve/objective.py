@@ -96,10 +96,10 @@ class Objective:
             hessian = hessian + (ridge if rotation is None else rotation.matrix.T @ ridge @ rotation.matrix)
         whitener = whiten_some(hessian, np.where(free, _FLOORS[dtype] * hessian.diagonal(), np.inf))
         pivots = whitener.diagonal()[free]
-        if not pivots.all():
+        if np.count_nonzero(pivots) < len(pivots):
             return None
         whitener = whitener if rotation is None else whitener @ rotation.matrix.T
-        return Factored(whitener, dtype is np.float64, -2 * np.log(pivots).sum())
+        return Factored(whitener, dtype is np.float64, pivots)
 
     def prop_up(self, hessian: Floats) -> Factored:
         """A singular Hessian still steers, in the directions where it curves, once its diagonal is raised."""

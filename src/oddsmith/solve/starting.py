@@ -6,15 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.design.block import Batch
 from oddsmith.engine.base import Engine
-from oddsmith.solve.curvature import Curvature
+from oddsmith.solve.curvature import Curvature, Factored
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Detail, Objective
+from oddsmith.solve.problem import Problem
 
 _FEWEST_ROWS = 20_000
 _ROWS_PER_COLUMN = 50
 # A sample's Hessian is out by about the root of this times parameters over rows.
 _SAMPLING_NOISE = 1.6
+_BOLDEST_START = 10
 
 
 def draw_sample(engine: Engine) -> Engine | None:
@@ -23,17 +26,16 @@ def draw_sample(engine: Engine) -> Engine | None:
     return engine.sample(rows) if engine.rows >= 3 * rows else None
 
 
-def head_start(
-    objective: Objective, sample: Engine | None, guide: Curvature | None = None
-) -> tuple[Floats, Curvature | None]:
-    """A point to start from and a curvature to steer by. `guide` is the curvature of the null model."""
+def head_start(objective: Objective, sample: Engine | None) -> tuple[Floats, Curvature | None]:
+    """A point to start from, and a curvature to steer by if one comes cheaply."""
     problem = objective.problem
+    start, guide = _discriminant(problem, sample or problem.engine)
     if sample is None:
-        return problem.null_point, guide
+        return start, guide if objective.hessian_cost > 1 else None
     small, size = _on_sample(objective, sample), np.count_nonzero(problem.free)
     # The step that ends the search is taken too, and leaves less than the sample's own noise.
     goal = Goal(distance=min(2 * math.sqrt(size / sample.rows), 0.15), reach=math.inf, hessians=12)
-    start = small.problem.run(minimise(small, problem.null_point, goal, guide)).parameters
+    start = small.problem.run(minimise(small, start, goal, guide)).parameters
     rows = _steering_rows(objective, size)
     large = _on_sample(objective, problem.engine.sample(rows)) if rows > 1.5 * sample.rows else small
     point = large.problem.run(large.at(start, Detail.ROUGH))
@@ -41,6 +43,32 @@ def head_start(
     step = -point.curvature.solve(point.gradient)
     # There is no line search here, so a step that a rare level has made wild is left to the full fit.
     return start + step if problem.reach(start, step) < 3 else start, point.curvature
+
+
+def _discriminant(problem: Problem, engine: Engine) -> tuple[Floats, Curvature | None]:
+    """Fisher's linear discriminant, from the X'X that gave the rank. For normal columns it estimates the
+    same coefficients; where it would make a wild start, the null model serves."""
+    if problem.rank is None or problem.likelihood.kind != "binary" or not problem.kept[0]:
+        return problem.null_point, None
+    others, events = engine.totals.tolist()
+    share, whitener = (
+        events / (events + others),
+        problem.rank.whitener / math.sqrt(events * others) * (events + others),
+    )
+
+    def score(batch: Batch) -> Floats:
+        residuals = batch.labels - share
+        return batch.block.transposed_times(
+            (residuals if batch.weights is None else residuals * batch.weights)[None]
+        )
+
+    whitened = whitener @ engine.reduce(score)[0]
+    explained = min(float(whitened @ whitened) / (events + others), 0.75)
+    step = whitened @ whitener / (1 - explained)
+    step[0] -= explained / (1 - explained) * (1 / share - 1 / (1 - share)) / 2
+    if explained > 2 * min(share, 1 - share) or problem.reach(problem.null_point, step) > _BOLDEST_START:
+        return problem.null_point, Factored(whitener)
+    return problem.null_point + step, Factored(whitener / math.sqrt(1 - explained))
 
 
 def _steering_rows(objective: Objective, size: int) -> int:

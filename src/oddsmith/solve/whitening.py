@@ -18,7 +18,7 @@ def whiten(matrix: Floats, floors: Floats) -> Floats:
         try:
             root = np.linalg.cholesky(matrix)
             pivots = root.diagonal()
-            if (pivots * pivots > floors).all():
+            if np.count_nonzero(pivots * pivots > floors) == size:
                 # Inverting the upper triangle never swaps rows, so columns of any scale keep their digits.
                 return np.linalg.inv(root.T).T
         except np.linalg.LinAlgError:
@@ -36,7 +36,7 @@ def whiten(matrix: Floats, floors: Floats) -> Floats:
 
 def whiten_some(matrix: Floats, floors: Floats) -> Floats:
     """`whiten`, for when the columns with infinite floors may be many."""
-    kept = np.flatnonzero(floors < np.inf)
+    (kept,) = (floors < np.inf).nonzero()
     if len(kept) == len(matrix):
         return whiten(matrix, floors)
     result, inside = np.zeros_like(matrix), np.ix_(kept, kept)
