@@ -6,7 +6,7 @@ from scipy.special import expit
 BLOCK_CELLS = 1 << 18
 
 
-def matrix_and_signal(rows, columns, *, signals=1, dtype=np.float64, order="C", seed=0):
+def matrix_and_signal(rows, columns, *, signals=1, dtype=np.float64, order="C", seed=0, batch=0):
     """A matrix, and `signals` linear functions of it with variance near 1.
 
     Made a block at a time, so that it costs little memory beyond its own.
@@ -19,6 +19,8 @@ def matrix_and_signal(rows, columns, *, signals=1, dtype=np.float64, order="C", 
     slopes = random.normal(size=(columns, signals)) / np.sqrt(columns)
     matrix, signal = np.empty((rows, columns), dtype, order), np.empty((rows, signals))
     step = max(1, BLOCK_CELLS // columns)
+    if batch:  # Other rows from the same population.
+        random = np.random.default_rng([seed, 3, batch])
     for start in range(0, rows, step):
         noise = random.standard_normal((min(step, rows - start), columns + 2), dtype=np.float32)
         # Every pair shares one factor, and neighbours share another: correlations of 0.3 and 0.6.

@@ -40,6 +40,11 @@ class Layout:
     def width(self) -> int:
         return len(self.header.names)
 
+    def numeric(self) -> set[str]:
+        """The columns that start with plain numbers."""
+        pairs = zip(self.header.names, self.columns, strict=True)
+        return {name for name, cells in pairs if _guess_type(cells, self.decimal)[0] != pl.String}
+
 
 @dataclass(frozen=True)
 class _Body:

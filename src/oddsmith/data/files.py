@@ -38,7 +38,8 @@ _TABLES = {*SUFFIXES, ".csv", ".tsv", ".tab", ".gz", ".bz2", ".xz", ".zip"}
 def names_many(given: PathLike) -> bool:
     """Whether a path is a folder or a pattern. A file's own name is never a pattern."""
     text = os.path.expanduser(given)
-    return os.path.isdir(text) or (re.search(r"[*?\[]", text) is not None and not os.path.exists(text))
+    is_pattern = re.search(r"[*?\[]", text) is not None and "://" not in text
+    return os.path.isdir(text) or (is_pattern and not os.path.exists(text))
 
 
 def find_files(given: PathLike) -> list[File]:
@@ -51,6 +52,7 @@ def find_files(given: PathLike) -> list[File]:
         paths = _tables_in(root)
     else:
         paths = [path for path in map(Path, glob.glob(str(root), recursive=True)) if path.is_file()]
+        paths = [path for path in paths if not path.name.startswith("_") or root.name.startswith("_")]
         root = next(parent for parent in root.parents if parent.is_dir())
     if not paths:
         found = f"The folder {given} holds no tables" if is_folder else f"No file matches {given}"
@@ -67,8 +69,9 @@ def _tables_in(folder: Path) -> list[Path]:
         for path in folder.rglob("*")
         if path.is_file() and not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
     ]
+    plain = [path for path in shown if path.suffix.lower() in ("", ".txt")]
     tables = [path for path in shown if path.suffix.lower() in _TABLES]
-    return [path for path in tables if path.suffix.lower() != ".json"] or tables or shown
+    return [path for path in tables if path.suffix.lower() != ".json"] or tables or plain
 
 
 def _natural(name: Path) -> list[Any]:

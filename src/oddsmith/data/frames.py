@@ -1,7 +1,7 @@
 """Other libraries' frames and columns as Polars', without importing those libraries."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -89,6 +89,11 @@ def to_series(values: Any, name: str) -> pl.Series:
     elif hasattr(values, "__array__"):
         return to_series(np.asarray(values), name)
     raise DataError(f"{name} is {values!r:.60}. Give a list, array or series with one value for each row.")
+
+
+def stacked(pieces: Iterable[pl.Series]) -> pl.Series:
+    """The pieces of a column, end to end, in a type that holds them all."""
+    return pl.concat([piece.to_frame() for piece in pieces], how="vertical_relaxed").to_series()
 
 
 def label_column(labels: Any, name: str) -> tuple[Any, dict[str, Any] | None]:

@@ -100,19 +100,6 @@ def read_labels(
     return Labels(found.codes.astype(np.int8, copy=False), tuple(found.values), found.notes)
 
 
-def read_counted_labels(values: Any, rows: Floats, weights: Floats, **options: Any) -> Labels:
-    """`read_labels` for a series of distinct values, given the rows and weight of each."""
-    # The commonest spelling names a label, so the values are repeated in the order of their rows.
-    repeats = np.unique(rows, return_inverse=True)[1] + 1
-    firsts = np.cumsum(repeats) - repeats
-    spread = np.zeros(repeats.sum())
-    spread[firsts] = weights
-    read = read_labels(
-        values.gather(np.arange(len(rows)).repeat(repeats)), values.name, weights=spread, **options
-    )
-    return replace(read, codes=read.codes[firsts])
-
-
 def match_labels(labels: Any, values: Sequence[Label], name: str) -> Integers:
     """Each row's place among a model's labels, with -1 for missing."""
     codes, distinct, _ = distinct_labels(labels, name)

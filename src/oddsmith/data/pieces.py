@@ -154,7 +154,10 @@ class TextRows(Piece):
         as_text = self.layout.header.names if self.raw else self.as_text
         with reading(self.file.name, "text"):
             found = read_rows(self._source(), self.layout, as_text, self.raw, self.skipped, self.last)
-        frame = pl.DataFrame([self._widened(series, as_text) for series in found.frame.get_columns()])
+        plain = set() if self.layout.decimal in (",", EITHER_MARK) else self.layout.numeric() - set(as_text)
+        frame = pl.DataFrame(
+            [_as_plain_numbers(each) if each.name in plain else each for each in found.frame]
+        )
         return Table(replace(found, frame=self.file.completed(frame)))
 
     def _source(self) -> Source:
@@ -165,12 +168,10 @@ class TextRows(Piece):
             content = Source(self.file.name, "", content).text(self.encoding).encode()
         return Source(self.file.name, "", self.layout.preamble.encode() + content)
 
-    def _widened(self, series: pl.Series, as_text: Collection[str]) -> pl.Series:
-        """A column that starts with whole numbers may go on with fractions, and is no less plain for it."""
-        if series.dtype != pl.String or series.name in as_text or self.layout.decimal in (",", EITHER_MARK):
-            return series
-        if not series.head(100).cast(pl.Float64, strict=False).count():
-            return series
-        numbers = series.cast(pl.Float64, strict=False)
-        plain = numbers.null_count() == series.null_count() and not series.str.contains(CODE).any()
-        return numbers if plain and (numbers % 1 != 0).any() else series
+
+def _as_plain_numbers(series: pl.Series) -> pl.Series:
+    """A stretch's column falls to text if it has fractions after whole numbers, or if its neighbours did."""
+    if series.dtype != pl.String or series.str.contains(CODE).any():
+        return series
+    casts = (series.cast(dtype, strict=False) for dtype in (pl.Int64, pl.Float64))
+    return next((cast for cast in casts if cast.null_count() == series.null_count()), series)

@@ -13,7 +13,7 @@ from oddsmith.data.groups import as_group, gather_groups
 from oddsmith.data.levels import is_text
 from oddsmith.data.meaning import READY, is_empty, understand, unreadable_note
 from oddsmith.data.numbers import as_numbers, text_numbers, with_unreadable, word_keys
-from oddsmith.data.options import Groups, Loaded
+from oddsmith.data.options import Groups, Habits, Loaded
 from oddsmith.data.pieces import Columns
 from oddsmith.data.table import Table
 from oddsmith.data.tallies import Tally
@@ -38,7 +38,7 @@ class Meaning:
             if self.dtype == pl.String:
                 return series.cast(pl.String)
             return pl.Series(series.name, as_numbers(series).values, nan_to_null=True)
-        if self.dtype in (pl.String, pl.Categorical):
+        if self.dtype.base_type() in (pl.String, pl.Categorical):
             return pl.select(pl.when(~series.is_in(self.blanks)).then(series)).to_series()
         if self.dtype == pl.Boolean:
             return word_keys(series).replace_strict({"true": True, "false": False}, default=None)
@@ -83,6 +83,10 @@ class Recipe:
 
     def _conformed(self, series: pl.Series | None, name: str, height: int) -> pl.Series:
         dtype = self.schema[name]
+        if dtype == pl.Null:  # It wasn't asked for at first, so no type was settled.
+            if series is None:
+                raise DataError(f"{name} wasn't kept when the file was parsed. Fit with a . in the formula.")
+            return series
         if series is None or (series.dtype != dtype and series.null_count() == height):
             return pl.Series(name, dtype=dtype).extend_constant(None, height)
         if series.dtype == dtype or (series.dtype.is_float() and dtype.is_integer()):
@@ -96,7 +100,7 @@ class Recipe:
 
 def family(dtype: pl.DataType) -> str:
     """Types of one family can share a column."""
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
+    if dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
         return "text"
     if isinstance(dtype, pl.Array):
         return f"groups of shape {dtype.shape}"
@@ -152,7 +156,9 @@ def settle(
             if not understood.frame.width:
                 continue
             after = understood.frame.to_series()
-            if type(series.dtype) not in READY and (meaning := _meaning(before, after, tally)):
+            if type(series.dtype) not in READY and (
+                meaning := _meaning(before, after, tally, habits.get(name, Habits()))
+            ):
                 meanings[name], series = meaning, meaning.read(series)
             before = after
         stand_ins[name] = before
@@ -161,7 +167,7 @@ def settle(
     return Outline(outline, stand_ins), meanings
 
 
-def _meaning(before: pl.Series, after: pl.Series, tally: Tally | None) -> Meaning | None:
+def _meaning(before: pl.Series, after: pl.Series, tally: Tally | None, habits: Habits) -> Meaning | None:
     """The rule that gives `after`, with nothing left for a piece to judge by itself."""
     if tally is None or not is_text(before):
         return Meaning(after.dtype)
@@ -171,11 +177,14 @@ def _meaning(before: pl.Series, after: pl.Series, tally: Tally | None) -> Meanin
     if after.dtype == pl.Boolean or (after.dtype.is_integer() and tally.is_complete):
         return Meaning(after.dtype)
     if after.dtype.is_temporal():
-        dtype = after.dtype if tally.is_complete else pl.Datetime("us")
-        options = [Meaning(dtype, order) for order in (None, "day", "month")][::-1]
-    else:
-        options = [Meaning(pl.Float64(), mark, text_numbers(before, mark).unit) for mark in (".", ",")]
-    return max(options, key=lambda option: option.read(before).eq_missing(after.cast(option.dtype)).sum())
+        return Meaning(after.dtype if tally.is_complete else pl.Datetime("us"), habits.dates)
+    return Meaning(pl.Float64(), habits.decimal or ".", habits.unit)
+
+
+def is_iso(text: pl.Series) -> bool:
+    """Whether dates start with the year, which leaves no doubt about the rest."""
+    present = text.cast(pl.String).drop_nulls()
+    return not present.is_empty() and bool(present.str.contains("^[0-9]{4}").all())
 
 
 def _recounted(note: Note, tally: Tally | None, understood: pl.DataFrame) -> Note:

@@ -34,17 +34,13 @@ class Tally:
     @classmethod
     def of(cls, series: pl.Series) -> "Tally":
         present = (series.drop_nans() if series.dtype.is_float() else series).drop_nulls().alias("value")
-        run = None
         if is_text(series):
             present = present.cast(pl.String)
-        elif series.dtype.is_numeric():
-            is_run = len(present) == len(series) and (series.diff() == 1).all()
-            run = (series[0], series[-1]) if is_run else None
-        else:
+        elif not series.dtype.is_numeric():
             present = present.head(1)
         counts = present.value_counts().with_columns(pl.col("count").cast(pl.Int64))
         values = counts.with_columns(sort=_sorts(counts["value"]), hash=counts["value"].hash())
-        return cls(_lowest(values), len(series), series.null_count(), run)
+        return cls(_lowest(values), len(series), series.null_count(), _run(series))
 
     def merged(self, later: "Tally") -> "Tally":
         both = pl.concat([self.values, later.values], how="vertical_relaxed")
@@ -80,6 +76,14 @@ class Tally:
         return values["value"].gather(places).alias(name).extend_constant(None, min(self.nulls, 1))
 
 
+def _run(series: pl.Series) -> tuple[float, float] | None:
+    if series.dtype == pl.String and str(series[0]).isdecimal() and not series.str.contains(CODE).any():
+        series = series.cast(pl.Int64, strict=False)
+    if not series.dtype.is_numeric() or series.has_nulls() or series[0] != series[0]:
+        return None
+    return (series[0], series[-1]) if (series.diff() == 1).all() else None
+
+
 def _sorts(values: pl.Series) -> pl.Series:
     """Kinds of value, of which even one changes how a column is read."""
     value = pl.lit(values)
@@ -95,7 +99,7 @@ def _sorts(values: pl.Series) -> pl.Series:
         )
         return pl.select(sorts.cast(pl.Int8)).to_series()
     if values.dtype.is_numeric():
-        return ((values > 1).cast(pl.Int8) + 2 * (values % 1 != 0)).cast(pl.Int8)
+        return (values > 1).cast(pl.Int8) + (values % 1 != 0).cast(pl.Int8) * 2
     return pl.zeros(len(values), pl.Int8, eager=True)
 
 

@@ -3,7 +3,8 @@
 import gzip
 import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
@@ -13,7 +14,8 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.output import PathLike, check_destination, writing
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
-_TYPED = (".parquet", ".pq", ".arrow", ".feather", ".ipc", ".jsonl", ".ndjson", ".json")
+_JSON = (".jsonl", ".ndjson", ".json")
+_TYPED = (".parquet", ".pq", ".arrow", ".feather", ".ipc", *_JSON)
 
 _FORMULA = r"^(?:\s*[=+@\uff1d\uff0b\uff0d\uff20-]|[\t\r])"
 # A signed number, or a lone sign that stands for missing or for a grade, can't call anything.
@@ -30,17 +32,28 @@ def check_table_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> 
 
 def write_table(frame: pl.DataFrame, path: PathLike | None, inputs: Iterable[PathLike] = ()) -> None:
     """Write a file whole or not at all. With no path, or "-", write CSV to standard output."""
+    write_tables([frame], path, inputs)
+
+
+def write_tables(
+    frames: Iterable[pl.DataFrame], path: PathLike | None, inputs: Iterable[PathLike] = ()
+) -> None:
+    """`write_table` for a table in pieces, of which only one or two are held at a time."""
     if path is None or path == "-":
-        _write_output(for_spreadsheets(frame))
+        for number, frame in enumerate(frames):
+            _write_output(for_spreadsheets(frame), header=not number)
         return
     suffix, is_packed = _format(path)
     with writing(path, inputs) as scratch, scratch.open("wb") as file:
-        if is_packed:
+        if suffix in _SEPARATORS or suffix in _JSON:
+            for text in _texts(frames, suffix):
+                file.write(gzip.compress(text, compresslevel=3, mtime=0) if is_packed else text)
+        elif is_packed:
             plain = io.BytesIO()
-            _write(frame, plain, suffix)
+            _write_columnar(frames, plain, suffix)
             file.write(gzip.compress(plain.getbuffer(), compresslevel=3, mtime=0))
         else:
-            _write(frame, file, suffix)
+            _write_columnar(frames, file, suffix)
 
 
 def for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
@@ -51,7 +64,7 @@ def for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
     for name, series in zip(names, columns, strict=True):
         while name in safe:
             name += "_"
-        is_text = series.dtype in (pl.String, pl.Categorical, pl.Enum)
+        is_text = series.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
         safe[name] = _inert(series.cast(pl.String)) if is_text else series
     return pl.DataFrame(safe)
 
@@ -66,24 +79,43 @@ def _format(path: PathLike) -> tuple[str, bool]:
     return suffix, name.endswith(".gz")
 
 
-def _write(frame: pl.DataFrame, file: IO[bytes], suffix: str) -> None:
-    if suffix in _SEPARATORS:
-        for_spreadsheets(frame).write_csv(file, separator=_SEPARATORS[suffix])
-    elif suffix in (".parquet", ".pq"):
-        frame.write_parquet(file)
-    elif suffix == ".json":
-        frame.write_json(cast(io.IOBase, file))
-    elif suffix in (".jsonl", ".ndjson"):
-        frame.write_ndjson(file)
-    else:
-        frame.write_ipc(file)
+def _texts(frames: Iterable[pl.DataFrame], suffix: str) -> Iterator[bytes | memoryview]:
+    for number, frame in enumerate(frames):
+        text = io.BytesIO()
+        if suffix in _SEPARATORS:
+            for_spreadsheets(frame).write_csv(text, separator=_SEPARATORS[suffix], include_header=not number)
+        elif suffix == ".json":
+            text.write(("," if number else "[").encode() + frame.write_json()[1:-1].encode())
+        else:
+            frame.write_ndjson(text)
+        yield text.getbuffer()
+    if suffix == ".json":
+        yield b"]"
 
 
-def _write_output(frame: pl.DataFrame) -> None:
+def _write_columnar(frames: Iterable[pl.DataFrame], file: IO[bytes], suffix: str) -> None:
+    """These formats can't be added to, so pieces wait in scratch files."""
+    is_parquet, rest = suffix in (".parquet", ".pq"), iter(frames)
+    first, second = next(rest), next(rest, None)
+    if second is None:
+        (first.write_parquet if is_parquet else first.write_ipc)(file)
+        return
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="oddsmith-") as folder:
+        scans = []
+        for number, frame in enumerate(chain([first, second], rest)):
+            frame.write_parquet(piece := Path(folder, str(number)), compression="lz4", statistics=False)
+            scans.append(pl.scan_parquet(piece, glob=False))
+        whole = pl.concat(scans, how="vertical_relaxed", parallel=False)
+        (whole.sink_parquet if is_parquet else whole.sink_ipc)(file)
+
+
+def _write_output(frame: pl.DataFrame, header: bool) -> None:
     """In UTF-8 whatever the terminal's encoding, and through Python, which reports a closed pipe as such."""
     sys.stdout.flush()
     for start in range(0, max(frame.height, 1), 100_000):
-        text = frame.slice(start, 100_000).write_csv(include_header=start == 0)
+        text = frame.slice(start, 100_000).write_csv(include_header=header and start == 0)
         if hasattr(sys.stdout, "buffer"):
             sys.stdout.buffer.write(text.encode())
         else:

@@ -1,11 +1,11 @@
 """Scores that are too many to hold, counted in bins.
 
-A bin is a float with its last bits cleared, so bins suit any scale, and those of two pieces always nest. They
-are as fine as their number allows, and the same however the rows were divided. Round thresholds are edges too.
+A bin is a float with its last bits cleared, so bins suit any scale, and those of two pieces always nest.
+They are as fine as their number allows, and the same however the rows were divided. Round thresholds are
+edges too.
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.decision.sample import Sample
-from oddsmith.decision.thresholds import SLACK, Scale, logit_of
+from oddsmith.decision.thresholds import SLACK, Scale, round_edges
 
 MOST_SCORES = 2**22
 MOST_BINS = 2**16
@@ -70,7 +70,7 @@ class Bins:
 
     def _edges(self, values: Floats) -> Floats:
         keys = _keys(values) >> self.shift << self.shift
-        floors, round_ones = np.copysign(np.abs(keys).view(np.float64), keys), _round_edges(self.scale)
+        floors, round_ones = np.copysign(np.abs(keys).view(np.float64), keys), round_edges(self.scale)
         edges = np.maximum(floors, round_ones[round_ones.searchsorted(values, side="right") - 1])
         return np.where(np.isnan(values), np.nan, edges)
 
@@ -105,22 +105,9 @@ def _keys(values: Floats) -> Integers:
     return np.where(values < 0, -sizes, sizes)
 
 
-@cache
-def round_shares() -> Floats:
-    """Probabilities of three decimals, and those of two digits further out."""
-    small = [float(f"{digits}e-{power}") for power in range(4, 9) for digits in range(10, 100)]
-    return np.unique([*small, *(np.arange(1, 1000) / 1000), *(round(1 - each, 8) for each in small)])
-
-
-@cache
-def _round_edges(scale: Scale) -> Floats:
-    edges = logit_of(round_shares()) if scale == "logit" else round_shares()
-    return np.concatenate([[-np.inf], edges])
-
-
 @dataclass(frozen=True)
 class OneEach:
-    """A row drawn at random from each subject, for a guarantee. Of very many subjects, a random share is kept."""
+    """For a guarantee, a row drawn at random from each subject; of very many, from a random share."""
 
     rows: pl.DataFrame
 

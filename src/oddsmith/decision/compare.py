@@ -31,6 +31,8 @@ def compare_scores(a: "Scores", b: "Scores", *, thresholds: Any = None, level: f
     of their own, when only AUC is compared. Rows that either model couldn't score are left out of both.
     """
     level = share(level, "level", 0.95)
+    for each in (a, b):
+        each.require_rows("A paired comparison")
     _check_same_rows(a, b)
     either = np.isnan(a.values) | np.isnan(b.values)
     subjects = b.subjects if a.subjects is None else a.subjects

@@ -60,7 +60,8 @@ def read_rows(
     notes = read.notes
     if not labelled.all():
         rows = np.flatnonzero(labelled)
-        notes += _unlabelled_notes(columns["labels"].name, labelled, weights)
+        count = np.count_nonzero(~labelled) if weights is None else weights[~labelled].sum()
+        notes += unlabelled_notes(columns["labels"].name, float(count))
         arrays = {name: array if array is None else array[rows] for name, array in arrays.items()} | {
             "rows": rows
         }
@@ -152,7 +153,14 @@ def _times(column: _Column, labelled: Flags) -> Numbers:
     return times.copy()
 
 
-def _unlabelled_notes(name: str, labelled: Flags, weights: Floats | None) -> tuple[Note, ...]:
-    count = float(np.count_nonzero(~labelled) if weights is None else weights[~labelled].sum())
+def read_weights(series: pl.Series) -> Floats:
+    return _weights(_Column(series.name, series))
+
+
+def read_times(series: pl.Series) -> Numbers:
+    return _times(_Column(series.name, series), np.ones(len(series), dtype=bool))
+
+
+def unlabelled_notes(name: str, count: float) -> tuple[Note, ...]:
     message = f"Left out because {name} is missing: {counted(count, 'row')}."
     return (Note("dropped_rows", (name,), message),) if count else ()

@@ -83,7 +83,7 @@ class Sample:
 
     @cached_property
     def axis(self) -> Axis:
-        return Axis(self.scale, self.swept, self.slack, self.single_precision, self.binned_up_to)
+        return Axis(self.scale, self.swept, self.slack, self.single_precision, self.binned_up_to, self.pooled)
 
     @cached_property
     def ranking_auc(self) -> float:
@@ -123,7 +123,7 @@ class Sample:
         if self.pooled:
             raise LimitError(
                 f"{purpose} needs the rows' own scores, and these are too many, so only their counts were "
-                f"kept. Use predict, give fewer rows, or read them into memory with {option('stream', False)}."
+                f"kept. Give fewer rows, or read them into memory with {option('stream', False)}."
             )
 
     def logits(self, values: Floats) -> Floats:

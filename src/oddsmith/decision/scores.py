@@ -26,6 +26,7 @@ from oddsmith.decision.rules import Fixed, read_costs, read_rule
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sentences import describe_counts
 from oddsmith.decision.thresholds import Threshold, finite_number, share
+from oddsmith.engine.access import is_source
 
 if TYPE_CHECKING:
     from oddsmith.present.charts import ScoreCharts
@@ -46,16 +47,23 @@ def scores(
     time: Any = None,
     table: Any = None,
     seed: int = 0,
+    **options: Any,
 ) -> "Scores":
     """Labels, with one of `logit`, `probability` or `score` (any scale, higher for the event).
 
     `weights` are frequencies. `by` names each row's subject and `time` puts the rows in order, for guarantees
-    and intervals. With a `table`, any of these may be a column's name, here and in later calls.
+    and intervals. With a `table`, any of these may be a column's name, here and in later calls. A table
+    may be a path, a LazyFrame or a Dask DataFrame, with the `options` of `fit` for reading and streaming.
 
     >>> scores([0, 0, 1, 1, 1], logit=[-2, -0.5, 0, 0.5, 2]).choose("min fn", among=[0.3, 0.5, 0.7]).threshold
     0.5
     """
     given = {"logit": logit, "probability": probability, "score": score}
+    if options or is_source(table):
+        from oddsmith.decision.table_scores import table_fields
+
+        others = {"weights": weights, "by": by, "time": time}
+        return Scores(**table_fields(table, options, labels, given, others, event, seed))
     return Scores(
         **read_rows(labels, given, event, {"weights": weights, "by": by, "time": time}, table, seed)
     )

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from functools import cache
 from numbers import Real
 from typing import Any, Literal
 
@@ -30,6 +31,20 @@ def sigmoid(logits: Any) -> Any:
 def logit_of(probabilities: Any) -> Any:
     with np.errstate(divide="ignore"):
         return np.log(probabilities) - np.log1p(-probabilities)
+
+
+@cache
+def round_shares() -> Any:
+    """Probabilities of three decimals, and those of two digits further out."""
+    small = [float(f"{digits}e-{power}") for power in range(4, 9) for digits in range(10, 100)]
+    return np.unique([*small, *(np.arange(1, 1000) / 1000), *(round(1 - each, 8) for each in small)])
+
+
+@cache
+def round_edges(scale: Scale) -> Any:
+    """Where pooled scores always have the edge of a bin."""
+    edges = logit_of(round_shares()) if scale == "logit" else round_shares()
+    return np.concatenate([[-np.inf], edges])
 
 
 def finite_number(value: object, name: str) -> float:
@@ -64,6 +79,7 @@ class Axis:
     slack: float = SLACK  # How far below a typed threshold a logit still counts as tied with it.
     single_precision: bool = False
     binned_up_to: float | None = None
+    has_round_edges: bool = False
 
     def shown(self, levels: Any) -> Any:
         return sigmoid(levels) if self.scale == "logit" else levels
@@ -142,6 +158,9 @@ class Axis:
     def _on_an_edge(self, threshold: Threshold) -> Threshold:
         """Binned scores have exact counts only at the edges, so a threshold inside a bin moves down."""
         if self.binned_up_to is None or threshold.cut > self.binned_up_to:
+            return threshold
+        gaps = round_edges(self.scale) - threshold.cut
+        if self.has_round_edges and ((gaps >= 0) & (gaps <= 2 * SLACK * (self.scale == "logit"))).any():
             return threshold
         stop = self.sweep.stop(threshold.cut)
         on_edge = stop and self.sweep.level(stop) - threshold.cut <= 2 * SLACK

@@ -91,7 +91,7 @@ def learn_curve(
 def condensed(
     request: PolynomialRequest | SplineRequest, distinct: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
-    """Fewer values that give the same polynomial, or a spline whose knots differ by a few millionths in rank."""
+    """Fewer values that give the same polynomial, or a spline whose knots have very nearly their ranks."""
     if isinstance(request, SplineRequest):
         if len(distinct) <= MOST_DISTINCT:
             return distinct, weights

@@ -1,4 +1,4 @@
-"""What an encoding needs to know of a variable's training rows. Summaries of pieces merge into the whole's."""
+"""What an encoding must know of a variable's training rows. Pieces' summaries merge into the whole's."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from oddsmith.engine.dataset import Dataset
 
 _SURELY_SMALL = 2**21
+_OURS = ("stream", "scheduler")
+# Named, not imported, so that a small job doesn't load the code for large ones.
+_DATASET = "oddsmith.engine.dataset"
 
 
 class SourceOptions(ReadOptions, total=False):
@@ -29,6 +32,25 @@ def is_dask(data: object) -> bool:
     return hasattr(type(data), "__dask_graph__")
 
 
+def is_source(data: object) -> bool:
+    """Whether `open_data` is the way to the rows: they aren't a plain frame in memory."""
+    return isinstance(data, str | os.PathLike | pl.LazyFrame) or is_dask(data) or _is_open(data)
+
+
+def _is_open(data: object) -> bool:
+    return isinstance(data, Table) or type(data).__module__ == _DATASET
+
+
+def with_labels(data: Any, labels: Any) -> tuple[Any, Any]:
+    """Labels that come beside a Dask DataFrame become its column, so that Dask lines the two up."""
+    if not (is_dask(labels) and is_dask(data) and hasattr(data, "columns")):
+        return data, labels
+    name = str(labels.name or "y") if hasattr(labels, "index") else "y"
+    while name in data.columns:
+        name += "_"
+    return data.assign(**{name: labels}), name
+
+
 def open_data(
     data: Any,
     options: SourceOptions,
@@ -38,7 +60,9 @@ def open_data(
     raw: bool = False,
     once: bool = False,
 ) -> "Table | Dataset":
-    """`arrays` are labels and the like that come beside the data. `raw` is for scoring, `once` for one pass."""
+    """`arrays`, such as labels, come beside the data. `raw` is for scoring, and `once` for one pass."""
+    if _is_open(data):
+        return cast("Table | Dataset", data)
     reading = cast(ReadOptions, {name: value for name, value in options.items() if name not in _OURS})
     stream, scheduler = options.get("stream"), options.get("scheduler")
     if stream not in (None, True, False):
@@ -55,9 +79,6 @@ def open_data(
     purpose = opening.Purpose(checked_options(reading), wanted, raw, once)
     found = opening.open_pieces(data, purpose, stream, scheduler, arrays or {})
     return found if isinstance(found, dataset.Dataset) else open_table(found, reading, wanted, raw=raw)
-
-
-_OURS = ("stream", "scheduler")
 
 
 def _is_at_hand(data: Any, stream: bool | None) -> bool:

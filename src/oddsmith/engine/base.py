@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.errors import DataError
 from oddsmith.design.block import Batch
 from oddsmith.design.design import Design
 from oddsmith.design.encoding import Encoding
@@ -30,7 +29,7 @@ class Engine(ABC):
     totals: Floats
     # Nanoseconds that every pass spends on fetching a row.
     reading_cost: float = 0.0
-    # (rows or weight, labels, columns) for the intercept and each factor's own columns, if known without a pass.
+    # (rows or weight, labels, columns) for the intercept and each factor, if known without a pass.
     label_sums: Floats | None = None
 
     @abstractmethod
@@ -45,11 +44,9 @@ class Engine(ABC):
     def folded(self) -> "tuple[Engine, int]":
         """The same rows, in batches that carry their folds, and the number of folds."""
 
+    @abstractmethod
     def restricted(self, encoding: Encoding) -> "Engine":
         """The same rows with some of the terms."""
-        raise DataError(
-            "Choosing terms needs the rows in memory. Fit a sample that is small enough for that."
-        )
 
     def map(self, kernel: Kernel[Result]) -> list[Result]:
         """Each block's result, in order."""

@@ -1,4 +1,4 @@
-"""Pieces on a Dask cluster. A piece is always the result of a task, so a lost worker's share is made again."""
+"""Pieces on a Dask cluster. Each is the result of a task, so a lost worker's share is made again."""
 
 import pickle
 import weakref
@@ -52,7 +52,10 @@ class Cluster(Executor):
 
     def each(self, function: Callable[..., Result], calls: Calls) -> Iterator[Result]:
         for first in range(0, len(calls), _AHEAD):
-            yield from self._compute(_tasks(function, calls[first : first + _AHEAD]))
+            yield from self.map(function, calls[first : first + _AHEAD])
+
+    def map(self, function: Callable[..., Result], calls: Calls) -> list[Result]:
+        return self._compute(_tasks(function, calls))
 
     def reduce(
         self, function: Callable[..., Result], merge: Callable[[Result, Result], Result], calls: Calls
@@ -62,7 +65,8 @@ class Cluster(Executor):
         while len(level) > _FAN_IN:
             groups = [tuple(level[first : first + _FAN_IN]) for first in range(0, len(level), _FAN_IN)]
             level = _tasks(partial(_merge_all, merge), groups)
-        return reduce(merge, self._compute(level))
+        results: list[Result] = self._compute(level)
+        return reduce(merge, results)
 
     def keep(self, function: Callable[..., tuple[Held, Fact]], calls: Calls) -> list[tuple[Any, Fact]]:
         both = _tasks(function, calls)

@@ -10,10 +10,13 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce, count_pass, unheard
+from oddsmith.data.frames import stacked
+from oddsmith.data.levels import is_text, to_levels
 from oddsmith.data.pieces import Columns, Held, Piece
-from oddsmith.data.settling import Recipe, needs_tally, settle
+from oddsmith.data.settling import Outline, Recipe, is_iso, needs_tally, settle
 from oddsmith.data.table import Table
 from oddsmith.data.tallies import Tally
+from oddsmith.data.times import text_times
 from oddsmith.engine.base import Result
 from oddsmith.engine.executors import Calls, Executor
 
@@ -41,6 +44,7 @@ class Dataset:
     rows: int | None = None
     paths: tuple[Path, ...] = ()
     typed_source: bool = True
+    is_guarded: bool = False  # Whether its pieces notice a change to their rows.
 
     def using(self, columns: Columns) -> "Dataset":
         """Passes will read only these columns. A group's member stands for its group."""
@@ -51,9 +55,13 @@ class Dataset:
     def each(
         self, function: Callable[..., Result], extras: Mapping[int, Any] | None = None
     ) -> Iterator[Result]:
-        """One pass: `function(slab)` for each piece with rows, or `function(slab, extra)` for those listed."""
+        """One pass: `function(slab)` on each piece with rows, or `function(slab, extra)` on those listed."""
         results = self.executor.each(*self._job(function, extras))
         return (result for result in results if result is not None)
+
+    def map(self, function: Callable[..., Result], extras: Mapping[int, Any] | None = None) -> list[Result]:
+        """`each`, all at once, for results that are small."""
+        return [result for result in self.executor.map(*self._job(function, extras)) if result is not None]
 
     def reduce(
         self,
@@ -75,7 +83,7 @@ class Dataset:
 
     def settled(self, wanted: Columns) -> "Dataset":
         """With each column in its type. It takes a pass only if there is text, or a likely identifier."""
-        if self.head.loaded is None:
+        if self.head.loaded is None or isinstance(self.head, Outline):
             return self
         read = [
             series
@@ -96,17 +104,45 @@ class Dataset:
         tables = list(self.each(_table))
         loaded = self.head.loaded
         assert loaded is not None
-        damaged, start = {}, 0
+        damaged: dict[int, str] = {}
+        start = 0
         for table in tables:
             damaged |= {start + row: problem for row, problem in (table.loaded or loaded).damaged.items()}
             start += table.height
         frame = pl.concat([table.frame for table in tables], how="vertical_relaxed", rechunk=True)
         return Table(replace(loaded, frame=frame, damaged=damaged), paths=self.paths)
 
+    def count_rows(self) -> int:
+        if self.rows is not None:
+            return self.rows
+        return sum(self.using(self.head.names[:1]).map(lambda slab: slab.table.height))
+
+    def also(self, name: str) -> "Dataset":
+        """With one column more. If it wasn't asked for at first, it is taken as it is found."""
+        recipe = self.recipe
+        if name not in recipe.schema and not recipe.groups and self.head.stored([name]) == [name]:
+            recipe = replace(recipe, schema={**recipe.schema, name: pl.Null()})
+        columns = None if self.columns is None else [*self.columns, *self.head.stored([name])]
+        return replace(self, recipe=recipe, columns=columns)
+
     def column(self, name: str) -> pl.Series:
         """One whole column."""
         found = self.head.find(name)
-        return pl.concat(self.using([found]).each(partial(_series, found)), how="vertical_relaxed")
+        return stacked(self.using([]).also(found).each(lambda slab: slab.table.series(found)))
+
+    def level_codes(self, name: str) -> dict[Any, int]:
+        """The code of each of a column's values."""
+        values = self.using([]).also(name).reduce(lambda slab: slab.table.series(name).unique(), _union)
+        return dict(zip(values.to_list(), to_levels(values).codes.tolist(), strict=True))
+
+    def with_date_order(self, names: Sequence[str]) -> "Dataset":
+        """With the order of day and month that these columns show, if they are text and agree."""
+        texts = [name for name in self.head.stored(names) if is_text(self.head.series(name))]
+        if self.recipe.dates is not None or not texts or all(map(is_iso, map(self.head.series, texts))):
+            return self
+        tallies = self.using(texts).reduce(partial(_tally, texts), _merge_tallies)
+        orders = {text_times(tally.stand_in(name), None).order for name, tally in tallies.items()} - {None}
+        return replace(self, recipe=replace(self.recipe, dates=orders.pop())) if len(orders) == 1 else self
 
 
 def _on_piece(
@@ -139,5 +175,5 @@ def _table(slab: Slab) -> Table:
     return slab.table
 
 
-def _series(name: str, slab: Slab) -> pl.Series:
-    return slab.table.series(name)
+def _union(left: pl.Series, right: pl.Series) -> pl.Series:
+    return stacked([left, right]).unique()

@@ -28,6 +28,10 @@ class Executor(ABC):
     def each(self, function: Callable[..., Result], calls: Calls) -> Iterator[Result]:
         """Few results are held ahead of the caller."""
 
+    def map(self, function: Callable[..., Result], calls: Calls) -> list[Result]:
+        """For results that are small."""
+        return list(self.each(function, calls))
+
     def reduce(
         self, function: Callable[..., Result], merge: Callable[[Result, Result], Result], calls: Calls
     ) -> Result:

@@ -10,10 +10,10 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.progress import count_pass
 from oddsmith.base.threads import in_threads
 from oddsmith.data.splits import Folds, Selection
-from oddsmith.design.block import Batch
+from oddsmith.design.block import Batch, Block
 from oddsmith.design.design import LARGE_MATRIX, Design, probe_rows
 from oddsmith.design.encoding import Encoding
-from oddsmith.design.values import Values, stretches
+from oddsmith.design.values import Rows, Values, stretches
 from oddsmith.engine.base import Engine, Kernel, Result, add_up
 
 # Handing a task to a thread costs about as much as a light pass over one block, so a task takes several.
@@ -41,11 +41,14 @@ class MemoryEngine(Engine):
         self.totals = label_totals(self._labels, selection.weights, label_count)
         pieces = stretches(selection.rows, values.count, design.block_rows)
         self._places = [place for place, _ in pieces]
-        each = map if design.borrows else in_threads
-        self._loaders = list(each(lambda rows: design.loader(values, rows), [rows for _, rows in pieces]))
+        self._loaders = self._prepare([rows for _, rows in pieces])
         self._offset = values.offset
         if values.offset is not None and selection.rows is not None:
             self._offset = values.offset[selection.rows]
+
+    def _prepare(self, blocks: list[Rows]) -> list[Callable[[], Block]]:
+        each = map if self.design.borrows else in_threads
+        return list(each(lambda rows: self.design.loader(self._values, rows), blocks))
 
     def _batch(self, index: int) -> Batch:
         place, weights = self._places[index], self._selection.weights

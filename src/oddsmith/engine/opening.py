@@ -83,7 +83,7 @@ def open_pieces(
         raise DataError("A cluster needs paths that its workers can read, or a Dask DataFrame or array.")
     if not is_path:
         return data if stream is False else _open_lazy(data, purpose, stream)
-    if data == "-" or Path(data).is_fifo():
+    if data == "-" or (os.path.exists(data) and Path(data).is_fifo()):
         return _open_piped(data, purpose)
     return _open_files(data, purpose, stream, scheduler)
 
@@ -91,7 +91,7 @@ def open_pieces(
 def _open_files(given: Any, purpose: Purpose, stream: bool | None, scheduler: Any) -> Any:
     executor = _executor(scheduler)
     many = files.names_many(given)
-    seen = list(executor.each(files.glance, [(file,) for file in files.find_files(given)]))
+    seen = executor.map(files.glance, [(file,) for file in files.find_files(given)])
     size, room = sum(each.bytes_in_memory for each in seen), available_memory() / _ROOM
     if stream is None:
         stream = scheduler is not None or size > (min(room, LARGE) if many else room)
@@ -116,13 +116,13 @@ def _open_piped(given: Any, purpose: Purpose) -> Dataset:
 
 
 def _open_lazy(rows: pl.LazyFrame, purpose: Purpose, stream: bool | None) -> Dataset | pl.DataFrame:
-    """A query may be dear, and may not give its rows in the same order twice. So it is run once, to a file."""
+    """A query may be dear, and may not give its rows in one order twice. So it is run once, to a file."""
     executor = Local()
     with reading("the LazyFrame", "a table"):
         schema = rows.collect_schema()
         needed = purpose.needed(schema.names())
         # If a name matches nothing, every column stays, for the message to offer.
-        if needed and len(needed) >= len(purpose.wanted or ()):
+        if needed and all(map(Table(Loaded(pl.DataFrame(schema=schema))).match, purpose.wanted or ())):
             rows = rows.select(pl.nth([place for place, name in enumerate(schema) if name in needed]))
         if stream is None:
             room = min(available_memory() / _ROOM, LARGE)
@@ -166,7 +166,7 @@ def _executor(scheduler: Any) -> Executor:
 
 def _of_files(seen: list[files.Glance], purpose: Purpose, executor: Executor) -> Dataset:
     cut = partial(files.cut_other, purpose.options, purpose.raw, executor.scratch)
-    others = executor.each(cut, [(each,) for each in seen if each.schema is None])
+    others = iter(executor.map(cut, [(each,) for each in seen if each.schema is None]))
     pieces: list[Any] = []
     for each in seen:
         if each.schema is None:
@@ -192,7 +192,9 @@ def _of_files(seen: list[files.Glance], purpose: Purpose, executor: Executor) ->
     head = Table(Loaded(head.frame, notes))
     rows = None if purpose.once else sum(each.rows for each in found)
     typed = any(each.kind != TEXT for each in seen)
-    return _dataset(Dataset(executor, lambda _: pieces, head, recipe, None, rows, (), typed), schema, purpose)
+    return _dataset(
+        Dataset(executor, lambda _: pieces, head, recipe, None, rows, (), typed, True), schema, purpose
+    )
 
 
 def _dataset(found: Dataset, schema: Mapping[str, pl.DataType], purpose: Purpose) -> Dataset:
@@ -214,7 +216,7 @@ def _dataset(found: Dataset, schema: Mapping[str, pl.DataType], purpose: Purpose
 def _parse_once(pieces: list[Any], purpose: Purpose, executor: Executor) -> tuple[list[Any], list[Found]]:
     """Only if a column has numbers in some stretches and text in others are the first parsed again."""
     places = [place for place, piece in enumerate(pieces) if not isinstance(piece, ParquetRows)]
-    if purpose.once and all(isinstance(pieces[place], TextRows) for place in places):
+    if purpose.once and all(_is_named_text(pieces[place]) for place in places):
         return pieces, [_as_written(pieces[place]) for place in places if not pieces[place].skipped]
     if not places:
         return pieces, []
@@ -240,8 +242,13 @@ def _parse_once(pieces: list[Any], purpose: Purpose, executor: Executor) -> tupl
     )
 
 
+def _is_named_text(piece: Piece) -> bool:
+    """Whether the header alone tells the columns."""
+    return isinstance(piece, TextRows) and all(piece.layout.header.names)
+
+
 def _as_written(piece: TextRows) -> Found:
-    names = [*filter(None, piece.layout.header.names), *piece.file.constants]
+    names = [*piece.layout.header.names, *piece.file.constants]
     about = Loaded(pl.DataFrame(), piece.layout.header.notes, decimal=piece.layout.decimal)
     return Found(piece.file.name, dict.fromkeys(names, pl.String()), 1, about, typed=False)
 
@@ -275,7 +282,8 @@ def _common_schema(found: list[Found], purpose: Purpose) -> dict[str, pl.DataTyp
             odd = having[0].file if first.file in lacking else lacking[0]
             raise DataError(
                 f"{odd} doesn't have the same columns as {first.file}: {name} is missing from "
-                f"{listed(list(dict.fromkeys(lacking)), most=3)}. Give every file the same columns, or leave it out."
+                f"{listed(list(dict.fromkeys(lacking)), most=3)}. "
+                "Give every file the same columns, or leave it out."
             )
         typed = [each for each in having if each.schema[name] != pl.Null]
         for each in typed:
@@ -301,7 +309,7 @@ def _decimal(found: list[Found]) -> str | None:
 
 def _first_rows(executor: Executor, pieces: Sequence[Any], columns: Columns) -> Table:
     for piece in pieces:
-        (head,) = executor.each(partial(_head, columns), [(piece,)])
+        (head,) = executor.map(partial(_head, columns), [(piece,)])
         if head.height:
             return head
     raise DataError("The table has no rows of data. Check that it is the right one, and complete.")

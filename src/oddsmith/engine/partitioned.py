@@ -14,9 +14,10 @@ from oddsmith.base.progress import unheard
 from oddsmith.data.dealing import ByKey, Cells, Count, Dealer, Units, fold_by_rank
 from oddsmith.data.splits import Folds, Ranks, Selection
 from oddsmith.data.table import MATRIX_NAME, Table, is_sparse
+from oddsmith.design.block import Block
 from oddsmith.design.design import Design, probe_rows
 from oddsmith.design.encoding import Encoding
-from oddsmith.design.values import Values
+from oddsmith.design.values import Rows, Values
 from oddsmith.engine.base import Engine, Kernel, Result, add_up
 from oddsmith.engine.dataset import Dataset, Slab
 from oddsmith.engine.memory import MemoryEngine, label_totals, sample_shares, systematic_sample
@@ -101,6 +102,18 @@ class SampleEngine(MemoryEngine):
             return super().reduce(kernel, merge)
 
 
+class PieceEngine(MemoryEngine):
+    """It serves one pass, so each block is encoded only when its turn comes, and stays in the cache."""
+
+    def _prepare(self, blocks: list[Rows]) -> list[Callable[[], Block]]:
+        # No closure over self: a cycle would keep the piece's rows until the next collection.
+        return [partial(_block, self.design, self._values, rows) for rows in blocks]
+
+
+def _block(design: Design, values: Values, rows: Rows) -> Block:
+    return design.loader(values, rows)()
+
+
 class Share(NamedTuple):
     """What one piece is told: its reader's `ticket`, and its ranks in each dealing of folds."""
 
@@ -110,7 +123,7 @@ class Share(NamedTuple):
 
 @dataclass(frozen=True)
 class View:
-    """The training rows, narrowed to those that each of `folds` fits. One dealer more gives their own folds."""
+    """The training rows that each of `folds` in turn fits. One dealer more gives their own folds."""
 
     reader: Reader
     dealers: tuple[Dealer, ...] = ()
@@ -193,7 +206,7 @@ class PartitionedEngine(Engine):
     def by_fold(self) -> list["PartitionedEngine"]:
         """An engine for the rows that each fold fits."""
         whole, folds = self.folded()
-        found = list(self.dataset.each(partial(_count_folds, whole.view, len(self.totals)), whole.shares))
+        found = self.dataset.map(partial(_count_folds, whole.view, len(self.totals)), whole.shares)
         engines = []
         for fold in range(folds):
             counts = {number: own[fold] for number, own in zip(whole.shares, found, strict=True)}
@@ -222,8 +235,8 @@ def _sum_piece(
     share: Share,
 ) -> Result:
     piece, selection, folds = view.open(slab, share)
-    engine = MemoryEngine(
-        design, piece.values, piece.codes, selection, label_count, folds and (lambda: folds)
+    engine = PieceEngine(
+        design, piece.values, piece.codes, selection, label_count, None if folds is None else lambda: folds
     )
     return (engine if folds is None else engine.folded()[0]).reduce(kernel, merge)
 

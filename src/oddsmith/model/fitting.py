@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from oddsmith.base.errors import DataError
 from oddsmith.data.table import Table
-from oddsmith.engine.access import SourceOptions, is_dask, open_data
+from oddsmith.engine.access import SourceOptions, is_dask, open_data, with_labels
 from oddsmith.inference.equations import Equations, likelihood_of
 from oddsmith.model.memory_rows import MemoryRows
 from oddsmith.model.model import Model
@@ -52,22 +52,15 @@ def fit(
 
 
 def open_rows(data: Any, wishes: Wishes, options: SourceOptions) -> FittedRows:
-    if is_dask(data) and hasattr(data, "columns") and is_dask(wishes.target):
-        data, wishes = _with_labels(data, wishes)
+    if is_dask(wishes.target):
+        data, target = with_labels(data, wishes.target)
+        wishes = replace(wishes, target=target)
     found = open_data(data, options, wishes.columns(), wishes.arrays())
     if isinstance(found, Table):
         return MemoryRows(found, wishes)
     from oddsmith.model.partitioned_rows import PartitionedRows
 
     return PartitionedRows(found, wishes)
-
-
-def _with_labels(frame: Any, wishes: Wishes) -> tuple[Any, Wishes]:
-    """Labels that come beside a Dask DataFrame become its column, so that Dask lines the two up."""
-    name = str(wishes.target.name or "y") if hasattr(wishes.target, "index") else "y"
-    while name in frame.columns:
-        name += "_"
-    return frame.assign(**{name: wishes.target}), replace(wishes, target=name)
 
 
 def fit_rows(rows: FittedRows, penalty: Penalty) -> Model:

@@ -1,6 +1,6 @@
 """From a table in memory to its parts, its encoding and an engine over its training rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property, partial, reduce
 from pathlib import Path
@@ -159,34 +159,10 @@ class MemoryRows(SplitCases, FittedRows):
         merge: Callable[[Result, Result], Result],
         cluster: object = None,
     ) -> Result:
-        design, weights = self.engine.design, self.training.weights
-        numbers = cache(partial(read_expression, self.cases.table))
-        sources = _every(self.cases.source_rows(self.training.rows), self.values.count)
-        clusters = None if cluster is None else self._clusters(cluster)
-
-        def run(piece: tuple[slice, Rows]) -> Result:
-            place, rows = piece
-            values, block = self.values.take(rows), design.loader(self.values, rows)()
-            batch = Batch(block, self._codes[rows], pick(weights, place), values.offset)
-            own = pick(clusters, place)
-            return kernel(
-                Stretch(batch, values, place, sources[place], lambda each: numbers(each)[rows], own)
-            )
-
-        # Kernels may write a stretch out in full, or keep a number for each pair of labels.
-        length = min(design.block_rows, 2**14, 2**22 // len(self.labels) ** 2)
-        length = length if cluster is None else min(length, 2**22 // design.encoding.width)
+        clusters = None if cluster is None else to_levels(self.cases.column(cluster, "the clusters")).codes
         return reduce(
-            merge, in_threads(run, stretches(self.training.rows, self.values.count, max(length, 1)))
+            merge, map_stretches(kernel, self.cases, self.values, self.training, self.engine.design, clusters)
         )
-
-    def _clusters(self, given: object) -> Integers:
-        codes: Integers = pick(to_levels(self.cases.column(given, "the clusters")).codes, self.training.rows)
-        if unknown := np.count_nonzero(codes < 0):
-            raise DataError(
-                f"The cluster is missing in {unknown:,} of the training rows. Fill it in, or leave them out."
-            )
-        return codes
 
     def source_row(self, number: int) -> Table:
         table = self.cases.source
@@ -200,6 +176,38 @@ class MemoryRows(SplitCases, FittedRows):
         context = score_context(self.cases, selection.rows, self.subjects, self.setup)
         context |= {"times": pick(self.times, selection.rows), **role}
         return Scored(equations, logits, pick(self._codes, selection.rows), selection.weights, context)
+
+
+def map_stretches(
+    kernel: Callable[[Stretch], Result],
+    cases: Cases,
+    values: Values,
+    training: Selection,
+    design: Design,
+    clusters: Integers | None,
+) -> Iterator[Result]:
+    numbers = cache(partial(read_expression, cases.table))
+    sources = _every(cases.source_rows(training.rows), values.count)
+    clusters = pick(clusters, training.rows)
+    if clusters is not None and (unknown := np.count_nonzero(clusters < 0)):
+        raise DataError(
+            f"The cluster is missing in {unknown:,} of the training rows. Fill it in, or leave them out."
+        )
+
+    def run(piece: tuple[slice, Rows]) -> Result:
+        place, rows = piece
+        own, block = values.take(rows), design.loader(values, rows)()
+        batch = Batch(block, cases.labels.codes[rows], pick(training.weights, place), own.offset)
+        return kernel(
+            Stretch(
+                batch, own, place, sources[place], lambda each: numbers(each)[rows], pick(clusters, place)
+            )
+        )
+
+    # Kernels may write a stretch out in full, or keep a number for each pair of labels.
+    length = min(design.block_rows, 2**14, 2**22 // len(cases.labels.values) ** 2)
+    length = length if clusters is None else min(length, 2**22 // design.encoding.width)
+    return in_threads(run, stretches(training.rows, values.count, max(length, 1)))
 
 
 def held_out_logits(

@@ -1,8 +1,9 @@
 """The fitted model. It never changes: `decide` and `recalibrate` give new ones."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -15,18 +16,19 @@ from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed, option
 from oddsmith.data.labels import Label
 from oddsmith.data.levels import match_names, value_name
-from oddsmith.data.options import ReadOptions
 from oddsmith.data.splits import PARTS
+from oddsmith.data.table import Table
 from oddsmith.decision.choice import Choice, fixed_choice
 from oddsmith.decision.cost_matrix import CostMatrix, is_cost_matrix, read_cost_matrix
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules import Fixed, read_rule
 from oddsmith.decision.scores import Scores
+from oddsmith.engine.access import SourceOptions
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.limits import USUAL_LEVEL
 from oddsmith.inference.stepwise import Move, Search
 from oddsmith.model.deciding import Policy
-from oddsmith.model.new_data import read_new_rows, score_labelled
+from oddsmith.model.new_data import each_table, open_new, read_new_rows, score_labelled
 from oddsmith.model.paths import path_to_fit
 from oddsmith.model.record import Record
 from oddsmith.model.rows import Setup
@@ -89,7 +91,7 @@ class Model(Statistics):
     def policy(self) -> Policy:
         return Policy(self.equations, self.choice, self.recalibration, self.costs)
 
-    def measures(self, data: Any = None, **reading: Unpack[ReadOptions]) -> pl.DataFrame:
+    def measures(self, data: Any = None, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
         """How well the probabilities fit, in each split or in a labelled table."""
         if data is not None:
             return measures_table({"data": self.scored(data, **reading)}, self.recalibration)
@@ -101,7 +103,7 @@ class Model(Statistics):
             return self.source.measures
         return measures_table({part: self.source.scored(part) for part in self.parts}, self.recalibration)
 
-    def confusion(self, data: Any = None, **reading: Unpack[ReadOptions]) -> pl.DataFrame:
+    def confusion(self, data: Any = None, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
         """Counts of each label and the model's decision, in each split or in a labelled table."""
         if data is None and isinstance(self.source, Record) and self.source.confusion is not None:
             return self.source.confusion.clone()
@@ -112,14 +114,14 @@ class Model(Statistics):
             scored = {"data": self.scored(data, **reading)}
         return confusion_table(scored, self.policy.decide, self.policy.decisions)
 
-    def scored(self, data: Any, labels: Any = None, **reading: Unpack[ReadOptions]) -> Scored:
+    def scored(self, data: Any, labels: Any = None, **reading: Unpack[SourceOptions]) -> Scored:
         """A split, "out-of-fold", or a labelled table, with the model's logits."""
         if isinstance(data, Scored):
             return data
         if isinstance(data, str) and data in (*PARTS, "out-of-fold"):
             return self.training(f"Scoring the {data} rows").scored(data)
         scored = score_labelled(self.equations, self.setup, data, labels, reading)
-        return replace(scored, context={**scored.context, "fitted": self._was_fitted_to(scored)})
+        return scored.about(fitted=self._was_fitted_to(scored))
 
     def _was_fitted_to(self, scored: Scored) -> bool:
         """Whether these are the training rows, or the whole table that held them, judging by the loss."""
@@ -127,7 +129,7 @@ class Model(Statistics):
         return any(math.isclose(known, loss, rel_tol=1e-11) for known in accumulate(self.source.losses))
 
     def scores(
-        self, data: Any = None, labels: Any = None, *, label: Any = None, **reading: Unpack[ReadOptions]
+        self, data: Any = None, labels: Any = None, *, label: Any = None, **reading: Unpack[SourceOptions]
     ) -> Scores:
         """Scores for "train", "validation", "test", "out-of-fold" or a labelled table.
 
@@ -163,7 +165,7 @@ class Model(Statistics):
         prevalence: float | None = None,
         data: Any = None,
         labels: Any = None,
-        **reading: Unpack[ReadOptions],
+        **reading: Unpack[SourceOptions],
     ) -> "Model":
         """The same fit with a threshold chosen by `rule`: on `data`, or validation rows, or out of fold.
 
@@ -223,21 +225,32 @@ class Model(Statistics):
         return replace(self, recalibration=Recalibration.fit(scores, method))
 
     def predict(
-        self, data: Any, *, interval: bool | float = False, **reading: Unpack[ReadOptions]
+        self, data: Any, *, interval: bool | float = False, **reading: Unpack[SourceOptions]
     ) -> pl.DataFrame:
         """A probability, a decision and any problem for each row. Columns are matched by name.
 
         interval: True, or a level such as 0.9, adds each probability's `lower` and `upper` limits.
         """
+        source = open_new(self.equations, data, reading, once=True)
+        first, *others = each_table(self.predictor(interval), source, self.equations)
+        return pl.concat([first, *others]) if others else first
+
+    def predict_to(
+        self, path: PathLike, data: Any, *, interval: bool | float = False, **reading: Unpack[SourceOptions]
+    ) -> None:
+        """Write `predict`'s table to a file, piece by piece if the rows are many."""
+        from oddsmith.data.writing import check_table_destination, write_tables
+
+        source = open_new(self.equations, data, reading, once=True)
+        inputs = (*self.inputs, *source.paths)
+        check_table_destination(path, inputs)
+        write_tables(each_table(self.predictor(interval), source, self.equations), path, inputs)
+
+    def predictor(self, interval: bool | float = False) -> Callable[[Table], pl.DataFrame]:
+        """`predict` for one table, with no link to the training rows: it can be sent to a worker."""
         if interval:
             self._require_covariance("An interval for a probability")
-        rows, logits = read_new_rows(self.equations, data, reading)
-        table = self.policy.predictions(logits, rows.problems.series())
-        if not interval:
-            return table
-        return table.hstack(
-            self.policy.limits(rows.values, logits, USUAL_LEVEL if interval is True else interval)
-        )
+        return partial(_predict, self.policy, USUAL_LEVEL if interval is True else interval)
 
     def path(self, most: int | None = 20) -> pl.DataFrame:
         """A penalised fit's `most` largest slopes, from a strong penalty down to its own."""
@@ -277,3 +290,9 @@ class Model(Statistics):
         from oddsmith.present.summary import summary_html
 
         return summary_html(self)
+
+
+def _predict(policy: Policy, level: float, table: Table) -> pl.DataFrame:
+    rows, logits = read_new_rows(policy.equations, table, {})
+    found = policy.predictions(logits, rows.problems.series())
+    return found.hstack(policy.limits(rows.values, logits, level)) if level else found

@@ -1,28 +1,35 @@
 """Runs a model's equations over a table that it hasn't seen."""
 
-from collections.abc import Mapping, Sized
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sized
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted
 from oddsmith.data.labels import Labels, match_labels
-from oddsmith.data.options import ReadOptions
-from oddsmith.data.table import Table, open_table
+from oddsmith.data.table import Table
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.scoring import NewRows, needed_columns
 from oddsmith.design.variables import Group
+from oddsmith.engine.access import SourceOptions, open_data, with_labels
+from oddsmith.engine.base import Result
 from oddsmith.inference.equations import Equations
-from oddsmith.model.cases import read_cases
+from oddsmith.model.cases import Cases, read_cases
 from oddsmith.model.memory_rows import score_context
 from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored
 
+if TYPE_CHECKING:
+    from oddsmith.engine.dataset import Dataset
 
-def open_new(equations: Equations, data: Any, reading: ReadOptions) -> Table:
+
+def open_new(
+    equations: Equations, data: Any, reading: SourceOptions, labels: Any = None, once: bool = False
+) -> "Table | Dataset":
     """Any table, or a single row: a dict, a pandas row, or as many numbers as the model's one group has."""
     groups = equations.encoding.groups
     if isinstance(data, list | tuple) and not data:
@@ -33,7 +40,24 @@ def open_new(equations: Equations, data: Any, reading: ReadOptions) -> Table:
             data = np.reshape(data, (1, -1))
     elif isinstance(data, Mapping) or (getattr(data, "ndim", None) == 1 and hasattr(data, "to_dict")):
         data = [dict(data)] if _is_one_record(equations.encoding, data) else dict(data)
-    return open_table(data, reading, raw=True)
+    arrays = None if labels is None or isinstance(labels, str) else {"labels": labels}
+    found = open_data(data, reading, None, arrays, raw=True, once=once)
+    if isinstance(found, Table):
+        return found
+    from oddsmith.model.new_pieces import ready_to_score
+
+    return ready_to_score(equations, found)
+
+
+def each_table(
+    function: Callable[[Table], Result], source: "Table | Dataset", equations: Equations | None = None
+) -> Iterator[Result]:
+    """The results for a table's pieces, in order. Given `equations`, only their columns are read."""
+    if isinstance(source, Table):
+        return iter([function(source)])
+    from oddsmith.model.new_pieces import narrowed, on_table
+
+    return (source if equations is None else narrowed(equations, source)).each(partial(on_table, function))
 
 
 def _is_one_record(encoding: Encoding, data: Any) -> bool:
@@ -55,9 +79,10 @@ def _is_one_row(group: Group, values: Any) -> bool:
     return shape in ((group.width,), group.shape)
 
 
-def read_new_rows(equations: Equations, data: Any, reading: ReadOptions) -> tuple[NewRows, Floats]:
+def read_new_rows(equations: Equations, data: Any, reading: SourceOptions) -> tuple[NewRows, Floats]:
     """The rows with their problems, and their logits: NaN where they can't be scored."""
-    rows = NewRows(equations.encoding, open_new(equations, data, reading))
+    table = open_new(equations, data, reading)
+    rows = NewRows(equations.encoding, table if isinstance(table, Table) else table.collect())
     logits, problems = equations.logits(rows.values), rows.problems
     if np.count_nonzero(unscored := np.isnan(logits[0])):
         problems.report(unscored & ~problems.unusable, "its values are too large to compute with")
@@ -67,28 +92,48 @@ def read_new_rows(equations: Equations, data: Any, reading: ReadOptions) -> tupl
 
 
 def score_labelled(
-    equations: Equations, setup: Setup, data: Any, labels: Any, reading: ReadOptions
+    equations: Equations, setup: Setup, data: Any, labels: Any, reading: SourceOptions
 ) -> Scored:
     """The table's rows that have a label, with the fit's weights and subjects if it has those columns."""
-    table = open_new(equations, data, reading)
+    data, labels = with_labels(data, labels)
+    table = open_new(equations, data, reading, labels)
+    if not isinstance(table, Table):
+        from oddsmith.model.new_pieces import score_pieces
+
+        return score_pieces(equations, setup, table, labels)
+    cases, rows, logits, unlabelled = label_rows(equations, setup, table, labels)
+    context = score_context(cases, rows, cases.subjects(setup.subject), setup)
+    context |= about_unlabelled(response_of(setup, labels), len(cases.labels.codes) - unlabelled, unlabelled)
+    weights = None if cases.weights is None else cases.weights[rows]
+    return Scored(equations, logits, cases.labels.codes[rows], weights, context)
+
+
+def label_rows(
+    equations: Equations, setup: Setup, table: Table, labels: Any
+) -> tuple[Cases, Integers, Floats, int]:
+    """The cases, those with a label and some weight, their logits, and how many lack a label or weight."""
     if labels is None and (table.bare or not setup.response):
         raise DataError("These rows need their labels. Pass them too: model.scores(X, y).")
 
     def read(given: Any, name: str, _: Floats | None) -> Labels:
         return Labels(match_labels(given, equations.labels, name), equations.labels, ())
 
-    response = setup.response if labels is None else (labels,) if isinstance(labels, str) else ()
-    cases = read_cases(table, response, labels, setup.weights and table.match(setup.weights), read)
-    logits = cases.spread(read_new_rows(equations, table, reading)[1].T).T
+    cases = read_cases(
+        table, response_of(setup, labels), labels, setup.weights and table.match(setup.weights), read
+    )
+    logits = cases.spread(read_new_rows(equations, table, {})[1].T).T
     codes, weights = cases.labels.codes, cases.weights
     unknown = codes < 0 if weights is None else (codes < 0) | np.isnan(weights)
-    if unknown.all():
-        raise DataError("No row has a label, so there is nothing to evaluate. Check the label's column.")
     rows = np.flatnonzero(~unknown if weights is None else ~unknown & (weights > 0))
-    context = score_context(cases, rows, cases.subjects(setup.subject), setup)
-    if unknown.any():
-        message = f"{counted(np.count_nonzero(unknown), 'row')} left out for a missing label or weight."
-        context["source_notes"] = (Note("dropped_rows", response, message),)
-    return Scored(
-        equations, logits[:, rows], codes[rows], None if weights is None else weights[rows], context
-    )
+    return cases, rows, logits[:, rows], int(np.count_nonzero(unknown))
+
+
+def response_of(setup: Setup, labels: Any) -> tuple[str, ...]:
+    return setup.response if labels is None else (labels,) if isinstance(labels, str) else ()
+
+
+def about_unlabelled(response: tuple[str, ...], labelled: int, unlabelled: int) -> dict[str, Any]:
+    if not labelled:
+        raise DataError("No row has a label, so there is nothing to evaluate. Check the label's column.")
+    message = f"{counted(unlabelled, 'row')} left out for a missing label or weight."
+    return {"source_notes": (Note("dropped_rows", response, message),)} if unlabelled else {}

@@ -53,8 +53,8 @@ def _is_whole(cases: Cases, gaps: Mapping[str, Flags]) -> bool:
 def count_dropped(cases: Cases, plan: Plan, gaps: Mapping[str, Flags]) -> Dropped:
     codes = cases.labels.codes
     if _is_whole(cases, gaps):
-        totals = label_totals(codes, None, len(cases.labels.values))
-        return Dropped(0.0, {}, 0 * totals, totals)
+        every = label_totals(codes, None, len(cases.labels.values))
+        return Dropped(0.0, {}, 0 * every, every)
     weights = np.ones(len(codes)) if cases.weights is None else cases.weights
     # A row whose count is missing is reported as one row.
     unweighed, counts = np.isnan(weights), np.nan_to_num(weights, nan=0.5 if cases.grouped else 1)

@@ -103,7 +103,7 @@ class Partition:
             )
 
     def _labels(self, given: Any, name: str, _: Floats | None) -> Labels:
-        codes, values, _ = distinct_labels(given, name)
+        codes, values = distinct_labels(given, name)[:2]
         self._own_codes, known = codes, self.reader.label_codes
         if known is None:
             return Labels(codes, tuple(values))

@@ -1,17 +1,21 @@
 """From a table in pieces to its parts, its encoding and an engine: a look at the labels, then one survey."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
+from oddsmith.data.counted_labels import Spelt, settle_labels
 from oddsmith.data.dealing import Cells, Count, split_by_rank
-from oddsmith.data.labels import MAX_LABELS, Labels, read_counted_labels
+from oddsmith.data.labels import Labels
+from oddsmith.data.levels import distinct_values, recode
 from oddsmith.data.splits import (
     PARTS,
     Selection,
@@ -21,33 +25,38 @@ from oddsmith.data.splits import (
     shared_parts,
 )
 from oddsmith.data.table import MATRIX_NAME
+from oddsmith.decision import bins
+from oddsmith.decision.bins import STRETCHES_OF_TIME
+from oddsmith.design.design import Design
 from oddsmith.design.encoding import Encoding
-from oddsmith.design.requests import FactorRequest
-from oddsmith.design.summaries import FactorSummary, GroupSummary, NumberSummary
-from oddsmith.design.survey import FactorReading, NumberReading, freeze_factor, rows_with
-from oddsmith.design.variables import Variable
+from oddsmith.design.survey import rows_with
 from oddsmith.engine.base import Engine
 from oddsmith.engine.dataset import Dataset, Slab
 from oddsmith.engine.partitioned import (
-    Drawn,
     PartitionedEngine,
     Share,
     View,
     design_of,
-    draw,
     joined,
     sample_rates,
 )
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.stretches import Result, Stretch
 from oddsmith.model import notes
-from oddsmith.model.memory_rows import check_grouped_event, held_out_logits, kind_of, named_columns, pick
+from oddsmith.model.memory_rows import (
+    check_grouped_event,
+    held_out_logits,
+    kind_of,
+    map_stretches,
+    named_columns,
+    pick,
+)
 from oddsmith.model.partition import Partition, Reader, Ticket
+from oddsmith.model.partitioned_survey import Survey, freeze, survey_piece
 from oddsmith.model.plan import Wishes, make_plan
-from oddsmith.model.pooled import Marked, Marking, gather_scored
+from oddsmith.model.pooled import Marked, Marking, gather_scored, too_many_rows
 from oddsmith.model.rows import FittedRows, Setup
 from oddsmith.model.scored import Scored
-
-_STRETCHES_OF_TIME = 128
 
 
 class PartitionedRows(FittedRows):
@@ -71,18 +80,18 @@ class PartitionedRows(FittedRows):
         reader, tickets = self._split(dataset.using(roles), reader, wishes, tickets, counts)
 
         announce("Surveying the columns")
-        rates = sample_rates(sum(count.rows for count in counts), _width(dataset, reader))
-        survey = self._dataset.reduce(partial(_survey, reader, rates), Survey.merged, tickets)
+        rates = sample_rates(np.sum([count.rows for count in counts], axis=0), _width(dataset, reader))
+        survey = self._dataset.reduce(partial(survey_piece, reader, rates), Survey.merged, tickets)
         self._sizes = self._part_sizes(reader, survey.sizes)
         self.parts = tuple(self._sizes)
         dropped = notes.describe_dropped(
             survey.dropped, plan, self.labels, len(self.parts) > 1, wishes.missing
         )
-        totals = sum(count.weights for count in survey.counts.values())
+        totals = np.sum([count.weights for count in survey.counts.values()], axis=0)
         if not np.all(totals):
             raise notes.label_without_rows(self.labels, totals, dropped, len(self.parts) > 1)
 
-        frozen = _freeze(dataset, reader, survey)
+        frozen = freeze(dataset.head, reader, survey)
         formula = plan.formula
         self.encoding = Encoding(frozen.variables, formula.terms, formula.intercept, formula.offset)
         self._reader = replace(reader, level_codes=frozen.level_codes)
@@ -107,7 +116,7 @@ class PartitionedRows(FittedRows):
         parts = shared_parts(wishes.split.shares)
         if reader.is_keyed and len(parts) > 1:
             cells = dataset.reduce(partial(_cells, reader), Cells.merged, tickets)
-            self._time_edges = cells.time_edges(_STRETCHES_OF_TIME)
+            self._time_edges = cells.time_edges(STRETCHES_OF_TIME)
             return replace(
                 reader, parts=tuple(parts), dealer=cells.split(wishes.split.shares, wishes.seed)
             ), tickets
@@ -124,7 +133,7 @@ class PartitionedRows(FittedRows):
             check_training_marked(reader.split_column or "the split", found)
         return found
 
-    def _engine(self, survey: "Survey", level_tables: Mapping[str, Floats]) -> PartitionedEngine:
+    def _engine(self, survey: Survey, level_tables: Mapping[str, Floats]) -> PartitionedEngine:
         counts = {number: count for number, count in survey.counts.items() if count.rows.any()}
         drawn = joined(survey.drawn)
         rows = int(sum(count.rows.sum() for count in counts.values()))
@@ -137,11 +146,21 @@ class PartitionedRows(FittedRows):
         shares = {number: Share(self._tickets[number]) for number in counts}
         return PartitionedEngine(self._dataset, View(self._reader), shares, counts, design, drawn, sums)
 
+    @property
+    def may_change(self) -> bool:
+        return not self._dataset.is_guarded
+
+    def check_room(self, purpose: str) -> None:
+        if self.engine.rows > bins.MOST_SCORES:
+            raise too_many_rows(purpose)
+
     def scored(self, part: str, equations: Equations) -> Scored:
         """One pass scores every part."""
         if id(equations) not in self._cache:
             announce("Scoring")
-            marking = Marking(self._dataset, partial(_mark_parts, self._reader, equations), self._tickets)
+            marking = Marking(
+                self._dataset, partial(_mark_parts, self._reader, equations), self._tickets, self._time_edges
+            )
             roles = {part: {"name": part, "fitted": part == "train"} for part in self.parts}
             self._cache = {id(equations): (equations, self._gather(marking, equations, roles))}
         return self._cache[id(equations)][1][part]
@@ -153,8 +172,32 @@ class PartitionedRows(FittedRows):
             number: folded.shares.get(number, Share(ticket, (None,)))
             for number, ticket in self._tickets.items()
         }
-        marking = Marking(self._dataset, partial(_mark_out_of_fold, folded.view, fits), shares)
+        marking = Marking(
+            self._dataset, partial(_mark_out_of_fold, folded.view, fits), shares, self._time_edges
+        )
         return self._gather(marking, fits[-1], {"train": {"name": "train", "out_of_fold": True}})["train"]
+
+    def over_stretches(
+        self,
+        kernel: Callable[[Stretch], Result],
+        merge: Callable[[Result, Result], Result],
+        cluster: object = None,
+    ) -> Result:
+        dataset, clusters = self._dataset, None
+        if cluster is not None:
+            if not isinstance(cluster, str):
+                raise DataError("For rows that aren't in memory, give the clusters as a column, by its name.")
+            name = self._table.head.find(cluster, "the clusters")
+            clusters, dataset = (name, self._table.level_codes(name)), dataset.also(name)
+        heights = {number: ticket.fingerprint[0] for number, ticket in self._tickets.items()}
+        firsts = dict(zip(heights, accumulate(heights.values(), initial=0), strict=False))
+        places = accumulate((int(count.rows.sum()) for count in self.engine.counts.values()), initial=0)
+        extras = {
+            number: (self._tickets[number], firsts[number], place)
+            for number, place in zip(self.engine.counts, places, strict=False)
+        }
+        job = partial(_over_stretches, self._reader, self.engine.design, kernel, merge, clusters)
+        return dataset.reduce(job, merge, extras)
 
     def _gather(self, marking: Marking, equations: Equations, roles: Mapping[str, Any]) -> dict[str, Scored]:
         shared = {
@@ -163,7 +206,7 @@ class PartitionedRows(FittedRows):
             "columns": self._table.column,
         }
         contexts = {part: shared | role for part, role in roles.items()}
-        return gather_scored(marking, equations, contexts, self._sizes, self._time_edges)
+        return gather_scored(marking, equations, contexts, self._sizes)
 
 
 def _first_reader(dataset: Dataset, wishes: Wishes) -> Reader:
@@ -192,148 +235,34 @@ def _width(dataset: Dataset, reader: Reader) -> int:
     return groups + len(reader.plan.formula.requests)
 
 
-class Look(NamedTuple):
-    """A piece's distinct labels as they are spelt, with all their rows, and those of some weight."""
-
-    number: int
-    fingerprint: tuple[int, int]
-    values: Sequence[Any]
-    rows: Numbers
-    count: Count
-
-
-def _look_at(reader: Reader, slab: Slab) -> Look:
+def _look_at(reader: Reader, slab: Slab) -> tuple[int, Ticket, Spelt]:
     piece = Partition(reader, slab, None)
-    # More labels than this are refused anyway.
-    values = piece.cases.labels.values[: 10 * MAX_LABELS]
-    codes = np.where(piece.codes < len(values), piece.codes, -1) if len(values) > MAX_LABELS else piece.codes
-    count = Count.of(codes, piece.weights, len(values))
-    rows = count.rows if piece.weights is None else Count.of(codes, None, len(values)).rows
-    return Look(slab.number, piece.fingerprint, values, rows, count)
+    spelt = Spelt.of(piece.codes, piece.cases.labels.values, piece.weights)
+    return slab.number, Ticket(piece.fingerprint), spelt
 
 
 def _look(
     dataset: Dataset, reader: Reader, wishes: Wishes
 ) -> tuple[Labels, Reader, dict[int, Ticket], list[Count]]:
-    looks = list(dataset.each(partial(_look_at, reader)))
-    totals: dict[Any, Floats] = {}
-    for look in looks:
-        for value, *sums in zip(look.values, look.rows, look.count.weights, strict=True):
-            totals[value] = totals.get(value, 0) + np.array(sums, dtype=float)
-    labels = settle_labels(dataset, reader.plan.response, wishes, totals)
-    codes = dict(zip(totals, labels.codes.tolist(), strict=True))
-    counts = []
-    for look in looks:
-        places = np.array([codes[value] + 1 for value in look.values], dtype=np.intp)
-        rows, weights = (
-            np.bincount(places, each, len(labels.values) + 1)[1:]
-            for each in (look.count.rows, look.count.weights)
-        )
-        counts.append(Count(rows.astype(np.int64), weights, look.count.whole))
-    tickets = {look.number: Ticket(look.fingerprint) for look in looks}
-    return labels, replace(reader, labels=labels.values, label_codes=codes), tickets, counts
-
-
-def settle_labels(
-    dataset: Dataset, response: tuple[str, ...], wishes: Wishes, totals: Mapping[Any, Floats]
-) -> Labels:
-    """The labels, from each distinct value's rows and weight. The codes go with the values."""
+    numbers, tickets, pieces = zip(*dataset.map(partial(_look_at, reader)), strict=True)
+    response = reader.plan.response
     if len(response) == 2:
-        return Labels(np.array([0, 1], np.int8), tuple(totals))
-    name = response[0] if response else "y"
-    declared = response and dataset.head.series(name).dtype == pl.Enum
-    values = pl.Series(
-        name, list(totals), dataset.head.series(name).dtype if declared else None, strict=False
+        labels = Labels(np.zeros(0, np.int8), response[::-1])
+        codes: dict[Any, int] = {response[1]: 0, response[0]: 1}
+    else:
+        head = dataset.head.series(response[0]) if response else pl.Series("y")
+        labels, codes = settle_labels(pieces, head, event=wishes.event, ordered=wishes.ordered)
+    return (
+        labels,
+        replace(reader, labels=labels.values, label_codes=codes),
+        dict(zip(numbers, tickets, strict=True)),
+        [piece.by_label(codes, len(labels.values)) for piece in pieces],
     )
-    rows, weights = np.reshape(list(totals.values()), (-1, 2)).T
-    return read_counted_labels(values, rows, weights, event=wishes.event, ordered=wishes.ordered)
 
 
 def _cells(reader: Reader, slab: Slab, ticket: Ticket) -> Cells:
     piece = Partition(reader, slab, ticket)
     return piece.cells(Selection(None, piece.weights))
-
-
-Summary = NumberSummary | GroupSummary | FactorSummary
-
-
-@dataclass(frozen=True)
-class Survey:
-    """`sizes` counts the rows of each part. `counts` are each piece's training rows."""
-
-    sizes: Numbers
-    dropped: notes.Dropped
-    summaries: list[Any]
-    counts: dict[int, Count]
-    complete: frozenset[int]
-    drawn: list[Drawn]
-
-    def merged(self, later: "Survey") -> "Survey":
-        return Survey(
-            self.sizes + later.sizes,
-            self.dropped.merged(later.dropped),
-            [left.merged(right) for left, right in zip(self.summaries, later.summaries, strict=True)],
-            self.counts | later.counts,
-            self.complete | later.complete,
-            self.drawn + later.drawn,
-        )
-
-
-def _survey(reader: Reader, rates: Floats, slab: Slab, ticket: Ticket) -> Survey:
-    piece = Partition(reader, slab, ticket)
-    training, label_count = piece.training, len(reader.labels)
-    labels = pick(piece.codes, training.rows)
-    summaries: list[Summary] = []
-    for reading in piece.readings:
-        if isinstance(reading, FactorReading):
-            summaries.append(FactorSummary.of(reading.levels, training, labels, label_count))
-        elif isinstance(reading, NumberReading):
-            summaries.append(reading.summary(training).bounded())
-        else:
-            summaries.append(reading.summary(training))
-    return Survey(
-        np.array([len(pick(piece.codes, part.rows)) for part in piece.selections.values()]),
-        notes.count_dropped(piece.cases, reader.plan, piece.gaps),
-        summaries,
-        {slab.number: Count.of(labels, training.weights, label_count)},
-        frozenset([] if any(rows.any() for rows in piece.gaps.values()) else [slab.number]),
-        draw(piece, training, rates),
-    )
-
-
-class Frozen(NamedTuple):
-    """By factor: the code of each value, the merged spellings, and (2, labels, levels) of rows and weights."""
-
-    variables: tuple[Variable, ...]
-    level_codes: dict[str, dict[Any, int]]
-    merged: dict[str, tuple[tuple[str, ...], ...]]
-    level_tables: dict[str, Floats]
-
-
-def _freeze(dataset: Dataset, reader: Reader, survey: Survey) -> Frozen:
-    variables: list[Variable] = []
-    frozen = Frozen((), {}, {}, {})
-    for request, summary in zip(reader.plan.formula.requests, survey.summaries, strict=True):
-        if not isinstance(request, FactorRequest):
-            variables.append(summary.freeze(reader.keep_missing))
-            continue
-        dtype = dataset.head.series(request.name).dtype
-        levels = summary.levels(dtype.categories.to_list() if isinstance(dtype, pl.Enum) else None)
-        places = np.append(levels.codes, -1) % (len(levels.names) + 1)
-        table = _pooled(summary.training, places, len(levels.names) + 1)
-        factor, lookup = freeze_factor(request, levels.names, table[1].sum(axis=0))
-        variables.append(factor)
-        codes = np.array(lookup)[places]
-        frozen.level_codes[request.name] = dict(zip((*summary.values, None), codes.tolist(), strict=True))
-        frozen.merged[request.name] = levels.merged
-        frozen.level_tables[request.name] = _pooled(summary.training, codes.clip(min=0), len(factor.levels))
-    return frozen._replace(variables=tuple(variables))
-
-
-def _pooled(table: Floats, places: Numbers, size: int) -> Floats:
-    result = np.zeros((*table.shape[:-1], size))
-    np.add.at(result, (..., places), table)
-    return result
 
 
 def _marked(piece: Partition, logits: Floats, selection: Selection) -> Marked:
@@ -360,3 +289,26 @@ def _mark_out_of_fold(view: View, fits: list[Equations], slab: Slab, share: Shar
     assert folds is not None
     logits, selection = held_out_logits(fits, folds, piece.values, piece.selections["train"], training)
     return {"train": _marked(piece, logits, selection)}
+
+
+def _over_stretches(
+    reader: Reader,
+    design: Design,
+    kernel: Callable[[Stretch], Result],
+    merge: Callable[[Result, Result], Result],
+    clusters: tuple[str, Mapping[Any, int]] | None,
+    slab: Slab,
+    where: tuple[Ticket, int, int],
+) -> Result:
+    ticket, first_case, first_place = where
+    piece, codes = Partition(reader, slab, ticket), None
+    if clusters is not None:
+        own, values = distinct_values(piece.cases.table.series(clusters[0]))
+        codes = recode(own, [clusters[1][value] for value in values])
+    first_row = first_case // 2 if piece.cases.grouped else first_case
+
+    def shifted(stretch: Stretch) -> Result:
+        place = slice(stretch.place.start + first_place, stretch.place.stop + first_place)
+        return kernel(replace(stretch, place=place, rows=stretch.rows + first_row))
+
+    return reduce(merge, map_stretches(shifted, piece.cases, piece.values, piece.training, design, codes))

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import LimitError
 from oddsmith.base.words import option
+from oddsmith.data.frames import stacked
 from oddsmith.data.levels import subject_codes
+from oddsmith.decision import bins
 from oddsmith.decision.bins import Bins, OneEach, groups_of
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.scores import Scores
@@ -20,8 +22,6 @@ from oddsmith.engine.base import Result, add_up
 from oddsmith.engine.dataset import Dataset, Slab
 from oddsmith.inference.equations import Equations
 from oddsmith.model.scored import Scored, Sums
-
-MOST_SCORES = 2**22
 
 
 class Marked(NamedTuple):
@@ -48,6 +48,7 @@ class Marking:
     dataset: Dataset
     mark: Callable[..., Mapping[str, Marked]]
     extras: Mapping[int, Any] | None = None
+    time_edges: Floats | None = None
     found: dict[Hashable, dict[str, Any]] = field(default_factory=dict)
 
     def over(
@@ -83,13 +84,16 @@ class Pool(NamedTuple):
     def of(cls, equations: Equations, time_edges: Floats | None, _: int, marked: Marked) -> "Pool":
         scored, count = marked.scored(equations), len(equations.labels)
         groups, groups_are = groups_of(marked.subject_keys, marked.times, time_edges)
-        bins = {label: Bins.of(scored.scores(label), groups) for label in range(count)}
-        return cls(scored.sums(None), bins, groups_are, marked.unlabelled)
+        by_label = {label: Bins.of(scored.scores(label), groups) for label in range(count == 2, count)}
+        return cls(scored.sums(None), by_label, groups_are, marked.unlabelled)
 
-    def __add__(self, later: Any) -> "Pool":  # type: ignore[override]
-        bins = {label: each.merged(later.bins[label]) for label, each in self.bins.items()}
+    def __add__(self, later: Any) -> "Pool":
+        by_label = {label: each.merged(later.bins[label]) for label, each in self.bins.items()}
         return Pool(
-            Sums(*add_up(self.sums, later.sums)), bins, self.groups_are, self.unlabelled + later.unlabelled
+            Sums(*add_up(self.sums, later.sums)),
+            by_label,
+            self.groups_are,
+            self.unlabelled + later.unlabelled,
         )
 
 
@@ -98,12 +102,11 @@ def gather_scored(
     equations: Equations,
     contexts: Mapping[str, Mapping[str, Any]],
     sizes: Mapping[str, int],
-    time_edges: Floats | None = None,
     remark: Callable[[int, int], dict[str, Any]] = lambda rows, unlabelled: {},
 ) -> dict[str, Scored]:
     """One pass. `remark` turns the counts of rows with and without a label into more context."""
-    most = MOST_SCORES // len(equations.coefficients)
-    pool = partial(Pool.of, equations, time_edges)
+    most = bins.MOST_SCORES // len(equations.coefficients)
+    pool = partial(Pool.of, equations, marking.time_edges)
     functions = {part: _listed if sizes[part] <= most else pool for part in contexts}
     found = marking.over(functions, lambda left, right: left + right)
     pooled = [part for part in found if isinstance(found[part], Pool)]
@@ -131,9 +134,18 @@ def _joined(equations: Equations, pieces: list[Marked], context: dict[str, Any])
     ends = np.cumsum([piece.height for piece in pieces])
     rows = [piece.rows + (end - piece.height) for piece, end in zip(pieces, ends, strict=True)]
     context |= {"rows": np.concatenate(rows), "table_length": int(ends[-1]), "times": join("times")}
+    if ends[-1] > 4 * bins.MOST_SCORES:  # The part is small enough to hold, but a whole column isn't.
+        context["columns"] = None
     if subjects := [piece.subjects for piece in pieces if piece.subjects is not None]:
-        context["subjects"] = subject_codes(pl.concat(subjects, how="vertical_relaxed"))
+        context["subjects"] = subject_codes(stacked(subjects))
     return Scored(equations, join("logits"), join("labels"), join("weights"), context)
+
+
+def too_many_rows(purpose: str) -> LimitError:
+    return LimitError(
+        f"{purpose} needs a figure for each row, and past {bins.MOST_SCORES:,} rows a table in pieces keeps "
+        f"only sums. Give it a part of the rows, or read them into memory with {option('stream', False)}."
+    )
 
 
 class Pooled(Scored):
@@ -164,10 +176,7 @@ class Pooled(Scored):
     def __getattr__(self, name: str) -> Any:
         if name not in ("logits", "labels", "weights"):
             raise AttributeError(name)
-        raise LimitError(
-            f"This needs each row's score, and past {MOST_SCORES:,} a table in pieces keeps only their sums. "
-            f"Give it a part of the rows, or read them into memory with {option('stream', False)}."
-        )
+        raise too_many_rows("This")
 
     def about(self, **context: Any) -> "Pooled":
         other = copy(self)
@@ -193,15 +202,37 @@ class Pooled(Scored):
         return float(self.pool.sums.losses[0])
 
     def scores(self, label: int = 1) -> Scores:
+        if label not in self.pool.bins:
+            self.pool.bins[label] = self._binned(partial(Scored.scores, label=label))
         fields = self.pool.bins[label].fields(self.pool.groups_are)
         if self.pool.groups_are == "subjects":
             fields["one_each"] = cache(partial(self._one_each, label))
         return Scores(**fields, labels=self.against_rest(label), **self.context)
 
+    def rescored(self, function: Callable[[Scored], tuple[Flags, Floats]]) -> Scores:
+        found = self._binned(partial(Scored.rescored, function=function))
+        return Scores(**found.fields(self.pool.groups_are), **self.context)
+
+    def _binned(self, scores_of: Callable[[Scored], Scores]) -> Bins:
+        job = partial(_bins, self.equations, scores_of, self.marking.time_edges)
+        found: Bins = self.marking.over({self.part: job}, Bins.merged)[self.part]
+        return found
+
     def _one_each(self, label: int, measure: str) -> Sample:
         job = partial(_one_each, self.equations, label, measure, self.context.get("seed", 0))
         drawn: OneEach = self.marking.over({self.part: job}, OneEach.merged)[self.part]
         return drawn.sample(self.pool.bins[label])
+
+
+def _bins(
+    equations: Equations,
+    scores_of: Callable[[Scored], Scores],
+    time_edges: Floats | None,
+    _: int,
+    marked: Marked,
+) -> Bins:
+    groups = groups_of(marked.subject_keys, marked.times, time_edges)[0]
+    return Bins.of(scores_of(marked.scored(equations)), groups)
 
 
 def _on_scored(equations: Equations, function: Callable[[Scored], Result], _: int, marked: Marked) -> Result:

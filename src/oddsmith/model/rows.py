@@ -42,6 +42,14 @@ class FittedRows(ABC):
     engine: Engine
     in_memory = True
 
+    @property
+    def may_change(self) -> bool:
+        """Whether the rows could change without any sign but their log-likelihood."""
+        return self.engine.design.borrows
+
+    def check_room(self, purpose: str) -> None:  # noqa: B027 - rows in memory always have room.
+        """Refuse a table with a line for each training row, if that would be too long to hold."""
+
     @abstractmethod
     def scored(self, part: str, equations: Equations) -> Scored:
         """Every labelled row of a part, the incomplete ones too."""
@@ -50,6 +58,7 @@ class FittedRows(ABC):
     def out_of_fold(self, refit: Callable[[Engine], Equations]) -> Scored:
         """The training rows, each scored by a fit that didn't see it."""
 
+    @abstractmethod
     def over_stretches(
         self,
         kernel: Callable[[Stretch], Result],
@@ -57,9 +66,6 @@ class FittedRows(ABC):
         cluster: object = None,
     ) -> Result:
         """One pass over the complete training rows. `cluster` is a column's name, or an array."""
-        raise DataError(
-            "This statistic needs the rows in memory. Fit a sample that is small enough for that."
-        )
 
     def source_row(self, number: int) -> Table:
         raise DataError("Rows that aren't in memory can't be found by number. Give the row itself.")

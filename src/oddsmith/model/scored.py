@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.data.labels import Label
 from oddsmith.data.levels import value_name
 from oddsmith.decision.columns import frame
@@ -25,7 +25,7 @@ Decider = Callable[[Floats], Integers]
 
 
 class Sums(NamedTuple):
-    """The log, squared and absolute `losses` and the errors; each label's weight; the weight with no score."""
+    """The log, squared and absolute `losses` and the errors; each label's weight; that with no score."""
 
     losses: Floats
     totals: Numbers
@@ -59,6 +59,10 @@ class Scored:
                 logits = every[label] - np.logaddexp.reduce(np.delete(every, label, axis=0), axis=0)
         pair = self.against_rest(label)
         return Scores(self.labels == label, logits, labels=pair, weights=self.weights, **self.context)
+
+    def rescored(self, function: Callable[["Scored"], tuple[Flags, Floats]]) -> Scores:
+        """The same rows, with other events and logits."""
+        return Scores(*function(self), weights=self.weights, **self.context)
 
     def against_rest(self, label: int) -> tuple[Label, Label]:
         names = self.equations.labels

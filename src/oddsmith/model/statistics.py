@@ -205,6 +205,7 @@ class Statistics:
     def residuals(self) -> pl.DataFrame:
         """Each training row's residuals, leverage and Cook's distance, by its row in the source."""
         source = self._fit("A residual")
+        source.rows.check_room("A table of residuals")
         return residual_table(source.estimate(), source.rows, label_series(self.equations.labels))
 
     def variance_inflation(self) -> pl.DataFrame:

@@ -34,7 +34,7 @@ class Training:
     def estimate(self) -> Estimate:
         """The estimate, for a statistic that will pass over its rows again."""
         found = self._estimate
-        if found.problem.engine.design.borrows and self.rows.in_memory:
+        if self.rows.may_change:
             self._check(found.problem.loss(found.parameters))
         return found
 

@@ -1,0 +1,57 @@
+"""Scores from a table that is still to be read, and may be too long to hold."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from oddsmith.base.errors import DataError
+from oddsmith.base.words import listed
+from oddsmith.data.table import Table
+from oddsmith.decision import bins
+from oddsmith.decision.inputs import read_rows
+from oddsmith.engine.access import open_data
+
+if TYPE_CHECKING:
+    from oddsmith.engine.dataset import Dataset
+
+
+def open_scores(table: Any, options: Any, given: Collection[Any], every: bool = False) -> "Table | Dataset":
+    """The table, in memory unless its rows are too many. `given` are names of columns, or arrays.
+
+    Only those columns are read, unless `every` is set.
+    """
+    names = None if every else [each for each in given if isinstance(each, str)]
+    arrays = [each for each in given if not isinstance(each, str | None)]
+    found = open_data(table, options, names, {"values": arrays[0]} if arrays else None)
+    if isinstance(found, Table):
+        return found
+    found = found.settled(names)
+    return found if found.count_rows() > bins.MOST_SCORES else found.collect()
+
+
+def table_fields(
+    table: Any,
+    options: Any,
+    labels: Any,
+    scales: dict[str, Any],
+    others: dict[str, Any],
+    event: Any,
+    seed: int,
+) -> dict[str, Any]:
+    """The fields of Scores."""
+    if table is None:
+        raise DataError(f"{listed(list(options))} goes with a table. Give one as table=, or leave that out.")
+    given = [labels, *scales.values(), *others.values()]
+    found = open_scores(table, options, given)
+    head = found if isinstance(found, Table) else found.head
+    used = head.stored([each for each in given if isinstance(each, str)])
+    if isinstance(found, Table):
+        fields = read_rows(labels, scales, event, others, found.frame, seed)
+    else:
+        from oddsmith.decision.pooling import Roles, pooled_fields
+
+        fields = pooled_fields(
+            found.using(used), Roles(head.find(labels, "labels"), scales, others, seed), event
+        )
+    notes = () if head.loaded is None else head.loaded.notes
+    relevant = [note for note in notes if not note.columns or set(used).intersection(note.columns)]
+    return fields | {"source_notes": (*relevant, *fields["source_notes"])}

@@ -1,0 +1,69 @@
+"""Runs a model's equations over a table in pieces that it hasn't seen."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from oddsmith.data.dealing import subject_keys
+from oddsmith.data.table import Table
+from oddsmith.design.expressions import columns_in
+from oddsmith.design.scoring import needed_columns
+from oddsmith.design.variables import Number
+from oddsmith.engine.base import Result
+from oddsmith.engine.dataset import Dataset, Slab
+from oddsmith.inference.equations import Equations
+from oddsmith.model.new_data import about_unlabelled, label_rows, response_of
+from oddsmith.model.pooled import Marked, Marking, gather_scored
+from oddsmith.model.rows import Setup
+from oddsmith.model.scored import Scored
+
+
+def ready_to_score(equations: Equations, dataset: Dataset) -> Dataset:
+    """Whether day or month comes first is a matter for the whole column, not for each piece."""
+    expressions = [each.expression for each in equations.encoding.variables if isinstance(each, Number)]
+    return dataset.with_date_order(
+        [each.name for one in expressions for each in columns_in(one) if each.time]
+    )
+
+
+def narrowed(equations: Equations, dataset: Dataset, *others: str | None) -> Dataset:
+    """Only the columns that the model needs. If any is absent, all stay: a group may be in flat columns."""
+    needed = needed_columns(equations.encoding)
+    if not all(map(dataset.head.match, needed)):
+        return dataset
+    return dataset.using([*needed, *filter(None, others)] or dataset.head.names[:1])
+
+
+def score_pieces(equations: Equations, setup: Setup, dataset: Dataset, labels: Any) -> Scored:
+    """`labels` is a column's name, None for the model's own, or an array that is already in the pieces."""
+    given = labels if isinstance(labels, str) else None
+    used = narrowed(equations, dataset, given, *setup.response, setup.weights, setup.subject)
+    if dataset.head.loaded is not None:
+        label_rows(equations, setup, dataset.head, given)  # A column that is absent is no piece's fault.
+    context = {"by_time": setup.time is not None, "seed": setup.seed, "columns": dataset.column}
+    return gather_scored(
+        Marking(used, partial(_mark, equations, setup, given)),
+        equations,
+        {"data": context},
+        {"data": dataset.count_rows() * max(len(setup.response), 1)},
+        remark=partial(about_unlabelled, response_of(setup, labels)),
+    )["data"]
+
+
+def _mark(equations: Equations, setup: Setup, labels: str | None, slab: Slab) -> dict[str, Marked]:
+    table = slab.table
+    cases, rows, logits, unlabelled = label_rows(equations, setup, table, slab.arrays.get("labels", labels))
+    sources = rows // 2 if cases.grouped else rows
+    weights = None if cases.weights is None else cases.weights[rows]
+    marked = Marked(logits, cases.labels.codes[rows], weights, sources, table.height, unlabelled=unlabelled)
+    if setup.subject is not None and (name := table.match(setup.subject)):
+        subjects = table.series(name)
+        keys = np.asarray(subject_keys(subjects, slab.number))[sources]
+        marked = marked._replace(subjects=subjects.gather(sources), subject_keys=keys)
+    return {"data": marked}
+
+
+def on_table(function: Callable[[Table], Result], slab: Slab) -> Result:
+    return function(slab.table)

@@ -1,0 +1,153 @@
+"""On a real cluster of worker processes, on loopback."""
+
+import os
+import signal
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from polars.testing import assert_frame_equal
+from support.scale import assert_same, assert_same_fit, awkward_table, count_passes, write_parts
+
+import oddsmith as od
+from oddsmith.base.progress import listening
+from oddsmith.cli.running import run
+from oddsmith.decision import bins
+
+FORMULA = "y ~ age + log(income) + site"
+SHARES = (0.6, 0.2, 0.2)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def table():
+    return awkward_table()
+
+
+@pytest.fixture(scope="module")
+def folder(table, tmp_path_factory):
+    return write_parts(table, tmp_path_factory.mktemp("parts"))
+
+
+@pytest.fixture(scope="module")
+def frame(client, folder):
+    frame = dd.read_parquet(folder).persist()
+    assert 0 in frame.map_partitions(len).compute().tolist()
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        (FORMULA, {"split": SHARES, "weights": "count", "missing": "indicator"}),
+        (FORMULA, {"penalty": od.Ridge(3)}),
+        (FORMULA, {"penalty": od.Lasso(5)}),
+        ("grade ~ age + site", {"split": od.Split(SHARES, time="day")}),
+        ("grade ~ age + site", {"ordered": ["low", "mid", "high"]}),
+    ],
+)
+def test_a_dask_frame_gives_the_fit_in_memory(table, frame, formula, options):
+    found, expected = od.fit(frame, formula, **options), od.fit(table, formula, **options)
+    assert_same_fit(found, expected)
+    assert_same(found.effects(), expected.effects(), 1e-6)
+
+
+def test_workers_read_paths(client, table, folder, tmp_path):
+    expected = od.fit(table, FORMULA, split=SHARES)
+    texts = write_parts(table, tmp_path, "csv")
+    for source, scheduler in ((folder, client.scheduler.address), (texts, client)):
+        assert_same_fit(od.fit(source, FORMULA, split=SHARES, scheduler=scheduler), expected)
+    assert_frame_equal(expected.predict(texts, scheduler=client), expected.predict(table))
+
+
+def test_a_dask_array_gives_the_fit_in_memory(client):
+    random = np.random.default_rng(0)
+    matrix = random.normal(size=(126_000, 6)) * [1, 10, 100, 0.1, 1, 1] + 5
+    labels = np.sort(random.logistic(size=len(matrix)) < -1)
+    matrix[:, 0] += labels
+    matrix[::1000, 2] = np.nan
+    # More blocks than one merge takes, cut across the columns too, and labels cut elsewhere.
+    blocks = da.from_array(matrix, chunks=((0, *[7000] * 18), (4, 2))).persist()
+    beside = da.from_array(labels, chunks=40_000).persist()
+    passes, found = count_passes(lambda: od.fit(blocks, beside, split=SHARES))
+    assert passes <= 6
+    assert_same_fit(found, od.fit(matrix, labels, split=SHARES))
+    assert found.scores(blocks, beside).auc == found.scores(matrix, labels).auc
+    assert_frame_equal(found.predict(blocks), found.predict(matrix))
+
+
+def test_decisions_and_the_report_come_from_the_workers(table, frame, tmp_path, monkeypatch):
+    monkeypatch.setattr(bins, "MOST_SCORES", 100)
+    found, expected = (
+        od.fit(
+            data.drop(columns="patient") if data is frame else data.drop("patient"), FORMULA, split=SHARES
+        ).decide("recall >= 0.8", confidence=0.9)
+        for data in (frame, table)
+    )
+    assert found.scores("test").pooled
+    assert found.choice.threshold == pytest.approx(expected.choice.threshold, rel=1e-9)
+    assert_same_fit(found, expected)
+    assert_same(found.measures(frame), expected.measures(table))
+    assert_same(found.coefficients(cluster="day"), expected.coefficients(cluster="day"), 1e-7)
+    assert_same(found.marginal_effects(), expected.marginal_effects(), 1e-7)
+    assert str(found).split("Fit")[0] == str(expected).split("Fit")[0]
+    found.report(tmp_path / "report.html")
+    assert "site" in (tmp_path / "report.html").read_text()
+
+
+def test_labels_may_come_beside_a_frame(table, frame):
+    found = od.fit(frame[["income", "site"]], frame["y"], penalty=od.Ridge(1))
+    assert_same_fit(found, od.fit(table["y", "income", "site"], "y", penalty=od.Ridge(1)))
+
+
+def test_the_command_line_joins_a_cluster(client, folder, capsys):
+    outputs = []
+    for extra in (["--no-stream"], ["--scheduler", client.scheduler.address]):
+        assert run(["fit", str(folder), FORMULA, *extra]) == 0
+        outputs.append(capsys.readouterr().out)
+    assert outputs[0] == outputs[1]
+
+
+def test_a_truncated_file_is_named(client, table, tmp_path):
+    path = write_parts(table, tmp_path) / "part-10.parquet"
+    path.write_bytes(path.read_bytes()[:-50])
+    with pytest.raises(od.DataError, match=r"part-10\.parquet"):
+        od.fit(tmp_path, FORMULA, scheduler=client)
+
+
+def test_rows_that_move_between_passes_are_refused(frame):
+    shuffled = frame.map_partitions(lambda rows: rows.iloc[np.random.default_rng().permutation(len(rows))])
+    with pytest.raises(od.DataError, match="persist"):
+        od.fit(shuffled, FORMULA, split=SHARES)
+
+
+def test_killing_a_worker_gives_the_same_answer(client, table, tmp_path):
+    """The worker dies between two of the solver's passes, with its share of the parsed rows."""
+    texts, passes = write_parts(table, tmp_path, "csv"), []
+    expected = od.fit(texts, FORMULA, scheduler=client)
+    victim, process = next(iter(client.run(os.getpid).items()))
+
+    def kill_on_cue(stage):
+        passes.append(stage)
+        if "Fitting" in passes and passes[passes.index("Fitting") :].count(None) == 3 and stage is None:
+            os.kill(process, signal.SIGKILL)
+
+    with listening(kill_on_cue):
+        found = od.fit(texts, FORMULA, scheduler=client)
+    assert victim not in client.nthreads()
+    assert_frame_equal(found.coefficients(), expected.coefficients(), check_exact=True)
