@@ -10,7 +10,8 @@ from oddsmith.present.charts.stops import Stops
 from oddsmith.present.charts.subject import Subject
 from oddsmith.present.report.answer import model_answer, scores_answer
 from oddsmith.present.report.explorer import explorer
-from oddsmith.present.report.model_part import image_panels, label_panels, model_panels
+from oddsmith.present.report.label_part import label_panels
+from oddsmith.present.report.model_part import image_panels, model_panels
 from oddsmith.present.report.page import Page, render
 from oddsmith.present.report.profiler import profiler
 from oddsmith.present.report.quality import score_panels

@@ -265,7 +265,7 @@ def _many_labels(answer: Answer, subject: Subject) -> Answer:
             ),
         )
     if unscored := subject.measures.row(-1, named=True)["unscored"]:
-        facts.append(("Left out", f"{counted(unscored, 'more row')} of these couldn't be scored."))
+        facts.append(("Left out", f"Another {counted(unscored, 'row')} couldn't be scored."))
     if subject.is_fitted(split):
         facts.append(
             ("The outcome", "The model has seen these rows, so expect it to do less well on new ones.")

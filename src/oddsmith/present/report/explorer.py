@@ -8,10 +8,10 @@ import polars as pl
 
 from oddsmith.base.words import amount, counted, listed
 from oddsmith.data.levels import value_name
-from oddsmith.decision.bins import round_shares
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.sentences import stated
+from oddsmith.decision.thresholds import round_shares
 from oddsmith.design.scoring import needed_columns
 from oddsmith.model.model import Model
 from oddsmith.present.charts import thresholds

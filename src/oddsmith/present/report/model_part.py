@@ -1,31 +1,25 @@
-"""The report's panels about the model itself: its labels, terms, fit and pictures."""
+"""The report's panels about the model itself: its terms, fit and pictures."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from oddsmith.base.words import amount, counted
 from oddsmith.data.levels import value_name
-from oddsmith.decision.intervals import auc_interval, wilson
-from oddsmith.decision.measures import divide
 from oddsmith.model.model import Model
 from oddsmith.model.training import Training
 from oddsmith.present import numerals
-from oddsmith.present.charts import profiles, terms, thresholds
+from oddsmith.present.charts import profiles, terms
 from oddsmith.present.charts.pictures import MOST_PICTURES, Images
 from oddsmith.present.charts.subject import Subject
-from oddsmith.present.numerals import decimals, p_value, rate, ratio, shortened, significant, with_interval
-from oddsmith.present.report.answer import last_matrix
+from oddsmith.present.numerals import decimals, p_value, rate, ratio, shortened, significant
 from oddsmith.present.report.panels import Panel, rows_title, split_title
 from oddsmith.present.report.quality import calibration_panel, intervals_panel, measure_title
 from oddsmith.present.sections import Grid
 from oddsmith.present.summary_scores import label_text
 
 MOST_TABLE_ROWS = 200
-MOST_LABELS = 12
-_MOST_IN_A_MATRIX = 30
 _FORMATS: dict[str, numerals.Format] = {
     "p_value": p_value,
     "df": amount,
@@ -171,67 +165,6 @@ def _grid(table: pl.DataFrame) -> Grid:
         ">" if series.dtype.is_numeric() and series.name != "level" else "<" for series in columns
     )
     return Grid(header, list(zip(*texts, strict=True)), align)
-
-
-def label_panels(subject: Subject) -> list[Panel]:
-    """With more than two labels: the matrix, then each label against the rest. Of many, the commonest."""
-    model = subject.model
-    if model.kind == "binary" or subject.confusion is None:
-        return []
-    split, cells = last_matrix(subject.confusion, len(model.labels))
-    commonest = np.argsort(-cells.sum(axis=1), kind="stable")
-    places = sorted(commonest[:MOST_LABELS].tolist())
-    where = f"On {rows_title(split, subject.is_fitted(split))}."
-    splits = {place: subject.scores(model.labels[place]) for place in places} if subject.splits else {}
-    in_matrix = [value_name(model.labels[place]) for place in commonest[:_MOST_IN_A_MATRIX]]
-    kept = np.isin(np.arange(len(cells)), commonest[:_MOST_IN_A_MATRIX])
-    matrix = subject.confusion.filter(pl.col("split") == split).filter(np.outer(kept, kept).ravel())
-
-    def some(shown: int) -> str:
-        return f" These are the commonest {shown} of {len(cells):,} labels." * (len(cells) > shown)
-
-    by_label = Grid(
-        ["Label", "Rows", "Recall", "Precision", *["AUC"] * bool(splits)],
-        [_label_line(subject, split, cells, place, splits.get(place, {}).get(split)) for place in places],
-        "<>>>" + ">" * bool(splits),
-    )
-    shading = " The shade is the share of the actual label's rows."
-    panels = [
-        Panel("Confusion matrix", where + shading + some(len(in_matrix)), thresholds.confusion(matrix)),
-        Panel("Each label", f"{where} In brackets are 95% intervals.{some(MOST_LABELS)}", table=by_label),
-    ]
-    if splits:
-        for title, caption, draw in (
-            (
-                "Each label against the rest",
-                "ROC curves: the nearer to the top left, the better.",
-                thresholds.label_roc,
-            ),
-            (
-                "Calibration",
-                "Points on the diagonal mean that a probability can be taken at its word.",
-                thresholds.calibration,
-            ),
-        ):
-            charts = [(label_text(model.labels[place]), draw(scores)) for place, scores in splits.items()]
-            panels.append(Panel(title, caption, multiples=charts, key=list(subject.splits), wide=True))
-    return panels
-
-
-def _label_line(subject: Subject, split: str, cells: Any, place: int, scores: Any) -> list[str]:
-    # Counts alone give no interval for rows that share a subject.
-    independent = subject.model.setup.subject is None
-
-    def share(trials: float) -> str:
-        value = divide(cells[place, place], trials)
-        lower, upper = wilson(value, trials, 0.95) if independent else (None, None)
-        return with_interval(value, lower, upper, rate)
-
-    line = [label_text(subject.model.labels[place]), amount(cells[place].sum())]
-    line += [share(cells[place].sum()), share(cells[:, place].sum())]
-    if scores is not None:
-        line.append(with_interval(scores.auc, *auc_interval(scores, 0.95), decimals))
-    return line
 
 
 def image_panels(subject: Subject, rows: bool) -> list[Panel]:

@@ -20,7 +20,7 @@ from oddsmith.present.charts.predictors import (
 from oddsmith.present.charts.style import Spec, label_colours
 from oddsmith.present.charts.subject import Subject
 
-MOST_PREDICTORS = 1_000
+MOST_PREDICTORS = 300
 MOST_CURVES = 24
 _MOST_LABELS = 21
 _MOST_PARAMETERS = 40_000

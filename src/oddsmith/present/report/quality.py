@@ -75,9 +75,7 @@ def intervals_panel(stops: Stops) -> Panel | None:
         spread = chooser.bootstrap("threshold", threshold=choice, most=POOLED_CELLS).row(0, named=True)
         ends = between(spread["lower"], spread["upper"], lambda value: significant(value, 3))
         rows.append(["The threshold, as its rule chooses it", choice.printed, ends])
-    caption = (
-        f"On {rows_title(split, False)}. Another such sample would give figures within about these intervals."
-    )
+    caption = f"On {rows_title(split, False)}. The intervals allow for the luck of which rows these were."
     return Panel(
         "How sure are the figures?", caption, table=Grid(["", "Estimate", "95% interval"], rows, "<>>")
     )

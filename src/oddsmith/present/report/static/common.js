@@ -26,21 +26,24 @@ function setText(element, text) {
 async function draw(element, datasets) {
   const definition = report.charts[element.dataset.chart];
   if ("noLegend" in element.dataset) {
-    for (const channel of definition.layer.flatMap((layer) => Object.values(layer.encoding))) channel.legend &&= null;
+    const channels = definition.layer.flatMap((layer) => Object.values(layer.encoding));
+    for (const channel of channels) channel.legend &&= null;
   }
+  const axisYDiscrete = { ...report.config.axisYDiscrete, labelLimit: element.clientWidth / 2 };
   const { view } = await vegaEmbed(
     element,
     {
       ...definition,
       datasets: datasets ?? definition.datasets,
-      config: { ...report.config, axisYDiscrete: { ...report.config.axisYDiscrete, labelLimit: 0.5 * element.clientWidth } },
+      config: { ...report.config, axisYDiscrete },
       width: element.clientWidth,
       height: Number(element.dataset.height ?? definition.height),
       autosize: { type: "fit-x", contains: "padding" },
       padding: { left: 1, right: 4, top: 6, bottom: 2 },
       background: null,
     },
-    { actions: false, renderer: "svg", defaultStyle: false },
+    // Vega warns whenever a layer is empty, as some are at the ends of the range.
+    { actions: false, renderer: "svg", defaultStyle: false, logLevel: vega.Error },
   );
   let width = element.clientWidth;
   new ResizeObserver(async () => {

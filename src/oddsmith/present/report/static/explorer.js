@@ -86,9 +86,11 @@ class Explorer {
   /** Takes "0.3", "0,3", "30%" or "logit -0.8" to the nearest stop, and says so if that is not the same. */
   snap(text) {
     const { texts, thresholds, logits, printed, chosen, scale } = this.data;
-    const [, logit, digits, hundredths] = /^(logit\s*)?([-+]?[\d.,]+(?:e[-+]?\d+)?)\s*(%)?$/i.exec(text) ?? [];
-    const number = Number(digits?.replace(scale === "score" ? /,(?=\d{3}\b)/g : /^$/, "").replace(",", ".")) / (hundredths ? 100 : 1);
-    const inRange = scale === "score" || logit || (number >= 0 && number <= thresholds[this.last]);
+    const [, logit, digits = "", hundredths] = /^(logit\s*)?([-+]?[\d.,]+(?:e[-+]?\d+)?)\s*(%)?$/i.exec(text) ?? [];
+    const grouped = scale === "score" && /^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(digits);
+    const plain = digits.replaceAll(",", grouped ? "" : ".");
+    const number = plain ? Number(hundredths ? `${plain}e-2` : plain) : NaN;
+    const inRange = scale === "score" || logit || (number >= 0 && number <= Math.max(thresholds[this.last], 1));
     if (!Number.isFinite(number) || !inRange || (logit && !logits)) {
       this.moveTo(this.stop, `“${text}” is not ${scale === "score" ? "a number" : "a probability from 0 to 1"}.`);
       return;
@@ -187,7 +189,7 @@ class Explorer {
     const listed = this.rows.filter(({ element }) => !element.hidden).length;
     const changed = this.lead.columns.changed[this.stop];
     const where = this.data.splits.length > 1 ? ` in ${this.lead.title.toLowerCase()}` : "";
-    const sentence = `${counted(changed, "row")}${where} decided differently, with ${amounts.format(listed)} listed here, nearest first.`;
+    const sentence = `${counted(changed, "row")}${where} decided differently. Listed, nearest first: ${listed}.`;
     setText(byId("changing-count"), from === to ? "Move the threshold to see the rows whose decision changes." : sentence);
     document.querySelector("#changing .scroll").hidden = !listed;
   }
@@ -222,5 +224,6 @@ class Explorer {
 
 /** The place of the value that is nearest to `wanted`. */
 function nearest(values, wanted) {
-  return values.reduce((best, value, place) => (Math.abs(value - wanted) < Math.abs(values[best] - wanted) ? place : best), 0);
+  const distances = values.map((value) => Math.abs(value - wanted));
+  return distances.indexOf(Math.min(...distances));
 }

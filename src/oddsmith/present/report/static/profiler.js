@@ -28,7 +28,7 @@ class Profiler {
     write(predictor.start);
     input.addEventListener("input", () => {
       const number = input.valueAsNumber / (predictor.time ? DAY : 1);
-      this.values[place] = predictor.levels ? predictor.levels[input.selectedIndex] : Number.isFinite(number) ? number : null;
+      this.values[place] = predictor.levels?.[input.selectedIndex] ?? (Number.isFinite(number) ? number : null);
       if (range && this.values[place] !== null) range.value = number;
       this.update();
     });
@@ -61,7 +61,8 @@ class Profiler {
       setText(elements[place], probability === null ? "none" : percent(probability));
       elements[place].title = probability ?? "";
     });
-    setText(byId("decision"), String(prediction.decision ?? "none"));
+    const { decision } = prediction;
+    setText(byId("decision"), typeof decision === "boolean" ? (decision ? "True" : "False") : String(decision ?? "none"));
     setText(byId("problem"), prediction.problem ? `No prediction: ${prediction.problem}.` : this.caution());
     this.moveCharts();
   }
@@ -78,12 +79,12 @@ class Profiler {
   tables(place) {
     const { grid, levels, low, high } = this.data.predictors[place];
     const now = this.values[place];
-    const rows = (values) =>
-      values.flatMap((value) =>
-        this.probabilities(this.score(place, value)).map((probability, label) => ({ value, probability, label: this.data.labels[label] })),
-      );
+    const rowsAt = (value) => {
+      const probabilities = this.probabilities(this.score(place, value));
+      return this.data.labels.map((label, index) => ({ value, label, probability: probabilities[index] }));
+    };
     const shown = levels && !grid.includes(now) ? [...grid.slice(0, -1), now] : grid;
-    return { curve: rows(shown), current: rows(now === null || now < low || now > high ? [] : [now]) };
+    return { curve: shown.flatMap(rowsAt), current: now === null || now < low || now > high ? [] : rowsAt(now) };
   }
 
   /** All the charts share one scale, so that their slopes can be compared. It shrinks only for rare events. */
