@@ -42,8 +42,8 @@ async function draw(element, datasets) {
       padding: { left: 1, right: 4, top: 6, bottom: 2 },
       background: null,
     },
-    // Vega warns whenever a layer is empty, as some are at the ends of the range.
-    { actions: false, renderer: "svg", defaultStyle: false, logLevel: vega.Error },
+    // Level 1 logs only errors: Vega warns whenever a layer is empty, as some are at the ends of the range.
+    { actions: false, renderer: "svg", defaultStyle: false, logLevel: 1 },
   );
   let width = element.clientWidth;
   new ResizeObserver(async () => {
