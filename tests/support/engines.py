@@ -1,4 +1,4 @@
-"""Runs an exported model in its real engine. Each runner takes a Polars frame and returns a dict for each row."""
+"""Runs an exported model in its real engine. A runner takes a frame, and gives a dict for each row."""
 
 import json
 import math
@@ -61,7 +61,7 @@ def run_duckdb(model, frame, table="data"):
         database.execute("SET TimeZone = 'Asia/Tokyo'")
         database.register("given", flat(frame).to_arrow())
         database.execute(f"CREATE TABLE {quoted(table)} AS SELECT * FROM given")
-        result = database.execute(model.export("sql", dialect="duckdb", table=table))
+        result = database.sql(model.export("sql", dialect="duckdb", table=table))
         return pl.DataFrame(result.to_arrow_table()).to_dicts()
 
 
@@ -86,10 +86,11 @@ def postgresql_server():
     def run(model, frame, table="data"):
         frame = flat(frame)
         columns = ", ".join(f"{quoted(name)} {_postgresql_type(kind)}" for name, kind in frame.schema.items())
+        query = model.export("sql", dialect="postgresql", table=table)
         script = (
             f"CREATE TEMPORARY TABLE {quoted(table)} ({columns});\nCOPY {quoted(table)} FROM STDIN CSV;\n"
             f"{frame.write_csv(include_header=False)}\\.\n"
-            f"SELECT json_agg(scored) FROM (\n{model.export('sql', dialect='postgresql', table=table)}) AS scored;"
+            f"SELECT json_agg(scored) FROM (\n{query}) AS scored;"
         )
         options = ["-XqAt", "-v", "ON_ERROR_STOP=1", "-h", folder, "-p", "5432", "-U", "tester", "postgres"]
         return json.loads(call("psql", *options, script=script.encode()))
@@ -139,7 +140,8 @@ def run_python(model, frame):
 def run_javascript(model, frame):
     with tempfile.TemporaryDirectory() as folder:
         model.export("javascript", path := Path(folder) / "model.js")
-        script = f"console.log(JSON.stringify({_rows_as_json(frame)}.map(require({json.dumps(str(path))}).predict)))"
+        predict = f"require({json.dumps(str(path))}).predict"
+        script = f"console.log(JSON.stringify({_rows_as_json(frame)}.map({predict})))"
         return _run_program([tools.node(), "-"], script)
 
 

@@ -28,6 +28,7 @@ FITS = {
     "costs": ("kind ~ age + site + dose", {}),
     "ordinal": ("stars ~ ns(age, 2) + site + dose + offset(exposure)", {"ordered": True}),
     "group": ("y ~ pixel + age + far", {}),
+    "stepwise": ("y ~ age + site + dose + count + size", {}),
     "logistic": ("y ~ age + site + dose", {}),
     "isotonic": ("y ~ age + site + dose", {}),
     "review": ("y ~ 0 + site + age + dose + I(2 * age)", {}),
@@ -89,6 +90,8 @@ def fitted(name):
         return model.decide("recall >= 0.8", confidence=0.9)
     if name == "review":
         return model.decide("recall >= 0.8, fpr <= 0.05", data=training())
+    if name == "stepwise":
+        return model.stepwise()
     if name == "costs":
         return model.decide("cost cat->émeu=6, *->dog's=2")
     return model.decide("max youden", data=training()) if model.kind == "binary" else model

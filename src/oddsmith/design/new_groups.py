@@ -9,7 +9,8 @@ from oddsmith.base.threads import in_threads
 from oddsmith.data.groups import group_members
 from oddsmith.data.table import MATRIX_NAME, Matrix, Table, is_sparse, member_prefix
 from oddsmith.design.problems import Problems
-from oddsmith.design.values import Rows, stretches
+from oddsmith.design.survey import matrix_extent
+from oddsmith.design.values import stretches
 from oddsmith.design.variables import Group
 
 _BLOCK_CELLS = 2**18
@@ -18,8 +19,9 @@ _BLOCK_CELLS = 2**18
 def read_group(group: Group, table: Table, problems: Problems) -> Matrix:
     matrix = _find(group, table, problems)
     if matrix.shape[1] != group.width:
+        holder = "the matrix" if group.bare else group.name
         raise DataError(
-            f"The model needs {group.width:,} numbers in each row of {'the matrix' if group.bare else group.name}, "
+            f"The model needs {group.width:,} numbers in each row of {holder}, "
             f"and these rows have {matrix.shape[1]:,}. Give rows like those it was fitted to."
         )
     outside = (_sparse_outside if is_sparse(matrix) else _dense_outside)(matrix, *group.fences)
@@ -71,7 +73,7 @@ def _from_lists(group: Group, lists: pl.Series, problems: Problems) -> Matrix:
     return matrix
 
 
-# Rows, with the place and value of a member of each that is not finite or is out of bounds. Later ones are worse.
+# Rows, and the place and value of each one's member that is far or not finite. Later entries prevail.
 Outside = list[tuple[Integers, Integers, Floats]]
 
 
@@ -89,27 +91,16 @@ def _dense_outside(matrix: Matrix, low: Floats, high: Floats) -> Outside:
     if matrix.size <= _BLOCK_CELLS:
         return _block_outside(matrix, low, high)
 
-    def search(piece: tuple[slice, Rows]) -> Outside:
-        block = matrix[piece[0]]
-        least, most = _extent(block)
-        if (least >= low).all() and (most <= high).all():
-            return []
-        return [(rows + piece[0].start, *rest) for rows, *rest in _block_outside(block, low, high)]  # type: ignore[misc]
+    least, most = matrix_extent(matrix, None)
+    if (least >= low).all() and (most <= high).all():
+        return []
 
-    pieces = stretches(None, len(matrix), max(_BLOCK_CELLS // len(low), 1))
-    return [each for found in in_threads(search, pieces) for each in found]
+    def search(place: slice) -> Outside:
+        found = _block_outside(matrix[place], low, high)
+        return [(rows + place.start, members, values) for rows, members, values in found]
 
-
-def _extent(block: Matrix) -> tuple[Floats, Floats]:
-    """NumPy is slow down short rows, so many are folded into one long row first."""
-    rows, width = block.shape
-    if (fold := 1024 // width) > 1 and block.flags.c_contiguous and rows > fold:
-        whole = rows - rows % fold
-        folded = block[:whole].reshape(-1, fold * width)
-        block = np.concatenate(
-            [*(end(axis=0).reshape(fold, width) for end in (folded.min, folded.max)), block[whole:]]
-        )
-    return block.min(axis=0), block.max(axis=0)
+    places = [place for place, _ in stretches(None, len(matrix), max(_BLOCK_CELLS // len(low), 1))]
+    return [each for found in in_threads(search, places) for each in found]
 
 
 def _block_outside(block: Matrix, low: Floats, high: Floats) -> Outside:

@@ -43,8 +43,10 @@ def _numbers_of(encoding: Encoding, column: Column) -> list[Number]:
 
 def may_be_flag(encoding: Encoding, column: Column) -> bool:
     """Whether true and false can stand for 1 and 0 in it: not if training saw anything else."""
-    plain = [number for number in _numbers_of(encoding, column) if number.expression == column]
-    return all({number.low, number.high} <= {0, 1} for number in plain)
+    return all(
+        {number.low, number.high} <= set(evaluate(number.expression, lambda _: np.array([0.0, 1.0])))
+        for number in _numbers_of(encoding, column)
+    )
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed
-from oddsmith.data.levels import MISSING, UNSEEN, is_text, match_levels
+from oddsmith.data.levels import MISSING, UNSEEN, is_text, match_levels, match_names
 from oddsmith.data.numbers import Parsed
 from oddsmith.data.spellings import number_in
 from oddsmith.data.table import Table
@@ -19,6 +19,8 @@ from oddsmith.design.new_numbers import NewColumn
 from oddsmith.design.problems import Piece, Problems
 from oddsmith.design.values import Values
 from oddsmith.design.variables import Factor, Number
+
+_FEW_ROWS = 64
 
 
 def needed_columns(encoding: Encoding) -> list[str]:
@@ -120,7 +122,11 @@ class NewRows:
 
     def _factor(self, factor: Factor) -> Integers:
         series, known = self._series(factor.name), factor.levels[: len(factor.levels) - factor.flagged]
-        codes = match_levels(series, known)
+        codes: Integers
+        if len(series) <= _FEW_ROWS and is_text(series):  # Coding the column would take longer.
+            codes = np.array(match_names([text or "" for text in series.to_list()], known), dtype=np.int32)
+        else:
+            codes = match_levels(series, known)
         if codes.min(initial=0) >= 0:
             return codes
         if is_text(series) and (codes == UNSEEN).any() and all(number_in(name) is not None for name in known):

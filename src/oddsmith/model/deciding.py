@@ -88,20 +88,17 @@ class Policy:
     def predictions(self, logits: Floats, problems: pl.Series) -> pl.DataFrame:
         """With more than two labels, `probability` is that of the decision."""
         codes, probabilities = self._outcomes(logits) if logits.size <= _BLOCK else self._in_blocks(logits)
-        if len(codes) == 1:  # A gather would take as long as all the rest.
-            unscored, decisions = codes[0] < 0, self._decisions_or_null.slice(int(codes[0]), 1)
+        if len(codes) == 1 and codes[0] >= 0:  # A gather would take as long as all the rest.
+            decisions = self.decisions.slice(int(codes[0]), 1)
         else:
-            unscored, decisions = codes.min(initial=0) < 0, self._decisions_or_null.gather(codes)
+            places = pl.Series(codes.astype(np.uint32))
+            unscored = np.flatnonzero(codes < 0)
+            decisions = self.decisions.gather(places.scatter(unscored, None) if len(unscored) else places)
         first, *by_label = (
-            pl.Series(name, row, nan_to_null=bool(unscored))
+            pl.Series(name, row, nan_to_null=decisions.has_nulls())
             for name, row in zip(self._probability_names, probabilities, strict=True)
         )
         return first.to_frame().hstack([decisions, problems, *by_label], in_place=True)
-
-    @cached_property
-    def _decisions_or_null(self) -> pl.Series:
-        """The place -1 picks the null at the end."""
-        return self.decisions.extend_constant(None, 1)
 
     @cached_property
     def _probability_names(self) -> list[str]:
@@ -118,7 +115,8 @@ class Policy:
 
     def _in_blocks(self, logits: Floats) -> tuple[Integers, list[Floats]]:
         rows = logits.shape[1]
-        codes, probabilities = np.empty(rows, np.int16), [np.empty(rows) for _ in self._probability_names]
+        codes = np.empty(rows, np.int16)
+        probabilities: list[Floats] = [np.empty(rows) for _ in self._probability_names]
 
         def fill(piece: tuple[slice, Rows]) -> None:
             codes[piece[0]], found = self._outcomes(logits[:, piece[0]])

@@ -4,9 +4,12 @@ These structures, and those that they hold, are the format. A change that would 
 opening needs a new version and a migration; tests/model/saved keeps a file of each version.
 """
 
-import math
+import os
+import re
+from dataclasses import replace
+from itertools import product, zip_longest
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import msgspec
 import numpy as np
@@ -14,17 +17,21 @@ import polars as pl
 from msgspec import Struct
 
 from oddsmith import __version__
+from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import LimitError, ModelFileError, OddsmithError
 from oddsmith.base.notes import Note
-from oddsmith.base.output import PathLike, writing
+from oddsmith.base.output import PathLike, check_destination, writing
+from oddsmith.data.levels import value_name
 from oddsmith.decision.choice import Choice
-from oddsmith.decision.cost_matrix import LARGEST_COST, CostMatrix
+from oddsmith.decision.cost_matrix import CostMatrix
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Expression
 from oddsmith.design.variables import Variable
 from oddsmith.inference.equations import Equations, likelihood_of
 from oddsmith.inference.stepwise import Move
+from oddsmith.model.file_checks import check_decisions, check_encoding, check_equations, check_labels, require
+from oddsmith.model.file_text import checksum, laid_out
 from oddsmith.model.model import Model
 from oddsmith.model.record import Record
 from oddsmith.model.rows import Setup
@@ -34,6 +41,23 @@ from oddsmith.solve.penalties import ElasticNet
 FORMAT = "oddsmith model"
 VERSION = 1
 LARGEST_FILE = 2**31
+_MOST_SPELT_OUT = 300
+# Notes that quote a cell, and how each reads without it.
+_QUOTED_CELLS = {
+    "unreadable_values": (r"can't be read: .*\. That", "can't be read. That"),
+    "units": (r"without the unit in .*", "without its unit."),
+    "layout": (r'^The row ".*" at the end', "A row at the end"),
+}
+# What the contents of a file can make the schema, the checks or a constructor raise.
+_FAULTS = (
+    OddsmithError,
+    ValueError,
+    TypeError,
+    LookupError,
+    OverflowError,
+    RecursionError,
+    pl.exceptions.PolarsError,
+)
 
 
 class _Header(Struct):
@@ -49,14 +73,15 @@ class _Encoding(Struct, forbid_unknown_fields=True):
 
 
 class _File(Struct, forbid_unknown_fields=True, kw_only=True):
-    """`coefficients` has a list for each equation, with a number for each of `columns`; null is aliased.
+    """`coefficients` gives each column's name, and its number in each equation; null is aliased.
 
-    Each row of `covariance` stops at the diagonal.
+    Each row of `covariance` stops at the diagonal. A large one has them as little-endian doubles in base64.
     """
 
     format: str
     version: int
     written_by: str
+    checksum: str | None = None
     kind: Literal["binary", "multinomial", "ordinal"]
     method: Literal["mle", "firth", "ridge", "lasso", "elastic-net"]
     labels: tuple[str | bool | int | float, ...]
@@ -67,53 +92,69 @@ class _File(Struct, forbid_unknown_fields=True, kw_only=True):
     costs: CostMatrix | None = None
     selection: tuple[Move, ...] = ()
     notes: tuple[Note, ...]
-    encoding: _Encoding
-    columns: list[str]
-    coefficients: list[list[float | None]]
+    coefficients: list[tuple[str, list[float | None]]]
     centres: dict[int, float]
     intercept_correction: float
+    encoding: _Encoding
     summary: Summary
-    covariance: list[list[float]] | None
+    covariance: list[list[float] | bytes] | None
 
 
 def save(model: Model, path: PathLike) -> None:
+    """A loaded model may replace its own file, but no model may replace the data that it was fitted to."""
+    inputs = () if isinstance(model.source, Record) else model.inputs
+    check_destination(path, inputs)
+    content = msgspec.to_builtins(_file(model), enc_hook=_plain)
+    content["checksum"] = checksum(msgspec.json.encode(content))
+    with writing(path, inputs) as scratch:
+        scratch.write_bytes(laid_out(content) + b"\n")
+
+
+def _file(model: Model) -> _File:
     equations, encoding = model.equations, model.equations.encoding
-    coefficients = equations.parameters[equations.likelihood.layout].astype(object)
-    coefficients[:, ~equations.kept] = None
-    covariance = equations.covariance
-    kind: Any = model.kind
-    method: Any = model.method
-    file = _File(
+    coefficients = equations.parameters[equations.likelihood.layout].T.astype(object)
+    coefficients[~equations.kept] = None
+    centred = np.flatnonzero(equations.centres)
+    return _File(
         format=FORMAT,
         version=VERSION,
         written_by=f"oddsmith {__version__}",
-        kind=kind,
-        method=method,
+        kind=cast(Any, model.kind),
+        method=cast(Any, model.method),
         labels=model.labels,
         setup=model.setup,
-        penalty=model.penalty,
+        penalty=model.penalty and _plain_penalty(model.penalty),
         choice=model.choice,
         recalibration=model.recalibration,
         costs=model.costs,
         selection=model.selection,
-        notes=model.notes,
-        encoding=_Encoding(encoding.variables, encoding.term_names, encoding.intercept, encoding.offset),
-        columns=encoding.column_names,
-        coefficients=coefficients.tolist(),
-        centres={
-            int(column): float(equations.centres[column]) for column in np.flatnonzero(equations.centres)
-        },
+        notes=tuple(map(_without_cells, model.notes)),
+        coefficients=list(zip(encoding.column_names, coefficients.tolist(), strict=True)),
+        centres=dict(zip(centred.tolist(), equations.centres[centred].tolist(), strict=True)),
         intercept_correction=equations.correction,
+        encoding=_Encoding(encoding.variables, encoding.term_names, encoding.intercept, encoding.offset),
         summary=summarise(model),
-        covariance=None,
+        covariance=None if equations.covariance is None else _triangle(equations.covariance),
     )
-    text = msgspec.json.format(msgspec.json.encode(file, enc_hook=_plain), indent=1)
-    if covariance is not None:
-        # A line for each row: a line for each number would bury the rest of the file.
-        rows = (msgspec.json.encode(row[: index + 1].tolist()) for index, row in enumerate(covariance))
-        text = text.removesuffix(b"null\n}") + b"[\n  " + b",\n  ".join(rows) + b"\n ]\n}"
-    with writing(path, model.inputs) as scratch:
-        scratch.write_bytes(text + b"\n")
+
+
+def _plain_penalty(penalty: ElasticNet) -> ElasticNet:
+    """Whatever kinds of number its user gave."""
+    return ElasticNet(float(penalty.strength or 0), float(penalty.mix), bool(penalty.standardize))
+
+
+def _without_cells(note: Note) -> Note:
+    if note.kind not in _QUOTED_CELLS:
+        return note
+    pattern, instead = _QUOTED_CELLS[note.kind]
+    return replace(note, message=re.sub(pattern, instead, note.message, flags=re.DOTALL))
+
+
+def _triangle(covariance: Floats) -> list[list[float] | bytes]:
+    rows = (row[: index + 1] for index, row in enumerate(covariance))
+    return [
+        row.tolist() if len(covariance) <= _MOST_SPELT_OUT else row.astype("<f8").tobytes() for row in rows
+    ]
 
 
 def _plain(value: Any) -> Any:
@@ -124,31 +165,36 @@ def _plain(value: Any) -> Any:
 
 def load(path: PathLike) -> Model:
     """Open a saved model. It predicts the same bits as the one that was saved."""
-    text = _read(Path(path).expanduser())
+    if not isinstance(path, str | os.PathLike):
+        raise ModelFileError(f"load was given a {type(path).__name__}. Give the path of a model file.")
+    text = _read(place := Path(path).expanduser())
     try:
-        header = msgspec.json.decode(text, type=_Header)
-        if header.format != FORMAT:
-            raise ModelFileError(f"{path} is JSON, but not an oddsmith model. Give a file that save wrote.")
-        if header.version > VERSION:
+        _check_header(msgspec.json.decode(text, type=_Header), path)
+        file = msgspec.json.decode(text, type=_File)
+        if file.checksum is not None and file.checksum != checksum(text):
             raise ModelFileError(
-                f"{path} has format version {header.version}, and this oddsmith ({__version__}) reads up to "
-                f"{VERSION}. Upgrade oddsmith to open it."
+                f"{path} is damaged, or was edited: its checksum no longer matches. Restore it from a copy, "
+                'or if you meant the change, delete its "checksum" line.'
             )
-        return _model(msgspec.json.decode(text, type=_File))
+        return _model(file, place.resolve())
     except ModelFileError:
         raise
-    except (
-        OddsmithError,
-        ValueError,
-        TypeError,
-        LookupError,
-        OverflowError,
-        RecursionError,
-        pl.exceptions.PolarsError,
-    ) as error:
+    except _FAULTS as error:
         raise ModelFileError(
-            f"{path} is damaged, or is not a model file ({str(error)[:200]}). Restore it from a copy, or save the model again."
+            f"{path} is damaged, or is not a model file ({str(error)[:200]}). "
+            "Restore it from a copy, or save the model again."
         ) from None
+
+
+def _check_header(header: _Header, path: PathLike) -> None:
+    if header.format != FORMAT:
+        raise ModelFileError(f"{path} is JSON, but not an oddsmith model. Give a file that save wrote.")
+    if header.version > VERSION:
+        raise ModelFileError(
+            f"{path} has format version {header.version}, and this oddsmith ({__version__}) reads up to "
+            f"{VERSION}. It comes from a newer version: upgrade oddsmith to open it."
+        )
+    require(header.version >= 1, "version")
 
 
 def _read(path: Path) -> str:
@@ -166,45 +212,16 @@ def _read(path: Path) -> str:
         ) from None
 
 
-def _model(file: _File) -> Model:
-    stored, labels = file.encoding, file.labels
-    encoding = Encoding(stored.variables, stored.terms, stored.intercept, stored.offset)
-    _require(len(set(labels)) == len(labels) >= 2 and (len(labels) == 2) == (file.kind == "binary"), "labels")
-    _require(
-        all(stored.terms)
-        and {name for term in stored.terms for name in term} == {each.name for each in stored.variables},
-        "terms",
+def _model(file: _File, path: Path) -> Model:
+    equations = _equations(file)
+    record = restore_record(file.summary, path)
+    require(
+        record.profile is None or record.profile.shape == (equations.likelihood.size, 3), "profile limits"
     )
-    _require(encoding.width == len(file.columns) and encoding.column_names == file.columns, "columns")
-    _require(file.choice is None or (file.kind == "binary" and file.choice.scale == "logit"), "threshold")
-    likelihood = likelihood_of(file.kind, encoding.width, len(labels))
-    coefficients = np.array(file.coefficients, dtype=float)
-    _require(coefficients.shape == likelihood.layout.shape, "coefficients")
-    parameters, centres = np.zeros(likelihood.size), np.zeros(encoding.width)
-    parameters[likelihood.layout] = np.nan_to_num(coefficients)
-    centres[list(file.centres)] = list(file.centres.values())
-    kept = ~np.isnan(coefficients[0])
-    _require(
-        np.array_equal(np.where(kept, parameters[likelihood.layout], np.nan), coefficients, equal_nan=True),
-        "equations",
+    require(
+        record.effects["term"].to_list() == [effect.name for effect in equations.encoding.effects], "effects"
     )
-    covariance = None
-    if file.covariance is not None:
-        _require(list(map(len, file.covariance)) == list(range(1, likelihood.size + 1)), "covariance")
-        covariance = np.zeros((likelihood.size,) * 2)
-        for index, row in enumerate(file.covariance):
-            covariance[index, : index + 1] = covariance[: index + 1, index] = row
-        _require(bool((covariance.diagonal()[likelihood.layout[:, kept]] > 0).all()), "variances")
-    _require(math.isfinite(file.intercept_correction), "correction")
-    equations = Equations(
-        encoding, likelihood, labels, parameters, centres, kept, covariance, file.intercept_correction
-    )
-    record: Record = restore_record(file.summary)
-    _require(record.profile is None or record.profile.shape == (likelihood.size, 3), "profile limits")
-    if file.costs is not None:
-        square = list(map(len, file.costs)) == [len(labels)] * len(labels)
-        _require(square and file.kind != "binary" and np.abs(file.costs).max() <= LARGEST_COST, "costs")
-    return Model(
+    model = Model(
         equations,
         file.method,
         file.setup,
@@ -216,8 +233,46 @@ def _model(file: _File) -> Model:
         file.costs,
         file.selection,
     )
+    check_decisions(model)
+    if record.confusion is not None:
+        cells = product(record.parts, map(value_name, model.labels), map(value_name, model.policy.decisions))
+        found = (tuple(map(value_name, row[:3])) for row in record.confusion.iter_rows())
+        require(all(one == other for one, other in zip_longest(found, cells)), "confusion matrix")
+    return model
 
 
-def _require(holds: bool, part: str) -> None:
-    if not holds:
-        raise ValueError(f"its {part} don't agree with the rest")
+def _equations(file: _File) -> Equations:
+    stored = file.encoding
+    encoding = Encoding(stored.variables, stored.terms, stored.intercept, stored.offset)
+    check_encoding(encoding)
+    check_labels(file.labels, file.kind)
+    coefficients = np.array([values for _, values in file.coefficients], dtype=float).T
+    require(coefficients.shape == (len(file.labels) - 1, encoding.width), "coefficients")
+    require(encoding.column_names == [name for name, _ in file.coefficients], "column names")
+    likelihood = likelihood_of(file.kind, encoding.width, len(file.labels))
+    parameters, centres, kept = (
+        np.zeros(likelihood.size),
+        np.zeros(encoding.width),
+        ~np.isnan(coefficients[0]),
+    )
+    parameters[likelihood.layout] = np.nan_to_num(coefficients)
+    # An ordinal model's equations must share their slopes, and all must agree on what is aliased.
+    rebuilt = np.where(kept, parameters[likelihood.layout], np.nan)
+    require(np.array_equal(rebuilt, coefficients, equal_nan=True), "coefficients")
+    require(all(0 <= column < encoding.width for column in file.centres), "centres")
+    centres[list(file.centres)] = list(file.centres.values())
+    covariance = None if file.covariance is None else _square(file.covariance, likelihood.size)
+    equations = Equations(
+        encoding, likelihood, file.labels, parameters, centres, kept, covariance, file.intercept_correction
+    )
+    check_equations(equations)
+    return equations
+
+
+def _square(triangle: list[list[float] | bytes], size: int) -> Floats:
+    rows = [np.frombuffer(row, "<f8") if isinstance(row, bytes) else row for row in triangle]
+    require(list(map(len, rows)) == list(range(1, size + 1)), "covariance")
+    covariance = np.empty((size, size))
+    for index, row in enumerate(rows):
+        covariance[index, : index + 1] = covariance[: index + 1, index] = row
+    return covariance

@@ -10,6 +10,7 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted
+from oddsmith.data.frames import check_aligned, with_index
 from oddsmith.data.labels import Labels, match_labels
 from oddsmith.data.table import Table
 from oddsmith.design.encoding import Encoding
@@ -41,7 +42,7 @@ def open_new(
     elif isinstance(data, Mapping) or (getattr(data, "ndim", None) == 1 and hasattr(data, "to_dict")):
         data = [dict(data)] if _is_one_record(equations.encoding, data) else dict(data)
     arrays = None if labels is None or isinstance(labels, str) else {"labels": labels}
-    found = open_data(data, reading, None, arrays, raw=True, once=once)
+    found = open_data(with_index(data), reading, None, arrays, raw=True, once=once)
     if isinstance(found, Table):
         return found
     from oddsmith.model.new_pieces import ready_to_score
@@ -81,7 +82,7 @@ def _is_one_row(group: Group, values: Any) -> bool:
 
 def read_new_rows(equations: Equations, data: Any, reading: SourceOptions) -> tuple[NewRows, Floats]:
     """The rows with their problems, and their logits: NaN where they can't be scored."""
-    table = open_new(equations, data, reading)
+    table = data if isinstance(data, Table) else open_new(equations, data, reading)
     rows = NewRows(equations.encoding, table if isinstance(table, Table) else table.collect())
     logits, problems = equations.logits(rows.values), rows.problems
     if np.count_nonzero(unscored := np.isnan(logits[0])):
@@ -95,6 +96,7 @@ def score_labelled(
     equations: Equations, setup: Setup, data: Any, labels: Any, reading: SourceOptions
 ) -> Scored:
     """The table's rows that have a label, with the fit's weights and subjects if it has those columns."""
+    check_aligned({"data": data, "labels": labels})
     data, labels = with_labels(data, labels)
     table = open_new(equations, data, reading, labels)
     if not isinstance(table, Table):

@@ -1,11 +1,12 @@
 """A model's summary tables as the file holds them: a row is an object, so that each field is checked."""
 
-from typing import TYPE_CHECKING, Any, get_args, get_type_hints
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_type_hints
 
-import msgspec
 import numpy as np
 import polars as pl
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from oddsmith.model.record import Record
 from oddsmith.solve.penalised import Trial
@@ -13,32 +14,40 @@ from oddsmith.solve.penalised import Trial
 if TYPE_CHECKING:
     from oddsmith.model.model import Model
 
-Count = int | float
-Figure = float | None
+Count = Annotated[int, Meta(ge=0, le=2**62)] | Annotated[float, Meta(ge=0)]
+Freedom = Annotated[int, Meta(ge=0, le=2**62)]
+Share = Annotated[float, Meta(ge=0, le=1)] | None
+# JSON has no number for infinity.
+Figure = float | Literal["inf", "-inf"] | None
+Part = Literal["train", "validation", "test"]
 Label = str | bool | int | float
 
 
-class _Effect(Struct):
+class _Row(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class _Effect(_Row):
     term: str
-    df: int
-    statistic: Figure
-    p_value: Figure
-    importance: Figure
+    df: Freedom
+    statistic: Figure = None
+    p_value: Share = None
+    importance: Figure = None
 
 
-class _WholeModel(Struct):
+class _WholeModel(_Row):
     log_likelihood: float
     null_log_likelihood: float
     statistic: Figure
-    df: int | None
-    p_value: Figure
+    df: Freedom | None
+    p_value: Share
     aicc: Figure
     bic: Figure
     n: Count
 
 
-class _Measures(Struct):
-    split: str
+class _Measures(_Row):
+    split: Part
     n: Count
     unscored: Count
     entropy_r2: Figure
@@ -51,8 +60,8 @@ class _Measures(Struct):
     auc: Figure
 
 
-class _Cell(Struct):
-    split: str
+class _Cell(_Row):
+    split: Part
     actual: Label
     predicted: Label
     count: Count
@@ -70,43 +79,56 @@ class Summary(Struct, forbid_unknown_fields=True):
 
 
 def summarise(model: "Model") -> Summary:
+    profile: Any = model.source.profile
     forgotten = isinstance(model.source, Record) and model.source.confusion is None
     return Summary(
         _rows(model.whole_model(), _WholeModel)[0],
         _rows(model.measures(), _Measures),
-        model.source.losses,
+        tuple(map(_stored, model.source.losses)),
         None if forgotten else _rows(model.confusion(), _Cell),
         _rows(model.effects(), _Effect),
         model.source.trials,
-        None if model.source.profile is None else model.source.profile.tolist(),
+        None if profile is None else [tuple(map(_stored, row)) for row in profile.tolist()],
     )
 
 
-def restore_record(summary: Summary) -> Record:
+def restore_record(summary: Summary, path: Path) -> Record:
     parts = tuple(row.split for row in summary.measures)
-    if parts[:1] != ("train",) or len(parts) != len(summary.losses):
+    if parts[:1] != ("train",) or not len(set(parts)) == len(parts) == len(summary.losses):
         raise ValueError("its measures don't match its splits")
+    whole = summary.whole_model
+    if whole.statistic is not None and None in (whole.df, whole.p_value):
+        raise ValueError("its whole-model test is incomplete")
     return Record(
         parts,
-        tuple(float("inf") if loss is None else loss for loss in summary.losses),
+        tuple(float(loss or 0) for loss in summary.losses),
         summary.trials,
         _table(summary.effects, _Effect),
         _table([summary.whole_model], _WholeModel),
         _table(summary.measures, _Measures),
         None if summary.confusion is None else _table(summary.confusion, _Cell),
         None if summary.profile is None else np.array(summary.profile, dtype=float),
+        (path,),
     )
 
 
+def _stored(value: Any) -> Any:
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
+
+
 def _rows(table: pl.DataFrame, kind: Any) -> Any:
-    return [kind(**row) for row in table.iter_rows(named=True)]
+    columns = [list(map(_stored, table[name].to_list())) for name in kind.__struct_fields__]
+    return list(map(kind, *columns))
 
 
 def _table(rows: list[Any], kind: Any) -> pl.DataFrame:
-    """A column that allows one type has it even when all null; the others take that of their values."""
+    """Figures and text keep their type when all are null. Counts and labels take that of their values."""
     columns = []
-    for name, hint in get_type_hints(kind).items():
-        types = [each for each in get_args(hint) or (hint,) if each is not type(None)]
-        values = [msgspec.to_builtins(getattr(row, name)) for row in rows]
-        columns.append(pl.Series(name, values, dtype=types[0] if len(types) == 1 else None, strict=False))
+    for name, hint in get_type_hints(kind, include_extras=True).items():
+        values = [getattr(row, name) for row in rows]
+        if hint in (Figure, Share, float):
+            columns.append(pl.Series(name, np.array(values, dtype=float), nan_to_null=True))
+        else:
+            dtype = pl.String if hint is str else pl.Int64 if hint in (Freedom, Freedom | None) else None
+            columns.append(pl.Series(name, values, dtype, strict=False))
     return pl.DataFrame(columns)

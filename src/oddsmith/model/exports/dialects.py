@@ -49,27 +49,17 @@ class Sqlite(SqlPrinter):
 
     def select(self, table: str) -> str:
         self.require_room(len(self.steps))
-        layers, chain = self.layers(), []
+        layers = self.layers()
+        chain: list[str] = []
         for number, steps in enumerate(layers, 1):
             # The OFFSET keeps SQLite from copying each step's formula into every place that uses it.
             after = f"{self.selection(steps, '*')}\nFROM step_{number - 1} LIMIT 1 OFFSET 0"
             chain.append(f"step_{number} AS {bracketed(after if chain else self.selection(steps))}")
-        texts = [code.text for code in self.outputs.values()]
-        arrays = [_json_array(texts[start : start + 100]) for start in range(0, len(texts), 100)]
-        scoring = (
-            "WITH "
-            + ",\n".join(chain)
-            + f"\nSELECT json_array({_json_array(arrays)})\nFROM step_{len(layers)}"
-        )
-        results = [
-            f"scored.value ->> '$[{place // 100}][{place % 100}]' AS {quoted(name)}"
-            for place, name in enumerate(self.outputs)
-        ]
-        return f"{self.listing([f'{SOURCE}.*', *results])}\nFROM {table}\nCROSS JOIN json_each({bracketed(scoring)}) AS scored"
-
-
-def _json_array(items: Sequence[str]) -> str:
-    return "json_array" + bracketed(",\n".join(items))
+        array = "json_array" + bracketed(",\n".join(code.text for code in self.outputs.values()))
+        scoring = "WITH " + ",\n".join(chain) + f"\nSELECT json_array({array})\nFROM step_{len(layers)}"
+        results = [f"scored.value ->> {place} AS {quoted(name)}" for place, name in enumerate(self.outputs)]
+        selection = self.listing([f"{SOURCE}.*", *results])
+        return f"{selection}\nFROM {table}\nCROSS JOIN json_each({bracketed(scoring)}) AS scored"
 
 
 class _WithNan(SqlPrinter):
@@ -122,7 +112,8 @@ class DuckDb(_WithNan):
         "date": branching(
             [
                 "WHEN NOT regexp_matches({0}, '^[0-9]{{4}}-') THEN NULL",
-                f"WHEN regexp_full_match({{0}}, {_ZONED}) THEN epoch_us(TRY_CAST({{0}} AS TIMESTAMPTZ)) / 864e8",
+                f"WHEN regexp_full_match({{0}}, {_ZONED})",
+                "    THEN epoch_us(TRY_CAST({0} AS TIMESTAMPTZ)) / 864e8",
                 "ELSE epoch_us(TRY_CAST({0} AS TIMESTAMP)) / 864e8",
             ]
         ),
@@ -192,7 +183,9 @@ class PostgreSql(_WithNan):
                 f"WHEN {{0}} < 'NaN' THEN {_WithNan.infinity}",
             ]
         ),
-        "sigmoid": f"CASE WHEN {{0}} < {_LEAST} THEN 0 WHEN {{0}} > {_MOST} THEN 1 ELSE 1 / (1 + exp(-{{0}})) END",
+        "sigmoid": branching(
+            [f"WHEN {{0}} < {_LEAST} THEN 0", f"WHEN {{0}} > {_MOST} THEN 1", "ELSE 1 / (1 + exp(-{0}))"]
+        ),
         "finite": "CASE WHEN abs({0}) < 'Infinity' THEN {0} END",
     }
 
@@ -226,7 +219,8 @@ class PostgreSql(_WithNan):
         base, power = self.hold(base), self.hold(power)
         size = self._times(power, self.fill("ln(nullif(abs({0}::FLOAT8), 0))", base))
         special = [
-            f"WHEN {{0}} = 0 THEN CASE sign({{1}}) WHEN 1 THEN 0 WHEN 0 THEN 1 WHEN -1 THEN {self.infinity} END",
+            "WHEN {0} = 0 AND {1} >= 0 THEN power({0}, {1})",
+            f"WHEN {{0}} = 0 AND {{1}} < 0 THEN {self.infinity}",
             "WHEN {0} < 0 AND {1} <> floor({1}) THEN NULL",
         ]
         return self.fill(_sized(special, "{2}", "power({0}, {1})"), base, power, size)

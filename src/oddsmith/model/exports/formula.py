@@ -12,7 +12,7 @@ from oddsmith.decision.choice import ALARM, NO_ALARM, REVIEW
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.thresholds import SLACK
 from oddsmith.model.deciding import Policy
-from oddsmith.model.exports.graph import Formula, Node, apply, case, combine, pick, search
+from oddsmith.model.exports.graph import Formula, Node, apply, as_node, case, combine, pick, search
 from oddsmith.model.exports.logits import Logits
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _about(model: "Model") -> tuple[str, ...]:
         return (*lines, f"The decision is the first label that {rule}, and the probability is that label's.")
     choice, event = model.policy.threshold, value_name(model.event)
     lines.append(
-        f"The probability is that of {event}, which is the decision when the logit is at least {choice.cut!r}."
+        f"The probability is that of {event}, the decision when the logit is at least {choice.cut!r}."
     )
     lines.append(f"That is the threshold {choice.printed}, by the rule: {choice.rule}")
     if choice.review_cut is not None:
@@ -73,7 +73,7 @@ def _recalibrated(logit: Node, recalibration: Recalibration | None) -> Node:
 
 def _multinomial(logits: list[Node], names: list[str]) -> list[Node]:
     top = apply("max", 0, *logits).named("top logit")
-    shifted = [apply("-", logit, top) for logit in (0, *logits)]
+    shifted = [apply("-", logit, top) for logit in (as_node(0), *logits)]
     weights = [apply("exp", node).named(f"weight {name}") for node, name in zip(shifted, names, strict=True)]
     total = combine("sum", weights).named("total weight")
     return [weight / total for weight in weights]

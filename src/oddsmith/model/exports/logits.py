@@ -64,7 +64,7 @@ class Logits:
         logits = []
         for name, slopes in zip(names, equations.coefficients, strict=True):
             total = combine("sum", [*(shared or [*terms(slopes, name), *offsets]), slopes[0]])
-            logits.append(apply("finite", total.named(f"sum {name}")).named(f"logit {name}"))
+            logits.append(apply("finite", total.named(f"linear {name}")).named(f"logit {name}"))
         return logits
 
     def _read(self, variable: Number | Factor | Group) -> list[Node]:
@@ -145,7 +145,9 @@ class Logits:
 
 def _by_level(term: Term, slopes: Floats) -> Floats:
     """A row for each product of numbers, with a slope for every combination of levels, references too."""
-    padding, factors, numbers = [], [], []
+    padding = []
+    factors: list[int] = []
+    numbers: list[int] = []
     for axis, (variable, width) in enumerate(zip(term.variables, term.widths, strict=True)):
         padding.append((len(variable.levels) - width if isinstance(variable, Factor) else 0, 0))
         (factors if isinstance(variable, Factor) else numbers).append(axis)

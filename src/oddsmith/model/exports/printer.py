@@ -62,7 +62,7 @@ class Printer(ABC):
     def constant(self, value: float) -> str: ...
 
     def identifier(self, name: str) -> str:
-        """A name of plain letters that nothing else has. Each starts with a word of ours, never the user's."""
+        """A name of plain letters that nothing else has. It starts with a word of ours."""
         plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
         stem = "_".join(re.findall("[a-z0-9]+", plain))[:48].rstrip("_")
         self._taken[stem] += 1
@@ -76,7 +76,7 @@ class Printer(ABC):
         return Code(self.steps[-1].name, layer=code.layer + 1)
 
     def fill(self, template: str, *arguments: Code) -> Code:
-        """An argument that the template repeats gets a step. `{0}` is bracketed as need be, `{0.text}` never."""
+        """A repeated argument gets a step. `{0}` is bracketed as need be, `{0.text}` never."""
         held = [
             self.hold(each) if len(re.findall(rf"\{{{place}[.}}]", template)) > 1 else each
             for place, each in enumerate(arguments)
@@ -142,7 +142,7 @@ def indented(text: str, levels: int = 1) -> str:
 
 
 def bracketed(text: str, brackets: str = "()") -> str:
-    opening, closing = brackets
+    opening, closing = brackets[0], brackets[1]
     return f"{opening}\n{indented(text)}\n{closing}" if "\n" in text else opening + text + closing
 
 

@@ -82,7 +82,9 @@ class ProgramPrinter(Printer):
         levels: Levels = node.data
         column, names = self.literal(levels.column), [self.literal(name[:30]) for name in levels.names[:6]]
         self.inputs.append(f"{column}: one of {', '.join(names)}{', ...' * (len(levels.names) > 6)}")
-        readings = ",\n".join(map(self.mapping, (levels.exact, levels.folded, levels.numbers)))
+        readings = ",\n".join(
+            [self.mapping(levels.exact), self.mapping(levels.folded), self.mapping(levels.numbers)]
+        )
         return self._call(
             "level", "row", column, self._define(f"levels {levels.column}", bracketed(readings, "[]"))
         )

@@ -1,4 +1,4 @@
-"""A model as one SELECT. Every operation is guarded, so that a bad row gets nulls and never stops the query."""
+"""A model as one SELECT. Every operation is guarded, so a bad row gets nulls and stops nothing."""
 
 import math
 from abc import abstractmethod
@@ -170,14 +170,7 @@ class SqlPrinter(Printer):
         return joined(branching(lines), parts)
 
     def write_max(self, node: Node, *values: Code) -> Code:
-        """SQLite takes at most 127 arguments."""
-        texts = [each.text for each in values]
-        while len(texts) > 1:
-            groups = [texts[start : start + 100] for start in range(0, len(texts), 100)]
-            texts = [
-                self.templates["max"] + bracketed(packed(each)) if each[1:] else each[0] for each in groups
-            ]
-        return joined(texts[0], values)
+        return joined(self.templates["max"] + bracketed(packed(each.text for each in values)), values)
 
     def write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
         if node.arguments[1].operation == "constant" and node.arguments[1].data:

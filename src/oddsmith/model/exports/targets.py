@@ -26,7 +26,7 @@ def export(
     table: str | Sequence[str] | None = None,
     **unknown: Any,
 ) -> Any:
-    """The text, or for ONNX a ModelProto. SQL takes a `dialect` and a `table`, which may be "schema.table"."""
+    """The text, or for ONNX a ModelProto. SQL takes a `dialect`, and a `table` or "schema.table"."""
     target = _one_of(TARGETS, "to", to)
     if unknown:
         raise DataError(f"There is no export option {listed(sorted(unknown))}. SQL takes dialect and table.")

@@ -1,0 +1,291 @@
+"""The model file: a faithful copy, closed to damage, and open for ever."""
+
+import copy
+import dataclasses
+import json
+import random
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy import sparse
+from support.models import FITS, awkward, fitted, training
+
+import oddsmith as od
+from oddsmith.base.errors import ModelFileError
+from oddsmith.data.levels import value_name
+from oddsmith.model.file import VERSION
+
+SAVED = sorted((Path(__file__).parent / "saved").glob("version_*/*.json"))
+TRIES = 30
+TABLES = ("coefficients", "effects", "whole_model", "odds_ratios", "measures", "confusion")
+
+
+def reloaded(model, folder):
+    model.save(folder / "model.json")
+    return od.load(folder / "model.json")
+
+
+def assert_same_model(loaded, model, rows):
+    assert_frame_equal(loaded.predict(rows), model.predict(rows), check_exact=True)
+    for name in TABLES:
+        assert_frame_equal(getattr(loaded, name)(), getattr(model, name)(), check_exact=True)
+    for name in (
+        "method",
+        "setup",
+        "notes",
+        "choice",
+        "recalibration",
+        "costs",
+        "selection",
+        "labels",
+        "parts",
+    ):
+        assert getattr(loaded, name) == getattr(model, name), name
+    assert model.penalty is None or dataclasses.astuple(loaded.penalty) == dataclasses.astuple(model.penalty)
+    assert loaded.equations.encoding == model.equations.encoding
+    assert (loaded.source.losses, loaded.source.trials) == (model.source.losses, model.source.trials)
+    for name in ("parameters", "centres", "kept", "covariance", "correction"):
+        np.testing.assert_array_equal(getattr(loaded.equations, name), getattr(model.equations, name), name)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_loaded_model_is_the_same_model(name, tmp_path):
+    model = fitted(name)
+    loaded = reloaded(model, tmp_path)
+    assert_same_model(loaded, model, awkward())
+    assert loaded.export("python") == model.export("python")
+    first = (tmp_path / "model.json").read_bytes()
+    loaded.save(tmp_path / "model.json")
+    assert (tmp_path / "model.json").read_bytes() == first
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "rule"),
+    [
+        ("y ~ 1", {}, 0),
+        ("y ~ 0 + offset(exposure) + dose", {}, 1),
+        ("y ~ age", {"weights": "dose", "split": (0.5, 0.5)}, "alarms <= 0"),
+        ("y ~ age + I(stars > 3)", {}, "min fn"),
+        ("cbind(count, stars) ~ dose", {"penalty": "elastic-net"}, "cost fn=3 fp=1"),
+        ("grade ~ age", {"ordered": True, "penalty": od.Lasso(1e6)}, None),
+        ("grade ~ age + far", {"split": (0.6, 0.2, 0.2)}, None),
+    ],
+)
+def test_unusual_models(formula, options, rule, tmp_path):
+    model = od.fit(training(), formula, **options)
+    model = model if rule is None else model.decide(rule)
+    assert_same_model(reloaded(model, tmp_path), model, awkward())
+
+
+def test_a_large_covariance_is_packed_without_loss(tmp_path):
+    generator = np.random.default_rng(0)
+    rows = pl.DataFrame({"town": [f"t{number}" for number in range(310)] * 4, "y": np.arange(1240) < 620})
+    rows = rows.with_columns(x=generator.normal(size=1240))
+    model = od.fit(rows, "y")
+    assert_same_model(reloaded(model, tmp_path), model, rows)
+    assert (tmp_path / "model.json").stat().st_size < 13 * 311 * 312 / 2
+
+
+def test_a_wide_model_takes_little_room(tmp_path):
+    matrix = sparse.random_array((200, 20_000), density=0.01, rng=0, format="csr")
+    model = od.fit(matrix, np.arange(200) % 2, penalty=od.Ridge(1))
+    assert_same_model(reloaded(model, tmp_path), model, matrix)
+    assert (tmp_path / "model.json").stat().st_size < 150 * 20_000
+
+
+def test_it_holds_no_cell_of_any_row(tmp_path):
+    generator = np.random.default_rng(1)
+    lines = [
+        f"P-{9000 + row},${price}.25,{age},{row % 2}"
+        for row, (price, age) in enumerate(generator.integers(20, 900, (200, 2)))
+    ]
+    lines[0], lines[50] = "P-8000,$431.77,40,1", "P-8001,$20.25,ask Jo Smith,1"
+    (tmp_path / "data.csv").write_text(
+        "\n".join(["patient_id,price,age,y", *lines, ",,,", "Checked by Al Jones,,,"])
+    )
+    model = od.fit(tmp_path / "data.csv", "y")
+    loaded = reloaded(model, tmp_path)
+    for private in ("431.77", "Jo Smith", "Al Jones"):
+        assert private in " ".join(map(str, model.notes))
+        assert private not in (tmp_path / "model.json").read_text()
+    assert [note.kind for note in loaded.notes] == [note.kind for note in model.notes]
+    assert not any(text in (tmp_path / "model.json").read_text() for text in ("P-9", str(tmp_path)))
+
+
+def test_what_needs_the_rows_says_so(tmp_path):
+    loaded = reloaded(fitted("guarantee"), tmp_path)
+    assert fitted("guarantee").choice.printed in str(loaded)
+    for call in (lambda: loaded.scores("test"), lambda: loaded.coefficients("profile"), loaded.recalibrate):
+        with pytest.raises(od.OddsmithError, match="rows"):
+            call()
+    lenient = reloaded(loaded.decide(0.2), tmp_path)
+    assert_frame_equal(lenient.predict(awkward()), fitted("guarantee").decide(0.2).predict(awkward()))
+    assert "0.2" in str(lenient)
+
+
+def test_saving_never_replaces_the_data(tmp_path):
+    training().select("y", "age").write_csv(data := tmp_path / "data.csv")
+    with pytest.raises(od.OddsmithError, match="is an input"):
+        od.fit(data, "y").save(data)
+    assert [path.name for path in tmp_path.iterdir()] == ["data.csv"]
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_files_of_every_version_still_open(path, tmp_path):
+    """The last bits of exp and log differ from one processor to another."""
+    model = od.load(path)
+    found, stored = model.predict(path.parent / "rows.csv"), pl.read_csv(path.with_suffix(".csv"))
+    assert_frame_equal(found.drop("decision", "problem"), stored.drop("decision"), rel_tol=0, abs_tol=1e-13)
+    assert list(map(value_name, found["decision"])) == list(map(value_name, stored["decision"]))
+    assert model.formula[:20] in str(model)
+    model.save(tmp_path / "again.json")
+    before, after = (json.loads(each.read_bytes()) for each in (path, tmp_path / "again.json"))
+    for content in (before, after):
+        del content["written_by"], content["version"], content["checksum"]
+    assert dict(leaves(before)).items() <= dict(leaves(after)).items()
+
+
+def test_this_version_has_its_files():
+    models = [od.load(path) for path in SAVED if path.parent.name == f"version_{VERSION}"]
+    assert {model.kind for model in models} == {"binary", "multinomial", "ordinal"}
+    assert {model.method for model in models} >= {"mle", "firth", "ridge", "lasso"}
+
+
+def members(value):
+    return value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+
+
+def leaves(value, trail=()):
+    if not isinstance(value, dict | list):
+        yield trail, value
+    for key, item in members(value):
+        yield from leaves(item, (*trail, key))
+
+
+def edited(folder, change):
+    text = SAVED[0].read_text(encoding="utf-8")
+    content = change(text)
+    (folder / "edited.json").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / "edited.json"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: "", "is damaged"),
+        (lambda text: text[: len(text) // 2], "is damaged"),
+        (lambda text: "[" * 100_000, "is damaged"),
+        (lambda text: "age,y\n1,0\n", "not a model file"),
+        (lambda text: text.encode("utf-16"), "not UTF-8"),
+        (lambda text: '{"weights": [1]}', "not an oddsmith model"),
+        (lambda text: text.replace('"version": 1', '"version": 99, "novelty": 1'), "version 99.*upgrade"),
+        (lambda text: text.replace('"seed": 0', '"seed": 7'), "checksum no longer matches"),
+        (lambda text: text.replace('"kind"', '"kynd"', 1), "kynd"),
+    ],
+)
+def test_damage_is_explained(change, message, tmp_path):
+    with pytest.raises(ModelFileError, match=message):
+        od.load(edited(tmp_path, change))
+
+
+@pytest.mark.parametrize("path", ["absent.json", ".", None])
+def test_what_is_no_file_is_explained(path):
+    with pytest.raises(ModelFileError, match="path"):
+        od.load(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: json.dumps(
+            json.loads(text, parse_float=lambda x: int(float(x)) if x.endswith(".0") else float(x)),
+            sort_keys=True,
+        ),
+    ],
+)
+def test_another_layout_is_no_damage(change, tmp_path):
+    assert od.load(edited(tmp_path, change)).coefficients().equals(od.load(SAVED[0]).coefficients())
+
+
+STRANGERS = [
+    None,
+    True,
+    False,
+    0,
+    -1,
+    1,
+    2,
+    0.5,
+    -3.5,
+    1e-320,
+    1e308,
+    -1e308,
+    10**30,
+    "",
+    "x",
+    "inf",
+    "test",
+    "[/b]\n",
+    [],
+    {},
+]
+
+
+def mangle(content, generator):
+    """Change one place, chosen level by level so that long lists don't get all the attention."""
+    holder, key = content, generator.choice(list(content))
+    while (inside := list(members(holder[key]))) and generator.random() < 0.9:
+        holder, key = holder[key], generator.choice(inside)[0]
+    action = generator.random()
+    if action < 0.15:
+        del holder[key]
+    elif action < 0.3:
+        holder[key] = copy.deepcopy(generator.choice(list(members(holder)))[1])
+    else:
+        alike = [each for each in STRANGERS if type(each) is type(holder[key]) or each is None]
+        holder[key] = generator.choice(alike if action < 0.8 else STRANGERS)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_mangled_file_is_refused_or_else_works(path, tmp_path):
+    """Without its checksum, which would refuse them all."""
+    generator, rows, refused = random.Random(path.stem), awkward()[35:50], 0
+    for _ in range(TRIES):
+        content = json.loads(path.read_bytes())
+        del content["checksum"]
+        mangle(content, generator)
+        (tmp_path / "mangled.json").write_text(json.dumps(content))
+        try:
+            model = od.load(tmp_path / "mangled.json")
+        except od.OddsmithError:
+            refused += 1
+            continue
+        target = generator.choice(
+            [["python"], ["javascript"], ["onnx"], ["sql", "sqlite"], ["sql", "postgresql"]]
+        )
+        use(model, rows, *target)
+    assert 0 < refused < TRIES
+
+
+def use(model, rows, to, dialect=None):
+    str(model)
+    model.export(to, dialect=dialect)
+    with suppress(od.OddsmithError):  # It may now name a column that the rows lack.
+        model.predict(rows)
+
+
+def test_a_changed_byte_never_changes_a_model(tmp_path):
+    generator, original = random.Random(0), SAVED[-1].read_bytes()
+    expected = od.load(SAVED[-1]).coefficients()
+    for _ in range(300):
+        damaged = bytearray(original)
+        damaged[generator.randrange(len(damaged))] = generator.choice(b'0123456789-e", x\xff')
+        (tmp_path / "damaged.json").write_bytes(damaged)
+        with suppress(od.OddsmithError):
+            assert od.load(tmp_path / "damaged.json").coefficients().equals(expected)
