@@ -147,6 +147,8 @@ def traffic():
     marks = []
     with listening(lambda stage: stage or marks.append((bytes_received(), time.perf_counter()))):
         od.fit(matrix, labels)
-    (sample, _), *_, (sent, seconds) = np.diff(marks[1:], axis=0)
+    (sample, _), *passes = np.diff(marks[1:], axis=0)
+    # In some passes Dask also moves a few partitions, to balance its workers.
+    sent, seconds = np.min(passes, axis=0)
     each = f"{sent / partitions / 1e3:.1f} kB and {1e3 * seconds / partitions:.1f} ms a partition"
     return f"{sent / 1e6:.1f} MB: {each}; {sample / 1e6:.0f} MB in the pass that draws the sample"

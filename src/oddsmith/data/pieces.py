@@ -16,7 +16,7 @@ from oddsmith.data.numbers import EITHER_MARK
 from oddsmith.data.options import Loaded, Options
 from oddsmith.data.reading import unnested
 from oddsmith.data.sources import Source, open_source, reading
-from oddsmith.data.table import Table
+from oddsmith.data.table import MATRIX_NAME, Table
 
 Columns = Collection[str] | None
 
@@ -78,8 +78,10 @@ class Held(Piece):
         return self.table
 
     def __sizeof__(self) -> int:
-        """Dask moves results to disk by their size."""
-        return int(self.table.frame.estimated_size()) if self.table.loaded else 0
+        """Dask goes by this when it places tasks, and when it moves results to disk."""
+        if self.table.loaded is not None:
+            return int(self.table.frame.estimated_size())
+        return 8 * int(self.table.matrix(MATRIX_NAME).size)
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,8 @@ def fit(
     scheduler: the address of a Dask cluster, or a Client, whose workers then read the rows.
     reading: the options of `read`, such as `sheet` and `decimal`.
     """
+    if isinstance(data, str) and "~" in data and len(getattr(target, "columns", ())) > 1:
+        raise DataError(f"The table comes first, and then the formula: od.fit(table, {data!r:.80}).")
     wishes = Wishes(target, event, ordered, weights, offset, missing, split, seed)
     chosen = read_penalty(penalty)
     return fit_rows(open_rows(data, wishes, reading), chosen)
@@ -55,7 +57,7 @@ def open_rows(data: Any, wishes: Wishes, options: SourceOptions) -> FittedRows:
     if is_dask(wishes.target):
         data, target = with_labels(data, wishes.target)
         wishes = replace(wishes, target=target)
-    found = open_data(data, options, wishes.columns(), wishes.arrays())
+    found = open_data(wishes.ready(data), options, wishes.columns(), wishes.arrays())
     if isinstance(found, Table):
         return MemoryRows(found, wishes)
     from oddsmith.model.partitioned_rows import PartitionedRows

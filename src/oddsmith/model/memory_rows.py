@@ -265,11 +265,15 @@ def score_context(
     return {
         "rows": cases.source_rows(rows),
         "table_length": source.height,
-        "columns": lambda name: source.series(source.find(name)),
+        "columns": partial(_column, source),
         "subjects": pick(subjects, rows),
         "by_time": setup.time is not None,
         "seed": setup.seed,
     }
+
+
+def _column(table: Table, name: str) -> pl.Series:
+    return table.series(table.find(name))
 
 
 def kind_of(labels: int, plan: Plan, wishes: Wishes) -> str:

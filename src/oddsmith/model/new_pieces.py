@@ -9,6 +9,7 @@ import numpy as np
 from oddsmith.data.dealing import subject_keys
 from oddsmith.data.table import Table
 from oddsmith.design.expressions import columns_in
+from oddsmith.design.formula import sources_of
 from oddsmith.design.scoring import needed_columns
 from oddsmith.design.variables import Number
 from oddsmith.engine.base import Result
@@ -39,7 +40,7 @@ def narrowed(equations: Equations, dataset: Dataset, *others: str | None) -> Dat
 def score_pieces(equations: Equations, setup: Setup, dataset: Dataset, labels: Any) -> Scored:
     """`labels` is a column's name, None for the model's own, or an array that is already in the pieces."""
     given = labels if isinstance(labels, str) else None
-    used = narrowed(equations, dataset, given, *setup.response, setup.weights, setup.subject)
+    used = narrowed(equations, dataset, given, *sources_of(setup.response), setup.weights, setup.subject)
     if dataset.head.loaded is not None:
         label_rows(equations, setup, dataset.head, given)  # A column that is absent is no piece's fault.
     context = {"by_time": setup.time is not None, "seed": setup.seed, "columns": dataset.column}

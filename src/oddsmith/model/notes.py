@@ -174,7 +174,8 @@ def _method(estimate: Estimate) -> str:
     if estimate.penalty is None:
         return (
             "Firth's method, which always gives finite estimates. Predictions add "
-            f"{estimate.correction:.3g} to the intercept, so that predicted events total the observed."
+            f"{round(estimate.correction, 9) + 0.0:.3g} to the intercept, "
+            "so that predicted events total the observed."
         )
     chosen = " chosen by cross-validation" if estimate.trials else ""
     return (

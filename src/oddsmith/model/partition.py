@@ -187,4 +187,4 @@ class Partition:
         if table.bare:
             return Table(matrix=table.matrix(MATRIX_NAME)[rows])
         used = table.stored(self.reader.plan.formula.columns) or table.names[:1]
-        return table.with_frame(pl.DataFrame([table.series(name).gather(rows) for name in used]))
+        return table.with_frame(pl.DataFrame([table.series(name) for name in used])[rows])

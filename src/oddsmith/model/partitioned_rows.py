@@ -29,6 +29,7 @@ from oddsmith.decision import bins
 from oddsmith.decision.bins import STRETCHES_OF_TIME
 from oddsmith.design.design import Design
 from oddsmith.design.encoding import Encoding
+from oddsmith.design.formula import sources_of
 from oddsmith.design.survey import rows_with
 from oddsmith.engine.base import Engine
 from oddsmith.engine.dataset import Dataset, Slab
@@ -69,7 +70,8 @@ class PartitionedRows(FittedRows):
         self.setup = Setup(
             plan.text, plan.response, plan.weights, plan.subject, plan.time, wishes.missing, wishes.seed
         )
-        roles = [*plan.response, *filter(None, (plan.weights, plan.subject, plan.time, reader.split_column))]
+        others = filter(None, (plan.weights, plan.subject, plan.time, reader.split_column))
+        roles = [*sources_of(plan.response), *others]
         self._table, self._dataset = dataset, dataset.using([*roles, *plan.formula.columns])
         self._time_edges: Floats | None = None
         self._cache: dict[int, tuple[Equations, dict[str, Scored]]] = {}

@@ -79,6 +79,21 @@ class Scored:
             self, logits=self.logits[:, kept], labels=self.labels[kept], weights=weights, context={}
         )
 
+    @cached_property
+    def _lone_logits(self) -> tuple[Floats, float]:
+        """The logits that one row alone has, and Good and Turing's chance that a new row has one of them."""
+        rows = self.usable
+        values, codes = np.unique(rows.logits[0], return_inverse=True)
+        counts = np.bincount(codes, None if rows.weights is None else np.ceil(rows.weights))
+        return values[counts == 1], 2 * (np.count_nonzero(counts == 2) + 1) / counts.sum()
+
+    def shares_rows(self, other: "Scored") -> bool:
+        """Whether a tenth of the other's rows are these, by logits that agree far more often than chance."""
+        (lone, chance), logits = self._lone_logits, other.usable.logits[0]
+        probe = logits[:: len(logits) // 2000 + 1]
+        met = np.unique(probe[np.searchsorted(lone, probe) < np.searchsorted(lone, probe, "right")])
+        return bool(len(met) > 3 * chance * len(probe) + max(5, len(probe) / 10))
+
     def _totals(self, codes: Integers, count: int) -> Any:
         totals = np.bincount(codes, self.weights, count)
         whole = self.weights is None or (

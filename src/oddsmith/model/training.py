@@ -39,9 +39,11 @@ class Training:
         return found
 
     def _check(self, loss: float) -> None:
-        if not math.isclose(
-            loss, self._estimate.loss, rel_tol=1e-10 + 1e3 * self._estimate.problem.noise, abs_tol=1e-9
-        ):
+        problem, engine = self._estimate.problem, self._estimate.problem.engine
+        # Logits are summed here about zero and there about the centres, so they differ by some rounding.
+        sizes = abs(self._equations.coefficients) @ abs(engine.design.centres - self._equations.centres)
+        rounding = 1e-9 + 1e-15 * float(sizes.max() * engine.totals.sum())
+        if not math.isclose(loss, self._estimate.loss, rel_tol=1e-10 + 1e3 * problem.noise, abs_tol=rounding):
             raise DataError(
                 "The data have been changed since the fit, and this needs them as they were: "
                 f"the log-likelihood was {-self._estimate.loss:.10g} and is now {-loss:.10g}. "

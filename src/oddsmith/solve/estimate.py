@@ -23,7 +23,7 @@ from oddsmith.solve.penalties import ElasticNet, Ridge
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.rank import find_rank
 from oddsmith.solve.separation import Separation
-from oddsmith.solve.starting import draw_sample, head_start
+from oddsmith.solve.starting import curved_step, draw_sample, head_start
 
 Penalty = ElasticNet | Literal["firth"] | None
 
@@ -99,20 +99,27 @@ def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate | 
     start, guide = head_start(objective, sample)
     # Standard errors come from the point before the last step, and this leaves them right to about 1e-8.
     distance = 2e-8 * math.sqrt(problem.likelihood.size)
+    if problem.is_slow_to_read:
+        # Every pass brings a Hessian, so the last step shrinks quadratically and more digits are cheap.
+        start, distance = start if sample is None else curved_step(objective, sample, start), distance / 8
+    goal = Goal(distance, 1e-7, exact=True)
     for hessians in _PATIENCE:
-        goal = Goal(distance, 1e-7, exact=True, hessians=hessians)
-        solution = problem.run(minimise(objective, start, goal, guide))
+        solution = problem.run(minimise(objective, start, replace(goal, hessians=hessians), guide))
         if solution.converged:
-            assert isinstance(solution.curvature, Factored)
-            return Estimate(
-                "mle", objective, solution.parameters, solution.value, solution.value, solution.curvature
-            )
+            break
         if separation := proofs.by_single_columns(problem) or proofs.by_trend(problem, solution):
             return separation
+        if solution.flat:
+            break
         start, guide = solution.parameters, None
-    if separation := proofs.by_search(problem, problem.free):
-        return separation
-    raise unsettled(problem, solution)
+    if not solution.converged:
+        if separation := proofs.by_search(problem, problem.free):
+            return separation
+        # The estimate exists, but some of it rests on rows so surely classified that it can't be pinned down.
+        loose = replace(goal, reach=math.inf)
+        solution = _converged(problem, problem.run(minimise(objective, solution.parameters, loose)))
+    assert isinstance(solution.curvature, Factored)
+    return Estimate("mle", objective, solution.parameters, solution.value, solution.value, solution.curvature)
 
 
 def _despite_separation(problem: Problem) -> Estimate:

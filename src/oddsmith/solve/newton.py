@@ -14,8 +14,9 @@ from oddsmith.solve.objective import Detail, Objective, Point
 from oddsmith.solve.passes import Task
 
 _MOST_STEPS = 3000
-_MOST_BACKTRACKS = 40
-_NEARLY_FREE = 1.6
+_MOST_BACKTRACKS = 25
+# A step that promises less is under 1e-7 of a standard error long.
+_NO_FALL = 1e-15
 
 
 @dataclass(frozen=True)
@@ -45,19 +46,26 @@ class Solution:
     curvature: Curvature
     converged: bool
 
+    @property
+    def flat(self) -> bool:
+        """Whether there is nothing left to gain, though the parameters may still be moving."""
+        return bool(abs(self.last.gradient @ self.step) < _NO_FALL)
+
 
 def minimise(
     objective: Objective, start: Floats, goal: Goal, guide: Curvature | None = None
 ) -> Task[Solution]:
     """`guide` is a curvature from a like problem, which spares the first Hessian."""
     cost = objective.hessian_cost
-    if goal.exact and cost < _NEARLY_FREE and objective.problem.engine.reading_cost:
+    if goal.exact and objective.problem.is_slow_to_read:
         cost, guide = 1, None  # Reading dominates, so a Hessian in every pass takes the fewest.
     here = yield from objective.at(
         start, Detail.SLOPE if guide else Detail.EXACT if cost <= 1 else Detail.ROUGH
     )
     first = here.curvature or guide
     assert first is not None
+    if not math.isfinite(here.value):
+        return Solution(start, here.value, here, 0 * start, first, False)
     memory, hessians = Memory(first), 0
     gaps: list[float] = []
     for _ in range(_MOST_STEPS):
@@ -72,7 +80,10 @@ def minimise(
 
         there = yield from _search_line(objective, here, step, fall, _plan(goal, gaps, distance, cost))
         if there is None and here.curvature is not None and not memory.pairs:
-            break
+            # Even Newton's step gains nothing. If it promised next to nothing, the rest is rounding.
+            return Solution(
+                here.parameters, here.value, here, step, memory.base, fall < 1e-6 and not goal.exact
+            )
         if there is None:
             there = yield from objective.at(here.parameters, Detail.EXACT)
         if there.curvature is None:
@@ -86,9 +97,12 @@ def minimise(
 def _gap(objective: Objective, goal: Goal, here: Point, step: Floats, distance: float) -> float:
     """How many times too long the step still is."""
     noise = objective.problem.noise
+    # If the step gains nothing and still has some reach, that is rounding in a flat direction.
+    flat = distance**2 * here.loss < _NO_FALL
     gap = distance / max(goal.distance, 10 * noise)
     if gap <= 1 or objective.hessian_cost > 1:  # Otherwise the plan is the same whatever the reach.
-        gap = max(gap, objective.problem.reach(here.parameters, step) / max(goal.reach, 1e4 * noise))
+        allowed = max(goal.reach, 1e4 * noise, 1e-3 * flat)
+        gap = max(gap, objective.problem.reach(here.parameters, step) / allowed)
     return gap if math.isfinite(gap) else 1e300
 
 
@@ -119,13 +133,15 @@ def _search_line(
     objective: Objective, here: Point, step: Floats, fall: float, detail: Detail
 ) -> Task[Point | None]:
     """The whole step if it is good, and else a shorter one. None if no length helps."""
-    length = 1.0
+    # Where the rows are saturated there is no curvature, and the step promises far more than there is to gain.
+    length = min(20 * (here.loss + abs(here.value)) / max(fall, 1e-300), 1.0)
     for attempt in range(_MOST_BACKTRACKS):
         there = yield from objective.at(here.parameters + length * step, Detail.SLOPE if attempt else detail)
         rise = there.value - here.value
         # Near the optimum the values differ only by rounding, but the slope can still be trusted.
         level = rise <= (1e-12 + 100 * objective.problem.noise) * here.loss
-        if rise <= -1e-4 * length * fall or (level and there.gradient @ step <= 0.8 * fall):
+        level = level and (fall < _NO_FALL or abs(there.gradient @ step) <= 0.9 * fall)
+        if level or rise < -1e-4 * length * fall:
             if attempt and detail != Detail.SLOPE:
                 there = yield from objective.at(there.parameters, detail)
             return there

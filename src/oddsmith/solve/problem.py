@@ -114,6 +114,11 @@ class Problem:
         cells = self.likelihood.layout.size * len(dense)
         return dense if len(dense) <= _MOST_ANCHORS and cells <= _MOST_ANCHOR_CELLS else dense[:1]
 
+    @property
+    def is_slow_to_read(self) -> bool:
+        """Whether fetching the rows costs so much that a Hessian adds little to a pass."""
+        return self.engine.reading_cost > 0 and self.hessian_cost < 1.6
+
     @cached_property
     def hessian_cost(self) -> float:
         """A Hessian's cost in passes for a gradient, from a rough count of nanoseconds; 1 if trivial."""

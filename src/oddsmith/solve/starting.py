@@ -34,8 +34,11 @@ def head_start(objective: Objective, sample: Engine | None) -> tuple[Floats, Cur
         return start, guide if objective.hessian_cost > 1 else None
     small, size = _on_sample(objective, sample), np.count_nonzero(problem.free)
     # The step that ends the search is taken too, and leaves less than the sample's own noise.
-    goal = Goal(distance=min(2 * math.sqrt(size / sample.rows), 0.15), reach=math.inf, hessians=12)
-    start = small.problem.run(minimise(small, start, goal, guide)).parameters
+    goal = Goal(distance=min(2 * math.sqrt(size / sample.rows), 0.15), reach=math.inf, hessians=9)
+    solution = small.problem.run(minimise(small, start, goal, guide))
+    if not solution.converged:  # The sample is all but separated, and its fit far too sure of itself.
+        return problem.null_point, None
+    start = solution.parameters
     rows = _steering_rows(objective, size)
     large = _on_sample(objective, problem.engine.sample(rows)) if rows > 1.5 * sample.rows else small
     point = large.problem.run(large.at(start, Detail.ROUGH))
@@ -69,6 +72,21 @@ def _discriminant(problem: Problem, engine: Engine) -> tuple[Floats, Curvature |
     if explained > 2 * min(share, 1 - share) or problem.reach(problem.null_point, step) > _BOLDEST_START:
         return problem.null_point, Factored(whitener)
     return problem.null_point + step, Factored(whitener / math.sqrt(1 - explained))
+
+
+def curved_step(objective: Objective, sample: Engine, start: Floats) -> Floats:
+    """Newton's step on all rows, bent by the sample's third derivatives. It spares a streamed fit a pass."""
+    point = objective.problem.run(objective.at(start, Detail.ROUGH))
+    assert point.curvature is not None
+    step = -point.curvature.solve(point.gradient)
+    if not objective.problem.reach(start, step) < 1:
+        return start
+    small = _on_sample(objective, sample)
+    back, here, on = small.problem.run_together(
+        [small.at(start + way * step, Detail.SLOPE) for way in (-1, 0, 1)]
+    )
+    bend = point.curvature.solve((back.gradient + on.gradient) / 2 - here.gradient)
+    return start + step - bend if np.isfinite(bend).all() else start
 
 
 def _steering_rows(objective: Objective, size: int) -> int:
