@@ -141,6 +141,21 @@ def test_predict_keeps_the_cells_as_written(oddsmith):
     assert oddsmith("predict credit.json new.csv --json").json["predict"][1]["probability"] is None
 
 
+@pytest.mark.parametrize(("words", "level"), [("--interval", 0.95), ("--interval 80%", 0.8)])
+def test_predict_with_intervals(oddsmith, words, level):
+    expected = od.load("credit.json").predict("credit.csv", interval=level).row(0, named=True)
+    found = oddsmith(f"predict credit.json credit.csv {words} --json").json["predict"][0]
+    assert (found["lower"], found["upper"]) == (expected["lower"], expected["upper"])
+
+
+def test_screen_has_the_baseline_of_each_columns_own_rows(oddsmith):
+    found = by("term", oddsmith("screen credit.csv Status --event bad --json").json["screen"])
+    known = pl.read_csv("credit.csv").drop_nulls("Income")["Status"]
+    assert found["Income"]["baseline_misclassification"] == pytest.approx((known == "bad").mean())
+    assert found["Age"]["baseline_misclassification"] == pytest.approx(1254 / 4454)
+    assert "misclassification baseline" in oddsmith("screen credit.csv Status --event bad").words
+
+
 def test_predict_never_replaces_a_column(oddsmith):
     pl.read_csv("credit.csv").with_columns(Decision=pl.lit("mine")).write_csv("new.csv")
     ran = oddsmith("predict credit.json new.csv --output scored.csv")

@@ -155,6 +155,15 @@ def _predict(parser: ArgumentParser) -> None:
         metavar="FILE",
         help=".csv, .tsv, .parquet, .arrow or .jsonl; by default, CSV is printed",
     )
+    parser.add_argument(
+        "--interval",
+        nargs="?",
+        const=True,
+        default=False,
+        type=values.share,
+        metavar="LEVEL",
+        help="add each probability's lower and upper limits (0.95)",
+    )
     options.add_reading_options(parser)
     options.add_scale_options(parser)
 

@@ -82,7 +82,7 @@ def run(options: Namespace) -> Result:
     groups = reading.pop("groups")
     source = open_new(model.equations, open_data(options), reading, once=True)
     announce("Scoring")
-    score = partial(_score, model.predictor(), groups or {}, ["pixel"] * are_images(options))
+    score = partial(_score, model.predictor(options.interval), groups or {}, ["pixel"] * are_images(options))
     tally, remarks = _Tally(), list[str]()
     tables: Iterator[pl.DataFrame] = map(tally.add, each_table(score, source))
 

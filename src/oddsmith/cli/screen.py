@@ -2,6 +2,8 @@
 
 from argparse import Namespace
 
+import polars as pl
+
 from oddsmith.base.words import counted
 from oddsmith.cli.files import check_outputs, open_data, reading_options
 from oddsmith.cli.fit import split_of
@@ -11,7 +13,8 @@ from oddsmith.model.screening import screen
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Section
 
-_PRINTED = ("term", "df", "statistic", "p_value", "fdr_p_value", "misclassification", "problem")
+_BASELINE = pl.col("baseline_misclassification").alias("baseline")
+_PRINTED = ("term", "df", "statistic", "p_value", "fdr_p_value", "misclassification", _BASELINE, "problem")
 
 
 def run(options: Namespace) -> Result:
@@ -32,6 +35,7 @@ def run(options: Namespace) -> Result:
         more = f"Not shown: {counted(rest, 'weaker column')}. See more with --top, or all with --output FILE."
         blocks = [
             grid_of(table.head(options.top).select(_PRINTED), elastic="problem"),
+            "The baseline is the misclassification of always answering the commonest label.",
             more if rest > 0 else None,
         ]
         return [Section(f"Each column alone against {options.label}, best first, on the fitted rows", blocks)]

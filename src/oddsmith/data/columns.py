@@ -85,9 +85,11 @@ def identifier_kind(series: pl.Series) -> IdentifierKind | None:
     import polars as pl
 
     is_text = series.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
+    words = _words(series.name)
+    if words.startswith("index level"):  # A pandas index, as Parquet and Arrow keep it.
+        return "identifier"
     if len(series) < 3 or not (is_text or series.dtype.is_numeric()):
         return None
-    words = _words(series.name)
     if names_identifier(series.name):
         return _named_identifier(series, words, is_text)
     if is_text:
@@ -97,7 +99,7 @@ def identifier_kind(series: pl.Series) -> IdentifierKind | None:
 
 def may_count_rows(head: pl.Series) -> bool:
     """Whether a column of numbers that starts like this could turn out to be an identifier or row counter."""
-    if names_identifier(head.name) or _names_counter(head.name, _words(head.name)):
+    if names_identifier(head.name) or names_counter(head.name):
         return True
     return head[0] in (0, 1) and bool((head.diff() == 1).all())
 
@@ -138,16 +140,16 @@ def _nearly_distinct(series: pl.Series) -> bool:
     return len(present) >= 10
 
 
-def _names_counter(name: str, words: str) -> bool:
+def names_counter(name: str) -> bool:
     # "X" and "...1" are what R calls a column without a name.
-    return _COUNTER.fullmatch(words) is not None or name in ("X", "...1")
+    return _COUNTER.fullmatch(_words(name)) is not None or name in ("X", "...1")
 
 
 def _counts_rows(series: pl.Series, words: str) -> bool:
-    if _names_counter(series.name, words):
+    if names_counter(series.name):
         if series.has_nulls() or not _whole(series):
             return False
-        if words.startswith(("unnamed", "index level")) or not words:
+        if words.startswith("unnamed") or not words:
             return series.n_unique() > max(2, len(series) / 20)
         if words in ("x", "index"):  # These may be measurements, so they must count from the start.
             return series.min() in (0, 1) and series.n_unique() == len(series)

@@ -1,7 +1,8 @@
 """Other libraries' frames and columns as Polars', without importing those libraries."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ def to_frame(source: Any) -> pl.DataFrame:
     if _is_pandas(source, "DataFrame"):
         return _assemble([to_series(column, str(name)) for name, column in source.items()])
     if isinstance(source, Mapping):
+        check_aligned({f"column {name}": values for name, values in source.items()})
         return _assemble([to_series(_as_column(values), str(name)) for name, values in source.items()])
     if isinstance(source, list | tuple) and source and all(isinstance(row, Mapping) for row in source):
         names = dict.fromkeys(name for row in source for name in row)
@@ -37,6 +39,29 @@ def to_frame(source: Any) -> pl.DataFrame:
         f"A {type(source).__name__} isn't a table. Give a file's path, a pandas, Polars or Arrow frame, "
         "a dict of columns or a list of rows as dicts."
     )
+
+
+def with_index(data: Any, wanted: Collection[str] | None = None) -> Any:
+    """A pandas frame with the named levels of its index, or just those `wanted`, as columns."""
+    if not _is_pandas(data, "DataFrame"):
+        return data
+    named = [name for name in data.index.names if isinstance(name, str) and name not in data.columns]
+    levels = [name for name in named if wanted is None or name in wanted]
+    return data.reset_index(levels) if levels else data
+
+
+def check_aligned(given: Mapping[str, Any]) -> None:
+    """Rows are paired by position. pandas pairs them by index, so where the two differ, neither is safe."""
+    indexes = [(role, each.index) for role, each in given.items() if _is_pandas(each, "DataFrame", "Series")]
+    for (role, index), (other_role, other) in pairwise(indexes):
+        if len(index) != len(other) or index.nlevels != other.nlevels or index.equals(other):
+            continue
+        if other.isin(index).all() and index.isin(other).all():
+            raise DataError(
+                f"The {role} and the {other_role} have the same pandas index in different orders. "
+                "To pair rows by index, reindex one like the other; to pair them by position, "
+                f"give the {other_role} as .to_numpy()."
+            )
 
 
 def _as_column(values: Any) -> Any:

@@ -122,8 +122,7 @@ class Design:
             sparse = _sparse_rows(values.columns[self._lent or ""], rows)
         elif self._lent is not None:
             return partial(self._borrowing, own, sparse, values.columns[self._lent], rows)
-        block = Block(self.places, own, None, sparse)
-        return lambda: block
+        return partial(_itself, Block(self.places, own, None, sparse))
 
     @property
     def borrows(self) -> bool:
@@ -189,3 +188,8 @@ def _sparse_rows(matrix: Matrix, rows: Rows) -> Sparse:
     first, stop, _ = rows.indices(matrix.shape[0])
     indices = matrix.indices.view(f"u{matrix.indices.itemsize}")
     return Sparse(matrix.indptr[first : stop + 1].astype(np.uint64), indices, matrix.data)
+
+
+def _itself(block: Block) -> Block:
+    """A lambda would keep a model from being pickled."""
+    return block

@@ -43,14 +43,24 @@ class Formula:
 
 
 def response_columns(left: Node, table: Table) -> tuple[str, ...]:
-    """The label's column, or the two columns of cbind(events, others)."""
+    """The label's column, or the two of cbind(events, others). The others may be "total - events"."""
     names = left.children if (left.kind, left.text, len(left.children)) == ("call", "cbind", 2) else (left,)
+    subtracts = len(names) == 2 and names[1].operators == ("-",) and names[1].children[1] == names[0]
+    if subtracts:
+        names = (names[0], names[1].children[0])
     if any(name.kind != "name" for name in names):
         raise FormulaError(
-            f"The left side of the formula is {left}. It must be a column's name, or cbind(events, others) "
-            "with two columns of counts. Compute anything else as a column before fitting."
+            f"The left side of the formula is {left}. It must be a column's name or, with columns of "
+            "counts, cbind(events, others) or cbind(events, total - events). Compute anything else as a "
+            "column before fitting."
         )
-    return tuple(table.find(name.text, "the label") for name in names)
+    found = tuple(table.find(name.text, "the label") for name in names)
+    return (found[0], f"{found[1]} - {found[0]}") if subtracts else found
+
+
+def sources_of(response: tuple[str, ...]) -> tuple[str, ...]:
+    """The response's names, and last the column that its second one is read from."""
+    return (*response, response[1].removesuffix(f" - {response[0]}")) if len(response) == 2 else response
 
 
 def names_in(node: Node) -> set[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from functools import cache, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -35,7 +35,8 @@ class MemoryEngine(Engine):
         self.design = design
         self._values, self._all_labels, self._selection = values, labels, selection
         self._labels = labels if selection.rows is None else labels[selection.rows]
-        self._make_folds = folds and cache(folds)
+        self._make_folds = folds
+        self._made_folds: Folds | None = None
         self._folds: Floats | None = None
         self.rows = len(self._labels)
         self.totals = label_totals(self._labels, selection.weights, label_count)
@@ -91,11 +92,12 @@ class MemoryEngine(Engine):
     def restricted(self, encoding: Encoding) -> "MemoryEngine":
         values, selection = self._values, self._selection
         design = Design(encoding, values.take(probe_rows(selection.rows, values.count)), self.rows)
-        return MemoryEngine(design, values, self._all_labels, selection, len(self.totals), self._make_folds)
+        return MemoryEngine(design, values, self._all_labels, selection, len(self.totals), self.folds)
 
     def folds(self) -> Folds:
         assert self._make_folds is not None, "only training rows have folds"
-        return self._make_folds()
+        self._made_folds = self._made_folds or self._make_folds()
+        return self._made_folds
 
     def folded(self) -> tuple["MemoryEngine", int]:
         folds, engine = self.folds(), copy(self)

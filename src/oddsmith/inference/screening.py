@@ -187,6 +187,7 @@ def screen_table(names: Sequence[str], fits: LoneFits, estimates: dict[str, Floa
             "p_value": np.exp(logs),
             "fdr_p_value": false_discovery_p(np.exp(logs)),
             "misclassification": fits.wrong / n,
+            "baseline_misclassification": 1 - fits.totals.max(axis=1) / n,
             "entropy_r2": statistics / (2 * null),
         }
     table = frame(

@@ -15,6 +15,7 @@ from oddsmith.data.labels import Labels
 from oddsmith.data.levels import subject_codes
 from oddsmith.data.numbers import Parsed, as_numbers
 from oddsmith.data.table import Table
+from oddsmith.design.formula import sources_of
 
 # From a column of labels, its name and the weights, to codes.
 LabelReader = Callable[[Any, str, Floats | None], Labels]
@@ -80,7 +81,12 @@ def read_cases(
 
 def _grouped(table: Table, response: tuple[str, ...], weights: Floats | None) -> Cases:
     assert table.loaded is not None
-    counts = np.column_stack([_counts(table, name) for name in response])
+    events, others, source = sources_of(response)
+    subtracts = source != others and not table.match(others)
+    counts = np.column_stack([_counts(table, name) for name in (events, source if subtracts else others)])
+    if subtracts:
+        counts[:, 1] -= counts[:, 0]
+        _checked(others, Parsed(counts[:, 1], np.zeros(len(counts), bool)), pl.Series(counts[:, 1]))
     counts[np.isnan(counts).any(axis=1)] = np.nan
     twice = table.with_frame(table.loaded.frame[np.arange(2 * table.height) // 2])
     labels = Labels(np.tile(np.array([1, 0], np.int8), table.height), (response[1], response[0]), ())

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate, chain
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from oddsmith.base.errors import DataError, FitError, RuleError
+from oddsmith.base.errors import DataError, FitError, LimitError, RuleError
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed, option
@@ -118,15 +119,21 @@ class Model(Statistics):
         """A split, "out-of-fold", or a labelled table, with the model's logits."""
         if isinstance(data, Scored):
             return data
-        if isinstance(data, str) and data in (*PARTS, "out-of-fold"):
-            return self.training(f"Scoring the {data} rows").scored(data)
+        if isinstance(data, str) and (part := data.lower()) in (*PARTS, "out-of-fold"):
+            return self.training(f"Scoring the {part} rows").scored(part)
         scored = score_labelled(self.equations, self.setup, data, labels, reading)
         return scored.about(fitted=self._was_fitted_to(scored))
 
     def _was_fitted_to(self, scored: Scored) -> bool:
-        """Whether these are the training rows, or the whole table that held them, judging by the loss."""
+        """Whether these are the training rows or their whole table, by the loss, or many are among them."""
         loss = scored.loss()
-        return any(math.isclose(known, loss, rel_tol=1e-11) for known in accumulate(self.source.losses))
+        if any(math.isclose(known, loss, rel_tol=1e-11) for known in accumulate(self.source.losses)):
+            return True
+        # Pooled rows have no logits of their own, and training rows may have changed since the fit.
+        with suppress(LimitError, DataError):
+            if isinstance(self.source, Training) and self.source.rows.in_memory:
+                return self.source.scored("train").shares_rows(scored)
+        return False
 
     def scores(
         self, data: Any = None, labels: Any = None, *, label: Any = None, **reading: Unpack[SourceOptions]
@@ -280,6 +287,10 @@ class Model(Statistics):
         from oddsmith.present.charts import ModelCharts
 
         return ModelCharts(self)
+
+    def summary(self) -> str:
+        """The text that `print(model)` shows."""
+        return str(self)
 
     def __str__(self) -> str:
         from oddsmith.present.summary import summary_text

@@ -9,10 +9,11 @@ import numpy as np
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import listed, option
-from oddsmith.data.columns import identifier_kind, names_identifier
+from oddsmith.data.columns import identifier_kind, names_counter, names_identifier
+from oddsmith.data.frames import check_aligned, with_index
 from oddsmith.data.splits import Split
 from oddsmith.data.table import MATRIX_NAME, Table
-from oddsmith.design.formula import DOT, Formula, expand, has_dot, names_in, response_columns
+from oddsmith.design.formula import DOT, Formula, expand, has_dot, names_in, response_columns, sources_of
 from oddsmith.design.requests import column_request
 from oddsmith.design.syntax import Node, parse, quoted
 
@@ -41,6 +42,9 @@ class Wishes:
                 "offset must name a column, so that new rows can bring their own. Add it to the table."
             )
         object.__setattr__(self, "split", _read_split(self.split))
+        for role in ("target", "weights"):  # pandas numbers the columns of a table without a header.
+            if type(given := getattr(self, role)) is int:
+                object.__setattr__(self, role, str(given))
 
     def trees(self) -> tuple[Node | None, Node]:
         """The formula's two sides. Labels given as an array have no left side."""
@@ -61,10 +65,18 @@ class Wishes:
         given = {"labels": self.target, "weights": self.weights, "split": self.split}
         return {role: each for role, each in given.items() if not isinstance(each, str | Split | None)}
 
+    def named(self) -> set[str]:
+        left, right = self.trees()
+        return {*names_in(right), *names_in(left or DOT), *self.role_columns()}
+
     def columns(self) -> set[str] | None:
         """The columns that the fit will use, or None if that is all of them."""
-        left, right = self.trees()
-        return None if has_dot(right) else {*names_in(right), *names_in(left or DOT), *self.role_columns()}
+        return None if has_dot(self.trees()[1]) else self.named()
+
+    def ready(self, data: Any) -> Any:
+        """The data, with any level of a pandas index that is asked for by name as a column."""
+        check_aligned({"data": data, **self.arrays()})
+        return with_index(data, self.named())
 
 
 def _read_split(split: Any) -> Any:
@@ -106,7 +118,7 @@ def make_plan(table: Table, wishes: Wishes) -> Plan:
             f"{clash.pop()} is the label, so it can't also weigh or split the rows. Name another column."
         )
     named = {table.match(name) for name in names_in(right)}
-    others = [name for name in table.names if name not in (*response, *roles.values())]
+    others = [name for name in table.names if name not in (*sources_of(response), *roles.values())]
     identifiers = _identifiers(table, others, every=has_dot(right) and len(response) < 2)
     notes: list[Note] = []
 
@@ -149,7 +161,8 @@ def _matrix_plan(table: Table, wishes: Wishes) -> Plan:
 
 def _identifiers(table: Table, names: list[str], every: bool) -> dict[str, str]:
     """Without `every`, only columns with a telling name are examined."""
-    kinds = {name: identifier_kind(table.series(name)) for name in names if every or names_identifier(name)}
+    examined = [name for name in names if every or names_identifier(name) or names_counter(name)]
+    kinds = {name: identifier_kind(table.series(name)) for name in examined}
     return {name: kind for name, kind in kinds.items() if kind is not None}
 
 

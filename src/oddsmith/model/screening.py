@@ -41,7 +41,7 @@ def screen(
     "y ~ . - cost", says which columns to try.
     """
     wishes = Wishes(label, event, ordered, weights, split=split, seed=seed)
-    table = open_table(data, reading, wishes.columns())
+    table = open_table(wishes.ready(data), reading, wishes.columns())
     plan = make_plan(table, wishes)
     _check_single_columns(plan.formula)
     rows = SplitCases(table, plan, wishes)

@@ -1,0 +1,128 @@
+"""What people bring from pandas and R gives the right answer, or an error."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from polars.testing import assert_frame_equal
+from scipy import sparse
+
+import oddsmith as od
+
+CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
+FORMULA = "Status ~ Age + Income + Price + Job"
+
+
+@pytest.fixture(scope="module")
+def credit():
+    return pd.read_csv(CREDIT).assign(Status=lambda table: (table.Status == "bad") * 1)
+
+
+@pytest.fixture
+def herds():
+    size = np.arange(20, 32)
+    ill = [2, 0, 5, 3, 7, 6, 4, 11, 9, 15, 12, 20]
+    return pd.DataFrame({"dose": [0, 1, 2] * 4, "ill": ill, "size": size, "well": size - ill})
+
+
+def test_one_index_in_two_orders_is_refused(credit):
+    columns, labels = credit[["Age"]], credit.Status.sample(frac=1, random_state=0)
+    model = od.fit(columns, credit.Status)
+    for call in (
+        lambda: od.fit(columns, labels),
+        lambda: od.fit(credit, "Status ~ Age", weights=labels),
+        lambda: od.fit({"Age": credit.Age, "Status": labels}, "Status"),
+        lambda: od.screen(columns, labels),
+        lambda: od.scores(labels, score=credit.Age),
+        lambda: model.scores(columns, labels),
+    ):
+        with pytest.raises(od.DataError, match="same pandas index in different orders"):
+            call()
+
+
+def test_unrelated_indexes_go_by_position():
+    labels = pd.Series([0, 1, 1], index=[9, 4, 1])
+    assert od.scores(labels, probability=pd.Series([0.1, 0.8, 0.9])).auc == 1
+
+
+def test_a_named_index_is_used_only_by_name(credit):
+    indexed, split = credit.set_index(["Age", "Time"]), od.Split((60, 20, 20), time="Time")
+    plain, model = (od.fit(table, "Status ~ Age", split=split) for table in (credit, indexed))
+    assert_frame_equal(model.coefficients(), plain.coefficients())
+    assert_frame_equal(model.predict(indexed), plain.predict(credit))
+    assert od.fit(indexed[["Status", "Price"]], "Status").effects()["term"].to_list() == ["Price"]
+
+
+def test_an_index_kept_by_parquet_is_no_predictor(credit, tmp_path):
+    days = pd.Timestamp("2020") + pd.to_timedelta(credit.Status.to_numpy(), "D")
+    credit[["Status", "Age"]].set_axis(days).to_parquet(tmp_path / "indexed.parquet")
+    assert od.fit(tmp_path / "indexed.parquet", "Status").effects()["term"].to_list() == ["Age"]
+
+
+def test_numbered_columns(credit):
+    numbered = credit[["Status", "Age", "Time"]].set_axis(range(3), axis=1)
+    expected = od.fit(credit, "Status ~ Age", weights="Time").coefficients()["estimate"]
+    assert od.fit(numbered, 0, weights=2).coefficients()["estimate"].equals(expected)
+
+
+def test_the_formula_before_the_table(credit):
+    with pytest.raises(od.DataError, match="The table comes first"):
+        od.fit("Status ~ Age", credit)
+
+
+def test_grouped_counts_leave_out_row_names(herds):
+    table = herds.drop(columns="size").assign(rownames=range(1, 13))
+    assert od.fit(table, "cbind(ill, well) ~ .").effects()["term"].to_list() == ["dose"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_events_out_of_a_total(herds, stream, tmp_path):
+    herds.drop(columns="well").to_csv(path := tmp_path / "herds.csv", index=False)
+    expected = od.fit(herds, "cbind(ill, well) ~ dose")
+    model = od.fit(path, "cbind(ill, size - ill) ~ .", stream=stream)
+    assert_frame_equal(model.coefficients(), expected.coefficients())
+    model.save(tmp_path / "herds.json")
+    loaded = od.load(tmp_path / "herds.json")
+    assert_frame_equal(loaded.measures(path, stream=stream), expected.measures(herds))
+    with pytest.raises(od.DataError, match="size - ill must hold counts"):
+        od.fit(herds.assign(size=10), "cbind(ill, size - ill) ~ dose")
+
+
+@pytest.mark.parametrize("options", [{}, {"penalty": "lasso"}, {"penalty": "firth", "split": (60, 20, 20)}])
+def test_a_pickled_model_can_do_all_that_it_could(credit, options, tmp_path):
+    model = od.fit(credit, FORMULA, **options).decide("max f1")
+    summary = model.summary()
+    copy = pickle.loads(pickle.dumps(model))
+    assert str(copy) == summary
+    assert_frame_equal(copy.predict(credit), model.predict(credit), check_exact=True)
+    assert copy.decide("max mcc").choice == model.decide("max mcc").choice
+    assert_frame_equal(
+        pickle.loads(pickle.dumps(model.scores())).at(0.3, by="Job"), model.scores().at(0.3, by="Job")
+    )
+    model.save(tmp_path / "model.json")
+    loaded = pickle.loads(pickle.dumps(od.load(tmp_path / "model.json")))
+    assert_frame_equal(loaded.predict(credit), model.predict(credit), check_exact=True)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_pickled_model_of_a_matrix(credit, form):
+    model = od.fit(form(credit[["Age", "Price"]].to_numpy()), credit.Status)
+    assert_frame_equal(pickle.loads(pickle.dumps(model)).effects(), model.effects())
+
+
+def test_no_guarantee_on_some_of_the_fitted_rows(credit):
+    model = od.fit(credit[:3000], FORMULA, missing="indicator")
+    for seen in (credit[:1000], credit[2500:], credit):
+        with pytest.raises(od.RuleError, match="was fitted to"):
+            model.decide("recall >= 0.8", confidence=0.9, data=seen)
+
+
+@pytest.mark.parametrize(
+    "terms", ["Job", "Age", "Age + Job", "Age * Job + Time + Home", "Price", "Age + Price"]
+)
+@pytest.mark.parametrize("fitted", [100, 1000, 4000])
+def test_new_rows_with_old_scores_are_not_taken_for_fitted(credit, terms, fitted):
+    model = od.fit(credit[:fitted], f"Status ~ {terms}")
+    assert not model.scores(credit[fitted:]).fitted
