@@ -155,3 +155,15 @@ def test_a_fit_that_does_not_converge_says_where(monkeypatch):
     monkeypatch.setattr("oddsmith.solve.estimate._PATIENCE", (1,))
     with pytest.raises(od.FitError, match=r"didn't converge: the estimates for x\d"):
         od.fit(*simulate(11, 200, 2))
+
+
+def test_a_coefficient_that_rests_on_surely_classified_rows():
+    """Both flagged rows are right by 60 logits, so the estimate exists but the likelihood is flat in it."""
+    matrix, labels = simulate(12, 300, 1)
+    estimates, errors = textbook_fit(matrix, labels)
+    far = np.array([[60.0, 1], [-90, 1]]) / [estimates[1], 1]
+    model = od.fit(np.vstack([np.column_stack([matrix, np.zeros(300)]), far]), np.r_[labels, 1, 0])
+    table = model.coefficients()
+    assert model.method == "mle"
+    np.testing.assert_allclose(table[:2].select("estimate", "std_error"), np.c_[estimates, errors], rtol=1e-7)
+    assert table["p_value"][2] > 0.99

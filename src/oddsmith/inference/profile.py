@@ -17,7 +17,6 @@ from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.errors import FitError
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import single_threaded_blas
-from oddsmith.base.words import option
 from oddsmith.inference.distributions import critical_value
 from oddsmith.inference.refits import refit_goal
 from oddsmith.solve.curvature import Curvature
@@ -93,8 +92,17 @@ def profile_contrasts(estimate: Estimate, contrasts: Sequence[Floats], level: fl
             yield from (_limit(estimate, side * contrast, critical) for side in (-1, 1))
 
     with single_threaded_blas():
-        found = np.reshape(estimate.problem.run_together(list(tasks())), (len(contrasts), 2 + tested))
+        answers = estimate.problem.run_together(list(map(_or_undefined, tasks())))
+    found = np.reshape(answers, (len(contrasts), 2 + tested))
     return found if tested else np.column_stack([np.full(len(found), np.nan), found])
+
+
+def _or_undefined(task: Task[float]) -> Task[float]:
+    """A profile that is too flat to follow has no limit, and shouldn't cost the user the others."""
+    try:
+        return (yield from task)
+    except FitError:
+        return math.nan
 
 
 def profile_parameters(estimate: Estimate, level: float, wanted: Flags | None = None) -> Floats:
@@ -127,9 +135,11 @@ def _limit(estimate: Estimate, contrast: Floats, critical: float) -> Task[float]
         shift = here.shift + (critical - root) * root / here.slope if here.slope > 0 else math.inf
         if abs(critical - root) < _CLOSE * critical and math.isfinite(shift):
             return shift
+        if outside - inside.shift < 1e-9 * inside.shift:  # Firth's likelihood can jump between two peaks.
+            return outside
         if not inside.shift < shift < min(outside, 3 * here.shift):
             shift = (inside.shift + outside) / 2 if outside < math.inf else 3 * here.shift
-    raise _lost()
+    return math.nan
 
 
 def _signed_root(estimate: Estimate, contrast: Floats) -> Task[float]:
@@ -138,7 +148,7 @@ def _signed_root(estimate: Estimate, contrast: Floats) -> Task[float]:
         here = yield from _towards(estimate, here, -value)
         if here.shift == -value:
             return math.copysign(math.sqrt(2 * here.rise), value)
-    raise _lost()
+    return math.nan
 
 
 def _towards(estimate: Estimate, here: _Place, shift: float) -> Task[_Place]:
@@ -162,7 +172,3 @@ def _towards(estimate: Estimate, here: _Place, shift: float) -> Task[_Place]:
     return _Place(
         shift, solution.parameters, max(solution.value - estimate.value, 0), slope, solution.curvature
     )
-
-
-def _lost() -> FitError:
-    return FitError(f"The profile likelihood is too flat to follow. Use {option('interval', 'wald')}.")

@@ -11,7 +11,7 @@ from oddsmith.base.arrays import Flags, Integers
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.solve.estimate import Estimate, unsettled
 from oddsmith.solve.newton import Goal, Solution, minimise
-from oddsmith.solve.objective import Detail, Objective
+from oddsmith.solve.objective import Objective
 from oddsmith.solve.passes import Task
 from oddsmith.solve.rank import find_rank
 
@@ -41,17 +41,10 @@ def _refit(estimate: Estimate, held: Integers, goal: Goal) -> Task[Solution]:
     triangle = guide.blocked.T @ information.whitener[:, held]
     start += (guide.blocked @ np.linalg.solve(triangle.T, -start[held])) @ information.whitener
     start[held] = 0
-    if problem.likelihood.kind == "ordinal" or estimate.method == "firth":
-        # A long step can put cuts out of order, or leave no information for Firth's penalty.
-        plain = problem.null_point.copy()
-        plain[held] = 0
-        there, fallback = (yield from objective.at(start, Detail.SLOPE)), None
-        if not there.value < 2 * abs(estimate.value) + 10:
-            fallback = yield from objective.at(plain, Detail.SLOPE)
-        start = plain if fallback and not there.value < fallback.value else start
     solution = yield from minimise(objective, start, goal, guide)
     if not solution.converged:
-        raise unsettled(problem, solution)
+        # A long step can put cuts out of order, or leave no information for Firth's penalty.
+        solution = yield from minimise(objective, problem.null_point, goal)
     return solution
 
 
@@ -82,4 +75,7 @@ def _without(estimate: Estimate, omitted: Flags, separated: bool) -> Task[Reduce
     if not len(held) and not separated:
         return Reduced(estimate.value, size)
     solution = yield from _refit(estimate, held, goal)
-    return Reduced(solution.value, size)
+    if not solution.converged and estimate.method != "firth":
+        raise unsettled(problem, solution)
+    # Firth's penalty can lose all its digits far from the estimate. That test is then undefined.
+    return Reduced(solution.value if solution.converged else math.nan, size)
