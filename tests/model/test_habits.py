@@ -67,6 +67,18 @@ def test_numbered_columns(credit):
     assert od.fit(numbered, 0, weights=2).coefficients()["estimate"].equals(expected)
 
 
+@pytest.mark.parametrize("kind", [int, bool])
+def test_categorical_labels_keep_their_type(credit, kind):
+    plain = credit.astype({"Status": kind})
+    model, expected = od.fit(plain.astype({"Status": "category"}), FORMULA), od.fit(plain, FORMULA)
+    assert_frame_equal(model.predict(credit), expected.predict(credit))
+
+
+def test_weights_that_are_all_zero(credit):
+    with pytest.raises(od.DataError, match="Every weight is zero"):
+        od.fit(credit.assign(count=0), FORMULA, weights="count")
+
+
 def test_the_formula_before_the_table(credit):
     with pytest.raises(od.DataError, match="The table comes first"):
         od.fit("Status ~ Age", credit)

@@ -50,6 +50,15 @@ def with_index(data: Any, wanted: Collection[str] | None = None) -> Any:
     return data.reset_index(levels) if levels else data
 
 
+def own_categories(data: Any, name: str) -> dict[Any, Any]:
+    """Polars' categories are text. These are a pandas column's numbers or booleans, by that text."""
+    column = data.get(name) if _is_pandas(data, "DataFrame") else None
+    categories = getattr(getattr(column, "dtype", None), "categories", None)
+    if categories is None or categories.dtype.kind not in "biuf":
+        return {}
+    return {value_name(value): value for value in categories.to_list()}
+
+
 def check_aligned(given: Mapping[str, Any]) -> None:
     """Rows are paired by position. pandas pairs them by index, so where the two differ, neither is safe."""
     indexes = [(role, each.index) for role, each in given.items() if _is_pandas(each, "DataFrame", "Series")]

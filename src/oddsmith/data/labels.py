@@ -87,6 +87,8 @@ def read_labels(
     only one of the two occurs.
     """
     found = _find(labels, name, weights)
+    if weights is not None and len(weights) and not weights.any():
+        raise DataError("Every weight is zero or missing, so no row counts. Check the weights.")
     if not found.values:
         raise DataError(f"{name} has no labels: it is empty, or missing in every row. Check the column.")
     if len(found.values) == 1:

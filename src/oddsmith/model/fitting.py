@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from oddsmith.base.errors import DataError
+from oddsmith.data.frames import own_categories
 from oddsmith.data.table import Table
 from oddsmith.engine.access import SourceOptions, is_dask, open_data, with_labels
 from oddsmith.inference.equations import Equations, likelihood_of
@@ -59,7 +60,9 @@ def open_rows(data: Any, wishes: Wishes, options: SourceOptions) -> FittedRows:
         wishes = replace(wishes, target=target)
     found = open_data(wishes.ready(data), options, wishes.columns(), wishes.arrays())
     if isinstance(found, Table):
-        return MemoryRows(found, wishes)
+        label = wishes.trees()[0]
+        own = own_categories(data, found.match(label.text) or "") if label else {}
+        return MemoryRows(found, replace(wishes, own_labels=own) if own else wishes)
     from oddsmith.model.partitioned_rows import PartitionedRows
 
     return PartitionedRows(found, wishes)

@@ -297,7 +297,8 @@ def kind_of(labels: int, plan: Plan, wishes: Wishes) -> str:
 
 def _read_cases(table: Table, plan: Plan, wishes: Wishes) -> Cases:
     def read(given: Any, name: str, weights: Floats | None) -> Labels:
-        return read_labels(given, name, event=wishes.event, ordered=wishes.ordered, weights=weights)
+        found = read_labels(given, name, event=wishes.event, ordered=wishes.ordered, weights=weights)
+        return replace(found, values=tuple(wishes.own_labels.get(value, value) for value in found.values))
 
     check_grouped_event(table, plan, wishes)
     return read_cases(table, plan.response, wishes.target, plan.weights or wishes.weights, read)

@@ -1,7 +1,7 @@
 """Settles each column's part in a fit: label, predictor, weight, subject, time or none."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ class Wishes:
     missing: str = "drop"
     split: Any = None
     seed: int = 0
+    own_labels: Mapping[Any, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.missing not in ("drop", "indicator"):
