@@ -156,6 +156,13 @@ def test_screen_has_the_baseline_of_each_columns_own_rows(oddsmith):
     assert "misclassification baseline" in oddsmith("screen credit.csv Status --event bad").words
 
 
+def test_screen_takes_ordered_labels(oddsmith):
+    pl.read_csv("credit.csv").select("Age", band=pl.col("Time") // 25).write_csv("bands.csv")
+    (found,) = oddsmith("screen bands.csv band --ordered --json").json["screen"]
+    expected = od.fit("bands.csv", "band", ordered=True).whole_model()
+    assert (found["df"], found["statistic"]) == (1, pytest.approx(expected["statistic"][0], abs=1e-5))
+
+
 def test_predict_never_replaces_a_column(oddsmith):
     pl.read_csv("credit.csv").with_columns(Decision=pl.lit("mine")).write_csv("new.csv")
     ran = oddsmith("predict credit.json new.csv --output scored.csv")

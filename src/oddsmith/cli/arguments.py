@@ -213,6 +213,7 @@ def _screen(parser: ArgumentParser) -> None:
     add("data", metavar="DATA", help=options.DATA_HELP)
     add("label", metavar="LABEL", help="the column of labels")
     add("--event", metavar="LABEL", help="the label that raises an alarm")
+    add("--ordered", type=values.words, nargs="?", const=True, metavar="LABELS", help="as for fit")
     add("--weights", metavar="COLUMN", help="how many times each row occurred")
     add("--top", type=values.whole(1), default=20, metavar="N", help="how many columns to print (20)")
     add("-o", "--output", metavar="FILE", help="write the whole table to .csv, .tsv, .parquet or .jsonl")

@@ -11,7 +11,7 @@ from oddsmith.cli.results import Result
 from oddsmith.cli.tables import answer
 from oddsmith.model.screening import screen
 from oddsmith.present.numerals import grid_of
-from oddsmith.present.sections import Section
+from oddsmith.present.sections import Grid, Section
 
 _BASELINE = pl.col("baseline_misclassification").alias("baseline")
 _PRINTED = ("term", "df", "statistic", "p_value", "fdr_p_value", "misclassification", _BASELINE, "problem")
@@ -24,6 +24,7 @@ def run(options: Namespace) -> Result:
         open_data(options),
         options.label,
         event=options.event,
+        ordered=options.ordered,
         weights=options.weights,
         split=split,
         seed=options.seed,
@@ -33,7 +34,7 @@ def run(options: Namespace) -> Result:
     def summary() -> list[Section]:
         rest = table.height - options.top
         more = f"Not shown: {counted(rest, 'weaker column')}. See more with --top, or all with --output FILE."
-        blocks = [
+        blocks: list[Grid | str | None] = [
             grid_of(table.head(options.top).select(_PRINTED), elastic="problem"),
             "The baseline is the misclassification of always answering the commonest label.",
             more if rest > 0 else None,

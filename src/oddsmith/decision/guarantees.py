@@ -129,7 +129,7 @@ def guaranteed(sample: Sample, limit: Limit, risk: float, among: list[Threshold]
         raise RuleError(
             f"None of the thresholds given can promise {goal_text(limit)}: that takes "
             f"{sample.axis.printed(threshold)} or {'lower' if limit.is_floor else 'higher'}. Add one, or "
-            "leave out among."
+            "let the rule choose among all the scores."
         )
     return Guarantee(safe[0], f"{basis} This is the nearest threshold given on the safe side of that.")
 

@@ -83,8 +83,8 @@ class Scored:
     def _lone_logits(self) -> tuple[Floats, float]:
         """The logits that one row alone has, and Good and Turing's chance that a new row has one of them."""
         rows = self.usable
-        values, codes = np.unique(rows.logits[0], return_inverse=True)
-        counts = np.bincount(codes, None if rows.weights is None else np.ceil(rows.weights))
+        times = 1 if rows.weights is None else np.ceil(rows.weights.clip(max=3)).astype(np.intp)
+        values, counts = np.unique(rows.logits[0].repeat(times), return_counts=True)
         return values[counts == 1], 2 * (np.count_nonzero(counts == 2) + 1) / counts.sum()
 
     def shares_rows(self, other: "Scored") -> bool:
@@ -173,11 +173,11 @@ def measures_table(parts: Mapping[str, Scored], recalibration: Recalibration | N
 
 
 def confusion_table(parts: Mapping[str, Scored], decide: Decider, decisions: pl.Series) -> pl.DataFrame:
-    tables = [
-        scored.confusion(decide, decisions).select(pl.lit(part).alias("split"), pl.all())
-        for part, scored in parts.items()
-    ]
-    return pl.concat(tables, how="vertical_relaxed")
+    tables = [scored.confusion(decide, decisions) for scored in parts.values()]
+    splits = pl.Series(list(parts)).gather(np.arange(len(parts)).repeat(len(tables[0])))
+    cells = np.tile(np.arange(len(tables[0])), len(parts))
+    names = {name: tables[0][name].gather(cells) for name in ("actual", "predicted")}
+    return frame({"split": splits, **names, "count": np.concatenate([table["count"] for table in tables])})
 
 
 def most_probable(equations: Equations, logits: Floats) -> Integers:
