@@ -182,7 +182,9 @@ def distinct_numbers(values: Numbers) -> tuple[Integers, list[Any]]:
 def _physical(series: pl.Series) -> Integers:
     import polars as pl
 
-    return series.to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy()
+    # No expression is used, since those hang after a fork.
+    codes = series.to_physical().cast(pl.Int32).to_numpy()
+    return np.nan_to_num(codes, nan=MISSING).astype(np.int32) if series.has_nulls() else codes
 
 
 def _occurring(codes: Integers, size: int) -> tuple[Integers, Integers]:

@@ -3,19 +3,21 @@
 import os
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.forks import in_fresh_process, polars_is_stranded, require_polars
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed
 from oddsmith.data.columns import identifier_kind
 from oddsmith.data.frames import to_frame
 from oddsmith.data.groups import as_group, gather_groups
 from oddsmith.data.levels import is_text, to_levels
-from oddsmith.data.meaning import understand
+from oddsmith.data.meaning import READY, understand
 from oddsmith.data.numbers import Parsed, as_numbers
 from oddsmith.data.options import Loaded, Options, ReadOptions
 from oddsmith.data.sources import open_source, reading
@@ -49,6 +51,11 @@ def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
 def load(source: Any, *, columns: Collection[str] | None = None, **options: Unpack[ReadOptions]) -> Loaded:
     """The table with its notes. Given `columns`, the others are kept, but may be left as they were found."""
     settings = checked_options(options)
+    if polars_is_stranded():
+        if isinstance(source, pl.LazyFrame):
+            require_polars("A LazyFrame")
+        if not (isinstance(source, pl.DataFrame) and READY.issuperset(map(type, source.dtypes))):
+            return in_fresh_process(partial(load, source, columns=columns, **options))
     table, typed_source = _open(source, settings, raw=False)
     if table.frame.is_empty():
         name = "The table" if table.path is None else table.path.name
@@ -66,6 +73,8 @@ def load_raw(
     It takes `columns` only so that it can be called like `load`.
     """
     settings = checked_options(options)
+    if not (isinstance(source, pl.DataFrame) and READY.issuperset(map(type, source.dtypes))):
+        require_polars("Scoring a file, or a frame with text,")
     table, _ = _open(source, settings, raw=True)
     frame = table.frame
     for series in frame.get_columns():

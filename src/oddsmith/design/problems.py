@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Integers, Numbers
+from oddsmith.base.forks import require_polars
 
 _LONGEST_QUOTE = 40
 _NO_PROBLEM = pl.Series("problem", [None], pl.String)
@@ -35,6 +36,7 @@ class Problems:
         self._add(rows, pl.lit(pl.Series(list(problems.values()))), fatal=True)
 
     def _add(self, rows: Integers, text: pl.Expr, fatal: bool) -> None:
+        require_polars("Describing the problems in these rows")
         self.unusable[rows] |= fatal
         self._found.append(pl.DataFrame({"row": rows}).with_columns(text=text, fatal=fatal))
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 import polars as pl
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.forks import require_polars
 from oddsmith.base.words import option
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.reading import checked_options
@@ -74,6 +75,7 @@ def open_data(
     if scheduler is None and _is_at_hand(data, stream):
         return open_table(data, reading, wanted, raw=raw)
 
+    require_polars("Reading a table in pieces")
     from oddsmith.engine import dataset, opening
 
     purpose = opening.Purpose(checked_options(reading), wanted, raw, once)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container, Mapping, Sequence
+from functools import reduce
 from itertools import combinations, product
 from numbers import Real
 from typing import Any, NamedTuple
@@ -81,13 +82,8 @@ def odds_ratio_table(
             )
     parts = parts or [_Contrasts([], [], [], [], np.zeros((0, 1), dtype=int), np.zeros((0, 1)))]
     layout = equations.likelihood.layout[: 1 if equations.likelihood.shares_slopes else None]
-    return pl.concat(
-        [
-            _table(equations, equation, part, level, revise)
-            for equation in range(len(layout))
-            for part in parts
-        ]
-    )
+    tables = (_table(equations, row, part, level, revise) for row in range(len(layout)) for part in parts)
+    return reduce(pl.DataFrame.vstack, tables)
 
 
 def _by_name(given: Any, names: list[str], argument: str) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from oddsmith.base.forks import require_polars
 from oddsmith.decision.choice import Choice
 from oddsmith.decision.scores import Scores
 from oddsmith.present.sections import Section, as_html, as_text
@@ -20,6 +21,7 @@ def summary_html(thing: "Model | Scores | Choice") -> str:
 
 
 def summary_sections(thing: "Model | Scores | Choice") -> list[Section]:
+    require_polars("A summary")
     if isinstance(thing, Choice):
         return [choice_section(thing)]
     if isinstance(thing, Scores):

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from oddsmith.base.forks import require_polars
 from oddsmith.base.output import PathLike, check_destination, write_text
 from oddsmith.decision.scores import Scores
 from oddsmith.model.model import Model
@@ -21,6 +22,7 @@ def write_report(
     model: Model, path: PathLike, *, rows: bool = False, data: Any = None, saved_as: PathLike | None = None
 ) -> None:
     """`saved_as` is the model's file, for the command on the page; by default, named like the page."""
+    require_polars("A report")
     inputs = (*model.inputs, *([data] if isinstance(data, str | Path) else []))
     destination = check_destination(path, inputs)
     subject = Subject(model, data)
@@ -41,6 +43,7 @@ def write_report(
 
 def write_scores_report(scores: Scores, path: PathLike, threshold: Any = None, *, rows: bool = False) -> None:
     """`threshold` is a number, a rule or a Choice."""
+    require_polars("A report")
     check_destination(path)
     stops = Stops.of(scores, threshold)
     page = Page(
