@@ -90,7 +90,7 @@ def curved_step(objective: Objective, sample: Engine, start: Floats) -> Floats:
 
 
 def _steering_rows(objective: Objective, size: int) -> int:
-    """Each pass over all rows shrinks the error by the sample's noise: weigh more rows against more passes."""
+    """Each full pass shrinks the error by the sample's noise, so weigh more rows against more passes."""
     total, cost = objective.problem.engine.rows, objective.hessian_cost + 1
     options = {passes: _SAMPLING_NOISE * size * 1e-7 ** (-2 / (passes + 1)) for passes in range(2, 10)}
     best = min(options, key=lambda passes: passes + cost * options[passes] / total)
