@@ -3,11 +3,11 @@
 from argparse import Namespace
 from typing import Any
 
+from oddsmith.base.arguments import share
 from oddsmith.base.errors import RuleError
 from oddsmith.base.words import option
 from oddsmith.decision.cost_matrix import is_cost_matrix
 from oddsmith.decision.rules import Band, Limit, read_rule
-from oddsmith.decision.thresholds import share
 
 
 def rule_keywords(options: Namespace) -> dict[str, Any]:

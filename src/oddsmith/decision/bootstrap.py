@@ -14,8 +14,8 @@ from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
 from oddsmith.base.threads import in_threads, single_threaded_blas
 from oddsmith.base.words import listed
+from oddsmith.data.results import frame
 from oddsmith.decision.choice import Choice
-from oddsmith.decision.columns import frame
 from oddsmith.decision.costs import accumulate, priced, spending
 from oddsmith.decision.guarantees import complement, working_limit
 from oddsmith.decision.measures import LOSS_MEASURES, MEASURES, RANK_MEASURES, Counts, divide, entropy, inner

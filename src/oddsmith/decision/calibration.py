@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.decision.columns import frame
+from oddsmith.data.results import frame
 from oddsmith.decision.curves import probability_stops
 from oddsmith.decision.groups import cross_table, subject_groups
 from oddsmith.decision.intervals import effective_trials, normal_quantile, wilson

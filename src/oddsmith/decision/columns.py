@@ -1,25 +1,14 @@
-"""Columns and arguments on their way in, and tables on their way out."""
+"""Columns on their way in: one number, or one group, for each row."""
 
-from collections.abc import Iterable, Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
-from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.errors import DataError
 from oddsmith.data.frames import to_series
 from oddsmith.data.levels import is_text, to_levels
-
-
-def frame(columns: Mapping[str, Numbers | pl.Series]) -> pl.DataFrame:
-    """A table in which whatever is undefined is null."""
-    series = [
-        column.alias(name) if isinstance(column, pl.Series) else pl.Series(name, column, nan_to_null=True)
-        for name, column in columns.items()
-    ]
-    return pl.DataFrame(series)
 
 
 def as_numbers_array(values: Any, name: str) -> Numbers:
@@ -66,21 +55,3 @@ def group_codes(series: pl.Series) -> tuple[Integers, pl.Series]:
         examples[codes] = np.arange(len(codes))
         values = series.gather(examples[:-1])
     return codes, values.extend_constant(None, int(missing.any()))
-
-
-def flattened(items: Iterable[Any]) -> list[Any]:
-    """Arguments given one by one or in a list, array or series."""
-    found: list[Any] = []
-    for item in items:
-        if isinstance(item, np.ndarray):
-            item = item.ravel()
-        found.extend(item if isinstance(item, Iterable) and not isinstance(item, str | bytes) else [item])
-    return found
-
-
-def whole_number(value: object, name: str, least: int, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise DataError(f"{name} is {value!r:.60}. Give a whole number from {least}.")
-    if int(value) > most:
-        raise LimitError(f"{name} is {int(value):,}, and the most is {most:,}. Give a smaller number.")
-    return int(value)

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from oddsmith.base.arguments import share
 from oddsmith.base.arrays import Flags
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import counted
-from oddsmith.decision.columns import frame
+from oddsmith.data.results import frame
 from oddsmith.decision.guarantees import binomial_cdf
 from oddsmith.decision.intervals import has_auc_variance, normal_quantile, placement_variance, row_placements
 from oddsmith.decision.measures import MEASURES, divide, inner
 from oddsmith.decision.overall import ranking_note
 from oddsmith.decision.sample import Sample
-from oddsmith.decision.thresholds import share
 
 if TYPE_CHECKING:
     from oddsmith.decision.scores import Scores

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.base.arguments import finite_number
 from oddsmith.base.errors import RuleError
 from oddsmith.base.words import listed
 from oddsmith.data.labels import Label
 from oddsmith.data.levels import match_names, value_name
-from oddsmith.decision.thresholds import finite_number
 
 # costs[actual][decision], in the order of the labels.
 CostMatrix = tuple[tuple[float, ...], ...]

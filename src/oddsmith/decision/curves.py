@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
-from oddsmith.decision.columns import frame
+from oddsmith.data.results import frame
 from oddsmith.decision.costs import spending
 from oddsmith.decision.measures import divide
 from oddsmith.decision.rules import Costs

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddsmith.base.arguments import whole_number
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
@@ -15,7 +16,7 @@ from oddsmith.data.columns import find_column
 from oddsmith.data.frames import check_aligned, to_frame, to_series, with_index
 from oddsmith.data.labels import read_labels
 from oddsmith.data.levels import is_text, to_levels
-from oddsmith.decision.columns import as_floats, as_numbers_array, whole_number
+from oddsmith.decision.columns import as_floats, as_numbers_array
 from oddsmith.decision.thresholds import LARGEST
 
 

@@ -10,7 +10,7 @@ from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.notes import Note
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import amount, counted
-from oddsmith.decision.columns import frame
+from oddsmith.data.results import frame
 from oddsmith.decision.intervals import auc_interval
 from oddsmith.decision.measures import LOSS_MEASURES, RANK_MEASURES, entropy, inner
 from oddsmith.decision.sample import Sample

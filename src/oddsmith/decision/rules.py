@@ -6,9 +6,9 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
 
+from oddsmith.base.arguments import finite_number
 from oddsmith.base.errors import RuleError
 from oddsmith.decision.measures import MEASURES, Counts
-from oddsmith.decision.thresholds import finite_number
 
 FORMS = """A rule is one of:
   0.31                          a threshold (or: logit -0.8)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from oddsmith.base.arguments import finite_number, flattened, share, whole_number
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, RuleError
 from oddsmith.base.notes import Note
@@ -16,7 +17,6 @@ from oddsmith.base.words import amount, counted
 from oddsmith.decision import calibration, choosing, curves, overall, tables
 from oddsmith.decision.bootstrap import POOLED_CELLS, Question, bootstrap_table
 from oddsmith.decision.choice import Choice, fixed_threshold
-from oddsmith.decision.columns import flattened, whole_number
 from oddsmith.decision.compare import compare_scores
 from oddsmith.decision.inputs import read_rows
 from oddsmith.decision.intervals import auc_interval
@@ -25,7 +25,7 @@ from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules import Fixed, read_costs, read_rule
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sentences import describe_counts
-from oddsmith.decision.thresholds import Threshold, finite_number, share
+from oddsmith.decision.thresholds import Threshold
 from oddsmith.engine.access import is_source
 
 if TYPE_CHECKING:

@@ -9,7 +9,8 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.errors import LimitError
 from oddsmith.base.threads import in_threads
-from oddsmith.decision.columns import frame, group_codes
+from oddsmith.data.results import frame
+from oddsmith.decision.columns import group_codes
 from oddsmith.decision.costs import accumulate
 from oddsmith.decision.groups import MOST_GROUPS, cross_table, subject_groups
 from oddsmith.decision.intervals import effective_trials, rate_columns

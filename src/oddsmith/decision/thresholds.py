@@ -4,13 +4,13 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cache
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
+from oddsmith.base.arguments import finite_number
 from oddsmith.base.errors import RuleError
 from oddsmith.decision.sweep import Sweep
 
@@ -45,21 +45,6 @@ def round_edges(scale: Scale) -> Any:
     """Where pooled scores always have the edge of a bin."""
     edges = logit_of(round_shares()) if scale == "logit" else round_shares()
     return np.concatenate([[-np.inf], edges])
-
-
-def finite_number(value: object, name: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real | Decimal) or not math.isfinite(value):
-        raise RuleError(f"{name} is {value!r:.60}. Give a finite number.")
-    # A float32 0.7 means 0.7, not 0.699999988.
-    return float(str(value)) if isinstance(value, np.float32) else float(value)
-
-
-def share(value: object, name: str, example: float) -> float:
-    """An argument that must lie strictly between 0 and 1."""
-    number = finite_number(value, name)
-    if not 0 < number < 1:
-        raise RuleError(f"{name} is {number:g}. Give a number above 0 and below 1, such as {example}.")
-    return number
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.data.levels import value_name
-from oddsmith.decision.columns import frame
+from oddsmith.data.results import frame
 from oddsmith.inference.distributions import critical_value, normal_p
 from oddsmith.inference.equations import Equations
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.threads import single_threaded_blas
-from oddsmith.decision.columns import frame
+from oddsmith.data.results import frame
 from oddsmith.inference.derivatives import deletions
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.stretches import Stretch, Stretches

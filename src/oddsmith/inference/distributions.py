@@ -6,8 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from oddsmith.base.arguments import share
 from oddsmith.base.arrays import Floats
-from oddsmith.decision.thresholds import share
 
 
 def normal_p(statistics: Floats) -> Floats:

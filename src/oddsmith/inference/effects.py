@@ -7,7 +7,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.progress import announce
-from oddsmith.decision.columns import frame
+from oddsmith.data.results import frame
 from oddsmith.design.block import Batch
 from oddsmith.design.encoding import Effect
 from oddsmith.inference.distributions import chi_square_p

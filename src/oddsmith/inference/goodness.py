@@ -10,7 +10,7 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import FitError, LimitError
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.base.words import counted
-from oddsmith.decision.columns import frame
+from oddsmith.data.results import frame
 from oddsmith.design.block import Batch
 from oddsmith.design.design import Design
 from oddsmith.inference.derivatives import label_bends, label_slopes, spread_over_columns, steady_block

@@ -11,7 +11,7 @@ from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.words import listed, option
 from oddsmith.data.columns import find_column
-from oddsmith.decision.columns import frame
+from oddsmith.data.results import frame
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Call, Column, Expression, columns_in, evaluate
 from oddsmith.design.values import Values

@@ -14,7 +14,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.data.levels import value_name
-from oddsmith.decision.columns import frame
+from oddsmith.data.results import frame
 from oddsmith.design.expressions import Column, Expression, columns_in
 from oddsmith.design.values import Values
 from oddsmith.design.variables import Factor, Number

@@ -15,7 +15,7 @@ from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.words import listed
 from oddsmith.data.columns import find_column
 from oddsmith.data.levels import match_names, value_name
-from oddsmith.decision.columns import frame
+from oddsmith.data.results import frame
 from oddsmith.design.encoding import Encoding, Term
 from oddsmith.design.values import Values
 from oddsmith.design.variables import Factor, Group, Number

@@ -9,8 +9,8 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import LimitError
 from oddsmith.base.threads import in_threads, single_threaded_blas
 from oddsmith.data.levels import value_name
+from oddsmith.data.results import frame
 from oddsmith.data.table import is_sparse
-from oddsmith.decision.columns import frame
 from oddsmith.design.design import Design, probe_rows
 from oddsmith.design.values import Rows, Values, stretches
 from oddsmith.inference.derivatives import label_slopes, logit_covariances

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.data.results import frame
 from oddsmith.data.splits import Selection
 from oddsmith.data.table import Matrix, is_sparse
-from oddsmith.decision.columns import frame
 from oddsmith.design.design import Design, probe_rows
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Column

@@ -10,8 +10,8 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.threads import in_threads
 from oddsmith.data.levels import value_name
+from oddsmith.data.results import frame
 from oddsmith.decision.choice import Choice, fixed_choice, verdicts
-from oddsmith.decision.columns import frame
 from oddsmith.decision.cost_matrix import CostMatrix
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.thresholds import SLACK, sigmoid

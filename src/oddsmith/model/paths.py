@@ -13,7 +13,7 @@ from oddsmith.base.progress import announce
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.base.words import option
 from oddsmith.data.levels import value_name
-from oddsmith.decision.columns import frame
+from oddsmith.data.results import frame
 from oddsmith.model.rows import FittedRows
 from oddsmith.model.training import Training
 from oddsmith.solve.shrinkage import Shrinkage

@@ -11,7 +11,7 @@ import polars as pl
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.data.labels import Label
 from oddsmith.data.levels import value_name
-from oddsmith.decision.columns import frame
+from oddsmith.data.results import frame
 from oddsmith.decision.measures import LOSS_MEASURES, entropy
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.scores import Scores

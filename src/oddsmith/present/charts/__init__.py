@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from oddsmith.base.arguments import whole_number
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.words import listed, option
 from oddsmith.data.columns import find_column
-from oddsmith.decision.columns import whole_number
 from oddsmith.decision.rules import read_costs
 from oddsmith.decision.scores import MOST_BINS, Scores
 from oddsmith.inference.odds import Step

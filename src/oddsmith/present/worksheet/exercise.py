@@ -9,9 +9,10 @@ from random import Random
 from string import ascii_uppercase
 from typing import Any
 
+from oddsmith.base.arguments import whole_number
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.words import counted, listed, option
-from oddsmith.decision.columns import as_numbers_array, whole_number
+from oddsmith.decision.columns import as_numbers_array
 from oddsmith.decision.scores import Scores, scores
 from oddsmith.decision.thresholds import number_text, sigmoid
 

@@ -1,0 +1,44 @@
+"""Numbers and lists as callers give them, checked."""
+
+import math
+from collections.abc import Iterable
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from oddsmith.base.errors import DataError, LimitError, RuleError
+
+
+def finite_number(value: object, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal) or not math.isfinite(value):
+        raise RuleError(f"{name} is {value!r:.60}. Give a finite number.")
+    # A float32 0.7 means 0.7, not 0.699999988.
+    return float(str(value)) if isinstance(value, np.float32) else float(value)
+
+
+def share(value: object, name: str, example: float) -> float:
+    """An argument that must lie strictly between 0 and 1."""
+    number = finite_number(value, name)
+    if not 0 < number < 1:
+        raise RuleError(f"{name} is {number:g}. Give a number above 0 and below 1, such as {example}.")
+    return number
+
+
+def whole_number(value: object, name: str, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise DataError(f"{name} is {value!r:.60}. Give a whole number from {least}.")
+    if int(value) > most:
+        raise LimitError(f"{name} is {int(value):,}, and the most is {most:,}. Give a smaller number.")
+    return int(value)
+
+
+def flattened(items: Iterable[Any]) -> list[Any]:
+    """Arguments given one by one or in a list, array or series."""
+    found: list[Any] = []
+    for item in items:
+        if isinstance(item, np.ndarray):
+            item = item.ravel()
+        found.extend(item if isinstance(item, Iterable) and not isinstance(item, str | bytes) else [item])
+    return found
