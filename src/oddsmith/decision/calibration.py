@@ -4,13 +4,14 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.distributions import critical_value
+from oddsmith.base.logistic import sigmoid
 from oddsmith.data.results import frame
 from oddsmith.decision.curves import probability_stops
 from oddsmith.decision.groups import cross_table, subject_groups
-from oddsmith.decision.intervals import effective_trials, normal_quantile, wilson
+from oddsmith.decision.intervals import effective_trials, wilson
 from oddsmith.decision.recalibration import Line, certain_where_right, logistic_line
 from oddsmith.decision.sample import Sample
-from oddsmith.decision.thresholds import sigmoid
 
 
 def _bin_stops(sample: Sample, bins: int, equal_width: bool) -> Integers:
@@ -75,7 +76,7 @@ def line_table(sample: Sample, level: float) -> pl.DataFrame:
                 line.covariance if sample.subjects is None else _subject_covariance(sample, line, logits)
             )
             estimates[places], errors[places] = line.estimates, np.sqrt(covariance.diagonal())
-    margins = normal_quantile(level) * errors
+    margins = critical_value(level) * errors
     return frame(
         {
             "measure": pl.Series(["intercept", "slope", "intercept_with_slope"]),

@@ -9,11 +9,12 @@ import polars as pl
 
 from oddsmith.base.arguments import share
 from oddsmith.base.arrays import Flags
+from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import counted
 from oddsmith.data.results import frame
 from oddsmith.decision.guarantees import binomial_cdf
-from oddsmith.decision.intervals import has_auc_variance, normal_quantile, placement_variance, row_placements
+from oddsmith.decision.intervals import has_auc_variance, placement_variance, row_placements
 from oddsmith.decision.measures import MEASURES, divide, inner
 from oddsmith.decision.overall import ranking_note
 from oddsmith.decision.sample import Sample
@@ -77,7 +78,7 @@ def _check_same_rows(a: Sample, b: Sample) -> None:
 def _row(
     measure: str, test: str, n: float, pair: tuple[float, float], variance: float, level: float
 ) -> dict[str, Any]:
-    difference, margin = pair[0] - pair[1], normal_quantile(level) * math.sqrt(variance)
+    difference, margin = pair[0] - pair[1], critical_value(level) * math.sqrt(variance)
     figures = (*pair, difference, max(difference - margin, -1), min(difference + margin, 1))
     return {"measure": measure, "test": test, "n": n} | dict(zip(_FIGURES, figures, strict=False))
 

@@ -1,12 +1,12 @@
 """Intervals in closed form: Wilson's for rates and DeLong's for AUC, both widened for repeated subjects."""
 
 import math
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.distributions import critical_value
 from oddsmith.base.threads import in_threads
 from oddsmith.decision.measures import MEASURES, Counts, divide, inner
 from oddsmith.decision.sample import Sample
@@ -15,12 +15,8 @@ from oddsmith.decision.sweep import blocks
 Interval = tuple[Any, Any]
 
 
-def normal_quantile(level: float) -> float:
-    return NormalDist().inv_cdf((1 + level) / 2)
-
-
 def wilson(rate: Any, trials: Any, level: float) -> Interval:
-    z = normal_quantile(level)
+    z = critical_value(level)
 
     def lower(p: Any) -> Any:
         # The smaller root, in the form that doesn't cancel, so that a rate of 0 gives exactly 0.
@@ -138,5 +134,5 @@ def auc_interval(sample: Sample, level: float) -> tuple[float, float]:
         variance = _delong(np.sum(list(in_threads(squares, blocks(sweep.last))), axis=0), sample)
     else:
         variance = placement_variance(row_placements(sample), sample)
-    margin = normal_quantile(level) * math.sqrt(variance)
+    margin = critical_value(level) * math.sqrt(variance)
     return float(np.maximum(auc - margin, 0)), float(np.minimum(auc + margin, 1))

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.logistic import sigmoid, softplus
 from oddsmith.base.notes import Note
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import amount, counted
@@ -15,7 +16,6 @@ from oddsmith.decision.intervals import auc_interval
 from oddsmith.decision.measures import LOSS_MEASURES, RANK_MEASURES, entropy, inner
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sweep import blocks
-from oddsmith.decision.thresholds import sigmoid
 
 LOSSES = ("log", "squared", "absolute")
 
@@ -23,7 +23,7 @@ LOSSES = ("log", "squared", "absolute")
 def losses(logits: Floats) -> Floats:
     """Each of LOSSES for a row whose own label has these logits."""
     miss = sigmoid(-logits)
-    return np.stack([np.maximum(-logits, 0) + np.log1p(np.exp(-np.abs(logits))), miss * miss, miss])
+    return np.stack([softplus(-logits), miss * miss, miss])
 
 
 def weighted_losses(logits: Floats, counts: Numbers) -> Floats:
@@ -101,10 +101,9 @@ def surely_backwards(sample: Sample) -> bool:
 def notes(sample: Sample) -> tuple[Note, ...]:
     found = [*sample.source_notes, ranking_note(sample)]
     if sample.unscored:
-        message = (
-            f"Left out of the counts for want of a score: {counted(sample.unscored, 'row')}. The events "
-            f"among them ({amount(sample.unscored_events)}) count as misses towards a recall limit."
-        )
+        message = f"The counts leave out {counted(sample.unscored, 'row')} that couldn't be scored."
+        if events := sample.unscored_events:
+            message += f" The events among them ({amount(events)}) count as misses towards a recall limit."
         found.append(Note("unscored", (), message))
     if sample.fitted:
         found.append(

@@ -7,8 +7,8 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.logistic import logit_of, sigmoid, softplus
 from oddsmith.decision.measures import inner
-from oddsmith.decision.thresholds import logit_of, sigmoid
 
 if TYPE_CHECKING:
     from oddsmith.decision.sample import Sample
@@ -129,8 +129,7 @@ def _newton(
 ) -> Line | None:
     def evaluate(estimates: Floats) -> tuple[float, Floats]:
         logits = estimates @ design + offset
-        softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
-        return float(inner(sizes, softplus) - inner(events, logits)), sigmoid(logits)
+        return float(inner(sizes, softplus(logits)) - inner(events, logits)), sigmoid(logits)
 
     estimates = start
     loss, fitted = evaluate(estimates)

@@ -10,12 +10,13 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, option
 from oddsmith.data.frames import to_series
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.sweep import Sweep, in_order, running, sweep_of
-from oddsmith.decision.thresholds import SLACK, Axis, Scale, logit_of, sigmoid
+from oddsmith.decision.thresholds import SLACK, Axis, Scale
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,6 +12,7 @@ import numpy as np
 
 from oddsmith.base.arguments import finite_number
 from oddsmith.base.errors import RuleError
+from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.decision.sweep import Sweep
 
 Scale = Literal["logit", "probability", "score"]
@@ -21,16 +22,6 @@ LARGEST = 1e300  # Scores stay inside this, so that there is a finite cut on eit
 _CERTAIN = 37.0  # The first whole logit whose probability rounds to 1.
 _DIGITS = range(4, 17)
 _STEP = 1e-6  # Clear of a score even in single precision.
-
-
-def sigmoid(logits: Any) -> Any:
-    with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-logits))
-
-
-def logit_of(probabilities: Any) -> Any:
-    with np.errstate(divide="ignore"):
-        return np.log(probabilities) - np.log1p(-probabilities)
 
 
 @cache

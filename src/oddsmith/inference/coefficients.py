@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.distributions import critical_value, normal_p
 from oddsmith.data.levels import value_name
 from oddsmith.data.results import frame
-from oddsmith.inference.distributions import critical_value, normal_p
 from oddsmith.inference.equations import Equations
 
 # Given the parameters and numbers that make up each row, from a table's Wald columns to better ones.

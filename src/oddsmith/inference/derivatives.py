@@ -9,9 +9,9 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.logistic import sigmoid, softplus
 from oddsmith.design.block import Batch, Block
 from oddsmith.likelihood.base import Likelihood
-from oddsmith.likelihood.binary import sigmoid, softplus
 from oddsmith.solve.curvature import Factored
 from oddsmith.solve.problem import Problem
 

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.distributions import chi_square_p
 from oddsmith.base.progress import announce
 from oddsmith.data.results import frame
 from oddsmith.design.block import Batch
 from oddsmith.design.encoding import Effect
-from oddsmith.inference.distributions import chi_square_p
 from oddsmith.inference.refits import Reduced, fit_without
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.newton import Goal, minimise

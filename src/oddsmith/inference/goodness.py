@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.distributions import chi_square_p
 from oddsmith.base.errors import FitError, LimitError
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.base.words import counted
@@ -14,7 +15,6 @@ from oddsmith.data.results import frame
 from oddsmith.design.block import Batch
 from oddsmith.design.design import Design
 from oddsmith.inference.derivatives import label_bends, label_slopes, spread_over_columns, steady_block
-from oddsmith.inference.distributions import chi_square_p
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.lone_fits import entropies
 from oddsmith.solve.estimate import Estimate

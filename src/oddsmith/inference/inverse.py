@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.words import listed, option
 from oddsmith.data.columns import find_column
@@ -16,7 +17,6 @@ from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Call, Column, Expression, columns_in, evaluate
 from oddsmith.design.values import Values
 from oddsmith.design.variables import Factor, Group, Number
-from oddsmith.inference.distributions import critical_value
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.odds import level_code
 from oddsmith.inference.predictions import equation_names, written_out

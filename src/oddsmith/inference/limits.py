@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.distributions import normal_p
 from oddsmith.base.errors import LimitError
 from oddsmith.base.words import option
 from oddsmith.design.encoding import Encoding
-from oddsmith.inference.distributions import normal_p
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.profile import profile_contrasts, profile_parameters
 from oddsmith.solve.estimate import Estimate

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import LimitError
 from oddsmith.base.threads import in_threads, single_threaded_blas
 from oddsmith.data.levels import value_name
@@ -14,7 +15,6 @@ from oddsmith.data.table import is_sparse
 from oddsmith.design.design import Design, probe_rows
 from oddsmith.design.values import Rows, Values, stretches
 from oddsmith.inference.derivatives import label_slopes, logit_covariances
-from oddsmith.inference.distributions import critical_value
 from oddsmith.inference.equations import Equations
 
 MOST_CONTRIBUTIONS = 50_000_000

@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import FitError
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import single_threaded_blas
-from oddsmith.inference.distributions import critical_value
 from oddsmith.inference.refits import refit_goal
 from oddsmith.solve.curvature import Curvature
 from oddsmith.solve.estimate import Estimate, unsettled

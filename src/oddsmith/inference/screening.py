@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.distributions import log_chi_square_p
 from oddsmith.data.results import frame
 from oddsmith.data.splits import Selection
 from oddsmith.data.table import Matrix, is_sparse
@@ -18,7 +19,6 @@ from oddsmith.design.expressions import Column
 from oddsmith.design.values import Values, stretches
 from oddsmith.design.variables import Factor, Number, Variable
 from oddsmith.engine.memory import MemoryEngine
-from oddsmith.inference.distributions import log_chi_square_p
 from oddsmith.inference.lone_fits import LoneFits, Points, entropies, fit_levels, fit_points
 from oddsmith.likelihood.ordinal import Ordinal
 from oddsmith.solve import separation

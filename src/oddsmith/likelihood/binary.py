@@ -6,23 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Numbers
+from oddsmith.base.logistic import sigmoid, softplus
 from oddsmith.design.block import Batch, Block
 from oddsmith.likelihood.base import LEAST_CURVATURE, Gram, Likelihood
 
 # exp overflows a little above this, where log(1 + exp(x)) has long been x to the last bit.
 _LARGEST_EXPONENT = 700.0
-
-
-def sigmoid(logits: Floats) -> Floats:
-    small = np.exp(-np.abs(logits))
-    result: Floats = np.where(logits >= 0, 1.0, small) / (1 + small)
-    return result
-
-
-def softplus(values: Floats) -> Floats:
-    """log(1 + exp(x))."""
-    result: Floats = np.log1p(np.exp(-np.abs(values))) + np.maximum(values, 0)
-    return result
 
 
 class Binary(Likelihood):

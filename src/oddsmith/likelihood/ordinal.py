@@ -6,9 +6,9 @@ Inside, equation j is the logit of P(Y > j), whose intercept is -cut[j]: then it
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Numbers
+from oddsmith.base.logistic import softplus
 from oddsmith.design.block import Batch
 from oddsmith.likelihood.base import LEAST_CURVATURE, Gram, Likelihood
-from oddsmith.likelihood.binary import softplus
 
 
 class Ordinal(Likelihood):

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.logistic import sigmoid
 from oddsmith.base.threads import in_threads
 from oddsmith.data.levels import value_name
 from oddsmith.data.results import frame
 from oddsmith.decision.choice import Choice, fixed_choice, verdicts
 from oddsmith.decision.cost_matrix import CostMatrix
 from oddsmith.decision.recalibration import Recalibration
-from oddsmith.decision.thresholds import SLACK, sigmoid
+from oddsmith.decision.thresholds import SLACK
 from oddsmith.design.values import Rows, Values, stretches
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.predictions import logit_limits

@@ -11,9 +11,9 @@ import polars as pl
 
 from oddsmith.base.arguments import flattened, share, whole_number
 from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.logistic import logit_of
 from oddsmith.base.notes import Note
 from oddsmith.base.words import option
-from oddsmith.decision.thresholds import logit_of
 from oddsmith.engine.access import SourceOptions
 from oddsmith.inference import goodness
 from oddsmith.inference.coefficients import Revise, coefficient_table

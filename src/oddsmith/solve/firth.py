@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.logistic import sigmoid
 from oddsmith.design.block import Batch
 from oddsmith.likelihood.base import Likelihood
-from oddsmith.likelihood.binary import sigmoid
 from oddsmith.solve.curvature import Factored
 from oddsmith.solve.objective import Detail, Objective, Point
 from oddsmith.solve.passes import Task

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.decision.measures import divide
 from oddsmith.decision.scores import Scores
-from oddsmith.decision.thresholds import Scale, logit_of, sigmoid
+from oddsmith.decision.thresholds import Scale
 from oddsmith.present.charts.rounding import round_step, widened
 from oddsmith.present.charts.style import Spec, number
 

@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.logistic import sigmoid
 from oddsmith.decision.choice import Choice, fixed_choice
 from oddsmith.decision.scores import Scores
-from oddsmith.decision.thresholds import number_text, round_shares, sigmoid
+from oddsmith.decision.thresholds import number_text, round_shares
 from oddsmith.present.charts.rounding import shortest_between
 from oddsmith.present.charts.ruler import Ruler
 

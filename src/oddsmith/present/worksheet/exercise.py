@@ -11,10 +11,11 @@ from typing import Any
 
 from oddsmith.base.arguments import whole_number
 from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.logistic import sigmoid
 from oddsmith.base.words import counted, listed, option
 from oddsmith.decision.columns import as_numbers_array
 from oddsmith.decision.scores import Scores, scores
-from oddsmith.decision.thresholds import number_text, sigmoid
+from oddsmith.decision.thresholds import number_text
 
 USUAL_THRESHOLD = 0.5
 MOST = {"logits": 20, "labels": 20, "thresholds": 5}

@@ -1,0 +1,23 @@
+"""The logistic curve, its inverse and its integral."""
+
+from typing import Any
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats
+
+
+def sigmoid(logits: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-logits))
+
+
+def logit_of(probabilities: Any) -> Any:
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities) - np.log1p(-probabilities)
+
+
+def softplus(values: Floats) -> Floats:
+    """log(1 + exp(x))."""
+    result: Floats = np.log1p(np.exp(-np.abs(values))) + np.maximum(values, 0)
+    return result
