@@ -1,4 +1,4 @@
-"""Names for the kinds of array in signatures."""
+"""Names for the kinds of array in signatures, and the small steps on them that every layer takes."""
 
 from typing import Any
 
@@ -9,3 +9,20 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Numbers = NDArray[Any]
+
+
+def slices(length: int, size: int) -> list[slice]:
+    """Consecutive slices of `size` items. The last may reach past `length`."""
+    return [slice(start, start + size) for start in range(0, length, size)]
+
+
+def running(amounts: Numbers) -> Numbers:
+    """Totals before each item and after the last, along the last axis. Flags are counted."""
+    dtype = np.int64 if amounts.dtype == bool else amounts.dtype
+    totals = np.zeros((*amounts.shape[:-1], amounts.shape[-1] + 1), dtype=dtype)
+    np.cumsum(amounts, axis=-1, out=totals[..., 1:])
+    return totals
+
+
+def are_whole(weights: Numbers) -> bool:
+    return bool((np.rint(weights) == weights).all())

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.arrays import Floats, Integers, Numbers, are_whole
 from oddsmith.base.errors import DataError
 from oddsmith.data.levels import subject_codes
 from oddsmith.data.splits import (
     Ranks,
-    are_whole,
     check_divisible,
     check_seed,
     divide_counts,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.arrays import Floats, Integers, Numbers, slices
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, listed, option
@@ -162,9 +162,9 @@ def _zeros_and_ones(labels: Numbers) -> tuple[Integers, list[Any]] | None:
         ones = labels.copy()
     else:
         ones = np.empty(len(labels), dtype=bool)
-        for start in range(0, len(labels), _BLOCK):
-            block = labels[start : start + _BLOCK]
-            is_one = np.equal(block, 1, out=ones[start : start + _BLOCK])
+        for rows in slices(len(labels), _BLOCK):
+            block = labels[rows]
+            is_one = np.equal(block, 1, out=ones[rows])
             if np.count_nonzero(is_one) != np.count_nonzero(block != 0):
                 return None
     pair = np.array([0, 1], dtype=labels.dtype).tolist()

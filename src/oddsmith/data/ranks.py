@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from oddsmith.base.arrays import Flags, Integers
+from oddsmith.base.arrays import Flags, Integers, running
 
 CHUNK = 4096
 
@@ -103,13 +103,13 @@ class _Draw:
         """How many drawn ranks lie below each of these ascending ranks."""
         end = self.chunks * CHUNK
         in_chunks, in_tail = np.split(ranks, [ranks.searchsorted(end)])
-        counts: Integers = self.in_chunks + _running(self.tail)[in_tail - end]
+        counts: Integers = self.in_chunks + running(self.tail)[in_tail - end]
         if not len(in_chunks):
             return counts
         chunks, places = np.divmod(in_chunks, CHUNK)
         pattern, offset = self._pattern(chunks)
-        running = _running(self.patterns)
-        within = running[pattern, offset + places] - running[pattern, offset]
+        before = running(self.patterns)
+        within = before[pattern, offset + places] - before[pattern, offset]
         return np.concatenate((self._before_chunk(chunks) + within, counts))
 
     def _before_chunk(self, chunks: Integers) -> Integers:
@@ -124,9 +124,3 @@ class _Draw:
         mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
         offsets = (mixed >> np.uint64(40)).astype(np.int64) % CHUNK
         return self._before_chunk(chunks + 1) - self._before_chunk(chunks) - self.quota, offsets
-
-
-def _running(flags: Flags) -> Integers:
-    counts = np.zeros((*flags.shape[:-1], flags.shape[-1] + 1), dtype=np.int64)
-    np.cumsum(flags, axis=-1, out=counts[..., 1:])
-    return counts

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.words import counted, listed
 from oddsmith.data.blocks import roles_by_subject, roles_by_time, subject_counts
@@ -258,10 +258,6 @@ def check_seed(seed: object) -> None:
 
 def in_use(labels: Integers, weights: Floats | None) -> Integers:
     return labels if weights is None else np.where(weights > 0, labels, -1)
-
-
-def are_whole(weights: Floats) -> bool:
-    return bool((np.rint(weights) == weights).all())
 
 
 def weighted(chosen: Flags, weights: Floats | None) -> Numbers:

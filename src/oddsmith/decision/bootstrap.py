@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.arrays import Floats, Integers, Numbers, running
 from oddsmith.base.errors import DataError
 from oddsmith.base.threads import in_threads, single_threaded_blas
 from oddsmith.base.words import listed
@@ -24,7 +24,7 @@ from oddsmith.decision.picking import Candidates, Goal, pick
 from oddsmith.decision.resampling import resampler, rows_are_independent
 from oddsmith.decision.rules import Band, Costs, Fixed, Limit, read_rule
 from oddsmith.decision.sample import Sample
-from oddsmith.decision.sweep import blocks, running
+from oddsmith.decision.sweep import blocks
 from oddsmith.decision.thresholds import Threshold
 
 POOLED_CELLS = 2_000

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Floats, running
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import counted
 from oddsmith.decision.columns import as_floats
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.rules import Costs, Price
 from oddsmith.decision.sample import Sample
-from oddsmith.decision.sweep import running
 
 _EVENT_CELLS = ("tp", "fn")
 

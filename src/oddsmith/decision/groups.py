@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from oddsmith.base.arrays import Integers, Numbers
+from oddsmith.base.arrays import Integers, Numbers, running
 from oddsmith.decision.sample import Sample
-from oddsmith.decision.sweep import running
 
 MOST_GROUPS = 1_000
 

@@ -17,14 +17,14 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Integers
+from oddsmith.base.arrays import Integers, running
 from oddsmith.base.errors import LimitError, RuleError
 from oddsmith.base.words import amount, counted, option
 from oddsmith.decision.measures import MEASURES
 from oddsmith.decision.rules import Limit
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sentences import percent, stated, unscored_out_of_reach
-from oddsmith.decision.sweep import Sweep, running
+from oddsmith.decision.sweep import Sweep
 from oddsmith.decision.thresholds import Threshold
 
 MOST_CUTS = 20

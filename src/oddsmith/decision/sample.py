@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, running
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, option
 from oddsmith.data.frames import to_series
 from oddsmith.decision.recalibration import Recalibration
-from oddsmith.decision.sweep import Sweep, in_order, running, sweep_of
+from oddsmith.decision.sweep import Sweep, in_order, sweep_of
 from oddsmith.decision.thresholds import SLACK, Axis, Scale
 
 
@@ -56,7 +56,7 @@ class Sample:
         """The weights, as integers if they are whole."""
         if self.weights is None:
             return None
-        whole = np.array_equal(self.weights, np.floor(self.weights)) and self.weights.sum(dtype=float) < 2**53
+        whole = are_whole(self.weights) and self.weights.sum(dtype=float) < 2**53
         return self.weights.astype(np.int64 if whole else np.float64, copy=False)
 
     @property

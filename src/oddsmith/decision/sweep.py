@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, running, slices
 from oddsmith.base.threads import in_threads
 from oddsmith.decision.measures import RANK_MEASURES, Counts
 
@@ -142,14 +142,7 @@ def _widening(span: int, count: int) -> Integers:
 
 def blocks(length: int) -> list[slice]:
     """Slices small enough that a chain of NumPy steps stays in the cache."""
-    return [slice(start, start + _BLOCK) for start in range(0, length, _BLOCK)]
-
-
-def running(amounts: Numbers) -> Numbers:
-    """Totals before each item and after the last, along the last axis."""
-    totals = np.zeros((*amounts.shape[:-1], amounts.shape[-1] + 1), dtype=amounts.dtype)
-    np.cumsum(amounts, axis=-1, out=totals[..., 1:])
-    return totals
+    return slices(length, _BLOCK)
 
 
 def sweep_of(values: Floats, is_event: Flags, weights: Numbers | None = None) -> Sweep:

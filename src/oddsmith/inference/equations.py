@@ -5,7 +5,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.arrays import Flags, Floats, Integers, slices
 from oddsmith.base.threads import in_threads
 from oddsmith.data.labels import Label
 from oddsmith.data.table import Matrix, is_sparse
@@ -148,7 +148,7 @@ def _group_sums(matrix: Matrix, slopes: Floats, centres: Floats) -> Floats:
         matrix = matrix.toarray()
     values = matrix - centres if centred else matrix
     if len(centres) > _WIDEST_SUM:
-        parts = [slice(start, start + _WIDEST_SUM) for start in range(0, len(centres), _WIDEST_SUM)]
+        parts = slices(len(centres), _WIDEST_SUM)
         return reduce(np.add, (_row_sums(values[:, part], slopes[:, part]) for part in parts))
     return _row_sums(values, slopes)
 

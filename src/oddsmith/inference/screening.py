@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Floats, Integers, are_whole, slices
 from oddsmith.base.distributions import log_chi_square_p
 from oddsmith.data.results import frame
 from oddsmith.data.splits import Selection
@@ -69,17 +69,14 @@ class Screen:
             yield from self._sparse(names, matrix.tocsc())
             return
         width = max(_CELLS // len(matrix), min(_SLAB, -(-len(names) // 8)))
-        for first in range(0, len(names), width):
-            slab = slice(first, first + width)
+        for slab in slices(len(names), width):
             yield names[slab], partial(self._dense, matrix[:, slab], extent[0][slab], extent[1][slab])
 
     def _dense(self, matrix: Matrix, low: Floats, high: Floats) -> LoneFits:
         if len(matrix) > 2 * _BINS and (points := self._tally(matrix, low, high)):
             return self._fit(points)
         width = max(_CELLS // (self.label_count - 1) // len(matrix), 1)
-        return joined(
-            [self._rows(matrix[:, first : first + width]) for first in range(0, matrix.shape[1], width)]
-        )
+        return joined([self._rows(matrix[:, slab]) for slab in slices(matrix.shape[1], width)])
 
     def _rows(self, matrix: Matrix) -> LoneFits:
         values, counts = np.array(matrix.T, dtype=float, order="C"), self._counts
@@ -181,7 +178,7 @@ def screen_table(names: Sequence[str], fits: LoneFits, estimates: dict[str, Floa
     texts = ["always missing", "known under one label only", "constant", "separates the labels", None]
     with np.errstate(invalid="ignore"):
         figures = {
-            "n": n.astype(np.int64) if n.max() < 2**53 and np.array_equal(n, np.rint(n)) else n,
+            "n": n.astype(np.int64) if n.max() < 2**53 and are_whole(n) else n,
             "df": fits.df.astype(np.int64),
             "statistic": statistics,
             "p_value": np.exp(logs),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
 from oddsmith.data.labels import Label
 from oddsmith.data.levels import value_name
 from oddsmith.data.results import frame
@@ -96,9 +96,7 @@ class Scored:
 
     def _totals(self, codes: Integers, count: int) -> Any:
         totals = np.bincount(codes, self.weights, count)
-        whole = self.weights is None or (
-            totals.sum() < 2**53 and np.array_equal(self.weights, np.rint(self.weights))
-        )
+        whole = self.weights is None or (totals.sum() < 2**53 and are_whole(self.weights))
         return totals.astype(np.int64) if whole else totals
 
     def _sum(self, values: Floats) -> float:

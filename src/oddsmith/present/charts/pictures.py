@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Floats, slices
 from oddsmith.data.levels import value_name
 from oddsmith.design.expressions import Column, columns_in
 from oddsmith.design.variables import Number
@@ -98,9 +98,8 @@ class Images:
         places = scores.row_numbers[~np.isnan(scores.values)]
         shares = rows.labels == np.arange(len(self.model.labels))[:, None]
         shares = shares * (1.0 if rows.weights is None else rows.weights)
-        blocks = [slice(start, start + 1024) for start in range(0, len(places), 1024)]
         totals = shares.sum(axis=1)
-        sums = sum(shares[:, block] @ pixels[places[block]] for block in blocks)
+        sums = sum(shares[:, block] @ pixels[places[block]] for block in slices(len(places), 1024))
         return sums / np.where(totals > 0, totals, 1)[:, None], totals
 
     def mean_images(self) -> list[Picture]:
