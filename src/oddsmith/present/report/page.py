@@ -1,17 +1,15 @@
 """Puts the report's parts into one page, which may run its own scripts and fetch nothing."""
 
-import base64
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 
 from oddsmith import __version__
 from oddsmith.present.charts.style import CONFIG, Spec, as_json, split_look
 from oddsmith.present.numerals import shortened
+from oddsmith.present.pages import allowed, assets, policy, templates, themed
 from oddsmith.present.report.answer import Answer
 from oddsmith.present.report.bundle import vega_bundle
 from oddsmith.present.report.explorer import RATES, Explorer
@@ -58,49 +56,25 @@ def _filled_in(page: Page) -> str:
         return as_json({"config": CONFIG, "charts": charts, **parts}).replace("<", "\\u003c")
 
     scorer = page.profiler.scorer if page.profiler and page.profiler.scorer else "null"
-    scripts = [vega_bundle(), f"const predict = {scorer};", "\n".join(map(_static, _SCRIPTS))]
-    scripts = [
-        script.replace("\r\n", "\n") for script in scripts
-    ]  # As the browser will, before it hashes them.
+    scripts = [vega_bundle(), f"const predict = {scorer};", assets("report/static", *_SCRIPTS)]
     return (
         _environment()
         .get_template("report.html")
         .render(
             page=page,
-            policy=_policy(scripts),
+            # Vega compiles its expressions, which needs eval. No text of a user's goes into one.
+            policy=policy(f"{allowed(*scripts)} 'unsafe-eval'", "'unsafe-inline'"),
             scripts=scripts,
-            style=(files("oddsmith.present") / "theme.css").read_text("utf-8") + _static("report.css"),
+            style=themed("report/static", "report.css"),
             place_chart=place_chart,
             embedded_data=embedded_data,
         )
     )
 
 
-def _policy(scripts: Sequence[str]) -> str:
-    """Vega compiles its expressions, which needs eval. No text of a user's goes into one."""
-    hashes = " ".join(
-        f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
-        for script in scripts
-    )
-    return (
-        f"default-src 'none'; script-src {hashes} 'unsafe-eval'; style-src 'unsafe-inline'; img-src data:; "
-        "base-uri 'none'; form-action 'none'"
-    )
-
-
-def _static(name: str) -> str:
-    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
-
-
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates("report/templates")
     environment.globals |= {
         "version": __version__,
         "rates": RATES,

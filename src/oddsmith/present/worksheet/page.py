@@ -1,23 +1,21 @@
 """Writes the worksheet, and its answer key, as pages that need nothing but themselves."""
 
-import base64
-import hashlib
 import os
 from contextlib import ExitStack
 from dataclasses import asdict
-from importlib.resources import files
 from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.output import PathLike, check_destination, writing
+from oddsmith.present.pages import allowed, assets, policy, templates, themed
 from oddsmith.present.worksheet.alarm import alarm
 from oddsmith.present.worksheet.baseline import baseline
 from oddsmith.present.worksheet.blanks import in_words, signed
 from oddsmith.present.worksheet.counting import CELLS, samples, settings
 from oddsmith.present.worksheet.curve import REACH, curve
 from oddsmith.present.worksheet.exercise import Exercise, make_exercise
+
+_ASSETS = "worksheet/assets"
 
 
 def worksheet(
@@ -62,27 +60,10 @@ def _parts(exercise: Exercise) -> dict[str, Any]:
 
 
 def _render(parts: dict[str, Any], *, is_key: bool) -> str:
-    environment = Environment(
-        loader=PackageLoader(__package__, "assets"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates(_ASSETS)
     environment.filters |= {"signed": signed, "in_words": in_words, "as_dict": asdict}
     environment.globals |= {"is_key": is_key, "CELLS": CELLS, "REACH": REACH}
-    style = (files("oddsmith.present") / "theme.css").read_text("utf-8") + _assets("worksheet.css")
-    script = _assets("slope.js") if is_key else _assets("slope.js", "marking.js", "sheet.js")
-    policy = (
-        f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}; "
-        "img-src data:; base-uri 'none'; form-action 'none'"
-    )
-    return environment.get_template("page.html").render(parts, style=style, script=script, policy=policy)
-
-
-def _assets(*names: str) -> str:
-    return "\n".join((files(__package__) / "assets" / name).read_text(encoding="utf-8") for name in names)
-
-
-def _allowed(source: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+    style = themed(_ASSETS, "worksheet.css")
+    script = assets(_ASSETS, "slope.js", *(() if is_key else ("marking.js", "sheet.js")))
+    rules = policy(allowed(script), allowed(style))
+    return environment.get_template("page.html").render(parts, style=style, script=script, policy=rules)
