@@ -92,6 +92,14 @@ def test_dragging_gives_the_counts_of_at_and_moves_every_marker(credit, drawn):
     assert line["x"] == pytest.approx(box["x"] + float(page.input_value("#typed")) * box["width"], abs=3)
 
 
+@pytest.mark.parametrize(("prevalence", "expected"), [(None, "60.0% always 1"), (0.02, "98.0% always 0")])
+def test_the_baseline_stands_under_accuracy(open_page, tmp_path, prevalence, expected):
+    scores = od.scores([0, 0, 1, 1, 1], logit=[-2, -0.5, 0, 0.5, 2])
+    scores.report(tmp_path / "page.html", threshold=scores.choose("max f1", prevalence=prevalence))
+    page = open_page(tmp_path / "page.html").page
+    assert page.inner_text("#baseline td").split() == expected.split()
+
+
 def test_keys_and_typed_values_move_it_and_withdraw_the_guarantee(credit, open_page):
     model, path = credit
     page = open_page(path).page

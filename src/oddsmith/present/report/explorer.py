@@ -8,7 +8,7 @@ import polars as pl
 
 from oddsmith.base.words import amount, counted, listed
 from oddsmith.data.levels import value_name
-from oddsmith.decision.measures import Counts
+from oddsmith.decision.measures import Counts, baseline_accuracy
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.sentences import stated
 from oddsmith.decision.thresholds import round_shares
@@ -19,7 +19,7 @@ from oddsmith.present.charts.predictors import source_column
 from oddsmith.present.charts.prices import Prices, cell_weights
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.charts.style import Spec
-from oddsmith.present.numerals import shortened, significant
+from oddsmith.present.numerals import rate, shortened, significant
 from oddsmith.present.report.panels import split_title
 from oddsmith.present.summary_scores import label_text
 
@@ -86,7 +86,7 @@ def explorer(stops: Stops, rows: bool, model: Model | None = None, model_file: s
 
 def _split_data(stops: Stops, name: str) -> dict[str, Any]:
     scores, table = stops.splits[name], stops.tables[name]
-    rates = [f"{rate}{end}" for rate in RATES for end in ("", "_lower", "_upper")]
+    rates = [f"{each}{end}" for each in RATES for end in ("", "_lower", "_upper")]
     # Eight digits tell one row in ten million from none.
     figures = table.select(
         *Counts._fields,
@@ -108,7 +108,15 @@ def _split_heading(stops: Stops, name: str) -> dict[str, Any]:
     scores = stops.splits[name]
     roles = {"validation": "to choose", "out-of-fold": "to choose", "test": "held out"}
     role = "fitted" if scores.fitted else roles.get(name)
-    return {"name": name, "title": split_title(name), "rows": amount(scores.n), "role": role}
+    counts = scores.counts(stops.texts[stops.chosen]).restated(stops.choice.prevalence)
+    return {
+        "name": name,
+        "title": split_title(name),
+        "rows": amount(scores.n),
+        "role": role,
+        "baseline": rate(baseline_accuracy(counts)),
+        "commoner": label_text(scores.labels[int(counts.events > counts.others)]),
+    }
 
 
 def _remarks(stops: Stops, prices: Prices, lacks_rows: bool) -> list[str]:
