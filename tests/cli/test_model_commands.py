@@ -163,6 +163,18 @@ def test_screen_takes_ordered_labels(oddsmith):
     assert (found["df"], found["statistic"]) == (1, pytest.approx(expected["statistic"][0], abs=1e-5))
 
 
+@pytest.mark.parametrize(("income", "has_commas"), [("150,5", True), ("150", True), ("150.5", False)])
+def test_predict_answers_semicolons_with_semicolons(oddsmith, income, has_commas):
+    Path("new.csv").write_text(f"Job;Records;Income;Age\nfixed;no;{income};30\n")
+    row = {"Job": "fixed", "Records": "no", "Income": float(income.replace(",", ".")), "Age": 30}
+    probability = repr(od.load("credit.json").predict(row)["probability"][0])
+    expected = f"fixed;no;{income};30;{probability.replace('.', ',') if has_commas else probability};good;"
+    assert oddsmith("predict credit.json new.csv").out.splitlines()[1] == expected
+    for name, separator in (("scored.csv", ";"), ("scored.tsv", "\t")):
+        oddsmith(f"predict credit.json new.csv --output {name}")
+        assert Path(name).read_text().splitlines()[1] == expected.replace(";", separator)
+
+
 def test_predict_never_replaces_a_column(oddsmith):
     pl.read_csv("credit.csv").with_columns(Decision=pl.lit("mine")).write_csv("new.csv")
     ran = oddsmith("predict credit.json new.csv --output scored.csv")

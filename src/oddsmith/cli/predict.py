@@ -1,7 +1,7 @@
 """`oddsmith predict`."""
 
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -16,7 +16,7 @@ from oddsmith.cli.files import are_images, check_outputs, open_data, source_opti
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import as_json
 from oddsmith.data.groups import gather_groups
-from oddsmith.data.options import Groups
+from oddsmith.data.options import Groups, Loaded
 from oddsmith.data.table import Table
 from oddsmith.data.writing import write_tables
 from oddsmith.model.file import load
@@ -44,7 +44,7 @@ class _Tally:
         self.rows += len(problems)
         self.problems += problems.count()
         self.unscored += scored.predictions["probability"].null_count()
-        self.notes = tuple(dict.fromkeys(self.notes + scored.notes))
+        self.notes = tuple(dict.fromkeys(self.notes + scored.written.notes))
         names = _free_names(scored.predictions.columns, scored.kept.columns)
         self.renamed = () if names == scored.predictions.columns else tuple(names)
         renamed = (series.alias(name) for series, name in zip(scored.predictions, names, strict=True))
@@ -71,7 +71,7 @@ class _Tally:
 class _Scored(NamedTuple):
     kept: pl.DataFrame
     predictions: pl.DataFrame
-    notes: tuple[Note, ...]
+    written: Loaded
 
 
 def run(options: Namespace) -> Result:
@@ -84,15 +84,16 @@ def run(options: Namespace) -> Result:
     announce("Scoring")
     score = partial(_score, model.predictor(options.interval), groups or {}, ["pixel"] * are_images(options))
     tally, remarks = _Tally(), list[str]()
-    tables: Iterator[pl.DataFrame] = map(tally.add, each_table(score, source))
+    pieces = each_table(score, source)
+    # The first piece is scored now, so that a mistake is reported before anything is printed.
+    first = next(pieces)
+    tables = map(tally.add, chain([first], pieces))
 
     def write() -> None:
-        write_tables(tables, options.output)
+        write_tables(tables, options.output, like=first.written)
         remarks.extend(tally.remarks(options.output))
 
     if options.output is None and not options.json:
-        # The first piece is scored now, so that a mistake is reported before anything is printed.
-        tables = chain([next(tables)], tables)
         return Result(write, remarks)
     rows = {}
     if options.output is None:
@@ -110,7 +111,7 @@ def _score(
     written = table.loaded
     assert written is not None
     grouped = table.with_frame(gather_groups(written.frame, groups, written.decimal))
-    return _Scored(written.frame.drop(hidden) if hidden else written.frame, predict(grouped), written.notes)
+    return _Scored(written.frame.drop(hidden) if hidden else written.frame, predict(grouped), written)
 
 
 def _free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:

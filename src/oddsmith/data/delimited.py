@@ -89,7 +89,8 @@ def read_rows(
         frame, places = frame.filter(keep), np.cumsum(keep) - 1
         damaged = {int(places[row]): problem for row, problem in damaged.items()}
     frame = name_columns(frame, layout.header.names, source.name)
-    return Loaded(frame, layout.header.notes + notes + body.notes, decimal=layout.decimal, damaged=damaged)
+    notes = layout.header.notes + notes + body.notes
+    return Loaded(frame, notes, decimal=layout.decimal, damaged=damaged, separator=layout.separator)
 
 
 def _ragged_error(name: str, damaged: dict[int, str], height: int) -> DataError:

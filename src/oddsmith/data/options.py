@@ -79,6 +79,7 @@ class Loaded:
     dates: str | None = None
     damaged: Mapping[int, str] = field(default_factory=dict)
     habits: Mapping[str, Habits] = field(default_factory=dict)
+    separator: str | None = None
 
 
 def date_order(dates: str) -> str:

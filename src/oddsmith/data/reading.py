@@ -123,7 +123,7 @@ def _open(source: Any, settings: Options, raw: bool) -> tuple[Loaded, bool]:
     else:
         table, typed_source = Loaded(to_frame(source)), True
     frame, decimal = unnested(table.frame), settings.decimal or table.decimal
-    return Loaded(frame, table.notes, table.path, decimal, settings.dates, table.damaged), typed_source
+    return replace(table, frame=frame, decimal=decimal, dates=settings.dates), typed_source
 
 
 def unnested(frame: pl.DataFrame) -> pl.DataFrame:

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.output import PathLike, check_destination, writing
+from oddsmith.data.options import Loaded
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
 _JSON = (".jsonl", ".ndjson", ".json")
@@ -36,17 +37,26 @@ def write_table(frame: pl.DataFrame, path: PathLike | None, inputs: Iterable[Pat
 
 
 def write_tables(
-    frames: Iterable[pl.DataFrame], path: PathLike | None, inputs: Iterable[PathLike] = ()
+    frames: Iterable[pl.DataFrame],
+    path: PathLike | None,
+    inputs: Iterable[PathLike] = (),
+    like: Loaded | None = None,
 ) -> None:
-    """`write_table` for a table in pieces, of which only one or two are held at a time."""
+    """`write_table` for a table in pieces, of which only one or two are held at a time.
+
+    If the table is made from a file with semicolons, `like`, CSV is written for the same spreadsheet.
+    """
+    dialect: dict[str, Any] = {}
+    if like is not None and like.separator == ";":
+        dialect = {"separator": ";", "decimal_comma": like.decimal != "."}
     if path is None or path == "-":
         for number, frame in enumerate(frames):
-            _write_output(for_spreadsheets(frame), header=not number)
+            _write_output(for_spreadsheets(frame), not number, dialect)
         return
     suffix, is_packed = _format(path)
     with writing(path, inputs) as scratch, scratch.open("wb") as file:
         if suffix in _SEPARATORS or suffix in _JSON:
-            for text in _texts(frames, suffix):
+            for text in _texts(frames, suffix, dialect):
                 file.write(gzip.compress(text, compresslevel=3, mtime=0) if is_packed else text)
         elif is_packed:
             plain = io.BytesIO()
@@ -79,11 +89,15 @@ def _format(path: PathLike) -> tuple[str, bool]:
     return suffix, name.endswith(".gz")
 
 
-def _texts(frames: Iterable[pl.DataFrame], suffix: str) -> Iterator[bytes | memoryview]:
+def _texts(
+    frames: Iterable[pl.DataFrame], suffix: str, dialect: dict[str, Any]
+) -> Iterator[bytes | memoryview]:
+    if _SEPARATORS.get(suffix) == "\t":
+        dialect = dialect | {"separator": "\t"}
     for number, frame in enumerate(frames):
         text = io.BytesIO()
         if suffix in _SEPARATORS:
-            for_spreadsheets(frame).write_csv(text, separator=_SEPARATORS[suffix], include_header=not number)
+            for_spreadsheets(frame).write_csv(text, include_header=not number, **dialect)
         elif suffix == ".json":
             text.write(("," if number else "[").encode() + frame.write_json()[1:-1].encode())
         else:
@@ -111,11 +125,11 @@ def _write_columnar(frames: Iterable[pl.DataFrame], file: IO[bytes], suffix: str
         (whole.sink_parquet if is_parquet else whole.sink_ipc)(file)
 
 
-def _write_output(frame: pl.DataFrame, header: bool) -> None:
+def _write_output(frame: pl.DataFrame, header: bool, dialect: dict[str, Any]) -> None:
     """In UTF-8 whatever the terminal's encoding, and through Python, which reports a closed pipe as such."""
     sys.stdout.flush()
     for start in range(0, max(frame.height, 1), 100_000):
-        text = frame.slice(start, 100_000).write_csv(include_header=header and start == 0)
+        text = frame.slice(start, 100_000).write_csv(include_header=header and start == 0, **dialect)
         if hasattr(sys.stdout, "buffer"):
             sys.stdout.buffer.write(text.encode())
         else:
