@@ -26,7 +26,7 @@ def run(options: Namespace) -> Result:
 
 
 def fit_model(options: Namespace) -> Model:
-    """The fit that the options of `arguments.add_fit_options` ask for."""
+    """The fit that the options of `add_fit_options` ask for."""
     keywords = fit_keywords(options)
     return fit(open_data(options), options.target, **keywords)
 

@@ -35,13 +35,13 @@ def answer(
     return Result([*summary(), *(table_section(name, table) for name, table in tables.items())], remarks)
 
 
-def table_section(name: str, table: pl.DataFrame, most: int = MOST_LINES) -> Section:
+def table_section(name: str, table: pl.DataFrame) -> Section:
     """A table under the name of its call, such as "odds_ratios"."""
     title = "ROC" if name == "roc" else name.replace("_", " ").capitalize()
     if table.is_empty():
         return Section(title, ["There are no rows."])
-    rest = f"The first {most:,} of {table.height:,} rows. For all of them, add --output FILE or --json."
-    return Section(title, [grid_of(table.head(most)), rest if table.height > most else None])
+    rest = f"The first {MOST_LINES:,} of {table.height:,} rows. For all of them, add --output FILE or --json."
+    return Section(title, [grid_of(table.head(MOST_LINES)), rest if table.height > MOST_LINES else None])
 
 
 def as_json(facts: Mapping[str, Any]) -> bytes:

@@ -17,6 +17,7 @@ from oddsmith.base.output import PathLike
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, listed, option
+from oddsmith.data.columns import find_column
 from oddsmith.data.frames import to_series
 from oddsmith.data.levels import match_names, to_levels, value_name
 from oddsmith.data.sources import existing_path, reading
@@ -144,7 +145,6 @@ def _read_labels(labels: Any) -> pl.Series:
 
 
 def _table_labels(path: Path) -> pl.Series:
-    from oddsmith.data.columns import find_column
     from oddsmith.data.reading import read
 
     table = read(path)

@@ -17,8 +17,6 @@ from oddsmith.data.spellings import ABSENT_WORDS, MISSING_WORDS, TRUTH, level_ke
 if TYPE_CHECKING:
     import polars as pl
 
-__all__ = ["MISSING", "UNSEEN", "Levels", "level_key", "match_levels", "to_levels"]
-
 MISSING = -1
 UNSEEN = -2
 

@@ -18,23 +18,8 @@ from oddsmith.data.frames import to_frame
 from oddsmith.data.groups import as_group, gather_groups
 from oddsmith.data.levels import is_text, to_levels
 from oddsmith.data.meaning import READY, understand
-from oddsmith.data.numbers import Parsed, as_numbers
 from oddsmith.data.options import Loaded, Options, ReadOptions
 from oddsmith.data.sources import open_source, reading
-from oddsmith.data.times import as_times
-
-__all__ = [
-    "Loaded",
-    "Parsed",
-    "ReadOptions",
-    "as_numbers",
-    "as_times",
-    "describe",
-    "describe_loaded",
-    "load",
-    "load_raw",
-    "read",
-]
 
 
 def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
@@ -65,13 +50,8 @@ def load(source: Any, *, columns: Collection[str] | None = None, **options: Unpa
     return understand(table, columns, typed_source)
 
 
-def load_raw(
-    source: Any, *, columns: Collection[str] | None = None, **options: Unpack[ReadOptions]
-) -> Loaded:
-    """The table for scoring: a text file's cells stay as written, for `as_numbers` and the like to read.
-
-    It takes `columns` only so that it can be called like `load`.
-    """
+def load_raw(source: Any, **options: Unpack[ReadOptions]) -> Loaded:
+    """The table for scoring: a text file's cells stay as written, for `as_numbers` and the like to read."""
     settings = checked_options(options)
     if not (isinstance(source, pl.DataFrame) and READY.issuperset(map(type, source.dtypes))):
         require_polars("Scoring a file, or a frame with text,")

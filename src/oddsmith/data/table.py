@@ -13,7 +13,10 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.data.columns import find_column, match_column
-from oddsmith.data.reading import Loaded, Parsed, ReadOptions, as_numbers, as_times, load, load_raw
+from oddsmith.data.numbers import Parsed, as_numbers
+from oddsmith.data.options import Loaded, ReadOptions
+from oddsmith.data.reading import load, load_raw
+from oddsmith.data.times import as_times
 
 Kind = Literal["number", "time", "text", "group"]
 # A two-dimensional NumPy array, or a SciPy matrix in compressed rows.
@@ -169,4 +172,4 @@ def open_table(
         return data
     if is_matrix(data):
         return Table(matrix=as_matrix(data))
-    return Table((load_raw if raw else load)(data, columns=columns, **options))
+    return Table(load_raw(data, **options) if raw else load(data, columns=columns, **options))

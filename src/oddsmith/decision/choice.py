@@ -125,7 +125,7 @@ def threshold_fields(axis: Axis, threshold: Threshold, prefix: str = "") -> dict
     }
 
 
-def fixed_choice(rule: object = 0.5, *, scale: Scale = "logit", labels: tuple[Any, Any] = (0, 1)) -> Choice:
+def fixed_choice(rule: object = 0.5, *, labels: tuple[Any, Any] = (0, 1)) -> Choice:
     """The choice of a given threshold when no scores are at hand, so with null counts."""
     parsed = read_rule(rule)
     if not isinstance(parsed, Fixed):
@@ -133,10 +133,10 @@ def fixed_choice(rule: object = 0.5, *, scale: Scale = "logit", labels: tuple[An
             f'The rule "{rule}" needs labelled rows to choose from, and there are none here. '
             "Give labelled data, or a threshold such as 0.31."
         )
-    axis = Axis(scale, sweep_of(np.empty(0), np.empty(0, dtype=bool)))
+    axis = Axis("logit", sweep_of(np.empty(0), np.empty(0, dtype=bool)))
     return Choice(
         rule=rule_text(rule),
-        scale=scale,
+        scale=axis.scale,
         reason="The threshold was given.",
         labels=(str(labels[0]), str(labels[1])),
         **threshold_fields(axis, fixed_threshold(axis, parsed)),

@@ -37,7 +37,7 @@ def misses_sentence(counts: Counts) -> str:
 
 
 def _were(count: float) -> str:
-    return f"{amount(count)} {'was' if count == 1 else 'were'}"
+    return counted(count, "was", "were")
 
 
 def false_alarms_sentence(counts: Counts) -> str:

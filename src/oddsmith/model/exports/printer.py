@@ -135,10 +135,9 @@ def joined(text: str, parts: Sequence[Code], binding: int = ATOM) -> Code:
     return Code(text, binding, depth + 1, layer)
 
 
-def indented(text: str, levels: int = 1) -> str:
+def indented(text: str) -> str:
     """Only our own line ends count: a user's text never holds one by the time it is code."""
-    margin = "    " * levels
-    return "\n".join(line and margin + line for line in text.split("\n"))
+    return "\n".join(line and "    " + line for line in text.split("\n"))
 
 
 def bracketed(text: str, brackets: str = "()") -> str:

@@ -39,7 +39,7 @@ def label_panels(subject: Subject) -> list[Panel]:
 
     by_label = Grid(
         ["Label", "Rows", "Recall", "Precision", *["AUC"] * bool(splits)],
-        [_label_line(subject, split, cells, place, splits.get(place, {}).get(split)) for place in places],
+        [_label_line(subject, cells, place, splits.get(place, {}).get(split)) for place in places],
         "<>>>" + ">" * bool(splits),
     )
     shading = " The shade is the share of the actual label's rows."
@@ -73,7 +73,7 @@ def _matrix_table(model: Model, cells: Any, places: Any, where: str) -> Panel:
     return Panel("The matrix as a table", where, table=grid, wide=True, folded=True)
 
 
-def _label_line(subject: Subject, split: str, cells: Any, place: int, scores: Any) -> list[str]:
+def _label_line(subject: Subject, cells: Any, place: int, scores: Any) -> list[str]:
     # Counts alone give no interval for rows that share a subject.
     independent = subject.model.setup.subject is None
 
