@@ -250,6 +250,18 @@ def test_a_report_never_replaces_its_data(tmp_path):
     assert source.read_bytes() == CREDIT.read_bytes()
 
 
+def test_a_page_replaces_only_another_page(tmp_path):
+    source, page = tmp_path / "scores.csv", tmp_path / "page"
+    source.write_text(text := "y,z\n0,-2\n1,-1\n0,1\n1,2\n")
+    model = od.fit(source, "y ~ z")
+    for write in (model.scores("train").report, od.fit(od.read(source), "y ~ z").report, od.worksheet):
+        with pytest.raises(od.DataError, match="not a web page"):
+            write(source)
+        write(page)
+    assert source.read_text() == text
+    assert "Worksheet" in page.read_text("utf-8")
+
+
 def test_the_bundle_is_built_once_and_again_if_damaged_or_it_cannot_be_kept(tmp_path, monkeypatch):
     built = []
     monkeypatch.setattr("vl_convert.javascript_bundle", lambda: built.append(1) or "script")

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from oddsmith.base.forks import require_polars
-from oddsmith.base.output import PathLike, check_destination, write_text
+from oddsmith.base.output import PathLike, write_text
 from oddsmith.decision.scores import Scores
 from oddsmith.model.model import Model
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.charts.subject import Subject
+from oddsmith.present.pages import check_page_destination
 from oddsmith.present.report.answer import model_answer, scores_answer
 from oddsmith.present.report.explorer import explorer
 from oddsmith.present.report.label_part import label_panels
@@ -24,7 +25,7 @@ def write_report(
     """`saved_as` is the model's file, for the command on the page; by default, named like the page."""
     require_polars("A report")
     inputs = (*model.inputs, *([data] if isinstance(data, str | Path) else []))
-    destination = check_destination(path, inputs)
+    destination = check_page_destination(path, inputs)
     subject = Subject(model, data)
     has_explorer = model.kind == "binary" and bool(subject.splits)
     page = Page(
@@ -44,7 +45,7 @@ def write_report(
 def write_scores_report(scores: Scores, path: PathLike, threshold: Any = None, *, rows: bool = False) -> None:
     """`threshold` is a number, a rule or a Choice."""
     require_polars("A report")
-    check_destination(path)
+    check_page_destination(path)
     stops = Stops.of(scores, threshold)
     page = Page(
         answer=scores_answer(stops, rows),

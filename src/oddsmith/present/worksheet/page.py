@@ -6,8 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.output import PathLike, check_destination, writing
-from oddsmith.present.pages import allowed, assets, policy, templates, themed
+from oddsmith.base.output import PathLike, writing
+from oddsmith.present.pages import allowed, assets, check_page_destination, policy, templates, themed
 from oddsmith.present.worksheet.alarm import alarm
 from oddsmith.present.worksheet.baseline import baseline
 from oddsmith.present.worksheet.blanks import in_words, signed
@@ -34,8 +34,8 @@ def worksheet(
     """
     if key is not None and not isinstance(key, str | os.PathLike):
         raise DataError(f'key is {key!r:.60}. Give a file name for the answer key, such as "key.html".')
-    destination = check_destination(path)
-    if key is not None and check_destination(key) == destination:
+    destination = check_page_destination(path)
+    if key is not None and check_page_destination(key) == destination:
         raise DataError(f"The worksheet and its key are both {key}. Give the key another name.")
     parts = _parts(make_exercise(logits, labels, thresholds, seed))
     pages = {path: _render(parts, is_key=False)}
