@@ -60,6 +60,11 @@ def test_those_rows_include_the_one_at_the_threshold(name):
     assert model.choice.threshold_logit in model.scored(training()).logits[0]
 
 
+def test_onnx_refuses_a_model_without_inputs():
+    with pytest.raises(od.DataError, match="reads no column"):
+        od.fit(pl.DataFrame({"y": [0, 1, 1]}), "y ~ 1").export("onnx")
+
+
 def test_ties_go_to_the_event_and_to_the_first_label(run):
     rows = pl.DataFrame({"x": [-1.0, 1.0] * 6, "two": [0, 0, 1, 1] * 3, "three": list("aabbcc") * 2})
     assert [row["decision"] for row in run(od.fit(rows, "two ~ x"), rows)] in ([1] * 12, ["1"] * 12)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith import __version__
-from oddsmith.base.errors import import_extra
+from oddsmith.base.errors import DataError, import_extra
 from oddsmith.data.levels import value_name
 from oddsmith.data.spellings import number_name
 from oddsmith.model.exports.graph import Formula, Levels, Node
@@ -49,6 +49,11 @@ class _Builder:
             self._tensors[node] = self._add(node, [self._tensors[each] for each in node.arguments])
 
     def model(self) -> Any:
+        if not self._inputs:
+            raise DataError(
+                "This model reads no column, and an ONNX graph can't count rows without one. "
+                "Add a predictor, or export to sql, python or javascript."
+            )
         helper, outputs = self._onnx.helper, []
         for name, node in self._formula.outputs.items():
             self._nodes.append(helper.make_node("Identity", [self._tensors[node]], [name]))
