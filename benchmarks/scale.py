@@ -109,10 +109,7 @@ def dask_glm(solver, matrix, labels, tolerance):
     """`matrix` has its column of ones already. The solvers standardise it themselves, and give no errors."""
     from dask_glm import algorithms
 
-    options = {"admm": {"lamduh": 0, "abstol": tolerance, "reltol": tolerance}}.get(
-        solver, {"tol": tolerance}
-    )
-    return getattr(algorithms, solver)(matrix, labels, **options)
+    return getattr(algorithms, solver)(matrix, labels, tol=tolerance)
 
 
 @workload("dask", "Dask: 5M x 20 on two worker processes, with standard errors", target=3)
@@ -120,7 +117,7 @@ def dask_fit():
     matrix, labels = synthetic.binary(CLUSTER_ROWS, COLUMNS)
     ours, with_ones = on_workers(matrix), on_workers(np.column_stack([np.ones(len(matrix)), matrix]))
     beside = on_workers(labels)
-    # Its other solvers, first-order ones and ADMM, take many times as long to come as close.
+    # Its second-order solvers. Gradient descent is far slower, and the other two are meant for penalties.
     peers = [
         Peer(f"dask-glm {solver}", partial(dask_glm, solver, with_ones, beside), "dask_glm", TOLERANCES)
         for solver in ("newton", "lbfgs")

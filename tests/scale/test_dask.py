@@ -115,6 +115,22 @@ def test_labels_may_come_beside_a_frame(table, frame):
     assert_same_fit(found, od.fit(table["y", "income", "site"], "y", penalty=od.Ridge(1)))
 
 
+def test_declared_categories_keep_their_order_and_type(client, table):
+    rows = table.drop("patient").to_pandas().astype({"y": "category"})
+    rows["site"] = (
+        rows["site"].astype("category").cat.set_categories(["west", "south", "north", "east", "none"])
+    )
+    assert_same_fit(od.fit(dd.from_pandas(rows, npartitions=3), FORMULA), od.fit(rows, FORMULA))
+
+
+def test_an_index_can_put_the_rows_in_time_order(client, table):
+    rows = table.drop("patient").sort("day").to_pandas().set_index("day")
+    split = od.Split(SHARES, time="day")
+    assert_same_fit(
+        *(od.fit(each, FORMULA, split=split) for each in (dd.from_pandas(rows, npartitions=3), rows))
+    )
+
+
 def test_the_command_line_joins_a_cluster(client, folder, capsys):
     outputs = []
     for extra in (["--no-stream"], ["--scheduler", client.scheduler.address]):

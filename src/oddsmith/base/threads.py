@@ -29,12 +29,14 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+def in_threads(
+    function: Callable[[Task], Result], tasks: Sequence[Task], most: int = 2**16
+) -> Iterator[Result]:
     """`map` on a pool made for the call: a shared pool would hang after a fork.
 
     Few tasks run ahead of the caller, which bounds memory and lets Ctrl-C stop the work promptly.
     """
-    workers = min(thread_count(), len(tasks)) if len(tasks) > 1 else 1
+    workers = min(thread_count(), len(tasks), most) if len(tasks) > 1 else 1
     if workers == 1:
         yield from map(function, tasks)
         return

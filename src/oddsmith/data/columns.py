@@ -86,7 +86,7 @@ def identifier_kind(series: pl.Series) -> IdentifierKind | None:
 
     is_text = series.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
     words = _words(series.name)
-    if words.startswith("index level"):  # A pandas index, as Parquet and Arrow keep it.
+    if words.startswith(("index level", "null dask index")):  # A pandas index, as Parquet and Arrow keep it.
         return "identifier"
     if len(series) < 3 or not (is_text or series.dtype.is_numeric()):
         return None

@@ -26,6 +26,8 @@ def to_frame(source: Any) -> pl.DataFrame:
         return to_frame({name: [row.get(name) for row in source] for name in names})
     if isinstance(source, np.ndarray) and source.dtype.names:
         return to_frame({name: source[name] for name in source.dtype.names})
+    if is_dask(source):
+        return to_frame(source.compute())
     import narwhals
 
     frame = narwhals.from_native(source, pass_through=True)
@@ -43,6 +45,9 @@ def to_frame(source: Any) -> pl.DataFrame:
 
 def with_index(data: Any, wanted: Collection[str] | None = None) -> Any:
     """A pandas frame with the named levels of its index, or just those `wanted`, as columns."""
+    if is_dask(data) and hasattr(data, "assign"):
+        name = data.index.name
+        return data.reset_index() if name in (wanted or ()) and name not in data.columns else data
     if not _is_pandas(data, "DataFrame"):
         return data
     named = [name for name in data.index.names if isinstance(name, str) and name not in data.columns]
@@ -52,8 +57,8 @@ def with_index(data: Any, wanted: Collection[str] | None = None) -> Any:
 
 def own_categories(data: Any, name: str) -> dict[Any, Any]:
     """Polars' categories are text. These are a pandas column's numbers or booleans, by that text."""
-    column = data.get(name) if _is_pandas(data, "DataFrame") else None
-    categories = getattr(getattr(column, "dtype", None), "categories", None)
+    is_frame = _is_pandas(data, "DataFrame") or (is_dask(data) and hasattr(data, "assign"))
+    categories = getattr(data.dtypes.get(name), "categories", None) if is_frame else None
     if categories is None or categories.dtype.kind not in "biuf":
         return {}
     return {value_name(value): value for value in categories.to_list()}
@@ -145,6 +150,10 @@ def label_column(labels: Any, name: str) -> tuple[Any, dict[str, Any] | None]:
     if (series.dtype.is_integer() or series.dtype == pl.Boolean) and not series.has_nulls():
         return series.to_numpy(), None
     return (series.to_numpy() if series.dtype.is_float() else series), None
+
+
+def is_dask(data: object) -> bool:
+    return hasattr(type(data), "__dask_graph__")
 
 
 def _is_pandas(value: Any, *kinds: str) -> bool:

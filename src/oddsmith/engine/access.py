@@ -9,6 +9,7 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.words import option
+from oddsmith.data.frames import is_dask
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.reading import checked_options
 from oddsmith.data.table import Table, open_table
@@ -29,10 +30,6 @@ class SourceOptions(ReadOptions, total=False):
     scheduler: Any
 
 
-def is_dask(data: object) -> bool:
-    return hasattr(type(data), "__dask_graph__")
-
-
 def is_source(data: object) -> bool:
     """Whether `open_data` is the way to the rows: they aren't a plain frame in memory."""
     return isinstance(data, str | os.PathLike | pl.LazyFrame) or is_dask(data) or _is_open(data)
@@ -44,7 +41,7 @@ def _is_open(data: object) -> bool:
 
 def with_labels(data: Any, labels: Any) -> tuple[Any, Any]:
     """Labels that come beside a Dask DataFrame become its column, so that Dask lines the two up."""
-    if not (is_dask(labels) and is_dask(data) and hasattr(data, "columns")):
+    if not (is_dask(labels) and is_dask(data) and hasattr(data, "assign")):
         return data, labels
     name = str(labels.name or "y") if hasattr(labels, "index") else "y"
     while name in data.columns:
@@ -81,6 +78,14 @@ def open_data(
     purpose = opening.Purpose(checked_options(reading), wanted, raw, once)
     found = opening.open_pieces(data, purpose, stream, scheduler, arrays or {})
     return found if isinstance(found, dataset.Dataset) else open_table(found, reading, wanted, raw=raw)
+
+
+def open_whole(data: Any, options: ReadOptions, wanted: Collection[str] | None) -> Table:
+    """In memory whatever its size, for work that can't be done in pieces."""
+    checked_options(options)
+    found = open_data(data, cast(SourceOptions, {**options, "stream": False}), wanted)
+    assert isinstance(found, Table)
+    return found
 
 
 def _is_at_hand(data: Any, stream: bool | None) -> bool:

@@ -9,6 +9,7 @@ from operator import itemgetter
 from typing import Any
 from uuid import uuid4
 
+import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import DataError, OddsmithError, import_extra
@@ -172,7 +173,8 @@ def _blocks_like(matrix: Any, values: Any, role: str) -> Any:
     rows = matrix.chunks[0]
     if hasattr(values, "to_dask_array"):
         values = values.to_dask_array()
-    values = import_extra("dask.array", "dask").asarray(values)
+    if not dask.is_dask_collection(values):
+        values = import_extra("dask.array", "dask").from_array(np.asarray(values), chunks=-1, name=False)
     if values.shape[0] != values.shape[0] and values.numblocks[0] == len(rows):
         return values.to_delayed().ravel()  # Each block's length is checked when it is read.
     if matrix.shape[0] != matrix.shape[0] or values.shape[0] != values.shape[0]:

@@ -18,6 +18,9 @@ from oddsmith.base.threads import in_threads
 from oddsmith.data.pieces import Held, Spilled
 from oddsmith.engine.base import Result
 
+# Each takes about 100 MB while it is worked on. Polars still decodes on every core.
+_MOST_PIECES_AT_ONCE = 8
+
 Fact = TypeVar("Fact")
 # The arguments of each call. On a cluster, one of them may be the promise of a piece.
 Calls = Sequence[tuple[Any, ...]]
@@ -55,7 +58,7 @@ class Local(Executor):
         self._folder: str | None = None
 
     def each(self, function: Callable[..., Result], calls: Calls) -> Iterator[Result]:
-        return in_threads(lambda arguments: function(*arguments), calls)
+        return in_threads(lambda arguments: function(*arguments), calls, _MOST_PIECES_AT_ONCE)
 
     def keep(self, function: Callable[..., tuple[Held, Fact]], calls: Calls) -> list[tuple[Any, Fact]]:
         def spill(path: Path, *arguments: Any) -> tuple[Spilled, Fact]:

@@ -18,6 +18,7 @@ from oddsmith.base.words import listed, option
 from oddsmith.data import files
 from oddsmith.data.columns import names_identifier
 from oddsmith.data.formats import TEXT
+from oddsmith.data.frames import is_dask
 from oddsmith.data.groups import as_group
 from oddsmith.data.options import Loaded, Options
 from oddsmith.data.pieces import Columns, File, Held, ParquetRows, Piece, TextRows
@@ -25,7 +26,6 @@ from oddsmith.data.settling import Recipe, common_type, family
 from oddsmith.data.sources import reading
 from oddsmith.data.spellings import level_key
 from oddsmith.data.table import MATRIX_NAME, Table
-from oddsmith.engine.access import is_dask
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.executors import Executor, Local
 
@@ -72,7 +72,7 @@ def open_pieces(
     """A Dataset, or else something to read in memory."""
     is_path = isinstance(data, str | os.PathLike)
     if arrays and not hasattr(data, "chunks"):
-        if is_dask(data):
+        if is_dask(data) and hasattr(data, "assign"):
             raise DataError(f"Give the {next(iter(arrays))} as a column of the Dask DataFrame, by its name.")
         if stream or scheduler is not None:
             raise DataError(f"For streamed rows, give the {next(iter(arrays))} as a column, by its name.")
@@ -140,7 +140,7 @@ def _open_dask(data: Any, purpose: Purpose, scheduler: Any, arrays: Mapping[str,
     from oddsmith.engine.cluster import Cluster, FramePieces, array_pieces
 
     executor = Cluster(scheduler)
-    if not hasattr(data, "columns"):
+    if not hasattr(data, "assign"):
         if not hasattr(data, "chunks"):
             raise DataError(f"A Dask {type(data).__name__} isn't a table. Give a Dask DataFrame or array.")
         blocks = array_pieces(data, arrays)

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from oddsmith.base.errors import DataError
-from oddsmith.data.frames import own_categories
+from oddsmith.data.frames import is_dask, own_categories
 from oddsmith.data.table import Table
-from oddsmith.engine.access import SourceOptions, is_dask, open_data, with_labels
+from oddsmith.engine.access import SourceOptions, open_data, with_labels
 from oddsmith.inference.equations import Equations, likelihood_of
 from oddsmith.model.memory_rows import MemoryRows
 from oddsmith.model.model import Model
@@ -59,10 +59,11 @@ def open_rows(data: Any, wishes: Wishes, options: SourceOptions) -> FittedRows:
         data, target = with_labels(data, wishes.target)
         wishes = replace(wishes, target=target)
     found = open_data(wishes.ready(data), options, wishes.columns(), wishes.arrays())
+    head, label = found if isinstance(found, Table) else found.head, wishes.trees()[0]
+    if label and (own := own_categories(data, head.match(label.text) or "")):
+        wishes = replace(wishes, own_labels=own)
     if isinstance(found, Table):
-        label = wishes.trees()[0]
-        own = own_categories(data, found.match(label.text) or "") if label else {}
-        return MemoryRows(found, replace(wishes, own_labels=own) if own else wishes)
+        return MemoryRows(found, wishes)
     from oddsmith.model.partitioned_rows import PartitionedRows
 
     return PartitionedRows(found, wishes)

@@ -10,7 +10,7 @@ from oddsmith.data.dealing import subject_keys
 from oddsmith.data.table import Table
 from oddsmith.design.expressions import columns_in
 from oddsmith.design.formula import sources_of
-from oddsmith.design.scoring import needed_columns
+from oddsmith.design.scoring import NewRows, needed_columns
 from oddsmith.design.variables import Number
 from oddsmith.engine.base import Result
 from oddsmith.engine.dataset import Dataset, Slab
@@ -23,6 +23,7 @@ from oddsmith.model.scored import Scored
 
 def ready_to_score(equations: Equations, dataset: Dataset) -> Dataset:
     """Whether day or month comes first is a matter for the whole column, not for each piece."""
+    NewRows(equations.encoding, dataset.head)  # A column that is absent is no one piece's fault.
     expressions = [each.expression for each in equations.encoding.variables if isinstance(each, Number)]
     return dataset.with_date_order(
         [each.name for one in expressions for each in columns_in(one) if each.time]
@@ -42,7 +43,7 @@ def score_pieces(equations: Equations, setup: Setup, dataset: Dataset, labels: A
     given = labels if isinstance(labels, str) else None
     used = narrowed(equations, dataset, given, *sources_of(setup.response), setup.weights, setup.subject)
     if dataset.head.loaded is not None:
-        label_rows(equations, setup, dataset.head, given)  # A column that is absent is no piece's fault.
+        label_rows(equations, setup, dataset.head, given)  # Nor is a label that is absent.
     context = {"by_time": setup.time is not None, "seed": setup.seed, "columns": dataset.column}
     return gather_scored(
         Marking(used, partial(_mark, equations, setup, given)),

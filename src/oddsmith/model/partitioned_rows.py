@@ -254,6 +254,7 @@ def _look(
     else:
         head = dataset.head.series(response[0]) if response else pl.Series("y")
         labels, codes = settle_labels(pieces, head, event=wishes.event, ordered=wishes.ordered)
+        labels = replace(labels, values=tuple(wishes.own_labels.get(each, each) for each in labels.values))
     return (
         labels,
         replace(reader, labels=labels.values, label_codes=codes),

@@ -12,10 +12,11 @@ from oddsmith.base.progress import announce
 from oddsmith.base.threads import in_threads, single_threaded_blas
 from oddsmith.data.levels import value_name
 from oddsmith.data.options import ReadOptions
-from oddsmith.data.table import member_prefix, open_table
+from oddsmith.data.table import member_prefix
 from oddsmith.design.formula import Formula
 from oddsmith.design.requests import NumberRequest
 from oddsmith.design.survey import FactorReading, NumberReading, read_request
+from oddsmith.engine.access import open_whole
 from oddsmith.engine.memory import label_totals
 from oddsmith.inference.lone_fits import LoneFits
 from oddsmith.inference.screening import Job, Screen, joined, screen_table
@@ -41,7 +42,7 @@ def screen(
     "y ~ . - cost", says which columns to try.
     """
     wishes = Wishes(label, event, ordered, weights, split=split, seed=seed)
-    table = open_table(wishes.ready(data), reading, wishes.columns())
+    table = open_whole(wishes.ready(data), reading, wishes.columns())
     plan = make_plan(table, wishes)
     _check_single_columns(plan.formula)
     rows = SplitCases(table, plan, wishes)
