@@ -113,6 +113,12 @@ def _meaning(text: str) -> float | None:
     return number_in(text) if truth is None else truth
 
 
+def casts_to_text(series: pl.Series) -> bool:
+    import polars as pl
+
+    return not (series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration))
+
+
 def is_text(series: pl.Series) -> bool:
     import polars as pl
 

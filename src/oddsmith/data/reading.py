@@ -39,7 +39,7 @@ def load(source: Any, *, columns: Collection[str] | None = None, **options: Unpa
     if polars_is_stranded():
         if isinstance(source, pl.LazyFrame):
             require_polars("A LazyFrame")
-        if not (isinstance(source, pl.DataFrame) and READY.issuperset(map(type, source.dtypes))):
+        if _needs_query(source):
             return in_fresh_process(partial(load, source, columns=columns, **options))
     table, typed_source = _open(source, settings, raw=False)
     if table.frame.is_empty():
@@ -53,7 +53,7 @@ def load(source: Any, *, columns: Collection[str] | None = None, **options: Unpa
 def load_raw(source: Any, **options: Unpack[ReadOptions]) -> Loaded:
     """The table for scoring: a text file's cells stay as written, for `as_numbers` and the like to read."""
     settings = checked_options(options)
-    if not (isinstance(source, pl.DataFrame) and READY.issuperset(map(type, source.dtypes))):
+    if _needs_query(source):
         require_polars("Scoring a file, or a frame with text,")
     table, _ = _open(source, settings, raw=True)
     frame = table.frame
@@ -86,6 +86,10 @@ def checked_options(options: ReadOptions) -> Options:
         known = listed(list(ReadOptions.__annotations__))
         raise DataError(f"There is no reading option {listed(sorted(unknown))}. The options are {known}.")
     return Options(**options)
+
+
+def _needs_query(source: Any) -> bool:
+    return not (isinstance(source, pl.DataFrame) and READY.issuperset(map(type, source.dtypes)))
 
 
 def _open(source: Any, settings: Options, raw: bool) -> tuple[Loaded, bool]:

@@ -154,7 +154,6 @@ def make_folds(
     seed: int,
     subjects: Integers | None = None,
     times: Numbers | None = None,
-    count: int = FOLDS,
 ) -> Folds:
     """Folds for cross-validation, whose fitted rows always hold every label.
 
@@ -163,14 +162,14 @@ def make_folds(
     check_seed(seed)
     labels = in_use(labels, weights)
     if times is not None:
-        return _forward_folds(labels, weights, times, subjects, count)
+        return _forward_folds(labels, weights, times, subjects)
     divisible = subjects is None and weights is not None and are_whole(weights)
     used = labels >= 0
     if subjects is None:
         units: Numbers = np.bincount(labels + 1, weights if divisible else None)[1:]
     else:
         units = subject_counts(labels, subjects)
-    count = fold_count(units, "rows" if subjects is None else "subjects", count)
+    count = fold_count(units, "rows" if subjects is None else "subjects")
     shares = [1 / count] * count
     if subjects is not None:
         roles = roles_by_subject(labels, weights, shares, subjects, np.random.default_rng([seed, 1]))
@@ -184,11 +183,11 @@ def make_folds(
     return Folds(weighted(used, weights) - held, held)
 
 
-def fold_count(units: Numbers, noun: str, most: int = FOLDS) -> int:
+def fold_count(units: Numbers, noun: str) -> int:
     """`units` counts each label's rows or subjects."""
     if not (units > 1).any():
         raise DataError(f"Cross-validation needs a label with two {noun}.")
-    return int(min(most, units[units > 1].min()))
+    return int(min(FOLDS, units[units > 1].min()))
 
 
 def _keep_every_label(held: Numbers, labels: Integers, suspects: Integers, subjects: Integers | None) -> None:
@@ -202,10 +201,10 @@ def _keep_every_label(held: Numbers, labels: Integers, suspects: Integers, subje
 
 
 def _forward_folds(
-    labels: Integers, weights: Floats | None, times: Numbers, subjects: Integers | None, count: int
+    labels: Integers, weights: Floats | None, times: Numbers, subjects: Integers | None
 ) -> Folds:
     """Cut time into periods; each fold fits on the periods before the one it holds out."""
-    periods = roles_by_time(labels, weights, [1 / (count + 1)] * (count + 1), times, subjects, exact=False)
+    periods = roles_by_time(labels, weights, [1 / (FOLDS + 1)] * (FOLDS + 1), times, subjects, exact=False)
     used = labels >= 0
     all_seen = max(periods[labels == label].min() for label in np.flatnonzero(np.bincount(labels[used])))
     later = np.arange(all_seen + 1, int(periods.max()) + 1)[:, None]

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.data.levels import casts_to_text
 from oddsmith.data.numbers import MICROSECONDS_A_DAY, Parsed, with_unreadable, word_keys
 from oddsmith.data.options import date_order
 
@@ -58,7 +59,7 @@ def as_times(series: pl.Series, dates: str | None = None) -> Parsed:
     if series.dtype == pl.Datetime:
         microseconds = series.dt.epoch("us").cast(pl.Float64).to_numpy()
         return Parsed(microseconds / MICROSECONDS_A_DAY, np.zeros(len(series), dtype=bool))
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
+    if not casts_to_text(series):
         return Parsed(np.full(len(series), np.nan), series.is_not_null().to_numpy())
     text = series.cast(pl.String)
     order = None if dates is None else date_order(dates)

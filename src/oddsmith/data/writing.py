@@ -12,6 +12,7 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.output import PathLike, check_destination, writing
+from oddsmith.data.levels import casts_to_text
 from oddsmith.data.options import Loaded
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
@@ -145,7 +146,7 @@ def _flattened(series: pl.Series) -> list[pl.Series]:
             size = cast(pl.Array, members.dtype).size
             names = [f"{series.name}_{number + 1}" for number in range(size)]
             return members.arr.to_struct(names).struct.unnest().get_columns()
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
+    if not casts_to_text(series):
         texts = [None if value is None else str(value) for value in series.to_list()]
         return [pl.Series(series.name, texts, dtype=pl.String)]
     return [series]

@@ -5,6 +5,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Integers, Numbers
 from oddsmith.base.forks import require_polars
+from oddsmith.data.levels import casts_to_text
 
 _LONGEST_QUOTE = 40
 _NO_PROBLEM = pl.Series("problem", [None], pl.String)
@@ -54,7 +55,7 @@ class Problems:
 
 def _shown(values: pl.Series | Numbers) -> pl.Series:
     series = pl.Series(values)
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
+    if not casts_to_text(series):
         series = pl.Series([str(value) for value in series.to_list()])
     text = series.cast(pl.String).fill_null("")
     return (text.str.strip_suffix(".0") if series.dtype.is_float() else text).str.slice(0, _LONGEST_QUOTE)

@@ -42,7 +42,7 @@ class Binary(Likelihood):
         return losses[0], gradients[0], gram(curvatures if weights is None else curvatures * weights)
 
     def row_curvatures(self, batch: Batch, point: Floats) -> Floats:
-        smaller = sigmoid(-np.abs(self.logits(batch, point)))
+        smaller: Floats = sigmoid(-np.abs(self.logits(batch, point)))
         return smaller * (1 - smaller)
 
     def contrasts(self, label: int) -> Floats:
@@ -53,7 +53,7 @@ class Binary(Likelihood):
 
 
 def _slopes(batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats, Floats]:
-    """Losses, gradients, and the odds against each row's label, from which all follows with no 1 - p to cancel."""
+    """Losses, gradients, and the odds against each row's label, which leave no 1 - p to cancel."""
     block, signs = batch.block, 1.0 - 2.0 * batch.labels
     fused = len(points) == 1 and block.borrowed is not None and block.borrowed.values.flags.c_contiguous
     against = (replace(block, borrowed=None) if fused else block).times(points)

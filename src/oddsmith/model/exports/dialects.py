@@ -210,7 +210,7 @@ class PostgreSql(_WithNan):
         return self._times(left, right)
 
     def write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
-        if node.arguments[1].operation == "constant" and node.arguments[1].data:
+        if node.arguments[1].is_nonzero_constant:
             return self._scaled(f"{{0}} / {bottom.text}", 1 / abs(node.arguments[1].data), top)
         zeros = [f"WHEN {{1}} = 0 THEN nullif(sign({{0}}), 0) * {self.infinity}", "WHEN {0} = 0 THEN 0 / {1}"]
         return self.fill(_sized(zeros, "ln(abs({0})) - ln(abs({1}))", "{0} / {1}"), top, bottom)

@@ -28,6 +28,10 @@ class Node:
     name: str | None = None
     serial: int = field(default_factory=_serials.__next__)
 
+    @property
+    def is_nonzero_constant(self) -> bool:
+        return self.operation == "constant" and bool(self.data)
+
     def named(self, name: str) -> "Node":
         return self if self.name else replace(self, name=name, serial=next(_serials))
 

@@ -47,7 +47,7 @@ class _Python(ProgramPrinter):
         return bracketed(packed(f"{self.literal(key)}: {place}" for key, place in entries.items()), "{}")
 
     def write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
-        if node.arguments[1].operation == "constant" and node.arguments[1].data:
+        if node.arguments[1].is_nonzero_constant:
             return self.infix("/", [top, bottom])
         return self.fill("_divide({0.text}, {1.text})", top, bottom)
 

@@ -173,7 +173,7 @@ class SqlPrinter(Printer):
         return joined(self.templates["max"] + bracketed(packed(each.text for each in values)), values)
 
     def write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
-        if node.arguments[1].operation == "constant" and node.arguments[1].data:
+        if node.arguments[1].is_nonzero_constant:
             return self.infix("/", [top, bottom])
         by_zero = f"WHEN {{1}} = 0 THEN nullif(sign({{0}}), 0) * {self.infinity}"
         return self.fill(f"CASE WHEN {{1}} <> 0 THEN {{0}} / {{1}} {by_zero} END", top, bottom)

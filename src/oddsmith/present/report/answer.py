@@ -24,6 +24,7 @@ from oddsmith.present.summary_scores import label_text
 
 _KINDS = {"binary": "Logistic", "multinomial": "Multinomial logistic", "ordinal": "Ordinal logistic"}
 _METHODS = {"mle": "maximum likelihood", "firth": "Firth's method"}
+_SEEN = "The model has seen these rows, so expect it to do less well on new ones."
 _MOST_NOTES = 40
 _URGENT = ("separation", "backwards", "one_label")
 
@@ -116,7 +117,7 @@ def _on_rows(answer: Answer, stops: Stops, actor: str) -> Answer:
     where = rows_title(split, scores.fitted)
     sentences = [describe_counts(counts, _labels(scores.labels), scores.unscored_events)]
     if scores.fitted:
-        sentences.append("The model has seen these rows, so expect it to do less well on new ones.")
+        sentences.append(_SEEN)
     elif counts == choice.counts and not isinstance(read_rule(choice.rule), Fixed):
         sentences.append(
             "The threshold was chosen on these same rows, so the figures are a little optimistic."
@@ -267,7 +268,5 @@ def _many_labels(answer: Answer, subject: Subject) -> Answer:
     if unscored := subject.measures.row(-1, named=True)["unscored"]:
         facts.append(("Left out", f"Another {counted(unscored, 'row')} couldn't be scored."))
     if subject.is_fitted(split):
-        facts.append(
-            ("The outcome", "The model has seen these rows, so expect it to do less well on new ones.")
-        )
+        facts.append(("The outcome", _SEEN))
     return replace(answer, headline=headline, cards=cards, facts=facts)
