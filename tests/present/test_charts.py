@@ -47,6 +47,13 @@ def pixels(address):
     return np.array(image.resize((28, 28), Image.Resampling.NEAREST)).astype(int)
 
 
+@pytest.mark.parametrize("values", [[0, 3, *[0.3] * 98], [1, 1e6, *[50] * 998]], ids=["ratio", "skewed"])
+def test_a_profile_starts_at_the_mean(values):
+    rows = pl.DataFrame({"x": values, "y": [0, 0, *[0, 1] * (len(values) // 2 - 1)]}, strict=False)
+    chart = od.fit(rows, "y ~ x", penalty=od.Ridge(1)).chart.profile("x")
+    assert table(chart, "current")["value"][0] == pytest.approx(np.mean(values), rel=0.05)
+
+
 def test_every_chart_is_valid_altair_and_saves_as_svg(model, digits):
     scores = od.scores([0, 0, 1, 0, 1, 1], logit=[-20, -9, 0, 6, 8, 12])
     lasso = od.fit(CREDIT, "Status ~ Age", event="bad", penalty="lasso")

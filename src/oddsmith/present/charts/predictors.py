@@ -41,10 +41,12 @@ class Numeric:
     @classmethod
     def spanning(cls, name: str, low: float, high: float, mean: float, **kind: bool) -> "Numeric":
         least = 1 if float(low).is_integer() and float(high).is_integer() else 0
-        # Two ends alone can't tell a flag from a share, so a short range keeps fine steps.
-        step = max(round_step((high - low) / 100), least * (high - low >= 3), kind.get("time", 0))
+        # Two ends alone can't tell counts from ratios, so a short range keeps fine steps.
+        step = max(round_step((high - low) / 100), least * (high - low >= 20), kind.get("time", 0))
         ends = widened(low, high, max(round_step((high - low) / 10), step))
-        return cls(name, *ends, step, on_grid(mean, step), **kind)
+        # In a skewed column the mean may be less than a step from the lowest value.
+        finer = max(min(step, round_step(max(mean - low, step / 100) / 10)), kind.get("time", 0))
+        return cls(name, *ends, step, on_grid(mean, finer), **kind)
 
     def grid(self) -> list[float]:
         points = np.linspace(self.low, self.high, _POINTS)
