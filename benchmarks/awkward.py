@@ -6,18 +6,18 @@ import numpy as np
 
 import oddsmith as od
 from benchmarks import synthetic
-from benchmarks.fitting import binary_accuracy, estimates, glum, log_loss, scikit_learn_peer
+from benchmarks.fitting import binary_accuracy, estimates, glum, log_loss, scikit_learn
 from benchmarks.harness import TOLERANCES, Accuracy, Contest, Peer, workload
 
 
 def matrix_contest(matrix, labels):
-    peers = [scikit_learn_peer(matrix, labels, "newton-cholesky")]
-    exact = np.asarray(matrix, dtype=float)
-    if matrix.dtype != exact.dtype:  # Given float32, scikit-learn works in it and may never get close enough.
-        converting = partial(peers[0].call.func, labels=labels, solver="newton-cholesky")
-        call = lambda tolerance: converting(matrix.astype(float), tolerance=tolerance)  # noqa: E731
-        peers.append(Peer("scikit-learn newton-cholesky on a float64 copy", call, "sklearn", TOLERANCES))
-    return Contest(lambda: estimates(matrix, labels), peers, binary_accuracy(exact, labels))
+    """scikit-learn is given float64: in float32 it never gets close enough to the optimum."""
+
+    def peer(tolerance):
+        return scikit_learn(np.asarray(matrix, dtype=float), labels, "newton-cholesky", tolerance)
+
+    peers = [Peer("scikit-learn newton-cholesky", peer, "sklearn", TOLERANCES)]
+    return Contest(lambda: estimates(matrix, labels), peers, binary_accuracy(matrix.astype(float), labels))
 
 
 @workload("awkward-rare", "Events at 1 in 10,000: 2M x 15")

@@ -133,15 +133,15 @@ def _search_line(
     objective: Objective, here: Point, step: Floats, fall: float, detail: Detail
 ) -> Task[Point | None]:
     """The whole step if it is good, and else a shorter one. None if no length helps."""
-    # Where the rows are saturated there is no curvature, and the step promises far more than there is to gain.
+    # Saturated rows have no curvature, so a step can promise far more than there is to gain.
     length = min(20 * (here.loss + abs(here.value)) / max(fall, 1e-300), 1.0)
     for attempt in range(_MOST_BACKTRACKS):
         there = yield from objective.at(here.parameters + length * step, Detail.SLOPE if attempt else detail)
         rise = there.value - here.value
         # Near the optimum the values differ only by rounding, but the slope can still be trusted.
         level = rise <= (1e-12 + 100 * objective.problem.noise) * here.loss
-        level = level and (fall < _NO_FALL or abs(there.gradient @ step) <= 0.9 * fall)
-        if level or rise < -1e-4 * length * fall:
+        flatter = fall < _NO_FALL or abs(float(there.gradient @ step)) <= 0.9 * fall
+        if (level and flatter) or rise < -1e-4 * length * fall:
             if attempt and detail != Detail.SLOPE:
                 there = yield from objective.at(there.parameters, detail)
             return there

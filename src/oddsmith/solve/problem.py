@@ -73,7 +73,7 @@ class Problem:
         return self.per_parameter(1 / np.where(spans > 0, sizes, 1))
 
     def reach(self, parameters: Floats, step: Floats) -> float:
-        """About how far a step moves the logits that it moves most; less for logits that are already in the thousands."""
+        """About the most that a step moves logits; less for those that are already in the thousands."""
         return float((np.abs(step) / (self._units + 1e-3 * np.abs(parameters))).max())
 
     @property
