@@ -1,4 +1,4 @@
-"""A plain, slow logistic regression in extended precision, and a plain test of separation, to check against."""
+"""A plain, slow logistic regression and a plain test of separation, to check against."""
 
 import numpy as np
 from scipy.optimize import linprog
