@@ -29,6 +29,8 @@ import numpy as np
 ALLOWED_GAP = 1e-8
 TOLERANCES = tuple(10.0**-power for power in range(15))
 SECONDS_A_CONTENDER = 2.0
+# BLAS threads spin for a while after a call, and would take cores from the next contender.
+SETTLING_SECONDS = 0.15
 FEWEST_REPEATS, MOST_REPEATS = 3, 200
 SEARCHES = Path(__file__).parent.parent / "build" / "benchmarks"
 
@@ -159,6 +161,8 @@ def race(calls, gap=None, repeats=None):
     for turn in range(repeats or MOST_REPEATS):
         for name, call in calls.items():
             if turn < rounds.get(name, 1):
+                if min(samples[name], default=1) > 0.02:
+                    time.sleep(SETTLING_SECONDS)
                 samples[name].append(timed(call)[0])
                 rounds[name] = repeats or affordable_repeats(min(samples[name]))
     return [Timing(name, statistics.median(samples[name]), problems.get(name)) for name in calls]

@@ -32,11 +32,8 @@ def test_examples(page, tmp_path, monkeypatch):
 
 
 def test_links():
-    links = [
-        (page, link)
-        for page in PAGES
-        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
-    ]
+    prose = {page: BLOCK.sub("", page.read_text("utf-8")) for page in PAGES}
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", prose[page])]
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
     assert set(PAGES[1:]) <= {(ROOT / link) for page, link in links if page == PAGES[0]}
 

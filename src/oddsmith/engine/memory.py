@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -72,8 +72,12 @@ class MemoryEngine(Engine):
             merge, in_threads(lambda task: reduce(merge, map(kernel, map(self._batch, task))), tasks)
         )
 
+    @cached_property
+    def _members(self) -> list[Integers]:
+        return label_places(self._labels, len(self.totals))
+
     def sample(self, rows: int) -> "MemoryEngine":
-        places, weights = systematic_sample(self._labels, self._selection.weights, self.totals, rows)
+        places, weights = systematic_sample(self._members, self._selection.weights, self.totals, rows)
         if 8 * len(places) > self.rows or len(places) * len(self.design.dense_columns) > LARGE_MATRIX / 4:
             return self.narrowed(places, weights)
         # A small sample is worth copying: a borrowed matrix would be picked over again in every pass.
@@ -120,14 +124,18 @@ def sample_shares(totals: Floats, rows: int) -> Floats:
     return shares
 
 
+def label_places(labels: Integers, label_count: int) -> list[Integers]:
+    dtype = np.int32 if len(labels) < 2**31 else np.int64
+    return [np.flatnonzero(labels == label).astype(dtype) for label in range(label_count)]
+
+
 def systematic_sample(
-    labels: Integers, weights: Floats | None, totals: Floats, size: int | Floats
+    members: list[Integers], weights: Floats | None, totals: Floats, size: int | Floats
 ) -> tuple[Integers, Floats]:
     """Places and new weights. One seeded draw from each stretch of a label's weight covers a sorted file.
 
-    `size` is the number of rows, or the share to take of each label's rows.
+    `members` holds each label's places. `size` is the number of rows, or the share to take of each label.
     """
-    members = [np.flatnonzero(labels == label) for label in range(len(totals))]
     counts = np.array(list(map(len, members)))
     shares = (np.ceil(counts * size) if isinstance(size, np.ndarray) else sample_shares(counts, size)).astype(
         int
@@ -144,4 +152,4 @@ def systematic_sample(
         places.append(member.take(drawn, mode="clip"))
         stands_for.append(np.full(share, total / share))
     order = np.argsort(chosen := np.concatenate(places), kind="stable")
-    return chosen[order], np.concatenate(stands_for)[order]
+    return chosen[order].astype(np.intp), np.concatenate(stands_for)[order]

@@ -20,7 +20,7 @@ from oddsmith.design.encoding import Encoding
 from oddsmith.design.values import Rows, Values
 from oddsmith.engine.base import Engine, Kernel, Result, add_up
 from oddsmith.engine.dataset import Dataset, Slab
-from oddsmith.engine.memory import MemoryEngine, label_totals, sample_shares, systematic_sample
+from oddsmith.engine.memory import MemoryEngine, label_places, label_totals, sample_shares, systematic_sample
 
 _MOST_SAMPLE_ROWS = 200_000
 _MOST_SAMPLE_CELLS = 2**22
@@ -76,7 +76,7 @@ def draw(piece: Opened, selection: Selection, rates: Floats) -> list[Drawn]:
         return []
     labels = piece.codes[rows]
     totals = label_totals(labels, selection.weights, len(rates))
-    places, weights = systematic_sample(labels, selection.weights, totals, rates)
+    places, weights = systematic_sample(label_places(labels, len(rates)), selection.weights, totals, rates)
     return [Drawn(piece.table_of(rows[places]), labels[places], weights)]
 
 

@@ -1,13 +1,12 @@
 """Two labels: P(event) = sigmoid(x b)."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Numbers
 from oddsmith.base.logistic import sigmoid, softplus
-from oddsmith.design.block import Batch, Block
+from oddsmith.design.block import Batch
 from oddsmith.likelihood.base import LEAST_CURVATURE, Gram, Likelihood
 
 # exp overflows a little above this, where log(1 + exp(x)) has long been x to the last bit.
@@ -54,38 +53,40 @@ class Binary(Likelihood):
 
 def _slopes(batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats, Floats]:
     """Losses, gradients, and the odds against each row's label, which leave no 1 - p to cancel."""
-    block, signs = batch.block, 1.0 - 2.0 * batch.labels
-    fused = len(points) == 1 and block.borrowed is not None and block.borrowed.values.flags.c_contiguous
-    against = (replace(block, borrowed=None) if fused else block).times(points)
+    if len(points) == 1 and (found := _in_one_reading(batch, points[0], weights)):
+        return found
+    signs = 1.0 - 2.0 * batch.labels
+    against = batch.block.times(points)
     if batch.offset is not None:
         against += batch.offset
-    gradients = _fused_gradient(block, points[0], against[0], signs, weights) if fused else None
     against *= signs
     if against.max() > _LARGEST_EXPONENT:
         losses, odds = softplus(against), np.exp(np.minimum(against, _LARGEST_EXPONENT))
     else:
         odds = np.exp(against, out=against)
         losses = np.log1p(odds)
+    pulls = odds / (odds + 1.0)
+    pulls *= signs
     if weights is not None:
         losses *= weights
-    if gradients is None:
-        pulls = odds / (odds + 1.0)
-        pulls *= signs if weights is None else signs * weights
-        gradients = block.transposed_times(pulls)
-    return losses.sum(axis=1), gradients, odds
+        pulls *= weights
+    return losses.sum(axis=1), batch.block.transposed_times(pulls), odds
 
 
-def _fused_gradient(
-    block: Block, point: Floats, logits: Floats, signs: Floats, weights: Numbers | None
-) -> Floats:
-    """A large matrix is limited by memory's speed, so it is read once. Its part is added to `logits`."""
-    from oddsmith.likelihood.binary_loops import add_gradient
+def _in_one_reading(
+    batch: Batch, point: Floats, weights: Numbers | None
+) -> tuple[Floats, Floats, Floats] | None:
+    """The same for a block that is all one large matrix, where the speed of memory is the limit."""
+    matrix = batch.block.borrowed
+    if matrix is None or len(matrix.centres) + 1 < len(point) or batch.offset is not None:
+        return None
+    if not matrix.values.flags.c_contiguous:
+        return None
+    from oddsmith.likelihood.binary_loops import odds_and_gradient
 
-    assert block.borrowed is not None
-    members, values, centres = block.places.borrowed, block.borrowed.values, block.borrowed.centres
-    pulls = np.ones(len(signs)) if weights is None else weights.astype(np.float64).ravel()
-    part = np.zeros(len(centres))
-    add_gradient(values, centres, np.ascontiguousarray(point[members]), logits, signs, pulls, part)
-    gradients = replace(block, borrowed=None).transposed_times(pulls[None])
-    gradients[0, members] = part
-    return gradients
+    counts = batch.block.own[0] if weights is None else np.ravel(weights).astype(np.float64, copy=False)
+    odds, gradient = odds_and_gradient(matrix.values, matrix.centres, point, batch.labels, counts)
+    if math.isnan(gradient[0]):
+        return None
+    losses = np.log1p(odds)
+    return (losses if weights is None else losses * counts).sum(keepdims=True), gradient[None], odds[None]

@@ -2,30 +2,25 @@
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.compiled import compiled
 
 
 @compiled
-def add_gradient(
-    values: Numbers,
-    centres: Floats,
-    slopes: Floats,
-    logits: Floats,
-    signs: Floats,
-    pulls: Floats,
-    gradient: Floats,
-) -> None:
-    """Add the matrix's part to `logits`, turn the weights in `pulls` into the loss's slope in each logit,
-    and add those times the rows to `gradient`. Four rows at a time share each load of the three vectors."""
-    count = len(values)
+def odds_and_gradient(
+    values: Numbers, centres: Floats, point: Floats, labels: Integers, weights: Floats
+) -> tuple[Floats, Floats]:
+    """The odds against each row's label, and the gradient, which is NaN if some odds overflowed.
+
+    Four rows at a time share each load of the centres, the slopes and the gradient.
+    """
+    count, slopes = len(values), point[1:]
+    odds, gradient, pulls = np.empty(count), np.zeros(len(point)), np.zeros(4)
+    by_slope = gradient[1:]
     for first in range(0, count, 4):
-        second, third, fourth = (
-            min(first + 1, count - 1),
-            min(first + 2, count - 1),
-            min(first + 3, count - 1),
-        )
-        one, two, three, four = values[first], values[second], values[third], values[fourth]
+        # Past the end, the last row stands in with no pull.
+        one, two = values[first], values[min(first + 1, count - 1)]
+        three, four = values[min(first + 2, count - 1)], values[min(first + 3, count - 1)]
         a = b = c = d = 0.0
         for column in range(len(slopes)):
             centre, slope = centres[column], slopes[column]
@@ -33,18 +28,20 @@ def add_gradient(
             b += (two[column] - centre) * slope
             c += (three[column] - centre) * slope
             d += (four[column] - centre) * slope
-        sums = (a, b, c, d)
-        for row in range(first, fourth + 1):
-            logits[row] += sums[row - first]
-            pulls[row] *= signs[row] / (1.0 + np.exp(-signs[row] * logits[row]))
-        # Past the end, the last row stands in with no pull.
-        a, b = pulls[first], pulls[second] * (second > first)
-        c, d = pulls[third] * (third > second), pulls[fourth] * (fourth > third)
+        for place, total in enumerate((a, b, c, d)):
+            row, pulls[place] = first + place, 0.0
+            if row < count:
+                sign = 1.0 - 2.0 * labels[row]
+                odds[row] = np.exp(sign * (point[0] + total))
+                pulls[place] = sign * weights[row] * (odds[row] / (1.0 + odds[row]))
+        a, b, c, d = pulls[0], pulls[1], pulls[2], pulls[3]
+        gradient[0] += a + b + c + d
         for column in range(len(slopes)):
             centre = centres[column]
-            gradient[column] += (
+            by_slope[column] += (
                 (one[column] - centre) * a
                 + (two[column] - centre) * b
                 + (three[column] - centre) * c
                 + (four[column] - centre) * d
             )
+    return odds, gradient

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.threads import single_threaded_blas
 from oddsmith.data.frames import is_dask, own_categories
 from oddsmith.data.table import Table
 from oddsmith.engine.access import SourceOptions, open_data, with_labels
@@ -71,8 +72,9 @@ def open_rows(data: Any, wishes: Wishes, options: SourceOptions) -> FittedRows:
 
 def fit_rows(rows: FittedRows, penalty: Penalty) -> Model:
     likelihood = likelihood_of(rows.kind, rows.encoding.width, len(rows.labels))
-    found = estimate(rows.engine, likelihood, penalty)
-    equations = Equations.of(found, likelihood, rows.labels)
+    with single_threaded_blas():
+        found = estimate(rows.engine, likelihood, penalty)
+        equations = Equations.of(found, likelihood, rows.labels)
     notes = (*about_estimate(found, rows.labels), *rows.notes)
     return Model(equations, found.method, rows.setup, notes, found.penalty, Training(rows, found, equations))
 

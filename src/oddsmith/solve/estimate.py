@@ -98,7 +98,7 @@ def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate | 
     objective = Objective(problem)
     start, guide = head_start(objective, sample)
     # Standard errors come from the point before the last step, and this leaves them right to about 1e-8.
-    distance = 2e-8 * math.sqrt(problem.likelihood.size)
+    distance = 2e-9 * min(problem.likelihood.size, 200)
     if problem.is_slow_to_read:
         # Every pass brings a Hessian, so the last step shrinks quadratically and more digits are cheap.
         start, distance = start if sample is None else curved_step(objective, sample, start), distance / 8

@@ -62,34 +62,32 @@ def minimise(
     here = yield from objective.at(
         start, Detail.SLOPE if guide else Detail.EXACT if cost <= 1 else Detail.ROUGH
     )
-    first = here.curvature or guide
-    assert first is not None
-    if not math.isfinite(here.value):
-        return Solution(start, here.value, here, 0 * start, first, False)
-    memory, hessians = Memory(first), 0
-    gaps: list[float] = []
-    for _ in range(_MOST_STEPS):
+    curvature = here.curvature or guide
+    assert curvature is not None
+    memory, hessians = Memory(curvature), 0
+    distances: list[float] = []
+    step = 0 * start
+    for _ in range(_MOST_STEPS if math.isfinite(here.value) else 0):
         step = -memory.solve(here.gradient)
         fall = max(-float(here.gradient @ step), 0.0)
-        distance = math.sqrt(fall / max(here.loss, 1e-300))
-        gaps.append(_gap(objective, goal, here, step, distance))
-        if gaps[-1] <= 1 and (not goal.exact or (here.curvature is not None and here.curvature.exact)):
+        distances.append(math.sqrt(fall / max(here.loss, 1e-300)))
+        gap = _gap(objective, goal, here, step, distances[-1])
+        if gap <= 1 and (not goal.exact or (here.curvature is not None and here.curvature.exact)):
             return Solution(here.parameters + step, here.value - fall / 2, here, step, memory.base, True)
         if hessians >= goal.hessians:
             break
 
-        there = yield from _search_line(objective, here, step, fall, _plan(goal, gaps, distance, cost))
-        if there is None and here.curvature is not None and not memory.pairs:
+        there = yield from _search_line(objective, here, step, fall, _plan(goal, gap, distances, cost))
+        if there is None and here.curvature is not None:
             # Even Newton's step gains nothing. If it promised next to nothing, the rest is rounding.
-            return Solution(
-                here.parameters, here.value, here, step, memory.base, fall < 1e-6 and not goal.exact
-            )
+            settled = fall < 1e-6 and not goal.exact
+            return Solution(here.parameters, here.value, here, step, memory.base, settled)
         if there is None:
             there = yield from objective.at(here.parameters, Detail.EXACT)
         if there.curvature is None:
             memory = memory.after(there.parameters - here.parameters, there.gradient - here.gradient)
         else:
-            memory, hessians, gaps = Memory(there.curvature), hessians + 1, []
+            memory, hessians, distances = Memory(there.curvature), hessians + 1, []
         here = there
     return Solution(here.parameters, here.value, here, step, memory.base, False)
 
@@ -97,34 +95,34 @@ def minimise(
 def _gap(objective: Objective, goal: Goal, here: Point, step: Floats, distance: float) -> float:
     """How many times too long the step still is."""
     noise = objective.problem.noise
-    # If the step gains nothing and still has some reach, that is rounding in a flat direction.
-    flat = distance**2 * here.loss < _NO_FALL
     gap = distance / max(goal.distance, 10 * noise)
     if gap <= 1 or objective.hessian_cost > 1:  # Otherwise the plan is the same whatever the reach.
+        # If the step gains nothing and still has some reach, that is rounding in a flat direction.
+        flat = distance**2 * here.loss < _NO_FALL
         allowed = max(goal.reach, 1e4 * noise, 1e-3 * flat)
         gap = max(gap, objective.problem.reach(here.parameters, step) / allowed)
     return gap if math.isfinite(gap) else 1e300
 
 
-def _plan(goal: Goal, gaps: list[float], distance: float, cost: float) -> Detail:
-    """What to compute at the next point, given the gaps since the last Hessian and a Hessian's cost."""
-    if cost <= 1 or gaps[-1] <= 1:
+def _plan(goal: Goal, gap: float, distances: list[float], cost: float) -> Detail:
+    """What to compute at the next point, given the distances since the last Hessian and a Hessian's cost."""
+    if cost <= 1 or gap <= 1:
         return Detail.EXACT
-    # Each step shrinks the gap by a steady rate, which is about the curvature's relative error. Until that
-    # has been seen, take it to be the distance: both a sample's Hessian and a stale one are that far out.
-    recent = gaps[-4:]
-    rate = (recent[-1] / max(recent[0], 1e-300)) ** (1 / (len(recent) - 1)) if len(recent) > 1 else distance
-    gap = gaps[-1] * rate
+    # Each step shrinks the distance by a steady rate, about the curvature's relative error. Until that has
+    # been seen, take it to be the distance: both a sample's Hessian and a stale one are that far out.
+    *before, distance = distances[-4:]
+    rate = (distance / max(before[0], 1e-300)) ** (1 / len(before)) if before else distance
+    gap *= rate
     if goal.exact and gap <= 0.7:
         return Detail.EXACT
     # A new Hessian would be out by as much as the step after it, or by float32's error.
     fresh_rate = min(max(distance * rate, 1e-4), 0.3)
     saved = _passes(gap, rate) - _passes(gap, fresh_rate)
-    return Detail.ROUGH if saved > cost - 1 and len(gaps) > cost / 4 else Detail.SLOPE
+    return Detail.ROUGH if saved > cost - 1 and len(distances) > cost / 4 else Detail.SLOPE
 
 
 def _passes(gap: float, rate: float) -> float:
-    if gap <= 1:
+    if gap <= 1 or rate <= 0:
         return 0
     return math.log(gap) / -math.log(rate) if rate < 1 else math.inf
 

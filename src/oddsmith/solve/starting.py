@@ -13,10 +13,10 @@ from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Detail, Objective
 from oddsmith.solve.problem import Problem
 
-_FEWEST_ROWS = 20_000
+_FEWEST_ROWS = 10_000
 _ROWS_PER_COLUMN = 50
 # A sample's Hessian is out by about the root of this times parameters over rows.
-_SAMPLING_NOISE = 1.6
+_SAMPLING_NOISE = 2.5
 _BOLDEST_START = 10
 
 
@@ -38,14 +38,21 @@ def head_start(objective: Objective, sample: Engine | None) -> tuple[Floats, Cur
     solution = small.problem.run(minimise(small, start, goal, guide))
     if not solution.converged:  # The sample is all but separated, and its fit far too sure of itself.
         return problem.null_point, None
-    start = solution.parameters
-    rows = _steering_rows(objective, size)
-    large = _on_sample(objective, problem.engine.sample(rows)) if rows > 1.5 * sample.rows else small
-    point = large.problem.run(large.at(start, Detail.ROUGH))
-    assert point.curvature is not None
-    step = -point.curvature.solve(point.gradient)
-    # There is no line search here, so a step that a rare level has made wild is left to the full fit.
-    return start + step if problem.reach(start, step) < 3 else start, point.curvature
+    start, guide, rows = solution.parameters, solution.curvature, _steering_rows(objective, size)
+    if rows < 1.5 * sample.rows:
+        return _step(small, start, Detail.ROUGH, guide)
+    large = _on_sample(objective, problem.engine.sample(rows))
+    if rows > 4 * sample.rows:  # Else its Hessian would inherit the small sample's error.
+        start, _ = _step(large, start, Detail.SLOPE, guide)
+    return _step(large, start, Detail.ROUGH, guide)
+
+
+def _step(objective: Objective, start: Floats, detail: Detail, guide: Curvature) -> tuple[Floats, Curvature]:
+    """There is no line search here, so a step that a rare level has made wild is left to the full fit."""
+    point = objective.problem.run(objective.at(start, detail))
+    curvature = point.curvature or guide
+    step = -curvature.solve(point.gradient)
+    return start + step if objective.problem.reach(start, step) < 3 else start, curvature
 
 
 def _discriminant(problem: Problem, engine: Engine) -> tuple[Floats, Curvature | None]:
@@ -54,10 +61,8 @@ def _discriminant(problem: Problem, engine: Engine) -> tuple[Floats, Curvature |
     if problem.rank is None or problem.likelihood.kind != "binary" or not problem.kept[0]:
         return problem.null_point, None
     others, events = engine.totals.tolist()
-    share, whitener = (
-        events / (events + others),
-        problem.rank.whitener / math.sqrt(events * others) * (events + others),
-    )
+    share = events / (events + others)
+    whitener = problem.rank.whitener / math.sqrt(share * (1 - share))
 
     def score(batch: Batch) -> Floats:
         residuals = batch.labels - share
