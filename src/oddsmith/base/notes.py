@@ -1,6 +1,13 @@
 """Things about a result that its user must know."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+
+_QUOTED_CELLS = {
+    "unreadable_values": (r"can't be read: .*\. That", "can't be read. That"),
+    "units": (r"without the unit in .*", "without its unit."),
+    "layout": (r'^The row ".*" at the end', "A row at the end"),
+}
 
 
 @dataclass(frozen=True)
@@ -13,3 +20,10 @@ class Note:
 
     def __str__(self) -> str:
         return self.message
+
+    def without_cells(self) -> "Note":
+        """For a file that is passed around, and must hold nothing of single rows."""
+        if self.kind not in _QUOTED_CELLS:
+            return self
+        pattern, instead = _QUOTED_CELLS[self.kind]
+        return replace(self, message=re.sub(pattern, instead, self.message, flags=re.DOTALL))

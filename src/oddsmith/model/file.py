@@ -5,8 +5,6 @@ opening needs a new version and a migration; tests/model/saved keeps a file of e
 """
 
 import os
-import re
-from dataclasses import replace
 from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -43,11 +41,6 @@ VERSION = 1
 LARGEST_FILE = 2**31
 _MOST_SPELT_OUT = 300
 # Notes that quote a cell, and how each reads without it.
-_QUOTED_CELLS = {
-    "unreadable_values": (r"can't be read: .*\. That", "can't be read. That"),
-    "units": (r"without the unit in .*", "without its unit."),
-    "layout": (r'^The row ".*" at the end', "A row at the end"),
-}
 # What the contents of a file can make the schema, the checks or a constructor raise.
 _FAULTS = (
     OddsmithError,
@@ -128,7 +121,7 @@ def _file(model: Model) -> _File:
         recalibration=model.recalibration,
         costs=model.costs,
         selection=model.selection,
-        notes=tuple(map(_without_cells, model.notes)),
+        notes=tuple(map(Note.without_cells, model.notes)),
         coefficients=list(zip(encoding.column_names, coefficients.tolist(), strict=True)),
         centres=dict(zip(centred.tolist(), equations.centres[centred].tolist(), strict=True)),
         intercept_correction=equations.correction,
@@ -141,13 +134,6 @@ def _file(model: Model) -> _File:
 def _plain_penalty(penalty: ElasticNet) -> ElasticNet:
     """Whatever kinds of number its user gave."""
     return ElasticNet(float(penalty.strength or 0), float(penalty.mix), bool(penalty.standardize))
-
-
-def _without_cells(note: Note) -> Note:
-    if note.kind not in _QUOTED_CELLS:
-        return note
-    pattern, instead = _QUOTED_CELLS[note.kind]
-    return replace(note, message=re.sub(pattern, instead, note.message, flags=re.DOTALL))
 
 
 def _triangle(covariance: Floats) -> list[list[float] | bytes]:

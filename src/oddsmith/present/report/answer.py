@@ -1,6 +1,5 @@
 """The report's opening: the answer in plain sentences."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -90,25 +89,11 @@ def model_answer(subject: Subject, rows: bool) -> Answer:
 
 
 def _with_notes(answer: Answer, notes: Iterable[Note], rows: bool) -> Answer:
-    texts = {shortened(note.message if rows else _without_cells(note), 1_000): note.kind for note in notes}
+    texts = {shortened((note if rows else note.without_cells()).message, 1_000): note.kind for note in notes}
     others = [text for text, kind in texts.items() if kind not in _URGENT]
     if len(others) > _MOST_NOTES:
         others[_MOST_NOTES:] = [f"And {counted(len(others) - _MOST_NOTES, 'more note')}."]
     return replace(answer, warnings=[text for text, kind in texts.items() if kind in _URGENT], notes=others)
-
-
-def _without_cells(note: Note) -> str:
-    if note.kind == "units":
-        return re.sub(r"without the unit in .*", "without its unit.", note.message, flags=re.DOTALL)
-    if note.kind == "unreadable_values":
-        return re.sub(
-            r"can't be read: .*", "can't be read. That counts as missing.", note.message, flags=re.DOTALL
-        )
-    return (
-        re.sub(r'^The row ".*" at', "A row at", note.message, flags=re.DOTALL)
-        if note.kind == "layout"
-        else note.message
-    )
 
 
 def _on_rows(answer: Answer, stops: Stops, actor: str) -> Answer:
