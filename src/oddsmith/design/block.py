@@ -193,7 +193,10 @@ class Block:
     def dense(self, factors: Floats | None = None, dtype: Any = np.float64) -> Floats:
         """The own and borrowed columns as (rows, columns), with each row times its factor."""
         if self.borrowed is None:
-            return self.own.T if factors is None else (self.own * factors).astype(dtype, copy=False).T
+            if factors is None:
+                return self.own.T
+            scaled: Floats = np.multiply(self.own, factors, out=np.empty(self.own.shape, dtype))
+            return scaled.T
         from oddsmith.design.dense_loops import scale_rows
 
         values, centres = self.borrowed.values, self.borrowed.centres

@@ -72,7 +72,7 @@ class GroupSummary(NamedTuple):
     def freeze(self, keep_missing: bool) -> Group:
         request, low, high = self
         sizes, spans = np.maximum(high, -low), high - low
-        for member in np.flatnonzero((sizes > _LARGEST) | ((spans > 0) & (spans < 1 / _LARGEST)))[:1]:
+        for member in ((sizes > _LARGEST) | ((spans > 0) & (spans < 1 / _LARGEST))).nonzero()[0][:1]:
             name = f"{member_prefix(request.name, request.bare)}{member + 1}"
             _check_size(name, sizes[member], spans[member])
         return Group(request.name, request.shape, tuple(low.tolist()), tuple(high.tolist()), request.bare)

@@ -37,7 +37,7 @@ def coefficient_table(
     equations: Equations, level: float = 0.95, revise: Revise | None = None
 ) -> pl.DataFrame:
     """Aliased columns are null, as is all inference without a covariance."""
-    raw = equations.recentred(np.zeros_like(equations.centres))
+    raw = equations.recentred(np.zeros(len(equations.centres)))
     naming, parameters, signs = listing(raw)
     known = np.empty(raw.likelihood.size)
     known[raw.likelihood.layout] = np.where(raw.kept, 1.0, np.nan)
@@ -45,7 +45,10 @@ def coefficient_table(
     variances = np.nan if raw.covariance is None else raw.covariance.diagonal()
     errors = np.sqrt(variances * known)[parameters]
     columns = wald_columns(estimates, errors, level)
-    return frame({**naming, **(revise(parameters[:, None], signs[:, None], columns) if revise else columns)})
+    columns = revise(parameters[:, None], signs[:, None], columns) if revise else columns
+    # Making a series costs more than a small fit's Newton step, so one is made and cut up.
+    figures, rows = pl.Series("", np.concatenate(list(columns.values())), nan_to_null=True), len(parameters)
+    return frame(naming | {name: figures.slice(place * rows, rows) for place, name in enumerate(columns)})
 
 
 def wald_columns(estimates: Floats, errors: Floats, level: float) -> dict[str, Floats]:
@@ -54,7 +57,7 @@ def wald_columns(estimates: Floats, errors: Floats, level: float) -> dict[str, F
         "estimate": estimates,
         "std_error": errors,
         "statistic": statistics,
-        "p_value": errors if np.isnan(errors).all() else normal_p(statistics),
+        "p_value": normal_p(statistics) if np.count_nonzero(errors > 0) else errors,
         "lower": estimates - margins,
         "upper": estimates + margins,
     }

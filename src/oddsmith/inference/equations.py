@@ -67,7 +67,7 @@ class Equations:
     def recentred(self, centres: Floats) -> "Equations":
         """The same logits about other centres, which changes only the intercepts."""
         shift, layout, covariance = centres - self.centres, self.likelihood.layout, self.covariance
-        if not shift.any():
+        if not np.count_nonzero(shift):
             return self
         if covariance is not None:
             covariance = _recentred(_recentred(covariance, layout, shift).T, layout, shift)
@@ -135,7 +135,7 @@ def _recentred(parameters: Floats, layout: Integers, shift: Floats) -> Floats:
     """Parameters, along the last axis, for centres that have moved by `shift`."""
     result = parameters.copy()
     for equation in layout:
-        result[..., equation[0]] += parameters[..., equation] @ shift
+        result[..., equation[0]] += np.dot(parameters.take(equation, axis=-1), shift)
     return result
 
 

@@ -92,8 +92,8 @@ class Policy:
         if len(codes) == 1 and codes[0] >= 0:  # A gather would take as long as all the rest.
             decisions = self.decisions.slice(int(codes[0]), 1)
         else:
-            places = pl.Series(codes.astype(np.uint32))
-            unscored = np.flatnonzero(codes < 0)
+            places = pl.Series(codes.astype(np.int32, copy=False).view(np.uint32))
+            unscored = np.flatnonzero(codes < 0) if codes.min(initial=0) < 0 else codes[:0]
             decisions = self.decisions.gather(places.scatter(unscored, None) if len(unscored) else places)
         first, *by_label = (
             pl.Series(name, row, nan_to_null=decisions.has_nulls())
@@ -116,7 +116,7 @@ class Policy:
 
     def _in_blocks(self, logits: Floats) -> tuple[Integers, list[Floats]]:
         rows = logits.shape[1]
-        codes = np.empty(rows, np.int16)
+        codes = np.empty(rows, np.int32)
         probabilities: list[Floats] = [np.empty(rows) for _ in self._probability_names]
 
         def fill(piece: tuple[slice, Rows]) -> None:

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.threads import single_threaded_blas
 from oddsmith.data.frames import is_dask, own_categories
 from oddsmith.data.table import Table
 from oddsmith.engine.access import SourceOptions, open_data, with_labels
@@ -15,7 +14,7 @@ from oddsmith.model.notes import about_estimate
 from oddsmith.model.plan import Wishes
 from oddsmith.model.rows import FittedRows
 from oddsmith.model.training import Training
-from oddsmith.solve.estimate import Penalty, estimate
+from oddsmith.solve.estimate import Penalty, estimate, own_threads
 from oddsmith.solve.penalties import ElasticNet, Lasso, Ridge
 
 
@@ -72,7 +71,7 @@ def open_rows(data: Any, wishes: Wishes, options: SourceOptions) -> FittedRows:
 
 def fit_rows(rows: FittedRows, penalty: Penalty) -> Model:
     likelihood = likelihood_of(rows.kind, rows.encoding.width, len(rows.labels))
-    with single_threaded_blas():
+    with own_threads(rows.engine):
         found = estimate(rows.engine, likelihood, penalty)
         equations = Equations.of(found, likelihood, rows.labels)
     notes = (*about_estimate(found, rows.labels), *rows.notes)

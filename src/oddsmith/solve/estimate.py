@@ -1,6 +1,7 @@
 """From rows to an estimate: maximum likelihood where it exists, and something finite where it doesn't."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -57,9 +58,14 @@ class Estimate:
         return self.objective.problem
 
 
+def own_threads(engine: Engine) -> AbstractContextManager[None]:
+    """Holds BLAS to one thread, unless the rows are so few that it would use only one anyway."""
+    return nullcontext() if engine.rows * engine.design.encoding.width < 2**14 else single_threaded_blas()
+
+
 def estimate(engine: Engine, likelihood: Likelihood, penalty: Penalty) -> Estimate:
     announce("Fitting")
-    with single_threaded_blas():
+    with own_threads(engine):
         if isinstance(penalty, ElasticNet) and penalty.strength != 0:
             return _penalised(engine, likelihood, penalty)
         encoding = engine.design.encoding

@@ -34,7 +34,18 @@ Task = Generator[Slope | Kernel[Any], Any, Result]
 
 
 def run(engine: Engine, likelihood: Likelihood, task: Task[Result]) -> Result:
-    return run_together(engine, likelihood, [task])[0]
+    reply = None
+    while True:
+        try:
+            request = task.send(reply)
+        except StopIteration as finished:
+            result: Result = finished.value
+            return result
+        reply = (
+            _answer(engine, likelihood, {0: request})[0]
+            if isinstance(request, Slope)
+            else engine.reduce(request)
+        )
 
 
 def run_together(engine: Engine, likelihood: Likelihood, tasks: Sequence[Task[Result]]) -> list[Result]:

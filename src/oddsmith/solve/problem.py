@@ -74,7 +74,7 @@ class Problem:
 
     def reach(self, parameters: Floats, step: Floats) -> float:
         """About the most that a step moves logits; less for those that are already in the thousands."""
-        return float((np.abs(step) / (self._units + 1e-3 * np.abs(parameters))).max())
+        return float(np.maximum.reduce(np.abs(step) / (self._units + 1e-3 * np.abs(parameters))))
 
     @property
     def weakest(self) -> float:

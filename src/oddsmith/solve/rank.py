@@ -39,8 +39,10 @@ def find_rank(engine: Engine, candidates: Flags, sample: Engine | None = None) -
     gram = (sample or engine).reduce(lambda batch: batch.block.gram(batch.counts()))
     whitener = whiten_some(gram, np.where(candidates, _SUSPECT * gram.diagonal(), np.inf))
     cleared = whitener.diagonal() > 0
-    suspects = np.flatnonzero(candidates & ~cleared)
-    if len(suspects) and sample is not None:
+    (suspects,) = (candidates & ~cleared).nonzero()
+    if not len(suspects):
+        return Rank(cleared, whitener)
+    if sample is not None:
         return find_rank(engine, candidates)
     suspects = suspects[gram.diagonal()[suspects] > 0]
     if not len(suspects):
