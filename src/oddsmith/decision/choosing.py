@@ -201,7 +201,7 @@ def _caution(goal: Goal) -> str | None:
     if isinstance(goal, Fewest):
         limit = "recall >= 0.95" if goal.cell == "fn" else "fpr <= 0.05"
         return (
-            f"Having no {_ERRORS[goal.cell][1]} in this sample promises nothing about new data: for a "
+            f"Having few {_ERRORS[goal.cell][1]} here, or none, promises nothing about new data: for a "
             f'promise, use "{limit}" with {option("confidence", 0.95)}.'
         )
     if isinstance(goal, Limit) and goal.measure in ("recall", "fpr", "precision"):

@@ -20,7 +20,7 @@ from oddsmith.model.plan import Plan
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.separation import PureLevel, Separation
 
-_PARTS = "parts the labels, leaving no row on the wrong side"
+_PREDICTS = "predicts the labels of some or all rows perfectly"
 
 
 class Dropped(NamedTuple):
@@ -200,10 +200,10 @@ def _separation(estimate: Estimate, separation: Separation, labels: tuple[Label,
             if len(names) <= 5
             else f"each of {len(names):,} columns of {listed(columns, most=4)}"
         )
-        cause = f"a cut in {which} {_PARTS}"
+        cause = f"{which} {_PREDICTS}"
     else:
         columns = list(separation.terms)
-        cause = f"a combination of the columns of {listed(columns)} {_PARTS}"
+        cause = f"a combination of the columns of {listed(columns)} {_PREDICTS}"
     message = (
         f"Separation: {cause}. So no maximum-likelihood estimate exists, "
         f"and the model was fitted by {_method(estimate)}"

@@ -151,7 +151,10 @@ def _change(row: Row, named: bool) -> str:
     label = f"{shortened(row['level'], 14)}: " if "level" in row else ""
     variable = f"{shortened(row['variable'], 14)} " if named else ""
     setting = f", at {shortened(row['at'].replace(' = ', '='), 30)}" if row["at"] else ""
-    return f"{label}{variable}{shortened(contrast, 28)}{setting}"
+    if len(contrast) > 30:  # Each side is cut on its own, so that both can still be recognised.
+        level, versus, reference = contrast.partition(" vs ")
+        contrast = f"{shortened(level, 20 if versus else 30)}{versus}{shortened(reference, 12)}"
+    return f"{label}{variable}{contrast}{setting}"
 
 
 def _is_number(text: str) -> bool:
