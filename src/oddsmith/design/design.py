@@ -105,6 +105,11 @@ class Design:
             return max(rows, min(width**2 // 8, 2**22 // dense))
         return max(rows, min(dense, 2**21 // dense), 64)
 
+    @property
+    def light_block_rows(self) -> int:
+        """The same for passes that add up no whole Hessian."""
+        return min(self.block_rows, max(2**15, 4 * self.encoding.width)) if self._coded else self.block_rows
+
     @cached_property
     def scales(self) -> Floats:
         """How far each column usually lies from its centre when it isn't at it, whatever its outliers."""

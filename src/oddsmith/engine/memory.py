@@ -40,12 +40,15 @@ class MemoryEngine(Engine):
         self._folds: Floats | None = None
         self.rows = len(self._labels)
         self.totals = label_totals(self._labels, selection.weights, label_count)
-        pieces = stretches(selection.rows, values.count, design.block_rows)
-        self._places = [place for place, _ in pieces]
-        self._loaders = self._prepare([rows for _, rows in pieces])
+        self._cut(design.block_rows)
         self._offset = values.offset
         if values.offset is not None and selection.rows is not None:
             self._offset = values.offset[selection.rows]
+
+    def _cut(self, block_rows: int) -> None:
+        pieces = stretches(self._selection.rows, self._values.count, block_rows)
+        self._places = [place for place, _ in pieces]
+        self._loaders = self._prepare([rows for _, rows in pieces])
 
     def _prepare(self, blocks: list[Rows]) -> list[Callable[[], Block]]:
         each = map if self.design.borrows else in_threads
@@ -106,6 +109,10 @@ class MemoryEngine(Engine):
     def folded(self) -> tuple["MemoryEngine", int]:
         folds, engine = self.folds(), copy(self)
         engine._folds = np.stack([folds.fit, folds.held])
+        if (
+            self.design.block_rows > 8 * self.design.light_block_rows
+        ):  # Tuning so wide a model takes no Hessian.
+            engine._cut(self.design.light_block_rows)
         return engine, len(folds.fit)
 
 
