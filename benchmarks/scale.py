@@ -2,6 +2,7 @@
 
 import atexit
 import multiprocessing
+import os
 import shutil
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -46,6 +47,7 @@ def streamed(files):
     folder = FOLDER / str(files)
     try:
         write_files(folder, files)
+        os.sync()  # Or the system would still be writing them out during the fit.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             return pool.submit(streamed_fit, folder).result()
     finally:

@@ -31,16 +31,19 @@ def refit_goal(estimate: Estimate, separated: bool = False) -> Goal:
     return Goal(min(math.sqrt(_LEFT_OVER / estimate.loss), 1e-6), math.inf if separated else 0.03)
 
 
-def _refit(estimate: Estimate, held: Integers, goal: Goal) -> Task[Solution]:
-    """The best fit with these free parameters held at zero."""
+def _refit(estimate: Estimate, held: Integers, goal: Goal, share: float) -> Task[Solution]:
+    """The best fit with these free parameters held at zero, to within this share of its rise."""
     information, problem = estimate.information, estimate.problem
     assert information is not None, "a penalised fit has no tests"
     objective, guide = replace(estimate.objective, held=held), information.holding(held)
     start = estimate.parameters.copy()
     # The other parameters follow the held ones as they would if the likelihood were quadratic.
     triangle = guide.blocked.T @ information.whitener[:, held]
-    start += (guide.blocked @ np.linalg.solve(triangle.T, -start[held])) @ information.whitener
+    whitened = np.linalg.solve(triangle.T, -start[held])
+    start += (guide.blocked @ whitened) @ information.whitener
     start[held] = 0
+    distance = min(math.sqrt(share * (whitened @ whitened) / estimate.loss), 1e-4)
+    goal = replace(goal, distance=max(goal.distance, distance))
     solution = yield from minimise(objective, start, goal, guide)
     if not solution.converged:
         # A long step can put cuts out of order, or leave no information for Firth's penalty.
@@ -48,15 +51,20 @@ def _refit(estimate: Estimate, held: Integers, goal: Goal) -> Task[Solution]:
     return solution
 
 
-def fit_without(estimate: Estimate, omissions: Sequence[Flags], separated: bool = False) -> list[Reduced]:
-    """The model without each set of columns. If they may be `separated`, the estimate is only a start."""
+def fit_without(
+    estimate: Estimate, omissions: Sequence[Flags], separated: bool = False, share: float = 0.0
+) -> list[Reduced]:
+    """The model without each set of columns. If they may be `separated`, the estimate is only a start.
+
+    Fits that will be compared only with the full one may be out by a `share` of their rise above it.
+    """
     with single_threaded_blas():
         return estimate.problem.run_together(
-            [_without(estimate, omitted, separated) for omitted in omissions]
+            [_without(estimate, omitted, separated, share) for omitted in omissions]
         )
 
 
-def _without(estimate: Estimate, omitted: Flags, separated: bool) -> Task[Reduced]:
+def _without(estimate: Estimate, omitted: Flags, separated: bool, share: float) -> Task[Reduced]:
     problem, goal = estimate.problem, refit_goal(estimate, separated)
     spans = problem.engine.design.encoding.spans
     candidates = (problem.kept | (spans > 0)) & ~omitted
@@ -74,7 +82,7 @@ def _without(estimate: Estimate, omitted: Flags, separated: bool) -> Task[Reduce
     size = int(np.count_nonzero(problem.free)) - len(held)
     if not len(held) and not separated:
         return Reduced(estimate.value, size)
-    solution = yield from _refit(estimate, held, goal)
+    solution = yield from _refit(estimate, held, goal, share)
     if not solution.converged and estimate.method != "firth":
         raise unsettled(problem, solution)
     # Firth's penalty can lose all its digits far from the estimate. That test is then undefined.

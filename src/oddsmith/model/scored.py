@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, slices
+from oddsmith.base.threads import in_threads
 from oddsmith.data.labels import Label
 from oddsmith.data.levels import value_name
 from oddsmith.data.results import frame
@@ -105,17 +106,24 @@ class Scored:
     def loss(self) -> float:
         """The negative log-likelihood of the rows that have a score."""
         rows = self.usable
-        return -rows._sum(rows._own(self.equations.likelihood.log_probabilities(rows.logits)))
+        return -rows._sum(rows._own(rows.logits))
 
-    def _own(self, by_label: Floats) -> Floats:
-        result: Floats = np.take_along_axis(by_label, self.labels[None].astype(np.intp), axis=0)[0]
+    def _own(self, logits: Floats) -> Floats:
+        """Each row's log-probability of its own label."""
+        result = np.empty(len(self.labels))
+
+        def fill(rows: slice) -> None:
+            by_label = self.equations.likelihood.log_probabilities(logits[:, rows])
+            result[rows] = by_label[self.labels[rows], np.arange(by_label.shape[1])]
+
+        list(in_threads(fill, slices(len(result), 2**15)))
         return result
 
     def sums(self, recalibration: Recalibration | None) -> Sums:
         """With p the probability given to the label that occurred; misclassified rows had a likelier one."""
         rows = self.usable
         logits = rows.logits if recalibration is None else recalibration.logits(rows.logits[0])[None]
-        own = rows._own(self.equations.likelihood.log_probabilities(logits))
+        own = rows._own(logits)
         shortfall, wrong = -np.expm1(own), most_probable(self.equations, logits) != rows.labels
         return Sums(
             np.array([rows._sum(each) for each in (-own, shortfall**2, shortfall, wrong)]),
