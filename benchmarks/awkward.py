@@ -95,7 +95,7 @@ def strings():
     return formula_contest(table, "y ~ " + " + ".join(table.columns[:-1]))
 
 
-@workload("awkward-interactions", "Interactions: 300k rows, 165 coefficients")
+@workload("awkward-interactions", "Interactions: 300k rows, two factors and four numbers")
 def interactions():
     return formula_contest(
         synthetic.frame(300_000, 4, (6, 20), seed=9), "y ~ f1 * f2 + f2 * (x1 + x2) + x3 * x4 + x1:x3 + x2:x4"

@@ -34,6 +34,14 @@ def write_files(folder, count):
         table.write_parquet(folder / f"part-{number}.parquet", compression="snappy")
 
 
+def leave_cache(folder):
+    """Both sizes start on disk: otherwise only the smaller would still be in the system's cache."""
+    os.sync()
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def streamed_fit(folder):
     """With default options, and with the process's peak memory from its very start."""
     heard, start = [], time.perf_counter()
@@ -47,7 +55,7 @@ def streamed(files):
     folder = FOLDER / str(files)
     try:
         write_files(folder, files)
-        os.sync()  # Or the system would still be writing them out during the fit.
+        leave_cache(folder)
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             return pool.submit(streamed_fit, folder).result()
     finally:
