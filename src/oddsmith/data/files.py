@@ -9,7 +9,6 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from importlib import import_module
-from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -21,7 +20,7 @@ from oddsmith.base.output import PathLike
 from oddsmith.data.delimited import find_layout
 from oddsmith.data.formats import SUFFIXES, TEXT, file_format
 from oddsmith.data.options import Options
-from oddsmith.data.pieces import File, ParquetRows, Piece, TextRows, WholeFile, scan_parquet
+from oddsmith.data.pieces import File, Piece, TextRows, WholeFile, scan_parquet
 from oddsmith.data.sources import Source, existing_path, packer_of, reading
 
 # A piece is about 32 MB once it is read.
@@ -137,20 +136,6 @@ def glance(file: File) -> Glance:
         rows = scan_parquet(file.path)
         schema = file.completed(pl.DataFrame(schema=rows.collect_schema())).schema
         return Glance(file, kind, None, schema, rows.select(pl.len()).collect().item())
-
-
-def cut_parquet(seen: Glance, cells: int) -> list[Piece]:
-    count = -(-seen.rows // rows_in_piece(cells))
-    edges = [seen.rows * piece // max(count, 1) for piece in range(count + 1)]
-    return [
-        ParquetRows(
-            seen.file.name + (f", past its first {start:,} rows" if start else ""),
-            seen.file,
-            start,
-            stop - start,
-        )
-        for start, stop in pairwise(edges)
-    ]
 
 
 def cut_other(options: Options, raw: bool, scratch: Callable[[], Path] | None, seen: Glance) -> list[Piece]:

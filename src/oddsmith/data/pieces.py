@@ -20,6 +20,8 @@ from oddsmith.data.table import MATRIX_NAME, Table
 
 Columns = Collection[str] | None
 
+_CELLS_FETCHED = 2**22
+
 
 @dataclass(frozen=True)
 class File:
@@ -98,29 +100,33 @@ class Spilled(Piece):
 
 @dataclass(frozen=True)
 class ParquetRows(Piece):
+    """`group_rows` is the length of the longest row group that these rows touch."""
+
     file: File
     start: int
     length: int
+    group_rows: int = 1
 
     def load(self, columns: Columns) -> Table:
         self.file.check()
         with reading(self.file.name, "Parquet"):
             rows = scan_parquet(self.file.path).slice(self.start, self.length)
-            return Table(Loaded(self.file.completed(_collect(rows, columns))))
+            # Polars fetches a group's whole length, so a long one is read a few columns at a time.
+            frame = _collect(rows, columns, at_once=max(_CELLS_FETCHED // self.group_rows, 1))
+            return Table(Loaded(self.file.completed(frame)))
 
 
 def scan_parquet(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
-def _collect(rows: pl.LazyFrame, columns: Columns) -> pl.DataFrame:
-    if columns is not None:
-        names = rows.collect_schema().names()
-        # A nested column goes by the names of its fields.
-        wanted = {*columns, *(name.partition(".")[0] for name in columns)}
-        places = [place for place, name in enumerate(names) if name in wanted]
-        rows = rows.select(pl.nth(places or 0))
-    return rows.collect(engine="in-memory")
+def _collect(rows: pl.LazyFrame, columns: Columns, at_once: int = _CELLS_FETCHED) -> pl.DataFrame:
+    names = rows.collect_schema().names()
+    # A nested column goes by the names of its fields.
+    wanted = set(names) if columns is None else {*columns, *(name.partition(".")[0] for name in columns)}
+    places = [place for place, name in enumerate(names) if name in wanted] or [0]
+    parts = (rows.select(pl.nth(places[first : first + at_once])) for first in range(0, len(places), at_once))
+    return pl.DataFrame([series for part in parts for series in part.collect(engine="in-memory")])
 
 
 @dataclass(frozen=True)

@@ -74,8 +74,9 @@ def open_data(
 
     require_polars("Reading a table in pieces")
     from oddsmith.engine import dataset, opening
+    from oddsmith.engine.purpose import Purpose
 
-    purpose = opening.Purpose(checked_options(reading), wanted, raw, once)
+    purpose = Purpose(checked_options(reading), wanted, raw, once)
     found = opening.open_pieces(data, purpose, stream, scheduler, arrays or {})
     return found if isinstance(found, dataset.Dataset) else open_table(found, reading, wanted, raw=raw)
 

@@ -2,24 +2,17 @@
 
 import pickle
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextvars import Context
 from functools import partial, reduce
 from operator import itemgetter
 from typing import Any
 from uuid import uuid4
 
-import numpy as np
-import polars as pl
-
 from oddsmith.base.errors import DataError, OddsmithError, import_extra
 from oddsmith.base.threads import one_thread
-from oddsmith.base.words import counted, on_command_line
-from oddsmith.data.frames import to_frame
-from oddsmith.data.options import Loaded
-from oddsmith.data.pieces import Columns, Held
-from oddsmith.data.reading import unnested
-from oddsmith.data.table import Table, as_matrix
+from oddsmith.base.words import on_command_line
+from oddsmith.data.pieces import Held
 from oddsmith.engine.base import Result
 from oddsmith.engine.executors import Calls, Executor, Fact
 
@@ -56,22 +49,22 @@ class Cluster(Executor):
             yield from self.map(function, calls[first : first + _AHEAD])
 
     def map(self, function: Callable[..., Result], calls: Calls) -> list[Result]:
-        return self._compute(_tasks(function, calls))
+        return self._compute(tasks_of(function, calls))
 
     def reduce(
         self, function: Callable[..., Result], merge: Callable[[Result, Result], Result], calls: Calls
     ) -> Result:
         """Workers merge in a tree whose shape depends only on the number of pieces."""
-        level = _tasks(function, calls)
+        level = tasks_of(function, calls)
         while len(level) > _FAN_IN:
             groups = [tuple(level[first : first + _FAN_IN]) for first in range(0, len(level), _FAN_IN)]
-            level = _tasks(partial(_merge_all, merge), groups)
+            level = tasks_of(partial(_merge_all, merge), groups)
         results: list[Result] = self._compute(level)
         return reduce(merge, results)
 
     def keep(self, function: Callable[..., tuple[Held, Fact]], calls: Calls) -> list[tuple[Any, Fact]]:
-        both = _tasks(function, calls)
-        pieces, facts = (_tasks(itemgetter(place), [(each,) for each in both]) for place in (0, 1))
+        both = tasks_of(function, calls)
+        pieces, facts = (tasks_of(itemgetter(place), [(each,) for each in both]) for place in (0, 1))
         kept = dask.persist(*pieces, *facts, scheduler=self._client)
         return list(zip(kept[: len(calls)], self._compute(kept[len(calls) :]), strict=True))
 
@@ -94,7 +87,7 @@ def _default_client() -> Any:
         return None
 
 
-def _tasks(function: Callable[..., Any], calls: Calls) -> list[Any]:
+def tasks_of(function: Callable[..., Any], calls: Calls) -> list[Any]:
     """The function is pickled once, and all the tasks share that copy."""
     name = f"oddsmith-{uuid4().hex}"
     job = dask.delayed(cloudpickle.dumps((function, on_command_line.get())), name=f"{name}-job")
@@ -129,63 +122,3 @@ def _run(job: bytes, *arguments: Any) -> Any:
 
 def _merge_all(merge: Callable[[Result, Result], Result], *results: Result) -> Result:
     return reduce(merge, results)
-
-
-class FramePieces:
-    """A Dask DataFrame's partitions. Only the columns that are asked for are computed."""
-
-    def __init__(self, frame: Any) -> None:
-        self._frame = frame
-        self._cache: dict[tuple[Any, ...], list[Any]] = {}
-        # Unknown categories differ from one partition to the next, so they declare no order.
-        self._unordered = [
-            str(name)
-            for name, dtype in frame.dtypes.items()
-            if dtype.name == "category" and not frame[name].cat.known
-        ]
-
-    def __call__(self, columns: Columns) -> list[Any]:
-        wanted = None if columns is None else {*columns, *(name.partition(".")[0] for name in columns)}
-        every = list(self._frame.columns)
-        names = tuple(name for name in every if wanted is None or str(name) in wanted) or (every[0],)
-        if names not in self._cache:
-            partitions = (self._frame if len(names) == len(every) else self._frame[list(names)]).to_delayed()
-            self._cache[names] = _tasks(partial(_frame_piece, self._unordered), list(enumerate(partitions)))
-        return self._cache[names]
-
-
-def _frame_piece(unordered: list[str], number: int, partition: Any) -> Held:
-    frame = to_frame(partition)
-    if loose := [name for name in unordered if name in frame.columns]:
-        frame = frame.with_columns(frame[name].cast(pl.String) for name in loose)
-    return Held(f"partition {number}", Table(Loaded(unnested(frame))))
-
-
-def array_pieces(matrix: Any, arrays: Mapping[str, Any]) -> list[Any]:
-    """A Dask array's blocks of whole rows, each with its stretch of the labels and other `arrays`."""
-    whole_rows = matrix.rechunk(dict.fromkeys(range(1, matrix.ndim), -1))
-    beside = [_blocks_like(matrix, values, role) for role, values in arrays.items()]
-    calls = list(zip(range(matrix.numblocks[0]), whole_rows.to_delayed().ravel(), *beside, strict=True))
-    return _tasks(partial(_array_piece, list(arrays)), calls)
-
-
-def _blocks_like(matrix: Any, values: Any, role: str) -> Any:
-    rows = matrix.chunks[0]
-    if hasattr(values, "to_dask_array"):
-        values = values.to_dask_array()
-    if not dask.is_dask_collection(values):
-        values = import_extra("dask.array", "dask").from_array(np.asarray(values), chunks=-1, name=False)
-    if values.shape[0] != values.shape[0] and values.numblocks[0] == len(rows):
-        return values.to_delayed().ravel()  # Each block's length is checked when it is read.
-    if matrix.shape[0] != matrix.shape[0] or values.shape[0] != values.shape[0]:
-        rows, values = matrix.copy().compute_chunk_sizes().chunks[0], values.copy().compute_chunk_sizes()
-    if values.shape[0] != sum(rows):
-        raise DataError(
-            f"The data have {counted(sum(rows), 'row')}, but there are {values.shape[0]:,} values for the "
-            f"{role}. Give one for each row."
-        )
-    return values.rechunk((rows, *values.shape[1:])).to_delayed().ravel()
-
-
-def _array_piece(roles: list[str], number: int, block: Any, *arrays: Any) -> Held:
-    return Held(f"block {number}", Table(matrix=as_matrix(block)), dict(zip(roles, arrays, strict=True)))

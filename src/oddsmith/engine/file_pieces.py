@@ -1,0 +1,162 @@
+"""Cuts files into pieces, parses those that need it, and checks that all have the same columns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from oddsmith.base.errors import DataError
+from oddsmith.base.notes import Note
+from oddsmith.base.progress import count_pass
+from oddsmith.base.words import listed, option
+from oddsmith.data import files
+from oddsmith.data.options import Loaded
+from oddsmith.data.pieces import Held, ParquetRows, Piece, TextRows
+from oddsmith.data.settling import common_type, family
+from oddsmith.engine.executors import Executor
+from oddsmith.engine.purpose import Purpose
+from oddsmith.engine.row_groups import cut_parquet
+
+
+class FilePieces(NamedTuple):
+    """In `schema`, a column that isn't needed has the type Null."""
+
+    pieces: list[Any]
+    schema: dict[str, pl.DataType]
+    rows: int
+    decimal: str | None
+    notes: tuple[Note, ...]
+
+
+class Found(NamedTuple):
+    """What a file or a parsed piece holds. Columns without a value have the type Null."""
+
+    file: str
+    schema: Mapping[str, pl.DataType]
+    rows: int
+    about: Loaded = Loaded(pl.DataFrame())
+    typed: bool = True
+
+
+def file_pieces(seen: list[files.Glance], purpose: Purpose, executor: Executor) -> FilePieces:
+    cuts = executor.map(partial(_cut, purpose, executor.scratch), [(each,) for each in seen])
+    pieces, parsed = _parse_once(list(chain(*cuts)), purpose, executor)
+    found = [Found(each.file.name, each.schema, each.rows) for each in seen if each.schema is not None]
+    found += parsed
+    return FilePieces(
+        pieces,
+        _common_schema(found, purpose),
+        sum(each.rows for each in found),
+        purpose.options.decimal or _decimal(found),
+        tuple(dict.fromkeys(note for each in found for note in each.about.notes)),
+    )
+
+
+def _cut(purpose: Purpose, scratch: Callable[[], Path] | None, seen: files.Glance) -> list[Piece]:
+    if seen.schema is None:
+        return files.cut_other(purpose.options, purpose.raw, scratch, seen)
+    used = {name: seen.schema[name] for name in purpose.needed(seen.schema)}
+    return cut_parquet(seen.file, seen.rows, files.rows_in_piece(files.cells_in_row(used)))
+
+
+def _parse_once(pieces: list[Any], purpose: Purpose, executor: Executor) -> tuple[list[Any], list[Found]]:
+    """Only if a column has numbers in some stretches and text in others are the first parsed again."""
+    places = [place for place, piece in enumerate(pieces) if not isinstance(piece, ParquetRows)]
+    if purpose.once and all(_is_named_text(pieces[place]) for place in places):
+        return pieces, [_as_written(pieces[place]) for place in places if not pieces[place].skipped]
+    if not places:
+        return pieces, []
+    count_pass()
+    parse = partial(_parse, purpose)
+    kept = dict(zip(places, executor.keep(parse, [(pieces[place],) for place in places]), strict=True))
+    texts = frozenset(
+        name for _, found in kept.values() for name, dtype in found.schema.items() if dtype == pl.String
+    )
+    again = [
+        place
+        for place, (_, found) in kept.items()
+        if isinstance(pieces[place], TextRows)
+        and any(name in texts and dtype.is_numeric() for name, dtype in found.schema.items())
+    ]
+    if again:
+        count_pass()
+        calls = [(replace(pieces[place], as_text=texts),) for place in again]
+        kept |= zip(again, executor.keep(parse, calls), strict=True)
+    return (
+        [kept[place][0] if place in kept else piece for place, piece in enumerate(pieces)],
+        [found for _, found in kept.values()],
+    )
+
+
+def _is_named_text(piece: Piece) -> bool:
+    """Whether the header alone tells the columns."""
+    return isinstance(piece, TextRows) and all(piece.layout.header.names)
+
+
+def _as_written(piece: TextRows) -> Found:
+    names = [*piece.layout.header.names, *piece.file.constants]
+    about = Loaded(pl.DataFrame(), piece.layout.header.notes, decimal=piece.layout.decimal)
+    return Found(piece.file.name, dict.fromkeys(names, pl.String()), 1, about, typed=False)
+
+
+def _parse(purpose: Purpose, piece: Any) -> tuple[Held, Found]:
+    table = piece.load(None)
+    frame = table.frame
+    needed = purpose.needed(frame.columns)
+    schema = {
+        series.name: series.dtype if series.count() and series.name in needed else pl.Null()
+        for series in frame.get_columns()
+    }
+    found = Found(
+        piece.file.name, schema, frame.height, replace(table.loaded, frame=pl.DataFrame()), typed=False
+    )
+    kept = pl.DataFrame([frame[name] for name in needed or frame.columns[:1]])
+    return Held(piece.name, table.with_frame(kept)), found
+
+
+def _common_schema(found: list[Found], purpose: Purpose) -> dict[str, pl.DataType]:
+    """Every file must have the columns that are needed, each with values of one family."""
+    filled = [each for each in found if each.rows] or found
+    names = dict.fromkeys(name for each in filled for name in each.schema)
+    schema: dict[str, pl.DataType] = dict.fromkeys(names, pl.Null())
+    for name in purpose.needed(names):
+        _check_present(name, filled)
+        schema[name] = _column_type(name, filled)
+    return schema
+
+
+def _check_present(name: str, found: list[Found]) -> None:
+    first, lacking = found[0].file, dict.fromkeys(each.file for each in found if name not in each.schema)
+    # A column without a name is left out of any stretch where it is blank.
+    if lacking and not name.startswith("unnamed_"):
+        odd = next(each.file for each in found if (name in each.schema) == (first in lacking))
+        raise DataError(
+            f"{odd} doesn't have the same columns as {first}: {name} is missing from "
+            f"{listed(list(lacking), most=3)}. Give every file the same columns, or leave it out."
+        )
+
+
+def _column_type(name: str, found: list[Found]) -> pl.DataType:
+    typed = [each for each in found if each.schema.get(name, pl.Null) != pl.Null]
+    for each in typed:
+        ours, theirs = family(each.schema[name]), family(typed[0].schema[name])
+        if ours != theirs and (each.typed or typed[0].typed):
+            raise DataError(
+                f"{name} holds {ours} in {each.file}, but {theirs} in {typed[0].file}. "
+                "Give it one type in every file."
+            )
+    return common_type([each.schema[name] for each in typed] or [pl.String()])
+
+
+def _decimal(found: list[Found]) -> str | None:
+    marks = {each.about.decimal: each.file for each in reversed(found)}
+    if "." in marks and "," in marks:
+        raise DataError(
+            f"{marks[',']} has decimal commas, but {marks['.']} has points. Save the files alike, "
+            f"or say which is right: {option('decimal', '.')}"
+        )
+    return next((mark for mark in (".", ",", *marks) if mark in marks and mark), None)

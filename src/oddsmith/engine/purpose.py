@@ -1,0 +1,29 @@
+"""What a table in pieces is opened for, which decides the columns to read."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from oddsmith.data.columns import names_identifier
+from oddsmith.data.options import Options
+from oddsmith.data.pieces import Columns
+from oddsmith.data.spellings import level_key
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """`wanted` are the columns asked for, or None for all. `raw` is for scoring, and `once` for one pass."""
+
+    options: Options
+    wanted: Columns
+    raw: bool = False
+    once: bool = False
+
+    def needed(self, names: Collection[str]) -> list[str]:
+        """A column that may name subjects matters to a fit even if the formula leaves it out."""
+        if self.wanted is None or self.options.groups:
+            return list(names)
+        keys = {level_key(name) for name in self.wanted}
+        keys |= {key.rpartition("_")[0] for key in keys if key.rpartition("_")[2].isdecimal()}
+        return [
+            name for name in names if level_key(name) in keys or (not self.raw and names_identifier(name))
+        ]
