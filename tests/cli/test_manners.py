@@ -1,5 +1,6 @@
 """Mistakes, help, pipes, signals and progress."""
 
+import re
 import shlex
 import signal
 import subprocess
@@ -8,6 +9,7 @@ import time
 
 import pytest
 
+import oddsmith as od
 from oddsmith.base.progress import announce, count_pass
 from oddsmith.cli import progress
 from oddsmith.cli.arguments import COMMANDS, parse
@@ -16,6 +18,8 @@ PROGRAM = [sys.executable, "-m", "oddsmith"]
 FIT = "fit credit.csv Status --event bad"
 # No such file exists, so a mistake that is reported with it was found before any reading.
 EARLY = "fit absent.csv y"
+
+PYTHON = re.compile(r'\w\(\)|\b(od|model|scores)\.\w+\(|\w=["(]|\b(True|False|None)\b')
 
 STALLED = """
 import signal, time
@@ -56,6 +60,12 @@ MISTAKES = {
     "threshold scores.csv --label y --probability z": "--logit",
     "threshold scores.csv --label y --logit z --at 0.3;0.5": "isn't a number",
     "threshold scores.csv --label y --logit z --show costs": "--costs",
+    "threshold scores.csv --label y --score z --show calibration": "with --probability or --logit",
+    "threshold scores.csv --label y --score z --show at": "with --at or --rule",
+    "analyse credit.csv Records~Age --against Records~Price": "oddsmith threshold, with --compare",
+    "analyse credit.csv Records~Age+Price --inverse 0.5 --variable Age --at Prize=1": "for --at",
+    "fit credit.csv Records~Age --step Agee=10": "for --step",
+    f"{FIT} --no-stream --scheduler nowhere": "Leave out --no-stream",
     "decide credit.json --rule 'max f1'": "--data",
     "decide credit.json --rule 0.3 --save credit.json": "is an input",
     "predict credit.csv credit.json": "credit.csv",
@@ -72,7 +82,21 @@ def test_a_mistake_gives_the_next_step_and_changes_nothing(oddsmith, folder, lin
     ran = oddsmith(line)
     assert (ran.status, ran.out) == (2, "")
     assert hint in ran.err
+    assert not PYTHON.search(ran.err)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_model_from_python_is_answered_with_options_that_work(oddsmith, folder):
+    table = od.read("scores.csv")
+    od.fit(table["z"].to_numpy()[:, None], table["y"], penalty="firth").save("bare.json")
+    od.fit("credit.csv", "Job ~ Age").save("jobs.json")
+    (folder / "bare.csv").write_text("y,x1\n0,1\n1,2\n")
+    for line, advice in (
+        ("evaluate bare.json bare.csv", "--label y"),
+        ("evaluate jobs.json credit.csv --at 0.2", "--event partime"),
+    ):
+        assert oddsmith(line).err.endswith(f" {advice}\n")
+        assert oddsmith(f"{line} {advice}").status == 0
 
 
 def test_an_error_spells_out_escapes(oddsmith, folder):
@@ -109,22 +133,8 @@ def test_a_closed_pipe_is_quiet(folder):
 
 
 def test_ctrl_c_stops_a_command_that_has_shown_progress(folder):
-    with subprocess.Popen(
-        [
-            sys.executable,
-            "-c",
-            STALLED,
-            "fit",
-            "credit.csv",
-            "Status",
-            "--event",
-            "bad",
-            "--save",
-            "new.json",
-        ],
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as process:
+    words = [sys.executable, "-c", STALLED, *FIT.split(), "--save", "new.json"]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr.readline().startswith("Stalling")
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == ("Stopped.\n", 130)

@@ -8,13 +8,18 @@ from contextvars import ContextVar
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
 
+def spelt(in_python: str, in_a_shell: str) -> str:
+    """Whichever of two wordings its reader can act on."""
+    return in_a_shell if on_command_line.get() else in_python
+
+
 def option(name: str, value: object) -> str:
     """An option as its user would type it: `event="bad"` in Python, `--event bad` in a shell."""
     if not on_command_line.get():
         return f'{name}="{value}"' if isinstance(value, str) else f"{name}={value!r}"
     flag = "--" + name.replace("_", "-")
-    if value is True:
-        return flag
+    if isinstance(value, bool):
+        return flag if value else f"--no-{flag[2:]}"
     if isinstance(value, list | tuple):
         value = ",".join(map(str, value))
     return f"{flag} {shlex.quote(str(value))}"

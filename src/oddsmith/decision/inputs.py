@@ -11,7 +11,7 @@ from oddsmith.base.arguments import whole_number
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
-from oddsmith.base.words import counted, listed, on_command_line
+from oddsmith.base.words import counted, listed, spelt
 from oddsmith.data.columns import find_column
 from oddsmith.data.frames import check_aligned, to_frame, to_series, with_index
 from oddsmith.data.labels import read_labels
@@ -27,7 +27,7 @@ class _Column:
 
 
 def _keyword(name: str) -> str:
-    return f"--{name}" if on_command_line.get() else f"{name}="
+    return spelt(f"{name}=", f"--{name}")
 
 
 def read_rows(

@@ -12,7 +12,7 @@ from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, ru
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.base.notes import Note
-from oddsmith.base.words import counted, option
+from oddsmith.base.words import counted, option, spelt
 from oddsmith.data.frames import to_series
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.sweep import Sweep, in_order, sweep_of
@@ -134,7 +134,10 @@ class Sample:
         if self.scale == "score":
             raise DataError(
                 "These scores are on a scale of their own, and this needs probabilities. "
-                "Give them as probability or logit, or call recalibrate() first."
+                + spelt(
+                    "Give them as probability or logit, or call recalibrate() first.",
+                    "If that is what they are, name their column with --probability or --logit.",
+                )
             )
         return values if self.scale == "logit" else logit_of(values)
 

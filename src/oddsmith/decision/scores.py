@@ -13,7 +13,7 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, RuleError
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
-from oddsmith.base.words import amount, counted
+from oddsmith.base.words import amount, counted, spelt
 from oddsmith.decision import calibration, choosing, curves, overall, tables
 from oddsmith.decision.bootstrap import POOLED_CELLS, Question, bootstrap_table
 from oddsmith.decision.choice import Choice, fixed_threshold
@@ -122,7 +122,8 @@ class Scores(Sample):
         ]
         if not found and self.scale == "score":
             raise RuleError(
-                "Scores on a scale of their own have no usual threshold. Give one, or use choose()."
+                "Scores on a scale of their own have no usual threshold. "
+                + spelt("Give one, or use choose().", "Give one with --at or --rule.")
             )
         return found or [self.axis.typed(0.5)]
 

@@ -10,7 +10,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import DataError, FitError
-from oddsmith.base.words import listed, option
+from oddsmith.base.words import listed, option, spelt
 from oddsmith.data.columns import find_column
 from oddsmith.data.results import frame
 from oddsmith.design.encoding import Encoding
@@ -153,8 +153,13 @@ def _two_rows(encoding: Encoding, number: Number, at: Mapping[str, Any]) -> tupl
     names = [each.name for each in others] + [each.name for each in factors]
     names += [column.name for expression in read for column in columns_in(expression)]
     if at and not names:
-        raise DataError(f"at names {listed(list(at))}, but the model has no other variable. Leave it out.")
-    given = {find_column(list(dict.fromkeys(names)), name, "at"): value for name, value in at.items()}
+        raise DataError(
+            f"A value is given for {listed(list(at))}, but the model has no other variable. Leave it out."
+        )
+    given = {
+        find_column(list(dict.fromkeys(names)), name, spelt("at", "--at")): value
+        for name, value in at.items()
+    }
     columns: dict[str, Any] = {number.name: np.array([number.low, number.high])}
     held = []
     for other in others:
@@ -173,7 +178,7 @@ def _two_rows(encoding: Encoding, number: Number, at: Mapping[str, Any]) -> tupl
 def _held(name: str, expression: Expression, mean: float, given: Mapping[str, Any]) -> Floats:
     def value_of(name: str) -> Floats:
         if not isinstance(given[name], Real):
-            raise DataError(f"at gives {name} the value {given[name]!r:.60}. Give a number.")
+            raise DataError(f"{name} is to be held at {given[name]!r:.60}. Give a number.")
         return np.full(2, float(given[name]))
 
     needed = list(dict.fromkeys(column.name for column in columns_in(expression)))
@@ -184,6 +189,7 @@ def _held(name: str, expression: Expression, mean: float, given: Mapping[str, An
         value = evaluate(expression, lambda column: value_of(column.name))
     if not np.isfinite(value).all():
         raise DataError(
-            f"Inverse prediction must hold {name} at a finite value. Give {listed(needed)} in at."
+            f"Inverse prediction must hold {name} at a finite value. "
+            f"Give {listed(needed)} {spelt('in at', 'with --at')}."
         )
     return value

@@ -8,7 +8,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, FitError
-from oddsmith.base.words import amount
+from oddsmith.base.words import amount, spelt
 from oddsmith.decision.compare import compare_scores
 from oddsmith.decision.scores import Scores
 from oddsmith.design.variables import Factor, Number, Variable
@@ -18,7 +18,10 @@ from oddsmith.inference.stretches import Stretch
 from oddsmith.model.model import Model
 from oddsmith.model.training import Training
 
-_OTHERWISE = 'Compare their scores on held-out rows: od.compare(a.scores("test"), b.scores("test")).'
+
+def _otherwise() -> str:
+    way = spelt('od.compare(a.scores("test"), b.scores("test"))', "oddsmith threshold, with --compare")
+    return f"Compare their scores on held-out rows: {way}."
 
 
 def compare(a: Model | Scores, b: Model | Scores, **options: Any) -> pl.DataFrame:
@@ -37,13 +40,15 @@ def compare(a: Model | Scores, b: Model | Scores, **options: Any) -> pl.DataFram
     for model in (a, b):
         if model.method != "mle" or model.selection:
             how = "chosen stepwise" if model.selection else f"fitted by {model.method}"
-            raise FitError(f"{model.formula} was {how}, so its likelihood ratio has no p-value. {_OTHERWISE}")
+            raise FitError(
+                f"{model.formula} was {how}, so its likelihood ratio has no p-value. {_otherwise()}"
+            )
     smaller, larger = sorted((a, b), key=_size)
     low, high = (model.whole_model().row(0, named=True) for model in (smaller, larger))
     _check_same_rows(smaller, larger, low, high)
     if not (_has_terms_of(larger, smaller) or _spans(larger, smaller)):
         raise FitError(
-            f"{smaller.formula} is not nested in {larger.formula}, so there is no test. {_OTHERWISE}"
+            f"{smaller.formula} is not nested in {larger.formula}, so there is no test. {_otherwise()}"
         )
     figures = {
         f"{side}_{name}": math.nan if row[name] is None else row[name]
@@ -63,7 +68,7 @@ def _size(model: Model) -> int:
 
 def _check_same_rows(smaller: Model, larger: Model, low: dict[str, Any], high: dict[str, Any]) -> None:
     if (smaller.kind, smaller.labels) != (larger.kind, larger.labels):
-        raise FitError(f"The models differ in their kind, their labels or their event. {_OTHERWISE}")
+        raise FitError(f"The models differ in their kind, their labels or their event. {_otherwise()}")
     encodings = smaller.equations.encoding, larger.equations.encoding
     same_null = len({(each.intercept, each.offset) for each in encodings}) == 1
     variables = {variable.name: variable for variable in encodings[1].variables}

@@ -14,7 +14,7 @@ import polars as pl
 from oddsmith.base.errors import DataError, FitError, LimitError, RuleError
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
-from oddsmith.base.words import listed, option
+from oddsmith.base.words import listed, option, spelt
 from oddsmith.data.labels import Label
 from oddsmith.data.levels import match_names, value_name
 from oddsmith.data.splits import PARTS
@@ -159,7 +159,7 @@ class Model(Statistics):
         if place < 0:
             raise DataError(
                 f"Scores set one of {listed(names, most=12)} against the rest. "
-                f"Say which: {option('label', names[-1])}"
+                f"Say which: {option(spelt('label', 'event'), names[-1])}"
             )
         return place
 

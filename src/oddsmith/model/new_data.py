@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
-from oddsmith.base.words import counted
+from oddsmith.base.words import counted, spelt
 from oddsmith.data.frames import check_aligned, with_index
 from oddsmith.data.labels import Labels, match_labels
 from oddsmith.data.table import Table
@@ -115,7 +115,8 @@ def label_rows(
 ) -> tuple[Cases, Integers, Floats, int]:
     """The cases, those with a label and some weight, their logits, and how many lack a label or weight."""
     if labels is None and (table.bare or not setup.response):
-        raise DataError("These rows need their labels. Pass them too: model.scores(X, y).")
+        way = spelt("Pass them too: model.scores(X, y).", "Name their column: oddsmith evaluate --label y")
+        raise DataError(f"These rows need their labels. {way}")
 
     def read(given: Any, name: str, _: Floats | None) -> Labels:
         return Labels(match_labels(given, equations.labels, name), equations.labels, ())
