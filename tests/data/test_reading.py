@@ -31,6 +31,7 @@ def columns(source, **options):
 
 
 PLAIN = {"y": [0, 1, 1], "a": [1.5, 2.5, 4.0]}
+R_TABLE = {"unnamed_1": [7, 8, 9, 10, 11], "y": [0, 1, 1, 0, 0], "a": [1.5, 2, 3, 4, 5]}
 
 
 @pytest.mark.parametrize(
@@ -53,6 +54,11 @@ PLAIN = {"y": [0, 1, 1], "a": [1.5, 2.5, 4.0]}
         "y,a\n0,1.5\ny,a\n1,2.5\n1,4\n",
         "y,a,a\n0,1.5,1.5\n1,2.5,2.5\n1,4,4\n",
         "y,a,remarks\n0,1.5,\n1,2.5,\n1,4,\n",
+        "Sales, 2024\ny;a\n0;1,5\n1;2,5\n1;4\n",
+        "Sales; 2024\ny,a\n0,1.5\n1,2.5\n1,4\n",
+        "y;a\n0;1,5\n1;2,5\n1;4\n\nSource: the shop; 2024; all sites\n",
+        '"y" "a"\n"0" "1.5"\n"1" "2.5"\n"1" "4"\n',
+        '"y" , "a"\n"0" , "1.5"\n"1" , "2.5"\n"1" , "4"\n',
         '"y", "a"\n"0", "1.5"\n"1", "2.5"\n"1", "4"\n',
     ],
 )
@@ -69,6 +75,11 @@ def test_layouts(saved, text):
         ("a\n1,5\n2,25\n", {"a": [1.5, 2.25]}),
         ("a\n1\n\n3\n\n", {"a": [1, None, 3]}),
         ("city\nNew York\nSan Jose\n", {"city": ["New York", "San Jose"]}),
+        ("y,place\n0,3;4\n1,5;6\n", {"y": [0, 1], "place": ["3;4", "5;6"]}),
+        ("y;name\n0;O'Neil,'t Hooft\n1;Lee\n", {"y": [0, 1], "name": ["O'Neil,'t Hooft", "Lee"]}),
+        ("Sales, 2024\nNorth, all\ny,a,b\n0,1,2\n1,3,4\n", {"y": [0, 1], "a": [1, 3], "b": [2, 4]}),
+        ("y,a,b\n0,1,2\n1,3,4\nSource: the shop, 2024\n", {"y": [0, 1], "a": [1, 3], "b": [2, 4]}),
+        ('"y" "a"\n"7" 0 1.5\n"8" 1 2\n"9" 1 3\n"10" 0 4\n"11" 0 5\n', R_TABLE),
         ("0,1\n5,2\n3,4\n", {"0": [5, 3], "1": [2, 4]}),
         ("1,0.5\n0,2.5\n", {"column_1": [1, 0], "column_2": [0.5, 2.5]}),
         ("y,a,b\n1,,\n0,2,3\n", {"y": [1, 0], "a": [None, 2], "b": [None, 3]}),
@@ -98,6 +109,8 @@ def test_awkward_files(saved, text, expected):
         ("\n \n", "is empty"),
         ("y,a\n", "no rows"),
         ("y,a,b\n0,1,2\n1,2\n0,3,4\n", "line 3 has 2 fields where the header has 3"),
+        ("y;a;b\n0;1,5;2\n1;2,5\n0;3,5;4\n", "line 3 has 2 fields where the header has 3"),
+        ('y,a\n0,"x\ny"\n\n1,2,3\n0,z\n', "line 5 has 3 fields"),
         ("y,a\n0,1\n1,2,3\n0,3\n", "line 3 has 3 fields"),
         ("y,a,b\n0,1,2\n1,2,3\n0", "may be cut short"),
         ("y,a\n0,1,5\n1,2,5\n1,3,5\n0,4,5\n1,4,5\n", "line 2 has 3 fields"),
@@ -105,7 +118,7 @@ def test_awkward_files(saved, text, expected):
         ("y,a,a\n0,1,2\n", 'two different columns named "a"'),
         ("y;a\n0;1.234\n1;2.345\n", r'a holds 1\.234.* decimal=","'),
         ("y,day\n0,01/02/2024\n1,03/04/2024\n", 'day holds dates such as 01/02/2024.* dates="day-first"'),
-        (bytes(range(256)), "NUL|isn't text"),
+        (bytes(range(256)), "isn't text"),
     ],
 )
 def test_errors_name_the_cause(saved, text, message):

@@ -1,277 +1,94 @@
-"""CSV and its relatives. Polars parses the rows; the csv module reads the head, and what Polars refuses."""
+"""The rows of CSV and its relatives. Polars parses them, after any lines that it can't take are mended."""
 
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.notes import Note
+from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, option
-from oddsmith.data.layout import Header, data_rows, empty_rows, find_header, name_columns, usual_width
-from oddsmith.data.meaning import missing_words_note
-from oddsmith.data.numbers import EITHER_MARK, POINT_OR_UNSURE, decimal_mark, looks_numeric
+from oddsmith.data.heads import Guess, Layout, find_layout
+from oddsmith.data.layout import REMARK, data_rows, empty_rows, name_columns
+from oddsmith.data.meaning import CODE, missing_words_note
+from oddsmith.data.numbers import EITHER_MARK
 from oddsmith.data.options import Loaded, Options
 from oddsmith.data.sources import Source
-from oddsmith.data.spellings import ABSENT_WORDS
-
-_HEAD_BYTES = 1 << 16
-_HEAD_ROWS = 120
-_WHOLE = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})\n)*")
-_DECIMAL = re.compile(r"(?:-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\n)*")
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What the head of a file shows. `preamble` is all the text before the first row of data."""
-
-    separator: str
-    header: Header
-    preamble: str
-    columns: list[list[str]]
-    decimal: str | None
-    is_regular: bool
-
-    @property
-    def width(self) -> int:
-        return len(self.header.names)
-
-    def numeric(self) -> set[str]:
-        """The columns that start with plain numbers."""
-        pairs = zip(self.header.names, self.columns, strict=True)
-        return {name for name, cells in pairs if _guess_type(cells, self.decimal)[0] != pl.String}
-
-
-@dataclass(frozen=True)
-class _Body:
-    """The fields, and for each row of the wrong length its line and number of fields."""
-
-    frame: pl.DataFrame
-    ragged: dict[int, tuple[int, int]]
-    notes: tuple[Note, ...] = ()
 
 
 def read_delimited(source: Source, options: Options, raw: bool) -> Loaded:
     """With `raw`, every column stays text as written. Otherwise columns of plain numbers arrive typed."""
-    source, layout = find_layout(source, options)
-    return read_rows(source, layout, layout.header.names if raw else (), raw)
-
-
-def find_layout(source: Source, options: Options) -> tuple[Source, Layout]:
-    """The text, recoded if its head shows the need, and its layout."""
-    head = _head(source)
-    if options.encoding is not None or re.search(r"[\ufffd\0]|\r(?!\n|\Z)", head):
-        source = _as_utf8(source, options.encoding)
-        head = _head(source)
-    return source, _find_layout(head, options, source.name)
+    return read_rows(*find_layout(source, options), raw)
 
 
 def read_rows(
-    source: Source, layout: Layout, as_text: Collection[str], raw: bool, skipped: int = 0, last: bool = True
+    source: Source,
+    layout: Layout,
+    raw: bool,
+    as_text: Collection[str] = (),
+    skipped: int = 0,
+    last: bool = True,
 ) -> Loaded:
     """A preamble and rows: all of a file's, or a stretch that follows `skipped` lines of them."""
-    body = _parse_quickly(source, layout, as_text) if layout.is_regular else None
-    if body is None:
-        body = _parse_carefully(_as_utf8(source, None), layout, skipped)
-    frame = body.frame
-    keep, notes = data_rows(frame, layout.header.names, raw, source.name, first=not skipped, last=last)
-    damaged = {}
-    for row, (line, fields) in body.ragged.items():
-        if keep[row]:
-            damaged[row] = f"line {line:,} has {counted(fields, 'field')} where the header has {layout.width}"
+    names = layout.header.names
+    guesses = {place: each for place, each in layout.guesses.items() if not (raw or names[place] in as_text)}
+    frame, ragged = _fields(source, layout, guesses, skipped)
+    keep, notes = data_rows(frame, names, raw, source.name, first=not skipped, last=last)
+    damaged = {row: problem for row, problem in ragged.items() if keep[row]}
     if damaged and (not raw or len(damaged) > max(1, frame.height / 2)):
         raise _ragged_error(source.name, damaged, frame.height if last else 0)
     if not keep.all():
         frame, places = frame.filter(keep), np.cumsum(keep) - 1
         damaged = {int(places[row]): problem for row, problem in damaged.items()}
-    frame = name_columns(frame, layout.header.names, source.name)
-    notes = layout.header.notes + notes + body.notes
-    return Loaded(frame, notes, decimal=layout.decimal, damaged=damaged, separator=layout.separator)
-
-
-def _ragged_error(name: str, damaged: dict[int, str], height: int) -> DataError:
-    row, problem = next(iter(damaged.items()))
-    if row == height - 1:
-        return DataError(
-            f"In {name}, the last {problem}. The file may be cut short: copy it again, or fix that line."
-        )
-    others = f", and {counted(len(damaged) - 1, 'more line')} like it" if len(damaged) > 1 else ""
-    return DataError(
-        f"In {name}, {problem}{others}. Give every line the same fields, with quotes around values "
-        f"that hold the separator, or name the right one, such as {option('separator', ';')}"
+    frame = _with_numbers(frame, guesses, layout.decimal)
+    for place, dtype in enumerate(frame.dtypes):
+        if dtype != pl.String:
+            notes += missing_words_note(names[place], [guesses[place].missing])
+    return Loaded(
+        name_columns(frame, names, source.name),
+        layout.header.notes + notes,
+        decimal=layout.decimal,
+        damaged=damaged,
+        separator=layout.separator,
     )
 
 
-def _head(source: Source) -> str:
-    """Whole lines from the start: a few dozen, even if they are long."""
-    size = _HEAD_BYTES
-    while len(data := source.head(size)) == size and data.count(b"\n") < 30 and size < 1 << 24:
-        size *= 4
-    if len(data) == size:
-        data = data[: data.rfind(b"\n") + 1] or data
-    return data.decode("utf-8-sig", errors="replace")
-
-
-def _as_utf8(source: Source, encoding: str | None) -> Source:
-    """The same text in UTF-8, with plain line ends."""
-    text = re.sub(r"\r*\n|\r", "\n", source.text(encoding)).removesuffix("\x1a")
-    return replace(source, content=text.encode(errors="replace"))
-
-
-def _split(lines: list[str], separator: str) -> Iterator[tuple[list[str], int]]:
-    """The first rows, each with the number of lines read so far."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        for _, row in zip(range(_HEAD_ROWS), reader, strict=False):
-            yield row, reader.line_num
-    except csv.Error:  # An endless field: reading the body will name its line.
-        return
-
-
-def _find_separator(lines: list[str]) -> str:
-    """The one that gives most rows the same number of fields. Commas lose ties: numbers hold them too."""
-    if lines and (declared := re.match(r'"?sep=([!#-~\t])', lines[0], re.IGNORECASE)):
-        return declared[1]
-    best, most = ",", 0
-    for separator in "\t;|, ":
-        if (separator == " " and most) or not any(separator in line for line in lines[:60]):
-            continue
-        rows = [row for row, _ in _split(lines[:60], separator) if any(map(str.strip, row))]
-        width = usual_width(rows)
-        alike = [row for row in rows if len(row) == width]
-        # One name over rows that only look divided: 1,5 or New York.
-        lone = (
-            len(rows) > 1
-            and len(rows[0]) == 1
-            and width > 1
-            and (separator == " " or (separator == "," and looks_numeric(",".join(alike[0])) and width == 2))
-        )
-        if lone and separator == "," and not most:
-            best = "\t"
-        if separator == " " and (
-            len(alike) < len(rows) or not any(map(looks_numeric, rows[-1] if rows else []))
-        ):
-            continue
-        if width > 1 and not lone and len(alike) > most:
-            best, most = separator, len(alike)
-    return best
-
-
-def _find_layout(head: str, options: Options, name: str) -> Layout:
-    lines = io.StringIO(head, newline="\n").readlines()
-    separator = options.separator or _find_separator(lines)
-    split = list(_split(lines, separator))
-    rows = [[] if row and row[0].lower().startswith("sep=") and end == 1 else row for row, end in split]
-    header = find_header(rows, name)
-    width = len(header.names)
-    first = header.first
-    while width > 1 and first < len(rows) and not "".join(rows[first]).strip() and len(rows[first]) < width:
-        first += 1
-    body = [row for row in rows[first:] if len(row) == width]
-    columns = [list(cells) for cells in zip(*body, strict=True)] or [[] for _ in range(width)]
-    # Polars takes a quote after a space for text, and a run of spaces for empty fields.
-    is_regular = separator != " " and f'{separator} "' not in head
-    decimal = options.decimal or _decimal_hint(columns, separator)
-    preamble = "".join(lines[: split[first - 1][1] if first else 0])
-    return Layout(separator, header, preamble, columns, decimal, is_regular)
-
-
-def _decimal_hint(columns: list[list[str]], separator: str) -> str | None:
-    """The mark that the file's columns agree on, or else how far its separator suggests one."""
-    marks, has_points, has_both = set(), False, False
-    for cells in columns[:200]:
-        joined = "".join(cells[:40])
-        if "," in joined or ("." in joined and "." not in marks):
-            present = [cell for cell in cells[:40] if cell.strip().lower() not in ABSENT_WORDS]
-            if all(map(looks_numeric, present[:5])):
-                marks.add(decimal_mark(present, points_in_doubt=separator != ","))
-                has_points |= "." in joined
-                has_both |= any("." in cell and "," in cell for cell in present)
-    marks.discard(None)
-    # Short of a value like 1.234,5, the commas may be lists, such as "1,2", beside true decimal points.
-    if separator == "," and marks == {","} and has_points and not has_both:
-        return EITHER_MARK
-    if len(marks) == 1:
-        return marks.pop()
-    return {",": None, ";": EITHER_MARK}.get(separator, POINT_OR_UNSURE)
-
-
-def _guess_type(cells: list[str], decimal: str | None) -> tuple[type[pl.DataType], str]:
-    """A type to try, and the column's word for missing."""
-    words = {cell for cell in set(cells) if cell.lower() in ABSENT_WORDS}
-    joined = "".join(cell + "\n" for cell in cells if cell not in words)
-    words.discard("")
-    if joined and len(words) <= 1:
-        if _WHOLE.fullmatch(joined):
-            return pl.Int64, min(words, default="")
-        if decimal not in (",", EITHER_MARK) and _DECIMAL.fullmatch(joined):
-            return pl.Float64, min(words, default="")
-    return pl.String, ""
-
-
-def _parse_quickly(source: Source, layout: Layout, as_text: Collection[str]) -> _Body | None:
-    """Polars' parse. A column whose type the head misjudged is read again as text, for all rows to decide."""
-    texts = set(as_text)
-    guesses = [
-        (pl.String, "") if name in texts else _guess_type(cells, layout.decimal)
-        for name, cells in zip(layout.header.names, layout.columns, strict=True)
-    ]
-    schema = {str(column): dtype for column, (dtype, _) in enumerate(guesses)}
-    words = {str(column): word or "NA" for column, (_, word) in enumerate(guesses)}
-    for attempt in range(4):
+def _fields(
+    source: Source, layout: Layout, guesses: Mapping[int, Guess], skipped: int
+) -> tuple[pl.DataFrame, dict[int, str]]:
+    """The rows, typed only if every guess holds, and the problem with each row of the wrong length."""
+    for types in () if layout.is_spaced else (guesses, {}) if guesses else ({},):
         try:
-            frame = _polars_parse(source, layout, schema, words)
-            misjudged = [name for name in schema if _lost_zeros(frame[name], layout.columns[int(name)])]
-            if pl.String not in schema.values() and empty_rows(frame).any():
-                misjudged.append("0")  # Only text tells a row of NAs from an empty line.
-        except pl.exceptions.PolarsError as error:
-            blamed = re.search(r"as dtype `[if]64` at column '(\d+)'", str(error))
-            if blamed is None:
-                return None
-            misjudged = [blamed[1]] if attempt < 2 else list(schema)
-        if not misjudged:
+            frame = _parse(source, layout, types)
+        except pl.exceptions.PolarsError:
+            continue
+        if (whole := _whole_lines(frame, source, layout)) is None:
             break
-        schema |= dict.fromkeys(misjudged if attempt < 2 else schema, pl.String)
-    else:
-        return None
-    whole = _without_blank_lines(frame, source, layout)
-    if whole is None:
-        return None
-    typed = [(layout.header.names[int(name)], words[name]) for name in schema if schema[name] != pl.String]
-    return _Body(whole, {}, tuple(note for name, word in typed for note in missing_words_note(name, [word])))
+        if _loses_nothing(whole, types):
+            return whole, {}
+    mended, ragged = _mend(source, layout, skipped)
+    return _parse(mended, layout, {}), ragged
 
 
-def _polars_parse(
-    source: Source, layout: Layout, schema: dict[str, type[pl.DataType]], words: dict[str, str]
-) -> pl.DataFrame:
+def _parse(source: Source, layout: Layout, guesses: Mapping[int, Guess]) -> pl.DataFrame:
+    types = {place: guess.dtype for place, guess in guesses.items()}
     return pl.read_csv(
         source.content,
         has_header=False,
         separator=layout.separator,
         skip_lines=layout.preamble.count("\n"),
-        schema=schema,
-        null_values={name: word for name, word in words.items() if word and schema[name] != pl.String}
-        or None,
+        schema={str(place): types.get(place, pl.String) for place in range(layout.width)},
+        null_values={str(place): guess.missing for place, guess in guesses.items()} or None,
         glob=False,
     )
 
 
-def _lost_zeros(series: pl.Series, cells: list[str]) -> bool:
-    """Whether whole numbers all of one length in the head, such as postcodes, turn shorter further down."""
-    if series.dtype != pl.Int64:
-        return False
-    lengths = {len(cell) for cell in cells if cell.isdecimal()}
-    if len(lengths) != 1 or (length := lengths.pop()) < 4:
-        return False
-    return bool((series < 10 ** (length - 1)).any())
-
-
-def _without_blank_lines(frame: pl.DataFrame, source: Source, layout: Layout) -> pl.DataFrame | None:
-    """Polars fills a short line with nulls. Count the separators: None unless every line is whole."""
+def _whole_lines(frame: pl.DataFrame, source: Source, layout: Layout) -> pl.DataFrame | None:
+    """Without blank lines, or None if a line is short. Polars fills both with nulls, so count separators."""
     if layout.width == 1 or not frame.to_series(-1).has_nulls():
         return frame
     separators = -layout.preamble.count(layout.separator)
@@ -287,29 +104,77 @@ def _without_blank_lines(frame: pl.DataFrame, source: Source, layout: Layout) ->
     return filled if separators == (layout.width - 1) * filled.height else None
 
 
-def _parse_carefully(source: Source, layout: Layout, earlier: int) -> _Body:
-    """Slower, but it takes a stray quote for text and knows the line that each fault is on."""
-    skipped, width = layout.preamble.count("\n"), layout.width
-    lines = io.StringIO(re.sub(r'(?<=")[ ]+$', "", source.whole().decode(), flags=re.M)).readlines()[skipped:]
-    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True, strict=True)
-    named = max((column + 1 for column, name in enumerate(layout.header.names) if name), default=width)
-    rows: list[list[str]] = []
+def _loses_nothing(frame: pl.DataFrame, guesses: Mapping[int, Guess]) -> bool:
+    """Only text keeps leading zeros, and tells a row of NAs from an empty one."""
+    if len(guesses) == frame.width and empty_rows(frame).any():
+        return False
+    return not any(each.least and (frame[str(place)] < each.least).any() for place, each in guesses.items())
+
+
+def _with_numbers(frame: pl.DataFrame, guesses: Mapping[int, Guess], decimal: str | None) -> pl.DataFrame:
+    """Where one wrong guess left every column as text, the others still become numbers."""
+
+    def typed(place: int) -> pl.Series:
+        text, guess = frame.to_series(place), guesses[place]
+        if guess.dtype == pl.Int64 and text.str.contains(CODE).any():
+            return text
+        present = text.set(text == guess.missing, None)
+        dtypes = (guess.dtype,) if decimal in (",", EITHER_MARK) else (guess.dtype, pl.Float64)
+        casts = (present.cast(dtype, strict=False) for dtype in dtypes)
+        return next((cast for cast in casts if cast.null_count() == present.null_count()), text)
+
+    places = [place for place, dtype in enumerate(frame.dtypes) if dtype == pl.String and place in guesses]
+    return frame.with_columns(in_threads(typed, places)) if places else frame
+
+
+def _mend(source: Source, layout: Layout, skipped: int) -> tuple[Source, dict[int, str]]:
+    """The text with each odd line rewritten in standard form, and the problem with each ragged row.
+
+    Polars refuses a quote inside a bare value, such as 5" nail, and can't say which line has a fault.
+    """
+    separator, width, start = layout.separator, layout.width, layout.preamble.count("\n")
+    named = max((place + 1 for place, name in enumerate(layout.header.names) if name), default=width)
+    text = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', source.text(None), flags=re.MULTILINE)
+    lines = enumerate(io.StringIO(text).readlines()[start:], start=skipped + start + 1)
+    rows: list[str] = []
     ragged = {}
-    line = earlier + skipped + 1
+    for number, line in lines:
+        if line.count(separator) == width - 1 and '"' not in line and not layout.is_spaced:
+            rows.append(line)
+            continue
+        cells = _split(chain([line], (more for _, more in lines)), separator, source.name, number)
+        if len(cells) != width and width > 1 and not any(map(str.strip, cells)):
+            continue
+        if any(map(str.strip, cells[width:])) or (cells and len(cells) < named):
+            ragged[len(rows)] = (
+                f"line {number:,} has {counted(len(cells), 'field')} where the header has {width}"
+            )
+            last = 0 if REMARK.match(cells[0]) else width - 1
+            cells[last:] = [separator.join(cells[last:])]
+        quoted = ('"' + cell.replace('"', '""') + '"' if cell else "" for cell in cells + [""] * width)
+        rows.append(separator.join(list(quoted)[:width]) + "\n")
+    return Source(source.name, source.suffix, ("\n" * start + "".join(rows)).encode()), ragged
+
+
+def _split(lines: Iterator[str], separator: str, name: str, number: int) -> list[str]:
+    """The fields of the row that starts on line `number`."""
     try:
-        for row in reader:
-            if len(row) != width and any(map(str.strip, row)):
-                if len(row) < named or any(map(str.strip, row[width:])):
-                    ragged[len(rows)] = line, len(row)
-                    row[width - 1 :] = [layout.separator.join(row[width - 1 :])]
-                rows.append((row + [""] * width)[:width])
-            elif len(row) == width or width == 1:
-                rows.append(row[:width] or [""])
-            line = earlier + skipped + reader.line_num + 1
+        return next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
         raise DataError(
-            f"In {source.name}, a quoted value from line {line:,} doesn't end where it should. "
+            f"In {name}, a quoted value from line {number:,} doesn't end where it should. "
             "Close the quote, double any quote inside it, or check whether the file is cut short."
         ) from None
-    schema = {str(column): pl.String for column in range(width)}
-    return _Body(pl.DataFrame(rows, schema, orient="row").select(pl.all().replace("", None)), ragged)
+
+
+def _ragged_error(name: str, damaged: dict[int, str], height: int) -> DataError:
+    row, problem = next(iter(damaged.items()))
+    if row == height - 1:
+        return DataError(
+            f"In {name}, the last {problem}. The file may be cut short: copy it again, or fix that line."
+        )
+    others = f", and {counted(len(damaged) - 1, 'more line')} like it" if len(damaged) > 1 else ""
+    return DataError(
+        f"In {name}, {problem}{others}. Give every line the same fields, with quotes around values "
+        f"that hold the separator, or name the right one, such as {option('separator', ';')}"
+    )

@@ -17,8 +17,8 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.output import PathLike
-from oddsmith.data.delimited import find_layout
 from oddsmith.data.formats import SUFFIXES, TEXT, file_format
+from oddsmith.data.heads import find_layout
 from oddsmith.data.options import Options
 from oddsmith.data.pieces import File, Piece, TextRows, WholeFile, scan_parquet
 from oddsmith.data.sources import Source, existing_path, packer_of, reading

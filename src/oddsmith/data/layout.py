@@ -19,12 +19,15 @@ from oddsmith.data.times import looks_like_date
 
 Row = Sequence[str]
 
+HEAD_ROWS = 120
+
 _UNITS = re.compile(
     r"[(\[].*[)\]]|[-%$€£]|°[cf]?|[kmµ]?[gl](/[a-z0-9]+)?|[kcm]?m|m?s|min|h|lbs?|mmhg|bpm|usd|eur|gbp|count"
     r"|(year|yr|month|week|day|hour)s?",
     re.IGNORECASE,
 )
-_FOOTER = re.compile(r"#|\*|```|\(?\d+ rows?\b|(source|notes?|exported|generated|printed)\b.*\s|end of", re.I)
+REMARK = re.compile(r"(source|notes?|exported|generated|printed)\b.*\s", re.IGNORECASE)
+_FOOTER = re.compile(rf"#|\*|```|\(?\d+ rows?\b|end of|{REMARK.pattern}", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 
@@ -37,7 +40,7 @@ class Header:
     notes: tuple[Note, ...]
 
 
-def usual_width(rows: Sequence[Row]) -> int:
+def _usual_width(rows: Sequence[Row]) -> int:
     """The commonest number of fields; a tie goes to the widest, since titles are narrow."""
     widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
     return max(
@@ -50,13 +53,13 @@ def find_header(head: Sequence[Row], source: str) -> Header:
     rows = {index: cells for index, row in enumerate(head) if any(cells := [cell.strip() for cell in row])}
     if not rows:
         raise DataError(f"{source} is empty. Check that it is the right file, and was saved in full.")
-    width = usual_width(list(rows.values()))
+    width = _usual_width(list(rows.values()))
     body = [row for row in rows.values() if len(row) == width]
     body = body[len(body) // 2 :][:20]
     used = [column for column in range(width) if any(row[column] for row in body)]
     numeric = [column for column in used if _holds_values([row[column] for row in body])]
     at = _header_row(rows, used, numeric, width)
-    above = [row for index, row in rows.items() if index < at and not row[0].startswith("sep=")]
+    above = [index for index in rows if index < at]
     notes = (
         _layout_note(f"{counted(len(above), 'row')} above the header of {source} left out.") if above else ()
     )
@@ -115,8 +118,9 @@ def _header_row(rows: dict[int, list[str]], used: list[int], numeric: list[int],
 
     def fullness(index: int) -> float:
         row = rows[index]
-        if len(row) == width - 1 and all(row) and width > 2:  # R writes no name for its row names.
-            return len(used) - 0.5
+        below = rows.get(index + 1, ())
+        if len(row) + 1 == len(below) == width > 2 and all(row) and not _is_names(below, used, numeric):
+            return len(used) - 0.5  # R writes no name for its row names.
         cells = _cells(row, used)
         return sum(map(bool, cells)) + (0.5 if not cells[0] else 0) - (0.75 if row[0].startswith("# ") else 0)
 

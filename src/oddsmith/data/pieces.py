@@ -9,10 +9,9 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.data.delimited import Layout, read_rows
+from oddsmith.data.delimited import read_rows
 from oddsmith.data.formats import file_format, read_file
-from oddsmith.data.meaning import CODE
-from oddsmith.data.numbers import EITHER_MARK
+from oddsmith.data.heads import Layout
 from oddsmith.data.options import Loaded, Options
 from oddsmith.data.reading import unnested
 from oddsmith.data.sources import Source, open_source, reading
@@ -159,14 +158,9 @@ class TextRows(Piece):
 
     def load(self, columns: Columns) -> Table:
         self.file.check()
-        as_text = self.layout.header.names if self.raw else self.as_text
         with reading(self.file.name, "text"):
-            found = read_rows(self._source(), self.layout, as_text, self.raw, self.skipped, self.last)
-        plain = set() if self.layout.decimal in (",", EITHER_MARK) else self.layout.numeric() - set(as_text)
-        frame = pl.DataFrame(
-            [_as_plain_numbers(each) if each.name in plain else each for each in found.frame]
-        )
-        return Table(replace(found, frame=self.file.completed(frame)))
+            found = read_rows(self._source(), self.layout, self.raw, self.as_text, self.skipped, self.last)
+        return Table(replace(found, frame=self.file.completed(found.frame)))
 
     def _source(self) -> Source:
         with self.file.path.open("rb") as file:
@@ -175,11 +169,3 @@ class TextRows(Piece):
         if self.encoding is not None:
             content = Source(self.file.name, "", content).text(self.encoding).encode()
         return Source(self.file.name, "", self.layout.preamble.encode() + content)
-
-
-def _as_plain_numbers(series: pl.Series) -> pl.Series:
-    """A stretch's column falls to text if it has fractions after whole numbers, or if its neighbours did."""
-    if series.dtype != pl.String or series.str.contains(CODE).any():
-        return series
-    casts = (series.cast(dtype, strict=False) for dtype in (pl.Int64, pl.Float64))
-    return next((cast for cast in casts if cast.null_count() == series.null_count()), series)

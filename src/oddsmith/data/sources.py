@@ -39,25 +39,28 @@ class Source:
         return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
 
     def text(self, encoding: str | None) -> str:
-        data = self.whole()
-        advice = f"If it is a table, name its encoding, such as {option('encoding', 'utf-16-le')}"
-        if encoding is not None:
-            try:
-                return data.decode(encoding).removeprefix("\ufeff")
-            except UnicodeError as error:
-                raise DataError(f"{self.name} isn't {encoding} text: {error}. {advice}") from None
-        from charset_normalizer import from_bytes
+        """With plain line ends."""
+        text = _decoded(self.whole(), encoding, self.name).removeprefix("\ufeff").removesuffix("\x1a")
+        return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
-        # Tables are full of symbols, so no amount of them counts against an encoding.
-        matches = from_bytes(
-            data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
-        )
-        best = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
-        if best is not None and "\0" in str(best):
-            raise DataError(f"{self.name} holds NUL bytes, so it isn't plain text or is damaged. {advice}")
-        if best is None:
-            raise DataError(f"{self.name} isn't text in UTF-8, UTF-16 or Windows-1252. {advice}")
-        return str(best).removeprefix("\ufeff")
+
+def _decoded(data: bytes, encoding: str | None, name: str) -> str:
+    advice = f"If it is a table, name its encoding, such as {option('encoding', 'utf-16-le')}"
+    if encoding is not None:
+        try:
+            return data.decode(encoding)
+        except UnicodeError as error:
+            raise DataError(f"{name} isn't {encoding} text: {error}. {advice}") from None
+    from charset_normalizer import from_bytes
+
+    # Tables are full of symbols, so no amount of them counts against an encoding.
+    matches = from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
+    )
+    best = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
+    if best is None or "\0" in str(best):
+        raise DataError(f"{name} isn't text in UTF-8, UTF-16 or Windows-1252, or is damaged. {advice}")
+    return str(best)
 
 
 def existing_path(given: PathLike) -> Path:

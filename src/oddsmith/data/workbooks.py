@@ -9,11 +9,9 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import listed, option
 from oddsmith.data.columns import match_column
-from oddsmith.data.layout import data_rows, find_header, name_columns
+from oddsmith.data.layout import HEAD_ROWS, data_rows, find_header, name_columns
 from oddsmith.data.options import Loaded
 from oddsmith.data.sources import Source
-
-_HEAD_ROWS = 120
 
 
 def read_workbook(source: Source, sheet: str | int | None) -> Loaded:
@@ -38,7 +36,7 @@ def _cells(book: Any, name: str, **options: Any) -> pl.DataFrame:
 
 
 def _head(book: Any, name: str) -> pl.DataFrame:
-    return _cells(book, name, n_rows=_HEAD_ROWS, dtypes="string")
+    return _cells(book, name, n_rows=HEAD_ROWS, dtypes="string")
 
 
 def _first_table(book: Any) -> tuple[str, pl.DataFrame]:
