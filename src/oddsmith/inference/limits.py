@@ -52,15 +52,20 @@ def _doubtful(encoding: Encoding, covariance: Floats, terms: Collection[str]) ->
 
 @dataclass(frozen=True)
 class Profiled:
-    """Revises rows that use a parameter with a `known` profile. Those with several need the `estimate`."""
+    """Revises rows by the `known` profiles of their parameters. Those with several need the `estimate`.
+
+    A limit that couldn't be found is null. If only `some` parameters were profiled, the rest keep Wald's.
+    """
 
     known: Floats
     estimate: Estimate | None
     level: float
+    some: bool = False
 
     def __call__(self, parameters: Integers, numbers: Floats, wald: Columns) -> Columns:
         used, every = numbers != 0, np.arange(len(numbers))
-        revised = (used & ~np.isnan(self.known[parameters, 1])).any(axis=1) & ~np.isnan(wald["estimate"])
+        profiled = ~(self.some & np.isnan(self.known).all(axis=1))
+        revised = (used & profiled[parameters]).any(axis=1) & ~np.isnan(wald["estimate"])
         factors = numbers[every, used.argmax(axis=1)]
         roots, below, above = self.known[parameters[every, used.argmax(axis=1)]].T
         below, above = np.where(factors > 0, [below, above], [above, below]) * np.abs(factors)

@@ -15,19 +15,24 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.distributions import critical_value
-from oddsmith.base.errors import FitError
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.inference.refits import refit_goal
 from oddsmith.solve.curvature import Curvature
-from oddsmith.solve.estimate import Estimate, unsettled
+from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.newton import minimise
 from oddsmith.solve.objective import Detail, Objective, Point
 from oddsmith.solve.passes import Task
 
 _MOST_REFITS = 80
+_MOST_HALVINGS = 50
+_MOST_TRIES = 4
 # A last Newton step from this close to the critical value leaves an error of about its square.
 _CLOSE = 3e-4
+
+
+class _LostError(Exception):
+    """The profile is too flat or too steep to follow any further."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,9 @@ class _Place(NamedTuple):
     slope: float
     guide: _Across
 
+    def start_for(self, shift: float) -> Floats:
+        return self.parameters + (shift - self.shift) * self.guide.along
+
 
 def profile_contrasts(estimate: Estimate, contrasts: Sequence[Floats], level: float) -> Floats:
     """A row for each contrast: the signed root of its likelihood ratio (Firth's method only), and how far
@@ -98,10 +106,10 @@ def profile_contrasts(estimate: Estimate, contrasts: Sequence[Floats], level: fl
 
 
 def _or_undefined(task: Task[float]) -> Task[float]:
-    """A profile that is too flat to follow has no limit, and shouldn't cost the user the others."""
+    """A profile that can't be followed has no limit, and shouldn't cost the user the others."""
     try:
         return (yield from task)
-    except FitError:
+    except _LostError:
         return math.nan
 
 
@@ -153,22 +161,27 @@ def _signed_root(estimate: Estimate, contrast: Floats) -> Task[float]:
 
 def _towards(estimate: Estimate, here: _Place, shift: float) -> Task[_Place]:
     """The profile at `shift`, or on the way there if that is too far to reach in one refit."""
-    problem, guide = estimate.problem, here.guide
-    objective = _Tied(problem, free=estimate.objective, contrast=guide.contrast)
+    objective = _Tied(estimate.problem, free=estimate.objective, contrast=here.guide.contrast)
+    for _ in range(_MOST_TRIES):
+        shift = yield from _within_reach(estimate, here, shift)
+        solution = yield from minimise(objective, here.start_for(shift), refit_goal(estimate), here.guide)
+        if solution.converged:
+            guide, rise = solution.curvature, max(solution.value - estimate.value, 0)
+            assert isinstance(guide, _Across)
+            return _Place(
+                shift, solution.parameters, rise, float(solution.last.gradient @ guide.along), guide
+            )
+        shift = (shift + here.shift) / 2
+    raise _LostError
 
-    def start() -> Floats:
-        return here.parameters + (shift - here.shift) * guide.along
 
-    if problem.likelihood.shares_slopes or estimate.method == "firth":
-        # A long step can put cuts out of order, or leave no information for Firth's penalty.
-        ceiling = estimate.value + 2 * here.rise + 20 + abs(estimate.value)
-        while not (yield from objective.at(start(), Detail.SLOPE)).value < ceiling:
-            shift = (shift + here.shift) / 2
-    solution = yield from minimise(objective, start(), refit_goal(estimate), guide)
-    if not solution.converged:
-        raise unsettled(problem, solution)
-    assert isinstance(solution.curvature, _Across)
-    slope = float(solution.last.gradient @ solution.curvature.along)
-    return _Place(
-        shift, solution.parameters, max(solution.value - estimate.value, 0), slope, solution.curvature
-    )
+def _within_reach(estimate: Estimate, here: _Place, shift: float) -> Task[float]:
+    """A long step can put cuts out of order, or leave no information for Firth's penalty. So shorten it."""
+    if not (estimate.problem.likelihood.shares_slopes or estimate.method == "firth"):
+        return shift
+    ceiling = estimate.value + 2 * here.rise + 20 + abs(estimate.value)
+    for _ in range(_MOST_HALVINGS):
+        if (yield from estimate.objective.at(here.start_for(shift), Detail.SLOPE)).value < ceiling:
+            return shift
+        shift = (shift + here.shift) / 2
+    raise _LostError

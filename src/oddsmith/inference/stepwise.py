@@ -60,17 +60,17 @@ class Search:
                 )
 
     def run(self, estimate: Estimate) -> tuple[Chosen, tuple[Move, ...]]:
-        """Take the best single move until none lowers the criterion."""
+        """Take the best single move until none lowers the criterion. Near ties can't lead it round in a
+        circle, because it never returns to a model."""
         encoding = estimate.problem.engine.design.encoding
         _check_scope(encoding)
         fits = _Fits(estimate)
         chosen = frozenset(range(len(encoding.effects) if self.start == "full" else 0))
-        path = fits.of([chosen])
+        path, visited = fits.of([chosen]), {chosen}
         while True:
             announce(f"Choosing terms: step {len(path)}")
-            places = [
-                place for place in range(len(encoding.effects)) if self._allows(encoding, chosen, place)
-            ]
+            places = [place for place in range(len(encoding.effects)) if chosen ^ {place} not in visited]
+            places = [place for place in places if self._allows(encoding, chosen, place)]
             # Ties, as between aliased terms, go to dropping the last or adding the first.
             places.sort(key=lambda place: -place - 1 if place in chosen else place)
             best, taken = path[-1], None
@@ -82,6 +82,7 @@ class Search:
             name = encoding.effects[taken].name
             path.append(replace(best, action="drop" if taken in chosen else "add", term=name))
             chosen ^= {taken}
+            visited.add(chosen)
 
     def _is_better(self, move: Move, other: Move) -> bool:
         """Where the criteria are equal or undefined, the smaller model is the better."""

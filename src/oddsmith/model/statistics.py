@@ -79,7 +79,7 @@ class Statistics:
         In a larger such fit, the coefficients that separate still get profile limits and tests.
         """
         known = self.source.profile
-        return "wald" if known is None or np.isnan(known[self.equations.kept, 1]).any() else "profile"
+        return "wald" if known is None or np.isnan(known[self.equations.kept]).all(1).any() else "profile"
 
     def _with_errors(self, errors: str | None, cluster: Any) -> Equations:
         if errors is None and cluster is None:
@@ -113,7 +113,7 @@ class Statistics:
         usual = level == USUAL_LEVEL and (interval is None or self.interval == "profile")
         if usual and (known := self.source.profile) is not None:
             found = self.source.estimate() if isinstance(self.source, Training) else None
-            return equations, Profiled(known, found, level)
+            return equations, Profiled(known, found, level, some=self.interval == "wald")
         if (interval or self.interval) == "wald":
             separating = {name for note in self.notes if note.kind == "separation" for name in note.columns}
             return equations, partial(without_doubtful, equations, separating)

@@ -16,7 +16,7 @@ from oddsmith.engine.base import Engine
 from oddsmith.likelihood.base import Likelihood
 from oddsmith.solve import separation as proofs
 from oddsmith.solve.curvature import Factored
-from oddsmith.solve.firth import FirthObjective
+from oddsmith.solve.firth import FirthObjective, highest_peak
 from oddsmith.solve.newton import Goal, Solution, minimise
 from oddsmith.solve.objective import Detail, Objective
 from oddsmith.solve.penalised import Trial, fit_penalised
@@ -152,7 +152,7 @@ def _firth(problem: Problem, sample: Engine | None) -> Estimate:
         mild = Objective(problem, 0.1 * (problem.weakest * problem.engine.design.scales) ** 2)
         start = problem.run(minimise(mild, start, Goal(1e-4, 0.3, hessians=12))).parameters
     goal = Goal(1e-10, 1e-8) if sample is None else Goal(1e-7, 1e-6)
-    solution = _converged(problem, problem.run(minimise(objective, start, goal)))
+    solution = _converged(problem, problem.run(highest_peak(objective, start, goal)))
     loss, _, information = problem.run(objective.expand(solution.parameters, Detail.EXACT))
     correction = _intercept_correction(problem, solution.parameters) if problem.kept[0] else 0.0
     return Estimate(

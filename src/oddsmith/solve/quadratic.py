@@ -71,7 +71,7 @@ class Quadratic:
         """Zero parameters until the solution has the signs that it assumed.
 
         Zeroing all that disagree is quick and nearly always goes downhill. Walking from the point `careful`
-        and zeroing only the first to cross always does.
+        and zeroing only the first to cross always does. Either way each round zeroes one more, so it ends.
         """
         penalised = lasso > 0
         while True:
@@ -84,7 +84,7 @@ class Quadratic:
             if careful is not None:
                 shares = careful[wrong] / (careful[wrong] - there[wrong])
                 careful = careful + shares.min() * (there - careful)
-                wrong = wrong[shares == shares.min()]
+                wrong = wrong[~(shares > shares.min())]  # Never none, even after an overflow.
                 careful[wrong] = 0
             signs[wrong] = 0
 
