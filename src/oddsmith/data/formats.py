@@ -23,6 +23,7 @@ _MAGIC = {
     b"$FL2": "SPSS",
     b"$FL3": "SPSS",
     b"<stata_dta>": "Stata",
+    bytes(12) + b"\xc2\xea\x81\x60": "SAS",
     b"HEADER RECORD*******LIB": "SAS transport",
 }
 SUFFIXES = {

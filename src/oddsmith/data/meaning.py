@@ -18,7 +18,7 @@ from oddsmith.data.levels import distinct_values
 from oddsmith.data.numbers import as_numbers, looks_numeric, spread, text_numbers, with_unreadable, word_keys
 from oddsmith.data.options import Habits, Loaded
 from oddsmith.data.spellings import ABSENT_WORDS, MISSING_WORDS, level_key, missing_spellings
-from oddsmith.data.times import looks_like_date, text_times
+from oddsmith.data.times import looks_like_date, narrowed_times, text_times
 
 READY = frozenset(
     {pl.Float64, pl.Float32, pl.Boolean, pl.Date, pl.Datetime, pl.Enum, pl.Array}
@@ -212,9 +212,9 @@ def _as_times(text: pl.Series, order: str | None) -> Understood | None:
             f"shows whether day or month comes first. Say which: {option('dates', 'day-first')} or "
             f"{option('dates', 'month-first')}"
         )
-    moments = pl.Series(read.microseconds, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
+    moments = read.moments()
     notes = _lost_notes(text, found, junk, "dates")
-    return Understood(moments if read.has_clock else moments.cast(pl.Date), notes, Habits(dates=read.order))
+    return Understood(narrowed_times(moments), notes, Habits(dates=read.order))
 
 
 def _as_flags(text: pl.Series) -> Understood | None:

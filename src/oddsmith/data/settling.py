@@ -43,8 +43,7 @@ class Meaning:
         if self.dtype == pl.Boolean:
             return word_keys(series).replace_strict({"true": True, "false": False}, default=None)
         if self.dtype.is_temporal():
-            moments = pl.Series(series.name, text_times(series, self.hint).microseconds, nan_to_null=True)
-            return moments.cast(pl.Int64).cast(pl.Datetime("us")).cast(self.dtype)
+            return text_times(series, self.hint).moments().cast(self.dtype).alias(series.name)
         if self.dtype.is_integer():
             return series.cast(pl.Int64, strict=False)
         return pl.Series(series.name, text_numbers(series, self.hint, self.unit).values, nan_to_null=True)

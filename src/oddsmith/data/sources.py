@@ -1,6 +1,7 @@
 """A file or standard input as bytes, unpacked, and bytes as text."""
 
 import io
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from oddsmith.base.words import listed, option
 
 MAX_UNPACKED = 4 << 30
 
-_PACKERS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\xfd7zXZ": "lzma"}
+_PACKERS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "lzma"}
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def open_source(given: PathLike) -> tuple[Source, Path | None]:
 def packer_of(source: Source) -> str | None:
     """The module that unpacks a source, if it is packed."""
     magic = source.head(8)
-    return next((module for start, module in _PACKERS.items() if magic.startswith(start)), None)
+    return next((module for start, module in _PACKERS.items() if re.match(start, magic)), None)
 
 
 def unpacked(source: Source) -> Source:

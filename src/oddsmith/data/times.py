@@ -48,8 +48,10 @@ class TextTimes:
 
     microseconds: Floats
     unsure: Flags
-    has_clock: bool
     order: str | None = None  # The one that was given, or that the column showed.
+
+    def moments(self) -> pl.Series:
+        return pl.Series(self.microseconds, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
 
 
 def as_times(series: pl.Series, dates: str | None = None) -> Parsed:
@@ -66,6 +68,11 @@ def as_times(series: pl.Series, dates: str | None = None) -> Parsed:
     return with_unreadable(text, text_times(text, order).microseconds / MICROSECONDS_A_DAY)
 
 
+def narrowed_times(moments: pl.Series) -> pl.Series:
+    """As dates, if they are all at midnight."""
+    return moments.cast(pl.Date) if (moments.dt.truncate("1d") == moments).all() else moments
+
+
 def looks_like_date(cell: str) -> bool:
     """A quick, generous test on one cell."""
     cell = cell.strip().lower()
@@ -79,7 +86,7 @@ def text_times(text: pl.Series, order: str | None) -> TextTimes:
     read = _take_apart(distinct, order)
     places = text.replace_strict(distinct, np.arange(len(distinct)), default=len(distinct)).to_numpy()
     microseconds = np.append(read.microseconds, np.nan)[places]
-    return TextTimes(microseconds, np.append(read.unsure, False)[places], read.has_clock, read.order)
+    return TextTimes(microseconds, np.append(read.unsure, False)[places], read.order)
 
 
 def _iso_times(text: pl.Series) -> TextTimes | None:
@@ -87,7 +94,7 @@ def _iso_times(text: pl.Series) -> TextTimes | None:
     first = text.head(100).drop_nulls().first() or ""
     shape = re.fullmatch(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(\.\d+)?(Z?))?", str(first))
     if text.null_count() == len(text):
-        return TextTimes(np.full(len(text), np.nan), np.zeros(len(text), dtype=bool), False)
+        return TextTimes(np.full(len(text), np.nan), np.zeros(len(text), dtype=bool))
     if shape is None or (text.str.slice(4, 1) != "-").any():
         return None
     layout = "%Y-%m-%d" + (f"{shape[1]}%H:%M:%S%.f{shape[3]}" if shape[1] else "")
@@ -95,7 +102,7 @@ def _iso_times(text: pl.Series) -> TextTimes | None:
     if moments.null_count() > text.null_count():
         return None
     microseconds = moments.dt.epoch("us").cast(pl.Float64).to_numpy()
-    return TextTimes(microseconds, np.zeros(len(text), dtype=bool), bool(shape[1]))
+    return TextTimes(microseconds, np.zeros(len(text), dtype=bool))
 
 
 def _take_apart(text: pl.Series, order: str | None) -> TextTimes:
@@ -119,7 +126,7 @@ def _take_apart(text: pl.Series, order: str | None) -> TextTimes:
     minutes = 60 * (hour - east) + minute - np.copysign(east_minutes, east)
     microseconds = days * MICROSECONDS_A_DAY + minutes * 60e6 + np.floor(second * 1e6 + 1e-4)
     microseconds[unsure | (hour > 24) | (minute > 59) | (second >= 61)] = np.nan
-    return TextTimes(microseconds, unsure, parts["hour"].null_count() < len(parts), order)
+    return TextTimes(microseconds, unsure, order)
 
 
 def _fields(text: pl.Series) -> pl.DataFrame:

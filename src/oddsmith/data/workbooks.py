@@ -12,6 +12,7 @@ from oddsmith.data.columns import match_column
 from oddsmith.data.layout import HEAD_ROWS, data_rows, find_header, name_columns
 from oddsmith.data.options import Loaded
 from oddsmith.data.sources import Source
+from oddsmith.data.times import narrowed_times
 
 
 def read_workbook(source: Source, sheet: str | int | None) -> Loaded:
@@ -90,6 +91,4 @@ def _narrowed(series: pl.Series) -> pl.Series:
     """A sheet keeps whole numbers as floats and dates as moments."""
     if series.dtype == pl.Float64 and ((series % 1 == 0) & (series.abs() < 2**53)).all():
         return series.cast(pl.Int64)
-    if series.dtype == pl.Datetime and (series.dt.truncate("1d") == series).all():
-        return series.cast(pl.Date)
-    return series
+    return narrowed_times(series) if series.dtype == pl.Datetime else series
