@@ -124,11 +124,69 @@ def test_a_pickled_model_of_a_matrix(credit, form):
     assert_frame_equal(pickle.loads(pickle.dumps(model)).effects(), model.effects())
 
 
-def test_no_guarantee_on_some_of_the_fitted_rows(credit):
-    model = od.fit(credit[:3000], FORMULA, missing="indicator")
-    for seen in (credit[:1000], credit[2500:], credit):
+@pytest.fixture(params=["fresh", "loaded", "streamed"])
+def fit_as(request, tmp_path):
+    def fit(table, formula, **options):
+        if request.param == "streamed":
+            table.to_parquet(tmp_path / "rows.parquet")
+            return od.fit(tmp_path / "rows.parquet", formula, stream=True, **options)
+        model = od.fit(table, formula, **options)
+        if request.param == "fresh":
+            return model
+        model.save(tmp_path / "model.json")
+        return od.load(tmp_path / "model.json")
+
+    return fit
+
+
+def test_no_guarantee_on_some_of_the_fitted_rows(credit, fit_as):
+    model = fit_as(credit[:3000], FORMULA, missing="indicator")
+    for seen in (credit[:400], credit[2000:], credit[::-1]):
         with pytest.raises(od.RuleError, match="was fitted to"):
             model.decide("recall >= 0.8", confidence=0.9, data=seen)
+    choice = model.decide("recall >= 0.8", confidence=0.9, data=credit[3000:]).choice
+    assert "none of these rows helped to fit the model" in choice.guarantee
+
+
+def test_a_model_vouches_only_for_its_own_split(credit):
+    model = od.fit(credit, FORMULA, missing="indicator", split=(60, 20, 20))
+    assert "helped to fit" not in model.decide("recall >= 0.8", confidence=0.9).choice.guarantee
+
+
+def test_a_loaded_model_has_the_same_intervals_on_its_fit(credit, tmp_path):
+    model = od.fit(credit, FORMULA, split=(60, 20, 20))
+    model.save(tmp_path / "model.json")
+    lower, upper = model.scores("test").measures()["auc_lower", "auc_upper"].row(0)
+    assert f"({lower:.3f} to {upper:.3f})" in str(od.load(tmp_path / "model.json"))
+
+
+@pytest.mark.parametrize("jumble", [lambda job: job.sort_index(), lambda job: job.set_axis(job.index + 1)])
+def test_a_series_given_later_must_have_the_rows_own_index(credit, jumble):
+    table = credit.dropna().sample(frac=1, random_state=0)
+    model, wrong = od.fit(table, "Status ~ Age", split=(60, 40)), jumble(table.Job)
+    held_out = model.scores("validation")
+    own = table.Job.iloc[held_out.row_numbers]
+    calls = [
+        lambda: model.coefficients(cluster=wrong),
+        lambda: held_out.at(by=wrong),
+        lambda: held_out.at(by=jumble(own)),
+        lambda: model.scores(table).costs(fn=jumble(table.Amount), fp=1),
+        lambda: od.scores(table.Status, score=table.Age.to_numpy()).at(30, by=wrong),
+        lambda: od.fit(table, table.Status.reset_index(drop=True), weights=jumble(table.Time)),
+    ]
+    for call in calls:
+        with pytest.raises(od.DataError, match="pandas index"):
+            call()
+    for right in (table.Job, own, own.reset_index(drop=True)):
+        assert_frame_equal(held_out.at(by=right), held_out.at(by="Job"))
+    assert_frame_equal(model.coefficients(cluster=table.Job), model.coefficients(cluster="Job"))
+
+
+def test_slips_in_arguments_are_named():
+    with pytest.raises(od.DataError, match=r"probability=.*logit=.*score="):
+        od.scores([0, 1], [0.2, 0.7])
+    with pytest.raises(od.DataError, match="level is 95"):
+        od.scores([0, 1], probability=[0.2, 0.7]).measures(level=95)
 
 
 @pytest.mark.parametrize(
@@ -138,3 +196,5 @@ def test_no_guarantee_on_some_of_the_fitted_rows(credit):
 def test_new_rows_with_old_scores_are_not_taken_for_fitted(credit, terms, fitted):
     model = od.fit(credit[:fitted], f"Status ~ {terms}")
     assert not model.scores(credit[fitted:]).fitted
+    footprint = model.source.footprint
+    assert footprint is None or not footprint.are_among(model.scored(credit[fitted:]))

@@ -62,7 +62,7 @@ def test_a_loaded_model_shows_what_its_file_holds(decided, tmp_path):
     decided.save(tmp_path / "model.json")
     loaded = od.load(tmp_path / "model.json")
     assert words(loaded).partition("Decisions")[2] == words(decided).partition("Decisions")[2]
-    assert words(loaded).partition(" Fit ")[0] == words(decided).partition(" Fit, ")[0]
+    assert words(loaded).partition(" Threshold ")[0] == words(decided).partition(" Threshold ")[0]
     assert "no rows to count" in words(loaded.decide(0.3))
 
 

@@ -60,9 +60,21 @@ def test_the_slightest_overlap_is_no_separation(overlap):
 
 
 def test_the_reference_level_can_separate():
-    model = od.fit({"site": list("aaabbbbcccc"), "y": [0, 0, 0, 1, 0, 1, 0, 1, 1, 0, 1]}, "y")
-    assert "all 3 rows with site = a are 0" in separation(model).message
+    model = od.fit({"site": list("aaaaabbbbcccc"), "y": [0, 0, 0, 0, 0, 1, 0, 1, 0, 1, 1, 0, 1]}, "y")
+    assert "all 5 rows with site = a are 0" in separation(model).message
     assert model.notes[0].kind == "separation"
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+@pytest.mark.parametrize("others", [["well", "ill"], ["well", "ill", "dead"]])
+def test_the_label_of_a_small_level_is_not_told(rows, others):
+    def message(label):
+        table = {"site": ["Ames"] * rows + ["Bath"] * 6, "y": [label] * rows + (others * 3)[:6]}
+        return separation(od.fit(table, "y", event="ill" if len(others) == 2 else None)).message.split(". ")[
+            0
+        ]
+
+    assert message("ill") == message("well") == "Separation: site = Ames has too few rows to show every label"
 
 
 def test_an_empty_cell_of_an_interaction():

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.base.errors import DataError, LimitError, RuleError
+from oddsmith.base.errors import DataError, LimitError, OddsmithError, RuleError
 
 
-def finite_number(value: object, name: str) -> float:
+def finite_number(value: object, name: str, error: type[OddsmithError] = RuleError) -> float:
     if isinstance(value, bool) or not isinstance(value, Real | Decimal) or not math.isfinite(value):
-        raise RuleError(f"{name} is {value!r:.60}. Give a finite number.")
+        raise error(f"{name} is {value!r:.60}. Give a finite number.")
     # A float32 0.7 means 0.7, not 0.699999988.
     return float(str(value)) if isinstance(value, np.float32) else float(value)
 
 
-def share(value: object, name: str, example: float) -> float:
+def share(value: object, name: str, example: float, error: type[OddsmithError] = DataError) -> float:
     """An argument that must lie strictly between 0 and 1."""
-    number = finite_number(value, name)
+    number = finite_number(value, name, error)
     if not 0 < number < 1:
-        raise RuleError(f"{name} is {number:g}. Give a number above 0 and below 1, such as {example}.")
+        raise error(f"{name} is {number:g}. Give a number above 0 and below 1, such as {example}.")
     return number
 
 

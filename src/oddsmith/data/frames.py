@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -66,16 +66,35 @@ def own_categories(data: Any, name: str) -> dict[Any, Any]:
 
 def check_aligned(given: Mapping[str, Any]) -> None:
     """Rows are paired by position. pandas pairs them by index, so where the two differ, neither is safe."""
-    indexes = [(role, each.index) for role, each in given.items() if _is_pandas(each, "DataFrame", "Series")]
-    for (role, index), (other_role, other) in pairwise(indexes):
-        if len(index) != len(other) or index.nlevels != other.nlevels or index.equals(other):
-            continue
-        if other.isin(index).all() and index.isin(other).all():
-            raise DataError(
-                f"The {role} and the {other_role} have the same pandas index in different orders. "
-                "To pair rows by index, reindex one like the other; to pair them by position, "
-                f"give the {other_role} as .to_numpy()."
-            )
+    indexed = [(role, each) for role, each in given.items() if _is_pandas(each, "DataFrame", "Series")]
+    for (role, each), (other_role, other) in combinations(indexed, 2):
+        check_index(each.index, role, other, other_role)
+
+
+def index_of(*given: Any) -> Any:
+    """The first pandas index among these, if there is one."""
+    return next((each.index for each in given if _is_pandas(each, "DataFrame", "Series")), None)
+
+
+def check_index(index: Any, role: str, given: Any, given_role: str) -> None:
+    """An index of another type, or one that was reset, says nothing against pairing by position."""
+    other = index_of(given)
+    if index is None or other is None or len(index) != len(other) or index.nlevels != other.nlevels:
+        return
+    if index.equals(other):
+        return
+    if other.isin(index).all() and index.isin(other).all():
+        found = "the same pandas index in different orders"
+    elif index.dtype == other.dtype and not any(
+        np.array_equal(each, np.arange(len(each))) for each in (index, other)
+    ):
+        found = "different pandas indexes, so they seem to be other rows"
+    else:
+        return
+    raise DataError(
+        f"The {role} and the {given_role} have {found}. To pair rows by index, reindex one like the other; "
+        f"to pair them by position, give the {given_role} as .to_numpy()."
+    )
 
 
 def _as_column(values: Any) -> Any:

@@ -260,6 +260,8 @@ def promise(sample: Sample, limits: list[Limit], confidence: float) -> str:
         assumption = "new subjects come from the same population as these, and each subject counts equally"
     if sample.by_time:
         assumption += ", with no drift over time"
+    if sample.name is None:  # Only a model's own split is known to be held out.
+        assumption += ", and that none of these rows helped to fit the model"
     return f"With {stated(confidence)} confidence, {claim} on new data, assuming that {assumption}"
 
 

@@ -13,7 +13,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, listed, spelt
 from oddsmith.data.columns import find_column
-from oddsmith.data.frames import check_aligned, to_frame, to_series, with_index
+from oddsmith.data.frames import to_frame, to_series, with_index
 from oddsmith.data.labels import read_labels
 from oddsmith.data.levels import is_text, to_levels
 from oddsmith.decision.columns import as_floats, as_numbers_array
@@ -39,7 +39,6 @@ def read_rows(
         raise DataError(f"{found}. Give exactly one of {listed(list(map(_keyword, scales)), joiner='or')}.")
     (scale,) = given
     arguments = {"labels": labels, scale: scales[scale], **others}
-    check_aligned({"table": table, **arguments})
     table = None if table is None else to_frame(with_index(table))
     columns = {role: _column(values, role, table) for role, values in arguments.items() if values is not None}
     if "labels" not in columns:

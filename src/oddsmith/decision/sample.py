@@ -13,7 +13,7 @@ from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, option, spelt
-from oddsmith.data.frames import to_series
+from oddsmith.data.frames import check_index, to_series
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.sweep import Sweep, in_order, sweep_of
 from oddsmith.decision.thresholds import SLACK, Axis, Scale
@@ -31,6 +31,7 @@ class Sample:
     weights: Numbers | None = None
     rows: Integers | None = None  # Row numbers in the source table, if not 0, 1, 2, ...
     table_length: int | None = None  # Of the source table, so that an array as long can stand for a column.
+    index: Any = None  # The source table's pandas index, which a Series given later must agree with.
     columns: Callable[[str], pl.Series] | None = None  # A whole column of the source table, by name.
     subjects: Integers | None = None  # Codes from 0.
     by_time: bool = False
@@ -167,7 +168,11 @@ class Sample:
         else:
             name = getattr(source, "name", None)
             series = to_series(source, name if name and isinstance(name, str) else role)
-            if len(series) == len(self.values):
+            is_own = len(series) == len(self.values)
+            if self.index is not None:
+                index = self.index[self.rows] if is_own and self.rows is not None else self.index
+                check_index(index, "scored rows", source, f"Series for {role}")
+            if is_own:
                 return series
             if len(series) != self.table_length:
                 rows = counted(self.table_length or len(self.values), "row")

@@ -14,6 +14,7 @@ from oddsmith.base.errors import DataError, RuleError
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import amount, counted, spelt
+from oddsmith.data.frames import check_aligned, index_of
 from oddsmith.decision import calibration, choosing, curves, overall, tables
 from oddsmith.decision.bootstrap import POOLED_CELLS, Question, bootstrap_table
 from oddsmith.decision.choice import Choice, fixed_threshold
@@ -37,7 +38,7 @@ MOST_BINS = 100_000
 
 def scores(
     labels: Any,
-    *,
+    *unnamed: Any,
     logit: Any = None,
     probability: Any = None,
     score: Any = None,
@@ -58,15 +59,21 @@ def scores(
     >>> scores([0, 0, 1, 1, 1], logit=[-2, -0.5, 0, 0.5, 2]).choose("min fn", among=[0.3, 0.5, 0.7]).threshold
     0.5
     """
-    given = {"logit": logit, "probability": probability, "score": score}
+    if unnamed:
+        raise DataError(
+            "The scores were given without their scale. Name it: scores(labels, probability=...), "
+            "logit=..., or score=... for any other scale."
+        )
+    scales = {"logit": logit, "probability": probability, "score": score}
+    others = {"weights": weights, "by": by, "time": time}
+    given = {"table": table, "labels": labels, **scales, **others}
+    check_aligned(given)
+    index = index_of(*given.values())
     if options or is_source(table):
         from oddsmith.decision.table_scores import table_fields
 
-        others = {"weights": weights, "by": by, "time": time}
-        return Scores(**table_fields(table, options, labels, given, others, event, seed))
-    return Scores(
-        **read_rows(labels, given, event, {"weights": weights, "by": by, "time": time}, table, seed)
-    )
+        return Scores(**table_fields(table, options, labels, scales, others, event, seed), index=index)
+    return Scores(**read_rows(labels, scales, event, others, table, seed), index=index)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -190,7 +197,7 @@ class Scores(Sample):
         offered = None if among is None else [self.threshold(each) for each in flattened([among])]
         if offered == []:
             raise RuleError("among is empty. Give at least one threshold, or leave it out.")
-        confidence = None if confidence is None else share(confidence, "confidence", 0.95)
+        confidence = None if confidence is None else share(confidence, "confidence", 0.95, RuleError)
         return choosing.choose(self, rule, offered, confidence, _prevalence(prevalence))
 
     def measures(self, *, level: float = 0.95) -> pl.DataFrame:
@@ -268,7 +275,7 @@ class Scores(Sample):
     def lift(self, *shares: Any, bins: int = 10) -> pl.DataFrame:
         """Cumulative gain and lift in the top `shares` of the rows, or in `bins` equal steps."""
         bins = whole_number(bins, "bins", 1, MOST_BINS)
-        points = np.unique([finite_number(each, "A share of the rows") for each in flattened(shares)])
+        points = np.unique([finite_number(each, "A share", DataError) for each in flattened(shares)])
         if len(points) and not 0 < points[0] <= points[-1] <= 1:
             wrong = points[0] if points[0] <= 0 else points[-1]
             raise DataError(f"A share of the rows is {wrong:g}. Give shares above 0 and up to 1, or bins=10.")

@@ -143,10 +143,11 @@ def _limit(estimate: Estimate, contrast: Floats, critical: float) -> Task[float]
         shift = here.shift + (critical - root) * root / here.slope if here.slope > 0 else math.inf
         if abs(critical - root) < _CLOSE * critical and math.isfinite(shift):
             return shift
-        if outside - inside.shift < 1e-9 * inside.shift:  # Firth's likelihood can jump between two peaks.
-            return outside
+        # A refit from afar may have found a lower peak of Firth's likelihood. Those from inside are trusted.
+        if here is inside and outside < 1.01 * inside.shift:
+            outside = math.inf
         if not inside.shift < shift < min(outside, 3 * here.shift):
-            shift = (inside.shift + outside) / 2 if outside < math.inf else 3 * here.shift
+            here, shift = inside, (inside.shift + outside) / 2 if outside < math.inf else 3 * here.shift
     return math.nan
 
 

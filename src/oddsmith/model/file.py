@@ -40,7 +40,6 @@ FORMAT = "oddsmith model"
 VERSION = 1
 LARGEST_FILE = 2**31
 _MOST_SPELT_OUT = 300
-# Notes that quote a cell, and how each reads without it.
 # What the contents of a file can make the schema, the checks or a constructor raise.
 _FAULTS = (
     OddsmithError,

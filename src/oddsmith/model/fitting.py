@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from oddsmith.base.errors import DataError
-from oddsmith.data.frames import is_dask, own_categories
+from oddsmith.data.frames import index_of, is_dask, own_categories
 from oddsmith.data.table import Table
 from oddsmith.engine.access import SourceOptions, open_data, with_labels
 from oddsmith.inference.equations import Equations, likelihood_of
@@ -51,7 +51,9 @@ def fit(
         raise DataError(f"The table comes first, and then the formula: od.fit(table, {data!r:.80}).")
     wishes = Wishes(target, event, ordered, weights, offset, missing, split, seed)
     chosen = read_penalty(penalty)
-    return fit_rows(open_rows(data, wishes, reading), chosen)
+    rows = open_rows(data, wishes, reading)
+    rows.index = index_of(data, *wishes.arrays().values())
+    return fit_rows(rows, chosen)
 
 
 def open_rows(data: Any, wishes: Wishes, options: SourceOptions) -> FittedRows:

@@ -15,6 +15,7 @@ from oddsmith.base.errors import DataError, FitError, LimitError, RuleError
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed, option, spelt
+from oddsmith.data.frames import index_of
 from oddsmith.data.labels import Label
 from oddsmith.data.levels import match_names, value_name
 from oddsmith.data.splits import PARTS
@@ -29,6 +30,7 @@ from oddsmith.inference.equations import Equations
 from oddsmith.inference.limits import USUAL_LEVEL
 from oddsmith.inference.stepwise import Move, Search
 from oddsmith.model.deciding import Policy
+from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.model.new_data import each_table, open_new, read_new_rows, score_labelled
 from oddsmith.model.paths import path_to_fit
 from oddsmith.model.record import Record
@@ -104,6 +106,13 @@ class Model(Statistics):
             return self.source.measures
         return measures_table({part: self.source.scored(part) for part in self.parts}, self.recalibration)
 
+    @cached_property
+    def held_out_intervals(self) -> dict[str, Intervals]:
+        """For each held-out split, the intervals that the summary gives beside its measures."""
+        if isinstance(self.source, Record):
+            return self.source.intervals
+        return {part: fit_intervals(self.source.scored(part), self.recalibration) for part in self.parts[1:]}
+
     def confusion(self, data: Any = None, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
         """Counts of each label and the model's decision, in each split or in a labelled table."""
         if data is None and isinstance(self.source, Record) and self.source.confusion is not None:
@@ -120,19 +129,21 @@ class Model(Statistics):
         if isinstance(data, Scored):
             return data
         if isinstance(data, str) and (part := data.lower()) in (*PARTS, "out-of-fold"):
-            return self.training(f"Scoring the {part} rows").scored(part)
+            training = self.training(f"Scoring the {part} rows")
+            scored, index = training.scored(part), training.rows.index
+            return scored if index is None else scored.about(index=index)
         scored = score_labelled(self.equations, self.setup, data, labels, reading)
-        return scored.about(fitted=self._was_fitted_to(scored))
+        return scored.about(fitted=self._was_fitted_to(scored), index=index_of(data, labels))
 
     def _was_fitted_to(self, scored: Scored) -> bool:
         """Whether these are the training rows or their whole table, by the loss, or many are among them."""
-        loss = scored.loss()
-        if any(math.isclose(known, loss, rel_tol=1e-11) for known in accumulate(self.source.losses)):
+        loss, source = scored.loss(), self.source
+        if any(math.isclose(known, loss, rel_tol=1e-11) for known in accumulate(source.losses)):
             return True
         # Pooled rows have no logits of their own, and training rows may have changed since the fit.
         with suppress(LimitError, DataError):
-            if isinstance(self.source, Training) and self.source.rows.in_memory:
-                return self.source.scored("train").shares_rows(scored)
+            fitted = source.lone_logits if isinstance(source, Training) else source.footprint
+            return fitted is not None and fitted.are_among(scored)
         return False
 
     def scores(
@@ -145,11 +156,8 @@ class Model(Statistics):
         """
         scored = self.scored(self.parts[-1] if data is None else data, labels, **reading)
         place = self._place_of(label)
-        return (
-            replace(scored.scores(place), recalibration=self.recalibration)
-            if self.recalibration and place
-            else scored.scores(place)
-        )
+        scores = scored.scores(place)
+        return scores.recalibrate(self.recalibration) if self.recalibration and place else scores
 
     def _place_of(self, label: Any) -> int:
         if label is None and self.kind == "binary":

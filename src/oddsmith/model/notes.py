@@ -21,6 +21,8 @@ from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.separation import PureLevel, Separation
 
 _PREDICTS = "predicts the labels of some or all rows perfectly"
+# To give the labels of fewer rows than this, in a note that is mailed, would be to tell on people.
+_FEWEST_TOLD = 5
 
 
 class Dropped(NamedTuple):
@@ -213,9 +215,9 @@ def _separation(estimate: Estimate, separation: Separation, labels: tuple[Label,
 
 def _pure_level(level: PureLevel, labels: tuple[Label, ...]) -> str:
     seen, total = np.flatnonzero(level.totals), level.totals.sum()
+    if total < _FEWEST_TOLD:
+        return f"{level.factor} = {level.level} has too few rows to show every label"
     if len(seen) > 1:
         absent = [value_name(label) for label, count in zip(labels, level.totals, strict=True) if not count]
         return f"no row with {level.factor} = {level.level} is {listed(absent, most=3, joiner='or')}"
-    rows = "the one row" if total == 1 else f"all {amount(total)} rows"
-    verb = "is" if total == 1 else "are"
-    return f"{rows} with {level.factor} = {level.level} {verb} {value_name(labels[seen[0]])}"
+    return f"all {amount(total)} rows with {level.factor} = {level.level} are {value_name(labels[seen[0]])}"

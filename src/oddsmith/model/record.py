@@ -1,11 +1,13 @@
 """The tables that a model file keeps in place of the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 
 from oddsmith.base.arrays import Floats
+from oddsmith.model.fit_intervals import Intervals
+from oddsmith.model.footprint import Footprint
 from oddsmith.solve.penalised import Trial
 
 
@@ -22,3 +24,5 @@ class Record:
     confusion: pl.DataFrame | None
     profile: Floats | None = None
     paths: tuple[Path, ...] = ()
+    intervals: dict[str, Intervals] = field(default_factory=dict)
+    footprint: Footprint | None = None

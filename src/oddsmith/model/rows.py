@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
@@ -40,6 +41,7 @@ class FittedRows(ABC):
     parts: tuple[str, ...]
     paths: tuple[Path, ...]
     engine: Engine
+    index: Any = None  # Of pandas data, which a Series given later must agree with.
     in_memory = True
 
     @property

@@ -80,21 +80,6 @@ class Scored:
             self, logits=self.logits[:, kept], labels=self.labels[kept], weights=weights, context={}
         )
 
-    @cached_property
-    def _lone_logits(self) -> tuple[Floats, float]:
-        """The logits that one row alone has, and Good and Turing's chance that a new row has one of them."""
-        rows = self.usable
-        times = 1 if rows.weights is None else np.ceil(rows.weights.clip(max=3)).astype(np.intp)
-        values, counts = np.unique(rows.logits[0].repeat(times), return_counts=True)
-        return values[counts == 1], 2 * (np.count_nonzero(counts == 2) + 1) / counts.sum()
-
-    def shares_rows(self, other: "Scored") -> bool:
-        """Whether a tenth of the other's rows are these, by logits that agree far more often than chance."""
-        (lone, chance), logits = self._lone_logits, other.usable.logits[0]
-        probe = logits[:: len(logits) // 2000 + 1]
-        met = np.unique(probe[np.searchsorted(lone, probe) < np.searchsorted(lone, probe, "right")])
-        return bool(len(met) > 3 * chance * len(probe) + max(5, len(probe) / 10))
-
     def _totals(self, codes: Integers, count: int) -> Any:
         totals = np.bincount(codes, self.weights, count)
         whole = self.weights is None or (totals.sum() < 2**53 and are_whole(self.weights))
@@ -106,9 +91,9 @@ class Scored:
     def loss(self) -> float:
         """The negative log-likelihood of the rows that have a score."""
         rows = self.usable
-        return -rows._sum(rows._own(rows.logits))
+        return -rows._sum(rows.own_logarithms(rows.logits))
 
-    def _own(self, logits: Floats) -> Floats:
+    def own_logarithms(self, logits: Floats) -> Floats:
         """Each row's log-probability of its own label."""
         result = np.empty(len(self.labels))
 
@@ -123,7 +108,7 @@ class Scored:
         """With p the probability given to the label that occurred; misclassified rows had a likelier one."""
         rows = self.usable
         logits = rows.logits if recalibration is None else recalibration.logits(rows.logits[0])[None]
-        own = rows._own(logits)
+        own = rows.own_logarithms(logits)
         shortfall, wrong = -np.expm1(own), most_probable(self.equations, logits) != rows.labels
         return Sums(
             np.array([rows._sum(each) for each in (-own, shortfall**2, shortfall, wrong)]),

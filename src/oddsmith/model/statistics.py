@@ -14,6 +14,7 @@ from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.logistic import logit_of
 from oddsmith.base.notes import Note
 from oddsmith.base.words import option
+from oddsmith.data.frames import check_index
 from oddsmith.engine.access import SourceOptions
 from oddsmith.inference import goodness
 from oddsmith.inference.coefficients import Revise, coefficient_table
@@ -91,6 +92,7 @@ class Statistics:
                 "small for the very terms that separate. Merge or remove those terms, and fit again."
             )
         source = self._fit("A robust standard error")
+        check_index(source.rows.index, "fitted data", cluster, "clusters")
         found = source.estimate()
         covariance = robust_covariance(found, source.rows, errors, cluster)
         centres = found.problem.engine.design.centres

@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 from msgspec import Meta, Struct
 
+from oddsmith.model.fit_intervals import Intervals
+from oddsmith.model.footprint import Footprint
 from oddsmith.model.record import Record
 from oddsmith.solve.penalised import Trial
 
@@ -76,6 +78,8 @@ class Summary(Struct, forbid_unknown_fields=True):
     trials: tuple[Trial, ...]
     # For each parameter of a Firth fit: its test's signed root, and its distances to its two limits.
     profile: list[tuple[Figure, Figure, Figure]] | None = None
+    intervals: dict[str, Intervals] = {}
+    footprint: Footprint | None = None
 
 
 def summarise(model: "Model") -> Summary:
@@ -89,6 +93,8 @@ def summarise(model: "Model") -> Summary:
         _rows(model.effects(), _Effect),
         model.source.trials,
         None if profile is None else [tuple(map(_stored, row)) for row in profile.tolist()],
+        model.held_out_intervals,
+        model.source.footprint,
     )
 
 
@@ -109,6 +115,8 @@ def restore_record(summary: Summary, path: Path) -> Record:
         None if summary.confusion is None else _table(summary.confusion, _Cell),
         None if summary.profile is None else np.array(summary.profile, dtype=float),
         (path,),
+        summary.intervals,
+        summary.footprint,
     )
 
 

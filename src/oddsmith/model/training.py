@@ -1,6 +1,7 @@
 """A fresh model's link to its rows, and what has been worked out from them so far."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -8,13 +9,14 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.errors import DataError
+from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed, option
 from oddsmith.engine.base import Engine
 from oddsmith.inference.effects import effect_table, whole_model_table
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.limits import usual_profile
+from oddsmith.model.footprint import Footprint, LoneLogits
 from oddsmith.model.rows import FittedRows
 from oddsmith.model.scored import Scored
 from oddsmith.solve.estimate import Estimate, Penalty, estimate
@@ -94,6 +96,17 @@ class Training:
         """Each split's negative log-likelihood, by which its rows can be recognised later."""
         fitted = self.scored("train").loss() if self._equations.correction else self._estimate.loss
         return (fitted, *(self.scored(part).loss() for part in self.rows.parts[1:]))
+
+    @cached_property
+    def lone_logits(self) -> LoneLogits | None:
+        """None if the rows are so many that only their sums were kept."""
+        with suppress(LimitError):
+            return LoneLogits.of(self.scored("train"))
+        return None
+
+    @property
+    def footprint(self) -> Footprint | None:
+        return self.lone_logits and self.lone_logits.footprint()
 
     @cached_property
     def profile(self) -> Floats | None:

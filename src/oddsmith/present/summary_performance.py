@@ -10,13 +10,14 @@ import polars as pl
 from oddsmith.base.words import amount, counted, on_command_line
 from oddsmith.data.levels import value_name
 from oddsmith.decision.intervals import auc_interval, rate_columns, wilson
-from oddsmith.decision.measures import LOSS_MEASURES, Counts, divide, entropy
+from oddsmith.decision.measures import Counts, divide
 from oddsmith.decision.scores import Scores
+from oddsmith.model.fit_intervals import fit_intervals
 from oddsmith.model.model import Model
 from oddsmith.model.scored import Scored
 from oddsmith.present.numerals import decimals, rate, shortened, with_interval
 from oddsmith.present.sections import Block, Grid, Section
-from oddsmith.present.summary_scores import TITLES, Interval, label_text, matrix, outcome_blocks, resampled
+from oddsmith.present.summary_scores import TITLES, Interval, label_text, matrix, outcome_blocks
 
 MOST_LABELS = 12
 
@@ -46,9 +47,15 @@ class Evidence:
 def fit_section(evidence: Evidence) -> Section:
     parts = evidence.measures.to_dicts()
     names = {"auc": "auc", "log_loss": "mean_log_loss", "generalized_r2": "generalized_r2"}
-    intervals = {part: _intervals(evidence.model, scored) for part, scored in evidence.rows.items()}
+    model = evidence.model
+    if evidence.last == "data":
+        intervals = {
+            part: fit_intervals(scored, model.recalibration) for part, scored in evidence.rows.items()
+        }
+    else:
+        intervals = model.held_out_intervals
     # With more labels each has its own AUC, which stands beside its recall.
-    if evidence.model.kind != "binary" and evidence.rows:
+    if model.kind != "binary" and evidence.rows:
         del names["auc"]
 
     def cell(part: Mapping[str, Any], name: str) -> str:
@@ -63,38 +70,14 @@ def fit_section(evidence: Evidence) -> Section:
         rows,
         "<" * (len(parts) + 1),
     )
-    if evidence.rows:
+    if intervals:
         return Section("Fit, with 95% intervals on held-out rows", [grid])
     if any(part["split"] != evidence.fitted for part in parts):
         way = "oddsmith evaluate" if on_command_line.get() else "print(model.scores(data))"
-        return Section("Fit", [grid, f"A model file has no rows to resample. For intervals, use {way}."])
+        return Section(
+            "Fit", [grid, f"This model file has no intervals, and no rows to resample. Use {way}."]
+        )
     return Section("Fit", [grid])
-
-
-def _intervals(model: Model, scored: Scored) -> dict[str, Interval]:
-    if model.kind == "binary":
-        scores = model.scores(scored)
-        return {"auc": auc_interval(scores, 0.95), **resampled(scores, ["log_loss", "generalized_r2"])}
-    return _loss_intervals(scored)
-
-
-def _loss_intervals(scored: Scored) -> dict[str, Interval]:
-    """As two-label scores that give each row the probability of its own label, the rows keep their loss."""
-    lower, upper = resampled(scored.rescored(_own_logits), ["log_loss"])["log_loss"]
-    if lower is None or upper is None:
-        return {}
-    null, r2 = (
-        entropy(*scored.sums(None).totals),
-        LOSS_MEASURES["generalized_r2"],
-    )
-    return {"log_loss": (lower, upper), "generalized_r2": (r2.finish(upper, null), r2.finish(lower, null))}
-
-
-def _own_logits(scored: Scored) -> tuple[Any, Any]:
-    with np.errstate(invalid="ignore", divide="ignore"):
-        every = scored.equations.likelihood.log_probabilities(scored.logits)
-        own = np.take_along_axis(every, scored.labels[None].astype(np.intp), axis=0)[0]
-        return np.ones(len(own), dtype=bool), np.minimum(own - np.log(-np.expm1(own)), 40)
 
 
 def decisions_section(evidence: Evidence) -> Section:
