@@ -12,7 +12,8 @@ import pytest
 import oddsmith as od
 from oddsmith.base.progress import announce, count_pass
 from oddsmith.cli import progress
-from oddsmith.cli.arguments import COMMANDS, parse
+from oddsmith.cli.arguments import parse
+from oddsmith.cli.commands import COMMANDS
 
 PROGRAM = [sys.executable, "-m", "oddsmith"]
 FIT = "fit credit.csv Status --event bad"

@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from collections import Counter
 from pathlib import Path
 
 import altair
@@ -32,8 +33,12 @@ def digits():
     return pl.DataFrame({"label": rows[:, -1], "pixel": rows[:, :-1].reshape(-1, 28, 28).astype(np.uint8)})
 
 
-def table(chart, name):
-    return pl.DataFrame(chart.to_dict(validate=False)["datasets"][name], infer_schema_length=None)
+def table(chart, column, place=0):
+    """One of a chart's tables, found by a column that it has."""
+    tables = [
+        rows for rows in chart.to_dict(validate=False)["datasets"].values() if rows and column in rows[0]
+    ]
+    return pl.DataFrame(tables[place], infer_schema_length=None)
 
 
 def svg(chart):
@@ -51,7 +56,7 @@ def pixels(address):
 def test_a_profile_starts_at_the_mean(values):
     rows = pl.DataFrame({"x": values, "y": [0, 0, *[0, 1] * (len(values) // 2 - 1)]}, strict=False)
     chart = od.fit(rows, "y ~ x", penalty=od.Ridge(1)).chart.profile("x")
-    assert table(chart, "current")["value"][0] == pytest.approx(np.mean(values), rel=0.05)
+    assert table(chart, "value")["value"][0] == pytest.approx(np.mean(values), rel=0.05)
 
 
 def test_every_chart_is_valid_altair_and_saves_as_svg(model, digits):
@@ -89,37 +94,78 @@ def test_a_chart_can_be_changed_shown_and_saved_as_png(model, tmp_path):
     assert "Ours" in svg(chart)
 
 
+def marks(chart):
+    """The colour and the text of everything that is drawn, without its place."""
+    return Counter(re.findall(r'(?:fill|stroke)="#[0-9a-f]{6}"|>[^<>]+</text>', svg(chart)))
+
+
+def test_charts_combine_and_each_keeps_its_own_look(model):
+    own = altair.Chart(pl.DataFrame({"x": [1], "kind": ["a"]})).mark_point().encode(x="x", color="kind")
+    low, high = (model.scores("test").chart.distributions(threshold) for threshold in (0.2, 0.6))
+    charts = own, low, high, model.chart.profile("Job")
+    assert marks((own | low) & altair.hconcat(*charts[2:])) == sum(map(marks, charts), Counter())
+
+
+def test_charts_lie_over_each_other_with_their_own_thresholds():
+    scores = od.scores([0, 0, 1, 0, 1, 1], logit=[-2, -1, 0, 0.2, 1, 2])
+    first, second = scores.chart.roc(0.2), scores.chart.roc(0.6)
+    level = altair.Chart().mark_rule(color="#123456").encode(y=altair.datum(0.9))
+    drawn = svg(first + second + level)
+    assert "#123456" in drawn
+    markers = [
+        re.findall(r'mark-symbol role-mark[^>]*><path transform="([^"]+)"', text)
+        for text in (drawn, svg(first), svg(second))
+    ]
+    assert markers[0] == markers[1] + markers[2]
+    assert len(set(markers[0])) == 2
+
+
+def test_names_that_every_javascript_object_has_are_drawn():
+    names = ["__proto__", "constructor", "toString"]
+    jobs = (
+        pl.read_csv(CREDIT)
+        .drop_nulls()
+        .with_columns(
+            pl.col("Job").replace_strict(["fixed", "freelance"], names[:2], default=names[2]), valueOf="Age"
+        )
+    )
+    model = od.fit(jobs, "Job ~ valueOf")
+    for chart in (model.chart.confusion(), model.chart.curve()):
+        assert set(names) <= set(re.findall(r">(\w+)</text>", svg(chart)))
+    assert ">valueOf</text>" in svg(model.chart.importance())
+
+
 def test_the_curves_pass_through_scikit_learns_points(model):
     scores = model.scores("validation")
     kept = ~np.isnan(scores.values)
     fpr, recall, _ = metrics.roc_curve(scores.is_event[kept], scores.values[kept], drop_intermediate=False)
-    drawn = table(model.chart.roc(), "curves").filter(split="validation")
+    drawn = table(model.chart.roc(), "stop").filter(split="validation")
     assert set(zip(drawn["fpr"], drawn["recall"], strict=True)) == set(zip(fpr, recall, strict=True))
-    costs = table(scores.chart.cost(fn=10, fp=1), "curves").filter(threshold=0.3)
+    costs = table(scores.chart.cost(fn=10, fp=1), "stop").filter(threshold=0.3)
     assert costs["cost"][0] == pytest.approx(scores.costs(fn=10, fp=1, at=0.3)["cost_per_row"][0])
 
 
 def test_the_distributions_are_each_labels_histogram(model):
-    scores, bars = model.scores("validation"), table(model.chart.distributions(), "bars")
+    scores, bars = model.scores("validation"), table(model.chart.distributions(), "events")
     events = scores.probability[scores.is_event & ~np.isnan(scores.values)]
     counts, _ = np.histogram(events, [*bars["start"], 1])
     assert bars["events"].to_numpy() == pytest.approx(counts / len(events))
 
 
 def test_the_forest_plot_and_the_profile_show_the_models_own_figures(model):
-    ratios = table(model.chart.odds_ratios({"Age": 10}), "ratios").filter(change="Age per 10")
+    ratios = table(model.chart.odds_ratios({"Age": 10}), "change").filter(change="Age per 10")
     slope = model.coefficients().filter(term="Age")
     assert ratios["odds_ratio", "lower"].row(0) == pytest.approx(
         np.exp(10 * slope["estimate", "lower"].to_numpy()[0])
     )
-    curve = table(model.chart.profile("Age"), "curve")
+    curve = table(model.chart.profile("Age"), "value", 1)
     logits = np.log(curve["probability"] / (1 - curve["probability"]))
     assert np.diff(logits) / np.diff(curve["value"]) == pytest.approx(slope["estimate"][0])
 
 
 def test_the_pixel_in_use_is_marked_on_each_labels_mean_image(digits):
     chart = od.fit(digits, "label ~ pixel_216").chart.pixels()
-    for label, address in zip((5, 6), table(chart, "pictures")["address"], strict=True):
+    for label, address in zip((5, 6), table(chart, "address")["address"], strict=True):
         colours = pixels(address).reshape(784, 3)
         marked = colours[:, 0] - colours[:, 2] > 50
         assert np.flatnonzero(marked).tolist() == [215]
@@ -130,9 +176,9 @@ def test_the_pixel_in_use_is_marked_on_each_labels_mean_image(digits):
 def test_the_weight_map_and_the_wrong_images(digits, tmp_path):
     model = od.fit(digits, "label ~ pixel", penalty=od.Ridge(3_000), split=(0.3, 0.1, 0.6))
     weights = model.coefficients()["estimate"].fill_null(0).to_numpy()[1:]
-    colours = pixels(table(model.chart.weights(), "pictures")["address"][0]).reshape(784, 3)
+    colours = pixels(table(model.chart.weights(), "address")["address"][0]).reshape(784, 3)
     assert np.corrcoef(colours[:, 0] - colours[:, 2], weights)[0, 1] > 0.98
-    ink = 255 - pixels(table(model.chart.pixels(), "pictures")["address"][1])[..., 2].ravel()
+    ink = 255 - pixels(table(model.chart.pixels(), "address")["address"][1])[..., 2].ravel()
     train = digits[model.scores("train").row_numbers]
     mean = train.filter(label=6)["pixel"].to_numpy().mean(axis=0).ravel()
     assert np.corrcoef(ink[weights != 0], mean[weights != 0])[0, 1] > 0.999
@@ -165,4 +211,4 @@ def test_a_chart_that_does_not_apply_says_what_to_do(model, tmp_path):
     ):
         with pytest.raises(od.OddsmithError, match=message):
             call()
-    assert table(loaded.chart.roc(CREDIT), "curves")["recall"].max() == 1
+    assert table(loaded.chart.roc(CREDIT), "stop")["recall"].max() == 1

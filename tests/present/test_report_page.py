@@ -24,8 +24,8 @@ def credit(tmp_path_factory):
     model = model.decide("recall >= 0.9", confidence=0.95)
     folder = tmp_path_factory.mktemp("credit")
     model.save(folder / "credit.json")
-    model.report(folder / "credit.html", rows=True)
-    return model, folder / "credit.html"
+    model.report(folder / "page.html", rows=True, saved_as=folder / "credit.json")
+    return model, folder / "page.html"
 
 
 @pytest.fixture
@@ -148,6 +148,31 @@ def test_the_command_saves_a_model_with_the_counts_shown(credit, open_page, monk
             ]
 
 
+def test_the_command_names_only_a_file_that_is_known(open_page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fit = ["fit", str(CREDIT), "Records ~ Age", "--report", "page.html"]
+    for write, start, remedy in (
+        (lambda: run([*fit, "--save", "kept.json"]), "oddsmith decide kept.json --rule", None),
+        (lambda: od.load("kept.json").report("page.html", data=CREDIT), "oddsmith decide kept.json", None),
+        (lambda: run(fit), "oddsmith decide MODEL.json --rule", "fit --save FILE"),
+        (
+            lambda: od.fit(CREDIT, "Records ~ Age").report("page.html"),
+            "oddsmith decide MODEL.json",
+            "model.save(path)",
+        ),
+        (
+            lambda: run(["threshold", str(CREDIT), "--label", "Records", "--score", "Age", *fit[3:]]),
+            "--at ",
+            None,
+        ),
+    ):
+        write()
+        page = open_page("page.html").page
+        assert page.inner_text("#command").startswith(start)
+        assert page.locator("#unsaved code").all_inner_texts() == ([remedy] if remedy else [])
+        page.close()
+
+
 def test_costs_and_changed_rows_follow(credit, drawn):
     model, path = credit
     page, scores = drawn(path), model.scores("validation")
@@ -219,7 +244,7 @@ def test_names_levels_and_labels_stay_text(tmp_path, drawn):
         "y": np.where(x + random.logistic(size=300) > 0, label, "<i>no"),
     }
     model = od.fit(pl.DataFrame(table), "y ~ .", event=label, penalty="ridge").decide(0.4)
-    model.report(path := tmp_path / "it's here.html", rows=True)
+    model.report(path := tmp_path / "page.html", rows=True, saved_as="it's here.json")
     page = drawn(path)
     assert page.locator("img, h1 b, main i:not([style])").count() == 0
     assert page.inner_text("h1") == f"Predicting y: {label}"
@@ -236,6 +261,21 @@ def test_names_levels_and_labels_stay_text(tmp_path, drawn):
     page = drawn(path)
     assert page.locator("img").count() == 0
     assert {level, name, "constructor"} <= set(page.locator("svg text").all_text_contents())
+
+
+@pytest.mark.parametrize("ordered", [None, True])
+def test_names_that_every_javascript_object_has_are_drawn(tmp_path, drawn, ordered):
+    names, random = ["__proto__", "constructor", "toString"], np.random.default_rng(0)
+    table = {
+        "y": pl.Series(random.choice(names, 300)).cast(pl.Enum(names)),
+        "valueOf": random.normal(size=300),
+    }
+    table |= {} if ordered else {"constructor": random.choice(names, 300)}
+    od.fit(pl.DataFrame(table), "y ~ .", ordered=ordered).report(path := tmp_path / "page.html")
+    page = drawn(path)
+    assert set(names) <= set(page.locator("#labels svg text").all_text_contents())
+    colours = "all => new Set(all.map(each => each.getAttribute('stroke'))).size"
+    assert page.eval_on_selector_all("#profiler .mark-line path", colours) == 3
 
 
 def test_the_policy_forbids_every_request(credit, open_page):

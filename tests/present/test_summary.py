@@ -11,9 +11,10 @@ from statsmodels.stats.proportion import proportion_confint
 
 import oddsmith as od
 from oddsmith.present.numerals import ratio
+from oddsmith.present.ratios import readable_step
 from oddsmith.present.sections import Grid, Section, as_text
 from oddsmith.present.summary import summary_html
-from oddsmith.present.summary_terms import readable_step
+from oddsmith.present.summary.model import evaluation_sections
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 
@@ -78,6 +79,30 @@ def test_a_review_band_has_its_column():
     assert f"{choice.tp} caught {choice.fn - choice.review_events} missed {choice.review_events} " in words(
         model
     )
+
+
+def test_near_copies_are_not_just_called_weak(tmp_path):
+    random = np.random.default_rng(0)
+    minutes, other = random.uniform(0, 300, (2, 800))
+    table = {"minutes": minutes, "charge": (0.17 * minutes).round(2), "other": other}
+    table["y"] = (minutes + other) / 100 + random.logistic(size=800) > 3
+    model = od.fit(table, "y ~ .")
+    model.report(page := tmp_path / "page.html")
+    for text in (words(model), page.read_text("utf-8")):
+        assert "Other terms nearly repeat minutes and charge, which" in text
+    assert "nearly repeat" not in words(od.fit(table, "y ~ minutes + other"))
+
+
+@pytest.mark.parametrize(
+    ("caught", "verdict"), [(95, None), (88, "no more than chance"), (70, "by more than chance")]
+)
+def test_rows_that_miss_a_guarantee_are_told_whether_chance_explains_it(decided, caught, verdict):
+    rows = od.read(CREDIT).drop_nulls().with_columns(pl.col("Price") + 1)  # No longer the fitted rows.
+    alarms = decided.predict(rows)["decision"] == "bad"
+    events = pl.concat([rows.filter(alarms).head(caught), rows.filter(~alarms).head(100 - caught)])
+    sections = evaluation_sections(decided, decided.scored(events.with_columns(Status=pl.lit("bad"))))
+    text = words(as_text(sections))
+    assert verdict in text if verdict else "guaranteed" not in text
 
 
 def test_a_penalty_has_no_tests():

@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.errors import DataError, FitError, LimitError
-from oddsmith.cli.files import check_outputs, open_data, reading_options, source_options
-from oddsmith.cli.fit import fit_keywords
+from oddsmith.cli.files import check_outputs, given, open_data, reading_options, source_options
+from oddsmith.cli.fitting import fit_keywords
 from oddsmith.cli.models import model_facts, write_outputs
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import answer, table_section
@@ -17,7 +17,7 @@ from oddsmith.model.comparing import compare
 from oddsmith.model.fitting import fit
 from oddsmith.model.model import Model
 from oddsmith.present.sections import Section
-from oddsmith.present.summary_scores import notes_section
+from oddsmith.present.summary.scores import notes_section
 
 _USUAL = (
     *("coefficients", "effects", "whole_model", "lack_of_fit", "hosmer_lemeshow", "proportional_odds"),
@@ -46,25 +46,17 @@ _NEEDING = {"direction": "stepwise", "start": "stepwise", "variable": "inverse",
 
 
 def run(options: Namespace) -> Result:
-    for name, needed in _NEEDING.items():
-        if getattr(options, name) and getattr(options, needed) is None:
-            raise DataError(f"--{name} goes with --{needed}. Add that, or leave --{name} out.")
-    asked = [table for name, table in _ASKING.items() if getattr(options, name) is not None]
-    options.show = options.show if options.show and options.output else [*asked, *options.show]
+    options.show = _wanted(options)
     check_outputs(options)
     data, keywords = open_data(options), fit_keywords(options)
     if options.against is not None:
         data = access.open_data(data, source_options(options))  # Standard input can be read only once.
     model = fit(data, options.target, **keywords)
     if options.stepwise is not None:
-        model = model.stepwise(options.stepwise, direction=options.direction or "both", start=options.start)
+        model = model.stepwise(options.stepwise, **given(options, "direction", "start"))
     remarks = write_outputs(model, options)
     calls = _calls(model, options)
     calls["compare"] = lambda: compare(model, fit(data, options.against, **keywords))
-    if options.output is None and not set(options.show) & {"coefficients", "odds_ratios", "marginal_effects"}:
-        # These three options would otherwise change nothing that is shown.
-        changed = options.interval or ((options.errors or options.cluster) and options.inverse is None)
-        options.show += ["coefficients"] * bool(changed and options.show)
     tables = {name: calls[name]() for name in dict.fromkeys(options.show)} or _usual(model, calls, remarks)
 
     def summary() -> list[Section]:
@@ -73,6 +65,21 @@ def run(options: Namespace) -> Result:
 
     facts = model_facts(model) | ({} if options.output else tables)
     return answer(options, summary, lambda: facts, tables if options.output else None, remarks)
+
+
+def _wanted(options: Namespace) -> list[str]:
+    """The tables that the options name or imply."""
+    for name, needed in _NEEDING.items():
+        if getattr(options, name) and getattr(options, needed) is None:
+            raise DataError(f"--{name} goes with --{needed}. Add that, or leave --{name} out.")
+    asked = [_ASKING[name] for name in given(options, *_ASKING)]
+    if options.output is not None:
+        return options.show or asked
+    names = [*asked, *options.show]
+    # These three options must change something that is shown.
+    changed = options.interval or ((options.errors or options.cluster) and options.inverse is None)
+    is_unseen = changed and names and {"coefficients", "odds_ratios", "marginal_effects"}.isdisjoint(names)
+    return [*names, "coefficients"] if is_unseen else names
 
 
 def _section(name: str, table: pl.DataFrame) -> Section:
@@ -121,9 +128,7 @@ def _usual(model: Model, calls: dict[str, Callable[[], Any]], remarks: list[str]
 
 
 def _about(model: Model, options: Namespace) -> str:
-    text = f"{model.kind.capitalize()} model" + (
-        "" if model.event is None else f" of the event {model.event}"
-    )
+    text = f"{model.kind.capitalize()} model" + f" of the event {model.event}" * (model.kind == "binary")
     if model.equations.covariance is None:
         return f"{text}."
     kind = "profile-likelihood" if (options.interval or model.interval) == "profile" else "Wald"

@@ -12,8 +12,8 @@ from oddsmith.decision.cost_matrix import is_cost_matrix
 from oddsmith.decision.rules import Fixed, read_rule
 from oddsmith.model.file import load
 from oddsmith.present.sections import Section
-from oddsmith.present.summary_model import costs_section
-from oddsmith.present.summary_scores import choice_section, notes_section
+from oddsmith.present.summary.model import costs_section
+from oddsmith.present.summary.scores import choice_section, notes_section
 
 
 def run(options: Namespace) -> Result:

@@ -8,6 +8,7 @@ from oddsmith.base.words import counted
 from oddsmith.cli.files import open_data, reading_options
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import MOST_LINES, answer
+from oddsmith.data.options import Loaded
 from oddsmith.data.reading import describe_loaded, load
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Points, Section
@@ -16,23 +17,16 @@ from oddsmith.present.sections import Points, Section
 def run(options: Namespace) -> Result:
     table = load(open_data(options), **reading_options(options))
     columns = describe_loaded(table)
+    facts = {"describe": columns, "rows": table.frame.height, "notes": table.notes}
+    return answer(options, lambda: _sections(table, columns), lambda: facts)
 
-    def summary() -> list[Section]:
-        title = f"{counted(table.frame.height, 'row')}, {counted(table.frame.width, 'column')}"
-        rest = f"The first {MOST_LINES:,} columns. For all of them, add --json." * (
-            columns.height > MOST_LINES
-        )
-        shown = columns.head(MOST_LINES)
-        remarks = [note.message for note in table.notes if not note.columns]
-        for name, remark in shown.filter(pl.col("note").is_not_null())["column", "note"].iter_rows():
-            remarks.append(remark if name in remark else f"{name}: {remark}")
-        notes = (
-            [Section("Notes", [Points([("", remark) for remark in dict.fromkeys(remarks)])])]
-            if remarks
-            else []
-        )
-        return [Section(title, [grid_of(shown.drop("note"), elastic="values"), rest]), *notes]
 
-    return answer(
-        options, summary, lambda: {"describe": columns, "rows": table.frame.height, "notes": table.notes}
-    )
+def _sections(table: Loaded, columns: pl.DataFrame) -> list[Section]:
+    title = f"{counted(table.frame.height, 'row')}, {counted(table.frame.width, 'column')}"
+    shown = columns.head(MOST_LINES)
+    rest = f"The first {MOST_LINES:,} columns. For all of them, add --json." * (len(columns) > MOST_LINES)
+    remarks = [note.message for note in table.notes if not note.columns]
+    for name, remark in shown.drop_nulls("note")["column", "note"].iter_rows():
+        remarks.append(remark if name in remark else f"{name}: {remark}")
+    notes = [Section("Notes", [Points([("", remark) for remark in dict.fromkeys(remarks)])])] * bool(remarks)
+    return [Section(title, [grid_of(shown.drop("note"), elastic="values"), rest]), *notes]

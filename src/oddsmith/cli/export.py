@@ -15,8 +15,9 @@ def run(options: Namespace) -> Result:
     check_outputs(options, table=False)
     if options.to == "onnx" and options.output is None:
         raise DataError("An ONNX model isn't text, so it needs a file. Name one: --output model.onnx")
-    given = {name: value for name in ("dialect", "table") if (value := getattr(options, name)) is not None}
-    exported = load(options.model).export(options.to, options.output, **given)
+    exported = load(options.model).export(
+        options.to, options.output, dialect=options.dialect, table=options.table
+    )
     text = exported if isinstance(exported, str) else None
     remarks = [] if options.output is None else [f"Wrote {options.output}."]
     if options.json:

@@ -4,10 +4,11 @@ import os
 from argparse import Namespace
 from glob import glob
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.output import check_destination
+from oddsmith.base.progress import announce
 from oddsmith.base.words import option
 from oddsmith.data.images import images, looks_like_images
 from oddsmith.data.options import ReadOptions
@@ -18,15 +19,14 @@ _INPUTS = ("data", "model", "labels", "predict", "rule")  # A rule may be a file
 _OUTPUTS = ("save", "report", "output", "key")
 
 
+def given(options: Namespace, *names: str) -> dict[str, Any]:
+    """Those of some options that this command has, and that were given."""
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+
+
 def reading_options(options: Namespace) -> ReadOptions:
-    return ReadOptions(
-        sheet=options.sheet,
-        encoding=options.encoding,
-        separator=options.separator,
-        decimal=options.decimal,
-        dates=options.dates,
-        groups=dict(options.group) or None,
-    )
+    named = given(options, "sheet", "encoding", "separator", "decimal", "dates")
+    return cast(ReadOptions, {**named, "groups": dict(options.group) or None})
 
 
 def source_options(options: Namespace) -> SourceOptions:
@@ -41,13 +41,21 @@ def open_data(options: Namespace) -> Any:
     """What to pass as `data`: a frame of images, or else the table's path."""
     if are_images(options):
         return images(options.data, options.labels, options.keep)
-    for name in ("labels", "keep"):
-        if (value := getattr(options, name)) is not None:
-            raise DataError(
-                f"{option(name, value)} goes with images, and {options.data} isn't an IDX, .npy or .npz file "
-                "or a folder of pictures. Check the path, or leave that option out."
-            )
+    for name, value in given(options, "labels", "keep").items():
+        raise DataError(
+            f"{option(name, value)} goes with images, and {options.data} isn't an IDX, .npy or .npz file "
+            "or a folder of pictures. Check the path, or leave that option out."
+        )
     return options.data
+
+
+def write_report(options: Namespace, subject: Any, **details: Any) -> list[str]:
+    """Acts on --report for a model or for scores, and says what it wrote."""
+    if getattr(options, "report", None) is None:
+        return []
+    announce("Writing the report")
+    subject.report(options.report, rows=options.report_rows, **details)
+    return [f"Wrote the report to {options.report}."]
 
 
 def check_outputs(options: Namespace, *, table: bool = True) -> None:
@@ -55,31 +63,35 @@ def check_outputs(options: Namespace, *, table: bool = True) -> None:
 
     With `table`, --output is a table's file, which needs a known suffix.
     """
-    inputs = [
-        "/dev/stdin" if path == "-" else os.path.expanduser(path)
-        for name in _INPUTS
-        if (path := getattr(options, name, None)) is not None
-    ]
-    inputs += [found for path in inputs if not os.path.exists(path) for found in glob(path, recursive=True)]
-    folders = [Path(path).resolve() for path in inputs if os.path.isdir(path)]
-    taken: dict[str, str] = {}
-    for name in _OUTPUTS:
-        if (path := getattr(options, name, None)) is None:
-            continue
+    inputs, taken = _inputs(options), dict[str, str]()
+    for name, path in given(options, *_OUTPUTS).items():
         if path in ("", "-"):
             raise DataError(f"{option(name, path)} doesn't name a file. Give a file name to write to.")
         if name == "output" and table:
             check_table_destination(path, inputs)
-        destination = check_destination(path, inputs)
-        # A picture that is read lies in a label's subfolder, or straight in a folder without labels.
-        if destination.exists() and any(map(destination.is_relative_to, folders)):
-            raise DataError(
-                f"{path} is in the folder being read, and would be replaced. Choose another name."
-            )
         # Many file systems take two names that differ in case for one file.
-        if (other := taken.setdefault(str(destination).casefold(), name)) != name:
+        if (other := taken.setdefault(str(_destination(path, inputs)).casefold(), name)) != name:
             raise DataError(f"--{other} and --{name} both name {path}. Give each a file of its own.")
-    if getattr(options, "output", None) is not None and len(getattr(options, "show", [None])) != 1:
+    if "output" in taken.values() and len(getattr(options, "show", [None])) != 1:
         raise DataError("--output writes one table. Name exactly one with --show.")
     if getattr(options, "report_rows", False) and options.report is None:
         raise DataError("--report-rows adds the rows to a report. Name the report too: --report report.html")
+
+
+def _inputs(options: Namespace) -> list[str]:
+    paths = [
+        "/dev/stdin" if path == "-" else os.path.expanduser(path)
+        for path in given(options, *_INPUTS).values()
+    ]
+    return paths + [
+        found for path in paths if not os.path.exists(path) for found in glob(path, recursive=True)
+    ]
+
+
+def _destination(path: str, inputs: list[str]) -> Path:
+    destination = check_destination(path, inputs)
+    # A picture that is read lies in a label's subfolder, or straight in a folder without labels.
+    folders = (Path(each).resolve() for each in inputs if os.path.isdir(each))
+    if destination.exists() and any(map(destination.is_relative_to, folders)):
+        raise DataError(f"{path} is in the folder being read, and would be replaced. Choose another name.")
+    return destination

@@ -7,12 +7,14 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.errors import OddsmithError
-from oddsmith.base.progress import announce
+from oddsmith.cli.files import given, write_report
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import answer
 from oddsmith.model.model import Model
 from oddsmith.model.record import Record
-from oddsmith.present.summary_model import has_confusion, model_sections
+from oddsmith.present.summary.model import model_sections
+
+_FACTS = ("formula", "kind", "method", "labels", "event", "penalty", "notes", "choice")
 
 
 def model_answer(model: Model, options: Namespace) -> Result:
@@ -41,7 +43,8 @@ def _answer(model: Model, options: Namespace, remarks: list[str]) -> Result:
     tables = {name: calls[name]() for name in dict.fromkeys(names)}
 
     def facts() -> dict[str, Any]:
-        wanted = [name for name in calls if name != "confusion" or has_confusion(model)]
+        has_counts = not isinstance(model.source, Record) or model.source.confusion is not None
+        wanted = [name for name in calls if name != "confusion" or has_counts]
         found = {name: tables[name] if name in tables else calls[name]() for name in wanted}
         return {**model_facts(model), **dict.fromkeys(calls), **found, **_held_out(model)}
 
@@ -49,17 +52,7 @@ def _answer(model: Model, options: Namespace, remarks: list[str]) -> Result:
 
 
 def model_facts(model: Model) -> dict[str, Any]:
-    return {
-        "formula": model.formula,
-        "kind": model.kind,
-        "method": model.method,
-        "labels": model.labels,
-        "event": model.event,
-        "penalty": model.penalty,
-        "notes": model.notes,
-        "choice": model.choice,
-        "cost_matrix": model.cost_matrix(),
-    }
+    return {name: getattr(model, name) for name in _FACTS} | {"cost_matrix": model.cost_matrix()}
 
 
 def _held_out(model: Model) -> dict[str, pl.DataFrame]:
@@ -72,17 +65,10 @@ def _held_out(model: Model) -> dict[str, pl.DataFrame]:
     return {"intervals": pl.concat(tables)}
 
 
-def write_outputs(model: Model, options: Namespace) -> list[str]:
+def write_outputs(model: Model, options: Namespace, data: Any = None) -> list[str]:
     """Acts on --save and --report, and says what it wrote."""
-    remarks = []
-    if getattr(options, "save", None) is not None:
+    files, remarks = given(options, "save", "model"), []
+    if "save" in files:
         model.save(options.save)
         remarks.append(f"Saved the model as {options.save}.")
-    if getattr(options, "report", None) is not None:
-        from oddsmith.present.report import write_report
-
-        announce("Writing the report")
-        saved_as = getattr(options, "save", None) or getattr(options, "model", None)
-        write_report(model, options.report, rows=options.report_rows, saved_as=saved_as)
-        remarks.append(f"Wrote the report to {options.report}.")
-    return remarks
+    return remarks + write_report(options, model, data=data, saved_as=next(iter(files.values()), None))

@@ -1,7 +1,8 @@
 """The groups of options that several commands share. Like the parser, this imports nothing heavy."""
 
 from argparse import ArgumentParser, BooleanOptionalAction
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from oddsmith.cli import values
 
@@ -14,11 +15,48 @@ SCORE_TABLES = (
     *("at", "sweep", "decisions", "changes", "roc", "precision-recall", "lift", "calibration"),
     *("calibration-line", "costs", "net-benefit", "intervals"),
 )
-DATA_HELP = "a table (CSV, Excel, Parquet, ...), - for standard input, or images"
+# The arguments that mean the same in several groups or commands.
+_COMMON: dict[str, dict[str, Any]] = {
+    "model": {"metavar": "MODEL", "help": "a model file, from fit --save"},
+    "data": {
+        "metavar": "DATA",
+        "help": "a table (CSV, Excel, Parquet, ...), - for standard input, or images",
+    },
+    "--event": {"metavar": "LABEL", "help": "the label that raises an alarm"},
+    "--weights": {"metavar": "COLUMN", "help": "how many times each row occurred"},
+    "--ordered": {
+        "type": values.words,
+        "nargs": "?",
+        "const": True,
+        "metavar": "LABELS",
+        "help": "fit an ordinal model; list the labels, lowest first, unless they are numbers",
+    },
+    "--seed": {
+        "type": values.whole(0),
+        "default": 0,
+        "metavar": "N",
+        "help": "for splits, folds and resamples (0)",
+    },
+    "--prevalence": {
+        "type": values.share,
+        "metavar": "SHARE",
+        "help": "the share of events where it is used",
+    },
+    "--save": {"metavar": "FILE", "help": "write the model, as JSON without any rows"},
+    "--report": {"metavar": "FILE", "help": "write an HTML report that opens offline"},
+    "--report-rows": {"action": "store_true", "help": "put single rows in it, not only totals"},
+}
 
 
-def add_model_file(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model file, from fit --save")
+def add_common(add: Callable[..., object], *names: str) -> None:
+    for name in names:
+        add(name, **_COMMON[name])
+
+
+def repeatable(
+    add: Callable[..., object], name: str, read: Callable[[str], Any], form: str, help: str
+) -> None:
+    add(name, type=read, action="append", default=[], metavar=form, help=help)
 
 
 def add_reading_options(parser: ArgumentParser, *, images: bool = True) -> None:
@@ -28,28 +66,17 @@ def add_reading_options(parser: ArgumentParser, *, images: bool = True) -> None:
     add("--separator", metavar="CHARACTER", help="one character, or the word tab")
     add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
     add("--dates", metavar="ORDER", help="day-first or month-first")
-    add(
-        "--group",
-        type=values.group,
-        action="append",
-        default=[],
-        metavar="NAME=SHAPE",
-        help="gather numbered columns into one group, as in pixel=28x28",
-    )
+    repeatable(add, "--group", values.group, "NAME=SHAPE", "gather numbered columns, as in pixel=28x28")
     if images:
         add("--labels", metavar="FILE", help="the labels of a file of images")
         add("--keep", metavar="LABELS", help="keep only the images with these labels, as in 5,6")
 
 
-def add_scale_options(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group(
-        "large tables (DATA may be a folder, or a pattern in quotes)"
-    ).add_argument
-    add(
-        "--stream",
-        action=BooleanOptionalAction,
-        help="read the rows piece by piece, or hold them all; by default their size decides",
-    )
+def add_source_options(parser: ArgumentParser, *, images: bool = True) -> None:
+    """For a table that may be too large to hold."""
+    add_reading_options(parser, images=images)
+    add = parser.add_argument_group("large tables (DATA may be a folder, or a quoted pattern)").add_argument
+    add("--stream", action=BooleanOptionalAction, help="read piece by piece; by default the size decides")
     add("--scheduler", metavar="ADDRESS", help="a Dask cluster whose workers can read DATA")
 
 
@@ -58,33 +85,19 @@ def add_split_options(parser: ArgumentParser) -> None:
     add("--split", metavar="SHARES", help="train/validation/test, as in 60/20/20; or a column of those words")
     add("--by", "--subject", metavar="COLUMN", help="keep each subject's rows in one part")
     add("--time", metavar="COLUMN", help="put the past before the future")
-    add("--seed", type=values.whole(0), default=0, metavar="N", help="for splits, folds and resamples (0)")
+    add_common(add, "--seed")
 
 
 def add_fit_options(parser: ArgumentParser) -> None:
-    """DATA, FORMULA and all that `fit.fit_model` reads."""
-    parser.add_argument("data", metavar="DATA", help=DATA_HELP)
-    parser.add_argument(
-        "target", metavar="FORMULA", help='as in "y ~ age + site"; a column alone means "y ~ ."'
-    )
+    """DATA, FORMULA and all that `fitting.fit_keywords` reads."""
+    add = parser.add_argument
+    add_common(add, "data")
+    add("target", metavar="FORMULA", help='as in "y ~ age + site"; a column alone means "y ~ ."')
     add = parser.add_argument_group("the model").add_argument
-    add("--event", metavar="LABEL", help="the label that raises an alarm")
-    add(
-        "--ordered",
-        type=values.words,
-        nargs="?",
-        const=True,
-        metavar="LABELS",
-        help="fit an ordinal model; list the labels, lowest first, unless they are numbers",
-    )
-    add("--weights", metavar="COLUMN", help="how many times each row occurred")
+    add_common(add, "--event", "--ordered", "--weights")
     add("--offset", metavar="COLUMN", help="a column that is added to the logit")
-    add(
-        "--missing",
-        choices=("drop", "indicator"),
-        default="drop",
-        help="leave incomplete rows out (drop, the default), or keep them with a flag",
-    )
+    about = "leave incomplete rows out (drop, the default), or keep them with a flag"
+    add("--missing", choices=("drop", "indicator"), default="drop", help=about)
     add(
         "--penalty",
         type=lambda text: text.lower().replace("_", "-"),
@@ -97,8 +110,7 @@ def add_fit_options(parser: ArgumentParser) -> None:
     add("--mix", type=values.number, metavar="SHARE", help="the lasso's share of an elastic net (0.5)")
     add("--no-standardize", action="store_true", help="penalise the columns in their own units")
     add_split_options(parser)
-    add_reading_options(parser)
-    add_scale_options(parser)
+    add_source_options(parser)
 
 
 def add_rule_options(parser: ArgumentParser, *, required: bool = False) -> None:
@@ -114,7 +126,7 @@ def add_rule_options(parser: ArgumentParser, *, required: bool = False) -> None:
         "--confidence", type=values.share, metavar="SHARE", help="make the limit hold on new data, as in 0.95"
     )
     add("--among", type=values.thresholds, metavar="THRESHOLDS", help="choose among these, as in 0.3,0.5,0.7")
-    add("--prevalence", type=values.share, metavar="SHARE", help="the share of events where it will be used")
+    add_common(add, "--prevalence")
 
 
 def add_show_options(parser: ArgumentParser, tables: Sequence[str]) -> None:
@@ -129,34 +141,15 @@ def add_show_options(parser: ArgumentParser, tables: Sequence[str]) -> None:
     )
     add("-o", "--output", metavar="FILE", help="write the one table shown to .csv, .tsv, .parquet or .jsonl")
     if "odds-ratios" in tables:
-        add(
-            "--step",
-            type=values.step,
-            action="append",
-            default=[],
-            metavar="COLUMN=SIZE",
-            help="the step of an odds ratio, as in Income=100, Age=30:40 or Age=range",
-        )
+        about = "the step of an odds ratio, as in Income=100, Age=30:40 or Age=range"
+        repeatable(add, "--step", values.step, "COLUMN=SIZE", about)
     elif tables is SCORE_TABLES:
         add("--costs", metavar="CELLS", help='for the table of costs, as in "fn=10 fp=1"')
         add("--bins", type=values.whole(1), default=10, metavar="N", help="for lift and calibration (10)")
-        add(
-            "--points", type=values.whole(16), metavar="N", help="thin a sweep or curve to about so many rows"
-        )
+        add("--points", type=values.whole(16), metavar="N", help="thin a sweep or curve to about N rows")
 
 
 def add_count_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("counting").add_argument
-    add(
-        "--at",
-        type=values.thresholds,
-        action="extend",
-        metavar="THRESHOLDS",
-        help="count at these, as in 0.3,0.5",
-    )
+    add("--at", type=values.thresholds, action="extend", metavar="THRESHOLDS", help="count at these: 0.3,0.5")
     add("--per", metavar="COLUMN", help="also count for each group: each value of this column")
-
-
-def add_report_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--report", metavar="FILE", help="write an HTML report that opens offline")
-    parser.add_argument("--report-rows", action="store_true", help="put single rows in it, not only totals")

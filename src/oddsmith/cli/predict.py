@@ -23,6 +23,12 @@ from oddsmith.model.file import load
 from oddsmith.model.new_data import each_table, open_new
 
 
+class _Scored(NamedTuple):
+    kept: pl.DataFrame
+    predictions: pl.DataFrame
+    written: Loaded
+
+
 @dataclass
 class _Tally:
     """What the pieces have shown so far."""
@@ -34,13 +40,11 @@ class _Tally:
     notes: tuple[Note, ...] = ()
     renamed: tuple[str, ...] = ()
 
-    def add(self, scored: "_Scored") -> pl.DataFrame:
+    def add(self, scored: _Scored) -> pl.DataFrame:
         problems = scored.predictions["problem"]
         if problems.count() and not self.problems:
             first = problems.is_not_null().arg_max() or 0
-            self.first_problem = (
-                f"The first problem is in data row {self.rows + first + 1:,}: {problems[first]}"
-            )
+            self.first_problem = f"data row {self.rows + first + 1:,}: {problems[first]}"
         self.rows += len(problems)
         self.problems += problems.count()
         self.unscored += scored.predictions["probability"].null_count()
@@ -61,17 +65,8 @@ class _Tally:
         counts = f"{counted(self.rows, 'row')}, {counted(self.problems, 'problem')}"
         if not self.problems:
             return [*remarks, f"{counts}."]
-        flagged = self.problems - self.unscored
-        return [
-            *remarks,
-            f"{self.first_problem}\n{counts}: {self.unscored:,} not scored, {flagged:,} scored but flagged.",
-        ]
-
-
-class _Scored(NamedTuple):
-    kept: pl.DataFrame
-    predictions: pl.DataFrame
-    written: Loaded
+        counts += f": {self.unscored:,} not scored, {self.problems - self.unscored:,} scored but flagged."
+        return [*remarks, f"The first problem is in {self.first_problem}", counts]
 
 
 def run(options: Namespace) -> Result:

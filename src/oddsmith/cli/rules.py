@@ -6,6 +6,7 @@ from typing import Any
 from oddsmith.base.arguments import share
 from oddsmith.base.errors import RuleError
 from oddsmith.base.words import option
+from oddsmith.cli.files import given
 from oddsmith.decision.cost_matrix import is_cost_matrix
 from oddsmith.decision.rules import Band, Limit, read_rule
 
@@ -21,11 +22,8 @@ def check_rule(
     if options.prevalence is not None:
         share(options.prevalence, "prevalence", 0.02)
     if options.rule is None:
-        for name in needing_a_rule:
-            if (value := getattr(options, name)) is not None:
-                raise RuleError(
-                    f'{option(name, value)} goes with a rule. Add one, such as --rule "recall >= 0.9".'
-                )
+        for name, value in given(options, *needing_a_rule).items():
+            raise RuleError(f'{option(name, value)} goes with a rule. Add one: --rule "recall >= 0.9"')
         return
     # A cost matrix names labels, so only the model can check it.
     rule = None if is_cost_matrix(options.rule) else read_rule(options.rule)

@@ -1,7 +1,8 @@
-"""The tables of a set of scores that --show can ask for."""
+"""What `threshold` and `evaluate` share: the tables of a set of scores, and its counts at --at and --per."""
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -40,6 +41,15 @@ def score_tables(scores: Scores, options: Namespace, choice: Choice | None) -> d
 def main_threshold(scores: Scores, options: Namespace, choice: Choice | None) -> Any:
     """The choice, or else the first of --at, or else 0.5 where that means something."""
     return choice or (options.at[0] if options.at else None if scores.scale == "score" else 0.5)
+
+
+def counted_facts(scores: Scores, options: Namespace, threshold: Any) -> dict[str, Any]:
+    at = partial(scores.at, prevalence=options.prevalence)
+    return {
+        "notes": scores.notes,
+        "at": None if threshold is None else at(*options.at or [threshold]),
+        "groups": options.per and at(threshold, by=options.per),
+    }
 
 
 def _changes(scores: Scores, at: Sequence[Any], choice: Choice | None) -> pl.DataFrame:

@@ -5,8 +5,8 @@ from argparse import Namespace
 import polars as pl
 
 from oddsmith.base.words import counted
-from oddsmith.cli.files import check_outputs, open_data, reading_options
-from oddsmith.cli.fit import split_of
+from oddsmith.cli.files import check_outputs, given, open_data, reading_options
+from oddsmith.cli.fitting import split_of
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import answer
 from oddsmith.model.screening import screen
@@ -19,17 +19,9 @@ _PRINTED = ("term", "df", "statistic", "p_value", "fdr_p_value", "misclassificat
 
 def run(options: Namespace) -> Result:
     check_outputs(options)
+    roles = given(options, "event", "ordered", "weights", "seed")
     split = split_of(options)
-    table = screen(
-        open_data(options),
-        options.label,
-        event=options.event,
-        ordered=options.ordered,
-        weights=options.weights,
-        split=split,
-        seed=options.seed,
-        **reading_options(options),
-    )
+    table = screen(open_data(options), options.label, split=split, **roles, **reading_options(options))
 
     def summary() -> list[Section]:
         rest = table.height - options.top

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from oddsmith.cli.files import check_outputs
+from oddsmith.cli.files import check_outputs, given
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import as_json
 from oddsmith.present.worksheet.page import worksheet
@@ -10,14 +10,7 @@ from oddsmith.present.worksheet.page import worksheet
 
 def run(options: Namespace) -> Result:
     check_outputs(options, table=False)
-    worksheet(
-        options.output,
-        logits=options.logits,
-        labels=options.answers,
-        thresholds=options.thresholds,
-        seed=options.seed,
-        key=options.key,
-    )
+    worksheet(options.output, labels=options.answers, **given(options, "logits", "thresholds", "seed", "key"))
     remarks = [f"Wrote the worksheet to {options.output}."]
     remarks += [f"Wrote the answer key to {options.key}."] * (options.key is not None)
     return Result(as_json({"output": options.output, "key": options.key}) if options.json else (), remarks)

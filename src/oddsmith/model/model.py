@@ -283,11 +283,16 @@ class Model(Statistics):
 
         return export(self, to, path, **options)
 
-    def report(self, path: PathLike, *, rows: bool = False, data: Any = None) -> None:
-        """Write one HTML file that opens offline. It holds aggregates only, unless `rows` is set."""
+    def report(
+        self, path: PathLike, *, rows: bool = False, data: Any = None, saved_as: PathLike | None = None
+    ) -> None:
+        """Write one HTML file that opens offline. It holds aggregates only, unless `rows` is set.
+
+        saved_as: the model's file, for the page's `oddsmith decide` command. A loaded model knows its own.
+        """
         from oddsmith.present.report import write_report
 
-        write_report(self, path, rows=rows, data=data)
+        write_report(self, path, rows=rows, data=data, saved_as=saved_as)
 
     @property
     def chart(self) -> "ModelCharts":

@@ -1,8 +1,9 @@
 """Numbers and whole tables as the text of a summary."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, TypeGuard
 
 import polars as pl
 
@@ -15,28 +16,28 @@ UNDEFINED = "-"
 
 Format = Callable[[Any], str]
 
-_COUNTS = {"n", "count", "events", "unscored", "alarms", "tp", "fp", "fn", "tn"}
+_COUNTS = {"n", "count", "events", "unscored", "alarms", "tp", "fp", "fn", "tn", "missing", "distinct"}
 
 
-def is_undefined(value: float | None) -> bool:
-    return value is None or math.isnan(value)
+def _is_defined(value: float | None) -> TypeGuard[float]:
+    return value is not None and not math.isnan(value)
 
 
 def decimals(value: float | None, places: int = 3) -> str:
-    if value is None or math.isnan(value):
+    if not _is_defined(value):
         return UNDEFINED
     return f"{value:,.{places}f}" if abs(value) < 1e12 else f"{value:.3g}"
 
 
 def significant(value: float | None, digits: int = 4) -> str:
-    if value is None or math.isnan(value):
+    if not _is_defined(value):
         return UNDEFINED
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
 
 
 def rate(value: float | None) -> str:
     """A percent, with a decimal even when it is whole, so that a column of them lines up."""
-    if value is None or math.isnan(value):
+    if not _is_defined(value):
         return UNDEFINED
     text = percent(value)
     return text if "." in text else text.replace("%", ".0%")
@@ -44,7 +45,7 @@ def rate(value: float | None) -> str:
 
 def ratio(value: float | None) -> str:
     """An odds ratio, in three digits; near 1, where the first two say nothing, in four."""
-    if value is None or math.isnan(value):
+    if not _is_defined(value):
         return UNDEFINED
     if 1 <= value < 1.1:
         return f"{value:.3f}"
@@ -54,18 +55,18 @@ def ratio(value: float | None) -> str:
 
 
 def p_value(value: float | None) -> str:
-    if value is None or math.isnan(value):
+    if not _is_defined(value):
         return UNDEFINED
     return "<0.0001" if value < 0.0001 else f"{value:.4f}"
 
 
 def between(lower: float | None, upper: float | None, form: Format) -> str:
-    return "" if is_undefined(lower) and is_undefined(upper) else f"{form(lower)} to {form(upper)}"
+    return f"{form(lower)} to {form(upper)}" if _is_defined(lower) or _is_defined(upper) else ""
 
 
 def with_interval(value: float | None, lower: float | None, upper: float | None, form: Format) -> str:
     interval = between(lower, upper, form)
-    return f"{form(value)} ({interval})" if interval and not is_undefined(value) else form(value)
+    return f"{form(value)} ({interval})" if interval and _is_defined(value) else form(value)
 
 
 def shortened(text: str, most: int) -> str:
@@ -74,15 +75,17 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 3 - tail]}...{text[-tail:]}"
 
 
-def grid_of(table: pl.DataFrame, elastic: str | None = None) -> Grid:
+def grid_of(table: pl.DataFrame, elastic: str | None = None, formats: Mapping[str, Format] = {}) -> Grid:
     """Any of the product's tables, under its own column names. Columns that are all null are left out."""
     first, *others = table.get_columns()
     columns = [first, *(series for series in others if series.null_count() < max(table.height, 1))]
     texts = []
     for series in columns:
-        form = _format_of(series)
+        form = formats.get(series.name) or _format_of(series)
         texts.append([UNDEFINED if value is None else form(value) for value in series.to_list()])
-    align = "".join(">" if series.dtype.is_numeric() else "<" for series in columns)
+    align = "".join(
+        ">" if series.dtype.is_numeric() and series.name != "level" else "<" for series in columns
+    )
     keys = min(max(len(align) - len(align.lstrip("<")), 1), 2)
     header = [series.name for series in columns]
     place = header.index(elastic) if elastic in header else None
@@ -98,8 +101,4 @@ def _format_of(series: pl.Series) -> Format:
         return str
     if series.name.startswith("threshold"):  # A rounded threshold could fall across a score.
         return lambda value: repr(value).removesuffix(".0")
-    return (lambda value: significant(value, 3)) if "p_value" in series.name else _six_digits
-
-
-def _six_digits(value: float) -> str:
-    return significant(value, 6)
+    return partial(significant, digits=3 if "p_value" in series.name else 6)

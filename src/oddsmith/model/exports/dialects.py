@@ -41,8 +41,6 @@ class Sqlite(SqlPrinter):
                 "END / 86400.0",
             ]
         ),
-        "log2": "log2({0})",
-        "log10": "log10({0})",
         "finite": "CASE WHEN abs({0}) < 9e999 THEN {0} END",
         "max": "max",
     }
@@ -117,8 +115,6 @@ class DuckDb(_WithNan):
                 "ELSE epoch_us(TRY_CAST({0} AS TIMESTAMP)) / 864e8",
             ]
         ),
-        "log2": "log2({0})",
-        "log10": "log10({0})",
         "finite": "CASE WHEN isfinite({0}) THEN {0} END",
     }
 

@@ -91,11 +91,9 @@ def _best_label(probabilities: list[Node], policy: Policy, names: list[str]) -> 
     if policy.costs is None:
         enough = (apply("max", *probabilities) * math.exp(-SLACK)).named("enough")
         return case((apply(">=", node, enough), place) for place, node in enumerate(probabilities))
-    gains = [
-        combine("sum", [-cost * node for cost, node in zip(costs, probabilities, strict=True)]).named(
-            f"gain {name}"
-        )
-        for name, costs in zip(names, zip(*policy.costs, strict=True), strict=True)
-    ]
+    gains = []
+    for name, costs in zip(names, zip(*policy.costs, strict=True), strict=True):
+        parts = [-cost * node for cost, node in zip(costs, probabilities, strict=True)]
+        gains.append(combine("sum", parts).named(f"gain {name}"))
     enough = (apply("max", *gains) - policy.cost_slack).named("enough")
     return case((apply(">=", node, enough), place) for place, node in enumerate(gains))

@@ -4,8 +4,8 @@ import json
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from oddsmith.model.exports.formula import describe
-from oddsmith.model.exports.graph import Formula, Node
-from oddsmith.model.exports.printer import Code, bracketed, comment, indented, joined, packed
+from oddsmith.model.exports.graph import Formula
+from oddsmith.model.exports.printer import bracketed, comment, indented, packed
 from oddsmith.model.exports.programs import ProgramPrinter
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class _JavaScript(ProgramPrinter):
         },
         "^": "Math.pow({0.text}, {1.text})",
         "sigmoid": "(1 / (1 + Math.exp(0 - {0})))",
+        "max": "Math.max",
         "finite": "_finite({0.text})",
         "null": "Number.isNaN({0.text})",
         "blank": "Number.isNaN({0.text})",
@@ -48,16 +49,10 @@ class _JavaScript(ProgramPrinter):
         pairs = packed(f"[{self.literal(key)}, {place}]" for key, place in entries.items())
         return f"new Map({bracketed(pairs, '[]')})"
 
-    def write_max(self, node: Node, *values: Code) -> Code:
-        return joined(f"Math.max{bracketed(packed(each.text for each in values))}", values)
-
     def expression(self) -> str:
-        results = [f"{self.literal(name)}: {code.text}" for name, code in self.outputs.items()]
-        nulls = [f"{self.literal(name)}: null" for name in self.outputs]
-        steps = [f"const {step.name} = {step.text};" for step in self.steps]
-        steps.append("return " + bracketed(",\n".join([*results, '"problem": null']), "{}") + ";")
-        failure = "return " + bracketed(",\n".join([*nulls, '"problem": error.message']), "{}") + ";"
-        scoring, failing = "\n".join(steps), f"if (!(error instanceof _Unscored)) throw error;\n{failure}"
+        success, failure = self.returns("error.message")
+        scoring = "\n".join([*(f"const {step.name} = {step.text};" for step in self.steps), f"{success};"])
+        failing = f"if (!(error instanceof _Unscored)) throw error;\n{failure};"
         body = f"try {bracketed(scoring, '{}')} catch (error) {bracketed(failing, '{}')}"
         function = f"return function predict(row) {bracketed(body, '{}')};"
         constants = "\n".join(f"const {name} = {text};" for name, text in self.constants.items())

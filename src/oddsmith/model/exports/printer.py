@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
+from oddsmith.base.words import printable
 from oddsmith.model.exports.graph import Formula, Node
 
 LOOSE, ATOM = 0, 9
@@ -39,7 +40,10 @@ class Step(NamedTuple):
 
 
 class Printer(ABC):
-    """A target gives `templates`, and a method named `write_OPERATION` for whatever a template can't do."""
+    """A target gives `templates`, and a method named `write_OPERATION` for whatever a template can't do.
+
+    The template of `max`, which has any number of arguments, is a function's name.
+    """
 
     templates: ClassVar[dict[str, str]]
     symbols: ClassVar[dict[str, str]] = {}
@@ -99,6 +103,9 @@ class Printer(ABC):
     def write_constant(self, node: Node) -> Code:
         return Code(self.constant(node.data))
 
+    def write_max(self, node: Node, *values: Code) -> Code:
+        return joined(self.templates["max"] + bracketed(packed(each.text for each in values)), values)
+
     def write_cell(self, node: Node, row: Code, column: Code) -> Code:
         return self.infix("+", [self.infix("*", [row, Code(str(node.data))]), column])
 
@@ -128,11 +135,8 @@ def _added(terms: list[str]) -> str:
 
 def joined(text: str, parts: Sequence[Code], binding: int = ATOM) -> Code:
     """Code that is made of other code."""
-    depth, layer = (
-        max((each.depth for each in parts), default=0),
-        max((each.layer for each in parts), default=0),
-    )
-    return Code(text, binding, depth + 1, layer)
+    depth = max((each.depth for each in parts), default=0)
+    return Code(text, binding, depth + 1, max((each.layer for each in parts), default=0))
 
 
 def indented(text: str) -> str:
@@ -157,8 +161,7 @@ def packed(items: Iterable[str]) -> str:
 
 def remark(text: str) -> str:
     """Text that can end neither a comment nor a script element."""
-    visible = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-    return re.sub("<(?=[!/a-zA-Z])", "< ", visible)
+    return re.sub("<(?=[!/a-zA-Z])", "< ", printable(text))
 
 
 def comment(paragraphs: Iterable[str], mark: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable
 from importlib.resources import files
 from typing import Any, ClassVar
 
@@ -21,9 +21,7 @@ class ProgramPrinter(Printer):
     branch: ClassVar[str]
 
     def __init__(self, formula: Formula) -> None:
-        self.constants: dict[str, str] = {
-            "BLANKS": self.listing(list(map(self.literal, sorted(ABSENT_WORDS))))
-        }
+        self.constants = {"BLANKS": self.listing(map(self.literal, sorted(ABSENT_WORDS)))}
         self.inputs: list[str] = []
         super().__init__(formula)
 
@@ -33,8 +31,20 @@ class ProgramPrinter(Printer):
     @abstractmethod
     def mapping(self, entries: dict[Any, int]) -> str: ...
 
-    def listing(self, items: Sequence[str]) -> str:
+    def listing(self, items: Iterable[str]) -> str:
         return bracketed(packed(items), "[]")
+
+    def returns(self, problem: str) -> tuple[str, str]:
+        """The statements that end `predict`: with its results, and with nulls and a problem."""
+
+        def statement(values: dict[str, str]) -> str:
+            lines = (f"{self.literal(name)}: {value}," for name, value in values.items())
+            return "return " + bracketed("\n".join(lines), "{}")
+
+        results, null = {name: code.text for name, code in self.outputs.items()}, self.literal(None)
+        return statement(results | {"problem": null}), statement(
+            dict.fromkeys(results, null) | {"problem": problem}
+        )
 
     def _runtime_parts(self) -> list[str]:
         source = files("oddsmith.model.exports").joinpath(self.runtime).read_text(encoding="utf-8")
@@ -82,9 +92,8 @@ class ProgramPrinter(Printer):
         levels: Levels = node.data
         column, names = self.literal(levels.column), [self.literal(name[:30]) for name in levels.names[:6]]
         self.inputs.append(f"{column}: one of {', '.join(names)}{', ...' * (len(levels.names) > 6)}")
-        readings = ",\n".join(
-            [self.mapping(levels.exact), self.mapping(levels.folded), self.mapping(levels.numbers)]
-        )
+        tables: list[dict[Any, int]] = [levels.exact, levels.folded, levels.numbers]
+        readings = ",\n".join(map(self.mapping, tables))
         return self._call(
             "level", "row", column, self._define(f"levels {levels.column}", bracketed(readings, "[]"))
         )
@@ -107,7 +116,7 @@ class ProgramPrinter(Printer):
 
     def write_label(self, node: Node, place: Code) -> Code:
         return self._call(
-            "pick", self._define("decisions", self.listing(list(map(self.literal, node.data)))), place
+            "pick", self._define("decisions", self.listing(map(self.literal, node.data))), place
         )
 
     def write_case(self, node: Node, *parts: Code) -> Code:

@@ -5,7 +5,7 @@ import re
 from typing import Any, ClassVar
 
 from oddsmith.model.exports.graph import Formula, Node
-from oddsmith.model.exports.printer import Code, bracketed, comment, indented, joined, packed
+from oddsmith.model.exports.printer import Code, bracketed, comment, indented, packed
 from oddsmith.model.exports.programs import ProgramPrinter
 
 _DOCSTRING = '''"""Scores one row with a logistic model. It needs Python 3.9 or later, and nothing else.
@@ -31,6 +31,7 @@ class _Python(ProgramPrinter):
         "exp": "_exp({0.text})",
         "^": "_power({0.text}, {1.text})",
         "sigmoid": "(1 / (1 + _exp(0 - {0})))",
+        "max": "max",
         "finite": "_finite({0.text})",
         "null": "math.isnan({0.text})",
         "blank": "math.isnan({0.text})",
@@ -51,16 +52,15 @@ class _Python(ProgramPrinter):
             return self.infix("/", [top, bottom])
         return self.fill("_divide({0.text}, {1.text})", top, bottom)
 
-    def write_max(self, node: Node, *values: Code) -> Code:
-        return joined(f"max{bracketed(packed(each.text for each in values))}", values)
-
     def function(self) -> str:
-        results = [f"{self.literal(name)}: {code.text}" for name, code in self.outputs.items()]
-        nulls = [f"{self.literal(name)}: None" for name in self.outputs]
         steps = [f"{step.name} = {step.text}" for step in self.steps]
-        steps.append("return " + bracketed(",\n".join([*results, '"problem": None,']), "{}"))
-        failure = "return " + bracketed(",\n".join([*nulls, '"problem": str(error),']), "{}")
-        body = ["try:", *map(indented, steps), "except _UnscoredError as error:", indented(failure)]
+        success, failure = self.returns("str(error)")
+        body = [
+            "try:",
+            *map(indented, [*steps, success]),
+            "except _UnscoredError as error:",
+            indented(failure),
+        ]
         return "def predict(row: dict) -> dict:\n" + indented("\n".join(body))
 
 

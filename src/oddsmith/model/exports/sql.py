@@ -55,6 +55,8 @@ class SqlPrinter(Printer):
         "^": "power({0.text}, {1.text})",
         "sigmoid": "(1 / (1 + exp(0 - {0})))",
         "null": "({0} IS NULL)",
+        "log2": "log2({0})",
+        "log10": "log10({0})",
         "max": "greatest",
     }
 
@@ -168,9 +170,6 @@ class SqlPrinter(Printer):
         if parts[-1].text != "NULL":
             lines.append(f"ELSE {parts[-1].text}")
         return joined(branching(lines), parts)
-
-    def write_max(self, node: Node, *values: Code) -> Code:
-        return joined(self.templates["max"] + bracketed(packed(each.text for each in values)), values)
 
     def write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
         if node.arguments[1].is_nonzero_constant:

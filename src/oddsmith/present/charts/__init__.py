@@ -1,6 +1,5 @@
 """`model.chart` and `scores.chart`: the report's charts, as Altair charts for notebooks, PNG and SVG."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -16,27 +15,16 @@ from oddsmith.decision.scores import MOST_BINS, Scores
 from oddsmith.inference.odds import Step
 from oddsmith.model.model import Model
 from oddsmith.present.charts import pictures, profiles, terms, thresholds
-from oddsmith.present.charts.predictors import drawn_labels, predictors_of, profile_table
+from oddsmith.present.charts.conversion import as_altair
+from oddsmith.present.charts.predictors import drawn_labels, predictors_of
 from oddsmith.present.charts.prices import Prices
 from oddsmith.present.charts.stops import Stops
-from oddsmith.present.charts.style import Spec, as_json
-from oddsmith.present.charts.subject import Subject
+from oddsmith.present.evidence import Evidence
 
 if TYPE_CHECKING:
     from altair import LayerChart
 
 _MOST_ROWS = 500
-
-
-def _altair(definition: Spec) -> "LayerChart":
-    import altair
-
-    # Altair checks whatever it converts against its schema, which is slow for the tables, so they follow.
-    plain = json.loads(as_json(definition))
-    tables = plain.pop("datasets")
-    converted = altair.LayerChart.from_dict(plain, validate=False)
-    converted.datasets = tables
-    return converted
 
 
 @dataclass(frozen=True)
@@ -47,30 +35,33 @@ class ScoreCharts:
 
     def distributions(self, threshold: Any = None) -> "LayerChart":
         """Each label's scores, cut by the threshold."""
-        return _altair(thresholds.distributions(Stops.of(self.scores, threshold)))
+        return as_altair(thresholds.distributions(Stops.of(self.scores, threshold)))
 
     def roc(self, threshold: Any = None) -> "LayerChart":
-        return _altair(thresholds.roc(Stops.of(self.scores, threshold)))
+        return as_altair(thresholds.roc(Stops.of(self.scores, threshold)))
 
     def precision_recall(self, threshold: Any = None) -> "LayerChart":
-        return _altair(thresholds.precision_recall(Stops.of(self.scores, threshold)))
+        return as_altair(thresholds.precision_recall(Stops.of(self.scores, threshold)))
 
     def lift(self, threshold: Any = None) -> "LayerChart":
-        return _altair(thresholds.lift(Stops.of(self.scores, threshold)))
+        return as_altair(thresholds.lift(Stops.of(self.scores, threshold)))
 
     def cost(self, threshold: Any = None, **cells: Any) -> "LayerChart":
         """The cost per row, at prices such as `fn=10, fp=1`; by default the rule's, or 1 an error."""
         return _cost(Stops.of(self.scores, threshold), cells)
 
     def calibration(self, bins: int = 10) -> "LayerChart":
-        splits = {self.scores.name or "scores": self.scores}
-        return _altair(thresholds.calibration(splits, whole_number(bins, "bins", 1, MOST_BINS)))
+        return _calibration({self.scores.name or "scores": self.scores}, bins)
+
+
+def _calibration(splits: Mapping[str, Scores], bins: int) -> "LayerChart":
+    return as_altair(thresholds.calibration(splits, whole_number(bins, "bins", 1, MOST_BINS)))
 
 
 def _cost(stops: Stops, cells: dict[str, Any]) -> "LayerChart":
     scores = stops.scores
     prices = Prices.given(read_costs(None, cells), scores) if cells else Prices.of(stops.choice, scores)
-    return _altair(thresholds.cost(stops, prices))
+    return as_altair(thresholds.cost(stops, prices))
 
 
 @dataclass(frozen=True)
@@ -79,10 +70,10 @@ class ModelCharts:
 
     model: Model
 
-    def _rows(self, data: Any, purpose: str) -> Subject:
+    def _rows(self, data: Any, purpose: str) -> Evidence:
         if data is None:
             self.model.training(purpose)
-        return Subject(self.model, data)
+        return Evidence(self.model, data)
 
     def _stops(self, data: Any, purpose: str) -> Stops:
         if self.model.kind != "binary":
@@ -90,76 +81,68 @@ class ModelCharts:
                 f"{purpose} needs two labels, and this model has {len(self.model.labels)}. Set one against "
                 f"the rest: model.scores({option('label', self.model.labels[-1])}).chart"
             )
-        return self._rows(data, purpose).stops
+        return Stops.of_model(self._rows(data, purpose))
 
     def distributions(self, data: Any = None) -> "LayerChart":
         """Each label's scores in the rows that choose the threshold, cut by it."""
-        return _altair(thresholds.distributions(self._stops(data, "A chart of the scores")))
+        return as_altair(thresholds.distributions(self._stops(data, "A chart of the scores")))
 
     def roc(self, data: Any = None, *, label: Any = None) -> "LayerChart":
         """Every split's curve. With more than two labels, `label` is the one to set against the rest."""
         if label is None and self.model.kind == "binary":
-            return _altair(thresholds.roc(self._stops(data, "A ROC curve")))
-        return _altair(thresholds.label_roc(self._rows(data, "A ROC curve").scores(label)))
+            return as_altair(thresholds.roc(self._stops(data, "A ROC curve")))
+        return as_altair(thresholds.label_roc(self._rows(data, "A ROC curve").scores(label)))
 
     def precision_recall(self, data: Any = None) -> "LayerChart":
-        return _altair(thresholds.precision_recall(self._stops(data, "A precision-recall curve")))
+        return as_altair(thresholds.precision_recall(self._stops(data, "A precision-recall curve")))
 
     def lift(self, data: Any = None) -> "LayerChart":
-        return _altair(thresholds.lift(self._stops(data, "A lift curve")))
+        return as_altair(thresholds.lift(self._stops(data, "A lift curve")))
 
     def cost(self, data: Any = None, **cells: Any) -> "LayerChart":
         """The cost per row, at prices such as `fn=10, fp=1`; by default the rule's, or 1 an error."""
         return _cost(self._stops(data, "A cost curve"), cells)
 
     def calibration(self, data: Any = None, *, label: Any = None, bins: int = 10) -> "LayerChart":
-        splits = self._rows(data, "A calibration chart").scores(label)
-        return _altair(thresholds.calibration(splits, whole_number(bins, "bins", 1, MOST_BINS)))
+        return _calibration(self._rows(data, "A calibration chart").scores(label), bins)
 
     def confusion(self, data: Any = None) -> "LayerChart":
         """The matrix of the last split, or of `data`, which may also name a split."""
         table = self.model.confusion(data)
-        return _altair(thresholds.confusion(table.filter(pl.col("split") == pl.col("split").last())))
+        return as_altair(thresholds.confusion(table.filter(pl.col("split") == pl.col("split").last())))
 
     def importance(self, most: int = terms.MOST_TERMS) -> "LayerChart":
         effects = terms.ranked_effects(self.model)
-        return _altair(terms.importance(effects, whole_number(most, "most", 1, _MOST_ROWS)))
+        return as_altair(terms.importance(effects, whole_number(most, "most", 1, _MOST_ROWS)))
 
     def odds_ratios(
         self, steps: Mapping[str, Step] | Step | None = None, *, most: int = terms.MOST_RATIOS, **options: Any
     ) -> "LayerChart":
         """A forest plot of `model.odds_ratios(steps, **options)`; by default for round steps."""
-        if steps is None:
-            steps = terms.round_steps(self.model)
-        ratios = terms.by_importance(
-            self.model.odds_ratios(steps, **options), terms.ranked_effects(self.model)
-        )
-        return _altair(terms.odds_ratios(ratios, whole_number(most, "most", 1, _MOST_ROWS)))
+        ratios = terms.ranked_ratios(self.model, steps, **options)
+        return as_altair(terms.odds_ratios(self.model, ratios, whole_number(most, "most", 1, _MOST_ROWS)))
 
     def profile(self, predictor: str) -> "LayerChart":
         """The probability along one predictor, with the others at their usual values."""
         model = self.model
-        predictors = {each.name: each for each in predictors_of(model, Subject(model).first_scores)}
+        predictors = {each.name: each for each in predictors_of(model, Evidence(model).first_scores)}
         varied = predictors[find_column(list(predictors), predictor, "the profile")]
-        tables = (
-            profile_table(model, predictors.values(), varied, at) for at in (varied.grid(), [varied.start])
-        )
-        return _altair(profiles.profile(model, varied, *tables))
+        return as_altair(profiles.profile(model, predictors.values(), varied))
 
     def curve(self, data: Any = None) -> "LayerChart":
         """The S-curve of a model with one numeric predictor, over its binned rows."""
         definition = profiles.fitted_curve(self._rows(data, "The curve over its data"))
         if definition is None:
-            terms_ = listed([term.name for term in self.model.equations.encoding.terms]) or "none"
+            names = listed([term.name for term in self.model.equations.encoding.terms]) or "none"
             raise FitError(
                 f"The curve of {listed(drawn_labels(self.model))} needs one numeric predictor with its rows "
-                f"in memory, and this model's terms are {terms_}. Use model.chart.profile(name)."
+                f"in memory, and this model's terms are {names}. Use model.chart.profile(name)."
             )
-        return _altair(definition)
+        return as_altair(definition)
 
     def path(self) -> "LayerChart":
         """A penalised model's estimates as the penalty weakens."""
-        return _altair(terms.path(self.model))
+        return as_altair(terms.path(self.model))
 
     def cross_validation(self) -> "LayerChart":
         """The held-out loss at each strength that was tried."""
@@ -167,10 +150,10 @@ class ModelCharts:
             raise FitError(
                 f"No strength was cross-validated for this model. Fit it with {option('penalty', 'ridge')}."
             )
-        return _altair(terms.cross_validation(self.model))
+        return as_altair(terms.cross_validation(self.model))
 
     def _images(self, data: Any) -> pictures.Images:
-        if (images := pictures.Images.of(Subject(self.model, data))) is None:
+        if (images := pictures.Images.of(Evidence(self.model, data))) is None:
             raise DataError(
                 "This chart needs images, and the model reads none that are at hand. "
                 "Fit it to od.images(...), or pass them as data."
@@ -180,9 +163,11 @@ class ModelCharts:
     def pixels(self, data: Any = None) -> "LayerChart":
         """Each label's mean image, with the pixels that the model uses highlighted."""
         self._rows(data, "A mean image")
-        return _altair(pictures.gallery("Each label's mean image.", self._images(data).mean_images()))
+        return as_altair(pictures.gallery("Each label's mean image.", self._images(data).mean_images()))
 
     def weights(self, data: Any = None) -> "LayerChart":
         """Each pixel's slope, as an image."""
         images = self._images(data)
-        return _altair(pictures.gallery("The pixels' weights.", images.weight_maps(), images.largest_weight))
+        return as_altair(
+            pictures.gallery("The pixels' weights.", images.weight_maps(), images.largest_weight)
+        )

@@ -19,13 +19,13 @@ from oddsmith.model.model import Model
 from oddsmith.model.scored import Scored
 from oddsmith.model.training import Training
 from oddsmith.present.charts.predictors import label_means, source_column
-from oddsmith.present.charts.style import EVENT, INK, OTHER, Spec, chart, layer
-from oddsmith.present.charts.subject import Subject
+from oddsmith.present.charts.style import EVENT, INK, OTHER, Spec, channels_of, chart, layer
+from oddsmith.present.evidence import Evidence
 
 MOST_PICTURES = 12
 _FEWEST_IN_A_MEAN = 5  # The mean of fewer images is too much like one of them.
 _SIDE, _TILE, _ACROSS = 224, 150, 5
-_WEIGHT_COLOURS = (OTHER, "#ffffff", EVENT)
+_SIGNS = (OTHER, "#ffffff", EVENT)
 
 
 @dataclass(frozen=True)
@@ -38,24 +38,24 @@ class Picture:
 class Images:
     """The group of pixels that a model reads, whole or in part."""
 
-    subject: Subject
+    evidence: Evidence
     name: str
     shape: tuple[int, ...]
 
     @classmethod
-    def of(cls, subject: Subject) -> "Images | None":
-        for group, _ in subject.model.equations.encoding.groups:
+    def of(cls, evidence: Evidence) -> "Images | None":
+        for group, _ in evidence.model.equations.encoding.groups:
             if _is_image(group.shape):
-                return cls(subject, group.name, group.shape)
-        for name in dict.fromkeys(name for name, _ in _members(subject.model)):
-            series = source_column(subject.first_scores, name)
+                return cls(evidence, group.name, group.shape)
+        for name in dict.fromkeys(name for name, _ in _members(evidence.model)):
+            series = source_column(evidence.first_scores, name)
             if series is not None and isinstance(series.dtype, pl.Array) and _is_image(series.dtype.shape):
-                return cls(subject, name, tuple(series.dtype.shape))
+                return cls(evidence, name, tuple(series.dtype.shape))
         return None
 
     @property
     def model(self) -> Model:
-        return self.subject.model
+        return self.evidence.model
 
     @cached_property
     def weights(self) -> Floats:
@@ -87,14 +87,11 @@ class Images:
         for group, _ in self.model.equations.encoding.groups:
             if group.name == self.name and isinstance(source, Training):
                 return label_means(source, group), source.rows.engine.totals
-        if (scores := self.subject.first_scores) is None or (
-            series := source_column(scores, self.name)
-        ) is None:
+        scores = self.evidence.first_scores
+        if scores is None or (series := source_column(scores, self.name)) is None:
             return None
-        rows, pixels = (
-            next(iter(self.subject.splits.values())).usable,
-            series.to_numpy().reshape(len(series), -1),
-        )
+        rows = next(iter(self.evidence.splits.values())).usable
+        pixels = series.to_numpy().reshape(len(series), -1)
         places = scores.row_numbers[~np.isnan(scores.values)]
         shares = rows.labels == np.arange(len(self.model.labels))[:, None]
         shares = shares * (1.0 if rows.weights is None else rows.weights)
@@ -110,7 +107,7 @@ class Images:
         # A few pixels are marked solidly. Many get a wash, through which the image still shows.
         strength = 1 if self.used.mean() < 0.05 else 0.3
         if not self.used.all():
-            images[:, self.used] += strength * (_colour(EVENT) - images[:, self.used])
+            images[:, self.used] += strength * (channels_of(EVENT) - images[:, self.used])
         return [
             Picture(f"Mean of {value_name(label)}", _png(image))
             for label, image, total in zip(self.model.labels, images, totals, strict=True)
@@ -136,7 +133,7 @@ class Images:
         pictures = []
         for label, weights in zip(labels[:MOST_PICTURES], self._maps, strict=False):
             sizes = weights[..., None] / (self.largest_weight or 1)
-            image = 255 + np.abs(sizes) * (np.where(sizes > 0, _colour(EVENT), _colour(OTHER)) - 255)
+            image = 255 + np.abs(sizes) * (np.where(sizes > 0, channels_of(EVENT), channels_of(OTHER)) - 255)
             pictures.append(Picture(f"Weights for {value_name(label)}", _png(image)))
         return pictures
 
@@ -152,13 +149,10 @@ class Images:
         if not len(worst):
             return []
         names = list(map(value_name, model.labels))
-        return [
-            Picture(
-                f"{names[rows.labels[row]]} taken for {names[decided[row]]} (row {places[row]:,})",
-                _png(image),
-            )
-            for row, image in zip(worst, _shades(series.gather(places[worst]).to_numpy()), strict=True)
-        ]
+        captions = (
+            f"{names[rows.labels[at]]} taken for {names[decided[at]]} (row {places[at]:,})" for at in worst
+        )
+        return list(map(Picture, captions, map(_png, _shades(series.gather(places[worst]).to_numpy()))))
 
 
 def _is_image(shape: Sequence[int]) -> bool:
@@ -173,17 +167,13 @@ def _members(model: Model) -> list[tuple[str, int]]:
     return [(name, int(member)) for name, _, member in parts if name and member.isdecimal()]
 
 
-def _colour(text: str) -> Floats:
-    return np.array(list(bytes.fromhex(text[1:])), dtype=float)
-
-
 def _shades(images: Any) -> Floats:
     """Several images on one scale, as red, green and blue. Grey ones become ink on paper, which prints."""
     images = np.nan_to_num(images.astype(float))
     sizes = (images - images.min()) / (np.ptp(images) or 1)
     if sizes.ndim == 4 and sizes.shape[3] >= 3:
         return np.asarray(255 * sizes[..., :3])
-    return np.asarray(255 + sizes.reshape(*sizes.shape[:3], -1)[..., :1] * (_colour(INK) - 255))
+    return np.asarray(255 + sizes.reshape(*sizes.shape[:3], -1)[..., :1] * (channels_of(INK) - 255))
 
 
 def _png(colours: Floats) -> str:
@@ -211,21 +201,15 @@ def gallery(description: str, pictures: Sequence[Picture], largest_weight: float
             "top": [(_TILE + 30) * (place // _ACROSS) + 20 for place in range(len(pictures))],
         }
     )
-    place = {
-        "x": {"field": "left", "type": "quantitative", "scale": None, "axis": None},
-        "y": {"field": "top", "type": "quantitative", "scale": None, "axis": None},
-    }
+    unscaled = {"type": "quantitative", "scale": None, "axis": None}
+    place = {"x": {"field": "left", **unscaled}, "y": {"field": "top", **unscaled}}
     corner = {"align": "left", "baseline": "top"}
     layers = [
         layer("image", place | {"url": {"field": "address"}}, width=_TILE, height=_TILE, **corner),
         layer("text", place | {"text": {"field": "caption"}}, dy=-17, color=INK, limit=_TILE, **corner),
     ]
     if largest_weight:
-        scale = {
-            "domain": [-largest_weight, 0, largest_weight],
-            "range": _WEIGHT_COLOURS,
-            "interpolate": "rgb",
-        }
+        scale = {"domain": [-largest_weight, 0, largest_weight], "range": _SIGNS, "interpolate": "rgb"}
         legend = {"orient": "right", "format": ".2~g", "gradientLength": _TILE}
         colour = {"field": "weight", "type": "quantitative", "scale": scale, "legend": legend}
         layers.append(layer("circle", {"color": colour}, only="false"))

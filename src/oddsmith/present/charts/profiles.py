@@ -1,5 +1,7 @@
 """The predicted probability along one predictor: the profiler's curves, and the S-curve over its data."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
@@ -18,8 +20,8 @@ from oddsmith.present.charts.predictors import (
     predictors_of,
     profile_table,
 )
-from oddsmith.present.charts.style import FAINT, INK, Spec, by_name, chart, layer, number, tooltip
-from oddsmith.present.charts.subject import Subject
+from oddsmith.present.charts.style import FAINT, INK, SPACED, Spec, by_name, chart, layer, number, tooltip
+from oddsmith.present.evidence import Evidence
 
 _BINS = 24
 _ROWS_A_BIN = 5
@@ -30,10 +32,10 @@ def _along(predictor: Predictor) -> Spec:
     if isinstance(predictor, Categorical):
         shown = predictor.grid()
         slanted = max(map(len, shown)) * len(shown) > 30
-        look = {"labelAngle": -35 if slanted else 0, "labelLimit": 64}
-        scale = {"domain": {"expr": "pluck(data('curve'), 'value')"}}
+        look = {"labelAngle": -35 if slanted else 0, "labelExpr": "truncate(datum.label, 13, 'center')"}
+        scale = {"domain": shown}
         return {"field": "value", "type": "nominal", "scale": scale, "title": predictor.name, "axis": look}
-    axis: Spec = {"grid": False, "tickCount": 4, "labelOverlap": "greedy", "labelSeparation": 6}
+    axis = SPACED | {"grid": False, "tickCount": 4}
     if predictor.time:
         axis["labelExpr"] = f"utcFormat(datum.value * {_MILLISECONDS_A_DAY}, '%Y-%m-%d')"
     return number(
@@ -55,11 +57,24 @@ def _probability(model: Model) -> Spec:
     )
 
 
-def profile(
-    model: Model, predictor: Predictor, curve: pl.DataFrame, current: pl.DataFrame, *, titled: bool = True
+def profile(model: Model, predictors: Iterable[Predictor], varied: Predictor) -> Spec:
+    """The others stay at their starts."""
+    tables = (profile_table(model, predictors, varied, values) for values in (varied.grid(), [varied.start]))
+    return _profile(model, varied, _along(varied), _probability(model), *tables)
+
+
+def live_profile(model: Model, predictor: Predictor) -> Spec:
+    """For the profiler, which has its own titles and fills in the tables, and with them the levels."""
+    x, y = (axis | {"title": None} for axis in (_along(predictor), _probability(model)))
+    if isinstance(predictor, Categorical):
+        x["scale"] = {"domain": {"expr": "pluck(data('curve'), 'value')"}}
+    return _profile(model, predictor, x, y, pl.DataFrame(), pl.DataFrame())
+
+
+def _profile(
+    model: Model, predictor: Predictor, x: Spec, y: Spec, curve: pl.DataFrame, current: pl.DataFrame
 ) -> Spec:
     """Both tables have `value`, `label` and `probability`. The parameter `top` ends the scale."""
-    x, y = (axis if titled else axis | {"title": None} for axis in (_along(predictor), _probability(model)))
     place = {"x": x, "y": y}
     details = {"tooltip": tooltip(label=None, probability=".3~%")}
     dots = place | _colours(model) | details
@@ -78,13 +93,13 @@ def profile(
     return chart(description, layers, {"curve": curve, "current": current}, top=1)
 
 
-def fitted_curve(subject: Subject) -> Spec | None:
+def fitted_curve(evidence: Evidence) -> Spec | None:
     """The curve over the labels' shares in bins of the rows; None unless there is one predictor, a number."""
-    model = subject.model
-    if count_predictors(model) != 1 or subject.first_scores is None:
+    model = evidence.model
+    if count_predictors(model) != 1 or evidence.first_scores is None:
         return None
-    (predictor,) = predictors_of(model, subject.first_scores)
-    if not isinstance(predictor, Numeric) or (sums := _bin_sums(subject, predictor)) is None:
+    (predictor,) = predictors_of(model, evidence.first_scores)
+    if not isinstance(predictor, Numeric) or (sums := _bin_sums(evidence, predictor)) is None:
         return None
     grid = np.linspace(predictor.low, predictor.high, 121)
     curve = profile_table(model, [predictor], predictor, (grid.round() if predictor.time else grid).tolist())
@@ -107,9 +122,9 @@ def fitted_curve(subject: Subject) -> Spec | None:
     return chart(description, layers, tables, width=560, height=280, top=min(1.2 * highest, 1))
 
 
-def _bin_sums(subject: Subject, predictor: Numeric) -> Floats | None:
+def _bin_sums(evidence: Evidence, predictor: Numeric) -> Floats | None:
     """In bins of equal width: each label's rows, then the sum of the predictor."""
-    model, rows = subject.model, subject.first_scores
+    model, rows = evidence.model, evidence.first_scores
     count = len(model.labels)
 
     def sums(values: Floats, labels: Integers, weights: Floats | None) -> Floats:
@@ -128,7 +143,7 @@ def _bin_sums(subject: Subject, predictor: Numeric) -> Floats | None:
         )
     if (values := numbers_of(rows, predictor.name, predictor.time)) is None:
         return None
-    scored = next(iter(subject.splits.values()))
+    scored = next(iter(evidence.splits.values()))
     return sums(values, scored.labels, scored.weights)
 
 
@@ -144,16 +159,10 @@ def _observed(sums: Floats, drawn: list[str]) -> pl.DataFrame:
         joined[-1] += remainder
     *cells, totals = np.array(joined).T
     sizes = np.sum(cells, axis=0)
-    tables = []
+    means, tables = divide(totals, sizes), []
     for label, events in zip(drawn, cells[-len(drawn) :], strict=True):
         rates = divide(events, sizes)
         lower, upper = wilson(rates, sizes, 0.95)
-        columns = {
-            "value": divide(totals, sizes),
-            "n": sizes,
-            "probability": rates,
-            "lower": lower,
-            "upper": upper,
-        }
+        columns = {"value": means, "n": sizes, "probability": rates, "lower": lower, "upper": upper}
         tables.append(pl.DataFrame(columns).with_columns(label=pl.lit(label)))
     return pl.concat(tables).filter(pl.col("n") > 0)

@@ -13,7 +13,7 @@ from oddsmith.decision.measures import divide
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.thresholds import Scale
 from oddsmith.present.charts.rounding import round_step, widened
-from oddsmith.present.charts.style import Spec, number
+from oddsmith.present.charts.style import SPACED, Spec, number
 
 _PLENTY = 1_000  # With fewer rows of a label, narrow bars show only noise.
 _EDGE = 0.03  # A probability this near to 0 or 1 is lost on a plain axis.
@@ -80,7 +80,7 @@ class Ruler:
         return pl.DataFrame(columns)
 
     def encoding(self, field: str, title: str | None = None, ticks: int = 7) -> Spec:
-        axis: Spec = {"grid": False, "labelOverlap": "greedy", "labelSeparation": 6, "tickCount": ticks}
+        axis = SPACED | {"grid": False, "tickCount": ticks}
         if self.stretched:
             places, labels = zip(*self._ticks(ticks), strict=True)
             lookup = f"{json.dumps(labels)}[indexof({json.dumps(places)}, datum.value)]"

@@ -16,6 +16,7 @@ from oddsmith.decision.scores import Scores
 from oddsmith.decision.thresholds import number_text, round_shares
 from oddsmith.present.charts.rounding import shortest_between
 from oddsmith.present.charts.ruler import Ruler
+from oddsmith.present.evidence import Evidence
 
 MOST_STOPS = 1_000
 _HUNDREDTHS = [number_text(number / 100) for number in range(1, 100)]
@@ -42,6 +43,18 @@ class Stops:
             threshold = scores.choose(_usual_rule(scores) if threshold is None else threshold)
         name = scores.name or "scores"
         return cls({name: scores}, name, threshold)
+
+    @classmethod
+    def of_model(cls, evidence: Evidence) -> "Stops":
+        """Rows that may choose a threshold lead. Test rows never do: they are only reported on."""
+        splits = evidence.scores()
+        lead = next(name for name in ("validation", "out-of-fold", "data", "train") if name in splits)
+        return cls(splits, lead, evidence.model.policy.threshold, saved=True)
+
+    @property
+    def last(self) -> tuple[str, Scores]:
+        """The split to report on."""
+        return [*self.splits.items()][-1]
 
     @property
     def scores(self) -> Scores:

@@ -3,12 +3,15 @@
 Users' text goes into data and titles only, never into a field's name or an expression.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
+
+from oddsmith.base.arrays import Floats
 
 Spec = dict[str, Any]
 
@@ -28,6 +31,15 @@ SPLITS = {
     "data": ("#7a4fa3", [2, 2], "triangle-up"),
 }
 _LAST_SPLIT = (INK, [1, 0], "circle")
+
+_LONGEST_KEY = 28
+DOT: Spec = {"filled": True, "opacity": 1, "size": 42}
+SPACED: Spec = {"labelOverlap": "greedy", "labelSeparation": 6}
+# Vega keeps some values as the keys of plain objects, where these names are taken already.
+_INHERITED = re.compile(
+    '"(constructor|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|to(Locale)?String|valueOf'
+    '|__(proto|(define|lookup)[GS]etter)__)"'
+)
 
 CONFIG: Spec = {
     "font": "Inter, system-ui, 'Segoe UI', Helvetica, Arial, sans-serif",
@@ -54,11 +66,9 @@ CONFIG: Spec = {
         "title": None,
         "labelColor": INK,
         "labelFontSize": 11.5,
-        "labelLimit": 130,
         "offset": 8,
         "symbolOpacity": 1,
     },
-    "title": {"anchor": "start", "color": INK, "fontSize": 13, "fontWeight": 600, "limit": 420},
     "text": {"color": MUTED, "fontSize": 11},
     "line": {"strokeWidth": 2, "strokeJoin": "round"},
 }
@@ -78,7 +88,6 @@ def chart(
         "description": description,
         "width": width,
         "height": height,
-        "config": CONFIG,
         "params": [{"name": name, "value": value} for name, value in parameters.items()],
         "datasets": {name: table.to_dicts() for name, table in tables.items()},
         "data": {"name": next(iter(tables))},
@@ -90,6 +99,11 @@ def chart(
 def as_json(value: Any) -> str:
     """NumPy's numbers become plain ones, and NaN and infinity become null."""
     return msgspec.json.encode(value, enc_hook=lambda number: number.item()).decode()
+
+
+def for_vega(definition: Spec) -> str:
+    """As JSON. A text that Vega would trip over gains a space, which isn't drawn."""
+    return _INHERITED.sub(r'"\1 "', as_json(definition))
 
 
 def layer(
@@ -115,7 +129,7 @@ def number(field: str, title: str | None, *, axis: Spec | None = None, **scale: 
 
 def share(field: str, title: str | None, top: float = 1) -> Spec:
     axis = {"format": "~%", "tickCount": 4} | ({"values": [0, 0.25, 0.5, 0.75, 1]} if top == 1 else {})
-    return number(field, title, axis=axis | {"labelSeparation": 6, "labelOverlap": True}, domain=[0, top])
+    return number(field, title, axis=axis | SPACED | {"labelOverlap": True}, domain=[0, top])
 
 
 def names(field: str, **axis: Any) -> Spec:
@@ -145,13 +159,18 @@ def by_split(splits: Sequence[str], *channels: str) -> Spec:
     }
 
 
+def channels_of(colour: str) -> Floats:
+    """Its red, green and blue, from 0 to 255."""
+    return np.array(list(bytes.fromhex(colour[1:])), dtype=float)
+
+
 def label_colours(kind: str, count: int) -> list[str]:
     """The event's colour, a ramp for ordered labels, or distinct colours, which repeat when they run out."""
     if kind == "binary":
         return [EVENT]
     if kind != "ordinal":
         return [CATEGORIES[place % len(CATEGORIES)] for place in range(count)]
-    anchors = np.array([list(bytes.fromhex(colour[1:])) for colour in _RAMP])
+    anchors = np.array(list(map(channels_of, _RAMP)))
     places = np.linspace(0, len(_RAMP) - 1, count)
     channels = [np.interp(places, range(len(_RAMP)), channel).astype(int).tolist() for channel in anchors.T]
     return [f"#{bytes(colour).hex()}" for colour in zip(*channels, strict=True)]
@@ -168,7 +187,12 @@ def by_name(field: str, values: Sequence[str], kind: str = "", *, dashed: bool =
 
 
 def _coded(field: str, values: Sequence[str], looks: Sequence[Any], legend: bool) -> Spec:
-    look: Spec = {"columns": {"expr": "max(2, floor(width / 100))"}}
+    column = 32 + 6.5 * min(max(map(len, values), default=0), _LONGEST_KEY)
+    look: Spec = {
+        "columns": {"expr": f"max(1, floor(width / {column}))"},
+        "labelExpr": f"truncate(datum.label, {_LONGEST_KEY}, 'center')",
+        "labelLimit": 0,
+    }
     look |= {"symbolType": "stroke", "symbolSize": 300} if field == "split" else {}
     return {
         "field": field,

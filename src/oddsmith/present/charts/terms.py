@@ -1,21 +1,22 @@
 """Charts of a model's terms. Of many, each shows the strongest."""
 
 import math
-import re
-from itertools import repeat
+from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
-from oddsmith.design.variables import Group, Number
 from oddsmith.inference.odds import Step
 from oddsmith.model.model import Model
 from oddsmith.present.charts.rounding import round_step
 from oddsmith.present.charts.style import (
+    DOT,
     EVENT,
     FAINT,
     INK,
     MUTED,
     OTHER,
+    SPACED,
     Spec,
     by_name,
     chart,
@@ -26,12 +27,11 @@ from oddsmith.present.charts.style import (
     tooltip,
 )
 from oddsmith.present.numerals import ratio
-from oddsmith.present.summary_terms import readable_step
+from oddsmith.present.ratios import reworded, round_steps, strongest
 
 MOST_TERMS = 20
 MOST_RATIOS = 30
 _NAMED_PATHS = 7
-_MOST_STEPS = 2_000
 _ROW = 23
 _WIDEST_RATIO = 1e6
 
@@ -50,7 +50,7 @@ def importance(effects: pl.DataFrame, most: int = MOST_TERMS) -> Spec:
     table = effects.drop_nulls("size").head(most).select("term", "size", "df", "p_value")
     table = table.with_columns(clear=pl.col("p_value").fill_null(0) < 0.05)
     x = number("size", "Likelihood-ratio χ²" if tested else "Spread of its part of the logit")
-    place = {"x": x | {"stack": None}, "y": names("term")}  # Stacking fails on a name such as "constructor".
+    place = {"x": x, "y": names("term")}
     colour = {"condition": {"test": "datum.clear", "value": "#3d4a5c"}, "value": "#c3cad3"}
     details = tooltip(term=None, size=",.4~r", **({"df": ",", "p_value": ".2~g"} if tested else {}))
     text = {"field": "size", "type": "quantitative", "format": ",.1f" if tested else ",.2~r"}
@@ -63,89 +63,68 @@ def importance(effects: pl.DataFrame, most: int = MOST_TERMS) -> Spec:
     )
 
 
-def round_steps(model: Model) -> dict[str, Step]:
-    """The summary's steps: a ratio for one unit of income is 1 to the eye."""
-    steps: dict[str, Step] = {}
-    for variable in model.equations.encoding.variables:
-        if isinstance(variable, Number):
-            steps[variable.name] = readable_step(variable.low, variable.high)
-        elif isinstance(variable, Group) and variable.width <= _MOST_STEPS:
-            shared = repeat(readable_step(min(variable.low), max(variable.high)))
-            sizes = map(readable_step, variable.low, variable.high) if variable.bare else shared
-            steps |= zip(variable.column_names(), sizes, strict=False)
-    return steps
+def ranked_ratios(
+    model: Model, steps: Mapping[str, Step] | Step | None = None, **options: Any
+) -> pl.DataFrame:
+    """`odds_ratios()`, by default for round steps, with the strongest term's first."""
+    ratios = model.odds_ratios(round_steps(model) if steps is None else steps, **options)
+    ranks = ranked_effects(model).select(variable="term", rank=pl.int_range(pl.len()))
+    ranked = ratios.join(ranks.unique("variable", keep="first"), "variable", "left", maintain_order="left")
+    labels = [pl.col("level").rle_id()] * ("level" in ratios.columns)  # Each label's ratios stay together.
+    return ranked.sort(*labels, "rank", nulls_last=True, maintain_order=True).drop("rank")
 
 
-def by_importance(ratios: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
-    """Odds ratios in the order of their variables among the ranked effects."""
-    ranks = effects.select(variable="term", rank=pl.int_range(pl.len())).unique("variable", keep="first")
-    ranked = ratios.join(ranks, "variable", "left", maintain_order="left")
-    if "level" in ratios.columns:  # Each label's ratios stay together.
-        return ranked.sort(pl.col("level").rle_id(), "rank", nulls_last=True, maintain_order=True).drop(
-            "rank"
-        )
-    return ranked.sort("rank", nulls_last=True, maintain_order=True).drop("rank")
-
-
-def strongest(table: pl.DataFrame, size: pl.Expr, most: int) -> pl.DataFrame:
-    """Up to `most` rows with the lowest p-values, and after that the largest `size`, in the table's order."""
-    if len(table) <= most:
-        return table
-    order = [pl.col("p_value"), -size.abs()]
-    return table.with_row_index("_row").sort(order, nulls_last=True).head(most).sort("_row").drop("_row")
-
-
-def odds_ratios(ratios: pl.DataFrame, most: int = MOST_RATIOS) -> Spec:
+def odds_ratios(model: Model, ratios: pl.DataFrame, most: int = MOST_RATIOS) -> Spec:
     """A forest plot of a table from `Model.odds_ratios`."""
-    table = strongest(ratios.drop_nulls("odds_ratio"), pl.col("odds_ratio").log(), most)
+    table = strongest(ratios.drop_nulls("odds_ratio"), most)
     low, high = _ratio_range(table)
     drawn = {"middle": "odds_ratio", "left": "lower", "right": "upper"}
     table = table.select(
         *drawn.values(),
         **{name: pl.col(column).clip(low, high) for name, column in drawn.items()},
         figure=pl.Series(map(ratio, table["odds_ratio"]), dtype=pl.String),
-        change=pl.Series(map(_change, table.iter_rows(named=True)), dtype=pl.String),
+        change=pl.Series(map(_change, reworded(table, model)), dtype=pl.String),
     )
-    axis = {
-        "values": _ratio_ticks(low, high),
-        "format": ",~g",
-        "labelOverlap": "greedy",
-        "labelSeparation": 4,
-    }
+    axis = SPACED | {"values": _ratio_ticks(low, high), "format": ",~g"}
     x = number("middle", "Odds ratio", axis=axis, type="log", domain=[low, high], nice=False)
+    description = "Odds ratios with their 95% intervals, on a logarithmic scale."
+    return chart(description, _forest(x), {"ratios": table}, height=_ROW * max(len(table), 1))
+
+
+def _forest(x: Spec) -> list[Spec]:
+    """Each ratio is a dot on its interval, which ends in an arrow where it runs off the scale."""
     sides = [
         {"test": "datum.lower < 1 && datum.upper > 1", "value": FAINT},
         {"test": "datum.odds_ratio > 1", "value": EVENT},
     ]
     row = {"y": names("change", grid=True), "color": {"condition": sides, "value": OTHER}}
     details = tooltip(change=None, odds_ratio=",.3~g", lower=",.3~g", upper=",.3~g")
-    figure = {"field": "figure"}
-    layers = [
+    figure = {"y": row["y"], "x": {"value": "width"}, "text": {"field": "figure"}}
+    on_scale = "datum.middle == datum.odds_ratio || !isValid(datum.lower)"
+    cut_off = {
+        "left": "isValid(datum.lower) && datum.lower < datum.left",
+        "right": "datum.upper > datum.right",
+    }
+    return [
         guide("rule", {"x": x}, {"middle": 1}, color=MUTED),
         layer(
             "rule", row | {"x": x | {"field": "left"}, "x2": {"field": "right"}}, size=2, strokeCap="round"
         ),
         *(
-            layer("point", row | {"x": x | {"field": end}}, only=runs_off, shape=shape, filled=True, size=50)
-            for end, runs_off, shape in (
-                ("left", "isValid(datum.lower) && datum.lower < datum.left", "triangle-left"),
-                ("right", "datum.upper > datum.right", "triangle-right"),
-            )
+            layer("point", row | {"x": x | {"field": end}}, only=test, shape=f"triangle-{end}", **DOT)
+            for end, test in cut_off.items()
         ),
-        layer("circle", row | {"x": x, "tooltip": details}, size=64, opacity=1),
-        layer(
-            "text", {"y": row["y"], "x": {"value": "width"}, "text": figure}, align="left", dx=8, color=INK
-        ),
+        layer("circle", row | {"x": x, "tooltip": details}, only=on_scale, size=64, opacity=1),
+        layer("text", figure, align="left", dx=8, color=INK),
     ]
-    description = "Odds ratios with their 95% intervals, on a logarithmic scale."
-    return chart(description, layers, {"ratios": table}, height=_ROW * max(len(table), 1))
 
 
 def _ratio_range(table: pl.DataFrame) -> tuple[float, float]:
-    """A vast interval runs off the edge, so that it doesn't squeeze all the others."""
+    """A vast interval runs off the edge, if need be with its ratio, so that it doesn't squeeze the others."""
+    known = table.filter((pl.col("upper") / pl.col("lower")).fill_null(1) < _WIDEST_RATIO)
 
     def extent(*columns: str) -> tuple[float, float]:
-        values = [1.0, *(value for name in columns for value in table[name].drop_nulls())]
+        values = [1.0, *(value for name in columns for value in known[name].drop_nulls())]
         return max(min(values), 1 / _WIDEST_RATIO), min(max(values), _WIDEST_RATIO)
 
     (low, high), (lowest, highest) = extent("odds_ratio"), extent("odds_ratio", "lower", "upper")
@@ -159,7 +138,6 @@ def _change(row: dict[str, str]) -> str:
     """ "Age per 5", "Home: rent vs owner", with any label before it and any setting after."""
     variable, contrast = row["variable"], row["contrast"]
     text = f"{row['term']} {contrast}" if contrast.startswith("per ") else f"{variable}: {contrast}"
-    text = re.sub(r"(: missing vs) -?\d+\.\d+$", r"\1 the mean", text)
     text += f" at {row['at']}" if row["at"] else ""
     return f"{row['level']} · {text}" if "level" in row else text
 
@@ -180,7 +158,7 @@ def _ratio_ticks(low: float, high: float) -> list[float]:
 def _strength(model: Model) -> tuple[Spec, Spec]:
     """The axis of strengths, from strong to weak, and a line at the one in use."""
     assert model.penalty is not None
-    axis = {"format": ",~g", "tickCount": 5, "grid": False, "labelOverlap": "greedy", "labelSeparation": 8}
+    axis = SPACED | {"format": ",~g", "grid": False}
     x = number(
         "strength", "Penalty strength, strong to weak", axis=axis, type="log", reverse=True, nice=False
     )

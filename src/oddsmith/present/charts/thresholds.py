@@ -9,6 +9,7 @@ from oddsmith.present.charts.prices import Prices, cell_weights
 from oddsmith.present.charts.rounding import round_step, widened
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.charts.style import (
+    DOT,
     EVENT,
     EVENT_LIGHT,
     FAINT,
@@ -20,6 +21,7 @@ from oddsmith.present.charts.style import (
     chart,
     guide,
     layer,
+    names,
     number,
     share,
     tooltip,
@@ -53,19 +55,12 @@ def distributions(stops: Stops) -> Spec:
 def _curve(description: str, stops: Stops, table: pl.DataFrame, x: Spec, y: Spec, *guides: Spec) -> Spec:
     splits, place = list(stops.splits), {"x": x, "y": y}
     line = place | by_split(splits, "color", "strokeDash") | {"order": {"field": "stop"}}
+    marker = place | by_split(splits, "color", "shape")
+    look: Spec = DOT | {"size": 110, "stroke": "white", "strokeWidth": 1.2}
     layers = [
         *guides,
         layer("line", line, strokeWidth=1.6),
-        layer(
-            "point",
-            place | by_split(splits, "color", "shape"),
-            only="datum.stop == stop",
-            filled=True,
-            opacity=1,
-            size=110,
-            stroke="white",
-            strokeWidth=1.2,
-        ),
+        layer("point", marker, only="datum.stop == stop", **look),
     ]
     return chart(description, layers, {"curves": table}, width=300, stop=stops.chosen)
 
@@ -128,23 +123,20 @@ def calibration(splits: Mapping[str, Scores], bins: int = 10) -> Spec:
         .select(*columns, split=pl.lit(name))
         for name, scores in splits.items()
     ]
-    table, names = pl.concat(tables, how="vertical_relaxed"), list(splits)
+    table, order = pl.concat(tables, how="vertical_relaxed"), list(splits)
     highest = table.select(pl.max_horizontal("predicted", "upper").max()).item() or 1
     top = min(widened(0, highest, round_step(highest / 4))[1], 1)
     x, y = share("predicted", "Predicted", top), share("observed", "Observed", top)
     details = tooltip(split=None, n=",~f", predicted=".3~%", observed=".3~%", lower=".3~%", upper=".3~%")
-    interval = {"x": x, "y": y | {"field": "lower"}, "y2": {"field": "upper"}} | by_split(names, "color")
+    interval = {"x": x, "y": y | {"field": "lower"}, "y2": {"field": "upper"}} | by_split(order, "color")
     layers = [
         _diagonal(x, y, top),
         layer("rule", interval, data="last", opacity=0.45, size=1.5),
-        layer("line", {"x": x, "y": y} | by_split(names, "color", "strokeDash"), strokeWidth=1.2),
-        layer("point", {"x": x, "y": y, "tooltip": details} | by_split(names, "color", "shape"), **_DOT),
+        layer("line", {"x": x, "y": y} | by_split(order, "color", "strokeDash"), strokeWidth=1.2),
+        layer("point", {"x": x, "y": y, "tooltip": details} | by_split(order, "color", "shape"), **DOT),
     ]
     description = "Calibration: the observed share of events against the predicted, in bins of equal size."
     return chart(description, layers, {"bins": table, "last": tables[-1]}, width=300)
-
-
-_DOT: Spec = {"filled": True, "opacity": 1, "size": 42}
 
 
 def confusion(table: pl.DataFrame) -> Spec:
@@ -159,8 +151,8 @@ def confusion(table: pl.DataFrame) -> Spec:
     upright = max(map(len, labels)) * len(labels) <= 36
     x_axis = axis | {"orient": "top", "labelAngle": 0 if upright else -40}
     place = {
-        "x": {"field": "predicted", "type": "nominal", "sort": None, "title": "Predicted", "axis": x_axis},
-        "y": {"field": "actual", "type": "nominal", "sort": None, "title": "Actual", "axis": axis},
+        "x": names("predicted", **x_axis) | {"title": "Predicted"},
+        "y": names("actual", **axis) | {"title": "Actual"},
     }
     scale = {"domain": [0, 1], "range": ["#f5f8fb", "#174f80"], "interpolate": "rgb"}
     shade = {"field": "share", "type": "quantitative", "scale": scale, "legend": None}

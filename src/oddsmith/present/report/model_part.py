@@ -1,7 +1,7 @@
-"""The report's panels about the model itself: its terms, fit and pictures."""
+"""The report's panels about the model itself: its terms and its fit."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -9,63 +9,55 @@ from oddsmith.base.words import amount, counted
 from oddsmith.data.levels import value_name
 from oddsmith.model.model import Model
 from oddsmith.model.training import Training
-from oddsmith.present import numerals
+from oddsmith.present.cautions import hidden_terms
 from oddsmith.present.charts import profiles, terms
-from oddsmith.present.charts.pictures import MOST_PICTURES, Images
-from oddsmith.present.charts.subject import Subject
-from oddsmith.present.numerals import decimals, p_value, rate, ratio, shortened, significant
-from oddsmith.present.report.panels import Panel, rows_title, split_title
-from oddsmith.present.report.quality import calibration_panel, intervals_panel, measure_title
+from oddsmith.present.charts.stops import Stops
+from oddsmith.present.evidence import Evidence
+from oddsmith.present.numerals import Format, decimals, grid_of, p_value, rate, ratio, shortened, significant
+from oddsmith.present.ratios import strongest
+from oddsmith.present.report.panels import Panel
+from oddsmith.present.report.quality import calibration_panel, intervals_panel
 from oddsmith.present.sections import Grid
-from oddsmith.present.summary_scores import label_text
+from oddsmith.present.wording import label_text, title_of, whole_model_sentence
 
 MOST_TABLE_ROWS = 200
-_FORMATS: dict[str, numerals.Format] = {
+_FORMATS: dict[str, Format] = {
+    **dict.fromkeys(("estimate", "std_error", "lower", "upper", "importance"), significant),
+    **dict.fromkeys(("term", "level", "contrast", "at"), lambda value: shortened(value_name(value), 80)),
     "p_value": p_value,
     "df": amount,
     "statistic": lambda value: decimals(value, 2),
     "odds_ratio": ratio,
 }
-_HEADINGS = {
-    "std_error": "Std. error",
-    "df": "df",
-    "p_value": "p-value",
-    "lower": "Lower 95%",
-    "upper": "Upper 95%",
-}
 
 
-def model_panels(subject: Subject) -> list[Panel]:
-    model = subject.model
-    effects, panels = terms.ranked_effects(model), []
-    if curve := profiles.fitted_curve(subject):
-        caption = (
-            "The line is the model. Each dot is a bin of rows, sized by their number, with its interval."
-        )
-        panels.append(Panel("The fitted curve", caption, curve, wide=True))
-    ratios = terms.by_importance(model.odds_ratios(terms.round_steps(model)), effects)
-    quality: list[Panel | None] = [_fit(subject)]
-    if model.kind == "binary" and subject.splits:
-        quality = [calibration_panel(subject.stops.splits), *quality, intervals_panel(subject.stops)]
-    return [
-        *panels,
-        *filter(None, [_importance(effects), _forest(model, ratios), *_penalty(model), *quality]),
-        *_tables(model, effects, ratios),
-    ]
+def model_panels(evidence: Evidence, stops: Stops | None) -> list[Panel]:
+    model = evidence.model
+    effects, ratios = terms.ranked_effects(model), terms.ranked_ratios(model)
+    panels = [_curve(evidence), _importance(model, effects), _forest(model, ratios), *_penalty(model)]
+    fit = _fit(evidence)
+    panels += [fit] if stops is None else [calibration_panel(stops), fit, intervals_panel(stops)]
+    return [*filter(None, panels), *_tables(model, effects, ratios)]
+
+
+def _curve(evidence: Evidence) -> Panel | None:
+    caption = "The line is the model. Each dot is a bin of rows, sized by their number, with its interval."
+    curve = profiles.fitted_curve(evidence)
+    return None if curve is None else Panel("The fitted curve", caption, curve, wide=True)
 
 
 def _of(shown: int, count: int, noun: str) -> str:
     return f" These are the strongest {shown:,} of {counted(count, noun)}." * (count > shown)
 
 
-def _importance(effects: pl.DataFrame) -> Panel | None:
+def _importance(model: Model, effects: pl.DataFrame) -> Panel | None:
     if effects["size"].count() < 2:
         return None
     caption = "How far each term moves the predictions, as a standard deviation of the logit."
     if effects["statistic"].count():
         caption = "How much worse the fit is without each term. Pale ones could be chance (p ≥ 0.05)."
     caption += _of(terms.MOST_TERMS, len(effects), "term")
-    return Panel("What matters most", caption, terms.importance(effects))
+    return Panel("What matters most", f"{caption} {hidden_terms(model)}", terms.importance(effects))
 
 
 def _forest(model: Model, ratios: pl.DataFrame) -> Panel | None:
@@ -80,7 +72,7 @@ def _forest(model: Model, ratios: pl.DataFrame) -> Panel | None:
     # Of a group's members, a few are enough to give the size of the effects.
     most = 12 if ratios["variable"].n_unique() == 1 and model.equations.encoding.groups else terms.MOST_RATIOS
     caption += _of(most, count, "change")
-    return Panel("Odds ratios", caption, terms.odds_ratios(ratios, most), wide=count == 1)
+    return Panel("Odds ratios", caption, terms.odds_ratios(model, ratios, most), wide=count == 1)
 
 
 def _penalty(model: Model) -> Iterator[Panel]:
@@ -88,110 +80,43 @@ def _penalty(model: Model) -> Iterator[Panel]:
         return
     strength = f"The dashed line marks the one in use ({significant(model.penalty.strength)})."
     if isinstance(model.source, Training) and model.equations.encoding.terms:
-        yield Panel(
-            "The penalty's path",
-            f"The largest estimates at each strength. {strength}",
-            terms.path(model),
-        )
+        caption = f"The largest estimates at each strength. {strength}"
+        yield Panel("The penalty's path", caption, terms.path(model))
     if model.source.trials:
         caption = f"The cross-validated loss at each strength; lower is better. {strength}"
         yield Panel("Choosing the strength", caption, terms.cross_validation(model))
 
 
-def _fit(subject: Subject) -> Panel:
-    model = subject.model
-    parts = subject.measures.to_dicts()
-
-    def line(name: str) -> list[str]:
+def _fit(evidence: Evidence) -> Panel:
+    measures = evidence.measures
+    rows = []
+    for name in measures.columns[1:]:
         form = amount if name in ("n", "unscored") else rate if "misclassification" in name else decimals
-        title = {"n": "Rows", "unscored": "Rows without a score"}.get(name) or measure_title(name)
-        return [title, *(numerals.UNDEFINED if part[name] is None else form(part[name]) for part in parts)]
-
-    names = [
-        name for name in parts[0] if name != "split" and (name != "unscored" or any(p[name] for p in parts))
-    ]
-    grid = Grid(
-        ["", *(split_title(part["split"]) for part in parts)], list(map(line, names)), "<" + ">" * len(parts)
-    )
+        if name != "unscored" or measures[name].sum():
+            rows.append([title_of(name), *map(form, measures[name])])
+    grid = Grid(["", *map(title_of, measures["split"])], rows, "<" + ">" * len(measures))
     caption = "Training rows flatter the model. Misclassification is by the most probable label. "
-    return Panel("Fit", caption + _whole_model(model.whole_model().row(0, named=True)), table=grid)
-
-
-def _whole_model(whole: Mapping[str, Any]) -> str:
-    parts = [f"log-likelihood {decimals(whole['log_likelihood'], 1)}"]
-    if whole["statistic"] is not None:
-        parts.append(
-            f"χ² {decimals(whole['statistic'], 1)} on {whole['df']:,} df (p {p_value(whole['p_value'])})"
-        )
-    parts += [
-        f"{title} {decimals(whole[name], 1)}"
-        for name, title in (("aicc", "AICc"), ("bic", "BIC"))
-        if whole[name]
-    ]
-    return f"Whole model: {', '.join(parts)}."
+    return Panel(
+        "Fit", caption + whole_model_sentence(evidence.model.whole_model(), "AICc", "BIC"), table=grid
+    )
 
 
 def _tables(model: Model, effects: pl.DataFrame, ratios: pl.DataFrame) -> Iterator[Panel]:
     coefficients = model.coefficients()
     profile = ", with profile-likelihood intervals" * (model.interval == "profile")
-    strongest = terms.strongest(coefficients, pl.col("estimate"), MOST_TABLE_ROWS)
     caption = f"On the scale of the logit{profile}." + _of(MOST_TABLE_ROWS, len(coefficients), "coefficient")
-    yield Panel("Coefficients", caption, table=_grid(strongest), wide=True)
+    yield Panel("Coefficients", caption, table=_grid(strongest(coefficients, MOST_TABLE_ROWS)), wide=True)
     if len(effects):
         caption = "Each term against the model without it." if effects["statistic"].count() else ""
         table = _grid(effects.drop("size").head(MOST_TABLE_ROWS))
         caption += _of(MOST_TABLE_ROWS, len(effects), "term")
         yield Panel("Table of terms", caption, table=table, wide=True, folded=True)
     if len(ratios):
-        strongest = terms.strongest(ratios.drop("variable"), pl.col("odds_ratio").log(), MOST_TABLE_ROWS)
+        table = _grid(strongest(ratios.drop("variable"), MOST_TABLE_ROWS))
         caption = _of(MOST_TABLE_ROWS, len(ratios), "change")
-        yield Panel("Table of odds ratios", caption, table=_grid(strongest), wide=True, folded=True)
-
-
-def _text(value: Any) -> str:
-    return shortened(value_name(value), 80)
+        yield Panel("Table of odds ratios", caption, table=table, wide=True, folded=True)
 
 
 def _grid(table: pl.DataFrame) -> Grid:
-    """Columns that are all null are left out."""
-    columns = [series for series in table.get_columns() if series.count()]
-    texts = []
-    for series in columns:
-        is_text = series.name == "level" or not series.dtype.is_numeric()
-        form = _text if is_text else _FORMATS.get(series.name, significant)
-        texts.append([numerals.UNDEFINED if value is None else form(value) for value in series])
-    header = [_HEADINGS.get(series.name) or measure_title(series.name) for series in columns]
-    align = "".join(
-        ">" if series.dtype.is_numeric() and series.name != "level" else "<" for series in columns
-    )
-    return Grid(header, list(zip(*texts, strict=True)), align)
-
-
-def image_panels(subject: Subject, rows: bool) -> list[Panel]:
-    if (images := Images.of(subject)) is None:
-        return []
-    model, used, largest = subject.model, images.used, significant(images.largest_weight, 2)
-    pixels = f"The model uses all {used.size:,} pixels."
-    if not used.all():
-        pixels = f"The model uses {used.sum():,} of the {used.size:,} pixels, marked in orange."
-    towards = "the label named" if model.kind != "ordinal" else "a higher label"
-    weights = f"High values in orange pixels speak for {towards}; in blue ones, against."
-    more = f" Only the first {MOST_PICTURES} labels are shown." * (len(model.labels) > MOST_PICTURES)
-    wide = len(model.labels) > 3
-    panels = [
-        Panel("The pixels used", pixels + more, pictures=images.mean_images(), wide=wide),
-        Panel(
-            "The weight map",
-            weights,
-            pictures=images.weight_maps(),
-            scale=(f"-{largest}", largest),
-            wide=wide,
-        ),
-    ]
-    if rows and subject.splits:
-        split, scored = list(subject.splits.items())[-1]
-        caption = (
-            f"The errors that the model was surest of, on {rows_title(split, subject.is_fitted(split))}."
-        )
-        panels.append(Panel("Most confidently wrong", caption, pictures=images.most_wrong(scored), wide=True))
-    return [panel for panel in panels if panel.pictures]
+    grid = grid_of(table, formats=_FORMATS)
+    return replace(grid, header=list(map(title_of, grid.header)))

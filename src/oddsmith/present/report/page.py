@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from jinja2 import Environment
+from jinja2 import Template
+from msgspec import Raw
 
 from oddsmith import __version__
-from oddsmith.present.charts.style import CONFIG, Spec, as_json, split_look
+from oddsmith.base.words import spelt
+from oddsmith.present.charts.style import CONFIG, Spec, as_json, for_vega, split_look
 from oddsmith.present.numerals import shortened
 from oddsmith.present.pages import allowed, assets, policy, templates, themed
 from oddsmith.present.report.answer import Answer
 from oddsmith.present.report.bundle import vega_bundle
-from oddsmith.present.report.explorer import RATES, Explorer
-from oddsmith.present.report.panels import Panel, split_title
+from oddsmith.present.report.explorer import Explorer
+from oddsmith.present.report.panels import Panel
 from oddsmith.present.report.profiler import TOO_LARGE, Profiler
+from oddsmith.present.wording import RATES, title_of
 
 MOST_BYTES = 3_000_000
 _SCRIPTS = ("common.js", "explorer.js", "profiler.js", "start.js")
@@ -41,45 +44,34 @@ def render(page: Page) -> str:
 
 
 def _filled_in(page: Page) -> str:
-    charts: list[Spec] = []
+    charts: list[Raw] = []
 
     def place_chart(definition: Spec) -> int:
-        charts.append({key: value for key, value in definition.items() if key != "config"})
+        charts.append(Raw(for_vega(definition)))
         return len(charts) - 1
 
     def embedded_data() -> str:
-        parts = {
-            name: part and part.data
-            for name, part in (("explorer", page.explorer), ("profiler", page.profiler))
-        }
-        # Within a script element only "<" can end the text early.
-        return as_json({"config": CONFIG, "charts": charts, **parts}).replace("<", "\\u003c")
+        explorer, profiler = (part and part.data for part in (page.explorer, page.profiler))
+        data = {"config": CONFIG, "charts": charts, "explorer": explorer, "profiler": profiler}
+        return as_json(data).replace("<", "\\u003c")  # In a script element only "<" can end the text early.
 
-    scorer = page.profiler.scorer if page.profiler and page.profiler.scorer else "null"
+    scorer = page.profiler.scorer if page.profiler else "null"
     scripts = [vega_bundle(), f"const predict = {scorer};", assets("report/static", *_SCRIPTS)]
-    return (
-        _environment()
-        .get_template("report.html")
-        .render(
-            page=page,
-            # Vega compiles its expressions, which needs eval. No text of a user's goes into one.
-            policy=policy(f"{allowed(*scripts)} 'unsafe-eval'", "'unsafe-inline'"),
-            scripts=scripts,
-            style=themed("report/static", "report.css"),
-            place_chart=place_chart,
-            embedded_data=embedded_data,
-        )
+    return _template().render(
+        page=page,
+        # Vega compiles its expressions, which needs eval. No text of a user's goes into one.
+        policy=policy(f"{allowed(*scripts)} 'unsafe-eval'", "'unsafe-inline'"),
+        scripts=scripts,
+        style=themed("report/static", "report.css"),
+        place_chart=place_chart,
+        embedded_data=embedded_data,
     )
 
 
 @cache
-def _environment() -> Environment:
+def _template() -> Template:
     environment = templates("report/templates")
-    environment.globals |= {
-        "version": __version__,
-        "rates": RATES,
-        "split_look": split_look,
-        "split_title": split_title,
-    }
+    environment.globals |= {"version": __version__, "rates": RATES}
+    environment.globals |= {each.__name__: each for each in (spelt, split_look, title_of)}
     environment.filters["shortened"] = shortened
-    return environment
+    return environment.get_template("report.html")

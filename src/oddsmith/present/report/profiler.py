@@ -3,22 +3,15 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import polars as pl
-
 from oddsmith.design.expressions import columns_in
 from oddsmith.design.variables import Number
 from oddsmith.model.exports.javascript import predict_function
 from oddsmith.model.model import Model
 from oddsmith.present.charts import profiles, terms
 from oddsmith.present.charts.pictures import Images
-from oddsmith.present.charts.predictors import (
-    Predictor,
-    count_predictors,
-    drawn_labels,
-    predictors_of,
-)
+from oddsmith.present.charts.predictors import Predictor, count_predictors, drawn_labels, predictors_of
 from oddsmith.present.charts.style import Spec, label_colours
-from oddsmith.present.charts.subject import Subject
+from oddsmith.present.evidence import Evidence
 
 MOST_PREDICTORS = 300
 MOST_CURVES = 24
@@ -34,16 +27,18 @@ class Profiler:
     predictors: tuple[Predictor, ...] = ()
     charts: tuple[Spec, ...] = ()
     labels: tuple[tuple[str, str], ...] = ()  # Each with its colour.
-    scorer: str = ""
+    scorer: str = "null"
     data: Any = None
 
 
-TOO_LARGE = Profiler("This model is too large to carry in the page. Use model.chart.profile(name).")
+TOO_LARGE = Profiler(
+    "This model is too large to carry in the page. In Python, use model.chart.profile(name)."
+)
 
 
-def profiler(subject: Subject) -> Profiler | None:
-    model, count = subject.model, count_predictors(subject.model)
-    if not count or (count > MOST_CURVES and Images.of(subject)):
+def profiler(evidence: Evidence) -> Profiler | None:
+    model, count = evidence.model, count_predictors(evidence.model)
+    if not count or (count > MOST_CURVES and Images.of(evidence)):
         return None
     if (
         count > MOST_PREDICTORS
@@ -51,12 +46,8 @@ def profiler(subject: Subject) -> Profiler | None:
         or model.equations.parameters.size > _MOST_PARAMETERS
     ):
         return TOO_LARGE
-    predictors, scorer = (
-        _by_importance(model, predictors_of(model, subject.first_scores)),
-        predict_function(model),
-    )
-    empty, labels = pl.DataFrame(), drawn_labels(model)
-    drawn = predictors[:MOST_CURVES]
+    predictors = _by_importance(model, predictors_of(model, evidence.first_scores))
+    drawn, labels = predictors[:MOST_CURVES], drawn_labels(model)
     data = {
         "predictors": [
             asdict(each) | ({"grid": each.grid()} if each in drawn else {}) for each in predictors
@@ -67,9 +58,9 @@ def profiler(subject: Subject) -> Profiler | None:
     return Profiler(
         f"The {MOST_CURVES} most important of {count:,} predictors have curves." * (count > MOST_CURVES),
         tuple(predictors),
-        tuple(profiles.profile(model, each, empty, empty, titled=False) for each in drawn),
+        tuple(profiles.live_profile(model, each) for each in drawn),
         tuple(zip(labels, label_colours(model.kind, len(labels)), strict=True)),
-        scorer,
+        predict_function(model),
         data,
     )
 

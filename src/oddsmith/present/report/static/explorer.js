@@ -158,12 +158,13 @@ class Explorer {
   }
 
   command(text) {
-    const { file } = this.data;
-    if (!file) return `scores.at(${text.startsWith("logit") ? `"${text}"` : text})`;
+    const threshold = text.includes(" ") ? `"${text}"` : text;
+    if (this.data.use !== "decide") return this.data.use === "shell" ? `--at ${threshold}` : `scores.at(${threshold})`;
+    const file = this.data.file ?? "MODEL.json";
     const quoted = (word) => (/^[\w.+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
     const named = (name) => quoted(name.startsWith("-") ? `./${name}` : name);
     const copy = `${file.replace(/\.json$/i, "")}-${text.replace(" ", "")}.json`;
-    return `oddsmith decide ${named(file)} --rule ${text.includes(" ") ? `"${text}"` : text} --save ${named(copy)}`;
+    return `oddsmith decide ${named(file)} --rule ${threshold} --save ${named(copy)}`;
   }
 
   showStanding() {

@@ -2,6 +2,9 @@
 
 const DAY = 86_400_000;
 
+/** As in the charts' definitions, a name that every object inherits gains a space. */
+const forVega = (value) => (value in Object.prototype ? `${value} ` : value);
+
 class Profiler {
   constructor(data) {
     this.data = data;
@@ -81,7 +84,11 @@ class Profiler {
     const now = this.values[place];
     const rowsAt = (value) => {
       const probabilities = this.probabilities(this.score(place, value));
-      return this.data.labels.map((label, index) => ({ value, label, probability: probabilities[index] }));
+      return this.data.labels.map((label, index) => ({
+        value: forVega(value),
+        label: forVega(label),
+        probability: probabilities[index],
+      }));
     };
     const shown = levels && !grid.includes(now) ? [...grid.slice(0, -1), now] : grid;
     return { curve: shown.flatMap(rowsAt), current: now === null || now < low || now > high ? [] : rowsAt(now) };

@@ -6,7 +6,7 @@ from oddsmith.base.forks import require_polars
 from oddsmith.decision.choice import Choice
 from oddsmith.decision.scores import Scores
 from oddsmith.present.sections import Section, as_html, as_text
-from oddsmith.present.summary_scores import choice_section, scores_sections
+from oddsmith.present.summary.scores import choice_section, scores_sections
 
 if TYPE_CHECKING:
     from oddsmith.model.model import Model
@@ -26,6 +26,6 @@ def summary_sections(thing: "Model | Scores | Choice") -> list[Section]:
         return [choice_section(thing)]
     if isinstance(thing, Scores):
         return scores_sections(thing)
-    from oddsmith.present.summary_model import model_sections
+    from oddsmith.present.summary.model import model_sections
 
     return model_sections(thing)

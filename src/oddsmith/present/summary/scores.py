@@ -4,40 +4,26 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from oddsmith.base.notes import Note
-from oddsmith.base.progress import announce
 from oddsmith.base.words import amount, counted
-from oddsmith.data.levels import value_name
-from oddsmith.decision.bootstrap import POOLED_CELLS
 from oddsmith.decision.choice import Choice
 from oddsmith.decision.measures import Counts
-from oddsmith.decision.rules import Fixed, read_rule
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.sentences import describe_counts, stated
 from oddsmith.decision.thresholds import range_text
-from oddsmith.present.numerals import between, decimals, rate, shortened, significant, with_interval
+from oddsmith.present.numerals import between, decimals, rate, shortened, with_interval
+from oddsmith.present.resampling import resampled, threshold_spread
 from oddsmith.present.sections import Block, Grid, Points, Section
+from oddsmith.present.wording import (
+    RATES,
+    SCALES,
+    is_given,
+    label_pair,
+    label_text,
+    title_of,
+    with_confidence,
+)
 
 MOST_GROUPS = 40
-TITLES = {
-    "auc": "AUC",
-    "average_precision": "Average precision",
-    "ks": "KS",
-    "log_loss": "Log loss",
-    "brier": "Brier score",
-    "generalized_r2": "Generalized R2",
-}
-_RATES = {
-    "recall": "Recall (events caught)",
-    "precision": "Precision (alarms that are right)",
-    "fpr": "False-alarm rate",
-    "accuracy": "Accuracy",
-}
-
-Interval = tuple[float | None, float | None]
-
-
-def label_text(label: object) -> str:
-    return "the other label" if label is None else shortened(value_name(label), 30)
 
 
 def scores_sections(
@@ -62,11 +48,9 @@ def scores_sections(
 
 
 def printed(scores: Scores, threshold: Any) -> str:
-    return (
-        threshold.printed
-        if isinstance(threshold, Choice)
-        else scores.axis.printed(scores.threshold(threshold))
-    )
+    if isinstance(threshold, Choice):
+        return threshold.printed
+    return scores.axis.printed(scores.threshold(threshold))
 
 
 def notes_section(notes: Iterable[Note]) -> list[Section]:
@@ -75,22 +59,13 @@ def notes_section(notes: Iterable[Note]) -> list[Section]:
 
 
 def _heading(scores: Scores) -> Section:
-    other, event = map(label_text, scores.labels)
-    scale = {"logit": "logits", "probability": "probabilities", "score": "on a scale of their own"}[
-        scores.scale
-    ]
+    other, event = label_pair(scores.labels)
     source = " out of fold" if scores.out_of_fold else f" of the {scores.name} rows" if scores.name else ""
     rows = f"{amount(scores.n)}, of which {amount(scores.swept.events)} are events"
     facts = [("Event", f"{event}, against {other}"), ("Rows", rows)]
     if scores.subjects is not None:
         facts.append(("Subjects", "Intervals and guarantees allow for a subject's rows being alike."))
-    return Section(f"Scores{source} ({scale})", [Points(facts)])
-
-
-def resampled(scores: Scores, names: Sequence[str]) -> dict[str, Interval]:
-    announce("Resampling for intervals")
-    table = scores.bootstrap(*names, most=POOLED_CELLS)
-    return {name: (lower, upper) for name, lower, upper in table["measure", "lower", "upper"].iter_rows()}
+    return Section(f"Scores{source} ({SCALES[scores.scale]})", [Points(facts)])
 
 
 def _ranking(scores: Scores) -> Section:
@@ -98,26 +73,22 @@ def _ranking(scores: Scores) -> Section:
     names = ["average_precision", "ks", *(["log_loss", "brier"] if scores.has_probabilities else [])]
     intervals = {"auc": (figures["auc_lower"], figures["auc_upper"]), **resampled(scores, names)}
     rows = [
-        (TITLES[name], decimals(figures[name]), between(*ends, decimals)) for name, ends in intervals.items()
+        (title_of(name), decimals(figures[name]), between(*ends, decimals))
+        for name, ends in intervals.items()
     ]
     return Section("Over all thresholds", [_estimates(rows)])
 
 
 def choice_section(choice: Choice, chosen_on: Scores | None = None, *, outcome: bool = True) -> Section:
     """With the scores that made the choice, the threshold gets an interval."""
-    is_given = isinstance(read_rule(choice.rule), Fixed)
     review = "" if choice.review_printed is None else f", with review from {choice.review_printed}"
-    rule = (
-        choice.rule
-        if choice.confidence is None
-        else f"{choice.rule} with {stated(choice.confidence)} confidence"
-    )
+    rule = choice.rule + with_confidence(choice) + f", on {choice.chosen_on}" * bool(choice.chosen_on)
     alike = choice.same_range and choice.review_cut is None and range_text(*choice.same_range)
     leeway = [f"Any threshold {alike} decides those rows alike."] if alike else []
-    if chosen_on is not None and not is_given and (spread := _threshold_interval(choice, chosen_on)):
+    if chosen_on is not None and (spread := threshold_spread(choice, chosen_on)):
         leeway.append(f"Other such samples would choose {spread} (95% interval).")
     facts = {
-        "Rule": None if is_given else rule + (f", on {choice.chosen_on}" if choice.chosen_on else ""),
+        "Rule": None if is_given(choice) else rule,
         "Reason": choice.reason,
         "Guarantee": choice.guarantee,
         "Outcome": choice.outcome() if outcome else None,
@@ -127,54 +98,31 @@ def choice_section(choice: Choice, chosen_on: Scores | None = None, *, outcome: 
     return Section(f"Threshold {choice.printed}{review}", [points])
 
 
-def _threshold_interval(choice: Choice, scores: Scores) -> str:
-    # A rule can be run again only on the rows that it chose on.
-    if scores.counts(choice) != choice.counts:
-        return ""
-    announce("Resampling for intervals")
-    row = scores.bootstrap("threshold", threshold=choice, most=POOLED_CELLS).row(0, named=True)
-    return "" if row["lower"] == row["upper"] else between(row["lower"], row["upper"], significant)
-
-
 def matrix(counts: Counts, labels: Sequence[Any], review: Sequence[float] = ()) -> Grid:
-    """Events first. `review` is the events and the others that go to review, which `counts` leaves out."""
-    other, event = map(label_text, labels)
-    header = ["", f"Decided {event}", f"Decided {other}"]
-    cells = [
-        [(counts.tp, "caught"), (counts.fn, "missed")],
-        [(counts.fp, "false alarms"), (counts.tn, "cleared")],
+    """Events first. `review` is how many of the misses, and of the cleared, go to review instead."""
+    (other, event), (events, others) = label_pair(labels), review or (0, 0)
+    shown = counts._replace(fn=counts.fn - events, tn=counts.tn - others)
+    tp, fp, fn, tn = (amount(count).rjust(max(len(amount(each)) for each in shown)) for count in shown)
+    lines = [
+        ["", f"Decided {event}", f"Decided {other}", "To review"],
+        [f"Actually {event}", f"{tp} caught", f"{fn} missed", amount(events)],
+        [f"Actually {other}", f"{fp} false alarms", f"{tn} cleared", amount(others)],
     ]
-    size = max(len(amount(count)) for count in counts)
-    rows = [
-        [f"Actually {label}", *(f"{amount(count):>{size}} {word}" for count, word in pair)]
-        for label, pair in zip((event, other), cells, strict=True)
-    ]
-    if not review:
-        return Grid(header, rows, "<<<")
-    return Grid(
-        [*header, "To review"],
-        [[*row, amount(count)] for row, count in zip(rows, review, strict=True)],
-        "<<<>",
-    )
+    return _grid(lines, "<<<>" if review else "<<<")
 
 
 def outcome_blocks(
     counts: Counts, labels: Sequence[Any], figures: Mapping[str, Any], unscored_events: float
 ) -> list[Block | None]:
     """The rates with their intervals, then the misses, and the accuracy beside the commoner label's."""
-    rows = [
-        (
-            title,
-            rate(figures[name]),
-            between(figures.get(f"{name}_lower"), figures.get(f"{name}_upper"), rate),
-        )
-        for name, title in _RATES.items()
-    ]
-    names = (label_text(labels[0]), label_text(labels[1]))
+    rows = []
+    for name, (title, meaning) in RATES.items():
+        interval = between(figures.get(f"{name}_lower"), figures.get(f"{name}_upper"), rate)
+        rows.append((f"{title} ({meaning})", rate(figures[name]), interval))
     return [
         _estimates(rows),
         _restated(figures),
-        describe_counts(counts, names, unscored_events),
+        describe_counts(counts, label_pair(labels), unscored_events),
     ]
 
 
@@ -190,8 +138,14 @@ def _restated(figures: Mapping[str, Any]) -> str | None:
 
 def _estimates(rows: Sequence[tuple[str, str, str]]) -> Grid:
     """Each measure's title, value and interval. Without any interval there is no column for them."""
-    count = 3 if any(interval for _, _, interval in rows) else 2
-    return Grid(("Measure", "Estimate", "95% interval")[:count], [row[:count] for row in rows], "<><"[:count])
+    align = "<><" if any(interval for _, _, interval in rows) else "<>"
+    return _grid([("Measure", "Estimate", "95% interval"), *rows], align)
+
+
+def _grid(lines: Sequence[Sequence[str]], align: str) -> Grid:
+    """A header and rows, with only the columns that `align` reaches."""
+    header, *rows = (line[: len(align)] for line in lines)
+    return Grid(header, rows, align)
 
 
 def _counts_blocks(key: str, names: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> list[Block | None]:
@@ -217,9 +171,8 @@ def _counts_blocks(key: str, names: Sequence[str], rows: Sequence[Mapping[str, A
 
 def thresholds_section(scores: Scores, at: Sequence[Any], prevalence: float | None) -> Section:
     rows = scores.at(*at, prevalence=prevalence).to_dicts()
-    return Section(
-        "At each threshold", _counts_blocks("Threshold", [printed(scores, each) for each in at], rows)
-    )
+    names = [printed(scores, each) for each in at]
+    return Section("At each threshold", _counts_blocks("Threshold", names, rows))
 
 
 def groups_section(scores: Scores, threshold: Any, by: str, prevalence: float | None = None) -> Section:
@@ -227,8 +180,6 @@ def groups_section(scores: Scores, threshold: Any, by: str, prevalence: float | 
     shown = table.head(MOST_GROUPS)
     names = ["(missing)" if value is None else label_text(value) for value in shown.to_series()]
     blocks = _counts_blocks(shortened(by, 30), names, shown.to_dicts())
-    if table.height > shown.height:
-        blocks.append(
-            f"Not shown: {counted(table.height - shown.height, 'more group')}. --json has them all."
-        )
+    if rest := table.height - shown.height:
+        blocks.append(f"Not shown: {counted(rest, 'more group')}. --json has them all.")
     return Section(f"By {by}, at threshold {printed(scores, threshold)}", blocks)

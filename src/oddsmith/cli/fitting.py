@@ -1,0 +1,50 @@
+"""From the options that describe a fit to the arguments of `fit`."""
+
+from argparse import Namespace
+from typing import Any
+
+from oddsmith.base.errors import DataError
+from oddsmith.base.words import option
+from oddsmith.cli.files import source_options
+from oddsmith.data.splits import Split
+from oddsmith.solve.penalties import ElasticNet, Lasso, Ridge
+
+
+def fit_keywords(options: Namespace) -> dict[str, Any]:
+    plain = {
+        name: getattr(options, name) for name in ("event", "ordered", "weights", "offset", "missing", "seed")
+    }
+    return {**plain, "split": split_of(options), "penalty": _penalty(options), **source_options(options)}
+
+
+def split_of(options: Namespace) -> Split | str | None:
+    """Subjects and time matter without a split too: folds and resamples follow them."""
+    given: str | None = options.split
+    if given is not None and not set(given) <= set("0123456789./,% -"):
+        if options.by or options.time:
+            raise DataError(
+                f"The column {given} gives each row's part, so --by and --time can't divide the rows. "
+                "Leave them out, or give shares: --split 60/20/20"
+            )
+        return given
+    if given is None and not (options.by or options.time):
+        return None
+    return Split((1, 0) if given is None else given, by=options.by, time=options.time)  # type: ignore[arg-type]
+
+
+def _penalty(options: Namespace) -> str | ElasticNet | None:
+    name, strength, standardize = options.penalty, options.strength, not options.no_standardize
+    if options.mix is not None and name != "elastic-net":
+        raise DataError(
+            f"{option('mix', options.mix)} goes with --penalty elastic-net. Add that, or leave it out."
+        )
+    if name in ("none", "firth"):
+        if strength is not None or not standardize:
+            given = "--no-standardize" if strength is None else option("strength", strength)
+            raise DataError(
+                f"{given} goes with --penalty ridge, lasso or elastic-net. Add one, or leave it out."
+            )
+        return None if name == "none" else "firth"
+    if name == "elastic-net":
+        return ElasticNet(strength, ElasticNet.mix if options.mix is None else options.mix, standardize)
+    return (Ridge if name == "ridge" else Lasso)(strength, standardize)

@@ -1,0 +1,63 @@
+"""From a chart's definition to an Altair chart that can be combined with others.
+
+Altair refuses to combine charts that have their own configuration or named tables, and their parameters
+would collide. So all three are worked into the layers.
+"""
+
+import json
+import re
+from typing import TYPE_CHECKING, Any
+
+from oddsmith.present.charts.style import CONFIG, Spec, for_vega
+
+if TYPE_CHECKING:
+    from altair import LayerChart
+
+_OWN_SCALES = {"scale": dict.fromkeys(("color", "fill", "shape", "size", "strokeDash"), "independent")}
+
+
+def as_altair(definition: Spec) -> "LayerChart":
+    import altair
+
+    plain = json.loads(for_vega(definition))
+    size = {name: plain[name] for name in ("width", "height")}
+    values = size | {parameter["name"]: parameter["value"] for parameter in plain["params"]}
+    layers = []
+    for layer in plain["layer"]:
+        source = layer.pop("data", plain["data"])
+        layers.append(altair.Chart.from_dict(_styled(_settled(layer, values)), validate=False))
+        # Altair checks whatever it converts against its schema, which is slow for a table, so that follows.
+        layers[-1].data = {"values": plain["datasets"][source["name"]]} if "name" in source else source
+    # The outer layer keeps these colours apart from those of any chart that joins it.
+    inner = altair.LayerChart(layer=layers, resolve=plain["resolve"])
+    return altair.LayerChart(
+        layer=[inner], resolve=_OWN_SCALES, view=CONFIG["view"], description=plain["description"], **size
+    )
+
+
+def _settled(part: Any, values: dict[str, float], key: str = "") -> Any:
+    """With each parameter's value in its place, in every expression."""
+    if isinstance(part, dict):
+        return {name: _settled(each, values, name) for name, each in part.items()}
+    if isinstance(part, list):
+        return [_settled(each, values) for each in part]
+    if key in ("calculate", "expr", "filter"):
+        return re.sub(rf"(?<![.\w])({'|'.join(values)})\b", lambda name: f"({values[name[0]]})", part)
+    return part
+
+
+def _look(part: str) -> Spec:
+    """Fonts and their sizes are left to Altair, so that `configure` can set them."""
+    return {name: value for name, value in CONFIG[part].items() if not name.endswith("FontSize")}
+
+
+def _styled(layer: Spec) -> Spec:
+    mark = layer["mark"]
+    layer["mark"] = {"aria": CONFIG["aria"], **CONFIG.get(mark["type"], {}), **mark}
+    for name, channel in layer["encoding"].items():
+        if name in ("x", "y") and channel.get("axis") is not None:
+            names = _look("axisYDiscrete") if (name, channel["type"]) == ("y", "nominal") else {}
+            channel["axis"] = _look("axis") | names | channel["axis"]
+        elif name != "tooltip" and channel.get("legend"):
+            channel["legend"] = _look("legend") | channel["legend"]
+    return layer

@@ -1,0 +1,140 @@
+"""A model's terms, most important first, each with its odds ratios."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from oddsmith.base.words import counted, spelt
+from oddsmith.design.variables import Factor, Group
+from oddsmith.inference.odds import Step
+from oddsmith.model.model import Model
+from oddsmith.present.cautions import hidden_terms
+from oddsmith.present.numerals import between, decimals, p_value, ratio, shortened
+from oddsmith.present.ratios import reworded, round_steps, strongest
+from oddsmith.present.sections import Block, Grid, Section, terminal_width
+from oddsmith.present.wording import label_text, whole_model_sentence
+
+MOST_TERMS = 16
+MOST_RATIOS = 6
+# Terms stop being added once the table has this many lines.
+ENOUGH_LINES = 36
+
+Row = dict[str, Any]
+
+
+def terms_section(
+    model: Model, steps: Mapping[str, Step] | None = None, interval: str | None = None
+) -> Section:
+    effects = model.effects().with_row_index("place")
+    if effects.is_empty():
+        return Section("Terms", ["The model has no predictors."])
+    tested = model.equations.covariance is not None
+    order = [pl.col("p_value"), -pl.col("statistic")] if tested else [-pl.col("importance")]
+    used = effects if tested else effects.filter(pl.col("importance").ne_missing(0))
+    leading = used.sort(order, nulls_last=True, maintain_order=True).head(MOST_TERMS).to_dicts()
+    owned = _owned_variables(model, [effect["place"] for effect in leading])
+    only = [name for names in owned for name in names]
+    ratios = model.odds_ratios({**round_steps(model, only), **(steps or {})}, only=only, interval=interval)
+
+    groups = {group.name for group, _ in model.equations.encoding.groups}
+    lines: list[list[str]] = []
+    shown, is_cut = 0, False
+    for effect, names in zip(leading, owned, strict=True):
+        if len(lines) >= ENOUGH_LINES:
+            break
+        own = ratios.filter(pl.col("variable").is_in(names))
+        lines += _term_lines(model, effect, own, tested)
+        shown, is_cut = shown + 1, is_cut or own.height > MOST_RATIOS or effect["term"] in groups
+    table: list[Block] = [_grid(lines, tested), _legend(model, tested, interval)] if lines else []
+    left_out = _left_out(used.height - shown, effects.height - used.height, is_cut)
+    return Section(
+        "Terms, most important first",
+        [*table, left_out, hidden_terms(model), whole_model_sentence(model.whole_model(), "AICc")],
+    )
+
+
+def _grid(lines: list[list[str]], tested: bool) -> Grid:
+    figures = ["95% interval", "Chi-sq", "p-value"] if tested else ["Importance"]
+    return Grid(["Term", "Change", "Odds ratio", *figures], lines, "<<><>>" if tested else "<<>>", elastic=1)
+
+
+def _legend(model: Model, tested: bool, interval: str | None) -> str:
+    raised = "a higher label" if model.event is None else label_text(model.event)
+    odds = f"A ratio above 1 raises the odds of {raised}."
+    if model.kind == "multinomial":
+        odds = f"The odds are those of the label named, against {label_text(model.labels[0])}."
+    if tested:
+        odds += " The intervals are by profile likelihood." * ((interval or model.interval) == "profile")
+        return f"{odds} Chi-sq is the likelihood-ratio test of a whole term."
+    return f"{odds} Importance is the standard deviation of a term's part of the logit."
+
+
+def _owned_variables(model: Model, places: list[int]) -> list[list[str]]:
+    """The variables whose odds ratios stand beside each effect: its own, or for an interaction, those that
+    have no term to themselves. A group has none: it would be a line for each member."""
+    encoding = model.equations.encoding
+    taken = {names[0] for names in encoding.term_names if len(names) == 1}
+    groups = {group.name for group, _ in encoding.groups if not group.bare}
+    owned = []
+    for place in places:
+        names = encoding.effects[place].variables
+        owned.append(sorted(names - groups if len(names) == 1 else names - taken))
+        taken |= names
+    return owned
+
+
+def _term_lines(model: Model, effect: Row, ratios: pl.DataFrame, tested: bool) -> list[list[str]]:
+    shown = strongest(ratios, MOST_RATIOS - (ratios.height > MOST_RATIOS))
+    several = ratios["variable"].n_unique() > 1
+    changes = [
+        [_change(row, several), ratio(row["odds_ratio"]), between(row["lower"], row["upper"], ratio)]
+        for row in reworded(shown, model)
+    ]
+    if weaker := ratios.height - shown.height:
+        changes.append([f"and {weaker:,} weaker", "", ""])
+    first, *rest = (line[: 2 + tested] for line in changes or [[_nature(model, effect), "", ""]])
+    test = [decimals(effect["statistic"], 1), p_value(effect["p_value"])]
+    figures = test if tested else [decimals(effect["importance"])]
+    return [
+        [shortened(effect["term"], 26 + _spare_width() // 2), *first, *figures],
+        *(["", *line, *[""] * len(figures)] for line in rest),
+    ]
+
+
+def _change(row: Row, named: bool) -> str:
+    contrast = row["contrast"]
+    label = f"{shortened(row['level'], 14)}: " if "level" in row else ""
+    variable = f"{shortened(row['variable'], 14)} " if named else ""
+    setting = f", at {shortened(row['at'].replace(' = ', '='), 30)}" if row["at"] else ""
+    if len(contrast) > (
+        room := 30 + _spare_width()
+    ):  # Each side is cut on its own, so that both can still be recognised.
+        level, versus, reference = contrast.partition(" vs ")
+        level = shortened(level, room * 2 // 3 if versus else room)
+        contrast = f"{level}{versus}{shortened(reference, room * 2 // 5)}"
+    return f"{label}{variable}{contrast}{setting}"
+
+
+def _spare_width() -> int:
+    return max(terminal_width() - 80, 0)
+
+
+def _nature(model: Model, effect: Row) -> str:
+    """What a term without odds ratios of its own is."""
+    variable = {each.name: each for each in model.equations.encoding.variables}.get(effect["term"])
+    if isinstance(variable, Group):
+        return f"group of {' x '.join(f'{side:,}' for side in variable.shape)} columns"
+    return "one level only" if isinstance(variable, Factor) else "interaction"
+
+
+def _left_out(weaker: int, unused: int, is_cut: bool) -> str | None:
+    sentences = []
+    if weaker:
+        sentences.append(f"Not shown: {counted(weaker, 'weaker term')}.")
+    if unused:
+        sentences.append(f"{counted(unused, 'term has', 'terms have')} no effect in this fit.")
+    if weaker or is_cut:
+        way = spelt("call effects() and odds_ratios()", "add --show effects,odds-ratios")
+        sentences.append(f"To see everything, {way}.")
+    return " ".join(sentences) or None
