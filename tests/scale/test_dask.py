@@ -1,7 +1,10 @@
 """On a real cluster of worker processes, on loopback."""
 
+import itertools
 import os
+import pickle
 import signal
+from contextlib import suppress
 
 import dask.array as da
 import dask.dataframe as dd
@@ -12,7 +15,6 @@ from polars.testing import assert_frame_equal
 from support.scale import assert_same, assert_same_fit, awkward_table, count_passes, write_parts
 
 import oddsmith as od
-from oddsmith.base.progress import listening
 from oddsmith.cli.running import run
 from oddsmith.decision import bins
 
@@ -152,18 +154,41 @@ def test_rows_that_move_between_passes_are_refused(frame):
         od.fit(shuffled, FORMULA, split=SHARES)
 
 
-def test_killing_a_worker_gives_the_same_answer(client, table, tmp_path):
-    """The worker dies between two of the solver's passes, with its share of the parsed rows."""
-    texts, passes = write_parts(table, tmp_path, "csv"), []
+def test_rows_that_cannot_be_made_again_are_an_error(client, table):
+    rows = table.to_pandas()
+    futures = client.scatter([rows[:1500], rows[1500:]], hash=False)
+    model = od.fit(dd.from_delayed(futures, meta=rows[:0], verify_meta=False), FORMULA)
+    client.cancel(futures[:1])
+    with pytest.raises(od.OddsmithError, match="gone from the Dask cluster"):
+        model.effects()
+
+
+def test_a_pickle_is_refused_with_the_remedy(frame):
+    with pytest.raises(od.DataError, match=r"model\.save"):
+        pickle.dumps(od.fit(frame, FORMULA))
+
+
+def test_killing_a_worker_in_the_middle_of_a_task_gives_the_same_answer(client, table, tmp_path):
+    """It dies in a solver's pass, with sums that it has yet to return and its share of the parsed rows."""
+    texts, workers = write_parts(table, tmp_path / "parts", "csv"), set(client.nthreads())
     expected = od.fit(texts, FORMULA, scheduler=client)
-    victim, process = next(iter(client.run(os.getpid).items()))
 
-    def kill_on_cue(stage):
-        passes.append(stage)
-        if "Fitting" in passes and passes[passes.index("Fitting") :].count(None) == 3 and stage is None:
-            os.kill(process, signal.SIGKILL)
+    def arm(mark):
+        from oddsmith.engine.partitioned import PieceEngine
 
-    with listening(kill_on_cue):
-        found = od.fit(texts, FORMULA, scheduler=client)
-    assert victim not in client.nthreads()
+        calls, reduce = itertools.count(), PieceEngine.reduce
+
+        def fatal(*arguments):
+            result = reduce(*arguments)
+            if next(calls) == 5:
+                with suppress(FileExistsError):  # Only the first worker to get here dies.
+                    mark.touch(exist_ok=False)
+                    os.kill(os.getpid(), signal.SIGKILL)
+            return result
+
+        PieceEngine.reduce = fatal
+
+    client.run(arm, tmp_path / "killed")
+    found = od.fit(texts, FORMULA, scheduler=client)
+    assert len(workers - set(client.nthreads())) == 1
     assert_frame_equal(found.coefficients(), expected.coefficients(), check_exact=True)

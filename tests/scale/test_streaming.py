@@ -2,20 +2,27 @@
 
 import gc
 import gzip
+import pickle
 import re
+import shutil
 import tempfile
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from pyarrow import parquet
 from support.scale import assert_same, assert_same_fit, awkward_table, count_passes, write_parts
 
 import oddsmith as od
 from oddsmith.data import files, tallies
+from oddsmith.data.pieces import File
+from oddsmith.decision import bins
 from oddsmith.design import curves
 from oddsmith.engine import opening
+from oddsmith.engine.row_groups import cut_parquet
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 CASES = Path(__file__).parents[1] / "cases"
@@ -147,6 +154,55 @@ def test_a_glob_a_lazy_frame_and_one_file_are_alike(table, folder, tmp_path, sma
     expected = od.fit(table, FORMULA, split=SHARES)
     for source in (str(folder / "part-*.parquet"), table.lazy(), tmp_path / "whole.parquet"):
         assert_same_fit(streamed(source, FORMULA, split=SHARES), expected)
+
+
+@pytest.mark.parametrize(
+    ("groups", "pieces"),
+    [
+        ([400, 500, 0, 300, 1800], [900, 300, 1800]),
+        ([20] * 150, [1000] * 3),
+        ([10, 6990, 1000], [10, 2330, 2330, 2330, 1000]),
+    ],
+)
+def test_parquet_is_cut_along_its_row_groups(tmp_path, monkeypatch, groups, pieces):
+    monkeypatch.setattr("oddsmith.data.pieces._CELLS_FETCHED", 4000)
+    table = awkward_table(sum(groups)).with_columns(nested=pl.struct("age", "site"))
+    rows, path = table.to_arrow(), tmp_path / "groups.parquet"
+    sorting = [parquet.SortingColumn(0, descending=True)]
+    with parquet.ParquetWriter(path, rows.schema, write_page_index=True, sorting_columns=sorting) as writer:
+        for start, stop in pairwise(accumulate(groups, initial=0)):
+            writer.write_table(rows[start:stop])
+    found = cut_parquet(File.at(path, path.name), table.height, 1000)
+    assert [piece.length for piece in found] == pieces
+    assert_frame_equal(
+        pl.concat(piece.load(None).frame for piece in found), table.unnest("nested", separator=".")
+    )
+
+
+def test_no_piece_waits_for_the_garbage_collector(table, folder, monkeypatch):
+    monkeypatch.setattr(bins, "MOST_SCORES", 100)
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        model = streamed(folder, "y ~ log(income) + site", split=SHARES)
+        model.measures(), model.measures(folder, stream=True), model.predict(folder, stream=True)
+        gc.collect()
+        assert not [each for each in gc.garbage if type(each).__module__.startswith("oddsmith")]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+
+
+def test_a_pickled_model_outlives_its_files(table, tmp_path):
+    model = streamed(write_parts(table, tmp_path / "parts", "csv"), FORMULA, split=SHARES).decide("max f1")
+    pickled = pickle.dumps(model)
+    model.save(tmp_path / "model.json")
+    with pytest.raises(od.DataError, match="can't be pickled"):
+        pickle.dumps(model.scores())
+    shutil.rmtree(tmp_path / "parts")
+    copy = pickle.loads(pickled)
+    assert str(copy) == str(od.load(tmp_path / "model.json"))
+    assert_frame_equal(copy.predict(table), model.predict(table), check_exact=True)
 
 
 def test_size_decides_whether_to_stream(table, folder, tmp_path, monkeypatch):

@@ -39,6 +39,7 @@ class Bins:
         weights = np.ones(len(values)) if sample.weights is None else sample.weights.astype(float)
         columns = {"value": values + 0.0, "event": sample.is_event, "weight": weights, "group": groups}
         cells = pl.DataFrame({name: column for name, column in columns.items() if column is not None})
+        cells = cells[np.argsort(values)]  # In order, they find their edges several times sooner.
         return cls(cells, scale, 0, float(np.fmax.reduce(values, initial=-np.inf)))._fitted()
 
     def merged(self, later: "Bins") -> "Bins":

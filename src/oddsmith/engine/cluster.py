@@ -3,6 +3,7 @@
 import pickle
 import weakref
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextvars import Context
 from functools import partial, reduce
 from operator import itemgetter
@@ -78,6 +79,11 @@ class Cluster(Executor):
                 "Dask workers kept dying on one piece of the data, most likely for want of memory. "
                 "Use smaller partitions, or give the workers more."
             ) from error
+        except CancelledError as error:
+            raise OddsmithError(
+                "Some rows have gone from the Dask cluster, and can't be made again: they were scattered "
+                "to a worker that died, or their work was cancelled. Load them again, best from files."
+            ) from error
 
 
 def _default_client() -> Any:
@@ -93,7 +99,7 @@ def tasks_of(function: Callable[..., Any], calls: Calls) -> list[Any]:
     job = dask.delayed(cloudpickle.dumps((function, on_command_line.get())), name=f"{name}-job")
     run = dask.delayed(_run, name=name)
     return [
-        run(job, *map(_opaque, arguments), dask_key_name=f"{name}-{place}")
+        run(job, *map(_opaque, arguments), dask_key_name=(name, place))
         for place, arguments in enumerate(calls)
     ]
 

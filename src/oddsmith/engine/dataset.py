@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import polars as pl
 
@@ -45,6 +45,12 @@ class Dataset:
     paths: tuple[Path, ...] = ()
     typed_source: bool = True
     is_guarded: bool = False  # Whether its pieces notice a change to their rows.
+
+    def __reduce__(self) -> NoReturn:
+        raise DataError(
+            "This reads rows that are on a Dask cluster or streamed, so it can't be pickled. "
+            "Use model.save, and pickle what od.load gives back."
+        )
 
     def using(self, columns: Columns) -> "Dataset":
         """Passes will read only these columns. A group's member stands for its group."""

@@ -1,6 +1,6 @@
 """Rows in pieces, on disk or on a cluster. Each piece is summed by the engine for rows in memory."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import add
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.progress import unheard
 from oddsmith.data.dealing import ByKey, Cells, Count, Dealer, Units, fold_by_rank
 from oddsmith.data.splits import Folds, Ranks, Selection
@@ -25,6 +25,8 @@ from oddsmith.engine.memory import MemoryEngine, label_places, label_totals, sam
 _MOST_SAMPLE_ROWS = 200_000
 _MOST_SAMPLE_CELLS = 2**22
 _FEWEST_SAMPLE_ROWS = 20_000
+# Blocks are never kept, so a longer table calls for no other plan, nor for the compiler's memory.
+_LONGEST_PLAN = 2**21
 # Nanoseconds to read and encode one number.
 _READING = 6.0
 
@@ -62,8 +64,9 @@ class Drawn(NamedTuple):
     weights: Floats
 
 
-def sample_rates(rows: Numbers, width: int) -> Floats:
+def sample_rates(counts: Collection[Count], width: int) -> Floats:
     """The share of each label's rows to draw."""
+    rows = np.sum([count.rows for count in counts], axis=0)
     size = min(_MOST_SAMPLE_ROWS, _MOST_SAMPLE_CELLS // max(width, 1), rows.sum() // 10)
     size = max(size, _FEWEST_SAMPLE_ROWS) if rows.sum() >= 3 * _FEWEST_SAMPLE_ROWS else 100
     rates: Floats = sample_shares(rows, size) / np.maximum(rows, 1)
@@ -178,8 +181,7 @@ class PartitionedEngine(Engine):
 
     def _drawn(self) -> Drawn:
         if self.drawn is None:
-            rows = np.sum([count.rows for count in self.counts.values()], axis=0)
-            rates = sample_rates(rows, len(self.design.dense_columns))
+            rates = sample_rates(self.counts.values(), len(self.design.dense_columns))
             self.drawn = joined(self.dataset.reduce(partial(_draw, self.view, rates), add, self.shares))
         return self.drawn
 
@@ -222,7 +224,8 @@ class PartitionedEngine(Engine):
 
 def design_of(encoding: Encoding, sample: Values, rows: int) -> Design:
     # Rows picked by number are copied, where a slice would take the whole sample to every worker.
-    return Design(encoding, sample.take(np.arange(sample.count)[probe_rows(None, sample.count)]), rows)
+    probe = sample.take(np.arange(sample.count)[probe_rows(None, sample.count)])
+    return Design(encoding, probe, min(rows, _LONGEST_PLAN))
 
 
 def _sum_piece(

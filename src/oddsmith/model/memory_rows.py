@@ -38,9 +38,7 @@ class SplitCases:
     """A table's labels and weights, and the rows of each part."""
 
     def __init__(self, table: Table, plan: Plan, wishes: Wishes) -> None:
-        self.setup = Setup(
-            plan.text, plan.response, plan.weights, plan.subject, plan.time, wishes.missing, wishes.seed
-        )
+        self.setup = setup_of(plan, wishes)
         self.paths: tuple[Path, ...] = table.paths
         self.cases = cases = _read_cases(table, plan, wishes)
         self.labels = cases.labels.values
@@ -274,6 +272,10 @@ def score_context(
 
 def _column(table: Table, name: str) -> pl.Series:
     return table.series(table.find(name))
+
+
+def setup_of(plan: Plan, wishes: Wishes) -> Setup:
+    return Setup(plan.text, plan.response, plan.weights, plan.subject, plan.time, wishes.missing, wishes.seed)
 
 
 def kind_of(labels: int, plan: Plan, wishes: Wishes) -> str:

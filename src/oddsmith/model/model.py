@@ -62,6 +62,17 @@ class Model(Statistics):
     def __repr__(self) -> str:
         return f"<Model: {self.setup.formula[:80]}, {self.kind}, by {self.method}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Streamed rows can't go into a pickle, so the tables that `save` keeps go in their place.
+
+        A cluster's rows refuse: Dask pickles under a lock, and would wait for ever on the passes.
+        """
+        if isinstance(self.source, Record) or self.source.rows.in_memory or self.source.rows.on_cluster:
+            return vars(self)
+        from oddsmith.model.stored_tables import restore_record, summarise
+
+        return vars(self) | {"source": replace(restore_record(summarise(self), Path()), paths=self.inputs)}
+
     @property
     def kind(self) -> str:
         """One of binary, multinomial and ordinal."""

@@ -16,7 +16,7 @@ from oddsmith.engine.base import Result
 from oddsmith.engine.dataset import Dataset, Slab
 from oddsmith.inference.equations import Equations
 from oddsmith.model.new_data import about_unlabelled, label_rows, response_of
-from oddsmith.model.pooled import Marked, Marking, gather_scored
+from oddsmith.model.pooled import Marked, Marking, context_of, gather_scored
 from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored
 
@@ -44,11 +44,10 @@ def score_pieces(equations: Equations, setup: Setup, dataset: Dataset, labels: A
     used = narrowed(equations, dataset, given, *sources_of(setup.response), setup.weights, setup.subject)
     if dataset.head.loaded is not None:
         label_rows(equations, setup, dataset.head, given)  # Nor is a label that is absent.
-    context = {"by_time": setup.time is not None, "seed": setup.seed, "columns": dataset.column}
     return gather_scored(
         Marking(used, partial(_mark, equations, setup, given)),
         equations,
-        {"data": context},
+        {"data": context_of(setup, dataset)},
         {"data": dataset.count_rows() * max(len(setup.response), 1)},
         remark=partial(about_unlabelled, response_of(setup, labels)),
     )["data"]

@@ -16,6 +16,7 @@ from oddsmith.data.labels import Label, Labels, distinct_labels
 from oddsmith.data.levels import MISSING, UNSEEN, Levels, distinct_values, recode
 from oddsmith.data.splits import Ranks, Selection, parts_by_column, select
 from oddsmith.data.table import MATRIX_NAME, Table
+from oddsmith.design.formula import sources_of
 from oddsmith.design.requests import FactorRequest, Request
 from oddsmith.design.survey import FactorReading, NumberReading, Reading, read_expression, read_request
 from oddsmith.design.values import Values
@@ -54,6 +55,13 @@ class Reader:
     @property
     def is_keyed(self) -> bool:
         return self.plan.subject is not None or self.plan.time is not None
+
+    @property
+    def roles(self) -> list[str]:
+        """The columns that give each row its label, weight and part."""
+        plan = self.plan
+        others = filter(None, (plan.weights, plan.subject, plan.time, self.split_column))
+        return [*sources_of(plan.response), *others]
 
     def open(self, slab: Slab, ticket: Ticket | None) -> "Partition":
         return Partition(self, slab, ticket)
@@ -163,12 +171,10 @@ class Partition:
 
     @cached_property
     def subject_keys(self) -> Numbers | None:
-        name = self.reader.plan.subject
-        return (
-            None
-            if name is None
-            else self.cases.spread(subject_keys(self.cases.source.series(name), self.slab.number))
-        )
+        if (name := self.reader.plan.subject) is None:
+            return None
+        keys: Numbers = self.cases.spread(subject_keys(self.cases.source.series(name), self.slab.number))
+        return keys
 
     @cached_property
     def times(self) -> Floats | None:

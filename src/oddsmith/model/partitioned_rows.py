@@ -7,56 +7,30 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
+from oddsmith.base.notes import Note
 from oddsmith.base.progress import announce
-from oddsmith.data.counted_labels import Spelt, settle_labels
-from oddsmith.data.dealing import Cells, Count, split_by_rank
-from oddsmith.data.labels import Labels
 from oddsmith.data.levels import distinct_values, recode
-from oddsmith.data.splits import (
-    PARTS,
-    Selection,
-    Split,
-    check_training_marked,
-    empty_part,
-    shared_parts,
-)
-from oddsmith.data.table import MATRIX_NAME
+from oddsmith.data.splits import Selection, Split
 from oddsmith.decision import bins
-from oddsmith.decision.bins import STRETCHES_OF_TIME
 from oddsmith.design.design import Design
 from oddsmith.design.encoding import Encoding
-from oddsmith.design.formula import sources_of
-from oddsmith.design.survey import rows_with
 from oddsmith.engine.base import Engine
 from oddsmith.engine.dataset import Dataset, Slab
-from oddsmith.engine.partitioned import (
-    PartitionedEngine,
-    Share,
-    View,
-    design_of,
-    joined,
-    sample_rates,
-)
+from oddsmith.engine.executors import Local
+from oddsmith.engine.partitioned import PartitionedEngine, Share, View, design_of, joined
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.stretches import Result, Stretch
 from oddsmith.model import notes
-from oddsmith.model.memory_rows import (
-    check_grouped_event,
-    held_out_logits,
-    kind_of,
-    map_stretches,
-    named_columns,
-    pick,
-)
+from oddsmith.model.memory_rows import held_out_logits, kind_of, map_stretches, pick, setup_of
 from oddsmith.model.partition import Partition, Reader, Ticket
-from oddsmith.model.partitioned_survey import Survey, freeze, survey_piece
-from oddsmith.model.plan import Wishes, make_plan
-from oddsmith.model.pooled import Marked, Marking, gather_scored, too_many_rows
-from oddsmith.model.rows import FittedRows, Setup
+from oddsmith.model.partitioned_labels import dealt, first_reader, look_at_labels
+from oddsmith.model.partitioned_survey import Survey, freeze, survey_columns
+from oddsmith.model.plan import Plan, Wishes
+from oddsmith.model.pooled import Marked, Marking, context_of, gather_scored, too_many_rows
+from oddsmith.model.rows import FittedRows
 from oddsmith.model.scored import Scored
 
 
@@ -65,75 +39,41 @@ class PartitionedRows(FittedRows):
 
     def __init__(self, dataset: Dataset, wishes: Wishes) -> None:
         dataset = dataset.settled(wishes.columns())
-        reader = _first_reader(dataset, wishes)
-        plan, self.paths = reader.plan, dataset.paths
-        self.setup = Setup(
-            plan.text, plan.response, plan.weights, plan.subject, plan.time, wishes.missing, wishes.seed
-        )
-        others = filter(None, (plan.weights, plan.subject, plan.time, reader.split_column))
-        roles = [*sources_of(plan.response), *others]
-        self._table, self._dataset = dataset, dataset.using([*roles, *plan.formula.columns])
-        self._time_edges: Floats | None = None
-        self._cache: dict[int, tuple[Equations, dict[str, Scored]]] = {}
+        reader = first_reader(dataset, wishes)
+        plan, formula = reader.plan, reader.plan.formula
+        self.setup, self.paths = setup_of(plan, wishes), dataset.paths
+        self.on_cluster = not isinstance(dataset.executor, Local)
+        self._table, self._dataset = dataset, dataset.using([*reader.roles, *formula.columns])
+        self._scored: tuple[Equations, dict[str, Scored]] | None = None
 
-        announce("Reading the labels")
-        labels, reader, tickets, counts = _look(dataset.using(roles), reader, wishes)
-        self.labels, self.kind = labels.values, kind_of(len(labels.values), plan, wishes)
-        reader, tickets = self._split(dataset.using(roles), reader, wishes, tickets, counts)
-
-        announce("Surveying the columns")
-        rates = sample_rates(np.sum([count.rows for count in counts], axis=0), _width(dataset, reader))
-        survey = self._dataset.reduce(partial(survey_piece, reader, rates), Survey.merged, tickets)
-        self._sizes = self._part_sizes(reader, survey.sizes)
+        look = look_at_labels(dataset, reader, wishes)
+        self.labels, self.kind = look.labels.values, kind_of(len(look.labels.values), plan, wishes)
+        if isinstance(wishes.split, Split):
+            look = dealt(look, dataset, wishes.split)
+        survey = survey_columns(self._dataset, look)
+        self._time_edges, self._sizes = look.time_edges, survey.part_sizes(look.reader)
         self.parts = tuple(self._sizes)
-        dropped = notes.describe_dropped(
-            survey.dropped, plan, self.labels, len(self.parts) > 1, wishes.missing
-        )
-        totals = np.sum([count.weights for count in survey.counts.values()], axis=0)
-        if not np.all(totals):
-            raise notes.label_without_rows(self.labels, totals, dropped, len(self.parts) > 1)
+        dropped = self._check_dropped(survey, plan)
 
-        frozen = freeze(dataset.head, reader, survey)
-        formula = plan.formula
-        self.encoding = Encoding(frozen.variables, formula.terms, formula.intercept, formula.offset)
-        self._reader = replace(reader, level_codes=frozen.level_codes)
+        frozen = freeze(dataset.head, look.reader, survey)
+        self.encoding = Encoding(tuple(frozen.variables), formula.terms, formula.intercept, formula.offset)
+        self._reader = replace(look.reader, level_codes=frozen.level_codes)
         self._tickets = {
             number: ticket._replace(is_complete=number in survey.complete)
-            for number, ticket in tickets.items()
+            for number, ticket in look.tickets.items()
         }
         self.engine: PartitionedEngine = self._engine(survey, frozen.level_tables)
-        reading = notes.about_reading(dataset.head, labels, plan, frozen.merged)
+        reading = notes.about_reading(dataset.head, look.labels, plan, frozen.merged)
         self.notes = (*dropped, *reading, *notes.filled(self.encoding))
 
-    def _split(
-        self,
-        dataset: Dataset,
-        reader: Reader,
-        wishes: Wishes,
-        tickets: dict[int, Ticket],
-        counts: list[Count],
-    ) -> tuple[Reader, dict[int, Ticket]]:
-        if not isinstance(wishes.split, Split):
-            return reader if wishes.split is None else replace(reader, parts=PARTS), tickets
-        parts = shared_parts(wishes.split.shares)
-        if reader.is_keyed and len(parts) > 1:
-            cells = dataset.reduce(partial(_cells, reader), Cells.merged, tickets)
-            self._time_edges = cells.time_edges(STRETCHES_OF_TIME)
-            return replace(
-                reader, parts=tuple(parts), dealer=cells.split(wishes.split.shares, wishes.seed)
-            ), tickets
-        dealer, ranks = split_by_rank(counts, list(parts.values()), wishes.seed)
-        ranked = zip(tickets.items(), ranks, strict=True)
-        tickets = {number: ticket._replace(ranks=own) for (number, ticket), own in ranked}
-        return replace(reader, parts=tuple(parts), dealer=dealer), tickets
-
-    def _part_sizes(self, reader: Reader, sizes: Numbers) -> dict[str, int]:
-        found = {part: int(size) for part, size in zip(reader.parts, sizes, strict=True) if size}
-        if reader.dealer is not None and len(found) < len(sizes):
-            raise empty_part(next(part for part in reader.parts if part not in found))
-        if reader.dealer is None and len(sizes) > 1:
-            check_training_marked(reader.split_column or "the split", found)
-        return found
+    def _check_dropped(self, survey: Survey, plan: Plan) -> tuple[Note, ...]:
+        """The notes on incomplete rows, unless they leave a label without training rows."""
+        is_split = len(self.parts) > 1
+        dropped = notes.describe_dropped(survey.dropped, plan, self.labels, is_split, self.setup.missing)
+        totals = np.sum([count.weights for count in survey.counts.values()], axis=0)
+        if not np.all(totals):
+            raise notes.label_without_rows(self.labels, totals, dropped, is_split)
+        return dropped
 
     def _engine(self, survey: Survey, level_tables: Mapping[str, Floats]) -> PartitionedEngine:
         counts = {number: count for number, count in survey.counts.items() if count.rows.any()}
@@ -158,14 +98,14 @@ class PartitionedRows(FittedRows):
 
     def scored(self, part: str, equations: Equations) -> Scored:
         """One pass scores every part."""
-        if id(equations) not in self._cache:
+        if self._scored is None or self._scored[0] is not equations:
             announce("Scoring")
             marking = Marking(
                 self._dataset, partial(_mark_parts, self._reader, equations), self._tickets, self._time_edges
             )
             roles = {part: {"name": part, "fitted": part == "train"} for part in self.parts}
-            self._cache = {id(equations): (equations, self._gather(marking, equations, roles))}
-        return self._cache[id(equations)][1][part]
+            self._scored = equations, self._gather(marking, equations, roles)
+        return self._scored[1][part]
 
     def out_of_fold(self, refit: Callable[[Engine], Equations]) -> Scored:
         fits = [refit(engine) for engine in self.engine.by_fold()]
@@ -202,70 +142,9 @@ class PartitionedRows(FittedRows):
         return dataset.reduce(job, merge, extras)
 
     def _gather(self, marking: Marking, equations: Equations, roles: Mapping[str, Any]) -> dict[str, Scored]:
-        shared = {
-            "by_time": self.setup.time is not None,
-            "seed": self.setup.seed,
-            "columns": self._table.column,
-        }
+        shared = context_of(self.setup, self._table)
         contexts = {part: shared | role for part, role in roles.items()}
         return gather_scored(marking, equations, contexts, self._sizes)
-
-
-def _first_reader(dataset: Dataset, wishes: Wishes) -> Reader:
-    head, keep_missing = dataset.head, wishes.missing == "indicator"
-    plan = make_plan(head, wishes)
-    names_members = head.bare and keep_missing and dataset.reduce(_has_gaps, max)
-    if names_members:
-        plan = make_plan(named_columns(head), wishes)
-    check_grouped_event(head, plan, wishes)
-    column = head.find(wishes.split, "the split") if isinstance(wishes.split, str) else None
-    return Reader(plan, keep_missing, wishes.seed, column, names_members)
-
-
-def _has_gaps(slab: Slab) -> bool:
-    matrix = slab.table.matrix(MATRIX_NAME)
-    return isinstance(matrix, np.ndarray) and bool(rows_with(matrix, np.isnan).any())
-
-
-def _width(dataset: Dataset, reader: Reader) -> int:
-    head = dataset.head
-    groups = sum(
-        int(np.prod(head.shape(name)))
-        for name in head.groups
-        if head.bare or name in reader.plan.formula.columns
-    )
-    return groups + len(reader.plan.formula.requests)
-
-
-def _look_at(reader: Reader, slab: Slab) -> tuple[int, Ticket, Spelt]:
-    piece = Partition(reader, slab, None)
-    spelt = Spelt.of(piece.codes, piece.cases.labels.values, piece.weights)
-    return slab.number, Ticket(piece.fingerprint), spelt
-
-
-def _look(
-    dataset: Dataset, reader: Reader, wishes: Wishes
-) -> tuple[Labels, Reader, dict[int, Ticket], list[Count]]:
-    numbers, tickets, pieces = zip(*dataset.map(partial(_look_at, reader)), strict=True)
-    response = reader.plan.response
-    if len(response) == 2:
-        labels = Labels(np.zeros(0, np.int8), response[::-1])
-        codes: dict[Any, int] = {response[1]: 0, response[0]: 1}
-    else:
-        head = dataset.head.series(response[0]) if response else pl.Series("y")
-        labels, codes = settle_labels(pieces, head, event=wishes.event, ordered=wishes.ordered)
-        labels = replace(labels, values=tuple(wishes.own_labels.get(each, each) for each in labels.values))
-    return (
-        labels,
-        replace(reader, labels=labels.values, label_codes=codes),
-        dict(zip(numbers, tickets, strict=True)),
-        [piece.by_label(codes, len(labels.values)) for piece in pieces],
-    )
-
-
-def _cells(reader: Reader, slab: Slab, ticket: Ticket) -> Cells:
-    piece = Partition(reader, slab, ticket)
-    return piece.cells(Selection(None, piece.weights))
 
 
 def _marked(piece: Partition, logits: Floats, selection: Selection) -> Marked:

@@ -1,28 +1,28 @@
 """The one pass that finds a long table's levels, ranges, means and gaps, and draws the solver's sample."""
 
+import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.progress import announce
 from oddsmith.data.dealing import Count
+from oddsmith.data.splits import check_training_marked, empty_part
 from oddsmith.data.table import Table
 from oddsmith.design.requests import FactorRequest
 from oddsmith.design.summaries import FactorSummary, GroupSummary, NumberSummary
 from oddsmith.design.survey import FactorReading, NumberReading, freeze_factor
 from oddsmith.design.variables import Variable
-from oddsmith.engine.dataset import Slab
-from oddsmith.engine.partitioned import (
-    Drawn,
-    draw,
-)
+from oddsmith.engine.dataset import Dataset, Slab
+from oddsmith.engine.partitioned import Drawn, draw, sample_rates
 from oddsmith.model import notes
-from oddsmith.model.memory_rows import (
-    pick,
-)
+from oddsmith.model.memory_rows import pick
 from oddsmith.model.partition import Partition, Reader, Ticket
+from oddsmith.model.partitioned_labels import Look
 
 Summary = NumberSummary | GroupSummary | FactorSummary
 
@@ -48,8 +48,26 @@ class Survey:
             self.drawn + later.drawn,
         )
 
+    def part_sizes(self, reader: Reader) -> dict[str, int]:
+        """The parts that have rows. Shares must fill them all, and a column must mark some for training."""
+        found = {part: int(size) for part, size in zip(reader.parts, self.sizes, strict=True) if size}
+        if reader.dealer is not None and len(found) < len(reader.parts):
+            raise empty_part(next(part for part in reader.parts if part not in found))
+        if reader.dealer is None and len(reader.parts) > 1:
+            check_training_marked(reader.split_column or "the split", found)
+        return found
 
-def survey_piece(reader: Reader, rates: Floats, slab: Slab, ticket: Ticket) -> Survey:
+
+def survey_columns(dataset: Dataset, look: Look) -> Survey:
+    announce("Surveying the columns")
+    head, formula = dataset.head, look.reader.plan.formula
+    groups = [name for name in head.groups if head.bare or name in formula.columns]
+    width = len(formula.requests) + sum(math.prod(head.shape(name)) for name in groups)
+    rates = sample_rates(look.counts, width)
+    return dataset.reduce(partial(_survey_piece, look.reader, rates), Survey.merged, look.tickets)
+
+
+def _survey_piece(reader: Reader, rates: Floats, slab: Slab, ticket: Ticket) -> Survey:
     piece = Partition(reader, slab, ticket)
     training, label_count = piece.training, len(reader.labels)
     labels = pick(piece.codes, training.rows)
@@ -74,30 +92,29 @@ def survey_piece(reader: Reader, rates: Floats, slab: Slab, ticket: Ticket) -> S
 class Frozen(NamedTuple):
     """By factor: each value's code, the merged spellings, and (2, labels, levels) of rows and weights."""
 
-    variables: tuple[Variable, ...]
+    variables: list[Variable]
     level_codes: dict[str, dict[Any, int]]
     merged: dict[str, tuple[tuple[str, ...], ...]]
     level_tables: dict[str, Floats]
 
 
 def freeze(head: Table, reader: Reader, survey: Survey) -> Frozen:
-    variables: list[Variable] = []
-    frozen = Frozen((), {}, {}, {})
+    frozen = Frozen([], {}, {}, {})
     for request, summary in zip(reader.plan.formula.requests, survey.summaries, strict=True):
         if not isinstance(request, FactorRequest):
-            variables.append(summary.freeze(reader.keep_missing))
+            frozen.variables.append(summary.freeze(reader.keep_missing))
             continue
         dtype = head.series(request.name).dtype
         levels = summary.levels(dtype.categories.to_list() if isinstance(dtype, pl.Enum) else None)
         places = np.append(levels.codes, -1) % (len(levels.names) + 1)
         table = _pooled(summary.training, places, len(levels.names) + 1)
         factor, lookup = freeze_factor(request, levels.names, table[1].sum(axis=0))
-        variables.append(factor)
+        frozen.variables.append(factor)
         codes = np.array(lookup)[places]
         frozen.level_codes[request.name] = dict(zip((*summary.values, None), codes.tolist(), strict=True))
         frozen.merged[request.name] = levels.merged
         frozen.level_tables[request.name] = _pooled(summary.training, codes.clip(min=0), len(factor.levels))
-    return frozen._replace(variables=tuple(variables))
+    return frozen
 
 
 def _pooled(table: Floats, places: Numbers, size: int) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cache, partial
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from oddsmith.decision.scores import Scores
 from oddsmith.engine.base import Result, add_up
 from oddsmith.engine.dataset import Dataset, Slab
 from oddsmith.inference.equations import Equations
+from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored, Sums
 
 
@@ -97,6 +99,11 @@ class Pool(NamedTuple):
         )
 
 
+def context_of(setup: Setup, dataset: Dataset) -> dict[str, Any]:
+    """What Scores needs to know about where its rows came from."""
+    return {"by_time": setup.time is not None, "seed": setup.seed, "columns": dataset.column}
+
+
 def gather_scored(
     marking: Marking,
     equations: Equations,
@@ -108,7 +115,7 @@ def gather_scored(
     most = bins.MOST_SCORES // len(equations.coefficients)
     pool = partial(Pool.of, equations, marking.time_edges)
     functions = {part: _listed if sizes[part] <= most else pool for part in contexts}
-    found = marking.over(functions, lambda left, right: left + right)
+    found = marking.over(functions, add)
     pooled = [part for part in found if isinstance(found[part], Pool)]
     scored: dict[str, Scored] = {}
     for part, context in contexts.items():

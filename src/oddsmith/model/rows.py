@@ -43,6 +43,7 @@ class FittedRows(ABC):
     engine: Engine
     index: Any = None  # Of pandas data, which a Series given later must agree with.
     in_memory = True
+    on_cluster = False
 
     @property
     def may_change(self) -> bool:

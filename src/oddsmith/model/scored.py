@@ -73,8 +73,8 @@ class Scored:
     def usable(self) -> "Scored":
         """The rows that have a score."""
         kept = ~np.isnan(self.logits[0])
-        if kept.all():
-            return self
+        if kept.all():  # To cache self would make a cycle, and keep each streamed piece's rows too long.
+            return replace(self)
         weights = None if self.weights is None else self.weights[kept]
         return replace(
             self, logits=self.logits[:, kept], labels=self.labels[kept], weights=weights, context={}

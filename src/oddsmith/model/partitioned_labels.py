@@ -1,0 +1,97 @@
+"""The look at a long table's labels, which settles what they are and gives each row its part."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Floats
+from oddsmith.base.progress import announce
+from oddsmith.data.counted_labels import Spelt, settle_labels
+from oddsmith.data.dealing import Cells, Count, split_by_rank
+from oddsmith.data.labels import Labels
+from oddsmith.data.splits import PARTS, Selection, Split, shared_parts
+from oddsmith.data.table import MATRIX_NAME, Table
+from oddsmith.decision.bins import STRETCHES_OF_TIME
+from oddsmith.design.survey import rows_with
+from oddsmith.engine.dataset import Dataset, Slab
+from oddsmith.model.memory_rows import check_grouped_event, named_columns
+from oddsmith.model.partition import Partition, Reader, Ticket
+from oddsmith.model.plan import Wishes, make_plan
+
+
+class Look(NamedTuple):
+    """`tickets` and `counts` go with the pieces that have rows. `time_edges` cut a split by time."""
+
+    labels: Labels
+    reader: Reader
+    tickets: dict[int, Ticket]
+    counts: list[Count]
+    time_edges: Floats | None = None
+
+
+def first_reader(dataset: Dataset, wishes: Wishes) -> Reader:
+    head, keep_missing = dataset.head, wishes.missing == "indicator"
+    plan = make_plan(head, wishes)
+    names_members = head.bare and keep_missing and dataset.reduce(_has_gaps, max)
+    if names_members:
+        plan = make_plan(named_columns(head), wishes)
+    check_grouped_event(head, plan, wishes)
+    column = head.find(wishes.split, "the split") if isinstance(wishes.split, str) else None
+    parts = PARTS[:1] if wishes.split is None else PARTS
+    return Reader(plan, keep_missing, wishes.seed, column, names_members, parts=parts)
+
+
+def _has_gaps(slab: Slab) -> bool:
+    matrix = slab.table.matrix(MATRIX_NAME)
+    return isinstance(matrix, np.ndarray) and bool(rows_with(matrix, np.isnan).any())
+
+
+def look_at_labels(dataset: Dataset, reader: Reader, wishes: Wishes) -> Look:
+    announce("Reading the labels")
+    numbers, tickets, pieces = zip(*dataset.using(reader.roles).map(partial(_look_at, reader)), strict=True)
+    labels, codes = _settled(pieces, dataset.head, reader.plan.response, wishes)
+    return Look(
+        labels,
+        replace(reader, labels=labels.values, label_codes=codes),
+        dict(zip(numbers, tickets, strict=True)),
+        [piece.by_label(codes, len(labels.values)) for piece in pieces],
+    )
+
+
+def _look_at(reader: Reader, slab: Slab) -> tuple[int, Ticket, Spelt]:
+    piece = Partition(reader, slab, None)
+    spelt = Spelt.of(piece.codes, piece.cases.labels.values, piece.weights)
+    return slab.number, Ticket(piece.fingerprint), spelt
+
+
+def _settled(
+    pieces: tuple[Spelt, ...], head: Table, response: tuple[str, ...], wishes: Wishes
+) -> tuple[Labels, dict[Any, int]]:
+    """The labels, and the code of each spelling."""
+    if len(response) == 2:
+        return Labels(np.zeros(0, np.int8), response[::-1]), {response[1]: 0, response[0]: 1}
+    column = head.series(response[0]) if response else pl.Series("y")
+    labels, codes = settle_labels(pieces, column, event=wishes.event, ordered=wishes.ordered)
+    return replace(labels, values=tuple(wishes.own_labels.get(each, each) for each in labels.values)), codes
+
+
+def dealt(look: Look, dataset: Dataset, split: Split) -> Look:
+    """With a dealer for these shares. To deal by subject or time takes one more pass."""
+    parts = shared_parts(split.shares)
+    reader = replace(look.reader, parts=tuple(parts))
+    if reader.is_keyed and len(parts) > 1:
+        cells = dataset.using(reader.roles).reduce(partial(_cells, reader), Cells.merged, look.tickets)
+        reader = replace(reader, dealer=cells.split(split.shares, reader.seed))
+        return look._replace(reader=reader, time_edges=cells.time_edges(STRETCHES_OF_TIME))
+    dealer, ranks = split_by_rank(look.counts, list(parts.values()), reader.seed)
+    ranked = zip(look.tickets.items(), ranks, strict=True)
+    tickets = {number: ticket._replace(ranks=own) for (number, ticket), own in ranked}
+    return look._replace(reader=replace(reader, dealer=dealer), tickets=tickets)
+
+
+def _cells(reader: Reader, slab: Slab, ticket: Ticket) -> Cells:
+    piece = Partition(reader, slab, ticket)
+    return piece.cells(Selection(None, piece.weights))
