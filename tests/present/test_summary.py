@@ -10,6 +10,7 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 import oddsmith as od
+from oddsmith.present.cautions import hidden_terms
 from oddsmith.present.numerals import ratio
 from oddsmith.present.ratios import readable_step
 from oddsmith.present.sections import Grid, Section, as_text
@@ -91,6 +92,9 @@ def test_near_copies_are_not_just_called_weak(tmp_path):
     for text in (words(model), page.read_text("utf-8")):
         assert "Other terms nearly repeat minutes and charge, which" in text
     assert "nearly repeat" not in words(od.fit(table, "y ~ minutes + other"))
+    for _ in range(5):  # Their estimates' correlation rounds to -1.
+        table["charge"] = minutes + 3e-7 * random.normal(size=800)
+        assert "nearly repeat minutes and charge" in hidden_terms(od.fit(table, "y ~ minutes + charge"))
 
 
 @pytest.mark.parametrize(

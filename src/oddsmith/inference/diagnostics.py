@@ -59,7 +59,8 @@ def inflation_table(equations: Equations) -> pl.DataFrame:
     slopes = np.unique(layout[:, 1:][:, equations.kept[1:]])
     deviations = np.sqrt(equations.covariance.diagonal()[slopes])
     correlations = equations.covariance[np.ix_(slopes, slopes)] / np.outer(deviations, deviations)
-    precisions = np.linalg.inv(correlations)
+    # Near copies can be correlated by exactly 1 after rounding, which would have no inverse.
+    precisions = np.linalg.inv(correlations + 1e-14 * np.eye(len(slopes)))
     df, logs = np.zeros(len(effects), np.int64), np.full(len(effects), np.nan)
     for place, effect in enumerate(effects):
         own = slopes.searchsorted(np.unique(layout[:, effect.columns][:, equations.kept[effect.columns]]))

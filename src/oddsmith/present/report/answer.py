@@ -1,11 +1,12 @@
 """The report's opening: the answer in plain sentences."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddsmith.base.arrays import Numbers
 from oddsmith.base.notes import Note
 from oddsmith.base.words import amount, counted, listed
 from oddsmith.decision.choice import Choice
@@ -198,27 +199,29 @@ def _many_labels(answer: Answer, evidence: Evidence) -> Answer:
     facts = [("The labels", f"{order}{listed(names, most=12)}."), ("The decision", f"Each row gets {way}.")]
     if evidence.confusion is None or not (total := evidence.cells.sum()):
         return replace(answer, headline=f"The model tells {len(names):,} labels apart.", facts=facts)
-    cells, is_fitted = evidence.cells, evidence.is_fitted(evidence.last)
-    totals, right, errors = cells.sum(axis=1), np.trace(cells), cells - np.diag(cells.diagonal())
-    commonest, baseline, where = (
+    totals, is_fitted = evidence.cells.sum(axis=1), evidence.is_fitted(evidence.last)
+    accuracy, commonest, baseline = (
+        np.trace(evidence.cells) / total,
         names[totals.argmax()],
         totals.max() / total,
-        rows_title(evidence.last, is_fitted),
     )
     headline = (
-        f"The model gives the right label to {percent(right / total)} of {where}. "
+        f"The model gives the right label to {percent(accuracy)} of {rows_title(evidence.last, is_fitted)}. "
         f"Always answering {commonest} would get {percent(baseline)}."
     )
-    actual, decided = (names[place] for place in divmod(errors.argmax(), len(names)))
-    cards = [
-        Card("Right", amount(right), f"of {counted(total, 'row')}", "tn"),
-        Card("Wrong", amount(total - right), f"of {counted(total, 'row')}", "fn"),
-        *[Card("Commonest error", amount(errors.max()), f"{actual} taken for {decided}", "fn")]
-        * bool(errors.any()),
-        _accuracy_card(right / total, commonest, baseline),
-    ]
     if unscored := evidence.measures["unscored"][-1]:
         facts.append(("Left out", f"Another {counted(unscored, 'row')} couldn't be scored."))
-    if is_fitted:
-        facts.append(("The outcome", _SEEN))
+    facts += [("The outcome", _SEEN)] * is_fitted
+    cards = [*_label_cards(evidence.cells, names), _accuracy_card(accuracy, commonest, baseline)]
     return replace(answer, headline=headline, cards=cards, facts=facts)
+
+
+def _label_cards(cells: Numbers, names: Sequence[str]) -> Iterator[Card]:
+    errors, rows = cells - np.diag(cells.diagonal()), f"of {counted(cells.sum(), 'row')}"
+    yield Card("Right", amount(np.trace(cells)), rows, "tn")
+    yield Card("Wrong", amount(errors.sum()), rows, "fn")
+    if errors.any():
+        actual, decided = divmod(errors.argmax(), len(names))
+        yield Card(
+            "Commonest error", amount(errors.max()), f"{names[actual]} taken for {names[decided]}", "fn"
+        )

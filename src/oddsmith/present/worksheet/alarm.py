@@ -30,20 +30,12 @@ def alarm(exercise: Exercise, settings: list[Setting]) -> Alarm:
     choice = exercise.scores.choose("min fn", among=exercise.thresholds)
     finalists = [each for each in settings if each.counts["fn"] == choice.fn]
     reasoning = _reasoning(choice, finalists)
+    objections = {signed(each.threshold): _objection(each, choice) for each in settings}
+    why = "Write down your reasoning, with the counts that decide it."
     blanks = [
         _finalists_blank(settings, finalists),
-        pick_one(
-            "alarm-choice",
-            "Which threshold does the rule choose?",
-            {signed(each.threshold): _objection(each, choice) for each in settings},
-        ),
-        Blank(
-            "alarm-why",
-            "prose",
-            "Write down your reasoning, with the counts that decide it.",
-            [reasoning],
-            "",
-        ),
+        pick_one("alarm-choice", "Which threshold does the rule choose?", objections),
+        Blank("alarm-why", "prose", why, [reasoning], ""),
     ]
     moves = [
         _move(exercise, place) for place, each in enumerate(exercise.thresholds) if each != USUAL_THRESHOLD

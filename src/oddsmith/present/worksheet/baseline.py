@@ -50,12 +50,8 @@ def _recall_blank(counts: Row) -> Blank:
         [counts["recall"]],
         "Divide the events that raised an alarm (TP) by all the events (TP + FN).",
         [
-            Mistake(
-                counts["accuracy"], "That is the accuracy, over all the samples. Look at the events alone."
-            ),
-            Mistake(
-                1 - counts["accuracy"], "That is how common events are. How many of them raise an alarm?"
-            ),
+            Mistake(counts["accuracy"], "That is the accuracy, over all samples. Look at the events alone."),
+            Mistake(1 - counts["accuracy"], "That is how common events are. How many raise an alarm?"),
             Mistake(1 - counts["recall"], "That is the share of events that it misses."),
         ],
     )

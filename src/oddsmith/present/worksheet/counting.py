@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from oddsmith.decision.scores import Scores, scores
-from oddsmith.present.worksheet.blanks import Blank, Mistake, signed
+from oddsmith.present.worksheet.blanks import Blank, Kind, Mistake, signed
 from oddsmith.present.worksheet.curve import probability_blank
 from oddsmith.present.worksheet.exercise import Exercise
 
@@ -101,23 +101,15 @@ def _setting(exercise: Exercise, place: int, threshold: float) -> Setting:
     decided, counts = right.decisions(threshold), counts_at(right, threshold)
     decisions = decided["decision"].to_list()
     slipped = {reason: decisions_at(*slip) for reason, slip in slips.items()}
-    strict = slipped[ON_THE_THRESHOLD]
+    pairs = zip(exercise.names, decisions, slipped[ON_THE_THRESHOLD], strict=True)
+    miscounted = {reason: counts_at(*slip) for reason, slip in slips.items()}
     return Setting(
         threshold,
         counts,
         dict(zip(exercise.names, decided["outcome"], strict=True)),
-        [
-            name
-            for name, ours, theirs in zip(exercise.names, decisions, strict, strict=True)
-            if ours != theirs
-        ],
+        [name for name, ours, theirs in pairs if ours != theirs],
         _decision_blanks(exercise, place, decisions, slipped),
-        count_blanks(
-            f"count-{place}",
-            f"at {signed(threshold)}",
-            counts,
-            {reason: counts_at(*slip) for reason, slip in slips.items()},
-        ),
+        count_blanks(f"count-{place}", f"at {signed(threshold)}", counts, miscounted),
     )
 
 
@@ -159,15 +151,9 @@ def count_blanks(prefix: str, where: str, counts: Row, slipped: dict[str, Row]) 
             if row[cell] != counts[cell]
         ]
         mistakes += _miscounts(cell, counts)
+        kind: Kind = "share" if cell == "accuracy" else "count"
         blanks.append(
-            Blank(
-                f"{prefix}-{cell}",
-                "share" if cell == "accuracy" else "count",
-                f"{title} {where}",
-                [counts[cell]],
-                HINTS[cell],
-                mistakes,
-            )
+            Blank(f"{prefix}-{cell}", kind, f"{title} {where}", [counts[cell]], HINTS[cell], mistakes)
         )
     return blanks
 
@@ -175,24 +161,16 @@ def count_blanks(prefix: str, where: str, counts: Row, slipped: dict[str, Row]) 
 def _miscounts(cell: str, counts: Row) -> list[Mistake]:
     tp, fp, fn, tn = (counts[name] for name in ("tp", "fp", "fn", "tn"))
     if cell == "accuracy":
-        return [
-            Mistake(
-                1 - counts["accuracy"],
-                "That is the share of wrong decisions. Accuracy counts the right ones.",
-            ),
-            Mistake(
-                counts["recall"], "That is the share of events caught. Accuracy counts the label 0s too."
-            ),
-            Mistake(tp + tn, "That is the number of right decisions. Divide it by the number of samples."),
-        ]
-    label, decision = int(cell in ("tp", "fn")), int(cell in ("tp", "fp"))
-    return [
-        Mistake(
-            tp + fp if decision else fn + tn,
-            f"That is every sample with decision {decision}. Keep only those whose label is {label}.",
-        ),
-        Mistake(
-            tp + fn if label else fp + tn,
-            f"That is every sample with label {label}. Keep only those whose decision is {decision}.",
-        ),
-    ]
+        slips = {
+            "That is the share of wrong decisions. Accuracy counts the right ones.": 1 - counts["accuracy"],
+            "That is the share of events caught. Accuracy counts the label 0s too.": counts["recall"],
+            "That is the number of right decisions. Divide it by the number of samples.": tp + tn,
+        }
+    else:
+        label, decision = int(cell in ("tp", "fn")), int(cell in ("tp", "fp"))
+        column, row = (fn + tn, tp + fp)[decision], (fp + tn, tp + fn)[label]
+        slips = {
+            f"That is every sample with decision {decision}. Keep only those whose label is {label}.": column,
+            f"That is every sample with label {label}. Keep only those whose decision is {decision}.": row,
+        }
+    return [Mistake(value, reason) for reason, value in slips.items()]
