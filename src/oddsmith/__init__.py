@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from oddsmith.base.errors import OddsmithError as OddsmithError
     from oddsmith.base.errors import RuleError as RuleError
     from oddsmith.base.notes import Note as Note
+    from oddsmith.data.describing import describe as describe
     from oddsmith.data.images import images as images
-    from oddsmith.data.reading import describe as describe
     from oddsmith.data.reading import read as read
     from oddsmith.data.splits import Split as Split
     from oddsmith.decision.choice import Choice as Choice
@@ -54,7 +54,7 @@ _HOMES = {
     "Scores": "decision.scores",
     "Split": "data.splits",
     "compare": "model.comparing",
-    "describe": "data.reading",
+    "describe": "data.describing",
     "fit": "model.fitting",
     "images": "data.images",
     "load": "model.file",

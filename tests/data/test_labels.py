@@ -8,7 +8,8 @@ import pyarrow as pa
 import pytest
 
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.data.labels import match_labels, read_labels
+from oddsmith.data.label_order import read_labels
+from oddsmith.data.labels import match_labels
 
 
 def read(labels, **options):
@@ -148,8 +149,8 @@ def test_matching_a_models_labels():
 
 def test_arrays_never_import_polars():
     script = (
-        "import sys, numpy as np; from oddsmith.data import labels, splits;"
-        "codes = labels.read_labels(np.arange(90) % 3, 'y').codes;"
+        "import sys, numpy as np; from oddsmith.data import label_order, splits;"
+        "codes = label_order.read_labels(np.arange(90) % 3, 'y').codes;"
         "splits.split_rows(codes, None, (50, 50), seed=0); sys.exit('polars' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

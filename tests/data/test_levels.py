@@ -71,3 +71,9 @@ def test_a_long_text_column_has_the_levels_of_a_short_one():
     levels = to_levels(load(pl.concat([short] * 5000)).frame["site"])
     assert levels.names == ("north", "south")
     assert levels.codes[:5].tolist() == [1, 0, 0, 0, -1]
+
+
+def test_a_no_break_space_is_a_space():
+    cities = pl.Series(["New York", "New\xa0York", "New York", "Rome"])
+    assert to_levels(cities).names == ("New York", "Rome")
+    assert match_levels(cities, ["Rome", "New York"]).tolist() == [1, 1, 1, 0]

@@ -8,7 +8,8 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.data.dealing import Count
-from oddsmith.data.labels import MAX_LABELS, Labels, read_labels
+from oddsmith.data.label_order import read_labels
+from oddsmith.data.labels import MAX_LABELS, Labels
 
 
 class Spelt(NamedTuple):

@@ -13,11 +13,10 @@ from oddsmith.data.splits import (
     Ranks,
     check_divisible,
     check_seed,
-    divide_counts,
+    deal_by_rank,
     fold_count,
     in_use,
     make_folds,
-    roles_by_rank,
     split_rows,
     weighted,
 )
@@ -68,11 +67,7 @@ class ByRank:
         labels, weights = in_use(units.labels, units.weights), units.weights
         if len(self.shares) == 1:
             return weighted(labels[None] >= 0, weights)
-        if self.divides and weights is not None:
-            dealt: Numbers = divide_counts(labels, weights, self.shares, self.seed, self.stream, ranks)
-        else:
-            roles = roles_by_rank(labels, self.shares, self.seed, self.stream, ranks)
-            dealt = weighted(roles == np.arange(len(self.shares), dtype=np.int8)[:, None], weights)
+        dealt = deal_by_rank(labels, weights, self.shares, self.seed, self.stream, self.divides, ranks)
         if not self.stream:
             return dealt
         dealt[:, np.isin(labels, self.lone_labels)] = 0

@@ -1,6 +1,8 @@
 """Tells a file's format by its first bytes or suffix, and reads the formats that carry types."""
 
 import json
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -14,6 +16,7 @@ from oddsmith.data.sources import Source, reading
 
 TEXT = "text"
 
+_VISIBLE = re.compile(r"\S")
 _MAGIC = {
     b"PAR1": "Parquet",
     b"ARROW1": "Arrow",
@@ -94,13 +97,7 @@ def _read_json(source: Source, encoding: str | None) -> pl.DataFrame:
             return pl.read_ndjson(source.whole(), infer_schema_length=None)
         except pl.exceptions.PolarsError:
             pass  # The json module takes NaN and mixed types, and names the line of a real fault.
-    text = source.text(encoding)
-    decoder, documents = json.JSONDecoder(), []
-    position = _next_document(text, 0)
-    while position < len(text):
-        document, position = decoder.raw_decode(text, position)
-        documents.append(document)
-        position = _next_document(text, position)
+    documents = list(_documents(source.text(encoding)))
     table = documents[0] if len(documents) == 1 and source.suffix not in (".jsonl", ".ndjson") else documents
     if table and isinstance(table, list) and isinstance(table[0], list):
         table = [row for rows in table for row in rows]
@@ -109,10 +106,11 @@ def _read_json(source: Source, encoding: str | None) -> pl.DataFrame:
     return to_frame(table)
 
 
-def _next_document(text: str, position: int) -> int:
-    while position < len(text) and text[position].isspace():
-        position += 1
-    return position
+def _documents(text: str) -> Iterator[Any]:
+    decoder, position = json.JSONDecoder(), 0
+    while start := _VISIBLE.search(text, position):
+        document, position = decoder.raw_decode(text, start.start())
+        yield document
 
 
 def _read_statistical(source: Source, reader: str, encoding: str | None) -> pl.DataFrame:

@@ -236,8 +236,5 @@ def _plain(value: Any) -> Any:
         return value.decode(errors="replace")
     if isinstance(value, tuple):
         return list(value)
-    is_missing = (isinstance(value, float) and value != value) or type(value).__name__ in (
-        "NAType",
-        "NaTType",
-    )
-    return None if is_missing else value
+    is_nan = isinstance(value, float) and value != value
+    return None if is_nan or type(value).__name__ in ("NAType", "NaTType") else value

@@ -226,16 +226,8 @@ def data_rows(
     keep = np.ones_like(empty) if keep_gaps or frame.width == 1 else ~empty
     keep[end:] = False
     if frame.width > 1 and all(dtype == pl.String for dtype in frame.dtypes):
-        repeats = (
-            frame.select(
-                pl.all_horizontal(
-                    pl.nth(place).eq_missing(name or None) for place, name in enumerate(names) if place < 4
-                )
-            )
-            .to_series()
-            .to_numpy()
-            & ~empty
-        )
+        named = (pl.nth(place).eq_missing(name or None) for place, name in enumerate(names[:4]))
+        repeats = frame.select(pl.all_horizontal(named)).to_series().to_numpy() & ~empty
         if repeats.any():
             notes += _layout_note(f"{counted(repeats.sum(), 'repeat')} of the header in {source} left out.")
         keep &= ~repeats

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,18 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, listed, option
-from oddsmith.data.columns import names_identifier
 from oddsmith.data.groups import as_group
+from oddsmith.data.identifiers import names_identifier
 from oddsmith.data.levels import distinct_values
-from oddsmith.data.numbers import as_numbers, looks_numeric, spread, text_numbers, with_unreadable, word_keys
+from oddsmith.data.numbers import (
+    as_numbers,
+    looks_numeric,
+    spread,
+    text_flags,
+    text_numbers,
+    with_unreadable,
+    word_keys,
+)
 from oddsmith.data.options import Habits, Loaded
 from oddsmith.data.spellings import ABSENT_WORDS, MISSING_WORDS, level_key, missing_spellings
 from oddsmith.data.times import looks_like_date, narrowed_times, text_times
@@ -30,46 +39,39 @@ CODE = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
 
 @dataclass(frozen=True)
 class Understood:
-    """A column in its type, or None if no model could use it."""
+    """A column in its type."""
 
-    series: pl.Series | None
+    series: pl.Series
     notes: tuple[Note, ...] = ()
-    habits: Habits | None = None
+    habits: Habits = field(default_factory=Habits)
 
 
 def understand(table: Loaded, wanted: Collection[str] | None, typed_source: bool) -> Loaded:
     """Type the `wanted` columns (None for all). `typed_source` says that text didn't have to be text."""
-    frame = table.frame
     keys = None if wanted is None else {level_key(name) for name in wanted}
-    columns = [
+    columns = {series.name: series for series in table.frame.get_columns()}
+    unready = [
         series
-        for series in frame.get_columns()
-        if (type(series.dtype) not in READY or is_empty(series))
-        and (keys is None or level_key(series.name) in keys)
+        for name, series in columns.items()
+        if (type(series.dtype) not in READY or is_empty(series)) and (keys is None or level_key(name) in keys)
     ]
-    if not columns:
+    if not unready:
         return table
-
-    def work(series: pl.Series) -> Understood:
-        return _understand_column(series, table, typed_source)
-
-    notes = list(table.notes)
-    results = in_threads(work, columns) if frame.height > _LARGE else map(work, columns)
-    changed, unusable, habits = [], [], {}
-    for before, after in zip(columns, results, strict=True):
-        if after.series is None and keys is not None:
-            raise DataError(f"{after.notes[0].message.split(', so')[0]}. Leave it out, or fill it in.")
-        if after.series is None:
-            unusable.append(before.name)
-        elif after.series is not before:
-            changed.append(after.series.alias(before.name))
-        notes += after.notes
-        if after.habits is not None and after.habits != Habits():
-            habits[before.name] = after.habits
-    if changed or unusable:
-        kept = {series.name: series for series in (*frame.get_columns(), *changed)}
-        frame = pl.DataFrame([series for name, series in kept.items() if name not in unusable])
-    return replace(table, frame=frame, notes=tuple(notes), habits=habits)
+    work = partial(_understand_column, table, typed_source)
+    results = in_threads(work, unready) if table.frame.height > _LARGE else map(work, unready)
+    notes, habits = table.notes, {}
+    for name, result in zip([series.name for series in unready], results, strict=True):
+        if isinstance(result, Note):
+            if keys is not None:
+                raise DataError(f"{result}. Leave it out, or fill it in.")
+            notes += (replace(result, message=f"{result}, so it is left out."),)
+            del columns[name]
+            continue
+        columns[name] = result.series.alias(name)
+        notes += result.notes
+        if result.habits != Habits():
+            habits[name] = result.habits
+    return replace(table, frame=pl.DataFrame(columns), notes=notes, habits=habits)
 
 
 def is_empty(series: pl.Series) -> bool:
@@ -82,28 +84,26 @@ def _note(kind: str, series: pl.Series, message: str) -> tuple[Note, ...]:
     return (Note(kind, (series.name,), message),)
 
 
-def _understand_column(series: pl.Series, table: Loaded, typed_source: bool) -> Understood:
-    dtype = series.dtype
+def _understand_column(table: Loaded, typed_source: bool, series: pl.Series) -> Understood | Note:
+    """The column in its type, or why no model could use it."""
+    name, dtype = series.name, series.dtype
     if is_empty(series):
         result = Understood(series)
     elif dtype == pl.String:
         result = _understand_text(series, table, typed_source)
-    elif isinstance(dtype, pl.Categorical):
+    elif dtype == pl.Categorical:
         result = _as_levels(series, few=True)
-    elif dtype == pl.List:
-        result = Understood(as_group(series))
     elif dtype.is_numeric() or dtype == pl.Duration:
-        days = _note("units", series, f"{series.name} is counted in days.") if dtype == pl.Duration else ()
+        days = _note("units", series, f"{name} is counted in days.") if dtype == pl.Duration else ()
         result = Understood(pl.Series(as_numbers(series).values, nan_to_null=True), days)
+    elif dtype == pl.Time:
+        result = Understood(series.cast(pl.String))
+    elif dtype == pl.List and (group := as_group(series)) is not None:
+        result = Understood(group)
     else:
-        result = Understood(series.cast(pl.String) if dtype == pl.Time else None)
-    if result.series is None:
         holds = "lists of different lengths or of text" if dtype == pl.List else f"{dtype} values"
-        message = f"{series.name} holds {holds}, so it is left out."
-        return Understood(None, _note("unusable_column", series, message))
-    if is_empty(result.series):
-        return Understood(None, _note("empty_column", series, f"{series.name} is empty, so it is left out."))
-    return result
+        return Note("unusable_column", (name,), f"{name} holds {holds}")
+    return Note("empty_column", (name,), f"{name} is empty") if is_empty(result.series) else result
 
 
 def _understand_text(text: pl.Series, table: Loaded, typed_source: bool) -> Understood:
@@ -222,9 +222,7 @@ def _as_flags(text: pl.Series) -> Understood | None:
     blanks = [word for word in spellings if level_key(word) not in ("true", "false")]
     if any(level_key(word) not in ABSENT_WORDS for word in blanks):
         return None
-    truths = {word: level_key(word) == "true" for word in spellings if word not in blanks}
-    flags = text.replace_strict(truths, default=None, return_dtype=pl.Boolean)
-    return Understood(flags, missing_words_note(text.name, blanks))
+    return Understood(text_flags(text), missing_words_note(text.name, blanks))
 
 
 def _as_levels(text: pl.Series, few: bool) -> Understood:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.data.levels import is_text
 from oddsmith.data.spellings import ABSENT_WORDS
 
 # Hints besides "." and ",", for files that don't show which mark is decimal. With no hint, it is the point.
@@ -57,12 +58,11 @@ class TextNumbers:
 
 def as_numbers(series: pl.Series, decimal: str | None = None) -> Parsed:
     """Any column as numbers. It never raises. `decimal` is the hint that the table was loaded with."""
-    dtype = series.dtype
-    if dtype == pl.Duration:
+    if series.dtype == pl.Duration:
         series = series.dt.total_microseconds() / MICROSECONDS_A_DAY
-    elif dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
+    elif is_text(series):
         return _from_text(series.cast(pl.String), decimal)
-    elif not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+    elif not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null)):
         return Parsed(np.full(len(series), np.nan), series.is_not_null().to_numpy())
     return Parsed(series.cast(pl.Float64).to_numpy(), np.zeros(len(series), dtype=bool))
 
@@ -73,8 +73,7 @@ def _from_text(text: pl.Series, decimal: str | None) -> Parsed:
     # True and false are 1 and 0, unless they stray among other numbers.
     if len(rows) and np.count_nonzero((values == 0) | (values == 1)) + len(rows) == len(values):
         values = values.copy()
-        keys = word_keys(text.gather(rows))
-        values[rows] = keys.replace_strict({"true": 1.0, "false": 0.0}, default=None).to_numpy()
+        values[rows] = text_flags(text.gather(rows)).cast(pl.Float64).to_numpy()
     return with_unreadable(text, values)
 
 
@@ -90,6 +89,10 @@ def with_unreadable(text: pl.Series, values: Floats) -> Parsed:
 
 def word_keys(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase()
+
+
+def text_flags(text: pl.Series) -> pl.Series:
+    return word_keys(text).replace_strict({"true": True, "false": False}, default=None)
 
 
 def text_numbers(text: pl.Series, decimal: str | None, unit: str | None = None) -> TextNumbers:

@@ -8,11 +8,11 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
-from oddsmith.data.columns import may_count_rows
 from oddsmith.data.groups import as_group, gather_groups
+from oddsmith.data.identifiers import may_count_rows
 from oddsmith.data.levels import is_text
 from oddsmith.data.meaning import READY, is_empty, understand, unreadable_note
-from oddsmith.data.numbers import as_numbers, text_numbers, with_unreadable, word_keys
+from oddsmith.data.numbers import as_numbers, text_flags, text_numbers, with_unreadable
 from oddsmith.data.options import Groups, Habits, Loaded
 from oddsmith.data.pieces import Columns
 from oddsmith.data.table import Table
@@ -41,7 +41,7 @@ class Meaning:
         if self.dtype.base_type() in (pl.String, pl.Categorical):
             return pl.select(pl.when(~series.is_in(self.blanks)).then(series)).to_series()
         if self.dtype == pl.Boolean:
-            return word_keys(series).replace_strict({"true": True, "false": False}, default=None)
+            return text_flags(series)
         if self.dtype.is_temporal():
             return text_times(series, self.hint).moments().cast(self.dtype).alias(series.name)
         if self.dtype.is_integer():

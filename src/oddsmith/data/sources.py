@@ -60,7 +60,7 @@ def _decoded(data: bytes, encoding: str | None, name: str) -> str:
     )
     best = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if best is None or "\0" in str(best):
-        raise DataError(f"{name} isn't text in UTF-8, UTF-16 or Windows-1252, or is damaged. {advice}")
+        raise DataError(f"{name} isn't text in UTF-8, UTF-16 or Windows-1252, or has NUL bytes. {advice}")
     return str(best)
 
 
@@ -87,7 +87,7 @@ def open_source(given: PathLike) -> tuple[Source, Path | None]:
             raise DataError(
                 '"-" reads standard input, but nothing is piped to it. Give a file, or pipe one in.'
             )
-        return unpacked(Source("standard input", "", sys.stdin.buffer.read())), None
+        return _unpacked(Source("standard input", "", sys.stdin.buffer.read())), None
     path = existing_path(given)
     if path.is_dir():
         raise DataError(f"{given} is a folder. Name a file in it.")
@@ -95,7 +95,7 @@ def open_source(given: PathLike) -> tuple[Source, Path | None]:
         raise DataError(f'{given} is a device. Name a file, or "-" for standard input.')
     with reading(path.name, "a file"):
         # A pipe can be read only once.
-        return unpacked(
+        return _unpacked(
             Source(path.name, path.suffix.lower(), path if path.is_file() else path.read_bytes())
         ), path
 
@@ -106,10 +106,10 @@ def packer_of(source: Source) -> str | None:
     return next((module for start, module in _PACKERS.items() if re.match(start, magic)), None)
 
 
-def unpacked(source: Source) -> Source:
+def _unpacked(source: Source) -> Source:
     if (packer := packer_of(source)) is not None:
         with reading(source.name, f"a {packer} file"), source.open() as packed:
-            content = read_limited(import_module(packer).open(packed), source.name)
+            content = _read_limited(import_module(packer).open(packed), source.name)
         return replace(source, suffix=Path(Path(source.name).stem).suffix.lower(), content=content)
     return _unzipped(source) if source.suffix == ".zip" else source
 
@@ -121,11 +121,11 @@ def _unzipped(source: Source) -> Source:
         names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
         if len(names) != 1:
             raise DataError(f"{source.name} holds {len(names)} files, not one. Unpack it and name the table.")
-        content = read_limited(archive.open(names[0]), source.name)
+        content = _read_limited(archive.open(names[0]), source.name)
     return replace(source, suffix=Path(names[0]).suffix.lower(), content=content)
 
 
-def read_limited(file: IO[bytes], name: str) -> bytes:
+def _read_limited(file: IO[bytes], name: str) -> bytes:
     content = io.BytesIO()
     while block := file.read(1 << 24):
         if content.tell() + len(block) > MAX_UNPACKED:

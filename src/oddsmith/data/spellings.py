@@ -14,13 +14,15 @@ MISSING_WORDS = frozenset(
 VAGUE_WORDS = frozenset({"none", "nil", "unknown", "unk", "undefined", "nat", "blank", "empty", "nd", "*"})
 ABSENT_WORDS = MISSING_WORDS | VAGUE_WORDS
 
+_PLAIN_SPACES = str.maketrans("\xa0\u202f", "  ")
+
 TRUTH = dict.fromkeys(("true", "t", "yes", "y"), True) | dict.fromkeys(("false", "f", "no", "n"), False)
 
 
 def level_key(name: str) -> str:
-    """What is left of a name when letter case, surrounding spaces and the coding of accents are set aside."""
+    """What is left of a name without letter case, surrounding spaces, or the coding of accents and spaces."""
     key = name.strip().lower()
-    return key if key.isascii() else unicodedata.normalize("NFC", key)
+    return key if key.isascii() else unicodedata.normalize("NFC", key).translate(_PLAIN_SPACES)
 
 
 def number_name(value: float) -> str:
@@ -35,13 +37,10 @@ def number_in(text: str) -> float | None:
     if "_" in text or len(text) > 40 or text.rstrip()[-4:-3] == ",":  # 1,000 has two readings.
         return None
     try:
-        return int(text) if text.strip().isdecimal() else _finite(float(text.replace(",", ".")))
+        number = int(text) if text.strip().isdecimal() else float(text.replace(",", "."))
     except ValueError:
         return None
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
+    return number if math.isfinite(number) else None
 
 
 def missing_spellings(values: Collection[str]) -> list[str]:

@@ -112,10 +112,10 @@ def split_rows(
     elif subjects is not None:
         roles = roles_by_subject(labels, weights, portions, subjects, np.random.default_rng([seed, 0]))
     elif weights is not None and are_whole(weights):
-        divided = divide_counts(labels, weights, portions, seed, stream=0)
+        divided = deal_by_rank(labels, weights, portions, seed, stream=0, divides=True)
         return _none_empty({part: select(row > 0, row) for part, row in zip(parts, divided, strict=True)})
     else:
-        roles = roles_by_rank(labels, portions, seed, stream=0)
+        roles = _roles_by_rank(labels, portions, seed, stream=0)
     return _none_empty({part: select(roles == role, weights) for role, part in enumerate(parts)})
 
 
@@ -171,14 +171,11 @@ def make_folds(
         units = subject_counts(labels, subjects)
     count = fold_count(units, "rows" if subjects is None else "subjects")
     shares = [1 / count] * count
-    if subjects is not None:
+    if subjects is None:
+        held = deal_by_rank(labels, weights, shares, seed, stream=1, divides=divisible)
+    else:
         roles = roles_by_subject(labels, weights, shares, subjects, np.random.default_rng([seed, 1]))
         held = weighted(roles == np.arange(count)[:, None], weights)
-    elif weights is not None and divisible:
-        held = divide_counts(labels, weights, shares, seed, stream=1)
-    else:
-        roles = roles_by_rank(labels, shares, seed, stream=1)
-        held = weighted(roles == np.arange(count, dtype=np.int8)[:, None], weights)
     _keep_every_label(held, labels, np.flatnonzero(units == 1 if subjects is None else units > 0), subjects)
     return Folds(weighted(used, weights) - held, held)
 
@@ -216,7 +213,30 @@ def _forward_folds(
     return Folds(weighted(used & (periods < later), weights), weighted(periods == later, weights))
 
 
-def roles_by_rank(
+def deal_by_rank(
+    labels: Integers,
+    weights: Floats | None,
+    shares: Sequence[float],
+    seed: int,
+    stream: int,
+    divides: bool,
+    ranks: Ranks | None = None,
+) -> Numbers:
+    """(parts, rows): each row's weight in each part. With `divides`, a whole weight is that many rows."""
+    if weights is None or not divides:
+        roles = _roles_by_rank(labels, shares, seed, stream, ranks)
+        return weighted(roles == np.arange(len(shares), dtype=np.int8)[:, None], weights)
+    check_divisible(weights.sum(dtype=np.float64))
+    divided = np.zeros((len(shares), len(labels)))
+    for label in range(int(labels.max(initial=-1)) + 1):
+        rows = np.flatnonzero(labels == label)
+        counts = weights[rows].astype(np.int64)
+        start, total = (0, int(counts.sum())) if ranks is None else ranks[label]
+        divided[:, rows] = Deal(total, shares, seed, label, stream).divide(start, counts)
+    return divided
+
+
+def _roles_by_rank(
     labels: Integers, shares: Sequence[float], seed: int, stream: int, ranks: Ranks | None = None
 ) -> Integers:
     roles = np.full(len(labels), -1, dtype=np.int8)
@@ -230,24 +250,6 @@ def roles_by_rank(
 def check_divisible(total: float) -> None:
     if total > 2**53:
         raise LimitError(f"The weights sum to {total:.3g}, and at most 9e15 can be split. Scale them down.")
-
-
-def divide_counts(
-    labels: Integers,
-    weights: Floats,
-    shares: Sequence[float],
-    seed: int,
-    stream: int,
-    ranks: Ranks | None = None,
-) -> Floats:
-    check_divisible(weights.sum(dtype=np.float64))
-    divided = np.zeros((len(shares), len(labels)))
-    for label in range(int(labels.max(initial=-1)) + 1):
-        rows = np.flatnonzero(labels == label)
-        counts = weights[rows].astype(np.int64)
-        start, total = (0, int(counts.sum())) if ranks is None else ranks[label]
-        divided[:, rows] = Deal(total, shares, seed, label, stream).divide(start, counts)
-    return divided
 
 
 def check_seed(seed: object) -> None:

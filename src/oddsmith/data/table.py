@@ -30,7 +30,7 @@ def is_sparse(data: object) -> bool:
     return sparse is not None and bool(sparse.issparse(data))
 
 
-def is_matrix(data: object) -> bool:
+def _is_matrix(data: object) -> bool:
     if isinstance(data, list | tuple):
         return bool(data) and not isinstance(data[0], dict)
     return (isinstance(data, np.ndarray) and data.dtype.names is None) or is_sparse(data)
@@ -71,22 +71,20 @@ class Table:
         self, loaded: Loaded | None = None, matrix: Matrix = None, paths: tuple[Path, ...] = ()
     ) -> None:
         self.paths = (loaded.path,) if loaded is not None and loaded.path else paths
-        frame = None if loaded is None else loaded.frame
         self.loaded = loaded
-        self._frame = frame
         self._matrix = matrix
-        self.bare = frame is None
-        self.height: int = matrix.shape[0] if frame is None else frame.height
-        self.names: list[str] = [MATRIX_NAME] if frame is None else frame.columns
+        self.bare = loaded is None
+        self.height: int = matrix.shape[0] if self.bare else self.frame.height
+        self.names: list[str] = [MATRIX_NAME] if self.bare else self.frame.columns
 
     @property
     def frame(self) -> pl.DataFrame:
-        assert self._frame is not None, "a bare matrix has no frame"
-        return self._frame
+        assert self.loaded is not None, "a bare matrix has no frame"
+        return self.loaded.frame
 
     @cached_property
     def _types(self) -> dict[str, pl.DataType]:
-        return {} if self._frame is None else dict(zip(self.names, self._frame.dtypes, strict=True))
+        return {} if self.bare else dict(zip(self.names, self.frame.dtypes, strict=True))
 
     @cached_property
     def groups(self) -> list[str]:
@@ -129,8 +127,8 @@ class Table:
         return as_times(self.series(name), dates) if time else as_numbers(self.series(name), decimal)
 
     def series(self, name: str) -> pl.Series:
-        if self._frame is not None and name in self._types:
-            return self._frame.get_column(name)
+        if name in self._types:
+            return self.frame.get_column(name)
         member = self._member(name)
         if member is None:
             raise DataError(
@@ -144,9 +142,7 @@ class Table:
         return tuple(dtype.shape) if isinstance(dtype, pl.Array) else (self._matrix.shape[1],)
 
     def matrix(self, group: str) -> Matrix:
-        if self._frame is None:
-            return self._matrix
-        return as_matrix(self._frame.get_column(group).to_numpy())
+        return self._matrix if self.bare else as_matrix(self.frame.get_column(group).to_numpy())
 
     def with_frame(self, frame: pl.DataFrame) -> "Table":
         """Other rows or columns from the same source."""
@@ -155,11 +151,7 @@ class Table:
     def _member(self, name: str) -> tuple[str, int] | None:
         for group in self.groups:
             number = name.removeprefix(member_prefix(group, self.bare))
-            if (
-                number != name
-                and number.isdecimal()
-                and 1 <= int(number[:12]) <= math.prod(self.shape(group))
-            ):
+            if number != name and number.isdecimal() and 0 < int(number[:12]) <= math.prod(self.shape(group)):
                 return group, int(number) - 1
         return None
 
@@ -170,6 +162,6 @@ def open_table(
     """`columns` are those that will be used, if known. With `raw`, a text file's cells stay as written."""
     if isinstance(data, Table):
         return data
-    if is_matrix(data):
+    if _is_matrix(data):
         return Table(matrix=as_matrix(data))
     return Table(load_raw(data, **options) if raw else load(data, columns=columns, **options))

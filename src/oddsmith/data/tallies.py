@@ -33,7 +33,7 @@ class Tally:
 
     @classmethod
     def of(cls, series: pl.Series) -> "Tally":
-        present = (series.drop_nans() if series.dtype.is_float() else series).drop_nulls().alias("value")
+        present = series.drop_nans().drop_nulls().alias("value")
         if is_text(series):
             present = present.cast(pl.String)
         elif not series.dtype.is_numeric():

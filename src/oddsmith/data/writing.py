@@ -12,7 +12,7 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.output import PathLike, check_destination, writing
-from oddsmith.data.levels import casts_to_text
+from oddsmith.data.levels import casts_to_text, is_text
 from oddsmith.data.options import Loaded
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
@@ -75,8 +75,7 @@ def for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
     for name, series in zip(names, columns, strict=True):
         while name in safe:
             name += "_"
-        is_text = series.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
-        safe[name] = _inert(series.cast(pl.String)) if is_text else series
+        safe[name] = _inert(series.cast(pl.String)) if is_text(series) else series
     return pl.DataFrame(safe)
 
 
@@ -142,9 +141,9 @@ def _flattened(series: pl.Series) -> list[pl.Series]:
     """A group as its members, and anything else that CSV can't hold as text."""
     if isinstance(series.dtype, pl.Array):
         members = series.reshape((len(series), -1)) if len(series.dtype.shape) > 1 and len(series) else series
-        if len(cast(pl.Array, members.dtype).shape) == 1:
-            size = cast(pl.Array, members.dtype).size
-            names = [f"{series.name}_{number + 1}" for number in range(size)]
+        shape = cast(pl.Array, members.dtype).shape
+        if len(shape) == 1:
+            names = [f"{series.name}_{number + 1}" for number in range(shape[0])]
             return members.arr.to_struct(names).struct.unnest().get_columns()
     if not casts_to_text(series):
         texts = [None if value is None else str(value) for value in series.to_list()]

@@ -14,7 +14,7 @@ from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, listed, spelt
 from oddsmith.data.columns import find_column
 from oddsmith.data.frames import to_frame, to_series, with_index
-from oddsmith.data.labels import read_labels
+from oddsmith.data.label_order import read_labels
 from oddsmith.data.levels import is_text, to_levels
 from oddsmith.decision.columns import as_floats, as_numbers_array
 from oddsmith.decision.thresholds import LARGEST

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from oddsmith.data.columns import names_identifier
+from oddsmith.data.identifiers import names_identifier
 from oddsmith.data.options import Options
 from oddsmith.data.pieces import Columns
 from oddsmith.data.spellings import level_key

@@ -12,7 +12,8 @@ import polars as pl
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.threads import in_threads
-from oddsmith.data.labels import Labels, read_labels
+from oddsmith.data.label_order import read_labels
+from oddsmith.data.labels import Labels
 from oddsmith.data.levels import to_levels
 from oddsmith.data.splits import Folds, Selection, Split, make_folds, split_by_column, split_rows
 from oddsmith.data.table import MATRIX_NAME, Table, is_sparse

@@ -9,8 +9,8 @@ import numpy as np
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import listed, option
-from oddsmith.data.columns import identifier_kind, names_counter, names_identifier
 from oddsmith.data.frames import check_aligned, with_index
+from oddsmith.data.identifiers import identifier_kind, names_counter, names_identifier
 from oddsmith.data.splits import Split
 from oddsmith.data.table import MATRIX_NAME, Table
 from oddsmith.design.formula import DOT, Formula, expand, has_dot, names_in, response_columns, sources_of

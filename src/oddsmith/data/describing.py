@@ -1,0 +1,53 @@
+"""How each column of a table was understood."""
+
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.words import listed
+from oddsmith.data.identifiers import identifier_kind
+from oddsmith.data.levels import is_text, to_levels
+from oddsmith.data.options import Loaded, ReadOptions
+from oddsmith.data.reading import load
+
+
+def describe(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
+    """One row for each column: how it was understood, and whether `.` in a formula takes it."""
+    return describe_loaded(load(source, **options))
+
+
+def describe_loaded(table: Loaded) -> pl.DataFrame:
+    remarks: dict[str, list[str]] = {}
+    for note in table.notes:
+        for name in note.columns:
+            remarks.setdefault(name, []).append(note.message)
+    rows = [_description(series, remarks.pop(series.name, [])) for series in table.frame.get_columns()]
+    rows += [(name, "left out", None, None, None, " ".join(messages)) for name, messages in remarks.items()]
+    schema = {"column": str, "kind": str, "missing": int, "distinct": int, "values": str, "note": str}
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def _description(series: pl.Series, remarks: list[str]) -> tuple[Any, ...]:
+    if isinstance(series.dtype, pl.Array):
+        shape = " x ".join(map(str, series.dtype.shape))
+        return series.name, "group", series.null_count(), None, f"{shape} numbers", " ".join(remarks) or None
+    identifier = identifier_kind(series)
+    if identifier is not None:
+        remarks = [*remarks, "A formula's . leaves it out."]
+    if is_text(series) or series.dtype == pl.Boolean:
+        levels = to_levels(series)
+        kind = "true or false" if series.dtype == pl.Boolean else "category"
+        missing, distinct = int(np.count_nonzero(levels.codes < 0)), len(levels.names)
+        values = listed([name[:30] for name in levels.names], most=5)
+        spellings = [" and ".join(f'"{text}"' for text in group) for group in levels.merged[:3]]
+        remarks = [*remarks, *(f"{group} are one level." for group in spellings)]
+    else:
+        present = series.drop_nans().drop_nulls()
+        kind = "time" if series.dtype.is_temporal() else "number"
+        missing, distinct = len(series) - len(present), present.n_unique()
+        ends = [
+            f"{end:.6g}" if isinstance(end, float) else str(end) for end in (present.min(), present.max())
+        ]
+        values = " to ".join(ends)
+    return series.name, identifier or kind, missing, distinct, values, " ".join(remarks) or None
