@@ -142,10 +142,12 @@ def test_the_command_line_joins_a_cluster(client, folder, capsys):
 
 
 def test_a_truncated_file_is_named(client, table, tmp_path):
-    path = write_parts(table, tmp_path) / "part-10.parquet"
+    path = write_parts(table, tmp_path) / "part-11.parquet"
+    frame = dd.read_parquet(tmp_path)
     path.write_bytes(path.read_bytes()[:-50])
-    with pytest.raises(od.DataError, match=r"part-10\.parquet"):
-        od.fit(tmp_path, FORMULA, scheduler=client)
+    for source in (tmp_path, frame):
+        with pytest.raises(od.DataError, match=r"part-11\.parquet"):
+            od.fit(source, FORMULA, scheduler=client)
 
 
 def test_rows_that_move_between_passes_are_refused(frame):

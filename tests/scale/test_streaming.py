@@ -373,6 +373,7 @@ def test_mistakes_are_explained(table, folder, tmp_path):
     for call, words in (
         (lambda: od.fit(tmp_path, "y"), "holds no tables"),
         (lambda: od.fit(str(tmp_path / "*.parquet"), "y"), "No file matches"),
+        (lambda: od.fit(list(folder.iterdir()), "y"), "Give their folder"),
         (lambda: streamed(folder, "y ~ agee"), 'Did you mean "age"'),
         (lambda: streamed(table.lazy(), "y ~ agee"), 'Did you mean "age"'),
         (lambda: streamed(folder, "income ~ age"), "looks continuous"),

@@ -65,7 +65,7 @@ def parse(arguments: Sequence[str]) -> Namespace:
         flags = re.findall(r"--[a-z-]+", parser.format_help())
         parser.error(f"{name} has no option {flag:.60}.{_nearest(flag, flags)}")
     if unknown:
-        parser.error(f"{' '.join(unknown)!r:.80} is left over. Put quotes around a formula or a rule")
+        parser.error(f"{' '.join(unknown)!r:.80} is left over. Put quotes around a formula, rule or pattern")
     return parsed
 
 

@@ -61,6 +61,8 @@ def open_data(
     """`arrays`, such as labels, come beside the data. `raw` is for scoring, and `once` for one pass."""
     if _is_open(data):
         return cast("Table | Dataset", data)
+    if isinstance(data, list | tuple) and data and _is_file(data[0]):
+        raise DataError('The data are a list of files. Give their folder, or a pattern like "parts/*.csv".')
     reading = cast(ReadOptions, {name: value for name, value in options.items() if name not in _OURS})
     stream, scheduler = options.get("stream"), options.get("scheduler")
     if stream not in (None, True, False):
@@ -87,6 +89,10 @@ def open_whole(data: Any, options: ReadOptions, wanted: Collection[str] | None) 
     found = open_data(data, cast(SourceOptions, {**options, "stream": False}), wanted)
     assert isinstance(found, Table)
     return found
+
+
+def _is_file(value: object) -> bool:
+    return isinstance(value, os.PathLike) or (isinstance(value, str) and os.path.isfile(value))
 
 
 def _is_at_hand(data: Any, stream: bool | None) -> bool:

@@ -2,8 +2,9 @@
 
 import pickle
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from contextvars import Context
 from functools import partial, reduce
 from operator import itemgetter
@@ -16,6 +17,7 @@ from oddsmith.base.words import on_command_line
 from oddsmith.data.pieces import Held
 from oddsmith.engine.base import Result
 from oddsmith.engine.executors import Calls, Executor, Fact
+from oddsmith.engine.file_pieces import naming_damage
 
 distributed = import_extra("distributed", "dask")
 dask = import_extra("dask", "dask")
@@ -27,23 +29,19 @@ _SECONDS_TO_CONNECT = 10
 
 
 class Cluster(Executor):
-    """`scheduler` is an address or a Client. Without one, work goes wherever Dask sends it by default."""
+    """`scheduler` is an address or a Client. Without one, work goes wherever Dask sends it by default.
 
-    def __init__(self, scheduler: Any) -> None:
-        self._client = scheduler
-        if scheduler is not None and not isinstance(scheduler, distributed.Client):
-            try:
-                self._client = distributed.Client(
-                    scheduler, set_as_default=False, timeout=_SECONDS_TO_CONNECT
-                )
-            except (OSError, ValueError, TypeError) as error:
-                raise DataError(
-                    f"There is no Dask scheduler at {scheduler!s:.100}. Check the address, which looks like "
-                    "tcp://127.0.0.1:8786, and that the scheduler is running."
-                ) from error
+    `sources` are the files that a Dask collection reads by itself.
+    """
+
+    def __init__(self, scheduler: Any, sources: Sequence[str] = ()) -> None:
+        self._client, self._sources = scheduler, sources
+        if scheduler is None:
+            with suppress(ValueError):
+                self._client = distributed.get_client()
+        elif not isinstance(scheduler, distributed.Client):
+            self._client = _connect(scheduler)
             weakref.finalize(self, self._client.close)
-        elif scheduler is None:
-            self._client = _default_client()
 
     def each(self, function: Callable[..., Result], calls: Calls) -> Iterator[Result]:
         for first in range(0, len(calls), _AHEAD):
@@ -73,7 +71,8 @@ class Cluster(Executor):
         if self._client is not None and self._client.status != "running":
             raise OddsmithError("The rows are on a Dask cluster whose client has been closed. Fit again.")
         try:
-            return list(dask.compute(*tasks, scheduler=self._client, optimize_graph=False))
+            with naming_damage(self._sources):
+                return list(dask.compute(*tasks, scheduler=self._client, optimize_graph=False))
         except distributed.KilledWorker as error:
             raise OddsmithError(
                 "Dask workers kept dying on one piece of the data, most likely for want of memory. "
@@ -86,17 +85,23 @@ class Cluster(Executor):
             ) from error
 
 
-def _default_client() -> Any:
+def _connect(scheduler: Any) -> Any:
     try:
-        return distributed.get_client()
-    except ValueError:
-        return None
+        return distributed.Client(scheduler, set_as_default=False, timeout=_SECONDS_TO_CONNECT)
+    except (OSError, ValueError, TypeError) as error:
+        raise DataError(
+            f"There is no Dask scheduler at {scheduler!s:.100}. Check the address, which looks like "
+            "tcp://127.0.0.1:8786, and that the scheduler is running."
+        ) from error
 
 
 def tasks_of(function: Callable[..., Any], calls: Calls) -> list[Any]:
-    """The function is pickled once, and all the tasks share that copy."""
+    """The function is pickled once, and all the tasks share that copy.
+
+    Keys are pairs, so that Dask sees a large group with one small input and spreads it over the workers.
+    """
     name = f"oddsmith-{uuid4().hex}"
-    job = dask.delayed(cloudpickle.dumps((function, on_command_line.get())), name=f"{name}-job")
+    job = dask.delayed(cloudpickle.dumps((function, on_command_line.get())), name=(f"{name}-job", 0))
     run = dask.delayed(_run, name=name)
     return [
         run(job, *map(_opaque, arguments), dask_key_name=(name, place))

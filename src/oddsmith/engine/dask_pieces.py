@@ -16,6 +16,7 @@ from oddsmith.data.pieces import Columns, Held
 from oddsmith.data.reading import unnested
 from oddsmith.data.table import Table, as_matrix
 from oddsmith.engine.cluster import tasks_of
+from oddsmith.engine.file_pieces import naming_damage
 
 
 class FramePieces:
@@ -23,6 +24,7 @@ class FramePieces:
 
     def __init__(self, frame: Any) -> None:
         self._frame = frame
+        self.sources = _parquet_paths(frame)
         self._cache: dict[tuple[Any, ...], list[Any]] = {}
         # Unknown categories differ from one partition to the next, so they declare no order.
         self._unordered = [
@@ -36,9 +38,18 @@ class FramePieces:
         every = list(self._frame.columns)
         names = tuple(name for name in every if wanted is None or str(name) in wanted) or (every[0],)
         if names not in self._cache:
-            partitions = (self._frame if len(names) == len(every) else self._frame[list(names)]).to_delayed()
+            frame = self._frame if len(names) == len(every) else self._frame[list(names)]
+            with naming_damage(self.sources):
+                partitions = frame.to_delayed()
             self._cache[names] = tasks_of(partial(_frame_piece, self._unordered), list(enumerate(partitions)))
         return self._cache[names]
+
+
+def _parquet_paths(frame: Any) -> list[str]:
+    """The local files, folders and patterns that the frame reads."""
+    given = [step.operand("path") for step in frame.expr.walk() if "ReadParquet" in type(step).__name__]
+    paths = (str(path) for each in given for path in (each if isinstance(each, list | tuple) else [each]))
+    return [path for path in paths if "://" not in path]
 
 
 def _frame_piece(unordered: list[str], number: int, partition: Any) -> Held:

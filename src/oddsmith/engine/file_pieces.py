@@ -1,6 +1,7 @@
 """Cuts files into pieces, parses those that need it, and checks that all have the same columns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -54,6 +55,17 @@ def file_pieces(seen: list[files.Glance], purpose: Purpose, executor: Executor) 
         purpose.options.decimal or _decimal(found),
         tuple(dict.fromkeys(note for each in found for note in each.about.notes)),
     )
+
+
+@contextmanager
+def naming_damage(sources: Iterable[str]) -> Iterator[None]:
+    """For another library's reading of these files, folders or patterns: it won't say which is damaged."""
+    try:
+        yield
+    except (OSError, ValueError):
+        for file in chain.from_iterable(map(files.find_files, sources)):
+            files.glance(file)
+        raise
 
 
 def _cut(purpose: Purpose, scratch: Callable[[], Path] | None, seen: files.Glance) -> list[Piece]:

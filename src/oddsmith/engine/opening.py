@@ -32,7 +32,7 @@ from oddsmith.engine.purpose import Purpose
 # A fit in memory takes a few times the size of its table.
 _ROOM = 4
 # Past this, a table that comes in parts is streamed however much memory there is.
-LARGE = 2**28
+_LARGE = 2**28
 _HEAD_ROWS = 1000
 
 
@@ -60,9 +60,8 @@ def _open_files(given: Any, purpose: Purpose, stream: bool | None, scheduler: An
     executor = Local() if scheduler is None else _cluster(scheduler)
     many = files.names_many(given)
     seen = executor.map(files.glance, [(file,) for file in files.find_files(given)])
-    size, room = sum(each.bytes_in_memory for each in seen), available_memory() / _ROOM
     if stream is None:
-        stream = scheduler is not None or size > (min(room, LARGE) if many else room)
+        stream = scheduler is not None or sum(each.bytes_in_memory for each in seen) > _room(many)
     if not stream and not many:
         return given
     announce(f"Reading {Path(given).name}")
@@ -87,21 +86,33 @@ def _open_lazy(rows: pl.LazyFrame, purpose: Purpose, stream: bool | None) -> Dat
     """A query may be dear, and may not give its rows in one order twice. So it is run once, to a file."""
     executor = Local()
     with reading("the LazyFrame", "a table"):
-        schema = rows.collect_schema()
-        needed = purpose.needed(schema.names())
-        # If a name matches nothing, every column stays, for the message to offer.
-        if needed and all(map(Table(Loaded(pl.DataFrame(schema=schema))).match, purpose.wanted or ())):
-            rows = rows.select(pl.nth([place for place, name in enumerate(schema) if name in needed]))
-        if stream is None:
-            room = min(available_memory() / _ROOM, LARGE)
-            most = int(room / 8 / max(files.cells_in_row(rows.collect_schema()), 1))
-            if (first := rows.head(most + 1).collect(engine="streaming")).height <= most:
-                return first
-            del first
+        rows = _needed_of(rows, purpose)
+        if stream is None and (whole := _if_small(rows)) is not None:
+            return whole
         announce("Running the query")
         count_pass()
         rows.sink_parquet(path := executor.scratch(), compression="lz4", statistics=False)
     return _of_files([files.glance(File.at(path, "the LazyFrame"))], purpose, executor)
+
+
+def _needed_of(rows: pl.LazyFrame, purpose: Purpose) -> pl.LazyFrame:
+    """If a name matches nothing, every column stays, for the message to offer."""
+    table = Table(Loaded(pl.DataFrame(schema=rows.collect_schema())))
+    needed = purpose.needed(table.names)
+    if not needed or not all(map(table.match, purpose.wanted or ())):
+        return rows
+    return rows.select(pl.nth([place for place, name in enumerate(table.names) if name in needed]))
+
+
+def _if_small(rows: pl.LazyFrame) -> pl.DataFrame | None:
+    most = int(_room(in_parts=True) / 8 / max(files.cells_in_row(rows.collect_schema()), 1))
+    first = rows.head(most + 1).collect(engine="streaming")
+    return first if first.height <= most else None
+
+
+def _room(in_parts: bool) -> float:
+    """The bytes of a table that may be read into memory."""
+    return min(available_memory() / _ROOM, _LARGE if in_parts else math.inf)
 
 
 def _open_dask_array(matrix: Any, scheduler: Any, arrays: Mapping[str, Any]) -> Dataset:
@@ -117,18 +128,18 @@ def _open_dask_frame(frame: Any, purpose: Purpose, scheduler: Any) -> Dataset:
 
     if not hasattr(frame, "assign"):
         raise DataError(f"A Dask {type(frame).__name__} isn't a table. Give a Dask DataFrame or array.")
-    executor, pieces, names = _cluster(scheduler), FramePieces(frame), list(map(str, frame.columns))
-    needed, options = purpose.needed(names), purpose.options
+    pieces, names, options = FramePieces(frame), list(map(str, frame.columns)), purpose.options
+    executor, needed = _cluster(scheduler, pieces.sources), purpose.needed(names)
     head = _first_rows(executor, pieces(needed), needed)
     recipe = Recipe(head.frame.schema, options.groups, options.decimal, options.dates)
     every = [*(name for name in names if name not in needed), *head.names]
     return _with_full_head(Dataset(executor, pieces, head, recipe), every, purpose)
 
 
-def _cluster(scheduler: Any) -> Executor:
+def _cluster(scheduler: Any, sources: Sequence[str] = ()) -> Executor:
     from oddsmith.engine.cluster import Cluster
 
-    return Cluster(scheduler)
+    return Cluster(scheduler, sources)
 
 
 def _of_files(seen: list[files.Glance], purpose: Purpose, executor: Executor) -> Dataset:
