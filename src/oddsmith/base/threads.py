@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from oddsmith.base.errors import DataError
@@ -45,14 +45,31 @@ def in_threads(
         _in_worker.set(True)
         return function(task)
 
-    with ThreadPoolExecutor(workers) as pool:
-        running: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(workers - 1) as pool:
+        ahead: deque[tuple[Callable[[], Result], Future[Result]]] = deque()
         for task in tasks:
-            running.append(pool.submit(copy_context().run, run, task))
-            if len(running) > 2 * workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+            call = partial(copy_context().run, run, task)
+            ahead.append((call, pool.submit(call)))
+            if len(ahead) > 2 * workers:
+                yield _oldest(ahead)
+        while ahead:
+            yield _oldest(ahead)
+
+
+def _oldest(ahead: deque[tuple[Callable[[], Result], Future[Result]]]) -> Result:
+    """While it waits, the caller does tasks that no thread has started: sleeping and waking cost more."""
+    for place in range(len(ahead)):
+        if ahead[0][1].done():
+            break
+        call, queued = ahead[place]
+        if queued.cancel():
+            outcome: Future[Result] = Future()
+            ahead[place] = call, outcome
+            try:
+                outcome.set_result(call())
+            except Exception as error:  # It waits its turn, so the error raised is always the first task's.
+                outcome.set_exception(error)
+    return ahead.popleft()[1].result()
 
 
 @contextmanager

@@ -6,15 +6,19 @@ rows. Vectors come in batches, one to a row, so that many fits can share a pass.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.design.values import stretches
 
 # Up to this many columns, BLAS's general product beats its symmetric one.
 _NARROW = 16
+# Weighted rows of this size stay in a core's own cache, and their memory is reused without page faults.
+_GRAM_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,10 @@ class Block:
 
     def gram(self, weights: Floats, dtype: Any = np.float64) -> Floats:
         """X'WX for weights that are not negative. In float32 it is twice as fast, and good for steering."""
+        length = max(_GRAM_BYTES // np.dtype(dtype).itemsize // self.places.width, 600)
+        if self.sparse is None and len(weights) > 1.5 * length:
+            parts = stretches(None, len(weights), length)
+            return reduce(add, (self._take(rows).gram(weights[rows], dtype) for rows, _ in parts))
         if len(self.own) == self.places.width <= _NARROW:
             narrow: Floats = np.dot(self.own * weights, self.own.T)
             return narrow
@@ -123,6 +131,10 @@ class Block:
             result = result + result.T
         result[np.ix_(dense, dense)] = inner
         return result
+
+    def _take(self, rows: slice) -> "Block":
+        lent = self.borrowed and Borrowed(self.borrowed.values[rows], self.borrowed.centres, self.borrowed.far)
+        return Block(self.places, self.own[:, rows], lent)
 
     def squares(self, weights: Floats) -> Floats:
         """The diagonal of X'WX."""

@@ -29,12 +29,16 @@ def scale_rows(own: Floats, values: Numbers, centres: Floats, factors: Floats, r
 
 @compiled
 def extent(values: Numbers) -> tuple[Floats, Floats]:
-    """Each column's lowest and highest value, or NaN if it holds one."""
-    low, high = np.full(values.shape[1], np.inf), np.full(values.shape[1], -np.inf)
-    for row in range(len(values)):
-        source = values[row]
-        for column in range(len(source)):
-            value = source[column]
-            low[column] = value if (value < low[column]) | (value != value) else low[column]
-            high[column] = value if value > high[column] else high[column]
+    """Each column's lowest and highest value, or NaN if it holds one. Four streams of rows load fastest."""
+    count, width = values.shape
+    low, high = np.full(width, np.inf), np.full(width, -np.inf)
+    quarter, last = (count + 3) // 4, count - 1
+    for first in range(quarter):
+        one, two = values[first], values[min(first + quarter, last)]
+        three, four = values[min(first + 2 * quarter, last)], values[min(first + 3 * quarter, last)]
+        for column in range(width):
+            a, b, c, d = one[column], two[column], three[column], four[column]
+            least, unknown = min(min(a, b), min(c, d)), (a != a) | (b != b) | (c != c) | (d != d)
+            low[column] = np.nan if unknown else least if least < low[column] else low[column]
+            high[column] = max(high[column], max(max(a, b), max(c, d)))
     return low, high

@@ -12,15 +12,16 @@ def odds_and_gradient(
 ) -> tuple[Floats, Floats]:
     """The odds against each row's label, and the gradient, which is NaN if some odds overflowed.
 
-    Four rows at a time share each load of the centres, the slopes and the gradient.
+    Four rows at a time share each load of the centres, the slopes and the gradient. They come one from each
+    quarter of the block, because memory serves four steady streams faster than one that stops and starts.
     """
     count, slopes = len(values), point[1:]
     odds, gradient, pulls = np.empty(count), np.zeros(len(point)), np.zeros(4)
-    by_slope = gradient[1:]
-    for first in range(0, count, 4):
+    by_slope, quarter, last = gradient[1:], (count + 3) // 4, count - 1
+    for first in range(quarter):
         # Past the end, the last row stands in with no pull.
-        one, two = values[first], values[min(first + 1, count - 1)]
-        three, four = values[min(first + 2, count - 1)], values[min(first + 3, count - 1)]
+        one, two = values[first], values[min(first + quarter, last)]
+        three, four = values[min(first + 2 * quarter, last)], values[min(first + 3 * quarter, last)]
         a = b = c = d = 0.0
         for column in range(len(slopes)):
             centre, slope = centres[column], slopes[column]
@@ -29,7 +30,7 @@ def odds_and_gradient(
             c += (three[column] - centre) * slope
             d += (four[column] - centre) * slope
         for place, total in enumerate((a, b, c, d)):
-            row, pulls[place] = first + place, 0.0
+            row, pulls[place] = first + place * quarter, 0.0
             if row < count:
                 sign = 1.0 - 2.0 * labels[row]
                 odds[row] = np.exp(sign * (point[0] + total))

@@ -1,5 +1,8 @@
 """Cholesky's method, as one routine that factors, inverts and finds rank."""
 
+from contextlib import suppress
+from functools import cache
+
 import numpy as np
 
 from oddsmith.base.arrays import Floats
@@ -15,14 +18,12 @@ def whiten(matrix: Floats, floors: Floats) -> Floats:
     """
     size = len(matrix)
     if size <= _LAPACK_SIZE:
-        try:
-            root = np.linalg.cholesky(matrix)
-            pivots = root.diagonal()
-            if np.count_nonzero(pivots * pivots > floors) == size:
-                # Inverting the upper triangle never swaps rows, so columns of any scale keep their digits.
-                return np.linalg.inv(root.T).T
-        except np.linalg.LinAlgError:
-            pass
+        bordered = _border(size).copy()
+        bordered[:size, :size] = matrix
+        with suppress(np.linalg.LinAlgError):
+            root = np.linalg.cholesky(bordered)
+            if (root.diagonal()[:size] ** 2 > floors).all():
+                return root[size:, :size].T.copy()
     if size == 1 or not (matrix.diagonal() > floors).any():
         return np.zeros((size, size))
     half = size // 2
@@ -32,6 +33,12 @@ def whiten(matrix: Floats, floors: Floats) -> Floats:
     second = result[half:, half:] = whiten(matrix[half:, half:] - shared.T @ shared, floors[half:])
     result[half:, :half] = -second @ (shared.T @ first)
     return result
+
+
+@cache
+def _border(size: int) -> Floats:
+    """The factor of [[A, I], [I, huge]] has W' at its lower left, so one call both factors and inverts."""
+    return np.kron([[0, 1], [1, 1e308]], np.eye(size))
 
 
 def whiten_some(matrix: Floats, floors: Floats) -> Floats:
