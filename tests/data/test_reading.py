@@ -167,6 +167,10 @@ def test_types_come_from_all_rows(saved, last, expected):
     assert (frame.height, frame.row(-1)) == (100_002, expected)
 
 
+def test_late_points_after_whole_numbers_may_set_off_thousands(saved):
+    assert columns(saved("y\ta\n" + "0\t800\n1\t950\n" * 100 + "1\t1.200\n"))["a"][-1] == 1200
+
+
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [

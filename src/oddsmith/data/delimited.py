@@ -15,7 +15,6 @@ from oddsmith.base.words import counted, option
 from oddsmith.data.heads import Guess, Layout, find_layout
 from oddsmith.data.layout import REMARK, data_rows, empty_rows, name_columns
 from oddsmith.data.meaning import CODE, missing_words_note
-from oddsmith.data.numbers import EITHER_MARK
 from oddsmith.data.options import Loaded, Options
 from oddsmith.data.sources import Source
 
@@ -61,7 +60,8 @@ def _fields(
     source: Source, layout: Layout, guesses: Mapping[int, Guess], skipped: int
 ) -> tuple[pl.DataFrame, dict[int, str]]:
     """The rows, typed only if every guess holds, and the problem with each row of the wrong length."""
-    for types in () if layout.is_spaced else (guesses, {}) if guesses else ({},):
+    attempts: list[Mapping[int, Guess]] = [guesses, {}] if guesses else [{}]
+    for types in [] if layout.is_spaced else attempts:
         try:
             frame = _parse(source, layout, types)
         except pl.exceptions.PolarsError:
@@ -119,7 +119,7 @@ def _with_numbers(frame: pl.DataFrame, guesses: Mapping[int, Guess], decimal: st
         if guess.dtype == pl.Int64 and text.str.contains(CODE).any():
             return text
         present = text.set(text == guess.missing, None)
-        dtypes = (guess.dtype,) if decimal in (",", EITHER_MARK) else (guess.dtype, pl.Float64)
+        dtypes = (guess.dtype, pl.Float64) if decimal in (None, ".") else (guess.dtype,)
         casts = (present.cast(dtype, strict=False) for dtype in dtypes)
         return next((cast for cast in casts if cast.null_count() == present.null_count()), text)
 

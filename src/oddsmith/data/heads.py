@@ -97,9 +97,10 @@ def _sniff(head: str) -> str:
         return "\t"  # One column, of values such as 1,5 or New York.
     # The sniffer gives up if one line in twenty is odd, so a typical row must outnumber titles and remarks.
     typical = sorted(sample, key=len)[2 * len(sample) // 3]
+    copies = [typical] * 25 * (len(sample) - sample.count(typical))
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
-    return sniffer.sniff("\n".join([typical, *sample, *[typical] * 25 * len(sample)]), _SEPARATORS).delimiter
+    return sniffer.sniff("\n".join([typical, *sample, *copies]), _SEPARATORS).delimiter
 
 
 def _first_rows(lines: list[str], separator: str) -> Iterator[tuple[list[str], int]]:

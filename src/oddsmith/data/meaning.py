@@ -139,20 +139,22 @@ def _as_numbers(text: pl.Series, decimal: str | None, typed_source: bool) -> Und
             f"{text.name} holds {example}, whose mark may be decimal or may set off thousands. Say which "
             f"mark is decimal: {option('decimal', '.')} or {option('decimal', ',')}"
         )
-    notes = _lost_notes(text, found, junk, "numbers")
-    if read.unit is not None:
+    notes = _lost_notes(text, found, junk, "numbers") + _spelling_note(text, found, read.unit, typed_source)
+    numbers = pl.Series(read.values, nan_to_null=True)
+    if (numbers.head(100) % 1 == 0).all():  # Whole numbers keep all their digits.
+        whole = text.cast(pl.Int64, strict=False)
+        numbers = whole if whole.null_count() == numbers.null_count() else numbers
+    mark = "," if read.decimal == "," else "." if text.str.contains(",", literal=True).any() else None
+    return Understood(numbers, notes, Habits(mark, read.unit))
+
+
+def _spelling_note(text: pl.Series, found: Flags, unit: str | None, typed_source: bool) -> tuple[Note, ...]:
+    if unit is not None:
         example = text.filter(found).str.strip_chars()
         example = example.filter(example.str.contains(r"[^0-9.,'eE()\s\u2212+-]"))[0]
-        notes += _note("units", text, f"{text.name} is read as plain numbers, without the unit in {example}.")
-    elif typed_source:
-        message = f"{text.name} holds numbers stored as text, and is read as numbers."
-        notes += _note("numbers_as_text", text, f"{message} If they are codes, write C({text.name}).")
-    numbers = pl.Series(read.values, nan_to_null=True)
-    whole = text.cast(pl.Int64, strict=False)
-    mark = "," if read.decimal == "," else "." if text.str.contains(",", literal=True).any() else None
-    return Understood(
-        whole if whole.null_count() == numbers.null_count() else numbers, notes, Habits(mark, read.unit)
-    )
+        return _note("units", text, f"{text.name} is read as plain numbers, without the unit in {example}.")
+    message = f"{text.name} holds numbers stored as text, and is read as numbers. If they are codes, write"
+    return _note("numbers_as_text", text, f"{message} C({text.name}).") if typed_source else ()
 
 
 def _mostly(text: pl.Series, found: Flags, junk: Flags) -> bool:
@@ -212,9 +214,8 @@ def _as_times(text: pl.Series, order: str | None) -> Understood | None:
             f"shows whether day or month comes first. Say which: {option('dates', 'day-first')} or "
             f"{option('dates', 'month-first')}"
         )
-    moments = read.moments()
     notes = _lost_notes(text, found, junk, "dates")
-    return Understood(narrowed_times(moments), notes, Habits(dates=read.order))
+    return Understood(narrowed_times(read.moments()), notes, Habits(dates=read.order))
 
 
 def _as_flags(text: pl.Series) -> Understood | None:
