@@ -23,9 +23,9 @@ from oddsmith.data.options import Options
 from oddsmith.data.pieces import File, Piece, TextRows, WholeFile, scan_parquet
 from oddsmith.data.sources import Source, existing_path, packer_of, reading
 
-# A piece is about 32 MB once it is read.
+# A piece is about 32 MB once it is read. Text is held twice or more while it is parsed.
 PIECE_CELLS = 2**22
-PIECE_BYTES = 2**25
+PIECE_BYTES = 2**24
 _MOST_PIECE_ROWS = 2**19
 _HEAD_BYTES = 2**22
 # A packed file, or one with no columnar layout, is taken to grow this much when it is read.

@@ -24,7 +24,7 @@ dask = import_extra("dask", "dask")
 cloudpickle = import_extra("cloudpickle", "dask")
 
 _FAN_IN = 16
-_AHEAD = 32
+_FEWEST_AHEAD = 32
 _SECONDS_TO_CONNECT = 10
 
 
@@ -44,8 +44,10 @@ class Cluster(Executor):
             weakref.finalize(self, self._client.close)
 
     def each(self, function: Callable[..., Result], calls: Calls) -> Iterator[Result]:
-        for first in range(0, len(calls), _AHEAD):
-            yield from self.map(function, calls[first : first + _AHEAD])
+        threads = 0 if self._client is None else sum(self._open_client().nthreads().values())
+        ahead = max(2 * threads, _FEWEST_AHEAD)
+        for first in range(0, len(calls), ahead):
+            yield from self.map(function, calls[first : first + ahead])
 
     def map(self, function: Callable[..., Result], calls: Calls) -> list[Result]:
         return self._compute(tasks_of(function, calls))
@@ -67,12 +69,15 @@ class Cluster(Executor):
         kept = dask.persist(*pieces, *facts, scheduler=self._client)
         return list(zip(kept[: len(calls)], self._compute(kept[len(calls) :]), strict=True))
 
-    def _compute(self, tasks: Any) -> list[Any]:
+    def _open_client(self) -> Any:
         if self._client is not None and self._client.status != "running":
             raise OddsmithError("The rows are on a Dask cluster whose client has been closed. Fit again.")
+        return self._client
+
+    def _compute(self, tasks: Any) -> list[Any]:
         try:
             with naming_damage(self._sources):
-                return list(dask.compute(*tasks, scheduler=self._client, optimize_graph=False))
+                return list(dask.compute(*tasks, scheduler=self._open_client(), optimize_graph=False))
         except distributed.KilledWorker as error:
             raise OddsmithError(
                 "Dask workers kept dying on one piece of the data, most likely for want of memory. "

@@ -99,15 +99,21 @@ class Dataset:
         tallies: dict[str, Tally] = {}
         if doubtful := [series.name for series in read if needs_tally(series)]:
             announce("Reading the text columns")
-            tallies = self.using(doubtful).reduce(partial(_tally, doubtful), _merge_tallies)
+            tallies = self._tallies(doubtful)
         wanted = None if wanted is None else self.head.stored(wanted)
         outline, meanings = settle(self.head.loaded, tallies, wanted, self.typed_source)
         settled = replace(self, head=outline, recipe=replace(self.recipe, meanings=meanings))
         return settled.using(outline.names) if self.columns is None else settled
 
+    def _tallies(self, names: list[str]) -> dict[str, Tally]:
+        return self.using(names).reduce(
+            lambda slab: {name: Tally.of(slab.table.series(name)) for name in names},
+            partial(merge_by_name, Tally.merged),
+        )
+
     def collect(self) -> Table:
         """All the rows, for data that turn out to be few."""
-        tables = list(self.each(_table))
+        tables = list(self.each(lambda slab: slab.table))
         loaded = self.head.loaded
         assert loaded is not None
         damaged: dict[int, str] = {}
@@ -146,7 +152,7 @@ class Dataset:
         texts = [name for name in self.head.stored(names) if is_text(self.head.series(name))]
         if self.recipe.dates is not None or not texts or all(map(is_iso, map(self.head.series, texts))):
             return self
-        tallies = self.using(texts).reduce(partial(_tally, texts), _merge_tallies)
+        tallies = self._tallies(texts)
         orders = {text_times(tally.stand_in(name), None).order for name, tally in tallies.items()} - {None}
         return replace(self, recipe=replace(self.recipe, dates=orders.pop())) if len(orders) == 1 else self
 
@@ -169,16 +175,10 @@ def _merge_present(merge: Callable[[Result, Result], Result], left: Any, right: 
     return right if left is None else left if right is None else merge(left, right)
 
 
-def _tally(names: list[str], slab: Slab) -> dict[str, Tally]:
-    return {name: Tally.of(slab.table.series(name)) for name in names}
-
-
-def _merge_tallies(left: dict[str, Tally], right: dict[str, Tally]) -> dict[str, Tally]:
-    return {name: tally.merged(right[name]) for name, tally in left.items()}
-
-
-def _table(slab: Slab) -> Table:
-    return slab.table
+def merge_by_name(
+    merge: Callable[[Result, Result], Result], left: dict[str, Result], right: dict[str, Result]
+) -> dict[str, Result]:
+    return {name: merge(left[name], right[name]) for name in left}
 
 
 def _union(left: pl.Series, right: pl.Series) -> pl.Series:

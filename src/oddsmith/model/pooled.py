@@ -20,7 +20,7 @@ from oddsmith.decision.bins import Bins, OneEach, groups_of
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.scores import Scores
 from oddsmith.engine.base import Result, add_up
-from oddsmith.engine.dataset import Dataset, Slab
+from oddsmith.engine.dataset import Dataset, Slab, merge_by_name
 from oddsmith.inference.equations import Equations
 from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored, Sums
@@ -58,7 +58,7 @@ class Marking:
     ) -> dict[str, Any]:
         """Each function is given its own part of each piece, and the piece's number."""
         job = partial(_apply, self.mark, functions)
-        return self.dataset.reduce(job, partial(_merge_parts, merge), self.extras)
+        return self.dataset.reduce(job, partial(merge_by_name, merge), self.extras)
 
 
 def _apply(
@@ -66,12 +66,6 @@ def _apply(
 ) -> dict[str, Any]:
     marked = mark(slab, *extra)
     return {part: function(slab.number, marked[part]) for part, function in functions.items()}
-
-
-def _merge_parts(
-    merge: Callable[[Any, Any], Any], left: dict[str, Any], right: dict[str, Any]
-) -> dict[str, Any]:
-    return {part: merge(left[part], right[part]) for part in left}
 
 
 class Pool(NamedTuple):
@@ -119,13 +113,13 @@ def gather_scored(
     pooled = [part for part in found if isinstance(found[part], Pool)]
     scored: dict[str, Scored] = {}
     for part, context in contexts.items():
+        own = found[part]
         if part in pooled:
-            extra = remark(found[part].sums.totals.sum() + found[part].sums.unscored, found[part].unlabelled)
-            scored[part] = Pooled(equations, {**context, **extra}, found[part], marking, part, pooled)
+            extra = remark(own.sums.totals.sum() + own.sums.unscored, own.unlabelled)
+            scored[part] = Pooled(equations, {**context, **extra}, own, marking, part, pooled)
         else:
-            pieces: list[Marked] = found[part]
-            extra = remark(sum(len(each.rows) for each in pieces), sum(each.unlabelled for each in pieces))
-            scored[part] = _joined(equations, pieces, {**context, **extra})
+            extra = remark(sum(len(each.rows) for each in own), sum(each.unlabelled for each in own))
+            scored[part] = _joined(equations, own, {**context, **extra})
     return scored
 
 
