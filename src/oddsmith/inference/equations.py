@@ -21,6 +21,7 @@ from oddsmith.solve.estimate import Estimate
 
 _FEW_ROWS = 16
 _WIDEST_SUM = 4096
+_BLOCK_CELLS = 2**20
 
 
 def likelihood_of(kind: str, width: int, labels: int) -> Likelihood:
@@ -88,11 +89,9 @@ class Equations:
         """
         if rows is None and values.count <= _FEW_ROWS:
             return self._logits(values)
-        widest = max(
-            (group.width for group, _ in self.encoding.groups if not is_sparse(values.columns[group.name])),
-            default=1,
-        )
-        pieces = stretches(rows, values.count, min(2**15, max(2**18 // widest, 1)))
+        dense = [group for group, _ in self.encoding.groups if not is_sparse(values.columns[group.name])]
+        width = sum(group.width for group in dense) + 2 * len(self.encoding.terms) + len(self.coefficients)
+        pieces = stretches(rows, values.count, max(_BLOCK_CELLS // width, 1))
         result = np.empty((len(self.coefficients), pieces[-1][0].stop))
 
         def fill(piece: tuple[slice, Rows]) -> None:

@@ -21,7 +21,7 @@ from oddsmith.inference.equations import Equations
 from oddsmith.inference.predictions import logit_limits
 from oddsmith.model.scored import label_series, most_probable
 
-_BLOCK = 2**17
+_BLOCK = 2**18
 
 
 @dataclass(frozen=True)
@@ -89,17 +89,24 @@ class Policy:
     def predictions(self, logits: Floats, problems: pl.Series) -> pl.DataFrame:
         """With more than two labels, `probability` is that of the decision."""
         codes, probabilities = self._outcomes(logits) if logits.size <= _BLOCK else self._in_blocks(logits)
-        if len(codes) == 1 and codes[0] >= 0:  # A gather would take as long as all the rest.
-            decisions = self.decisions.slice(int(codes[0]), 1)
-        else:
-            places = pl.Series(codes.astype(np.int32, copy=False).view(np.uint32))
-            unscored = np.flatnonzero(codes < 0) if codes.min(initial=0) < 0 else codes[:0]
-            decisions = self.decisions.gather(places.scatter(unscored, None) if len(unscored) else places)
+        decisions = self._named(codes)
         first, *by_label = (
             pl.Series(name, row, nan_to_null=decisions.has_nulls())
             for name, row in zip(self._probability_names, probabilities, strict=True)
         )
         return first.to_frame().hstack([decisions, problems, *by_label], in_place=True)
+
+    def _named(self, codes: Integers) -> pl.Series:
+        """The decisions at these places. A gather serves always, but would be half of a prediction's time."""
+        names = self.decisions
+        if len(codes) == 1 and codes[0] >= 0:
+            return names.slice(int(codes[0]), 1)
+        places = pl.Series(codes)
+        if codes.min(initial=0) < 0:
+            return names.gather(places.scatter(np.flatnonzero(codes < 0), None))
+        if len(codes) > _BLOCK and len(names) == 2 and names.dtype != pl.String:
+            return names.tail(1).zip_with(pl.Series(codes > 0), names.head(1))
+        return names.gather(places)
 
     @cached_property
     def _probability_names(self) -> list[str]:
@@ -116,7 +123,7 @@ class Policy:
 
     def _in_blocks(self, logits: Floats) -> tuple[Integers, list[Floats]]:
         rows = logits.shape[1]
-        codes = np.empty(rows, np.int32)
+        codes = np.empty(rows, np.int8)
         probabilities: list[Floats] = [np.empty(rows) for _ in self._probability_names]
 
         def fill(piece: tuple[slice, Rows]) -> None:
