@@ -68,12 +68,21 @@ def profile():
     return Contest(lambda: model.coefficients("profile"), [Peer("statsmodels", peer, needs="statsmodels")])
 
 
-@workload("screen", "Screening 784 pixels, 12k rows; the peer does 98", target=2.5)
-def screen():
-    pixels, labels = fashion.shirts()
+def screen_contest(matrix, labels):
+    """The peer fits every eighth column."""
 
     def peer():
-        fits = (logit(labels, with_intercept(column)) for column in pixels.T[3::8])
+        fits = (logit(labels, with_intercept(column)) for column in matrix.T[3::8])
         return [(fit.llf, fit.bse, np.mean((fit.fittedvalues >= 0) != labels)) for fit in fits]
 
-    return Contest(lambda: od.screen(pixels, labels), [Peer("statsmodels", peer, needs="statsmodels")])
+    return Contest(lambda: od.screen(matrix, labels), [Peer("statsmodels", peer, needs="statsmodels")])
+
+
+@workload("screen", "Screening 784 pixels, 12k rows; the peer does 98", target=2.5)
+def screen():
+    return screen_contest(*fashion.shirts())
+
+
+@workload("screen-numbers", "Screening 784 continuous columns, 12k rows; the peer does 98", target=2.5)
+def screen_numbers():
+    return screen_contest(*synthetic.binary(12_000, 784))

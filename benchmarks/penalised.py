@@ -136,6 +136,14 @@ def strength():
     return Contest(lambda: od.fit(matrix, labels, penalty=penalty), tuning_peers(matrix, labels, "newton-cg"))
 
 
+@workload("strength-tall", "Choice of ridge strength by 5 folds: 30k x 50, standardised", target=5)
+def strength_tall():
+    matrix, labels = synthetic.binary(30_000, 50)
+    matrix = (matrix - matrix.mean(axis=0)) / matrix.std(axis=0)
+    peers = tuning_peers(matrix, labels, "newton-cholesky", "lbfgs")
+    return Contest(lambda: od.fit(matrix, labels, penalty="ridge"), peers)
+
+
 @workload("rare-levels", "Rare levels: 1M rows, 5,000 levels, many without events, tuned ridge")
 def rare_levels():
     """The peer is handed a sparse matrix of standardised numbers and indicators, off the clock."""

@@ -126,6 +126,22 @@ def test_awkward_columns():
     assert (rows["lopsided"]["problem"], rows["lopsided"]["p_value"]) == ("known under one label only", None)
 
 
+@pytest.mark.parametrize("labels", [2, 3])
+def test_heavy_tails_and_a_code_for_missing_get_the_fit_of_their_own(labels):
+    random = np.random.default_rng(6)
+    y = np.r_[labels - 1, random.integers(labels, size=2999)]
+    normal = random.normal(size=3000) + y
+    matrix = np.column_stack([normal, np.exp(2 * normal), np.r_[999_999_999, normal[1:]]])
+    rows = by_term(od.screen(matrix, y))
+    for place, column in enumerate(matrix.T, 1):
+        model, row = od.fit(column, y), rows[f"x{place}"]
+        slope = model.coefficients().row(1, named=True)
+        assert row["statistic"] == pytest.approx(model.whole_model()["statistic"][0], rel=1e-9)
+        assert row["estimate" if labels == 2 else "estimate_1"] == pytest.approx(slope["estimate"])
+        if labels == 2:
+            assert row["std_error"] == pytest.approx(slope["std_error"], rel=1e-5)
+
+
 def test_p_values_that_round_to_zero_keep_their_order():
     random = np.random.default_rng(3)
     y = random.integers(2, size=20_000)

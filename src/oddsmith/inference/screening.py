@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers, are_whole, slices
+from oddsmith.base.arrays import Floats, Integers, Numbers, are_whole, slices
 from oddsmith.base.distributions import log_chi_square_p
 from oddsmith.data.results import frame
 from oddsmith.data.splits import Selection
@@ -19,8 +19,8 @@ from oddsmith.design.expressions import Column
 from oddsmith.design.values import Values, stretches
 from oddsmith.design.variables import Factor, Number, Variable
 from oddsmith.engine.memory import MemoryEngine
+from oddsmith.inference.equations import likelihood_of
 from oddsmith.inference.lone_fits import LoneFits, Points, entropies, fit_levels, fit_points
-from oddsmith.likelihood.ordinal import Ordinal
 from oddsmith.solve import separation
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Objective
@@ -28,6 +28,8 @@ from oddsmith.solve.problem import Problem
 
 # Points in one array: few enough to stay in cache.
 _CELLS = 2**18
+# Numbers that are copied out to be fitted together.
+_MOST_COPIED = 2**21
 # Columns that are read together, so that rows stored end to end are read in long runs.
 _SLAB = 100
 _BINS = 256
@@ -43,7 +45,7 @@ class Screen:
     labels: Integers
     weights: Floats
     label_count: int
-    ordinal: bool
+    kind: str
 
     @cached_property
     def _counts(self) -> Floats:
@@ -59,7 +61,7 @@ class Screen:
             table = table[table.any(axis=1)]
             if len(table) == 2:
                 return self._fit(Points(np.array([[0.0, 1.0]]), table.T[:, None]))
-            return _fit_ordinal(None, table.T) if self.ordinal else fit_levels(table)
+            return _by_solver(self.kind, None, table.T) if self.kind == "ordinal" else fit_levels(table)
 
         return [name], fit
 
@@ -75,18 +77,19 @@ class Screen:
     def _dense(self, matrix: Matrix, low: Floats, high: Floats) -> LoneFits:
         if len(matrix) > 2 * _BINS and (points := self._tally(matrix, low, high)):
             return self._fit(points)
-        width = max(_CELLS // (self.label_count - 1) // len(matrix), 1)
-        return joined([self._rows(matrix[:, slab]) for slab in slices(matrix.shape[1], width)])
+        width = max(_MOST_COPIED // (self.label_count - 1) // len(matrix), 1)
+        slabs = slices(matrix.shape[1], width)
+        return joined([self._rows(matrix[:, slab], np.isnan(low[slab] + high[slab]).any()) for slab in slabs])
 
-    def _rows(self, matrix: Matrix) -> LoneFits:
-        values, counts = np.array(matrix.T, dtype=float, order="C"), self._counts
-        if (missing := np.isnan(values)).any():
-            values[missing], counts = 0, counts * ~missing
+    def _rows(self, matrix: Matrix, incomplete: bool) -> LoneFits:
+        values, counts = matrix.T, self._counts
+        if incomplete:
+            values, counts = np.nan_to_num(values), counts * ~np.isnan(values)
         return self._fit(Points(values, counts))
 
     def _tally(self, matrix: Matrix, low: Floats, high: Floats) -> Points | None:
         """Pixels, flags and small counts have few values, evenly spaced. So try giving each its own bin."""
-        if np.isnan(high - low).any():
+        if np.isnan(high - low).any() or len(np.unique(matrix[: 4 * _BINS, 0])) > _BINS:
             return None
         scales, size = (_BINS - 1) / np.where(high > low, high - low, 1), len(low) * _BINS
         values, counts = np.full(size, np.nan), np.zeros(self.label_count * size)
@@ -129,42 +132,64 @@ class Screen:
         return self._fit(Points(np.nan_to_num(values), counts * ~np.isnan(values)))
 
     def _fit(self, points: Points) -> LoneFits:
-        if not self.ordinal:
-            return fit_points(points)
+        """Columns that can't be fitted side by side are left to the general solver."""
         counts = np.broadcast_to(points.counts, (self.label_count, *points.values.shape))
-        return joined([_fit_ordinal(values, counts[:, place]) for place, values in enumerate(points.values)])
+        if self.kind == "ordinal":
+            return joined(
+                [
+                    _by_solver(self.kind, values, counts[:, place])
+                    for place, values in enumerate(points.values)
+                ]
+            )
+        fits = fit_points(points)
+        for place in np.flatnonzero(np.isnan(fits.loss)):
+            again = _by_solver(self.kind, points.values[place], counts[:, place], fits.separates[place])
+            for every, own in zip(fits[1:], again[1:], strict=True):
+                every[place] = own[0]
+        return fits
 
 
 def joined(fits: Sequence[LoneFits]) -> LoneFits:
     return LoneFits(*map(np.concatenate, zip(*fits, strict=True)))
 
 
-def _fit_ordinal(values: Floats | None, counts: Floats) -> LoneFits:
-    """One column, by the general solver. Without `values`, the points are a factor's levels."""
-    fits = fit_levels(counts.sum(axis=1)[None])
-    counts = counts[counts.any(axis=1)]
-    labels, points = np.nonzero(counts)
-    column = points if values is None else values[points]
-    if len(counts) < 2 or column.min() == column.max():
+def _by_solver(kind: str, values: Floats | None, counts: Floats, separates: bool = False) -> LoneFits:
+    """One column, from each label's weight at each point. Without `values`, they are a factor's levels."""
+    fits, seen = fit_levels(counts.sum(axis=1)[None]), counts[counts.any(axis=1)]
+    labels, points = np.nonzero(seen)
+    column, weights = points if values is None else values[points].astype(float), seen[labels, points]
+    if len(seen) < 2 or column.min() == column.max():
         return fits
-    variable: Variable = Number("x", Column("x"), column.min(), column.max(), column.mean())
-    if values is None:
-        variable = Factor("x", tuple(map(str, range(counts.shape[1]))), "0")
-    encoding, rows = Encoding((variable,), (("x",),)), Values(len(column), {"x": column})
-    design = Design(encoding, rows.take(probe_rows(None, rows.count)), rows.count)
-    engine = MemoryEngine(design, rows, labels, Selection(None, counts[labels, points]), len(counts))
-    problem = Problem(engine, likelihood := Ordinal(encoding.width, len(counts)), encoding.spans > 0)
-    solution = problem.run(minimise(Objective(problem), problem.null_point, Goal(1e-7, math.inf, exact=True)))
+    problem = _lone_problem(kind, column, labels, weights)
+    engine, likelihood = problem.engine, problem.likelihood
+    separates = separates or bool(separation.by_levels(problem) or separation.by_single_columns(problem))
+    goal = Goal(1e-7, math.inf if separates else 1e-6, exact=True)
+    solution = problem.run(minimise(Objective(problem), problem.null_point, goal))
     decided = engine.map(
         lambda batch: likelihood.log_probabilities(likelihood.logits(batch, solution.parameters)).argmax(0)
     )
-    fits.wrong[0] = counts[labels, points] @ (np.concatenate(decided) != labels)
-    fits.df[0], fits.loss[0] = encoding.width - 1, solution.value
-    fits.separates[0] = bool(separation.by_levels(problem) or separation.by_single_columns(problem))
-    if values is not None and not fits.separates[0]:
-        variance = solution.curvature.solve(np.eye(likelihood.size)[-1])[-1]
-        fits.slopes[0], fits.errors[0] = solution.parameters[-1], math.sqrt(variance)
+    fits.wrong[0] = weights @ (np.concatenate(decided) != labels)
+    fits.df[0], fits.loss[0], fits.separates[0] = likelihood.size - len(seen) + 1, solution.value, separates
+    if values is not None and not separates:
+        intercepts, slopes = likelihood.layout[: 1 if likelihood.shares_slopes else None].T
+        variances = [solution.curvature.solve(np.eye(likelihood.size)[slope])[slope] for slope in slopes]
+        fits.slopes[0], fits.errors[0] = solution.parameters[slopes], np.sqrt(variances)
+        fits.intercepts[0] = solution.parameters[intercepts] - fits.slopes[0] * engine.design.centres[1]
     return fits
+
+
+def _lone_problem(kind: str, column: Numbers, labels: Integers, weights: Floats) -> Problem:
+    """A column of integers holds a factor's codes."""
+    variable: Variable = Number("x", Column("x"), column.min(), column.max(), column.mean())
+    if column.dtype.kind == "i":
+        variable = Factor("x", tuple(map(str, range(column.max() + 1))), "0")
+    encoding, rows = Encoding((variable,), (("x",),)), Values(len(column), {"x": column})
+    design, count = (
+        Design(encoding, rows.take(probe_rows(None, rows.count)), rows.count),
+        int(labels.max()) + 1,
+    )
+    engine = MemoryEngine(design, rows, labels, Selection(None, weights), count)
+    return Problem(engine, likelihood_of(kind, encoding.width, count), encoding.spans > 0)
 
 
 def screen_table(names: Sequence[str], fits: LoneFits, estimates: dict[str, Floats]) -> pl.DataFrame:

@@ -52,7 +52,7 @@ def screen(
         raise label_without_rows(rows.labels, totals, (), len(rows.parts) > 1)
     announce("Fitting each column alone")
     counts = np.ones(len(codes)) if training.weights is None else training.weights
-    jobs = list(_jobs(rows, plan.formula, Screen(codes, counts, len(rows.labels), rows.kind == "ordinal")))
+    jobs = list(_jobs(rows, plan.formula, Screen(codes, counts, len(rows.labels), rows.kind)))
     with single_threaded_blas():
         fits = joined(list(in_threads(lambda job: job[1](), jobs)))
     return screen_table([name for names, _ in jobs for name in names], fits, _estimates(rows, fits))
