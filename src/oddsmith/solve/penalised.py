@@ -127,4 +127,10 @@ def _trials(shrinkage: Shrinkage, first: float, ratio: float) -> Iterator[tuple[
 
 
 def _held_out(likelihood: Likelihood, points: Floats, batch: Batch) -> tuple[float, float]:
-    return likelihood.slopes(batch, points, batch.folds[1])[0].sum(), batch.folds[1].sum(dtype=float)
+    """Each fold's loss on the rows that it held out, in all, and their weight."""
+    logits = batch.block.times(points[:, likelihood.layout].reshape(-1, likelihood.layout.shape[1]))
+    folds, rows = np.divmod(np.flatnonzero(batch.folds[1] > 0), len(batch.labels))
+    held = logits.reshape(len(points), len(likelihood.layout), -1)[folds, :, rows].T
+    logarithms = likelihood.log_probabilities(held if batch.offset is None else held + batch.offset[rows])
+    weights = batch.folds[1][folds, rows].astype(float)
+    return -float(logarithms[batch.labels[rows], np.arange(len(rows))] @ weights), float(weights.sum())

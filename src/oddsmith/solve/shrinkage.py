@@ -12,6 +12,7 @@ from oddsmith.base.errors import FitError
 from oddsmith.engine.base import Engine
 from oddsmith.likelihood.base import Likelihood
 from oddsmith.likelihood.multinomial import Multinomial
+from oddsmith.solve.curvature import Factored
 from oddsmith.solve.lasso import Fit, proximal_newton
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Detail, Objective
@@ -148,10 +149,22 @@ class Shrinkage:
         self.problem.run_together([descend(fit, tolerance, sketch) for fit in fits])
 
     def _fit_ridges(self, fits: list[Fit], typical: float, tolerance: float) -> None:
-        """They all steer by the curvature at their centre."""
+        """They all steer by the curvature of all rows at their centre, and a fold by its share of that."""
         centre = np.mean([fit.parameters for fit in fits], axis=0)
-        guide = self.problem.run(self.objective(typical).at(centre, Detail.ROUGH)).curvature
-        tasks = [minimise(fit.objective, fit.parameters, Goal(tolerance, math.inf), guide) for fit in fits]
+        whole = self.problem.run(self.objective(typical).at(centre, Detail.ROUGH))
+        assert isinstance(whole.curvature, Factored)
+        # Folds' starts err alike, so Newton's step on all rows mends them all without a pass.
+        step = -whole.curvature.solve(whole.gradient)
+        mends = fits[0].objective.fold is not None and -whole.gradient @ step < 0.1 * whole.value
+        tasks = [
+            minimise(
+                fit.objective,
+                self._if_sound(fit.parameters + step * mends, fit.parameters),
+                Goal(tolerance, math.inf),
+                Factored(whole.curvature.whitener / math.sqrt(fit.share)),
+            )
+            for fit in fits
+        ]
         for fit, solution in zip(fits, self.problem.run_together(tasks), strict=True):
             fit.parameters, fit.settled = solution.parameters, solution.converged
 
@@ -178,9 +191,12 @@ class Shrinkage:
         start = last + (last - before) * min(math.log(latest / strength) / math.log(earlier / latest), 12)
         if self.mix:
             start[(start * last <= 0) & (self._weights > 0)] = 0
+        return self._if_sound(start, last)
+
+    def _if_sound(self, start: Floats, otherwise: Floats) -> Floats:
         likelihood = self.problem.likelihood
         cuts_cross = likelihood.shares_slopes and (np.diff(start[likelihood.layout[:, 0]]) >= 0).any()
-        return last if cuts_cross else start
+        return otherwise if cuts_cross else start
 
 
 def _unsettled(strength: float) -> FitError:
