@@ -105,6 +105,18 @@ def test_sparse_with_few_and_many_in_use(strength, fewest):
     assert assert_binary_optimal(matrix, labels, model, tolerance=1e-2) > fewest
 
 
+def test_a_weak_lasso_whose_rare_columns_saturate_their_rows():
+    matrix, logit, random = words(2500, 3000, 4, seed=2)
+    matrix.data *= random.exponential(size=matrix.nnz)
+    labels = np.digitize(logit + random.logistic(size=2500), [-1, 1])
+    model = od.fit(matrix, labels, penalty=od.Lasso(0.3))
+    estimates = np.vstack([np.zeros(3001), model.coefficients()["estimate"].to_numpy().reshape(2, -1)])
+    logits = estimates[:, 0] + matrix @ np.nan_to_num(estimates[:, 1:]).T
+    residuals = np.eye(3)[labels] - softmax(logits, axis=1)
+    for own, slopes in zip(residuals.T, (estimates - np.median(estimates, axis=0))[:, 1:], strict=True):
+        assert_optimal(matrix, own, slopes, model.penalty, tolerance=1e-2)
+
+
 def test_levels_weights_and_offset():
     random = np.random.default_rng(1)
     codes, x, offset = random.integers(300, size=6000), random.normal(size=6000), random.normal(size=6000)

@@ -16,11 +16,14 @@ from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.solve.objective import Detail, Objective, Point
 from oddsmith.solve.part_hessian import hessian_among
 from oddsmith.solve.problem import Problem
-from oddsmith.solve.quadratic import Quadratic
+from oddsmith.solve.quadratic import DegenerateError, Quadratic
 
 _MOST_PASSES = 2000
 # Parameters whose gradients reach this share of their penalty are likely to enter.
 _NEAR = 0.9
+# With about as many slopes in use as rows, signs settle one by one. In a large set that is so dear that
+# the search without a Hessian is quicker.
+_MANY_MEMBERS, _MOST_SOLVES = 700, 40
 _DAMPING = {np.float32: 2e-6, np.float64: 1e-11}
 
 
@@ -60,7 +63,7 @@ class WorkingSet(NamedTuple):
 
 
 def proximal_newton(problem: Problem, fits: list[Fit], tolerance: float) -> None:
-    """Move each fit to its minimum and mark it settled, unless the working set outgrows a whole Hessian."""
+    """Move each fit to its minimum and mark it settled, unless a whole Hessian stops paying its way."""
     starts = problem.run_together([fit.objective.at(fit.parameters, Detail.SLOPE) for fit in fits])
     for fit, start in zip(fits, starts, strict=True):
         fit.here = start
@@ -70,7 +73,10 @@ def proximal_newton(problem: Problem, fits: list[Fit], tolerance: float) -> None
             working, age = _choose_working_set(problem, fits, working, tolerance), 0
             if working is None:
                 return
-        targets = [_propose(fit, working, tolerance) for fit in fits]
+        try:
+            targets = [_propose(fit, working, tolerance) for fit in fits]
+        except DegenerateError:
+            return
         moving = [(fit, target) for fit, target in zip(fits, targets, strict=True) if not fit.settled]
         if not moving:
             return
@@ -103,6 +109,8 @@ def _choose_working_set(
     number = 0 if last is None else last.number + 1
     fold, share = (focus.objective.fold, focus.share) if number > 2 or len(fits) == 1 else (None, 1.0)
     rough = problem.hessian_cost > 1 and problem.fits_float32 and (last is None or last.dtype is np.float32)
+    has_way_out = problem.anchors is not None and len(members) > _MANY_MEMBERS
+    most_solves = _MOST_SOLVES if has_way_out else math.inf
     for dtype in (np.float32, np.float64) if rough else (np.float64,):
         hessian = hessian_among(problem, members, focus.parameters, fold, dtype)
         if hessian is None:
@@ -110,7 +118,7 @@ def _choose_working_set(
         hessian /= share
         hessian[np.diag_indices_from(hessian)] += ridge[members] / focus.share
         base = (focus.parameters[members] != 0) | (focus.lasso[members] == 0)
-        quadratic = Quadratic(hessian, base, _DAMPING[dtype])
+        quadratic = Quadratic(hessian, base, _DAMPING[dtype], most_solves)
         if quadratic.inflation < 2e4:
             break
     return WorkingSet(members, problem.free & ~chosen, quadratic, dtype, number, tolerance / 10)

@@ -5,6 +5,8 @@ and kept as the tableau that maps (Hd on B, d elsewhere) to (d on B, Hd elsewher
 differ from the base in k places then cost one k-by-k solve, so many fits and iterations share the inverse.
 """
 
+import math
+
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
@@ -13,10 +15,18 @@ from oddsmith.solve.whitening import whiten
 _MOST_ROUNDS = 200
 
 
-class Quadratic:
-    """`damping` raises the diagonal by this share, so that dependent columns still give a finite step."""
+class DegenerateError(Exception):
+    """The signs are taking too many solves to find."""
 
-    def __init__(self, hessian: Floats, base: Flags, damping: float) -> None:
+
+class Quadratic:
+    """`damping` raises the diagonal by this share, so that dependent columns still give a finite step.
+
+    A minimum that takes more than `most_solves` raises DegenerateError.
+    """
+
+    def __init__(self, hessian: Floats, base: Flags, damping: float, most_solves: float = math.inf) -> None:
+        self._most_solves, self._solves = most_solves, 0
         self._units = np.sqrt(hessian.diagonal().clip(min=1e-200))
         self._hessian = hessian / self._units / self._units[:, None]
         np.fill_diagonal(self._hessian, 1 + damping)
@@ -49,6 +59,7 @@ class Quadratic:
         """The minimum of the expansion about `point` plus `lasso` times each parameter's size; and d'Hd."""
         start, gradient, lasso = point * self._units, gradient / self._units, lasso / self._units
         here, bend, value = start, np.zeros_like(start), 0.0
+        self._solves = 0
         for _ in range(_MOST_ROUNDS):
             slopes = gradient + bend
             entering = (here == 0) & (np.abs(slopes) > lasso * (1 + 1e-10))
@@ -90,6 +101,9 @@ class Quadratic:
 
     def _solve(self, active: Flags, given: Floats) -> tuple[Floats, Floats]:
         """d and Hd, given Hd on the active parameters and d on the others."""
+        self._solves += 1
+        if self._solves > self._most_solves:
+            raise DegenerateError
         if np.count_nonzero(active != self._base) > 40 + len(active) // 3:
             self._invert(active)
         swapped, inputs = np.flatnonzero((active != self._base)[self._order]), given[self._order]

@@ -6,7 +6,7 @@ that aren't zero or are pressing to enter, and any that would cross zero stops t
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from oddsmith.solve.passes import Task
 _MOST_STEPS = 10_000
 _MOST_BACKTRACKS = 30
 _REMEMBERED_STEPS = 10
+_LEAST_BEND = 3e-3
 
 # Each step, and the change in the gradient over it.
 History = list[tuple[Floats, Floats]]
@@ -36,22 +37,23 @@ def descend(fit: Fit, tolerance: float, sketch: Sketch | None = None) -> Task[No
             _, _, sketch = yield from objective.sketch(fit.parameters)
             renewal, outline = 2 * count + interval, None
         if has_lasso:
-            step, slope = _step_in_orthant(fit, sketch, history)
+            step, slope, fall = _step_in_orthant(fit, sketch, history)
         else:
             outline, slope = outline or objective.outline(sketch), fit.here.gradient
             step = -_remembering(outline, history).solve(slope)
-        if math.sqrt(max(-float(slope @ step), 0) / max(fit.value(fit.here), 1e-300)) <= tolerance:
+            fall = -float(slope @ step)
+        if fall <= tolerance**2 * fit.value(fit.here):
             fit.settled = True
             return
         there = yield from _search_line(fit, step, slope)
-        if there is None and not history:
-            return
-        if there is None:
+        if there is not None:
+            pair = there.parameters - fit.parameters, there.gradient - fit.here.gradient
+            history = [*history, pair][-_REMEMBERED_STEPS:]
+            fit.parameters, fit.here = there.parameters, there
+        elif history:
             history = []
-            continue
-        history.append((there.parameters - fit.parameters, there.gradient - fit.here.gradient))
-        del history[:-_REMEMBERED_STEPS]
-        fit.parameters, fit.here = there.parameters, there
+        else:
+            return
 
 
 def _remembering(outline: Curvature, history: History) -> Memory:
@@ -60,19 +62,26 @@ def _remembering(outline: Curvature, history: History) -> Memory:
     return memory.after(*history[-1]) if history else memory
 
 
-def _step_in_orthant(fit: Fit, sketch: Sketch, history: History) -> tuple[Floats, Floats]:
-    """The step, and the objective's gradient on the side of zero that each parameter is on or heads for."""
-    at_zero = (fit.parameters == 0) & (fit.lasso > 0)
+def _step_in_orthant(fit: Fit, sketch: Sketch, history: History) -> tuple[Floats, Floats, float]:
+    """The step; the objective's gradient on the side of zero that each parameter is on or heads for; and
+    the fall that is left."""
+    problem, at_zero = fit.objective.problem, (fit.parameters == 0) & (fit.lasso > 0)
     signs = np.sign(np.where(at_zero, -fit.here.gradient, fit.parameters))
     slope = fit.here.gradient + fit.lasso * signs
-    moving = fit.objective.problem.free & (~at_zero | (slope * signs < 0))
+    moving = problem.free & (~at_zero | (slope * signs < 0))
     members = np.flatnonzero(moving)
+    # Saturated rows leave a rare column no curvature, and under a pure lasso nothing else bounds its step.
+    least = _LEAST_BEND * fit.lasso * problem.per_parameter(problem.engine.design.scales)
+    outline = replace(sketch, ridge=np.maximum(sketch.ridge, least)).outline(moving)
     # Past steps are cut down to the parameters that move now, since only their curvature matters.
-    pairs = [(step[members], change[members]) for step, change in history]
+    memory = _remembering(
+        _Part(outline, moving), [(step[members], change[members]) for step, change in history]
+    )
     step = np.zeros_like(slope)
-    step[members] = -_remembering(_Part(sketch.outline(moving), moving), pairs).solve(slope[members])
+    step[members] = -memory.solve(slope[members])
     step[at_zero & (step * signs < 0)] = 0
-    return step, slope
+    # One sharp bend scales all steps down for a while, and that is no sign of the end.
+    return step, slope, -float(slope @ step) / min(memory.scale, 1)
 
 
 @dataclass(frozen=True)
