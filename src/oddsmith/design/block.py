@@ -16,7 +16,9 @@ from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.design.values import stretches
 
 # Up to this many columns, BLAS's general product beats its symmetric one.
-_NARROW = 16
+_NARROW = 24
+# BLAS multiplies matrices of up to a million terms where they lie, and first repacks larger ones.
+_SHORT_ROWS, _UNPACKED_TERMS = 512, 10**6
 # Weighted rows of this size stay in a core's own cache, and their memory is reused without page faults.
 _GRAM_BYTES = 2**20
 
@@ -92,7 +94,7 @@ class Block:
 
     def transposed_times(self, vectors: Floats) -> Floats:
         """X'v for each v: from (vectors, rows) to (vectors, columns)."""
-        own: Floats = np.dot(vectors, self.own.T)
+        own = _summed_over_rows(vectors, self.own.T)
         if len(self.own) == self.places.width:
             return own
         result = np.zeros((len(vectors), self.places.width))
@@ -103,7 +105,7 @@ class Block:
         result[:, self.places.own] = own
         if self.borrowed is not None:
             values, centres = self.borrowed.for_blas
-            result[:, self.places.borrowed] = _product(vectors, values) - own[:, :1] * centres
+            result[:, self.places.borrowed] = _summed_over_rows(vectors, values) - own[:, :1] * centres
         return result
 
     def gram(self, weights: Floats, dtype: Any = np.float64) -> Floats:
@@ -113,8 +115,7 @@ class Block:
             parts = stretches(None, len(weights), length)
             return reduce(add, (self._take(rows).gram(weights[rows], dtype) for rows, _ in parts))
         if len(self.own) == self.places.width <= _NARROW:
-            narrow: Floats = np.dot(self.own * weights, self.own.T)
-            return narrow
+            return _summed_over_rows(self.own * weights, self.own.T)
         roots = np.sqrt(weights)
         weighted = self.dense(roots, dtype)
         # One array on both sides reaches BLAS's symmetric product, which does half the work.
@@ -133,7 +134,9 @@ class Block:
         return result
 
     def _take(self, rows: slice) -> "Block":
-        lent = self.borrowed and Borrowed(self.borrowed.values[rows], self.borrowed.centres, self.borrowed.far)
+        lent = self.borrowed and Borrowed(
+            self.borrowed.values[rows], self.borrowed.centres, self.borrowed.far
+        )
         return Block(self.places, self.own[:, rows], lent)
 
     def squares(self, weights: Floats) -> Floats:
@@ -222,6 +225,18 @@ class Block:
 def _product(left: Floats, right: Floats) -> Floats:
     """`dot` lets other threads run however small its result, but unlike `@` it copies a strided matrix."""
     result: Floats = np.dot(left, right) if right.flags.forc else left @ right
+    return result
+
+
+def _summed_over_rows(left: Floats, right: Floats) -> Floats:
+    """(few, rows) times (rows, few). As a stack of short products it is up to four times as fast."""
+    (count, rows), width = left.shape, right.shape[1]
+    if count == 1 or count * width * rows <= _UNPACKED_TERMS or count * width * _SHORT_ROWS > _UNPACKED_TERMS:
+        return _product(left, right)
+    whole = rows - rows % _SHORT_ROWS
+    stack = left[:, :whole].reshape(count, -1, _SHORT_ROWS).swapaxes(0, 1)
+    products = stack @ right[:whole].reshape(-1, _SHORT_ROWS, width)
+    result: Floats = products.sum(axis=0) + left[:, whole:] @ right[whole:]
     return result
 
 

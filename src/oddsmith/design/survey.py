@@ -1,5 +1,6 @@
 """Reads what a formula asks for, sums up its training rows, and freezes the result as an encoding."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -166,8 +167,7 @@ def matrix_extent(matrix: Matrix, rows: Integers | None) -> tuple[Floats, Floats
             return used * matrix.data.min(initial=0), used * matrix.data.max(initial=0)
 
     if (len(matrix) if rows is None else len(rows)) * width <= LARGE_MATRIX:
-        columns = np.ascontiguousarray((matrix if rows is None else matrix[rows]).T)
-        return columns.min(axis=1).astype(float), columns.max(axis=1).astype(float)
+        return _small_extent(matrix if rows is None else matrix[rows])
     pieces = [chosen for _, chosen in stretches(rows, len(matrix), max(2**20 // width, 1))]
     ends = np.array(list(in_threads(lambda chosen: _block_extent(matrix[chosen]), pieces)), dtype=float)
     return ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
@@ -177,7 +177,16 @@ def _block_extent(block: Matrix) -> tuple[Floats, Floats]:
     from oddsmith.design.dense_loops import extent
 
     compilable = block.flags.c_contiguous and block.dtype in COMPILED_TYPES
-    return extent(block) if compilable else (block.min(axis=0), block.max(axis=0))
+    return extent(block) if compilable else _small_extent(block)
+
+
+def _small_extent(matrix: Matrix) -> tuple[Floats, Floats]:
+    """NumPy reduces short rows slowly, so runs of them are first taken as one long row."""
+    count, width = matrix.shape
+    run = max(min(512 // width, math.isqrt(count) // 2), 1) if matrix.flags.c_contiguous else 1
+    long, rest = matrix[: count - count % run].reshape(-1, run * width), matrix[count - count % run :]
+    ends = np.concatenate([long.min(axis=0), long.max(axis=0), rest.ravel()], dtype=float).reshape(-1, width)
+    return ends.min(axis=0), ends.max(axis=0)
 
 
 def rows_with(matrix: Matrix, test: np.ufunc) -> Flags:

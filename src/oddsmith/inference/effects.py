@@ -70,7 +70,7 @@ def _type_two_pairs(estimate: Estimate, effects: list[Effect]) -> list[tuple[Red
         return omitted
 
     distinct = list(dict.fromkeys(places for pair in wanted for places in pair))
-    reduced = fit_without(estimate, list(map(columns_of, distinct)), share=0.0 if interactions else 5e-8)
+    reduced = fit_without(estimate, list(map(columns_of, distinct)), share=0.0 if interactions else 1e-6)
     fits = dict(zip(distinct, reduced, strict=True))
     return [(fits[larger], fits[smaller]) for larger, smaller in wanted]
 

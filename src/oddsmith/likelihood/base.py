@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar
 
+import numpy as np
+
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.design.block import Batch
 
@@ -45,6 +47,10 @@ class Likelihood(ABC):
     @abstractmethod
     def log_probabilities(self, logits: Floats) -> Floats:
         """Shaped (labels, rows)."""
+
+    def own_log_probabilities(self, logits: Floats, labels: Integers) -> Floats:
+        """Each row's, of its own label."""
+        return self.log_probabilities(logits)[labels, np.arange(len(labels))]
 
     @abstractmethod
     def slopes(self, batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.logistic import sigmoid, softplus
 from oddsmith.design.block import Batch
 from oddsmith.likelihood.base import LEAST_CURVATURE, Gram, Likelihood
@@ -27,6 +27,9 @@ class Binary(Likelihood):
 
     def log_probabilities(self, logits: Floats) -> Floats:
         return -softplus(np.concatenate([logits, -logits]))
+
+    def own_log_probabilities(self, logits: Floats, labels: Integers) -> Floats:
+        return -softplus(logits[0] * (1.0 - 2.0 * labels))
 
     def slopes(self, batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats]:
         losses, gradients, _ = _slopes(batch, points, weights)
@@ -65,12 +68,14 @@ def _slopes(batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floa
     else:
         odds = np.exp(against, out=against)
         losses = np.log1p(odds)
-    pulls = odds / (odds + 1.0)
-    pulls *= signs
     if weights is not None:
         losses *= weights
-        pulls *= weights
-    return losses.sum(axis=1), batch.block.transposed_times(pulls), odds
+        signs = signs * weights
+    loss = losses.sum(axis=1)
+    # Reusing the losses' memory spares page faults, which cost as much as the arithmetic.
+    pulls = np.divide(odds, np.add(odds, 1.0, out=losses), out=losses)
+    pulls *= signs
+    return loss, batch.block.transposed_times(pulls), odds
 
 
 def _in_one_reading(

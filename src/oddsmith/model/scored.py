@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, slices
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
 from oddsmith.base.threads import in_threads
 from oddsmith.data.labels import Label
 from oddsmith.data.levels import value_name
@@ -17,7 +18,9 @@ from oddsmith.decision.measures import LOSS_MEASURES, entropy
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.thresholds import SLACK
+from oddsmith.design.values import stretches
 from oddsmith.engine.base import Result
+from oddsmith.engine.memory import label_totals
 from oddsmith.inference.equations import Equations
 from oddsmith.likelihood.binary import Binary
 
@@ -81,39 +84,41 @@ class Scored:
         )
 
     def _totals(self, codes: Integers, count: int) -> Any:
-        totals = np.bincount(codes, self.weights, count)
+        totals = label_totals(codes, self.weights, count)
         whole = self.weights is None or (totals.sum() < 2**53 and are_whole(self.weights))
         return totals.astype(np.int64) if whole else totals
 
-    def _sum(self, values: Floats) -> float:
-        return float((values if self.weights is None else values * self.weights).sum())
+    def _row_sums(self, recalibration: Recalibration | None, function: Callable[..., Any]) -> Floats:
+        """Totals of what `function` makes of each row's logits, label and own log-probability."""
+        rows = self.usable
+
+        def total(place: slice) -> Floats:
+            logits, labels = rows.logits[:, place], rows.labels[place]
+            logits = logits if recalibration is None else recalibration.logits(logits[0])[None]
+            each = function(logits, labels, self.equations.likelihood.own_log_probabilities(logits, labels))
+            return np.array(
+                [(row if rows.weights is None else row * rows.weights[place]).sum() for row in each]
+            )
+
+        places = [place for place, _ in stretches(None, len(rows.labels), 2**16)]
+        return reduce(add, in_threads(total, places))
 
     def loss(self) -> float:
         """The negative log-likelihood of the rows that have a score."""
-        rows = self.usable
-        return -rows._sum(rows.own_logarithms(rows.logits))
-
-    def own_logarithms(self, logits: Floats) -> Floats:
-        """Each row's log-probability of its own label."""
-        result = np.empty(len(self.labels))
-
-        def fill(rows: slice) -> None:
-            by_label = self.equations.likelihood.log_probabilities(logits[:, rows])
-            result[rows] = by_label[self.labels[rows], np.arange(by_label.shape[1])]
-
-        list(in_threads(fill, slices(len(result), 2**15)))
-        return result
+        return -float(self._row_sums(None, lambda logits, labels, own: [own])[0])
 
     def sums(self, recalibration: Recalibration | None) -> Sums:
         """With p the probability given to the label that occurred; misclassified rows had a likelier one."""
-        rows = self.usable
-        logits = rows.logits if recalibration is None else recalibration.logits(rows.logits[0])[None]
-        own = rows.own_logarithms(logits)
-        shortfall, wrong = -np.expm1(own), most_probable(self.equations, logits) != rows.labels
+
+        def losses(logits: Floats, labels: Integers, own: Floats) -> list[Numbers]:
+            shortfall = -np.expm1(own)
+            return [-own, shortfall**2, shortfall, most_probable(self.equations, logits) != labels]
+
+        rows, unscored = self.usable, np.isnan(self.logits[0])
         return Sums(
-            np.array([rows._sum(each) for each in (-own, shortfall**2, shortfall, wrong)]),
+            self._row_sums(recalibration, losses),
             rows._totals(rows.labels, len(self.equations.labels)),
-            self._totals(np.isnan(self.logits[0]).astype(np.intp), 2)[1],
+            self._totals(unscored.view(np.int8), 2)[1],
         )
 
     def measures(self, recalibration: Recalibration | None) -> dict[str, Any]:

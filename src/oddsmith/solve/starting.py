@@ -23,7 +23,7 @@ _BOLDEST_START = 10
 def draw_sample(engine: Engine) -> Engine | None:
     """A sample worth fitting first, unless the rows are few."""
     rows = max(_FEWEST_ROWS, _ROWS_PER_COLUMN * engine.design.encoding.width)
-    return engine.sample(rows) if engine.rows >= 3 * rows else None
+    return engine.sample(rows) if engine.rows >= 4 * rows else None
 
 
 def head_start(objective: Objective, sample: Engine | None) -> tuple[Floats, Curvature | None]:
@@ -96,7 +96,9 @@ def curved_step(objective: Objective, sample: Engine, start: Floats) -> Floats:
 
 def _steering_rows(objective: Objective, size: int) -> int:
     """Each full pass shrinks the error by the sample's noise, so weigh more rows against more passes."""
-    total, cost = objective.problem.engine.rows, objective.hessian_cost + 1
+    engine = objective.problem.engine
+    # A sampled row costs a gradient and a Hessian, and unless it is borrowed it must be encoded first.
+    total, cost = engine.rows, objective.hessian_cost + (1 if engine.design.borrows else 7)
     options = {passes: _SAMPLING_NOISE * size * 1e-7 ** (-2 / (passes + 1)) for passes in range(2, 10)}
     best = min(options, key=lambda passes: passes + cost * options[passes] / total)
     return int(min(options[best], total / 3))
