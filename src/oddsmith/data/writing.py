@@ -4,7 +4,7 @@ import gzip
 import io
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -117,10 +117,13 @@ def _write_columnar(frames: Iterable[pl.DataFrame], file: IO[bytes], suffix: str
     from tempfile import TemporaryDirectory
 
     with TemporaryDirectory(prefix="oddsmith-") as folder:
-        scans = []
+        pieces = []
         for number, frame in enumerate(chain([first, second], rest)):
             frame.write_parquet(piece := Path(folder, str(number)), compression="lz4", statistics=False)
-            scans.append(pl.scan_parquet(piece, glob=False))
+            pieces.append((frame.dtypes, piece))
+        # Every scan takes memory, so neighbours of the same types share one.
+        runs = groupby(pieces, key=lambda each: each[0])
+        scans = [pl.scan_parquet([piece for _, piece in run], glob=False) for _, run in runs]
         whole = pl.concat(scans, how="vertical_relaxed", parallel=False)
         (whole.sink_parquet if is_parquet else whole.sink_ipc)(file)
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import add
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -25,6 +24,7 @@ from oddsmith.engine.memory import MemoryEngine, label_places, label_totals, sam
 _MOST_SAMPLE_ROWS = 200_000
 _MOST_SAMPLE_CELLS = 2**22
 _FEWEST_SAMPLE_ROWS = 20_000
+_FRAGMENT_ROWS = 4096
 # Blocks are never kept, so a longer table calls for no other plan, nor for the compiler's memory.
 _LONGEST_PLAN = 2**21
 # Nanoseconds to read and encode one number.
@@ -81,6 +81,13 @@ def draw(piece: Opened, selection: Selection, rates: Floats) -> list[Drawn]:
     totals = label_totals(labels, selection.weights, len(rates))
     places, weights = systematic_sample(label_places(labels, len(rates)), selection.weights, totals, rates)
     return [Drawn(piece.table_of(rows[places]), labels[places], weights)]
+
+
+def merge_drawn(earlier: list[Drawn], later: list[Drawn]) -> list[Drawn]:
+    """Short shares are joined as they come, so that a longer table's sample isn't in more fragments."""
+    if earlier and later and len(earlier[-1].labels) < _FRAGMENT_ROWS:
+        return [*earlier[:-1], joined([earlier[-1], later[0]]), *later[1:]]
+    return earlier + later
 
 
 def joined(drawn: Sequence[Drawn]) -> Drawn:
@@ -182,7 +189,8 @@ class PartitionedEngine(Engine):
     def _drawn(self) -> Drawn:
         if self.drawn is None:
             rates = sample_rates(self.counts.values(), len(self.design.dense_columns))
-            self.drawn = joined(self.dataset.reduce(partial(_draw, self.view, rates), add, self.shares))
+            drawn = self.dataset.reduce(partial(_draw, self.view, rates), merge_drawn, self.shares)
+            self.drawn = joined(drawn)
         return self.drawn
 
     def folded(self) -> tuple["PartitionedEngine", int]:

@@ -18,7 +18,7 @@ from oddsmith.design.summaries import FactorSummary, GroupSummary, NumberSummary
 from oddsmith.design.survey import FactorReading, NumberReading, freeze_factor
 from oddsmith.design.variables import Variable
 from oddsmith.engine.dataset import Dataset, Slab
-from oddsmith.engine.partitioned import Drawn, draw, sample_rates
+from oddsmith.engine.partitioned import Drawn, draw, merge_drawn, sample_rates
 from oddsmith.model import notes
 from oddsmith.model.memory_rows import pick
 from oddsmith.model.partition import Partition, Reader, Ticket
@@ -45,7 +45,7 @@ class Survey:
             [left.merged(right) for left, right in zip(self.summaries, later.summaries, strict=True)],
             self.counts | later.counts,
             self.complete | later.complete,
-            self.drawn + later.drawn,
+            merge_drawn(self.drawn, later.drawn),
         )
 
     def part_sizes(self, reader: Reader) -> dict[str, int]:
