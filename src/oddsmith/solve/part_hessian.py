@@ -22,7 +22,9 @@ def hessian_among(
     """None if they are too many. `members` are in order, and include all that aren't zero at the `point`."""
     likelihood, engine = problem.likelihood, problem.engine
     is_dense = not engine.design.sparse_entries
-    most = _MOST_DENSE_MEMBERS if is_dense else WIDEST_WHOLE_HESSIAN
+    # Inverting this many takes about as long as fifty passes.
+    affordable = min((500 * engine.rows * likelihood.size) ** (1 / 3), _MOST_DENSE_MEMBERS)
+    most = max(affordable * is_dense, WIDEST_WHOLE_HESSIAN)
     if len(members) > most:
         return None
     if is_dense and likelihood.kind == "multinomial":
