@@ -287,3 +287,13 @@ def test_bad_rows_of_a_matrix(holder):
 def test_a_table_that_does_not_suit_is_refused(name, data, message):
     with pytest.raises(od.OddsmithError, match=message):
         fitted(name).predict(data)
+
+
+@pytest.mark.parametrize(("no", "yes"), [(False, True), (3, 7), (-0.5, 0.5), ("no", "yes")])
+def test_decisions_of_a_long_matrix_are_the_labels(no, yes):
+    random = np.random.default_rng(0)
+    matrix = random.normal(size=(300_000, 1))
+    model = od.fit(matrix[:200], np.where(matrix[:200, 0] + random.normal(size=200) > 0, yes, no))
+    found = model.predict(matrix)
+    assert found.schema == model.predict(matrix[:5]).schema
+    assert (found["decision"].to_numpy() == np.where(found["probability"] >= 0.5, yes, no)).all()

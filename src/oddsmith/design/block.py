@@ -78,7 +78,7 @@ class Block:
         """X v for each v: from (vectors, columns) to (vectors, rows)."""
         result: Floats
         if self.borrowed is None:
-            result = np.dot(vectors[:, self.places.own], self.own)
+            result = vectors[:, self.places.own].dot(self.own)
         else:
             values, centres = self.borrowed.for_blas
             slopes = vectors[:, self.places.borrowed]
@@ -224,7 +224,7 @@ class Block:
 
 def _product(left: Floats, right: Floats) -> Floats:
     """`dot` lets other threads run however small its result, but unlike `@` it copies a strided matrix."""
-    result: Floats = np.dot(left, right) if right.flags.forc else left @ right
+    result: Floats = left.dot(right) if right.flags.forc else left @ right
     return result
 
 

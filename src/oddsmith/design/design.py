@@ -149,10 +149,8 @@ class Design:
         return Block(self.places, own, borrowed, sparse)
 
     def _encode(self, values: Values) -> tuple[Floats, Sparse | None]:
-        if len(self._own) == 1 and not self._coded:
-            return _ONES[None, : values.count] if values.count <= len(_ONES) else np.ones(
-                (1, values.count)
-            ), None
+        if len(self._own) == 1 and not self._coded and values.count <= len(_ONES):
+            return _ONES[None, : values.count], None
         own = np.zeros((len(self._own), values.count))
         own[0] = 1
         for group, columns in self.encoding.groups:

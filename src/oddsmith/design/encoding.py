@@ -166,6 +166,8 @@ class Encoding:
 
     def slots(self, values: Values, terms: Sequence[Term] | None = None) -> Iterator[Slot]:
         """Every term but the groups, or those given. A level that isn't known fills no column."""
+        if terms is None and len(self.groups) == len(self.terms):
+            return
         numbers = {
             variable.name: variable.columns(values.columns[variable.name])
             for variable in self.variables

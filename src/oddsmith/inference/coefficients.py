@@ -20,7 +20,7 @@ Revise = Callable[[Integers, Floats, dict[str, Floats]], dict[str, Floats]]
 def listing(equations: Equations) -> tuple[dict[str, Any], Integers, Floats]:
     """The table's naming columns, the parameter in each row, and the sign that it is shown with."""
     likelihood, names = equations.likelihood, equations.encoding.column_names
-    labels = [value_name(label) for label in equations.labels]
+    labels = [] if likelihood.kind == "binary" else [value_name(label) for label in equations.labels]
     if likelihood.kind == "ordinal":
         cuts = [f"{below}|{above}" for below, above in pairwise(labels)]
         every = np.arange(likelihood.size)
@@ -39,11 +39,11 @@ def coefficient_table(
     """Aliased columns are null, as is all inference without a covariance."""
     raw = equations.recentred(np.zeros(len(equations.centres)))
     naming, parameters, signs = listing(raw)
-    known = np.empty(raw.likelihood.size)
-    known[raw.likelihood.layout] = np.where(raw.kept, 1.0, np.nan)
-    estimates = (raw.parameters * known)[parameters] * signs
-    variances = np.nan if raw.covariance is None else raw.covariance.diagonal()
-    errors = np.sqrt(variances * known)[parameters]
+    estimates = raw.parameters[parameters] * signs
+    errors = estimates * np.nan if raw.covariance is None else np.sqrt(raw.covariance.diagonal()[parameters])
+    if not raw.kept.all():
+        aliased = np.isin(parameters, raw.likelihood.layout[:, ~raw.kept])
+        estimates[aliased] = errors[aliased] = np.nan
     columns = wald_columns(estimates, errors, level)
     columns = revise(parameters[:, None], signs[:, None], columns) if revise else columns
     # Making a series costs more than a small fit's Newton step, so one is made and cut up.

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import pairwise
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, slices
 from oddsmith.base.threads import in_threads
 from oddsmith.data.labels import Label
+from oddsmith.data.levels import value_name
 from oddsmith.data.table import Matrix, is_sparse
 from oddsmith.design.design import FAR
 from oddsmith.design.encoding import Encoding
@@ -82,6 +84,14 @@ class Equations:
         coefficients[:, 0] += self.correction
         return coefficients
 
+    @property
+    def names(self) -> list[str]:
+        """Of the equations: the labels after the first, or an ordinal model's cuts."""
+        labels = [value_name(label) for label in self.labels]
+        if self.likelihood.shares_slopes:
+            return [f"{below}|{above}" for below, above in pairwise(labels)]
+        return labels[1:]
+
     def logits(self, values: Values, rows: Integers | None = None) -> Floats:
         """(equations, rows), with NaN where a row can't be scored.
 
@@ -124,6 +134,12 @@ class Equations:
             result[:, ~np.isfinite(result).all(axis=0)] = np.nan
         return result
 
+    def against_rest(self, logits: Floats, label: int) -> tuple[Floats, Floats]:
+        """The log-probabilities of one label, and of all the others together."""
+        with np.errstate(invalid="ignore"):
+            every = self.likelihood.log_probabilities(logits)
+            return every[label], np.logaddexp.reduce(np.delete(every, label, axis=0), axis=0)
+
     def probabilities(self, logits: Floats) -> Floats:
         """(labels, rows)."""
         with np.errstate(invalid="ignore"):
@@ -134,7 +150,7 @@ def _recentred(parameters: Floats, layout: Integers, shift: Floats) -> Floats:
     """Parameters, along the last axis, for centres that have moved by `shift`."""
     result = parameters.copy()
     for equation in layout:
-        result[..., equation[0]] += np.dot(parameters.take(equation, axis=-1), shift)
+        result[..., equation[0]] += parameters.take(equation, axis=-1).dot(shift)
     return result
 
 

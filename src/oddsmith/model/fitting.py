@@ -51,24 +51,27 @@ def fit(
         raise DataError(f"The table comes first, and then the formula: od.fit(table, {data!r:.80}).")
     wishes = Wishes(target, event, ordered, weights, offset, missing, split, seed)
     chosen = read_penalty(penalty)
-    rows = open_rows(data, wishes, reading)
-    rows.index = index_of(data, *wishes.arrays().values())
-    return fit_rows(rows, chosen)
+    return fit_rows(open_rows(data, wishes, reading), chosen)
 
 
 def open_rows(data: Any, wishes: Wishes, options: SourceOptions) -> FittedRows:
+    """The training rows, in memory or in pieces, with their encoding."""
     if is_dask(wishes.target):
         data, target = with_labels(data, wishes.target)
         wishes = replace(wishes, target=target)
-    found = open_data(wishes.ready(data), options, wishes.columns(), wishes.arrays())
-    head, label = found if isinstance(found, Table) else found.head, wishes.trees()[0]
+    found = open_data(wishes.ready(data), options, wishes.columns(), wishes.arrays)
+    head, label = found if isinstance(found, Table) else found.head, wishes.trees[0]
     if label and (own := own_categories(data, head.match(label.text) or "")):
         wishes = replace(wishes, own_labels=own)
+    rows: FittedRows
     if isinstance(found, Table):
-        return MemoryRows(found, wishes)
-    from oddsmith.model.partitioned_rows import PartitionedRows
+        rows = MemoryRows(found, wishes)
+    else:
+        from oddsmith.model.partitioned_rows import PartitionedRows
 
-    return PartitionedRows(found, wishes)
+        rows = PartitionedRows(found, wishes)
+    rows.index = index_of(data, *wishes.arrays.values())
+    return rows
 
 
 def fit_rows(rows: FittedRows, penalty: Penalty) -> Model:

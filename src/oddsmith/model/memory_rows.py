@@ -301,7 +301,8 @@ def kind_of(labels: int, plan: Plan, wishes: Wishes) -> str:
 def _read_cases(table: Table, plan: Plan, wishes: Wishes) -> Cases:
     def read(given: Any, name: str, weights: Floats | None) -> Labels:
         found = read_labels(given, name, event=wishes.event, ordered=wishes.ordered, weights=weights)
-        return replace(found, values=tuple(wishes.own_labels.get(value, value) for value in found.values))
+        own = wishes.own_labels
+        return replace(found, values=tuple(map(own.get, found.values, found.values))) if own else found
 
     check_grouped_event(table, plan, wishes)
     return read_cases(table, plan.response, wishes.target, plan.weights or wishes.weights, read)

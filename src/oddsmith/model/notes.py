@@ -129,13 +129,11 @@ def about_reading(
 def filled(encoding: Encoding) -> list[Note]:
     numbers = [each.name for each in encoding.variables if isinstance(each, Number) and each.flagged]
     factors = [each.name for each in encoding.variables if isinstance(each, Factor) and each.flagged]
+    if not numbers and not factors:
+        return []
     ways = [f"as the training mean plus a flag in {listed(numbers)}"] * bool(numbers)
     ways += [f"as a level of their own in {listed(factors)}"] * bool(factors)
-    return (
-        [Note("filled", (*numbers, *factors), f"Missing values were kept {'; and '.join(ways)}.")]
-        if ways
-        else []
-    )
+    return [Note("filled", (*numbers, *factors), f"Missing values were kept {'; and '.join(ways)}.")]
 
 
 def about_estimate(estimate: Estimate, labels: tuple[Label, ...]) -> list[Note]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,7 @@ class Wishes:
             if type(given := getattr(self, role)) is int:
                 object.__setattr__(self, role, str(given))
 
+    @cached_property
     def trees(self) -> tuple[Node | None, Node]:
         """The formula's two sides. Labels given as an array have no left side."""
         left, right = None, DOT
@@ -61,23 +63,24 @@ class Wishes:
         names = [self.weights, *((split.by, split.time) if isinstance(split, Split) else (split,))]
         return [name for name in names if isinstance(name, str)]
 
+    @cached_property
     def arrays(self) -> dict[str, Any]:
         """Whatever comes beside the table with a value for each row."""
         given = {"labels": self.target, "weights": self.weights, "split": self.split}
         return {role: each for role, each in given.items() if not isinstance(each, str | Split | None)}
 
     def named(self) -> set[str]:
-        left, right = self.trees()
+        left, right = self.trees
         return {*names_in(right), *names_in(left or DOT), *self.role_columns()}
 
     def columns(self) -> set[str] | None:
         """The columns that the fit will use, or None if that is all of them."""
-        return None if has_dot(self.trees()[1]) else self.named()
+        return None if has_dot(self.trees[1]) else self.named()
 
     def ready(self, data: Any) -> Any:
         """The data, with any level of a pandas index that is asked for by name as a column."""
-        check_aligned({"data": data, **self.arrays()})
-        return with_index(data, self.named())
+        check_aligned({"data": data, **self.arrays})
+        return data if isinstance(data, np.ndarray) else with_index(data, self.named())
 
 
 def _read_split(split: Any) -> Any:
@@ -106,9 +109,9 @@ class Plan:
 
 
 def make_plan(table: Table, wishes: Wishes) -> Plan:
-    left, right = wishes.trees()
     if table.bare:
         return _matrix_plan(table, wishes)
+    left, right = wishes.trees
     response = () if left is None else response_columns(left, table)
     split = wishes.split
     by, time = (split.by, split.time) if isinstance(split, Split) else (None, None)

@@ -29,7 +29,7 @@ class Factored:
     pivots: Floats | None = None
 
     def solve(self, gradient: Floats) -> Floats:
-        result: Floats = np.dot(np.dot(self.whitener, gradient), self.whitener)
+        result: Floats = self.whitener.dot(gradient).dot(self.whitener)
         return result
 
     @cached_property
@@ -116,7 +116,7 @@ class Sketch:
             rows, diagonal, ridge = self.rows[equation], self.diagonals[equation], self.ridge[parameters]
             corner = rows[:, anchors] + np.diag(ridge[anchors])
             corner[np.diag_indices_from(corner)] *= 1 + 1e-6
-            whiteners.append(whiten_some(corner, np.where(free[parameters[anchors]], 0, np.inf)))
+            whiteners.append(whiten_some(corner, free[parameters[anchors]], 0.0))
             others = free[parameters]
             others[anchors] = False
             shares.append(whiteners[-1] @ (rows * others) if others.any() else np.zeros((0, 0)))

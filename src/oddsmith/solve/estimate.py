@@ -108,9 +108,9 @@ def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate | 
     if problem.is_slow_to_read:
         # Every pass brings a Hessian, so the last step shrinks quadratically and more digits are cheap.
         start, distance = start if sample is None else curved_step(objective, sample, start), distance / 8
-    goal = Goal(distance, 1e-7, exact=True)
     for hessians in _PATIENCE:
-        solution = problem.run(minimise(objective, start, replace(goal, hessians=hessians), guide))
+        goal = Goal(distance, reach=1e-7, exact=True, hessians=hessians)
+        solution = problem.run(minimise(objective, start, goal, guide))
         if solution.converged:
             break
         if separation := proofs.by_single_columns(problem) or proofs.by_trend(problem, solution):
@@ -122,7 +122,7 @@ def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate | 
         if separation := proofs.by_search(problem, problem.free):
             return separation
         # The estimate exists, but some of it rests on rows so surely classified that it can't be pinned down.
-        loose = replace(goal, reach=math.inf)
+        loose = Goal(distance, math.inf, exact=True)
         solution = _converged(problem, problem.run(minimise(objective, solution.parameters, loose)))
     assert isinstance(solution.curvature, Factored)
     return Estimate("mle", objective, solution.parameters, solution.value, solution.value, solution.curvature)

@@ -69,7 +69,7 @@ def minimise(
     step = 0 * start
     for _ in range(_MOST_STEPS if math.isfinite(here.value) else 0):
         step = -memory.solve(here.gradient)
-        fall = max(-float(here.gradient @ step), 0.0)
+        fall = max(-float(here.gradient.dot(step)), 0.0)
         distances.append(math.sqrt(fall / max(here.loss, 1e-300)))
         gap = _gap(objective, goal, here, step, distances[-1])
         if gap <= 1 and (not goal.exact or (here.curvature is not None and here.curvature.exact)):
@@ -138,7 +138,7 @@ def _search_line(
         rise = there.value - here.value
         # Near the optimum the values differ only by rounding, but the slope can still be trusted.
         level = rise <= (1e-12 + 100 * objective.problem.noise) * here.loss
-        flatter = fall < _NO_FALL or abs(float(there.gradient @ step)) <= 0.9 * fall
+        flatter = fall < _NO_FALL or abs(float(there.gradient.dot(step))) <= 0.9 * fall
         if (level and flatter) or rise < -1e-4 * length * fall:
             if attempt and detail != Detail.SLOPE:
                 there = yield from objective.at(there.parameters, detail)

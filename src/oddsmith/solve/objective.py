@@ -94,9 +94,9 @@ class Objective:
         if self.ridge is not None:
             ridge = np.diag(self.ridge)
             hessian = hessian + (ridge if rotation is None else rotation.matrix.T @ ridge @ rotation.matrix)
-        whitener = whiten_some(hessian, np.where(free, _FLOORS[dtype] * hessian.diagonal(), np.inf))
+        whitener = whiten_some(hessian, free, _FLOORS[dtype])
         pivots = whitener.diagonal()[free]
-        if np.count_nonzero(pivots) < len(pivots):
+        if 0 in pivots.tolist():
             return None
         whitener = whitener if rotation is None else whitener @ rotation.matrix.T
         return Factored(whitener, dtype is np.float64, pivots)

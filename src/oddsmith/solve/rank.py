@@ -37,7 +37,7 @@ class Rank:
 def find_rank(engine: Engine, candidates: Flags, sample: Engine | None = None) -> Rank:
     """Rank among the candidates. Columns that are independent in a sample are so in all rows."""
     gram = (sample or engine).reduce(lambda batch: batch.block.gram(batch.counts()))
-    whitener = whiten_some(gram, np.where(candidates, _SUSPECT * gram.diagonal(), np.inf))
+    whitener = whiten_some(gram, candidates, _SUSPECT)
     cleared = whitener.diagonal() > 0
     (suspects,) = (candidates & ~cleared).nonzero()
     if not len(suspects):

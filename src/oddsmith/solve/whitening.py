@@ -1,11 +1,10 @@
 """Cholesky's method, as one routine that factors, inverts and finds rank."""
 
-from contextlib import suppress
 from functools import cache
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Flags, Floats
 
 _LAPACK_SIZE = 48
 
@@ -17,13 +16,8 @@ def whiten(matrix: Floats, floors: Floats) -> Floats:
     its floor is passed over: its row and column of W are zero. Halving turns the work into matrix products.
     """
     size = len(matrix)
-    if size <= _LAPACK_SIZE:
-        bordered = _border(size).copy()
-        bordered[:size, :size] = matrix
-        with suppress(np.linalg.LinAlgError):
-            root = np.linalg.cholesky(bordered)
-            if (root.diagonal()[:size] ** 2 > floors).all():
-                return root[size:, :size].T.copy()
+    if size <= _LAPACK_SIZE and (whole := _whiten_whole(matrix, floors)) is not None:
+        return whole
     if size == 1 or not (matrix.diagonal() > floors).any():
         return np.zeros((size, size))
     half = size // 2
@@ -35,17 +29,29 @@ def whiten(matrix: Floats, floors: Floats) -> Floats:
     return result
 
 
+def _whiten_whole(matrix: Floats, floors: Floats) -> Floats | None:
+    """The factor of [[A, I], [I, huge]] has W' at its lower left, so one call both factors and inverts."""
+    size = len(matrix)
+    bordered = _border(size).copy()
+    bordered[:size, :size] = matrix
+    try:
+        root = np.linalg.cholesky(bordered)
+    except np.linalg.LinAlgError:
+        return None
+    pivots = root.diagonal()[:size]
+    return root[size:, :size].T.copy() if all((pivots * pivots > floors).tolist()) else None
+
+
 @cache
 def _border(size: int) -> Floats:
-    """The factor of [[A, I], [I, huge]] has W' at its lower left, so one call both factors and inverts."""
-    return np.kron([[0, 1], [1, 1e308]], np.eye(size))
+    return np.asarray(np.kron([[0, 1], [1, 1e308]], np.eye(size)), float)
 
 
-def whiten_some(matrix: Floats, floors: Floats) -> Floats:
-    """`whiten`, for when the columns with infinite floors may be many."""
-    (kept,) = (floors < np.inf).nonzero()
+def whiten_some(matrix: Floats, wanted: Flags, share: float) -> Floats:
+    """`whiten` for some of the columns, with floors that are this share of the diagonal."""
+    (kept,) = wanted.nonzero()
     if len(kept) == len(matrix):
-        return whiten(matrix, floors)
+        return whiten(matrix, share * matrix.diagonal())
     result, inside = np.zeros_like(matrix), np.ix_(kept, kept)
-    result[inside] = whiten(matrix[inside], floors[kept])
+    result[inside] = whiten(matrix[inside], share * matrix.diagonal()[kept])
     return result
