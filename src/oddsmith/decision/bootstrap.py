@@ -190,7 +190,10 @@ class _Cells:
 
     def _chosen(self, name: str, counts: Counts, spent: Counts | None, row: int, unscored: int) -> float:
         places, thresholds = self._candidates
-        counts, spent = counts.each(lambda c: c[row, places]), spent and spent.each(lambda c: c[row, places])
+        counts, spent = (
+            counts.each(lambda cell: cell[row, places]),
+            spent and spent.each(lambda cell: cell[row, places]),
+        )
         if not (counts.tp[0] + counts.fn[0] > 0 and counts.fp[0] + counts.tn[0] > 0):
             return math.nan
         prevalence = self.question.choice.prevalence if self.question.choice else None

@@ -10,7 +10,7 @@ from oddsmith.data.results import frame
 from oddsmith.decision.curves import probability_stops
 from oddsmith.decision.groups import cross_table, subject_groups
 from oddsmith.decision.intervals import effective_trials, wilson
-from oddsmith.decision.recalibration import Line, certain_where_right, logistic_line
+from oddsmith.decision.lines import Line, certain_where_right, logistic_line
 from oddsmith.decision.sample import Sample
 
 

@@ -1,4 +1,4 @@
-"""Turns a rule into a Choice, with its reason."""
+"""Turns a rule into a Choice."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,19 +7,15 @@ from typing import Any
 import numpy as np
 
 from oddsmith.base.errors import RuleError
-from oddsmith.base.words import amount, counted, option
+from oddsmith.decision import reasons
 from oddsmith.decision.choice import Choice, fixed_threshold, rule_text, threshold_fields
 from oddsmith.decision.costs import spending
 from oddsmith.decision.guarantees import complement, goal_text, guaranteed, promise
-from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.overall import ranking_note, surely_backwards
-from oddsmith.decision.picking import Candidates, Goal, Pick, pick
-from oddsmith.decision.rules import Band, Costs, Fewest, Fixed, Highest, Limit, Rule, read_rule
+from oddsmith.decision.picking import Candidates, Goal, pick
+from oddsmith.decision.rules import Band, Costs, Fixed, Limit, Rule, read_rule
 from oddsmith.decision.sample import Sample
-from oddsmith.decision.sentences import more, percent, stated, unscored_out_of_reach
 from oddsmith.decision.thresholds import Threshold
-
-_ERRORS = {"fn": ("miss", "misses"), "fp": ("false alarm", "false alarms")}
 
 
 @dataclass(frozen=True)
@@ -76,15 +72,11 @@ def choose(
         risk = None if confidence is None else complement(confidence) / len(limits)
         found = _band(search, parsed, risk) if isinstance(parsed, Band) else _find(search, parsed, risk)
     choice = _record(sample, rule_text(rule), found)
-    return replace(
-        choice,
-        confidence=confidence,
-        guarantee=None
-        if confidence is None
-        else f"{promise(sample, promised, confidence)}; {_price(choice, parsed)}.",
-        prevalence=prevalence,
-        among=None if offered is None else tuple(each.shown for each in offered),
-    )
+    if confidence is not None:
+        guarantee = f"{promise(sample, promised, confidence)}; {reasons.price(choice, parsed)}."
+        choice = replace(choice, confidence=confidence, guarantee=guarantee)
+    shown = None if offered is None else tuple(each.shown for each in offered)
+    return replace(choice, prevalence=prevalence, among=shown)
 
 
 def _promised(rules: Sequence[Rule], text: object, prevalence: float | None) -> list[Limit]:
@@ -119,17 +111,9 @@ def _find(search: Search, goal: Goal, risk: float | None) -> Found:
     candidates = search.candidates(goal)
     best = pick(goal, candidates)
     if best is None:
-        raise _unmet(search, goal, candidates)
+        raise reasons.unmet(search, goal, candidates)
     cost = float(candidates.field_spending().total[best.index]) if isinstance(goal, Costs) else None
-    sentences = [
-        f"{search.printed(best.index)} {_merit(goal, candidates, best.index, cost)}"
-        + ("" if search.among is None else f", of the {counted(len(search.among), 'threshold')} given")
-        + ("" if search.prevalence is None else f", at a prevalence of {stated(search.prevalence)}")
-        + ".",
-        _tie(search, goal, candidates.counts, best),
-        _caution(goal),
-    ]
-    return Found(search.threshold(best.index), " ".join(filter(None, sentences)), cost)
+    return Found(search.threshold(best.index), reasons.why_best(search, goal, candidates, best, cost), cost)
 
 
 def _check_costs(costs: Costs) -> None:
@@ -144,7 +128,7 @@ def _check_costs(costs: Costs) -> None:
 def _band(search: Search, band: Band, risk: float | None) -> Found:
     lower, upper = _find(search, band.recall, risk).threshold, _find(search, band.fpr, risk).threshold
     halves = "" if risk is None else " Each limit has half of the allowed risk."
-    caution = f" {_caution(band.recall)}" if risk is None else ""
+    caution = f" {reasons.caution(band.recall)}" if risk is None else ""
     if lower.cut >= upper.cut:
         return Found(upper, f"One threshold meets both limits, so nothing needs review.{halves}{caution}")
     printed = search.sample.axis.printed
@@ -153,108 +137,6 @@ def _band(search: Search, band: Band, risk: float | None) -> Found:
         f"gives {goal_text(band.recall)}.{halves}{caution}"
     )
     return Found(upper, reason, review=lower)
-
-
-def _limit_text(limit: Limit) -> str:
-    if limit.measure == "alarm_rate":
-        return f"alarms on at most {stated(limit.bound)} of rows"
-    return f"at most {counted(limit.bound, 'alarm')}" if limit.measure == "alarms" else goal_text(limit)
-
-
-def _merit(goal: Goal, candidates: Candidates, index: int, cost: float | None) -> str:
-    counts = candidates.counts.each(lambda cell: cell[index : index + 1])
-    if isinstance(goal, Fewest):
-        return f"has the fewest {_ERRORS[goal.cell][1]} ({amount(getattr(counts, goal.cell)[0])})"
-    if isinstance(goal, Highest):
-        value = replace(candidates, counts=counts).values(goal.measure)[0]
-        return f"has the highest {MEASURES[goal.measure].title} ({value:.4g})"
-    if isinstance(goal, Costs):
-        total = 0.0 - (cost or 0) if goal.as_gain else cost or 0
-        return f"has the {'highest gain' if goal.as_gain else 'lowest cost'} ({total:,.10g} in all)"
-    if goal.measure != "recall":
-        return f"has the fewest misses ({amount(counts.fn[0])}) with {_limit_text(goal)}"
-    unscored = candidates.unscored_events
-    counting = f", counting {counted(unscored, 'unscored event')} as missed" if unscored else ""
-    return f"has the fewest false alarms ({amount(counts.fp[0])}) with {_limit_text(goal)}{counting}"
-
-
-def _tie(search: Search, goal: Goal, counts: Counts, best: Pick) -> str | None:
-    """How the nearest rival lost."""
-    rivals = best.tied[best.tied != best.index]
-    if not len(rivals):
-        return None
-    rival = int(rivals[np.abs(rivals - best.index).argmin()])
-    fn, fp = (cell[rival] - cell[best.index] for cell in (counts.fn, counts.fp))
-    if not fn and not fp:
-        return f"{search.printed(rival)} decides every row alike."
-    if isinstance(goal, Highest | Costs):
-        subject = (
-            MEASURES[goal.measure].title if isinstance(goal, Highest) else "gain" if goal.as_gain else "cost"
-        )
-    else:
-        subject = "false alarms" if fn else "misses"
-    loss = more(fn, *_ERRORS["fn"]) if fn > 0 else more(fp, *_ERRORS["fp"])
-    return f"{search.printed(rival)} ties on {subject} and has {loss}."
-
-
-def _caution(goal: Goal) -> str | None:
-    if isinstance(goal, Fewest):
-        limit = "recall >= 0.95" if goal.cell == "fn" else "fpr <= 0.05"
-        return (
-            f"Having few {_ERRORS[goal.cell][1]} here, or none, promises nothing about new data: for a "
-            f'promise, use "{limit}" with {option("confidence", 0.95)}.'
-        )
-    if isinstance(goal, Limit) and goal.measure in ("recall", "fpr", "precision"):
-        return (
-            f"That holds on these rows only: for a promise about new data, add {option('confidence', 0.95)}."
-        )
-    return None
-
-
-def _unmet(search: Search, goal: Goal, candidates: Candidates) -> RuleError:
-    sample = search.sample
-    which = "No threshold" if search.among is None else "None of the thresholds given"
-    if not isinstance(goal, Limit):
-        assert isinstance(goal, Highest)
-        return RuleError(
-            f"{which} divides these rows into alarms and others, so {MEASURES[goal.measure].title} is "
-            "undefined. Use another rule, or scores that differ."
-        )
-    events = sample.swept.events + sample.unscored_events
-    if goal.measure == "recall" and sample.swept.events / events < goal.bound:
-        return RuleError(unscored_out_of_reach(sample.unscored_events, events, goal_text(goal)))
-    values = candidates.values(goal.measure)
-    if np.isnan(values).all():
-        return RuleError(f"{which} raises an alarm, so precision is undefined. Give lower thresholds.")
-    index = int(np.nanargmax(values) if goal.is_floor else np.nanargmin(values))
-    value = amount(values[index]) if goal.measure == "alarms" else percent(values[index])
-    note = ranking_note(sample)
-    return RuleError(
-        f"{which} gives {_limit_text(goal)} on these rows: the best is {value}, at {search.printed(index)}. "
-        + (note.message if note else "Ease the limit.")
-    )
-
-
-def _price(choice: Choice, rule: Rule) -> str:
-    """What a guarantee costs in the other error."""
-    counts = choice.counts
-    assert counts is not None
-    if isinstance(rule, Band):
-        reviewed = (choice.review_events or 0) + (choice.review_others or 0)
-        return f"the cost here is {counted(reviewed, 'row')} to review ({percent(reviewed / counts.total)})"
-    if isinstance(rule, Limit) and rule.measure == "recall":
-        share = percent(counts.fp / counts.others)
-        return f"the cost here is {counted(counts.fp, 'false alarm')} ({share} of non-events)"
-    share = percent(counts.fn / counts.events)
-    return f"the cost here is {counted(counts.fn, 'miss', 'misses')} ({share} of events)"
-
-
-def rows_text(sample: Sample) -> str:
-    if sample.out_of_fold:
-        return "out-of-fold scores of the training rows"
-    if sample.fitted:
-        return "the fitted rows, which flatter it"
-    return f"the {sample.name} rows" if sample.name else "the rows given"
 
 
 def _record(sample: Sample, rule: str, found: Found) -> Choice:
@@ -276,7 +158,7 @@ def _record(sample: Sample, rule: str, found: Found) -> Choice:
         unscored_events=sample.unscored_events,
         same_range=(shown[0], shown[1]),
         same_range_logit=(above, up_to) if sample.scale == "logit" else None,
-        chosen_on=rows_text(sample),
+        chosen_on=reasons.rows_text(sample),
         labels=(str(sample.labels[0]), str(sample.labels[1])),
         cost=found.cost,
         **counts._asdict(),

@@ -9,13 +9,13 @@ import polars as pl
 
 from oddsmith.base.arguments import share
 from oddsmith.base.arrays import Flags
-from oddsmith.base.distributions import critical_value
+from oddsmith.base.distributions import critical_value, normal_p
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import counted
 from oddsmith.data.results import frame
 from oddsmith.decision.guarantees import binomial_cdf
 from oddsmith.decision.intervals import has_auc_variance, placement_variance, row_placements
-from oddsmith.decision.measures import MEASURES, divide, inner
+from oddsmith.decision.measures import divide, inner
 from oddsmith.decision.overall import ranking_note
 from oddsmith.decision.sample import Sample
 
@@ -42,20 +42,18 @@ def compare_scores(a: "Scores", b: "Scores", *, thresholds: Any = None, level: f
         raise DataError(f"These scores can't be compared. {note.message}")
     rows = [_delong(a, b, level)]
     if thresholds is not None or "score" not in (a.scale, b.scale):
-        pair = (
-            thresholds
-            if isinstance(thresholds, tuple | list)
-            else [0.5 if thresholds is None else thresholds] * 2
-        )
-        if len(pair) != 2:
-            raise DataError(
-                f"thresholds has {counted(len(pair), 'value')}. Give one for each of the two models."
-            )
-        cuts = (a.threshold(pair[0]).cut, b.threshold(pair[1]).cut)
+        cuts = _cuts(a, b, 0.5 if thresholds is None else thresholds)
         rows += [_mcnemar(a, b, cuts, name, level) for name in ("accuracy", "recall", "fpr")]
     text = {name: pl.Series([row[name] for row in rows]) for name in ("measure", "test")}
     figures = {name: np.array([row[name] for row in rows], dtype=np.float64) for name in _FIGURES}
     return frame(text | {"n": np.array([row["n"] for row in rows])} | figures)
+
+
+def _cuts(a: "Scores", b: "Scores", thresholds: Any) -> tuple[float, float]:
+    pair = thresholds if isinstance(thresholds, tuple | list) else [thresholds] * 2
+    if len(pair) != 2:
+        raise DataError(f"thresholds has {counted(len(pair), 'value')}. Give one for each of the two models.")
+    return a.threshold(pair[0]).cut, b.threshold(pair[1]).cut
 
 
 def _check_same_rows(a: Sample, b: Sample) -> None:
@@ -84,8 +82,11 @@ def _row(
 
 
 def _normal_test(difference: float, variance: float) -> dict[str, float]:
-    z = 0.0 if difference == 0 and variance == 0 else float(divide(difference, math.sqrt(variance)))
-    return {"statistic": z if math.isfinite(z) else math.nan, "p_value": math.erfc(abs(z) / math.sqrt(2))}
+    statistic = 0.0 if difference == 0 and variance == 0 else float(divide(difference, math.sqrt(variance)))
+    return {
+        "statistic": statistic if math.isfinite(statistic) else math.nan,
+        "p_value": float(normal_p(np.array([statistic]))[0]),
+    }
 
 
 def _delong(a: Sample, b: Sample, level: float) -> dict[str, Any]:
@@ -107,9 +108,7 @@ def _mcnemar(a: Sample, b: Sample, cuts: tuple[float, float], name: str, level: 
 
     first, second = hits(a, cuts[0]), hits(b, cuts[1])
     only_a, only_b, n = weights[first & ~second].sum(), weights[second & ~first].sum(), weights.sum().item()
-    rates = [
-        float(MEASURES[name](s.swept.counts(s.swept.stop(cut)))) for s, cut in zip((a, b), cuts, strict=True)
-    ]
+    rates = float(weights[first].sum() / n), float(weights[second].sum() / n)
     net = float(only_a - only_b)
     if a.subjects is None:
         null_variance = float(only_a + only_b)
@@ -119,9 +118,7 @@ def _mcnemar(a: Sample, b: Sample, cuts: tuple[float, float], name: str, level: 
         sums = np.bincount(subjects, weights * (first.astype(np.int8) - second))
         residuals = sums - np.bincount(subjects, weights) * net / n
         null_variance, variance = float(inner(sums, sums)), float(inner(residuals, residuals))
-    row = _row(name, "mcnemar", n, (rates[0], rates[1]), variance / n**2, level) | _normal_test(
-        net, null_variance
-    )
+    row = _row(name, "mcnemar", n, rates, variance / n**2, level) | _normal_test(net, null_variance)
     if a.subjects is None and a.whole:
         row["p_value"] = min(2 * float(binomial_cdf(min(only_a, only_b), only_a + only_b, 0.5)), 1.0)
     return row

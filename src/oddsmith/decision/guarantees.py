@@ -47,9 +47,11 @@ def _within(chance: Any, risk: float) -> Any:
 
 def allowed_errors(trials: int, rate: float, risk: float) -> int:
     """The largest m with BinomCDF(m; trials, rate) <= risk, or -1."""
-    return (
-        bisect_right(range(trials), False, key=lambda m: not _within(binomial_cdf(m, trials, rate), risk)) - 1
-    )
+
+    def is_too_many(errors: int) -> bool:
+        return not _within(binomial_cdf(errors, trials, rate), risk)
+
+    return bisect_right(range(trials), False, key=is_too_many) - 1
 
 
 def rows_needed(rate: float, risk: float) -> int:
@@ -237,10 +239,12 @@ def _precision(
             "the confidence, or give as among a few thresholds that were found on other rows."
         )
     best = passed[sweep.tp[stops[passed]].argmax()]
+    if among is None:
+        threshold = sample.axis.just_above(sample.swept.stop(sweep.level(int(stops[best]) + 1)))
+    else:
+        threshold = among[best]
     return Guarantee(
-        among[best]
-        if among
-        else sample.axis.just_above(sample.swept.stop(sweep.level(int(stops[best]) + 1))),
+        threshold,
         f"Of {counted(len(stops), 'cut')} fixed without the labels, it catches the most events among the "
         f"{len(passed)} that passed a binomial test with Bonferroni's correction.",
     )

@@ -33,11 +33,7 @@ def _keyword(name: str) -> str:
 def read_rows(
     labels: Any, scales: dict[str, Any], event: Any, others: dict[str, Any], table: Any, seed: int
 ) -> dict[str, Any]:
-    given = [scale for scale, values in scales.items() if values is not None]
-    if len(given) != 1:
-        found = f"{listed(given)} were given" if given else "No scores were given"
-        raise DataError(f"{found}. Give exactly one of {listed(list(map(_keyword, scales)), joiner='or')}.")
-    (scale,) = given
+    scale = _one_scale(scales)
     arguments = {"labels": labels, scale: scales[scale], **others}
     table = None if table is None else to_frame(with_index(table))
     columns = {role: _column(values, role, table) for role, values in arguments.items() if values is not None}
@@ -58,15 +54,8 @@ def read_rows(
         "subjects": _subjects(columns["by"], labelled) if "by" in columns else None,
         "times": _times(columns["time"], labelled) if "time" in columns else None,
     }
-    notes = read.notes
-    if not labelled.all():
-        rows = np.flatnonzero(labelled)
-        count = np.count_nonzero(~labelled) if weights is None else weights[~labelled].sum()
-        notes += unlabelled_notes(columns["labels"].name, float(count))
-        arrays = {name: array if array is None else array[rows] for name, array in arrays.items()} | {
-            "rows": rows
-        }
-    return arrays | {
+    unlabelled = np.count_nonzero(~labelled) if weights is None else weights[~labelled].sum()
+    return _only(arrays, labelled) | {
         "scale": scale,
         "labels": read.values,
         "table_length": len(numbers),
@@ -75,8 +64,23 @@ def read_rows(
         "seed": whole_number(seed, "seed", 0, 2**64),
         "slack": 0.0,  # These logits are taken as they are, not computed afresh by another route.
         "single_precision": numbers.dtype == np.float32,
-        "source_notes": notes,
+        "source_notes": (*read.notes, *unlabelled_notes(columns["labels"].name, float(unlabelled))),
     }
+
+
+def _one_scale(scales: dict[str, Any]) -> str:
+    given = [scale for scale, values in scales.items() if values is not None]
+    if len(given) != 1:
+        found = f"{listed(given)} were given" if given else "No scores were given"
+        raise DataError(f"{found}. Give exactly one of {listed(list(map(_keyword, scales)), joiner='or')}.")
+    return given[0]
+
+
+def _only(arrays: dict[str, Any], labelled: Flags) -> dict[str, Any]:
+    if labelled.all():
+        return arrays
+    rows = np.flatnonzero(labelled)
+    return {name: array if array is None else array[rows] for name, array in arrays.items()} | {"rows": rows}
 
 
 def _named(table: pl.DataFrame, name: str) -> pl.Series:

@@ -16,11 +16,13 @@ Interval = tuple[Any, Any]
 
 
 def wilson(rate: Any, trials: Any, level: float) -> Interval:
-    z = critical_value(level)
+    critical = critical_value(level)
 
-    def lower(p: Any) -> Any:
+    def lower(share: Any) -> Any:
         # The smaller root, in the form that doesn't cancel, so that a rate of 0 gives exactly 0.
-        return divide(p * p * trials, p * trials + z * z / 2 + z * np.sqrt(p * (1 - p) * trials + z * z / 4))
+        hits = share * trials
+        reach = critical * np.sqrt(hits * (1 - share) + critical**2 / 4)
+        return divide(share * hits, hits + critical**2 / 2 + reach)
 
     return lower(rate), 1 - lower(1 - rate)
 

@@ -72,28 +72,41 @@ class Measure:
         return np.copysign(np.sqrt(np.abs(value)), value) if self.squared else value
 
 
-def _determinant(c: Counts) -> Any:
-    return c.tp * c.tn - c.fp * c.fn
+def _determinant(counts: Counts) -> Any:
+    return counts.tp * counts.tn - counts.fp * counts.fn
 
 
-def _matthews(c: Counts) -> tuple[Any, Any]:
-    determinant = _determinant(c)
-    return determinant * abs(determinant), c.events * c.others * c.alarms * (c.fn + c.tn)
+def _matthews(counts: Counts) -> tuple[Any, Any]:
+    determinant = _determinant(counts)
+    return determinant * abs(determinant), counts.events * counts.others * counts.alarms * (
+        counts.fn + counts.tn
+    )
 
 
 MEASURES = {
-    "accuracy": Measure("accuracy", "higher", lambda c: (c.tp + c.tn, c.total), is_rate=True),
-    "recall": Measure("recall", "higher", lambda c: (c.tp, c.events), is_rate=True),
-    "precision": Measure("precision", "higher", lambda c: (c.tp, c.alarms), is_rate=True),
-    "fpr": Measure("false-alarm rate", "lower", lambda c: (c.fp, c.others), is_rate=True),
-    "specificity": Measure("specificity", "higher", lambda c: (c.tn, c.others), is_rate=True),
-    "npv": Measure("negative predictive value", "higher", lambda c: (c.tn, c.fn + c.tn), is_rate=True),
-    "alarm_rate": Measure("alarm rate", "lower", lambda c: (c.alarms, c.total), is_rate=True),
-    "f1": Measure("F1", "higher", lambda c: (2 * c.tp, c.alarms + c.events)),
-    "youden": Measure("Youden's J", "higher", lambda c: (_determinant(c), c.events * c.others)),
+    "accuracy": Measure(
+        "accuracy", "higher", lambda counts: (counts.tp + counts.tn, counts.total), is_rate=True
+    ),
+    "recall": Measure("recall", "higher", lambda counts: (counts.tp, counts.events), is_rate=True),
+    "precision": Measure("precision", "higher", lambda counts: (counts.tp, counts.alarms), is_rate=True),
+    "fpr": Measure("false-alarm rate", "lower", lambda counts: (counts.fp, counts.others), is_rate=True),
+    "specificity": Measure("specificity", "higher", lambda counts: (counts.tn, counts.others), is_rate=True),
+    "npv": Measure(
+        "negative predictive value", "higher", lambda counts: (counts.tn, counts.fn + counts.tn), is_rate=True
+    ),
+    "alarm_rate": Measure("alarm rate", "lower", lambda counts: (counts.alarms, counts.total), is_rate=True),
+    "f1": Measure("F1", "higher", lambda counts: (2 * counts.tp, counts.alarms + counts.events)),
+    "youden": Measure(
+        "Youden's J", "higher", lambda counts: (_determinant(counts), counts.events * counts.others)
+    ),
     "mcc": Measure("Matthews correlation", "higher", _matthews, squared=True),
     "balanced_accuracy": Measure(
-        "balanced accuracy", "higher", lambda c: (c.tp * c.others + c.tn * c.events, 2 * c.events * c.others)
+        "balanced accuracy",
+        "higher",
+        lambda counts: (
+            counts.tp * counts.others + counts.tn * counts.events,
+            2 * counts.events * counts.others,
+        ),
     ),
 }
 

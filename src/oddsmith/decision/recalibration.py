@@ -7,8 +7,8 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.errors import DataError, FitError
-from oddsmith.base.logistic import logit_of, sigmoid, softplus
-from oddsmith.decision.measures import inner
+from oddsmith.base.logistic import logit_of, sigmoid
+from oddsmith.decision.lines import certain_where_right, logistic_line
 
 if TYPE_CHECKING:
     from oddsmith.decision.sample import Sample
@@ -50,24 +50,7 @@ class Recalibration:
             return _isotonic(logits, events, others)
         if scores.scale == "probability":
             logits = certain_where_right(logit_of(sweep.levels[::-1]), events, others)
-        if not np.isfinite(logits).all():
-            raise FitError(
-                "Some probabilities of exactly 0 or 1 turned out wrong, and no logistic curve can mend "
-                "those. Use isotonic recalibration."
-            )
-        line = logistic_line(logits, events, others)
-        if line is None:
-            raise FitError(
-                "The two labels' scores don't overlap, so logistic recalibration has no finite slope. "
-                "Use isotonic recalibration, or more rows."
-            )
-        intercept, slope = line.estimates.tolist()
-        if slope <= 0:
-            raise FitError(
-                f"The recalibration slope is {slope:.3g}: these scores rank backwards, and they are never "
-                "flipped. Check which label is the event."
-            )
-        return cls("logistic", intercept, slope)
+        return _logistic(logits, events, others)
 
     def probabilities(self, logits: Floats) -> Floats:
         if self.method == "logistic":
@@ -78,6 +61,27 @@ class Recalibration:
         if self.method == "logistic":
             return self.intercept + self.slope * logits
         return logit_of(self.probabilities(logits))  # type: ignore[no-any-return]
+
+
+def _logistic(logits: Floats, events: Numbers, others: Numbers) -> Recalibration:
+    if not np.isfinite(logits).all():
+        raise FitError(
+            "Some probabilities of exactly 0 or 1 turned out wrong, and no logistic curve can mend "
+            "those. Use isotonic recalibration."
+        )
+    line = logistic_line(logits, events, others)
+    if line is None:
+        raise FitError(
+            "The two labels' scores don't overlap, so logistic recalibration has no finite slope. "
+            "Use isotonic recalibration, or more rows."
+        )
+    intercept, slope = line.estimates.tolist()
+    if slope <= 0:
+        raise FitError(
+            f"The recalibration slope is {slope:.3g}: these scores rank backwards, and they are never "
+            "flipped. Check which label is the event."
+        )
+    return Recalibration("logistic", intercept, slope)
 
 
 def _isotonic(logits: Floats, events: Numbers, others: Numbers) -> Recalibration:
@@ -91,58 +95,3 @@ def _isotonic(logits: Floats, events: Numbers, others: Numbers) -> Recalibration
     least = 0.5 / (sizes.sum() + 1)  # No sample shows that an event is impossible, or certain.
     heights = fit.x[ends].clip(least, 1 - least)
     return Recalibration("isotonic", knots=tuple(logits[ends].tolist()), heights=tuple(heights.tolist()))
-
-
-@dataclass(frozen=True, eq=False)
-class Line:
-    estimates: Floats  # The intercept, then the slope if it was fitted.
-    covariance: Floats
-
-
-def certain_where_right(logits: Floats, events: Numbers, others: Numbers) -> Floats:
-    """Probabilities of 0 and 1 that were right say nothing of the line, so a far finite logit stands in."""
-    right = np.isinf(logits) & (np.where(logits > 0, others, events) == 0)
-    return np.where(right, np.copysign(100.0, logits), logits)
-
-
-def logistic_line(logits: Floats, events: Numbers, others: Numbers, *, slope: bool = True) -> Line | None:
-    """The regression of counts on logits, its slope free or held at 1; None if there is no estimate."""
-    of_events, of_others = logits[events > 0], logits[others > 0]
-    if not (len(of_events) and len(of_others) and np.isfinite(logits).all()):
-        return None
-    if slope and (of_events.min() >= of_others.max() or of_others.min() >= of_events.max()):
-        return None
-    sizes = (events + others).astype(np.float64)
-    centre = inner(sizes, logits) / sizes.sum()
-    start = logit_of(events.sum() / sizes.sum())
-    if not slope:
-        return _newton(np.ones((1, len(logits))), logits, events, sizes, np.array([start - centre]))
-    spread = np.abs(logits - centre).max()
-    design = np.stack([np.ones(len(logits)), (logits - centre) / spread])
-    line = _newton(design, 0.0, events, sizes, np.array([start, 0.0]))
-    back = np.array([[1, -centre / spread], [0, 1 / spread]])
-    return line and Line(back @ line.estimates, back @ line.covariance @ back.T)
-
-
-def _newton(
-    design: Floats, offset: Floats | float, events: Numbers, sizes: Floats, start: Floats
-) -> Line | None:
-    def evaluate(estimates: Floats) -> tuple[float, Floats]:
-        logits = estimates @ design + offset
-        return float(inner(sizes, softplus(logits)) - inner(events, logits)), sigmoid(logits)
-
-    estimates = start
-    loss, fitted = evaluate(estimates)
-    for _ in range(100):
-        gradient = design @ (events - sizes * fitted)
-        hessian = (design * (sizes * fitted * (1 - fitted))) @ design.T
-        if not np.linalg.det(hessian) > 0:
-            return None
-        covariance = np.linalg.inv(hessian)
-        step = covariance @ gradient
-        if step @ gradient <= 1e-14 * loss:
-            return Line(estimates + step, covariance)
-        while (trial := evaluate(estimates + step))[0] > loss * (1 + 1e-12):
-            step /= 2
-        estimates, (loss, fitted) = estimates + step, trial
-    return None

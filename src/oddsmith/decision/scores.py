@@ -264,12 +264,14 @@ class Scores(Sample):
         return pl.concat([pl.DataFrame(closed, resampled.schema, orient="row").fill_nan(None), resampled])
 
     def roc(self, *, most: int | None = None) -> pl.DataFrame:
-        return tables.stops_table(self, self.stops(most), lambda c: tables.measured(c, "fpr", "recall"))
+        return tables.stops_table(
+            self, self.stops(most), lambda counts: tables.measured(counts, "fpr", "recall")
+        )
 
     def precision_recall(self, *, most: int | None = None) -> pl.DataFrame:
         """Starts at the highest score: above it there is no alarm, and so no precision."""
         return tables.stops_table(
-            self, self.stops(most), lambda c: tables.measured(c, "recall", "precision")
+            self, self.stops(most), lambda counts: tables.measured(counts, "recall", "precision")
         )[1:]
 
     def lift(self, *shares: Any, bins: int = 10) -> pl.DataFrame:

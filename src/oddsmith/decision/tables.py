@@ -124,7 +124,9 @@ def measured(counts: Counts, *names: str) -> dict[str, Numbers]:
 
 def sweep_table(sample: Sample, stops: Integers | None) -> pl.DataFrame:
     return stops_table(
-        sample, stops, lambda c: c._asdict() | measured(c, "accuracy", "recall", "precision", "fpr")
+        sample,
+        stops,
+        lambda counts: counts._asdict() | measured(counts, "accuracy", "recall", "precision", "fpr"),
     )
 
 

@@ -1,7 +1,6 @@
 """The table of estimates, in the columns' own units and with R's names and signs."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.distributions import critical_value, normal_p
-from oddsmith.data.levels import value_name
 from oddsmith.data.results import frame
 from oddsmith.inference.equations import Equations
 
@@ -17,19 +15,17 @@ from oddsmith.inference.equations import Equations
 Revise = Callable[[Integers, Floats, dict[str, Floats]], dict[str, Floats]]
 
 
-def listing(equations: Equations) -> tuple[dict[str, Any], Integers, Floats]:
+def _listing(equations: Equations) -> tuple[dict[str, Any], Integers, Floats]:
     """The table's naming columns, the parameter in each row, and the sign that it is shown with."""
     likelihood, names = equations.likelihood, equations.encoding.column_names
-    labels = [] if likelihood.kind == "binary" else [value_name(label) for label in equations.labels]
     if likelihood.kind == "ordinal":
-        cuts = [f"{below}|{above}" for below, above in pairwise(labels)]
-        every = np.arange(likelihood.size)
+        cuts, every = equations.names, np.arange(likelihood.size)
         return {"term": cuts + names[1:]}, every, np.where(every < len(cuts), -1.0, 1.0)
     first = 0 if equations.encoding.intercept else 1
     parameters = likelihood.layout[:, first:].ravel()
     naming = {"term": names[first:] * len(likelihood.layout)}
     if likelihood.kind == "multinomial":
-        naming = {"level": [label for label in labels[1:] for _ in names[first:]], **naming}
+        naming = {"level": [label for label in equations.names for _ in names[first:]], **naming}
     return naming, parameters, np.ones(len(parameters))
 
 
@@ -38,7 +34,7 @@ def coefficient_table(
 ) -> pl.DataFrame:
     """Aliased columns are null, as is all inference without a covariance."""
     raw = equations.recentred(np.zeros(len(equations.centres)))
-    naming, parameters, signs = listing(raw)
+    naming, parameters, signs = _listing(raw)
     estimates = raw.parameters[parameters] * signs
     errors = estimates * np.nan if raw.covariance is None else np.sqrt(raw.covariance.diagonal()[parameters])
     if not raw.kept.all():

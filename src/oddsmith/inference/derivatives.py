@@ -13,7 +13,6 @@ from oddsmith.base.logistic import sigmoid, softplus
 from oddsmith.design.block import Batch, Block
 from oddsmith.likelihood.base import Likelihood
 from oddsmith.solve.curvature import Factored
-from oddsmith.solve.problem import Problem
 
 # A row whose leverage is this close to 1 settles its own fit, so nothing predicts it once it is deleted.
 _ALONE = 1e-9
@@ -70,11 +69,6 @@ def deletions(
     left[alone] = np.eye(len(logits))
     deleted = np.where(alone, np.nan, np.linalg.solve(left, slopes.T[..., None])[..., 0].T)
     return np.einsum("ree->r", hats), deleted, np.einsum("er,efr,fr->r", deleted, spreads, deleted)
-
-
-def steady_block(problem: Problem, batch: Batch) -> Block:
-    """The block, with any nearly dependent columns swapped for their residuals."""
-    return batch.block if problem.rotation is None else problem.rotation.batch(batch).block
 
 
 def spread_over_columns(block: Block, layout: Integers, weights: Callable[[int, int], Floats]) -> Floats:

@@ -143,9 +143,5 @@ def _null_model(problem: Problem) -> Reduced:
     if engine.design.encoding.offset is None:
         return Reduced(-float(engine.totals @ np.log(engine.totals / engine.totals.sum())), size)
     null = Problem(engine, problem.likelihood, kept)
-    return Reduced(
-        null.run(
-            minimise(Objective(null, np.zeros(len(null.free))), null.null_point, Goal(1e-8, 1e-3))
-        ).value,
-        size,
-    )
+    objective = Objective(null, np.zeros(len(null.free)))
+    return Reduced(null.run(minimise(objective, null.null_point, Goal(1e-8, 1e-3))).value, size)

@@ -12,9 +12,10 @@ from oddsmith.base.errors import FitError, LimitError
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.base.words import counted
 from oddsmith.data.results import frame
+from oddsmith.decision.groups import cross_table
 from oddsmith.design.block import Batch
 from oddsmith.design.design import Design
-from oddsmith.inference.derivatives import label_bends, label_slopes, spread_over_columns, steady_block
+from oddsmith.inference.derivatives import label_bends, label_slopes, spread_over_columns
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.lone_fits import entropies
 from oddsmith.solve.estimate import Estimate
@@ -46,8 +47,8 @@ def lack_of_fit_table(
 ) -> pl.DataFrame:
     """The deviance from the saturated model, which gives each pattern of the predictors its own shares."""
     count = estimate.problem.likelihood.labels
-    distinct, patterns = np.unique(fingerprints, return_inverse=True)
-    table = _crossed(patterns, len(distinct), labels, count, weights)
+    patterns = np.unique(fingerprints, return_inverse=True)[1]
+    table = cross_table(patterns, labels, np.ones(len(labels)) if weights is None else weights, count)
     saturated = float(entropies(table).sum())
     df = len(table) * (count - 1) - int(np.count_nonzero(estimate.problem.free))
     problem = None
@@ -65,10 +66,6 @@ def lack_of_fit_table(
     )
 
 
-def _crossed(groups: Integers, size: int, labels: Integers, count: int, weights: Floats | None) -> Floats:
-    return np.bincount(groups * count + labels, weights, size * count).reshape(size, count).astype(float)
-
-
 def hosmer_lemeshow_table(
     equations: Equations, logits: Floats, labels: Integers, weights: Floats | None, groups: int
 ) -> pl.DataFrame:
@@ -82,7 +79,7 @@ def hosmer_lemeshow_table(
             f"The fitted probabilities fall into {counted(len(used), 'group')}, and Hosmer-Lemeshow needs "
             "three. For a model with few distinct rows, test the lack of fit instead."
         )
-    observed = _crossed(places, len(used), labels, count, weights)
+    observed = cross_table(places, labels, counts, count)
     expected = np.array([np.bincount(places, each * counts) for each in equations.probabilities(logits)]).T
     statistic = float(((observed - expected) ** 2 / expected.clip(min=1e-300)).sum())
     return chi_square_table(
@@ -111,7 +108,7 @@ def proportional_odds_table(estimate: Estimate) -> pl.DataFrame:
         )
 
     def sums(batch: Batch) -> tuple[Floats, Floats]:
-        logits, block = likelihood.logits(batch, estimate.parameters), steady_block(problem, batch)
+        logits, block = likelihood.logits(batch, estimate.parameters), problem.steady_block(batch)
         slopes = label_slopes(likelihood, logits, batch.labels) * batch.counts()
         bends = label_bends(likelihood, logits, batch.labels) * batch.counts()
         information = spread_over_columns(block, separate, lambda first, second: bends[first, second])

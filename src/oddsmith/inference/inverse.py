@@ -19,7 +19,7 @@ from oddsmith.design.values import Values
 from oddsmith.design.variables import Factor, Group, Number
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.odds import level_code
-from oddsmith.inference.predictions import equation_names, written_out
+from oddsmith.inference.predictions import written_out
 
 # For a rising function: its inverse, and that inverse's derivative.
 _INVERSES: dict[str, tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]] = {
@@ -59,7 +59,7 @@ def inverse_table(
         height, slope = line @ equations.parameters[parameters]
         solved.append(_fieller(height - targets, slope, covariance, critical_value(level)))
     table = _in_units(number, np.hstack(solved), equations.covariance is not None)
-    cuts = [pl.Series("level", np.repeat(equation_names(equations), len(logits)))] * (len(solved) > 1)
+    cuts = [pl.Series("level", np.repeat(equations.names, len(logits)))] * (len(solved) > 1)
     shares = pl.Series("probability", list(probabilities) * len(solved))
     return table.select(*cuts, "term", shares, pl.exclude("term"), at=pl.lit(held or None, pl.String))
 

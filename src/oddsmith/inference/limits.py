@@ -64,7 +64,7 @@ class Profiled:
 
     def __call__(self, parameters: Integers, numbers: Floats, wald: Columns) -> Columns:
         used, every = numbers != 0, np.arange(len(numbers))
-        profiled = ~(self.some & np.isnan(self.known).all(axis=1))
+        profiled = np.asarray(~np.isnan(self.known).all(axis=1) | (not self.some))
         revised = (used & profiled[parameters]).any(axis=1) & ~np.isnan(wald["estimate"])
         factors = numbers[every, used.argmax(axis=1)]
         roots, below, above = self.known[parameters[every, used.argmax(axis=1)]].T

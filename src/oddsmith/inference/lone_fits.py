@@ -6,6 +6,7 @@ but its loss still falls to a limit, which is all that its likelihood-ratio test
 """
 
 from collections.abc import Callable
+from functools import reduce
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -155,8 +156,9 @@ def _fit_varying(points: Points, fits: LoneFits, places: Flags) -> None:
 
 def _standardised(points: Points, sizes: Floats) -> tuple[Points, Floats, Floats]:
     """The points with their labels pooled, and the means and standard deviations that they had."""
-    values, weights = np.empty(points.values.shape), points.counts.sum(axis=0)
-    for part in slices(values.shape[1], _TRANSPOSED // len(values) + 1):
+    (columns, length), weights = points.values.shape, points.counts.sum(axis=0)
+    values = np.empty((columns, length))
+    for part in slices(length, _TRANSPOSED // columns + 1):
         values[:, part] = points.values[:, part]
     pooled, centres = Points(values, weights[None]), _total(values, weights) / sizes
     values -= centres[:, None]
@@ -202,11 +204,10 @@ def _logits(parameters: Floats, values: Floats) -> Floats:
 def _gain(values: Floats, gains: Floats, parameters: Floats) -> Floats:
     """How much more weight is classified rightly than by always answering the first label."""
     logits = _logits(parameters, values)
-    decided = logits[0] >= -SLACK
-    if len(logits) > 1:
-        decided = np.concatenate([np.zeros_like(logits[:1]), logits - SLACK]).argmax(axis=0)
-        return np.sum([_total(decided == label, each) for label, each in enumerate(gains, 1)], axis=0)
-    return _total(decided, gains[0])
+    if len(logits) == 1:
+        return _total(logits[0] >= -SLACK, gains[0])
+    decided = np.concatenate([np.zeros_like(logits[:1]), logits - SLACK]).argmax(axis=0)
+    return reduce(np.add, (_total(decided == label, each) for label, each in enumerate(gains, 1)))
 
 
 def _newton(pooled: Points, observed: Floats, start: Floats, loose: Flags) -> _Found:

@@ -1,7 +1,7 @@
 """Odds ratios: what one change in one variable does to the odds, the others staying as they are."""
 
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import combinations, product
 from numbers import Real
@@ -12,7 +12,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.base.words import listed, spelt
+from oddsmith.base.words import listed
 from oddsmith.data.columns import find_column
 from oddsmith.data.levels import match_names, value_name
 from oddsmith.data.results import frame
@@ -56,34 +56,32 @@ def odds_ratio_table(
     revise: Revise | None = None,
     only: Sequence[str] | None = None,
 ) -> pl.DataFrame:
-    encoding = equations.encoding
-    numbers = [v.name for v in encoding.variables if isinstance(v, Number)]
-    factors = [v.name for v in encoding.variables if isinstance(v, Factor)]
-    members = [name for group, _ in encoding.groups for name in group.column_names()]
-    step_of = _by_name(steps, numbers + members, spelt("steps", "--step"))
-    pairs_of = _by_name(levels, factors, "levels")
-    held = _by_name(at or {}, numbers + factors, "at")
-    known = [variable.name for variable in encoding.variables] + members
-    wanted = None if only is None else _by_name(dict.fromkeys(only), known, "only")
-    parts = []
-    for variable in encoding.variables:
-        is_wanted = wanted is None or variable.name in wanted
-        if isinstance(variable, Group):
-            parts.append(_member_contrasts(encoding, variable, step_of, None if is_wanted else wanted))
-        elif not is_wanted:
-            continue
-        elif isinstance(variable, Factor):
-            parts.append(
-                _contrasts(encoding, variable, _level_changes(variable, pairs_of.get(variable.name)), held)
-            )
-        else:
-            parts.append(
-                _contrasts(encoding, variable, _number_changes(variable, step_of.get(variable.name)), held)
-            )
+    parts = list(_wanted_contrasts(equations.encoding, steps, levels, at or {}, only))
     parts = parts or [_Contrasts([], [], [], [], np.zeros((0, 1), dtype=int), np.zeros((0, 1)))]
     layout = equations.likelihood.layout[: 1 if equations.likelihood.shares_slopes else None]
     tables = (_table(equations, row, part, level, revise) for row in range(len(layout)) for part in parts)
     return reduce(pl.DataFrame.vstack, tables)
+
+
+def _wanted_contrasts(
+    encoding: Encoding, steps: Any, levels: Any, at: Mapping[str, Any], only: Sequence[str] | None
+) -> Iterator[_Contrasts]:
+    numbers = [each.name for each in encoding.variables if isinstance(each, Number)]
+    factors = [each.name for each in encoding.variables if isinstance(each, Factor)]
+    members = [name for group, _ in encoding.groups for name in group.column_names()]
+    step_of = _by_name(steps, numbers + members, "steps")
+    pairs_of = _by_name(levels, factors, "levels")
+    held = _by_name(at, numbers + factors, "at")
+    known = [variable.name for variable in encoding.variables] + members
+    wanted = None if only is None else _by_name(dict.fromkeys(only), known, "only")
+    for variable in encoding.variables:
+        is_wanted = wanted is None or variable.name in wanted
+        if isinstance(variable, Group):
+            yield _member_contrasts(encoding, variable, step_of, None if is_wanted else wanted)
+        elif is_wanted and isinstance(variable, Factor):
+            yield _contrasts(encoding, variable, _level_changes(variable, pairs_of.get(variable.name)), held)
+        elif is_wanted and isinstance(variable, Number):
+            yield _contrasts(encoding, variable, _number_changes(variable, step_of.get(variable.name)), held)
 
 
 def _by_name(given: Any, names: list[str], argument: str) -> dict[str, Any]:
@@ -183,19 +181,15 @@ def _contrasts(
     options = [_settings(partner, held) for partner in partners.values()]
     _check_count(len(changes) * math.prod(map(len, options)), variable.name)
     rows = list(product(changes, product(*options)))
-    fixed = {
-        name: np.array(
-            [setting[place][0] for _, setting in rows], int if isinstance(partner, Factor) else float
-        )
-        for place, (name, partner) in enumerate(partners.items())
-    }
-    dtype = int if isinstance(variable, Factor) else float
-    before = _entries(
-        encoding, terms, {**fixed, variable.name: np.array([row[0].before for row in rows], dtype)}
-    )
-    after = _entries(
-        encoding, terms, {**fixed, variable.name: np.array([row[0].after for row in rows], dtype)}
-    )
+
+    def column(of: Number | Factor, values: list[float]) -> Any:
+        return {of.name: np.array(values, int if isinstance(of, Factor) else float)}
+
+    fixed: dict[str, Any] = {}
+    for place, partner in enumerate(partners.values()):
+        fixed |= column(partner, [setting[place][0] for _, setting in rows])
+    before = _entries(encoding, terms, fixed | column(variable, [change.before for change, _ in rows]))
+    after = _entries(encoding, terms, fixed | column(variable, [change.after for change, _ in rows]))
     # Where both ends fall in one column, take the difference now, so that it can be exactly zero.
     same = before[0] == after[0]
     numbers = np.hstack([after[1] - before[1] * same, -before[1] * ~same])
@@ -255,7 +249,7 @@ def _table(
     wald = revise(parameters, part.numbers, wald) if revise else wald
     texts: dict[str, Any] = {"term": part.terms, "contrast": part.contrasts, "at": part.settings}
     if equations.likelihood.kind == "multinomial":
-        texts = {"level": [value_name(equations.labels[equation + 1])] * len(estimates), **texts}
+        texts = {"level": [equations.names[equation]] * len(estimates), **texts}
     with np.errstate(over="ignore"):
         ratios = {
             "odds_ratio": np.exp(estimates),

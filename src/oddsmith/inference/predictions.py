@@ -1,7 +1,5 @@
 """What the equations and their covariance say about given rows: limits, and each term's part of the logit."""
 
-from itertools import pairwise
-
 import numpy as np
 import polars as pl
 
@@ -9,7 +7,6 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import LimitError
 from oddsmith.base.threads import in_threads, single_threaded_blas
-from oddsmith.data.levels import value_name
 from oddsmith.data.results import frame
 from oddsmith.data.table import is_sparse
 from oddsmith.design.design import Design, probe_rows
@@ -20,10 +17,9 @@ from oddsmith.inference.equations import Equations
 MOST_CONTRIBUTIONS = 50_000_000
 
 
-def design_of(equations: Equations, values: Values, rows: Integers | None = None) -> Design:
+def _design_of(equations: Equations, values: Values, rows: Integers) -> Design:
     """For blocks of these rows about the equations' own centres."""
-    count = values.count if rows is None else len(rows)
-    design = Design(equations.encoding, values.take(probe_rows(rows, values.count)), count)
+    design = Design(equations.encoding, values.take(probe_rows(rows, values.count)), len(rows))
     design.centres[:] = equations.centres
     return design
 
@@ -37,7 +33,7 @@ def logit_limits(equations: Equations, values: Values, logits: Floats, level: fl
     result = np.full((2, len(labels), values.count), np.nan)
     if not len(usable):
         return result
-    design = design_of(equations, values, usable)
+    design = _design_of(equations, values, usable)
 
     def fill(rows: Rows) -> None:
         with np.errstate(all="ignore"):
@@ -57,17 +53,8 @@ def _against_rest(equations: Equations, logits: Floats, label: int) -> tuple[Flo
     likelihood = equations.likelihood
     if likelihood.labels == 2:
         return logits[0], np.ones_like(logits)
-    logs = likelihood.log_probabilities(logits)
-    rest = np.logaddexp.reduce(np.delete(logs, label, axis=0), axis=0)
-    return logs[label] - rest, label_slopes(likelihood, logits, label) / np.exp(rest).clip(min=1e-300)
-
-
-def equation_names(equations: Equations) -> list[str]:
-    """A multinomial model's labels after the first, or an ordinal model's cuts."""
-    labels = [value_name(label) for label in equations.labels]
-    if equations.likelihood.shares_slopes:
-        return [f"{below}|{above}" for below, above in pairwise(labels)]
-    return labels[1:]
+    own, rest = equations.against_rest(logits, label)
+    return own - rest, label_slopes(likelihood, logits, label) / np.exp(rest).clip(min=1e-300)
 
 
 def contribution_table(
@@ -91,7 +78,7 @@ def contribution_table(
     if not encoding.intercept:
         parts, terms = parts[..., 1:], terms[1:]
     rows, levels, places = np.indices(parts.shape).reshape(3, -1)
-    named = {"level": pl.Series(equation_names(equations)).gather(levels)} if len(logits) > 1 else {}
+    named = {"level": pl.Series(equations.names).gather(levels)} if len(logits) > 1 else {}
     return frame(
         {
             "row": numbers[rows],

@@ -9,7 +9,7 @@ from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.base.words import amount, option
 from oddsmith.design.block import Batch
-from oddsmith.inference.derivatives import deletions, label_slopes, spread_over_columns, steady_block
+from oddsmith.inference.derivatives import deletions, label_slopes, spread_over_columns
 from oddsmith.inference.stretches import Stretch, Stretches
 from oddsmith.solve.estimate import Estimate
 
@@ -56,7 +56,7 @@ def _by_rows(estimate: Estimate, deleted: bool) -> Floats:
         else:
             slopes = label_slopes(likelihood, logits, batch.labels)
         return spread_over_columns(
-            steady_block(problem, batch),
+            problem.steady_block(batch),
             likelihood.layout,
             lambda first, second: slopes[first] * slopes[second] * counts,
         ), int(np.isnan(slopes).any())

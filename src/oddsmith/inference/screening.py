@@ -13,6 +13,7 @@ from oddsmith.base.distributions import log_chi_square_p
 from oddsmith.data.results import frame
 from oddsmith.data.splits import Selection
 from oddsmith.data.table import Matrix, is_sparse
+from oddsmith.decision.groups import cross_table
 from oddsmith.design.design import Design, probe_rows
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Column
@@ -52,12 +53,12 @@ class Screen:
         result: Floats = (self.labels == np.arange(self.label_count)[:, None, None]) * self.weights
         return result
 
-    def factor(self, name: str, codes: Integers, levels: int) -> Job:
+    def factor(self, name: str, codes: Integers) -> Job:
         def fit() -> LoneFits:
             known = codes >= 0
-            cells = codes[known].astype(np.intp) * self.label_count + self.labels[known]
-            sums = np.bincount(cells, self.weights[known], levels * self.label_count)
-            table = sums.astype(float).reshape(levels, self.label_count)
+            table = cross_table(
+                codes[known].astype(np.intp), self.labels[known], self.weights[known], self.label_count
+            )
             table = table[table.any(axis=1)]
             if len(table) == 2:
                 return self._fit(Points(np.array([[0.0, 1.0]]), table.T[:, None]))
@@ -79,11 +80,11 @@ class Screen:
             return self._fit(points)
         width = max(_MOST_COPIED // (self.label_count - 1) // len(matrix), 1)
         slabs = slices(matrix.shape[1], width)
-        return joined([self._rows(matrix[:, slab], np.isnan(low[slab] + high[slab]).any()) for slab in slabs])
+        return joined([self._rows(matrix[:, slab], low[slab] + high[slab]) for slab in slabs])
 
-    def _rows(self, matrix: Matrix, incomplete: bool) -> LoneFits:
+    def _rows(self, matrix: Matrix, bounds: Floats) -> LoneFits:
         values, counts = matrix.T, self._counts
-        if incomplete:
+        if np.isnan(bounds).any():
             values, counts = np.nan_to_num(values), counts * ~np.isnan(values)
         return self._fit(Points(values, counts))
 

@@ -56,7 +56,7 @@ class Search:
         for name, values in allowed.items():
             if (given := getattr(self, name)) not in values:
                 raise DataError(
-                    f"{name} is {given!r:.60}. Use {' or '.join(option(name, v) for v in values)}."
+                    f"{name} is {given!r:.60}. Use {' or '.join(option(name, each) for each in values)}."
                 )
 
     def run(self, estimate: Estimate) -> tuple[Chosen, tuple[Move, ...]]:
@@ -146,7 +146,7 @@ def with_terms(encoding: Encoding, chosen: Chosen) -> Encoding:
     terms = tuple(encoding.term_names[place] for place in sorted(chosen))
     used = {name for term in terms for name in term}
     return replace(
-        encoding, variables=tuple(v for v in encoding.variables if v.name in used), term_names=terms
+        encoding, variables=tuple(each for each in encoding.variables if each.name in used), term_names=terms
     )
 
 

@@ -37,13 +37,16 @@ def compare(a: Model | Scores, b: Model | Scores, **options: Any) -> pl.DataFram
         )
     if options:
         raise DataError(f"{next(iter(options))} goes with two Scores, and these are Models. Leave it out.")
-    for model in (a, b):
+    return _likelihood_ratio(*sorted((a, b), key=_size))
+
+
+def _likelihood_ratio(smaller: Model, larger: Model) -> pl.DataFrame:
+    for model in (smaller, larger):
         if model.method != "mle" or model.selection:
             how = "chosen stepwise" if model.selection else f"fitted by {model.method}"
             raise FitError(
                 f"{model.formula} was {how}, so its likelihood ratio has no p-value. {_otherwise()}"
             )
-    smaller, larger = sorted((a, b), key=_size)
     low, high = (model.whole_model().row(0, named=True) for model in (smaller, larger))
     _check_same_rows(smaller, larger, low, high)
     if not (_has_terms_of(larger, smaller) or _spans(larger, smaller)):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import amount, counted, listed, option
@@ -144,30 +144,25 @@ def about_estimate(estimate: Estimate, labels: tuple[Label, ...]) -> list[Note]:
     elif estimate.method != "mle":
         found.append(Note("penalty", (), f"Fitted by {_method(estimate)}"))
     if not problem.kept[1:].all():
-        aliased = np.flatnonzero(~problem.kept[1:]) + 1
-        names = tuple(encoding.column_names[column] for column in aliased)
-        constant = encoding.spans[aliased] == 0
-        causes = ["constant"] * bool(constant.any()) + ["a combination of earlier columns"] * (
-            not constant.all()
-        )
-        which = (
-            listed(names)
-            if len(names) <= 6
-            else f"{len(names):,} columns of {listed(encoding.effects_of(aliased), most=4)}"
-        )
-        each = "it is" if len(names) == 1 else "each is"
-        found.append(
-            Note(
-                "aliased",
-                names,
-                f"No estimate for {which}: {each} {' or '.join(causes)} in the training rows.",
-            )
-        )
+        found.append(_aliased(encoding, np.flatnonzero(~problem.kept[1:]) + 1))
     if problem.rank is not None and problem.rank.rotation is not None and problem.rank.weakest < 1e-5:
         weak = encoding.effects_of(np.flatnonzero(np.count_nonzero(problem.rank.rotation, axis=0) > 1))
         message = f"Very nearly a combination of other columns, so its estimate is unstable: {listed(weak)}."
         found.append(Note("collinear", tuple(weak), message))
     return found
+
+
+def _aliased(encoding: Encoding, columns: Integers) -> Note:
+    names, constant = tuple(encoding.column_names[column] for column in columns), encoding.spans[columns] == 0
+    causes = ["constant"] if constant.any() else []
+    causes += [] if constant.all() else ["a combination of earlier columns"]
+    which = listed(names)
+    if len(names) > 6:
+        which = f"{len(names):,} columns of {listed(encoding.effects_of(columns), most=4)}"
+    each = "it is" if len(names) == 1 else "each is"
+    return Note(
+        "aliased", names, f"No estimate for {which}: {each} {' or '.join(causes)} in the training rows."
+    )
 
 
 def _method(estimate: Estimate) -> str:

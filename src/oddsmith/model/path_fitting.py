@@ -1,10 +1,10 @@
 """`path`: from a table to its estimates at many strengths of a penalty."""
 
-from numbers import Integral, Real
 from typing import Any, Unpack
 
 import numpy as np
 
+from oddsmith.base.arguments import share, whole_number
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import single_threaded_blas
@@ -48,7 +48,8 @@ def path(
             f"The penalty is {penalty!r:.60}, and a path needs one whose strength it can vary. "
             'Use "lasso", "ridge" or "elastic-net", or leave out the strength.'
         )
-    shares = _shares(count, (0.01 if chosen.mix else 1e-5) if smallest is None else smallest)
+    smallest = (0.01 if chosen.mix else 1e-5) if smallest is None else share(smallest, "smallest", 0.01)
+    shares = np.geomspace(1, smallest, whole_number(count, "count", 1, MOST_STRENGTHS))
     wishes = Wishes(target, event, ordered, weights, offset, missing, split, seed)
     rows = open_rows(data, wishes, reading)
     likelihood = likelihood_of(rows.kind, rows.encoding.width, len(rows.labels))
@@ -61,11 +62,3 @@ def path(
         shrinkage = Shrinkage.of(rows.engine, likelihood, chosen)
         strengths = shrinkage.strongest * shares
         return PenaltyPath.of(rows, shrinkage, strengths, shrinkage.path(strengths, shrinkage.path_precision))
-
-
-def _shares(count: object, smallest: object) -> Any:
-    if not (isinstance(count, Integral) and 1 <= int(count) <= MOST_STRENGTHS):
-        raise DataError(f"count is {count!r:.60}. Give a whole number from 1 to {MOST_STRENGTHS:,}.")
-    if not (isinstance(smallest, Real) and 0 < float(smallest) < 1):
-        raise DataError(f"smallest is {smallest!r:.60}. Give a share between 0 and 1, such as 0.01.")
-    return np.geomspace(1, float(smallest), int(count))

@@ -58,9 +58,7 @@ class Scored:
         if len(self.equations.labels) == 2:
             logits = self.logits[0] if label else -self.logits[0]
         else:
-            with np.errstate(invalid="ignore"):
-                every = self.equations.likelihood.log_probabilities(self.logits)
-                logits = every[label] - np.logaddexp.reduce(np.delete(every, label, axis=0), axis=0)
+            logits = np.subtract(*self.equations.against_rest(self.logits, label))
         pair = self.against_rest(label)
         return Scores(self.labels == label, logits, labels=pair, weights=self.weights, **self.context)
 

@@ -51,7 +51,7 @@ def screen(
     if not (totals := label_totals(codes, training.weights, len(rows.labels))).all():
         raise label_without_rows(rows.labels, totals, (), len(rows.parts) > 1)
     announce("Fitting each column alone")
-    counts = np.ones(len(codes)) if training.weights is None else training.weights
+    counts = np.ones(len(codes)) if training.weights is None else training.weights.astype(float)
     jobs = list(_jobs(rows, plan.formula, Screen(codes, counts, len(rows.labels), rows.kind)))
     with single_threaded_blas():
         fits = joined(list(in_threads(lambda job: job[1](), jobs)))
@@ -82,7 +82,7 @@ def _jobs(rows: SplitCases, formula: Formula, screen: Screen) -> Iterator[Job]:
         if isinstance(reading, NumberReading):
             numbers[request.name] = training(reading.values)
         elif isinstance(reading, FactorReading):
-            yield screen.factor(request.name, training(reading.levels.codes), len(reading.levels.names))
+            yield screen.factor(request.name, training(reading.levels.codes))
         else:
             prefix = member_prefix(request.name, reading.request.bare)
             names = [f"{prefix}{number + 1}" for number in range(reading.matrix.shape[1])]

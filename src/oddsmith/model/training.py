@@ -106,7 +106,7 @@ class Training:
 
     @property
     def footprint(self) -> Footprint | None:
-        return self.lone_logits and self.lone_logits.footprint()
+        return None if self.lone_logits is None else self.lone_logits.footprint()
 
     @cached_property
     def profile(self) -> Floats | None:

@@ -91,14 +91,16 @@ def _enlarged_rows(
     gradient = batch.block.transposed_times((leverages * (events - 0.5))[None])[0]
     if detail == Detail.SLOPE:
         return leverages.sum(), gradient, np.zeros(0)
-    block = batch.block if problem.rotation is None else problem.rotation.batch(batch).block
-    return leverages.sum(), gradient, block.gram((batch.counts() + leverages) * events * others)
+    return (
+        leverages.sum(),
+        gradient,
+        problem.steady_block(batch).gram((batch.counts() + leverages) * events * others),
+    )
 
 
 def _written_out(problem: Problem, parameters: Floats, batch: Batch) -> list[tuple[Floats, Floats, Floats]]:
-    block = batch.block if problem.rotation is None else problem.rotation.batch(batch).block
     logits = problem.likelihood.logits(batch, parameters)[0]
-    return [(block.columns(np.arange(len(parameters))), logits, batch.counts())]
+    return [(problem.steady_block(batch).columns(np.arange(len(parameters))), logits, batch.counts())]
 
 
 def _by_reflections(problem: Problem, columns: Floats, logits: Floats, counts: Floats) -> _Penalty | None:

@@ -98,6 +98,10 @@ class Problem:
         inverse = np.linalg.inv(matrix / scales[:, None] * scales) * scales[:, None] / scales
         return Rotation(self.rank.rotation.T.copy(), matrix, inverse)
 
+    def steady_block(self, batch: Batch) -> Block:
+        """The block, with any nearly dependent columns swapped for their residuals."""
+        return batch.block if self.rotation is None else self.rotation.batch(batch).block
+
     @cached_property
     def fits_float32(self) -> bool:
         """Whether a Hessian's entries stay inside float32's range."""
