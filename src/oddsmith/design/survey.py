@@ -21,6 +21,8 @@ from oddsmith.design.summaries import GroupSummary, NumberSummary, weigh_distinc
 from oddsmith.design.values import stretches
 from oddsmith.design.variables import Factor, Variable
 
+_CACHED_CELLS = 2**19
+
 
 @dataclass(frozen=True)
 class NumberReading:
@@ -166,14 +168,16 @@ def matrix_extent(matrix: Matrix, rows: Integers | None) -> tuple[Floats, Floats
         with np.errstate(invalid="ignore"):
             return used * matrix.data.min(initial=0), used * matrix.data.max(initial=0)
 
-    if (len(matrix) if rows is None else len(rows)) * width <= LARGE_MATRIX:
+    cells = (len(matrix) if rows is None else len(rows)) * width
+    if cells <= _CACHED_CELLS:
         return _small_extent(matrix if rows is None else matrix[rows])
-    pieces = [chosen for _, chosen in stretches(rows, len(matrix), max(2**20 // width, 1))]
-    ends = np.array(list(in_threads(lambda chosen: _block_extent(matrix[chosen]), pieces)), dtype=float)
+    find, most = (_large_extent, 2**20) if cells > LARGE_MATRIX else (_small_extent, _CACHED_CELLS)
+    pieces = [chosen for _, chosen in stretches(rows, len(matrix), max(most // width, 1))]
+    ends = np.array(list(in_threads(lambda chosen: find(matrix[chosen]), pieces)))
     return ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
 
 
-def _block_extent(block: Matrix) -> tuple[Floats, Floats]:
+def _large_extent(block: Matrix) -> tuple[Floats, Floats]:
     from oddsmith.design.dense_loops import extent
 
     compilable = block.flags.c_contiguous and block.dtype in COMPILED_TYPES

@@ -97,16 +97,17 @@ class Policy:
         return first.to_frame().hstack([decisions, problems, *by_label], in_place=True)
 
     def _named(self, codes: Integers) -> pl.Series:
-        """The decisions at these places. A gather serves always, but would be half of a prediction's time."""
+        """The decisions at these places. Polars' gather always serves, but would be half of the work."""
         names = self.decisions
         if len(codes) == 1 and codes[0] >= 0:
             return names.slice(int(codes[0]), 1)
-        places = pl.Series(codes)
         if codes.min(initial=0) < 0:
-            return names.gather(places.scatter(np.flatnonzero(codes < 0), None))
-        if len(codes) > _BLOCK and len(names) == 2 and names.dtype != pl.String:
-            return names.tail(1).zip_with(pl.Series(codes > 0), names.head(1))
-        return names.gather(places)
+            return names.gather(pl.Series(codes).scatter(np.flatnonzero(codes < 0), None))
+        if len(names) == 2 and names.dtype in (pl.Boolean, pl.Int64, pl.Float64):
+            pair = np.array(self.equations.labels)
+            chosen = codes == pair[1] if names.dtype == pl.Boolean else pair.take(codes)
+            return pl.Series(names.name, chosen, names.dtype)
+        return names[codes]
 
     @cached_property
     def _probability_names(self) -> list[str]:
