@@ -141,14 +141,6 @@ def bytes_received():
     return next(int(line.split()[1]) for line in lines if line.strip().startswith("lo:"))
 
 
-def pass_costs(matrix, labels):
-    """The bytes and seconds of each pass of a fit, but for the last."""
-    marks = []
-    with listening(lambda stage: stage or marks.append((bytes_received(), time.perf_counter()))):
-        od.fit(matrix, labels)
-    return np.diff(marks, axis=0)
-
-
 @figure("dask-bytes", "Dask: traffic in one Newton pass over 200 partitions x 20 columns", target="sums only")
 def traffic():
     import dask.array as da
@@ -159,8 +151,11 @@ def traffic():
     random, partitions = da.random.default_rng(0), 200
     matrix = random.normal(size=(partitions * 10_000, COLUMNS), chunks=(10_000, COLUMNS)).persist()
     labels = (random.logistic(size=len(matrix), chunks=10_000) < matrix[:, 0]).persist()
-    costs = np.array([pass_costs(matrix, labels) for _ in range(5)])
-    # In most passes Dask also moves a few partitions, to balance its workers.
-    sample, (sent, seconds) = costs[:, 1, 0].min(), costs[:, 2:].min(axis=(0, 1))
+    marks = []
+    with listening(lambda stage: stage or marks.append((bytes_received(), time.perf_counter()))):
+        od.fit(matrix, labels)
+    (sample, _), *passes = np.diff(marks[1:], axis=0)
+    # Now and then Dask also moves a partition, to balance its workers.
+    sent, seconds = np.min(passes, axis=0)
     each = f"{sent / partitions / 1e3:.1f} kB and {1e3 * seconds / partitions:.1f} ms a partition"
     return f"{sent / 1e6:.1f} MB: {each}; {sample / 1e6:.0f} MB in the pass that draws the sample"

@@ -25,6 +25,7 @@ cloudpickle = import_extra("cloudpickle", "dask")
 
 _FAN_IN = 16
 _FEWEST_AHEAD = 32
+_SHORT_JOB = 2**16
 _SECONDS_TO_CONNECT = 10
 
 
@@ -101,12 +102,12 @@ def _connect(scheduler: Any) -> Any:
 
 
 def tasks_of(function: Callable[..., Any], calls: Calls) -> list[Any]:
-    """The function is pickled once, and all the tasks share that copy.
+    """The function is pickled once. A short one goes with each task, which then runs where its rows are.
 
-    Keys are pairs, so that Dask sees a large group with one small input and spreads it over the workers.
+    A long one is shared. Its key is a pair like the others', or Dask would run all the tasks beside it.
     """
-    name = f"oddsmith-{uuid4().hex}"
-    job = dask.delayed(cloudpickle.dumps((function, on_command_line.get())), name=(f"{name}-job", 0))
+    name, pickled = f"oddsmith-{uuid4().hex}", cloudpickle.dumps((function, on_command_line.get()))
+    job = pickled if len(pickled) < _SHORT_JOB else dask.delayed(pickled, name=(f"{name}-job", 0))
     run = dask.delayed(_run, name=name)
     return [
         run(job, *map(_opaque, arguments), dask_key_name=(name, place))
