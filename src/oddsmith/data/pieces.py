@@ -19,7 +19,7 @@ from oddsmith.data.table import MATRIX_NAME, Table
 
 Columns = Collection[str] | None
 
-_CELLS_FETCHED = 2**20
+_CELLS_FETCHED = 2**22
 
 
 @dataclass(frozen=True)
