@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from scipy.optimize import brentq, minimize
+from scipy.special import expit
 from support.oracle import with_intercept
 
 import oddsmith as od
@@ -68,6 +69,22 @@ def test_one_far_row_does_not_hold_the_estimate_on_a_low_peak():
     ]
     assert peaks[1].fun < peaks[0].fun - 2
     assert od.fit(dose, labels).coefficients()["estimate"].to_list() == pytest.approx(peaks[1].x, rel=1e-5)
+
+
+def test_rounding_among_heavy_rows_is_not_taken_for_information():
+    """Only the second and last rows tell of the second column, and the search passes where they saturate."""
+    matrix = np.array(
+        [[0, 0, 0, 0, 0, 0, 1, 0], [0, 1, 0, 0, 0, 0, 1, 1], [0, -11, -22, -16, -29, 292, 102, 180]]
+    ).T
+    labels, weights = np.array([0, 0, 1, 1, 1, 1, 0, 0]), np.array([70, 12, 3256, 4, 63511, 30, 229, 2])
+    design, estimates = (
+        with_intercept(matrix),
+        od.fit(matrix, labels, weights=weights).coefficients()["estimate"],
+    )
+    fitted = expit(design @ estimates.to_numpy())
+    leverages = (np.linalg.qr(design * np.sqrt(weights * fitted * (1 - fitted))[:, None])[0] ** 2).sum(axis=1)
+    scores = design.T @ (weights * (labels - fitted) + leverages * (0.5 - fitted))
+    assert scores == pytest.approx(np.zeros(4), abs=1e-5)
 
 
 def test_a_profile_that_is_undefined_everywhere_ends_in_nulls(monkeypatch):

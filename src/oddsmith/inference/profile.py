@@ -47,8 +47,9 @@ class _Across:
         return self.whole.exact
 
     @cached_property
+    @np.errstate(over="ignore", invalid="ignore")
     def along(self) -> Floats:
-        """The cheapest way to raise the contrast by 1."""
+        """The cheapest way to raise the contrast by 1. NaN where no curvature is left, which ends a refit."""
         direction = self.whole.solve(self.contrast)
         result: Floats = direction / max(float(direction @ self.contrast), 1e-300)
         return result

@@ -1,7 +1,7 @@
 """Firth's method: the loss less half the log-determinant of the information. Its estimates are finite."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -72,6 +72,8 @@ def highest_peak(objective: FirthObjective, start: Floats, goal: Goal) -> Task[S
     the one that other programs find, and stands unless the second is clearly higher."""
     problem = objective.problem
     first = yield from minimise(objective, start, goal)
+    # The estimate exists, so with nothing left to gain only rounding can keep it moving.
+    first = replace(first, converged=first.converged or (first.flat and math.isfinite(first.value)))
     if problem.hessian_cost > 1:  # The more rows there are, the further out that one would have to be.
         return first
     plain = yield from minimise(Objective(problem), first.parameters, Goal(1e-4, 1e-2, hessians=30))
@@ -112,13 +114,15 @@ def _by_reflections(problem: Problem, columns: Floats, logits: Floats, counts: F
     order, scales = np.argsort(-roots), problem.engine.design.scales[problem.free]
     weighted = (columns[problem.free] * roots).T[order] / scales
     basis, triangle, _ = qr(weighted, mode="economic", pivoting=True, check_finite=False)
-    if not (pivots := np.abs(triangle.diagonal()) * scales).all():
+    pivots = np.abs(triangle.diagonal())
+    # Heavy rows that depend on one another leave their rounding, which must not pass for information.
+    if not (pivots > 1e-13 * problem.weakest * np.abs(weighted[: len(pivots)]).max(axis=1)).all():
         return None
     leverages = np.empty(len(roots))
     leverages[order] = (basis**2).sum(axis=1)
     gradient = columns @ (leverages * (sigmoid(logits) - 0.5))
     return _Penalty(
-        -float(np.log(pivots).sum()),
+        -float(np.log([pivots, scales]).sum()),
         gradient if problem.rotation is None else gradient @ problem.rotation.inverse,
         (columns * (counts + leverages) * sigmoid(logits) * sigmoid(-logits)) @ columns.T,
     )
