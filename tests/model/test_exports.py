@@ -133,6 +133,30 @@ def test_levels_that_differ_only_in_case(run):
     assert_same(run(model, new), model.predict(new))
 
 
+def test_no_break_spaces_in_levels_are_spaces(run):
+    random = np.random.default_rng(7)
+    levels = ["New York", "10\u202f000 à 20\u202f000", "Île de Ré", "rent", None]
+    rows = pl.DataFrame({"x": [levels[row % 5] for row in range(200)], "y": random.random(200) < 0.5})
+    model = od.fit(rows, "y", missing="indicator")
+    spelt = ["New\xa0York", "10 000 à 20 000", "Île de\u202fRé", "RENT", "not\xa0available", levels[1]]
+    new = pl.DataFrame({"x": spelt})
+    assert model.predict(new).equals(model.predict(pl.DataFrame({"x": [*levels, levels[1]]})))
+    assert_same(run(model, new), model.predict(new))
+
+
+def test_saved_levels_that_differ_only_in_a_no_break_space(run, tmp_path):
+    rows = pl.DataFrame(
+        {"x": ["old town"] * 10 + ["old_town"] * 10, "y": [1, 1, *[0] * 8, *[1] * 7, 0, 0, 0]}
+    )
+    od.fit(rows, "y").save(path := tmp_path / "model.json")
+    saved = json.loads(path.read_text("utf-8").replace("old_town", "old\xa0town"))
+    del saved["checksum"]
+    path.write_text(json.dumps(saved))
+    model, new = od.load(path), pl.DataFrame({"x": ["old town", "old\xa0town", "OLD TOWN", "Old\xa0Town"]})
+    assert model.predict(new)["probability"].to_list() == pytest.approx([0.2, 0.7, 0.2, 0.7])
+    assert_same(run(model, new), model.predict(new))
+
+
 @pytest.fixture(scope="module")
 def large():
     random = np.random.default_rng(7)

@@ -12,7 +12,15 @@ import numpy as np
 
 from oddsmith.base.arrays import Integers, Numbers
 from oddsmith.base.errors import DataError
-from oddsmith.data.spellings import ABSENT_WORDS, MISSING_WORDS, TRUTH, level_key, number_in, number_name
+from oddsmith.data.spellings import (
+    ABSENT_WORDS,
+    MISSING_WORDS,
+    TRUTH,
+    caseless,
+    level_key,
+    number_in,
+    number_name,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -80,7 +88,7 @@ def match_levels(series: pl.Series, names: Sequence[str]) -> Integers:
 def match_names(found: Sequence[str], names: Sequence[str]) -> list[int]:
     """`match_levels` for distinct values. Each looser reading counts only where one name answers to it."""
     places: list[int | None] = [None] * len(found)
-    readings: tuple[Callable[[str], Hashable], ...] = (str.strip, level_key, number_in, _meaning)
+    readings: tuple[Callable[[str], Hashable], ...] = (str.strip, caseless, level_key, number_in, _meaning)
     for reading in readings:
         # F is false only beside true: beside M it is female.
         if None not in places or (

@@ -14,15 +14,20 @@ MISSING_WORDS = frozenset(
 VAGUE_WORDS = frozenset({"none", "nil", "unknown", "unk", "undefined", "nat", "blank", "empty", "nd", "*"})
 ABSENT_WORDS = MISSING_WORDS | VAGUE_WORDS
 
-_PLAIN_SPACES = str.maketrans("\xa0\u202f", "  ")
+NO_BREAK_SPACES = "\xa0\u202f"
+PLAIN_SPACES = str.maketrans(NO_BREAK_SPACES, "  ")
 
 TRUTH = dict.fromkeys(("true", "t", "yes", "y"), True) | dict.fromkeys(("false", "f", "no", "n"), False)
 
 
+def caseless(name: str) -> str:
+    """What is left of a name without letter case, surrounding spaces, or the coding of accents."""
+    return unicodedata.normalize("NFC", name.strip().lower())
+
+
 def level_key(name: str) -> str:
-    """What is left of a name without letter case, surrounding spaces, or the coding of accents and spaces."""
-    key = name.strip().lower()
-    return key if key.isascii() else unicodedata.normalize("NFC", key).translate(_PLAIN_SPACES)
+    """A `caseless` name in which every kind of space is a plain one."""
+    return name.strip().lower() if name.isascii() else caseless(name).translate(PLAIN_SPACES)
 
 
 def number_name(value: float) -> str:

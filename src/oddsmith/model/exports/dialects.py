@@ -31,6 +31,7 @@ class Sqlite(SqlPrinter):
         # Comparing with a number converts text only if all of it is a number; a cast alone takes "?" for 0.
         "number": "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END",
         "text": f"trim(coalesce({{0}}, ''), char{_SPACES})",
+        "plain": "trim(replace(replace({0}, char(160), ' '), char(8239), ' '))",
         "moment": "trim({0})",
         "date": branching(
             [
@@ -106,6 +107,7 @@ class DuckDb(_WithNan):
             ]
         ),
         "text": f"trim(coalesce(CAST({{0}} AS TEXT), ''), {_CHR_SPACES})",
+        "plain": "trim(replace(replace({0}, chr(160), ' '), chr(8239), ' '))",
         "moment": "trim(CAST({0} AS TEXT))",
         "date": branching(
             [
@@ -161,6 +163,8 @@ class PostgreSql(_WithNan):
             ]
         ),
         "text": f"btrim(coalesce({{0}}::TEXT, ''), {_CHR_SPACES})",
+        # A database that isn't in UTF-8 would refuse chr(8239).
+        "plain": r"btrim(regexp_replace({0}, E'[\\u00a0\\u202f]', ' ', 'g'))",
         # As JSON, a date is in ISO 8601 whatever the session's style.
         "moment": "btrim(to_json({0}) #>> '{{}}')",
         "date": branching(

@@ -216,8 +216,8 @@ def _levels(factor: Factor) -> Levels:
 
     keys = Counter(map(level_key, names))
     # Beyond ASCII, engines differ on lower case, so the likely spellings are listed.
-    exact = [name for name in names if keys[level_key(name)] > 1]
-    exact += [text for name in names if not name.isascii() for text in spellings_of(name)]
+    listed = [name for name in names if keys[level_key(name)] > 1 or not name.isascii()]
+    exact = [text for name in listed for text in spellings_of(name)]
     folded = [key for key in (*keys, *TRUTH, *sorted(ABSENT_WORDS)) if keys[key] < 2]
     spelt = Counter(map(number_in, names))
     numbers = [each for each in (*spelt, 0, 1) if each is not None and spelt[each] < 2 and abs(each) < 2**53]

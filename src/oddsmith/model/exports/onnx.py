@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith import __version__
 from oddsmith.base.errors import DataError, import_extra
 from oddsmith.data.levels import value_name
-from oddsmith.data.spellings import number_name
+from oddsmith.data.spellings import NO_BREAK_SPACES, PLAIN_SPACES, level_key, number_name
 from oddsmith.model.exports.graph import Formula, Levels, Node
 from oddsmith.model.exports.logits import spellings_of
 
@@ -182,8 +182,16 @@ def _spellings(levels: Levels) -> dict[str, int]:
         for number, place in levels.numbers.items()
         for text in (number_name(number), repr(number))
     }
-    places |= {text: place for key, place in levels.folded.items() for text in spellings_of(key)}
-    places |= {
-        name: place for place, name in enumerate(levels.names) if levels.folded.get(name.lower()) == place
-    }
+    known = [(text, place) for key, place in levels.folded.items() for text in spellings_of(key)]
+    for name in (*levels.names, *levels.exact):
+        if (key := level_key(name)) in levels.folded:
+            known.append((name.translate(PLAIN_SPACES), levels.folded[key]))
+    places |= {spelling: place for text, place in known for spelling in _spacings(text)}
     return places | levels.exact | ({"NaN": places["nan"]} if "nan" in places else {})
+
+
+def _spacings(text: str) -> list[str]:
+    """The text as it is, and with a no-break space for every space or for one of the first few."""
+    gaps = [place for place, letter in enumerate(text) if letter == " "][:6]
+    single = [text[:gap] + space + text[gap + 1 :] for gap in gaps for space in NO_BREAK_SPACES]
+    return [text, *single, *(text.replace(" ", space) for space in NO_BREAK_SPACES)]

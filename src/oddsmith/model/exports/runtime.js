@@ -11,9 +11,14 @@ function _value(row, name) {
 }
 
 
+function _folded(text) {
+    return text.trim().toLowerCase().replace(/[\xa0\u202f]/g, " ").normalize();
+}
+
+
 /** NaN for a value that is missing and may be. Anything else that can't be read spoils the row. */
 function _absent(name, value, optional, complaint) {
-    const text = String(value ?? "").trim().toLowerCase();
+    const text = _folded(String(value ?? ""));
     if (!BLANKS.includes(text)) throw new _Unscored(`${name} is "${String(value).slice(0, 40)}", ${complaint}`);
     if (!optional) throw new _Unscored(`${name} is missing`);
     return NaN;
@@ -61,7 +66,7 @@ function _date(row, name, optional = false) {
 function _level(row, name, [exact, folded, numbers]) {
     const value = _value(row, name);
     const text = String(value ?? "").trim();
-    const place = exact.get(text) ?? folded.get(text.toLowerCase().normalize()) ?? numbers.get(_parsed(text));
+    const place = exact.get(text) ?? folded.get(_folded(text)) ?? numbers.get(_parsed(text));
     return place ?? _absent(name, value, false, "a level not seen in training");
 }
 

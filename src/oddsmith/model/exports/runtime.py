@@ -22,9 +22,13 @@ def _value(row: Mapping[str, Any], name: str) -> Any:
     return row[name]
 
 
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", re.sub("[\xa0\u202f]", " ", text.strip().lower()))
+
+
 def _absent(name: str, value: Any, optional: bool, complaint: str) -> float:
     """NaN for a value that is missing and may be. Anything else that can't be read spoils the row."""
-    if str(value).strip().lower() not in BLANKS:
+    if _folded(str(value)) not in BLANKS:
         raise _UnscoredError(f'{name} is "{value!s:.40}", {complaint}')
     if not optional:
         raise _UnscoredError(f"{name} is missing")
@@ -67,7 +71,7 @@ def _level(row: Mapping[str, Any], name: str, readings: Sequence[Mapping[Any, in
     """The place of the row's level: by its text, by that in lower case, or by the number that it spells."""
     value = _value(row, name)
     text = "" if value is None else str(value).strip()
-    keys = text, unicodedata.normalize("NFC", text.lower()), _parsed(text)
+    keys = text, _folded(text), _parsed(text)
     for step, places in enumerate(readings):
         if keys[step] in places:
             return places[keys[step]]

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any, ClassVar
 
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.data.spellings import ABSENT_WORDS
+from oddsmith.data.spellings import ABSENT_WORDS, PLAIN_SPACES
 from oddsmith.model.exports.graph import Formula, Levels, Node, Table
 from oddsmith.model.exports.printer import (
     Code,
@@ -127,18 +127,23 @@ class SqlPrinter(Printer):
         return self.fill(self.templates["date"], self.hold(text, f"text {node.data.column}"))
 
     def write_blank(self, node: Node, value: Code) -> Code:
-        text = self.fill(self.templates["text"], self.column(node)).text
+        text = self.fill(self.templates["plain"], self.fill(self.templates["text"], self.column(node))).text
         words = bracketed(packed(map(self.literal, sorted(ABSENT_WORDS))))
         return joined(f"({value.text} IS NULL AND lower({text}) IN {words})", [value])
 
     def write_level(self, node: Node) -> Code:
         levels: Levels = node.data
         text = self.hold(self.fill(self.templates["text"], self.column(node)), f"text {levels.column}")
-        readings = [self.lookup(text, levels.exact)] if levels.exact else []
+        plain = self.hold(self.fill(self.templates["plain"], text), f"plain {levels.column}")
+        readings = []
+        if not set(levels.exact.values()) <= set(levels.folded.values()):  # Folding would confuse two levels.
+            readings.append(self.lookup(text, levels.exact))
+        elif exact := {name.translate(PLAIN_SPACES): place for name, place in levels.exact.items()}:
+            readings.append(self.lookup(plain, exact))
         if levels.folded:
-            readings.append(self.lookup(self.fill("lower({0})", text), levels.folded))
+            readings.append(self.lookup(self.fill("lower({0})", plain), levels.folded))
         if levels.numbers:
-            readings.append(self.lookup(self.fill(self.templates["number"], text), levels.numbers))
+            readings.append(self.lookup(self.fill(self.templates["number"], plain), levels.numbers))
         return _coalesced(readings) if readings[1:] else readings[0]
 
     def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code:
