@@ -9,7 +9,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Integers
 from oddsmith.base.threads import single_threaded_blas
-from oddsmith.solve.estimate import Estimate, unsettled
+from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.newton import Goal, Solution, minimise
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.passes import Task
@@ -20,7 +20,7 @@ _LEFT_OVER = 1e-7
 
 
 class Reduced(NamedTuple):
-    """A smaller model: its objective at the optimum, and how many free parameters it has."""
+    """A smaller model: its objective at the optimum (NaN if not found), and its count of free parameters."""
 
     value: float
     size: int
@@ -69,21 +69,22 @@ def _without(estimate: Estimate, omitted: Flags, separated: bool, share: float) 
     spans = problem.engine.design.encoding.spans
     candidates = (problem.kept | (spans > 0)) & ~omitted
     candidates[0] = problem.kept[0]
-    if omitted.any() and estimate.method == "mle" and (candidates & ~problem.kept).any():
+    # Without its near copy, a column is nothing like what the full model's Hessian says.
+    is_weak = problem.rotation is not None
+    if omitted.any() and estimate.method == "mle" and (is_weak or (candidates & ~problem.kept).any()):
         # A column that gave way to an omitted one may now take its place.
         rank = find_rank(problem.engine, candidates)
-        if (rank.kept & ~problem.kept).any():
+        if is_weak or (rank.kept & ~problem.kept).any():
             smaller = replace(problem, kept=rank.kept, rank=rank)
             solution = yield from minimise(Objective(smaller), smaller.null_point, Goal(1e-7, goal.reach))
-            if not solution.converged:
-                raise unsettled(smaller, solution)
-            return Reduced(solution.value, int(np.count_nonzero(smaller.free)))
+            return _reduced(solution, int(np.count_nonzero(smaller.free)))
     held = np.flatnonzero(problem.per_parameter(omitted) & problem.free)
     size = int(np.count_nonzero(problem.free)) - len(held)
     if not len(held) and not separated:
         return Reduced(estimate.value, size)
-    solution = yield from _refit(estimate, held, goal, share)
-    if not solution.converged and estimate.method != "firth":
-        raise unsettled(problem, solution)
-    # Firth's penalty can lose all its digits far from the estimate. That test is then undefined.
+    return _reduced((yield from _refit(estimate, held, goal, share)), size)
+
+
+def _reduced(solution: Solution, size: int) -> Reduced:
+    """A test is undefined if its refit fails, as when Firth's penalty loses its digits far away."""
     return Reduced(solution.value if solution.converged else math.nan, size)

@@ -119,6 +119,11 @@ class _Fits:
         new = [model for model in models if model not in self.known]
         omissions = [~columns_of(engine.design.encoding, model) for model in new]
         for model, fit in zip(new, fit_without(self.full, omissions, self.separated), strict=True):
+            if math.isnan(fit.value):
+                raise FitError(
+                    "Stepwise selection stopped at a smaller model whose fit didn't converge. "
+                    "Look for extreme values or near copies among the columns, and leave those out."
+                )
             aicc, bic = information_criteria(fit.value, fit.size, float(engine.totals.sum()))
             criteria = None if math.isnan(aicc) else aicc, bic
             self.known[model] = Move("start", None, len(model), fit.size, -fit.value, *criteria)

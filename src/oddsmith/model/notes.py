@@ -17,7 +17,7 @@ from oddsmith.design.variables import Factor, Number
 from oddsmith.engine.memory import label_totals
 from oddsmith.model.cases import Cases
 from oddsmith.model.plan import Plan
-from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.estimate import MOST_UNPENALISED, Estimate
 from oddsmith.solve.separation import PureLevel, Separation
 
 _PREDICTS = "predicts the labels of some or all rows perfectly"
@@ -203,7 +203,18 @@ def _separation(estimate: Estimate, separation: Separation, labels: tuple[Label,
         f"Separation: {cause}. So no maximum-likelihood estimate exists, "
         f"and the model was fitted by {_method(estimate)}"
     )
+    if estimate.information is None:
+        message += f" {_ways_to_tests(estimate, columns)}"
     return Note("separation", tuple(columns), message)
+
+
+def _ways_to_tests(estimate: Estimate, columns: list[str]) -> str:
+    problem, terms = estimate.problem, listed(columns, most=4, joiner="or")
+    factors = {each.name for each in problem.engine.design.encoding.variables if isinstance(each, Factor)}
+    ways = f"leave out {terms}" + ", or merge rare levels" * (not factors.isdisjoint(columns))
+    if problem.likelihood.kind == "binary" and len(problem.kept) <= MOST_UNPENALISED:
+        ways = f"use Firth's method with {option('penalty', 'firth')}, or {ways}"
+    return f"To get those, {ways}."
 
 
 def _pure_level(level: PureLevel, labels: tuple[Label, ...]) -> str:
