@@ -57,6 +57,18 @@ def test_the_calibration_line_matches_r(part):
     np.testing.assert_allclose(found, [expected["intercept"], *expected["line"][::-1]], atol=1e-6)
 
 
+def test_an_auc_without_variance_still_has_an_interval():
+    """If a share q of events outscore all other rows and the rest none, AUC is q: the limit is binomial."""
+    labels, least = np.arange(66) < 22, stats.binomtest(22, 22).proportion_ci().low
+    assert auc_interval(scores(labels, score=-np.arange(66))) == pytest.approx((least, 1, 1))
+    assert auc_interval(scores(labels, score=np.arange(66))) == pytest.approx((0, 0, 1 - least))
+    assert auc_interval(scores(labels, score=np.ones(66))) == pytest.approx((least / 2, 0.5, 1 - least / 2))
+    paired = scores(labels, score=-np.arange(66), by=np.arange(66) // 2)
+    assert auc_interval(paired) == pytest.approx((stats.binomtest(11, 11).proportion_ci().low, 1, 1))
+    table = scores(labels, logit=21.5 - np.arange(66)).intervals(0.5)
+    assert (table["upper"] > table["lower"]).all()
+
+
 def test_a_comparison_needs_the_same_rows(five):
     same = five.compare(five)
     assert (same["difference"].to_list(), same["p_value"].to_list()) == ([0] * 4, [1] * 4)

@@ -226,6 +226,10 @@ def bootstrap_table(
     finite = [name for name, estimate in zip(names, estimates, strict=True) if math.isfinite(estimate)]
     values = _resampled(question, finite, resamples, most, seed) if finite and question.sample.n else {}
     ends = np.array([_percentiles(values.get(name, np.empty(0)), level) for name in names]).reshape(-1, 3)
+    # Resamples of rows without a mistake have none either, which says nothing of how precise a figure is.
+    ends[(ends[:, 0] == ends[:, 1]) & np.array([name not in question.goals for name in names], bool), :2] = (
+        np.nan
+    )
     return frame(
         {
             "measure": pl.Series(names, dtype=pl.String),

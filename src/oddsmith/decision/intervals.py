@@ -14,6 +14,8 @@ from oddsmith.decision.sweep import blocks
 
 Interval = tuple[Any, Any]
 
+_NO_VARIANCE = 1e-28  # What rounding leaves of zero.
+
 
 def wilson(rate: Any, trials: Any, level: float) -> Interval:
     critical = critical_value(level)
@@ -136,5 +138,20 @@ def auc_interval(sample: Sample, level: float) -> tuple[float, float]:
         variance = _delong(np.sum(list(in_threads(squares, blocks(sweep.last))), axis=0), sample)
     else:
         variance = placement_variance(row_placements(sample), sample)
+    if variance < _NO_VARIANCE:
+        # Every pair came out the same way. If under this share of all pairs did, that would be too unlikely.
+        share = ((1 - level) / 2) ** (1 / _independent_pairs(sample))
+        return auc * share, 1 - (1 - auc) * share
     margin = critical_value(level) * math.sqrt(variance)
     return float(np.maximum(auc - margin, 0)), float(np.minimum(auc + margin, 1))
+
+
+def _independent_pairs(sample: Sample) -> float:
+    """How many pairs of an event and a non-event can be made, with no row or subject in two of them."""
+    if sample.subjects is None:
+        return float(min(sample.swept.events, sample.swept.others))
+    subjects, is_event = sample.subjects[sample.kept], sample.is_event[sample.kept]
+    events, others, every = (
+        len(np.unique(each)) for each in (subjects[is_event], subjects[~is_event], subjects)
+    )
+    return min(events, others, every // 2)
