@@ -242,3 +242,21 @@ def test_worksheet_takes_negative_logits(oddsmith):
     )
     od.worksheet("same.html", logits=[-1.25, 0, 2], labels=[0, 1, 1], thresholds=[0.4, 0.8])
     assert Path("own.html").read_bytes() == Path("same.html").read_bytes() != Path("key.html").read_bytes()
+
+
+@pytest.mark.parametrize("line", ["evaluate credit.json", "decide credit.json --rule 'max f1' --data"])
+@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
+def test_a_column_that_spoils_every_row_is_named(oddsmith, line, stream):
+    pl.read_csv("credit.csv").with_columns(Age=None).write_csv("new.csv")
+    ran = oddsmith(f"{line} new.csv {stream}")
+    assert ran.status == 2
+    assert "can be scored: Age is missing." in ran.err
+
+
+def test_advice_can_be_followed_in_the_shell(oddsmith, folder):
+    ran = oddsmith("decide credit.json --data credit.csv --rule 'recall >= 0.9' --confidence 0.9")
+    assert "rows that the fit never saw, or leave out --confidence" in ran.err
+    answers = ["no", "yes", "yes"] * 50 + ["maybe"]
+    pl.DataFrame({"y": answers, "x": [row % 7 for row in range(151)]}).write_csv("answers.csv")
+    assert "from lowest to highest with --ordered" in oddsmith("fit answers.csv y").err
+    assert oddsmith("fit answers.csv y --ordered no,maybe,yes --json").json["kind"] == "ordinal"

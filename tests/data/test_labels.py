@@ -109,7 +109,7 @@ def test_orders():
         ([0, 1], {"event": "2"}, "no label 2"),
         ([0, 1, 2], {"event": 1}, "needs exactly two"),
         ([0, 1, 2], {"binary": True}, "against the rest"),
-        (["a", "b", "c"], {"ordered": True}, "order isn't known"),
+        (["a", "b", "c"], {"ordered": True}, r"order isn't known.*ordered=\['LOWEST'"),
         (["a", "b", "c"], {"ordered": ["a", "b"]}, "each label"),
         (np.linspace(0, 1, 30), {}, "looks continuous"),
         (np.arange(5000), {}, "looks continuous"),

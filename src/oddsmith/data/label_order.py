@@ -123,8 +123,8 @@ def _in_order(found: Found, ordered: Order) -> Found:
         if found.declared or all(label_number(value) is not None for value in found.values):
             return found
         raise DataError(
-            f"The labels of {found.name} are text, so their order isn't known. "
-            f"List them from lowest to highest, like {option('ordered', found.values)}"
+            f"The labels of {found.name} are text, so their order isn't known: {found.listing()}. "
+            f"List them from lowest to highest, as in {option('ordered', ['LOWEST', 'NEXT', 'HIGHEST'])}"
         )
     if isinstance(ordered, str | bool | None) or not hasattr(ordered, "__len__"):
         raise DataError(f"ordered is {ordered!r}. Give the labels as a list, from lowest to highest.")

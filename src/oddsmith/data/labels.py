@@ -11,7 +11,7 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers, Numbers, slices
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.notes import Note
-from oddsmith.base.words import counted, listed
+from oddsmith.base.words import counted, listed, spelt
 from oddsmith.data.levels import (
     MISSING,
     UNSEEN,
@@ -242,9 +242,13 @@ def _refuse_strays(found: Found) -> None:
     else:  # 9 and -99 are codes for "no answer", but 2 may be the next class.
         odd = set(main) in ({0, 1}, {1, 2}) and max(map(float, main)) + 1 not in strays and 0 not in strays
     if odd:
+        declare = spelt(
+            "make the column categorical (an Enum in Polars), or list every label in order with ordered=",
+            "list every label from lowest to highest with --ordered",
+        )
         raise DataError(
             f"{found.name} has two main labels and a few stray entries: {found.listing()}. Correct or blank "
-            "the stray ones. If they are real labels, make the column categorical (an Enum in Polars)."
+            f"the stray ones. If they are real labels, {declare}."
         )
 
 

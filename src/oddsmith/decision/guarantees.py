@@ -19,7 +19,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Integers, running
 from oddsmith.base.errors import LimitError, RuleError
-from oddsmith.base.words import amount, counted, option
+from oddsmith.base.words import amount, counted, spelt
 from oddsmith.decision.measures import MEASURES
 from oddsmith.decision.rules import Limit
 from oddsmith.decision.sample import Sample
@@ -66,9 +66,12 @@ def error_rate(limit: Limit) -> float:
 def check_guarantee(sample: Sample, limit: Limit) -> None:
     if sample.fitted or sample.out_of_fold:
         rows = "rows that the model was fitted to" if sample.fitted else "out-of-fold scores, from other fits"
+        remedy = spelt(
+            "Give rows that the fit never saw, fit with split=(0.6, 0.2, 0.2), or leave out confidence.",
+            "Give a file of labelled rows that the fit never saw, or leave out --confidence.",
+        )
         raise RuleError(
-            f"A guarantee needs held-out rows scored by the final model, and these are {rows}. "
-            f"Fit with validation rows, {option('split', (0.6, 0.2, 0.2))}, or leave out confidence."
+            f"A guarantee needs held-out rows scored by the final model, and these are {rows}. {remedy}"
         )
     if not sample.whole:
         raise RuleError(

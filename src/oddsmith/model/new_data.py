@@ -102,12 +102,31 @@ def score_labelled(
     if not isinstance(table, Table):
         from oddsmith.model.new_pieces import score_pieces
 
-        return score_pieces(equations, setup, table, labels)
+        scored = score_pieces(equations, setup, table, labels)
+        if not scored.sums(None).totals.any():
+            raise _nothing_scored(equations, table)
+        return scored
     cases, rows, logits, unlabelled = label_rows(equations, setup, table, labels)
     context = score_context(cases, rows, cases.subjects(setup.subject), setup)
     context |= about_unlabelled(response_of(setup, labels), len(cases.labels.codes) - unlabelled, unlabelled)
+    if len(rows) and np.isnan(logits[0]).all():
+        raise _nothing_scored(equations, table)
     weights = None if cases.weights is None else cases.weights[rows]
     return Scored(equations, logits, cases.labels.codes[rows], weights, context)
+
+
+def _nothing_scored(equations: Equations, source: "Table | Dataset") -> DataError:
+    problem = next(filter(None, each_table(partial(_usual_problem, equations), source, equations)), None)
+    return DataError(
+        f"No row with a label can be scored: {problem or 'none has any weight'}. "
+        "Give each column its values in the form that the model was fitted to."
+    )
+
+
+def _usual_problem(equations: Equations, table: Table) -> str | None:
+    """The shortest is that of a row with no fault but the one that they all share."""
+    problems = read_new_rows(equations, table, {})[0].problems
+    return min(problems.series().filter(problems.unusable).head(1000), key=len, default=None)
 
 
 def label_rows(
