@@ -50,14 +50,19 @@ def streamed_fit(folder):
     return heard.count(None), time.perf_counter() - start, resident_bytes("VmHWM")
 
 
+def cold_fit(folder):
+    leave_cache(folder)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(streamed_fit, folder).result()
+
+
 @cache
 def streamed(files):
     folder = FOLDER / str(files)
     try:
         write_files(folder, files)
-        leave_cache(folder)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            return pool.submit(streamed_fit, folder).result()
+        passes, seconds, peak = np.median([cold_fit(folder) for _ in range(3)], axis=0)
+        return int(passes), seconds, peak
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 

@@ -5,7 +5,7 @@ import pytest
 
 from oddsmith.design.block import Block, Borrowed, Places
 from oddsmith.design.dense_loops import extent
-from oddsmith.design.survey import matrix_extent
+from oddsmith.design.extents import matrix_extent
 
 
 def own_block(values, centres):

@@ -8,8 +8,8 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.threads import in_threads
 from oddsmith.data.groups import group_members
 from oddsmith.data.table import MATRIX_NAME, Matrix, Table, is_sparse, member_prefix
+from oddsmith.design.extents import matrix_extent
 from oddsmith.design.problems import Problems
-from oddsmith.design.survey import matrix_extent
 from oddsmith.design.values import stretches
 from oddsmith.design.variables import Group
 

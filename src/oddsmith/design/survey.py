@@ -1,27 +1,22 @@
 """Reads what a formula asks for, sums up its training rows, and freezes the result as an encoding."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Numbers
 from oddsmith.base.errors import DataError, FormulaError
-from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, listed
 from oddsmith.data.levels import MISSING, UNSEEN, Levels, match_names, to_levels
 from oddsmith.data.splits import Selection
-from oddsmith.data.table import Matrix, Table, is_sparse
-from oddsmith.design.design import COMPILED_TYPES, LARGE_MATRIX
+from oddsmith.data.table import Matrix, Table
 from oddsmith.design.expressions import Column, Expression, evaluate
+from oddsmith.design.extents import matrix_extent, rows_with
 from oddsmith.design.requests import FactorRequest, GroupRequest, NumberRequest, Request
 from oddsmith.design.summaries import GroupSummary, NumberSummary, weigh_distinct
-from oddsmith.design.values import stretches
 from oddsmith.design.variables import Factor, Variable
-
-_CACHED_CELLS = 2**19
 
 
 @dataclass(frozen=True)
@@ -149,6 +144,19 @@ def read_expression(table: Table, expression: Expression) -> Floats:
     return evaluate(expression, numbers)
 
 
+def find_gaps(readings: list[Reading], offset: Floats | None, keep_missing: bool) -> dict[str, Flags]:
+    """The rows that each variable makes unusable."""
+    gaps = {
+        reading.request.name: reading.missing
+        for reading in readings
+        if reading.missing is not None and (isinstance(reading, GroupReading) or not keep_missing)
+    }
+    if offset is not None:
+        refuse_infinite("The offset", np.isinf(offset))
+        gaps["offset"] = np.isnan(offset)
+    return gaps
+
+
 def refuse_infinite(name: str, infinite: Flags) -> None:
     if count := int(infinite.sum()):
         raise DataError(
@@ -156,48 +164,3 @@ def refuse_infinite(name: str, infinite: Flags) -> None:
             "(counting from 0). Correct or blank those values, or change the formula: "
             "log(x + 1) suits a column with zeros."
         )
-
-
-def matrix_extent(matrix: Matrix, rows: Integers | None) -> tuple[Floats, Floats]:
-    """Each column's lowest and highest value. A sparse matrix gets those of all its numbers, as a bound."""
-    width = matrix.shape[1]
-    if is_sparse(matrix):
-        indices = (matrix if rows is None else matrix[rows]).indices
-        used = np.zeros(width)
-        used[indices] = 1
-        with np.errstate(invalid="ignore"):
-            return used * matrix.data.min(initial=0), used * matrix.data.max(initial=0)
-
-    cells = (len(matrix) if rows is None else len(rows)) * width
-    if cells <= _CACHED_CELLS:
-        return _small_extent(matrix if rows is None else matrix[rows])
-    find, most = (_large_extent, 2**20) if cells > LARGE_MATRIX else (_small_extent, _CACHED_CELLS)
-    pieces = [chosen for _, chosen in stretches(rows, len(matrix), max(most // width, 1))]
-    ends = np.array(list(in_threads(lambda chosen: find(matrix[chosen]), pieces)))
-    return ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
-
-
-def _large_extent(block: Matrix) -> tuple[Floats, Floats]:
-    from oddsmith.design.dense_loops import extent
-
-    compilable = block.flags.c_contiguous and block.dtype in COMPILED_TYPES
-    return extent(block) if compilable else _small_extent(block)
-
-
-def _small_extent(matrix: Matrix) -> tuple[Floats, Floats]:
-    """NumPy reduces short rows slowly, so runs of them are first taken as one long row."""
-    count, width = matrix.shape
-    run = max(min(512 // width, math.isqrt(count) // 2), 1) if matrix.flags.c_contiguous else 1
-    long, rest = matrix[: count - count % run].reshape(-1, run * width), matrix[count - count % run :]
-    ends = np.concatenate([long.min(axis=0), long.max(axis=0), rest.ravel()], dtype=float).reshape(-1, width)
-    return ends.min(axis=0), ends.max(axis=0)
-
-
-def rows_with(matrix: Matrix, test: np.ufunc) -> Flags:
-    """The rows in which some number passes the test."""
-    if is_sparse(matrix):
-        found = np.zeros(matrix.shape[0], dtype=bool)
-        found[np.searchsorted(matrix.indptr, np.flatnonzero(test(matrix.data)), side="right") - 1] = True
-        return found
-    pieces = [rows for _, rows in stretches(None, len(matrix), max(2**20 // matrix.shape[1], 1))]
-    return np.concatenate(list(in_threads(lambda rows: test(matrix[rows]).any(axis=1), pieces)))

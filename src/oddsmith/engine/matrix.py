@@ -7,7 +7,7 @@ from oddsmith.data.splits import Folds, Selection
 from oddsmith.data.table import MATRIX_NAME, Matrix
 from oddsmith.design.design import Design, probe_rows
 from oddsmith.design.encoding import Encoding
-from oddsmith.design.survey import matrix_extent
+from oddsmith.design.extents import matrix_extent
 from oddsmith.design.values import Values
 from oddsmith.design.variables import Group
 from oddsmith.engine.memory import MemoryEngine

@@ -20,9 +20,9 @@ from oddsmith.engine.access import SourceOptions, open_data, with_labels
 from oddsmith.engine.base import Result
 from oddsmith.inference.equations import Equations
 from oddsmith.model.cases import Cases, read_cases
-from oddsmith.model.memory_rows import score_context
 from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored
+from oddsmith.model.split_cases import score_context
 
 if TYPE_CHECKING:
     from oddsmith.engine.dataset import Dataset

@@ -18,12 +18,20 @@ from oddsmith.data.splits import Ranks, Selection, parts_by_column, select
 from oddsmith.data.table import MATRIX_NAME, Table
 from oddsmith.design.formula import sources_of
 from oddsmith.design.requests import FactorRequest, Request
-from oddsmith.design.survey import FactorReading, NumberReading, Reading, read_expression, read_request
+from oddsmith.design.survey import (
+    FactorReading,
+    NumberReading,
+    Reading,
+    find_gaps,
+    read_expression,
+    read_request,
+)
 from oddsmith.design.values import Values
 from oddsmith.engine.dataset import Slab
 from oddsmith.model.cases import Cases, read_cases
-from oddsmith.model.memory_rows import find_gaps, labelled_rows, named_columns, pick, read_times, without
+from oddsmith.model.memory_rows import named_columns
 from oddsmith.model.plan import Plan
+from oddsmith.model.split_cases import labelled_rows, pick, read_times, without
 
 
 class Ticket(NamedTuple):

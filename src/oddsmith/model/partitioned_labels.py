@@ -15,11 +15,12 @@ from oddsmith.data.labels import Labels
 from oddsmith.data.splits import PARTS, Selection, Split, shared_parts
 from oddsmith.data.table import MATRIX_NAME, Table
 from oddsmith.decision.bins import STRETCHES_OF_TIME
-from oddsmith.design.survey import rows_with
+from oddsmith.design.extents import rows_with
 from oddsmith.engine.dataset import Dataset, Slab
-from oddsmith.model.memory_rows import check_grouped_event, named_columns
+from oddsmith.model.memory_rows import named_columns
 from oddsmith.model.partition import Partition, Reader, Ticket
 from oddsmith.model.plan import Wishes, make_plan
+from oddsmith.model.split_cases import check_grouped_event
 
 
 class Look(NamedTuple):

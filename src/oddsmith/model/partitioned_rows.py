@@ -24,7 +24,7 @@ from oddsmith.engine.partitioned import PartitionedEngine, Share, View, design_o
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.stretches import Result, Stretch
 from oddsmith.model import notes
-from oddsmith.model.memory_rows import held_out_logits, kind_of, map_stretches, pick, setup_of
+from oddsmith.model.memory_rows import held_out_logits, map_stretches
 from oddsmith.model.partition import Partition, Reader, Ticket
 from oddsmith.model.partitioned_labels import dealt, first_reader, look_at_labels
 from oddsmith.model.partitioned_survey import Survey, freeze, survey_columns
@@ -32,6 +32,7 @@ from oddsmith.model.plan import Plan, Wishes
 from oddsmith.model.pooled import Marked, Marking, context_of, gather_scored, too_many_rows
 from oddsmith.model.rows import FittedRows
 from oddsmith.model.scored import Scored
+from oddsmith.model.split_cases import kind_of, pick, setup_of
 
 
 class PartitionedRows(FittedRows):

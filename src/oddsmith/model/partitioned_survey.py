@@ -20,9 +20,9 @@ from oddsmith.design.variables import Variable
 from oddsmith.engine.dataset import Dataset, Slab
 from oddsmith.engine.partitioned import Drawn, draw, merge_drawn, sample_rates
 from oddsmith.model import notes
-from oddsmith.model.memory_rows import pick
 from oddsmith.model.partition import Partition, Reader, Ticket
 from oddsmith.model.partitioned_labels import Look
+from oddsmith.model.split_cases import pick
 
 Summary = NumberSummary | GroupSummary | FactorSummary
 

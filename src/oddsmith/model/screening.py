@@ -20,9 +20,9 @@ from oddsmith.engine.access import open_whole
 from oddsmith.engine.memory import label_totals
 from oddsmith.inference.lone_fits import LoneFits
 from oddsmith.inference.screening import Job, Screen, joined, screen_table
-from oddsmith.model.memory_rows import SplitCases
 from oddsmith.model.notes import label_without_rows
 from oddsmith.model.plan import Wishes, make_plan
+from oddsmith.model.split_cases import SplitCases
 
 
 def screen(

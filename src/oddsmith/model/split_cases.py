@@ -1,0 +1,145 @@
+"""A table's labels and weights, dealt into training, validation and test rows."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.errors import DataError, FormulaError
+from oddsmith.data.label_order import read_labels
+from oddsmith.data.labels import Labels
+from oddsmith.data.splits import Selection, Split, split_by_column, split_rows
+from oddsmith.data.table import Table
+from oddsmith.design.values import Rows
+from oddsmith.model.cases import Cases, read_cases
+from oddsmith.model.plan import Plan, Wishes
+from oddsmith.model.rows import Setup
+
+
+class SplitCases:
+    """A table's labels and weights, and the rows of each part."""
+
+    def __init__(self, table: Table, plan: Plan, wishes: Wishes) -> None:
+        self.setup = setup_of(plan, wishes)
+        self.paths: tuple[Path, ...] = table.paths
+        self.cases = cases = _read_cases(table, plan, wishes)
+        self.labels = cases.labels.values
+        self.kind = kind_of(len(self.labels), plan, wishes)
+        self._codes = cases.labels.codes.copy()
+        self._weights = None if cases.weights is None else np.nan_to_num(cases.weights)
+        self.selections = self._split(wishes)
+        self.parts = tuple(self.selections)
+
+    def _split(self, wishes: Wishes) -> dict[str, Selection]:
+        codes, weights, split = self._codes, self._weights, wishes.split
+        if isinstance(split, Split):
+            return split_rows(
+                codes, weights, split.shares, seed=wishes.seed, subjects=self.subjects, times=self.times
+            )
+        if split is not None:
+            return split_by_column(self.cases.column(split, "the split"), codes, weights)
+        return {"train": labelled_rows(codes, weights)}
+
+    @cached_property
+    def subjects(self) -> Integers | None:
+        return self.cases.subjects(self.setup.subject)
+
+    @cached_property
+    def times(self) -> Floats | None:
+        return read_times(self.cases.table, self.setup.time)
+
+
+def setup_of(plan: Plan, wishes: Wishes) -> Setup:
+    return Setup(plan.text, plan.response, plan.weights, plan.subject, plan.time, wishes.missing, wishes.seed)
+
+
+def kind_of(labels: int, plan: Plan, wishes: Wishes) -> str:
+    kind = (
+        "binary"
+        if labels == 2
+        else "multinomial"
+        if wishes.ordered is None or wishes.ordered is False
+        else "ordinal"
+    )
+    if kind == "multinomial" and plan.formula.offset is not None:
+        raise FormulaError(
+            "An offset needs two labels, or ordered ones. Remove it, or give the labels' order."
+        )
+    if kind == "ordinal" and not plan.formula.intercept:
+        raise FormulaError(
+            "An ordinal model's cuts are its intercepts, so they can't be removed. Take out the - 1 or + 0."
+        )
+    return kind
+
+
+def _read_cases(table: Table, plan: Plan, wishes: Wishes) -> Cases:
+    def read(given: Any, name: str, weights: Floats | None) -> Labels:
+        found = read_labels(given, name, event=wishes.event, ordered=wishes.ordered, weights=weights)
+        own = wishes.own_labels
+        return replace(found, values=tuple(map(own.get, found.values, found.values))) if own else found
+
+    check_grouped_event(table, plan, wishes)
+    return read_cases(table, plan.response, wishes.target, plan.weights or wishes.weights, read)
+
+
+def check_grouped_event(table: Table, plan: Plan, wishes: Wishes) -> None:
+    grouped = len(plan.response) == 2
+    if grouped and wishes.event is not None and table.match(str(wishes.event)) != plan.response[0]:
+        raise DataError(
+            f"In cbind(), the first column counts the events, and that is {plan.response[0]}. "
+            "Swap them, or give no event."
+        )
+
+
+def read_times(table: Table, name: str | None) -> Floats | None:
+    if name is None:
+        return None
+    if table.kind(name) not in ("number", "time"):
+        raise DataError(
+            f"{name} holds text, so it can't put the rows in time order. Name a column of dates or numbers."
+        )
+    return table.numbers(name, time=table.kind(name) == "time").values
+
+
+def labelled_rows(codes: Integers, weights: Floats | None) -> Selection:
+    if weights is None and codes.min() >= 0:
+        return Selection(None, None)
+    return without(Selection(None, weights), [codes < 0 if weights is None else (codes < 0) | (weights == 0)])
+
+
+def without(selection: Selection, gaps: list[Flags]) -> Selection:
+    if not gaps or not (unusable := pick(np.logical_or.reduce(gaps), selection.rows)).any():
+        return selection
+    kept = np.flatnonzero(~unusable)
+    return Selection(kept if selection.rows is None else selection.rows[kept], pick(selection.weights, kept))
+
+
+def pick(values: Any, rows: Rows | None) -> Any:
+    return values if values is None or rows is None else values[rows]
+
+
+def every_row(rows: Integers | None, count: int) -> Integers:
+    return np.arange(count) if rows is None else rows
+
+
+def score_context(
+    cases: Cases, rows: Integers | None, subjects: Integers | None, setup: Setup
+) -> dict[str, Any]:
+    """What Scores needs to know about where its rows came from."""
+    source = cases.source
+    return {
+        "rows": cases.source_rows(rows),
+        "table_length": source.height,
+        "columns": partial(_column, source),
+        "subjects": pick(subjects, rows),
+        "by_time": setup.time is not None,
+        "seed": setup.seed,
+    }
+
+
+def _column(table: Table, name: str) -> pl.Series:
+    return table.series(table.find(name))
