@@ -318,3 +318,19 @@ def test_describe(saved):
 def test_an_identifier_keeps_its_lettered_values():
     cells = [*map(str, range(40)), "15A"]
     assert columns({"patient_id": cells})["patient_id"] == cells
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("y;a\n1;2,5\n\nSource: the bank, 2024\n", {"y": [1], "a": [2.5]}),
+        ("Exported: 1 May, 2024\n\ny\ta\n1\t2.5\n", {"y": [1], "a": [2.5]}),
+        ("y\ta, net\tb\n0\t1,5\t2\n1\t2,5\t\n", {"y": [0, 1], "a, net": [1.5, 2.5], "b": [2, None]}),
+        ("Bank: X, Y\nPeriod: May, 2024\nBranch: a, b\n\ny;a\n1;2,5\n", {"y": [1], "a": [2.5]}),
+        ('pay\n"$83,842"\n"$9,576"\n', {"pay": [83842, 9576]}),
+        ("seen at\n2024-01-18 10:30:00\n", {"seen at": [datetime(2024, 1, 18, 10, 30)]}),
+        ("remark\nlate; called\nfine\nok\n", {"remark": ["late; called", "fine", "ok"]}),
+    ],
+)
+def test_small_files(saved, text, expected):
+    assert columns(saved(text)) == expected

@@ -9,7 +9,7 @@ from itertools import islice
 
 import polars as pl
 
-from oddsmith.data.layout import HEAD_ROWS, Header, find_header
+from oddsmith.data.layout import HEAD_ROWS, REMARK, Header, find_header
 from oddsmith.data.numbers import EITHER_MARK, POINT_OR_UNSURE, decimal_mark, looks_numeric
 from oddsmith.data.options import Options
 from oddsmith.data.sources import Source
@@ -20,7 +20,6 @@ _HEAD_BYTES = 1 << 16
 _SEPARATORS = "\t;|, "
 _DECLARED = re.compile(r'"?sep=([!#-~\t])', re.IGNORECASE)
 _QUOTED = re.compile(r'(?<![^\t;|, \n])"(?:[^"]|"")*"')
-_SPACED_VALUE = re.compile(r'[\d"] +\S|\S +[-\d"]')
 _WHOLE = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})\n)*")
 _DECIMAL = re.compile(r"(?:-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\n)*")
 
@@ -88,19 +87,38 @@ def _head(source: Source) -> str:
 
 def _sniff(head: str) -> str:
     """The separator, from the first lines with their values blanked out."""
-    lines = _QUOTED.sub('""', "\n".join(head.strip().split("\n", 60)[:60])).split("\n")
+    lines = _QUOTED.sub('""', "\n".join(head.strip("\r\n").split("\n", 60)[:60])).split("\n")
+    lines = [line for line in lines if line.strip() and not _is_remark(line)] or lines
     rows = [line for line in lines if re.search("[\t;|,]", line)]
     sample = [re.sub("[^\t;|,]+", "x", row) for row in rows]
-    if not rows and " " in lines[0] and _SPACED_VALUE.search(lines[-1]):
+    if not rows and " " in lines[0] and _are_values(lines[-1].split()):
         sample = [" ".join("x" * len(words)) for line in lines if (words := line.split())[1:]]
-    elif lines[0] not in rows and all(map(looks_numeric, rows)) and set(sample) <= {"x,x"}:
-        return "\t"  # One column, of values such as 1,5 or New York.
+    elif lines[0] not in rows and _is_one_column(lines, rows):
+        return "\t" if rows else ","
     # The sniffer gives up if one line in twenty is odd, so a typical row must outnumber titles and remarks.
     typical = sorted(sample, key=len)[2 * len(sample) // 3]
     copies = [typical] * 25 * (len(sample) - sample.count(typical))
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     return sniffer.sniff("\n".join([typical, *sample, *copies]), _SEPARATORS).delimiter
+
+
+def _is_remark(line: str) -> bool:
+    """Such as "Source: the bank, 2024", whose comma says nothing about the table."""
+    return bool(REMARK.match(line) or re.match(r"[#*] |[\w ]+: ", line)) and not re.search(
+        r"[\t;|]|,\S", line
+    )
+
+
+def _are_values(words: list[str]) -> bool:
+    return len(words) > 1 and any(word == '""' or looks_numeric(word) for word in words)
+
+
+def _is_one_column(lines: list[str], rows: list[str]) -> bool:
+    """Whether the `rows` among the lines only look divided: numbers such as 1,5, or the odd phrase."""
+    if all(row.count(",") == 1 and looks_numeric(row) for row in rows):
+        return True
+    return 2 * len(rows) < len(lines) - lines.index(rows[0])
 
 
 def _first_rows(lines: list[str], separator: str) -> Iterator[tuple[list[str], int]]:
