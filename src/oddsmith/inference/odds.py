@@ -12,7 +12,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.base.words import listed
+from oddsmith.base.words import listed, spelt
 from oddsmith.data.columns import find_column
 from oddsmith.data.levels import match_names, value_name
 from oddsmith.data.results import frame
@@ -69,7 +69,7 @@ def _wanted_contrasts(
     numbers = [each.name for each in encoding.variables if isinstance(each, Number)]
     factors = [each.name for each in encoding.variables if isinstance(each, Factor)]
     members = [name for group, _ in encoding.groups for name in group.column_names()]
-    step_of = _by_name(steps, numbers + members, "steps")
+    step_of = _by_name(steps, numbers + members, spelt("steps", "--step"))
     pairs_of = _by_name(levels, factors, "levels")
     held = _by_name(at, numbers + factors, "at")
     known = [variable.name for variable in encoding.variables] + members
