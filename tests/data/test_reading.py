@@ -334,3 +334,9 @@ def test_an_identifier_keeps_its_lettered_values():
 )
 def test_small_files(saved, text, expected):
     assert columns(saved(text)) == expected
+
+
+def test_a_file_cut_after_an_opening_quote(saved, capfd):
+    with pytest.raises(DataError, match="a quoted value from line 3 doesn't end"):
+        read(saved('"y","x"\n"0","1.5"\n"1","'))
+    assert capfd.readouterr().err == ""

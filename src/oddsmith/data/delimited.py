@@ -60,7 +60,9 @@ def _fields(
     source: Source, layout: Layout, guesses: Mapping[int, Guess], skipped: int
 ) -> tuple[pl.DataFrame, dict[int, str]]:
     """The rows, typed only if every guess holds, and the problem with each row of the wrong length."""
-    attempts: list[Mapping[int, Guess]] = [guesses, {}] if guesses else [{}]
+    # Polars panics, aloud, at a number that is cut off just after its opening quote.
+    is_cut = source.tail(2) in (b'\n"', f'{layout.separator}"'.encode())
+    attempts: list[Mapping[int, Guess]] = [guesses, {}] if guesses and not is_cut else [{}]
     for types in [] if layout.is_spaced else attempts:
         try:
             frame = _parse(source, layout, types)

@@ -36,6 +36,11 @@ class Source:
         with self.open() as file:
             return file.read(size)
 
+    def tail(self, size: int) -> bytes:
+        with self.open() as file:
+            file.seek(max(file.seek(0, io.SEEK_END) - size, 0))
+            return file.read()
+
     def whole(self) -> bytes:
         return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
 
