@@ -340,3 +340,23 @@ def test_a_file_cut_after_an_opening_quote(saved, capfd):
     with pytest.raises(DataError, match="a quoted value from line 3 doesn't end"):
         read(saved('"y","x"\n"0","1.5"\n"1","'))
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("late", ["7", "7.5", "?"])
+def test_a_long_file_collected_in_batches_keeps_every_value(tmp_path, monkeypatch, late):
+    """Its last lines are far longer than the rest, so the first guess at the number of rows is too low."""
+    monkeypatch.setattr("oddsmith.data.delimited.LONG_FILE", 0)
+    rows = 120_000
+    full = np.arange(rows) / 8 + 0.0625
+    gappy = [None if row % 50_000 == 49_999 else value for row, value in enumerate(full.tolist())]
+    counts = [str(row % 9) for row in range(rows - 1)] + [late]
+    notes = ["a"] * (rows - 100) + ["b" * 900] * 100
+    pl.DataFrame({"full": full, "note": notes, "gappy": gappy, "count": counts}).write_csv(
+        tmp_path / "long.csv"
+    )
+    table = read(tmp_path / "long.csv")
+    assert table.columns == ["full", "note", "gappy", "count"]
+    assert table["full"].to_list() == full.tolist()
+    assert table["gappy"].to_list() == gappy
+    assert table["note"].to_list() == notes
+    assert table["count"].to_list() == [None if count == "?" else float(count) for count in counts]

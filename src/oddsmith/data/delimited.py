@@ -14,6 +14,7 @@ from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, option
 from oddsmith.data.heads import Guess, Layout, find_layout
 from oddsmith.data.layout import REMARK, data_rows, empty_rows, name_columns
+from oddsmith.data.long_text import LONG_FILE, collect_joined
 from oddsmith.data.meaning import CODE, missing_words_note
 from oddsmith.data.options import Loaded, Options
 from oddsmith.data.sources import Source
@@ -78,7 +79,7 @@ def _fields(
 
 def _parse(source: Source, layout: Layout, guesses: Mapping[int, Guess]) -> pl.DataFrame:
     types = {place: guess.dtype for place, guess in guesses.items()}
-    return pl.read_csv(
+    scan = pl.scan_csv(
         source.content,
         has_header=False,
         separator=layout.separator,
@@ -87,6 +88,10 @@ def _parse(source: Source, layout: Layout, guesses: Mapping[int, Guess]) -> pl.D
         null_values={str(place): guess.missing for place, guess in guesses.items()} or None,
         glob=False,
     )
+    if source.size < LONG_FILE:
+        return scan.collect(engine="in-memory")
+    tail = source.tail(2**16)
+    return collect_joined(scan, 2 * source.size * tail.count(b"\n") // len(tail))
 
 
 def _whole_lines(frame: pl.DataFrame, source: Source, layout: Layout) -> pl.DataFrame | None:
