@@ -314,9 +314,9 @@ def test_a_csv_is_parsed_once_and_leaves_nothing_behind(table, tmp_path, monkeyp
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     folder = write_parts(table, tmp_path / "parts", "csv")
-    parses, parse = [], pl.read_csv
+    parses, parse = [], pl.scan_csv
     monkeypatch.setattr(
-        pl, "read_csv", lambda *given, **options: parses.append(1) or parse(*given, **options)
+        pl, "scan_csv", lambda *given, **options: parses.append(1) or parse(*given, **options)
     )
     model = streamed(folder, FORMULA)
     model.effects()

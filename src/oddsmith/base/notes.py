@@ -1,7 +1,9 @@
 """Things about a result that its user must know."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from oddsmith.base.frozen import replace
 
 _QUOTED_CELLS = {
     "unreadable_values": (r"can't be read: .*\. That", "can't be read. That"),

@@ -8,8 +8,8 @@ from oddsmith.base.words import counted
 from oddsmith.cli.files import open_data, reading_options
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import MOST_LINES, answer
-from oddsmith.data.options import Loaded
 from oddsmith.data.describing import describe_loaded
+from oddsmith.data.options import Loaded
 from oddsmith.data.reading import load
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Points, Section

@@ -1,13 +1,13 @@
 """Splits and folds for a table in pieces. Each row gets the role that it would get in the whole table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, are_whole
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen
 from oddsmith.data.levels import subject_codes
 from oddsmith.data.splits import (
     Ranks,
@@ -22,8 +22,7 @@ from oddsmith.data.splits import (
 )
 
 
-@dataclass(frozen=True)
-class Count:
+class Count(Frozen):
     """A piece's rows and weight under each label."""
 
     rows: Numbers
@@ -39,8 +38,7 @@ class Count:
         return cls(rows, np.bincount(places, weights, label_count + 1)[1:], are_whole(weights))
 
 
-@dataclass(frozen=True)
-class Units:
+class Units(Frozen):
     """What decides the roles of some rows. `keys` stand for their subjects or times, if those matter."""
 
     labels: Integers
@@ -48,8 +46,7 @@ class Units:
     keys: Numbers | None = None
 
 
-@dataclass(frozen=True)
-class ByRank:
+class ByRank(Frozen):
     """Deals each label's ranks. With `divides`, a row of whole weight takes that many ranks."""
 
     shares: Sequence[float]
@@ -95,8 +92,7 @@ def _ranks(counts: Sequence[Count], seed: int) -> tuple[bool, Integers, list[Ran
     return divides, ends[-1], [list(zip(row, ends[-1].tolist(), strict=True)) for row in starts]
 
 
-@dataclass(frozen=True)
-class ByKey:
+class ByKey(Frozen):
     """Each subject's roles, or those of the times from each key on, as (roles, keys) of packed bits."""
 
     keys: Numbers
@@ -126,8 +122,7 @@ def subject_keys(subjects: pl.Series, piece: int) -> Numbers:
     return keys
 
 
-@dataclass(frozen=True)
-class Cells:
+class Cells(Frozen):
     """The weight of each label for each subject and time: all that their splits and folds depend on."""
 
     frame: pl.DataFrame

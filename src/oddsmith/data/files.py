@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
@@ -16,6 +15,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.output import PathLike
 from oddsmith.data.formats import SUFFIXES, TEXT, file_format
 from oddsmith.data.heads import find_layout
@@ -92,8 +92,7 @@ def _constants(names: list[Path]) -> list[dict[str, Any]]:
     return found
 
 
-@dataclass(frozen=True)
-class Glance:
+class Glance(Frozen):
     """What a file's head or footer tells. Only Parquet tells its `schema` and `rows`."""
 
     file: File

@@ -4,11 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 import polars as pl
 
+from oddsmith.base.frozen import Frozen
 from oddsmith.data.layout import HEAD_ROWS, REMARK, Header, find_header
 from oddsmith.data.numbers import EITHER_MARK, POINT_OR_UNSURE, decimal_mark, looks_numeric
 from oddsmith.data.options import Options
@@ -24,8 +24,7 @@ _WHOLE = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})\n)*")
 _DECIMAL = re.compile(r"(?:-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\n)*")
 
 
-@dataclass(frozen=True)
-class Guess:
+class Guess(Frozen):
     """A type for a column that starts with plain numbers, and its word for missing.
 
     If they are all of one length, like postcodes, a number below `least` may have lost its leading zeros.
@@ -36,8 +35,7 @@ class Guess:
     least: int | None = None
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Frozen):
     """`preamble` is all the text before the first row of data. `guesses` go by the columns' places."""
 
     separator: str

@@ -1,13 +1,13 @@
 """Puts labels in a model's order: the other and then the event, or from lowest to highest."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import replace
 from oddsmith.base.words import listed, option
 from oddsmith.data.labels import (
     Found,

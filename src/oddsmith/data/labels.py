@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, slices
 from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, listed, spelt
 from oddsmith.data.levels import (
@@ -30,8 +30,7 @@ MAX_LABELS = 100
 _BLOCK = 1 << 15
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(Frozen):
     """`codes` index `values`, with -1 for missing. Two values are (other, event)."""
 
     codes: Integers
@@ -39,8 +38,7 @@ class Labels:
     notes: tuple[Note, ...] = ()
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Frozen):
     """The labels that occur in a column, in their natural order, before any is chosen as the event."""
 
     name: str

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted
 from oddsmith.data.numbers import as_numbers, looks_numeric
@@ -31,8 +31,7 @@ _FOOTER = re.compile(rf"#|\*|```|\(?\d+ rows?\b|end of|{REMARK.pattern}", re.IGN
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(Frozen):
     """The name of each field ("" for none), and the index of the first row of data."""
 
     names: list[str]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Integers, Numbers
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen
 from oddsmith.data.spellings import (
     ABSENT_WORDS,
     MISSING_WORDS,
@@ -31,8 +31,7 @@ UNSEEN = -2
 _ALLELES = re.compile(r"[^\W\dyn]|(([a-z])\W?\2\W?)+")
 
 
-@dataclass(frozen=True)
-class Levels:
+class Levels(Frozen):
     """`codes` index `names`, with -1 for missing. Each of `merged` is one level's spellings, name first."""
 
     codes: Integers

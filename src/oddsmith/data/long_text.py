@@ -14,7 +14,9 @@ LONG_FILE = 2**27
 def collect_joined(scan: pl.LazyFrame, expected_rows: int) -> pl.DataFrame:
     """`expected_rows` had best be generous: memory that is never written costs nothing."""
     schema = scan.collect_schema()
-    decimals = {name: np.empty(expected_rows) for name, dtype in schema.items() if dtype == pl.Float64}
+    decimals: dict[str, Floats] = {
+        name: np.empty(expected_rows) for name, dtype in schema.items() if dtype == pl.Float64
+    }
     others, gappy, rows = [pl.DataFrame(schema=schema).drop(decimals)], set(), 0
     for batch in scan.collect_batches():
         for name in decimals:

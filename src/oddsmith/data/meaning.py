@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 import polars as pl
+from msgspec import field
 
 from oddsmith.base.arrays import Flags
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.notes import Note
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, listed, option
@@ -37,8 +38,7 @@ _LARGE = 20_000
 CODE = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
 
 
-@dataclass(frozen=True)
-class Understood:
+class Understood(Frozen):
     """A column in its type."""
 
     series: pl.Series

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.frozen import Frozen
 from oddsmith.data.levels import is_text
 from oddsmith.data.spellings import ABSENT_WORDS
 
@@ -38,16 +38,14 @@ _OTHER_MARK = {".": ",", ",": "."}
 _DECORATED = re.compile(r"[^\w.,]*(?:[A-Za-z]{1,3}[$ ]+)?([0-9.,][0-9.,' ]*(?:e[+-]?\d+)?)[^0-9]{0,7}", re.I)
 
 
-@dataclass(frozen=True)
-class Parsed:
+class Parsed(Frozen):
     """Float64 values, NaN where missing. `unreadable` marks the rows that held something else."""
 
     values: Floats
     unreadable: Flags
 
 
-@dataclass(frozen=True)
-class TextNumbers:
+class TextNumbers(Frozen):
     """What a text column holds. `unsure` marks values such as 1,234 when nothing says how to read them."""
 
     values: Floats

@@ -2,13 +2,15 @@
 
 import codecs
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
 import polars as pl
+from msgspec import field
+from msgspec.structs import force_setattr
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.notes import Note
 from oddsmith.base.words import option
 
@@ -31,8 +33,7 @@ class ReadOptions(TypedDict, total=False):
     groups: Groups | None
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Frozen):
     """`ReadOptions`, checked and spelt one way."""
 
     sheet: str | int | None = None
@@ -46,17 +47,16 @@ class Options:
         if self.encoding is not None:
             _check_encoding(self.encoding)
         if self.separator is not None:
-            object.__setattr__(self, "separator", _separator(self.separator))
+            force_setattr(self, "separator", _separator(self.separator))
         if self.decimal is not None:
             if self.decimal not in _DECIMALS:
                 raise DataError(f'The decimal mark is {self.decimal!r}. Give "." or ",".')
-            object.__setattr__(self, "decimal", _DECIMALS[self.decimal])
+            force_setattr(self, "decimal", _DECIMALS[self.decimal])
         if self.dates is not None:
-            object.__setattr__(self, "dates", date_order(self.dates))
+            force_setattr(self, "dates", date_order(self.dates))
 
 
-@dataclass(frozen=True)
-class Habits:
+class Habits(Frozen):
     """How a column of text was written. A model keeps this, for new values that are ambiguous alone."""
 
     decimal: str | None = None
@@ -64,8 +64,7 @@ class Habits:
     dates: str | None = None
 
 
-@dataclass(frozen=True)
-class Loaded:
+class Loaded(Frozen):
     """A table, what its user must know about how it was read, and the file it came from.
 
     `decimal` and `dates` are the hints to pass to `as_numbers` and `as_times`. `damaged` is filled only for

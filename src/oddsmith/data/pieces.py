@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.data.delimited import read_rows
 from oddsmith.data.formats import file_format, read_file
 from oddsmith.data.heads import Layout
@@ -22,8 +23,7 @@ Columns = Collection[str] | None
 _CELLS_FETCHED = 2**22
 
 
-@dataclass(frozen=True)
-class File:
+class File(Frozen):
     """A file as it was when first seen. `constants` are columns that its folders' names give: year=2024."""
 
     path: Path

@@ -5,19 +5,17 @@ can be dealt knowing only the seed, the label and its total, so every engine giv
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from oddsmith.base.arrays import Flags, Integers, running
+from oddsmith.base.frozen import Frozen, cached_property
 
 CHUNK = 4096
 
 
-@dataclass(frozen=True)
-class Deal:
+class Deal(Frozen):
     """How one label's `total` ranks fall into parts. `stream` keeps folds independent of the split."""
 
     total: int

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -10,6 +9,7 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.forks import in_fresh_process, polars_is_stranded, require_polars
+from oddsmith.base.frozen import replace
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed
 from oddsmith.data.frames import to_frame

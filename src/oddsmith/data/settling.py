@@ -1,12 +1,13 @@
 """Settles once, for all the pieces of a table, what each column means."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
+from msgspec import field
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.notes import Note
 from oddsmith.data.groups import as_group, gather_groups
 from oddsmith.data.identifiers import may_count_rows
@@ -20,8 +21,7 @@ from oddsmith.data.tallies import Tally
 from oddsmith.data.times import text_times
 
 
-@dataclass(frozen=True)
-class Meaning:
+class Meaning(Frozen):
     """How to bring a column to its `dtype`. `hint` is the decimal mark or the order of dates."""
 
     dtype: pl.DataType
@@ -49,8 +49,7 @@ class Meaning:
         return pl.Series(series.name, text_numbers(series, self.hint, self.unit).values, nan_to_null=True)
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Frozen):
     """From a piece as it was found to the same columns, of the same types, as every other piece."""
 
     schema: Mapping[str, pl.DataType] = field(default_factory=dict)

@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import IO
@@ -13,6 +12,7 @@ from typing import IO
 import polars as pl
 
 from oddsmith.base.errors import DataError, LimitError, OddsmithError
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed, option
 
@@ -21,8 +21,7 @@ MAX_UNPACKED = 4 << 30
 _PACKERS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "lzma"}
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Frozen):
     """`content` is a path for as long as libraries can read the file in place."""
 
     name: str

@@ -11,6 +11,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
 from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import counted, listed
 from oddsmith.data.blocks import roles_by_subject, roles_by_time, subject_counts
 from oddsmith.data.levels import recode, to_levels
@@ -53,16 +54,14 @@ class Split:
                 raise DataError(f"The split's {name} is {column!r:.60}. Give the name of a column.")
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Frozen):
     """Ascending rows (None for all), and their weights in this selection (None for ones)."""
 
     rows: Integers | None
     weights: Floats | None
 
 
-@dataclass(frozen=True)
-class Folds:
+class Folds(Frozen):
     """(folds, rows): each row's weight among those that a fold fits, and among those it holds out."""
 
     fit: Numbers

@@ -3,8 +3,6 @@
 import math
 import sys
 from collections.abc import Collection
-from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import cached_property, replace
 from oddsmith.data.columns import find_column, match_column
 from oddsmith.data.numbers import Parsed, as_numbers
 from oddsmith.data.options import Loaded, ReadOptions

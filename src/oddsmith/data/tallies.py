@@ -3,11 +3,10 @@
 The stand-in lets the code that judges a column in memory judge one that was never in one place.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
+from oddsmith.base.frozen import Frozen
 from oddsmith.data.levels import is_text
 from oddsmith.data.meaning import CODE
 from oddsmith.data.numbers import word_keys
@@ -18,8 +17,7 @@ STAND_IN_ROWS = 200_000
 _ALWAYS_SHOWN = 200
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(Frozen):
     """`values` has the columns value, count, sort and hash.
 
     Of each sort of value, those with the lowest hashes are kept, with their exact counts. So a few words

@@ -1,12 +1,12 @@
 """Dates in the usual spellings, as time. Moments with a zone are taken to UTC."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.frozen import Frozen
 from oddsmith.data.levels import casts_to_text
 from oddsmith.data.numbers import MICROSECONDS_A_DAY, Parsed, with_unreadable, word_keys
 from oddsmith.data.options import date_order
@@ -42,8 +42,7 @@ _VERSION = re.compile(r"([0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}")
 _FIELDS = ("year", "month", "day", "between", "hour", "minute", "second", "half", "east", "east_minutes")
 
 
-@dataclass(frozen=True)
-class TextTimes:
+class TextTimes(Frozen):
     """Microseconds since 1970, NaN for none. `unsure` marks dates such as 01/02/2024 of unknown order."""
 
     microseconds: Floats

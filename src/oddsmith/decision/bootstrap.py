@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +10,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, running
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.threads import in_threads, single_threaded_blas
 from oddsmith.base.words import listed
 from oddsmith.data.results import frame
@@ -30,8 +29,7 @@ from oddsmith.decision.thresholds import Threshold
 POOLED_CELLS = 2_000
 
 
-@dataclass(frozen=True, eq=False)
-class Question:
+class Question(Frozen, eq=False):
     """What to resample. `threshold` is where the counts are taken, and `choice` is how it was found."""
 
     sample: Sample
@@ -122,8 +120,7 @@ def _cell_stops(question: Question, names: Sequence[str], most: int | None) -> I
     return np.union1d(stops, needed).astype(np.intp)
 
 
-@dataclass(frozen=True, eq=False)
-class _Cells:
+class _Cells(Frozen, eq=False):
     """Computes the figures of a batch of resamples."""
 
     question: Question

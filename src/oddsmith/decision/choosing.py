@@ -1,12 +1,12 @@
 """Turns a rule into a Choice."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.errors import RuleError
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.decision import reasons
 from oddsmith.decision.choice import Choice, fixed_threshold, rule_text, threshold_fields
 from oddsmith.decision.costs import spending
@@ -18,16 +18,14 @@ from oddsmith.decision.sample import Sample
 from oddsmith.decision.thresholds import Threshold
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Frozen):
     threshold: Threshold
     reason: str
     cost: float | None = None
     review: Threshold | None = None
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(Frozen):
     """One call's settings. `among` is in order of rising alarms; None offers every stop."""
 
     sample: Sample

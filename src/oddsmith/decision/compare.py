@@ -1,7 +1,6 @@
 """Compares two models' scores on the same rows: DeLong's test of AUC, and McNemar's at their thresholds."""
 
 import math
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from oddsmith.base.arguments import share
 from oddsmith.base.arrays import Flags
 from oddsmith.base.distributions import critical_value, normal_p
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import replace
 from oddsmith.base.words import counted
 from oddsmith.data.results import frame
 from oddsmith.decision.guarantees import binomial_cdf

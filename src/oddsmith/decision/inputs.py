@@ -1,6 +1,5 @@
 """Checks the labels and scores that a user brings, and lays them out as a Sample's fields."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,6 +9,7 @@ import polars as pl
 from oddsmith.base.arguments import whole_number
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, listed, spelt
 from oddsmith.data.columns import find_column
@@ -20,8 +20,7 @@ from oddsmith.decision.columns import as_floats, as_numbers_array
 from oddsmith.decision.thresholds import LARGEST
 
 
-@dataclass(frozen=True, eq=False)
-class _Column:
+class _Column(Frozen, eq=False):
     name: str
     values: Any
 

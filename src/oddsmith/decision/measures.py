@@ -1,12 +1,12 @@
 """Each measure, defined once, with the direction that is better."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.frozen import Frozen
 
 
 class Counts(NamedTuple):
@@ -57,8 +57,7 @@ def divide(top: Any, bottom: Any) -> Any:
         return np.divide(top, bottom)
 
 
-@dataclass(frozen=True)
-class Measure:
+class Measure(Frozen):
     """A figure of a confusion matrix. It is kept as a ratio, so that fractions can judge ties exactly."""
 
     title: str
@@ -116,8 +115,7 @@ def baseline_accuracy(counts: Counts) -> Any:
     return divide(np.maximum(counts.events, counts.others), counts.total)
 
 
-@dataclass(frozen=True)
-class RankMeasure:
+class RankMeasure(Frozen):
     """A figure of the whole sweep, along the last axis, so that it serves a batch of resamples too.
 
     `part` reduces a stretch of stops and `merge` joins the stretches, which lets a long sweep go in blocks.
@@ -160,8 +158,7 @@ RANK_MEASURES = {
 }
 
 
-@dataclass(frozen=True)
-class LossMeasure:
+class LossMeasure(Frozen):
     """A figure of the probabilities: the mean of one loss, then `finish` with the null model's log loss."""
 
     better: Literal["higher", "lower"]

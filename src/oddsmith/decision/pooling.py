@@ -1,13 +1,13 @@
 """Scores from a table in pieces that has too many rows to gather."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.frozen import Frozen
 from oddsmith.data.counted_labels import Spelt, settle_labels
 from oddsmith.data.dealing import subject_keys
 from oddsmith.data.labels import distinct_labels
@@ -18,8 +18,7 @@ from oddsmith.decision.sample import Sample
 from oddsmith.engine.dataset import Dataset, Slab
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(Frozen):
     """Columns by name: `scales` has the scores', and `others` the weights, subjects ("by") and times."""
 
     label: str

@@ -1,11 +1,11 @@
 """Seeded resamples of a sample, as new counts in the cells between chosen stops of its sweep."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.frozen import Frozen
 from oddsmith.decision.costs import row_amounts
 from oddsmith.decision.groups import cross_table, pooled, subject_groups, time_groups
 from oddsmith.decision.rules import Costs
@@ -18,8 +18,7 @@ Draw = Callable[[np.random.Generator, int], Numbers]
 _MOST_REPEATED_ROWS = 5_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class Resampler:
+class Resampler(Frozen, eq=False):
     draw: Draw
     batch: int  # Resamples that are worth drawing at once.
 

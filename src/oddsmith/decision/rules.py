@@ -1,13 +1,13 @@
 """Reads a rule's text, which is the same in Python and on the command line."""
 
 import re
-from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
 
 from oddsmith.base.arguments import finite_number
 from oddsmith.base.errors import RuleError
+from oddsmith.base.frozen import Frozen
 from oddsmith.decision.measures import MEASURES, Counts
 
 FORMS = """A rule is one of:
@@ -27,24 +27,20 @@ _SYNONYMS = {"sensitivity": "recall", "tpr": "recall", "ppv": "precision"}
 _SIGNS = {"recall": ">=", "precision": ">=", "specificity": ">=", "fpr": "<=", "alarms": "<="}
 
 
-@dataclass(frozen=True)
-class Fixed:
+class Fixed(Frozen):
     number: float
     is_logit: bool = False
 
 
-@dataclass(frozen=True)
-class Fewest:
+class Fewest(Frozen):
     cell: Literal["fn", "fp"]
 
 
-@dataclass(frozen=True)
-class Highest:
+class Highest(Frozen):
     measure: str
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(Frozen):
     measure: str  # recall, fpr, precision, alarm_rate, or alarms for a count.
     bound: float
 
@@ -53,22 +49,19 @@ class Limit:
         return self.measure in MEASURES and MEASURES[self.measure].better == "higher"
 
 
-@dataclass(frozen=True)
-class Band:
+class Band(Frozen):
     recall: Limit
     fpr: Limit
 
 
-@dataclass(frozen=True, eq=False)
-class Price:
+class Price(Frozen, eq=False):
     """What one row in a cell costs: `factor`, times its value in `column` (a name or an array) if given."""
 
     factor: float = 0.0
     column: Any = None
 
 
-@dataclass(frozen=True)
-class Costs:
+class Costs(Frozen):
     prices: Counts  # A Price for each cell; gains are negative.
     as_gain: bool = False
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, running
 from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.frozen import cached_property
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, option, spelt

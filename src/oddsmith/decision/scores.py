@@ -1,8 +1,7 @@
 """Any model's scores beside the true labels, and everything that follows from the two."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 from oddsmith.base.arguments import finite_number, flattened, share, whole_number
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, RuleError
+from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import amount, counted, spelt

@@ -1,12 +1,11 @@
 """The cumulative counts at each distinct score, from which every decision figure follows."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, running, slices
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.decision.measures import RANK_MEASURES, Counts
 
@@ -17,8 +16,7 @@ _BLOCK = 1 << 16
 Totals = tuple[Numbers, Numbers]  # tp and fp at consecutive stops; integers unless weights are fractional.
 
 
-@dataclass(frozen=True, eq=False)
-class Lookup:
+class Lookup(Frozen, eq=False):
     """Unweighted rows in a form that gives the totals of any block, without the memory for them all."""
 
     rare_keys: Floats  # The sorted keys of the rows with the rarer label.
@@ -34,8 +32,7 @@ class Lookup:
         return (rare, common) if self.events_are_rarer else (common, rare)
 
 
-@dataclass(frozen=True, eq=False)
-class Sweep:
+class Sweep(Frozen, eq=False):
     """At stop k the k highest distinct scores are alarms: stop 0 raises none and the last raises all."""
 
     keys: Floats  # The distinct scores, negated so that NumPy's rising order puts the highest first.

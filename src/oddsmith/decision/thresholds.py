@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cache
 from typing import Any, Literal
@@ -12,6 +11,7 @@ import numpy as np
 
 from oddsmith.base.arguments import finite_number
 from oddsmith.base.errors import RuleError
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.decision.sweep import Sweep
 
@@ -38,16 +38,14 @@ def round_edges(scale: Scale) -> Any:
     return np.concatenate([[-np.inf], edges])
 
 
-@dataclass(frozen=True)
-class Threshold:
+class Threshold(Frozen):
     shown: float  # A probability when the scores are logits.
     logit: float | None
     cut: float  # On the scores' own scale: an alarm is `score >= cut`.
     typed: str | None = None  # How its user gave it.
 
 
-@dataclass(frozen=True, eq=False)
-class Axis:
+class Axis(Frozen, eq=False):
     """Places thresholds among one set of scores."""
 
     scale: Scale

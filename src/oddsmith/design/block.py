@@ -5,14 +5,14 @@ is a view of the user's matrix, centred on the fly. `sparse` holds factors and s
 rows. Vectors come in batches, one to a row, so that many fits can share a pass.
 """
 
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.design.values import stretches
 
 # Up to this many columns, BLAS's general product beats its symmetric one.
@@ -23,8 +23,7 @@ _SHORT_ROWS, _UNPACKED_TERMS = 512, 10**6
 _GRAM_BYTES = 2**20
 
 
-@dataclass(frozen=True)
-class Borrowed:
+class Borrowed(Frozen):
     """Rows by members, as the user holds them. `far` says that a product would lose digits to the centres."""
 
     values: Numbers
@@ -46,8 +45,7 @@ class Sparse(NamedTuple):
     data: Floats
 
 
-@dataclass(frozen=True)
-class Places:
+class Places(Frozen):
     """Which of X's columns each part holds. `dense` lists the own ones, then the borrowed ones."""
 
     width: int
@@ -63,8 +61,7 @@ def _loops() -> Any:
     return sparse_loops
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(Frozen):
     places: Places
     own: Floats
     borrowed: Borrowed | None = None
@@ -240,8 +237,7 @@ def _summed_over_rows(left: Floats, right: Floats) -> Floats:
     return result
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Frozen):
     """A block with what goes beside it in a fit.
 
     `folds` is (2, folds, rows): each row's weight among those that a fold fits, then those it holds out.

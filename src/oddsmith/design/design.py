@@ -1,11 +1,12 @@
 """Decides how an encoding's columns are held, and builds its blocks."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.frozen import cached_property
 from oddsmith.data.table import Matrix, is_sparse
 from oddsmith.design.block import Block, Borrowed, Places, Sparse
 from oddsmith.design.encoding import Encoding, Slot

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import LimitError
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.design.expressions import Expression
 from oddsmith.design.values import Values
 from oddsmith.design.variables import Factor, Group, Number, Variable
@@ -18,8 +18,7 @@ from oddsmith.design.variables import Factor, Group, Number, Variable
 MOST_COLUMNS = 5_000_000
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(Frozen):
     """A product of variables, filling the columns from `start`. The first variable varies fastest."""
 
     variables: tuple[Variable, ...]
@@ -80,8 +79,7 @@ class Effect(NamedTuple):
     columns: slice
 
 
-@dataclass(frozen=True)
-class Encoding:
+class Encoding(Frozen):
     variables: tuple[Variable, ...]
     term_names: tuple[tuple[str, ...], ...]
     intercept: bool = True

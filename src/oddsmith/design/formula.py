@@ -1,9 +1,9 @@
 """Expands a formula's algebra against a table into a list of terms, by R's rules."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from oddsmith.base.errors import FormulaError, LimitError
+from oddsmith.base.frozen import Frozen
 from oddsmith.data.table import Table
 from oddsmith.design.expressions import Chain, Expression, columns_in
 from oddsmith.design.requests import (
@@ -24,8 +24,7 @@ DOT = Node("dot", ".")
 _Terms = dict[frozenset[str], None]
 
 
-@dataclass(frozen=True)
-class Formula:
+class Formula(Frozen):
     """The right-hand side. Terms run from main effects to the highest interactions."""
 
     requests: tuple[Request, ...]

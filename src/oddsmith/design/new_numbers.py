@@ -5,12 +5,11 @@ then, for a number, the training range; then the way that the training file was 
 those, its row isn't scored.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import option
 from oddsmith.data.levels import is_text
 from oddsmith.data.numbers import (
@@ -49,8 +48,7 @@ def may_be_flag(encoding: Encoding, column: Column) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class NewColumn:
+class NewColumn(Frozen):
     encoding: Encoding
     column: Column
     table: Table

@@ -1,9 +1,9 @@
 """What each name or call in a formula asks for, before any row has been looked at."""
 
 import math
-from dataclasses import dataclass
 
 from oddsmith.base.errors import FormulaError, LimitError
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import listed
 from oddsmith.data.table import Table
 from oddsmith.design.expressions import (
@@ -22,35 +22,30 @@ HIGHEST_DEGREE = 20
 MOST_SPLINE_COLUMNS = 100
 
 
-@dataclass(frozen=True)
-class PolynomialRequest:
+class PolynomialRequest(Frozen):
     degree: int
     raw: bool
 
 
-@dataclass(frozen=True)
-class SplineRequest:
+class SplineRequest(Frozen):
     columns: int
     knots: tuple[float, ...] | None
 
 
-@dataclass(frozen=True)
-class NumberRequest:
+class NumberRequest(Frozen):
     name: str
     expression: Expression
     curve: PolynomialRequest | SplineRequest | None = None
 
 
-@dataclass(frozen=True)
-class FactorRequest:
+class FactorRequest(Frozen):
     """`name` is the column's own: C(site) is still called site."""
 
     name: str
     reference: str | None = None
 
 
-@dataclass(frozen=True)
-class GroupRequest:
+class GroupRequest(Frozen):
     name: str
     shape: tuple[int, ...]
     bare: bool

@@ -1,12 +1,12 @@
 """What an encoding must know of a variable's training rows. Pieces' summaries merge into the whole's."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen
 from oddsmith.data.levels import Levels, text_levels, value_name
 from oddsmith.data.splits import Selection
 from oddsmith.data.table import member_prefix
@@ -78,8 +78,7 @@ class GroupSummary(NamedTuple):
         return Group(request.name, request.shape, tuple(low.tolist()), tuple(high.tolist()), request.bare)
 
 
-@dataclass(frozen=True)
-class FactorSummary:
+class FactorSummary(Frozen):
     """For each value as it is spelt, and last for none: its `rows` in the table, and as (2, labels, values)
     its rows and weight in `training`. Which spellings are one level can be judged only from them all."""
 

@@ -1,13 +1,12 @@
 """Reads what a formula asks for, sums up its training rows, and freezes the result as an encoding."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Numbers
 from oddsmith.base.errors import DataError, FormulaError
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.words import counted, listed
 from oddsmith.data.levels import MISSING, UNSEEN, Levels, match_names, to_levels
 from oddsmith.data.splits import Selection
@@ -19,8 +18,7 @@ from oddsmith.design.summaries import GroupSummary, NumberSummary, weigh_distinc
 from oddsmith.design.variables import Factor, Variable
 
 
-@dataclass(frozen=True)
-class NumberReading:
+class NumberReading(Frozen):
     request: NumberRequest
     values: Floats
 
@@ -51,8 +49,7 @@ class NumberReading:
         return self.summary(training).freeze(keep_missing), self.values
 
 
-@dataclass(frozen=True)
-class FactorReading:
+class FactorReading(Frozen):
     request: FactorRequest
     levels: Levels
 
@@ -96,8 +93,7 @@ def freeze_factor(
     ), lookup
 
 
-@dataclass(frozen=True)
-class GroupReading:
+class GroupReading(Frozen):
     request: GroupRequest
     matrix: Matrix
 

@@ -1,15 +1,14 @@
 """The value of each variable in some rows of a table."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.frozen import Frozen
 
 Rows = slice | Integers
 
 
-@dataclass(frozen=True)
-class Values:
+class Values(Frozen):
     """By variable's name: floats for a number, level codes for a factor, a matrix for a group."""
 
     count: int

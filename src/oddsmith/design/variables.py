@@ -1,12 +1,12 @@
 """The frozen inputs of a model: what each was in training, and the columns that it becomes."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.frozen import cached_property
 from oddsmith.data.table import member_prefix
 from oddsmith.design.curves import Polynomial, Spline
 from oddsmith.design.expressions import Expression

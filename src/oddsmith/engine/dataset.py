@@ -1,7 +1,6 @@
 """A table in pieces, and passes over it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 import polars as pl
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.progress import announce, count_pass, unheard
 from oddsmith.data.frames import stacked
 from oddsmith.data.levels import is_text, to_levels
@@ -29,8 +29,7 @@ class Slab(NamedTuple):
     arrays: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Dataset:
+class Dataset(Frozen):
     """`pieces` gives the pieces that hold some columns. `head` is the first rows, with every column's name.
 
     `columns` are those that may be needed, and `rows` is at least their length, if that is known.

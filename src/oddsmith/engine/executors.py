@@ -7,13 +7,13 @@ import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import reduce
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.data.pieces import Held, Spilled
 from oddsmith.engine.base import Result

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import replace
 from oddsmith.base.notes import Note
 from oddsmith.base.progress import count_pass
 from oddsmith.base.words import listed, option

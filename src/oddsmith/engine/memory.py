@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.frozen import cached_property
 from oddsmith.base.progress import count_pass
 from oddsmith.base.threads import in_threads
 from oddsmith.data.splits import Folds, Selection

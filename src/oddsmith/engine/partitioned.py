@@ -1,7 +1,7 @@
 """Rows in pieces, on disk or on a cluster. Each piece is summed by the engine for rows in memory."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.progress import unheard
 from oddsmith.data.dealing import ByKey, Cells, Count, Dealer, Units, fold_by_rank
 from oddsmith.data.splits import Folds, Ranks, Selection
@@ -131,8 +132,7 @@ class Share(NamedTuple):
     ranks: tuple[Ranks | None, ...] = ()
 
 
-@dataclass(frozen=True)
-class View:
+class View(Frozen):
     """The training rows that each of `folds` in turn fits. One dealer more gives their own folds."""
 
     reader: Reader

@@ -1,16 +1,15 @@
 """What a table in pieces is opened for, which decides the columns to read."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
+from oddsmith.base.frozen import Frozen
 from oddsmith.data.identifiers import names_identifier
 from oddsmith.data.options import Options
 from oddsmith.data.pieces import Columns
 from oddsmith.data.spellings import level_key
 
 
-@dataclass(frozen=True)
-class Purpose:
+class Purpose(Frozen):
     """`wanted` are the columns asked for, or None for all. `raw` is for scoring, and `once` for one pass."""
 
     options: Options

@@ -1,12 +1,12 @@
 """A fitted model's equations, apart from the rows that gave them."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, slices
+from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.base.threads import in_threads
 from oddsmith.data.labels import Label
 from oddsmith.data.levels import value_name
@@ -32,8 +32,7 @@ def likelihood_of(kind: str, width: int, labels: int) -> Likelihood:
     return Ordinal(width, labels) if kind == "ordinal" else Multinomial(width, labels)
 
 
-@dataclass(frozen=True)
-class Equations:
+class Equations(Frozen):
     """Each logit is `parameters[layout] @ (x - centres) + correction + offset`.
 
     A centre is zero unless its column lies so far from zero that the intercept would swallow its digits.

@@ -1,6 +1,5 @@
 """Tests of whether a model's form suits its rows: lack of fit, Hosmer-Lemeshow and proportional odds."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.distributions import chi_square_p
 from oddsmith.base.errors import FitError, LimitError
+from oddsmith.base.frozen import replace
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.base.words import counted
 from oddsmith.data.results import frame

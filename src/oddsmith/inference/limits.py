@@ -4,13 +4,13 @@ Each row of such a table is the sum of some `numbers` times some `parameters`.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.distributions import normal_p
 from oddsmith.base.errors import LimitError
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import option
 from oddsmith.design.encoding import Encoding
 from oddsmith.inference.equations import Equations
@@ -50,8 +50,7 @@ def _doubtful(encoding: Encoding, covariance: Floats, terms: Collection[str]) ->
     return doubtful
 
 
-@dataclass(frozen=True)
-class Profiled:
+class Profiled(Frozen):
     """Revises rows by the `known` profiles of their parameters. Those with several need the `estimate`.
 
     A limit that couldn't be found is null. If only `some` parameters were profiled, the rest keep Wald's.

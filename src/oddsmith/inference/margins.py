@@ -4,14 +4,14 @@ Each effect is a sum over rows, and so is its gradient in the parameters, which 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.data.levels import value_name
 from oddsmith.data.results import frame
@@ -42,8 +42,7 @@ class _Sums(NamedTuple):
     aliased: Floats
 
 
-@dataclass(frozen=True)
-class _Rows:
+class _Rows(Frozen):
     """One stretch. The equations are about the same centres as its block."""
 
     equations: Equations

@@ -7,14 +7,13 @@ or three refits. All start from the full model's Hessian, and all limits share t
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.distributions import critical_value
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.inference.refits import refit_goal
@@ -35,8 +34,7 @@ class _LostError(Exception):
     """The profile is too flat or too steep to follow any further."""
 
 
-@dataclass(frozen=True)
-class _Across:
+class _Across(Frozen):
     """A curvature whose steps leave a contrast as it is."""
 
     whole: Curvature
@@ -60,8 +58,7 @@ class _Across:
         return result
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Tied(Objective):
+class _Tied(Objective, kw_only=True):
     """Another objective, searched with a contrast staying where it starts."""
 
     free: Objective

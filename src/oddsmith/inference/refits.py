@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Integers
+from oddsmith.base.frozen import replace
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.newton import Goal, Solution, minimise

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, are_whole, slices
 from oddsmith.base.distributions import log_chi_square_p
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.data.results import frame
 from oddsmith.data.splits import Selection
 from oddsmith.data.table import Matrix, is_sparse
@@ -39,8 +39,7 @@ _BINS = 256
 Job = tuple[Sequence[str], Callable[[], LoneFits]]
 
 
-@dataclass(frozen=True)
-class Screen:
+class Screen(Frozen):
     """The training rows' labels and weights. Each method turns a kind of column into jobs."""
 
     labels: Integers

@@ -1,14 +1,15 @@
 """Stepwise search over whole terms. The candidates for a step are refitted together, in shared passes."""
 
 import math
-from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
+from msgspec.structs import asdict, force_setattr
 
 from oddsmith.base.arrays import Flags
 from oddsmith.base.errors import DataError, FitError, LimitError
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.progress import announce
 from oddsmith.base.words import option
 from oddsmith.design.encoding import Encoding
@@ -24,8 +25,7 @@ _TIED = 1e-6
 Chosen = frozenset[int]
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(Frozen):
     """A step of the search, and the model that it led to."""
 
     action: Literal["start", "add", "drop"]
@@ -37,8 +37,7 @@ class Move:
     bic: float
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(Frozen):
     """`start` is "full" or "empty". Only a forward search starts empty, unless one is asked to."""
 
     criterion: str = "aicc"
@@ -47,7 +46,7 @@ class Search:
 
     def __post_init__(self) -> None:
         starts = {"forward": ("empty",), "backward": ("full",)}.get(self.direction, ("full", "empty"))
-        object.__setattr__(self, "start", self.start or starts[0])
+        force_setattr(self, "start", self.start or starts[0])
         allowed = {
             "criterion": ("aicc", "bic"),
             "direction": ("both", "forward", "backward"),
@@ -163,5 +162,5 @@ def _coded_alike(encoding: Encoding, chosen: Chosen) -> bool:
 
 def steps_table(path: tuple[Move, ...]) -> pl.DataFrame:
     types = {"term": pl.String, "aicc": pl.Float64}
-    table = pl.DataFrame([vars(move) for move in path], schema_overrides=types)
+    table = pl.DataFrame([asdict(move) for move in path], schema_overrides=types)
     return table.select(pl.int_range(pl.len()).alias("step"), pl.all())

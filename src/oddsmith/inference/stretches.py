@@ -1,10 +1,10 @@
 """Training rows with more than a solver needs of them: their values, their numbers and their clusters."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.frozen import Frozen
 from oddsmith.design.block import Batch
 from oddsmith.design.expressions import Column
 from oddsmith.design.values import Values
@@ -12,8 +12,7 @@ from oddsmith.design.values import Values
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(Frozen):
     """`place` is among the training rows, and `rows` counts in the source. `numbers` reads any column."""
 
     batch: Batch

@@ -1,7 +1,6 @@
 """A table's rows with their labels and weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import counted
 from oddsmith.data.frames import to_series
 from oddsmith.data.labels import Labels
@@ -23,8 +23,7 @@ LabelReader = Callable[[Any, str, Floats | None], Labels]
 _HEAVIEST = 1e100
 
 
-@dataclass(frozen=True)
-class Cases:
+class Cases(Frozen):
     """A row of grouped counts becomes two cases, its events and its others; any other row is one case.
 
     A missing label has the code -1, and a missing weight is NaN.

@@ -1,13 +1,13 @@
 """From logits to probabilities and decisions."""
 
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.logistic import sigmoid
 from oddsmith.base.threads import in_threads
 from oddsmith.data.levels import value_name
@@ -24,8 +24,7 @@ from oddsmith.model.scored import label_series, most_probable
 _BLOCK = 2**18
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Frozen):
     """Two labels go by a choice's cut, at 0.5 until there is one. More go to the cheapest decision,
     which without `costs` is the most probable label."""
 

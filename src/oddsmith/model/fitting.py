@@ -1,9 +1,9 @@
 """`fit`: from a table to a model."""
 
-from dataclasses import replace
 from typing import Any, Unpack
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import replace
 from oddsmith.data.frames import index_of, is_dask, own_categories
 from oddsmith.data.table import Table
 from oddsmith.engine.access import SourceOptions, open_data, with_labels

@@ -1,7 +1,6 @@
 """From a table in memory to its encoding and an engine over its training rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -10,6 +9,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.data.levels import to_levels
 from oddsmith.data.splits import Folds, Selection, make_folds

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import polars as pl
 
 from oddsmith.base.errors import DataError, FitError, LimitError, RuleError
+from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed, option, spelt

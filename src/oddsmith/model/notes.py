@@ -212,7 +212,8 @@ def _ways_to_tests(estimate: Estimate, columns: list[str]) -> str:
     problem, terms = estimate.problem, listed(columns, most=4, joiner="or")
     factors = {each.name for each in problem.engine.design.encoding.variables if isinstance(each, Factor)}
     ways = f"leave out {terms}" + ", or merge rare levels" * (not factors.isdisjoint(columns))
-    if problem.likelihood.kind == "binary" and len(problem.kept) <= MOST_UNPENALISED:
+    most = min(MOST_UNPENALISED, problem.engine.rows)
+    if problem.likelihood.kind == "binary" and len(problem.kept) <= most:
         ways = f"use Firth's method with {option('penalty', 'firth')}, or {ways}"
     return f"To get those, {ways}."
 

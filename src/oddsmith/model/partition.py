@@ -2,15 +2,15 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from msgspec import field
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.data.dealing import ByKey, Cells, Dealer, Units, subject_keys
 from oddsmith.data.labels import Label, Labels, distinct_labels
 from oddsmith.data.levels import MISSING, UNSEEN, Levels, distinct_values, recode
@@ -42,8 +42,7 @@ class Ticket(NamedTuple):
     is_complete: bool = False
 
 
-@dataclass(frozen=True)
-class Reader:
+class Reader(Frozen):
     """`label_codes` and `level_codes` map values as they are spelt; a level's None stands for missing.
 
     Until the labels are settled, a piece's codes count its own distinct values. So do its levels' codes.

@@ -1,6 +1,5 @@
 """The look at a long table's labels, which settles what they are and gives each row its part."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.frozen import replace
 from oddsmith.base.progress import announce
 from oddsmith.data.counted_labels import Spelt, settle_labels
 from oddsmith.data.dealing import Cells, Count, split_by_rank

@@ -1,7 +1,6 @@
 """From a table in pieces to its parts, its encoding and an engine: a look at the labels, then one survey."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import replace
 from oddsmith.base.notes import Note
 from oddsmith.base.progress import announce
 from oddsmith.data.levels import distinct_values, recode

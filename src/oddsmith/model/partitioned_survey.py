@@ -1,7 +1,6 @@
 """The one pass that finds a long table's levels, ranges, means and gaps, and draws the solver's sample."""
 
 import math
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.progress import announce
 from oddsmith.data.dealing import Count
 from oddsmith.data.splits import check_training_marked, empty_part
@@ -27,8 +27,7 @@ from oddsmith.model.split_cases import pick
 Summary = NumberSummary | GroupSummary | FactorSummary
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(Frozen):
     """`sizes` counts the rows of each part. `counts` are each piece's training rows."""
 
     sizes: Numbers
@@ -89,7 +88,7 @@ def _survey_piece(reader: Reader, rates: Floats, slab: Slab, ticket: Ticket) -> 
     )
 
 
-class Frozen(NamedTuple):
+class Surveyed(NamedTuple):
     """By factor: each value's code, the merged spellings, and (2, labels, levels) of rows and weights."""
 
     variables: list[Variable]
@@ -98,8 +97,8 @@ class Frozen(NamedTuple):
     level_tables: dict[str, Floats]
 
 
-def freeze(head: Table, reader: Reader, survey: Survey) -> Frozen:
-    frozen = Frozen([], {}, {}, {})
+def freeze(head: Table, reader: Reader, survey: Survey) -> Surveyed:
+    frozen = Surveyed([], {}, {}, {})
     for request, summary in zip(reader.plan.formula.requests, survey.summaries, strict=True):
         if not isinstance(request, FactorRequest):
             frozen.variables.append(summary.freeze(reader.keep_missing))

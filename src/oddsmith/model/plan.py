@@ -1,13 +1,14 @@
 """Settles each column's part in a fit: label, predictor, weight, subject, time or none."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import field
+from msgspec.structs import force_setattr
 
 from oddsmith.base.errors import DataError, FormulaError
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.notes import Note
 from oddsmith.base.words import listed, option
 from oddsmith.data.frames import check_aligned, with_index
@@ -19,8 +20,7 @@ from oddsmith.design.requests import column_request
 from oddsmith.design.syntax import Node, parse, quoted
 
 
-@dataclass(frozen=True)
-class Wishes:
+class Wishes(Frozen):
     """`fit`'s arguments about the rows. Labels, weights and a split may be columns' names or arrays."""
 
     target: Any
@@ -43,10 +43,10 @@ class Wishes:
             raise DataError(
                 "offset must name a column, so that new rows can bring their own. Add it to the table."
             )
-        object.__setattr__(self, "split", _read_split(self.split))
+        force_setattr(self, "split", _read_split(self.split))
         for role in ("target", "weights"):  # pandas numbers the columns of a table without a header.
             if type(given := getattr(self, role)) is int:
-                object.__setattr__(self, role, str(given))
+                force_setattr(self, role, str(given))
 
     @cached_property
     def trees(self) -> tuple[Node | None, Node]:
@@ -95,8 +95,7 @@ def _read_split(split: Any) -> Any:
     return Split(split) if is_short else split
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Frozen):
     """`response` is the label's column, the two columns of grouped counts, or nothing for an array."""
 
     text: str

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from copy import copy
-from dataclasses import dataclass, field
 from functools import cache, partial
 from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from msgspec import field
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import LimitError
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import option
 from oddsmith.data.frames import stacked
 from oddsmith.data.levels import subject_codes
@@ -43,8 +44,7 @@ class Marked(NamedTuple):
         return Scored(equations, self.logits, self.labels, self.weights, {})
 
 
-@dataclass(frozen=True)
-class Marking:
+class Marking(Frozen):
     """`mark` scores a piece's parts. Each pass serves all the parts, and what it finds is remembered."""
 
     dataset: Dataset

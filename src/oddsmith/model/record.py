@@ -1,18 +1,18 @@
 """The tables that a model file keeps in place of the rows."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
+from msgspec import field
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.frozen import Frozen
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
 from oddsmith.solve.penalised import Trial
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Frozen):
     """`confusion` goes with the threshold, so it is dropped when that changes."""
 
     parts: tuple[str, ...]

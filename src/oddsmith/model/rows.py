@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.notes import Note
 from oddsmith.data.labels import Label
 from oddsmith.data.table import Table
@@ -17,8 +17,7 @@ from oddsmith.inference.stretches import Result, Stretch
 from oddsmith.model.scored import Scored
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(Frozen):
     """How a table was read for the fit, so that a labelled table can later be read the same way."""
 
     formula: str

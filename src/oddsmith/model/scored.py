@@ -1,8 +1,8 @@
 """Labelled rows with a model's logits, and the tables that sum them up."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from dataclasses import dataclass
+from functools import partial, reduce
 from operator import add
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
+from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.threads import in_threads
 from oddsmith.data.labels import Label
 from oddsmith.data.levels import value_name

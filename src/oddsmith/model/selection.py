@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FitError
+from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.notes import Note
 from oddsmith.base.words import listed, option
 from oddsmith.design.encoding import Encoding

@@ -1,7 +1,6 @@
 """A table's labels and weights, dealt into training, validation and test rows."""
 
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.errors import DataError, FormulaError
+from oddsmith.base.frozen import cached_property, replace
 from oddsmith.data.label_order import read_labels
 from oddsmith.data.labels import Labels
 from oddsmith.data.splits import Selection, Split, split_by_column, split_rows

@@ -1,7 +1,6 @@
 """A model's tests, intervals and diagnostics. Each method finds what its statistic needs, and hands it on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, Unpack
@@ -11,6 +10,7 @@ import polars as pl
 
 from oddsmith.base.arguments import flattened, share, whole_number
 from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.frozen import replace
 from oddsmith.base.logistic import logit_of
 from oddsmith.base.notes import Note
 from oddsmith.base.words import option

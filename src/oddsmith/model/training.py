@@ -2,14 +2,14 @@
 
 import math
 from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed, option
 from oddsmith.engine.base import Engine

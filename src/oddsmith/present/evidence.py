@@ -1,12 +1,11 @@
 """A model with the labelled rows that it can be judged on."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from oddsmith.base.arrays import Numbers
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.scores import Scores
 from oddsmith.model.model import Model
@@ -15,8 +14,7 @@ from oddsmith.model.scored import Scored
 from oddsmith.model.training import Training
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(Frozen):
     """A fresh model has its splits. `data` is a further labelled table, and a loaded model's only one."""
 
     model: Model

@@ -4,9 +4,9 @@ import shutil
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from html import escape
 
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.words import for_terminal, printable
 
 WIDEST = 100
@@ -14,8 +14,7 @@ _NARROWEST_COLUMN = 14
 _INDENT, _GAP = "  ", "  "
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Frozen):
     """A table of finished text. `align` has "<" or ">" for each column; the first `keys` name the row.
 
     In a narrow terminal the text of the `elastic` column runs on to further lines.
@@ -28,8 +27,7 @@ class Grid:
     elastic: int | None = None
 
 
-@dataclass(frozen=True)
-class Points:
+class Points(Frozen):
     """Sentences to list, each after its label or else after a dash."""
 
     items: Sequence[tuple[str, str]]
@@ -38,8 +36,7 @@ class Points:
 Block = str | Grid | Points
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Frozen):
     """Blocks that are None or empty are passed over."""
 
     title: str

@@ -1,12 +1,11 @@
 """Ways of multiplying a gradient by the inverse of a Hessian, exactly or nearly."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.design.block import Block
 from oddsmith.solve.whitening import whiten_some
 
@@ -20,8 +19,7 @@ class Curvature(Protocol):
     def solve(self, gradient: Floats) -> Floats: ...
 
 
-@dataclass(frozen=True)
-class Factored:
+class Factored(Frozen):
     """A whole Hessian, as the W for which W'W is its inverse. Parameters that can't move have zeros."""
 
     whitener: Floats
@@ -54,8 +52,7 @@ class Factored:
         return result
 
 
-@dataclass(frozen=True)
-class Held:
+class Held(Frozen):
     """A Hessian with some parameters held still, by projection: a refit needs no factorisation of its own."""
 
     whole: Factored
@@ -75,8 +72,7 @@ class Held:
         return result
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(Frozen):
     """For models too wide for a whole Hessian: in each equation, the rows of a few anchor columns (at least
     the intercept) and the diagonal of what they leave of the others. Links between equations are ignored."""
 
@@ -100,8 +96,7 @@ class Outline:
         return result
 
 
-@dataclass(frozen=True)
-class Sketch:
+class Sketch(Frozen):
     """The sums for an outline: `rows` is (equations, anchors, columns), `diagonals` (equations, columns)."""
 
     layout: Integers
@@ -127,8 +122,7 @@ class Sketch:
         return Outline(self.layout, anchors, whiteners, shares, reciprocals)
 
 
-@dataclass(frozen=True)
-class Balanced:
+class Balanced(Frozen):
     """For ridge with an equation for every label. Adding the same to all of them changes no probability, so
     at the minimum they sum to zero. An outline can't see that, and its steps are centred to keep it so."""
 
@@ -142,8 +136,7 @@ class Balanced:
         return result
 
 
-@dataclass(frozen=True)
-class Memory:
+class Memory(Frozen):
     """L-BFGS: a curvature, corrected by how the gradient has changed over the steps since."""
 
     base: Curvature

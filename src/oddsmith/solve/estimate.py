@@ -2,13 +2,13 @@
 
 import math
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FitError, LimitError
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.base.words import listed, option
@@ -35,8 +35,7 @@ _MANY_PARAMETERS = 400
 _PATIENCE = (9, 12, 20, 40)
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(Frozen):
     """`value` is the objective at the `parameters`, and `loss` the negative log-likelihood there.
 
     A penalised estimate has no `information`. Firth's has a `correction`, which predictions add to the logit.

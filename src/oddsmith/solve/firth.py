@@ -1,13 +1,13 @@
 """Firth's method: the loss less half the log-determinant of the information. Its estimates are finite."""
 
 import math
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.frozen import replace
 from oddsmith.base.logistic import sigmoid, softplus
 from oddsmith.design.block import Batch
 from oddsmith.solve.curvature import Factored
@@ -31,7 +31,6 @@ class _Penalty(NamedTuple):
     hessian: Floats
 
 
-@dataclass(frozen=True)
 class FirthObjective(Objective):
     """Its gradient is that of the loss if each row gained half its leverage as an event and half as not.
 

@@ -1,6 +1,5 @@
 """The function that a fit minimises, evaluated at a point."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.frozen import Frozen
 from oddsmith.design.block import Batch
 from oddsmith.likelihood.base import Likelihood
 from oddsmith.solve.curvature import Balanced, Curvature, Factored, Sketch
@@ -37,8 +37,7 @@ class Point(NamedTuple):
     curvature: Curvature | None
 
 
-@dataclass(frozen=True)
-class Objective:
+class Objective(Frozen):
     """The loss, plus half the sum of `ridge` times each parameter's square.
 
     `held` lists free parameters that stay where they start. `fold` keeps to the rows that a fold fits.

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.progress import announce
 from oddsmith.design.block import Batch
 from oddsmith.engine.base import Engine
@@ -23,16 +23,14 @@ _MOST_STRENGTHS = 100
 _FOLD_TOLERANCE = 4e-3
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Frozen):
     """One strength, and the mean loss on the rows that its folds held out."""
 
     strength: float
     held_out_loss: float
 
 
-@dataclass(frozen=True)
-class PenalisedFit:
+class PenalisedFit(Frozen):
     """`objective` is the smooth part of what was minimised, and `charge` the whole penalty at the minimum."""
 
     objective: Objective

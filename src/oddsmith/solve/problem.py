@@ -1,12 +1,11 @@
 """A likelihood on some rows: what every fit and refit of them has in common."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.design.block import Batch, Block
 from oddsmith.engine.base import Engine
 from oddsmith.likelihood.base import Likelihood
@@ -19,8 +18,7 @@ _MOST_ANCHORS = 2100
 _MOST_ANCHOR_CELLS = 2e7
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(Frozen):
     """Parameters multiply centred columns. Only those of the `kept` columns are free; the rest stay zero."""
 
     engine: Engine
@@ -146,8 +144,7 @@ class Problem:
         return 3 + products * (rows * anchors * (dense / 30 + entries) + anchors**3 / 25) / gradient
 
 
-@dataclass(frozen=True)
-class Rotation:
+class Rotation(Frozen):
     """Swaps nearly dependent columns for their residuals. Parameters are `matrix` times the rotated ones."""
 
     recipes: Floats

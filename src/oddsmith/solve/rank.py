@@ -4,11 +4,10 @@ X'X squares the condition number, so it can clear a column but can't convict one
 second pass, by their residuals on the other columns, which is as accurate as a QR factorisation.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.frozen import Frozen
 from oddsmith.design.block import Batch
 from oddsmith.engine.base import Engine
 from oddsmith.solve.whitening import whiten, whiten_some
@@ -20,8 +19,7 @@ _DEPENDENT = 1e-18
 _ROUNDING = 1e-29
 
 
-@dataclass(frozen=True)
-class Rank:
+class Rank(Frozen):
     """`kept` marks the independent columns, and `whitener` whitens their X'X.
 
     Where some are nearly dependent, X times `rotation` has their residuals in their place, and `weakest` is

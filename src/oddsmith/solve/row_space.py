@@ -5,13 +5,13 @@ rows of the scaled matrix Z. If W whitens ZZ', then Z'W' is an orthonormal basis
 ridge on the columns of ZZ'W' has the same logits and the same penalty, on all rows and in every fold.
 """
 
-from dataclasses import dataclass, replace
 from functools import reduce
 from operator import iadd
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.threads import in_threads
 from oddsmith.data.splits import Folds, Selection
 from oddsmith.design.block import Block
@@ -27,8 +27,7 @@ _MOST_CELLS = 2**28
 _LOTS = 12
 
 
-@dataclass(frozen=True)
-class RowSpace:
+class RowSpace(Frozen):
     """`small` stands in for `whole`."""
 
     whole: Shrinkage

@@ -3,12 +3,12 @@
 The data are separated if some direction in the parameters makes a row's label likelier and no row's less so.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.frozen import Frozen
 from oddsmith.design.block import Batch
 from oddsmith.design.variables import Factor
 from oddsmith.solve.directions import find_direction
@@ -27,8 +27,7 @@ class PureLevel(NamedTuple):
     totals: Floats
 
 
-@dataclass(frozen=True)
-class Separation:
+class Separation(Frozen):
     """What separates: these `levels`, each of these `columns` alone, or these `terms` together."""
 
     levels: tuple[PureLevel, ...] = ()

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FitError
+from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.engine.base import Engine
 from oddsmith.likelihood.base import Likelihood
 from oddsmith.likelihood.multinomial import Multinomial
@@ -26,8 +25,7 @@ _NEIGHBOURHOOD = 1.55
 _MOST_TOGETHER = 12
 
 
-@dataclass(frozen=True)
-class Shrinkage:
+class Shrinkage(Frozen):
     """The penalty acts on each parameter times its column's entry in `scales`; the intercept's is zero."""
 
     problem: Problem

@@ -1,11 +1,11 @@
 """A head start for tall problems: the fit of a small sample, and a Newton step on a larger one."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.frozen import replace
 from oddsmith.design.block import Batch
 from oddsmith.engine.base import Engine
 from oddsmith.solve.curvature import Curvature, Factored

@@ -11,15 +11,17 @@ A number may be null (NaN, or NULL in SQL). Arithmetic on a null gives null, and
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
+
+from msgspec import field
+
+from oddsmith.base.frozen import Frozen, replace
 
 _serials = count()
 
 
-@dataclass(frozen=True, eq=False)
-class Node:
+class Node(Frozen, eq=False):
     """One with a `name` is a step worth showing to a reader. Nodes are equal only to themselves."""
 
     operation: str
@@ -55,8 +57,7 @@ Operand = Node | float
 NULL = math.nan
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(Frozen):
     """An `optional` one may be missing, and a `flag` may be the text true or false."""
 
     column: str
@@ -64,8 +65,7 @@ class Input:
     flag: bool = False
 
 
-@dataclass(frozen=True)
-class Levels:
+class Levels(Frozen):
     """From a value to its level's place, by the first of three readings that finds it.
 
     `exact` takes the text without surrounding spaces, `folded` takes that in lower case (a null as ""),
@@ -79,8 +79,7 @@ class Levels:
     numbers: dict[float, int]
 
 
-@dataclass(frozen=True)
-class Members:
+class Members(Frozen):
     """A group of numbers: a list under `column`, or flat columns named `prefix` and a number from 1."""
 
     column: str
@@ -88,8 +87,7 @@ class Members:
     width: int
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Frozen):
     """Constants, with a remark on each if that helps a reader."""
 
     name: str
@@ -97,8 +95,7 @@ class Table:
     remarks: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Formula:
+class Formula(Frozen):
     """`about` describes the model, in lines that may hold anything that its user typed."""
 
     outputs: dict[str, Node]

@@ -1,13 +1,13 @@
 """`model.chart` and `scores.chart`: the report's charts, as Altair charts for notebooks, PNG and SVG."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from oddsmith.base.arguments import whole_number
 from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import listed, option
 from oddsmith.data.columns import find_column
 from oddsmith.decision.rules import read_costs
@@ -27,8 +27,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 500
 
 
-@dataclass(frozen=True)
-class ScoreCharts:
+class ScoreCharts(Frozen):
     """`threshold` is a number, a rule or a Choice, and places the marker."""
 
     scores: Scores
@@ -64,8 +63,7 @@ def _cost(stops: Stops, cells: dict[str, Any]) -> "LayerChart":
     return as_altair(thresholds.cost(stops, prices))
 
 
-@dataclass(frozen=True)
-class ModelCharts:
+class ModelCharts(Frozen):
     """`data` is a labelled table to draw beside the model's own splits. A loaded model has no other rows."""
 
     model: Model

@@ -4,14 +4,13 @@ import base64
 import io
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, slices
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.data.levels import value_name
 from oddsmith.design.expressions import Column, columns_in
 from oddsmith.design.variables import Number
@@ -28,14 +27,12 @@ _SIDE, _TILE, _ACROSS = 224, 150, 5
 _SIGNS = (OTHER, "#ffffff", EVENT)
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(Frozen):
     caption: str
     address: str  # A PNG, as a data: address.
 
 
-@dataclass(frozen=True)
-class Images:
+class Images(Frozen):
     """The group of pixels that a model reads, whole or in part."""
 
     evidence: Evidence

@@ -1,7 +1,6 @@
 """The columns that a model reads, each with a round range and a usual value to start from."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
 
@@ -10,6 +9,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen
 from oddsmith.data.levels import value_name
 from oddsmith.data.numbers import as_numbers
 from oddsmith.data.times import as_times
@@ -26,8 +26,7 @@ _POINTS = 41
 _EPOCH = date(1970, 1, 1)
 
 
-@dataclass(frozen=True)
-class Numeric:
+class Numeric(Frozen):
     """A time is in days since 1970. The ends are rounded outwards, since the true ones are rows' values."""
 
     name: str
@@ -58,8 +57,7 @@ class Numeric:
         return pl.Series(self.name, values, dtype=pl.Float64)
 
 
-@dataclass(frozen=True)
-class Categorical:
+class Categorical(Frozen):
     """With `may_be_missing`, the last level stands for a missing value."""
 
     name: str

@@ -1,18 +1,16 @@
 """What one row in each cell of the confusion matrix costs."""
 
-from dataclasses import dataclass
-
 import polars as pl
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen
 from oddsmith.decision.choice import Choice
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.rules import Costs, Price, read_rule
 from oddsmith.decision.scores import Scores
 
 
-@dataclass(frozen=True)
-class Prices:
+class Prices(Frozen):
     """Amounts for each row are `averaged`: their sums at neighbouring stops would give single rows' away."""
 
     cells: Counts

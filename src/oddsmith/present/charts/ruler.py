@@ -2,12 +2,12 @@
 
 import json
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.decision.measures import divide
 from oddsmith.decision.scores import Scores
@@ -21,8 +21,7 @@ _WIDEST_LOGIT = 24
 _TAIL = 0.005
 
 
-@dataclass(frozen=True)
-class Ruler:
+class Ruler(Frozen):
     """A `stretched` ruler is even in the logit, and labelled in probabilities. Its ends hold the tails."""
 
     scale: Scale

@@ -1,8 +1,6 @@
 """The thresholds that the explorer stops at, shared by all splits, with each split's exact counts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.logistic import sigmoid
 from oddsmith.decision.choice import Choice, fixed_choice
 from oddsmith.decision.scores import Scores
@@ -24,8 +23,7 @@ _HUNDREDTHS = [number_text(number / 100) for number in range(1, 100)]
 _FAR_LOGIT = 12
 
 
-@dataclass(frozen=True)
-class Stops:
+class Stops(Frozen):
     """A stop is a short text, and its counts are what that text gives when it is typed as a rule.
 
     `lead` names the split whose scores place them. With `saved`, a text means what it would to a model file.

@@ -1,12 +1,12 @@
 """The report's opening: the answer in plain sentences."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Numbers
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.notes import Note
 from oddsmith.base.words import amount, counted, listed
 from oddsmith.decision.choice import Choice
@@ -34,16 +34,14 @@ _MOST_NOTES = 40
 _URGENT = ("separation", "backwards", "one_label")
 
 
-@dataclass(frozen=True)
-class Card:
+class Card(Frozen):
     title: str
     figure: str
     detail: str
     tone: str = ""
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Frozen):
     """`facts` are headings with their sentences. `warnings` are notes that bear on all the rest."""
 
     title: str

@@ -1,11 +1,11 @@
 """What the explorer shows at each stop. The page only looks it up, and multiplies counts by prices."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import amount, counted, listed, spelt
 from oddsmith.decision.measures import Counts, baseline_accuracy
@@ -21,8 +21,7 @@ from oddsmith.present.report.near_rows import near_rows
 from oddsmith.present.wording import RATES, label_text, title_of
 
 
-@dataclass(frozen=True)
-class Explorer:
+class Explorer(Frozen):
     """`data` goes to the page's script; the rest goes into its template."""
 
     data: dict[str, Any]

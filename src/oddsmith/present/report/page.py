@@ -1,13 +1,13 @@
 """Puts the report's parts into one page, which may run its own scripts and fetch nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cache
 
 from jinja2 import Template
 from msgspec import Raw
 
 from oddsmith import __version__
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.words import spelt
 from oddsmith.present.charts.style import CONFIG, Spec, as_json, for_vega, split_look
 from oddsmith.present.numerals import shortened
@@ -23,8 +23,7 @@ MOST_BYTES = 3_000_000
 _SCRIPTS = ("common.js", "explorer.js", "profiler.js", "start.js")
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(Frozen):
     answer: Answer
     explorer: Explorer | None
     labels: Sequence[Panel] = ()

@@ -1,8 +1,10 @@
 """The profiler's inputs. The page evaluates the model by its own JavaScript export."""
 
-from dataclasses import asdict, dataclass
 from typing import Any
 
+from msgspec.structs import asdict
+
+from oddsmith.base.frozen import Frozen
 from oddsmith.design.expressions import columns_in
 from oddsmith.design.variables import Number
 from oddsmith.model.exports.javascript import predict_function
@@ -19,8 +21,7 @@ _MOST_LABELS = 21
 _MOST_PARAMETERS = 40_000
 
 
-@dataclass(frozen=True)
-class Profiler:
+class Profiler(Frozen):
     """Without `predictors`, `remark` says why. The first of them have `charts`."""
 
     remark: str = ""

@@ -1,7 +1,6 @@
 """Part 3: a sensor alarm's threshold, by fewest misses and then fewest false alarms."""
 
-from dataclasses import dataclass
-
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import counted
 from oddsmith.decision.choice import Choice
 from oddsmith.present.worksheet.blanks import NONE, Blank, Mistake, in_words, pick_one, signed
@@ -9,8 +8,7 @@ from oddsmith.present.worksheet.counting import ON_THE_THRESHOLD, Setting, just_
 from oddsmith.present.worksheet.exercise import USUAL_THRESHOLD, Exercise
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(Frozen):
     """What changes when the threshold moves from 0.5 to another."""
 
     threshold: float
@@ -18,8 +16,7 @@ class Move:
     sentence: str
 
 
-@dataclass(frozen=True)
-class Alarm:
+class Alarm(Frozen):
     choice: Choice
     reasoning: str
     blanks: list[Blank]

@@ -1,9 +1,11 @@
 """What the page needs to mark an answer. It compares what was typed with these values, and computes none."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import field
+
+from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import listed
 from oddsmith.decision.thresholds import number_text
 
@@ -14,8 +16,7 @@ Value = float | str | list[str]
 NONE = "None"
 
 
-@dataclass(frozen=True)
-class Mistake:
+class Mistake(Frozen):
     """A wrong answer that a learner is likely to give, and what to tell them."""
 
     value: Value
@@ -24,8 +25,7 @@ class Mistake:
     alongside: Mapping[str, float] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Blank:
+class Blank(Frozen):
     id: str
     kind: Kind
     label: str

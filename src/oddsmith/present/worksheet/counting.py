@@ -1,8 +1,8 @@
 """Part 2: from logits to probabilities, decisions and the four counts."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.decision.scores import Scores, scores
 from oddsmith.present.worksheet.blanks import Blank, Kind, Mistake, signed
 from oddsmith.present.worksheet.curve import probability_blank
@@ -30,8 +30,7 @@ HITS_SWAPPED = "TP and TN may be swapped. The second letter is the decision: P i
 Row = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Frozen):
     name: str
     logit: float
     label: int
@@ -39,8 +38,7 @@ class Sample:
     blank: Blank
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(Frozen):
     """One threshold, and all that follows from it."""
 
     threshold: float

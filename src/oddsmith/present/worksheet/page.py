@@ -2,8 +2,9 @@
 
 import os
 from contextlib import ExitStack
-from dataclasses import asdict
 from typing import Any
+
+from msgspec import to_builtins
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.output import PathLike, writing
@@ -61,7 +62,7 @@ def _parts(exercise: Exercise) -> dict[str, Any]:
 
 def _render(parts: dict[str, Any], *, is_key: bool) -> str:
     environment = templates(_ASSETS)
-    environment.filters |= {"signed": signed, "in_words": in_words, "as_dict": asdict}
+    environment.filters |= {"signed": signed, "in_words": in_words, "as_dict": to_builtins}
     environment.globals |= {"is_key": is_key, "CELLS": CELLS, "REACH": REACH}
     style = themed(_ASSETS, "worksheet.css")
     script = assets(_ASSETS, "slope.js", *(() if is_key else ("marking.js", "sheet.js")))
