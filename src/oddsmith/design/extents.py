@@ -42,7 +42,9 @@ def _large_extent(block: Matrix) -> tuple[Floats, Floats]:
 def _small_extent(matrix: Matrix) -> tuple[Floats, Floats]:
     """NumPy reduces short rows slowly, so runs of them are first taken as one long row."""
     count, width = matrix.shape
-    run = max(min(512 // width, math.isqrt(count) // 2), 1) if matrix.flags.c_contiguous else 1
+    run = min(512 // width, math.isqrt(count) // 2)
+    if run < 2 or not matrix.flags.c_contiguous:
+        return matrix.min(axis=0).astype(float), matrix.max(axis=0).astype(float)
     long, rest = matrix[: count - count % run].reshape(-1, run * width), matrix[count - count % run :]
     ends = np.concatenate([long.min(axis=0), long.max(axis=0), rest.ravel()], dtype=float).reshape(-1, width)
     return ends.min(axis=0), ends.max(axis=0)

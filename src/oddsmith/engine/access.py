@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import DataError
@@ -61,6 +62,8 @@ def open_data(
     """`arrays`, such as labels, come beside the data. `raw` is for scoring, and `once` for one pass."""
     if _is_open(data):
         return cast("Table | Dataset", data)
+    if isinstance(data, np.ndarray) and not options:
+        return open_table(data, {}, wanted, raw=raw)
     if isinstance(data, list | tuple) and data and _is_file(data[0]):
         raise DataError('The data are a list of files. Give their folder, or a pattern like "parts/*.csv".')
     reading = cast(ReadOptions, {name: value for name, value in options.items() if name not in _OURS})
