@@ -78,6 +78,11 @@ def one_array_row():
     return from_arrays(1)
 
 
+@workload("predict-batch", "Predict 30k x 10, from an array")
+def middling_array():
+    return from_arrays(30_000)
+
+
 @workload("predict-array", "Predict 10M x 10, from an array")
 def tall_array():
     return from_arrays(10_000_000)
