@@ -106,11 +106,13 @@ def main():
     if workloads:
         print_header("Workload", "oddsmith", "Fastest peer", "Ratio", "Target", "Other peers")
         for job in workloads:
-            print_row(*cells(job, harness.run(job, repeats=asked.repeats, **sides)))
+            with harness.LEFT_RUNNING:
+                print_row(*cells(job, harness.run(job, repeats=asked.repeats, **sides)))
     if figures and sides["ours"]:
         print_header("Measure", "oddsmith", "Target")
         for job in figures:
-            print_row(job.title, job.measure(), job.target)
+            with harness.LEFT_RUNNING:
+                print_row(job.title, job.measure(), job.target)
 
 
 if __name__ == "__main__":

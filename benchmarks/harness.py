@@ -21,6 +21,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,6 +97,8 @@ class Timing:
 
 WORKLOADS: list[Workload] = []
 FIGURES: list[Figure] = []
+# What a job leaves running, to be stopped before the next is timed.
+LEFT_RUNNING = ExitStack()
 
 
 def workload(name, title, *, target=2):

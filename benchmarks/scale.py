@@ -1,6 +1,5 @@
 """Streaming and Dask. The streaming figures write 9 GB of Parquet under build/, and remove it afterwards."""
 
-import atexit
 import multiprocessing
 import os
 import shutil
@@ -8,6 +7,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ import polars as pl
 import oddsmith as od
 from benchmarks import synthetic
 from benchmarks.fitting import binary_accuracy, estimates
-from benchmarks.harness import TOLERANCES, Contest, Peer, figure, workload
+from benchmarks.harness import LEFT_RUNNING, TOLERANCES, Contest, Peer, figure, workload
 from benchmarks.memory import STATUS, resident_bytes
 from oddsmith.base.progress import listening
 
@@ -88,6 +88,9 @@ def growth():
 def cluster():
     from distributed import Client, LocalCluster
 
+    # Dask sets its workers' allocator and thread options in our own environment, where they would stay.
+    LEFT_RUNNING.enter_context(patch.dict(os.environ))
+    LEFT_RUNNING.callback(cluster.cache_clear)
     workers = LocalCluster(
         n_workers=2,
         threads_per_worker=1,
@@ -95,10 +98,7 @@ def cluster():
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
     )
-    atexit.register(workers.close)
-    client = Client(workers)
-    atexit.register(client.close)
-    return client
+    return LEFT_RUNNING.enter_context(Client(LEFT_RUNNING.enter_context(workers)))
 
 
 def on_workers(values):

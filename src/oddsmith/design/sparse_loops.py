@@ -22,7 +22,15 @@ def add_times(starts: Integers, indices: Integers, data: Floats, vectors: Floats
 def add_transposed_times(
     starts: Integers, indices: Integers, data: Floats, vectors: Floats, result: Floats
 ) -> None:
-    for which in range(len(vectors)):
+    """Additions to one total wait for each other, so vectors go four at a time while they last."""
+    fours = len(vectors) // 4 * 4
+    for first in range(0, fours, 4):
+        for row in range(len(starts) - 1):
+            for entry in range(starts[row], starts[row + 1]):
+                column, value = indices[entry], data[entry]
+                for place in range(4):
+                    result[first + place, column] += value * vectors[first + place, row]
+    for which in range(fours, len(vectors)):
         totals = result[which]
         for row in range(len(starts) - 1):
             factor = vectors[which, row]

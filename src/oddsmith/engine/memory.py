@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Floats, Integers, slices
 from oddsmith.base.frozen import cached_property
 from oddsmith.base.progress import count_pass
 from oddsmith.base.threads import in_threads
@@ -121,7 +121,10 @@ def label_totals(labels: Integers, weights: Floats | None, label_count: int) -> 
     if weights is None and label_count == 2:
         events = np.count_nonzero(labels)
         return np.array([len(labels) - events, events], dtype=float)
-    return np.bincount(labels, weights, label_count).astype(float)
+    totals = np.zeros(label_count)
+    for part in slices(len(labels), 2**17):  # bincount would first copy all the labels, as 64-bit numbers.
+        totals += np.bincount(labels[part], None if weights is None else weights[part], label_count)
+    return totals
 
 
 def sample_shares(totals: Floats, rows: int) -> Floats:
@@ -134,7 +137,13 @@ def sample_shares(totals: Floats, rows: int) -> Floats:
 
 def label_places(labels: Integers, label_count: int) -> list[Integers]:
     dtype = np.int32 if len(labels) < 2**31 else np.int64
-    return [np.flatnonzero(labels == label).astype(dtype) for label in range(label_count)]
+
+    def within(part: slice) -> list[Integers]:
+        found = (np.flatnonzero(labels[part] == label) for label in range(label_count))
+        return [np.add(places, part.start, dtype=dtype, casting="unsafe") for places in found]
+
+    parts = [part for part, _ in stretches(None, len(labels), 2**18)]
+    return list(map(np.concatenate, zip(*in_threads(within, parts), strict=True)))
 
 
 def systematic_sample(

@@ -157,7 +157,8 @@ class Scored:
 
 def _count_cells(decide: Decider, decisions: int, scored: Scored) -> Any:
     rows, labels = scored.usable, len(scored.equations.labels)
-    return rows._totals(rows.labels.astype(np.intp) * decisions + decide(rows.logits), labels * decisions)
+    cells = rows.labels.astype(np.int16) * decisions + decide(rows.logits)
+    return rows._totals(cells, labels * decisions)
 
 
 def measures_table(parts: Mapping[str, Scored], recalibration: Recalibration | None) -> pl.DataFrame:
