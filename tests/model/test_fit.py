@@ -215,6 +215,14 @@ def test_a_matrix_changed_after_the_fit_is_noticed(monkeypatch, statistic):
         getattr(fitted, statistic)()
 
 
+@pytest.mark.parametrize("statistic", ["effects", "measures"])
+def test_a_small_matrix_changed_after_the_fit_changes_nothing(statistic):
+    matrix, labels = simulate(4, 300, 3)
+    fitted, expected = od.fit(matrix, labels), getattr(od.fit(matrix.copy(), labels), statistic)()
+    matrix[5, 1] += 1
+    assert getattr(fitted, statistic)().equals(expected)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

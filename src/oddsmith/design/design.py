@@ -22,6 +22,11 @@ _BLOCK_CELLS = 2**19
 FAR = 1e3
 
 
+def by_columns_if_small(matrix: Matrix) -> Matrix:
+    """Ranges and blocks both go column by column, so one copy of a matrix that is far from large pays."""
+    return matrix if is_sparse(matrix) or 128 * matrix.size > LARGE_MATRIX else np.asfortranarray(matrix)
+
+
 def probe_rows(rows: Integers | None, count: int) -> Rows:
     """A few rows from all over a selection."""
     every = slice(None, None, -(-(count if rows is None else len(rows)) // PROBE_ROWS))

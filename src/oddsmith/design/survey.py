@@ -10,14 +10,13 @@ from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.words import counted, listed
 from oddsmith.data.levels import MISSING, UNSEEN, Levels, match_names, to_levels
 from oddsmith.data.splits import Selection
-from oddsmith.data.table import Matrix, Table, is_sparse
+from oddsmith.data.table import Matrix, Table
+from oddsmith.design.design import by_columns_if_small
 from oddsmith.design.expressions import Column, Expression, evaluate
 from oddsmith.design.extents import matrix_extent, rows_with
 from oddsmith.design.requests import FactorRequest, GroupRequest, NumberRequest, Request
 from oddsmith.design.summaries import GroupSummary, NumberSummary, weigh_distinct
 from oddsmith.design.variables import Factor, Variable
-
-_FEW_CELLS = 2**15
 
 
 class NumberReading(Frozen):
@@ -131,10 +130,7 @@ def read_request(table: Table, request: Request) -> Reading:
     if isinstance(request, FactorRequest):
         return FactorReading(request, to_levels(table.series(request.name)))
     if isinstance(request, GroupRequest):
-        matrix = table.matrix(request.name)
-        # Ranges and blocks both go column by column, which a small matrix can afford to be copied for.
-        is_small = not is_sparse(matrix) and matrix.size <= _FEW_CELLS
-        return GroupReading(request, np.asfortranarray(matrix) if is_small else matrix)
+        return GroupReading(request, by_columns_if_small(table.matrix(request.name)))
     return NumberReading(request, read_expression(table, request.expression))
 
 
