@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from scipy import sparse
-from support.models import FITS, awkward, fitted, training
+from support.models import FITS, awkward, fitted, table, training
 
 import oddsmith as od
 from oddsmith.base.errors import ModelFileError
@@ -147,6 +147,14 @@ def test_files_of_every_version_still_open(path, tmp_path):
     for content in (before, after):
         del content["written_by"], content["version"], content["checksum"]
     assert dict(leaves(before)).items() <= dict(leaves(after)).items()
+
+
+def test_a_released_file_still_knows_its_training_rows():
+    model = od.load(SAVED[0].with_name("footprint.json"))
+    with pytest.raises(od.OddsmithError, match="was fitted to"):
+        model.decide("recall >= 0.5", confidence=0.9, data=training()[:850])
+    fresh = model.decide("recall >= 0.5", confidence=0.9, data=table(850, seed=99, holes=0.04))
+    assert fresh.choice.tp > fresh.choice.fn
 
 
 def test_this_version_has_its_files():

@@ -30,6 +30,7 @@ def main():
     models["complete"] = od.fit(
         as_written(training()), EVERYTHING, missing="indicator", split=(0.7, 0.2, 0.1)
     ).decide("recall >= 0.7", confidence=0.9)
+    models["footprint"] = od.fit(training(), EVERYTHING, missing="indicator", split=(0.8, 0.2))
     for name, model in models.items():
         if name not in ("everything", "indicator") and not (path := folder / f"{name}.json").exists():
             model.save(path)
