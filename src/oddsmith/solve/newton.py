@@ -54,69 +54,88 @@ def minimise(
     objective: Objective, start: Floats, goal: Goal, guide: Curvature | None = None
 ) -> Task[Solution]:
     """`guide` is a curvature from a like problem, which spares the first Hessian."""
-    cost = objective.hessian_cost
-    if goal.exact and objective.problem.is_slow_to_read:
-        cost, guide = 1, None  # Reading dominates, so a Hessian in every pass takes the fewest.
-    here = yield from objective.at(
-        start, Detail.SLOPE if guide else Detail.EXACT if cost <= 1 else Detail.ROUGH
-    )
+    progress = _Progress(objective, goal)
+    here = yield from objective.at(start, progress.first_detail(guide))
     curvature = here.curvature or guide
     assert curvature is not None
-    memory, hessians = Memory(curvature), 0
-    distances: list[float] = []
-    step = 0 * start
-    for _ in range(_MOST_STEPS if math.isfinite(here.value) else 0):
+    if not math.isfinite(here.value):
+        return Solution(start, here.value, here, 0 * start, curvature, False)
+    memory = Memory(curvature)
+    while True:
         step = -memory.solve(here.gradient)
         fall = max(-float(here.gradient.dot(step)), 0.0)
-        distances.append(math.sqrt(fall / max(here.loss, 1e-300)))
-        gap = _gap(objective, goal, here, step, distances[-1])
-        if gap <= 1 and (not goal.exact or (here.curvature is not None and here.curvature.exact)):
+        if progress.arrives(here, step, fall):
             return Solution(here.parameters + step, here.value - fall / 2, here, step, memory.base, True)
-        if hessians >= goal.hessians:
-            break
+        if progress.is_spent:
+            return Solution(here.parameters, here.value, here, step, memory.base, False)
 
-        there = yield from _search_line(objective, here, step, fall, _plan(goal, gap, distances, cost))
+        there = yield from _search_line(objective, here, step, fall, progress.next_detail())
         if there is None and here.curvature is not None:
             # Even Newton's step gains nothing. If it promised next to nothing, the rest is rounding.
             settled = fall < 1e-6 and not goal.exact
             return Solution(here.parameters, here.value, here, step, memory.base, settled)
         if there is None:
             there = yield from objective.at(here.parameters, Detail.EXACT)
+
         if there.curvature is None:
             memory = memory.after(there.parameters - here.parameters, there.gradient - here.gradient)
         else:
-            memory, hessians, distances = Memory(there.curvature), hessians + 1, []
+            memory = Memory(there.curvature)
+            progress.count_hessian()
         here = there
-    return Solution(here.parameters, here.value, here, step, memory.base, False)
 
 
-def _gap(objective: Objective, goal: Goal, here: Point, step: Floats, distance: float) -> float:
-    """How many times too long the step still is."""
-    noise = objective.problem.noise
-    gap = distance / max(goal.distance, 10 * noise)
-    if gap <= 1 or objective.hessian_cost > 1:  # Otherwise the plan is the same whatever the reach.
-        # If the step gains nothing and still has some reach, that is rounding in a flat direction.
-        flat = distance**2 * here.loss < _NO_FALL
-        allowed = max(goal.reach, 1e4 * noise, 1e-3 * flat)
-        gap = max(gap, objective.problem.reach(here.parameters, step) / allowed)
-    return gap if math.isfinite(gap) else 1e300
+class _Progress:
+    """Says when a search is over, and when a new Hessian would be cheaper than the passes that it saves."""
 
+    def __init__(self, objective: Objective, goal: Goal) -> None:
+        self.objective, self.goal = objective, goal
+        # Where reading dominates, a Hessian in every pass takes the fewest.
+        self.is_reading = goal.exact and objective.problem.is_slow_to_read
+        self.cost = 1 if self.is_reading else objective.hessian_cost
+        self.steps = self.hessians = 0
+        self.distances: list[float] = []  # Since the last Hessian.
+        self.gap = math.inf  # How many times too long the step still is.
 
-def _plan(goal: Goal, gap: float, distances: list[float], cost: float) -> Detail:
-    """What to compute at the next point, given the distances since the last Hessian and a Hessian's cost."""
-    if cost <= 1 or gap <= 1:
-        return Detail.EXACT
-    # Each step shrinks the distance by a steady rate, about the curvature's relative error. Until that has
-    # been seen, take it to be the distance: both a sample's Hessian and a stale one are that far out.
-    *before, distance = distances[-4:]
-    rate = (distance / max(before[0], 1e-300)) ** (1 / len(before)) if before else distance
-    gap *= rate
-    if goal.exact and gap <= 0.7:
-        return Detail.EXACT
-    # A new Hessian would be out by as much as the step after it, or by float32's error.
-    fresh_rate = min(max(distance * rate, 1e-4), 0.3)
-    saved = _passes(gap, rate) - _passes(gap, fresh_rate)
-    return Detail.ROUGH if saved > cost - 1 and len(distances) > cost / 4 else Detail.SLOPE
+    def first_detail(self, guide: Curvature | None) -> Detail:
+        if guide is not None and not self.is_reading:
+            return Detail.SLOPE
+        return Detail.EXACT if self.cost <= 1 else Detail.ROUGH
+
+    def arrives(self, here: Point, step: Floats, fall: float) -> bool:
+        """Record a step, and say whether it is the last."""
+        goal, problem = self.goal, self.objective.problem
+        distance, noise = math.sqrt(fall / max(here.loss, 1e-300)), problem.noise
+        gap = distance / max(goal.distance, 10 * noise)
+        if gap <= 1 or self.objective.hessian_cost > 1:  # Otherwise the plan is the same whatever the reach.
+            # If the step gains nothing and still has some reach, that is rounding in a flat direction.
+            allowed = max(goal.reach, 1e4 * noise, 1e-3 * (fall < _NO_FALL))
+            gap = max(gap, problem.reach(here.parameters, step) / allowed)
+        self.steps, self.gap = self.steps + 1, gap if math.isfinite(gap) else 1e300
+        self.distances.append(distance)
+        return gap <= 1 and (not goal.exact or (here.curvature is not None and here.curvature.exact))
+
+    @property
+    def is_spent(self) -> bool:
+        return self.hessians >= self.goal.hessians or self.steps >= _MOST_STEPS
+
+    def count_hessian(self) -> None:
+        self.hessians, self.distances = self.hessians + 1, []
+
+    def next_detail(self) -> Detail:
+        if self.cost <= 1 or self.gap <= 1:
+            return Detail.EXACT
+        # Each step shrinks the distance by a steady rate, about the curvature's relative error. Until that
+        # has been seen, take it to be the distance: both a sample's Hessian and a stale one are that far out.
+        *before, distance = self.distances[-4:]
+        rate = (distance / max(before[0], 1e-300)) ** (1 / len(before)) if before else distance
+        gap = self.gap * rate
+        if self.goal.exact and gap <= 0.7:
+            return Detail.EXACT
+        # A new Hessian would be out by as much as the step after it, or by float32's error.
+        fresh_rate = min(max(distance * rate, 1e-4), 0.3)
+        saved = _passes(gap, rate) - _passes(gap, fresh_rate)
+        return Detail.ROUGH if saved > self.cost - 1 and len(self.distances) > self.cost / 4 else Detail.SLOPE
 
 
 def _passes(gap: float, rate: float) -> float:
