@@ -45,7 +45,7 @@ def to_frame(source: Any) -> pl.DataFrame:
 
 def with_index(data: Any, wanted: Collection[str] | None = None) -> Any:
     """A pandas frame with the named levels of its index, or just those `wanted`, as columns."""
-    if is_dask(data) and hasattr(data, "assign"):
+    if is_dask_frame(data):
         name = data.index.name
         return data.reset_index() if name in (wanted or ()) and name not in data.columns else data
     if not _is_pandas(data, "DataFrame"):
@@ -57,7 +57,7 @@ def with_index(data: Any, wanted: Collection[str] | None = None) -> Any:
 
 def own_categories(data: Any, name: str) -> dict[Any, Any]:
     """Polars' categories are text. These are a pandas column's numbers or booleans, by that text."""
-    is_frame = _is_pandas(data, "DataFrame") or (is_dask(data) and hasattr(data, "assign"))
+    is_frame = _is_pandas(data, "DataFrame") or is_dask_frame(data)
     categories = getattr(data.dtypes.get(name), "categories", None) if is_frame else None
     if categories is None or categories.dtype.kind not in "biuf":
         return {}
@@ -169,6 +169,10 @@ def label_column(labels: Any, name: str) -> tuple[Any, dict[str, Any] | None]:
     if (series.dtype.is_integer() or series.dtype == pl.Boolean) and not series.has_nulls():
         return series.to_numpy(), None
     return (series.to_numpy() if series.dtype.is_float() else series), None
+
+
+def is_dask_frame(data: object) -> bool:
+    return is_dask(data) and hasattr(data, "assign")
 
 
 def is_dask(data: object) -> bool:

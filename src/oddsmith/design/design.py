@@ -51,6 +51,12 @@ class Design:
         if encoding.intercept:
             self._find_centres(probe)
 
+    @classmethod
+    def of(cls, encoding: Encoding, values: Values, rows: Integers | None = None) -> "Design":
+        """For these rows of the values, or for all of them."""
+        count = values.count if rows is None else len(rows)
+        return cls(encoding, values.take(probe_rows(rows, values.count)), count)
+
     def _is_sparse(self, probe: Values) -> bool:
         return self._lent is not None and is_sparse(probe.columns[self._lent])
 

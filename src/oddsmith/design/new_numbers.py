@@ -16,9 +16,9 @@ from oddsmith.data.numbers import (
     EITHER_MARK,
     MICROSECONDS_A_DAY,
     Parsed,
+    text_flags,
     text_numbers,
     with_unreadable,
-    word_keys,
 )
 from oddsmith.data.options import Habits
 from oddsmith.data.table import Table
@@ -111,8 +111,7 @@ class NewColumn(Frozen):
             self._to_fractions(values, _holding(text, "%"))
         unread = np.flatnonzero(np.isnan(values))
         if len(unread) and may_be_flag(self.encoding, self.column):
-            truths = word_keys(text.gather(unread)).replace_strict({"true": 1.0, "false": 0.0}, default=None)
-            values[unread] = truths.to_numpy()
+            values[unread] = text_flags(text.gather(unread)).cast(pl.Float64).to_numpy()
         return values, unsure
 
     def _settle_marks(self, text: pl.Series, hint: str | None) -> tuple[Flags, Floats]:

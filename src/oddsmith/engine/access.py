@@ -10,7 +10,7 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.words import option
-from oddsmith.data.frames import is_dask
+from oddsmith.data.frames import is_dask, is_dask_frame
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.reading import checked_options
 from oddsmith.data.table import Table, open_table
@@ -42,7 +42,7 @@ def _is_open(data: object) -> bool:
 
 def with_labels(data: Any, labels: Any) -> tuple[Any, Any]:
     """Labels that come beside a Dask DataFrame become its column, so that Dask lines the two up."""
-    if not (is_dask(labels) and is_dask(data) and hasattr(data, "assign")):
+    if not (is_dask(labels) and is_dask_frame(data)):
         return data, labels
     name = str(labels.name or "y") if hasattr(labels, "index") else "y"
     while name in data.columns:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.data.splits import Folds, Selection
 from oddsmith.data.table import MATRIX_NAME, Matrix
-from oddsmith.design.design import Design, probe_rows
+from oddsmith.design.design import Design
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.extents import matrix_extent
 from oddsmith.design.values import Values
@@ -27,7 +27,5 @@ def matrix_engine(
     low, high = matrix_extent(matrix, selection.rows)
     group = Group(MATRIX_NAME, (width,), tuple(low.tolist()), tuple(high.tolist()), bare=True)
     values = Values(rows, {MATRIX_NAME: matrix}, offset)
-    probe = values.take(probe_rows(selection.rows, rows))
-    count = rows if selection.rows is None else len(selection.rows)
-    design = Design(Encoding((group,), ((MATRIX_NAME,),), intercept), probe, count)
+    design = Design.of(Encoding((group,), ((MATRIX_NAME,),), intercept), values, selection.rows)
     return MemoryEngine(design, values, labels, selection, label_count, folds)

@@ -12,7 +12,7 @@ from oddsmith.base.progress import count_pass
 from oddsmith.base.threads import in_threads
 from oddsmith.data.splits import Folds, Selection
 from oddsmith.design.block import Batch, Block
-from oddsmith.design.design import LARGE_MATRIX, Design, probe_rows
+from oddsmith.design.design import LARGE_MATRIX, Design
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.values import Rows, Values, stretches
 from oddsmith.engine.base import Engine, Kernel, Result, add_up
@@ -99,7 +99,7 @@ class MemoryEngine(Engine):
 
     def restricted(self, encoding: Encoding) -> "MemoryEngine":
         values, selection = self._values, self._selection
-        design = Design(encoding, values.take(probe_rows(selection.rows, values.count)), self.rows)
+        design = Design.of(encoding, values, selection.rows)
         return MemoryEngine(design, values, self._all_labels, selection, len(self.totals), self.folds)
 
     def folds(self) -> Folds:

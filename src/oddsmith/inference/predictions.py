@@ -9,7 +9,7 @@ from oddsmith.base.errors import LimitError
 from oddsmith.base.threads import in_threads, single_threaded_blas
 from oddsmith.data.results import frame
 from oddsmith.data.table import is_sparse
-from oddsmith.design.design import Design, probe_rows
+from oddsmith.design.design import Design
 from oddsmith.design.values import Rows, Values, stretches
 from oddsmith.inference.derivatives import label_slopes, logit_covariances
 from oddsmith.inference.equations import Equations
@@ -19,7 +19,7 @@ MOST_CONTRIBUTIONS = 50_000_000
 
 def _design_of(equations: Equations, values: Values, rows: Integers) -> Design:
     """For blocks of these rows about the equations' own centres."""
-    design = Design(equations.encoding, values.take(probe_rows(rows, values.count)), len(rows))
+    design = Design.of(equations.encoding, values, rows)
     design.centres[:] = equations.centres
     return design
 

@@ -14,7 +14,7 @@ from oddsmith.data.results import frame
 from oddsmith.data.splits import Selection
 from oddsmith.data.table import Matrix, is_sparse
 from oddsmith.decision.groups import cross_table
-from oddsmith.design.design import Design, probe_rows
+from oddsmith.design.design import Design
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Column
 from oddsmith.design.values import Values, stretches
@@ -184,10 +184,7 @@ def _lone_problem(kind: str, column: Numbers, labels: Integers, weights: Floats)
     if column.dtype.kind == "i":
         variable = Factor("x", tuple(map(str, range(column.max() + 1))), "0")
     encoding, rows = Encoding((variable,), (("x",),)), Values(len(column), {"x": column})
-    design, count = (
-        Design(encoding, rows.take(probe_rows(None, rows.count)), rows.count),
-        int(labels.max()) + 1,
-    )
+    design, count = Design.of(encoding, rows), int(labels.max()) + 1
     engine = MemoryEngine(design, rows, labels, Selection(None, weights), count)
     return Problem(engine, likelihood_of(kind, encoding.width, count), encoding.spans > 0)
 

@@ -15,7 +15,7 @@ from oddsmith.data.levels import to_levels
 from oddsmith.data.splits import Folds, Selection, make_folds
 from oddsmith.data.table import MATRIX_NAME, Table, is_sparse
 from oddsmith.design.block import Batch
-from oddsmith.design.design import Design, probe_rows
+from oddsmith.design.design import Design
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.survey import (
     FactorReading,
@@ -88,11 +88,8 @@ class MemoryRows(SplitCases, FittedRows):
             raise notes.label_without_rows(self.labels, totals, dropped, len(self.parts) > 1)
 
     def _engine(self) -> MemoryEngine:
-        rows = self.training.rows
-        count = self.values.count if rows is None else len(rows)
-        design = Design(self.encoding, self.values.take(probe_rows(rows, self.values.count)), count)
         return MemoryEngine(
-            design,
+            Design.of(self.encoding, self.values, self.training.rows),
             self.values,
             self._codes,
             self.training,

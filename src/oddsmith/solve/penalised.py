@@ -129,6 +129,6 @@ def _held_out(likelihood: Likelihood, points: Floats, batch: Batch) -> tuple[flo
     logits = batch.block.times(points[:, likelihood.layout].reshape(-1, likelihood.layout.shape[1]))
     folds, rows = np.divmod(np.flatnonzero(batch.folds[1] > 0), len(batch.labels))
     held = logits.reshape(len(points), len(likelihood.layout), -1)[folds, :, rows].T
-    logarithms = likelihood.log_probabilities(held if batch.offset is None else held + batch.offset[rows])
+    held = held if batch.offset is None else held + batch.offset[rows]
     weights = batch.folds[1][folds, rows].astype(float)
-    return -float(logarithms[batch.labels[rows], np.arange(len(rows))] @ weights), float(weights.sum())
+    return -float(likelihood.own_log_probabilities(held, batch.labels[rows]) @ weights), float(weights.sum())
