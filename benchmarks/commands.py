@@ -1,13 +1,17 @@
-"""The whole `fit` command, start-up included, beside a pandas and statsmodels script that prints a summary.
+"""Whole commands, start-up included, beside pandas scripts that do the same job.
 
 ODDSMITH_BENCHMARK_MEGABYTES sets the size of the large file (1,000). It is kept in build/benchmarks.
 """
 
 import os
+import pickle
 import subprocess
 import sys
+from functools import partial
+from itertools import product
 from pathlib import Path
 
+import oddsmith as od
 from benchmarks import synthetic
 from benchmarks.harness import SEARCHES, Contest, Peer, workload
 
@@ -63,3 +67,60 @@ def small():
 @workload("command-large", f"Whole command, a {MEGABYTES:,} MB CSV", target=5)
 def large():
     return contest(large_file(MEGABYTES), "y", "1", "pyarrow")
+
+
+SCORING = """
+import pickle, sys
+import pandas as pd
+job, model, path, label, engine, output = sys.argv[1:]
+table = pd.read_csv(path, engine=engine)
+if job == "threshold":
+    from sklearn.metrics import roc_auc_score, roc_curve
+    fpr, recall, cuts = roc_curve(table[label], table["x1"])
+    sys.exit(print(roc_auc_score(table[label], table["x1"]), cuts[(recall >= 0.9).argmax()]))
+with open(model, "rb") as file:
+    probability = pickle.load(file).predict_proba(table)[:, 1]
+if job == "predict":
+    table.assign(probability=probability, decision=probability >= 0.5).to_csv(output, index=False)
+else:
+    from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
+    actual = table[label]
+    print(roc_auc_score(actual, probability), log_loss(actual, probability))
+    print(confusion_matrix(actual, probability >= 0.5))
+"""
+
+
+def saved_models(path):
+    """Ours as JSON, and scikit-learn's pipeline as a pickle, both from the file's first rows."""
+    import pandas as pd
+    from sklearn.compose import make_column_transformer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    table, ours, theirs = pd.read_csv(path, nrows=5000), SEARCHES / "model.json", SEARCHES / "model.pickle"
+    od.fit(table, "y").save(ours)
+    labels = table.pop("y")
+    encoder = make_column_transformer((OneHotEncoder(), ["f1", "f2"]), remainder="passthrough")
+    pipeline = make_pipeline(encoder, LogisticRegression(solver="newton-cholesky")).fit(table, labels)
+    theirs.write_bytes(pickle.dumps(pipeline))
+    return ours, theirs
+
+
+def scoring_contest(job, megabytes):
+    path, output = large_file(megabytes), SEARCHES / "scored.csv"
+    ours, theirs = saved_models(path)
+    arguments = {
+        "predict": (ours, path, "--output", output),
+        "evaluate": (ours, path),
+        "threshold": (path, "--label", "y", "--score", "x1", "--rule", "recall >= 0.9"),
+    }
+    script = command("-c", SCORING, job, theirs, path, "y", "pyarrow" if megabytes > 1 else "c", output)
+    return Contest(
+        ours=command("-m", "oddsmith", job, *arguments[job]),
+        peers=[Peer("pandas and scikit-learn", script, needs="sklearn")],
+    )
+
+
+for job, size in product(("predict", "evaluate", "threshold"), (1, 100)):
+    workload(f"command-{job}-{size}", f"oddsmith {job}, a {size} MB CSV")(partial(scoring_contest, job, size))
