@@ -181,7 +181,9 @@ def is_dask(data: object) -> bool:
 
 def _is_pandas(value: Any, *kinds: str) -> bool:
     pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, tuple(getattr(pandas, kind) for kind in kinds))
+    if pandas is None or type(value) is np.ndarray:
+        return False
+    return isinstance(value, tuple(getattr(pandas, kind) for kind in kinds))
 
 
 def _is_pandas_array(value: Any) -> bool:

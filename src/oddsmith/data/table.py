@@ -26,7 +26,7 @@ MATRIX_NAME = "x"
 
 def is_sparse(data: object) -> bool:
     sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and bool(sparse.issparse(data))
+    return sparse is not None and type(data) is not np.ndarray and bool(sparse.issparse(data))
 
 
 def _is_matrix(data: object) -> bool:

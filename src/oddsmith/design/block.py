@@ -21,6 +21,7 @@ _NARROW = 24
 _SHORT_ROWS, _UNPACKED_TERMS = 512, 10**6
 # Weighted rows of this size stay in a core's own cache, and their memory is reused without page faults.
 _GRAM_BYTES = 2**20
+_SIGNS = np.array([1.0, -1.0])
 
 
 class Borrowed(Frozen):
@@ -107,7 +108,7 @@ class Block(Frozen):
 
     def gram(self, weights: Floats, dtype: Any = np.float64) -> Floats:
         """X'WX for weights that are not negative. In float32 it is twice as fast, and good for steering."""
-        length = max(_GRAM_BYTES // np.dtype(dtype).itemsize // self.places.width, 600)
+        length = max(_GRAM_BYTES // (4 if dtype is np.float32 else 8) // self.places.width, 600)
         if self.sparse is None and len(weights) > 1.5 * length:
             parts = stretches(None, len(weights), length)
             return reduce(add, (self._take(rows).gram(weights[rows], dtype) for rows, _ in parts))
@@ -248,6 +249,11 @@ class Batch(Frozen):
     weights: Floats | None = None
     offset: Floats | None = None
     folds: Any = None
+
+    @cached_property
+    def signs(self) -> Floats:
+        """For two labels, one row that holds -1 for an event and 1 for the other."""
+        return _SIGNS.take(self.labels[None])
 
     def counts(self) -> Floats:
         return np.ones(len(self.labels)) if self.weights is None else self.weights

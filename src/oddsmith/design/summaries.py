@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.arrays import Floats, Integers, Numbers, highest, lowest
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
 from oddsmith.data.levels import Levels, text_levels, value_name
@@ -71,10 +71,11 @@ class GroupSummary(NamedTuple):
 
     def freeze(self, keep_missing: bool) -> Group:
         request, low, high = self
-        sizes, spans = np.maximum(high, -low), high - low
-        for member in ((sizes > _LARGEST) | ((spans > 0) & (spans < 1 / _LARGEST))).nonzero()[0][:1]:
-            name = f"{member_prefix(request.name, request.bare)}{member + 1}"
-            _check_size(name, sizes[member], spans[member])
+        spans = high - low
+        if max(highest(high), -lowest(low)) > _LARGEST or lowest(spans) < 1 / _LARGEST:
+            sizes, prefix = np.maximum(high, -low), member_prefix(request.name, request.bare)
+            for member in np.flatnonzero((sizes > _LARGEST) | ((spans > 0) & (spans < 1 / _LARGEST))):
+                _check_size(f"{prefix}{member + 1}", sizes[member], spans[member])
         return Group(request.name, request.shape, tuple(low.tolist()), tuple(high.tolist()), request.bare)
 
 

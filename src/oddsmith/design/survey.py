@@ -1,10 +1,11 @@
 """Reads what a formula asks for, sums up its training rows, and freezes the result as an encoding."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Numbers
+from oddsmith.base.arrays import Flags, Floats, Numbers, highest, lowest
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.words import counted, listed
@@ -105,7 +106,8 @@ class GroupReading(Frozen):
     @cached_property
     def missing(self) -> Flags | None:
         """The extent is needed anyway, and is finite if the numbers are: a clean matrix takes one pass."""
-        if np.isfinite(self.extent).all():
+        low, high = self.extent
+        if math.isfinite(lowest(low)) and math.isfinite(highest(high)):
             return None
         refuse_infinite(
             self.request.name if not self.request.bare else "The matrix", rows_with(self.matrix, np.isinf)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -50,10 +50,11 @@ class MemoryEngine(Engine):
         pieces = stretches(self._selection.rows, self._values.count, block_rows)
         self._places = [place for place, _ in pieces]
         self._loaders = self._prepare([rows for _, rows in pieces])
+        self._whole: Batch | None = None
 
     def _prepare(self, blocks: list[Rows]) -> list[Callable[[], Block]]:
-        each = map if self.design.borrows else in_threads
-        return list(each(lambda rows: self.design.loader(self._values, rows), blocks))
+        each = map if self.design.borrows or len(blocks) == 1 else in_threads
+        return list(each(partial(self.design.loader, self._values), blocks))
 
     def _batch(self, index: int) -> Batch:
         place, weights = self._places[index], self._selection.weights
@@ -69,7 +70,9 @@ class MemoryEngine(Engine):
         count_pass()
         blocks = len(self._places)
         if blocks == 1:
-            return kernel(self._batch(0))
+            batch = self._whole or self._batch(0)
+            self._whole = None if self.design.borrows else batch
+            return kernel(batch)
         length = -(-blocks // _MOST_TASKS)
         tasks = [range(first, min(first + length, blocks)) for first in range(0, blocks, length)]
         return reduce(
@@ -109,7 +112,7 @@ class MemoryEngine(Engine):
 
     def folded(self) -> tuple["MemoryEngine", int]:
         folds, engine = self.folds(), copy(self)
-        engine._folds = np.stack([folds.fit, folds.held])
+        engine._folds, engine._whole = np.stack([folds.fit, folds.held]), None
         if (
             self.design.block_rows > 8 * self.design.light_block_rows
         ):  # Tuning so wide a model takes no Hessian.

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, highest
 from oddsmith.design.block import Batch
 
 # From row weights to X'WX.
@@ -30,7 +30,7 @@ class Likelihood(ABC):
     def __init__(self, labels: int, layout: Integers) -> None:
         self.labels = labels
         self.layout = layout
-        self.size = int(layout[-1].max()) + 1
+        self.size = int(highest(layout[-1])) + 1
 
     def logits(self, batch: Batch, parameters: Floats) -> Floats:
         logits = batch.block.times(parameters[self.layout])

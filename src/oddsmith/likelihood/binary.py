@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, highest
 from oddsmith.base.logistic import sigmoid, softplus
 from oddsmith.design.block import Batch
 from oddsmith.likelihood.base import LEAST_CURVATURE, Gram, Likelihood
@@ -38,10 +38,10 @@ class Binary(Likelihood):
     def expansion(
         self, batch: Batch, point: Floats, weights: Numbers | None, gram: Gram
     ) -> tuple[float, Floats, Floats]:
-        losses, gradients, odds = _slopes(batch, point[None], weights)
-        total = odds[0] + 1.0
-        curvatures = odds[0] / total / np.minimum(total, 1 / LEAST_CURVATURE)
-        return losses[0], gradients[0], gram(curvatures if weights is None else curvatures * weights)
+        losses, gradients, (wrong,) = _slopes(batch, point[None], weights)
+        curvatures = 1.0 + LEAST_CURVATURE - wrong
+        curvatures *= wrong
+        return losses.item(), gradients[0], gram(curvatures if weights is None else curvatures * weights)
 
     def row_curvatures(self, batch: Batch, point: Floats) -> Floats:
         smaller: Floats = sigmoid(-np.abs(self.logits(batch, point)))
@@ -55,15 +55,14 @@ class Binary(Likelihood):
 
 
 def _slopes(batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats, Floats]:
-    """Losses, gradients, and the odds against each row's label, which leave no 1 - p to cancel."""
+    """Losses, gradients, and each row's chance of the wrong label, which leaves no 1 - p to cancel."""
     if len(points) == 1 and (found := _in_one_reading(batch, points[0], weights)):
         return found
-    signs = 1.0 - 2.0 * batch.labels
-    against = batch.block.times(points)
+    signs, against = batch.signs, batch.block.times(points)
     if batch.offset is not None:
         against += batch.offset
     against *= signs
-    if against.max() > _LARGEST_EXPONENT:
+    if highest(against) > _LARGEST_EXPONENT:
         losses, odds = softplus(against), np.exp(np.minimum(against, _LARGEST_EXPONENT))
     else:
         odds = np.exp(against, out=against)
@@ -73,9 +72,8 @@ def _slopes(batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floa
         signs = signs * weights
     loss = losses.sum(axis=1)
     # Reusing the losses' memory spares page faults, which cost as much as the arithmetic.
-    pulls = np.divide(odds, np.add(odds, 1.0, out=losses), out=losses)
-    pulls *= signs
-    return loss, batch.block.transposed_times(pulls), odds
+    wrong = np.divide(odds, np.add(odds, 1.0, losses), odds)
+    return loss, batch.block.transposed_times(np.multiply(wrong, signs, losses)), wrong
 
 
 def _in_one_reading(
@@ -90,8 +88,8 @@ def _in_one_reading(
     from oddsmith.likelihood.binary_loops import odds_and_gradient
 
     counts = batch.block.own[0] if weights is None else np.ravel(weights).astype(np.float64, copy=False)
-    odds, gradient = odds_and_gradient(matrix.values, matrix.centres, point, batch.labels, counts)
+    odds, wrong, gradient = odds_and_gradient(matrix.values, matrix.centres, point, batch.labels, counts)
     if math.isnan(gradient[0]):
         return None
-    losses = np.log1p(odds)
-    return (losses if weights is None else losses * counts).sum(keepdims=True), gradient[None], odds[None]
+    losses = np.log1p(odds, odds)
+    return (losses if weights is None else losses * counts).sum(keepdims=True), gradient[None], wrong[None]

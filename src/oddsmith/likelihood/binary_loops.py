@@ -9,14 +9,14 @@ from oddsmith.base.compiled import compiled
 @compiled
 def odds_and_gradient(
     values: Numbers, centres: Floats, point: Floats, labels: Integers, weights: Floats
-) -> tuple[Floats, Floats]:
-    """The odds against each row's label, and the gradient, which is NaN if some odds overflowed.
+) -> tuple[Floats, Floats, Floats]:
+    """The odds and the chance of each row's wrong label, and the gradient, which is NaN after an overflow.
 
     Four rows at a time share each load of the centres, the slopes and the gradient. They come one from each
     quarter of the block, because memory serves four steady streams faster than one that stops and starts.
     """
     count, slopes = len(values), point[1:]
-    odds, gradient, pulls = np.empty(count), np.zeros(len(point)), np.zeros(4)
+    odds, wrong, gradient, pulls = np.empty(count), np.empty(count), np.zeros(len(point)), np.zeros(4)
     by_slope, quarter, last = gradient[1:], (count + 3) // 4, count - 1
     for first in range(quarter):
         # Past the end, the last row stands in with no pull.
@@ -34,7 +34,8 @@ def odds_and_gradient(
             if row < count:
                 sign = 1.0 - 2.0 * labels[row]
                 odds[row] = np.exp(sign * (point[0] + total))
-                pulls[place] = sign * weights[row] * (odds[row] / (1.0 + odds[row]))
+                wrong[row] = odds[row] / (1.0 + odds[row])
+                pulls[place] = sign * weights[row] * wrong[row]
         a, b, c, d = pulls[0], pulls[1], pulls[2], pulls[3]
         gradient[0] += a + b + c + d
         for column in range(len(slopes)):
@@ -45,4 +46,4 @@ def odds_and_gradient(
                 + (three[column] - centre) * c
                 + (four[column] - centre) * d
             )
-    return odds, gradient
+    return odds, wrong, gradient

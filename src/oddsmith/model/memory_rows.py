@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Floats, Integers, lowest
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
 from oddsmith.base.threads import in_threads
@@ -84,7 +84,7 @@ class MemoryRows(SplitCases, FittedRows):
         totals = label_totals(
             self._codes if rows is None else self._codes[rows], self.training.weights, len(self.labels)
         )
-        if not totals.all():
+        if not lowest(totals):
             raise notes.label_without_rows(self.labels, totals, dropped, len(self.parts) > 1)
 
     def _engine(self) -> MemoryEngine:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, lowest
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import amount, counted, listed, option
@@ -49,7 +49,7 @@ def dropped_rows(
 
 
 def _is_whole(cases: Cases, gaps: Mapping[str, Flags]) -> bool:
-    return not gaps and cases.weights is None and bool(cases.labels.codes.min() >= 0)
+    return not gaps and cases.weights is None and bool(lowest(cases.labels.codes) >= 0)
 
 
 def count_dropped(cases: Cases, plan: Plan, gaps: Mapping[str, Flags]) -> Dropped:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.arrays import Flags, Floats, Integers, lowest
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.frozen import cached_property, replace
 from oddsmith.data.label_order import read_labels
@@ -106,7 +106,7 @@ def read_times(table: Table, name: str | None) -> Floats | None:
 
 
 def labelled_rows(codes: Integers, weights: Floats | None) -> Selection:
-    if weights is None and codes.min() >= 0:
+    if weights is None and lowest(codes) >= 0:
         return Selection(None, None)
     return without(Selection(None, weights), [codes < 0 if weights is None else (codes < 0) | (weights == 0)])
 

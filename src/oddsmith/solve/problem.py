@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, highest
 from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.design.block import Batch, Block
 from oddsmith.engine.base import Engine
@@ -72,7 +72,7 @@ class Problem(Frozen):
 
     def reach(self, parameters: Floats, step: Floats) -> float:
         """About the most that a step moves logits; less for those that are already in the thousands."""
-        return float(np.maximum.reduce(np.abs(step) / (self._units + 1e-3 * np.abs(parameters))))
+        return float(highest(abs(step) / (self._units + 1e-3 * abs(parameters))))
 
     @property
     def weakest(self) -> float:

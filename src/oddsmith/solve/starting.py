@@ -70,9 +70,9 @@ def _discriminant(problem: Problem, engine: Engine) -> tuple[Floats, Curvature |
             (residuals if batch.weights is None else residuals * batch.weights)[None]
         )
 
-    whitened = whitener @ engine.reduce(score)[0]
-    explained = min(float(whitened @ whitened) / (events + others), 0.75)
-    step = whitened @ whitener / (1 - explained)
+    whitened = whitener.dot(engine.reduce(score)[0])
+    explained = min(float(whitened.dot(whitened)) / (events + others), 0.75)
+    step = whitened.dot(whitener) / (1 - explained)
     step[0] -= explained / (1 - explained) * (1 / share - 1 / (1 - share)) / 2
     if explained > 2 * min(share, 1 - share) or problem.reach(problem.null_point, step) > _BOLDEST_START:
         return problem.null_point, Factored(whitener)
