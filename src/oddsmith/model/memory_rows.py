@@ -12,7 +12,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.data.levels import to_levels
-from oddsmith.data.splits import Folds, Selection, make_folds
+from oddsmith.data.splits import Folds, Selection
 from oddsmith.data.table import MATRIX_NAME, Table, is_sparse
 from oddsmith.design.block import Batch
 from oddsmith.design.design import Design
@@ -94,14 +94,8 @@ class MemoryRows(SplitCases, FittedRows):
             self._codes,
             self.training,
             len(self.labels),
-            partial(self._folds, self.training),
+            partial(self.ties.folds, self.training),
         )
-
-    def _folds(self, selection: Selection) -> Folds:
-        labels, subjects, times = (
-            pick(each, selection.rows) for each in (self._codes, self.subjects, self.times)
-        )
-        return make_folds(labels, selection.weights, seed=self.setup.seed, subjects=subjects, times=times)
 
     def scored(self, part: str, equations: Equations) -> Scored:
         selection = self.selections[part]
@@ -114,7 +108,7 @@ class MemoryRows(SplitCases, FittedRows):
         for fit in folds.fit:
             inside = np.flatnonzero(fit)
             weights = None if self.training.weights is None else fit[inside]
-            own_folds = partial(self._folds, Selection(rows[inside], weights))
+            own_folds = partial(self.ties.folds, Selection(rows[inside], weights))
             fits.append(refit(self.engine.narrowed(inside, weights, own_folds)))
         logits, selection = held_out_logits(fits, folds, self.values, self.selections["train"], self.training)
         return self._scored(fits[-1], logits, selection, name="train", out_of_fold=True)
@@ -139,8 +133,8 @@ class MemoryRows(SplitCases, FittedRows):
         return Table(replace(table.loaded, frame=table.loaded.frame[number], damaged={}))
 
     def _scored(self, equations: Equations, logits: Floats, selection: Selection, **role: Any) -> Scored:
-        context = score_context(self.cases, selection.rows, self.subjects, self.setup)
-        context |= {"times": pick(self.times, selection.rows), **role}
+        context = score_context(self.cases, selection.rows, self.ties.subjects, self.setup)
+        context |= {"times": pick(self.ties.times, selection.rows), **role}
         return Scored(equations, logits, pick(self._codes, selection.rows), selection.weights, context)
 
 

@@ -9,15 +9,38 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, lowest
 from oddsmith.base.errors import DataError, FormulaError
-from oddsmith.base.frozen import cached_property, replace
+from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.data.label_order import read_labels
 from oddsmith.data.labels import Labels
-from oddsmith.data.splits import Selection, Split, split_by_column, split_rows
+from oddsmith.data.splits import Folds, Selection, Split, make_folds, split_by_column, split_rows
 from oddsmith.data.table import Table
 from oddsmith.design.values import Rows
 from oddsmith.model.cases import Cases, read_cases
 from oddsmith.model.plan import Plan, Wishes
 from oddsmith.model.rows import Setup
+
+
+class Ties(Frozen):
+    """What splits and folds must respect. An engine keeps this, and not its owner, so that no cycle holds
+    a table in memory after its model has gone."""
+
+    cases: Cases
+    setup: Setup
+    codes: Integers
+
+    @cached_property
+    def subjects(self) -> Integers | None:
+        return self.cases.subjects(self.setup.subject)
+
+    @cached_property
+    def times(self) -> Floats | None:
+        return read_times(self.cases.table, self.setup.time)
+
+    def folds(self, selection: Selection) -> Folds:
+        labels, subjects, times = (
+            pick(each, selection.rows) for each in (self.codes, self.subjects, self.times)
+        )
+        return make_folds(labels, selection.weights, seed=self.setup.seed, subjects=subjects, times=times)
 
 
 class SplitCases:
@@ -30,6 +53,7 @@ class SplitCases:
         self.labels = cases.labels.values
         self.kind = kind_of(len(self.labels), plan, wishes)
         self._codes = cases.labels.codes.copy()
+        self.ties = Ties(cases, self.setup, self._codes)
         self._weights = None if cases.weights is None else np.nan_to_num(cases.weights)
         self.selections = self._split(wishes)
         self.parts = tuple(self.selections)
@@ -37,20 +61,11 @@ class SplitCases:
     def _split(self, wishes: Wishes) -> dict[str, Selection]:
         codes, weights, split = self._codes, self._weights, wishes.split
         if isinstance(split, Split):
-            return split_rows(
-                codes, weights, split.shares, seed=wishes.seed, subjects=self.subjects, times=self.times
-            )
+            subjects, times = self.ties.subjects, self.ties.times
+            return split_rows(codes, weights, split.shares, seed=wishes.seed, subjects=subjects, times=times)
         if split is not None:
             return split_by_column(self.cases.column(split, "the split"), codes, weights)
         return {"train": labelled_rows(codes, weights)}
-
-    @cached_property
-    def subjects(self) -> Integers | None:
-        return self.cases.subjects(self.setup.subject)
-
-    @cached_property
-    def times(self) -> Floats | None:
-        return read_times(self.cases.table, self.setup.time)
 
 
 def setup_of(plan: Plan, wishes: Wishes) -> Setup:
