@@ -10,9 +10,12 @@ import numpy as np
 
 from oddsmith.base.errors import DataError, LimitError, OddsmithError, RuleError
 
+# A float is a Real, but is recognised far sooner by its own type.
+_NUMBERS = (float, Real, Decimal)
+
 
 def finite_number(value: object, name: str, error: type[OddsmithError] = RuleError) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real | Decimal) or not math.isfinite(value):
+    if isinstance(value, bool) or not isinstance(value, _NUMBERS) or not math.isfinite(value):
         raise error(f"{name} is {value!r:.60}. Give a finite number.")
     # A float32 0.7 means 0.7, not 0.699999988.
     return float(str(value)) if isinstance(value, np.float32) else float(value)

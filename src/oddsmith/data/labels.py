@@ -139,7 +139,7 @@ def _zeros_and_ones(labels: Numbers) -> tuple[Integers, list[Any]] | None:
             is_one = np.equal(block, 1, out=ones[rows])
             if np.count_nonzero(is_one) != np.count_nonzero(block != 0):
                 return None
-    pair = np.array([0, 1], dtype=labels.dtype).tolist()
+    pair = [False, True] if labels.dtype.kind == "b" else [0.0, 1.0] if labels.dtype.kind == "f" else [0, 1]
     events = np.count_nonzero(ones)
     if 0 < events < len(labels):
         return ones.view(np.int8), pair

@@ -62,10 +62,11 @@ class Design:
 
     def _choose_lender(self, probe: Values, rows: int) -> tuple[str | None, slice]:
         """The one group that is used where it lies, if any is too large to copy."""
-        for group, columns in sorted(self.encoding.groups, key=lambda pair: -pair[0].width)[:1]:
-            if rows * group.width > LARGE_MATRIX:
-                return group.name, columns
-        return None, slice(0)
+        name, lent, largest = None, slice(0), LARGE_MATRIX
+        for group, columns in self.encoding.groups:
+            if rows * group.width > largest:
+                name, lent, largest = group.name, columns, rows * group.width
+        return name, lent
 
     def _should_code_factors(self, rows: int) -> bool:
         """Indicator columns are quicker while they are few: codes have to start the compiler."""
@@ -164,7 +165,7 @@ class Design:
         if len(self._own) == 1 and not self._coded and values.count <= len(_ONES):
             return _ONES[None, : values.count], None
         own = np.zeros((len(self._own), values.count))
-        own[0] = 1
+        own[0] = 1.0
         for group, columns in self.encoding.groups:
             if group.name != self._lent:
                 matrix, first = values.columns[group.name], self._own.searchsorted(columns.start)

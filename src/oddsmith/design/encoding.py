@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,12 +19,13 @@ MOST_COLUMNS = 5_000_000
 
 
 class Term(Frozen):
-    """A product of variables, filling the columns from `start`. The first variable varies fastest."""
+    """A product of variables, and the `columns` that it fills. The first variable varies fastest."""
 
     variables: tuple[Variable, ...]
     every_level: tuple[bool, ...]
     widths: tuple[int, ...]
-    start: int
+    columns: slice
+    has_factor: bool
 
     @property
     def name(self) -> str:
@@ -33,14 +34,6 @@ class Term(Frozen):
     @property
     def width(self) -> int:
         return math.prod(self.widths)
-
-    @property
-    def columns(self) -> slice:
-        return slice(self.start, self.start + self.width)
-
-    @property
-    def has_factor(self) -> bool:
-        return any(isinstance(variable, Factor) for variable in self.variables)
 
     def column_names(self) -> list[str]:
         parts = [
@@ -91,15 +84,14 @@ class Encoding(Frozen):
         terms: list[Term] = []
         start, lacks_constant = 1, not self.intercept
         for index, names in enumerate(self.term_names):
-            variables = tuple(by_name[name] for name in names)
-            every_level = []
+            variables, every_level, has_factor = tuple(map(by_name.__getitem__, names)), [], False
             for variable in variables:
                 factor = isinstance(variable, Factor)
                 every_level.append(factor and (lacks_constant or not self._has_margin(index, variable.name)))
-                lacks_constant &= not factor
+                lacks_constant, has_factor = lacks_constant and not factor, has_factor or factor
             widths = tuple(map(_width, variables, every_level))
-            terms.append(Term(variables, tuple(every_level), widths, start))
-            start += terms[-1].width
+            columns = slice(start, start := start + math.prod(widths))
+            terms.append(Term(variables, tuple(every_level), widths, columns, has_factor))
             if start > MOST_COLUMNS:
                 raise LimitError(
                     f"With {terms[-1].name} the model has {start:,} columns, "
@@ -118,7 +110,7 @@ class Encoding(Frozen):
 
     @cached_property
     def column_names(self) -> list[str]:
-        return ["Intercept", *(name for term in self.terms for name in term.column_names())]
+        return ["Intercept", *chain.from_iterable(map(Term.column_names, self.terms))]
 
     @cached_property
     def effects(self) -> list[Effect]:
@@ -127,7 +119,7 @@ class Encoding(Frozen):
         for term in self.terms:
             first = term.variables[0]
             if isinstance(first, Group) and first.bare:
-                for column, name in enumerate(first.column_names(), term.start):
+                for column, name in enumerate(first.column_names(), term.columns.start):
                     effects.append(Effect(name, frozenset([name]), slice(column, column + 1)))
             else:
                 names = frozenset(variable.name for variable in term.variables)
@@ -143,7 +135,8 @@ class Encoding(Frozen):
     @cached_property
     def spans(self) -> Floats:
         """About how far each column can lie from its centre. Zero marks a constant."""
-        spans = np.ones(self.width)
+        spans = np.empty(self.width)
+        spans[0] = 1.0
         for term in self.terms:
             first = term.variables[0]
             if isinstance(first, Group):
@@ -187,7 +180,7 @@ def _width(variable: Variable, every_level: bool) -> int:
 
 
 def _term_slots(term: Term, values: Values, numbers: dict[str, list[Floats]]) -> list[Slot]:
-    products: list[tuple[int, Any]] = [(term.start, None)]
+    products: list[tuple[int, Any]] = [(term.columns.start, None)]
     shifts, stride = None, 1
     for variable, every_level, width in zip(term.variables, term.every_level, term.widths, strict=True):
         if isinstance(variable, Factor):

@@ -61,7 +61,7 @@ def weigh_distinct(values: Floats, weights: Floats | None) -> tuple[Floats, Floa
     return distinct, np.bincount(places, weights).astype(float)
 
 
-class GroupSummary(NamedTuple):
+class GroupSummary(Frozen):
     request: GroupRequest
     low: Floats
     high: Floats
@@ -70,7 +70,7 @@ class GroupSummary(NamedTuple):
         return GroupSummary(self.request, np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 
     def freeze(self, keep_missing: bool) -> Group:
-        request, low, high = self
+        request, low, high = self.request, self.low, self.high
         spans = high - low
         if max(highest(high), -lowest(low)) > _LARGEST or lowest(spans) < 1 / _LARGEST:
             sizes, prefix = np.maximum(high, -low), member_prefix(request.name, request.bare)

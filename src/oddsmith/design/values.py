@@ -17,7 +17,7 @@ class Values(Frozen):
 
     def take(self, rows: Rows, without: str | None = None) -> "Values":
         """Some of the rows. `without` names a group that is too large to copy."""
-        count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)
+        count = len(range(*rows.indices(self.count))) if isinstance(rows, slice) else len(rows)
         columns = {name: column[rows] for name, column in self.columns.items() if name != without}
         return Values(count, columns, None if self.offset is None else self.offset[rows])
 
@@ -25,6 +25,8 @@ class Values(Frozen):
 def stretches(rows: Integers | None, count: int, length: int) -> list[tuple[slice, Rows]]:
     """Cut a selection into even stretches of about `length`: each one's place in it, and its rows."""
     total = count if rows is None else len(rows)
-    pieces = max(round(total / length), 1)
+    pieces = round(total / length)
+    if pieces <= 1:
+        return [(slice(0, total), slice(0, total) if rows is None else rows)]
     places = [slice(total * piece // pieces, total * (piece + 1) // pieces) for piece in range(pieces)]
     return [(place, place if rows is None else rows[place]) for place in places]

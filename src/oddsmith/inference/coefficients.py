@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Floats, Integers, lowest
 from oddsmith.base.distributions import critical_value, normal_p
 from oddsmith.data.results import frame
 from oddsmith.inference.equations import Equations
@@ -37,7 +37,7 @@ def coefficient_table(
     naming, parameters, signs = _listing(raw)
     estimates = raw.parameters[parameters] * signs
     errors = estimates * np.nan if raw.covariance is None else np.sqrt(raw.covariance.diagonal()[parameters])
-    if not raw.kept.all():
+    if not lowest(raw.kept):
         aliased = np.isin(parameters, raw.likelihood.layout[:, ~raw.kept])
         estimates[aliased] = errors[aliased] = np.nan
     columns = wald_columns(estimates, errors, level)

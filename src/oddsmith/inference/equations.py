@@ -59,8 +59,8 @@ class Equations(Frozen):
         shift, covariance = centres - design.centres, None
         if estimate.information is not None:
             # Shifting the root of the covariance keeps digits that nearly dependent columns would cancel.
-            root = _recentred(estimate.information.whitener, likelihood.layout, shift)
-            covariance = np.dot(root.T, root)
+            root = _recentred(estimate.information.whitener.T, likelihood.layout, shift)
+            covariance = root.dot(root.T)
         parameters = _recentred(parameters, likelihood.layout, shift)
         return cls(
             design.encoding, likelihood, labels, parameters, centres, kept, covariance, estimate.correction
@@ -146,10 +146,10 @@ class Equations(Frozen):
 
 
 def _recentred(parameters: Floats, layout: Integers, shift: Floats) -> Floats:
-    """Parameters, along the last axis, for centres that have moved by `shift`."""
+    """Parameters, along the first axis, for centres that have moved by `shift`."""
     result = parameters.copy()
-    for equation in layout:
-        result[..., equation[0]] += parameters.take(equation, axis=-1).dot(shift)
+    for equation, intercept in enumerate(layout[:, 0].tolist()):
+        result[intercept] += shift.dot(parameters[layout[equation]])
     return result
 
 

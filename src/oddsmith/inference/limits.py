@@ -94,7 +94,7 @@ class Profiled(Frozen):
 def without_doubtful(
     equations: Equations, separating: Collection[str], parameters: Integers, numbers: Floats, wald: Columns
 ) -> Columns:
-    if not separating or equations.covariance is None:
+    if equations.covariance is None:
         return wald
     doubtful = _doubtful(equations.encoding, equations.covariance, separating)
     withheld = (doubtful[parameters] & (numbers != 0)).any(axis=1)

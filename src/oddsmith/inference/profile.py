@@ -13,7 +13,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.distributions import critical_value
-from oddsmith.base.frozen import Frozen, cached_property
+from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import single_threaded_blas
 from oddsmith.inference.refits import refit_goal
@@ -70,7 +70,7 @@ class _Tied(Objective, kw_only=True):
 
     def at(self, parameters: Floats, detail: Detail) -> Task[Point]:
         point = yield from self.free.at(parameters, detail)
-        return point._replace(curvature=point.curvature and _Across(point.curvature, self.contrast))
+        return replace(point, curvature=point.curvature and _Across(point.curvature, self.contrast))
 
 
 class _Place(NamedTuple):

@@ -38,10 +38,10 @@ class Binary(Likelihood):
     def expansion(
         self, batch: Batch, point: Floats, weights: Numbers | None, gram: Gram
     ) -> tuple[float, Floats, Floats]:
-        losses, gradients, (wrong,) = _slopes(batch, point[None], weights)
+        losses, gradients, wrong = _slopes(batch, point[None], weights)
         curvatures = 1.0 + LEAST_CURVATURE - wrong
-        curvatures *= wrong
-        return losses.item(), gradients[0], gram(curvatures if weights is None else curvatures * weights)
+        curvatures *= wrong if weights is None else wrong * weights
+        return losses.item(), gradients[0], gram(curvatures[0])
 
     def row_curvatures(self, batch: Batch, point: Floats) -> Floats:
         smaller: Floats = sigmoid(-np.abs(self.logits(batch, point)))
@@ -65,12 +65,12 @@ def _slopes(batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floa
     if highest(against) > _LARGEST_EXPONENT:
         losses, odds = softplus(against), np.exp(np.minimum(against, _LARGEST_EXPONENT))
     else:
-        odds = np.exp(against, out=against)
+        odds = np.exp(against, against)
         losses = np.log1p(odds)
     if weights is not None:
         losses *= weights
         signs = signs * weights
-    loss = losses.sum(axis=1)
+    loss = np.add.reduce(losses, 1)
     # Reusing the losses' memory spares page faults, which cost as much as the arithmetic.
     wrong = np.divide(odds, np.add(odds, 1.0, losses), odds)
     return loss, batch.block.transposed_times(np.multiply(wrong, signs, losses)), wrong

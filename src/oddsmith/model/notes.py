@@ -143,7 +143,7 @@ def about_estimate(estimate: Estimate, labels: tuple[Label, ...]) -> list[Note]:
         found.append(_separation(estimate, estimate.separation, labels))
     elif estimate.method != "mle":
         found.append(Note("penalty", (), f"Fitted by {_method(estimate)}"))
-    if not problem.kept[1:].all():
+    if False in problem.kept[1:].tolist():
         found.append(_aliased(encoding, np.flatnonzero(~problem.kept[1:]) + 1))
     if problem.rank is not None and problem.rank.rotation is not None and problem.rank.weakest < 1e-5:
         weak = encoding.effects_of(np.flatnonzero(np.count_nonzero(problem.rank.rotation, axis=0) > 1))

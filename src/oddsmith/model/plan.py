@@ -19,6 +19,8 @@ from oddsmith.design.formula import DOT, Formula, expand, has_dot, names_in, res
 from oddsmith.design.requests import column_request
 from oddsmith.design.syntax import Node, parse, quoted
 
+_NOT_ARRAYS = str | Split | None
+
 
 class Wishes(Frozen):
     """`fit`'s arguments about the rows. Labels, weights and a split may be columns' names or arrays."""
@@ -43,7 +45,8 @@ class Wishes(Frozen):
             raise DataError(
                 "offset must name a column, so that new rows can bring their own. Add it to the table."
             )
-        force_setattr(self, "split", _read_split(self.split))
+        if self.split is not None:
+            force_setattr(self, "split", _read_split(self.split))
         for role in ("target", "weights"):  # pandas numbers the columns of a table without a header.
             if type(given := getattr(self, role)) is int:
                 force_setattr(self, role, str(given))
@@ -67,7 +70,7 @@ class Wishes(Frozen):
     def arrays(self) -> dict[str, Any]:
         """Whatever comes beside the table with a value for each row."""
         given = {"labels": self.target, "weights": self.weights, "split": self.split}
-        return {role: each for role, each in given.items() if not isinstance(each, str | Split | None)}
+        return {role: each for role, each in given.items() if not isinstance(each, _NOT_ARRAYS)}
 
     def named(self) -> set[str]:
         left, right = self.trees

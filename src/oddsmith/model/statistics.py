@@ -118,7 +118,7 @@ class Statistics:
             return equations, Profiled(known, found, level, some=self.interval == "wald")
         if (interval or self.interval) == "wald":
             separating = {name for note in self.notes if note.kind == "separation" for name in note.columns}
-            return equations, partial(without_doubtful, equations, separating)
+            return equations, partial(without_doubtful, equations, separating) if separating else None
         self._require_covariance("A profile interval")
         found = self._fit("A profile interval").estimate()
         return equations, Profiled(profile_parameters(found, level), found, level)

@@ -154,9 +154,10 @@ def _search_line(
         there = yield from objective.at(here.parameters + length * step, Detail.SLOPE if attempt else detail)
         rise = there.value - here.value
         # Near the optimum the values differ only by rounding, but the slope can still be trusted.
-        level = rise <= (1e-12 + 100 * objective.problem.noise) * here.loss
-        flatter = fall < _NO_FALL or abs(float(there.gradient.dot(step))) <= 0.9 * fall
-        if (level and flatter) or rise < -1e-4 * length * fall:
+        if rise < -1e-4 * length * fall or (
+            rise <= (1e-12 + 100 * objective.problem.noise) * here.loss
+            and (fall < _NO_FALL or abs(float(there.gradient.dot(step))) <= 0.9 * fall)
+        ):
             if attempt and detail != Detail.SLOPE:
                 there = yield from objective.at(there.parameters, detail)
             return there

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Detail(IntEnum):
     EXACT = 2
 
 
-class Point(NamedTuple):
+class Point(Frozen):
     """`value` and `gradient` are the objective's; `loss` is the negative log-likelihood alone."""
 
     parameters: Floats

@@ -33,6 +33,8 @@ class Problem(Frozen):
         return run_together(self.engine, self.likelihood, tasks)
 
     def per_parameter(self, per_column: Numbers) -> Numbers:
+        if len(per_column) == self.likelihood.size:
+            return per_column.copy()
         result = np.empty(self.likelihood.size, per_column.dtype)
         result[self.likelihood.layout] = per_column
         return result
@@ -48,9 +50,8 @@ class Problem(Frozen):
     def null_point(self) -> Floats:
         """The fit that knows only the labels' totals."""
         point = np.zeros(self.likelihood.size)
-        point[self.likelihood.layout[:, 0]] = (
-            self.likelihood.null_intercepts(self.engine.totals) * self.kept[0]
-        )
+        if self.kept[0]:
+            point[self.likelihood.layout[:, 0]] = self.likelihood.null_intercepts(self.engine.totals)
         return point
 
     def loss(self, parameters: Floats) -> float:
@@ -68,7 +69,7 @@ class Problem(Frozen):
         design = self.engine.design
         spans = design.encoding.spans
         sizes = spans if self.hessian_cost <= 1 else np.maximum(design.scales, spans / 30)
-        return self.per_parameter(1 / np.where(spans > 0, sizes, 1))
+        return self.per_parameter(1.0 / np.where(spans > 0.0, sizes, 1.0))
 
     def reach(self, parameters: Floats, step: Floats) -> float:
         """About the most that a step moves logits; less for those that are already in the thousands."""

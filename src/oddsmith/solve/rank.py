@@ -37,7 +37,7 @@ def find_rank(engine: Engine, candidates: Flags, sample: Engine | None = None) -
     gram = (sample or engine).reduce(lambda batch: batch.block.gram(batch.counts()))
     whitener = whiten_some(gram, candidates, _SUSPECT)
     cleared = whitener.diagonal() > 0
-    (suspects,) = (candidates & ~cleared).nonzero()
+    suspects = (candidates > cleared).nonzero()[0]
     if not len(suspects):
         return Rank(cleared, whitener)
     if sample is not None:

@@ -68,7 +68,7 @@ class Images(Frozen):
             if len(term.variables) == 1 and isinstance(first, Number) and first.curve is None:
                 group_name, _, member = getattr(first.expression, "name", "").rpartition("_")
                 if group_name == self.name and member.isdecimal():
-                    weights[:, int(member) - 1] = slopes[:, term.start]
+                    weights[:, int(member) - 1] = slopes[:, term.columns.start]
         return weights
 
     @cached_property
