@@ -10,6 +10,13 @@ Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Numbers = NDArray[Any]
 
+_ONES = np.ones(2**16)
+
+
+def shared_ones(count: int) -> Floats:
+    """Ones that nobody may write to. Up to a block's worth cost neither time nor memory."""
+    return _ONES[:count] if count <= len(_ONES) else np.ones(count)
+
 
 def slices(length: int, size: int) -> list[slice]:
     """Consecutive slices of `size` items. The last may reach past `length`."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, shared_ones
 from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.design.values import stretches
 
@@ -256,4 +256,4 @@ class Batch(Frozen):
         return _SIGNS.take(self.labels[None])
 
     def counts(self) -> Floats:
-        return np.ones(len(self.labels)) if self.weights is None else self.weights
+        return shared_ones(len(self.labels)) if self.weights is None else self.weights

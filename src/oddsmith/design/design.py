@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Floats, Integers, shared_ones
 from oddsmith.base.frozen import cached_property
 from oddsmith.data.table import Matrix, is_sparse
 from oddsmith.design.block import Block, Borrowed, Places, Sparse
@@ -162,8 +162,8 @@ class Design:
         return Block(self.places, own, borrowed, sparse)
 
     def _encode(self, values: Values) -> tuple[Floats, Sparse | None]:
-        if len(self._own) == 1 and not self._coded and values.count <= len(_ONES):
-            return _ONES[None, : values.count], None
+        if len(self._own) == 1 and not self._coded:  # Or a narrow matrix would be outweighed by its intercept.
+            return shared_ones(values.count)[None], None
         own = np.zeros((len(self._own), values.count))
         own[0] = 1.0
         for group, columns in self.encoding.groups:
@@ -184,10 +184,6 @@ class Design:
                 numbers = 1 if slot.values is None else slot.values[rows]
                 own[self._own.searchsorted(slot.column) + slot.shifts[rows], rows] = numbers
         return own, _coded_rows(coded, values.count) if coded else None
-
-
-# Blocks that own only the intercept share it, so a narrow matrix isn't outweighed by its column of ones.
-_ONES = np.ones(2**16)
 
 
 def _coded_rows(slots: list[Slot], count: int) -> Sparse:

@@ -36,10 +36,7 @@ class Term(Frozen):
         return math.prod(self.widths)
 
     def column_names(self) -> list[str]:
-        parts = [
-            variable.column_names(every) if isinstance(variable, Factor) else variable.column_names()
-            for variable, every in zip(self.variables, self.every_level, strict=True)
-        ]
+        parts = list(map(_column_names, self.variables, self.every_level))
         return parts[0] if len(parts) == 1 else [":".join(names[::-1]) for names in product(*parts[::-1])]
 
 
@@ -171,6 +168,10 @@ class Encoding(Frozen):
     @cached_property
     def groups(self) -> list[tuple[Group, slice]]:
         return [(first, term.columns) for term in self.terms if isinstance(first := term.variables[0], Group)]
+
+
+def _column_names(variable: Variable, every_level: bool) -> list[str]:
+    return variable.column_names(every_level) if isinstance(variable, Factor) else variable.column_names()
 
 
 def _width(variable: Variable, every_level: bool) -> int:

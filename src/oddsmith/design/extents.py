@@ -44,7 +44,7 @@ def _small_extent(matrix: Matrix) -> tuple[Floats, Floats]:
     count, width = matrix.shape
     run = min(512 // width, math.isqrt(count) // 2)
     if run < 2 or not matrix.flags.c_contiguous:
-        return matrix.min(axis=0).astype(float), matrix.max(axis=0).astype(float)
+        return np.asarray(np.minimum.reduce(matrix), float), np.asarray(np.maximum.reduce(matrix), float)
     long, rest = matrix[: count - count % run].reshape(-1, run * width), matrix[count - count % run :]
     ends = np.concatenate([long.min(axis=0), long.max(axis=0), rest.ravel()], dtype=float).reshape(-1, width)
     return ends.min(axis=0), ends.max(axis=0)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers, lowest
+from oddsmith.base.arrays import Floats, Integers, lowest, shared_ones
 from oddsmith.base.distributions import critical_value, normal_p
 from oddsmith.data.results import frame
 from oddsmith.inference.equations import Equations
@@ -26,7 +26,7 @@ def _listing(equations: Equations) -> tuple[dict[str, Any], Integers, Floats]:
     naming = {"term": names[first:] * len(likelihood.layout)}
     if likelihood.kind == "multinomial":
         naming = {"level": [label for label in equations.names for _ in names[first:]], **naming}
-    return naming, parameters, np.ones(len(parameters))
+    return naming, parameters, shared_ones(len(parameters))
 
 
 def coefficient_table(
@@ -43,7 +43,7 @@ def coefficient_table(
     columns = wald_columns(estimates, errors, level)
     columns = revise(parameters[:, None], signs[:, None], columns) if revise else columns
     # Making a series costs more than a small fit's Newton step, so one is made and cut up.
-    figures, rows = pl.Series("", np.concatenate(list(columns.values())), nan_to_null=True), len(parameters)
+    figures, rows = pl.Series("", np.array([*columns.values()]).ravel(), nan_to_null=True), len(parameters)
     return frame(naming | {name: figures.slice(place * rows, rows) for place, name in enumerate(columns)})
 
 

@@ -95,7 +95,7 @@ class Objective(Frozen):
             hessian = hessian + (ridge if rotation is None else rotation.matrix.T @ ridge @ rotation.matrix)
         whitener = whiten_some(hessian, free, _FLOORS[dtype])
         pivots = whitener.diagonal()[free]
-        if 0 in pivots.tolist():
+        if 0.0 in pivots.tolist():
             return None
         whitener = whitener if rotation is None else whitener @ rotation.matrix.T
         return Factored(whitener, dtype is np.float64, pivots)
