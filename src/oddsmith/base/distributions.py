@@ -12,7 +12,7 @@ from oddsmith.base.arrays import Floats
 
 def normal_p(statistics: Floats) -> Floats:
     """Two-sided."""
-    return np.array([math.erfc(size) for size in (np.abs(statistics) * math.sqrt(0.5)).tolist()])
+    return np.array([*map(math.erfc, (abs(statistics) * math.sqrt(0.5)).tolist())])
 
 
 @cache

@@ -130,16 +130,16 @@ def _plain_array(labels: Sequence[Any]) -> Any:
 
 def _zeros_and_ones(labels: Numbers) -> tuple[Integers, list[Any]] | None:
     """The usual case, in one trip through memory."""
-    if labels.dtype.kind == "b":
+    if (kind := labels.dtype.kind) == "b":
         ones = labels.copy()
     else:
         ones = np.empty(len(labels), dtype=bool)
         for rows in slices(len(labels), _BLOCK):
             block = labels[rows]
             is_one = np.equal(block, 1, out=ones[rows])
-            if np.count_nonzero(is_one) != np.count_nonzero(block != 0):
+            if np.count_nonzero(is_one) != np.count_nonzero(block != 0 if kind == "f" else block):
                 return None
-    pair = [False, True] if labels.dtype.kind == "b" else [0.0, 1.0] if labels.dtype.kind == "f" else [0, 1]
+    pair = [False, True] if kind == "b" else [0.0, 1.0] if kind == "f" else [0, 1]
     events = np.count_nonzero(ones)
     if 0 < events < len(labels):
         return ones.view(np.int8), pair

@@ -57,7 +57,11 @@ Request = NumberRequest | FactorRequest | GroupRequest
 def column_request(table: Table, name: str) -> Request:
     match table.kind(name):
         case "group":
-            return GroupRequest(name, table.shape(name), table.bare)
+            if 0 in (shape := table.shape(name)):
+                raise FormulaError(
+                    f"{name} holds empty arrays, of shape {shape}. Leave it out of the formula."
+                )
+            return GroupRequest(name, shape, table.bare)
         case "text":
             return FactorRequest(name)
         case _:

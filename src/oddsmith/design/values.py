@@ -18,6 +18,8 @@ class Values(Frozen):
     def take(self, rows: Rows, without: str | None = None) -> "Values":
         """Some of the rows. `without` names a group that is too large to copy."""
         count = len(range(*rows.indices(self.count))) if isinstance(rows, slice) else len(rows)
+        if count == self.count and without is None and isinstance(rows, slice):
+            return self
         columns = {name: column[rows] for name, column in self.columns.items() if name != without}
         return Values(count, columns, None if self.offset is None else self.offset[rows])
 

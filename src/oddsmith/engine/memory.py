@@ -50,7 +50,7 @@ class MemoryEngine(Engine):
         pieces = stretches(self._selection.rows, self._values.count, block_rows)
         self._places = [place for place, _ in pieces]
         self._loaders = self._prepare([rows for _, rows in pieces])
-        self._whole: Batch | None = None
+        self._whole: Batch | None = None  # A lone batch is kept, with whatever passes work out from it.
 
     def _prepare(self, blocks: list[Rows]) -> list[Callable[[], Block]]:
         each = map if self.design.borrows or len(blocks) == 1 else in_threads
@@ -68,9 +68,11 @@ class MemoryEngine(Engine):
 
     def reduce(self, kernel: Kernel[Result], merge: Callable[[Result, Result], Result] = add_up) -> Result:
         count_pass()
+        if self._whole is not None:
+            return kernel(self._whole)
         blocks = len(self._places)
         if blocks == 1:
-            batch = self._whole or self._batch(0)
+            batch = self._batch(0)
             self._whole = None if self.design.borrows else batch
             return kernel(batch)
         length = -(-blocks // _MOST_TASKS)

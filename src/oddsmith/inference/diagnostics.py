@@ -18,7 +18,7 @@ from oddsmith.solve.estimate import Estimate
 def residual_table(estimate: Estimate, rows: Stretches, labels: pl.Series) -> pl.DataFrame:
     """Each figure is that of one copy of its row. A penalised fit has no leverage."""
     likelihood, information = estimate.problem.likelihood, estimate.information
-    size = np.count_nonzero(estimate.problem.free)
+    size = estimate.problem.free_count
 
     def figures(stretch: Stretch) -> list[tuple[Numbers, ...]]:
         batch = stretch.batch

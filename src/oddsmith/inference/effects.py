@@ -101,7 +101,7 @@ def whole_model_table(estimate: Estimate) -> pl.DataFrame:
     """The model against its intercepts alone. Firth's test compares penalised likelihoods."""
     problem, n = estimate.problem, float(estimate.problem.engine.totals.sum())
     null = _null_model(problem)
-    size = int(np.count_nonzero(problem.free))
+    size = problem.free_count
     statistic = aicc = bic = math.nan
     if estimate.method == "firth":
         (held,) = fit_without(estimate, [np.arange(len(problem.kept)) > 0])

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, slices
+from oddsmith.base.arrays import Flags, Floats, Integers, highest, slices
 from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.base.threads import in_threads
 from oddsmith.data.labels import Label
@@ -55,7 +55,8 @@ class Equations(Frozen):
             every = parameters[estimate.problem.likelihood.layout]
             parameters = (every[1:] - every[0]).ravel()
         kept = estimate.problem.kept
-        centres = design.centres * (kept & (np.abs(design.centres) > FAR * design.encoding.spans))
+        far = abs(design.centres) > FAR * design.encoding.spans
+        centres = design.centres * (kept & far) if highest(far) else np.zeros(len(far))
         shift, covariance = centres - design.centres, None
         if estimate.information is not None:
             # Shifting the root of the covariance keeps digits that nearly dependent columns would cancel.

@@ -50,7 +50,7 @@ def lack_of_fit_table(
     patterns = np.unique(fingerprints, return_inverse=True)[1]
     table = cross_table(patterns, labels, np.ones(len(labels)) if weights is None else weights, count)
     saturated = float(entropies(table).sum())
-    df = len(table) * (count - 1) - int(np.count_nonzero(estimate.problem.free))
+    df = len(table) * (count - 1) - estimate.problem.free_count
     problem = None
     if df < 1:
         problem = "The model is saturated: it can match the shares of every pattern."

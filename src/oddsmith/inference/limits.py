@@ -28,7 +28,7 @@ def usual_profile(estimate: Estimate) -> Floats | None:
     is quick, and else the doubtful ones if that is."""
     problem, separation = estimate.problem, estimate.separation
     assert estimate.information is not None
-    encoding, size = problem.engine.design.encoding, np.count_nonzero(problem.free)
+    encoding, size = problem.engine.design.encoding, problem.free_count
     work = problem.engine.totals.sum() * size**2
     if size <= 20 and work * size <= 1e7:
         return profile_parameters(estimate, USUAL_LEVEL)

@@ -79,7 +79,7 @@ def _without(estimate: Estimate, omitted: Flags, separated: bool, share: float) 
             solution = yield from minimise(Objective(smaller), smaller.null_point, Goal(1e-7, goal.reach))
             return _reduced(solution, int(np.count_nonzero(smaller.free)))
     held = np.flatnonzero(problem.per_parameter(omitted) & problem.free)
-    size = int(np.count_nonzero(problem.free)) - len(held)
+    size = problem.free_count - len(held)
     if not len(held) and not separated:
         return Reduced(estimate.value, size)
     return _reduced((yield from _refit(estimate, held, goal, share)), size)

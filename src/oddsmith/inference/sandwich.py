@@ -33,7 +33,7 @@ def robust_covariance(estimate: Estimate, rows: Stretches, errors: str | None, c
         raise DataError(f"HC3 is for independent rows. With clusters, use {option('errors', 'HC1')}.")
     assert estimate.information is not None
     whitener, problem = estimate.information.whitener, estimate.problem
-    n, size = problem.engine.totals.sum(), np.count_nonzero(problem.free)
+    n, size = problem.engine.totals.sum(), problem.free_count
     if kind == "HC1" and n <= size:
         raise FitError(f"HC1 needs more rows ({amount(n)}) than coefficients ({size}). Use HC0.")
     middle = _by_rows(estimate, kind == "HC3") if cluster is None else _by_clusters(estimate, rows, cluster)

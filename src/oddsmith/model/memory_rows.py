@@ -42,8 +42,8 @@ class MemoryRows(SplitCases, FittedRows):
     """Rows are split first and dropped after, so that an incomplete row still counts in its part."""
 
     def __init__(self, table: Table, wishes: Wishes) -> None:
-        plan = make_plan(table, wishes)
-        if table.bare and wishes.missing == "indicator":
+        plan, keeps_missing = make_plan(table, wishes), wishes.missing == "indicator"
+        if table.bare and keeps_missing:
             table = _named_if_incomplete(table)
             plan = plan if table.bare else make_plan(table, wishes)
         super().__init__(table, plan, wishes)
@@ -52,14 +52,12 @@ class MemoryRows(SplitCases, FittedRows):
         each: Any = in_threads if table.height > _ROWS_WORTH_THREADS else map
         readings = list(each(partial(read_request, cases.table), plan.formula.requests))
         offset = None if plan.formula.offset is None else read_expression(cases.table, plan.formula.offset)
-        gaps = find_gaps(readings, offset, keep_missing=wishes.missing == "indicator")
+        gaps = find_gaps(readings, offset, keeps_missing)
         self.training = without(self.selections["train"], list(gaps.values()))
         dropped = notes.dropped_rows(cases, plan, gaps, len(self.parts) > 1, wishes.missing)
         self._check_training(dropped)
 
-        frozen = list(
-            each(lambda reading: reading.freeze(self.training, wishes.missing == "indicator"), readings)
-        )
+        frozen = list(each(lambda reading: reading.freeze(self.training, keeps_missing), readings))
         formula = plan.formula
         self.encoding = Encoding(
             tuple(variable for variable, _ in frozen), formula.terms, formula.intercept, formula.offset
@@ -76,7 +74,7 @@ class MemoryRows(SplitCases, FittedRows):
         self.notes = (
             *dropped,
             *notes.about_reading(table, cases.labels, plan, merged),
-            *notes.filled(self.encoding),
+            *(notes.filled(self.encoding) if keeps_missing else ()),
         )
 
     def _check_training(self, dropped: tuple[Any, ...]) -> None:

@@ -38,7 +38,7 @@ class Factored(Frozen):
     @property
     def log_determinant(self) -> float:
         assert self.pivots is not None, "a Hessian that only steers keeps no pivots"
-        return -2 * float(np.log(self.pivots).sum())
+        return -2 * float(np.log(self.pivots[self.pivots != 0]).sum())
 
     def holding(self, held: Integers) -> "Held":
         return Held(self, held, np.linalg.qr(self.whitener[:, held])[0])

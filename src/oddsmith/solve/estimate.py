@@ -88,7 +88,7 @@ def estimate(engine: Engine, likelihood: Likelihood, penalty: Penalty) -> Estima
 
 def _with_rank(problem: Problem) -> tuple[Problem, Engine | None]:
     """The problem without its aliased columns, and a sample of its rows if they are many."""
-    if (size := np.count_nonzero(problem.free)) > MOST_UNPENALISED:
+    if (size := problem.free_count) > MOST_UNPENALISED:
         raise LimitError(
             f"The model has {size:,} coefficients, and without a penalty the limit is {MOST_UNPENALISED:,}. "
             f"Use {option('penalty', 'ridge')}, or fewer columns."
@@ -131,11 +131,9 @@ def _despite_separation(problem: Problem) -> Estimate:
     """Firth's method needs enough of the rarer label for each coefficient; beyond that it predicts badly."""
     most = max(10, problem.engine.totals.min() / 5)
     # Finding the rank can only help if the count is near the limit.
-    if problem.likelihood.kind == "binary" and np.count_nonzero(problem.free) <= min(
-        most + 200, MOST_UNPENALISED
-    ):
+    if problem.likelihood.kind == "binary" and problem.free_count <= min(most + 200, MOST_UNPENALISED):
         problem, sample = _with_rank(problem)
-        if np.count_nonzero(problem.free) <= most:
+        if problem.free_count <= most:
             return _firth(problem, sample)
     return _penalised(problem.engine, problem.likelihood, Ridge())
 

@@ -53,7 +53,7 @@ class FirthObjective(Objective):
         return Point(parameters, loss + penalty.value, loss, gradient + penalty.gradient, curvature)
 
     def _penalty(self, parameters: Floats, information: Factored, detail: Detail) -> Task[_Penalty | None]:
-        problem, size = self.problem, np.count_nonzero(self.problem.free)
+        problem, size = self.problem, self.problem.free_count
         can_gather = problem.engine.rows * len(parameters) <= _MOST_GATHERED_CELLS
         if information.exact:
             total, gradient, hessian = yield partial(_enlarged_rows, problem, parameters, information, detail)
@@ -76,7 +76,7 @@ def highest_peak(objective: FirthObjective, start: Floats, goal: Goal) -> Task[S
     if problem.hessian_cost > 1:  # The more rows there are, the further out that one would have to be.
         return first
     plain = yield from minimise(Objective(problem), first.parameters, Goal(1e-4, 1e-2, hessians=30))
-    if first.last.loss - plain.value < _CLEARLY_HIGHER + np.count_nonzero(problem.free) / 2:
+    if first.last.loss - plain.value < _CLEARLY_HIGHER + problem.free_count / 2:
         return first  # The penalty usually costs about a half for each parameter.
     second = yield from minimise(objective, plain.parameters, goal)
     return second if second.converged and second.value < first.value - _CLEARLY_HIGHER else first

@@ -94,8 +94,8 @@ class Objective(Frozen):
             ridge = np.diag(self.ridge)
             hessian = hessian + (ridge if rotation is None else rotation.matrix.T @ ridge @ rotation.matrix)
         whitener = whiten_some(hessian, free, _FLOORS[dtype])
-        pivots = whitener.diagonal()[free]
-        if 0.0 in pivots.tolist():
+        pivots = whitener.diagonal()
+        if np.count_nonzero(pivots) < self.problem.free_count:
             return None
         whitener = whitener if rotation is None else whitener @ rotation.matrix.T
         return Factored(whitener, dtype is np.float64, pivots)

@@ -47,6 +47,10 @@ class Problem(Frozen):
         return free
 
     @cached_property
+    def free_count(self) -> int:
+        return int(np.count_nonzero(self.free))
+
+    @cached_property
     def null_point(self) -> Floats:
         """The fit that knows only the labels' totals."""
         point = np.zeros(self.likelihood.size)

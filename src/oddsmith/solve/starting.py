@@ -32,7 +32,7 @@ def head_start(objective: Objective, sample: Engine | None) -> tuple[Floats, Cur
     start, guide = _discriminant(problem, sample or problem.engine)
     if sample is None:
         return start, guide if objective.hessian_cost > 1 else None
-    small, size = _on_sample(objective, sample), int(problem.free.sum())
+    small, size = _on_sample(objective, sample), problem.free_count
     # The step that ends the search is taken too, and leaves less than the sample's own noise.
     goal = Goal(distance=min(2 * math.sqrt(size / sample.rows), 0.15), reach=math.inf, hessians=9)
     solution = small.problem.run(minimise(small, start, goal, guide))

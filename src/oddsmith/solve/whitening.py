@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, lowest
+from oddsmith.base.arrays import Flags, Floats
 
 _LAPACK_SIZE = 48
 
@@ -39,7 +39,7 @@ def _whiten_whole(matrix: Floats, floors: Floats) -> Floats | None:
     except np.linalg.LinAlgError:
         return None
     pivots = root.diagonal()[:size]
-    return root[size:, :size].T.copy() if lowest(pivots * pivots > floors) else None
+    return root[size:, :size].T.copy() if all((pivots * pivots > floors).tolist()) else None
 
 
 @cache
@@ -50,7 +50,7 @@ def _border(size: int) -> Floats:
 def whiten_some(matrix: Floats, wanted: Flags, share: float) -> Floats:
     """`whiten` for some of the columns, with floors that are this share of the diagonal."""
     floors = share * matrix.diagonal()
-    if lowest(wanted):
+    if all(wanted.tolist()):
         return whiten(matrix, floors)
     result, inside = np.zeros_like(matrix), np.ix_(wanted, wanted)
     result[inside] = whiten(matrix[inside], floors[wanted])
