@@ -25,11 +25,28 @@ _SIGNS = np.array([1.0, -1.0])
 
 
 class Borrowed(Frozen):
-    """Rows by members, as the user holds them. `far` says that a product would lose digits to the centres."""
+    """Rows by members, as the user holds them. `far` says that a product would lose digits to the centres.
 
-    values: Numbers
+    `chosen` rows of a matrix in C order stay where they are until BLAS needs them side by side.
+    """
+
+    matrix: Numbers
     centres: Floats
     far: bool
+    chosen: Integers | None = None
+
+    @property
+    def rows(self) -> Integers:
+        return np.arange(len(self.matrix)) if self.chosen is None else self.chosen
+
+    @cached_property
+    def values(self) -> Numbers:
+        return self.matrix if self.chosen is None else self.matrix.take(self.chosen, 0)
+
+    def take(self, rows: slice) -> "Borrowed":
+        if self.chosen is None:
+            return Borrowed(self.matrix[rows], self.centres, self.far)
+        return Borrowed(self.matrix, self.centres, self.far, self.chosen[rows])
 
     @cached_property
     def for_blas(self) -> tuple[Floats, Floats]:
@@ -132,10 +149,7 @@ class Block(Frozen):
         return result
 
     def _take(self, rows: slice) -> "Block":
-        lent = self.borrowed and Borrowed(
-            self.borrowed.values[rows], self.borrowed.centres, self.borrowed.far
-        )
-        return Block(self.places, self.own[:, rows], lent)
+        return Block(self.places, self.own[:, rows], self.borrowed and self.borrowed.take(rows))
 
     def squares(self, weights: Floats) -> Floats:
         """The diagonal of X'WX."""
@@ -212,11 +226,10 @@ class Block(Frozen):
             return scaled.T
         from oddsmith.design.dense_loops import scale_rows
 
-        values, centres = self.borrowed.values, self.borrowed.centres
-        rows, members = values.shape
-        by_rows = values.strides[0] >= values.strides[1]
-        result = np.empty((rows, len(self.own) + members), dtype, "C" if by_rows else "F")
-        scale_rows(self.own, values, centres, self.own[0] if factors is None else factors, result)
+        matrix, rows, centres = self.borrowed.matrix, self.borrowed.rows, self.borrowed.centres
+        by_rows = matrix.flags.c_contiguous or matrix.strides[0] >= matrix.strides[1]
+        result = np.empty((len(rows), len(self.own) + len(centres)), dtype, "C" if by_rows else "F")
+        scale_rows(self.own, matrix, rows, centres, self.own[0] if factors is None else factors, result)
         return result
 
 

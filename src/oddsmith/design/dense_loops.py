@@ -2,27 +2,34 @@
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.compiled import compiled
+from oddsmith.base.prefetch import prefetch, rows_ahead
 
 
 @compiled
-def scale_rows(own: Floats, values: Numbers, centres: Floats, factors: Floats, result: Floats) -> None:
-    """Fill each row of `result` with its own columns and its centred values, times its factor."""
-    first = len(own)
+def scale_rows(
+    own: Floats, matrix: Numbers, rows: Integers, centres: Floats, factors: Floats, result: Floats
+) -> None:
+    """Fill each row of `result` with its own columns and its centred values, times its factor.
+
+    A matrix that goes by columns is always taken whole.
+    """
+    first, last, ahead = len(own), len(rows) - 1, rows_ahead(matrix)
     if result.flags.c_contiguous:
-        for row in range(len(values)):
+        for row in range(len(rows)):
+            prefetch(matrix, rows[min(row + ahead, last)])
             for column in range(first):
                 result[row, column] = own[column, row] * factors[row]
-            source, target, factor = values[row], result[row, first:], factors[row]
+            source, target, factor = matrix[rows[row]], result[row, first:], factors[row]
             for member in range(len(source)):
                 target[member] = (source[member] - centres[member]) * factor
     else:
         for column in range(first):
-            for row in range(len(values)):
+            for row in range(len(matrix)):
                 result[row, column] = own[column, row] * factors[row]
         for member in range(len(centres)):
-            source, target, centre = values[:, member], result[:, first + member], centres[member]
+            source, target, centre = matrix[:, member], result[:, first + member], centres[member]
             for row in range(len(source)):
                 target[row] = (source[row] - centre) * factors[row]
 

@@ -153,12 +153,13 @@ class Design:
         return bool(np.any(np.abs(centres) > FAR * scales, where=scales > 0))
 
     def _borrowing(self, own: Floats, sparse: Sparse | None, matrix: Matrix, rows: Rows) -> Block:
-        values = (
-            matrix[rows] if isinstance(rows, slice) or not matrix.flags.c_contiguous else matrix.take(rows, 0)
-        )
         # Loops are compiled for each type, so the rarer ones share float64's.
-        values = values if values.dtype in COMPILED_TYPES else values.astype(np.float64)
-        borrowed = Borrowed(values, self.centres[self.places.borrowed], self._lent_is_far)
+        is_compiled, chosen = matrix.dtype in COMPILED_TYPES, None
+        if isinstance(rows, slice) or not (is_compiled and matrix.flags.c_contiguous):
+            matrix = matrix[rows] if is_compiled else matrix[rows].astype(np.float64)
+        else:
+            chosen = np.ascontiguousarray(rows, np.intp)
+        borrowed = Borrowed(matrix, self.centres[self.places.borrowed], self._lent_is_far, chosen)
         return Block(self.places, own, borrowed, sparse)
 
     def _encode(self, values: Values) -> tuple[Floats, Sparse | None]:

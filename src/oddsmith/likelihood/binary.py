@@ -80,15 +80,17 @@ def _in_one_reading(
     batch: Batch, point: Floats, weights: Numbers | None
 ) -> tuple[Floats, Floats, Floats] | None:
     """The same for a block that is all one large matrix, where the speed of memory is the limit."""
-    matrix = batch.block.borrowed
-    if matrix is None or len(matrix.centres) + 1 < len(point) or batch.offset is not None:
+    lent = batch.block.borrowed
+    if lent is None or len(lent.centres) + 1 < len(point) or batch.offset is not None:
         return None
-    if not matrix.values.flags.c_contiguous:
+    if not lent.matrix.flags.c_contiguous:
         return None
     from oddsmith.likelihood.binary_loops import odds_and_gradient
 
     counts = batch.block.own[0] if weights is None else np.ravel(weights).astype(np.float64, copy=False)
-    odds, wrong, gradient = odds_and_gradient(matrix.values, matrix.centres, point, batch.labels, counts)
+    odds, wrong, gradient = odds_and_gradient(
+        lent.matrix, lent.rows, lent.centres, point, batch.labels, counts
+    )
     if math.isnan(gradient[0]):
         return None
     losses = np.log1p(odds, odds)

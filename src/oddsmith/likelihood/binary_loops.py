@@ -4,24 +4,24 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.compiled import compiled
+from oddsmith.base.prefetch import prefetch, rows_ahead
 
 
 @compiled
 def odds_and_gradient(
-    values: Numbers, centres: Floats, point: Floats, labels: Integers, weights: Floats
+    matrix: Numbers, rows: Integers, centres: Floats, point: Floats, labels: Integers, weights: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The odds and the chance of each row's wrong label, and the gradient, which is NaN after an overflow.
 
-    Four rows at a time share each load of the centres, the slopes and the gradient. They come one from each
-    quarter of the block, because memory serves four steady streams faster than one that stops and starts.
+    Four rows at a time share each load of the centres, the slopes and the gradient.
     """
-    count, slopes = len(values), point[1:]
+    count, slopes = len(rows), point[1:]
     odds, wrong, gradient, pulls = np.empty(count), np.empty(count), np.zeros(len(point)), np.zeros(4)
-    by_slope, quarter, last = gradient[1:], (count + 3) // 4, count - 1
-    for first in range(quarter):
+    by_slope, last, ahead = gradient[1:], count - 1, rows_ahead(matrix)
+    for first in range(0, count, 4):
         # Past the end, the last row stands in with no pull.
-        one, two = values[first], values[min(first + quarter, last)]
-        three, four = values[min(first + 2 * quarter, last)], values[min(first + 3 * quarter, last)]
+        one, two = matrix[rows[first]], matrix[rows[min(first + 1, last)]]
+        three, four = matrix[rows[min(first + 2, last)]], matrix[rows[min(first + 3, last)]]
         a = b = c = d = 0.0
         for column in range(len(slopes)):
             centre, slope = centres[column], slopes[column]
@@ -29,8 +29,10 @@ def odds_and_gradient(
             b += (two[column] - centre) * slope
             c += (three[column] - centre) * slope
             d += (four[column] - centre) * slope
+        for place in range(4):
+            prefetch(matrix, rows[min(first + ahead + place, last)])
         for place, total in enumerate((a, b, c, d)):
-            row, pulls[place] = first + place * quarter, 0.0
+            row, pulls[place] = first + place, 0.0
             if row < count:
                 sign = 1.0 - 2.0 * labels[row]
                 odds[row] = np.exp(sign * (point[0] + total))
