@@ -13,7 +13,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, shared_ones
 from oddsmith.base.frozen import Frozen, cached_property
-from oddsmith.design.values import stretches
+from oddsmith.design.values import Rows, stretches
 
 # Up to this many columns, BLAS's general product beats its symmetric one.
 _NARROW = 24
@@ -43,10 +43,12 @@ class Borrowed(Frozen):
     def values(self) -> Numbers:
         return self.matrix if self.chosen is None else self.matrix.take(self.chosen, 0)
 
-    def take(self, rows: slice) -> "Borrowed":
-        if self.chosen is None:
+    def take(self, rows: Rows) -> "Borrowed":
+        if self.chosen is not None:
+            return Borrowed(self.matrix, self.centres, self.far, self.chosen[rows])
+        if isinstance(rows, slice) or not self.matrix.flags.c_contiguous:
             return Borrowed(self.matrix[rows], self.centres, self.far)
-        return Borrowed(self.matrix, self.centres, self.far, self.chosen[rows])
+        return Borrowed(self.matrix, self.centres, self.far, np.ascontiguousarray(rows, np.intp))
 
     @cached_property
     def for_blas(self) -> tuple[Floats, Floats]:

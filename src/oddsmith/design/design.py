@@ -153,13 +153,9 @@ class Design:
         return bool(np.any(np.abs(centres) > FAR * scales, where=scales > 0))
 
     def _borrowing(self, own: Floats, sparse: Sparse | None, matrix: Matrix, rows: Rows) -> Block:
-        # Loops are compiled for each type, so the rarer ones share float64's.
-        is_compiled, chosen = matrix.dtype in COMPILED_TYPES, None
-        if isinstance(rows, slice) or not (is_compiled and matrix.flags.c_contiguous):
-            matrix = matrix[rows] if is_compiled else matrix[rows].astype(np.float64)
-        else:
-            chosen = np.ascontiguousarray(rows, np.intp)
-        borrowed = Borrowed(matrix, self.centres[self.places.borrowed], self._lent_is_far, chosen)
+        borrowed = Borrowed(matrix, self.centres[self.places.borrowed], self._lent_is_far).take(rows)
+        if matrix.dtype not in COMPILED_TYPES:  # The rarer types share float64's compiled loops.
+            borrowed = Borrowed(borrowed.values.astype(np.float64), borrowed.centres, borrowed.far)
         return Block(self.places, own, borrowed, sparse)
 
     def _encode(self, values: Values) -> tuple[Floats, Sparse | None]:
