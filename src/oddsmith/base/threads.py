@@ -4,8 +4,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _in_worker: ContextVar[bool] = ContextVar("in_worker", default=False)
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 
 def thread_count() -> int:
@@ -32,7 +33,7 @@ def thread_count() -> int:
 def in_threads(
     function: Callable[[Task], Result], tasks: Sequence[Task], most: int = 2**16
 ) -> Iterator[Result]:
-    """`map` on a pool made for the call: a shared pool would hang after a fork.
+    """`map` on threads that end with the call, or with `own_threads`: a global pool would hang after a fork.
 
     Few tasks run ahead of the caller, which bounds memory and lets Ctrl-C stop the work promptly.
     """
@@ -45,15 +46,19 @@ def in_threads(
         _in_worker.set(True)
         return function(task)
 
-    with ThreadPoolExecutor(workers - 1) as pool:
-        ahead: deque[tuple[Callable[[], Result], Future[Result]]] = deque()
-        for task in tasks:
-            call = partial(copy_context().run, run, task)
-            ahead.append((call, pool.submit(call)))
-            if len(ahead) > 2 * workers:
+    lasting = _pool.get() if workers in (thread_count(), len(tasks)) else None
+    ahead: deque[tuple[Callable[[], Result], Future[Result]]] = deque()
+    with nullcontext(lasting) if lasting else ThreadPoolExecutor(workers - 1) as pool:
+        try:
+            for task in tasks:
+                call = partial(copy_context().run, run, task)
+                ahead.append((call, pool.submit(call)))
+                if len(ahead) > 2 * workers:
+                    yield _oldest(ahead)
+            while ahead:
                 yield _oldest(ahead)
-        while ahead:
-            yield _oldest(ahead)
+        finally:  # After an error, no task may outlive the call.
+            wait([queued for _, queued in ahead if not queued.cancel()])
 
 
 def _oldest(ahead: deque[tuple[Callable[[], Result], Future[Result]]]) -> Result:
@@ -73,11 +78,22 @@ def _oldest(ahead: deque[tuple[Callable[[], Result], Future[Result]]]) -> Result
 
 
 @contextmanager
+def own_threads() -> Iterator[None]:
+    """For work of many passes. Our threads last from one to the next, and BLAS keeps to one of its own."""
+    with _single_threaded_blas(), ThreadPoolExecutor(max(thread_count() - 1, 1)) as pool:
+        token = _pool.set(_pool.get() or pool)  # A pool starts no thread until it has a task.
+        try:
+            yield
+        finally:
+            _pool.reset(token)
+
+
+@contextmanager
 def one_thread() -> Iterator[None]:
     """For a task whose caller, such as a Dask worker, already keeps the cores busy."""
     token = _in_worker.set(True)
     try:
-        with single_threaded_blas():
+        with _single_threaded_blas():
             yield
     finally:
         _in_worker.reset(token)
@@ -105,7 +121,7 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def single_threaded_blas() -> Iterator[None]:
+def _single_threaded_blas() -> Iterator[None]:
     """Keep BLAS from competing with our own threads, and its sums the same on any number of cores."""
     with _hold.lock:
         if _hold.holders == 0:

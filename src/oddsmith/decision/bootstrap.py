@@ -11,7 +11,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers, Numbers, running
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen, cached_property
-from oddsmith.base.threads import in_threads, single_threaded_blas
+from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.base.words import listed
 from oddsmith.data.results import frame
 from oddsmith.decision.choice import Choice
@@ -251,7 +251,7 @@ def _resampled(
         generator = np.random.default_rng([seed, 3, start])
         return cells.figures(source.draw(generator, min(source.batch, resamples - start)), names, generator)
 
-    with single_threaded_blas():
+    with own_threads():
         values = dict(
             zip(names, np.hstack(list(in_threads(run, range(0, resamples, source.batch)))), strict=True)
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
-from oddsmith.base.threads import single_threaded_blas
+from oddsmith.base.threads import own_threads
 from oddsmith.data.splits import Selection
 from oddsmith.decision.measures import inner
 
@@ -40,7 +40,7 @@ def logistic_line(logits: Floats, events: Numbers, others: Numbers, *, slope: bo
     return line and Line(line.estimates[:1] - centre, line.covariance[:1, :1])
 
 
-@single_threaded_blas()
+@own_threads()
 def _fit(column: Floats, offset: Floats | None, labels: Numbers, weights: Floats) -> Line | None:
     """The solver is imported here, so that scores which need no line don't wait for it."""
     from oddsmith.engine.matrix import matrix_engine

@@ -6,7 +6,7 @@ rows. Vectors come in batches, one to a row, so that many fits can share a pass.
 """
 
 from functools import reduce
-from operator import add
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -130,7 +130,7 @@ class Block(Frozen):
         length = max(_GRAM_BYTES // (4 if dtype is np.float32 else 8) // self.places.width, 600)
         if self.sparse is None and len(weights) > 1.5 * length:
             parts = stretches(None, len(weights), length)
-            return reduce(add, (self._take(rows).gram(weights[rows], dtype) for rows, _ in parts))
+            return reduce(iadd, (self._take(rows).gram(weights[rows], dtype) for rows, _ in parts))
         if len(self.own) == self.places.width <= _NARROW:
             return _summed_over_rows(self.own * weights, self.own.T)
         roots = np.sqrt(weights)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Numbers
-from oddsmith.base.threads import single_threaded_blas
+from oddsmith.base.threads import own_threads
 from oddsmith.data.results import frame
 from oddsmith.inference.derivatives import deletions
 from oddsmith.inference.equations import Equations
@@ -14,7 +14,7 @@ from oddsmith.inference.stretches import Stretch, Stretches
 from oddsmith.solve.estimate import Estimate
 
 
-@single_threaded_blas()
+@own_threads()
 def residual_table(estimate: Estimate, rows: Stretches, labels: pl.Series) -> pl.DataFrame:
     """Each figure is that of one copy of its row. A penalised fit has no leverage."""
     likelihood, information = estimate.problem.likelihood, estimate.information

@@ -9,7 +9,7 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.distributions import chi_square_p
 from oddsmith.base.errors import FitError, LimitError
 from oddsmith.base.frozen import replace
-from oddsmith.base.threads import single_threaded_blas
+from oddsmith.base.threads import own_threads
 from oddsmith.base.words import counted
 from oddsmith.data.results import frame
 from oddsmith.decision.groups import cross_table
@@ -96,7 +96,7 @@ def _cuts(values: Floats, counts: Floats, groups: int) -> Floats:
     return result
 
 
-@single_threaded_blas()
+@own_threads()
 def proportional_odds_table(estimate: Estimate) -> pl.DataFrame:
     """The score test of the model that gives each cut its own slopes, by the observed information."""
     problem, likelihood = estimate.problem, estimate.problem.likelihood

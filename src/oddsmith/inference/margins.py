@@ -12,7 +12,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.frozen import Frozen, cached_property
-from oddsmith.base.threads import single_threaded_blas
+from oddsmith.base.threads import own_threads
 from oddsmith.data.levels import value_name
 from oddsmith.data.results import frame
 from oddsmith.design.expressions import Column, Expression, columns_in
@@ -120,7 +120,7 @@ class _Rows(Frozen):
         return sum(int(np.any(lost[columns] & (numbers != 0))) for columns, numbers in entries)
 
 
-@single_threaded_blas()
+@own_threads()
 def marginal_effect_table(equations: Equations, rows: Stretches, level: float) -> pl.DataFrame:
     """`equations` must be about the centres of the rows' design."""
     jobs = list(_jobs(equations))

@@ -6,7 +6,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import LimitError
-from oddsmith.base.threads import in_threads, single_threaded_blas
+from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.data.results import frame
 from oddsmith.data.table import is_sparse
 from oddsmith.design.design import Design
@@ -24,7 +24,7 @@ def _design_of(equations: Equations, values: Values, rows: Integers) -> Design:
     return design
 
 
-@single_threaded_blas()
+@own_threads()
 def logit_limits(equations: Equations, values: Values, logits: Floats, level: float) -> Floats:
     """(2, labels, rows): Wald limits for each label's logit against the rest. Of two, only the event's."""
     likelihood, covariance, critical = equations.likelihood, equations.covariance, critical_value(level)

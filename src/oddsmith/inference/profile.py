@@ -15,7 +15,7 @@ from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.distributions import critical_value
 from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.base.progress import announce
-from oddsmith.base.threads import single_threaded_blas
+from oddsmith.base.threads import own_threads
 from oddsmith.inference.refits import refit_goal
 from oddsmith.solve.curvature import Curvature
 from oddsmith.solve.estimate import Estimate
@@ -97,7 +97,7 @@ def profile_contrasts(estimate: Estimate, contrasts: Sequence[Floats], level: fl
             yield from [_signed_root(estimate, contrast)] if tested else []
             yield from (_limit(estimate, side * contrast, critical) for side in (-1, 1))
 
-    with single_threaded_blas():
+    with own_threads():
         answers = estimate.problem.run_together(list(map(_or_undefined, tasks())))
     found = np.reshape(answers, (len(contrasts), 2 + tested))
     return found if tested else np.column_stack([np.full(len(found), np.nan), found])

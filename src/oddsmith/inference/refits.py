@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Integers
 from oddsmith.base.frozen import replace
-from oddsmith.base.threads import single_threaded_blas
+from oddsmith.base.threads import own_threads
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.newton import Goal, Solution, minimise
 from oddsmith.solve.objective import Objective
@@ -58,7 +58,7 @@ def fit_without(
 
     Fits that will be compared only with the full one may be out by a `share` of their rise above it.
     """
-    with single_threaded_blas():
+    with own_threads():
         return estimate.problem.run_together(
             [_without(estimate, omitted, separated, share) for omitted in omissions]
         )

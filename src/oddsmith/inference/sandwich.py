@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, FitError
-from oddsmith.base.threads import single_threaded_blas
+from oddsmith.base.threads import own_threads
 from oddsmith.base.words import amount, option
 from oddsmith.design.block import Batch
 from oddsmith.inference.derivatives import deletions, label_slopes, spread_over_columns
@@ -23,7 +23,7 @@ class _Totals(NamedTuple):
     sums: Floats
 
 
-@single_threaded_blas()
+@own_threads()
 def robust_covariance(estimate: Estimate, rows: Stretches, errors: str | None, cluster: object) -> Floats:
     """Of the estimate's own parameters."""
     kind = _KINDS.get(str(errors or "robust").lower())

@@ -14,7 +14,7 @@ from oddsmith.model.notes import about_estimate
 from oddsmith.model.plan import Wishes
 from oddsmith.model.rows import FittedRows
 from oddsmith.model.training import Training
-from oddsmith.solve.estimate import Penalty, estimate, own_threads
+from oddsmith.solve.estimate import Penalty, estimate, threads_for
 from oddsmith.solve.penalties import ElasticNet, Lasso, Ridge
 
 
@@ -76,7 +76,7 @@ def open_rows(data: Any, wishes: Wishes, options: SourceOptions) -> FittedRows:
 
 def fit_rows(rows: FittedRows, penalty: Penalty) -> Model:
     likelihood = likelihood_of(rows.kind, rows.encoding.width, len(rows.labels))
-    with own_threads(rows.engine):
+    with threads_for(rows.engine):
         found = estimate(rows.engine, likelihood, penalty)
         equations = Equations.of(found, likelihood, rows.labels)
     notes = (*about_estimate(found, rows.labels), *rows.notes)

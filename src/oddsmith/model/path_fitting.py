@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.base.arguments import share, whole_number
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.progress import announce
-from oddsmith.base.threads import single_threaded_blas
+from oddsmith.base.threads import own_threads
 from oddsmith.engine.access import SourceOptions
 from oddsmith.inference.equations import likelihood_of
 from oddsmith.model.fitting import open_rows, read_penalty
@@ -58,7 +58,7 @@ def path(
             f"The path has {size:,} estimates, and the limit is {MOST_ESTIMATES:,}. Lower count."
         )
     announce("Tracing the penalty's path")
-    with single_threaded_blas():
+    with own_threads():
         shrinkage = Shrinkage.of(rows.engine, likelihood, chosen)
         strengths = shrinkage.strongest * shares
         return PenaltyPath.of(rows, shrinkage, strengths, shrinkage.path(strengths, shrinkage.path_precision))

@@ -10,7 +10,7 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import FitError
 from oddsmith.base.notes import Note
 from oddsmith.base.progress import announce
-from oddsmith.base.threads import single_threaded_blas
+from oddsmith.base.threads import own_threads
 from oddsmith.base.words import option
 from oddsmith.data.levels import value_name
 from oddsmith.data.results import frame
@@ -91,7 +91,7 @@ def path_to_fit(training: Training) -> PenaltyPath:
         )
     announce("Tracing the penalty's path")
     problem, last = found.problem, found.penalty.strength
-    with single_threaded_blas():
+    with own_threads():
         shrinkage = Shrinkage.of(problem.engine, problem.likelihood, found.penalty)
         count = _DRAWN_STRENGTHS if problem.anchors is None else _DRAWN_STRENGTHS_IF_WIDE
         strengths = np.geomspace(max(shrinkage.strongest, 2 * last), last, count)

@@ -9,7 +9,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FormulaError
 from oddsmith.base.progress import announce
-from oddsmith.base.threads import in_threads, single_threaded_blas
+from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.data.levels import value_name
 from oddsmith.data.options import ReadOptions
 from oddsmith.data.table import member_prefix
@@ -53,7 +53,7 @@ def screen(
     announce("Fitting each column alone")
     counts = np.ones(len(codes)) if training.weights is None else training.weights.astype(float)
     jobs = list(_jobs(rows, plan.formula, Screen(codes, counts, len(rows.labels), rows.kind)))
-    with single_threaded_blas():
+    with own_threads():
         fits = joined(list(in_threads(lambda job: job[1](), jobs)))
     return screen_table([name for names, _ in jobs for name in names], fits, _estimates(rows, fits))
 

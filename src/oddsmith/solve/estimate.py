@@ -10,7 +10,7 @@ from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FitError, LimitError
 from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.progress import announce
-from oddsmith.base.threads import single_threaded_blas
+from oddsmith.base.threads import own_threads
 from oddsmith.base.words import listed, option
 from oddsmith.engine.base import Engine
 from oddsmith.likelihood.base import Likelihood
@@ -57,14 +57,14 @@ class Estimate(Frozen):
         return self.objective.problem
 
 
-def own_threads(engine: Engine) -> AbstractContextManager[None]:
-    """Holds BLAS to one thread, unless the rows are so few that it would use only one anyway."""
-    return nullcontext() if engine.rows * engine.design.encoding.width < 2**14 else single_threaded_blas()
+def threads_for(engine: Engine) -> AbstractContextManager[None]:
+    """`own_threads`, unless the rows are so few that neither we nor BLAS would use more than one."""
+    return nullcontext() if engine.rows * engine.design.encoding.width < 2**14 else own_threads()
 
 
 def estimate(engine: Engine, likelihood: Likelihood, penalty: Penalty) -> Estimate:
     announce("Fitting")
-    with own_threads(engine):
+    with threads_for(engine):
         if isinstance(penalty, ElasticNet) and penalty.strength != 0:
             return _penalised(engine, likelihood, penalty)
         encoding = engine.design.encoding
