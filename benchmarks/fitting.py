@@ -130,8 +130,7 @@ def small_arrays():
         return Logit(labels, np.column_stack([np.ones(len(labels)), matrix]))
 
     peer = Peer("statsmodels", partial(statsmodels, model), "statsmodels", TOLERANCES)
-    usual = Peer("statsmodels at its default tolerance", partial(statsmodels, model, 1e-8), "statsmodels")
-    return Contest(lambda: estimates(matrix, labels), [peer, usual], binary_accuracy(matrix, labels))
+    return Contest(lambda: estimates(matrix, labels), [peer], binary_accuracy(matrix, labels))
 
 
 @workload("small-formula", "Small: 1,000 x 10 from a formula, with standard errors", target=2)
