@@ -1,6 +1,7 @@
 """The table of estimates, in the columns' own units and with R's names and signs."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,14 @@ def coefficient_table(
     columns = revise(parameters[:, None], signs[:, None], columns) if revise else columns
     # Making a series costs more than a small fit's Newton step, so one is made and cut up.
     figures, rows = pl.Series("", np.array([*columns.values()]).ravel(), nan_to_null=True), len(parameters)
+    naming["term"] = _term_column(tuple(naming["term"]))
     return frame(naming | {name: figures.slice(place * rows, rows) for place, name in enumerate(columns)})
+
+
+@lru_cache(maxsize=1)
+def _term_column(names: tuple[str, ...]) -> pl.Series:
+    """A loop of small fits, over resamples or groups, asks for the same names each time."""
+    return pl.Series("term", names, pl.String)
 
 
 def wald_columns(estimates: Floats, errors: Floats, level: float) -> dict[str, Floats]:
