@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from oddsmith.base.threads import in_threads, thread_count
+from oddsmith.base.threads import in_threads, own_threads, thread_count
 
 
 @pytest.fixture(autouse=True)
@@ -38,3 +38,30 @@ def test_the_error_is_the_first_tasks_and_stops_the_rest():
     with pytest.raises(ValueError, match="task 0"):
         list(in_threads(fail, range(100)))
     assert len(started) <= 7
+
+
+def test_threads_last_through_many_passes_and_then_end():
+    def worker(_):
+        time.sleep(0.002)
+        return threading.current_thread()
+
+    with own_threads():
+        seen = {thread for _ in range(5) for thread in in_threads(worker, range(9))}
+    helpers = seen - {threading.current_thread()}
+    assert 1 <= len(helpers) <= 2
+    assert not any(thread.is_alive() for thread in helpers)
+
+
+def test_no_task_outlives_an_error_on_lasting_threads():
+    running = set()
+
+    def fail_first(number):
+        running.add(number)
+        time.sleep(0.05 if number else 0.01)
+        running.remove(number)
+        return 1 / number
+
+    with own_threads():
+        with pytest.raises(ZeroDivisionError):
+            list(in_threads(fail_first, range(9)))
+        assert not running

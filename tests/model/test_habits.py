@@ -1,10 +1,13 @@
 """What people bring from pandas and R gives the right answer, or an error."""
 
+import gc
 import pickle
+import weakref
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from scipy import sparse
@@ -198,3 +201,32 @@ def test_new_rows_with_old_scores_are_not_taken_for_fitted(credit, terms, fitted
     assert not model.scores(credit[fitted:]).fitted
     footprint = model.source.footprint
     assert footprint is None or not footprint.are_among(model.scored(credit[fitted:]))
+
+
+@pytest.mark.parametrize("options", [{}, {"split": (0.6, 0.2, 0.2)}, {"penalty": "ridge"}])
+def test_a_matrix_is_let_go_with_its_model(options):
+    generator = np.random.default_rng(0)
+    matrix = generator.normal(size=(5_000, 8))
+    model, held = od.fit(matrix, generator.integers(0, 2, 5_000), **options), weakref.ref(matrix)
+    gc.disable()  # Or the cycle collector might happen by, and hide a cycle.
+    try:
+        model = model.decide("max f1")
+        del matrix
+        assert held() is not None
+        del model
+        assert held() is None
+    finally:
+        gc.enable()
+
+
+def test_a_group_of_empty_arrays_is_refused():
+    table = pl.DataFrame({"y": [0, 1, 0, 1], "image": pl.Series([[]] * 4, dtype=pl.Array(pl.Float64, 0))})
+    with pytest.raises(od.OddsmithError, match="image holds empty arrays"):
+        od.fit(table, "y ~ .")
+
+
+def test_editing_a_table_of_coefficients_leaves_the_next_one_alone(credit):
+    model = od.fit(credit, "Status ~ Age")
+    edited = model.coefficients()
+    edited[0, "term"] = "Constant"
+    assert model.coefficients()["term"].to_list() == ["Intercept", "Age"]

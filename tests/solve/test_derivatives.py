@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.special import expit
 
 from oddsmith.design.block import Batch, Block, Borrowed, Places, Sparse
 from oddsmith.likelihood.binary import Binary
@@ -16,6 +17,13 @@ MATRIX = np.column_stack([np.ones(ROWS), random.normal(size=(ROWS, 5)) * (random
 WEIGHTS = random.uniform(0.5, 2, ROWS)
 
 
+def among_other_rows(values, centres):
+    rows = np.sort(np.random.default_rng(3).choice(3 * len(values), len(values), replace=False))
+    matrix = np.full((3 * len(values), values.shape[1]), np.nan, values.dtype)
+    matrix[rows] = values
+    return Borrowed(matrix, centres, far=False).take(rows)
+
+
 def block(kind):
     if kind == "own":
         return Block.of_columns(MATRIX.T.copy())
@@ -26,10 +34,12 @@ def block(kind):
     own, centres = np.array([0, 4, 5]), np.array([3.0, -2.0, 7.0])
     values = np.array(MATRIX[:, 1:4] + centres, order="F" if kind == "columns" else "C")
     places = Places(WIDTH, own, slice(1, 4), np.r_[own, 1:4])
+    if kind == "chosen":
+        return Block(places, MATRIX.T[own], among_other_rows(values, centres))
     return Block(places, MATRIX.T[own], Borrowed(values, centres, far=kind == "far"))
 
 
-KINDS = pytest.mark.parametrize("kind", ["own", "sparse", "rows", "columns", "far"])
+KINDS = pytest.mark.parametrize("kind", ["own", "sparse", "rows", "columns", "far", "chosen"])
 
 
 @KINDS
@@ -67,6 +77,29 @@ def test_derivatives(kind, likelihood):
     above, below = (likelihood.slopes(batch, point + sign * nudges, WEIGHTS) for sign in (1, -1))
     np.testing.assert_allclose(gradient, (above[0] - below[0]) / 2e-5, rtol=1e-6, atol=1e-7)
     np.testing.assert_allclose(hessian, (above[1] - below[1]) / 2e-5, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("rows", [1, 2, 3, 4, 23, 3_001])
+def test_the_compiled_pass_over_chosen_rows(rows, dtype):
+    generator = np.random.default_rng(rows)
+    values, centres = generator.normal(size=(rows, 200)).astype(dtype), generator.normal(size=200)
+    labels, weights = generator.integers(0, 2, rows, np.int8), generator.random(rows)
+    places, point = Places(201, slice(1), slice(1, 201), slice(None)), generator.normal(size=201) / 10
+    batch = Batch(Block(places, np.ones((1, rows)), among_other_rows(values, centres)), labels)
+    loss, gradient, hessian = Binary(201).expansion(batch, point, weights, batch.block.gram)
+
+    plain = np.column_stack([np.ones(rows), values - centres])
+    chances = expit(plain @ point)
+    assert loss == pytest.approx(-weights @ np.log(np.where(labels, chances, 1 - chances)), rel=1e-12)
+    np.testing.assert_allclose(gradient, (weights * (chances - labels)) @ plain, atol=1e-10)
+    np.testing.assert_allclose(hessian, plain.T * (weights * chances * (1 - chances)) @ plain, atol=1e-10)
+
+
+def test_a_badly_misfitted_row_keeps_the_digits_of_its_curvature():
+    batch = Batch(Block.of_columns(np.ones((1, 1))), np.zeros(1, np.int8))
+    _, _, hessian = Binary(1).expansion(batch, np.array([20.0]), None, batch.block.gram)
+    assert hessian[0, 0] == pytest.approx(expit(20) * expit(-20), rel=1e-13, abs=0)
 
 
 def test_whitening_inverts_what_it_keeps_and_passes_over_the_rest():

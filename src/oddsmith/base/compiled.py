@@ -11,7 +11,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def compiled(function: Function) -> Function:
     """A serial loop that releases the GIL, so that it is safe in threads and after a fork.
 
-    Numba's cache doesn't see changes in other files, so a loop may call only loops in its own.
+    Numba's cache doesn't see changes in other files, so a loop may call only loops in its own, and
+    those of `prefetch`, on which no result depends.
     """
     # Sums may be regrouped for vector instructions; NaN and infinity keep their meaning.
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}

@@ -12,6 +12,9 @@ from oddsmith.likelihood.base import LEAST_CURVATURE, Gram, Likelihood
 # exp overflows a little above this, where log(1 + exp(x)) has long been x to the last bit.
 _LARGEST_EXPONENT = 700.0
 
+# At each point: the loss, its gradient, each row's slope in its own logit, and 1 / the chance of its label.
+_Slopes = tuple[Floats, Floats, Floats, Floats]
+
 
 class Binary(Likelihood):
     kind = "binary"
@@ -32,15 +35,13 @@ class Binary(Likelihood):
         return -softplus(logits[0] * (1.0 - 2.0 * labels))
 
     def slopes(self, batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats]:
-        losses, gradients, _ = _slopes(batch, points, weights)
-        return losses, gradients
+        return _slopes(batch, points, weights)[:2]
 
     def expansion(
         self, batch: Batch, point: Floats, weights: Numbers | None, gram: Gram
     ) -> tuple[float, Floats, Floats]:
-        losses, gradients, wrong = _slopes(batch, point[None], weights)
-        curvatures = 1.0 + LEAST_CURVATURE - wrong
-        curvatures *= wrong if weights is None else wrong * weights
+        losses, gradients, pulls, rarities = _slopes(batch, point[None], weights)
+        curvatures = abs(pulls) / np.minimum(rarities, 1 / LEAST_CURVATURE)
         return losses.item(), gradients[0], gram(curvatures[0])
 
     def row_curvatures(self, batch: Batch, point: Floats) -> Floats:
@@ -54,8 +55,8 @@ class Binary(Likelihood):
         return np.array([[False, True]])
 
 
-def _slopes(batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats, Floats]:
-    """Losses, gradients, and each row's chance of the wrong label, which leaves no 1 - p to cancel."""
+def _slopes(batch: Batch, points: Floats, weights: Numbers | None) -> _Slopes:
+    """Working from the odds against each row's label leaves no 1 - p to cancel."""
     if len(points) == 1 and (found := _in_one_reading(batch, points[0], weights)):
         return found
     signs, against = batch.signs, batch.block.times(points)
@@ -72,13 +73,13 @@ def _slopes(batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floa
         signs = signs * weights
     loss = np.add.reduce(losses, 1)
     # Reusing the losses' memory spares page faults, which cost as much as the arithmetic.
-    wrong = np.divide(odds, np.add(odds, 1.0, losses), odds)
-    return loss, batch.block.transposed_times(np.multiply(wrong, signs, losses)), wrong
+    rarities = np.add(odds, 1.0, losses)
+    pulls = np.divide(odds, rarities, odds)
+    pulls *= signs
+    return loss, batch.block.transposed_times(pulls), pulls, rarities
 
 
-def _in_one_reading(
-    batch: Batch, point: Floats, weights: Numbers | None
-) -> tuple[Floats, Floats, Floats] | None:
+def _in_one_reading(batch: Batch, point: Floats, weights: Numbers | None) -> _Slopes | None:
     """The same for a block that is all one large matrix, where the speed of memory is the limit."""
     lent = batch.block.borrowed
     if lent is None or len(lent.centres) + 1 < len(point) or batch.offset is not None:
@@ -88,10 +89,11 @@ def _in_one_reading(
     from oddsmith.likelihood.binary_loops import odds_and_gradient
 
     counts = batch.block.own[0] if weights is None else np.ravel(weights).astype(np.float64, copy=False)
-    odds, wrong, gradient = odds_and_gradient(
+    odds, pulls, gradient = odds_and_gradient(
         lent.matrix, lent.rows, lent.centres, point, batch.labels, counts
     )
     if math.isnan(gradient[0]):
         return None
-    losses = np.log1p(odds, odds)
-    return (losses if weights is None else losses * counts).sum(keepdims=True), gradient[None], wrong[None]
+    losses = np.log1p(odds)
+    loss = (losses if weights is None else losses * counts).sum(keepdims=True)
+    return loss, gradient[None], pulls[None], np.add(odds, 1.0, odds)[None]

@@ -11,12 +11,12 @@ from oddsmith.base.prefetch import prefetch, rows_ahead
 def odds_and_gradient(
     matrix: Numbers, rows: Integers, centres: Floats, point: Floats, labels: Integers, weights: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """The odds and the chance of each row's wrong label, and the gradient, which is NaN after an overflow.
+    """The odds against each row's label, its loss's slope, and the gradient, which is NaN after an overflow.
 
     Four rows at a time share each load of the centres, the slopes and the gradient.
     """
     count, slopes = len(rows), point[1:]
-    odds, wrong, gradient, pulls = np.empty(count), np.empty(count), np.zeros(len(point)), np.zeros(4)
+    odds, pulls, gradient = np.empty(count), np.zeros(count + 3), np.zeros(len(point))
     by_slope, last, ahead = gradient[1:], count - 1, rows_ahead(matrix)
     for first in range(0, count, 4):
         # Past the end, the last row stands in with no pull.
@@ -32,13 +32,12 @@ def odds_and_gradient(
         for place in range(4):
             prefetch(matrix, rows[min(first + ahead + place, last)])
         for place, total in enumerate((a, b, c, d)):
-            row, pulls[place] = first + place, 0.0
+            row = first + place
             if row < count:
                 sign = 1.0 - 2.0 * labels[row]
                 odds[row] = np.exp(sign * (point[0] + total))
-                wrong[row] = odds[row] / (1.0 + odds[row])
-                pulls[place] = sign * weights[row] * wrong[row]
-        a, b, c, d = pulls[0], pulls[1], pulls[2], pulls[3]
+                pulls[row] = sign * weights[row] * (odds[row] / (1.0 + odds[row]))
+        a, b, c, d = pulls[first], pulls[first + 1], pulls[first + 2], pulls[first + 3]
         gradient[0] += a + b + c + d
         for column in range(len(slopes)):
             centre = centres[column]
@@ -48,4 +47,4 @@ def odds_and_gradient(
                 + (three[column] - centre) * c
                 + (four[column] - centre) * d
             )
-    return odds, wrong, gradient
+    return odds, pulls[:count], gradient
