@@ -46,6 +46,10 @@ R_TABLE = {"unnamed_1": [7, 8, 9, 10, 11], "y": [0, 1, 1, 0, 0], "a": [1.5, 2, 3
         "y   a\n0 1.5\n1 2.5\n1   4\n",
         "Report,\n,\ny,a\n0,1.5\n1,2.5\n1,4\n",
         "Report, by site\n\ny,a\n0,1.5\n1,2.5\n1,4\n",
+        "Loans, 2024\ny,a\n0,1.5\n1,2.5\n1,4\n",
+        "Loans; by site\ny;a\n0;1,5\n1;2,5\n1;4\n",
+        "y, a\n0,1.5\n1,2.5\n1,4\n",
+        "y, a\n(yes),(kg)\n0,1.5\n1,2.5\n1,4\n",
         "Date:,2024-01-31\ny,a\n0,1.5\n1,2.5\n1,4\n",
         "# made by a tool, version two\ny,a\n0,1.5\n1,2.5\n1,4\n",
         "One\nTwo\nThree\nFour\nFive\ny,a\n0,1.5\n1,2.5\n1,4\n",
@@ -81,6 +85,8 @@ def test_layouts(saved, text):
         ("Sales, 2024\nNorth, all\ny,a,b\n0,1,2\n1,3,4\n", {"y": [0, 1], "a": [1, 3], "b": [2, 4]}),
         ("y,a,b\n0,1,2\n1,3,4\nSource: the shop, 2024\n", {"y": [0, 1], "a": [1, 3], "b": [2, 4]}),
         ('"y" "a"\n"7" 0 1.5\n"8" 1 2\n"9" 1 3\n"10" 0 4\n"11" 0 5\n', R_TABLE),
+        ("Loans, 2024\ny,home\nno,own\nyes,rent\n", {"y": ["no", "yes"], "home": ["own", "rent"]}),
+        ("y, home\nno,own\nyes,rent\n", {"y": ["no", "yes"], "home": ["own", "rent"]}),
         ("0,1\n5,2\n3,4\n", {"0": [5, 3], "1": [2, 4]}),
         ("1,0.5\n0,2.5\n", {"column_1": [1, 0], "column_2": [0.5, 2.5]}),
         ("y,a,b\n1,,\n0,2,3\n", {"y": [1, 0], "a": [None, 2], "b": [None, 3]}),
@@ -101,6 +107,16 @@ def test_layouts(saved, text):
 )
 def test_awkward_files(saved, text, expected):
     assert columns(saved(text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("between", "end"), [(", ", ""), (", ", ", "), (", ", " "), (" , ", ""), (" ,", " ")]
+)
+def test_spaces_around_whole_numbers_leave_them_whole(saved, between, end):
+    rows = [("y", "a", "key"), ("0", "1.5", "9007199254740993"), ("1", "2", "NA"), ("1", "3", "-4")]
+    found = read(saved("".join(between.join(row) + end + "\n" for row in rows)))
+    assert found.dtypes == [pl.Int64, pl.Float64, pl.Int64]
+    assert found.rows() == [(0, 1.5, 9007199254740993), (1, 2, None), (1, 3, -4)]
 
 
 @pytest.mark.parametrize(

@@ -141,6 +141,13 @@ def test_the_command_line_joins_a_cluster(client, folder, capsys):
     assert outputs[0] == outputs[1]
 
 
+def test_no_rows_give_no_predictions(table, frame):
+    model = od.fit(table, FORMULA)
+    assert_frame_equal(model.predict(frame[frame["age"] > 1e9]), model.predict(table.clear()))
+    model = od.fit(np.arange(6.0), [0, 1, 0, 1, 1, 0])
+    assert_frame_equal(model.predict(da.zeros((0, 1))), model.predict(np.zeros((0, 1))))
+
+
 def test_a_truncated_file_is_named(client, table, tmp_path):
     path = write_parts(table, tmp_path) / "part-11.parquet"
     frame = dd.read_parquet(tmp_path)

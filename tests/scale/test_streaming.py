@@ -382,3 +382,43 @@ def test_mistakes_are_explained(table, folder, tmp_path):
     ):
         with pytest.raises(od.DataError, match=words):
             call()
+
+
+def test_no_rows_give_no_predictions(table, tmp_path):
+    model, empty = od.fit(table, FORMULA), table.select("y", "age", "income", "site").clear()
+    empty.write_csv(tmp_path / "a.csv")
+    empty.write_parquet(tmp_path / "b.parquet")
+    for source in (tmp_path / "a.csv", tmp_path / "b.parquet", tmp_path, empty.lazy()):
+        assert_frame_equal(model.predict(source, stream=True), model.predict(empty))
+        with pytest.raises(od.DataError, match="no rows"):
+            od.fit(source, FORMULA, stream=True)
+    with pytest.raises(od.DataError, match='no column "age"'):
+        model.predict(empty.drop("age").lazy(), stream=True)
+    with pytest.raises(od.OddsmithError, match=r"a\.csv"):
+        model.predict_to(tmp_path / "a.csv", tmp_path)
+
+
+def test_no_rows_may_have_groups(tmp_path):
+    rows = pl.DataFrame({"p1": [1, 2, 3, 4, 5, 6], "p2": [1, 0, 0, 1, 1, 0], "y": [0, 1, 0, 1, 0, 1]})
+    model, path = od.fit(rows, "y", groups={"p": (2,)}), tmp_path / "none.csv"
+    rows.clear().write_csv(path)
+    assert model.predict(path, groups={"p": (2,)}, stream=True).is_empty()
+
+
+@pytest.mark.parametrize("stream", [None, True, False])
+def test_a_damaged_file_under_a_query_is_named(table, tmp_path, stream):
+    path = write_parts(table, tmp_path) / "part-11.parquet"
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-50])
+    for source in (path, tmp_path, tmp_path / "*.parquet", sorted(tmp_path.iterdir())):
+        with pytest.raises(od.DataError, match=r"Can't read part-11\.parquet"):
+            od.fit(pl.scan_parquet(source).filter(pl.col("age") > 0), FORMULA, stream=stream)
+    path.write_bytes(whole[:4] + b"\xff" * (len(whole) // 2) + whole[4 + len(whole) // 2 :])
+    with pytest.raises(od.DataError, match=r"LazyFrame over part-11\.parquet"):
+        od.fit(pl.scan_parquet(path), FORMULA, stream=stream)
+
+
+def test_spaced_whole_numbers_stay_whole(tmp_path):
+    (path := tmp_path / "spaced.csv").write_text("y , x\n" + "0 , 1\n1 , 2\n0 , 3\n1 , 1\n" * 5)
+    decisions = streamed(path, "y").predict({"x": [1]})["decision"]
+    assert decisions.dtype == pl.Int64

@@ -61,7 +61,8 @@ def find_layout(source: Source, options: Options) -> tuple[Source, Layout]:
     lines = io.StringIO(head, newline="\n").readlines()
     split = list(_first_rows(lines, separator))
     rows = [[] if declared and end == 1 else row for row, end in split]
-    header = find_header(rows, source.name)
+    spaced = [place for place, (_, end) in enumerate(split) if f"{separator} " in lines[end - 1]]
+    header = find_header(rows, source.name, spaced)
     width, first = len(header.names), header.first
     while width > 1 and first < len(rows) and len(rows[first]) < width and not "".join(rows[first]).strip():
         first += 1

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -47,8 +47,11 @@ def _usual_width(rows: Sequence[Row]) -> int:
     )
 
 
-def find_header(head: Sequence[Row], source: str) -> Header:
-    """The header among a table's first rows, which may begin with titles and export details."""
+def find_header(head: Sequence[Row], source: str, spaced: Collection[int] = ()) -> Header:
+    """The header among a table's first rows, which may begin with titles and export details.
+
+    The `spaced` rows have a space after a separator, as prose does.
+    """
     rows = {index: cells for index, row in enumerate(head) if any(cells := [cell.strip() for cell in row])}
     if not rows:
         raise DataError(f"{source} is empty. Check that it is the right file, and was saved in full.")
@@ -57,7 +60,7 @@ def find_header(head: Sequence[Row], source: str) -> Header:
     body = body[len(body) // 2 :][:20]
     used = [column for column in range(width) if any(row[column] for row in body)]
     numeric = [column for column in used if _holds_values([row[column] for row in body])]
-    at = _header_row(rows, used, numeric, width)
+    at = _header_row(rows, used, numeric, width, spaced)
     above = [index for index in rows if index < at]
     notes = (
         _layout_note(f"{counted(len(above), 'row')} above the header of {source} left out.") if above else ()
@@ -112,7 +115,9 @@ def _is_numbering(row: Row, numeric: Sequence[int], below: Sequence[Row]) -> boo
     return len(numbers) > 5 or (steps == {1} and (numbers[0] == 0 or len(numbers) > 2))
 
 
-def _header_row(rows: dict[int, list[str]], used: list[int], numeric: list[int], width: int) -> int:
+def _header_row(
+    rows: dict[int, list[str]], used: list[int], numeric: list[int], width: int, spaced: Collection[int]
+) -> int:
     """The fullest row of names before the data starts."""
 
     def fullness(index: int) -> float:
@@ -122,6 +127,13 @@ def _header_row(rows: dict[int, list[str]], used: list[int], numeric: list[int],
             return len(used) - 0.5  # R writes no name for its row names.
         cells = _cells(row, used)
         return sum(map(bool, cells)) + (0.5 if not cells[0] else 0) - (0.75 if row[0].startswith("# ") else 0)
+
+    def is_title(index: int, below: int) -> bool:
+        """In a narrow table a title can look full, but the real names follow: unspaced, or past a gap."""
+        if index in spaced and below not in spaced and not _is_units(rows[below], numeric):
+            years = [column for column, cell in enumerate(rows[index]) if _is_value(cell)]
+            return _is_names(rows[below], used, numeric or years)
+        return below > index + 1 and _is_names(rows[below], used, numeric)
 
     indexes = list(rows)[:100]
     for place, index in enumerate(indexes):
@@ -134,10 +146,8 @@ def _header_row(rows: dict[int, list[str]], used: list[int], numeric: list[int],
                 return earlier
         if fullness(index) < len(used) - 0.5 or (is_detail and following):
             continue
-        # In a narrow table a title can look full, but then a gap and the real names follow.
-        if following and following[0] > index + 1 and _is_names(rows[following[0]], used, numeric):
-            continue
-        return index
+        if not (following and is_title(index, following[0])):
+            return index
     return max(indexes, key=fullness)
 
 

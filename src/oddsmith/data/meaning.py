@@ -23,6 +23,7 @@ from oddsmith.data.numbers import (
     spread,
     text_flags,
     text_numbers,
+    whole_numbers,
     with_unreadable,
     word_keys,
 )
@@ -142,7 +143,7 @@ def _as_numbers(text: pl.Series, decimal: str | None, typed_source: bool) -> Und
     notes = _lost_notes(text, found, junk, "numbers") + _spelling_note(text, found, read.unit, typed_source)
     numbers = pl.Series(read.values, nan_to_null=True)
     if (numbers.head(100) % 1 == 0).all():  # Whole numbers keep all their digits.
-        whole = text.cast(pl.Int64, strict=False)
+        whole = whole_numbers(text)
         numbers = whole if whole.null_count() == numbers.null_count() else numbers
     mark = "," if read.decimal == "," else "." if text.str.contains(",", literal=True).any() else None
     return Understood(numbers, notes, Habits(mark, read.unit))

@@ -95,6 +95,10 @@ def text_flags(text: pl.Series) -> pl.Series:
     return word_keys(text).replace_strict({"true": True, "false": False}, default=None)
 
 
+def whole_numbers(text: pl.Series) -> pl.Series:
+    return text.cast(pl.String).str.strip_chars().cast(pl.Int64, strict=False)
+
+
 def text_numbers(text: pl.Series, decimal: str | None, unit: str | None = None) -> TextNumbers:
     """Plain numbers take one cast, and only other rows are taken apart. `unit` defaults to the commonest."""
     if decimal not in _GRAMMARS:

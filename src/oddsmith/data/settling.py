@@ -13,7 +13,7 @@ from oddsmith.data.groups import as_group, gather_groups
 from oddsmith.data.identifiers import may_count_rows
 from oddsmith.data.levels import is_text
 from oddsmith.data.meaning import READY, is_empty, understand, unreadable_note
-from oddsmith.data.numbers import as_numbers, text_flags, text_numbers, with_unreadable
+from oddsmith.data.numbers import as_numbers, text_flags, text_numbers, whole_numbers, with_unreadable
 from oddsmith.data.options import Groups, Habits, Loaded
 from oddsmith.data.pieces import Columns
 from oddsmith.data.table import Table
@@ -45,7 +45,7 @@ class Meaning(Frozen):
         if self.dtype.is_temporal():
             return text_times(series, self.hint).moments().cast(self.dtype).alias(series.name)
         if self.dtype.is_integer():
-            return series.cast(pl.Int64, strict=False)
+            return whole_numbers(series)
         return pl.Series(series.name, text_numbers(series, self.hint, self.unit).values, nan_to_null=True)
 
 
@@ -59,7 +59,7 @@ class Recipe(Frozen):
     meanings: Mapping[str, Meaning] = field(default_factory=dict)
 
     def finish(self, table: Table, columns: Columns) -> Table:
-        if table.loaded is None or not table.height:
+        if table.loaded is None:
             return table
         found = {series.name: series for series in table.frame.get_columns()}
         names = [name for name in self.schema if columns is None or self.groups or name in columns]

@@ -112,7 +112,7 @@ class Dataset(Frozen):
 
     def collect(self) -> Table:
         """All the rows, for data that turn out to be few."""
-        tables = list(self.each(lambda slab: slab.table))
+        tables = list(self.each(lambda slab: slab.table)) or [self.head]
         loaded = self.head.loaded
         assert loaded is not None
         damaged: dict[int, str] = {}

@@ -21,6 +21,7 @@ from oddsmith.data.frames import is_dask
 from oddsmith.data.groups import as_group
 from oddsmith.data.options import Loaded
 from oddsmith.data.pieces import Columns, File, ParquetRows, Piece
+from oddsmith.data.queries import running
 from oddsmith.data.settling import Recipe
 from oddsmith.data.sources import reading
 from oddsmith.data.table import MATRIX_NAME, Table
@@ -41,7 +42,7 @@ def open_pieces(
 ) -> Any:
     """A Dataset, or else something to read in memory."""
     if is_dask(data) and hasattr(data, "chunks"):
-        return _open_dask_array(data, scheduler, arrays)
+        return _open_dask_array(data, purpose, scheduler, arrays)
     if arrays and (is_dask(data) or stream or scheduler is not None):
         raise DataError(f"For rows in pieces, give the {next(iter(arrays))} as a column, by its name.")
     if is_dask(data):
@@ -85,7 +86,7 @@ def _open_piped(given: Any, purpose: Purpose) -> Dataset:
 def _open_lazy(rows: pl.LazyFrame, purpose: Purpose, stream: bool | None) -> Dataset | pl.DataFrame:
     """A query may be dear, and may not give its rows in one order twice. So it is run once, to a file."""
     executor = Local()
-    with reading("the LazyFrame", "a table"):
+    with running(rows):
         rows = _needed_of(rows, purpose)
         if stream is None and (whole := _if_small(rows)) is not None:
             return whole
@@ -115,12 +116,13 @@ def _room(in_parts: bool) -> float:
     return min(available_memory() / _ROOM, _LARGE if in_parts else math.inf)
 
 
-def _open_dask_array(matrix: Any, scheduler: Any, arrays: Mapping[str, Any]) -> Dataset:
+def _open_dask_array(matrix: Any, purpose: Purpose, scheduler: Any, arrays: Mapping[str, Any]) -> Dataset:
     from oddsmith.engine.dask_pieces import array_pieces
 
     executor, blocks = _cluster(scheduler), array_pieces(matrix, arrays)
     rows = None if math.isnan(matrix.shape[0]) else matrix.shape[0]
-    return Dataset(executor, lambda _: blocks, _first_rows(executor, blocks, None), Recipe(), rows=rows)
+    head = _first_rows(executor, blocks, None, purpose)
+    return Dataset(executor, lambda _: blocks, head, Recipe(), rows=rows)
 
 
 def _open_dask_frame(frame: Any, purpose: Purpose, scheduler: Any) -> Dataset:
@@ -130,7 +132,7 @@ def _open_dask_frame(frame: Any, purpose: Purpose, scheduler: Any) -> Dataset:
         raise DataError(f"A Dask {type(frame).__name__} isn't a table. Give a Dask DataFrame or array.")
     pieces, names, options = FramePieces(frame), list(map(str, frame.columns)), purpose.options
     executor, needed = _cluster(scheduler, pieces.sources), purpose.needed(names)
-    head = _first_rows(executor, pieces(needed), needed)
+    head = _first_rows(executor, pieces(needed), needed, purpose)
     recipe = Recipe(head.frame.schema, options.groups, options.decimal, options.dates)
     every = [*(name for name in names if name not in needed), *head.names]
     return _with_full_head(Dataset(executor, pieces, head, recipe), every, purpose)
@@ -145,10 +147,12 @@ def _cluster(scheduler: Any, sources: Sequence[str] = ()) -> Executor:
 def _of_files(seen: list[files.Glance], purpose: Purpose, executor: Executor) -> Dataset:
     found = file_pieces(seen, purpose, executor)
     needed = {name: found.schema[name] for name in purpose.needed(found.schema)}
+    head = _first_rows(executor, found.pieces, list(needed), purpose)
+    assert head.loaded is not None
     dataset = Dataset(
         executor,
         lambda _: found.pieces,
-        Table(Loaded(_first_rows(executor, found.pieces, list(needed)).frame, found.notes)),
+        Table(replace(head.loaded, notes=found.notes)),
         Recipe(needed, purpose.options.groups, found.decimal, purpose.options.dates),
         rows=None if purpose.once else found.rows,
         typed_source=any(each.kind != TEXT for each in seen),
@@ -173,11 +177,15 @@ def _with_full_head(found: Dataset, names: Collection[str], purpose: Purpose) ->
     return replace(found, head=head.with_frame(pl.DataFrame(columns)), columns=head.names if unread else None)
 
 
-def _first_rows(executor: Executor, pieces: Sequence[Any], columns: Columns) -> Table:
+def _first_rows(executor: Executor, pieces: Sequence[Any], columns: Columns, purpose: Purpose) -> Table:
+    """Only a table that is to be scored may have none."""
+    head = Table(Loaded(pl.DataFrame()))
     for piece in pieces:
         (head,) = executor.map(partial(_head, columns), [(piece,)])
         if head.height:
             return head
+    if purpose.raw:
+        return head
     raise DataError("The table has no rows of data. Check that it is the right one, and complete.")
 
 
@@ -185,6 +193,8 @@ def _head(columns: Columns, piece: Piece) -> Table:
     if isinstance(piece, ParquetRows):
         piece = replace(piece, length=min(piece.length, _HEAD_ROWS))
     table = piece.load(columns)
+    if not table.height:
+        return table
     if table.bare:
         return Table(matrix=table.matrix(MATRIX_NAME)[:1].copy())
     # Gathering copies the rows, where a slice would keep the whole piece alive.

@@ -21,8 +21,10 @@ from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored
 
 
-def ready_to_score(equations: Equations, dataset: Dataset) -> Dataset:
+def ready_to_score(equations: Equations, dataset: Dataset) -> Dataset | Table:
     """Whether day or month comes first is a matter for the whole column, not for each piece."""
+    if not dataset.head.height:
+        return dataset.head if dataset.head.bare else dataset.collect()
     NewRows(equations.encoding, dataset.head)  # A column that is absent is no one piece's fault.
     expressions = [each.expression for each in equations.encoding.variables if isinstance(each, Number)]
     return dataset.with_date_order(
