@@ -6,10 +6,10 @@ scattered rows about as quick to read as consecutive ones. It is only a hint, an
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 from oddsmith.base.arrays import Numbers
 from oddsmith.base.compiled import compiled
@@ -25,31 +25,31 @@ def rows_ahead(matrix: Numbers) -> int:
     return 4 + _AHEAD_BYTES // (int(matrix.shape[1]) * matrix.itemsize + _LINE_BYTES)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(_: Any, matrix: Any, row: Any) -> Any:
-    """`prefetch(matrix, row)`. Numba has no word for this, so it is said in the compiler's own terms."""
+def prefetch(matrix: Numbers, row: int) -> None:
+    """Does nothing in Python. Compiled, it asks for the row, or for the start of a long one."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array, flag = context.make_array(matrix)(context, builder, arguments[0]), ir.IntType(32)
-        first = cgutils.pointer_add(
-            builder,
-            array.data,
-            builder.mul(arguments[1], builder.extract_value(array.strides, 0)),
-            cgutils.voidptr_t,
-        )
-        kind = ir.FunctionType(ir.VoidType(), [first.type, flag, flag, flag])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [first.type], kind)
-        length, line = (
-            builder.mul(builder.extract_value(array.shape, 1), array.itemsize),
-            cgutils.intp_t(_LINE_BYTES),
-        )
+
+@overload(prefetch)  # type: ignore[untyped-decorator]
+def _compile_prefetch(matrix: Any, row: Any) -> Any:
+    def ask(matrix: Any, row: Any) -> None:
+        first = np.intp(matrix.ctypes.data) + row * matrix.strides[0]
+        length = min(matrix.shape[1] * matrix.itemsize, _AHEAD_BYTES)
         # A row may start anywhere in a cache line, so it can reach into one line more.
-        with cgutils.for_range_slice(builder, cgutils.intp_t(0), builder.add(length, line), line) as (
-            place,
-            _,
-        ):
-            builder.call(
-                hint, [builder.gep(first, [place]), flag(0), flag(3), flag(1)]
-            )  # Read, nearest cache, data.
+        for place in range(0, length + _LINE_BYTES, _LINE_BYTES):
+            _prefetch_line(first + place)
 
-    return types.void(matrix, types.intp), generate
+    return ask
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch_line(_: Any, address: Any) -> Any:
+    """Numba has no word for this, so it is said in the compiler's own terms."""
+
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        to_read, nearest_cache, as_data = flag(0), flag(3), flag(1)
+        builder.call(hint, [builder.inttoptr(arguments[0], pointer), to_read, nearest_cache, as_data])
+
+    return types.void(types.intp), generate
