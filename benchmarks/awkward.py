@@ -135,3 +135,23 @@ def ordinal():
 
     peer = Peer("statsmodels on standardised columns", statsmodels, "statsmodels", TOLERANCES)
     return Contest(ours, [peer], Accuracy(float, lambda: statsmodels(1e-8)))
+
+
+@workload("awkward-split", "Split 60/20/20, with held-out rows scored: 700k x 60")
+def split_rows():
+    """Each side draws its own rows, so there is no common optimum. The peer gets a loose tolerance."""
+    matrix, labels = synthetic.binary(700_000, 60, seed=8)
+
+    def peer():
+        from sklearn.model_selection import train_test_split
+
+        fitted, held, own, _ = train_test_split(
+            matrix, labels, train_size=0.6, stratify=labels, random_state=0
+        )
+        coefficients = scikit_learn(fitted, own, "newton-cholesky", 1e-2)
+        return coefficients[0] + held @ coefficients[1:]
+
+    return Contest(
+        lambda: estimates(matrix, labels, split=(0.6, 0.2, 0.2)),
+        [Peer("scikit-learn newton-cholesky", peer, "sklearn")],
+    )

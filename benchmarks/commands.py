@@ -82,6 +82,10 @@ with open(model, "rb") as file:
     probability = pickle.load(file).predict_proba(table)[:, 1]
 if job == "predict":
     table.assign(probability=probability, decision=probability >= 0.5).to_csv(output, index=False)
+elif job == "decide":
+    from sklearn.metrics import roc_curve
+    fpr, recall, cuts = roc_curve(table[label], probability)
+    print(cuts[(recall >= 0.9).argmax()])
 else:
     from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
     actual = table[label]
@@ -113,6 +117,7 @@ def scoring_contest(job, megabytes):
     arguments = {
         "predict": (ours, path, "--output", output),
         "evaluate": (ours, path),
+        "decide": (ours, "--data", path, "--rule", "recall >= 0.9"),
         "threshold": (path, "--label", "y", "--score", "x1", "--rule", "recall >= 0.9"),
     }
     script = command("-c", SCORING, job, theirs, path, "y", "pyarrow" if megabytes > 1 else "c", output)
@@ -122,5 +127,5 @@ def scoring_contest(job, megabytes):
     )
 
 
-for job, size in product(("predict", "evaluate", "threshold"), (1, 100)):
+for job, size in product(("predict", "evaluate", "decide", "threshold"), (1, 100)):
     workload(f"command-{job}-{size}", f"oddsmith {job}, a {size} MB CSV")(partial(scoring_contest, job, size))
