@@ -1,7 +1,10 @@
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy  # noqa: F401 - it loads the BLAS.
 import pytest
+from threadpoolctl import threadpool_info
 
 from oddsmith.base.threads import in_threads, own_threads, thread_count
 
@@ -65,3 +68,25 @@ def test_no_task_outlives_an_error_on_lasting_threads():
         with pytest.raises(ZeroDivisionError):
             list(in_threads(fail_first, range(9)))
         assert not running
+
+
+def blas_threads():
+    return {each["num_threads"] for each in threadpool_info() if "numpy" in each["filepath"]}
+
+
+def test_blas_is_held_from_any_thread_and_restored_by_the_last_to_leave():
+    first, second = own_threads(), own_threads()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        before = blas_threads()
+        with own_threads():
+            pass
+        one.submit(first.__enter__).result()
+        held = blas_threads()
+        other.submit(second.__enter__).result()
+        one.submit(first.__exit__, None, None, None).result()
+        still_held = blas_threads()
+        other.submit(second.__exit__, None, None, None).result()
+        after = blas_threads()
+    if before <= {1}:
+        pytest.skip("NumPy's BLAS has one thread anyway")
+    assert (held, still_held, after) == ({1}, {1}, before)

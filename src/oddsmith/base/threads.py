@@ -126,6 +126,9 @@ def _single_threaded_blas() -> Iterator[None]:
     with _hold.lock:
         if _hold.holders == 0:
             _hold.limit = _blas().limit(limits=1)
+            # threadpoolctl ignores every other thread until the one that set a limit has left a `with`.
+            with _blas().limit(limits=None):
+                pass
         _hold.holders += 1
     try:
         yield
@@ -133,4 +136,5 @@ def _single_threaded_blas() -> Iterator[None]:
         with _hold.lock:
             _hold.holders -= 1
             if _hold.holders == 0:
-                _hold.limit.restore_original_limits()
+                with _hold.limit:  # Leaving it restores the count.
+                    pass
