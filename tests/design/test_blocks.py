@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from oddsmith.design.block import Block, Borrowed, Places
-from oddsmith.design.dense_loops import extent
-from oddsmith.design.extents import matrix_extent
+from oddsmith.design.extents import _large_extent, matrix_extent
 
 
 def own_block(values, centres):
@@ -32,7 +31,7 @@ def test_products(rows, width, vectors, make, order):
     np.testing.assert_allclose(block.gram(weights), plain.T @ (plain * weights[:, None]), atol=1e-8)
 
 
-@pytest.mark.parametrize("find", [extent, lambda values: matrix_extent(values, None)])
+@pytest.mark.parametrize("find", [_large_extent, lambda values: matrix_extent(values, None)])
 @pytest.mark.parametrize("rows", [1, 2, 5, 7, 67])
 def test_the_extent_sees_every_row(find, rows):
     for row in range(rows):

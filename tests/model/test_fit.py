@@ -1,6 +1,7 @@
 """`fit` and the model's tables, as a user meets them."""
 
 import multiprocessing
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -213,6 +214,58 @@ def test_a_matrix_changed_after_the_fit_is_noticed(monkeypatch, statistic):
     matrix[5, 1] += 1
     with pytest.raises(od.DataError, match="changed since the fit"):
         getattr(fitted, statistic)()
+
+
+REREADS = {
+    "marginal effects": lambda fitted: fitted.marginal_effects(),
+    "clusters": lambda fitted: fitted.coefficients(cluster=np.arange(9_000) % 50),
+    "residuals": lambda fitted: fitted.residuals(),
+    "lack of fit": lambda fitted: fitted.lack_of_fit(),
+    "folds": lambda fitted: fitted.decide("max f1"),
+    "stepwise": lambda fitted: fitted.stepwise(),
+}
+
+
+@pytest.mark.parametrize("statistic", REREADS)
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_a_change_is_noticed_though_the_solver_has_its_own_copy(as_frame, statistic):
+    matrix, labels = simulate(4, 9_000, 4)
+    matrix = np.asfortranarray(matrix)
+    fitted = od.fit(pd.DataFrame(matrix, columns=list("abcd"), copy=False) if as_frame else matrix, labels)
+    fitted.measures()  # What it has checked once may still change afterwards.
+    matrix[:, 1] *= 10
+    with pytest.raises(od.DataError, match="changed since the fit"):
+        REREADS[statistic](fitted)
+
+
+def test_a_matrix_reshaped_after_the_fit_is_not_read(monkeypatch):
+    monkeypatch.setattr(design, "LARGE_MATRIX", 0)
+    matrix, labels = simulate(4, 300, 3)
+    fitted = od.fit(matrix, labels, split=(0.6, 0.2, 0.2))
+    matrix.resize((3, 300), refcheck=False)
+    with pytest.raises(od.DataError, match=r"shape is now \(3, 300\)"):
+        fitted.effects()
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX timers")
+def test_an_interrupt_inside_a_compiled_loop_stays_an_interrupt(monkeypatch):
+    monkeypatch.setenv("ODDSMITH_THREADS", "1")
+    matrix, labels = simulate(4, 150_000, 30)
+    od.fit(matrix, labels)
+
+    def fit_until_stopped(delay):
+        signal.setitimer(signal.ITIMER_VIRTUAL, delay)
+        for _ in range(1_000):
+            od.fit(matrix, labels)
+
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        for delay in np.linspace(0.002, 0.03, 15):
+            with pytest.raises(KeyboardInterrupt):
+                fit_until_stopped(delay)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
 
 
 @pytest.mark.parametrize("statistic", ["effects", "measures"])

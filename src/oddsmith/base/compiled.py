@@ -11,6 +11,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def compiled(function: Function) -> Function:
     """A serial loop that releases the GIL, so that it is safe in threads and after a fork.
 
+    A loop fills arrays and returns none: while Numba hands one back, Ctrl-C turns into a SystemError.
     Numba's cache doesn't see changes in other files, so a loop may call only loops in its own, and
     those of `prefetch`, on which no result depends.
     """

@@ -35,10 +35,9 @@ def scale_rows(
 
 
 @compiled
-def extent(values: Numbers) -> tuple[Floats, Floats]:
-    """Each column's lowest and highest value, or NaN if it holds one. Four streams of rows load fastest."""
+def widen_extent(values: Numbers, low: Floats, high: Floats) -> None:
+    """Take in each column's values. `low` becomes NaN if one is. Four streams of rows load fastest."""
     count, width = values.shape
-    low, high = np.full(width, np.inf), np.full(width, -np.inf)
     quarter, last = (count + 3) // 4, count - 1
     for first in range(quarter):
         one, two = values[first], values[min(first + quarter, last)]
@@ -48,4 +47,3 @@ def extent(values: Numbers) -> tuple[Floats, Floats]:
             least, unknown = min(min(a, b), min(c, d)), (a != a) | (b != b) | (c != c) | (d != d)
             low[column] = np.nan if unknown else least if least < low[column] else low[column]
             high[column] = max(high[column], max(max(a, b), max(c, d)))
-    return low, high

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, shared_ones
+from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import cached_property
 from oddsmith.data.table import Matrix, is_sparse
 from oddsmith.design.block import Block, Borrowed, Places, Sparse
@@ -139,7 +140,7 @@ class Design:
         if self._sparse_matrix is not None:
             sparse = _sparse_rows(values.columns[self._lent or ""], rows)
         elif self._lent is not None:
-            return partial(self._borrowing, own, sparse, values.columns[self._lent], rows)
+            return partial(self._borrowing, own, sparse, values, rows)
         return partial(_itself, Block(self.places, own, None, sparse))
 
     @property
@@ -152,8 +153,14 @@ class Design:
         centres, scales = self.centres[self.places.borrowed], self.encoding.spans[self.places.borrowed]
         return bool(np.any(np.abs(centres) > FAR * scales, where=scales > 0))
 
-    def _borrowing(self, own: Floats, sparse: Sparse | None, matrix: Matrix, rows: Rows) -> Block:
-        borrowed = Borrowed(matrix, self.centres[self.places.borrowed], self._lent_is_far).take(rows)
+    def _borrowing(self, own: Floats, sparse: Sparse | None, values: Values, rows: Rows) -> Block:
+        matrix, centres = values.columns[self._lent or ""], self.centres[self.places.borrowed]
+        if matrix.shape != (values.count, len(centres)):  # Compiled loops would read past its end.
+            raise DataError(
+                f"The matrix has been changed since the fit: its shape is now {matrix.shape}. "
+                "Fit again, or fit on a copy."
+            )
+        borrowed = Borrowed(matrix, centres, self._lent_is_far).take(rows)
         if matrix.dtype not in COMPILED_TYPES:  # The rarer types share float64's compiled loops.
             borrowed = Borrowed(borrowed.values.astype(np.float64), borrowed.centres, borrowed.far)
         return Block(self.places, own, borrowed, sparse)

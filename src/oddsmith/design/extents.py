@@ -33,10 +33,13 @@ def matrix_extent(matrix: Matrix, rows: Integers | None) -> tuple[Floats, Floats
 
 
 def _large_extent(block: Matrix) -> tuple[Floats, Floats]:
-    from oddsmith.design.dense_loops import extent
+    from oddsmith.design.dense_loops import widen_extent
 
-    compilable = block.flags.c_contiguous and block.dtype in COMPILED_TYPES
-    return extent(block) if compilable else _small_extent(block)
+    if not (block.flags.c_contiguous and block.dtype in COMPILED_TYPES):
+        return _small_extent(block)
+    low, high = np.full(block.shape[1], np.inf), np.full(block.shape[1], -np.inf)
+    widen_extent(block, low, high)
+    return low, high
 
 
 def _small_extent(matrix: Matrix) -> tuple[Floats, Floats]:

@@ -116,14 +116,25 @@ def copy_columns(starts: Integers, indices: Integers, data: Floats, places: Inte
                 result[places[indices[entry]], row] = data[entry]
 
 
-@compiled
 def keep_columns(
     starts: Integers, indices: Integers, data: Floats, places: Integers
 ) -> tuple[Integers, Integers, Floats]:
     """The same rows with column j moved to `places[j]`, or dropped where that is negative."""
-    entries = np.int64(starts[-1] - starts[0])
-    new_starts, new_indices = np.zeros(len(starts), np.uint64), np.empty(entries, np.uint32)
-    new_data, count = np.empty(entries), 0
+    entries = int(starts[-1] - starts[0])
+    kept = np.zeros(len(starts), np.uint64), np.empty(entries, np.uint32), np.empty(entries)
+    _copy_kept(starts, indices, data, places, kept)
+    return kept[0], kept[1][: kept[0][-1]], kept[2][: kept[0][-1]]
+
+
+@compiled
+def _copy_kept(
+    starts: Integers,
+    indices: Integers,
+    data: Floats,
+    places: Integers,
+    kept: tuple[Integers, Integers, Floats],
+) -> None:
+    (new_starts, new_indices, new_data), count = kept, 0
     for row in range(len(starts) - 1):
         for entry in range(starts[row], starts[row + 1]):
             # Every entry is written, and one that is dropped is overwritten: that avoids a branch.
@@ -131,4 +142,3 @@ def keep_columns(
             new_indices[count], new_data[count] = place, data[entry]
             count += place >= 0
         new_starts[row + 1] = count
-    return new_starts, new_indices[:count], new_data[:count]

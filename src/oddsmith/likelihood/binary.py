@@ -89,9 +89,8 @@ def _in_one_reading(batch: Batch, point: Floats, weights: Numbers | None) -> _Sl
     from oddsmith.likelihood.binary_loops import odds_and_gradient
 
     counts = batch.block.own[0] if weights is None else np.ravel(weights).astype(np.float64, copy=False)
-    odds, pulls, gradient = odds_and_gradient(
-        lent.matrix, lent.rows, lent.centres, point, batch.labels, counts
-    )
+    results = odds, pulls, gradient = np.empty(len(counts)), np.empty(len(counts)), np.zeros(len(point))
+    odds_and_gradient(lent.matrix, lent.rows, lent.centres, point, batch.labels, counts, results)
     if math.isnan(gradient[0]):
         return None
     losses = np.log1p(odds)

@@ -9,14 +9,21 @@ from oddsmith.base.prefetch import prefetch, rows_ahead
 
 @compiled
 def odds_and_gradient(
-    matrix: Numbers, rows: Integers, centres: Floats, point: Floats, labels: Integers, weights: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """The odds against each row's label, its loss's slope, and the gradient, which is NaN after an overflow.
+    matrix: Numbers,
+    rows: Integers,
+    centres: Floats,
+    point: Floats,
+    labels: Integers,
+    weights: Floats,
+    results: tuple[Floats, Floats, Floats],
+) -> None:
+    """Fill in the odds against each row's label and its loss's slope, and add to the gradient, which becomes
+    NaN after an overflow.
 
     Four rows at a time share each load of the centres, the slopes and the gradient.
     """
     count, slopes = len(rows), point[1:]
-    odds, pulls, gradient = np.empty(count), np.zeros(count + 3), np.zeros(len(point))
+    (odds, pulls, gradient), four_pulls = results, np.zeros(4)
     by_slope, last, ahead = gradient[1:], count - 1, rows_ahead(matrix)
     for first in range(0, count, 4):
         # Past the end, the last row stands in with no pull.
@@ -32,12 +39,12 @@ def odds_and_gradient(
         for place in range(4):
             prefetch(matrix, rows[min(first + ahead + place, last)])
         for place, total in enumerate((a, b, c, d)):
-            row = first + place
+            row, four_pulls[place] = first + place, 0.0
             if row < count:
                 sign = 1.0 - 2.0 * labels[row]
                 odds[row] = np.exp(sign * (point[0] + total))
-                pulls[row] = sign * weights[row] * (odds[row] / (1.0 + odds[row]))
-        a, b, c, d = pulls[first], pulls[first + 1], pulls[first + 2], pulls[first + 3]
+                pulls[row] = four_pulls[place] = sign * weights[row] * (odds[row] / (1.0 + odds[row]))
+        a, b, c, d = four_pulls[0], four_pulls[1], four_pulls[2], four_pulls[3]
         gradient[0] += a + b + c + d
         for column in range(len(slopes)):
             centre = centres[column]
@@ -47,4 +54,3 @@ def odds_and_gradient(
                 + (three[column] - centre) * c
                 + (four[column] - centre) * d
             )
-    return odds, pulls[:count], gradient

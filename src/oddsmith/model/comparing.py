@@ -139,7 +139,7 @@ def _spans(larger: Model, smaller: Model) -> bool:
     assert rank is not None
     if not np.array_equal(scored.labels, outer.scored("train").usable.labels):
         raise DataError("The models' rows differ, or are in another order. Fit both to one table.")
-    whitener = rank.whitener
+    whitener, rows = rank.whitener, outer.unchanged_rows()
 
     def residuals(slopes: Floats) -> tuple[Floats, Floats, float]:
         def sums(stretch: Stretch) -> tuple[Floats, Floats, float]:
@@ -151,7 +151,7 @@ def _spans(larger: Model, smaller: Model) -> bool:
             )
             return block.transposed_times((left * counts)[None])[0], block.gram(counts), left**2 @ counts
 
-        found: tuple[Floats, Floats, float] = outer.rows.over_stretches(sums, add_up)
+        found: tuple[Floats, Floats, float] = rows.over_stretches(sums, add_up)
         return found
 
     # The rank's whitener may be a sample's, so it only scales the least-squares problem.

@@ -77,8 +77,12 @@ class Selected(Training):
 
     def __init__(self, full: Training, search: Search, chosen: Chosen, penalty: Penalty) -> None:
         self.full, self._search, self._chosen, self._penalty = full, search, chosen, penalty
-        self.found, self.equations = self._fit(full.rows.engine, chosen)
+        self.found, self.equations = self._fit(full.unchanged_rows().engine, chosen)
         super().__init__(_narrowed(full.rows, self.found, self.equations), self.found, self.equations)
+
+    def unchanged_rows(self) -> FittedRows:
+        self.full.unchanged_rows()
+        return self.rows
 
     def _fit(self, engine: Engine, chosen: Chosen) -> tuple[Estimate, Equations]:
         rows = self.full.rows
@@ -101,7 +105,7 @@ class Selected(Training):
     @cached_property
     def _fitted(self) -> Scored:
         complete = ~np.isnan(self.full.scored("train").logits[0])
-        scored = self.rows.scored("train", self.equations)
+        scored = self.unchanged_rows().scored("train", self.equations)
         return replace(scored, logits=np.where(complete, scored.logits, np.nan))
 
     @cached_property
@@ -114,7 +118,7 @@ class Selected(Training):
                 engine, self._chosen if whole.information is None else self._search.run(whole)[0]
             )[1]
 
-        return replace(self.full.rows.out_of_fold(refit), equations=self.equations)
+        return replace(self.full.unchanged_rows().out_of_fold(refit), equations=self.equations)
 
     @cached_property
     def effects(self) -> pl.DataFrame:

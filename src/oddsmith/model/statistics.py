@@ -94,7 +94,8 @@ class Statistics:
         source = self._fit("A robust standard error")
         check_index(source.rows.index, "fitted data", cluster, "clusters")
         found = source.estimate()
-        covariance = robust_covariance(found, source.rows, errors, cluster)
+        rows = source.rows if cluster is None else source.unchanged_rows()
+        covariance = robust_covariance(found, rows, errors, cluster)
         centres = found.problem.engine.design.centres
         robust = replace(self.equations, parameters=found.parameters, centres=centres, covariance=covariance)
         return replace(self.equations, covariance=robust.recentred(self.equations.centres).covariance)
@@ -179,7 +180,7 @@ class Statistics:
         source = self._fit("A marginal effect")
         centres = source.estimate().problem.engine.design.centres
         return marginal_effect_table(
-            self._with_errors(errors, cluster).recentred(centres), source.rows, level
+            self._with_errors(errors, cluster).recentred(centres), source.unchanged_rows(), level
         )
 
     def lack_of_fit(self) -> pl.DataFrame:
@@ -208,7 +209,7 @@ class Statistics:
         """Each training row's residuals, leverage and Cook's distance, by its row in the source."""
         source = self._fit("A residual")
         source.rows.check_room("A table of residuals")
-        return residual_table(source.estimate(), source.rows, label_series(self.equations.labels))
+        return residual_table(source.estimate(), source.unchanged_rows(), label_series(self.equations.labels))
 
     def variance_inflation(self) -> pl.DataFrame:
         """How many times each term's variance is raised by its correlation with the others."""

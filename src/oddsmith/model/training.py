@@ -40,6 +40,18 @@ class Training:
             self._check(found.problem.loss(found.parameters))
         return found
 
+    def unchanged_rows(self) -> FittedRows:
+        """The rows, for work that encodes them afresh. The engine may hold a copy, which shows no change."""
+        if self.rows.in_memory:
+            self._score_and_check()
+        return self.rows
+
+    def _score_and_check(self) -> Scored:
+        scored = self.rows.scored("train", self._equations)
+        shift = self._equations.correction
+        self._check(scored.summed(partial(_loss_without, shift)) if shift else scored.loss())
+        return scored
+
     def _check(self, loss: float) -> None:
         problem, engine = self._estimate.problem, self._estimate.problem.engine
         # Logits are summed here about zero and there about the centres, so they differ by some rounding.
@@ -67,15 +79,13 @@ class Training:
 
     def fitted_by(self, equations: Equations) -> Scored:
         """The rows that were fitted, under other equations in the same variables."""
-        scored, incomplete = self.rows.scored("train", equations), np.isnan(self.scored("train").logits[0])
+        incomplete = np.isnan(self.scored("train").logits[0])
+        scored = self.unchanged_rows().scored("train", equations)
         return replace(scored, logits=np.where(incomplete, np.nan, scored.logits)).usable
 
     @cached_property
     def _fitted(self) -> Scored:
-        scored = self.rows.scored("train", self._equations)
-        shift = self._equations.correction
-        self._check(scored.summed(partial(_loss_without, shift)) if shift else scored.loss())
-        return scored
+        return self._score_and_check()
 
     @cached_property
     def _out_of_fold(self) -> Scored:
@@ -89,7 +99,7 @@ class Training:
                 estimate(engine, equations.likelihood, penalty), equations.likelihood, equations.labels
             )
 
-        return self.rows.out_of_fold(refit)
+        return self.unchanged_rows().out_of_fold(refit)
 
     @cached_property
     def losses(self) -> tuple[float, ...]:
