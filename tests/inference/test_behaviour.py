@@ -44,7 +44,8 @@ def test_a_larger_separated_fit_profiles_only_what_separates(tmp_path):
     assert_frame_equal(od.load(tmp_path / "model.json").odds_ratios(), model.odds_ratios())
 
 
-def test_a_huge_separated_fit_withholds_only_the_misleading_limits():
+def test_a_huge_separated_fit_withholds_only_the_misleading_limits(monkeypatch):
+    monkeypatch.setattr("oddsmith.inference.limits._MOST_WORK", 0)
     data = pl.read_csv(ENDOMETRIAL.path).with_columns(w=1_000_000)
     model = od.fit(data, ENDOMETRIAL.formula, weights="w")
     assert model.interval == "wald"

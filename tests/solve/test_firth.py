@@ -1,14 +1,17 @@
 """Firth's method where its likelihood is awkward: far from the estimate, and with several peaks."""
 
 import math
+from itertools import combinations
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.optimize import brentq, minimize
 from scipy.special import expit
 from support.oracle import with_intercept
 
 import oddsmith as od
+from oddsmith.base.frozen import replace
 from oddsmith.solve.firth import FirthObjective
 
 
@@ -71,6 +74,78 @@ def test_one_far_row_does_not_hold_the_estimate_on_a_low_peak():
     assert od.fit(dose, labels).coefficients()["estimate"].to_list() == pytest.approx(peaks[1].x, rel=1e-5)
 
 
+def all_peaks(design, labels, weights, place=None, value=0.0):
+    """Objectives and estimates, best first, with one coefficient held. By Cauchy and Binet, the determinant
+    is a sum over sets of rows. Each term alone gives a convex problem, whose solution is a start."""
+    rows, size = design.shape
+    sets = np.array(
+        [each for each in combinations(range(rows), size) if round(np.linalg.det(design[list(each)]))]
+    )
+    members, sizes = np.eye(rows)[sets].sum(axis=1), 2 * np.linalg.slogdet(design[sets])[1]
+    offset, loose = (0, design) if place is None else (value * design[:, place], np.delete(design, place, 1))
+
+    def objective(estimates, terms):
+        logits = loose @ estimates + offset
+        parts = sizes[terms] + members[terms] @ (np.log(weights) - np.logaddexp(0, [logits, -logits]).sum(0))
+        total = np.logaddexp.reduce(parts)
+        leverages = np.exp(parts - total) @ members[terms]
+        slopes = weights * (expit(logits) - labels) + leverages * (expit(logits) - 0.5)
+        return weights @ np.logaddexp(0, (1 - 2 * labels) * logits) - total / 2, slopes @ loose
+
+    starts = [minimize(objective, np.zeros(loose.shape[1]), [term], jac=True) for term in range(len(sets))]
+    found = [minimize(objective, start.x, slice(None), jac=True) for start in starts]
+    return sorted((peak.fun, peak.x.tolist()) for peak in found)
+
+
+SEVERAL_PEAKS = {
+    "the estimate is below the highest": {
+        "a": [2, 4, 9, -5, -3, -2, 4, 5],
+        "b": [3, 2, 4, -5, 2, 1, -1, -5],
+        "y": [0, 0, 0, 1, 1, 1, 0, 0],
+        "w": [100, 1, 1, 100, 10, 100, 10, 10],
+    },
+    "a refit has several": {
+        "a": [9, 36, 1, 1, 9, 9, 0, 64],
+        "b": [4, 8, 5, 7, -5, 4, 3, -4],
+        "y": [0, 0, 1, 1, 0, 0, 1, 0],
+        "w": [1] * 8,
+    },
+    "heavy rows": {
+        "a": [1, 0, 1, 64, 9, 16, 36, 25],
+        "b": [64, 64, 9, 1, 9, 81, 81, 36],
+        "y": [1, 1, 1, 0, 1, 1, 1, 1],
+        "w": [100_000, 1, 10_000, 1, 10, 10, 100, 1000],
+    },
+}
+
+
+@pytest.mark.parametrize("case", SEVERAL_PEAKS)
+def test_tests_and_limits_compare_the_highest_peaks(case):
+    rows = pl.DataFrame(SEVERAL_PEAKS[case])
+    model = od.fit(rows, "y ~ a + b", weights="w")
+    problem = with_intercept(rows["a", "b"].to_numpy()), rows["y"].to_numpy(), rows["w"].to_numpy()
+    peaks, table = all_peaks(*problem), model.coefficients()
+
+    def ratio(place, value):
+        return 2 * (all_peaks(*problem, place, value)[0][0] - peaks[0][0])
+
+    expected = [ratio(1, 0), ratio(2, 0)]
+    assert model.effects()["statistic"].to_list() == pytest.approx(expected, abs=1e-4)
+    assert (table["statistic"][1:] ** 2).to_list() == pytest.approx(expected, abs=1e-4)
+    assert [ratio(2, table[end][2]) for end in ("lower", "upper")] == pytest.approx([3.8415] * 2, abs=1e-3)
+    for value, estimates in peaks:
+        if value < peaks[0][0] + 1.92:
+            assert pl.Series(estimates).is_between(table["lower"], table["upper"]).all()
+
+
+def test_a_refit_that_beats_the_fit_gives_no_test(monkeypatch):
+    """As when a table is too large to search for its peaks."""
+    monkeypatch.setattr(FirthObjective, "peaks", [])
+    model = od.fit(pl.DataFrame(SEVERAL_PEAKS["a refit has several"]), "y ~ a + b")
+    assert model.effects()["p_value"].is_null().to_list() == [False, True]
+    assert model.coefficients()["p_value"][2] is None
+
+
 def test_rounding_among_heavy_rows_is_not_taken_for_information():
     """Only the second and last rows tell of the second column, and the search passes where they saturate."""
     matrix = np.array(
@@ -91,7 +166,7 @@ def test_a_profile_that_is_undefined_everywhere_ends_in_nulls(monkeypatch):
     model, at = od.fit(np.arange(8.0), [0] * 4 + [1] * 4), FirthObjective.at
 
     def undefined(*arguments):
-        return (yield from at(*arguments))._replace(value=math.inf)
+        return replace((yield from at(*arguments)), value=math.inf)
 
     monkeypatch.setattr(FirthObjective, "at", undefined)
     assert model.coefficients("profile", level=0.9)["upper"].null_count() == 2

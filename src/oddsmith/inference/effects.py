@@ -11,7 +11,7 @@ from oddsmith.base.progress import announce
 from oddsmith.data.results import frame
 from oddsmith.design.block import Batch
 from oddsmith.design.encoding import Effect
-from oddsmith.inference.refits import Reduced, fit_without
+from oddsmith.inference.refits import Reduced, best_value, checked_rise, fit_without
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Objective
@@ -36,7 +36,7 @@ def effect_table(estimate: Estimate) -> pl.DataFrame:
         announce("Testing each term")
         pairs = _type_two_pairs(estimate, effects)
         df = [larger.size - smaller.size for larger, smaller in pairs]
-        statistics = np.array([_ratio(larger, smaller) for larger, smaller in pairs])
+        statistics = np.array([_ratio(estimate, larger, smaller) for larger, smaller in pairs])
     return frame(
         {
             "term": pl.Series([effect.name for effect in effects], dtype=pl.String),
@@ -52,8 +52,10 @@ def _slope_sets(problem: Problem) -> int:
     return 1 if problem.likelihood.shares_slopes else problem.likelihood.labels - 1
 
 
-def _ratio(larger: Reduced, smaller: Reduced) -> float:
-    return max(2 * (smaller.value - larger.value), 0.0) if larger.size > smaller.size else math.nan
+def _ratio(estimate: Estimate, larger: Reduced, smaller: Reduced) -> float:
+    return (
+        2 * checked_rise(estimate, smaller.value - larger.value) if larger.size > smaller.size else math.nan
+    )
 
 
 def _type_two_pairs(estimate: Estimate, effects: list[Effect]) -> list[tuple[Reduced, Reduced]]:
@@ -105,9 +107,9 @@ def whole_model_table(estimate: Estimate) -> pl.DataFrame:
     statistic = aicc = bic = math.nan
     if estimate.method == "firth":
         (held,) = fit_without(estimate, [np.arange(len(problem.kept)) > 0])
-        statistic = _ratio(Reduced(estimate.value, size), held)
+        statistic = _ratio(estimate, Reduced(best_value(estimate), size), held)
     elif estimate.method == "mle":
-        statistic = _ratio(Reduced(estimate.loss, size), null)
+        statistic = _ratio(estimate, Reduced(estimate.loss, size), null)
     if estimate.information is not None:
         aicc, bic = information_criteria(estimate.loss, size, n)
     df = size - null.size if estimate.information is not None else None

@@ -19,6 +19,8 @@ from oddsmith.solve.estimate import Estimate
 
 USUAL_LEVEL = 0.95
 MOST_PROFILED_CONTRASTS = 5_000
+# In rows times squared parameters, summed over the profiles that are made unasked.
+_MOST_WORK = 1e8
 
 Columns = dict[str, Floats]
 
@@ -29,8 +31,8 @@ def usual_profile(estimate: Estimate) -> Floats | None:
     problem, separation = estimate.problem, estimate.separation
     assert estimate.information is not None
     encoding, size = problem.engine.design.encoding, problem.free_count
-    work = problem.engine.totals.sum() * size**2
-    if size <= 20 and work * size <= 1e7:
+    work = problem.engine.rows * size**2
+    if size <= 20 and work * size <= _MOST_WORK / 10:
         return profile_parameters(estimate, USUAL_LEVEL)
     terms = [effect.name for effect in encoding.effects]
     if separation is not None:
@@ -38,7 +40,8 @@ def usual_profile(estimate: Estimate) -> Floats | None:
         terms += [*separation.terms, *encoding.effects_of(separation.columns)]
     wanted = _doubtful(encoding, estimate.information.inverse, set(terms))
     count = np.count_nonzero(wanted)
-    return profile_parameters(estimate, USUAL_LEVEL, wanted) if 0 < count <= min(30, 1e8 / work) else None
+    is_quick = 0 < count <= min(30, _MOST_WORK / work)
+    return profile_parameters(estimate, USUAL_LEVEL, wanted) if is_quick else None
 
 
 def _doubtful(encoding: Encoding, covariance: Floats, terms: Collection[str]) -> Flags:

@@ -7,6 +7,7 @@ or three refits. All start from the full model's Hessian, and all limits share t
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +17,10 @@ from oddsmith.base.distributions import critical_value
 from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
-from oddsmith.inference.refits import refit_goal
+from oddsmith.inference.refits import best_value, checked_rise, higher_peak, other_peaks, refit_goal
 from oddsmith.solve.curvature import Curvature
 from oddsmith.solve.estimate import Estimate
-from oddsmith.solve.newton import minimise
+from oddsmith.solve.newton import Solution, minimise
 from oddsmith.solve.objective import Detail, Objective, Point
 from oddsmith.solve.passes import Task
 
@@ -95,12 +96,18 @@ def profile_contrasts(estimate: Estimate, contrasts: Sequence[Floats], level: fl
     def tasks() -> Iterator[Task[float]]:
         for contrast in contrasts:
             yield from [_signed_root(estimate, contrast)] if tested else []
-            yield from (_limit(estimate, side * contrast, critical) for side in (-1, 1))
+            yield from (_outermost_limit(estimate, side * contrast, critical) for side in (-1, 1))
 
     with own_threads():
         answers = estimate.problem.run_together(list(map(_or_undefined, tasks())))
     found = np.reshape(answers, (len(contrasts), 2 + tested))
-    return found if tested else np.column_stack([np.full(len(found), np.nan), found])
+    if not tested:
+        return np.column_stack([np.full(len(found), np.nan), found])
+    # A limit that falls short of a zero which the test doesn't reject has missed a peak.
+    values = np.reshape(contrasts, (len(found), len(estimate.parameters))) @ estimate.parameters
+    is_short = found[:, 1:] < np.column_stack([values, -values])
+    found[:, 1:][is_short & (np.abs(found[:, :1]) < (1 - _CLOSE) * critical)] = np.nan
+    return found
 
 
 def _or_undefined(task: Task[float]) -> Task[float]:
@@ -128,11 +135,26 @@ def _peak(estimate: Estimate, contrast: Floats) -> _Place:
     return _Place(0.0, estimate.parameters, 0.0, 0.0, _Across(estimate.information, contrast))
 
 
-def _limit(estimate: Estimate, contrast: Floats, critical: float) -> Task[float]:
-    here = inside = _peak(estimate, contrast)
+def _outermost_limit(estimate: Estimate, contrast: Floats, critical: float) -> Task[float]:
+    """Around each high peak are values that aren't rejected. The interval spans them all."""
+    ceiling = best_value(estimate) + critical**2 / 2
+    peaks = [(0.0, _peak(estimate, contrast))] if estimate.value <= ceiling else []
+    for peak in other_peaks(estimate):
+        if peak.value <= ceiling:
+            place = _Place(0.0, peak.parameters, 0.0, 0.0, _Across(peak.curvature, contrast))
+            peaks.append((float(contrast @ (peak.parameters - estimate.parameters)), place))
+    shift, place = max(peaks, key=lambda peak: peak[0])
+    return shift + (yield from _limit(estimate, place, critical))
+
+
+def _limit(estimate: Estimate, peak: _Place, critical: float) -> Task[float]:
+    here, inside, contrast = peak, peak, peak.guide.contrast
     shift, outside = critical * math.sqrt(contrast @ here.guide.whole.solve(contrast)), math.inf
     for _ in range(_MOST_REFITS):
         here = yield from _towards(estimate, here, shift)
+        is_close = abs(critical - math.sqrt(2 * here.rise)) < _CLOSE * critical
+        if is_close and (higher := (yield from _higher(estimate, here))):
+            here, outside = higher, math.inf
         root = math.sqrt(2 * here.rise)
         if root < critical:
             inside = here
@@ -151,11 +173,15 @@ def _limit(estimate: Estimate, contrast: Floats, critical: float) -> Task[float]
 
 def _signed_root(estimate: Estimate, contrast: Floats) -> Task[float]:
     here, value = _peak(estimate, contrast), float(contrast @ estimate.parameters)
-    for _ in range(_MOST_REFITS):
-        here = yield from _towards(estimate, here, -value)
-        if here.shift == -value:
-            return math.copysign(math.sqrt(2 * here.rise), value)
-    return math.nan
+    zero = here._replace(shift=-value, parameters=here.start_for(-value), rise=math.inf)
+    with suppress(_LostError):
+        for _ in range(_MOST_REFITS):
+            here = yield from _towards(estimate, here, -value)
+            if here.shift == -value:
+                zero = here
+                break
+    rise = ((yield from _higher(estimate, zero)) or zero).rise
+    return math.copysign(math.sqrt(2 * rise), value) if rise < math.inf else math.nan
 
 
 def _towards(estimate: Estimate, here: _Place, shift: float) -> Task[_Place]:
@@ -165,13 +191,25 @@ def _towards(estimate: Estimate, here: _Place, shift: float) -> Task[_Place]:
         shift = yield from _within_reach(estimate, here, shift)
         solution = yield from minimise(objective, here.start_for(shift), refit_goal(estimate), here.guide)
         if solution.converged:
-            guide, rise = solution.curvature, max(solution.value - estimate.value, 0)
-            assert isinstance(guide, _Across)
-            return _Place(
-                shift, solution.parameters, rise, float(solution.last.gradient @ guide.along), guide
-            )
+            return _place(estimate, shift, solution)
         shift = (shift + here.shift) / 2
     raise _LostError
+
+
+def _higher(estimate: Estimate, here: _Place) -> Task[_Place | None]:
+    """The profile at the same shift, if it is on another peak."""
+    contrast, value = here.guide.contrast, best_value(estimate) + here.rise
+    objective = _Tied(estimate.problem, free=estimate.objective, contrast=contrast)
+    solution = yield from higher_peak(estimate, objective, contrast[None], here.parameters, value)
+    return None if solution is None else _place(estimate, here.shift, solution)
+
+
+def _place(estimate: Estimate, shift: float, solution: Solution) -> _Place:
+    guide, rise = solution.curvature, checked_rise(estimate, solution.value - best_value(estimate))
+    if not solution.converged or math.isnan(rise):
+        raise _LostError
+    assert isinstance(guide, _Across)
+    return _Place(shift, solution.parameters, rise, float(solution.last.gradient @ guide.along), guide)
 
 
 def _within_reach(estimate: Estimate, here: _Place, shift: float) -> Task[float]:

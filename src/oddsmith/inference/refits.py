@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Integers
+from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.frozen import replace
 from oddsmith.base.threads import own_threads
 from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.firth import SAME_HEIGHT, FirthObjective
 from oddsmith.solve.newton import Goal, Solution, minimise
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.passes import Task
@@ -31,6 +32,36 @@ def refit_goal(estimate: Estimate, separated: bool = False) -> Goal:
     return Goal(min(math.sqrt(_LEFT_OVER / estimate.loss), 1e-6), math.inf if separated else 0.03)
 
 
+def other_peaks(estimate: Estimate) -> list[Solution]:
+    """Those of Firth's likelihood, apart from the estimate's own."""
+    peaks = estimate.objective.peaks if isinstance(estimate.objective, FirthObjective) else []
+    own = estimate.parameters
+    return [peak for peak in peaks if estimate.problem.reach(own, peak.parameters - own) > 1e-3]
+
+
+def best_value(estimate: Estimate) -> float:
+    """What a rise is measured from. Firth's estimate may be on a peak a little below the highest."""
+    return min([estimate.value, *(peak.value for peak in other_peaks(estimate))])
+
+
+def checked_rise(estimate: Estimate, rise: float) -> float:
+    """A fall is rounding, or else it shows that the larger model's highest peak wasn't found."""
+    return math.nan if estimate.method == "firth" and rise < -SAME_HEIGHT else max(rise, 0.0)
+
+
+def higher_peak(
+    estimate: Estimate, objective: Objective, contrasts: Floats, point: Floats, value: float
+) -> Task[Solution | None]:
+    """A refit of Firth's likelihood ends on the nearest peak. This is one whose objective is below `value`,
+    if the scout finds any where the contrasts are as at `point`."""
+    if not isinstance(estimate.objective, FirthObjective) or estimate.objective.scout is None:
+        return None
+    rough, start = estimate.objective.scout.search(point, contrasts)[0]
+    if not rough < value - SAME_HEIGHT:
+        return None
+    return (yield from minimise(objective, start, refit_goal(estimate)))
+
+
 def _refit(estimate: Estimate, held: Integers, goal: Goal, share: float) -> Task[Solution]:
     """The best fit with these free parameters held at zero, to within this share of its rise."""
     information, problem = estimate.information, estimate.problem
@@ -48,7 +79,10 @@ def _refit(estimate: Estimate, held: Integers, goal: Goal, share: float) -> Task
     if not solution.converged:
         # A long step can put cuts out of order, or leave no information for Firth's penalty.
         solution = yield from minimise(objective, problem.null_point, goal)
-    return solution
+    if estimate.method != "firth":
+        return solution
+    value = solution.value + (0 if solution.converged else 2 * SAME_HEIGHT)
+    return (yield from higher_peak(estimate, objective, np.eye(len(start))[held], start, value)) or solution
 
 
 def fit_without(
@@ -81,7 +115,7 @@ def _without(estimate: Estimate, omitted: Flags, separated: bool, share: float) 
     held = np.flatnonzero(problem.per_parameter(omitted) & problem.free)
     size = problem.free_count - len(held)
     if not len(held) and not separated:
-        return Reduced(estimate.value, size)
+        return Reduced(best_value(estimate), size)
     return _reduced((yield from _refit(estimate, held, goal, share)), size)
 
 

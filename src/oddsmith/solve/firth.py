@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.frozen import replace
-from oddsmith.base.logistic import sigmoid, softplus
+from oddsmith.base.frozen import cached_property, replace
+from oddsmith.base.logistic import sigmoid
 from oddsmith.design.block import Batch
 from oddsmith.solve.curvature import Factored
 from oddsmith.solve.newton import Goal, Solution, minimise
 from oddsmith.solve.objective import Detail, Objective, Point
 from oddsmith.solve.passes import Task
+from oddsmith.solve.peaks import Scout, curvature_roots, scout_for
 from oddsmith.solve.problem import Problem
 
 # Leverages add up to the number of parameters. Past this gap, rounding has spoilt the information.
@@ -21,6 +22,9 @@ _LEVERAGE_GAP = 1e-9
 _MOST_GATHERED_CELLS = 2**19
 # Half the chi-square that rejects at 5%.
 _CLEARLY_HIGHER = 1.92
+# A peak this far below the highest is outside any usual interval.
+_FAR_LOWER = 8.0
+SAME_HEIGHT = 1e-3
 
 
 class _Penalty(NamedTuple):
@@ -41,6 +45,24 @@ class FirthObjective(Objective):
     def hessian_cost(self) -> float:
         # A fresh curvature costs little here, but it is inexact, so what L-BFGS has learned is worth keeping.
         return 8.0
+
+    @cached_property
+    def scout(self) -> Scout | None:
+        return scout_for(self.problem)
+
+    @cached_property
+    def peaks(self) -> list[Solution]:
+        """Those that can be found, with no parameter held."""
+        problem, origin = self.problem, self.problem.null_point
+        rough = self.scout.search(origin, np.zeros((0, len(origin)))) if self.scout else []
+        starts = [start for value, start in rough if value < rough[0][0] + _FAR_LOWER]
+        # One far row may hold a slope near zero against all the others, but not in the plain likelihood.
+        # The more rows there are, the further out that one would have to be.
+        if problem.hessian_cost <= 1:
+            plain = minimise(Objective(problem), origin, Goal(1e-4, 1e-2, hessians=30))
+            starts.append(problem.run(plain).parameters)
+        found = problem.run_together([_climb(self, start, Goal(1e-10, 1e-8)) for start in starts])
+        return [peak for peak in found if peak.converged]
 
     def at(self, parameters: Floats, detail: Detail) -> Task[Point]:
         loss, gradient, information = yield from self.expand(parameters, Detail.EXACT)
@@ -66,20 +88,18 @@ class FirthObjective(Objective):
 
 
 def highest_peak(objective: FirthObjective, start: Floats, goal: Goal) -> Task[Solution]:
-    """Firth's likelihood can have several peaks: one far row may hold a slope near zero against all the
-    others. The plain likelihood has one, so a second search starts from where that leads. The first peak is
-    the one that other programs find, and stands unless the second is clearly higher."""
-    problem = objective.problem
-    first = yield from minimise(objective, start, goal)
-    # The estimate exists, so with nothing left to gain only rounding can keep it moving.
-    first = replace(first, converged=first.converged or (first.flat and math.isfinite(first.value)))
-    if problem.hessian_cost > 1:  # The more rows there are, the further out that one would have to be.
-        return first
-    plain = yield from minimise(Objective(problem), first.parameters, Goal(1e-4, 1e-2, hessians=30))
-    if first.last.loss - plain.value < _CLEARLY_HIGHER + problem.free_count / 2:
-        return first  # The penalty usually costs about a half for each parameter.
-    second = yield from minimise(objective, plain.parameters, goal)
-    return second if second.converged and second.value < first.value - _CLEARLY_HIGHER else first
+    """Firth's likelihood can have several peaks. The first is the one that other programs find, and stands
+    unless another is clearly higher."""
+    first = yield from _climb(objective, start, goal)
+    best = min(objective.peaks, key=lambda peak: peak.value, default=first)
+    margin = _CLEARLY_HIGHER if first.converged else -SAME_HEIGHT
+    return best if best.value < first.value - margin else first
+
+
+def _climb(objective: Objective, start: Floats, goal: Goal) -> Task[Solution]:
+    found = yield from minimise(objective, start, goal)
+    # A peak exists, so with nothing left to gain only rounding can keep it moving.
+    return replace(found, converged=found.converged or (found.flat and math.isfinite(found.value)))
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -109,7 +129,7 @@ def _by_reflections(problem: Problem, columns: Floats, logits: Floats, counts: F
     QR of the weighted rows, heaviest first and with pivoting, keeps the digits of each."""
     from scipy.linalg import qr
 
-    roots = np.sqrt(counts) * np.exp(-np.abs(logits) / 2 - softplus(-np.abs(logits)))
+    roots = curvature_roots(logits, counts)
     order, scales = np.argsort(-roots), problem.engine.design.scales[problem.free]
     weighted = (columns[problem.free] * roots).T[order] / scales
     basis, triangle, _ = qr(weighted, mode="economic", pivoting=True, check_finite=False)
