@@ -58,10 +58,3 @@ def test_identifiers_are_told_from_predictors(name, values, kind):
 
 def test_a_factor_with_thousands_of_levels_is_a_predictor():
     assert identifier_kind(pl.Series("shop", np.arange(200_000) % 5000).cast(pl.String)) is None
-
-
-def test_a_narrow_file_may_have_a_title_for_its_header():
-    with pytest.raises(DataError, match="line above the header, remove it"):
-        find_column(["Loans", "March"], "Status", in_file=True)
-    with pytest.raises(DataError, match=r'"Loans" and "March"\.$'):
-        find_column(["Loans", "March"], "Status")

@@ -124,7 +124,7 @@ def test_tests_and_limits_compare_the_highest_peaks(case):
     rows = pl.DataFrame(SEVERAL_PEAKS[case])
     model = od.fit(rows, "y ~ a + b", weights="w")
     problem = with_intercept(rows["a", "b"].to_numpy()), rows["y"].to_numpy(), rows["w"].to_numpy()
-    peaks, table = all_peaks(*problem), model.coefficients()
+    peaks, table = all_peaks(*problem), model.coefficients("profile")
 
     def ratio(place, value):
         return 2 * (all_peaks(*problem, place, value)[0][0] - peaks[0][0])

@@ -15,7 +15,7 @@ def match_column(names: Sequence[str], wanted: str) -> str | None:
     return matches[0] if len(matches) == 1 else None
 
 
-def find_column(names: Sequence[str], wanted: str, purpose: str = "", in_file: bool = False) -> str:
+def find_column(names: Sequence[str], wanted: str, purpose: str = "") -> str:
     """`match_column`, or an error with the nearest names. `purpose` is a noun, such as "weights"."""
     if not isinstance(wanted, str):
         raise DataError(f"Name the {purpose + ' ' if purpose else ''}column with text, not {wanted!r:.60}.")
@@ -26,9 +26,7 @@ def find_column(names: Sequence[str], wanted: str, purpose: str = "", in_file: b
         raise DataError(f"{listed(_quoted(alike))} all match the column {sought}. Spell one exactly.")
     if nearest := nearest_names(names, wanted):
         raise DataError(f"There is no column {sought}. Did you mean {listed(_quoted(nearest), joiner='or')}?")
-    # In a narrow file, a title can have as many fields as the header.
-    title = " If those are from a line above the header, remove it." * (in_file and len(names) in (2, 3))
-    raise DataError(f"There is no column {sought}. The columns are {listed(_quoted(names), most=12)}.{title}")
+    raise DataError(f"There is no column {sought}. The columns are {listed(_quoted(names), most=12)}.")
 
 
 def nearest_names(names: Sequence[str], wanted: str) -> list[str]:

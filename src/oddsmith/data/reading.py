@@ -85,9 +85,7 @@ def _open(source: Any, settings: Options, raw: bool) -> tuple[Loaded, bool]:
         kind = file_format(file)
         table, typed_source = replace(read_file(file, kind, settings, raw), path=path), kind != TEXT
     elif isinstance(source, pl.LazyFrame):
-        from oddsmith.data.queries import running
-
-        with running(source):
+        with reading("the LazyFrame", "a table"):
             table, typed_source = Loaded(source.collect()), True
     else:
         table, typed_source = Loaded(to_frame(source)), True

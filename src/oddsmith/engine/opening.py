@@ -21,7 +21,6 @@ from oddsmith.data.frames import is_dask
 from oddsmith.data.groups import as_group
 from oddsmith.data.options import Loaded
 from oddsmith.data.pieces import Columns, File, ParquetRows, Piece
-from oddsmith.data.queries import running
 from oddsmith.data.settling import Recipe
 from oddsmith.data.sources import reading
 from oddsmith.data.table import MATRIX_NAME, Table
@@ -86,7 +85,7 @@ def _open_piped(given: Any, purpose: Purpose) -> Dataset:
 def _open_lazy(rows: pl.LazyFrame, purpose: Purpose, stream: bool | None) -> Dataset | pl.DataFrame:
     """A query may be dear, and may not give its rows in one order twice. So it is run once, to a file."""
     executor = Local()
-    with running(rows):
+    with reading("the LazyFrame", "a table"):
         rows = _needed_of(rows, purpose)
         if stream is None and (whole := _if_small(rows)) is not None:
             return whole

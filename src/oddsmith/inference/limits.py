@@ -31,7 +31,7 @@ def usual_profile(estimate: Estimate) -> Floats | None:
     problem, separation = estimate.problem, estimate.separation
     assert estimate.information is not None
     encoding, size = problem.engine.design.encoding, problem.free_count
-    work = problem.engine.rows * size**2
+    work = problem.engine.totals.sum() * size**2  # Weights must get the same kind as repeated rows.
     if size <= 20 and work * size <= _MOST_WORK / 10:
         return profile_parameters(estimate, USUAL_LEVEL)
     terms = [effect.name for effect in encoding.effects]
