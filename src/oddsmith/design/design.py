@@ -166,9 +166,8 @@ class Design:
         return Block(self.places, own, borrowed, sparse)
 
     def _encode(self, values: Values) -> tuple[Floats, Sparse | None]:
-        if (
-            len(self._own) == 1 and not self._coded
-        ):  # Or a narrow matrix would be outweighed by its intercept.
+        if len(self._own) == 1 and not self._coded:
+            # Shared, so that a narrow matrix isn't outweighed by its column of ones.
             return shared_ones(values.count)[None], None
         own = np.zeros((len(self._own), values.count))
         own[0] = 1.0
