@@ -243,11 +243,8 @@ def _product(left: Floats, right: Floats) -> Floats:
 
 def _summed_over_rows(left: Floats, right: Floats) -> Floats:
     """(few, rows) times (rows, few). As a stack of short products it is up to four times as fast."""
-    count = len(left)
-    if count == 1 or count * right.size <= _UNPACKED_TERMS:
-        return _product(left, right)
-    rows, width = right.shape
-    if count * width * _SHORT_ROWS > _UNPACKED_TERMS:
+    (count, rows), width = left.shape, right.shape[1]
+    if count == 1 or count * width * rows <= _UNPACKED_TERMS or count * width * _SHORT_ROWS > _UNPACKED_TERMS:
         return _product(left, right)
     whole = rows - rows % _SHORT_ROWS
     stack = left[:, :whole].reshape(count, -1, _SHORT_ROWS).swapaxes(0, 1)

@@ -111,7 +111,7 @@ def _without(estimate: Estimate, omitted: Flags, separated: bool, share: float) 
         if is_weak or (rank.kept & ~problem.kept).any():
             smaller = replace(problem, kept=rank.kept, rank=rank)
             solution = yield from minimise(Objective(smaller), smaller.null_point, Goal(1e-7, goal.reach))
-            return _reduced(solution, int(np.count_nonzero(smaller.free)))
+            return _reduced(solution, smaller.free_count)
     held = np.flatnonzero(problem.per_parameter(omitted) & problem.free)
     size = problem.free_count - len(held)
     if not len(held) and not separated:

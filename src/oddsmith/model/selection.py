@@ -104,8 +104,8 @@ class Selected(Training):
 
     @cached_property
     def _fitted(self) -> Scored:
-        complete = ~np.isnan(self.full.scored("train").logits[0])
         scored = self.unchanged_rows().scored("train", self.equations)
+        complete = ~np.isnan(self.full.scored("train").logits[0])
         return replace(scored, logits=np.where(complete, scored.logits, np.nan))
 
     @cached_property

@@ -43,7 +43,7 @@ class Training:
     def unchanged_rows(self) -> FittedRows:
         """The rows, for work that encodes them afresh. The engine may hold a copy, which shows no change."""
         if self.rows.in_memory:
-            self._score_and_check()
+            self._scored.setdefault("train", self._score_and_check())
         return self.rows
 
     def _score_and_check(self) -> Scored:
@@ -79,17 +79,18 @@ class Training:
 
     def fitted_by(self, equations: Equations) -> Scored:
         """The rows that were fitted, under other equations in the same variables."""
-        incomplete = np.isnan(self.scored("train").logits[0])
         scored = self.unchanged_rows().scored("train", equations)
+        incomplete = np.isnan(self.scored("train").logits[0])
         return replace(scored, logits=np.where(incomplete, np.nan, scored.logits)).usable
 
     @cached_property
     def _fitted(self) -> Scored:
-        return self._score_and_check()
+        return self._scored["train"] if "train" in self._scored else self._score_and_check()
 
     @cached_property
     def _out_of_fold(self) -> Scored:
-        self.scored("train")
+        rows = self.unchanged_rows()
+        self.scored("train")  # Rows that aren't in memory are checked by this.
         found, equations = self._estimate, self._equations
         penalty: Penalty = "firth" if found.method == "firth" else found.penalty
 
@@ -99,7 +100,7 @@ class Training:
                 estimate(engine, equations.likelihood, penalty), equations.likelihood, equations.labels
             )
 
-        return self.unchanged_rows().out_of_fold(refit)
+        return rows.out_of_fold(refit)
 
     @cached_property
     def losses(self) -> tuple[float, ...]:

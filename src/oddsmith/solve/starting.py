@@ -65,7 +65,7 @@ def _discriminant(problem: Problem, engine: Engine) -> tuple[Floats, Curvature |
     whitener = problem.rank.whitener / math.sqrt(share * (1 - share))
 
     def score(batch: Batch) -> Floats:
-        residuals = (0.5 - share) - 0.5 * batch.signs
+        residuals = batch.labels[None] - share
         return batch.block.transposed_times(residuals if batch.weights is None else residuals * batch.weights)
 
     whitened = whitener.dot(engine.reduce(score)[0])
