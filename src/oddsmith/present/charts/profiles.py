@@ -20,7 +20,18 @@ from oddsmith.present.charts.predictors import (
     predictors_of,
     profile_table,
 )
-from oddsmith.present.charts.style import FAINT, INK, SPACED, Spec, by_name, chart, layer, number, tooltip
+from oddsmith.present.charts.style import (
+    FAINT,
+    INK,
+    PAPER,
+    SPACED,
+    Spec,
+    by_name,
+    chart,
+    layer,
+    number,
+    tooltip,
+)
 from oddsmith.present.evidence import Evidence
 
 _BINS = 24
@@ -79,13 +90,13 @@ def _profile(
     details = {"tooltip": tooltip(label=None, probability=".3~%")}
     dots = place | _colours(model) | details
     if isinstance(predictor, Categorical):
-        marks = layer("point", dots, size=40, strokeWidth=1.6, opacity=1, fill="white")
+        marks = layer("point", dots, size=40, strokeWidth=1.6, opacity=1, fill=PAPER)
     else:
         marks = layer("line", place | _colours(model, dashed=True), clip=True)
     layers = [
         layer("rule", {"x": x}, data="current", color=FAINT, strokeDash=[3, 3], clip=True),
         marks,
-        layer("circle", dots, data="current", size=90, opacity=1, stroke="white"),
+        layer("circle", dots, data="current", size=90, opacity=1, stroke=PAPER),
     ]
     description = (
         f"The predicted probability as {predictor.name} changes and the other predictors stay as set."

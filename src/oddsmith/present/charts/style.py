@@ -5,6 +5,7 @@ Users' text goes into data and titles only, never into a field's name or an expr
 
 import re
 from collections.abc import Mapping, Sequence
+from importlib.resources import files
 from typing import Any
 
 import msgspec
@@ -15,20 +16,29 @@ from oddsmith.base.arrays import Floats
 
 Spec = dict[str, Any]
 
-INK, MUTED, FAINT, GRID = "#1c2430", "#566070", "#98a1ad", "#e9ecf0"
-# Orange against blue survives every common kind of colour blindness.
-EVENT, OTHER = "#c8500f", "#2069a8"
-EVENT_LIGHT, OTHER_LIGHT = "#f3c5a5", "#b5d1ea"
-# Okabe and Ito's colours, without the yellow that is lost on white.
-CATEGORIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
-_RAMP = ("#3b1f6b", "#2069a8", "#1f9e89", "#e0a100")  # Ever lighter, so that the order shows in grey too.
+_LIGHT_THEME = (files("oddsmith.present") / "theme.css").read_text("utf-8").partition("@media")[0]
+COLOURS: dict[str, str] = dict(re.findall(r"--([\w-]+): (#[0-9a-f]{6});", _LIGHT_THEME))
+
+PAPER = COLOURS["paper"]
+INK = COLOURS["ink"]
+MUTED = COLOURS["muted"]
+FAINT = COLOURS["faint"]
+PALE = COLOURS["pale"]
+GRID = COLOURS["grid"]
+EVENT = COLOURS["event"]
+EVENT_LIGHT = COLOURS["event-light"]
+OTHER = COLOURS["other"]
+OTHER_LIGHT = COLOURS["other-light"]
+CATEGORIES = tuple(colour for name, colour in COLOURS.items() if name.startswith("category-"))
+# Ever lighter, so that the order shows in grey too. Both ends show on a light and on a dark page.
+_RAMP = ("#6f42b5", "#2f7fc4", "#22a884", "#e0a100")
 DASHES = ([1, 0], [5, 3], [2, 2])
 # Each split differs in colour, dash and marker, so that any one of the three is enough.
 SPLITS = {
     "train": (FAINT, [4, 3], "square"),
-    "out-of-fold": ("#0b8577", [1, 0], "diamond"),
-    "validation": ("#0b8577", [1, 0], "diamond"),
-    "data": ("#7a4fa3", [2, 2], "triangle-up"),
+    "out-of-fold": (COLOURS["validation"], [1, 0], "diamond"),
+    "validation": (COLOURS["validation"], [1, 0], "diamond"),
+    "data": (COLOURS["data"], [2, 2], "triangle-up"),
 }
 _LAST_SPLIT = (INK, [1, 0], "circle")
 
@@ -72,6 +82,15 @@ CONFIG: Spec = {
     "text": {"color": MUTED, "fontSize": 11},
     "line": {"strokeWidth": 2, "strokeJoin": "round"},
 }
+
+
+def theme_rules() -> str:
+    """CSS that paints every drawing in the page's current scheme, with no need to draw it again."""
+    return "".join(
+        f'svg[{paint}="{colour}"], svg [{paint}="{colour}"] {{ {paint}: var(--{name}); }}\n'
+        for name, colour in COLOURS.items()
+        for paint in ("fill", "stroke")
+    )
 
 
 def chart(

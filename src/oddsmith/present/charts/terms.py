@@ -16,6 +16,7 @@ from oddsmith.present.charts.style import (
     INK,
     MUTED,
     OTHER,
+    PALE,
     SPACED,
     Spec,
     by_name,
@@ -51,7 +52,7 @@ def importance(effects: pl.DataFrame, most: int = MOST_TERMS) -> Spec:
     table = table.with_columns(clear=pl.col("p_value").fill_null(0) < 0.05)
     x = number("size", "Likelihood-ratio χ²" if tested else "Spread of its part of the logit")
     place = {"x": x, "y": names("term")}
-    colour = {"condition": {"test": "datum.clear", "value": "#3d4a5c"}, "value": "#c3cad3"}
+    colour = {"condition": {"test": "datum.clear", "value": MUTED}, "value": PALE}
     details = tooltip(term=None, size=",.4~r", **({"df": ",", "p_value": ".2~g"} if tested else {}))
     text = {"field": "size", "type": "quantitative", "format": ",.1f" if tested else ",.2~r"}
     layers = [
@@ -178,7 +179,7 @@ def path(model: Model) -> Spec:
     y = number("estimate", "Estimate per standard deviation")
     place: Spec = {"x": x, "y": y, "tooltip": tooltip(term=None)}
     layers = [
-        layer("line", place | {"detail": {"field": "term"}}, data="rest", color="#cfd5dc", strokeWidth=1),
+        layer("line", place | {"detail": {"field": "term"}}, data="rest", color=PALE, strokeWidth=1),
         layer("line", place | by_name("term", largest)),
         line,
     ]
