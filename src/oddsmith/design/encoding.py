@@ -70,10 +70,13 @@ class Effect(NamedTuple):
 
 
 class Encoding(Frozen):
+    """`inner_columns` describe the columns that are read inside arithmetic. A file of 0.2.1 has none."""
+
     variables: tuple[Variable, ...]
     term_names: tuple[tuple[str, ...], ...]
     intercept: bool = True
     offset: Expression | None = None
+    inner_columns: tuple[Number, ...] = ()
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:

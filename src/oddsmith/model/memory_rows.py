@@ -17,6 +17,7 @@ from oddsmith.data.table import MATRIX_NAME, Table, is_sparse
 from oddsmith.design.block import Batch
 from oddsmith.design.design import Design
 from oddsmith.design.encoding import Encoding
+from oddsmith.design.inner_columns import freeze_inner_columns, summarise_inner_columns
 from oddsmith.design.survey import (
     FactorReading,
     find_gaps,
@@ -59,9 +60,9 @@ class MemoryRows(SplitCases, FittedRows):
 
         frozen = list(each(lambda reading: reading.freeze(self.training, keeps_missing), readings))
         formula = plan.formula
-        self.encoding = Encoding(
-            tuple(variable for variable, _ in frozen), formula.terms, formula.intercept, formula.offset
-        )
+        variables = tuple(variable for variable, _ in frozen)
+        inner = freeze_inner_columns(summarise_inner_columns(cases.table, formula, self.training))
+        self.encoding = Encoding(variables, formula.terms, formula.intercept, formula.offset, inner)
         self.values = Values(
             cases.table.height, {variable.name: column for variable, column in frozen}, offset
         )
