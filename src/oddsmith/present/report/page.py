@@ -20,7 +20,7 @@ from oddsmith.present.report.profiler import TOO_LARGE, Profiler
 from oddsmith.present.wording import RATES, title_of
 
 MOST_BYTES = 3_000_000
-_SCRIPTS = ("common.js", "explorer.js", "profiler.js", "start.js")
+_SCRIPTS = ("common.js", "state.js", "explorer.js", "profiler.js", "start.js")
 
 
 class Page(Frozen):
@@ -61,7 +61,7 @@ def _filled_in(page: Page) -> str:
         # Vega compiles its expressions, which needs eval. No text of a user's goes into one.
         policy=policy(f"{allowed(*scripts)} 'unsafe-eval'", "'unsafe-inline'"),
         scripts=scripts,
-        style=themed("report/static", "report.css"),
+        style=themed("report/static", "report.css") + assets("report/static", "parts.css"),
         place_chart=place_chart,
         embedded_data=embedded_data,
     )

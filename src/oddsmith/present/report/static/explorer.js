@@ -131,6 +131,7 @@ class Explorer {
       const texts = this.textsOf(split, stop);
       for (const element of this.figures[place]) setText(element, texts[element.dataset.figure]);
     });
+    moveLines(stop === this.data.chosen ? null : { text, threshold: this.data.thresholds[stop] });
     this.showStanding();
     this.showRows();
     const { tp, fp, fn } = this.textsOf(this.lead, stop);
