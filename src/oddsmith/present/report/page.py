@@ -9,7 +9,7 @@ from msgspec import Raw
 from oddsmith import __version__
 from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.words import spelt
-from oddsmith.present.charts.style import CONFIG, Spec, as_json, for_vega, split_look
+from oddsmith.present.charts.style import CONFIG, Spec, as_json, for_vega, split_look, theme_rules
 from oddsmith.present.numerals import shortened
 from oddsmith.present.pages import allowed, assets, policy, templates, themed
 from oddsmith.present.report.answer import Answer
@@ -20,6 +20,7 @@ from oddsmith.present.report.profiler import TOO_LARGE, Profiler
 from oddsmith.present.wording import RATES, title_of
 
 MOST_BYTES = 3_000_000
+_STYLES = ("panels.css", "charts.css")
 _SCRIPTS = ("common.js", "state.js", "explorer.js", "profiler.js", "start.js")
 
 
@@ -61,7 +62,7 @@ def _filled_in(page: Page) -> str:
         # Vega compiles its expressions, which needs eval. No text of a user's goes into one.
         policy=policy(f"{allowed(*scripts)} 'unsafe-eval'", "'unsafe-inline'"),
         scripts=scripts,
-        style=themed("report/static", "report.css") + assets("report/static", "parts.css"),
+        style=themed("report/static", "report.css") + assets("report/static", *_STYLES) + theme_rules(),
         place_chart=place_chart,
         embedded_data=embedded_data,
     )
