@@ -1,14 +1,11 @@
-"""Polars' threads don't survive a fork: in the child of a process that used them, every query hangs.
-
-Fitting needs no query once a table is read, so such a child has a fresh process do the reading.
-"""
+"""Polars' threads don't survive a fork: in the child of a process that used them, every query hangs."""
 
 import io
 import os
 import pickle
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,22 +13,40 @@ from oddsmith.base.errors import OddsmithError
 
 Result = TypeVar("Result")
 
-_state = {"running": False, "stranded": False}
-
-
-def _before_fork() -> None:
-    if "polars" in sys.modules and not _state["running"]:
-        with suppress(OSError):
-            names = (task.read_text() for task in Path("/proc/self/task").glob("*/comm"))
-            _state["running"] = any(name.startswith(("polars-0", "async-executor")) for name in names)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=lambda: _state.update(stranded=_state["running"]))
+# Linux's flag for a process that was forked and hasn't started a program of its own since.
+_FORKED_WITHOUT_EXEC = 0x40
 
 
 def polars_is_stranded() -> bool:
-    return _state["stranded"]
+    return _lost_its_threads(os.getpid())
+
+
+@cache
+def _lost_its_threads(process: int) -> bool:
+    """Asking for the size of Polars' pool starts its threads, unless the parent had started them.
+
+    This needs no hook in the parent, which may have used Polars before anything imported oddsmith.
+    """
+    try:
+        status = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:  # Other systems don't fork unless they are told to.
+        return False
+    if not int(status[6]) & _FORKED_WITHOUT_EXEC:
+        return False
+    import polars as pl
+
+    before = set(os.listdir("/proc/self/task"))
+    pl.thread_pool_size()
+    threads = set(os.listdir("/proc/self/task"))
+    return threads <= before and not any(map(_is_in_pool, threads))
+
+
+def _is_in_pool(thread: str) -> bool:
+    try:
+        name = Path("/proc/self/task", thread, "comm").read_bytes()
+    except OSError:  # It has just ended.
+        return False
+    return name.removeprefix(b"polars-").strip().isdigit()
 
 
 def require_polars(purpose: str) -> None:

@@ -1,49 +1,144 @@
-"""Writes a file whole or not at all, and never over an input."""
+"""Writes a file whole or not at all: never over an input, and only over a file of its own kind."""
 
+import errno
+import mmap
 import os
+import re
 import shutil
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.scratch import scratch_path
 
 PathLike = str | os.PathLike[str]
 
+# Names that promise a format. Other programs would open such a file wrongly if it held anything else.
+_FORMAT_SUFFIX = re.compile(
+    r"\.(csv|tsv|tab|parquet|pq|arrow|feather|ipc|json|jsonl|ndjson|xml|ya?ml|toml"
+    r"|xls[xmb]?|ods|z?sav|por|dta|sas7bdat|xpt|rds|rdata|db|sqlite|duckdb"
+    r"|docx?|odt|rtf|pptx?|pdf|tex|md|txt|html?|ipynb|png|jpe?g|gif|svg|tiff?|webp"
+    r"|gz|bz2|xz|zst|zip|tar|pkl|pickle|joblib|np[yz]|h5|onnx|pmml|sql|py|[mc]?js|ts|r)"
+)
 
-def check_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
+
+class FileKind(NamedTuple):
+    """What is being written: its name in a sentence, the suffixes that suit it, and how to know one."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    recognises: Callable[[Path], bool]
+
+
+def contains(path: Path, mark: bytes) -> bool:
+    """Whether a file that isn't empty holds these bytes anywhere."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(mark) >= 0
+
+
+def check_destination(path: PathLike, inputs: Iterable[PathLike] = (), kind: FileKind | None = None) -> Path:
     """The real path to write. Call it before long work, so that a mistake costs nothing."""
-    destination = Path(path).expanduser().resolve()
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"Can't write to {path!r:.60}. Give a file name.")
+    try:
+        destination = Path(path).expanduser().resolve()
+        _check_place(path, destination)
+        if destination.exists():
+            _check_replaceable(path, destination, inputs)
+        if kind is not None:
+            _check_kind(path, destination, kind)
+    except OSError as error:
+        raise _cannot_write(path, error) from error
+    return destination
+
+
+@contextmanager
+def writing(path: PathLike, inputs: Iterable[PathLike] = (), kind: FileKind | None = None) -> Iterator[Path]:
+    """A scratch path that becomes `path` if the block ends without an error."""
+    destination = check_destination(path, inputs, kind)
+    with scratch_path(destination.with_name(f".{os.urandom(6).hex()}{destination.suffix}")) as scratch:
+        try:
+            scratch.touch(exist_ok=False)
+            if destination.exists():
+                shutil.copymode(destination, scratch)  # Before any content, which may be private.
+            yield scratch
+            scratch.replace(destination)
+        except OSError as error:
+            raise _cannot_write(path, error) from error
+
+
+def write_text(
+    path: PathLike, text: str, inputs: Iterable[PathLike] = (), kind: FileKind | None = None
+) -> None:
+    with writing(path, inputs, kind) as scratch:
+        scratch.write_bytes(text.encode())
+
+
+def write_standard_output(content: bytes) -> None:
+    """Writes every byte or raises. An unbuffered stream may take only a part, and say so by its count."""
+    if sys.stdout is None:
+        raise DataError("Standard output is closed. Leave it open, or name a file with --output.")
+    if not hasattr(sys.stdout, "buffer"):  # A notebook's takes only text.
+        sys.stdout.write(content.decode())
+        return
+    try:
+        sys.stdout.flush()
+        rest = memoryview(content)
+        while rest:
+            count = sys.stdout.buffer.write(rest)
+            if not count:
+                raise BlockingIOError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+            rest = rest[count:]
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise DataError(
+            f"Can't write to standard output: {error.strerror or error}. What was written is incomplete. "
+            "Make room, or send it to another place."
+        ) from error
+
+
+def _check_place(path: PathLike, destination: Path) -> None:
     if destination.is_dir():
         raise DataError(f"{path} is a folder. Give a file name to write to.")
     if not destination.parent.is_dir():
         raise DataError(
             f"Can't write {path}: the folder {destination.parent} doesn't exist. Create it first."
         )
-    if destination.exists():
-        if not destination.is_file():
-            raise DataError(f"{path} is not an ordinary file. Give a file name to write to.")
-        if any(os.path.exists(source) and destination.samefile(source) for source in inputs):
-            raise DataError(f"{path} is an input, and writing there would destroy it. Choose another name.")
-    return destination
+    if not _may_write(destination.parent):
+        raise DataError(
+            f"Can't write {path}: the folder {destination.parent} is read-only. Choose another place."
+        )
 
 
-@contextmanager
-def writing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
-    """A scratch path that becomes `path` if the block ends without an error."""
-    destination = check_destination(path, inputs)
-    scratch = destination.with_name(f".{os.urandom(6).hex()}{destination.suffix}")
-    try:
-        yield scratch
-        if destination.exists():
-            shutil.copymode(destination, scratch)
-        scratch.replace(destination)
-    except OSError as error:
-        raise DataError(f"Can't write {path}: {error.strerror or error}. Choose another place.") from error
-    finally:
-        scratch.unlink(missing_ok=True)
+def _check_replaceable(path: PathLike, destination: Path, inputs: Iterable[PathLike]) -> None:
+    if not destination.is_file():
+        raise DataError(f"{path} is not an ordinary file. Give a file name to write to.")
+    if any(os.path.exists(source) and destination.samefile(source) for source in inputs):
+        raise DataError(f"{path} is an input, and writing there would destroy it. Choose another name.")
+    # An administrator may write anything, but a file without write permission was still meant to be kept.
+    if not _may_write(destination) or not destination.stat().st_mode & 0o222:
+        raise DataError(f"{path} is write-protected. Choose another name, or make it writable.")
 
 
-def write_text(path: PathLike, text: str, inputs: Iterable[PathLike] = ()) -> None:
-    with writing(path, inputs) as scratch:
-        scratch.write_bytes(text.encode())
+def _check_kind(path: PathLike, destination: Path, kind: FileKind) -> None:
+    if destination.exists() and destination.stat().st_size and not kind.recognises(destination):
+        raise DataError(
+            f"{path} is not {kind.name}, and writing one there would destroy it. "
+            "Choose another name, or delete that file first."
+        )
+    suffix = Path(path).suffix.lower()
+    if _FORMAT_SUFFIX.fullmatch(suffix) and suffix not in kind.suffixes:
+        raise DataError(f"Can't write {kind.name} as {suffix}. End the name in {kind.suffixes[0]}.")
+
+
+def _may_write(path: Path) -> bool:
+    return os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
+
+
+def _cannot_write(path: PathLike, error: OSError) -> DataError:
+    return DataError(f"Can't write {path}: {error.strerror or error}. Choose another place.")

@@ -1,6 +1,7 @@
 """Runs independent tasks on all cores, with results in task order."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -99,8 +100,19 @@ def one_thread() -> Iterator[None]:
         _in_worker.reset(token)
 
 
+def scipy_linalg() -> Any:
+    """`scipy.linalg`, which brings a BLAS of its own. If BLAS is being held to one thread, so is that."""
+    import scipy.linalg
+
+    with _hold.lock:
+        if _hold.holders:
+            _hold.extend()
+    return scipy.linalg
+
+
 @cache
-def _blas() -> Any:
+def _blas(with_scipy: bool) -> Any:
+    """The BLAS libraries that are loaded. Finding them is slow, and only SciPy adds one that we call."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -112,7 +124,24 @@ class _BlasHold:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holders = 0
-        self.limit: Any = None
+        self._libraries: Any = None
+        self._limits: list[Any] = []
+
+    def extend(self) -> None:
+        """Holds every library that is loaded now."""
+        libraries = _blas("scipy.linalg._flapack" in sys.modules)
+        if libraries is not self._libraries:
+            self._libraries = libraries
+            self._limits.append(libraries.limit(limits=1))
+            # threadpoolctl ignores every other thread until the one that set a limit has left a `with`.
+            with libraries.limit(limits=None):
+                pass
+
+    def release(self) -> None:
+        self._libraries = None
+        while self._limits:
+            with self._limits.pop():  # Leaving it restores the counts.
+                pass
 
 
 _hold = _BlasHold()
@@ -124,11 +153,7 @@ if hasattr(os, "register_at_fork"):
 def _single_threaded_blas() -> Iterator[None]:
     """Keep BLAS from competing with our own threads, and its sums the same on any number of cores."""
     with _hold.lock:
-        if _hold.holders == 0:
-            _hold.limit = _blas().limit(limits=1)
-            # threadpoolctl ignores every other thread until the one that set a limit has left a `with`.
-            with _blas().limit(limits=None):
-                pass
+        _hold.extend()
         _hold.holders += 1
     try:
         yield
@@ -136,5 +161,4 @@ def _single_threaded_blas() -> Iterator[None]:
         with _hold.lock:
             _hold.holders -= 1
             if _hold.holders == 0:
-                with _hold.limit:  # Leaving it restores the count.
-                    pass
+                _hold.release()

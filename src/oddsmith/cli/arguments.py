@@ -10,6 +10,7 @@ from typing import NoReturn
 from oddsmith import __version__
 from oddsmith.base.errors import DataError
 from oddsmith.cli.commands import COMMANDS
+from oddsmith.cli.results import say
 
 
 class _Parser(ArgumentParser):
@@ -55,12 +56,14 @@ def parse(arguments: Sequence[str]) -> Namespace:
     if name == "help" and rest:
         name, rest = rest[0], ["--help"]
     if name in ("-h", "--help", "help", "--version"):
-        print(f"oddsmith {__version__}" if name == "--version" else overview(), flush=True)
+        say(f"oddsmith {__version__}" if name == "--version" else overview())
         sys.exit(0)
     if name not in COMMANDS:
         raise DataError(f"There is no command {name!r:.60}.{_nearest(name, COMMANDS)} See: oddsmith --help")
     parser = parser_of(name)
-    parsed, unknown = parser.parse_known_args(_with_negatives_attached(rest))
+    words = _with_negatives_attached(rest)
+    parsed, unknown = parser.parse_known_args(words)
+    parsed.arguments = words  # A report offers them again, with another threshold.
     if flag := next((word.partition("=")[0] for word in unknown if word.startswith("--")), None):
         flags = re.findall(r"--[a-z-]+", parser.format_help())
         parser.error(f"{name} has no option {flag:.60}.{_nearest(flag, flags)}")

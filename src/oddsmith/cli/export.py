@@ -12,7 +12,7 @@ from oddsmith.model.file import load
 def run(options: Namespace) -> Result:
     if options.output == "-":
         options.output = None
-    check_outputs(options, table=False)
+    check_outputs(options, None)  # `export` checks the kind, once it has read --to.
     if options.to == "onnx" and options.output is None:
         raise DataError("An ONNX model isn't text, so it needs a file. Name one: --output model.onnx")
     exported = load(options.model).export(

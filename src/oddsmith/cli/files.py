@@ -7,16 +7,19 @@ from pathlib import Path
 from typing import Any, cast
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.output import check_destination
+from oddsmith.base.file_kinds import MODEL, PAGE
+from oddsmith.base.output import FileKind, check_destination
 from oddsmith.base.progress import announce
 from oddsmith.base.words import option
+from oddsmith.cli.values import words
 from oddsmith.data.images import images, looks_like_images
 from oddsmith.data.options import ReadOptions
-from oddsmith.data.writing import check_table_destination
+from oddsmith.data.writing import SCORED_ROWS, TABLE, check_table_destination
 from oddsmith.engine.access import SourceOptions
 
 _INPUTS = ("data", "model", "labels", "predict", "rule")  # A rule may be a file of costs.
 _OUTPUTS = ("save", "report", "output", "key")
+_KINDS = {"save": MODEL, "report": PAGE, "key": PAGE}
 
 
 def given(options: Namespace, *names: str) -> dict[str, Any]:
@@ -25,8 +28,25 @@ def given(options: Namespace, *names: str) -> dict[str, Any]:
 
 
 def reading_options(options: Namespace) -> ReadOptions:
-    named = given(options, "sheet", "encoding", "separator", "decimal", "dates")
+    named = given(options, "sheet", "encoding", "separator", "decimal", "dates", "header", "skip")
+    if options.na is not None:
+        named["na"] = _missing_values(options.na)
     return cast(ReadOptions, {**named, "groups": dict(options.group) or None})
+
+
+def _missing_values(entries: list[str]) -> list[str] | dict[str, list[str]]:
+    """Each --na is a list such as 999,refused, or a column's own, as in age=999."""
+    everywhere: list[str] = []
+    by_column: dict[str, list[str]] = {}
+    for entry in entries:
+        column, _, text = entry.rpartition("=")
+        found = by_column.setdefault(column, []) if column else everywhere
+        found.extend(filter(None, words(text)))
+    if everywhere and by_column:
+        raise DataError(
+            "--na is given both for all columns and for some. Name the column in each, as in age=999."
+        )
+    return by_column or everywhere
 
 
 def source_options(options: Namespace) -> SourceOptions:
@@ -58,20 +78,24 @@ def write_report(options: Namespace, subject: Any, **details: Any) -> list[str]:
     return [f"Wrote the report to {options.report}."]
 
 
-def check_outputs(options: Namespace, *, table: bool = True) -> None:
+def check_outputs(options: Namespace, output: FileKind | None = TABLE) -> None:
     """Refuse, before any long work, an output that can't be written or would replace another file in use.
 
-    With `table`, --output is a table's file, which needs a known suffix.
+    `output` is the kind of file that --output writes.
     """
     inputs, taken = _inputs(options), dict[str, str]()
     for name, path in given(options, *_OUTPUTS).items():
         if path in ("", "-"):
             raise DataError(f"{option(name, path)} doesn't name a file. Give a file name to write to.")
-        if name == "output" and table:
-            check_table_destination(path, inputs)
         # Many file systems take two names that differ in case for one file.
         if (other := taken.setdefault(str(_destination(path, inputs)).casefold(), name)) != name:
             raise DataError(f"--{other} and --{name} both name {path}. Give each a file of its own.")
+    for name, path in given(options, *_OUTPUTS).items():
+        kind = _KINDS.get(name, output)
+        if kind is TABLE or kind is SCORED_ROWS:
+            check_table_destination(path, inputs, kind)
+        else:
+            check_destination(path, inputs, kind)
     if "output" in taken.values() and len(getattr(options, "show", [None])) != 1:
         raise DataError("--output writes one table. Name exactly one with --show.")
     if getattr(options, "report_rows", False) and options.report is None:

@@ -66,6 +66,14 @@ def add_reading_options(parser: ArgumentParser, *, images: bool = True) -> None:
     add("--separator", metavar="CHARACTER", help="one character, or the word tab")
     add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
     add("--dates", metavar="ORDER", help="day-first or month-first")
+    add("--header", type=values.whole(1), metavar="LINE", help="the header's line, counted from 1")
+    add("--skip", type=values.lines, action="extend", metavar="LINES", help="lines to pass over, as in 2,3")
+    add(
+        "--na",
+        action="append",
+        metavar="VALUES",
+        help='more values that mean missing: 999,refused or age=999; "" says that suspicious codes are real',
+    )
     repeatable(add, "--group", values.group, "NAME=SHAPE", "gather numbered columns, as in pixel=28x28")
     if images:
         add("--labels", metavar="FILE", help="the labels of a file of images")

@@ -18,7 +18,7 @@ from oddsmith.cli.tables import as_json
 from oddsmith.data.groups import gather_groups
 from oddsmith.data.options import Groups, Loaded
 from oddsmith.data.table import Table
-from oddsmith.data.writing import write_tables
+from oddsmith.data.writing import SCORED_ROWS, write_tables
 from oddsmith.model.file import load
 from oddsmith.model.new_data import each_table, open_new
 
@@ -72,7 +72,7 @@ class _Tally:
 def run(options: Namespace) -> Result:
     if options.output == "-":
         options.output = None
-    check_outputs(options)
+    check_outputs(options, SCORED_ROWS)
     model, reading = load(options.model), source_options(options)
     groups = reading.pop("groups")
     source = open_new(model.equations, open_data(options), reading, once=True)
@@ -85,7 +85,7 @@ def run(options: Namespace) -> Result:
     tables = map(tally.add, chain([first], pieces))
 
     def write() -> None:
-        write_tables(tables, options.output, like=first.written)
+        write_tables(tables, options.output, like=first.written, kind=SCORED_ROWS)
         remarks.extend(tally.remarks(options.output))
 
     if options.output is None and not options.json:

@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from oddsmith.base.progress import listening
 from oddsmith.base.words import counted, printable
@@ -49,12 +49,13 @@ class _Progress:
 
 
 def _write(text: str) -> None:
-    print(text, end="", file=sys.stderr, flush=True)
+    with suppress(OSError):
+        print(text, end="", file=sys.stderr, flush=True)
 
 
 @contextmanager
 def showing_progress(*, quiet: bool = False) -> Iterator[None]:
-    if quiet:
+    if quiet or sys.stderr is None:
         yield
         return
     progress = _Progress()

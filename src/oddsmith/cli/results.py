@@ -3,8 +3,10 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from oddsmith.base.output import write_standard_output
 from oddsmith.base.words import printable
 from oddsmith.present.sections import Section, as_text
 
@@ -20,19 +22,27 @@ def emit(result: Result) -> None:
     if callable(result.output):
         result.output()
     elif isinstance(result.output, bytes):
-        sys.stdout.flush()
-        sys.stdout.buffer.write(result.output)
+        write_standard_output(result.output)
     elif result.output:
-        print(as_text(result.output, bold=_shows_bold()))
-    sys.stdout.flush()
+        say(as_text(result.output, bold=_shows_bold()))
     for remark in result.remarks:
         tell(remark)
 
 
+def say(text: str) -> None:
+    """Prints on standard output, whole or with an error."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    lines = f"{text}\n".replace("\n", os.linesep)
+    write_standard_output(lines.encode(encoding, "backslashreplace"))
+
+
 def tell(message: str) -> None:
-    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+    """Prints on standard error. If that is closed or full, the exit status must still come through."""
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
 
 
 def _shows_bold() -> bool:
     understood = os.environ.get("TERM", "dumb") != "dumb" or "WT_SESSION" in os.environ
-    return sys.stdout.isatty() and understood and not os.environ.get("NO_COLOR")
+    return sys.stdout is not None and sys.stdout.isatty() and understood and not os.environ.get("NO_COLOR")

@@ -19,8 +19,18 @@ MISTAKE, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """The `oddsmith` command."""
     status = run(sys.argv[1:] if arguments is None else arguments)
+    _drop_unwritten()
     gc.freeze()  # Spares the last collection, which takes longer than a small fit.
     sys.exit(status)
+
+
+def _drop_unwritten() -> None:
+    """Python flushes both streams as it exits, and would complain again of a full disk or a closed pipe."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -38,8 +48,6 @@ def run(arguments: Sequence[str]) -> int:
         tell("Stopped.")
         return INTERRUPTED
     except BrokenPipeError:
-        # Python flushes standard output as it exits, and would complain again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return CLOSED_PIPE
     finally:
         on_command_line.reset(token)

@@ -34,6 +34,10 @@ def words(text: str) -> list[str]:
     return [word.strip() for word in text.split(",")]
 
 
+def lines(text: str) -> list[int]:
+    return [whole(1)(word) for word in words(text)]
+
+
 def numbers(text: str) -> list[float]:
     return [number(word) for word in words(text)]
 

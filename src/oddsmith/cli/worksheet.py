@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from oddsmith.base.file_kinds import PAGE
 from oddsmith.cli.files import check_outputs, given
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import as_json
@@ -9,7 +10,7 @@ from oddsmith.present.worksheet.page import worksheet
 
 
 def run(options: Namespace) -> Result:
-    check_outputs(options, table=False)
+    check_outputs(options, PAGE)
     worksheet(options.output, labels=options.answers, **given(options, "logits", "thresholds", "seed", "key"))
     remarks = [f"Wrote the worksheet to {options.output}."]
     remarks += [f"Wrote the answer key to {options.key}."] * (options.key is not None)

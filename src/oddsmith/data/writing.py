@@ -2,8 +2,10 @@
 
 import gzip
 import io
-import sys
+import re
+import zlib
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
 from typing import IO, Any, cast
@@ -11,25 +13,64 @@ from typing import IO, Any, cast
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.output import PathLike, check_destination, writing
+from oddsmith.base.file_kinds import MODEL, start_of
+from oddsmith.base.output import FileKind, PathLike, check_destination, write_standard_output, writing
+from oddsmith.base.scratch import temporary_folder
 from oddsmith.data.levels import casts_to_text, is_text
 from oddsmith.data.options import Loaded
+from oddsmith.data.spreadsheet_text import guarded
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
 _JSON = (".jsonl", ".ndjson", ".json")
-_TYPED = (".parquet", ".pq", ".arrow", ".feather", ".ipc", *_JSON)
-
-_FORMULA = r"^(?:\s*[=+@\uff1d\uff0b\uff0d\uff20-]|[\t\r])"
-# A signed number, or a lone sign that stands for missing or for a grade, can't call anything.
-_HARMLESS = (
-    r"^\s*(?:[+-]\s?\p{Sc}?[0-9.,][0-9.,'\s]*(?:[eE][+-]?[0-9]+)?[%\p{Sc}]?|[+-]+|-(?i:inf|infinity))\s*$"
-)
+_PARQUET = (".parquet", ".pq")
+_ARROW = (".arrow", ".feather", ".ipc")
+_SUFFIXES = (*_SEPARATORS, *_JSON, *_PARQUET, *_ARROW, ".gz")
+_LONGEST_HEADER = 2**22
 
 
-def check_table_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+def _holds_no_model(path: Path) -> bool:
+    return not MODEL.recognises(path)
+
+
+def _column_names(path: Path) -> list[str]:
+    """Of a file in a format that is written here. It has none if it is empty, or is text without rows."""
+    suffix, is_packed = _format(path)
+    with gzip.open(path) if is_packed else path.open("rb") as file:
+        if suffix in _PARQUET:
+            return list(pl.read_parquet_schema(io.BytesIO(file.read()) if is_packed else path))
+        if suffix in _ARROW:
+            return list(pl.read_ipc_schema(io.BytesIO(file.read()) if is_packed else path))
+        text = file.read(_LONGEST_HEADER).decode(errors="replace")
+    if suffix in _JSON:
+        return re.findall(r'"([^"]*)":', text.partition('problem":')[0] + 'problem":' * ('problem":' in text))
+    header, _, rows = text.replace("\r", "\n").partition("\n")
+    return re.split("[,;\t]", header) if rows.strip() else []
+
+
+def _holds_scores(path: Path, *, alone: bool) -> bool:
+    """Whether a table ends in the columns of `predict`; with `alone`, whether it has no others."""
+    try:
+        names = _column_names(path)
+    except (pl.exceptions.PolarsError, gzip.BadGzipFile, EOFError, zlib.error):
+        return False
+    if not names:
+        return _format(path)[0] not in _JSON or start_of(path).strip() == b"[]"
+    names = [re.sub("^(new_)*", "", name) for name in names]
+    if alone and not names[0].lstrip('"').startswith("probability"):
+        return False
+    return "decision" in names and "problem" in names
+
+
+TABLE = FileKind("a table", _SUFFIXES, _holds_no_model)
+PREDICTIONS = FileKind("a table of predictions alone", _SUFFIXES, partial(_holds_scores, alone=True))
+SCORED_ROWS = FileKind("a table of scored rows", _SUFFIXES, partial(_holds_scores, alone=False))
+
+
+def check_table_destination(path: PathLike, inputs: Iterable[PathLike] = (), kind: FileKind = TABLE) -> None:
     """Refuse a path that `write_table` would, before the work of making the table."""
-    _format(path)
     check_destination(path, inputs)
+    _format(path)
+    check_destination(path, inputs, kind)
 
 
 def write_table(frame: pl.DataFrame, path: PathLike | None, inputs: Iterable[PathLike] = ()) -> None:
@@ -42,6 +83,7 @@ def write_tables(
     path: PathLike | None,
     inputs: Iterable[PathLike] = (),
     like: Loaded | None = None,
+    kind: FileKind = TABLE,
 ) -> None:
     """`write_table` for a table in pieces, of which only one or two are held at a time.
 
@@ -51,11 +93,11 @@ def write_tables(
     if like is not None and like.separator == ";":
         dialect = {"separator": ";", "decimal_comma": like.decimal != "."}
     if path is None or path == "-":
-        for number, frame in enumerate(frames):
-            _write_output(for_spreadsheets(frame), not number, dialect)
+        for text in _texts(_short_pieces(frames), ".csv", dialect):
+            write_standard_output(bytes(text))
         return
     suffix, is_packed = _format(path)
-    with writing(path, inputs) as scratch, scratch.open("wb") as file:
+    with writing(path, inputs, kind) as scratch, scratch.open("wb") as file:
         if suffix in _SEPARATORS or suffix in _JSON:
             for text in _texts(frames, suffix, dialect):
                 file.write(gzip.compress(text, compresslevel=3, mtime=0) if is_packed else text)
@@ -67,22 +109,22 @@ def write_tables(
             _write_columnar(frames, file, suffix)
 
 
-def for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
+def for_spreadsheets(frame: pl.DataFrame, separator: str) -> pl.DataFrame:
     """Flat columns, with an apostrophe before any text or name that a spreadsheet would run as a formula."""
     columns = [flat for series in frame.get_columns() for flat in _flattened(series)]
-    names = _inert(pl.Series([series.name for series in columns], dtype=pl.String)).to_list()
+    names = guarded(pl.Series([series.name for series in columns], dtype=pl.String), separator).to_list()
     safe: dict[str, pl.Series] = {}
     for name, series in zip(names, columns, strict=True):
         while name in safe:
             name += "_"
-        safe[name] = _inert(series.cast(pl.String)) if is_text(series) else series
+        safe[name] = guarded(series.cast(pl.String), separator) if is_text(series) else series
     return pl.DataFrame(safe)
 
 
 def _format(path: PathLike) -> tuple[str, bool]:
     name = Path(path).name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix not in _SEPARATORS and suffix not in _TYPED:
+    if suffix not in _SUFFIXES or suffix == ".gz":
         raise DataError(
             f"Can't write a table as {suffix}. End the name in .csv, .tsv, .parquet, .arrow or .jsonl."
         )
@@ -97,7 +139,8 @@ def _texts(
     for number, frame in enumerate(frames):
         text = io.BytesIO()
         if suffix in _SEPARATORS:
-            for_spreadsheets(frame).write_csv(text, include_header=not number, **dialect)
+            safe = for_spreadsheets(frame, dialect.get("separator", ","))
+            safe.write_csv(text, include_header=not number, **dialect)
         elif suffix == ".json":
             text.write(("," if number else "[").encode() + frame.write_json()[1:-1].encode())
         else:
@@ -108,18 +151,23 @@ def _texts(
 
 
 def _write_columnar(frames: Iterable[pl.DataFrame], file: IO[bytes], suffix: str) -> None:
+    try:
+        _join_columnar(iter(frames), file, is_parquet=suffix in _PARQUET)
+    except pl.exceptions.PolarsError as error:  # Polars reports a full disk as its own error.
+        raise OSError(str(error).rpartition(": ")[2]) from error
+
+
+def _join_columnar(frames: Iterator[pl.DataFrame], file: IO[bytes], *, is_parquet: bool) -> None:
     """These formats can't be added to, so pieces wait in scratch files."""
-    is_parquet, rest = suffix in (".parquet", ".pq"), iter(frames)
-    first, second = next(rest), next(rest, None)
+    first = next(frames)
+    second = next(frames, None)
     if second is None:
         (first.write_parquet if is_parquet else first.write_ipc)(file)
         return
-    from tempfile import TemporaryDirectory
-
-    with TemporaryDirectory(prefix="oddsmith-") as folder:
+    with temporary_folder() as folder:
         pieces = []
-        for number, frame in enumerate(chain([first, second], rest)):
-            frame.write_parquet(piece := Path(folder, str(number)), compression="lz4", statistics=False)
+        for number, frame in enumerate(chain([first, second], frames)):
+            frame.write_parquet(piece := folder / str(number), compression="lz4", statistics=False)
             pieces.append((frame.dtypes, piece))
         # Every scan takes memory, so neighbours of the same types share one.
         runs = groupby(pieces, key=lambda each: each[0])
@@ -128,16 +176,11 @@ def _write_columnar(frames: Iterable[pl.DataFrame], file: IO[bytes], suffix: str
         (whole.sink_parquet if is_parquet else whole.sink_ipc)(file)
 
 
-def _write_output(frame: pl.DataFrame, header: bool, dialect: dict[str, Any]) -> None:
-    """In UTF-8 whatever the terminal's encoding, and through Python, which reports a closed pipe as such."""
-    sys.stdout.flush()
-    for start in range(0, max(frame.height, 1), 100_000):
-        text = frame.slice(start, 100_000).write_csv(include_header=header and start == 0, **dialect)
-        if hasattr(sys.stdout, "buffer"):
-            sys.stdout.buffer.write(text.encode())
-        else:
-            sys.stdout.write(text)
-    sys.stdout.flush()
+def _short_pieces(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """So that a reader of the pipe sees rows soon, and one that has gone is noticed."""
+    for frame in frames:
+        for start in range(0, max(frame.height, 1), 100_000):
+            yield frame.slice(start, 100_000)
 
 
 def _flattened(series: pl.Series) -> list[pl.Series]:
@@ -152,10 +195,3 @@ def _flattened(series: pl.Series) -> list[pl.Series]:
         texts = [None if value is None else str(value) for value in series.to_list()]
         return [pl.Series(series.name, texts, dtype=pl.String)]
     return [series]
-
-
-def _inert(text: pl.Series) -> pl.Series:
-    rows = text.str.contains(_FORMULA).fill_null(False).arg_true()
-    if not rows.is_empty():
-        rows = rows.filter(~text.gather(rows).str.contains(_HARMLESS))
-    return text if rows.is_empty() else text.clone().scatter(rows, "'" + text.gather(rows))

@@ -4,6 +4,7 @@ from typing import Any, Unpack
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
+from oddsmith.base.keywords import checks_keywords
 from oddsmith.data.frames import index_of, is_dask, own_categories
 from oddsmith.data.table import Table
 from oddsmith.engine.access import SourceOptions, open_data, with_labels
@@ -18,6 +19,7 @@ from oddsmith.solve.estimate import Penalty, estimate, threads_for
 from oddsmith.solve.penalties import ElasticNet, Lasso, Ridge
 
 
+@checks_keywords
 def fit(
     data: Any,
     target: Any,

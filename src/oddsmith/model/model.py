@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
+from oddsmith.base.arguments import share
 from oddsmith.base.errors import DataError, FitError, LimitError, RuleError
 from oddsmith.base.frozen import cached_property, replace
+from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed, option, spelt
@@ -106,6 +108,7 @@ class Model(Statistics):
     def policy(self) -> Policy:
         return Policy(self.equations, self.choice, self.recalibration, self.costs)
 
+    @checks_keywords
     def measures(self, data: Any = None, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
         """How well the probabilities fit, in each split or in a labelled table."""
         if data is not None:
@@ -125,6 +128,7 @@ class Model(Statistics):
             return self.source.intervals
         return {part: fit_intervals(self.source.scored(part), self.recalibration) for part in self.parts[1:]}
 
+    @checks_keywords
     def confusion(self, data: Any = None, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
         """Counts of each label and the model's decision, in each split or in a labelled table."""
         if data is None and isinstance(self.source, Record) and self.source.confusion is not None:
@@ -158,6 +162,7 @@ class Model(Statistics):
             return fitted is not None and fitted.are_among(scored)
         return False
 
+    @checks_keywords
     def scores(
         self, data: Any = None, labels: Any = None, *, label: Any = None, **reading: Unpack[SourceOptions]
     ) -> Scores:
@@ -183,6 +188,7 @@ class Model(Statistics):
             )
         return place
 
+    @checks_keywords
     def decide(
         self,
         rule: Any,
@@ -212,6 +218,8 @@ class Model(Statistics):
         is_number = isinstance(read_rule(rule), Fixed)
         if data is None and isinstance(self.source, Record) and confidence is None:
             choice = fixed_choice(rule, labels=(self.labels[0], self.labels[1]))
+            if prevalence is not None:
+                choice = replace(choice, prevalence=share(prevalence, "prevalence", 0.02))
         else:
             rows = self._rows_to_choose_on(is_number, confidence) if data is None else data
             scores = self.scores(rows, labels, **reading)
@@ -251,6 +259,7 @@ class Model(Statistics):
         scores = self.training("Recalibration").scored("out-of-fold").scores()
         return replace(self, recalibration=Recalibration.fit(scores, method))
 
+    @checks_keywords
     def predict(
         self, data: Any, *, interval: bool | float = False, **reading: Unpack[SourceOptions]
     ) -> pl.DataFrame:
@@ -262,16 +271,21 @@ class Model(Statistics):
         first, *others = each_table(self.predictor(interval), source, self.equations)
         return pl.concat([first, *others]) if others else first
 
+    @checks_keywords
     def predict_to(
         self, path: PathLike, data: Any, *, interval: bool | float = False, **reading: Unpack[SourceOptions]
     ) -> None:
-        """Write `predict`'s table to a file, piece by piece if the rows are many."""
-        from oddsmith.data.writing import check_table_destination, write_tables
+        """Write `predict`'s table to a file, piece by piece if the rows are many.
+
+        It replaces only a file of such predictions.
+        """
+        from oddsmith.data.writing import PREDICTIONS, check_table_destination, write_tables
 
         source = open_new(self.equations, data, reading, once=True)
         inputs = (*self.inputs, *source.paths)
-        check_table_destination(path, inputs)
-        write_tables(each_table(self.predictor(interval), source, self.equations), path, inputs)
+        check_table_destination(path, inputs, PREDICTIONS)
+        tables = each_table(self.predictor(interval), source, self.equations)
+        write_tables(tables, path, inputs, kind=PREDICTIONS)
 
     def predictor(self, interval: bool | float = False) -> Callable[[Table], pl.DataFrame]:
         """`predict` for one table, with no link to the training rows: it can be sent to a worker."""

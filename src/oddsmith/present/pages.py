@@ -2,28 +2,18 @@
 
 import base64
 import hashlib
-import os
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from oddsmith.base.errors import DataError
+from oddsmith.base.file_kinds import PAGE
 from oddsmith.base.output import PathLike, check_destination
 
 
 def check_page_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
-    """Scores and frames don't know which file they came from, so a page replaces only another page."""
-    destination = check_destination(path, inputs)
-    if destination.suffix.lower() not in (".html", ".htm") and os.access(destination, os.R_OK):
-        with destination.open("rb") as file:
-            if not b"<!doctype html".startswith(file.read(14).lower()):
-                raise DataError(
-                    f"{path} is not a web page, and writing one there would destroy it. "
-                    "Choose a name that ends in .html."
-                )
-    return destination
+    return check_destination(path, inputs, PAGE)
 
 
 def templates(folder: str) -> Environment:
