@@ -14,6 +14,7 @@ from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.notes import Note
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, listed, option
+from oddsmith.data.cells import MIXED, as_text
 from oddsmith.data.groups import as_group
 from oddsmith.data.identifiers import names_identifier
 from oddsmith.data.levels import distinct_values
@@ -92,6 +93,8 @@ def _understand_column(table: Loaded, typed_source: bool, series: pl.Series) -> 
         result = Understood(series)
     elif dtype == pl.String:
         result = _understand_text(series, table, typed_source)
+    elif dtype == MIXED:
+        result = _understand_text(as_text(series), table, typed_source)
     elif dtype == pl.Categorical:
         result = _as_levels(series, few=True)
     elif dtype.is_numeric() or dtype == pl.Duration:

@@ -1,9 +1,11 @@
 """How a user asks for a table to be read, and what comes back."""
 
 import codecs
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, Literal, TypedDict
 
 import polars as pl
 from msgspec import field
@@ -20,6 +22,9 @@ _DATE_ORDERS = {"day": "day", "dayfirst": "day", "dmy": "day", "month": "month",
 _DATE_ORDERS["mdy"] = "month"
 
 Groups = Mapping[str, tuple[int, ...] | int | None]
+# A cell's value as a user or a file's dictionary names it.
+Code = int | float | str
+Codes = tuple[Code, ...]
 
 
 class ReadOptions(TypedDict, total=False):
@@ -31,10 +36,13 @@ class ReadOptions(TypedDict, total=False):
     decimal: str | None
     dates: str | None
     groups: Groups | None
+    na: Code | Iterable[Code] | Mapping[str, Code | Iterable[Code]] | None
+    header: int | None
+    skip: int | Iterable[int] | None
 
 
 class Options(Frozen):
-    """`ReadOptions`, checked and spelt one way."""
+    """`ReadOptions`, checked and spelt one way. `header` and `skip` count lines from 1."""
 
     sheet: str | int | None = None
     encoding: str | None = None
@@ -42,6 +50,9 @@ class Options(Frozen):
     decimal: str | None = None
     dates: str | None = None
     groups: Groups | None = None
+    na: Codes | Mapping[str, Codes] | None = None
+    header: int | None = None
+    skip: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if self.encoding is not None:
@@ -54,6 +65,17 @@ class Options(Frozen):
             force_setattr(self, "decimal", _DECIMALS[self.decimal])
         if self.dates is not None:
             force_setattr(self, "dates", date_order(self.dates))
+        if isinstance(self.na, Mapping):
+            force_setattr(self, "na", {str(name): _codes(codes) for name, codes in self.na.items()})
+        elif self.na is not None:
+            force_setattr(self, "na", _codes(self.na))
+        if self.header is not None:
+            force_setattr(self, "header", _line_number("header", self.header))
+        if self.skip != ():
+            lines = {_line_number("skip", line) for line in _one_or_many(self.skip)}
+            force_setattr(self, "skip", tuple(sorted(lines)))
+        if self.header in self.skip:
+            raise DataError(f"Line {self.header} is the header, so it can't be skipped. Take it out of skip.")
 
 
 class Habits(Frozen):
@@ -64,11 +86,23 @@ class Habits(Frozen):
     dates: str | None = None
 
 
+class Coding(Frozen):
+    """What a typed source declares about a column of codes. The frame holds the codes themselves.
+
+    `labels` are its value labels. `measure` is SPSS's level of measurement, which is often a default, or
+    "category" where the column is categories for certain, as in pandas.
+    """
+
+    labels: Mapping[Code, str] = field(default_factory=dict)
+    measure: Literal["nominal", "ordinal", "scale", "category"] | None = None
+
+
 class Loaded(Frozen):
     """A table, what its user must know about how it was read, and the file it came from.
 
     `decimal` and `dates` are the hints to pass to `as_numbers` and `as_times`. `damaged` is filled only for
     scoring: it gives the problem with each row that has the wrong number of fields and mustn't be scored.
+    `weight` is the column that the file itself names as its weight.
     """
 
     frame: pl.DataFrame
@@ -79,6 +113,8 @@ class Loaded(Frozen):
     damaged: Mapping[int, str] = field(default_factory=dict)
     habits: Mapping[str, Habits] = field(default_factory=dict)
     separator: str | None = None
+    codings: Mapping[str, Coding] = field(default_factory=dict)
+    weight: str | None = None
 
 
 def date_order(dates: str) -> str:
@@ -90,6 +126,35 @@ def date_order(dates: str) -> str:
             f"{option('dates', 'month-first')}."
         )
     return order
+
+
+def _one_or_many(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+
+
+def _codes(given: Any) -> Codes:
+    codes: list[Code] = []
+    for code in _one_or_many(given):
+        if isinstance(code, str):
+            codes.append(code.strip())
+        elif isinstance(code, Integral) and not isinstance(code, bool):
+            codes.append(int(code))
+        elif isinstance(code, Real) and not isinstance(code, bool):
+            if not math.isnan(code):
+                codes.append(float(code) if math.isfinite(code) else str(code))
+        elif code is not None:
+            raise DataError(
+                f"na holds {code!r:.60}. Give numbers or text, as in {option('na', [999, 'refused'])}."
+            )
+    return tuple(dict.fromkeys(codes))
+
+
+def _line_number(name: str, given: Any) -> int:
+    if isinstance(given, bool) or not isinstance(given, Integral) or int(given) < 1:
+        raise DataError(f"{name} has {given!r:.60}. Give a line's number, counting from 1.")
+    return int(given)
 
 
 def _check_encoding(encoding: str) -> None:

@@ -12,6 +12,7 @@ from oddsmith.base.forks import in_fresh_process, polars_is_stranded, require_po
 from oddsmith.base.frozen import replace
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed
+from oddsmith.data.cells import MIXED
 from oddsmith.data.frames import to_frame
 from oddsmith.data.groups import as_group, gather_groups
 from oddsmith.data.identifiers import identifier_kind
@@ -68,7 +69,7 @@ def checked_options(options: ReadOptions) -> Options:
     if unknown := options.keys() - ReadOptions.__annotations__.keys():
         known = listed(list(ReadOptions.__annotations__))
         raise DataError(f"There is no reading option {listed(sorted(unknown))}. The options are {known}.")
-    return Options(**options)
+    return Options(**options)  # type: ignore[arg-type]
 
 
 def _needs_query(source: Any) -> bool:
@@ -94,7 +95,7 @@ def _open(source: Any, settings: Options, raw: bool) -> tuple[Loaded, bool]:
 
 
 def unnested(frame: pl.DataFrame) -> pl.DataFrame:
-    while nested := [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.Struct)]:
+    while nested := [name for name, dtype in frame.schema.items() if dtype == pl.Struct and dtype != MIXED]:
         with reading("the nested columns", "a table"):
             frame = frame.unnest(nested, separator=".")
     return frame

@@ -11,6 +11,7 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import cached_property, replace
+from oddsmith.data.cells import as_text
 from oddsmith.data.columns import find_column, match_column
 from oddsmith.data.numbers import Parsed, as_numbers
 from oddsmith.data.options import Loaded, ReadOptions
@@ -127,7 +128,7 @@ class Table:
 
     def series(self, name: str) -> pl.Series:
         if name in self._types:
-            return self.frame.get_column(name)
+            return as_text(self.frame.get_column(name))
         member = self._member(name)
         if member is None:
             raise DataError(
