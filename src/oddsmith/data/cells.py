@@ -42,7 +42,7 @@ def as_mixed(series: pl.Series) -> pl.Series:
 
 
 def as_text(series: pl.Series) -> pl.Series:
-    """A mixed column as it would be shown, for levels, messages and output. Other columns stay as they are."""
+    """A mixed column as it would be shown, for levels, messages and output. Others stay as they are."""
     if not isinstance(series.dtype, pl.Struct) or series.dtype != MIXED:
         return series
     number = pl.col(NUMBER).cast(pl.String).str.strip_suffix(".0")

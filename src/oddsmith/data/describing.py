@@ -5,6 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.words import listed
 from oddsmith.data.identifiers import identifier_kind
 from oddsmith.data.levels import is_text, to_levels
@@ -12,6 +13,7 @@ from oddsmith.data.options import Loaded, ReadOptions
 from oddsmith.data.reading import load
 
 
+@checks_keywords
 def describe(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     """One row for each column: how it was understood, and whether `.` in a formula takes it."""
     return describe_loaded(load(source, **options))

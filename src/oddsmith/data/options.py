@@ -15,6 +15,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.notes import Note
 from oddsmith.base.words import option
+from oddsmith.data.spellings import level_key
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
 _DECIMALS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
@@ -77,6 +78,13 @@ class Options(Frozen):
         if self.header in self.skip:
             raise DataError(f"Line {self.header} is the header, so it can't be skipped. Take it out of skip.")
 
+    def na_of(self, column: str) -> Codes | None:
+        """The further values that mean missing in a column. None leaves it open; () says there are none."""
+        if not isinstance(self.na, Mapping):
+            return self.na
+        by_key = {level_key(name): codes for name, codes in self.na.items()}
+        return self.na.get(column, by_key.get(level_key(column)))
+
 
 class Habits(Frozen):
     """How a column of text was written. A model keeps this, for new values that are ambiguous alone."""
@@ -90,11 +98,14 @@ class Coding(Frozen):
     """What a typed source declares about a column of codes. The frame holds the codes themselves.
 
     `labels` are its value labels. `measure` is SPSS's level of measurement, which is often a default, or
-    "category" where the column is categories for certain, as in pandas.
+    "category" where the column is categories for certain, as in pandas. `own_values` are such
+    categories' numbers or booleans, by their text. `is_ranked` is False where their order is only a listing.
     """
 
     labels: Mapping[Code, str] = field(default_factory=dict)
     measure: Literal["nominal", "ordinal", "scale", "category"] | None = None
+    own_values: Mapping[str, Any] = field(default_factory=dict)
+    is_ranked: bool = True
 
 
 class Loaded(Frozen):
@@ -102,7 +113,8 @@ class Loaded(Frozen):
 
     `decimal` and `dates` are the hints to pass to `as_numbers` and `as_times`. `damaged` is filled only for
     scoring: it gives the problem with each row that has the wrong number of fields and mustn't be scored.
-    `weight` is the column that the file itself names as its weight.
+    `weight` is the column that the file itself names as its weight, and `index` those that hold a stored
+    pandas index. `given` are the user's own options, without any hint from the file.
     """
 
     frame: pl.DataFrame
@@ -115,6 +127,8 @@ class Loaded(Frozen):
     separator: str | None = None
     codings: Mapping[str, Coding] = field(default_factory=dict)
     weight: str | None = None
+    index: tuple[str, ...] = ()
+    given: Options = Options()
 
 
 def date_order(dates: str) -> str:

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Collection
-from functools import partial
 from typing import Any, Unpack
 
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.forks import in_fresh_process, polars_is_stranded, require_polars
+from oddsmith.base.forks import require_polars
 from oddsmith.base.frozen import replace
+from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed
 from oddsmith.data.cells import MIXED
@@ -17,11 +17,12 @@ from oddsmith.data.frames import to_frame
 from oddsmith.data.groups import as_group, gather_groups
 from oddsmith.data.identifiers import identifier_kind
 from oddsmith.data.levels import to_levels
-from oddsmith.data.meaning import READY, understand
+from oddsmith.data.meaning import understand
 from oddsmith.data.options import Loaded, Options, ReadOptions
 from oddsmith.data.sources import open_source, reading
 
 
+@checks_keywords
 def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     """The table as `fit` sees it, from a path, "-" for standard input, or a pandas, Polars or Arrow frame.
 
@@ -36,11 +37,7 @@ def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
 def load(source: Any, *, columns: Collection[str] | None = None, **options: Unpack[ReadOptions]) -> Loaded:
     """The table with its notes. Given `columns`, the others are kept, but may be left as they were found."""
     settings = checked_options(options)
-    if polars_is_stranded():
-        if isinstance(source, pl.LazyFrame):
-            require_polars("A LazyFrame")
-        if _needs_query(source):
-            return in_fresh_process(partial(load, source, columns=columns, **options))
+    require_polars("Reading a table")
     table, typed_source = _open(source, settings, raw=False)
     if table.frame.is_empty():
         name = "The table" if table.path is None else table.path.name
@@ -53,8 +50,7 @@ def load(source: Any, *, columns: Collection[str] | None = None, **options: Unpa
 def load_raw(source: Any, **options: Unpack[ReadOptions]) -> Loaded:
     """The table for scoring: a text file's cells stay as written, for `as_numbers` and the like to read."""
     settings = checked_options(options)
-    if _needs_query(source):
-        require_polars("Scoring a file, or a frame with text,")
+    require_polars("Reading a table")
     table, _ = _open(source, settings, raw=True)
     frame = table.frame
     for series in frame.get_columns():
@@ -72,10 +68,6 @@ def checked_options(options: ReadOptions) -> Options:
     return Options(**options)  # type: ignore[arg-type]
 
 
-def _needs_query(source: Any) -> bool:
-    return not (isinstance(source, pl.DataFrame) and READY.issuperset(map(type, source.dtypes)))
-
-
 def _open(source: Any, settings: Options, raw: bool) -> tuple[Loaded, bool]:
     """The table as found, and whether its source could have held types other than text."""
     if isinstance(source, str | os.PathLike):
@@ -91,7 +83,7 @@ def _open(source: Any, settings: Options, raw: bool) -> tuple[Loaded, bool]:
     else:
         table, typed_source = Loaded(to_frame(source)), True
     frame, decimal = unnested(table.frame), settings.decimal or table.decimal
-    return replace(table, frame=frame, decimal=decimal, dates=settings.dates), typed_source
+    return replace(table, frame=frame, decimal=decimal, dates=settings.dates, given=settings), typed_source
 
 
 def unnested(frame: pl.DataFrame) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from oddsmith.data.identifiers import may_count_rows
 from oddsmith.data.levels import is_text
 from oddsmith.data.meaning import READY, is_empty, understand, unreadable_note
 from oddsmith.data.numbers import as_numbers, text_flags, text_numbers, whole_numbers, with_unreadable
-from oddsmith.data.options import Groups, Habits, Loaded
+from oddsmith.data.options import Groups, Habits, Loaded, Options
 from oddsmith.data.pieces import Columns
 from oddsmith.data.table import Table
 from oddsmith.data.tallies import Tally
@@ -57,6 +57,7 @@ class Recipe(Frozen):
     decimal: str | None = None
     dates: str | None = None
     meanings: Mapping[str, Meaning] = field(default_factory=dict)
+    given: Options = Options()
 
     def finish(self, table: Table, columns: Columns) -> Table:
         if table.loaded is None:
@@ -73,7 +74,9 @@ class Recipe(Frozen):
                     for series in frame.get_columns()
                 ]
             )
-        return Table(replace(table.loaded, frame=frame, decimal=self.decimal, dates=self.dates))
+        return Table(
+            replace(table.loaded, frame=frame, decimal=self.decimal, dates=self.dates, given=self.given)
+        )
 
     def with_groups(self, groups: Mapping[str, pl.Series]) -> "Recipe":
         """Read these columns of lists as groups like those given."""

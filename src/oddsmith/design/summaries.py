@@ -28,6 +28,7 @@ class NumberSummary(NamedTuple):
     total: float = 0.0
     weight: float = 0.0
     distinct: tuple[Floats, Floats] | None = None
+    whole: bool = True
 
     def merged(self, other: "NumberSummary") -> "NumberSummary":
         distinct = self.distinct or other.distinct
@@ -36,7 +37,13 @@ class NumberSummary(NamedTuple):
         low, high = min(self.low, other.low), max(self.high, other.high)
         sums = self.total + other.total, self.weight + other.weight
         return NumberSummary(
-            self.request, self.flagged or other.flagged, low, high, *sums, distinct
+            self.request,
+            self.flagged or other.flagged,
+            low,
+            high,
+            *sums,
+            distinct,
+            self.whole and other.whole,
         ).bounded()
 
     def bounded(self) -> "NumberSummary":
@@ -53,7 +60,9 @@ class NumberSummary(NamedTuple):
         if request.curve is not None and self.distinct is not None:
             curve = learn_curve(request.name, request.curve, *self.distinct)
         mean = min(max(self.total / self.weight, low), high)
-        return Number(request.name, request.expression, low, high, mean, curve, keep_missing, self.flagged)
+        return Number(
+            request.name, request.expression, low, high, mean, curve, keep_missing, self.flagged, self.whole
+        )
 
 
 def weigh_distinct(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:

@@ -45,10 +45,17 @@ class NumberReading(Frozen):
         )
         distinct = None if self.request.curve is None else weigh_distinct(values, weights)
         low, high = float(values.min()), float(values.max())
-        return NumberSummary(self.request, flagged, low, high, float(total), float(weight), distinct)
+        whole = low.is_integer() and high.is_integer() and _are_whole(values)
+        return NumberSummary(self.request, flagged, low, high, float(total), float(weight), distinct, whole)
 
     def freeze(self, training: Selection, keep_missing: bool) -> tuple[Variable, Any]:
         return self.summary(training).freeze(keep_missing), self.values
+
+
+def _are_whole(values: Floats) -> bool:
+    """A stretch at a time, which stays in the cache and stops at the first fraction."""
+    blocks = (values[start : start + 2**15] for start in range(0, len(values), 2**15))
+    return all(np.array_equal(np.floor(block), block) for block in blocks)
 
 
 class FactorReading(Frozen):

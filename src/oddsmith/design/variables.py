@@ -13,7 +13,10 @@ from oddsmith.design.expressions import Expression
 
 
 class Number(Struct, frozen=True, tag="number", omit_defaults=True):
-    """With `filled`, a missing value becomes the mean; with `flagged`, it also sets a column of its own."""
+    """With `filled`, a missing value becomes the mean; with `flagged`, it also sets a column of its own.
+
+    `whole` says whether every training value was a whole number. Files from before 0.3 don't tell.
+    """
 
     name: str
     expression: Expression
@@ -23,6 +26,7 @@ class Number(Struct, frozen=True, tag="number", omit_defaults=True):
     curve: Polynomial | Spline | None = None
     filled: bool = False
     flagged: bool = False
+    whole: bool | None = None
 
     def column_names(self) -> list[str]:
         names = [self.name]

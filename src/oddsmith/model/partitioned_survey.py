@@ -13,6 +13,7 @@ from oddsmith.base.progress import announce
 from oddsmith.data.dealing import Count
 from oddsmith.data.splits import check_training_marked, empty_part
 from oddsmith.data.table import Table
+from oddsmith.design.inner_columns import summarise_inner_columns
 from oddsmith.design.requests import FactorRequest
 from oddsmith.design.summaries import FactorSummary, GroupSummary, NumberSummary
 from oddsmith.design.survey import FactorReading, NumberReading, freeze_factor
@@ -36,6 +37,7 @@ class Survey(Frozen):
     counts: dict[int, Count]
     complete: frozenset[int]
     drawn: list[Drawn]
+    inner_columns: list[NumberSummary]
 
     def merged(self, later: "Survey") -> "Survey":
         return Survey(
@@ -45,6 +47,7 @@ class Survey(Frozen):
             self.counts | later.counts,
             self.complete | later.complete,
             merge_drawn(self.drawn, later.drawn),
+            [left.merged(right) for left, right in zip(self.inner_columns, later.inner_columns, strict=True)],
         )
 
     def part_sizes(self, reader: Reader) -> dict[str, int]:
@@ -85,6 +88,7 @@ def _survey_piece(reader: Reader, rates: Floats, slab: Slab, ticket: Ticket) -> 
         {slab.number: Count.of(labels, training.weights, label_count)},
         frozenset([] if any(rows.any() for rows in piece.gaps.values()) else [slab.number]),
         draw(piece, training, rates),
+        summarise_inner_columns(piece.cases.table, reader.plan.formula, training),
     )
 
 
