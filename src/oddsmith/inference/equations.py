@@ -1,20 +1,22 @@
 """A fitted model's equations, apart from the rows that gave them."""
 
+from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, highest, slices
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, highest, slices
 from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.base.threads import in_threads
 from oddsmith.data.labels import Label
 from oddsmith.data.levels import value_name
 from oddsmith.data.table import Matrix, is_sparse
 from oddsmith.design.design import FAR
-from oddsmith.design.encoding import Encoding
+from oddsmith.design.encoding import Encoding, Term
 from oddsmith.design.values import Rows, Values, stretches
 from oddsmith.design.variables import Factor
+from oddsmith.inference.estimability import Dependency, Estimability
 from oddsmith.likelihood.base import Likelihood
 from oddsmith.likelihood.binary import Binary
 from oddsmith.likelihood.multinomial import Multinomial
@@ -36,7 +38,8 @@ class Equations(Frozen):
     """Each logit is `parameters[layout] @ (x - centres) + correction + offset`.
 
     A centre is zero unless its column lies so far from zero that the intercept would swallow its digits.
-    Columns that are not `kept` were aliased. `correction` is Firth's shift of the intercept.
+    Columns that are not `kept` were aliased, and `dependencies` says how. `correction` is Firth's shift of
+    the intercept.
     """
 
     encoding: Encoding
@@ -47,6 +50,7 @@ class Equations(Frozen):
     kept: Flags
     covariance: Floats | None = None
     correction: float = 0.0
+    dependencies: tuple[Dependency, ...] = ()
 
     @classmethod
     def of(cls, estimate: Estimate, likelihood: Likelihood, labels: tuple[Label, ...]) -> "Equations":
@@ -63,8 +67,19 @@ class Equations(Frozen):
             root = _recentred(estimate.information.whitener.T, likelihood.layout, shift)
             covariance = root.dot(root.T)
         parameters = _recentred(parameters, likelihood.layout, shift)
+        rank = estimate.problem.rank
+        found = () if rank is None else rank.dependencies
+        dependencies = tuple(Dependency.about_zero(*each, design.centres) for each in found)
         return cls(
-            design.encoding, likelihood, labels, parameters, centres, kept, covariance, estimate.correction
+            design.encoding,
+            likelihood,
+            labels,
+            parameters,
+            centres,
+            kept,
+            covariance,
+            estimate.correction,
+            dependencies,
         )
 
     def recentred(self, centres: Floats) -> "Equations":
@@ -92,38 +107,87 @@ class Equations(Frozen):
             return [f"{below}|{above}" for below, above in pairwise(labels)]
         return labels[1:]
 
+    @cached_property
+    def estimability(self) -> Estimability:
+        return Estimability(self.encoding, self.kept, self.dependencies)
+
+    def estimable(self, columns: Integers, numbers: Floats) -> Flags:
+        """Whether training determines each contrast: a row of `numbers` times coefficients of `columns`."""
+        return self.estimability.estimable(columns, numbers)
+
+    def determined(self, values: Values) -> Flags:
+        """Whether training determines each row's logits."""
+        if not self.estimability.checks:
+            return np.ones(values.count, dtype=bool)
+        return self.failed_checks(values) < 0
+
+    def failed_checks(self, values: Values) -> Integers:
+        """For each row, the place of the first check of estimability that it fails, or -1."""
+        return self._in_pieces(self._failed_checks, 1, values, None)[0].astype(int)
+
+    @cached_property
+    def _checks(self) -> tuple[Floats, Floats, list[Term]]:
+        """Their weights, their tolerances, and the only terms that they need."""
+        checks = self.estimability.checks
+        weights = np.array([check.weights for check in checks])
+        terms = [term for term in self.encoding.terms if weights[:, term.columns].any()]
+        return weights, np.array([[check.tolerance] for check in checks]), terms
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def _failed_checks(self, values: Values) -> Integers:
+        weights, tolerances, terms = self._checks
+        sums = self._sums(values, weights, np.zeros_like(self.centres), terms) + weights[:, :1]
+        passed = np.abs(sums) <= tolerances
+        return np.where(passed.all(axis=0), -1, passed.argmin(axis=0))
+
     def logits(self, values: Values, rows: Integers | None = None) -> Floats:
-        """(equations, rows), with NaN where a row can't be scored.
+        """(equations, rows), with NaN where a row can't be scored, or training doesn't determine it.
 
         Each row is summed in one fixed order, not by BLAS, so it gets the same bits alone as in any batch.
         """
         if rows is None and values.count <= _FEW_ROWS:
             return self._logits(values)
+        return self._in_pieces(self._logits, len(self.coefficients), values, rows)
+
+    def _in_pieces(
+        self, function: Callable[[Values], Numbers], height: int, values: Values, rows: Integers | None
+    ) -> Floats:
         dense = [group for group, _ in self.encoding.groups if not is_sparse(values.columns[group.name])]
         width = sum(group.width for group in dense) + 2 * len(self.encoding.terms) + len(self.coefficients)
+        width += len(self.estimability.checks)
         pieces = stretches(rows, values.count, max(_BLOCK_CELLS // width, 1))
-        result = np.empty((len(self.coefficients), pieces[-1][0].stop))
+        result = np.empty((height, pieces[-1][0].stop))
 
         def fill(piece: tuple[slice, Rows]) -> None:
-            result[:, piece[0]] = self._logits(values.take(piece[1]))
+            result[:, piece[0]] = function(values.take(piece[1]))
 
         list(in_threads(fill, pieces))
         return result
+
+    def _sums(
+        self, values: Values, slopes: Floats, centres: Floats, terms: Sequence[Term] | None = None
+    ) -> Floats:
+        """Each row of `slopes` times the centred columns, without the intercept."""
+        total = np.zeros((len(slopes), values.count))
+        for slot in self.encoding.slots(values, terms):
+            columns, numbers = slot.entries()
+            if slot.shifts is None:
+                centre = centres[columns]
+                total += slopes[:, columns, None] * (numbers - centre if centre else numbers)
+            else:
+                total += slopes.take(columns, axis=1) * numbers
+        for group, members in self.encoding.groups:
+            if terms is None or any(term.columns == members for term in terms):
+                total += _group_sums(values.columns[group.name], slopes[:, members], centres[members])
+        return total
 
     @np.errstate(invalid="ignore", over="ignore")
     def _logits(self, values: Values) -> Floats:
         # Equations that share their slopes share one sum.
         slopes = self.coefficients[:1] if self.likelihood.shares_slopes else self.coefficients
-        total = np.zeros((len(slopes), values.count))
-        for slot in self.encoding.slots(values):
-            columns, numbers = slot.entries()
-            if slot.shifts is None:
-                centre = self.centres[columns]
-                total += slopes[:, columns, None] * (numbers - centre if centre else numbers)
-            else:
-                total += slopes.take(columns, axis=1) * numbers
-        for group, members in self.encoding.groups:
-            total += _group_sums(values.columns[group.name], slopes[:, members], self.centres[members])
+        total = self._sums(values, slopes, self.centres)
+        if self.dependencies and self.estimability.checks:
+            total[:, self._failed_checks(values) >= 0] = np.nan
         if values.offset is not None:
             total += values.offset
         for variable in self.encoding.variables:

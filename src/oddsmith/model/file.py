@@ -17,6 +17,8 @@ from msgspec import Struct
 from oddsmith import __version__
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import LimitError, ModelFileError, OddsmithError
+from oddsmith.base.file_kinds import MODEL
+from oddsmith.base.frozen import replace
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike, check_destination, writing
 from oddsmith.data.levels import value_name
@@ -25,9 +27,11 @@ from oddsmith.decision.cost_matrix import CostMatrix
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Expression
-from oddsmith.design.variables import Variable
+from oddsmith.design.variables import Number, Variable
 from oddsmith.inference.equations import Equations, likelihood_of
+from oddsmith.inference.estimability import Dependency
 from oddsmith.inference.stepwise import Move
+from oddsmith.model.empty_cells import empty_cells
 from oddsmith.model.file_checks import check_decisions, check_encoding, check_equations, check_labels, require
 from oddsmith.model.file_text import checksum, laid_out
 from oddsmith.model.model import Model
@@ -37,7 +41,7 @@ from oddsmith.model.stored_tables import Summary, restore_record, summarise
 from oddsmith.solve.penalties import ElasticNet
 
 FORMAT = "oddsmith model"
-VERSION = 1
+VERSION = 2
 LARGEST_FILE = 2**31
 _MOST_SPELT_OUT = 300
 # What the contents of a file can make the schema, the checks or a constructor raise.
@@ -62,6 +66,7 @@ class _Encoding(Struct, forbid_unknown_fields=True):
     terms: tuple[tuple[str, ...], ...]
     intercept: bool
     offset: Expression | None
+    inner_columns: tuple[Number, ...] = ()
 
 
 class _File(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -87,6 +92,7 @@ class _File(Struct, forbid_unknown_fields=True, kw_only=True):
     coefficients: list[tuple[str, list[float | None]]]
     centres: dict[int, float]
     intercept_correction: float
+    dependencies: tuple[Dependency, ...] = ()
     encoding: _Encoding
     summary: Summary
     covariance: list[list[float] | bytes] | None
@@ -95,10 +101,10 @@ class _File(Struct, forbid_unknown_fields=True, kw_only=True):
 def save(model: Model, path: PathLike) -> None:
     """A loaded model may replace its own file, but no model may replace the data that it was fitted to."""
     inputs = () if isinstance(model.source, Record) else model.inputs
-    check_destination(path, inputs)
+    check_destination(path, inputs, MODEL)
     content = msgspec.to_builtins(_file(model), enc_hook=_plain)
     content["checksum"] = checksum(msgspec.json.encode(content))
-    with writing(path, inputs) as scratch:
+    with writing(path, inputs, MODEL) as scratch:
         scratch.write_bytes(laid_out(content) + b"\n")
 
 
@@ -124,7 +130,14 @@ def _file(model: Model) -> _File:
         coefficients=list(zip(encoding.column_names, coefficients.tolist(), strict=True)),
         centres=dict(zip(centred.tolist(), equations.centres[centred].tolist(), strict=True)),
         intercept_correction=equations.correction,
-        encoding=_Encoding(encoding.variables, encoding.term_names, encoding.intercept, encoding.offset),
+        dependencies=equations.dependencies,
+        encoding=_Encoding(
+            encoding.variables,
+            encoding.term_names,
+            encoding.intercept,
+            encoding.offset,
+            encoding.inner_columns,
+        ),
         summary=summarise(model),
         covariance=None if equations.covariance is None else _triangle(equations.covariance),
     )
@@ -132,7 +145,7 @@ def _file(model: Model) -> _File:
 
 def _plain_penalty(penalty: ElasticNet) -> ElasticNet:
     """Whatever kinds of number its user gave."""
-    return ElasticNet(float(penalty.strength or 0), float(penalty.mix), bool(penalty.standardize))
+    return ElasticNet(float(penalty.strength or 0), float(penalty.mix), penalty.standardize)
 
 
 def _triangle(covariance: Floats) -> list[list[float] | bytes]:
@@ -228,7 +241,7 @@ def _model(file: _File, path: Path) -> Model:
 
 def _equations(file: _File) -> Equations:
     stored = file.encoding
-    encoding = Encoding(stored.variables, stored.terms, stored.intercept, stored.offset)
+    encoding = Encoding(stored.variables, stored.terms, stored.intercept, stored.offset, stored.inner_columns)
     check_encoding(encoding)
     check_labels(file.labels, file.kind)
     coefficients = np.array([values for _, values in file.coefficients], dtype=float).T
@@ -248,9 +261,19 @@ def _equations(file: _File) -> Equations:
     centres[list(file.centres)] = list(file.centres.values())
     covariance = None if file.covariance is None else _square(file.covariance, likelihood.size)
     equations = Equations(
-        encoding, likelihood, file.labels, parameters, centres, kept, covariance, file.intercept_correction
+        encoding,
+        likelihood,
+        file.labels,
+        parameters,
+        centres,
+        kept,
+        covariance,
+        file.intercept_correction,
+        file.dependencies,
     )
     check_equations(equations)
+    if file.version == 1:
+        return replace(equations, dependencies=empty_cells(equations))
     return equations
 
 

@@ -12,6 +12,7 @@ from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Call, Chain, Column, Expression, columns_in
 from oddsmith.design.variables import Factor, Group, Number, Variable
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.estimability import Dependency
 
 if TYPE_CHECKING:
     from oddsmith.model.model import Model
@@ -38,6 +39,10 @@ def check_encoding(encoding: Encoding) -> None:
     require(not any(isinstance(by_name[name], Group) for term in terms if term[1:] for name in term), "terms")
     for variable in encoding.variables:
         require(_is_sound(variable), f"variable {variable.name[:60]}")
+    require(
+        all(isinstance(each.expression, Column) and _is_sound(each) for each in encoding.inner_columns),
+        "columns",
+    )
     require(encoding.offset is None or _is_sound_expression(encoding.offset), "offset")
 
 
@@ -82,9 +87,21 @@ def check_equations(equations: Equations) -> None:
     require(kind != "multinomial" or equations.encoding.offset is None, "offset")
     indicators = [term.columns for term in equations.encoding.terms if term.has_factor]
     require(not any(equations.centres[columns].any() for columns in (slice(1), *indicators)), "centres")
+    require(all(_is_sound_dependency(each, equations) for each in equations.dependencies), "dependencies")
     if (covariance := equations.covariance) is not None:
         require(np.isfinite(covariance).all() and (covariance.diagonal() >= 0).all(), "covariance")
         require((covariance.diagonal()[layout[:, equations.kept]] > 0).all(), "covariance")
+
+
+def _is_sound_dependency(dependency: Dependency, equations: Equations) -> bool:
+    """Columns that all have coefficients are independent."""
+    columns = dependency.columns
+    return (
+        len(set(columns)) == len(columns) == len(dependency.weights)
+        and all(0 <= column < equations.encoding.width for column in columns)
+        and all(0 < abs(weight) <= _LARGEST for weight in dependency.weights)
+        and not all(equations.kept[column] for column in columns if column)
+    )
 
 
 def check_labels(labels: tuple[str | bool | int | float, ...], kind: str) -> None:

@@ -23,6 +23,7 @@ from oddsmith.model.cases import Cases, read_cases
 from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored
 from oddsmith.model.split_cases import score_context
+from oddsmith.model.undetermined import report_undetermined
 
 if TYPE_CHECKING:
     from oddsmith.engine.dataset import Dataset
@@ -86,6 +87,7 @@ def read_new_rows(equations: Equations, data: Any, reading: SourceOptions) -> tu
     rows = NewRows(equations.encoding, table if isinstance(table, Table) else table.collect())
     logits, problems = equations.logits(rows.values), rows.problems
     if np.count_nonzero(unscored := np.isnan(logits[0])):
+        report_undetermined(equations, rows.values, unscored & ~problems.unusable, problems)
         problems.report(unscored & ~problems.unusable, "its values are too large to compute with")
     if problems:
         logits[:, problems.unusable] = np.nan

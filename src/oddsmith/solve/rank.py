@@ -6,7 +6,7 @@ second pass, by their residuals on the other columns, which is as accurate as a 
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.frozen import Frozen
 from oddsmith.design.block import Batch
 from oddsmith.engine.base import Engine
@@ -17,6 +17,8 @@ from oddsmith.solve.whitening import whiten, whiten_some
 _SUSPECT = 1e-7
 _DEPENDENT = 1e-18
 _ROUNDING = 1e-29
+# A column whose part in a dependency is under this share of the largest is there only by rounding.
+_NEGLIGIBLE = 1e-9
 
 
 class Rank(Frozen):
@@ -24,12 +26,15 @@ class Rank(Frozen):
 
     Where some are nearly dependent, X times `rotation` has their residuals in their place, and `weakest` is
     the smallest such residual's length as a share of its column's.
+
+    Each candidate that isn't kept has a dependency: some centred columns, and weights that sum them to zero.
     """
 
     kept: Flags
     whitener: Floats
     rotation: Floats | None = None
     weakest: float = 1.0
+    dependencies: tuple[tuple[Integers, Floats], ...] = ()
 
 
 def find_rank(engine: Engine, candidates: Flags, sample: Engine | None = None) -> Rank:
@@ -42,9 +47,11 @@ def find_rank(engine: Engine, candidates: Flags, sample: Engine | None = None) -
         return Rank(cleared, whitener)
     if sample is not None:
         return find_rank(engine, candidates)
-    suspects = suspects[gram.diagonal()[suspects] > 0]
+    is_zero = gram.diagonal()[suspects] <= 0
+    dependencies = tuple((np.array([column]), np.ones(1)) for column in suspects[is_zero])
+    suspects = suspects[~is_zero]
     if not len(suspects):
-        return Rank(cleared, whitener)
+        return Rank(cleared, whitener, dependencies=dependencies)
 
     recipes = -(whitener.T @ (whitener @ gram[:, suspects])).T
     recipes[np.arange(len(suspects)), suspects] = 1
@@ -60,14 +67,28 @@ def find_rank(engine: Engine, candidates: Flags, sample: Engine | None = None) -
     about_zero = (recipes * engine.design.centres) ** 2 @ np.full(len(gram), engine.totals.sum())
     # Among the suspects themselves, products is a Gram matrix again, with a Gram matrix's noise.
     floors = np.maximum.reduce([_DEPENDENT * squares, _ROUNDING * about_zero, 1e-13 * products.diagonal()])
-    inner = whiten(products - explained @ explained.T, floors)
-    weak = np.flatnonzero(inner.diagonal() > 0)
+    products = products - explained @ explained.T
+    recipes = recipes - explained @ whitener
+    inner = whiten(products, floors)
+    is_weak = inner.diagonal() > 0
+    weak = np.flatnonzero(is_weak)
+    whitened = inner[weak] @ recipes
+    vanishing = recipes[~is_weak] - products[~is_weak] @ inner[weak].T @ whitened
+    dependencies += tuple(_without_noise(recipe, np.sqrt(gram.diagonal())) for recipe in vanishing)
     if not len(weak):
-        return Rank(cleared, whitener)
+        return Rank(cleared, whitener, dependencies=dependencies)
 
-    whitened = (inner @ (recipes - explained @ whitener))[weak]
     lengths = 1 / inner.diagonal()[weak]
     rotation = np.eye(len(gram))
     rotation[:, suspects[weak]] = whitened.T * lengths
     whitener[suspects[weak]], cleared[suspects[weak]] = whitened, True
-    return Rank(cleared, whitener, rotation, float((lengths / np.sqrt(squares[weak])).min()))
+    return Rank(cleared, whitener, rotation, float((lengths / np.sqrt(squares[weak])).min()), dependencies)
+
+
+def _without_noise(weights: Floats, lengths: Floats) -> tuple[Integers, Floats]:
+    """The columns that take part in a dependency, and their weights, which are most often whole numbers."""
+    parts = np.abs(weights) * lengths
+    columns = np.flatnonzero(parts > _NEGLIGIBLE * parts.max())
+    weights = weights[columns]
+    whole = np.rint(weights)
+    return columns, np.where(np.abs(weights - whole) <= _NEGLIGIBLE * np.abs(whole), whole, weights)

@@ -6,7 +6,8 @@ A number may be null (NaN, or NULL in SQL). Arithmetic on a null gives null, and
     arithmetic  constant, + - * / ^, sum, dot, max, sigmoid, the functions of formulas, finite (else null)
     conditions  < <= > >= ==, and, or, null
     choices     case (conditions and values in turn, then a default), pick (from a table), cell (an index
-                into two dimensions), search (how many knots lie at or below a number), label
+                into two dimensions), search (how many knots lie at or below a number), label,
+                require (0 if a condition holds, else null)
 """
 
 import math
@@ -85,6 +86,13 @@ class Members(Frozen):
     column: str
     prefix: str
     width: int
+
+
+class Complaint(Frozen):
+    """Why a row isn't scored: the values of these columns, and then this text."""
+
+    columns: tuple[str, ...]
+    text: str
 
 
 class Table(Frozen):

@@ -18,8 +18,10 @@ from oddsmith.design.expressions import FUNCTIONS, OPERATORS, Call, Column, Cons
 from oddsmith.design.new_numbers import may_be_flag
 from oddsmith.design.variables import Factor, Group, Number
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.estimability import Check
 from oddsmith.model.exports.graph import (
     NULL,
+    Complaint,
     Input,
     Levels,
     Members,
@@ -32,6 +34,7 @@ from oddsmith.model.exports.graph import (
     pick,
     search,
 )
+from oddsmith.model.undetermined import MOST_NAMED, complaint
 
 _OPPOSITES = {"<": [">="], "<=": [">"], ">": ["<="], ">=": ["<"], "==": ["<", ">"]}
 
@@ -54,7 +57,11 @@ class Logits:
         offsets = [] if offset is None else [self._expression(offset).named("offset")]
 
         def terms(slopes: Floats, name: str) -> list[Node]:
-            return [node for term in equations.encoding.terms for node in self._term(term, slopes, name)]
+            return [
+                node
+                for term in equations.encoding.terms
+                for node in self._term(term, slopes, equations.centres, name)
+            ]
 
         shared = None
         if equations.likelihood.shares_slopes:
@@ -65,7 +72,31 @@ class Logits:
         for name, slopes in zip(names, equations.coefficients, strict=True):
             total = combine("sum", [*(shared or [*terms(slopes, name), *offsets]), slopes[0]])
             logits.append(apply("finite", total.named(f"linear {name}")).named(f"logit {name}"))
-        return logits
+        if not equations.estimability.checks:
+            return logits
+        determined = combine("sum", list(map(self._determined, equations.estimability.checks)))
+        return [
+            (logit + determined).named(f"determined {name}")
+            for logit, name in zip(logits, names, strict=True)
+        ]
+
+    def _determined(self, check: Check) -> Node:
+        """Zero for a row that passes this check of estimability, and null for any other."""
+        encoding = self._equations.encoding
+        name = f"dependency of {' '.join(check.names)}"
+        parts = [
+            node
+            for term in encoding.terms
+            if check.weights[term.columns].any()
+            for node in self._term(term, check.weights, np.zeros(encoding.width), name)
+        ]
+        total = combine("sum", [*parts, check.weights[0]]).named(name)
+        expressions = {each.name: each.expression for each in encoding.variables if isinstance(each, Number)}
+        columns = dict.fromkeys(
+            column.name for each in check.names for column in columns_in(expressions.get(each, Column(each)))
+        )
+        reason = Complaint(tuple(columns)[:MOST_NAMED], complaint(encoding, check))
+        return apply("require", apply("<=", apply("abs", total), check.tolerance), data=reason).named("check")
 
     def _read(self, variable: Number | Factor | Group) -> list[Node]:
         if isinstance(variable, Factor):
@@ -119,9 +150,9 @@ class Logits:
             result = _operate(operator, result, self._expression(operand))
         return result
 
-    def _term(self, term: Term, slopes: Floats, equation: str) -> list[Node]:
+    def _term(self, term: Term, slopes: Floats, centres: Floats, equation: str) -> list[Node]:
         """A product for each column of the term's numbers. Its factors only choose the coefficient."""
-        slopes, centres = slopes[term.columns], self._equations.centres[term.columns]
+        slopes, centres = slopes[term.columns], centres[term.columns]
         name, first = f"{term.name} {equation}", self._columns[term.variables[0].name][0]
         if first.operation == "group":
             centred = Table(f"centres {name}", tuple(centres.tolist())) if centres.any() else None

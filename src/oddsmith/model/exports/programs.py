@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any, ClassVar
 
 from oddsmith.data.spellings import ABSENT_WORDS
-from oddsmith.model.exports.graph import Formula, Levels, Members, Node, Table
+from oddsmith.model.exports.graph import Complaint, Formula, Levels, Members, Node, Table
 from oddsmith.model.exports.printer import LOOSE, Code, Printer, bracketed, joined, packed, remark
 
 _KINDS = {"number": "a number", "date": "a date, or ISO 8601 text"}
@@ -118,6 +118,11 @@ class ProgramPrinter(Printer):
         return self._call(
             "pick", self._define("decisions", self.listing(map(self.literal, node.data))), place
         )
+
+    def write_require(self, node: Node, condition: Code) -> Code:
+        complaint: Complaint = node.data
+        columns = self.listing(map(self.literal, complaint.columns))
+        return self._call("require", condition, "row", columns, self.literal(complaint.text))
 
     def write_case(self, node: Node, *parts: Code) -> Code:
         pairs = zip(parts[:-1:2], parts[1::2], strict=True)

@@ -98,6 +98,13 @@ function _search(knots, value) {
 }
 
 
+function _require(holds, row, names, complaint) {
+    if (holds) return 0;
+    const values = names.map((name) => (name in row ? `${name} is "${String(row[name]).slice(0, 40)}"` : name));
+    throw new _Unscored(`${values.join(" and ")}, ${complaint}`);
+}
+
+
 function _finite(value) {
     if (!Number.isFinite(value)) throw new _Unscored("the formula has no finite answer for these values");
     return value;

@@ -133,6 +133,13 @@ def _within(function: Any, value: float, edge: float = 0, at_edge: float = -math
     return float(function(value)) if value > edge else at_edge if value == edge else math.nan
 
 
+def _require(holds: bool, row: Mapping[str, Any], names: Sequence[str], complaint: str) -> float:
+    if holds:
+        return 0.0
+    values = [f'{name} is "{row[name]!s:.40}"' if name in row else name for name in names]
+    raise _UnscoredError(f"{' and '.join(values)}, {complaint}")
+
+
 def _finite(value: float) -> float:
     if not math.isfinite(value):
         raise _UnscoredError("the formula has no finite answer for these values")

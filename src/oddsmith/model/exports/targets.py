@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.file_kinds import EXPORTS
 from oddsmith.base.output import PathLike, writing
 from oddsmith.base.words import listed, option
 from oddsmith.model.exports.dialects import DIALECTS
@@ -40,7 +41,7 @@ def export(
     else:
         result = import_module(f"oddsmith.model.exports.{target}").write(describe(model))
     if path is not None:
-        with writing(path, model.inputs) as scratch:
+        with writing(path, model.inputs, EXPORTS[target]) as scratch:
             scratch.write_bytes(result.encode() if isinstance(result, str) else result.SerializeToString())
     return result
 

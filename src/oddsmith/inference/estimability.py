@@ -1,0 +1,220 @@
+"""Estimability: which rows and contrasts the training rows determine.
+
+Where columns are aliased, some weighted sum of the columns is zero in every training row. Any multiple of
+those weights could be added to the coefficients without changing the fit. So a logit, or a difference of
+logits, has one value only if that sum is zero for it too.
+"""
+
+from collections import defaultdict
+from functools import reduce
+
+import numpy as np
+from msgspec import Struct
+
+from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.frozen import Frozen, cached_property
+from oddsmith.design.encoding import Encoding, Term
+from oddsmith.design.variables import Factor, Group, Number
+
+# How far a number may be off, as a share of its training range: one that was worked out from other columns
+# and then rounded, and one that must be the very value that its level had in training.
+_ROUNDED = 0.02
+_SAME = 1e-5
+# The noise in a dependency's weights, and in adding up its terms, as shares of those terms.
+_WEIGHT_NOISE = 1e-7
+_SUM_NOISE = 1e-14
+_CONTRAST_NOISE = 1e-6
+_MIXTURES = 2
+
+
+class Dependency(Struct, frozen=True, forbid_unknown_fields=True):
+    """In every training row, these columns times these weights add up to zero. Column 0 is the intercept."""
+
+    columns: tuple[int, ...]
+    weights: tuple[float, ...]
+
+    @classmethod
+    def about_zero(cls, columns: Integers, weights: Floats, centres: Floats) -> "Dependency":
+        """From the weights of centred columns."""
+        varying = columns > 0
+        shifts = weights[varying] * centres[columns[varying]]
+        constant = float(weights[~varying].sum() - shifts.sum())
+        entries = dict(zip(columns[varying].tolist(), weights[varying].tolist(), strict=True))
+        if abs(constant) > _SUM_NOISE * np.abs(shifts).sum():
+            entries = {0: constant} | entries
+        return cls(tuple(entries), tuple(entries.values()))
+
+
+class Check(Frozen):
+    """A row passes if its columns times `weights` add up to within `tolerance` of zero.
+
+    `names` are the variables that take part, with a group's members by their own names.
+    """
+
+    names: tuple[str, ...]
+    weights: Floats
+    tolerance: float
+
+
+class Estimability(Frozen):
+    """Columns that are not `kept` were aliased. A constant one may have no dependency."""
+
+    encoding: Encoding
+    kept: Flags
+    dependencies: tuple[Dependency, ...]
+
+    @cached_property
+    def checks(self) -> tuple[Check, ...]:
+        """What a row must pass to be scored, with those about the fewest variables first."""
+        checks: list[Check] = []
+        exact: dict[tuple[str, ...], list[tuple[Dependency, float]]] = defaultdict(list)
+        for dependency in self.dependencies:
+            if self._is_about_a_constant(dependency):
+                continue
+            names = self._names(dependency)
+            if self._allows_rounding(dependency):
+                checks.append(self._check(names, dependency, self._tolerance(dependency, _ROUNDED)))
+            else:
+                exact[names].append((dependency, self._tolerance(dependency, _SAME)))
+        for names, alike in exact.items():
+            checks += self._mixed(names, alike)
+        return tuple(sorted(checks, key=lambda check: len(check.names)))
+
+    def _check(self, names: tuple[str, ...], dependency: Dependency, tolerance: float) -> Check:
+        weights = np.zeros(self.encoding.width)
+        weights[list(dependency.columns)] = dependency.weights
+        return Check(names, weights, tolerance)
+
+    def _mixed(self, names: tuple[str, ...], alike: list[tuple[Dependency, float]]) -> list[Check]:
+        """Nested factors have hundreds of dependencies, and two random mixtures of them do as well.
+
+        As in Freivalds's test, a row that breaks any passes both only by a chance of under 1e-10.
+        """
+        if len(alike) <= _MIXTURES:
+            return [self._check(names, dependency, tolerance) for dependency, tolerance in alike]
+        least = min(tolerance for _, tolerance in alike)
+        shares = np.random.default_rng(0).uniform(1, 2, (len(alike), _MIXTURES, 1))
+        mixtures = np.zeros((_MIXTURES, self.encoding.width))
+        for share, (dependency, tolerance) in zip(shares, alike, strict=True):
+            mixtures[:, list(dependency.columns)] += share * (least / tolerance) * dependency.weights
+        return [Check(names, mixture, 2 * least) for mixture in mixtures]
+
+    def estimable(self, columns: Integers, numbers: Floats) -> Flags:
+        """Whether training determines each row's sum of `numbers` times the coefficients of `columns`.
+
+        A variable with no coefficient, such as a copy of another, follows the rest unless the contrast
+        itself moves it. So the original keeps its odds ratio.
+        """
+        columns, numbers = np.broadcast_arrays(columns, numbers)
+        if self.kept[1:].all() and not self.dependencies:
+            return np.ones(len(numbers), dtype=bool)
+        from scipy.sparse import csr_array
+
+        rows = np.indices(numbers.shape)[0]
+        contrasts = csr_array(
+            (numbers.ravel(), (rows.ravel(), columns.ravel())), (len(numbers), self.encoding.width)
+        )
+        unexplained = ~self.kept
+        unexplained[[column for each in self.dependencies for column in each.columns]] = False
+        faults = abs(contrasts) @ unexplained.astype(float)
+        if self.dependencies:
+            places = np.concatenate([each.columns for each in self.dependencies])
+            starts = np.cumsum([0, *(len(each.columns) for each in self.dependencies)])
+
+            def matrix(entries: list[Floats]) -> csr_array:
+                return csr_array((np.concatenate(entries), places, starts), (len(entries), len(self.kept))).T
+
+            weights = matrix([np.array(each.weights) for each in self.dependencies])
+            binding = matrix([self._binding(each).astype(float) for each in self.dependencies])
+            broken = abs(contrasts @ weights) > _CONTRAST_NOISE * (abs(contrasts) @ abs(weights))
+            faults += broken.multiply(abs(contrasts) @ binding).sum(axis=1)
+        determined: Flags = faults == 0
+        return determined
+
+    def _binding(self, dependency: Dependency) -> Flags:
+        """The columns that a contrast must move for this dependency to bind it."""
+        columns = np.array(dependency.columns)
+        aliased = ~self.kept[columns]
+        follows = all(
+            (len(term.variables) == 1 and not term.has_factor)
+            or any(variable.name not in self._with_coefficients for variable in term.variables)
+            for term in self._terms(columns[aliased])
+        )
+        return aliased if follows and aliased.any() else np.ones_like(aliased)
+
+    @cached_property
+    def _with_coefficients(self) -> set[str]:
+        terms = self._terms(np.flatnonzero(self.kept))
+        return {variable.name for term in terms for variable in term.variables}
+
+    @cached_property
+    def _term_starts(self) -> Integers:
+        return np.array([term.columns.start for term in self.encoding.terms])
+
+    def _terms(self, columns: Integers | tuple[int, ...]) -> list[Term]:
+        places = np.unique(self._term_starts.searchsorted(columns, side="right"))
+        return [self.encoding.terms[place - 1] for place in places if place]
+
+    def _names(self, dependency: Dependency) -> tuple[str, ...]:
+        used = {variable.name for term in self._terms(dependency.columns) for variable in term.variables}
+        variables = [each for each in self.encoding.variables if each.name in used]
+        members = [
+            self.encoding.column_names[column]
+            for _, span in self.encoding.groups
+            for column in dependency.columns
+            if span.start <= column < span.stop
+        ]
+        return (*(each.name for each in variables if not isinstance(each, Group)), *members)
+
+    def _is_about_a_constant(self, dependency: Dependency) -> bool:
+        """A number that never varied has no effect in the model, whatever value it takes later."""
+        terms = self._terms(dependency.columns)
+        if np.count_nonzero(dependency.columns) == 1 and len(terms[0].variables) == 1:
+            return not terms[0].has_factor
+        return any(
+            isinstance(each, Number) and each.low == each.high and each.name not in self._with_coefficients
+            for term in terms
+            for each in term.variables
+        )
+
+    def _allows_rounding(self, dependency: Dependency) -> bool:
+        """A total may be rounded. A level that had one value of a number has no slope, however near."""
+        terms = self._terms(dependency.columns)
+        numbers = {each.name for term in terms for each in term.variables if not isinstance(each, Factor)}
+        if len(numbers) != 1:
+            return len(numbers) > 1
+        return not any(term.has_factor and _has_number(term) for term in terms)
+
+    def _tolerance(self, dependency: Dependency, share: float) -> float:
+        """Each number may be off by this share of its range, and their errors add in quadrature."""
+        columns = np.array(dependency.columns)
+        ranges, sizes = np.abs(dependency.weights) * self._extents[:, columns]
+        squares = 0.0
+        for term in filter(_has_number, self._terms(columns)):
+            own = ranges[(columns >= term.columns.start) & (columns < term.columns.stop)]
+            # A row falls in only one level's column.
+            squares += own.max() ** 2 if term.has_factor else own @ own
+        return float(share * np.sqrt(squares) + _WEIGHT_NOISE * ranges.max() + _SUM_NOISE * sizes.sum())
+
+    @cached_property
+    def _extents(self) -> Floats:
+        """(2, columns): about how widely each column ranged in training, and its largest size."""
+        extents = np.ones((2, self.encoding.width))
+        for term in self.encoding.terms:
+            parts = list(map(_variable_extents, term.variables, term.widths))[::-1]
+            extents[:, term.columns] = [reduce(np.kron, each) for each in zip(*parts, strict=True)]
+        return extents
+
+
+def _has_number(term: Term) -> bool:
+    return not all(isinstance(variable, Factor) for variable in term.variables)
+
+
+def _variable_extents(variable: Number | Factor | Group, width: int) -> tuple[Floats, Floats]:
+    if isinstance(variable, Factor):
+        return np.ones(width), np.ones(width)
+    if isinstance(variable, Group):
+        low, high = np.array([variable.low, variable.high])
+    else:
+        low, high = np.array(variable.column_ranges()).T
+    return high - low, np.maximum(-low, high)
