@@ -1,11 +1,14 @@
 """The worksheet, as a teacher writes it and a learner fills it in. Expected values are worked by hand."""
 
 import math
+import re
+from collections import Counter
+from itertools import combinations
 
 import numpy as np
 import polars as pl
 import pytest
-from support.browser import PHONE, browser, open_page  # noqa: F401
+from support.pages import PHONE
 
 import oddsmith as od
 from oddsmith.present.worksheet.exercise import make_exercise, variant
@@ -80,7 +83,7 @@ def answer(page, answers):
 
 
 def open_results(page):
-    return page.locator(".results:visible").count()
+    return page.count_visible(".results")
 
 
 @pytest.fixture(scope="module")
@@ -91,15 +94,15 @@ def standard(tmp_path_factory):
 
 
 @pytest.fixture
-def page(standard, open_page):  # noqa: F811
-    return open_page(standard).page
+def page(standard, show):
+    return show(standard)
 
 
 @pytest.fixture
-def visit(tmp_path, open_page):  # noqa: F811
+def visit(tmp_path, show):
     def write_and_open(size=PHONE, **arguments):
         od.worksheet(tmp_path / "sheet.html", key=tmp_path / "key.html", **arguments)
-        return open_page(tmp_path / "sheet.html", size=size).page
+        return show(tmp_path / "sheet.html", size)
 
     return write_and_open
 
@@ -108,12 +111,12 @@ def check_whole_sheet(page, answers):
     assert open_results(page) == 0
     states = {name: state for name, (state, _) in answer(page, answers).items()}
     assert states == dict.fromkeys(answers, "right") | {"alarm-why": "noted"}
-    assert page.inner_text("#score") == f"{len(answers) - 1} of {len(answers) - 1} right"
+    assert page.text("#score") == f"{len(answers) - 1} of {len(answers) - 1} right"
     assert open_results(page) == 7
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
 
-    page.goto(page.url)  # The marks and the open results come back.
-    assert page.inner_text("#score") == f"{len(answers) - 1} of {len(answers) - 1} right"
+    page.reload()  # The marks and the open results come back.
+    assert page.text("#score") == f"{len(answers) - 1} of {len(answers) - 1} right"
     assert open_results(page) == 7
 
 
@@ -122,9 +125,9 @@ def test_the_standard_sheet_on_a_phone(visit):
     assert [answers[f"count-2-{cell}"] for cell in CELLS] == [1, 0, 2, 2, 0.6]
     page = visit()
     check_whole_sheet(page, answers)
-    assert page.evaluate("[...document.querySelectorAll('.wide')].every(e => e.scrollWidth <= e.clientWidth)")
-    assert "So the rule chooses 0.5." in page.inner_text("#choosing-results")
-    assert "right 90% of the time, and misses all 10 events" in page.inner_text("#zero-results")
+    assert all(page.each(".wide", "each => each.scrollWidth <= each.clientWidth"))
+    assert "So the rule chooses 0.5." in page.text("#choosing-results")
+    assert "right 90% of the time, and misses all 10 events" in page.text("#zero-results")
 
 
 def test_a_seeded_sheet(visit):
@@ -180,18 +183,11 @@ def test_answers_are_read_as_people_type_them(page):
         ({"zero-recall": "90%"}, "zero-recall", "That is the accuracy"),
     ],
 )
-def test_a_wrong_answer_gets_the_reason_that_fits(shared_page, typed, blank, reason):
-    state, given = answer(shared_page, typed)[blank]
+def test_a_wrong_answer_gets_the_reason_that_fits(page, typed, blank, reason):
+    state, given = answer(page, typed)[blank]
     assert state == "wrong"
     assert reason in given
-    assert reason in shared_page.inner_text("main")
-
-
-@pytest.fixture(scope="module")
-def shared_page(standard, browser):  # noqa: F811
-    page = browser.new_page(offline=True)
-    page.goto(standard.as_uri())
-    return page
+    assert reason in page.text("main")
 
 
 def test_edge_cases_in_a_teachers_numbers(visit):
@@ -200,23 +196,25 @@ def test_edge_cases_in_a_teachers_numbers(visit):
     assert "Rounding" in answer(page, {"decision-0-B": 1})["decision-0-B"][1]
     for twin in ("0.5", "0.6"):
         assert answer(page, {"alarm-choice": [twin]})["alarm-choice"][0] == "right"
-    assert "0.4998" in page.text_content("#probabilities-results")
+    assert "0.4998" in page.each("#probabilities-results", "each => each.textContent")[0]
 
 
 def test_results_wait_for_every_try_by_keyboard(page):
     page.focus("#p-A")
     for text in ("0.12", "0.9", "0.5", "0.62"):
-        page.keyboard.type(text)
-        page.keyboard.press("Tab")
-    page.keyboard.type("?\n")
-    assert page.is_disabled("#probabilities .reveal")
-    page.keyboard.press("Backspace")
-    page.keyboard.type("0.88\n")
+        page.type(text)
+        page.press("Tab")
+    page.type("?")
+    page.press("Enter")
+    assert page.count("#probabilities .reveal:disabled") == 1
+    page.press("Backspace")
+    page.type("0.88")
+    page.press("Enter")
     assert open_results(page) == 0
     for key in ("Tab", "Tab", "Enter"):
-        page.keyboard.press(key)
+        page.press(key)
     assert open_results(page) == 1
-    assert "0.378" in page.evaluate("document.activeElement.innerText")
+    assert "0.378" in page.evaluate("() => document.activeElement.innerText")
     sign = "name => getComputedStyle(document.getElementById(name).parentNode, '::after').content"
     assert "✓" in page.evaluate(sign, "p-A")
     assert "✕" in page.evaluate(sign, "p-B")
@@ -236,24 +234,24 @@ def test_the_slope_runs_from_1_to_1000(page):
         return np.interp(z, *np.transpose(points))
 
     page.focus("#slope-slider")
-    page.keyboard.press("End")
-    assert page.input_value("#slope") == "1000"
+    page.press("End")
+    assert page.value("#slope") == "1000"
     assert height_at([-0.02, 0.02]) == pytest.approx([0, 1], abs=0.002)
-    page.keyboard.press("Home")
-    assert page.input_value("#slope") == "1"
+    page.press("Home")
+    assert page.value("#slope") == "1"
     assert height_at(1) == pytest.approx(logistic(1), abs=0.002)
     page.fill("#slope", "7")
     assert height_at(0.2) == pytest.approx(logistic(1.4), abs=0.002)
-    page.fill("#slope", "5000")
-    page.keyboard.press("Tab")
-    assert page.input_value("#slope") == "1000"
+    page.type("5000", into="#slope")
+    page.press("Tab")
+    assert page.value("#slope") == "1000"
 
 
 def test_each_variant_keeps_its_own_answers(visit, tmp_path):
     def reopen(**arguments):
         od.worksheet(tmp_path / "sheet.html", **arguments)
         page.reload()
-        return page.input_value("#p-A"), page.input_value("#learner")
+        return page.value("#p-A"), page.value("#learner")
 
     page = visit()
     page.fill("#p-A", "0,12")
@@ -261,61 +259,177 @@ def test_each_variant_keeps_its_own_answers(visit, tmp_path):
     assert reopen(seed=1) == ("", "")
     page.fill("#p-A", "0.2")
     assert reopen() == ("0,12", "Zoë")
-    page.once("dialog", lambda dialog: dialog.accept())
-    with page.expect_navigation():
-        page.click("#clear")
-    assert page.input_value("#p-A") == ""
+    clear(page)
+    assert page.value("#p-A") == ""
     assert reopen(seed=1) == ("0.2", "")
 
 
 def test_it_works_and_says_so_when_nothing_can_be_saved(page):
-    assert page.is_hidden("#unsaved")
-    page.add_init_script("Object.defineProperty(window, 'localStorage', {get() { throw new Error('off'); }})")
-    page.reload()
-    assert page.is_visible("#unsaved")
+    assert page.count_visible("#unsaved") == 0
+    page.evaluate("() => { Storage.prototype.setItem = () => { throw new Error('full'); }; }")
     assert answer(page, {"p-C": "1/2"})["p-C"][0] == "right"
+    assert page.count_visible("#unsaved") == 1
+
+
+def clear(page):
+    page.evaluate("() => { window.confirm = () => true; window.isOld = true; }")
+    page.evaluate("() => setTimeout(() => document.getElementById('clear').click())")
+    page.wait_until("() => !window.isOld && document.getElementById('score')?.textContent")
+
+
+def test_a_stale_tab_loses_nothing_and_brings_nothing_back(page):
+    driver, first = page.driver, page.driver.current_window_handle
+    # In WebKit, a tab that WebDriver opens has storage of its own.
+    page.evaluate("() => { document.querySelector('h1').onclick = () => window.open(location.href); }")
+    page.click("h1")
+    (second,) = set(driver.window_handles) - {first}
+    driver.switch_to.window(second)
+    page.wait_until("() => document.getElementById('score')?.textContent")
+    try:
+        answer(page, {"p-A": "0.12", "p-B": "0.38"})
+        driver.switch_to.window(first)
+        page.wait_until("() => document.getElementById('p-B').value")
+        answer(page, {"p-C": "0.5"})
+        page.reload()
+        assert [page.value(f"#p-{name}") for name in "ABC"] == ["0.12", "0.38", "0.5"]
+        clear(page)
+        driver.switch_to.window(second)
+        page.wait_until("() => !localStorage.length")
+        page.click("#probabilities .check")
+        assert [page.value(f"#p-{name}") for name in "ABC"] == ["", "", ""]
+        assert page.evaluate("() => localStorage.length") == 0
+    finally:
+        driver.switch_to.window(second)
+        driver.close()
+        driver.switch_to.window(first)
+
+
+def test_comparing_logits_throughout_gets_one_diagnosis(page):
+    typed = {}
+    for place, threshold in enumerate(THRESHOLDS):
+        decisions = [int(z >= threshold) for z in LOGITS]
+        typed |= {f"decision-{place}-{name}": each for name, each in zip("ABCDE", decisions, strict=True)}
+        typed |= row(f"count-{place}", tally(LOGITS, LABELS, logistic(threshold)))
+    typed |= {"changes-0": ["None"], "changes-2": ["D"]}
+    reasons = {reason for state, reason in answer(page, typed).values() if state == "wrong"}
+    assert len(reasons) == 1
+    assert "compare the logit" in reasons.pop()
+
+
+@pytest.mark.parametrize(("labels", "giveaway"), [(LABELS, "chose 0.5"), ([0, 1, 1, 1, 1], "rule's choice")])
+def test_the_next_step_keeps_the_choice_hidden(visit, labels, giveaway):
+    page, answers = visit(labels=labels), solution(labels=labels)
+    answer(page, {name: value for name, value in answers.items() if name.startswith("changes")})
+    assert "goes from" in page.text("#changes-results")
+    assert "rule" not in page.text("#changes-results")
+    answer(page, answers)
+    assert giveaway in page.text("#changes-results")
+
+
+def test_close_thresholds_have_labels_apart_on_a_phone(visit, show, tmp_path):
+    visit(thresholds=[0.45, 0.475, 0.5, 0.51, 0.9])
+    page = show(tmp_path / "key.html", PHONE)
+    boxes = page.each(".ladder text.strong", "each => each.getBoundingClientRect().toJSON()")
+    assert len(boxes) == 5
+    for one, other in combinations(boxes, 2):
+        middles = [box["top"] + box["height"] / 2 for box in (one, other)]
+        assert one["right"] <= other["left"] or abs(middles[0] - middles[1]) > 14
+
+
+def test_a_dark_scheme_keeps_the_text_legible_and_paper_light(page):
+    def lightness():
+        colours = page.each(
+            ".step", "each => ['color', 'backgroundColor'].map(name => getComputedStyle(each)[name])"
+        )
+        return [np.mean([int(part) for part in re.findall(r"\d+", each)[:3]]) for each in colours[0]]
+
+    page.emulate(dark=True)
+    ink, paper = lightness()
+    assert ink > paper + 150
+    page.emulate(dark=True, paper=True)
+    ink, paper = lightness()
+    assert paper > ink + 150
 
 
 def test_a_print_has_the_whole_answer_and_no_hidden_result(page):
     essay = "</script><img src=x> " + "Misses come first. " * 60 + "The end."
     page.fill("#alarm-why", essay)
-    page.emulate_media(media="print")
-    assert essay in page.inner_text("main")
-    assert page.locator("img, button:visible, .results:visible").count() == 0
+    page.emulate(paper=True)
+    assert essay in page.text("main")
+    assert page.count("img") == page.count_visible("button, .results") == 0
+    assert page.count_visible("#total") == 1
+    assert page.text("#total") == f"0 of {len(solution()) - 1} right"
 
 
 def test_the_policy_allows_no_source(page):
-    policy = page.get_attribute("meta[http-equiv=Content-Security-Policy]", "content")
+    policy = page.attribute("meta[http-equiv=Content-Security-Policy]", "content")
     sources = {source for rule in policy.split(";") for source in rule.split()[1:]}
     assert policy.startswith("default-src 'none'")
     assert {source for source in sources if not source.startswith("'sha256-")} == {"'none'", "data:"}
 
 
-def test_the_key_has_every_answer(standard, open_page):  # noqa: F811
-    page = open_page(standard.with_name("key.html")).page
-    shown = page.evaluate("""() => Object.fromEntries([...document.querySelectorAll(".filled, fieldset")].map(
-        e => [e.id, e.elements ? [...e.querySelectorAll(":checked")].map(box => box.value) : e.innerText]
-    ))""")
+KEY = """() => Object.fromEntries([...document.querySelectorAll(".filled, fieldset")].map(
+    e => [e.id, e.elements ? [...e.querySelectorAll(":checked")].map(box => box.value) : e.innerText]
+))"""
+
+
+def sheets_across_the_range():
+    """Logits from -20 to 20 in steps of a third, awkward thresholds, and some seeds."""
+    logits = np.random.default_rng(0).permutation(np.arange(-60, 61) / 3).round(2)
+    thresholds = [[0.001, 0.5, 0.999], [0.2, 0.21], [1e-6, 0.1, 0.5, 0.9, 0.999999]]
+    for number, some in enumerate(np.array_split(logits, 7)):
+        labels = [int(z > 0) ^ (place % 5 == 0) for place, z in enumerate(some)]
+        yield {"logits": some.tolist(), "labels": labels, "thresholds": thresholds[number % 3]}
+    yield {"logits": [-6, -1, 0, 2, 6], "labels": LABELS}
+    yield from ({"seed": seed} for seed in range(3))
+
+
+@pytest.mark.parametrize("arguments", list(sheets_across_the_range()))
+def test_every_keys_answers_pass_on_its_own_sheet(visit, show, tmp_path, arguments):
+    visit(**arguments)
+    answers = show(tmp_path / "key.html").evaluate(KEY)
+    answers["alarm-choice"] = answers["alarm-choice"][:1]  # The key ticks all that are as good.
+    states = {name: state for name, (state, _) in answer(show(tmp_path / "sheet.html"), answers).items()}
+    assert states == dict.fromkeys(answers, "right") | {"alarm-why": "noted"}
+
+
+def test_a_probability_near_one_passes_and_half_the_work_does_not(visit):
+    page = visit(logits=[-6, -1, 0, 2, 6])
+    cases = dict.fromkeys(["0.998", "0.9975", "1", "1.00", "99.8", "99.75%"], "right")
+    cases |= dict.fromkeys(["1.0025", "1.002", "0.99"], "wrong")
+    assert {text: answer(page, {"p-E": text})["p-E"][0] for text in cases} == cases
+
+
+def test_the_key_has_every_answer(standard, show):
+    page = show(standard.with_name("key.html"))
+    shown = page.evaluate(KEY)
     expected = solution()
     assert shown.keys() == expected.keys()
     assert "1 at 0.3 and 0 at 0.5" in shown.pop("alarm-why")
     for name, value in shown.items():
         assert (value if isinstance(value, list) else pytest.approx(float(value), abs=5e-4)) == expected[name]
     assert open_results(page) == 7
+    assert page.count("[inert], [aria-hidden] input") == 0  # Screen readers pass over those.
 
 
 def test_variants_keep_the_teaching_points():
     drawn = [variant(seed) for seed in range(40)]
     for each in drawn:
         errors = sorted(tally(each.logits, each.labels, threshold)[2:0:-1] for threshold in each.thresholds)
-        (best_fn, best_fp), (next_fn, next_fp), (worst_fn, _) = errors
-        assert best_fn == next_fn < worst_fn
+        (best_fn, best_fp), (next_fn, next_fp), *_ = errors
+        assert best_fn == next_fn
         assert best_fp < next_fp
         gaps = sorted(abs(logistic(z) - threshold) for z in each.logits for threshold in each.thresholds)
         assert gaps[0] == 0
         assert gaps[1] > 0.01
     assert len({each.logits for each in drawn}) == 40
     assert len({each.thresholds[1] for each in drawn}) > 2
+    places = Counter(
+        min(range(4), key=lambda place: tally(each.logits, each.labels, each.thresholds[place])[2:0:-1])
+        for each in drawn
+    )
+    assert len(places) == 3
+    assert max(places.values()) <= 20
 
 
 def test_a_seed_gives_the_same_file(tmp_path):

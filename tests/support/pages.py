@@ -124,7 +124,7 @@ class Page:
         self.wait_until("selector => document.querySelector(selector) !== null", selector)
 
     def wait_until(self, function, *arguments):
-        WebDriverWait(self.driver, 60, 0.05).until(lambda _: self.evaluate(function, *arguments))
+        WebDriverWait(self.driver, 30, 0.05).until(lambda _: self.evaluate(function, *arguments))
 
     def settle(self):
         """Waits until what has been asked for is painted."""

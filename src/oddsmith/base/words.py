@@ -20,6 +20,8 @@ def option(name: str, value: object) -> str:
     flag = "--" + name.replace("_", "-")
     if isinstance(value, bool):
         return flag if value else f"--no-{flag[2:]}"
+    if isinstance(value, dict):
+        return " ".join(option(name, f"{key}={','.join(map(str, items))}") for key, items in value.items())
     if isinstance(value, list | tuple):
         value = ",".join(map(str, value))
     return f"{flag} {shlex.quote(str(value))}"

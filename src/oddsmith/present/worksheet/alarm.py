@@ -3,8 +3,15 @@
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import counted
 from oddsmith.decision.choice import Choice
+from oddsmith.decision.scores import Scores
 from oddsmith.present.worksheet.blanks import NONE, Blank, Mistake, in_words, pick_one, signed
-from oddsmith.present.worksheet.counting import ON_THE_THRESHOLD, Setting, just_above
+from oddsmith.present.worksheet.counting import (
+    LOGIT_COMPARED,
+    ON_THE_THRESHOLD,
+    Setting,
+    just_above,
+    logit_scores,
+)
 from oddsmith.present.worksheet.exercise import USUAL_THRESHOLD, Exercise
 
 
@@ -85,9 +92,9 @@ def _reasoning(choice: Choice, finalists: list[Setting]) -> str:
 
 
 def _move(exercise: Exercise, place: int) -> Move:
-    threshold, given = exercise.thresholds[place], exercise.scores
+    threshold = exercise.thresholds[place]
 
-    def changed(before: float, after: float) -> list[str]:
+    def changed(before: float, after: float, given: Scores = exercise.scores) -> list[str]:
         return [exercise.names[row] for row in given.changes(before, after)["row"]] or [NONE]
 
     blank = Blank(
@@ -99,6 +106,7 @@ def _move(exercise: Exercise, place: int) -> Move:
         "Only a probability between the two thresholds can change sides.",
         [
             Mistake(changed(just_above(USUAL_THRESHOLD), just_above(threshold)), ON_THE_THRESHOLD),
+            Mistake(changed(USUAL_THRESHOLD, threshold, logit_scores(exercise)), LOGIT_COMPARED),
             Mistake(
                 changed(1, threshold), "That is every alarm at this threshold. Tick only those that change."
             ),

@@ -10,6 +10,7 @@ from oddsmith.present.worksheet.exercise import Exercise
 
 CELLS = {"tp": "TP", "fp": "FP", "fn": "FN", "tn": "TN", "accuracy": "Accuracy"}
 TIE = 1e-9  # A probability this near a threshold is on it.
+_CHARACTER_SHARE = 0.033  # Of the chart's width, on a narrow phone.
 
 HINTS = {
     "tp": "Count the samples with label 1 and decision 1.",
@@ -89,12 +90,30 @@ def settings(exercise: Exercise) -> list[Setting]:
     return [_setting(exercise, place, threshold) for place, threshold in enumerate(exercise.thresholds)]
 
 
+def label_rows(settings: list[Setting]) -> list[int]:
+    """For each threshold, the lowest row of the chart in which its label clears the others, on a phone."""
+    ends: list[float] = []
+    rows = []
+    for setting in settings:
+        half_width = (len(signed(setting.threshold)) + 1) * _CHARACTER_SHARE / 2
+        free = (row for row, end in enumerate(ends) if end <= setting.threshold - half_width)
+        row = next(free, len(ends))
+        ends[row : row + 1] = [setting.threshold + half_width]
+        rows.append(row)
+    return rows
+
+
+def logit_scores(exercise: Exercise) -> Scores:
+    """The scores of a learner who compares logits with the threshold."""
+    return scores(exercise.labels, score=[float(z) for z in exercise.logits])
+
+
 def _setting(exercise: Exercise, place: int, threshold: float) -> Setting:
     right = exercise.scores
     # Each slip is a different way to decide, so the library can work out where it leads.
     slips = {
         ON_THE_THRESHOLD: (right, just_above(threshold)),
-        LOGIT_COMPARED: (scores(exercise.labels, score=[float(z) for z in exercise.logits]), threshold),
+        LOGIT_COMPARED: (logit_scores(exercise), threshold),
     }
     decided, counts = right.decisions(threshold), counts_at(right, threshold)
     decisions = decided["decision"].to_list()

@@ -117,7 +117,9 @@ def _check_thresholds(thresholds: tuple[float, ...]) -> None:
 def variant(seed: int) -> Exercise:
     """Fresh numbers that teach what the standard ones do."""
     random = Random(seed)
-    while not _teaches(exercise := _draw(random, seed)):
+    # The lowest threshold can't win a tie on misses. Each of the others is the answer equally often.
+    best = 1 + int(3 * random.random())
+    while not _teaches(exercise := _draw(random, seed), best):
         pass
     return exercise
 
@@ -132,19 +134,22 @@ def _draw(random: Random, seed: int) -> Exercise:
     return Exercise(
         logits=tuple(logits),
         labels=tuple(int(random.random() < sigmoid(1.5 * logit)) for logit in logits),
-        thresholds=tuple(sorted([USUAL_THRESHOLD, *some([0.2, 0.25, 0.3, 0.4, 0.6, 0.7, 0.75, 0.8], 2)])),
+        thresholds=tuple(sorted([USUAL_THRESHOLD, *some([0.2, 0.25, 0.3, 0.4, 0.6, 0.7, 0.75, 0.8], 3)])),
         curve_logit=some([0.1, 0.15, 0.2, 0.25, 0.3, 0.4], 1)[0],
         rare_events=some(range(3, 16), 1)[0],
         seed=seed,
     )
 
 
-def _teaches(exercise: Exercise) -> bool:
-    """Two thresholds tie on misses, false alarms part them, and rounding to two decimals decides nothing."""
+def _teaches(exercise: Exercise, best: int) -> bool:
+    """Thresholds tie on misses, false alarms single out the `best`, and rounding decides nothing."""
     if not 2 <= sum(exercise.labels) <= len(exercise.labels) - 2:
         return False
-    low, middle, high = map(exercise.scores.counts, exercise.thresholds)
+    counts = [exercise.scores.counts(threshold) for threshold in exercise.thresholds]
+    finalists = [each for each in counts if each.fn == counts[0].fn]
+    if len(finalists) != best + 1 or finalists[-1].fp == finalists[-2].fp:
+        return False
     gaps = [abs(p - threshold) for p in exercise.scores.probability for threshold in exercise.thresholds]
     is_clear = all(gap == 0 or gap > 0.01 for gap in gaps)
     ranks_well = (exercise.scores.auc or 0) > 0.6
-    return bool(low.fn == middle.fn < high.fn and low.fp > middle.fp and is_clear and ranks_well)
+    return is_clear and ranks_well

@@ -12,7 +12,7 @@ from oddsmith.present.pages import allowed, assets, check_page_destination, poli
 from oddsmith.present.worksheet.alarm import alarm
 from oddsmith.present.worksheet.baseline import baseline
 from oddsmith.present.worksheet.blanks import in_words, signed
-from oddsmith.present.worksheet.counting import CELLS, samples, settings
+from oddsmith.present.worksheet.counting import CELLS, label_rows, samples, settings
 from oddsmith.present.worksheet.curve import REACH, curve
 from oddsmith.present.worksheet.exercise import Exercise, make_exercise
 
@@ -63,7 +63,7 @@ def _parts(exercise: Exercise) -> dict[str, Any]:
 def _render(parts: dict[str, Any], *, is_key: bool) -> str:
     environment = templates(_ASSETS)
     environment.filters |= {"signed": signed, "in_words": in_words, "as_dict": to_builtins}
-    environment.globals |= {"is_key": is_key, "CELLS": CELLS, "REACH": REACH}
+    environment.globals |= {"is_key": is_key, "CELLS": CELLS, "REACH": REACH, "label_rows": label_rows}
     style = themed(_ASSETS, "worksheet.css")
     script = assets(_ASSETS, "slope.js", *(() if is_key else ("marking.js", "sheet.js")))
     rules = policy(allowed(script), allowed(style))

@@ -33,20 +33,34 @@ function agrees(kind, typed, value) {
 }
 
 function isRight({ kind, answers, mistakes }, typed) {
+  if (kind !== "share") return answers.some((answer) => agrees(kind, typed, answer));
+  const [written, asPercent] = readings(kind, typed);
   // At a logit of -2.2, the formula's bottom is 10.03 and the answer is 10.0%: half the work mustn't pass for it.
-  const isHalfway = ({ value }) => value > 1 && !Number.isInteger(value) && agrees(kind, typed, value);
-  return answers.some((answer) => agrees(kind, typed, answer)) && !(kind === "share" && mistakes.some(isHalfway));
+  const isHalfway = ({ value }) => !Number.isInteger(value) && Math.abs(written - value) <= TWO_DECIMALS;
+  if (asPercent !== undefined && mistakes.some(isHalfway)) return false;
+  const share = asPercent ?? written;
+  return share >= 0 && share <= 1 && Math.abs(share - answers[0]) <= TWO_DECIMALS;
 }
 
-// Of the slips that give this answer, the one that best explains the neighbouring answers too.
-function likeliestMistake(blank, typed, typedIn) {
+// Of the slips that give this answer, the one that best explains the neighbouring answers, and then the whole sheet.
+function likeliestMistake(blank, typed, sheet) {
   const support = ({ alongside }) =>
     Object.entries(alongside).reduce((sum, [id, value]) => {
-      const text = typedIn(id);
+      const text = sheet.get(id).typed;
       return text ? sum + (agrees("share", text, value) ? 1 : -1) : sum;
     }, 0);
-  const fitting = blank.mistakes.filter((mistake) => agrees(blank.kind, typed, mistake.value));
-  return fitting.filter((mistake) => support(mistake) >= 0).sort((a, b) => support(b) - support(a))[0];
+  const explained = ({ reason }) =>
+    [...sheet.values()].filter(
+      (other) =>
+        !isRight(other.blank, other.typed) &&
+        fittingMistakes(other.blank, other.typed).some((mistake) => mistake.reason === reason),
+    ).length;
+  const likely = fittingMistakes(blank, typed).filter((mistake) => support(mistake) >= 0);
+  return likely.sort((a, b) => support(b) - support(a) || explained(b) - explained(a))[0];
+}
+
+function fittingMistakes(blank, typed) {
+  return blank.mistakes.filter((mistake) => agrees(blank.kind, typed, mistake.value));
 }
 
 function shareAdvice(blank, typed) {
@@ -66,11 +80,11 @@ function markProse(typed) {
   return { state: "noted", reason };
 }
 
-// `typedIn(id)` gives the text in another blank.
-function mark(blank, typed, typedIn) {
+// `sheet` has every blank by its id, with what is typed in it.
+function mark(blank, typed, sheet) {
   if (blank.kind === "prose") return markProse(typed);
   if (blank.kind in ASK_FOR && !readings(blank.kind, typed).length) return { state: "unread", reason: ASK_FOR[blank.kind] };
   if (isRight(blank, typed)) return { state: "right" };
   const advice = blank.kind === "share" ? shareAdvice(blank, typed) : blank.hint;
-  return { state: "wrong", reason: likeliestMistake(blank, typed, typedIn)?.reason ?? advice };
+  return { state: "wrong", reason: likeliestMistake(blank, typed, sheet)?.reason ?? advice };
 }

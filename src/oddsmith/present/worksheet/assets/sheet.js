@@ -3,7 +3,8 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const byId = (id) => document.getElementById(id);
 
-// One entry for each blank, so that two tabs can't wipe out each other's work.
+// Each blank has an entry of its own, saved at each keystroke. A tab reads them all again before it writes any
+// that its learner didn't just type, so a stale one can neither wipe out work nor bring it back.
 const prefix = `oddsmith-worksheet:${document.body.dataset.sheet}:`;
 
 function withStorage(use) {
@@ -25,11 +26,16 @@ class Field {
     this.options = all("input", control);
     this.holder = control.closest("[data-blank]");
     this.note = byId(`${control.id}-note`);
-    const saved = load(control.id);
-    if (saved) this.typed = saved.typed;
-    this.checked = saved?.checked ?? false;
-    this.tried = saved?.tried ?? false;
+    this.checked = false;
+    this.tried = false;
     this.verdict = null;
+  }
+
+  restore() {
+    const { typed = "", checked = false, tried = false } = load(this.blank.id) ?? {};
+    if (String(typed) !== String(this.typed)) this.typed = typed;
+    this.checked = checked;
+    this.tried = tried;
   }
 
   get typed() {
@@ -56,9 +62,15 @@ class Field {
   }
 
   check() {
-    this.checked = !this.isEmpty;
-    this.verdict = this.checked ? mark(this.blank, this.typed, (id) => byId(id).value) : null;
-    this.tried ||= this.checked && this.verdict.state !== "unread";
+    if (this.isEmpty) return;
+    this.checked = true;
+    this.mark();
+    this.tried ||= this.verdict.state !== "unread";
+    this.save();
+  }
+
+  mark() {
+    this.verdict = this.checked ? mark(this.blank, this.typed, fields) : null;
   }
 
   save() {
@@ -82,8 +94,6 @@ class Step {
     this.marked = this.fields.filter((field) => field.blank.kind !== "prose");
     this.results = form.querySelector(".results");
     this.reveal = form.querySelector(".reveal");
-    this.results.hidden = !load(`${form.id}-results`);
-    for (const field of this.fields) if (field.checked) field.check();
 
     form.addEventListener("input", ({ target }) => {
       this.fields.find((field) => field.blank.id === target.name).edited(target);
@@ -94,7 +104,9 @@ class Step {
       this.check();
     });
     this.reveal.addEventListener("click", () => {
-      this.open();
+      restore();
+      if (!this.untried) this.open();
+      showSheet();
       this.results.focus();
     });
   }
@@ -108,19 +120,21 @@ class Step {
   }
 
   check() {
-    for (const field of this.fields) {
-      field.check();
-      field.save();
-    }
+    restore();
+    for (const field of this.fields) field.check();
     // With a wrong answer left, the results wait to be asked for, so that there is room for another try.
     if (!this.untried && this.right === this.marked.length) this.open();
-    else this.show();
+    showSheet();
+  }
+
+  restore() {
+    for (const field of this.fields) field.restore();
+    this.results.hidden = !load(this.results.id);
   }
 
   open() {
     this.results.hidden = false;
     save(this.results.id, true);
-    this.show();
   }
 
   show() {
@@ -128,6 +142,7 @@ class Step {
     this.mergeNotes();
     this.reveal.disabled = this.untried > 0;
     this.reveal.hidden = !this.results.hidden;
+    for (const spoiler of all(`[data-after="${this.form.id}"]`)) spoiler.hidden = this.results.hidden;
     const right = this.fields.some((field) => field.checked) ? `${this.right} of ${this.marked.length} right. ` : "";
     const left = this.untried ? `${this.untried} to try before the results open.` : "";
     const tally = this.form.querySelector(".tally");
@@ -148,17 +163,38 @@ class Step {
 }
 
 const steps = all("form.step").map((form) => new Step(form));
+const fields = new Map(steps.flatMap((step) => step.fields).map((field) => [field.blank.id, field]));
+
+// Where saving fails, this tab holds the only copy, and must keep it.
+function restore() {
+  const learner = load("learner") ?? "";
+  if (!byId("unsaved").hidden) return;
+  if (byId("learner").value !== learner) byId("learner").value = learner;
+  for (const step of steps) step.restore();
+}
+
+// A later answer can change the diagnosis of an earlier one, so all are marked again.
+function showSheet() {
+  for (const field of fields.values()) field.mark();
+  for (const step of steps) step.show();
+}
+
+function catchUp() {
+  restore();
+  showSheet();
+}
 
 function showScore() {
   const progress = document.querySelector("progress");
   progress.max = steps.reduce((sum, step) => sum + step.marked.length, 0);
   progress.value = steps.reduce((sum, step) => sum + step.right, 0);
-  byId("score").textContent = `${progress.value} of ${progress.max} right`;
+  for (const score of all("#score, #total")) score.textContent = `${progress.value} of ${progress.max} right`;
 }
 
-for (const step of steps) step.show();
+catchUp();
+addEventListener("storage", catchUp);
+addEventListener("pageshow", ({ persisted }) => persisted && catchUp());
 
-byId("learner").value = load("learner") ?? "";
 byId("learner").addEventListener("input", ({ target }) => save("learner", target.value));
 byId("print").addEventListener("click", () => print());
 byId("clear").addEventListener("click", () => {
