@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-lowest lint bench
 
 demo: $(VENV)/installed-core
 	mkdir -p build
@@ -13,6 +13,18 @@ demo: $(VENV)/installed-core
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -rsfE $(ARGS)
+
+# The reading tests, on the lowest version of each dependency that pyproject.toml allows.
+test-lowest: $(VENV)/lowest/installed
+	$(VENV)/lowest/bin/python -m pytest -q -rsfE tests/data $(ARGS)
+
+$(VENV)/lowest/installed: pyproject.toml | $(BIN)/python
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	    print(*(each.replace(">=", "==") for each in project["dependencies"]), sep="\n")' >$(@D)/versions.txt
+	$(@D)/bin/python -m pip --quiet --disable-pip-version-check install --constraint $(@D)/versions.txt \
+	    --editable ".[test-reading]"
+	@touch $@
 
 # mypy reads the optional libraries' types, which come with the tests.
 lint: $(VENV)/installed-test $(VENV)/installed-lint

@@ -71,9 +71,11 @@ class LogisticRegression(linear_model.LogisticRegression):  # type: ignore[misc]
         return weights * np.where(np.isinf(by_class), 0, by_class)[codes]
 
     def _penalty(self) -> ElasticNet | None:
-        if self.penalty is None or math.isinf(self.C):
+        # Later versions of scikit-learn have no `penalty`, and `l1_ratio` alone gives its kind.
+        named = getattr(self, "penalty", "elasticnet")
+        if named is None or math.isinf(self.C):
             return None
-        mix = {"l1": 1, "l2": 0}.get(self.penalty, self.l1_ratio or 0)
+        mix = {"l1": 1, "l2": 0}.get(named, self.l1_ratio or 0)
         return ElasticNet(1 / self.C, mix, standardize=False)
 
     def _estimate(

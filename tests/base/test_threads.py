@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -90,3 +93,30 @@ def test_blas_is_held_from_any_thread_and_restored_by_the_last_to_leave():
     if before <= {1}:
         pytest.skip("NumPy's BLAS has one thread anyway")
     assert (held, still_held, after) == ({1}, {1}, before)
+
+
+LATE_SCIPY = """
+import numpy
+from threadpoolctl import threadpool_info
+from oddsmith.base.threads import own_threads, scipy_linalg
+
+def counts():
+    print(sorted(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"))
+
+with own_threads():
+    scipy_linalg()
+    counts()
+counts()
+with own_threads():
+    counts()
+"""
+
+
+def test_scipys_blas_is_held_although_it_loads_late():
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    printed = subprocess.check_output([sys.executable, "-c", LATE_SCIPY], env=environment, text=True)
+    during, between, again = printed.splitlines()
+    if between != "[2, 2]":
+        assert "1" not in between or len(os.sched_getaffinity(0)) == 1
+        pytest.skip("NumPy and SciPy don't each have a BLAS of several threads here")
+    assert during == again == "[1, 1]"

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from oddsmith.base.errors import DataError
-from oddsmith.data.reading import read
+from oddsmith.data.reading import load_raw, read
 from oddsmith.data.writing import write_table
 
 FRAME = pl.DataFrame({"word": ["é, b", None], "value": [1 / 3, -1e-300]})
@@ -42,3 +42,23 @@ def test_never_over_an_input_or_in_an_unknown_format(tmp_path):
     with pytest.raises(DataError, match=r"\.docx"):
         write_table(FRAME, tmp_path / "out.docx")
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("in.csv", "kept")]
+
+
+def cells_in_any_country(text):
+    """What a spreadsheet makes of a file, whichever separator it expects."""
+    for separator in ",;\t":
+        for row in csv.reader(io.StringIO(text, newline=""), delimiter=separator):
+            yield from row
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv"])
+def test_text_stays_text_in_any_country_and_comes_back(tmp_path, suffix):
+    parts = ["=f(1)", "+ve", "-ve", "@x", "'", ";", ",", "\t", "\n", '"', "a", " b"]
+    random = np.random.default_rng(0)
+    texts = ["x;=1+1", "'=1", "+ve", *("".join(random.choice(parts, 4)) + "z" for _ in range(500))]
+    frame = pl.DataFrame({"number": range(len(texts)), "=text": texts})
+    write_table(frame, path := tmp_path / f"out.{suffix}")
+    cells = list(cells_in_any_country(path.read_bytes().decode()))
+    assert len(cells) > 1000
+    assert [cell for cell in cells if cell.lstrip().startswith(("=", "+", "-", "@"))] == []
+    assert load_raw(path, separator="," if suffix == "csv" else "tab").frame["=text"].to_list() == texts

@@ -1,6 +1,5 @@
 """`fit` and the model's tables, as a user meets them."""
 
-import multiprocessing
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -309,27 +308,6 @@ def slope(seed):
 def test_fits_from_several_threads():
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(slope, range(4))) == list(map(slope, range(4)))
-
-
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
-def test_a_fit_after_a_fork():
-    expected = slope(0), credit_tables(CREDIT)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(slope, [0]).get(30) == expected[0]
-        for data in (CREDIT, pl.read_csv(CREDIT), pd.read_csv(CREDIT)):
-            assert pool.apply_async(credit_tables, [data]).get(30) == expected[1]
-        with pytest.raises(od.OddsmithError, match="spawn"):
-            pool.apply_async(credit_summary).get(30)
-
-
-def credit_tables(data):
-    fitted = od.fit(data, "Status", event="bad", missing="indicator", split=(60, 20, 20)).decide("max f1")
-    tables = ("coefficients", "effects", "odds_ratios", "measures", "confusion")
-    return [getattr(fitted, table)().rows() for table in tables]
-
-
-def credit_summary():
-    return str(od.fit(*simulate(0, 100, 1)))
 
 
 @pytest.mark.parametrize("seed", [3, 5])

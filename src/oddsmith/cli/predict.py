@@ -15,6 +15,7 @@ from oddsmith.base.words import counted, listed
 from oddsmith.cli.files import are_images, check_outputs, open_data, source_options
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import as_json
+from oddsmith.data.cells import with_text
 from oddsmith.data.groups import gather_groups
 from oddsmith.data.options import Groups, Loaded
 from oddsmith.data.table import Table
@@ -106,7 +107,8 @@ def _score(
     written = table.loaded
     assert written is not None
     grouped = table.with_frame(gather_groups(written.frame, groups, written.decimal))
-    return _Scored(written.frame.drop(hidden) if hidden else written.frame, predict(grouped), written)
+    kept = with_text(written.frame.drop(hidden) if hidden else written.frame)
+    return _Scored(kept, predict(grouped), written)
 
 
 def _free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
