@@ -121,7 +121,7 @@ def test_odds_ratios(model, credit):
 
 def test_odds_ratios_through_curves_and_interactions_match_predictions():
     fitted = od.fit(CREDIT, "Status ~ poly(Age, 2) * Records", event="bad")
-    table = fitted.odds_ratios(steps={"poly(Age, 2)": (30, 50)}).filter(variable="poly(Age, 2)")
+    table = fitted.odds_ratios(steps={"poly(Age, 2)": (30, 50)}).filter(variable="Age")
     p = fitted.predict({"Age": [30, 50, 30, 50], "Records": ["no", "no", "yes", "yes"]})[
         "probability"
     ].to_numpy()

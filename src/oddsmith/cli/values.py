@@ -58,24 +58,28 @@ def group(text: str) -> tuple[str, tuple[int, ...] | None]:
     return name, tuple(map(int, shape.lower().split("x"))) if shape else None
 
 
-def step(text: str) -> tuple[str, float | str | tuple[float, float]]:
+def step(text: str) -> tuple[str, float | str | tuple[float | str, float | str]]:
     name, _, size = text.rpartition("=")
     if not name:
         raise ArgumentTypeError(f"{text!r:.60} names no column. Write Income=100, Age=30:40 or Age=range.")
-    if size == "range":
+    if size in ("range", "round"):
         return name, size
     start, colon, stop = size.partition(":")
-    return name, (number(start), number(stop)) if colon else number(size)
+    return name, (_number_or_text(start), _number_or_text(stop)) if colon else number(size)
 
 
 def setting(text: str) -> tuple[str, float | str]:
     name, _, value = text.partition("=")
     if not (name and value):
         raise ArgumentTypeError(f"{text!r:.60} isn't a column and a value. Write it as in Home=rent.")
+    return name, _number_or_text(value)
+
+
+def _number_or_text(text: str) -> float | str:
     try:
-        return name, number(value)
+        return number(text)
     except ArgumentTypeError:
-        return name, value
+        return text
 
 
 def some_of(known: Sequence[str]) -> Callable[[str], list[str]]:
