@@ -10,19 +10,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.threads import own_threads
 from oddsmith.data.levels import value_name
 from oddsmith.data.results import frame
-from oddsmith.design.expressions import Column, Expression, columns_in
+from oddsmith.data.table import is_sparse
+from oddsmith.design.encoding import Term
+from oddsmith.design.expressions import Column, Expression, evaluate
 from oddsmith.design.values import Values
-from oddsmith.design.variables import Factor, Number
+from oddsmith.design.variables import Group, Number
 from oddsmith.engine.base import add_up
 from oddsmith.inference.calculus import derivative, is_comparison
 from oddsmith.inference.coefficients import wald_columns
 from oddsmith.inference.derivatives import label_bends, label_slopes
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.inputs import Input, Inputs, columns_read, inputs_of
+from oddsmith.inference.steps import between, crossings, is_zero_or_one, missing_change
 from oddsmith.inference.stretches import Stretch, Stretches
 
 # A step this small along the imaginary axis gives a derivative to the last bit, through any curve or product.
@@ -34,12 +38,19 @@ _Entries = list[tuple[Any, Any]]
 
 class _Sums(NamedTuple):
     """For some effects: (effects, labels) totals, their gradients, the weight summed over, and how many
-    rows needed an aliased column."""
+    rows' changes the data don't determine."""
 
     totals: Floats
     gradients: Floats
     weights: Floats
-    aliased: Floats
+    undetermined: Floats
+
+
+class _Part(NamedTuple):
+    """Some of the logit: entries of the design matrix, and perhaps the offset."""
+
+    entries: _Entries
+    offset: Any
 
 
 class _Rows(Frozen):
@@ -84,12 +95,33 @@ class _Rows(Frozen):
             result.append(rises * along - probabilities * bends)
         return np.array(result)
 
-    def entries(self, changed: dict[str, Any]) -> _Entries:
-        """The terms that hold these variables, when they take these values."""
+    def entries(self, terms: Sequence[Term], changed: dict[str, Any]) -> _Entries:
+        """Some terms, when some of their variables take other values."""
         encoding, values = self.equations.encoding, self.stretch.values
-        terms = [term for term in encoding.terms if any(each.name in changed for each in term.variables)]
         columns = {each.name: values.columns[each.name] for term in terms for each in term.variables}
         return [slot.entries() for slot in encoding.slots(Values(values.count, columns | changed), terms)]
+
+    def part(self, moved: Input, value: float | None) -> _Part:
+        """All that reads a column, when every row has this value of it, or with None its own."""
+        values = None if value is None else np.full(len(self.counts), value)
+
+        def numbers(column: Column) -> Floats:
+            if values is None or column != moved.column:
+                return self.stretch.numbers(column)
+            return moved.as_numbers(values)
+
+        def computed(expression: Expression) -> Floats:
+            return evaluate(expression, numbers)
+
+        changed = {}
+        if values is not None:
+            changed = {number.name: computed(number.expression) for number in moved.numbers}
+            if moved.factor is not None:
+                changed[moved.name] = values
+        entries = self.entries(moved.terms, changed)
+        if moved.member is not None:
+            entries.append((moved.member.column, numbers(moved.column or Column(moved.name))))
+        return _Part(entries, 0.0 if moved.offset is None else computed(moved.offset))
 
     def times(self, entries: _Entries) -> Floats:
         total = np.zeros_like(self.logits)
@@ -115,15 +147,23 @@ class _Rows(Frozen):
     def _flat(self, per_logit: Floats) -> Floats:
         return (per_logit * self.counts).reshape(-1, len(self.counts))
 
-    def aliased(self, entries: _Entries) -> int:
-        lost = ~self.equations.kept
-        return sum(int(np.any(lost[columns] & (numbers != 0))) for columns, numbers in entries)
+    def undetermined(self, entries: _Entries) -> int:
+        """Above zero if, in some row, the data don't determine this change of the logit."""
+        if self.equations.kept.all():
+            return 0
+        columns = np.column_stack([np.broadcast_to(column, len(self.counts)) for column, _ in entries])
+        numbers = np.column_stack([np.broadcast_to(number, len(self.counts)) for _, number in entries])
+        return int(np.count_nonzero(~self.equations.estimable(columns, np.nan_to_num(numbers))))
+
+
+# Some rows of the table, each with its term and its contrast, and how to sum them.
+_Job = tuple[list[tuple[str, str]], Callable[[_Rows], _Sums]]
 
 
 @own_threads()
 def marginal_effect_table(equations: Equations, rows: Stretches, level: float) -> pl.DataFrame:
     """`equations` must be about the centres of the rows' design."""
-    jobs = list(_jobs(equations))
+    jobs = list(_jobs(equations, rows))
     names = [name for own, _ in jobs for name, _ in own]
     contrasts = [contrast for own, _ in jobs for _, contrast in own]
 
@@ -135,10 +175,10 @@ def marginal_effect_table(equations: Equations, rows: Stretches, level: float) -
     shown = [value_name(label) for label in equations.labels[len(equations.labels) == 2 :]]
     estimates = errors = np.full((len(names), len(shown)), np.nan)
     if jobs:
-        totals, gradients, weights, aliased = map(
+        totals, gradients, weights, undetermined = map(
             np.concatenate, zip(*rows.over_stretches(sums, add_up), strict=True)
         )
-        known = (aliased == 0)[:, None] & np.isfinite(totals)
+        known = (undetermined == 0)[:, None] & np.isfinite(totals)
         estimates = np.where(known, totals / weights[:, None], np.nan)
         if equations.covariance is not None:
             gradients = np.where(known[..., None], gradients / weights[:, None, None], 0)
@@ -151,54 +191,86 @@ def marginal_effect_table(equations: Equations, rows: Stretches, level: float) -
     return frame({**named, **wald_columns(estimates.T.ravel(), errors.T.ravel(), level)})
 
 
-def _jobs(equations: Equations) -> Iterator[tuple[list[tuple[str, str]], Callable[[_Rows], _Sums]]]:
-    """The terms' names, what they contrast, and how to sum them."""
-    encoding, seen = equations.encoding, set()
-    groups = {group.name: columns for group, columns in encoding.groups}
+def _jobs(equations: Equations, rows: Stretches) -> Iterator[_Job]:
+    encoding = equations.encoding
+    inputs = inputs_of(encoding)
+    seen = set()
     for variable in encoding.variables:
-        name = variable.name
-        if isinstance(variable, Factor):
-            reference, *others = variable.levels
-            rows = [(f"{name}[{level}]", f"{level} vs {reference}") for level in others]
-            yield rows, partial(_changes, name, range(len(variable.levels)))
-        elif not isinstance(variable, Number):
-            yield (
-                [(member, "derivative") for member in variable.column_names()],
-                partial(_members, groups[name]),
-            )
-        elif is_comparison(variable.expression):
-            yield [(name, "true vs false")], partial(_changes, name, (0.0, 1.0))
+        if isinstance(variable, Group):
+            yield _group_job(equations, variable, inputs, rows)
+        elif isinstance(variable, Number) and _is_lone_comparison(variable, inputs):
+            yield from _comparison_jobs(variable, inputs)
         else:
-            for column in dict.fromkeys(columns_in(variable.expression)):
-                if column not in seen:
-                    seen.add(column)
-                    yield [(column.name, "derivative")], partial(_derivative, column)
-        if isinstance(variable, Number) and variable.flagged:
-            contrast = f"missing vs {variable.mean:.6g}"
-            yield [(f"{name}[missing]", contrast)], partial(_changes, name, (variable.mean, np.nan))
+            for name in columns_read([variable]):
+                if name not in seen:
+                    seen.add(name)
+                    yield from _column_jobs(inputs[name], inputs)
 
 
-def _changes(name: str, settings: Sequence[float], rows: _Rows) -> _Sums:
-    """Every row is given each value of the variable in turn, and the first is the reference."""
-    actual = rows.entries({name: rows.stretch.values.columns[name]})
-    removed = [(columns, -1.0 * numbers) for columns, numbers in actual]
-    rest, ends = rows.logits + rows.times(removed), []
-    for value in settings:
-        entries = rows.entries({name: np.full(len(rows.counts), value)})
-        probabilities, rises = rows.rises(rest + rows.times(entries))
+def _is_lone_comparison(number: Number, inputs: Inputs) -> bool:
+    """Such a comparison, as I(age > 50) where nothing else reads age, is a factor with two levels."""
+    read = [inputs[name] for name in columns_read([number])]
+    return is_comparison(number.expression) and all(
+        len(each.expressions) == 1 and each.is_flat for each in read
+    )
+
+
+def _comparison_jobs(number: Number, inputs: Inputs) -> Iterator[_Job]:
+    terms = inputs[columns_read([number])[0]].terms
+
+    def part(rows: _Rows, value: float | None) -> _Part:
+        changed = {} if value is None else {number.name: np.full(len(rows.counts), value)}
+        return _Part(rows.entries(terms, changed), 0.0)
+
+    yield [(number.name, "true vs false")], partial(_changes, part, (0.0, 1.0))
+    if number.flagged:
+        yield [(f"{number.name}[missing]", "missing vs false")], partial(_changes, part, (0.0, np.nan))
+
+
+def _column_jobs(moved: Input, inputs: Inputs) -> Iterator[_Job]:
+    def part(rows: _Rows, value: float | None) -> _Part:
+        return rows.part(moved, value)
+
+    if moved.factor is not None:
+        reference, *others = moved.factor.levels
+        names = [(f"{moved.name}[{level}]", f"{level} vs {reference}") for level in others]
+        yield names, partial(_changes, part, range(len(moved.factor.levels)))
+        return
+    if moved.training is not None and is_zero_or_one(moved.training):
+        changes = [between(moved, 0.0, 1.0)]
+    else:
+        # A derivative doesn't see a jump, so each gets a row of its own.
+        changes = [between(moved, *pair) for pair in crossings(moved, inputs, {})]
+        if not (moved.is_flat and changes):
+            yield [(moved.name, "derivative")], partial(_derivative, moved)
+    if moved.was_missing:
+        changes.append(missing_change(moved))
+    for change in changes:
+        yield [(change.term, change.contrast)], partial(_changes, part, (change.before, change.after))
+
+
+def _changes(part: Callable[[_Rows, float | None], _Part], settings: Sequence[float], rows: _Rows) -> _Sums:
+    """Every row is given each setting in turn, and the first is the reference."""
+    actual = part(rows, None)
+    removed = [(columns, -1.0 * numbers) for columns, numbers in actual.entries]
+    rest = rows.logits + rows.times(removed) - actual.offset
+    reference = part(rows, settings[0])
+    undone = [(columns, -1.0 * numbers) for columns, numbers in reference.entries]
+    ends = []
+    for place, value in enumerate(settings):
+        entries, offset = part(rows, value) if place else reference
+        probabilities, rises = rows.rises(rest + rows.times(entries) + offset)
         gradients = rows.gradients(rises, rises, entries + removed)
-        ends.append((probabilities @ rows.counts, gradients, rows.aliased(entries)))
-    totals, gradients, aliased = map(np.array, zip(*ends, strict=True))
+        ends.append((probabilities @ rows.counts, gradients, rows.undetermined(entries + undone)))
+    totals, gradients, undetermined = map(np.array, zip(*ends, strict=True))
     weights = np.full(len(settings) - 1, rows.counts.sum())
-    return _Sums(totals[1:] - totals[0], gradients[1:] - gradients[0], weights, aliased[1:] + aliased[0])
+    return _Sums(totals[1:] - totals[0], gradients[1:] - gradients[0], weights, undetermined[1:])
 
 
-def _derivative(column: Column, rows: _Rows) -> _Sums:
+def _derivative(moved: Input, rows: _Rows) -> _Sums:
     """Through every variable that reads the column, and the offset, in the rows where it is known."""
-    encoding, stretch = rows.equations.encoding, rows.stretch
-
-    def reads(expression: Expression) -> bool:
-        return column in columns_in(expression)
+    stretch, column = rows.stretch, moved.column
+    assert column is not None
 
     def nudged(number: Number) -> Any:
         slopes = np.nan_to_num(
@@ -206,29 +278,68 @@ def _derivative(column: Column, rows: _Rows) -> _Sums:
         )
         return stretch.values.columns[number.name] + 1j * _TINY * slopes
 
-    readers = [each for each in encoding.variables if isinstance(each, Number) and reads(each.expression)]
-    entries = rows.entries({number.name: nudged(number) for number in readers})
+    entries = rows.entries(moved.terms, {number.name: nudged(number) for number in moved.numbers})
     entries = [(columns, np.imag(numbers) / _TINY) for columns, numbers in entries]
+    if moved.member is not None:
+        entries.append((moved.member.column, np.ones(len(rows.counts))))
     moves = rows.times(entries)
-    if encoding.offset is not None and reads(encoding.offset):
-        moves += derivative(encoding.offset, column, stretch.numbers)
-    known = ~np.isnan([stretch.values.columns[number.name] for number in readers]).all(axis=0)
+    if moved.offset is not None:
+        moves += derivative(moved.offset, column, stretch.numbers)
+    known = ~np.isnan([stretch.values.columns[number.name] for number in moved.numbers]).all(axis=0)
     rises = rows.fitted[1]
     totals = (rises * moves).sum(axis=1) @ rows.counts
     gradients = rows.gradients(rows.bent(moves), rises, entries)
-    return _Sums(
-        totals[None], gradients[None], np.array([known @ rows.counts]), np.array([rows.aliased(entries)])
-    )
+    undetermined = np.array([rows.undetermined(entries)])
+    return _Sums(totals[None], gradients[None], np.array([known @ rows.counts]), undetermined)
 
 
-def _members(columns: slice, rows: _Rows) -> _Sums:
-    """A group's members move the logits by their slopes in every row, so they share their sums."""
+def _group_job(equations: Equations, group: Group, inputs: Inputs, rows: Stretches) -> _Job:
+    """For the members that no other term reads."""
+    first = next(columns.start for other, columns in equations.encoding.groups if other is group)
+    names = group.column_names()
+    places = np.array([place for place, name in enumerate(names) if name not in inputs], dtype=np.intp)
+    is_binary = (np.array(group.low) <= 0) & (np.array(group.high) >= 1)
+    if is_binary.any():
+        is_binary &= rows.over_stretches(partial(_count_others, group), add_up) == 0
+    contrasts = [(names[place], "0 to 1" if is_binary[place] else "derivative") for place in places]
+    return contrasts, partial(_members, group, first, places, is_binary[places])
+
+
+def _count_others(group: Group, stretch: Stretch) -> Floats:
+    """Each member's values that are neither 0 nor 1."""
+    matrix = stretch.values.columns[group.name]
+    if is_sparse(matrix):
+        return np.bincount(matrix.indices, (matrix.data != 0) & (matrix.data != 1), group.width)
+    return np.asarray(((matrix != 0) & (matrix != 1)).sum(axis=0), dtype=float)
+
+
+def _members(group: Group, first: int, places: Integers, is_binary: Flags, rows: _Rows) -> _Sums:
+    """Members move the logits by their slopes in every row, so their derivatives share their sums."""
     equations, layout = rows.equations, rows.equations.likelihood.layout
+    columns = first + places
     slopes, rises = equations.coefficients[:, columns].T, rows.fitted[1] @ rows.counts
     bent = [rows.gradients(rows.bent(unit[:, None]), None, []) for unit in np.eye(len(layout))]
     gradients = np.tensordot(slopes, np.array(bent), 1)
     if equations.covariance is not None:
         for parameters, own in zip(layout, rises.T, strict=True):
             gradients[np.arange(len(slopes)), :, parameters[columns]] += own
+    totals = slopes @ rises.T
+
+    # Without errors to find, a member with no slope needs no pass: a lasso may leave out thousands.
+    switched = np.flatnonzero(is_binary & (slopes.any(axis=1) | (equations.covariance is not None)))
+    matrix = rows.stretch.values.columns[group.name]
+    if is_sparse(matrix) and len(switched):
+        matrix = matrix.tocsc()
+    for index in switched:
+        own = matrix[:, places[index]]
+        values = own.toarray().ravel() if is_sparse(own) else own
+        change = _changes(partial(_member_part, columns[index], values), (0.0, 1.0), rows)
+        totals[index] = change.totals[0]
+        gradients[index] = change.gradients[0]
     weights = np.full(len(slopes), rows.counts.sum())
-    return _Sums(slopes @ rises.T, gradients, weights, 1.0 * ~equations.kept[columns])
+    undetermined = ~equations.estimable(columns[:, None], np.ones((len(columns), 1)))
+    return _Sums(totals, gradients, weights, 1.0 * undetermined)
+
+
+def _member_part(column: int, own: Floats, rows: _Rows, value: float | None) -> _Part:
+    return _Part([(column, own.astype(float) if value is None else np.full(len(own), value))], 0.0)

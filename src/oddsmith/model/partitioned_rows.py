@@ -17,6 +17,7 @@ from oddsmith.data.splits import Selection, Split
 from oddsmith.decision import bins
 from oddsmith.design.design import Design
 from oddsmith.design.encoding import Encoding
+from oddsmith.design.inner_columns import freeze_inner_columns
 from oddsmith.engine.base import Engine
 from oddsmith.engine.dataset import Dataset, Slab
 from oddsmith.engine.executors import Local
@@ -57,7 +58,9 @@ class PartitionedRows(FittedRows):
         dropped = self._check_dropped(survey, plan)
 
         frozen = freeze(dataset.head, look.reader, survey)
-        self.encoding = Encoding(tuple(frozen.variables), formula.terms, formula.intercept, formula.offset)
+        variables = tuple(frozen.variables)
+        inner = freeze_inner_columns(survey.inner_columns)
+        self.encoding = Encoding(variables, formula.terms, formula.intercept, formula.offset, inner)
         self._reader = replace(look.reader, level_codes=frozen.level_codes)
         self._tickets = {
             number: ticket._replace(is_complete=number in survey.complete)

@@ -1,56 +1,55 @@
 """Odds ratios for people to read: for round steps, since one for a unit of income is 1 to the eye."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
-from oddsmith.design.variables import Group, Number
-from oddsmith.inference.odds import Step
+from oddsmith.design.variables import Number
+from oddsmith.inference.inputs import columns_read, inputs_of
+from oddsmith.inference.steps import Step, readable_step
 from oddsmith.model.model import Model
 
 _MOST_STEPS = 2_000
 
 
-def readable_step(low: float, high: float) -> float:
-    """One unit, unless that is a sliver of the range or more than all of it; then a power of ten."""
-    span = high - low
-    if 1 <= span < 100 or not 1e-300 < span < math.inf:
-        return 1.0
-    return float(f"1e{math.floor(math.log10(span / 3))}")
-
-
-def _step(number: Number) -> Step:
-    step = readable_step(number.low, number.high)
-    if number.curve is None:
-        return step
-    # Along a curve the ratio depends on where the step starts: at a round number near the mean.
-    start = max(min(math.floor(number.mean / step) * step, number.high - step), number.low)
-    return start, start + step
-
-
 def round_steps(model: Model, only: Sequence[str] | None = None) -> dict[str, Step]:
-    """A matrix's columns each have their own step, and a named group's members share one."""
+    """By column. A matrix's columns each have their own step, and a named group's members share one."""
+    encoding = model.equations.encoding
     steps: dict[str, Step] = {}
-    for variable in model.equations.encoding.variables:
-        if isinstance(variable, Number) and (only is None or variable.name in only):
-            steps[variable.name] = _step(variable)
-        elif isinstance(variable, Group):
-            every = variable.column_names() if only is None and variable.width <= _MOST_STEPS else ()
-            if not variable.bare:
-                steps |= dict.fromkeys(every, readable_step(min(variable.low), max(variable.high)))
-                continue
-            for name in only or every:
-                member = int(name.removeprefix(variable.name)) - 1
-                steps[name] = readable_step(variable.low[member], variable.high[member])
-    return steps
+    for group, _ in encoding.groups:
+        every = group.column_names() if only is None and group.width <= _MOST_STEPS else ()
+        if group.bare:
+            steps |= dict.fromkeys(only or every, "round")
+        else:
+            steps |= dict.fromkeys(every, readable_step(min(group.low), max(group.high)))
+    numbers = [name for name, each in inputs_of(encoding).items() if each.factor is None and each.terms]
+    return steps | dict.fromkeys(numbers, "round")
+
+
+def columns_beside(model: Model, places: Sequence[int]) -> list[list[str]]:
+    """For some effects in the order shown, the columns whose odds ratios stand beside each.
+
+    A column's ratios take in every term that reads it, so they are given once: beside the first of its
+    simplest terms. A named group has none, since it would be a line for each member.
+    """
+    encoding = model.equations.encoding
+    if any(group.bare for group, _ in encoding.groups):
+        return [[encoding.effects[place].name] for place in places]
+    beside: dict[int, list[str]] = {}
+    taken: set[str] = set()
+    for place in sorted(places, key=lambda place: len(encoding.terms[place].variables)):
+        beside[place] = [name for name in columns_read(encoding.terms[place].variables) if name not in taken]
+        taken.update(beside[place])
+    return [beside[place] for place in places]
 
 
 def reworded(ratios: pl.DataFrame, model: Model) -> list[dict[str, Any]]:
     """The rows of `Model.odds_ratios`, with contrasts such as "per 1,000" and "missing vs the mean"."""
-    numbers = {each.name for each in model.equations.encoding.variables if isinstance(each, Number)}
+    numbers = set(
+        columns_read(each for each in model.equations.encoding.variables if isinstance(each, Number))
+    )
 
     def contrast(row: Mapping[str, Any]) -> str:
         text: str = row["contrast"]

@@ -72,7 +72,7 @@ predictions <- function(fit, rows) {
   ), unname)
 }
 
-# A number's effect is a derivative through every term that holds it; a level's is a change from the reference.
+# A number's effect is a derivative through every term that holds it; a 0/1 column's or a level's is a change.
 marginal_effects <- function(fit, rows) {
   b <- coef(fit)
   matrix_with <- function(name, values) {
@@ -88,16 +88,21 @@ marginal_effects <- function(fit, rows) {
     gradient <- colMeans(p * (1 - p) * slope + (1 - 2 * p) * each * model.matrix(fit))
     matrix(c(mean(each), gradient), 1, dimnames = list(name))
   }
+  mean_at <- function(name, value) {
+    matrix <- matrix_with(name, value)
+    c(mean(plogis(matrix %*% b)), colMeans(drop(dlogis(matrix %*% b)) * matrix))
+  }
   of_levels <- function(name) {
-    means <- t(sapply(levels(rows[[name]]), function(level) {
-      matrix <- matrix_with(name, level)
-      c(mean(plogis(matrix %*% b)), colMeans(drop(dlogis(matrix %*% b)) * matrix))
-    }))
+    means <- t(sapply(levels(rows[[name]]), function(level) mean_at(name, level)))
     rownames(means) <- paste0(name, rownames(means))
     sweep(means, 2, means[1, ])[-1, , drop = FALSE]
   }
+  of_zero_or_one <- function(name) {
+    matrix(mean_at(name, 1) - mean_at(name, 0), 1, dimnames = list(name))
+  }
   found <- do.call(rbind, lapply(all.vars(formula(fit)[[3]]), function(name) {
-    if (is.factor(rows[[name]])) of_levels(name) else of_number(name)
+    values <- rows[[name]]
+    if (is.factor(values)) of_levels(name) else if (all(values %in% 0:1)) of_zero_or_one(name) else of_number(name)
   }))
   gradients <- found[, -1, drop = FALSE]
   wald_table(found[, 1], sqrt(rowSums(gradients %*% vcov(fit) * gradients)), rownames(found))
