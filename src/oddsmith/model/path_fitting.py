@@ -6,6 +6,7 @@ import numpy as np
 
 from oddsmith.base.arguments import share, whole_number
 from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
 from oddsmith.engine.access import SourceOptions
@@ -20,6 +21,7 @@ MOST_STRENGTHS = 10_000
 MOST_ESTIMATES = 500_000_000
 
 
+@checks_keywords
 def path(
     data: Any,
     target: Any,

@@ -8,6 +8,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FormulaError
+from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.data.levels import value_name
@@ -25,6 +26,7 @@ from oddsmith.model.plan import Wishes, make_plan
 from oddsmith.model.split_cases import SplitCases
 
 
+@checks_keywords
 def screen(
     data: Any,
     label: Any,

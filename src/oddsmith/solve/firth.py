@@ -9,6 +9,7 @@ import numpy as np
 from oddsmith.base.arrays import Floats
 from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.logistic import sigmoid
+from oddsmith.base.threads import scipy_linalg
 from oddsmith.design.block import Batch
 from oddsmith.solve.curvature import Factored
 from oddsmith.solve.newton import Goal, Solution, minimise
@@ -127,12 +128,10 @@ def _written_out(problem: Problem, parameters: Floats, batch: Batch) -> list[tup
 def _by_reflections(problem: Problem, columns: Floats, logits: Floats, counts: Floats) -> _Penalty | None:
     """Far from the estimate the rows' curvatures span more powers of ten than X'WX can hold. Householder's
     QR of the weighted rows, heaviest first and with pivoting, keeps the digits of each."""
-    from scipy.linalg import qr
-
     roots = curvature_roots(logits, counts)
     order, scales = np.argsort(-roots), problem.engine.design.scales[problem.free]
     weighted = (columns[problem.free] * roots).T[order] / scales
-    basis, triangle, _ = qr(weighted, mode="economic", pivoting=True, check_finite=False)
+    basis, triangle, _ = scipy_linalg().qr(weighted, mode="economic", pivoting=True, check_finite=False)
     pivots = np.abs(triangle.diagonal())
     # Heavy rows that depend on one another leave their rounding, which must not pass for information.
     if not (pivots > 1e-13 * problem.weakest * np.abs(weighted[: len(pivots)]).max(axis=1)).all():

@@ -5,13 +5,14 @@ from typing import Any
 
 import polars as pl
 
-from oddsmith.base.words import counted, spelt
-from oddsmith.design.variables import Factor, Group
+from oddsmith.base.words import counted, listed, spelt
+from oddsmith.design.variables import Factor, Group, Number
+from oddsmith.inference.inputs import columns_read
 from oddsmith.inference.odds import Step
 from oddsmith.model.model import Model
 from oddsmith.present.cautions import hidden_terms
 from oddsmith.present.numerals import between, decimals, p_value, ratio, shortened
-from oddsmith.present.ratios import reworded, round_steps, strongest
+from oddsmith.present.ratios import columns_beside, reworded, round_steps, strongest
 from oddsmith.present.sections import Block, Grid, Section, terminal_width
 from oddsmith.present.wording import label_text, whole_model_sentence
 
@@ -33,7 +34,7 @@ def terms_section(
     order = [pl.col("p_value"), -pl.col("statistic")] if tested else [-pl.col("importance")]
     used = effects if tested else effects.filter(pl.col("importance").ne_missing(0))
     leading = used.sort(order, nulls_last=True, maintain_order=True).head(MOST_TERMS).to_dicts()
-    owned = _owned_variables(model, [effect["place"] for effect in leading])
+    owned = columns_beside(model, [effect["place"] for effect in leading])
     only = [name for names in owned for name in names]
     ratios = model.odds_ratios({**round_steps(model, only), **(steps or {})}, only=only, interval=interval)
 
@@ -70,23 +71,9 @@ def _legend(model: Model, tested: bool, interval: str | None) -> str:
     return f"{odds} Importance is the standard deviation of a term's part of the logit."
 
 
-def _owned_variables(model: Model, places: list[int]) -> list[list[str]]:
-    """The variables whose odds ratios stand beside each effect: its own, or for an interaction, those that
-    have no term to themselves. A group has none: it would be a line for each member."""
-    encoding = model.equations.encoding
-    taken = {names[0] for names in encoding.term_names if len(names) == 1}
-    groups = {group.name for group, _ in encoding.groups if not group.bare}
-    owned = []
-    for place in places:
-        names = encoding.effects[place].variables
-        owned.append(sorted(names - groups if len(names) == 1 else names - taken))
-        taken |= names
-    return owned
-
-
 def _term_lines(model: Model, effect: Row, ratios: pl.DataFrame, tested: bool) -> list[list[str]]:
     shown = strongest(ratios, MOST_RATIOS - (ratios.height > MOST_RATIOS))
-    several = ratios["variable"].n_unique() > 1
+    several = any(name != effect["term"] for name in ratios["variable"])
     changes = [
         [_change(row, several), ratio(row["odds_ratio"]), between(row["lower"], row["upper"], ratio)]
         for row in reworded(shown, model)
@@ -125,6 +112,8 @@ def _nature(model: Model, effect: Row) -> str:
     variable = {each.name: each for each in model.equations.encoding.variables}.get(effect["term"])
     if isinstance(variable, Group):
         return f"group of {' x '.join(f'{side:,}' for side in variable.shape)} columns"
+    if isinstance(variable, Number):
+        return f"counted with {listed(columns_read([variable]))}"
     return "one level only" if isinstance(variable, Factor) else "interaction"
 
 
