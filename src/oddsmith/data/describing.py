@@ -25,6 +25,8 @@ def describe_loaded(table: Loaded) -> pl.DataFrame:
         for name in note.columns:
             remarks.setdefault(name, []).append(note.message)
     rows = [_description(series, remarks.pop(series.name, [])) for series in table.frame.get_columns()]
+    for name, unusable in table.unusable.items():
+        remarks.setdefault(name, [unusable.message])
     rows += [(name, "left out", None, None, None, " ".join(messages)) for name, messages in remarks.items()]
     schema = {"column": str, "kind": str, "missing": int, "distinct": int, "values": str, "note": str}
     return pl.DataFrame(rows, schema, orient="row")

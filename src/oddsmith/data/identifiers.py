@@ -31,6 +31,11 @@ _MEASURE = re.compile(
     r"(.* )?(dose|dosage|age|time|year|month|week|day|hour|minute|second|period|step|trial|rank|score|level"
     r"|size|weight|height|length|distance|temp|temperature|amount|price|value|[txz])s?( .*)?"
 )
+_POSTAL_CODE = re.compile(
+    r"(.* )?(zip|zip ?code|zip cd|post ?code|postal|postal ?code|postal cd|code postal|c[oó]digo postal"
+    r"|pin ?code|plz|postleitzahl|postnummer|cep|zcta|fips|fips code)( \d)?"
+)
+_POSTAL_HINT = re.compile("zip|post|pin|plz|cep|zcta|fips", re.IGNORECASE)
 
 
 def identifier_kind(series: pl.Series) -> IdentifierKind | None:
@@ -58,6 +63,11 @@ def names_identifier(name: str) -> bool:
     """Whether a name alone, such as patient_id, suggests an identifier."""
     words = _words(name)
     return bool(_IDENTIFIER.fullmatch(words) or _BARE_SUBJECT.fullmatch(words))
+
+
+def names_postal_code(name: str) -> bool:
+    """Whether a name ends like zip or home_postcode. zip_income is a number about a postal code."""
+    return _POSTAL_HINT.search(name) is not None and _POSTAL_CODE.fullmatch(_words(name)) is not None
 
 
 def _words(name: str) -> str:

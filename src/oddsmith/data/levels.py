@@ -84,11 +84,16 @@ def match_levels(series: pl.Series, names: Sequence[str]) -> Integers:
     return recode(codes, match_names([value_name(value) for value in values], names))
 
 
-def match_names(found: Sequence[str], names: Sequence[str]) -> list[int]:
-    """`match_levels` for distinct values. Each looser reading counts only where one name answers to it."""
+def match_names(found: Sequence[str], names: Sequence[str], by_number: bool = True) -> list[int]:
+    """`match_levels` for distinct values. Each looser reading counts only where one name answers to it.
+
+    Without `by_number`, 12.0 and 012 are not 12.
+    """
     places: list[int | None] = [None] * len(found)
     readings: tuple[Callable[[str], Hashable], ...] = (str.strip, caseless, level_key, number_in, _meaning)
     for reading in readings:
+        if reading is number_in and not by_number:
+            continue
         # F is false only beside true: beside M it is female.
         if None not in places or (
             reading is _meaning and any(_meaning(name) not in (0, 1) for name in names)
@@ -165,7 +170,8 @@ def distinct_values(series: pl.Series) -> tuple[Integers, list[Any]]:
         return codes, used.astype(bool).tolist()
     if series.dtype.is_decimal():
         series = series.cast(pl.Float64)
-    if series.dtype.is_float() or (series.dtype.is_integer() and not series.has_nulls()):
+    fits_numpy = series.dtype.is_integer() and series.dtype not in (pl.Int128, pl.UInt128)
+    if series.dtype.is_float() or (fits_numpy and not series.has_nulls()):
         return distinct_numbers(series.to_numpy())
     values = series.drop_nulls().unique().sort()
     if values.is_empty():

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.frozen import Frozen
+from oddsmith.base.frozen import Frozen, replace
+from oddsmith.data.cells import MIXED, NUMBER, TEXT, as_text
 from oddsmith.data.levels import is_text
+from oddsmith.data.missing import Blanks
 from oddsmith.data.spellings import ABSENT_WORDS
 
 # Hints besides "." and ",", for files that don't show which mark is decimal. With no hint, it is the point.
@@ -28,9 +31,12 @@ _TWO_READINGS = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
 
 
 def _grammar(decimal: str, thousands: str) -> str:
-    """Thousands come in threes, or in twos before the last three, as in India."""
-    grouped = rf"[1-9][0-9]{{0,2}}(?:[{thousands}' ][0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
-    return rf"^(?:(?:[0-9]+|{grouped})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:e[+-]?[0-9]+)?$"
+    """Thousands come in threes, or in twos before the last three, as in India. One mark sets them all off."""
+    threes = "|".join(rf"(?:[{mark}][0-9]{{3}})+" for mark in (thousands, "'", " "))
+    grouped = rf"[1-9][0-9]{{0,2}}(?:{threes})|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+    fraction = rf"(?:[{decimal}][0-9]*)?"
+    plain = rf"(?:[0-9]+{fraction}|[{decimal}][0-9]+)(?:e[+-]?[0-9]+)?"
+    return rf"^(?:{plain}|(?:{grouped}){fraction})$"
 
 
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
@@ -45,21 +51,66 @@ class Parsed(Frozen):
     unreadable: Flags
 
 
-class TextNumbers(Frozen):
-    """What a text column holds. `unsure` marks values such as 1,234 when nothing says how to read them."""
+Role = Literal["decimal", "thousands"]
+
+
+class NumberFormat(Frozen):
+    """All that is needed to read a cell by itself as a number.
+
+    Only digits like 1,234 and 1.234 have two readings: `comma` and `point` settle them, and None leaves them
+    unread. `percent` says whether 15% is 15 or 0.15, or is unread. Any other unit must be `unit`, if that is
+    set. With `flag`, true and false are 1 and 0. A positive number below `least_plain` needs its % sign.
+    """
+
+    comma: Role | None = None
+    point: Role | None = "decimal"
+    unit: str | None = None
+    percent: Literal["points", "fractions"] | None = "points"
+    flag: bool = False
+    least_plain: float = 0.0
+    na: Blanks = Blanks()
+
+
+class CellNumbers(Frozen):
+    """NaN where a cell has no number. `unsure` marks two readings. `units` is None if no cell has one."""
 
     values: Floats
     unsure: Flags
-    unit: str | None = None
-    decimal: str | None = None  # The mark, if it was given or the column showed it; else the hint.
+    units: pl.Series | None = None
+
+    def having(self, unit: str) -> Flags:
+        if self.units is None:
+            return np.zeros(len(self.values), dtype=bool)
+        return self.units.eq_missing(unit).to_numpy()
+
+    def commonest_unit(self) -> str | None:
+        units = None if self.units is None else self.units.filter(~np.isnan(self.values)).drop_nulls()
+        return None if units is None or units.is_empty() else str(units.mode().sort()[0])
+
+    def only_in(self, unit: str | None) -> "CellNumbers":
+        """Kilograms beside pounds, or dollars beside euros, are not one scale."""
+        if self.units is None or unit is None:
+            return self
+        is_foreign = (self.units != unit).fill_null(False).to_numpy()
+        return replace(self, values=np.where(is_foreign, np.nan, self.values))
+
+
+def format_of(mark: str | None) -> NumberFormat:
+    """The format for a decimal mark, or for a file's hint of one."""
+    roles: dict[str | None, tuple[Role | None, Role | None]] = {
+        ",": ("decimal", "thousands"),
+        EITHER_MARK: (None, None),
+        POINT_OR_UNSURE: (None, "decimal"),
+    }
+    return NumberFormat(*roles.get(mark, ("thousands", "decimal")))
 
 
 def as_numbers(series: pl.Series, decimal: str | None = None) -> Parsed:
-    """Any column as numbers. It never raises. `decimal` is the hint that the table was loaded with."""
+    """Any whole column as numbers. It never raises. `decimal` is the hint that the table was loaded with."""
     if series.dtype == pl.Duration:
         series = series.dt.total_microseconds() / MICROSECONDS_A_DAY
-    elif is_text(series):
-        return _from_text(series.cast(pl.String), decimal)
+    elif is_written(series):
+        return _from_cells(series, decimal)
     elif not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null)):
         return Parsed(np.full(len(series), np.nan), series.is_not_null().to_numpy())
     # NumPy joins a file's chunks three times as fast as Polars does, because it asks for large pages.
@@ -67,8 +118,29 @@ def as_numbers(series: pl.Series, decimal: str | None = None) -> Parsed:
     return Parsed(np.concatenate([first, *others]) if others else first, np.zeros(len(series), dtype=bool))
 
 
-def _from_text(text: pl.Series, decimal: str | None) -> Parsed:
-    values = text_numbers(text, decimal).values
+def cell_numbers(series: pl.Series, decimal: str | None) -> Parsed:
+    """As `as_numbers`, but each cell by itself. Without `decimal`, 1,234 is unreadable."""
+    if not is_written(series):
+        return as_numbers(series)
+    form = NumberFormat() if decimal is None else format_of(decimal)
+    values = read_numbers(series, replace(form, flag=True)).values
+    return with_unreadable(as_text(series).cast(pl.String), values)
+
+
+def is_written(series: pl.Series) -> bool:
+    """Whether any of its cells are text."""
+    return is_text(series) or (isinstance(series.dtype, pl.Struct) and series.dtype == MIXED)
+
+
+def text_cells(series: pl.Series) -> pl.Series:
+    """The cells that are text, with null for the others."""
+    return series.struct.field(TEXT) if isinstance(series.dtype, pl.Struct) else series.cast(pl.String)
+
+
+def _from_cells(series: pl.Series, decimal: str | None) -> Parsed:
+    read = read_numbers(series, format_of(column_mark(series, decimal)))
+    values = read.only_in(read.commonest_unit()).values
+    text = as_text(series).cast(pl.String)
     rows = np.flatnonzero(np.isnan(values))
     # True and false are 1 and 0, unless they stray among other numbers.
     if len(rows) and np.count_nonzero((values == 0) | (values == 1)) + len(rows) == len(values):
@@ -99,71 +171,89 @@ def whole_numbers(text: pl.Series) -> pl.Series:
     return text.cast(pl.String).str.strip_chars().cast(pl.Int64, strict=False)
 
 
-def text_numbers(text: pl.Series, decimal: str | None, unit: str | None = None) -> TextNumbers:
-    """Plain numbers take one cast, and only other rows are taken apart. `unit` defaults to the commonest."""
-    if decimal not in _GRAMMARS:
-        decimal = _column_mark(text, points_in_doubt=decimal is not None) or decimal
-    plain = text
-    if decimal == ",":
-        plain = text.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
-    elif decimal == EITHER_MARK:
-        plain = text.str.replace(".", "_", literal=True)
+def read_numbers(series: pl.Series, form: NumberFormat) -> CellNumbers:
+    """Each cell of a text or mixed column by itself. A cell that is a number stays that number."""
+    text = text_cells(series)
+    plain = text if form.point == "decimal" else text.str.replace(".", "_", literal=True)
+    if form.comma == "decimal":
+        plain = plain.str.replace(",", ".", literal=True)
     cast = plain.cast(pl.Float64, strict=False)
+    is_odd = cast.is_null() & text.is_not_null()
+    if isinstance(series.dtype, pl.Struct):
+        cast = cast.fill_null(series.struct.field(NUMBER))
     unsure = np.zeros(len(text), dtype=bool)
-    if cast.null_count() == text.null_count():
-        return TextNumbers(cast.to_numpy(), unsure, decimal=decimal)
-    rows = (cast.is_null() & text.is_not_null()).arg_true().to_numpy()
-    rest = _take_apart(text.gather(rows), decimal, unit)
+    if not is_odd.any():
+        return CellNumbers(cast.to_numpy(), unsure)
+    # Plain numbers took one cast, and only the other cells are taken apart.
+    rows = is_odd.arg_true().to_numpy()
+    rest = _take_apart(text.gather(rows), form)
     values = cast.to_numpy(writable=True)
-    values[rows], unsure[rows] = rest.values, rest.unsure
-    return TextNumbers(values, unsure, rest.unit, decimal)
+    values[rows] = rest["value"].to_numpy()
+    unsure[rows] = rest["unsure"].to_numpy()
+    units = text.clear(len(text)).scatter(rows, rest["unit"]) if rest["unit"].count() else None
+    return CellNumbers(values, unsure, units).only_in(form.unit)
 
 
-def _take_apart(text: pl.Series, decimal: str | None, unit: str | None) -> TextNumbers:
+def _take_apart(text: pl.Series, form: NumberFormat) -> pl.DataFrame:
+    """The value, unit and unsure of each cell."""
     tidy = word_keys(text).str.normalize("NFKC").str.replace_many(["\u2212", "\u2013", "\u2019"], list("--'"))
     parts = tidy.str.replace("\u03bc", "µ").str.extract_groups(_PARTS).struct.unnest()
     digits = pl.col("digits")
-    mark = "," if decimal == "," else "."
     marks = pl.concat_str("open", "sign", "inner", "shut", "end", ignore_nulls=True)
     sign = marks.replace_strict({"": 1.0, "+": 1.0, "-": -1.0, "()": -1.0}, default=None)
-    unsure = digits.str.contains(f"^{_TWO_READINGS}$") & (
-        digits.str.contains(",") if decimal == POINT_OR_UNSURE else pl.lit(decimal == EITHER_MARK)
-    )
-    read = parts.select(
-        value=pl.when(~unsure).then(
-            sign * pl.coalesce(_read(digits, mark), _read(digits, _OTHER_MARK[mark]))
-        ),
-        unsure=unsure.fill_null(False),
-        unit=pl.coalesce("before", "after")
+    unit = (
+        pl.coalesce("before", "after")
         .str.replace(r"(year|yr|month|week|day|hour|lb)s", "$1")
-        .replace({"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "yr": "year"}),
+        .replace({"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "yr": "year"})
     )
-    units = read["unit"].drop_nulls()
-    unit = unit or (None if units.is_empty() else units.mode().sort()[0])
-    # Kilograms beside pounds, or dollars beside euros, are not one scale.
-    values = read.select(pl.when(pl.col("unit").is_null() | pl.col("unit").eq_missing(unit)).then("value"))
-    return TextNumbers(values.to_series().to_numpy(), read["unsure"].to_numpy(), unit)
+    role = pl.when(digits.str.contains(",")).then(pl.lit(form.comma, pl.String))
+    role = role.otherwise(pl.lit(form.point, pl.String))
+    has_two_readings = digits.str.contains(f"^{_TWO_READINGS}$")
+    plain = (
+        pl.when(~has_two_readings)
+        .then(pl.coalesce(_with_point(digits, "."), _with_point(digits, ",")))
+        .when(role == "decimal")
+        .then(digits.str.replace(",", "."))
+        .when(role == "thousands")
+        .then(digits.str.replace("[.,]", ""))
+    )
+    parts = parts.select(plain=plain, sign=sign, unit=unit, unsure=has_two_readings & role.is_null())
+    plain = pl.col("plain")
+    if form.percent != "points":
+        # The point is moved in the text, since 7 / 100 may differ from 0.07 in its last bit.
+        hundredths = plain + "e-2" if form.percent == "fractions" else None
+        plain = pl.when(pl.col("unit") == "%").then(hundredths).otherwise(plain)
+    value = pl.col("sign") * plain.cast(pl.Float64, strict=False)
+    if form.flag:
+        value = value.fill_null(text_flags(text).cast(pl.Float64))
+    return parts.select("unit", value=value, unsure=pl.col("unsure").fill_null(False))
 
 
-def _read(digits: pl.Expr, mark: str) -> pl.Expr:
+def _with_point(digits: pl.Expr, mark: str) -> pl.Expr:
+    """The digits as a program would write them, if they are sound with `mark` as the decimal mark."""
     plain = digits.str.replace_many([_OTHER_MARK[mark], "'", " ", mark], ["", "", "", "."])
-    return pl.when(digits.str.contains(_GRAMMARS[mark])).then(plain.cast(pl.Float64, strict=False))
+    return pl.when(digits.str.contains(_GRAMMARS[mark])).then(plain)
 
 
-def _column_mark(text: pl.Series, points_in_doubt: bool) -> str | None:
-    """A spread of rows usually tells. Failing that, a spread of the rows that hold a mark."""
-    mark = decimal_mark(spread(text).to_list(), points_in_doubt)
+def column_mark(series: pl.Series, hint: str | None) -> str | None:
+    """The decimal mark that was given, or that the column's text shows; or else the hint."""
+    if hint in _GRAMMARS:
+        return hint
+    text = text_cells(series)
+    mark = decimal_mark(spread(text).to_list(), hint is not None)
     if mark is None and len(text) > 200:
-        mark = decimal_mark(
-            spread(text.filter(text.str.contains_any([".", ","])), 2000).to_list(), points_in_doubt
-        )
-    return mark
+        marked = text.filter(text.str.contains_any([".", ","]))
+        mark = decimal_mark(spread(marked, 2000).to_list(), hint is not None)
+    return mark or hint
 
 
 def spread(series: pl.Series, size: int = 200) -> pl.Series:
     """About `size` values from all through a column, none of them null."""
     present = series.drop_nulls()
-    return present.gather_every(max(1, len(present) // size))
+    if len(present) <= 2 * size:
+        return present
+    # Steps of the golden ratio can't fall in with a pattern that repeats every so many rows.
+    return present.gather((np.arange(size) * 0.6180339887498949 % 1 * len(present)).astype(np.int64))
 
 
 def looks_numeric(cell: str) -> bool:

@@ -39,7 +39,8 @@ class ReadOptions(TypedDict, total=False):
     groups: Groups | None
     na: Code | Iterable[Code] | Mapping[str, Code | Iterable[Code]] | None
     header: int | None
-    skip: int | Iterable[int] | None
+    skip: Iterable[int] | None
+    last_year: int | None
 
 
 class Options(Frozen):
@@ -53,7 +54,8 @@ class Options(Frozen):
     groups: Groups | None = None
     na: Codes | Mapping[str, Codes] | None = None
     header: int | None = None
-    skip: tuple[int, ...] = ()
+    skip: tuple[int, ...] | None = None
+    last_year: int | None = None
 
     def __post_init__(self) -> None:
         if self.encoding is not None:
@@ -72,11 +74,12 @@ class Options(Frozen):
             force_setattr(self, "na", _codes(self.na))
         if self.header is not None:
             force_setattr(self, "header", _line_number("header", self.header))
-        if self.skip != ():
-            lines = {_line_number("skip", line) for line in _one_or_many(self.skip)}
-            force_setattr(self, "skip", tuple(sorted(lines)))
-        if self.header in self.skip:
+        if self.skip is not None:
+            force_setattr(self, "skip", _skipped_lines(self.skip))
+        if self.header in (self.skip or ()):
             raise DataError(f"Line {self.header} is the header, so it can't be skipped. Take it out of skip.")
+        if self.last_year is not None:
+            force_setattr(self, "last_year", _year(self.last_year))
 
     def na_of(self, column: str) -> Codes | None:
         """The further values that mean missing in a column. None leaves it open; () says there are none."""
@@ -87,11 +90,20 @@ class Options(Frozen):
 
 
 class Habits(Frozen):
-    """How a column of text was written. A model keeps this, for new values that are ambiguous alone."""
+    """How a column was written in training. A model keeps this, and reads new values by it.
+
+    `grouped` says that points set off thousands beside a decimal comma. `fractions` says that 15% was read as
+    0.15, since the column held plain fractions too. `last_year` ends the century of two-digit years. `na` are
+    further values that meant missing.
+    """
 
     decimal: str | None = None
     unit: str | None = None
     dates: str | None = None
+    grouped: bool = False
+    fractions: bool = False
+    last_year: int | None = None
+    na: Codes = ()
 
 
 class Coding(Frozen):
@@ -106,6 +118,19 @@ class Coding(Frozen):
     measure: Literal["nominal", "ordinal", "scale", "category"] | None = None
     own_values: Mapping[str, Any] = field(default_factory=dict)
     is_ranked: bool = True
+    conflict: str | None = None  # How two of the table's files label one code differently, if they do.
+
+
+class Unusable(Frozen):
+    """Why a column isn't in the frame. `.` passes over it, unless the `kind` is "ambiguous"."""
+
+    kind: str
+    cause: str
+    remedy: str
+
+    @property
+    def message(self) -> str:
+        return f"{self.cause}. {self.remedy}"
 
 
 class Loaded(Frozen):
@@ -115,6 +140,9 @@ class Loaded(Frozen):
     scoring: it gives the problem with each row that has the wrong number of fields and mustn't be scored.
     `weight` is the column that the file itself names as its weight, and `index` those that hold a stored
     pandas index. `given` are the user's own options, without any hint from the file.
+
+    Once the columns are understood, `level_codes` has the code of each level that was a value label, and
+    `non_answers` the codes labelled as no answer that occur among numbers.
     """
 
     frame: pl.DataFrame
@@ -129,6 +157,9 @@ class Loaded(Frozen):
     weight: str | None = None
     index: tuple[str, ...] = ()
     given: Options = Options()
+    level_codes: Mapping[str, Mapping[str, Code]] = field(default_factory=dict)
+    non_answers: Mapping[str, Codes] = field(default_factory=dict)
+    unusable: Mapping[str, Unusable] = field(default_factory=dict)
 
 
 def date_order(dates: str) -> str:
@@ -168,6 +199,23 @@ def _codes(given: Any) -> Codes:
 def _line_number(name: str, given: Any) -> int:
     if isinstance(given, bool) or not isinstance(given, Integral) or int(given) < 1:
         raise DataError(f"{name} has {given!r:.60}. Give a line's number, counting from 1.")
+    return int(given)
+
+
+def _skipped_lines(given: Any) -> tuple[int, ...]:
+    if isinstance(given, Integral):  # In pandas this means the first so many lines.
+        raise DataError(
+            f"skip is {given}, but it takes a list of lines. Give {option('skip', [given])} for that one "
+            f"line, or {option('header', int(given) + 1)} to pass over all the lines up to it."
+        )
+    return tuple(sorted({_line_number("skip", line) for line in _one_or_many(given)}))
+
+
+def _year(given: Any) -> int:
+    if not isinstance(given, Integral) or not 1000 <= int(given) <= 9999:
+        raise DataError(
+            f"last_year is {given!r:.60}. Give a year in full, as in {option('last_year', 2050)}."
+        )
     return int(given)
 
 

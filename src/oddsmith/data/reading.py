@@ -17,7 +17,7 @@ from oddsmith.data.frames import to_frame
 from oddsmith.data.groups import as_group, gather_groups
 from oddsmith.data.identifiers import identifier_kind
 from oddsmith.data.levels import to_levels
-from oddsmith.data.meaning import understand
+from oddsmith.data.meaning import check_na_columns, understand
 from oddsmith.data.options import Loaded, Options, ReadOptions
 from oddsmith.data.sources import open_source, reading
 
@@ -27,11 +27,15 @@ def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     """The table as `fit` sees it, from a path, "-" for standard input, or a pandas, Polars or Arrow frame.
 
     The options settle what a file leaves open: `sheet` (a name, or a number from 1), `encoding`, `separator`,
-    `decimal` ("." or ",") and `dates` ("day-first" or "month-first"). `groups={"pixel": (28, 28)}` gathers
-    numbered columns into a group.
+    `header` (a line, from 1), `skip` (a list of lines), `decimal` ("." or ","), `dates` ("day-first" or
+    "month-first") and `last_year` (for two-digit years). `na=[999, "refused"]` or `na={"age": [999]}` names
+    more values that mean missing. `groups={"pixel": (28, 28)}` gathers numbered columns into a group.
     """
-    frame = load(source, **options).frame
-    return pl.DataFrame([_one_spelling(series) for series in frame.get_columns()])
+    table = load(source, **options)
+    for unusable in table.unusable.values():
+        if unusable.kind == "ambiguous":
+            raise DataError(unusable.message)
+    return pl.DataFrame([_one_spelling(series) for series in table.frame.get_columns()])
 
 
 def load(source: Any, *, columns: Collection[str] | None = None, **options: Unpack[ReadOptions]) -> Loaded:
@@ -42,6 +46,7 @@ def load(source: Any, *, columns: Collection[str] | None = None, **options: Unpa
     if table.frame.is_empty():
         name = "The table" if table.path is None else table.path.name
         raise DataError(f"{name} has no rows of data. Check that it is the right one, and complete.")
+    check_na_columns(table)
     if settings.groups:
         table = replace(table, frame=gather_groups(table.frame, settings.groups, table.decimal))
     return understand(table, columns, typed_source)

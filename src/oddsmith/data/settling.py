@@ -9,44 +9,84 @@ from msgspec import field
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.notes import Note
+from oddsmith.data.cells import MIXED, as_mixed, as_text
+from oddsmith.data.codes import holds_codes, labelled
 from oddsmith.data.groups import as_group, gather_groups
-from oddsmith.data.identifiers import may_count_rows
+from oddsmith.data.identifiers import may_count_rows, names_postal_code
 from oddsmith.data.levels import is_text
-from oddsmith.data.meaning import READY, is_empty, understand, unreadable_note
-from oddsmith.data.numbers import as_numbers, text_flags, text_numbers, whole_numbers, with_unreadable
-from oddsmith.data.options import Groups, Habits, Loaded, Options
+from oddsmith.data.meaning import (
+    READY,
+    check_na_columns,
+    is_empty,
+    is_ready,
+    understand_column,
+    with_findings,
+)
+from oddsmith.data.missing import Blanks, missing_codes
+from oddsmith.data.numbers import (
+    as_numbers,
+    format_of,
+    is_written,
+    read_numbers,
+    text_flags,
+    whole_numbers,
+    with_unreadable,
+)
+from oddsmith.data.options import Code, Coding, Groups, Habits, Loaded, Options, Unusable
 from oddsmith.data.pieces import Columns
 from oddsmith.data.table import Table
 from oddsmith.data.tallies import Tally
-from oddsmith.data.times import text_times
+from oddsmith.data.text_columns import Understood, as_names, unreadable_note
+from oddsmith.data.times import DateFormat, WrittenTimes
 
 
 class Meaning(Frozen):
-    """How to bring a column to its `dtype`. `hint` is the decimal mark or the order of dates."""
+    """How to bring a piece of a column to its `dtype`, with nothing left for the piece to judge by itself.
+
+    `blanks` are the spellings of missing among levels. `codes` become levels by their `coding`.
+    """
 
     dtype: pl.DataType
-    hint: str | None = None
-    unit: str | None = None
+    habits: Habits = Habits()
     blanks: tuple[str, ...] = ()
+    codes: tuple[Code, ...] = ()
+    coding: Coding | None = None
 
     def read(self, series: pl.Series) -> pl.Series:
+        na = Blanks.of(self.habits.na)
+        typed = self._typed(na.from_series(series)).alias(series.name)
+        return typed if typed.dtype == series.dtype else na.from_series(typed)
+
+    def _typed(self, series: pl.Series) -> pl.Series:
+        if self.coding is not None:
+            return labelled(series, self.coding, self.codes)
         if series.dtype == pl.List:
             if (group := as_group(series)) is None or group.dtype != self.dtype:
                 raise DataError(f"{series.name} holds lists of different lengths. Leave it out.")
             return group
-        if not is_text(series):
-            if self.dtype == pl.String:
-                return series.cast(pl.String)
-            return pl.Series(series.name, as_numbers(series).values, nan_to_null=True)
         if self.dtype.base_type() in (pl.String, pl.Categorical):
-            return pl.select(pl.when(~series.is_in(self.blanks)).then(series)).to_series()
+            text = series if is_text(series) else as_names(series)
+            return (
+                pl.select(pl.when(~text.is_in(self.blanks)).then(text)).to_series() if self.blanks else text
+            )
+        if type(series.dtype) in READY:
+            return series
+        if not is_written(series):
+            return pl.Series(as_numbers(series).values, nan_to_null=True)
+        return self._parsed(series)
+
+    def _parsed(self, series: pl.Series) -> pl.Series:
+        habits = self.habits
         if self.dtype == pl.Boolean:
-            return text_flags(series)
-        if self.dtype.is_temporal():
-            return text_times(series, self.hint).moments().cast(self.dtype).alias(series.name)
+            return text_flags(as_text(series))
         if self.dtype.is_integer():
-            return whole_numbers(series)
-        return pl.Series(series.name, text_numbers(series, self.hint, self.unit).values, nan_to_null=True)
+            return whole_numbers(as_text(series))
+        if self.dtype.is_temporal():
+            read = WrittenTimes(series).read(DateFormat(habits.dates, habits.last_year))
+            return read.without_contrary().moments().cast(self.dtype)
+        percent = "fractions" if habits.fractions else "points"
+        form = replace(format_of(habits.decimal), unit=habits.unit, percent=percent)
+        return pl.Series(read_numbers(series, form).values, nan_to_null=True)
 
 
 class Recipe(Frozen):
@@ -92,17 +132,23 @@ class Recipe(Frozen):
             return pl.Series(name, dtype=dtype).extend_constant(None, height)
         if series.dtype == dtype or (series.dtype.is_float() and dtype.is_integer()):
             return series
+        if dtype == MIXED:
+            return as_mixed(series)
         if dtype != pl.String and family(series.dtype) != family(dtype):
             raise DataError(
                 f"{name} holds {family(series.dtype)} here, but {family(dtype)} elsewhere. Give it one type."
             )
-        return series.cast(dtype) if dtype in (pl.String, pl.Float64) else series
+        if dtype == pl.String:
+            return as_names(series)
+        return series.cast(dtype) if dtype == pl.Float64 or dtype.is_temporal() else series
 
 
 def family(dtype: pl.DataType) -> str:
     """Types of one family can share a column."""
     if dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
         return "text"
+    if dtype == MIXED:
+        return "both text and numbers or dates"
     if isinstance(dtype, pl.Array):
         return f"groups of shape {dtype.shape}"
     if dtype.is_numeric() or dtype == pl.Boolean:
@@ -114,17 +160,28 @@ def common_type(dtypes: Collection[pl.DataType]) -> pl.DataType:
     first, *others = dtypes
     if all(dtype == first for dtype in others):
         return first
-    if any(family(dtype) == "text" for dtype in dtypes):
+    families = set(map(family, dtypes))
+    if ("text" in families and families & {"numbers", "times"}) or MIXED in dtypes:
+        return MIXED
+    if "text" in families:
         return pl.String()
+    if families == {"times"}:
+        return pl.Datetime("us")
+    if all(dtype == pl.Duration for dtype in dtypes):
+        return pl.Duration("us")
     if all(dtype.is_integer() for dtype in dtypes):
         return pl.Int64()
     return pl.Float64() if family(first) == "numbers" else first
 
 
-def needs_tally(head: pl.Series) -> bool:
+def needs_tally(head: pl.Series, table: Loaded | None = None) -> bool:
     """Whether a column's first rows leave in doubt what it means, or whether it describes the rows."""
-    if is_text(head) or is_empty(head):
+    if is_written(head) or is_empty(head) or names_postal_code(head.name):
         return True
+    if table is not None and (
+        table.given.na_of(head.name) or holds_codes(head, table.codings.get(head.name))
+    ):
+        return head.dtype.is_numeric()
     return head.dtype.is_numeric() and not head.dtype.is_decimal() and may_count_rows(head)
 
 
@@ -135,51 +192,53 @@ class Outline(Table):
         super().__init__(loaded)
         self._stand_ins = stand_ins
 
-    def series(self, name: str) -> pl.Series:
-        return self._stand_ins[name] if name in self._stand_ins else super().series(name)
+    def cells(self, name: str) -> pl.Series:
+        return self._stand_ins[name] if name in self._stand_ins else super().cells(name)
 
 
 def settle(
     head: Loaded, tallies: Mapping[str, Tally], wanted: Columns, typed_source: bool
 ) -> tuple[Outline, dict[str, Meaning]]:
     """The table in outline, and the meaning of each column that isn't ready as it is found."""
-    columns, stand_ins, meanings, notes = [], {}, {}, list(head.notes)
-    habits = dict(head.habits)
+    check_na_columns(head)
+    columns, stand_ins, meanings = [], {}, {}
+    results: dict[str, Understood | Unusable] = {}
     for series in head.frame.get_columns():
         name, tally = series.name, tallies.get(series.name)
-        before = series if tally is None else tally.stand_in(name)
-        before = before.cast(series.dtype) if is_text(series) else before
-        if wanted is None or name in wanted:
-            alone = replace(head, frame=before.to_frame(), notes=())
-            understood = understand(alone, wanted, typed_source)
-            notes += [_recounted(note, tally, understood.frame) for note in understood.notes]
-            habits |= understood.habits
-            if not understood.frame.width:
+        whole = series if tally is None else tally.stand_in(name)
+        whole = whole.cast(series.dtype) if is_text(series) else whole
+        if (wanted is None or name in wanted) and not is_ready(whole, head):
+            result = understand_column(head, typed_source, whole)
+            if isinstance(result, Unusable):
+                if wanted is not None:
+                    raise DataError(result.message)
+                results[name] = result
                 continue
-            after = understood.frame.to_series()
-            if type(series.dtype) not in READY and (
-                meaning := _meaning(before, after, tally, habits.get(name, Habits()))
-            ):
-                meanings[name], series = meaning, meaning.read(series)
-            before = after
-        stand_ins[name] = before
+            notes = tuple(_recounted(note, tally, result, head) for note in result.notes)
+            results[name] = replace(result, notes=notes)
+            meanings[name] = _meaning(whole, result, tally, head.codings.get(name))
+            series = meanings[name].read(series)
+            whole = result.series.alias(name)
+        stand_ins[name] = whole
         columns.append(series)
-    outline = replace(head, frame=pl.DataFrame(columns), notes=tuple(notes), habits=habits)
+    outline = with_findings(replace(head, frame=pl.DataFrame(columns)), results)
     return Outline(outline, stand_ins), meanings
 
 
-def _meaning(before: pl.Series, after: pl.Series, tally: Tally | None, habits: Habits) -> Meaning | None:
-    """The rule that gives `after`, with nothing left for a piece to judge by itself."""
-    if tally is None or not is_text(before):
-        return Meaning(after.dtype)
+def _meaning(before: pl.Series, result: Understood, tally: Tally | None, coding: Coding | None) -> Meaning:
+    """The rule that takes a column from `before` to the result."""
+    after, habits = result.series, result.habits
+    if result.level_codes:
+        return Meaning(after.dtype, habits, codes=tuple(result.level_codes.values()), coding=coding)
+    if tally is None or not is_written(before) or after.dtype == pl.Enum:
+        return Meaning(pl.String() if after.dtype == pl.Categorical else after.dtype, habits)
     if is_text(after):
-        blanks = before.filter(after.is_null()).drop_nulls().unique().to_list()
-        return Meaning(pl.String(), blanks=tuple(blanks)) if blanks else None
-    if after.dtype == pl.Boolean or (after.dtype.is_integer() and tally.is_complete):
-        return Meaning(after.dtype)
-    if after.dtype.is_temporal():
-        return Meaning(after.dtype if tally.is_complete else pl.Datetime("us"), habits.dates)
-    return Meaning(pl.Float64(), habits.decimal or ".", habits.unit)
+        blanks = as_text(before).filter(after.is_null()).drop_nulls().unique().to_list()
+        return Meaning(pl.String(), habits, tuple(blanks))
+    if after.dtype == pl.Boolean or tally.is_complete:
+        return Meaning(after.dtype, habits)
+    # The values that the tally didn't keep may have fractions, or times of day.
+    return Meaning(pl.Datetime("us") if after.dtype.is_temporal() else pl.Float64(), habits)
 
 
 def is_iso(text: pl.Series) -> bool:
@@ -188,12 +247,13 @@ def is_iso(text: pl.Series) -> bool:
     return not present.is_empty() and bool(present.str.contains("^[0-9]{4}").all())
 
 
-def _recounted(note: Note, tally: Tally | None, understood: pl.DataFrame) -> Note:
+def _recounted(note: Note, tally: Tally | None, result: Understood, head: Loaded) -> Note:
     """A stand-in has the column's stray entries, but not their number."""
     if note.kind != "unreadable_values" or tally is None:
         return note
-    after = understood.to_series()
-    before = tally.stand_in(after.name)
+    after, before = result.series, as_text(tally.stand_in(note.columns[0]))
     strays = before.filter(with_unreadable(before, np.where(after.is_null(), np.nan, 0)).unreadable)
-    rows = tally.estimates().filter(pl.col("value").is_in(strays.implode()))["rows"].sum()
+    strays = Blanks.of(missing_codes(head, before.name)).from_series(strays).drop_nulls()
+    estimates = tally.estimates()
+    rows = estimates["rows"].filter(as_text(estimates["value"]).is_in(strays.implode())).sum()
     return unreadable_note(strays.sort(), "dates" if after.dtype.is_temporal() else "numbers", round(rows))

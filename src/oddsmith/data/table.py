@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,8 +13,9 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import cached_property, replace
 from oddsmith.data.cells import as_text
 from oddsmith.data.columns import find_column, match_column
+from oddsmith.data.missing import Blanks, missing_codes
 from oddsmith.data.numbers import Parsed, as_numbers
-from oddsmith.data.options import Loaded, ReadOptions
+from oddsmith.data.options import Codes, Habits, Loaded, Options, ReadOptions, Unusable
 from oddsmith.data.reading import load, load_raw
 from oddsmith.data.times import as_times
 
@@ -82,6 +83,11 @@ class Table:
         assert self.loaded is not None, "a bare matrix has no frame"
         return self.loaded.frame
 
+    @property
+    def given(self) -> Options:
+        """The user's reading options."""
+        return Options() if self.loaded is None else self.loaded.given
+
     @cached_property
     def _types(self) -> dict[str, pl.DataType]:
         return {} if self.bare else dict(zip(self.names, self.frame.dtypes, strict=True))
@@ -99,11 +105,40 @@ class Table:
     def find(self, wanted: str, purpose: str = "") -> str:
         if name := self.match(wanted):
             return name
+        if unusable := self.unusable(wanted):
+            raise DataError(unusable.message)
         for group in self.groups:
             prefix, count = member_prefix(group, self.bare), math.prod(self.shape(group))
             if self.bare or (wanted.startswith(prefix) and wanted.removeprefix(prefix).isdecimal()):
                 raise DataError(f"There is no column {wanted}. Use one of {prefix}1 to {prefix}{count}.")
         return find_column(self.names, wanted, purpose)
+
+    def unusable(self, wanted: str) -> Unusable | None:
+        """Why a column of the source isn't in the table, if it was set aside."""
+        if self.loaded is None or not self.loaded.unusable or self.match(wanted):
+            return None
+        return self.loaded.unusable.get(match_column(list(self.loaded.unusable), wanted) or "")
+
+    def habits(self, name: str) -> Habits | None:
+        return None if self.loaded is None else self.loaded.habits.get(name)
+
+    def na_in(self, names: Iterable[str | None]) -> dict[str, Codes]:
+        """The further values that meant missing in these columns, for `without` to blank in new rows."""
+        habits = {name: self.habits(name) for name in names if name is not None}
+        return {name: each.na for name, each in habits.items() if each is not None and each.na}
+
+    def without(self, na: Mapping[str, Codes], names: Iterable[str | None] = ()) -> "Table":
+        """A table for scoring with these values blank and, in `names`, those of its own option `na`."""
+        if self.loaded is None:
+            return self
+        blanked = []
+        for wanted in {*na, *filter(None, names)}:
+            if (name := self.match(wanted)) in self._types:
+                codes = (*na.get(wanted, ()), *missing_codes(self.loaded, name))
+                blanked += [Blanks.of(codes).from_series(self.cells(name))] if codes else []
+        if not blanked:
+            return self
+        return Table(replace(self.loaded, frame=self.frame.with_columns(blanked)), paths=self.paths)
 
     def stored(self, wanted: Collection[str]) -> list[str]:
         """The columns that hold whichever of these exist: for a group's member, the group."""
@@ -124,11 +159,16 @@ class Table:
     def numbers(self, name: str, time: bool = False) -> Parsed:
         """Any column as numbers, or as days since 1970, by the spelling of this table."""
         decimal, dates = (None, None) if self.loaded is None else (self.loaded.decimal, self.loaded.dates)
-        return as_times(self.series(name), dates) if time else as_numbers(self.series(name), decimal)
+        return as_times(self.cells(name), dates) if time else as_numbers(self.cells(name), decimal)
 
     def series(self, name: str) -> pl.Series:
+        """A column or a group's member. One of mixed cells is given as text."""
+        return as_text(self.cells(name))
+
+    def cells(self, name: str) -> pl.Series:
+        """As `series`, but mixed cells keep their types."""
         if name in self._types:
-            return as_text(self.frame.get_column(name))
+            return self.frame.get_column(name)
         member = self._member(name)
         if member is None:
             raise DataError(

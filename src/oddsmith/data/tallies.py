@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.frozen import Frozen
+from oddsmith.data.cells import MIXED, as_text
 from oddsmith.data.levels import is_text
-from oddsmith.data.meaning import CODE
 from oddsmith.data.numbers import word_keys
 from oddsmith.data.spellings import ABSENT_WORDS
+from oddsmith.data.text_columns import CODE
 
 MOST_VALUES = 20_000
 STAND_IN_ROWS = 200_000
@@ -31,13 +32,13 @@ class Tally(Frozen):
 
     @classmethod
     def of(cls, series: pl.Series) -> "Tally":
-        present = series.drop_nans().drop_nulls().alias("value")
+        present = (series.drop_nans() if series.dtype.is_float() else series).drop_nulls().alias("value")
         if is_text(series):
             present = present.cast(pl.String)
-        elif not series.dtype.is_numeric():
+        elif not series.dtype.is_numeric() and series.dtype != MIXED:
             present = present.head(1)
         counts = present.value_counts().with_columns(pl.col("count").cast(pl.Int64))
-        values = counts.with_columns(sort=_sorts(counts["value"]), hash=counts["value"].hash())
+        values = counts.with_columns(sort=_sorts(as_text(counts["value"])), hash=counts["value"].hash())
         return cls(_lowest(values), len(series), series.null_count(), _run(series))
 
     def merged(self, later: "Tally") -> "Tally":

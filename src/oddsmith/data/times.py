@@ -1,14 +1,17 @@
 """Dates in the usual spellings, as time. Moments with a zone are taken to UTC."""
 
 import re
+from datetime import date
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.frozen import Frozen
+from oddsmith.base.frozen import Frozen, cached_property, replace
+from oddsmith.data.cells import MIXED, TIME, as_text
 from oddsmith.data.levels import casts_to_text
-from oddsmith.data.numbers import MICROSECONDS_A_DAY, Parsed, with_unreadable, word_keys
+from oddsmith.data.missing import Blanks
+from oddsmith.data.numbers import MICROSECONDS_A_DAY, Parsed, text_cells, with_unreadable, word_keys
 from oddsmith.data.options import date_order
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -36,35 +39,134 @@ _CLOCK = (
     r"(?:(?:t|:|,? +)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<east>[+-][0-9]{2}):?(?P<east_minutes>[0-9]{2})?)?)?"
 )
-_PATTERNS = tuple(f"^{_WEEKDAY}{date}{_CLOCK}$" for date in _DATES)
+_PATTERNS = tuple(f"^{_WEEKDAY}{spelling}{_CLOCK}$" for spelling in _DATES)
 _DATE_LIKE = re.compile(rf"[0-9]{{1,4}}([-/]|\. ?)[0-9]{{1,4}}|.*({'|'.join(_MONTHS)}).*[0-9]{{2}}")
 _VERSION = re.compile(r"([0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}")
 _FIELDS = ("year", "month", "day", "between", "hour", "minute", "second", "half", "east", "east_minutes")
 
 
-class TextTimes(Frozen):
-    """Microseconds since 1970, NaN for none. `unsure` marks dates such as 01/02/2024 of unknown order."""
+class DateFormat(Frozen):
+    """All that is needed to read a cell by itself as a time.
+
+    `order` says whether "day" or "month" comes first where either could. A two-digit year is one of the
+    hundred that end with `last_year`. Where either is None, such a cell is left unread.
+    """
+
+    order: str | None = None
+    last_year: int | None = None
+    na: Blanks = Blanks()
+
+
+class CellTimes(Frozen):
+    """Microseconds since 1970, NaN for none.
+
+    `unsure` marks dates such as 01/02/2024 of unknown order, `contrary` those that could only be read in the
+    other order than the format's, and `short` those with a two-digit year.
+    """
 
     microseconds: Floats
     unsure: Flags
-    order: str | None = None  # The one that was given, or that the column showed.
+    contrary: Flags
+    short: Flags
+
+    @classmethod
+    def plain(cls, microseconds: Floats) -> "CellTimes":
+        none = np.zeros(len(microseconds), dtype=bool)
+        return cls(microseconds, none, none, none)
+
+    def without_contrary(self) -> "CellTimes":
+        return replace(self, microseconds=np.where(self.contrary, np.nan, self.microseconds))
 
     def moments(self) -> pl.Series:
         return pl.Series(self.microseconds, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
 
 
+class WrittenTimes:
+    """A text or mixed column, with each distinct spelling taken apart once."""
+
+    def __init__(self, series: pl.Series) -> None:
+        self._series = series
+        self._text = text_cells(series)
+        self._iso = _iso_times(self._text)
+        self._distinct = self._text.drop_nulls().unique() if self._iso is None else self._text.clear()
+
+    @cached_property
+    def _parts(self) -> pl.DataFrame:
+        return _fields(word_keys(self._distinct).str.normalize("NFKC"))
+
+    def evident_order(self) -> str | None:
+        """A number over 12 is a day. It takes more than a rare slip to settle a column."""
+        if self._iso is not None:
+            return None
+        swappable = self._parts.filter(pl.col("between").is_not_null())
+        first, second = (swappable[name].cast(pl.Float64).to_numpy() for name in ("day", "month"))
+        day_first = int(np.sum((first > 12) & (first <= 31) & (second <= 12)))
+        month_first = int(np.sum((second > 12) & (second <= 31) & (first <= 12)))
+        slips = 0.02 * np.count_nonzero(first != second)
+        if day_first > max(10 * month_first, slips):
+            return "day"
+        if month_first > max(10 * day_first, slips):
+            return "month"
+        is_dotted = swappable["between"].str.starts_with(".").any()
+        return "day" if is_dotted and not month_first else None
+
+    def short_years(self) -> list[int]:
+        """The distinct years that are written with two digits."""
+        if self._iso is not None:
+            return []
+        years = self._parts["year"].drop_nulls().unique()
+        return sorted(int(year) for year in years if len(year) == 2)
+
+    def read(self, form: DateFormat) -> CellTimes:
+        """Each cell by itself. A cell that is a date stays that date."""
+        if self._iso is not None:
+            read = CellTimes.plain(self._iso)
+        else:
+            count = len(self._distinct)
+            places = self._text.replace_strict(self._distinct, np.arange(count), default=count).to_numpy()
+            each = _put_together(self._parts, form)
+            flags = (np.append(rows, False)[places] for rows in (each.unsure, each.contrary, each.short))
+            read = CellTimes(np.append(each.microseconds, np.nan)[places], *flags)
+        if self._series.dtype != MIXED:
+            return read
+        own = self._series.struct.field(TIME).dt.epoch("us").cast(pl.Float64).to_numpy()
+        return replace(read, microseconds=np.where(np.isnan(own), read.microseconds, own))
+
+
 def as_times(series: pl.Series, dates: str | None = None) -> Parsed:
-    """Any column as days since 1970. It never raises. `dates` says whether day or month comes first."""
+    """Any whole column as days since 1970. It never raises. `dates` says whether day or month comes first."""
     if series.dtype == pl.Date:
         return Parsed(series.to_physical().cast(pl.Float64).to_numpy(), np.zeros(len(series), dtype=bool))
     if series.dtype == pl.Datetime:
         microseconds = series.dt.epoch("us").cast(pl.Float64).to_numpy()
         return Parsed(microseconds / MICROSECONDS_A_DAY, np.zeros(len(series), dtype=bool))
-    if not casts_to_text(series):
+    text = as_text(series)
+    if not casts_to_text(text):
         return Parsed(np.full(len(series), np.nan), series.is_not_null().to_numpy())
-    text = series.cast(pl.String)
-    order = None if dates is None else date_order(dates)
-    return with_unreadable(text, text_times(text, order).microseconds / MICROSECONDS_A_DAY)
+    written = WrittenTimes(series)
+    order = written.evident_order() if dates is None else date_order(dates)
+    read = written.read(DateFormat(order, date.today().year))
+    return with_unreadable(text.cast(pl.String), read.microseconds / MICROSECONDS_A_DAY)
+
+
+def past_century(written: WrittenTimes, order: str | None, today: date) -> int | None:
+    """The last year for a column's two-digit years that puts none of them in the future.
+
+    It is None if they run from the past a little way into the future, as due dates do. A model keeps the
+    year, so a column of recent dates is given room for those to come.
+    """
+    years = sorted(today.year - (today.year - short) % 100 for short in written.short_years())
+    gaps = np.diff(years)
+    gap_at_today = years[0] + 100 - years[-1]
+    if len(gaps) and gap_at_today <= 5 and gaps.max() >= max(10, 2 * gap_at_today):
+        # The years are one run across today: the births of 1925 to 2005, or the due dates of 2025 to 2031.
+        last = years[int(gaps.argmax())]
+        return min(today.year, last + 20, years[int(gaps.argmax()) + 1] - 1) if last - years[0] > 50 else None
+    read = written.read(DateFormat(order, today.year))
+    tomorrow = (today - date(1970, 1, 1)).days + 1
+    if gap_at_today <= 5 and (read.microseconds[read.short] >= tomorrow * MICROSECONDS_A_DAY).any():
+        return today.year - 1
+    return max(today.year, min(years[-1] + 20, years[0] + 99))
 
 
 def narrowed_times(moments: pl.Series) -> pl.Series:
@@ -78,46 +180,35 @@ def looks_like_date(cell: str) -> bool:
     return len(cell) < 50 and _DATE_LIKE.match(cell) is not None and not _VERSION.fullmatch(cell)
 
 
-def text_times(text: pl.Series, order: str | None) -> TextTimes:
-    if (quick := _iso_times(text)) is not None:
-        return quick
-    distinct = text.drop_nulls().unique()
-    read = _take_apart(distinct, order)
-    places = text.replace_strict(distinct, np.arange(len(distinct)), default=len(distinct)).to_numpy()
-    microseconds = np.append(read.microseconds, np.nan)[places]
-    return TextTimes(microseconds, np.append(read.unsure, False)[places], read.order)
-
-
-def _iso_times(text: pl.Series) -> TextTimes | None:
-    """A column that is ISO 8601 throughout is left to Polars."""
+def _iso_times(text: pl.Series) -> Floats | None:
+    """The microseconds of a column that is ISO 8601 throughout, which is left to Polars."""
     first = text.head(100).drop_nulls().first() or ""
     shape = re.fullmatch(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(\.\d+)?(Z?))?", str(first))
     if text.null_count() == len(text):
-        return TextTimes(np.full(len(text), np.nan), np.zeros(len(text), dtype=bool))
+        return np.full(len(text), np.nan)
     if shape is None or (text.str.slice(4, 1) != "-").any():
         return None
     layout = "%Y-%m-%d" + (f"{shape[1]}%H:%M:%S%.f{shape[3]}" if shape[1] else "")
     moments = text.str.to_datetime(layout, time_unit="us", strict=False)
     if moments.null_count() > text.null_count():
         return None
-    microseconds = moments.dt.epoch("us").cast(pl.Float64).to_numpy()
-    return TextTimes(microseconds, np.zeros(len(text), dtype=bool))
+    return moments.dt.epoch("us").cast(pl.Float64).to_numpy()
 
 
-def _take_apart(text: pl.Series, order: str | None) -> TextTimes:
-    parts = _fields(word_keys(text).str.normalize("NFKC"))
+def _put_together(parts: pl.DataFrame, form: DateFormat) -> CellTimes:
     year, month, day, hour, minute, second, east, east_minutes = (
         parts[name].cast(pl.Float64).to_numpy()
         for name in ("year", "month", "day", "hour", "minute", "second", "east", "east_minutes")
     )
-    # As in POSIX, the years 69 to 99 are of the last century.
-    year = np.where(parts["year"].str.len_bytes().eq_missing(2), year + np.where(year < 69, 2000, 1900), year)
+    short = parts["year"].str.len_bytes().eq_missing(2).to_numpy()
+    last = np.nan if form.last_year is None else form.last_year
+    year = np.where(short, last - (last - year) % 100, year)
     swappable = parts["between"].is_not_null().to_numpy() & (day != month)
-    if order is None:
-        dotted = bool(parts["between"].str.starts_with(".").any())
-        order = _evident_order(day[swappable], month[swappable], dotted)
-    swap = swappable & (order == "month" or (order is None) & (month > 12))
-    unsure = swappable & (order is None) & (day <= 12) & (month <= 12)
+    either = swappable & (day <= 12) & (month <= 12)
+    swap = (swappable & (month > 12)) | (either & (form.order == "month"))
+    # Nobody writes the month first between dots.
+    dotted = parts["between"].str.starts_with(".").fill_null(False).to_numpy()
+    unsure = either & ~dotted & (form.order is None)
     days = _days(year, np.where(swap, day, month), np.nan_to_num(np.where(swap, month, day), nan=1))
     afternoon = (parts["half"] == "pm").cast(pl.Float64).to_numpy()
     hour = np.where(np.isnan(afternoon), hour, np.where(hour > 12, 99, hour % 12 + 12 * afternoon))
@@ -125,7 +216,8 @@ def _take_apart(text: pl.Series, order: str | None) -> TextTimes:
     minutes = 60 * (hour - east) + minute - np.copysign(east_minutes, east)
     microseconds = days * MICROSECONDS_A_DAY + minutes * 60e6 + np.floor(second * 1e6 + 1e-4)
     microseconds[unsure | (hour > 24) | (minute > 59) | (second >= 61)] = np.nan
-    return TextTimes(microseconds, unsure, order)
+    contrary = swappable & ~np.isnan(microseconds) & (form.order == np.where(swap, "day", "month"))
+    return CellTimes(microseconds, unsure, contrary, short)
 
 
 def _fields(text: pl.Series) -> pl.DataFrame:
@@ -144,20 +236,13 @@ def _fields(text: pl.Series) -> pl.DataFrame:
     return whole.with_columns(pl.col("month").str.head(3).replace(numbers))
 
 
-def _evident_order(first: Floats, second: Floats, dotted: bool) -> str | None:
-    """A number over 12 is a day. It takes more than a rare slip to settle a column."""
-    day_first = int(np.sum((first > 12) & (first <= 31) & (second <= 12)))
-    month_first = int(np.sum((second > 12) & (second <= 31) & (first <= 12)))
-    if day_first > max(10 * month_first, 0.02 * len(first)):
-        return "day"
-    if month_first > max(10 * day_first, 0.02 * len(first)):
-        return "month"
-    return "day" if dotted and not month_first else None
-
-
 def _days(year: Floats, month: Floats, day: Floats) -> Floats:
     """Days since 1970, or NaN for a date that doesn't exist."""
     months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
     start, end = ((months + step).astype("datetime64[D]").astype(np.int64) for step in (0, 1))
     exists = (year > 0) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return np.where(exists, start + day - 1, np.nan)
+
+
+def text_times(text: pl.Series, order: str | None) -> DateFormat:
+    return DateFormat(order or WrittenTimes(text).evident_order())

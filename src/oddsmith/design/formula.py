@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from oddsmith.base.errors import FormulaError, LimitError
+from oddsmith.base.errors import DataError, FormulaError, LimitError
 from oddsmith.base.frozen import Frozen
+from oddsmith.data.options import Unusable
 from oddsmith.data.table import Table
 from oddsmith.design.expressions import Chain, Expression, columns_in
 from oddsmith.design.requests import (
@@ -82,6 +83,8 @@ def expand(right: Node, table: Table, dot: Callable[[set[str]], Sequence[str]]) 
     used = {name for term in terms for name in term}
     requests = tuple(request for name, request in expansion.requests.items() if name in used)
     _check_groups(requests, terms)
+    if has_dot(right):
+        _check_ambiguous(table, expansion.set_aside)
     if not terms and not expansion.intercept:
         raise FormulaError(
             "The formula has no terms and no intercept, so there is nothing to fit. Add a term."
@@ -111,6 +114,13 @@ def _offsets(node: Node, table: Table) -> list[Expression]:
     return found
 
 
+def _check_ambiguous(table: Table, removed: list[Unusable]) -> None:
+    """`.` stands for a column that has two readings too, unless the formula takes that column out."""
+    for unusable in () if table.loaded is None else table.loaded.unusable.values():
+        if unusable.kind == "ambiguous" and unusable not in removed:
+            raise DataError(unusable.message)
+
+
 def _check_groups(requests: Sequence[Request], terms: Sequence[tuple[str, ...]]) -> None:
     groups = {request.name for request in requests if isinstance(request, GroupRequest)}
     for term in terms:
@@ -129,6 +139,7 @@ class _Expansion:
         self.dot = dot
         self.requests: dict[str, Request] = {}
         self.intercept = True
+        self.set_aside: list[Unusable] = []
 
     def terms(self, node: Node) -> _Terms:
         if node.kind == "bracket":
@@ -164,6 +175,8 @@ class _Expansion:
                 self.intercept = (sign == "+") == (node.text == "1")
             elif sign == "+":
                 total.update(self.terms(node))
+            elif node.kind == "name" and (unusable := self.table.unusable(node.text)):
+                self.set_aside.append(unusable)
             else:
                 for term in self.terms(node):
                     self._check_removable(term, total)

@@ -7,6 +7,7 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
 from oddsmith.base.threads import in_threads
 from oddsmith.data.groups import group_members
+from oddsmith.data.numbers import cell_numbers
 from oddsmith.data.table import MATRIX_NAME, Matrix, Table, is_sparse, member_prefix
 from oddsmith.design.extents import matrix_extent
 from oddsmith.design.problems import Problems
@@ -51,7 +52,7 @@ def _find(group: Group, table: Table, problems: Problems) -> Matrix:
         names = group_members(table.names, group.name)
     matrix = np.empty((table.height, len(names)), order="F")
     for place, member in enumerate(table.find(each, "the model") for each in names):
-        parsed = table.numbers(member)
+        parsed = cell_numbers(table.cells(member), table.given.decimal)
         matrix[:, place] = parsed.values
         if parsed.unreadable.any():
             problems.report(

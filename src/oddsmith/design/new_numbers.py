@@ -1,169 +1,134 @@
-"""Reads a new column of numbers or dates by what the model knows of it.
-
-A value such as 1,234 or 01/02/2024 has two readings. An option settles it, or else the rest of its file;
-then, for a number, the training range; then the way that the training file was written. Failing all of
-those, its row isn't scored.
-"""
+"""Reads a new column of numbers or dates, each cell by itself, as the kind that the model stores."""
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.frozen import Frozen
+from oddsmith.base.frozen import replace
 from oddsmith.base.words import option
-from oddsmith.data.levels import is_text
+from oddsmith.data.cells import as_text
+from oddsmith.data.missing import Blanks, missing_codes
 from oddsmith.data.numbers import (
-    EITHER_MARK,
     MICROSECONDS_A_DAY,
+    NumberFormat,
     Parsed,
-    text_flags,
-    text_numbers,
+    format_of,
+    is_written,
+    read_numbers,
     with_unreadable,
 )
-from oddsmith.data.options import Habits
+from oddsmith.data.sentinels import is_non_answer
 from oddsmith.data.table import Table
-from oddsmith.data.times import text_times
+from oddsmith.data.times import WrittenTimes
 from oddsmith.design.encoding import Encoding
-from oddsmith.design.expressions import Column, columns_in, evaluate
+from oddsmith.design.expressions import Column
+from oddsmith.design.kinds import StoredColumn, date_format, in_file, number_format
 from oddsmith.design.problems import Problems
-from oddsmith.design.variables import Number
-
-_TWO_READINGS = "^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"
-
-
-def _numbers_of(encoding: Encoding, column: Column) -> list[Number]:
-    """The variables that come from this column alone, whose ranges therefore tell of its values."""
-    return [
-        each
-        for each in encoding.variables
-        if isinstance(each, Number) and set(columns_in(each.expression)) == {column}
-    ]
 
 
 def may_be_flag(encoding: Encoding, column: Column) -> bool:
-    """Whether true and false can stand for 1 and 0 in it: not if training saw anything else."""
-    return all(
-        {number.low, number.high} <= set(evaluate(number.expression, lambda _: np.array([0.0, 1.0])))
-        for number in _numbers_of(encoding, column)
-    )
+    return StoredColumn(encoding, column).may_be_flag
 
 
-class NewColumn(Frozen):
-    encoding: Encoding
-    column: Column
-    table: Table
-    series: pl.Series
-    problems: Problems
+class NewColumn:
+    """The column `name` of a table that is to be scored, which the model knows as `column`."""
 
-    def _familiar(self, values: Floats) -> Flags:
-        """Whether each value is inside the training range, as far as the model records it."""
-        inside = np.ones(len(values), dtype=bool)
-        for number in _numbers_of(self.encoding, self.column):
-            result = evaluate(number.expression, lambda _: values)
-            inside &= (result >= number.low) & (result <= number.high)
-        return inside
-
-    @property
-    def _habits(self) -> Habits:
-        return self.column.habits or Habits()
+    def __init__(
+        self, encoding: Encoding, column: Column, table: Table, name: str, problems: Problems
+    ) -> None:
+        self._encoding = encoding
+        self._column = column
+        self._table = table
+        self._name = name
+        self._problems = problems
+        self._given = table.given
 
     def read(self) -> Parsed:
         """The values, once any that can't be read have been reported."""
-        if not is_text(series := self.series):
-            parsed = self.table.numbers(series.name, self.column.time)
-            self._report_unreadable(parsed.unreadable)
-        else:
-            text = series.cast(pl.String)
-            values, unsure = self._dates(text) if self.column.time else self._numbers(text)
-            parsed = with_unreadable(text, values)
-            self._report_unreadable(parsed.unreadable & ~unsure)
-            self._report_unsure(unsure)
-        return self._from_fractions(parsed) if self._habits.unit == "%" else parsed
+        column, loaded = self._column, self._table.loaded
+        series = self._table.cells(self._name)
+        na = () if column.habits is None else column.habits.na
+        na += () if loaded is None else missing_codes(loaded, self._name)
+        blanks = Blanks.of(na)
+        if is_written(series):
+            series = blanks.from_series(series)
+            return self._times(series, blanks) if column.time else self._numbers(series, blanks)
+        return self._typed(series, blanks)
 
-    def _report_unreadable(self, rows: Flags) -> None:
-        kind = "date" if self.column.time else "number"
-        unit = f" in {self._habits.unit}" if self._habits.unit else ""
-        self.problems.report(rows, f'{self.column.name} is "', self.series, f'", which is not a {kind}{unit}')
+    def _typed(self, series: pl.Series, blanks: Blanks) -> Parsed:
+        column = self._column
+        parsed = self._table.numbers(self._name, column.time)
+        self._report(parsed.unreadable, series, f"is not a {'date' if column.time else 'number'}")
+        values = blanks.from_values(parsed.values, column.time)
+        if column.time:
+            return Parsed(values, parsed.unreadable)
+        doubtful = self._non_answers(series, values)
+        if column.habits is not None and column.habits.unit == "%":
+            doubtful |= self._maybe_fractions(series, values, number_format(self._encoding, column))
+        if doubtful.any():
+            values = np.where(doubtful, np.nan, values)
+        return Parsed(values, parsed.unreadable | doubtful)
 
-    def _report_unsure(self, rows: Flags) -> None:
-        name, values = (
-            ("dates", ("day-first", "month-first")) if self.column.time else ("decimal", (".", ","))
-        )
-        remedy = " or ".join(option(name, value) for value in values)
-        self.problems.report(
-            rows, f'{self.column.name} is "', self.series, f'", which has two readings: give {remedy}'
-        )
+    def _non_answers(self, series: pl.Series, values: Floats) -> Flags:
+        """Report codes that the file labels as no answer, unless training took their like for numbers."""
+        found = np.zeros(len(values), dtype=bool)
+        coding = None if self._table.loaded is None else self._table.loaded.codings.get(self._name)
+        if coding is None or self._given.na_of(self._name) == ():
+            return found
+        stored = StoredColumn(self._encoding, self._column)
+        for code, label in coding.labels.items():
+            if not isinstance(code, str) and is_non_answer(label) and not stored.reaches(np.array([code])):
+                rows = values == code
+                self._report(rows, series, f'is labelled "{label:.40}"')
+                found |= rows
+        return found
 
-    def _dates(self, text: pl.Series) -> tuple[Floats, Flags]:
-        read = text_times(text, self.table.loaded.dates if self.table.loaded else None)
-        if self._habits.dates and read.unsure.any():
-            read = text_times(text, self._habits.dates)
-        return read.microseconds / MICROSECONDS_A_DAY, read.unsure
+    def _maybe_fractions(self, series: pl.Series, plain: Floats, form: NumberFormat) -> Flags:
+        rows = (plain > 0) & (plain < form.least_plain)
+        self._report(rows, series, "may be a fraction or a percent: write it with its % sign")
+        return rows
 
-    def _numbers(self, text: pl.Series) -> tuple[Floats, Flags]:
-        read = text_numbers(text, self.table.loaded.decimal if self.table.loaded else None, self._habits.unit)
-        values, unsure = read.values.copy(), read.unsure
-        if read.decimal not in (".", ","):
-            rows, chosen = self._settle_marks(text, read.decimal)
-            values[rows], unsure = chosen, rows.copy()
-            unsure[rows] = np.isnan(chosen)
-        if read.unit == "%" and self._habits.unit is None:
-            self._to_fractions(values, _holding(text, "%"))
-        unread = np.flatnonzero(np.isnan(values))
-        if len(unread) and may_be_flag(self.encoding, self.column):
-            values[unread] = text_flags(text.gather(unread)).cast(pl.Float64).to_numpy()
-        return values, unsure
+    def _numbers(self, series: pl.Series, blanks: Blanks) -> Parsed:
+        form = self._number_format()
+        read = read_numbers(series, form)
+        values = blanks.from_values(read.values)
+        is_percent = read.having("%")
+        small = self._maybe_fractions(series, np.where(is_percent, np.nan, values), form)
+        unreadable = with_unreadable(as_text(series).cast(pl.String), read.values).unreadable
+        if unreadable.any():
+            marks = f"{option('decimal', '.')} or {option('decimal', ',')}"
+            self._report(read.unsure, series, f"has two readings: give {marks}")
+            no_scale = is_percent & ~read.unsure & (form.percent is None)
+            self._report(no_scale, series, "is a percent, and training had none: give it as a plain number")
+            unit = f" in {form.unit}" if form.unit else ""
+            self._report(unreadable & ~read.unsure & ~no_scale, series, f"is not a number{unit}")
+        return Parsed(np.where(small, np.nan, values), unreadable | small)
 
-    def _settle_marks(self, text: pl.Series, hint: str | None) -> tuple[Flags, Floats]:
-        """The rows whose mark may be decimal or may set off thousands, and their values; NaN if unsure."""
-        habit, commas = self._habits.decimal, _holding(text, ",")
-        rows = commas | (habit == "," or hint == EITHER_MARK)
+    def _number_format(self) -> NumberFormat:
+        form = number_format(self._encoding, self._column)
+        if self._given.decimal is not None:
+            marks = format_of(self._given.decimal)
+            return replace(form, comma=marks.comma, point=marks.point)
+        separator = None if self._table.loaded is None else self._table.loaded.separator
+        return in_file(form, StoredColumn(self._encoding, self._column), separator)
+
+    def _times(self, series: pl.Series, blanks: Blanks) -> Parsed:
+        given, form = self._given, date_format(self._encoding, self._column)
+        form = replace(form, order=given.dates or form.order, last_year=given.last_year or form.last_year)
+        read = WrittenTimes(series).read(form)
+        days = read.microseconds / MICROSECONDS_A_DAY
+        unreadable = with_unreadable(as_text(series).cast(pl.String), days).unreadable
+        orders = f"{option('dates', 'day-first')} or {option('dates', 'month-first')}"
+        self._report(read.unsure, series, f"has two readings: give {orders}")
+        no_century = read.short & ~read.unsure & (form.last_year is None)
+        self._report(no_century, series, f"has no century: give one, as in {option('last_year', 2050)}")
+        self._report(unreadable & ~read.unsure & ~no_century, series, "is not a date")
+        other = "month-first" if form.order == "day" else "day-first"
+        remark = f"is {other}: if the other rows are too, give {option('dates', other)}"
+        self._report(read.contrary, series, remark, fatal=False)
+        return Parsed(blanks.from_values(days, time=True), unreadable)
+
+    def _report(self, rows: Flags, series: pl.Series, complaint: str, fatal: bool = True) -> None:
         if rows.any():
-            rows &= text.str.contains(_TWO_READINGS).fill_null(False).to_numpy()
-        if not rows.any():
-            return rows, np.empty(0)
-        by_point, by_comma = (
-            text_numbers(text.filter(rows), mark, self._habits.unit).values for mark in ".,"
-        )
-        # A point is in doubt only where commas are decimal, and in a file without a hint they seldom are.
-        usual = {".": by_point, ",": by_comma, None: np.full(len(by_point), np.nan)}
-        with_comma = usual[habit or ("." if hint is None else None)]
-        with_point = usual["," if habit == "," and hint is not None else None]
-        return rows, self._likelier(by_point, by_comma, np.where(commas[rows], with_comma, with_point))
-
-    def _likelier(self, first: Floats, second: Floats, otherwise: Floats) -> Floats:
-        """The reading that is inside the training range, if just one is."""
-        is_first, is_second = self._familiar(first), self._familiar(second)
-        return np.where(is_first == is_second, otherwise, np.where(is_first, first, second))
-
-    def _to_fractions(self, values: Floats, rows: Flags) -> None:
-        """Training had no percent signs, so 12% is 12 or, if training had only fractions, 0.12."""
-        whole, fractions = values[rows], _shifted(values[rows], -2)
-        had_fractions = (
-            self._familiar(np.linspace(0, 1, 1001)).any() and not self._familiar(np.array([2.0]))[0]
-        )
-        values[rows] = self._likelier(whole, fractions, fractions if had_fractions else whole)
-
-    def _from_fractions(self, parsed: Parsed) -> Parsed:
-        """A spreadsheet holds 0.12 where it shows 12%, and where its CSV file has 12%."""
-        values = parsed.values
-        rows = (np.abs(values) <= 1) & ~self._familiar(values) & self._familiar(values * 100)
-        if is_text(self.series):
-            rows &= ~_holding(self.series.cast(pl.String), "%")
-        if not rows.any():
-            return parsed
-        values = values.copy()
-        values[rows] = _shifted(values[rows], 2)
-        pieces = f"{self.column.name} is ", self.series, ", which was read as ", values, "% to match training"
-        self.problems.report(rows, *pieces, fatal=False)
-        return Parsed(values, parsed.unreadable)
-
-
-def _holding(text: pl.Series, mark: str) -> Flags:
-    return text.str.contains(mark, literal=True).fill_null(False).to_numpy()
-
-
-def _shifted(values: Floats, places: int) -> Floats:
-    """The decimal point moved, in text: 0.07 * 100 is not 7."""
-    moved = (pl.Series(values).cast(pl.String) + f"e{places}").cast(pl.Float64, strict=False).to_numpy()
-    return np.where(np.isnan(moved), values * 10.0**places, moved)
+            name = self._column.name
+            self._problems.report(rows, f'{name} is "', as_text(series), f'", which {complaint}', fatal=fatal)

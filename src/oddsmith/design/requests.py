@@ -5,6 +5,7 @@ import math
 from oddsmith.base.errors import FormulaError, LimitError
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import listed
+from oddsmith.data.options import Code, Codes
 from oddsmith.data.table import Table
 from oddsmith.design.expressions import (
     FUNCTIONS,
@@ -43,6 +44,8 @@ class FactorRequest(Frozen):
 
     name: str
     reference: str | None = None
+    codes: tuple[tuple[str, Code], ...] = ()  # By level, where the levels are value labels.
+    na: Codes = ()
 
 
 class GroupRequest(Frozen):
@@ -63,7 +66,7 @@ def column_request(table: Table, name: str) -> Request:
                 )
             return GroupRequest(name, shape, table.bare)
         case "text":
-            return FactorRequest(name)
+            return _factor_request(table, name)
         case _:
             return NumberRequest(name, _numeric_column(table, name))
 
@@ -131,7 +134,7 @@ def _numeric_column(table: Table, name: str) -> Column:
             f"{name} holds text, such as {example}, so it can't go into arithmetic. "
             f"Write {quoted(name)} alone to use its levels."
         )
-    return Column(name, kind == "time", table.loaded.habits.get(name) if table.loaded else None)
+    return Column(name, kind == "time", table.habits(name))
 
 
 def _factor(node: Node, table: Table) -> FactorRequest:
@@ -141,8 +144,15 @@ def _factor(node: Node, table: Table) -> FactorRequest:
         raise FormulaError(f'{node} must name one column, as in C(site, reference="north").')
     reference = given.get("reference")
     if reference is None:
-        return FactorRequest(name)
-    return FactorRequest(name, reference.text if reference.kind == "text" else str(reference))
+        return _factor_request(table, name)
+    return _factor_request(table, name, reference.text if reference.kind == "text" else str(reference))
+
+
+def _factor_request(table: Table, name: str, reference: str | None = None) -> FactorRequest:
+    loaded = table.loaded
+    has_labels = loaded is not None and name in loaded.level_codes and loaded.codings[name].labels
+    codes = tuple(loaded.level_codes[name].items()) if loaded is not None and has_labels else ()
+    return FactorRequest(name, reference, codes, table.na_in([name]).get(name, ()))
 
 
 def _spline(node: Node, given: dict[str, Node]) -> SplineRequest:

@@ -5,22 +5,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed
-from oddsmith.data.levels import MISSING, UNSEEN, is_text, match_levels, match_names
 from oddsmith.data.numbers import Parsed
-from oddsmith.data.spellings import number_in
 from oddsmith.data.table import Table
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Column, Expression, columns_in, evaluate
 from oddsmith.design.new_groups import read_group
+from oddsmith.design.new_levels import read_factor
 from oddsmith.design.new_numbers import NewColumn
 from oddsmith.design.problems import Piece, Problems
 from oddsmith.design.values import Values
 from oddsmith.design.variables import Factor, Number
-
-_FEW_ROWS = 64
 
 
 def needed_columns(encoding: Encoding) -> list[str]:
@@ -49,7 +46,9 @@ class NewRows:
             if isinstance(variable, Number):
                 columns[variable.name] = self._number(variable)
             elif isinstance(variable, Factor):
-                columns[variable.name] = self._factor(variable)
+                columns[variable.name] = read_factor(
+                    variable, table, table.find(variable.name, "the model"), self.problems
+                )
             else:
                 columns[variable.name] = read_group(variable, table, self.problems)
         offset = (
@@ -80,10 +79,8 @@ class NewRows:
 
     def _column(self, column: Column) -> Floats:
         if column not in self._parsed:
-            series = self._series(column.name)
-            self._parsed[column] = NewColumn(
-                self._encoding, column, self._table, series, self.problems
-            ).read()
+            name = self._table.find(column.name, "the model")
+            self._parsed[column] = NewColumn(self._encoding, column, self._table, name, self.problems).read()
         return self._parsed[column].values
 
     def _expression(self, name: str, expression: Expression, filled: bool) -> Floats:
@@ -119,26 +116,3 @@ class NewRows:
         remark = f", far outside the training range of {ends[0]} to {ends[1]}"
         self.problems.report((values < low) | (values > high), f"{name} is ", shown, remark, fatal=False)
         return values
-
-    def _factor(self, factor: Factor) -> Integers:
-        series, known = self._series(factor.name), factor.levels[: len(factor.levels) - factor.flagged]
-        codes: Integers
-        if len(series) <= _FEW_ROWS and is_text(series):  # Coding the column would take longer.
-            codes = np.array(match_names([text or "" for text in series.to_list()], known), dtype=np.int32)
-        else:
-            codes = match_levels(series, known)
-        if codes.min(initial=0) >= 0:
-            return codes
-        if is_text(series) and (codes == UNSEEN).any() and all(number_in(name) is not None for name in known):
-            # Levels that were numbers may be written as numbers are: 12% or $1,200.
-            numbers = self._table.numbers(series.name).values
-            codes = np.where(
-                (codes == UNSEEN) & ~np.isnan(numbers), match_levels(pl.Series(numbers), known), codes
-            )
-        self.problems.report(
-            codes == UNSEEN, f'{factor.name} is "', series, '", a level not seen in training'
-        )
-        if factor.flagged:
-            return np.where(codes == MISSING, len(known), codes)
-        self.problems.report(codes == MISSING, f"{factor.name} is missing")
-        return codes

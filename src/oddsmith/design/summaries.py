@@ -8,6 +8,7 @@ from oddsmith.base.arrays import Floats, Integers, Numbers, highest, lowest
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
 from oddsmith.data.levels import Levels, text_levels, value_name
+from oddsmith.data.sentinels import Ends
 from oddsmith.data.splits import Selection
 from oddsmith.data.table import member_prefix
 from oddsmith.design.curves import condensed, learn_curve
@@ -29,6 +30,7 @@ class NumberSummary(NamedTuple):
     weight: float = 0.0
     distinct: tuple[Floats, Floats] | None = None
     whole: bool = True
+    ends: Ends | None = None
 
     def merged(self, other: "NumberSummary") -> "NumberSummary":
         distinct = self.distinct or other.distinct
@@ -36,15 +38,10 @@ class NumberSummary(NamedTuple):
             distinct = weigh_distinct(*map(np.concatenate, zip(self.distinct, other.distinct, strict=True)))
         low, high = min(self.low, other.low), max(self.high, other.high)
         sums = self.total + other.total, self.weight + other.weight
-        return NumberSummary(
-            self.request,
-            self.flagged or other.flagged,
-            low,
-            high,
-            *sums,
-            distinct,
-            self.whole and other.whole,
-        ).bounded()
+        flagged = self.flagged or other.flagged
+        whole = self.whole and other.whole
+        ends = self.ends.merged(other.ends) if self.ends and other.ends else self.ends or other.ends
+        return NumberSummary(self.request, flagged, low, high, *sums, distinct, whole, ends).bounded()
 
     def bounded(self) -> "NumberSummary":
         if self.distinct is None or self.request.curve is None:

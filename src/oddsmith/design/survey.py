@@ -8,12 +8,13 @@ import numpy as np
 from oddsmith.base.arrays import Flags, Floats, Numbers, highest, lowest
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.frozen import Frozen, cached_property
-from oddsmith.base.words import counted, listed
+from oddsmith.base.words import counted, listed, option
 from oddsmith.data.levels import MISSING, UNSEEN, Levels, match_names, to_levels
+from oddsmith.data.sentinels import Ends, ambiguous_codes, refuse_far_codes
 from oddsmith.data.splits import Selection
 from oddsmith.data.table import Matrix, Table
 from oddsmith.design.design import by_columns_if_small
-from oddsmith.design.expressions import Column, Expression, evaluate
+from oddsmith.design.expressions import Column, Expression, columns_in, evaluate
 from oddsmith.design.extents import matrix_extent, rows_with
 from oddsmith.design.requests import FactorRequest, GroupRequest, NumberRequest, Request
 from oddsmith.design.summaries import GroupSummary, NumberSummary, weigh_distinct
@@ -21,15 +22,20 @@ from oddsmith.design.variables import Factor, Variable
 
 
 class NumberReading(Frozen):
+    """`table` is where the values came from, if its columns are to be checked for codes for no answer."""
+
     request: NumberRequest
     values: Floats
+    table: Table | None = None
 
     @cached_property
     def missing(self) -> Flags | None:
         finite = np.isfinite(self.values)
         if finite.all():
             return None
-        refuse_infinite(self.request.name, np.isinf(self.values))
+        refuse_infinite(
+            self.request.name, np.isinf(self.values), not isinstance(self.request.expression, Column)
+        )
         return ~finite
 
     def summary(self, training: Selection) -> NumberSummary:
@@ -46,10 +52,39 @@ class NumberReading(Frozen):
         distinct = None if self.request.curve is None else weigh_distinct(values, weights)
         low, high = float(values.min()), float(values.max())
         whole = low.is_integer() and high.is_integer() and _are_whole(values)
-        return NumberSummary(self.request, flagged, low, high, float(total), float(weight), distinct, whole)
+        column = self.request.expression
+        ends = Ends.of(values, weights, low, high, column.time) if isinstance(column, Column) else None
+        sums = float(total), float(weight)
+        return NumberSummary(self.request, flagged, low, high, *sums, distinct, whole, ends)
+
+    def check_codes(self, training: Selection, own: NumberSummary | None = None) -> None:
+        """Refuse codes for no answer in the columns that it reads. `own` is its summary, if at hand."""
+        if self.table is None:
+            return
+        expression = self.request.expression
+        if isinstance(expression, Column):
+            refuse_codes(self.table, own or self.summary(training))
+            return
+        for column in dict.fromkeys(columns_in(expression)):
+            values = read_expression(self.table, column)
+            finite = np.where(np.isinf(values), np.nan, values)
+            NumberReading(NumberRequest(column.name, column), finite, self.table).check_codes(training)
 
     def freeze(self, training: Selection, keep_missing: bool) -> tuple[Variable, Any]:
-        return self.summary(training).freeze(keep_missing), self.values
+        summary = self.summary(training)
+        self.check_codes(training, summary)
+        return summary.freeze(keep_missing), self.values
+
+
+def refuse_codes(table: Table, summary: NumberSummary) -> None:
+    """Stop at a column of numbers with codes that may mean no answer, unless `na` says that they are real."""
+    column, loaded = summary.request.expression, table.loaded
+    if not isinstance(column, Column) or loaded is None or loaded.given.na_of(column.name) == ():
+        return
+    if codes := loaded.non_answers.get(column.name):
+        raise ambiguous_codes(column.name, codes, loaded.codings[column.name].labels)
+    if summary.ends is not None and column.name in table.names:  # A group's members are measurements.
+        refuse_far_codes(column.name, summary.ends, column.time)
 
 
 def _are_whole(values: Floats) -> bool:
@@ -97,9 +132,10 @@ def freeze_factor(
     lookup = [UNSEEN] * len(names) + [MISSING]
     for code, level in enumerate(order):
         lookup[level] = code
-    return Factor(
-        request.name, tuple(every[level] for level in order), every[totals.argmax()], flagged
-    ), lookup
+    levels = tuple(every[level] for level in order)
+    by_level = dict(request.codes)
+    codes = tuple(by_level[level] for level in levels[: len(levels) - flagged]) if by_level else ()
+    return Factor(request.name, levels, every[totals.argmax()], flagged, codes, request.na), lookup
 
 
 class GroupReading(Frozen):
@@ -140,7 +176,7 @@ def read_request(table: Table, request: Request) -> Reading:
         return FactorReading(request, to_levels(table.series(request.name)))
     if isinstance(request, GroupRequest):
         return GroupReading(request, by_columns_if_small(table.matrix(request.name)))
-    return NumberReading(request, read_expression(table, request.expression))
+    return NumberReading(request, read_expression(table, request.expression), table)
 
 
 def read_expression(table: Table, expression: Expression) -> Floats:
@@ -158,15 +194,20 @@ def find_gaps(readings: list[Reading], offset: Floats | None, keep_missing: bool
         if reading.missing is not None and (isinstance(reading, GroupReading) or not keep_missing)
     }
     if offset is not None:
-        refuse_infinite("The offset", np.isinf(offset))
+        refuse_infinite("The offset", np.isinf(offset), is_computed=True)
         gaps["offset"] = np.isnan(offset)
     return gaps
 
 
-def refuse_infinite(name: str, infinite: Flags) -> None:
-    if count := int(infinite.sum()):
+def refuse_infinite(name: str, infinite: Flags, is_computed: bool = False) -> None:
+    if not (count := int(infinite.sum())):
+        return
+    where = f"in {counted(count, 'row')}, first in row {infinite.argmax():,} (counting from 0)"
+    if is_computed:
+        example = ": log(x + 1) suits a column with zeros" if "log" in name else ""
         raise DataError(
-            f"{name} is infinite or undefined in {counted(count, 'row')}, first in row {infinite.argmax():,} "
-            "(counting from 0). Correct or blank those values, or change the formula: "
-            "log(x + 1) suits a column with zeros."
+            f"{name} is infinite or undefined {where}. Correct or blank those values, or change the "
+            f"formula{example}."
         )
+    blank = "put NaN" if name == "The matrix" else f"give {option('na', ['inf', '-inf'])}"
+    raise DataError(f"{name} is infinite {where}. Correct those values or, if they mean missing, {blank}.")

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.frozen import cached_property
+from oddsmith.data.options import Codes
 from oddsmith.data.table import member_prefix
 from oddsmith.design.curves import Polynomial, Spline
 from oddsmith.design.expressions import Expression
@@ -51,16 +52,28 @@ class Number(Struct, frozen=True, tag="number", omit_defaults=True):
 
 
 class Factor(Struct, frozen=True, tag="factor", omit_defaults=True):
-    """The first level is the reference. With `flagged`, the last level stands for a missing value."""
+    """The first level is the reference. With `flagged`, the last level stands for a missing value.
+
+    Levels that were value labels have their `codes`, in the same order. `na` are further values for missing.
+    """
 
     name: str
     levels: tuple[str, ...]
     commonest: str
     flagged: bool = False
+    codes: Codes = ()
+    na: Codes = ()
 
     def __post_init__(self) -> None:
         if self.commonest not in self.levels:
             raise ValueError(f"{self.name} has no level {self.commonest!r}")
+        if self.codes and len(self.codes) != len(self.known):
+            raise ValueError(f"the codes of {self.name} don't match its levels")
+
+    @property
+    def known(self) -> tuple[str, ...]:
+        """The levels that a value can have."""
+        return self.levels[: len(self.levels) - self.flagged]
 
     def first_coded(self, every_level: bool) -> int:
         """The first level with a column. A lone level keeps one, so that it is reported as constant."""

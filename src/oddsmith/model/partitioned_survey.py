@@ -14,9 +14,9 @@ from oddsmith.data.dealing import Count
 from oddsmith.data.splits import check_training_marked, empty_part
 from oddsmith.data.table import Table
 from oddsmith.design.inner_columns import summarise_inner_columns
-from oddsmith.design.requests import FactorRequest
+from oddsmith.design.requests import FactorRequest, source_columns
 from oddsmith.design.summaries import FactorSummary, GroupSummary, NumberSummary
-from oddsmith.design.survey import FactorReading, NumberReading, freeze_factor
+from oddsmith.design.survey import FactorReading, NumberReading, freeze_factor, refuse_codes
 from oddsmith.design.variables import Variable
 from oddsmith.engine.dataset import Dataset, Slab
 from oddsmith.engine.partitioned import Drawn, draw, merge_drawn, sample_rates
@@ -103,6 +103,11 @@ class Surveyed(NamedTuple):
 
 def freeze(head: Table, reader: Reader, survey: Survey) -> Surveyed:
     frozen = Surveyed([], {}, {}, {})
+    predictors = {name for request in reader.plan.formula.requests for name in source_columns(request)}
+    inner = [summary for summary in survey.inner_columns if summary.request.name in predictors]
+    for summary in (*survey.summaries, *inner):
+        if isinstance(summary, NumberSummary):
+            refuse_codes(head, summary)
     for request, summary in zip(reader.plan.formula.requests, survey.summaries, strict=True):
         if not isinstance(request, FactorRequest):
             frozen.variables.append(summary.freeze(reader.keep_missing))

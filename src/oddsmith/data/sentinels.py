@@ -1,0 +1,146 @@
+"""Codes such as 999 and -99, and labels such as "Refused", which may stand for no answer."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats
+from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import Frozen
+from oddsmith.base.words import listed, option
+from oddsmith.data.missing import EPOCH
+from oddsmith.data.options import Code
+from oddsmith.data.spellings import MISSING_WORDS, level_key
+
+_NON_ANSWER = re.compile(
+    r"(?:-?\d+\W+)?\W*(?:refus(?:ed|al)|declined?(?: to \w+)?|(?:do ?n.?t|do not|did ?n.?t) know"
+    r"|dk|iap|inap(?:plicable)?|unknown|missing|skipped|not sure|can.?t (?:say|choose|remember)|withheld"
+    r"|no (?:answer|response|reply|data|information)|non.?response|prefers? not to \w+|does not apply"
+    r"|not (?:applicable|answered|ascertained|asked|available|known|recorded|reported|stated|in universe))"
+    r"(?: to \w+| value| data)?(?:\s*(?:[/,;(]|or ).*)?\W*"
+)
+
+
+def _usual_codes() -> frozenset[float]:
+    """Runs of nines with the few codes below each, 77 and 88 and their like, and the small negatives."""
+    codes: list[float] = [7, 8, 9, 99.9, 999.9, 9999.9]
+    for digits in range(2, 10):
+        codes += [10**digits - below for below in (1, 2, 3, 4)]
+        codes += [int(digit * digits) for digit in "78"]
+    return frozenset([*codes, *(-code for code in codes), *range(-6, 0)])
+
+
+_CODES = _usual_codes()
+_DAYS = frozenset(
+    float((day - EPOCH).days)
+    for day in (date(1, 1, 1), date(1753, 1, 1), date(1899, 12, 30), date(1900, 1, 1), date(9999, 12, 31))
+)
+_SHORT_SCALE = 7
+
+
+class Ends(Frozen):
+    """The `counts` of the usual codes at the two ends of a column, and the range of the other values.
+
+    `steps` are those other values, if they are all small whole numbers. The ends of pieces merge.
+    """
+
+    counts: Mapping[float, float]
+    low: float
+    high: float
+    steps: frozenset[float] | None
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats | None, low: float, high: float, time: bool) -> "Ends":
+        """`low` and `high` are those of the values. Unless one is a usual code, no value is looked at."""
+        usual = _DAYS if time else _CODES
+        counts = {}
+        while low in usual or high in usual:
+            code = high if high in usual else low
+            is_code = values == code
+            counts[code] = float(np.count_nonzero(is_code) if weights is None else weights[is_code].sum())
+            others = (values > low) if code == low else (values < high)
+            others &= (values >= low) & (values <= high)
+            low = float(values.min(where=others, initial=np.inf))
+            high = float(values.max(where=others, initial=-np.inf))
+        steps: frozenset[float] | None = None
+        if low > high:
+            steps = frozenset()
+        elif 0 <= low <= high < _SHORT_SCALE and low.is_integer() and high.is_integer():
+            inner = [step for step in range(int(low) + 1, int(high)) if counts and (values == step).any()]
+            steps = frozenset([low, *inner, high])
+        return cls(counts, low, high, steps)
+
+    def merged(self, other: "Ends") -> "Ends":
+        codes = {*self.counts, *other.counts}
+        counts = {code: self.counts.get(code, 0) + other.counts.get(code, 0) for code in codes}
+        steps = None if self.steps is None or other.steps is None else self.steps | other.steps
+        return Ends(counts, min(self.low, other.low), max(self.high, other.high), steps)
+
+    def far_codes(self) -> list[float]:
+        """The repeated codes that lie beyond a wide gap, working outwards from the other values."""
+        if not self.counts or self.low > self.high:
+            return []
+        low, high = self.low, self.high
+        above = sorted(code for code in self.counts if code > high)
+        below = sorted((code for code in self.counts if code < low), reverse=True)
+        # The nearer codes are often real values, which widen the range that the farther ones are judged by.
+        far = []
+        for code in sorted([*above, *below], key=lambda code: max(code - self.high, self.low - code)):
+            if self._is_far(code, low, high):
+                far.append(code)
+            else:
+                low, high = min(low, code), max(high, code)
+        return sorted(code for code in far if self.counts[code] >= 2 and self._is_far(code, low, high))
+
+    def _is_far(self, code: float, low: float, high: float) -> bool:
+        gap, span = max(code - high, low - code), high - low
+        if not span:  # Two values give the same fit however they are coded.
+            return False
+        if code < 0 <= low and gap >= 5:
+            return True
+        if abs(code) < 10:
+            # A 9 after an unbroken scale such as 1 to 5. Doses of 0, 3 and 9 are data.
+            is_unbroken = self.steps is not None and len(self.steps) == self.high - self.low + 1
+            return is_unbroken and gap >= 3 and self.counts[code] >= 5
+        return gap > span or (gap > span / 2 and self.counts[code] >= 5)
+
+
+def far_codes(values: Sequence[float] | Floats, counts: Sequence[float] | Floats) -> list[float]:
+    """Those of a column's distinct values that may be codes for no answer."""
+    numbers = np.asarray(values, dtype=float)
+    if not len(numbers):
+        return []
+    ends = Ends.of(numbers, np.asarray(counts), float(numbers.min()), float(numbers.max()), time=False)
+    return ends.far_codes()
+
+
+def is_non_answer(label: str) -> bool:
+    key = level_key(label)
+    return len(key) < 80 and (key in MISSING_WORDS - {""} or _NON_ANSWER.fullmatch(key) is not None)
+
+
+def ambiguous_codes(
+    name: str, codes: Sequence[Code], labels: Mapping[Code, str] | None = None, beside: str = ""
+) -> DataError:
+    """`beside` says where the other values lie."""
+    plain = [int(code) if isinstance(code, float) and code.is_integer() else code for code in codes]
+    shown = [f'{code} ("{labels[code]:.40}")' if labels and code in labels else str(code) for code in plain]
+    means = "it means" if len(plain) == 1 else "they mean"
+    are = "it is a real value" if len(plain) == 1 else "they are real values"
+    return DataError(
+        f"{name} holds {listed(shown)}{beside}, which may stand for no answer. If {means} missing, give "
+        f"{option('na', {name: plain})}. If {are}, give {option('na', {name: []})}."
+    )
+
+
+def refuse_far_codes(name: str, ends: Ends, time: bool) -> None:
+    if not (codes := ends.far_codes()):
+        return
+    if time:
+        days = [str(EPOCH + timedelta(code)) for code in codes]
+        raise ambiguous_codes(name, days, beside=" again and again, far from its other dates")
+    others = [ends.low, ends.high, *(code for code in ends.counts if code not in codes)]
+    beside = f" again and again, far from its other values ({min(others):g} to {max(others):g})"
+    raise ambiguous_codes(name, codes, beside=beside)
