@@ -8,41 +8,15 @@ import numpy as np
 import polars as pl
 import pytest
 from support import engines, tools
+from support.engines import DATABASES, READ_TEXT, assert_same
 from support.models import FITS, INCOME, awkward, fitted, table, training
 
 import oddsmith as od
-from oddsmith.data.levels import value_name
 from oddsmith.model.exports.javascript import predict_function
-
-DATABASES = ["sqlite", "duckdb", "postgresql"]
-READ_TEXT = [*DATABASES, "python", "javascript"]
-
-
-@pytest.fixture(scope="module")
-def run_postgresql():
-    with engines.postgresql_server() as run:
-        yield run
-
-
-@pytest.fixture(params=[*READ_TEXT, "onnx"])
-def run(request):
-    if request.param == "postgresql":
-        return request.getfixturevalue("run_postgresql")
-    return getattr(engines, f"run_{request.param}")
 
 
 def only(names):
     return pytest.mark.parametrize("run", names, indirect=True)
-
-
-def assert_same(found, expected):
-    """SQLite has 1 and 0 for true and false, and ONNX has text for every label."""
-    for name in expected.drop("decision", "problem").columns:
-        values = np.array([row[name] for row in found], dtype=float)
-        assert [row[name] is None for row in found] == expected[name].is_null().to_list(), name
-        np.testing.assert_allclose(values, expected[name].to_numpy(), rtol=0, atol=1e-9, err_msg=name)
-    for place, (row, decision) in enumerate(zip(found, expected["decision"], strict=True)):
-        assert row["decision"] in (decision, None if decision is None else value_name(decision)), place
 
 
 @pytest.mark.parametrize("name", FITS)

@@ -11,12 +11,26 @@ import sys
 import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 from support import tools
 
 from oddsmith.data.levels import value_name
+
+DATABASES = ["sqlite", "duckdb", "postgresql"]
+READ_TEXT = [*DATABASES, "python", "javascript"]
+
+
+def assert_same(found, expected):
+    """SQLite has 1 and 0 for true and false, and ONNX has text for every label."""
+    for name in expected.drop("decision", "problem").columns:
+        values = np.array([row[name] for row in found], dtype=float)
+        assert [row[name] is None for row in found] == expected[name].is_null().to_list(), name
+        np.testing.assert_allclose(values, expected[name].to_numpy(), rtol=0, atol=1e-9, err_msg=name)
+    for place, (row, decision) in enumerate(zip(found, expected["decision"], strict=True)):
+        assert row["decision"] in (decision, None if decision is None else value_name(decision)), place
 
 
 def quoted(name):
@@ -67,7 +81,7 @@ def run_duckdb(model, frame, table="data"):
 
 @contextmanager
 def postgresql_server():
-    """A throwaway server that listens only on a socket in its own folder. It gives a runner."""
+    """A throwaway server that listens only on a socket in its own folder. It has `run` and `rows`."""
     programs = Path(tools.postgresql()).resolve().parent
     folder = Path(tempfile.mkdtemp(prefix="oddsmith-pg-"))
     owner = {}
@@ -83,17 +97,20 @@ def postgresql_server():
         assert done.returncode == 0, done.stderr.decode()[:2000]
         return done.stdout.decode()
 
+    def rows(statements, query):
+        script = f"{statements}\n;SELECT json_agg(found) FROM (\n{query}) AS found;"
+        options = ["-XqAt", "-v", "ON_ERROR_STOP=1", "-h", folder, "-p", "5432", "-U", "tester", "postgres"]
+        return json.loads(call("psql", *options, script=script.encode()))
+
     def run(model, frame, table="data"):
         frame = flat(frame)
         columns = ", ".join(f"{quoted(name)} {_postgresql_type(kind)}" for name, kind in frame.schema.items())
         query = model.export("sql", dialect="postgresql", table=table)
         script = (
             f"CREATE TEMPORARY TABLE {quoted(table)} ({columns});\nCOPY {quoted(table)} FROM STDIN CSV;\n"
-            f"{frame.write_csv(include_header=False)}\\.\n"
-            f"SELECT json_agg(scored) FROM (\n{query}) AS scored;"
+            f"{frame.write_csv(include_header=False)}\\."
         )
-        options = ["-XqAt", "-v", "ON_ERROR_STOP=1", "-h", folder, "-p", "5432", "-U", "tester", "postgres"]
-        return json.loads(call("psql", *options, script=script.encode()))
+        return rows(script, query)
 
     options = (
         f"-k {folder} -p 5432 -c listen_addresses= -c fsync=off -c timezone=Asia/Tokyo -c datestyle=German"
@@ -102,7 +119,7 @@ def postgresql_server():
         call("initdb", "-D", "data", "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
         call("pg_ctl", "start", "-D", "data", "-w", "-l", "log", "-o", options)
         try:
-            yield run
+            yield SimpleNamespace(run=run, rows=rows)
         finally:
             call("pg_ctl", "stop", "-D", "data", "-m", "immediate")
     finally:

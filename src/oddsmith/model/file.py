@@ -32,6 +32,7 @@ from oddsmith.inference.equations import Equations, likelihood_of
 from oddsmith.inference.estimability import Dependency
 from oddsmith.inference.stepwise import Move
 from oddsmith.model.empty_cells import empty_cells
+from oddsmith.model.file_agreement import ContradictionError, check_agreement
 from oddsmith.model.file_checks import check_decisions, check_encoding, check_equations, check_labels, require
 from oddsmith.model.file_text import checksum, laid_out
 from oddsmith.model.model import Model
@@ -44,6 +45,15 @@ FORMAT = "oddsmith model"
 VERSION = 2
 LARGEST_FILE = 2**31
 _MOST_SPELT_OUT = 300
+_REMEDY = (
+    "Restore it from a copy. To change a threshold, use decide and save again; for anything else, fit again."
+)
+_EDITED = Note(
+    "edited",
+    (),
+    "The model's file had no checksum, so it may have been edited. Its tables and any guarantee describe the "
+    "model as it was first saved.",
+)
 # What the contents of a file can make the schema, the checks or a constructor raise.
 _FAULTS = (
     OddsmithError,
@@ -171,10 +181,15 @@ def load(path: PathLike) -> Model:
         file = msgspec.json.decode(text, type=_File)
         if file.checksum is not None and file.checksum != checksum(text):
             raise ModelFileError(
-                f"{path} is damaged, or was edited: its checksum no longer matches. Restore it from a copy, "
-                'or if you meant the change, delete its "checksum" line.'
+                f"{path} is damaged, or was edited: its checksum no longer matches. {_REMEDY}"
             )
-        return _model(file, place.resolve())
+        model = _model(file, place.resolve())
+        if file.checksum is None:
+            check_agreement(model)
+            return replace(model, notes=tuple(dict.fromkeys((*model.notes, _EDITED))))
+        return model
+    except ContradictionError as error:
+        raise ModelFileError(f"{path} was edited, and contradicts itself: {error}. {_REMEDY}") from None
     except ModelFileError:
         raise
     except _FAULTS as error:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from oddsmith.model.exports.graph import Node
 from oddsmith.model.exports.printer import Code, bracketed, joined, packed
-from oddsmith.model.exports.sql import SOURCE, SqlPrinter, branching, quoted
+from oddsmith.model.exports.sql import SOURCE, SqlPrinter, branching, quoted, renamed
 
 # Space, tab, line ends and the no-break space.
 _SPACES = (32, 9, 10, 13, 160)
@@ -46,7 +46,7 @@ class Sqlite(SqlPrinter):
         "max": "max",
     }
 
-    def select(self, table: str) -> str:
+    def select(self) -> str:
         self.require_room(len(self.steps))
         layers = self.layers()
         chain: list[str] = []
@@ -57,7 +57,12 @@ class Sqlite(SqlPrinter):
         array = "json_array" + bracketed(",\n".join(code.text for code in self.outputs.values()))
         scoring = "WITH " + ",\n".join(chain) + f"\nSELECT json_array({array})\nFROM step_{len(layers)}"
         results = [f"scored.value ->> {place} AS {quoted(name)}" for place, name in enumerate(self.outputs)]
-        selection = self.listing([f"{SOURCE}.*", *results])
+        selection = self.listing([*self.kept(f"{SOURCE}.*"), *results])
+        # Inside a bracketed join, a column whose name is already taken gets a suffix, as in "decision:1".
+        taken = packed(f"NULL AS {name}" for name in self.placeholders())
+        table = (
+            bracketed(f"(SELECT {taken}) AS taken CROSS JOIN {self.source.text} AS {SOURCE}") + " AS renamed"
+        )
         return f"{selection}\nFROM {table}\nCROSS JOIN json_each({bracketed(scoring)}) AS scored"
 
 
@@ -106,7 +111,7 @@ class DuckDb(_WithNan):
                 "ELSE nullif(TRY_CAST({0} AS DOUBLE), 'NaN')",
             ]
         ),
-        "text": f"trim(coalesce(CAST({{0}} AS TEXT), ''), {_CHR_SPACES})",
+        "text": f"trim(coalesce(CAST({{0}} AS TEXT), ''), {_CHR_SPACES}) COLLATE \"binary\"",
         "plain": "trim(replace(replace({0}, chr(160), ' '), chr(8239), ' '))",
         "moment": "trim(CAST({0} AS TEXT))",
         "date": branching(
@@ -125,14 +130,23 @@ class DuckDb(_WithNan):
         text = super().constant(value)
         return f"{text.removesuffix('.0')}e0" if math.isfinite(value) and "e" not in text else text
 
-    def select(self, table: str) -> str:
+    def select(self) -> str:
         chain = []
+        table = f"{self.source.text} AS {SOURCE}"
         for number, steps in enumerate(self.layers(), 1):
             body = f"{self.selection(steps, '*')}\nFROM {table}"
             chain.append(f"__step_{number} AS {bracketed(body)}")
             table = f"__step_{number} AS {SOURCE}"
-        own = f"* EXCLUDE {bracketed(packed(step.name for step in self.steps))}"
-        return "WITH " + ",\n".join(chain) + f"\n{self.listing([own, *self.results()])}\nFROM {table}"
+        ours = [step.name for step in self.steps]
+        if self.source.keep is None:
+            # In a subquery, a column whose name is already taken gets a suffix, as in decision_1.
+            taken = packed(f"NULL AS {name}" for name in self.placeholders())
+            body = f"{self.listing([taken, '*'])}\nFROM {table}"
+            chain.append(f"__renamed AS {bracketed(body)}")
+            table = "__renamed"
+            ours += self.placeholders()
+        kept = self.kept(f"* EXCLUDE {bracketed(packed(ours))}")
+        return "WITH " + ",\n".join(chain) + f"\n{self.listing([*kept, *self.results()])}\nFROM {table}"
 
 
 _DAY = (
@@ -143,6 +157,8 @@ _CLOCK = "[T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{{1,9}})?)?"
 _ZONE = " ?(Z|[+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)"
 # No number that fits this is out of range.
 _DECIMAL = "'^ *[+-]?([0-9]{{1,40}}([.][0-9]{{0,40}})?|[.][0-9]{{1,40}})([eE][+-]?[0-9][0-9]?)? *$'"
+# A column's own collation may be blind to case, and would then refuse regular expressions too.
+_AS_TEXT = '{0}::TEXT COLLATE "default"'
 # Products stay between these powers of e, which leaves room to add thousands of them.
 _LEAST, _MOST = -700, 700
 
@@ -152,6 +168,7 @@ class PostgreSql(_WithNan):
 
     title = "PostgreSQL"
     most_columns = 1600
+    advice = "If the table has a column named like a result, export again and list the columns to keep."
     templates: ClassVar = {
         **SqlPrinter.templates,
         # Text is the one type that every column can be cast to.
@@ -159,10 +176,10 @@ class PostgreSql(_WithNan):
             [
                 "WHEN pg_typeof({0}) = 'real'::REGTYPE THEN {0}::TEXT::REAL",
                 "WHEN pg_typeof({0}) = 'float8'::REGTYPE THEN {0}::TEXT::FLOAT8",
-                f"WHEN {{0}}::TEXT ~ {_DECIMAL} THEN {{0}}::TEXT::FLOAT8",
+                f"WHEN {_AS_TEXT} ~ {_DECIMAL} THEN {{0}}::TEXT::FLOAT8",
             ]
         ),
-        "text": f"btrim(coalesce({{0}}::TEXT, ''), {_CHR_SPACES})",
+        "text": f"btrim(coalesce({_AS_TEXT}, ''), {_CHR_SPACES})",
         # A database that isn't in UTF-8 would refuse chr(8239).
         "plain": r"btrim(regexp_replace({0}, E'[\\u00a0\\u202f]', ' ', 'g'))",
         # As JSON, a date is in ISO 8601 whatever the session's style.
@@ -237,7 +254,7 @@ class PostgreSql(_WithNan):
             f"CASE WHEN abs({{0}}) < {least} THEN 0 WHEN abs({{0}}) < {most} THEN {template} END", value
         )
 
-    def select(self, table: str) -> str:
+    def select(self) -> str:
         self.require_room(max(map(len, self.layers())))
         # The OFFSET keeps PostgreSQL from copying each step's formula into every place that uses it.
         joins = "\nCROSS JOIN LATERAL ".join(
@@ -245,7 +262,35 @@ class PostgreSql(_WithNan):
             for number, steps in enumerate(self.layers(), 1)
         )
         scoring = bracketed(f"{self.listing(self.results())}\nFROM {joins}\nOFFSET 0")
-        return f"SELECT {SOURCE}.*, scored.*\nFROM {table}\nCROSS JOIN LATERAL {scoring} AS scored"
+        selection = self.listing([*self.kept(f"{SOURCE}.*"), "scored.*"])
+        return f"{selection}\nFROM {self._table()}\nCROSS JOIN LATERAL {scoring} AS scored"
+
+    @property
+    def _giving_way(self) -> list[str]:
+        """PostgreSQL renames no column by itself, and refuses a view in which two share a name."""
+        known = {*self.columns, *self.source.likely}
+        return [name for name in self.result_names if name in known] if self.source.keep is None else []
+
+    def column(self, node: Node) -> Code:
+        if node.data.column in self._giving_way:
+            return Code(f"{SOURCE}.{quoted(renamed(node.data.column))}")
+        return super().column(node)
+
+    def _table(self) -> str:
+        """Columns are renamed by place, and a natural join to a table without rows moves one to the front.
+
+        If the table lacks that column, the inner SELECT finds the null one around it.
+        """
+        table = f"{self.source.text} AS {SOURCE}"
+        for name in self._giving_way:
+            column = quoted(name)
+            empty = (
+                f"SELECT (SELECT {column} FROM {self.source.text}) AS {column}\n"
+                f"FROM (SELECT NULL AS {column}) AS absent WHERE FALSE"
+            )
+            join = f"{bracketed(empty)} AS front\nNATURAL RIGHT JOIN {table}"
+            table = f"{bracketed(join)} AS {SOURCE} ({quoted(renamed(name))})"
+        return table
 
 
 def _sized(special: list[str], size: str, result: str) -> str:

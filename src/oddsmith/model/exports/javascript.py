@@ -11,14 +11,21 @@ from oddsmith.model.exports.programs import ProgramPrinter
 if TYPE_CHECKING:
     from oddsmith.model.model import Model
 
-_USAGE = (
-    "Scores one row with a logistic model. It has no dependencies.",
-    "",
-    '    const { predict } = require("./model.js");  // In a page, a script element defines predict.',
-    "    const { probability, decision, problem } = predict(row);",
-    "",
-    "A row that can't be scored gets nulls, and its problem says why. A row is an object with these keys:",
-)
+_IMPORT = 'import { predict } from "./model.js";'
+_REQUIRE = 'const { predict } = require("./model.js");  // In a page, a script element defines predict.'
+_COMMON_JS = 'if (typeof module !== "undefined") module.exports = { predict };'
+_MODULE = "export { predict };"
+# A script can't hold an export statement, so each kind of file has to read the other's half as data.
+_EITHER = f"""\
+// The last line serves every kind of file. In a module, await is a keyword, so the first half is an unused
+// regular expression. Elsewhere it is a name, so the second half is an unused string.
+if (false) await /1; {_COMMON_JS} `/; {_MODULE} // `"""
+# By the file's suffix: how a program loads it, and how it ends.
+_FORMS = {
+    ".mjs": ([_IMPORT], _MODULE),
+    ".cjs": ([_REQUIRE], _COMMON_JS),
+    ".js": ([_IMPORT, _REQUIRE], _EITHER),
+}
 
 
 class _JavaScript(ProgramPrinter):
@@ -65,8 +72,20 @@ def predict_function(model: "Model") -> str:
     return _JavaScript(describe(model)).expression()
 
 
-def write(formula: Formula) -> str:
+def write(formula: Formula, suffix: str) -> str:
+    """An ES module for .mjs, CommonJS for .cjs, and otherwise a text that is both, and a plain script too."""
+    suffix = suffix if suffix in _FORMS else ".js"
+    loading, ending = _FORMS[suffix]
     printer = _JavaScript(formula)
-    header = comment([*_USAGE, *(f"    {line}" for line in printer.inputs), "", *formula.about], "//")
-    exports = 'if (typeof module !== "undefined") module.exports = { predict };'
-    return f"{header}\n\nvar predict = {printer.expression()};\n\n{exports}\n"
+    header = [
+        "Scores one row with a logistic model. It has no dependencies.",
+        "",
+        *(f"    {line.replace('.js', suffix)}" for line in loading),
+        "    const { probability, decision, problem } = predict(row);",
+        "",
+        "A row that can't be scored gets nulls, and its problem says why. A row is an object with the keys:",
+        *(f"    {line}" for line in printer.inputs),
+        "",
+        *formula.about,
+    ]
+    return f"{comment(header, '//')}\n\nvar predict = {printer.expression()};\n\n{ending}\n"

@@ -2,11 +2,12 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import groupby
 from typing import Any, ClassVar
 
 from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.frozen import Frozen
 from oddsmith.data.spellings import ABSENT_WORDS, PLAIN_SPACES
 from oddsmith.model.exports.graph import Formula, Levels, Node, Table
 from oddsmith.model.exports.printer import (
@@ -31,9 +32,29 @@ def quoted(text: str, mark: str = '"') -> str:
     return mark + text.replace(mark, mark * 2).replace("\n", "\0") + mark
 
 
+def renamed(name: str) -> str:
+    """What a column of the table is called when a result has its name."""
+    return f"{name}_1"
+
+
 def branching(lines: Sequence[str], subject: str = "") -> str:
     body = indented("\n".join(lines))
     return f"CASE {subject}".rstrip() + f"\n{body}\nEND"
+
+
+class Source(Frozen):
+    """The table to score. `keep` lists the columns to pass on, or is None for all.
+
+    `likely` names the columns that the model knows of but doesn't read, such as its outcome.
+    """
+
+    name: Sequence[str]
+    keep: Sequence[str] | None = None
+    likely: Collection[str] = ()
+
+    @property
+    def text(self) -> str:
+        return ".".join(map(quoted, self.name))
 
 
 def _coalesced(values: Sequence[Code]) -> Code:
@@ -41,11 +62,15 @@ def _coalesced(values: Sequence[Code]) -> Code:
 
 
 class SqlPrinter(Printer):
-    """A dialect's `templates` read columns (`number`, `date`, `text`), and `select` chains its steps."""
+    """A dialect's `templates` read columns (`number`, `date`, `text`), and `select` chains its steps.
+
+    The results always have their own names. A column of the table that has one of them gives way.
+    """
 
     title: ClassVar[str]
     most_columns: ClassVar[int]
     infinity: ClassVar[str]
+    advice: ClassVar[str] = ""
     prefix = "__"
     symbols: ClassVar = {"and": "AND", "or": "OR", "==": "="}
     templates: ClassVar = {
@@ -60,22 +85,25 @@ class SqlPrinter(Printer):
         "max": "greatest",
     }
 
-    def __init__(self, formula: Formula) -> None:
+    def __init__(self, formula: Formula, source: Source) -> None:
         nodes = formula.nodes()
-        columns = {node.data.column for node in nodes if node.operation in ("number", "date", "level")}
-        self.require_room(len(columns) + len(formula.outputs))
+        self.source = source
+        self.columns = {node.data.column for node in nodes if node.operation in ("number", "date", "level")}
+        self.result_names = tuple(formula.outputs)
+        self.require_room(len(self.columns) + len(formula.outputs))
         self._about = formula.about
         super().__init__(formula)
 
     @abstractmethod
-    def select(self, table: str) -> str: ...
+    def select(self) -> str: ...
 
-    def query(self, table: Sequence[str]) -> str:
+    def query(self) -> str:
         usage = (
-            f"Scores each row of {'.'.join(table)} with a logistic model, in {self.title}. Run it as it is, "
-            "or after CREATE VIEW scored AS. A row that can't be scored gets nulls."
+            f"Scores each row of {'.'.join(self.source.name)} with a logistic model, in {self.title}. "
+            "Run it as it is, or after CREATE VIEW scored AS. A row that can't be scored gets nulls. "
+            + self.advice
         )
-        select = self.select(f"{'.'.join(map(quoted, table))} AS {SOURCE}").replace("\0", "\n")
+        select = self.select().replace("\0", "\n")
         return f"{comment([usage, '', *self._about], '--')}\n{select}\n"
 
     def require_room(self, columns: int) -> None:
@@ -95,6 +123,20 @@ class SqlPrinter(Printer):
 
     def listing(self, items: Sequence[str]) -> str:
         return "SELECT\n" + indented(",\n".join(items))
+
+    def kept(self, every: str) -> list[str]:
+        """The table's columns in the outer SELECT. `every` is how to ask for them all."""
+        if self.source.keep is None:
+            return [every]
+        taken = {name.lower() for name in self.result_names}
+        return [
+            f"{SOURCE}.{quoted(name)} AS {quoted(renamed(name) if name.lower() in taken else name)}"
+            for name in self.source.keep
+        ]
+
+    def placeholders(self) -> list[str]:
+        """The results' names, less those that repeat where letter case doesn't count."""
+        return list({name.lower(): quoted(name) for name in self.result_names}.values())
 
     def results(self) -> list[str]:
         return [f"{code.text} AS {quoted(name)}" for name, code in self.outputs.items()]

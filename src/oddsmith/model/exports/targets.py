@@ -2,14 +2,18 @@
 
 from collections.abc import Collection, Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.file_kinds import EXPORTS
 from oddsmith.base.output import PathLike, writing
 from oddsmith.base.words import listed, option
+from oddsmith.design.formula import sources_of
+from oddsmith.model.exports import javascript
 from oddsmith.model.exports.dialects import DIALECTS
 from oddsmith.model.exports.formula import describe
+from oddsmith.model.exports.sql import Source
 
 if TYPE_CHECKING:
     from oddsmith.model.model import Model
@@ -25,19 +29,31 @@ def export(
     *,
     dialect: str | None = None,
     table: str | Sequence[str] | None = None,
+    columns: str | Sequence[str] | None = None,
     **unknown: Any,
 ) -> Any:
-    """The text, or for ONNX a ModelProto. SQL takes a `dialect`, and a `table` or "schema.table"."""
+    """The text, or for ONNX a ModelProto.
+
+    SQL takes a `dialect`, a `table` or "schema.table", and the `columns` to keep beside the results.
+    """
     target = _one_of(TARGETS, "to", to)
     if unknown:
-        raise DataError(f"There is no export option {listed(sorted(unknown))}. SQL takes dialect and table.")
+        raise DataError(
+            f"There is no export option {listed(sorted(unknown))}. SQL takes dialect, table and columns."
+        )
     if target == "sql":
         printer = DIALECTS[_one_of(DIALECTS, "dialect", "sqlite" if dialect is None else dialect)]
-        result = printer(describe(model, flat=True)).query(_table_name("data" if table is None else table))
-    elif dialect is not None or table is not None:
+        setup = model.setup
+        likely = filter(None, (*sources_of(setup.response), setup.weights, setup.subject, setup.time))
+        source = Source(_table_name("data" if table is None else table), _column_names(columns), set(likely))
+        result: Any = printer(describe(model, flat=True), source).query()
+    elif any(given is not None for given in (dialect, table, columns)):
         raise DataError(
-            f"A dialect and a table are for SQL, not {target}. Leave them out, or give {option('to', 'sql')}."
+            f"The options dialect, table and columns are for SQL, not {target}. "
+            f"Leave them out, or give {option('to', 'sql')}."
         )
+    elif target == "javascript":
+        result = javascript.write(describe(model), "" if path is None else Path(path).suffix.lower())
     else:
         result = import_module(f"oddsmith.model.exports.{target}").write(describe(model))
     if path is not None:
@@ -53,6 +69,17 @@ def _one_of(names: Collection[str], argument: str, given: object) -> str:
             f"Can't export with {option(argument, given):.80}. Use {listed(list(names), joiner='or')}."
         )
     return name
+
+
+def _column_names(columns: object) -> Sequence[str] | None:
+    names = [columns] if isinstance(columns, str) else columns
+    if names is None:
+        return None
+    if not (isinstance(names, list | tuple) and all(isinstance(name, str) and name for name in names)):
+        raise DataError(
+            f"The columns to keep are {columns!r:.60}. List their names, as in {option('columns', 'id')}."
+        )
+    return list(dict.fromkeys(names))
 
 
 def _table_name(table: object) -> Sequence[str]:

@@ -1,0 +1,121 @@
+"""A model file that was edited by hand does what it shows, or is refused."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support.models import FITS, awkward, fitted, training
+
+import oddsmith as od
+from oddsmith.base.errors import ModelFileError
+
+SAVED = sorted((Path(__file__).parent / "saved").glob("version_*/*.json"))
+
+
+def edited(model, folder, changes=()):
+    """Each change is a path such as choice.cut, and its new value."""
+    model.save(path := folder / "model.json")
+    content = json.loads(path.read_bytes())
+    del content["checksum"]
+    for trail, value in dict(changes).items():
+        *parents, last = (int(key) if key.isdigit() else key for key in trail.split("."))
+        holder = content
+        for key in parents:
+            holder = holder[key]
+        holder[last] = value
+    path.write_text(json.dumps(content))
+    return od.load(path)
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return od.fit(training(), "y ~ dose + I(age > 65) + site").decide(0.3)
+
+
+LOGIT = 0.4054651081081644  # Of 0.6.
+EVERY_THRESHOLD = {
+    "choice.rule": "0.6",
+    "choice.threshold": 0.6,
+    "choice.printed": "0.6",
+    "choice.threshold_logit": LOGIT,
+    "choice.cut": LOGIT,
+}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        *({field: value} for field, value in EVERY_THRESHOLD.items()),
+        {"choice.threshold": 0.6, "choice.rule": "0.6"},
+        EVERY_THRESHOLD,  # Its counts are still those of 0.3.
+        {"choice.same_range": [0.5, 0.7]},
+        {"choice.confidence": 0.95},
+        {"choice.labels": ["yes", "no"]},
+        {"choice": None},
+        {"intercept_correction": 0.5},
+        {"setup.formula": "y ~ dose + site"},
+        {"setup.missing": "indicator"},
+        {"encoding.variables.0.expression.name": "size"},
+        {"encoding.variables.1.expression.rest.0.1.value": 70},
+        {"encoding.variables.1.expression.rest.0.0": "<"},
+    ],
+    ids=lambda changes: "+".join(changes),
+)
+def test_fields_that_say_one_thing_must_agree(plain, changes, tmp_path):
+    with pytest.raises(ModelFileError, match=r"contradicts itself.*use decide"):
+        edited(plain, tmp_path, changes)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("review", {"choice.review_threshold": 0.01}),
+        ("review", {"choice.review_cut": -9}),
+        ("review", {"choice.rule": "recall >= 0.99, fpr <= 0.05"}),
+        ("review", {"choice.rule": "recall >= 0.8, fpr <= 0.001"}),
+        ("ridge", {"method": "lasso"}),
+        ("isotonic", {"recalibration.method": "logistic"}),
+        ("isotonic", {"recalibration.slope": 2}),
+        ("costs", {"costs": None}),
+    ],
+)
+def test_so_must_those_of_other_models(name, changes, tmp_path):
+    with pytest.raises(ModelFileError, match="contradicts itself"):
+        edited(fitted(name), tmp_path, changes)
+
+
+def test_the_checksums_error_points_to_decide(plain, tmp_path):
+    plain.save(path := tmp_path / "model.json")
+    path.write_text(path.read_text("utf-8").replace('"threshold": 0.3', '"threshold": 0.6'), "utf-8")
+    with pytest.raises(ModelFileError, match=r"checksum no longer matches.*use decide") as refusal:
+        od.load(path)
+    assert "delete" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_sound_file_opens_without_its_checksum_and_says_so(name, tmp_path):
+    loaded = edited(fitted(name), tmp_path)
+    assert loaded.predict(awkward()).equals(fitted(name).predict(awkward()))
+    assert [note.kind for note in loaded.notes].count("edited") == 1
+    assert edited(loaded, tmp_path).notes == loaded.notes
+
+
+@pytest.mark.parametrize("method", [None, "logistic", "isotonic"])
+@pytest.mark.parametrize(
+    "rule",
+    [0, 1, 0.5, 1e-30, 0.999999999, "logit 40", "30%", "min fn", "min fp", "alarms <= 0", "fpr <= 0.1"],
+)
+def test_so_does_one_with_any_threshold(plain, rule, method, tmp_path):
+    models = [plain.decide(rule)]
+    if method is not None:
+        models = [models[0].recalibrate(method), plain.recalibrate(method).decide(rule)]
+    for model in models:
+        assert edited(model, tmp_path).choice == model.choice
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_so_do_released_files(path, tmp_path):
+    content = json.loads(path.read_bytes())
+    del content["checksum"]
+    (tmp_path / "model.json").write_text(json.dumps(content))
+    assert od.load(tmp_path / "model.json").choice == od.load(path).choice
