@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 from oddsmith.base.words import amount
+from oddsmith.data.levels import value_name
 from oddsmith.decision.intervals import auc_interval, wilson
 from oddsmith.decision.measures import divide
 from oddsmith.model.scored import Scored
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.numerals import decimals, rate, with_interval
+from oddsmith.present.numerals import decimals, rate, shortened_apart, with_interval
 from oddsmith.present.sections import Grid
-from oddsmith.present.wording import label_text
+from oddsmith.present.wording import cut_to
 
 MOST_LABELS = 12
+_LONGEST_IN_A_TABLE = 40
 
 
 def commonest(evidence: Evidence, most: int = MOST_LABELS) -> list[int]:
@@ -22,33 +24,34 @@ def commonest(evidence: Evidence, most: int = MOST_LABELS) -> list[int]:
     return sorted(np.argsort(-evidence.cells.sum(axis=1), kind="stable")[:most].tolist())
 
 
-def cut_short(evidence: Evidence, most: int = MOST_LABELS) -> str:
-    count = len(evidence.model.labels)
-    return f"These are the commonest {most} of {count:,} labels." * (count > most)
+def cut_short(evidence: Evidence) -> str:
+    return cut_to(MOST_LABELS, len(evidence.model.labels), "label", "commonest")
 
 
 def square(labels: Sequence[Any], cells: Any, form: Callable[[Any], str] = amount) -> Grid:
-    names = list(map(label_text, labels))
+    names = shortened_apart(list(map(value_name, labels)), _LONGEST_IN_A_TABLE)
     rows = [[name, *map(form, row)] for name, row in zip(names, cells, strict=True)]
     return Grid(["Actual \\ decided", *names], rows, "<" + ">" * len(names))
 
 
-def matrix_grid(evidence: Evidence, most: int = MOST_LABELS) -> Grid:
-    places = commonest(evidence, most)
+def matrix_grid(evidence: Evidence) -> Grid:
+    places = commonest(evidence)
     return square([evidence.model.labels[place] for place in places], evidence.cells[np.ix_(places, places)])
 
 
-def label_grid(evidence: Evidence, rows: Scored | None) -> Grid:
+def label_grid(
+    evidence: Evidence, rows: Scored | None, most: int = MOST_LABELS, longest: int = _LONGEST_IN_A_TABLE
+) -> Grid:
     """Each label's recall and precision and, given the split's `rows`, its AUC against the rest."""
-    lines = [_label_line(evidence, place, rows) for place in commonest(evidence)]
+    names = shortened_apart(list(map(value_name, evidence.model.labels)), longest)
+    lines = [[names[place], *_label_figures(evidence, place, rows)] for place in commonest(evidence, most)]
     header = ["Label", "Rows", "Recall", "Precision", "AUC"][: len(lines[0])]
     return Grid(header, lines, "<>>>>"[: len(header)])
 
 
-def _label_line(evidence: Evidence, place: int, rows: Scored | None) -> list[str]:
+def _label_figures(evidence: Evidence, place: int, rows: Scored | None) -> list[str]:
     right, actual = evidence.cells[place, place], evidence.cells[place].sum()
     line = [
-        label_text(evidence.model.labels[place]),
         amount(actual),
         share_right(evidence, right, actual, lambda labels, _: labels == place),
         share_right(evidence, right, evidence.cells[:, place].sum(), lambda _, decided: decided == place),

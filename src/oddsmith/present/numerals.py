@@ -1,7 +1,8 @@
 """Numbers and whole tables as the text of a summary."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeGuard
 
@@ -13,6 +14,7 @@ from oddsmith.decision.sentences import percent
 from oddsmith.present.sections import Grid
 
 UNDEFINED = "-"
+LONGEST_NAME = 200  # Characters. Beyond this it is a text, and no longer a name.
 
 Format = Callable[[Any], str]
 
@@ -21,6 +23,11 @@ _COUNTS = {"n", "count", "events", "unscored", "alarms", "tp", "fp", "fn", "tn",
 
 def _is_defined(value: float | None) -> TypeGuard[float]:
     return value is not None and not math.isnan(value)
+
+
+def _infinity(value: float) -> str:
+    """The open end of a one-sided interval."""
+    return "∞" if value > 0 else "-∞"
 
 
 def decimals(value: float | None, places: int = 3) -> str:
@@ -32,6 +39,8 @@ def decimals(value: float | None, places: int = 3) -> str:
 def significant(value: float | None, digits: int = 4) -> str:
     if not _is_defined(value):
         return UNDEFINED
+    if math.isinf(value):
+        return _infinity(value)
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
 
 
@@ -47,6 +56,8 @@ def ratio(value: float | None) -> str:
     """An odds ratio, in three digits; near 1, where the first two say nothing, in four."""
     if not _is_defined(value):
         return UNDEFINED
+    if value in (0, math.inf):
+        return significant(value)
     if 1 <= value < 1.1:
         return f"{value:.3f}"
     if 100 <= value < 1e6:
@@ -73,6 +84,13 @@ def shortened(text: str, most: int) -> str:
     """Without its middle, since names that are alike tend to differ at the end."""
     tail = (most - 3) // 3
     return text if len(text) <= most else f"{text[: most - 3 - tail]}...{text[-tail:]}"
+
+
+def shortened_apart(texts: Sequence[str], most: int = LONGEST_NAME) -> list[str]:
+    """Each text shortened, unless it would then read the same as another."""
+    short = {text: shortened(text, most) for text in texts}
+    uses = Counter(short.values())
+    return [short[text] if uses[short[text]] == 1 else text for text in texts]
 
 
 def grid_of(table: pl.DataFrame, elastic: str | None = None, formats: Mapping[str, Format] = {}) -> Grid:

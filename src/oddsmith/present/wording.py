@@ -5,11 +5,13 @@ from typing import Any
 
 import polars as pl
 
+from oddsmith.base.words import counted
 from oddsmith.data.levels import value_name
 from oddsmith.decision.choice import Choice
 from oddsmith.decision.rules import Fixed, read_rule
 from oddsmith.decision.sentences import stated
-from oddsmith.present.numerals import decimals, p_value, shortened
+from oddsmith.model.model import Model
+from oddsmith.present.numerals import LONGEST_NAME, decimals, p_value, shortened, shortened_apart
 
 KINDS = {"binary": "Logistic", "multinomial": "Multinomial", "ordinal": "Ordinal"}
 METHODS = {"mle": "maximum likelihood", "firth": "Firth's penalised likelihood"}
@@ -57,12 +59,26 @@ def rows_title(split: str, fitted: bool) -> str:
     return "the rows it was fitted to" if split == "train" else "these rows, which include fitted ones"
 
 
+def cut_to(most: int, count: int, noun: str, which: str = "strongest") -> str:
+    """Says that only some are shown, or is empty if all are."""
+    return f"These are the {which} {most:,} of {counted(count, noun)}." if count > most else ""
+
+
 def label_text(label: object) -> str:
-    return "the other label" if label is None else shortened(value_name(label), 30)
+    return "the other label" if label is None else shortened(value_name(label), LONGEST_NAME)
+
+
+def event_text(model: Model) -> str:
+    """A label such as 1 or True says little by itself, so it comes with its column: "default = 1"."""
+    response = model.setup.response
+    if isinstance(model.event, str) or len(response) != 1:
+        return label_text(model.event)
+    return f"{shortened(response[0], LONGEST_NAME)} = {label_text(model.event)}"
 
 
 def label_pair(labels: Iterable[Any]) -> tuple[str, str]:
-    other, event = map(label_text, labels)
+    """Short enough to head a table's columns, but never the same."""
+    other, event = shortened_apart(list(map(label_text, labels)), 40)
     return other, event
 
 

@@ -14,12 +14,14 @@ from oddsmith.decision.rules import read_costs
 from oddsmith.decision.scores import MOST_BINS, Scores
 from oddsmith.inference.odds import Step
 from oddsmith.model.model import Model
-from oddsmith.present.charts import pictures, profiles, terms, thresholds
+from oddsmith.present.charts import forest, matrix, pictures, profiles, terms, thresholds
 from oddsmith.present.charts.conversion import as_altair
-from oddsmith.present.charts.predictors import drawn_labels, predictors_of
+from oddsmith.present.charts.predictors import predictors_of
 from oddsmith.present.charts.prices import Prices
+from oddsmith.present.charts.ranking import ranked_effects
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
+from oddsmith.present.ratios import round_steps
 
 if TYPE_CHECKING:
     from altair import LayerChart
@@ -107,25 +109,30 @@ class ModelCharts(Frozen):
     def confusion(self, data: Any = None) -> "LayerChart":
         """The matrix of the last split, or of `data`, which may also name a split."""
         table = self.model.confusion(data)
-        return as_altair(thresholds.confusion(table.filter(pl.col("split") == pl.col("split").last())))
+        last = table.filter(pl.col("split") == pl.col("split").last())
+        return as_altair(matrix.confusion(matrix.Matrix.of(last)))
 
     def importance(self, most: int = terms.MOST_TERMS) -> "LayerChart":
-        effects = terms.ranked_effects(self.model)
+        effects = ranked_effects(self.model)
         return as_altair(terms.importance(effects, whole_number(most, "most", 1, _MOST_ROWS)))
 
     def odds_ratios(
-        self, steps: Mapping[str, Step] | Step | None = None, *, most: int = terms.MOST_RATIOS, **options: Any
+        self,
+        steps: Mapping[str, Step] | Step | None = None,
+        *,
+        most: int = forest.MOST_RATIOS,
+        **options: Any,
     ) -> "LayerChart":
         """A forest plot of `model.odds_ratios(steps, **options)`; by default for round steps."""
-        ratios = terms.ranked_ratios(self.model, steps, **options)
-        return as_altair(terms.odds_ratios(self.model, ratios, whole_number(most, "most", 1, _MOST_ROWS)))
+        ratios = self.model.odds_ratios(round_steps(self.model) if steps is None else steps, **options)
+        return as_altair(forest.forest_plot(self.model, ratios, whole_number(most, "most", 1, _MOST_ROWS)))
 
     def profile(self, predictor: str) -> "LayerChart":
         """The probability along one predictor, with the others at their usual values."""
         model = self.model
         predictors = {each.name: each for each in predictors_of(model, Evidence(model).first_scores)}
         varied = predictors[find_column(list(predictors), predictor, "the profile")]
-        return as_altair(profiles.profile(model, predictors.values(), varied))
+        return as_altair(profiles.profile(model, list(predictors.values()), varied))
 
     def curve(self, data: Any = None) -> "LayerChart":
         """The S-curve of a model with one numeric predictor, over its binned rows."""
@@ -133,7 +140,7 @@ class ModelCharts(Frozen):
         if definition is None:
             names = listed([term.name for term in self.model.equations.encoding.terms]) or "none"
             raise FitError(
-                f"The curve of {listed(drawn_labels(self.model))} needs one numeric predictor with its rows "
+                f"The curve over the rows needs one numeric predictor and its rows "
                 f"in memory, and this model's terms are {names}. Use model.chart.profile(name)."
             )
         return as_altair(definition)
@@ -161,11 +168,14 @@ class ModelCharts(Frozen):
     def pixels(self, data: Any = None) -> "LayerChart":
         """Each label's mean image, with the pixels that the model uses highlighted."""
         self._rows(data, "A mean image")
-        return as_altair(pictures.gallery("Each label's mean image.", self._images(data).mean_images()))
+        images = self._images(data)
+        return as_altair(pictures.gallery("Each label's mean image.", images.mean_images(), images.remark))
 
     def weights(self, data: Any = None) -> "LayerChart":
         """Each pixel's slope, as an image."""
         images = self._images(data)
         return as_altair(
-            pictures.gallery("The pixels' weights.", images.weight_maps(), images.largest_weight)
+            pictures.gallery(
+                "The pixels' weights.", images.weight_maps(), images.remark, images.largest_weight
+            )
         )

@@ -8,7 +8,8 @@ import json
 import re
 from typing import TYPE_CHECKING, Any
 
-from oddsmith.present.charts.style import CONFIG, Spec, for_vega
+from oddsmith.present.charts.style import CONFIG, Spec, for_vega, guide
+from oddsmith.present.charts.wrapping import wrapped
 
 if TYPE_CHECKING:
     from altair import LayerChart
@@ -22,6 +23,8 @@ def as_altair(definition: Spec) -> "LayerChart":
     plain = json.loads(for_vega(definition))
     size = {name: plain[name] for name in ("width", "height")}
     values = size | {parameter["name"]: parameter["value"] for parameter in plain["params"]}
+    if remark := plain["usermeta"]["remark"]:
+        plain["layer"].append(_remark(remark, plain))
     layers = []
     for layer in plain["layer"]:
         source = layer.pop("data", plain["data"])
@@ -35,13 +38,24 @@ def as_altair(definition: Spec) -> "LayerChart":
     )
 
 
+def _remark(text: str, definition: Spec) -> Spec:
+    """Under the plot, and under any axis there."""
+    x = definition["layer"][0]["encoding"].get("x", {})
+    drop = 12
+    if (x.get("axis") or {}).get("orient") != "top":
+        drop += 26 + 14 * (len(x["title"]) if isinstance(x.get("title"), list) else 1)
+    place = {"x": {"value": "width"}, "y": {"value": "height"}, "text": {"field": "text"}}
+    lines = "\n".join(wrapped(text, definition["width"] + 60, 11))
+    return guide("text", place, {"text": lines}, align="right", baseline="top", dy=drop, lineBreak="\n")
+
+
 def _settled(part: Any, values: dict[str, float], key: str = "") -> Any:
     """With each parameter's value in its place, in every expression."""
     if isinstance(part, dict):
         return {name: _settled(each, values, name) for name, each in part.items()}
     if isinstance(part, list):
         return [_settled(each, values) for each in part]
-    if key in ("calculate", "expr", "filter"):
+    if key in ("calculate", "expr", "filter", "labelExpr"):
         return re.sub(rf"(?<![.\w])({'|'.join(values)})\b", lambda name: f"({values[name[0]]})", part)
     return part
 

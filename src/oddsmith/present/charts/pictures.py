@@ -12,14 +12,15 @@ import polars as pl
 from oddsmith.base.arrays import Floats, slices
 from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.data.levels import value_name
-from oddsmith.design.expressions import Column, columns_in
-from oddsmith.design.variables import Number
+from oddsmith.inference.inputs import columns_read, inputs_of
 from oddsmith.model.model import Model
 from oddsmith.model.scored import Scored
 from oddsmith.model.training import Training
-from oddsmith.present.charts.predictors import label_means, source_column
+from oddsmith.present.charts.predictors import label_means, numbers_of, source_column
 from oddsmith.present.charts.style import EVENT, INK, OTHER, Spec, channels_of, chart, layer
+from oddsmith.present.charts.wrapping import wrapped
 from oddsmith.present.evidence import Evidence
+from oddsmith.present.wording import cut_to
 
 MOST_PICTURES = 12
 _FEWEST_IN_A_MEAN = 5  # The mean of fewer images is too much like one of them.
@@ -44,7 +45,7 @@ class Images(Frozen):
         for group, _ in evidence.model.equations.encoding.groups:
             if _is_image(group.shape):
                 return cls(evidence, group.name, group.shape)
-        for name in dict.fromkeys(name for name, _ in _members(evidence.model)):
+        for name in dict.fromkeys(name for name, _ in _members(evidence.model).values()):
             series = source_column(evidence.first_scores, name)
             if series is not None and isinstance(series.dtype, pl.Array) and _is_image(series.dtype.shape):
                 return cls(evidence, name, tuple(series.dtype.shape))
@@ -55,28 +56,65 @@ class Images(Frozen):
         return self.evidence.model
 
     @cached_property
+    def _named(self) -> dict[str, int]:
+        """The pixels that terms read by name, each with its place in the image."""
+        size = math.prod(self.shape)
+        members = _members(self.model).items()
+        return {
+            name: number - 1 for name, (group, number) in members if group == self.name and 0 < number <= size
+        }
+
+    @cached_property
     def weights(self) -> Floats:
-        """(equations, members): the slope of each pixel that is a term of its own."""
+        """(equations, members): each pixel's slope, or its mean slope if the logit isn't a line in it."""
         equations = self.model.equations
         slopes = equations.coefficients[: 1 if equations.likelihood.shares_slopes else None]
+        weights = np.zeros((len(slopes), math.prod(self.shape)))
         for group, columns in equations.encoding.groups:
             if group.name == self.name:
-                return slopes[:, columns]
-        weights = np.zeros((len(slopes), math.prod(self.shape)))
-        for term in equations.encoding.terms:
-            first = term.variables[0]
-            if len(term.variables) == 1 and isinstance(first, Number) and first.curve is None:
-                group_name, _, member = getattr(first.expression, "name", "").rpartition("_")
-                if group_name == self.name and member.isdecimal():
-                    weights[:, int(member) - 1] = slopes[:, term.columns.start]
+                weights[:] = slopes[:, columns]
+        for name, slope in self._mean_slopes().items():
+            weights[:, self._named[name]] = slope
         return weights
+
+    def _mean_slopes(self) -> dict[str, Floats]:
+        """From each named pixel's lowest value to its highest, averaged over the levels that it interacts with."""
+        inputs = inputs_of(self.model.equations.encoding)
+        ranges = {}
+        for name in self._named:
+            if (known := inputs[name].training) is not None:
+                ends = (known.low, known.high)
+            elif (values := numbers_of(self.evidence.first_scores, name, False)) is not None:
+                ends = (float(np.nanmin(values)), float(np.nanmax(values)))
+            else:
+                continue
+            if inputs[name].factor is None and ends[0] < ends[1]:
+                ranges[name] = ends
+        if not ranges:
+            return {}
+        ratios = self.model.odds_ratios(ranges, only=list(ranges), interval="wald")
+        ratios = ratios.filter(pl.col("term").is_in(list(ranges)))
+        equation = ["level"] if "level" in ratios.columns else []
+        change = pl.col("odds_ratio").clip(1e-300, 1e300).log().mean().fill_null(0)
+        changes = ratios.group_by("term", *equation, maintain_order=True).agg(change)
+        by_pixel = changes.group_by("term").agg("odds_ratio").iter_rows()
+        return {name: np.array(each) / (ranges[name][1] - ranges[name][0]) for name, each in by_pixel}
+
+    @property
+    def has_mean_slopes(self) -> bool:
+        inputs = inputs_of(self.model.equations.encoding)
+        return not all(inputs[name].is_linear for name in self._named)
 
     @cached_property
     def used(self) -> Any:
         """(height, width): whether a prediction depends on the pixel."""
         used = (self.weights != 0).any(axis=0)
-        used[[member - 1 for name, member in _members(self.model) if name == self.name]] = True
+        used[list(self._named.values())] = True
         return used.reshape(*self.shape[:2], -1).any(axis=2)
+
+    @property
+    def remark(self) -> str:
+        return cut_to(MOST_PICTURES, len(self.model.labels), "label", "first")
 
     def _means(self) -> tuple[Floats, Floats] | None:
         """Each label's mean image, and how many rows are behind it."""
@@ -156,12 +194,14 @@ def _is_image(shape: Sequence[int]) -> bool:
     return len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
 
 
-def _members(model: Model) -> list[tuple[str, int]]:
+def _members(model: Model) -> dict[str, tuple[str, int]]:
     """The group and number that each column's name would mean, were it a member such as `pixel_216`."""
-    numbers = [variable for variable in model.equations.encoding.variables if isinstance(variable, Number)]
-    columns: list[Column] = [column for number in numbers for column in columns_in(number.expression)]
-    parts = [column.name.rpartition("_") for column in columns]
-    return [(name, int(member)) for name, _, member in parts if name and member.isdecimal()]
+    parts = {name: name.rpartition("_") for name in columns_read(model.equations.encoding.variables)}
+    return {
+        name: (group, int(number))
+        for name, (group, _, number) in parts.items()
+        if group and number.isdecimal()
+    }
 
 
 def _shades(images: Any) -> Floats:
@@ -187,15 +227,19 @@ def _png(colours: Floats) -> str:
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def gallery(description: str, pictures: Sequence[Picture], largest_weight: float | None = None) -> Spec:
+def gallery(
+    description: str, pictures: Sequence[Picture], remark: str, largest_weight: float | None = None
+) -> Spec:
     """Pictures in rows. With `largest_weight`, a legend gives the scale of their colours."""
     across, down = min(len(pictures), _ACROSS), math.ceil(len(pictures) / _ACROSS)
+    captions = [wrapped(picture.caption, _TILE, 11) for picture in pictures]
+    above = 6 + 14 * max(map(len, captions), default=1)
     table = pl.DataFrame(
         {
-            "caption": [picture.caption for picture in pictures],
+            "caption": ["\n".join(lines) for lines in captions],
             "address": [picture.address for picture in pictures],
             "left": [(_TILE + 12) * (place % _ACROSS) for place in range(len(pictures))],
-            "top": [(_TILE + 30) * (place // _ACROSS) + 20 for place in range(len(pictures))],
+            "top": [(above + _TILE + 10) * (place // _ACROSS) + above for place in range(len(pictures))],
         }
     )
     unscaled = {"type": "quantitative", "scale": None, "axis": None}
@@ -203,7 +247,9 @@ def gallery(description: str, pictures: Sequence[Picture], largest_weight: float
     corner = {"align": "left", "baseline": "top"}
     layers = [
         layer("image", place | {"url": {"field": "address"}}, width=_TILE, height=_TILE, **corner),
-        layer("text", place | {"text": {"field": "caption"}}, dy=-17, color=INK, limit=_TILE, **corner),
+        layer(
+            "text", place | {"text": {"field": "caption"}}, dy=3 - above, color=INK, lineBreak="\n", **corner
+        ),
     ]
     if largest_weight:
         scale = {"domain": [-largest_weight, 0, largest_weight], "range": _SIGNS, "interpolate": "rgb"}
@@ -211,5 +257,10 @@ def gallery(description: str, pictures: Sequence[Picture], largest_weight: float
         colour = {"field": "weight", "type": "quantitative", "scale": scale, "legend": legend}
         layers.append(layer("circle", {"color": colour}, only="false"))
     return chart(
-        description, layers, {"pictures": table}, width=(_TILE + 12) * across, height=(_TILE + 30) * down
+        description,
+        layers,
+        {"pictures": table},
+        width=(_TILE + 12) * across,
+        height=(above + _TILE + 10) * down,
+        remark=remark,
     )

@@ -1,7 +1,6 @@
 """The columns that a model reads, each with a round range and a usual value to start from."""
 
-from collections.abc import Iterable, Sequence
-from datetime import date, timedelta
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,51 +9,78 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
-from oddsmith.data.levels import value_name
+from oddsmith.base.words import listed
 from oddsmith.data.numbers import as_numbers
 from oddsmith.data.times import as_times
 from oddsmith.decision.scores import Scores
-from oddsmith.design.expressions import Column, columns_in, evaluate
 from oddsmith.design.scoring import needed_columns
-from oddsmith.design.variables import Factor, Group, Number
+from oddsmith.design.variables import Group
+from oddsmith.inference.inputs import Input, inputs_of
 from oddsmith.model.model import Model
 from oddsmith.model.training import Training
 from oddsmith.present.charts.rounding import on_grid, round_step, widened
 
-MOST_LEVELS = 12
-_POINTS = 41
-_EPOCH = date(1970, 1, 1)
+# Times are drawn in milliseconds since 1970.
+DAY = 86_400_000
+MINUTE = 60_000
+_FEWEST_DAYS = 10  # Over a shorter span, the time of day matters.
 
 
-class Numeric(Frozen):
-    """A time is in days since 1970. The ends are rounded outwards, since the true ones are rows' values."""
+class Slider(Frozen):
+    """A range, and a usual value in it. The ends are rounded outwards, since the true ones are rows' values."""
 
-    name: str
     low: float
     high: float
     step: float
     start: float
-    time: bool = False
-    may_be_missing: bool = False
 
     @classmethod
-    def spanning(cls, name: str, low: float, high: float, mean: float, **kind: bool) -> "Numeric":
-        least = 1 if float(low).is_integer() and float(high).is_integer() else 0
-        # Two ends alone can't tell counts from ratios, so a short range keeps fine steps.
-        step = max(round_step((high - low) / 100), least * (high - low >= 20), kind.get("time", 0))
-        ends = widened(low, high, max(round_step((high - low) / 10), step))
+    def of_numbers(cls, low: float, high: float, mean: float, whole: bool) -> "Slider":
+        least_step = 1 if whole else 0
+        step = max(round_step((high - low) / 100), least_step)
+        first, last = widened(low, high, max(round_step((high - low) / 40), step))
+        if first <= 0 < low:  # A logarithm must still have an answer there.
+            first = round_step(low)
+        if whole or (low, high) == (0, 1):
+            return cls(first, last, step, float(round(mean)))
         # In a skewed column the mean may be less than a step from the lowest value.
-        finer = max(min(step, round_step(max(mean - low, step / 100) / 10)), kind.get("time", 0))
-        return cls(name, *ends, step, on_grid(mean, finer), **kind)
+        finer = min(step, round_step(max(mean - low, step / 100) / 10))
+        return cls(first, last, step, min(max(on_grid(mean, finer), first), last))
 
-    def grid(self) -> list[float]:
-        points = np.linspace(self.low, self.high, _POINTS)
-        return list(np.unique(points.round()) if self.time else points)
+    @classmethod
+    def of_times(cls, low: float, high: float, mean: float, whole: bool) -> "Slider":
+        """From days since 1970."""
+        step = DAY if whole or high - low >= _FEWEST_DAYS else MINUTE
+        steps = cls.of_numbers(*(days * DAY / step for days in (low, high, mean)), whole=True)
+        return cls(steps.low * step, steps.high * step, step, steps.start * step)
+
+
+class Numeric(Frozen):
+    """A file of 0.2.1 may lack the range of a column that is read inside arithmetic: it has no `slider`."""
+
+    name: str
+    slider: Slider | None
+    time: bool = False
+    whole: bool = False
+    if_missing: str = ""  # What the model does without a value; empty if it gives no prediction.
+    range_name: str = "the training range"
+
+    @property
+    def start(self) -> float | None:
+        return None if self.slider is None else self.slider.start
+
+    def grid(self, count: int = 61) -> list[float]:
+        if self.slider is None:
+            return []
+        points = np.linspace(self.slider.low, self.slider.high, count)
+        if self.time or self.whole:
+            unit = self.slider.step if self.time else 1
+            points = np.unique((points / unit).round()) * unit
+        return list(points.tolist())
 
     def series(self, values: Sequence[Any]) -> pl.Series:
-        if self.time:
-            return pl.Series(self.name, [_EPOCH + timedelta(days=value) for value in values])
-        return pl.Series(self.name, values, dtype=pl.Float64)
+        numbers = pl.Series(self.name, values, dtype=pl.Float64)
+        return numbers.cast(pl.Int64).cast(pl.Datetime("ms")) if self.time else numbers
 
 
 class Categorical(Frozen):
@@ -66,8 +92,7 @@ class Categorical(Frozen):
     may_be_missing: bool = False
 
     def grid(self) -> list[str]:
-        shown = list(self.levels[:MOST_LEVELS])
-        return shown if self.start in shown else [*shown[:-1], self.start]
+        return list(self.levels)
 
     def series(self, values: Sequence[Any]) -> pl.Series:
         absent = self.levels[-1] if self.may_be_missing else None
@@ -84,26 +109,48 @@ def count_predictors(model: Model) -> int:
 
 
 def predictors_of(model: Model, rows: Scores | None) -> list[Predictor]:
-    """`rows` give the range of a column that the model knows only inside an expression."""
-    encoding, found = model.equations.encoding, dict[str, Predictor]()
-    numbers = [variable for variable in encoding.variables if isinstance(variable, Number)]
-    for variable in encoding.variables:
-        if isinstance(variable, Factor):
-            found[variable.name] = Categorical(
-                variable.name, variable.levels, variable.commonest, variable.flagged
-            )
-        elif isinstance(variable, Group):
-            found |= {member.name: member for member in _members(model, variable)}
-        elif isinstance(column := variable.expression, Column):
-            extent = (variable.low, variable.high, variable.mean)
-            kind = {"time": column.time, "may_be_missing": variable.flagged}
-            found[column.name] = Numeric.spanning(column.name, *extent, **kind)
-    for expression in filter(None, [*(number.expression for number in numbers), encoding.offset]):
-        for column in columns_in(expression):
-            if column.name not in found:
-                extent = _observed(column, rows) or _implied(column, numbers)
-                found[column.name] = Numeric.spanning(column.name, *extent, time=column.time)
+    """`rows` give the range of a column whose range the model's file lacks."""
+    encoding = model.equations.encoding
+    found: dict[str, Predictor] = {}
+    for group, _ in encoding.groups:
+        found |= {member.name: member for member in _members(model, group)}
+    for name, column in inputs_of(encoding).items():
+        if (factor := column.factor) is not None:
+            found[name] = Categorical(name, factor.levels, factor.commonest, factor.flagged)
+        else:
+            found[name] = _numeric(column, rows)
     return list(found.values())
+
+
+def _numeric(column: Input, rows: Scores | None) -> Numeric:
+    look = {"time": column.is_time, "if_missing": _if_missing(column)}
+    slider_of = Slider.of_times if column.is_time else Slider.of_numbers
+    if (known := column.training) is not None:
+        whole = bool(known.whole)
+        return Numeric(column.name, slider_of(known.low, known.high, known.mean, whole), whole=whole, **look)
+    values = numbers_of(rows, column.name, column.is_time)
+    if values is None or not len(values := values[np.isfinite(values)]):
+        return Numeric(column.name, None, **look)
+    whole = not (values % 1).any()
+    slider = slider_of(float(values.min()), float(values.max()), float(values.mean()), whole)
+    return Numeric(column.name, slider, whole=whole, range_name="the range of the rows given", **look)
+
+
+def _if_missing(column: Input) -> str:
+    """It is a term, such as log(Income), that is filled in or flagged, and not always the column itself."""
+    if column.offset is not None or not all(number.filled for number in column.numbers):
+        return ""
+    flagged = [number.name for number in column.numbers if number.flagged]
+    filled = [number.name for number in column.numbers if not number.flagged]
+    effects = []
+    if flagged:
+        lacking = "it" if column.was_missing else listed(flagged)
+        effects.append(f"the model uses what it learned from the training rows that lacked {lacking}")
+    if filled == [column.name]:
+        effects.append("its training mean is used")
+    elif filled:
+        effects.append(f"the training mean of {listed(filled, joiner='and of')} is used")
+    return f"{column.name} is missing, so {', and '.join(effects)}."
 
 
 def _members(model: Model, group: Group) -> list[Numeric]:
@@ -111,7 +158,7 @@ def _members(model: Model, group: Group) -> list[Numeric]:
     if isinstance(model.source, Training):
         means = np.average(label_means(model.source, group), axis=0, weights=model.source.rows.engine.totals)
     extents = zip(group.column_names(), group.low, group.high, means.tolist(), strict=True)
-    return [Numeric.spanning(*extent) for extent in extents]
+    return [Numeric(name, Slider.of_numbers(low, high, mean, False)) for name, low, high, mean in extents]
 
 
 def label_means(training: Training, group: Group) -> Floats:
@@ -140,42 +187,3 @@ def numbers_of(rows: Scores | None, name: str, time: bool) -> Floats | None:
         return None
     values = (as_times(series) if time else as_numbers(series)).values
     return values if rows.rows is None else values[rows.rows]
-
-
-def _observed(column: Column, rows: Scores | None) -> tuple[float, float, float] | None:
-    values = numbers_of(rows, column.name, column.time)
-    if values is None or not len(values := values[np.isfinite(values)]):
-        return None
-    return float(values.min()), float(values.max()), float(values.mean())
-
-
-def _implied(column: Column, numbers: list[Number]) -> tuple[float, float, float]:
-    """Without rows: the values that put an expression of this column alone within its training range."""
-    sizes = np.geomspace(1e-9, 1e15, 20_000)
-    for number in numbers:
-        if set(columns_in(number.expression)) == {column}:
-            for trials in (sizes, -sizes):
-                results = evaluate(number.expression, dict.fromkeys([column], trials).__getitem__)
-                inside = (results >= number.low) & (results <= number.high)
-                if inside.any() and not inside[-1]:
-                    nearest = np.abs(results[inside] - number.mean).argmin()
-                    return trials[inside].min(), trials[inside].max(), trials[inside][nearest]
-    return 0.0, 10.0, 1.0
-
-
-def profile_table(
-    model: Model, predictors: Iterable[Predictor], varied: Any, values: list[Any]
-) -> pl.DataFrame:
-    """The probabilities at some values of one predictor, the others staying at their starts."""
-    columns = [each.series(values if each is varied else [each.start] * len(values)) for each in predictors]
-    predictions = model.predict(pl.DataFrame(columns))
-    names = [name for name in predictions.columns if name.startswith("probability_")] or ["probability"]
-    return pl.concat(
-        predictions.select(value=pl.Series(values), label=pl.lit(label), probability=pl.nth(place))
-        for label, place in zip(drawn_labels(model), map(predictions.columns.index, names), strict=True)
-    )
-
-
-def drawn_labels(model: Model) -> list[str]:
-    """The labels that get a curve: the event, or all of more than two."""
-    return list(map(value_name, model.labels[1:] if model.kind == "binary" else model.labels))

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
+from oddsmith.present.charts.wrapping import text_width
 
 Spec = dict[str, Any]
 
@@ -32,7 +33,6 @@ OTHER_LIGHT = COLOURS["other-light"]
 CATEGORIES = tuple(colour for name, colour in COLOURS.items() if name.startswith("category-"))
 # Ever lighter, so that the order shows in grey too. Both ends show on a light and on a dark page.
 _RAMP = ("#6f42b5", "#2f7fc4", "#22a884", "#e0a100")
-DASHES = ([1, 0], [5, 3], [2, 2])
 # Each split differs in colour, dash and marker, so that any one of the three is enough.
 SPLITS = {
     "train": (FAINT, [4, 3], "square"),
@@ -42,7 +42,7 @@ SPLITS = {
 }
 _LAST_SPLIT = (INK, [1, 0], "circle")
 
-_LONGEST_KEY = 28
+_KEY_LINE = 40  # Characters in a line of a legend.
 DOT: Spec = {"filled": True, "opacity": 1, "size": 42}
 SPACED: Spec = {"labelOverlap": "greedy", "labelSeparation": 6}
 # Vega keeps some values as the keys of plain objects, where these names are taken already.
@@ -100,11 +100,16 @@ def chart(
     *,
     height: float = 260,
     width: float = 360,
+    remark: str = "",
     **parameters: float,
 ) -> Spec:
-    """Layers over named tables. The first table serves the layers that name none."""
+    """Layers over named tables. The first table serves the layers that name none.
+
+    `remark` says what is left out. A page puts it in the caption, and a saved chart under the plot.
+    """
     return {
         "description": description,
+        "usermeta": {"remark": remark},
         "width": width,
         "height": height,
         "params": [{"name": name, "value": value} for name, value in parameters.items()],
@@ -184,33 +189,30 @@ def channels_of(colour: str) -> Floats:
 
 
 def label_colours(kind: str, count: int) -> list[str]:
-    """The event's colour, a ramp for ordered labels, or distinct colours, which repeat when they run out."""
+    """The event's colour, a ramp for ordered labels, or distinct colours, of which there are twelve."""
     if kind == "binary":
         return [EVENT]
     if kind != "ordinal":
-        return [CATEGORIES[place % len(CATEGORIES)] for place in range(count)]
+        return list(CATEGORIES[:count])
     anchors = np.array(list(map(channels_of, _RAMP)))
     places = np.linspace(0, len(_RAMP) - 1, count)
     channels = [np.interp(places, range(len(_RAMP)), channel).astype(int).tolist() for channel in anchors.T]
     return [f"#{bytes(colour).hex()}" for colour in zip(*channels, strict=True)]
 
 
-def by_name(field: str, values: Sequence[str], kind: str = "", *, dashed: bool = True) -> Spec:
-    """Colours for labels or terms. When colours repeat, dashes tell the lines apart."""
-    colours = label_colours(kind, len(values))
-    encoding = {"color": _coded(field, values, colours, len(values) > 1)}
-    if dashed and len(set(colours)) < len(values):
-        dashes = [DASHES[place // len(CATEGORIES) % len(DASHES)] for place in range(len(values))]
-        encoding["strokeDash"] = _coded(field, values, dashes, True)
-    return encoding
+def by_name(field: str, values: Sequence[str], kind: str = "") -> Spec:
+    """Colours for labels or terms."""
+    return {"color": _coded(field, values, label_colours(kind, len(values)), len(values) > 1)}
 
 
 def _coded(field: str, values: Sequence[str], looks: Sequence[Any], legend: bool) -> Spec:
-    column = 32 + 6.5 * min(max(map(len, values), default=0), _LONGEST_KEY)
+    column = 32 + max((text_width(value[:_KEY_LINE], 11.5) for value in values), default=0)
+    lines = f"regexp('(.{{1,{_KEY_LINE}}})(?: +|$)|(.{{{_KEY_LINE}}})', 'g')"
     look: Spec = {
-        "columns": {"expr": f"max(1, floor(width / {column}))"},
-        "labelExpr": f"truncate(datum.label, {_LONGEST_KEY}, 'center')",
+        "columns": {"expr": f"max(1, floor(width / {column:.0f}))"},
+        "labelExpr": f"split(trim(replace(datum.label, {lines}, '$1$2\\n')), '\\n')",
         "labelLimit": 0,
+        "symbolLimit": 0,
     }
     look |= {"symbolType": "stroke", "symbolSize": 300} if field == "split" else {}
     return {

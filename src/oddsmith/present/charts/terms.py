@@ -1,18 +1,11 @@
 """Charts of a model's terms. Of many, each shows the strongest."""
 
-import math
-from collections.abc import Mapping
-from typing import Any
-
 import polars as pl
 
-from oddsmith.inference.odds import Step
+from oddsmith.base.words import listed
 from oddsmith.model.model import Model
-from oddsmith.present.charts.rounding import round_step
+from oddsmith.present.charts.rows import Row, Rows
 from oddsmith.present.charts.style import (
-    DOT,
-    EVENT,
-    FAINT,
     INK,
     MUTED,
     OTHER,
@@ -23,137 +16,45 @@ from oddsmith.present.charts.style import (
     chart,
     guide,
     layer,
-    names,
     number,
     tooltip,
 )
-from oddsmith.present.numerals import ratio
-from oddsmith.present.ratios import reworded, round_steps, strongest
+from oddsmith.present.numerals import shortened_apart
+from oddsmith.present.wording import cut_to
 
 MOST_TERMS = 20
-MOST_RATIOS = 30
 _NAMED_PATHS = 7
-_ROW = 23
-_WIDEST_RATIO = 1e6
-
-
-def ranked_effects(model: Model) -> pl.DataFrame:
-    """`effects()`, strongest first, with the test's statistic or else the importance as `size`."""
-    effects = model.effects()
-    column = "statistic" if effects["statistic"].count() else "importance"
-    return effects.with_columns(size=column).sort(
-        "size", descending=True, nulls_last=True, maintain_order=True
-    )
 
 
 def importance(effects: pl.DataFrame, most: int = MOST_TERMS) -> Spec:
+    """Of a table from `ranked_effects`."""
     tested = effects["statistic"].count() > 0
-    table = effects.drop_nulls("size").head(most).select("term", "size", "df", "p_value")
-    table = table.with_columns(clear=pl.col("p_value").fill_null(0) < 0.05)
-    x = number("size", "Likelihood-ratio χ²" if tested else "Spread of its part of the logit")
-    place = {"x": x, "y": names("term")}
+    known = effects.drop_nulls("size")
+    table = known.head(most).select("term", "size", "df", "p_value")
+    rows = Rows.of(list(map(Row, table["term"])), least_height=23)
+    table = table.with_columns(rows.middles, clear=pl.col("p_value").fill_null(0) < 0.05)
+    title = "Likelihood-ratio χ²" if tested else "Spread of its part of the logit"
+    place = {"x": number("size", title, axis=SPACED, nice=False), "y": rows.y}
     colour = {"condition": {"test": "datum.clear", "value": MUTED}, "value": PALE}
     details = tooltip(term=None, size=",.4~r", **({"df": ",", "p_value": ".2~g"} if tested else {}))
     text = {"field": "size", "type": "quantitative", "format": ",.1f" if tested else ",.2~r"}
     layers = [
-        layer("bar", place | {"color": colour, "tooltip": details}, height=13, cornerRadiusEnd=2),
-        layer("text", place | {"text": text}, align="left", dx=5),
-    ]
-    return chart(
-        "The terms, most important first.", layers, {"terms": table}, height=_ROW * max(len(table), 1)
-    )
-
-
-def ranked_ratios(
-    model: Model, steps: Mapping[str, Step] | Step | None = None, **options: Any
-) -> pl.DataFrame:
-    """`odds_ratios()`, by default for round steps, with the strongest term's first."""
-    ratios = model.odds_ratios(round_steps(model) if steps is None else steps, **options)
-    ranks = ranked_effects(model).select(variable="term", rank=pl.int_range(pl.len()))
-    ranked = ratios.join(ranks.unique("variable", keep="first"), "variable", "left", maintain_order="left")
-    labels = [pl.col("level").rle_id()] * ("level" in ratios.columns)  # Each label's ratios stay together.
-    return ranked.sort(*labels, "rank", nulls_last=True, maintain_order=True).drop("rank")
-
-
-def odds_ratios(model: Model, ratios: pl.DataFrame, most: int = MOST_RATIOS) -> Spec:
-    """A forest plot of a table from `Model.odds_ratios`."""
-    table = strongest(ratios.drop_nulls("odds_ratio"), most)
-    low, high = _ratio_range(table)
-    drawn = {"middle": "odds_ratio", "left": "lower", "right": "upper"}
-    table = table.select(
-        *drawn.values(),
-        **{name: pl.col(column).clip(low, high) for name, column in drawn.items()},
-        figure=pl.Series(map(ratio, table["odds_ratio"]), dtype=pl.String),
-        change=pl.Series(map(_change, reworded(table, model)), dtype=pl.String),
-    )
-    axis = SPACED | {"values": _ratio_ticks(low, high), "format": ",~g"}
-    x = number("middle", "Odds ratio", axis=axis, type="log", domain=[low, high], nice=False)
-    description = "Odds ratios with their 95% intervals, on a logarithmic scale."
-    return chart(description, _forest(x), {"ratios": table}, height=_ROW * max(len(table), 1))
-
-
-def _forest(x: Spec) -> list[Spec]:
-    """Each ratio is a dot on its interval, which ends in an arrow where it runs off the scale."""
-    sides = [
-        {"test": "datum.lower < 1 && datum.upper > 1", "value": FAINT},
-        {"test": "datum.odds_ratio > 1", "value": EVENT},
-    ]
-    row = {"y": names("change", grid=True), "color": {"condition": sides, "value": OTHER}}
-    details = tooltip(change=None, odds_ratio=",.3~g", lower=",.3~g", upper=",.3~g")
-    figure = {"y": row["y"], "x": {"value": "width"}, "text": {"field": "figure"}}
-    on_scale = "datum.middle == datum.odds_ratio || !isValid(datum.lower)"
-    cut_off = {
-        "left": "isValid(datum.lower) && datum.lower < datum.left",
-        "right": "datum.upper > datum.right",
-    }
-    return [
-        guide("rule", {"x": x}, {"middle": 1}, color=MUTED),
+        layer("rule", place | {"x2": {"datum": 0}, "color": colour, "tooltip": details}, size=13),
         layer(
-            "rule", row | {"x": x | {"field": "left"}, "x2": {"field": "right"}}, size=2, strokeCap="round"
+            "text",
+            {"x": {"value": "width"}, "y": rows.y, "text": text},
+            align="left",
+            dx=8,
+            color=INK,
+            fontSize=12,
         ),
-        *(
-            layer("point", row | {"x": x | {"field": end}}, only=test, shape=f"triangle-{end}", **DOT)
-            for end, test in cut_off.items()
-        ),
-        layer("circle", row | {"x": x, "tooltip": details}, only=on_scale, size=64, opacity=1),
-        layer("text", figure, align="left", dx=8, color=INK),
+        *rows.layers(),
     ]
-
-
-def _ratio_range(table: pl.DataFrame) -> tuple[float, float]:
-    """A vast interval runs off the edge, if need be with its ratio, so that it doesn't squeeze the others."""
-    known = table.filter((pl.col("upper") / pl.col("lower")).fill_null(1) < _WIDEST_RATIO)
-
-    def extent(*columns: str) -> tuple[float, float]:
-        values = [1.0, *(value for name in columns for value in known[name].drop_nulls())]
-        return max(min(values), 1 / _WIDEST_RATIO), min(max(values), _WIDEST_RATIO)
-
-    (low, high), (lowest, highest) = extent("odds_ratio"), extent("odds_ratio", "lower", "upper")
-    room = max(math.sqrt(high / low), 4) if len(table) < 10 else 3
-    low, high = max(lowest, low / room), min(highest, high * room)
-    margin = (high / low) ** 0.03 if high > low else 2
-    return low / margin, high * margin
-
-
-def _change(row: dict[str, str]) -> str:
-    """ "Age per 5", "Home: rent vs owner", with any label before it and any setting after."""
-    variable, contrast = row["variable"], row["contrast"]
-    text = f"{row['term']} {contrast}" if contrast.startswith("per ") else f"{variable}: {contrast}"
-    text += f" at {row['at']}" if row["at"] else ""
-    return f"{row['level']} · {text}" if "level" in row else text
-
-
-def _ratio_ticks(low: float, high: float) -> list[float]:
-    span = math.log10(high / low)
-    if span < 0.7:
-        step = round_step((high - low) / 4)
-        ticks = [round(1 + count * step, 9) for count in range(-10, 11)]
-    else:
-        powers = range(-6, 7, 1 if span < 6 else 3)
-        ticks = [
-            float(f"{digit}e{power}") for power in powers for digit in ((1, 2, 5) if span < 2.2 else (1,))
-        ]
-    return [tick for tick in ticks if low <= tick <= high]
+    remark = cut_to(most, len(known), "term")
+    if untested := effects.filter(pl.col("size").is_null())["term"].to_list():
+        remark += f" The data can't test {listed(shortened_apart(untested, 60))}."
+    description = "The terms, most important first."
+    return chart(description, layers, {"terms": table}, height=rows.height, remark=remark.strip())
 
 
 def _strength(model: Model) -> tuple[Spec, Spec]:
@@ -183,8 +84,9 @@ def path(model: Model) -> Spec:
         layer("line", place | by_name("term", largest)),
         line,
     ]
+    remark = f"The {_NAMED_PATHS} largest are named." if len(sizes) > _NAMED_PATHS else ""
     description = "Each estimate as the penalty weakens. The dashed line is the strength in use."
-    return chart(description, layers, {"named": table.filter(named), "rest": table.filter(~named)}, width=440)
+    return chart(description, layers, {"named": table.filter(named), "rest": table.filter(~named)}, width=440, remark=remark)
 
 
 def cross_validation(model: Model) -> Spec:

@@ -5,25 +5,45 @@ from collections.abc import Iterator
 import polars as pl
 
 from oddsmith.base.frozen import replace
-from oddsmith.base.words import amount, counted
+from oddsmith.base.words import amount, listed
 from oddsmith.data.levels import value_name
+from oddsmith.inference.inputs import inputs_of
 from oddsmith.model.model import Model
 from oddsmith.model.training import Training
 from oddsmith.present.cautions import hidden_terms
-from oddsmith.present.charts import profiles, terms
+from oddsmith.present.charts import forest, profiles, terms
+from oddsmith.present.charts.predictors import count_predictors, predictors_of
+from oddsmith.present.charts.ranking import (
+    by_importance,
+    column_strengths,
+    ranked_effects,
+    strongest_coefficients,
+    strongest_ratios,
+)
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.numerals import Format, decimals, grid_of, p_value, rate, ratio, shortened, significant
-from oddsmith.present.ratios import strongest
+from oddsmith.present.numerals import (
+    Format,
+    decimals,
+    grid_of,
+    p_value,
+    rate,
+    ratio,
+    shortened_apart,
+    significant,
+)
+from oddsmith.present.ratios import round_steps
 from oddsmith.present.report.panels import Panel
 from oddsmith.present.report.quality import calibration_panel, intervals_panel
 from oddsmith.present.sections import Grid
-from oddsmith.present.wording import label_text, title_of, whole_model_sentence
+from oddsmith.present.wording import cut_to, title_of, whole_model_sentence
 
 MOST_TABLE_ROWS = 200
+_MOST_CURVES = 8
+_MOST_HELD = 5_000  # Predictors that a curve can hold at their usual values.
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys(("estimate", "std_error", "lower", "upper", "importance"), significant),
-    **dict.fromkeys(("term", "level", "contrast", "at"), lambda value: shortened(value_name(value), 80)),
+    **dict.fromkeys(("term", "level", "contrast", "at"), value_name),
     "p_value": p_value,
     "df": amount,
     "statistic": lambda value: decimals(value, 2),
@@ -33,21 +53,52 @@ _FORMATS: dict[str, Format] = {
 
 def model_panels(evidence: Evidence, stops: Stops | None) -> list[Panel]:
     model = evidence.model
-    effects, ratios = terms.ranked_effects(model), terms.ranked_ratios(model)
-    panels = [_curve(evidence), _importance(model, effects), _forest(model, ratios), *_penalty(model)]
+    effects = ranked_effects(model)
+    ratios = model.odds_ratios(round_steps(model))
+    fitted = _fitted_curve(evidence)
+    panels = [fitted, _importance(model, effects), _forest(model, ratios)]
+    if fitted is None:
+        panels += _curves(evidence)
+    panels += _penalty(model)
     fit = _fit(evidence)
     panels += [fit] if stops is None else [calibration_panel(stops), fit, intervals_panel(stops)]
     return [*filter(None, panels), *_tables(model, effects, ratios)]
 
 
-def _curve(evidence: Evidence) -> Panel | None:
-    caption = "The line is the model. Each dot is a bin of rows, sized by their number, with its interval."
-    curve = profiles.fitted_curve(evidence)
-    return None if curve is None else Panel("The fitted curve", caption, curve, wide=True)
+def _fitted_curve(evidence: Evidence) -> Panel | None:
+    if (curve := profiles.fitted_curve(evidence)) is None:
+        return None
+    band = ", with its 95% band" * profiles.has_band(evidence.model)
+    caption = f"The line is the model{band}. Each dot is a bin of rows, sized by their number."
+    return Panel("The fitted curve", caption, curve, wide=True)
 
 
-def _of(shown: int, count: int, noun: str) -> str:
-    return f" These are the strongest {shown:,} of {counted(count, noun)}." * (count > shown)
+def _curves(evidence: Evidence) -> list[Panel]:
+    """A curve for each number in which the logit isn't a straight line, strongest first."""
+    model = evidence.model
+    inputs = inputs_of(model.equations.encoding).values()
+    curved = [each.name for each in inputs if each.factor is None and each.numbers and not each.is_linear]
+    if not curved or count_predictors(model) > _MOST_HELD:
+        return []
+    predictors = {each.name: each for each in predictors_of(model, evidence.first_scores)}
+    if any(each.start is None for each in predictors.values()):
+        return []
+    strengths = column_strengths(model)
+    curved.sort(key=lambda name: -strengths[name])
+    caption = "Its odds ratio depends on where a step starts. This is the probability"
+    caption += ", with its 95% band" * profiles.has_band(model)
+    caption += ", where the other predictors are at their usual values" * (len(predictors) > 1) + "."
+    panels = [
+        Panel(
+            f"The curve of {name}",
+            caption,
+            profiles.profile(model, list(predictors.values()), predictors[name]),
+        )
+        for name in curved[:_MOST_CURVES]
+    ]
+    if weaker := curved[_MOST_CURVES:]:
+        panels[-1] = replace(panels[-1], caption=f"{caption} Weaker curves aren't drawn: {listed(weaker)}.")
+    return panels
 
 
 def _importance(model: Model, effects: pl.DataFrame) -> Panel | None:
@@ -55,24 +106,21 @@ def _importance(model: Model, effects: pl.DataFrame) -> Panel | None:
         return None
     caption = "How far each term moves the predictions, as a standard deviation of the logit."
     if effects["statistic"].count():
-        caption = "How much worse the fit is without each term. Pale ones could be chance (p ≥ 0.05)."
-    caption += _of(terms.MOST_TERMS, len(effects), "term")
+        caption = "How much worse the fit is without each term. Pale ones could be chance (p\xa0≥\xa00.05)."
     return Panel("What matters most", f"{caption} {hidden_terms(model)}", terms.importance(effects))
 
 
 def _forest(model: Model, ratios: pl.DataFrame) -> Panel | None:
     if not (count := ratios["odds_ratio"].count()):
         return None
-    names = list(map(label_text, model.labels))
-    odds = {"binary": names[-1], "ordinal": "a higher label", "multinomial": f"each label against {names[0]}"}
-    caption = (
-        f"What one change does to the odds of {odds[model.kind]}, all else being equal: above 1 raises them."
-    )
+    odds = forest.odds_of(model)
+    caption = f"What one change does to the odds of {odds}, all else being equal: above 1 raises them."
     caption += " Lines are 95% intervals; grey ones include 1." * bool(ratios["lower"].count())
     # Of a group's members, a few are enough to give the size of the effects.
-    most = 12 if ratios["variable"].n_unique() == 1 and model.equations.encoding.groups else terms.MOST_RATIOS
-    caption += _of(most, count, "change")
-    return Panel("Odds ratios", caption, terms.odds_ratios(model, ratios, most), wide=count == 1)
+    most = (
+        12 if ratios["variable"].n_unique() == 1 and model.equations.encoding.groups else forest.MOST_RATIOS
+    )
+    return Panel("Odds ratios", caption, forest.forest_plot(model, ratios, most), wide=count == 1)
 
 
 def _penalty(model: Model) -> Iterator[Panel]:
@@ -104,19 +152,24 @@ def _fit(evidence: Evidence) -> Panel:
 def _tables(model: Model, effects: pl.DataFrame, ratios: pl.DataFrame) -> Iterator[Panel]:
     coefficients = model.coefficients()
     profile = ", with profile-likelihood intervals" * (model.interval == "profile")
-    caption = f"On the scale of the logit{profile}." + _of(MOST_TABLE_ROWS, len(coefficients), "coefficient")
-    yield Panel("Coefficients", caption, table=_grid(strongest(coefficients, MOST_TABLE_ROWS)), wide=True)
+    caption = (
+        f"On the scale of the logit{profile}. {cut_to(MOST_TABLE_ROWS, len(coefficients), 'coefficient')}"
+    )
+    table = _grid(strongest_coefficients(model, coefficients, MOST_TABLE_ROWS))
+    yield Panel("Coefficients", caption, table=table, wide=True)
     if len(effects):
-        caption = "Each term against the model without it." if effects["statistic"].count() else ""
+        caption = "Each term against the model without it. " if effects["statistic"].count() else ""
+        caption += cut_to(MOST_TABLE_ROWS, len(effects), "term")
         table = _grid(effects.drop("size").head(MOST_TABLE_ROWS))
-        caption += _of(MOST_TABLE_ROWS, len(effects), "term")
         yield Panel("Table of terms", caption, table=table, wide=True, folded=True)
     if len(ratios):
-        table = _grid(strongest(ratios.drop("variable"), MOST_TABLE_ROWS))
-        caption = _of(MOST_TABLE_ROWS, len(ratios), "change")
+        strongest = strongest_ratios(by_importance(model, ratios), MOST_TABLE_ROWS)
+        table = _grid(strongest.drop("variable", "strength"))
+        caption = cut_to(MOST_TABLE_ROWS, len(ratios), "odds ratio")
         yield Panel("Table of odds ratios", caption, table=table, wide=True, folded=True)
 
 
 def _grid(table: pl.DataFrame) -> Grid:
     grid = grid_of(table, formats=_FORMATS)
-    return replace(grid, header=list(map(title_of, grid.header)))
+    columns = map(shortened_apart, zip(*grid.rows, strict=True))
+    return replace(grid, header=list(map(title_of, grid.header)), rows=list(zip(*columns, strict=True)))

@@ -2,34 +2,64 @@
 
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec import to_builtins
 
 from oddsmith.base.frozen import Frozen
-from oddsmith.design.expressions import columns_in
-from oddsmith.design.variables import Number
 from oddsmith.model.exports.javascript import predict_function
-from oddsmith.model.model import Model
-from oddsmith.present.charts import profiles, terms
+from oddsmith.present.charts import profiles
 from oddsmith.present.charts.pictures import Images
-from oddsmith.present.charts.predictors import Predictor, count_predictors, drawn_labels, predictors_of
-from oddsmith.present.charts.style import Spec, label_colours
+from oddsmith.present.charts.predictors import (
+    MINUTE,
+    Categorical,
+    Predictor,
+    count_predictors,
+    predictors_of,
+)
+from oddsmith.present.charts.ranking import column_strengths
+from oddsmith.present.charts.style import COLOURS, Spec, label_colours
 from oddsmith.present.evidence import Evidence
+from oddsmith.present.wording import event_text
 
 MOST_PREDICTORS = 300
 MOST_CURVES = 24
-_MOST_LABELS = 21
+_MOST_LABELS = 100
 _MOST_PARAMETERS = 40_000
 
 
+class Setting(Frozen):
+    """A predictor's field. Under it are a number's `chart`, or bars for a factor's `levels`."""
+
+    predictor: Predictor
+    chart: Spec | None = None
+    levels: tuple[str, ...] = ()
+    remark: str = ""
+
+    @property
+    def field(self) -> str:
+        """The kind of HTML field. A number is typed as text, because browsers read 1,5 as 15."""
+        if isinstance(self.predictor, Categorical):
+            return "select"
+        if not self.predictor.time:
+            return "text"
+        slider = self.predictor.slider
+        return "datetime-local" if slider is not None and slider.step == MINUTE else "date"
+
+    @property
+    def data(self) -> dict[str, Any]:
+        grid = self.levels if self.chart is None else self.predictor.grid()
+        return dict(to_builtins(self.predictor), start=self.predictor.start, grid=grid)
+
+
 class Profiler(Frozen):
-    """Without `predictors`, `remark` says why. The first of them have `charts`."""
+    """Without `settings`, `remark` says why. The first `MOST_CURVES` of them are drawn."""
 
     remark: str = ""
-    predictors: tuple[Predictor, ...] = ()
-    charts: tuple[Spec, ...] = ()
-    labels: tuple[tuple[str, str], ...] = ()  # Each with its colour.
+    settings: tuple[Setting, ...] = ()
+    labels: tuple[tuple[str, str | None], ...] = ()  # Each with its colour in CSS, if it is drawn.
+    event: str = ""  # Of two labels.
     scorer: str = "null"
     data: Any = None
+    most_curves: int = MOST_CURVES
 
 
 TOO_LARGE = Profiler(
@@ -47,37 +77,31 @@ def profiler(evidence: Evidence) -> Profiler | None:
         or model.equations.parameters.size > _MOST_PARAMETERS
     ):
         return TOO_LARGE
-    predictors = _by_importance(model, predictors_of(model, evidence.first_scores))
-    drawn, labels = predictors[:MOST_CURVES], drawn_labels(model)
+    strengths = column_strengths(model)
+    predictors = predictors_of(model, evidence.first_scores)
+    predictors.sort(key=lambda each: -strengths.get(each.name, 0))
+    drawn = profiles.leading_labels(model, predictors, predictors[:MOST_CURVES])
+
+    def setting(predictor: Predictor) -> Setting:
+        if isinstance(predictor, Categorical):
+            levels = tuple(profiles.leading_levels(model, predictors, predictor))
+            return Setting(predictor, levels=levels, remark=profiles.levels_remark(predictor))
+        if predictor.slider is None:
+            return Setting(predictor, remark="The model's file doesn't hold its range, so it has no curve.")
+        return Setting(predictor, chart=profiles.live_profile(model, predictor, drawn))
+
+    settings = (*map(setting, predictors[:MOST_CURVES]), *map(Setting, predictors[MOST_CURVES:]))
+    colours = dict(zip(drawn, map(_in_css, label_colours(model.kind, len(drawn))), strict=True))
+    labels = tuple((label, colours.get(label)) for label in profiles.curve_labels(model))
     data = {
-        "predictors": [
-            asdict(each) | ({"grid": each.grid()} if each in drawn else {}) for each in predictors
-        ],
-        "labels": labels,
-        "binary": model.kind == "binary",
+        "predictors": [each.data for each in settings],
+        "labels": [{"name": name, "colour": colour} for name, colour in labels],
     }
-    return Profiler(
-        f"The {MOST_CURVES} most important of {count:,} predictors have curves." * (count > MOST_CURVES),
-        tuple(predictors),
-        tuple(profiles.live_profile(model, each) for each in drawn),
-        tuple(zip(labels, label_colours(model.kind, len(labels)), strict=True)),
-        predict_function(model),
-        data,
-    )
+    event = event_text(model) if model.kind == "binary" else ""
+    remark = f"The {MOST_CURVES} most important of {count:,} predictors have curves. " * (count > MOST_CURVES)
+    return Profiler(remark + profiles.labels_remark(model), settings, labels, event, predict_function(model), data)
 
 
-def _by_importance(model: Model, predictors: list[Predictor]) -> list[Predictor]:
-    """A column takes the place of the strongest term that reads it."""
-    encoding = model.equations.encoding
-    variables = {effect.name: effect.variables for effect in encoding.effects}
-    reads = {
-        variable.name: [column.name for column in columns_in(variable.expression)]
-        for variable in encoding.variables
-        if isinstance(variable, Number)
-    }
-    ranks: dict[str, int] = {}
-    for rank, term in enumerate(terms.ranked_effects(model)["term"]):
-        for variable in variables.get(term, ()):
-            for column in reads.get(variable, [variable]):
-                ranks.setdefault(column, rank)
-    return sorted(predictors, key=lambda each: ranks.get(each.name, len(variables)))
+def _in_css(colour: str) -> str:
+    """By its name in the theme, if it has one, so that it follows a dark scheme."""
+    return next((f"var(--{name})" for name, value in COLOURS.items() if value == colour), colour)
