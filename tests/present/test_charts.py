@@ -5,15 +5,20 @@ import io
 import re
 from collections import Counter
 from pathlib import Path
+from xml.etree import ElementTree
 
 import altair
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as statsmodels
 from PIL import Image
 from sklearn import metrics
+from support import awkward
 
 import oddsmith as od
+from oddsmith.present.charts.forest import forest_plot
+from oddsmith.present.numerals import shortened_apart
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 OF_SCORES = ("distributions", "roc", "precision_recall", "lift", "cost", "calibration")
@@ -56,7 +61,7 @@ def pixels(address):
 def test_a_profile_starts_at_the_mean(values):
     rows = pl.DataFrame({"x": values, "y": [0, 0, *[0, 1] * (len(values) // 2 - 1)]}, strict=False)
     chart = od.fit(rows, "y ~ x", penalty=od.Ridge(1)).chart.profile("x")
-    assert table(chart, "value")["value"][0] == pytest.approx(np.mean(values), rel=0.05)
+    assert table(chart, "value", 1)["value"].item() == pytest.approx(np.mean(values), rel=0.05)
 
 
 def test_every_chart_is_valid_altair_and_saves_as_svg(model, digits):
@@ -72,7 +77,7 @@ def test_every_chart_is_valid_altair_and_saves_as_svg(model, digits):
         ),
         (model.chart.confusion(), "Actual"),
         (model.chart.importance(), "Income"),
-        (model.chart.odds_ratios(), "Job: partime vs fixed"),
+        (model.chart.odds_ratios(), "partime vs fixed"),
         (model.chart.profile("job"), "freelance"),
         (lasso.chart.path(), "Penalty strength"),
         (lasso.chart.cross_validation(), "held-out folds"),
@@ -158,7 +163,7 @@ def test_the_forest_plot_and_the_profile_show_the_models_own_figures(model):
     assert ratios["odds_ratio", "lower"].row(0) == pytest.approx(
         np.exp(10 * slope["estimate", "lower"].to_numpy()[0])
     )
-    curve = table(model.chart.profile("Age"), "value", 1)
+    curve = table(model.chart.profile("Age"), "lower")
     logits = np.log(curve["probability"] / (1 - curve["probability"]))
     assert np.diff(logits) / np.diff(curve["value"]) == pytest.approx(slope["estimate"][0])
 
@@ -212,3 +217,76 @@ def test_a_chart_that_does_not_apply_says_what_to_do(model, tmp_path):
         with pytest.raises(od.OddsmithError, match=message):
             call()
     assert table(loaded.chart.roc(CREDIT), "stop")["recall"].max() == 1
+
+
+def drawn_texts(chart):
+    """Each text of the saved picture, with its lines joined."""
+    elements = ElementTree.fromstring(svg(chart)).iter("{http://www.w3.org/2000/svg}text")
+    return [" ".join(element.itertext()) for element in elements]
+
+
+def test_saved_charts_keep_long_names_whole_and_say_what_they_leave_out():
+    model = od.fit(awkward.loans(), "défaut ~ .")
+    texts = drawn_texts(model.chart.odds_ratios())
+    assert {*awkward.INCOMES, *awkward.JOBS[1:]} <= set(texts)
+    assert "These are the strongest 30 of 63 odds ratios." in texts
+    assert {*awkward.INCOMES, awkward.REGION} <= set(drawn_texts(model.chart.importance()))
+    texts = drawn_texts(model.chart.profile(awkward.REGION))
+    assert {"Region 41", "Region 55"} <= set(texts)
+    assert any(text.startswith("12 of 60 levels") for text in texts)
+
+    model = od.fit(awkward.complaints(), "kind ~ age")
+    assert set(model.labels) <= set(drawn_texts(model.chart.curve()))
+    numbered = {f"{label} ({number})" for number, label in enumerate(model.labels, 1)}
+    assert numbered <= set(drawn_texts(model.chart.confusion()))
+
+
+def test_names_that_differ_only_in_the_middle_are_not_shortened_into_one():
+    names = [f"{'long ' * 40}{middle}{' end' * 40}" for middle in "ab"]
+    assert shortened_apart([*names, "x" * 500])[:2] == names
+    assert len(shortened_apart(["x" * 500])[0]) == 200
+
+
+@pytest.mark.parametrize("step", [0.001, 0.1, 1, 7, 40, 300, 3_000])
+def test_every_ratio_axis_has_a_tick_at_one(model, step):
+    chart = model.chart.odds_ratios(step, only=["Age", "Income"])
+    assert "1" in drawn_texts(chart)
+    assert "1" in drawn_texts(model.chart.odds_ratios(-step, only="Income"))
+
+
+def test_an_interval_with_one_limit_runs_off_the_scale_and_shows_that_limit(model):
+    ratios = model.odds_ratios(only="Job").with_columns(
+        odds_ratio=pl.Series([4e8, 2e-9, 1.5]),
+        lower=pl.Series([2.3, 0, None]),
+        upper=pl.Series([np.inf, 0.4, None]),
+    )
+    rows = forest_plot(model, ratios)["datasets"]["ratios"]
+    assert [row["figure"] for row in rows] == ["> 2.30", "< 0.400", "1.50"]
+    assert [(row["runs_left"], row["runs_right"]) for row in rows[:2]] == [(False, True), (True, False)]
+    assert (rows[0]["left"], rows[1]["right"]) == (2.3, 0.4)
+    assert [row["could_be_one"] for row in rows] == [False, False, True]
+
+
+def test_a_curves_band_is_statsmodels_interval():
+    rows = pl.read_csv(CREDIT).select("Age", bad=pl.col("Status") == "bad")
+    curve = table(od.fit(rows, "bad ~ poly(Age, 2)").chart.profile("Age"), "lower")
+    theirs = statsmodels.GLM(
+        rows["bad"].to_numpy(), np.vander(rows["Age"], 3), statsmodels.families.Binomial()
+    )
+    expected = theirs.fit().get_prediction(np.vander(curve["value"], 3)).conf_int()
+    assert curve["lower", "upper"].to_numpy() == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_rare_events_profile_fills_its_scale():
+    chart = od.fit(awkward.visits(), "rare ~ year").chart.profile("year")
+    percents = [float(text[:-1]) for text in drawn_texts(chart) if text.endswith("%")]
+    assert 0 < max(percents) <= 5
+
+
+@pytest.mark.parametrize("term", ["I(pixel_216 > 0)", "ns(pixel_216, df=3)", "sqrt(pixel_216)"])
+def test_a_pixel_in_any_term_has_its_weight(digits, term):
+    model = od.fit(digits, f"label ~ {term}")
+    colours = pixels(table(model.chart.weights(), "address")["address"][0]).reshape(784, 3)
+    assert np.flatnonzero(colours.min(axis=1) < 255).tolist() == [215]
+    blank, inked = model.predict({"pixel_216": [0, 255]})["probability"]
+    assert (colours[215, 0] > colours[215, 2]) == (inked > blank)

@@ -62,11 +62,13 @@ def forest_plot(model: Model, ratios: pl.DataFrame, most: int = MOST_RATIOS) -> 
         middle=pl.col("odds_ratio").clip(low, high),
         left=_LOWER.clip(low, high),
         right=_UPPER.clip(low, high),
-        runs_left=_LOWER < low,
-        runs_right=_UPPER > high,
+        runs_left=_LOWER.lt(low),
+        runs_right=_UPPER.gt(high),
         could_be_one=((_LOWER < 1) & (_UPPER > 1)).fill_null(has_limits),
         place=rows.middles,
-        figure=pl.Series(starmap(_figure, table.select("odds_ratio", _LOWER, _UPPER).rows()), dtype=pl.String),
+        figure=pl.Series(
+            starmap(_figure, table.select("odds_ratio", _LOWER, _UPPER).rows()), dtype=pl.String
+        ),
         change=pl.Series([_change(each) for _, each in named], dtype=pl.String),
     )
     x = number("middle", None, axis=_ratio_axis(low, high), type="log", domain=[low, high], nice=False)

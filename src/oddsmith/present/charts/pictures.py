@@ -78,7 +78,7 @@ class Images(Frozen):
         return weights
 
     def _mean_slopes(self) -> dict[str, Floats]:
-        """From each named pixel's lowest value to its highest, averaged over the levels that it interacts with."""
+        """From each named pixel's lowest value to its highest, averaged over any levels it interacts with."""
         inputs = inputs_of(self.model.equations.encoding)
         ranges = {}
         for name in self._named:

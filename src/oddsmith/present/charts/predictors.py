@@ -27,7 +27,7 @@ _FEWEST_DAYS = 10  # Over a shorter span, the time of day matters.
 
 
 class Slider(Frozen):
-    """A range, and a usual value in it. The ends are rounded outwards, since the true ones are rows' values."""
+    """A range and a usual value. The ends are rounded outwards, since the true ones are rows' values."""
 
     low: float
     high: float

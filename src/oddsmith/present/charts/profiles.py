@@ -82,7 +82,7 @@ def profile_table(
 def leading_levels(model: Model, predictors: Sequence[Predictor], factor: Categorical) -> list[str]:
     """Of many levels, the commonest and those whose logits lie furthest from the median level's.
 
-    Distances are in standard errors, if there are any, since a rare level's estimate is often far out by chance.
+    Distances are in standard errors, if there are any, since a rare level is often far out by chance.
     """
     if len(factor.levels) <= MOST_LEVELS:
         return list(factor.levels)
@@ -105,7 +105,7 @@ def leading_levels(model: Model, predictors: Sequence[Predictor], factor: Catego
 
 
 def leading_labels(model: Model, predictors: Sequence[Predictor], varied: Sequence[Predictor]) -> list[str]:
-    """Of more labels than there are colours, those that become most probable along the `varied` predictors."""
+    """Of more labels than colours, those that become most probable along the `varied` predictors."""
     labels = curve_labels(model)
     if len(labels) <= MOST_LABELS:
         return labels

@@ -86,7 +86,13 @@ def path(model: Model) -> Spec:
     ]
     remark = f"The {_NAMED_PATHS} largest are named." if len(sizes) > _NAMED_PATHS else ""
     description = "Each estimate as the penalty weakens. The dashed line is the strength in use."
-    return chart(description, layers, {"named": table.filter(named), "rest": table.filter(~named)}, width=440, remark=remark)
+    return chart(
+        description,
+        layers,
+        {"named": table.filter(named), "rest": table.filter(~named)},
+        width=440,
+        remark=remark,
+    )
 
 
 def cross_validation(model: Model) -> Spec:

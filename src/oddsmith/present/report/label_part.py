@@ -1,11 +1,11 @@
 """The report's panels for more than two labels."""
 
+from oddsmith.data.levels import value_name
 from oddsmith.present.charts import thresholds
 from oddsmith.present.charts.matrix import MOST_LABELS, Matrix
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.labels import commonest, cut_short, label_grid
 from oddsmith.present.numerals import LONGEST_NAME, shortened_apart
-from oddsmith.data.levels import value_name
 from oddsmith.present.report.panels import Panel
 from oddsmith.present.report.quality import ON_THE_DIAGONAL
 from oddsmith.present.wording import rows_title

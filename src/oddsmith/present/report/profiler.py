@@ -47,7 +47,9 @@ class Setting(Frozen):
     @property
     def data(self) -> dict[str, Any]:
         grid = self.levels if self.chart is None else self.predictor.grid()
-        return dict(to_builtins(self.predictor), start=self.predictor.start, grid=grid)
+        fields = to_builtins(self.predictor)
+        slider = fields.pop("slider", None) or {}
+        return dict(fields | slider, start=self.predictor.start, grid=grid)
 
 
 class Profiler(Frozen):
@@ -99,7 +101,9 @@ def profiler(evidence: Evidence) -> Profiler | None:
     }
     event = event_text(model) if model.kind == "binary" else ""
     remark = f"The {MOST_CURVES} most important of {count:,} predictors have curves. " * (count > MOST_CURVES)
-    return Profiler(remark + profiles.labels_remark(model), settings, labels, event, predict_function(model), data)
+    return Profiler(
+        remark + profiles.labels_remark(model), settings, labels, event, predict_function(model), data
+    )
 
 
 def _in_css(colour: str) -> str:

@@ -28,7 +28,7 @@ class Profiler {
   }
 
   connect(place) {
-    const { levels, slider, start } = this.predictors[place];
+    const { levels, low, high, step, start } = this.predictors[place];
     const field = byId(`predictor-${place}`);
     const range = byId(`range-${place}`);
     for (const level of levels ?? []) field.add(new Option(level, level));
@@ -43,15 +43,15 @@ class Profiler {
     range.value = start;
     // A range's own steps would count from its lowest value, which needn't be round.
     const moveTo = (value) => {
-      const stepped = Number((Math.round(value / slider.step) * slider.step).toPrecision(14));
-      this.choose(place, Math.min(Math.max(stepped, slider.low), slider.high));
+      const stepped = Number((Math.round(value / step) * step).toPrecision(14));
+      this.choose(place, Math.min(Math.max(stepped, low), high));
     };
     range.addEventListener("input", () => moveTo(range.valueAsNumber));
     range.addEventListener("keydown", (event) => {
       const direction = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[event.key];
       if (!direction) return;
       event.preventDefault();
-      moveTo(range.valueAsNumber + direction * slider.step);
+      moveTo(range.valueAsNumber + direction * step);
     });
   }
 
@@ -133,11 +133,11 @@ class Profiler {
     if (prediction.problem && unknown.length) {
       return `Type a value for ${unknown.map(({ name }) => name).join(" and ")} to get a prediction.`;
     }
-    const cautions = this.predictors.map(({ name, slider, if_missing, range_name }, place) => {
+    const cautions = this.predictors.map(({ name, low, high, if_missing, range_name }, place) => {
       const value = this.values[place];
       if (value === null) return prediction.problem ? "" : if_missing;
-      if (!slider || (value >= slider.low && value <= slider.high)) return "";
-      const ends = [slider.low, slider.high].map((end) => this.text(place, end));
+      if (low === undefined || (value >= low && value <= high)) return "";
+      const ends = [low, high].map((end) => this.text(place, end));
       return `${name} is outside ${range_name}, about ${ends.join(" to ")}.`;
     });
     return [prediction.problem && `No prediction: ${prediction.problem}.`, ...cautions].filter(Boolean).join(" ");
@@ -158,7 +158,7 @@ class Profiler {
   }
 
   tables(place, points) {
-    const { low, high } = this.predictors[place].slider;
+    const { low, high } = this.predictors[place];
     const now = this.values[place];
     const rowsOf = ({ value, probabilities }) =>
       probabilities.map((probability, index) => ({ value, probability, label: forVega(this.drawnLabels[index].name) }));
