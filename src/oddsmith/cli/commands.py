@@ -198,6 +198,7 @@ def _export(parser: ArgumentParser) -> None:
     add("--to", required=True, type=str.lower, metavar="FORM", help="sql, python, javascript or onnx")
     add("--dialect", help="of the SQL, such as sqlite, duckdb or postgresql")
     add("--table", metavar="NAME", help="the table that the SELECT reads")
+    add("--columns", nargs="+", metavar="NAME", help="the table's columns that it keeps; by default, all")
     add("-o", "--output", metavar="FILE", help="the file to write; by default, text is printed")
 
 
