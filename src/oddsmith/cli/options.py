@@ -51,6 +51,9 @@ _COMMON: dict[str, dict[str, Any]] = {
 def add_common(add: Callable[..., object], *names: str) -> None:
     for name in names:
         add(name, **_COMMON[name])
+        if name == "--weights":
+            about = "ignore the weight that an SPSS file declares"
+            add("--no-weights", dest="weights", action="store_false", default=None, help=about)
 
 
 def repeatable(
@@ -66,6 +69,7 @@ def add_reading_options(parser: ArgumentParser, *, images: bool = True) -> None:
     add("--separator", metavar="CHARACTER", help="one character, or the word tab")
     add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
     add("--dates", metavar="ORDER", help="day-first or month-first")
+    add("--last-year", type=values.whole(1), metavar="YEAR", help="the latest that a two-digit year can mean")
     add("--header", type=values.whole(1), metavar="LINE", help="the header's line, counted from 1")
     add("--skip", type=values.lines, action="extend", metavar="LINES", help="lines to pass over, as in 2,3")
     add(

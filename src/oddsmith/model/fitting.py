@@ -40,7 +40,8 @@ def fit(
     target: a formula; a column's name, short for `name ~ .`; or the labels themselves.
     event: the label that raises an alarm, where that isn't evident.
     ordered: the labels from lowest to highest, or True for their numeric or declared order.
-    weights: a column of frequencies.
+    weights: a column of frequencies, or of trials where the label is a share of events. An SPSS file's own
+        weight is used unless this is given, or False.
     offset: a column that is added to the logit, like `+ offset(column)` in the formula.
     missing: "drop" leaves incomplete rows out; "indicator" keeps them, flagged.
     split: shares for train, validation and test; a `Split`; or a column that gives each row's part.
