@@ -93,7 +93,7 @@ def test_orders():
     labels = ["mid", "low", "high"]
     assert read(labels) == (("high", "low", "mid"), [2, 1, 0])
     assert read(labels, ordered=["LOW", "mid", "high"]) == (("low", "mid", "high"), [1, 0, 2])
-    assert read(pd.Categorical(labels, ["low", "mid", "high"]), ordered=True)[1] == [1, 0, 2]
+    assert read(pd.Categorical(labels, ["low", "mid", "high"], ordered=True), ordered=True)[1] == [1, 0, 2]
     assert read([10, 9, 2], ordered=True)[0] == (2, 9, 10)
     assert read([1, 2, 3], ordered=["3", "2", "1"])[0] == (3, 2, 1)
 

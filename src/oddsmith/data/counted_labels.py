@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.frozen import replace
 from oddsmith.data.dealing import Count
 from oddsmith.data.label_order import read_labels
-from oddsmith.data.labels import MAX_LABELS, Labels
+from oddsmith.data.labels import MAX_LABELS, Labels, Outcome
 
 
 class Spelt(NamedTuple):
@@ -21,7 +22,7 @@ class Spelt(NamedTuple):
 
     @classmethod
     def of(cls, codes: Integers, values: Sequence[Any], weights: Floats | None) -> "Spelt":
-        if len(values) > 10 * MAX_LABELS:  # They will be refused, and a few are enough to say why.
+        if len(values) > 10 * MAX_LABELS:  # They are shares or will be refused, and a few show which.
             values = values[: 10 * MAX_LABELS]
             codes = np.where(codes < len(values), codes, -1)
         weight = Count.of(codes, weights, len(values))
@@ -37,19 +38,22 @@ class Spelt(NamedTuple):
         return Count(rows.astype(np.int64), weights, self.weight.whole)
 
 
-def settle_labels(pieces: Sequence[Spelt], head: pl.Series, **options: Any) -> tuple[Labels, dict[Any, int]]:
+def settle_labels(
+    pieces: Sequence[Spelt], head: Outcome | pl.Series, is_weighted: bool = True, **options: Any
+) -> tuple[Labels, dict[Any, int]]:
     """The labels, and the code of each spelling. `head` starts their column; `options` are `read_labels`'."""
+    outcome = head if isinstance(head, Outcome) else Outcome(head)
     totals: dict[Any, Floats] = {}
     for piece in pieces:
         for value, *sums in zip(piece.values, piece.rows, piece.weight.weights, strict=True):
             totals[value] = totals.get(value, 0) + np.array(sums, dtype=float)
     rows, weights = np.reshape(list(totals.values()), (-1, 2)).T
-    values = pl.Series(head.name, list(totals), head.dtype if head.dtype == pl.Enum else None, strict=False)
-    # The commonest spelling names a label, so a value with more rows is repeated more often.
-    repeats = np.unique(rows, return_inverse=True)[1] + 1
-    firsts, spread = np.cumsum(repeats) - repeats, np.zeros(repeats.sum())
-    spread[firsts] = weights
-    labels = read_labels(
-        values.gather(np.arange(len(rows)).repeat(repeats)), head.name, weights=spread, **options
-    )
-    return labels, dict(zip(totals, labels.codes[firsts].tolist(), strict=True))
+    dtype = outcome.values.dtype
+    if not isinstance(dtype, pl.Enum) or not totals.keys() <= set(dtype.categories):
+        dtype = None
+        if outcome.coding is not None and not outcome.coding.labels:  # The pieces declare no one order.
+            outcome = replace(outcome, coding=replace(outcome.coding, is_ranked=False))
+    values = pl.Series(outcome.values.name, list(totals), dtype, strict=False)
+    summary = replace(outcome, values=values, repeats=rows)
+    labels = read_labels(summary, values.name, weights=weights if is_weighted else None, **options)
+    return labels, {} if labels.are_shares else dict(zip(totals, labels.codes.tolist(), strict=True))

@@ -9,34 +9,96 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import replace
+from oddsmith.data.arrow_types import (
+    StoredTypes,
+    arrow_table,
+    as_enum,
+    categories_coding,
+    plain_column,
+    plain_columns,
+)
+from oddsmith.data.cells import as_text, with_text
 from oddsmith.data.levels import value_name
+from oddsmith.data.objects import from_objects
+from oddsmith.data.options import Coding, Loaded
+
+
+def load_frame(source: Any) -> Loaded:
+    """A frame of any library that Narwhals knows, a dict of columns, or a list of rows, with its codings."""
+    if isinstance(source, pl.DataFrame):
+        return Loaded(plain_columns(source))
+    if _is_pandas(source, "DataFrame"):
+        return _assemble(list(source.items()))
+    if isinstance(source, Mapping):
+        check_aligned({f"column {name}": values for name, values in source.items()})
+        return _assemble([(name, _as_column(values)) for name, values in source.items()])
+    if isinstance(source, list | tuple) and source and all(isinstance(row, Mapping) for row in source):
+        names = dict.fromkeys(name for row in source for name in row)
+        return _assemble([(name, [row.get(name) for row in source]) for name in names])
+    if isinstance(source, np.ndarray) and source.dtype.names:
+        return _assemble([(name, source[name]) for name in source.dtype.names])
+    if is_dask(source):
+        return _computed(source)
+    if type(source).__module__.startswith("pyarrow") and hasattr(source, "schema"):
+        if hasattr(source, "read_all"):
+            return arrow_table(source.read_all())
+        if hasattr(source, "column_names"):
+            return arrow_table(source)
+    return _through_narwhals(source)
 
 
 def to_frame(source: Any) -> pl.DataFrame:
-    """A frame of any library that Narwhals knows, a dict of columns, or a list of rows."""
-    if isinstance(source, pl.DataFrame):
-        return source
-    if _is_pandas(source, "DataFrame"):
-        return _assemble([to_series(column, str(name)) for name, column in source.items()])
-    if isinstance(source, Mapping):
-        check_aligned({f"column {name}": values for name, values in source.items()})
-        return _assemble([to_series(_as_column(values), str(name)) for name, values in source.items()])
-    if isinstance(source, list | tuple) and source and all(isinstance(row, Mapping) for row in source):
-        names = dict.fromkeys(name for row in source for name in row)
-        return to_frame({name: [row.get(name) for row in source] for name in names})
-    if isinstance(source, np.ndarray) and source.dtype.names:
-        return to_frame({name: source[name] for name in source.dtype.names})
-    if is_dask(source):
-        return to_frame(source.compute())
+    """`load_frame` for columns that are taken as they are, so that mixed cells become text."""
+    return with_text(load_frame(source).frame)
+
+
+def load_partition(partition: Any, unknown: Collection[str]) -> Loaded:
+    """One partition of a Dask frame. The categories of the `unknown` columns differ between partitions.
+
+    They stay categories but declare no order, unless they are marked as ordered, as when read from Parquet.
+    """
+    table = load_frame(partition)
+    frame = table.frame
+    codings = dict(table.codings)
+    for name, column in partition.items():
+        if str(name) not in unknown or column.dtype.name != "category":
+            continue
+        kind = column.dtype.categories.dtype.kind
+        if kind in "biuf":
+            frame = frame.with_columns(_typed_series(column.astype(object), str(name)))
+            codings[str(name)] = Coding(measure=None if kind == "b" else "category")
+        elif not column.dtype.ordered:
+            frame = frame.with_columns(frame[str(name)].cast(pl.String).cast(pl.Categorical))
+    return replace(table, frame=frame, codings=codings)
+
+
+def unknown_categories(frame: Any) -> list[str]:
+    """The categorical columns of a Dask frame whose categories are known only to each partition."""
+    dtypes = frame.dtypes.items()
+    return [str(name) for name, dtype in dtypes if dtype.name == "category" and not frame[name].cat.known]
+
+
+def _computed(source: Any) -> Loaded:
+    if is_dask_frame(source):
+        return load_partition(source.compute(), unknown_categories(source))
+    return load_frame(source.compute())
+
+
+def _through_narwhals(source: Any) -> Loaded:
     import narwhals
 
     frame = narwhals.from_native(source, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
-        return to_frame(frame.collect().to_native())
+        schema = frame.collect_schema().items()
+        enums = {name: tuple(dtype.categories) for name, dtype in schema if isinstance(dtype, narwhals.Enum)}
+        # DuckDB makes an ENUM of any pandas category, so one in alphabetical order may rank nothing.
+        codings = {name: Coding(is_ranked=list(each) != sorted(each)) for name, each in enums.items()}
+        return StoredTypes(enums, codings).table(load_frame(frame.collect().to_native()).frame)
     if isinstance(frame, narwhals.DataFrame):
-        return _with_declared_order(frame.to_polars(), source)
+        return load_frame(frame.to_polars())
     if hasattr(source, "__arrow_c_stream__") and not hasattr(source, "dtype"):
-        return pl.DataFrame(source)
+        return load_frame(pl.DataFrame(source))
     raise DataError(
         f"A {type(source).__name__} isn't a table. Give a file's path, a pandas, Polars or Arrow frame, "
         "a dict of columns or a list of rows as dicts."
@@ -102,51 +164,73 @@ def _as_column(values: Any) -> Any:
     return [values] if isinstance(values, str) or not hasattr(values, "__len__") else values
 
 
-def _assemble(columns: list[pl.Series]) -> pl.DataFrame:
-    seen: set[str] = set()
-    for column in columns:
-        if column.name in seen:
+def _assemble(given: list[tuple[Any, Any]]) -> Loaded:
+    """A table from pairs of a name and its values."""
+    columns: dict[str, pl.Series] = {}
+    codings = {}
+    for name, values in given:
+        column = _typed_series(values, str(name))
+        first = next(iter(columns.values()), column)
+        if column.name in columns:
             raise DataError(f'Two columns are named "{column.name}". Rename one.')
-        if len(column) != len(columns[0]):
+        if len(column) != len(first):
             raise DataError(
-                f"{column.name} has {len(column):,} values, but {columns[0].name} has {len(columns[0]):,}. "
+                f"{column.name} has {len(column):,} values, but {first.name} has {len(first):,}. "
                 "Give every column one value for each row."
             )
-        seen.add(column.name)
-    return pl.DataFrame({column.name: column for column in columns})
+        columns[column.name] = column
+        if isinstance(column.dtype, pl.Enum):
+            codings[column.name] = coding_of(values)
+    return Loaded(pl.DataFrame(columns), codings=codings)
 
 
-def _with_declared_order(frame: pl.DataFrame, source: Any) -> pl.DataFrame:
-    """Polars takes an Arrow dictionary for an unordered category, even if it is marked as ordered."""
-    fields = source.schema if type(source).__module__.startswith("pyarrow") else ()
-    ordered = [field.name for field in fields if getattr(field.type, "ordered", False)]
-    return frame.with_columns(to_series(source[name], name) for name in ordered) if ordered else frame
+def coding_of(values: Any) -> Coding:
+    """What a pandas or Arrow column declares about its categories. Only the mark "ordered" ranks them."""
+    dtype = getattr(values, "dtype", None)
+    if getattr(dtype, "name", None) == "category":
+        return categories_coding(dtype.categories.to_list(), bool(dtype.ordered))  # type: ignore[union-attr]
+    return Coding()
 
 
 def to_series(values: Any, name: str) -> pl.Series:
-    """One column of any library, or a list."""
+    """One column of any library, or a list. Mixed cells become text."""
+    return as_text(_typed_series(values, name))
+
+
+def _typed_series(values: Any, name: str) -> pl.Series:
     if isinstance(values, pl.Series):
-        return values.alias(name)
+        return plain_column(values.alias(name))
     if _is_pandas(values, "Series", "Index", "Categorical") or _is_pandas_array(values):
         return _from_pandas(sys.modules["pandas"].Series(values, copy=False), name)
     if isinstance(values, np.ndarray):
-        if np.ma.isMaskedArray(values) or values.dtype.kind in "OS":
-            return _from_objects(values.tolist(), name)
-        if values.dtype.kind == "M":
-            values = values.astype("datetime64[us]")
-        if values.dtype.kind in "biufMUT" and values.ndim:
-            return pl.Series(name, values.astype(values.dtype.newbyteorder("="), copy=False))
+        if values.ndim and values.dtype.kind in "biufmMOSUT":
+            return _from_numpy(values, name)
     elif hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
-        series = pl.Series(name, values)
-        if getattr(getattr(values, "type", None), "ordered", False):
-            whole = values.combine_chunks() if hasattr(values, "chunks") else values
-            return series.cast(pl.String).cast(pl.Enum(map(value_name, whole.dictionary.to_pylist())))
-        return series
+        return _from_arrow(values, name)
     elif isinstance(values, Sequence) and not isinstance(values, str | bytes):
-        return _from_objects(list(values), name)
+        return from_objects(list(values), name)
     elif hasattr(values, "__array__"):
-        return to_series(np.asarray(values), name)
+        return _typed_series(np.asarray(values), name)
     raise DataError(f"{name} is {values!r:.60}. Give a list, array or series with one value for each row.")
+
+
+def _from_numpy(values: Any, name: str) -> pl.Series:
+    kind = values.dtype.kind
+    if kind in "mM":
+        values = values.astype(f"{kind}8[us]")
+    elif kind == "f" and values.itemsize > 8:
+        values = values.astype(float)
+    if np.ma.isMaskedArray(values) or kind in "OS":
+        return from_objects(values.tolist(), name)
+    return pl.Series(name, values.astype(values.dtype.newbyteorder("="), copy=False))
+
+
+def _from_arrow(values: Any, name: str) -> pl.Series:
+    series = plain_column(pl.Series(name, values))
+    if getattr(getattr(values, "type", None), "ordered", False):
+        whole = values.combine_chunks() if hasattr(values, "chunks") else values
+        return as_enum(series, tuple(map(value_name, whole.dictionary.to_pylist())))
+    return series
 
 
 def stacked(pieces: Iterable[pl.Series]) -> pl.Series:
@@ -154,8 +238,8 @@ def stacked(pieces: Iterable[pl.Series]) -> pl.Series:
     return pl.concat([piece.to_frame() for piece in pieces], how="vertical_relaxed").to_series()
 
 
-def label_column(labels: Any, name: str) -> tuple[Any, dict[str, Any] | None]:
-    """Labels as a NumPy array of numbers or else a Series, and any declared categories in their own type."""
+def label_column(labels: Any, name: str) -> tuple[Any, Coding | None]:
+    """Labels as a NumPy array of numbers or else a Series, and the coding of any declared categories."""
     if _is_pandas(labels, "Series") and isinstance(labels.dtype, np.dtype) and labels.dtype.kind in "biuf":
         return labels.to_numpy(), None
     if (isinstance(labels, pl.DataFrame) or _is_pandas(labels, "DataFrame")) and labels.shape[1] == 1:
@@ -164,8 +248,9 @@ def label_column(labels: Any, name: str) -> tuple[Any, dict[str, Any] | None]:
     if isinstance(series.dtype, pl.Array) and series.dtype.size == 1:
         series = series.arr.first()
     if isinstance(series.dtype, pl.Enum):
-        own = getattr(getattr(labels, "dtype", None), "categories", series.dtype.categories).to_list()
-        return series, {value_name(value): value for value in own}
+        return series, coding_of(labels)
+    if series.dtype in (pl.Int128, pl.UInt128):
+        return series, None
     if (series.dtype.is_integer() or series.dtype == pl.Boolean) and not series.has_nulls():
         return series.to_numpy(), None
     return (series.to_numpy() if series.dtype.is_float() else series), None
@@ -192,55 +277,24 @@ def _is_pandas_array(value: Any) -> bool:
 
 
 def _from_pandas(column: Any, name: str) -> pl.Series:
-    """Polars' own conversion needs pyarrow for anything but numbers, and forgets the categories' order."""
+    """Polars' own conversion is slower to start, and forgets the categories' order."""
     dtype = column.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind in "biufM":
-        return to_series(column.to_numpy(), name)
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufmM":
+        return _from_numpy(column.to_numpy(), name)
     if dtype.name == "category":
         names = [value_name(value) for value in dtype.categories.to_list()]
         codes = pl.Series(column.cat.codes.to_numpy())
         levels = pl.Series(name, names, dtype=pl.Enum(list(dict.fromkeys(names))))
         return levels.gather(codes.set(codes < 0, None) if column.hasnans else codes)
     if getattr(dtype, "storage", None) == "pyarrow":
-        return pl.Series(name, column.array.__arrow_array__())
+        return _from_arrow(column.array.__arrow_array__(), name)
+    if dtype.name.startswith("Sparse"):
+        return _from_pandas(column.sparse.to_dense(), name)
     if dtype.kind == "M":
-        return to_series(column.dt.tz_convert(None).to_numpy(), name)
-    if dtype.kind == "m":
-        return pl.Series(name, column.to_numpy().astype("timedelta64[us]"))
+        return _from_pandas(column.dt.tz_convert(None), name)
     if dtype.name.startswith("period"):
-        return to_series(column.dt.to_timestamp(), name)
+        return _from_pandas(column.dt.to_timestamp(), name)
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
         filled = pl.Series(name, column.to_numpy(dtype=dtype.numpy_dtype, na_value=0))
         return filled.scatter(np.flatnonzero(column.isna()), None)
-    return _from_objects(column.to_numpy(dtype=object, na_value=None).tolist(), name)
-
-
-def _from_objects(values: list[Any], name: str) -> pl.Series:
-    """Python objects of one kind keep it. A mixture becomes text, which is then read as a file's would be."""
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds <= {str}:
-        return pl.Series(name, values, dtype=pl.String)
-    if not kinds <= {int, bool} or len(kinds) > 1:
-        values = [_plain(value) for value in values]
-        kinds = set(map(type, values)) - {type(None)}
-    try:
-        if kinds <= {int, float, bool} and len(kinds) > 1:
-            return pl.Series(name, [None if value is None else float(value) for value in values])
-        if len(kinds) == 1:
-            series = pl.Series(name, values, strict=kinds != {list})
-            if series.dtype != pl.Object:
-                return series
-    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
-        pass
-    return pl.Series(name, [None if value is None else value_name(value) for value in values], pl.String)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if isinstance(value, tuple):
-        return list(value)
-    is_nan = isinstance(value, float) and value != value
-    return None if is_nan or type(value).__name__ in ("NAType", "NaTType") else value
+    return from_objects(column.to_numpy(dtype=object, na_value=None).tolist(), name)

@@ -8,17 +8,11 @@ import numpy as np
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
+from oddsmith.base.notes import Note
 from oddsmith.base.words import listed, option
-from oddsmith.data.labels import (
-    Found,
-    Label,
-    Labels,
-    find_labels,
-    label_number,
-    label_truth,
-    refuse_odd_labels,
-)
-from oddsmith.data.levels import match_names, recode, value_name
+from oddsmith.data.label_checks import holds_shares, refuse_measurements, refuse_strays
+from oddsmith.data.labels import SHARES, Found, Label, Labels, find_labels, label_number, label_truth
+from oddsmith.data.levels import recode, value_name
 from oddsmith.data.spellings import level_key
 
 Order = Sequence[Label] | bool | None
@@ -33,17 +27,21 @@ def read_labels(
     weights: Floats | None = None,
     binary: bool = False,
 ) -> Labels:
-    """Labels from a series, array or list.
+    """Labels from an `Outcome`, or from a series, array or list.
 
     `binary` asks for exactly two values: it sets an event against the rest, and accepts a sample in which
     only one of the two occurs.
     """
     found = find_labels(labels, name, weights)
     is_ordered = ordered is not None and ordered is not False
+    if not is_ordered and holds_shares(found) and (event is None or len(found.values) > 2):
+        return _shares(found, event, has_trials=weights is not None and not binary)
     if len(found.values) == 1:
         found = _complete_pair(found, event, binary)
     elif len(found.values) > 2:
-        refuse_odd_labels(found, deliberate=is_ordered or found.declared)
+        refuse_measurements(found, is_ordered)
+        if ordered is None or isinstance(ordered, bool):  # A list names every label, and so vouches for it.
+            refuse_strays(found, is_ordered)
         if binary or event is not None:
             found = _against_rest(found, event, binary)
         elif is_ordered:
@@ -53,6 +51,20 @@ def read_labels(
     elif _event_place(found, event) == 0:
         found = found.keeping([1, 0])
     return Labels(found.codes.astype(np.int8, copy=False), tuple(found.values), found.notes)
+
+
+def _shares(found: Found, event: Label | None, has_trials: bool) -> Labels:
+    """Shares of events, with the trials as weights, are binomial counts, as in R's glm."""
+    if not has_trials:
+        raise DataError(
+            f"{found.name} looks continuous: it holds shares, from {found.values[0]:g} to {found.values[-1]:g}, "
+            "and a share is no label. To fit shares, give their counts as cbind(events, others), or the "
+            "column of trials as weights. If they are labels, make the column categorical, or ordered."
+        )
+    if event is not None and label_truth(event) is not True:
+        raise DataError(f"{found.name} holds shares of events, so there is no event to name. Leave that out.")
+    message = f"{found.name} is read as each row's share of events, with its weight as the number of trials."
+    return replace(SHARES, notes=(Note("shares", (found.name,), message),))
 
 
 def _event_place(found: Found, event: Label | None) -> int:
@@ -69,6 +81,8 @@ def _event_place(found: Found, event: Label | None) -> int:
     meanings = [label_truth(value) for value in found.values]
     if set(meanings) == {False, True}:
         return meanings.index(True)
+    if set(codes := found.stored_codes()) == {0, 1}:
+        return codes.index(1)
     rarer = found.values[int(np.argmin(found.counts()))]
     raise DataError(
         f"{found.name} has two labels, {found.listing()}. "
@@ -120,16 +134,20 @@ def _against_rest(found: Found, event: Label | None, binary: bool) -> Found:
 
 def _in_order(found: Found, ordered: Order) -> Found:
     if ordered is True:
-        if found.declared or all(label_number(value) is not None for value in found.values):
+        if found.coding is not None and found.coding.is_ranked:
             return found
+        numbers = [number for number in map(label_number, found.values) if number is not None]
+        if len(numbers) == len(found.values):
+            return found.keeping(np.argsort(numbers).tolist())
+        kind = "text" if found.coding is None else "categories that aren't marked as ordered"
         raise DataError(
-            f"The labels of {found.name} are text, so their order isn't known: {found.listing()}. "
+            f"The labels of {found.name} are {kind}, so their order isn't known: {found.listing()}. "
             f"List them from lowest to highest, as in {option('ordered', ['LOWEST', 'NEXT', 'HIGHEST'])}"
         )
     if isinstance(ordered, str | bool | None) or not hasattr(ordered, "__len__"):
         raise DataError(f"ordered is {ordered!r}. Give the labels as a list, from lowest to highest.")
     given = [value_name(label) for label in ordered]
-    matched = match_names(given, [value_name(value) for value in found.values])
+    matched = found.places(given)
     places = [place for place in matched if place >= 0]
     if sorted(places) != list(range(len(found.values))):
         raise DataError(

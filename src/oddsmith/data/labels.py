@@ -1,17 +1,17 @@
-"""The target column as codes: which labels there are, and whether a model could predict them."""
+"""The outcome as codes: which labels it has, and what its source declares about them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, slices
-from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.notes import Note
-from oddsmith.base.words import counted, listed, spelt
+from oddsmith.base.words import counted, listed
 from oddsmith.data.levels import (
     MISSING,
     UNSEEN,
@@ -24,36 +24,96 @@ from oddsmith.data.levels import (
 )
 from oddsmith.data.spellings import TRUTH, VAGUE_WORDS, level_key, missing_spellings, number_in
 
+if TYPE_CHECKING:
+    from oddsmith.data.options import Code, Codes, Coding
+    from oddsmith.data.table import Table
+
 Label = str | int | float | bool
 
 MAX_LABELS = 100
 _BLOCK = 1 << 15
 
 
+class Outcome(Frozen, eq=False):
+    """A table's column of labels, with its `coding` and `unit`, and what the option `na` says of it.
+
+    In a summary of a longer column, each value stands for as many rows as `repeats` gives.
+    """
+
+    values: Any
+    coding: Coding | None = None
+    na: Codes | None = None
+    unit: str | None = None
+    repeats: Numbers | None = None
+
+    @classmethod
+    def of(cls, table: Table, name: str) -> Outcome:
+        loaded = table.loaded
+        if loaded is None:
+            return cls(table.series(name))
+        unit = loaded.habits[name].unit if name in loaded.habits else None
+        return cls(table.series(name), loaded.codings.get(name), loaded.given.na_of(name), unit)
+
+
 class Labels(Frozen):
-    """`codes` index `values`, with -1 for missing. Two values are (other, event)."""
+    """`codes` index `values`, with -1 for missing. Two values are (other, event).
+
+    A column that `are_shares` has no codes: each row is a share of events among its weight in trials.
+    """
 
     codes: Integers
     values: tuple[Label, ...]
     notes: tuple[Note, ...] = ()
+    are_shares: bool = False
+
+
+SHARES = Labels(np.zeros(0, np.int8), (0, 1), are_shares=True)
 
 
 class Found(Frozen):
-    """The labels that occur in a column, in their natural order, before any is chosen as the event."""
+    """The labels that occur in a column, in their natural order, before any is chosen as the event.
+
+    `coding` is None unless the source declares categories or value labels. `outcome` is None for an array.
+    """
 
     name: str
     codes: Integers
     values: list[Label]
     weights: Floats | None
-    declared: bool = False
+    coding: Coding | None = None
+    outcome: Outcome | None = None
     notes: tuple[Note, ...] = ()
 
-    def counts(self) -> list[float]:
-        return np.bincount(self.codes + 1, self.weights, len(self.values) + 1)[1:].tolist()  # type: ignore[no-any-return]
+    @property
+    def is_categorical(self) -> bool:
+        """Whether the user made the column categorical, which vouches for every label in it."""
+        return self.coding is not None and not self.coding.labels
 
-    def listing(self) -> str:
+    @property
+    def repeats(self) -> Numbers | None:
+        return None if self.outcome is None else self.outcome.repeats
+
+    def rows(self) -> int:
+        """How many rows have a label, whatever their weights."""
+        has_label = self.codes >= 0
+        return int(np.count_nonzero(has_label) if self.repeats is None else self.repeats[has_label].sum())
+
+    def stored_codes(self) -> list[Code | None]:
+        """The code behind each label of a column with value labels. Otherwise, the number that it spells."""
+        named = {} if self.coding is None else _codes_by_name(self.coding)
+        return [
+            named.get(value, number_in(value)) if isinstance(value, str) else value for value in self.values
+        ]
+
+    def counts(self) -> list[float]:
+        weights = self.repeats if self.weights is None else self.weights
+        return np.bincount(self.codes + 1, weights, len(self.values) + 1)[1:].tolist()  # type: ignore[no-any-return]
+
+    def listing(self, places: Sequence[int] | None = None) -> str:
+        """All the labels, or those in these places, each with its count."""
         pairs = zip(self.values, self.counts(), strict=True)
-        return listed([f"{value_name(value)} ({counted(count, 'row')})" for value, count in pairs], most=12)
+        entries = [f"{value_name(value)} ({counted(count, 'row')})" for value, count in pairs]
+        return listed(entries if places is None else [entries[place] for place in places], most=12)
 
     def keeping(self, places: Sequence[int]) -> Found:
         """These labels in this order; the rows of any other become missing."""
@@ -67,28 +127,89 @@ class Found(Frozen):
         return replace(self, notes=(*self.notes, Note(kind, (self.name,), message)))
 
     def place(self, label: object) -> int:
-        return match_names([value_name(label)], [value_name(value) for value in self.values])[0]
+        return self.places([label])[0]
+
+    def places(self, labels: Sequence[object]) -> list[int]:
+        """Negative for one that isn't here. With value labels, either a label or its code will do."""
+        given = [value_name(label) for label in labels]
+        names = [value_name(value) for value in self.values]
+        by_name = match_names(given, names)
+        if self.coding is None or not self.coding.labels:
+            return by_name
+        by_code = match_names(given, [value_name(code) for code in self.stored_codes()])
+        if any(isinstance(value, str) for value in self.values):
+            # Without this, the code 1 would be taken for the label "Yes" wherever that is.
+            keys = set(map(level_key, names))
+            spelt = [level_key(text) in keys for text in given]
+        else:
+            named = _codes_by_name(self.coding)
+            codes = [*named.values(), None, None]
+            by_code = match_names(
+                [value_name(codes[each]) for each in match_names(given, list(named))], names
+            )
+            spelt = [place >= 0 for place in by_name]
+        return [
+            name if is_spelt or code < 0 else code
+            for name, code, is_spelt in zip(by_name, by_code, spelt, strict=True)
+        ]
+
+
+def _codes_by_name(coding: Coding) -> dict[str, Code]:
+    from oddsmith.data.codes import level_names
+
+    codes = list(coding.labels)
+    return dict(zip(level_names(codes, coding), codes, strict=True))
+
+
+def known_labels(labels: Any, values: Sequence[Label], name: str, weights: Floats | None = None) -> Labels:
+    """New rows' labels as places among a model's, or as shares if they are those and have `weights`."""
+    codes, distinct, coding = distinct_labels(labels, name)
+    names = [value_name(value) for value in values]
+    found = [value_name(value) for value in distinct]
+    if coding is not None and coding.labels:
+        found = _in_models_terms(found, coding, names)
+    places = match_names(found, names)
+    unknown = [text for text, place in zip(found, places, strict=True) if place == UNSEEN]
+    if not unknown:
+        return Labels(recode(codes, places, np.int8), tuple(values))
+    advice = "Correct or remove those rows."
+    if names == ["0", "1"] and all(map(_spells_share, unknown[:100])):
+        if weights is not None:
+            return SHARES
+        advice = "Shares need the column of trials that the model had as its weights."
+    raise DataError(
+        f"{name} holds {listed(unknown)}, but the model's labels are {listed(names, most=12)}. {advice}"
+    )
 
 
 def match_labels(labels: Any, values: Sequence[Label], name: str) -> Integers:
     """Each row's place among a model's labels, with -1 for missing."""
-    codes, distinct, _ = distinct_labels(labels, name)
-    names = [value_name(value) for value in values]
-    found = [value_name(value) for value in distinct]
-    places = match_names(found, names)
-    if unknown := [text for text, place in zip(found, places, strict=True) if place == UNSEEN]:
-        raise DataError(
-            f"{name} holds {listed(unknown)}, but the model's labels are {listed(names, most=12)}. "
-            "Correct or remove those rows."
-        )
-    return recode(codes, places, np.int8)
+    return known_labels(labels, values, name).codes
+
+
+def _in_models_terms(found: list[str], coding: Coding, names: list[str]) -> list[str]:
+    """Codes as their value labels, unless the model knows none of those and so was fitted to codes."""
+    named = _codes_by_name(coding)
+    if all(place < 0 for place in match_names(list(named), names)):
+        return found
+    by_code = {value_name(code): name for name, code in named.items()}
+    return [by_code.get(text, text) for text in found]
+
+
+def _spells_share(text: str) -> bool:
+    try:
+        return 0 < float(text.replace(",", ".")) < 1
+    except ValueError:
+        return False
 
 
 def find_labels(labels: Any, name: str, weights: Floats | None) -> Found:
-    codes, values, declared = distinct_labels(labels, name)
+    codes, values, coding = distinct_labels(labels, name)
     if weights is not None and len(weights) != len(codes):
         raise DataError(f"{name} has {counted(len(codes), 'row')}, but there are {len(weights):,} weights.")
-    found = Found(name, codes, values, weights, declared)
+    if coding is not None:
+        values = [_own_value(value, coding) for value in values]
+    found = Found(name, codes, values, weights, coding, labels if isinstance(labels, Outcome) else None)
     if values and isinstance(values[0], str):
         found = _tidy_text(found)
     if weights is not None:  # A row of weight zero isn't there, and neither is a label with only such rows.
@@ -100,24 +221,38 @@ def find_labels(labels: Any, name: str, weights: Floats | None) -> Found:
     return found
 
 
-def distinct_labels(labels: Any, name: str) -> tuple[Integers, list[Any], bool]:
-    """Codes, distinct values, and whether their order was declared."""
+def _own_value(value: Label, coding: Coding) -> Label:
+    """A category of numbers or booleans in its own type, where Polars holds it as text."""
+    if not isinstance(value, str):
+        return value
+    if coding.measure == "category" and not coding.own_values:
+        number = float(value)
+        return int(number) if number.is_integer() else number
+    own: Label = coding.own_values.get(value, value)
+    return own
+
+
+def distinct_labels(labels: Any, name: str) -> tuple[Integers, list[Any], Coding | None]:
+    """Codes, distinct values as they are spelt, and the coding of declared categories or value labels."""
+    coding = None
+    if isinstance(labels, Outcome):
+        coding = labels.coding
+        labels = labels.values
     if isinstance(labels, list | tuple | range) and not any(isinstance(item, str) for item in labels[:1]):
         labels = _plain_array(labels)
     if not isinstance(labels, np.ndarray) or labels.dtype.kind not in "biuf" or np.ma.isMaskedArray(labels):
         from oddsmith.data.frames import label_column
 
-        labels, categories = label_column(labels, name)
+        labels, own_coding = label_column(labels, name)
+        coding = coding or own_coding
         if not isinstance(labels, np.ndarray):
             codes, values = distinct_values(labels)
-            if categories is not None:
-                return codes, [categories[value] for value in values], True
-            return codes, [value if isinstance(value, Label) else str(value) for value in values], False
+            return codes, [value if isinstance(value, Label) else str(value) for value in values], coding
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim != 1:
         raise DataError(f"{name} has the shape {labels.shape}. Give one label for each row.")
-    return *(_zeros_and_ones(labels) or distinct_numbers(labels)), False
+    return *(_zeros_and_ones(labels) or distinct_numbers(labels)), coding
 
 
 def _plain_array(labels: Sequence[Any]) -> Any:
@@ -151,7 +286,7 @@ def _tidy_text(found: Found) -> Found:
     spellings = [str(value) for value in found.values]
     if blanks := set(missing_spellings(spellings)):
         found = _without(found, [place for place, text in enumerate(spellings) if text in blanks])
-    levels = text_levels(found.codes, [str(value) for value in found.values], found.declared)
+    levels = text_levels(found.codes, list(map(str, found.values)), found.coding is not None, found.repeats)
     found = replace(found, codes=levels.codes, values=list(levels.names))
     for group in levels.merged:
         spelt = listed([f'"{text}"' for text in group])
@@ -191,65 +326,3 @@ def label_truth(value: Label) -> bool | None:
         return TRUTH[level_key(value)]
     number = label_number(value)
     return bool(number) if number in (0, 1) else None
-
-
-def refuse_odd_labels(found: Found, deliberate: bool) -> None:
-    """Of more than two labels. They are `deliberate` if they were declared or given an order."""
-    size = len(found.values)
-    if not isinstance(found.values[0], str) and (size > MAX_LABELS or (not deliberate and _measures(found))):
-        raise DataError(
-            f"{found.name} looks continuous: it has {size:,} different values, from "
-            f"{found.values[0]:g} to {found.values[-1]:g}. A logistic model predicts labels: cut it into "
-            "classes, or for proportions give the counts as cbind(events, others)."
-        )
-    if size > MAX_LABELS:
-        raise LimitError(
-            f"{found.name} has {size:,} labels, and the limit is {MAX_LABELS}. "
-            "Check that it is the column to predict, or merge its rare labels."
-        )
-    if not deliberate:
-        _refuse_strays(found)
-
-
-def _measures(found: Found) -> bool:
-    """Whether numbers are too many, or repeat too seldom, to be classes."""
-    size = len(found.values)
-    if any(isinstance(value, float) and not value.is_integer() for value in found.values):
-        return size > 10 or sum(found.counts()) < 3 * size
-    return size > 10 and sum(found.counts()) < 5 * size
-
-
-def _refuse_strays(found: Found) -> None:
-    """A few odd entries beside two labels are mistakes, and would silently change the kind of model."""
-    from difflib import get_close_matches
-
-    counts = found.counts()
-    first, second, *rest = sorted(range(len(counts)), key=lambda place: -counts[place])
-    if sum(counts[place] for place in rest) > max(0.02 * sum(counts), min(2, counts[second] / 4)):
-        return
-    main = [found.values[first], found.values[second]]
-    strays = [found.values[place] for place in rest]
-    if isinstance(main[0], str):
-        keys = [level_key(str(value)) for value in main]
-        odd = {label_truth(value) for value in main} == {False, True} or all(
-            level_key(str(value)) in VAGUE_WORDS
-            or not any(map(str.isalnum, str(value)))
-            or (get_close_matches(level_key(str(value)), keys, cutoff=0.65) and not _shares_stem(value, keys))
-            for value in strays
-        )
-    else:  # 9 and -99 are codes for "no answer", but 2 may be the next class.
-        odd = set(main) in ({0, 1}, {1, 2}) and max(map(float, main)) + 1 not in strays and 0 not in strays
-    if odd:
-        declare = spelt(
-            "make the column categorical (an Enum in Polars), or list every label in order with ordered=",
-            "list every label from lowest to highest with --ordered",
-        )
-        raise DataError(
-            f"{found.name} has two main labels and a few stray entries: {found.listing()}. Correct or blank "
-            f"the stray ones. If they are real labels, {declare}."
-        )
-
-
-def _shares_stem(value: Label, keys: list[str]) -> bool:
-    """class_c resembles class_a no more than class_b does, so it is no misspelling."""
-    return level_key(str(value))[:2] == keys[0][:2] == keys[1][:2]

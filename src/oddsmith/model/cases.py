@@ -11,20 +11,20 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import counted
 from oddsmith.data.frames import to_series
-from oddsmith.data.labels import Labels
+from oddsmith.data.labels import Labels, Outcome
 from oddsmith.data.levels import subject_codes
 from oddsmith.data.numbers import Parsed, as_numbers
-from oddsmith.data.table import Table
+from oddsmith.data.table import MATRIX_NAME, Table
 from oddsmith.design.formula import sources_of
 
-# From a column of labels, its name and the weights, to codes.
+# From an Outcome or an array of labels, its name and the weights, to codes.
 LabelReader = Callable[[Any, str, Floats | None], Labels]
 
 _HEAVIEST = 1e100
 
 
 class Cases(Frozen):
-    """A row of grouped counts becomes two cases, its events and its others; any other row is one case.
+    """A row of counts or shares becomes two cases, its events and its others; any other row is one case.
 
     A missing label has the code -1, and a missing weight is NaN.
     """
@@ -66,32 +66,60 @@ def read_cases(
     frequencies = None
     if isinstance(weights, str):
         frequencies = _counts(table, weights)
-    elif weights is not None:
+    elif weights is not None and weights is not False:
         series = _as_long_as(table, to_series(weights, "weights"), "weights")
         frequencies = _checked("weights", as_numbers(series), series)
     if len(response) == 2:
-        return _grouped(table, response, frequencies)
+        counts = _events_and_others(table, response)
+        labels = Labels(np.zeros(0, np.int8), (response[1], response[0]))
+        return _grouped(table, counts if frequencies is None else counts * frequencies[:, None], labels)
     name = table.find(response[0], "the label") if response else str(getattr(target, "name", None) or "y")
-    given = table.series(name) if response else target
+    given = Outcome.of(table, name) if response else target
     labels = read(given, name, None if frequencies is None else np.nan_to_num(frequencies))
-    _as_long_as(table, labels.codes, "labels")
-    return Cases(table, table, labels, frequencies, grouped=False)
+    if not labels.are_shares:
+        _as_long_as(table, labels.codes, "labels")
+        return Cases(table, table, labels, frequencies, grouped=False)
+    assert frequencies is not None, "shares are read only beside weights"
+    series = table.series(name) if response else _as_long_as(table, to_series(target, name), "labels")
+    shares = table.numbers(name) if response else as_numbers(series)
+    return _grouped(table, _counts_from_shares(shares, frequencies, series), labels)
 
 
-def _grouped(table: Table, response: tuple[str, ...], weights: Floats | None) -> Cases:
-    assert table.loaded is not None
+def _grouped(table: Table, counts: Floats, labels: Labels) -> Cases:
+    """`counts` has each row's events and others."""
+    counts[np.isnan(counts).any(axis=1)] = np.nan
+    rows = np.arange(2 * table.height) // 2
+    twice = (
+        Table(matrix=table.matrix(MATRIX_NAME)[rows]) if table.bare else table.with_frame(table.frame[rows])
+    )
+    codes = np.tile(np.array([1, 0], np.int8), table.height)
+    return Cases(table, twice, Labels(codes, labels.values, labels.notes), counts.ravel(), grouped=True)
+
+
+def _events_and_others(table: Table, response: tuple[str, ...]) -> Floats:
     events, others, source = sources_of(response)
     subtracts = source != others and not table.match(others)
     counts = np.column_stack([_counts(table, name) for name in (events, source if subtracts else others)])
     if subtracts:
         counts[:, 1] -= counts[:, 0]
         _checked(others, Parsed(counts[:, 1], np.zeros(len(counts), bool)), pl.Series(counts[:, 1]))
-    counts[np.isnan(counts).any(axis=1)] = np.nan
-    twice = table.with_frame(table.loaded.frame[np.arange(2 * table.height) // 2])
-    labels = Labels(np.tile(np.array([1, 0], np.int8), table.height), (response[1], response[0]), ())
-    return Cases(
-        table, twice, labels, (counts if weights is None else counts * weights[:, None]).ravel(), grouped=True
-    )
+    return counts
+
+
+def _counts_from_shares(shares: Parsed, trials: Floats, series: pl.Series) -> Floats:
+    wrong = (shares.unreadable | (shares.values < 0) | (shares.values > 1)) & (trials > 0)
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise DataError(
+            f"{series.name} holds shares, from 0 to 1, but row {row:,} (counting from 0) has "
+            f"{series[row]!r:.40}. Correct it, or give the counts as cbind(events, others)."
+        )
+    # With no trials, the share may well be 0/0.
+    events = np.where(trials == 0, 0, shares.values) * trials
+    # 0.225 of 40 is 9.000000000000002, but splits and intervals need to see whole counts as whole.
+    whole = np.minimum(np.round(events), trials)
+    events = np.where(np.isclose(events, whole, rtol=1e-6, atol=0), whole, events)
+    return np.column_stack([events, trials - events])
 
 
 def _counts(table: Table, wanted: str) -> Floats:

@@ -11,7 +11,7 @@ from oddsmith.base.frozen import replace
 from oddsmith.base.progress import announce
 from oddsmith.data.counted_labels import Spelt, settle_labels
 from oddsmith.data.dealing import Cells, Count, split_by_rank
-from oddsmith.data.labels import Labels
+from oddsmith.data.labels import Labels, Outcome
 from oddsmith.data.splits import PARTS, Selection, Split, shared_parts
 from oddsmith.data.table import MATRIX_NAME, Table
 from oddsmith.decision.bins import STRETCHES_OF_TIME
@@ -51,9 +51,15 @@ def _has_gaps(slab: Slab) -> bool:
 
 
 def look_at_labels(dataset: Dataset, reader: Reader, wishes: Wishes) -> Look:
+    """Shares take a second pass, since only then are their rows counted as events and others."""
     announce("Reading the labels")
-    numbers, tickets, pieces = zip(*dataset.using(reader.roles).map(partial(_look_at, reader)), strict=True)
-    labels, codes = _settled(pieces, dataset.head, reader.plan.response, wishes)
+    rows = dataset.using(reader.roles)
+    numbers, tickets, pieces = zip(*rows.map(partial(_look_at, reader)), strict=True)
+    labels, codes = _settled(pieces, dataset.head, reader, wishes)
+    if labels.are_shares:
+        reader = replace(reader, shares=True)
+        numbers, tickets, pieces = zip(*rows.map(partial(_look_at, reader)), strict=True)
+        codes = {value: code for code, value in enumerate(labels.values)}
     return Look(
         labels,
         replace(reader, labels=labels.values, label_codes=codes),
@@ -69,14 +75,15 @@ def _look_at(reader: Reader, slab: Slab) -> tuple[int, Ticket, Spelt]:
 
 
 def _settled(
-    pieces: tuple[Spelt, ...], head: Table, response: tuple[str, ...], wishes: Wishes
+    pieces: tuple[Spelt, ...], head: Table, reader: Reader, wishes: Wishes
 ) -> tuple[Labels, dict[Any, int]]:
     """The labels, and the code of each spelling."""
+    response = reader.plan.response
     if len(response) == 2:
         return Labels(np.zeros(0, np.int8), response[::-1]), {response[1]: 0, response[0]: 1}
-    column = head.series(response[0]) if response else pl.Series("y")
-    labels, codes = settle_labels(pieces, column, event=wishes.event, ordered=wishes.ordered)
-    return replace(labels, values=tuple(wishes.own_labels.get(each, each) for each in labels.values)), codes
+    outcome = Outcome.of(head, response[0]) if response else pl.Series("y")
+    is_weighted = reader.plan.weights is not None or "weights" in wishes.arrays
+    return settle_labels(pieces, outcome, is_weighted, event=wishes.event, ordered=wishes.ordered)
 
 
 def dealt(look: Look, dataset: Dataset, split: Split) -> Look:
