@@ -3,14 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
 from oddsmith.base.errors import DataError
+from oddsmith.data.arrow_types import parquet_types, read_arrow_file
 from oddsmith.data.delimited import read_delimited
-from oddsmith.data.frames import to_frame
-from oddsmith.data.levels import value_name
+from oddsmith.data.frames import load_frame
 from oddsmith.data.options import Loaded, Options
 from oddsmith.data.sources import Source, reading
 
@@ -40,17 +41,11 @@ SUFFIXES = {
     ".jsonl": "JSON",
     ".ndjson": "JSON",
     ".sav": "SPSS",
+    ".zsav": "SPSS",
     ".por": "SPSS portable",
     ".dta": "Stata",
     ".sas7bdat": "SAS",
     ".xpt": "SAS transport",
-}
-_STATISTICAL = {
-    "SPSS": "read_sav",
-    "SPSS portable": "read_por",
-    "Stata": "read_dta",
-    "SAS": "read_sas7bdat",
-    "SAS transport": "read_xport",
 }
 
 
@@ -78,32 +73,46 @@ def read_file(source: Source, kind: str, options: Options, raw: bool) -> Loaded:
         if kind == "a workbook":
             from oddsmith.data.workbooks import read_workbook
 
-            return read_workbook(source, options.sheet)
+            return read_workbook(source, options)
         if kind == "Parquet":
-            return Loaded(pl.read_parquet(source.content, glob=False))
-        if kind == "Arrow":
-            return Loaded(pl.read_ipc(source.whole()))
-        if kind == "an Arrow stream":
-            return Loaded(pl.read_ipc_stream(source.content))
+            frame = pl.read_parquet(source.content, glob=False)
+            return parquet_types(source.content, frame.schema).table(frame)
+        if kind in ("Arrow", "an Arrow stream"):
+            return read_arrow_file(source.whole(), is_stream=kind != "Arrow")
         if kind == "JSON":
             return Loaded(_read_json(source, options.encoding))
-        return Loaded(_read_statistical(source, _STATISTICAL[kind], options.encoding))
+        from oddsmith.data.stat_files import read_stat_file
+
+        return read_stat_file(source, kind, options.encoding)
 
 
 def _read_json(source: Source, encoding: str | None) -> pl.DataFrame:
     """One object a line, or else one document: a list of rows, or an object of columns."""
     if encoding is None and source.head(1) == b"{" and source.suffix != ".json":
-        try:
-            return pl.read_ndjson(source.whole(), infer_schema_length=None)
-        except pl.exceptions.PolarsError:
-            pass  # The json module takes NaN and mixed types, and names the line of a real fault.
+        content = source.whole()
+        # The json module takes NaN and mixed types, and names the line of a real fault.
+        with suppress(pl.exceptions.PolarsError):
+            frame = pl.read_ndjson(content, infer_schema_length=None)
+            if not any(_hides_numbers(series, content) for series in frame.get_columns()):
+                return frame
     documents = list(_documents(source.text(encoding)))
     table = documents[0] if len(documents) == 1 and source.suffix not in (".jsonl", ".ndjson") else documents
     if table and isinstance(table, list) and isinstance(table[0], list):
         table = [row for rows in table for row in rows]
     if not table or not all(isinstance(row, dict) for row in (table if isinstance(table, list) else [table])):
         raise DataError(f"{source.name} is JSON, but not a table. Write one object for each row.")
-    return to_frame(table)
+    return load_frame(table).frame
+
+
+def _hides_numbers(series: pl.Series, content: bytes) -> bool:
+    """Whether Polars may have turned a key's numbers into text, as it does if the key also has text."""
+    if isinstance(series.dtype, pl.Struct):
+        return any(_hides_numbers(field, content) for field in series.struct.unnest().get_columns())
+    if series.dtype != pl.String or not series.cast(pl.Float64, strict=False).count():
+        return False
+    if not re.fullmatch(r"[\w .-]+", series.name, re.ASCII):  # Its key may be written with escapes.
+        return True
+    return re.search(rf'"{re.escape(series.name)}"\s*:\s*[-0-9]'.encode(), content) is not None
 
 
 def _documents(text: str) -> Iterator[Any]:
@@ -111,25 +120,3 @@ def _documents(text: str) -> Iterator[Any]:
     while start := _VISIBLE.search(text, position):
         document, position = decoder.raw_decode(text, start.start())
         yield document
-
-
-def _read_statistical(source: Source, reader: str, encoding: str | None) -> pl.DataFrame:
-    import pyreadstat
-
-    extra = {} if encoding is None else {"encoding": encoding}
-    with source.open() as file:
-        columns, metadata = getattr(pyreadstat, reader)(file, output_format="dict", **extra)
-    frame = to_frame(columns)
-    if metadata.number_rows is not None and frame.height < metadata.number_rows:
-        raise DataError(f"{source.name} ends after {frame.height:,} of its rows. Copy it again.")
-    labelled = metadata.variable_value_labels
-    return frame.with_columns(_with_labels(frame[name], labels) for name, labels in labelled.items())
-
-
-def _with_labels(series: pl.Series, labels: dict[Any, str]) -> pl.Series:
-    """Codes that all have a label become levels in the codes' order. A partly labelled scale stays."""
-    codes = series.drop_nulls().unique().sort().to_list()
-    if not codes or not all(code in labels for code in codes):
-        return series
-    names = [value_name(labels[code]) for code in codes]
-    return series.replace_strict(codes, names, default=None, return_dtype=pl.Enum(list(dict.fromkeys(names))))

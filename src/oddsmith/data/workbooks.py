@@ -1,90 +1,156 @@
 """Excel and OpenDocument workbooks."""
 
+import datetime as dt
+import io
 from typing import Any
 
-import fastexcel
 import polars as pl
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import listed, option
+from oddsmith.data import sheet_markup
+from oddsmith.data.cells import MIXED, with_text
 from oddsmith.data.columns import match_column
 from oddsmith.data.layout import HEAD_ROWS, data_rows, find_header, name_columns
-from oddsmith.data.options import Loaded
+from oddsmith.data.levels import value_name
+from oddsmith.data.objects import from_objects
+from oddsmith.data.options import Loaded, Options
+from oddsmith.data.sheet_markup import Merge
 from oddsmith.data.sources import Source
 from oddsmith.data.times import narrowed_times
 
+Rows = list[list[Any]]
 
-def read_workbook(source: Source, sheet: str | int | None) -> Loaded:
-    book = fastexcel.read_excel(source.whole())
-    name, head = _first_table(book) if sheet is None else _chosen_sheet(book, sheet, source.name)
-    label = source.name if len(book.sheet_names) == 1 else f"sheet {name} of {source.name}"
-    header = find_header([[cell or "" for cell in row] for row in head.rows()], label)
-    notes = header.notes
-    if sheet is None and len(book.sheet_names) > 1:
-        others = [other for other in book.sheet_names if other != name]
-        message = f"Read {label}. It also has {listed(others)}; choose with {option('sheet', others[0])}"
-        notes += (Note("sheet", (), message),)
-    frame = _typed_cells(book, name, header.first, head)
-    keep, trimmed = data_rows(frame, header.names, keep_gaps=False, source=label)
-    frame = name_columns(frame.filter(keep), header.names, label)
-    return Loaded(pl.DataFrame([_narrowed(series) for series in frame.get_columns()]), notes + trimmed)
+_DAY_ZERO = dt.datetime(1899, 12, 31)
+# From here on, Excel's dates allow for a 29 February 1900 that never was.
+_LAST_CLOCK = dt.datetime(1900, 2, 28)
 
 
-def _cells(book: Any, name: str, **options: Any) -> pl.DataFrame:
-    sheet = book.load_sheet(name, header_row=None, schema_sample_rows=None, **{"skip_rows": 0} | options)
-    return pl.DataFrame(sheet) if sheet.width else pl.DataFrame()
+class Workbook:
+    """The sheets of cells in a file. Sheets that are only a chart or macros don't count."""
+
+    def __init__(self, source: Source) -> None:
+        self.content = source.whole()
+        self._book = CalamineWorkbook.from_filelike(io.BytesIO(self.content))
+        self._is_open_document = sheet_markup.is_open_document(self.content)
+        self.every_name = self._book.sheet_names
+        sheets = [each for each in self._book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+        self.names = [each.name for each in sheets]
+        self.shown = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible] or self.names
+        if not sheets:
+            raise DataError(f"{source.name} has no sheet of cells. Check that it is the right file.")
+
+    def sheet(self, name: str) -> CalamineSheet:
+        return self._book.get_sheet_by_name(name, load_merged_cells=not self._is_open_document)
+
+    def merges(self, sheet: CalamineSheet) -> list[Merge]:
+        if self._is_open_document:
+            return sheet_markup.open_document_merges(self.content, sheet.name)
+        return [(left, top, bottom) for (top, left), (bottom, _) in sheet.merged_cell_ranges]
 
 
-def _head(book: Any, name: str) -> pl.DataFrame:
-    return _cells(book, name, n_rows=HEAD_ROWS, dtypes="string")
+def read_workbook(source: Source, options: Options) -> Loaded:
+    """Each cell keeps its type. Error cells are missing, and cells merged down a column are filled."""
+    book = Workbook(source)
+    sheet = _first_table(book) if options.sheet is None else _chosen_sheet(book, options.sheet, source.name)
+    label = source.name if len(book.every_name) == 1 else f"sheet {sheet.name} of {source.name}"
+    top, left = sheet.start or (0, 0)
+    rows: Rows = [[None] * sheet.width for _ in range(top)] + sheet.to_python(empty_as_none=True)
+    header = find_header([list(map(_text, row)) for row in rows[: top + HEAD_ROWS]], label)
+    for column, first, last in book.merges(sheet):
+        if header.first <= first < len(rows) and 0 <= column - left < sheet.width:
+            for row in rows[first + 1 : last + 1]:
+                row[column - left] = rows[first][column - left]
+
+    frame, trimmed = _table(rows[header.first :], header.names, label)
+    notes = (*header.notes, *_sheet_notes(book, sheet.name, label, options), *trimmed)
+    return Loaded(frame, notes + _formula_notes(book, sheet.name, frame, header.names, left))
 
 
-def _first_table(book: Any) -> tuple[str, pl.DataFrame]:
-    """The first sheet that holds a table: a page of remarks often comes before it."""
-    heads = []
-    for name in book.sheet_names:
-        head = _head(book, name)
-        if sum(sum(map(bool, row)) > 1 for row in head.rows()) > 2:
-            return name, head
-        heads.append((name, head))
-    return max(heads, key=lambda pair: pair[1].height * pair[1].width)
+def _text(cell: Any) -> str:
+    if type(cell) is dt.date:
+        cell = dt.datetime.combine(cell, dt.time())
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return "" if cell is None else value_name(cell)
 
 
-def _chosen_sheet(book: Any, sheet: str | int, source: str) -> tuple[str, pl.DataFrame]:
-    names = book.sheet_names
-    name = match_column(names, str(sheet))
-    if name is None and str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
-        name = names[int(sheet) - 1]
+def _first_table(book: Workbook) -> CalamineSheet:
+    """The first visible sheet that holds a table: a page of remarks often comes before it."""
+    others = []
+    for name in book.shown:
+        sheet = book.sheet(name)
+        head = sheet.to_python(nrows=HEAD_ROWS)
+        if sum(len(row) - row.count("") > 1 for row in head) > 2:
+            return sheet
+        others.append(sheet)
+    return max(others, key=lambda sheet: sheet.height * sheet.width)
+
+
+def _chosen_sheet(book: Workbook, wanted: str | int, source: str) -> CalamineSheet:
+    name = match_column(book.every_name, str(wanted))
+    if name is None and str(wanted).isdecimal() and 1 <= int(wanted) <= len(book.every_name):
+        name = book.every_name[int(wanted) - 1]
     if name is None:
         raise DataError(
-            f"{source} has no sheet {sheet}. Give one of {listed(names, 12)}, or its number from 1."
+            f"{source} has no sheet {wanted}. Give one of {listed(book.names, 12)}, or its number from 1."
         )
-    return name, _head(book, name)
+    if name not in book.names:
+        raise DataError(f"Sheet {name} of {source} has no cells. Give one of {listed(book.names, 12)}.")
+    return book.sheet(name)
 
 
-def _typed_cells(book: Any, name: str, first: int, head: pl.DataFrame) -> pl.DataFrame:
-    if first >= head.height:
-        return head.clear()
-    frame = _cells(book, name, skip_rows=first)
-    mixed = [series for series in frame.get_columns() if series.dtype == pl.String and _has_numbers(series)]
-    if not mixed:
-        return frame
-    # fastexcel rounds the numbers in a column that also holds text, so fetch them again in full.
-    exact = _cells(book, name, skip_rows=first, dtypes="float")
-    return frame.with_columns(
-        pl.when(
-            exact[series.name].is_not_null() & (exact[series.name] != series.cast(pl.Float64, strict=False))
-        )
-        .then(exact[series.name].cast(pl.String))
-        .otherwise(series)
-        .alias(series.name)
-        for series in mixed
-    )
+def _sheet_notes(book: Workbook, name: str, label: str, options: Options) -> tuple[Note, ...]:
+    others = [other for other in book.shown if other != name]
+    hidden = [other for other in book.names if other not in book.shown]
+    if options.sheet is None and (others or hidden):
+        has = listed([*others, *(f"{other} (hidden)" for other in hidden)])
+        message = f"Read {label}. It also has {has}; choose with {option('sheet', [*others, *hidden][0])}"
+    elif hidden and match_column(book.every_name, str(options.sheet)) is None:
+        message = f"Read {label}. Its hidden sheets count in the numbering: {listed(hidden)}."
+    else:
+        return ()
+    return (Note("sheet", (), message),)
 
 
-def _has_numbers(text: pl.Series) -> bool:
-    return text.cast(pl.Float64, strict=False).null_count() < len(text)
+def _table(rows: Rows, names: list[str], label: str) -> tuple[pl.DataFrame, tuple[Note, ...]]:
+    """The rows under the header as named columns, without those that aren't data."""
+    cells = list(zip(*rows, strict=True)) or [()] * len(names)
+    frame = pl.DataFrame([_column(each, str(place)) for place, each in enumerate(cells)])
+    keep, notes = data_rows(with_text(frame), names, keep_gaps=False, source=label)
+    columns = frame.filter(keep).get_columns()
+    for place, column in enumerate(columns):
+        if column.dtype in (MIXED, pl.String) and not keep.all():  # Its text may have been only a footer.
+            kept = [cell for cell, is_kept in zip(cells[place], keep, strict=True) if is_kept]
+            columns[place] = _column(kept, column.name)
+    return name_columns(pl.DataFrame(list(map(_narrowed, columns))), names, label), notes
+
+
+def _column(cells: Any, name: str) -> pl.Series:
+    kinds = set(map(type, cells))
+    if str in kinds:  # An error such as #DIV/0! comes as empty text.
+        cells = [None if cell == "" else cell for cell in cells]
+    if dt.time in kinds:
+        cells = _clocks_as_durations(cells)
+    return from_objects(list(cells), name)
+
+
+def _clocks_as_durations(cells: Any) -> list[Any]:
+    """A clock's cell is a fraction of a day. Past 24 hours it comes as a date early in 1900."""
+    durations = []
+    for cell in cells:
+        if type(cell) is dt.time:
+            cell = dt.datetime.combine(_DAY_ZERO, cell)
+        elif type(cell) is dt.date:
+            cell = dt.datetime.combine(cell, dt.time())
+        is_clock = type(cell) is dt.datetime and cell <= _LAST_CLOCK
+        durations.append(cell - _DAY_ZERO if is_clock else cell)
+    if any(type(cell) is dt.datetime for cell in durations):
+        # Among real dates, a bare time is what a formula shows for an empty cell, and has no date.
+        return [None if type(cell) is dt.time else cell for cell in cells]
+    return durations
 
 
 def _narrowed(series: pl.Series) -> pl.Series:
@@ -92,3 +158,19 @@ def _narrowed(series: pl.Series) -> pl.Series:
     if series.dtype == pl.Float64 and ((series % 1 == 0) & (series.abs() < 2**53)).all():
         return series.cast(pl.Int64)
     return narrowed_times(series) if series.dtype == pl.Datetime else series
+
+
+def _formula_notes(
+    book: Workbook, sheet: str, frame: pl.DataFrame, names: list[str], left: int
+) -> tuple[Note, ...]:
+    """A program that writes formulas leaves their cells empty until a spreadsheet has opened the file."""
+    empty = {left + place: name for place, name in enumerate(names) if name and not frame[name].count()}
+    if not empty:
+        return ()
+    formulas = sheet_markup.uncalculated_columns(book.content, sheet)
+    advice = "holds formulas that were never calculated. Open the workbook in a spreadsheet, and save it."
+    return tuple(
+        Note("uncalculated", (name,), f"{name} {advice}")
+        for place, name in empty.items()
+        if place in formulas
+    )
