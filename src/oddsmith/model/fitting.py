@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
 from oddsmith.base.keywords import checks_keywords
-from oddsmith.data.frames import index_of, is_dask, own_categories
+from oddsmith.data.frames import index_of, is_dask
 from oddsmith.data.table import Table
 from oddsmith.engine.access import SourceOptions, open_data, with_labels
 from oddsmith.inference.equations import Equations, likelihood_of
@@ -63,9 +63,6 @@ def open_rows(data: Any, wishes: Wishes, options: SourceOptions) -> FittedRows:
         data, target = with_labels(data, wishes.target)
         wishes = replace(wishes, target=target)
     found = open_data(wishes.ready(data), options, wishes.columns(), wishes.arrays)
-    head, label = found if isinstance(found, Table) else found.head, wishes.trees[0]
-    if label and (own := own_categories(data, head.match(label.text) or "")):
-        wishes = replace(wishes, own_labels=own)
     rows: FittedRows
     if isinstance(found, Table):
         rows = MemoryRows(found, wishes)
