@@ -58,6 +58,7 @@ class Reader(Frozen):
     parts: tuple[str, ...] = ("train",)
     dealer: Dealer | None = None
     level_codes: Mapping[str, Mapping[Any, int]] = field(default_factory=dict)
+    shares: bool = False
 
     @property
     def is_keyed(self) -> bool:
