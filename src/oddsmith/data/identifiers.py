@@ -16,6 +16,11 @@ _SUBJECTS = (
 _RECORDS = (
     "case|record|order|transaction|loan|policy|claim|invoice|sample|session|encounter|application|serial"
 )
+_PLACES = (
+    "home|work|office|billing|bill|shipping|ship|mailing|mail|delivery|address|addr|residence|resident|res"
+    "|store|shop|branch|site|property|school|hospital|provider|merchant|merch|seller|buyer|business|origin"
+    "|destination|dest|pickup|dropoff|start|end|from|to|birth|current|state|county|incident|insured|us|uk"
+)
 # These match a name's words, in lower case and joined by single spaces.
 _IDENTIFIER = re.compile(
     r"(.* )?(id|uid|uuid|guid|identifier|mrn|ssn)( (no|nr|num|number|code|\d+))?"
@@ -32,7 +37,8 @@ _MEASURE = re.compile(
     r"|size|weight|height|length|distance|temp|temperature|amount|price|value|[txz])s?( .*)?"
 )
 _POSTAL_CODE = re.compile(
-    r"(.* )?(zip|zip ?code|zip cd|post ?code|postal|postal ?code|postal cd|code postal|c[oó]digo postal"
+    rf"(({_SUBJECTS}|{_PLACES}) )*"
+    r"(zip|zip ?code|zip cd|post ?code|postal|postal ?code|postal cd|code postal|c[oó]digo postal"
     r"|pin ?code|plz|postleitzahl|postnummer|cep|zcta|fips|fips code)( \d)?"
 )
 _POSTAL_HINT = re.compile("zip|post|pin|plz|cep|zcta|fips", re.IGNORECASE)
@@ -66,7 +72,7 @@ def names_identifier(name: str) -> bool:
 
 
 def names_postal_code(name: str) -> bool:
-    """Whether a name ends like zip or home_postcode. zip_income is a number about a postal code."""
+    """Whether a name is like zip or home_postcode. zip_income and income_by_zip are numbers about a place."""
     return _POSTAL_HINT.search(name) is not None and _POSTAL_CODE.fullmatch(_words(name)) is not None
 
 

@@ -43,13 +43,14 @@ _SHORT_SCALE = 7
 class Ends(Frozen):
     """The `counts` of the usual codes at the two ends of a column, and the range of the other values.
 
-    `steps` are those other values, if they are all small whole numbers. The ends of pieces merge.
+    `steps` are those other values, if they are all small whole numbers. `total` counts every value.
     """
 
     counts: Mapping[float, float]
     low: float
     high: float
     steps: frozenset[float] | None
+    total: float
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None, low: float, high: float, time: bool) -> "Ends":
@@ -70,13 +71,14 @@ class Ends(Frozen):
         elif 0 <= low <= high < _SHORT_SCALE and low.is_integer() and high.is_integer():
             inner = [step for step in range(int(low) + 1, int(high)) if counts and (values == step).any()]
             steps = frozenset([low, *inner, high])
-        return cls(counts, low, high, steps)
+        return cls(counts, low, high, steps, float(len(values) if weights is None else weights.sum()))
 
     def merged(self, other: "Ends") -> "Ends":
         codes = {*self.counts, *other.counts}
         counts = {code: self.counts.get(code, 0) + other.counts.get(code, 0) for code in codes}
         steps = None if self.steps is None or other.steps is None else self.steps | other.steps
-        return Ends(counts, min(self.low, other.low), max(self.high, other.high), steps)
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Ends(counts, low, high, steps, self.total + other.total)
 
     def far_codes(self) -> list[float]:
         """The repeated codes that lie beyond a wide gap, working outwards from the other values."""
@@ -101,10 +103,16 @@ class Ends(Frozen):
         if code < 0 <= low and gap >= 5:
             return True
         if abs(code) < 10:
-            # A 9 after an unbroken scale such as 1 to 5. Doses of 0, 3 and 9 are data.
-            is_unbroken = self.steps is not None and len(self.steps) == self.high - self.low + 1
-            return is_unbroken and gap >= 3 and self.counts[code] >= 5
+            return low >= 0 and self._is_off_the_scale(code, gap)
+        if 0 < code < 1.4 * high:  # The years 92, 95 and 99 are data.
+            return False
         return gap > span or (gap > span / 2 and self.counts[code] >= 5)
+
+    def _is_off_the_scale(self, code: float, gap: float) -> bool:
+        """A 9 after an unbroken scale such as 1 to 5. Doses of 0, 1 and 8 in equal groups are data."""
+        is_unbroken = self.steps is not None and len(self.steps) == self.high - self.low + 1
+        least_gap = 3 if 9 in self.counts else 4
+        return is_unbroken and gap >= least_gap and 5 <= self.counts[code] < self.total / 4
 
 
 def far_codes(values: Sequence[float] | Floats, counts: Sequence[float] | Floats) -> list[float]:
