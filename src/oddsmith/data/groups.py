@@ -2,13 +2,17 @@
 
 import math
 import re
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.data.numbers import as_numbers
+from oddsmith.data.numbers import Parsed, as_numbers
 from oddsmith.data.options import Groups
+
+# From a column and a decimal mark to its numbers.
+NumberReader = Callable[[pl.Series, str | None], Parsed]
 
 
 def as_group(series: pl.Series) -> pl.Series | None:
@@ -26,14 +30,16 @@ def as_group(series: pl.Series) -> pl.Series | None:
     return series.cast(pl.Array(inner.dtype, tuple(shape)))
 
 
-def gather_groups(frame: pl.DataFrame, groups: Groups, decimal: str | None) -> pl.DataFrame:
+def gather_groups(
+    frame: pl.DataFrame, groups: Groups, decimal: str | None, read: NumberReader = as_numbers
+) -> pl.DataFrame:
     """Replace the flat columns of each group, such as pixel_1 .. pixel_784, by one Array column."""
     for name, declared in groups.items():
         if name in frame.columns and frame[name].dtype == pl.Array:
             members, flat = [name], frame[name].to_numpy().reshape(frame.height, -1)
         else:
             members = group_members(frame.columns, name)
-            flat = _matrix(frame, members, decimal)
+            flat = _matrix(frame, members, decimal, read)
         shape = _shape(name, declared, flat.shape[1])
         place = min(map(frame.columns.index, members))
         others = frame.drop(members).get_columns()
@@ -57,11 +63,11 @@ def group_members(names: list[str], group: str) -> list[str]:
     return [name for _, name in numbered]
 
 
-def _matrix(frame: pl.DataFrame, members: list[str], decimal: str | None) -> np.ndarray:
+def _matrix(frame: pl.DataFrame, members: list[str], decimal: str | None, read: NumberReader) -> np.ndarray:
     columns = [frame[name] for name in members]
     if all(series.dtype.is_numeric() for series in columns):
         return pl.DataFrame(columns).to_numpy(order="c")
-    return np.column_stack([as_numbers(series, decimal).values for series in columns])
+    return np.column_stack([read(series, decimal).values for series in columns])
 
 
 def _shape(name: str, declared: tuple[int, ...] | int | None, size: int) -> tuple[int, ...]:

@@ -13,11 +13,12 @@ from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed
 from oddsmith.data.cells import MIXED
-from oddsmith.data.frames import to_frame
+from oddsmith.data.frames import load_frame
 from oddsmith.data.groups import as_group, gather_groups
 from oddsmith.data.identifiers import identifier_kind
 from oddsmith.data.levels import to_levels
 from oddsmith.data.meaning import check_na_columns, understand
+from oddsmith.data.numbers import cell_numbers
 from oddsmith.data.options import Loaded, Options, ReadOptions
 from oddsmith.data.sources import open_source, reading
 
@@ -62,7 +63,7 @@ def load_raw(source: Any, **options: Unpack[ReadOptions]) -> Loaded:
         if series.dtype == pl.List and (group := as_group(series)) is not None:
             frame = frame.with_columns(group)
     if settings.groups:
-        frame = gather_groups(frame, settings.groups, table.decimal)
+        frame = gather_groups(frame, settings.groups, settings.decimal, cell_numbers)
     return replace(table, frame=frame)
 
 
@@ -84,9 +85,9 @@ def _open(source: Any, settings: Options, raw: bool) -> tuple[Loaded, bool]:
         table, typed_source = replace(read_file(file, kind, settings, raw), path=path), kind != TEXT
     elif isinstance(source, pl.LazyFrame):
         with reading("the LazyFrame", "a table"):
-            table, typed_source = Loaded(source.collect()), True
+            table, typed_source = load_frame(source.collect()), True
     else:
-        table, typed_source = Loaded(to_frame(source)), True
+        table, typed_source = load_frame(source), True
     frame, decimal = unnested(table.frame), settings.decimal or table.decimal
     return replace(table, frame=frame, decimal=decimal, dates=settings.dates, given=settings), typed_source
 

@@ -12,7 +12,7 @@ from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.data.dealing import ByKey, Cells, Dealer, Units, subject_keys
-from oddsmith.data.labels import Label, Labels, distinct_labels
+from oddsmith.data.labels import SHARES, Label, Labels, distinct_labels
 from oddsmith.data.levels import MISSING, UNSEEN, Levels, distinct_values, recode
 from oddsmith.data.splits import Ranks, Selection, parts_by_column, select
 from oddsmith.data.table import MATRIX_NAME, Table
@@ -119,6 +119,8 @@ class Partition:
             )
 
     def _labels(self, given: Any, name: str, _: Floats | None) -> Labels:
+        if self.reader.shares:
+            return SHARES
         codes, values = distinct_labels(given, name)[:2]
         self._own_codes, known = codes, self.reader.label_codes
         if known is None:
