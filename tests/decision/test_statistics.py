@@ -227,8 +227,9 @@ def test_recalibration_mends_probabilities_and_keeps_decisions(draw, method):
     mended = bold.recalibrate(method)
     assert np.abs(mended.probability - expit(logits)).mean() < 0.025
     assert mended.measures()["log_loss"][0] < 0.8 * bold.measures()["log_loss"][0]
-    assert_frame_equal(mended.sweep(), bold.sweep())
-    assert mended.decisions(0.3)["decision"].equals(bold.decisions(0.3)["decision"])
+    assert_frame_equal(mended.sweep().drop("threshold"), bold.sweep().drop("threshold"))
+    choice = bold.choose(0.3)
+    assert mended.decisions(choice)["decision"].equals(bold.decisions(choice)["decision"])
     stored = msgspec.json.decode(msgspec.json.encode(mended.recalibration), type=Recalibration)
     np.testing.assert_allclose(stored.probabilities(bold.values), mended.probability)
     assert np.isnan(stored.probabilities(np.array([np.nan]))).all()

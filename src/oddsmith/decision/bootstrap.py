@@ -59,6 +59,8 @@ class Question(Frozen, eq=False):
         choice = self.choice
         if choice is None or not self.chose_here or isinstance(rule := read_rule(choice.rule), Fixed):
             return {}
+        if choice.budget_rows is not None:  # That count is about other rows than these.
+            return {}
         goals: dict[str, Goal] = {"threshold": rule.fpr if isinstance(rule, Band) else rule}
         if isinstance(rule, Band) and choice.review_cut is not None:
             goals["review_threshold"] = rule.recall
@@ -66,7 +68,9 @@ class Question(Frozen, eq=False):
             return goals
         risk = complement(choice.confidence) / (2 if isinstance(rule, Band) else 1)
         limits = {name: goal for name, goal in goals.items() if isinstance(goal, Limit)}
-        return {name: working_limit(self.sample, limit, risk, choice.cut) for name, limit in limits.items()}
+        assert self.threshold is not None
+        cut = self.threshold.cut
+        return {name: working_limit(self.sample, limit, risk, cut) for name, limit in limits.items()}
 
     @cached_property
     def offered(self) -> Integers | None:

@@ -1,6 +1,7 @@
 """A chosen threshold, as plain data that a model file can hold."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,26 +10,33 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import RuleError
 from oddsmith.base.words import counted, for_terminal
 from oddsmith.decision.measures import MEASURES, Counts
+from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules import Fixed, read_rule
 from oddsmith.decision.sentences import describe_counts
 from oddsmith.decision.sweep import sweep_of
-from oddsmith.decision.thresholds import Axis, Scale, Threshold, range_text
+from oddsmith.decision.thresholds import Axis, Scale, Threshold, number_text, range_text, roundings
 
 UNSCORED, NO_ALARM, ALARM, REVIEW = -1, 0, 1, 2
 
 Count = int | float | None
+
+# A threshold as the sentences of `reasons` and `choosing` name one.
+_IN_REASON = re.compile(
+    r"(?:^|(?<=\. )|(?<=from ))(?:logit -?)?\d[\d.e+-]*(?= (?:has|ties|decides|keep|gives) )"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Choice:
     """An alarm is `score >= cut`. With a review band, `review_cut <= score < cut` goes to review.
 
+    For scores that are `lower` in events those comparisons are reversed: an alarm is `score <= cut`.
     The counts are those of the alarms, on the rows that made the choice, and null if there were none at hand.
     """
 
     rule: str
-    threshold: float  # A probability when the scores are logits.
-    threshold_logit: float | None
+    threshold: float  # A probability when the scores are logits: the one reported, after any recalibration.
+    threshold_logit: float | None  # The scores' own, before any recalibration.
     cut: float  # On the scores' own scale.
     printed: str  # The threshold in few digits; typed back as a rule, it decides alike.
     scale: Scale
@@ -47,13 +55,15 @@ class Choice:
     labels: tuple[str, str] = ("0", "1")
     prevalence: float | None = None
     cost: float | None = None  # The total under a cost rule; a gain is negative.
-    among: tuple[float, ...] | None = None  # The thresholds that were offered, highest first.
+    among: tuple[float, ...] | None = None  # The thresholds that were offered, in order of rising alarms.
     review_threshold: float | None = None
     review_threshold_logit: float | None = None
     review_cut: float | None = None
     review_printed: str | None = None
     review_events: Count = None  # Part of `fn`.
     review_others: Count = None  # Part of `tn`.
+    lower: bool = False
+    budget_rows: float | None = None  # The size of the table that a model's limit on alarms is about.
 
     @property
     def counts(self) -> Counts | None:
@@ -93,11 +103,22 @@ class Choice:
             )
         return review + describe_counts(counts, self.labels, self.unscored_events or 0)
 
+    def heading(self) -> str:
+        side = " or lower" if self.lower else ""
+        if self.review_printed is None:
+            return f"Threshold {self.printed}{side}"
+        return f"Threshold {self.printed}{side}, with review {onset(self.lower)} {self.review_printed}"
+
+    def alike(self) -> str | None:
+        """The thresholds that would decide its rows in the same way, in words."""
+        if self.same_range is None or self.review_cut is not None:
+            return None
+        return range_text(*self.same_range, self.lower)
+
     def __str__(self) -> str:
-        review = "" if self.review_printed is None else f", with review from {self.review_printed}"
         rows = "" if self.chosen_on is None else f", on {self.chosen_on}"
-        heading = f'Threshold {self.printed}{review} (rule "{self.rule}"{rows}).'
-        if self.same_range and self.review_cut is None and (alike := range_text(*self.same_range)):
+        heading = f'{self.heading()} (rule "{self.rule}"{rows}).'
+        if alike := self.alike():
             heading += f" Any threshold {alike} decides these rows alike."
         lines = filter(None, [heading, self.reason, self.guarantee, self.outcome()])
         return "\n".join(map(for_terminal, lines))
@@ -108,6 +129,11 @@ class Choice:
         return summary_html(self)
 
 
+def onset(lower: bool) -> str:
+    """The word before the threshold at which alarms start."""
+    return "up to" if lower else "from"
+
+
 def rule_text(rule: object) -> str:
     return rule.strip() if isinstance(rule, str) else str(rule)
 
@@ -116,16 +142,37 @@ def fixed_threshold(axis: Axis, rule: Fixed) -> Threshold:
     return axis.typed_logit(rule.number) if rule.is_logit else axis.typed(rule.number)
 
 
+def fixed_review(axis: Axis, rule: Fixed) -> Threshold | None:
+    """Where a given review band starts. One of no width is none."""
+    if rule.review is None:
+        return None
+    alarm = fixed_threshold(axis, rule)
+    review = fixed_threshold(axis, rule.review)
+    if review.cut > alarm.cut:
+        raise RuleError(
+            f"Review starts at {axis.printed(review)}, where rows already raise an alarm. Give a threshold "
+            f"{'above' if axis.lower else 'below'} {axis.printed(alarm)} for it, or swap the two."
+        )
+    return None if review.cut == alarm.cut else review
+
+
 def threshold_fields(axis: Axis, threshold: Threshold, prefix: str = "") -> dict[str, Any]:
     return {
         f"{prefix}threshold": threshold.shown,
         f"{prefix}threshold_logit": threshold.logit,
-        f"{prefix}cut": threshold.cut,
+        f"{prefix}cut": 0.0 - threshold.cut if axis.lower else threshold.cut,
         f"{prefix}printed": axis.printed(threshold),
     }
 
 
-def fixed_choice(rule: object = 0.5, *, labels: tuple[Any, Any] = (0, 1)) -> Choice:
+def _logit_axis(recalibration: Recalibration | None, *levels: float | None) -> Axis:
+    known = np.array([level for level in levels if level is not None], dtype=float)
+    return Axis("logit", sweep_of(known, np.zeros(len(known), dtype=bool)), recalibration=recalibration)
+
+
+def fixed_choice(
+    rule: object = 0.5, *, labels: tuple[Any, Any] = (0, 1), recalibration: Recalibration | None = None
+) -> Choice:
     """The choice of a given threshold when no scores are at hand, so with null counts."""
     parsed = read_rule(rule)
     if not isinstance(parsed, Fixed):
@@ -133,14 +180,66 @@ def fixed_choice(rule: object = 0.5, *, labels: tuple[Any, Any] = (0, 1)) -> Cho
             f'The rule "{rule}" needs labelled rows to choose from, and there are none here. '
             "Give labelled data, or a threshold such as 0.31."
         )
-    axis = Axis("logit", sweep_of(np.empty(0), np.empty(0, dtype=bool)))
+    axis = _logit_axis(recalibration)
+    review = fixed_review(axis, parsed)
     return Choice(
         rule=rule_text(rule),
         scale=axis.scale,
         reason="The threshold was given.",
         labels=(str(labels[0]), str(labels[1])),
         **threshold_fields(axis, fixed_threshold(axis, parsed)),
+        **({} if review is None else threshold_fields(axis, review, "review_")),
     )
+
+
+def usual_choice(labels: tuple[Any, ...], recalibration: Recalibration | None) -> Choice:
+    """A model's threshold until a rule is given: 0.5, or where a recalibration has taken that."""
+    return restated(fixed_choice(0.5, labels=(labels[0], labels[1])), None, recalibration)
+
+
+def restated(choice: Choice, before: Recalibration | None, after: Recalibration | None) -> Choice:
+    """A model's choice, with the same decisions, on the probabilities of another recalibration."""
+    if before == after:
+        return choice
+    old = _logit_axis(before)
+    new = _logit_axis(after, *(choice.same_range_logit or ()))
+    assert choice.threshold_logit is not None
+    fields = _restated_fields(new, choice.threshold_logit, choice.cut, "")
+    texts = {choice.printed: fields["printed"]}
+    given = f"logit {choice.threshold_logit!r}"
+    if (logit := choice.review_threshold_logit) is not None and choice.review_cut is not None:
+        # The next score below the band isn't known, so the printed threshold stays close.
+        fields |= _restated_fields(
+            _logit_axis(after, logit, logit - 1e-4), logit, choice.review_cut, "review_"
+        )
+        texts[str(choice.review_printed)] = fields["review_printed"]
+        given += f", review logit {logit!r}"
+
+    def moved(text: object) -> float:
+        rule = read_rule(text)
+        assert isinstance(rule, Fixed)
+        return float(new.shown(fixed_threshold(old, rule).logit))
+
+    if isinstance(read_rule(choice.rule), Fixed):
+        fields["rule"] = given
+        reason = "The threshold was set before the recalibration, which changes no decision."
+    else:
+        reason = _IN_REASON.sub(lambda found: texts.get(found[0]) or f"{moved(found[0]):.6g}", choice.reason)
+    if new.shown(choice.cut - 1e-3) == fields["threshold"] < 1:
+        reason += " Rows with exactly this probability are told apart by their logits."
+    if choice.same_range_logit is not None:
+        ends = (None if level is None else float(new.shown(level)) for level in choice.same_range_logit)
+        fields["same_range"] = tuple(ends)
+    return replace(choice, reason=reason, among=choice.among and tuple(map(moved, choice.among)), **fields)
+
+
+def _restated_fields(axis: Axis, logit: float, cut: float, prefix: str) -> dict[str, Any]:
+    threshold = Threshold(float(axis.shown(logit)), logit, cut)
+    fields = threshold_fields(axis, threshold, prefix)
+    if fields[f"{prefix}printed"].startswith("logit") and threshold.shown < 1:
+        # An isotonic map from a file of 0.2.1 has level steps, and the threshold lies inside one.
+        fields[f"{prefix}printed"] = number_text(next(roundings(threshold.shown)))
+    return fields
 
 
 def verdicts(values: Floats, choice: Choice) -> Integers:

@@ -1,5 +1,6 @@
 """Turns a rule into a Choice."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,14 +8,16 @@ import numpy as np
 
 from oddsmith.base.errors import RuleError
 from oddsmith.base.frozen import Frozen, replace
+from oddsmith.base.words import counted
 from oddsmith.decision import reasons
-from oddsmith.decision.choice import Choice, fixed_threshold, rule_text, threshold_fields
+from oddsmith.decision.choice import Choice, fixed_review, fixed_threshold, onset, rule_text, threshold_fields
 from oddsmith.decision.costs import spending
 from oddsmith.decision.guarantees import complement, goal_text, guaranteed, promise
 from oddsmith.decision.overall import ranking_note, surely_backwards
-from oddsmith.decision.picking import Candidates, Goal, pick
+from oddsmith.decision.picking import Candidates, Goal, meeting, pick
 from oddsmith.decision.rules import Band, Costs, Fixed, Limit, Rule, read_rule
-from oddsmith.decision.sample import Sample
+from oddsmith.decision.sample import Budget, Sample
+from oddsmith.decision.sentences import percent
 from oddsmith.decision.thresholds import Threshold
 
 
@@ -23,6 +26,7 @@ class Found(Frozen):
     reason: str
     cost: float | None = None
     review: Threshold | None = None
+    budget_rows: float | None = None
 
 
 class Search(Frozen):
@@ -63,7 +67,8 @@ def choose(
             raise RuleError(
                 f'The rule {rule} is already a threshold. Leave out among, or use a rule like "min fn".'
             )
-        found = Found(fixed_threshold(sample.axis, parsed), "The threshold was given.")
+        threshold = fixed_threshold(sample.axis, parsed)
+        found = Found(threshold, "The threshold was given.", review=fixed_review(sample.axis, parsed))
     else:
         _check_choosable(sample)
         search = Search(sample, offered, prevalence)
@@ -104,6 +109,8 @@ def _find(search: Search, goal: Goal, risk: float | None) -> Found:
     if risk is not None and isinstance(goal, Limit):
         guarantee = guaranteed(search.sample, goal, risk, search.among)
         return Found(guarantee.threshold, guarantee.basis)
+    if isinstance(goal, Limit) and goal.measure == "alarms" and search.sample.budget is not None:
+        return _within_budget(search, goal, search.sample.budget)
     if isinstance(goal, Costs):
         _check_costs(goal)
     candidates = search.candidates(goal)
@@ -112,6 +119,33 @@ def _find(search: Search, goal: Goal, risk: float | None) -> Found:
         raise reasons.unmet(search, goal, candidates)
     cost = float(candidates.field_spending().total[best.index]) if isinstance(goal, Costs) else None
     return Found(search.threshold(best.index), reasons.why_best(search, goal, candidates, best, cost), cost)
+
+
+def _within_budget(search: Search, limit: Limit, budget: Budget) -> Found:
+    """A count of alarms is about the whole table that a model was given, however its rows were split."""
+    sample = search.sample
+    share = min(limit.bound / budget.rows, 1.0)
+    meaning = (
+        f"The limit of {counted(limit.bound, 'alarm')} is {percent(share)} of the "
+        f"{counted(budget.rows, 'row')} that the model was given"
+    )
+    if budget.scores is None or search.prevalence is not None:
+        # Rows without a score raise no alarm, here or there, so they count towards the share.
+        bound = share * (sample.n + sample.unscored) * (1 + 1e-12)
+        here = Limit("alarms", math.floor(bound) if sample.whole and search.prevalence is None else bound)
+        found = _find(replace(search, sample=replace(sample, budget=None)), here, None)
+        reason = f"{meaning}, and that share is applied to these rows. {found.reason}"
+        return Found(found.threshold, reason, budget_rows=budget.rows)
+    table = Search(budget.scores, search.among, None)
+    candidates = table.candidates(limit)
+    eligible = meeting(limit, candidates)
+    if not len(eligible):
+        raise reasons.unmet(table, limit, candidates)
+    index = int(eligible[-1])
+    printed = table.printed(index)
+    alarms = counted(candidates.counts.alarms[index], "alarm")
+    reason = f"{meaning}. {printed} has the most alarms within it: {alarms} among those rows."
+    return Found(replace(table.threshold(index), typed=printed), reason, budget_rows=budget.rows)
 
 
 def _check_costs(costs: Costs) -> None:
@@ -130,8 +164,9 @@ def _band(search: Search, band: Band, risk: float | None) -> Found:
     if lower.cut >= upper.cut:
         return Found(upper, f"One threshold meets both limits, so nothing needs review.{halves}{caution}")
     printed = search.sample.axis.printed
+    start = onset(search.sample.lower)
     reason = (
-        f"Alarms from {printed(upper)} keep {goal_text(band.fpr)}, and review from {printed(lower)} "
+        f"Alarms {start} {printed(upper)} keep {goal_text(band.fpr)}, and review {start} {printed(lower)} "
         f"gives {goal_text(band.recall)}.{halves}{caution}"
     )
     return Found(upper, reason, review=lower)
@@ -143,6 +178,8 @@ def _record(sample: Sample, rule: str, found: Found) -> Choice:
     counts = sweep.counts(stop).each(lambda cell: cell.item())
     above, up_to = axis.same_range(stop)
     shown = [None if level is None else float(axis.shown(level)) for level in (above, up_to)]
+    if sample.lower:
+        shown.reverse()
     review: dict[str, Any] = {}
     if found.review is not None:
         wider = sweep.counts(sweep.stop(found.review.cut))
@@ -159,6 +196,8 @@ def _record(sample: Sample, rule: str, found: Found) -> Choice:
         chosen_on=reasons.rows_text(sample),
         labels=(str(sample.labels[0]), str(sample.labels[1])),
         cost=found.cost,
+        lower=sample.lower,
+        budget_rows=found.budget_rows,
         **counts._asdict(),
         **threshold_fields(axis, found.threshold),
         **review,

@@ -12,6 +12,7 @@ from oddsmith.base.distributions import critical_value, normal_p
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
 from oddsmith.base.words import counted
+from oddsmith.data.frames import check_index
 from oddsmith.data.results import frame
 from oddsmith.decision.guarantees import binomial_cdf
 from oddsmith.decision.intervals import has_auc_variance, placement_variance, row_placements
@@ -57,9 +58,14 @@ def _cuts(a: "Scores", b: "Scores", thresholds: Any) -> tuple[float, float]:
 
 
 def _check_same_rows(a: Sample, b: Sample) -> None:
+    """Rows are paired by position. Their numbers can be compared only if they count in tables of one length:
+    a model numbers its test rows within its whole table, and scores of those rows alone count from 0."""
+    if len(a.values) == len(b.values) and a.index is not None and b.index is not None:
+        first, second = (each.index if each.rows is None else each.index[each.rows] for each in (a, b))
+        check_index(first, "first scores", second.to_series(), "other scores' columns")
     if len(a.values) != len(b.values):
         problem = f"one has {counted(len(a.values), 'row')} and the other {len(b.values):,}"
-    elif not np.array_equal(a.row_numbers, b.row_numbers):
+    elif a.table_length == b.table_length and not np.array_equal(a.row_numbers, b.row_numbers):
         problem = "they come from different rows of the table"
     elif not np.array_equal(a.is_event, b.is_event):
         problem = f"their events differ, first at row {a.row_numbers[np.argmax(a.is_event != b.is_event)]:,}"
@@ -69,7 +75,7 @@ def _check_same_rows(a: Sample, b: Sample) -> None:
         return
     raise DataError(
         f"A paired comparison needs both models' scores on the same rows, but {problem}. "
-        "Score one table with both, or fit both with the same split and seed."
+        "Score the same rows in the same order with both, or fit both with the same split and seed."
     )
 
 

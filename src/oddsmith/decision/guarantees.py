@@ -130,9 +130,10 @@ def guaranteed(sample: Sample, limit: Limit, risk: float, among: list[Threshold]
     if among is None:
         return Guarantee(threshold, basis)
     if not safe:
+        side = "lower" if limit.is_floor != sample.lower else "higher"
         raise RuleError(
             f"None of the thresholds given can promise {goal_text(limit)}: that takes "
-            f"{sample.axis.printed(threshold)} or {'lower' if limit.is_floor else 'higher'}. Add one, or "
+            f"{sample.axis.printed(threshold)} or {side}. Add one, or "
             "let the rule choose among all the scores."
         )
     return Guarantee(safe[0], f"{basis} This is the nearest threshold given on the safe side of that.")
@@ -144,7 +145,7 @@ def goal_text(limit: Limit) -> str:
 
 
 def _too_few(sample: Sample, limit: Limit, risk: float, needed: int, found: float, noun: str) -> RuleError:
-    units = f"{amount(needed)} {noun}s" + ("" if sample.subjects is None else " from different subjects")
+    units = counted(needed, noun) + ("" if sample.subjects is None else " from different subjects")
     return RuleError(
         f"Promising {goal_text(limit)} with {stated(complement(risk))} confidence takes at least {units}, "
         f"and these rows have {amount(found)}. Hold out more rows, or ease the limit or the confidence."
@@ -170,8 +171,9 @@ def _recall(sample: Sample, rows: Sample, limit: Limit, risk: float) -> tuple[fl
         goal = f"promising {goal_text(limit)}, which allows {counted(allowed, 'miss', 'misses')},"
         raise RuleError(unscored_out_of_reach(rows.unscored_events, events, goal))
     basis = (
-        f"It is the highest threshold that misses at most {amount(allowed)} of "
-        f"{counted(events, 'event')}{_one_each(sample)}, the most that the promise allows."
+        f"It is the {'lowest' if sample.lower else 'highest'} threshold that misses at most "
+        f"{amount(allowed)} of {counted(events, 'event')}{_one_each(sample)}, "
+        "the most that the promise allows."
     )
     return rows.swept.level(recall_stop(rows.swept, rows.unscored_events, allowed)), basis
 
@@ -182,8 +184,9 @@ def _false_alarms(sample: Sample, sweep: Sweep, limit: Limit, risk: float) -> tu
     if allowed < 0:
         raise _too_few(sample, limit, risk, rows_needed(limit.bound, risk), others, "non-event")
     basis = (
-        f"It is the lowest threshold that flags at most {amount(allowed)} of "
-        f"{counted(others, 'non-event')}{_one_each(sample)}, the most that the promise allows."
+        f"It is the {'highest' if sample.lower else 'lowest'} threshold that flags at most "
+        f"{amount(allowed)} of {counted(others, 'non-event')}{_one_each(sample)}, "
+        "the most that the promise allows."
     )
     return sweep.level(false_alarm_stop(sweep, allowed)), basis
 

@@ -16,13 +16,24 @@ from oddsmith.data.columns import find_column
 from oddsmith.data.frames import to_frame, to_series, with_index
 from oddsmith.data.label_order import read_labels
 from oddsmith.data.levels import is_text, to_levels
+from oddsmith.data.options import Coding, Loaded
 from oddsmith.decision.columns import as_floats, as_numbers_array
-from oddsmith.decision.thresholds import LARGEST
+from oddsmith.decision.ratings import read_ratings
+from oddsmith.decision.thresholds import LARGEST, Ratings
 
 
 class _Column(Frozen, eq=False):
     name: str
     values: Any
+    coding: Coding = Coding()
+
+
+class ScoreReading(Frozen):
+    """`scores`' arguments that aren't columns. `lower` says that the scores are lower in events."""
+
+    event: Any = None
+    seed: int = 0
+    lower: bool = False
 
 
 def _keyword(name: str) -> str:
@@ -30,25 +41,29 @@ def _keyword(name: str) -> str:
 
 
 def read_rows(
-    labels: Any, scales: dict[str, Any], event: Any, others: dict[str, Any], table: Any, seed: int
+    labels: Any, scales: dict[str, Any], others: dict[str, Any], table: Any, reading: ScoreReading
 ) -> dict[str, Any]:
     scale = _one_scale(scales)
     arguments = {"labels": labels, scale: scales[scale], **others}
-    table = None if table is None else to_frame(with_index(table))
-    columns = {role: _column(values, role, table) for role, values in arguments.items() if values is not None}
+    loaded = table if isinstance(table, Loaded | None) else Loaded(to_frame(with_index(table)))
+    table = None if loaded is None else loaded.frame
+    columns = {
+        role: _column(values, role, loaded) for role, values in arguments.items() if values is not None
+    }
     if "labels" not in columns:
         raise DataError("No labels were given. Give one for each score.")
 
-    numbers = as_numbers_array(columns[scale].values, columns[scale].name)
+    numbers, ratings = _numbers(columns[scale], scale)
     _check_lengths(columns, table, len(numbers), columns[scale].name)
     weights = _weights(columns["weights"]) if "weights" in columns else None
     read = read_labels(
-        columns["labels"].values, columns["labels"].name, event=event, weights=weights, binary=True
+        columns["labels"].values, columns["labels"].name, event=reading.event, weights=weights, binary=True
     )
     labelled = read.codes >= 0
+    values = _scores(numbers, scale, columns[scale].name)
     arrays = {
         "is_event": read.codes == 1,
-        "values": _scores(numbers, scale, columns[scale].name),
+        "values": 0.0 - values if reading.lower else values,
         "weights": weights,
         "subjects": _subjects(columns["by"], labelled) if "by" in columns else None,
         "times": _times(columns["time"], labelled) if "time" in columns else None,
@@ -56,15 +71,30 @@ def read_rows(
     unlabelled = np.count_nonzero(~labelled) if weights is None else weights[~labelled].sum()
     return _only(arrays, labelled) | {
         "scale": scale,
+        "lower": reading.lower,
+        "ratings": ratings,
         "labels": read.values,
         "table_length": len(numbers),
         "columns": None if table is None else partial(_named, table),
         "by_time": "time" in columns,
-        "seed": whole_number(seed, "seed", 0, 2**64),
+        "seed": whole_number(reading.seed, "seed", 0, 2**64),
         "slack": 0.0,  # These logits are taken as they are, not computed afresh by another route.
         "single_precision": numbers.dtype == np.float32,
         "source_notes": (*read.notes, *unlabelled_notes(columns["labels"].name, float(unlabelled))),
     }
+
+
+def _numbers(column: _Column, scale: str) -> tuple[Numbers, Ratings]:
+    values = column.values
+    if (
+        scale == "score"
+        and not isinstance(values, np.ndarray | pl.DataFrame)
+        and getattr(values, "ndim", 1) == 1
+    ):
+        values = to_series(values, column.name)
+        if (rated := read_ratings(values, column.coding)) is not None:
+            return rated
+    return as_numbers_array(values, column.name), ()
 
 
 def _one_scale(scales: dict[str, Any]) -> str:
@@ -86,17 +116,19 @@ def _named(table: pl.DataFrame, name: str) -> pl.Series:
     return table[find_column(table.columns, name)]
 
 
-def _column(values: Any, role: str, table: pl.DataFrame | None) -> _Column:
+def _column(values: Any, role: str, table: Loaded | None) -> _Column:
+    coding = Coding()
     if isinstance(values, str):
         if table is None:
             raise DataError(f"{role} is {values!r:.60}, but there is no table. Give the values, or table=.")
-        values = table[find_column(table.columns, values, role)]
+        values = table.frame[find_column(table.frame.columns, values, role)]
+        coding = table.codings.get(values.name, coding)
     if not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
         raise DataError(
             f"{role} is {values!r:.60}. Give a list, array or series with one value for each row."
         )
     name = getattr(values, "name", None)
-    return _Column(name if name and isinstance(name, str) else role, values)
+    return _Column(name if name and isinstance(name, str) else role, values, coding)
 
 
 def _check_lengths(columns: dict[str, _Column], table: pl.DataFrame | None, length: int, name: str) -> None:
@@ -163,6 +195,14 @@ def read_weights(series: pl.Series) -> Floats:
 
 def read_times(series: pl.Series) -> Numbers:
     return _times(_Column(series.name, series), np.ones(len(series), dtype=bool))
+
+
+def file_weight_note(name: str) -> Note:
+    without = spelt("give weights=False", "give --no-weights")
+    message = (
+        f"The file is weighted by {name}, so each row counts that many times. To ignore that, {without}."
+    )
+    return Note("file_weight", (), message)
 
 
 def unlabelled_notes(name: str, count: float) -> tuple[Note, ...]:

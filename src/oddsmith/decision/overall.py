@@ -10,7 +10,7 @@ from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.logistic import sigmoid, softplus
 from oddsmith.base.notes import Note
 from oddsmith.base.threads import in_threads
-from oddsmith.base.words import amount, counted
+from oddsmith.base.words import amount, counted, option
 from oddsmith.data.results import frame
 from oddsmith.decision.intervals import auc_interval
 from oddsmith.decision.measures import LOSS_MEASURES, RANK_MEASURES, entropy, inner
@@ -82,12 +82,14 @@ def ranking_note(sample: Sample) -> Note | None:
             found = "No row has both a label and a score"
         return Note("one_label", (), f"{found}, so ranking is undefined. Use rows with both labels.")
     if sample.ranking_auc < 0.5:
+        side = "higher" if sample.lower else "lower"
+        remedy = f"say so with {option('direction', side)}" if sample.scale == "score" else "reverse them"
         return Note(
             "backwards",
             (),
             f"These scores rank backwards (AUC {sample.ranking_auc:.3f}): rows labelled {event} tend to "
-            "score lower than the others. Scores are never flipped: check which label is the event, or "
-            "reverse them.",
+            f"score {side} than the others. Scores are never flipped: check which label is the event, or "
+            f"{remedy}.",
         )
     return None
 

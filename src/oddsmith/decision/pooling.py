@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
-from oddsmith.base.frozen import Frozen
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.data.counted_labels import Spelt, settle_labels
 from oddsmith.data.dealing import subject_keys
 from oddsmith.data.labels import distinct_labels
 from oddsmith.data.levels import recode
 from oddsmith.decision.bins import STRETCHES_OF_TIME, Bins, OneEach, groups_of
-from oddsmith.decision.inputs import read_rows, read_times, read_weights, unlabelled_notes
+from oddsmith.decision.inputs import ScoreReading, read_rows, read_times, read_weights, unlabelled_notes
 from oddsmith.decision.sample import Sample
 from oddsmith.engine.dataset import Dataset, Slab
 
@@ -24,15 +24,14 @@ class Roles(Frozen):
     label: str
     scales: Mapping[str, str | None]
     others: Mapping[str, str | None]
-    seed: int
+    reading: ScoreReading
 
     def read(self, slab: Slab, is_event: Mapping[Any, int]) -> Sample:
         codes, values, _ = distinct_labels(slab.table.series(self.label), self.label)
         events = recode(codes, [is_event.get(value, -1) for value in values], np.float32)
         labels = np.where(events < 0, np.nan, events)
-        return Sample(
-            **read_rows(labels, dict(self.scales), 1, dict(self.others), slab.table.frame, self.seed)
-        )
+        reading = replace(self.reading, event=1)
+        return Sample(**read_rows(labels, dict(self.scales), dict(self.others), slab.table.loaded, reading))
 
     def keys(self, slab: Slab, sample: Sample) -> Numbers | None:
         if (name := self.others["by"]) is None:
@@ -49,10 +48,11 @@ class Look(NamedTuple):
     times: Floats
 
 
-def pooled_fields(dataset: Dataset, roles: Roles, event: Any) -> dict[str, Any]:
+def pooled_fields(dataset: Dataset, roles: Roles) -> dict[str, Any]:
     """The fields of Scores, from a look at the labels and one pass more."""
-    head = dataset.head.frame.head(1)
-    every = read_rows(np.ones(1), dict(roles.scales), 1, dict.fromkeys(roles.others), head, roles.seed)
+    head = dataset.head.with_frame(dataset.head.frame.head(1)).loaded
+    event, reading = roles.reading.event, replace(roles.reading, event=1)
+    every = read_rows(np.ones(1), dict(roles.scales), dict.fromkeys(roles.others), head, reading)
     looks = dataset.map(partial(_look, roles))
     pieces = [look.labels for look in looks]
     labels, is_event = settle_labels(pieces, dataset.head.series(roles.label), event=event, binary=True)
@@ -68,7 +68,7 @@ def pooled_fields(dataset: Dataset, roles: Roles, event: Any) -> dict[str, Any]:
     unlabelled = round(sum(look.weight for look in looks) - sum(known.values()), 4)
     groups_are = "subjects" if roles.others["by"] else "times" if roles.others["time"] else None
     return {
-        **{name: every[name] for name in ("seed", "slack", "single_precision")},
+        **{name: every[name] for name in ("seed", "slack", "single_precision", "lower", "ratings")},
         **pooled.fields(groups_are),
         "labels": labels.values,
         "by_time": roles.others["time"] is not None,
@@ -98,4 +98,4 @@ def _one_each(roles: Roles, measure: str, slab: Slab, is_event: Mapping[Any, int
     sample = roles.read(slab, is_event)
     keys = roles.keys(slab, sample)
     assert keys is not None
-    return OneEach.of(sample, keys, measure, [roles.seed, slab.number])
+    return OneEach.of(sample, keys, measure, [roles.reading.seed, slab.number])

@@ -101,7 +101,7 @@ def unmet(search: "Search", goal: Goal, candidates: Candidates) -> RuleError:
         return RuleError(unscored_out_of_reach(sample.unscored_events, events, goal_text(goal)))
     values = candidates.values(goal.measure)
     if np.isnan(values).all():
-        return RuleError(f"{which} raises an alarm, so precision is undefined. Give lower thresholds.")
+        return RuleError(f"{which} raises an alarm, so precision is undefined. Give milder thresholds.")
     index = int(np.nanargmax(values) if goal.is_floor else np.nanargmin(values))
     value = amount(values[index]) if goal.measure == "alarms" else percent(values[index])
     note = ranking_note(sample)

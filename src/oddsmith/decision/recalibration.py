@@ -1,6 +1,6 @@
-"""Maps logits to better probabilities. Decisions are taken before it, so it never changes one."""
+"""Maps logits to better probabilities. The map rises, so it never has to change a decision."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -12,6 +12,9 @@ from oddsmith.decision.lines import certain_where_right, logistic_line
 
 if TYPE_CHECKING:
     from oddsmith.decision.sample import Sample
+
+# How far, as a logit, each end of an isotonic step is moved to make the step rise.
+TILT = 0.001
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,47 @@ class Recalibration:
         if self.method == "logistic":
             return self.intercept + self.slope * logits
         return logit_of(self.probabilities(logits))  # type: ignore[no-any-return]
+
+    def lowest_logit(self, mended: float) -> float:
+        """The lowest logit that is mapped to at least this one. It is infinite if none is, or all are."""
+        if self.method == "logistic":
+            return (mended - self.intercept) / self.slope
+        probability = float(sigmoid(mended))
+        right = int(np.searchsorted(self.heights, probability))
+        if right in (0, len(self.knots)):
+            return np.inf if right else -np.inf
+        ends = slice(right - 1, right + 1)
+        return float(np.interp(probability, self.heights[ends], self.knots[ends]))
+
+    def rising(self) -> "Recalibration":
+        """With each level stretch of an isotonic map tilted a little, the two beyond its ends too.
+
+        A threshold inside a level stretch would divide rows that show the same probability. Tilted, the map
+        keeps the scores' order, so `probability >= threshold` is the decision wherever the threshold lies.
+        """
+        if self.method == "logistic":
+            return self
+        reach = max(10 * (self.knots[-1] - self.knots[0]), 40, 1e-6 * max(map(abs, self.knots)))
+        knots = np.array([self.knots[0] - reach, *self.knots, self.knots[-1] + reach])
+        logits = logit_of(np.pad(self.heights, 1, mode="edge"))
+        levels, firsts, sizes = np.unique(logits, return_index=True, return_counts=True)
+        gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
+        tilts = np.minimum(TILT, np.minimum(gaps[:-1], gaps[1:]) / 4)
+        for first, size, tilt in zip(firsts, sizes, tilts, strict=True):
+            if size > 1:
+                logits[first : first + size] += np.linspace(-tilt, tilt, size)
+        return replace(self, knots=tuple(knots.tolist()), heights=tuple(sigmoid(logits).tolist()))
+
+    def mirrored(self) -> "Recalibration":
+        """The same map for the other label's logit and probability."""
+        knots = tuple(-knot for knot in reversed(self.knots))
+        heights = tuple(1 - height for height in reversed(self.heights))
+        return Recalibration(self.method, 0.0 - self.intercept, self.slope, knots, heights)
+
+
+def finite_logits(probabilities: Floats) -> Floats:
+    """What a recalibration is given for probabilities, which may be 0 or 1."""
+    return logit_of(np.clip(probabilities, 1e-300, 1 - 2**-53))  # type: ignore[no-any-return]
 
 
 def _logistic(logits: Floats, events: Numbers, others: Numbers) -> Recalibration:

@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 from oddsmith.base.arguments import finite_number
 from oddsmith.base.errors import RuleError
-from oddsmith.base.frozen import Frozen
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.decision.measures import MEASURES, Counts
 
 FORMS = """A rule is one of:
   0.31                          a threshold (or: logit -0.8)
+  0.6, review 0.2               a threshold, and the one from which rows go to review
   min fn, min fp                the fewest misses, or false alarms
   max f1, max youden, max mcc, max accuracy, max balanced_accuracy
   recall >= 0.9, fpr <= 0.01, precision >= 0.8, alarms <= 100
@@ -30,6 +31,7 @@ _SIGNS = {"recall": ">=", "precision": ">=", "specificity": ">=", "fpr": "<=", "
 class Fixed(Frozen):
     number: float
     is_logit: bool = False
+    review: "Fixed | None" = None  # Where a review band starts.
 
 
 class Fewest(Frozen):
@@ -85,10 +87,11 @@ def read_rule(rule: object) -> Rule:
     if match := re.fullmatch(r"(cost|gain)\s(.*)", text, re.IGNORECASE | re.DOTALL):
         return _costs(match[2], match[1].lower() == "gain", rule)
     text = " ".join(text.lower().split())
-    if match := re.fullmatch(rf"logit ?=? ?({_NUMBER})", text):
-        return Fixed(float(match[1]), is_logit=True)
-    if re.fullmatch(rf"{_NUMBER} ?%?", text):
-        return Fixed(float(_quantity(text)))
+    alarm, has_review, review = text.partition(", review ")
+    if (fixed := _fixed(alarm)) is not None:
+        if has_review and _fixed(review) is None:
+            raise _unreadable(rule)
+        return replace(fixed, review=_fixed(review))
     if text in ("min fn", "min fp"):
         return Fewest("fn" if text == "min fn" else "fp")
     if text.startswith("max ") and (measure := text[4:].replace(" ", "_")) in _MAXIMISED:
@@ -100,6 +103,15 @@ def read_rule(rule: object) -> Rule:
     if len(limits) != 2 or set(by_measure) != {"recall", "fpr"}:
         raise _unreadable(rule, "Only a recall limit and an fpr limit go together. ")
     return Band(by_measure["recall"], by_measure["fpr"])
+
+
+def _fixed(text: str) -> Fixed | None:
+    """A rating's number may be followed by its name in brackets, as it is printed."""
+    if match := re.fullmatch(rf"logit ?=? ?({_NUMBER})", text):
+        return Fixed(float(match[1]), is_logit=True)
+    if match := re.fullmatch(rf"({_NUMBER} ?%?)|({_NUMBER}) \(.*\)", text):
+        return Fixed(float(_quantity(match[1] or match[2])))
+    return None
 
 
 def _unreadable(rule: object, why: str = "") -> RuleError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,9 +14,19 @@ from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, option, spelt
 from oddsmith.data.frames import check_index, to_series
-from oddsmith.decision.recalibration import Recalibration
+from oddsmith.decision.recalibration import Recalibration, finite_logits
 from oddsmith.decision.sweep import Sweep, in_order, sweep_of
-from oddsmith.decision.thresholds import SLACK, Axis, Scale
+from oddsmith.decision.thresholds import SLACK, Axis, Ratings, Scale
+
+
+class Budget(NamedTuple):
+    """The table that a limit on the number of alarms is about, when that isn't the rows that choose.
+
+    It has so many `rows`. Its `scores` are given if they are at hand; their labels are never read.
+    """
+
+    rows: float
+    scores: "Sample | None" = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,9 +34,11 @@ class Sample:
     """Every array has one item for each row, scored or not. Nothing here is checked or copied."""
 
     is_event: Flags
-    values: Floats  # NaN marks a row that couldn't be scored.
+    values: Floats  # Higher is more alarming. NaN marks a row that couldn't be scored.
     _: KW_ONLY
     scale: Scale = "logit"
+    lower: bool = False  # The scores given are lower in events, and `values` are their negatives.
+    ratings: Ratings = ()
     labels: tuple[Any, Any] = (0, 1)  # The other label, then the event.
     weights: Numbers | None = None
     rows: Integers | None = None  # Row numbers in the source table, if not 0, 1, 2, ...
@@ -47,6 +59,7 @@ class Sample:
     pooled: bool = False  # Each item counts many rows, and each of `subjects` is a random group of them.
     one_each: "Callable[[str], Sample] | None" = None  # Then this draws a row from each, for a measure.
     source_notes: tuple[Note, ...] = ()
+    budget: "Budget | None" = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "is_event", np.asarray(self.is_event, dtype=bool))
@@ -85,7 +98,18 @@ class Sample:
 
     @cached_property
     def axis(self) -> Axis:
-        return Axis(self.scale, self.swept, self.slack, self.single_precision, self.binned_up_to, self.pooled)
+        return Axis(
+            self.scale,
+            self.swept,
+            self.slack,
+            self.single_precision,
+            self.binned_up_to,
+            self.pooled,
+            # A score on a scale of its own keeps its units: they can't be mistaken for a probability.
+            None if self.scale == "score" else self.recalibration,
+            self.lower,
+            self.ratings,
+        )
 
     @cached_property
     def ranking_auc(self) -> float:
@@ -149,7 +173,7 @@ class Sample:
 
     def recalibration_input(self, values: Floats) -> Floats:
         """Logits, kept finite where a probability is 0 or 1. Other scales stay as they are."""
-        return logit_of(values.clip(1e-300, 1 - 2**-53)) if self.scale == "probability" else values
+        return finite_logits(values) if self.scale == "probability" else values
 
     @property
     def has_probabilities(self) -> bool:

@@ -1,8 +1,9 @@
 """Any model's scores beside the true labels, and everything that follows from the two."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -11,23 +12,24 @@ from oddsmith.base.arguments import finite_number, flattened, share, whole_numbe
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, RuleError
 from oddsmith.base.frozen import cached_property, replace
+from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import amount, counted, spelt
 from oddsmith.data.frames import check_aligned, index_of
 from oddsmith.decision import calibration, choosing, curves, overall, tables
 from oddsmith.decision.bootstrap import POOLED_CELLS, Question, bootstrap_table
-from oddsmith.decision.choice import Choice, fixed_threshold
+from oddsmith.decision.choice import Choice, fixed_review, fixed_threshold
 from oddsmith.decision.compare import compare_scores
-from oddsmith.decision.inputs import read_rows
+from oddsmith.decision.inputs import ScoreReading, read_rows
 from oddsmith.decision.intervals import auc_interval
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules import Fixed, read_costs, read_rule
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sentences import describe_counts
-from oddsmith.decision.thresholds import Threshold
-from oddsmith.engine.access import is_source
+from oddsmith.decision.thresholds import LARGEST, Threshold, number_text
+from oddsmith.engine.access import SourceOptions, is_source
 
 if TYPE_CHECKING:
     from oddsmith.present.charts import ScoreCharts
@@ -36,22 +38,25 @@ MOST_RESAMPLES = 1_000_000
 MOST_BINS = 100_000
 
 
+@checks_keywords
 def scores(
     labels: Any,
     *unnamed: Any,
     logit: Any = None,
     probability: Any = None,
     score: Any = None,
+    direction: str = "higher",
     event: Any = None,
     weights: Any = None,
     by: Any = None,
     time: Any = None,
     table: Any = None,
     seed: int = 0,
-    **options: Any,
+    **options: Unpack[SourceOptions],
 ) -> "Scores":
-    """Labels, with one of `logit`, `probability` or `score` (any scale, higher for the event).
+    """Labels, with one of `logit`, `probability` or `score`, which is on any scale or an ordered rating.
 
+    `direction="lower"` says that a `score` is lower in events, so that an alarm is `score <= threshold`.
     `weights` are frequencies. `by` names each row's subject and `time` puts the rows in order, for guarantees
     and intervals. With a `table`, any of these may be a column's name, here and in later calls. A table
     may be a path, a LazyFrame or a Dask DataFrame, with the `options` of `fit` for reading and streaming.
@@ -65,6 +70,7 @@ def scores(
             "logit=..., or score=... for any other scale."
         )
     scales = {"logit": logit, "probability": probability, "score": score}
+    reading = ScoreReading(event, seed, _is_lower(direction, score))
     others = {"weights": weights, "by": by, "time": time}
     given = {"table": table, "labels": labels, **scales, **others}
     check_aligned(given)
@@ -72,13 +78,27 @@ def scores(
     if options or is_source(table):
         from oddsmith.decision.table_scores import table_fields
 
-        return Scores(**table_fields(table, options, labels, scales, others, event, seed), index=index)
-    return Scores(**read_rows(labels, scales, event, others, table, seed), index=index)
+        return Scores(**table_fields(table, options, labels, scales, others, reading), index=index)
+    return Scores(**read_rows(labels, scales, others, table, reading), index=index)
+
+
+def _is_lower(direction: object, score: object) -> bool:
+    if not isinstance(direction, str) or direction not in ("higher", "lower"):
+        raise DataError(f'direction is {direction!r:.60}. Say whether events score "higher" or "lower".')
+    if direction == "lower" and score is None:
+        raise DataError(
+            "A probability or a logit is the event's, so it is higher in events. Name the other label as "
+            f"the event, or give the numbers as {spelt('score=', '--score')}."
+        )
+    return direction == "lower"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores(Sample):
-    """An alarm is `score >= threshold`. A threshold is a number, a Choice, or text such as "logit 2.5"."""
+    """An alarm is `score >= threshold`, or `score <= threshold` for scores that are lower in events.
+
+    A threshold is a number, a Choice, a rating's name, or text such as "logit 2.5".
+    """
 
     def __len__(self) -> int:
         return len(self.values)
@@ -105,16 +125,43 @@ class Scores(Sample):
     def threshold(self, given: Any) -> Threshold:
         """Where a given threshold falls among these scores."""
         if isinstance(given, Choice):
-            return self._threshold_of(given.scale, given.threshold, given.threshold_logit, given.cut)
+            return self._threshold_of(given, given.threshold, given.threshold_logit, given.cut)
+        given = self._numbered(given)
         if not isinstance(given, str):
             return self.axis.typed(given)
         if not isinstance(rule := read_rule(given), Fixed):
             raise RuleError(f'"{given}" is a rule, and this takes a threshold. Pass it choose("{given}").')
         return fixed_threshold(self.axis, rule)
 
-    def _threshold_of(self, scale: str, shown: float, logit: float | None, cut: float) -> Threshold:
+    def review_threshold(self, given: Any) -> Threshold | None:
+        """Where the review band of a Choice, or of text such as "0.6, review 0.2", starts."""
+        if isinstance(given, Choice) and given.review_cut is not None and given.review_threshold is not None:
+            logit = given.review_threshold_logit
+            return self._threshold_of(given, given.review_threshold, logit, given.review_cut)
+        if isinstance(given, str) and isinstance(rule := read_rule(self._numbered(given)), Fixed):
+            return fixed_review(self.axis, rule)
+        return None
+
+    def _numbered(self, rule: Any) -> Any:
+        """A rating's name as the rule that is its number. Anything else stays as it is."""
+        number = self.axis.number_of(rule) if self.ratings and isinstance(rule, str) else None
+        return rule if number is None else number_text(number)
+
+    def _threshold_of(self, choice: Choice, shown: float, logit: float | None, cut: float) -> Threshold:
+        scale = choice.scale
+        if scale == self.scale and choice.lower != self.lower:
+            raise RuleError(
+                "This choice was made on scores that run the other way. "
+                f"Give both the same {spelt('direction', '--direction')}, or choose again."
+            )
+        if scale == "score" == self.scale:
+            return Threshold(shown, None, 0.0 - cut if self.lower else cut)
         if scale == self.scale:
-            return Threshold(shown, logit, cut)
+            # The choice may have been made under another recalibration than these scores have.
+            level = cut if logit is None else logit
+            here = float(self.axis.shown(level))
+            is_same = abs(level) == LARGEST or math.isclose(here, shown, rel_tol=1e-6)
+            return Threshold(shown if is_same else here, logit, cut)
         if "score" in (scale, self.scale):
             raise RuleError(
                 f"This choice was made on the {scale} scale, and these scores are on the {self.scale} scale. "
@@ -175,10 +222,8 @@ class Scores(Sample):
         given, found = flattened(thresholds), self._thresholds(thresholds, logit)
         reviews: list[float | None] = [None] * len(found)
         for place, each in enumerate(given):
-            if isinstance(each, Choice) and each.review_cut is not None and each.review_threshold is not None:
-                reviews[place] = self._threshold_of(
-                    each.scale, each.review_threshold, None, each.review_cut
-                ).cut
+            if (review := self.review_threshold(each)) is not None:
+                reviews[place] = review.cut
         return tables.decisions_table(self, list(zip(found, reviews, strict=True)))
 
     def changes(self, before: Any, after: Any) -> pl.DataFrame:
@@ -198,7 +243,7 @@ class Scores(Sample):
         if offered == []:
             raise RuleError("among is empty. Give at least one threshold, or leave it out.")
         confidence = None if confidence is None else share(confidence, "confidence", 0.95, RuleError)
-        return choosing.choose(self, rule, offered, confidence, _prevalence(prevalence))
+        return choosing.choose(self, self._numbered(rule), offered, confidence, _prevalence(prevalence))
 
     def measures(self, *, level: float = 0.95) -> pl.DataFrame:
         """AUC with DeLong's interval, average precision, KS, and the losses of the probabilities."""
@@ -316,8 +361,11 @@ class Scores(Sample):
         return calibration.line_table(self, share(level, "level", 0.95))
 
     def recalibrate(self, method: str | Recalibration = "logistic") -> "Scores":
-        """The same decisions with better probabilities, by a map learnt here or on other rows."""
-        learnt = method if isinstance(method, Recalibration) else Recalibration.fit(self, method)
+        """The same ranking with better probabilities, by a map learnt here or on other rows.
+
+        Thresholds are then typed and shown as those probabilities. A Choice keeps its decisions.
+        """
+        learnt = method if isinstance(method, Recalibration) else Recalibration.fit(self, method).rising()
         return replace(self, recalibration=learnt)
 
     def compare(self, other: "Scores", *, thresholds: Any = None, level: float = 0.95) -> pl.DataFrame:

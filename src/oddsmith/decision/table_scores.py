@@ -7,7 +7,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed
 from oddsmith.data.table import Table
 from oddsmith.decision import bins
-from oddsmith.decision.inputs import read_rows
+from oddsmith.decision.inputs import ScoreReading, read_rows
 from oddsmith.engine.access import open_data
 
 if TYPE_CHECKING:
@@ -34,8 +34,7 @@ def table_fields(
     labels: Any,
     scales: dict[str, Any],
     others: dict[str, Any],
-    event: Any,
-    seed: int,
+    reading: ScoreReading,
 ) -> dict[str, Any]:
     """The fields of Scores."""
     if table is None:
@@ -45,13 +44,11 @@ def table_fields(
     head = found if isinstance(found, Table) else found.head
     used = head.stored([each for each in given if isinstance(each, str)])
     if isinstance(found, Table):
-        fields = read_rows(labels, scales, event, others, found.frame, seed)
+        fields = read_rows(labels, scales, others, found.loaded, reading)
     else:
         from oddsmith.decision.pooling import Roles, pooled_fields
 
-        fields = pooled_fields(
-            found.using(used), Roles(head.find(labels, "labels"), scales, others, seed), event
-        )
+        fields = pooled_fields(found.using(used), Roles(head.find(labels, "labels"), scales, others, reading))
     notes = () if head.loaded is None else head.loaded.notes
     relevant = [note for note in notes if not note.columns or set(used).intersection(note.columns)]
     return fields | {"source_notes": (*relevant, *fields["source_notes"])}

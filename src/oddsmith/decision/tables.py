@@ -8,6 +8,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.errors import LimitError
+from oddsmith.base.logistic import sigmoid
 from oddsmith.base.threads import in_threads
 from oddsmith.data.results import frame
 from oddsmith.decision.columns import group_codes
@@ -22,11 +23,23 @@ from oddsmith.decision.thresholds import Threshold
 MOST_CELLS = 20_000_000
 
 
-def threshold_columns(sample: Sample, thresholds: Sequence[Threshold]) -> dict[str, Numbers]:
+def threshold_columns(sample: Sample, thresholds: Sequence[Threshold]) -> dict[str, Any]:
     columns = {"threshold": np.array([each.shown for each in thresholds], dtype=np.float64)}
     if sample.scale == "logit":
         columns["threshold_logit"] = np.array([each.logit for each in thresholds], dtype=np.float64)
-    return columns
+    return columns | _rating_column(sample, columns["threshold"], "threshold_rating")
+
+
+def _rating_column(sample: Sample, numbers: Floats, name: str) -> dict[str, Any]:
+    if not sample.ratings:
+        return {}
+    return {
+        name: pl.Series(numbers).replace_strict(dict(sample.ratings), default=None, return_dtype=pl.String)
+    }
+
+
+def _repeated(columns: dict[str, Any], rows: Integers) -> dict[str, Any]:
+    return {name: column[rows] for name, column in columns.items()}
 
 
 def cuts_of(thresholds: Sequence[Threshold]) -> Floats:
@@ -74,7 +87,7 @@ def at_table(
         column = sample.column(by, "by")
         codes, values = group_codes(column if isinstance(sample.kept, slice) else column.gather(sample.kept))
         counts = _counts_by(sample, codes, cuts).each(np.ravel)
-        columns = {name: np.tile(cells, len(values)) for name, cells in columns.items()}
+        columns = _repeated(columns, np.tile(np.arange(len(cuts)), len(values)))
     rates = rate_columns(counts, _subject_trials(sample, codes, cuts), level, prevalence)
     first = {name: rates.pop(name) for name in ("accuracy", "recall", "precision", "fpr")}
     restated = counts.restated(prevalence)
@@ -98,7 +111,9 @@ def stops_table(
 
     def rows(levels: Floats, counts: Counts) -> pl.DataFrame:
         logits = {"threshold_logit": levels} if sample.scale == "logit" else {}
-        return frame({"threshold": axis.shown(levels), **logits, **figures(counts)})
+        shown = axis.shown(levels)
+        ratings = _rating_column(sample, shown, "threshold_rating")
+        return frame({"threshold": shown, **logits, **ratings, **figures(counts)})
 
     top = axis.at_stop(0)
     top_level = top.cut if top.logit is None else top.logit
@@ -145,10 +160,13 @@ def _row_columns(sample: Sample, rows: Integers | slice) -> dict[str, Any]:
         "label": _labels(sample, sample.is_event[rows]),
         "probability": sample.probabilities(values) if sample.has_probabilities else unknown,
     }
-    if sample.scale != "probability":
-        columns[sample.scale] = values
+    if sample.scale == "logit":
+        columns["logit"] = values
+    elif sample.scale == "score":
+        columns["score"] = sample.axis.shown(values)
+        columns |= _rating_column(sample, columns["score"], "rating")
     if sample.recalibration is not None and sample.scale != "score":
-        columns["uncalibrated"] = sample.axis.shown(values)  # What the threshold is compared with.
+        columns["uncalibrated"] = sigmoid(values) if sample.scale == "logit" else values
     if sample.frequencies is not None:
         columns["weight"] = sample.frequencies[rows]
     return columns
@@ -162,10 +180,7 @@ def decisions_table(sample: Sample, thresholds: Sequence[tuple[Threshold, float 
 
     def decide(threshold: Threshold, review: float | None) -> pl.DataFrame:
         alarms = sample.values >= threshold.cut
-        columns = rows | {
-            name: np.repeat(cell, len(alarms))
-            for name, cell in threshold_columns(sample, [threshold]).items()
-        }
+        columns = rows | _repeated(threshold_columns(sample, [threshold]), np.zeros(len(alarms), np.intp))
         columns["decision"] = _labels(sample, alarms, scored)
         columns["outcome"] = outcomes.gather(np.where(scored, 2 * sample.is_event + alarms, 4))
         if any_review:

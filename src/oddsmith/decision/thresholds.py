@@ -11,11 +11,15 @@ import numpy as np
 
 from oddsmith.base.arguments import finite_number
 from oddsmith.base.errors import RuleError
-from oddsmith.base.frozen import Frozen
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.logistic import logit_of, sigmoid
+from oddsmith.data.levels import match_names
+from oddsmith.decision.recalibration import Recalibration, finite_logits
 from oddsmith.decision.sweep import Sweep
 
 Scale = Literal["logit", "probability", "score"]
+# Each rating's number and name, lowest first.
+Ratings = tuple[tuple[float, str], ...]
 
 SLACK = 1e-9  # Well above the rounding in a logit, which differs from one way of summing to another.
 LARGEST = 1e300  # Scores stay inside this, so that there is a finite cut on either side.
@@ -39,14 +43,14 @@ def round_edges(scale: Scale) -> Any:
 
 
 class Threshold(Frozen):
-    shown: float  # A probability when the scores are logits.
-    logit: float | None
-    cut: float  # On the scores' own scale: an alarm is `score >= cut`.
+    shown: float  # What its user sees: see `Axis.shown`.
+    logit: float | None  # Before any recalibration.
+    cut: float  # Among the sweep's levels: an alarm is `level >= cut`.
     typed: str | None = None  # How its user gave it.
 
 
 class Axis(Frozen, eq=False):
-    """Places thresholds among one set of scores."""
+    """Places thresholds among one set of scores. A higher level is always the more alarming."""
 
     scale: Scale
     sweep: Sweep
@@ -54,19 +58,40 @@ class Axis(Frozen, eq=False):
     single_precision: bool = False
     binned_up_to: float | None = None
     has_round_edges: bool = False
+    recalibration: Recalibration | None = None  # Only for logits and probabilities.
+    lower: bool = False  # The scores are lower in events, and the levels are their negatives.
+    ratings: Ratings = ()
 
     def shown(self, levels: Any) -> Any:
+        """Levels as users see them: the probabilities that are reported, or a score in its own units."""
+        if self.recalibration is not None:
+            logits = levels if self.scale == "logit" else finite_logits(levels)
+            return sigmoid(self.recalibration.logits(logits))
+        if self.lower:
+            return 0.0 - levels
         return sigmoid(levels) if self.scale == "logit" else levels
+
+    def rating(self, number: float) -> str | None:
+        return dict(self.ratings).get(number)
+
+    def number_of(self, text: str) -> float | None:
+        """The number of the rating with this name."""
+        (place,) = match_names([text], [name for _, name in self.ratings]) if self.ratings else (-1,)
+        return None if place < 0 else self.ratings[place][0]
+
+    def _text(self, number: float) -> str:
+        name = self.rating(number)
+        return number_text(number) if name is None else f"{number_text(number)} ({name})"
 
     def at_level(self, level: float) -> Threshold:
         """The threshold at a value on the scores' own scale."""
         if self.scale != "logit":
-            return Threshold(level, None, level)
+            return Threshold(float(self.shown(level)), None, level)
         cut = level - SLACK
         if (stop := self.sweep.stop(level)) < self.sweep.last:
             lower = self.sweep.level(stop + 1)
             cut = max(cut, level / 2 + lower / 2, math.nextafter(lower, math.inf))
-        return Threshold(float(sigmoid(level)), level, cut)
+        return Threshold(float(self.shown(level)), level, cut)
 
     def at_stop(self, stop: int) -> Threshold:
         """The candidate for a stop: its lowest alarm's score, or a finite cut above them all."""
@@ -76,6 +101,9 @@ class Axis(Frozen, eq=False):
         """The lowest threshold that is safely above the score of `stop`."""
         level = self.sweep.level(stop) if self.sweep.last else 0.0
         higher = self.sweep.level(stop - 1) if stop > 1 else math.inf
+        if self.ratings:  # Nothing lies between two ratings, so the next one up is safe.
+            levels = [-number if self.lower else number for number, _ in self.ratings]
+            return self.at_level(min((each for each in levels if each > level), default=level + 1))
         if self.binned_up_to is not None:
             if stop > 1:
                 return self.at_level(higher)
@@ -92,25 +120,39 @@ class Axis(Frozen, eq=False):
         if self.scale != "score" and not 0 <= number <= (1 if self.scale == "logit" else 1.001):
             hint = f', or a logit as "logit {number:g}"' if self.scale == "logit" else ""
             raise RuleError(f"The threshold is {number:g}. Give a probability from 0 to 1{hint}.")
-        text = number_text(number)
+        text = self._text(number)
+        if self.recalibration is not None:
+            return self._on_an_edge(self._before_recalibration(self.recalibration, number, text))
         if self.scale == "logit":
             logit, cut = self._logit_and_cut(number)
             return self._on_an_edge(Threshold(number, logit, cut, text))
         single = self.single_precision and abs(number) < float(np.finfo(np.float32).max)
-        cut = min(number, float(np.float32(number))) if single else number
+        level = 0.0 - number if self.lower else number
+        cut = min(level, float(np.float32(level))) if single else level
         return self._on_an_edge(Threshold(number, None, cut, text))
 
+    def _before_recalibration(self, recalibration: Recalibration, probability: float, text: str) -> Threshold:
+        """The threshold from which the mended probabilities are at least this one."""
+        stop = self._last_stop_with(probability)
+        if stop and self.shown(self.sweep.level(stop)) == probability:
+            return replace(self.at_stop(stop), typed=text)
+        mended = math.inf if probability > 1 else min(float(logit_of(probability)), _CERTAIN)
+        logit = min(max(recalibration.lowest_logit(mended), -LARGEST), LARGEST)
+        if self.scale == "logit":
+            return Threshold(probability, logit, logit - self.slack, text)
+        return Threshold(probability, None, 1 + _STEP if logit == LARGEST else float(sigmoid(logit)), text)
+
     def typed_logit(self, value: object, *, exact: bool = False) -> Threshold:
-        """A threshold given as a logit. An `exact` one is itself the cut."""
+        """A threshold given as a logit, before any recalibration. An `exact` one is itself the cut."""
         logit = finite_number(value, "The threshold's logit")
         if self.scale == "score":
             raise RuleError(
                 "These scores are on a scale of their own, so give the threshold as a plain number."
             )
         if self.scale == "probability":
-            return self.typed(float(sigmoid(logit)))
+            return self.typed(float(self.shown(sigmoid(logit))))
         cut = logit if exact else self.at_level(logit).cut
-        return self._on_an_edge(Threshold(float(sigmoid(logit)), logit, cut, f"logit {logit!r}"))
+        return self._on_an_edge(Threshold(float(self.shown(logit)), logit, cut, f"logit {logit!r}"))
 
     def _logit_and_cut(self, probability: float) -> tuple[float, float]:
         """A score's own probability stands for that score, although the two don't round-trip."""
@@ -127,7 +169,7 @@ class Axis(Frozen, eq=False):
         return logit, logit - self.slack if self.slack else self.at_level(logit - rounding).cut
 
     def _last_stop_with(self, probability: float) -> int:
-        return bisect_right(self.sweep.keys, -probability, key=lambda key: -sigmoid(-key))
+        return bisect_right(self.sweep.keys, -probability, key=lambda key: -self.shown(-key))
 
     def _on_an_edge(self, threshold: Threshold) -> Threshold:
         """Binned scores have exact counts only at the edges, so a threshold inside a bin moves down."""
@@ -152,19 +194,22 @@ class Axis(Frozen, eq=False):
         if threshold.typed is not None:
             return threshold.typed
         stop = self.sweep.stop(threshold.cut)
-        for number in _roundings(threshold.shown):
+        for number in roundings(threshold.shown, self.lower):
             again = self.typed(number)
             near = abs((again.logit or 0) - (threshold.logit or 0)) < 0.01
             if near and self.sweep.stop(again.cut) == stop:
-                return number_text(number)
-        level = threshold.cut if threshold.logit is None else threshold.logit
-        return next(f"logit {number!r}" for number in _roundings(level) if self.sweep.stop(number) == stop)
+                return self._text(number)
+        if threshold.logit is None:
+            return self._text(threshold.shown)
+        logits = roundings(threshold.logit)
+        return next(f"logit {number!r}" for number in logits if self.sweep.stop(number) == stop)
 
 
-def _roundings(number: float) -> Iterator[float]:
-    """Ever closer roundings, then the number itself. Down comes first: it keeps a recall guarantee."""
+def roundings(number: float, lower: bool = False) -> Iterator[float]:
+    """Ever closer roundings, then the number itself. More alarms come first, to keep a recall guarantee."""
+    directions = (ROUND_CEILING, ROUND_FLOOR) if lower else (ROUND_FLOOR, ROUND_CEILING)
     for digits in _DIGITS:
-        yield from (_rounded(number, digits, direction) for direction in (ROUND_FLOOR, ROUND_CEILING))
+        yield from (_rounded(number, digits, direction) for direction in directions)
     yield number
 
 
@@ -176,12 +221,20 @@ def number_text(number: float) -> str:
     return repr(number).removesuffix(".0")
 
 
-def range_text(above: float | None, up_to: float | None) -> str | None:
-    """A range of thresholds with its ends rounded inwards; None if no short numbers fit inside it."""
+def range_text(above: float | None, up_to: float | None, lower: bool = False) -> str | None:
+    """A range of thresholds with its ends rounded inwards; None if no short numbers fit inside it.
+
+    It holds its upper end and not its lower one, or the reverse for scores that are `lower` in events.
+    """
     for digits in _DIGITS[:6]:
         low = -math.inf if above is None else _rounded(above, digits, ROUND_CEILING)
         high = math.inf if up_to is None else _rounded(up_to, digits, ROUND_FLOOR)
         if low < high:
-            start = [] if above is None else [f"{'above' if low == above else 'from'} {number_text(low)}"]
-            return " ".join(start + ([] if up_to is None else [f"up to {number_text(high)}"]))
+            words = []
+            if above is not None:
+                words += ["above" if low == above and not lower else "from", number_text(low)]
+            if up_to is not None:
+                open_end = "below" if above is None else "to just below"
+                words += [open_end if high == up_to and lower else "up to", number_text(high)]
+            return " ".join(words)
     return None

@@ -101,6 +101,9 @@ class MemoryRows(SplitCases, FittedRows):
         logits = equations.logits(self.values, selection.rows)
         return self._scored(equations, logits, selection, name=part, fitted=part == "train")
 
+    def whole_table(self, equations: Equations) -> Scored:
+        return Scored(equations, equations.logits(self.values), np.zeros_like(self._codes), self._weights, {})
+
     def out_of_fold(self, refit: Callable[[Engine], Equations]) -> Scored:
         folds, rows = self.engine.folds(), every_row(self.training.rows, self.values.count)
         fits = []

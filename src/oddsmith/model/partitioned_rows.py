@@ -43,7 +43,7 @@ class PartitionedRows(FittedRows):
         dataset = dataset.settled(wishes.columns())
         reader = first_reader(dataset, wishes)
         plan, formula = reader.plan, reader.plan.formula
-        self.setup, self.paths = setup_of(plan, wishes), dataset.paths
+        self.paths = dataset.paths
         self.on_cluster = not isinstance(dataset.executor, Local)
         self._table, self._dataset = dataset, dataset.using([*reader.roles, *formula.columns])
         self._scored: tuple[Equations, dict[str, Scored]] | None = None
@@ -53,6 +53,8 @@ class PartitionedRows(FittedRows):
         if isinstance(wishes.split, Split):
             look = dealt(look, dataset, wishes.split)
         survey = survey_columns(self._dataset, look)
+        complete = (survey.dropped.totals - survey.dropped.by_label).sum()
+        self.setup = setup_of(plan, wishes, complete + survey.dropped.weight)
         self._time_edges, self._sizes = look.time_edges, survey.part_sizes(look.reader)
         self.parts = tuple(self._sizes)
         dropped = self._check_dropped(survey, plan)
@@ -111,6 +113,11 @@ class PartitionedRows(FittedRows):
             self._scored = equations, self._gather(marking, equations, roles)
         return self._scored[1][part]
 
+    def whole_table(self, equations: Equations) -> Scored:
+        marking = Marking(self._dataset, partial(_mark_all, self._reader, equations), self._tickets)
+        cases = sum(ticket.fingerprint[0] for ticket in self._tickets.values())
+        return gather_scored(marking, equations, {"table": {}}, {"table": cases})["table"]
+
     def out_of_fold(self, refit: Callable[[Engine], Equations]) -> Scored:
         fits = [refit(engine) for engine in self.engine.by_fold()]
         folded, _ = self.engine.folded()
@@ -167,6 +174,12 @@ def _mark_parts(reader: Reader, equations: Equations, slab: Slab, ticket: Ticket
         part: _marked(piece, equations.logits(values, selection.rows), selection)
         for part, selection in piece.selections.items()
     }
+
+
+def _mark_all(reader: Reader, equations: Equations, slab: Slab, ticket: Ticket) -> dict[str, Marked]:
+    piece = Partition(reader, slab, ticket)
+    labels, rows = np.zeros_like(piece.codes), np.arange(len(piece.codes))
+    return {"table": Marked(equations.logits(piece.values), labels, piece.weights, rows, len(rows))}
 
 
 def _mark_out_of_fold(view: View, fits: list[Equations], slab: Slab, share: Share) -> dict[str, Marked]:

@@ -13,13 +13,15 @@ from oddsmith.base.notes import Note
 from oddsmith.base.words import listed, option
 from oddsmith.data.frames import check_aligned, with_index
 from oddsmith.data.identifiers import identifier_kind, names_counter, names_identifier
+from oddsmith.data.options import Codes
 from oddsmith.data.splits import Split
 from oddsmith.data.table import MATRIX_NAME, Table
+from oddsmith.decision.inputs import file_weight_note
 from oddsmith.design.formula import DOT, Formula, expand, has_dot, names_in, response_columns, sources_of
 from oddsmith.design.requests import column_request
 from oddsmith.design.syntax import Node, parse, quoted
 
-_NOT_ARRAYS = str | Split | None
+_NOT_ARRAYS = str | bool | Split | None
 
 
 class Wishes(Frozen):
@@ -45,6 +47,8 @@ class Wishes(Frozen):
             raise DataError(
                 "offset must name a column, so that new rows can bring their own. Add it to the table."
             )
+        if self.weights is True:
+            raise DataError("weights is True. Name the column of weights, or give one for each row.")
         if self.split is not None:
             force_setattr(self, "split", _read_split(self.split))
         for role in ("target", "weights"):  # pandas numbers the columns of a table without a header.
@@ -108,6 +112,7 @@ class Plan(Frozen):
     subject: str | None
     time: str | None
     notes: tuple[Note, ...]
+    na: Mapping[str, Codes] = field(default_factory=dict)
 
 
 def make_plan(table: Table, wishes: Wishes) -> Plan:
@@ -117,7 +122,9 @@ def make_plan(table: Table, wishes: Wishes) -> Plan:
     response = () if left is None else response_columns(left, table)
     split = wishes.split
     by, time = (split.by, split.time) if isinstance(split, Split) else (None, None)
-    given = {"weights": wishes.weights, "split": split, "subject": by, "time": time}
+    assert table.loaded is not None
+    own_weight = table.loaded.weight if wishes.weights is None else None
+    given = {"weights": own_weight or wishes.weights, "split": split, "subject": by, "time": time}
     roles = {role: table.find(name, f"the {role}") for role, name in given.items() if isinstance(name, str)}
     if clash := set(roles.values()) & set(response):
         raise DataError(
@@ -125,8 +132,9 @@ def make_plan(table: Table, wishes: Wishes) -> Plan:
         )
     named = {table.match(name) for name in names_in(right)}
     others = [name for name in table.names if name not in (*sources_of(response), *roles.values())]
-    identifiers = _identifiers(table, others, every=has_dot(right) and len(response) < 2)
-    notes: list[Note] = []
+    identifiers = {name: "pandas index" for name in table.loaded.index if name in others}
+    identifiers |= _identifiers(table, others, every=has_dot(right) and len(response) < 2)
+    notes: list[Note] = [] if own_weight is None else [file_weight_note(own_weight)]
 
     def dot(offsets: set[str]) -> Sequence[str]:
         reserved = {name: role for role, name in roles.items()} | dict.fromkeys(sorted(offsets), "offset")
@@ -150,7 +158,8 @@ def make_plan(table: Table, wishes: Wishes) -> Plan:
     text = f"{'y' if left is None else quoted(response[0])} ~ ."
     if isinstance(wishes.target, str) and "~" in wishes.target:
         text = " ".join(wishes.target.split())
-    return Plan(text, formula, response, roles.get("weights"), subject, roles.get("time"), tuple(notes))
+    na = table.na_in([*sources_of(response), roles.get("weights")])
+    return Plan(text, formula, response, roles.get("weights"), subject, roles.get("time"), tuple(notes), na)
 
 
 def _matrix_plan(table: Table, wishes: Wishes) -> Plan:

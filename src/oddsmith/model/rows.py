@@ -5,10 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from msgspec import field
+
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.notes import Note
 from oddsmith.data.labels import Label
+from oddsmith.data.options import Codes
 from oddsmith.data.table import Table
 from oddsmith.design.encoding import Encoding
 from oddsmith.engine.base import Engine
@@ -27,6 +30,8 @@ class Setup(Frozen):
     time: str | None = None
     missing: str = "drop"
     seed: int = 0
+    table_rows: float | None = None  # Or their weight, with or without a label. A file of 0.2.1 doesn't say.
+    na: dict[str, Codes] = field(default_factory=dict)  # More missing values, of the label and the weights.
 
 
 class FittedRows(ABC):
@@ -55,6 +60,10 @@ class FittedRows(ABC):
     @abstractmethod
     def scored(self, part: str, equations: Equations) -> Scored:
         """Every labelled row of a part, the incomplete ones too."""
+
+    @abstractmethod
+    def whole_table(self, equations: Equations) -> Scored:
+        """Every row that the fit was given, for its score alone: the labels are all the first."""
 
     @abstractmethod
     def out_of_fold(self, refit: Callable[[Engine], Equations]) -> Scored:

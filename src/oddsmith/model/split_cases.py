@@ -47,9 +47,10 @@ class SplitCases:
     """A table's labels and weights, and the rows of each part."""
 
     def __init__(self, table: Table, plan: Plan, wishes: Wishes) -> None:
-        self.setup = setup_of(plan, wishes)
         self.paths: tuple[Path, ...] = table.paths
         self.cases = cases = _read_cases(table, plan, wishes)
+        rows = table.height if cases.weights is None else np.nan_to_num(cases.weights, nan=1).sum()
+        self.setup = setup_of(plan, wishes, rows)
         self.labels = cases.labels.values
         self.kind = kind_of(len(self.labels), plan, wishes)
         self._codes = cases.labels.codes.copy()
@@ -68,8 +69,11 @@ class SplitCases:
         return {"train": labelled_rows(codes, weights)}
 
 
-def setup_of(plan: Plan, wishes: Wishes) -> Setup:
-    return Setup(plan.text, plan.response, plan.weights, plan.subject, plan.time, wishes.missing, wishes.seed)
+def setup_of(plan: Plan, wishes: Wishes, table_rows: float) -> Setup:
+    roles = plan.weights, plan.subject, plan.time
+    return Setup(
+        plan.text, plan.response, *roles, wishes.missing, wishes.seed, float(table_rows), dict(plan.na)
+    )
 
 
 def kind_of(labels: int, plan: Plan, wishes: Wishes) -> str:
@@ -98,7 +102,7 @@ def _read_cases(table: Table, plan: Plan, wishes: Wishes) -> Cases:
         return replace(found, values=tuple(map(own.get, found.values, found.values))) if own else found
 
     check_grouped_event(table, plan, wishes)
-    return read_cases(table, plan.response, wishes.target, plan.weights or wishes.weights, read)
+    return read_cases(table, plan.response, wishes.target, plan.weights or wishes.arrays.get("weights"), read)
 
 
 def check_grouped_event(table: Table, plan: Plan, wishes: Wishes) -> None:

@@ -6,9 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from oddsmith.design.variables import Number
 from oddsmith.inference.inputs import columns_read, inputs_of
-from oddsmith.inference.steps import Step, readable_step
+from oddsmith.inference.steps import Step, is_zero_or_one, readable_step
 from oddsmith.model.model import Model
 
 _MOST_STEPS = 2_000
@@ -47,16 +46,23 @@ def columns_beside(model: Model, places: Sequence[int]) -> list[list[str]]:
 
 def reworded(ratios: pl.DataFrame, model: Model) -> list[dict[str, Any]]:
     """The rows of `Model.odds_ratios`, with contrasts such as "per 1,000" and "missing vs the mean"."""
-    numbers = set(
-        columns_read(each for each in model.equations.encoding.variables if isinstance(each, Number))
-    )
+    inputs = inputs_of(model.equations.encoding)
 
     def contrast(row: Mapping[str, Any]) -> str:
         text: str = row["contrast"]
-        if text.startswith("missing vs ") and row["variable"] in numbers:
+        moved = inputs.get(row["variable"])
+        if moved is not None and moved.factor is not None:
+            return text
+        if text.startswith("missing vs "):
             return "missing vs the mean"
         step = re.fullmatch(r"per (\d+|[\d.]+e\+0\d)", text)
-        return f"per {float(step[1]):,.0f}" if step else text
+        if step:
+            text = f"per {float(step[1]):,.0f}"
+        if moved is not None and moved.is_time and text.startswith("per "):
+            return "per day" if text == "per 1" else f"{text} days"
+        if moved is not None and moved.training is not None and is_zero_or_one(moved.training):
+            return "0 to 1" if text == "per 1" else text
+        return text
 
     return [row | {"contrast": contrast(row)} for row in ratios.to_dicts()]
 

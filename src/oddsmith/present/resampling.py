@@ -20,7 +20,9 @@ def resampled(scores: Scores, names: Sequence[str], threshold: Choice | None = N
 
 def threshold_spread(choice: Choice, scores: Scores) -> str:
     """What other samples would choose, or "". A rule can be run again only on the rows that it chose on."""
-    if is_given(choice) or choice.scale != scores.scale or scores.counts(choice) != choice.counts:
+    if is_given(choice) or choice.budget_rows is not None:
+        return ""
+    if choice.scale != scores.scale or scores.counts(choice) != choice.counts:
         return ""
     lower, upper = resampled(scores, ["threshold"], choice)["threshold"]
     return "" if lower == upper else between(lower, upper, significant)

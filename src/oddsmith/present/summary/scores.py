@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from oddsmith.base.notes import Note
-from oddsmith.base.words import amount, counted
+from oddsmith.base.words import amount, counted, listed
 from oddsmith.decision.choice import Choice
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.sentences import describe_counts, stated
-from oddsmith.decision.thresholds import range_text
+from oddsmith.decision.thresholds import number_text
 from oddsmith.present.numerals import between, decimals, rate, shortened, with_interval
 from oddsmith.present.resampling import resampled, threshold_spread
 from oddsmith.present.sections import Block, Grid, Points, Section
@@ -63,6 +63,11 @@ def _heading(scores: Scores) -> Section:
     source = " out of fold" if scores.out_of_fold else f" of the {scores.name} rows" if scores.name else ""
     rows = f"{amount(scores.n)}, of which {amount(scores.swept.events)} are events"
     facts = [("Event", f"{event}, against {other}"), ("Rows", rows)]
+    if scores.ratings:
+        names = [f"{number_text(number)} {label_text(name)}" for number, name in scores.ratings]
+        facts.append(("Ratings", listed(names, most=12)))
+    if scores.lower:
+        facts.append(("Alarms", "at or below the threshold, since events score lower"))
     if scores.subjects is not None:
         facts.append(("Subjects", "Intervals and guarantees allow for a subject's rows being alike."))
     return Section(f"Scores{source} ({SCALES[scores.scale]})", [Points(facts)])
@@ -81,9 +86,8 @@ def _ranking(scores: Scores) -> Section:
 
 def choice_section(choice: Choice, chosen_on: Scores | None = None, *, outcome: bool = True) -> Section:
     """With the scores that made the choice, the threshold gets an interval."""
-    review = "" if choice.review_printed is None else f", with review from {choice.review_printed}"
     rule = choice.rule + with_confidence(choice) + f", on {choice.chosen_on}" * bool(choice.chosen_on)
-    alike = choice.same_range and choice.review_cut is None and range_text(*choice.same_range)
+    alike = choice.alike()
     leeway = [f"Any threshold {alike} decides those rows alike."] if alike else []
     if chosen_on is not None and (spread := threshold_spread(choice, chosen_on)):
         leeway.append(f"Other such samples would choose {spread} (95% interval).")
@@ -95,7 +99,7 @@ def choice_section(choice: Choice, chosen_on: Scores | None = None, *, outcome: 
         "Leeway": " ".join(leeway),
     }
     points = Points([(label, text) for label, text in facts.items() if text])
-    return Section(f"Threshold {choice.printed}{review}", [points])
+    return Section(choice.heading(), [points])
 
 
 def matrix(counts: Counts, labels: Sequence[Any], review: Sequence[float] = ()) -> Grid:
@@ -106,7 +110,12 @@ def matrix(counts: Counts, labels: Sequence[Any], review: Sequence[float] = ()) 
     lines = [
         ["", f"Decided {event}", f"Decided {other}", "To review"],
         [f"Actually {event}", f"{tp} caught", f"{fn} missed", amount(events)],
-        [f"Actually {other}", f"{fp} false alarms", f"{tn} cleared", amount(others)],
+        [
+            f"Actually {other}",
+            f"{fp} false alarm{'' if shown.fp == 1 else 's'}",
+            f"{tn} cleared",
+            amount(others),
+        ],
     ]
     return _grid(lines, "<<<>" if review else "<<<")
 
