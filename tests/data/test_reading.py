@@ -179,7 +179,7 @@ def test_paths(saved, tmp_path, monkeypatch):
     ],
 )
 def test_types_come_from_all_rows(saved, last, expected):
-    frame = read(saved(b"a,b,zip,word\n" + b"1,2,35004,some\n" * 100_001 + last))
+    frame = read(saved(b"a,b,part,word\n" + b"1,2,35004,some\n" * 100_001 + last))
     assert (frame.height, frame.row(-1)) == (100_002, expected)
 
 

@@ -172,7 +172,7 @@ def test_parquet_is_cut_along_its_row_groups(tmp_path, monkeypatch, groups, piec
     with parquet.ParquetWriter(path, rows.schema, write_page_index=True, sorting_columns=sorting) as writer:
         for start, stop in pairwise(accumulate(groups, initial=0)):
             writer.write_table(rows[start:stop])
-    found = cut_parquet(File.at(path, path.name), table.height, 1000)
+    found = cut_parquet(files.glance(File.at(path, path.name)), 1000)
     assert [piece.length for piece in found] == pieces
     assert_frame_equal(
         pl.concat(piece.load(None).frame for piece in found), table.unnest("nested", separator=".")

@@ -1,28 +1,28 @@
 """The rows of CSV and its relatives. Polars parses them, after any lines that it can't take are mended."""
 
-import csv
-import io
-import re
-from collections.abc import Collection, Iterator, Mapping
-from itertools import chain
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, option
+from oddsmith.data.csv_rows import check_skipped_whole, lines_of, long_fields, row_at
+from oddsmith.data.header import check_skipped
 from oddsmith.data.heads import Guess, Layout, find_layout
 from oddsmith.data.layout import REMARK, data_rows, empty_rows, name_columns
 from oddsmith.data.long_text import LONG_FILE, collect_joined
-from oddsmith.data.meaning import CODE, missing_words_note
 from oddsmith.data.options import Loaded, Options
 from oddsmith.data.sources import Source
+from oddsmith.data.spreadsheet_text import unguarded
+from oddsmith.data.text_columns import CODE, missing_words_note
 
 
 def read_delimited(source: Source, options: Options, raw: bool) -> Loaded:
     """With `raw`, every column stays text as written. Otherwise columns of plain numbers arrive typed."""
-    return read_rows(*find_layout(source, options), raw)
+    return read_rows(*find_layout(source, options, raw), raw)
 
 
 def read_rows(
@@ -36,8 +36,16 @@ def read_rows(
     """A preamble and rows: all of a file's, or a stretch that follows `skipped` lines of them."""
     names = layout.header.names
     guesses = {place: each for place, each in layout.guesses.items() if not (raw or names[place] in as_text)}
-    frame, ragged = _fields(source, layout, guesses, skipped)
-    keep, notes = data_rows(frame, names, raw, source.name, first=not skipped, last=last)
+    frame = (
+        None if _has_skipped_lines(source, layout, skipped, last) else _parsed_as_is(source, layout, guesses)
+    )
+    ragged: dict[int, str] = {}
+    if frame is None:
+        source, ragged = _mend(source.in_utf8(None, skipped), layout, skipped)
+        frame = _parse(source, layout, {})
+    keep, notes = data_rows(
+        frame, names, raw, source.name, first=not skipped, last=last, header_rows=layout.header.rows
+    )
     damaged = {row: problem for row, problem in ragged.items() if keep[row]}
     if damaged and (not raw or len(damaged) > max(1, frame.height / 2)):
         raise _ragged_error(source.name, damaged, frame.height if last else 0)
@@ -48,19 +56,29 @@ def read_rows(
     for place, dtype in enumerate(frame.dtypes):
         if dtype != pl.String:
             notes += missing_words_note(names[place], [guesses[place].missing])
+    columns = [unguarded(series) if series.dtype == pl.String else series for series in frame.get_columns()]
     return Loaded(
-        name_columns(frame, names, source.name),
-        layout.header.notes + notes,
+        name_columns(pl.DataFrame(columns), names, source.name),
+        tuple(dict.fromkeys(source.notes + layout.header.notes + notes)),
         decimal=layout.decimal,
         damaged=damaged,
         separator=layout.separator,
     )
 
 
-def _fields(
-    source: Source, layout: Layout, guesses: Mapping[int, Guess], skipped: int
-) -> tuple[pl.DataFrame, dict[int, str]]:
-    """The rows, typed only if every guess holds, and the problem with each row of the wrong length."""
+def _has_skipped_lines(source: Source, layout: Layout, skipped: int, last: bool) -> bool:
+    """Whether the option `skip` names any of these lines."""
+    if not layout.skip:
+        return False
+    text = source.whole()
+    lines = skipped + text.count(b"\n") + (not text.endswith(b"\n"))
+    if last:
+        check_skipped(layout.skip, lines, source.name)
+    return any(skipped + layout.preamble_lines < line <= lines for line in layout.skip)
+
+
+def _parsed_as_is(source: Source, layout: Layout, guesses: Mapping[int, Guess]) -> pl.DataFrame | None:
+    """The rows, typed only if every guess holds, or None if some line needs mending."""
     # Polars panics, aloud, at a number that is cut off just after its opening quote.
     is_cut = source.tail(2) in (b'\n"', f'{layout.separator}"'.encode())
     attempts: list[Mapping[int, Guess]] = [guesses, {}] if guesses and not is_cut else [{}]
@@ -70,11 +88,10 @@ def _fields(
         except pl.exceptions.PolarsError:
             continue
         if (whole := _whole_lines(frame, source, layout)) is None:
-            break
+            return None
         if _loses_nothing(whole, types):
-            return whole, {}
-    mended, ragged = _mend(source, layout, skipped)
-    return _parse(mended, layout, {}), ragged
+            return whole
+    return None
 
 
 def _parse(source: Source, layout: Layout, guesses: Mapping[int, Guess]) -> pl.DataFrame:
@@ -83,7 +100,7 @@ def _parse(source: Source, layout: Layout, guesses: Mapping[int, Guess]) -> pl.D
         source.content,
         has_header=False,
         separator=layout.separator,
-        skip_lines=layout.preamble.count("\n"),
+        skip_lines=layout.preamble_lines,
         schema={str(place): types.get(place, pl.String) for place in range(layout.width)},
         null_values={str(place): guess.missing for place, guess in guesses.items()} or None,
         glob=False,
@@ -139,39 +156,55 @@ def _mend(source: Source, layout: Layout, skipped: int) -> tuple[Source, dict[in
 
     Polars refuses a quote inside a bare value, such as 5" nail, and can't say which line has a fault.
     """
-    separator, width, start = layout.separator, layout.width, layout.preamble.count("\n")
+    separator = layout.separator
+    width = layout.width
     named = max((place + 1 for place, name in enumerate(layout.header.names) if name), default=width)
-    text = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', source.text(None), flags=re.MULTILINE)
-    lines = enumerate(io.StringIO(text).readlines()[start:], start=skipped + start + 1)
+    before = skipped + layout.preamble_lines
+    *_, body = source.whole().decode().split("\n", layout.preamble_lines)
+    lines = lines_of(body, separator) if layout.preamble.endswith("\n") or not layout.preamble else []
+    skip = set(layout.skip)
     rows: list[str] = []
     ragged = {}
-    for number, line in lines:
-        if line.count(separator) == width - 1 and '"' not in line and not layout.is_spaced:
-            rows.append(line)
-            continue
-        cells = _split(chain([line], (more for _, more in lines)), separator, source.name, number)
-        if len(cells) != width and width > 1 and not any(map(str.strip, cells)):
-            continue
-        if any(map(str.strip, cells[width:])) or (cells and len(cells) < named):
-            ragged[len(rows)] = (
-                f"line {number:,} has {counted(len(cells), 'field')} where the header has {width}"
-            )
-            last = 0 if REMARK.match(cells[0]) else width - 1
-            cells[last:] = [separator.join(cells[last:])]
-        quoted = ('"' + cell.replace('"', '""') + '"' if cell else "" for cell in cells + [""] * width)
-        rows.append(separator.join(list(quoted)[:width]) + "\n")
-    return Source(source.name, source.suffix, ("\n" * start + "".join(rows)).encode()), ragged
+    stop = 0
+    with long_fields():
+        for start, line in enumerate(lines):
+            number = before + start + 1
+            if start < stop:
+                continue
+            if line.count(separator) == width - 1 and '"' not in line and not layout.is_spaced:
+                if number not in skip:
+                    rows.append(line)
+                continue
+            row = row_at(lines, start, separator)
+            check_skipped_whole(row, skip, before, source.name)
+            stop = row.stop
+            cells = row.cells
+            if number in skip:
+                continue
+            if cells is None:
+                raise _quote_error(source.name, number)
+            if len(cells) != width and width > 1 and not any(map(str.strip, cells)):
+                continue
+            if any(map(str.strip, cells[width:])) or (cells and len(cells) < named):
+                ragged[len(rows)] = (
+                    f"line {number:,} has {counted(len(cells), 'field')} where the header has {width}"
+                )
+                last = 0 if REMARK.match(cells[0]) else width - 1
+                cells[last:] = [separator.join(cells[last:])]
+            rows.append(_standard_line(cells, width, separator))
+    return replace(source, content=("\n" * layout.preamble_lines + "".join(rows)).encode()), ragged
 
 
-def _split(lines: Iterator[str], separator: str, name: str, number: int) -> list[str]:
-    """The fields of the row that starts on line `number`."""
-    try:
-        return next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:
-        raise DataError(
-            f"In {name}, a quoted value from line {number:,} doesn't end where it should. "
-            "Close the quote, double any quote inside it, or check whether the file is cut short."
-        ) from None
+def _standard_line(cells: list[str], width: int, separator: str) -> str:
+    fields = (cells + [""] * width)[:width]
+    return separator.join('"' + cell.replace('"', '""') + '"' if cell else "" for cell in fields) + "\n"
+
+
+def _quote_error(name: str, line: int) -> DataError:
+    return DataError(
+        f"In {name}, a quoted value from line {line:,} doesn't end where it should. "
+        "Close the quote, double any quote inside it, or check whether the file is cut short."
+    )
 
 
 def _ragged_error(name: str, damaged: dict[int, str], height: int) -> DataError:

@@ -1,25 +1,29 @@
 """What the first lines of a delimited file show: its separator, header, decimal mark and likely types."""
 
-import csv
 import io
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections import Counter
 
 import polars as pl
 
-from oddsmith.base.frozen import Frozen
-from oddsmith.data.layout import HEAD_ROWS, REMARK, Header, find_header
+from oddsmith.base.frozen import Frozen, replace
+from oddsmith.data.csv_rows import check_skipped_whole, lines_of, long_fields, row_at, whole_rows
+from oddsmith.data.header import Header, find_header, head_length
+from oddsmith.data.layout import REMARK
 from oddsmith.data.numbers import EITHER_MARK, POINT_OR_UNSURE, decimal_mark, looks_numeric
 from oddsmith.data.options import Options
 from oddsmith.data.sources import Source
 from oddsmith.data.spellings import ABSENT_WORDS
+from oddsmith.data.spreadsheet_text import unguarded
 
 _HEAD_BYTES = 1 << 16
+_MOST_HEAD_BYTES = 1 << 24
+_FEWEST_HEAD_ROWS = 30
+_LINES_SNIFFED = 60
 # In order of preference: commas lose ties, since numbers hold them too.
-_SEPARATORS = "\t;|, "
+_SEPARATORS = "\t;|,"
 _DECLARED = re.compile(r'"?sep=([!#-~\t])', re.IGNORECASE)
-_QUOTED = re.compile(r'(?<![^\t;|, \n])"(?:[^"]|"")*"')
+_QUOTED = re.compile(r'(?<![^\t;|, \n])"(?:[^"]++|"")*+"')
 _WHOLE = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})\n)*")
 _DECIMAL = re.compile(r"(?:-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\n)*")
 
@@ -44,90 +48,126 @@ class Layout(Frozen):
     guesses: dict[int, Guess]
     decimal: str | None
     is_spaced: bool  # Polars would take a quote after a space for text, and a run of spaces for empty fields.
+    skip: tuple[int, ...] = ()  # The numbers of the lines to pass over among the data.
 
     @property
     def width(self) -> int:
         return len(self.header.names)
 
+    @property
+    def preamble_lines(self) -> int:
+        return self.preamble.count("\n")
 
-def find_layout(source: Source, options: Options) -> tuple[Source, Layout]:
+
+def find_layout(source: Source, options: Options, raw: bool) -> tuple[Source, Layout]:
     """The text, recoded if its head shows the need, and its layout."""
-    head = _head(source)
+    head = read_head(source, options).decode("utf-8-sig", errors="replace")
     if options.encoding is not None or re.search(r"[\ufffd\0]|\r(?!\n|\Z)", head):
-        source = Source(source.name, source.suffix, source.text(options.encoding).encode(errors="replace"))
-        head = _head(source)
+        source = source.in_utf8(options.encoding)
+        head = read_head(source, options).decode()
+    written = io.StringIO(head, newline="\n").readlines()
     declared = _DECLARED.match(head)
-    separator = options.separator or (declared[1] if declared else _sniff(head))
-    lines = io.StringIO(head, newline="\n").readlines()
-    split = list(_first_rows(lines, separator))
-    rows = [[] if declared and end == 1 else row for row, end in split]
-    spaced = [place for place, (_, end) in enumerate(split) if f"{separator} " in lines[end - 1]]
-    header = find_header(rows, source.name, spaced)
-    width, first = len(header.names), header.first
-    while width > 1 and first < len(rows) and len(rows[first]) < width and not "".join(rows[first]).strip():
+    separator = options.separator or (declared[1] if declared else _sniff(written, options))
+    lines = lines_of(head, separator)
+    rows = _first_rows(lines, separator, options, source.name)
+    if declared:
+        rows[0] = []
+    prose = [
+        number
+        for number, line in enumerate(lines[: len(rows)], start=1)
+        if f"{separator} " in line and f"{separator} " in _QUOTED.sub("", line)
+    ]
+    header = find_header(rows, source.name, options, raw, prose)
+    if any("'" in name for name in header.names):
+        header = replace(header, names=unguarded(pl.Series(header.names)).to_list())
+    width = len(header.names)
+    first = header.first
+    while width > 1 and first < len(rows) and _is_blank_line(rows[first], width):
         first += 1
-    columns = list(zip(*(row for row in rows[first:] if len(row) == width), strict=True))
+    columns = list(zip(*(row for row in rows[first:] if row and len(row) == width), strict=True))
     decimal = options.decimal or _decimal_hint(columns, separator)
     guesses = {place: guess for place, cells in enumerate(columns) if (guess := _guess(cells, decimal))}
-    preamble = "".join(lines[: split[first - 1][1] if first else 0])
+    preamble = "".join(written[:first])
     is_spaced = separator == " " or f'{separator} "' in head
-    return source, Layout(separator, header, preamble, guesses, decimal, is_spaced)
+    skip = tuple(line for line in options.skip or () if line > first)
+    return source, Layout(separator, header, preamble, guesses, decimal, is_spaced, skip)
 
 
-def _head(source: Source) -> str:
-    """Whole lines from the start: a few dozen, even if they are long."""
+def read_head(source: Source, options: Options) -> bytes:
+    """Whole rows from the start: a few dozen past any that are passed over, even if they are long."""
+    wanted = _FEWEST_HEAD_ROWS + (options.header or 0) + len(options.skip or ())
     size = _HEAD_BYTES
-    while len(data := source.head(size)) == size and data.count(b"\n") < 30 and size < 1 << 24:
+    while len(data := source.head(size)) == size:
+        head = data[: whole_rows(data, options.separator or _SEPARATORS)]
+        if size >= _MOST_HEAD_BYTES:
+            return head or data[: data.rfind(b"\n") + 1] or data
+        if head.count(b"\n") >= wanted:
+            return head
         size *= 4
-    if len(data) == size:
-        data = data[: data.rfind(b"\n") + 1] or data
-    return data.decode("utf-8-sig", errors="replace")
+    return data
 
 
-def _sniff(head: str) -> str:
-    """The separator, from the first lines with their values blanked out."""
-    lines = _QUOTED.sub('""', "\n".join(head.strip("\r\n").split("\n", 60)[:60])).split("\n")
-    lines = [line for line in lines if line.strip() and not _is_remark(line)] or lines
-    rows = [line for line in lines if re.search("[\t;|,]", line)]
-    sample = [re.sub("[^\t;|,]+", "x", row) for row in rows]
-    if not rows and " " in lines[0] and _are_values(lines[-1].split()):
-        sample = [" ".join("x" * len(words)) for line in lines if (words := line.split())[1:]]
-    elif lines[0] not in rows and _is_one_column(lines, rows):
-        return "\t" if rows else ","
-    # The sniffer gives up if one line in twenty is odd, so a typical row must outnumber titles and remarks.
-    typical = sorted(sample, key=len)[2 * len(sample) // 3]
-    copies = [typical] * 25 * (len(sample) - sample.count(typical))
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    return sniffer.sniff("\n".join([typical, *sample, *copies]), _SEPARATORS).delimiter
+def _first_rows(lines: list[str], separator: str, options: Options, name: str) -> list[list[str] | None]:
+    """The cells of the row that starts on each line, or None where none does."""
+    skip = set(options.skip or ())
+    # What lies above a header that is given need not be a table's text, so its quotes mean nothing.
+    rows: list[list[str] | None] = [None] * min((options.header or 1) - 1, len(lines))
+    with long_fields():
+        for _ in range(head_length(options)):
+            if len(rows) == len(lines):
+                break
+            row = row_at(lines, len(rows), separator)
+            check_skipped_whole(row, skip, 0, name)
+            # A title may have odd quotes. If this is data, reading the rows will name the fault.
+            rows.append(lines[row.start].rstrip("\r\n").split(separator) if row.cells is None else row.cells)
+            rows += [None] * (row.stop - len(rows))
+            if row.start + 1 in skip:
+                rows[row.start] = None
+    return rows
+
+
+def _is_blank_line(row: list[str] | None, width: int) -> bool:
+    return row is None or (len(row) < width and not "".join(row).strip())
+
+
+def _sniff(written: list[str], options: Options) -> str:
+    """The separator that most of the first lines hold outside quotes, and then most evenly."""
+    skip = set(options.skip or ())
+    start = options.header or 1
+    kept = (line for number, line in enumerate(written, start=1) if number >= start and number not in skip)
+    lines = [line for line in _QUOTED.sub('""', "".join(kept)).split("\n") if line.strip()][:_LINES_SNIFFED]
+    lines = [line for line in lines if not _is_remark(line)] or lines
+    divided = [line for line in lines if re.search(f"[{_SEPARATORS}]", line)]
+    if not divided:
+        return " " if lines and " " in lines[0] and _are_values(lines[-1].split()) else ","
+    if lines[0] not in divided and _is_one_column(lines, divided):
+        return "\t"
+    # Titles have a space after each mark, as prose does.
+    unspaced = [line for line in divided if re.search(r"\t|[;|,](?! )", line)]
+    rows = unspaced if 2 * len(unspaced) >= len(divided) else divided
+
+    def merit(separator: str) -> tuple[int, int]:
+        counts = Counter(line.count(separator) for line in lines if separator in line)
+        return sum(separator in row for row in rows), max(counts.values(), default=0)
+
+    return max(_SEPARATORS, key=merit)
 
 
 def _is_remark(line: str) -> bool:
     """Such as "Source: the bank, 2024", whose comma says nothing about the table."""
-    return bool(REMARK.match(line) or re.match(r"[#*] |[\w ]+: ", line)) and not re.search(
-        r"[\t;|]|,\S", line
-    )
+    starts_as_one = REMARK.match(line) or re.match(r"[#*] |[\w ]+: ", line)
+    return bool(starts_as_one) and not re.search(r"[\t;|]|,\S", line)
 
 
 def _are_values(words: list[str]) -> bool:
     return len(words) > 1 and any(word == '""' or looks_numeric(word) for word in words)
 
 
-def _is_one_column(lines: list[str], rows: list[str]) -> bool:
-    """Whether the `rows` among the lines only look divided: numbers such as 1,5, or the odd phrase."""
-    if all(row.count(",") == 1 and looks_numeric(row) for row in rows):
+def _is_one_column(lines: list[str], divided: list[str]) -> bool:
+    """Whether some of the lines only look `divided`: numbers such as 1,5, or the odd phrase."""
+    if all(line.count(",") == 1 and looks_numeric(line) for line in divided):
         return True
-    return 2 * len(rows) < len(lines) - lines.index(rows[0])
-
-
-def _first_rows(lines: list[str], separator: str) -> Iterator[tuple[list[str], int]]:
-    """Each with the number of lines read so far."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        for row in islice(reader, HEAD_ROWS):
-            yield row, reader.line_num
-    except csv.Error:  # An endless field: reading the body will name its line.
-        return
+    return 2 * len(divided) < len(lines) - lines.index(divided[0])
 
 
 def _decimal_hint(columns: list[tuple[str, ...]], separator: str) -> str | None:

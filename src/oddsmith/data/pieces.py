@@ -1,15 +1,17 @@
 """Stretches of a long table, each of which can be loaded on its own, in any process."""
 
+import platform
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen, replace
+from oddsmith.data.arrow_types import StoredTypes
 from oddsmith.data.delimited import read_rows
 from oddsmith.data.formats import file_format, read_file
 from oddsmith.data.heads import Layout
@@ -21,42 +23,95 @@ from oddsmith.data.table import MATRIX_NAME, Table
 Columns = Collection[str] | None
 
 _CELLS_FETCHED = 2**22
+_BYTES_DIGESTED = 2**20
+_STRETCH_BYTES = 2**16
+
+
+class Stamp(NamedTuple):
+    """What changes when a file is written to, and which copy of it this is."""
+
+    size: int
+    modified: int
+    copy: tuple[str, int, int]
+
+    @classmethod
+    def of(cls, path: Path) -> "Stamp":
+        status = path.stat()
+        return cls(status.st_size, status.st_mtime_ns, (platform.node(), status.st_dev, status.st_ino))
 
 
 class File(Frozen):
-    """A file as it was when first seen. `constants` are columns that its folders' names give: year=2024."""
+    """A file as it was when first seen. `constants` are columns that its folders' names give: year=2024.
+
+    One with a `digest` may be read from any copy that has the same content, whenever that was made.
+    """
 
     path: Path
     name: str
-    stamp: tuple[int, int]
-    constants: Mapping[str, Any] = field(default_factory=dict)
+    stamp: Stamp
+    constants: Mapping[str, Any]
+    digest: bytes | None = None
 
     @classmethod
     def at(cls, path: Path, name: str, constants: Mapping[str, Any] | None = None) -> "File":
         with reading(name, "a file"):
-            return cls(path.resolve(), name, _stamp(path), constants or {})
+            return cls(path.absolute(), name, Stamp.of(path), constants or {})
 
     @property
     def size(self) -> int:
-        return self.stamp[0]
+        return self.stamp.size
+
+    def for_cluster(self) -> "File":
+        """The file as this worker finds it, so that workers with copies of their own can compare them."""
+        stamp = self._stamp_now()
+        if stamp.size != self.size:
+            raise self._changed(stamp)
+        return replace(self, stamp=stamp, digest=self._digest_now())
 
     def check(self) -> None:
-        if not self.path.exists():
-            raise DataError(
-                f"{self.name} has gone, or this machine can't see it. It must stay at {self.path} "
-                "for as long as its rows are needed."
+        stamp = self._stamp_now()
+        if (stamp.size, stamp.modified) == (self.size, self.stamp.modified):
+            return
+        # The digest of a long file is of a sample, which could miss an edit.
+        was_edited = stamp.copy == self.stamp.copy and self.size > _BYTES_DIGESTED
+        if self.digest is None or stamp.size != self.size or was_edited or self._digest_now() != self.digest:
+            raise self._changed(stamp)
+
+    def _stamp_now(self) -> Stamp:
+        with reading(self.name, "a file"):
+            if self.path.exists():
+                return Stamp.of(self.path)
+        raise DataError(
+            f"{self.name} has gone, or this machine can't see it. It must stay at {self.path} "
+            "for as long as its rows are needed."
+        )
+
+    def _digest_now(self) -> bytes:
+        """Of a short file's every byte, and of stretches spread over a long one from end to end."""
+        from hashlib import blake2b
+
+        digest = blake2b()
+        stretches = _BYTES_DIGESTED // _STRETCH_BYTES
+        last = max(self.size - _STRETCH_BYTES, 0)
+        with reading(self.name, "a file"), self.path.open("rb") as file:
+            for start in sorted({last * number // (stretches - 1) for number in range(stretches)}):
+                file.seek(start)
+                digest.update(file.read(_STRETCH_BYTES))
+        return digest.digest()
+
+    def _changed(self, now: Stamp) -> DataError:
+        if now.copy[0] == self.stamp.copy[0]:
+            return DataError(
+                f"{self.name} has been changed since it was first read. Fit again, or on a copy."
             )
-        if _stamp(self.path) != self.stamp:
-            raise DataError(f"{self.name} has been changed since it was first read. Fit again, or on a copy.")
+        return DataError(
+            f"{self.name} on {now.copy[0]} isn't what it was on {self.stamp.copy[0]}. Give every machine the "
+            "same file, leave it unchanged, and fit again."
+        )
 
     def completed(self, frame: pl.DataFrame) -> pl.DataFrame:
         absent = {name: pl.lit(value) for name, value in self.constants.items() if name not in frame.columns}
         return unnested(frame.with_columns(**absent) if absent else frame)
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
 
 
 @dataclass(frozen=True)
@@ -104,7 +159,8 @@ class ParquetRows(Piece):
     file: File
     start: int
     length: int
-    group_rows: int = 1
+    group_rows: int
+    types: StoredTypes
 
     def load(self, columns: Columns) -> Table:
         self.file.check()
@@ -112,7 +168,8 @@ class ParquetRows(Piece):
             rows = scan_parquet(self.file.path).slice(self.start, self.length)
             # Polars fetches a group's whole length, so a long one is read a few columns at a time.
             frame = _collect(rows, columns, at_once=max(_CELLS_FETCHED // self.group_rows, 1))
-            return Table(Loaded(self.file.completed(frame)))
+            found = self.types.table(frame)
+            return Table(replace(found, frame=self.file.completed(found.frame)))
 
 
 def scan_parquet(path: Path) -> pl.LazyFrame:
@@ -153,6 +210,7 @@ class TextRows(Piece):
     skipped: int
     last: bool
     encoding: str | None
+    needs_recoding: bool
     raw: bool
     as_text: frozenset[str] = frozenset()
 
@@ -165,7 +223,7 @@ class TextRows(Piece):
     def _source(self) -> Source:
         with self.file.path.open("rb") as file:
             file.seek(self.span[0])
-            content = file.read(self.span[1] - self.span[0])
-        if self.encoding is not None:
-            content = Source(self.file.name, "", content).text(self.encoding).encode()
-        return Source(self.file.name, "", self.layout.preamble.encode() + content)
+            rows = Source(self.file.name, "", file.read(self.span[1] - self.span[0]))
+        if self.needs_recoding:
+            rows = rows.in_utf8(self.encoding, self.layout.preamble_lines + self.skipped)
+        return replace(rows, content=self.layout.preamble.encode() + rows.whole())

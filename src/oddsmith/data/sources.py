@@ -1,4 +1,4 @@
-"""A file or standard input as bytes, unpacked, and bytes as text."""
+"""A file or standard input as bytes, unpacked."""
 
 import io
 import re
@@ -13,8 +13,10 @@ import polars as pl
 
 from oddsmith.base.errors import DataError, LimitError, OddsmithError
 from oddsmith.base.frozen import Frozen, replace
+from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
-from oddsmith.base.words import listed, option
+from oddsmith.base.words import listed
+from oddsmith.data.encodings import decoded, encoding_notes, find_encoding
 
 MAX_UNPACKED = 4 << 30
 
@@ -27,6 +29,7 @@ class Source(Frozen):
     name: str
     suffix: str
     content: Path | bytes
+    notes: tuple[Note, ...] = ()
 
     @property
     def size(self) -> int:
@@ -49,27 +52,18 @@ class Source(Frozen):
 
     def text(self, encoding: str | None) -> str:
         """With plain line ends."""
-        text = _decoded(self.whole(), encoding, self.name).removeprefix("\ufeff").removesuffix("\x1a")
-        return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        data = self.whole()
+        return decoded(data, encoding or find_encoding(data, self.name), self.name)
 
-
-def _decoded(data: bytes, encoding: str | None, name: str) -> str:
-    advice = f"If it is a table, name its encoding, such as {option('encoding', 'utf-16-le')}"
-    if encoding is not None:
-        try:
-            return data.decode(encoding)
-        except UnicodeError as error:
-            raise DataError(f"{name} isn't {encoding} text: {error}. {advice}") from None
-    from charset_normalizer import from_bytes
-
-    # Tables are full of symbols, so no amount of them counts against an encoding.
-    matches = from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
-    )
-    best = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
-    if best is None or "\0" in str(best):
-        raise DataError(f"{name} isn't text in UTF-8, UTF-16 or Windows-1252, or has NUL bytes. {advice}")
-    return str(best)
+    def in_utf8(self, encoding: str | None, lines_before: int = 0) -> "Source":
+        """The same text in UTF-8, with plain line ends."""
+        data = self.whole()
+        notes = self.notes
+        if encoding is None:
+            encoding = find_encoding(data, self.name)
+            notes += encoding_notes(encoding, self.name)
+        text = decoded(data, encoding, self.name, lines_before)
+        return replace(self, content=text.encode(errors="replace"), notes=notes)
 
 
 def existing_path(given: PathLike) -> Path:

@@ -6,12 +6,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from oddsmith.base.errors import DataError, import_extra
+from oddsmith.base.frozen import replace
 from oddsmith.base.words import counted
-from oddsmith.data.frames import is_dask, to_frame
-from oddsmith.data.options import Loaded
+from oddsmith.data.frames import is_dask, load_partition, unknown_categories
 from oddsmith.data.pieces import Columns, Held
 from oddsmith.data.reading import unnested
 from oddsmith.data.table import Table, as_matrix
@@ -26,12 +25,7 @@ class FramePieces:
         self._frame = frame
         self.sources = _parquet_paths(frame)
         self._cache: dict[tuple[Any, ...], list[Any]] = {}
-        # Unknown categories differ from one partition to the next, so they declare no order.
-        self._unordered = [
-            str(name)
-            for name, dtype in frame.dtypes.items()
-            if dtype.name == "category" and not frame[name].cat.known
-        ]
+        self._unknown = unknown_categories(frame)
 
     def __call__(self, columns: Columns) -> list[Any]:
         wanted = None if columns is None else {*columns, *(name.partition(".")[0] for name in columns)}
@@ -41,7 +35,7 @@ class FramePieces:
             frame = self._frame if len(names) == len(every) else self._frame[list(names)]
             with naming_damage(self.sources):
                 partitions = frame.to_delayed()
-            self._cache[names] = tasks_of(partial(_frame_piece, self._unordered), list(enumerate(partitions)))
+            self._cache[names] = tasks_of(partial(_frame_piece, self._unknown), list(enumerate(partitions)))
         return self._cache[names]
 
 
@@ -52,11 +46,9 @@ def _parquet_paths(frame: Any) -> list[str]:
     return [path for path in paths if "://" not in path]
 
 
-def _frame_piece(unordered: list[str], number: int, partition: Any) -> Held:
-    frame = to_frame(partition)
-    if loose := [name for name in unordered if name in frame.columns]:
-        frame = frame.with_columns(frame[name].cast(pl.String) for name in loose)
-    return Held(f"partition {number}", Table(Loaded(unnested(frame))))
+def _frame_piece(unknown: list[str], number: int, partition: Any) -> Held:
+    table = load_partition(partition, unknown)
+    return Held(f"partition {number}", Table(replace(table, frame=unnested(table.frame))))
 
 
 def array_pieces(matrix: Any, arrays: Mapping[str, Any]) -> list[Any]:

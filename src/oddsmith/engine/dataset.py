@@ -96,7 +96,7 @@ class Dataset(Frozen):
             if self.columns is None or series.name in self.columns
         ]
         tallies: dict[str, Tally] = {}
-        if doubtful := [series.name for series in read if needs_tally(series)]:
+        if doubtful := [series.name for series in read if needs_tally(series, self.head.loaded)]:
             announce("Reading the text columns")
             tallies = self._tallies(doubtful)
         wanted = None if wanted is None else self.head.stored(wanted)

@@ -1,10 +1,6 @@
 """Runs a function on each piece of a table. Results always come back, and merge, in the pieces' order."""
 
-import os
-import shutil
-import tempfile
 import threading
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
@@ -14,6 +10,7 @@ from typing import Any, TypeVar
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
+from oddsmith.base.scratch import scratch_folder, watch_signals
 from oddsmith.base.threads import in_threads
 from oddsmith.data.pieces import Held, Spilled
 from oddsmith.engine.base import Result
@@ -54,8 +51,9 @@ class Local(Executor):
     """Threads. Scratch files go when this does."""
 
     def __init__(self) -> None:
-        self._numbers, self._lock = count(), threading.Lock()
-        self._folder: str | None = None
+        self._numbers = count()
+        self._lock = threading.Lock()
+        self._folder: Path | None = None
 
     def each(self, function: Callable[..., Result], calls: Calls) -> Iterator[Result]:
         return in_threads(lambda arguments: function(*arguments), calls, _MOST_PIECES_AT_ONCE)
@@ -78,15 +76,10 @@ class Local(Executor):
     def _new_path(self) -> Path:
         with self._lock:
             if self._folder is None:
-                self._folder = tempfile.mkdtemp(prefix="oddsmith-")
-                weakref.finalize(self, _remove, self._folder, os.getpid())
-            return Path(self._folder, str(next(self._numbers)))
+                self._folder = scratch_folder(self)
+            return self._folder / str(next(self._numbers))
 
     @property
     def scratch(self) -> Callable[[], Path]:
+        watch_signals()  # The first path may be asked for on a thread that can't do this.
         return self._new_path
-
-
-def _remove(folder: str, owner: int) -> None:
-    if os.getpid() == owner:  # A forked child must leave its parent's files.
-        shutil.rmtree(folder, ignore_errors=True)

@@ -11,11 +11,14 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
-from oddsmith.base.notes import Note
 from oddsmith.base.progress import count_pass
 from oddsmith.base.words import listed, option
 from oddsmith.data import files
-from oddsmith.data.options import Loaded
+from oddsmith.data.codes import merged_codings
+from oddsmith.data.folder_tables import find_files
+from oddsmith.data.formats import TEXT
+from oddsmith.data.header import check_has_lines
+from oddsmith.data.options import Loaded, Options
 from oddsmith.data.pieces import Held, ParquetRows, Piece, TextRows
 from oddsmith.data.settling import common_type, family
 from oddsmith.engine.executors import Executor
@@ -24,13 +27,13 @@ from oddsmith.engine.row_groups import cut_parquet
 
 
 class FilePieces(NamedTuple):
-    """In `schema`, a column that isn't needed has the type Null."""
+    """In `schema`, a column that isn't `needed` has the type Null. `about` is the table without its rows."""
 
     pieces: list[Any]
     schema: dict[str, pl.DataType]
+    needed: list[str]
     rows: int
-    decimal: str | None
-    notes: tuple[Note, ...]
+    about: Loaded
 
 
 class Found(NamedTuple):
@@ -44,17 +47,23 @@ class Found(NamedTuple):
 
 
 def file_pieces(seen: list[files.Glance], purpose: Purpose, executor: Executor) -> FilePieces:
-    cuts = executor.map(partial(_cut, purpose, executor.scratch), [(each,) for each in seen])
+    scratch = executor.scratch if any(each.kind == TEXT for each in seen) else None
+    cuts = executor.map(partial(_cut, purpose, scratch), [(each,) for each in seen])
     pieces, parsed = _parse_once(list(chain(*cuts)), purpose, executor)
-    found = [Found(each.file.name, each.schema, each.rows) for each in seen if each.schema is not None]
+    found = [
+        Found(each.file.name, each.schema, each.rows, each.types.table(pl.DataFrame()))
+        for each in seen
+        if each.schema is not None
+    ]
     found += parsed
-    return FilePieces(
-        pieces,
-        _common_schema(found, purpose),
-        sum(each.rows for each in found),
-        purpose.options.decimal or _decimal(found),
-        tuple(dict.fromkeys(note for each in found for note in each.about.notes)),
-    )
+    about = _about_all(found, purpose)
+    filled = [each for each in found if each.rows] or found
+    schema: dict[str, pl.DataType] = {name: pl.Null() for each in filled for name in each.schema}
+    needed = purpose.needed(schema, about.weight)
+    for name in needed:
+        _check_present(name, filled)
+        schema[name] = _column_type(name, filled)
+    return FilePieces(pieces, schema, needed, sum(each.rows for each in found), about)
 
 
 @contextmanager
@@ -63,16 +72,18 @@ def naming_damage(sources: Iterable[str]) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError):
-        for file in chain.from_iterable(map(files.find_files, sources)):
-            files.glance(file)
+        for source in sources:
+            for file in find_files(source, Options()).files:
+                files.glance(file)
         raise
 
 
 def _cut(purpose: Purpose, scratch: Callable[[], Path] | None, seen: files.Glance) -> list[Piece]:
     if seen.schema is None:
         return files.cut_other(purpose.options, purpose.raw, scratch, seen)
+    check_has_lines(purpose.options, seen.file.name)
     used = {name: seen.schema[name] for name in purpose.needed(seen.schema)}
-    return cut_parquet(seen.file, seen.rows, files.rows_in_piece(files.cells_in_row(used)))
+    return cut_parquet(seen, files.rows_in_piece(files.cells_in_row(used)))
 
 
 def _parse_once(pieces: list[Any], purpose: Purpose, executor: Executor) -> tuple[list[Any], list[Found]]:
@@ -111,14 +122,15 @@ def _is_named_text(piece: Piece) -> bool:
 
 def _as_written(piece: TextRows) -> Found:
     names = [*piece.layout.header.names, *piece.file.constants]
-    about = Loaded(pl.DataFrame(), piece.layout.header.notes, decimal=piece.layout.decimal)
+    layout = piece.layout
+    about = Loaded(pl.DataFrame(), layout.header.notes, decimal=layout.decimal, separator=layout.separator)
     return Found(piece.file.name, dict.fromkeys(names, pl.String()), 1, about, typed=False)
 
 
 def _parse(purpose: Purpose, piece: Any) -> tuple[Held, Found]:
     table = piece.load(None)
     frame = table.frame
-    needed = purpose.needed(frame.columns)
+    needed = purpose.needed(frame.columns, table.loaded.weight)
     schema = {
         series.name: series.dtype if series.count() and series.name in needed else pl.Null()
         for series in frame.get_columns()
@@ -130,15 +142,29 @@ def _parse(purpose: Purpose, piece: Any) -> tuple[Held, Found]:
     return Held(piece.name, table.with_frame(kept)), found
 
 
-def _common_schema(found: list[Found], purpose: Purpose) -> dict[str, pl.DataType]:
-    """Every file must have the columns that are needed, each with values of one family."""
-    filled = [each for each in found if each.rows] or found
-    names = dict.fromkeys(name for each in filled for name in each.schema)
-    schema: dict[str, pl.DataType] = dict.fromkeys(names, pl.Null())
-    for name in purpose.needed(names):
-        _check_present(name, filled)
-        schema[name] = _column_type(name, filled)
-    return schema
+def _about_all(found: list[Found], purpose: Purpose) -> Loaded:
+    """What the files declare and show, as one table."""
+    return Loaded(
+        pl.DataFrame(),
+        notes=tuple(dict.fromkeys(note for each in found for note in each.about.notes)),
+        decimal=purpose.options.decimal or _decimal(found, purpose),
+        separator=found[0].about.separator,
+        codings=merged_codings({each.file: each.about.codings for each in found}),
+        weight=None if purpose.raw else _weight(found),
+        index=tuple(dict.fromkeys(name for each in found for name in each.about.index)),
+    )
+
+
+def _weight(found: list[Found]) -> str | None:
+    """The column that the files themselves name as their weight."""
+    first, *others = found
+    for other in others:
+        if other.about.weight != first.about.weight:
+            raise DataError(
+                f"{first.file} is weighted by {first.about.weight or 'nothing'}, but {other.file} by "
+                f"{other.about.weight or 'nothing'}. Save the files with the same weight, or with none."
+            )
+    return first.about.weight
 
 
 def _check_present(name: str, found: list[Found]) -> None:
@@ -164,9 +190,11 @@ def _column_type(name: str, found: list[Found]) -> pl.DataType:
     return common_type([each.schema[name] for each in typed] or [pl.String()])
 
 
-def _decimal(found: list[Found]) -> str | None:
+def _decimal(found: list[Found], purpose: Purpose) -> str | None:
     marks = {each.about.decimal: each.file for each in reversed(found)}
     if "." in marks and "," in marks:
+        if purpose.raw:  # The model or the value itself settles it.
+            return None
         raise DataError(
             f"{marks[',']} has decimal commas, but {marks['.']} has points. Save the files alike, "
             f"or say which is right: {option('decimal', '.')}"

@@ -14,11 +14,15 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
 from oddsmith.base.memory import available_memory
+from oddsmith.base.notes import Note
 from oddsmith.base.progress import announce, count_pass
 from oddsmith.data import files
+from oddsmith.data.folder_tables import find_files
+from oddsmith.data.folders import names_many
 from oddsmith.data.formats import TEXT
 from oddsmith.data.frames import is_dask
 from oddsmith.data.groups import as_group
+from oddsmith.data.header import check_has_lines
 from oddsmith.data.options import Loaded
 from oddsmith.data.pieces import Columns, File, ParquetRows, Piece
 from oddsmith.data.settling import Recipe
@@ -40,13 +44,17 @@ def open_pieces(
     data: Any, purpose: Purpose, stream: bool | None, scheduler: Any, arrays: Mapping[str, Any]
 ) -> Any:
     """A Dataset, or else something to read in memory."""
+    is_path = isinstance(data, str | os.PathLike)
+    if not is_path:
+        check_has_lines(purpose.options, "The table")
     if is_dask(data) and hasattr(data, "chunks"):
         return _open_dask_array(data, purpose, scheduler, arrays)
     if arrays and (is_dask(data) or stream or scheduler is not None):
         raise DataError(f"For rows in pieces, give the {next(iter(arrays))} as a column, by its name.")
     if is_dask(data):
         return _open_dask_frame(data, purpose, scheduler)
-    stream, is_path = False if arrays else stream, isinstance(data, str | os.PathLike)
+    if arrays:
+        stream = False
     if scheduler is not None and (not is_path or data == "-"):
         raise DataError("A cluster needs paths that its workers can read, or a Dask DataFrame or array.")
     if not is_path:
@@ -58,17 +66,24 @@ def open_pieces(
 
 def _open_files(given: Any, purpose: Purpose, stream: bool | None, scheduler: Any) -> Any:
     executor = Local() if scheduler is None else _cluster(scheduler)
-    many = files.names_many(given)
-    seen = executor.map(files.glance, [(file,) for file in files.find_files(given)])
+    many = names_many(given)
+    listing = find_files(given, purpose.options)
+    glance = files.glance if scheduler is None else _glance_on_worker
+    seen = executor.map(glance, [(file,) for file in listing.files])
     if stream is None:
         stream = scheduler is not None or sum(each.bytes_in_memory for each in seen) > _room(many)
     if not stream and not many:
         return given
     announce(f"Reading {Path(given).name}")
-    dataset = replace(_of_files(seen, purpose, executor), paths=tuple(each.file.path for each in seen))
+    dataset = _of_files(seen, purpose, executor, listing.notes)
+    dataset = replace(dataset, paths=tuple(each.file.path for each in seen))
     if stream:
         return dataset
     return (dataset if purpose.raw else dataset.settled(purpose.wanted)).collect()
+
+
+def _glance_on_worker(file: File) -> files.Glance:
+    return files.glance(file.for_cluster())
 
 
 def _open_piped(given: Any, purpose: Purpose) -> Dataset:
@@ -132,7 +147,7 @@ def _open_dask_frame(frame: Any, purpose: Purpose, scheduler: Any) -> Dataset:
     pieces, names, options = FramePieces(frame), list(map(str, frame.columns)), purpose.options
     executor, needed = _cluster(scheduler, pieces.sources), purpose.needed(names)
     head = _first_rows(executor, pieces(needed), needed, purpose)
-    recipe = Recipe(head.frame.schema, options.groups, options.decimal, options.dates)
+    recipe = Recipe(head.frame.schema, options.groups, options.decimal, options.dates, given=options)
     every = [*(name for name in names if name not in needed), *head.names]
     return _with_full_head(Dataset(executor, pieces, head, recipe), every, purpose)
 
@@ -143,16 +158,18 @@ def _cluster(scheduler: Any, sources: Sequence[str] = ()) -> Executor:
     return Cluster(scheduler, sources)
 
 
-def _of_files(seen: list[files.Glance], purpose: Purpose, executor: Executor) -> Dataset:
+def _of_files(
+    seen: list[files.Glance], purpose: Purpose, executor: Executor, notes: tuple[Note, ...] = ()
+) -> Dataset:
     found = file_pieces(seen, purpose, executor)
-    needed = {name: found.schema[name] for name in purpose.needed(found.schema)}
-    head = _first_rows(executor, found.pieces, list(needed), purpose)
-    assert head.loaded is not None
+    needed = {name: found.schema[name] for name in found.needed}
+    head = _first_rows(executor, found.pieces, found.needed, purpose)
+    options = purpose.options
     dataset = Dataset(
         executor,
         lambda _: found.pieces,
-        Table(replace(head.loaded, notes=found.notes)),
-        Recipe(needed, purpose.options.groups, found.decimal, purpose.options.dates),
+        Table(replace(found.about, frame=head.frame, notes=notes + found.about.notes)),
+        Recipe(needed, options.groups, found.about.decimal, options.dates, given=options),
         rows=None if purpose.once else found.rows,
         typed_source=any(each.kind != TEXT for each in seen),
         is_guarded=True,
@@ -197,4 +214,6 @@ def _head(columns: Columns, piece: Piece) -> Table:
     if table.bare:
         return Table(matrix=table.matrix(MATRIX_NAME)[:1].copy())
     # Gathering copies the rows, where a slice would keep the whole piece alive.
-    return Table(Loaded(table.frame[list(range(min(table.height, _HEAD_ROWS)))]))
+    assert table.loaded is not None
+    frame = table.frame[list(range(min(table.height, _HEAD_ROWS)))]
+    return Table(replace(table.loaded, frame=frame, damaged={}))

@@ -17,11 +17,11 @@ class Purpose(Frozen):
     raw: bool = False
     once: bool = False
 
-    def needed(self, names: Collection[str]) -> list[str]:
-        """A column that may name subjects matters to a fit even if the formula leaves it out."""
+    def needed(self, names: Collection[str], weight: str | None = None) -> list[str]:
+        """A file's own `weight`, and a column that may name subjects, matter to a fit of any formula."""
         if self.wanted is None or self.options.groups:
             return list(names)
-        keys = {level_key(name) for name in self.wanted}
+        keys = {level_key(name) for name in (*self.wanted, weight) if name is not None}
         keys |= {key.rpartition("_")[0] for key in keys if key.rpartition("_")[2].isdecimal()}
         return [
             name for name in names if level_key(name) in keys or (not self.raw and names_identifier(name))

@@ -11,7 +11,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from oddsmith.data.pieces import File, ParquetRows, Piece
+from oddsmith.data.files import Glance
+from oddsmith.data.pieces import ParquetRows, Piece
 from oddsmith.data.sources import reading
 
 # A group may be this many times the usual piece before it is divided.
@@ -21,9 +22,10 @@ _TRUE, _FALSE, _BYTE, _DOUBLE, _BINARY, _LIST, _SET, _STRUCT = 1, 2, 3, 7, 8, 9,
 _ROW_GROUPS, _ROWS = 4, 3
 
 
-def cut_parquet(file: File, file_rows: int, usual_rows: int) -> list[Piece]:
+def cut_parquet(seen: Glance, usual_rows: int) -> list[Piece]:
+    file = seen.file
     with reading(file.name, "Parquet"):
-        groups = group_lengths(file.path) if file_rows > usual_rows else [file_rows]
+        groups = group_lengths(file.path) if seen.rows > usual_rows else [seen.rows]
     pieces: list[Piece] = []
     first = 0
     for run in _runs(groups, usual_rows):
@@ -31,7 +33,7 @@ def cut_parquet(file: File, file_rows: int, usual_rows: int) -> list[Piece]:
         count = -(-rows // (_SLACK * usual_rows))
         for start, stop in pairwise(first + rows * part // count for part in range(count + 1)):
             name = file.name + (f", past its first {start:,} rows" if start else "")
-            pieces.append(ParquetRows(name, file, start, stop - start, max(run)))
+            pieces.append(ParquetRows(name, file, start, stop - start, max(run), seen.types))
         first += rows
     return pieces
 
