@@ -100,3 +100,54 @@ def test_mismatches(folder):
     Image.new("L", (2000, 2000)).save(folder / "pictures/7/9.png")
     with pytest.raises(LimitError):
         images(folder / "pictures")
+
+
+def pixels_of(folder, pictures, **options):
+    for name, picture in pictures.items():
+        picture.save(folder / name, **options)
+    return images(folder)["pixel"].to_numpy()
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+@pytest.mark.parametrize(("ink", "expected"), [(0, [255, 127, 0]), (255, [0, 128, 255])])
+def test_strokes_on_a_transparent_ground_are_as_they_look(tmp_path, mode, ink, expected):
+    drawing = Image.fromarray(np.array([[[ink] * 3 + [alpha] for alpha in (0, 128, 255)]], np.uint8))
+    saved = drawing.quantize() if mode == "P" else drawing.convert(mode)
+    assert np.atleast_3d(pixels_of(tmp_path, {"1.png": saved})[0])[0, :, 0].tolist() == expected
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "pgm"])
+def test_sixteen_bits_are_on_the_scale_of_eight(tmp_path, suffix):
+    deep = PIXELS[0].astype(np.uint16) * 257
+    deep[0, 0] = 1
+    expected = PIXELS[0].astype(np.float32)
+    expected[0, 0] = 1 / 257
+    assert (pixels_of(tmp_path, {f"1.{suffix}": Image.fromarray(deep)}) == [expected]).all()
+    assert (pixels_of(tmp_path, {"2.png": Image.fromarray(PIXELS[0])}) == [expected, PIXELS[0]]).all()
+
+
+def test_measurements_keep_their_values_and_do_not_mix_with_pictures(tmp_path):
+    assert (pixels_of(tmp_path, {"1.tif": Image.new("F", (2, 2), -1000.5)}) == -1000.5).all()
+    with pytest.raises(DataError, match="no common scale"):
+        pixels_of(tmp_path, {"2.png": Image.new("L", (2, 2))})
+
+
+@pytest.mark.parametrize("suffix", ["tif", "gif"])
+def test_a_file_of_several_pictures_is_refused(tmp_path, suffix):
+    first, *others = map(Image.fromarray, PIXELS)
+    with pytest.raises(DataError, match=rf"1\.{suffix} holds several"):
+        pixels_of(tmp_path, {f"1.{suffix}": first}, save_all=True, append_images=others)
+
+
+def test_every_picture_in_a_folder_is_read_or_refused(folder):
+    pictures = folder / "pictures"
+    (pictures / "7").rename(folder / "elsewhere")
+    (pictures / "7").symlink_to(folder / "elsewhere")
+    (pictures / "5/loop").symlink_to(pictures)
+    (pictures / "5/remarks.txt").write_text("P1 was taken twice")
+    Image.fromarray(PIXELS[0]).save(pictures / "6/8.jfif")
+    Image.fromarray(PIXELS[0]).save(pictures / "6/subject.happy", format="GIF")
+    assert images(pictures)["label"].to_list() == [5, 5, 6, 6, 6, 6, 7, 7]
+    (pictures / "6/9.heic").touch()
+    with pytest.raises(DataError, match=r"9\.heic is a kind of picture that isn't read"):
+        images(pictures)

@@ -1,7 +1,6 @@
-"""Pixels from IDX, .npy and .npz files, and from pictures."""
+"""Pixels from IDX, .npy and .npz files."""
 
 import math
-import os
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,9 +9,8 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-from oddsmith.base.arrays import Numbers, slices
+from oddsmith.base.arrays import Numbers
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.base.threads import in_threads
 from oddsmith.base.words import listed
 from oddsmith.data.sources import reading
 
@@ -20,8 +18,6 @@ MAX_PIXELS = 1 << 20
 MAX_VALUES = (1 << 32) - 2
 
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-_PICTURES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm"}
-_DECODERS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _PIXEL_KEYS = ("images", "x", "data", "pixels", "x_train", "train_images", "arr_0")
 _LABEL_KEYS = ("labels", "y", "target", "label", "y_train", "train_labels", "arr_1")
 
@@ -117,48 +113,3 @@ def _read_npz(file: IO[bytes], name: str) -> tuple[Numbers, Numbers | None]:
             (_read_npy(archive.open(members[key]), name) for key in keys), key=lambda array: -array.size
         )
     return arrays[0], arrays[1] if len(arrays) == 2 else None
-
-
-def pictures_in(folder: Path) -> Iterator[Path]:
-    for parent, subfolders, files in os.walk(folder):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
-        for name in sorted(files, key=lambda name: (len(name), name)):  # 2.png before 10.png
-            if not name.startswith(".") and Path(name).suffix.lower() in _PICTURES:
-                yield Path(parent, name)
-
-
-def read_pictures(files: list[Path]) -> Numbers:
-    first = _read_picture(files[0])
-    check_size((len(files), *first.shape))
-
-    def read_batch(batch: slice) -> list[Numbers]:
-        pictures = [_read_picture(file) for file in files[batch]]
-        for file, picture in zip(files[batch], pictures, strict=True):
-            if picture.shape[:2] != first.shape[:2]:
-                sizes = [f"{image.shape[1]} x {image.shape[0]}" for image in (picture, first)]
-                raise DataError(
-                    f"{file} is {sizes[0]}, but {files[0]} is {sizes[1]}. Make them all one size."
-                )
-        return pictures
-
-    pictures = [picture for batch in in_threads(read_batch, slices(len(files), 64)) for picture in batch]
-    if all(picture.ndim == 2 for picture in pictures):
-        return np.stack(pictures)
-    shape = (*first.shape[:2], 3)
-    check_size((len(files), *shape))
-    return np.stack([np.broadcast_to(np.atleast_3d(picture), shape) for picture in pictures])
-
-
-def _read_picture(file: Path) -> Numbers:
-    """Grey pictures as height x width, and all others as red, green and blue."""
-    from PIL import Image, ImageOps
-
-    with reading(str(file), "a picture"), Image.open(file, formats=_DECODERS) as opened:
-        is_grey = opened.mode in ("1", "L", "LA", "I", "F") or opened.mode.startswith("I;")
-        check_size((1, opened.height, opened.width, *(() if is_grey else (3,))))
-        picture = ImageOps.exif_transpose(opened)
-        if not is_grey or picture.mode in ("1", "LA"):
-            picture = picture.convert("L" if is_grey else "RGB")
-        pixels = np.asarray(picture)
-    # A palette is only a way of storing: greys in one are still grey.
-    return pixels[..., 0] if opened.mode == "P" and (pixels == pixels[..., :1]).all() else pixels

@@ -15,18 +15,20 @@ from oddsmith.base.output import PathLike
 from oddsmith.base.progress import announce
 from oddsmith.base.words import counted, listed, option
 from oddsmith.data.columns import find_column
+from oddsmith.data.folders import matching_files
 from oddsmith.data.frames import to_series
-from oddsmith.data.image_files import array_format, check_size, pictures_in, read_arrays, read_pictures
+from oddsmith.data.image_files import array_format, check_size, read_arrays
 from oddsmith.data.levels import match_names, to_levels, value_name
+from oddsmith.data.pictures import PICTURE_SUFFIXES, pictures_in, read_pictures
 from oddsmith.data.sources import existing_path, reading
 
 
 def images(source: Any, labels: Any = None, keep: Sequence[Any] | str | None = None) -> pl.DataFrame:
-    """A frame with `label` and the group `pixel`, which has the images' shape and raw values.
+    """A frame with `label` and the group `pixel`, which has the images' shape.
 
     `source` is an IDX file (gzipped too), a .npy or .npz file, a NumPy array, or a folder of pictures with
     one subfolder for each label. `labels` is a list or array, or a file of them; without any, the frame has
-    `pixel` alone. `keep` lists the labels to keep.
+    `pixel` alone. `keep` lists the labels to keep. Arrays keep their values, and pictures run from 0 to 255.
     """
     names = None if labels is None else _read_labels(labels)
     if isinstance(source, str | os.PathLike):
@@ -52,10 +54,19 @@ def looks_like_images(path: PathLike) -> bool:
     path = Path(path).expanduser()
     try:
         if path.is_dir():
-            return next(pictures_in(path), None) is not None
+            return _is_mostly_pictures(path)
         return path.is_file() and array_format(path) is not None
     except (OSError, EOFError, DataError):
         return False
+
+
+def _is_mostly_pictures(folder: Path) -> bool:
+    """Pictures may have a table of labels beside them, and tables a chart."""
+    from oddsmith.data.folder_tables import TABLE_SUFFIXES
+
+    suffixes = [path.suffix.lower() for path in matching_files(folder, hidden=".")]
+    pictures = sum(suffix in PICTURE_SUFFIXES for suffix in suffixes)
+    return pictures > sum(suffix in TABLE_SUFFIXES for suffix in suffixes)
 
 
 def _frame(pixels: Numbers, names: pl.Series | None) -> pl.DataFrame:
@@ -130,7 +141,7 @@ def _table_labels(path: Path) -> pl.Series:
 def _read_folder(
     folder: Path, names: pl.Series | None, keep: Sequence[Any] | str | None
 ) -> tuple[Numbers, pl.Series | None]:
-    files = list(pictures_in(folder))
+    files = pictures_in(folder)
     if not files:
         raise DataError(f"{folder} holds no pictures. Put them in it, in one subfolder for each label.")
     loose = [file for file in files if file.parent == folder]
