@@ -9,12 +9,23 @@ from typing import Any, ClassVar
 
 from oddsmith.model.exports.graph import Node
 from oddsmith.model.exports.printer import Code, bracketed, joined, packed
-from oddsmith.model.exports.sql import SOURCE, SqlPrinter, branching, quoted, renamed
+from oddsmith.model.exports.readings import GROUPED
+from oddsmith.model.exports.sql import SOURCE, SqlPrinter, quoted, renamed
+from oddsmith.model.exports.sql_reading import DIGITS, branching
 
 # Space, tab, line ends and the no-break space.
 _SPACES = (32, 9, 10, 13, 160)
 _CHR_SPACES = " || ".join(f"chr({code})" for code in _SPACES)
 _ZONED = "'.*:[0-9.]+ ?(Z|[+-][0-9:]+)'"
+_DAY = (
+    "([0-9]{{4}}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+    "|([0-9][0-9](0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)"
+)
+_CLOCK = "[T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{{1,9}})?)?"
+_ZONE = " ?(Z|[+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)"
+_ISO_8601 = f"'^{_DAY}({_CLOCK}({_ZONE})?)?$'"
+# Comparing with a number converts text only if all of it is a number; a cast alone takes "?" for 0.
+_SQLITE_NUMBER = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END"
 
 
 class Sqlite(SqlPrinter):
@@ -28,13 +39,15 @@ class Sqlite(SqlPrinter):
     infinity = "9e999"
     templates: ClassVar = {
         **SqlPrinter.templates,
-        # Comparing with a number converts text only if all of it is a number; a cast alone takes "?" for 0.
-        "number": "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END",
+        "is_number": "typeof({0}) IN ('integer', 'real')",
+        "number": _SQLITE_NUMBER,
+        "parsed": _SQLITE_NUMBER,
         "text": f"trim(coalesce({{0}}, ''), char{_SPACES})",
         "plain": "trim(replace(replace({0}, char(160), ' '), char(8239), ' '))",
         "moment": "trim({0})",
         "date": branching(
             [
+                "WHEN {0} LIKE '0000%' OR length({0}) > 10 AND {0} NOT GLOB '??????????[T ][0-9]*' THEN NULL",
                 "WHEN date(substr({0}, 1, 10), '+0 days') = substr({0}, 1, 10) THEN CASE substr({0}, 20, 1)",
                 "    WHEN '.' THEN unixepoch(substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789'))",
                 "        + CAST(substr({0}, 20) AS REAL)",
@@ -45,6 +58,17 @@ class Sqlite(SqlPrinter):
         "finite": "CASE WHEN abs({0}) < 9e999 THEN {0} END",
         "max": "max",
     }
+
+    def is_grouped(self, digits: Code, mark: Code) -> Code:
+        """SQLite has no regular expressions, but it can write the whole part in threes itself."""
+        template = "replace(printf('%,d', CAST(replace({0}, {1}, '') AS INTEGER)), ',', {1})"
+        whole = self.hold(self.fill(template, digits, mark), "whole")
+        ending = f"rtrim(substr({{0}}, length({{2}}) + 1), {DIGITS})"
+        tests = [
+            "{1} IN (',', '.', ' ', '''') AND length({2}) > 4 AND substr({0}, 1, length({2})) = {2}",
+            f"{ending} IN ('', '.', ',') AND {ending} <> {{1}}",
+        ]
+        return self.fill(bracketed("\nAND ".join(tests)), digits, mark, whole)
 
     def select(self) -> str:
         self.require_room(len(self.steps))
@@ -84,7 +108,7 @@ class _WithNan(SqlPrinter):
             return super().lookup(key, entries, remarks)
         place = f"CAST({key.text} AS INTEGER) + 1"
         if not isinstance(next(iter(entries)), int):
-            place = f"array_position({self._array(list(entries))}, {key.text})"
+            place = f"array_position({self._array(list(entries))}, {self.comparable(key, entries)})"
         return joined(f"({self._array(list(entries.values()))})[{place}]", [key])
 
     def _array(self, items: list[Any]) -> str:
@@ -97,6 +121,12 @@ def _may_be_nan(node: Node) -> bool:
     return node.operation in ("+", "-", "*", "/", "^", "abs", "exp", "sqrt", "log", "log1p", "log2", "log10")
 
 
+# A cast alone takes 4_1 for 41, and +-1 for -1.
+_DUCKDB_PARSED = (
+    "CASE WHEN NOT regexp_matches({0}::TEXT, '_|[+]-') THEN nullif(TRY_CAST({0} AS DOUBLE), 'NaN') END"
+)
+
+
 class DuckDb(_WithNan):
     """A chain of projections, which keeps the rows' order."""
 
@@ -104,19 +134,29 @@ class DuckDb(_WithNan):
     most_columns = 20_000
     templates: ClassVar = {
         **SqlPrinter.templates,
-        # A cast alone takes the text 4_1 for 41.
+        "is_number": "regexp_full_match(typeof({0}), '.*INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*')",
         "number": branching(
             [
-                "WHEN typeof({0}) = 'VARCHAR' AND contains({0}::TEXT, '_') THEN NULL",
+                "WHEN typeof({0}) = 'INTERVAL' THEN epoch(TRY_CAST({0}::TEXT AS INTERVAL)) / 86400",
+                "WHEN typeof({0}) = 'VARCHAR' OR typeof({0}) LIKE 'ENUM%' THEN " + _DUCKDB_PARSED,
                 "ELSE nullif(TRY_CAST({0} AS DOUBLE), 'NaN')",
             ]
         ),
-        "text": f"trim(coalesce(CAST({{0}} AS TEXT), ''), {_CHR_SPACES}) COLLATE \"binary\"",
+        "parsed": _DUCKDB_PARSED,
+        "exactly": '{0} COLLATE "binary"',
+        "text": f"trim(coalesce(CAST({{0}} AS TEXT), ''), {_CHR_SPACES})",
         "plain": "trim(replace(replace({0}, chr(160), ' '), chr(8239), ' '))",
-        "moment": "trim(CAST({0} AS TEXT))",
+        "moment": branching(
+            [
+                # In a session's own zone, an old date may have an offset in seconds.
+                "WHEN typeof({0}) = 'TIMESTAMP WITH TIME ZONE'",
+                "    THEN CAST(make_timestamp(epoch_us(TRY_CAST({0} AS TIMESTAMPTZ))) AS TEXT)",
+                "ELSE trim(CAST({0} AS TEXT))",
+            ]
+        ),
         "date": branching(
             [
-                "WHEN NOT regexp_matches({0}, '^[0-9]{{4}}-') THEN NULL",
+                f"WHEN {{0}} LIKE '0000%' OR NOT regexp_matches({{0}}, {_ISO_8601}) THEN NULL",
                 f"WHEN regexp_full_match({{0}}, {_ZONED})",
                 "    THEN epoch_us(TRY_CAST({0} AS TIMESTAMPTZ)) / 864e8",
                 "ELSE epoch_us(TRY_CAST({0} AS TIMESTAMP)) / 864e8",
@@ -124,6 +164,9 @@ class DuckDb(_WithNan):
         ),
         "finite": "CASE WHEN isfinite({0}) THEN {0} END",
     }
+
+    def is_grouped(self, digits: Code, mark: Code) -> Code:
+        return joined(f"regexp_full_match({digits.text}, {self.literal(GROUPED)})", [digits, mark])
 
     def constant(self, value: float) -> str:
         """Without an exponent it would be a decimal."""
@@ -149,12 +192,6 @@ class DuckDb(_WithNan):
         return "WITH " + ",\n".join(chain) + f"\n{self.listing([*kept, *self.results()])}\nFROM {table}"
 
 
-_DAY = (
-    "(?!0000)([0-9]{{4}}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
-    "|([0-9][0-9](0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)"
-)
-_CLOCK = "[T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{{1,9}})?)?"
-_ZONE = " ?(Z|[+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)"
 # No number that fits this is out of range.
 _DECIMAL = "'^ *[+-]?([0-9]{{1,40}}([.][0-9]{{0,40}})?|[.][0-9]{{1,40}})([eE][+-]?[0-9][0-9]?)? *$'"
 # A column's own collation may be blind to case, and would then refuse regular expressions too.
@@ -171,11 +208,15 @@ class PostgreSql(_WithNan):
     advice = "If the table has a column named like a result, export again and list the columns to keep."
     templates: ClassVar = {
         **SqlPrinter.templates,
+        "is_number": "json_typeof(to_json({0})) = 'number'",
+        "parsed": f"CASE WHEN {{0}} ~ {_DECIMAL} THEN {{0}}::FLOAT8 END",
         # Text is the one type that every column can be cast to.
         "number": branching(
             [
                 "WHEN pg_typeof({0}) = 'real'::REGTYPE THEN {0}::TEXT::REAL",
                 "WHEN pg_typeof({0}) = 'float8'::REGTYPE THEN {0}::TEXT::FLOAT8",
+                "WHEN pg_typeof({0}) = 'bool'::REGTYPE THEN {0}::TEXT::BOOL::INT",
+                "WHEN pg_typeof({0}) = 'interval'::REGTYPE THEN date_part('epoch', {0}::TEXT::INTERVAL) / 86400",
                 f"WHEN {_AS_TEXT} ~ {_DECIMAL} THEN {{0}}::TEXT::FLOAT8",
             ]
         ),
@@ -186,7 +227,7 @@ class PostgreSql(_WithNan):
         "moment": "btrim(to_json({0}) #>> '{{}}')",
         "date": branching(
             [
-                f"WHEN {{0}} !~ '^{_DAY}({_CLOCK}({_ZONE})?)?$' THEN NULL",
+                f"WHEN {{0}} LIKE '0000%' OR {{0}} !~ {_ISO_8601} THEN NULL",
                 f"WHEN {{0}} ~ {_ZONED} THEN date_part('epoch', {{0}}::TIMESTAMPTZ) / 86400",
                 "ELSE date_part('epoch', {0}::TIMESTAMP) / 86400",
             ]
@@ -205,6 +246,9 @@ class PostgreSql(_WithNan):
         ),
         "finite": "CASE WHEN abs({0}) < 'Infinity' THEN {0} END",
     }
+
+    def is_grouped(self, digits: Code, mark: Code) -> Code:
+        return joined(f"({digits.text} ~ {self.literal(f'^{GROUPED}$')})", [digits, mark])
 
     def write_number(self, node: Node) -> Code:
         read = super().write_number(node)

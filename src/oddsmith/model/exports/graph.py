@@ -58,28 +58,6 @@ Operand = Node | float
 NULL = math.nan
 
 
-class Input(Frozen):
-    """An `optional` one may be missing, and a `flag` may be the text true or false."""
-
-    column: str
-    optional: bool = False
-    flag: bool = False
-
-
-class Levels(Frozen):
-    """From a value to its level's place, by the first of three readings that finds it.
-
-    `exact` takes the text without surrounding spaces, `folded` takes that in lower case (a null as ""),
-    and `numbers` takes the number that it spells.
-    """
-
-    column: str
-    names: tuple[str, ...]
-    exact: dict[str, int]
-    folded: dict[str, int]
-    numbers: dict[float, int]
-
-
 class Members(Frozen):
     """A group of numbers: a list under `column`, or flat columns named `prefix` and a number from 1."""
 

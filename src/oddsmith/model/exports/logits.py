@@ -1,7 +1,5 @@
 """The graph from a row's columns to a model's logits."""
 
-import unicodedata
-from collections import Counter
 from functools import reduce
 from itertools import product
 from operator import mul
@@ -9,21 +7,17 @@ from operator import mul
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.data.levels import MISSING, match_names
-from oddsmith.data.spellings import ABSENT_WORDS, TRUTH, level_key, number_in, number_name
+from oddsmith.data.missing import Blanks
 from oddsmith.data.table import member_prefix
 from oddsmith.design.curves import Polynomial, Spline
 from oddsmith.design.encoding import Term
 from oddsmith.design.expressions import FUNCTIONS, OPERATORS, Call, Column, Constant, Expression, columns_in
-from oddsmith.design.new_numbers import may_be_flag
 from oddsmith.design.variables import Factor, Group, Number
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Check
 from oddsmith.model.exports.graph import (
     NULL,
     Complaint,
-    Input,
-    Levels,
     Members,
     Node,
     Table,
@@ -34,6 +28,7 @@ from oddsmith.model.exports.graph import (
     pick,
     search,
 )
+from oddsmith.model.exports.readings import Input, Levels, column_input
 from oddsmith.model.undetermined import MOST_NAMED, complaint
 
 _OPPOSITES = {"<": [">="], "<=": [">"], ">": ["<="], ">=": ["<"], "==": ["<", ">"]}
@@ -45,6 +40,7 @@ class Logits:
     def __init__(self, equations: Equations, flat: bool) -> None:
         self._equations, self._flat = equations, flat
         self._inputs: dict[Column, Node] = {}
+        self._blanks: dict[Column, Node] = {}
         self._optional = any(
             isinstance(each, Number) and each.filled for each in equations.encoding.variables
         )
@@ -100,7 +96,7 @@ class Logits:
 
     def _read(self, variable: Number | Factor | Group) -> list[Node]:
         if isinstance(variable, Factor):
-            return [Node("level", data=_levels(variable), name=f"level {variable.name}")]
+            return [Node("level", data=Levels.of(variable), name=f"level {variable.name}")]
         if isinstance(variable, Number):
             return self._number(variable)
         if self._flat:
@@ -124,8 +120,9 @@ class Logits:
 
     def _missing(self, expression: Expression) -> Node:
         """Some input is blank, and none is unreadable."""
-        inputs = [self._inputs[column] for column in dict.fromkeys(columns_in(expression))]
-        blanks = [apply("blank", each, data=each.data) for each in inputs]
+        columns = dict.fromkeys(columns_in(expression))
+        inputs = [self._inputs[column] for column in columns]
+        blanks = [self._blanks[column] for column in columns]
         if len(inputs) == 1:
             return blanks[0]
         sound = [
@@ -133,13 +130,31 @@ class Logits:
         ]
         return combine("and", [combine("or", blanks), *sound])
 
+    def _add_input(self, column: Column) -> None:
+        kind = "date" if column.time else "number"
+        given = column_input(self._equations.encoding, column, self._optional)
+        value = Node(kind, data=given, name=f"{kind} {column.name}")
+        blank = apply("blank", value, data=given)
+        na = Blanks.of(() if column.habits is None else column.habits.na)
+        if column.time:
+            codes = [apply("and", apply(">=", value, day), apply("<", value, day + 1)) for day in na.days]
+        else:
+            codes = [apply("==", value, number) for number in na.numbers]
+        if codes and self._optional:
+            is_code = combine("or", codes)
+            blank = apply("or", blank, is_code)
+            value = case([(is_code, NULL)], value).named(f"answer {column.name}")
+        elif codes:
+            is_answer = apply("==", case([(combine("or", codes), 0)], 1), 1)
+            check = apply("require", is_answer, data=Complaint((column.name,), "which means missing"))
+            value = (value + check).named(f"answer {column.name}")
+        self._inputs[column] = value
+        self._blanks[column] = blank
+
     def _expression(self, expression: Expression) -> Node:
         if isinstance(expression, Column):
             if expression not in self._inputs:
-                kind = "date" if expression.time else "number"
-                flag = not expression.time and may_be_flag(self._equations.encoding, expression)
-                given = Input(expression.name, self._optional, flag)
-                self._inputs[expression] = Node(kind, data=given, name=f"{kind} {expression.name}")
+                self._add_input(expression)
             return self._inputs[expression]
         if isinstance(expression, Constant):
             return as_node(expression.value)
@@ -231,32 +246,3 @@ def _spline(name: str, curve: Spline, value: Node) -> list[Node]:
         cubic = constant + distance * (linear + distance * (square + distance * cube))
         columns.append(cubic.named(f"spline {number} {name}"))
     return columns
-
-
-def _levels(factor: Factor) -> Levels:
-    """Every spelling is put to the matcher that `predict` uses, so the two can't disagree."""
-    names = factor.levels[: len(factor.levels) - factor.flagged]
-
-    def places(spellings: list[str]) -> dict[str, int]:
-        found = zip(spellings, match_names(spellings, names), strict=True)
-        return {
-            text: len(names) if place == MISSING else place
-            for text, place in found
-            if place >= 0 or (place == MISSING and factor.flagged)
-        }
-
-    keys = Counter(map(level_key, names))
-    # Beyond ASCII, engines differ on lower case, so the likely spellings are listed.
-    listed = [name for name in names if keys[level_key(name)] > 1 or not name.isascii()]
-    exact = [text for name in listed for text in spellings_of(name)]
-    folded = [key for key in (*keys, *TRUTH, *sorted(ABSENT_WORDS)) if keys[key] < 2]
-    spelt = Counter(map(number_in, names))
-    numbers = [each for each in (*spelt, 0, 1) if each is not None and spelt[each] < 2 and abs(each) < 2**53]
-    by_number = {float(text): place for text, place in places(list(map(number_name, numbers))).items()}
-    return Levels(factor.name, factor.levels, places(exact), places(folded), by_number)
-
-
-def spellings_of(name: str) -> list[str]:
-    """A name in the usual letter cases, with its accents coded both ways."""
-    cases = (name, name.lower(), name.upper(), name.title(), name.capitalize())
-    return [*cases, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]

@@ -9,14 +9,14 @@ import numpy as np
 from oddsmith import __version__
 from oddsmith.base.errors import DataError, import_extra
 from oddsmith.data.levels import value_name
-from oddsmith.data.spellings import NO_BREAK_SPACES, PLAIN_SPACES, level_key, number_name
-from oddsmith.model.exports.graph import Formula, Levels, Node
-from oddsmith.model.exports.logits import spellings_of
+from oddsmith.data.spellings import NO_BREAK_SPACES, PLAIN_SPACES, number_name
+from oddsmith.model.exports.graph import Formula, Node
+from oddsmith.model.exports.readings import Input, Levels, WrittenNumber, places_of, spellings_of
 
 _OPSETS = {"": 13, "ai.onnx.ml": 2}
 _OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "^": "Pow", "sum": "Add", "max": "Max"}
 _OPERATORS |= {"<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual", "==": "Equal"}
-_OPERATORS |= {"and": "And", "or": "Or", "null": "IsNaN", "blank": "IsNaN"}
+_OPERATORS |= {"and": "And", "or": "Or", "null": "IsNaN"}
 _OPERATORS |= {"abs": "Abs", "exp": "Exp", "log": "Log", "sqrt": "Sqrt"}
 _USAGE = (
     "Scores rows with a logistic model. Each input holds one value for each row: a double (NaN if missing; "
@@ -39,6 +39,7 @@ class _Builder:
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
         self._inputs: dict[str, Any] = {}
+        self._as_given: dict[Input, str] = {}
         nodes = formula.nodes()
         columns = [node.data.column for node in nodes if hasattr(node.data, "column")]
         self._prefix = "step_"
@@ -101,9 +102,19 @@ class _Builder:
         return self._constant(node.data)
 
     def _add_number(self, node: Node) -> str:
-        return self._input(node.data.column, self._types.DOUBLE)
+        given: Input = node.data
+        value = self._as_given[given] = self._input(given.column, self._types.DOUBLE)
+        if not (isinstance(given.written, WrittenNumber) and given.written.least_plain):
+            return value
+        is_small = self._apply("Less", value, given.written.least_plain)
+        return self._apply(
+            "Where", self._apply("And", self._apply("Greater", value, 0), is_small), math.nan, value
+        )
 
     _add_date = _add_number
+
+    def _add_blank(self, node: Node, value: str) -> str:
+        return self._apply("IsNaN", self._as_given[node.data])
 
     def _add_group(self, node: Node) -> str:
         return self._input(node.data.column, self._types.DOUBLE, node.data.width)
@@ -119,7 +130,7 @@ class _Builder:
             values_int64s=list(places.values()),
             default_int64=-1,
         )
-        return self._apply("Gather", self._constant([*range(len(node.data.names)), math.nan]), found)
+        return self._apply("Gather", self._constant([*range(len(node.data.factor.levels)), math.nan]), found)
 
     def _add_dot(self, node: Node, group: str) -> str:
         slopes, centres = node.data
@@ -179,18 +190,12 @@ class _Builder:
 
 
 def _spellings(levels: Levels) -> dict[str, int]:
-    """ONNX can't trim or fold text, so each likely spelling is a key. Later ones take precedence."""
-    places = {
-        text: place
-        for number, place in levels.numbers.items()
-        for text in (number_name(number), repr(number))
-    }
-    known = [(text, place) for key, place in levels.folded.items() for text in spellings_of(key)]
-    for name in (*levels.names, *levels.exact):
-        if (key := level_key(name)) in levels.folded:
-            known.append((name.translate(PLAIN_SPACES), levels.folded[key]))
-    places |= {spelling: place for text, place in known for spelling in _spacings(text)}
-    return places | levels.exact | ({"NaN": places["nan"]} if "nan" in places else {})
+    """ONNX can't trim or fold text, so each likely spelling is a key."""
+    numbers = [text for number in levels.numbers for text in (number_name(number), repr(number))]
+    names = [name.translate(PLAIN_SPACES) for name in (*levels.factor.known, *levels.exact)]
+    names += [text for key in levels.folded for text in spellings_of(key)]
+    spaced = [text for name in names for text in _spacings(name)]
+    return places_of(levels.factor, [*levels.factor.known, *levels.exact, *numbers, *spaced, "NaN"])
 
 
 def _spacings(text: str) -> list[str]:

@@ -6,9 +6,12 @@ from collections.abc import Iterable
 from importlib.resources import files
 from typing import Any, ClassVar
 
+from msgspec.structs import asdict
+
 from oddsmith.data.spellings import ABSENT_WORDS
-from oddsmith.model.exports.graph import Complaint, Formula, Levels, Members, Node, Table
+from oddsmith.model.exports.graph import Complaint, Formula, Members, Node, Table
 from oddsmith.model.exports.printer import LOOSE, Code, Printer, bracketed, joined, packed, remark
+from oddsmith.model.exports.readings import GROUPED, Input, Levels, WrittenDate, WrittenNumber
 
 _KINDS = {"number": "a number", "date": "a date, or ISO 8601 text"}
 
@@ -80,19 +83,34 @@ class ProgramPrinter(Printer):
         return self._define(table.name, f"[\n{lines}]")
 
     def write_number(self, node: Node) -> Code:
-        column, optional = self.literal(node.data.column), node.data.optional
-        self.inputs.append(f"{column}: {_KINDS[node.operation]}{' (may be missing)' * optional}")
-        return self._call(
-            "flag" if node.data.flag else node.operation, "row", column, *[self.literal(True)] * optional
-        )
+        """A column that has its own blanks or layout is first put into a row of its own, as a plain value."""
+        given: Input = node.data
+        column = self.literal(given.column)
+        self.inputs.append(f"{column}: {_KINDS[node.operation]}{' (may be missing)' * given.optional}")
+        row = Code("row")
+        if given.blanks:
+            blanks = self._define(f"blanks {given.column}", self.listing(map(self.literal, given.blanks)))
+            row = self._call("without", row, column, blanks)
+        if isinstance(given.written, WrittenNumber):
+            self.constants["GROUPED"] = self.literal(f"^{GROUPED}$")
+            row = self._call("plain_number", row, column, self._layout(given.column, given.written))
+        elif isinstance(given.written, WrittenDate):
+            row = self._call("iso_date", row, column, self._layout(given.column, given.written))
+        optional = [self.literal(True)] if given.optional else []
+        return self._call("flag" if given.flag else node.operation, row, column, *optional)
+
+    def _layout(self, column: str, written: WrittenNumber | WrittenDate) -> str:
+        fields = (f"{self.literal(name)}: {self.literal(value)}" for name, value in asdict(written).items())
+        return self._define(f"layout {column}", bracketed(packed(fields), "{}"))
 
     write_date = write_number
 
     def write_level(self, node: Node) -> Code:
         levels: Levels = node.data
-        column, names = self.literal(levels.column), [self.literal(name[:30]) for name in levels.names[:6]]
-        self.inputs.append(f"{column}: one of {', '.join(names)}{', ...' * (len(levels.names) > 6)}")
-        tables: list[dict[Any, int]] = [levels.exact, levels.folded, levels.numbers]
+        column = self.literal(levels.column)
+        names = [self.literal(name[:30]) for name in levels.factor.levels[:6]]
+        self.inputs.append(f"{column}: one of {', '.join(names)}{', ...' * (len(levels.factor.levels) > 6)}")
+        tables: list[dict[Any, int]] = [levels.exact, levels.folded, levels.spelt, levels.numbers]
         readings = ",\n".join(map(self.mapping, tables))
         return self._call(
             "level", "row", column, self._define(f"levels {levels.column}", bracketed(readings, "[]"))

@@ -32,6 +32,41 @@ function _parsed(value) {
 }
 
 
+function _without(row, name, blanks) {
+    return blanks.includes(_folded(String(_value(row, name)))) ? { [name]: null } : row;
+}
+
+
+/** Reads text such as 15% or $1,200 as it was written in training. */
+function _plain_number(row, name, layout) {
+    const value = _value(row, name);
+    let unit;
+    let number = _parsed(value);
+    if (typeof value === "string" && /\d/.test(value)) {
+        let text = _folded(value).replace(/^\((.*)\)$/, "-$1");
+        const minus = text.startsWith("-") ? "-" : "";
+        if ((unit = layout.prefixes.find((prefix) => text.startsWith(minus + prefix)))) {
+            text = minus + text.slice(minus.length + unit.length).trimStart();
+        } else if ((unit = layout.suffixes.find((suffix) => text.endsWith(suffix)))) {
+            text = text.slice(0, -unit.length).trimEnd();
+        }
+        const [, sign, digits] = /^([+-]*)(.*)$/s.exec(text);
+        const mark = /\D|$/.exec(digits)[0];
+        let role = new RegExp(GROUPED).test(digits) ? "thousands" : "decimal";
+        if (/^[1-9]\d{0,2}[.,]\d{3}$/.test(digits)) role = mark === "," ? layout.comma : layout.point;
+        const plain = (role === "thousands" ? digits.split(mark).join("") : digits).replace(",", ".");
+        number = _parsed(sign + plain + (unit ? layout.exponent : ""));
+        if (role === null || Number.isNaN(number)) {
+            throw new _Unscored(`${name} is "${value.slice(0, 40)}", which is not a number as training wrote them`);
+        }
+    }
+    if (!unit && number > 0 && number < layout.least_plain) {
+        throw new _Unscored(`${name} is "${value}", which may be a fraction or a percent: give its % sign`);
+    }
+    return Number.isNaN(number) ? row : { [name]: number };
+}
+
+
 function _number(row, name, optional = false) {
     const value = _value(row, name);
     const number = _parsed(value);
@@ -46,6 +81,21 @@ function _flag(row, name, optional = false) {
 }
 
 
+/** Rewrites text such as 5/3/24 9:30 in ISO 8601. A date that has two readings is left as it is. */
+function _iso_date(row, name, { order, last_year: last }) {
+    const parts = /^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)([T ].*)?$/.exec(String(_value(row, name)).trim());
+    if (!parts) return row;
+    let [, day, mark, month, year, clock = ""] = parts;
+    if (month > 12 || (day <= 12 && order === "month")) [day, month] = [month, day];
+    else if (day <= 12 && Number(day) !== Number(month) && mark !== "." && order === null) return row;
+    if (year.length === 2) {
+        if (last === null) return row;
+        year = last - ((last - year) % 100);
+    }
+    return { [name]: `${year}-${month.padStart(2, "0")}-${day.padStart(2, "0")}${clock.replace(/^ (?=.:)/, " 0")}` };
+}
+
+
 /** Days since 1970. Text without a time zone is in UTC. */
 function _date(row, name, optional = false) {
     const value = _value(row, name);
@@ -54,19 +104,22 @@ function _date(row, name, optional = false) {
     const parts = typeof value === "string" && layout.exec(value.trim());
     if (parts) {
         const [, day, clock = "00:00", fraction = 0, hours = "+00", minutes = "00"] = parts;
-        const exists = new Date(day).getUTCDate() === Number(day.slice(8));
-        if (exists) milliseconds = Date.parse(`${day}T${clock}${hours}:${minutes}`) + 1000 * fraction;
+        const exists = !day.startsWith("0000") && new Date(day).getUTCDate() === Number(day.slice(8));
+        if (exists && (!fraction || clock.length > 5)) milliseconds = Date.parse(`${day}T${clock}${hours}:${minutes}`) + 1000 * fraction;
     }
     if (Number.isNaN(milliseconds)) return _absent(name, value, optional, "which is not an ISO 8601 date");
     return milliseconds / 86400000;
 }
 
 
-/** The place of the row's level: by its text, by that in lower case, or by the number that it spells. */
-function _level(row, name, [exact, folded, numbers]) {
+/** The place of the row's level. Text goes as it is, in lower case, or by the number that it spells. */
+function _level(row, name, [exact, folded, spelt, numbers]) {
     const value = _value(row, name);
     const text = String(value ?? "").trim();
-    const place = exact.get(text) ?? folded.get(_folded(text)) ?? numbers.get(_parsed(text));
+    const isNumber = ["number", "bigint"].includes(typeof value) && Math.abs(Number(value)) < 2 ** 53;
+    const place = isNumber
+        ? numbers.get(Number(value))
+        : (exact.get(text) ?? folded.get(_folded(text)) ?? spelt.get(_parsed(text)));
     return place ?? _absent(name, value, false, "a level not seen in training");
 }
 

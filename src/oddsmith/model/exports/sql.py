@@ -8,19 +8,16 @@ from typing import Any, ClassVar
 
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.frozen import Frozen
-from oddsmith.data.spellings import ABSENT_WORDS, PLAIN_SPACES
-from oddsmith.model.exports.graph import Formula, Levels, Node, Table
+from oddsmith.model.exports.graph import Formula, Node, Table
 from oddsmith.model.exports.printer import (
     Code,
-    Printer,
     Step,
-    bracketed,
     comment,
     indented,
     joined,
-    packed,
     remark,
 )
+from oddsmith.model.exports.sql_reading import SqlReader, branching
 
 SOURCE = "source"
 
@@ -35,11 +32,6 @@ def quoted(text: str, mark: str = '"') -> str:
 def renamed(name: str) -> str:
     """What a column of the table is called when a result has its name."""
     return f"{name}_1"
-
-
-def branching(lines: Sequence[str], subject: str = "") -> str:
-    body = indented("\n".join(lines))
-    return f"CASE {subject}".rstrip() + f"\n{body}\nEND"
 
 
 class Source(Frozen):
@@ -57,12 +49,8 @@ class Source(Frozen):
         return ".".join(map(quoted, self.name))
 
 
-def _coalesced(values: Sequence[Code]) -> Code:
-    return joined("coalesce" + bracketed(",\n".join(each.text for each in values)), values)
-
-
-class SqlPrinter(Printer):
-    """A dialect's `templates` read columns (`number`, `date`, `text`), and `select` chains its steps.
+class SqlPrinter(SqlReader):
+    """A dialect's `templates` read columns, and its `select` chains the steps.
 
     The results always have their own names. A column of the table that has one of them gives way.
     """
@@ -83,6 +71,7 @@ class SqlPrinter(Printer):
         "log2": "log2({0})",
         "log10": "log10({0})",
         "max": "greatest",
+        "exactly": "{0}",
     }
 
     def __init__(self, formula: Formula, source: Source) -> None:
@@ -156,44 +145,16 @@ class SqlPrinter(Printer):
     def column(self, node: Node) -> Code:
         return Code(f"{SOURCE}.{quoted(node.data.column)}")
 
-    def write_number(self, node: Node) -> Code:
-        number = self.fill(self.templates["number"], self.column(node))
-        if not node.data.flag:
-            return number
-        text = self.fill(self.templates["text"], self.column(node))
-        truth = Code(f"CASE lower({text.text}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END", depth=1)
-        return _coalesced([number, truth])
-
-    def write_date(self, node: Node) -> Code:
-        text = self.fill(self.templates["moment"], self.column(node))
-        return self.fill(self.templates["date"], self.hold(text, f"text {node.data.column}"))
-
-    def write_blank(self, node: Node, value: Code) -> Code:
-        text = self.fill(self.templates["plain"], self.fill(self.templates["text"], self.column(node))).text
-        words = bracketed(packed(map(self.literal, sorted(ABSENT_WORDS))))
-        return joined(f"({value.text} IS NULL AND lower({text}) IN {words})", [value])
-
-    def write_level(self, node: Node) -> Code:
-        levels: Levels = node.data
-        text = self.hold(self.fill(self.templates["text"], self.column(node)), f"text {levels.column}")
-        plain = self.hold(self.fill(self.templates["plain"], text), f"plain {levels.column}")
-        readings = []
-        if not set(levels.exact.values()) <= set(levels.folded.values()):  # Folding would confuse two levels.
-            readings.append(self.lookup(text, levels.exact))
-        elif exact := {name.translate(PLAIN_SPACES): place for name, place in levels.exact.items()}:
-            readings.append(self.lookup(plain, exact))
-        if levels.folded:
-            readings.append(self.lookup(self.fill("lower({0})", plain), levels.folded))
-        if levels.numbers:
-            readings.append(self.lookup(self.fill(self.templates["number"], plain), levels.numbers))
-        return _coalesced(readings) if readings[1:] else readings[0]
-
     def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code:
         key = self.hold(key, "key")
         lines = [f"WHEN {self.literal(found)} THEN {self.literal(value)}" for found, value in entries.items()]
         if remarks:
             lines = [f"{line}  -- {remark(text)}" for line, text in zip(lines, remarks, strict=True)]
-        return joined(branching(lines, key.text), [key])
+        return joined(branching(lines, self.comparable(key, entries)), [key])
+
+    def comparable(self, key: Code, entries: dict[Any, Any]) -> str:
+        is_text = isinstance(next(iter(entries)), str)
+        return self.fill(self.templates["exactly"], key).text if is_text else key.text
 
     def write_pick(self, node: Node, index: Code) -> Code:
         table: Table = node.data
