@@ -103,7 +103,20 @@ def test_a_sound_file_opens_without_its_checksum_and_says_so(name, tmp_path):
 @pytest.mark.parametrize("method", [None, "logistic", "isotonic"])
 @pytest.mark.parametrize(
     "rule",
-    [0, 1, 0.5, 1e-30, 0.999999999, "logit 40", "30%", "min fn", "min fp", "alarms <= 0", "fpr <= 0.1"],
+    [
+        0,
+        1,
+        0.5,
+        1e-30,
+        0.999999999,
+        "logit 40",
+        "30%",
+        "min fn",
+        "min fp",
+        "alarms <= 0",
+        "fpr <= 0.1",
+        "0.6, review 0.2",
+    ],
 )
 def test_so_does_one_with_any_threshold(plain, rule, method, tmp_path):
     models = [plain.decide(rule)]

@@ -146,6 +146,9 @@ def test_files_of_every_version_still_open(path, tmp_path):
     before, after = (json.loads(each.read_bytes()) for each in (path, tmp_path / "again.json"))
     for content in (before, after):
         del content["written_by"], content["version"], content["checksum"]
+    if model.recalibration is not None:  # Version 1 stated its threshold before the recalibration.
+        for restated in ("threshold", "printed", "same_range", "reason"):
+            del before["choice"][restated]
     assert dict(leaves(before)).items() <= dict(leaves(after)).items()
 
 
@@ -158,7 +161,7 @@ def test_a_released_file_still_knows_its_training_rows():
 
 
 def test_the_files_are_of_every_kind():
-    models = [od.load(path) for path in SAVED ]
+    models = [od.load(path) for path in SAVED]
     assert {model.kind for model in models} == {"binary", "multinomial", "ordinal"}
     assert {model.method for model in models} >= {"mle", "firth", "ridge", "lasso"}
 

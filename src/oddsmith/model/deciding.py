@@ -12,7 +12,7 @@ from oddsmith.base.logistic import sigmoid
 from oddsmith.base.threads import in_threads
 from oddsmith.data.levels import value_name
 from oddsmith.data.results import frame
-from oddsmith.decision.choice import Choice, fixed_choice, verdicts
+from oddsmith.decision.choice import Choice, usual_choice, verdicts
 from oddsmith.decision.cost_matrix import CostMatrix
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.thresholds import SLACK
@@ -35,7 +35,7 @@ class Policy(Frozen):
 
     @cached_property
     def threshold(self) -> Choice:
-        return self.choice or fixed_choice(0.5, labels=(self.equations.labels[0], self.equations.labels[1]))
+        return self.choice or usual_choice(self.equations.labels, self.recalibration)
 
     @cached_property
     def decisions(self) -> pl.Series:

@@ -22,7 +22,7 @@ from oddsmith.base.frozen import replace
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike, check_destination, writing
 from oddsmith.data.levels import value_name
-from oddsmith.decision.choice import Choice
+from oddsmith.decision.choice import Choice, restated
 from oddsmith.decision.cost_matrix import CostMatrix
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.design.encoding import Encoding
@@ -185,9 +185,9 @@ def load(path: PathLike) -> Model:
             )
         model = _model(file, place.resolve())
         if file.checksum is None:
-            check_agreement(model)
-            return replace(model, notes=tuple(dict.fromkeys((*model.notes, _EDITED))))
-        return model
+            check_agreement(model, None if file.version == 1 else model.recalibration)
+            model = replace(model, notes=tuple(dict.fromkeys((*model.notes, _EDITED))))
+        return _from_version_1(model) if file.version == 1 else model
     except ContradictionError as error:
         raise ModelFileError(f"{path} was edited, and contradicts itself: {error}. {_REMEDY}") from None
     except ModelFileError:
@@ -197,6 +197,13 @@ def load(path: PathLike) -> Model:
             f"{path} is damaged, or is not a model file ({str(error)[:200]}). "
             "Restore it from a copy, or save the model again."
         ) from None
+
+
+def _from_version_1(model: Model) -> Model:
+    """That version stored no dependencies, and stated thresholds as they were before any recalibration."""
+    equations = replace(model.equations, dependencies=empty_cells(model.equations))
+    choice = None if model.choice is None else restated(model.choice, None, model.recalibration)
+    return replace(model, equations=equations, choice=choice)
 
 
 def _check_header(header: _Header, path: PathLike) -> None:
@@ -287,8 +294,6 @@ def _equations(file: _File) -> Equations:
         file.dependencies,
     )
     check_equations(equations)
-    if file.version == 1:
-        return replace(equations, dependencies=empty_cells(equations))
     return equations
 
 

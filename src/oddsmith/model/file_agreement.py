@@ -10,10 +10,14 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from oddsmith.base.logistic import sigmoid
 from oddsmith.data.levels import value_name
 from oddsmith.decision.choice import Choice
+from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules import Band, Fixed, Limit, read_rule
+from oddsmith.decision.thresholds import LARGEST
 from oddsmith.design.expressions import Call, Chain, Constant, Expression, columns_in
 from oddsmith.design.variables import Factor, Number
 from oddsmith.model.record import Record
@@ -40,13 +44,15 @@ def _agree(holds: object, first: str, second: str) -> None:
         raise ContradictionError(f"{first} doesn't agree with {second}")
 
 
-def check_agreement(model: "Model") -> None:
+def check_agreement(model: "Model", recalibration: Recalibration | None) -> None:
+    """Its thresholds are stated as probabilities after this `recalibration`."""
+    scale = sigmoid if recalibration is None else recalibration.probabilities
     _check_method(model)
     _check_variables(model)
     if model.choice is not None:
         names = [(str(label), value_name(label)) for label in model.labels]
         _agree(all(map(tuple.__contains__, names, model.choice.labels)), '"labels"', 'those in "choice"')
-        _check_choice(model.choice, lambda logit: float(sigmoid(logit)))
+        _check_choice(model.choice, lambda logit: float(scale(np.array(logit))))
     elif model.costs is None and model.recalibration is None and isinstance(model.source, Record):
         _check_usual_decisions(model.source)
 
@@ -120,7 +126,9 @@ def _check_threshold(choice: Choice, prefix: str, scale: Scale) -> None:
     shown, logit, cut, printed = (getattr(choice, prefix + field) for field in fields)
     named = {field: f'"{prefix}{field}"' for field in fields}
     _agree(logit is not None and _are_close(logit, cut), named["threshold_logit"], named["cut"])
-    _agree(math.isclose(shown, scale(logit), rel_tol=_HAIR, abs_tol=1e-300), named["threshold"], named["cut"])
+    # A threshold beyond every probability that a recalibration gives has no logit of its own.
+    is_beyond = abs(logit) == LARGEST and (shown - scale(logit)) * logit >= 0
+    _agree(is_beyond or math.isclose(shown, scale(logit), rel_tol=_HAIR), named["threshold"], named["cut"])
     typed = read_rule(printed)
     _agree(
         isinstance(typed, Fixed) and _states(typed, shown, logit, _PRINTED), named["printed"], named["cut"]
@@ -155,6 +163,17 @@ def _check_rule(choice: Choice) -> None:
         is_at_edge = choice.same_range_logit is not None and choice.same_range_logit[1] == logit
         has_moved = is_at_edge and rule.number > (logit if rule.is_logit else choice.threshold)
         _agree(has_moved or _states(rule, choice.threshold, logit, _HAIR), '"rule"', '"cut"')
+        if choice.review_threshold is not None and choice.review_threshold_logit is not None:
+            band = choice.review_threshold, choice.review_threshold_logit
+            _agree(
+                rule.review and (has_moved or _states(rule.review, *band, _HAIR)), '"rule"', '"review_cut"'
+            )
+        else:
+            _agree(
+                rule.review is None or _states(rule.review, choice.threshold, logit, _HAIR),
+                '"rule"',
+                '"review_cut"',
+            )
     elif (counts := choice.counts) is not None and choice.confidence is None:
         events, others = counts.tp + counts.fn, counts.fp + counts.tn
         found = counts.tp + (choice.review_events or 0)

@@ -118,6 +118,8 @@ def check_decisions(model: "Model") -> None:
     require(model.recalibration is None or (binary and model.recalibration.slope > 0), "recalibration")
     if (choice := model.choice) is not None:
         require(binary and choice.scale == "logit" and 0 <= choice.threshold <= 1, "threshold")
+        require(choice.threshold_logit is not None and not choice.lower, "threshold")
+        require(choice.budget_rows is None or choice.budget_rows > 0, "threshold")
         read_rule(choice.rule)
         counts = choice.tp, choice.fp, choice.fn, choice.tn
         others = choice.unscored_events, choice.review_events, choice.review_others
@@ -129,9 +131,15 @@ def check_decisions(model: "Model") -> None:
             "counts",
         )
         require(choice.review_cut is None or choice.review_cut <= choice.cut, "review band")
-        band = choice.review_cut, choice.review_threshold, choice.review_printed
+        band = (
+            choice.review_cut,
+            choice.review_threshold,
+            choice.review_threshold_logit,
+            choice.review_printed,
+        )
         for together in (band, counts):
             require(len({each is None for each in together}) == 1, "threshold")
+    require(model.setup.table_rows is None or model.setup.table_rows > 0, "counts")
     if model.costs is not None:
         require(not binary and list(map(len, model.costs)) == [count] * count, "costs")
         require(np.abs(model.costs).max() <= LARGEST_COST, "costs")

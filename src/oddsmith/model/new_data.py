@@ -11,7 +11,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, spelt
 from oddsmith.data.frames import check_aligned, with_index
-from oddsmith.data.labels import Labels, match_labels
+from oddsmith.data.labels import Labels, known_labels
 from oddsmith.data.table import Table
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.scoring import NewRows, needed_columns
@@ -139,17 +139,23 @@ def label_rows(
         way = spelt("Pass them too: model.scores(X, y).", "Name their column: oddsmith evaluate --label y")
         raise DataError(f"These rows need their labels. {way}")
 
-    def read(given: Any, name: str, _: Floats | None) -> Labels:
-        return Labels(match_labels(given, equations.labels, name), equations.labels, ())
+    def read(given: Any, name: str, weights: Floats | None) -> Labels:
+        return known_labels(given, equations.labels, name, weights)
 
-    cases = read_cases(
-        table, response_of(setup, labels), labels, setup.weights and table.match(setup.weights), read
-    )
+    response = response_of(setup, labels)
+    blanked = table.without(setup.na, (*response, setup.weights))
+    cases = read_cases(blanked, response, labels, weight_column(setup, table), read)
     logits = cases.spread(read_new_rows(equations, table, {})[1].T).T
     codes, weights = cases.labels.codes, cases.weights
     unknown = codes < 0 if weights is None else (codes < 0) | np.isnan(weights)
     rows = np.flatnonzero(~unknown if weights is None else ~unknown & (weights > 0))
     return cases, rows, logits[:, rows], int(np.count_nonzero(unknown))
+
+
+def weight_column(setup: Setup, table: Table) -> str | None:
+    """The one that the fit had, or else the one that the file itself names."""
+    own = None if table.loaded is None else table.loaded.weight
+    return (setup.weights and table.match(setup.weights)) or own
 
 
 def response_of(setup: Setup, labels: Any) -> tuple[str, ...]:

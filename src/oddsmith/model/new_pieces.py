@@ -8,28 +8,23 @@ import numpy as np
 
 from oddsmith.data.dealing import subject_keys
 from oddsmith.data.table import Table
-from oddsmith.design.expressions import columns_in
 from oddsmith.design.formula import sources_of
 from oddsmith.design.scoring import NewRows, needed_columns
-from oddsmith.design.variables import Number
 from oddsmith.engine.base import Result
 from oddsmith.engine.dataset import Dataset, Slab
 from oddsmith.inference.equations import Equations
-from oddsmith.model.new_data import about_unlabelled, label_rows, response_of
+from oddsmith.model.new_data import about_unlabelled, label_rows, response_of, weight_column
 from oddsmith.model.pooled import Marked, Marking, context_of, gather_scored
 from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored
 
 
 def ready_to_score(equations: Equations, dataset: Dataset) -> Dataset | Table:
-    """Whether day or month comes first is a matter for the whole column, not for each piece."""
+    """The pieces, once their columns are known to be there; or a table, if there are no rows."""
     if not dataset.head.height:
         return dataset.head if dataset.head.bare else dataset.collect()
     NewRows(equations.encoding, dataset.head)  # A column that is absent is no one piece's fault.
-    expressions = [each.expression for each in equations.encoding.variables if isinstance(each, Number)]
-    return dataset.with_date_order(
-        [each.name for one in expressions for each in columns_in(one) if each.time]
-    )
+    return dataset
 
 
 def narrowed(equations: Equations, dataset: Dataset, *others: str | None) -> Dataset:
@@ -43,7 +38,8 @@ def narrowed(equations: Equations, dataset: Dataset, *others: str | None) -> Dat
 def score_pieces(equations: Equations, setup: Setup, dataset: Dataset, labels: Any) -> Scored:
     """`labels` is a column's name, None for the model's own, or an array that is already in the pieces."""
     given = labels if isinstance(labels, str) else None
-    used = narrowed(equations, dataset, given, *sources_of(setup.response), setup.weights, setup.subject)
+    weights = weight_column(setup, dataset.head)
+    used = narrowed(equations, dataset, given, *sources_of(setup.response), weights, setup.subject)
     if dataset.head.loaded is not None:
         label_rows(equations, setup, dataset.head, given)  # Nor is a label that is absent.
     return gather_scored(

@@ -216,7 +216,8 @@ class PostgreSql(_WithNan):
                 "WHEN pg_typeof({0}) = 'real'::REGTYPE THEN {0}::TEXT::REAL",
                 "WHEN pg_typeof({0}) = 'float8'::REGTYPE THEN {0}::TEXT::FLOAT8",
                 "WHEN pg_typeof({0}) = 'bool'::REGTYPE THEN {0}::TEXT::BOOL::INT",
-                "WHEN pg_typeof({0}) = 'interval'::REGTYPE THEN date_part('epoch', {0}::TEXT::INTERVAL) / 86400",
+                "WHEN pg_typeof({0}) = 'interval'::REGTYPE",
+                "    THEN date_part('epoch', {0}::TEXT::INTERVAL) / 86400",
                 f"WHEN {_AS_TEXT} ~ {_DECIMAL} THEN {{0}}::TEXT::FLOAT8",
             ]
         ),

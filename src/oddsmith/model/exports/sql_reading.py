@@ -123,9 +123,8 @@ class SqlReader(Printer):
                 lines.append(f"WHEN substr({text}, 1, {len(prefix)}) = {self.literal(prefix)} THEN {rest}")
         for suffix in written.suffixes:
             end = f"length({text}) - {len(suffix)}"
-            lines.append(
-                f"WHEN substr({text}, {end} + 1) = {self.literal(suffix)} THEN rtrim(substr({text}, 1, {end}))"
-            )
+            rest = f"rtrim(substr({text}, 1, {end}))"
+            lines.append(f"WHEN substr({text}, {end} + 1) = {self.literal(suffix)} THEN {rest}")
         return branching([*lines, f"ELSE {text}"]) if lines else text
 
     def write_date(self, node: Node) -> Code:
