@@ -13,19 +13,22 @@ from oddsmith.base.frozen import Frozen
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, listed, spelt
 from oddsmith.data.columns import find_column
-from oddsmith.data.frames import to_frame, to_series, with_index
+from oddsmith.data.frames import coding_of, load_frame, to_series, with_index
 from oddsmith.data.label_order import read_labels
+from oddsmith.data.labels import Outcome
 from oddsmith.data.levels import is_text, to_levels
-from oddsmith.data.options import Coding, Loaded
+from oddsmith.data.numbers import as_numbers
+from oddsmith.data.options import Loaded
+from oddsmith.data.table import Table
 from oddsmith.decision.columns import as_floats, as_numbers_array
-from oddsmith.decision.ratings import read_ratings
+from oddsmith.decision.ratings import read_ratings, unranked
 from oddsmith.decision.thresholds import LARGEST, Ratings
 
 
 class _Column(Frozen, eq=False):
     name: str
     values: Any
-    coding: Coding = Coding()
+    outcome: Outcome
 
 
 class ScoreReading(Frozen):
@@ -34,6 +37,7 @@ class ScoreReading(Frozen):
     event: Any = None
     seed: int = 0
     lower: bool = False
+    file_weight: bool = False  # Whether to use the weight that a file names as its own.
 
 
 def _keyword(name: str) -> str:
@@ -45,7 +49,7 @@ def read_rows(
 ) -> dict[str, Any]:
     scale = _one_scale(scales)
     arguments = {"labels": labels, scale: scales[scale], **others}
-    loaded = table if isinstance(table, Loaded | None) else Loaded(to_frame(with_index(table)))
+    loaded = table if isinstance(table, Loaded | None) else load_frame(with_index(table))
     table = None if loaded is None else loaded.frame
     columns = {
         role: _column(values, role, loaded) for role, values in arguments.items() if values is not None
@@ -56,9 +60,8 @@ def read_rows(
     numbers, ratings = _numbers(columns[scale], scale)
     _check_lengths(columns, table, len(numbers), columns[scale].name)
     weights = _weights(columns["weights"]) if "weights" in columns else None
-    read = read_labels(
-        columns["labels"].values, columns["labels"].name, event=reading.event, weights=weights, binary=True
-    )
+    given = columns["labels"].outcome if isinstance(labels, str) else labels
+    read = read_labels(given, columns["labels"].name, event=reading.event, weights=weights, binary=True)
     labelled = read.codes >= 0
     values = _scores(numbers, scale, columns[scale].name)
     arrays = {
@@ -86,14 +89,13 @@ def read_rows(
 
 def _numbers(column: _Column, scale: str) -> tuple[Numbers, Ratings]:
     values = column.values
-    if (
-        scale == "score"
-        and not isinstance(values, np.ndarray | pl.DataFrame)
-        and getattr(values, "ndim", 1) == 1
-    ):
+    is_array_of_numbers = isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
+    if scale == "score" and not is_array_of_numbers and len(getattr(values, "shape", [0])) == 1:
         values = to_series(values, column.name)
-        if (rated := read_ratings(values, column.coding)) is not None:
+        if (rated := read_ratings(values, column.outcome.coding or coding_of(column.values))) is not None:
             return rated
+        if is_text(values) and not values.is_null().all() and np.isnan(as_numbers(values).values).all():
+            raise unranked(values)
     return as_numbers_array(values, column.name), ()
 
 
@@ -117,18 +119,18 @@ def _named(table: pl.DataFrame, name: str) -> pl.Series:
 
 
 def _column(values: Any, role: str, table: Loaded | None) -> _Column:
-    coding = Coding()
+    outcome = Outcome(values)
     if isinstance(values, str):
         if table is None:
             raise DataError(f"{role} is {values!r:.60}, but there is no table. Give the values, or table=.")
-        values = table.frame[find_column(table.frame.columns, values, role)]
-        coding = table.codings.get(values.name, coding)
+        outcome = Outcome.of(Table(table), find_column(table.frame.columns, values, role))
+        values = outcome.values
     if not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
         raise DataError(
             f"{role} is {values!r:.60}. Give a list, array or series with one value for each row."
         )
     name = getattr(values, "name", None)
-    return _Column(name if name and isinstance(name, str) else role, values, coding)
+    return _Column(name if name and isinstance(name, str) else role, values, outcome)
 
 
 def _check_lengths(columns: dict[str, _Column], table: pl.DataFrame | None, length: int, name: str) -> None:
@@ -190,11 +192,11 @@ def _times(column: _Column, labelled: Flags) -> Numbers:
 
 
 def read_weights(series: pl.Series) -> Floats:
-    return _weights(_Column(series.name, series))
+    return _weights(_Column(series.name, series, Outcome(series)))
 
 
 def read_times(series: pl.Series) -> Numbers:
-    return _times(_Column(series.name, series), np.ones(len(series), dtype=bool))
+    return _times(_Column(series.name, series, Outcome(series)), np.ones(len(series), dtype=bool))
 
 
 def file_weight_note(name: str) -> Note:

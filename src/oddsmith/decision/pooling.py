@@ -10,7 +10,7 @@ from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.frozen import Frozen, replace
 from oddsmith.data.counted_labels import Spelt, settle_labels
 from oddsmith.data.dealing import subject_keys
-from oddsmith.data.labels import distinct_labels
+from oddsmith.data.labels import Outcome, distinct_labels
 from oddsmith.data.levels import recode
 from oddsmith.decision.bins import STRETCHES_OF_TIME, Bins, OneEach, groups_of
 from oddsmith.decision.inputs import ScoreReading, read_rows, read_times, read_weights, unlabelled_notes
@@ -55,7 +55,7 @@ def pooled_fields(dataset: Dataset, roles: Roles) -> dict[str, Any]:
     every = read_rows(np.ones(1), dict(roles.scales), dict.fromkeys(roles.others), head, reading)
     looks = dataset.map(partial(_look, roles))
     pieces = [look.labels for look in looks]
-    labels, is_event = settle_labels(pieces, dataset.head.series(roles.label), event=event, binary=True)
+    labels, is_event = settle_labels(pieces, Outcome.of(dataset.head, roles.label), event=event, binary=True)
     known = {look.number: look.labels.by_label(is_event, 2).weights.sum() for look in looks}
     extras = {number: is_event for number, weight in known.items() if weight}
     times = np.concatenate([look.times for look in looks])

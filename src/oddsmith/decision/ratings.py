@@ -8,9 +8,10 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
-from oddsmith.base.words import listed
+from oddsmith.base.words import listed, option
 from oddsmith.data.levels import value_name
 from oddsmith.data.options import Coding
+from oddsmith.data.sentinels import is_non_answer
 from oddsmith.data.spellings import number_in
 from oddsmith.decision.thresholds import Ratings
 
@@ -27,10 +28,8 @@ def read_ratings(series: pl.Series, coding: Coding) -> tuple[Floats, Ratings] | 
     if None not in spelt and (not coding.is_ranked or _rises(spelt)):
         return None  # Numbers are their own scale.
     if not coding.is_ranked:
-        raise DataError(
-            f"{series.name} holds categories in no declared order ({listed(names)}), so they can't rank the "
-            "rows. Make it an ordered Categorical or an Enum, lowest rating first, or give numbers."
-        )
+        raise unranked(series)
+    _refuse_non_answers(series, names)
     codes = {value_name(label).strip(): code for code, label in coding.labels.items()}
     numbers = [codes.get(name, number) for name, number in zip(names, spelt, strict=True)]
     if not (all(isinstance(number, int | float) for number in numbers) and _rises(numbers)):
@@ -38,6 +37,26 @@ def read_ratings(series: pl.Series, coding: Coding) -> tuple[Floats, Ratings] | 
     lookup = np.array([*numbers, np.nan], dtype=float)
     places = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
     return lookup[places], tuple(zip(lookup[:-1].tolist(), names, strict=True))
+
+
+def _refuse_non_answers(series: pl.Series, names: list[str]) -> None:
+    """Beyond the real ratings, "Refused" would count as the most extreme. Among them, "Unsure" is one."""
+    answers = [place for place, name in enumerate(names) if not is_non_answer(name)] or [0]
+    beyond = [name for name in (*names[: answers[0]], *names[answers[-1] + 1 :]) if (series == name).any()]
+    if beyond:
+        raise DataError(
+            f'{series.name} has "{beyond[0]}" at one end of its ratings, and that is no rating. '
+            f"Say that it means missing: {option('na', beyond)}"
+        )
+
+
+def unranked(series: pl.Series) -> DataError:
+    names = series.drop_nulls().cast(pl.String).unique(maintain_order=True).str.slice(0, 40).to_list()
+    return DataError(
+        f"{series.name} holds categories in no declared order ({listed(names)}), so they can't rank the "
+        "rows. Give numbers, or declare the order: in an ordered Categorical or an Enum, or by a labelled "
+        "file's codes."
+    )
 
 
 def _rises(numbers: list[Any]) -> bool:

@@ -57,7 +57,8 @@ def scores(
     """Labels, with one of `logit`, `probability` or `score`, which is on any scale or an ordered rating.
 
     `direction="lower"` says that a `score` is lower in events, so that an alarm is `score <= threshold`.
-    `weights` are frequencies. `by` names each row's subject and `time` puts the rows in order, for guarantees
+    `weights` are frequencies; an SPSS file's own are used unless they are given, or False.
+    `by` names each row's subject and `time` puts the rows in order, for guarantees
     and intervals. With a `table`, any of these may be a column's name, here and in later calls. A table
     may be a path, a LazyFrame or a Dask DataFrame, with the `options` of `fit` for reading and streaming.
 
@@ -70,8 +71,8 @@ def scores(
             "logit=..., or score=... for any other scale."
         )
     scales = {"logit": logit, "probability": probability, "score": score}
-    reading = ScoreReading(event, seed, _is_lower(direction, score))
-    others = {"weights": weights, "by": by, "time": time}
+    reading = ScoreReading(event, seed, _is_lower(direction, score), file_weight=weights is None)
+    others = {"weights": None if weights is False else weights, "by": by, "time": time}
     given = {"table": table, "labels": labels, **scales, **others}
     check_aligned(given)
     index = index_of(*given.values())

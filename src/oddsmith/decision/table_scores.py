@@ -7,7 +7,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed
 from oddsmith.data.table import Table
 from oddsmith.decision import bins
-from oddsmith.decision.inputs import ScoreReading, read_rows
+from oddsmith.decision.inputs import ScoreReading, file_weight_note, read_rows
 from oddsmith.engine.access import open_data
 
 if TYPE_CHECKING:
@@ -42,7 +42,10 @@ def table_fields(
     given = [labels, *scales.values(), *others.values()]
     found = open_scores(table, options, given)
     head = found if isinstance(found, Table) else found.head
-    used = head.stored([each for each in given if isinstance(each, str)])
+    own_weight = head.loaded.weight if head.loaded is not None and reading.file_weight else None
+    if own_weight is not None:
+        others = others | {"weights": own_weight}
+    used = head.stored([each for each in (*given, own_weight) if isinstance(each, str)])
     if isinstance(found, Table):
         fields = read_rows(labels, scales, others, found.loaded, reading)
     else:
@@ -51,4 +54,6 @@ def table_fields(
         fields = pooled_fields(found.using(used), Roles(head.find(labels, "labels"), scales, others, reading))
     notes = () if head.loaded is None else head.loaded.notes
     relevant = [note for note in notes if not note.columns or set(used).intersection(note.columns)]
+    if own_weight is not None:
+        relevant.append(file_weight_note(own_weight))
     return fields | {"source_notes": (*relevant, *fields["source_notes"])}

@@ -48,7 +48,7 @@ class MemoryRows(SplitCases, FittedRows):
             table = _named_if_incomplete(table)
             plan = plan if table.bare else make_plan(table, wishes)
         super().__init__(table, plan, wishes)
-        cases = self.cases
+        cases, plan = self.cases, self.plan
 
         each: Any = in_threads if table.height > _ROWS_WORTH_THREADS else map
         readings = list(each(partial(read_request, cases.table), plan.formula.requests))

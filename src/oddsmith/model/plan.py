@@ -8,9 +8,10 @@ from msgspec import field
 from msgspec.structs import force_setattr
 
 from oddsmith.base.errors import DataError, FormulaError
-from oddsmith.base.frozen import Frozen, cached_property
+from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.base.notes import Note
 from oddsmith.base.words import listed, option
+from oddsmith.data.copies import Copies
 from oddsmith.data.frames import check_aligned, with_index
 from oddsmith.data.identifiers import identifier_kind, names_counter, names_identifier
 from oddsmith.data.options import Codes
@@ -35,7 +36,6 @@ class Wishes(Frozen):
     missing: str = "drop"
     split: Any = None
     seed: int = 0
-    own_labels: Mapping[Any, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.missing not in ("drop", "indicator"):
@@ -113,6 +113,31 @@ class Plan(Frozen):
     time: str | None
     notes: tuple[Note, ...]
     na: Mapping[str, Codes] = field(default_factory=dict)
+    copies: Copies | None = None
+
+    @property
+    def copied_columns(self) -> list[str]:
+        """The columns in which to look for copied rows: none if subjects are named or the rows are counts.
+
+        Rows at different times are no copies, so a split by time never divides a set of them.
+        """
+        if self.subject is not None or len(self.response) == 2 or not self.formula.requests:
+            return []
+        return list(dict.fromkeys([*self.formula.columns, *filter(None, [self.time])]))
+
+    def with_copies(self, copies: Copies | None, split: Any) -> "Plan":
+        if copies is None:
+            return self
+        found = "Many rows are exact copies of others, far more than their columns' variety explains."
+        if copies.by_weight:
+            found = "The weights repeat rows far more often than their columns' variety explains."
+        places = "splits, folds and guarantees"
+        if not isinstance(split, Split | None):
+            places = "folds and guarantees, but the split is yours: check that it keeps them together"
+        message = f"{found} A row and its copies are one subject in {places}. Standard errors count them all."
+        is_plain = copies.by_weight and split is None  # Its user knows what the weights are.
+        notes = self.notes if is_plain else (*self.notes, Note("copies", (), message))
+        return replace(self, copies=copies, notes=notes)
 
 
 def make_plan(table: Table, wishes: Wishes) -> Plan:

@@ -32,6 +32,7 @@ class Setup(Frozen):
     seed: int = 0
     table_rows: float | None = None  # Or their weight, with or without a label. A file of 0.2.1 doesn't say.
     na: dict[str, Codes] = field(default_factory=dict)  # More missing values, of the label and the weights.
+    copies: bool = False  # Whether copies of a row were taken as one subject.
 
 
 class FittedRows(ABC):

@@ -1,5 +1,6 @@
 """A table's labels and weights, dealt into training, validation and test rows."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, lowest
 from oddsmith.base.errors import DataError, FormulaError
-from oddsmith.base.frozen import Frozen, cached_property, replace
+from oddsmith.base.frozen import Frozen, cached_property
+from oddsmith.data.copies import Copies, find_copies
 from oddsmith.data.label_order import read_labels
 from oddsmith.data.labels import Labels
+from oddsmith.data.levels import subject_codes
 from oddsmith.data.splits import Folds, Selection, Split, make_folds, split_by_column, split_rows
 from oddsmith.data.table import Table
 from oddsmith.design.values import Rows
@@ -27,9 +30,12 @@ class Ties(Frozen):
     cases: Cases
     setup: Setup
     codes: Integers
+    copies: Copies | None
 
     @cached_property
     def subjects(self) -> Integers | None:
+        if self.copies is not None:
+            return subject_codes(self.copies.subjects(self.cases.table))
         return self.cases.subjects(self.setup.subject)
 
     @cached_property
@@ -50,11 +56,12 @@ class SplitCases:
         self.paths: tuple[Path, ...] = table.paths
         self.cases = cases = _read_cases(table, plan, wishes)
         rows = table.height if cases.weights is None else np.nan_to_num(cases.weights, nan=1).sum()
+        self.plan = plan = plan.with_copies(copies_in(cases, plan.copied_columns), wishes.split)
         self.setup = setup_of(plan, wishes, rows)
         self.labels = cases.labels.values
         self.kind = kind_of(len(self.labels), plan, wishes)
         self._codes = cases.labels.codes.copy()
-        self.ties = Ties(cases, self.setup, self._codes)
+        self.ties = Ties(cases, self.setup, self._codes, plan.copies)
         self._weights = None if cases.weights is None else np.nan_to_num(cases.weights)
         self.selections = self._split(wishes)
         self.parts = tuple(self.selections)
@@ -69,10 +76,34 @@ class SplitCases:
         return {"train": labelled_rows(codes, weights)}
 
 
+def copies_in(cases: Cases, names: Sequence[str]) -> Copies | None:
+    if cases.grouped or not names:
+        return None
+    weights = None if cases.weights is None else np.nan_to_num(cases.weights)
+    return find_copies(cases.table, names, cases.labels.codes, weights)
+
+
+def subjects_in(cases: Cases, setup: Setup, columns: Sequence[str]) -> Integers | None:
+    """Of new labelled rows: by the fit's column of subjects or, without one, by any copies in `columns`."""
+    if (subjects := cases.subjects(setup.subject)) is not None:
+        return subjects
+    table = cases.table
+    copies = copies_in(cases, table.names if table.bare else table.stored(columns))
+    return None if copies is None else subject_codes(copies.subjects(table))
+
+
 def setup_of(plan: Plan, wishes: Wishes, table_rows: float) -> Setup:
-    roles = plan.weights, plan.subject, plan.time
     return Setup(
-        plan.text, plan.response, *roles, wishes.missing, wishes.seed, float(table_rows), dict(plan.na)
+        plan.text,
+        plan.response,
+        plan.weights,
+        plan.subject,
+        plan.time,
+        wishes.missing,
+        wishes.seed,
+        float(table_rows),
+        dict(plan.na),
+        plan.copies is not None,
     )
 
 
@@ -97,9 +128,7 @@ def kind_of(labels: int, plan: Plan, wishes: Wishes) -> str:
 
 def _read_cases(table: Table, plan: Plan, wishes: Wishes) -> Cases:
     def read(given: Any, name: str, weights: Floats | None) -> Labels:
-        found = read_labels(given, name, event=wishes.event, ordered=wishes.ordered, weights=weights)
-        own = wishes.own_labels
-        return replace(found, values=tuple(map(own.get, found.values, found.values))) if own else found
+        return read_labels(given, name, event=wishes.event, ordered=wishes.ordered, weights=weights)
 
     check_grouped_event(table, plan, wishes)
     return read_cases(table, plan.response, wishes.target, plan.weights or wishes.arrays.get("weights"), read)
