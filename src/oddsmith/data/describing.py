@@ -5,12 +5,16 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from oddsmith.base.errors import DataError
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.words import listed
 from oddsmith.data.identifiers import identifier_kind
 from oddsmith.data.levels import is_text, to_levels
+from oddsmith.data.numbers import as_numbers
 from oddsmith.data.options import Loaded, ReadOptions
 from oddsmith.data.reading import load
+from oddsmith.data.sentinels import Ends, refuse_codes
+from oddsmith.data.times import as_times
 
 
 @checks_keywords
@@ -24,12 +28,29 @@ def describe_loaded(table: Loaded) -> pl.DataFrame:
     for note in table.notes:
         for name in note.columns:
             remarks.setdefault(name, []).append(note.message)
+    for series in table.frame.get_columns():
+        try:
+            _check_codes(table, series)
+        except DataError as error:
+            remarks.setdefault(series.name, []).append(str(error))
     rows = [_description(series, remarks.pop(series.name, [])) for series in table.frame.get_columns()]
     for name, unusable in table.unusable.items():
         remarks.setdefault(name, [unusable.message])
     rows += [(name, "left out", None, None, None, " ".join(messages)) for name, messages in remarks.items()]
     schema = {"column": str, "kind": str, "missing": int, "distinct": int, "values": str, "note": str}
     return pl.DataFrame(rows, schema, orient="row")
+
+
+def _check_codes(table: Loaded, series: pl.Series) -> None:
+    """Raise the error that a fit would, if the column has codes that may stand for no answer."""
+    time = series.dtype in (pl.Date, pl.Datetime)
+    if not (time or series.dtype.is_numeric()):
+        return
+    values = (as_times(series) if time else as_numbers(series)).values
+    values = values[np.isfinite(values)]
+    if len(values):
+        ends = Ends.of(values, None, float(values.min()), float(values.max()), time)
+        refuse_codes(table, series.name, ends, time)
 
 
 def _description(series: pl.Series, remarks: list[str]) -> tuple[Any, ...]:

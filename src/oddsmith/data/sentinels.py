@@ -11,7 +11,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import listed, option
 from oddsmith.data.missing import EPOCH
-from oddsmith.data.options import Code
+from oddsmith.data.options import Code, Loaded
 from oddsmith.data.spellings import MISSING_WORDS, level_key
 
 _NON_ANSWER = re.compile(
@@ -54,7 +54,7 @@ class Ends(Frozen):
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None, low: float, high: float, time: bool) -> "Ends":
-        """`low` and `high` are those of the values. Unless one is a usual code, no value is looked at."""
+        """`low` and `high` are those of the values. Unless one is a usual code, few values are looked at."""
         usual = _DAYS if time else _CODES
         counts = {}
         while low in usual or high in usual:
@@ -69,7 +69,7 @@ class Ends(Frozen):
         if low > high:
             steps = frozenset()
         elif 0 <= low <= high < _SHORT_SCALE and low.is_integer() and high.is_integer():
-            inner = [step for step in range(int(low) + 1, int(high)) if counts and (values == step).any()]
+            inner = [step for step in range(int(low) + 1, int(high)) if _occurs(step, values)]
             steps = frozenset([low, *inner, high])
         return cls(counts, low, high, steps, float(len(values) if weights is None else weights.sum()))
 
@@ -115,6 +115,10 @@ class Ends(Frozen):
         return is_unbroken and gap >= least_gap and 5 <= self.counts[code] < self.total / 4
 
 
+def _occurs(value: float, values: Floats) -> bool:
+    return bool((values[:4096] == value).any() or (values == value).any())
+
+
 def far_codes(values: Sequence[float] | Floats, counts: Sequence[float] | Floats) -> list[float]:
     """Those of a column's distinct values that may be codes for no answer."""
     numbers = np.asarray(values, dtype=float)
@@ -143,7 +147,12 @@ def ambiguous_codes(
     )
 
 
-def refuse_far_codes(name: str, ends: Ends, time: bool) -> None:
+def refuse_codes(table: Loaded, name: str, ends: Ends, time: bool) -> None:
+    """Stop at a column of numbers with codes that may mean no answer, unless `na` says that they are real."""
+    if table.given.na_of(name) == ():
+        return
+    if labelled := table.non_answers.get(name):
+        raise ambiguous_codes(name, labelled, table.codings[name].labels)
     if not (codes := ends.far_codes()):
         return
     if time:

@@ -14,7 +14,7 @@ from oddsmith.data.codes import level_names
 from oddsmith.data.levels import MISSING, UNSEEN, distinct_values, is_text, match_names, recode, value_name
 from oddsmith.data.missing import Blanks, missing_codes
 from oddsmith.data.numbers import NumberFormat, format_of, is_written, read_numbers, text_cells
-from oddsmith.data.options import Coding, Loaded
+from oddsmith.data.options import Code, Coding, Loaded
 from oddsmith.data.spellings import level_key, number_in, number_name
 from oddsmith.data.table import Table
 from oddsmith.design.problems import Problems
@@ -114,12 +114,14 @@ def _labelled_places(factor: Factor, codes: Sequence[Any], coding: Coding) -> li
     if coding.conflict is not None:
         raise DataError(f"{coding.conflict}. Code the files alike, or score them one at a time.")
     by_code = factor_places(factor, codes)
-    unlabelled = replace(factor, codes=())
-    every = list(coding.labels)
-    by_label = dict(zip(every, factor_places(unlabelled, level_names(every, coding)), strict=True))
-    if max(by_label.values()) < 0:  # They are other words altogether, such as a translation.
+    by_label = _places_of_labels(factor, coding)
+    taken = {place for place in by_label.values() if place >= 0}
+    if not taken:  # They are other words altogether, such as a translation.
         return by_code
-    taken = set(by_label.values())
+    if not factor.codes:  # Training had either the labels or the codes, without knowing which.
+        as_codes = {place for place in factor_places(factor, list(coding.labels)) if place >= 0}
+        if len(as_codes) > len(taken):
+            return by_code
     places = []
     for code, place in zip(codes, by_code, strict=True):
         if code not in by_label:
@@ -132,8 +134,18 @@ def _labelled_places(factor: Factor, codes: Sequence[Any], coding: Coding) -> li
     return places
 
 
+def _places_of_labels(factor: Factor, coding: Coding) -> dict[Code, int]:
+    """The level that each of a file's labels names, by the label's code."""
+    codes, by_name = list(coding.labels), replace(factor, codes=())
+    places = factor_places(by_name, level_names(codes, coding))
+    if not factor.codes:  # Where training had only labels, two codes with one label were one level.
+        plain = factor_places(by_name, list(coding.labels.values()))
+        places = [place if place >= 0 else other for place, other in zip(places, plain, strict=True)]
+    return dict(zip(codes, places, strict=True))
+
+
 def _shares_label(factor: Factor, place: int, label: str) -> bool:
-    """Whether a level is named like "Other (4)", since two codes had this label in training."""
+    """Whether a level had this label in training. Where two codes had it, the level is like "Other (4)"."""
     if not factor.codes:
         return False
     own = level_key(f"{label.strip()} ({value_name(factor.codes[place])})")

@@ -10,7 +10,7 @@ from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.words import counted, listed, option
 from oddsmith.data.levels import MISSING, UNSEEN, Levels, match_names, to_levels
-from oddsmith.data.sentinels import Ends, ambiguous_codes, refuse_far_codes
+from oddsmith.data.sentinels import Ends, refuse_codes
 from oddsmith.data.splits import Selection
 from oddsmith.data.table import Matrix, Table
 from oddsmith.design.design import by_columns_if_small
@@ -63,7 +63,7 @@ class NumberReading(Frozen):
             return
         expression = self.request.expression
         if isinstance(expression, Column):
-            refuse_codes(self.table, own or self.summary(training))
+            check_summary(self.table, own or self.summary(training))
             return
         for column in dict.fromkeys(columns_in(expression)):
             values = read_expression(self.table, column)
@@ -76,15 +76,13 @@ class NumberReading(Frozen):
         return summary.freeze(keep_missing), self.values
 
 
-def refuse_codes(table: Table, summary: NumberSummary) -> None:
-    """Stop at a column of numbers with codes that may mean no answer, unless `na` says that they are real."""
-    column, loaded = summary.request.expression, table.loaded
-    if not isinstance(column, Column) or loaded is None or loaded.given.na_of(column.name) == ():
+def check_summary(table: Table, summary: NumberSummary) -> None:
+    """Refuse codes for no answer, if the summary is of one of the table's own columns."""
+    column = summary.request.expression
+    if table.loaded is None or summary.ends is None or not isinstance(column, Column):
         return
-    if codes := loaded.non_answers.get(column.name):
-        raise ambiguous_codes(column.name, codes, loaded.codings[column.name].labels)
-    if summary.ends is not None and column.name in table.names:  # A group's members are measurements.
-        refuse_far_codes(column.name, summary.ends, column.time)
+    if column.name in table.names:  # A group's members are measurements.
+        refuse_codes(table.loaded, column.name, summary.ends, column.time)
 
 
 def _are_whole(values: Floats) -> bool:

@@ -16,7 +16,7 @@ from oddsmith.data.table import Table
 from oddsmith.design.inner_columns import summarise_inner_columns
 from oddsmith.design.requests import FactorRequest, source_columns
 from oddsmith.design.summaries import FactorSummary, GroupSummary, NumberSummary
-from oddsmith.design.survey import FactorReading, NumberReading, freeze_factor, refuse_codes
+from oddsmith.design.survey import FactorReading, NumberReading, check_summary, freeze_factor
 from oddsmith.design.variables import Variable
 from oddsmith.engine.dataset import Dataset, Slab
 from oddsmith.engine.partitioned import Drawn, draw, merge_drawn, sample_rates
@@ -107,7 +107,7 @@ def freeze(head: Table, reader: Reader, survey: Survey) -> Surveyed:
     inner = [summary for summary in survey.inner_columns if summary.request.name in predictors]
     for summary in (*survey.summaries, *inner):
         if isinstance(summary, NumberSummary):
-            refuse_codes(head, summary)
+            check_summary(head, summary)
     for request, summary in zip(reader.plan.formula.requests, survey.summaries, strict=True):
         if not isinstance(request, FactorRequest):
             frozen.variables.append(summary.freeze(reader.keep_missing))
