@@ -108,7 +108,9 @@ def understand_column(table: Loaded, typed_source: bool, series: pl.Series) -> U
     # Text can spell a code in other ways, such as 999,0 or $999.
     typed = result.series if series.dtype == result.series.dtype else blanks.from_series(result.series)
     if is_empty(typed):
-        return Unusable("empty_column", f"{name} is empty", "Leave it out, or fill it in.")
+        # The source may know why, as a sheet does whose formulas were never calculated.
+        empty = Unusable("empty_column", f"{name} is empty", "Leave it out, or fill it in.")
+        return table.unusable.get(name, empty)
     return replace(result, series=typed, habits=replace(result.habits, na=(*na, *result.habits.na)))
 
 
