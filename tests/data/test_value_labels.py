@@ -60,6 +60,12 @@ def test_a_text_file_may_hold_codes_or_labels(trained, tmp_path):
     assert "one level's code and another's label" in found["problem"][1]
 
 
+def test_the_code_1_is_not_taken_for_yes(trained):
+    model = trained({1: "No", 2: "Yes"}, codes=(CODES + 1) // 2)
+    rates = [np.mean(RATES[:2]), np.mean(RATES[2:])]
+    assert probabilities(model, {"x": ["1", "2", "no", "Y", "0"]}) == pytest.approx([*rates, *rates, None])
+
+
 def test_one_unlabelled_code_leaves_a_factor(trained):
     codes = np.where(np.arange(400) % 23 == 0, 99, CODES)
     assert terms(trained(REGIONS, codes)) == ["x[south]", "x[east]", "x[west]", "x[99]"]

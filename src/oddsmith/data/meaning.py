@@ -20,9 +20,7 @@ from oddsmith.data.numbers import as_numbers
 from oddsmith.data.options import Coding, Habits, Loaded, Unusable
 from oddsmith.data.sentinels import is_non_answer
 from oddsmith.data.spellings import level_key
-from oddsmith.data.text_columns import CODE as CODE
 from oddsmith.data.text_columns import Understood, as_levels, as_names, column_note, understand_text
-from oddsmith.data.text_columns import missing_words_note as missing_words_note
 
 READY = frozenset(
     {pl.Float64, pl.Float32, pl.Boolean, pl.Date, pl.Datetime, pl.Enum, pl.Array}

@@ -206,10 +206,10 @@ def _take_apart(text: pl.Series, form: NumberFormat) -> pl.DataFrame:
         .str.replace(r"(year|yr|month|week|day|hour|lb)s", "$1")
         .replace({"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "yr": "year"})
     )
-    role = pl.when(digits.str.contains(",")).then(pl.lit(form.comma, pl.String))
-    role = role.otherwise(pl.lit(form.point, pl.String))
+    comma, point = (pl.lit(role, pl.String) for role in (form.comma, form.point))
+    role = pl.when(digits.str.contains(",")).then(comma).otherwise(point)
     has_two_readings = digits.str.contains(f"^{_TWO_READINGS}$")
-    plain = (
+    plain: pl.Expr = (
         pl.when(~has_two_readings)
         .then(pl.coalesce(_with_point(digits, "."), _with_point(digits, ",")))
         .when(role == "decimal")

@@ -15,6 +15,7 @@ from oddsmith.base.words import listed
 from oddsmith.data.cells import MIXED
 from oddsmith.data.frames import load_frame
 from oddsmith.data.groups import as_group, gather_groups
+from oddsmith.data.header import check_has_lines
 from oddsmith.data.identifiers import identifier_kind
 from oddsmith.data.levels import to_levels
 from oddsmith.data.meaning import check_na_columns, understand
@@ -84,9 +85,11 @@ def _open(source: Any, settings: Options, raw: bool) -> tuple[Loaded, bool]:
         kind = file_format(file)
         table, typed_source = replace(read_file(file, kind, settings, raw), path=path), kind != TEXT
     elif isinstance(source, pl.LazyFrame):
+        check_has_lines(settings, "The table")
         with reading("the LazyFrame", "a table"):
             table, typed_source = load_frame(source.collect()), True
     else:
+        check_has_lines(settings, "The table")
         table, typed_source = load_frame(source), True
     frame, decimal = unnested(table.frame), settings.decimal or table.decimal
     return replace(table, frame=frame, decimal=decimal, dates=settings.dates, given=settings), typed_source

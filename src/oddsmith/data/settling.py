@@ -138,8 +138,8 @@ class Recipe(Frozen):
             raise DataError(
                 f"{name} holds {family(series.dtype)} here, but {family(dtype)} elsewhere. Give it one type."
             )
-        if dtype == pl.String:
-            return as_names(series)
+        if dtype == pl.String or dtype == pl.Categorical:
+            return as_names(series).cast(dtype)
         return series.cast(dtype) if dtype == pl.Float64 or dtype.is_temporal() else series
 
 
@@ -163,6 +163,8 @@ def common_type(dtypes: Collection[pl.DataType]) -> pl.DataType:
     families = set(map(family, dtypes))
     if ("text" in families and families & {"numbers", "times"}) or MIXED in dtypes:
         return MIXED
+    if all(dtype.base_type() in (pl.Enum, pl.Categorical) for dtype in dtypes):
+        return pl.Categorical()
     if "text" in families:
         return pl.String()
     if families == {"times"}:
@@ -174,13 +176,11 @@ def common_type(dtypes: Collection[pl.DataType]) -> pl.DataType:
     return pl.Float64() if family(first) == "numbers" else first
 
 
-def needs_tally(head: pl.Series, table: Loaded | None = None) -> bool:
+def needs_tally(head: pl.Series, table: Loaded) -> bool:
     """Whether a column's first rows leave in doubt what it means, or whether it describes the rows."""
     if is_written(head) or is_empty(head) or names_postal_code(head.name):
         return True
-    if table is not None and (
-        table.given.na_of(head.name) or holds_codes(head, table.codings.get(head.name))
-    ):
+    if table.given.na_of(head.name) or holds_codes(head, table.codings.get(head.name)):
         return head.dtype.is_numeric()
     return head.dtype.is_numeric() and not head.dtype.is_decimal() and may_count_rows(head)
 
@@ -239,12 +239,6 @@ def _meaning(before: pl.Series, result: Understood, tally: Tally | None, coding:
         return Meaning(after.dtype, habits)
     # The values that the tally didn't keep may have fractions, or times of day.
     return Meaning(pl.Datetime("us") if after.dtype.is_temporal() else pl.Float64(), habits)
-
-
-def is_iso(text: pl.Series) -> bool:
-    """Whether dates start with the year, which leaves no doubt about the rest."""
-    present = text.cast(pl.String).drop_nulls()
-    return not present.is_empty() and bool(present.str.contains("^[0-9]{4}").all())
 
 
 def _recounted(note: Note, tally: Tally | None, result: Understood, head: Loaded) -> Note:

@@ -75,13 +75,25 @@ def number_format(encoding: Encoding, column: Column) -> NumberFormat:
     stored = StoredColumn(encoding, column)
     habits = stored.habits
     comma, point = _marks(stored)
-    least_plain = 0.0
-    if habits.unit == "%" and not habits.fractions and stored.own is not None:
-        # A spreadsheet holds 35% as 0.35, so a number that small is in doubt unless training had its like.
-        least_plain = min(max(stored.own.low, 0.0), math.nextafter(1, 2))
     return NumberFormat(
-        comma, point, habits.unit, _percent(stored), stored.may_be_flag, least_plain, Blanks.of(habits.na)
+        comma=comma,
+        point=point,
+        unit=habits.unit,
+        percent=_percent(stored),
+        flag=stored.may_be_flag,
+        least_plain=_least_plain(stored),
+        na=Blanks.of(habits.na),
     )
+
+
+def _least_plain(stored: StoredColumn) -> float:
+    """A spreadsheet holds 35% as 0.35, so a number that small is in doubt unless training had its like."""
+    if stored.habits.unit != "%" or stored.habits.fractions:
+        return 0.0
+    if stored.own is None:
+        return 0.0 if stored.reaches(np.linspace(0, 0.99, 100)) else 1.0
+    most = math.nextafter(1, 2) if stored.own.high >= 100 else 1.0
+    return min(max(stored.own.low, 0.0), most)
 
 
 def _marks(stored: StoredColumn) -> tuple[Role | None, Role | None]:
@@ -102,14 +114,15 @@ def in_file(form: NumberFormat, stored: StoredColumn, separator: str | None) -> 
     """The format in a delimited file, whose separator may speak against the marks of training."""
     if separator == "," and form.point == "thousands":
         return replace(form, point=None)
-    if separator != ";" or stored.habits.decimal is not None:
+    if separator != ";" or stored.habits.decimal == ",":
         return form
     # Semicolons separate fields where the comma is the decimal mark.
     if not stored.has_thousands:
-        return replace(form, comma="decimal")
+        return form if stored.habits.decimal == "." else replace(form, comma="decimal")
     if stored.is_whole and stored.is_from_version_1:
         return replace(form, comma="thousands", point="thousands")
-    return replace(form, comma=None, point=None if stored.is_whole else "decimal")
+    comma = form.comma if stored.habits.decimal == "." else None
+    return replace(form, comma=comma, point=None if stored.is_whole or stored.own is None else "decimal")
 
 
 def _percent(stored: StoredColumn) -> Literal["points", "fractions"] | None:

@@ -36,15 +36,20 @@ def factor_places(factor: Factor, values: Sequence[Any]) -> list[int]:
     """The level of each text or number: its place, or MISSING or UNSEEN."""
     names = [value_name(value) for value in values]
     places = match_names(names, factor.known, by_number=False)
-    if factor.codes or UNSEEN in places:
-        by_number = _places_by_number(factor)
-        spells_numbers = bool(factor.codes) or reads_numbers(factor)
+    if factor.codes:
+        by_code, labels = _places_by_number(factor), set(map(level_key, factor.known))
         for index, (value, name) in enumerate(zip(values, names, strict=True)):
-            is_number = isinstance(value, int | float) and not isinstance(value, bool)
-            if is_number and factor.codes:
-                places[index] = by_number.get(value, UNSEEN)
-            elif places[index] == UNSEEN and (is_number or spells_numbers):
-                places[index] = by_number.get(name.strip(), by_number.get(number_in(name), UNSEEN))
+            if _is_number(value):
+                places[index] = by_code.get(value, UNSEEN)
+            elif level_key(name) not in labels and name.strip() in by_code:
+                places[index] = by_code[name.strip()]
+            elif level_key(name) not in labels and number_in(name) is not None:  # Not 1 for a label Yes.
+                places[index] = by_code.get(number_in(name), UNSEEN)
+    elif UNSEEN in places:
+        by_number, spells_numbers = _places_by_number(factor), reads_numbers(factor)
+        for index, (value, name) in enumerate(zip(values, names, strict=True)):
+            if places[index] == UNSEEN and (spells_numbers or _is_number(value)):
+                places[index] = by_number.get(number_in(name), UNSEEN)
     if not factor.na:
         return places
     blanks = Blanks.of(factor.na)
@@ -52,6 +57,10 @@ def factor_places(factor: Factor, values: Sequence[Any]) -> list[int]:
         MISSING if (place < 0 and blanks.has_text(name)) else place
         for name, place in zip(names, places, strict=True)
     ]
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def _places_by_number(factor: Factor) -> dict[Any, int]:

@@ -26,10 +26,6 @@ from oddsmith.design.kinds import StoredColumn, date_format, in_file, number_for
 from oddsmith.design.problems import Problems
 
 
-def may_be_flag(encoding: Encoding, column: Column) -> bool:
-    return StoredColumn(encoding, column).may_be_flag
-
-
 class NewColumn:
     """The column `name` of a table that is to be scored, which the model knows as `column`."""
 
