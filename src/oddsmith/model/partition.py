@@ -35,11 +35,15 @@ from oddsmith.model.split_cases import labelled_rows, pick, read_times, without
 
 
 class Ticket(NamedTuple):
-    """What is known of one piece: its `fingerprint`, its `ranks` in the split, and if it has no gaps."""
+    """What is known of one piece: its `fingerprint`, its `ranks` in the split, and if it has no gaps.
+
+    `probed` are the rows that the survey samples in its search for copies.
+    """
 
     fingerprint: tuple[int, int]
     ranks: Ranks | None = None
     is_complete: bool = False
+    probed: Integers | None = None
 
 
 class Reader(Frozen):
@@ -62,14 +66,14 @@ class Reader(Frozen):
 
     @property
     def is_keyed(self) -> bool:
-        return self.plan.subject is not None or self.plan.time is not None
+        return any(each is not None for each in (self.plan.subject, self.plan.time, self.plan.copies))
 
     @property
     def roles(self) -> list[str]:
         """The columns that give each row its label, weight and part."""
         plan = self.plan
         others = filter(None, (plan.weights, plan.subject, plan.time, self.split_column))
-        return [*sources_of(plan.response), *others]
+        return [*sources_of(plan.response), *others, *(plan.copies.names if plan.copies else ())]
 
     def open(self, slab: Slab, ticket: Ticket | None) -> "Partition":
         return Partition(self, slab, ticket)
@@ -176,11 +180,15 @@ class Partition:
 
     @cached_property
     def subjects(self) -> pl.Series | None:
+        if (copies := self.reader.plan.copies) is not None:
+            return copies.subjects(self.cases.table)
         name = self.reader.plan.subject
         return None if name is None else self.cases.table.series(name)
 
     @cached_property
     def subject_keys(self) -> Numbers | None:
+        if self.reader.plan.copies is not None and self.subjects is not None:
+            return subject_keys(self.subjects, self.slab.number)
         if (name := self.reader.plan.subject) is None:
             return None
         keys: Numbers = self.cases.spread(subject_keys(self.cases.source.series(name), self.slab.number))

@@ -10,6 +10,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.progress import announce
+from oddsmith.data.copies import Probe
 from oddsmith.data.dealing import Count
 from oddsmith.data.splits import check_training_marked, empty_part
 from oddsmith.data.table import Table
@@ -38,6 +39,7 @@ class Survey(Frozen):
     complete: frozenset[int]
     drawn: list[Drawn]
     inner_columns: list[NumberSummary]
+    probes: list[Probe]
 
     def merged(self, later: "Survey") -> "Survey":
         return Survey(
@@ -48,6 +50,7 @@ class Survey(Frozen):
             self.complete | later.complete,
             merge_drawn(self.drawn, later.drawn),
             [left.merged(right) for left, right in zip(self.inner_columns, later.inner_columns, strict=True)],
+            self.probes + later.probes,
         )
 
     def part_sizes(self, reader: Reader) -> dict[str, int]:
@@ -81,6 +84,10 @@ def _survey_piece(reader: Reader, rates: Floats, slab: Slab, ticket: Ticket) -> 
             summaries.append(reading.summary(training).bounded())
         else:
             summaries.append(reading.summary(training))
+    probes = []
+    if ticket.probed is not None:
+        columns = reader.plan.copied_columns
+        probes = [Probe.of(piece.cases.table, columns, piece.codes, piece.weights, ticket.probed)]
     return Survey(
         np.array([len(pick(piece.codes, part.rows)) for part in piece.selections.values()]),
         notes.count_dropped(piece.cases, reader.plan, piece.gaps),
@@ -89,6 +96,7 @@ def _survey_piece(reader: Reader, rates: Floats, slab: Slab, ticket: Ticket) -> 
         frozenset([] if any(rows.any() for rows in piece.gaps.values()) else [slab.number]),
         draw(piece, training, rates),
         summarise_inner_columns(piece.cases.table, reader.plan.formula, training),
+        probes,
     )
 
 
