@@ -251,3 +251,7 @@ def _recounted(note: Note, tally: Tally | None, result: Understood, head: Loaded
     estimates = tally.estimates()
     rows = estimates["rows"].filter(as_text(estimates["value"]).is_in(strays.implode())).sum()
     return unreadable_note(strays.sort(), "dates" if after.dtype.is_temporal() else "numbers", round(rows))
+
+
+def is_iso(text: pl.Series) -> bool:
+    return bool(text.cast(pl.String).str.contains("^[0-9]{4}").all())

@@ -242,3 +242,7 @@ def _days(year: Floats, month: Floats, day: Floats) -> Floats:
     start, end = ((months + step).astype("datetime64[D]").astype(np.int64) for step in (0, 1))
     exists = (year > 0) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return np.where(exists, start + day - 1, np.nan)
+
+
+def text_times(text: pl.Series, order: str | None) -> DateFormat:
+    return DateFormat(order or WrittenTimes(text).evident_order())
