@@ -46,7 +46,7 @@ def _fit(parser: ArgumentParser) -> None:
         choices=("logistic", "isotonic"),
         nargs="?",
         const="logistic",
-        help="mend the probabilities by cross-validation; decisions stay the same",
+        help="correct the probabilities by cross-validation; thresholds are then on that scale",
     )
 
 
@@ -93,7 +93,13 @@ def _threshold(parser: ArgumentParser) -> None:
     scale = columns.add_mutually_exclusive_group(required=True)
     scale.add_argument("--logit", metavar="COLUMN", help="scores that are log odds")
     scale.add_argument("--probability", metavar="COLUMN", help="scores from 0 to 1")
-    scale.add_argument("--score", metavar="COLUMN", help="scores on any scale, higher for the event")
+    scale.add_argument("--score", metavar="COLUMN", help="scores on any scale, or an ordered rating")
+    columns.add_argument(
+        "--direction",
+        choices=("higher", "lower"),
+        default="higher",
+        help="whether events score higher or lower; with lower, an alarm is score <= threshold",
+    )
     add = columns.add_argument
     options.add_common(add, "--event", "--weights")
     add("--by", "--subject", metavar="COLUMN", help="each row's subject, if they repeat (for groups, --per)")

@@ -43,8 +43,15 @@ def numbers(text: str) -> list[float]:
 
 
 def thresholds(text: str) -> list[float | str]:
-    """Numbers, or logits as in "logit 2.5"."""
-    return [word if word.lower().startswith("logit") else share(word) for word in words(text)]
+    """Numbers; or text for the library to read, such as "logit 2.5" or the name of a rating."""
+    return [_threshold(word) for word in words(text)]
+
+
+def _threshold(word: str) -> float | str:
+    try:
+        return share(word)
+    except ArgumentTypeError:
+        return word
 
 
 def sheet(text: str) -> str | int:

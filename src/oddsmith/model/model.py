@@ -23,7 +23,7 @@ from oddsmith.data.labels import Label
 from oddsmith.data.levels import match_names, value_name
 from oddsmith.data.splits import PARTS
 from oddsmith.data.table import Table
-from oddsmith.decision.choice import Choice, fixed_choice
+from oddsmith.decision.choice import Choice, fixed_choice, restated
 from oddsmith.decision.cost_matrix import CostMatrix, is_cost_matrix, read_cost_matrix
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules import Fixed, read_rule
@@ -32,6 +32,7 @@ from oddsmith.engine.access import SourceOptions
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.limits import USUAL_LEVEL
 from oddsmith.inference.stepwise import Move, Search
+from oddsmith.model.budgets import with_budget
 from oddsmith.model.deciding import Policy
 from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.model.new_data import each_table, open_new, read_new_rows, score_labelled
@@ -174,7 +175,9 @@ class Model(Statistics):
         scored = self.scored(self.parts[-1] if data is None else data, labels, **reading)
         place = self._place_of(label)
         scores = scored.scores(place)
-        return scores.recalibrate(self.recalibration) if self.recalibration and place else scores
+        if self.recalibration is None:
+            return scores
+        return scores.recalibrate(self.recalibration if place else self.recalibration.mirrored())
 
     def _place_of(self, label: Any) -> int:
         if label is None and self.kind == "binary":
@@ -217,12 +220,14 @@ class Model(Statistics):
             rule = "cost tn={!r} fp={!r} fn={!r} tp={!r}".format(*chain(*read_cost_matrix(rule, self.labels)))
         is_number = isinstance(read_rule(rule), Fixed)
         if data is None and isinstance(self.source, Record) and confidence is None:
-            choice = fixed_choice(rule, labels=(self.labels[0], self.labels[1]))
+            choice = fixed_choice(
+                rule, labels=(self.labels[0], self.labels[1]), recalibration=self.recalibration
+            )
             if prevalence is not None:
                 choice = replace(choice, prevalence=share(prevalence, "prevalence", 0.02))
         else:
             rows = self._rows_to_choose_on(is_number, confidence) if data is None else data
-            scores = self.scores(rows, labels, **reading)
+            scores = with_budget(self, self.scores(rows, labels, **reading), rule, own_rows=data is None)
             choice = scores.choose(rule, among=among, confidence=confidence, prevalence=prevalence)
         return replace(self, choice=choice, source=source)
 
@@ -257,7 +262,9 @@ class Model(Statistics):
         if self.kind != "binary":
             raise FitError(f"Recalibration needs two labels, and this model has {len(self.labels)}.")
         scores = self.training("Recalibration").scored("out-of-fold").scores()
-        return replace(self, recalibration=Recalibration.fit(scores, method))
+        learnt = scores.recalibrate(method).recalibration
+        choice = self.choice and restated(self.choice, self.recalibration, learnt)
+        return replace(self, recalibration=learnt, choice=choice)
 
     @checks_keywords
     def predict(
