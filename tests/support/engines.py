@@ -25,6 +25,7 @@ READ_TEXT = [*DATABASES, "python", "javascript"]
 
 def assert_same(found, expected):
     """SQLite has 1 and 0 for true and false, and ONNX has text for every label."""
+    assert len(found) == len(expected)
     for name in expected.drop("decision", "problem").columns:
         values = np.array([row[name] for row in found], dtype=float)
         assert [row[name] is None for row in found] == expected[name].is_null().to_list(), name
@@ -50,6 +51,8 @@ def flat(frame):
 
 
 def dates_as_text(frame):
+    """For an engine without such types. A duration becomes days."""
+    frame = frame.with_columns(pl.selectors.duration().dt.total_microseconds() / 864e8)
     return frame.with_columns(series.cast(pl.String) for series in frame if series.dtype.is_temporal())
 
 
@@ -76,7 +79,7 @@ def run_duckdb(model, frame, table="data"):
         database.register("given", flat(frame).to_arrow())
         database.execute(f"CREATE TABLE {quoted(table)} AS SELECT * FROM given")
         result = database.sql(model.export("sql", dialect="duckdb", table=table))
-        return pl.DataFrame(result.to_arrow_table()).to_dicts()
+        return result.to_arrow_table().to_pylist()
 
 
 @contextmanager
@@ -105,6 +108,7 @@ def postgresql_server():
     def run(model, frame, table="data"):
         frame = flat(frame)
         columns = ", ".join(f"{quoted(name)} {_postgresql_type(kind)}" for name, kind in frame.schema.items())
+        frame = frame.with_columns(pl.selectors.duration().dt.total_microseconds().cast(pl.String) + " us")
         query = model.export("sql", dialect="postgresql", table=table)
         script = (
             f"CREATE TEMPORARY TABLE {quoted(table)} ({columns});\nCOPY {quoted(table)} FROM STDIN CSV;\n"
@@ -130,6 +134,7 @@ def _postgresql_type(kind):
     if kind == pl.Datetime:
         return "TIMESTAMPTZ" if kind.time_zone else "TIMESTAMP"
     names = {pl.Float64: "FLOAT8", pl.Float32: "REAL", pl.Boolean: "BOOLEAN", pl.Date: "DATE"}
+    names[pl.Duration] = "INTERVAL"
     return "BIGINT" if kind.is_integer() else names.get(kind.base_type(), "TEXT")
 
 
@@ -186,6 +191,8 @@ def _null_for_nothing(value):
 def _tensor(series, wanted):
     if wanted.type == "tensor(string)":
         return np.array(["" if value is None else value_name(value) for value in series], dtype=object)
+    if series.dtype == pl.Duration:
+        return series.dt.total_microseconds().to_numpy() / 864e8
     if series.dtype.is_temporal():
         return series.dt.epoch("us").to_numpy() / 864e8
     if isinstance(series.dtype, pl.Array):

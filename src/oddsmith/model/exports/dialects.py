@@ -224,8 +224,14 @@ class PostgreSql(_WithNan):
         "text": f"btrim(coalesce({_AS_TEXT}, ''), {_CHR_SPACES})",
         # A database that isn't in UTF-8 would refuse chr(8239).
         "plain": r"btrim(regexp_replace({0}, E'[\\u00a0\\u202f]', ' ', 'g'))",
-        # As JSON, a date is in ISO 8601 whatever the session's style.
-        "moment": "btrim(to_json({0}) #>> '{{}}')",
+        # As JSON, a date is in ISO 8601 whatever the session's style. An old one's offset may have seconds.
+        "moment": branching(
+            [
+                "WHEN pg_typeof({0}) = 'timestamptz'::REGTYPE",
+                "    THEN to_json((to_json({0}) #>> '{{}}')::TIMESTAMPTZ AT TIME ZONE 'UTC') #>> '{{}}'",
+                "ELSE btrim(to_json({0}) #>> '{{}}')",
+            ]
+        ),
         "date": branching(
             [
                 f"WHEN {{0}} LIKE '0000%' OR {{0}} !~ {_ISO_8601} THEN NULL",
