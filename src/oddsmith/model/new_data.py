@@ -22,7 +22,7 @@ from oddsmith.inference.equations import Equations
 from oddsmith.model.cases import Cases, read_cases
 from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored
-from oddsmith.model.split_cases import score_context
+from oddsmith.model.split_cases import score_context, subjects_in
 from oddsmith.model.undetermined import report_undetermined
 
 if TYPE_CHECKING:
@@ -109,7 +109,8 @@ def score_labelled(
             raise _nothing_scored(equations, table)
         return scored
     cases, rows, logits, unlabelled = label_rows(equations, setup, table, labels)
-    context = score_context(cases, rows, cases.subjects(setup.subject), setup)
+    subjects = subjects_in(cases, setup, needed_columns(equations.encoding))
+    context = score_context(cases, rows, subjects, setup)
     context |= about_unlabelled(response_of(setup, labels), len(cases.labels.codes) - unlabelled, unlabelled)
     if len(rows) and np.isnan(logits[0]).all():
         raise _nothing_scored(equations, table)
