@@ -3,12 +3,14 @@
 import itertools
 import os
 import pickle
+import shutil
 import signal
 from contextlib import suppress
 
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
@@ -75,6 +77,39 @@ def test_workers_read_paths(client, table, folder, tmp_path):
     for source, scheduler in ((folder, client.scheduler.address), (texts, client)):
         assert_same_fit(od.fit(source, FORMULA, split=SHARES, scheduler=scheduler), expected)
     assert_frame_equal(expected.predict(texts, scheduler=client), expected.predict(table))
+
+
+def test_workers_find_the_header_and_skip_lines(client, table, tmp_path):
+    names, *rows = table.write_csv().splitlines(keepends=True)
+    path = tmp_path / "export.csv"
+    path.write_text("".join([rows[0], names, *rows[:500], '"cut short\n', *rows[500:]]), encoding="cp1252")
+    options = {"header": 2, "skip": [503], "scheduler": client}
+    found = od.fit(path, FORMULA, **options)
+    assert_same_fit(found, od.fit(table, FORMULA))
+    assert_frame_equal(found.predict(path, **options), found.predict(table))
+
+
+@pytest.mark.parametrize("bytes_digested", [2**20, 2**12])
+def test_workers_may_have_their_own_copies_of_the_files(client, table, tmp_path, bytes_digested):
+    def set_digest(whole, stretch):
+        from oddsmith.data import pieces
+
+        pieces._BYTES_DIGESTED, pieces._STRETCH_BYTES = whole, stretch
+
+    path = tmp_path / "rows.parquet"
+    table.write_parquet(path, compression="uncompressed")
+    client.run(set_digest, bytes_digested, bytes_digested // 16)
+    try:
+        model = od.fit(path, FORMULA, scheduler=client)
+        shutil.copy(path, tmp_path / "copy").replace(path)
+        assert_same(model.effects(), od.fit(table, FORMULA).effects(), 1e-6)
+        table.with_columns(y=1 - pl.col("y")).write_parquet(tmp_path / "other", compression="uncompressed")
+        assert (tmp_path / "other").stat().st_size == path.stat().st_size
+        (tmp_path / "other").replace(path)
+        with pytest.raises(od.DataError, match=r"rows\.parquet has been changed"):
+            model.coefficients("profile")
+    finally:
+        client.run(set_digest, 2**20, 2**16)
 
 
 def test_a_dask_array_gives_the_fit_in_memory(client):

@@ -10,6 +10,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -224,6 +225,24 @@ def test_folders_named_for_a_column_give_that_column(table, tmp_path):
         rows.drop("count").write_parquet(tmp_path / f"count={count}" / "0.parquet")
     (tmp_path / "_SUCCESS").touch()
     assert_same_fit(streamed(tmp_path, "y ~ age + count"), od.fit(table, "y ~ age + count"))
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather"])
+@pytest.mark.parametrize("stream", [True, None])
+def test_files_keep_the_categories_and_index_of_pandas(table, tmp_path, small_pieces, suffix, stream):
+    rows = table.select("y", "age", "grade", "site", "count").to_pandas().sort_values("y", kind="stable")
+    rows["grade"] = pd.Categorical(rows["grade"], ["low", "mid", "high"], ordered=True)
+    rows["site"] = pd.Categorical(rows["site"], sorted(set(rows["site"].dropna()), reverse=True))
+    rows["count"] = rows["count"].astype("category")
+    rows.index = pd.Index(np.linspace(0, 1, len(rows)) ** 2, name="position")
+    for number, part in enumerate([rows[:1000], rows[1000:]]):
+        getattr(part, f"to_{suffix}")(tmp_path / f"{number}.{suffix}")
+    for formula, options in (("y ~ .", {}), ("grade ~ age + position", {"ordered": True})):
+        found, expected = (
+            od.fit(tmp_path, formula, stream=stream, **options),
+            od.fit(rows, formula, **options),
+        )
+        assert_same(found.coefficients(), expected.coefficients(), 1e-7)
 
 
 def test_groups_of_columns_stream(tmp_path):

@@ -36,7 +36,7 @@ _NOT_READ = _suffixes(
 )
 _NOT_DATA = _suffixes(
     "md rst pdf doc docx odt rtf ppt pptx htm html log ini toml yml yaml py ipynb r rmd do sas sps sql js sh "
-    "png jpg jpeg gif svg tif tiff crc md5 sha256 bak old orig tmp"
+    "png jpg jpeg gif svg tif tiff sas7bcat crc md5 sha256 bak old orig tmp"
 )
 _ABOUT_DATA = re.compile(r"read ?me|licen[cs]e|.*~$", re.IGNORECASE)  # ~ marks a backup.
 _HEAD_BYTES = 2**20

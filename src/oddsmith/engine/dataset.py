@@ -11,12 +11,11 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.progress import announce, count_pass, unheard
 from oddsmith.data.frames import stacked
-from oddsmith.data.levels import is_text, to_levels
+from oddsmith.data.levels import to_levels
 from oddsmith.data.pieces import Columns, Held, Piece
-from oddsmith.data.settling import Outline, Recipe, is_iso, needs_tally, settle
+from oddsmith.data.settling import Outline, Recipe, needs_tally, settle
 from oddsmith.data.table import Table
 from oddsmith.data.tallies import Tally
-from oddsmith.data.times import text_times
 from oddsmith.engine.base import Result
 from oddsmith.engine.executors import Calls, Executor
 
@@ -145,15 +144,6 @@ class Dataset(Frozen):
         """The code of each of a column's values."""
         values = self.using([]).also(name).reduce(lambda slab: slab.table.series(name).unique(), _union)
         return dict(zip(values.to_list(), to_levels(values).codes.tolist(), strict=True))
-
-    def with_date_order(self, names: Sequence[str]) -> "Dataset":
-        """With the order of day and month that these columns show, if they are text and agree."""
-        texts = [name for name in self.head.stored(names) if is_text(self.head.series(name))]
-        if self.recipe.dates is not None or not texts or all(map(is_iso, map(self.head.series, texts))):
-            return self
-        tallies = self._tallies(texts)
-        orders = {text_times(tally.stand_in(name), None).order for name, tally in tallies.items()} - {None}
-        return replace(self, recipe=replace(self.recipe, dates=orders.pop())) if len(orders) == 1 else self
 
 
 def _on_piece(
