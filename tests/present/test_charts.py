@@ -290,3 +290,9 @@ def test_a_pixel_in_any_term_has_its_weight(digits, term):
     assert np.flatnonzero(colours.min(axis=1) < 255).tolist() == [215]
     blank, inked = model.predict({"pixel_216": [0, 255]})["probability"]
     assert (colours[215, 0] > colours[215, 2]) == (inked > blank)
+
+
+def test_a_long_name_that_rows_share_is_written_once_above_them():
+    model = od.fit(awkward.complaints(awkward.KINDS[:2]), "kind ~ age * job", event=awkward.KINDS[0])
+    texts = drawn_texts(model.chart.odds_ratios(1, only="age"))
+    assert {"age", "per 1, by job", *awkward.JOBS} <= set(texts)

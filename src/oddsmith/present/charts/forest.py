@@ -128,9 +128,14 @@ def _named(model: Model, ratios: list[Ratio], total: int) -> Iterator[tuple[Row,
     notes = [
         [each.get("contrast"), each.get("at"), each.get("label") and f"for {each['label']}"] for each in parts
     ]
-    if varied == "contrast" and (versus := _long_reference(model, ratios[0]["variable"], names)):
-        names = [name.removesuffix(f" {versus}") for name in names]
-        notes = [[versus, *note] for note in notes]
+    if max(map(text_width, names)) > WIDEST_NAME:  # What the names share is written once.
+        if varied == "contrast" and (versus := _reference(model, ratios[0]["variable"], names)):
+            names = [name.removesuffix(f" {versus}") for name in names]
+            notes = [[versus, *note] for note in notes]
+        elif varied == "at":
+            partner = names[0].partition(" = ")[0]
+            names = [name.removeprefix(f"{partner} = ") for name in names]
+            notes = [[*note, f"by {partner.removeprefix('at ')}"] for note in notes]
     rows = [
         Row(name, heading, ", ".join(filter(None, note))) for name, note in zip(names, notes, strict=True)
     ]
@@ -138,10 +143,8 @@ def _named(model: Model, ratios: list[Ratio], total: int) -> Iterator[tuple[Row,
     yield from sorted(zip(rows, ratios, strict=True), key=lambda pair: order.index(pair[0].note))
 
 
-def _long_reference(model: Model, name: str, contrasts: list[str]) -> str:
-    """The ending "vs owner", if all the contrasts have it and it makes some too long for a line."""
-    if max(map(text_width, contrasts)) <= WIDEST_NAME:
-        return ""
+def _reference(model: Model, name: str, contrasts: list[str]) -> str:
+    """The ending "vs owner", if all the contrasts have it."""
     for variable in model.equations.encoding.variables:
         if isinstance(variable, Factor) and variable.name == name:
             versus = f"vs {variable.levels[0]}"

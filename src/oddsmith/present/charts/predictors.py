@@ -35,20 +35,21 @@ class Slider(Frozen):
     start: float
 
     @classmethod
-    def of_numbers(cls, low: float, high: float, mean: float, whole: bool) -> "Slider":
+    def of_numbers(cls, low: float, high: float, mean: float, whole: bool | None) -> "Slider":
+        """`whole` is None if it isn't known. A range of just 0 to 1 then starts at an end, as a flag would."""
         least_step = 1 if whole else 0
         step = max(round_step((high - low) / 100), least_step)
         first, last = widened(low, high, max(round_step((high - low) / 40), step))
         if first <= 0 < low:  # A logarithm must still have an answer there.
             first = round_step(low)
-        if whole or (low, high) == (0, 1):
+        if whole or (whole is None and (low, high) == (0, 1)):
             return cls(first, last, step, float(round(mean)))
         # In a skewed column the mean may be less than a step from the lowest value.
         finer = min(step, round_step(max(mean - low, step / 100) / 10))
         return cls(first, last, step, min(max(on_grid(mean, finer), first), last))
 
     @classmethod
-    def of_times(cls, low: float, high: float, mean: float, whole: bool) -> "Slider":
+    def of_times(cls, low: float, high: float, mean: float, whole: bool | None) -> "Slider":
         """From days since 1970."""
         step = DAY if whole or high - low >= _FEWEST_DAYS else MINUTE
         steps = cls.of_numbers(*(days * DAY / step for days in (low, high, mean)), whole=True)
@@ -123,11 +124,11 @@ def predictors_of(model: Model, rows: Scores | None) -> list[Predictor]:
 
 
 def _numeric(column: Input, rows: Scores | None) -> Numeric:
-    look = {"time": column.is_time, "if_missing": _if_missing(column)}
+    look: dict[str, Any] = {"time": column.is_time, "if_missing": _if_missing(column)}
     slider_of = Slider.of_times if column.is_time else Slider.of_numbers
     if (known := column.training) is not None:
-        whole = bool(known.whole)
-        return Numeric(column.name, slider_of(known.low, known.high, known.mean, whole), whole=whole, **look)
+        slider = slider_of(known.low, known.high, known.mean, known.whole)
+        return Numeric(column.name, slider, whole=bool(known.whole), **look)
     values = numbers_of(rows, column.name, column.is_time)
     if values is None or not len(values := values[np.isfinite(values)]):
         return Numeric(column.name, None, **look)
@@ -158,7 +159,7 @@ def _members(model: Model, group: Group) -> list[Numeric]:
     if isinstance(model.source, Training):
         means = np.average(label_means(model.source, group), axis=0, weights=model.source.rows.engine.totals)
     extents = zip(group.column_names(), group.low, group.high, means.tolist(), strict=True)
-    return [Numeric(name, Slider.of_numbers(low, high, mean, False)) for name, low, high, mean in extents]
+    return [Numeric(name, Slider.of_numbers(low, high, mean, None)) for name, low, high, mean in extents]
 
 
 def label_means(training: Training, group: Group) -> Floats:

@@ -26,7 +26,7 @@ from oddsmith.present.charts.predictors import (
     numbers_of,
     predictors_of,
 )
-from oddsmith.present.charts.rounding import round_above
+from oddsmith.present.charts.rounding import round_step, widened
 from oddsmith.present.charts.rows import Row, Rows
 from oddsmith.present.charts.style import (
     CATEGORIES,
@@ -148,10 +148,13 @@ def _along(predictor: Numeric, title: list[str] | None) -> Spec:
     x = number("value", None, axis=axis, domain=[low, high], nice=False, zero=False) | {"title": title}
     if predictor.time:
         axis["format"] = next(form for days, form in _TIME_FORMATS if high - low >= days * DAY)
+        axis["labelOverlap"] = "parity"
         return x | {"type": "temporal", "scale": {"type": "utc", "domain": [low, high]}}
     size = max(high, -low)
     # Four digits need no comma, and years must have none.
-    axis["format"] = ".3~e" if not 1e-5 < size < 1e12 else ",.12~r" if size >= 10_000 else ".12~r"
+    axis["format"] = ",.12~r" if size >= 10_000 else ".12~r"
+    if not 1e-5 < size < 1e12:
+        axis["format"] = ".12~e"
     if predictor.whole and high - low <= 6:
         axis |= {"values": predictor.grid(), "tickCount": 7}
     return x
@@ -174,7 +177,9 @@ def _top(*tables: pl.DataFrame) -> float:
         ends.append(highest)
         if "upper" in table.columns:
             ends.append(min(max(table["upper"].drop_nulls(), default=0.0), 2 * highest))
-    return min(round_above(max(ends)), 1.0) if max(ends) > 1e-300 else 1.0
+    if (end := max(ends)) < 1e-100:
+        return 1.0
+    return min(widened(0, 1.02 * end, round_step(end / 2))[1], 1.0)
 
 
 def _curve_layers(model: Model, predictor: Numeric, labels: list[str], place: Spec, band: bool) -> list[Spec]:
@@ -233,7 +238,10 @@ def _level_profile(
     x["axis"] = SPACED | {"format": "~%"}
     place = {"x": x, "y": rows.y} | by_name("label", labels, model.kind)
     details = {"tooltip": tooltip(value=None, label=None, probability=".3~%")}
-    layers = [layer("circle", place | details, size=70, opacity=1), *rows.layers()]
+    layers = [
+        layer("circle", place | details, size=70, opacity=1 if len(labels) == 1 else 0.75),
+        *rows.layers(),
+    ]
     if band:
         limits = {"x": x | {"field": "lower"}, "x2": {"field": "upper"}}
         layers.insert(0, layer("rule", place | limits, size=2, opacity=0.5, clip=True))

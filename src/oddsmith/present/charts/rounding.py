@@ -11,11 +11,6 @@ def round_step(most: float) -> float:
     return max(step for digit in (0.5, 1, 2, 5) if (step := float(f"{digit}e{power}")) <= most)
 
 
-def round_above(least: float) -> float:
-    """The smallest 1, 2 or 5 times a power of ten that is at least `least`."""
-    return min(step for times in (1, 2, 2.5) if (step := round_step(times * least)) >= least)
-
-
 def on_grid(value: float, step: float) -> float:
     """The nearest multiple of a round step, without a tail of binary digits."""
     return round(round(value / step) * step, 1 - math.floor(math.log10(step))) + 0.0
