@@ -296,3 +296,17 @@ def test_a_long_name_that_rows_share_is_written_once_above_them():
     model = od.fit(awkward.complaints(awkward.KINDS[:2]), "kind ~ age * job", event=awkward.KINDS[0])
     texts = drawn_texts(model.chart.odds_ratios(1, only="age"))
     assert {"age", "per 1, by job", *awkward.JOBS} <= set(texts)
+
+
+def test_a_profile_takes_from_data_the_ranges_that_an_old_file_lacks():
+    saved = Path(__file__).parents[1] / "model" / "saved" / "version_1"
+    model = od.load(saved / "ordinal.json")
+    with pytest.raises(od.DataError, match=r"range of exposure.*Give labelled data"):
+        model.chart.profile("exposure")
+    rows = od.read(saved / "rows.csv").with_columns(
+        pl.Series(model.setup.response[0], [model.labels[0]] * 64)
+    )
+    drawn = table(model.chart.profile("exposure", rows), "lower")["value"]
+    assert [drawn.min(), drawn.max()] == pytest.approx(
+        [rows["exposure"].min(), rows["exposure"].max()], abs=0.1
+    )

@@ -127,10 +127,13 @@ class ModelCharts(Frozen):
         ratios = self.model.odds_ratios(round_steps(self.model) if steps is None else steps, **options)
         return as_altair(forest.forest_plot(self.model, ratios, whole_number(most, "most", 1, _MOST_ROWS)))
 
-    def profile(self, predictor: str) -> "LayerChart":
-        """The probability along one predictor, with the others at their usual values."""
+    def profile(self, predictor: str, data: Any = None) -> "LayerChart":
+        """The probability along one predictor, with the others at their usual values.
+
+        `data` gives the range of any column for which a file of 0.2.1 holds none.
+        """
         model = self.model
-        predictors = {each.name: each for each in predictors_of(model, Evidence(model).first_scores)}
+        predictors = {each.name: each for each in predictors_of(model, Evidence(model, data).first_scores)}
         varied = predictors[find_column(list(predictors), predictor, "the profile")]
         return as_altair(profiles.profile(model, list(predictors.values()), varied))
 
@@ -176,6 +179,6 @@ class ModelCharts(Frozen):
         images = self._images(data)
         return as_altair(
             pictures.gallery(
-                "The pixels' weights.", images.weight_maps(), images.remark, images.largest_weight
+                "The pixels' weights.", images.weight_maps(), images.weights_remark, images.largest_weight
             )
         )

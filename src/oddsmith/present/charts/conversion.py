@@ -42,7 +42,7 @@ def _remark(text: str, definition: Spec) -> Spec:
     """Under the plot, and under any axis there."""
     x = definition["layer"][0]["encoding"].get("x", {})
     drop = 12
-    if (x.get("axis") or {}).get("orient") != "top":
+    if x.get("axis") is not None and x["axis"].get("orient") != "top":
         drop += 26 + 14 * (len(x["title"]) if isinstance(x.get("title"), list) else 1)
     place = {"x": {"value": "width"}, "y": {"value": "height"}, "text": {"field": "text"}}
     lines = "\n".join(wrapped(text, definition["width"] + 60, 11))

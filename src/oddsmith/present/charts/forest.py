@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from oddsmith.base.words import counted
+from oddsmith.base.words import counted, listed
 from oddsmith.design.variables import Factor
 from oddsmith.model.model import Model
 from oddsmith.present.charts.ranking import by_importance, strongest_ratios
@@ -74,8 +74,13 @@ def forest_plot(model: Model, ratios: pl.DataFrame, most: int = MOST_RATIOS) -> 
     x = number("middle", None, axis=_ratio_axis(low, high), type="log", domain=[low, high], nice=False)
     x["title"] = wrapped(f"Odds ratio for {odds_of(model)}", 215)
     remark = cut_to(most, len(known), "odds ratio")
-    if unknown := len(ratios) - len(known):
-        remark += f" The data can't give {counted(unknown, 'odds ratio')}, left out here."
+    if unknown := ratios.filter(pl.col("odds_ratio").is_null())["variable"].to_list():
+        columns = listed(list(dict.fromkeys(unknown)))
+        remark += f" Left out: {counted(len(unknown), 'ratio')} of {columns} that can't be determined."
+    if any(figure[0] in "<>" for figure in table["figure"]):
+        remark += " A figure after < or > is the only limit that the data give."
+    if has_limits and table["left"].has_nulls():
+        remark += " A dot without a line has no interval that can be trusted."
     description = "Odds ratios with their intervals, on a logarithmic scale."
     layers = [guide("rule", {"x": x}, {"middle": 1}, color=MUTED), *rows.layers(), *_marks(x, rows.y)]
     return chart(description, layers, {"ratios": table}, height=rows.height, remark=remark.strip())

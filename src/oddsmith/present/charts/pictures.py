@@ -25,6 +25,7 @@ from oddsmith.present.wording import cut_to
 MOST_PICTURES = 12
 _FEWEST_IN_A_MEAN = 5  # The mean of fewer images is too much like one of them.
 _SIDE, _TILE, _ACROSS = 224, 150, 5
+_FAINTEST = 0.2  # The least share of full colour at which a lone pixel can be seen.
 _SIGNS = (OTHER, "#ffffff", EVENT)
 
 
@@ -100,11 +101,6 @@ class Images(Frozen):
         by_pixel = changes.group_by("term").agg("odds_ratio").iter_rows()
         return {name: np.array(each) / (ranges[name][1] - ranges[name][0]) for name, each in by_pixel}
 
-    @property
-    def has_mean_slopes(self) -> bool:
-        inputs = inputs_of(self.model.equations.encoding)
-        return not all(inputs[name].is_linear for name in self._named)
-
     @cached_property
     def used(self) -> Any:
         """(height, width): whether a prediction depends on the pixel."""
@@ -115,6 +111,21 @@ class Images(Frozen):
     @property
     def remark(self) -> str:
         return cut_to(MOST_PICTURES, len(self.model.labels), "label", "first")
+
+    @property
+    def weights_remark(self) -> str:
+        remarks = [self.remark]
+        inputs = inputs_of(self.model.equations.encoding)
+        if not all(inputs[name].is_linear for name in self._named):
+            remarks.append("A pixel that enters through a curve or a jump has its mean slope over its range.")
+        sizes = np.abs(self._maps)
+        if self._are_few and (sizes[sizes > 0] < _FAINTEST * self.largest_weight).any():
+            remarks.append("The faintest weights are deepened, so that they show.")
+        return " ".join(remarks).strip()
+
+    @property
+    def _are_few(self) -> bool:
+        return bool(self.used.mean() < 0.05)
 
     def _means(self) -> tuple[Floats, Floats] | None:
         """Each label's mean image, and how many rows are behind it."""
@@ -140,7 +151,7 @@ class Images(Frozen):
         means, totals = found
         images = _shades(means.reshape(-1, *self.shape))
         # A few pixels are marked solidly. Many get a wash, through which the image still shows.
-        strength = 1 if self.used.mean() < 0.05 else 0.3
+        strength = 1 if self._are_few else 0.3
         if not self.used.all():
             images[:, self.used] += strength * (channels_of(EVENT) - images[:, self.used])
         return [
@@ -168,6 +179,8 @@ class Images(Frozen):
         pictures = []
         for label, weights in zip(labels[:MOST_PICTURES], self._maps, strict=False):
             sizes = weights[..., None] / (self.largest_weight or 1)
+            if self._are_few:
+                sizes = np.sign(sizes) * np.abs(sizes).clip(min=_FAINTEST)
             image = 255 + np.abs(sizes) * (np.where(sizes > 0, channels_of(EVENT), channels_of(OTHER)) - 255)
             pictures.append(Picture(f"Weights for {value_name(label)}", _png(image)))
         return pictures

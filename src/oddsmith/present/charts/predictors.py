@@ -36,7 +36,9 @@ class Slider(Frozen):
 
     @classmethod
     def of_numbers(cls, low: float, high: float, mean: float, whole: bool | None) -> "Slider":
-        """`whole` is None if it isn't known. A range of just 0 to 1 then starts at an end, as a flag would."""
+        """`whole` is None if it isn't known. A range of 0 to 1 then starts at an end, as a flag would."""
+        if low == high:
+            return cls(low, high, 1, low)
         least_step = 1 if whole else 0
         step = max(round_step((high - low) / 100), least_step)
         first, last = widened(low, high, max(round_step((high - low) / 40), step))

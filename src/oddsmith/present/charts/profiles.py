@@ -152,8 +152,8 @@ def _along(predictor: Numeric, title: list[str] | None) -> Spec:
         return x | {"type": "temporal", "scale": {"type": "utc", "domain": [low, high]}}
     size = max(high, -low)
     # Four digits need no comma, and years must have none.
-    axis["format"] = ",.12~r" if size >= 10_000 else ".12~r"
-    if not 1e-5 < size < 1e12:
+    axis["format"] = ",.15~r" if size >= 10_000 else ".12~r"
+    if not 1e-5 < size < 1e15:
         axis["format"] = ".12~e"
     if predictor.whole and high - low <= 6:
         axis |= {"values": predictor.grid(), "tickCount": 7}
@@ -210,7 +210,7 @@ def profile(model: Model, predictors: Sequence[Predictor], varied: Predictor) ->
     if unknown := [each.name for each in predictors if each.start is None]:
         raise DataError(
             f"A profile needs the range of {listed(unknown)}, which the model's file doesn't hold. "
-            "Fit the model again."
+            "Give labelled data, or fit the model again."
         )
     labels = leading_labels(model, predictors, [varied])
     if isinstance(varied, Categorical):
@@ -301,7 +301,7 @@ def _bin_sums(evidence: Evidence, predictor: Numeric) -> Floats | None:
     """In bins of equal width: each label's rows, then the sum of the predictor."""
     model, rows = evidence.model, evidence.first_scores
     count = len(model.labels)
-    if (slider := predictor.slider) is None:
+    if (slider := predictor.slider) is None or slider.low == slider.high:
         return None
 
     def sums(values: Floats, labels: Integers, weights: Floats | None) -> Floats:

@@ -16,14 +16,12 @@ def image_panels(evidence: Evidence, rows: bool) -> list[Panel]:
         pixels = f"The model uses {used.sum():,} of the {used.size:,} pixels, marked in orange."
     towards = "the label named" if model.kind != "ordinal" else "a higher label"
     weights = f"High values in orange pixels speak for {towards}; in blue ones, against."
-    if images.has_mean_slopes:
-        weights += " A pixel that enters through a curve or a jump has its mean slope over its range."
     wide = len(model.labels) > 3
     panels = [
         Panel("The pixels used", f"{pixels} {images.remark}", pictures=images.mean_images(), wide=wide),
         Panel(
             "The weight map",
-            f"{weights} {images.remark}",
+            f"{weights} {images.weights_remark}",
             pictures=images.weight_maps(),
             scale=largest,
             wide=wide,

@@ -90,6 +90,8 @@ def profiler(evidence: Evidence) -> Profiler | None:
             return Setting(predictor, levels=levels, remark=profiles.levels_remark(predictor))
         if predictor.slider is None:
             return Setting(predictor, remark="The model's file doesn't hold its range, so it has no curve.")
+        if predictor.slider.low == predictor.slider.high:
+            return Setting(predictor, remark="It never varied, so it has no curve.")
         return Setting(predictor, chart=profiles.live_profile(model, predictor, drawn))
 
     settings = (*map(setting, predictors[:MOST_CURVES]), *map(Setting, predictors[MOST_CURVES:]))
