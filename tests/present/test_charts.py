@@ -18,6 +18,7 @@ from support import awkward
 
 import oddsmith as od
 from oddsmith.present.charts.forest import forest_plot
+from oddsmith.present.charts.ranking import by_importance, strongest_coefficients
 from oddsmith.present.numerals import shortened_apart
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
@@ -260,7 +261,7 @@ def test_an_interval_with_one_limit_runs_off_the_scale_and_shows_that_limit(mode
         lower=pl.Series([2.3, 0, None]),
         upper=pl.Series([np.inf, 0.4, None]),
     )
-    rows = forest_plot(model, ratios)["datasets"]["ratios"]
+    rows = forest_plot(model, by_importance(model, ratios))["datasets"]["ratios"]
     assert [row["figure"] for row in rows] == ["> 2.30", "< 0.400", "1.50"]
     assert [(row["runs_left"], row["runs_right"]) for row in rows[:2]] == [(False, True), (True, False)]
     assert (rows[0]["left"], rows[1]["right"]) == (2.3, 0.4)
@@ -310,3 +311,11 @@ def test_a_profile_takes_from_data_the_ranges_that_an_old_file_lacks():
     assert [drawn.min(), drawn.max()] == pytest.approx(
         [rows["exposure"].min(), rows["exposure"].max()], abs=0.1
     )
+
+
+def test_a_factor_of_many_levels_leaves_room_for_strong_numbers_with_tiny_slopes():
+    model = od.fit(awkward.loans(), "défaut ~ .", penalty=od.Ridge(3))
+    terms = strongest_coefficients(model, model.coefficients(), 8)["term"].to_list()
+    regions = [f"{awkward.REGION}[Region {number}]" for number in (41, 55)]
+    assert len(terms) == 8
+    assert {"Intercept", *awkward.INCOMES, *regions} <= set(terms)

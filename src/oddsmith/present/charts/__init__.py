@@ -18,7 +18,7 @@ from oddsmith.present.charts import forest, matrix, pictures, profiles, terms, t
 from oddsmith.present.charts.conversion import as_altair
 from oddsmith.present.charts.predictors import predictors_of
 from oddsmith.present.charts.prices import Prices
-from oddsmith.present.charts.ranking import ranked_effects
+from oddsmith.present.charts.ranking import by_importance, ranked_effects
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.ratios import round_steps
@@ -125,7 +125,8 @@ class ModelCharts(Frozen):
     ) -> "LayerChart":
         """A forest plot of `model.odds_ratios(steps, **options)`; by default for round steps."""
         ratios = self.model.odds_ratios(round_steps(self.model) if steps is None else steps, **options)
-        return as_altair(forest.forest_plot(self.model, ratios, whole_number(most, "most", 1, _MOST_ROWS)))
+        ranked = by_importance(self.model, ratios)
+        return as_altair(forest.forest_plot(self.model, ranked, whole_number(most, "most", 1, _MOST_ROWS)))
 
     def profile(self, predictor: str, data: Any = None) -> "LayerChart":
         """The probability along one predictor, with the others at their usual values.

@@ -10,7 +10,7 @@ import polars as pl
 from oddsmith.base.words import counted, listed
 from oddsmith.design.variables import Factor
 from oddsmith.model.model import Model
-from oddsmith.present.charts.ranking import by_importance, strongest_ratios
+from oddsmith.present.charts.ranking import strongest_ratios
 from oddsmith.present.charts.rounding import round_step
 from oddsmith.present.charts.rows import WIDEST_NAME, Row, Rows
 from oddsmith.present.charts.style import (
@@ -43,10 +43,10 @@ Ratio = dict[str, Any]
 
 
 def forest_plot(model: Model, ratios: pl.DataFrame, most: int = MOST_RATIOS) -> Spec:
-    """Of a table from `Model.odds_ratios`. The strongest column comes first."""
-    known = by_importance(model, ratios.drop_nulls("odds_ratio"))
+    """Of a table from `by_importance`."""
+    known = ratios.drop_nulls("odds_ratio")
     shown = strongest_ratios(known, most)
-    totals = dict(known["variable"].value_counts().iter_rows())
+    totals = dict(known.join(shown, "variable", "semi")["variable"].value_counts().iter_rows())
     by_column: dict[str, list[Ratio]] = {}
     for place, each in enumerate(reworded(shown, model)):
         by_column.setdefault(each["variable"], []).append(each | {"index": place})

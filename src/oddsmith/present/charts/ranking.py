@@ -18,32 +18,32 @@ def ranked_effects(model: Model) -> pl.DataFrame:
     )
 
 
-def _term_strengths(model: Model) -> dict[str, float]:
+def _term_strengths(model: Model) -> pl.DataFrame:
     """The root of the test's statistic, or else the importance. Each grows in step with a term's slopes."""
     strength = pl.coalesce(pl.col("statistic").sqrt(), "importance", 0.0).fill_nan(0)
-    terms, strengths = model.effects().select("term", strength).get_columns()
-    return dict(zip(terms.to_list(), strengths.to_list(), strict=True))
+    return model.effects().select("term", strength=strength)
+
+
+def _column_strengths(model: Model) -> pl.DataFrame:
+    """Each of the user's columns, as `variable`, is as strong as the strongest term that reads it."""
+    terms = model.equations.encoding.terms
+    pairs = [(term.name, column) for term in terms for column in columns_read(term.variables)]
+    reads = pl.DataFrame(pairs, {"term": pl.String, "variable": pl.String}, orient="row")
+    # A group, or a matrix's column, is a term of its own.
+    strengths = _term_strengths(model).join(reads, "term", "left")
+    return strengths.group_by(variable=pl.coalesce("variable", "term")).agg(pl.col("strength").max())
 
 
 def column_strengths(model: Model) -> dict[str, float]:
-    """Each of the user's columns is as strong as the strongest term that reads it."""
-    encoding = model.equations.encoding
-    reads = {variable.name: columns_read([variable]) for variable in encoding.variables}
-    of_terms = _term_strengths(model)
-    strengths: dict[str, float] = {}
-    for effect in encoding.effects:
-        for variable in effect.variables:
-            for column in reads.get(variable) or [variable]:
-                strengths[column] = max(strengths.get(column, 0.0), of_terms[effect.name])
-    return strengths
+    return dict(_column_strengths(model).iter_rows())
 
 
 def by_importance(model: Model, ratios: pl.DataFrame) -> pl.DataFrame:
     """A table of odds ratios with the strongest column's first, and with that column's `strength`."""
-    strength = pl.col("variable").replace_strict(
-        column_strengths(model), default=0.0, return_dtype=pl.Float64
+    ranked = ratios.join(_column_strengths(model), "variable", "left", maintain_order="left")
+    return ranked.with_columns(pl.col("strength").fill_null(0)).sort(
+        "strength", descending=True, maintain_order=True
     )
-    return ratios.with_columns(strength=strength).sort("strength", descending=True, maintain_order=True)
 
 
 def strongest_ratios(ratios: pl.DataFrame, most: int) -> pl.DataFrame:
@@ -57,13 +57,12 @@ def strongest_coefficients(model: Model, coefficients: pl.DataFrame, most: int) 
         return coefficients
     encoding = model.equations.encoding
     widths = [effect.columns.stop - effect.columns.start for effect in encoding.effects]
-    terms = pl.Series([effect.name for effect in encoding.effects]).gather(
-        np.arange(len(widths)).repeat(widths)
+    columns = _term_strengths(model)[np.arange(len(widths)).repeat(widths)].select(
+        "strength", group="term", term=pl.Series(encoding.column_names[1:], dtype=pl.String)
     )
-    term_of = dict(zip(encoding.column_names[1:], terms.to_list(), strict=True))
-    groups = coefficients["term"].replace_strict(term_of, default=None, return_dtype=pl.String)
-    strengths = groups.replace_strict(_term_strengths(model), default=math.inf, return_dtype=pl.Float64)
-    return _apportioned(coefficients, groups, strengths, pl.col("estimate"), most)
+    found = coefficients.select("term").join(columns.unique("term"), "term", "left", maintain_order="left")
+    strengths = found["strength"].fill_null(math.inf)
+    return _apportioned(coefficients, found["group"], strengths, pl.col("estimate"), most)
 
 
 def _apportioned(
@@ -77,6 +76,11 @@ def _apportioned(
     if len(table) <= most:
         return table
     ranked = table.select("p_value", size=estimate.abs(), group=groups, strength=strengths).with_row_index()
+    if (
+        len(strongest := ranked.filter(pl.col("group").is_first_distinct()).top_k(most, by="strength"))
+        == most
+    ):
+        ranked = ranked.filter(pl.col("strength") >= strongest["strength"].min())  # No other can win a row.
     ranked = ranked.sort("p_value", "size", descending=[False, True], nulls_last=True, maintain_order=True)
     claim = pl.col("strength") / pl.int_range(1, pl.len() + 1).over("group")
     chosen = ranked.sort(claim, descending=True, maintain_order=True).head(most)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cache
 
 from oddsmith.base.words import printable
 
@@ -15,6 +16,7 @@ _BOLD = 1.13
 _BREAKS = re.compile(r"(?<=[ _:/])(?! )|(?<=\w-)")
 
 
+@cache
 def _ems(character: str) -> float:
     if character in _WIDTHS:
         return _WIDTHS[character]
@@ -32,8 +34,11 @@ def text_width(text: str, size: float = 12, *, bold: bool = False) -> float:
 
 def wrapped(text: str, width: float, size: float = 12, *, bold: bool = False) -> list[str]:
     """Lines of at most `width` pixels. A word is broken only if it is longer than a line."""
+    text = printable(text)
+    if text_width(text, size, bold=bold) <= width:
+        return [text]
     lines = [""]
-    for word in _BREAKS.split(printable(text)):
+    for word in _BREAKS.split(text):
         is_too_long = text_width(word.rstrip(), size, bold=bold) > width
         for piece in list(word) if is_too_long else [word]:
             if lines[-1] and text_width((lines[-1] + piece).rstrip(), size, bold=bold) > width:

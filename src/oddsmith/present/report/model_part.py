@@ -54,7 +54,7 @@ _FORMATS: dict[str, Format] = {
 def model_panels(evidence: Evidence, stops: Stops | None) -> list[Panel]:
     model = evidence.model
     effects = ranked_effects(model)
-    ratios = model.odds_ratios(round_steps(model))
+    ratios = by_importance(model, model.odds_ratios(round_steps(model)))
     fitted = _fitted_curve(evidence)
     panels = [fitted, _importance(model, effects), _forest(model, ratios)]
     if fitted is None:
@@ -163,7 +163,7 @@ def _tables(model: Model, effects: pl.DataFrame, ratios: pl.DataFrame) -> Iterat
         table = _grid(effects.drop("size").head(MOST_TABLE_ROWS))
         yield Panel("Table of terms", caption, table=table, wide=True, folded=True)
     if len(ratios):
-        strongest = strongest_ratios(by_importance(model, ratios), MOST_TABLE_ROWS)
+        strongest = strongest_ratios(ratios, MOST_TABLE_ROWS)
         table = _grid(strongest.drop("variable", "strength"))
         caption = cut_to(MOST_TABLE_ROWS, len(ratios), "odds ratio")
         yield Panel("Table of odds ratios", caption, table=table, wide=True, folded=True)
