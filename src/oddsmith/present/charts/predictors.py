@@ -54,7 +54,8 @@ class Slider(Frozen):
     def of_times(cls, low: float, high: float, mean: float, whole: bool | None) -> "Slider":
         """From days since 1970."""
         step = DAY if whole or high - low >= _FEWEST_DAYS else MINUTE
-        steps = cls.of_numbers(*(days * DAY / step for days in (low, high, mean)), whole=True)
+        a_day = DAY // step
+        steps = cls.of_numbers(low * a_day, high * a_day, mean * a_day, whole=True)
         return cls(steps.low * step, steps.high * step, step, steps.start * step)
 
 

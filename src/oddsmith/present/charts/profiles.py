@@ -144,7 +144,7 @@ def _along(predictor: Numeric, title: list[str] | None) -> Spec:
     assert predictor.slider is not None
     low = predictor.slider.low
     high = predictor.slider.high
-    axis = SPACED | {"grid": False, "tickCount": 4}
+    axis = SPACED | {"grid": False, "tickCount": 4, "labelPadding": 9}
     x = number("value", None, axis=axis, domain=[low, high], nice=False, zero=False) | {"title": title}
     if predictor.time:
         axis["format"] = next(form for days, form in _TIME_FORMATS if high - low >= days * DAY)
