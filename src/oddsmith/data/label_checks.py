@@ -15,11 +15,17 @@ _PUNCTUATION = re.compile(
 )
 # Past this share of the rows, a possible code for no answer is as common as a class.
 _MOST_NON_ANSWERS = 0.25
+# Not knowing is an answer of its own in a poll, unless it is rarer than this.
+_UNDECIDED = re.compile("know|sure|can.?t")
+_MOST_UNDECIDED = 0.05
+_RARE = 0.02
 
 
 def holds_shares(found: Found) -> bool:
     """Whether the labels are numbers from 0 to 1, and not just those two."""
     if found.coding is not None or not isinstance(found.values[0], float):
+        return False
+    if found.weights is None and found.values == [0, 0.5, 1]:  # A loss, a draw and a win.
         return False
     lowest = float(found.values[0])
     highest = float(found.values[-1])
@@ -101,10 +107,7 @@ def _codes_for_no_answer(found: Found) -> list[int]:
     from oddsmith.data.sentinels import far_codes
 
     counts = found.counts()
-    far = far_codes(numbers, counts)
-    # 7, 8 and 9 are as likely to be classes if they are common, as among digits.
-    if sum(counts[numbers.index(code)] for code in far if 0 < code < 10) > _MOST_NON_ANSWERS * sum(counts):
-        far = [code for code in far if not 0 < code < 10]
+    far = [code for code in far_codes(numbers, counts) if not 0 < code < 10]
     places = {*map(numbers.index, far), *_past_a_scale(numbers, counts), *_apart_from_pair(found, numbers)}
     named = {} if found.coding is None else found.coding.labels
     return sorted(place for place in places if numbers[place] not in named)
@@ -124,7 +127,15 @@ def _past_a_scale(numbers: Sequence[float], counts: Sequence[float]) -> list[int
     if (above and max(above) - scale[-1] < 3) or (below and (is_symmetric or max(below) == scale[0] - 1)):
         return []
     places = list(map(numbers.index, others))
-    return places if sum(counts[place] for place in places) <= _MOST_NON_ANSWERS * sum(counts) else []
+    rows = sum(counts[place] for place in places)
+    if rows > _MOST_NON_ANSWERS * sum(counts):
+        return []
+    if len(scale) > 2 and not below:
+        # A count thins out towards its top, where it may well skip a value or two.
+        top = counts[numbers.index(scale[-1])]
+        if (top < _RARE * sum(counts) and rows <= 3 * top) or (rows < 3 and 9 not in above):
+            return []
+    return places
 
 
 def _apart_from_pair(found: Found, numbers: Sequence[float]) -> list[int]:
@@ -143,9 +154,12 @@ def _worded_non_answers(found: Found) -> list[int]:
     from oddsmith.data.sentinels import is_non_answer
 
     places = [place for place, value in enumerate(found.values) if is_non_answer(str(value))]
+    if len(found.values) - len(places) != 2:
+        return []
+    are_undecided = all(_UNDECIDED.search(level_key(str(found.values[place]))) for place in places)
+    most = _MOST_UNDECIDED if are_undecided else _MOST_NON_ANSWERS
     counts = found.counts()
-    are_few = sum(counts[place] for place in places) <= _MOST_NON_ANSWERS * sum(counts)
-    return places if are_few and len(found.values) - len(places) == 2 else []
+    return places if sum(counts[place] for place in places) <= most * sum(counts) else []
 
 
 def _non_answer_error(found: Found, places: list[int]) -> DataError:
@@ -188,7 +202,7 @@ def _rare_beside_two(found: Found) -> list[int]:
     """The places of all but the two commonest labels, if they have only a few rows between them."""
     counts = found.counts()
     _, second, *rest = sorted(range(len(counts)), key=lambda place: -counts[place])
-    most = max(0.02 * sum(counts), min(2, counts[second] / 4))
+    most = max(_RARE * sum(counts), min(2, counts[second] / 4))
     return sorted(rest) if sum(counts[place] for place in rest) <= most else []
 
 
