@@ -123,8 +123,9 @@ def test_declared_categories_of_numbers_are_categories(route, kind, tmp_path):
 def test_unknown_categories_on_dask_are_categories(kind, stream, tmp_path):
     table = PLAIN.sort_values("x", ascending=False, ignore_index=True).astype({"x": kind})
     unknown = dd.from_pandas(table, npartitions=4).astype("category")
-    unknown.to_parquet(tmp_path / "parts")
-    for source in (unknown, tmp_path / "parts"):
+    for number, partition in enumerate(unknown.partitions):
+        partition.compute().to_parquet(tmp_path / f"{number}.parquet")
+    for source in (unknown, tmp_path):
         model = od.fit(source, "y ~ x", stream=stream)
         assert estimates(model) == pytest.approx(LEVEL_FIT)
         assert model.labels == (0, 1)

@@ -54,7 +54,7 @@ def test_error_cells_are_missing(path, error, value, capfd):
 )
 def test_each_cell_keeps_its_type_beside_text(path, cells, options, expected):
     book_of(cells * 5).save(path)
-    assert od.read(path, **options)["x"].to_list() == pytest.approx(expected * 5, rel=1e-15)
+    assert od.read(path, **options)["x"].to_list() == expected * 5
 
 
 def test_a_clock_that_passes_24_hours(path):

@@ -16,7 +16,7 @@ from oddsmith.data.columns import match_column
 from oddsmith.data.layout import HEAD_ROWS, data_rows, find_header, name_columns
 from oddsmith.data.levels import value_name
 from oddsmith.data.objects import from_objects
-from oddsmith.data.options import Loaded, Options
+from oddsmith.data.options import Loaded, Options, Unusable
 from oddsmith.data.sheet_markup import Merge
 from oddsmith.data.sources import Source
 from oddsmith.data.times import narrowed_times
@@ -66,7 +66,7 @@ def read_workbook(source: Source, options: Options) -> Loaded:
 
     frame, trimmed = _table(rows[header.first :], header.names, label)
     notes = (*header.notes, *_sheet_notes(book, sheet.name, label, options), *trimmed)
-    return Loaded(frame, notes + _formula_notes(book, sheet.name, frame, header.names, left))
+    return Loaded(frame, notes, unusable=_uncalculated(book, sheet.name, frame, header.names, left))
 
 
 def _text(cell: Any) -> str:
@@ -160,17 +160,15 @@ def _narrowed(series: pl.Series) -> pl.Series:
     return narrowed_times(series) if series.dtype == pl.Datetime else series
 
 
-def _formula_notes(
+def _uncalculated(
     book: Workbook, sheet: str, frame: pl.DataFrame, names: list[str], left: int
-) -> tuple[Note, ...]:
+) -> dict[str, Unusable]:
     """A program that writes formulas leaves their cells empty until a spreadsheet has opened the file."""
     empty = {left + place: name for place, name in enumerate(names) if name and not frame[name].count()}
-    if not empty:
-        return ()
-    formulas = sheet_markup.uncalculated_columns(book.content, sheet)
-    advice = "holds formulas that were never calculated. Open the workbook in a spreadsheet, and save it."
-    return tuple(
-        Note("uncalculated", (name,), f"{name} {advice}")
+    formulas = sheet_markup.uncalculated_columns(book.content, sheet) if empty else ()
+    remedy = "Open the workbook in a spreadsheet, and save it."
+    return {
+        name: Unusable("empty_column", f"{name} holds formulas that were never calculated", remedy)
         for place, name in empty.items()
         if place in formulas
-    )
+    }
