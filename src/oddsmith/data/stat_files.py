@@ -94,7 +94,7 @@ def _catalogue_labels(
     try:
         with catalogue.open("rb") as file:
             found = pyreadstat.read_sas7bcat(file, output_format="dict", **options)[1].value_labels
-    except (OSError, UnicodeError, pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+    except Exception as error:  # pyreadstat's classes of error differ between its versions.
         raise DataError(
             f"Can't read {catalogue.name}, which holds the value labels of {source.name}: {error}. "
             "Copy it again, or move it out of the folder to read the bare codes."
