@@ -41,7 +41,9 @@ NUMBER_TYPES = {
     "Decimal objects": lambda values: [Decimal(int(value)) * Decimal("1.0") for value in values],
     "Fraction objects": lambda values: [Fraction(int(value)) for value in values],
     "NumPy objects": list,
-    "numbers and text": lambda values: [str(value) if n % 3 else int(value) for n, value in enumerate(values)],
+    "numbers and text": lambda values: [
+        str(value) if n % 3 else int(value) for n, value in enumerate(values)
+    ],
     "Arrow decimal": lambda values: pa.array(values).cast(pa.decimal128(30, 2)),
     "Arrow in pandas": lambda values: pd.Series(values, dtype="int64[pyarrow]"),
 }
@@ -76,7 +78,10 @@ TOKYO = timezone(timedelta(hours=9))
     ("values", "expected"),
     [
         ([NOON.replace(tzinfo=UTC), NOON.replace(tzinfo=TOKYO), NOON], [NOON, NOON.replace(hour=3), NOON]),
-        ([pd.Timestamp(NOON, tz="US/Eastern"), pd.NaT, NOON.date()], [NOON.replace(hour=17), None, datetime(2024, 3, 5)]),
+        (
+            [pd.Timestamp(NOON, tz="US/Eastern"), pd.NaT, NOON.date()],
+            [NOON.replace(hour=17), None, datetime(2024, 3, 5)],
+        ),
         ([np.datetime64(NOON, "ns"), np.datetime64("NaT")], [NOON, None]),
         ([NOON, "2024-03-06 01:00", "?"], [NOON, datetime(2024, 3, 6, 1), None]),
         ([pd.Period("2024-03"), None], [datetime(2024, 3, 1), None]),
@@ -96,7 +101,9 @@ def test_objects_keep_their_values(values, expected):
 @pytest.mark.parametrize("suffix", ["jsonl", "json"])
 def test_json_numbers_stay_numbers_beside_text(suffix, tmp_path):
     values = [1.125, "2,5", 3.375, "1,75"]
-    rows = [{"x": value, "größe": value, "nested": {"x": value}, "flag": n > 1} for n, value in enumerate(values)]
+    rows = [
+        {"x": value, "größe": value, "nested": {"x": value}, "flag": n > 1} for n, value in enumerate(values)
+    ]
     for names in (["x"], ["größe"], ["nested"], ["x", "flag"]):
         lines = [json.dumps({name: row[name] for name in names}) for row in rows]
         (path := tmp_path / f"rows.{suffix}").write_text("\n".join(lines))
@@ -134,7 +141,10 @@ def test_unknown_categories_on_dask_are_categories(kind, stream, tmp_path):
 @every_route
 def test_the_first_listed_category_is_the_reference(route, tmp_path):
     sizes = pd.Categorical.from_codes(CODES - 1, ["small", "medium", "large"])
-    assert list(estimates(fit_by(route, PLAIN.assign(x=sizes), tmp_path, "y ~ x")))[1:] == ["x[medium]", "x[large]"]
+    assert list(estimates(fit_by(route, PLAIN.assign(x=sizes), tmp_path, "y ~ x")))[1:] == [
+        "x[medium]",
+        "x[large]",
+    ]
 
 
 def test_categories_of_other_types_through_feather(tmp_path):
@@ -172,7 +182,9 @@ def test_a_stored_index_in_arrow_and_feather(tmp_path):
         assert list(estimates(od.fit(source, "y ~ ."))) == ["Intercept", "x"]
 
 
-@pytest.mark.parametrize("frequency", ["Y", "Y-JUN", "Q", "Q-FEB", "M", "2M", "W", "W-WED", "D", "h", "min", "s"])
+@pytest.mark.parametrize(
+    "frequency", ["Y", "Y-JUN", "Q", "Q-FEB", "M", "2M", "W", "W-WED", "D", "h", "min", "s"]
+)
 def test_periods_are_their_starts(frequency, tmp_path):
     periods = [pd.Period(day, frequency) for day in (date(1955, 2, 3), date(1970, 1, 1), NOON)]
     table = pd.DataFrame({"x": pd.PeriodIndex([*periods, None], freq=frequency)})

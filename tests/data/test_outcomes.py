@@ -85,7 +85,9 @@ def test_shares_that_only_later_partitions_show():
     assert estimates(model) == pytest.approx(estimates(od.fit(table, "cbind(dead, n - dead) ~ dose")))
 
 
-@pytest.mark.parametrize("column", [DOSES["dead"], 100 * DOSES["share"], [f"{25 * (n % 4)}%" for n in range(8)]])
+@pytest.mark.parametrize(
+    "column", [DOSES["dead"], 100 * DOSES["share"], [f"{25 * (n % 4)}%" for n in range(8)]]
+)
 def test_counts_and_percents_of_events_are_no_labels(column):
     with pytest.raises(DataError, match="cbind"):
         od.fit(DOSES.assign(y=column), "y ~ dose", weights="n")

@@ -126,3 +126,18 @@ def test_a_folder_of_sheets_with_text_in_only_one(tmp_path):
     expected = estimates(od.fit({"x": values * 2, "y": [0, 1] * 30}, "y ~ x"))
     for stream in (False, True):
         assert estimates(od.fit(tmp_path, "y ~ x", stream=stream)) == pytest.approx(expected)
+
+
+def test_header_and_skip_count_a_sheets_own_rows(path):
+    book = openpyxl.Workbook()
+    rows = {3: ["old", "names"], 4: ["y", "x"], 5: [0, 1.5], 6: [9, 9], 7: [1, 2.5], 9: [0, 3.5]}
+    for number, cells in rows.items():
+        for column, cell in enumerate(cells, start=2):
+            book.active.cell(number, column, cell)
+    book.save(path)
+    assert od.read(path, header=4, skip=[6]).to_dict(as_series=False) == {
+        "y": [0, 1, 0],
+        "x": [1.5, 2.5, 3.5],
+    }
+    with pytest.raises(DataError, match="no line 10"):
+        od.read(path, skip=[10])

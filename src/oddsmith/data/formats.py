@@ -12,6 +12,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.data.arrow_types import parquet_types, read_arrow_file
 from oddsmith.data.delimited import read_delimited
 from oddsmith.data.frames import load_frame
+from oddsmith.data.header import check_has_lines
 from oddsmith.data.options import Loaded, Options
 from oddsmith.data.sources import Source, reading
 
@@ -67,13 +68,15 @@ def read_file(source: Source, kind: str, options: Options, raw: bool) -> Loaded:
         raise DataError(
             f"{source.name} isn't a workbook, so it has no sheet {options.sheet}. Leave that out."
         )
+    if kind not in (TEXT, "a workbook"):
+        check_has_lines(options, source.name)
     with reading(source.name, kind):
         if kind == TEXT:
             return read_delimited(source, options, raw)
         if kind == "a workbook":
             from oddsmith.data.workbooks import read_workbook
 
-            return read_workbook(source, options)
+            return read_workbook(source, options, raw)
         if kind == "Parquet":
             frame = pl.read_parquet(source.content, glob=False)
             return parquet_types(source.content, frame.schema).table(frame)

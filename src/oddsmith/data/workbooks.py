@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -13,15 +14,14 @@ from oddsmith.base.words import listed, option
 from oddsmith.data import sheet_markup
 from oddsmith.data.cells import MIXED, with_text
 from oddsmith.data.columns import match_column
-from oddsmith.data.layout import HEAD_ROWS, data_rows, find_header, name_columns
+from oddsmith.data.header import Header, find_header, head_length, rows_of_data
+from oddsmith.data.layout import data_rows, name_columns
 from oddsmith.data.levels import value_name
 from oddsmith.data.objects import from_objects
 from oddsmith.data.options import Loaded, Options, Unusable
 from oddsmith.data.sheet_markup import Merge
 from oddsmith.data.sources import Source
 from oddsmith.data.times import narrowed_times
-
-Rows = list[list[Any]]
 
 _DAY_ZERO = dt.datetime(1899, 12, 31)
 # From here on, Excel's dates allow for a 29 February 1900 that never was.
@@ -51,20 +51,21 @@ class Workbook:
         return [(left, top, bottom) for (top, left), (bottom, _) in sheet.merged_cell_ranges]
 
 
-def read_workbook(source: Source, options: Options) -> Loaded:
+def read_workbook(source: Source, options: Options, raw: bool) -> Loaded:
     """Each cell keeps its type. Error cells are missing, and cells merged down a column are filled."""
     book = Workbook(source)
     sheet = _first_table(book) if options.sheet is None else _chosen_sheet(book, options.sheet, source.name)
     label = source.name if len(book.every_name) == 1 else f"sheet {sheet.name} of {source.name}"
     top, left = sheet.start or (0, 0)
-    rows: Rows = [[None] * sheet.width for _ in range(top)] + sheet.to_python(empty_as_none=True)
-    header = find_header([list(map(_text, row)) for row in rows[: top + HEAD_ROWS]], label)
+    rows: list[list[Any]] = [[None] * sheet.width for _ in range(top)] + sheet.to_python(empty_as_none=True)
+    head = [list(map(_text, row)) for row in rows[: top + head_length(options)]]
+    header = find_header(head, label, options, raw)
     for column, first, last in book.merges(sheet):
         if header.first <= first < len(rows) and 0 <= column - left < sheet.width:
             for row in rows[first + 1 : last + 1]:
                 row[column - left] = rows[first][column - left]
 
-    frame, trimmed = _table(rows[header.first :], header.names, label)
+    frame, trimmed = _table(rows_of_data(rows, header, options, label), header, label)
     notes = (*header.notes, *_sheet_notes(book, sheet.name, label, options), *trimmed)
     return Loaded(frame, notes, unusable=_uncalculated(book, sheet.name, frame, header.names, left))
 
@@ -82,7 +83,7 @@ def _first_table(book: Workbook) -> CalamineSheet:
     others = []
     for name in book.shown:
         sheet = book.sheet(name)
-        head = sheet.to_python(nrows=HEAD_ROWS)
+        head = sheet.to_python(nrows=head_length(Options()))
         if sum(len(row) - row.count("") > 1 for row in head) > 2:
             return sheet
         others.append(sheet)
@@ -115,17 +116,19 @@ def _sheet_notes(book: Workbook, name: str, label: str, options: Options) -> tup
     return (Note("sheet", (), message),)
 
 
-def _table(rows: Rows, names: list[str], label: str) -> tuple[pl.DataFrame, tuple[Note, ...]]:
+def _table(rows: Sequence[list[Any]], header: Header, label: str) -> tuple[pl.DataFrame, tuple[Note, ...]]:
     """The rows under the header as named columns, without those that aren't data."""
-    cells = list(zip(*rows, strict=True)) or [()] * len(names)
+    cells = list(zip(*rows, strict=True)) or [()] * len(header.names)
     frame = pl.DataFrame([_column(each, str(place)) for place, each in enumerate(cells)])
-    keep, notes = data_rows(with_text(frame), names, keep_gaps=False, source=label)
+    keep, notes = data_rows(
+        with_text(frame), header.names, keep_gaps=False, source=label, header_rows=header.rows
+    )
     columns = frame.filter(keep).get_columns()
     for place, column in enumerate(columns):
         if column.dtype in (MIXED, pl.String) and not keep.all():  # Its text may have been only a footer.
             kept = [cell for cell, is_kept in zip(cells[place], keep, strict=True) if is_kept]
             columns[place] = _column(kept, column.name)
-    return name_columns(pl.DataFrame(list(map(_narrowed, columns))), names, label), notes
+    return name_columns(pl.DataFrame(list(map(_narrowed, columns))), header.names, label), notes
 
 
 def _column(cells: Any, name: str) -> pl.Series:
