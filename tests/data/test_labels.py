@@ -9,7 +9,7 @@ import pytest
 
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.data.label_order import read_labels
-from oddsmith.data.labels import match_labels
+from oddsmith.data.labels import known_labels
 
 
 def read(labels, **options):
@@ -141,10 +141,10 @@ def test_a_late_third_label_is_seen():
 
 
 def test_matching_a_models_labels():
-    assert match_labels(["1", "0.0", "", "?"], (0, 1), "y").tolist() == [1, 0, -1, -1]
-    assert match_labels(np.array([1, 0]), (True, False), "y").tolist() == [0, 1]
+    assert known_labels(["1", "0.0", "", "?"], (0, 1), "y").codes.tolist() == [1, 0, -1, -1]
+    assert known_labels(np.array([1, 0]), (True, False), "y").codes.tolist() == [0, 1]
     with pytest.raises(DataError, match="y holds ugly"):
-        match_labels(["GOOD", "ugly"], ("good", "bad"), "y")
+        known_labels(["GOOD", "ugly"], ("good", "bad"), "y")
 
 
 def test_arrays_never_import_polars():

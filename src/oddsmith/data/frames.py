@@ -117,15 +117,6 @@ def with_index(data: Any, wanted: Collection[str] | None = None) -> Any:
     return data.reset_index(levels) if levels else data
 
 
-def own_categories(data: Any, name: str) -> dict[Any, Any]:
-    """Polars' categories are text. These are a pandas column's numbers or booleans, by that text."""
-    is_frame = _is_pandas(data, "DataFrame") or is_dask_frame(data)
-    categories = getattr(data.dtypes.get(name), "categories", None) if is_frame else None
-    if categories is None or categories.dtype.kind not in "biuf":
-        return {}
-    return {value_name(value): value for value in categories.to_list()}
-
-
 def check_aligned(given: Mapping[str, Any]) -> None:
     """Rows are paired by position. pandas pairs them by index, so where the two differ, neither is safe."""
     indexed = [(role, each) for role, each in given.items() if _is_pandas(each, "DataFrame", "Series")]

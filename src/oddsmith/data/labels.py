@@ -182,11 +182,6 @@ def known_labels(labels: Any, values: Sequence[Label], name: str, weights: Float
     )
 
 
-def match_labels(labels: Any, values: Sequence[Label], name: str) -> Integers:
-    """Each row's place among a model's labels, with -1 for missing."""
-    return known_labels(labels, values, name).codes
-
-
 def _in_models_terms(found: list[str], coding: Coding, names: list[str]) -> list[str]:
     """Codes as their value labels, unless the model knows none of those and so was fitted to codes."""
     named = _codes_by_name(coding)
