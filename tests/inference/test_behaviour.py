@@ -45,7 +45,7 @@ def test_a_larger_separated_fit_profiles_only_what_separates(tmp_path):
 
 
 def test_a_huge_separated_fit_withholds_only_the_misleading_limits(monkeypatch):
-    monkeypatch.setattr("oddsmith.inference.limits._MOST_WORK", 0)
+    monkeypatch.setattr("oddsmith.inference.unbounded._MOST_WORK", 0)
     data = pl.read_csv(ENDOMETRIAL.path).with_columns(w=1_000_000)
     model = od.fit(data, ENDOMETRIAL.formula, weights="w")
     assert model.interval == "wald"

@@ -52,7 +52,8 @@ def test_a_plain_fit():
 
 def test_a_split_fit_with_a_guarantee(decided):
     text, (tp, fp, fn, tn) = words(decided), decided.scores("test").counts(decided.choice)
-    assert text.startswith("Separation")
+    assert text.startswith("Logistic model")
+    assert "- Separation: Job = missing has too few rows" in text
     assert decided.choice.guarantee in text
     assert f"Actually bad {tp} caught {fn} missed Actually good {fp} false alarms {tn} cleared" in text
     assert "{:.1%} to {:.1%}".format(*proportion_confint(tp, tp + fn, method="wilson")) in text
@@ -200,7 +201,7 @@ def test_steps_and_ratios_are_readable():
     spans = [(0, 1), (18, 68), (0, 255), (6, 959), (0, 3e5), (0.01, 0.9), (0, 1e-6), (5, 5)]
     assert [readable_step(*span) for span in spans] == [1, 1, 10, 100, 1e5, 0.1, 1e-7, 1]
     values = [1.0021, 0.5, 6.1619, 99.99, 1234.5, 3e-7, math.inf, None]
-    assert list(map(ratio, values)) == ["1.002", "0.500", "6.16", "100", "1,234", "3e-07", "inf", "-"]
+    assert list(map(ratio, values)) == ["1.002", "0.500", "6.16", "100", "1,234", "3e-07", "∞", "-"]
 
 
 def test_odds_ratios_for_some_variables_are_rows_of_the_whole_table():

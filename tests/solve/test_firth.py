@@ -154,7 +154,7 @@ def test_rounding_among_heavy_rows_is_not_taken_for_information():
     labels, weights = np.array([0, 0, 1, 1, 1, 1, 0, 0]), np.array([70, 12, 3256, 4, 63511, 30, 229, 2])
     design, estimates = (
         with_intercept(matrix),
-        od.fit(matrix, labels, weights=weights).coefficients()["estimate"],
+        od.fit(matrix, labels, weights=weights, penalty="firth").coefficients()["estimate"],
     )
     fitted = expit(design @ estimates.to_numpy())
     leverages = (np.linalg.qr(design * np.sqrt(weights * fitted * (1 - fitted))[:, None])[0] ** 2).sum(axis=1)

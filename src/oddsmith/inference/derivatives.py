@@ -3,7 +3,6 @@
 Logits are (equations, rows). `labels` holds a label for each row, or is one label for all.
 """
 
-from collections.abc import Callable
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -69,18 +68,3 @@ def deletions(
     left[alone] = np.eye(len(logits))
     deleted = np.where(alone, np.nan, np.linalg.solve(left, slopes.T[..., None])[..., 0].T)
     return np.einsum("ree->r", hats), deleted, np.einsum("er,efr,fr->r", deleted, spreads, deleted)
-
-
-def spread_over_columns(block: Block, layout: Integers, weights: Callable[[int, int], Floats]) -> Floats:
-    """The sum over rows of X' A X, where `weights` gives each row's A for a pair of equations."""
-    size = int(layout.max()) + 1
-    result = np.zeros((size, size))
-    for first, second in combinations_with_replacement(range(len(layout)), 2):
-        signed = weights(first, second)
-        for sign in (1, -1):
-            if (part := (sign * signed).clip(min=0)).any():
-                gram = sign * block.gram(part)
-                result[np.ix_(layout[first], layout[second])] += gram
-                if first != second:
-                    result[np.ix_(layout[second], layout[first])] += gram
-    return result

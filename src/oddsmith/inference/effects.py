@@ -11,7 +11,7 @@ from oddsmith.base.progress import announce
 from oddsmith.data.results import frame
 from oddsmith.design.block import Batch
 from oddsmith.design.encoding import Effect
-from oddsmith.inference.refits import Reduced, best_value, checked_rise, fit_without
+from oddsmith.inference.refits import Reduced, checked_rise, fit_without, whole_fit
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Objective
@@ -103,18 +103,20 @@ def whole_model_table(estimate: Estimate) -> pl.DataFrame:
     """The model against its intercepts alone. Firth's test compares penalised likelihoods."""
     problem, n = estimate.problem, float(estimate.problem.engine.totals.sum())
     null = _null_model(problem)
-    size = problem.free_count
+    whole = whole_fit(estimate)
+    size = whole.size
+    loss = whole.value if estimate.method == "mle" else estimate.loss
     statistic = aicc = bic = math.nan
     if estimate.method == "firth":
         (held,) = fit_without(estimate, [np.arange(len(problem.kept)) > 0])
-        statistic = _ratio(estimate, Reduced(best_value(estimate), size), held)
+        statistic = _ratio(estimate, whole, held)
     elif estimate.method == "mle":
-        statistic = _ratio(estimate, Reduced(estimate.loss, size), null)
+        statistic = _ratio(estimate, whole, null)
     if estimate.information is not None:
-        aicc, bic = information_criteria(estimate.loss, size, n)
+        aicc, bic = information_criteria(loss, size, n)
     df = size - null.size if estimate.information is not None else None
     figures = {
-        "log_likelihood": -estimate.loss,
+        "log_likelihood": -loss,
         "null_log_likelihood": -null.value,
         "statistic": statistic,
         "df": df,

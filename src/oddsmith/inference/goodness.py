@@ -15,10 +15,13 @@ from oddsmith.data.results import frame
 from oddsmith.decision.groups import cross_table
 from oddsmith.design.block import Batch
 from oddsmith.design.design import Design
-from oddsmith.inference.derivatives import label_bends, label_slopes, spread_over_columns
+from oddsmith.inference.derivatives import label_bends, label_slopes
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.lone_fits import entropies
+from oddsmith.inference.refits import whole_fit
+from oddsmith.likelihood.base import spread_over_columns
 from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.rare_levels import shrunk_columns
 
 MOST_SEPARATE_SLOPES = 4_000
 
@@ -50,17 +53,18 @@ def lack_of_fit_table(
     patterns = np.unique(fingerprints, return_inverse=True)[1]
     table = cross_table(patterns, labels, np.ones(len(labels)) if weights is None else weights, count)
     saturated = float(entropies(table).sum())
-    df = len(table) * (count - 1) - estimate.problem.free_count
+    loss, size = whole_fit(estimate) if estimate.limit else (estimate.loss, estimate.problem.free_count)
+    df = len(table) * (count - 1) - size
     problem = None
     if df < 1:
         problem = "The model is saturated: it can match the shares of every pattern."
     elif np.median(table.sum(axis=1)) < 3:
         problem = "Most patterns have only a row or two, so the p-value is unreliable. See Hosmer-Lemeshow."
     return chi_square_table(
-        max(2 * (estimate.loss - saturated), 0.0),
+        max(2 * (loss - saturated), 0.0),
         max(df, 0),
         patterns=len(table),
-        log_likelihood=-estimate.loss,
+        log_likelihood=-loss,
         saturated_log_likelihood=-saturated,
         problem=problem,
     )
@@ -98,8 +102,15 @@ def _cuts(values: Floats, counts: Floats, groups: int) -> Floats:
 
 @own_threads()
 def proportional_odds_table(estimate: Estimate) -> pl.DataFrame:
-    """The score test of the model that gives each cut its own slopes, by the observed information."""
+    """The score test of the model that gives each cut its own slopes, by the observed information.
+
+    Separated rows tell nothing, and the levels of a shrunk factor are taken as known.
+    """
     problem, likelihood = estimate.problem, estimate.problem.likelihood
+    at_limit = estimate.limit or estimate
+    tested = problem.kept & ~shrunk_columns(estimate.shrunk, len(problem.kept))
+    if at_limit.objective.pinned is not None:
+        tested[1:] &= ~at_limit.objective.pinned[likelihood.layout[0, 1:]]
     separate = np.arange(likelihood.layout.size).reshape(likelihood.layout.shape)
     if separate.size > MOST_SEPARATE_SLOPES:
         raise LimitError(
@@ -108,19 +119,19 @@ def proportional_odds_table(estimate: Estimate) -> pl.DataFrame:
         )
 
     def sums(batch: Batch) -> tuple[Floats, Floats]:
-        logits, block = likelihood.logits(batch, estimate.parameters), problem.steady_block(batch)
+        logits, block = likelihood.logits(batch, at_limit.parameters), problem.steady_block(batch)
         slopes = label_slopes(likelihood, logits, batch.labels) * batch.counts()
         bends = label_bends(likelihood, logits, batch.labels) * batch.counts()
         information = spread_over_columns(block, separate, lambda first, second: bends[first, second])
         return block.transposed_times(slopes).ravel(), information
 
     score, information = problem.engine.reduce(sums)
-    kept = separate[:, problem.kept].ravel()
+    kept = separate[:, tested].ravel()
     kept = kept[information.diagonal()[kept] > 0]
     scales = np.sqrt(information.diagonal()[kept])
     # A level with no rows on either side of a cut tells nothing about its slope there.
     inverse = np.linalg.pinv(
         information[np.ix_(kept, kept)] / np.outer(scales, scales), 1e-12, hermitian=True
     )
-    scaled, df = score[kept] / scales, (len(separate) - 1) * int(np.count_nonzero(problem.kept[1:]))
+    scaled, df = score[kept] / scales, (len(separate) - 1) * int(np.count_nonzero(tested[1:]))
     return chi_square_table(float(scaled @ inverse @ scaled), df)

@@ -23,6 +23,7 @@ from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.newton import Solution, minimise
 from oddsmith.solve.objective import Detail, Objective, Point
 from oddsmith.solve.passes import Task
+from oddsmith.solve.problem import Problem
 
 _MOST_REFITS = 80
 _MOST_HALVINGS = 50
@@ -35,7 +36,7 @@ class _LostError(Exception):
     """The profile is too flat or too steep to follow any further."""
 
 
-class _Across(Frozen):
+class Across(Frozen):
     """A curvature whose steps leave a contrast as it is."""
 
     whole: Curvature
@@ -59,7 +60,7 @@ class _Across(Frozen):
         return result
 
 
-class _Tied(Objective, kw_only=True):
+class Tied(Objective, kw_only=True):
     """Another objective, searched with a contrast staying where it starts."""
 
     free: Objective
@@ -71,7 +72,7 @@ class _Tied(Objective, kw_only=True):
 
     def at(self, parameters: Floats, detail: Detail) -> Task[Point]:
         point = yield from self.free.at(parameters, detail)
-        return replace(point, curvature=point.curvature and _Across(point.curvature, self.contrast))
+        return replace(point, curvature=point.curvature and Across(point.curvature, self.contrast))
 
 
 class _Place(NamedTuple):
@@ -81,7 +82,7 @@ class _Place(NamedTuple):
     parameters: Floats
     rise: float
     slope: float
-    guide: _Across
+    guide: Across
 
     def start_for(self, shift: float) -> Floats:
         return self.parameters + (shift - self.shift) * self.guide.along
@@ -121,18 +122,24 @@ def _or_undefined(task: Task[float]) -> Task[float]:
 def profile_parameters(estimate: Estimate, level: float, wanted: Flags | None = None) -> Floats:
     """The same for each parameter, with the intercepts taken where the columns are zero."""
     problem = estimate.problem
-    contrasts = np.eye(problem.likelihood.size)
-    for parameters in problem.likelihood.layout:
-        contrasts[parameters[0], parameters[1:]] = -problem.engine.design.centres[1:]
+    contrasts = about_zero(problem)
     result = np.full((len(contrasts), 3), np.nan)
     wanted = problem.free if wanted is None else wanted
     result[wanted] = profile_contrasts(estimate, list(contrasts[wanted]), level)
     return result
 
 
+def about_zero(problem: Problem) -> Floats:
+    """The matrix that takes parameters for centred columns to those for the columns as they are."""
+    contrasts = np.eye(problem.likelihood.size)
+    for parameters in problem.likelihood.layout:
+        contrasts[parameters[0], parameters[1:]] = -problem.engine.design.centres[1:]
+    return contrasts
+
+
 def _peak(estimate: Estimate, contrast: Floats) -> _Place:
     assert estimate.information is not None
-    return _Place(0.0, estimate.parameters, 0.0, 0.0, _Across(estimate.information, contrast))
+    return _Place(0.0, estimate.parameters, 0.0, 0.0, Across(estimate.information, contrast))
 
 
 def _outermost_limit(estimate: Estimate, contrast: Floats, critical: float) -> Task[float]:
@@ -141,7 +148,7 @@ def _outermost_limit(estimate: Estimate, contrast: Floats, critical: float) -> T
     peaks = [(0.0, _peak(estimate, contrast))] if estimate.value <= ceiling else []
     for peak in other_peaks(estimate):
         if peak.value <= ceiling:
-            place = _Place(0.0, peak.parameters, 0.0, 0.0, _Across(peak.curvature, contrast))
+            place = _Place(0.0, peak.parameters, 0.0, 0.0, Across(peak.curvature, contrast))
             peaks.append((float(contrast @ (peak.parameters - estimate.parameters)), place))
     shift, place = max(peaks, key=lambda peak: peak[0])
     return shift + (yield from _limit(estimate, place, critical))
@@ -186,7 +193,7 @@ def _signed_root(estimate: Estimate, contrast: Floats) -> Task[float]:
 
 def _towards(estimate: Estimate, here: _Place, shift: float) -> Task[_Place]:
     """The profile at `shift`, or on the way there if that is too far to reach in one refit."""
-    objective = _Tied(estimate.problem, free=estimate.objective, contrast=here.guide.contrast)
+    objective = Tied(estimate.problem, free=estimate.objective, contrast=here.guide.contrast)
     for _ in range(_MOST_TRIES):
         shift = yield from _within_reach(estimate, here, shift)
         solution = yield from minimise(objective, here.start_for(shift), refit_goal(estimate), here.guide)
@@ -199,7 +206,7 @@ def _towards(estimate: Estimate, here: _Place, shift: float) -> Task[_Place]:
 def _higher(estimate: Estimate, here: _Place) -> Task[_Place | None]:
     """The profile at the same shift, if it is on another peak."""
     contrast, value = here.guide.contrast, best_value(estimate) + here.rise
-    objective = _Tied(estimate.problem, free=estimate.objective, contrast=contrast)
+    objective = Tied(estimate.problem, free=estimate.objective, contrast=contrast)
     solution = yield from higher_peak(estimate, objective, contrast[None], here.parameters, value)
     return None if solution is None else _place(estimate, here.shift, solution)
 
@@ -208,7 +215,7 @@ def _place(estimate: Estimate, shift: float, solution: Solution) -> _Place:
     guide, rise = solution.curvature, checked_rise(estimate, solution.value - best_value(estimate))
     if not solution.converged or math.isnan(rise):
         raise _LostError
-    assert isinstance(guide, _Across)
+    assert isinstance(guide, Across)
     return _Place(shift, solution.parameters, rise, float(solution.last.gradient @ guide.along), guide)
 
 

@@ -9,12 +9,16 @@ import numpy as np
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.frozen import replace
 from oddsmith.base.threads import own_threads
+from oddsmith.solve.curvature import Held
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.firth import SAME_HEIGHT, FirthObjective
+from oddsmith.solve.limit import approach, has_arrived
 from oddsmith.solve.newton import Goal, Solution, minimise
-from oddsmith.solve.objective import Objective
+from oddsmith.solve.objective import Detail, Objective
 from oddsmith.solve.passes import Task
+from oddsmith.solve.problem import Problem
 from oddsmith.solve.rank import find_rank
+from oddsmith.solve.rare_levels import shrunk_columns
 
 # What a refit may leave of its objective, before the last step takes most of that too.
 _LEFT_OVER = 1e-7
@@ -67,22 +71,32 @@ def _refit(estimate: Estimate, held: Integers, goal: Goal, share: float) -> Task
     information, problem = estimate.information, estimate.problem
     assert information is not None, "a penalised fit has no tests"
     objective, guide = replace(estimate.objective, held=held), information.holding(held)
-    start = estimate.parameters.copy()
-    # The other parameters follow the held ones as they would if the likelihood were quadratic.
-    triangle = guide.blocked.T @ information.whitener[:, held]
-    whitened = np.linalg.solve(triangle.T, -start[held])
-    start += (guide.blocked @ whitened) @ information.whitener
-    start[held] = 0
-    distance = min(math.sqrt(share * (whitened @ whitened) / estimate.loss), 1e-4)
+    start, rise = _following(estimate, guide)
+    distance = min(math.sqrt(share * rise / estimate.loss), 1e-4)
     goal = replace(goal, distance=max(goal.distance, distance))
     solution = yield from minimise(objective, start, goal, guide)
-    if not solution.converged:
+    if not solution.converged and objective.pinned is None:
         # A long step can put cuts out of order, or leave no information for Firth's penalty.
         solution = yield from minimise(objective, problem.null_point, goal)
     if estimate.method != "firth":
         return solution
     value = solution.value + (0 if solution.converged else 2 * SAME_HEIGHT)
     return (yield from higher_peak(estimate, objective, np.eye(len(start))[held], start, value)) or solution
+
+
+def whole_fit(estimate: Estimate) -> Reduced:
+    """The model with every column, counted as its smaller models are."""
+    fit = Reduced(best_value(estimate), estimate.problem.free_count)
+    return _marginal(estimate, np.zeros_like(estimate.problem.kept), fit)
+
+
+def _marginal(estimate: Estimate, omitted: Flags, fit: Reduced) -> Reduced:
+    """The levels of a shrunk factor are integrated out, which leaves it one parameter: their variance."""
+    for factor in estimate.shrunk:
+        if not omitted[factor.columns].any():
+            levels = np.unique(estimate.problem.likelihood.layout[:, factor.columns])
+            fit = Reduced(fit.value + factor.charge, fit.size - len(levels) + 1)
+    return fit
 
 
 def fit_without(
@@ -93,15 +107,35 @@ def fit_without(
     Fits that will be compared only with the full one may be out by a `share` of their rise above it.
     """
     with own_threads():
-        return estimate.problem.run_together(
+        fits = estimate.problem.run_together(
             [_without(estimate, omitted, separated, share) for omitted in omissions]
         )
+    return [_marginal(estimate, omitted, fit) for omitted, fit in zip(omissions, fits, strict=True)]
 
 
 def _without(estimate: Estimate, omitted: Flags, separated: bool, share: float) -> Task[Reduced]:
     problem, goal = estimate.problem, refit_goal(estimate, separated)
-    spans = problem.engine.design.encoding.spans
-    candidates = (problem.kept | (spans > 0)) & ~omitted
+    if (smaller := _with_new_rank(estimate, omitted)) is not None:
+        objective = Objective(smaller, prior=estimate.objective.prior)
+        if estimate.limit is None:
+            solution = yield from minimise(objective, smaller.null_point, Goal(1e-7, goal.reach))
+        else:
+            solution = yield from approach(objective, smaller.null_point)
+        return _reduced(solution, smaller.free_count)
+    held = np.flatnonzero(problem.per_parameter(omitted) & problem.free)
+    size = problem.free_count - len(held)
+    if not len(held) and not separated:
+        return Reduced(best_value(estimate), size)
+    if estimate.limit is None:
+        return _reduced((yield from _refit(estimate, held, goal, share)), size)
+    return _reduced((yield from _refit_in_limit(estimate, held, share)), size)
+
+
+def _with_new_rank(estimate: Estimate, omitted: Flags) -> Problem | None:
+    """The smaller problem, if holding the omitted columns at zero wouldn't do."""
+    problem = estimate.problem
+    shrunk = shrunk_columns(estimate.shrunk, len(omitted))
+    candidates = (problem.kept | (problem.engine.design.encoding.spans > 0)) & ~omitted & ~shrunk
     candidates[0] = problem.kept[0]
     # Without its near copy, a column is nothing like what the full model's Hessian says.
     is_weak = problem.rotation is not None
@@ -109,14 +143,40 @@ def _without(estimate: Estimate, omitted: Flags, separated: bool, share: float) 
         # A column that gave way to an omitted one may now take its place.
         rank = find_rank(problem.engine, candidates)
         if is_weak or (rank.kept & ~problem.kept).any():
-            smaller = replace(problem, kept=rank.kept, rank=rank)
-            solution = yield from minimise(Objective(smaller), smaller.null_point, Goal(1e-7, goal.reach))
-            return _reduced(solution, smaller.free_count)
-    held = np.flatnonzero(problem.per_parameter(omitted) & problem.free)
-    size = problem.free_count - len(held)
-    if not len(held) and not separated:
-        return Reduced(best_value(estimate), size)
-    return _reduced((yield from _refit(estimate, held, goal, share)), size)
+            return replace(problem, kept=rank.kept | (shrunk & ~omitted), rank=rank)
+    return None
+
+
+def _refit_in_limit(estimate: Estimate, held: Integers, share: float) -> Task[Solution]:
+    """Without columns that play no part in the separation, the same rows are separated in the same way."""
+    limit, directions, problem = estimate.limit, estimate.directions, estimate.problem
+    assert limit is not None
+    assert directions is not None
+    if not directions[held].any():
+        solution = yield from _refit(limit, held, refit_goal(limit), share)
+        if solution.converged and has_arrived(limit.objective, directions, solution):
+            return solution
+    assert estimate.information is not None
+    guide = estimate.information.holding(held)
+    start, _ = _following(estimate, guide)
+    objective = replace(estimate.objective, held=held)
+    # A long step can put cuts out of order, or go far wrong where the rows are all but separated.
+    here = yield from objective.at(start, Detail.SLOPE)
+    if here.value < problem.engine.totals.sum() * math.log(problem.likelihood.labels):
+        solution = yield from approach(objective, start, guide)
+        if solution.converged:
+            return solution
+    return (yield from approach(objective, problem.null_point))
+
+
+def _following(estimate: Estimate, guide: Held) -> tuple[Floats, float]:
+    """Where the other parameters would follow the held ones to if the likelihood were quadratic, and twice
+    the rise in the objective on the way."""
+    whitener, held = guide.whole.whitener, guide.held
+    whitened = np.linalg.solve((guide.blocked.T @ whitener[:, held]).T, -estimate.parameters[held])
+    start = estimate.parameters + (guide.blocked @ whitened) @ whitener
+    start[held] = 0
+    return start, float(whitened @ whitened)
 
 
 def _reduced(solution: Solution, size: int) -> Reduced:

@@ -6,11 +6,14 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.frozen import replace
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import amount, option
 from oddsmith.design.block import Batch
-from oddsmith.inference.derivatives import deletions, label_slopes, spread_over_columns
+from oddsmith.inference.derivatives import deletions, label_slopes
+from oddsmith.inference.refits import whole_fit
 from oddsmith.inference.stretches import Stretch, Stretches
+from oddsmith.likelihood.base import spread_over_columns
 from oddsmith.solve.estimate import Estimate
 
 _KINDS = {"robust": "HC0", "hc0": "HC0", "hc1": "HC1", "hc3": "HC3"}
@@ -33,12 +36,19 @@ def robust_covariance(estimate: Estimate, rows: Stretches, errors: str | None, c
         raise DataError(f"HC3 is for independent rows. With clusters, use {option('errors', 'HC1')}.")
     assert estimate.information is not None
     whitener, problem = estimate.information.whitener, estimate.problem
-    n, size = problem.engine.totals.sum(), problem.free_count
+    n, size = problem.engine.totals.sum(), whole_fit(estimate).size
     if kind == "HC1" and n <= size:
         raise FitError(f"HC1 needs more rows ({amount(n)}) than coefficients ({size}). Use HC0.")
-    middle = _by_rows(estimate, kind == "HC3") if cluster is None else _by_clusters(estimate, rows, cluster)
+    # Separated rows have no score in the limit.
+    at_limit = replace(estimate.limit or estimate, information=estimate.information)
+    middle = _by_rows(at_limit, kind == "HC3") if cluster is None else _by_clusters(at_limit, rows, cluster)
     if kind == "HC1":
         middle *= (n - (cluster is not None)) / (n - size)
+    # What rests on a prior keeps the uncertainty that the prior leaves it.
+    if at_limit.objective.prior is not None:
+        middle += whitener @ at_limit.objective.prior @ whitener.T
+    if at_limit.objective.pinned is not None:
+        middle += np.diag(at_limit.objective.pinned)
     covariance: Floats = whitener.T @ middle @ whitener
     return (covariance + covariance.T) / 2
 

@@ -1,7 +1,7 @@
 """Fits every column alone, and ranks them by their likelihood-ratio tests."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -21,6 +21,7 @@ from oddsmith.design.values import Values, stretches
 from oddsmith.design.variables import Factor, Number, Variable
 from oddsmith.engine.memory import MemoryEngine
 from oddsmith.inference.equations import likelihood_of
+from oddsmith.inference.leaks import Leak
 from oddsmith.inference.lone_fits import LoneFits, Points, entropies, fit_levels, fit_points
 from oddsmith.solve import separation
 from oddsmith.solve.newton import Goal, minimise
@@ -189,8 +190,13 @@ def _lone_problem(kind: str, column: Numbers, labels: Integers, weights: Floats)
     return Problem(engine, likelihood_of(kind, encoding.width, count), encoding.spans > 0)
 
 
-def screen_table(names: Sequence[str], fits: LoneFits, estimates: dict[str, Floats]) -> pl.DataFrame:
-    """Best first: by p-value, taken as a logarithm so that those which round to zero keep their order."""
+def screen_table(
+    names: Sequence[str], fits: LoneFits, estimates: dict[str, Floats], leaks: Mapping[int, Leak]
+) -> pl.DataFrame:
+    """Best first: by p-value, taken as a logarithm so that those which round to zero keep their order.
+
+    A column that leaks by being missing comes first, since the rows that have it can't show that.
+    """
     n, null, tested = fits.totals.sum(axis=1), entropies(fits.totals), fits.df > 0
     statistics = np.where(tested, 2 * (null - fits.loss).clip(min=0), np.nan)
     logs = np.array(list(map(log_chi_square_p, statistics.tolist(), fits.df.tolist())))
@@ -209,10 +215,15 @@ def screen_table(names: Sequence[str], fits: LoneFits, estimates: dict[str, Floa
             "baseline_misclassification": 1 - fits.totals.max(axis=1) / n,
             "entropy_r2": statistics / (2 * null),
         }
-    table = frame(
-        {"term": pl.Series(names), **figures, **estimates, "problem": pl.Series(texts).gather(problems)}
-    )
-    return table[np.argsort(logs, kind="stable")]
+    told = pl.Series(texts).gather(problems)
+    ranks = logs.copy()
+    for place, leak in leaks.items():
+        own = told[place]
+        if leak.by_gaps:
+            own, ranks[place] = "whether it is missing nearly gives the label away", -np.inf
+        told[place] = f"likely a leak: {own or 'it nearly gives the label away'}"
+    table = frame({"term": pl.Series(names), **figures, **estimates, "problem": told})
+    return table[np.argsort(ranks, kind="stable")]
 
 
 def false_discovery_p(p_values: Floats) -> Floats:

@@ -108,9 +108,10 @@ class _Fits:
 
     def __init__(self, estimate: Estimate) -> None:
         self.separated = estimate.method == "firth"
-        self.full = replace(
-            estimate, method="mle", objective=Objective(estimate.problem), value=estimate.loss
-        )
+        self.full = estimate
+        if self.separated:
+            plain = Objective(estimate.problem)
+            self.full = replace(estimate, method="mle", objective=plain, value=estimate.loss)
         self.known: dict[Chosen, Move] = {}
 
     def of(self, models: list[Chosen]) -> list[Move]:

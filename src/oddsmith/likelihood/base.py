@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import combinations_with_replacement
 from typing import ClassVar
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, highest
-from oddsmith.design.block import Batch
+from oddsmith.design.block import Batch, Block
 
 # From row weights to X'WX.
 Gram = Callable[[Floats], Floats]
@@ -79,3 +80,18 @@ class Likelihood(ABC):
 
         One parting separates the data, unless the equations share their slopes: then it takes all.
         """
+
+
+def spread_over_columns(block: Block, layout: Integers, weights: Callable[[int, int], Floats]) -> Floats:
+    """The sum over rows of X' A X, where `weights` gives each row's A for a pair of equations."""
+    size = int(layout.max()) + 1
+    result = np.zeros((size, size))
+    for first, second in combinations_with_replacement(range(len(layout)), 2):
+        signed = weights(first, second)
+        for sign in (1, -1):
+            if (part := (sign * signed).clip(min=0)).any():
+                gram = sign * block.gram(part)
+                result[np.ix_(layout[first], layout[second])] += gram
+                if first != second:
+                    result[np.ix_(layout[second], layout[first])] += gram
+    return result

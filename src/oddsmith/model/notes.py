@@ -1,7 +1,8 @@
 """The wording of what a user must know about a fit."""
 
+import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,29 +16,43 @@ from oddsmith.data.table import Table
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.variables import Factor, Number
 from oddsmith.engine.memory import label_totals
+from oddsmith.inference.leaks import Leak, find_leaks, leak_in_gaps
+from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.cases import Cases
 from oddsmith.model.plan import Plan
 from oddsmith.solve.estimate import MOST_UNPENALISED, Estimate
+from oddsmith.solve.rare_levels import Shrunk
 from oddsmith.solve.separation import PureLevel, Separation
 
-_PREDICTS = "predicts the labels of some or all rows perfectly"
+_PERFECTLY = "the labels of some or all rows perfectly"
 # To give the labels of fewer rows than this, in a note that is mailed, would be to tell on people.
 _FEWEST_TOLD = 5
 
 
 class Dropped(NamedTuple):
-    """The weight left out: in all, for each column and of each label, beside each label's total."""
+    """The weight left out: in all, for each column and of each label, beside each label's total.
+
+    `gaps` holds, for each predictor, each label's weight among the rows that lack it.
+    """
 
     weight: float
     by_column: dict[str, float]
     by_label: Numbers
     totals: Numbers
+    gaps: dict[str, Floats]
 
     def merged(self, other: "Dropped") -> "Dropped":
-        names = self.by_column | other.by_column
-        by_column = {name: self.by_column.get(name, 0) + other.by_column.get(name, 0) for name in names}
-        by_label, totals = self.by_label + other.by_label, self.totals + other.totals
-        return Dropped(self.weight + other.weight, by_column, by_label, totals)
+        return Dropped(
+            self.weight + other.weight,
+            _added(self.by_column, other.by_column),
+            self.by_label + other.by_label,
+            self.totals + other.totals,
+            _added(self.gaps, other.gaps),
+        )
+
+
+def _added(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
+    return {name: left.get(name, 0) + right.get(name, 0) for name in left | right}
 
 
 def dropped_rows(
@@ -56,7 +71,7 @@ def count_dropped(cases: Cases, plan: Plan, gaps: Mapping[str, Flags]) -> Droppe
     codes = cases.labels.codes
     if _is_whole(cases, gaps):
         every = label_totals(codes, None, len(cases.labels.values))
-        return Dropped(0.0, {}, 0 * every, every)
+        return Dropped(0.0, {}, 0 * every, every, {})
     weights = np.ones(len(codes)) if cases.weights is None else cases.weights
     # A row whose count is missing is reported as one row.
     unweighed, counts = np.isnan(weights), np.nan_to_num(weights, nan=0.5 if cases.grouped else 1)
@@ -64,16 +79,20 @@ def count_dropped(cases: Cases, plan: Plan, gaps: Mapping[str, Flags]) -> Droppe
     causes[plan.weights or "the count"] = unweighed
     by_column = {name: float(counts[rows].sum()) for name, rows in causes.items()}
     gone = np.logical_or.reduce(list(causes.values()))
-    labelled = gone & ~unweighed & (codes >= 0)
-    by_label = np.bincount(codes[labelled], counts[labelled], len(cases.labels.values))
-    totals = np.bincount(codes[~unweighed & (codes >= 0)], counts[~unweighed & (codes >= 0)], len(by_label))
-    return Dropped(float(counts[gone].sum()), by_column, by_label, totals)
+    labelled = ~unweighed & (codes >= 0)
+
+    def by_label(rows: Flags) -> Floats:
+        chosen = np.flatnonzero(rows & labelled)
+        return np.bincount(codes[chosen], counts[chosen], len(cases.labels.values)).astype(float)
+
+    by_gap = {name: by_label(rows) for name, rows in gaps.items()}
+    return Dropped(float(counts[gone].sum()), by_column, by_label(gone), by_label(labelled), by_gap)
 
 
 def describe_dropped(
     dropped: Dropped, plan: Plan, labels: tuple[Label, ...], split: bool, missing: str
 ) -> tuple[Note, ...]:
-    count, by_column, by_label, totals = dropped
+    count, by_column, by_label, totals, gaps = dropped
     if not count:
         return ()
     places = {request.name: place for place, request in enumerate(plan.formula.requests)}
@@ -82,16 +101,39 @@ def describe_dropped(
     )
     where = listed([f"{name} ({amount(by_column[name])})" for name in columns])
     message = f"{counted(count, 'row')} left out for missing values in {where}."
+    leaks = [leak_in_gaps(name, gaps[name], totals.astype(float)) for name in columns if name in gaps]
+    leaky = tuple(map(leak_note, filter(None, leaks)))
     if by_label.any():
         shares = [
-            f"{amount(lost)} of the {amount(total)} {value_name(label)} ({lost / total:.0%})"
+            f"{amount(lost)} of the {amount(total)} {_named(label)} ({lost / total:.0%})"
             for label, lost, total in zip(labels, by_label, totals, strict=True)
             if total
         ]
         message += f" That is {listed(shares[::-1] if len(shares) == 2 else shares)}."
         message += " Those in held-out parts count as unscored." if split else ""
-        message += f" To keep them, use {option('missing', 'indicator')}." if missing == "drop" else ""
-    return (Note("dropped_rows", tuple(columns), message),)
+        # Keeping the rows would give the model the leak.
+        if missing == "drop" and not leaky:
+            message += f" To keep them, use {option('missing', 'indicator')}."
+    return (Note("dropped_rows", tuple(columns), message), *leaky)
+
+
+def _named(label: Label) -> str:
+    """A label as it reads after a count, where a bare number or "yes" wouldn't."""
+    name = value_name(label)
+    is_word = name[:1].isalpha() and len(name) > 1 and name.lower() not in ("yes", "no", "true", "false")
+    return name if is_word else f"labelled {name}"
+
+
+def leak_note(leak: Leak) -> Note:
+    subject = f"Whether {leak.name} is missing" if leak.by_gaps else f"{leak.name} alone"
+    percent = math.floor(1000 * leak.accuracy + 1e-9) / 10
+    return Note(
+        "leak",
+        (leak.name,),
+        f"{subject} gives the label of {percent:g}% of the rows, so it is likely a leak: something that is "
+        "recorded with the outcome, or after it. Unless it will be known when a row is scored, leave it out "
+        "of the formula.",
+    )
 
 
 def label_without_rows(
@@ -104,7 +146,7 @@ def label_without_rows(
         "Give training a larger share, or split another way." if split else "Check the labels and weights."
     )
     return DataError(
-        f"No complete training row is labelled {absent}. {dropped[0].message if dropped else remedy}"
+        f"No complete training row is labelled {absent}. {' '.join(map(str, dropped)) or remedy}"
     )
 
 
@@ -143,6 +185,7 @@ def about_estimate(estimate: Estimate, labels: tuple[Label, ...]) -> list[Note]:
         found.append(_separation(estimate, estimate.separation, labels))
     elif estimate.method != "mle":
         found.append(Note("penalty", (), f"Fitted by {_method(estimate)}"))
+    found += map(leak_note, find_leaks(estimate))
     if False in problem.kept[1:].tolist():
         found.append(_aliased(encoding, np.flatnonzero(~problem.kept[1:]) + 1))
     if problem.rank is not None and problem.rank.rotation is not None and problem.rank.weakest < 1e-5:
@@ -181,24 +224,9 @@ def _method(estimate: Estimate) -> str:
 
 def _separation(estimate: Estimate, separation: Separation, labels: tuple[Label, ...]) -> Note:
     encoding = estimate.problem.engine.design.encoding
-    if separation.levels:
-        columns = list(dict.fromkeys(level.factor for level in separation.levels))
-        cause = listed([_pure_level(level, labels) for level in separation.levels[:4]])
-        if len(separation.levels) > 4:
-            cause = f"{len(separation.levels):,} levels of {listed(columns)} lack a label; "
-            cause += f"for one, {_pure_level(separation.levels[0], labels)}"
-    elif separation.columns:
-        columns = encoding.effects_of(separation.columns)
-        names = [encoding.column_names[column] for column in separation.columns]
-        which = (
-            listed(names)
-            if len(names) <= 5
-            else f"each of {len(names):,} columns of {listed(columns, most=4)}"
-        )
-        cause = f"{which} {_PREDICTS}"
-    else:
-        columns = list(separation.terms)
-        cause = f"a combination of the columns of {listed(columns)} {_PREDICTS}"
+    if (unbounded := Unbounded.of(estimate)) is not None:
+        return _partial_separation(estimate, separation, unbounded, labels)
+    cause, columns = _cause(encoding, separation, labels)
     message = (
         f"Separation: {cause}. So no maximum-likelihood estimate exists, "
         f"and the model was fitted by {_method(estimate)}"
@@ -206,6 +234,57 @@ def _separation(estimate: Estimate, separation: Separation, labels: tuple[Label,
     if estimate.information is None:
         message += f" {_ways_to_tests(estimate, columns)}"
     return Note("separation", tuple(columns), message)
+
+
+def _partial_separation(
+    estimate: Estimate, separation: Separation, unbounded: Unbounded, labels: tuple[Label, ...]
+) -> Note:
+    encoding, likelihood = estimate.problem.engine.design.encoding, estimate.problem.likelihood
+    sentences = [_shrunk(factor, separation) for factor in estimate.shrunk]
+    columns = list(unbounded.shrunk)
+    if unbounded.directions:
+        moving = encoding.effects_of(
+            np.flatnonzero(unbounded.moving(likelihood.size)[likelihood.layout].any(0))
+        )
+        levels = tuple(level for level in separation.levels if level.factor not in unbounded.shrunk)
+        if separation.levels:
+            separation = Separation(levels=levels, terms=tuple(moving))
+        cause, named = _cause(encoding, separation, labels)
+        columns = [*named, *(name for name in moving if name not in named), *columns]
+        sentences[:0] = [
+            f"{cause}. So some estimates for {listed(moving)} would be infinite. "
+            "A weak prior keeps those finite, and their intervals are one-sided or left out."
+        ]
+    return Note("separation", tuple(columns), f"Separation: {' '.join(sentences)} Every term keeps its test.")
+
+
+def _shrunk(factor: Shrunk, separation: Separation) -> str:
+    count = sum(level.factor == factor.name for level in separation.levels)
+    return (
+        f"{count:,} levels of {factor.name} lack a label, so its levels are shrunk towards their mean, as "
+        f"random intercepts with a standard deviation of {math.sqrt(factor.variance):.2g}, and have no "
+        "intervals."
+    )
+
+
+def _cause(encoding: Encoding, separation: Separation, labels: tuple[Label, ...]) -> tuple[str, list[str]]:
+    """What separates, as a clause, and its terms."""
+    if levels := separation.levels:
+        columns = list(dict.fromkeys(level.factor for level in levels))
+        if len(levels) <= 3:
+            return listed([_pure_level(level, labels) for level in levels]), columns
+        largest = max(levels, key=lambda level: level.totals.sum())
+        cause = f"{len(levels):,} levels of {listed(columns)} lack a label"
+        if largest.totals.sum() >= _FEWEST_TOLD:
+            cause += f"; for one, {_pure_level(largest, labels)}"
+        return cause, columns
+    if separation.columns:
+        columns = encoding.effects_of(separation.columns)
+        names = [encoding.column_names[column] for column in separation.columns]
+        which = listed(names) if len(names) <= 5 else f"{len(names):,} columns of {listed(columns, most=4)}"
+        return f"{'each of ' * (len(names) > 1)}{which} predicts {_PERFECTLY}", columns
+    columns = list(separation.terms)
+    return f"a combination of the columns of {listed(columns)} predicts {_PERFECTLY}", columns
 
 
 def _ways_to_tests(estimate: Estimate, columns: list[str]) -> str:
@@ -224,5 +303,5 @@ def _pure_level(level: PureLevel, labels: tuple[Label, ...]) -> str:
         return f"{level.factor} = {level.level} has too few rows to show every label"
     if len(seen) > 1:
         absent = [value_name(label) for label, count in zip(labels, level.totals, strict=True) if not count]
-        return f"no row with {level.factor} = {level.level} is {listed(absent, most=3, joiner='or')}"
+        return f"no row with {level.factor} = {level.level} is labelled {listed(absent, most=3, joiner='or')}"
     return f"all {amount(total)} rows with {level.factor} = {level.level} are {value_name(labels[seen[0]])}"

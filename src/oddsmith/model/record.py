@@ -7,6 +7,7 @@ from msgspec import field
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.frozen import Frozen
+from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
 from oddsmith.solve.penalised import Trial
@@ -26,3 +27,13 @@ class Record(Frozen):
     paths: tuple[Path, ...] = ()
     intervals: dict[str, Intervals] = field(default_factory=dict)
     footprint: Footprint | None = None
+    disputed: Floats | None = None
+    unbounded: Unbounded | None = None
+    proportional_odds: pl.DataFrame | None = None
+
+    def suits(self, size: int) -> bool:
+        """Whether these tables can belong to a model with so many parameters."""
+        directions = () if self.unbounded is None else self.unbounded.directions
+        return all(0 <= place < size for direction in directions for place, _ in direction) and all(
+            profile is None or profile.shape == (size, 3) for profile in (self.profile, self.disputed)
+        )

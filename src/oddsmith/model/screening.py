@@ -6,20 +6,21 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.errors import FormulaError
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.data.levels import value_name
 from oddsmith.data.options import ReadOptions
-from oddsmith.data.table import member_prefix
+from oddsmith.data.table import is_sparse, member_prefix
 from oddsmith.design.formula import Formula
 from oddsmith.design.requests import NumberRequest
 from oddsmith.design.survey import FactorReading, NumberReading, read_request
 from oddsmith.engine.access import open_whole
 from oddsmith.engine.memory import label_totals
-from oddsmith.inference.lone_fits import LoneFits
+from oddsmith.inference.leaks import LEAST_FIT, MOST_SUSPECTS, Leak, leak_in_column, leak_in_gaps
+from oddsmith.inference.lone_fits import LoneFits, entropies
 from oddsmith.inference.screening import Job, Screen, joined, screen_table
 from oddsmith.model.notes import label_without_rows
 from oddsmith.model.plan import Wishes, make_plan
@@ -54,10 +55,44 @@ def screen(
         raise label_without_rows(rows.labels, totals, (), len(rows.parts) > 1)
     announce("Fitting each column alone")
     counts = np.ones(len(codes)) if training.weights is None else training.weights.astype(float)
-    jobs = list(_jobs(rows, plan.formula, Screen(codes, counts, len(rows.labels), rows.kind)))
+    alone = Screen(codes, counts, len(rows.labels), rows.kind)
+    readings = [read_request(rows.cases.table, request) for request in plan.formula.requests]
+    jobs = list(_jobs(rows, readings, alone))
     with own_threads():
         fits = joined(list(in_threads(lambda job: job[1](), jobs)))
-    return screen_table([name for names, _ in jobs for name in names], fits, _estimates(rows, fits))
+    names = [name for own, _ in jobs for name in own]
+    leaks = _leaks(rows, readings, alone, names, fits)
+    return screen_table(names, fits, _estimates(rows, fits), leaks)
+
+
+def _leaks(
+    rows: SplitCases, readings: list[Any], alone: Screen, names: list[str], fits: LoneFits
+) -> dict[int, Leak]:
+    """By place among the `names`. Only columns with gaps, or with a good fit, are looked at again."""
+    totals, found = label_totals(alone.labels, alone.weights, alone.label_count), {}
+    for place in np.flatnonzero(~np.isclose(fits.totals, totals).all(axis=1)).tolist():
+        found[place] = leak_in_gaps(names[place], (totals - fits.totals[place]).clip(min=0), totals)
+    nulls = entropies(fits.totals)
+    suspects = np.flatnonzero((fits.df > 0) & (fits.loss <= (1 - LEAST_FIT) * nulls))
+    chosen = rows.selections["train"].rows
+    for place in suspects[np.argsort(fits.loss[suspects] / nulls[suspects])[:MOST_SUSPECTS]].tolist():
+        if not found.get(place) and (values := _column(readings, names[place])) is not None:
+            values = values if chosen is None else values[chosen]
+            found[place] = leak_in_column(names[place], values, alone.labels, alone.weights, len(totals))
+    return {place: leak for place, leak in found.items() if leak is not None}
+
+
+def _column(readings: list[Any], name: str) -> Numbers | None:
+    """A number's values or a factor's codes. A member of a group, such as a pixel, is no leak."""
+    for reading in readings:
+        if isinstance(reading, NumberReading | FactorReading):
+            if reading.request.name == name:
+                return reading.levels.codes if isinstance(reading, FactorReading) else reading.values
+        elif reading.request.bare:
+            member = int(name.removeprefix(member_prefix(reading.request.name, bare=True))) - 1
+            column = reading.matrix[:, [member]]
+            return np.asarray(column.toarray() if is_sparse(column) else column, dtype=float).ravel()
+    return None
 
 
 def _check_single_columns(formula: Formula) -> None:
@@ -71,17 +106,18 @@ def _check_single_columns(formula: Formula) -> None:
         )
 
 
-def _jobs(rows: SplitCases, formula: Formula, screen: Screen) -> Iterator[Job]:
+def _jobs(rows: SplitCases, readings: list[Any], screen: Screen) -> Iterator[Job]:
     chosen = rows.selections["train"].rows
 
     def training(column: Any) -> Any:
         return column if chosen is None else column[chosen]
 
     numbers = {}
-    for request in formula.requests:
-        reading = read_request(rows.cases.table, request)
+    for reading in readings:
+        request = reading.request
         reading.missing  # noqa: B018 - looking for missing values is what refuses infinite ones.
         if isinstance(reading, NumberReading):
+            reading.check_codes(rows.selections["train"])
             numbers[request.name] = training(reading.values)
         elif isinstance(reading, FactorReading):
             yield screen.factor(request.name, training(reading.levels.codes))

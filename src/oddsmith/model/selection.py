@@ -19,6 +19,7 @@ from oddsmith.engine.base import Engine
 from oddsmith.inference.effects import effect_table, whole_model_table
 from oddsmith.inference.equations import Equations, likelihood_of
 from oddsmith.inference.stepwise import Chosen, Search, columns_of, with_terms
+from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model import notes
 from oddsmith.model.model import Model
 from oddsmith.model.rows import FittedRows
@@ -131,6 +132,10 @@ class Selected(Training):
 
     @cached_property
     def profile(self) -> Floats | None:
+        return None
+
+    @cached_property
+    def unbounded(self) -> Unbounded | None:
         return None
 
 

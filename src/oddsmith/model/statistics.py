@@ -21,13 +21,14 @@ from oddsmith.inference.coefficients import Revise, coefficient_table
 from oddsmith.inference.diagnostics import inflation_table, residual_table
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.inverse import inverse_table
-from oddsmith.inference.limits import USUAL_LEVEL, Profiled, without_doubtful
+from oddsmith.inference.limits import USUAL_LEVEL, Profiled, with_disputed, without_doubtful
 from oddsmith.inference.margins import marginal_effect_table
 from oddsmith.inference.odds import Step, odds_ratio_table
 from oddsmith.inference.predictions import contribution_table
 from oddsmith.inference.profile import profile_parameters
 from oddsmith.inference.sandwich import robust_covariance
 from oddsmith.inference.stepwise import Move, steps_table
+from oddsmith.inference.unbounded import OneSided
 from oddsmith.model.new_data import read_new_rows
 from oddsmith.model.record import Record
 from oddsmith.model.scored import label_series
@@ -77,9 +78,9 @@ class Statistics:
     def interval(self) -> str:
         """What tables use by default: "profile" for a small fit by Firth's method, and else "wald".
 
-        In a larger such fit, the coefficients that separate still get profile limits and tests.
+        Otherwise, coefficients that separate still get profile limits and tests, where those are quick.
         """
-        known = self.source.profile
+        known = self.source.profile if self.method == "firth" else None
         return "wald" if known is None or np.isnan(known[self.equations.kept]).all(1).any() else "profile"
 
     def _with_errors(self, errors: str | None, cluster: Any) -> Equations:
@@ -111,6 +112,10 @@ class Statistics:
                 f"Leave out one of them, or use {option('interval', 'wald')}."
             )
         equations, level = self._with_errors(errors, cluster), share(level, "level", USUAL_LEVEL)
+        if (unbounded := self.source.unbounded) is not None:
+            untested = OneSided(unbounded, equations, level)
+            is_wald = interval == "wald" or errors is not None or cluster is not None
+            return equations, untested if is_wald else self._one_sided(untested, interval == "profile")
         if interval == "wald":
             return equations, None
         usual = level == USUAL_LEVEL and (interval is None or self.interval == "profile")
@@ -123,6 +128,20 @@ class Statistics:
         self._require_covariance("A profile interval")
         found = self._fit("A profile interval").estimate()
         return equations, Profiled(profile_parameters(found, level), found, level)
+
+    def _one_sided(self, revise: OneSided, asked: bool) -> OneSided:
+        """With profiles for the unbounded rows, and for the others too if they were `asked` for."""
+        if not asked:
+            found = self.source.estimate() if isinstance(self.source, Training) else None
+            return replace(
+                revise, known=self.source.profile if revise.level == USUAL_LEVEL else None, estimate=found
+            )
+        found = self._fit("A profile interval").estimate()
+        assert found.limit is not None
+        unbounded, problem = revise.unbounded, found.problem
+        others = unbounded.moving(problem.likelihood.size) | unbounded.shrunk_parameters(self.equations)
+        known = profile_parameters(found.limit, revise.level, problem.free & ~others)
+        return replace(revise, estimate=found, asked=True, bounded=Profiled(known, found.limit, revise.level))
 
     def coefficients(
         self,
@@ -203,6 +222,8 @@ class Statistics:
                 f"Only an ordinal model assumes proportional odds, and this one is {kind}. "
                 f"If there are three or more labels in an order, fit with {option('ordered', True)}."
             )
+        if (known := self.source.proportional_odds) is not None:
+            return known.clone()
         return goodness.proportional_odds_table(self._unshrunk("The test of proportional odds").estimate())
 
     def residuals(self) -> pl.DataFrame:
@@ -256,3 +277,11 @@ class Statistics:
     def steps(self) -> pl.DataFrame | None:
         """The path that `stepwise` took to this model."""
         return steps_table(self.selection) if self.selection else None
+
+
+def ratios_beside_tests(model: Statistics, steps: Mapping[str, Step], only: Sequence[str]) -> pl.DataFrame:
+    """`odds_ratios` for showing beside the tests of `effects`, which none of its intervals contradicts."""
+    equations, revise = model._inference(None, None, None, USUAL_LEVEL)
+    if (known := model.source.disputed) is not None:
+        revise = partial(with_disputed, known, revise)
+    return odds_ratio_table(equations, steps, "reference", None, USUAL_LEVEL, revise, only)

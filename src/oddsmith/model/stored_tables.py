@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 from msgspec import Meta, Struct
 
+from oddsmith.base.arrays import Floats
+from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
 from oddsmith.model.record import Record
@@ -21,6 +23,8 @@ Freedom = Annotated[int, Meta(ge=0, le=2**62)]
 Share = Annotated[float, Meta(ge=0, le=1)] | None
 # JSON has no number for infinity.
 Figure = float | Literal["inf", "-inf"] | None
+# For each parameter that was profiled: its test's signed root, and its distances to its two limits.
+Profiles = list[tuple[Figure, Figure, Figure]]
 Part = Literal["train", "validation", "test"]
 Label = str | bool | int | float
 
@@ -46,6 +50,12 @@ class _WholeModel(_Row):
     aicc: Figure
     bic: Figure
     n: Count
+
+
+class _Test(_Row):
+    statistic: float
+    df: Freedom
+    p_value: Share
 
 
 class _Measures(_Row):
@@ -76,14 +86,16 @@ class Summary(Struct, forbid_unknown_fields=True):
     confusion: list[_Cell] | None
     effects: list[_Effect]
     trials: tuple[Trial, ...]
-    # For each parameter of a Firth fit: its test's signed root, and its distances to its two limits.
-    profile: list[tuple[Figure, Figure, Figure]] | None = None
+    profile: Profiles | None = None
     intervals: dict[str, Intervals] = {}
     footprint: Footprint | None = None
+    disputed: Profiles | None = None
+    unbounded: Unbounded | None = None
+    proportional_odds: _Test | None = None
 
 
 def summarise(model: "Model") -> Summary:
-    profile: Any = model.source.profile
+    test = model.source.proportional_odds
     forgotten = isinstance(model.source, Record) and model.source.confusion is None
     return Summary(
         _rows(model.whole_model(), _WholeModel)[0],
@@ -92,9 +104,12 @@ def summarise(model: "Model") -> Summary:
         None if forgotten else _rows(model.confusion(), _Cell),
         _rows(model.effects(), _Effect),
         model.source.trials,
-        None if profile is None else [tuple(map(_stored, row)) for row in profile.tolist()],
+        _stored_profiles(model.source.profile),
         model.held_out_intervals,
         model.source.footprint,
+        _stored_profiles(model.source.disputed),
+        model.source.unbounded,
+        None if test is None else _rows(test, _Test)[0],
     )
 
 
@@ -117,11 +132,18 @@ def restore_record(summary: Summary, path: Path) -> Record:
         (path,),
         summary.intervals,
         summary.footprint,
+        None if summary.disputed is None else np.array(summary.disputed, dtype=float),
+        summary.unbounded,
+        None if summary.proportional_odds is None else _table([summary.proportional_odds], _Test),
     )
 
 
 def _stored(value: Any) -> Any:
     return str(value) if isinstance(value, float) and math.isinf(value) else value
+
+
+def _stored_profiles(profiles: Floats | None) -> Any:
+    return None if profiles is None else [tuple(map(_stored, row)) for row in profiles.tolist()]
 
 
 def _rows(table: pl.DataFrame, kind: Any) -> Any:

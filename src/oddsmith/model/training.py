@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.progress import announce
@@ -15,11 +15,16 @@ from oddsmith.base.words import listed, option
 from oddsmith.engine.base import Engine
 from oddsmith.inference.effects import effect_table, whole_model_table
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.limits import usual_profile
+from oddsmith.inference.goodness import proportional_odds_table
+from oddsmith.inference.limits import USUAL_LEVEL, disputed_profile, usual_profile
+from oddsmith.inference.unbounded import Unbounded, usual_one_sided
 from oddsmith.model.footprint import Footprint, LoneLogits
 from oddsmith.model.rows import FittedRows
 from oddsmith.model.scored import Scored
 from oddsmith.solve.estimate import Estimate, Penalty, estimate
+
+# The most slopes, over all cuts, for which proportional odds are tested unasked.
+_MOST_UNASKED = 1000
 
 
 class Training:
@@ -121,7 +126,34 @@ class Training:
 
     @cached_property
     def profile(self) -> Floats | None:
+        if self.unbounded is not None:
+            return usual_one_sided(self.estimate(), self.unbounded, USUAL_LEVEL)
         return usual_profile(self.estimate()) if self._estimate.method == "firth" else None
+
+    @cached_property
+    def disputed(self) -> Floats | None:
+        """The profiles that keep a summary's intervals from contradicting the tests beside them."""
+        if self._equations.covariance is None:
+            return None
+        settled: Flags = np.zeros(self._equations.likelihood.size, dtype=bool)
+        if self.unbounded is not None:
+            settled = self.unbounded.moving(len(settled))
+        elif self.profile is not None:
+            settled = np.asarray(~np.isnan(self.profile).all(axis=1))
+        return disputed_profile(self.estimate(), self.effects, settled)
+
+    @cached_property
+    def unbounded(self) -> Unbounded | None:
+        return Unbounded.of(self._estimate)
+
+    @cached_property
+    def proportional_odds(self) -> pl.DataFrame | None:
+        """The test that an ordinal model's summary makes unasked, unless that would be slow."""
+        found = self._estimate
+        likelihood = found.problem.likelihood
+        if likelihood.kind == "ordinal" and found.method == "mle" and likelihood.layout.size <= _MOST_UNASKED:
+            return proportional_odds_table(self.estimate())
+        return None
 
     @cached_property
     def effects(self) -> pl.DataFrame:

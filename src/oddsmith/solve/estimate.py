@@ -14,15 +14,18 @@ from oddsmith.base.threads import own_threads
 from oddsmith.base.words import listed, option
 from oddsmith.engine.base import Engine
 from oddsmith.likelihood.base import Likelihood
+from oddsmith.solve import rare_levels
 from oddsmith.solve import separation as proofs
 from oddsmith.solve.curvature import Factored
 from oddsmith.solve.firth import FirthObjective, highest_peak
+from oddsmith.solve.limit import far_along, find_limit, finite_point
 from oddsmith.solve.newton import Goal, Solution, minimise
 from oddsmith.solve.objective import Detail, Objective
 from oddsmith.solve.penalised import Trial, fit_penalised
 from oddsmith.solve.penalties import ElasticNet, Ridge
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.rank import find_rank
+from oddsmith.solve.rare_levels import Shrunk
 from oddsmith.solve.separation import Separation
 from oddsmith.solve.starting import curved_step, draw_sample, head_start
 
@@ -33,12 +36,20 @@ MOST_UNPENALISED = 10_000
 _MANY_PARAMETERS = 400
 # Hessians between looks for separation. Most fits need fewer than the first.
 _PATIENCE = (9, 12, 20, 40)
+# Up to this many rows, a separated table gains by Firth's correction of every term's bias.
+SMALL_TABLE = 300
+# A limit takes tens of Hessians, so a table with more coefficients than this counts as wide.
+MOST_IN_LIMIT = 2000
 
 
 class Estimate(Frozen):
     """`value` is the objective at the `parameters`, and `loss` the negative log-likelihood there.
 
     A penalised estimate has no `information`. Firth's has a `correction`, which predictions add to the logit.
+
+    Where only some rows are separated, the objective falls for ever along the (parameters, count)
+    `directions`. `value` is then what it approaches, and tests come from the `limit`, which is an estimate
+    far out along them. The `parameters` differ from the limit's only along the directions.
     """
 
     method: str
@@ -51,6 +62,9 @@ class Estimate(Frozen):
     correction: float = 0.0
     penalty: ElasticNet | None = None
     trials: tuple[Trial, ...] = ()
+    limit: "Estimate | None" = None
+    directions: Floats | None = None
+    shrunk: tuple[Shrunk, ...] = ()
 
     @property
     def problem(self) -> Problem:
@@ -77,13 +91,9 @@ def estimate(engine: Engine, likelihood: Likelihood, penalty: Penalty) -> Estima
         separation = proofs.by_levels(problem)
         if separation is None and likelihood.size > _MANY_PARAMETERS:
             separation = proofs.by_single_columns(problem)
-        if separation is None:
-            problem, sample = _with_rank(problem)
-            outcome = _maximise_likelihood(problem, sample)
-            if isinstance(outcome, Estimate):
-                return outcome
-            separation = outcome
-        return replace(_despite_separation(problem), separation=separation)
+        if separation is not None:
+            return _despite_separation(problem, separation)
+        return _maximise_likelihood(*_with_rank(problem))
 
 
 def _with_rank(problem: Problem) -> tuple[Problem, Engine | None]:
@@ -98,44 +108,104 @@ def _with_rank(problem: Problem) -> tuple[Problem, Engine | None]:
     return replace(problem, kept=rank.kept, rank=rank), sample
 
 
-def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate | Separation:
-    """Convergence proves that the estimate exists, so only a fit that drags on is searched for separation."""
-    objective = Objective(problem)
-    start, guide = head_start(objective, sample)
-    # Standard errors come from the point before the last step, and this leaves them right to about 1e-8.
+def _exact_goal(problem: Problem, hessians: int) -> Goal:
+    """Standard errors come from the point before the last step, and this leaves them right to about 1e-8."""
     distance = 2e-9 * min(problem.likelihood.size, 200)
     if problem.is_slow_to_read:
         # Every pass brings a Hessian, so the last step shrinks quadratically and more digits are cheap.
-        start, distance = start if sample is None else curved_step(objective, sample, start), distance / 8
+        distance /= 8
+    return Goal(distance, reach=1e-7, exact=True, hessians=hessians)
+
+
+def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate:
+    """Convergence proves that the estimate exists, so only a fit that drags on is searched for separation."""
+    objective = Objective(problem)
+    start, guide = head_start(objective, sample)
+    if problem.is_slow_to_read and sample is not None:
+        start = curved_step(objective, sample, start)
     for hessians in _PATIENCE:
-        goal = Goal(distance, reach=1e-7, exact=True, hessians=hessians)
+        goal = _exact_goal(problem, hessians)
         solution = problem.run(minimise(objective, start, goal, guide))
         if solution.converged:
             break
         if separation := proofs.by_single_columns(problem) or proofs.by_trend(problem, solution):
-            return separation
+            return _despite_separation(problem, separation, solution.parameters)
         if solution.flat:
             break
         start, guide = solution.parameters, None
     if not solution.converged:
         if separation := proofs.by_search(problem, problem.free):
-            return separation
+            return _despite_separation(problem, separation, solution.parameters)
         # The estimate exists, but some of it rests on rows so surely classified that it can't be pinned down.
-        loose = Goal(distance, math.inf, exact=True)
+        loose = Goal(goal.distance, math.inf, exact=True)
         solution = _converged(problem, problem.run(minimise(objective, solution.parameters, loose)))
     assert isinstance(solution.curvature, Factored)
     return Estimate("mle", objective, solution.parameters, solution.value, solution.value, solution.curvature)
 
 
-def _despite_separation(problem: Problem) -> Estimate:
-    """Firth's method needs enough of the rarer label for each coefficient; beyond that it predicts badly."""
-    most = max(10, problem.engine.totals.min() / 5)
+def _despite_separation(problem: Problem, separation: Separation, start: Floats | None = None) -> Estimate:
+    """The limit of maximum likelihood. A small, wide or wholly separated table gets Firth's method or ridge.
+
+    `start` is where a plain fit had got to.
+    """
+    totals = problem.engine.totals
+    shrunk = rare_levels.factors_to_shrink(problem.engine.design.encoding, separation)
+    # Firth's method needs enough of the rarer label for each coefficient; beyond that it predicts badly.
+    most_for_firth = max(10, totals.min() / 5) if problem.likelihood.kind == "binary" and not shrunk else 0
+    most_for_limit = max(min(totals.sum() - totals.max(), MOST_IN_LIMIT), most_for_firth)
+    plain = replace(problem, kept=problem.kept & ~rare_levels.shrunk_columns(shrunk, len(problem.kept)))
+    found = None
     # Finding the rank can only help if the count is near the limit.
-    if problem.likelihood.kind == "binary" and problem.free_count <= min(most + 200, MOST_UNPENALISED):
-        problem, sample = _with_rank(problem)
-        if problem.free_count <= most:
-            return _firth(problem, sample)
-    return _penalised(problem.engine, problem.likelihood, Ridge())
+    is_near = plain.free_count <= min(most_for_limit + 200, MOST_UNPENALISED)
+    if is_near and (not shrunk or problem.free_count <= MOST_IN_LIMIT):
+        plain, sample = _with_rank(plain)
+        suits_firth = plain.free_count <= most_for_firth
+        if plain.free_count <= most_for_limit and not (suits_firth and totals.sum() <= SMALL_TABLE):
+            found = _in_limit(plain, sample, separation, shrunk, start)
+        if found is None and suits_firth:
+            found = _firth(plain, sample)
+    return replace(found or _penalised(problem.engine, problem.likelihood, Ridge()), separation=separation)
+
+
+def _in_limit(
+    problem: Problem,
+    sample: Engine | None,
+    separation: Separation,
+    shrunk: tuple[Shrunk, ...],
+    start: Floats | None,
+) -> Estimate | None:
+    """None if there is no limit to find. The `problem` lacks the columns of the factors to be `shrunk`."""
+    announce("Fitting the rows that aren't separated")
+    objective, guide = Objective(problem), None
+    if shrunk:
+        if rare_levels.separates_all(problem, separation):
+            return None
+        problem = replace(problem, kept=problem.kept | rare_levels.shrunk_columns(shrunk, len(problem.kept)))
+        shrunk, start = rare_levels.choose_variances(problem, shrunk)
+        objective = Objective(problem, prior=rare_levels.level_prior(problem, shrunk))
+    elif start is None:
+        start, guide = head_start(objective, sample)
+    names = {factor.name for factor in shrunk}
+    start = far_along(problem, start, [level for level in separation.levels if level.factor not in names])
+    limit = find_limit(objective, start, _exact_goal(problem, _PATIENCE[0]), guide)
+    finite = None if limit is None else finite_point(limit)
+    if limit is None or finite is None:
+        return None
+    far, (parameters, information) = limit.solution, finite
+    assert isinstance(far.curvature, Factored)
+    shrunk = tuple(rare_levels.with_charge(objective, factor, far.curvature) for factor in shrunk)
+    far_loss = problem.loss(far.parameters) if shrunk else far.value
+    return Estimate(
+        "mle",
+        objective,
+        parameters,
+        far.value,
+        problem.loss(parameters),
+        information,
+        limit=Estimate("mle", limit.objective, far.parameters, far.value, far_loss, far.curvature),
+        directions=limit.directions,
+        shrunk=shrunk,
+    )
 
 
 def _firth(problem: Problem, sample: Engine | None) -> Estimate:

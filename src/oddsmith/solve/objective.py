@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.frozen import Frozen
 from oddsmith.design.block import Batch
 from oddsmith.likelihood.base import Likelihood
@@ -41,12 +41,16 @@ class Objective(Frozen):
     """The loss, plus half the sum of `ridge` times each parameter's square.
 
     `held` lists free parameters that stay where they start. `fold` keeps to the rows that a fold fits.
+    `prior` is a precision matrix P, which adds b'Pb / 2. `pinned` parameters stay where they start too, but
+    are left out of the Hessian, which would be singular with them.
     """
 
     problem: Problem
     ridge: Floats | None = None
     held: Integers | None = None
     fold: int | None = None
+    prior: Floats | None = None
+    pinned: Flags | None = None
 
     @property
     def hessian_cost(self) -> float:
@@ -62,9 +66,11 @@ class Objective(Frozen):
         else:
             loss, gradient, hessian = yield from self.expand(parameters, detail)
             curvature = self.restrict(hessian)
-        if self.ridge is None:
+        if self.ridge is None and self.prior is None:
             return Point(parameters, loss, loss, gradient, curvature)
-        pull = self.ridge * parameters
+        pull = np.zeros_like(parameters) if self.ridge is None else self.ridge * parameters
+        if self.prior is not None:
+            pull += self.prior @ parameters
         return Point(parameters, loss + pull @ parameters / 2, loss, gradient + pull, curvature)
 
     def restrict(self, hessian: Factored) -> Curvature:
@@ -88,14 +94,17 @@ class Objective(Frozen):
         )
 
     def factor(self, hessian: Floats, dtype: Any = np.float64) -> Factored | None:
-        """Add the ridge to a Hessian in rotated columns and factor it. None if singular to this precision."""
-        free, rotation = self.problem.free, self.problem.rotation
-        if self.ridge is not None:
-            ridge = np.diag(self.ridge)
-            hessian = hessian + (ridge if rotation is None else rotation.matrix.T @ ridge @ rotation.matrix)
+        """Add the penalties to a Hessian in rotated columns and factor it. None if it is singular."""
+        rotation = self.problem.rotation
+        free = self.problem.free if self.pinned is None else self.problem.free & ~self.pinned
+        for added in (None if self.ridge is None else np.diag(self.ridge), self.prior):
+            if added is not None:
+                hessian = hessian + (
+                    added if rotation is None else rotation.matrix.T @ added @ rotation.matrix
+                )
         whitener = whiten_some(hessian, free, _FLOORS[dtype])
         pivots = whitener.diagonal()
-        if np.count_nonzero(pivots) < self.problem.free_count:
+        if np.count_nonzero(pivots) < np.count_nonzero(free):
             return None
         whitener = whitener if rotation is None else whitener @ rotation.matrix.T
         return Factored(whitener, dtype is np.float64, pivots)

@@ -41,6 +41,8 @@ class PenalisedFit(Frozen):
 
 
 def fit_penalised(engine: Engine, likelihood: Likelihood, penalty: ElasticNet) -> PenalisedFit:
+    if penalty.strength is None and penalty.standardize is True:
+        penalty = penalty.at(None, "common")
     shrinkage = Shrinkage.of(engine, likelihood, penalty)
     space = RowSpace.of(shrinkage)
     strength, start = penalty.strength, None
@@ -54,7 +56,7 @@ def fit_penalised(engine: Engine, likelihood: Likelihood, penalty: ElasticNet) -
         shrinkage.objective(strength),
         parameters,
         shrinkage.charge(strength, parameters),
-        penalty.at(strength),
+        penalty.at(strength, shrinkage.standardize),
         tuple(sorted(trials, key=lambda trial: -trial.strength)),
     )
 

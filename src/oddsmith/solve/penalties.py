@@ -4,13 +4,21 @@ import math
 from copy import copy
 from dataclasses import astuple, dataclass
 from numbers import Real
+from typing import Literal
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.errors import DataError
 from oddsmith.design.block import Batch
+from oddsmith.design.encoding import Encoding
+from oddsmith.design.variables import Factor, Number
 from oddsmith.engine.base import Engine
+
+Scaling = bool | Literal["common"]
+
+# A level is rare in under this share of the rows.
+RARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -18,11 +26,13 @@ class ElasticNet:
     """Adds `strength * ((1 - mix) / 2 * |b|^2 + mix * |b|_1)` to the summed loss.
 
     Without a strength, cross-validation chooses one. With `standardize`, b is for columns of unit variance.
+    `standardize="common"` leaves the indicators of rare levels as they are, so that those are shrunk most.
+    It is what `True` becomes when the strength is chosen.
     """
 
     strength: float | None = None
     mix: float = 0.5
-    standardize: bool = True
+    standardize: Scaling = True
 
     def __post_init__(self) -> None:
         strength: object = self.strength
@@ -33,14 +43,21 @@ class ElasticNet:
             )
         if not (isinstance(mix, Real) and 0 <= float(mix) <= 1):
             raise DataError(f"The penalty's mix is {mix!r}. Give a number from 0 (ridge) to 1 (lasso).")
+        standardize: object = self.standardize
+        if not isinstance(standardize, str):
+            object.__setattr__(self, "standardize", bool(standardize))
+        elif standardize != "common":
+            raise DataError(f'standardize is {standardize!r:.60}. Use True, False or "common".')
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ElasticNet) and astuple(self) == astuple(other)
 
-    def at(self, strength: float) -> "ElasticNet":
-        """The same penalty with this strength."""
+    def at(self, strength: float | None, standardize: Scaling | None = None) -> "ElasticNet":
+        """The same penalty with this strength, and with this scaling if one is given."""
         chosen = copy(self)
         object.__setattr__(chosen, "strength", strength)
+        if standardize is not None:
+            object.__setattr__(chosen, "standardize", standardize)
         return chosen
 
     @property
@@ -51,15 +68,29 @@ class ElasticNet:
 class Ridge(ElasticNet):
     """Adds `strength / 2 * |b|^2` to the summed loss."""
 
-    def __init__(self, strength: float | None = None, standardize: bool = True) -> None:
+    def __init__(self, strength: float | None = None, standardize: Scaling = True) -> None:
         super().__init__(strength, 0.0, standardize)
 
 
 class Lasso(ElasticNet):
     """Adds `strength * |b|_1` to the summed loss."""
 
-    def __init__(self, strength: float | None = None, standardize: bool = True) -> None:
+    def __init__(self, strength: float | None = None, standardize: Scaling = True) -> None:
         super().__init__(strength, 1.0, standardize)
+
+
+def rare_indicators(encoding: Encoding, deviations: Floats) -> Flags:
+    """The columns of rare levels, of rare cells of interacting factors, and of rare missing values."""
+    indicators = np.zeros(encoding.width, dtype=bool)
+    for term in encoding.terms:
+        first = term.variables[0]
+        if all(isinstance(variable, Factor) for variable in term.variables):
+            indicators[term.columns] = True
+        elif len(term.variables) == 1 and isinstance(first, Number) and first.flagged:
+            indicators[term.columns.stop - 1] = True
+    # The margin keeps rounding from deciding about a level of exactly that share.
+    rare: Flags = indicators & (deviations > 0) & (deviations**2 < RARE * (1 - RARE) - 1e-9)
+    return rare
 
 
 def column_deviations(engine: Engine) -> Floats:

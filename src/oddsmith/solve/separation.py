@@ -3,6 +3,7 @@
 The data are separated if some direction in the parameters makes a row's label likelier and no row's less so.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -35,33 +36,40 @@ class Separation(Frozen):
     terms: tuple[str, ...] = ()
 
 
-def by_levels(problem: Problem) -> Separation | None:
-    """Levels in which a label never occurs; in an ordinal model, levels that lie wholly at one end."""
+def level_tables(problem: Problem) -> Iterator[tuple[Factor, Floats]]:
+    """Each factor that has a term of its own, with (rows or weight, labels, levels)."""
     encoding, labels = problem.engine.design.encoding, problem.likelihood.labels
     terms = [term for term in encoding.terms if len(term.variables) == 1 and term.has_factor]
     if not terms:
-        return None
+        return
 
     def by_label(batch: Batch) -> tuple[Floats, Floats]:
         chosen = (batch.labels == np.arange(labels)[:, None]).astype(float)
         rows = batch.block.transposed_times(chosen)
         return rows, rows if batch.weights is None else batch.block.transposed_times(chosen * batch.weights)
 
-    known, pure = problem.engine.label_sums, []
+    known = problem.engine.label_sums
     sums = np.array(problem.engine.reduce(by_label)) if known is None else known
     for term in terms:
         factor, table = term.variables[0], sums[:, :, term.columns]
         assert isinstance(factor, Factor)
         if term.width < len(factor.levels):
             table = np.concatenate([sums[:, :, :1] - table.sum(axis=2, keepdims=True), table], axis=2)
-        seen = table[0] > 0
+        # The reference level's weight is a difference, which rounding can leave short of zero.
+        yield factor, table * (table[0] > 0)
+
+
+def by_levels(problem: Problem) -> Separation | None:
+    """Levels in which a label never occurs; in an ordinal model, levels that lie wholly at one end."""
+    pure = []
+    for factor, (rows, weights) in level_tables(problem):
+        seen = rows > 0
         if problem.likelihood.shares_slopes:
             lacking = (seen.sum(axis=0) == 1) & (seen[0] | seen[-1])
         else:
             lacking = seen.any(axis=0) & ~seen.all(axis=0)
-        totals = table[1] * seen
         pure += [
-            PureLevel(factor.name, factor.levels[level], totals[:, level])
+            PureLevel(factor.name, factor.levels[level], weights[:, level])
             for level in np.flatnonzero(lacking)
         ]
     return Separation(levels=tuple(pure)) if pure else None
@@ -92,7 +100,7 @@ def by_single_columns(problem: Problem) -> Separation | None:
 
 def by_trend(problem: Problem, solution: Solution) -> Separation | None:
     """Follow where an unfinished fit is heading: it may classify every row, or drift in a few parameters."""
-    if _classifies_all(problem, solution.parameters):
+    if classifies_all(problem, solution.parameters):
         return _fewest_terms(problem, problem.free)
     sizes = np.abs(solution.step) * problem.per_parameter(problem.engine.design.scales)
     drifting = problem.free & (sizes >= 1e-3 * sizes.max())
@@ -106,7 +114,8 @@ def by_search(problem: Problem, allowed: Flags) -> Separation | None:
     return None if direction is None else _fewest_terms(problem, direction != 0)
 
 
-def _classifies_all(problem: Problem, parameters: Floats) -> bool:
+def classifies_all(problem: Problem, parameters: Floats) -> bool:
+    """Whether these parameters prove that every row is separated."""
     likelihood = problem.likelihood
 
     def least_margin(batch: Batch) -> float:

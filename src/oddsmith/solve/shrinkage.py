@@ -15,7 +15,7 @@ from oddsmith.solve.curvature import Factored
 from oddsmith.solve.lasso import Fit, proximal_newton
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Detail, Objective
-from oddsmith.solve.penalties import ElasticNet, column_deviations
+from oddsmith.solve.penalties import ElasticNet, Scaling, column_deviations, rare_indicators
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.starting import draw_sample, head_start
 from oddsmith.solve.wide import descend
@@ -31,7 +31,7 @@ class Shrinkage(Frozen):
     problem: Problem
     scales: Floats
     mix: float
-    standardize: bool
+    standardize: Scaling
 
     @classmethod
     def of(cls, engine: Engine, likelihood: Likelihood, penalty: ElasticNet) -> "Shrinkage":
@@ -39,9 +39,14 @@ class Shrinkage(Frozen):
         if isinstance(likelihood, Multinomial):
             likelihood = Multinomial(encoding.width, likelihood.labels, symmetric=True)
         scales = column_deviations(engine) if penalty.standardize else np.ones(encoding.width)
+        standardize = penalty.standardize
+        if standardize == "common":
+            rare = rare_indicators(encoding, scales)
+            scales[rare] = 1
+            standardize = "common" if rare.any() else True
         kept = (encoding.spans > 0) & (scales > 0)
         kept[0], scales[0] = encoding.intercept, 0
-        return cls(Problem(engine, likelihood, kept), scales, penalty.mix, penalty.standardize)
+        return cls(Problem(engine, likelihood, kept), scales, penalty.mix, standardize)
 
     def on(self, engine: Engine) -> "Shrinkage":
         return replace(self, problem=replace(self.problem, engine=engine))
@@ -61,7 +66,7 @@ class Shrinkage(Frozen):
     @cached_property
     def deviations(self) -> Floats:
         """Each column's standard deviation, in its own units."""
-        return self.scales if self.standardize else column_deviations(self.problem.engine)
+        return self.scales if self.standardize is True else column_deviations(self.problem.engine)
 
     @cached_property
     def spreads(self) -> Floats:

@@ -7,6 +7,9 @@ import numpy as np
 from oddsmith.base.arrays import Flags, Floats
 
 _LAPACK_SIZE = 48
+# For a null space: the share of its diagonal that a column must keep, and of a combination that is rounding.
+_DEPENDENT = 1e-10
+_ROUNDING = 1e-7
 
 
 def whiten(matrix: Floats, floors: Floats) -> Floats:
@@ -55,3 +58,18 @@ def whiten_some(matrix: Floats, wanted: Flags, share: float) -> Floats:
     result, inside = np.zeros_like(matrix), np.ix_(wanted, wanted)
     result[inside] = whiten(matrix[inside], floors[wanted])
     return result
+
+
+def null_space(gram: Floats, wanted: Flags, scales: Floats) -> tuple[Floats, Flags]:
+    """The combinations of the wanted columns that a Gram matrix sends to zero, as (columns, combinations).
+
+    Each combination has a 1 for a column that depends on earlier ones, which are the columns marked.
+    `scales` holds the columns' usual sizes.
+    """
+    whitener = whiten_some(gram, wanted, _DEPENDENT)
+    dependent = wanted & (whitener.diagonal() == 0)
+    combinations = -whitener.T @ (whitener @ gram[:, dependent])
+    combinations[dependent] = np.eye(combinations.shape[1])
+    sizes = np.abs(combinations) * scales[:, None]
+    combinations[(sizes < _ROUNDING * sizes.max(axis=0)) & ~dependent[:, None]] = 0
+    return combinations, dependent

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from oddsmith.base.notes import Note
 from oddsmith.base.words import amount, listed
 from oddsmith.inference.odds import Step
 from oddsmith.model.model import Model
@@ -15,6 +16,7 @@ from oddsmith.present.sections import Points, Section
 from oddsmith.present.summary.performance import decisions_section, fit_section
 from oddsmith.present.summary.scores import choice_section, notes_section
 from oddsmith.present.summary.terms import terms_section
+from oddsmith.present.urgency import urgent_notes
 from oddsmith.present.wording import KINDS, METHODS, label_text
 
 
@@ -23,11 +25,11 @@ def model_sections(
 ) -> list[Section]:
     """`steps` and `interval` go to the odds ratios."""
     evidence = Evidence(model, out_of_fold=False)
-    urgent = [note.message.removeprefix("Separation: ") for note in model.notes if note.kind == "separation"]
+    urgent = urgent_notes(model)
     return [
-        *(Section("Separation", [text[:1].upper() + text[1:]]) for text in urgent),
+        *map(_banner, urgent),
         _heading(model, _rows(model, evidence.measures), *_methods(model)),
-        *notes_section(note for note in model.notes if note.kind not in ("separation", "penalty")),
+        *notes_section(note for note in model.notes if note not in urgent and note.kind != "penalty"),
         terms_section(model, steps, interval),
         fit_section(evidence, evidence.measures),
         *_threshold(evidence),
@@ -46,6 +48,14 @@ def evaluation_sections(model: Model, scored: Scored, prevalence: float | None =
         fit_section(evidence, measures),
         decisions_section(evidence, prevalence),
     ]
+
+
+def _banner(note: Note) -> Section:
+    if note.kind == "leak":
+        return Section("Likely leak", [note.message])
+    text = note.message.removeprefix("Separation: ")
+    # A column's name keeps its own letter case.
+    return Section("Separation", [text if text.startswith(note.columns) else text[:1].upper() + text[1:]])
 
 
 def _heading(model: Model, *facts: tuple[str, str]) -> Section:

@@ -10,6 +10,7 @@ from oddsmith.design.variables import Factor, Group, Number
 from oddsmith.inference.inputs import columns_read
 from oddsmith.inference.odds import Step
 from oddsmith.model.model import Model
+from oddsmith.model.statistics import ratios_beside_tests
 from oddsmith.present.cautions import hidden_terms
 from oddsmith.present.numerals import between, decimals, p_value, ratio, shortened
 from oddsmith.present.ratios import columns_beside, reworded, round_steps, strongest
@@ -20,6 +21,8 @@ MOST_TERMS = 16
 MOST_RATIOS = 6
 # Terms stop being added once the table has this many lines.
 ENOUGH_LINES = 36
+# The score test of proportional odds rejects too readily, so only a p-value under this is told.
+CLEAR_FAILURE = 0.001
 
 Row = dict[str, Any]
 
@@ -36,7 +39,11 @@ def terms_section(
     leading = used.sort(order, nulls_last=True, maintain_order=True).head(MOST_TERMS).to_dicts()
     owned = columns_beside(model, [effect["place"] for effect in leading])
     only = [name for names in owned for name in names]
-    ratios = model.odds_ratios({**round_steps(model, only), **(steps or {})}, only=only, interval=interval)
+    steps = {**round_steps(model, only), **(steps or {})}
+    if interval is None:
+        ratios = ratios_beside_tests(model, steps, only)
+    else:
+        ratios = model.odds_ratios(steps, only=only, interval=interval)
 
     groups = {group.name for group, _ in model.equations.encoding.groups}
     lines: list[list[str]] = []
@@ -51,7 +58,29 @@ def terms_section(
     left_out = _left_out(used.height - shown, effects.height - used.height, is_cut)
     return Section(
         "Terms, most important first",
-        [*table, left_out, hidden_terms(model), whole_model_sentence(model.whole_model(), "AICc")],
+        [
+            *table,
+            left_out,
+            hidden_terms(model),
+            whole_model_sentence(model.whole_model(), "AICc"),
+            _unequal_odds(model),
+        ],
+    )
+
+
+def _unequal_odds(model: Model) -> str | None:
+    """What to say of an ordinal model that clearly fails its test of proportional odds."""
+    if model.source.proportional_odds is None:
+        return None
+    statistic, df, p = model.source.proportional_odds.row(0)
+    if p is None or p >= CLEAR_FAILURE:
+        return None
+    chance = f"= {p_value(p)}".replace("= <", "< ")
+    return (
+        f"The test of proportional odds fails: chi-square {decimals(statistic, 1)} on {df:,} df, "
+        f"p {chance}. Some terms act differently "
+        "at different cuts, so their odds ratios are only averages. To give each label its own, fit without "
+        f"{spelt('ordered', '--ordered')}."
     )
 
 
@@ -67,6 +96,8 @@ def _legend(model: Model, tested: bool, interval: str | None) -> str:
         odds = f"The odds are those of the label named, against {label_text(model.labels[0])}."
     if tested:
         odds += " The intervals are by profile likelihood." * ((interval or model.interval) == "profile")
+        if interval is None and model.source.disputed is not None:
+            odds += " Where Wald's interval would contradict the test, it is by profile likelihood."
         return f"{odds} Chi-sq is the likelihood-ratio test of a whole term."
     return f"{odds} Importance is the standard deviation of a term's part of the logit."
 

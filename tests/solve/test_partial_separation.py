@@ -1,0 +1,139 @@
+"""Separation by some rows costs no other term its estimate, interval or test."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy.stats import chi2
+from support.limits import best_log_likelihood
+
+import oddsmith as od
+
+KINDS = ["binary", "multinomial", "ordinal"]
+CAUSES = ["level", "reference", "cell", "flag", "count", "several"]
+
+
+def separated(kind, cause, seed=0, rows=400):
+    """A table, its formula and `fit`'s options. The rows that are `marked` all have the first label."""
+    random = np.random.default_rng(seed)
+    x, z = random.normal(size=(2, rows))
+    site = random.choice(["b", "c", "d"], rows).astype(object)
+    kit = random.choice(["new", "old"], rows).astype(object)
+    score = x + 0.5 * (site == "c") + random.logistic(size=rows)
+    labels = np.digitize(score, [0.5] if kind == "binary" else [-0.5, 1])
+    marked = np.isin(np.arange(rows), np.flatnonzero(labels == 0)[: 1 + 3 * (seed % 4)])
+    claims = random.poisson(0.5, rows)
+    if cause in ("level", "reference", "several"):
+        site[marked] = "e" if cause == "level" else "a"
+    if cause == "cell":
+        marked = (site == "b") & (kit == "new")
+        labels[marked] = 0
+    if cause == "flag":
+        z[marked] = np.nan
+    if cause == "count":
+        claims = marked * random.integers(1, 6, rows)
+    if cause == "several":
+        claims = np.isin(np.arange(rows), np.flatnonzero(labels == labels.max())[:4]) * 1
+        z[np.flatnonzero(labels == 0)[-2:]] = np.nan
+    columns = {"x": 50 + 10 * x, "z": z, "site": site.tolist(), "kit": kit.tolist(), "claims": claims}
+    table = pl.DataFrame({**columns, "y": labels, "marked": marked}, nan_to_null=True)
+    formula = "y ~ x + z + claims + site " + ("* kit" if cause == "cell" else "+ kit")
+    return table, formula, {"ordered": kind == "ordinal" or None, "missing": "indicator"}
+
+
+def plain_design(table, formula):
+    """Each term's columns, written out, with x in units of 10 about 50."""
+    terms = {"x": (table.select("x").to_numpy() - 50) / 10, "claims": table.select("claims").to_numpy()}
+    z = table["z"].to_numpy()
+    terms["z"] = np.column_stack([np.nan_to_num(z), np.isnan(z)])
+    for name in ("site", "kit"):
+        values = table[name].to_numpy()
+        terms[name] = (values[:, None] == np.unique(values)[1:]) * 1.0
+    if "*" in formula:
+        terms["site:kit"] = terms["site"] * terms["kit"]
+    return terms
+
+
+def best(table, terms, options, without=(), held=None):
+    design = np.hstack([columns for name, columns in terms.items() if name not in without])
+    return best_log_likelihood(design, table["y"].to_numpy(), bool(options["ordered"]), held)
+
+
+def probabilities(model, table):
+    return (
+        model.predict(table)
+        .select("probability" if model.kind == "binary" else "^probability_.*$")
+        .to_numpy()
+    )
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_term_has_the_likelihood_ratio_of_the_limit(kind, cause):
+    table, formula, options = separated(kind, cause, seed=1)
+    model, terms = od.fit(table, formula, **options), plain_design(table, formula)
+    assert (model.method, model.notes[0].kind) == ("mle", "separation")
+    assert model.whole_model()["log_likelihood"][0] == pytest.approx(best(table, terms, options), abs=1e-5)
+    for term, statistic in model.effects()["term", "statistic"].iter_rows():
+        above = ["site:kit"] if term in ("site", "kit") else []
+        expected = 2 * (best(table, terms, options, above) - best(table, terms, options, [*above, term]))
+        assert statistic == pytest.approx(expected, abs=2e-4, rel=1e-5), term
+
+
+@pytest.mark.parametrize("cause", ["level", "reference", "flag", "count"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_other_terms_are_as_without_the_separated_rows(kind, cause):
+    table, formula, options = separated(kind, cause, seed=2)
+    table = table.with_columns(home=pl.int_range(pl.len()) // 4)
+    rest = table.filter(~pl.col("marked"))
+    model, plain = od.fit(table, formula, **options), od.fit(rest, formula, **options)
+    assert "separation" not in [note.kind for note in plain.notes]
+    others = pl.col("term").is_in(["x", "z", "kit[old]"])
+    for asked in ({}, {"interval": "profile"}, {"errors": "HC0"}, {"errors": "HC3"}):
+        found, expected = (each.coefficients(**asked).filter(others) for each in (model, plain))
+        assert_frame_equal(found, expected, rel_tol=1e-5, abs_tol=1e-6)
+    pair = {"levels": {"site": ("d", "c")}, "only": "site"}
+    figures = ["odds_ratio", "lower", "upper", "p_value"]
+    assert_frame_equal(model.odds_ratios(**pair)[figures], plain.odds_ratios(**pair)[figures], rel_tol=1e-5)
+    assert probabilities(model, rest) == pytest.approx(probabilities(plain, rest), abs=1e-6)
+    assert model.coefficients(cluster="home").filter(others)["p_value"].null_count() == 0
+
+
+@pytest.mark.parametrize("cause", ["level", "reference", "count", "several"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_unbounded_coefficient_gets_a_one_sided_profile(kind, cause):
+    table, formula, options = separated(kind, cause, seed=1)
+    name, term, place = {"level": ("site[e]", "site", 2), "count": ("claims", "claims", 0)}.get(
+        cause, ("site[b]", "site", 0)
+    )
+    row = od.fit(table, formula, **options).coefficients().filter(term=name).row(0, named=True)
+    limit, open_end = sorted([row["lower"], row["upper"]], key=abs)
+    assert open_end == (-np.inf if cause in ("level", "count") else np.inf)
+    assert row["lower"] <= row["estimate"] <= row["upper"]
+    terms = plain_design(table, formula)
+    terms = {term: terms[term]} | terms
+    top = best(table, terms, options)
+    at_limit, at_zero = (
+        2 * (top - best(table, terms, options, held=(place, 0, each))) for each in (limit, 0)
+    )
+    assert at_limit == pytest.approx(chi2.isf(0.05, 1), abs=1e-3)
+    assert row["statistic"] ** 2 == pytest.approx(at_zero, abs=1e-3)
+    assert (row["p_value"] < 0.05) == (row["lower"] > 0 or row["upper"] < 0)
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+@pytest.mark.parametrize("kind", KINDS)
+def test_predictions_ignore_references_order_units_and_weights(kind, cause):
+    table, formula, options = separated(kind, cause, seed=3)
+    table = table.with_columns(count=1 + pl.int_range(pl.len()) % 3)
+    expected = probabilities(od.fit(table, formula, weights="count", **options), table)
+    assert expected.min() > 1e-9
+    repeated = table[np.random.default_rng(0).permutation(np.repeat(np.arange(len(table)), table["count"]))]
+
+    def recoded(rows):
+        return rows.with_columns(x=1e4 - pl.col("x") * 1e3, claims=pl.col("claims") / 100 + 7)
+
+    other = formula.replace("site", 'C(site, reference="d")').replace("kit", 'C(kit, reference="old")')
+    flipped = recoded(repeated).with_columns(y=pl.col("y").max() - pl.col("y"))
+    found = probabilities(od.fit(flipped, other, **options), recoded(table))
+    assert (1 - found if kind == "binary" else found[:, ::-1]) == pytest.approx(expected, abs=1e-5)
