@@ -98,9 +98,12 @@ class LogisticRegression(linear_model.LogisticRegression):  # type: ignore[misc]
         if found.separation is not None:
             from sklearn.exceptions import ConvergenceWarning
 
+            how = f"These are {found.method} estimates"
+            if found.limit:
+                how = "Those that would be infinite are held by a weak prior"
             message = (
                 "The classes are separated, so without a penalty no estimate exists. "
-                f"These are {found.method} estimates. To choose the penalty yourself, give a finite C."
+                f"{how}. To choose the penalty yourself, give a finite C."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return found
