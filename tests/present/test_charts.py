@@ -319,3 +319,10 @@ def test_a_factor_of_many_levels_leaves_room_for_strong_numbers_with_tiny_slopes
     regions = [f"{awkward.REGION}[Region {number}]" for number in (41, 55)]
     assert len(terms) == 8
     assert {"Intercept", *awkward.INCOMES, *regions} <= set(terms)
+
+
+def test_the_summarys_matrix_numbers_its_columns_when_the_labels_are_long():
+    model = od.fit(awkward.complaints(), "kind ~ age")
+    head, _, *rows = model.summary().partition("Actual \\ decided")[2].splitlines()[:6]
+    assert head.split() == ["(1)", "(2)", "(3)", "(4)"]
+    assert all(word in row for word, row in zip(("delivery", "invoice", "quality"), rows, strict=False))

@@ -17,6 +17,7 @@ from oddsmith.present.wording import cut_to
 
 MOST_LABELS = 12
 _LONGEST_IN_A_TABLE = 40
+_ROOM_FOR_HEADS = 60
 
 
 def commonest(evidence: Evidence, most: int = MOST_LABELS) -> list[int]:
@@ -29,9 +30,13 @@ def cut_short(evidence: Evidence) -> str:
 
 
 def square(labels: Sequence[Any], cells: Any, form: Callable[[Any], str] = amount) -> Grid:
-    names = shortened_apart(list(map(value_name, labels)), _LONGEST_IN_A_TABLE)
+    """Long names don't fit over the columns, which are then numbered like the rows."""
+    names = heads = shortened_apart(list(map(value_name, labels)), _LONGEST_IN_A_TABLE)
+    if sum(map(len, names)) > _ROOM_FOR_HEADS:
+        heads = [f"({number})" for number in range(1, len(names) + 1)]
+        names = [f"{head} {name}" for head, name in zip(heads, names, strict=True)]
     rows = [[name, *map(form, row)] for name, row in zip(names, cells, strict=True)]
-    return Grid(["Actual \\ decided", *names], rows, "<" + ">" * len(names))
+    return Grid(["Actual \\ decided", *heads], rows, "<" + ">" * len(names))
 
 
 def matrix_grid(evidence: Evidence) -> Grid:
