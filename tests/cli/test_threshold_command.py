@@ -49,7 +49,7 @@ def test_a_misspelt_event_is_not_counted_among_the_rest(oddsmith):
     Path("typed.csv").write_text("y,z\n" + "bad,1\ngood,0\n" * 50 + "bad.,1\n")
     ran = oddsmith("threshold typed.csv --label y --event bad --logit z")
     assert ran.status == 2
-    assert "bad. (1 row)" in ran.err
+    assert '"bad" and "bad."' in ran.err
 
 
 @pytest.fixture

@@ -55,16 +55,18 @@ def test_every_stop_has_the_exact_counts_in_every_split(written):
     labels, x = sample(30_000)
     model = od.fit(x[:, None], labels, split=(0.6, 0.2, 0.2)).decide("recall >= 0.9", confidence=0.95)
     explorer = written(model)[1]["explorer"]
-    assert 500 < len(explorer["texts"]) <= 1_000
+    assert 500 < len(explorer["texts"]) <= 2_000
     assert [split["name"] for split in explorer["splits"]] == ["train", "validation", "test"]
     for split in explorer["splits"]:
         scores = model.scores(split["name"])
         for stop, text in enumerate(explorer["texts"]):
             alarms = scores.values >= logit_of(text) - 1e-9
             assert counts_at(split, stop) == counted_by_hand(scores.is_event, alarms), text
-        assert counts_at(split, explorer["chosen"]) == scores.counts(model.choice)
+        assert counts_at(split, explorer["opening"]["stop"]) == scores.counts(model.choice)
     # Beside the chosen threshold, a stop is a single row.
-    chosen, changed = explorer["chosen"], explorer["splits"][1]["columns"]["changed"]
+    chosen, columns = explorer["opening"]["stop"], explorer["splits"][1]["columns"]
+    alarms = np.add(columns["tp"], columns["fp"])
+    changed = abs(alarms - alarms[chosen])
     assert set(changed[chosen - 6 : chosen + 7]) >= {0, 1, 2, 3, 4}
 
 
@@ -152,9 +154,11 @@ def test_the_answer_is_about_held_out_rows_or_says_that_it_is_not(written):
         "max youden"
     )
     test, text = model.scores("test"), written(model)[0]
-    caught = test.counts(model.choice).tp / test.is_event.sum()  # Events without a score were not caught.
+    text = re.sub("</?span[^>]*>", "", text)
+    caught = test.counts(model.choice).tp / test.swept.events
     assert test.unscored_events > 0
-    assert f"catches {100 * caught:.1f}% of the rows labelled bad" in text
+    assert f"catches {100 * caught:.1f}% of the scored rows labelled bad" in text
+    assert f"without a score, {test.unscored_events} of them labelled bad" in text
     assert "on the test rows" in text
     assert "by always answering good" in text
     assert "The model has seen these rows" in written(od.fit(CREDIT, "Status ~ Records", event="bad"))[0]
@@ -167,13 +171,13 @@ def test_a_loaded_model_gets_what_needs_no_rows_and_with_data_the_explorer(writt
     text, data = written(loaded)
     assert data["explorer"] is None
     assert all(title in text for title in ("Odds ratios", "Coefficients", "What if?"))
-    assert f"<b>{model.scores('test').counts(0.3).tp}</b>" in text
+    assert f">{model.scores('test').counts(0.3).tp}</b>" in text
     amount = next(each for each in data["profiler"]["predictors"] if each["name"] == "Amount")
     assert amount["low"] <= 100 < amount["start"] < 4_000 <= amount["high"] <= 5_500
 
     new = od.read(CREDIT).tail(900)
     explorer = written(loaded, data=new)[1]["explorer"]
-    assert counts_at(explorer["splits"][0], explorer["chosen"]) == loaded.scores(new).counts(0.3)
+    assert counts_at(explorer["splits"][0], explorer["opening"]["stop"]) == loaded.scores(new).counts(0.3)
     assert "raises an alarm from a probability of 0.4" in written(loaded.decide(0.4))[0]
 
 

@@ -3,14 +3,17 @@
 from argparse import Namespace
 
 from oddsmith.base.errors import RuleError
+from oddsmith.base.frozen import replace
 from oddsmith.cli.files import check_outputs, open_data, source_options
 from oddsmith.cli.models import model_facts, write_outputs
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, rule_keywords
 from oddsmith.cli.tables import answer
+from oddsmith.decision.choice import Choice
 from oddsmith.decision.cost_matrix import is_cost_matrix
-from oddsmith.decision.rules import Fixed, read_rule
+from oddsmith.decision.rules import Band, Fixed, Limit, read_rule
 from oddsmith.model.file import load
+from oddsmith.model.model import Model
 from oddsmith.present.sections import Section
 from oddsmith.present.summary.model import costs_section
 from oddsmith.present.summary.scores import choice_section, notes_section
@@ -19,17 +22,12 @@ from oddsmith.present.summary.scores import choice_section, notes_section
 def run(options: Namespace) -> Result:
     check_outputs(options)
     check_rule(options)
-    model, scored = load(options.model), None
-    if options.data is not None:
-        scored = model.scored(open_data(options), **source_options(options))
-    elif model.kind == "binary" and (
-        is_cost_matrix(options.rule) or not isinstance(read_rule(options.rule), Fixed)
-    ):
-        raise RuleError(
-            f'The rule "{options.rule}" needs labelled rows to choose from, and a model file holds none. '
-            "Give some that the fit never saw with --data labelled.csv, or a number such as --rule 0.31."
-        )
-    decided = model.decide(options.rule, data=scored, **rule_keywords(options))
+    model = load(options.model)
+    scored = None if options.data is None else model.scored(open_data(options), **source_options(options))
+    if scored is None and model.kind == "binary":
+        decided = _without_rows(model, options)
+    else:
+        decided = model.decide(options.rule, data=scored, **rule_keywords(options))
     scores = None if scored is None else decided.scores(scored)
     notes = () if scores is None else scores.notes
     remarks = write_outputs(decided, options) or [
@@ -42,3 +40,30 @@ def run(options: Namespace) -> Result:
         return [*notes_section(notes), choice_section(decided.choice, scores)]
 
     return answer(options, summary, lambda: {**model_facts(decided), "notes": notes}, remarks=remarks)
+
+
+def _without_rows(model: Model, options: Namespace) -> Model:
+    """A number needs no rows, and neither does the rule that made the file's own choice."""
+    if not is_cost_matrix(options.rule):
+        if isinstance(read_rule(options.rule), Fixed):
+            return model.decide(options.rule, **rule_keywords(options))
+        if model.choice is not None and _repeats(model.choice, options):
+            return replace(model, choice=replace(model.choice, prevalence=options.prevalence))
+    raise RuleError(
+        f'The rule "{options.rule}" needs labelled rows to choose from, and a model file holds none. '
+        "Give some that the fit never saw with --data labelled.csv, or a number such as --rule 0.31."
+    )
+
+
+def _repeats(choice: Choice, options: Namespace) -> bool:
+    """Whether the options would make this choice again. Limits on recall and fpr ignore the prevalence."""
+    rule = read_rule(choice.rule)
+    ignores_prevalence = isinstance(rule, Band) or (
+        isinstance(rule, Limit) and rule.measure in ("recall", "fpr")
+    )
+    return (
+        options.rule.strip() == choice.rule
+        and options.confidence == choice.confidence
+        and set(options.among or ()) == set(choice.among or ())
+        and (options.prevalence == choice.prevalence or ignores_prevalence)
+    )

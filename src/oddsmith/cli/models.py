@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.errors import OddsmithError
-from oddsmith.cli.files import given, write_report
+from oddsmith.cli.reports import report_model
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import answer
 from oddsmith.model.model import Model
@@ -67,8 +67,8 @@ def _held_out(model: Model) -> dict[str, pl.DataFrame]:
 
 def write_outputs(model: Model, options: Namespace, data: Any = None) -> list[str]:
     """Acts on --save and --report, and says what it wrote."""
-    files, remarks = given(options, "save", "model"), []
-    if "save" in files:
+    remarks = []
+    if getattr(options, "save", None) is not None:
         model.save(options.save)
         remarks.append(f"Saved the model as {options.save}.")
-    return remarks + write_report(options, model, data=data, saved_as=next(iter(files.values()), None))
+    return remarks + report_model(model, options, data)

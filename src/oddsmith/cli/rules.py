@@ -8,11 +8,23 @@ from oddsmith.base.errors import RuleError
 from oddsmith.base.words import option
 from oddsmith.cli.files import given
 from oddsmith.decision.cost_matrix import is_cost_matrix
-from oddsmith.decision.rules import Band, Limit, read_rule
+from oddsmith.decision.rules import Band, Limit, Rule, read_rule
 
 
 def rule_keywords(options: Namespace) -> dict[str, Any]:
     return {"confidence": options.confidence, "among": options.among, "prevalence": options.prevalence}
+
+
+def parsed_rule(options: Namespace) -> Rule | None:
+    """None for what only the data can check: a cost matrix names labels, and a rule may name a rating."""
+    if is_cost_matrix(options.rule):
+        return None
+    try:
+        return read_rule(options.rule)
+    except RuleError:
+        if getattr(options, "score", None) is None or options.confidence is not None:
+            raise
+        return None
 
 
 def check_rule(
@@ -25,8 +37,7 @@ def check_rule(
         for name, value in given(options, *needing_a_rule).items():
             raise RuleError(f'{option(name, value)} goes with a rule. Add one: --rule "recall >= 0.9"')
         return
-    # A cost matrix names labels, so only the model can check it.
-    rule = None if is_cost_matrix(options.rule) else read_rule(options.rule)
+    rule = parsed_rule(options)
     if options.confidence is not None:
         share(options.confidence, "confidence", 0.95)
         if not isinstance(rule, Limit | Band):

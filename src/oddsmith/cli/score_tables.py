@@ -65,10 +65,15 @@ def _changes(scores: Scores, at: Sequence[Any], choice: Choice | None) -> pl.Dat
     )
 
 
+def given_costs(options: Namespace) -> str:
+    """--costs as a rule."""
+    is_whole = options.costs.strip().lower().startswith(("cost", "gain"))
+    return str(options.costs if is_whole else f"cost {options.costs}")
+
+
 def _cost_rule(options: Namespace, choice: Choice | None) -> str:
     if options.costs is not None:
-        is_whole = options.costs.strip().lower().startswith(("cost", "gain"))
-        return str(options.costs if is_whole else f"cost {options.costs}")
+        return given_costs(options)
     if choice is None or not isinstance(read_rule(choice.rule), Costs):
         raise DataError('The table of costs needs the cost of each error. Give them: --costs "fn=10 fp=1"')
     return choice.rule

@@ -8,13 +8,14 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
-from oddsmith.cli.files import check_outputs, given, source_options, write_report
+from oddsmith.cli.files import check_outputs, given, source_options
+from oddsmith.cli.reports import report_scores
 from oddsmith.cli.results import Result
-from oddsmith.cli.rules import check_rule, rule_keywords
+from oddsmith.cli.rules import check_rule, parsed_rule, rule_keywords
 from oddsmith.cli.score_tables import counted_facts, main_threshold, score_tables
 from oddsmith.cli.tables import answer
 from oddsmith.decision.choice import Choice
-from oddsmith.decision.rules import Fixed, read_rule
+from oddsmith.decision.rules import Fixed
 from oddsmith.decision.scores import Scores, scores
 from oddsmith.decision.table_scores import open_scores
 from oddsmith.present.numerals import grid_of
@@ -50,7 +51,7 @@ def run(options: Namespace) -> Result:
         about = {"labels": found.labels, "event": found.labels[1], "measures": found.measures()}
         return {**about, **counted_facts(found, options, threshold), "choice": choice, "compare": compared}
 
-    return answer(options, summary, facts, tables, write_report(options, found, threshold=threshold))
+    return answer(options, summary, facts, tables, report_scores(found, options, threshold))
 
 
 def _reader(options: Namespace, scale: str, column: str) -> Callable[[str], Scores]:
@@ -59,9 +60,12 @@ def _reader(options: Namespace, scale: str, column: str) -> Callable[[str], Scor
     named = [options.label, column, *roles.values(), options.per, options.compare]
     has_costs = bool("cost" in (options.rule or "") or options.costs)  # They may name any column.
     table = open_scores(options.data, source_options(options), named, every=has_costs)
-    return lambda name: scores(
-        options.label, event=options.event, table=table, seed=options.seed, **roles, **{scale: name}
-    )
+
+    def scores_in(name: str) -> Scores:
+        columns: dict[str, Any] = {scale: name, **roles}
+        return scores(options.label, event=options.event, table=table, seed=options.seed, **columns)
+
+    return scores_in
 
 
 def _choose(found: Scores, options: Namespace) -> Choice | None:
@@ -69,7 +73,7 @@ def _choose(found: Scores, options: Namespace) -> Choice | None:
     if options.rule is None:
         return None
     keywords = rule_keywords(options)
-    if keywords["among"] is None and not isinstance(read_rule(options.rule), Fixed):
+    if keywords["among"] is None and not isinstance(parsed_rule(options), Fixed | None):
         keywords["among"] = options.at
     return found.choose(options.rule, **keywords)
 

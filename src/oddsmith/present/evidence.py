@@ -55,7 +55,8 @@ class Evidence(Frozen):
     @property
     def counts_give_intervals(self) -> bool:
         """Wilson's interval takes the last split's rows to be held out and independent."""
-        return not self.is_fitted(self.last) and self.model.setup.subject is None
+        setup = self.model.setup
+        return not self.is_fitted(self.last) and setup.subject is None and not setup.copies
 
     @cached_property
     def measures(self) -> pl.DataFrame:

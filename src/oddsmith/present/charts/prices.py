@@ -1,6 +1,6 @@
 """What one row in each cell of the confusion matrix costs."""
 
-import polars as pl
+from typing import Any
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
@@ -33,11 +33,8 @@ class Prices(Frozen):
         columns = [price.column for price in costs.prices if isinstance(price.column, str)]
         return cls(cells, tuple(dict.fromkeys(columns)))
 
-    def total(self, weights: Counts) -> pl.Expr:
-        return pl.sum_horizontal(
-            pl.col(cell) * (price * weight)
-            for cell, price, weight in zip(Counts._fields, self.cells, weights, strict=True)
-        )
+    def total(self, counts: Counts) -> Any:
+        return sum(price * cell for price, cell in zip(self.cells, counts, strict=True))
 
 
 def _mean(scores: Scores, cell: str, price: Price) -> float:
@@ -47,9 +44,3 @@ def _mean(scores: Scores, cell: str, price: Price) -> float:
     whole = "fn" if cell in ("tp", "fn") else "tn"
     top = scores.costs(None, at=None, prevalence=None, most=16, **{whole: price.column}).row(0, named=True)
     return float(f"{price.factor * top['cost'] / (top[whole] or 1):.3g}")
-
-
-def cell_weights(scores: Scores, prevalence: float | None) -> Counts:
-    """How many rows in the field each row here stands for."""
-    sweep, ones = scores.swept, Counts(1.0, 1.0, 1.0, 1.0)
-    return ones.restated(prevalence, sweep.counts(0)).each(float) if sweep.events and sweep.others else ones

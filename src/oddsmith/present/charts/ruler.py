@@ -1,7 +1,8 @@
 """The axis along which scores and thresholds are drawn."""
 
-import json
 import math
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -11,91 +12,192 @@ from oddsmith.base.frozen import Frozen
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.decision.measures import divide
 from oddsmith.decision.scores import Scores
-from oddsmith.decision.thresholds import Scale
+from oddsmith.decision.sweep import Sweep
 from oddsmith.present.charts.rounding import round_step, widened
-from oddsmith.present.charts.style import SPACED, Spec, number
+from oddsmith.present.charts.style import SPACED, Spec, as_json, number
+from oddsmith.present.wording import label_pair
 
 _PLENTY = 1_000  # With fewer rows of a label, narrow bars show only noise.
 _EDGE = 0.03  # A probability this near to 0 or 1 is lost on a plain axis.
 _WIDEST_LOGIT = 24
 _TAIL = 0.005
+_MOST_POINTS = 25
+_CROWDED = 0.05  # Of the axis, for the middle of a label's scores.
+
+Spacing = Literal["plain", "logit", "logarithmic", "points"]
+Tick = tuple[float, str]
 
 
-class Ruler(Frozen):
-    """A `stretched` ruler is even in the logit, and labelled in probabilities. Its ends hold the tails."""
+class Ruler(Frozen, eq=False):
+    """Gives each level of `scores` a place from `low` to `high`. The ends hold the tails.
 
-    scale: Scale
+    A "logit" ruler stretches probabilities near 0 and 1. A "logarithmic" one is the inverse hyperbolic sine
+    of score / `unit`, which takes zeros and negative scores too. "points" gives each whole score a bar.
+    """
+
+    scores: Scores
+    spacing: Spacing
     low: float
     high: float
-    stretched: bool
-    title: str
+    unit: float = 1.0
 
     @classmethod
-    def of(cls, scores: Scores, cut: float) -> "Ruler":
-        """Stretched when a plain axis would crowd the threshold, or most of the rows, into its ends."""
-        sweep, scale = scores.swept, scores.scale
-        stops = (sweep.tp + sweep.fp).searchsorted(np.array([1 - _TAIL, _TAIL]) * scores.n).clip(min=1)
-        levels = np.array([*(sweep.level(stop) for stop in stops if sweep.last), cut])
-        if scale == "score":
-            step = round_step(np.ptp(levels) / 20)
-            return cls(scale, *widened(levels.min(), levels.max() + step / 1e6, step), False, "Score")
-        title = f"Probability of {scores.labels[1]}" + ", before recalibration" * bool(scores.recalibration)
-        plain = cls(scale, 0.0, 1.0, False, title)
+    def of(cls, scores: Scores, cuts: Sequence[float]) -> "Ruler":
+        """It holds the `cuts` and each label's range, however rare that label is."""
+        ranges = _label_quantiles(scores.swept, _TAIL)
+        levels = np.array([*ranges.ravel(), *cuts])
+        if scores.scale == "score":
+            return cls._of_scores(scores, levels)
+        plain = cls(scores, "plain", 0.0, 1.0)
         inside = plain.levels(np.array([_EDGE, 1 - _EDGE]))
-        lower, upper = sweep.counts(sweep.stops(inside)).alarms
-        if inside[0] <= cut <= inside[1] and lower - upper >= 0.4 * scores.n:
+        counts = scores.swept.counts(scores.swept.stops(inside))
+        holds_events = counts.tp[0] - counts.tp[1] >= 0.4 * scores.swept.events
+        holds_others = counts.fp[0] - counts.fp[1] >= 0.4 * scores.swept.others
+        if holds_events and holds_others and inside[0] <= min(cuts) and max(cuts) <= inside[1]:
             return plain
-        logits = (levels if scale == "logit" else logit_of(levels.clip(0, 1))).clip(
-            -_WIDEST_LOGIT, _WIDEST_LOGIT
-        )
-        return cls(
-            scale, *widened(logits.min() - 0.1, logits.max() + 0.1, 1), True, f"{title} (ends stretched)"
-        )
+        logits = cls(scores, "logit", -_WIDEST_LOGIT, _WIDEST_LOGIT).places(levels)
+        return cls(scores, "logit", *widened(logits.min() - 0.1, logits.max() + 0.1, 1))
+
+    @classmethod
+    def _of_scores(cls, scores: Scores, levels: Floats) -> "Ruler":
+        sweep = scores.swept
+        if 0 < sweep.last <= _MOST_POINTS or scores.axis.ratings:
+            points = np.array([*scores.axis.shown(sweep.levels), *dict(scores.axis.ratings)])
+            if (points % 1 == 0).all() and np.ptp(points) < _MOST_POINTS and abs(points).max() < 1e9:
+                return cls(scores, "points", points.min() - 0.5, points.max() + 0.5)
+        shown = scores.axis.shown(levels)
+        middles = abs(_label_quantiles(sweep, 0.1))
+        # A label that is crowded near zero gains from a logarithm. One that is crowded elsewhere would not.
+        crowded = middles.max(axis=1)[middles.max(axis=1) < _CROWDED * np.ptp(shown)]
+        if crowded.any():
+            unit = 10.0 ** math.floor(math.log10(crowded[crowded > 0].min() / 10))
+            places = np.arcsinh(shown / unit)
+            return cls(scores, "logarithmic", *widened(places.min(), places.max() + 1e-6, 0.5), unit)
+        step = round_step(np.ptp(shown) / 20)
+        return cls(scores, "plain", *widened(shown.min(), shown.max() + step / 1e6, step))
+
+    @property
+    def direction(self) -> int:
+        """1 if alarms lie to the right of a threshold, and -1 if to the left."""
+        return -1 if self.scores.axis.lower else 1
 
     def places(self, levels: Floats) -> Floats:
-        """From the scores' own scale to the ruler's."""
-        if self.scale == "logit" and not self.stretched:
+        """From the sweep's levels to the ruler. A cut among points falls between two bars."""
+        scale = self.scores.scale
+        if self.spacing == "points":
+            levels = np.ceil(levels) - 0.5
+        elif self.spacing == "logarithmic":
+            levels = np.arcsinh(levels / self.unit)
+        elif self.spacing == "plain" and scale == "logit":
             levels = sigmoid(levels)
-        elif self.scale == "probability" and self.stretched:
+        elif self.spacing == "logit" and scale == "probability":
             levels = logit_of(levels.clip(0, 1))
-        return levels.clip(self.low, self.high)
+        return (self.direction * levels).clip(self.low, self.high)
 
     def levels(self, places: Floats) -> Floats:
-        if self.scale == "logit" and not self.stretched:
+        scale = self.scores.scale
+        if self.spacing == "plain" and scale == "logit":
             return np.asarray(logit_of(places))
-        return np.asarray(sigmoid(places)) if self.scale == "probability" and self.stretched else places
+        if self.spacing == "logit" and scale == "probability":
+            return np.asarray(sigmoid(places))
+        if self.spacing == "logarithmic":
+            return self.direction * self.unit * np.sinh(places)
+        return self.direction * places
 
     def bars(self, scores: Scores) -> pl.DataFrame:
         """The share of each label's rows between evenly spaced places."""
         sweep = scores.swept
-        edges = np.linspace(self.low, self.high, 51 if min(sweep.events, sweep.others) >= _PLENTY else 26)
-        counts = sweep.counts(np.array([sweep.last, *sweep.stops(self.levels(edges[1:-1])), 0]))
+        count = 50 if min(sweep.events, sweep.others) >= _PLENTY else 25
+        if self.spacing == "points":
+            count = round(self.high - self.low)
+        edges = np.linspace(self.low, self.high, count + 1)
+        first, last = (sweep.last, 0)[:: self.direction]
+        counts = sweep.counts(np.array([first, *sweep.stops(self.levels(edges[1:-1])), last]))
         columns = {
             "start": edges[:-1],
             "end": edges[1:],
-            "events": divide(-np.diff(counts.tp), sweep.events or 1),
-            "others": divide(-np.diff(counts.fp), sweep.others or 1),
+            "events": divide(abs(np.diff(counts.tp)), sweep.events or 1),
+            "others": divide(abs(np.diff(counts.fp)), sweep.others or 1),
         }
         return pl.DataFrame(columns)
 
-    def encoding(self, field: str, title: str | None = None, ticks: int = 7) -> Spec:
-        axis = SPACED | {"grid": False, "tickCount": ticks}
-        if self.stretched:
-            places, labels = zip(*self._ticks(ticks), strict=True)
-            lookup = f"{json.dumps(labels)}[indexof({json.dumps(places)}, datum.value)]"
-            axis |= {"values": places, "labelExpr": lookup}
-        return number(
-            field, title or self.title, axis=axis, domain=[self.low, self.high], nice=False, zero=False
-        )
+    @property
+    def title(self) -> str:
+        if self.scores.scale == "score":
+            name = "Rating" if self.scores.axis.ratings else "Score"
+            return name + " (logarithmic)" * (self.spacing == "logarithmic")
+        name = f"Probability of {event_name(self.scores)}"
+        if self.scores.recalibration:
+            return f"{name} (recalibrated; unevenly spaced)"
+        return name + " (ends stretched)" * (self.spacing == "logit")
 
-    def _ticks(self, most: int) -> list[tuple[float, str]]:
-        """0.5, then a tick for each further 0 or 9 in the probability."""
-        ticks = {0: (0.0, "0.5")}
-        for power in range(1, 11):
-            place, far = round(math.log(10**power - 1), 6), power > 4
-            ticks[-power] = (-place, f"1e-{power}" if far else f"0.{'0' * (power - 1)}1")
-            ticks[power] = (place, f"1 - 1e-{power}" if far else f"0.{'9' * power}")
-        inside = [power for power in sorted(ticks) if self.low <= ticks[power][0] <= self.high]
-        if len(inside) < 2:
-            return [(end, f"{sigmoid(end):.6g}") for end in (self.low, self.high)]
-        return [ticks[power] for power in inside if power % math.ceil(len(inside) / most) == 0]
+    def score_encoding(self, field: str, ticks: int) -> Spec:
+        """Points are named under their bars."""
+        marks = self._points() if self.spacing == "points" else self._ticks(ticks)
+        return self._encoding(field, self.title, marks, ticks)
+
+    def threshold_encoding(self, field: str, ticks: int) -> Spec:
+        """Points are named at the cuts before their bars."""
+        if self.spacing != "points":
+            return self._encoding(field, "Threshold", self._ticks(ticks), ticks)
+        marks = [(point - self.direction / 2, text) for point, text in self._points()]
+        return self._encoding(field, "Threshold", marks, ticks)
+
+    def _encoding(self, field: str, title: str, marks: list[Tick], ticks: int) -> Spec:
+        axis = SPACED | {"grid": False, "tickCount": ticks}
+        if marks:
+            places, labels = zip(*marks, strict=True)
+            lookup = f"{as_json(labels)}[indexof({as_json(places)}, datum.value)]"
+            axis |= {"values": places, "labelExpr": lookup, "ticks": True, "tickSize": 4}
+            del axis["tickCount"]
+        return number(field, title, axis=axis, domain=[self.low, self.high], nice=False, zero=False)
+
+    def _points(self) -> list[Tick]:
+        return [(point, f"{point:.0f}") for point in np.arange(self.low + 0.5, self.high).tolist()]
+
+    def _ticks(self, most: int) -> list[Tick]:
+        """Empty where Vega's own will do."""
+        if self.spacing == "logarithmic":
+            sizes = [self.unit * 10**power for power in range(40)]
+            offered = [(each, f"{each:,.9g}") for each in (0, *sizes, *(-size for size in sizes))]
+        elif self.spacing == "logit":
+            offered = _zeros_and_nines()
+        elif self.scores.recalibration and self.scores.scale != "score":
+            offered = [(tenths / 10, str(tenths / 10)) for tenths in range(1, 10)] + [(0.05, "0.05")]
+        else:
+            return []
+        cuts = np.array([self.scores.threshold(value).cut for value, _ in offered])
+        places = self.places(cuts).round(6).tolist()
+        ticks = sorted(
+            (place, text)
+            for place, (value, text) in zip(places, offered, strict=True)
+            if self.low < place < self.high or value == place == 0
+        )
+        if len(ticks) < 2:
+            ends = np.array([self.low, self.high])
+            shown = self.scores.axis.shown(self.levels(ends))
+            return [(end, f"{value:.6g}") for end, value in zip(ends.tolist(), shown, strict=True)]
+        return ticks[:: math.ceil(len(ticks) / most)]
+
+
+def event_name(scores: Scores) -> str:
+    """A bare 1 or True would not read as a label."""
+    _, event = label_pair(scores.labels)
+    return event if isinstance(scores.labels[1], str) else f"label {event}"
+
+
+def _zeros_and_nines() -> list[Tick]:
+    """0.5, then a tick for each further 0 or 9 in the probability."""
+    ticks = [(0.5, "0.5")]
+    for power in range(1, 11):
+        is_far = power > 4
+        ticks.append((10.0**-power, f"1e-{power}" if is_far else f"0.{'0' * (power - 1)}1"))
+        ticks.append((1 - 10.0**-power, f"1 - 1e-{power}" if is_far else f"0.{'9' * power}"))
+    return ticks
+
+
+def _label_quantiles(sweep: Sweep, tail: float) -> Floats:
+    """For each label that has rows, the two levels that leave `tail` of them outside."""
+    shares = np.array([1 - tail, tail])
+    stops = [totals.searchsorted(shares * totals[-1]) for totals in (sweep.tp, sweep.fp) if totals[-1]]
+    return np.array([[sweep.level(stop) for stop in pair] for pair in stops]).reshape(-1, 2)

@@ -1,38 +1,47 @@
 """The thresholds that the explorer stops at, shared by all splits, with each split's exact counts."""
 
-from collections.abc import Mapping
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats
-from oddsmith.base.frozen import Frozen, cached_property
-from oddsmith.base.logistic import sigmoid
-from oddsmith.decision.choice import Choice, fixed_choice
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.frozen import Frozen, cached_property, replace
+from oddsmith.decision.choice import Choice
+from oddsmith.decision.measures import MEASURES, Counts
+from oddsmith.decision.overall import ranking_note, surely_backwards
+from oddsmith.decision.rules import Fixed, read_rule
 from oddsmith.decision.scores import Scores
-from oddsmith.decision.thresholds import number_text, round_shares
+from oddsmith.decision.sweep import sweep_of
+from oddsmith.decision.tables import at_table, cuts_of
+from oddsmith.decision.thresholds import SLACK, Axis, Threshold, number_text, round_edges, round_shares
+from oddsmith.present.charts.contenders import Contenders
 from oddsmith.present.charts.rounding import shortest_between
 from oddsmith.present.charts.ruler import Ruler
 from oddsmith.present.evidence import Evidence
 
-MOST_STOPS = 1_000
+_TRACING = 600  # Stops that trace the curves. Those that can win a rule come on top.
+_ALONG_THE_RULER = 100
 _HUNDREDTHS = [number_text(number / 100) for number in range(1, 100)]
 # Past this a probability needs more digits than the logit does.
 _FAR_LOGIT = 12
+_A_CROWD = 5  # A score that so many rows share gives none of them away.
 
 
 class Stops(Frozen):
     """A stop is a short text, and its counts are what that text gives when it is typed as a rule.
 
-    `lead` names the split whose scores place them. With `saved`, a text means what it would to a model file.
+    They run from flagging every row to flagging none. `lead` names the split whose scores place them, and
+    `also` are thresholds to include. With `saved`, a text means what it would to a model file.
     """
 
     splits: Mapping[str, Scores]
     lead: str
     choice: Choice
+    prevalence: float | None
     saved: bool = False
+    also: Sequence[Any] = ()
 
     @classmethod
     def of(cls, scores: Scores, threshold: Any) -> "Stops":
@@ -40,14 +49,15 @@ class Stops(Frozen):
         if not isinstance(threshold, Choice):
             threshold = scores.choose(_usual_rule(scores) if threshold is None else threshold)
         name = scores.name or "scores"
-        return cls({name: scores}, name, threshold)
+        return cls({name: scores}, name, threshold, threshold.prevalence)
 
     @classmethod
     def of_model(cls, evidence: Evidence) -> "Stops":
         """Rows that may choose a threshold lead. Test rows never do: they are only reported on."""
         splits = evidence.scores()
         lead = next(name for name in ("validation", "out-of-fold", "data", "train") if name in splits)
-        return cls(splits, lead, evidence.model.policy.threshold, saved=True)
+        choice = evidence.model.policy.threshold
+        return cls(splits, lead, choice, choice.prevalence, saved=True)
 
     @property
     def last(self) -> tuple[str, Scores]:
@@ -58,116 +68,255 @@ class Stops(Frozen):
     def scores(self) -> Scores:
         return self.splits[self.lead]
 
-    @cached_property
-    def ruler(self) -> Ruler:
-        return Ruler.of(self.scores, self.scores.threshold(self.choice).cut)
-
-    def _rule(self, text: str) -> Choice | str:
-        return fixed_choice(text) if self.saved else text
-
-    @cached_property
-    def _ordered(self) -> tuple[list[str], list[Choice | str], Floats]:
-        """Each stop's text, its rule and its cut, lowest first."""
-        rules: dict[str, Choice | str] = {text: self._rule(text) for text in self._candidates()}
-        rules[self._chosen_text] = self.choice
-        cuts = np.array([self.scores.threshold(rule).cut for rule in rules.values()])
-        order, texts = np.argsort(cuts, kind="stable"), list(rules)
-        return [texts[place] for place in order], [rules[texts[place]] for place in order], cuts[order]
-
-    @property
-    def texts(self) -> list[str]:
-        return self._ordered[0]
-
-    @property
-    def cuts(self) -> Floats:
-        return self._ordered[2]
-
-    @cached_property
-    def chosen(self) -> int:
-        return self.texts.index(self._chosen_text)
-
-    @cached_property
-    def _chosen_text(self) -> str:
-        """`printed` decides alike on the rows that chose it. The other splits may need more digits."""
-        wanted = self.scores.threshold(self.choice)
-        texts = [self.choice.printed] * (self.choice.scale == self.scores.scale)
-        texts += [number_text(float(f"{wanted.shown:.{digits}e}")) for digits in range(3, 17)]
-        texts += [f"logit {wanted.logit!r}"] * (wanted.logit is not None)
-
-        def decides_alike(text: str) -> bool:
-            return all(
-                each.counts(self._rule(text)) == each.counts(self.choice) for each in self.splits.values()
-            )
-
-        return next(filter(decides_alike, texts), texts[-1])
-
     @property
     def binned(self) -> bool:
         return any(each.binned_up_to is not None for each in self.splits.values())
 
-    def _candidates(self) -> list[str]:
-        scores, choice = self.scores, self.choice
+    @cached_property
+    def ruler(self) -> Ruler:
+        return Ruler.of(self.scores, [each.cut for each in self._own.values()])
+
+    @property
+    def texts(self) -> list[str]:
+        return list(self._ordered)
+
+    @property
+    def thresholds(self) -> list[Threshold]:
+        return list(self._ordered.values())
+
+    @cached_property
+    def cuts(self) -> Floats:
+        return cuts_of(self.thresholds)
+
+    @cached_property
+    def places(self) -> Floats:
+        return self.ruler.places(self.cuts)
+
+    @cached_property
+    def chosen(self) -> int:
+        return self.texts.index(next(iter(self._own)))
+
+    @cached_property
+    def review(self) -> int | None:
+        """Where the choice's review band starts."""
+        _, *others = self._own
+        return self.texts.index(others[0]) if others else None
+
+    @cached_property
+    def contenders(self) -> Contenders:
+        """The stops among which any rule finds its winner. There are none where the library would refuse."""
+        if self._winning is None:
+            return Contenders(np.empty(0, dtype=np.intp), "none")
+        if self.binned:
+            return Contenders(np.arange(len(self.texts)), "none")
+        places = {text: place for place, text in enumerate(self.texts)}
+        stops = np.unique([places[text] for text in self._winning_texts])
+        return Contenders(stops, self._winning.coverage)
+
+    @cached_property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """`Scores.at` for each split, among its rows as they are."""
+        return {name: at_table(each, self.thresholds, None, None, 0.95) for name, each in self.splits.items()}
+
+    def restated(self, name: str) -> Counts:
+        """A split's counts at every stop, at the prevalence."""
+        counts = Counts(*(self.tables[name][cell].to_numpy() for cell in Counts._fields))
+        return counts.restated(self.prevalence)
+
+    def curves(self, *measures: str) -> pl.DataFrame:
+        """Some measures of all the splits, in one table."""
+        tables = []
+        for name, table in self.tables.items():
+            counts = self.restated(name)
+            columns = {measure: MEASURES[measure](counts) for measure in measures}
+            tables.append(
+                table.select("threshold", stop=pl.int_range(pl.len()), split=pl.lit(name))
+                .hstack(pl.DataFrame({"place": self.places, **columns}))
+                .fill_nan(None)
+            )
+        return pl.concat(tables)
+
+    @cached_property
+    def _axis(self) -> Axis:
+        """A model file reads a threshold with no scores at hand."""
+        if not self.saved:
+            return self.scores.axis
+        no_rows = sweep_of(np.empty(0), np.empty(0, dtype=bool))
+        return Axis("logit", no_rows, recalibration=self.scores.axis.recalibration)
+
+    def _typed(self, text: str) -> Threshold:
+        if text.startswith("logit"):
+            return self._axis.typed_logit(float(text.removeprefix("logit")))
+        return self._axis.typed(float(text))
+
+    @cached_property
+    def _own(self) -> dict[str, Threshold]:
+        """The choice's threshold, and then the start of any review band."""
+        choice = self.choice
+        lines = [choice]
+        if choice.review_cut is not None:
+            fields = ("threshold", "threshold_logit", "cut", "printed")
+            lines.append(replace(choice, **{name: getattr(choice, f"review_{name}") for name in fields}))
+        return {self._exact_text(line): self.scores.threshold(line) for line in lines}
+
+    @property
+    def _own_cut(self) -> float:
+        return self.scores.threshold(self.choice).cut
+
+    def _exact_text(self, line: Choice) -> str:
+        """`printed` decides alike on the rows that chose it. The other splits may need more digits."""
+        wanted = self.scores.threshold(line)
+        texts = [number_text(float(f"{wanted.shown:.{digits}e}")) for digits in range(3, 17)]
+        texts += [f"logit {wanted.logit!r}"] * (wanted.logit is not None)
+        if line.scale == self.scores.scale and not self.scores.axis.ratings:
+            texts.insert(0, line.printed)
+
+        def decides_alike(text: str) -> bool:
+            cut = self._typed(text).cut
+            return all(each.swept.stop(cut) == each.swept.stop(wanted.cut) for each in self.splits.values())
+
+        return next(filter(decides_alike, texts), texts[-1])
+
+    @cached_property
+    def _ordered(self) -> dict[str, Threshold]:
+        # The page shows the choice's lines as they are printed, so no other stop may read the same.
+        taken = {self.choice.printed, self.choice.review_printed}
+        texts = dict.fromkeys(text for text in self._offered() if text not in taken)
+        texts |= dict.fromkeys(self._winning_texts)
+        stops = {text: self._typed(text) for text in texts} | self._own
+        return dict(sorted(stops.items(), key=lambda stop: stop[1].cut))
+
+    def _offered(self) -> Iterator[str]:
+        scores = self.scores
+        yield from self._ends()
         if self.binned and scores.scale != "score":
-            return self._shared_edges() + self._ends()
-        texts = [] if scores.scale == "score" else list(_HUNDREDTHS)
-        if choice.scale == scores.scale and not self.binned:
-            texts += [*map(number_text, (choice.among or ())[:20]), *filter(None, [choice.review_printed])]
-        column = "threshold_logit" if scores.scale == "logit" else "threshold"
-        levels = scores.sweep(most=MOST_STOPS - len(texts) - 3, near=choice)[column].to_list()[1:]
-        gaps = zip(levels, levels, strict=True) if self.binned else pairwise(levels)
-        return texts + [self._text(low, high) for high, low in gaps] + self._ends()
+            yield from self._shared_edges()
+            return
+        if scores.scale != "score":
+            yield from _HUNDREDTHS
+        if not self.binned:
+            among = (self.choice.among or ()) if self.choice.scale == scores.scale else ()
+            yield from map(self._given_text, [*self.also, *among][:20])
+            yield from self._along_the_ruler()
+        tracing = scores.swept.spread(_TRACING, scores.swept.stop(self._own_cut))
+        if self._winning is not None and not self.binned:
+            tracing = np.setdiff1d(tracing, self._winning.stops)
+        yield from self._texts_at(tracing, [scores])
+
+    def _given_text(self, threshold: Any) -> str:
+        rule = read_rule(threshold)
+        if isinstance(rule, Fixed) and rule.is_logit:
+            return f"logit {number_text(rule.number)}"
+        return number_text(self.scores.threshold(threshold).shown)
+
+    def _along_the_ruler(self) -> list[str]:
+        """So that a drag never jumps, even where there are few rows."""
+        ruler = self.ruler
+        has_hundredths = ruler.spacing == "plain" and self.scores.scale != "score"
+        if ruler.spacing == "points" or (has_hundredths and not self.scores.recalibration):
+            return []
+        levels = np.sort(ruler.levels(np.linspace(ruler.low, ruler.high, _ALONG_THE_RULER + 3)[1:-1]))
+        return self._texts_between(levels[:-1], levels[1:])
+
+    @cached_property
+    def _winning(self) -> Contenders | None:
+        """As stops of the lead's sweep."""
+        note = ranking_note(self.scores)
+        if note and (note.kind == "one_label" or surely_backwards(self.scores)):
+            return None
+        return Contenders.of(self.scores, self.prevalence)
+
+    @cached_property
+    def _winning_texts(self) -> list[str]:
+        """Each decides every split's rows as the library's own threshold for that stop does."""
+        if self._winning is None or self.binned:
+            return []
+        splits = list(self.splits.values())
+        texts = self._texts_at(self._winning.stops, splits)
+        for text, line in self._own.items():
+            stop = self.scores.swept.stop(line.cut)
+            library = self.scores.axis.at_stop(stop).cut
+            is_alike = all(each.swept.stop(line.cut) == each.swept.stop(library) for each in splits)
+            if is_alike and stop in self._winning.stops:
+                texts[self._winning.stops.searchsorted(stop)] = text
+        return texts
+
+    def _texts_at(self, stops: Integers, splits: Sequence[Scores]) -> list[str]:
+        """For stops of the lead's sweep, thresholds that no row of `splits` separates from the library's."""
+        sweep = self.scores.swept
+        axis = self.scores.axis
+        if not sweep.last:
+            return []
+        levels = 0.0 - sweep.keys[stops.clip(min=1) - 1]
+        levels[stops == 0] = axis.at_stop(0).cut
+        lows, highs = _gaps_around(levels - SLACK * (axis.scale == "logit"), splits)
+        every, none = self._ends()
+        texts = np.where(np.isinf(highs), none, every).astype(object)
+        is_inside = np.isfinite(lows) & np.isfinite(highs)
+        texts[is_inside] = self._texts_between(lows[is_inside], highs[is_inside])
+        if axis.scale != "logit" and axis.recalibration is None:
+            sizes = sweep.counts(stops).alarms - sweep.counts(stops.clip(min=1) - 1).alarms
+            is_public = (sizes >= _A_CROWD) | self.binned | (self.ruler.spacing == "points")
+            is_public &= stops > 0
+            texts[is_public] = list(map(number_text, axis.shown(levels[is_public]).tolist()))
+        return list(texts)
+
+    def _texts_between(self, lows: Floats, highs: Floats) -> list[str]:
+        """A short threshold inside each gap between levels, so that no stop is a row's own score."""
+        axis = self.scores.axis
+        texts = []
+        gaps = np.column_stack([lows, highs, axis.shown(lows), axis.shown(highs)])
+        for low, high, shown_low, shown_high in gaps.tolist():
+            is_far = max(abs(low), abs(high)) > _FAR_LOGIT
+            if axis.scale == "logit" and (is_far or shown_low == shown_high):
+                texts.append(f"logit {number_text(shortest_between(low, high))}")
+            elif axis.lower:
+                texts.append(number_text(0.0 - shortest_between(low, high)))
+            else:
+                texts.append(number_text(shortest_between(shown_low, shown_high)))
+        return texts
 
     def _shared_edges(self) -> list[str]:
         """Binned scores have exact counts only at their edges, and these are edges in every split."""
         shares = round_shares()
-        distances = np.abs(
-            np.arange(len(shares)) - shares.searchsorted(self.scores.threshold(self.choice).shown)
-        )
-        kept = shares[(distances < 300) | (np.arange(len(shares)) % 5 == 0)]
-        return list(dict.fromkeys([*_HUNDREDTHS, *map(number_text, kept.tolist())]))[: MOST_STOPS - 3]
+        edges = round_edges(self.scores.scale)[1:]
+        places = np.arange(len(shares))
+        is_near = abs(places - edges.searchsorted(self._own_cut)) < 300
+        kept = is_near | (places % 5 == 0) | np.isin(shares, np.arange(1, 100) / 100)
+        if self.scores.recalibration is None:
+            return list(map(number_text, shares[kept].tolist()))
+        # The edges are round before recalibration, so each needs a text of its own, just short of it.
+        return self._texts_between(edges[kept] - 2 * SLACK, edges[kept])
 
-    def _ends(self) -> list[str]:
+    def _ends(self) -> tuple[str, str]:
         """A threshold that flags every row of every split, and one that flags none."""
         sweeps = [each.swept for each in self.splits.values()]
         low = min((sweep.level(sweep.last) for sweep in sweeps if sweep.last), default=0.0)
         tops = [sweep.level(1) for sweep in sweeps if sweep.last]
         high = max([*tops, *(each.binned_up_to or low for each in self.splits.values())])
         if self.scores.scale == "probability":
-            return ["0", "1" if high < 1 else "1.001"]
+            return "0", "1" if high < 1 else "1.001"
         if self.scores.scale == "logit":
-            return ["0", "1" if high < 36 else self._text(high, 2 * high)]
+            return "0", "1" if high < 36 else f"logit {number_text(shortest_between(high, 2 * high))}"
+        if self.ruler.spacing == "points":
+            every, none = self.scores.axis.shown(np.array([low, high + 1])).tolist()
+            return number_text(every + 0.0), number_text(none + 0.0)
         room = (high - low) / 20 or abs(high) or 1
-        return [self._text(low - room, low), self._text(high, high + room)]
+        every, none = self._texts_between(np.array([low - room, high]), np.array([low, high + room]))
+        return every, none
 
-    def _text(self, low: float, high: float) -> str:
-        """A short threshold between two levels, so that no stop is a row's own score."""
-        if self.scores.scale != "logit":
-            return number_text(shortest_between(low, high))
-        if max(abs(low), abs(high)) > _FAR_LOGIT:
-            return f"logit {number_text(shortest_between(low, high))}"
-        return number_text(shortest_between(float(sigmoid(low)), float(sigmoid(high))))
 
-    @cached_property
-    def tables(self) -> dict[str, pl.DataFrame]:
-        """`Scores.at` for each split, with each stop's place on the ruler, its lift and its changed rows."""
-        alarms = pl.col("tp") + pl.col("fp")
-        return {
-            name: scores.at(*self._ordered[1], prevalence=self.choice.prevalence).with_columns(
-                stop=pl.int_range(pl.len()),
-                place=pl.Series(self.ruler.places(self.cuts)),
-                lift=(pl.col("recall") / pl.col("alarm_rate")).fill_nan(None),
-                changed=(alarms - alarms.get(self.chosen)).abs(),
-            )
-            for name, scores in self.splits.items()
-        }
-
-    def curves(self, *columns: str) -> pl.DataFrame:
-        """Some columns of all the splits' tables, in one."""
-        tables = [
-            table.select("stop", "threshold", *columns, split=pl.lit(name))
-            for name, table in self.tables.items()
-        ]
-        return pl.concat(tables, how="vertical_relaxed")
+def _gaps_around(cuts: Floats, splits: Sequence[Scores]) -> tuple[Floats, Floats]:
+    """For each cut, the highest level below it and the lowest from it up, in any split; infinite if none."""
+    lows = np.full(len(cuts), -np.inf)
+    highs = np.full(len(cuts), np.inf)
+    for sweep in (each.swept for each in splits if each.swept.last):
+        flagged = sweep.stops(cuts)
+        below = -sweep.keys[flagged.clip(max=sweep.last - 1)]
+        above = -sweep.keys[flagged.clip(min=1) - 1]
+        np.maximum(lows, below, out=lows, where=flagged < sweep.last)
+        np.minimum(highs, above, out=highs, where=flagged > 0)
+    return lows, highs
 
 
 def _usual_rule(scores: Scores) -> Any:
@@ -176,5 +325,5 @@ def _usual_rule(scores: Scores) -> Any:
         return 0.5
     if (scores.auc or 0) > 0.5:
         return "max youden"
-    lower, upper = (scores.lift(0.25, 0.75)["threshold"].to_list() if scores.n else [0.0, 0.0])[::-1]
-    return shortest_between(lower, upper)
+    quartiles = scores.lift(0.25, 0.75)["threshold"].to_list() if scores.n else [0.0, 0.0]
+    return shortest_between(*sorted(quartiles))

@@ -1,14 +1,17 @@
-"""Charts of scores and thresholds. The parameters `stop` and `cut` move their markers."""
+"""Charts of scores and thresholds. The parameters `stop`, `cut` and `review` move their markers."""
 
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
+from oddsmith.decision.measures import divide
 from oddsmith.decision.scores import Scores
-from oddsmith.present.charts.prices import Prices, cell_weights
+from oddsmith.present.charts.prices import Prices
 from oddsmith.present.charts.rounding import round_step, widened
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.charts.style import (
+    COLOURS,
     DOT,
     EVENT,
     EVENT_LIGHT,
@@ -16,53 +19,97 @@ from oddsmith.present.charts.style import (
     INK,
     OTHER,
     OTHER_LIGHT,
+    PAPER,
     Spec,
     by_split,
     chart,
     guide,
     layer,
-    names,
     number,
     share,
     tooltip,
 )
+from oddsmith.present.wording import label_pair, label_text
 
 _ROWS_A_BIN = 5
+# An axis of one width, so that the plot stays where it is when its labels change.
+_STEADY: Spec = {"minExtent": 38, "maxExtent": 38}
 
 
 def distributions(stops: Stops) -> Spec:
-    """Events above the axis and the others below it. The bars that raise an alarm are solid."""
-    ruler, (other, event) = stops.ruler, stops.scores.labels
-    x = ruler.encoding("start", ticks=11)
-    y = number("height", "Share of the label's rows", axis={"labelExpr": "format(abs(datum.value), '~%')"})
+    """Events above the axis and the others below it. Bars are solid for an alarm, and half so for review."""
+    ruler = stops.ruler
+    x = ruler.score_encoding("left", ticks=11)
+    y_axis = _STEADY | {"labelExpr": "format(abs(datum.value), '~%')"}
+    y = number("height", "Share of the label's rows", axis=y_axis, padding=16, nice=False)
     layers = []
     for height, light, solid in (("datum.events", EVENT_LIGHT, EVENT), ("-datum.others", OTHER_LIGHT, OTHER)):
-        heights = {"calculate": height, "as": "height"}
-        from_cut = [{"filter": "datum.end > cut"}, {"calculate": "max(datum.start, cut)", "as": "start"}]
-        bar = {"x": x, "x2": {"field": "end"}, "y": y, "y2": {"datum": 0}}
-        layers.append(layer("rect", bar, color=light, xOffset=1) | {"transform": [heights]})
-        layers.append(layer("rect", bar, color=solid, xOffset=1) | {"transform": [heights, *from_cut]})
-    layers.append(guide("rule", {"x": {"datum": {"expr": "cut"}, "type": "quantitative"}}, color=INK, size=2))
-    for label, colour, edge, shift in ((event, EVENT, 0, 9), (other, OTHER, "height", -9)):
-        place = {"x": {"value": "width"}, "y": {"value": edge}, "text": {"field": "text"}}
-        look = {"align": "right", "dy": shift, "fontSize": 12, "fontWeight": 600, "limit": 150}
-        layers.append(guide("text", place, {"text": f"Labelled {label}"}, color=colour, **look))
-    cut = float(ruler.places(stops.cuts)[stops.chosen])
+        for line, colour, opacity in ((None, light, 1), ("review", solid, 0.45), ("cut", solid, 1)):
+            bar = {"x": x, "x2": {"field": "right"}, "y": y, "y2": {"datum": 0}}
+            drawn = layer("rect", bar, color=colour, opacity=opacity, xOffset=1)
+            layers.append(drawn | {"transform": _flagged_part(height, line, ruler.direction)})
+    band = {"x": _at("review"), "x2": {"datum": {"expr": "cut"}}}
+    layers.append(guide("rect", band, color=INK, opacity=0.05))
+    dashed = guide("rule", {"x": _at("review")}, color=INK, size=2, strokeDash=[5, 3])
+    layers.append(dashed | {"transform": [{"filter": "review != cut"}]})
+    layers.append(guide("rule", {"x": _at("cut")}, color=INK, size=2))
+    layers += _label_names(stops)
+    cut = float(stops.places[stops.chosen])
+    review = cut if stops.review is None else float(stops.places[stops.review])
     description = "The distribution of each label's scores, with the threshold as a line across them."
-    return chart(description, layers, {"bars": ruler.bars(stops.scores)}, width=640, height=200, cut=cut)
+    bars = {"bars": ruler.bars(stops.scores)}
+    key = " · ".join(f"{number:g} = {label_text(name)}" for number, name in stops.scores.axis.ratings)
+    return chart(description, layers, bars, width=640, height=200, remark=key, cut=cut, review=review)
+
+
+def _at(parameter: str) -> Spec:
+    return {"datum": {"expr": parameter}, "type": "quantitative"}
+
+
+def _flagged_part(height: str, line: str | None, direction: int) -> list[Spec]:
+    """The part of each bar on the alarms' side of a line, or all of it.
+
+    Vega changes rows in place, so no field that is read here may be written here.
+    """
+    fields = {"height": height, "left": "datum.start", "right": "datum.end"}
+    if line is not None and direction > 0:
+        fields["left"] = f"max(datum.start, {line})"
+    elif line is not None:
+        fields["right"] = f"min(datum.end, {line})"
+    steps: list[Spec] = [{"calculate": value, "as": name} for name, value in fields.items()]
+    if line is None:
+        return steps
+    return [{"filter": f"datum.end > {line}" if direction > 0 else f"datum.start < {line}"}, *steps]
+
+
+def _label_names(stops: Stops) -> list[Spec]:
+    """Each in the corner where its label has the fewest rows."""
+    other, event = label_pair(stops.scores.labels)
+    corners = [("left", 0, 4), ("right", "width", -4)][:: stops.ruler.direction]
+    rows = ((event, EVENT, 0, 9), (other, OTHER, "height", -9))
+    layers = []
+    for (label, colour, y, dy), (align, x, dx) in zip(rows, corners, strict=True):
+        place = {"x": {"value": x}, "y": {"value": y}, "text": {"field": "text"}}
+        look = {"align": align, "dx": dx, "dy": dy, "fontSize": 12, "fontWeight": 600}
+        layers.append(guide("text", place, {"text": f"Labelled {label}"}, color=colour, **look))
+    return layers
 
 
 def _curve(description: str, stops: Stops, table: pl.DataFrame, x: Spec, y: Spec, *guides: Spec) -> Spec:
-    splits, place = list(stops.splits), {"x": x, "y": y}
+    """A solid marker is at the threshold, and a hollow one at the start of a review band."""
+    splits = list(stops.splits)
+    place = {"x": x, "y": y | {"axis": y["axis"] | _STEADY}}
     line = place | by_split(splits, "color", "strokeDash") | {"order": {"field": "stop"}}
     marker = place | by_split(splits, "color", "shape")
-    look: Spec = DOT | {"size": 110, "stroke": "white", "strokeWidth": 1.2}
+    look: Spec = DOT | {"size": 110, "stroke": PAPER, "strokeWidth": 1.2}
     layers = [
         *guides,
         layer("line", line, strokeWidth=1.6),
+        layer("point", marker, only="datum.stop == review", size=60, opacity=1, fill=PAPER, strokeWidth=1.5),
         layer("point", marker, only="datum.stop == stop", **look),
     ]
-    return chart(description, layers, {"curves": table}, width=300, stop=stops.chosen)
+    review = -1 if stops.review is None else stops.review
+    return chart(description, layers, {"curves": table}, width=300, stop=stops.chosen, review=review)
 
 
 def _diagonal(x: Spec, y: Spec, top: float = 1) -> Spec:
@@ -85,19 +132,30 @@ def lift(stops: Stops) -> Spec:
     x, y = share("alarm_rate", "Rows flagged"), number("lift", "Lift")
     guessing = guide("rule", {"y": {"datum": 1, "type": "quantitative"}}, color=FAINT, strokeWidth=0.8)
     description = "Lift: how many times commoner the event is among the flagged rows than among all."
-    return _curve(description, stops, stops.curves("alarm_rate", "lift"), x, y, guessing)
+    table = stops.curves("alarm_rate", "recall")
+    table = table.with_columns(lift=(pl.col("recall") / pl.col("alarm_rate")).fill_nan(None))
+    return _curve(description, stops, table, x, y, guessing)
 
 
 def cost(stops: Stops, prices: Prices) -> Spec:
     """Per row, so that splits of different sizes can be compared."""
-    totals = [
-        stops.tables[name].select(cost=prices.total(cell_weights(scores, stops.choice.prevalence)) / scores.n)
-        for name, scores in stops.splits.items()
-    ]
-    x = stops.ruler.encoding("place", "Threshold", ticks=4)
-    y = number("cost", "Cost per row", axis={"format": ",.3~g"})
-    table = stops.curves("place").hstack(pl.concat(totals))
+    totals = [divide(prices.total(stops.restated(name)), each.n) for name, each in stops.splits.items()]
+    x = stops.ruler.threshold_encoding("place", ticks=4)
+    y = number(
+        "cost",
+        "Cost per row",
+        axis={"labelExpr": "format(datum.value, abs(datum.value) < 1000 ? '.3~g' : '.3~s')"},
+    )
+    table = stops.curves().with_columns(cost=pl.Series(np.concatenate(totals), nan_to_null=True))
     return _curve("The cost per row at each threshold.", stops, table, x, y)
+
+
+def with_cheapest(definition: Spec) -> Spec:
+    """A cost curve with a line at the parameter `cheapest`, which a page moves as the prices change."""
+    line = guide("rule", {"x": _at("cheapest")}, color=COLOURS["good"], size=1.5, strokeDash=[2, 2])
+    line["transform"] = [{"filter": "cheapest != null"}]
+    parameters = [*definition["params"], {"name": "cheapest", "value": None}]
+    return definition | {"layer": [line, *definition["layer"]], "params": parameters}
 
 
 def label_roc(splits: Mapping[str, Scores]) -> Spec:
@@ -137,37 +195,3 @@ def calibration(splits: Mapping[str, Scores], bins: int = 10) -> Spec:
     ]
     description = "Calibration: the observed share of events against the predicted, in bins of equal size."
     return chart(description, layers, {"bins": table, "last": tables[-1]}, width=300)
-
-
-def confusion(table: pl.DataFrame) -> Spec:
-    """`table` has `actual`, `predicted` and `count`. Shading is the share of the actual label's rows."""
-    table = table.select(
-        pl.col("actual", "predicted").cast(pl.String),
-        "count",
-        share=(pl.col("count") / pl.col("count").sum().over("actual")).fill_nan(0),
-    )
-    labels = table["predicted"].unique().to_list()
-    axis = {"labelColor": INK, "labelFontSize": 12, "labelLimit": 110}
-    upright = max(map(len, labels)) * len(labels) <= 36
-    x_axis = axis | {"orient": "top", "labelAngle": 0 if upright else -40}
-    place = {
-        "x": names("predicted", **x_axis) | {"title": "Predicted"},
-        "y": names("actual", **axis) | {"title": "Actual"},
-    }
-    scale = {"domain": [0, 1], "range": ["#f5f8fb", "#174f80"], "interpolate": "rgb"}
-    shade = {"field": "share", "type": "quantitative", "scale": scale, "legend": None}
-    details = tooltip(actual=None, predicted=None, count=",~f", share=".1%")
-    text = {
-        "text": {"field": "count", "type": "quantitative", "format": ",.6~r"},
-        "color": {"condition": {"test": "datum.share > 0.58", "value": "white"}, "value": INK},
-    }
-    size = {"expr": f"clamp(width / {len(labels)} / 2.8, 6, 14)"}
-    layers = [
-        layer(
-            "rect", place | {"fill": shade, "tooltip": details}, stroke="white", strokeWidth=2, cornerRadius=3
-        ),
-        layer("text", place | text, only="datum.count > 0", fontSize=size),
-    ]
-    side = min(max(30 * len(labels), 190), 520)
-    description = "Confusion matrix: the rows of each actual label, by the label that was predicted."
-    return chart(description, layers, {"cells": table}, width=1.3 * side, height=side)

@@ -1,17 +1,21 @@
 """The interactive report: one HTML file that opens offline and asks for nothing."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from oddsmith.base.forks import require_polars
+from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.output import PathLike, write_text
+from oddsmith.decision.rules import read_costs
 from oddsmith.decision.scores import Scores
 from oddsmith.model.model import Model
-from oddsmith.model.record import Record
+from oddsmith.present.charts.prices import Prices
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.pages import check_page_destination
 from oddsmith.present.report.answer import model_answer, scores_answer
+from oddsmith.present.report.command import model_command, scores_command
 from oddsmith.present.report.explorer import explorer
 from oddsmith.present.report.image_part import image_panels
 from oddsmith.present.report.label_part import label_panels
@@ -21,17 +25,50 @@ from oddsmith.present.report.profiler import profiler
 from oddsmith.present.report.quality import score_panels
 
 
-def write_report(model: Model, path: PathLike, *, rows: bool, data: Any, saved_as: PathLike | None) -> None:
+class Request(Frozen):
+    """What a command asked for, so that the page opens at its figures. `words` would run it again."""
+
+    words: Sequence[str] = ()
+    at: Sequence[Any] = ()
+    prevalence: float | None = None
+    costs: str | None = None
+
+    def applied(self, stops: Stops) -> Stops:
+        return replace(stops, prevalence=self.prevalence or stops.prevalence, also=self.at)
+
+    def prices(self, stops: Stops) -> Prices:
+        if self.costs is None:
+            return Prices.of(stops.choice, stops.scores)
+        return Prices.given(read_costs(self.costs, {}), stops.scores)
+
+
+_FROM_PYTHON = Request()
+
+
+def write_report(
+    model: Model,
+    path: PathLike,
+    *,
+    rows: bool,
+    data: Any,
+    saved_as: PathLike | None,
+    request: Request = _FROM_PYTHON,
+) -> None:
     require_polars("A report")
     inputs = (*model.inputs, *([data] if isinstance(data, str | Path) else []))
     check_page_destination(path, inputs)
-    if saved_as is None and isinstance(model.source, Record):
-        saved_as = next((each for each in model.inputs if each.suffix == ".json"), None)
     evidence = Evidence(model, data)
-    stops = Stops.of_model(evidence) if model.kind == "binary" and evidence.splits else None
+    stops = None
+    explored = None
+    if model.kind == "binary" and evidence.splits:
+        stops = request.applied(Stops.of_model(evidence))
+        if request.at:
+            stops = replace(stops, choice=model.decide(request.at[0]).policy.threshold)
+        command = model_command(model, saved_as, request.words, path)
+        explored = explorer(stops, request.prices(stops), command, rows, model)
     page = Page(
         answer=model_answer(evidence, stops, rows),
-        explorer=explorer(stops, rows, model, saved_as) if stops else None,
+        explorer=explored,
         labels=label_panels(evidence),
         model=model_panels(evidence, stops),
         profiler=profiler(evidence),
@@ -41,10 +78,18 @@ def write_report(model: Model, path: PathLike, *, rows: bool, data: Any, saved_a
     write_text(path, render(page), inputs)
 
 
-def write_scores_report(scores: Scores, path: PathLike, threshold: Any = None, *, rows: bool = False) -> None:
+def write_scores_report(
+    scores: Scores,
+    path: PathLike,
+    threshold: Any = None,
+    *,
+    rows: bool = False,
+    request: Request = _FROM_PYTHON,
+) -> None:
     """`threshold` is a number, a rule or a Choice."""
     require_polars("A report")
     check_page_destination(path)
-    stops = Stops.of(scores, threshold)
-    page = Page(scores_answer(stops, rows), explorer(stops, rows), scores=score_panels(stops), has_rows=rows)
+    stops = request.applied(Stops.of(scores, threshold))
+    explored = explorer(stops, request.prices(stops), scores_command(request.words), rows)
+    page = Page(scores_answer(stops, rows), explored, scores=score_panels(stops), has_rows=rows)
     write_text(path, render(page))

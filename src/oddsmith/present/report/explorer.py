@@ -1,24 +1,28 @@
-"""What the explorer shows at each stop. The page only looks it up, and multiplies counts by prices."""
+"""What the explorer's scripts are given: the stops, each split's counts at them, and the opening state."""
 
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from oddsmith.base.frozen import Frozen
-from oddsmith.base.output import PathLike
-from oddsmith.base.words import amount, counted, listed, spelt
-from oddsmith.decision.measures import Counts, baseline_accuracy
-from oddsmith.decision.sentences import stated
+from oddsmith.base.words import amount, counted, listed
+from oddsmith.data.levels import value_name
+from oddsmith.decision.measures import Counts
+from oddsmith.decision.rules import Band, Limit, read_rule
 from oddsmith.decision.thresholds import round_shares
 from oddsmith.model.model import Model
 from oddsmith.present.charts import thresholds
-from oddsmith.present.charts.prices import Prices, cell_weights
+from oddsmith.present.charts.contenders import ROUND_LIMITS
+from oddsmith.present.charts.prices import Prices
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.charts.style import Spec
-from oddsmith.present.numerals import rate
+from oddsmith.present.report.command import Command
 from oddsmith.present.report.near_rows import near_rows
-from oddsmith.present.wording import RATES, label_text, title_of
+from oddsmith.present.report.outcome import guaranteed_measure
+from oddsmith.present.wording import RATES, is_given, label_pair, rows_title, title_of, with_confidence
+
+_USUAL_LIMITS = {"recall": 0.9, "fpr": 0.05, "precision": 0.8, "alarm_rate": 0.1}
+_ROLES = {"validation": "to choose", "out-of-fold": "to choose", "test": "held out"}
 
 
 class Explorer(Frozen):
@@ -28,65 +32,108 @@ class Explorer(Frozen):
     splits: list[dict[str, Any]]
     distributions: Spec
     curves: list[tuple[str, Spec]]
-    prices: Counts
+    own_rule: str
+    command_title: str
+    can_restate: bool  # Whether every split has both labels, as another prevalence needs.
     remarks: list[str]
     row_columns: list[str]
 
 
 def explorer(
-    stops: Stops, rows: bool, model: Model | None = None, model_file: PathLike | None = None
+    stops: Stops, prices: Prices, command: Command, rows: bool, model: Model | None = None
 ) -> Explorer:
-    prices, choice = Prices.of(stops.choice, stops.scores), stops.choice
+    choice = stops.choice
     columns, near = near_rows(stops, model) if rows else ([], [])
-    shown = stops.tables[stops.lead]
-    data = {
-        "texts": stops.texts,
-        "thresholds": shown["threshold"].to_list(),
-        "logits": shown["threshold_logit"].to_list() if "threshold_logit" in shown.columns else None,
-        "places": shown["place"].round_sig_figs(7).to_list(),
-        "chosen": stops.chosen,
-        "printed": choice.printed,
-        "scale": stops.scores.scale,
+    names = list(map(value_name, stops.scores.labels))
+    data = _stops_data(stops) | {
+        "opening": _opening(stops, prices),
+        "guaranteed": guaranteed_measure(choice),
+        "candidates": stops.contenders.stops.tolist(),
+        "coverage": stops.contenders.coverage,
+        "round_limits": ROUND_LIMITS,
         "lead": stops.lead,
+        "lead_rows": rows_title(stops.lead, stops.scores.fitted),
         "splits": [_split_data(stops, name) for name in stops.splits],
-        "guaranteed": choice.confidence is not None,
-        "banded": choice.review_cut is not None,
-        "use": "decide" if model else spelt("python", "shell"),
-        "file": model_file and Path(model_file).name,
+        "labels": label_pair(stops.scores.labels),
+        "decisions": [*names, "(review)" if "review" in names else "review"],
+        "command": command.data(choice),
         "rows": near,
-        "labels": list(map(label_text, stops.scores.labels)),
     }
-    splits = [_split_heading(stops, name) for name in stops.splits]
-    charts = thresholds.distributions(stops), _curves(stops, prices)
-    return Explorer(data, splits, *charts, prices.cells, _remarks(stops, prices, rows and not near), columns)
+    return Explorer(
+        data,
+        splits=[_split_heading(stops, name) for name in stops.splits],
+        distributions=thresholds.distributions(stops),
+        curves=_curves(stops, prices),
+        own_rule=choice.printed if is_given(choice) else choice.rule + with_confidence(choice),
+        command_title=command.title,
+        can_restate=all(each.swept.events and each.swept.others for each in stops.splits.values()),
+        remarks=_remarks(stops, prices, rows and not near),
+        row_columns=columns,
+    )
+
+
+def _stops_data(stops: Stops) -> dict[str, Any]:
+    scores = stops.scores
+    table = stops.tables[stops.lead]
+    ratings = dict(scores.axis.ratings)
+    titles = {
+        stop: scores.axis.printed(scores.threshold(shown))
+        for stop, shown in enumerate(table["threshold"])
+        if shown in ratings
+    }
+    titles[stops.chosen] = stops.choice.printed
+    if stops.review is not None and stops.choice.review_printed:
+        titles[stops.review] = stops.choice.review_printed
+    kind = "a rating" if ratings else "a number"
+    return {
+        "texts": stops.texts,
+        "titles": titles,
+        "ratings": scores.axis.ratings,
+        "thresholds": table["threshold"].to_list(),
+        "logits": table["threshold_logit"].round_sig_figs(7).to_list() if scores.scale == "logit" else None,
+        "places": pl.Series(stops.places).round_sig_figs(9).to_list(),
+        "domain": [stops.ruler.low, stops.ruler.high],
+        "direction": stops.ruler.direction,
+        "is_probability": scores.scale != "score",
+        "wanted": kind if scores.scale == "score" else "a probability from 0 to 1",
+    }
+
+
+def _opening(stops: Stops, prices: Prices) -> dict[str, Any]:
+    """The state that the page opens in, and that Reset returns to."""
+    rule = read_rule(stops.choice.rule)
+    limits = [rule.recall, rule.fpr] if isinstance(rule, Band) else [rule]
+    own = {each.measure: each.bound for each in limits if isinstance(each, Limit)}
+    return {
+        "rule": "own",
+        "limits": _USUAL_LIMITS | own,
+        "stop": stops.chosen,
+        "review": stops.review,
+        "split": stops.lead,
+        "prices": prices.cells._asdict(),
+        "prevalence": stops.prevalence,
+    }
 
 
 def _curves(stops: Stops, prices: Prices) -> list[tuple[str, Spec]]:
-    """The script fills their tables from the splits' columns, which saves holding those five times."""
+    """The script fills their tables from the splits' counts, which saves holding those five times."""
     curves = {
         "ROC": thresholds.roc(stops),
         "Precision and recall": thresholds.precision_recall(stops),
         "Lift": thresholds.lift(stops),
-        "Cost": thresholds.cost(stops, prices),
+        "Cost": thresholds.with_cheapest(thresholds.cost(stops, prices)),
     }
     return [(title, definition | {"datasets": {"curves": []}}) for title, definition in curves.items()]
 
 
 def _split_data(stops: Stops, name: str) -> dict[str, Any]:
-    scores, table = stops.splits[name], stops.tables[name]
-    rates = [f"{each}{end}" for each in RATES for end in ("", "_lower", "_upper")]
+    scores = stops.splits[name]
+    limits = [f"{rate}_{end}" for rate in RATES for end in ("lower", "upper")]
     # Eight digits tell one row in ten million from none.
-    figures = table.select(
-        *Counts._fields,
-        "changed",
-        *(pl.col(column).round_sig_figs(8) for column in rates),
-        pl.col("alarm_rate", "lift").round_sig_figs(4),
-    )
+    figures = stops.tables[name].select(*Counts._fields, pl.col(limits).round_sig_figs(8))
     return {
         "name": name,
-        "title": title_of(name),
-        "n": scores.n,
-        "weights": cell_weights(scores, stops.choice.prevalence)._asdict(),
+        "unscored_events": scores.unscored_events,
         "columns": figures.to_dict(as_series=False),
         "bars": stops.ruler.bars(scores).to_dicts(),
     }
@@ -94,17 +141,8 @@ def _split_data(stops: Stops, name: str) -> dict[str, Any]:
 
 def _split_heading(stops: Stops, name: str) -> dict[str, Any]:
     scores = stops.splits[name]
-    roles = {"validation": "to choose", "out-of-fold": "to choose", "test": "held out"}
-    role = "fitted" if scores.fitted else roles.get(name)
-    counts = scores.counts(stops.texts[stops.chosen]).restated(stops.choice.prevalence)
-    return {
-        "name": name,
-        "title": title_of(name),
-        "rows": amount(scores.n),
-        "role": role,
-        "baseline": rate(baseline_accuracy(counts)),
-        "commoner": label_text(scores.labels[int(counts.events > counts.others)]),
-    }
+    role = "fitted" if scores.fitted else _ROLES.get(name)
+    return {"name": name, "title": title_of(name), "rows": amount(scores.n), "role": role}
 
 
 def _remarks(stops: Stops, prices: Prices, lacks_rows: bool) -> list[str]:
@@ -119,10 +157,6 @@ def _remarks(stops: Stops, prices: Prices, lacks_rows: bool) -> list[str]:
     if stops.binned and len(stops.splits) > 1 and stops.choice.printed not in map(str, round_shares()):
         remarks.append(
             f"Scores are held in bins, so at {stops.choice.printed} a split's counts may be one bin out."
-        )
-    if (prevalence := stops.choice.prevalence) is not None:
-        remarks.append(
-            f"Precision, accuracy, lift and cost are restated for an event rate of {stated(prevalence)}."
         )
     if prices.averaged:
         remarks.append(

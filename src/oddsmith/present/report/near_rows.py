@@ -1,4 +1,4 @@
-"""The single rows that a report lists when it is asked to: those nearest to the threshold."""
+"""The single rows that a report lists when it is asked to: those nearest to the threshold's lines."""
 
 from typing import Any
 
@@ -23,10 +23,12 @@ def near_rows(stops: Stops, model: Model | None) -> tuple[list[str], list[dict[s
     scores = stops.scores
     if scores.pooled:
         return [], []
-    places = _nearest(scores, float(stops.cuts[stops.chosen]))
+    places = _nearest(
+        scores, [float(stops.cuts[stop]) for stop in (stops.chosen, stops.review) if stop is not None]
+    )
     values, numbers = scores.values[places], scores.row_numbers[places]
     columns = {
-        "Row": [f"{number:,}" for number in numbers],
+        "Row, from 0": [f"{number:,}" for number in numbers],
         "Label": [label_text(scores.labels[flag]) for flag in scores.is_event[places].tolist()],
         "Score" if scores.scale == "score" else "Probability": [
             significant(value, 6) for value in scores.axis.shown(values)
@@ -43,17 +45,19 @@ def near_rows(stops: Stops, model: Model | None) -> tuple[list[str], list[dict[s
     return names, [{"last": last, "cells": row} for last, *row in zip(lasts.tolist(), *cells, strict=True)]
 
 
-def _nearest(scores: Scores, cut: float) -> Any:
-    """Half of them from each side of the cut, nearest first. A side with too few leaves room to the other."""
+def _nearest(scores: Scores, cuts: list[float]) -> Any:
+    """As many from each side of each cut, nearest first. A side with too few leaves room to the others."""
     kept = np.arange(len(scores.values))[scores.kept]
-    distances = scores.values[kept] - cut
     sides = []
-    for side in (np.flatnonzero(distances >= 0), np.flatnonzero(distances < 0)):
-        if len(side) > MOST_ROWS:
-            side = side[np.abs(distances[side]).argpartition(MOST_ROWS)[:MOST_ROWS]]
-        sides.append(side[np.abs(distances[side]).argsort(kind="stable")])
+    for cut in cuts:
+        distances = scores.values[kept] - cut
+        for side in (np.flatnonzero(distances >= 0), np.flatnonzero(distances < 0)):
+            if len(side) > MOST_ROWS:
+                side = side[np.abs(distances[side]).argpartition(MOST_ROWS)[:MOST_ROWS]]
+            sides.append(side[np.abs(distances[side]).argsort(kind="stable")])
     ranks = np.concatenate([np.arange(len(side)) for side in sides])
-    return kept[np.concatenate(sides)[ranks.argsort(kind="stable")[:MOST_ROWS]]]
+    in_turn = np.concatenate(sides)[ranks.argsort(kind="stable")]
+    return kept[list(dict.fromkeys(in_turn.tolist()))[:MOST_ROWS]]
 
 
 def _cell(value: Any) -> str:

@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from oddsmith import __version__
 from oddsmith.base.frozen import Frozen, replace
-from oddsmith.base.words import spelt
+from oddsmith.base.words import amount, spelt
 from oddsmith.present.charts.style import CONFIG, Spec, as_json, for_vega, split_look, theme_rules
 from oddsmith.present.numerals import shortened
 from oddsmith.present.pages import allowed, assets, policy, templates, themed
@@ -20,8 +20,11 @@ from oddsmith.present.report.profiler import TOO_LARGE, Profiler
 from oddsmith.present.wording import RATES, title_of
 
 MOST_BYTES = 3_000_000
-_STYLES = ("panels.css", "charts.css")
-_SCRIPTS = ("common.js", "state.js", "explorer.js", "profiler.js", "start.js")
+_STYLES = ("explorer.css", "panels.css", "charts.css")
+_SCRIPTS = (
+    *("common.js", "state.js", "figures.js", "rules.js", "command.js", "controls.js", "plot.js"),
+    *("explorer.js", "profiler.js", "start.js"),
+)
 
 
 class Page(Frozen):
@@ -53,6 +56,7 @@ def _filled_in(page: Page) -> str:
     def embedded_data() -> str:
         explorer, profiler = (part and part.data for part in (page.explorer, page.profiler))
         data = {"config": CONFIG, "charts": charts, "explorer": explorer, "profiler": profiler}
+        data["lines"] = page.answer.decision and page.answer.decision.lines
         return as_json(data).replace("<", "\\u003c")  # In a script element only "<" can end the text early.
 
     scorer = page.profiler.scorer if page.profiler else "null"
@@ -73,5 +77,5 @@ def _template() -> Template:
     environment = templates("report/templates")
     environment.globals |= {"version": __version__, "rates": RATES}
     environment.globals |= {each.__name__: each for each in (spelt, split_look, title_of)}
-    environment.filters["shortened"] = shortened
+    environment.filters |= {"shortened": shortened, "amount": amount}
     return environment.get_template("report.html")

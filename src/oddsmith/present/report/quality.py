@@ -3,6 +3,7 @@
 from oddsmith.base.progress import announce
 from oddsmith.decision.measures import MEASURES
 from oddsmith.decision.scores import Scores
+from oddsmith.decision.sentences import stated
 from oddsmith.present.charts import thresholds
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.numerals import between, decimals
@@ -37,18 +38,17 @@ def intervals_panel(stops: Stops) -> Panel | None:
         return None
     announce("Resampling for intervals")
     # As a number: a rule is run again only on the rows that chose it, below.
-    table = scores.intervals(stops.texts[stops.chosen], prevalence=choice.prevalence).drop_nulls("estimate")
+    table = scores.intervals(stops.texts[stops.chosen], prevalence=stops.prevalence).drop_nulls("estimate")
     found = {
         name: [decimals(estimate), between(lower, upper, decimals)]
         for name, estimate, lower, upper in table["measure", "estimate", "lower", "upper"].iter_rows()
     }
-    rows = [
-        [title_of(name) + " at the threshold" * (name in MEASURES), *found[name]]
-        for name in _FIGURES
-        if name in found
-    ]
+    at = f" at {choice.printed}"
+    if stops.prevalence is not None:
+        at += f", where {stated(stops.prevalence)} are events"
+    rows = [[title_of(name) + at * (name in MEASURES), *found[name]] for name in _FIGURES if name in found]
     if _has_intervals(stops.scores) and (spread := threshold_spread(choice, stops.scores)):
-        rows.append(["The threshold, as its rule chooses it", choice.printed, spread])
+        rows.append(["The report's threshold, as its rule chooses it", choice.printed, spread])
     caption = f"On {rows_title(split, False)}. The intervals allow for the luck of which rows these were."
     grid = Grid(["", "Estimate", "95% interval"], rows, "<>>")
     return Panel("How sure are the figures?", caption, table=grid)

@@ -1,9 +1,9 @@
 // The figures answer at once. The charts are then drawn in reading order, with the page live in between.
 
 async function start() {
-  const explorer = report.explorer && new Explorer(report.explorer);
+  const plot = report.explorer && startExplorer();
   const profiler = report.profiler && new Profiler(report.profiler);
-  await explorer?.draw();
+  await plot?.draw();
   for (const element of all(".panel .chart")) {
     await new Promise((resume) => setTimeout(resume));
     await draw(element);
@@ -12,11 +12,19 @@ async function start() {
   document.body.dataset.drawn = "";
 }
 
-// Paper can't be unfolded.
+/** Paper gets the desktop's layout on any device. Nothing observes sizes while printing, so charts are told. */
+function layOut(forPaper) {
+  document.body.classList.toggle("paper", forPaper);
+  for (const refit of refits) refit();
+}
+
 addEventListener("beforeprint", () => {
+  // Paper can't be unfolded.
   const folded = all("details.panel:not([open])");
   for (const each of folded) each.open = true;
   addEventListener("afterprint", () => folded.forEach((each) => (each.open = false)), { once: true });
+  layOut(true);
 });
+addEventListener("afterprint", () => layOut(false));
 
 start();

@@ -1,0 +1,66 @@
+"""Acts on --report, so that the page opens at the command's figures and can offer the command again."""
+
+from argparse import Namespace
+from typing import TYPE_CHECKING, Any
+
+from oddsmith.base.progress import announce
+from oddsmith.cli.files import given
+from oddsmith.cli.score_tables import given_costs
+from oddsmith.decision.scores import Scores
+from oddsmith.model.model import Model
+
+if TYPE_CHECKING:
+    from oddsmith.present.report import Request
+
+# The page gives the threshold and the file to save. What else was written shouldn't be written again.
+_NOT_REPEATED = (
+    *("--rule", "--confidence", "--among", "--prevalence", "--at", "--save"),
+    *("--report", "--show", "--output", "-o"),
+)
+
+
+def report_model(model: Model, options: Namespace, data: Any = None) -> list[str]:
+    if getattr(options, "report", None) is None:
+        return []
+    announce("Writing the report")
+    from oddsmith.present.report import write_report
+
+    file = next(iter(given(options, "save", "model").values()), None)
+    write_report(
+        model, options.report, rows=options.report_rows, data=data, saved_as=file, request=_request(options)
+    )
+    return [f"Wrote the report to {options.report}."]
+
+
+def report_scores(scores: Scores, options: Namespace, threshold: Any) -> list[str]:
+    if options.report is None:
+        return []
+    announce("Writing the report")
+    from oddsmith.present.report import write_scores_report
+
+    write_scores_report(
+        scores, options.report, threshold, rows=options.report_rows, request=_request(options)
+    )
+    return [f"Wrote the report to {options.report}."]
+
+
+def _request(options: Namespace) -> "Request":
+    from oddsmith.present.report import Request
+
+    return Request(
+        words=["oddsmith", options.command, *_repeated(options.arguments)],
+        at=getattr(options, "at", None) or (),
+        prevalence=getattr(options, "prevalence", None),
+        costs=given_costs(options) if getattr(options, "costs", None) else None,
+    )
+
+
+def _repeated(arguments: list[str]) -> list[str]:
+    kept = []
+    words = iter(arguments)
+    for word in words:
+        if word in _NOT_REPEATED:
+            next(words, None)
+        elif word != "--report-rows" and word.partition("=")[0] not in _NOT_REPEATED and word[:2] != "-o":
+            kept.append(word)
+    return kept
