@@ -95,3 +95,30 @@ def test_a_long_table_is_cut_only_on_the_screen(oddsmith, sample):
     assert "The first 2,000 of 2,400 rows" in oddsmith(line).words
     oddsmith(f"{line} --output all.csv")
     assert pl.read_csv("all.csv").height == 2400
+
+
+def test_a_marker_that_is_lower_in_events_raises_alarms_up_to_the_threshold(oddsmith):
+    Path("marker.csv").write_text("y,ferritin\n1,8\n1,15\n0,22\n1,30\n0,90\n0,140\n")
+    line = "threshold marker.csv --label y --score ferritin --direction lower"
+    assert cells(oddsmith(f"{line} --at 22 --json").json["at"][0]) == (2, 1, 1, 2)
+    assert "Threshold 30 or lower" in oddsmith(f'{line} --rule "min fn" --report marker.html').words
+    assert "Rows at or below the line" in " ".join(Path("marker.html").read_text("utf-8").split())
+
+
+def test_a_rule_may_name_a_rating(oddsmith):
+    names = ["normal", "unsure", "ill"]
+    ratings = pl.Series(["normal", "normal", "unsure", "unsure", "ill"], dtype=pl.Enum(names))
+    pl.DataFrame({"y": [0, 0, 0, 1, 1], "rating": ratings}).write_parquet("rated.parquet")
+    line = "threshold rated.parquet --label y --score rating --rule"
+    assert cells(oddsmith(f"{line} unsure --json").json["choice"]) == (2, 1, 0, 2)
+    assert oddsmith(f"{line} dead").status == 2
+
+
+def test_decide_keeps_a_files_own_choice_but_makes_no_other_without_rows(oddsmith):
+    own = '--rule "recall >= 0.8, fpr <= 0.1" --confidence 0.9'
+    first = oddsmith(f'fit credit.csv "Status ~ Age" --event bad --split 60/20/20 {own} --save m.json --json')
+    assert oddsmith(f"decide m.json {own} --json").json["choice"] == first.json["choice"]
+    for other in (own.replace("0.9", "0.95"), own.replace("0.8", "0.85"), f"{own} --among 0.1,0.5"):
+        assert "needs labelled rows" in oddsmith(f"decide m.json {other}").err
+    oddsmith('fit credit.csv "Status ~ Age" --event bad --rule "max f1" --save m.json')
+    assert "needs labelled rows" in oddsmith('decide m.json --rule "max f1" --prevalence 0.02').err

@@ -62,7 +62,7 @@ def _reader(options: Namespace, scale: str, column: str) -> Callable[[str], Scor
     table = open_scores(options.data, source_options(options), named, every=has_costs)
 
     def scores_in(name: str) -> Scores:
-        columns: dict[str, Any] = {scale: name, **roles}
+        columns: dict[str, Any] = {scale: name, "direction": options.direction, **roles}
         return scores(options.label, event=options.event, table=table, seed=options.seed, **columns)
 
     return scores_in
