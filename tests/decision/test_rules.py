@@ -204,3 +204,9 @@ def test_an_unreadable_rule_lists_the_forms(five, rule):
 def test_a_rule_that_cannot_be_met_says_why(five, rule, options, message):
     with pytest.raises(RuleError, match=message):
         five.choose(rule, **options)
+
+
+def test_a_long_run_of_ties_goes_to_the_fewest_false_alarms():
+    labels = np.repeat([0, 1, 0], [5_000, 3, 10])
+    choice = scores(labels, score=np.arange(len(labels))).choose("cost fn=10 fp=0")
+    assert (choice.fn, choice.fp) == (0, 10)

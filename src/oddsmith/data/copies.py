@@ -76,6 +76,15 @@ class Copies(Frozen):
         is_common = np.isin(hashes, np.array(self.common, dtype=np.uint64))
         return pl.Series("copies", hashes).scatter(np.flatnonzero(is_common), None)
 
+    def codes(self, table: Table) -> Integers:
+        """`subject_codes` of the subjects, without the work of naming each."""
+        subjects = self.subjects(table)
+        is_alone = subjects.is_null().to_numpy()
+        codes = np.empty(table.height, dtype=np.intp)
+        distinct, codes[~is_alone] = np.unique(subjects.drop_nulls().to_numpy(), return_inverse=True)
+        codes[is_alone] = len(distinct) + np.arange(np.count_nonzero(is_alone))
+        return codes
+
 
 def sampled_rows(height: int) -> Integers:
     if height <= _WHOLE_TABLE:
@@ -89,13 +98,17 @@ def find_copies(
 ) -> Copies | None:
     """In a table that is held whole. Most are cleared by their first column or two."""
     rows = sampled_rows(table.height)
-    if weights is None:
+    if weights is None or not are_whole(weights[rows]):
+        # No set of rows counts for more in the judgement than a pair does, so fewer repeats can't be enough.
+        is_used = labels[rows] >= 0 if weights is None else (labels[rows] >= 0) & (weights[rows] > 0)
+        fewest = max(LEAST_SHARE * np.count_nonzero(is_used) * len(rows) / table.height, _FEWEST_SETS)
         total = np.zeros(len(rows), dtype=np.uint64)
-        for count, column in enumerate(column_hashes(table, names, rows), 1):
+        numbers_first = sorted(names, key=lambda name: table.kind(name) == "text")
+        for count, column in enumerate(column_hashes(table, numbers_first, rows), 1):
             total += column
-            if count.bit_count() == 1:
+            if count <= 8 or count % 8 == 0:
                 ordered = np.sort(total)
-                if np.count_nonzero(ordered[1:] == ordered[:-1]) < _FEWEST_SETS:
+                if np.count_nonzero(ordered[1:] == ordered[:-1]) < fewest:
                     return None
     return judge_copies(Probe.of(table, names, labels, weights, rows), names, table.height)
 

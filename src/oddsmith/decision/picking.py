@@ -89,7 +89,11 @@ def _near_best(goal: Highest | Costs, candidates: Candidates) -> Integers:
 
 
 def _exactly_best(goal: Highest | Costs, candidates: Candidates, near: Integers) -> Integers:
-    """Settle near ties in fractions. Of a very long run of them, those with the fewest misses are tried."""
+    """Settle near ties in fractions.
+
+    Of a very long run of them, those with the fewest misses are tried, and for each count of misses only the
+    two with the fewest and the most false alarms, since those between can be no better than both.
+    """
     prevalence = None if candidates.prevalence is None else Fraction(repr(candidates.prevalence))
 
     def merit(index: Any) -> Any:
@@ -100,6 +104,8 @@ def _exactly_best(goal: Highest | Costs, candidates: Candidates, near: Integers)
             Fraction(repr(price.factor)) * cell for price, cell in zip(goal.prices, counts, strict=True)
         )
 
-    near = near[-_MOST_FRACTIONS:]
+    if len(near) > _MOST_FRACTIONS:
+        changes = np.diff(candidates.counts.tp[near], prepend=-1, append=-1) != 0
+        near = near[changes[:-1] | changes[1:]][-_MOST_FRACTIONS:]
     merits = np.array([merit(index) for index in near])
     return near[merits == merits.max()]  # type: ignore[no-any-return]

@@ -66,7 +66,9 @@ def _likelihood_ratio(smaller: Model, larger: Model) -> pl.DataFrame:
 
 
 def _size(model: Model) -> int:
-    return len(np.unique(model.equations.likelihood.layout[:, model.equations.kept]))
+    """The parameters. A factor whose levels were shrunk counts as one, as in the whole model's test."""
+    intercepts = (len(model.labels) - 1) * model.equations.encoding.intercept
+    return int(model.whole_model()["df"][0] or 0) + intercepts
 
 
 def _check_same_rows(smaller: Model, larger: Model, low: dict[str, Any], high: dict[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
 from oddsmith.base.notes import Note
 from oddsmith.base.progress import announce
+from oddsmith.data.copies import Probe, judge_copies, sampled_rows
 from oddsmith.data.levels import distinct_values, recode
 from oddsmith.data.splits import Selection, Split
 from oddsmith.decision import bins
@@ -27,7 +28,7 @@ from oddsmith.inference.stretches import Result, Stretch
 from oddsmith.model import notes
 from oddsmith.model.memory_rows import held_out_logits, map_stretches
 from oddsmith.model.partition import Partition, Reader, Ticket
-from oddsmith.model.partitioned_labels import dealt, first_reader, look_at_labels
+from oddsmith.model.partitioned_labels import Look, dealt, first_reader, look_at_labels
 from oddsmith.model.partitioned_survey import Survey, freeze, survey_columns
 from oddsmith.model.plan import Plan, Wishes
 from oddsmith.model.pooled import Marked, Marking, context_of, gather_scored, too_many_rows
@@ -50,9 +51,8 @@ class PartitionedRows(FittedRows):
 
         look = look_at_labels(dataset, reader, wishes)
         self.labels, self.kind = look.labels.values, kind_of(len(look.labels.values), plan, wishes)
-        if isinstance(wishes.split, Split):
-            look = dealt(look, dataset, wishes.split)
-        survey = survey_columns(self._dataset, look)
+        look, survey = self._survey(look, wishes)
+        plan = look.reader.plan
         complete = (survey.dropped.totals - survey.dropped.by_label).sum()
         self.setup = setup_of(plan, wishes, complete + survey.dropped.weight)
         self._time_edges, self._sizes = look.time_edges, survey.part_sizes(look.reader)
@@ -71,6 +71,29 @@ class PartitionedRows(FittedRows):
         self.engine: PartitionedEngine = self._engine(survey, frozen.level_tables)
         reading = notes.about_reading(dataset.head, look.labels, plan, frozen.merged)
         self.notes = (*dropped, *reading, *notes.filled(self.encoding))
+
+    def _survey(self, look: Look, wishes: Wishes) -> tuple[Look, Survey]:
+        """Deal the rows and survey them. That pass looks for copies too, and if it finds any, starts anew."""
+
+        def deal(look: Look) -> Look:
+            return dealt(look, self._table, wishes.split) if isinstance(wishes.split, Split) else look
+
+        plan, first = look.reader.plan, deal(look)
+        if look.reader.shares or not plan.copied_columns:
+            return first, survey_columns(self._dataset, first)
+        heights = [ticket.fingerprint[0] for ticket in first.tickets.values()]
+        sampled, tickets = sampled_rows(sum(heights)), dict(first.tickets)
+        for number, (start, stop) in zip(
+            first.tickets, pairwise(accumulate(heights, initial=0)), strict=True
+        ):
+            if len(rows := sampled[slice(*sampled.searchsorted([start, stop]))]):
+                tickets[number] = tickets[number]._replace(probed=rows - start)
+        survey = survey_columns(self._dataset, first._replace(tickets=tickets))
+        copies = judge_copies(Probe.joined(survey.probes), plan.copied_columns, sum(heights))
+        if copies is None:
+            return first, survey
+        again = deal(look._replace(reader=replace(look.reader, plan=plan.with_copies(copies, wishes.split))))
+        return again, survey_columns(self._dataset, again) if isinstance(wishes.split, Split) else survey
 
     def _check_dropped(self, survey: Survey, plan: Plan) -> tuple[Note, ...]:
         """The notes on incomplete rows, unless they leave a label without training rows."""

@@ -14,7 +14,6 @@ from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.data.copies import Copies, find_copies
 from oddsmith.data.label_order import read_labels
 from oddsmith.data.labels import Labels
-from oddsmith.data.levels import subject_codes
 from oddsmith.data.splits import Folds, Selection, Split, make_folds, split_by_column, split_rows
 from oddsmith.data.table import Table
 from oddsmith.design.values import Rows
@@ -35,7 +34,7 @@ class Ties(Frozen):
     @cached_property
     def subjects(self) -> Integers | None:
         if self.copies is not None:
-            return subject_codes(self.copies.subjects(self.cases.table))
+            return self.copies.codes(self.cases.table)
         return self.cases.subjects(self.setup.subject)
 
     @cached_property
@@ -89,7 +88,7 @@ def subjects_in(cases: Cases, setup: Setup, columns: Sequence[str]) -> Integers 
         return subjects
     table = cases.table
     copies = copies_in(cases, table.names if table.bare else table.stored(columns))
-    return None if copies is None else subject_codes(copies.subjects(table))
+    return None if copies is None else copies.codes(table)
 
 
 def setup_of(plan: Plan, wishes: Wishes, table_rows: float) -> Setup:
