@@ -16,7 +16,7 @@ from oddsmith.inference.lone_fits import entropies
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.separation import level_tables
 
-# The share of the labels' entropy that a leak explains. Honest measurements reach more than honest categories.
+# The share of the labels' entropy that a leak explains. Honest measurements reach more than categories do.
 _CATEGORIES = 0.75
 _MEASUREMENTS = 0.85
 # Fewer rows than this, outside the commonest label, can agree with a column by chance.
@@ -114,7 +114,7 @@ def _quantiles(values: Floats, weights: Floats, shares: Floats) -> Floats:
 
 
 def leak_in_column(name: str, values: Numbers, labels: Integers, weights: Floats, count: int) -> Leak | None:
-    """For a whole column in memory, with `count` labels. Integers are a factor's codes, negative if missing."""
+    """For a column in memory, with `count` labels. Integers are a factor's codes, negative if missing."""
     is_factor = values.dtype.kind == "i"
     known = values >= 0 if is_factor else ~np.isnan(values)
     values, labels, weights = values[known], labels[known], weights[known]

@@ -23,9 +23,10 @@ from oddsmith.solve.limit import approach
 from oddsmith.solve.newton import Solution
 from oddsmith.solve.passes import Task
 
-# The profiles that are made unasked: how many, and their rows times squared parameters in all.
+# Of profiles made unasked: how many, and their rows times squared parameters, each and in all.
 _MOST_UNASKED = 40
-_MOST_WORK = 3e8
+_MOST_WORK_EACH = 3e8
+_MOST_WORK = 1.2e9
 # A sum that is under this share of its parts has cancelled.
 _CANCELLED = 1e-6
 # A profile that has risen by less is flat, and is followed for so many standard errors.
@@ -142,7 +143,7 @@ def _is_quick(estimate: Estimate, count: int) -> bool:
     work = (
         problem.engine.totals.sum() * problem.free_count**2
     )  # Weights must be treated as repeated rows are.
-    return bool(count <= min(_MOST_UNASKED, _MOST_WORK / work))
+    return bool(work <= _MOST_WORK_EACH and count <= min(_MOST_UNASKED, _MOST_WORK / work))
 
 
 def usual_one_sided(estimate: Estimate, unbounded: Unbounded, level: float) -> Floats | None:
@@ -195,7 +196,7 @@ class _Profile(Frozen):
         return -root, below, max(above, 0.0) if value < 0 else above
 
     def _distance(self, here: Solution, side: int, critical: float) -> Task[float]:
-        """How far the limit on this side lies from the estimate, by Newton's method on the rise's root."""
+        """How far the limit on this side lies from the estimate, by Newton's method."""
         assert self.estimate.information is not None
         unit = math.sqrt(self.contrast @ self.estimate.information.solve(self.contrast))
         for _ in range(_MOST_REFITS):
@@ -208,8 +209,11 @@ class _Profile(Frozen):
                 step = longest
             elif slope <= 0:
                 return math.inf
+            elif root < critical:
+                step = min((critical - root) * root / slope, longest)
             else:
-                step = min(max((critical - root) * root / slope, -longest), longest)
+                # From beyond the limit, a step along the convex rise itself can't overshoot.
+                step = (critical**2 / 2 - rise) / slope
             if abs(critical - root) < _CLOSE * critical:
                 return distance + step
             here = yield from self._moved(here, side * step)

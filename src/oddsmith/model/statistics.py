@@ -279,7 +279,9 @@ class Statistics:
         return steps_table(self.selection) if self.selection else None
 
 
-def ratios_beside_tests(model: Statistics, steps: Mapping[str, Step], only: Sequence[str]) -> pl.DataFrame:
+def ratios_beside_tests(
+    model: Statistics, steps: Mapping[str, Step], only: Sequence[str] | None = None
+) -> pl.DataFrame:
     """`odds_ratios` for showing beside the tests of `effects`, which none of its intervals contradicts."""
     equations, revise = model._inference(None, None, None, USUAL_LEVEL)
     if (known := model.source.disputed) is not None:

@@ -174,7 +174,7 @@ def _in_limit(
     shrunk: tuple[Shrunk, ...],
     start: Floats | None,
 ) -> Estimate | None:
-    """None if there is no limit to find. The `problem` lacks the columns of the factors to be `shrunk`."""
+    """None if there is no limit worth having. The `problem` lacks the columns of the factors to be `shrunk`."""
     announce("Fitting the rows that aren't separated")
     objective, guide = Objective(problem), None
     if shrunk:
@@ -186,10 +186,16 @@ def _in_limit(
     elif start is None:
         start, guide = head_start(objective, sample)
     names = {factor.name for factor in shrunk}
-    start = far_along(problem, start, [level for level in separation.levels if level.factor not in names])
+    levels = [level for level in separation.levels if level.factor not in names]
+    start = far_along(problem, start, levels)
     limit = find_limit(objective, start, _exact_goal(problem, _PATIENCE[0]), guide)
-    finite = None if limit is None else finite_point(limit)
-    if limit is None or finite is None:
+    if limit is None:
+        return None
+    # Where combinations of columns leave most coefficients unbounded, the table is all but wholly separated.
+    by_levels = sum(int(np.count_nonzero(level.totals == 0)) for level in levels)
+    if limit.directions.shape[1] - by_levels > problem.free_count / 2:
+        return None
+    if (finite := finite_point(limit)) is None:
         return None
     far, (parameters, information) = limit.solution, finite
     assert isinstance(far.curvature, Factored)

@@ -36,6 +36,8 @@ _LEFT_OVER_SLOPE = 1e-6
 _MOST_ROUNDS = 6
 _MOST_LEAPS = 25
 _MOST_WEAKENINGS = 10
+# The loss of a row whose label had one chance in 3,000.
+_MOST_SURPRISE = 8.0
 
 
 class Limit(Frozen):
@@ -230,12 +232,16 @@ def finite_point(limit: Limit) -> tuple[Floats, Factored] | None:
 def _is_too_doubtful(limit: Limit, finite: Solution) -> bool:
     """Whether the separated rows are expected to break their rule more than once for each direction.
 
-    That is Laplace's rule of succession. It weakens the prior where the rows are many, and never for one row.
+    That is Laplace's rule of succession. It weakens the prior where the rows are many, and not for one row.
     """
     problem, allowed = limit.objective.problem, limit.directions.shape[1]
     likelihood, points = problem.likelihood, (finite.parameters, limit.solution.parameters)
-    if finite.last.loss - limit.solution.last.loss <= allowed:
+    excess = finite.last.loss - limit.solution.last.loss
+    if excess <= allowed:
         return False
+    # Far rows can be badly wrong, and still be only one exception each.
+    if excess > _MOST_SURPRISE + 2 * allowed:
+        return True
 
     def exceptions(batch: Batch) -> float:
         near, far = (

@@ -79,6 +79,8 @@ def _cross_validate(whole: Shrinkage, fitted: Shrinkage) -> tuple[float, Floats 
     ratio = 10 ** (-1 / 8) if whole.mix else 10 ** (-1 / 2)
     # A level loss means nothing until the columns in the smallest units have had their chance.
     all_in_play = whole.strongest * (whole.spreads.min() / whole.spreads.max()) ** power
+    if whole.standardize == "common":
+        all_in_play /= 10  # A rare level has few rows to show its worth in, even then.
     search = _Search(max(float(engine.totals.sum()), engine.rows), patience)
     search.follow(_trials(folded, whole.strongest, ratio), all_in_play)
     if not whole.mix and search.best is search.trials[0]:
