@@ -106,7 +106,8 @@ def postgresql_server():
         return json.loads(call("psql", *options, script=script.encode()))
 
     def run(model, frame, table="data"):
-        frame = flat(frame)
+        """A table needn't keep its rows in the order of their arrival."""
+        frame = flat(frame).with_row_index("arrival")
         columns = ", ".join(f"{quoted(name)} {_postgresql_type(kind)}" for name, kind in frame.schema.items())
         frame = frame.with_columns(pl.selectors.duration().dt.total_microseconds().cast(pl.String) + " us")
         query = model.export("sql", dialect="postgresql", table=table)
@@ -114,7 +115,7 @@ def postgresql_server():
             f"CREATE TEMPORARY TABLE {quoted(table)} ({columns});\nCOPY {quoted(table)} FROM STDIN CSV;\n"
             f"{frame.write_csv(include_header=False)}\\."
         )
-        return rows(script, query)
+        return sorted(rows(script, query), key=lambda row: row.pop("arrival"))
 
     options = (
         f"-k {folder} -p 5432 -c listen_addresses= -c fsync=off -c timezone=Asia/Tokyo -c datestyle=German"

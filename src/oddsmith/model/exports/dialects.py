@@ -47,7 +47,9 @@ class Sqlite(SqlPrinter):
         "moment": "trim({0})",
         "date": branching(
             [
-                "WHEN {0} LIKE '0000%' OR length({0}) > 10 AND {0} NOT GLOB '??????????[T ][0-9]*' THEN NULL",
+                "WHEN {0} LIKE '0000%' OR {0} LIKE '%  %' OR {0} GLOB '*[^0-9TZ :.+-]*' THEN NULL",
+                "WHEN length({0}) > 10 AND {0} NOT GLOB '??????????[T ][0-9]*' THEN NULL",
+                "WHEN {0} LIKE '%.%.%' OR {0} LIKE '%.%' AND {0} NOT GLOB '*:??:??.[0-9]*' THEN NULL",
                 "WHEN date(substr({0}, 1, 10), '+0 days') = substr({0}, 1, 10) THEN CASE substr({0}, 20, 1)",
                 "    WHEN '.' THEN unixepoch(substr({0}, 1, 19) || ltrim(substr({0}, 20), '.0123456789'))",
                 "        + CAST(substr({0}, 20) AS REAL)",
