@@ -2,6 +2,7 @@
 
 import json
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -228,3 +229,11 @@ def test_an_older_files_covariance_shows_its_empty_cells(cell, left, options, tm
         as_version_1(model, tmp_path / "old.json").predict(new), model.predict(new), check_exact=True
     )
     assert sum(unscored(model, new)) == len(GRID) - len(without(**cell))
+
+
+def test_a_released_files_empty_cell_at_the_reference_level():
+    """The other cells' probabilities are their shares of events: 24 and 37 of 60."""
+    model = od.load(Path(__file__).parent / "saved/released/empty_cell.json")
+    found = model.predict({"site": ["west", "east", "west"], "kit": ["new", "old", "old"]})
+    assert found["probability"].to_list() == pytest.approx([24 / 60, 37 / 60, None])
+    assert found["problem"][2] == 'site is "west" and kit is "old", a combination not seen in training'

@@ -69,6 +69,7 @@ def test_a_loaded_model_is_the_same_model(name, tmp_path):
         ("y ~ 1", {}, 0),
         ("y ~ 0 + offset(exposure) + dose", {}, 1),
         ("y ~ age", {"weights": "dose", "split": (0.5, 0.5)}, "alarms <= 0"),
+        ("flag ~ age", {}, "recall >= 0.9, fpr <= 0.1"),
         ("y ~ age + I(stars > 3)", {}, "min fn"),
         ("cbind(count, stars) ~ dose", {"penalty": "elastic-net"}, "cost fn=3 fp=1"),
         ("grade ~ age", {"ordered": True, "penalty": od.Lasso(1e6)}, None),
@@ -158,6 +159,14 @@ def test_a_released_file_still_knows_its_training_rows():
         model.decide("recall >= 0.5", confidence=0.9, data=training()[:850])
     fresh = model.decide("recall >= 0.5", confidence=0.9, data=table(850, seed=99, holes=0.04))
     assert fresh.choice.tp > fresh.choice.fn
+
+
+def test_a_released_file_with_true_and_false_beside_review():
+    model = od.load(SAVED[0].parent.parent / "released/true_false_review.json")
+    cells = model.confusion()
+    assert cells["actual"].to_list() == ["False"] * 3 + ["True"] * 3
+    assert cells["predicted"].to_list() == ["False", "True", "review"] * 2
+    assert cells["count"].sum() == 300
 
 
 def test_the_files_are_of_every_kind():

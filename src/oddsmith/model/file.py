@@ -5,7 +5,7 @@ opening needs a new version and a migration; tests/model/saved keeps a file of e
 """
 
 import os
-from itertools import product, zip_longest
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal, cast
 
@@ -21,7 +21,7 @@ from oddsmith.base.file_kinds import MODEL
 from oddsmith.base.frozen import replace
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike, check_destination, writing
-from oddsmith.data.levels import value_name
+from oddsmith.data.levels import match_names, value_name
 from oddsmith.decision.choice import Choice, restated
 from oddsmith.decision.cost_matrix import CostMatrix
 from oddsmith.decision.recalibration import Recalibration
@@ -235,9 +235,7 @@ def _read(path: Path) -> str:
 def _model(file: _File, path: Path) -> Model:
     equations = _equations(file)
     record = restore_record(file.summary, path)
-    require(
-        record.profile is None or record.profile.shape == (equations.likelihood.size, 3), "profile limits"
-    )
+    require(record.suits(equations.likelihood.size), "profile limits")
     require(
         record.effects["term"].to_list() == [effect.name for effect in equations.encoding.effects], "effects"
     )
@@ -254,11 +252,21 @@ def _model(file: _File, path: Path) -> Model:
         file.selection,
     )
     check_decisions(model)
-    if record.confusion is not None:
-        cells = product(record.parts, map(value_name, model.labels), map(value_name, model.policy.decisions))
-        found = (tuple(map(value_name, row[:3])) for row in record.confusion.iter_rows())
-        require(all(one == other for one, other in zip_longest(found, cells)), "confusion matrix")
-    return model
+    if record.confusion is None:
+        return model
+    return replace(model, source=replace(record, confusion=_confusion(record.confusion, model)))
+
+
+def _confusion(stored: pl.DataFrame, model: Model) -> pl.DataFrame:
+    """Beside a review band, version 1 named the actual labels "0.0" and "false", not "0" and "False"."""
+    decisions = model.policy.decisions
+    names = list(map(value_name, decisions))
+    cells = list(product(model.parts, range(len(model.labels)), range(len(names))))
+    actual, decided = (
+        match_names(list(map(value_name, stored[side])), names) for side in ("actual", "predicted")
+    )
+    require(list(zip(stored["split"], actual, decided, strict=True)) == cells, "confusion matrix")
+    return stored.clone().replace_column(1, decisions.gather(actual).alias("actual"))
 
 
 def _equations(file: _File) -> Equations:

@@ -65,7 +65,7 @@ def _plain_number(row: Mapping[str, Any], name: str, layout: Mapping[str, Any]) 
             "|".join(map(re.escape, layout[side])) or "(?!)" for side in ("prefixes", "suffixes")
         )
         text = re.sub(r"^\((.*)\)$", r"-\1", _folded(value))
-        text, unit = re.subn(f"^(-?)(?:{before}) *| *(?:{after})$", r"\1", text, count=1)
+        text, unit = re.subn(rf"^(-?)(?:{before})\s*|\s*(?:{after})$", r"\1", text, count=1)
         digits = text.lstrip("+-")
         sign = text.removesuffix(digits)
         mark = digits.lstrip("0123456789")[:1]
