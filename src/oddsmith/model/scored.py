@@ -149,7 +149,7 @@ class Scored:
         labels = label_series(self.equations.labels)
         cells = np.arange(len(labels) * len(decisions))
         counts = self.summed(partial(_count_cells, decide, len(decisions)), decide)
-        actual = labels.cast(decisions.dtype).gather(cells // len(decisions))
+        actual = decisions.gather(cells // len(decisions))
         return frame(
             {"actual": actual, "predicted": decisions.gather(cells % len(decisions)), "count": counts}
         )
