@@ -200,3 +200,16 @@ def test_periods_give_a_slope_for_each_day(route, tmp_path):
     days = (months.to_timestamp() - pd.Timestamp(0)).days
     expected = estimates(od.fit(PLAIN.assign(x=days), "y ~ x"))["x"]
     assert estimates(fit_by(route, PLAIN.assign(x=months), tmp_path, "y ~ x"))["x"] == pytest.approx(expected)
+
+
+def test_categories_that_name_the_folders_of_a_dask_frame(tmp_path):
+    PLAIN.assign(noise=RANDOM.normal(size=300)).to_parquet(tmp_path, partition_cols=["x"])
+    assert estimates(od.fit(dd.read_parquet(tmp_path), "y ~ x")) == pytest.approx(LEVEL_FIT)
+    assert od.fit(dd.read_parquet(tmp_path), "x ~ noise").labels == (1, 2, 3)
+
+
+@pytest.mark.parametrize("write", [pl.DataFrame.write_parquet, pl.DataFrame.write_ipc])
+def test_categories_beside_a_type_that_only_polars_has(write, tmp_path):
+    table = pl.DataFrame({"a": ["z", "b"], "b": [1, 2]}, schema={"a": pl.Categorical, "b": pl.Int128})
+    write(table, tmp_path / "table")
+    assert od.read(tmp_path / "table").rows() == table.rows()

@@ -211,7 +211,7 @@ def test_a_declared_order_survives(route, tmp_path):
 @every_route
 def test_unordered_categories_declare_no_order(route, tmp_path):
     table = LIKERT.astype({"answer": "category"})
-    with pytest.raises(DataError, match="order isn't known.*List them"):
+    with pytest.raises(DataError, match=r"order isn't known.*List them"):
         fit_by(route, table, tmp_path, "answer ~ x", ordered=True)
     model = fit_by(route, table, tmp_path, "answer ~ x", ordered=AGREEMENT)
     assert estimates(model)["x"] == pytest.approx(AGREEMENT_SLOPE)
@@ -269,3 +269,20 @@ def test_unordered_categories_of_numbers_go_by_value(route, kind, tmp_path):
     model = fit_by(route, table, tmp_path, "answer ~ x", ordered=True)
     assert model.labels == tuple(map(kind, range(8, 13)))
     assert estimates(model)["x"] == pytest.approx(AGREEMENT_SLOPE)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_files_with_different_categories_declare_no_order(stream, tmp_path):
+    ranked().to_parquet(tmp_path / "2.parquet")
+    fewer = ranked().query("answer != 'Neutral'")
+    fewer.assign(answer=fewer["answer"].cat.remove_unused_categories()).to_parquet(tmp_path / "1.parquet")
+    for source in [tmp_path, dd.read_parquet(tmp_path)][: 1 + stream]:
+        with pytest.raises(DataError, match="order isn't known"):
+            od.fit(source, "answer ~ x", ordered=True, stream=stream)
+        assert od.fit(source, "answer ~ x", ordered=AGREEMENT, stream=stream).labels == tuple(AGREEMENT)
+
+
+def test_reading_a_table_first_does_not_make_up_an_order():
+    with pytest.raises(DataError, match="order isn't known"):
+        od.fit(od.read(LIKERT.astype({"answer": "category"})), "answer ~ x", ordered=True)
+    assert od.fit(od.read(ranked()), "answer ~ x", ordered=True).labels == tuple(AGREEMENT)

@@ -109,7 +109,7 @@ def test_a_chart_sheet_is_passed_over(path):
         chart.add_series({"values": "=data!$A$2:$A$4"})
         page.set_chart(chart)
     assert od.read(path)["x"].to_list() == [4, 5, 6]
-    with pytest.raises(DataError, match="plot .* has no cells. Give one of data"):
+    with pytest.raises(DataError, match=r"plot .* has no cells. Give one of data"):
         od.read(path, sheet=1)
 
 

@@ -3,15 +3,17 @@
 import io
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from msgspec import field
 
+from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen, replace
-from oddsmith.data.levels import distinct_values, is_text, value_name
+from oddsmith.data.levels import distinct_values, value_name
 from oddsmith.data.options import Coding, Loaded
 
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
@@ -23,16 +25,16 @@ _MICROSECONDS_IN |= {"ms": 1e3, "L": 1e3, "us": 1, "U": 1, "ns": 1e-3, "N": 1e-3
 
 
 class StoredTypes(Frozen):
-    """What a file declares about its columns. `categories` are in their declared order."""
+    """What a file declares about its columns. `categories` are in their declared order, or None if unknown."""
 
-    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    categories: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
     codings: Mapping[str, Coding] = field(default_factory=dict)
     index: tuple[str, ...] = ()
 
     def table(self, frame: pl.DataFrame) -> Loaded:
         """Any rows and columns of the file, as Polars read them, in their declared types."""
         declared = [
-            as_enum(frame[name], categories)
+            as_categories(frame[name], categories)
             for name, categories in self.categories.items()
             if name in frame.columns
         ]
@@ -40,12 +42,13 @@ class StoredTypes(Frozen):
         return Loaded(plain_columns(frame), codings=self.codings, index=self.index)
 
 
-def as_enum(series: pl.Series, categories: tuple[str, ...]) -> pl.Series:
-    """Polars reads a dictionary of anything but text as plain values, which are then named as levels are."""
-    if is_text(series):
-        return series.cast(pl.String).cast(pl.Enum(categories))
-    codes, values = distinct_values(series)
-    return pl.Series(series.name, [*map(value_name, values), None], pl.Enum(categories)).gather(codes)
+def as_categories(series: pl.Series, categories: tuple[str, ...] | None) -> pl.Series:
+    """An Enum of the `categories`, or an unordered Categorical if they aren't known or miss some value."""
+    codes, values = distinct_values(series.alias("values"))
+    names = [value_name(value) for value in values]
+    is_declared = categories is not None and set(names) <= set(categories)
+    dtype = pl.Enum(categories or ()) if is_declared else pl.Categorical()
+    return pl.Series([*names, None], dtype=dtype).gather(codes).alias(series.name)
 
 
 def categories_coding(categories: Iterable[Any], is_ranked: bool) -> Coding:
@@ -56,15 +59,27 @@ def categories_coding(categories: Iterable[Any], is_ranked: bool) -> Coding:
 
 def parquet_types(content: Path | bytes, schema: Mapping[str, pl.DataType]) -> StoredTypes:
     """From the footer, and the dictionary pages of categorical columns. `schema` is the one Polars reads."""
-    pandas = _pandas_metadata(pl.read_parquet_metadata(content).get("pandas"))
-    found = _pandas_types(pandas, schema)
-    if not any(dtype == pl.Categorical for dtype in schema.values()):
+    categoricals, index = _pandas_metadata(pl.read_parquet_metadata(content).get("pandas"), schema)
+    # Parquet stores categories of numbers as plain numbers. Only pandas' metadata tells them apart.
+    numbered = [name for name in categoricals if schema[name].is_numeric()]
+    found = StoredTypes(codings=dict.fromkeys(numbered, Coding(measure="category")), index=index)
+    worded = [
+        name
+        for name, dtype in schema.items()
+        if dtype == pl.Categorical or (dtype == pl.String and name in categoricals)
+    ]
+    if not worded:
         return found
     import pyarrow.parquet
 
-    with pyarrow.parquet.ParquetFile(io.BytesIO(content) if isinstance(content, bytes) else content) as file:
-        fields = _declared_fields(file.schema_arrow, pandas, schema)
-        return _with_dictionaries(found, {each: _parquet_dictionaries(file, each.name) for each in fields})
+    source = io.BytesIO(content) if isinstance(content, bytes) else content
+    try:
+        file = pyarrow.parquet.ParquetFile(source, read_dictionary=worded)
+    except pyarrow.ArrowNotImplementedError:  # A type that only Polars writes, such as Int128.
+        return found
+    with file:
+        ranked = _declared(file.schema_arrow, categoricals, worded)
+        return _with_dictionaries(found, ranked, {name: _parquet_dictionaries(file, name) for name in ranked})
 
 
 def _parquet_dictionaries(file: Any, name: str) -> list[Any]:
@@ -76,7 +91,7 @@ def _parquet_dictionaries(file: Any, name: str) -> list[Any]:
         if group.num_rows:
             if not group.column(place).has_dictionary_page:
                 return []
-            first_row = next(file.iter_batches(1, [number], [name], use_threads=False))
+            first_row = next(file.reader.iter_batches(1, [number], [place], use_threads=False))
             dictionaries.append(first_row[0].dictionary)
     return dictionaries
 
@@ -89,66 +104,73 @@ def read_arrow_file(content: bytes, is_stream: bool) -> Loaded:
         return Loaded(plain_columns(frame))
     import pyarrow.ipc
 
-    reader = pyarrow.ipc.open_stream(content) if is_stream else pyarrow.ipc.open_file(content)
+    try:
+        reader = pyarrow.ipc.open_stream(content) if is_stream else pyarrow.ipc.open_file(content)
+    except (pyarrow.ArrowNotImplementedError, TypeError):  # Int128, or categories of pandas' intervals.
+        return Loaded(plain_columns(frame))
     return arrow_table(reader.read_all(), frame)
 
 
 def arrow_table(table: Any, frame: pl.DataFrame | None = None) -> Loaded:
     """A PyArrow table or batch. `frame` is Polars' reading of it, if that is at hand."""
-    frame = pl.DataFrame(table) if frame is None else frame
-    pandas = _pandas_metadata((table.schema.metadata or {}).get(b"pandas"))
-    fields = _declared_fields(table.schema, pandas, frame.schema)
-    dictionaries = {each: _dictionaries(table[each.name]) for each in fields}
-    found = _with_dictionaries(_pandas_types(pandas, frame.schema), dictionaries)
-    return found.table(frame)
+    if frame is None:
+        check_distinct(table.column_names)
+        frame = pl.DataFrame(table)
+    categoricals, index = _pandas_metadata((table.schema.metadata or {}).get(b"pandas"), frame.schema)
+    flat = [name for name, dtype in frame.schema.items() if dtype != pl.Enum and not dtype.is_nested()]
+    ranked = _declared(table.schema, categoricals, flat)
+    chunks = {name: getattr(table[name], "chunks", [table[name]]) for name in ranked}
+    dictionaries = {name: [chunk.dictionary for chunk in each] for name, each in chunks.items()}
+    return _with_dictionaries(StoredTypes(index=index), ranked, dictionaries).table(frame)
 
 
-def _dictionaries(column: Any) -> list[Any]:
-    return [chunk.dictionary for chunk in getattr(column, "chunks", [column])]
+def check_distinct(names: Sequence[str]) -> None:
+    if len(set(names)) < len(names):
+        repeated = next(name for name, count in Counter(names).items() if count > 1)
+        raise DataError(f'Two columns are named "{repeated}". Rename one.')
 
 
-def _pandas_metadata(text: str | bytes | None) -> dict[str, Any]:
-    return json.loads(text) if text else {}
+def _pandas_metadata(
+    text: str | bytes | None, columns: Collection[str]
+) -> tuple[dict[str, bool], tuple[str, ...]]:
+    """Of these columns, the categorical ones, each with whether it is ordered, and those of the index."""
+    metadata = json.loads(text) if text else {}
+    categoricals = {
+        name: bool((each.get("metadata") or {}).get("ordered"))
+        for each in metadata.get("columns", ())
+        if (name := each.get("field_name", each.get("name"))) in columns
+        and each.get("pandas_type") == "categorical"
+    }
+    # A range is stored as a description, and has no column.
+    index = [name for name in metadata.get("index_columns", ()) if isinstance(name, str) and name in columns]
+    return categoricals, tuple(index)
 
 
-def _pandas_categoricals(pandas: Mapping[str, Any]) -> set[str]:
-    columns = pandas.get("columns", ())
+def _declared(fields: Any, categoricals: Mapping[str, bool], names: Collection[str]) -> dict[str, bool]:
+    """The dictionaries that declare categories, each with whether it ranks them.
+
+    One that is neither marked as ordered nor from pandas is only a way to save space.
+    """
     return {
-        each.get("field_name") or each["name"] for each in columns if each["pandas_type"] == "categorical"
+        each.name: each.type.ordered or categoricals[each.name]
+        for each in fields
+        if each.name in names
+        and hasattr(each.type, "ordered")
+        and (each.type.ordered or each.name in categoricals)
     }
 
 
-def _pandas_types(pandas: Mapping[str, Any], schema: Mapping[str, pl.DataType]) -> StoredTypes:
-    """Parquet stores categories of numbers as plain numbers. Only pandas' metadata tells them apart."""
-    numbered = [name for name in _pandas_categoricals(pandas) if name in schema and schema[name].is_numeric()]
-    # A range is stored as a description, and has no column.
-    index = tuple(
-        name for name in pandas.get("index_columns", ()) if isinstance(name, str) and name in schema
-    )
-    return StoredTypes(codings=dict.fromkeys(numbered, Coding(measure="category")), index=index)
-
-
-def _declared_fields(fields: Any, pandas: Mapping[str, Any], schema: Mapping[str, pl.DataType]) -> list[Any]:
-    """A dictionary that is neither marked as ordered nor from pandas is only a way to save space."""
-    from_pandas = _pandas_categoricals(pandas)
-    return [
-        each
-        for each in fields
-        if hasattr(each.type, "ordered")
-        and (each.type.ordered or each.name in from_pandas)
-        and schema.get(each.name) != pl.Enum
-    ]
-
-
-def _with_dictionaries(found: StoredTypes, dictionaries: Mapping[Any, list[Any]]) -> StoredTypes:
+def _with_dictionaries(
+    found: StoredTypes, ranked: Mapping[str, bool], dictionaries: Mapping[str, list[Any]]
+) -> StoredTypes:
     """A column whose parts have different dictionaries declares no one order."""
-    categories = {}
+    categories: dict[str, tuple[str, ...] | None] = dict.fromkeys(dictionaries)
     codings = dict(found.codings)
-    for column, parts in dictionaries.items():
+    for name, parts in dictionaries.items():
         if parts and all(part.equals(parts[0]) for part in parts):
             values = parts[0].drop_null().to_pylist()
-            categories[column.name] = tuple(dict.fromkeys(map(value_name, values)))
-            codings[column.name] = categories_coding(values, bool(column.type.ordered))
+            categories[name] = tuple(dict.fromkeys(map(value_name, values)))
+            codings[name] = categories_coding(values, ranked[name])
     return replace(found, categories=categories, codings=codings)
 
 

@@ -50,9 +50,7 @@ def settle_labels(
     rows, weights = np.reshape(list(totals.values()), (-1, 2)).T
     dtype = outcome.values.dtype
     if not isinstance(dtype, pl.Enum) or not totals.keys() <= set(dtype.categories):
-        dtype = None
-        if outcome.coding is not None and not outcome.coding.labels:  # The pieces declare no one order.
-            outcome = replace(outcome, coding=replace(outcome.coding, is_ranked=False))
+        dtype = None  # The pieces declare no one order.
     values = pl.Series(outcome.values.name, list(totals), dtype, strict=False)
     summary = replace(outcome, values=values, repeats=rows)
     labels = read_labels(summary, values.name, weights=weights if is_weighted else None, **options)

@@ -13,8 +13,9 @@ from oddsmith.base.frozen import replace
 from oddsmith.data.arrow_types import (
     StoredTypes,
     arrow_table,
-    as_enum,
+    as_categories,
     categories_coding,
+    check_distinct,
     plain_column,
     plain_columns,
 )
@@ -157,13 +158,12 @@ def _as_column(values: Any) -> Any:
 
 def _assemble(given: list[tuple[Any, Any]]) -> Loaded:
     """A table from pairs of a name and its values."""
+    check_distinct([str(name) for name, _ in given])
     columns: dict[str, pl.Series] = {}
     codings = {}
     for name, values in given:
         column = _typed_series(values, str(name))
         first = next(iter(columns.values()), column)
-        if column.name in columns:
-            raise DataError(f'Two columns are named "{column.name}". Rename one.')
         if len(column) != len(first):
             raise DataError(
                 f"{column.name} has {len(column):,} values, but {first.name} has {len(first):,}. "
@@ -220,7 +220,7 @@ def _from_arrow(values: Any, name: str) -> pl.Series:
     series = plain_column(pl.Series(name, values))
     if getattr(getattr(values, "type", None), "ordered", False):
         whole = values.combine_chunks() if hasattr(values, "chunks") else values
-        return as_enum(series, tuple(map(value_name, whole.dictionary.to_pylist())))
+        return as_categories(series, tuple(map(value_name, whole.dictionary.to_pylist())))
     return series
 
 

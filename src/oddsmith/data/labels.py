@@ -218,13 +218,10 @@ def find_labels(labels: Any, name: str, weights: Floats | None) -> Found:
 
 def _own_value(value: Label, coding: Coding) -> Label:
     """A category of numbers or booleans in its own type, where Polars holds it as text."""
-    if not isinstance(value, str):
+    if not isinstance(value, str) or not (coding.own_values or coding.measure == "category"):
         return value
-    if coding.measure == "category" and not coding.own_values:
-        number = float(value)
-        return int(number) if number.is_integer() else number
-    own: Label = coding.own_values.get(value, value)
-    return own
+    own: Label | None = coding.own_values.get(value, number_in(value))
+    return value if own is None else own
 
 
 def distinct_labels(labels: Any, name: str) -> tuple[Integers, list[Any], Coding | None]:
@@ -239,7 +236,10 @@ def distinct_labels(labels: Any, name: str) -> tuple[Integers, list[Any], Coding
         from oddsmith.data.frames import label_column
 
         labels, own_coding = label_column(labels, name)
-        coding = coding or own_coding
+        if coding is None:
+            coding = own_coding
+        elif own_coding is None:  # It is no Enum, as when a table's files order it differently.
+            coding = replace(coding, is_ranked=False)
         if not isinstance(labels, np.ndarray):
             codes, values = distinct_values(labels)
             return codes, [value if isinstance(value, Label) else str(value) for value in values], coding

@@ -70,7 +70,11 @@ def _in_utc(moment: dt.datetime) -> dt.datetime:
     """Without its zone. A moment that has none is taken as it is, as in text."""
     if type(moment) is dt.datetime and moment.tzinfo is None:
         return moment
-    return dt.datetime.combine(moment.date(), moment.time()) - (moment.utcoffset() or dt.timedelta())
+    local = dt.datetime.combine(moment.date(), moment.time())
+    # The first and last years are placeholders, which an offset could take off the calendar.
+    if local.year in (dt.MINYEAR, dt.MAXYEAR):
+        return local
+    return local - (moment.utcoffset() or dt.timedelta())
 
 
 def _of_one_kind(values: list[Any], kinds: set[type], name: str) -> pl.Series | None:

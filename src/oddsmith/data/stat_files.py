@@ -49,7 +49,8 @@ def read_stat_file(source: Source, kind: str, encoding: str | None) -> Loaded:
             conversion = read_times(pl.lit(frame[name].cast(pl.Float64)), display_format)
             if conversion is not None:
                 times[name] = conversion.alias(name)
-    labels, notes = metadata.variable_value_labels, ()
+    labels = metadata.variable_value_labels
+    notes: tuple[Note, ...] = ()
     if kind == "SAS":
         formats = {name: each for name, each in metadata.variable_to_label.items() if name not in times}
         labels, notes = _catalogue_labels(source, formats, options)

@@ -30,6 +30,8 @@ _SAS_DATES = re.compile(
 _STATA_FORMAT = re.compile("%-?(?:t([cCdwmqh])|(d))(.*)")
 _STATA_DATE_PARTS = re.compile("CC|cc|YY|yy|JJJ|jjj|[Mm]on|NN|nn|DD|dd|[Dd]a|WW|ww")
 _MONTHS_IN = {"m": 1, "q": 3, "h": 6}
+# Stata's calendar ends with the year 9999, and shows no date for a larger count.
+_MOST_PERIODS = 52 * (10_000 - 1960)
 
 
 def spss_times(seconds: pl.Expr, display_format: str) -> pl.Expr | None:
@@ -62,7 +64,7 @@ def stata_times(numbers: pl.Expr, display_format: str) -> pl.Expr | None:
     if unit in "cC":
         shows_only_clock = bool(found[3]) and not _STATA_DATE_PARTS.search(found[3])
         return _durations(numbers / 1000) if shows_only_clock else _moments(numbers / 1000, _EPOCH_OF_1960)
-    periods = numbers.floor().cast(pl.Int32, strict=False)
+    periods = pl.when(numbers.abs() < _MOST_PERIODS).then(numbers.floor()).cast(pl.Int32)
     if unit == "w":  # Every year has 52 weeks, and the last takes the odd days.
         return pl.date(1960 + periods // 52, 1, 1) + pl.duration(weeks=periods % 52)
     months = periods * _MONTHS_IN[unit]
