@@ -1,10 +1,13 @@
 """Headers of several rows, and the options that say where the header is."""
 
+import csv
 import gzip
+import io
 
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from polars.testing import assert_frame_equal
 from support.scale import assert_same
 
@@ -50,6 +53,14 @@ def saved(tmp_path):
     return save
 
 
+def saved_sheet(folder, rows):
+    with xlsxwriter.Workbook(folder / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(rows):
+            sheet.write_row(number, 0, row)
+    return folder / "book.xlsx"
+
+
 @pytest.fixture(scope="module")
 def clean_fit():
     return od.fit(CLEAN, "joined ~ age + arm")
@@ -63,6 +74,31 @@ def test_a_header_of_several_rows_gives_the_clean_table(saved, monkeypatch, clea
     assert_same(od.fit(path, "joined ~ age + arm", stream=True).coefficients(), clean_fit.coefficients())
     for stream in (False, True):
         assert_frame_equal(clean_fit.predict(path, stream=stream), clean_fit.predict(CLEAN))
+
+
+@pytest.mark.parametrize("header", HEADERS.values(), ids=HEADERS)
+def test_a_sheet_is_read_as_text_is(tmp_path, header):
+    path = saved_sheet(tmp_path, [*csv.reader(io.StringIO(header)), *CLEAN.rows()])
+    assert_frame_equal(od.read(path), CLEAN)
+
+
+def test_header_and_skip_count_the_rows_of_a_sheet(tmp_path, clean_fit):
+    rows = CLEAN.rows()
+    path = saved_sheet(
+        tmp_path, [[], [], *rows[:2], CLEAN.columns, *rows[:9], ["Subtotal", "", 9], *rows[9:]]
+    )
+    assert_frame_equal(od.read(path, header=5, skip=[15]), CLEAN)
+    assert_frame_equal(clean_fit.predict(path, header=5, skip=[15], stream=True), clean_fit.predict(CLEAN))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("options", [{"header": 1}, {"skip": [2]}])
+def test_only_text_and_sheets_have_lines(tmp_path, options, stream):
+    CLEAN.write_parquet(tmp_path / "a.parquet")
+    CLEAN.write_ndjson(tmp_path / "b.jsonl")
+    for source in (tmp_path / "a.parquet", tmp_path / "b.jsonl", tmp_path, CLEAN, CLEAN.lazy()):
+        with pytest.raises(od.DataError, match="no lines to count"):
+            od.fit(source, "joined ~ age", stream=stream, **options)
 
 
 @pytest.mark.parametrize("tool", ["Qualtrics", "SurveyMonkey"])
@@ -79,6 +115,19 @@ def test_two_rows_over_two_columns(saved, columns):
     assert_frame_equal(od.read(saved(text)), table)
     if "age" in columns:
         assert_frame_equal(od.read(saved(text.replace("Response,Open-Ended Response", "Who,Years"))), table)
+
+
+@pytest.mark.parametrize("names", [["joined", "age"], ["Status", "Age"]])
+def test_a_group_over_each_of_two_columns(saved, names):
+    table = CLEAN.select("joined", "age")
+    table.columns = names
+    assert_frame_equal(od.read(saved("Details,Values\n" + table.write_csv())), table)
+
+
+def test_row_numbers_that_were_added_later_do_not_make_labels_data(saved):
+    lines = (LABELS + ROWS).splitlines(keepends=True)
+    numbered = "".join(f"{number},{line}" for number, line in enumerate(lines))
+    assert_frame_equal(od.read(saved(f",{NAMES}{numbered}")).drop("unnamed_1"), CLEAN)
 
 
 def test_the_choices_of_a_question_name_its_columns(saved):

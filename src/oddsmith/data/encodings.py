@@ -68,7 +68,13 @@ def decoded(data: bytes, encoding: str, name: str, lines_before: int = 0) -> str
             f"line. Otherwise name the file's encoding, such as {option('encoding', WINDOWS)}"
         ) from None
     if "\0" in text:
-        raise _not_text(name)
+        if text.count("\0") > len(text) / 4:
+            raise _not_text(name)
+        line = lines_before + text.count("\n", 0, text.index("\0")) + 1
+        raise DataError(
+            f"Line {line:,} of {name} has a NUL byte, which isn't text. Check that the file is a table and "
+            "isn't damaged, and remove any such bytes."
+        )
     text = text.removeprefix("\ufeff").removesuffix("\x1a")
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 

@@ -7,9 +7,11 @@ too, with labels, units or the choices of a question. The options `header` and `
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise, takewhile
 from typing import Any, Literal
+
+from msgspec import field
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
@@ -25,6 +27,7 @@ Cells = Sequence[str]
 _HEAD_ROWS = 120
 _MOST_TITLES = 100
 _MOST_ROWS_UNDER_NAMES = 4
+_NARROW = 3
 # With fewer rows than this, a column of text may hold anything next.
 _ROWS_TO_KNOW_A_COLUMN = 8
 
@@ -42,13 +45,15 @@ _SINGLE_ANSWER = ("Response", "Open-Ended Response")
 class Header(Frozen):
     """The name of each field ("" for none), and the index of the first line of data.
 
-    `rows` are the header's rows as written, by which to know them if they come again.
+    `rows` are the header's rows as written, by which to know them if they come again. `other_names` gives
+    the line of each cell above the data that could have been a name.
     """
 
     names: list[str]
     first: int
     notes: tuple[Note, ...]
     rows: tuple[Cells, ...] = ()
+    other_names: Mapping[str, int] = field(default_factory=dict)
 
 
 class _Row(Frozen):
@@ -116,11 +121,13 @@ def find_header(
     notes = []
     if top:
         notes.append(f"{counted(top, 'row')} above the header of {source} left out.")
+    titles = rows[:top]
     rows = rows[top:]
     if options.header is None and body.is_data(rows[0]) and not _is_numbering(rows, body):
         notes.append(f"{source} has no header, so its columns are named column_1, column_2 and so on.")
         names = [f"column_{number + 1}" for number in range(body.width)]
-        return Header(names, rows[0].line - 1, layout_notes(*notes))
+        other_names = _lines_of_cells([*titles, rows[0]], names)
+        return Header(names, rows[0].line - 1, layout_notes(*notes), other_names=other_names)
 
     header = rows[: _header_length(rows, body, options, source, raw)]
     if len(header) == 2 and _is_units(header[1], body):
@@ -132,7 +139,14 @@ def find_header(
     while first < len(head) and (head[first] is None or first + 1 in (options.skip or ())):
         first += 1
     names = _one_for_each_field(_names(header, body, options), body)
-    return Header(names, first, layout_notes(*notes), tuple(row.cells for row in header))
+    # A header that reads like prose may be a title, with the names in what seems the first row of data.
+    other_names = _lines_of_cells([*titles, *rows[: len(header) + rows[0].is_prose]], names)
+    return Header(names, first, layout_notes(*notes), tuple(row.cells for row in header), other_names)
+
+
+def _lines_of_cells(rows: list[_Row], names: list[str]) -> dict[str, int]:
+    known = {"", *names}
+    return {cell: row.line for row in rows for cell in row.cells if cell not in known}
 
 
 def layout_notes(*messages: str) -> tuple[Note, ...]:
@@ -322,41 +336,54 @@ def _header_length(rows: list[_Row], body: _Body, options: Options, source: str,
 
 
 def _kind_of_row(top: _Row, row: _Row, below: list[_Row], body: _Body) -> Literal["header", "data", "either"]:
-    """Judges a row under the names by its cells. One that is like the rest of its column shows data.
+    """Judges a row under the names by its cells. One that is like the rest of its column is a sign of data.
 
     Signs of a header are a word among numbers, a long phrase among words, a word that is none of a column's
     few levels, and a gap in a full column beside the names of a group. Strays give one, but hardly several.
     """
     if _is_units(row, body) or _is_survey_monkey(top, row):
         return "header"
-    grouped = _grouped_columns(top, row)
-    if any(_is_plain_value(row.at(column)) for column in body.numeric if column not in grouped):
-        return "data"
     below = list(takewhile(lambda other: other.cells != top.cells, below))
+    # The name of a box to tick, or of a point on a scale, is also what its column holds.
+    grouped = _grouped_columns(top, row)
+    signs_of_data = 0
+    unlike = []
+    for column in range(len(row.cells)):
+        if not _is_like_column(row.at(column), column, below):
+            unlike.append(column)
+        elif column not in grouped:
+            signs_of_data += 1
+        if 3 * signs_of_data > len(row.cells):
+            return "data"
+
     names_groups = bool(grouped) and not any(_is_value(row.at(column)) for column in grouped)
     sure = set()
     likely = set()
     gaps = 0
-    for column in range(len(row.cells)):
+    for column in unlike:
         cell = _shape(row.at(column))
         others = [_shape(other.at(column)) for other in below]
         if not cell:
             gaps += names_groups and bool(others) and all(others)
-        elif cell in others:
-            # The column of a box to tick holds the name of that box.
-            if column not in grouped:
-                return "data"
         elif any(map(str.isalpha, cell)) and not _is_absent(cell) and not _is_value(cell):
             if column in body.numeric or _is_wordier(cell, others):
                 sure.add(cell)
             elif _has_few_levels(others):
                 likely.add(cell)
-    signs = len(sure | likely) + gaps
-    if signs > 2 or (signs == 2 and sure):
+
+    # One sign of data isn't the last word: a column of row numbers may have been added to the whole file.
+    balance = len(sure | likely) + gaps - 2 * signs_of_data
+    if balance > 2 or (balance == 2 and sure):
         return "header"
-    if signs == 2 or (body.width > 1 and any(" " in cell for cell in sure)):
-        return "either"
-    return "data"
+    has_lone_phrase = body.width > 1 and not signs_of_data and any(" " in cell for cell in sure)
+    return "either" if balance == 2 or has_lone_phrase else "data"
+
+
+def _is_like_column(cell: str, column: int, below: list[_Row]) -> bool:
+    if not cell:
+        return False
+    shape = _shape(cell)
+    return _is_plain_value(cell) or any(_shape(other.at(column)) == shape for other in below)
 
 
 def _is_wordier(cell: str, others: Cells) -> bool:
@@ -393,9 +420,7 @@ def _is_survey_monkey(top: _Row, row: _Row) -> bool:
         return not any(map(_is_plain_value, row.cells[:4]))
     grouped = _grouped_columns(top, row)
     alone = [cell for column, cell in enumerate(row.cells) if cell and column not in grouped]
-    if "Open-Ended Response" in alone and not any(map(_is_plain_value, alone)):
-        return True
-    return len(row.cells) > 1 and set(alone) == {"Response"}
+    return "Open-Ended Response" in alone or (len(row.cells) > 1 and set(alone) == {"Response"})
 
 
 def _grouped_columns(upper: _Row, lower: _Row) -> dict[int, str]:
@@ -416,7 +441,7 @@ def _names(header: list[_Row], body: _Body, options: Options) -> list[str]:
     """The first row's, unless the second has the names of a group's columns, or plainly better ones."""
     names = header[0].cells
     if len(header) > 1 and not _is_units(header[1], body) and not _IMPORT_ID.match(header[-1].cells[0]):
-        if options.header is None and _are_labels_over_names(header[0], header[1], body):
+        if options.header is None and _has_better_names(header[1], header[0], body):
             names = header[1].cells
         else:
             names = _joined_names(header[0], header[1])
@@ -425,12 +450,16 @@ def _names(header: list[_Row], body: _Body, options: Options) -> list[str]:
     return names
 
 
-def _are_labels_over_names(upper: _Row, lower: _Row, body: _Body) -> bool:
-    """Whether the upper row is mostly phrases, and the lower has one word of its own for each column."""
+def _has_better_names(lower: _Row, upper: _Row, body: _Body) -> bool:
+    """Whether the lower row has one word of its own for each column, and the upper has labels or groups."""
     words = {lower.at(column) for column in body.used} - {"", *_SINGLE_ANSWER}
     if len(words) < len(body.used) or any(" " in word for word in words):
         return False
-    return sum(" " in upper.at(column) for column in body.used) >= len(body.used) / 2
+    above = [upper.at(column) for column in body.used]
+    if 2 * sum(" " in cell for cell in above) >= len(above):
+        return True
+    # In a narrow table, each column may be a group of its own.
+    return len(above) <= _NARROW and all(cell.isalpha() and cell.istitle() for cell in above)
 
 
 def _joined_names(upper: _Row, lower: _Row) -> list[str]:
@@ -440,7 +469,7 @@ def _joined_names(upper: _Row, lower: _Row) -> list[str]:
     for column, name in enumerate(upper.cells):
         if column in grouped and lower.at(column) in _SINGLE_ANSWER:
             names.append(grouped.pop(column))
-        elif column in grouped or not name:
+        elif column in grouped or not (name or _is_value(lower.at(column))):
             names.append(lower.at(column))
         else:
             names.append(name)

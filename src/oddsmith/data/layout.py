@@ -10,22 +10,13 @@ from oddsmith.base.arrays import Flags
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted
-from oddsmith.data.header import Cells, Header, layout_notes
-from oddsmith.data.header import find_header as _find_header
+from oddsmith.data.header import Cells, layout_notes
 from oddsmith.data.numbers import as_numbers
-from oddsmith.data.options import Options
 
 REMARK = re.compile(r"(source|notes?|exported|generated|printed)\b.*\s", re.IGNORECASE)
 _FOOTER = re.compile(rf"#|\*|```|\(?\d+ rows?\b|end of|{REMARK.pattern}", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _CELLS_COMPARED = 4
-
-
-HEAD_ROWS = 120
-
-
-def find_header(head: Sequence[Cells], source: str) -> Header:
-    return _find_header(head, source, Options())
 
 
 def name_columns(frame: pl.DataFrame, names: Sequence[str], source: str) -> pl.DataFrame:

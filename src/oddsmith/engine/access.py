@@ -72,6 +72,8 @@ def open_data(
         raise DataError(f"stream is {stream!r:.60}. Give True, False, or None to go by the size.")
     if stream is False and scheduler is not None:
         raise DataError(f"A cluster always takes the rows in pieces. Leave out {option('stream', False)}.")
+    if stream is False and is_dask_frame(data):
+        return open_table(data, reading, wanted, raw=raw)
     if stream is False and is_dask(data):
         data = data.compute()
     if scheduler is None and _is_at_hand(data, stream):
