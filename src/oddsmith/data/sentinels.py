@@ -38,6 +38,7 @@ _DAYS = frozenset(
     for day in (date(1, 1, 1), date(1753, 1, 1), date(1899, 12, 30), date(1900, 1, 1), date(9999, 12, 31))
 )
 _SHORT_SCALE = 7
+_HEAD = 4096
 
 
 class Ends(Frozen):
@@ -56,6 +57,8 @@ class Ends(Frozen):
     def of(cls, values: Floats, weights: Floats | None, low: float, high: float, time: bool) -> "Ends":
         """`low` and `high` are those of the values. Unless one is a usual code, few values are looked at."""
         usual = _DAYS if time else _CODES
+        if (low in usual or high in usual) and _runs_unbroken(values[:_HEAD], low, high, usual):
+            usual = frozenset()
         counts = {}
         while low in usual or high in usual:
             code = high if high in usual else low
@@ -115,8 +118,14 @@ class Ends(Frozen):
         return is_unbroken and gap >= least_gap and 5 <= self.counts[code] < self.total / 4
 
 
+def _runs_unbroken(head: Floats, low: float, high: float, usual: frozenset[float]) -> bool:
+    """Whether ordinary values lead up to both ends, as in 0 to 99. That spares a pass for each code."""
+    distinct = np.unique(np.append(head, (low, high)))
+    return bool((np.diff(distinct) < 3).all()) and not usual.issuperset(distinct.tolist())
+
+
 def _occurs(value: float, values: Floats) -> bool:
-    return bool((values[:4096] == value).any() or (values == value).any())
+    return bool((values[:_HEAD] == value).any() or (values == value).any())
 
 
 def far_codes(values: Sequence[float] | Floats, counts: Sequence[float] | Floats) -> list[float]:
