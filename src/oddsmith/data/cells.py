@@ -50,6 +50,13 @@ def as_text(series: pl.Series) -> pl.Series:
     return series.struct.unnest().select(pl.coalesce(number, time, TEXT).alias(series.name)).to_series()
 
 
+def as_names(series: pl.Series) -> pl.Series:
+    """Any column as text, with 12 for 12.0."""
+    if series.dtype.is_float():
+        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return as_text(series).cast(pl.String)
+
+
 def with_text(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with each mixed column as text."""
     shown = [as_text(series) for series in frame.get_columns() if series.dtype == MIXED]

@@ -9,7 +9,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
 from oddsmith.base.notes import Note
 from oddsmith.base.threads import in_threads
-from oddsmith.data.cells import MIXED, as_text
+from oddsmith.data.cells import MIXED, as_names, as_text
 from oddsmith.data.codes import are_categories, holds_codes, labelled, level_names, occurring_codes
 from oddsmith.data.columns import find_column
 from oddsmith.data.groups import as_group
@@ -20,7 +20,7 @@ from oddsmith.data.numbers import as_numbers
 from oddsmith.data.options import Coding, Habits, Loaded, Unusable
 from oddsmith.data.sentinels import is_non_answer
 from oddsmith.data.spellings import level_key
-from oddsmith.data.text_columns import Understood, as_levels, as_names, column_note, understand_text
+from oddsmith.data.text_columns import Understood, as_levels, column_note, understand_text
 
 READY = frozenset(
     {pl.Float64, pl.Float32, pl.Boolean, pl.Date, pl.Datetime, pl.Enum, pl.Array}

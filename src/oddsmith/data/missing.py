@@ -8,10 +8,10 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.frozen import Frozen
-from oddsmith.data.cells import MIXED, as_text
-from oddsmith.data.levels import distinct_values, is_text
+from oddsmith.data.cells import MIXED, as_names
+from oddsmith.data.levels import is_text
 from oddsmith.data.options import Codes, Loaded
-from oddsmith.data.spellings import level_key, number_name
+from oddsmith.data.spellings import NO_BREAK_SPACES, level_key, number_name
 
 EPOCH = date(1970, 1, 1)
 
@@ -46,8 +46,9 @@ class Blanks(Frozen):
         if not self.words:
             return series
         if is_text(series) or series.dtype == MIXED:
-            codes, spellings = distinct_values(as_text(series))
-            is_blank = pl.Series(np.array([*map(self.has_text, spellings), False])[codes])
+            keys = as_names(series).str.strip_chars().str.to_lowercase().str.normalize("NFC")
+            keys = keys.str.replace_many(list(NO_BREAK_SPACES), [" "])
+            is_blank = keys.is_in([*self.words, *(f"{word}.0" for word in self.words)])
         elif series.dtype.is_numeric():
             is_blank = series.cast(pl.Float64).is_in(list(self.numbers))
         elif series.dtype in (pl.Date, pl.Datetime):

@@ -9,7 +9,7 @@ from msgspec import field
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.notes import Note
-from oddsmith.data.cells import MIXED, as_mixed, as_text
+from oddsmith.data.cells import MIXED, as_mixed, as_names, as_text
 from oddsmith.data.codes import holds_codes, labelled
 from oddsmith.data.groups import as_group, gather_groups
 from oddsmith.data.identifiers import may_count_rows, names_postal_code
@@ -36,7 +36,7 @@ from oddsmith.data.options import Code, Coding, Groups, Habits, Loaded, Options,
 from oddsmith.data.pieces import Columns
 from oddsmith.data.table import Table
 from oddsmith.data.tallies import Tally
-from oddsmith.data.text_columns import Understood, as_names, unreadable_note
+from oddsmith.data.text_columns import Understood, unreadable_note
 from oddsmith.data.times import DateFormat, WrittenTimes
 
 
@@ -251,7 +251,3 @@ def _recounted(note: Note, tally: Tally | None, result: Understood, head: Loaded
     estimates = tally.estimates()
     rows = estimates["rows"].filter(as_text(estimates["value"]).is_in(strays.implode())).sum()
     return unreadable_note(strays.sort(), "dates" if after.dtype.is_temporal() else "numbers", round(rows))
-
-
-def is_iso(text: pl.Series) -> bool:
-    return bool(text.cast(pl.String).str.contains("^[0-9]{4}").all())

@@ -136,7 +136,7 @@ def _plain_are_fractions(read: CellNumbers) -> bool | None:
     is_fraction = plain < np.median(percents) / 10
     if not is_fraction.any():
         return False
-    return True if is_fraction.all() and len(plain) > 2 else None
+    return True if is_fraction.all() and len(plain) > 2 and plain.max() <= 1 else None
 
 
 def _two_scales(text: pl.Series, read: CellNumbers) -> Unusable:
@@ -247,13 +247,6 @@ def _as_times(series: pl.Series, text: pl.Series, table: Loaded) -> Understood |
         )
     habits = Habits(dates=order, last_year=last_year, na=_common_strays(text, junk))
     return Understood(narrowed_times(read.moments()), _lost_notes(text, found, junk, "dates"), habits)
-
-
-def as_names(series: pl.Series) -> pl.Series:
-    """Any column as text, with 12 for 12.0."""
-    if series.dtype.is_float():
-        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return as_text(series).cast(pl.String)
 
 
 def _as_flags(text: pl.Series) -> Understood | None:

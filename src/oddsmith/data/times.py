@@ -8,10 +8,10 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.frozen import Frozen, cached_property, replace
-from oddsmith.data.cells import MIXED, TIME, as_text
+from oddsmith.data.cells import MIXED, TIME, as_names, as_text
 from oddsmith.data.levels import casts_to_text
 from oddsmith.data.missing import Blanks
-from oddsmith.data.numbers import MICROSECONDS_A_DAY, Parsed, text_cells, with_unreadable, word_keys
+from oddsmith.data.numbers import MICROSECONDS_A_DAY, Parsed, with_unreadable, word_keys
 from oddsmith.data.options import date_order
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -86,7 +86,9 @@ class WrittenTimes:
 
     def __init__(self, series: pl.Series) -> None:
         self._series = series
-        self._text = text_cells(series)
+        self._text = as_names(series)  # A number may be a date too, as 20240305 is.
+        if series.dtype == MIXED:
+            self._text = self._text.set(series.struct.field(TIME).is_not_null(), None)
         self._iso = _iso_times(self._text)
         self._distinct = self._text.drop_nulls().unique() if self._iso is None else self._text.clear()
 
@@ -242,7 +244,3 @@ def _days(year: Floats, month: Floats, day: Floats) -> Floats:
     start, end = ((months + step).astype("datetime64[D]").astype(np.int64) for step in (0, 1))
     exists = (year > 0) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return np.where(exists, start + day - 1, np.nan)
-
-
-def text_times(text: pl.Series, order: str | None) -> DateFormat:
-    return DateFormat(order or WrittenTimes(text).evident_order())

@@ -131,7 +131,7 @@ def freeze_factor(
     for code, level in enumerate(order):
         lookup[level] = code
     levels = tuple(every[level] for level in order)
-    by_level = dict(request.codes)
+    by_level = {level.strip(): code for level, code in request.codes}
     codes = tuple(by_level[level] for level in levels[: len(levels) - flagged]) if by_level else ()
     return Factor(request.name, levels, every[totals.argmax()], flagged, codes, request.na), lookup
 
