@@ -1,17 +1,14 @@
 """The kinds of file that oddsmith writes, other than tables, and how each is told from a user's own."""
 
-import re
+from collections.abc import Callable
 from pathlib import Path
 
 from oddsmith.base.output import FileKind, contains
 
-# Each text export opens with a comment that names the model and the version that wrote it.
-_EXPORT_HEADING = re.compile(rb"Model: .*; oddsmith \d")
-
 
 def start_of(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(2**16)
+        return file.read(1024)
 
 
 def _is_model(path: Path) -> bool:
@@ -23,8 +20,9 @@ def _is_page(path: Path) -> bool:
     return path.suffix.lower() in (".html", ".htm") or start_of(path).lower().startswith(b"<!doctype html")
 
 
-def _is_text_export(path: Path) -> bool:
-    return _EXPORT_HEADING.search(start_of(path)) is not None and not _is_page(path)
+def _opening_with(words: bytes) -> Callable[[Path], bool]:
+    """Each text export opens with a comment in fixed words."""
+    return lambda path: start_of(path).startswith(words)
 
 
 def _is_onnx_export(path: Path) -> bool:
@@ -35,8 +33,10 @@ def _is_onnx_export(path: Path) -> bool:
 MODEL = FileKind("a model file", (".json", ".txt"), _is_model)
 PAGE = FileKind("a web page", (".html", ".htm"), _is_page)
 EXPORTS = {
-    "sql": FileKind("an export to SQL", (".sql", ".txt"), _is_text_export),
-    "python": FileKind("an export to Python", (".py", ".txt"), _is_text_export),
-    "javascript": FileKind("an export to JavaScript", (".js", ".mjs", ".cjs", ".txt"), _is_text_export),
+    "sql": FileKind("an export to SQL", (".sql", ".txt"), _opening_with(b"-- Scores each row of")),
+    "python": FileKind("an export to Python", (".py", ".txt"), _opening_with(b'"""Scores one row with')),
+    "javascript": FileKind(
+        "an export to JavaScript", (".js", ".mjs", ".cjs", ".txt"), _opening_with(b"// Scores one row with")
+    ),
     "onnx": FileKind("an export to ONNX", (".onnx",), _is_onnx_export),
 }
