@@ -60,6 +60,11 @@ def test_a_text_file_may_hold_codes_or_labels(trained, tmp_path):
     assert "one level's code and another's label" in found["problem"][1]
 
 
+def test_new_rows_are_grouped_by_their_labels(trained, saved):
+    scores = trained(REGIONS).scores(saved(CODES, REGIONS, Y))
+    assert scores.at(0.5, by="x").to_series().cast(str).to_list() == list(REGIONS.values())
+
+
 def test_the_code_1_is_not_taken_for_yes(trained):
     model = trained({1: "No", 2: "Yes"}, codes=(CODES + 1) // 2)
     rates = [np.mean(RATES[:2]), np.mean(RATES[2:])]

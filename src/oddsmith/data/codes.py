@@ -56,6 +56,18 @@ def labelled(series: pl.Series, coding: Coding, codes: Sequence[Code] | None = N
     return levels.gather(places)
 
 
+def with_labels(series: pl.Series, coding: Coding | None) -> pl.Series:
+    """A column for people to read: the labels of coded categories, and any other column as it is."""
+    if coding is None or not coding.labels or not holds_codes(series, coding):
+        return series
+    # Labelled codes count even where they don't occur, so that a few rows are judged like many.
+    is_word = is_text(series)
+    codes = {*occurring_codes(series), *(code for code in coding.labels if isinstance(code, str) == is_word)}
+    if not are_categories(sorted(codes), coding):
+        return series
+    return labelled(series, coding, sorted(codes))
+
+
 def holds_codes(series: pl.Series, coding: Coding | None) -> bool:
     if coding is None or series.dtype == pl.Enum:
         return False

@@ -139,7 +139,8 @@ class Loaded(Frozen):
     `decimal` and `dates` are the hints to pass to `as_numbers` and `as_times`. `damaged` is filled only for
     scoring: it gives the problem with each row that has the wrong number of fields and mustn't be scored.
     `weight` is the column that the file itself names as its weight, and `index` those that hold a stored
-    pandas index. `given` are the user's own options, without any hint from the file.
+    pandas index. `given` are the user's own options, without any hint from the file. `other_names` has
+    the line of each cell around a file's header that isn't a column's name.
 
     Once the columns are understood, `level_codes` has the code of each level that was a value label, and
     `non_answers` the codes labelled as no answer that occur among numbers.
@@ -156,6 +157,7 @@ class Loaded(Frozen):
     codings: Mapping[str, Coding] = field(default_factory=dict)
     weight: str | None = None
     index: tuple[str, ...] = ()
+    other_names: Mapping[str, int] = field(default_factory=dict)
     given: Options = Options()
     level_codes: Mapping[str, Mapping[str, Code]] = field(default_factory=dict)
     non_answers: Mapping[str, Codes] = field(default_factory=dict)

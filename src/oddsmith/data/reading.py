@@ -20,8 +20,9 @@ from oddsmith.data.identifiers import identifier_kind
 from oddsmith.data.levels import to_levels
 from oddsmith.data.meaning import check_na_columns, understand
 from oddsmith.data.numbers import cell_numbers
-from oddsmith.data.options import Loaded, Options, ReadOptions
+from oddsmith.data.options import Coding, Loaded, Options, ReadOptions
 from oddsmith.data.sources import open_source, reading
+from oddsmith.data.text_columns import is_declared
 
 
 @checks_keywords
@@ -37,7 +38,7 @@ def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     for unusable in table.unusable.values():
         if unusable.kind == "ambiguous":
             raise DataError(unusable.message)
-    return pl.DataFrame([_one_spelling(series) for series in table.frame.get_columns()])
+    return pl.DataFrame([_for_user(series, table.codings.get(series.name)) for series in table.frame])
 
 
 def load(source: Any, *, columns: Collection[str] | None = None, **options: Unpack[ReadOptions]) -> Loaded:
@@ -102,10 +103,20 @@ def unnested(frame: pl.DataFrame) -> pl.DataFrame:
     return frame
 
 
-def _one_spelling(series: pl.Series) -> pl.Series:
-    """Text with each level under one name, as a model will have it."""
+def _for_user(series: pl.Series, coding: Coding | None) -> pl.Series:
+    """A column in a type that means the same without the table's codings, should it be fitted later."""
+    if isinstance(series.dtype, pl.Enum):
+        # An Enum would claim that the alphabet is a ranking.
+        is_listing = coding is not None and not coding.is_ranked and series.dtype.categories.is_sorted()
+        return series.cast(pl.String).cast(pl.Categorical) if is_listing else series
     if series.dtype.base_type() not in (pl.String, pl.Categorical):
         return series
+    text = _one_spelling(series)
+    return text.cast(pl.Categorical) if is_declared(series) else text
+
+
+def _one_spelling(series: pl.Series) -> pl.Series:
+    """Text with each level under one name, as a model will have it."""
     if identifier_kind(series) is not None:
         return series.cast(pl.String).str.strip_chars()
     levels = to_levels(series)

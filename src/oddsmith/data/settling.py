@@ -206,7 +206,10 @@ def settle(
     for series in head.frame.get_columns():
         name, tally = series.name, tallies.get(series.name)
         whole = series if tally is None else tally.stand_in(name)
-        whole = whole.cast(series.dtype) if is_text(series) else whole
+        if isinstance(series.dtype, pl.Enum) and not set(whole.drop_nulls()) <= set(series.dtype.categories):
+            series = series.cast(pl.String).cast(pl.Categorical)  # The pieces declare no one order.
+        if is_text(series):
+            whole = whole.cast(series.dtype)
         if (wanted is None or name in wanted) and not is_ready(whole, head):
             result = understand_column(head, typed_source, whole)
             if isinstance(result, Unusable):

@@ -11,7 +11,9 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import cached_property, replace
+from oddsmith.base.words import option
 from oddsmith.data.cells import as_text
+from oddsmith.data.codes import with_labels
 from oddsmith.data.columns import find_column, match_column
 from oddsmith.data.missing import Blanks, missing_codes
 from oddsmith.data.numbers import Parsed, as_numbers
@@ -111,6 +113,12 @@ class Table:
             prefix, count = member_prefix(group, self.bare), math.prod(self.shape(group))
             if self.bare or (wanted.startswith(prefix) and wanted.removeprefix(prefix).isdecimal()):
                 raise DataError(f"There is no column {wanted}. Use one of {prefix}1 to {prefix}{count}.")
+        others = {} if self.loaded is None else self.loaded.other_names
+        if other := match_column(list(others), wanted):
+            raise DataError(
+                f'There is no column "{wanted}", but line {others[other]:,} of the file has that name. '
+                f"If that line is the header, give {option('header', others[other])}"
+            )
         return find_column(self.names, wanted, purpose)
 
     def unusable(self, wanted: str) -> Unusable | None:
@@ -164,6 +172,10 @@ class Table:
     def series(self, name: str) -> pl.Series:
         """A column or a group's member. One of mixed cells is given as text."""
         return as_text(self.cells(name))
+
+    def shown(self, name: str) -> pl.Series:
+        """As `series`, but with the labels of coded categories, which a table for scoring holds as codes."""
+        return with_labels(self.series(name), None if self.loaded is None else self.loaded.codings.get(name))
 
     def cells(self, name: str) -> pl.Series:
         """As `series`, but mixed cells keep their types."""

@@ -37,6 +37,7 @@ from oddsmith.data.times import DateFormat, WrittenTimes, looks_like_date, narro
 CODE = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
 
 _LARGE = 20_000
+_CODED_HERE = "oddsmith"
 _LIMIT = re.compile(r"\s*(?:[<>≤≥]=?\s*[0-9.,]+|[0-9.,]+\s*\+)\s*")
 # A model's file holds nothing of single rows, so it remembers only the stray entries that are this common.
 _FEWEST_REMEMBERED = 5
@@ -257,10 +258,15 @@ def _as_flags(text: pl.Series) -> Understood | None:
     return Understood(text_flags(text), missing_words_note(text.name, blanks))
 
 
+def is_declared(series: pl.Series) -> bool:
+    """Whether its source made it a Categorical, and not `as_levels`."""
+    return isinstance(series.dtype, pl.Categorical) and series.dtype.categories.namespace() != _CODED_HERE
+
+
 def as_levels(text: pl.Series, few: bool) -> Understood:
     """Text without its words for missing. A long column of `few` levels is coded here, once for all."""
     if few and len(text) > _LARGE and text.dtype == pl.String:
-        categories = pl.Categories.random()
+        categories = pl.Categories.random(namespace=_CODED_HERE)
         text = text.cast(pl.Categorical(categories))
         spellings = categories.to_series()
     elif isinstance(text.dtype, pl.Categorical):
