@@ -9,7 +9,6 @@ from typing import Any, cast
 from oddsmith.base.errors import DataError
 from oddsmith.base.file_kinds import MODEL, PAGE
 from oddsmith.base.output import FileKind, check_destination
-from oddsmith.base.progress import announce
 from oddsmith.base.words import option
 from oddsmith.cli.values import words
 from oddsmith.data.images import images, looks_like_images
@@ -67,15 +66,6 @@ def open_data(options: Namespace) -> Any:
             "or a folder of pictures. Check the path, or leave that option out."
         )
     return options.data
-
-
-def write_report(options: Namespace, subject: Any, **details: Any) -> list[str]:
-    """Acts on --report for a model or for scores, and says what it wrote."""
-    if getattr(options, "report", None) is None:
-        return []
-    announce("Writing the report")
-    subject.report(options.report, rows=options.report_rows, **details)
-    return [f"Wrote the report to {options.report}."]
 
 
 def check_outputs(options: Namespace, output: FileKind | None = TABLE) -> None:

@@ -15,8 +15,8 @@ from oddsmith.base.words import counted, listed
 from oddsmith.cli.files import are_images, check_outputs, open_data, source_options
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import as_json
-from oddsmith.data.cells import with_text
 from oddsmith.data.groups import gather_groups
+from oddsmith.data.numbers import cell_numbers
 from oddsmith.data.options import Groups, Loaded
 from oddsmith.data.table import Table
 from oddsmith.data.writing import SCORED_ROWS, write_tables
@@ -106,8 +106,8 @@ def _score(
 ) -> _Scored:
     written = table.loaded
     assert written is not None
-    grouped = table.with_frame(gather_groups(written.frame, groups, written.decimal))
-    kept = with_text(written.frame.drop(hidden) if hidden else written.frame)
+    grouped = table.with_frame(gather_groups(written.frame, groups, written.given.decimal, cell_numbers))
+    kept = pl.DataFrame([table.shown(name) for name in table.names if name not in hidden])
     return _Scored(kept, predict(grouped), written)
 
 
