@@ -189,4 +189,4 @@ def score_context(
 
 
 def _column(table: Table, name: str) -> pl.Series:
-    return table.series(table.find(name))
+    return table.shown(table.find(name))
