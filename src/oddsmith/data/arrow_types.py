@@ -104,15 +104,20 @@ def read_arrow_file(content: bytes, is_stream: bool) -> Loaded:
         return Loaded(plain_columns(frame))
     import pyarrow.ipc
 
+    open_reader = pyarrow.ipc.open_stream if is_stream else pyarrow.ipc.open_file
     try:
-        reader = pyarrow.ipc.open_stream(content) if is_stream else pyarrow.ipc.open_file(content)
+        fields = open_reader(content).schema
     except (pyarrow.ArrowNotImplementedError, TypeError):  # Int128, or categories of pandas' intervals.
         return Loaded(plain_columns(frame))
-    return arrow_table(reader.read_all(), frame)
+    places = [place for place, each in enumerate(fields) if pyarrow.types.is_dictionary(each.type)]
+    if not places:
+        return arrow_table(fields.empty_table(), frame)
+    options = pyarrow.ipc.IpcReadOptions(included_fields=places)
+    return arrow_table(open_reader(content, options=options).read_all(), frame)
 
 
 def arrow_table(table: Any, frame: pl.DataFrame | None = None) -> Loaded:
-    """A PyArrow table or batch. `frame` is Polars' reading of it, if that is at hand."""
+    """A PyArrow table or batch. Given Polars' reading as `frame`, it needs only its dictionary columns."""
     if frame is None:
         check_distinct(table.column_names)
         frame = pl.DataFrame(table)
