@@ -57,7 +57,13 @@ def test_every_type_of_number_serves_as_predictor_factor_and_label(kind):
         assert estimates(model) == pytest.approx(estimates(expected))
         assert expected.predict(table).equals(expected.predict(PLAIN))
         assert model.scores(table).auc == expected.scores().auc
-    assert estimates(od.fit(PLAIN, table["y"], weights=table["x"], penalty="ridge"))
+    beside = od.fit(PLAIN[["x"]], table["y"], weights=table["x"])
+    assert estimates(beside) == pytest.approx(estimates(od.fit(PLAIN, "y ~ x", weights=CODES)))
+
+
+def test_a_weight_stays_that_number_beside_text():
+    mixed, plain = (od.fit(PLAIN, "y ~ x", weights=[1.125, other] * 150) for other in ("2,5", 2.5))
+    assert estimates(mixed) == estimates(plain)
 
 
 @pytest.mark.parametrize("kind", ["Int128", "UInt128", "Float16", "Decimal"])

@@ -197,6 +197,15 @@ def test_labelled_ratings_are_ordered_by_their_codes(labelled):
         assert estimates(od.fit(path, "answer ~ x", ordered=ordered))["x"] == pytest.approx(AGREEMENT_SLOPE)
 
 
+def test_a_scale_with_a_few_labels_keeps_its_numbers(labelled):
+    table = pd.DataFrame(outcome({0: 30, 1: 30, 2: 30, 3: 30, 4: 30}))
+    path = labelled(table, {"y": {0: "never", 4: "always"}})
+    assert od.fit(path, "y ~ x", ordered=["always", 3, 2, 1, "never"]).labels == (4, 3, 2, 1, 0)
+    ages = pd.DataFrame(outcome(dict.fromkeys(range(20, 90), 2)))
+    with pytest.raises(DataError, match="looks continuous"):
+        od.fit(labelled(ages, {"y": {89: "89 or older"}}), "y ~ x")
+
+
 def ranked():
     return LIKERT.astype({"answer": pd.CategoricalDtype(AGREEMENT, ordered=True)})
 

@@ -67,7 +67,7 @@ def load_partition(partition: Any, unknown: Collection[str]) -> Loaded:
             continue
         kind = column.dtype.categories.dtype.kind
         if kind in "biuf":
-            frame = frame.with_columns(_typed_series(column.astype(object), str(name)))
+            frame = frame.with_columns(typed_series(column.astype(object), str(name)))
             codings[str(name)] = Coding(measure=None if kind == "b" else "category")
         elif not column.dtype.ordered:
             frame = frame.with_columns(frame[str(name)].cast(pl.String).cast(pl.Categorical))
@@ -162,7 +162,7 @@ def _assemble(given: list[tuple[Any, Any]]) -> Loaded:
     columns: dict[str, pl.Series] = {}
     codings = {}
     for name, values in given:
-        column = _typed_series(values, str(name))
+        column = typed_series(values, str(name))
         first = next(iter(columns.values()), column)
         if len(column) != len(first):
             raise DataError(
@@ -177,18 +177,19 @@ def _assemble(given: list[tuple[Any, Any]]) -> Loaded:
 
 def coding_of(values: Any) -> Coding:
     """What a pandas or Arrow column declares about its categories. Only the mark "ordered" ranks them."""
-    dtype = getattr(values, "dtype", None)
+    dtype: Any = getattr(values, "dtype", None)
     if getattr(dtype, "name", None) == "category":
-        return categories_coding(dtype.categories.to_list(), bool(dtype.ordered))  # type: ignore[union-attr]
+        return categories_coding(dtype.categories.to_list(), bool(dtype.ordered))
     return Coding()
 
 
 def to_series(values: Any, name: str) -> pl.Series:
     """One column of any library, or a list. Mixed cells become text."""
-    return as_text(_typed_series(values, name))
+    return as_text(typed_series(values, name))
 
 
-def _typed_series(values: Any, name: str) -> pl.Series:
+def typed_series(values: Any, name: str) -> pl.Series:
+    """`to_series`, but mixed cells keep their types, for `as_numbers` and the like to read."""
     if isinstance(values, pl.Series):
         return plain_column(values.alias(name))
     if _is_pandas(values, "Series", "Index", "Categorical") or _is_pandas_array(values):
@@ -201,7 +202,7 @@ def _typed_series(values: Any, name: str) -> pl.Series:
     elif isinstance(values, Sequence) and not isinstance(values, str | bytes):
         return from_objects(list(values), name)
     elif hasattr(values, "__array__"):
-        return _typed_series(np.asarray(values), name)
+        return typed_series(np.asarray(values), name)
     raise DataError(f"{name} is {values!r:.60}. Give a list, array or series with one value for each row.")
 
 

@@ -23,7 +23,7 @@ _RARE = 0.02
 
 def holds_shares(found: Found) -> bool:
     """Whether the labels are numbers from 0 to 1, and not just those two."""
-    if found.coding is not None or not isinstance(found.values[0], float):
+    if found.is_categorical or not isinstance(found.values[0], float):
         return False
     if found.weights is None and found.values == [0, 0.5, 1]:  # A loss, a draw and a win.
         return False
@@ -34,7 +34,7 @@ def holds_shares(found: Found) -> bool:
 
 def refuse_measurements(found: Found, is_ordered: bool) -> None:
     size = len(found.values)
-    is_deliberate = is_ordered or found.coding is not None
+    is_deliberate = is_ordered or found.is_categorical
     if not isinstance(found.values[0], str) and (
         size > MAX_LABELS or (not is_deliberate and _measures(found))
     ):

@@ -133,25 +133,15 @@ class Found(Frozen):
         """Negative for one that isn't here. With value labels, either a label or its code will do."""
         given = [value_name(label) for label in labels]
         names = [value_name(value) for value in self.values]
-        by_name = match_names(given, names)
+        places = match_names(given, names)
         if self.coding is None or not self.coding.labels:
-            return by_name
-        by_code = match_names(given, [value_name(code) for code in self.stored_codes()])
-        if any(isinstance(value, str) for value in self.values):
-            # Without this, the code 1 would be taken for the label "Yes" wherever that is.
-            keys = set(map(level_key, names))
-            spelt = [level_key(text) in keys for text in given]
-        else:
-            named = _codes_by_name(self.coding)
-            codes = [*named.values(), None, None]
-            by_code = match_names(
-                [value_name(codes[each]) for each in match_names(given, list(named))], names
-            )
-            spelt = [place >= 0 for place in by_name]
-        return [
-            name if is_spelt or code < 0 else code
-            for name, code, is_spelt in zip(by_name, by_code, spelt, strict=True)
-        ]
+            return places
+        # A label wins over a code that is spelt alike, and a code over a meaning: 1 may be the code of "No".
+        codes = [(place, code) for place, code in enumerate(self.stored_codes()) if code is not None]
+        exact = {level_key(self.coding.labels.get(code, "")): place for place, code in codes}
+        exact |= {level_key(value_name(code)): place for place, code in codes}
+        exact |= {level_key(name): place for place, name in enumerate(names)}
+        return [exact.get(level_key(text), place) for text, place in zip(given, places, strict=True)]
 
 
 def _codes_by_name(coding: Coding) -> dict[str, Code]:

@@ -10,7 +10,8 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import counted
-from oddsmith.data.frames import to_series
+from oddsmith.data.cells import as_text
+from oddsmith.data.frames import to_series, typed_series
 from oddsmith.data.labels import Labels, Outcome
 from oddsmith.data.levels import subject_codes
 from oddsmith.data.numbers import Parsed, as_numbers
@@ -67,8 +68,8 @@ def read_cases(
     if isinstance(weights, str):
         frequencies = _counts(table, weights)
     elif weights is not None and weights is not False:
-        series = _as_long_as(table, to_series(weights, "weights"), "weights")
-        frequencies = _checked("weights", as_numbers(series), series)
+        series = _as_long_as(table, typed_series(weights, "weights"), "weights")
+        frequencies = _checked("weights", as_numbers(series), as_text(series))
     if len(response) == 2:
         counts = _events_and_others(table, response)
         labels = Labels(np.zeros(0, np.int8), (response[1], response[0]))
