@@ -23,7 +23,8 @@ PLAIN = pd.DataFrame({"y": EVENTS, "x": CODES})
 
 
 def log_odds(code):
-    return np.log(EVENTS[CODES == code].sum() / (1 - EVENTS[CODES == code]).sum())
+    share = EVENTS[np.equal(CODES, code)].mean()
+    return np.log(share / (1 - share))
 
 
 LEVEL_FIT = {"Intercept": log_odds(1), "x[2]": log_odds(2) - log_odds(1), "x[3]": log_odds(3) - log_odds(1)}

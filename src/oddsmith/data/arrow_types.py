@@ -25,7 +25,7 @@ _MICROSECONDS_IN |= {"ms": 1e3, "L": 1e3, "us": 1, "U": 1, "ns": 1e-3, "N": 1e-3
 
 
 class StoredTypes(Frozen):
-    """What a file declares about its columns. `categories` are in their declared order, or None if unknown."""
+    """What a file declares about its columns. `categories` are in their order, or None if unknown."""
 
     categories: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
     codings: Mapping[str, Coding] = field(default_factory=dict)

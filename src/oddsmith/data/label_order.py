@@ -57,9 +57,9 @@ def _shares(found: Found, event: Label | None, has_trials: bool) -> Labels:
     """Shares of events, with the trials as weights, are binomial counts, as in R's glm."""
     if not has_trials:
         raise DataError(
-            f"{found.name} looks continuous: it holds shares, from {found.values[0]:g} to {found.values[-1]:g}, "
-            "and a share is no label. To fit shares, give their counts as cbind(events, others), or the "
-            "column of trials as weights. If they are labels, make the column categorical, or ordered."
+            f"{found.name} looks continuous: it holds shares, from {found.values[0]:g} to "
+            f"{found.values[-1]:g}. To fit shares, give their counts as cbind(events, others), or the column "
+            "of trials as weights. If they are labels, make the column categorical, or give their order."
         )
     if event is not None and label_truth(event) is not True:
         raise DataError(f"{found.name} holds shares of events, so there is no event to name. Leave that out.")

@@ -86,7 +86,7 @@ def _coding(labels: Mapping[Any, str], metadata: Any, name: str) -> Coding:
 def _catalogue_labels(
     source: Source, formats: Mapping[str, str], options: Mapping[str, str]
 ) -> tuple[dict[str, Any], tuple[Note, ...]]:
-    """SAS keeps value labels apart from the table, in a catalogue, under the names of the columns' formats."""
+    """SAS keeps value labels in a separate catalogue, under the names of the columns' formats."""
     names = {column: _format_name(each) for column, each in formats.items()}
     names = {column: name for column, name in names.items() if not _PLAIN_SAS_FORMAT.fullmatch(name)}
     catalogue = _catalogue_beside(source.content) if names and isinstance(source.content, Path) else None
