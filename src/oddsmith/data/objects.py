@@ -20,7 +20,7 @@ def from_objects(values: list[Any], name: str) -> pl.Series:
     """Objects of one kind keep it. In a mixture each keeps its own, so that only text is ever parsed."""
     kinds = _kinds(values)
     if kinds == {float}:
-        return pl.Series(name, values, pl.Float64).fill_nan(None)
+        return pl.Series(name, np.array(values, dtype=float), nan_to_null=True)
     if not kinds <= _PLAIN:
         values = [value if type(value) in _PLAIN else _plain(value) for value in values]
         kinds = _kinds(values)
