@@ -67,7 +67,8 @@ def read_workbook(source: Source, options: Options, raw: bool) -> Loaded:
 
     frame, trimmed = _table(rows_of_data(rows, header, options, label), header, label)
     notes = (*header.notes, *_sheet_notes(book, sheet.name, label, options), *trimmed)
-    return Loaded(frame, notes, unusable=_uncalculated(book, sheet.name, frame, header.names, left))
+    unusable = _uncalculated(book, sheet.name, frame, header.names, left)
+    return Loaded(frame, notes, unusable=unusable, other_names=header.other_names)
 
 
 def _text(cell: Any) -> str:
