@@ -187,3 +187,10 @@ def test_only_a_column_in_use_refuses_a_fit(stream, tmp_path):
         with pytest.raises(od.DataError, match="home is empty"):
             od.fit(path, formula, stream=stream)
     assert "day or month" in dict(od.describe(path).select("column", "note").rows())["seen"]
+
+
+def test_a_model_saved_by_0_2_1_reads_percents_and_commas_as_it_did():
+    model = od.load(INPUTS / "written_numbers_0.2.1.json")
+    written = {"share": "7%", "points": "12%", "rate": "35%", "income": "1,234", "dose": "1,125"}
+    meant = {"share": 0.07, "points": 12, "rate": 35, "income": 1234, "dose": 1.125}
+    assert probabilities(model, [written, meant]) == [0.5334407149640802] * 2  # As 0.2.1 gave.

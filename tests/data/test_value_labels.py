@@ -39,7 +39,7 @@ def trained(request, saved, tmp_path):
 @pytest.mark.parametrize("labels", [REGIONS, CHILDREN])
 def test_new_rows_are_scored_by_their_codes_however_many_are_labelled(trained, saved, labels):
     model = trained(labels)
-    for known in (labels, {1: labels[1], 4: labels[4]}, {}, {1: "nord", 2: "sud"}):
+    for known in (labels, {1: labels[1], 4: labels[4]}, {}, {1: "nord", 2: "sud", 3: "est", 4: "ouest"}):
         assert probabilities(model, saved([1, 2, 3, 4, 9], known)) == pytest.approx([*RATES, None])
     assert probabilities(model, {"x": [1, 2, 3, 4]}) == pytest.approx(RATES)
     assert probabilities(model, {"x": list(labels.values())}) == pytest.approx(RATES)
@@ -49,6 +49,7 @@ def test_a_file_that_numbers_the_labels_differently_goes_by_its_labels(trained, 
     encoded = {1: "east", 2: "islands", 3: "north"}
     found = probabilities(trained(REGIONS), saved([1, 2, 3], encoded))
     assert found == pytest.approx([RATES[2], None, RATES[0]])
+    assert probabilities(trained(REGIONS), saved([1], {1: "islands"})) == [None]
 
 
 def test_a_text_file_may_hold_codes_or_labels(trained, tmp_path):

@@ -14,7 +14,6 @@ from oddsmith.data.codes import are_categories, holds_codes, labelled, level_nam
 from oddsmith.data.columns import find_column
 from oddsmith.data.groups import as_group
 from oddsmith.data.identifiers import names_postal_code
-from oddsmith.data.levels import casts_to_text
 from oddsmith.data.missing import Blanks, missing_codes
 from oddsmith.data.numbers import as_numbers
 from oddsmith.data.options import Coding, Habits, Loaded, Unusable
@@ -150,8 +149,10 @@ def _from_codes(series: pl.Series, coding: Coding) -> Understood | Unusable:
 
 def _postal_codes(series: pl.Series) -> Understood | None:
     """A postal code's digits are a name, and its size means nothing."""
-    numbers = as_text(series).cast(pl.Float64, strict=False) if casts_to_text(as_text(series)) else None
-    if numbers is None or not (numbers >= 100).any() or (numbers.drop_nans() % 1 != 0).any():
+    if not (series.dtype.is_numeric() or series.dtype in (pl.String, MIXED)):
+        return None
+    numbers = as_text(series).cast(pl.Float64, strict=False)
+    if not (numbers >= 100).any() or (numbers.drop_nans() % 1 != 0).any():
         return None
     levels = as_levels(as_names(series), few=True)
     message = f"{series.name} is named like a postal code, so its values are levels."

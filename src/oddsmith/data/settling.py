@@ -66,9 +66,9 @@ class Meaning(Frozen):
             return group
         if self.dtype.base_type() in (pl.String, pl.Categorical):
             text = series if is_text(series) else as_names(series)
-            return (
-                pl.select(pl.when(~text.is_in(self.blanks)).then(text)).to_series() if self.blanks else text
-            )
+            if not self.blanks:
+                return text
+            return pl.select(pl.when(~text.is_in(self.blanks)).then(text)).to_series()
         if type(series.dtype) in READY:
             return series
         if not is_written(series):

@@ -86,9 +86,8 @@ def read_factor(factor: Factor, table: Table, name: str, problems: Problems) -> 
     codes = _places(factor, series, loaded)
     if factor.codes and loaded is not None and loaded.separator is not None:
         unsure = _code_or_label(factor, series)
-        problems.report(
-            unsure, f'{factor.name} is "', series, "\", which is one level's code and another's label"
-        )
+        complaint = "which is one level's code and another's label: save the file with its types"
+        problems.report(unsure, f'{factor.name} is "', series, f'", {complaint}')
     if codes.min(initial=0) >= 0:
         return codes
     if is_written(series) and (codes == UNSEEN).any() and reads_numbers(factor):
@@ -108,9 +107,8 @@ def _places(factor: Factor, series: pl.Series, loaded: Loaded | None) -> Integer
         by_text = _places(factor, as_text(series), None)
         return np.where(numbers.is_null().to_numpy(), by_text, _places(factor, numbers, None))
     coding = None if loaded is None else loaded.codings.get(series.name)
-    if (
-        coding is None and len(series) <= _FEW_ROWS and is_text(series)
-    ):  # Coding the column would take longer.
+    if coding is None and len(series) <= _FEW_ROWS and is_text(series):
+        # Coding the column would take longer.
         return np.array(factor_places(factor, [text or "" for text in series.to_list()]), dtype=np.int32)
     codes, values = distinct_values(series)
     if coding is None or not coding.labels:
@@ -125,8 +123,8 @@ def _labelled_places(factor: Factor, codes: Sequence[Any], coding: Coding) -> li
     by_code = factor_places(factor, codes)
     by_label = _places_of_labels(factor, coding)
     taken = {place for place in by_label.values() if place >= 0}
-    if not taken:  # They are other words altogether, such as a translation.
-        return by_code
+    if factor.codes and not taken and set(factor.codes) <= coding.labels.keys():
+        return by_code  # Every code has other words, as in a translation.
     if not factor.codes:  # Training had either the labels or the codes, without knowing which.
         as_codes = {place for place in factor_places(factor, list(coding.labels)) if place >= 0}
         if len(as_codes) > len(taken):

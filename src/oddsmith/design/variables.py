@@ -16,7 +16,7 @@ from oddsmith.design.expressions import Expression
 class Number(Struct, frozen=True, tag="number", omit_defaults=True):
     """With `filled`, a missing value becomes the mean; with `flagged`, it also sets a column of its own.
 
-    `whole` says whether every training value was a whole number. Files from before 0.3 don't tell.
+    `whole` says whether every training value was a whole number. A file of format version 1 doesn't tell.
     """
 
     name: str
