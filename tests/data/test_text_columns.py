@@ -84,6 +84,11 @@ def test_percents_beside_points_or_both():
         od.read({"rate": ["7%", "12", "30%", "0.07", "25%"]})
 
 
+def test_fractions_over_one_are_not_taken_for_points():
+    with pytest.raises(od.DataError, match=r"110% beside 1\.2, which may be a fraction"):
+        od.read({"growth": [1.35, 1.2, "110%", 1.5]})
+
+
 def test_a_plain_number_is_never_rescaled():
     model = od.fit({"rate": [f"{age}%" for age in AGES], "y": Y}, "y ~ rate")
     by_sign, plain, fraction = probabilities(model, {"rate": ["35%", 35, 0.35]})

@@ -132,17 +132,20 @@ def _plain_are_fractions(read: CellNumbers) -> bool | None:
     """
     sizes, has_sign = np.abs(read.values), read.having("%")
     plain, percents = sizes[~has_sign & (sizes > 0)], sizes[has_sign & (sizes > 0)]
-    if not (plain <= 1).any() or not len(percents):
+    if not len(plain) or not len(percents):
         return False
     is_fraction = plain < np.median(percents) / 10
-    if not is_fraction.any():
-        return False
-    return True if is_fraction.all() and len(plain) > 2 and plain.max() <= 1 else None
+    is_small = plain <= 1
+    if is_fraction.all() and len(plain) > 2:
+        return True if is_small.all() else None
+    return None if (is_fraction & is_small).any() else False
 
 
 def _two_scales(text: pl.Series, read: CellNumbers) -> Unusable:
     has_sign = read.having("%")
-    small = _first(text, ~has_sign & (np.abs(read.values) <= 1) & (read.values != 0))
+    sizes = np.abs(read.values)
+    plain = np.where(~has_sign & (sizes > 0), sizes, np.inf)
+    small = _first(text, plain == plain.min())
     return Unusable(
         "ambiguous",
         f"{text.name} holds {_first(text, has_sign)} beside {small}, which may be a fraction or a percent",

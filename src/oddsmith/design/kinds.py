@@ -121,8 +121,9 @@ def in_file(form: NumberFormat, stored: StoredColumn, separator: str | None) -> 
         return form if stored.habits.decimal == "." else replace(form, comma="decimal")
     if stored.is_whole and stored.is_from_version_1:
         return replace(form, comma="thousands", point="thousands")
-    comma = form.comma if stored.habits.decimal == "." else None
-    return replace(form, comma=comma, point=None if stored.is_whole or stored.own is None else "decimal")
+    if stored.habits.decimal == ".":
+        return replace(form, point=None)
+    return replace(form, comma=None, point=None if stored.is_whole or stored.own is None else "decimal")
 
 
 def _percent(stored: StoredColumn) -> Literal["points", "fractions"] | None:

@@ -111,6 +111,8 @@ def _places(factor: Factor, series: pl.Series, loaded: Loaded | None) -> Integer
         # Coding the column would take longer.
         return np.array(factor_places(factor, [text or "" for text in series.to_list()]), dtype=np.int32)
     codes, values = distinct_values(series)
+    if series.dtype == pl.Duration:  # As a clock shows it, 08:00:00, which is how times of day are levels.
+        values = [str(value).zfill(8) for value in values]
     if coding is None or not coding.labels:
         return recode(codes, factor_places(factor, values))
     return recode(codes, _labelled_places(factor, values, coding))

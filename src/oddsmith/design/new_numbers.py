@@ -19,11 +19,13 @@ from oddsmith.data.numbers import (
 )
 from oddsmith.data.sentinels import is_non_answer
 from oddsmith.data.table import Table
-from oddsmith.data.times import WrittenTimes
+from oddsmith.data.times import WrittenTimes, as_times
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Column
 from oddsmith.design.kinds import StoredColumn, date_format, in_file, number_format
 from oddsmith.design.problems import Problems
+
+_SHEET_DAY_ZERO = -25568
 
 
 class NewColumn:
@@ -53,6 +55,9 @@ class NewColumn:
 
     def _typed(self, series: pl.Series, blanks: Blanks) -> Parsed:
         column = self._column
+        if column.time and series.dtype == pl.Duration and self._had_times_of_day():
+            series = series.dt.total_microseconds() + _SHEET_DAY_ZERO * int(MICROSECONDS_A_DAY)
+            return as_times(series.cast(pl.Datetime("us")))
         parsed = self._table.numbers(self._name, column.time)
         self._report(parsed.unreadable, series, f"is not a {'date' if column.time else 'number'}")
         values = blanks.from_values(parsed.values, column.time)
@@ -64,6 +69,11 @@ class NewColumn:
         if doubtful.any():
             values = np.where(doubtful, np.nan, values)
         return Parsed(values, parsed.unreadable | doubtful)
+
+    def _had_times_of_day(self) -> bool:
+        """A model of format version 1 holds a sheet's times of day as moments of 31 December 1899."""
+        own = StoredColumn(self._encoding, self._column).own
+        return own is not None and _SHEET_DAY_ZERO <= own.low < _SHEET_DAY_ZERO + 1
 
     def _non_answers(self, series: pl.Series, values: Floats) -> Flags:
         """Report codes that the file labels as no answer, unless training took their like for numbers."""
