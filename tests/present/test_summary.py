@@ -219,3 +219,30 @@ def test_a_long_sample_gets_the_normal_interval_for_its_loss():
     margin = 1.96 * losses.std() / math.sqrt(len(losses))
     ends = re.search(r"Log loss \S+ (\S+) to (\S+)", words(od.scores(y, logit=logits))).groups()
     assert list(map(float, ends)) == pytest.approx([losses.mean() - margin, losses.mean() + margin], abs=7e-4)
+
+
+def test_an_interval_never_contradicts_the_test_beside_it(tmp_path):
+    model = od.fit({"dose": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [59, 1, 53, 7]}, "y ~ dose", weights="n")
+    assert model.odds_ratios()["lower"][0] < 1
+    assert model.effects()["p_value"][0] < 0.05
+    lower, upper = model.odds_ratios(interval="profile")["lower", "upper"].row(0)
+    model.save(tmp_path / "model.json")
+    for each in (model, od.load(tmp_path / "model.json")):
+        assert f"{ratio(lower)} to {ratio(upper)}" in words(each)
+
+
+@pytest.mark.parametrize("spread", [1, 3])
+def test_an_ordinal_summary_tells_when_the_odds_are_not_proportional(spread, tmp_path):
+    random = np.random.default_rng(0)
+    group = random.integers(0, 2, 800)
+    rating = np.digitize(group + spread**group * random.logistic(size=800), [-1, 1])
+    model = od.fit({"group": group, "rating": rating}, "rating", ordered=True)
+    model.save(tmp_path / "model.json")
+    for each in (model, od.load(tmp_path / "model.json")):
+        assert ("The test of proportional odds fails" in words(each)) == (spread > 1)
+        assert (each.proportional_odds()["p_value"][0] < 0.001) == (spread > 1)
+
+
+def test_a_numbered_label_reads_as_one_after_a_count():
+    model = od.fit({"x": [None, 1, 2, 3, 4, 5], "y": [1, 0, 1, 0, 1, 0]}, "y")
+    assert "1 of the 3 labelled 1 (33%) and 0 of the 3 labelled 0 (0%)" in words(model)

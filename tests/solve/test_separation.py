@@ -122,3 +122,20 @@ def test_an_ordinal_level_must_lie_at_one_end_to_separate():
     assert separation(od.fit({"site": sites, "y": [*others, 2, 2, 2]}, "y", ordered=True)).columns == (
         "site",
     )
+
+
+def test_ridge_for_separation_says_how_to_get_p_values():
+    rows = pl.DataFrame(np.random.default_rng(0).normal(size=(120, 12)), orient="row").with_columns(
+        y=np.arange(120) % 12 == 0,
+        job=pl.Series(["rare" if row % 12 == 1 else "usual" for row in range(120)]),
+    )
+    model = od.fit(rows, "y")
+    assert model.method == "ridge"
+    assert separation(model).message.endswith('with penalty="firth", or leave out job, or merge rare levels.')
+    assert str(model).startswith("Separation")
+
+
+@pytest.mark.parametrize(("rows", "method"), [(300, "firth"), (301, "mle")])
+def test_a_small_table_keeps_firths_method(rows, method):
+    table = {"exposed": [0, 0, 1], "y": [0, 1, 1], "count": [rows - 35, 30, 5]}
+    assert od.fit(table, "y ~ exposed", weights="count").method == method

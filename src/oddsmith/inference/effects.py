@@ -23,7 +23,7 @@ def effect_table(estimate: Estimate) -> pl.DataFrame:
     """Type II tests: each term against the model that has all others but those that contain it.
 
     A penalty leaves no honest test, so its terms get an `importance` instead: the standard deviation of
-    their part of the logit.
+    their part of the logit. A fit with a shrunk factor has both.
     """
     problem = estimate.problem
     effects = problem.engine.design.encoding.effects
@@ -37,6 +37,8 @@ def effect_table(estimate: Estimate) -> pl.DataFrame:
         pairs = _type_two_pairs(estimate, effects)
         df = [larger.size - smaller.size for larger, smaller in pairs]
         statistics = np.array([_ratio(estimate, larger, smaller) for larger, smaller in pairs])
+        if estimate.shrunk:
+            importance = _importance(estimate, effects)
     return frame(
         {
             "term": pl.Series([effect.name for effect in effects], dtype=pl.String),

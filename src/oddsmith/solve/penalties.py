@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.design.block import Batch
 from oddsmith.design.encoding import Encoding
@@ -26,7 +26,7 @@ class ElasticNet:
     """Adds `strength * ((1 - mix) / 2 * |b|^2 + mix * |b|_1)` to the summed loss.
 
     Without a strength, cross-validation chooses one. With `standardize`, b is for columns of unit variance.
-    `standardize="common"` leaves the indicators of rare levels as they are, so that those are shrunk most.
+    `standardize="common"` doesn't scale up the indicators of rare levels, so those are shrunk most.
     It is what `True` becomes when the strength is chosen.
     """
 
@@ -79,18 +79,26 @@ class Lasso(ElasticNet):
         super().__init__(strength, 1.0, standardize)
 
 
-def rare_indicators(encoding: Encoding, deviations: Floats) -> Flags:
-    """The columns of rare levels, of rare cells of interacting factors, and of rare missing values."""
-    indicators = np.zeros(encoding.width, dtype=bool)
+def common_scales(encoding: Encoding, deviations: Floats) -> Floats:
+    """The deviations, but for the indicators of rare levels, rare cells and rare missing values.
+
+    A lone one is penalised as it stands. Many in one term could fit any noise, so k of them each get the root
+    of k times that ridge.
+    """
+    # The margin keeps rounding from deciding about a level of exactly that share.
+    is_rare = (deviations > 0) & (deviations**2 < RARE * (1 - RARE) - 1e-9)
+    scales = deviations.copy()
     for term in encoding.terms:
         first = term.variables[0]
         if all(isinstance(variable, Factor) for variable in term.variables):
-            indicators[term.columns] = True
+            indicators = term.columns
         elif len(term.variables) == 1 and isinstance(first, Number) and first.flagged:
-            indicators[term.columns.stop - 1] = True
-    # The margin keeps rounding from deciding about a level of exactly that share.
-    rare: Flags = indicators & (deviations > 0) & (deviations**2 < RARE * (1 - RARE) - 1e-9)
-    return rare
+            indicators = slice(term.columns.stop - 1, term.columns.stop)
+        else:
+            continue
+        rare = indicators.start + np.flatnonzero(is_rare[indicators])
+        scales[rare] = len(rare) ** 0.25
+    return scales
 
 
 def column_deviations(engine: Engine) -> Floats:

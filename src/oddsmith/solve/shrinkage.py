@@ -15,7 +15,7 @@ from oddsmith.solve.curvature import Factored
 from oddsmith.solve.lasso import Fit, proximal_newton
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Detail, Objective
-from oddsmith.solve.penalties import ElasticNet, Scaling, column_deviations, rare_indicators
+from oddsmith.solve.penalties import ElasticNet, Scaling, column_deviations, common_scales
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.starting import draw_sample, head_start
 from oddsmith.solve.wide import descend
@@ -41,9 +41,9 @@ class Shrinkage(Frozen):
         scales = column_deviations(engine) if penalty.standardize else np.ones(encoding.width)
         standardize = penalty.standardize
         if standardize == "common":
-            rare = rare_indicators(encoding, scales)
-            scales[rare] = 1
-            standardize = "common" if rare.any() else True
+            deviations = scales
+            scales = common_scales(encoding, deviations)
+            standardize = True if np.array_equal(scales, deviations) else "common"
         kept = (encoding.spans > 0) & (scales > 0)
         kept[0], scales[0] = encoding.intercept, 0
         return cls(Problem(engine, likelihood, kept), scales, penalty.mix, standardize)

@@ -6,13 +6,14 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.words import counted, listed, spelt
+from oddsmith.data.levels import value_name
 from oddsmith.design.variables import Factor, Group, Number
 from oddsmith.inference.inputs import columns_read
 from oddsmith.inference.odds import Step
 from oddsmith.model.model import Model
 from oddsmith.model.statistics import ratios_beside_tests
 from oddsmith.present.cautions import hidden_terms
-from oddsmith.present.numerals import between, decimals, p_value, ratio, shortened
+from oddsmith.present.numerals import between, decimals, p_value, ratio, shortened, shortened_apart
 from oddsmith.present.ratios import columns_beside, reworded, round_steps, strongest
 from oddsmith.present.sections import Block, Grid, Section, terminal_width
 from oddsmith.present.wording import label_text, whole_model_sentence
@@ -21,6 +22,7 @@ MOST_TERMS = 16
 MOST_RATIOS = 6
 # Terms stop being added once the table has this many lines.
 ENOUGH_LINES = 36
+_LONGEST_TEXT = 60
 # The score test of proportional odds rejects too readily, so only a p-value under this is told.
 CLEAR_FAILURE = 0.001
 
@@ -106,7 +108,7 @@ def _term_lines(model: Model, effect: Row, ratios: pl.DataFrame, tested: bool) -
     shown = strongest(ratios, MOST_RATIOS - (ratios.height > MOST_RATIOS))
     several = any(name != effect["term"] for name in ratios["variable"])
     changes = [
-        [_change(row, several), ratio(row["odds_ratio"]), between(row["lower"], row["upper"], ratio)]
+        [_change(model, row, several), ratio(row["odds_ratio"]), between(row["lower"], row["upper"], ratio)]
         for row in reworded(shown, model)
     ]
     if weaker := ratios.height - shown.height:
@@ -120,17 +122,15 @@ def _term_lines(model: Model, effect: Row, ratios: pl.DataFrame, tested: bool) -
     ]
 
 
-def _change(row: Row, named: bool) -> str:
-    contrast = row["contrast"]
-    label = f"{shortened(row['level'], 14)}: " if "level" in row else ""
+def _change(model: Model, row: Row, named: bool) -> str:
+    label = ""
+    if "level" in row:
+        place = 1 + model.equations.names.index(row["level"])
+        label = f"{shortened_apart(list(map(value_name, model.labels)), 20)[place]}: "
     variable = f"{shortened(row['variable'], 14)} " if named else ""
-    setting = f", at {shortened(row['at'].replace(' = ', '='), 30)}" if row["at"] else ""
-    if len(contrast) > (
-        room := 30 + _spare_width()
-    ):  # Each side is cut on its own, so that both can still be recognised.
-        level, versus, reference = contrast.partition(" vs ")
-        level = shortened(level, room * 2 // 3 if versus else room)
-        contrast = f"{level}{versus}{shortened(reference, room * 2 // 5)}"
+    setting = f", at {shortened(row['at'].replace(' = ', '='), _LONGEST_TEXT)}" if row["at"] else ""
+    # The column wraps, and what tells two levels apart may be anywhere in their names.
+    contrast = " vs ".join(shortened(side, _LONGEST_TEXT) for side in row["contrast"].split(" vs ", 1))
     return f"{label}{variable}{contrast}{setting}"
 
 
