@@ -6,6 +6,7 @@ The tests run part of it. For the tables in docs/thresholds.md: python tests/dec
 import math
 import sys
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
@@ -131,6 +132,62 @@ def coverage(population, names, draws=DRAWS, resamples=1_000):
     return {name: count / draws for name, count in covered.items()}
 
 
+# From a generator, some labels and an AUC, to scores.
+SHAPES = {
+    "normal": lambda random, labels, auc: random.normal(size=len(labels)) + labels * ndtri(auc) * 2**0.5,
+    "events twice as spread": lambda random, labels, auc: (
+        random.normal(size=len(labels)) * (1 + labels) + labels * ndtri(auc) * 5**0.5
+    ),
+    "exponential": lambda random, labels, auc: (
+        -random.exponential(size=len(labels)) * np.where(labels, 1 / auc - 1, 1)
+    ),
+    "some events hidden": lambda random, labels, auc: (
+        random.normal(size=len(labels)) + 4 * labels * (random.random(len(labels)) < 2 * auc - 1)
+    ),
+    "five ratings": lambda random, labels, auc: np.round(
+        random.normal(size=len(labels)) + (labels - 0.5) * ndtri(auc) * 2**0.5
+    ).clip(-2, 2),
+}
+RANKING = ["auc", "average_precision", "ks"]
+
+
+def ranking_coverage(shape, auc, prevalence, events=60, draws=700):
+    """For each of RANKING: how often its 95% interval holds the truth, and its mean width as a multiple of
+    that of the central 95% of the estimates. The truth is scikit-learn's or SciPy's, on 600,000 scores."""
+    from scipy.stats import ks_2samp
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    generator = np.random.default_rng(2)
+    labels = np.arange(600_000) % 2 == 1
+    values, weights = SHAPES[shape](generator, labels, auc), np.where(labels, prevalence, 1 - prevalence)
+    truth = np.array(
+        [
+            roc_auc_score(labels, values),
+            average_precision_score(labels, values, sample_weight=weights),
+            ks_2samp(values[labels], values[~labels], method="asymp").statistic,
+        ]
+    )
+    found = []
+    for seed in range(draws):
+        labels = generator.random(round(events / prevalence)) < prevalence
+        sample = scores(labels, score=SHAPES[shape](generator, labels, auc), seed=seed)
+        rest = sample.bootstrap(*RANKING[1:], resamples=100)["estimate", "lower", "upper"].rows()
+        found.append([sample.measures()["auc", "auc_lower", "auc_upper"].row(0), *rest])
+    estimates, lower, upper = np.transpose(found, (2, 0, 1))
+    spread = np.subtract(*np.quantile(estimates, [0.975, 0.025], axis=0))
+    return ((lower <= truth) & (truth <= upper)).mean(axis=0), (upper - lower).mean(axis=0) / spread
+
+
+def print_ranking():
+    print("| Scores | AUC | " + " | ".join(f"`{name}`" for name in RANKING) + " |")
+    print("|---|--:|" + "--:|" * len(RANKING))
+    for shape, auc in product(SHAPES, (0.6, 0.75, 0.92, 0.98)):
+        found = np.array([ranking_coverage(shape, auc, prevalence) for prevalence in (0.05, 0.3, 0.6)])
+        pairs = zip(*found.mean(axis=0), strict=True)
+        cells = [f"{covered:.1%} ({width:.2f})" for covered, width in pairs]
+        print(f"| {shape} | {auc} | " + " | ".join(cells) + " |", flush=True)
+
+
 def print_guarantees():
     rules = [*LIMITS.values(), BAND]
     print("| Scores | Events | " + " | ".join(f"`{rule}`" for rule in LIMITS.values()) + " | Band |")
@@ -157,6 +214,6 @@ def print_coverage():
 
 
 if __name__ == "__main__":
-    for table in sys.argv[1:] or ["guarantees", "coverage"]:
-        {"guarantees": print_guarantees, "coverage": print_coverage}[table]()
+    for table in sys.argv[1:] or ["guarantees", "coverage", "ranking"]:
+        {"guarantees": print_guarantees, "coverage": print_coverage, "ranking": print_ranking}[table]()
         print()

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from decision.simulation import BAND, DRAWS, LIMITS, Population, coverage, failure_rates
+from decision.simulation import BAND, DRAWS, LIMITS, Population, coverage, failure_rates, ranking_coverage
 from scipy.stats import binom
 
 from oddsmith.base.errors import LimitError, RuleError
@@ -162,6 +162,15 @@ def test_bootstrap_intervals_cover():
     names = ["average_precision", "brier", "f1", "threshold"]
     for rate in coverage(Population(150), names, draws=250, resamples=120).values():
         assert 0.9 <= rate <= 0.99
+
+
+@pytest.mark.parametrize(
+    ("shape", "auc", "prevalence"), [("normal", 0.92, 0.3), ("some events hidden", 0.92, 0.05)]
+)
+def test_the_figures_of_a_ranking_are_covered_with_few_events(shape, auc, prevalence):
+    covered, widths = ranking_coverage(shape, auc, prevalence, draws=400)
+    assert covered.min() >= 0.94
+    assert widths.max() < 1.35
 
 
 def test_a_huge_sample_still_finds_its_precise_cut():

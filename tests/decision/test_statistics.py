@@ -25,7 +25,7 @@ def credit(column, part="all"):
 
 
 def auc_interval(sample, level=0.95):
-    return sample.measures(level=level).select("auc_lower", "auc", "auc_upper").row(0)
+    return sample.measures(level=level, method="delong").select("auc_lower", "auc", "auc_upper").row(0)
 
 
 def width(table):
@@ -172,7 +172,8 @@ def test_the_bootstrap_agrees_with_resampling_rows(draw):
         "cost": costs[draws].sum(axis=1),
     }
     for name, values in expected.items():
-        table = sample.bootstrap(name, threshold=choice if name == "cost" else None, resamples=4_000)
+        threshold = choice if name == "cost" else None
+        table = sample.bootstrap(name, threshold=threshold, resamples=4_000, method="percentile")
         ends = table.select("lower", "upper").row(0)
         assert ends == pytest.approx(np.quantile(values, [0.025, 0.975]), abs=0.3 * np.std(values))
 

@@ -1,4 +1,4 @@
-"""Percentile intervals for any measure, and for the chosen threshold itself."""
+"""Bootstrap intervals for any measure, and for the chosen threshold itself."""
 
 import math
 from collections.abc import Sequence
@@ -17,9 +17,11 @@ from oddsmith.data.results import frame
 from oddsmith.decision.choice import Choice
 from oddsmith.decision.costs import accumulate, priced, spending
 from oddsmith.decision.guarantees import complement, working_limit
+from oddsmith.decision.intervals import Interval
 from oddsmith.decision.measures import LOSS_MEASURES, MEASURES, RANK_MEASURES, Counts, divide, entropy, inner
 from oddsmith.decision.overall import LOSSES, loss_measures, weighted_losses
 from oddsmith.decision.picking import Candidates, Goal, pick
+from oddsmith.decision.rank_intervals import ks_interval, resampled_interval
 from oddsmith.decision.resampling import resampler, rows_are_independent
 from oddsmith.decision.rules import Band, Costs, Fixed, Limit, read_rule
 from oddsmith.decision.sample import Sample
@@ -215,9 +217,18 @@ def _percentiles(values: Floats, level: float) -> tuple[float, float, int]:
 
 
 def bootstrap_table(
-    question: Question, names: Sequence[str], resamples: int, level: float, most: int | None, seed: int
+    question: Question,
+    names: Sequence[str],
+    resamples: int,
+    level: float,
+    most: int | None,
+    seed: int,
+    plain: bool,
 ) -> pl.DataFrame:
-    """With more than `most` distinct scores, neighbours are pooled, which leaves the spread as it is."""
+    """With more than `most` distinct scores, neighbours are pooled, which leaves the spread as it is.
+
+    The intervals are percentile ones, except, unless `plain`, those of the figures of the ranking.
+    """
     if unknown := [name for name in names if name not in question.names()]:
         raise DataError(
             f"There is no measure {unknown[0]!r:.60} to resample here. "
@@ -231,16 +242,28 @@ def bootstrap_table(
     ends[(ends[:, 0] == ends[:, 1]) & np.array([name not in question.goals for name in names], bool), :2] = (
         np.nan
     )
+    methods = ["bootstrap"] * len(names)
+    for place, name in enumerate(names):
+        if not plain and name in RANK_MEASURES and name in values:
+            methods[place], ends[place, :2] = _rank_interval(question.sample, name, values[name], level)
     return frame(
         {
             "measure": pl.Series(names, dtype=pl.String),
             "estimate": estimates,
             "lower": ends[:, 0],
             "upper": ends[:, 1],
-            "method": pl.Series(["bootstrap"] * len(names), dtype=pl.String),
+            "method": pl.Series(methods, dtype=pl.String),
             "resamples": ends[:, 2].astype(np.int64),  # Those in which the figure was defined.
         }
     )
+
+
+def _rank_interval(sample: Sample, name: str, resampled: Floats, level: float) -> tuple[str, Interval]:
+    if name == "ks":
+        return "newcombe", ks_interval(sample, level)
+    stops = sample.swept.spread(POOLED_CELLS)
+    tp, fp = sample.swept.tp[stops], sample.swept.fp[stops]
+    return "bootstrap-wilson", resampled_interval(sample, name, resampled, tp, fp, level)
 
 
 def _resampled(
@@ -264,7 +287,5 @@ def _resampled(
         moves = values[name] - measure(
             sweep.tp[stops], sweep.fp[stops]
         )  # Pooling shifts the centre a little.
-        if measure.merge is np.max and not np.isnan(moves).all():
-            moves -= 2 * np.nanmean(moves)  # A maximum is biased upwards, and its resamples are so again.
         values[name] = (sweep.measure(name) + moves).clip(0, 1)
     return values

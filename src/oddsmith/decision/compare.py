@@ -15,9 +15,9 @@ from oddsmith.base.words import counted
 from oddsmith.data.frames import check_index
 from oddsmith.data.results import frame
 from oddsmith.decision.guarantees import binomial_cdf
-from oddsmith.decision.intervals import has_auc_variance, placement_variance, row_placements
 from oddsmith.decision.measures import divide, inner
 from oddsmith.decision.overall import ranking_note
+from oddsmith.decision.rank_intervals import has_auc_variance, placement_variance, row_placements
 from oddsmith.decision.sample import Sample
 
 if TYPE_CHECKING:

@@ -24,6 +24,13 @@ def subject_groups(sample: Sample) -> Integers | None:
     return None if sample.subjects is None else pooled(sample.subjects[sample.kept], sample.seed)
 
 
+def independent_groups(sample: Sample) -> Integers | None:
+    """The subjects' groups, or else stretches of time. None if the rows themselves are independent."""
+    if sample.subjects is None and sample.times is not None:
+        return time_groups(sample.times[sample.kept], sample.kept_weights)
+    return subject_groups(sample)
+
+
 def time_groups(times: Numbers, weights: Numbers) -> Integers:
     """Stretches of time about as long as the cube root of the rows. Rows of one moment stay together."""
     moments = np.unique(times, return_inverse=True)[1]

@@ -1,24 +1,22 @@
-"""Intervals in closed form: Wilson's for rates and DeLong's for AUC, both widened for repeated subjects."""
+"""Wilson's intervals for rates, widened for repeated subjects and restated for another prevalence."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.distributions import critical_value
-from oddsmith.base.threads import in_threads
-from oddsmith.decision.measures import MEASURES, Counts, divide, inner
-from oddsmith.decision.sample import Sample
-from oddsmith.decision.sweep import blocks
+from oddsmith.decision.measures import MEASURES, Counts, divide
 
 Interval = tuple[Any, Any]
 
-_NO_VARIANCE = 1e-28  # What rounding leaves of zero.
-
 
 def wilson(rate: Any, trials: Any, level: float) -> Interval:
-    critical = critical_value(level)
+    return wilson_within(rate, trials, critical_value(level))
+
+
+def wilson_within(rate: Any, trials: Any, critical: float) -> Interval:
+    """The shares that lie within so many of their own standard errors of the rate."""
 
     def lower(share: Any) -> Any:
         # The smaller root, in the form that doesn't cancel, so that a rate of 0 gives exactly 0.
@@ -92,66 +90,7 @@ def rate_columns(
     return columns
 
 
-def _placements(tp: Numbers, fp: Numbers, sample: Sample) -> tuple[Floats, Floats]:
-    """For an event and a non-event at each score: the share of its pairs in the right order, less AUC."""
-    sweep, auc = sample.swept, sample.ranking_auc
-    return (1 - auc) - (fp[1:] + fp[:-1]) / (2 * sweep.others), (tp[1:] + tp[:-1]) / (2 * sweep.events) - auc
+def auc_interval(sample: Any, level: float) -> tuple[float, float]:
+    from oddsmith.decision import rank_intervals
 
-
-def row_placements(sample: Sample) -> Floats:
-    of_events, of_others = _placements(sample.swept.tp, sample.swept.fp, sample)
-    return np.where(sample.is_event[sample.kept], of_events[sample.places], of_others[sample.places])
-
-
-def _delong(squares: Numbers, sample: Sample) -> float:
-    """The variance, from the events' and the others' sums of squared placements."""
-    sizes = np.array([sample.swept.events, sample.swept.others], dtype=np.float64)
-    return float(np.sum(squares / (sizes * (sizes - 1))))
-
-
-def placement_variance(placements: Floats, sample: Sample) -> float:
-    """DeLong's variance of AUC or of a difference in it; with subjects, Obuchowski's sums within each."""
-    is_event, weights = sample.is_event[sample.kept], sample.kept_weights
-    if sample.subjects is None:
-        return _delong(np.bincount(~is_event, weights * placements**2, 2), sample)
-    subjects = sample.subjects[sample.kept]
-    shares = weights / np.where(is_event, sample.swept.events, sample.swept.others)
-    count = np.count_nonzero(np.bincount(subjects))
-    sums = np.bincount(subjects, shares * placements)
-    return float(inner(sums, sums) * count / (count - 1)) if count > 1 else math.nan
-
-
-def has_auc_variance(sample: Sample) -> bool:
-    return min(sample.swept.events, sample.swept.others) > 1
-
-
-def auc_interval(sample: Sample, level: float) -> tuple[float, float]:
-    if not has_auc_variance(sample):
-        return math.nan, math.nan
-    sweep, auc = sample.swept, sample.ranking_auc
-
-    def squares(block: slice) -> Any:
-        pairs = zip(sweep.steps(block), _placements(*sweep.stretch(block), sample), strict=True)
-        return np.array([inner(counts * placements, placements) for counts, placements in pairs])
-
-    if sample.subjects is None:
-        variance = _delong(np.sum(list(in_threads(squares, blocks(sweep.last))), axis=0), sample)
-    else:
-        variance = placement_variance(row_placements(sample), sample)
-    if variance < _NO_VARIANCE:
-        # Every pair came out the same way. If under this share of all pairs did, that would be too unlikely.
-        share = ((1 - level) / 2) ** (1 / _independent_pairs(sample))
-        return auc * share, 1 - (1 - auc) * share
-    margin = critical_value(level) * math.sqrt(variance)
-    return float(np.maximum(auc - margin, 0)), float(np.minimum(auc + margin, 1))
-
-
-def _independent_pairs(sample: Sample) -> float:
-    """How many pairs of an event and a non-event can be made, with no row or subject in two of them."""
-    if sample.subjects is None:
-        return float(min(sample.swept.events, sample.swept.others))
-    subjects, is_event = sample.subjects[sample.kept], sample.is_event[sample.kept]
-    events, others, every = (
-        len(np.unique(each)) for each in (subjects[is_event], subjects[~is_event], subjects)
-    )
-    return min(events, others, every // 2)
+    return rank_intervals.auc_interval(sample, level)

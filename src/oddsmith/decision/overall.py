@@ -12,8 +12,8 @@ from oddsmith.base.notes import Note
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import amount, counted, option
 from oddsmith.data.results import frame
-from oddsmith.decision.intervals import auc_interval
 from oddsmith.decision.measures import LOSS_MEASURES, RANK_MEASURES, entropy, inner
+from oddsmith.decision.rank_intervals import auc_interval
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sweep import blocks
 
@@ -50,11 +50,11 @@ def loss_measures(sample: Sample) -> dict[str, float]:
     return {name: float(measure.finish(means[measure.loss], null)) for name, measure in LOSS_MEASURES.items()}
 
 
-def measures_table(sample: Sample, level: float) -> pl.DataFrame:
+def measures_table(sample: Sample, level: float, plain: bool) -> pl.DataFrame:
     sweep = sample.swept
     _ = sweep.tp  # Several passes follow, so the totals are worth keeping.
     ranks = {name: sweep.measure(name) for name in RANK_MEASURES}
-    lower, upper = auc_interval(sample, level)
+    lower, upper = auc_interval(sample, level, plain=plain)
     figures = {
         "n": sample.n,
         "events": sweep.events,

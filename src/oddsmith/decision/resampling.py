@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.frozen import Frozen
 from oddsmith.decision.costs import row_amounts
-from oddsmith.decision.groups import cross_table, pooled, subject_groups, time_groups
+from oddsmith.decision.groups import cross_table, independent_groups, pooled
 from oddsmith.decision.rules import Costs
 from oddsmith.decision.sample import Sample
 
@@ -63,9 +63,7 @@ def _by_group(sample: Sample, stops: Integers, costs: Costs | None) -> Draw:
     events = weights * sample.is_event[sample.kept]
     channels = [events, weights - events, *(row_amounts(sample, costs) if costs and costs.per_row else ())]
     cells = stops.searchsorted(sample.places, side="right") - 1
-    groups = subject_groups(sample)
-    if groups is None and sample.times is not None:
-        groups = time_groups(sample.times[sample.kept], weights)
+    groups = independent_groups(sample)
     if groups is None:
         if (
             sample.whole and len(weights) < sample.n <= _MOST_REPEATED_ROWS

@@ -22,8 +22,8 @@ from oddsmith.decision.bootstrap import POOLED_CELLS, Question, bootstrap_table
 from oddsmith.decision.choice import Choice, fixed_review, fixed_threshold
 from oddsmith.decision.compare import compare_scores
 from oddsmith.decision.inputs import ScoreReading, read_rows
-from oddsmith.decision.intervals import auc_interval
 from oddsmith.decision.measures import MEASURES, Counts
+from oddsmith.decision.rank_intervals import auc_interval
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules import Fixed, read_costs, read_rule
 from oddsmith.decision.sample import Sample
@@ -246,9 +246,12 @@ class Scores(Sample):
         confidence = None if confidence is None else share(confidence, "confidence", 0.95, RuleError)
         return choosing.choose(self, self._numbered(rule), offered, confidence, _prevalence(prevalence))
 
-    def measures(self, *, level: float = 0.95) -> pl.DataFrame:
-        """AUC with DeLong's interval, average precision, KS, and the losses of the probabilities."""
-        return overall.measures_table(self, share(level, "level", 0.95))
+    def measures(self, *, level: float = 0.95, method: str | None = None) -> pl.DataFrame:
+        """AUC with its interval, average precision, KS, and the losses of the probabilities.
+
+        `method="delong"` gives DeLong's plain interval, which is too narrow when events are few.
+        """
+        return overall.measures_table(self, share(level, "level", 0.95), _asks_for(method, "delong"))
 
     def bootstrap(
         self,
@@ -259,11 +262,13 @@ class Scores(Sample):
         prevalence: float | None = None,
         most: int | None = None,
         seed: int | None = None,
+        method: str | None = None,
     ) -> pl.DataFrame:
-        """Seeded percentile intervals for the named measures, or for all of them.
+        """Seeded bootstrap intervals for the named measures, or for all of them.
 
         A `threshold` adds the measures of its counts. If it is a Choice, its rule runs again on every
         resample, which gives "threshold" an interval. `most` pools neighbouring scores into so many cells.
+        `method="percentile"` gives percentile intervals to AUC, average precision and KS too, like the rest.
         """
         question = self._question(threshold, prevalence)
         return bootstrap_table(
@@ -273,6 +278,7 @@ class Scores(Sample):
             share(level, "level", 0.95),
             None if most is None else whole_number(most, "most", 16, MOST_BINS),
             self.seed if seed is None else whole_number(seed, "seed", 0, 2**64),
+            _asks_for(method, "percentile"),
         )
 
     def _question(self, threshold: Any, prevalence: float | None) -> Question:
@@ -288,10 +294,12 @@ class Scores(Sample):
         resamples: int = 1_000,
         level: float = 0.95,
         prevalence: float | None = None,
+        method: str | None = None,
     ) -> pl.DataFrame:
-        """Every figure with its interval: DeLong for AUC, Wilson for rates, a bootstrap for the rest."""
+        """Every figure with its interval and the `method` that gave it. `method` is as for `measures`."""
         question, level = self._question(threshold, prevalence), share(level, "level", 0.95)
-        closed = [("auc", self.ranking_auc, *auc_interval(self, level), "delong")]
+        limits = auc_interval(self, level, plain=_asks_for(method, "delong"))
+        closed = [("auc", self.ranking_auc, *limits, method or "delong-wilson")]
         if threshold is not None:
             row = self.at(threshold, prevalence=question.prevalence, level=level).row(0, named=True)
             rates = [name for name, measure in MEASURES.items() if measure.is_rate]
@@ -397,6 +405,12 @@ class Scores(Sample):
         from oddsmith.present.summary import summary_html
 
         return summary_html(self)
+
+
+def _asks_for(method: object, plain: str) -> bool:
+    if method is not None and method != plain:
+        raise DataError(f'method is {method!r:.60}. Give "{plain}", or leave it out for the usual intervals.')
+    return method is not None
 
 
 def _prevalence(value: float | None) -> float | None:

@@ -7,8 +7,8 @@ import numpy as np
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.progress import announce
 from oddsmith.decision.bootstrap import POOLED_CELLS
-from oddsmith.decision.intervals import auc_interval
 from oddsmith.decision.measures import LOSS_MEASURES, entropy
+from oddsmith.decision.rank_intervals import auc_interval
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.scores import Scores
 from oddsmith.model.scored import Scored
