@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from scipy import sparse
+from support.engines import assert_same
 from support.scale import write_parts
 
 import oddsmith as od
@@ -188,6 +189,43 @@ def test_out_of_fold_a_cells_only_row_is_unscored():
     assert np.isnan(model.scored("out-of-fold").logits[0]).nonzero()[0].tolist() == [16 * 30]
 
 
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ a * b * c + z + total", {}),
+        ("kind ~ a / b + c * dose", {}),
+        ("stars ~ a * dose + pixel + z", {"ordered": True}),
+    ],
+)
+def test_exports_leave_the_same_rows_unscored(formula, options, run):
+    def filled(rows, dose):
+        rows = rows.with_columns(dose=dose, total=2 * pl.col("z") + (pl.col("c") == "c1"))
+        return rows.with_columns(pixel=rows.select("z", "dose").to_numpy() + 1e6)
+
+    seen = labelled(without(a="a0", b="b1").filter((pl.col("b") != "b0") | (pl.col("c") != "c0")))
+    seen = filled(seen, pl.when(a="a0").then(2.5).otherwise(pl.int_range(pl.len()) % 7))
+    model = od.fit(seen, formula, **options)
+    new = labelled(GRID, seed=1, copies=1)
+    new = pl.concat([filled(new, 2.5), filled(new, 3.0), filled(new, 2.5).with_columns(pl.col("z") + 1)])
+    expected = model.predict(new)
+    assert 0 < expected["probability"].null_count() < len(new)
+    assert_same(run(model, new), expected)
+
+
+@pytest.mark.parametrize("run", ["python", "javascript"], indirect=True)
+def test_programs_name_the_combination(run):
+    model = od.fit(labelled(without(a="a0", b="b1")), "y ~ a * b")
+    assert [row["problem"] for row in run(model, GRID)] == model.predict(GRID)["problem"].to_list()
+
+
+def test_dask_finds_the_same_empty_cell():
+    import dask.dataframe
+
+    rows = labelled(without(a="a0", b="b1"))
+    model = od.fit(dask.dataframe.from_pandas(rows.to_pandas(), npartitions=3), "y ~ a * b")
+    assert unscored(model, GRID) == [cell[:2] == ("a0", "b1") for cell in GRID.rows()]
+
+
 def test_contrasts():
     rows = labelled(without(a="a0", b="b0")).with_columns(copy=pl.col("z"), flat=1.0)
     equations = od.fit(rows, "y ~ a * b + z + copy + flat").equations
@@ -232,8 +270,8 @@ def test_an_older_files_covariance_shows_its_empty_cells(cell, left, options, tm
 
 
 def test_a_released_files_empty_cell_at_the_reference_level():
-    """The other cells' probabilities are their shares of events: 24 and 37 of 60."""
+    """The other cells' probabilities are their shares of events: 48 of 120, and 37 of 60."""
     model = od.load(Path(__file__).parent / "saved/released/empty_cell.json")
     found = model.predict({"site": ["west", "east", "west"], "kit": ["new", "old", "old"]})
-    assert found["probability"].to_list() == pytest.approx([24 / 60, 37 / 60, None])
+    assert found["probability"].to_list() == pytest.approx([48 / 120, 37 / 60, None])
     assert found["problem"][2] == 'site is "west" and kit is "old", a combination not seen in training'

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from support import engines, tools
+from support.models import fitted
 
 import oddsmith as od
 
@@ -127,3 +128,14 @@ def test_javascript_loads_every_way(training, name, package, loading, tmp_path):
     assert float(done.stdout) == pytest.approx(
         model.predict({"gene": "Aa", "x": 1})["probability"][0], abs=1e-12
     )
+
+
+@pytest.mark.parametrize(
+    ("target", "name"), [("sql", "m.sql"), ("python", "m.py"), ("javascript", "m.mjs"), ("onnx", "m.onnx")]
+)
+def test_an_export_replaces_the_last_one_however_long_its_heading(target, name, tmp_path):
+    path = tmp_path / name
+    fitted("everything").export(target, path)
+    before = path.read_bytes()
+    fitted("ridge").export(target, path)
+    assert path.read_bytes() != before
