@@ -7,7 +7,7 @@ A number may be null (NaN, or NULL in SQL). Arithmetic on a null gives null, and
     conditions  < <= > >= ==, and, or, null
     choices     case (conditions and values in turn, then a default), pick (from a table), cell (an index
                 into two dimensions), search (how many knots lie at or below a number), label,
-                require (0 if a condition holds, else null)
+                refusal (a null, for which a program gives the reason)
 """
 
 import math

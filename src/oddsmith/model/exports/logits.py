@@ -92,7 +92,8 @@ class Logits:
             column.name for each in check.names for column in columns_in(expressions.get(each, Column(each)))
         )
         reason = Complaint(tuple(columns)[:MOST_NAMED], complaint(encoding, check))
-        return apply("require", apply("<=", apply("abs", total), check.tolerance), data=reason).named("check")
+        passes = apply("<=", apply("abs", total), check.tolerance)
+        return case([(passes, 0)], Node("refusal", data=reason)).named("check")
 
     def _read(self, variable: Number | Factor | Group) -> list[Node]:
         if isinstance(variable, Factor):
@@ -140,14 +141,13 @@ class Logits:
             codes = [apply("and", apply(">=", value, day), apply("<", value, day + 1)) for day in na.days]
         else:
             codes = [apply("==", value, number) for number in na.numbers]
-        if codes and self._optional:
+        if codes:
             is_code = combine("or", codes)
             blank = apply("or", blank, is_code)
-            value = case([(is_code, NULL)], value).named(f"answer {column.name}")
-        elif codes:
-            is_answer = apply("==", case([(combine("or", codes), 0)], 1), 1)
-            check = apply("require", is_answer, data=Complaint((column.name,), "which means missing"))
-            value = (value + check).named(f"answer {column.name}")
+            refusal = Node("refusal", data=Complaint((column.name,), "which means missing"))
+            value = case([(is_code, NULL if self._optional else refusal)], value).named(
+                f"answer {column.name}"
+            )
         self._inputs[column] = value
         self._blanks[column] = blank
 

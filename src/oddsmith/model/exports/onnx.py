@@ -170,8 +170,8 @@ class _Builder:
             result = self._apply("Where", condition, value, result)
         return result
 
-    def _add_require(self, node: Node, condition: str) -> str:
-        return self._apply("Where", condition, 0, math.nan)
+    def _add_refusal(self, node: Node) -> str:
+        return self._constant(math.nan)
 
     def _add_finite(self, node: Node, value: str) -> str:
         return self._apply("Where", self._apply("Less", self._apply("Abs", value), math.inf), value, math.nan)

@@ -16,6 +16,15 @@ from oddsmith.model.exports.readings import GROUPED, Input, Levels, WrittenDate,
 _KINDS = {"number": "a number", "date": "a date, or ISO 8601 text"}
 
 
+def _wanted(node: Node) -> str:
+    """What a column of numbers or dates should hold."""
+    given: Input = node.data
+    wanted = _KINDS[node.operation]
+    if isinstance(given.written, WrittenNumber) and given.written.suffixes:
+        wanted += f', or text: "15 {given.written.suffixes[-1]}" is {float("15" + given.written.exponent):g}'
+    return wanted + " (may be missing)" * given.optional
+
+
 class ProgramPrinter(Printer):
     """`runtime` names the file of helpers. Two blank lines part them, and only those in use are copied."""
 
@@ -86,7 +95,7 @@ class ProgramPrinter(Printer):
         """A column that has its own blanks or layout is first put into a row of its own, as a plain value."""
         given: Input = node.data
         column = self.literal(given.column)
-        self.inputs.append(f"{column}: {_KINDS[node.operation]}{' (may be missing)' * given.optional}")
+        self.inputs.append(f"{column}: {_wanted(node)}")
         row = Code("row")
         if given.blanks:
             blanks = self._define(f"blanks {given.column}", self.listing(map(self.literal, given.blanks)))
@@ -137,10 +146,10 @@ class ProgramPrinter(Printer):
             "pick", self._define("decisions", self.listing(map(self.literal, node.data))), place
         )
 
-    def write_require(self, node: Node, condition: Code) -> Code:
+    def write_refusal(self, node: Node) -> Code:
         complaint: Complaint = node.data
         columns = self.listing(map(self.literal, complaint.columns))
-        return self._call("require", condition, "row", columns, self.literal(complaint.text))
+        return self._call("refuse", "row", columns, self.literal(complaint.text))
 
     def write_case(self, node: Node, *parts: Code) -> Code:
         pairs = zip(parts[:-1:2], parts[1::2], strict=True)

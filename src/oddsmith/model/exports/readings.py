@@ -77,9 +77,11 @@ def column_input(encoding: Encoding, column: Column, optional: bool) -> Input:
         written = WrittenDate(dates.order, dates.last_year) if is_written else None
         return Input(column.name, optional, False, _blank_texts(dates.na), written)
     form = number_format(encoding, column)
-    return Input(
-        column.name, optional, form.flag, _blank_texts(form.na), _written(form) if is_written else None
-    )
+    if is_written:
+        return Input(column.name, optional, form.flag, _blank_texts(form.na), _written(form))
+    # The plain numbers among the blanks are found by their values.
+    words = tuple(word for word in form.na.words if not Blanks.of((word,)).numbers)
+    return Input(column.name, optional, form.flag, _blank_texts(Blanks(words)))
 
 
 def _blank_texts(blanks: Blanks) -> tuple[str, ...]:

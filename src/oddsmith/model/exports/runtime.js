@@ -151,8 +151,7 @@ function _search(knots, value) {
 }
 
 
-function _require(holds, row, names, complaint) {
-    if (holds) return 0;
+function _refuse(row, names, complaint) {
     const values = names.map((name) => (name in row ? `${name} is "${String(row[name]).slice(0, 40)}"` : name));
     throw new _Unscored(`${values.join(" and ")}, ${complaint}`);
 }

@@ -39,6 +39,8 @@ def _absent(name: str, value: Any, optional: bool, complaint: str) -> float:
 
 def _parsed(value: Any) -> float:
     """A duration is a number of days."""
+    if type(value) is float:
+        return value
     if getattr(getattr(value, "dtype", None), "kind", "") == "m":  # NumPy's would count its own units.
         value = value.astype("timedelta64[us]").item()
     if isinstance(value, datetime.timedelta):
@@ -132,13 +134,15 @@ def _level(row: Mapping[str, Any], name: str, readings: Sequence[Mapping[Any, in
     """The place of the row's level. Text goes as it is, in lower case, or by the number that it spells."""
     value = _value(row, name)
     exact, folded, spelt, by_number = readings
-    text = "" if value is None else str(value).strip()
-    lookups = [(exact, text), (folded, _folded(text)), (spelt, _parsed(text))]
-    if isinstance(value, numbers.Number) and not isinstance(value, bool) and abs(_parsed(value)) < 2**53:
-        lookups = [(by_number, _parsed(value))]
-    for places, key in lookups:
-        if key in places:
-            return places[key]
+    is_number = not isinstance(value, (str, bool)) and isinstance(value, numbers.Number)
+    if is_number and abs(_parsed(value)) < 2**53:
+        place = by_number.get(_parsed(value))
+    else:
+        text = "" if value is None else str(value).strip()
+        place = exact.get(text, folded.get(_folded(text)))
+        place = spelt.get(_parsed(text)) if place is None else place
+    if place is not None:
+        return place
     return _absent(name, value, False, "a level not seen in training")
 
 
@@ -197,9 +201,7 @@ def _within(function: Any, value: float, edge: float = 0, at_edge: float = -math
     return float(function(value)) if value > edge else at_edge if value == edge else math.nan
 
 
-def _require(holds: bool, row: Mapping[str, Any], names: Sequence[str], complaint: str) -> float:
-    if holds:
-        return 0.0
+def _refuse(row: Mapping[str, Any], names: Sequence[str], complaint: str) -> float:
     values = [f'{name} is "{row[name]!s:.40}"' if name in row else name for name in names]
     raise _UnscoredError(f"{' and '.join(values)}, {complaint}")
 

@@ -179,8 +179,8 @@ class SqlPrinter(SqlReader):
             lines.append(f"ELSE {parts[-1].text}")
         return joined(branching(lines), parts)
 
-    def write_require(self, node: Node, condition: Code) -> Code:
-        return self.fill("CASE WHEN {0.text} THEN 0 END", condition)
+    def write_refusal(self, node: Node) -> Code:
+        return Code("NULL")
 
     def write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
         if node.arguments[1].is_nonzero_constant:
