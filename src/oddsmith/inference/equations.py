@@ -123,7 +123,8 @@ class Equations(Frozen):
 
     def failed_checks(self, values: Values) -> Integers:
         """For each row, the place of the first check of estimability that it fails, or -1."""
-        return self._in_pieces(self._failed_checks, 1, values, None)[0].astype(int)
+        places: Integers = self._in_pieces(self._failed_checks, 1, values, None)[0].astype(int)
+        return places
 
     @cached_property
     def _checks(self) -> tuple[Floats, Floats, list[Term]]:

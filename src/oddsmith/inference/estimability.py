@@ -140,7 +140,8 @@ class Estimability(Frozen):
             or any(variable.name not in self._with_coefficients for variable in term.variables)
             for term in self._terms(columns[aliased])
         )
-        return aliased if follows and aliased.any() else np.ones_like(aliased)
+        binding: Flags = aliased if follows and aliased.any() else np.ones_like(aliased)
+        return binding
 
     @cached_property
     def _with_coefficients(self) -> set[str]:

@@ -20,6 +20,8 @@ _ROUNDING = 1e-29
 # A column whose part in a dependency is under this share of the largest is there only by rounding.
 _NEGLIGIBLE = 1e-9
 
+Dependencies = tuple[tuple[Integers, Floats], ...]
+
 
 class Rank(Frozen):
     """`kept` marks the independent columns, and `whitener` whitens their X'X.
@@ -34,7 +36,7 @@ class Rank(Frozen):
     whitener: Floats
     rotation: Floats | None = None
     weakest: float = 1.0
-    dependencies: tuple[tuple[Integers, Floats], ...] = ()
+    dependencies: Dependencies = ()
 
 
 def find_rank(engine: Engine, candidates: Flags, sample: Engine | None = None) -> Rank:
@@ -48,7 +50,7 @@ def find_rank(engine: Engine, candidates: Flags, sample: Engine | None = None) -
     if sample is not None:
         return find_rank(engine, candidates)
     is_zero = gram.diagonal()[suspects] <= 0
-    dependencies = tuple((np.array([column]), np.ones(1)) for column in suspects[is_zero])
+    dependencies: Dependencies = tuple((np.array([column]), np.ones(1)) for column in suspects[is_zero])
     suspects = suspects[~is_zero]
     if not len(suspects):
         return Rank(cleared, whitener, dependencies=dependencies)

@@ -135,7 +135,9 @@ class SqlReader(Printer):
 
     def _written_date(self, node: Node, written: WrittenDate, text: Code) -> Code:
         """Rewrites 5/3/24 9:30 in ISO 8601, and leaves any other text as it is."""
-        fields, marks, rest = [], [], text
+        fields: list[Code] = []
+        marks = []
+        rest = text
         for name in ("first", "second", "year"):
             start = f"substr({rest.text}, 2)" if fields else rest.text
             rest = self._step(node, f"after {name}", f"ltrim({start}, {DIGITS})", rest)
