@@ -70,8 +70,7 @@ def _styled(layer: Spec) -> Spec:
     layer["mark"] = {"aria": CONFIG["aria"], **CONFIG.get(mark["type"], {}), **mark}
     for name, channel in layer["encoding"].items():
         if name in ("x", "y") and channel.get("axis") is not None:
-            names = _look("axisYDiscrete") if (name, channel["type"]) == ("y", "nominal") else {}
-            channel["axis"] = _look("axis") | names | channel["axis"]
+            channel["axis"] = _look("axis") | channel["axis"]
         elif name != "tooltip" and channel.get("legend"):
             channel["legend"] = _look("legend") | channel["legend"]
     return layer

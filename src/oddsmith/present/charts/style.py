@@ -70,7 +70,6 @@ CONFIG: Spec = {
         "titleLimit": 420,
         "tickCount": 5,
     },
-    "axisYDiscrete": {"labelColor": INK, "labelFontSize": 12, "labelLimit": 260},
     "legend": {
         "orient": "top",
         "title": None,
@@ -154,11 +153,6 @@ def number(field: str, title: str | None, *, axis: Spec | None = None, **scale: 
 def share(field: str, title: str | None, top: float = 1) -> Spec:
     axis = {"format": "~%", "tickCount": 4} | ({"values": [0, 0.25, 0.5, 0.75, 1]} if top == 1 else {})
     return number(field, title, axis=axis | SPACED | {"labelOverlap": True}, domain=[0, top])
-
-
-def names(field: str, **axis: Any) -> Spec:
-    """Text along an axis, in the table's order."""
-    return {"field": field, "type": "nominal", "sort": None, "title": None, "axis": axis}
 
 
 def tooltip(**formats: str | None) -> list[Spec]:

@@ -9,6 +9,7 @@ from oddsmith.base.words import amount, listed
 from oddsmith.data.levels import value_name
 from oddsmith.inference.inputs import inputs_of
 from oddsmith.model.model import Model
+from oddsmith.model.statistics import ratios_beside_tests
 from oddsmith.model.training import Training
 from oddsmith.present.cautions import hidden_terms
 from oddsmith.present.charts import forest, profiles, terms
@@ -54,7 +55,7 @@ _FORMATS: dict[str, Format] = {
 def model_panels(evidence: Evidence, stops: Stops | None) -> list[Panel]:
     model = evidence.model
     effects = ranked_effects(model)
-    ratios = by_importance(model, model.odds_ratios(round_steps(model)))
+    ratios = by_importance(model, ratios_beside_tests(model, round_steps(model)))
     fitted = _fitted_curve(evidence)
     panels = [fitted, _importance(model, effects), _forest(model, ratios)]
     if fitted is None:
