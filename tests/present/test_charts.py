@@ -146,7 +146,14 @@ def test_the_curves_pass_through_scikit_learns_points(model):
     kept = ~np.isnan(scores.values)
     fpr, recall, _ = metrics.roc_curve(scores.is_event[kept], scores.values[kept], drop_intermediate=False)
     drawn = table(model.chart.roc(), "stop").filter(split="validation")
-    assert set(zip(drawn["fpr"], drawn["recall"], strict=True)) == set(zip(fpr, recall, strict=True))
+    assert set(drawn["fpr", "recall"].rows()) <= set(zip(fpr, recall, strict=True))
+    assert len(set(drawn["fpr", "recall"].rows())) > 500
+
+    # A few rows' curve has every point.
+    labels, logits = scores.is_event[kept][:300], scores.values[kept][:300]
+    fpr, recall, _ = metrics.roc_curve(labels, logits, drop_intermediate=False)
+    drawn = table(od.scores(labels, logit=logits).chart.roc(), "stop")
+    assert set(drawn["fpr", "recall"].rows()) == set(zip(fpr, recall, strict=True))
     costs = table(scores.chart.cost(fn=10, fp=1), "stop").filter(threshold=0.3)
     assert costs["cost"][0] == pytest.approx(scores.costs(fn=10, fp=1, at=0.3)["cost_per_row"][0])
 
