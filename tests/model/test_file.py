@@ -147,7 +147,7 @@ def test_files_of_every_version_still_open(path, tmp_path):
     before, after = (json.loads(each.read_bytes()) for each in (path, tmp_path / "again.json"))
     for content in (before, after):
         del content["written_by"], content["version"], content["checksum"]
-    if model.recalibration is not None:  # Version 1 stated its threshold before the recalibration.
+    if model.recalibration and path.parent.name == "version_1":  # It gave thresholds before recalibration.
         for restated in ("threshold", "printed", "same_range", "reason"):
             del before["choice"][restated]
     assert dict(leaves(before)).items() <= dict(leaves(after)).items()

@@ -2,37 +2,79 @@
 
 Run from the repository's root: PYTHONPATH=tests python tests/model/saved/make.py
 Every later version must open these files, and give the stored predictions for the stored rows.
+The files in released/ were saved by a release that mishandled them, and have tests of their own.
 """
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import polars as pl
+import pyreadstat
 from support.engines import flat
-from support.models import EVERYTHING, FITS, awkward, fitted, training
+from support.models import EVERYTHING, awkward, fitted, training
 
 import oddsmith as od
 from oddsmith.model.file import VERSION
 
 
-def as_written(rows):
-    """Amounts with a decimal comma and a unit, and dates with the day first."""
+def with_written_columns(rows):
+    """Further columns as people write them."""
+    dose, count = pl.col("dose").fill_nan(None).clip(0, 50), pl.col("count")
+    euros = (dose * 900).round(2).map_elements("{:,.2f} €".format, pl.String)
     return rows.with_columns(
-        rows["dose"].round(2).cast(str).str.replace(".", ",", literal=True) + " kg",
-        rows["seen"].dt.strftime("%d/%m/%Y"),
+        price=euros.str.replace_many([",", "."], [".", ","]),
+        rate=pl.when(count > 2)
+        .then(dose.round(1).cast(str) + "%")
+        .otherwise((dose / 100).round(3).cast(str)),
+        born=pl.col("seen").dt.offset_by("-50y").dt.strftime("%d/%m/%y"),
+        visits=pl.when(count == 5).then(999).otherwise(count),
+        answer=pl.when(count == 4).then(9).otherwise(count % 3 + 1),
     )
+
+
+def with_value_labels(rows):
+    rows = rows.select(
+        pl.when(pl.col("age") == 30).then(pl.lit("refused")).otherwise("y").alias("y"), "answer"
+    )
+    labels = {"answer": {1: "Never", 2: "Often", 3: "Always"}}
+    with TemporaryDirectory() as folder:
+        pyreadstat.write_sav(
+            rows.to_pandas(), path := Path(folder) / "rows.sav", variable_value_labels=labels
+        )
+        return od.fit(path, "y ~ answer", na=[9, "refused"], missing="indicator")
+
+
+def models():
+    """Between them they hold everything that this version stores and the last one didn't."""
+    rows = with_written_columns(training())
+    north = pl.col("site") == "north"
+    only_no = pl.when(north).then(pl.lit("no")).otherwise("y")
+    return {
+        "complete": od.fit(rows, EVERYTHING, missing="indicator", split=(0.7, 0.2, 0.1)).decide(
+            "alarms <= 100"
+        ),
+        "written": od.fit(
+            rows, "y ~ price + rate + born + visits", na={"visits": [999]}, missing="indicator"
+        ),
+        "value_labels": with_value_labels(rows),
+        "empty_cell": od.fit(
+            rows.filter(~(north & pl.col("smoker"))), "kind ~ site * smoker + age + I(2 * age)"
+        ),
+        "separated": od.fit(rows.with_columns(y=only_no), "y ~ site + age"),
+        "copies": od.fit(pl.concat([rows.head(150)] * 3), "y ~ age + dose + size", split=(0.7, 0.3)),
+        "recalibrated": od.fit(rows, "y ~ age + dose").recalibrate("isotonic").decide("0.6, review 0.2"),
+        "ordinal": fitted("ordinal"),
+        "ridge": fitted("ridge"),
+    }
 
 
 def main():
     folder = Path(__file__).parent / f"version_{VERSION}"
     folder.mkdir(exist_ok=True)
     if not (rows := folder / "rows.csv").exists():
-        flat(awkward()[20:]).write_csv(rows)
-    models = {name: fitted(name) for name in FITS}
-    models["complete"] = od.fit(
-        as_written(training()), EVERYTHING, missing="indicator", split=(0.7, 0.2, 0.1)
-    ).decide("recall >= 0.7", confidence=0.9)
-    models["footprint"] = od.fit(training(), EVERYTHING, missing="indicator", split=(0.8, 0.2))
-    for name, model in models.items():
-        if name not in ("everything", "indicator") and not (path := folder / f"{name}.json").exists():
+        flat(with_written_columns(awkward()[20:])).write_csv(rows)
+    for name, model in models().items():
+        if not (path := folder / f"{name}.json").exists():
             model.save(path)
             model.predict(rows).drop("problem").write_csv(folder / f"{name}.csv")
 
