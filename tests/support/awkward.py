@@ -1,4 +1,4 @@
-"""Simulated tables that are hard to draw: long names, many levels and labels, dates, counts and rare events."""
+"""Simulated tables that are hard to draw: long names, many levels and labels, dates, counts, rare events."""
 
 from datetime import date, datetime, timedelta
 
