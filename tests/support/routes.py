@@ -1,5 +1,6 @@
 """The ways that one table can reach `fit`."""
 
+import dask.dataframe as dd
 import pytest
 
 import oddsmith as od
@@ -12,8 +13,6 @@ def fit_by(route, frame, folder, target, **options):
     if route == "frame":
         return od.fit(frame, target, **options)
     if route == "dask":
-        import dask.dataframe as dd  # The tests of files alone run without Dask.
-
         return od.fit(dd.from_pandas(frame, npartitions=3, sort=False), target, **options)
     if route == "folder":
         (path := folder / "parts").mkdir(exist_ok=True)

@@ -10,6 +10,7 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
+from oddsmith.base.words import counted
 from oddsmith.data.arrow_types import (
     StoredTypes,
     arrow_table,
@@ -166,7 +167,7 @@ def _assemble(given: list[tuple[Any, Any]]) -> Loaded:
         first = next(iter(columns.values()), column)
         if len(column) != len(first):
             raise DataError(
-                f"{column.name} has {len(column):,} values, but {first.name} has {len(first):,}. "
+                f"{column.name} has {counted(len(column), 'value')}, but {first.name} has {len(first):,}. "
                 "Give every column one value for each row."
             )
         columns[column.name] = column

@@ -141,8 +141,9 @@ def _checked(name: str, parsed: Parsed, series: pl.Series) -> Floats:
 
 def _as_long_as(table: Table, values: Any, role: str) -> Any:
     if len(values) != table.height:
+        verb = "is" if len(values) == 1 else "are"
         raise DataError(
-            f"The data have {counted(table.height, 'row')}, but there are {len(values):,} values "
-            f"for the {role}. Give one for each row."
+            f"The data have {counted(table.height, 'row')}, but there {verb} {counted(len(values), 'value')} "
+            f"for the {role.removeprefix('the ')}. Give one for each row."
         )
     return values
