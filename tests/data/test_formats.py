@@ -16,6 +16,7 @@ import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
 
+from oddsmith import load
 from oddsmith.base.errors import DataError
 from oddsmith.data.reading import read
 
@@ -79,3 +80,15 @@ def test_date_cells_are_dates_beside_text(tmp_path, date_1904, stray, expected):
         sheet.write_column(0, 0, ["day", *days, stray], book.add_format({"num_format": "dd/mm/yy"}))
         sheet.write_column(0, 1, ["y", 0, 1, 0, 1, 0])
     assert read(path)["day"].to_list() == [*days, expected]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("shifts.xlsx", [0.5944149008217979, 0.5778368650230099]),
+        ("shifts.sav", [0.5999999999999999, 0.5666666666666667]),
+    ],
+)
+def test_models_that_read_clocks_as_dates_or_levels_predict_the_same_bits(name, expected):
+    """Version 0.2.1 saved these models, and gave these probabilities."""
+    assert load(SAVED / f"{name}.json").predict(SAVED / name)["probability"][:2].to_list() == expected
