@@ -122,7 +122,8 @@ def judge_copies(probe: Probe, names: Sequence[str], height: int) -> Copies | No
     hashes, labels = probe.hashes[:, used], probe.labels[used]
     counts = probe.weights[used] if are_whole(probe.weights) else np.ones(len(labels))
     patterns, firsts, places = np.unique(hashes.sum(axis=0), return_index=True, return_inverse=True)
-    lines, sizes = np.bincount(places), np.bincount(places, counts)
+    lines = np.bincount(places)
+    sizes = np.bincount(places, counts).astype(float)
     # A sample meets a pair only if it draws both rows, but it meets a larger set at about its own rate.
     extras = sizes - 1 + (lines == 2) * (1 / rate - 1)
 

@@ -204,6 +204,8 @@ def restated(choice: Choice, before: Recalibration | None, after: Recalibration 
     old = _logit_axis(before)
     new = _logit_axis(after, *(choice.same_range_logit or ()))
     assert choice.threshold_logit is not None
+    if choice.budget_rows is not None:  # Its range is that of the rows that chose, and not the whole table's.
+        new = _logit_axis(after, choice.threshold_logit, choice.threshold_logit - 1e-6)
     fields = _restated_fields(new, choice.threshold_logit, choice.cut, "")
     texts = {choice.printed: fields["printed"]}
     given = f"logit {choice.threshold_logit!r}"

@@ -88,9 +88,3 @@ def rate_columns(
             lower, upper = restated_interval(name, rates, prevalence)
         columns |= {f"{name}_lower": lower, f"{name}_upper": upper}
     return columns
-
-
-def auc_interval(sample: Any, level: float) -> tuple[float, float]:
-    from oddsmith.decision import rank_intervals
-
-    return rank_intervals.auc_interval(sample, level)

@@ -155,7 +155,7 @@ def _labels(sample: Sample, flags: Numbers, known: Numbers | None = None) -> pl.
 def _row_columns(sample: Sample, rows: Integers | slice) -> dict[str, Any]:
     values = sample.values[rows]
     unknown = np.full(len(values), np.nan)
-    columns = {
+    columns: dict[str, Any] = {
         "row": sample.row_numbers[rows],
         "label": _labels(sample, sample.is_event[rows]),
         "probability": sample.probabilities(values) if sample.has_probabilities else unknown,

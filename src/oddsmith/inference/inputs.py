@@ -109,7 +109,7 @@ class Input(Frozen):
         numbers = np.array([_level_number(level) for level in self.factor.levels])
         if self.factor.flagged:
             numbers[-1] = np.nan
-        return numbers.take(values)
+        return np.asarray(numbers.take(values))
 
     def read(self, value: Any, argument: str) -> float:
         """A user's value as a setting: a level's code, a number, or a time's days since 1970."""
@@ -168,7 +168,7 @@ def inputs_of(encoding: Encoding) -> dict[str, Input]:
             encoding.offset if column and reads(encoding.offset, column) else None,
             _member(encoding, name),
             tuple(terms[name]),
-            column and (inner.get(name) or _training_from(numbers, column)),
+            None if column is None else inner.get(name) or _training_from(numbers, column),
         )
     return inputs
 

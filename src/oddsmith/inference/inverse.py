@@ -63,7 +63,7 @@ class _Path(Frozen):
         for group, _ in encoding.groups:
             members = [self.inputs[name].as_numbers(settings[name]) for name in group.column_names()]
             columns[group.name] = np.column_stack(members)
-        offset = np.zeros(len(points))
+        offset: Floats = np.zeros(len(points))
         if encoding.offset is not None:
             offset = evaluate_at(encoding.offset, self.inputs, settings)
         values = Values(len(points), columns)
@@ -90,7 +90,7 @@ class _Path(Frozen):
     def covariance(self, parameters: Integers) -> Floats:
         if self.equations.covariance is None:
             return np.full((len(parameters), len(parameters)), np.nan)
-        return self.equations.covariance[np.ix_(parameters, parameters)]
+        return np.asarray(self.equations.covariance[np.ix_(parameters, parameters)])
 
     def check_determined(self, design: Floats, offset: Floats) -> None:
         changes = design[1:] - design[0]

@@ -309,7 +309,7 @@ def _count_others(group: Group, stretch: Stretch) -> Floats:
     """Each member's values that are neither 0 nor 1."""
     matrix = stretch.values.columns[group.name]
     if is_sparse(matrix):
-        return np.bincount(matrix.indices, (matrix.data != 0) & (matrix.data != 1), group.width)
+        return np.bincount(matrix.indices, (matrix.data != 0) & (matrix.data != 1), group.width).astype(float)
     return np.asarray(((matrix != 0) & (matrix != 1)).sum(axis=0), dtype=float)
 
 

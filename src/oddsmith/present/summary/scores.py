@@ -61,7 +61,7 @@ def notes_section(notes: Iterable[Note]) -> list[Section]:
 def _heading(scores: Scores) -> Section:
     other, event = label_pair(scores.labels)
     source = " out of fold" if scores.out_of_fold else f" of the {scores.name} rows" if scores.name else ""
-    rows = f"{amount(scores.n)}, of which {amount(scores.swept.events)} are events"
+    rows = f"{amount(scores.n)}, of which {counted(scores.swept.events, 'is an event', 'are events')}"
     facts = [("Event", f"{event}, against {other}"), ("Rows", rows)]
     if scores.ratings:
         names = [f"{number_text(number)} {label_text(name)}" for number, name in scores.ratings]
@@ -87,7 +87,7 @@ def _ranking(scores: Scores) -> Section:
 def choice_section(choice: Choice, chosen_on: Scores | None = None, *, outcome: bool = True) -> Section:
     """With the scores that made the choice, the threshold gets an interval."""
     rule = choice.rule + with_confidence(choice) + f", on {choice.chosen_on}" * bool(choice.chosen_on)
-    alike = choice.alike()
+    alike = None if chosen_on is not None and chosen_on.ratings else choice.alike()
     leeway = [f"Any threshold {alike} decides those rows alike."] if alike else []
     if chosen_on is not None and (spread := threshold_spread(choice, chosen_on)):
         leeway.append(f"Other such samples would choose {spread} (95% interval).")
