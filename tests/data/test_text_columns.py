@@ -199,3 +199,9 @@ def test_a_model_saved_by_0_2_1_reads_percents_and_commas_as_it_did():
     written = {"share": "7%", "points": "12%", "rate": "35%", "income": "1,234", "dose": "1,125"}
     meant = {"share": 0.07, "points": 12, "rate": 35, "income": 1234, "dose": 1.125}
     assert probabilities(model, [written, meant]) == [0.5334407149640802] * 2  # As 0.2.1 gave.
+
+
+def test_durations_as_levels():
+    table = {"stay": [timedelta(hours=int(age % 3) * 8) for age in AGES], "y": Y}
+    rates = [Y[AGES % 3 == step].mean() for step in AGES[:9] % 3]
+    assert probabilities(od.fit(table, "y ~ C(stay)"), table)[:9] == pytest.approx(rates)

@@ -16,9 +16,11 @@ def match_column(names: Sequence[str], wanted: str) -> str | None:
 
 
 def find_column(names: Sequence[str], wanted: str, purpose: str = "") -> str:
-    """`match_column`, or an error with the nearest names. `purpose` is a noun, such as "weights"."""
+    """`match_column`, or an error with the nearest names. `purpose` is a noun, such as "the weights"."""
     if not isinstance(wanted, str):
-        raise DataError(f"Name the {purpose + ' ' if purpose else ''}column with text, not {wanted!r:.60}.")
+        raise DataError(
+            f"Name the column{' for ' + purpose if purpose else ''} with text, not {wanted!r:.60}."
+        )
     if (name := match_column(names, wanted)) is not None:
         return name
     sought = f'"{wanted}"' + (f" for {purpose}" if purpose else "")

@@ -13,7 +13,7 @@ from oddsmith.data.cells import MIXED, NUMBER, as_text
 from oddsmith.data.codes import level_names
 from oddsmith.data.levels import MISSING, UNSEEN, distinct_values, is_text, match_names, recode, value_name
 from oddsmith.data.missing import Blanks, missing_codes
-from oddsmith.data.numbers import NumberFormat, format_of, is_written, read_numbers, text_cells
+from oddsmith.data.numbers import NumberFormat, as_numbers, format_of, is_written, read_numbers, text_cells
 from oddsmith.data.options import Code, Coding, Loaded
 from oddsmith.data.spellings import level_key, number_in, number_name
 from oddsmith.data.table import Table
@@ -110,8 +110,10 @@ def _places(factor: Factor, series: pl.Series, loaded: Loaded | None) -> Integer
     if coding is None and len(series) <= _FEW_ROWS and is_text(series):
         # Coding the column would take longer.
         return np.array(factor_places(factor, [text or "" for text in series.to_list()]), dtype=np.int32)
+    if series.dtype == pl.Duration and reads_numbers(factor):
+        series = pl.Series(series.name, as_numbers(series).values)
     codes, values = distinct_values(series)
-    if series.dtype == pl.Duration:  # As a clock shows it, 08:00:00, which is how times of day are levels.
+    if series.dtype == pl.Duration:  # The levels are times of day, such as 08:00:00.
         values = [str(value).zfill(8) for value in values]
     if coding is None or not coding.labels:
         return recode(codes, factor_places(factor, values))

@@ -68,7 +68,9 @@ class NewRows:
             raise DataError(
                 f"The model matches columns by name, and a matrix has no {listed(absent)}. Pass a data frame."
             )
-        if len(absent) > 1:
+        # If they are all in another row around the header, `find` says which row.
+        elsewhere = {} if table.loaded is None else table.loaded.other_names
+        if len(absent) > 1 and not all(name in elsewhere for name in absent):
             raise DataError(
                 f"The model needs the columns {listed(absent, most=12)}, which the data lack. Add them: "
                 f"the columns there are {listed(table.names, most=12) or 'none'}."
