@@ -73,6 +73,9 @@ def test_fields_that_say_one_thing_must_agree(plain, changes, tmp_path):
         ("review", {"choice.review_cut": -9}),
         ("review", {"choice.rule": "recall >= 0.99, fpr <= 0.05"}),
         ("review", {"choice.rule": "recall >= 0.8, fpr <= 0.001"}),
+        ("guarantee", {"choice.confidence": 0.99}),
+        ("guarantee", {"choice.rule": "recall >= 0.7"}),
+        ("firth", {"choice.rule": "0.9"}),
         ("ridge", {"method": "lasso"}),
         ("isotonic", {"recalibration.method": "logistic"}),
         ("isotonic", {"recalibration.slope": 2}),
@@ -124,6 +127,14 @@ def test_so_does_one_with_any_threshold(plain, rule, method, tmp_path):
         models = [models[0].recalibrate(method), plain.recalibrate(method).decide(rule)]
     for model in models:
         assert edited(model, tmp_path).choice == model.choice
+
+
+@pytest.mark.parametrize(
+    "rule", ["recall >= 0.625", "specificity >= 0.7", "precision >= 0.55", "recall >= 0.9, fpr <= 0.1"]
+)
+def test_so_does_one_with_any_guarantee(rule, tmp_path):
+    model = fitted("guarantee").decide(rule, confidence=0.875)
+    assert edited(model, tmp_path).choice == model.choice
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")

@@ -15,9 +15,8 @@ from oddsmith.design.variables import Factor
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Dependency
 
-# As a share of all the rows' weight. Inverting a well-conditioned covariance leaves far less noise.
+# As a share of all the rows' weight. Where inverting the covariance leaves more noise, no cell is found.
 _EMPTY = 1e-10
-_WORST_CONDITION = 1e13
 
 
 def empty_cells(equations: Equations) -> tuple[Dependency, ...]:
@@ -66,16 +65,16 @@ def _products(equations: Equations) -> Floats | None:
     covariance = equations.covariance[np.ix_(free, free)]
     errors = np.sqrt(covariance.diagonal())
     correlations = covariance / np.outer(errors, errors)
-    if not np.linalg.cond(correlations) < _WORST_CONDITION:
-        return None
     # Moving a column's parameter in every equation at once weighs each row alike for all columns.
     directions = np.zeros((len(free), layout.shape[1]))
     directions[free.searchsorted(layout), np.arange(layout.shape[1])] = 1
     directions /= errors[:, None]
+    try:
+        solved = np.linalg.solve(correlations, directions)
+    except np.linalg.LinAlgError:
+        return None
     products = np.full((len(equations.kept),) * 2, np.nan)
-    products[np.ix_(equations.kept, equations.kept)] = directions.T @ np.linalg.solve(
-        correlations, directions
-    )
+    products[np.ix_(equations.kept, equations.kept)] = directions.T @ solved
     return products
 
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 # A threshold is printed to four digits or more, and its cut lies a hair below its logit.
 _PRINTED = 1.1e-3
 _HAIR = 1e-6
+_WIDEST_BIN = 1e-3
 _DOT = re.compile(r"(?<![\w.])\.(?![\w.])")
 _NUMBER = re.compile(r"(?=((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?))")
 
@@ -116,8 +117,13 @@ def _check_choice(choice: Choice, scale: Scale) -> None:
     if choice.review_cut is not None:
         _check_threshold(choice, "review_", scale)
     _check_range(choice, scale)
-    _check_rule(choice)
-    _agree((choice.confidence is None) == (choice.guarantee is None), '"confidence"', '"guarantee"')
+    rule = read_rule(choice.rule)
+    if isinstance(rule, Fixed):
+        _check_given(choice, rule)
+    limits = [rule.recall, rule.fpr] if isinstance(rule, Band) else [rule] if isinstance(rule, Limit) else []
+    for limit in limits:
+        _check_limit(choice, limit)
+    _check_guarantee(choice, limits)
 
 
 def _check_threshold(choice: Choice, prefix: str, scale: Scale) -> None:
@@ -155,41 +161,51 @@ def _check_range(choice: Choice, scale: Scale) -> None:
         _agree(alike, '"same_range"', '"same_range_logit"')
 
 
-def _check_rule(choice: Choice) -> None:
-    rule = read_rule(choice.rule)
-    if isinstance(rule, Fixed):
-        logit = choice.threshold_logit or 0.0
-        # Among binned scores, a typed threshold moves down to the edge of a bin.
-        is_at_edge = choice.same_range_logit is not None and choice.same_range_logit[1] == logit
-        has_moved = is_at_edge and rule.number > (logit if rule.is_logit else choice.threshold)
-        _agree(has_moved or _states(rule, choice.threshold, logit, _HAIR), '"rule"', '"cut"')
-        if choice.review_threshold is not None and choice.review_threshold_logit is not None:
-            band = choice.review_threshold, choice.review_threshold_logit
-            _agree(
-                rule.review and (has_moved or _states(rule.review, *band, _HAIR)), '"rule"', '"review_cut"'
-            )
-        else:
-            _agree(
-                rule.review is None or _states(rule.review, choice.threshold, logit, _HAIR),
-                '"rule"',
-                '"review_cut"',
-            )
-    elif (counts := choice.counts) is not None and choice.confidence is None:
-        events, others = counts.tp + counts.fn, counts.fp + counts.tn
+def _check_given(choice: Choice, rule: Fixed) -> None:
+    """A rule that is a number is the threshold, unless binned scores moved that to the edge of a bin."""
+    logit = choice.threshold_logit or 0.0
+    is_at_edge = choice.same_range_logit is not None and choice.same_range_logit[1] == logit
+
+    def is_kept(given: Fixed, shown: float, logit: float) -> bool:
+        probability = float(sigmoid(given.number)) if given.is_logit else given.number
+        return _states(given, shown, logit, _HAIR) or (is_at_edge and 0 < probability - shown <= _WIDEST_BIN)
+
+    _agree(is_kept(rule, choice.threshold, logit), '"rule"', '"cut"')
+    band = choice.threshold, logit
+    if choice.review_threshold is not None and choice.review_threshold_logit is not None:
+        band = choice.review_threshold, choice.review_threshold_logit
+    _agree(is_kept(rule.review or rule, *band), '"rule"', '"review_cut"')
+
+
+def _check_limit(choice: Choice, limit: Limit) -> None:
+    """The rows that chose a threshold meet its rule, and a guarantee asks still more of them."""
+    if (counts := choice.counts) is None or (choice.confidence or 1) < 0.8:
+        return
+    if limit.measure == "recall":
         found = counts.tp + (choice.review_events or 0)
-        for limit in [rule.recall, rule.fpr] if isinstance(rule, Band) else [rule]:
-            if isinstance(limit, Limit) and limit.measure == "recall":
-                _agree(found >= (limit.bound - _HAIR) * events, '"rule"', "its counts")
-            elif isinstance(limit, Limit) and limit.measure == "fpr":
-                _agree(counts.fp <= (limit.bound + _HAIR) * others, '"rule"', "its counts")
+        _agree(found >= (limit.bound - _HAIR) * (counts.tp + counts.fn), '"rule"', "its counts")
+    elif limit.measure == "fpr":
+        _agree(counts.fp <= (limit.bound + _HAIR) * (counts.fp + counts.tn), '"rule"', "its counts")
+    elif limit.measure == "precision" and choice.prevalence is None:
+        _agree(counts.tp >= (limit.bound - _HAIR) * (counts.tp + counts.fp), '"rule"', "its counts")
+
+
+def _check_guarantee(choice: Choice, limits: list[Limit]) -> None:
+    _agree((choice.confidence is None) == (choice.guarantee is None), '"confidence"', '"guarantee"')
+    if choice.confidence is not None and choice.guarantee is not None:
+        stated = [float(number) / 100 for number in re.findall(r"([0-9]+(?:\.[0-9]+)?)%", choice.guarantee)]
+        for name, shares in (("confidence", [choice.confidence]), ("rule", [each.bound for each in limits])):
+            for share in shares:
+                _agree(any(abs(share - each) < 1e-4 for each in stated), f'"{name}"', '"guarantee"')
 
 
 def _check_usual_decisions(record: Record) -> None:
     """With no rule, each row gets its likeliest label, so the mistakes are the misclassified rows."""
     if record.confusion is None:
         return
+    measures = record.measures
     for split, count, share in zip(
-        *(record.measures[name] for name in ("split", "n", "misclassification")), strict=True
+        measures["split"], measures["n"], measures["misclassification"], strict=True
     ):
         cells = record.confusion.iter_rows()
         mistakes = sum(size for part, actual, decided, size in cells if part == split and actual != decided)
