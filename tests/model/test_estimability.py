@@ -160,6 +160,16 @@ def test_a_constant_column_is_ignored(right):
     assert later["probability"].equals(now["probability"])
 
 
+@pytest.mark.parametrize(("left", "label"), [("y", 0), ("kind", "cat")])
+@pytest.mark.parametrize("copies", [8, 60])
+def test_an_empty_cell_beside_a_separated_one(left, label, copies):
+    rows = labelled(without(a="a0", b="b1"), copies=copies)
+    rows = rows.with_columns(pl.when(a="a2", b="b2").then(pl.lit(label)).otherwise(left).alias(left))
+    model = od.fit(rows, f"{left} ~ a * b")
+    assert model.penalty is None
+    assert unscored(model, GRID) == [cell[:2] == ("a0", "b1") for cell in GRID.rows()]
+
+
 def test_a_penalty_determines_every_row():
     assert not any(unscored(od.fit(labelled(without(a="a2", b="b1")), "y ~ a * b", penalty="ridge"), GRID))
 
