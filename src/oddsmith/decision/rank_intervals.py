@@ -13,7 +13,7 @@ from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.distributions import critical_value
 from oddsmith.base.threads import in_threads
 from oddsmith.decision.groups import independent_groups
-from oddsmith.decision.intervals import effective_trials, wilson, wilson_within
+from oddsmith.decision.intervals import effective_trials, wilson_within
 from oddsmith.decision.measures import RANK_MEASURES, inner
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sweep import blocks
@@ -80,7 +80,7 @@ def auc_interval(sample: Sample, level: float, *, plain: bool = False) -> tuple[
         return auc * share, 1 - (1 - auc) * share
     if not plain:
         shares = np.array([unit / (total + unit) for unit, total in _units(sample)])
-        return _score_limits(auc, variance, -auc * shares, (1 - auc) * shares, level)
+        return _score_limits(auc, variance, -auc * shares, (1 - auc) * shares, _student(sample, level))
     margin = critical_value(level) * math.sqrt(variance)
     return float(np.maximum(auc - margin, 0)), float(np.minimum(auc + margin, 1))
 
@@ -106,8 +106,15 @@ def _units(sample: Sample) -> list[tuple[float, float]]:
     return [(total / count, total) for total, count in zip(totals, counts, strict=True)]
 
 
+def _student(sample: Sample, level: float) -> float:
+    """Student's critical value for the count of the rarer label, by the first term of Fisher's expansion."""
+    freedom = max(min(total / unit for unit, total in _units(sample)) - 1, 1)
+    normal = critical_value(level)
+    return normal + (normal**3 + normal) / (4 * freedom)
+
+
 def _score_limits(
-    estimate: float, variance: float, falls: Floats, rises: Floats, level: float
+    estimate: float, variance: float, falls: Floats, rises: Floats, critical: float
 ) -> tuple[float, float]:
     """Wilson's limits, for the number of trials at which a share would have this variance.
 
@@ -120,7 +127,7 @@ def _score_limits(
         share = estimate + _UNSEEN * changes.sum()
         spread = variance + _UNSEEN * (changes @ changes)
         trials = share * (1 - share) / spread if spread > _NO_VARIANCE else 0.0
-        limits.append(float(wilson(estimate, trials, level)[side]) if trials > 0 else estimate)
+        limits.append(float(wilson_within(estimate, trials, critical)[side]) if trials > 0 else estimate)
     return limits[0], limits[1]
 
 
@@ -143,7 +150,9 @@ def resampled_interval(
 
     falls = np.array([change(event, 0, on_top=False), change(0, other, on_top=True)])
     rises = np.array([change(event, 0, on_top=True), change(0, other, on_top=False)])
-    return _score_limits(sample.swept.measure(name), float(resampled.var(ddof=1)), falls, rises, level)
+    return _score_limits(
+        sample.swept.measure(name), float(resampled.var(ddof=1)), falls, rises, _student(sample, level)
+    )
 
 
 def ks_interval(sample: Sample, level: float) -> tuple[float, float]:
