@@ -108,3 +108,10 @@ def test_rows_that_repeat_naturally_are_split_by_their_rank(table):
     model = od.fit(table, "y", split=SPLIT)
     assert not has_copies(model)
     assert part_rows(model, "test") == part_rows(od.fit(table, "y ~ 1", split=SPLIT), "test")
+
+
+def test_copies_do_not_make_noise_surely_backwards():
+    labels, values = np.repeat([1, 0, 1, 0, 0], 20), np.repeat([1, 2, 3, 4, 5], 20)
+    assert od.scores(labels, score=values, by=values).choose("min fn").fn == 0
+    with pytest.raises(od.RuleError, match="backwards"):
+        od.scores(labels, score=values).choose("min fn")

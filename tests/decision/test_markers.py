@@ -132,3 +132,10 @@ def test_a_models_test_scores_are_compared_with_outside_scores(draw):
     ):
         with pytest.raises(od.DataError, match=r"rows|index"):
             od.compare(model.scores("test"), rival)
+
+
+def test_a_files_own_weight_is_used():
+    """Its four rows stand for 70, 30, 40 and 60."""
+    path = Path(__file__).parents[1] / "data/saved/spss_weight_by.sav"
+    assert od.scores("cured", score="drug", table=path).counts(1) == (60, 40, 30, 70)
+    assert od.scores("cured", score="drug", table=path, weights=False).counts(1) == (1, 1, 1, 1)

@@ -111,7 +111,7 @@ class Choice:
 
     def alike(self) -> str | None:
         """The thresholds that would decide its rows in the same way, in words."""
-        if self.same_range is None or self.review_cut is not None:
+        if self.same_range is None or self.review_cut is not None or self.budget_rows is not None:
             return None
         return range_text(*self.same_range, self.lower)
 

@@ -131,7 +131,7 @@ def _within_budget(search: Search, limit: Limit, budget: Budget) -> Found:
     )
     if budget.scores is None or search.prevalence is not None:
         # Rows without a score raise no alarm, here or there, so they count towards the share.
-        bound = share * (sample.n + sample.unscored) * (1 + 1e-12)
+        bound = round(share * (sample.n + sample.unscored), 6)
         here = Limit("alarms", math.floor(bound) if sample.whole and search.prevalence is None else bound)
         found = _find(replace(search, sample=replace(sample, budget=None)), here, None)
         reason = f"{meaning}, and that share is applied to these rows. {found.reason}"

@@ -13,7 +13,7 @@ from oddsmith.base.threads import in_threads
 from oddsmith.base.words import amount, counted, option
 from oddsmith.data.results import frame
 from oddsmith.decision.measures import LOSS_MEASURES, RANK_MEASURES, entropy, inner
-from oddsmith.decision.rank_intervals import auc_interval
+from oddsmith.decision.rank_intervals import auc_interval, independent_counts
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sweep import blocks
 
@@ -96,8 +96,8 @@ def ranking_note(sample: Sample) -> Note | None:
 
 def surely_backwards(sample: Sample) -> bool:
     """Whether AUC is further below one half than scores that know nothing would give once in a thousand."""
-    sweep = sample.swept
-    return 0.5 - sample.ranking_auc > 3.09 * math.sqrt((sample.n + 1) / (12 * sweep.events * sweep.others))
+    events, others = independent_counts(sample)
+    return 0.5 - sample.ranking_auc > 3.09 * math.sqrt((events + others + 1) / (12 * events * others))
 
 
 def notes(sample: Sample) -> tuple[Note, ...]:

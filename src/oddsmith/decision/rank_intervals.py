@@ -108,9 +108,14 @@ def _units(sample: Sample) -> list[tuple[float, float]]:
 
 def _student(sample: Sample, level: float) -> float:
     """Student's critical value for the count of the rarer label, by the first term of Fisher's expansion."""
-    freedom = max(min(total / unit for unit, total in _units(sample)) - 1, 1)
+    freedom = max(min(independent_counts(sample)) - 1, 1)
     normal = critical_value(level)
     return normal + (normal**3 + normal) / (4 * freedom)
+
+
+def independent_counts(sample: Sample) -> list[float]:
+    """The rows or subjects that have the event, and those that don't."""
+    return [total / unit for unit, total in _units(sample)]
 
 
 def _score_limits(
