@@ -145,6 +145,27 @@ def test_the_choices_of_a_question_name_its_columns(saved):
     assert table[own[0]].to_list() == ["Car", None, "Car"]
 
 
+def test_groups_tell_apart_names_that_come_twice(saved):
+    path = saved(
+        "Patient,Before,,After,,Outcome\nid,high,low,high,low,y\n1,140,90,130,85,1\n2,150,95,155,90,0\n"
+    )
+    assert od.read(path).columns == [
+        "id",
+        "Before - high",
+        "Before - low",
+        "After - high",
+        "After - low",
+        "y",
+    ]
+
+
+def test_a_header_may_be_longer_than_the_first_bytes_looked_at(saved):
+    questions = ",".join(['"' + "Please read this first.\n" * 600 + '"'] * 4) + "\n"
+    assert_frame_equal(
+        od.read(saved(NAMES + questions + IMPORT_IDS.replace("QID", "Q" * 3000) + ROWS)), CLEAN
+    )
+
+
 def test_files_that_were_joined_lose_every_row_of_each_header(saved):
     assert_frame_equal(od.read(saved((HEADERS["Qualtrics"] + ROWS) * 2)), pl.concat([CLEAN] * 2))
     assert_frame_equal(od.read(saved((NAMES + LABELS + ROWS) * 2)), pl.concat([CLEAN] * 2))
@@ -178,6 +199,17 @@ def test_a_row_with_two_readings_is_settled_by_either_option(saved):
     assert od.read(path, header=1).row(0) == ("Maybe", "placebo")
     scored = od.fit(table, "joined ~ arm").predict(path)
     assert scored["problem"].is_not_null().to_list() == [True] + [False] * 60
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_name_from_another_row_of_the_header_points_to_that_row(saved, clean_fit, stream):
+    path = saved("V1,V2,V3,V4\n" + NAMES + ROWS)
+    advice = r'no column "\w+", but line 2 .* header=2'
+    with pytest.raises(od.DataError, match=advice):
+        od.fit(path, "joined ~ age + arm", stream=stream)
+    with pytest.raises(od.DataError, match=advice):
+        clean_fit.predict(path, stream=stream)
+    assert_frame_equal(od.read(path, header=2), CLEAN)
 
 
 def test_an_empty_skip_keeps_a_row_that_looks_like_header(saved):

@@ -9,9 +9,9 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, option
+from oddsmith.data.csv_dialect import Guess, Layout, find_layout
 from oddsmith.data.csv_rows import check_skipped_whole, lines_of, long_fields, row_at
 from oddsmith.data.header import check_skipped
-from oddsmith.data.heads import Guess, Layout, find_layout
 from oddsmith.data.layout import REMARK, data_rows, empty_rows, name_columns
 from oddsmith.data.long_text import LONG_FILE, collect_joined
 from oddsmith.data.options import Loaded, Options
@@ -63,6 +63,7 @@ def read_rows(
         decimal=layout.decimal,
         damaged=damaged,
         separator=layout.separator,
+        other_names=layout.header.other_names,
     )
 
 

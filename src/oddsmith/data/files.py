@@ -12,10 +12,10 @@ import polars as pl
 
 from oddsmith.base.frozen import Frozen, replace
 from oddsmith.data.arrow_types import StoredTypes, parquet_types
+from oddsmith.data.csv_dialect import find_layout, read_head
 from oddsmith.data.csv_rows import whole_rows
 from oddsmith.data.encodings import find_encoding
 from oddsmith.data.formats import TEXT, file_format
-from oddsmith.data.heads import find_layout, read_head
 from oddsmith.data.options import Options
 from oddsmith.data.pieces import File, Piece, TextRows, WholeFile, scan_parquet
 from oddsmith.data.sources import Source, packer_of, reading

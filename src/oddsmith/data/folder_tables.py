@@ -11,10 +11,10 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed
+from oddsmith.data.csv_dialect import find_layout
 from oddsmith.data.files import glance
 from oddsmith.data.folders import matching_files, names_many, once_each, split_pattern
 from oddsmith.data.formats import SUFFIXES, TEXT
-from oddsmith.data.heads import find_layout
 from oddsmith.data.lakes import current_files
 from oddsmith.data.options import Options
 from oddsmith.data.pieces import File, WholeFile

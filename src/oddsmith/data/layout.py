@@ -10,7 +10,8 @@ from oddsmith.base.arrays import Flags
 from oddsmith.base.errors import DataError
 from oddsmith.base.notes import Note
 from oddsmith.base.words import counted
-from oddsmith.data.header import Cells, layout_notes
+from oddsmith.data.header import layout_notes
+from oddsmith.data.header_rows import Cells
 from oddsmith.data.numbers import as_numbers
 
 REMARK = re.compile(r"(source|notes?|exported|generated|printed)\b.*\s", re.IGNORECASE)

@@ -12,9 +12,9 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen, replace
 from oddsmith.data.arrow_types import StoredTypes
+from oddsmith.data.csv_dialect import Layout
 from oddsmith.data.delimited import read_rows
 from oddsmith.data.formats import file_format, read_file
-from oddsmith.data.heads import Layout
 from oddsmith.data.options import Loaded, Options
 from oddsmith.data.reading import unnested
 from oddsmith.data.sources import Source, open_source, reading

@@ -1,6 +1,7 @@
 """A file or standard input as bytes, unpacked."""
 
 import io
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed
 from oddsmith.data.encodings import decoded, encoding_notes, find_encoding
+from oddsmith.data.folders import names_many
 
 MAX_UNPACKED = 4 << 30
 
@@ -90,9 +92,11 @@ def open_source(given: PathLike) -> tuple[Source, Path | None]:
                 '"-" reads standard input, but nothing is piped to it. Give a file, or pipe one in.'
             )
         return _unpacked(Source("standard input", "", sys.stdin.buffer.read())), None
+    if os.path.isdir(os.path.expanduser(given)) or ("*" in str(given) and names_many(given)):
+        raise DataError(
+            f"{given} is a folder or a pattern, which only fitting and scoring take. Name one file."
+        )
     path = existing_path(given)
-    if path.is_dir():
-        raise DataError(f"{given} is a folder. Name a file in it.")
     if path.is_char_device() or path.is_block_device():
         raise DataError(f'{given} is a device. Name a file, or "-" for standard input.')
     with reading(path.name, "a file"):

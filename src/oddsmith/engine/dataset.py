@@ -138,7 +138,7 @@ class Dataset(Frozen):
     def column(self, name: str) -> pl.Series:
         """One whole column."""
         found = self.head.find(name)
-        return stacked(self.using([]).also(found).each(lambda slab: slab.table.series(found)))
+        return stacked(self.using([]).also(found).each(lambda slab: slab.table.shown(found)))
 
     def level_codes(self, name: str) -> dict[Any, int]:
         """The code of each of a column's values."""

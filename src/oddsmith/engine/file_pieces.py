@@ -123,7 +123,13 @@ def _is_named_text(piece: Piece) -> bool:
 def _as_written(piece: TextRows) -> Found:
     names = [*piece.layout.header.names, *piece.file.constants]
     layout = piece.layout
-    about = Loaded(pl.DataFrame(), layout.header.notes, decimal=layout.decimal, separator=layout.separator)
+    about = Loaded(
+        pl.DataFrame(),
+        layout.header.notes,
+        decimal=layout.decimal,
+        separator=layout.separator,
+        other_names=layout.header.other_names,
+    )
     return Found(piece.file.name, dict.fromkeys(names, pl.String()), 1, about, typed=False)
 
 
@@ -149,6 +155,7 @@ def _about_all(found: list[Found], purpose: Purpose) -> Loaded:
         notes=tuple(dict.fromkeys(note for each in found for note in each.about.notes)),
         decimal=purpose.options.decimal or _decimal(found, purpose),
         separator=found[0].about.separator,
+        other_names=found[0].about.other_names,
         codings=merged_codings({each.file: each.about.codings for each in found}),
         weight=None if purpose.raw else _weight(found),
         index=tuple(dict.fromkeys(name for each in found for name in each.about.index)),

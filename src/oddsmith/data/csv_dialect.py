@@ -101,7 +101,7 @@ def read_head(source: Source, options: Options) -> bytes:
         head = data[: whole_rows(data, options.separator or _SEPARATORS)]
         if size >= _MOST_HEAD_BYTES:
             return head or data[: data.rfind(b"\n") + 1] or data
-        if head.count(b"\n") >= wanted:
+        if _QUOTED.sub("", head.decode(errors="replace")).count("\n") >= wanted:
             return head
         size *= 4
     return data
