@@ -178,12 +178,18 @@ def test_files_that_were_joined_lose_every_row_of_each_header(saved):
         "refused,refused,refused,refused",
         "unknown,Yes,too old,placebo",
         ",Yes,,",
+        "First wave,,,",
         "NA,NA,NA,NA",
         "<1000,Yes,>90,control",
     ],
 )
 def test_an_odd_first_row_is_still_data(saved, first):
     assert od.read(saved(f"{NAMES}{first}\n{ROWS}")).height == 61
+
+
+def test_a_first_row_that_cannot_be_scored_keeps_its_place(saved, clean_fit):
+    path = saved("age,arm\noops,placebo\n" + CLEAN.select("age", "arm").write_csv(include_header=False))
+    assert clean_fit.predict(path)["probability"].is_null().to_list() == [True] + [False] * 60
 
 
 def test_a_level_called_response_is_data(saved):

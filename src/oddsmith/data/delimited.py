@@ -30,21 +30,23 @@ def read_rows(
     layout: Layout,
     raw: bool,
     as_text: Collection[str] = (),
-    skipped: int = 0,
+    lines_before: int = 0,
     last: bool = True,
 ) -> Loaded:
-    """A preamble and rows: all of a file's, or a stretch that follows `skipped` lines of them."""
+    """A preamble and rows: all of a file's, or a stretch that follows `lines_before` lines of them."""
     names = layout.header.names
     guesses = {place: each for place, each in layout.guesses.items() if not (raw or names[place] in as_text)}
     frame = (
-        None if _has_skipped_lines(source, layout, skipped, last) else _parsed_as_is(source, layout, guesses)
+        None
+        if _has_skipped_lines(source, layout, lines_before, last)
+        else _parsed_as_is(source, layout, guesses)
     )
     ragged: dict[int, str] = {}
     if frame is None:
-        source, ragged = _mend(source.in_utf8(None, skipped), layout, skipped)
+        source, ragged = _mend(source.in_utf8(None, lines_before), layout, lines_before)
         frame = _parse(source, layout, {})
     keep, notes = data_rows(
-        frame, names, raw, source.name, first=not skipped, last=last, header_rows=layout.header.rows
+        frame, names, raw, source.name, first=not lines_before, last=last, header_rows=layout.header.rows
     )
     damaged = {row: problem for row, problem in ragged.items() if keep[row]}
     if damaged and (not raw or len(damaged) > max(1, frame.height / 2)):
@@ -67,15 +69,15 @@ def read_rows(
     )
 
 
-def _has_skipped_lines(source: Source, layout: Layout, skipped: int, last: bool) -> bool:
+def _has_skipped_lines(source: Source, layout: Layout, lines_before: int, last: bool) -> bool:
     """Whether the option `skip` names any of these lines."""
     if not layout.skip:
         return False
     text = source.whole()
-    lines = skipped + text.count(b"\n") + (not text.endswith(b"\n"))
+    lines = lines_before + text.count(b"\n") + (not text.endswith(b"\n"))
     if last:
         check_skipped(layout.skip, lines, source.name)
-    return any(skipped + layout.preamble_lines < line <= lines for line in layout.skip)
+    return any(lines_before + layout.preamble_lines < line <= lines for line in layout.skip)
 
 
 def _parsed_as_is(source: Source, layout: Layout, guesses: Mapping[int, Guess]) -> pl.DataFrame | None:
@@ -152,7 +154,7 @@ def _with_numbers(frame: pl.DataFrame, guesses: Mapping[int, Guess], decimal: st
     return frame.with_columns(in_threads(typed, places)) if places else frame
 
 
-def _mend(source: Source, layout: Layout, skipped: int) -> tuple[Source, dict[int, str]]:
+def _mend(source: Source, layout: Layout, lines_before: int) -> tuple[Source, dict[int, str]]:
     """The text with each odd line rewritten in standard form, and the problem with each ragged row.
 
     Polars refuses a quote inside a bare value, such as 5" nail, and can't say which line has a fault.
@@ -160,7 +162,7 @@ def _mend(source: Source, layout: Layout, skipped: int) -> tuple[Source, dict[in
     separator = layout.separator
     width = layout.width
     named = max((place + 1 for place, name in enumerate(layout.header.names) if name), default=width)
-    before = skipped + layout.preamble_lines
+    before = lines_before + layout.preamble_lines
     *_, body = source.whole().decode().split("\n", layout.preamble_lines)
     lines = lines_of(body, separator) if layout.preamble.endswith("\n") or not layout.preamble else []
     skip = set(layout.skip)

@@ -129,7 +129,7 @@ def _cut_text(file: File, options: Options, raw: bool) -> Iterator[TextRows]:
     # Each piece gets a copy of the preamble, for which its number of lines is enough.
     header = replace(layout.header, notes=recoded.notes + layout.header.notes)
     layout = replace(layout, header=header, preamble="\n" * max(layout.preamble_lines, start == file.size))
-    skipped = 0
+    lines_before = 0
     with file.path.open("rb") as text:
         while True:
             text.seek(start)
@@ -138,15 +138,15 @@ def _cut_text(file: File, options: Options, raw: bool) -> Iterator[TextRows]:
             block = b"" if last else _next_rows(text, layout.separator)
             last = last or start + len(block) == file.size
             span = (start, file.size if last else start + len(block))
-            line = skipped + layout.preamble_lines + 1
-            name = file.name + (f", from line {line:,}" if skipped else "")
+            line = lines_before + layout.preamble_lines + 1
+            name = file.name + (f", from line {line:,}" if lines_before else "")
             yield TextRows(
-                name, file, layout, span, skipped, last, options.encoding, recoded is not head, raw
+                name, file, layout, span, lines_before, last, options.encoding, recoded is not head, raw
             )
             if last:
                 return
             start += len(block)
-            skipped += block.count(b"\n")
+            lines_before += block.count(b"\n")
 
 
 def _next_rows(text: IO[bytes], separator: str) -> bytes:

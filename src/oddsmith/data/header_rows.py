@@ -209,10 +209,16 @@ def kind_of_row(top: Row, row: Row, below: list[Row], body: Body) -> Literal["he
 
     # One sign of data isn't the last word: a column of row numbers may have been added to the whole file.
     balance = len(sure | likely) + gaps - 2 * signs_of_data
-    if balance > 2 or (balance == 2 and sure):
+    if balance > 2:
         return "header"
-    has_lone_phrase = body.width > 1 and not signs_of_data and any(" " in cell for cell in sure)
-    return "either" if balance == 2 or has_lone_phrase else "data"
+    if balance == 2:
+        # Two stray entries in one row look the same, but for the capitals or spaces of labels.
+        has_labels = any(" " in cell or cell[:1].isupper() for cell in (*top.cells, *row.cells))
+        return "header" if sure and has_labels else "either"
+    has_phrase = any(" " in cell for cell in sure)
+    if has_phrase and not signs_of_data and body.width > 1 and all(map(row.at, body.used)):
+        return "either"
+    return "data"
 
 
 def _is_like_column(cell: str, column: int, below: list[Row]) -> bool:

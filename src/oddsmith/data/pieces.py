@@ -202,12 +202,12 @@ class WholeFile(Piece):
 
 @dataclass(frozen=True)
 class TextRows(Piece):
-    """The bytes `span` of a delimited file, which follow `skipped` lines of rows."""
+    """The bytes `span` of a delimited file, which follow `lines_before` lines of rows."""
 
     file: File
     layout: Layout
     span: tuple[int, int]
-    skipped: int
+    lines_before: int
     last: bool
     encoding: str | None
     needs_recoding: bool
@@ -217,7 +217,9 @@ class TextRows(Piece):
     def load(self, columns: Columns) -> Table:
         self.file.check()
         with reading(self.file.name, "text"):
-            found = read_rows(self._source(), self.layout, self.raw, self.as_text, self.skipped, self.last)
+            found = read_rows(
+                self._source(), self.layout, self.raw, self.as_text, self.lines_before, self.last
+            )
         return Table(replace(found, frame=self.file.completed(found.frame)))
 
     def _source(self) -> Source:
@@ -225,5 +227,5 @@ class TextRows(Piece):
             file.seek(self.span[0])
             rows = Source(self.file.name, "", file.read(self.span[1] - self.span[0]))
         if self.needs_recoding:
-            rows = rows.in_utf8(self.encoding, self.layout.preamble_lines + self.skipped)
+            rows = rows.in_utf8(self.encoding, self.layout.preamble_lines + self.lines_before)
         return replace(rows, content=self.layout.preamble.encode() + rows.whole())

@@ -90,7 +90,7 @@ def _parse_once(pieces: list[Any], purpose: Purpose, executor: Executor) -> tupl
     """Only if a column has numbers in some stretches and text in others are the first parsed again."""
     places = [place for place, piece in enumerate(pieces) if not isinstance(piece, ParquetRows)]
     if purpose.once and all(_is_named_text(pieces[place]) for place in places):
-        return pieces, [_as_written(pieces[place]) for place in places if not pieces[place].skipped]
+        return pieces, [_as_written(pieces[place]) for place in places if not pieces[place].lines_before]
     if not places:
         return pieces, []
     count_pass()
