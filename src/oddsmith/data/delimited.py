@@ -8,7 +8,7 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
 from oddsmith.base.threads import in_threads
-from oddsmith.base.words import counted, option
+from oddsmith.base.words import counted, option, spelt
 from oddsmith.data.csv_dialect import Guess, Layout, find_layout
 from oddsmith.data.csv_rows import check_skipped_whole, lines_of, long_fields, row_at
 from oddsmith.data.header import check_skipped
@@ -36,11 +36,9 @@ def read_rows(
     """A preamble and rows: all of a file's, or a stretch that follows `lines_before` lines of them."""
     names = layout.header.names
     guesses = {place: each for place, each in layout.guesses.items() if not (raw or names[place] in as_text)}
-    frame = (
-        None
-        if _has_skipped_lines(source, layout, lines_before, last)
-        else _parsed_as_is(source, layout, guesses)
-    )
+    frame = None
+    if not _has_skipped_lines(source, layout, lines_before, last):
+        frame = _parsed_as_is(source, layout, guesses)
     ragged: dict[int, str] = {}
     if frame is None:
         source, ragged = _mend(source.in_utf8(None, lines_before), layout, lines_before)
@@ -219,5 +217,6 @@ def _ragged_error(name: str, damaged: dict[int, str], height: int) -> DataError:
     others = f", and {counted(len(damaged) - 1, 'more line')} like it" if len(damaged) > 1 else ""
     return DataError(
         f"In {name}, {problem}{others}. Give every line the same fields, with quotes around values "
-        f"that hold the separator, or name the right one, such as {option('separator', ';')}"
+        f"that hold the separator. Pass over lines that aren't data with {spelt('skip', '--skip')}, or name "
+        f"the right separator, such as {option('separator', ';')}"
     )

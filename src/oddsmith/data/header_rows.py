@@ -16,6 +16,7 @@ Cells = Sequence[str]
 _MOST_TITLES = 100
 # With fewer rows than this, a column of text may hold anything next.
 _ROWS_TO_KNOW_A_COLUMN = 8
+
 _UNITS = re.compile(
     r"[(\[].*[)\]]|[-%$€£]|°[cf]?|[kmµ]?[gl](/[a-z0-9]+)?|[kcm]?m|m?s|min|h|lbs?|mmhg|bpm|usd|eur|gbp|count"
     r"|(year|yr|month|week|day|hour)s?",
