@@ -192,8 +192,8 @@ class _Profile(Frozen):
         # The prior may hold the estimate short of a limit. The interval then reaches back to it, unless that
         # would take in a zero which the test rejects.
         if above == math.inf:
-            return root, max(below, 0.0) if value > 0 else below, above
-        return -root, below, max(above, 0.0) if value < 0 else above
+            return root, below if value <= 0 < value - below else max(below, 0.0), above
+        return -root, below, above if value + above < 0 <= value else max(above, 0.0)
 
     def _distance(self, here: Solution, side: int, critical: float) -> Task[float]:
         """How far the limit on this side lies from the estimate, by Newton's method."""

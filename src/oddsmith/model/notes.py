@@ -255,7 +255,8 @@ def _partial_separation(
             f"{cause}. So some estimates for {listed(moving)} would be infinite. "
             "A weak prior keeps those finite, and their intervals are one-sided or left out."
         ]
-    return Note("separation", tuple(columns), f"Separation: {' '.join(sentences)} Every term keeps its test.")
+    sentences.append("The other estimates are by maximum likelihood.")
+    return Note("separation", tuple(columns), f"Separation: {' '.join(sentences)}")
 
 
 def _shrunk(factor: Shrunk, separation: Separation) -> str:

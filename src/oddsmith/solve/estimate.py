@@ -18,7 +18,7 @@ from oddsmith.solve import rare_levels
 from oddsmith.solve import separation as proofs
 from oddsmith.solve.curvature import Factored
 from oddsmith.solve.firth import FirthObjective, highest_peak
-from oddsmith.solve.limit import far_along, find_limit, finite_point
+from oddsmith.solve.limit import far_along, find_limit, finite_point, is_mostly_unbounded
 from oddsmith.solve.newton import Goal, Solution, minimise
 from oddsmith.solve.objective import Detail, Objective
 from oddsmith.solve.penalised import Trial, fit_penalised
@@ -189,13 +189,7 @@ def _in_limit(
     levels = [level for level in separation.levels if level.factor not in names]
     start = far_along(problem, start, levels)
     limit = find_limit(objective, start, _exact_goal(problem, _PATIENCE[0]), guide)
-    if limit is None:
-        return None
-    # Where combinations of columns leave most coefficients unbounded, the table is all but wholly separated.
-    by_levels = sum(int(np.count_nonzero(level.totals == 0)) for level in levels)
-    if limit.directions.shape[1] - by_levels > problem.free_count / 2:
-        return None
-    if (finite := finite_point(limit)) is None:
+    if limit is None or is_mostly_unbounded(limit) or (finite := finite_point(limit)) is None:
         return None
     far, (parameters, information) = limit.solution, finite
     assert isinstance(far.curvature, Factored)

@@ -33,6 +33,8 @@ _FAR = 36.0
 # What the separated rows may still add to the loss, and to its slope, for rows of weight 1.
 _LEFT_OVER = 1e-8
 _LEFT_OVER_SLOPE = 1e-6
+# The share of all coefficients that may be unbounded slopes.
+_MOST_UNBOUNDED = 0.4
 _MOST_ROUNDS = 6
 _MOST_LEAPS = 25
 _MOST_WEAKENINGS = 10
@@ -101,6 +103,21 @@ def find_limit(objective: Objective, start: Floats, goal: Goal, guide: Curvature
             return None
         start = problem.run(approach(objective, solution.parameters)).parameters
     return None
+
+
+def is_mostly_unbounded(limit: Limit) -> bool:
+    """Whether numbers, and not just levels, separate so much that the table is all but wholly separated."""
+    problem = limit.objective.problem
+    design = problem.engine.design
+    numbers = np.zeros(design.encoding.width, dtype=bool)
+    for term in design.encoding.terms:
+        numbers[term.columns] = not term.has_factor
+    most = max(_MOST_UNBOUNDED * problem.free_count, 10)
+    if limit.directions.shape[1] <= most or not numbers.any():
+        return False
+    moves = limit.directions * problem.per_parameter(design.scales)[:, None]
+    moves /= np.abs(moves).max(axis=0)
+    return bool(np.linalg.matrix_rank(moves[problem.per_parameter(numbers)], tol=1e-7) > most)
 
 
 def has_arrived(objective: Objective, directions: Floats, solution: Solution) -> bool:

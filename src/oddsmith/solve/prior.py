@@ -23,6 +23,7 @@ from oddsmith.solve.problem import Problem
 # One row's pull on an effect is under 1, so it can move the effect by less than this: an odds ratio of 20.
 EFFECT_VARIANCE = 3.0
 _MEAN_LOGIT_VARIANCE = 1e4
+_ROUNDING = 1e-9
 
 
 class _Coding(NamedTuple):
@@ -38,7 +39,9 @@ def weak_prior(problem: Problem, wanted: Flags) -> Floats:
     effects = _effects(problem.engine, wanted | aliases.any(axis=1))
     if aliases.size:
         # An aliased column has no coefficient, but its effect may be whatever suits the prior best.
-        spare = np.linalg.qr(effects @ aliases)[0]
+        sizes = np.linalg.norm(np.abs(effects) @ np.abs(aliases), axis=0)
+        axes, lengths, _ = np.linalg.svd(effects @ aliases / sizes.clip(min=1e-300), full_matrices=False)
+        spare = axes[:, lengths > _ROUNDING]
         effects = effects - spare @ (spare.T @ effects)
     return over_parameters(problem.likelihood, effects.T @ effects)
 

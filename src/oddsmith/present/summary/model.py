@@ -67,7 +67,7 @@ def _methods(model: Model) -> Iterator[tuple[str, str]]:
     plain = METHODS.get(model.method, model.method)
     yield "Method", next((note.message for note in model.notes if note.kind == "penalty"), plain)
     if model.recalibration is not None:
-        yield "Probabilities", f"recalibrated ({model.recalibration.method}); decisions are unchanged"
+        yield "Probabilities", f"recalibrated ({model.recalibration.method}); thresholds are on this scale"
 
 
 def _labels(model: Model) -> tuple[str, str]:
