@@ -273,7 +273,7 @@ def _cause(encoding: Encoding, separation: Separation, labels: tuple[Label, ...]
     if levels := separation.levels:
         columns = list(dict.fromkeys(level.factor for level in levels))
         if len(levels) <= 3:
-            return listed([_pure_level(level, labels) for level in levels]), columns
+            return listed(_pure_levels(levels, labels)), columns
         largest = max(levels, key=lambda level: level.totals.sum())
         cause = f"{len(levels):,} levels of {listed(columns)} lack a label"
         if largest.totals.sum() >= _FEWEST_TOLD:
@@ -282,7 +282,9 @@ def _cause(encoding: Encoding, separation: Separation, labels: tuple[Label, ...]
     if separation.columns:
         columns = encoding.effects_of(separation.columns)
         names = [encoding.column_names[column] for column in separation.columns]
-        which = listed(names) if len(names) <= 5 else f"{len(names):,} columns of {listed(columns, most=4)}"
+        which = listed(names, most=5)
+        if len(names) > max(5, len(columns)):
+            which = f"{len(names):,} columns of {listed(columns, most=4)}"
         return f"{'each of ' * (len(names) > 1)}{which} predicts {_PERFECTLY}", columns
     columns = list(separation.terms)
     return f"a combination of the columns of {listed(columns)} predicts {_PERFECTLY}", columns
@@ -298,10 +300,15 @@ def _ways_to_tests(estimate: Estimate, columns: list[str]) -> str:
     return f"To get those, {ways}."
 
 
+def _pure_levels(levels: tuple[PureLevel, ...], labels: tuple[Label, ...]) -> list[str]:
+    clauses = [_pure_level(level, labels) for level in levels if level.totals.sum() >= _FEWEST_TOLD]
+    if small := [f"{level.factor} = {level.level}" for level in levels if level.totals.sum() < _FEWEST_TOLD]:
+        clauses.append(f"{listed(small)} {'have' if small[1:] else 'has'} too few rows to show every label")
+    return clauses
+
+
 def _pure_level(level: PureLevel, labels: tuple[Label, ...]) -> str:
     seen, total = np.flatnonzero(level.totals), level.totals.sum()
-    if total < _FEWEST_TOLD:
-        return f"{level.factor} = {level.level} has too few rows to show every label"
     if len(seen) > 1:
         absent = [value_name(label) for label, count in zip(labels, level.totals, strict=True) if not count]
         return f"no row with {level.factor} = {level.level} is labelled {listed(absent, most=3, joiner='or')}"
