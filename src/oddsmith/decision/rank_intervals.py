@@ -19,8 +19,8 @@ from oddsmith.decision.sample import Sample
 from oddsmith.decision.sweep import blocks
 
 _NO_VARIANCE = 1e-28  # What rounding leaves of zero.
-# Of a row of each label, the part that is imagined at each end of the ranking.
-_UNSEEN = 0.5
+# Of a row of each label, the part that is imagined at each end of the ranking, as set by simulation.
+_UNSEEN = 1 / 3
 # How far the critical value for KS is raised: see `ks_interval`. tests/decision/simulation.py checks these.
 _SELECTION = 0.7
 _MOST_SELECTION = 1.3
@@ -124,8 +124,8 @@ def _score_limits(
     """Wilson's limits, for the number of trials at which a share would have this variance.
 
     The rows that most affect a good ranking, such as an event that scores like a non-event, are so few that
-    a small sample may have none, and its variance is then far too small. So each limit allows for half a row
-    of each label more: `falls` and `rises` are what a whole one would do at the worst place and at the best.
+    a small sample may have none, and its variance is then far too small. So each limit allows for part of a
+    row of each label: `falls` and `rises` are what a whole one would do at the worst place and at the best.
     """
     limits = []
     for side, changes in enumerate((falls, rises)):
