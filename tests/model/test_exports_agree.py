@@ -213,6 +213,26 @@ def test_typed_values(seed, run):
         assert_same(run(model, frame), expected)
 
 
+@in_text
+def test_durations_as_levels(run):
+    rows = pl.DataFrame(
+        {"wait": [timedelta(hours=12 * (row % 3)) for row in range(30)], "y": np.arange(30) % 4 > 1}
+    )
+    model = od.fit(rows, "y ~ C(wait)")
+    assert model.predict(rows)["probability"].null_count() == 0
+    assert_same(run(model, rows), model.predict(rows))
+
+
+def test_python_takes_its_own_durations():
+    model = od.fit(
+        {"wait": [timedelta(hours=row) for row in range(30)], "y": np.arange(30) % 4 > 1}, "y ~ wait"
+    )
+    module = {}
+    exec(model.export("python"), module)
+    waits = [timedelta(hours=36), pd.Timedelta(hours=36), np.timedelta64(36 * 3600 * 10**9, "ns")]
+    assert_same([module["predict"]({"wait": wait}) for wait in waits], model.predict({"wait": [1.5] * 3}))
+
+
 def mangled(text, generator):
     letters = list(text)
     for _ in range(generator.choice([1, 1, 2])):

@@ -61,7 +61,7 @@ def models():
             rows.filter(~(north & pl.col("smoker"))), "kind ~ site * smoker + age + I(2 * age)"
         ),
         "separated": od.fit(rows.with_columns(y=only_no), "y ~ site + age"),
-        "shrunk": od.fit(rows, "y ~ dose + C(age) + C(count)"),
+        "shrunk": od.fit(rows.head(300), "y ~ dose + C(age)"),
         "copies": od.fit(pl.concat([rows.head(150)] * 3), "y ~ age + dose + size", split=(0.7, 0.3)),
         "recalibrated": od.fit(rows, "y ~ age + dose").recalibrate("isotonic").decide("0.6, review 0.2"),
         "ordinal": fitted("ordinal"),

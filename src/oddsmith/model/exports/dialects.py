@@ -136,7 +136,7 @@ class DuckDb(_WithNan):
     most_columns = 20_000
     templates: ClassVar = {
         **SqlPrinter.templates,
-        "is_number": "regexp_full_match(typeof({0}), '.*INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*')",
+        "is_number": "regexp_full_match(typeof({0}), '.*INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*|INTERVAL')",
         "number": branching(
             [
                 "WHEN typeof({0}) = 'INTERVAL' THEN epoch(TRY_CAST({0}::TEXT AS INTERVAL)) / 86400",
@@ -210,7 +210,7 @@ class PostgreSql(_WithNan):
     advice = "If the table has a column named like a result, export again and list the columns to keep."
     templates: ClassVar = {
         **SqlPrinter.templates,
-        "is_number": "json_typeof(to_json({0})) = 'number'",
+        "is_number": "(json_typeof(to_json({0})) = 'number' OR pg_typeof({0}) = 'interval'::REGTYPE)",
         "parsed": f"CASE WHEN {{0}} ~ {_DECIMAL} THEN {{0}}::FLOAT8 END",
         # Text is the one type that every column can be cast to.
         "number": branching(

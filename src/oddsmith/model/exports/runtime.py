@@ -134,7 +134,7 @@ def _level(row: Mapping[str, Any], name: str, readings: Sequence[Mapping[Any, in
     """The place of the row's level. Text goes as it is, in lower case, or by the number that it spells."""
     value = _value(row, name)
     exact, folded, spelt, by_number = readings
-    is_number = not isinstance(value, (str, bool)) and isinstance(value, numbers.Number)
+    is_number = not isinstance(value, (str, bool)) and isinstance(value, (numbers.Number, datetime.timedelta))
     if is_number and abs(_parsed(value)) < 2**53:
         place = by_number.get(_parsed(value))
     else:
