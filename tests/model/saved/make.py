@@ -28,6 +28,7 @@ def with_written_columns(rows):
         .otherwise((dose / 100).round(3).cast(str)),
         born=pl.col("seen").dt.offset_by("-50y").dt.strftime("%d/%m/%y"),
         visits=pl.when(count == 5).then(999).otherwise(count),
+        clinic=pl.col("age") * 2 + count % 2,
         answer=pl.when(count == 4).then(9).otherwise(count % 3 + 1),
     )
 
@@ -61,7 +62,7 @@ def models():
             rows.filter(~(north & pl.col("smoker"))), "kind ~ site * smoker + age + I(2 * age)"
         ),
         "separated": od.fit(rows.with_columns(y=only_no), "y ~ site + age"),
-        "shrunk": od.fit(rows.head(300), "y ~ dose + C(age)"),
+        "shrunk": od.fit(rows, "y ~ dose + C(clinic)"),
         "copies": od.fit(pl.concat([rows.head(150)] * 3), "y ~ age + dose + size", split=(0.7, 0.3)),
         "recalibrated": od.fit(rows, "y ~ age + dose").recalibrate("isotonic").decide("0.6, review 0.2"),
         "ordinal": fitted("ordinal"),

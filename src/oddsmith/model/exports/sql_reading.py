@@ -26,7 +26,8 @@ def _coalesced(values: Sequence[Code]) -> Code:
 class SqlReader(Printer):
     """A dialect gives these `templates`, each of one argument.
 
-    Of a column: `is_number` (or a duration), `number`, `text` (trimmed, with "" for null) and `moment` (a date as text).
+    Of a column: `is_number` (or a duration), `number`, `text` (trimmed, with "" for null), and `moment`
+    (a date as text).
     Of text: `plain` (without no-break spaces), `parsed` (its number), `date` (its days since 1970), and
     `exactly` (to be compared byte by byte).
     """
