@@ -261,6 +261,14 @@ def test_pandas_types():
     assert read(ordered)["size"].dtype == pl.Enum(["b", "a"])
 
 
+def test_a_feather_file_may_have_a_missing_category(tmp_path):
+    sizes = pd.Categorical(["large", None, "small"], ["small", "large"], ordered=True)
+    pd.DataFrame({"size": sizes}).to_feather(tmp_path / "a.feather")
+    found = read(tmp_path / "a.feather")["size"]
+    assert found.to_list() == ["large", None, "small"]
+    assert found.dtype == pl.Enum(["small", "large"])
+
+
 def test_pandas_needs_no_pyarrow():
     script = (
         "import sys; sys.modules['pyarrow'] = None; import pandas as pd;"

@@ -98,22 +98,31 @@ def _parquet_dictionaries(file: Any, name: str) -> list[Any]:
 
 def read_arrow_file(content: bytes, is_stream: bool) -> Loaded:
     """An Arrow (Feather) file or stream."""
-    frame = pl.read_ipc_stream(content) if is_stream else pl.read_ipc(content)
+    try:
+        frame = pl.read_ipc_stream(content) if is_stream else pl.read_ipc(content)
+    except pl.exceptions.ComputeError:  # Polars refuses the -1 that pandas leaves under a missing category.
+        return arrow_table(_open_arrow(content, is_stream).read_all())
     # The schema comes first, and pandas' part of it starts with the index.
     if pl.Categorical not in frame.dtypes and b'{"index_columns":' not in content[: 2**20]:
         return Loaded(plain_columns(frame))
     import pyarrow.ipc
 
-    open_reader = pyarrow.ipc.open_stream if is_stream else pyarrow.ipc.open_file
     try:
-        fields = open_reader(content).schema
+        fields = _open_arrow(content, is_stream).schema
     except (pyarrow.ArrowNotImplementedError, TypeError):  # Int128, or categories of pandas' intervals.
         return Loaded(plain_columns(frame))
     places = [place for place, each in enumerate(fields) if pyarrow.types.is_dictionary(each.type)]
     if not places:
         return arrow_table(fields.empty_table(), frame)
     options = pyarrow.ipc.IpcReadOptions(included_fields=places)
-    return arrow_table(open_reader(content, options=options).read_all(), frame)
+    return arrow_table(_open_arrow(content, is_stream, options).read_all(), frame)
+
+
+def _open_arrow(content: bytes, is_stream: bool, options: Any = None) -> Any:
+    import pyarrow.ipc
+
+    open_reader = pyarrow.ipc.open_stream if is_stream else pyarrow.ipc.open_file
+    return open_reader(content, options=options)
 
 
 def arrow_table(table: Any, frame: pl.DataFrame | None = None) -> Loaded:
