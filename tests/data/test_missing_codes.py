@@ -99,6 +99,7 @@ def test_other_usual_codes(values, code, tmp_path):
         with_code(AGES - 50, -33),
         AGES % 3 - 1,
         AGES % 10,
+        np.array([8] * 5 + [1, 2, 3, 4] + [0] * 591),
         AGES % 2 * 99,
         np.array([0, 3, 9])[AGES % 3],
         np.array([92, 95, 99])[AGES % 3],

@@ -115,7 +115,8 @@ class Ends(Frozen):
         """A 9 after an unbroken scale such as 1 to 5. Doses of 0, 1 and 8 in equal groups are data."""
         is_unbroken = self.steps is not None and len(self.steps) == self.high - self.low + 1
         least_gap = 3 if 9 in self.counts else 4
-        return is_unbroken and gap >= least_gap and 5 <= self.counts[code] < self.total / 4
+        fewest = min(max(5, self.total / 100), 20)  # Fewer may be the thin tail of a count.
+        return is_unbroken and gap >= least_gap and fewest <= self.counts[code] < self.total / 4
 
 
 def _runs_unbroken(head: Floats, low: float, high: float, usual: frozenset[float]) -> bool:
