@@ -115,3 +115,7 @@ def test_copies_do_not_make_noise_surely_backwards():
     assert od.scores(labels, score=values, by=values).choose("min fn").fn == 0
     with pytest.raises(od.RuleError, match="backwards"):
         od.scores(labels, score=values).choose("min fn")
+
+
+def test_a_table_that_was_copied_whole_needs_only_one_column():
+    assert has_copies(od.fit(copied(noise(6, columns=1)), "y", split=SPLIT))

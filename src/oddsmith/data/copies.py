@@ -7,6 +7,9 @@ But rows also repeat naturally, in any table of a few factors. A repeated row is
 - no other row differs from it in just one column, as some would if related columns made it common; and
 - such rows have the same label nearly always, which rows that merely look alike wouldn't.
 
+The first two aren't asked where a hundred or more distinct rows nearly all repeat, and all but never with
+another label: that table was copied whole.
+
 The judgement rests on a seeded sample of about 20 times the square root of the rows: by the birthday bound,
 that meets a dozen pairs when 3% of the rows are copies.
 """
@@ -97,6 +100,8 @@ def find_copies(
     table: Table, names: Sequence[str], labels: Integers, weights: Floats | None
 ) -> Copies | None:
     """In a table that is held whole. Most are cleared by their first column or two."""
+    if table.height < _FEWEST_SETS:
+        return None
     rows = sampled_rows(table.height)
     if weights is None or not are_whole(weights[rows]):
         # No set of rows counts for more in the judgement than a pair does, so fewer repeats can't be enough.
@@ -115,7 +120,7 @@ def find_copies(
 
 def judge_copies(probe: Probe, names: Sequence[str], height: int) -> Copies | None:
     """From the probe of `sampled_rows(height)`."""
-    rate = len(probe.labels) / height
+    rate = len(probe.labels) / max(height, 1)
     used = (probe.labels >= 0) & (probe.weights > 0)
     if not (len(names) and used.any()):
         return None
@@ -133,20 +138,26 @@ def judge_copies(probe: Probe, names: Sequence[str], height: int) -> Copies | No
     suspects = sizes > 1
     if not are_many(suspects):
         return None
-    hashes = hashes[:, firsts]
-    expected = _chances(hashes, sizes) * sizes.sum() / rate
-    is_rare = expected < _RARE
-    suspects &= is_rare
-    if (
-        not are_many(suspects)
-        or extras[suspects].sum() < _FAR_COMMONER * (sizes * expected)[is_rare].sum() / 2
-    ):
-        return None
-    if not _labels_agree(labels, places, firsts, sizes, suspects):
-        return None
-    suspects &= ~_have_neighbours(hashes, patterns)
-    if not are_many(suspects):
-        return None
+    is_mixed = np.bincount(places, labels != labels[firsts][places]) > 0
+    shares = np.bincount(labels[firsts]) / len(firsts)
+    mixed_by_chance = 1 - (shares[:, None] ** sizes).sum(axis=0)
+
+    def labels_agree(sets: Flags, tolerance: float) -> bool:
+        return bool(is_mixed[sets].sum() <= tolerance * mixed_by_chance[sets].sum())
+
+    is_wholly_copied = len(sizes) >= 100 and suspects.mean() >= 0.9 and labels_agree(suspects, 0.02)
+    if not is_wholly_copied:
+        expected = _chances(hashes[:, firsts], sizes) * sizes.sum() / rate
+        is_rare = expected < _RARE
+        suspects &= is_rare
+        by_chance = (sizes * expected)[is_rare].sum() / 2
+        if extras[suspects].sum() < _FAR_COMMONER * by_chance:
+            return None
+        if not (are_many(suspects) and labels_agree(suspects, _MOST_MIXED)):
+            return None
+        suspects &= ~_have_neighbours(hashes[:, firsts], patterns)
+        if not are_many(suspects):
+            return None
     # Beside the copies there may be one very common row, such as all zeros, which is no single subject.
     is_common = (sizes > 0.01 * sizes.sum()) & (sizes > 10 * np.median(sizes[suspects]))
     return Copies(tuple(names), tuple(patterns[is_common].tolist()), not are_many(suspects & (lines > 1)))
@@ -159,13 +170,6 @@ def _chances(hashes: Numbers, sizes: Floats) -> Floats:
         values = np.unique(column, return_inverse=True)[1]
         chances *= np.bincount(values, sizes)[values] / sizes.sum()
     return chances
-
-
-def _labels_agree(labels: Integers, places: Integers, firsts: Integers, sizes: Floats, sets: Flags) -> bool:
-    is_mixed = np.bincount(places, labels != labels[firsts][places]) > 0
-    shares = np.bincount(labels[firsts]) / len(firsts)
-    by_chance = 1 - (shares[:, None] ** sizes[sets]).sum(axis=0)
-    return bool(is_mixed[sets].sum() <= _MOST_MIXED * by_chance.sum())
 
 
 def _have_neighbours(hashes: Numbers, patterns: Numbers) -> Flags:
