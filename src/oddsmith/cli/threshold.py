@@ -57,7 +57,7 @@ def run(options: Namespace) -> Result:
 def _reader(options: Namespace, scale: str, column: str) -> Callable[[str], Scores]:
     """Reads the table once, and gives the scores in any of its columns."""
     roles = {"weights": options.weights, "by": options.by, "time": options.time}
-    named = [options.label, column, *roles.values(), options.per, options.compare]
+    named = [each for each in (options.label, column, *roles.values(), options.per, options.compare) if each]
     has_costs = bool("cost" in (options.rule or "") or options.costs)  # They may name any column.
     table = open_scores(options.data, source_options(options), named, every=has_costs)
 

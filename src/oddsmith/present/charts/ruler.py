@@ -14,7 +14,7 @@ from oddsmith.decision.measures import divide
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.sweep import Sweep
 from oddsmith.present.charts.rounding import round_step, widened
-from oddsmith.present.charts.style import SPACED, Spec, as_json, number
+from oddsmith.present.charts.style import FAINT, SPACED, Spec, as_json, number
 from oddsmith.present.wording import label_pair
 
 _PLENTY = 1_000  # With fewer rows of a label, narrow bars show only noise.
@@ -148,8 +148,8 @@ class Ruler(Frozen, eq=False):
         if marks:
             places, labels = zip(*marks, strict=True)
             lookup = f"{as_json(labels)}[indexof({as_json(places)}, datum.value)]"
-            axis |= {"values": places, "labelExpr": lookup, "ticks": True, "tickSize": 4}
-            del axis["tickCount"]
+            axis |= {"values": places, "labelExpr": lookup, "ticks": True, "tickSize": 4, "tickColor": FAINT}
+            axis["tickCount"] = len(marks)
         return number(field, title, axis=axis, domain=[self.low, self.high], nice=False, zero=False)
 
     def _points(self) -> list[Tick]:

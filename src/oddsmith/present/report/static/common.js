@@ -35,8 +35,11 @@ function setText(element, text) {
 /** For each chart, a function that draws it again if its element's width has changed. */
 const refits = [];
 
-/** Draws an element's chart at the element's width. `datasets` replace the definition's own. */
-async function draw(element, datasets) {
+/**
+ * Draws an element's chart at the element's width. `datasets` replace the definition's own.
+ * With `margins` the plot keeps one size, where otherwise it would shrink to fit whatever is drawn.
+ */
+async function draw(element, datasets, margins) {
   const definition = report.charts[element.dataset.chart];
   if ("noLegend" in element.dataset) {
     const channels = definition.layer.flatMap((layer) => Object.values(layer.encoding));
@@ -50,9 +53,9 @@ async function draw(element, datasets) {
       datasets: datasets ?? definition.datasets,
       config: report.config,
       width,
-      height: Number(element.dataset.height ?? definition.height),
-      autosize: { type: "fit-x", contains: "padding" },
-      padding: { left: 1, right: 4, top: 6, bottom: 2 },
+      height: Number(element.dataset.height ?? definition.height) + (margins ? margins.top + margins.bottom : 0),
+      autosize: { type: margins ? "none" : "fit-x", contains: "padding" },
+      padding: margins ?? { left: 1, right: 4, top: 6, bottom: 2 },
       background: null,
     },
     // Level 1 logs only errors: Vega warns whenever a layer is empty, as some are at the ends of the range.

@@ -1,6 +1,7 @@
 // The explorer's charts, and the two lines that are dragged across the distributions.
 
 const KEY_STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -25, PageUp: 25 };
+const MARGINS = { left: 60, right: 7, top: 8, bottom: 44 };
 
 /** Moves "stop" or "review" by hand. Neither passes the other. */
 function moveLine(line, wanted) {
@@ -29,6 +30,7 @@ class Plot {
     this.curves = [];
     this.held = new Map();
     this.redraw = oncePerFrame(() => this.updateCharts());
+    Object.assign(this.area.style, { left: `${MARGINS.left}px`, right: `${MARGINS.right}px` });
     this.listen();
     onState(() => {
       this.showSliders();
@@ -37,9 +39,8 @@ class Plot {
   }
 
   async draw() {
-    this.distributions = await draw(byId("distributions"));
-    this.coverPlot();
-    for (const element of all(".curves .chart")) this.curves.push(await draw(element));
+    this.distributions = await draw(byId("distributions"), null, MARGINS);
+    for (const element of all(".curves .chart")) this.curves.push(await draw(element, null, MARGINS));
     await this.updateCharts();
   }
 
@@ -61,7 +62,6 @@ class Plot {
         stepLine(line, event, { ...KEY_STEPS, Home: -Infinity, End: Infinity }[event.key]);
       });
     }
-    byId("distributions").addEventListener("redrawn", () => this.coverPlot());
   }
 
   /** How far along the axis a stop is, from 0 to 1. */
@@ -110,7 +110,7 @@ class Plot {
   supply(view, name, key, make) {
     if (this.held.get(view) === key) return;
     this.held.set(view, key);
-    view.data(name, make()).resize();
+    view.data(name, make());
   }
 
   async updateCharts() {
@@ -126,15 +126,5 @@ class Plot {
       if (isCost) view.signal("cheapest", explorer.places[cheapestStop(state)] ?? null);
     }
     await Promise.all([distributions, ...curves].map((view) => view.runAsync()));
-    this.coverPlot();
-  }
-
-  /** Lays the area that takes the pointer over the plot. Shares of the width keep it there at any scale. */
-  coverPlot() {
-    const view = this.distributions;
-    if (!view) return;
-    const whole = Number(byId("distributions").querySelector("svg").getAttribute("width"));
-    this.area.style.left = `${(100 * (view.origin()[0] + view.padding().left)) / whole}%`;
-    this.area.style.width = `${(100 * view.scale("x").range()[1]) / whole}%`;
   }
 }
