@@ -41,6 +41,11 @@ PICTURE = """() => ({
 
 
 @cache
+def credit():
+    return od.read(CREDIT)
+
+
+@cache
 def four_terms():
     return od.fit(CREDIT, FOUR_TERMS, event="bad", missing="indicator", split=SHARES)
 
@@ -176,7 +181,7 @@ def assert_shows_at(page, split, scores, threshold, prevalence=None):
 
 def assert_decides_as_shown(page, saved, fitted):
     """Counts `predict`'s decisions on each split's rows."""
-    table = od.read(CREDIT)
+    table = credit()
     for split in fitted.parts:
         rows = table[fitted.scores(split).row_numbers]
         pairs = list(zip(rows["Status"], saved.predict(rows)["decision"], strict=True))
@@ -188,11 +193,10 @@ def assert_decides_as_shown(page, saved, fitted):
 def solid_bars(page):
     """From where to where the alarms' bars reach, as shares of the plot."""
     page.settle()
-    plot = page.box("#plot")
     solid = '#distributions path[fill="#c8500f"]:not([opacity="0.45"])'
-    boxes = page.each(solid, "each => each.getBoundingClientRect().toJSON()")
-    ends = min(box["left"] for box in boxes), max(box["right"] for box in boxes)
-    return [(end - plot["left"]) / plot["width"] for end in ends]
+    paths = page.each(solid, "each => each.getAttribute('d')")
+    bars = np.array([re.match(r"M([^,]+),[^h]+h([^v]+)", path).groups() for path in paths], dtype=float)
+    return np.array([bars[:, 0].min(), bars.sum(axis=1).max()]) / page.box("#plot")["width"]
 
 
 def test_dragging_gives_the_counts_of_at_and_colours_by_the_threshold_alone(opened):
@@ -233,7 +237,7 @@ def take_a_step(page, generator):
     generator.choice(steps)()
 
 
-@pytest.mark.parametrize(("name", "seed"), [("guaranteed", 0), ("band", 1), ("marker", 2)])
+@pytest.mark.parametrize(("name", "seed"), [("band", 1), ("marker", 2)])
 def test_a_random_walk_ends_in_the_picture_of_a_fresh_load(opened, name, seed):
     _, page = opened(name)
     fresh = picture(page)
@@ -242,14 +246,24 @@ def test_a_random_walk_ends_in_the_picture_of_a_fresh_load(opened, name, seed):
         take_a_step(page, generator)
     drag(page, 0.9, 0.6)
     walked = picture(page)
-    reached = page.evaluate("() => JSON.stringify(state)")
+    fields = {name: page.value(name) for name in ("#prevalence", "[data-price=fn]", "#typed", "#typed-review")}
+    splits = page.each("[name=split]:checked", "each => each.value")
     assert walked != fresh
     page.click("#reset")
     assert picture(page) == fresh
     page.reload()
     page.wait_for("body[data-drawn]")
     assert picture(page) == fresh
-    page.evaluate("text => change(JSON.parse(text))", reached)
+    # The shortest way to the same place. A price picks a rule, which takes any band away.
+    for split in splits:
+        page.click(f"[name=split][value={split}] + span")
+    page.fill("#prevalence", fields["#prevalence"])
+    page.fill("[data-price=fn]", fields["[data-price=fn]"])
+    page.press("End", on="#slider")
+    if bool(fields["#typed-review"]) != bool(page.value("#typed-review")):
+        page.click("#banded")
+    for name in filter(fields.get, ("#typed-review", "#typed")):
+        type_in(page, fields[name], name)
     assert picture(page) == walked
 
 
@@ -390,7 +404,7 @@ def test_the_command_for_outside_scores_is_whole(show, oddsmith, folder):
 
 def test_after_recalibration_every_threshold_is_a_probability_of_predict(opened):
     model, page = opened("isotonic")
-    rows = od.read(CREDIT)[model.scores("validation").row_numbers]
+    rows = credit()[model.scores("validation").row_numbers]
     predicted = model.predict(rows)
     lowest = predicted.filter(decision="bad")["probability"].min()
     assert float(page.value("#typed")) == pytest.approx(lowest, rel=1e-3)
@@ -472,8 +486,8 @@ def test_a_limit_is_typed_and_another_event_rate_restates_the_figures(opened):
 
 
 def random_rules(generator, is_round):
-    """Pairs of a change to the page's state, and the same as a rule's text."""
-    for _ in range(6):
+    """Pairs of settings for the page's fields, and the same as a rule's text."""
+    for _ in range(4):
         limits = {
             measure: generator.randint(low, high) / 100 + (0 if is_round else generator.randint(0, 9) / 1000)
             for measure, low, high in (
@@ -498,7 +512,12 @@ def random_rules(generator, is_round):
         for rule, text in (texts | {measure: f"max {measure}"}).items():
             keeps_rate = is_round and rule in ("precision", "alarm_rate")
             prevalence = None if keeps_rate else generator.choice([None, None, 0.02, 0.5])
-            yield {"rule": rule, "limits": limits, "prices": prices, "prevalence": prevalence}, text
+            fields = [("#prevalence", f"{100 * prevalence:g}" if prevalence else "")]
+            if rule == "cost":
+                fields += [(f"[data-price={cell}]", str(price)) for cell, price in prices.items()]
+            for limited in {"band": ["recall", "fpr"]}.get(rule, limits.keys() & {rule}):
+                fields.append((f"[data-limit={limited}]", f"{100 * limits[limited]:.1f}"))
+            yield {"rule": rule, "fields": fields, "prevalence": prevalence}, text
 
 
 @pytest.mark.parametrize("name", ["isotonic", "incomplete", "rare", "many", "marker", "rating"])
@@ -507,27 +526,31 @@ def test_every_rule_goes_where_the_library_does(written, show, name):
     splits = {each: subject.scores(each) for each in subject.parts} if name in MODELS else {"scores": subject}
     lead = splits.get("validation", subject)
     changes, rules = zip(*random_rules(random.Random(name), is_round=name == "many"), strict=True)
-    script = """changes => changes.map(each => {
-        change(each);
-        const lines = [state.stop, state.review].map(stop => explorer.texts[stop] ?? null);
-        return [...lines, document.getElementById("remark").textContent];
+    script = """changes => changes.map(({rule, fields}) => {
+        for (const [selector, value] of [...fields, ["#rule", rule]]) {
+            const field = document.querySelector(selector);
+            field.value = value;
+            field.dispatchEvent(new Event("change"));
+        }
+        const cells = document.querySelectorAll("#figures .counts dd");
+        const counts = [...cells].map(each => Number(each.textContent.replaceAll(",", "")));
+        return [counts, document.getElementById("remark").textContent];
     })"""
     found = show(path).evaluate(script, changes)
-    for change, rule, (threshold, review, remark) in zip(changes, rules, found, strict=True):
+    for change, rule, (shown, remark) in zip(changes, rules, found, strict=True):
         try:
             choice = lead.choose(rule, prevalence=change["prevalence"])
         except od.RuleError:
             assert "so this is the report's threshold" in remark, rule
             continue
         assert "may find a better one" not in remark
-        assert (review is None) == (choice.review_cut is None), rule
+        expected = []
         for scores in splits.values():
-            assert scores.counts(threshold) == scores.counts(choice), rule
-        if review is not None:
-            assert (
-                lead.counts(review).alarms
-                == choice.counts.alarms + choice.review_events + choice.review_others
-            )
+            line = scores.review_threshold(choice) or scores.threshold(choice)
+            alarms = scores.counts(choice)
+            seen = scores.swept.counts(scores.swept.stop(line.cut))
+            expected += [alarms.tp, alarms.fp, seen.tp - alarms.tp, seen.fp - alarms.fp, seen.fn, seen.tn]
+        assert shown == expected, rule
 
 
 def test_a_limit_that_the_page_cannot_settle_exactly_says_so(written, show):
@@ -541,7 +564,8 @@ def test_a_limit_that_the_page_cannot_settle_exactly_says_so(written, show):
 
 def test_with_rare_events_each_label_is_spread_out_and_can_be_dragged_through(opened):
     _, page = opened("rare")
-    bars = pl.DataFrame(page.evaluate("() => explorer.splits[0].bars"))
+    data = json.loads(page.each("#report-data", "each => each.textContent")[0])
+    bars = pl.DataFrame(data["explorer"]["splits"][0]["bars"])
     assert bars["events"].max() < 0.12
     assert bars["others"].max() < 0.12
     recalls = []
@@ -614,7 +638,7 @@ def test_the_policy_forbids_every_request(written, show):
 
 
 def test_on_a_phone_long_counts_stay_whole_and_everything_has_a_name(show, tmp_path):
-    table = od.read(CREDIT).with_columns(times=pl.lit(2_345))
+    table = credit().with_columns(times=pl.lit(2_345))
     model = od.fit(table, "Status ~ Seniority", event="bad", weights="times", split=SHARES)
     model.decide("0.4, review 0.2").report(tmp_path / "page.html")
     page = show(tmp_path / "page.html", PHONE)

@@ -65,7 +65,6 @@ async function draw(element, datasets, margins) {
     if (!element.clientWidth || element.clientWidth === width) return;
     width = element.clientWidth;
     await view.width(width).resize().runAsync();
-    element.dispatchEvent(new Event("redrawn"));
   };
   refits.push(refit);
   // In the next frame, since drawing changes the size that is being observed.
