@@ -277,3 +277,12 @@ def test_the_bundle_is_built_once_and_again_if_damaged_or_it_cannot_be_kept(tmp_
     assert (fetch(), fetch(), len(built)) == ("script", "script", 2)
     monkeypatch.setenv("XDG_CACHE_HOME", str(stored))  # A file, so no folder can be made in it.
     assert (fetch(), len(built)) == ("script", 3)
+
+
+def test_a_note_about_one_rare_level_is_no_banner(written):
+    model = od.fit(CREDIT, "Status ~ .", event="bad", missing="indicator", split=(0.6, 0.2, 0.2))
+    text = written(model)[0].partition("</noscript>")[2]
+    assert "Job = missing" in text
+    assert 'class="warning"' not in text
+    labels, x = sample(200)
+    assert 'class="warning"' in written(od.scores(labels, score=-x))[0].partition("</noscript>")[2]

@@ -246,7 +246,9 @@ def test_a_random_walk_ends_in_the_picture_of_a_fresh_load(opened, name, seed):
         take_a_step(page, generator)
     drag(page, 0.9, 0.6)
     walked = picture(page)
-    fields = {name: page.value(name) for name in ("#prevalence", "[data-price=fn]", "#typed", "#typed-review")}
+    fields = {
+        name: page.value(name) for name in ("#prevalence", "[data-price=fn]", "#typed", "#typed-review")
+    }
     splits = page.each("[name=split]:checked", "each => each.value")
     assert walked != fresh
     page.click("#reset")
@@ -259,11 +261,10 @@ def test_a_random_walk_ends_in_the_picture_of_a_fresh_load(opened, name, seed):
         page.click(f"[name=split][value={split}] + span")
     page.fill("#prevalence", fields["#prevalence"])
     page.fill("[data-price=fn]", fields["[data-price=fn]"])
-    page.press("End", on="#slider")
-    if bool(fields["#typed-review"]) != bool(page.value("#typed-review")):
+    type_in(page, fields["#typed"])
+    if fields["#typed-review"]:
         page.click("#banded")
-    for name in filter(fields.get, ("#typed-review", "#typed")):
-        type_in(page, fields[name], name)
+        type_in(page, fields["#typed-review"], "#typed-review")
     assert picture(page) == walked
 
 
@@ -312,7 +313,7 @@ def test_a_band_has_two_lines_that_move_and_its_load(opened):
     assert_decides_as_shown(page, model, model)
     missed, reviewed = counts(page, "test", ["fn", "reviewed"])
     assert (missed, reviewed) == (7, 697)
-    assert "another 697 go to review, which leaves 7 missed" in page.text(".headline")
+    assert "review takes another 697, which leaves 7 missed" in page.text(".headline")
     assert figures(page, "test")["load"] == f"{697 / 891:.1%}"
     drag(page, 0.1, 0.2)
     drag(page, 0.6, 0.5)
@@ -695,3 +696,16 @@ def test_in_the_dark_every_figure_stands_out(opened):
     for pair in page.each(".headline, [data-figure], .counts dt, .tag, #standing, #typed, #command", colours):
         darker, lighter = sorted(map(luminance, pair))
         assert lighter / darker >= 4.5
+
+
+@pytest.mark.parametrize("labels", [[1, 1, 1, 1], [1, 1, 0, 0] * 30], ids=["one label", "backwards"])
+def test_where_the_library_would_refuse_a_rule_the_page_offers_none(show, tmp_path, labels):
+    od.scores(labels, probability=[0.1, 0.2, 0.7, 0.8] * (len(labels) // 4), event=1).report(
+        tmp_path / "page.html"
+    )
+    page = show(tmp_path / "page.html")
+    page.fill("[data-price=fn]", "10")
+    page.click("#banded")
+    assert page.each("#rule option", "each => each.value") == ["own", "hand"]
+    assert page.value("#typed") == "0.5"
+    assert "NaN" not in page.text("main")

@@ -58,4 +58,7 @@ def _one_against_the_rest(model: Model, scored: Scored, options: Namespace) -> R
         return {**_facts(model, scored), **counted_facts(scores, options, threshold), "intervals": intervals}
 
     tables = score_tables(scores, options, choice)
-    return answer(options, summary, facts, tables, write_outputs(model, options, scored))
+    # The report is about the model's own event, so it takes no setting that was meant for another label.
+    for_another = {} if choice else dict.fromkeys(("at", "prevalence", "costs"))
+    remarks = write_outputs(model, Namespace(**vars(options) | for_another), scored)
+    return answer(options, summary, facts, tables, remarks)

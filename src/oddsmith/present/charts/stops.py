@@ -21,7 +21,7 @@ from oddsmith.present.charts.rounding import shortest_between
 from oddsmith.present.charts.ruler import Ruler
 from oddsmith.present.evidence import Evidence
 
-_TRACING = 600  # Stops that trace the curves. Those that can win a rule come on top.
+_TRACING = 900  # Stops that trace the curves. Those that can win a rule come on top.
 _ALONG_THE_RULER = 100
 _HUNDREDTHS = [number_text(number / 100) for number in range(1, 100)]
 # Past this a probability needs more digits than the logit does.

@@ -10,6 +10,7 @@ from oddsmith.base.output import PathLike
 from oddsmith.decision.choice import Choice
 from oddsmith.model.model import Model
 from oddsmith.model.record import Record
+from oddsmith.present.wording import is_given
 
 
 class Command(Frozen):
@@ -22,13 +23,14 @@ class Command(Frozen):
     remark: str = ""
 
     def data(self, choice: Choice) -> dict[str, Any]:
-        """`own` are the options that made the report's own choice."""
+        """`own` are the options that made the report's own choice, if a rule made it."""
+        own = {"rule": choice.rule, "confidence": choice.confidence, "among": choice.among}
         return {
             "words": self.words,
             "call": self.call,
             "stem": self.stem,
             "remark": self.remark,
-            "own": {"rule": choice.rule, "confidence": choice.confidence, "among": choice.among},
+            "own": None if is_given(choice) else own,
             "prevalence": choice.prevalence,
         }
 

@@ -7,7 +7,7 @@ function commandText() {
   const { words, call, own, stem } = explorer.command;
   const { stop, review, prevalence } = state;
   const lines = explorer.texts[stop] + (review === null ? "" : `, review ${explorer.texts[review]}`);
-  const options = Object.entries({ ...(repeatsOwnRule() ? own : { rule: lines }), prevalence });
+  const options = Object.entries({ ...(own && repeatsOwnRule() ? own : { rule: lines }), prevalence });
   const given = options.filter(([, value]) => value !== null);
   const file = stem && `${stem}-${titleOf(stop)}${review === null ? "" : `-review-${titleOf(review)}`}.json`.replaceAll("-logit ", "-logit");
   if (words) {

@@ -81,8 +81,10 @@ function figuresOf(split) {
   const seen = countsAt(split, review ?? stop);
   const field = countsAt(split, stop, prevalence);
   const cost = costOf(field, prices);
+  const reviewed = seen.tp - counts.tp + seen.fp - counts.fp;
   const changed = changedRows(split);
-  const isBanded = review !== null || opening.review !== null;
+  let direction = changed === 1 ? "row" : "rows";
+  if (changed && review === null && opening.review === null) direction = stop < opening.stop ? "now flagged" : "now cleared";
   const figures = {
     threshold: titleOf(stop),
     review: review === null ? "" : titleOf(review),
@@ -94,14 +96,15 @@ function figuresOf(split) {
     alarms: amount(counts.tp + counts.fp),
     review_events: amount(seen.tp - counts.tp),
     review_others: amount(seen.fp - counts.fp),
-    reviewed: amount(seen.tp - counts.tp + seen.fp - counts.fp),
+    reviewed: amount(reviewed),
+    reviewed_rows: counted(reviewed, "row"),
     load: percent(MEASURES.alarm_rate(countsAt(split, review ?? stop, prevalence)) - MEASURES.alarm_rate(field)),
     baseline: percent(Math.max(field.tp + field.fn, field.fp + field.tn) / total(field)),
     commoner: explorer.labels[Number(field.tp + field.fn > field.fp + field.tn)],
     cost: costText(cost),
     cost_per_row: Number.isFinite(cost / total(counts)) ? `${threeDigits.format(cost / total(counts))} per row` : "",
     changed: amount(changed),
-    direction: changed && !isBanded ? (stop < opening.stop ? "now flagged" : "now cleared") : "rows",
+    direction,
   };
   const estimates = {
     recall: estimateAt(split, stop, "recall"),

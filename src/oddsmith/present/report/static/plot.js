@@ -96,7 +96,7 @@ class Plot {
   showSliders() {
     const { tp, fp, fn, reviewed } = figuresOf(splitNamed(state.split));
     const last = explorer.texts.length - 1;
-    const outcome = `${tp} caught, ${state.review === null ? "" : `${reviewed} to review, `}${fn} missed, ${fp} false alarms`;
+    const outcome = `${tp} caught, ${state.review === null ? "" : `${reviewed} to review, `}${fn} missed, ${fp} falsely flagged`;
     for (const [line, slider] of Object.entries(this.sliders)) {
       const stop = state[line] ?? state.stop;
       const values = { min: 0, max: last, now: explorer.direction > 0 ? stop : last - stop, text: `${titleOf(stop)}: ${outcome}` };
