@@ -286,3 +286,15 @@ def test_a_note_about_one_rare_level_is_no_banner(written):
     assert 'class="warning"' not in text
     labels, x = sample(200)
     assert 'class="warning"' in written(od.scores(labels, score=-x))[0].partition("</noscript>")[2]
+
+
+def test_rare_events_are_spread_over_the_calibration_chart(written):
+    labels, logits = sample(100_000, spread=3, centre=-9)
+    text, data = written(od.scores(labels, logit=logits))
+    (chart,) = (each for each in data["charts"] if "last" in each["datasets"])
+    bins = pl.DataFrame(chart["datasets"]["bins"])
+    assert "equal in their expected events" in text
+    assert bins["n"].sum() == len(labels)
+    assert (bins["n"] * bins["observed"]).sum() == pytest.approx(labels.sum())
+    expected = bins["n"] * bins["predicted"]
+    assert expected.to_list() == pytest.approx([(1 / (1 + np.exp(-logits))).sum() / 10] * 10, rel=0.25)

@@ -21,7 +21,8 @@ from oddsmith.present.charts.rounding import shortest_between
 from oddsmith.present.charts.ruler import Ruler
 from oddsmith.present.evidence import Evidence
 
-_TRACING = 900  # Stops that trace the curves. Those that can win a rule come on top.
+_EVERY_SCORE = 900  # With fewer distinct scores, each has a stop.
+_TRACING = 600  # Otherwise so many trace the curves. Those that can win a rule come on top.
 _ALONG_THE_RULER = 100
 _HUNDREDTHS = [number_text(number / 100) for number in range(1, 100)]
 # Past this a probability needs more digits than the logit does.
@@ -198,7 +199,8 @@ class Stops(Frozen):
             among = (self.choice.among or ()) if self.choice.scale == scores.scale else ()
             yield from map(self._given_text, [*self.also, *among][:20])
             yield from self._along_the_ruler()
-        tracing = scores.swept.spread(_TRACING, scores.swept.stop(self._own_cut))
+        most = _EVERY_SCORE if scores.swept.last < _EVERY_SCORE else _TRACING
+        tracing = scores.swept.spread(most, scores.swept.stop(self._own_cut))
         if self._winning is not None and not self.binned:
             tracing = np.setdiff1d(tracing, self._winning.stops)
         yield from self._texts_at(tracing, [scores])

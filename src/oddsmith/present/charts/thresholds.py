@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from oddsmith.decision.intervals import wilson
 from oddsmith.decision.measures import divide
 from oddsmith.decision.scores import Scores
 from oddsmith.present.charts.prices import Prices
@@ -32,6 +33,7 @@ from oddsmith.present.charts.style import (
 from oddsmith.present.wording import label_pair, label_text
 
 _ROWS_A_BIN = 5
+_FINE_BINS = 5_000
 # An axis of one width, so that the plot stays where it is when its labels change.
 _STEADY: Spec = {"minExtent": 38, "maxExtent": 38}
 
@@ -58,7 +60,7 @@ def distributions(stops: Stops) -> Spec:
     review = cut if stops.review is None else float(stops.places[stops.review])
     description = "The distribution of each label's scores, with the threshold as a line across them."
     bars = {"bars": ruler.bars(stops.scores)}
-    key = " · ".join(f"{number:g} = {label_text(name)}" for number, name in stops.scores.axis.ratings)
+    key = " · ".join(f"{number:g}\xa0=\xa0{label_text(name)}" for number, name in stops.scores.axis.ratings)
     return chart(description, layers, bars, width=640, height=200, remark=key, cut=cut, review=review)
 
 
@@ -174,11 +176,15 @@ def label_roc(splits: Mapping[str, Scores]) -> Spec:
 
 def calibration(splits: Mapping[str, Scores], bins: int = 10) -> Spec:
     """The last split gets the intervals. No bin is so small that it stands for one row."""
-    columns = ("n", "predicted", "observed", "lower", "upper")
+    by_size = {name: _calibration_bins(scores, bins) for name, scores in splits.items()}
+    last = [*by_size.values()][-1]
+    expected = last["n"] * last["predicted"]
+    is_crowded = bins > 3 and len(last) == bins and expected[-1] > 2 * expected[:-1].sum()
+    is_crowded &= all(scores.subjects is None for scores in splits.values())
     tables = [
-        scores.calibration(int(max(min(bins, scores.n // (2 * _ROWS_A_BIN)), 1)))
-        .filter(pl.col("n") >= min(_ROWS_A_BIN, scores.n))
-        .select(*columns, split=pl.lit(name))
+        (_bins_of_equal_events(scores, bins) if is_crowded else by_size[name]).with_columns(
+            split=pl.lit(name)
+        )
         for name, scores in splits.items()
     ]
     table, order = pl.concat(tables, how="vertical_relaxed"), list(splits)
@@ -193,5 +199,27 @@ def calibration(splits: Mapping[str, Scores], bins: int = 10) -> Spec:
         layer("line", {"x": x, "y": y} | by_split(order, "color", "strokeDash"), strokeWidth=1.2),
         layer("point", {"x": x, "y": y, "tooltip": details} | by_split(order, "color", "shape"), **DOT),
     ]
-    description = "Calibration: the observed share of events against the predicted, in bins of equal size."
-    return chart(description, layers, {"bins": table, "last": tables[-1]}, width=300)
+    description = "Calibration: the observed share of events against the predicted, in bins of rows."
+    remark = "Events are rare, so the bins are equal in their expected events." * is_crowded
+    return chart(description, layers, {"bins": table, "last": tables[-1]}, width=300, remark=remark)
+
+
+def _calibration_bins(scores: Scores, bins: int) -> pl.DataFrame:
+    table = scores.calibration(int(max(min(bins, scores.n // (2 * _ROWS_A_BIN)), 1)))
+    table = table.filter(pl.col("n") >= min(_ROWS_A_BIN, scores.n))
+    return table.select("n", "predicted", "observed", "lower", "upper")
+
+
+def _bins_of_equal_events(scores: Scores, bins: int) -> pl.DataFrame:
+    """Merges fine bins of equal size. Ten such would put nearly every rare event in the last one."""
+    rows = pl.col("n")
+    expected = rows * pl.col("predicted")
+    before = (expected.cum_sum() - expected) / expected.sum()
+    table = (
+        _calibration_bins(scores, _FINE_BINS)
+        .group_by((bins * before).floor().alias("bin"), maintain_order=True)
+        .agg(rows.sum(), (pl.col("predicted", "observed") * rows).sum() / rows.sum())
+        .drop("bin")
+    )
+    lower, upper = wilson(table["observed"].to_numpy(), table["n"].to_numpy(), 0.95)
+    return table.with_columns(lower=lower, upper=upper)

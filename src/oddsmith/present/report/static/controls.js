@@ -22,8 +22,10 @@ function showField(field, text) {
 
 /** `read` gives the changes that a text asks for, or null if it is not `wanted`. They apply as it is typed. */
 function connectField(field, remark, { read, write, wanted }) {
+  let applied = null;
   field.addEventListener("input", () => {
     const changes = read(field.value);
+    applied = field.value;
     typingIn = field;
     change(changes ?? {});
     typingIn = null;
@@ -32,7 +34,9 @@ function connectField(field, remark, { read, write, wanted }) {
   field.addEventListener("change", () => {
     const text = field.value.trim();
     const changes = read(text);
-    change(changes ?? {});
+    // Leaving the field must not undo whatever was done since the last key.
+    change(changes && field.value !== applied ? changes : {});
+    applied = null;
     if (!changes) setText(remark, `“${text}” is not ${wanted}, so ${write() || "none"} is used.`);
     else if (text.includes(",")) setText(remark, `${text} is read as ${write()}.`);
   });

@@ -83,19 +83,19 @@ function costRule({ prices }) {
 function ruleRemark() {
   const rule = RULES[state.rule];
   if (!rule) return "";
+  const remarks = [];
+  const { unscored_events: unscored } = splitNamed(explorer.lead);
+  if (rule.limits.includes("recall") && unscored) {
+    remarks.push(`The limit counts ${counted(unscored, "event")} without a score as missed.`);
+  }
   if (!linesByRule(state)) {
     const why =
       state.rule === "cost"
         ? "At these prices no mistake is worse than the right answer"
         : `No threshold meets “${rule.text(state)}” on ${explorer.lead_rows}`;
-    return `${why}, so this is the report's threshold.`;
+    return [`${why}, so this is the report's threshold.`, ...remarks].join(" ");
   }
-  const remarks = [];
   if (state.rule === "band" && state.review === null) remarks.push("One threshold meets both limits, so nothing needs review.");
-  const { unscored_events: unscored } = splitNamed(explorer.lead);
-  if (rule.limits.includes("recall") && unscored) {
-    remarks.push(`The limit counts ${counted(unscored, "event")} without a score as missed.`);
-  }
   if (!isExact(rule)) {
     remarks.push(`This is the best of the page's ${amount(explorer.texts.length)} thresholds. The library may find a better one nearby.`);
   }
