@@ -73,6 +73,7 @@ def test_every_term_has_the_likelihood_ratio_of_the_limit(kind, cause):
     table, formula, options = separated(kind, cause, seed=1)
     model, terms = od.fit(table, formula, **options), plain_design(table, formula)
     assert (model.method, model.notes[0].kind) == ("mle", "separation")
+    assert ("C(site, reference=" in model.notes[0].message) == (cause in ("reference", "several"))
     assert model.whole_model()["log_likelihood"][0] == pytest.approx(best(table, terms, options), abs=1e-5)
     for term, statistic in model.effects()["term", "statistic"].iter_rows():
         above = ["site:kit"] if term in ("site", "kit") else []

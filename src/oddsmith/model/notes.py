@@ -14,6 +14,7 @@ from oddsmith.data.labels import Label, Labels
 from oddsmith.data.levels import value_name
 from oddsmith.data.table import Table
 from oddsmith.design.encoding import Encoding
+from oddsmith.design.syntax import quoted
 from oddsmith.design.variables import Factor, Number
 from oddsmith.engine.memory import label_totals
 from oddsmith.inference.leaks import Leak, find_leaks, leak_in_gaps
@@ -239,24 +240,39 @@ def _separation(estimate: Estimate, separation: Separation, labels: tuple[Label,
 def _partial_separation(
     estimate: Estimate, separation: Separation, unbounded: Unbounded, labels: tuple[Label, ...]
 ) -> Note:
-    encoding, likelihood = estimate.problem.engine.design.encoding, estimate.problem.likelihood
-    sentences = [_shrunk(factor, separation) for factor in estimate.shrunk]
-    columns = list(unbounded.shrunk)
+    problem = estimate.problem
+    encoding = problem.engine.design.encoding
+    is_moving = unbounded.moving(problem.likelihood.size)
+    sentences: list[str] = []
+    columns: list[str] = []
     if unbounded.directions:
-        moving = encoding.effects_of(
-            np.flatnonzero(unbounded.moving(likelihood.size)[likelihood.layout].any(0))
-        )
+        moving = encoding.effects_of(np.flatnonzero(is_moving[problem.likelihood.layout].any(axis=0)))
         levels = tuple(level for level in separation.levels if level.factor not in unbounded.shrunk)
-        if separation.levels:
-            separation = Separation(levels=levels, terms=tuple(moving))
-        cause, named = _cause(encoding, separation, labels)
-        columns = [*named, *(name for name in moving if name not in named), *columns]
-        sentences[:0] = [
-            f"{cause}. So some estimates for {listed(moving)} would be infinite. "
-            "A weak prior keeps those finite, and their intervals are one-sided or left out."
+        unshrunk = Separation(levels=levels, terms=tuple(moving)) if separation.levels else separation
+        cause, columns = _cause(encoding, unshrunk, labels)
+        columns += [name for name in moving if name not in columns]
+        sentences += [
+            f"{cause}. So some estimates for {listed(moving)} would be infinite.",
+            "A weak prior keeps those finite, and their intervals are one-sided or left out.",
+            *_other_references(encoding, levels),
         ]
-    sentences.append("The other estimates are by maximum likelihood.")
-    return Note("separation", tuple(columns), f"Separation: {' '.join(sentences)}")
+    sentences += [_shrunk(factor, separation) for factor in estimate.shrunk]
+    if (problem.free & ~is_moving).any():
+        sentences.append("The other estimates are by maximum likelihood.")
+    return Note("separation", (*columns, *unbounded.shrunk), f"Separation: {' '.join(sentences)}")
+
+
+def _other_references(encoding: Encoding, levels: tuple[PureLevel, ...]) -> list[str]:
+    """Against a separated reference level, no level's ratio has a limit."""
+    pure = {(level.factor, level.level) for level in levels}
+    factors = [each for each in encoding.variables if isinstance(each, Factor) and len(each.levels) > 2]
+    names = [factor.name for factor in factors if (factor.name, factor.levels[0]) in pure]
+    if not names:
+        return []
+    return [
+        f"That includes ratios against the reference level of {listed(names, most=3)}; to compare the "
+        f"other levels, name another with C({quoted(names[0])}, reference=...)."
+    ]
 
 
 def _shrunk(factor: Shrunk, separation: Separation) -> str:
