@@ -48,7 +48,7 @@ def test_a_leak_is_named_whatever_the_fit(tmp_path):
         (tmp_path / "rows.parquet", {"stream": True}),
         (counted, {"weights": "len"}),
     ]:
-        assert leaks(od.fit(data, "left", missing="indicator", **options)) == [("reason",), ("refund",)]
+        assert leaks(od.fit(data, "left", missing="indicator", **options)) == [("reason", "refund")]
     assert leaks(od.fit(table["age", "refund"].to_numpy(), table["left"])) == [("x2",)]
 
 

@@ -53,6 +53,10 @@ def test_a_plain_fit():
 def test_a_split_fit_with_a_guarantee(decided):
     text, (tp, fp, fn, tn) = words(decided), decided.scores("test").counts(decided.choice)
     assert text.startswith("Logistic model")
+    opening = text.partition("Notes")[0]
+    assert "for recall >= 0.9 with 95% confidence" in opening
+    assert f"{tp} were caught" in opening
+    assert f"{fp} raised a false alarm" in opening
     assert "- Separation: Job = missing has too few rows" in text
     assert decided.choice.guarantee in text
     assert f"Actually bad {tp} caught {fn} missed Actually good {fp} false alarms {tn} cleared" in text

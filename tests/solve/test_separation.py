@@ -131,8 +131,20 @@ def test_ridge_for_separation_says_how_to_get_p_values():
     )
     model = od.fit(rows, "y")
     assert model.method == "ridge"
-    assert separation(model).message.endswith('with penalty="firth", or leave out job, or merge rare levels.')
+    message = separation(model).message
+    assert "14 coefficients for 120 rows, 10 of them outside the commonest label" in message
+    assert message.endswith('with penalty="firth", or use fewer columns, or merge rare levels.')
     assert str(model).startswith("Separation")
+
+
+def test_a_wholly_separated_table_is_not_blamed_on_a_rare_level():
+    matrix = np.random.default_rng(0).normal(size=(200, 25))
+    rows = pl.DataFrame(matrix, orient="row").with_columns(
+        y=matrix.sum(axis=1) > 0, job=pl.Series(["rare"] + ["usual"] * 199)
+    )
+    message = separation(od.fit(rows, "y")).message
+    assert "the columns together predict the labels of all or nearly all rows" in message
+    assert "job" not in message
 
 
 @pytest.mark.parametrize(("rows", "method"), [(300, "firth"), (301, "mle")])

@@ -23,7 +23,7 @@ USUAL_LEVEL = 0.95
 MOST_PROFILED_CONTRASTS = 5_000
 # In rows times squared parameters, summed over the profiles that are made unasked.
 _MOST_WORK = 1e8
-_MOST_PROFILES = 30
+_MOST_PROFILES = 50
 # In place of a profile, this marks a parameter whose Wald limits would mislead.
 _WITHHELD = (np.nan, np.inf, np.inf)
 

@@ -103,7 +103,7 @@ def describe_dropped(
     where = listed([f"{name} ({amount(by_column[name])})" for name in columns])
     message = f"{counted(count, 'row')} left out for missing values in {where}."
     leaks = [leak_in_gaps(name, gaps[name], totals.astype(float)) for name in columns if name in gaps]
-    leaky = tuple(map(leak_note, filter(None, leaks)))
+    leaky = about_leaks(list(filter(None, leaks)))
     if by_label.any():
         shares = [
             f"{amount(lost)} of the {amount(total)} {_named(label)} ({lost / total:.0%})"
@@ -125,16 +125,27 @@ def _named(label: Label) -> str:
     return name if is_word else f"labelled {name}"
 
 
-def leak_note(leak: Leak) -> Note:
-    subject = f"Whether {leak.name} is missing" if leak.by_gaps else f"{leak.name} alone"
-    percent = math.floor(1000 * leak.accuracy + 1e-9) / 10
-    return Note(
-        "leak",
-        (leak.name,),
-        f"{subject} gives the label of {percent:g}% of the rows, so it is likely a leak: something that is "
-        "recorded with the outcome, or after it. Unless it will be known when a row is scored, leave it out "
-        "of the formula.",
+def about_leaks(leaks: list[Leak]) -> list[Note]:
+    """One note for them all, or none."""
+    if not leaks:
+        return []
+    percent = math.floor(1000 * min(leak.accuracy for leak in leaks) + 1e-9) / 10
+    subjects = [leak.name for leak in leaks if not leak.by_gaps]
+    gaps = [leak.name for leak in leaks if leak.by_gaps]
+    if gaps:
+        subjects = [listed(subjects)] if subjects else []
+        subjects.append(f"{'whether' if subjects else 'Whether'} {listed(gaps, joiner='or')} is missing")
+    share = f"{percent:g}% of the rows"
+    if len(leaks) > 1:
+        share = f"{'at least ' * (percent < 100)}{share}, so each"
+    else:
+        share += ", so it"
+    subject = ", or ".join(subjects) if gaps else f"{listed(subjects, joiner='or')} alone"
+    message = (
+        f"{subject} gives the label of {share} is likely a leak: something that is recorded with the "
+        "outcome, or after it. Unless it will be known when a row is scored, leave it out of the formula."
     )
+    return [Note("leak", tuple(leak.name for leak in leaks), message)]
 
 
 def label_without_rows(
@@ -186,7 +197,7 @@ def about_estimate(estimate: Estimate, labels: tuple[Label, ...]) -> list[Note]:
         found.append(_separation(estimate, estimate.separation, labels))
     elif estimate.method != "mle":
         found.append(Note("penalty", (), f"Fitted by {_method(estimate)}"))
-    found += map(leak_note, find_leaks(estimate))
+    found += about_leaks(find_leaks(estimate))
     if False in problem.kept[1:].tolist():
         found.append(_aliased(encoding, np.flatnonzero(~problem.kept[1:]) + 1))
     if problem.rank is not None and problem.rank.rotation is not None and problem.rank.weakest < 1e-5:
@@ -228,13 +239,41 @@ def _separation(estimate: Estimate, separation: Separation, labels: tuple[Label,
     if (unbounded := Unbounded.of(estimate)) is not None:
         return _partial_separation(estimate, separation, unbounded, labels)
     cause, columns = _cause(encoding, separation, labels)
+    totals = estimate.problem.engine.totals
+    remedy = "use fewer columns"
+    if deciding := separation.deciding_factors(totals.sum()):
+        cause, columns = f"each level of {listed(deciding)} has only one label", deciding
+        remedy = f"leave out {listed(deciding, most=4)}"
+    elif separation.extent == "wide":
+        cause = f"{_width(estimate)}, so they can predict {_PERFECTLY}"
+        remedy += ", or merge rare levels" * bool(separation.levels)
+    elif separation.extent == "whole" and separation.levels:
+        cause = "the columns together predict the labels of all or nearly all rows perfectly"
+    elif separation.extent == "whole" and len(columns) <= 4:
+        remedy += f", starting without {listed(columns, joiner='or')}"
     message = (
-        f"Separation: {cause}. So no maximum-likelihood estimate exists, "
+        f"Separation: {cause}. No maximum-likelihood estimate exists, "
         f"and the model was fitted by {_method(estimate)}"
     )
     if estimate.information is None:
-        message += f" {_ways_to_tests(estimate, columns)}"
+        problem = estimate.problem
+        if problem.likelihood.kind == "binary" and len(problem.kept) <= min(
+            MOST_UNPENALISED, problem.engine.rows
+        ):
+            remedy = f"use Firth's method with {option('penalty', 'firth')}, or {remedy}"
+        message += f" To get those, {remedy}."
     return Note("separation", tuple(columns), message)
+
+
+def _width(estimate: Estimate) -> str:
+    problem = estimate.problem
+    totals = problem.engine.totals
+    # A penalised fit has an equation for the reference label too.
+    count = problem.free_count if problem.likelihood.shares_slopes else problem.kept.sum() * (len(totals) - 1)
+    return (
+        f"there are {count:,} coefficients for {counted(totals.sum(), 'row')}, "
+        f"{amount(totals.sum() - totals.max())} of them outside the commonest label"
+    )
 
 
 def _partial_separation(
@@ -250,11 +289,16 @@ def _partial_separation(
         levels = tuple(level for level in separation.levels if level.factor not in unbounded.shrunk)
         unshrunk = Separation(levels=levels, terms=tuple(moving)) if separation.levels else separation
         cause, columns = _cause(encoding, unshrunk, labels)
+        references = _other_references(encoding, levels)
+        if levels and set(moving) <= set(columns) and not (references or estimate.shrunk):
+            whose = "its estimate is" if len(levels) == 1 else "their estimates are"
+            message = f"Separation: {cause}. So {whose} unbounded on one side; no other term is affected."
+            return Note("separation", tuple(columns), message)
         columns += [name for name in moving if name not in columns]
         sentences += [
             f"{cause}. So some estimates for {listed(moving)} would be infinite.",
             "A weak prior keeps those finite, and their intervals are one-sided or left out.",
-            *_other_references(encoding, levels),
+            *references,
         ]
     sentences += [_shrunk(factor, separation) for factor in estimate.shrunk]
     if (problem.free & ~is_moving).any():
@@ -278,9 +322,9 @@ def _other_references(encoding: Encoding, levels: tuple[PureLevel, ...]) -> list
 def _shrunk(factor: Shrunk, separation: Separation) -> str:
     count = sum(level.factor == factor.name for level in separation.levels)
     return (
-        f"{count:,} levels of {factor.name} lack a label, so its levels are shrunk towards their mean, as "
-        f"random intercepts with a standard deviation of {math.sqrt(factor.variance):.2g}, and have no "
-        "intervals."
+        f"{factor.name} has {count:,} levels in which some label never occurs. So all its levels are shrunk "
+        "towards their mean, as random intercepts with a standard deviation of "
+        f"{math.sqrt(factor.variance):.2g}, and have no intervals."
     )
 
 
@@ -291,7 +335,7 @@ def _cause(encoding: Encoding, separation: Separation, labels: tuple[Label, ...]
         if len(levels) <= 3:
             return listed(_pure_levels(levels, labels)), columns
         largest = max(levels, key=lambda level: level.totals.sum())
-        cause = f"{len(levels):,} levels of {listed(columns)} lack a label"
+        cause = f"in {len(levels):,} levels of {listed(columns)}, some label never occurs"
         if largest.totals.sum() >= _FEWEST_TOLD:
             cause += f"; for one, {_pure_level(largest, labels)}"
         return cause, columns
@@ -304,16 +348,6 @@ def _cause(encoding: Encoding, separation: Separation, labels: tuple[Label, ...]
         return f"{'each of ' * (len(names) > 1)}{which} predicts {_PERFECTLY}", columns
     columns = list(separation.terms)
     return f"a combination of the columns of {listed(columns)} predicts {_PERFECTLY}", columns
-
-
-def _ways_to_tests(estimate: Estimate, columns: list[str]) -> str:
-    problem, terms = estimate.problem, listed(columns, most=4, joiner="or")
-    factors = {each.name for each in problem.engine.design.encoding.variables if isinstance(each, Factor)}
-    ways = f"leave out {terms}" + ", or merge rare levels" * (not factors.isdisjoint(columns))
-    most = min(MOST_UNPENALISED, problem.engine.rows)
-    if problem.likelihood.kind == "binary" and len(problem.kept) <= most:
-        ways = f"use Firth's method with {option('penalty', 'firth')}, or {ways}"
-    return f"To get those, {ways}."
 
 
 def _pure_levels(levels: tuple[PureLevel, ...], labels: tuple[Label, ...]) -> list[str]:

@@ -152,19 +152,30 @@ def _despite_separation(problem: Problem, separation: Separation, start: Floats 
     shrunk = rare_levels.factors_to_shrink(problem.engine.design.encoding, separation)
     # Firth's method needs enough of the rarer label for each coefficient; beyond that it predicts badly.
     most_for_firth = max(10, totals.min() / 5) if problem.likelihood.kind == "binary" and not shrunk else 0
-    most_for_limit = max(min(totals.sum() - totals.max(), MOST_IN_LIMIT), most_for_firth)
+    most = max(_most_in_limit(totals), most_for_firth)
     plain = replace(problem, kept=problem.kept & ~rare_levels.shrunk_columns(shrunk, len(problem.kept)))
-    found = None
+    sample = None
     # Finding the rank can only help if the count is near the limit.
-    is_near = plain.free_count <= min(most_for_limit + 200, MOST_UNPENALISED)
-    if is_near and (not shrunk or problem.free_count <= MOST_IN_LIMIT):
+    if plain.free_count <= min(most + 200, MOST_UNPENALISED):
         plain, sample = _with_rank(plain)
-        suits_firth = plain.free_count <= most_for_firth
-        if plain.free_count <= most_for_limit and not (suits_firth and totals.sum() <= SMALL_TABLE):
-            found = _in_limit(plain, sample, separation, shrunk, start)
-        if found is None and suits_firth:
-            found = _firth(plain, sample)
-    return replace(found or _penalised(problem.engine, problem.likelihood, Ridge()), separation=separation)
+    is_wide = plain.free_count > min(most, MOST_UNPENALISED) or (
+        shrunk and problem.free_count > MOST_IN_LIMIT
+    )
+    suits_firth = not is_wide and plain.free_count <= most_for_firth
+    if is_wide:
+        separation = replace(separation, extent="wide")
+    elif not (suits_firth and totals.sum() <= SMALL_TABLE):
+        if found := _in_limit(plain, sample, separation, shrunk, start):
+            return replace(found, separation=separation)
+        separation = replace(separation, extent="whole")
+    found = _firth(plain, sample) if suits_firth else _penalised(problem.engine, problem.likelihood, Ridge())
+    return replace(found, separation=separation)
+
+
+def _most_in_limit(totals: Floats) -> float:
+    """One coefficient for each row outside the commonest label, or two if each still has ten rows in all."""
+    rarer = totals.sum() - totals.max()
+    return float(min(max(rarer, min(2 * rarer, totals.sum() / 10)), MOST_IN_LIMIT))
 
 
 def _in_limit(
@@ -174,12 +185,12 @@ def _in_limit(
     shrunk: tuple[Shrunk, ...],
     start: Floats | None,
 ) -> Estimate | None:
-    """None if there is no limit worth having. The `problem` lacks the columns of the factors to be `shrunk`."""
+    """None if the table is wholly separated, or nearly. The `problem` lacks the columns to be `shrunk`."""
+    if separation.deciding_factors(problem.engine.totals.sum()):
+        return None
     announce("Fitting the rows that aren't separated")
     objective, guide = Objective(problem), None
     if shrunk:
-        if rare_levels.separates_all(problem, separation):
-            return None
         problem = replace(problem, kept=problem.kept | rare_levels.shrunk_columns(shrunk, len(problem.kept)))
         shrunk, start = rare_levels.choose_variances(problem, shrunk)
         objective = Objective(problem, prior=rare_levels.level_prior(problem, shrunk))

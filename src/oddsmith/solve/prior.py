@@ -98,7 +98,8 @@ def _part(codings: dict[str, _Coding], subset: frozenset[str]) -> Floats:
     product: Floats = reduce(np.kron, factors)
     # Terms may list the same variables in different orders, so the effects go by the names' order.
     by_variable = product.reshape(*map(len, factors), -1)
-    return np.reshape(by_variable.transpose(*np.argsort(names), len(names)), product.shape)
+    result: Floats = by_variable.transpose(*np.argsort(names), len(names)).reshape(product.shape)
+    return result
 
 
 def _codings(term: Term, steps: dict[str, tuple[Floats, Floats]]) -> dict[str, _Coding]:

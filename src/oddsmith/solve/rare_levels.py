@@ -4,8 +4,7 @@ The levels are taken to be normal about their mean, as random intercepts are. Th
 the highest marginal likelihood, in Laplace's approximation.
 """
 
-import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -50,14 +49,6 @@ def factors_to_shrink(encoding: Encoding, separation: Separation) -> tuple[Shrun
 
     terms = filter(is_crowded, encoding.terms) if encoding.intercept else ()
     return tuple(Shrunk(term.name, term.columns) for term in terms)
-
-
-def separates_all(problem: Problem, separation: Separation) -> bool:
-    """Whether some factor has only one label in each of its levels, so that no variance would be enough."""
-    explained: dict[str, float] = defaultdict(float)
-    for level in separation.levels:
-        explained[level.factor] += level.totals.max()
-    return math.isclose(max(explained.values()), problem.engine.totals.sum())
 
 
 def shrunk_columns(factors: Sequence[Shrunk], width: int) -> Flags:

@@ -3,8 +3,10 @@
 The data are separated if some direction in the parameters makes a row's label likelier and no row's less so.
 """
 
+import math
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -29,11 +31,22 @@ class PureLevel(NamedTuple):
 
 
 class Separation(Frozen):
-    """What separates: these `levels`, each of these `columns` alone, or these `terms` together."""
+    """What separates: these `levels`, each of these `columns` alone, or these `terms` together.
+
+    The `extent` says if the table also proved wholly separated, or too wide for a limit to be sought.
+    """
 
     levels: tuple[PureLevel, ...] = ()
     columns: tuple[int, ...] = ()
     terms: tuple[str, ...] = ()
+    extent: Literal["whole", "wide"] | None = None
+
+    def deciding_factors(self, weight: float) -> list[str]:
+        """Those that have only one label in each level. `weight` is that of all rows."""
+        explained: dict[str, float] = defaultdict(float)
+        for level in self.levels:
+            explained[level.factor] += level.totals.max()
+        return [name for name, total in explained.items() if math.isclose(total, weight)]
 
 
 def level_tables(problem: Problem) -> Iterator[tuple[Factor, Floats]]:

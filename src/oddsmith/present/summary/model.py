@@ -6,6 +6,7 @@ import polars as pl
 
 from oddsmith.base.notes import Note
 from oddsmith.base.words import amount, listed
+from oddsmith.decision.sentences import false_alarms_sentence, misses_sentence
 from oddsmith.inference.odds import Step
 from oddsmith.model.model import Model
 from oddsmith.model.scored import Scored
@@ -17,7 +18,7 @@ from oddsmith.present.summary.performance import decisions_section, fit_section
 from oddsmith.present.summary.scores import choice_section, notes_section
 from oddsmith.present.summary.terms import terms_section
 from oddsmith.present.urgency import urgent_notes
-from oddsmith.present.wording import KINDS, METHODS, label_text
+from oddsmith.present.wording import KINDS, METHODS, is_given, label_text, rows_title, with_confidence
 
 
 def model_sections(
@@ -28,7 +29,7 @@ def model_sections(
     urgent = urgent_notes(model)
     return [
         *map(_banner, urgent),
-        _heading(model, _rows(model, evidence.measures), *_methods(model)),
+        _heading(model, _rows(model, evidence.measures), *_methods(model), *_answer(evidence)),
         *notes_section(note for note in model.notes if note not in urgent and note.kind != "penalty"),
         terms_section(model, steps, interval),
         fit_section(evidence, evidence.measures),
@@ -68,6 +69,20 @@ def _methods(model: Model) -> Iterator[tuple[str, str]]:
     yield "Method", next((note.message for note in model.notes if note.kind == "penalty"), plain)
     if model.recalibration is not None:
         yield "Probabilities", f"recalibrated ({model.recalibration.method}); thresholds are on this scale"
+
+
+def _answer(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    """A chosen threshold and what it does, in brief. The summary ends with both in full."""
+    choice = evidence.model.choice
+    if choice is None:
+        return
+    rule = "" if is_given(choice) else f", for {choice.rule}{with_confidence(choice)}"
+    yield "Threshold", choice.heading().removeprefix("Threshold ") + rule
+    if evidence.confusion is not None:
+        counts = evidence.counts
+        rows = rows_title(evidence.last, evidence.is_fitted(evidence.last))
+        misses = misses_sentence(counts)
+        yield "Outcome", f"On {rows}, {misses[:1].lower()}{misses[1:]} {false_alarms_sentence(counts)}"
 
 
 def _labels(model: Model) -> tuple[str, str]:
