@@ -71,10 +71,19 @@ def test_no_copy_crosses_the_split_in_memory_or_streamed(rows, tmp_path):
     assert streamed.scores("out-of-fold").auc == pytest.approx(whole.scores("out-of-fold").auc)
 
 
+def test_two_formulas_get_the_same_split(tmp_path):
+    table = copied(noise(7)).with_columns(y=pl.when(pl.int_range(600) % 7 > 0).then("y"))
+    table.write_parquet(tmp_path / "rows.parquet", row_group_size=200)
+    full = od.fit(table, "y", split=SPLIT)
+    small = od.fit(tmp_path / "rows.parquet", "y ~ column_3 + column_1 + column_7", split=SPLIT, stream=True)
+    assert part_rows(small, "test") == part_rows(full, "test")
+
+
 def test_weights_equal_copies():
     table = noise(2, columns=4)
     weighted = od.fit(table.with_columns(n=4), "y", weights="n", split=SPLIT)
-    assert_frame_equal(weighted.measures(), od.fit(copied(table), "y", split=SPLIT).measures())
+    repeated = od.fit(table[np.arange(table.height).repeat(4)], "y", split=SPLIT)
+    assert_frame_equal(weighted.measures(), repeated.measures())
 
 
 def test_sparse_and_dense_matrices_are_dealt_alike():

@@ -27,6 +27,8 @@ from oddsmith.base.frozen import Frozen
 from oddsmith.data.levels import distinct_values
 from oddsmith.data.table import Matrix, Table, is_sparse
 
+# The name of a series of subjects that are sets of copies.
+COPIES = "(copies)"
 # Fewer copies than this share of the rows change no figure enough to matter.
 LEAST_SHARE = 0.03
 _FEWEST_SETS = 5
@@ -77,16 +79,20 @@ class Copies(Frozen):
             for column in column_hashes(table, self.names, np.arange(*part.indices(table.height))):
                 hashes[part] += column
         is_common = np.isin(hashes, np.array(self.common, dtype=np.uint64))
-        return pl.Series("copies", hashes).scatter(np.flatnonzero(is_common), None)
+        return pl.Series(COPIES, hashes).scatter(np.flatnonzero(is_common), None)
 
-    def codes(self, table: Table) -> Integers:
-        """`subject_codes` of the subjects, without the work of naming each."""
-        subjects = self.subjects(table)
-        is_alone = subjects.is_null().to_numpy()
-        codes = np.empty(table.height, dtype=np.intp)
-        distinct, codes[~is_alone] = np.unique(subjects.drop_nulls().to_numpy(), return_inverse=True)
-        codes[is_alone] = len(distinct) + np.arange(np.count_nonzero(is_alone))
-        return codes
+
+def codes_by_appearance(subjects: pl.Series, unused: Flags | None = None) -> Integers:
+    """Codes from 0 for `Copies.subjects`, in the order of their first rows that aren't `unused`.
+
+    The hashes' own order depends on the formula's columns, and two formulas should get the same split.
+    """
+    is_alone = subjects.is_null().to_numpy()
+    shared = np.flatnonzero(~is_alone if unused is None else ~(is_alone | unused))
+    _, firsts, places = np.unique(subjects.gather(shared).to_numpy(), return_index=True, return_inverse=True)
+    first_rows = np.arange(len(subjects))
+    first_rows[shared] = shared[firsts][places]
+    return np.asarray(np.cumsum(first_rows == np.arange(len(subjects)))[first_rows] - 1)
 
 
 def sampled_rows(height: int) -> Integers:

@@ -8,6 +8,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers, Numbers, are_whole
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
+from oddsmith.data.copies import COPIES
 from oddsmith.data.levels import subject_codes
 from oddsmith.data.splits import (
     Ranks,
@@ -135,7 +136,7 @@ class Cells(Frozen):
         weights = np.ones(len(units.labels)) if units.weights is None else units.weights
         columns = {
             "label": units.labels,
-            "subject": subjects,
+            "subject": None if subjects is None or subjects.name == COPIES else subjects,
             "hash": hashes,
             "time": times,
             "weight": weights,
@@ -173,9 +174,12 @@ class Cells(Frozen):
 
     def _arrays(self) -> tuple[Integers, Floats, Integers | None, Floats | None]:
         frame, subjects = self.frame, None
-        if "subject" in frame.columns:
+        if "hash" in frame.columns:
             owners = frame.unique("hash", keep="first", maintain_order=True)
-            codes = subject_codes(owners["subject"])
+            # Sets of copies have no names to sort by, and go in the order in which they appear.
+            codes = (
+                subject_codes(owners["subject"]) if "subject" in frame.columns else np.arange(owners.height)
+            )
             subjects = frame["hash"].replace_strict(owners["hash"], codes).to_numpy()
         times = frame["time"].to_numpy() if "time" in frame.columns else None
         return frame["label"].to_numpy(), frame["weight"].to_numpy(), subjects, times

@@ -14,6 +14,7 @@ from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import LimitError
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import option
+from oddsmith.data.copies import COPIES, codes_by_appearance
 from oddsmith.data.frames import stacked
 from oddsmith.data.levels import subject_codes
 from oddsmith.decision import bins
@@ -138,7 +139,8 @@ def _joined(equations: Equations, pieces: list[Marked], context: dict[str, Any])
     if ends[-1] > 4 * bins.MOST_SCORES:  # The part is small enough to hold, but a whole column isn't.
         context["columns"] = None
     if subjects := [piece.subjects for piece in pieces if piece.subjects is not None]:
-        context["subjects"] = subject_codes(stacked(subjects))
+        codes_of = codes_by_appearance if subjects[0].name == COPIES else subject_codes
+        context["subjects"] = codes_of(stacked(subjects))
     return Scored(equations, join("logits"), join("labels"), join("weights"), context)
 
 

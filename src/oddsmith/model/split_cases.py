@@ -11,10 +11,10 @@ import polars as pl
 from oddsmith.base.arrays import Flags, Floats, Integers, lowest
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.frozen import Frozen, cached_property
-from oddsmith.data.copies import Copies, find_copies
+from oddsmith.data.copies import Copies, codes_by_appearance, find_copies
 from oddsmith.data.label_order import read_labels
 from oddsmith.data.labels import Labels
-from oddsmith.data.splits import Folds, Selection, Split, make_folds, split_by_column, split_rows
+from oddsmith.data.splits import Folds, Selection, Split, in_use, make_folds, split_by_column, split_rows
 from oddsmith.data.table import Table
 from oddsmith.design.values import Rows
 from oddsmith.model.cases import Cases, read_cases
@@ -34,7 +34,8 @@ class Ties(Frozen):
     @cached_property
     def subjects(self) -> Integers | None:
         if self.copies is not None:
-            return self.copies.codes(self.cases.table)
+            unused = in_use(self.codes, self.cases.weights) < 0
+            return codes_by_appearance(self.copies.subjects(self.cases.table), unused)
         return self.cases.subjects(self.setup.subject)
 
     @cached_property
@@ -88,7 +89,7 @@ def subjects_in(cases: Cases, setup: Setup, columns: Sequence[str]) -> Integers 
         return subjects
     table = cases.table
     copies = copies_in(cases, table.names if table.bare else table.stored(columns))
-    return None if copies is None else copies.codes(table)
+    return None if copies is None else codes_by_appearance(copies.subjects(table))
 
 
 def setup_of(plan: Plan, wishes: Wishes, table_rows: float) -> Setup:
