@@ -88,7 +88,8 @@ def _effects(engine: Engine, wanted: Flags) -> Floats:
             whole = effects.setdefault(subset, np.zeros((len(part), encoding.width)))
             whole[:, term.columns] += part
     mean_logit *= math.sqrt(EFFECT_VARIANCE / _MEAN_LOGIT_VARIANCE)
-    return np.concatenate(list(effects.values())) / math.sqrt(EFFECT_VARIANCE)
+    stacked: Floats = np.concatenate(list(effects.values()))
+    return stacked / math.sqrt(EFFECT_VARIANCE)
 
 
 def _part(codings: dict[str, _Coding], subset: frozenset[str]) -> Floats:

@@ -19,7 +19,7 @@ from oddsmith.solve.prior import over_parameters
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.separation import Separation
 
-# Where this many levels lack a label, many others have it in a row or two, and their estimates are noise.
+# Where a label never occurs in this many levels, many others have it in a row or two, and are noise.
 FEWEST_SEPARATED = 20
 # On a grid, rounding and the order of the rows can't change the choice.
 _VARIANCES = 10 ** np.arange(-4, 1.51, 1 / 8)
