@@ -311,8 +311,7 @@ def test_keys_and_typed_values_move_it_and_withdraw_the_guarantee(opened):
 def test_a_band_has_two_lines_that_move_and_its_load(opened):
     model, page = opened("band")
     assert_decides_as_shown(page, model, model)
-    missed, reviewed = counts(page, "test", ["fn", "reviewed"])
-    assert (missed, reviewed) == (7, 697)
+    assert [figures(page, "test")[name] for name in ("fn", "reviewed_rows")] == ["7", "697 rows"]
     assert "review takes another 697, which leaves 7 missed" in page.text(".headline")
     assert figures(page, "test")["load"] == f"{697 / 891:.1%}"
     drag(page, 0.1, 0.2)

@@ -258,7 +258,8 @@ class Stops(Frozen):
         texts[is_inside] = self._texts_between(lows[is_inside], highs[is_inside])
         if axis.scale != "logit" and axis.recalibration is None:
             sizes = sweep.counts(stops).alarms - sweep.counts(stops.clip(min=1) - 1).alarms
-            is_public = (sizes >= _A_CROWD) | self.binned | (self.ruler.spacing == "points")
+            is_shared = (sizes >= _A_CROWD) & self.scores.whole
+            is_public = is_shared | self.binned | (self.ruler.spacing == "points")
             is_public &= stops > 0
             texts[is_public] = list(map(number_text, axis.shown(levels[is_public]).tolist()))
         return list(texts)

@@ -97,8 +97,13 @@ def _label_names(stops: Stops) -> list[Spec]:
     return layers
 
 
-def _curve(description: str, stops: Stops, table: pl.DataFrame, x: Spec, y: Spec, *guides: Spec) -> Spec:
-    """A solid marker is at the threshold, and a hollow one at the start of a review band."""
+def _curve(
+    description: str, stops: Stops, table: pl.DataFrame, x: Spec, y: Spec, *guides: Spec, filled: bool
+) -> Spec:
+    """A solid marker is at the threshold, and a hollow one at the start of a review band.
+
+    A chart that isn't `filled` has an empty table, for a page to fill.
+    """
     splits = list(stops.splits)
     place = {"x": x, "y": y | {"axis": y["axis"] | _STEADY}}
     line = place | by_split(splits, "color", "strokeDash") | {"order": {"field": "stop"}}
@@ -111,7 +116,8 @@ def _curve(description: str, stops: Stops, table: pl.DataFrame, x: Spec, y: Spec
         layer("point", marker, only="datum.stop == stop", **look),
     ]
     review = -1 if stops.review is None else stops.review
-    return chart(description, layers, {"curves": table}, width=300, stop=stops.chosen, review=review)
+    tables = {"curves": table if filled else table.clear()}
+    return chart(description, layers, tables, width=300, stop=stops.chosen, review=review)
 
 
 def _diagonal(x: Spec, y: Spec, top: float = 1) -> Spec:
@@ -119,27 +125,29 @@ def _diagonal(x: Spec, y: Spec, top: float = 1) -> Spec:
     return guide("line", {"x": x, "y": y}, *ends, color=FAINT, strokeWidth=0.8)
 
 
-def roc(stops: Stops) -> Spec:
+def roc(stops: Stops, *, filled: bool = True) -> Spec:
     x, y = share("fpr", "False-alarm rate"), share("recall", "Recall")
     description = "ROC curve: recall against the false-alarm rate. The diagonal is guessing."
-    return _curve(description, stops, stops.curves("fpr", "recall"), x, y, _diagonal(x, y))
+    return _curve(description, stops, stops.curves("fpr", "recall"), x, y, _diagonal(x, y), filled=filled)
 
 
-def precision_recall(stops: Stops) -> Spec:
+def precision_recall(stops: Stops, *, filled: bool = True) -> Spec:
     x, y = share("recall", "Recall"), share("precision", "Precision")
-    return _curve("Precision against recall.", stops, stops.curves("recall", "precision"), x, y)
+    return _curve(
+        "Precision against recall.", stops, stops.curves("recall", "precision"), x, y, filled=filled
+    )
 
 
-def lift(stops: Stops) -> Spec:
+def lift(stops: Stops, *, filled: bool = True) -> Spec:
     x, y = share("alarm_rate", "Rows flagged"), number("lift", "Lift")
     guessing = guide("rule", {"y": {"datum": 1, "type": "quantitative"}}, color=FAINT, strokeWidth=0.8)
     description = "Lift: how many times commoner the event is among the flagged rows than among all."
     table = stops.curves("alarm_rate", "recall")
     table = table.with_columns(lift=(pl.col("recall") / pl.col("alarm_rate")).fill_nan(None))
-    return _curve(description, stops, table, x, y, guessing)
+    return _curve(description, stops, table, x, y, guessing, filled=filled)
 
 
-def cost(stops: Stops, prices: Prices) -> Spec:
+def cost(stops: Stops, prices: Prices, *, filled: bool = True) -> Spec:
     """Per row, so that splits of different sizes can be compared."""
     totals = [divide(prices.total(stops.restated(name)), each.n) for name, each in stops.splits.items()]
     x = stops.ruler.threshold_encoding("place", ticks=4)
@@ -149,7 +157,7 @@ def cost(stops: Stops, prices: Prices) -> Spec:
         axis={"labelExpr": "format(datum.value, abs(datum.value) < 1000 ? '.3~g' : '.3~s')"},
     )
     table = stops.curves().with_columns(cost=pl.Series(np.concatenate(totals), nan_to_null=True))
-    return _curve("The cost per row at each threshold.", stops, table, x, y)
+    return _curve("The cost per row at each threshold.", stops, table, x, y, filled=filled)
 
 
 def with_cheapest(definition: Spec) -> Spec:

@@ -117,13 +117,12 @@ def _opening(stops: Stops, prices: Prices) -> dict[str, Any]:
 
 def _curves(stops: Stops, prices: Prices) -> list[tuple[str, Spec]]:
     """The script fills their tables from the splits' counts, which saves holding those five times."""
-    curves = {
-        "ROC": thresholds.roc(stops),
-        "Precision and recall": thresholds.precision_recall(stops),
-        "Lift": thresholds.lift(stops),
-        "Cost": thresholds.with_cheapest(thresholds.cost(stops, prices)),
-    }
-    return [(title, definition | {"datasets": {"curves": []}}) for title, definition in curves.items()]
+    return [
+        ("ROC", thresholds.roc(stops, filled=False)),
+        ("Precision and recall", thresholds.precision_recall(stops, filled=False)),
+        ("Lift", thresholds.lift(stops, filled=False)),
+        ("Cost", thresholds.with_cheapest(thresholds.cost(stops, prices, filled=False))),
+    ]
 
 
 def _split_data(stops: Stops, name: str) -> dict[str, Any]:
