@@ -17,6 +17,7 @@ from support.models import FITS, awkward, fitted, table, training
 import oddsmith as od
 from oddsmith.base.errors import ModelFileError
 from oddsmith.data.levels import value_name
+from oddsmith.model.file import VERSION
 
 SAVED = sorted((Path(__file__).parent / "saved").glob("version_*/*.json"))
 TRIES = 30
@@ -167,6 +168,10 @@ def test_a_released_file_with_true_and_false_beside_review():
     assert cells["actual"].to_list() == ["False"] * 3 + ["True"] * 3
     assert cells["predicted"].to_list() == ["False", "True", "review"] * 2
     assert cells["count"].sum() == 300
+
+
+def test_this_version_has_its_files():
+    assert any(path.parent.name == f"version_{VERSION}" for path in SAVED)
 
 
 def test_the_files_are_of_every_kind():
