@@ -27,7 +27,9 @@ def given(options: Namespace, *names: str) -> dict[str, Any]:
 
 
 def reading_options(options: Namespace) -> ReadOptions:
-    named = given(options, "sheet", "encoding", "separator", "decimal", "dates", "last_year", "header", "skip")
+    named = given(
+        options, "sheet", "encoding", "separator", "decimal", "dates", "last_year", "header", "skip"
+    )
     if options.na is not None:
         named["na"] = _missing_values(options.na)
     return cast(ReadOptions, {**named, "groups": dict(options.group) or None})

@@ -58,7 +58,7 @@ def ratio(value: float | None) -> str:
         return UNDEFINED
     if value in (0, math.inf):
         return significant(value)
-    if 1 <= value < 1.1:
+    if 0.9995 <= value < 1.1:
         return f"{value:.3f}"
     if 100 <= value < 1e6:
         return f"{value:,.0f}"
