@@ -94,5 +94,6 @@ scores = od.scores(y, logit=X[:, 0])
         "od.worksheet('w.html')",
     ]
     outcomes = in_children(before, calls, tmp_path)
-    assert {call: each for call, each in outcomes.items() if each not in ("done", "refused")} == {}
+    faults = {call: each for call, each in outcomes.items() if each not in ("done", "refused")}
+    assert not faults, str(faults)
     assert outcomes["plain.coefficients()"] == outcomes["plain.effects()"] == "done"

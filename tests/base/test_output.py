@@ -53,6 +53,7 @@ def contents(folder):
         lambda model: model.predict_to("rows.parquet", pl.scan_parquet("rows.parquet")),
         lambda model: model.predict_to("scored.csv", pl.scan_csv("scored.csv")),
         lambda model: model.predict_to("model.json", CREDIT),
+        lambda model: model.predict_to("notes.txt", CREDIT),
         lambda model: model.report("credit.csv"),
         lambda model: model.export("python", "analysis.py"),
         lambda model: model.export("sql", "credit.csv"),
@@ -64,6 +65,7 @@ def test_no_call_replaces_a_file_of_another_kind(folder, model, write):
     rows.write_json("rows.json")
     rows.write_parquet("rows.parquet")
     rows.hstack(model.predict(rows)).write_csv("scored.csv")
+    Path("notes.txt").write_text("One line of notes")
     Path("analysis.py").write_text("import oddsmith\n")
     before = contents(folder)
     with pytest.raises(od.DataError, match="would destroy it"):
@@ -77,6 +79,7 @@ def test_no_call_replaces_a_file_of_another_kind(folder, model, write):
         ["predict", "model.json", str(CREDIT), "--output", "credit.csv"],
         ["fit", str(CREDIT), "Records ~ Age", "--save", "credit.csv"],
         ["fit", str(CREDIT), "Records ~ Age", "--show", "effects", "--output", "model.json"],
+        ["screen", str(CREDIT), "Records", "--output", "credit.csv"],
         ["export", "model.json", "--to", "sql", "--output", "credit.csv"],
     ],
 )
@@ -97,6 +100,7 @@ def test_predictions_replace_predictions(model, suffix):
     assert od.read(f"alone.{suffix}").height == 7
     for _ in range(2):
         assert run(["predict", "model.json", "credit.csv", "--output", f"scored.{suffix}"]) == 0
+        assert run(["show", "model.json", "--show", "effects", "--output", f"effects.{suffix}"]) == 0
 
 
 @pytest.mark.parametrize(

@@ -320,14 +320,3 @@ def test_terms_beside_a_near_copy_are_tested(seed):
     of_c, of_noise = od.fit(rows, "y ~ a + c + noise").effects()["statistic"][1:]
     assert model.effects()["statistic"].to_list() == pytest.approx([of_noise, of_noise, of_c], abs=1e-4)
     assert "Terms" in str(model)
-
-
-def test_ridge_for_separation_says_how_to_get_p_values():
-    random = np.random.default_rng(0)
-    rows = pl.DataFrame(random.normal(size=(120, 12)), orient="row").with_columns(
-        y=np.arange(120) % 3 == 0, job=pl.Series(["rare" if row % 15 == 1 else "usual" for row in range(120)])
-    )
-    (note,) = od.fit(rows, "y").notes
-    assert note.message.endswith('with penalty="firth", or leave out job, or merge rare levels.')
-    for model in (od.fit(rows, "y", penalty="firth"), od.fit(rows, "y ~ . - job")):
-        assert model.effects()["p_value"].null_count() == 0

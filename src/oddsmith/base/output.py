@@ -44,7 +44,10 @@ def check_destination(path: PathLike, inputs: Iterable[PathLike] = (), kind: Fil
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"Can't write to {path!r:.60}. Give a file name.")
     try:
-        destination = Path(path).expanduser().resolve()
+        named = Path(path).expanduser()
+        if named.exists() and not (named.is_file() or named.is_dir()):
+            raise DataError(f"{path} is not an ordinary file. Give a file name to write to.")
+        destination = named.resolve()
         _check_place(path, destination)
         if destination.exists():
             _check_replaceable(path, destination, inputs)
@@ -116,8 +119,6 @@ def _check_place(path: PathLike, destination: Path) -> None:
 
 
 def _check_replaceable(path: PathLike, destination: Path, inputs: Iterable[PathLike]) -> None:
-    if not destination.is_file():
-        raise DataError(f"{path} is not an ordinary file. Give a file name to write to.")
     if any(os.path.exists(source) and destination.samefile(source) for source in inputs):
         raise DataError(f"{path} is an input, and writing there would destroy it. Choose another name.")
     # An administrator may write anything, but a file without write permission was still meant to be kept.

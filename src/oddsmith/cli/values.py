@@ -51,6 +51,8 @@ def _threshold(word: str) -> float | str:
     try:
         return share(word)
     except ArgumentTypeError:
+        if re.fullmatch(r"[0-9.;% ]*", word):
+            raise
         return word
 
 

@@ -11,18 +11,17 @@ import polars as pl
 
 _SIGNS = "=+@\uff1d\uff0b\uff0d\uff20-"
 _BREAKS = ";,\t\r\n"
-_FORMULA = f'[\\s"]*[{_SIGNS}]'
-_AT_START = f"'*(?:{_FORMULA}|[\t\r])"
-_AFTER_BREAK = f"'*{_FORMULA}"
-_PLACES = re.compile(f"^(?={_AT_START})|(?<=[{_BREAKS}])(?={_AFTER_BREAK})")
-_GUARDS = re.compile(f"^'(?={_AT_START})|(?<=[{_BREAKS}])'(?={_AFTER_BREAK})")
+_FORMULA = f"['\"\\s]*[{_SIGNS}]"
+_AT_START = f"(?:{_FORMULA}|'*[\t\r])"
+_PLACES = re.compile(f"^(?={_AT_START})|(?<=[{_BREAKS}])(?={_FORMULA})")
+_GUARDS = re.compile(f"^'(?={_AT_START})|(?<=[{_BREAKS}])'(?={_FORMULA})")
 # A signed number, or a lone sign that stands for missing or for a grade, can't call anything.
 _HARMLESS = (
     r"(?:[+-] ?[$£€¥]?[0-9.,][0-9.,' \xa0\u202f]*(?:[eE][+-]?[0-9]+)?[%$£€¥]?|[+-]+|-(?i:inf|infinity))"
 )
 _HARMLESS_CELL = re.compile(rf" *{_HARMLESS} *(?:[;\t\r\n]|\Z)")
 # In Polars' syntax, to pass over most text without looking at it in Python.
-_MAY_NEED_GUARD = f"^{_AT_START}|[{_BREAKS}]{_AFTER_BREAK}"
+_MAY_NEED_GUARD = f"^{_AT_START}|[{_BREAKS}]{_FORMULA}"
 
 
 def guarded(text: pl.Series, separator: str) -> pl.Series:

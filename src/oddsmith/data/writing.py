@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,7 @@ from typing import IO, Any, cast
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.file_kinds import MODEL, start_of
+from oddsmith.base.file_kinds import MODEL
 from oddsmith.base.output import FileKind, PathLike, check_destination, write_standard_output, writing
 from oddsmith.base.scratch import temporary_folder
 from oddsmith.data.levels import casts_to_text, is_text
@@ -32,33 +33,40 @@ def _holds_no_model(path: Path) -> bool:
     return not MODEL.recognises(path)
 
 
-def _column_names(path: Path) -> list[str]:
-    """Of a file in a format that is written here. It has none if it is empty, or is text without rows."""
+def _column_names(path: Path) -> list[str] | None:
+    """Of a table in the format that its name says. None if it isn't one; JSON without rows has no names."""
     suffix, is_packed = _format(path)
-    with gzip.open(path) if is_packed else path.open("rb") as file:
-        if suffix in _PARQUET:
-            return list(pl.read_parquet_schema(io.BytesIO(file.read()) if is_packed else path))
-        if suffix in _ARROW:
-            return list(pl.read_ipc_schema(io.BytesIO(file.read()) if is_packed else path))
-        text = file.read(_LONGEST_HEADER).decode(errors="replace")
-    if suffix in _JSON:
-        return re.findall(r'"([^"]*)":', text.partition('problem":')[0] + 'problem":' * ('problem":' in text))
-    header, _, rows = text.replace("\r", "\n").partition("\n")
-    return re.split("[,;\t]", header) if rows.strip() else []
+    try:
+        with gzip.open(path) if is_packed else path.open("rb") as file:
+            if suffix in _PARQUET:
+                return list(pl.read_parquet_schema(io.BytesIO(file.read()) if is_packed else path))
+            if suffix in _ARROW:
+                return list(pl.read_ipc_schema(io.BytesIO(file.read()) if is_packed else path))
+            text = file.read(_LONGEST_HEADER).decode(errors="replace")
+        if suffix not in _JSON:
+            return re.split("[,;\t]", text.partition("\n")[0].strip())
+        if text == "[]":
+            return []
+        first_row, _ = json.JSONDecoder().raw_decode(text.removeprefix("["))
+    except (pl.exceptions.PolarsError, gzip.BadGzipFile, EOFError, zlib.error, json.JSONDecodeError):
+        return None
+    return list(first_row) if isinstance(first_row, dict) else None
 
 
 def _holds_scores(path: Path, *, alone: bool) -> bool:
-    """Whether a table ends in the columns of `predict`; with `alone`, whether it has no others."""
-    try:
-        names = _column_names(path)
-    except (pl.exceptions.PolarsError, gzip.BadGzipFile, EOFError, zlib.error):
-        return False
+    """Whether a table has the columns of `predict`; with `alone`, whether it starts with them."""
+    names = _column_names(path)
     if not names:
-        return _format(path)[0] not in _JSON or start_of(path).strip() == b"[]"
+        return names is not None
     names = [re.sub("^(new_)*", "", name) for name in names]
     if alone and not names[0].lstrip('"').startswith("probability"):
         return False
     return "decision" in names and "problem" in names
+
+
+def _starts_with_column(name: str, path: Path) -> bool:
+    names = _column_names(path)
+    return names is not None and names[:1] in ([], [name])
 
 
 TABLE = FileKind("a table", _SUFFIXES, _holds_no_model)
@@ -74,8 +82,13 @@ def check_table_destination(path: PathLike, inputs: Iterable[PathLike] = (), kin
 
 
 def write_table(frame: pl.DataFrame, path: PathLike | None, inputs: Iterable[PathLike] = ()) -> None:
-    """Write a file whole or not at all. With no path, or "-", write CSV to standard output."""
-    write_tables([frame], path, inputs)
+    """Write a file whole or not at all. With no path, or "-", write CSV to standard output.
+
+    It replaces only a table of the same sort, which is one with the same first column.
+    """
+    first = frame.columns[0]
+    kind = FileKind(f"a table whose first column is {first}", _SUFFIXES, partial(_starts_with_column, first))
+    write_tables([frame], path, inputs, kind=kind)
 
 
 def write_tables(
