@@ -80,7 +80,7 @@ scores = od.scores(y, logit=X[:, 0])
         "plain.predict(X, interval=True)",
         "plain.predict(X * np.nan)",
         "plain.predict_to('p.csv', X)",
-        "plain.inverse_predict(0.5, 'x1')",
+        "plain.inverse_predict(0.5, 'x1', at={'x2': 0})",
         "od.load('model.json').coefficients()",
         "od.read(credit)",
         "od.describe(credit)",

@@ -15,6 +15,7 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.file_kinds import MODEL
+from oddsmith.base.forks import require_polars
 from oddsmith.base.output import FileKind, PathLike, check_destination, write_standard_output, writing
 from oddsmith.base.scratch import temporary_folder
 from oddsmith.data.levels import casts_to_text, is_text
@@ -102,6 +103,7 @@ def write_tables(
 
     If the table is made from a file with semicolons, `like`, CSV is written for the same spreadsheet.
     """
+    require_polars("Writing a table")
     dialect: dict[str, Any] = {}
     if like is not None and like.separator == ";":
         dialect = {"separator": ";", "decimal_comma": like.decimal != "."}

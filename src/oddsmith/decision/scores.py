@@ -11,6 +11,7 @@ import polars as pl
 from oddsmith.base.arguments import finite_number, flattened, share, whole_number
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, RuleError
+from oddsmith.base.forks import require_polars
 from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.notes import Note
@@ -202,6 +203,7 @@ class Scores(Sample):
         `logit` gives cuts to apply exactly. `by` repeats the table for each value of a column. `prevalence`
         restates the measures and `alarms`, but not the four counts, for a field with that share of events.
         """
+        require_polars("A table of counts")
         found = self._thresholds(thresholds, logit)
         return tables.at_table(self, found, by, _prevalence(prevalence), share(level, "level", 0.95))
 
@@ -220,6 +222,7 @@ class Scores(Sample):
 
     def decisions(self, *thresholds: Any, logit: Any = None) -> pl.DataFrame:
         """Each row's decision and outcome (TP, FP, FN or TN) at each threshold."""
+        require_polars("A table of decisions")
         given, found = flattened(thresholds), self._thresholds(thresholds, logit)
         reviews: list[float | None] = [None] * len(found)
         for place, each in enumerate(given):
@@ -297,6 +300,7 @@ class Scores(Sample):
         method: str | None = None,
     ) -> pl.DataFrame:
         """Every figure with its interval and the `method` that gave it. `method` is as for `measures`."""
+        require_polars("A table of intervals")
         question, level = self._question(threshold, prevalence), share(level, "level", 0.95)
         limits = auc_interval(self, level, plain=_asks_for(method, "delong"))
         closed = [("auc", self.ranking_auc, *limits, method or "delong-wilson")]
@@ -394,6 +398,7 @@ class Scores(Sample):
         """Altair charts, as in `scores.chart.roc()`."""
         from oddsmith.present.charts import ScoreCharts
 
+        require_polars("A chart")
         return ScoreCharts(self)
 
     def __str__(self) -> str:

@@ -13,6 +13,7 @@ import polars as pl
 
 from oddsmith.base.arguments import share
 from oddsmith.base.errors import DataError, FitError, LimitError, RuleError
+from oddsmith.base.forks import require_polars
 from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.notes import Note
@@ -332,6 +333,7 @@ class Model(Statistics):
         """Altair charts, as in `model.chart.odds_ratios()`."""
         from oddsmith.present.charts import ModelCharts
 
+        require_polars("A chart")
         return ModelCharts(self)
 
     def summary(self) -> str:
