@@ -27,11 +27,15 @@ _CONTRAST_NOISE = 1e-6
 _MIXTURES = 2
 
 
-class Dependency(Struct, frozen=True, forbid_unknown_fields=True):
-    """In every training row, these columns times these weights add up to zero. Column 0 is the intercept."""
+class Dependency(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """In every training row, these columns times these weights add up to zero. Column 0 is the intercept.
+
+    A `lone` one is the indicator of a level that had a single row, which is treated as if it had none.
+    """
 
     columns: tuple[int, ...]
     weights: tuple[float, ...]
+    lone: bool = False
 
     @classmethod
     def about_zero(cls, columns: Integers, weights: Floats, centres: Floats) -> "Dependency":
@@ -48,12 +52,14 @@ class Dependency(Struct, frozen=True, forbid_unknown_fields=True):
 class Check(Frozen):
     """A row passes if its columns times `weights` add up to within `tolerance` of zero.
 
-    `names` are the variables that take part, with a group's members by their own names.
+    `names` are the variables that take part, with a group's members by their own names. A `lone` check is
+    made of lone dependencies.
     """
 
     names: tuple[str, ...]
     weights: Floats
     tolerance: float
+    lone: bool
 
 
 class Estimability(Frozen):
@@ -67,7 +73,7 @@ class Estimability(Frozen):
     def checks(self) -> tuple[Check, ...]:
         """What a row must pass to be scored, with those about the fewest variables first."""
         checks: list[Check] = []
-        exact: dict[tuple[str, ...], list[tuple[Dependency, float]]] = defaultdict(list)
+        exact: dict[tuple[tuple[str, ...], bool], list[tuple[Dependency, float]]] = defaultdict(list)
         for dependency in self.dependencies:
             if self._is_about_a_constant(dependency):
                 continue
@@ -75,15 +81,15 @@ class Estimability(Frozen):
             if self._allows_rounding(dependency):
                 checks.append(self._check(names, dependency, self._tolerance(dependency, _ROUNDED)))
             else:
-                exact[names].append((dependency, self._tolerance(dependency, _SAME)))
-        for names, alike in exact.items():
+                exact[names, dependency.lone].append((dependency, self._tolerance(dependency, _SAME)))
+        for (names, _), alike in exact.items():
             checks += self._mixed(names, alike)
-        return tuple(sorted(checks, key=lambda check: len(check.names)))
+        return tuple(sorted(checks, key=lambda check: (len(check.names), check.lone)))
 
     def _check(self, names: tuple[str, ...], dependency: Dependency, tolerance: float) -> Check:
         weights = np.zeros(self.encoding.width)
         weights[list(dependency.columns)] = dependency.weights
-        return Check(names, weights, tolerance)
+        return Check(names, weights, tolerance, dependency.lone)
 
     def _mixed(self, names: tuple[str, ...], alike: list[tuple[Dependency, float]]) -> list[Check]:
         """Nested factors have hundreds of dependencies, and two random mixtures of them do as well.
@@ -97,7 +103,7 @@ class Estimability(Frozen):
         mixtures = np.zeros((_MIXTURES, self.encoding.width))
         for share, (dependency, tolerance) in zip(shares, alike, strict=True):
             mixtures[:, list(dependency.columns)] += share * (least / tolerance) * dependency.weights
-        return [Check(names, mixture, 2 * least) for mixture in mixtures]
+        return [Check(names, mixture, 2 * least, alike[0][0].lone) for mixture in mixtures]
 
     def estimable(self, columns: Integers, numbers: Floats) -> Flags:
         """Whether training determines each row's sum of `numbers` times the coefficients of `columns`.
@@ -138,26 +144,26 @@ class Estimability(Frozen):
         follows = all(
             (len(term.variables) == 1 and not term.has_factor)
             or any(variable.name not in self._with_coefficients for variable in term.variables)
-            for term in self._terms(columns[aliased])
+            for term in self.terms_of(columns[aliased])
         )
         binding: Flags = aliased if follows and aliased.any() else np.ones_like(aliased)
         return binding
 
     @cached_property
     def _with_coefficients(self) -> set[str]:
-        terms = self._terms(np.flatnonzero(self.kept))
+        terms = self.terms_of(np.flatnonzero(self.kept))
         return {variable.name for term in terms for variable in term.variables}
 
     @cached_property
     def _term_starts(self) -> Integers:
         return np.array([term.columns.start for term in self.encoding.terms])
 
-    def _terms(self, columns: Integers | tuple[int, ...]) -> list[Term]:
+    def terms_of(self, columns: Integers | tuple[int, ...]) -> list[Term]:
         places = np.unique(self._term_starts.searchsorted(columns, side="right"))
         return [self.encoding.terms[place - 1] for place in places if place]
 
     def _names(self, dependency: Dependency) -> tuple[str, ...]:
-        used = {variable.name for term in self._terms(dependency.columns) for variable in term.variables}
+        used = {variable.name for term in self.terms_of(dependency.columns) for variable in term.variables}
         variables = [each for each in self.encoding.variables if each.name in used]
         members = [
             self.encoding.column_names[column]
@@ -169,7 +175,7 @@ class Estimability(Frozen):
 
     def _is_about_a_constant(self, dependency: Dependency) -> bool:
         """A number that never varied has no effect in the model, whatever value it takes later."""
-        terms = self._terms(dependency.columns)
+        terms = self.terms_of(dependency.columns)
         if np.count_nonzero(dependency.columns) == 1 and len(terms[0].variables) == 1:
             return not terms[0].has_factor
         return any(
@@ -180,18 +186,18 @@ class Estimability(Frozen):
 
     def _allows_rounding(self, dependency: Dependency) -> bool:
         """A total may be rounded. A level that had one value of a number has no slope, however near."""
-        terms = self._terms(dependency.columns)
+        terms = self.terms_of(dependency.columns)
         numbers = {each.name for term in terms for each in term.variables if not isinstance(each, Factor)}
         if len(numbers) != 1:
             return len(numbers) > 1
-        return not any(term.has_factor and _has_number(term) for term in terms)
+        return not any(term.has_factor and has_number(term) for term in terms)
 
     def _tolerance(self, dependency: Dependency, share: float) -> float:
         """Each number may be off by this share of its range, and their errors add in quadrature."""
         columns = np.array(dependency.columns)
         ranges, sizes = np.abs(dependency.weights) * self._extents[:, columns]
         squares = 0.0
-        for term in filter(_has_number, self._terms(columns)):
+        for term in filter(has_number, self.terms_of(columns)):
             own = ranges[(columns >= term.columns.start) & (columns < term.columns.stop)]
             # A row falls in only one level's column.
             squares += own.max() ** 2 if term.has_factor else own @ own
@@ -207,7 +213,7 @@ class Estimability(Frozen):
         return extents
 
 
-def _has_number(term: Term) -> bool:
+def has_number(term: Term) -> bool:
     return not all(isinstance(variable, Factor) for variable in term.variables)
 
 

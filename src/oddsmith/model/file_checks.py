@@ -98,9 +98,10 @@ def _is_sound_dependency(dependency: Dependency, equations: Equations) -> bool:
     columns = dependency.columns
     return (
         len(set(columns)) == len(columns) == len(dependency.weights)
+        and any(columns)
         and all(0 <= column < equations.encoding.width for column in columns)
         and all(0 < abs(weight) <= _LARGEST for weight in dependency.weights)
-        and not all(equations.kept[column] for column in columns if column)
+        and (dependency.lone or not all(equations.kept[column] for column in columns if column))
     )
 
 

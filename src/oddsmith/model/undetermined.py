@@ -18,6 +18,8 @@ MOST_NAMED = 6
 
 def complaint(encoding: Encoding, check: Check) -> str:
     """What follows the values of a row that fails this check."""
+    if check.lone:
+        return f"a {'combination' if check.names[1:] else 'level'} that had only one row in training"
     factors = {variable.name for variable in encoding.variables if isinstance(variable, Factor)}
     if factors.issuperset(check.names):
         return "a combination not seen in training" if check.names[1:] else "a level not seen in training"
