@@ -9,6 +9,7 @@ from oddsmith.data.frames import index_of, is_dask
 from oddsmith.data.table import Table
 from oddsmith.engine.access import SourceOptions, open_data, with_labels
 from oddsmith.inference.equations import Equations, likelihood_of
+from oddsmith.model.lone_levels import without_lone_rows
 from oddsmith.model.memory_rows import MemoryRows
 from oddsmith.model.model import Model
 from oddsmith.model.notes import about_estimate
@@ -80,7 +81,9 @@ def fit_rows(rows: FittedRows, penalty: Penalty) -> Model:
         found = estimate(rows.engine, likelihood, penalty)
         equations = Equations.of(found, likelihood, rows.labels)
     notes = (*about_estimate(found, rows.labels), *rows.notes)
-    return Model(equations, found.method, rows.setup, notes, found.penalty, Training(rows, found, equations))
+    training = Training(rows, found, equations)
+    shown = without_lone_rows(equations, rows.engine)
+    return Model(shown, found.method, rows.setup, notes, found.penalty, training)
 
 
 def read_penalty(penalty: object) -> Penalty:
