@@ -23,7 +23,8 @@ _LINES_SNIFFED = 60
 # In order of preference: commas lose ties, since numbers hold them too.
 _SEPARATORS = "\t;|,"
 _DECLARED = re.compile(r'"?sep=([!#-~\t])', re.IGNORECASE)
-_QUOTED = re.compile(r'(?<![^\t;|, \n])"(?:[^"]++|"")*+"')
+# A quote at the start of a field. The quote comes before the look behind, since that is far quicker.
+_QUOTED = re.compile(r'"(?<![^\t;|, \n]")(?:[^"]++|"")*+"')
 _WHOLE = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})\n)*")
 _DECIMAL = re.compile(r"(?:-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\n)*")
 

@@ -56,15 +56,22 @@ def read_rows(
     for place, dtype in enumerate(frame.dtypes):
         if dtype != pl.String:
             notes += missing_words_note(names[place], [guesses[place].missing])
-    columns = [unguarded(series) if series.dtype == pl.String else series for series in frame.get_columns()]
+    if pl.String in frame.dtypes and _has_apostrophe(source):
+        frame = frame.with_columns(unguarded(series) for series in frame if series.dtype == pl.String)
     return Loaded(
-        name_columns(pl.DataFrame(columns), names, source.name),
+        name_columns(frame, names, source.name),
         tuple(dict.fromkeys(source.notes + layout.header.notes + notes)),
         decimal=layout.decimal,
         damaged=damaged,
         separator=layout.separator,
         other_names=layout.header.other_names,
     )
+
+
+def _has_apostrophe(source: Source) -> bool:
+    """Searching the bytes takes a small part of the time that searching the cells does."""
+    with source.open() as file:
+        return any(b"'" in block for block in iter(lambda: file.read(1 << 20), b""))
 
 
 def _has_skipped_lines(source: Source, layout: Layout, lines_before: int, last: bool) -> bool:
