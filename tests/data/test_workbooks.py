@@ -140,4 +140,23 @@ def test_header_and_skip_count_a_sheets_own_rows(path):
         "x": [1.5, 2.5, 3.5],
     }
     with pytest.raises(DataError, match="no line 10"):
-        od.read(path, skip=[10])
+        od.read(path, header=4, skip=[10])
+
+
+@pytest.mark.parametrize(
+    ("shown_as", "expected"),
+    [("00000", ["02134", "10001", "00501"]), ("0", [2134, 10001, 501]), ("0.00", [2134, 10001, 501])],
+)
+def test_numbers_shown_with_leading_zeros_are_codes(path, shown_as, expected):
+    book = book_of([2134, 10001, 501])
+    for cell in book.active["B"][1:]:
+        cell.number_format = shown_as
+    book.save(path)
+    assert od.read(path)["x"].to_list() == expected
+
+    with xlsxwriter.Workbook(path) as other:
+        sheet = other.add_worksheet()
+        sheet.set_column(2, 2, None, other.add_format({"num_format": shown_as}))
+        sheet.write_column(1, 1, ["y", 0, 1, 0])
+        sheet.write_column(1, 2, ["x", 2134, 10001, 501])
+    assert od.read(path).to_dict(as_series=False) == {"y": [0, 1, 0], "x": expected}

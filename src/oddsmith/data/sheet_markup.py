@@ -1,4 +1,4 @@
-"""What a workbook's XML says and the reader of its cells doesn't: some merged cells, and formulas."""
+"""What a workbook's XML says and the reader of its cells doesn't: some merged cells, formulas and zeros."""
 
 import io
 import re
@@ -12,6 +12,7 @@ _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _FORMULA_WITHOUT_VALUE = re.compile(
     rb'<c r="([A-Z]+)[0-9]+"[^>]*><f[^>]*>[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
 )
+_STYLED_VALUE = re.compile(rb'<c r="([A-Z]+)[0-9]+" s="([0-9]+)"(?: t="n")?><v>')
 
 
 def is_open_document(content: bytes) -> bool:
@@ -49,6 +50,26 @@ def uncalculated_columns(content: bytes, sheet: str) -> set[int]:
     """The columns of an .xlsx sheet, counted from 0, in which a formula has no stored result."""
     letters = set(_FORMULA_WITHOUT_VALUE.findall(_excel_sheet(content, sheet)))
     return set(map(_column_number, letters))
+
+
+def zero_padded_columns(content: bytes, sheet: str) -> dict[int, int]:
+    """The columns of an .xlsx sheet that have a number format such as 00000, each with its digits."""
+    if not _has_part(content, "xl/styles.xml"):
+        return {}
+    styles = fromstring(ZipFile(io.BytesIO(content)).read("xl/styles.xml"))
+    digits = {
+        each.get("numFmtId"): len(code)
+        for each in styles.findall("{*}numFmts/{*}numFmt")
+        if re.fullmatch("0{4,15}", code := each.get("formatCode", ""))
+    }
+    if not digits:
+        return {}
+    by_style = [digits.get(each.get("numFmtId")) for each in styles.findall("{*}cellXfs/{*}xf")]
+    return {
+        _column_number(letters): width
+        for letters, style in sorted(set(_STYLED_VALUE.findall(_excel_sheet(content, sheet))))
+        if int(style) < len(by_style) and (width := by_style[int(style)])
+    }
 
 
 def _excel_sheet(content: bytes, sheet: str) -> bytes:

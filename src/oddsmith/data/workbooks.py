@@ -66,6 +66,9 @@ def read_workbook(source: Source, options: Options, raw: bool) -> Loaded:
                 row[column - left] = rows[first][column - left]
 
     frame, trimmed = _table(rows_of_data(rows, header, options, label), header, label)
+    for column, digits in sheet_markup.zero_padded_columns(book.content, sheet.name).items():
+        if 0 <= column - left < len(header.names) and header.names[column - left] in frame.columns:
+            frame = frame.with_columns(_with_zeros(frame[header.names[column - left]], digits))
     notes = (*header.notes, *_sheet_notes(book, sheet.name, label, options), *trimmed)
     unusable = _uncalculated(book, sheet.name, frame, header.names, left)
     return Loaded(frame, notes, unusable=unusable, other_names=header.other_names)
@@ -162,6 +165,13 @@ def _narrowed(series: pl.Series) -> pl.Series:
     if series.dtype == pl.Float64 and ((series % 1 == 0) & (series.abs() < 2**53)).all():
         return series.cast(pl.Int64)
     return narrowed_times(series) if series.dtype == pl.Datetime else series
+
+
+def _with_zeros(series: pl.Series, digits: int) -> pl.Series:
+    """Numbers that a sheet shows with leading zeros are codes, as they would be in its CSV file."""
+    if not series.dtype.is_integer() or (series < 0).any() or not (series < 10 ** (digits - 1)).any():
+        return series
+    return series.cast(pl.String).str.zfill(digits)
 
 
 def _uncalculated(
