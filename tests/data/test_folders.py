@@ -11,6 +11,7 @@ import pytest
 
 import oddsmith as od
 from oddsmith.data.images import looks_like_images
+from oddsmith.engine import whole_tables
 from oddsmith.engine.access import open_data
 
 SAVED = Path(__file__).parent / "saved"
@@ -185,3 +186,13 @@ def test_times_with_and_without_zones_are_all_taken_to_utc(tmp_path, stream):
     found = od.fit(tmp_path, "y ~ t", stream=stream).predict(tmp_path, stream=stream)
     expected = od.fit(table, "y ~ t").predict(table)
     assert found["probability"].to_list() == pytest.approx(expected["probability"].to_list(), rel=1e-7)
+
+
+def test_a_folder_can_be_read_and_described(tmp_path):
+    put(tmp_path / "site=north" / "a.csv", 5, 8, 3)
+    put(tmp_path / "site=south" / "a.parquet", 4, 7)
+    table = whole_tables.read(tmp_path)
+    assert table["x"].to_list() == [5, 8, 3, 4, 7]
+    assert table["site"].to_list() == ["north"] * 3 + ["south"] * 2
+    assert whole_tables.describe(tmp_path).equals(whole_tables.describe(table))
+    assert whole_tables.read(tmp_path / "*" / "*.csv")["x"].to_list() == [5, 8, 3]

@@ -9,7 +9,6 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.frozen import replace
-from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed
 from oddsmith.data.cells import MIXED
@@ -25,16 +24,13 @@ from oddsmith.data.sources import open_source, reading
 from oddsmith.data.text_columns import is_declared
 
 
-@checks_keywords
 def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
-    """The table as `fit` sees it, from a path, "-" for standard input, or a pandas, Polars or Arrow frame.
+    """One file or frame, in the types that a model would give its columns."""
+    return user_frame(load(source, **options))
 
-    The options settle what a file leaves open: `sheet` (a name, or a number from 1), `encoding`, `separator`,
-    `header` (a line, from 1), `skip` (a list of lines), `decimal` ("." or ","), `dates` ("day-first" or
-    "month-first") and `last_year` (for two-digit years). `na=[999, "refused"]` or `na={"age": [999]}` names
-    more values that mean missing. `groups={"pixel": (28, 28)}` gathers numbered columns into a group.
-    """
-    table = load(source, **options)
+
+def user_frame(table: Loaded) -> pl.DataFrame:
+    """The columns without the table's notes and codings. One with two readings is an error."""
     for unusable in table.unusable.values():
         if unusable.kind == "ambiguous":
             raise DataError(unusable.message)

@@ -93,9 +93,7 @@ def open_source(given: PathLike) -> tuple[Source, Path | None]:
             )
         return _unpacked(Source("standard input", "", sys.stdin.buffer.read())), None
     if os.path.isdir(os.path.expanduser(given)) or ("*" in str(given) and names_many(given)):
-        raise DataError(
-            f"{given} is a folder or a pattern, which only fitting and scoring take. Name one file."
-        )
+        raise DataError(f"{given} is a folder or a pattern, and one file is needed here. Name a file in it.")
     path = existing_path(given)
     if path.is_char_device() or path.is_block_device():
         raise DataError(f'{given} is a device. Name a file, or "-" for standard input.')
