@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from PIL import Image
 
+import oddsmith as od
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.data.images import images, looks_like_images
 
@@ -151,3 +152,14 @@ def test_every_picture_in_a_folder_is_read_or_refused(folder):
     (pictures / "6/9.heic").touch()
     with pytest.raises(DataError, match=r"9\.heic is a kind of picture that isn't read"):
         images(pictures)
+
+
+def test_a_model_of_raw_16_bit_values_scores_no_picture_on_the_other_scale(tmp_path):
+    raw = np.random.default_rng(0).integers(0, 2**16, (40, 2, 2), dtype=np.uint16)
+    model = od.fit(images(raw, [0, 1] * 20), "label ~ pixel")
+    for number, picture in enumerate(raw):
+        Image.fromarray(picture).save(tmp_path / f"{number}.png")
+    scored = model.predict(images(tmp_path))
+    assert scored["probability"].count() == 0
+    assert scored["problem"].str.starts_with("pixel runs from 0 to 255").all()
+    assert model.predict(images(raw))["probability"].count() == 40

@@ -180,3 +180,49 @@ def test_an_infinite_value_is_named_with_a_remedy_that_works():
     assert slope(od.fit(table, "y ~ end", na=["inf", "-inf"])) == pytest.approx(
         plain_slope(AGES[12:], Y[12:])
     )
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("code", [555, 995, 1000, -999.25, 999.99, -32768, 65535, 9_999_999_999])
+def test_rarer_codes_are_refused_too(tmp_path, code, stream):
+    ages = with_code(AGES, code)
+    pl.DataFrame({"y": Y, "age": ages}).write_csv(path := tmp_path / "ages.csv")
+    with pytest.raises(od.DataError, match=f"age holds {code} "):
+        od.fit(path, "y ~ age", stream=stream)
+    expected = plain_slope(with_code(AGES, np.nan), Y)
+    assert slope(od.fit(path, "y ~ age", na=[code], stream=stream)) == pytest.approx(expected)
+
+
+def test_a_small_negative_code_is_refused_among_signed_values():
+    with pytest.raises(od.DataError, match="score holds -9 "):
+        od.fit({"y": Y, "score": with_code((AGES - 50) / 11, -9)}, "y ~ score")
+
+
+@pytest.mark.parametrize("doses", [np.tile([0, 1, 10, 100, 1000], 120), with_code(AGES * 5, 1000)])
+def test_a_round_dose_or_a_cap_is_data(doses):
+    assert slope(od.fit({"y": Y, "dose": doses}, "y ~ dose")) == pytest.approx(plain_slope(doses, Y))
+
+
+@pytest.mark.parametrize("kind", [np.array, list, pl.Series, lambda labels: labels[:, None]])
+@pytest.mark.parametrize("data", [AGES[:, None], {"age": AGES}])
+def test_na_applies_to_labels_given_beside_the_data(data, kind):
+    labels = kind(with_code(Y, 9, rows=30))
+    model = od.fit(data, labels, na=[9])
+    assert model.labels == (0, 1)
+    assert slope(model) == pytest.approx(plain_slope(AGES[30:], Y[30:]))
+    assert model.scores(data, labels, na=[9]).auc == pytest.approx(model.scores().auc)
+    assert od.fit(data, labels, na=[]).labels == (0, 1, 9)
+
+
+def test_na_is_never_ignored_in_a_matrix_or_a_group():
+    matrix = np.column_stack([with_code(AGES, 999), AGES[::-1]])
+    flat = {"y": Y, "age_1": matrix[:, 0], "age_2": matrix[:, 1]}
+    for na in ([999], {"x1": [999]}):
+        with pytest.raises(od.DataError, match=r"The matrix holds 999, .* Put NaN"):
+            od.fit(matrix, Y, na=na)
+    with pytest.raises(od.DataError, match="The matrix holds 999"):
+        od.fit(matrix[12:], Y[12:]).predict(matrix, na=[999])
+    for na in ([999], {"age_1": [999]}):
+        with pytest.raises(od.DataError, match="The group age holds 999"):
+            od.fit(flat, "y ~ age", groups={"age": 2}, na=na)
+    assert od.fit(matrix, with_code(Y, 999), na={"y": [999]}).labels == (0, 1)

@@ -203,5 +203,36 @@ def test_a_model_saved_by_0_2_1_reads_percents_and_commas_as_it_did():
 
 def test_durations_as_levels():
     table = {"stay": [timedelta(hours=int(age % 3) * 8) for age in AGES], "y": Y}
-    rates = [Y[AGES % 3 == step].mean() for step in AGES[:9] % 3]
+    rates = [Y[step == AGES % 3].mean() for step in AGES[:9] % 3]
     assert probabilities(od.fit(table, "y ~ C(stay)"), table)[:9] == pytest.approx(rates)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_few_lettered_diagnoses_show_that_the_numbers_are_codes(tmp_path, stream):
+    codes = ["V45.81" if row % 40 == 0 else f"{200 + age}.1" for row, age in enumerate(AGES)]
+    pl.DataFrame({"y": Y, "diagnosis": codes}).write_csv(path := tmp_path / "stays.csv")
+    assert len(terms(od.fit(path, "y ~ diagnosis", stream=stream))) == len(set(codes)) - 1
+
+
+def test_percents_that_lack_their_sign_may_be_as_small_as_the_others():
+    rates = AGES - 17
+    written = [f"{rate}%" if row % 2 else str(rate) for row, rate in enumerate(rates)]
+    assert "1" in written
+    assert od.read({"rate": written})["rate"].to_list() == rates.tolist()
+
+
+def test_new_dates_in_the_other_order_are_refused():
+    days = [date(2023, 1, 1) + timedelta(int(age) * 5) for age in AGES]
+    model = od.fit({"y": Y, "seen": [f"{day:%d/%m/%Y}" for day in days]}, "y ~ seen")
+    expected = probabilities(model, {"seen": days})
+    american = {"seen": [f"{day:%m/%d/%Y}" for day in days]}
+    with pytest.raises(od.DataError, match=r"seen holds month-first dates, .* dates=.month-first"):
+        model.predict(american)
+    assert probabilities(model, american, dates="month-first") == expected
+
+    # Dates with one reading, and a few slips among many, stop nothing.
+    clear = [row for row, day in enumerate(days) if day.day > 12]
+    scored = probabilities(model, {"seen": [american["seen"][row] for row in clear]})
+    assert scored == [expected[row] for row in clear]
+    slips = [f"{day:%m/%d/%Y}" if row in clear[:3] else f"{day:%d/%m/%Y}" for row, day in enumerate(days)]
+    assert probabilities(model, {"seen": slips}) == expected

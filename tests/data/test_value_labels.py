@@ -125,3 +125,26 @@ def test_files_that_label_a_code_differently_are_refused(tmp_path, stream):
     with pytest.raises(od.DataError, match=r'code 1 is "north" in a\.dta, but "east" in b\.dta'):
         od.fit(tmp_path, "y ~ .", stream=stream)
     assert terms(od.fit(tmp_path, "y ~ . - x", stream=stream)) == ["z"]
+
+
+def test_several_stray_codes_leave_a_factor_a_factor(trained):
+    codes = CODES.copy()
+    codes[:8] = [5, 6, 7, 8] * 2
+    expected = ["south", "east", "west", "5", "6", "7", "8"]
+    assert terms(trained(REGIONS, codes)) == [f"x[{level}]" for level in expected]
+
+
+@pytest.mark.parametrize(
+    ("code", "label"), [(97, "keine Angabe"), (98, "No sabe"), (0, "NIU"), (90, "No opinion"), (17, "Unsure")]
+)
+def test_a_labelled_non_answer_near_the_values_is_refused(trained, code, label):
+    ages = np.where(np.arange(400) < 12, code, np.arange(400) % 72 + 18)
+    with pytest.raises(od.DataError, match=rf'x holds {code} \("{label}"\)'):
+        trained({code: label}, ages)
+    expected = plain_slope(ages[12:], Y[12:])
+    assert slope(trained({code: label}, ages, na=[label])) == pytest.approx(expected)
+
+
+def test_a_labelled_limit_is_a_value(trained):
+    ages = np.where(np.arange(400) < 12, 97, np.arange(400) % 72 + 18)
+    assert slope(trained({97: "97 or older"}, ages)) == pytest.approx(plain_slope(ages, Y))

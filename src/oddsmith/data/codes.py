@@ -11,6 +11,9 @@ from oddsmith.data.options import Code, Coding
 from oddsmith.data.sentinels import is_non_answer
 from oddsmith.data.spellings import level_key
 
+_MOST_STRAY_CODES = 10
+_STRAY_SHARE = 0.03
+
 
 def are_categories(codes: Sequence[Code], coding: Coding) -> bool:
     """Whether the codes that occur are categories, and not a scale with a few of its points labelled."""
@@ -26,6 +29,19 @@ def are_categories(codes: Sequence[Code], coding: Coding) -> bool:
     if coding.measure == "nominal" and not (len(named) == 2 and between == unnamed):
         return unnamed <= len(named) and len(named) > 1
     return unnamed < len(named) and 2 * between < len(named)
+
+
+def without_strays(series: pl.Series, codes: Sequence[Code], coding: Coding) -> Sequence[Code]:
+    """The numeric `codes`, less those without a label if they are only a few slips beside the labelled."""
+    named = [code for code in codes if code in coding.labels]
+    unnamed = [code for code in codes if code not in coding.labels]
+    if len(named) < 2 or len(unnamed) > _MOST_STRAY_CODES:
+        return codes
+    # Values between the labelled ones are the points of a scale, however rare.
+    if any(float(named[0]) < float(code) < float(named[-1]) for code in unnamed):
+        return codes
+    rows = series.cast(pl.Float64).is_in(list(map(float, unnamed))).sum()
+    return named if rows < _STRAY_SHARE * series.count() else codes
 
 
 def level_names(codes: Sequence[Code], coding: Coding) -> list[str]:

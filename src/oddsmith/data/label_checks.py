@@ -16,7 +16,7 @@ _PUNCTUATION = re.compile(
 # Past this share of the rows, a possible code for no answer is as common as a class.
 _MOST_NON_ANSWERS = 0.25
 # Not knowing is an answer of its own in a poll, unless it is rarer than this.
-_UNDECIDED = re.compile("know|sure|can.?t")
+_UNDECIDED = re.compile("know|sure|can.?t|opinion")
 _MOST_UNDECIDED = 0.05
 _RARE = 0.02
 

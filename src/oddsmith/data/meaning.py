@@ -10,14 +10,21 @@ from oddsmith.base.frozen import replace
 from oddsmith.base.notes import Note
 from oddsmith.base.threads import in_threads
 from oddsmith.data.cells import MIXED, as_names, as_text
-from oddsmith.data.codes import are_categories, holds_codes, labelled, level_names, occurring_codes
+from oddsmith.data.codes import (
+    are_categories,
+    holds_codes,
+    labelled,
+    level_names,
+    occurring_codes,
+    without_strays,
+)
 from oddsmith.data.columns import find_column
 from oddsmith.data.groups import as_group
 from oddsmith.data.identifiers import names_postal_code
 from oddsmith.data.missing import Blanks, missing_codes
 from oddsmith.data.numbers import as_numbers
 from oddsmith.data.options import Coding, Habits, Loaded, Unusable
-from oddsmith.data.sentinels import is_non_answer
+from oddsmith.data.sentinels import labelled_non_answers
 from oddsmith.data.spellings import level_key
 from oddsmith.data.text_columns import Understood, as_levels, column_note, understand_text
 
@@ -140,9 +147,8 @@ def _from_codes(series: pl.Series, coding: Coding) -> Understood | Unusable:
     if coding.conflict is not None:
         return Unusable("ambiguous", coding.conflict, "Code the files alike, or leave the column out.")
     codes = occurring_codes(series)
-    if not are_categories(codes, coding):
-        non_answers = tuple(code for code in codes if is_non_answer(coding.labels.get(code, "")))
-        return Understood(series, non_answers=non_answers)
+    if not (are_categories(codes, coding) or are_categories(without_strays(series, codes, coding), coding)):
+        return Understood(series, non_answers=labelled_non_answers(codes, coding.labels))
     level_codes = dict(zip(level_names(codes, coding), codes, strict=True))
     return Understood(labelled(series, coding, codes), level_codes=level_codes)
 

@@ -22,12 +22,12 @@ MICROSECONDS_A_DAY = 86_400e6
 
 _CURRENCY = r"(?:us|[acr]|nz|hk)?\p{Sc}|usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr\.?|zł"
 _UNIT = r"%|‰|°[cf]?|[kmµ]?g|lbs?|[kcm]m|ml|mmhg|bpm|kwh?|mph|km/h|ms|min|(?:year|yr|month|week|day|hour)s?"
-_PARTS = (
+NUMBER_PARTS = (
     rf"^(?<open>\()?(?<sign>[+-])?\s*(?<before>{_CURRENCY})?\s*(?<inner>[+(-])?"
     rf"(?<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?(?:e[+-]?[0-9]+)?)(?<shut>\))?"
     rf"\s*(?<after>{_CURRENCY}|{_UNIT})?(?<end>[)-])?$"
 )
-_TWO_READINGS = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
+TWO_READINGS = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
 
 
 def _grammar(decimal: str, thousands: str) -> str:
@@ -39,7 +39,7 @@ def _grammar(decimal: str, thousands: str) -> str:
     return rf"^(?:{plain}|(?:{grouped}){fraction})$"
 
 
-_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _OTHER_MARK = {".": ",", ",": "."}
 _DECORATED = re.compile(r"[^\w.,]*(?:[A-Za-z]{1,3}[$ ]+)?([0-9.,][0-9.,' ]*(?:e[+-]?\d+)?)[^0-9]{0,7}", re.I)
 
@@ -197,7 +197,7 @@ def read_numbers(series: pl.Series, form: NumberFormat) -> CellNumbers:
 def _take_apart(text: pl.Series, form: NumberFormat) -> pl.DataFrame:
     """The value, unit and unsure of each cell."""
     tidy = word_keys(text).str.normalize("NFKC").str.replace_many(["\u2212", "\u2013", "\u2019"], list("--'"))
-    parts = tidy.str.replace("\u03bc", "µ").str.extract_groups(_PARTS).struct.unnest()
+    parts = tidy.str.replace("\u03bc", "µ").str.extract_groups(NUMBER_PARTS).struct.unnest()
     digits = pl.col("digits")
     marks = pl.concat_str("open", "sign", "inner", "shut", "end", ignore_nulls=True)
     sign = marks.replace_strict({"": 1.0, "+": 1.0, "-": -1.0, "()": -1.0}, default=None)
@@ -208,7 +208,7 @@ def _take_apart(text: pl.Series, form: NumberFormat) -> pl.DataFrame:
     )
     comma, point = (pl.lit(role, pl.String) for role in (form.comma, form.point))
     role = pl.when(digits.str.contains(",")).then(comma).otherwise(point)
-    has_two_readings = digits.str.contains(f"^{_TWO_READINGS}$")
+    has_two_readings = digits.str.contains(f"^{TWO_READINGS}$")
     plain: pl.Expr = (
         pl.when(~has_two_readings)
         .then(pl.coalesce(_with_point(digits, "."), _with_point(digits, ",")))
@@ -232,12 +232,12 @@ def _take_apart(text: pl.Series, form: NumberFormat) -> pl.DataFrame:
 def _with_point(digits: pl.Expr, mark: str) -> pl.Expr:
     """The digits as a program would write them, if they are sound with `mark` as the decimal mark."""
     plain = digits.str.replace_many([_OTHER_MARK[mark], "'", " ", mark], ["", "", "", "."])
-    return pl.when(digits.str.contains(_GRAMMARS[mark])).then(plain)
+    return pl.when(digits.str.contains(GRAMMARS[mark])).then(plain)
 
 
 def column_mark(series: pl.Series, hint: str | None) -> str | None:
     """The decimal mark that was given, or that the column's text shows; or else the hint."""
-    if hint in _GRAMMARS:
+    if hint in GRAMMARS:
         return hint
     text = text_cells(series)
     mark = decimal_mark(spread(text).to_list(), hint is not None)
@@ -267,16 +267,16 @@ def decimal_mark(cells: Iterable[str], points_in_doubt: bool) -> str | None:
     found = [match[1].strip().lower() for cell in cells if (match := _DECORATED.fullmatch(cell.strip()))]
     marked = [digits for digits in found if "," in digits or 0 < digits.count(".") != 3]  # No IP addresses.
     readings = [
-        [mark for mark, grammar in _GRAMMARS.items() if re.match(grammar, digits)] for digits in marked
+        [mark for mark, grammar in GRAMMARS.items() if re.match(grammar, digits)] for digits in marked
     ]
-    votes = {mark: readings.count([mark]) for mark in _GRAMMARS}
+    votes = {mark: readings.count([mark]) for mark in GRAMMARS}
     winner = max(votes, key=lambda mark: votes[mark])
     unsure = [digits for digits, marks in zip(marked, readings, strict=True) if len(marks) == 2]
     # One stray 1,5 mustn't turn a column of 1.234 into thousands.
     against = sum(_OTHER_MARK[winner] in digits for digits in unsure)
     if votes[winner] > max(votes[_OTHER_MARK[winner]], 0.1 * against):
         return winner
-    used = {digits[-4] for digits in unsure if re.fullmatch(_TWO_READINGS, digits)}
+    used = {digits[-4] for digits in unsure if re.fullmatch(TWO_READINGS, digits)}
     if len(used) != 1 or any(votes.values()):
         return None
     (mark,) = used

@@ -63,9 +63,11 @@ class Options(Frozen):
         if self.separator is not None:
             force_setattr(self, "separator", _separator(self.separator))
         if self.decimal is not None:
-            if self.decimal not in _DECIMALS:
+            if str(self.decimal) not in _DECIMALS:
                 raise DataError(f'The decimal mark is {self.decimal!r}. Give "." or ",".')
             force_setattr(self, "decimal", _DECIMALS[self.decimal])
+        if self.groups and not isinstance(self.groups, Mapping):
+            raise DataError(f"groups is {self.groups!r:.60}. Give names and shapes: {{'pixel': (28, 28)}}")
         if self.dates is not None:
             force_setattr(self, "dates", date_order(self.dates))
         if isinstance(self.na, Mapping):
@@ -94,7 +96,7 @@ class Habits(Frozen):
 
     `grouped` says that points set off thousands beside a decimal comma. `fractions` says that 15% was read as
     0.15, since the column held plain fractions too. `last_year` ends the century of two-digit years. `na` are
-    further values that meant missing.
+    further values that meant missing. `formatted` says that some numbers weren't plain, as 1 250 isn't.
     """
 
     decimal: str | None = None
@@ -104,6 +106,7 @@ class Habits(Frozen):
     fractions: bool = False
     last_year: int | None = None
     na: Codes = ()
+    formatted: bool = False
 
 
 class Coding(Frozen):

@@ -11,13 +11,14 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import listed, option
 from oddsmith.data.missing import EPOCH
-from oddsmith.data.options import Code, Loaded
+from oddsmith.data.options import Code, Codes, Loaded
 from oddsmith.data.spellings import MISSING_WORDS, level_key
 
 _NON_ANSWER = re.compile(
     r"(?:-?\d+\W+)?\W*(?:refus(?:ed|al)|declined?(?: to \w+)?|(?:do ?n.?t|do not|did ?n.?t) know"
     r"|dk|iap|inap(?:plicable)?|unknown|missing|skipped|not sure|can.?t (?:say|choose|remember)|withheld"
-    r"|no (?:answer|response|reply|data|information)|non.?response|prefers? not to \w+|does not apply"
+    r"|unsure|niu|(?:valid|legitimate) skip|(?:would )?rather not \w+"
+    r"|no (?:answer|response|reply|data|information|opinion)|non.?response|prefers? not to \w+|does not apply"
     r"|not (?:applicable|answered|ascertained|asked|available|known|recorded|reported|stated|in universe))"
     r"(?: to \w+| value| data)?(?:\s*(?:[/,;(]|or ).*)?\W*"
 )
@@ -25,19 +26,31 @@ _NON_ANSWER = re.compile(
 
 def _usual_codes() -> frozenset[float]:
     """Runs of nines with the few codes below each, 77 and 88 and their like, and the small negatives."""
-    codes: list[float] = [7, 8, 9, 99.9, 999.9, 9999.9]
-    for digits in range(2, 10):
+    codes: list[float] = [7, 8, 9, 99.9, 999.9, 9999.9, 99.99, 999.99, 9999.99, 999.25]
+    for digits in range(2, 13):
         codes += [10**digits - below for below in (1, 2, 3, 4)]
         codes += [int(digit * digits) for digit in "78"]
     return frozenset([*codes, *(-code for code in codes), *range(-6, 0)])
 
 
-_CODES = _usual_codes()
+def _rarer_codes() -> frozenset[float]:
+    """Other runs of one digit, 990 to 995, round thousands, and the limits of the integer types."""
+    codes: list[float] = [2**15, 2**15 - 1, 2**16 - 1, 2**31, 2**31 - 1, 2**32 - 1]
+    for digits in range(3, 10):
+        codes += [10**digits - below for below in (0, *range(5, 11))]
+        codes += [int(digit * digits) for digit in "123456"]
+    return frozenset([*codes, *(-code for code in codes)])
+
+
+# These are often real values, so it takes a wider gap to suspect them.
+_RARER_CODES = _rarer_codes()
+_CODES = _usual_codes() | _RARER_CODES
 _DAYS = frozenset(
     float((day - EPOCH).days)
     for day in (date(1, 1, 1), date(1753, 1, 1), date(1899, 12, 30), date(1900, 1, 1), date(9999, 12, 31))
 )
 _SHORT_SCALE = 7
+_WIDE_GAP = 4
 _HEAD = 4096
 
 
@@ -105,11 +118,19 @@ class Ends(Frozen):
             return False
         if code < 0 <= low and gap >= 5:
             return True
+        if code in _RARER_CODES:
+            return gap > _WIDE_GAP * span and self._is_a_minority(code)
+        if code in (-9, -8, -7):
+            return gap > span / 2 and self._is_a_minority(code)
         if abs(code) < 10:
             return low >= 0 and self._is_off_the_scale(code, gap)
         if 0 < code < 1.4 * high:  # The years 92, 95 and 99 are data.
             return False
         return gap > span or (gap > span / 2 and self.counts[code] >= 5)
+
+    def _is_a_minority(self, code: float) -> bool:
+        """Whether a value is no accident, and yet too rare to be one of an experiment's few doses."""
+        return 5 <= self.counts[code] < self.total / 10
 
     def _is_off_the_scale(self, code: float, gap: float) -> bool:
         """A 9 after an unbroken scale such as 1 to 5. Doses of 0, 1 and 8 in equal groups are data."""
@@ -122,7 +143,9 @@ class Ends(Frozen):
 def _runs_unbroken(head: Floats, low: float, high: float, usual: frozenset[float]) -> bool:
     """Whether ordinary values lead up to both ends, as in 0 to 99. That spares a pass for each code."""
     distinct = np.unique(np.append(head, (low, high)))
-    return bool((np.diff(distinct) < 3).all()) and not usual.issuperset(distinct.tolist())
+    # A negative code is suspect after a short gap, however wide the range.
+    widest = np.where(distinct[:-1] < 0, 3, max(3, (high - low) / 20))
+    return bool((np.diff(distinct) < widest).all()) and not usual.issuperset(distinct.tolist())
 
 
 def _occurs(value: float, values: Floats) -> bool:
@@ -141,6 +164,28 @@ def far_codes(values: Sequence[float] | Floats, counts: Sequence[float] | Floats
 def is_non_answer(label: str) -> bool:
     key = level_key(label)
     return len(key) < 80 and (key in MISSING_WORDS - {""} or _NON_ANSWER.fullmatch(key) is not None)
+
+
+def labelled_non_answers(codes: Sequence[Code], labels: Mapping[Code, str]) -> Codes:
+    """Those of a numeric column's codes that are labelled as no answer.
+
+    In any language, that includes a usual code such as 98 that has words for its label and lies apart from
+    the values without one. A label with a number in it, such as "99 or older", is a limit.
+    """
+    plain = [float(code) for code in codes if code not in labels]
+    lowest = min(plain, default=-np.inf)
+    highest = max(plain, default=np.inf)
+
+    def is_apart(code: float) -> bool:
+        is_usual = code in _CODES and code not in _RARER_CODES
+        return is_usual and (code > max(highest + 1, 10) or (code < min(lowest - 2, 0) and lowest >= 0))
+
+    return tuple(
+        code
+        for code in codes
+        if code in labels
+        and (is_non_answer(labels[code]) or (is_apart(float(code)) and not re.search(r"\d", labels[code])))
+    )
 
 
 def ambiguous_codes(

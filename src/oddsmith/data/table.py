@@ -18,7 +18,7 @@ from oddsmith.data.columns import find_column, match_column
 from oddsmith.data.missing import Blanks, missing_codes
 from oddsmith.data.numbers import Parsed, as_numbers
 from oddsmith.data.options import Codes, Habits, Loaded, Options, ReadOptions, Unusable
-from oddsmith.data.reading import load, load_raw
+from oddsmith.data.reading import checked_options, load, load_raw
 from oddsmith.data.times import as_times
 
 Kind = Literal["number", "time", "text", "group"]
@@ -26,6 +26,8 @@ Kind = Literal["number", "time", "text", "group"]
 Matrix = Any
 
 MATRIX_NAME = "x"
+
+_NO_OPTIONS = Options()
 
 
 def is_sparse(data: object) -> bool:
@@ -68,11 +70,16 @@ def member_prefix(group: str, bare: bool) -> str:
 
 
 class Table:
-    """Columns by name. A bare matrix is a table with the one group `x`."""
+    """Columns by name, with the reading options `given`. A bare matrix is a table with the one group `x`."""
 
     def __init__(
-        self, loaded: Loaded | None = None, matrix: Matrix = None, paths: tuple[Path, ...] = ()
+        self,
+        loaded: Loaded | None = None,
+        matrix: Matrix = None,
+        paths: tuple[Path, ...] = (),
+        given: Options = _NO_OPTIONS,
     ) -> None:
+        self.given = given if loaded is None else loaded.given
         self.paths = (loaded.path,) if loaded is not None and loaded.path else paths
         self.loaded = loaded
         self._matrix = matrix
@@ -84,11 +91,6 @@ class Table:
     def frame(self) -> pl.DataFrame:
         assert self.loaded is not None, "a bare matrix has no frame"
         return self.loaded.frame
-
-    @property
-    def given(self) -> Options:
-        """The user's reading options."""
-        return Options() if self.loaded is None else self.loaded.given
 
     @cached_property
     def _types(self) -> dict[str, pl.DataType]:
@@ -196,6 +198,22 @@ class Table:
     def matrix(self, group: str) -> Matrix:
         return self._matrix if self.bare else as_matrix(self.frame.get_column(group).to_numpy())
 
+    def refuse_na_in(self, group: str, matrix: Matrix) -> None:
+        """A model keeps no codes for a group's members, so it would score as real what `na` names."""
+        na = self.given.na
+        if not na:
+            return
+        if isinstance(na, Mapping):
+            na = tuple(code for name in na if self.stored([name]) == [group] for code in na[name])
+        numbers = Blanks.of(na).numbers
+        values = matrix.data if is_sparse(matrix) else matrix
+        if found := next((f"{number:g}" for number in numbers if (values == number).any()), None):
+            holder = "The matrix" if self.bare else f"The group {group}"
+            raise DataError(
+                f"{holder} holds {found}, but na doesn't apply to its numbers. Put NaN in those places, or "
+                f"name the columns that na is for, as in {option('na', {'y': [9]})}."
+            )
+
     def with_frame(self, frame: pl.DataFrame) -> "Table":
         """Other rows or columns from the same source."""
         return Table(Loaded(frame) if self.loaded is None else replace(self.loaded, frame=frame))
@@ -215,5 +233,5 @@ def open_table(
     if isinstance(data, Table):
         return data
     if _is_matrix(data):
-        return Table(matrix=as_matrix(data))
+        return Table(matrix=as_matrix(data), given=checked_options(options) if options else _NO_OPTIONS)
     return Table(load_raw(data, **options) if raw else load(data, columns=columns, **options))

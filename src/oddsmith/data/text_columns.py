@@ -38,6 +38,7 @@ CODE = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
 
 _LARGE = 20_000
 _CODED_HERE = "oddsmith"
+_FORMATTED = r"[0-9][\s'\u2019][0-9]|[(\u2212\u2013]"
 _LIMIT = re.compile(r"\s*(?:[<>≤≥]=?\s*[0-9.,]+|[0-9.,]+\s*\+)\s*")
 # A model's file holds nothing of single rows, so it remembers only the stray entries that are this common.
 _FEWEST_REMEMBERED = 5
@@ -91,8 +92,10 @@ def _as_numbers(
     read = read.only_in(unit)
     junk = with_unreadable(text, read.values).unreadable & ~read.unsure
     found = ~np.isnan(read.values) | read.unsure
+    if not _mostly(text, found, junk):
+        return None
     # Among identifiers, 15A is as good a value as 15.
-    if not _mostly(text, found, junk) or (junk.any() and names_identifier(text.name)):
+    if junk.any() and (names_identifier(text.name) or _are_lettered_codes(text.filter(junk))):
         return None
     if read.unsure.any():
         return Unusable(
@@ -121,7 +124,9 @@ def _as_numbers(
     marked = written.filter(found)
     decimal = "," if mark == "," else "." if marked.str.contains(",", literal=True).any() else None
     grouped = mark == "," and marked.str.contains(r"[0-9]\.[0-9]{3}").any()
-    habits = Habits(decimal, unit, grouped=grouped, fractions=fractions, na=_common_strays(text, junk))
+    formatted = marked.str.contains(_FORMATTED).any()
+    na = _common_strays(text, junk)
+    habits = Habits(decimal, unit, grouped=grouped, fractions=fractions, na=na, formatted=formatted)
     return Understood(numbers, notes, habits)
 
 
@@ -138,7 +143,11 @@ def _plain_are_fractions(read: CellNumbers) -> bool | None:
     is_small = plain <= 1
     if is_fraction.all() and len(plain) > 2:
         return True if is_small.all() else None
-    return None if (is_fraction & is_small).any() else False
+    # A few small numbers are percents like the rest, if the percents are as small.
+    is_doubtful = is_fraction & is_small
+    if is_doubtful.mean() < 0.25:
+        is_doubtful &= plain < percents.min() / 2
+    return None if is_doubtful.any() else False
 
 
 def _two_scales(text: pl.Series, read: CellNumbers) -> Unusable:
@@ -181,6 +190,12 @@ def _mostly(text: pl.Series, found: Flags, junk: Flags) -> bool:
         return bool(good >= 2 * len(strays) and worded <= max(min(2, good / 10), 0.002 * good))
     kinds = strays.n_unique()
     return bool(kinds <= 3 or (len(strays) <= 0.1 * good and kinds <= max(10, 0.01 * values)))
+
+
+def _are_lettered_codes(strays: pl.Series) -> bool:
+    """Whether they show that the numbers are codes too, as V45.81 does among diagnoses such as 250.1."""
+    lettered = int(strays.str.contains(r"^\s*[A-Z]{1,2}[0-9][0-9.]*\s*$").sum())
+    return lettered >= max(_FEWEST_REMEMBERED, len(strays) / 2)
 
 
 def _common_strays(text: pl.Series, junk: Flags) -> Codes:

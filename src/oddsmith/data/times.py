@@ -14,7 +14,7 @@ from oddsmith.data.missing import Blanks
 from oddsmith.data.numbers import MICROSECONDS_A_DAY, Parsed, with_unreadable, word_keys
 from oddsmith.data.options import date_order
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
     "(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
@@ -39,8 +39,8 @@ _CLOCK = (
     r"(?:(?:t|:|,? +)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<east>[+-][0-9]{2}):?(?P<east_minutes>[0-9]{2})?)?)?"
 )
-_PATTERNS = tuple(f"^{_WEEKDAY}{spelling}{_CLOCK}$" for spelling in _DATES)
-_DATE_LIKE = re.compile(rf"[0-9]{{1,4}}([-/]|\. ?)[0-9]{{1,4}}|.*({'|'.join(_MONTHS)}).*[0-9]{{2}}")
+DATE_PATTERNS = tuple(f"^{_WEEKDAY}{spelling}{_CLOCK}$" for spelling in _DATES)
+_DATE_LIKE = re.compile(rf"[0-9]{{1,4}}([-/]|\. ?)[0-9]{{1,4}}|.*({'|'.join(MONTHS)}).*[0-9]{{2}}")
 _VERSION = re.compile(r"([0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}")
 _FIELDS = ("year", "month", "day", "between", "hour", "minute", "second", "half", "east", "east_minutes")
 
@@ -226,14 +226,14 @@ def _fields(text: pl.Series) -> pl.DataFrame:
     """Each value's fields, by the first spelling that it fits."""
     left = text.rename("text").to_frame().with_row_index()
     pieces = []
-    for pattern in _PATTERNS:
+    for pattern in DATE_PATTERNS:
         parts = left.with_columns(pl.col("text").str.extract_groups(pattern).struct.unnest())
         pieces.append(parts.filter(pl.col("year").is_not_null()))
         left = parts.filter(pl.col("year").is_null()).select("index", "text")
         if left.is_empty():
             break
     blank = pl.DataFrame(schema=dict.fromkeys(_FIELDS, pl.String))
-    numbers = {name: str(number) for number, name in enumerate(_MONTHS, start=1)}
+    numbers = {name: str(number) for number, name in enumerate(MONTHS, start=1)}
     whole = pl.concat([*pieces, left, blank], how="diagonal").sort("index")
     return whole.with_columns(pl.col("month").str.head(3).replace(numbers))
 

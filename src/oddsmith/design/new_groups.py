@@ -15,6 +15,7 @@ from oddsmith.design.values import stretches
 from oddsmith.design.variables import Group
 
 _BLOCK_CELLS = 2**18
+_WHITE = 255
 
 
 def read_group(group: Group, table: Table, problems: Problems) -> Matrix:
@@ -25,6 +26,8 @@ def read_group(group: Group, table: Table, problems: Problems) -> Matrix:
             f"The model needs {group.width:,} numbers in each row of {holder}, "
             f"and these rows have {matrix.shape[1]:,}. Give rows like those it was fitted to."
         )
+    table.refuse_na_in(group.name, matrix)
+    _report_other_scale(group, table, matrix, problems)
     outside = (_sparse_outside if is_sparse(matrix) else _dense_outside)(matrix, *group.fences)
     if outside:
         members, numbers = np.zeros(table.height, dtype=int), np.zeros(table.height)
@@ -36,6 +39,19 @@ def read_group(group: Group, table: Table, problems: Problems) -> Matrix:
         far = ", far outside the training range"
         problems.report(found & np.isfinite(numbers), *name, " is ", numbers, far, fatal=False)
     return matrix
+
+
+def _report_other_scale(group: Group, table: Table, matrix: Matrix, problems: Problems) -> None:
+    """`images` gives 16-bit files as 32-bit floats up to 255, but a model may know their raw values."""
+    if group.name != "pixel" or table.bare or matrix.dtype != np.float32:
+        return
+    brightest = max(group.high)
+    if 4 * _WHITE < brightest < 2**16 and brightest.is_integer():
+        problems.report(
+            matrix.max(axis=1) <= _WHITE,
+            f"pixel runs from 0 to {_WHITE}, but ran to {brightest:,.0f} in training: give the pictures' raw "
+            "values as an array, or fit the model again",
+        )
 
 
 def _find(group: Group, table: Table, problems: Problems) -> Matrix:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
 from oddsmith.base.words import option
 from oddsmith.data.cells import as_text
@@ -19,13 +20,15 @@ from oddsmith.data.numbers import (
 )
 from oddsmith.data.sentinels import is_non_answer
 from oddsmith.data.table import Table
-from oddsmith.data.times import WrittenTimes, as_times
+from oddsmith.data.times import CellTimes, DateFormat, WrittenTimes, as_times
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Column
 from oddsmith.design.kinds import StoredColumn, date_format, in_file, number_format
 from oddsmith.design.problems import Problems
 
 _SHEET_DAY_ZERO = -25568
+# Fewer dates in the other order than training's may be slips.
+_FEWEST_CONTRARY = 3
 
 
 class NewColumn:
@@ -121,7 +124,10 @@ class NewColumn:
     def _times(self, series: pl.Series, blanks: Blanks) -> Parsed:
         given, form = self._given, date_format(self._encoding, self._column)
         form = replace(form, order=given.dates or form.order, last_year=given.last_year or form.last_year)
-        read = WrittenTimes(series).read(form)
+        written = WrittenTimes(series)
+        read = written.read(form)
+        if given.dates is None:
+            self._refuse_other_order(written, read, form.order, series)
         days = read.microseconds / MICROSECONDS_A_DAY
         unreadable = with_unreadable(as_text(series).cast(pl.String), days).unreadable
         orders = f"{option('dates', 'day-first')} or {option('dates', 'month-first')}"
@@ -133,6 +139,22 @@ class NewColumn:
         remark = f"is {other}: if the other rows are too, give {option('dates', other)}"
         self._report(read.contrary, series, remark, fatal=False)
         return Parsed(blanks.from_values(days, time=True), unreadable)
+
+    def _refuse_other_order(
+        self, written: WrittenTimes, read: CellTimes, order: str | None, series: pl.Series
+    ) -> None:
+        """Stop at a column that is plainly in the other order, where 01/02/2024 would be misread."""
+        if np.count_nonzero(read.contrary) < _FEWEST_CONTRARY:
+            return
+        evident = written.evident_order()
+        if evident in (None, order) or not written.read(DateFormat(last_year=2000)).unsure.any():
+            return
+        example = as_text(series)[int(read.contrary.argmax())]
+        raise DataError(
+            f"{self._name} holds {evident}-first dates, such as {example}, but those of training were "
+            f"{order}-first. Say how to read the ones that could be either: "
+            f"{option('dates', f'{evident}-first')} or {option('dates', f'{order}-first')}"
+        )
 
     def _report(self, rows: Flags, series: pl.Series, complaint: str, fatal: bool = True) -> None:
         if rows.any():

@@ -26,6 +26,7 @@ class Problems:
 
     def report(self, chosen: Flags, *pieces: Piece, fatal: bool = True) -> None:
         if chosen.any():
+            require_polars("Describing the problems in these rows")
             rows = np.flatnonzero(chosen)
             texts = (pl.lit(piece if isinstance(piece, str) else _shown(piece[rows])) for piece in pieces)
             self._add(rows, pl.concat_str(texts), fatal)
@@ -37,7 +38,6 @@ class Problems:
         self._add(rows, pl.lit(pl.Series(list(problems.values()))), fatal=True)
 
     def _add(self, rows: Integers, text: pl.Expr, fatal: bool) -> None:
-        require_polars("Describing the problems in these rows")
         self.unusable[rows] |= fatal
         self._found.append(pl.DataFrame({"row": rows}).with_columns(text=text, fatal=fatal))
 

@@ -173,7 +173,9 @@ def read_request(table: Table, request: Request) -> Reading:
     if isinstance(request, FactorRequest):
         return FactorReading(request, to_levels(table.series(request.name)))
     if isinstance(request, GroupRequest):
-        return GroupReading(request, by_columns_if_small(table.matrix(request.name)))
+        matrix = table.matrix(request.name)
+        table.refuse_na_in(request.name, matrix)
+        return GroupReading(request, by_columns_if_small(matrix))
     return NumberReading(request, read_expression(table, request.expression), table)
 
 

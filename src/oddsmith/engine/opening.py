@@ -133,6 +133,10 @@ def _room(in_parts: bool) -> float:
 def _open_dask_array(matrix: Any, purpose: Purpose, scheduler: Any, arrays: Mapping[str, Any]) -> Dataset:
     from oddsmith.engine.dask_pieces import array_pieces
 
+    if purpose.options.na is not None:
+        raise DataError(
+            "na doesn't apply to a Dask array. Put NaN in those places, or give a Dask DataFrame."
+        )
     executor, blocks = _cluster(scheduler), array_pieces(matrix, arrays)
     rows = None if math.isnan(matrix.shape[0]) else matrix.shape[0]
     head = _first_rows(executor, blocks, None, purpose)

@@ -11,10 +11,12 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import counted
 from oddsmith.data.cells import as_text
-from oddsmith.data.frames import to_series, typed_series
+from oddsmith.data.frames import label_column, to_series, typed_series
 from oddsmith.data.labels import Labels, Outcome
 from oddsmith.data.levels import subject_codes
+from oddsmith.data.missing import Blanks
 from oddsmith.data.numbers import Parsed, as_numbers
+from oddsmith.data.options import Codes
 from oddsmith.data.table import MATRIX_NAME, Table
 from oddsmith.design.formula import sources_of
 
@@ -75,7 +77,7 @@ def read_cases(
         labels = Labels(np.zeros(0, np.int8), (response[1], response[0]))
         return _grouped(table, counts if frequencies is None else counts * frequencies[:, None], labels)
     name = table.find(response[0], "the label") if response else str(getattr(target, "name", None) or "y")
-    given = Outcome.of(table, name) if response else target
+    given = Outcome.of(table, name) if response else _with_na(target, name, table.given.na_of(name))
     labels = read(given, name, None if frequencies is None else np.nan_to_num(frequencies))
     if not labels.are_shares:
         _as_long_as(table, labels.codes, "labels")
@@ -84,6 +86,15 @@ def read_cases(
     series = table.series(name) if response else _as_long_as(table, to_series(target, name), "labels")
     shares = table.numbers(name) if response else as_numbers(series)
     return _grouped(table, _counts_from_shares(shares, frequencies, series), labels)
+
+
+def _with_na(target: Any, name: str, na: Codes | None) -> Any:
+    """Labels that were given beside the table, without those that the option `na` names."""
+    if na is None:
+        return target
+    labels, coding = label_column(np.ravel(target) if isinstance(target, np.ndarray) else target, name)
+    series = Blanks.of(na).from_series(pl.Series(name, labels))
+    return Outcome(series, coding, na)
 
 
 def _grouped(table: Table, counts: Floats, labels: Labels) -> Cases:
