@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     from oddsmith.base.errors import OddsmithError as OddsmithError
     from oddsmith.base.errors import RuleError as RuleError
     from oddsmith.base.notes import Note as Note
-    from oddsmith.data.describing import describe as describe
     from oddsmith.data.images import images as images
-    from oddsmith.data.reading import read as read
     from oddsmith.data.splits import Split as Split
     from oddsmith.decision.choice import Choice as Choice
     from oddsmith.decision.recalibration import Recalibration as Recalibration
     from oddsmith.decision.scores import Scores as Scores
     from oddsmith.decision.scores import scores as scores
+    from oddsmith.engine.whole_tables import describe as describe
+    from oddsmith.engine.whole_tables import read as read
     from oddsmith.model.comparing import compare as compare
     from oddsmith.model.file import load as load
     from oddsmith.model.fitting import fit as fit
@@ -54,12 +54,12 @@ _HOMES = {
     "Scores": "decision.scores",
     "Split": "data.splits",
     "compare": "model.comparing",
-    "describe": "data.describing",
+    "describe": "engine.whole_tables",
     "fit": "model.fitting",
     "images": "data.images",
     "load": "model.file",
     "path": "model.path_fitting",
-    "read": "data.reading",
+    "read": "engine.whole_tables",
     "scores": "decision.scores",
     "screen": "model.screening",
     "worksheet": "present.worksheet.page",
