@@ -112,7 +112,7 @@ def natural_tables():
     yield pl.DataFrame(random.normal(size=(40, 10))[random.integers(0, 40, 600)]).with_columns(y=coin)
 
 
-@pytest.mark.parametrize("table", natural_tables(), ids=["factors", "votes", "regions"])
+@pytest.mark.parametrize("table", list(natural_tables()), ids=["factors", "votes", "regions"])
 def test_rows_that_repeat_naturally_are_split_by_their_rank(table):
     model = od.fit(table, "y", split=SPLIT)
     assert not has_copies(model)

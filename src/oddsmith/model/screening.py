@@ -8,6 +8,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.errors import FormulaError
+from oddsmith.base.forks import require_polars
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import in_threads, own_threads
@@ -44,6 +45,7 @@ def screen(
     The arguments are those of `fit`. Each member of a group is a column. A formula for `label`, such as
     "y ~ . - cost", says which columns to try.
     """
+    require_polars("Screening")
     wishes = Wishes(label, event, ordered, weights, split=split, seed=seed)
     table = open_whole(wishes.ready(data), reading, wishes.columns())
     plan = make_plan(table, wishes)
