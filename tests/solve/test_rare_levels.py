@@ -93,3 +93,30 @@ def test_a_given_strength_acts_on_the_documented_scale(standardize):
         squares[rare] = np.sqrt(rare.sum())
     slopes = model.coefficients()["estimate"].to_numpy()[1:]
     assert residuals @ design == pytest.approx(3 * squares * slopes, abs=1e-6)
+
+
+def test_what_shrinkage_would_falsify_is_refused_or_null():
+    model = od.fit(towns(), "y ~ x + town")
+    for call in (model.hosmer_lemeshow, model.lack_of_fit, lambda: model.coefficients(cluster="town")):
+        with pytest.raises(od.FitError, match="the levels of town were shrunk"):
+            call()
+    assert model.marginal_effects().drop_nulls("p_value")["term"].to_list() == ["x"]
+    assert "maximum likelihood, with the levels of town shrunk" in str(model)
+
+
+def test_shrunk_levels_are_not_compared_with_free_ones():
+    random = np.random.default_rng(0)
+    town = np.concatenate([np.arange(25).repeat(2), random.integers(25, 28, 2000)])
+    x = random.normal(size=len(town))
+    labels = (x + random.logistic(size=len(town)) > 0) & (town >= 25)
+    table = pl.DataFrame({"x": x, "town": [f"t{each}" for each in town], "y": labels})
+    with pytest.raises(od.FitError, match=r"town were shrunk in y ~ x \+ town but not in y ~ x \* town"):
+        od.compare(od.fit(table, "y ~ x + town"), od.fit(table, "y ~ x * town"))
+
+
+def test_a_flag_that_separates_beside_shrunk_levels_is_named():
+    table = towns()
+    is_gap = (pl.int_range(pl.len()) < 20) & (pl.col("y") == 0)
+    table = table.with_columns(x=pl.when(~is_gap).then("x"))
+    model = od.fit(table, "y ~ x + town", missing="indicator")
+    assert model.notes[0].message.startswith("Separation: x[missing] predicts")

@@ -18,7 +18,6 @@ from oddsmith.design.design import Design
 from oddsmith.inference.derivatives import label_bends, label_slopes
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.lone_fits import entropies
-from oddsmith.inference.refits import whole_fit
 from oddsmith.likelihood.base import spread_over_columns
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.rare_levels import shrunk_columns
@@ -53,8 +52,8 @@ def lack_of_fit_table(
     patterns = np.unique(fingerprints, return_inverse=True)[1]
     table = cross_table(patterns, labels, np.ones(len(labels)) if weights is None else weights, count)
     saturated = float(entropies(table).sum())
-    loss, size = whole_fit(estimate) if estimate.limit else (estimate.loss, estimate.problem.free_count)
-    df = len(table) * (count - 1) - size
+    loss = (estimate.limit or estimate).loss
+    df = len(table) * (count - 1) - estimate.problem.free_count
     problem = None
     if df < 1:
         problem = "The model is saturated: it can match the shares of every pattern."

@@ -3,12 +3,14 @@
 Each effect is a sum over rows, and so is its gradient in the parameters, which gives the standard error.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.polynomial import chebyshev
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.frozen import Frozen, cached_property
@@ -19,7 +21,7 @@ from oddsmith.data.table import is_sparse
 from oddsmith.design.encoding import Term
 from oddsmith.design.expressions import Column, Expression, evaluate
 from oddsmith.design.values import Values
-from oddsmith.design.variables import Group, Number
+from oddsmith.design.variables import Factor, Group, Number
 from oddsmith.engine.base import add_up
 from oddsmith.inference.calculus import derivative, is_comparison
 from oddsmith.inference.coefficients import wald_columns
@@ -31,6 +33,8 @@ from oddsmith.inference.stretches import Stretch, Stretches
 
 # A step this small along the imaginary axis gives a derivative to the last bit, through any curve or product.
 _TINY = 1e-100
+# Up to this many columns of zeros and ones, a pass for each is as quick as a series for all.
+_MOST_PASSES = 50
 
 # Part of the design matrix: for each slot, every row's column and number.
 _Entries = list[tuple[Any, Any]]
@@ -161,8 +165,10 @@ _Job = tuple[list[tuple[str, str]], Callable[[_Rows], _Sums]]
 
 
 @own_threads()
-def marginal_effect_table(equations: Equations, rows: Stretches, level: float) -> pl.DataFrame:
-    """`equations` must be about the centres of the rows' design."""
+def marginal_effect_table(
+    equations: Equations, rows: Stretches, level: float, shrunk: Container[str] = ()
+) -> pl.DataFrame:
+    """`equations` must be about the centres of the rows' design. Levels of `shrunk` factors get no errors."""
     jobs = list(_jobs(equations, rows))
     names = [name for own, _ in jobs for name, _ in own]
     contrasts = [contrast for own, _ in jobs for _, contrast in own]
@@ -184,6 +190,9 @@ def marginal_effect_table(equations: Equations, rows: Stretches, level: float) -
             gradients = np.where(known[..., None], gradients / weights[:, None, None], 0)
             variances = np.vecdot(gradients @ equations.covariance, gradients)
             errors = np.sqrt(np.where(variances > 0, variances, np.nan))
+            for variable in equations.encoding.variables:
+                if isinstance(variable, Factor) and variable.name in shrunk:
+                    errors[np.isin(names, [f"{variable.name}[{each}]" for each in variable.levels])] = np.nan
     texts = {"term": names * len(shown), "contrast": contrasts * len(shown)}
     if len(shown) > 1:
         texts = {"level": [label for label in shown for _ in names], **texts}
@@ -330,15 +339,46 @@ def _members(group: Group, first: int, places: Integers, is_binary: Flags, rows:
     matrix = rows.stretch.values.columns[group.name]
     if is_sparse(matrix) and len(switched):
         matrix = matrix.tocsc()
-    for index in switched:
-        own = matrix[:, places[index]]
-        values = own.toarray().ravel() if is_sparse(own) else own
-        change = _changes(partial(_member_part, columns[index], values), (0.0, 1.0), rows)
-        totals[index] = change.totals[0]
-        gradients[index] = change.gradients[0]
+    is_one_slope = equations.likelihood.kind != "multinomial"
+    if equations.covariance is None and is_one_slope and len(switched) > _MOST_PASSES:
+        totals[switched] = _switched_together(matrix[:, places[switched]], slopes[switched, 0], rows)
+    else:
+        for index in switched:
+            own = matrix[:, places[index]]
+            values = own.toarray().ravel() if is_sparse(own) else own
+            change = _changes(partial(_member_part, columns[index], values), (0.0, 1.0), rows)
+            totals[index] = change.totals[0]
+            gradients[index] = change.gradients[0]
     weights = np.full(len(slopes), rows.counts.sum())
     undetermined = ~equations.estimable(columns[:, None], np.ones((len(columns), 1)))
     return _Sums(totals, gradients, weights, 1.0 * undetermined)
+
+
+def _switched_together(matrix: Any, slopes: Floats, rows: _Rows) -> Floats:
+    """(members, labels): the summed change from 0 to 1 of many columns, without a pass for each.
+
+    Were a column all zeros, that would be one smooth function of its slope, which a Chebyshev series gives
+    to rounding. The rows that hold a 1 are then corrected.
+    """
+
+    def probabilities(logits: Floats) -> Floats:
+        return rows.equations.probabilities(logits)[rows.labels.start :]
+
+    fitted = probabilities(rows.logits)
+    reach = float(np.abs(slopes).max())
+    # The sigmoid's poles, at a distance of pi, set how fast the series converges.
+    degree = math.ceil(36 / math.asinh(math.pi / reach))
+    nodes = chebyshev.chebpts1(degree + 1)
+    changes = [(probabilities(rows.logits + reach * node) - fitted) @ rows.counts for node in nodes]
+    totals = chebyshev.chebval(slopes / reach, chebyshev.chebfit(nodes, changes, degree))
+
+    ones, members = matrix.nonzero()
+    logits = rows.logits[:, ones]
+    above = probabilities(logits + slopes[members])
+    below = probabilities(logits - slopes[members])
+    corrections = (2 * fitted[:, ones] - above - below) * rows.counts[ones]
+    result: Floats = totals + [np.bincount(members, each, len(slopes)) for each in corrections]
+    return result.T
 
 
 def _member_part(column: int, own: Floats, rows: _Rows, value: float | None) -> _Part:

@@ -11,7 +11,6 @@ from oddsmith.base.threads import own_threads
 from oddsmith.base.words import amount, option
 from oddsmith.design.block import Batch
 from oddsmith.inference.derivatives import deletions, label_slopes
-from oddsmith.inference.refits import whole_fit
 from oddsmith.inference.stretches import Stretch, Stretches
 from oddsmith.likelihood.base import spread_over_columns
 from oddsmith.solve.estimate import Estimate
@@ -36,7 +35,7 @@ def robust_covariance(estimate: Estimate, rows: Stretches, errors: str | None, c
         raise DataError(f"HC3 is for independent rows. With clusters, use {option('errors', 'HC1')}.")
     assert estimate.information is not None
     whitener, problem = estimate.information.whitener, estimate.problem
-    n, size = problem.engine.totals.sum(), whole_fit(estimate).size
+    n, size = problem.engine.totals.sum(), problem.free_count
     if kind == "HC1" and n <= size:
         raise FitError(f"HC1 needs more rows ({amount(n)}) than coefficients ({size}). Use HC0.")
     # Separated rows have no score in the limit.
@@ -45,8 +44,6 @@ def robust_covariance(estimate: Estimate, rows: Stretches, errors: str | None, c
     if kind == "HC1":
         middle *= (n - (cluster is not None)) / (n - size)
     # What rests on a prior keeps the uncertainty that the prior leaves it.
-    if at_limit.objective.prior is not None:
-        middle += whitener @ at_limit.objective.prior @ whitener.T
     if at_limit.objective.pinned is not None:
         middle += np.diag(at_limit.objective.pinned)
     covariance: Floats = whitener.T @ middle @ whitener

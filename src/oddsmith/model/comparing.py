@@ -8,7 +8,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, FitError
-from oddsmith.base.words import amount, spelt
+from oddsmith.base.words import amount, listed, spelt
 from oddsmith.decision.compare import compare_scores
 from oddsmith.decision.scores import Scores
 from oddsmith.design.variables import Factor, Number, Variable
@@ -16,6 +16,7 @@ from oddsmith.engine.base import add_up
 from oddsmith.inference.goodness import chi_square_table, fingerprinting
 from oddsmith.inference.stretches import Stretch
 from oddsmith.model.model import Model
+from oddsmith.model.statistics import shrunk_factors
 from oddsmith.model.training import Training
 
 
@@ -47,6 +48,7 @@ def _likelihood_ratio(smaller: Model, larger: Model) -> pl.DataFrame:
             raise FitError(
                 f"{model.formula} was {how}, so its likelihood ratio has no p-value. {_otherwise()}"
             )
+    _check_same_shrinkage(smaller, larger)
     low, high = (model.whole_model().row(0, named=True) for model in (smaller, larger))
     _check_same_rows(smaller, larger, low, high)
     if not (_has_terms_of(larger, smaller) or _spans(larger, smaller)):
@@ -69,6 +71,17 @@ def _size(model: Model) -> int:
     """The parameters. A factor whose levels were shrunk counts as one, as in the whole model's test."""
     intercepts = (len(model.labels) - 1) * model.equations.encoding.intercept
     return int(model.whole_model()["df"][0] or 0) + intercepts
+
+
+def _check_same_shrinkage(smaller: Model, larger: Model) -> None:
+    """A likelihood with a factor's levels integrated out can't be set against one that estimates each."""
+    for one, other in ((smaller, larger), (larger, smaller)):
+        free = {variable.name for variable in other.equations.encoding.variables} - {*shrunk_factors(other)}
+        if names := [name for name in shrunk_factors(one) if name in free]:
+            raise FitError(
+                f"The levels of {listed(names)} were shrunk in {one.formula} but not in {other.formula}, "
+                f"so there is no test. {_otherwise()}"
+            )
 
 
 def _check_same_rows(smaller: Model, larger: Model, low: dict[str, Any], high: dict[str, Any]) -> None:

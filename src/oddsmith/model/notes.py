@@ -285,18 +285,26 @@ def _partial_separation(
     sentences: list[str] = []
     columns: list[str] = []
     if unbounded.directions:
-        moving = encoding.effects_of(np.flatnonzero(is_moving[problem.likelihood.layout].any(axis=0)))
+        places = np.flatnonzero(is_moving[problem.likelihood.layout].any(axis=0))
+        places = places[places > 0]  # The intercept follows any column whose mean isn't zero.
+        moving = encoding.effects_of(places)
         levels = tuple(level for level in separation.levels if level.factor not in unbounded.shrunk)
-        unshrunk = Separation(levels=levels, terms=tuple(moving)) if separation.levels else separation
+        unshrunk = separation
+        if separation.levels:
+            # A column that alone is unbounded, such as a flag for missing values, is the cause.
+            lone = tuple(places.tolist()) if len(places) == 1 else ()
+            unshrunk = Separation(levels, lone, tuple(moving))
         cause, columns = _cause(encoding, unshrunk, labels)
         references = _other_references(encoding, levels)
         if levels and set(moving) <= set(columns) and not (references or estimate.shrunk):
             whose = "its estimate is" if len(levels) == 1 else "their estimates are"
             message = f"Separation: {cause}. So {whose} unbounded on one side; no other term is affected."
             return Note("separation", tuple(columns), message)
-        columns += [name for name in moving if name not in columns]
+        # The search stops at the first cause that it finds, and there may be others.
+        others = [name for name in moving if name not in columns]
+        columns += others
         sentences += [
-            f"{cause}. So some estimates for {listed(moving)} would be infinite.",
+            f"{cause}. {'In all,' if others else 'So'} some estimates for {listed(moving)} would be infinite.",
             "A weak prior keeps those finite, and their intervals are one-sided or left out.",
             *references,
         ]

@@ -13,7 +13,7 @@ from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.frozen import replace
 from oddsmith.base.logistic import logit_of
 from oddsmith.base.notes import Note
-from oddsmith.base.words import option
+from oddsmith.base.words import listed, option
 from oddsmith.data.frames import check_index
 from oddsmith.engine.access import SourceOptions
 from oddsmith.inference import goodness
@@ -33,6 +33,8 @@ from oddsmith.model.new_data import read_new_rows
 from oddsmith.model.record import Record
 from oddsmith.model.scored import label_series
 from oddsmith.model.training import Training
+
+_CHECK_HELD_OUT = "Check its calibration on held-out rows instead."
 
 
 class Statistics:
@@ -66,11 +68,17 @@ class Statistics:
                 "Fit a formula that was settled beforehand, without a penalty."
             )
 
+    def _require_free_levels(self, purpose: str, remedy: str) -> None:
+        if shrunk := shrunk_factors(self):
+            raise FitError(
+                f"{purpose} is for fits without shrinkage, and the levels of {listed(shrunk)} were shrunk, "
+                f"because many are rare. {remedy}"
+            )
+
     def _unshrunk(self, purpose: str) -> Training:
         if self.method not in ("mle", "firth"):
             raise FitError(
-                f"{purpose} is for fits without a penalty, and this one is by {self.method}. "
-                "Check its calibration on held-out rows instead."
+                f"{purpose} is for fits without a penalty, and this one is by {self.method}. {_CHECK_HELD_OUT}"
             )
         return self._fit(purpose)
 
@@ -92,6 +100,10 @@ class Statistics:
                 "Robust and clustered errors are for maximum likelihood. After Firth's method they are too "
                 "small for the very terms that separate. Merge or remove those terms, and fit again."
             )
+        self._require_free_levels(
+            "A robust standard error",
+            "The usual errors already allow for rows that share a level. For others, merge the rare levels.",
+        )
         source = self._fit("A robust standard error")
         check_index(source.rows.index, "fitted data", cluster, "clusters")
         found = source.estimate()
@@ -198,12 +210,12 @@ class Statistics:
         """The average change in probability: per unit of each column, and from each factor's reference."""
         source = self._fit("A marginal effect")
         centres = source.estimate().problem.engine.design.centres
-        return marginal_effect_table(
-            self._with_errors(errors, cluster).recentred(centres), source.unchanged_rows(), level
-        )
+        equations = self._with_errors(errors, cluster).recentred(centres)
+        return marginal_effect_table(equations, source.unchanged_rows(), level, shrunk_factors(self))
 
     def lack_of_fit(self) -> pl.DataFrame:
         """The test against the saturated model, which gives each distinct row its own probabilities."""
+        self._require_free_levels("The test of lack of fit", _CHECK_HELD_OUT)
         source = self._unshrunk("The test of lack of fit")
         found = source.estimate()
         marked = source.fitted_by(goodness.fingerprinting(self.equations, found.problem.engine.design))
@@ -212,6 +224,7 @@ class Statistics:
     def hosmer_lemeshow(self, groups: int = 10) -> pl.DataFrame:
         """Observed against expected counts, in groups cut at the quantiles of the fitted probabilities."""
         groups = whole_number(groups, "groups", 3, 10_000)
+        self._require_free_levels("The Hosmer-Lemeshow test", _CHECK_HELD_OUT)
         rows = self._unshrunk("The Hosmer-Lemeshow test").scored("train").usable
         return goodness.hosmer_lemeshow_table(self.equations, rows.logits, rows.labels, rows.weights, groups)
 
@@ -277,6 +290,12 @@ class Statistics:
     def steps(self) -> pl.DataFrame | None:
         """The path that `stepwise` took to this model."""
         return steps_table(self.selection) if self.selection else None
+
+
+def shrunk_factors(model: Statistics) -> tuple[str, ...]:
+    """The factors whose levels were fitted as random intercepts."""
+    unbounded = model.source.unbounded
+    return () if unbounded is None else unbounded.shrunk
 
 
 def ratios_beside_tests(
