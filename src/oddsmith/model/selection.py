@@ -21,6 +21,7 @@ from oddsmith.inference.equations import Equations, likelihood_of
 from oddsmith.inference.stepwise import Chosen, Search, columns_of, with_terms
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model import notes
+from oddsmith.model.lone_levels import without_lone_rows
 from oddsmith.model.model import Model
 from oddsmith.model.rows import FittedRows
 from oddsmith.model.scored import Scored
@@ -48,9 +49,8 @@ def select(model: Model, search: Search) -> Model:
         *(note for note in full.rows.notes if note.kind != "filled"),
         *notes.filled(encoding),
     ]
-    return Model(
-        source.equations, kept.method, source.rows.setup, tuple(remarks), kept.penalty, source, selection=path
-    )
+    shown = without_lone_rows(source.equations, kept.problem.engine)
+    return Model(shown, kept.method, source.rows.setup, tuple(remarks), kept.penalty, source, selection=path)
 
 
 def _is_bare(encoding: Encoding, note: Note) -> bool:

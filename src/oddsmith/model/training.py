@@ -84,7 +84,8 @@ class Training:
 
     def fitted_by(self, equations: Equations) -> Scored:
         """The rows that were fitted, under other equations in the same variables."""
-        scored = self.unchanged_rows().scored("train", equations)
+        # A level's only row was fitted too, though `predict` may leave it unscored.
+        scored = self.unchanged_rows().scored("train", replace(equations, dependencies=()))
         incomplete = np.isnan(self.scored("train").logits[0])
         return replace(scored, logits=np.where(incomplete, np.nan, scored.logits)).usable
 
