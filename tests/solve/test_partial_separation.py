@@ -250,3 +250,24 @@ def test_comparison_selection_folds_and_diagnostics(kind):
     assert model.marginal_effects()["std_error"].is_finite().all()
     assert model.residuals()["leverage"].is_between(0, len(model.labels) - 1).all()
     assert model.variance_inflation()["vif"].is_between(1 - 1e-9, 3).all()
+
+
+def test_an_estimate_is_within_its_limits_though_the_prior_disputes_its_sign():
+    """The reference's rows have the event below x = 0 alone, against a steep rise in the other levels."""
+    random = np.random.default_rng(0)
+    x = np.concatenate([[-0.02, 0.01, 0.02, 0.03], random.normal(size=900)])
+    site = np.array(["a"] * 4 + ["b", "c", "d"] * 300)
+    labels = np.where(site == "a", x < 0, 2 * x + random.logistic(size=len(x)) > 0)
+    model = od.fit(pl.DataFrame({"x": x, "site": site, "y": labels}), "y ~ x * site")
+    slope = model.coefficients().filter(term="x").row(0, named=True)
+    assert (slope["lower"], slope["p_value"]) == (-np.inf, None)
+    assert 0 < slope["estimate"] <= slope["upper"]
+    for table, name, nothing in (
+        (model.coefficients(), "estimate", 0),
+        (model.odds_ratios(), "odds_ratio", 1),
+    ):
+        assert table[name].is_between(table["lower"], table["upper"]).all()
+        tested = table.drop_nulls("p_value")
+        assert (
+            (tested["p_value"] < 0.05) == ((tested["lower"] > nothing) | (tested["upper"] < nothing))
+        ).all()

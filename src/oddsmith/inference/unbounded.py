@@ -189,11 +189,11 @@ class _Profile(Frozen):
             return 0.0, below, above
         zero = yield from self._at(here, -value)
         root = math.sqrt(2 * self._rise(zero)) if zero.converged else math.nan
-        # The prior may hold the estimate short of a limit. The interval then reaches back to it, unless that
-        # would take in a zero which the test rejects.
-        if above == math.inf:
-            return root, below if value <= 0 < value - below else max(below, 0.0), above
-        return -root, below, above if value + above < 0 <= value else max(above, 0.0)
+        # The prior may hold the estimate short of a limit, and the interval then reaches back to it. If that
+        # takes in a zero which the test would reject, the two disagree even on the sign, so there is no test.
+        if value <= 0 < value - below or value + above < 0 <= value:
+            root = math.nan
+        return root if above == math.inf else -root, max(below, 0.0), max(above, 0.0)
 
     def _distance(self, here: Solution, side: int, critical: float) -> Task[float]:
         """How far the limit on this side lies from the estimate, by Newton's method."""

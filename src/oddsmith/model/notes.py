@@ -303,8 +303,9 @@ def _partial_separation(
         # The search stops at the first cause that it finds, and there may be others.
         others = [name for name in moving if name not in columns]
         columns += others
+        opening = "In all," if others else "So"
         sentences += [
-            f"{cause}. {'In all,' if others else 'So'} some estimates for {listed(moving)} would be infinite.",
+            f"{cause}. {opening} some estimates for {listed(moving)} would be infinite.",
             "A weak prior keeps those finite, and their intervals are one-sided or left out.",
             *references,
         ]

@@ -75,10 +75,11 @@ class Statistics:
                 f"because many are rare. {remedy}"
             )
 
-    def _unshrunk(self, purpose: str) -> Training:
+    def _unpenalised(self, purpose: str) -> Training:
         if self.method not in ("mle", "firth"):
             raise FitError(
-                f"{purpose} is for fits without a penalty, and this one is by {self.method}. {_CHECK_HELD_OUT}"
+                f"{purpose} is for fits without a penalty, and this one is by {self.method}. "
+                f"{_CHECK_HELD_OUT}"
             )
         return self._fit(purpose)
 
@@ -216,7 +217,7 @@ class Statistics:
     def lack_of_fit(self) -> pl.DataFrame:
         """The test against the saturated model, which gives each distinct row its own probabilities."""
         self._require_free_levels("The test of lack of fit", _CHECK_HELD_OUT)
-        source = self._unshrunk("The test of lack of fit")
+        source = self._unpenalised("The test of lack of fit")
         found = source.estimate()
         marked = source.fitted_by(goodness.fingerprinting(self.equations, found.problem.engine.design))
         return goodness.lack_of_fit_table(found, marked.logits[0], marked.labels, marked.weights)
@@ -225,7 +226,7 @@ class Statistics:
         """Observed against expected counts, in groups cut at the quantiles of the fitted probabilities."""
         groups = whole_number(groups, "groups", 3, 10_000)
         self._require_free_levels("The Hosmer-Lemeshow test", _CHECK_HELD_OUT)
-        rows = self._unshrunk("The Hosmer-Lemeshow test").scored("train").usable
+        rows = self._unpenalised("The Hosmer-Lemeshow test").scored("train").usable
         return goodness.hosmer_lemeshow_table(self.equations, rows.logits, rows.labels, rows.weights, groups)
 
     def proportional_odds(self) -> pl.DataFrame:
@@ -237,7 +238,7 @@ class Statistics:
             )
         if (known := self.source.proportional_odds) is not None:
             return known.clone()
-        return goodness.proportional_odds_table(self._unshrunk("The test of proportional odds").estimate())
+        return goodness.proportional_odds_table(self._unpenalised("The test of proportional odds").estimate())
 
     def residuals(self) -> pl.DataFrame:
         """Each training row's residuals, leverage and Cook's distance, by its row in the source."""
