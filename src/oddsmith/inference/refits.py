@@ -20,8 +20,9 @@ from oddsmith.solve.problem import Problem
 from oddsmith.solve.rank import find_rank
 from oddsmith.solve.rare_levels import shrunk_columns
 
-# What a refit may leave of its objective, before the last step takes most of that too.
+# What a refit may leave of its objective, in all and for each row. The last step takes most of that too.
 _LEFT_OVER = 1e-7
+_LEFT_OVER_EACH = 1e-12
 
 
 class Reduced(NamedTuple):
@@ -33,7 +34,9 @@ class Reduced(NamedTuple):
 
 def refit_goal(estimate: Estimate, separated: bool = False) -> Goal:
     """Under separation the parameters never settle, but the loss does."""
-    return Goal(min(math.sqrt(_LEFT_OVER / estimate.loss), 1e-6), math.inf if separated else 0.03)
+    # The distance is relative to the loss. A nearly perfect fit has hardly any, and needs no more digits.
+    left_over = min(_LEFT_OVER, _LEFT_OVER_EACH * float(estimate.problem.engine.totals.sum()))
+    return Goal(math.sqrt(left_over / estimate.loss), math.inf if separated else 0.03)
 
 
 def other_peaks(estimate: Estimate) -> list[Solution]:
