@@ -257,3 +257,10 @@ def test_inverse_prediction_stays_inside_a_curves_range(table):
         None,
         "no value in the training range gives this probability",
     )
+
+
+def test_a_step_across_a_cut_is_small_beside_a_narrow_range():
+    random = np.random.default_rng(0)
+    table = {"share": random.uniform(0, 2, 300), "y": random.random(300) < 0.5}
+    model = od.fit(table, "y ~ share + I(share > 0.8)")
+    assert model.marginal_effects()["contrast"].to_list() == ["derivative", "0.8 to 0.9"]

@@ -155,7 +155,7 @@ def crossings(
     column, training = moved.column, moved.training
     assert column is not None
     if not size:
-        size = 1.0 if training is None else min(readable_step(training.low, training.high), 1.0)
+        size = 1.0 if training is None else _small_step(training)
     compared = [each for expression in moved.expressions for each in comparisons_in(expression)]
     pairs: list[tuple[float, float]] = []
     for comparison in dict.fromkeys(each for each in compared if reads(each, column)):
@@ -172,6 +172,13 @@ def crossings(
                 ends = ends[np.argsort(is_outside, kind="stable")]
             pairs += [(before, after) for before, after in ends[:1].tolist()]
     return sorted(set(pairs))
+
+
+def _small_step(training: Number) -> float:
+    """At most one unit, and little of the range, so that a slope adds little to a jump."""
+    if not training.whole and 1 <= training.high - training.low < 10:
+        return 0.1
+    return min(readable_step(training.low, training.high), 1.0)
 
 
 def _cuts(moved: Input, comparison: Chain, inputs: Inputs, others: Mapping[str, float]) -> list[float]:
