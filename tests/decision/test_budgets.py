@@ -64,3 +64,12 @@ def test_for_scores_a_count_is_about_their_own_rows(draw):
     labels, logits = draw(500)
     choice = od.scores(labels, logit=logits).choose("alarms <= 20")
     assert choice.tp == labels[np.argsort(-logits)[:20]].sum()
+
+
+def test_the_words_tell_which_rows_set_the_limit_and_which_judge_it():
+    table = {"x": np.arange(200.0), "y": np.random.default_rng(0).random(200) < np.arange(200) / 200}
+    model = od.fit(table, "y ~ x", split=(0.5, 0.5))
+    text = " ".join(str(model.decide("alarms <= 20").choice).split())
+    assert "judged on the validation rows" in text
+    assert "20 alarms when the model scores those rows" in text
+    assert "is more than all of the 200 rows" in model.decide("alarms <= 900").choice.reason

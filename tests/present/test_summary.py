@@ -16,6 +16,7 @@ from oddsmith.present.ratios import readable_step
 from oddsmith.present.sections import Grid, Section, as_text
 from oddsmith.present.summary import summary_html
 from oddsmith.present.summary.model import evaluation_sections
+from oddsmith.present.summary.scores import scores_sections
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 
@@ -250,3 +251,10 @@ def test_an_ordinal_summary_tells_when_the_odds_are_not_proportional(spread, tmp
 def test_a_numbered_label_reads_as_one_after_a_count():
     model = od.fit({"x": [None, 1, 2, 3, 4, 5], "y": [1, 0, 1, 0, 1, 0]}, "y")
     assert "1 of the 3 labelled 1 (33%) and 0 of the 3 labelled 0 (0%)" in words(model)
+
+
+def test_a_review_band_of_scores_has_its_column():
+    scores = od.scores([0, 0, 1, 0, 1, 1, 1], score=[1, 2, 3, 4, 5, 6, 7])
+    text = words(as_text(scores_sections(scores, scores.choose("6, review 4"))))
+    assert "2 caught 1 missed 1 " in text
+    assert "0 false alarms 2 cleared 1 " in text

@@ -103,6 +103,12 @@ class Choice:
             )
         return review + describe_counts(counts, self.labels, self.unscored_events or 0)
 
+    def where(self) -> str:
+        """Which rows its counts are of, to follow the rule. A model's limit on alarms is about other rows."""
+        if self.chosen_on is None:
+            return ""
+        return f", on {self.chosen_on}" if self.budget_rows is None else f", judged on {self.chosen_on}"
+
     def heading(self) -> str:
         side = " or lower" if self.lower else ""
         if self.review_printed is None:
@@ -116,7 +122,7 @@ class Choice:
         return range_text(*self.same_range, self.lower)
 
     def __str__(self) -> str:
-        rows = "" if self.chosen_on is None else f", on {self.chosen_on}"
+        rows = self.where()
         heading = f'{self.heading()} (rule "{self.rule}"{rows}).'
         if alike := self.alike():
             heading += f" Any threshold {alike} decides these rows alike."

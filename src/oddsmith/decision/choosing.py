@@ -125,8 +125,9 @@ def _within_budget(search: Search, limit: Limit, budget: Budget) -> Found:
     """A count of alarms is about the whole table that a model was given, however its rows were split."""
     sample = search.sample
     share = min(limit.bound / budget.rows, 1.0)
+    part = "more than all" if limit.bound > budget.rows else percent(share)
     meaning = (
-        f"The limit of {counted(limit.bound, 'alarm')} is {percent(share)} of the "
+        f"The limit of {counted(limit.bound, 'alarm')} is {part} of the "
         f"{counted(budget.rows, 'row')} that the model was given"
     )
     if budget.scores is None or search.prevalence is not None:
@@ -144,7 +145,7 @@ def _within_budget(search: Search, limit: Limit, budget: Budget) -> Found:
     index = int(eligible[-1])
     printed = table.printed(index)
     alarms = counted(candidates.counts.alarms[index], "alarm")
-    reason = f"{meaning}. {printed} has the most alarms within it: {alarms} among those rows."
+    reason = f"{meaning}. {printed} has the most alarms within it: {alarms} when the model scores those rows."
     return Found(replace(table.threshold(index), typed=printed), reason, budget_rows=budget.rows)
 
 

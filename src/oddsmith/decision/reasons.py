@@ -37,6 +37,11 @@ def _limit_text(limit: Limit) -> str:
     return f"at most {counted(limit.bound, 'alarm')}" if limit.measure == "alarms" else goal_text(limit)
 
 
+def _total_text(total: float) -> str:
+    """Two decimals at most, unless the amounts are so small that those would hide it."""
+    return f"{round(total, 2):,.12g}" if abs(total) >= 1 else f"{total:.3g}"
+
+
 def _merit(goal: Goal, candidates: Candidates, index: int, cost: float | None) -> str:
     counts = candidates.counts.each(lambda cell: cell[index : index + 1])
     if isinstance(goal, Fewest):
@@ -46,7 +51,7 @@ def _merit(goal: Goal, candidates: Candidates, index: int, cost: float | None) -
         return f"has the highest {MEASURES[goal.measure].title} ({value:.4g})"
     if isinstance(goal, Costs):
         total = 0.0 - (cost or 0) if goal.as_gain else cost or 0
-        return f"has the {'highest gain' if goal.as_gain else 'lowest cost'} ({total:,.10g} in all)"
+        return f"has the {'highest gain' if goal.as_gain else 'lowest cost'} ({_total_text(total)} in all)"
     if goal.measure != "recall":
         return f"has the fewest misses ({amount(counts.fn[0])}) with {_limit_text(goal)}"
     unscored = candidates.unscored_events

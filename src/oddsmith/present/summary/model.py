@@ -10,6 +10,7 @@ from oddsmith.decision.sentences import false_alarms_sentence, misses_sentence
 from oddsmith.inference.odds import Step
 from oddsmith.model.model import Model
 from oddsmith.model.scored import Scored
+from oddsmith.model.statistics import shrunk_factors
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.labels import square
 from oddsmith.present.numerals import shortened, significant
@@ -66,6 +67,8 @@ def _heading(model: Model, *facts: tuple[str, str]) -> Section:
 
 def _methods(model: Model) -> Iterator[tuple[str, str]]:
     plain = METHODS.get(model.method, model.method)
+    if shrunk := shrunk_factors(model):
+        plain += f", with the levels of {listed(shrunk)} shrunk"
     yield "Method", next((note.message for note in model.notes if note.kind == "penalty"), plain)
     if model.recalibration is not None:
         yield "Probabilities", f"recalibrated ({model.recalibration.method}); thresholds are on this scale"
@@ -82,6 +85,8 @@ def _answer(evidence: Evidence) -> Iterator[tuple[str, str]]:
         counts = evidence.counts
         rows = rows_title(evidence.last, evidence.is_fitted(evidence.last))
         misses = misses_sentence(counts)
+        if choice.review_cut is not None:
+            rows += " and by the alarms alone"
         yield "Outcome", f"On {rows}, {misses[:1].lower()}{misses[1:]} {false_alarms_sentence(counts)}"
 
 

@@ -12,7 +12,7 @@ from oddsmith.present.evidence import Evidence
 from oddsmith.present.labels import cut_short, label_grid, matrix_grid, share_right
 from oddsmith.present.numerals import decimals, rate, with_interval
 from oddsmith.present.sections import Block, Grid, Section
-from oddsmith.present.summary.scores import matrix, outcome_blocks
+from oddsmith.present.summary.scores import ALARMS_ALONE, matrix, outcome_blocks
 from oddsmith.present.wording import label_text, rows_title, title_of
 
 
@@ -76,7 +76,7 @@ def _two_labels(evidence: Evidence, prevalence: float | None) -> list[Block | No
     review = evidence.cells[::-1, 2:].ravel().tolist()
     return [
         matrix(counts, model.labels, review),
-        "The figures below count the alarms alone." if review else None,
+        ALARMS_ALONE if review else None,
         *outcome_blocks(counts, model.labels, figures, unscored_events),
         beyond_guarantee(model.policy.threshold, figures),
         None if unscored_events else _unscored(evidence),

@@ -24,6 +24,7 @@ from oddsmith.present.wording import (
 )
 
 MOST_GROUPS = 40
+ALARMS_ALONE = "The figures below count the alarms alone."
 
 
 def scores_sections(
@@ -39,8 +40,13 @@ def scores_sections(
         threshold = choice or (at[0] if at else 0.5)
         figures = scores.at(threshold, prevalence=prevalence).row(0, named=True)
         counts = scores.counts(threshold)
+        review = []
+        if (start := scores.review_threshold(threshold)) is not None:
+            wider = scores.swept.counts(scores.swept.stop(start.cut))
+            review = [float(wider.tp - counts.tp), float(wider.fp - counts.fp)]
         blocks = [
-            matrix(counts, scores.labels),
+            matrix(counts, scores.labels, review),
+            ALARMS_ALONE if review else None,
             *outcome_blocks(counts, scores.labels, figures, scores.unscored_events),
         ]
         sections.append(Section(f"Decisions at threshold {printed(scores, threshold)}", blocks))
@@ -86,7 +92,7 @@ def _ranking(scores: Scores) -> Section:
 
 def choice_section(choice: Choice, chosen_on: Scores | None = None, *, outcome: bool = True) -> Section:
     """With the scores that made the choice, the threshold gets an interval."""
-    rule = choice.rule + with_confidence(choice) + f", on {choice.chosen_on}" * bool(choice.chosen_on)
+    rule = choice.rule + with_confidence(choice) + choice.where()
     alike = None if chosen_on is not None and chosen_on.ratings else choice.alike()
     leeway = [f"Any threshold {alike} decides those rows alike."] if alike else []
     if chosen_on is not None and (spread := threshold_spread(choice, chosen_on)):
