@@ -2,8 +2,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from oddsmith.data.levels import match_levels, to_levels
+from oddsmith.data.levels import distinct_values, match_names, recode, to_levels, value_name
 from oddsmith.data.reading import load
+
+
+def match_levels(series, names):
+    codes, values = distinct_values(series)
+    return recode(codes, match_names([value_name(value) for value in values], names))
 
 
 @pytest.mark.parametrize(

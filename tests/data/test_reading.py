@@ -13,8 +13,8 @@ import pytest
 import xlsxwriter
 
 from oddsmith.base.errors import DataError
-from oddsmith.data.describing import describe
 from oddsmith.data.reading import load, load_raw, read
+from oddsmith.engine.whole_tables import describe
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from oddsmith.base.errors import OddsmithError
-from oddsmith.data.levels import match_levels
+from oddsmith.data.levels import match_names
 from oddsmith.data.numbers import as_numbers
 from oddsmith.data.reading import load_raw, read
 from oddsmith.data.times import as_times
@@ -106,7 +106,9 @@ def test_every_spelling_gives_the_clean_table(tmp_path, seed):
         np.testing.assert_array_equal(parsed.values, clean[name].cast(float).to_numpy())
         assert not parsed.unreadable.any()
     np.testing.assert_array_equal(as_times(text["opened"]).values, clean["opened"].to_physical())
-    assert (match_levels(text["city"], ["Zürich"]) == match_levels(clean["city"], ["Zürich"])).all()
+    assert match_names(text["city"].fill_null(""), ["Zürich"]) == match_names(
+        clean["city"].fill_null(""), ["Zürich"]
+    )
 
 
 WRITERS = {

@@ -201,6 +201,20 @@ def test_a_model_saved_by_0_2_1_reads_percents_and_commas_as_it_did():
     assert probabilities(model, [written, meant]) == [0.5334407149640802] * 2  # As 0.2.1 gave.
 
 
+def test_a_model_saved_by_0_2_1_reads_a_files_marks_as_it_did(tmp_path):
+    """It was fitted to teachers from 5 to 1429, some with fractions, and to incomes from 500 to 8000."""
+    model = od.load(INPUTS / "thousands_0.2.1.json")
+    (path := tmp_path / "new.csv").write_text("teachers;income\n35,125;1.234\n1,250;2.500\n")
+    expected = probabilities(model, {"teachers": [35.125, 1250], "income": [1234, 2500]})
+    assert probabilities(model, path) == expected
+
+
+def test_a_point_between_commas_is_decimal_after_training_on_decimal_commas(tmp_path):
+    model = od.fit({"y": Y, "x": [f"{age * 30},5" for age in AGES]}, "y ~ x")
+    (path := tmp_path / "new.csv").write_text("x,site\n735.125,a\n")
+    assert probabilities(model, path) == probabilities(model, {"x": 735.125})
+
+
 def test_durations_as_levels():
     table = {"stay": [timedelta(hours=int(age % 3) * 8) for age in AGES], "y": Y}
     rates = [Y[step == AGES % 3].mean() for step in AGES[:9] % 3]

@@ -1,26 +1,18 @@
 """How each column of a table was understood."""
 
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.words import listed
 from oddsmith.data.identifiers import identifier_kind
 from oddsmith.data.levels import is_text, to_levels
 from oddsmith.data.numbers import as_numbers
-from oddsmith.data.options import Loaded, ReadOptions
-from oddsmith.data.reading import load
+from oddsmith.data.options import Loaded
 from oddsmith.data.sentinels import Ends, refuse_codes
 from oddsmith.data.times import as_times
-
-
-@checks_keywords
-def describe(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
-    """One row for each column: how it was understood, and whether `.` in a formula takes it."""
-    return describe_loaded(load(source, **options))
 
 
 def describe_loaded(table: Loaded) -> pl.DataFrame:

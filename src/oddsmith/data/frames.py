@@ -20,7 +20,7 @@ from oddsmith.data.arrow_types import (
     plain_column,
     plain_columns,
 )
-from oddsmith.data.cells import as_text, with_text
+from oddsmith.data.cells import as_text
 from oddsmith.data.levels import value_name
 from oddsmith.data.objects import from_objects
 from oddsmith.data.options import Coding, Loaded
@@ -48,11 +48,6 @@ def load_frame(source: Any) -> Loaded:
         if hasattr(source, "column_names"):
             return arrow_table(source)
     return _through_narwhals(source)
-
-
-def to_frame(source: Any) -> pl.DataFrame:
-    """`load_frame` for columns that are taken as they are, so that mixed cells become text."""
-    return with_text(load_frame(source).frame)
 
 
 def load_partition(partition: Any, unknown: Collection[str]) -> Loaded:

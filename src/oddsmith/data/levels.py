@@ -78,16 +78,10 @@ def text_levels(
     return Levels(recode(codes, lookup), names, merged, declared)
 
 
-def match_levels(series: pl.Series, names: Sequence[str]) -> Integers:
-    """Each row's place in `names`: -1 if missing, -2 if it is none of them."""
-    codes, values = distinct_values(series)
-    return recode(codes, match_names([value_name(value) for value in values], names))
-
-
 def match_names(found: Sequence[str], names: Sequence[str], by_number: bool = True) -> list[int]:
-    """`match_levels` for distinct values. Each looser reading counts only where one name answers to it.
+    """Each value's place in `names`, or MISSING or UNSEEN.
 
-    Without `by_number`, 12.0 and 012 are not 12.
+    A looser reading counts only where one name answers to it. Without `by_number`, 12.0 and 012 are not 12.
     """
     places: list[int | None] = [None] * len(found)
     readings: tuple[Callable[[str], Hashable], ...] = (str.strip, caseless, level_key, number_in, _meaning)

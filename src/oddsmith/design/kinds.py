@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.frozen import replace
 from oddsmith.data.missing import EPOCH, Blanks
 from oddsmith.data.numbers import NumberFormat, Role
@@ -45,19 +45,18 @@ class StoredColumn:
 
     @property
     def is_whole(self) -> bool:
-        if self.own is None:
-            return False
-        if self.own.whole is None:
-            return float(self.own.low).is_integer() and float(self.own.high).is_integer()
-        return self.own.whole
+        return self.own is not None and bool(self.own.whole)
 
     def reaches(self, values: Floats) -> bool:
-        """Whether any of the values is inside the training range of every variable made of this column."""
+        return bool(self.in_range(values).any())
+
+    def in_range(self, values: Floats) -> Flags:
+        """Whether each value is inside the training range of every variable made of this column."""
         inside = np.ones(len(values), dtype=bool)
         for number in self._made_of_it():
             result = evaluate(number.expression, lambda _: values)
             inside &= (result >= number.low) & (result <= number.high)
-        return bool(inside.any())
+        return inside
 
     def _made_of_it(self) -> list[Number]:
         return [each for each in self._numbers if set(columns_in(each.expression)) == {self._column}]
@@ -112,18 +111,18 @@ def _marks(stored: StoredColumn) -> tuple[Role | None, Role | None]:
 
 def in_file(form: NumberFormat, stored: StoredColumn, separator: str | None) -> NumberFormat:
     """The format in a delimited file, whose separator may speak against the marks of training."""
-    if separator == "," and form.point == "thousands":
-        return replace(form, point=None)
-    if separator != ";" or stored.habits.decimal == ",":
+    habits = stored.habits
+    if separator == "," and habits.decimal == ",":
+        return replace(form, point=None if form.point == "thousands" else "decimal")
+    if separator != ";" or habits.decimal == ",":
         return form
     # Semicolons separate fields where the comma is the decimal mark.
+    if habits.decimal == ".":
+        return replace(form, point=None) if stored.has_thousands else form
     if not stored.has_thousands:
-        return form if stored.habits.decimal == "." else replace(form, comma="decimal")
-    if stored.is_whole and stored.is_from_version_1:
-        return replace(form, comma="thousands", point="thousands")
-    if stored.habits.decimal == ".":
-        return replace(form, point=None)
-    return replace(form, comma=None, point=None if stored.is_whole or stored.own is None else "decimal")
+        return replace(form, comma="decimal")
+    had_fractions = stored.own is not None and stored.own.whole is False
+    return replace(form, comma=None, point="decimal" if had_fractions else None)
 
 
 def _percent(stored: StoredColumn) -> Literal["points", "fractions"] | None:

@@ -91,7 +91,7 @@ def read_factor(factor: Factor, table: Table, name: str, problems: Problems) -> 
     if codes.min(initial=0) >= 0:
         return codes
     if is_written(series) and (codes == UNSEEN).any() and reads_numbers(factor):
-        codes = np.where(codes == UNSEEN, _as_amounts(factor, series, loaded), codes)
+        codes = np.where(codes == UNSEEN, amount_places(factor, series, loaded), codes)
     problems.report(
         codes == UNSEEN, f'{factor.name} is "', as_text(series), '", a level not seen in training'
     )
@@ -170,7 +170,7 @@ def _code_or_label(factor: Factor, text: pl.Series) -> Flags:
     return text_cells(text).str.strip_chars().is_in(clashing).fill_null(False).to_numpy()
 
 
-def _as_amounts(factor: Factor, series: pl.Series, loaded: Loaded | None) -> Integers:
+def amount_places(factor: Factor, series: pl.Series, loaded: Loaded | None) -> Integers:
     """Levels that were numbers may be written as numbers are: 12% or $1,200."""
     if loaded is not None and loaded.given.decimal is not None:
         readings = [format_of(loaded.given.decimal)]

@@ -11,11 +11,13 @@ from oddsmith.data.cells import as_text
 from oddsmith.data.missing import Blanks, missing_codes
 from oddsmith.data.numbers import (
     MICROSECONDS_A_DAY,
+    CellNumbers,
     NumberFormat,
     Parsed,
     format_of,
     is_written,
     read_numbers,
+    text_cells,
     with_unreadable,
 )
 from oddsmith.data.sentinels import is_non_answer
@@ -100,6 +102,8 @@ class NewColumn:
     def _numbers(self, series: pl.Series, blanks: Blanks) -> Parsed:
         form = self._number_format()
         read = read_numbers(series, form)
+        if read.unsure.any():
+            read = self._settled_by_range(series, read, form)
         values = blanks.from_values(read.values)
         is_percent = read.having("%")
         small = self._maybe_fractions(series, np.where(is_percent, np.nan, values), form)
@@ -112,6 +116,25 @@ class NewColumn:
             unit = f" in {form.unit}" if form.unit else ""
             self._report(unreadable & ~read.unsure & ~no_scale, series, f"is not a number{unit}")
         return Parsed(np.where(small, np.nan, values), unreadable | small)
+
+    def _settled_by_range(self, series: pl.Series, read: CellNumbers, form: NumberFormat) -> CellNumbers:
+        """A model of format version 1 stores too little to read 1,234 in a file, and goes by its range.
+
+        If both readings are in range, or neither, the mark that goes with the file's separator is decimal.
+        """
+        stored = StoredColumn(self._encoding, self._column)
+        separator = None if self._table.loaded is None else self._table.loaded.separator
+        if separator is None or not stored.is_from_version_1:
+            return read
+        small = read_numbers(series, replace(form, comma="decimal", point="decimal")).values
+        large = read_numbers(series, replace(form, comma="thousands", point="thousands")).values
+        has_own_mark = text_cells(series).str.contains("," if separator == ";" else ".", literal=True)
+        usual = np.where(has_own_mark.fill_null(False).to_numpy(), small, np.nan)
+        fits_small = stored.in_range(small)
+        fits_large = stored.in_range(large)
+        chosen = np.where(fits_small == fits_large, usual, np.where(fits_small, small, large))
+        values = np.where(read.unsure, chosen, read.values)
+        return replace(read, values=values, unsure=read.unsure & np.isnan(values))
 
     def _number_format(self) -> NumberFormat:
         form = number_format(self._encoding, self._column)
