@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.forks import require_polars
 from oddsmith.base.output import PathLike, writing
 from oddsmith.present.pages import allowed, assets, check_page_destination, policy, templates, themed
 from oddsmith.present.worksheet.alarm import alarm
@@ -33,6 +34,7 @@ def worksheet(
     Give your own `logits`, `labels` (0 or 1) and `thresholds`, or a `seed` for a fresh variant.
     `key` is a second file to write, with every answer filled in.
     """
+    require_polars("A worksheet")
     if key is not None and not isinstance(key, str | os.PathLike):
         raise DataError(f'key is {key!r:.60}. Give a file name for the answer key, such as "key.html".')
     destination = check_page_destination(path)
