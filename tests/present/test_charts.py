@@ -147,7 +147,9 @@ def test_the_curves_pass_through_scikit_learns_points(model):
     fpr, recall, _ = metrics.roc_curve(scores.is_event[kept], scores.values[kept], drop_intermediate=False)
     drawn = table(model.chart.roc(), "stop").filter(split="validation")
     assert set(drawn["fpr", "recall"].rows()) <= set(zip(fpr, recall, strict=True))
-    assert len(set(drawn["fpr", "recall"].rows())) > 500
+    # Along each line of slope -1, the thinned curve is within half a percent of the whole one.
+    along = (drawn["fpr"] + drawn["recall"]).to_numpy()[::-1]
+    assert abs(np.interp(fpr + recall, along, drawn["recall"].to_numpy()[::-1]) - recall).max() < 0.005
 
     # A few rows' curve has every point.
     labels, logits = scores.is_event[kept][:300], scores.values[kept][:300]

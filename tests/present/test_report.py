@@ -295,6 +295,8 @@ def test_rare_events_are_spread_over_the_calibration_chart(written):
     bins = pl.DataFrame(chart["datasets"]["bins"])
     assert "equal in their expected events" in text
     assert bins["n"].sum() == len(labels)
+    brier = re.search(r"Brier score.*?>([\d.]+) to ([\d.]+)<", text, re.DOTALL)
+    assert float(brier[1]) < np.mean((labels - 1 / (1 + np.exp(-logits))) ** 2) < float(brier[2])
     assert (bins["n"] * bins["observed"]).sum() == pytest.approx(labels.sum())
     expected = bins["n"] * bins["predicted"]
     assert expected.to_list() == pytest.approx([(1 / (1 + np.exp(-logits))).sum() / 10] * 10, rel=0.25)

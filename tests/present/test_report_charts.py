@@ -29,8 +29,17 @@ def with_hostile_names():
 def on_images():
     random = np.random.default_rng(0)
     images = random.integers(0, 256, (400, 6, 6)) * random.integers(0, 2, (400, 6, 6))
-    labels = 2.0 * (images[:, 1, 2] > 0) + random.logistic(size=400) > 1
-    return od.fit(pl.DataFrame({"label": labels, "pixel": images.astype(np.uint8)}), "label ~ I(pixel_9 > 0)")
+    labels = 2.0 * (images[:, 1, 2] > 0) + images[:, 4, 1] / 128 + random.logistic(size=400) > 1.5
+    table = pl.DataFrame({"label": labels, "pixel": images.astype(np.uint8)})
+    return od.fit(table, "label ~ I(pixel_9 > 0) + ns(pixel_26, df=2)")
+
+
+def with_a_separated_level():
+    random = np.random.default_rng(0)
+    site = random.choice(list("ABC"), 400, p=[0.5, 0.45, 0.05])
+    pay = random.uniform(0, 90_000, 400)
+    labels = (pay / 30_000 + random.logistic(size=400) > 2) | (site == "C")
+    return od.fit(pl.DataFrame({"y": labels, "site": site, "pay": pay}), "y ~ .")
 
 
 def without_ranges(part):
@@ -51,6 +60,7 @@ MODELS = {
     "ordinal": lambda: od.fit(awkward.complaints(), "kind ~ .", ordered=awkward.KINDS),
     "fifteen labels": lambda: od.fit(awkward.complaints(FIFTEEN), "kind ~ ."),
     "visits": lambda: od.fit(awkward.visits(), "rare ~ ."),
+    "separated": with_a_separated_level,
     "hostile": with_hostile_names,
     "images": on_images,
 }
@@ -225,6 +235,9 @@ def test_long_names_are_whole_and_sixty_levels_show_those_that_matter(drawn, siz
         assert region in page.texts(below(page, awkward.REGION, "li span"))
     assert "the strongest 30 of 63 odds ratios" in page.text(panel(page, "Odds ratios"))
     assert "12 of 60 levels" in page.text(below(page, awkward.REGION, ".caption"))
+    coefficients = page.text(panel(page, "Coefficients"))
+    assert "Scroll down in the table for all 64 rows" in coefficients
+    assert ("Scroll sideways" in coefficients) == (size == PHONE)
     assert_texts_are_legible(page)
 
 
@@ -235,6 +248,18 @@ def test_an_interaction_and_its_curves_can_be_read_on_a_phone(drawn):
     for name in ("Age", "Income", "Amount"):
         assert page.box(panel(page, f"The curve of {name}") + " .mark-area path")["height"] > 20
     assert page.count(panel(page, "The curve of Price")) == 0
+    assert_texts_are_legible(page)
+
+
+def test_a_separated_level_has_one_limit_and_the_table_of_ratios_reads_as_the_chart(drawn):
+    _, page = drawn("separated", PHONE)
+    texts = drawn_texts(page, panel(page, "Odds ratios"))
+    cells = "row => [...row.cells].map(cell => cell.textContent)"
+    rows = {row[1]: row[2:5] for row in page.each("details.panel:last-child tbody tr", cells)}
+    assert set(rows) == {"B vs A", "C vs A", "per 10,000"} <= set(texts)
+    _, lower, upper = rows["C vs A"]
+    assert upper == "∞"
+    assert {f"> {lower}", rows["B vs A"][0], rows["per 10,000"][0]} <= set(texts)
     assert_texts_are_legible(page)
 
 
@@ -291,7 +316,7 @@ def test_names_levels_and_labels_stay_text(drawn):
     )
 
 
-def test_a_pixel_inside_a_comparison_shows_in_the_weight_map(drawn):
+def test_a_pixel_inside_a_comparison_or_a_spline_shows_in_the_weight_map(drawn):
     _, page = drawn("images")
     coloured = page.evaluate("""() => {
         const context = document.createElement('canvas').getContext('2d');
@@ -300,4 +325,4 @@ def test_a_pixel_inside_a_comparison_shows_in_the_weight_map(drawn):
         const {data} = context.getImageData(0, 0, 6, 6);
         return [...Array(36).keys()].filter(place => data[4 * place] - data[4 * place + 2] > 100);
     }""")
-    assert coloured == [8]
+    assert coloured == [8, 25]

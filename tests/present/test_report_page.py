@@ -39,6 +39,8 @@ PICTURE = """() => ({
         [...svg.querySelectorAll("path, line, text")].map(each => each.outerHTML).sort()),
 })"""
 
+CHART_WIDTHS = """() => [...document.querySelectorAll(".chart svg")].map(svg => svg.width.baseVal.value)"""
+
 
 @cache
 def credit():
@@ -76,6 +78,7 @@ MODELS = {
     "guaranteed": lambda: four_terms().decide("recall >= 0.9", confidence=0.95),
     "band": lambda: four_terms().decide(BAND, confidence=0.95),
     "isotonic": lambda: four_terms().recalibrate("isotonic").decide("recall >= 0.9"),
+    "unsplit": lambda: od.fit(credit().head(500), FOUR_TERMS, event="bad", missing="indicator"),
     "incomplete": lambda: od.fit(CREDIT, "Status ~ Income + Assets + Records", event="bad", split=SHARES),
 }
 RULES = {"rare": "fpr <= 0.01", "many": "max f1", "marker": BAND, "rating": None}
@@ -92,10 +95,20 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def written(folder):
-    """A named model or set of scores, and its report. A model's file is out/NAME.json."""
+    """A named model or set of scores, and its report. A model's file is out/NAME.json.
+
+    Only "band" has the panels below the explorer, which are slow to work out and to draw.
+    """
 
     @cache
     def write(name):
+        with pytest.MonkeyPatch.context() as patch:
+            if name != "band":
+                patch.setattr("oddsmith.present.report.model_panels", lambda *_: [])
+                patch.setattr("oddsmith.present.report.score_panels", lambda *_: [])
+            return subject_and_report(name)
+
+    def subject_and_report(name):
         path = folder / f"{name}.html"
         if name in RULES:
             subject = outside_scores(name)
@@ -312,7 +325,7 @@ def test_a_band_has_two_lines_that_move_and_its_load(opened):
     model, page = opened("band")
     assert_decides_as_shown(page, model, model)
     assert [figures(page, "test")[name] for name in ("fn", "reviewed_rows")] == ["7", "697 rows"]
-    assert "review takes another 697, which leaves 7 missed" in page.text(".headline")
+    assert "review takes another 697 rows, which leaves 7 missed" in page.text(".headline")
     assert figures(page, "test")["load"] == f"{697 / 891:.1%}"
     drag(page, 0.1, 0.2)
     drag(page, 0.6, 0.5)
@@ -358,6 +371,22 @@ def test_without_a_model_file_the_command_fits_again(show, oddsmith, folder):
     assert_decides_as_shown(page, od.load(folder / shlex.split(command(page))[-1]), four_terms())
 
 
+def test_the_command_runs_where_the_first_did_and_names_no_home(show, oddsmith, folder, monkeypatch):
+    home = folder.parent
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(home))
+    shutil.copy(CREDIT, table := home / "above.csv")
+    for options, start in (
+        ("", 'oddsmith fit "~/above.csv" '),
+        (f"--save '{folder / 'out' / 'm.json'}'", "oddsmith decide out/m.json "),
+    ):
+        first = oddsmith(f"fit '{table}' 'Status ~ Age' --event bad --rule 0.3 {options} --report home.html")
+        assert str(home) not in (folder / "home.html").read_text("utf-8")
+        page = show(folder / "home.html")
+        assert command(page).startswith(start)
+        assert oddsmith(command(page))["choice"]["threshold"] == first["choice"]["threshold"] == 0.3
+
+
 def test_in_python_the_command_is_a_call(show, folder):
     model = MODELS["band"]()
     model.report(folder / "python.html")
@@ -390,6 +419,17 @@ def test_the_page_opens_at_the_figures_of_its_command(written, show, oddsmith, f
     assert page.texts(".card b")[-1] == figures(page, split)["accuracy"] == f"{expected['accuracy']:.1%}"
     choice = oddsmith(command(page))["choice"]
     assert (choice["threshold"], choice["prevalence"]) == (0.3, 0.02)
+
+
+def test_a_rule_at_another_event_rate_has_one_precision(show, oddsmith, folder):
+    line = 'threshold scores.csv --label y --probability p --rule "precision >= 0.7" --prevalence 0.03'
+    tp, fp, fn, tn = (oddsmith(f"{line} --report rate.html")["at"][0][cell] for cell in CELLS)
+    caught = 0.03 * tp / (tp + fn)
+    precision = f"{caught / (caught + 0.97 * fp / (fp + tn)):.1%}"
+    page = show(folder / "rate.html")
+    assert page.text("h1") == "A threshold on p for y: 1"
+    assert figures(page, "scores")["precision"] == precision
+    assert f"precision would be {precision}" in page.text("#answer")
 
 
 def test_the_command_for_outside_scores_is_whole(show, oddsmith, folder):
@@ -520,11 +560,14 @@ def random_rules(generator, is_round):
             yield {"rule": rule, "fields": fields, "prevalence": prevalence}, text
 
 
-@pytest.mark.parametrize("name", ["isotonic", "incomplete", "rare", "many", "marker", "rating"])
+@pytest.mark.parametrize("name", ["isotonic", "incomplete", "unsplit", "rare", "many", "marker", "rating"])
 def test_every_rule_goes_where_the_library_does(written, show, name):
     subject, path = written(name)
-    splits = {each: subject.scores(each) for each in subject.parts} if name in MODELS else {"scores": subject}
-    lead = splits.get("validation", subject)
+    splits = {"scores": subject}
+    if name in MODELS:
+        parts = ("train", "out-of-fold") if name == "unsplit" else subject.parts
+        splits = {each: subject.scores(each) for each in parts}
+    lead = splits.get("validation", splits.get("out-of-fold", subject))
     changes, rules = zip(*random_rules(random.Random(name), is_round=name == "many"), strict=True)
     script = """changes => changes.map(({rule, fields}) => {
         for (const [selector, value] of [...fields, ["#rule", rule]]) {
@@ -553,6 +596,24 @@ def test_every_rule_goes_where_the_library_does(written, show, name):
         assert shown == expected, rule
 
 
+def test_without_validation_rows_the_answer_is_of_the_fit_and_prices_go_where_decide_does(opened):
+    model, page = opened("unsplit")
+    assert "on the rows it was fitted to" in page.text(".headline")
+    page.fill("[data-price=fn]", "7")
+    choice = model.decide("cost fn=7 fp=1").choice
+    assert counts(page, "out-of-fold") == choice.counts
+    assert page.text(".card b") == str(model.scores("train").counts(choice).tp)
+
+
+def test_a_rule_that_has_only_fitted_rows_says_so(show, tmp_path, monkeypatch):
+    monkeypatch.setattr("oddsmith.present.evidence._MOST_TO_REFIT", 0)
+    MODELS["unsplit"]().report(tmp_path / "page.html")
+    page = show(tmp_path / "page.html")
+    page.fill("#rule", "f1")
+    assert page.count("[name=split]") == 0
+    assert "The model has seen these rows" in page.text("#remark")
+
+
 def test_a_limit_that_the_page_cannot_settle_exactly_says_so(written, show):
     page = show(written("many")[1])
     page.fill("#rule", "recall")
@@ -568,6 +629,11 @@ def test_with_rare_events_each_label_is_spread_out_and_can_be_dragged_through(op
     bars = pl.DataFrame(data["explorer"]["splits"][0]["bars"])
     assert bars["events"].max() < 0.12
     assert bars["others"].max() < 0.12
+    # The cost of flagging every row is 200 times that of flagging none, and must not flatten the dip.
+    page.settle()
+    outline = page.attribute("#cost-curve .mark-line path", "d")
+    depths = np.array(re.findall(r",([-\d.e]+)", outline), dtype=float)
+    assert depths.max() - depths[-1] > 5
     recalls = []
     for share in np.linspace(0.5, 0.99, 8):
         drag(page, 0.5, share)
@@ -652,6 +718,8 @@ def test_on_a_phone_long_counts_stay_whole_and_everything_has_a_name(show, tmp_p
         return !text || (!others.length && text.width <= each.parentElement.clientWidth);
     }"""
     assert all(page.each(".counts dd, .card b, #figures b", is_whole))
+    ticks = page.texts('#distributions .role-axis-label text:not([opacity="0"])')
+    assert len(set(np.diff([float(tick) for tick in ticks if "%" not in tick]).round(9))) == 1
     assert (
         min(page.each("#answer *, #threshold *", "each => parseFloat(getComputedStyle(each).fontSize)")) >= 11
     )
@@ -663,8 +731,16 @@ def test_paper_is_the_same_from_a_phone_and_a_desktop(opened):
     layouts = []
     for size in (PHONE, DESKTOP):
         _, page = opened("band", size)
+        # A printer takes the charts as they are when `beforeprint` ends, with no frame in which to refit them.
+        as_printed = page.evaluate(f"""async () => {{
+            dispatchEvent(new Event("beforeprint"));
+            for (let turn = 0; turn < 1000; turn++) await null;
+            return ({CHART_WIDTHS})();
+        }}""")
         page.emulate(paper=True)
         page.settle()
+        page.settle()
+        assert page.evaluate(CHART_WIDTHS) == pytest.approx(as_printed, abs=1)
         assert page.count_visible("#reset") == 0
         lines = page.each(
             "#distributions .mark-rule.role-mark line", "each => each.getBoundingClientRect().x"

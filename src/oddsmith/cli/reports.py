@@ -46,9 +46,15 @@ def report_scores(scores: Scores, options: Namespace, threshold: Any) -> list[st
 
 def _request(options: Namespace) -> "Request":
     from oddsmith.present.report import Request
+    from oddsmith.present.report.command import path_argument
 
+    paths = {path: path_argument(path) for path in given(options, "data", "labels").values()}
+    paths |= {f"--labels={path}": f"--labels={short}" for path, short in paths.items()}
+    words = [paths.get(word, word) for word in _repeated(options.arguments)]
+    score = next(iter(given(options, "logit", "probability", "score").values()), None)
     return Request(
-        words=["oddsmith", options.command, *_repeated(options.arguments)],
+        words=["oddsmith", options.command, *words],
+        columns=None if score is None else (options.label, score),
         at=getattr(options, "at", None) or (),
         prevalence=getattr(options, "prevalence", None),
         costs=given_costs(options) if getattr(options, "costs", None) else None,

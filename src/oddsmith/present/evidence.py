@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.arrays import Numbers
+from oddsmith.base.errors import OddsmithError
 from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.scores import Scores
@@ -12,6 +13,8 @@ from oddsmith.model.model import Model
 from oddsmith.model.record import Record
 from oddsmith.model.scored import Scored
 from oddsmith.model.training import Training
+
+_MOST_TO_REFIT = 2_000_000  # Rows times coefficients.
 
 
 class Evidence(Frozen):
@@ -30,6 +33,18 @@ class Evidence(Frozen):
             names.insert(1, "out-of-fold")
         given = {} if self.data is None else {"data": model.scored(self.data)}
         return {name: model.scored(name) for name in names} | given
+
+    def out_of_fold_for_rules(self) -> Scores | None:
+        """What `decide` would choose on where no split may choose, if refitting is quick."""
+        if not set(self.splits) <= {"train", "test"}:
+            return None
+        train = self.model.scores(self.splits["train"])
+        if train.pooled or len(train.values) * self.model.equations.coefficients.size > _MOST_TO_REFIT:
+            return None
+        try:
+            return self.model.scores("out-of-fold")
+        except OddsmithError:  # As with too few rows of a label to fill the folds.
+            return None
 
     @property
     def last(self) -> str:

@@ -102,7 +102,8 @@ def grid_of(table: pl.DataFrame, elastic: str | None = None, formats: Mapping[st
         form = formats.get(series.name) or _format_of(series)
         texts.append([UNDEFINED if value is None else form(value) for value in series.to_list()])
     align = "".join(
-        ">" if series.dtype.is_numeric() and series.name != "level" else "<" for series in columns
+        ">" if series.dtype.is_numeric() and series.name not in ("level", "label") else "<"
+        for series in columns
     )
     keys = min(max(len(align) - len(align.lstrip("<")), 1), 2)
     header = [series.name for series in columns]

@@ -14,7 +14,7 @@ from oddsmith.decision.measures import divide
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.sweep import Sweep
 from oddsmith.present.charts.rounding import round_step, widened
-from oddsmith.present.charts.style import FAINT, SPACED, Spec, as_json, number
+from oddsmith.present.charts.style import FAINT, SPACED, UNEVEN, Spec, as_json, number
 from oddsmith.present.wording import label_pair
 
 _PLENTY = 1_000  # With fewer rows of a label, narrow bars show only noise.
@@ -144,7 +144,8 @@ class Ruler(Frozen, eq=False):
         return self._encoding(field, "Threshold", marks, ticks)
 
     def _encoding(self, field: str, title: str, marks: list[Tick], ticks: int) -> Spec:
-        axis = SPACED | {"grid": False, "tickCount": ticks}
+        is_even = not marks or self.spacing == "points"
+        axis = (SPACED if is_even else UNEVEN) | {"grid": False, "tickCount": ticks}
         if marks:
             places, labels = zip(*marks, strict=True)
             lookup = f"{as_json(labels)}[indexof({as_json(places)}, datum.value)]"

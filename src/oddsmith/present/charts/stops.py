@@ -34,11 +34,13 @@ class Stops(Frozen):
     """A stop is a short text, and its counts are what that text gives when it is typed as a rule.
 
     They run from flagging every row to flagging none. `lead` names the split whose scores place them, and
-    `also` are thresholds to include. With `saved`, a text means what it would to a model file.
+    `reported` the one that the answer is about. `also` are thresholds to include. With `saved`, a text means
+    what it would to a model file.
     """
 
     splits: Mapping[str, Scores]
     lead: str
+    reported: str
     choice: Choice
     prevalence: float | None
     saved: bool = False
@@ -50,20 +52,21 @@ class Stops(Frozen):
         if not isinstance(threshold, Choice):
             threshold = scores.choose(_usual_rule(scores) if threshold is None else threshold)
         name = scores.name or "scores"
-        return cls({name: scores}, name, threshold, threshold.prevalence)
+        return cls({name: scores}, name, name, threshold, threshold.prevalence)
 
     @classmethod
-    def of_model(cls, evidence: Evidence) -> "Stops":
+    def of_model(cls, evidence: Evidence, *, for_rules: bool = False) -> "Stops":
         """Rows that may choose a threshold lead. Test rows never do: they are only reported on."""
         splits = evidence.scores()
+        if for_rules and (out_of_fold := evidence.out_of_fold_for_rules()) is not None:
+            splits = {"train": splits["train"], "out-of-fold": out_of_fold} | splits
         lead = next(name for name in ("validation", "out-of-fold", "data", "train") if name in splits)
         choice = evidence.model.policy.threshold
-        return cls(splits, lead, choice, choice.prevalence, saved=True)
+        return cls(splits, lead, evidence.last, choice, choice.prevalence, saved=True)
 
     @property
     def last(self) -> tuple[str, Scores]:
-        """The split to report on."""
-        return [*self.splits.items()][-1]
+        return self.reported, self.splits[self.reported]
 
     @property
     def scores(self) -> Scores:

@@ -44,7 +44,9 @@ _LAST_SPLIT = (INK, [1, 0], "circle")
 
 _KEY_LINE = 40  # Characters in a line of a legend.
 DOT: Spec = {"filled": True, "opacity": 1, "size": 42}
-SPACED: Spec = {"labelOverlap": "greedy", "labelSeparation": 6}
+# Where labels crowd, even ticks lose every other one, and uneven ticks lose those that overlap.
+SPACED: Spec = {"labelOverlap": "parity", "labelSeparation": 6}
+UNEVEN: Spec = SPACED | {"labelOverlap": "greedy"}
 # Vega keeps some values as the keys of plain objects, where these names are taken already.
 _INHERITED = re.compile(
     '"(constructor|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|to(Locale)?String|valueOf'
@@ -152,7 +154,7 @@ def number(field: str, title: str | None, *, axis: Spec | None = None, **scale: 
 
 def share(field: str, title: str | None, top: float = 1) -> Spec:
     axis = {"format": "~%", "tickCount": 4} | ({"values": [0, 0.25, 0.5, 0.75, 1]} if top == 1 else {})
-    return number(field, title, axis=axis | SPACED | {"labelOverlap": True}, domain=[0, top])
+    return number(field, title, axis=axis | SPACED, domain=[0, top])
 
 
 def tooltip(**formats: str | None) -> list[Spec]:

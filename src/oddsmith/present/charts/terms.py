@@ -11,6 +11,7 @@ from oddsmith.present.charts.style import (
     OTHER,
     PALE,
     SPACED,
+    UNEVEN,
     Spec,
     by_name,
     chart,
@@ -60,7 +61,7 @@ def importance(effects: pl.DataFrame, most: int = MOST_TERMS) -> Spec:
 def _strength(model: Model) -> tuple[Spec, Spec]:
     """The axis of strengths, from strong to weak, and a line at the one in use."""
     assert model.penalty is not None
-    axis = SPACED | {"format": ",~g", "grid": False}
+    axis = UNEVEN | {"format": ",~g", "grid": False}
     x = number(
         "strength", "Penalty strength, strong to weak", axis=axis, type="log", reverse=True, nice=False
     )

@@ -151,21 +151,24 @@ def cost(stops: Stops, prices: Prices, *, filled: bool = True) -> Spec:
     """Per row, so that splits of different sizes can be compared."""
     totals = [divide(prices.total(stops.restated(name)), each.n) for name, each in stops.splits.items()]
     x = stops.ruler.threshold_encoding("place", ticks=4)
-    y = number(
-        "cost",
-        "Cost per row",
-        axis={"labelExpr": "format(datum.value, abs(datum.value) < 1000 ? '.3~g' : '.3~s')"},
-    )
+    style = "abs(datum.value) >= 1000 ? '.3~s' : datum.value && abs(datum.value) < 0.001 ? '.1~e' : '.3~g'"
+    y = number("cost", "Cost per row", axis={"labelExpr": f"format(datum.value, {style})"})
     table = stops.curves().with_columns(cost=pl.Series(np.concatenate(totals), nan_to_null=True))
     return _curve("The cost per row at each threshold.", stops, table, x, y, filled=filled)
 
 
 def with_cheapest(definition: Spec) -> Spec:
-    """A cost curve with a line at the parameter `cheapest`, which a page moves as the prices change."""
+    """A cost curve with a line at `cheapest` and nothing above `ceiling`, both of which a page sets."""
     line = guide("rule", {"x": _at("cheapest")}, color=COLOURS["good"], size=1.5, strokeDash=[2, 2])
     line["transform"] = [{"filter": "cheapest != null"}]
-    parameters = [*definition["params"], {"name": "cheapest", "value": None}]
-    return definition | {"layer": [line, *definition["layer"]], "params": parameters}
+    parameters = [
+        *definition["params"],
+        {"name": "cheapest", "value": None},
+        {"name": "ceiling", "value": None},
+    ]
+    below = [{"filter": "ceiling == null || datum.cost <= ceiling"}]
+    curves = [each | {"transform": [*each.get("transform", ()), *below]} for each in definition["layer"]]
+    return definition | {"layer": [line, *curves], "params": parameters}
 
 
 def label_roc(splits: Mapping[str, Scores]) -> Spec:

@@ -32,6 +32,7 @@ class Request(Frozen):
     at: Sequence[Any] = ()
     prevalence: float | None = None
     costs: str | None = None
+    columns: tuple[str, str] | None = None  # Those of the labels and of the scores.
 
     def applied(self, stops: Stops) -> Stops:
         return replace(stops, prevalence=self.prevalence or stops.prevalence, also=self.at)
@@ -61,7 +62,7 @@ def write_report(
     stops = None
     explored = None
     if model.kind == "binary" and evidence.splits:
-        stops = request.applied(Stops.of_model(evidence))
+        stops = request.applied(Stops.of_model(evidence, for_rules=True))
         if request.at:
             stops = replace(stops, choice=model.decide(request.at[0]).policy.threshold)
         command = model_command(model, saved_as, request.words, path)
@@ -91,5 +92,6 @@ def write_scores_report(
     check_page_destination(path)
     stops = request.applied(Stops.of(scores, threshold))
     explored = explorer(stops, request.prices(stops), scores_command(request.words), rows)
-    page = Page(scores_answer(stops, rows), explored, scores=score_panels(stops), has_rows=rows)
+    answer = scores_answer(stops, rows, request.columns)
+    page = Page(answer, explored, scores=score_panels(stops), has_rows=rows)
     write_text(path, render(page))

@@ -8,12 +8,11 @@ from oddsmith.base.arrays import Numbers
 from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.notes import Note
 from oddsmith.base.words import amount, counted, listed
-from oddsmith.decision.sentences import percent
 from oddsmith.model.model import Model
 from oddsmith.present.charts.ruler import event_name
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.numerals import shortened
+from oddsmith.present.numerals import rate, shortened
 from oddsmith.present.report.outcome import Decision, decision_in_file, decision_on_rows
 from oddsmith.present.urgency import urgent_notes
 from oddsmith.present.wording import KINDS, METHODS, SCALES, label_text, rows_title, title_of
@@ -47,10 +46,15 @@ class Answer(Frozen):
     notes: Sequence[str] = ()
 
 
-def scores_answer(stops: Stops, rows: bool) -> Answer:
+def scores_answer(stops: Stops, rows: bool, columns: tuple[str, str] | None) -> Answer:
+    """`columns` name the labels and the scores, where those came from a table."""
     scores = stops.scores
+    title = f"A threshold for {event_name(scores)}"
+    if columns is not None:
+        label, score = (shortened(name, 60) for name in columns)
+        title = f"A threshold on {score} for {label}: {label_text(scores.labels[1])}"
     answer = Answer(
-        f"A threshold for {event_name(scores)}",
+        title,
         f"Scores of {counted(scores.n, 'row')} ({SCALES[scores.scale]})",
         decision=decision_on_rows(stops, "the alarm"),
     )
@@ -107,20 +111,19 @@ def _many_labels(answer: Answer, evidence: Evidence) -> Answer:
     facts = [("The labels", f"{order}{listed(names, most=12)}."), ("The decision", f"Each row gets {way}.")]
     if evidence.confusion is None or not (total := evidence.cells.sum()):
         return replace(answer, headline=f"The model tells {len(names):,} labels apart.", facts=facts)
-    totals, is_fitted = evidence.cells.sum(axis=1), evidence.is_fitted(evidence.last)
-    accuracy, commonest, baseline = (
-        np.trace(evidence.cells) / total,
-        names[totals.argmax()],
-        totals.max() / total,
-    )
+    totals = evidence.cells.sum(axis=1)
+    is_fitted = evidence.is_fitted(evidence.last)
+    accuracy = np.trace(evidence.cells) / total
+    commonest = names[totals.argmax()]
+    baseline = totals.max() / total
     headline = (
-        f"The model gives the right label to {percent(accuracy)} of {rows_title(evidence.last, is_fitted)}. "
-        f"Always answering {commonest} would get {percent(baseline)}."
+        f"The model gives the right label to {rate(accuracy)} of {rows_title(evidence.last, is_fitted)}. "
+        f"Always answering {commonest} would get {rate(baseline)}."
     )
     if unscored := evidence.measures["unscored"][-1]:
         facts.append(("Left out", f"Another {counted(unscored, 'row')} couldn't be scored."))
     cards = list(_label_cards(evidence.cells, names))
-    cards.append(Card("Accuracy", percent(accuracy), f"{percent(baseline)} by always answering {commonest}"))
+    cards.append(Card("Accuracy", rate(accuracy), f"{rate(baseline)} by always answering {commonest}"))
     return replace(answer, headline=headline, cards=cards, facts=facts, is_fitted=is_fitted)
 
 

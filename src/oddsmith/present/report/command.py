@@ -1,5 +1,6 @@
 """The command that the page offers. Its script adds the rule for the lines that are on screen."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -38,13 +39,13 @@ class Command(Frozen):
 def model_command(model: Model, saved_as: PathLike | None, first: Sequence[str], page: PathLike) -> Command:
     """Starts from the model's file if it has one, or else repeats the `first` command or uses Python."""
     title = "Save what you see"
-    file = _loaded_from(model) if saved_as is None else str(saved_as)
-    if file is not None:
-        stem = re.sub(r"\.json$", "", _as_argument(file), flags=re.IGNORECASE)
-        return Command(title, ["oddsmith", "decide", _as_argument(file)], stem=stem)
+    if file := saved_as or _loaded_from(model):
+        argument = path_argument(file)
+        stem = re.sub(r"\.json$", "", argument, flags=re.IGNORECASE)
+        return Command(title, ["oddsmith", "decide", argument], stem=stem)
     if first:
         remark = f"No model was saved, so this fits it again. {_about_input(first)}"
-        return Command(title, first, stem=_as_argument(Path(page).stem), remark=remark)
+        return Command(title, first, stem=path_argument(Path(page).stem), remark=remark)
     return Command(f"{title}, in Python", call="model.decide", stem=Path(page).stem)
 
 
@@ -54,18 +55,23 @@ def scores_command(first: Sequence[str]) -> Command:
     return Command("This choice in Python", call="scores.choose")
 
 
-def _loaded_from(model: Model) -> str | None:
-    """Relative to the working folder if it is in it, so that a mailed page names no more than it must."""
+def path_argument(given: PathLike) -> str:
+    """From the working folder, or else from `~`, so that a mailed page doesn't name the user's home."""
+    path = Path(given)
+    text = str(given)
+    here = Path.cwd()
+    home = Path(os.path.expanduser("~"))
+    if path.is_relative_to(home) and not (path.is_relative_to(here) and here.is_relative_to(home)):
+        return str(Path("~", path.relative_to(home)))
+    if path.is_relative_to(here):
+        text = str(path.relative_to(here))
+    return f"./{text}" if text.startswith("-") and given != "-" else text
+
+
+def _loaded_from(model: Model) -> Path | None:
     if not isinstance(model.source, Record):
         return None
-    for path in model.inputs:
-        if path.suffix.lower() == ".json":
-            return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-    return None
-
-
-def _as_argument(path: str) -> str:
-    return f"./{path}" if path.startswith("-") else path
+    return next((path for path in model.inputs if path.suffix.lower() == ".json"), None)
 
 
 def _about_input(words: Sequence[str]) -> str:

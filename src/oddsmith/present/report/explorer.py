@@ -52,6 +52,7 @@ def explorer(
         "coverage": stops.contenders.coverage,
         "round_limits": ROUND_LIMITS,
         "lead": stops.lead,
+        "lead_is_fitted": stops.scores.fitted,
         "lead_rows": rows_title(stops.lead, stops.scores.fitted),
         "splits": [_split_data(stops, name) for name in stops.splits],
         "labels": label_pair(stops.scores.labels),
@@ -146,8 +147,10 @@ def _split_heading(stops: Stops, name: str) -> dict[str, Any]:
 
 def _remarks(stops: Stops, prices: Prices, lacks_rows: bool) -> list[str]:
     remarks = ["Under each rate is its 95% interval."]
+    if "out-of-fold" in stops.splits:
+        remarks.append("Out of fold, each training row is scored by a fit that left it out.")
     unscored = [
-        f"{amount(each.unscored)} in {title_of(name).lower()} ({counted(each.unscored_events, 'event')})"
+        f"{amount(each.unscored)} under “{title_of(name)}” ({counted(each.unscored_events, 'event')})"
         for name, each in stops.splits.items()
         if each.unscored
     ]

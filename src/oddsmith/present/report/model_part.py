@@ -33,7 +33,7 @@ from oddsmith.present.numerals import (
     shortened_apart,
     significant,
 )
-from oddsmith.present.ratios import round_steps
+from oddsmith.present.ratios import reworded, round_steps
 from oddsmith.present.report.panels import Panel
 from oddsmith.present.report.quality import calibration_panel, intervals_panel
 from oddsmith.present.sections import Grid
@@ -43,8 +43,8 @@ MOST_TABLE_ROWS = 200
 _MOST_CURVES = 8
 _MOST_HELD = 5_000  # Predictors that a curve can hold at their usual values.
 _FORMATS: dict[str, Format] = {
-    **dict.fromkeys(("estimate", "std_error", "lower", "upper", "importance"), significant),
-    **dict.fromkeys(("term", "level", "contrast", "at"), value_name),
+    **dict.fromkeys(("estimate", "std_error", "importance"), significant),
+    **dict.fromkeys(("term", "label", "contrast", "at"), value_name),
     "p_value": p_value,
     "df": amount,
     "statistic": lambda value: decimals(value, 2),
@@ -165,12 +165,14 @@ def _tables(model: Model, effects: pl.DataFrame, ratios: pl.DataFrame) -> Iterat
         yield Panel("Table of terms", caption, table=table, wide=True, folded=True)
     if len(ratios):
         strongest = strongest_ratios(ratios, MOST_TABLE_ROWS)
-        table = _grid(strongest.drop("variable", "strength"))
+        contrasts = pl.Series([each["contrast"] for each in reworded(strongest, model)])
+        table = _grid(strongest.with_columns(contrast=contrasts).drop("variable", "strength"), ratio)
         caption = cut_to(MOST_TABLE_ROWS, len(ratios), "odds ratio")
         yield Panel("Table of odds ratios", caption, table=table, wide=True, folded=True)
 
 
-def _grid(table: pl.DataFrame) -> Grid:
-    grid = grid_of(table, formats=_FORMATS)
+def _grid(table: pl.DataFrame, limits: Format = significant) -> Grid:
+    table = table.rename({"level": "label"}, strict=False)
+    grid = grid_of(table, formats=_FORMATS | {"lower": limits, "upper": limits})
     columns = map(shortened_apart, zip(*grid.rows, strict=True))
     return replace(grid, header=list(map(title_of, grid.header)), rows=list(zip(*columns, strict=True)))

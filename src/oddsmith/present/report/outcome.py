@@ -101,7 +101,6 @@ class Decision(Frozen):
             "fn": seen.fn,
             "alarms": counts.alarms,
             "review_events": seen.tp - counts.tp,
-            "review_others": seen.fp - counts.fp,
             "reviewed": seen.alarms - counts.alarms,
         }
         rates = {
@@ -112,6 +111,7 @@ class Decision(Frozen):
             "baseline": baseline_accuracy(field),
         }
         figures |= {name: amount(value) for name, value in amounts.items()}
+        figures["reviewed_rows"] = counted(amounts["reviewed"], "row")
         figures |= {name: "undefined" if math.isnan(value) else rate(value) for name, value in rates.items()}
         return figures | {"commoner": self.labels[int(field.events > field.others)]}
 

@@ -1,12 +1,14 @@
 """How well the scores rank, and how far their probabilities can be trusted."""
 
+from functools import partial
+
 from oddsmith.base.progress import announce
 from oddsmith.decision.measures import MEASURES
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.sentences import stated
 from oddsmith.present.charts import thresholds
 from oddsmith.present.charts.stops import Stops
-from oddsmith.present.numerals import between, decimals
+from oddsmith.present.numerals import UNDEFINED, between, decimals
 from oddsmith.present.report.panels import Panel
 from oddsmith.present.resampling import threshold_spread
 from oddsmith.present.sections import Grid
@@ -40,8 +42,7 @@ def intervals_panel(stops: Stops) -> Panel | None:
     # As a number: a rule is run again only on the rows that chose it, below.
     table = scores.intervals(stops.texts[stops.chosen], prevalence=stops.prevalence).drop_nulls("estimate")
     found = {
-        name: [decimals(estimate), between(lower, upper, decimals)]
-        for name, estimate, lower, upper in table["measure", "estimate", "lower", "upper"].iter_rows()
+        name: _cells(*rest) for name, *rest in table["measure", "estimate", "lower", "upper"].iter_rows()
     }
     at = f" at {choice.printed}"
     if stops.prevalence is not None:
@@ -52,6 +53,13 @@ def intervals_panel(stops: Stops) -> Panel | None:
     caption = f"On {rows_title(split, False)}. The intervals allow for the luck of which rows these were."
     grid = Grid(["", "Estimate", "95% interval"], rows, "<>>")
     return Panel("How sure are the figures?", caption, table=grid)
+
+
+def _cells(estimate: float, lower: float | None, upper: float | None) -> list[str]:
+    """In three decimals, or in up to six where that is what tells the limits apart."""
+    apart = (places for places in range(3, 7) if decimals(lower, places) != decimals(upper, places))
+    form = partial(decimals, places=next(apart, 3))
+    return [form(estimate), between(lower, upper, form) or UNDEFINED]
 
 
 def _has_intervals(scores: Scores) -> bool:

@@ -122,6 +122,25 @@ function figuresOf(split) {
   return figures;
 }
 
+/**
+ * The highest cost per row that is drawn. With rare events, flagging every row costs so much that the curve's dip
+ * would be flat beside it. There is always room for the lines, and for the cheaper of flagging all and none.
+ */
+function costCeiling() {
+  const { prices, prevalence, stop, review } = state;
+  const ceilings = explorer.splits.map((split) => {
+    const perRow = (place) => costOf(countsAt(split, place, prevalence), prices) / total(countsAt(split, place));
+    const flagged = countsAt(split, 0, prevalence);
+    // What no mistakes at all would cost.
+    const floor = (flagged.tp * prices.tp + flagged.fp * prices.tn) / total(flagged);
+    const trivial = Math.min(perRow(0), perRow(explorer.texts.length - 1));
+    if (!(trivial > floor)) return Infinity;
+    return floor + Math.max(4 * (trivial - floor), 1.5 * (perRow(stop) - floor), 1.5 * (perRow(review ?? stop) - floor));
+  });
+  const ceiling = Math.max(...ceilings);
+  return Number.isFinite(ceiling) ? ceiling : null;
+}
+
 /** A row for each split and stop, for the four curves. */
 function curveRows() {
   return explorer.splits.flatMap((split) =>

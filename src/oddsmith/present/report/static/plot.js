@@ -123,7 +123,7 @@ class Plot {
       const isCost = view.container().id === "cost-curve";
       this.supply(view, "curves", JSON.stringify([prevalence, isCost && prices]), curveRows);
       view.signal("stop", stop).signal("review", review ?? -1);
-      if (isCost) view.signal("cheapest", explorer.places[cheapestStop(state)] ?? null);
+      if (isCost) view.signal("cheapest", explorer.places[cheapestStop(state)] ?? null).signal("ceiling", costCeiling());
     }
     await Promise.all([distributions, ...curves].map((view) => view.runAsync()));
   }

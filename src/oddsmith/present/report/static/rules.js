@@ -96,6 +96,7 @@ function ruleRemark() {
     return [`${why}, so this is the report's threshold.`, ...remarks].join(" ");
   }
   if (state.rule === "band" && state.review === null) remarks.push("One threshold meets both limits, so nothing needs review.");
+  if (explorer.lead_is_fitted) remarks.push("The model has seen these rows. On others, the rule would choose differently.");
   if (!isExact(rule)) {
     remarks.push(`This is the best of the page's ${amount(explorer.texts.length)} thresholds. The library may find a better one nearby.`);
   }

@@ -20,7 +20,7 @@ function layOut(forPaper) {
 
 addEventListener("beforeprint", () => {
   // Paper can't be unfolded.
-  const folded = all("details.panel:not([open])");
+  const folded = all("details:not([open])");
   for (const each of folded) each.open = true;
   addEventListener("afterprint", () => folded.forEach((each) => (each.open = false)), { once: true });
   layOut(true);
