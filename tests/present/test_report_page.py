@@ -621,6 +621,9 @@ def test_a_limit_that_the_page_cannot_settle_exactly_says_so(written, show):
     assert "may find a better one" in page.text("#remark")
     tp, fn = counts(page, "scores", ["tp", "fn"])
     assert 0.9137 <= tp / (tp + fn) < 0.92
+    data = json.loads(page.each("#report-data", "each => each.textContent")[0])
+    caught = np.array(data["explorer"]["splits"][0]["columns"]["tp"])
+    assert tp == caught[caught >= 0.9137 * (tp + fn)].min()
 
 
 def test_with_rare_events_each_label_is_spread_out_and_can_be_dragged_through(opened):
@@ -731,7 +734,7 @@ def test_paper_is_the_same_from_a_phone_and_a_desktop(opened):
     layouts = []
     for size in (PHONE, DESKTOP):
         _, page = opened("band", size)
-        # A printer takes the charts as they are when `beforeprint` ends, with no frame in which to refit them.
+        # A printer takes the charts as they are when `beforeprint` ends, with no frame to refit them in.
         as_printed = page.evaluate(f"""async () => {{
             dispatchEvent(new Event("beforeprint"));
             for (let turn = 0; turn < 1000; turn++) await null;

@@ -76,10 +76,8 @@ def _apportioned(
     if len(table) <= most:
         return table
     ranked = table.select("p_value", size=estimate.abs(), group=groups, strength=strengths).with_row_index()
-    if (
-        len(strongest := ranked.filter(pl.col("group").is_first_distinct()).top_k(most, by="strength"))
-        == most
-    ):
+    strongest = ranked.filter(pl.col("group").is_first_distinct()).top_k(most, by="strength")
+    if len(strongest) == most:
         ranked = ranked.filter(pl.col("strength") >= strongest["strength"].min())  # No other can win a row.
     ranked = ranked.sort("p_value", "size", descending=[False, True], nulls_last=True, maintain_order=True)
     claim = pl.col("strength") / pl.int_range(1, pl.len() + 1).over("group")

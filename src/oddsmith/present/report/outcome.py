@@ -63,7 +63,7 @@ class Decision(Frozen):
         choice = self.choice
         if not is_given(choice):
             rule = f"the rule “{choice.rule}”{with_confidence(choice)}"
-            return f"{self.lines}, from {rule}, on {choice.chosen_on}. {choice.reason}"
+            return f"{self.lines}, from {rule}{choice.where()}. {choice.reason}"
         is_usual = choice.scale != "score" and choice.threshold == 0.5 and choice.review_cut is None
         origin = "where the event becomes the likelier label" if is_usual else "as given"
         return f"{self.lines}, {origin}. No rule chose it. {self.remark}".strip()

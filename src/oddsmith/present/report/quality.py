@@ -35,7 +35,8 @@ def calibration_panel(stops: Stops) -> Panel | None:
 
 def intervals_panel(stops: Stops) -> Panel | None:
     """The last split's figures, and the threshold's own interval from the rows that chose it."""
-    (split, scores), choice = stops.last, stops.choice
+    split, scores = stops.last
+    choice = stops.choice
     if not _has_intervals(scores):
         return None
     announce("Resampling for intervals")

@@ -35,9 +35,9 @@ function linesByRule(given) {
   return { stop, review: review < stop ? review : null };
 }
 
-function candidates({ prevalence }) {
+function candidates({ prevalence }, stops = explorer.candidates) {
   const split = splitNamed(explorer.lead);
-  return explorer.candidates.map((stop) => ({ stop, ...countsAt(split, stop, prevalence) }));
+  return stops.map((stop) => ({ stop, ...countsAt(split, stop, prevalence) }));
 }
 
 /** The stop with the fewest of one error. Ties go to the fewest of the other. */
@@ -47,14 +47,15 @@ function fewest(eligible, error, other) {
 
 function stopWithin(given, measure) {
   const bound = given.limits[measure];
+  const stops = holdsWinner(given, measure) ? explorer.candidates : [...explorer.texts.keys()];
   if (measure === "recall") {
     const { unscored_events: unscored } = splitNamed(explorer.lead);
     const meets = ({ tp, fn }) => tp / (tp + fn + unscored) >= bound * (1 - NOISE);
-    return fewest(candidates({ prevalence: null }).filter(meets), "fp", "fn");
+    return fewest(candidates({ prevalence: null }, stops).filter(meets), "fp", "fn");
   }
   const sign = measure === "precision" ? 1 : -1;
   const meets = (counts) => sign * (MEASURES[measure](counts) - bound) >= -NOISE * bound;
-  return fewest(candidates(given).filter(meets), "fn", "fp");
+  return fewest(candidates(given, stops).filter(meets), "fn", "fp");
 }
 
 function highestStop(given, measure) {
@@ -97,16 +98,15 @@ function ruleRemark() {
   }
   if (state.rule === "band" && state.review === null) remarks.push("One threshold meets both limits, so nothing needs review.");
   if (explorer.lead_is_fitted) remarks.push("The model has seen these rows. On others, the rule would choose differently.");
-  if (!isExact(rule)) {
+  if (explorer.coverage === "none" || !rule.limits.every((measure) => holdsWinner(state, measure))) {
     remarks.push(`This is the best of the page's ${amount(explorer.texts.length)} thresholds. The library may find a better one nearby.`);
   }
   return remarks.join(" ");
 }
 
 /** With many rows, the page holds the winners of round limits only, at the opening prevalence. */
-function isExact({ limits }) {
+function holdsWinner({ limits, prevalence }, measure) {
   const { coverage, round_limits: round } = explorer;
-  const isCovered = (measure) =>
-    round.includes(state.limits[measure]) && (["recall", "fpr"].includes(measure) || state.prevalence === opening.prevalence);
-  return coverage === "all" || (coverage === "round" && limits.every(isCovered));
+  if (coverage !== "round") return coverage === "all";
+  return round.includes(limits[measure]) && (["recall", "fpr"].includes(measure) || prevalence === opening.prevalence);
 }
