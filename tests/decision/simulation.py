@@ -147,6 +147,8 @@ SHAPES = {
     "five ratings": lambda random, labels, auc: np.round(
         random.normal(size=len(labels)) + (labels - 0.5) * ndtri(auc) * 2**0.5
     ).clip(-2, 2),
+    # Many cuts share the greatest gap, which is the hardest case for KS.
+    "uniform": lambda random, labels, auc: random.random(len(labels)) + labels * (1 - (2 - 2 * auc) ** 0.5),
 }
 RANKING = ["auc", "average_precision", "ks"]
 

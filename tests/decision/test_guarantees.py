@@ -165,7 +165,8 @@ def test_bootstrap_intervals_cover():
 
 
 @pytest.mark.parametrize(
-    ("shape", "auc", "prevalence"), [("normal", 0.92, 0.3), ("some events hidden", 0.92, 0.05)]
+    ("shape", "auc", "prevalence"),
+    [("normal", 0.92, 0.3), ("some events hidden", 0.92, 0.05), ("uniform", 0.6, 0.3)],
 )
 def test_the_figures_of_a_ranking_are_covered_with_few_events(shape, auc, prevalence):
     covered, widths = ranking_coverage(shape, auc, prevalence, draws=400)

@@ -22,9 +22,9 @@ _NO_VARIANCE = 1e-28  # What rounding leaves of zero.
 # Of a row of each label, the part that is imagined at each end of the ranking, as set by simulation.
 _UNSEEN = 1 / 3
 # How far the critical value for KS is raised: see `ks_interval`. tests/decision/simulation.py checks these.
-_SELECTION = 0.7
+_SELECTION = 1.0
 _MOST_SELECTION = 1.3
-_SELECTION_ABOVE = 2 / 3
+_SELECTION_ABOVE = 0.45
 
 
 def _placements(tp: Numbers, fp: Numbers, sample: Sample) -> tuple[Floats, Floats]:
