@@ -14,6 +14,8 @@ import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
+from solve.test_partial_separation import separated
+from solve.test_rare_levels import towns
 from support.scale import assert_same, assert_same_fit, awkward_table, count_passes, write_parts
 
 import oddsmith as od
@@ -22,6 +24,12 @@ from oddsmith.decision import bins
 
 FORMULA = "y ~ age + log(income) + site"
 SHARES = (0.6, 0.2, 0.2)
+SEPARATED = {
+    "level": lambda: separated("binary", "level"),
+    "count": lambda: separated("ordinal", "count"),
+    "flag": lambda: separated("multinomial", "flag"),
+    "shrunk": lambda: (towns()[:900], "y ~ x + town", {}),
+}
 
 
 @pytest.fixture(scope="module")
@@ -236,3 +244,20 @@ def test_killing_a_worker_in_the_middle_of_a_task_gives_the_same_answer(client, 
     found = od.fit(texts, FORMULA, scheduler=client)
     assert len(workers - set(client.nthreads())) == 1
     assert_frame_equal(found.coefficients(), expected.coefficients(), check_exact=True)
+
+
+@pytest.mark.parametrize("case", SEPARATED)
+def test_a_separated_fit_is_the_one_in_memory(client, case):
+    table, formula, options = SEPARATED[case]()
+    expected = od.fit(table, formula, **options)
+    found = od.fit(dd.from_pandas(table.to_pandas(), npartitions=2), formula, **options)
+    assert found.method == "mle"
+    assert found.notes[0] == expected.notes[0]
+    assert found.notes[0].kind == "separation"
+    for name in ("coefficients", "whole_model"):
+        assert_frame_equal(getattr(found, name)(), getattr(expected, name)(), rel_tol=1e-3, abs_tol=1e-4)
+
+
+def test_na_is_refused_for_an_array(client):
+    with pytest.raises(od.DataError, match="na doesn't apply to a Dask array"):
+        od.fit(da.ones((10, 2)), da.arange(10) % 2, na=[999])
