@@ -8,6 +8,7 @@ from support.models import FITS, awkward, fitted, training
 
 import oddsmith as od
 from oddsmith.base.errors import ModelFileError
+from oddsmith.model.file_text import checksum
 
 SAVED = sorted((Path(__file__).parent / "saved").glob("version_*/*.json"))
 
@@ -143,3 +144,15 @@ def test_so_do_released_files(path, tmp_path):
     del content["checksum"]
     (tmp_path / "model.json").write_text(json.dumps(content))
     assert od.load(tmp_path / "model.json").choice == od.load(path).choice
+
+
+@pytest.mark.parametrize("changes", [{"threshold": 0.6}, {"threshold": 0.6, "threshold_logit": LOGIT}])
+def test_an_edited_threshold_is_refused_under_a_new_checksum(plain, changes, tmp_path):
+    """As 0.2.1 would save a file that had been edited."""
+    plain.save(path := tmp_path / "model.json")
+    content = json.loads(path.read_bytes())
+    content["choice"] |= changes
+    content["checksum"] = checksum(json.dumps(content))
+    path.write_text(json.dumps(content))
+    with pytest.raises(ModelFileError, match=r'contradicts itself.*"cut"'):
+        od.load(path)

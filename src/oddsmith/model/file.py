@@ -32,7 +32,7 @@ from oddsmith.inference.equations import Equations, likelihood_of
 from oddsmith.inference.estimability import Dependency
 from oddsmith.inference.stepwise import Move
 from oddsmith.model.empty_cells import empty_cells
-from oddsmith.model.file_agreement import ContradictionError, check_agreement
+from oddsmith.model.file_agreement import ContradictionError, check_agreement, check_shown_threshold
 from oddsmith.model.file_checks import check_decisions, check_encoding, check_equations, check_labels, require
 from oddsmith.model.file_text import checksum, laid_out
 from oddsmith.model.model import Model
@@ -187,6 +187,8 @@ def load(path: PathLike) -> Model:
         if file.checksum is None:
             check_agreement(model, None if file.version == 1 else model.recalibration)
             model = replace(model, notes=tuple(dict.fromkeys((*model.notes, _EDITED))))
+        else:
+            check_shown_threshold(model)
         return _from_version_1(model) if file.version == 1 else model
     except ContradictionError as error:
         raise ModelFileError(f"{path} was edited, and contradicts itself: {error}. {_REMEDY}") from None

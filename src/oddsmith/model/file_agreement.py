@@ -1,7 +1,8 @@
 """That what a model file shows is what it does.
 
 A file says some things twice: once for people, and once for the arithmetic. Its checksum refuses any edit,
-and these checks refuse a file without one in which the two have come apart.
+and these checks refuse a file without one in which the two have come apart. Version 0.2.1 opened such a file,
+and could save it again with a new checksum, so every file's threshold is checked against its cut.
 """
 
 import math
@@ -56,6 +57,17 @@ def check_agreement(model: "Model", recalibration: Recalibration | None) -> None
         _check_choice(model.choice, lambda logit: float(scale(np.array(logit))))
     elif model.costs is None and model.recalibration is None and isinstance(model.source, Record):
         _check_usual_decisions(model.source)
+
+
+def check_shown_threshold(model: "Model") -> None:
+    """Only what no file that was never edited can fail, whichever scale its version stated thresholds on."""
+    choice = model.choice
+    if choice is None or choice.threshold_logit is None or abs(choice.threshold_logit) == LARGEST:
+        return
+    scales = [sigmoid] if model.recalibration is None else [sigmoid, model.recalibration.probabilities]
+    meant = [float(scale(np.array(choice.threshold_logit))) for scale in scales]
+    _agree(_are_close(choice.threshold_logit, choice.cut), '"threshold_logit"', '"cut"')
+    _agree(any(_are_close(choice.threshold, each) for each in meant), '"threshold"', '"cut"')
 
 
 def _check_method(model: "Model") -> None:
