@@ -4,7 +4,6 @@ The inverse of its covariance is X'WX. Its entry for two indicator columns is th
 both, and differences of such weights give the weight of each cell, those at a reference level too.
 """
 
-from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -14,6 +13,7 @@ from oddsmith.design.encoding import Encoding, Term
 from oddsmith.design.variables import Factor
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Dependency
+from oddsmith.model.lone_levels import cell_indicator
 
 # As a share of all the rows' weight. Where inverting the covariance leaves more noise, no cell is found.
 _EMPTY = 1e-10
@@ -23,18 +23,21 @@ def empty_cells(equations: Equations) -> tuple[Dependency, ...]:
     """A dependency for each cell that the covariance shows to be empty. Other aliasing stays unexplained."""
     encoding = equations.encoding
     grids = [
-        grid
+        (term, grid)
         for term in encoding.terms
         if not equations.kept[term.columns].all() and (grid := _grid(encoding, term)) is not None
     ]
     if not grids or (products := _products(equations)) is None:
         return ()
     dependencies = []
-    for grid in grids:
+    for term, grid in grids:
         empty = np.argwhere(np.abs(_cell_weights(grid, products)) <= _EMPTY * products[0, 0])
         # Each empty cell aliases one column, so more of them would be rounding.
         if len(empty) <= np.count_nonzero(~equations.kept[grid]):
-            dependencies += [_indicator(grid, cell) for cell in empty]
+            factors = [each for each in term.variables if isinstance(each, Factor)]
+            for cell in empty.tolist():
+                indicator = cell_indicator(encoding, dict(zip(factors, cell, strict=True)))
+                dependencies.append(Dependency(tuple(indicator), tuple(indicator.values())))
     return tuple(each for each in dependencies if not equations.kept[list(each.columns)].all())
 
 
@@ -92,14 +95,3 @@ def _cell_weights(grid: Integers, products: Floats) -> Floats:
         along = np.moveaxis(weights, axis, 0)
         along[0] -= along[1:].sum(axis=0)
     return weights
-
-
-def _indicator(grid: Integers, cell: Integers) -> Dependency:
-    """A cell's indicator in the design's columns. That of a reference level is 1 less all the others."""
-    parts = []
-    for level, count in zip(cell, grid.shape, strict=True):
-        part = np.zeros(count) if level else np.full(count, -1.0)
-        part[level] = 1
-        parts.append(part)
-    weights = reduce(np.multiply.outer, parts)
-    return Dependency(tuple(grid[weights != 0].tolist()), tuple(weights[weights != 0].tolist()))

@@ -63,13 +63,13 @@ def _stored(weights: Weights, lone: bool) -> Dependency:
 def _lone_cells(encoding: Encoding, factors: tuple[Factor, ...], sums: Floats) -> Iterator[Weights]:
     """The indicator of each combination of levels that has one row. `sums` are the columns' totals."""
     for cell in np.ndindex(*(len(factor.levels) for factor in factors)):
-        indicator = _indicator(encoding, dict(zip(factors, cell, strict=True)))
+        indicator = cell_indicator(encoding, dict(zip(factors, cell, strict=True)))
         rows = sum(weight * sums[column] for column, weight in indicator.items())
         if _CANCELLED < rows < 2 - _CANCELLED:
             yield indicator
 
 
-def _indicator(encoding: Encoding, cell: dict[Factor, int]) -> Weights:
+def cell_indicator(encoding: Encoding, cell: dict[Factor, int]) -> Weights:
     """A cell's indicator in the design's columns. It is empty if the model has no term for such cells."""
     if not cell:
         return _constant(encoding)
@@ -89,11 +89,11 @@ def _indicator(encoding: Encoding, cell: dict[Factor, int]) -> Weights:
 
 def _reference_indicator(encoding: Encoding, cell: dict[Factor, int], factor: Factor) -> Weights:
     """A reference level has no column: it is all the factor's levels, less the others."""
-    total = _indicator(encoding, {each: level for each, level in cell.items() if each != factor})
+    total = cell_indicator(encoding, {each: level for each, level in cell.items() if each != factor})
     if not total:
         return {}
     for level in range(1, len(factor.levels)):
-        for column, weight in _indicator(encoding, cell | {factor: level}).items():
+        for column, weight in cell_indicator(encoding, cell | {factor: level}).items():
             total[column] = total.get(column, 0.0) - weight
     return total
 
