@@ -48,6 +48,11 @@ MARKED = ["1,234", "1,234.5", "1.234,5", "2,5", "1 234", "1'234.50", "1,234,567"
 MOMENTS = [datetime(1980, 3, 5, 10, 30, 1, 250_000), datetime(1900, 1, 1, 6), datetime(1850, 1, 1), None]
 ISO = ["1980-03-05", "1980-03-05T10:30:01.25Z", "1980-03-05 10:30+02:00", "1981-02-29", "1900-01-01", "soon"]
 DATES = ["05/03/1980", "5/3/80", "25/03/01", "03/25/01", "7-7-30", "5.3.1980 9:30", "31/02/80", "13/13/80"]
+SPELT = [
+    *("5 Mar 1980", "05-MAR-80", "05MAR1980", "March 5, 1980", "Sept. 5, 1980", "Mar 1980", "5 Marc 1980"),
+    *("1980/03/05", "1980.3.5", "1980-03", "3/1980", "19800305", "9999-03", "5. 3. 1980", "31 Apr 1980"),
+    *("3/25/1980 3:05 PM", "25/3/1980 12:05:09 am", "1980-03-05 13:05 PM", "1980-03-05 10:30:00 UTC"),
+]
 CURVES = ("{}", "log({})", "poly({}, 2)", "ns({}, 3)", "I({} > 35)")
 KINDS = {
     "plain": Kind(lambda share: 1 + 80 * share, NUMBERS, PLAIN, CURVES),
@@ -94,6 +99,18 @@ KINDS = {
     "zoned": Kind(day, [moment and moment.replace(tzinfo=UTC) for moment in MOMENTS], ISO),
     "day first": Kind(lambda share: f"{day(share):%d/%m/%y}", MOMENTS, [*ISO, *DATES]),
     "month first": Kind(lambda share: f"{day(share):%m/%d/%Y}", MOMENTS, [*ISO, *DATES]),
+    "month names": Kind(lambda share: f"{day(share):%d %b %Y}", MOMENTS, [*ISO, *DATES, *SPELT]),
+    "year first": Kind(lambda share: f"{day(share):%Y/%m/%d} 3:05 PM", MOMENTS, [*ISO, *DATES, *SPELT]),
+    "spaced": Kind(
+        lambda share: f"{90_000 * share:,.0f}".replace(",", " "),
+        NUMBERS,
+        [*PLAIN, *MARKED, "\u22125", "1\u2019234"],
+    ),
+    "bracketed": Kind(
+        lambda share: f"({90 * share:.0f})" if share < 0.5 else f"{90 * share:.0f}",
+        NUMBERS,
+        [*PLAIN, *MARKED],
+    ),
     "words": Kind(
         one_of("north", "South", "Zürich", "New York", "none"),
         ["north", None],
@@ -104,7 +121,7 @@ KINDS = {
     "grades": Kind(
         one_of(0.1, 0.3, 2.0, 10.0),
         [0.1, 0.1 + 0.2, 0.3, 2.0, 3.0, 999.0, float("nan"), None],
-        ["0.1", "0.10", "2.0", "1e1", "010", "3", "999", "999.0", "999.00", "true"],
+        ["0.1", "0.10", "2.0", "1e1", "010", "3", "999", "999.0", "999.00", "true", "0,3", "10%", "$2", "$2.00", "0,30"],
         ("C({})",),
         [999],
     ),
@@ -144,7 +161,7 @@ def random_model(seed):
     formula = f"y ~ {terms[0]} {generator.choice('+*')} {' + '.join(terms[1:])}"
     options = {
         "ordered": outcome == "ordinal" or None,
-        "missing": "indicator" if seed // 5 % 2 else "drop",
+        "missing": "indicator" if seed // 6 % 2 else "drop",
         "penalty": generator.choice([None, None, od.Ridge(1)]),
         "na": {column_name(name): KINDS[name].na for name in names if KINDS[name].na},
     }
@@ -177,7 +194,7 @@ def sound_text(series, model, rows):
     return str(series[model.predict(rows)["probability"].is_not_null().arg_max()])
 
 
-SEEDS = range(10)
+SEEDS = range(12)
 in_text = pytest.mark.parametrize("run", engines.READ_TEXT, indirect=True)
 
 
@@ -238,14 +255,14 @@ def mangled(text, generator):
     for _ in range(generator.choice([1, 1, 2])):
         place = generator.randrange(len(letters) + 1)
         letters[place : place + generator.randrange(2)] = generator.choice(
-            [*"0123456789.,+-/: eT%$()'\xa0\t", ""]
+            [*"0123456789.,+-/: eTmp%$()'\xa0\t", ""]
         )
     return "".join(letters)
 
 
-@in_text
-@pytest.mark.parametrize("seed", SEEDS)
-def test_any_other_text_gets_the_same_answer_or_none(seed, run):
+@cache
+def mangled_rows(seed):
+    """Rows of text with slips, and what `predict` gives them."""
     model, names, rows = random_model(seed)
     generator = random.Random(seed)
     values = {}
@@ -254,9 +271,32 @@ def test_any_other_text_gets_the_same_answer_or_none(seed, run):
         known = [first, *KINDS[name].texts]
         values[series.name] = [first, *(mangled(generator.choice(known), generator) for _ in range(TRIES))]
     texts = varied(rows, values)
+    # A column with many dates in the other order is refused as a whole, so such rows go in pairs.
+    batch = 2 if {"day first", "month first"} & set(names) else len(texts)
+    return texts, pl.concat(map(model.predict, texts.iter_slices(batch)))
+
+
+@in_text
+@pytest.mark.parametrize("seed", SEEDS)
+def test_any_other_text_gets_the_same_answer_or_in_sql_none(seed, run):
+    model, names, _ = random_model(seed)
+    texts, expected = mangled_rows(seed)
     found = run(model, texts)
+    has_numbers_as_levels = {"truth", "grades"} & set(names)
+    if run in (engines.run_python, engines.run_javascript) and not has_numbers_as_levels:
+        assert_same(found, expected)
     answered = [row["probability"] is not None for row in found]
     assert any(answered)
-    assert_same(
-        [row for row in found if row["probability"] is not None], model.predict(texts).filter(answered)
-    )
+    assert_same([row for row in found if row["probability"] is not None], expected.filter(answered))
+
+
+@pytest.mark.parametrize("run", ["python", "javascript"], indirect=True)
+def test_programs_read_spellings_that_training_lacked(run):
+    rows = pl.DataFrame({"size": np.arange(60) * 50, "seen": [day(row % 7 / 7) for row in range(60)]})
+    model = od.fit(rows.with_columns(y=np.arange(60) % 4 > 1), "y ~ size + seen")
+    sizes = ["2,5", "$3", "1 250", "1,23,456", "12 kg", "5-", "\uff11\uff12", "7%"]
+    days = ["Wed, 5th March 1980", "05MAR1980:10:30:00", "1980-Mar-05", "1980-03-05 10:30 GMT+02:00"]
+    texts = varied(rows, {"size": sizes, "seen": [*days, "3/5/1980"]})
+    expected = model.predict(texts)
+    assert expected["probability"].is_null().arg_true().to_list() == [7, 12]
+    assert_same(run(model, texts), expected)

@@ -58,7 +58,7 @@ def suffixed(name, dialect):
     return name + (":1" if dialect == "sqlite" else "_1")
 
 
-def test_a_table_that_was_scored_before(training, view, dialect):
+def test_a_table_that_was_scored_before(training, view, dialect, request):
     model = od.fit(training, "y ~ x")
     old = table("id INT, decision INT, x REAL, probability REAL", "7, 0, 3, 0.25")
     kept = view(model, *old, columns=["id", "decision"])
@@ -66,8 +66,8 @@ def test_a_table_that_was_scored_before(training, view, dialect):
     assert list(kept[0].items())[:2] == [("id", 7), ("decision_1", 0)]
     assert len(kept[0]) == 4
     if dialect == "postgresql":
-        with pytest.raises(AssertionError, match="specified more than once"):
-            view(model, *old)
+        with pytest.raises(AssertionError, match=r'"probability" is ambiguous\n.*export with columns'):
+            request.getfixturevalue("postgresql").rows(";".join(old), model.export("sql", dialect=dialect))
         return
     found = view(model, *old)
     engines.assert_same(found, model.predict({"x": 3}))

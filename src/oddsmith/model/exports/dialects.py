@@ -9,9 +9,8 @@ from typing import Any, ClassVar
 
 from oddsmith.model.exports.graph import Node
 from oddsmith.model.exports.printer import Code, bracketed, joined, packed
-from oddsmith.model.exports.readings import GROUPED
 from oddsmith.model.exports.sql import SOURCE, SqlPrinter, quoted, renamed
-from oddsmith.model.exports.sql_reading import DIGITS, branching
+from oddsmith.model.exports.sql_reading import DIGITS, GROUPED, branching
 
 # Space, tab, line ends and the no-break space.
 _SPACES = (32, 9, 10, 13, 160)
@@ -44,6 +43,7 @@ class Sqlite(SqlPrinter):
         "parsed": _SQLITE_NUMBER,
         "text": f"trim(coalesce({{0}}, ''), char{_SPACES})",
         "plain": "trim(replace(replace({0}, char(160), ' '), char(8239), ' '))",
+        "signs": "replace(replace(replace({0}, char(8722), '-'), char(8211), '-'), char(8217), '''')",
         "moment": "trim({0})",
         "date": branching(
             [
@@ -148,6 +148,7 @@ class DuckDb(_WithNan):
         "exactly": '{0} COLLATE "binary"',
         "text": f"trim(coalesce(CAST({{0}} AS TEXT), ''), {_CHR_SPACES})",
         "plain": "trim(replace(replace({0}, chr(160), ' '), chr(8239), ' '))",
+        "signs": "replace(replace(replace({0}, chr(8722), '-'), chr(8211), '-'), chr(8217), '''')",
         "moment": branching(
             [
                 # In a session's own zone, an old date may have an offset in seconds.
@@ -226,6 +227,7 @@ class PostgreSql(_WithNan):
         "text": f"btrim(coalesce({_AS_TEXT}, ''), {_CHR_SPACES})",
         # A database that isn't in UTF-8 would refuse chr(8239).
         "plain": r"btrim(regexp_replace({0}, E'[\\u00a0\\u202f]', ' ', 'g'))",
+        "signs": r"regexp_replace(regexp_replace({0}, E'[\\u2212\\u2013]', '-'), E'\\u2019', '''', 'g')",
         # As JSON, a date is in ISO 8601 whatever the session's style. An old one's offset may have seconds.
         "moment": branching(
             [
@@ -315,8 +317,14 @@ class PostgreSql(_WithNan):
             for number, steps in enumerate(self.layers(), 1)
         )
         scoring = bracketed(f"{self.listing(self.results())}\nFROM {joins}\nOFFSET 0")
-        selection = self.listing([*self.kept(f"{SOURCE}.*"), "scored.*"])
+        selection = self.listing([*self.kept(f"{SOURCE}.*"), *self._named_results()])
         return f"{selection}\nFROM {self._table()}\nCROSS JOIN LATERAL {scoring} AS scored"
+
+    def _named_results(self) -> list[str]:
+        """A bare name is an error if the table has it too. With a star, both columns would have that name."""
+        if self.source.keep is not None:
+            return ["scored.*"]
+        return [f"{quoted(name)} /* If ambiguous, export with columns. */" for name in self.result_names]
 
     @property
     def _giving_way(self) -> list[str]:

@@ -52,6 +52,9 @@ class _JavaScript(ProgramPrinter):
     def literal(self, value: Any) -> str:
         return json.dumps(value).replace("<", "\\u003c")
 
+    def pattern(self, expression: str) -> str:
+        return self.literal(expression.replace("(?P<", "(?<"))
+
     def mapping(self, entries: dict[Any, int]) -> str:
         pairs = packed(f"[{self.literal(key)}, {place}]" for key, place in entries.items())
         return f"new Map({bracketed(pairs, '[]')})"

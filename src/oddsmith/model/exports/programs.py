@@ -8,20 +8,24 @@ from typing import Any, ClassVar
 
 from msgspec.structs import asdict
 
+from oddsmith.data.numbers import GRAMMARS, NUMBER_PARTS, TWO_READINGS
 from oddsmith.data.spellings import ABSENT_WORDS
+from oddsmith.data.times import DATE_PATTERNS, MONTHS
 from oddsmith.model.exports.graph import Complaint, Formula, Members, Node, Table
 from oddsmith.model.exports.printer import LOOSE, Code, Printer, bracketed, joined, packed, remark
-from oddsmith.model.exports.readings import GROUPED, Input, Levels, WrittenDate, WrittenNumber
+from oddsmith.model.exports.readings import Input, Levels, WrittenDate, WrittenNumber
 
-_KINDS = {"number": "a number", "date": "a date, or ISO 8601 text"}
+_KINDS = {"number": "a number", "date": "a date, or text such as 2024-03-25"}
 
 
 def _wanted(node: Node) -> str:
     """What a column of numbers or dates should hold."""
     given: Input = node.data
     wanted = _KINDS[node.operation]
-    if isinstance(given.written, WrittenNumber) and given.written.suffixes:
-        wanted += f', or text: "15 {given.written.suffixes[-1]}" is {float("15" + given.written.exponent):g}'
+    if isinstance(given.written, WrittenNumber) and given.written.units:
+        unit = given.written.units[-1]
+        exponent = given.written.percent if unit == "%" else ""
+        wanted += f', or text: "15 {unit}" is {float(f"15{exponent}"):g}'
     return wanted + " (may be missing)" * given.optional
 
 
@@ -35,6 +39,7 @@ class ProgramPrinter(Printer):
     def __init__(self, formula: Formula) -> None:
         self.constants = {"BLANKS": self.listing(map(self.literal, sorted(ABSENT_WORDS)))}
         self.inputs: list[str] = []
+        self._layouts: dict[str, str] = {}
         super().__init__(formula)
 
     @abstractmethod
@@ -42,6 +47,10 @@ class ProgramPrinter(Printer):
 
     @abstractmethod
     def mapping(self, entries: dict[Any, int]) -> str: ...
+
+    @abstractmethod
+    def pattern(self, expression: str) -> str:
+        """A literal for one of the regular expressions by which `predict` reads text."""
 
     def listing(self, items: Iterable[str]) -> str:
         return bracketed(packed(items), "[]")
@@ -92,27 +101,44 @@ class ProgramPrinter(Printer):
         return self._define(table.name, f"[\n{lines}]")
 
     def write_number(self, node: Node) -> Code:
-        """A column that has its own blanks or layout is first put into a row of its own, as a plain value."""
+        given: Input = node.data
+        column = self.literal(given.column)
+        row = self._row(node)
+        if given.written is not None:
+            grammars = (f"{self.literal(mark)}: {self.pattern(each)}" for mark, each in GRAMMARS.items())
+            self.constants["GRAMMARS"] = bracketed(packed(grammars), "{}")
+            self.constants["NUMBER_PARTS"] = self.pattern(NUMBER_PARTS)
+            self.constants["TWO_READINGS"] = self.pattern(TWO_READINGS)
+            row = self._call("plain_number", row, column, self._layout(given.written))
+        return self._call("flag" if given.flag else "number", row, column, *self._optional(given))
+
+    def write_date(self, node: Node) -> Code:
+        given: Input = node.data
+        self.constants["DATE_PATTERNS"] = self.listing(map(self.pattern, DATE_PATTERNS))
+        self.constants["MONTHS"] = self.listing(map(self.literal, MONTHS))
+        layout = self._layout(node.data.written)
+        return self._call("date", self._row(node), self.literal(given.column), layout, *self._optional(given))
+
+    def _row(self, node: Node) -> Code:
+        """The row, with a null in place of any of this column's own blanks."""
         given: Input = node.data
         column = self.literal(given.column)
         self.inputs.append(f"{column}: {_wanted(node)}")
-        row = Code("row")
-        if given.blanks:
-            blanks = self._define(f"blanks {given.column}", self.listing(map(self.literal, given.blanks)))
-            row = self._call("without", row, column, blanks)
-        if isinstance(given.written, WrittenNumber):
-            self.constants["GROUPED"] = self.literal(f"^{GROUPED}$")
-            row = self._call("plain_number", row, column, self._layout(given.column, given.written))
-        elif isinstance(given.written, WrittenDate):
-            row = self._call("iso_date", row, column, self._layout(given.column, given.written))
-        optional = [self.literal(True)] if given.optional else []
-        return self._call("flag" if given.flag else node.operation, row, column, *optional)
+        if not given.blanks:
+            return Code("row")
+        blanks = self._define(f"blanks {given.column}", self.listing(map(self.literal, given.blanks)))
+        return self._call("without", "row", column, blanks)
 
-    def _layout(self, column: str, written: WrittenNumber | WrittenDate) -> str:
+    def _optional(self, given: Input) -> list[str]:
+        return [self.literal(True)] if given.optional else []
+
+    def _layout(self, written: WrittenNumber | WrittenDate) -> str:
+        """The name of a constant, which columns that are read alike share."""
         fields = (f"{self.literal(name)}: {self.literal(value)}" for name, value in asdict(written).items())
-        return self._define(f"layout {column}", bracketed(packed(fields), "{}"))
-
-    write_date = write_number
+        text = bracketed(packed(fields), "{}")
+        if text not in self._layouts:
+            self._layouts[text] = self._define("layout", text)
+        return self._layouts[text]
 
     def write_level(self, node: Node) -> Code:
         levels: Levels = node.data

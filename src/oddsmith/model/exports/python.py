@@ -2,6 +2,8 @@
 
 import math
 import re
+import unicodedata
+from functools import cache
 from typing import Any, ClassVar
 
 from oddsmith.model.exports.graph import Formula, Node
@@ -17,6 +19,12 @@ _DOCSTRING = '''"""Scores one row with a logistic model. It needs Python 3.9 or 
 
 A row that can't be scored gets None for each, and its problem says why.
 """'''
+
+
+@cache
+def _currency_signs() -> str:
+    signs = (sign for sign in map(chr, range(0x20000)) if unicodedata.category(sign) == "Sc")
+    return f"[{''.join(signs)}]"
 
 
 class _Python(ProgramPrinter):
@@ -43,6 +51,12 @@ class _Python(ProgramPrinter):
     def literal(self, value: Any) -> str:
         text = repr(value)
         return f'"{text[1:-1]}"' if text.startswith("'") and '"' not in text else text
+
+    def pattern(self, expression: str) -> str:
+        """Python has its own mark for a named group, and no class for currency signs."""
+        if r"\p{Sc}" in expression:
+            expression = expression.replace(r"\p{Sc}", _currency_signs())
+        return ascii(re.sub(r"\(\?<(?=\w)", "(?P<", expression))
 
     def mapping(self, entries: dict[Any, int]) -> str:
         return bracketed(packed(f"{self.literal(key)}: {place}" for key, place in entries.items()), "{}")

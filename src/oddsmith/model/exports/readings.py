@@ -1,12 +1,12 @@
 """How each column is read, as plain data that every target can follow.
 
-Spellings are put to the readers that `predict` uses, so the two can't disagree. A target may leave a value
-unread that `predict` can read, but never reads it as another.
+Spellings are put to the readers that `predict` uses, so the two can't disagree. SQL may leave a rare
+spelling unread that `predict` can read, but never reads it as another value.
 """
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,40 +16,39 @@ from oddsmith.base.frozen import Frozen
 from oddsmith.data.levels import MISSING, value_name
 from oddsmith.data.missing import Blanks
 from oddsmith.data.numbers import NumberFormat, Role, read_numbers
+from oddsmith.data.options import Habits
 from oddsmith.data.spellings import ABSENT_WORDS, TRUTH, level_key, number_in
 from oddsmith.design.encoding import Encoding
 from oddsmith.design.expressions import Column
 from oddsmith.design.kinds import date_format, number_format
-from oddsmith.design.new_levels import factor_places
+from oddsmith.design.new_levels import amount_places, factor_places, reads_numbers
 from oddsmith.design.variables import Factor
 
 # Whole numbers from here on may share a double, so they are matched as text.
 EXACT_INTEGERS = 2**53
-# Digits in threes, set off by one mark, and then perhaps a fraction after another.
-GROUPED = (
-    "[1-9][0-9]{0,2}((,[0-9]{3})+([.][0-9]*)?|([.][0-9]{3})+(,[0-9]*)?"
-    "|(( [0-9]{3})+|('[0-9]{3})+)([.,][0-9]*)?)"
-)
+# A few numbers used as levels, such as doses, are also listed as people write them.
+_MOST_AMOUNTS = 20
 _UNIT_ALIASES = {"$": ["us$", "usd"], "€": ["eur"], "£": ["gbp"], "year": ["yrs", "yr"]}
+_ANY_UNIT = NumberFormat()
 
 
 class WrittenNumber(Frozen):
-    """How training wrote a column of numbers as text.
+    """How text is read as a number.
 
-    The unit is one of `prefixes` or `suffixes`, and a number that has it gets `exponent` after its digits.
-    Without it, a positive number below `least_plain` is unread. `comma` and `point` settle 1,234 and 1.234.
+    Its unit must be one of `units`, unless there are none. A percent gets the exponent `percent` after its
+    digits, or is unread if that is None. Without its sign, a positive number below `least_plain` is unread.
+    `comma` and `point` settle 1,234 and 1.234.
     """
 
-    prefixes: tuple[str, ...]
-    suffixes: tuple[str, ...]
-    exponent: str
+    units: tuple[str, ...]
+    percent: str | None
     least_plain: float
     comma: Role | None
     point: Role | None
 
 
 class WrittenDate(Frozen):
-    """How training wrote dates such as 5/3/24: whether "day" or "month" comes first, and in what century."""
+    """How text such as 5/3/24 is read: whether "day" or "month" comes first, and in what century."""
 
     order: str | None
     last_year: int | None
@@ -58,7 +57,8 @@ class WrittenDate(Frozen):
 class Input(Frozen):
     """A column of numbers or dates. An `optional` one may be missing, and a `flag` may be true or false.
 
-    `blanks` are further texts that mean missing, in lower case.
+    `blanks` are further texts that mean missing, in lower case. A group's member has no `written` form, and
+    an `is_plain` column had only plain numbers in training.
     """
 
     column: str
@@ -66,22 +66,21 @@ class Input(Frozen):
     flag: bool = False
     blanks: tuple[str, ...] = ()
     written: WrittenNumber | WrittenDate | None = None
+    is_plain: bool = True
 
 
 def column_input(encoding: Encoding, column: Column, optional: bool) -> Input:
-    is_written = column.habits is not None and any(
-        (column.habits.decimal, column.habits.unit, column.habits.dates, column.habits.last_year)
-    )
     if column.time:
         dates = date_format(encoding, column)
-        written = WrittenDate(dates.order, dates.last_year) if is_written else None
+        written = WrittenDate(dates.order, dates.last_year)
         return Input(column.name, optional, False, _blank_texts(dates.na), written)
     form = number_format(encoding, column)
-    if is_written:
-        return Input(column.name, optional, form.flag, _blank_texts(form.na), _written(form))
-    # The plain numbers among the blanks are found by their values.
-    words = tuple(word for word in form.na.words if not Blanks.of((word,)).numbers)
-    return Input(column.name, optional, form.flag, _blank_texts(Blanks(words)))
+    habits = column.habits or Habits()
+    is_plain = not (habits.decimal or habits.unit or habits.formatted)
+    blanks = form.na
+    if is_plain:  # The plain numbers among the blanks are found by their values.
+        blanks = Blanks(tuple(word for word in blanks.words if not Blanks.of((word,)).numbers))
+    return Input(column.name, optional, form.flag, _blank_texts(blanks), _written(form), is_plain)
 
 
 def _blank_texts(blanks: Blanks) -> tuple[str, ...]:
@@ -89,14 +88,18 @@ def _blank_texts(blanks: Blanks) -> tuple[str, ...]:
 
 
 def _written(form: NumberFormat) -> WrittenNumber:
-    units = [] if form.unit is None else [*_UNIT_ALIASES.get(form.unit, ()), f"{form.unit}s", form.unit]
+    units = []
+    if form.unit is not None:
+        likely = [*_UNIT_ALIASES.get(form.unit, ()), f"{form.unit}s", form.unit]
+        units = readable_units(likely, "1{}", form)
+    exponents = {"points": "", "fractions": "e-2", None: None}
+    return WrittenNumber(tuple(units), exponents[form.percent], form.least_plain, form.comma, form.point)
 
-    def readable(layout: str) -> tuple[str, ...]:
-        values = read_numbers(pl.Series(list(map(layout.format, units)), dtype=pl.String), form).values
-        return tuple(unit for unit, value in zip(units, values, strict=True) if not np.isnan(value))
 
-    exponent = "e-2" if form.unit == "%" and form.percent == "fractions" else ""
-    return WrittenNumber(readable("{}1"), readable("1{}"), exponent, form.least_plain, form.comma, form.point)
+def readable_units(units: Sequence[str], layout: str, form: NumberFormat = _ANY_UNIT) -> list[str]:
+    """Those that `predict` reads where `layout` puts them, before or after a number."""
+    values = read_numbers(pl.Series(list(map(layout.format, units)), dtype=pl.String), form).values
+    return [unit for unit, value in zip(units, values, strict=True) if not np.isnan(value)]
 
 
 class Levels(Frozen):
@@ -130,10 +133,23 @@ class Levels(Frozen):
         return cls(
             factor,
             places_of(factor, exact),
-            places_of(factor, (word for word in words if keys[word] < 2)),
+            _written_amounts(factor) | places_of(factor, (word for word in words if keys[word] < 2)),
             {unusual[text]: place for text, place in places_of(factor, unusual).items()},
             places_of(factor, numbers),
         )
+
+
+def _written_amounts(factor: Factor) -> dict[str, int]:
+    """For levels that are numbers, their places by spellings such as 2,5 and 15% and $1,200."""
+    if len(factor.known) > _MOST_AMOUNTS or not reads_numbers(factor):
+        return {}
+    texts = []
+    for name in factor.known:
+        number = number_in(name)
+        texts += [f"{name}%", f"{number:,}", f"${number:,}", f"${number:,.2f}"]
+        texts += [name.replace(".", ","), f"{number:.2f}".replace(".", ",")]
+    places = amount_places(factor, pl.Series(texts), None).tolist()
+    return {text: place for text, place in zip(texts, places, strict=True) if place >= 0}
 
 
 def _likely_numbers(factor: Factor, blanks: Blanks) -> list[float]:

@@ -37,30 +37,44 @@ function _without(row, name, blanks) {
 }
 
 
-/** Reads text such as 15% or $1,200 as it was written in training. */
+/** As a program would write them, or "" if they have no reading or two. */
+function _digits(digits, layout) {
+    if (new RegExp(`^${TWO_READINGS}$`).test(digits)) {
+        const role = digits.includes(",") ? layout.comma : layout.point;
+        return role ? digits.replace(/[.,]/, role === "decimal" ? "." : "") : "";
+    }
+    const mark = Object.keys(GRAMMARS).find((each) => new RegExp(GRAMMARS[each]).test(digits));
+    return mark ? digits.replace(new RegExp(`[^-+0-9e${mark}]`, "g"), "").replace(mark, ".") : "";
+}
+
+
+/** The number in text such as 15% or ($1,200), or NaN; and its unit. */
+function _amount(text, layout) {
+    const tidy = text.trim().toLowerCase().normalize("NFKC")
+        .replace(/[\u2212\u2013]/g, "-").replace(/\u2019/g, "'").replace(/\u03bc/g, "\xb5");
+    const parts = new RegExp(NUMBER_PARTS, "u").exec(tidy)?.groups;
+    if (!parts) return [NaN];
+    const unit = parts.before ?? parts.after;
+    const marks = [parts.open, parts.sign, parts.inner, parts.shut, parts.end].join("");
+    const sign = { "": 1, "+": 1, "-": -1, "()": -1 }[marks];
+    const exponent = unit === "%" ? layout.percent : "";
+    if (exponent === null || (unit && layout.units.length && !layout.units.includes(unit))) return [NaN];
+    return [sign * _parsed(_digits(parts.digits, layout) + exponent), unit];
+}
+
+
+/** A row in which text such as 15% or $1,200 has become its number. */
 function _plain_number(row, name, layout) {
     const value = _value(row, name);
     let unit;
     let number = _parsed(value);
-    if (typeof value === "string" && /\d/.test(value)) {
-        let text = _folded(value).replace(/^\((.*)\)$/, "-$1");
-        const minus = text.startsWith("-") ? "-" : "";
-        if ((unit = layout.prefixes.find((prefix) => text.startsWith(minus + prefix)))) {
-            text = minus + text.slice(minus.length + unit.length).trimStart();
-        } else if ((unit = layout.suffixes.find((suffix) => text.endsWith(suffix)))) {
-            text = text.slice(0, -unit.length).trimEnd();
-        }
-        const [, sign, digits] = /^([+-]*)(.*)$/s.exec(text);
-        const mark = /\D|$/.exec(digits)[0];
-        let role = new RegExp(GROUPED).test(digits) ? "thousands" : "decimal";
-        if (/^[1-9]\d{0,2}[.,]\d{3}$/.test(digits)) role = mark === "," ? layout.comma : layout.point;
-        const plain = (role === "thousands" ? digits.split(mark).join("") : digits).replace(",", ".");
-        number = _parsed(sign + plain + (unit ? layout.exponent : ""));
-        if (role === null || Number.isNaN(number)) {
+    if (typeof value === "string" && /\p{Nd}/u.test(value)) {
+        [number, unit] = _amount(value, layout);
+        if (Number.isNaN(number)) {
             throw new _Unscored(`${name} is "${value.slice(0, 40)}", which is not a number as training wrote them`);
         }
     }
-    if (!unit && number > 0 && number < layout.least_plain) {
+    if (unit !== "%" && number > 0 && number < layout.least_plain) {
         throw new _Unscored(`${name} is "${value}", which may be a fraction or a percent: give its % sign`);
     }
     return Number.isNaN(number) ? row : { [name]: number };
@@ -81,34 +95,45 @@ function _flag(row, name, optional = false) {
 }
 
 
-/** Rewrites text such as 5/3/24 9:30 in ISO 8601. A date that has two readings is left as it is. */
-function _iso_date(row, name, { order, last_year: last }) {
-    const parts = /^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)([T ].*)?$/.exec(String(_value(row, name)).trim());
-    if (!parts) return row;
-    let [, day, mark, month, year, clock = ""] = parts;
-    if (month > 12 || (day <= 12 && order === "month")) [day, month] = [month, day];
-    else if (day <= 12 && Number(day) !== Number(month) && mark !== "." && order === null) return row;
-    if (year.length === 2) {
-        if (last === null) return row;
-        year = last - ((last - year) % 100);
+/** Days since 1970, or NaN for a day that doesn't exist or has two readings. */
+function _day(parts, { order, last_year: last }) {
+    let year = Number(parts.year);
+    let day = Number(parts.day ?? 1);
+    let month = MONTHS.indexOf(parts.month.slice(0, 3)) + 1 || Number(parts.month);
+    if (parts.year.length === 2) year = last === null ? NaN : last - ((last - year) % 100);
+    if (parts.between && day !== month) {
+        if (month > 12 || (day <= 12 && order === "month")) [day, month] = [month, day];
+        else if (day <= 12 && order === null && parts.between[0] !== ".") return NaN;
     }
-    return { [name]: `${year}-${month.padStart(2, "0")}-${day.padStart(2, "0")}${clock.replace(/^ (?=.:)/, " 0")}` };
+    const date = new Date(0);
+    date.setUTCFullYear(year, month - 1, day);
+    const exists = year > 0 && date.getUTCMonth() === month - 1 && date.getUTCDate() === day;
+    return exists ? date / 864e5 : NaN;
+}
+
+
+/** Since midnight in UTC, or NaN for a time that doesn't exist. */
+function _microseconds({ hour = 0, minute = 0, second = 0, half, east = "+0", east_minutes = 0 }) {
+    if (hour > (half ? 12 : 24) || minute > 59 || second >= 61) return NaN;
+    const hours = half ? (hour % 12) + 12 * (half === "pm") : hour;
+    const minutes = 60 * (hours - east) + Number(minute) - Number(east[0] + east_minutes);
+    return minutes * 60e6 + Math.floor(second * 1e6 + 1e-4);
 }
 
 
 /** Days since 1970. Text without a time zone is in UTC. */
-function _date(row, name, optional = false) {
+function _date(row, name, layout, optional = false) {
     const value = _value(row, name);
-    let milliseconds = value instanceof Date ? value.getTime() : NaN;
-    const layout = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(\.\d+)? ?(?:Z|([+-]\d\d):?(\d\d)?)?)?$/;
-    const parts = typeof value === "string" && layout.exec(value.trim());
-    if (parts) {
-        const [, day, clock = "00:00", fraction = 0, hours = "+00", minutes = "00"] = parts;
-        const exists = !day.startsWith("0000") && new Date(day).getUTCDate() === Number(day.slice(8));
-        if (exists && (!fraction || clock.length > 5)) milliseconds = Date.parse(`${day}T${clock}${hours}:${minutes}`) + 1000 * fraction;
+    let days = NaN;
+    if (value instanceof Date) {
+        days = value / 864e5;
+    } else {
+        const text = String(value).trim().toLowerCase().normalize("NFKC");
+        const pattern = DATE_PATTERNS.find((each) => new RegExp(each).test(text));
+        const parts = pattern && new RegExp(pattern).exec(text).groups;
+        if (parts) days = (_day(parts, layout) * 864e8 + _microseconds(parts)) / 864e8;
     }
-    if (Number.isNaN(milliseconds)) return _absent(name, value, optional, "which is not an ISO 8601 date");
-    return milliseconds / 86400000;
+    return Number.isNaN(days) ? _absent(name, value, optional, "which is not a date with one reading") : days;
 }
 
 

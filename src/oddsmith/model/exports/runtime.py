@@ -1,7 +1,6 @@
 """Helpers for exported Python. Each export copies the ones that it calls, with the imports here."""
 
 import bisect
-import contextlib
 import datetime
 import math
 import numbers
@@ -11,7 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 BLANKS: list[str] = []
-GROUPED = ""
+NUMBER_PARTS = TWO_READINGS = ""
+GRAMMARS: dict[str, str] = {}
+DATE_PATTERNS: list[str] = []
+MONTHS: list[str] = []
 
 
 class _UnscoredError(Exception):
@@ -57,28 +59,43 @@ def _without(row: Mapping[str, Any], name: str, blanks: Sequence[str]) -> Mappin
     return {name: None} if _folded(str(_value(row, name))) in blanks else row
 
 
+def _digits(digits: str, layout: Mapping[str, Any]) -> str:
+    """As a program would write them, or "" if they have no reading or two."""
+    if re.fullmatch(TWO_READINGS, digits):
+        role = layout["comma" if "," in digits else "point"]
+        return re.sub("[.,]", "." if role == "decimal" else "", digits) if role else ""
+    for mark, grammar in GRAMMARS.items():
+        if re.match(grammar, digits):
+            return re.sub(f"[^-+0-9e{mark}]", "", digits).replace(mark, ".")
+    return ""
+
+
+def _amount(text: str, layout: Mapping[str, Any]) -> tuple[float, Any]:
+    """The number in text such as 15% or ($1,200), or NaN; and its unit."""
+    text = unicodedata.normalize("NFKC", text.strip().lower())
+    if not (
+        parts := re.match(NUMBER_PARTS, text.translate(str.maketrans("\u2212\u2013\u2019\u03bc", "--'\xb5")))
+    ):
+        return math.nan, None
+    unit = parts["before"] or parts["after"]
+    marks = "".join(filter(None, parts.group("open", "sign", "inner", "shut", "end")))
+    sign = {"": 1, "+": 1, "-": -1, "()": -1}.get(marks, math.nan)
+    exponent = layout["percent"] if unit == "%" else ""
+    if exponent is None or (unit and layout["units"] and unit not in layout["units"]):
+        return math.nan, unit
+    return sign * _parsed(_digits(parts["digits"], layout) + exponent), unit
+
+
 def _plain_number(row: Mapping[str, Any], name: str, layout: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Reads text such as 15% or $1,200 as it was written in training."""
+    """A row in which text such as 15% or $1,200 has become its number."""
     value = _value(row, name)
     unit = None
     number = _parsed(value)
-    if isinstance(value, str) and re.search("[0-9]", value):
-        before, after = (
-            "|".join(map(re.escape, layout[side])) or "(?!)" for side in ("prefixes", "suffixes")
-        )
-        text = re.sub(r"^\((.*)\)$", r"-\1", _folded(value))
-        text, unit = re.subn(rf"^(-?)(?:{before})\s*|\s*(?:{after})$", r"\1", text, count=1)
-        digits = text.lstrip("+-")
-        sign = text.removesuffix(digits)
-        mark = digits.lstrip("0123456789")[:1]
-        role = "thousands" if re.match(GROUPED, digits) else "decimal"
-        if re.fullmatch("[1-9][0-9]{0,2}[.,][0-9]{3}", digits):
-            role = layout["comma" if mark == "," else "point"]
-        digits = (digits.replace(mark, "") if role == "thousands" else digits).replace(",", ".")
-        number = _parsed(sign + digits + (layout["exponent"] if unit else ""))
-        if role is None or math.isnan(number):
+    if isinstance(value, str) and re.search(r"\d", value):
+        number, unit = _amount(value, layout)
+        if math.isnan(number):
             raise _UnscoredError(f'{name} is "{value:.40}", which is not a number as training wrote them')
-    if not unit and 0 < number < layout["least_plain"]:
+    if unit != "%" and 0 < number < layout["least_plain"]:
         raise _UnscoredError(f'{name} is "{value}", which may be a fraction or a percent: give its % sign')
     return row if math.isnan(number) else {name: number}
 
@@ -95,39 +112,52 @@ def _flag(row: Mapping[str, Any], name: str, optional: bool = False) -> float:
     return float(text == "true") if text in ("true", "false") else _number(row, name, optional)
 
 
-def _iso_date(row: Mapping[str, Any], name: str, layout: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Rewrites text such as 5/3/24 9:30 in ISO 8601. A date that has two readings is left as it is."""
-    pattern = "([0-9]{1,2})([-/.])([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})([T ].*)?"
-    if not (parts := re.fullmatch(pattern, str(_value(row, name)).strip())):
-        return row
-    day, month, year = map(int, parts.group(1, 3, 4))
-    if month > 12 or (day <= 12 and layout["order"] == "month"):
-        day, month = month, day
-    elif day <= 12 and day != month and parts[2] != "." and layout["order"] is None:
-        return row
-    if len(parts[4]) == 2:
+def _day(parts: Mapping[str, str], layout: Mapping[str, Any]) -> datetime.date:
+    """Raises a ValueError for a day that doesn't exist, or that has two readings."""
+    year = int(parts["year"])
+    day = int(parts.get("day", 1))
+    month = int(parts["month"]) if parts["month"].isdigit() else MONTHS.index(parts["month"][:3]) + 1
+    if len(parts["year"]) == 2:
         if layout["last_year"] is None:
-            return row
+            raise ValueError
         year = layout["last_year"] - (layout["last_year"] - year) % 100
-    clock = re.sub("^ (?=.:)", " 0", parts[5] or "")
-    return {name: f"{year:04}-{month:02}-{day:02}{clock}"}
+    if "between" in parts and day != month:
+        if month > 12 or (day <= 12 and layout["order"] == "month"):
+            day, month = month, day
+        elif day <= 12 and layout["order"] is None and parts["between"][0] != ".":
+            raise ValueError
+    return datetime.date(year, month, day)
 
 
-def _date(row: Mapping[str, Any], name: str, optional: bool = False) -> float:
+def _microseconds(parts: Mapping[str, str]) -> int:
+    """Since midnight in UTC. Raises a ValueError for a time that doesn't exist."""
+    hour, minute, second, east, east_minutes = (
+        float(parts[field] or 0) for field in ("hour", "minute", "second", "east", "east_minutes")
+    )
+    if hour > (12 if parts["half"] else 24) or minute > 59 or second >= 61:
+        raise ValueError
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"] == "pm")
+    minutes = 60 * (hour - east) + minute - math.copysign(east_minutes, east)
+    return int(minutes * 60e6 + math.floor(second * 1e6 + 1e-4))
+
+
+def _date(row: Mapping[str, Any], name: str, layout: Mapping[str, Any], optional: bool = False) -> float:
     """Days since 1970. A moment without a time zone is in UTC."""
     value = _value(row, name)
     if isinstance(value, datetime.datetime) and value == value and value.utcoffset():
         value = value.astimezone(datetime.timezone(datetime.timedelta()))
-    pattern = r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:Z|([+-])(\d\d):?(\d\d)?)?)?"
-    if parts := re.fullmatch(pattern, str(value).strip(), re.ASCII):
-        day, clock, seconds, sign, hours, minutes = parts.groups("")
-        east = int(sign + "1") * datetime.timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
-        with contextlib.suppress(ValueError):
-            elapsed = datetime.datetime.fromisoformat(f"{day} {clock or '00:00'}") - datetime.datetime(
-                1970, 1, 1
-            )
-            return _parsed(elapsed + datetime.timedelta(seconds=float(seconds or 0)) - east)
-    return _absent(name, value, optional, "which is not an ISO 8601 date")
+    text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    text = unicodedata.normalize("NFKC", text.strip().lower())
+    for pattern in DATE_PATTERNS:
+        if found := re.match(pattern, text):
+            parts = found.groupdict("")
+            try:
+                days = (_day(parts, layout) - datetime.date(1970, 1, 1)).days
+                return (days * 864e8 + _microseconds(parts)) / 864e8
+            except ValueError:
+                break
+    return _absent(name, value, optional, "which is not a date with one reading")
 
 
 def _level(row: Mapping[str, Any], name: str, readings: Sequence[Mapping[Any, int]]) -> float:

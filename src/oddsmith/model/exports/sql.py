@@ -17,7 +17,8 @@ from oddsmith.model.exports.printer import (
     joined,
     remark,
 )
-from oddsmith.model.exports.sql_reading import SqlReader, branching
+from oddsmith.model.exports.sql_dates import SqlDateReader
+from oddsmith.model.exports.sql_reading import branching
 
 SOURCE = "source"
 
@@ -49,7 +50,7 @@ class Source(Frozen):
         return ".".join(map(quoted, self.name))
 
 
-class SqlPrinter(SqlReader):
+class SqlPrinter(SqlDateReader):
     """A dialect's `templates` read columns, and its `select` chains the steps.
 
     The results always have their own names. A column of the table that has one of them gives way.

@@ -7,8 +7,13 @@ from typing import Any
 from oddsmith.data.spellings import ABSENT_WORDS, PLAIN_SPACES
 from oddsmith.model.exports.graph import Node
 from oddsmith.model.exports.printer import Code, Printer, bracketed, indented, joined, packed
-from oddsmith.model.exports.readings import EXACT_INTEGERS, Input, Levels, WrittenDate, WrittenNumber
+from oddsmith.model.exports.readings import EXACT_INTEGERS, Input, Levels, WrittenNumber, readable_units
 
+# Digits in threes, set off by one mark, and then perhaps a fraction after another.
+GROUPED = (
+    "[1-9][0-9]{0,2}((,[0-9]{3})+([.][0-9]*)?|([.][0-9]{3})+(,[0-9]*)?"
+    "|(( [0-9]{3})+|('[0-9]{3})+)([.,][0-9]*)?)"
+)
 DIGITS = "'0123456789'"
 
 
@@ -28,8 +33,8 @@ class SqlReader(Printer):
 
     Of a column: `is_number` (or a duration), `number`, `text` (trimmed, with "" for null), and `moment`
     (a date as text).
-    Of text: `plain` (without no-break spaces), `parsed` (its number), `date` (its days since 1970), and
-    `exactly` (to be compared byte by byte).
+    Of text: `plain` (without no-break spaces), `signs` (with a keyboard's minus and apostrophe), `parsed`
+    (its number), `date` (its days since 1970), and `exactly` (to be compared byte by byte).
     """
 
     @abstractmethod
@@ -45,21 +50,21 @@ class SqlReader(Printer):
     def is_grouped(self, digits: Code, mark: Code) -> Code:
         """Whether the digits come in threes. `mark` is their first character that is no digit."""
 
-    def _by(self, template: str, argument: Code) -> Code:
+    def by(self, template: str, argument: Code) -> Code:
         return self.fill(self.templates[template], argument)
 
-    def _step(self, node: Node, name: str, text: str, *parts: Code) -> Code:
+    def step(self, node: Node, name: str, text: str, *parts: Code) -> Code:
         return self.hold(joined(text, parts), f"{name} {node.data.column}")
 
     def _folded(self, node: Node) -> Code:
-        return self.fill("lower({0.text})", self._by("plain", self._by("text", self.column(node))))
+        return self.fill("lower({0.text})", self.by("plain", self.by("text", self.column(node))))
 
     def _is_among(self, text: Code, words: Sequence[str]) -> Code:
         return joined(
-            f"{self._by('exactly', text).text} IN {bracketed(packed(map(self.literal, words)))}", [text]
+            f"{self.by('exactly', text).text} IN {bracketed(packed(map(self.literal, words)))}", [text]
         )
 
-    def _unless_blank(self, node: Node, value: Code) -> Code:
+    def unless_blank(self, node: Node, value: Code) -> Code:
         """A blank such as 012 would otherwise be read."""
         if not (words := [word for word in node.data.blanks if any(map(str.isdigit, word))]):
             return value
@@ -72,23 +77,23 @@ class SqlReader(Printer):
 
     def write_number(self, node: Node) -> Code:
         given: Input = node.data
-        number = self._by("number", self.column(node))
-        if isinstance(given.written, WrittenNumber):
+        number = self.by("number", self.column(node))
+        if isinstance(given.written, WrittenNumber) and not given.is_plain:
             number = self._written_number(node, given.written, number)
         if given.flag:
             text = self._folded(node)
             truth = joined(f"CASE {text.text} WHEN 'true' THEN 1 WHEN 'false' THEN 0 END", [text])
             number = _coalesced([number, truth])
-        return self._unless_blank(node, number)
+        return self.unless_blank(node, number)
 
     def _written_number(self, node: Node, written: WrittenNumber, typed: Code) -> Code:
         """Takes off brackets, the unit and the sign in turn, and rewrites the digits as a program would."""
-        text = self.hold(self._folded(node), f"text {node.data.column}")
-        signed = self._step(node, "signed", _without_brackets(text.text), text)
-        bare = self._step(node, "bare", self._without_unit(signed.text, written), signed)
+        text = self.hold(self.by("signs", self._folded(node)), f"text {node.data.column}")
+        signed = self.step(node, "signed", _without_brackets(text.text), text)
+        bare = self.step(node, "bare", self._without_unit(signed.text, written), signed)
         has_unit = f"{bare.text} <> {signed.text}"
-        digits = self._step(node, "digits", f"ltrim({bare.text}, '+-')", bare)
-        mark = self._step(node, "mark", f"substr(ltrim({digits.text}, {DIGITS}), 1, 1)", digits)
+        digits = self.step(node, "digits", f"ltrim({bare.text}, '+-')", bare)
+        mark = self.step(node, "mark", f"substr(ltrim({digits.text}, {DIGITS}), 1, 1)", digits)
         grouped = self.hold(self.is_grouped(digits, mark), f"grouped {node.data.column}")
         by_role = {
             "decimal": f"replace({digits.text}, ',', '.')",
@@ -103,11 +108,11 @@ class SqlReader(Printer):
             f"WHEN {grouped.text} THEN {by_role['thousands']}",
             f"ELSE {by_role['decimal']}",
         ]
-        pieces = [_before(bare.text, digits.text), branching(lines)]
-        if written.exponent:
-            pieces.append(f"CASE WHEN {has_unit} THEN '{written.exponent}' ELSE '' END")
-        parsed = self._by("parsed", self._step(node, "plain", " || ".join(pieces), grouped))
-        is_number = self._by("is_number", self.column(node))
+        pieces = [before(bare.text, digits.text), branching(lines)]
+        if written.percent and "%" in written.units:
+            pieces.append(f"CASE WHEN {has_unit} THEN '{written.percent}' ELSE '' END")
+        parsed = self.by("parsed", self.step(node, "plain", " || ".join(pieces), grouped))
+        is_number = self.by("is_number", self.column(node))
         either = branching([f"WHEN {is_number.text} THEN {typed.text}", f"ELSE {parsed.text}"])
         value = joined(either, [typed, parsed])
         if not written.least_plain:
@@ -119,53 +124,19 @@ class SqlReader(Printer):
     def _without_unit(self, text: str, written: WrittenNumber) -> str:
         lines = []
         for sign in ("", "-"):
-            for prefix in (sign + unit for unit in written.prefixes):
+            for prefix in (sign + unit for unit in readable_units(written.units, "{}1")):
                 rest = f"'{sign}' || " * bool(sign) + f"ltrim(substr({text}, {len(prefix) + 1}))"
                 lines.append(f"WHEN substr({text}, 1, {len(prefix)}) = {self.literal(prefix)} THEN {rest}")
-        for suffix in written.suffixes:
+        for suffix in written.units:
             end = f"length({text}) - {len(suffix)}"
             rest = f"rtrim(substr({text}, 1, {end}))"
             lines.append(f"WHEN substr({text}, {end} + 1) = {self.literal(suffix)} THEN {rest}")
         return branching([*lines, f"ELSE {text}"]) if lines else text
 
-    def write_date(self, node: Node) -> Code:
-        text = self.hold(self._by("moment", self.column(node)), f"text {node.data.column}")
-        if isinstance(node.data.written, WrittenDate):
-            text = self._written_date(node, node.data.written, text)
-        return self._unless_blank(node, self._by("date", text))
-
-    def _written_date(self, node: Node, written: WrittenDate, text: Code) -> Code:
-        """Rewrites 5/3/24 9:30 in ISO 8601, and leaves any other text as it is."""
-        fields: list[Code] = []
-        marks = []
-        rest = text
-        for name in ("first", "second", "year"):
-            start = f"substr({rest.text}, 2)" if fields else rest.text
-            rest = self._step(node, f"after {name}", f"ltrim({start}, {DIGITS})", rest)
-            fields.append(self._step(node, name, _before(start, rest.text), rest))
-            marks.append(f"substr({rest.text}, 1, 1)")
-        first, second, year = (field.text for field in fields)
-        fits = [f"length({each}) IN (1, 2)" for each in (first, second)]
-        fits += [f"length({year}) IN (2, 4)", *(f"{mark} IN ('-', '/', '.')" for mark in marks[:2])]
-        month_first = f"{_padded(first)} || '-' || {_padded(second)}"
-        day_first = f"{_padded(second)} || '-' || {_padded(first)}"
-        orders = [f"WHEN CAST({second} AS INTEGER) > 12 THEN {month_first}"]
-        if written.order == "month":
-            orders.append(f"WHEN CAST({first} AS INTEGER) <= 12 THEN {month_first}")
-        is_sure = f"CAST({first} AS INTEGER) > 12 OR {_padded(first)} = {_padded(second)} OR {marks[0]} = '.'"
-        orders.append(f"ELSE {day_first}" if written.order else f"WHEN {is_sure} THEN {day_first}")
-        years = [f"WHEN length({year}) = 4 THEN {year}"]
-        if (last := written.last_year) is not None:
-            years.append(f"ELSE CAST({last} - ({last} - CAST({year} AS INTEGER)) % 100 AS TEXT)")
-        clock = f"CASE WHEN {rest.text} LIKE ' _:%' THEN ' 0' || substr({rest.text}, 2) ELSE {rest.text} END"
-        rewritten = f"{branching(years)} || '-' || {branching(orders)} || {clock}"
-        lines = ["WHEN " + "\n    AND ".join(fits) + f"\nTHEN {rewritten}", f"ELSE {text.text}"]
-        return self._step(node, "iso", branching(lines), *fields)
-
     def write_level(self, node: Node) -> Code:
         levels: Levels = node.data
-        text = self.hold(self._by("text", self.column(node)), f"text {levels.column}")
-        plain = self.hold(self._by("plain", text), f"plain {levels.column}")
+        text = self.hold(self.by("text", self.column(node)), f"text {levels.column}")
+        plain = self.hold(self.by("plain", text), f"plain {levels.column}")
         readings = []
         if not set(levels.exact.values()) <= set(levels.folded.values()):  # Folding would confuse two levels.
             readings.append(self.lookup(text, levels.exact))
@@ -174,12 +145,12 @@ class SqlReader(Printer):
         if levels.folded:
             readings.append(self.lookup(self.fill("lower({0})", plain), levels.folded))
         if levels.spelt:
-            readings.append(self.lookup(self._by("parsed", plain), levels.spelt))
+            readings.append(self.lookup(self.by("parsed", plain), levels.spelt))
         by_text = _coalesced(readings)
         if not levels.numbers:
             return by_text
-        is_number = self._by("is_number", self.column(node))
-        number = self.hold(self._by("number", self.column(node)), f"number {levels.column}")
+        is_number = self.by("is_number", self.column(node))
+        number = self.hold(self.by("number", self.column(node)), f"number {levels.column}")
         by_number = self.lookup(number, levels.numbers)
         condition = f"{is_number.text} AND abs({number.text}) < {EXACT_INTEGERS}"
         lines = [f"WHEN {condition} THEN {by_number.text}", f"ELSE {by_text.text}"]
@@ -191,9 +162,5 @@ def _without_brackets(text: str) -> str:
     return f"CASE WHEN {text} LIKE '(%)' THEN '-' || substr({text}, 2, length({text}) - 2) ELSE {text} END"
 
 
-def _before(text: str, ending: str) -> str:
+def before(text: str, ending: str) -> str:
     return f"substr({text}, 1, length({text}) - length({ending}))"
-
-
-def _padded(number: str) -> str:
-    return f"substr('0' || {number}, length({number}))"
