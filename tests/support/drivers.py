@@ -27,6 +27,8 @@ def firefox():
     options.binary_location = tools.require("firefox-esr", "firefox")
     options.add_argument("-headless")
     options.set_preference("general.smoothScroll", False)
+    # After Back it sometimes asks for /favicon.ico by itself, which would count as a request of the page's.
+    options.set_preference("browser.chrome.guess_favicon", False)
     options.enable_bidi = True  # Its window can't be as narrow as a phone, but its viewport can.
     with webdriver.Firefox(options, webdriver.FirefoxService(tools.require("geckodriver"))) as driver:
         yield driver
