@@ -10,13 +10,13 @@ from oddsmith.cli.results import Result
 from oddsmith.cli.tables import MOST_LINES, answer
 from oddsmith.data.describing import describe_loaded
 from oddsmith.data.options import Loaded
-from oddsmith.data.reading import load
+from oddsmith.engine.whole_tables import load_whole
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Points, Section
 
 
 def run(options: Namespace) -> Result:
-    table = load(open_data(options), **reading_options(options))
+    table = load_whole(open_data(options), **reading_options(options))
     columns = describe_loaded(table)
     facts = {"describe": columns, "rows": table.frame.height, "notes": table.notes}
     return answer(options, lambda: _sections(table, columns), lambda: facts)
