@@ -107,7 +107,7 @@ def interactions():
     )
 
 
-@workload("awkward-empty-level", "A level without events: 1M rows, 10 numbers, 50 levels, by Firth's method")
+@workload("awkward-empty-level", "A level without events: 1M rows, 10 numbers, 50 levels")
 def empty_level():
     """The peer doesn't notice, and stops at a large estimate with a meaningless error: it does less work."""
     table = synthetic.frame(1_000_000, 10, (50,), seed=10)

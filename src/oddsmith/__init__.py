@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from oddsmith.solve.penalties import Lasso as Lasso
     from oddsmith.solve.penalties import Ridge as Ridge
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 
 # Names load on first use, so that a command pays only for the libraries on its own path.
 _HOMES = {

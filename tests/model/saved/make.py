@@ -27,6 +27,7 @@ def with_written_columns(rows):
         .then(dose.round(1).cast(str) + "%")
         .otherwise((dose / 100).round(3).cast(str)),
         born=pl.col("seen").dt.offset_by("-50y").dt.strftime("%d/%m/%y"),
+        salary=(dose * 900).round().map_elements("{:,.0f}".format, pl.String).str.replace(",", " "),
         visits=pl.when(count == 5).then(999).otherwise(count),
         clinic=pl.col("age") * 2 + count % 2,
         answer=pl.when(count == 4).then(9).otherwise(count % 3 + 1),
@@ -49,6 +50,7 @@ def models():
     """Between them they hold everything that this version stores and the last one didn't."""
     rows = with_written_columns(training())
     north = pl.col("site") == "north"
+    one_in_north = pl.concat([rows.filter(~north), rows.filter(north).drop_nulls("age").head(1)])
     only_no = pl.when(north).then(pl.lit("no")).otherwise("y")
     return {
         "complete": od.fit(rows, EVERYTHING, missing="indicator", split=(0.7, 0.2, 0.1)).decide(
@@ -61,6 +63,8 @@ def models():
         "empty_cell": od.fit(
             rows.filter(~(north & pl.col("smoker"))), "kind ~ site * smoker + age + I(2 * age)"
         ),
+        "lone_level": od.fit(one_in_north, "y ~ site * age"),
+        "spaced": od.fit(rows, "y ~ salary"),
         "separated": od.fit(rows.with_columns(y=only_no), "y ~ site + age"),
         "shrunk": od.fit(rows, "y ~ dose + C(clinic)"),
         "copies": od.fit(pl.concat([rows.head(150)] * 3), "y ~ age + dose + size", split=(0.7, 0.3)),
