@@ -229,7 +229,8 @@ def finite_point(limit: Limit) -> tuple[Floats, Factored] | None:
     if not limit.directions.size:
         return limit.solution.parameters, information
     moved = np.asarray(limit.directions[problem.likelihood.layout].any(axis=(0, 2)))
-    prior, parameters = weak_prior(problem, moved), limit.solution.parameters
+    prior = weak_prior(problem, moved)
+    parameters = _drawn_back(limit, prior)
     for _ in range(_MOST_WEAKENINGS):
         objective = _Along(problem, prior=prior, directions=limit.directions)
         solution = problem.run(minimise(objective, parameters, Goal(1e-7, 1e-6, exact=True)))
@@ -244,6 +245,18 @@ def finite_point(limit: Limit) -> tuple[Floats, Factored] | None:
     whitener = information.whitener - (information.whitener @ along.pulls.T) @ along.whitener
     whitener[limit.objective.pinned] = along.whitener
     return parameters, Factored(whitener)
+
+
+def _drawn_back(limit: Limit, prior: Floats) -> Floats:
+    """A start most of the way from the limit to the prior's own mode along the directions.
+
+    At the limit the separated rows have no curvature, so every Newton step from there would overshoot.
+    """
+    parameters = limit.solution.parameters
+    pulls = limit.directions.T @ prior
+    root = whiten(pulls @ limit.directions, np.zeros(len(pulls)))
+    to_mode: Floats = -limit.directions @ (root.T @ (root @ (pulls @ parameters)))
+    return parameters + 0.8 * to_mode
 
 
 def _is_too_doubtful(limit: Limit, finite: Solution) -> bool:
