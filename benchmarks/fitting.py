@@ -120,7 +120,7 @@ def multinomial():
     )
 
 
-@workload("small-arrays", "Small: 1,000 x 10 from arrays, with standard errors", target=1.5)
+@workload("small-arrays", "Small: 1,000 x 10 from arrays, with standard errors (under 1 ms)", target=1)
 def small_arrays():
     matrix, labels = synthetic.binary(1000, 10)
 
