@@ -113,7 +113,7 @@ def saved_models(path):
 
 def scoring_contest(job, megabytes):
     path, output = large_file(megabytes), SEARCHES / "scored.csv"
-    theirs_output = SEARCHES / "peer-scored.csv"
+    peer_output = SEARCHES / "peer-scored.csv"
     ours, theirs = saved_models(path)
     arguments = {
         "predict": (ours, path, "--output", output),
@@ -121,7 +121,7 @@ def scoring_contest(job, megabytes):
         "decide": (ours, "--data", path, "--rule", "recall >= 0.9"),
         "threshold": (path, "--label", "y", "--score", "x1", "--rule", "recall >= 0.9"),
     }
-    script = command("-c", SCORING, job, theirs, path, "y", "pyarrow" if megabytes > 1 else "c", theirs_output)
+    script = command("-c", SCORING, job, theirs, path, "y", "pyarrow" if megabytes > 1 else "c", peer_output)
     return Contest(
         ours=command("-m", "oddsmith", job, *arguments[job]),
         peers=[Peer("pandas and scikit-learn", script, needs="sklearn")],
