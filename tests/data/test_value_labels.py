@@ -148,3 +148,12 @@ def test_a_labelled_non_answer_near_the_values_is_refused(trained, code, label):
 def test_a_labelled_limit_is_a_value(trained):
     ages = np.where(np.arange(400) < 12, 97, np.arange(400) % 72 + 18)
     assert slope(trained({97: "97 or older"}, ages)) == pytest.approx(plain_slope(ages, Y))
+
+
+def test_each_file_of_a_folder_keeps_its_own_rows(tmp_path):
+    """The files are read on several threads."""
+    for number in range(12):
+        write_labelled(
+            tmp_path / f"{number:02}.dta", {"x": CODES, "part": 0 * CODES + number}, {"x": REGIONS}
+        )
+    assert od.read(tmp_path)["part"].to_list() == [number for number in range(12) for _ in CODES]

@@ -2,6 +2,7 @@
 
 import re
 import struct
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -28,6 +29,8 @@ _READERS = {
 _PLAIN_SAS_FORMAT = re.compile(r"\$?(BEST|BESTD|CHAR|COMMAX?|DOLLARX?|PERCENT|[DEFZ])?")
 _SAV_HEADER_BYTES = 176
 _SAV_VARIABLE_RECORD = 2
+# With pyreadstat 1.3.3, files that are read on two threads at once get in each other's way.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def read_stat_file(source: Source, kind: str, encoding: str | None) -> Loaded:
@@ -35,7 +38,7 @@ def read_stat_file(source: Source, kind: str, encoding: str | None) -> Loaded:
     reader, read_times = _READERS[kind]
     # A portable file has its own table of characters.
     options = {} if encoding is None or kind == "SPSS portable" else {"encoding": encoding}
-    with source.open() as file:
+    with _ONE_AT_A_TIME, source.open() as file:
         values, metadata = getattr(pyreadstat, reader)(
             file, output_format="dict", disable_datetime_conversion=True, **options
         )
@@ -93,7 +96,7 @@ def _catalogue_labels(
     if catalogue is None:
         return {}, ()
     try:
-        with catalogue.open("rb") as file:
+        with _ONE_AT_A_TIME, catalogue.open("rb") as file:
             found = pyreadstat.read_sas7bcat(file, output_format="dict", **options)[1].value_labels
     except Exception as error:  # pyreadstat's classes of error differ between its versions.
         raise DataError(
