@@ -182,7 +182,7 @@ def test_parquet_is_cut_along_its_row_groups(tmp_path, monkeypatch, groups, piec
 
 def test_no_piece_waits_for_the_garbage_collector(table, folder, monkeypatch):
     monkeypatch.setattr(bins, "MOST_SCORES", 100)
-    gc.collect()
+    gc.freeze()  # Whatever earlier tests left may become garbage at any time, so only new objects count.
     gc.set_debug(gc.DEBUG_SAVEALL)
     try:
         model = streamed(folder, "y ~ log(income) + site", split=SHARES)
@@ -191,6 +191,7 @@ def test_no_piece_waits_for_the_garbage_collector(table, folder, monkeypatch):
         assert not [each for each in gc.garbage if type(each).__module__.startswith("oddsmith")]
     finally:
         gc.set_debug(0)
+        gc.unfreeze()
         gc.garbage.clear()
 
 
