@@ -4,6 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from oddsmith.api.fit import fit as fit
+    from oddsmith.api.path import path as path
+    from oddsmith.api.screen import screen as screen
+    from oddsmith.api.tables import describe as describe
+    from oddsmith.api.tables import read as read
     from oddsmith.base.errors import DataError as DataError
     from oddsmith.base.errors import FitError as FitError
     from oddsmith.base.errors import FormulaError as FormulaError
@@ -11,57 +16,52 @@ if TYPE_CHECKING:
     from oddsmith.base.errors import ModelFileError as ModelFileError
     from oddsmith.base.errors import OddsmithError as OddsmithError
     from oddsmith.base.errors import RuleError as RuleError
-    from oddsmith.base.notes import Note as Note
-    from oddsmith.data.images import images as images
-    from oddsmith.data.splits import Split as Split
-    from oddsmith.decision.choice import Choice as Choice
     from oddsmith.decision.recalibration import Recalibration as Recalibration
+    from oddsmith.decision.rules.choice import Choice as Choice
     from oddsmith.decision.scores import Scores as Scores
     from oddsmith.decision.scores import scores as scores
-    from oddsmith.engine.whole_tables import describe as describe
-    from oddsmith.engine.whole_tables import read as read
+    from oddsmith.io.images.table import images as images
     from oddsmith.model.comparing import compare as compare
-    from oddsmith.model.file import load as load
-    from oddsmith.model.fitting import fit as fit
     from oddsmith.model.model import Model as Model
-    from oddsmith.model.path_fitting import path as path
     from oddsmith.model.paths import PenaltyPath as PenaltyPath
-    from oddsmith.model.screening import screen as screen
+    from oddsmith.notes.note import Note as Note
     from oddsmith.present.worksheet.page import worksheet as worksheet
-    from oddsmith.solve.penalties import ElasticNet as ElasticNet
-    from oddsmith.solve.penalties import Lasso as Lasso
-    from oddsmith.solve.penalties import Ridge as Ridge
+    from oddsmith.sampling.splits import Split as Split
+    from oddsmith.solve.penalised.penalties import ElasticNet as ElasticNet
+    from oddsmith.solve.penalised.penalties import Lasso as Lasso
+    from oddsmith.solve.penalised.penalties import Ridge as Ridge
+    from oddsmith.storage.file import load as load
 
 __version__ = "0.3.0"
 
 # Names load on first use, so that a command pays only for the libraries on its own path.
 _HOMES = {
-    "Choice": "decision.choice",
+    "Choice": "decision.rules.choice",
     "DataError": "base.errors",
-    "ElasticNet": "solve.penalties",
+    "ElasticNet": "solve.penalised.penalties",
     "FitError": "base.errors",
     "FormulaError": "base.errors",
-    "Lasso": "solve.penalties",
+    "Lasso": "solve.penalised.penalties",
     "LimitError": "base.errors",
     "Model": "model.model",
     "ModelFileError": "base.errors",
-    "Note": "base.notes",
+    "Note": "notes.note",
     "OddsmithError": "base.errors",
     "PenaltyPath": "model.paths",
     "Recalibration": "decision.recalibration",
-    "Ridge": "solve.penalties",
+    "Ridge": "solve.penalised.penalties",
     "RuleError": "base.errors",
     "Scores": "decision.scores",
-    "Split": "data.splits",
+    "Split": "sampling.splits",
     "compare": "model.comparing",
-    "describe": "engine.whole_tables",
-    "fit": "model.fitting",
-    "images": "data.images",
-    "load": "model.file",
-    "path": "model.path_fitting",
-    "read": "engine.whole_tables",
+    "describe": "api.tables",
+    "fit": "api.fit",
+    "images": "io.images.table",
+    "load": "storage.file",
+    "path": "api.path",
+    "read": "api.tables",
     "scores": "decision.scores",
-    "screen": "model.screening",
+    "screen": "api.screen",
     "worksheet": "present.worksheet.page",
 }
 

@@ -9,13 +9,13 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, import_extra
 from oddsmith.base.progress import listening
-from oddsmith.data.splits import Selection, make_folds
-from oddsmith.data.table import Matrix, as_matrix
+from oddsmith.columns.table import Matrix, as_matrix
 from oddsmith.engine.matrix import matrix_engine
-from oddsmith.likelihood.binary import Binary
-from oddsmith.likelihood.multinomial import Multinomial
-from oddsmith.solve.estimate import Estimate, estimate
-from oddsmith.solve.penalties import ElasticNet
+from oddsmith.estimators.estimate import Estimate, estimate
+from oddsmith.family.binary import Binary
+from oddsmith.family.multinomial import Multinomial
+from oddsmith.sampling.splits import Selection, make_folds
+from oddsmith.solve.penalised.penalties import ElasticNet
 
 if TYPE_CHECKING:
     import sklearn.linear_model as linear_model

@@ -202,7 +202,7 @@ def test_a_read_only_folder_is_an_error(folder, model):
 
 STALLED = """
 import sys, time, polars as pl, oddsmith as od
-from oddsmith.data.writing import write_tables
+from oddsmith.io.writing import write_tables
 
 def pieces():
     yield from [pl.DataFrame({"secret": [1]})] * 3

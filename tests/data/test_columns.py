@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 from oddsmith.base.errors import DataError
-from oddsmith.data.columns import find_column, match_column
-from oddsmith.data.identifiers import identifier_kind
+from oddsmith.columns.identifiers import identifier_kind
+from oddsmith.columns.names import find_column, match_column
 
 ROWS = np.arange(200)
 SHUFFLED = np.random.default_rng(0).permutation(200)

@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 import oddsmith as od
-from oddsmith.data.images import looks_like_images
-from oddsmith.engine import whole_tables
-from oddsmith.engine.access import open_data
+from oddsmith.api import tables
+from oddsmith.dataset.access import open_data
+from oddsmith.io.images.table import looks_like_images
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -191,8 +191,8 @@ def test_times_with_and_without_zones_are_all_taken_to_utc(tmp_path, stream):
 def test_a_folder_can_be_read_and_described(tmp_path):
     put(tmp_path / "site=north" / "a.csv", 5, 8, 3)
     put(tmp_path / "site=south" / "a.parquet", 4, 7)
-    table = whole_tables.read(tmp_path)
+    table = tables.read(tmp_path)
     assert table["x"].to_list() == [5, 8, 3, 4, 7]
     assert table["site"].to_list() == ["north"] * 3 + ["south"] * 2
-    assert whole_tables.describe(tmp_path).equals(whole_tables.describe(table))
-    assert whole_tables.read(tmp_path / "*" / "*.csv")["x"].to_list() == [5, 8, 3]
+    assert tables.describe(tmp_path).equals(tables.describe(table))
+    assert tables.read(tmp_path / "*" / "*.csv")["x"].to_list() == [5, 8, 3]

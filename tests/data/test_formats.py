@@ -18,7 +18,7 @@ from polars.testing import assert_frame_equal
 
 from oddsmith import load
 from oddsmith.base.errors import DataError
-from oddsmith.data.reading import read
+from oddsmith.io.reading import read
 
 SAVED = Path(__file__).parent / "saved"
 CLEAN = pl.read_csv(SAVED / "table.csv", try_parse_dates=True)

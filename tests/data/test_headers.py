@@ -12,8 +12,8 @@ from polars.testing import assert_frame_equal
 from support.scale import assert_same
 
 import oddsmith as od
-from oddsmith.data import files
-from oddsmith.data.reading import load
+from oddsmith.io import files
+from oddsmith.io.reading import load
 
 RANDOM = np.random.default_rng(0)
 AGES = RANDOM.integers(18, 70, 60)

@@ -8,7 +8,7 @@ from PIL import Image
 
 import oddsmith as od
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.data.images import images, looks_like_images
+from oddsmith.io.images.table import images, looks_like_images
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 4, 5), dtype=np.uint8)
 LABELS = np.array([5, 5, 6, 6, 7, 7], dtype=np.uint8)

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.data.label_order import read_labels
-from oddsmith.data.labels import known_labels
+from oddsmith.columns.outcome.labels import known_labels
+from oddsmith.columns.outcome.order import read_labels
 
 
 def read(labels, **options):
@@ -149,7 +149,7 @@ def test_matching_a_models_labels():
 
 def test_arrays_never_import_polars():
     script = (
-        "import sys, numpy as np; from oddsmith.data import label_order, splits;"
+        "import sys, numpy as np; import oddsmith.columns.outcome.order, oddsmith.sampling.splits;"
         "codes = label_order.read_labels(np.arange(90) % 3, 'y').codes;"
         "splits.split_rows(codes, None, (50, 50), seed=0); sys.exit('polars' in sys.modules)"
     )

@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from oddsmith.data.levels import distinct_values, match_names, recode, to_levels, value_name
-from oddsmith.data.reading import load
+from oddsmith.columns.levels import distinct_values, match_names, recode, to_levels, value_name
+from oddsmith.io.reading import load
 
 
 def match_levels(series, names):

@@ -12,9 +12,9 @@ import pyreadstat
 import pytest
 import xlsxwriter
 
+from oddsmith.api.tables import describe
 from oddsmith.base.errors import DataError
-from oddsmith.data.reading import load, load_raw, read
-from oddsmith.engine.whole_tables import describe
+from oddsmith.io.reading import load, load_raw, read
 
 
 @pytest.fixture
@@ -272,7 +272,7 @@ def test_a_feather_file_may_have_a_missing_category(tmp_path):
 def test_pandas_needs_no_pyarrow():
     script = (
         "import sys; sys.modules['pyarrow'] = None; import pandas as pd;"
-        "from oddsmith.data.reading import read;"
+        "from oddsmith.io.reading import read;"
         "frame = pd.DataFrame({'a': ['x', None], 'b': pd.Categorical([2, 1]), 'c': pd.array([1, None])});"
         "assert read(frame).rows() == [('x', '2', 1), (None, '1', None)]"
     )
@@ -369,7 +369,7 @@ def test_a_file_cut_after_an_opening_quote(saved, capfd):
 @pytest.mark.parametrize("late", ["7", "7.5", "?"])
 def test_a_long_file_collected_in_batches_keeps_every_value(tmp_path, monkeypatch, late):
     """Its last lines are far longer than the rest, so the first guess at the number of rows is too low."""
-    monkeypatch.setattr("oddsmith.data.delimited.LONG_FILE", 0)
+    monkeypatch.setattr("oddsmith.io.csv.parse.LONG_FILE", 0)
     rows = 120_000
     full = np.arange(rows) / 8 + 0.0625
     gappy = [None if row % 50_000 == 49_999 else value for row, value in enumerate(full.tolist())]

@@ -13,10 +13,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from oddsmith.base.errors import OddsmithError
-from oddsmith.data.levels import match_names
-from oddsmith.data.numbers import as_numbers
-from oddsmith.data.reading import load_raw, read
-from oddsmith.data.times import as_times
+from oddsmith.columns.levels import match_names
+from oddsmith.columns.numbers import as_numbers
+from oddsmith.columns.times import as_times
+from oddsmith.io.reading import load_raw, read
 
 DATES = [
     "%Y-%m-%d",

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from oddsmith.base.errors import DataError
-from oddsmith.data.ranks import CHUNK, Deal
-from oddsmith.data.splits import Split, make_folds, split_by_column, split_rows
+from oddsmith.sampling.ranks import CHUNK, Deal
+from oddsmith.sampling.splits import Split, make_folds, split_by_column, split_rows
 
 SHARES = (0.6, 0.2, 0.2)
 

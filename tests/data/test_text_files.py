@@ -7,10 +7,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import oddsmith as od
-from oddsmith.data import files
-from oddsmith.data.reading import load
-from oddsmith.data.writing import write_table
-from oddsmith.engine.access import open_data
+from oddsmith.dataset.access import open_data
+from oddsmith.io import files
+from oddsmith.io.reading import load
+from oddsmith.io.writing import write_table
 
 WESTERN = [
     "Zürich",

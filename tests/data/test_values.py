@@ -5,8 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from oddsmith.data.numbers import as_numbers
-from oddsmith.data.times import as_times
+from oddsmith.columns.numbers import as_numbers
+from oddsmith.columns.times import as_times
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from support.routes import estimates
 
 import oddsmith as od
 from oddsmith.base.errors import DataError
-from oddsmith.data.reading import load
+from oddsmith.io.reading import load
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from oddsmith.base.errors import DataError
-from oddsmith.data.reading import load_raw, read
-from oddsmith.data.writing import write_table
+from oddsmith.io.reading import load_raw, read
+from oddsmith.io.writing import write_table
 
 FRAME = pl.DataFrame({"word": ["é, b", None], "value": [1 / 3, -1e-300]})
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from oddsmith.base.errors import DataError, RuleError
-from oddsmith.decision.choice import ALARM, NO_ALARM, REVIEW, UNSCORED, Choice, fixed_choice, verdicts
+from oddsmith.decision.rules.choice import ALARM, NO_ALARM, REVIEW, UNSCORED, Choice, fixed_choice, verdicts
 from oddsmith.decision.scores import Scores, scores
 
 

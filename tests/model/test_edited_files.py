@@ -8,7 +8,7 @@ from support.models import FITS, awkward, fitted, training
 
 import oddsmith as od
 from oddsmith.base.errors import ModelFileError
-from oddsmith.model.file_text import checksum
+from oddsmith.storage.text import checksum
 
 SAVED = sorted((Path(__file__).parent / "saved").glob("version_*/*.json"))
 

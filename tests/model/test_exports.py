@@ -12,7 +12,7 @@ from support.engines import DATABASES, READ_TEXT, assert_same
 from support.models import FITS, INCOME, awkward, fitted, table, training
 
 import oddsmith as od
-from oddsmith.model.exports.javascript import predict_function
+from oddsmith.export.javascript import predict_function
 
 
 def only(names):

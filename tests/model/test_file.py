@@ -16,8 +16,8 @@ from support.models import FITS, awkward, fitted, table, training
 
 import oddsmith as od
 from oddsmith.base.errors import ModelFileError
-from oddsmith.data.levels import value_name
-from oddsmith.model.file import VERSION
+from oddsmith.columns.levels import value_name
+from oddsmith.storage.file import VERSION
 
 SAVED = sorted((Path(__file__).parent / "saved").glob("version_*/*.json"))
 TRIES = 30

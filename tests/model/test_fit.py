@@ -13,7 +13,7 @@ from sklearn import metrics
 from support.oracle import simulate, textbook_fit
 
 import oddsmith as od
-from oddsmith.design import design
+from oddsmith.matrix import design
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 

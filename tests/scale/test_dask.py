@@ -100,9 +100,9 @@ def test_workers_find_the_header_and_skip_lines(client, table, tmp_path):
 @pytest.mark.parametrize("bytes_digested", [2**20, 2**12])
 def test_workers_may_have_their_own_copies_of_the_files(client, table, tmp_path, bytes_digested):
     def set_digest(whole, stretch):
-        from oddsmith.data import pieces
+        from oddsmith.io import partitions
 
-        pieces._BYTES_DIGESTED, pieces._STRETCH_BYTES = whole, stretch
+        partitions._BYTES_DIGESTED, partitions._STRETCH_BYTES = whole, stretch
 
     path = tmp_path / "rows.parquet"
     table.write_parquet(path, compression="uncompressed")

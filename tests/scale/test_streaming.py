@@ -18,12 +18,12 @@ from pyarrow import parquet
 from support.scale import assert_same, assert_same_fit, awkward_table, count_passes, write_parts
 
 import oddsmith as od
-from oddsmith.data import files, tallies
-from oddsmith.data.pieces import File
+from oddsmith.dataset import opening, tallies
+from oddsmith.dataset.row_groups import cut_parquet
 from oddsmith.decision import bins
-from oddsmith.design import curves
-from oddsmith.engine import opening
-from oddsmith.engine.row_groups import cut_parquet
+from oddsmith.formula.terms import curves
+from oddsmith.io import files
+from oddsmith.io.partitions import File
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 CASES = Path(__file__).parents[1] / "cases"
@@ -166,7 +166,7 @@ def test_a_glob_a_lazy_frame_and_one_file_are_alike(table, folder, tmp_path, sma
     ],
 )
 def test_parquet_is_cut_along_its_row_groups(tmp_path, monkeypatch, groups, pieces):
-    monkeypatch.setattr("oddsmith.data.pieces._CELLS_FETCHED", 4000)
+    monkeypatch.setattr("oddsmith.io.partitions._CELLS_FETCHED", 4000)
     table = awkward_table(sum(groups)).with_columns(nested=pl.struct("age", "site"))
     rows, path = table.to_arrow(), tmp_path / "groups.parquet"
     sorting = [parquet.SortingColumn(0, descending=True)]

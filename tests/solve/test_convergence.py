@@ -6,7 +6,7 @@ import pytest
 from support.oracle import simulate, textbook_fit
 
 import oddsmith as od
-from oddsmith.design import design
+from oddsmith.matrix import design
 
 SIZES = pytest.mark.parametrize("rows", [400, 70_000])
 
@@ -152,7 +152,7 @@ def test_threads_change_no_bit_and_blocks_no_digit(monkeypatch, labels):
 
 def test_a_fit_that_does_not_converge_says_where(monkeypatch):
     monkeypatch.setattr("oddsmith.solve.newton._MOST_STEPS", 1)
-    monkeypatch.setattr("oddsmith.solve.estimate._PATIENCE", (1,))
+    monkeypatch.setattr("oddsmith.estimators.estimate._PATIENCE", (1,))
     with pytest.raises(od.FitError, match=r"didn't converge: the estimates for x\d"):
         od.fit(*simulate(11, 200, 2))
 

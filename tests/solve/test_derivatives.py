@@ -5,10 +5,10 @@ import pytest
 from scipy import sparse
 from scipy.special import expit
 
-from oddsmith.design.block import Batch, Block, Borrowed, Places, Sparse
-from oddsmith.likelihood.binary import Binary
-from oddsmith.likelihood.multinomial import Multinomial
-from oddsmith.likelihood.ordinal import Ordinal
+from oddsmith.family.binary import Binary
+from oddsmith.family.multinomial import Multinomial
+from oddsmith.family.ordinal import Ordinal
+from oddsmith.matrix.block import Batch, Block, Borrowed, Places, Sparse
 from oddsmith.solve.whitening import whiten
 
 ROWS, WIDTH = 23, 6

@@ -12,7 +12,7 @@ from support.oracle import with_intercept
 
 import oddsmith as od
 from oddsmith.base.frozen import replace
-from oddsmith.solve.firth import FirthObjective
+from oddsmith.estimators.firth import FirthObjective
 
 
 def saturated_statistics(matrix, labels, weights):

@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 from support import tools
 
-from oddsmith.data.levels import value_name
+from oddsmith.columns.levels import value_name
 
 DATABASES = ["sqlite", "duckdb", "postgresql"]
 READ_TEXT = [*DATABASES, "python", "javascript"]

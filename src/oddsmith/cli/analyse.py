@@ -6,15 +6,15 @@ from typing import Any
 
 import polars as pl
 
+from oddsmith.api.fit import fit
 from oddsmith.base.errors import DataError, FitError, LimitError
 from oddsmith.cli.files import check_outputs, given, open_data, reading_options, source_options
 from oddsmith.cli.fitting import fit_keywords
 from oddsmith.cli.models import model_facts, write_outputs
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import answer, table_section
-from oddsmith.engine import access
+from oddsmith.dataset import access
 from oddsmith.model.comparing import compare
-from oddsmith.model.fitting import fit
 from oddsmith.model.model import Model
 from oddsmith.present.sections import Section
 from oddsmith.present.summary.scores import notes_section

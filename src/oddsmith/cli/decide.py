@@ -9,14 +9,14 @@ from oddsmith.cli.models import model_facts, write_outputs
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, rule_keywords
 from oddsmith.cli.tables import answer
-from oddsmith.decision.choice import Choice
-from oddsmith.decision.cost_matrix import is_cost_matrix
-from oddsmith.decision.rules import Band, Fixed, Limit, read_rule
-from oddsmith.model.file import load
+from oddsmith.decision.rules.choice import Choice
+from oddsmith.decision.rules.cost_matrix import is_cost_matrix
+from oddsmith.decision.rules.parse import Band, Fixed, Limit, read_rule
 from oddsmith.model.model import Model
 from oddsmith.present.sections import Section
 from oddsmith.present.summary.model import costs_section
 from oddsmith.present.summary.scores import choice_section, notes_section
+from oddsmith.storage.file import load
 
 
 def run(options: Namespace) -> Result:

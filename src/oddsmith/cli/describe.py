@@ -4,13 +4,13 @@ from argparse import Namespace
 
 import polars as pl
 
+from oddsmith.api.tables import load_whole
 from oddsmith.base.words import counted
 from oddsmith.cli.files import open_data, reading_options
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import MOST_LINES, answer
-from oddsmith.data.describing import describe_loaded
-from oddsmith.data.options import Loaded
-from oddsmith.engine.whole_tables import load_whole
+from oddsmith.columns.options import Loaded
+from oddsmith.io.describing import describe_loaded
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Points, Section
 

@@ -9,13 +9,13 @@ from oddsmith.cli.models import model_facts, write_outputs
 from oddsmith.cli.results import Result
 from oddsmith.cli.score_tables import counted_facts, score_tables
 from oddsmith.cli.tables import answer
-from oddsmith.model.file import load
 from oddsmith.model.model import Model
 from oddsmith.model.new_data import open_new
 from oddsmith.model.scored import Scored
 from oddsmith.present.sections import Section
 from oddsmith.present.summary.model import evaluation_sections
 from oddsmith.present.summary.scores import groups_section, thresholds_section
+from oddsmith.storage.file import load
 
 
 def run(options: Namespace) -> Result:

@@ -6,7 +6,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.cli.files import check_outputs
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import as_json
-from oddsmith.model.file import load
+from oddsmith.storage.file import load
 
 
 def run(options: Namespace) -> Result:

@@ -11,10 +11,10 @@ from oddsmith.base.file_kinds import MODEL, PAGE
 from oddsmith.base.output import FileKind, check_destination
 from oddsmith.base.words import option
 from oddsmith.cli.values import words
-from oddsmith.data.images import images, looks_like_images
-from oddsmith.data.options import ReadOptions
-from oddsmith.data.writing import SCORED_ROWS, TABLE, check_table_destination
-from oddsmith.engine.access import SourceOptions
+from oddsmith.columns.options import ReadOptions
+from oddsmith.dataset.access import SourceOptions
+from oddsmith.io.images.table import images, looks_like_images
+from oddsmith.io.writing import SCORED_ROWS, TABLE, check_table_destination
 
 _INPUTS = ("data", "model", "labels", "predict", "rule")  # A rule may be a file of costs.
 _OUTPUTS = ("save", "report", "output", "key")

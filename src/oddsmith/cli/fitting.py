@@ -6,8 +6,8 @@ from typing import Any
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import option
 from oddsmith.cli.files import source_options
-from oddsmith.data.splits import Split
-from oddsmith.solve.penalties import ElasticNet, Lasso, Ridge
+from oddsmith.sampling.splits import Split
+from oddsmith.solve.penalised.penalties import ElasticNet, Lasso, Ridge
 
 
 def fit_keywords(options: Namespace) -> dict[str, Any]:

@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 import polars as pl
 
-from oddsmith.base.notes import Note
 from oddsmith.base.progress import announce
 from oddsmith.base.words import counted, listed
 from oddsmith.cli.files import are_images, check_outputs, open_data, source_options
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import as_json
-from oddsmith.data.groups import gather_groups
-from oddsmith.data.numbers import cell_numbers
-from oddsmith.data.options import Groups, Loaded
-from oddsmith.data.table import Table
-from oddsmith.data.writing import SCORED_ROWS, write_tables
-from oddsmith.model.file import load
+from oddsmith.columns.groups import gather_groups
+from oddsmith.columns.numbers import cell_numbers
+from oddsmith.columns.options import Groups, Loaded
+from oddsmith.columns.table import Table
+from oddsmith.io.writing import SCORED_ROWS, write_tables
 from oddsmith.model.new_data import each_table, open_new
+from oddsmith.notes.note import Note
+from oddsmith.storage.file import load
 
 
 class _Scored(NamedTuple):

@@ -7,8 +7,8 @@ from oddsmith.base.arguments import share
 from oddsmith.base.errors import RuleError
 from oddsmith.base.words import option
 from oddsmith.cli.files import given
-from oddsmith.decision.cost_matrix import is_cost_matrix
-from oddsmith.decision.rules import Band, Limit, Rule, read_rule
+from oddsmith.decision.rules.cost_matrix import is_cost_matrix
+from oddsmith.decision.rules.parse import Band, Limit, Rule, read_rule
 
 
 def rule_keywords(options: Namespace) -> dict[str, Any]:

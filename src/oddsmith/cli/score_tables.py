@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.decision.choice import Choice
-from oddsmith.decision.rules import Costs, read_rule
+from oddsmith.decision.rules.choice import Choice
+from oddsmith.decision.rules.parse import Costs, read_rule
 from oddsmith.decision.scores import Scores
 
 

@@ -4,12 +4,12 @@ from argparse import Namespace
 
 import polars as pl
 
+from oddsmith.api.screen import screen
 from oddsmith.base.words import counted
 from oddsmith.cli.files import check_outputs, given, open_data, reading_options
 from oddsmith.cli.fitting import split_of
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import answer
-from oddsmith.model.screening import screen
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Grid, Section
 

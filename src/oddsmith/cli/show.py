@@ -5,7 +5,7 @@ from argparse import Namespace
 from oddsmith.cli.files import check_outputs
 from oddsmith.cli.models import model_answer
 from oddsmith.cli.results import Result
-from oddsmith.model.file import load
+from oddsmith.storage.file import load
 
 
 def run(options: Namespace) -> Result:

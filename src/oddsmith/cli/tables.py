@@ -10,7 +10,7 @@ import polars as pl
 
 from oddsmith.base.words import counted
 from oddsmith.cli.results import Result
-from oddsmith.data.writing import write_table
+from oddsmith.io.writing import write_table
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Section
 

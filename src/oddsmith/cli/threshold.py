@@ -14,8 +14,8 @@ from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, parsed_rule, rule_keywords
 from oddsmith.cli.score_tables import counted_facts, main_threshold, score_tables
 from oddsmith.cli.tables import answer
-from oddsmith.decision.choice import Choice
-from oddsmith.decision.rules import Fixed
+from oddsmith.decision.rules.choice import Choice
+from oddsmith.decision.rules.parse import Fixed
 from oddsmith.decision.scores import Scores, scores
 from oddsmith.decision.table_scores import open_scores
 from oddsmith.present.numerals import grid_of

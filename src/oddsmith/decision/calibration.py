@@ -6,12 +6,12 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.distributions import critical_value
 from oddsmith.base.logistic import sigmoid
-from oddsmith.data.results import frame
+from oddsmith.base.tables import frame
 from oddsmith.decision.curves import probability_stops
-from oddsmith.decision.groups import cross_table, subject_groups
-from oddsmith.decision.intervals import effective_trials, wilson
 from oddsmith.decision.lines import Line, certain_where_right, logistic_line
 from oddsmith.decision.sample import Sample
+from oddsmith.decision.uncertainty.groups import cross_table, subject_groups
+from oddsmith.decision.uncertainty.rates import effective_trials, wilson
 
 
 def _bin_stops(sample: Sample, bins: int, equal_width: bool) -> Integers:

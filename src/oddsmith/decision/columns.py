@@ -7,8 +7,8 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
-from oddsmith.data.frames import to_series
-from oddsmith.data.levels import is_text, to_levels
+from oddsmith.columns.frames import to_series
+from oddsmith.columns.levels import is_text, to_levels
 
 
 def as_numbers_array(values: Any, name: str) -> Numbers:
@@ -30,7 +30,7 @@ def as_numbers_array(values: Any, name: str) -> Numbers:
 
 
 def _numbers_in_text(series: pl.Series) -> Floats:
-    from oddsmith.data.numbers import as_numbers
+    from oddsmith.columns.numbers import as_numbers
 
     parsed = as_numbers(series)
     if parsed.unreadable.any():

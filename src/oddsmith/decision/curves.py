@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
-from oddsmith.data.results import frame
-from oddsmith.decision.costs import spending
+from oddsmith.base.tables import frame
 from oddsmith.decision.measures import divide
-from oddsmith.decision.rules import Costs
+from oddsmith.decision.rules.costs import spending
+from oddsmith.decision.rules.parse import Costs
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.tables import cuts_of, stops_table, threshold_columns
 from oddsmith.decision.thresholds import Threshold

@@ -10,19 +10,19 @@ from oddsmith.base.arguments import whole_number
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
-from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, listed, spelt
-from oddsmith.data.columns import find_column
-from oddsmith.data.frames import coding_of, load_frame, to_series, with_index
-from oddsmith.data.label_order import read_labels
-from oddsmith.data.labels import Outcome
-from oddsmith.data.levels import is_text, to_levels
-from oddsmith.data.numbers import as_numbers
-from oddsmith.data.options import Loaded
-from oddsmith.data.table import Table
+from oddsmith.columns.frames import coding_of, load_frame, to_series, with_index
+from oddsmith.columns.levels import is_text, to_levels
+from oddsmith.columns.names import find_column
+from oddsmith.columns.numbers import as_numbers
+from oddsmith.columns.options import Loaded
+from oddsmith.columns.outcome.labels import Outcome
+from oddsmith.columns.outcome.order import read_labels
+from oddsmith.columns.table import Table
 from oddsmith.decision.columns import as_floats, as_numbers_array
 from oddsmith.decision.ratings import read_ratings, unranked
 from oddsmith.decision.thresholds import LARGEST, Ratings
+from oddsmith.notes.note import Note
 
 
 class _Column(Frozen, eq=False):
@@ -178,7 +178,7 @@ def _subjects(column: _Column, labelled: Flags) -> Integers:
 
 
 def _times(column: _Column, labelled: Flags) -> Numbers:
-    from oddsmith.data.times import as_times
+    from oddsmith.columns.times import as_times
 
     series = to_series(column.values, column.name)
     times = as_times(series).values if is_text(series) else as_floats(series.to_physical(), column.name)

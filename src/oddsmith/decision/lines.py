@@ -6,8 +6,8 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.threads import own_threads
-from oddsmith.data.splits import Selection
 from oddsmith.decision.measures import inner
+from oddsmith.sampling.splits import Selection
 
 
 class Line(NamedTuple):
@@ -44,7 +44,7 @@ def logistic_line(logits: Floats, events: Numbers, others: Numbers, *, slope: bo
 def _fit(column: Floats, offset: Floats | None, labels: Numbers, weights: Floats) -> Line | None:
     """The solver is imported here, so that scores which need no line don't wait for it."""
     from oddsmith.engine.matrix import matrix_engine
-    from oddsmith.likelihood.binary import Binary
+    from oddsmith.family.binary import Binary
     from oddsmith.solve.curvature import Factored
     from oddsmith.solve.newton import Goal, minimise
     from oddsmith.solve.objective import Objective

@@ -8,14 +8,14 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.logistic import sigmoid, softplus
-from oddsmith.base.notes import Note
+from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import amount, counted, option
-from oddsmith.data.results import frame
 from oddsmith.decision.measures import LOSS_MEASURES, RANK_MEASURES, entropy, inner
-from oddsmith.decision.rank_intervals import auc_interval, independent_counts
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sweep import blocks
+from oddsmith.decision.uncertainty.ranking import auc_interval, independent_counts
+from oddsmith.notes.note import Note
 
 LOSSES = ("log", "squared", "absolute")
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.frozen import Frozen, replace
-from oddsmith.data.counted_labels import Spelt, settle_labels
-from oddsmith.data.dealing import subject_keys
-from oddsmith.data.labels import Outcome, distinct_labels
-from oddsmith.data.levels import recode
+from oddsmith.columns.levels import recode
+from oddsmith.columns.outcome.labels import Outcome, distinct_labels
+from oddsmith.dataset.dataset import Dataset, Slab
 from oddsmith.decision.bins import STRETCHES_OF_TIME, Bins, OneEach, groups_of
 from oddsmith.decision.inputs import ScoreReading, read_rows, read_times, read_weights, unlabelled_notes
 from oddsmith.decision.sample import Sample
-from oddsmith.engine.dataset import Dataset, Slab
+from oddsmith.sampling.assign_splits import subject_keys
+from oddsmith.sampling.label_counts import Spelt, settle_labels
 
 
 class Roles(Frozen):

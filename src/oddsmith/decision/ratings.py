@@ -9,10 +9,10 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed, option
-from oddsmith.data.levels import value_name
-from oddsmith.data.options import Coding
-from oddsmith.data.sentinels import is_non_answer
-from oddsmith.data.spellings import number_in
+from oddsmith.columns.levels import value_name
+from oddsmith.columns.options import Coding
+from oddsmith.columns.sentinels import is_non_answer
+from oddsmith.columns.spellings import number_in
 from oddsmith.decision.thresholds import Ratings
 
 

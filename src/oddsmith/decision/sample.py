@@ -11,12 +11,12 @@ from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, ru
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.frozen import cached_property
 from oddsmith.base.logistic import logit_of, sigmoid
-from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, option, spelt
-from oddsmith.data.frames import check_index, to_series
+from oddsmith.columns.frames import check_index, to_series
 from oddsmith.decision.recalibration import Recalibration, finite_logits
 from oddsmith.decision.sweep import Sweep, in_order, sweep_of
 from oddsmith.decision.thresholds import SLACK, Axis, Ratings, Scale
+from oddsmith.notes.note import Note
 
 
 class Budget(NamedTuple):

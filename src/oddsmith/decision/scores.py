@@ -14,23 +14,24 @@ from oddsmith.base.errors import DataError, RuleError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.keywords import checks_keywords
-from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import amount, counted, spelt
-from oddsmith.data.frames import check_aligned, index_of
-from oddsmith.decision import calibration, choosing, curves, overall, tables
-from oddsmith.decision.bootstrap import POOLED_CELLS, Question, bootstrap_table
-from oddsmith.decision.choice import Choice, fixed_review, fixed_threshold
-from oddsmith.decision.compare import compare_scores
+from oddsmith.columns.frames import check_aligned, index_of
+from oddsmith.dataset.access import SourceOptions, is_source
+from oddsmith.decision import calibration, curves, overall, tables
 from oddsmith.decision.inputs import ScoreReading, read_rows
 from oddsmith.decision.measures import MEASURES, Counts
-from oddsmith.decision.rank_intervals import auc_interval
 from oddsmith.decision.recalibration import Recalibration
-from oddsmith.decision.rules import Fixed, read_costs, read_rule
+from oddsmith.decision.rules import apply_rule
+from oddsmith.decision.rules.choice import Choice, fixed_review, fixed_threshold
+from oddsmith.decision.rules.parse import Fixed, read_costs, read_rule
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sentences import describe_counts
 from oddsmith.decision.thresholds import LARGEST, Threshold, number_text
-from oddsmith.engine.access import SourceOptions, is_source
+from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS, Question, bootstrap_table
+from oddsmith.decision.uncertainty.compare import compare_scores
+from oddsmith.decision.uncertainty.ranking import auc_interval
+from oddsmith.notes.note import Note
 
 if TYPE_CHECKING:
     from oddsmith.present.charts import ScoreCharts
@@ -247,7 +248,7 @@ class Scores(Sample):
         if offered == []:
             raise RuleError("among is empty. Give at least one threshold, or leave it out.")
         confidence = None if confidence is None else share(confidence, "confidence", 0.95, RuleError)
-        return choosing.choose(self, self._numbered(rule), offered, confidence, _prevalence(prevalence))
+        return apply_rule.choose(self, self._numbered(rule), offered, confidence, _prevalence(prevalence))
 
     def measures(self, *, level: float = 0.95, method: str | None = None) -> pl.DataFrame:
         """AUC with its interval, average precision, KS, and the losses of the probabilities.

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed
-from oddsmith.data.table import Table
+from oddsmith.columns.table import Table
+from oddsmith.dataset.access import open_data
 from oddsmith.decision import bins
 from oddsmith.decision.inputs import ScoreReading, file_weight_note, read_rows
-from oddsmith.engine.access import open_data
 
 if TYPE_CHECKING:
-    from oddsmith.engine.dataset import Dataset
+    from oddsmith.dataset.dataset import Dataset
 
 
 def open_scores(table: Any, options: Any, given: Collection[Any], every: bool = False) -> "Table | Dataset":

@@ -9,16 +9,16 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.errors import LimitError
 from oddsmith.base.logistic import sigmoid
+from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads
-from oddsmith.data.results import frame
 from oddsmith.decision.columns import group_codes
-from oddsmith.decision.costs import accumulate
-from oddsmith.decision.groups import MOST_GROUPS, cross_table, subject_groups
-from oddsmith.decision.intervals import effective_trials, rate_columns
 from oddsmith.decision.measures import MEASURES, Counts, baseline_accuracy
+from oddsmith.decision.rules.costs import accumulate
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sweep import blocks
 from oddsmith.decision.thresholds import Threshold
+from oddsmith.decision.uncertainty.groups import MOST_GROUPS, cross_table, subject_groups
+from oddsmith.decision.uncertainty.rates import effective_trials, rate_columns
 
 MOST_CELLS = 20_000_000
 

@@ -13,7 +13,7 @@ from oddsmith.base.arguments import finite_number
 from oddsmith.base.errors import RuleError
 from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.logistic import logit_of, sigmoid
-from oddsmith.data.levels import match_names
+from oddsmith.columns.levels import match_names
 from oddsmith.decision.recalibration import Recalibration, finite_logits
 from oddsmith.decision.sweep import Sweep
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.data.splits import Folds, Selection
-from oddsmith.data.table import MATRIX_NAME, Matrix
-from oddsmith.design.design import Design
-from oddsmith.design.encoding import Encoding
-from oddsmith.design.extents import matrix_extent
-from oddsmith.design.values import Values
-from oddsmith.design.variables import Group
+from oddsmith.columns.table import MATRIX_NAME, Matrix
 from oddsmith.engine.memory import MemoryEngine
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.terms.variables import Group
+from oddsmith.formula.values import Values
+from oddsmith.matrix.design import Design
+from oddsmith.matrix.extents import matrix_extent
+from oddsmith.sampling.splits import Folds, Selection
 
 
 def matrix_engine(

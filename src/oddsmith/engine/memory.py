@@ -10,12 +10,12 @@ from oddsmith.base.arrays import Floats, Integers, slices
 from oddsmith.base.frozen import cached_property
 from oddsmith.base.progress import count_pass
 from oddsmith.base.threads import in_threads
-from oddsmith.data.splits import Folds, Selection
-from oddsmith.design.block import Batch, Block
-from oddsmith.design.design import LARGE_MATRIX, Design
-from oddsmith.design.encoding import Encoding
-from oddsmith.design.values import Rows, Values, stretches
-from oddsmith.engine.base import Engine, Kernel, Result, add_up
+from oddsmith.engine.engine import Engine, Kernel, Result, add_up
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.values import Rows, Values, stretches
+from oddsmith.matrix.block import Batch, Block
+from oddsmith.matrix.design import LARGE_MATRIX, Design
+from oddsmith.sampling.splits import Folds, Selection
 
 # Handing a task to a thread costs about as much as a light pass over one block, so a task takes several.
 _MOST_TASKS = 32

@@ -11,16 +11,16 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.progress import unheard
-from oddsmith.data.dealing import ByKey, Cells, Count, Dealer, Units, fold_by_rank
-from oddsmith.data.splits import Folds, Ranks, Selection
-from oddsmith.data.table import MATRIX_NAME, Table, is_sparse
-from oddsmith.design.block import Block
-from oddsmith.design.design import Design, probe_rows
-from oddsmith.design.encoding import Encoding
-from oddsmith.design.values import Rows, Values
-from oddsmith.engine.base import Engine, Kernel, Result, add_up
-from oddsmith.engine.dataset import Dataset, Slab
+from oddsmith.columns.table import MATRIX_NAME, Table, is_sparse
+from oddsmith.dataset.dataset import Dataset, Slab
+from oddsmith.engine.engine import Engine, Kernel, Result, add_up
 from oddsmith.engine.memory import MemoryEngine, label_places, label_totals, sample_shares, systematic_sample
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.values import Rows, Values
+from oddsmith.matrix.block import Block
+from oddsmith.matrix.design import Design, probe_rows
+from oddsmith.sampling.assign_splits import ByKey, Cells, Count, Dealer, Units, fold_by_rank
+from oddsmith.sampling.splits import Folds, Ranks, Selection
 
 _MOST_SAMPLE_ROWS = 200_000
 _MOST_SAMPLE_CELLS = 2**22

@@ -9,7 +9,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, lowest, shared_ones
 from oddsmith.base.distributions import critical_value, normal_p
-from oddsmith.data.results import frame
+from oddsmith.base.tables import frame
 from oddsmith.inference.equations import Equations
 
 # Given the parameters and numbers that make up each row, from a table's Wald columns to better ones.

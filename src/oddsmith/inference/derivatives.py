@@ -9,8 +9,8 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.logistic import sigmoid, softplus
-from oddsmith.design.block import Batch, Block
-from oddsmith.likelihood.base import Likelihood
+from oddsmith.family.family import Likelihood
+from oddsmith.matrix.block import Batch, Block
 from oddsmith.solve.curvature import Factored
 
 # A row whose leverage is this close to 1 settles its own fit, so nothing predicts it once it is deleted.

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.tables import frame
 from oddsmith.base.threads import own_threads
-from oddsmith.data.results import frame
+from oddsmith.estimators.estimate import Estimate
 from oddsmith.inference.derivatives import deletions
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.stretches import Stretch, Stretches
-from oddsmith.solve.estimate import Estimate
+from oddsmith.matrix.source_block import Stretch, Stretches
 
 
 @own_threads()

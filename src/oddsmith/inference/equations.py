@@ -9,19 +9,19 @@ import numpy as np
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, highest, slices
 from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.base.threads import in_threads
-from oddsmith.data.labels import Label
-from oddsmith.data.levels import value_name
-from oddsmith.data.table import Matrix, is_sparse
-from oddsmith.design.design import FAR
-from oddsmith.design.encoding import Encoding, Term
-from oddsmith.design.values import Rows, Values, stretches
-from oddsmith.design.variables import Factor
+from oddsmith.columns.levels import value_name
+from oddsmith.columns.outcome.labels import Label
+from oddsmith.columns.table import Matrix, is_sparse
+from oddsmith.estimators.estimate import Estimate
+from oddsmith.family.binary import Binary
+from oddsmith.family.family import Likelihood
+from oddsmith.family.multinomial import Multinomial
+from oddsmith.family.ordinal import Ordinal
+from oddsmith.formula.encoding import Encoding, Term
+from oddsmith.formula.terms.variables import Factor
+from oddsmith.formula.values import Rows, Values, stretches
 from oddsmith.inference.estimability import Dependency, Estimability
-from oddsmith.likelihood.base import Likelihood
-from oddsmith.likelihood.binary import Binary
-from oddsmith.likelihood.multinomial import Multinomial
-from oddsmith.likelihood.ordinal import Ordinal
-from oddsmith.solve.estimate import Estimate
+from oddsmith.matrix.design import FAR
 
 _FEW_ROWS = 16
 _WIDEST_SUM = 4096

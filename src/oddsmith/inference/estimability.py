@@ -13,8 +13,8 @@ from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.frozen import Frozen, cached_property
-from oddsmith.design.encoding import Encoding, Term
-from oddsmith.design.variables import Factor, Group, Number
+from oddsmith.formula.encoding import Encoding, Term
+from oddsmith.formula.terms.variables import Factor, Group, Number
 
 # How far a number may be off, as a share of its training range: one that was worked out from other columns
 # and then rounded, and one that must be the very value that its level had in training.

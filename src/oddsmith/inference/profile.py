@@ -17,9 +17,9 @@ from oddsmith.base.distributions import critical_value
 from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
-from oddsmith.inference.refits import best_value, checked_rise, higher_peak, other_peaks, refit_goal
+from oddsmith.estimators.estimate import Estimate
+from oddsmith.estimators.refits import best_value, checked_rise, higher_peak, other_peaks, refit_goal
 from oddsmith.solve.curvature import Curvature
-from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.newton import Solution, minimise
 from oddsmith.solve.objective import Detail, Objective, Point
 from oddsmith.solve.passes import Task

@@ -9,11 +9,11 @@ from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.frozen import replace
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import amount, option
-from oddsmith.design.block import Batch
+from oddsmith.estimators.estimate import Estimate
+from oddsmith.family.family import spread_over_columns
 from oddsmith.inference.derivatives import deletions, label_slopes
-from oddsmith.inference.stretches import Stretch, Stretches
-from oddsmith.likelihood.base import spread_over_columns
-from oddsmith.solve.estimate import Estimate
+from oddsmith.matrix.block import Batch
+from oddsmith.matrix.source_block import Stretch, Stretches
 
 _KINDS = {"robust": "HC0", "hc0": "HC0", "hc1": "HC1", "hc3": "HC3"}
 

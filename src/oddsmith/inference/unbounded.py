@@ -14,14 +14,14 @@ from oddsmith.base.distributions import critical_value, normal_p
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
+from oddsmith.estimators.estimate import Estimate
 from oddsmith.inference.coefficients import Revise
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.limits import Columns, check_profile_count
 from oddsmith.inference.profile import Across, Tied, about_zero
-from oddsmith.solve.estimate import Estimate
-from oddsmith.solve.limit import approach
+from oddsmith.inference.profile_intervals import Columns, check_profile_count
 from oddsmith.solve.newton import Solution
 from oddsmith.solve.passes import Task
+from oddsmith.solve.separation.limit import approach
 
 # Of profiles made unasked: how many, and their rows times squared parameters, each and in all.
 _MOST_UNASKED = 40

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from oddsmith.base.frozen import replace
-from oddsmith.decision.rules import Limit, read_rule
+from oddsmith.decision.rules.parse import Limit, read_rule
 from oddsmith.decision.sample import Budget
 from oddsmith.decision.scores import Scores
 from oddsmith.model.record import Record

@@ -9,12 +9,12 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.words import amount, listed, spelt
-from oddsmith.decision.compare import compare_scores
 from oddsmith.decision.scores import Scores
-from oddsmith.design.variables import Factor, Number, Variable
-from oddsmith.engine.base import add_up
-from oddsmith.inference.goodness import chi_square_table, fingerprinting
-from oddsmith.inference.stretches import Stretch
+from oddsmith.decision.uncertainty.compare import compare_scores
+from oddsmith.engine.engine import add_up
+from oddsmith.formula.terms.variables import Factor, Number, Variable
+from oddsmith.inference.goodness_of_fit import chi_square_table, fingerprinting
+from oddsmith.matrix.source_block import Stretch
 from oddsmith.model.model import Model
 from oddsmith.model.statistics import shrunk_factors
 from oddsmith.model.training import Training

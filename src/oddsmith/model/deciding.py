@@ -9,16 +9,16 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.logistic import sigmoid
+from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads
-from oddsmith.data.levels import value_name
-from oddsmith.data.results import frame
-from oddsmith.decision.choice import Choice, usual_choice, verdicts
-from oddsmith.decision.cost_matrix import CostMatrix
+from oddsmith.columns.levels import value_name
 from oddsmith.decision.recalibration import Recalibration
+from oddsmith.decision.rules.choice import Choice, usual_choice, verdicts
+from oddsmith.decision.rules.cost_matrix import CostMatrix
 from oddsmith.decision.thresholds import SLACK
-from oddsmith.design.values import Rows, Values, stretches
+from oddsmith.formula.values import Rows, Values, stretches
+from oddsmith.inference.effects.predictions import logit_limits
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.predictions import logit_limits
 from oddsmith.model.scored import label_series, most_probable
 
 _BLOCK = 2**18

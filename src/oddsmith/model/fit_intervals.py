@@ -6,11 +6,11 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.progress import announce
-from oddsmith.decision.bootstrap import POOLED_CELLS
 from oddsmith.decision.measures import LOSS_MEASURES, entropy
-from oddsmith.decision.rank_intervals import auc_interval
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.scores import Scores
+from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS
+from oddsmith.decision.uncertainty.ranking import auc_interval
 from oddsmith.model.scored import Scored
 
 # By measure. Those that are undefined or unbounded are left out.

@@ -11,9 +11,9 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.frozen import replace
-from oddsmith.design.encoding import Encoding
-from oddsmith.design.variables import Factor
-from oddsmith.engine.base import Engine
+from oddsmith.engine.engine import Engine
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.terms.variables import Factor
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Dependency, has_number
 

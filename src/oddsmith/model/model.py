@@ -16,34 +16,34 @@ from oddsmith.base.errors import DataError, FitError, LimitError, RuleError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.keywords import checks_keywords
-from oddsmith.base.notes import Note
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed, option, spelt
-from oddsmith.data.frames import index_of
-from oddsmith.data.labels import Label
-from oddsmith.data.levels import match_names, value_name
-from oddsmith.data.splits import PARTS
-from oddsmith.data.table import Table
-from oddsmith.decision.choice import Choice, fixed_choice, restated
-from oddsmith.decision.cost_matrix import CostMatrix, is_cost_matrix, read_cost_matrix
+from oddsmith.columns.frames import index_of
+from oddsmith.columns.levels import match_names, value_name
+from oddsmith.columns.outcome.labels import Label
+from oddsmith.columns.table import Table
+from oddsmith.dataset.access import SourceOptions
 from oddsmith.decision.recalibration import Recalibration
-from oddsmith.decision.rules import Fixed, read_rule
+from oddsmith.decision.rules.choice import Choice, fixed_choice, restated
+from oddsmith.decision.rules.cost_matrix import CostMatrix, is_cost_matrix, read_cost_matrix
+from oddsmith.decision.rules.parse import Fixed, read_rule
 from oddsmith.decision.scores import Scores
-from oddsmith.engine.access import SourceOptions
+from oddsmith.estimators.stepwise import Move, Search
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.limits import USUAL_LEVEL
-from oddsmith.inference.stepwise import Move, Search
+from oddsmith.inference.profile_intervals import USUAL_LEVEL
 from oddsmith.model.budgets import with_budget
 from oddsmith.model.deciding import Policy
 from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.model.new_data import each_table, open_new, read_new_rows, score_labelled
 from oddsmith.model.paths import path_to_fit
 from oddsmith.model.record import Record
-from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored, confusion_table, measures_table
 from oddsmith.model.statistics import Statistics
 from oddsmith.model.training import Training
-from oddsmith.solve.penalties import ElasticNet
+from oddsmith.notes.note import Note
+from oddsmith.prepare.rows import Setup
+from oddsmith.sampling.splits import PARTS
+from oddsmith.solve.penalised.penalties import ElasticNet
 
 if TYPE_CHECKING:
     from oddsmith.present.charts import ModelCharts
@@ -74,7 +74,7 @@ class Model(Statistics):
         """
         if isinstance(self.source, Record) or self.source.rows.in_memory or self.source.rows.on_cluster:
             return vars(self)
-        from oddsmith.model.stored_tables import restore_record, summarise
+        from oddsmith.storage.tables import restore_record, summarise
 
         return vars(self) | {"source": replace(restore_record(summarise(self), Path()), paths=self.inputs)}
 
@@ -287,7 +287,7 @@ class Model(Statistics):
 
         It replaces only a file of such predictions.
         """
-        from oddsmith.data.writing import PREDICTIONS, check_table_destination, write_tables
+        from oddsmith.io.writing import PREDICTIONS, check_table_destination, write_tables
 
         source = open_new(self.equations, data, reading, once=True)
         inputs = (*self.inputs, *source.paths)
@@ -307,13 +307,13 @@ class Model(Statistics):
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, without any of its rows."""
-        from oddsmith.model.file import save
+        from oddsmith.storage.file import save
 
         save(self, path)
 
     def export(self, to: str, path: PathLike | None = None, **options: Any) -> Any:
         """The scoring formula as "sql", "python" or "javascript" text, or as an "onnx" model."""
-        from oddsmith.model.exports.targets import export
+        from oddsmith.export.targets import export
 
         return export(self, to, path, **options)
 

@@ -8,25 +8,25 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
-from oddsmith.base.notes import Note
 from oddsmith.base.words import counted, spelt
-from oddsmith.data.frames import check_aligned, with_index
-from oddsmith.data.labels import Labels, known_labels
-from oddsmith.data.table import Table
-from oddsmith.design.encoding import Encoding
-from oddsmith.design.scoring import NewRows, needed_columns
-from oddsmith.design.variables import Group
-from oddsmith.engine.access import SourceOptions, open_data, with_labels
-from oddsmith.engine.base import Result
+from oddsmith.columns.frames import check_aligned, with_index
+from oddsmith.columns.outcome.labels import Labels, known_labels
+from oddsmith.columns.table import Table
+from oddsmith.dataset.access import SourceOptions, open_data, with_labels
+from oddsmith.engine.engine import Result
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.new_rows.read import NewRows, needed_columns
+from oddsmith.formula.terms.variables import Group
 from oddsmith.inference.equations import Equations
-from oddsmith.model.cases import Cases, read_cases
-from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored
-from oddsmith.model.split_cases import score_context, subjects_in
 from oddsmith.model.undetermined import report_undetermined
+from oddsmith.notes.note import Note
+from oddsmith.prepare.cases import Cases, read_cases
+from oddsmith.prepare.rows import Setup
+from oddsmith.prepare.split_cases import score_context, subjects_in
 
 if TYPE_CHECKING:
-    from oddsmith.engine.dataset import Dataset
+    from oddsmith.dataset.dataset import Dataset
 
 
 def open_new(

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.data.dealing import subject_keys
-from oddsmith.data.table import Table
-from oddsmith.design.formula import sources_of
-from oddsmith.design.scoring import NewRows, needed_columns
-from oddsmith.engine.base import Result
-from oddsmith.engine.dataset import Dataset, Slab
+from oddsmith.columns.table import Table
+from oddsmith.dataset.dataset import Dataset, Slab
+from oddsmith.engine.engine import Result
+from oddsmith.formula.expand import sources_of
+from oddsmith.formula.new_rows.read import NewRows, needed_columns
 from oddsmith.inference.equations import Equations
 from oddsmith.model.new_data import about_unlabelled, label_rows, response_of, weight_column
 from oddsmith.model.pooled import Marked, Marking, context_of, gather_scored
-from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored
+from oddsmith.prepare.rows import Setup
+from oddsmith.sampling.assign_splits import subject_keys
 
 
 def ready_to_score(equations: Equations, dataset: Dataset) -> Dataset | Table:

@@ -8,22 +8,22 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, lowest
 from oddsmith.base.errors import DataError
-from oddsmith.base.notes import Note
 from oddsmith.base.words import amount, counted, listed, option
-from oddsmith.data.labels import Label, Labels
-from oddsmith.data.levels import value_name
-from oddsmith.data.table import Table
-from oddsmith.design.encoding import Encoding
-from oddsmith.design.syntax import quoted
-from oddsmith.design.variables import Factor, Number
+from oddsmith.columns.levels import value_name
+from oddsmith.columns.outcome.labels import Label, Labels
+from oddsmith.columns.table import Table
 from oddsmith.engine.memory import label_totals
-from oddsmith.inference.leaks import Leak, find_leaks, leak_in_gaps
+from oddsmith.estimators.estimate import MOST_UNPENALISED, Estimate
+from oddsmith.estimators.rare_levels import Shrunk
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.syntax import quoted
+from oddsmith.formula.terms.variables import Factor, Number
+from oddsmith.inference.screening.leaks import Leak, find_leaks, leak_in_gaps
 from oddsmith.inference.unbounded import Unbounded
-from oddsmith.model.cases import Cases
-from oddsmith.model.plan import Plan
-from oddsmith.solve.estimate import MOST_UNPENALISED, Estimate
-from oddsmith.solve.rare_levels import Shrunk
-from oddsmith.solve.separation import PureLevel, Separation
+from oddsmith.notes.note import Note
+from oddsmith.prepare.cases import Cases
+from oddsmith.prepare.plan import Plan
+from oddsmith.solve.separation.detect import PureLevel, Separation
 
 _PERFECTLY = "the labels of some or all rows perfectly"
 # To give the labels of fewer rows than this, in a note that is mailed, would be to tell on people.

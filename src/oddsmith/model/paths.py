@@ -8,15 +8,15 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import FitError
-from oddsmith.base.notes import Note
 from oddsmith.base.progress import announce
+from oddsmith.base.tables import frame
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import option
-from oddsmith.data.levels import value_name
-from oddsmith.data.results import frame
-from oddsmith.model.rows import FittedRows
+from oddsmith.columns.levels import value_name
 from oddsmith.model.training import Training
-from oddsmith.solve.shrinkage import Shrinkage
+from oddsmith.notes.note import Note
+from oddsmith.prepare.rows import FittedRows
+from oddsmith.solve.penalised.path import Shrinkage
 
 # A drawing needs few strengths and few digits; fewer still of the first where fits are dear.
 _DRAWN_STRENGTHS, _DRAWN_STRENGTHS_IF_WIDE = 20, 10

@@ -14,18 +14,18 @@ from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import LimitError
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import option
-from oddsmith.data.copies import COPIES, codes_by_appearance
-from oddsmith.data.frames import stacked
-from oddsmith.data.levels import subject_codes
+from oddsmith.columns.frames import stacked
+from oddsmith.columns.levels import subject_codes
+from oddsmith.dataset.dataset import Dataset, Slab, merge_by_name
 from oddsmith.decision import bins
 from oddsmith.decision.bins import Bins, OneEach, groups_of
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.scores import Scores
-from oddsmith.engine.base import Result, add_up
-from oddsmith.engine.dataset import Dataset, Slab, merge_by_name
+from oddsmith.engine.engine import Result, add_up
 from oddsmith.inference.equations import Equations
-from oddsmith.model.rows import Setup
 from oddsmith.model.scored import Scored, Sums
+from oddsmith.prepare.rows import Setup
+from oddsmith.sampling.copies import COPIES, codes_by_appearance
 
 
 class Marked(NamedTuple):

@@ -7,10 +7,10 @@ from msgspec import field
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.frozen import Frozen
+from oddsmith.estimators.penalised import Trial
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
-from oddsmith.solve.penalised import Trial
 
 
 class Record(Frozen):

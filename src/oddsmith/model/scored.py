@@ -11,19 +11,19 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
 from oddsmith.base.frozen import cached_property, replace
+from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads
-from oddsmith.data.labels import Label
-from oddsmith.data.levels import value_name
-from oddsmith.data.results import frame
+from oddsmith.columns.levels import value_name
+from oddsmith.columns.outcome.labels import Label
 from oddsmith.decision.measures import LOSS_MEASURES, entropy
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.thresholds import SLACK
-from oddsmith.design.values import stretches
-from oddsmith.engine.base import Result
+from oddsmith.engine.engine import Result
 from oddsmith.engine.memory import label_totals
+from oddsmith.family.binary import Binary
+from oddsmith.formula.values import stretches
 from oddsmith.inference.equations import Equations
-from oddsmith.likelihood.binary import Binary
 
 # From (equations, rows) of logits to each row's decision, as a place in a list of names.
 Decider = Callable[[Floats], Integers]

@@ -9,24 +9,24 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FitError
 from oddsmith.base.frozen import cached_property, replace
-from oddsmith.base.notes import Note
 from oddsmith.base.words import listed, option
-from oddsmith.design.encoding import Encoding
-from oddsmith.design.expressions import Column
-from oddsmith.design.syntax import Node, parse, quoted
-from oddsmith.design.variables import Group, Number, Variable
-from oddsmith.engine.base import Engine
-from oddsmith.inference.effects import effect_table, whole_model_table
+from oddsmith.engine.engine import Engine
+from oddsmith.estimators.estimate import Estimate, Penalty, estimate
+from oddsmith.estimators.stepwise import Chosen, Search, columns_of, with_terms
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.expressions import Column
+from oddsmith.formula.syntax import Node, parse, quoted
+from oddsmith.formula.terms.variables import Group, Number, Variable
 from oddsmith.inference.equations import Equations, likelihood_of
-from oddsmith.inference.stepwise import Chosen, Search, columns_of, with_terms
+from oddsmith.inference.term_tests import effect_table, whole_model_table
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model import notes
 from oddsmith.model.lone_levels import without_lone_rows
 from oddsmith.model.model import Model
-from oddsmith.model.rows import FittedRows
 from oddsmith.model.scored import Scored
 from oddsmith.model.training import Training
-from oddsmith.solve.estimate import Estimate, Penalty, estimate
+from oddsmith.notes.note import Note
+from oddsmith.prepare.rows import FittedRows
 
 
 def select(model: Model, search: Search) -> Model:

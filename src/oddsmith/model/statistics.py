@@ -12,27 +12,27 @@ from oddsmith.base.arguments import flattened, share, whole_number
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.frozen import replace
 from oddsmith.base.logistic import logit_of
-from oddsmith.base.notes import Note
 from oddsmith.base.words import listed, option
-from oddsmith.data.frames import check_index
-from oddsmith.engine.access import SourceOptions
-from oddsmith.inference import goodness
+from oddsmith.columns.frames import check_index
+from oddsmith.dataset.access import SourceOptions
+from oddsmith.estimators.stepwise import Move, steps_table
+from oddsmith.inference import goodness_of_fit
 from oddsmith.inference.coefficients import Revise, coefficient_table
 from oddsmith.inference.diagnostics import inflation_table, residual_table
+from oddsmith.inference.effects.inverse import inverse_table
+from oddsmith.inference.effects.marginal import marginal_effect_table
+from oddsmith.inference.effects.odds_ratios import Step, odds_ratio_table
+from oddsmith.inference.effects.predictions import contribution_table
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.inverse import inverse_table
-from oddsmith.inference.limits import USUAL_LEVEL, Profiled, with_disputed, without_doubtful
-from oddsmith.inference.margins import marginal_effect_table
-from oddsmith.inference.odds import Step, odds_ratio_table
-from oddsmith.inference.predictions import contribution_table
 from oddsmith.inference.profile import profile_parameters
+from oddsmith.inference.profile_intervals import USUAL_LEVEL, Profiled, with_disputed, without_doubtful
 from oddsmith.inference.sandwich import robust_covariance
-from oddsmith.inference.stepwise import Move, steps_table
 from oddsmith.inference.unbounded import OneSided
 from oddsmith.model.new_data import read_new_rows
 from oddsmith.model.record import Record
 from oddsmith.model.scored import label_series
 from oddsmith.model.training import Training
+from oddsmith.notes.note import Note
 
 _CHECK_HELD_OUT = "Check its calibration on held-out rows instead."
 
@@ -219,15 +219,17 @@ class Statistics:
         self._require_free_levels("The test of lack of fit", _CHECK_HELD_OUT)
         source = self._unpenalised("The test of lack of fit")
         found = source.estimate()
-        marked = source.fitted_by(goodness.fingerprinting(self.equations, found.problem.engine.design))
-        return goodness.lack_of_fit_table(found, marked.logits[0], marked.labels, marked.weights)
+        marked = source.fitted_by(goodness_of_fit.fingerprinting(self.equations, found.problem.engine.design))
+        return goodness_of_fit.lack_of_fit_table(found, marked.logits[0], marked.labels, marked.weights)
 
     def hosmer_lemeshow(self, groups: int = 10) -> pl.DataFrame:
         """Observed against expected counts, in groups cut at the quantiles of the fitted probabilities."""
         groups = whole_number(groups, "groups", 3, 10_000)
         self._require_free_levels("The Hosmer-Lemeshow test", _CHECK_HELD_OUT)
         rows = self._unpenalised("The Hosmer-Lemeshow test").scored("train").usable
-        return goodness.hosmer_lemeshow_table(self.equations, rows.logits, rows.labels, rows.weights, groups)
+        return goodness_of_fit.hosmer_lemeshow_table(
+            self.equations, rows.logits, rows.labels, rows.weights, groups
+        )
 
     def proportional_odds(self) -> pl.DataFrame:
         """An ordinal model's score test of whether every cut has the same slopes."""
@@ -238,7 +240,9 @@ class Statistics:
             )
         if (known := self.source.proportional_odds) is not None:
             return known.clone()
-        return goodness.proportional_odds_table(self._unpenalised("The test of proportional odds").estimate())
+        return goodness_of_fit.proportional_odds_table(
+            self._unpenalised("The test of proportional odds").estimate()
+        )
 
     def residuals(self) -> pl.DataFrame:
         """Each training row's residuals, leverage and Cook's distance, by its row in the source."""

@@ -12,16 +12,16 @@ from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed, option
-from oddsmith.engine.base import Engine
-from oddsmith.inference.effects import effect_table, whole_model_table
+from oddsmith.engine.engine import Engine
+from oddsmith.estimators.estimate import Estimate, Penalty, estimate
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.goodness import proportional_odds_table
-from oddsmith.inference.limits import USUAL_LEVEL, disputed_profile, usual_profile
+from oddsmith.inference.goodness_of_fit import proportional_odds_table
+from oddsmith.inference.profile_intervals import USUAL_LEVEL, disputed_profile, usual_profile
+from oddsmith.inference.term_tests import effect_table, whole_model_table
 from oddsmith.inference.unbounded import Unbounded, usual_one_sided
 from oddsmith.model.footprint import Footprint, LoneLogits
-from oddsmith.model.rows import FittedRows
 from oddsmith.model.scored import Scored
-from oddsmith.solve.estimate import Estimate, Penalty, estimate
+from oddsmith.prepare.rows import FittedRows
 
 # The most slopes, over all cuts, for which proportional odds are tested unasked.
 _MOST_UNASKED = 1000

@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Integers
-from oddsmith.data.table import is_sparse
-from oddsmith.design.encoding import Encoding
-from oddsmith.design.expressions import Column
-from oddsmith.design.problems import Piece, Problems
-from oddsmith.design.values import Values
-from oddsmith.design.variables import Factor, Number
+from oddsmith.columns.table import is_sparse
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.expressions import Column
+from oddsmith.formula.new_rows.problems import Piece, Problems
+from oddsmith.formula.terms.variables import Factor, Number
+from oddsmith.formula.values import Values
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Check
 

@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.words import listed
-from oddsmith.decision.choice import Choice
-from oddsmith.decision.rules import Limit, read_rule
+from oddsmith.decision.rules.choice import Choice
+from oddsmith.decision.rules.parse import Limit, read_rule
 from oddsmith.decision.sentences import stated
 from oddsmith.model.model import Model
 from oddsmith.present.numerals import shortened

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from oddsmith.base.words import amount
-from oddsmith.data.levels import value_name
-from oddsmith.decision.intervals import wilson
+from oddsmith.columns.levels import value_name
 from oddsmith.decision.measures import divide
-from oddsmith.decision.rank_intervals import auc_interval
+from oddsmith.decision.uncertainty.ranking import auc_interval
+from oddsmith.decision.uncertainty.rates import wilson
 from oddsmith.model.scored import Scored
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.numerals import decimals, rate, shortened_apart, with_interval

@@ -9,7 +9,7 @@ from typing import Any, TypeGuard
 import polars as pl
 
 from oddsmith.base.words import amount
-from oddsmith.data.levels import value_name
+from oddsmith.columns.levels import value_name
 from oddsmith.decision.sentences import percent
 from oddsmith.present.sections import Grid
 

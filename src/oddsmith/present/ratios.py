@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from oddsmith.inference.inputs import columns_read, inputs_of
-from oddsmith.inference.steps import Step, is_zero_or_one, readable_step
+from oddsmith.inference.effects.inputs import columns_read, inputs_of
+from oddsmith.inference.effects.steps import Step, is_zero_or_one, readable_step
 from oddsmith.model.model import Model
 
 _MOST_STEPS = 2_000

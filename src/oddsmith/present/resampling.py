@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from oddsmith.base.progress import announce
-from oddsmith.decision.bootstrap import POOLED_CELLS
-from oddsmith.decision.choice import Choice
+from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.scores import Scores
+from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS
 from oddsmith.present.numerals import between, significant
 from oddsmith.present.wording import is_given
 

@@ -1,7 +1,7 @@
 """Which of a model's notes must be read before its answer."""
 
-from oddsmith.base.notes import Note
 from oddsmith.model.model import Model
+from oddsmith.notes.note import Note
 
 
 def urgent_notes(model: Model) -> list[Note]:

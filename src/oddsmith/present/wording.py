@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.words import counted
-from oddsmith.data.levels import value_name
-from oddsmith.decision.choice import Choice
-from oddsmith.decision.rules import Fixed, read_rule
+from oddsmith.columns.levels import value_name
+from oddsmith.decision.rules.choice import Choice
+from oddsmith.decision.rules.parse import Fixed, read_rule
 from oddsmith.decision.sentences import stated
 from oddsmith.model.model import Model
 from oddsmith.present.numerals import LONGEST_NAME, decimals, p_value, shortened, shortened_apart

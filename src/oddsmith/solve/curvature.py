@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.frozen import Frozen, cached_property, replace
-from oddsmith.design.block import Block
+from oddsmith.matrix.block import Block
 from oddsmith.solve.whitening import whiten_some
 
 _REMEMBERED_STEPS = 20

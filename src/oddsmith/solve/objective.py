@@ -8,8 +8,8 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.frozen import Frozen
-from oddsmith.design.block import Batch
-from oddsmith.likelihood.base import Likelihood
+from oddsmith.family.family import Likelihood
+from oddsmith.matrix.block import Batch
 from oddsmith.solve.curvature import Balanced, Curvature, Factored, Sketch
 from oddsmith.solve.passes import Slope, Task
 from oddsmith.solve.problem import Problem, Rotation

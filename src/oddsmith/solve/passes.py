@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.design.block import Batch
-from oddsmith.engine.base import Engine, Kernel
-from oddsmith.likelihood.base import Likelihood
+from oddsmith.engine.engine import Engine, Kernel
+from oddsmith.family.family import Likelihood
+from oddsmith.matrix.block import Batch
 
 Result = TypeVar("Result")
 

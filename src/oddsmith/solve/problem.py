@@ -6,9 +6,9 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, highest
 from oddsmith.base.frozen import Frozen, cached_property, replace
-from oddsmith.design.block import Batch, Block
-from oddsmith.engine.base import Engine
-from oddsmith.likelihood.base import Likelihood
+from oddsmith.engine.engine import Engine
+from oddsmith.family.family import Likelihood
+from oddsmith.matrix.block import Batch, Block
 from oddsmith.solve.passes import Result, Task, run, run_together
 from oddsmith.solve.rank import Rank
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.frozen import Frozen
-from oddsmith.design.block import Batch
-from oddsmith.engine.base import Engine
+from oddsmith.engine.engine import Engine
+from oddsmith.matrix.block import Batch
 from oddsmith.solve.whitening import whiten, whiten_some
 
 # As shares of a column's sum of squares: what its residual must keep to be cleared at once, and to count

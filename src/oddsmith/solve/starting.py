@@ -6,8 +6,8 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.frozen import replace
-from oddsmith.design.block import Batch
-from oddsmith.engine.base import Engine
+from oddsmith.engine.engine import Engine
+from oddsmith.matrix.block import Batch
 from oddsmith.solve.curvature import Curvature, Factored
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Detail, Objective

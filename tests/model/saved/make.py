@@ -14,7 +14,7 @@ from support.engines import flat
 from support.models import EVERYTHING, awkward, fitted, training
 
 import oddsmith as od
-from oddsmith.model.file import VERSION
+from oddsmith.storage.file import VERSION
 
 
 def with_written_columns(rows):

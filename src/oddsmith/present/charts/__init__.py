@@ -9,10 +9,10 @@ from oddsmith.base.arguments import whole_number
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import listed, option
-from oddsmith.data.columns import find_column
-from oddsmith.decision.rules import read_costs
+from oddsmith.columns.names import find_column
+from oddsmith.decision.rules.parse import read_costs
 from oddsmith.decision.scores import MOST_BINS, Scores
-from oddsmith.inference.odds import Step
+from oddsmith.inference.effects.odds_ratios import Step
 from oddsmith.model.model import Model
 from oddsmith.present.charts import forest, matrix, pictures, profiles, terms, thresholds
 from oddsmith.present.charts.conversion import as_altair

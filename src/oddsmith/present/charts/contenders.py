@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.frozen import Frozen
-from oddsmith.decision.picking import Candidates
+from oddsmith.decision.rules.candidates import Candidates
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.sweep import Sweep
 

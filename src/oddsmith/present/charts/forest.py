@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.words import counted, listed
-from oddsmith.design.variables import Factor
+from oddsmith.formula.terms.variables import Factor
 from oddsmith.model.model import Model
 from oddsmith.present.charts.ranking import strongest_ratios
 from oddsmith.present.charts.rounding import round_step

@@ -7,7 +7,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import amount
-from oddsmith.data.levels import value_name
+from oddsmith.columns.levels import value_name
 from oddsmith.present.charts.rows import Row, Rows
 from oddsmith.present.charts.style import INK, OTHER, PAPER, Spec, chart, guide, layer, tooltip
 from oddsmith.present.charts.wrapping import text_width

@@ -11,8 +11,8 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, slices
 from oddsmith.base.frozen import Frozen, cached_property
-from oddsmith.data.levels import value_name
-from oddsmith.inference.inputs import columns_read, inputs_of
+from oddsmith.columns.levels import value_name
+from oddsmith.inference.effects.inputs import columns_read, inputs_of
 from oddsmith.model.model import Model
 from oddsmith.model.scored import Scored
 from oddsmith.model.training import Training

@@ -10,12 +10,12 @@ from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import listed
-from oddsmith.data.numbers import as_numbers
-from oddsmith.data.times import as_times
+from oddsmith.columns.numbers import as_numbers
+from oddsmith.columns.times import as_times
 from oddsmith.decision.scores import Scores
-from oddsmith.design.scoring import needed_columns
-from oddsmith.design.variables import Group
-from oddsmith.inference.inputs import Input, inputs_of
+from oddsmith.formula.new_rows.read import needed_columns
+from oddsmith.formula.terms.variables import Group
+from oddsmith.inference.effects.inputs import Input, inputs_of
 from oddsmith.model.model import Model
 from oddsmith.model.training import Training
 from oddsmith.present.charts.rounding import on_grid, round_step, widened

@@ -4,9 +4,9 @@ from typing import Any
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import Frozen
-from oddsmith.decision.choice import Choice
 from oddsmith.decision.measures import Counts
-from oddsmith.decision.rules import Costs, Price, read_rule
+from oddsmith.decision.rules.choice import Choice
+from oddsmith.decision.rules.parse import Costs, Price, read_rule
 from oddsmith.decision.scores import Scores
 
 

@@ -11,9 +11,9 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.frozen import replace
 from oddsmith.base.logistic import logit_of
 from oddsmith.base.words import listed
-from oddsmith.data.levels import value_name
-from oddsmith.decision.intervals import wilson
+from oddsmith.columns.levels import value_name
 from oddsmith.decision.measures import divide
+from oddsmith.decision.uncertainty.rates import wilson
 from oddsmith.model.model import Model
 from oddsmith.model.training import Training
 from oddsmith.present.charts.predictors import (

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from oddsmith.inference.inputs import columns_read
+from oddsmith.inference.effects.inputs import columns_read
 from oddsmith.model.model import Model
 
 

@@ -8,10 +8,10 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.frozen import Frozen, cached_property, replace
-from oddsmith.decision.choice import Choice
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.overall import ranking_note, surely_backwards
-from oddsmith.decision.rules import Fixed, read_rule
+from oddsmith.decision.rules.choice import Choice
+from oddsmith.decision.rules.parse import Fixed, read_rule
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.sweep import sweep_of
 from oddsmith.decision.tables import at_table, cuts_of

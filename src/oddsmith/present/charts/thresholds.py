@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from oddsmith.decision.intervals import wilson
 from oddsmith.decision.measures import divide
 from oddsmith.decision.scores import Scores
+from oddsmith.decision.uncertainty.rates import wilson
 from oddsmith.present.charts.prices import Prices
 from oddsmith.present.charts.rounding import round_step, widened
 from oddsmith.present.charts.stops import Stops

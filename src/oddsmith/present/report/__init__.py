@@ -7,7 +7,7 @@ from typing import Any
 from oddsmith.base.forks import require_polars
 from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.output import PathLike, write_text
-from oddsmith.decision.rules import read_costs
+from oddsmith.decision.rules.parse import read_costs
 from oddsmith.decision.scores import Scores
 from oddsmith.model.model import Model
 from oddsmith.present.charts.prices import Prices

@@ -6,9 +6,9 @@ import numpy as np
 
 from oddsmith.base.arrays import Numbers
 from oddsmith.base.frozen import Frozen, replace
-from oddsmith.base.notes import Note
 from oddsmith.base.words import amount, counted, listed
 from oddsmith.model.model import Model
+from oddsmith.notes.note import Note
 from oddsmith.present.charts.ruler import event_name
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence

@@ -8,7 +8,7 @@ from typing import Any
 
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.output import PathLike
-from oddsmith.decision.choice import Choice
+from oddsmith.decision.rules.choice import Choice
 from oddsmith.model.model import Model
 from oddsmith.model.record import Record
 from oddsmith.present.wording import is_given

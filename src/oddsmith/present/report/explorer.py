@@ -6,9 +6,9 @@ import polars as pl
 
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import amount, counted, listed
-from oddsmith.data.levels import value_name
+from oddsmith.columns.levels import value_name
 from oddsmith.decision.measures import Counts
-from oddsmith.decision.rules import Band, Limit, read_rule
+from oddsmith.decision.rules.parse import Band, Limit, read_rule
 from oddsmith.decision.thresholds import round_shares
 from oddsmith.model.model import Model
 from oddsmith.present.charts import thresholds

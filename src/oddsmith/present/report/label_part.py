@@ -1,6 +1,6 @@
 """The report's panels for more than two labels."""
 
-from oddsmith.data.levels import value_name
+from oddsmith.columns.levels import value_name
 from oddsmith.present.charts import thresholds
 from oddsmith.present.charts.matrix import MOST_LABELS, Matrix
 from oddsmith.present.evidence import Evidence

@@ -6,8 +6,8 @@ import polars as pl
 
 from oddsmith.base.frozen import replace
 from oddsmith.base.words import amount, listed
-from oddsmith.data.levels import value_name
-from oddsmith.inference.inputs import inputs_of
+from oddsmith.columns.levels import value_name
+from oddsmith.inference.effects.inputs import inputs_of
 from oddsmith.model.model import Model
 from oddsmith.model.statistics import ratios_beside_tests
 from oddsmith.model.training import Training

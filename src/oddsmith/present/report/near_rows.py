@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from oddsmith.base.words import amount
-from oddsmith.data.levels import value_name
+from oddsmith.columns.levels import value_name
 from oddsmith.decision.scores import Scores
-from oddsmith.design.scoring import needed_columns
+from oddsmith.formula.new_rows.read import needed_columns
 from oddsmith.model.model import Model
 from oddsmith.present.charts.predictors import source_column
 from oddsmith.present.charts.stops import Stops

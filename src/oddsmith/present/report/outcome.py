@@ -6,9 +6,9 @@ from typing import Any
 
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import amount, counted
-from oddsmith.decision.choice import Choice, onset
 from oddsmith.decision.measures import MEASURES, Counts, baseline_accuracy
-from oddsmith.decision.rules import Limit, read_rule
+from oddsmith.decision.rules.choice import Choice, onset
+from oddsmith.decision.rules.parse import Limit, read_rule
 from oddsmith.decision.sentences import stated
 from oddsmith.present.cautions import beyond_guarantee
 from oddsmith.present.charts.stops import Stops

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from oddsmith.base.frozen import Frozen
-from oddsmith.model.exports.javascript import predict_function
+from oddsmith.export.javascript import predict_function
 from oddsmith.present.charts import profiles
 from oddsmith.present.charts.pictures import Images
 from oddsmith.present.charts.predictors import (

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from oddsmith.base.forks import require_polars
-from oddsmith.decision.choice import Choice
+from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.scores import Scores
 from oddsmith.present.sections import Section, as_html, as_text
 from oddsmith.present.summary.scores import choice_section, scores_sections

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from oddsmith.base.notes import Note
 from oddsmith.base.words import amount, listed
 from oddsmith.decision.sentences import false_alarms_sentence, misses_sentence
-from oddsmith.inference.odds import Step
+from oddsmith.inference.effects.odds_ratios import Step
 from oddsmith.model.model import Model
 from oddsmith.model.scored import Scored
 from oddsmith.model.statistics import shrunk_factors
+from oddsmith.notes.note import Note
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.labels import square
 from oddsmith.present.numerals import shortened, significant

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.words import counted, spelt
-from oddsmith.decision.intervals import rate_columns
 from oddsmith.decision.measures import divide
+from oddsmith.decision.uncertainty.rates import rate_columns
 from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.present.cautions import beyond_guarantee
 from oddsmith.present.evidence import Evidence

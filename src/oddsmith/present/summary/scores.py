@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from oddsmith.base.notes import Note
 from oddsmith.base.words import amount, counted, listed
-from oddsmith.decision.choice import Choice
 from oddsmith.decision.measures import Counts
+from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.sentences import describe_counts, stated
 from oddsmith.decision.thresholds import number_text
+from oddsmith.notes.note import Note
 from oddsmith.present.numerals import between, decimals, rate, shortened, with_interval
 from oddsmith.present.resampling import resampled, threshold_spread
 from oddsmith.present.sections import Block, Grid, Points, Section

@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.words import counted, listed, spelt
-from oddsmith.data.levels import value_name
-from oddsmith.design.variables import Factor, Group, Number
-from oddsmith.inference.inputs import columns_read
-from oddsmith.inference.odds import Step
+from oddsmith.columns.levels import value_name
+from oddsmith.formula.terms.variables import Factor, Group, Number
+from oddsmith.inference.effects.inputs import columns_read
+from oddsmith.inference.effects.odds_ratios import Step
 from oddsmith.model.model import Model
 from oddsmith.model.statistics import ratios_beside_tests
 from oddsmith.present.cautions import hidden_terms

@@ -2,7 +2,7 @@
 
 from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import counted
-from oddsmith.decision.choice import Choice
+from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.scores import Scores
 from oddsmith.present.worksheet.blanks import NONE, Blank, Mistake, in_words, pick_one, signed
 from oddsmith.present.worksheet.counting import (

@@ -1,0 +1,102 @@
+"""`fit`: from a table to a model."""
+
+from typing import Any, Unpack
+
+from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import replace
+from oddsmith.base.keywords import checks_keywords
+from oddsmith.columns.frames import index_of, is_dask
+from oddsmith.columns.table import Table
+from oddsmith.dataset.access import SourceOptions, open_data, with_labels
+from oddsmith.estimators.estimate import Penalty, estimate, threads_for
+from oddsmith.inference.equations import Equations, likelihood_of
+from oddsmith.model.lone_levels import without_lone_rows
+from oddsmith.model.model import Model
+from oddsmith.model.notes import about_estimate
+from oddsmith.model.training import Training
+from oddsmith.prepare.memory_rows import MemoryRows
+from oddsmith.prepare.plan import Wishes
+from oddsmith.prepare.rows import FittedRows
+from oddsmith.solve.penalised.penalties import ElasticNet, Lasso, Ridge
+
+
+@checks_keywords
+def fit(
+    data: Any,
+    target: Any,
+    *,
+    event: Any = None,
+    ordered: Any = None,
+    weights: Any = None,
+    offset: str | None = None,
+    missing: str = "drop",
+    split: Any = None,
+    penalty: str | ElasticNet | None = None,
+    seed: int = 0,
+    **reading: Unpack[SourceOptions],
+) -> Model:
+    """Fit a logistic model: binary for two labels, multinomial for more, ordinal if they are `ordered`.
+
+    data: a file, folder or glob; a pandas, Polars, Arrow or Dask frame; or a dense, sparse or Dask matrix.
+    target: a formula; a column's name, short for `name ~ .`; or the labels themselves.
+    event: the label that raises an alarm, where that isn't evident.
+    ordered: the labels from lowest to highest, or True for their numeric or declared order.
+    weights: a column of frequencies, or of trials where the label is a share of events. An SPSS file's own
+        weight is used unless this is given, or False.
+    offset: a column that is added to the logit, like `+ offset(column)` in the formula.
+    missing: "drop" leaves incomplete rows out; "indicator" keeps them, flagged.
+    split: shares for train, validation and test; a `Split`; or a column that gives each row's part.
+    penalty: "firth", "ridge", "lasso", "elastic-net", or a `Ridge`, `Lasso` or `ElasticNet`.
+    stream: True to read the rows piece by piece, False to hold them; by default their size decides.
+    scheduler: the address of a Dask cluster, or a Client, whose workers then read the rows.
+    reading: the options of `read`, such as `sheet` and `decimal`.
+    """
+    if isinstance(data, str) and "~" in data and len(getattr(target, "columns", ())) > 1:
+        raise DataError(f"The table comes first, and then the formula: od.fit(table, {data!r:.80}).")
+    wishes = Wishes(target, event, ordered, weights, offset, missing, split, seed)
+    chosen = read_penalty(penalty)
+    return fit_rows(open_rows(data, wishes, reading), chosen)
+
+
+def open_rows(data: Any, wishes: Wishes, options: SourceOptions) -> FittedRows:
+    """The training rows, in memory or in pieces, with their encoding."""
+    if is_dask(wishes.target):
+        data, target = with_labels(data, wishes.target)
+        wishes = replace(wishes, target=target)
+    found = open_data(wishes.ready(data), options, wishes.columns(), wishes.arrays)
+    rows: FittedRows
+    if isinstance(found, Table):
+        rows = MemoryRows(found, wishes)
+    else:
+        from oddsmith.prepare.partitioned_rows import PartitionedRows
+
+        rows = PartitionedRows(found, wishes)
+    rows.index = index_of(data, *wishes.arrays.values())
+    return rows
+
+
+def fit_rows(rows: FittedRows, penalty: Penalty) -> Model:
+    likelihood = likelihood_of(rows.kind, rows.encoding.width, len(rows.labels))
+    with threads_for(rows.engine):
+        found = estimate(rows.engine, likelihood, penalty)
+        equations = Equations.of(found, likelihood, rows.labels)
+    notes = (*about_estimate(found, rows.labels), *rows.notes)
+    training = Training(rows, found, equations)
+    shown = without_lone_rows(equations, rows.engine)
+    return Model(shown, found.method, rows.setup, notes, found.penalty, training)
+
+
+def read_penalty(penalty: object) -> Penalty:
+    if penalty is None or isinstance(penalty, ElasticNet):
+        return penalty
+    named: dict[str, Penalty] = {
+        "none": None,
+        "firth": "firth",
+        "ridge": Ridge(),
+        "lasso": Lasso(),
+        "elasticnet": ElasticNet(),
+    }
+    name = "".join(filter(str.isalnum, str(penalty).lower()))
+    if name not in named:
+        raise DataError(f'The penalty is {penalty!r:.60}. Use "firth", "ridge", "lasso" or "elastic-net".')
+    return named[name]

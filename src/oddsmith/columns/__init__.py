@@ -1,0 +1,1 @@
+"""Typed columns: numbers, dates, levels and missing values."""

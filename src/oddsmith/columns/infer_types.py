@@ -1,0 +1,165 @@
+"""Decides what each column means to a model: numbers, time, true or false, or levels."""
+
+from collections.abc import Collection, Mapping
+from functools import partial
+
+import polars as pl
+
+from oddsmith.base.errors import DataError
+from oddsmith.base.frozen import replace
+from oddsmith.base.threads import in_threads
+from oddsmith.columns.cells import MIXED, as_names, as_text
+from oddsmith.columns.groups import as_group
+from oddsmith.columns.identifiers import names_postal_code
+from oddsmith.columns.missing import Blanks, missing_codes
+from oddsmith.columns.names import find_column
+from oddsmith.columns.numbers import as_numbers
+from oddsmith.columns.options import Coding, Habits, Loaded, Unusable
+from oddsmith.columns.sentinels import labelled_non_answers
+from oddsmith.columns.spellings import level_key
+from oddsmith.columns.text_columns import Understood, as_levels, column_note, understand_text
+from oddsmith.columns.value_labels import (
+    are_categories,
+    holds_codes,
+    labelled,
+    level_names,
+    occurring_codes,
+    without_strays,
+)
+from oddsmith.notes.note import Note
+
+READY = frozenset(
+    {pl.Float64, pl.Float32, pl.Boolean, pl.Date, pl.Datetime, pl.Enum, pl.Array}
+    | {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
+)
+_ROWS_WORTH_THREADS = 20_000
+
+
+def understand(table: Loaded, wanted: Collection[str] | None, typed_source: bool) -> Loaded:
+    """Type the `wanted` columns (None for all). `typed_source` says that text didn't have to be text.
+
+    A wanted column that no model could use is an error. With None it is set aside, as it may never be used.
+    """
+    keys = None if wanted is None else {level_key(name) for name in wanted}
+    columns = {series.name: series for series in table.frame.get_columns()}
+    unready = [
+        series
+        for name, series in columns.items()
+        if not is_ready(series, table) and (keys is None or level_key(name) in keys)
+    ]
+    if not unready:
+        return table
+    work = partial(understand_column, table, typed_source)
+    each = in_threads if table.frame.height > _ROWS_WORTH_THREADS else map
+    results = dict(zip([series.name for series in unready], each(work, unready), strict=True))
+    for name, result in results.items():
+        if isinstance(result, Understood):
+            columns[name] = result.series.alias(name)
+        elif wanted is None:
+            del columns[name]
+        else:
+            raise DataError(result.message)
+    return with_findings(replace(table, frame=pl.DataFrame(columns)), results)
+
+
+def with_findings(table: Loaded, results: Mapping[str, Understood | Unusable]) -> Loaded:
+    """The table with what was learnt of its columns."""
+    understood = {name: each for name, each in results.items() if isinstance(each, Understood)}
+    unusable = {name: each for name, each in results.items() if isinstance(each, Unusable)}
+    notes = list(table.notes)
+    for name, result in results.items():
+        if isinstance(result, Understood):
+            notes += result.notes
+        elif result.kind != "ambiguous":
+            notes.append(Note(result.kind, (name,), f"{result.cause}, so it is left out."))
+    return replace(
+        table,
+        notes=tuple(notes),
+        habits={name: each.habits for name, each in understood.items() if each.habits != Habits()},
+        level_codes={name: each.level_codes for name, each in understood.items() if each.level_codes},
+        non_answers={name: each.non_answers for name, each in understood.items() if each.non_answers},
+        unusable=unusable,
+    )
+
+
+def check_na_columns(table: Loaded) -> None:
+    if isinstance(table.given.na, Mapping):
+        for name in table.given.na:
+            find_column(table.frame.columns, name, "na")
+
+
+def is_ready(series: pl.Series, table: Loaded) -> bool:
+    """Whether a column can be used as it was found."""
+    if type(series.dtype) not in READY or is_empty(series) or series.name in table.codings:
+        return False
+    return not table.given.na_of(series.name) and not names_postal_code(series.name)
+
+
+def is_empty(series: pl.Series) -> bool:
+    if series.has_nulls():
+        return series.null_count() == len(series)
+    return series.dtype.is_float() and len(series) > 0 and series[0] != series[0] and series.is_nan().all()
+
+
+def understand_column(table: Loaded, typed_source: bool, series: pl.Series) -> Understood | Unusable:
+    """The column in its type, or why no model could use it."""
+    name = series.name
+    na = missing_codes(table, name)
+    blanks = Blanks.of(na)
+    result = _by_type(blanks.from_series(series), table, typed_source)
+    if isinstance(result, Unusable):
+        return result
+    # Text can spell a code in other ways, such as 999,0 or $999.
+    typed = result.series if series.dtype == result.series.dtype else blanks.from_series(result.series)
+    if is_empty(typed):
+        # The source may know why, as a sheet does whose formulas were never calculated.
+        empty = Unusable("empty_column", f"{name} is empty", "Leave it out, or fill it in.")
+        return table.unusable.get(name, empty)
+    return replace(result, series=typed, habits=replace(result.habits, na=(*na, *result.habits.na)))
+
+
+def _by_type(series: pl.Series, table: Loaded, typed_source: bool) -> Understood | Unusable:
+    name, dtype = series.name, series.dtype
+    if is_empty(series):
+        return Understood(series)
+    if holds_codes(series, table.codings.get(name)):
+        return _from_codes(series, table.codings[name])
+    if names_postal_code(name) and (postal := _postal_codes(series)) is not None:
+        return postal
+    if type(dtype) in READY:
+        return Understood(series)
+    if dtype in (pl.String, MIXED):
+        return understand_text(series, table, typed_source)
+    if dtype == pl.Categorical:
+        return as_levels(series, few=True)
+    if dtype.is_numeric() or dtype == pl.Duration:
+        days = column_note("units", series, f"{name} is counted in days.") if dtype == pl.Duration else ()
+        return Understood(pl.Series(as_numbers(series).values, nan_to_null=True), days)
+    if dtype == pl.Time:
+        return Understood(series.cast(pl.String))
+    if dtype == pl.List and (group := as_group(series)) is not None:
+        return Understood(group)
+    holds = "lists of different lengths or of text" if dtype == pl.List else f"{dtype} values"
+    return Unusable("unusable_column", f"{name} holds {holds}", "Leave it out, or convert it.")
+
+
+def _from_codes(series: pl.Series, coding: Coding) -> Understood | Unusable:
+    if coding.conflict is not None:
+        return Unusable("ambiguous", coding.conflict, "Code the files alike, or leave the column out.")
+    codes = occurring_codes(series)
+    if not (are_categories(codes, coding) or are_categories(without_strays(series, codes, coding), coding)):
+        return Understood(series, non_answers=labelled_non_answers(codes, coding.labels))
+    level_codes = dict(zip(level_names(codes, coding), codes, strict=True))
+    return Understood(labelled(series, coding, codes), level_codes=level_codes)
+
+
+def _postal_codes(series: pl.Series) -> Understood | None:
+    """A postal code's digits are a name, and its size means nothing."""
+    if not (series.dtype.is_numeric() or series.dtype in (pl.String, MIXED)):
+        return None
+    numbers = as_text(series).cast(pl.Float64, strict=False)
+    if not (numbers >= 100).any() or (numbers.drop_nans() % 1 != 0).any():
+        return None
+    levels = as_levels(as_names(series), few=True)
+    message = f"{series.name} is named like a postal code, so its values are levels."
+    return replace(levels, notes=levels.notes + column_note("postal_code", series, message))

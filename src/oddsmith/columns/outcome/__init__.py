@@ -1,0 +1,1 @@
+"""The outcome's labels: which there are, and their order."""

@@ -1,1 +1,0 @@
-"""Files, frames and images to typed columns; splits."""

@@ -1,0 +1,1 @@
+"""A table as partitions: in memory, streamed from disk or on a Dask cluster."""

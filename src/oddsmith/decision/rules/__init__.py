@@ -1,0 +1,1 @@
+"""Rules that choose a threshold, and their guarantees."""

@@ -1,0 +1,1 @@
+"""Intervals and tests for the measures of a set of scores."""

@@ -1,1 +1,0 @@
-"""A formula to a frozen encoding; the encoding to row blocks and their products."""

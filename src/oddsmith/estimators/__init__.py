@@ -1,0 +1,1 @@
+"""Maximum likelihood, Firth, penalised and stepwise fits."""

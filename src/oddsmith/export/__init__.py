@@ -1,0 +1,1 @@
+"""A model as SQL, Python, JavaScript or ONNX, all written from one expression graph."""

@@ -1,0 +1,205 @@
+"""A model as an ONNX graph of plain float64 operators. Every number is a double, with NaN for null."""
+
+import math
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from oddsmith import __version__
+from oddsmith.base.errors import DataError, import_extra
+from oddsmith.base.graph import Formula, Node
+from oddsmith.columns.levels import value_name
+from oddsmith.columns.spellings import NO_BREAK_SPACES, PLAIN_SPACES, number_name
+from oddsmith.export.readings import Input, Levels, WrittenNumber, places_of, spellings_of
+
+_OPSETS = {"": 13, "ai.onnx.ml": 2}
+_OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "^": "Pow", "sum": "Add", "max": "Max"}
+_OPERATORS |= {"<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual", "==": "Equal"}
+_OPERATORS |= {"and": "And", "or": "Or", "null": "IsNaN"}
+_OPERATORS |= {"abs": "Abs", "exp": "Exp", "log": "Log", "sqrt": "Sqrt"}
+_USAGE = (
+    "Scores rows with a logistic model. Each input holds one value for each row: a double (NaN if missing; "
+    'days since 1970 for a date), a string for a level ("" if missing), or a row of doubles for a group. '
+    'A row that can\'t be scored gets NaN for its probabilities and "" for its decision.'
+)
+
+
+def write(formula: Formula) -> Any:
+    return _Builder(formula).model()
+
+
+class _Builder:
+    """Tensors go by name. An operation is one of `_OPERATORS`, or has a method `_add_OPERATION`."""
+
+    def __init__(self, formula: Formula) -> None:
+        self._onnx = import_extra("onnx", "export")
+        self._formula = formula
+        self._types = self._onnx.TensorProto
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+        self._inputs: dict[str, Any] = {}
+        self._as_given: dict[Input, str] = {}
+        nodes = formula.nodes()
+        columns = [node.data.column for node in nodes if hasattr(node.data, "column")]
+        self._prefix = "step_"
+        while any(column.startswith(self._prefix) for column in columns):
+            self._prefix += "_"
+        self._tensors: dict[Node, str] = {}
+        for node in nodes:
+            self._tensors[node] = self._add(node, [self._tensors[each] for each in node.arguments])
+
+    def model(self) -> Any:
+        if not self._inputs:
+            raise DataError(
+                "This model reads no column, and an ONNX graph can't count rows without one. "
+                "Add a predictor, or export to sql, python or javascript."
+            )
+        helper, outputs = self._onnx.helper, []
+        for name, node in self._formula.outputs.items():
+            self._nodes.append(helper.make_node("Identity", [self._tensors[node]], [name]))
+            kind = self._types.STRING if node.operation == "label" else self._types.DOUBLE
+            outputs.append(helper.make_tensor_value_info(name, kind, ["rows"]))
+        graph = helper.make_graph(
+            self._nodes, "oddsmith", list(self._inputs.values()), outputs, self._constants
+        )
+        return helper.make_model(
+            graph,
+            ir_version=7,
+            opset_imports=[helper.make_opsetid(*each) for each in _OPSETS.items()],
+            producer_name="oddsmith",
+            producer_version=__version__,
+            doc_string="\n".join([_USAGE, *self._formula.about]),
+        )
+
+    def _add(self, node: Node, arguments: list[str]) -> str:
+        if operator := _OPERATORS.get(node.operation):
+            if len(arguments) == 1:
+                return self._apply(operator, *arguments)
+            return reduce(lambda left, right: self._apply(operator, left, right), arguments)
+        return str(getattr(self, f"_add_{node.operation}")(node, *arguments))
+
+    def _fresh_name(self) -> str:
+        return f"{self._prefix}{len(self._nodes) + len(self._constants)}"
+
+    def _constant(self, value: Any, dtype: Any = np.float64) -> str:
+        self._constants.append(self._onnx.numpy_helper.from_array(np.array(value, dtype), self._fresh_name()))
+        return str(self._constants[-1].name)
+
+    def _apply(self, operator: str, *operands: str | float, **attributes: Any) -> str:
+        inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
+        self._nodes.append(self._onnx.helper.make_node(operator, inputs, [self._fresh_name()], **attributes))
+        return str(self._nodes[-1].output[0])
+
+    def _input(self, column: str, kind: int, *shape: int) -> str:
+        """An input has its column's name, unless an output or another reading of that column has it."""
+        while column in self._inputs or column in self._formula.outputs or not column:
+            column += "_input"
+        self._inputs[column] = self._onnx.helper.make_tensor_value_info(column, kind, ["rows", *shape])
+        return column
+
+    def _add_constant(self, node: Node) -> str:
+        return self._constant(node.data)
+
+    def _add_number(self, node: Node) -> str:
+        given: Input = node.data
+        value = self._as_given[given] = self._input(given.column, self._types.DOUBLE)
+        if not (isinstance(given.written, WrittenNumber) and given.written.least_plain):
+            return value
+        is_small = self._apply("Less", value, given.written.least_plain)
+        return self._apply(
+            "Where", self._apply("And", self._apply("Greater", value, 0), is_small), math.nan, value
+        )
+
+    _add_date = _add_number
+
+    def _add_blank(self, node: Node, value: str) -> str:
+        return self._apply("IsNaN", self._as_given[node.data])
+
+    def _add_group(self, node: Node) -> str:
+        return self._input(node.data.column, self._types.DOUBLE, node.data.width)
+
+    def _add_level(self, node: Node) -> str:
+        places = _spellings(node.data)
+        text = self._input(node.data.column, self._types.STRING)
+        found = self._apply(
+            "LabelEncoder",
+            text,
+            domain="ai.onnx.ml",
+            keys_strings=list(places),
+            values_int64s=list(places.values()),
+            default_int64=-1,
+        )
+        return self._apply("Gather", self._constant([*range(len(node.data.factor.levels)), math.nan]), found)
+
+    def _add_dot(self, node: Node, group: str) -> str:
+        slopes, centres = node.data
+        if centres:
+            group = self._apply("Sub", group, self._constant(centres.values))
+        return self._apply("MatMul", group, self._constant(slopes.values))
+
+    def _index(self, place: str) -> str:
+        """Null becomes -1, which Gather takes for a table's last entry."""
+        return self._apply(
+            "Cast", self._apply("Where", self._apply("IsNaN", place), -1, place), to=self._types.INT64
+        )
+
+    def _add_pick(self, node: Node, place: str) -> str:
+        return self._apply("Gather", self._constant([*node.data.values, math.nan]), self._index(place))
+
+    def _add_label(self, node: Node, place: str) -> str:
+        return self._apply(
+            "Gather", self._constant([*map(value_name, node.data), ""], object), self._index(place)
+        )
+
+    def _add_cell(self, node: Node, row: str, column: str) -> str:
+        return self._apply("Add", self._apply("Mul", row, node.data), column)
+
+    def _add_search(self, node: Node, value: str) -> str:
+        across = self._constant([1], np.int64)
+        passed = self._apply(
+            "GreaterOrEqual", self._apply("Unsqueeze", value, across), self._constant(node.data.values)
+        )
+        return self._apply(
+            "ReduceSum", self._apply("Cast", passed, to=self._types.DOUBLE), across, keepdims=0
+        )
+
+    def _add_case(self, node: Node, *parts: str) -> str:
+        result = parts[-1]
+        for condition, value in zip(parts[-3::-2], parts[-2::-2], strict=True):
+            result = self._apply("Where", condition, value, result)
+        return result
+
+    def _add_refusal(self, node: Node) -> str:
+        return self._constant(math.nan)
+
+    def _add_finite(self, node: Node, value: str) -> str:
+        return self._apply("Where", self._apply("Less", self._apply("Abs", value), math.inf), value, math.nan)
+
+    def _add_sigmoid(self, node: Node, value: str) -> str:
+        return self._apply("Div", 1, self._apply("Add", 1, self._apply("Exp", self._apply("Neg", value))))
+
+    def _add_log1p(self, node: Node, value: str) -> str:
+        return self._apply("Log", self._apply("Add", 1, value))
+
+    def _add_log2(self, node: Node, value: str) -> str:
+        return self._apply("Div", self._apply("Log", value), math.log(2))
+
+    def _add_log10(self, node: Node, value: str) -> str:
+        return self._apply("Div", self._apply("Log", value), math.log(10))
+
+
+def _spellings(levels: Levels) -> dict[str, int]:
+    """ONNX can't trim or fold text, so each likely spelling is a key."""
+    numbers = [text for number in levels.numbers for text in (number_name(number), repr(number))]
+    names = [name.translate(PLAIN_SPACES) for name in (*levels.factor.known, *levels.exact)]
+    names += [text for key in levels.folded for text in spellings_of(key)]
+    spaced = [text for name in names for text in _spacings(name)]
+    return places_of(levels.factor, [*levels.factor.known, *levels.exact, *numbers, *spaced, "NaN"])
+
+
+def _spacings(text: str) -> list[str]:
+    """The text as it is, and with a no-break space for every space or for one of the first few."""
+    gaps = [place for place, letter in enumerate(text) if letter == " "][:6]
+    single = [text[:gap] + space + text[gap + 1 :] for gap in gaps for space in NO_BREAK_SPACES]
+    return [text, *single, *(text.replace(" ", space) for space in NO_BREAK_SPACES)]

@@ -1,0 +1,185 @@
+"""What Python and JavaScript share: tables of constants, and calls to a few helper functions."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterable
+from importlib.resources import files
+from typing import Any, ClassVar
+
+from msgspec.structs import asdict
+
+from oddsmith.base.graph import Complaint, Formula, Members, Node, Table
+from oddsmith.columns.numbers import GRAMMARS, NUMBER_PARTS, TWO_READINGS
+from oddsmith.columns.spellings import ABSENT_WORDS
+from oddsmith.columns.times import DATE_PATTERNS, MONTHS
+from oddsmith.export.printer import LOOSE, Code, Printer, bracketed, joined, packed, remark
+from oddsmith.export.readings import Input, Levels, WrittenDate, WrittenNumber
+
+_KINDS = {"number": "a number", "date": "a date, or text such as 2024-03-25"}
+
+
+def _wanted(node: Node) -> str:
+    """What a column of numbers or dates should hold."""
+    given: Input = node.data
+    wanted = _KINDS[node.operation]
+    if isinstance(given.written, WrittenNumber) and given.written.units:
+        unit = given.written.units[-1]
+        exponent = given.written.percent if unit == "%" else ""
+        wanted += f', or text: "15 {unit}" is {float(f"15{exponent}"):g}'
+    return wanted + " (may be missing)" * given.optional
+
+
+class ProgramPrinter(Printer):
+    """`runtime` names the file of helpers. Two blank lines part them, and only those in use are copied."""
+
+    runtime: ClassVar[str]
+    comment_mark: ClassVar[str]
+    branch: ClassVar[str]
+
+    def __init__(self, formula: Formula) -> None:
+        self.constants = {"BLANKS": self.listing(map(self.literal, sorted(ABSENT_WORDS)))}
+        self.inputs: list[str] = []
+        self._layouts: dict[str, str] = {}
+        super().__init__(formula)
+
+    @abstractmethod
+    def literal(self, value: Any) -> str: ...
+
+    @abstractmethod
+    def mapping(self, entries: dict[Any, int]) -> str: ...
+
+    @abstractmethod
+    def pattern(self, expression: str) -> str:
+        """A literal for one of the regular expressions by which `predict` reads text."""
+
+    def listing(self, items: Iterable[str]) -> str:
+        return bracketed(packed(items), "[]")
+
+    def returns(self, problem: str) -> tuple[str, str]:
+        """The statements that end `predict`: with its results, and with nulls and a problem."""
+
+        def statement(values: dict[str, str]) -> str:
+            lines = (f"{self.literal(name)}: {value}," for name, value in values.items())
+            return "return " + bracketed("\n".join(lines), "{}")
+
+        results, null = {name: code.text for name, code in self.outputs.items()}, self.literal(None)
+        return statement(results | {"problem": null}), statement(
+            dict.fromkeys(results, null) | {"problem": problem}
+        )
+
+    def _runtime_parts(self) -> list[str]:
+        source = files("oddsmith.export").joinpath(self.runtime).read_text(encoding="utf-8")
+        return source.strip().split("\n\n\n")
+
+    def preamble(self) -> str:
+        return self._runtime_parts()[0]
+
+    def helpers(self, body: str) -> list[str]:
+        """A helper may call those above it in the file."""
+        used: list[str] = []
+        for helper in self._runtime_parts()[:0:-1]:
+            name = re.findall(r"^(?:def|function|class) (\w+)", helper, re.MULTILINE)[0]
+            if any(re.search(rf"\b{name}\b", text) for text in (body, *used)):
+                used.append(helper)
+        return used[::-1]
+
+    def _call(self, helper: str, *arguments: str | Code) -> Code:
+        codes = [Code(each) if isinstance(each, str) else each for each in arguments]
+        return joined(f"_{helper}({', '.join(each.text for each in codes)})", codes)
+
+    def _define(self, name: str, text: str) -> str:
+        name = self.identifier(name).upper()
+        self.constants[name] = text
+        return name
+
+    def _table(self, table: Table) -> str:
+        values = list(map(self.constant, table.values))
+        if not table.remarks:
+            return self._define(table.name, self.listing(values))
+        rows = zip(values, table.remarks, strict=True)
+        lines = "".join(f"    {value},  {self.comment_mark} {remark(text)}\n" for value, text in rows)
+        return self._define(table.name, f"[\n{lines}]")
+
+    def write_number(self, node: Node) -> Code:
+        given: Input = node.data
+        column = self.literal(given.column)
+        row = self._row(node)
+        if given.written is not None:
+            grammars = (f"{self.literal(mark)}: {self.pattern(each)}" for mark, each in GRAMMARS.items())
+            self.constants["GRAMMARS"] = bracketed(packed(grammars), "{}")
+            self.constants["NUMBER_PARTS"] = self.pattern(NUMBER_PARTS)
+            self.constants["TWO_READINGS"] = self.pattern(TWO_READINGS)
+            row = self._call("plain_number", row, column, self._layout(given.written))
+        return self._call("flag" if given.flag else "number", row, column, *self._optional(given))
+
+    def write_date(self, node: Node) -> Code:
+        given: Input = node.data
+        self.constants["DATE_PATTERNS"] = self.listing(map(self.pattern, DATE_PATTERNS))
+        self.constants["MONTHS"] = self.listing(map(self.literal, MONTHS))
+        layout = self._layout(node.data.written)
+        return self._call("date", self._row(node), self.literal(given.column), layout, *self._optional(given))
+
+    def _row(self, node: Node) -> Code:
+        """The row, with a null in place of any of this column's own blanks."""
+        given: Input = node.data
+        column = self.literal(given.column)
+        self.inputs.append(f"{column}: {_wanted(node)}")
+        if not given.blanks:
+            return Code("row")
+        blanks = self._define(f"blanks {given.column}", self.listing(map(self.literal, given.blanks)))
+        return self._call("without", "row", column, blanks)
+
+    def _optional(self, given: Input) -> list[str]:
+        return [self.literal(True)] if given.optional else []
+
+    def _layout(self, written: WrittenNumber | WrittenDate) -> str:
+        """The name of a constant, which columns that are read alike share."""
+        fields = (f"{self.literal(name)}: {self.literal(value)}" for name, value in asdict(written).items())
+        text = bracketed(packed(fields), "{}")
+        if text not in self._layouts:
+            self._layouts[text] = self._define("layout", text)
+        return self._layouts[text]
+
+    def write_level(self, node: Node) -> Code:
+        levels: Levels = node.data
+        column = self.literal(levels.column)
+        names = [self.literal(name[:30]) for name in levels.factor.levels[:6]]
+        self.inputs.append(f"{column}: one of {', '.join(names)}{', ...' * (len(levels.factor.levels) > 6)}")
+        tables: list[dict[Any, int]] = [levels.exact, levels.folded, levels.spelt, levels.numbers]
+        readings = ",\n".join(map(self.mapping, tables))
+        return self._call(
+            "level", "row", column, self._define(f"levels {levels.column}", bracketed(readings, "[]"))
+        )
+
+    def write_group(self, node: Node) -> Code:
+        members: Members = node.data
+        column, prefix, width = self.literal(members.column), members.prefix, members.width
+        ends = " to ".join(self.literal(f"{prefix}{number}") for number in (1, width))
+        self.inputs.append(f"{column}: a list of {width:,} numbers; or {ends}, a number each")
+        return self._call("group", "row", column, self.literal(prefix), str(width))
+
+    def write_dot(self, node: Node, group: Code) -> Code:
+        return self._call("dot", group, *(self._table(table) for table in node.data if table))
+
+    def write_pick(self, node: Node, index: Code) -> Code:
+        return self._call("pick", self._table(node.data), index)
+
+    def write_search(self, node: Node, value: Code) -> Code:
+        return self._call("search", self._table(node.data), value)
+
+    def write_label(self, node: Node, place: Code) -> Code:
+        return self._call(
+            "pick", self._define("decisions", self.listing(map(self.literal, node.data))), place
+        )
+
+    def write_refusal(self, node: Node) -> Code:
+        complaint: Complaint = node.data
+        columns = self.listing(map(self.literal, complaint.columns))
+        return self._call("refuse", "row", columns, self.literal(complaint.text))
+
+    def write_case(self, node: Node, *parts: Code) -> Code:
+        pairs = zip(parts[:-1:2], parts[1::2], strict=True)
+        lines = [self.branch.format(condition=test.within(1), value=value.within(1)) for test, value in pairs]
+        if len(lines) == 1:
+            return joined(f"{lines[0]} {parts[-1].within(1)}", parts, LOOSE)
+        return joined(bracketed("\n".join([*lines, parts[-1].within(1)])), parts)

@@ -1,0 +1,93 @@
+"""A model as a Python module that needs only the standard library."""
+
+import math
+import re
+import unicodedata
+from functools import cache
+from typing import Any, ClassVar
+
+from oddsmith.base.graph import Formula, Node
+from oddsmith.export.printer import Code, bracketed, comment, indented, packed
+from oddsmith.export.programs import ProgramPrinter
+
+_DOCSTRING = '''"""Scores one row with a logistic model. It needs Python 3.9 or later, and nothing else.
+
+    from model import predict
+
+    result = predict(row)
+    result["probability"], result["decision"], result["problem"]
+
+A row that can't be scored gets None for each, and its problem says why.
+"""'''
+
+
+@cache
+def _currency_signs() -> str:
+    signs = (sign for sign in map(chr, range(0x20000)) if unicodedata.category(sign) == "Sc")
+    return f"[{''.join(signs)}]"
+
+
+class _Python(ProgramPrinter):
+    runtime = "runtime.py"
+    comment_mark = "#"
+    branch = "{value} if {condition} else"
+    templates: ClassVar = {
+        **{name: f"_within(math.{name}, {{0.text}})" for name in ("log", "log10", "log2")},
+        "log1p": "_within(math.log1p, {0.text}, edge=-1)",
+        "sqrt": "_within(math.sqrt, {0.text}, at_edge=0)",
+        "abs": "abs({0.text})",
+        "exp": "_exp({0.text})",
+        "^": "_power({0.text}, {1.text})",
+        "sigmoid": "(1 / (1 + _exp(0 - {0})))",
+        "max": "max",
+        "finite": "_finite({0.text})",
+        "null": "math.isnan({0.text})",
+        "blank": "math.isnan({0.text})",
+    }
+
+    def constant(self, value: float) -> str:
+        return repr(value) if math.isfinite(value) else re.sub("(inf|nan)", r"math.\1", repr(value))
+
+    def literal(self, value: Any) -> str:
+        text = repr(value)
+        return f'"{text[1:-1]}"' if text.startswith("'") and '"' not in text else text
+
+    def pattern(self, expression: str) -> str:
+        """Python has its own mark for a named group, and no class for currency signs."""
+        if r"\p{Sc}" in expression:
+            expression = expression.replace(r"\p{Sc}", _currency_signs())
+        return ascii(re.sub(r"\(\?<(?=\w)", "(?P<", expression))
+
+    def mapping(self, entries: dict[Any, int]) -> str:
+        return bracketed(packed(f"{self.literal(key)}: {place}" for key, place in entries.items()), "{}")
+
+    def write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
+        if node.arguments[1].is_nonzero_constant:
+            return self.infix("/", [top, bottom])
+        return self.fill("_divide({0.text}, {1.text})", top, bottom)
+
+    def function(self) -> str:
+        steps = [f"{step.name} = {step.text}" for step in self.steps]
+        success, failure = self.returns("str(error)")
+        body = [
+            "try:",
+            *map(indented, [*steps, success]),
+            "except _UnscoredError as error:",
+            indented(failure),
+        ]
+        return "def predict(row: dict) -> dict:\n" + indented("\n".join(body))
+
+
+def write(formula: Formula) -> str:
+    printer = _Python(formula)
+    function = printer.function()
+    code = "\n\n\n".join([*printer.helpers(function), function])
+    imports = [line for line in printer.preamble().split("\n") if _is_used_import(line, code)]
+    inputs = [f"    {line}" for line in printer.inputs]
+    header = comment(["A row is a dict with these keys:", *inputs, "", *formula.about], "#")
+    constants = "\n".join(f"{name} = {text}" for name, text in printer.constants.items())
+    return "\n\n".join([_DOCSTRING, header, "\n".join(imports), constants]) + f"\n\n\n{code}\n"
+
+
+def _is_used_import(line: str, code: str) -> bool:
+    return line.startswith("from ") or (line.startswith("import ") and f"{line.split()[1]}." in code)

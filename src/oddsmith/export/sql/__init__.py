@@ -1,0 +1,1 @@
+"""A model as one SELECT, in the dialect of each engine."""

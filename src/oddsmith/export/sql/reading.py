@@ -1,0 +1,166 @@
+"""How SQL reads a table's columns, whatever their types. A value that can't be read becomes a null."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from oddsmith.base.graph import Node
+from oddsmith.columns.spellings import ABSENT_WORDS, PLAIN_SPACES
+from oddsmith.export.printer import Code, Printer, bracketed, indented, joined, packed
+from oddsmith.export.readings import EXACT_INTEGERS, Input, Levels, WrittenNumber, readable_units
+
+# Digits in threes, set off by one mark, and then perhaps a fraction after another.
+GROUPED = (
+    "[1-9][0-9]{0,2}((,[0-9]{3})+([.][0-9]*)?|([.][0-9]{3})+(,[0-9]*)?"
+    "|(( [0-9]{3})+|('[0-9]{3})+)([.,][0-9]*)?)"
+)
+DIGITS = "'0123456789'"
+
+
+def branching(lines: Sequence[str], subject: str = "") -> str:
+    body = indented("\n".join(lines))
+    return f"CASE {subject}".rstrip() + f"\n{body}\nEND"
+
+
+def _coalesced(values: Sequence[Code]) -> Code:
+    if len(values) == 1:
+        return values[0]
+    return joined("coalesce" + bracketed(",\n".join(each.text for each in values)), values)
+
+
+class SqlReader(Printer):
+    """A dialect gives these `templates`, each of one argument.
+
+    Of a column: `is_number` (or a duration), `number`, `text` (trimmed, with "" for null), and `moment`
+    (a date as text).
+    Of text: `plain` (without no-break spaces), `signs` (with a keyboard's minus and apostrophe), `parsed`
+    (its number), `date` (its days since 1970), and `exactly` (to be compared byte by byte).
+    """
+
+    @abstractmethod
+    def column(self, node: Node) -> Code: ...
+
+    @abstractmethod
+    def literal(self, value: Any) -> str: ...
+
+    @abstractmethod
+    def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code: ...
+
+    @abstractmethod
+    def is_grouped(self, digits: Code, mark: Code) -> Code:
+        """Whether the digits come in threes. `mark` is their first character that is no digit."""
+
+    def by(self, template: str, argument: Code) -> Code:
+        return self.fill(self.templates[template], argument)
+
+    def step(self, node: Node, name: str, text: str, *parts: Code) -> Code:
+        return self.hold(joined(text, parts), f"{name} {node.data.column}")
+
+    def _folded(self, node: Node) -> Code:
+        return self.fill("lower({0.text})", self.by("plain", self.by("text", self.column(node))))
+
+    def _is_among(self, text: Code, words: Sequence[str]) -> Code:
+        return joined(
+            f"{self.by('exactly', text).text} IN {bracketed(packed(map(self.literal, words)))}", [text]
+        )
+
+    def unless_blank(self, node: Node, value: Code) -> Code:
+        """A blank such as 012 would otherwise be read."""
+        if not (words := [word for word in node.data.blanks if any(map(str.isdigit, word))]):
+            return value
+        is_blank = self._is_among(self._folded(node), words)
+        return joined(branching([f"WHEN {is_blank.text} THEN NULL", f"ELSE {value.text}"]), [is_blank, value])
+
+    def write_blank(self, node: Node, value: Code) -> Code:
+        is_blank = self._is_among(self._folded(node), sorted({*ABSENT_WORDS, *node.data.blanks}))
+        return joined(f"({value.text} IS NULL AND {is_blank.text})", [value, is_blank])
+
+    def write_number(self, node: Node) -> Code:
+        given: Input = node.data
+        number = self.by("number", self.column(node))
+        if isinstance(given.written, WrittenNumber) and not given.is_plain:
+            number = self._written_number(node, given.written, number)
+        if given.flag:
+            text = self._folded(node)
+            truth = joined(f"CASE {text.text} WHEN 'true' THEN 1 WHEN 'false' THEN 0 END", [text])
+            number = _coalesced([number, truth])
+        return self.unless_blank(node, number)
+
+    def _written_number(self, node: Node, written: WrittenNumber, typed: Code) -> Code:
+        """Takes off brackets, the unit and the sign in turn, and rewrites the digits as a program would."""
+        text = self.hold(self.by("signs", self._folded(node)), f"text {node.data.column}")
+        signed = self.step(node, "signed", _without_brackets(text.text), text)
+        bare = self.step(node, "bare", self._without_unit(signed.text, written), signed)
+        has_unit = f"{bare.text} <> {signed.text}"
+        digits = self.step(node, "digits", f"ltrim({bare.text}, '+-')", bare)
+        mark = self.step(node, "mark", f"substr(ltrim({digits.text}, {DIGITS}), 1, 1)", digits)
+        grouped = self.hold(self.is_grouped(digits, mark), f"grouped {node.data.column}")
+        by_role = {
+            "decimal": f"replace({digits.text}, ',', '.')",
+            "thousands": f"replace(replace({digits.text}, {mark.text}, ''), ',', '.')",
+            None: "NULL",
+        }
+        has_one_group = f"{grouped.text} AND length(ltrim({digits.text}, {DIGITS})) = 4"
+        lines = [
+            f"WHEN ltrim({digits.text}, '0123456789.,') = {digits.text} THEN NULL",
+            f"WHEN {has_one_group} AND {mark.text} = ',' THEN {by_role[written.comma]}",
+            f"WHEN {has_one_group} AND {mark.text} = '.' THEN {by_role[written.point]}",
+            f"WHEN {grouped.text} THEN {by_role['thousands']}",
+            f"ELSE {by_role['decimal']}",
+        ]
+        pieces = [before(bare.text, digits.text), branching(lines)]
+        if written.percent and "%" in written.units:
+            pieces.append(f"CASE WHEN {has_unit} THEN '{written.percent}' ELSE '' END")
+        parsed = self.by("parsed", self.step(node, "plain", " || ".join(pieces), grouped))
+        is_number = self.by("is_number", self.column(node))
+        either = branching([f"WHEN {is_number.text} THEN {typed.text}", f"ELSE {parsed.text}"])
+        value = joined(either, [typed, parsed])
+        if not written.least_plain:
+            return value
+        value = self.hold(value, f"amount {node.data.column}")
+        is_sure = f"{has_unit} OR {value.text} <= 0 OR {value.text} >= {self.constant(written.least_plain)}"
+        return joined(f"CASE WHEN {is_sure} THEN {value.text} END", [value])
+
+    def _without_unit(self, text: str, written: WrittenNumber) -> str:
+        lines = []
+        for sign in ("", "-"):
+            for prefix in (sign + unit for unit in readable_units(written.units, "{}1")):
+                rest = f"'{sign}' || " * bool(sign) + f"ltrim(substr({text}, {len(prefix) + 1}))"
+                lines.append(f"WHEN substr({text}, 1, {len(prefix)}) = {self.literal(prefix)} THEN {rest}")
+        for suffix in written.units:
+            end = f"length({text}) - {len(suffix)}"
+            rest = f"rtrim(substr({text}, 1, {end}))"
+            lines.append(f"WHEN substr({text}, {end} + 1) = {self.literal(suffix)} THEN {rest}")
+        return branching([*lines, f"ELSE {text}"]) if lines else text
+
+    def write_level(self, node: Node) -> Code:
+        levels: Levels = node.data
+        text = self.hold(self.by("text", self.column(node)), f"text {levels.column}")
+        plain = self.hold(self.by("plain", text), f"plain {levels.column}")
+        readings = []
+        if not set(levels.exact.values()) <= set(levels.folded.values()):  # Folding would confuse two levels.
+            readings.append(self.lookup(text, levels.exact))
+        elif exact := {name.translate(PLAIN_SPACES): place for name, place in levels.exact.items()}:
+            readings.append(self.lookup(plain, exact))
+        if levels.folded:
+            readings.append(self.lookup(self.fill("lower({0})", plain), levels.folded))
+        if levels.spelt:
+            readings.append(self.lookup(self.by("parsed", plain), levels.spelt))
+        by_text = _coalesced(readings)
+        if not levels.numbers:
+            return by_text
+        is_number = self.by("is_number", self.column(node))
+        number = self.hold(self.by("number", self.column(node)), f"number {levels.column}")
+        by_number = self.lookup(number, levels.numbers)
+        condition = f"{is_number.text} AND abs({number.text}) < {EXACT_INTEGERS}"
+        lines = [f"WHEN {condition} THEN {by_number.text}", f"ELSE {by_text.text}"]
+        return joined(branching(lines), [by_number, by_text])
+
+
+def _without_brackets(text: str) -> str:
+    """Accountants write (5) for -5."""
+    return f"CASE WHEN {text} LIKE '(%)' THEN '-' || substr({text}, 2, length({text}) - 2) ELSE {text} END"
+
+
+def before(text: str, ending: str) -> str:
+    return f"substr({text}, 1, length({text}) - length({ending}))"

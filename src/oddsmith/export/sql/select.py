@@ -1,0 +1,193 @@
+"""A model as one SELECT. Every operation is guarded, so a bad row gets nulls and stops nothing."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Collection, Sequence
+from itertools import groupby
+from typing import Any, ClassVar
+
+from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.frozen import Frozen
+from oddsmith.base.graph import Formula, Node, Table
+from oddsmith.export.printer import Code, Step, comment, indented, joined, remark
+from oddsmith.export.sql.dates import SqlDateReader
+from oddsmith.export.sql.reading import branching
+
+SOURCE = "source"
+
+
+def quoted(text: str, mark: str = '"') -> str:
+    """Line ends inside it are held as a stand-in until the query is laid out."""
+    if "\0" in text:
+        raise DataError(f"SQL can't hold the null character in {text!r:.60}. Rename it, and fit again.")
+    return mark + text.replace(mark, mark * 2).replace("\n", "\0") + mark
+
+
+def renamed(name: str) -> str:
+    """What a column of the table is called when a result has its name."""
+    return f"{name}_1"
+
+
+class Source(Frozen):
+    """The table to score. `keep` lists the columns to pass on, or is None for all.
+
+    `likely` names the columns that the model knows of but doesn't read, such as its outcome.
+    """
+
+    name: Sequence[str]
+    keep: Sequence[str] | None = None
+    likely: Collection[str] = ()
+
+    @property
+    def text(self) -> str:
+        return ".".join(map(quoted, self.name))
+
+
+class SqlPrinter(SqlDateReader):
+    """A dialect's `templates` read columns, and its `select` chains the steps.
+
+    The results always have their own names. A column of the table that has one of them gives way.
+    """
+
+    title: ClassVar[str]
+    most_columns: ClassVar[int]
+    infinity: ClassVar[str]
+    advice: ClassVar[str] = ""
+    prefix = "__"
+    symbols: ClassVar = {"and": "AND", "or": "OR", "==": "="}
+    templates: ClassVar = {
+        "abs": "abs({0.text})",
+        "exp": "exp({0.text})",
+        "sqrt": "CASE WHEN {0} >= 0 THEN sqrt({0}) END",
+        "^": "power({0.text}, {1.text})",
+        "sigmoid": "(1 / (1 + exp(0 - {0})))",
+        "null": "({0} IS NULL)",
+        "log2": "log2({0})",
+        "log10": "log10({0})",
+        "max": "greatest",
+        "exactly": "{0}",
+    }
+
+    def __init__(self, formula: Formula, source: Source) -> None:
+        nodes = formula.nodes()
+        self.source = source
+        self.columns = {node.data.column for node in nodes if node.operation in ("number", "date", "level")}
+        self.result_names = tuple(formula.outputs)
+        self.require_room(len(self.columns) + len(formula.outputs))
+        self._about = formula.about
+        super().__init__(formula)
+
+    @abstractmethod
+    def select(self) -> str: ...
+
+    def query(self) -> str:
+        usage = (
+            f"Scores each row of {'.'.join(self.source.name)} with a logistic model, in {self.title}. "
+            "Run it as it is, or after CREATE VIEW scored AS. A row that can't be scored gets nulls. "
+            + self.advice
+        )
+        select = self.select().replace("\0", "\n")
+        return f"{comment([usage, '', *self._about], '--')}\n{select}\n"
+
+    def require_room(self, columns: int) -> None:
+        if columns > self.most_columns:
+            raise LimitError(
+                f"This query needs {columns:,} columns, and {self.title} allows {self.most_columns:,}. "
+                "Export to Python, JavaScript or ONNX, or fit fewer columns."
+            )
+
+    def layers(self) -> list[list[Step]]:
+        """Steps that need only the layers before theirs."""
+        ordered = sorted(self.steps, key=lambda step: step.layer)
+        return [list(steps) for _, steps in groupby(ordered, key=lambda step: step.layer)]
+
+    def selection(self, steps: Sequence[Step], *before: str) -> str:
+        return self.listing([*before, *(f"{step.text} AS {step.name}" for step in steps)])
+
+    def listing(self, items: Sequence[str]) -> str:
+        return "SELECT\n" + indented(",\n".join(items))
+
+    def kept(self, every: str) -> list[str]:
+        """The table's columns in the outer SELECT. `every` is how to ask for them all."""
+        if self.source.keep is None:
+            return [every]
+        taken = {name.lower() for name in self.result_names}
+        return [
+            f"{SOURCE}.{quoted(name)} AS {quoted(renamed(name) if name.lower() in taken else name)}"
+            for name in self.source.keep
+        ]
+
+    def placeholders(self) -> list[str]:
+        """The results' names, less those that repeat where letter case doesn't count."""
+        return list({name.lower(): quoted(name) for name in self.result_names}.values())
+
+    def results(self) -> list[str]:
+        return [f"{code.text} AS {quoted(name)}" for name, code in self.outputs.items()]
+
+    def constant(self, value: float) -> str:
+        if math.isfinite(value):
+            return repr(value)
+        return "NULL" if math.isnan(value) else "-" * (value < 0) + self.infinity
+
+    def literal(self, value: Any) -> str:
+        if isinstance(value, bool):
+            return str(value).upper()
+        if isinstance(value, str):
+            return quoted(value, "'")
+        return self.constant(value) if isinstance(value, float) else str(value)
+
+    def column(self, node: Node) -> Code:
+        return Code(f"{SOURCE}.{quoted(node.data.column)}")
+
+    def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code:
+        key = self.hold(key, "key")
+        lines = [f"WHEN {self.literal(found)} THEN {self.literal(value)}" for found, value in entries.items()]
+        if remarks:
+            lines = [f"{line}  -- {remark(text)}" for line, text in zip(lines, remarks, strict=True)]
+        return joined(branching(lines, self.comparable(key, entries)), [key])
+
+    def comparable(self, key: Code, entries: dict[Any, Any]) -> str:
+        is_text = isinstance(next(iter(entries)), str)
+        return self.fill(self.templates["exactly"], key).text if is_text else key.text
+
+    def write_pick(self, node: Node, index: Code) -> Code:
+        table: Table = node.data
+        return self.lookup(index, dict(enumerate(table.values)), table.remarks)
+
+    def write_label(self, node: Node, place: Code) -> Code:
+        return self.lookup(place, dict(enumerate(node.data)))
+
+    def write_search(self, node: Node, value: Code) -> Code:
+        value, knots = self.hold(value), node.data.values
+        lines = [
+            f"WHEN {value.text} < {self.constant(knot)} THEN {place}" for place, knot in enumerate(knots)
+        ]
+        return joined(branching([*lines, f"ELSE {len(knots)}"]), [value])
+
+    def write_case(self, node: Node, *parts: Code) -> Code:
+        lines = [
+            f"WHEN {test.text} THEN {value.text}"
+            for test, value in zip(parts[:-1:2], parts[1::2], strict=True)
+        ]
+        if parts[-1].text != "NULL":
+            lines.append(f"ELSE {parts[-1].text}")
+        return joined(branching(lines), parts)
+
+    def write_refusal(self, node: Node) -> Code:
+        return Code("NULL")
+
+    def write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
+        if node.arguments[1].is_nonzero_constant:
+            return self.infix("/", [top, bottom])
+        by_zero = f"WHEN {{1}} = 0 THEN nullif(sign({{0}}), 0) * {self.infinity}"
+        return self.fill(f"CASE WHEN {{1}} <> 0 THEN {{0}} / {{1}} {by_zero} END", top, bottom)
+
+    def write_log(self, node: Node, value: Code) -> Code:
+        if node.operation == "log1p":
+            value = self.infix("+", [Code("1"), value])
+        logarithm = self.templates.get(node.operation, "ln({0})")
+        return self.fill(
+            f"CASE WHEN {{0}} > 0 THEN {logarithm} WHEN {{0}} = 0 THEN -{self.infinity} END", value
+        )
+
+    write_log1p = write_log2 = write_log10 = write_log

@@ -1,0 +1,1 @@
+"""Binary, multinomial and ordinal outcomes: their losses, derivatives and links."""

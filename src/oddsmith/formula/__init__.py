@@ -1,0 +1,1 @@
+"""From a formula to the frozen encoding of its terms."""

@@ -1,0 +1,1 @@
+"""Reads new rows by a model's own encoding."""

@@ -1,0 +1,1 @@
+"""The kinds of variable that terms are made of."""

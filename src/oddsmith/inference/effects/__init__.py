@@ -1,0 +1,1 @@
+"""What a change in a column does: odds ratios, marginal effects and inverse prediction."""

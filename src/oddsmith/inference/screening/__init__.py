@@ -1,0 +1,1 @@
+"""Each column on its own: its strength, and whether it leaks the outcome."""

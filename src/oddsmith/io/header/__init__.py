@@ -1,0 +1,1 @@
+"""Finds the header and the rows of a sheet or text file that aren't data."""

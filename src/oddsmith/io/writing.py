@@ -1,0 +1,212 @@
+"""Writes a table in the format that its file's suffix names."""
+
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, groupby
+from pathlib import Path
+from typing import IO, Any, cast
+
+import polars as pl
+
+from oddsmith.base.errors import DataError
+from oddsmith.base.file_kinds import MODEL
+from oddsmith.base.forks import require_polars
+from oddsmith.base.output import FileKind, PathLike, check_destination, write_standard_output, writing
+from oddsmith.base.scratch import temporary_folder
+from oddsmith.columns.levels import casts_to_text, is_text
+from oddsmith.columns.options import Loaded
+from oddsmith.io.spreadsheet_text import guarded
+
+_SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
+_JSON = (".jsonl", ".ndjson", ".json")
+_PARQUET = (".parquet", ".pq")
+_ARROW = (".arrow", ".feather", ".ipc")
+_SUFFIXES = (*_SEPARATORS, *_JSON, *_PARQUET, *_ARROW, ".gz")
+_LONGEST_HEADER = 2**22
+
+
+def _holds_no_model(path: Path) -> bool:
+    return not MODEL.recognises(path)
+
+
+def _column_names(path: Path) -> list[str] | None:
+    """Of a table in the format that its name says. None if it isn't one; JSON without rows has no names."""
+    suffix, is_packed = _format(path)
+    try:
+        with gzip.open(path) if is_packed else path.open("rb") as file:
+            if suffix in _PARQUET:
+                return list(pl.read_parquet_schema(io.BytesIO(file.read()) if is_packed else path))
+            if suffix in _ARROW:
+                return list(pl.read_ipc_schema(io.BytesIO(file.read()) if is_packed else path))
+            text = file.read(_LONGEST_HEADER).decode(errors="replace")
+        if suffix not in _JSON:
+            return re.split("[,;\t]", text.partition("\n")[0].strip())
+        if text == "[]":
+            return []
+        first_row, _ = json.JSONDecoder().raw_decode(text.removeprefix("["))
+    except (pl.exceptions.PolarsError, gzip.BadGzipFile, EOFError, zlib.error, json.JSONDecodeError):
+        return None
+    return list(first_row) if isinstance(first_row, dict) else None
+
+
+def _holds_scores(path: Path, *, alone: bool) -> bool:
+    """Whether a table has the columns of `predict`; with `alone`, whether it starts with them."""
+    names = _column_names(path)
+    if not names:
+        return names is not None
+    names = [re.sub("^(new_)*", "", name) for name in names]
+    if alone and not names[0].lstrip('"').startswith("probability"):
+        return False
+    return "decision" in names and "problem" in names
+
+
+def _starts_with_column(name: str, path: Path) -> bool:
+    names = _column_names(path)
+    return names is not None and names[:1] in ([], [name])
+
+
+TABLE = FileKind("a table", _SUFFIXES, _holds_no_model)
+PREDICTIONS = FileKind("a table of predictions alone", _SUFFIXES, partial(_holds_scores, alone=True))
+SCORED_ROWS = FileKind("a table of scored rows", _SUFFIXES, partial(_holds_scores, alone=False))
+
+
+def check_table_destination(path: PathLike, inputs: Iterable[PathLike] = (), kind: FileKind = TABLE) -> None:
+    """Refuse a path that `write_table` would, before the work of making the table."""
+    check_destination(path, inputs)
+    _format(path)
+    check_destination(path, inputs, kind)
+
+
+def write_table(frame: pl.DataFrame, path: PathLike | None, inputs: Iterable[PathLike] = ()) -> None:
+    """Write a file whole or not at all. With no path, or "-", write CSV to standard output.
+
+    It replaces only a table of the same sort, which is one with the same first column.
+    """
+    first = frame.columns[0]
+    kind = FileKind(f"a table whose first column is {first}", _SUFFIXES, partial(_starts_with_column, first))
+    write_tables([frame], path, inputs, kind=kind)
+
+
+def write_tables(
+    frames: Iterable[pl.DataFrame],
+    path: PathLike | None,
+    inputs: Iterable[PathLike] = (),
+    like: Loaded | None = None,
+    kind: FileKind = TABLE,
+) -> None:
+    """`write_table` for a table in pieces, of which only one or two are held at a time.
+
+    If the table is made from a file with semicolons, `like`, CSV is written for the same spreadsheet.
+    """
+    require_polars("Writing a table")
+    dialect: dict[str, Any] = {}
+    if like is not None and like.separator == ";":
+        dialect = {"separator": ";", "decimal_comma": like.decimal != "."}
+    if path is None or path == "-":
+        for text in _texts(_short_pieces(frames), ".csv", dialect):
+            write_standard_output(bytes(text))
+        return
+    suffix, is_packed = _format(path)
+    with writing(path, inputs, kind) as scratch, scratch.open("wb") as file:
+        if suffix in _SEPARATORS or suffix in _JSON:
+            for text in _texts(frames, suffix, dialect):
+                file.write(gzip.compress(text, compresslevel=3, mtime=0) if is_packed else text)
+        elif is_packed:
+            plain = io.BytesIO()
+            _write_columnar(frames, plain, suffix)
+            file.write(gzip.compress(plain.getbuffer(), compresslevel=3, mtime=0))
+        else:
+            _write_columnar(frames, file, suffix)
+
+
+def for_spreadsheets(frame: pl.DataFrame, separator: str) -> pl.DataFrame:
+    """Flat columns, with an apostrophe before any text or name that a spreadsheet would run as a formula."""
+    columns = [flat for series in frame.get_columns() for flat in _flattened(series)]
+    names = guarded(pl.Series([series.name for series in columns], dtype=pl.String), separator).to_list()
+    safe: dict[str, pl.Series] = {}
+    for name, series in zip(names, columns, strict=True):
+        while name in safe:
+            name += "_"
+        safe[name] = guarded(series.cast(pl.String), separator) if is_text(series) else series
+    return pl.DataFrame(safe)
+
+
+def _format(path: PathLike) -> tuple[str, bool]:
+    name = Path(path).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix not in _SUFFIXES or suffix == ".gz":
+        raise DataError(
+            f"Can't write a table as {suffix}. End the name in .csv, .tsv, .parquet, .arrow or .jsonl."
+        )
+    return suffix, name.endswith(".gz")
+
+
+def _texts(
+    frames: Iterable[pl.DataFrame], suffix: str, dialect: dict[str, Any]
+) -> Iterator[bytes | memoryview]:
+    if _SEPARATORS.get(suffix) == "\t":
+        dialect = dialect | {"separator": "\t"}
+    for number, frame in enumerate(frames):
+        text = io.BytesIO()
+        if suffix in _SEPARATORS:
+            safe = for_spreadsheets(frame, dialect.get("separator", ","))
+            safe.write_csv(text, include_header=not number, **dialect)
+        elif suffix == ".json":
+            text.write(("," if number else "[").encode() + frame.write_json()[1:-1].encode())
+        else:
+            frame.write_ndjson(text)
+        yield text.getbuffer()
+    if suffix == ".json":
+        yield b"]"
+
+
+def _write_columnar(frames: Iterable[pl.DataFrame], file: IO[bytes], suffix: str) -> None:
+    try:
+        _join_columnar(iter(frames), file, is_parquet=suffix in _PARQUET)
+    except pl.exceptions.PolarsError as error:  # Polars reports a full disk as its own error.
+        raise OSError(str(error).rpartition(": ")[2]) from error
+
+
+def _join_columnar(frames: Iterator[pl.DataFrame], file: IO[bytes], *, is_parquet: bool) -> None:
+    """These formats can't be added to, so pieces wait in scratch files."""
+    first = next(frames)
+    second = next(frames, None)
+    if second is None:
+        (first.write_parquet if is_parquet else first.write_ipc)(file)
+        return
+    with temporary_folder() as folder:
+        pieces = []
+        for number, frame in enumerate(chain([first, second], frames)):
+            frame.write_parquet(piece := folder / str(number), compression="lz4", statistics=False)
+            pieces.append((frame.dtypes, piece))
+        # Every scan takes memory, so neighbours of the same types share one.
+        runs = groupby(pieces, key=lambda each: each[0])
+        scans = [pl.scan_parquet([piece for _, piece in run], glob=False) for _, run in runs]
+        whole = pl.concat(scans, how="vertical_relaxed", parallel=False)
+        (whole.sink_parquet if is_parquet else whole.sink_ipc)(file)
+
+
+def _short_pieces(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """So that a reader of the pipe sees rows soon, and one that has gone is noticed."""
+    for frame in frames:
+        for start in range(0, max(frame.height, 1), 100_000):
+            yield frame.slice(start, 100_000)
+
+
+def _flattened(series: pl.Series) -> list[pl.Series]:
+    """A group as its members, and anything else that CSV can't hold as text."""
+    if isinstance(series.dtype, pl.Array):
+        members = series.reshape((len(series), -1)) if len(series.dtype.shape) > 1 and len(series) else series
+        shape = cast(pl.Array, members.dtype).shape
+        if len(shape) == 1:
+            names = [f"{series.name}_{number + 1}" for number in range(shape[0])]
+            return members.arr.to_struct(names).struct.unnest().get_columns()
+    if not casts_to_text(series):
+        texts = [None if value is None else str(value) for value in series.to_list()]
+        return [pl.Series(series.name, texts, dtype=pl.String)]
+    return [series]

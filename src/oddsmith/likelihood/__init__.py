@@ -1,1 +1,0 @@
-"""Binary, multinomial and ordinal losses and their derivatives over a block of rows."""

@@ -1,1 +1,0 @@
-"""A model as SQL, Python, JavaScript or ONNX, all written from one graph of its scoring formula."""

@@ -1,0 +1,1 @@
+"""From a dataset to training rows that are ready to fit."""

@@ -1,0 +1,103 @@
+"""Ridge with more columns than rows, as a problem with only as many columns as rows.
+
+A direction that changes no row's logit can only add to the penalty, so the slopes are a combination of the
+rows of the scaled matrix Z. If W whitens ZZ', then Z'W' is an orthonormal basis of those combinations, and
+ridge on the columns of ZZ'W' has the same logits and the same penalty, on all rows and in every fold.
+"""
+
+from functools import reduce
+from operator import iadd
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.frozen import Frozen, replace
+from oddsmith.base.threads import in_threads
+from oddsmith.engine.engine import Engine
+from oddsmith.engine.matrix import matrix_engine
+from oddsmith.matrix.block import Block
+from oddsmith.sampling.splits import Folds, Selection
+from oddsmith.solve.penalised.path import Shrinkage
+from oddsmith.solve.problem import Problem
+from oddsmith.solve.whitening import whiten
+
+_MOST_ROWS = 4000
+_MOST_CELLS = 2**28
+# Columns are copied out in this many lots, which bounds the memory that they take.
+_LOTS = 12
+
+
+class RowSpace(Frozen):
+    """`small` stands in for `whole`."""
+
+    whole: Shrinkage
+    small: Shrinkage
+    blocks: list[Block]
+    whitener: Floats
+
+    @classmethod
+    def of(cls, whole: Shrinkage) -> "RowSpace | None":
+        """None where it wouldn't pay: sparse columns are cheaper left as they are."""
+        problem, engine = whole.problem, whole.problem.engine
+        columns = np.flatnonzero(problem.kept & (whole.scales > 0))
+        is_wide = (
+            len(columns) > max(1.5 * engine.rows, 200) and len(engine.design.dense_columns) > len(columns) / 2
+        )
+        if whole.mix or not is_wide or engine.rows > min(_MOST_ROWS, _MOST_CELLS / len(columns)):
+            return None
+        blocks = engine.map(lambda batch: batch.block)
+        products = _row_products(blocks, columns, whole.scales)
+        whitener = whiten(products, 1e-12 * products.diagonal())
+        whitener = whitener[whitener.diagonal() > 0]
+        if not len(whitener):
+            return None
+        small = _with_columns(engine, products @ whitener.T)
+        scales = np.minimum(np.arange(len(whitener) + 1.0), 1)
+        kept = np.concatenate([problem.kept[:1], scales[1:] > 0])
+        stand_in = Problem(small, problem.likelihood.with_width(len(kept)), kept)
+        return cls(
+            whole, replace(whole, problem=stand_in, scales=scales, standardize=False), blocks, whitener
+        )
+
+    def lift(self, parameters: Floats) -> Floats:
+        """The whole problem's parameters that give the same logits."""
+        small, problem, scales = self.small.problem, self.whole.problem, self.whole.scales
+        coefficients = parameters[small.likelihood.layout]
+        shares = coefficients[:, 1:] @ self.whitener
+        slopes, first = np.zeros(problem.likelihood.layout.shape), 0
+        for block in self.blocks:
+            rows = block.own.shape[1]
+            slopes += block.transposed_times(shares[:, first : first + rows])
+            first += rows
+        slopes *= np.divide(1, scales**2, where=problem.kept & (scales > 0), out=np.zeros(len(scales)))
+        slopes[:, 0] = coefficients[:, 0] - coefficients @ small.engine.design.centres
+        result = np.empty(problem.likelihood.size)
+        result[problem.likelihood.layout] = slopes
+        return result
+
+
+def _row_products(blocks: list[Block], columns: Integers, scales: Floats) -> Floats:
+    """ZZ'."""
+
+    def products(lot: Integers) -> Floats:
+        scaled = np.concatenate([block.columns(lot).T for block in blocks])
+        scaled /= scales[lot]
+        result: Floats = np.dot(scaled, scaled.T)
+        return result
+
+    return reduce(iadd, in_threads(products, np.array_split(columns, _LOTS)))
+
+
+def _with_columns(engine: Engine, matrix: Floats) -> Engine:
+    """The same labels, weights, offsets and folds beside other columns."""
+
+    def folds() -> Folds:
+        return Folds(*np.concatenate(engine.folded()[0].map(lambda batch: batch.folds), axis=-1))
+
+    beside = zip(*engine.map(lambda batch: (batch.labels, batch.weights, batch.offset)), strict=True)
+    labels, weights, offset = (None if parts[0] is None else np.concatenate(parts) for parts in beside)
+    assert labels is not None
+    selection, intercept = Selection(None, weights), engine.design.encoding.intercept
+    return matrix_engine(
+        matrix, labels, selection, len(engine.totals), intercept=intercept, offset=offset, folds=folds
+    )

@@ -1,0 +1,1 @@
+"""Detects separation, and finds the limit of the estimates under it."""

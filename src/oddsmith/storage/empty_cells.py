@@ -1,0 +1,97 @@
+"""The empty cells of crossed factors, for a model file of version 1, which stored no dependencies.
+
+The inverse of its covariance is X'WX. Its entry for two indicator columns is the weight of the rows that have
+both, and differences of such weights give the weight of each cell, those at a reference level too.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.formula.encoding import Encoding, Term
+from oddsmith.formula.terms.variables import Factor
+from oddsmith.inference.equations import Equations
+from oddsmith.inference.estimability import Dependency
+from oddsmith.model.lone_levels import cell_indicator
+
+# As a share of all the rows' weight. Where inverting the covariance leaves more noise, no cell is found.
+_EMPTY = 1e-10
+
+
+def empty_cells(equations: Equations) -> tuple[Dependency, ...]:
+    """A dependency for each cell that the covariance shows to be empty. Other aliasing stays unexplained."""
+    encoding = equations.encoding
+    grids = [
+        (term, grid)
+        for term in encoding.terms
+        if not equations.kept[term.columns].all() and (grid := _grid(encoding, term)) is not None
+    ]
+    if not grids or (products := _products(equations)) is None:
+        return ()
+    dependencies = []
+    for term, grid in grids:
+        empty = np.argwhere(np.abs(_cell_weights(grid, products)) <= _EMPTY * products[0, 0])
+        # Each empty cell aliases one column, so more of them would be rounding.
+        if len(empty) <= np.count_nonzero(~equations.kept[grid]):
+            factors = [each for each in term.variables if isinstance(each, Factor)]
+            for cell in empty.tolist():
+                indicator = cell_indicator(encoding, dict(zip(factors, cell, strict=True)))
+                dependencies.append(Dependency(tuple(indicator), tuple(indicator.values())))
+    return tuple(each for each in dependencies if not equations.kept[list(each.columns)].all())
+
+
+def _grid(encoding: Encoding, term: Term) -> Integers | None:
+    """For fully crossed factors, the column of each product of their indicators; place 0 leaves one out."""
+    if not encoding.intercept or len(term.variables) < 2:
+        return None
+    if not all(isinstance(each, Factor) and len(each.levels) > 1 for each in term.variables):
+        return None
+    names = [variable.name for variable in term.variables]
+    grid = np.full([len(each.levels) for each in term.variables if isinstance(each, Factor)], -1)
+    grid.flat[0] = 0
+    for margin in encoding.terms:
+        own = [variable.name for variable in margin.variables]
+        if set(own) <= set(names) and not any(margin.every_level):
+            columns = np.arange(margin.columns.start, margin.columns.stop).reshape(margin.widths, order="F")
+            place = tuple(slice(1, None) if name in own else 0 for name in names)
+            grid[place] = columns.transpose([own.index(name) for name in names if name in own])
+    return grid if grid.min() >= 0 else None
+
+
+def _products(equations: Equations) -> Floats | None:
+    """X'WX, with NaN for an aliased column."""
+    if equations.covariance is None:
+        return None
+    layout = equations.likelihood.layout[:, equations.kept]
+    free = np.unique(layout)
+    covariance = equations.covariance[np.ix_(free, free)]
+    errors = np.sqrt(covariance.diagonal())
+    correlations = covariance / np.outer(errors, errors)
+    # Moving a column's parameter in every equation at once weighs each row alike for all columns.
+    directions = np.zeros((len(free), layout.shape[1]))
+    directions[free.searchsorted(layout), np.arange(layout.shape[1])] = 1
+    directions /= errors[:, None]
+    try:
+        solved = np.linalg.solve(correlations, directions)
+    except np.linalg.LinAlgError:
+        return None
+    products = np.full((len(equations.kept),) * 2, np.nan)
+    products[np.ix_(equations.kept, equations.kept)] = directions.T @ solved
+    return products
+
+
+def _cell_weights(grid: Integers, products: Floats) -> Floats:
+    """NaN where the covariance doesn't tell."""
+    weights = np.full(grid.shape, np.nan)
+    for sides in product((True, False), repeat=grid.ndim):
+        left = grid[tuple(slice(None) if side else slice(1) for side in sides)]
+        right = grid[tuple(slice(1) if side else slice(None) for side in sides)]
+        weights = np.fmax(weights, products[left, right])
+    for axis in range(grid.ndim):
+        along = np.moveaxis(weights, axis, 0)
+        along[1:, np.abs(along[0]) <= _EMPTY * products[0, 0]] = 0  # Part of no rows is none.
+    for axis in range(grid.ndim):
+        along = np.moveaxis(weights, axis, 0)
+        along[0] -= along[1:].sum(axis=0)
+    return weights
