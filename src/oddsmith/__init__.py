@@ -3,6 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import oddsmith._moved  # noqa: F401
+from oddsmith.base.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from oddsmith.api.fit import fit as fit
     from oddsmith.api.path import path as path
@@ -32,7 +35,6 @@ if TYPE_CHECKING:
     from oddsmith.solve.penalised.penalties import Ridge as Ridge
     from oddsmith.storage.file import load as load
 
-__version__ = "0.3.0"
 
 # Names load on first use, so that a command pays only for the libraries on its own path.
 _HOMES = {

@@ -11,7 +11,7 @@ from oddsmith.base.errors import DataError, import_extra
 from oddsmith.base.progress import listening
 from oddsmith.columns.table import Matrix, as_matrix
 from oddsmith.engine.matrix import matrix_engine
-from oddsmith.estimators.estimate import Estimate, estimate
+from oddsmith.estimators.estimate import Fit, estimate
 from oddsmith.family.binary import Binary
 from oddsmith.family.multinomial import Multinomial
 from oddsmith.sampling.splits import Selection, make_folds
@@ -80,7 +80,7 @@ class LogisticRegression(linear_model.LogisticRegression):  # type: ignore[misc]
 
     def _estimate(
         self, matrix: Matrix, codes: Integers, weights: Floats | None, present: Integers, classes: Any
-    ) -> Estimate:
+    ) -> Fit:
         rows = None if weights is None or weights.all() else np.flatnonzero(weights)
         used = slice(None) if rows is None else rows
         selection = Selection(rows, None if weights is None else weights[used])
@@ -93,8 +93,8 @@ class LogisticRegression(linear_model.LogisticRegression):  # type: ignore[misc]
             folds=lambda: make_folds(codes[used], selection.weights, seed=0),
         )
         width = matrix.shape[1] + 1
-        likelihood = Binary(width) if len(classes) == 2 else Multinomial(width, len(present))
-        found = estimate(engine, likelihood, self._penalty())
+        family = Binary(width) if len(classes) == 2 else Multinomial(width, len(present))
+        found = estimate(engine, family, self._penalty())
         if found.separation is not None:
             from sklearn.exceptions import ConvergenceWarning
 
@@ -114,10 +114,10 @@ class LogisticRegression(linear_model.LogisticRegression):  # type: ignore[misc]
         return tags
 
 
-def _by_class(found: Estimate, present: Integers, classes: int) -> Floats:
+def _by_class(found: Fit, present: Integers, classes: int) -> Floats:
     """The intercept and slopes of each class, centred as scikit-learn's are. Two classes have one row."""
     problem = found.problem
-    rows = found.parameters[problem.likelihood.layout]
+    rows = found.parameters[problem.family.layout]
     rows[:, 0] += found.correction - rows @ problem.engine.design.centres
     if classes == 2:
         return rows

@@ -149,8 +149,9 @@ def test_matching_a_models_labels():
 
 def test_arrays_never_import_polars():
     script = (
-        "import sys, numpy as np; import oddsmith.columns.outcome.order, oddsmith.sampling.splits;"
-        "codes = label_order.read_labels(np.arange(90) % 3, 'y').codes;"
+        "import sys, numpy as np; from oddsmith.columns.outcome import order;"
+        "from oddsmith.sampling import splits;"
+        "codes = order.read_labels(np.arange(90) % 3, 'y').codes;"
         "splits.split_rows(codes, None, (50, 50), seed=0); sys.exit('polars' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

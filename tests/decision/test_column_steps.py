@@ -176,7 +176,7 @@ def test_what_is_not_in_a_columns_units_is_refused(options, message, table):
 
 def test_a_file_without_the_ranges_is_right_or_says_so(table):
     """A file of 0.2.1 holds the range of each term, and none of the columns inside them."""
-    from oddsmith.base.frozen import replace
+    from dataclasses import replace
 
     fresh = od.fit(table, "two ~ log1p(count) + I(a / b) + I(flag > 0)")
     encoding = replace(fresh.equations.encoding, inner_columns=())

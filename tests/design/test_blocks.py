@@ -3,18 +3,18 @@
 import numpy as np
 import pytest
 
-from oddsmith.matrix.block import Block, Borrowed, Places
+from oddsmith.matrix.block import Borrowed, MatrixBlock, Places
 from oddsmith.matrix.extents import _large_extent, matrix_extent
 
 
 def own_block(values, centres):
-    return Block.of_columns(np.vstack([np.ones(len(values)), (values - centres).T]))
+    return MatrixBlock.of_columns(np.vstack([np.ones(len(values)), (values - centres).T]))
 
 
 def borrowed_block(values, centres):
     width = values.shape[1] + 1
     places = Places(width, slice(1), slice(1, width), slice(None))
-    return Block(places, np.ones((1, len(values))), Borrowed(values, centres, far=False))
+    return MatrixBlock(places, np.ones((1, len(values))), Borrowed(values, centres, far=False))
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -8,7 +8,7 @@ from scipy.special import expit
 from oddsmith.family.binary import Binary
 from oddsmith.family.multinomial import Multinomial
 from oddsmith.family.ordinal import Ordinal
-from oddsmith.matrix.block import Batch, Block, Borrowed, Places, Sparse
+from oddsmith.matrix.block import Block, Borrowed, MatrixBlock, Places, Sparse
 from oddsmith.solve.whitening import whiten
 
 ROWS, WIDTH = 23, 6
@@ -26,17 +26,17 @@ def among_other_rows(values, centres):
 
 def block(kind):
     if kind == "own":
-        return Block.of_columns(MATRIX.T.copy())
+        return MatrixBlock.of_columns(MATRIX.T.copy())
     if kind == "sparse":
         own, rest = np.array([0, 3]), sparse.csr_array(MATRIX * [0, 1, 1, 0, 1, 1])
         coded = Sparse(rest.indptr.astype(np.uint64), rest.indices.astype(np.uint32), rest.data)
-        return Block(Places(WIDTH, own, slice(0), own), MATRIX.T[own], None, coded)
+        return MatrixBlock(Places(WIDTH, own, slice(0), own), MATRIX.T[own], None, coded)
     own, centres = np.array([0, 4, 5]), np.array([3.0, -2.0, 7.0])
     values = np.array(MATRIX[:, 1:4] + centres, order="F" if kind == "columns" else "C")
     places = Places(WIDTH, own, slice(1, 4), np.r_[own, 1:4])
     if kind == "chosen":
-        return Block(places, MATRIX.T[own], among_other_rows(values, centres))
-    return Block(places, MATRIX.T[own], Borrowed(values, centres, far=kind == "far"))
+        return MatrixBlock(places, MATRIX.T[own], among_other_rows(values, centres))
+    return MatrixBlock(places, MATRIX.T[own], Borrowed(values, centres, far=kind == "far"))
 
 
 KINDS = pytest.mark.parametrize("kind", ["own", "sparse", "rows", "columns", "far", "chosen"])
@@ -61,20 +61,20 @@ def test_products(kind):
 
 @KINDS
 @pytest.mark.parametrize(
-    "likelihood",
+    "family",
     [Binary(WIDTH), Multinomial(WIDTH, 3), Multinomial(WIDTH, 3, symmetric=True), Ordinal(WIDTH, 4)],
 )
-def test_derivatives(kind, likelihood):
-    labels = (np.arange(ROWS) % likelihood.labels).astype(np.int8)
-    offset = None if likelihood.kind == "multinomial" else np.linspace(-1, 1, ROWS)
-    batch = Batch(block(kind), labels, WEIGHTS, offset)
-    point = np.linspace(1.5, -1, likelihood.size)
-    loss, gradient, hessian = likelihood.expansion(batch, point, WEIGHTS, batch.block.gram)
+def test_derivatives(kind, family):
+    labels = (np.arange(ROWS) % family.labels).astype(np.int8)
+    offset = None if family.kind == "multinomial" else np.linspace(-1, 1, ROWS)
+    batch = Block(block(kind), labels, WEIGHTS, offset)
+    point = np.linspace(1.5, -1, family.size)
+    loss, gradient, hessian = family.loss_gradient_hessian(batch, point, WEIGHTS, batch.matrix.gram)
 
-    own = likelihood.log_probabilities(likelihood.logits(batch, point))[labels, np.arange(ROWS)]
+    own = family.log_probabilities(family.logits(batch, point))[labels, np.arange(ROWS)]
     assert loss == pytest.approx(-WEIGHTS @ own, rel=1e-13)
-    nudges = 1e-5 * np.eye(likelihood.size)
-    above, below = (likelihood.slopes(batch, point + sign * nudges, WEIGHTS) for sign in (1, -1))
+    nudges = 1e-5 * np.eye(family.size)
+    above, below = (family.loss_and_gradient(batch, point + sign * nudges, WEIGHTS) for sign in (1, -1))
     np.testing.assert_allclose(gradient, (above[0] - below[0]) / 2e-5, rtol=1e-6, atol=1e-7)
     np.testing.assert_allclose(hessian, (above[1] - below[1]) / 2e-5, rtol=1e-6, atol=1e-7)
 
@@ -86,8 +86,8 @@ def test_the_compiled_pass_over_chosen_rows(rows, dtype):
     values, centres = generator.normal(size=(rows, 200)).astype(dtype), generator.normal(size=200)
     labels, weights = generator.integers(0, 2, rows, np.int8), generator.random(rows)
     places, point = Places(201, slice(1), slice(1, 201), slice(None)), generator.normal(size=201) / 10
-    batch = Batch(Block(places, np.ones((1, rows)), among_other_rows(values, centres)), labels)
-    loss, gradient, hessian = Binary(201).expansion(batch, point, weights, batch.block.gram)
+    batch = Block(MatrixBlock(places, np.ones((1, rows)), among_other_rows(values, centres)), labels)
+    loss, gradient, hessian = Binary(201).loss_gradient_hessian(batch, point, weights, batch.matrix.gram)
 
     plain = np.column_stack([np.ones(rows), values - centres])
     chances = expit(plain @ point)
@@ -97,8 +97,8 @@ def test_the_compiled_pass_over_chosen_rows(rows, dtype):
 
 
 def test_a_badly_misfitted_row_keeps_the_digits_of_its_curvature():
-    batch = Batch(Block.of_columns(np.ones((1, 1))), np.zeros(1, np.int8))
-    _, _, hessian = Binary(1).expansion(batch, np.array([20.0]), None, batch.block.gram)
+    batch = Block(MatrixBlock.of_columns(np.ones((1, 1))), np.zeros(1, np.int8))
+    _, _, hessian = Binary(1).loss_gradient_hessian(batch, np.array([20.0]), None, batch.matrix.gram)
     assert hessian[0, 0] == pytest.approx(expit(20) * expit(-20), rel=1e-13, abs=0)
 
 

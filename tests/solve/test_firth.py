@@ -1,6 +1,7 @@
 """Firth's method where its likelihood is awkward: far from the estimate, and with several peaks."""
 
 import math
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -11,7 +12,6 @@ from scipy.special import expit
 from support.oracle import with_intercept
 
 import oddsmith as od
-from oddsmith.base.frozen import replace
 from oddsmith.estimators.firth import FirthObjective
 
 

@@ -1,21 +1,21 @@
 """`fit`: from a table to a model."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.columns.frames import index_of, is_dask
 from oddsmith.columns.table import Table
 from oddsmith.dataset.access import SourceOptions, open_data, with_labels
 from oddsmith.estimators.estimate import Penalty, estimate, threads_for
-from oddsmith.inference.equations import Equations, likelihood_of
+from oddsmith.inference.equations import Equations, family_of
 from oddsmith.model.lone_levels import without_lone_rows
 from oddsmith.model.model import Model
 from oddsmith.model.notes import about_estimate
 from oddsmith.model.training import Training
 from oddsmith.prepare.memory_rows import MemoryRows
-from oddsmith.prepare.plan import Wishes
+from oddsmith.prepare.plan import FitSpec
 from oddsmith.prepare.rows import FittedRows
 from oddsmith.solve.penalised.penalties import ElasticNet, Lasso, Ridge
 
@@ -53,33 +53,33 @@ def fit(
     """
     if isinstance(data, str) and "~" in data and len(getattr(target, "columns", ())) > 1:
         raise DataError(f"The table comes first, and then the formula: od.fit(table, {data!r:.80}).")
-    wishes = Wishes(target, event, ordered, weights, offset, missing, split, seed)
+    spec = FitSpec(target, event, ordered, weights, offset, missing, split, seed)
     chosen = read_penalty(penalty)
-    return fit_rows(open_rows(data, wishes, reading), chosen)
+    return fit_rows(open_rows(data, spec, reading), chosen)
 
 
-def open_rows(data: Any, wishes: Wishes, options: SourceOptions) -> FittedRows:
+def open_rows(data: Any, spec: FitSpec, options: SourceOptions) -> FittedRows:
     """The training rows, in memory or in pieces, with their encoding."""
-    if is_dask(wishes.target):
-        data, target = with_labels(data, wishes.target)
-        wishes = replace(wishes, target=target)
-    found = open_data(wishes.ready(data), options, wishes.columns(), wishes.arrays)
+    if is_dask(spec.target):
+        data, target = with_labels(data, spec.target)
+        spec = replace(spec, target=target)
+    found = open_data(spec.ready(data), options, spec.columns(), spec.arrays)
     rows: FittedRows
     if isinstance(found, Table):
-        rows = MemoryRows(found, wishes)
+        rows = MemoryRows(found, spec)
     else:
         from oddsmith.prepare.partitioned_rows import PartitionedRows
 
-        rows = PartitionedRows(found, wishes)
-    rows.index = index_of(data, *wishes.arrays.values())
+        rows = PartitionedRows(found, spec)
+    rows.index = index_of(data, *spec.arrays.values())
     return rows
 
 
 def fit_rows(rows: FittedRows, penalty: Penalty) -> Model:
-    likelihood = likelihood_of(rows.kind, rows.encoding.width, len(rows.labels))
+    family = family_of(rows.kind, rows.encoding.width, len(rows.labels))
     with threads_for(rows.engine):
-        found = estimate(rows.engine, likelihood, penalty)
-        equations = Equations.of(found, likelihood, rows.labels)
+        found = estimate(rows.engine, family, penalty)
+        equations = Equations.of(found, family, rows.labels)
     notes = (*about_estimate(found, rows.labels), *rows.notes)
     training = Training(rows, found, equations)
     shown = without_lone_rows(equations, rows.engine)

@@ -11,9 +11,9 @@ from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
 from oddsmith.dataset.access import SourceOptions
-from oddsmith.inference.equations import likelihood_of
+from oddsmith.inference.equations import family_of
 from oddsmith.model.paths import PenaltyPath
-from oddsmith.prepare.plan import Wishes
+from oddsmith.prepare.plan import FitSpec
 from oddsmith.solve.penalised.path import Shrinkage
 from oddsmith.solve.penalised.penalties import ElasticNet
 
@@ -52,15 +52,15 @@ def path(
         )
     smallest = (0.01 if chosen.mix else 1e-5) if smallest is None else share(smallest, "smallest", 0.01)
     shares = np.geomspace(1, smallest, whole_number(count, "count", 1, MOST_STRENGTHS))
-    wishes = Wishes(target, event, ordered, weights, offset, missing, split, seed)
-    rows = open_rows(data, wishes, reading)
-    likelihood = likelihood_of(rows.kind, rows.encoding.width, len(rows.labels))
-    if (size := count * likelihood.layout.size) > MOST_ESTIMATES:
+    spec = FitSpec(target, event, ordered, weights, offset, missing, split, seed)
+    rows = open_rows(data, spec, reading)
+    family = family_of(rows.kind, rows.encoding.width, len(rows.labels))
+    if (size := count * family.layout.size) > MOST_ESTIMATES:
         raise LimitError(
             f"The path has {size:,} estimates, and the limit is {MOST_ESTIMATES:,}. Lower count."
         )
     announce("Tracing the penalty's path")
     with own_threads():
-        shrinkage = Shrinkage.of(rows.engine, likelihood, chosen)
+        shrinkage = Shrinkage.of(rows.engine, family, chosen)
         strengths = shrinkage.strongest * shares
         return PenaltyPath.of(rows, shrinkage, strengths, shrinkage.path(strengths, shrinkage.path_precision))

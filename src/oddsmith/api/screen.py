@@ -24,7 +24,7 @@ from oddsmith.inference.screening.leaks import LEAST_FIT, MOST_SUSPECTS, Leak, l
 from oddsmith.inference.screening.ranking import Job, Screen, joined, screen_table
 from oddsmith.inference.screening.univariate import LoneFits, entropies
 from oddsmith.model.notes import label_without_rows
-from oddsmith.prepare.plan import Wishes, make_plan
+from oddsmith.prepare.plan import FitSpec, make_plan
 from oddsmith.prepare.split_cases import SplitCases
 
 
@@ -46,11 +46,11 @@ def screen(
     "y ~ . - cost", says which columns to try.
     """
     require_polars("Screening")
-    wishes = Wishes(label, event, ordered, weights, split=split, seed=seed)
-    table = open_whole(wishes.ready(data), reading, wishes.columns())
-    plan = make_plan(table, wishes)
+    spec = FitSpec(label, event, ordered, weights, split=split, seed=seed)
+    table = open_whole(spec.ready(data), reading, spec.columns())
+    plan = make_plan(table, spec)
     _check_single_columns(plan.formula)
-    rows = SplitCases(table, plan, wishes)
+    rows = SplitCases(table, plan, spec)
     training = rows.selections["train"]
     codes = rows.cases.labels.codes if training.rows is None else rows.cases.labels.codes[training.rows]
     if not (totals := label_totals(codes, training.weights, len(rows.labels))).all():

@@ -12,17 +12,15 @@ A number may be null (NaN, or NULL in SQL). Arithmetic on a null gives null, and
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
-
-from msgspec import field
-
-from oddsmith.base.frozen import Frozen, replace
 
 _serials = count()
 
 
-class Node(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class Node:
     """One with a `name` is a step worth showing to a reader. Nodes are equal only to themselves."""
 
     operation: str
@@ -58,7 +56,8 @@ Operand = Node | float
 NULL = math.nan
 
 
-class Members(Frozen):
+@dataclass(frozen=True)
+class Members:
     """A group of numbers: a list under `column`, or flat columns named `prefix` and a number from 1."""
 
     column: str
@@ -66,14 +65,16 @@ class Members(Frozen):
     width: int
 
 
-class Complaint(Frozen):
+@dataclass(frozen=True)
+class Complaint:
     """Why a row isn't scored: the values of these columns, and then this text."""
 
     columns: tuple[str, ...]
     text: str
 
 
-class Table(Frozen):
+@dataclass(frozen=True)
+class Table:
     """Constants, with a remark on each if that helps a reader."""
 
     name: str
@@ -81,7 +82,8 @@ class Table(Frozen):
     remarks: tuple[str, ...] = ()
 
 
-class Formula(Frozen):
+@dataclass(frozen=True)
+class Formula:
     """`about` describes the model, in lines that may hold anything that its user typed."""
 
     outputs: dict[str, Node]

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NoReturn
 
-from oddsmith import __version__
 from oddsmith.base.errors import DataError
+from oddsmith.base.version import __version__
 from oddsmith.cli.commands import COMMANDS
 from oddsmith.cli.results import say
 

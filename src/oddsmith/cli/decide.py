@@ -1,9 +1,9 @@
 """`oddsmith decide`."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 from oddsmith.base.errors import RuleError
-from oddsmith.base.frozen import replace
 from oddsmith.cli.files import check_outputs, open_data, source_options
 from oddsmith.cli.models import model_facts, write_outputs
 from oddsmith.cli.results import Result

@@ -46,6 +46,8 @@ def table_section(name: str, table: pl.DataFrame) -> Section:
 
 def as_json(facts: Mapping[str, Any]) -> bytes:
     """Strict JSON in UTF-8: a table is a list of rows, and NaN and infinity are null."""
+    if "notes" in facts:
+        facts = {**facts, "notes": [note.facts() for note in facts["notes"]]}
     return msgspec.json.encode(facts, enc_hook=_plain) + b"\n"
 
 

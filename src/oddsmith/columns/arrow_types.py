@@ -5,14 +5,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from msgspec import field
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.columns.levels import distinct_values, value_name
 from oddsmith.columns.options import Coding, Loaded
 
@@ -24,7 +23,8 @@ _MICROSECONDS_IN = {"h": 3600e6, "H": 3600e6, "min": 60e6, "T": 60e6, "s": 1e6, 
 _MICROSECONDS_IN |= {"ms": 1e3, "L": 1e3, "us": 1, "U": 1, "ns": 1e-3, "N": 1e-3}
 
 
-class StoredTypes(Frozen):
+@dataclass(frozen=True)
+class StoredTypes:
     """What a file declares about its columns. `categories` are in their order, or None if unknown."""
 
     categories: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)

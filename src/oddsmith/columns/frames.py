@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -9,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.base.words import counted
 from oddsmith.columns.arrow_types import (
     StoredTypes,

@@ -1,12 +1,12 @@
 """Decides what each column means to a model: numbers, time, true or false, or levels."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.cells import MIXED, as_names, as_text
 from oddsmith.columns.groups import as_group
@@ -26,7 +26,7 @@ from oddsmith.columns.value_labels import (
     occurring_codes,
     without_strays,
 )
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import TextNote
 
 READY = frozenset(
     {pl.Float64, pl.Float32, pl.Boolean, pl.Date, pl.Datetime, pl.Enum, pl.Array}
@@ -71,7 +71,9 @@ def with_findings(table: Loaded, results: Mapping[str, Understood | Unusable]) -
         if isinstance(result, Understood):
             notes += result.notes
         elif result.kind != "ambiguous":
-            notes.append(Note(result.kind, (name,), f"{result.cause}, so it is left out."))
+            notes.append(
+                TextNote(kind=result.kind, columns=(name,), text=f"{result.cause}, so it is left out.")
+            )
     return replace(
         table,
         notes=tuple(notes),

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Integers, Numbers
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen
 from oddsmith.columns.spellings import (
     ABSENT_WORDS,
     MISSING_WORDS,
@@ -31,7 +31,8 @@ UNSEEN = -2
 _ALLELES = re.compile(r"[^\W\dyn]|(([a-z])\W?\2\W?)+")
 
 
-class Levels(Frozen):
+@dataclass(frozen=True)
+class Levels:
     """`codes` index `names`, with -1 for missing. Each of `merged` is one level's spellings, name first."""
 
     codes: Integers

@@ -1,13 +1,13 @@
 """Blanks the values that the option `na` names."""
 
 import re
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.frozen import Frozen
 from oddsmith.columns.cells import MIXED, as_names
 from oddsmith.columns.levels import is_text
 from oddsmith.columns.options import Codes, Loaded
@@ -19,7 +19,8 @@ EPOCH = date(1970, 1, 1)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-]?[0-9]+)?|-?inf")
 
 
-class Blanks(Frozen):
+@dataclass(frozen=True)
+class Blanks:
     """Values that mean missing: as folded text, as numbers, and as days since 1970."""
 
     words: tuple[str, ...] = ()

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.columns.cells import MIXED, NUMBER, TEXT, as_text
 from oddsmith.columns.levels import is_text
 from oddsmith.columns.missing import Blanks
@@ -44,7 +44,8 @@ _OTHER_MARK = {".": ",", ",": "."}
 _DECORATED = re.compile(r"[^\w.,]*(?:[A-Za-z]{1,3}[$ ]+)?([0-9.,][0-9.,' ]*(?:e[+-]?\d+)?)[^0-9]{0,7}", re.I)
 
 
-class Parsed(Frozen):
+@dataclass(frozen=True)
+class Parsed:
     """Float64 values, NaN where missing. `unreadable` marks the rows that held something else."""
 
     values: Floats
@@ -54,7 +55,8 @@ class Parsed(Frozen):
 Role = Literal["decimal", "thousands"]
 
 
-class NumberFormat(Frozen):
+@dataclass(frozen=True)
+class NumberFormat:
     """All that is needed to read a cell by itself as a number.
 
     Only digits like 1,234 and 1.234 have two readings: `comma` and `point` settle them, and None leaves them
@@ -71,7 +73,8 @@ class NumberFormat(Frozen):
     na: Blanks = Blanks()
 
 
-class CellNumbers(Frozen):
+@dataclass(frozen=True)
+class CellNumbers:
     """NaN where a cell has no number. `unsure` marks two readings. `units` is None if no cell has one."""
 
     values: Floats

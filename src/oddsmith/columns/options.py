@@ -3,16 +3,14 @@
 import codecs
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 import polars as pl
-from msgspec import field
-from msgspec.structs import force_setattr
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import option
 from oddsmith.columns.spellings import level_key
 from oddsmith.notes.note import Note
@@ -43,7 +41,8 @@ class ReadOptions(TypedDict, total=False):
     last_year: int | None
 
 
-class Options(Frozen):
+@dataclass(frozen=True)
+class Options:
     """`ReadOptions`, checked and spelt one way. `header` and `skip` count lines from 1."""
 
     sheet: str | int | None = None
@@ -61,27 +60,27 @@ class Options(Frozen):
         if self.encoding is not None:
             _check_encoding(self.encoding)
         if self.separator is not None:
-            force_setattr(self, "separator", _separator(self.separator))
+            object.__setattr__(self, "separator", _separator(self.separator))
         if self.decimal is not None:
             if str(self.decimal) not in _DECIMALS:
                 raise DataError(f'The decimal mark is {self.decimal!r}. Give "." or ",".')
-            force_setattr(self, "decimal", _DECIMALS[self.decimal])
+            object.__setattr__(self, "decimal", _DECIMALS[self.decimal])
         if self.groups and not isinstance(self.groups, Mapping):
             raise DataError(f"groups is {self.groups!r:.60}. Give names and shapes: {{'pixel': (28, 28)}}")
         if self.dates is not None:
-            force_setattr(self, "dates", date_order(self.dates))
+            object.__setattr__(self, "dates", date_order(self.dates))
         if isinstance(self.na, Mapping):
-            force_setattr(self, "na", {str(name): _codes(codes) for name, codes in self.na.items()})
+            object.__setattr__(self, "na", {str(name): _codes(codes) for name, codes in self.na.items()})
         elif self.na is not None:
-            force_setattr(self, "na", _codes(self.na))
+            object.__setattr__(self, "na", _codes(self.na))
         if self.header is not None:
-            force_setattr(self, "header", _line_number("header", self.header))
+            object.__setattr__(self, "header", _line_number("header", self.header))
         if self.skip is not None:
-            force_setattr(self, "skip", _skipped_lines(self.skip))
+            object.__setattr__(self, "skip", _skipped_lines(self.skip))
         if self.header in (self.skip or ()):
             raise DataError(f"Line {self.header} is the header, so it can't be skipped. Take it out of skip.")
         if self.last_year is not None:
-            force_setattr(self, "last_year", _year(self.last_year))
+            object.__setattr__(self, "last_year", _year(self.last_year))
 
     def na_of(self, column: str) -> Codes | None:
         """The further values that mean missing in a column. None leaves it open; () says there are none."""
@@ -91,7 +90,8 @@ class Options(Frozen):
         return self.na.get(column, by_key.get(level_key(column)))
 
 
-class Habits(Frozen):
+@dataclass(frozen=True)
+class Habits:
     """How a column was written in training. A model keeps this, and reads new values by it.
 
     `grouped` says that points set off thousands beside a decimal comma. `fractions` says that 15% was read as
@@ -109,7 +109,8 @@ class Habits(Frozen):
     formatted: bool = False
 
 
-class Coding(Frozen):
+@dataclass(frozen=True)
+class Coding:
     """What a typed source declares about a column of codes. The frame holds the codes themselves.
 
     `labels` are its value labels. `measure` is SPSS's level of measurement, which is often a default, or
@@ -124,7 +125,8 @@ class Coding(Frozen):
     conflict: str | None = None  # How two of the table's files label one code differently, if they do.
 
 
-class Unusable(Frozen):
+@dataclass(frozen=True)
+class Unusable:
     """Why a column isn't in the frame. `.` passes over it, unless the `kind` is "ambiguous"."""
 
     kind: str
@@ -136,7 +138,8 @@ class Unusable(Frozen):
         return f"{self.cause}. {self.remedy}"
 
 
-class Loaded(Frozen):
+@dataclass(frozen=True)
+class Loaded:
     """A table, what its user must know about how it was read, and the file it came from.
 
     `decimal` and `dates` are the hints to pass to `as_numbers` and `as_times`. `damaged` is filled only for

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import listed, option
 from oddsmith.columns.missing import EPOCH
 from oddsmith.columns.options import Code, Codes, Loaded
@@ -54,7 +54,8 @@ _WIDE_GAP = 4
 _HEAD = 4096
 
 
-class Ends(Frozen):
+@dataclass(frozen=True)
+class Ends:
     """The `counts` of the usual codes at the two ends of a column, and the range of the other values.
 
     `steps` are those other values, if they are all small whole numbers. `total` counts every value.

@@ -3,14 +3,15 @@
 import math
 import sys
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.words import option
 from oddsmith.columns.cells import as_text
 from oddsmith.columns.missing import Blanks, missing_codes

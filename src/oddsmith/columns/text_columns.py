@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 import numpy as np
 import polars as pl
-from msgspec import field
 
 from oddsmith.base.arrays import Flags
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.words import counted, listed, option
 from oddsmith.columns.cells import MIXED, as_text
 from oddsmith.columns.identifiers import names_identifier
@@ -32,7 +31,7 @@ from oddsmith.columns.options import Code, Codes, Habits, Loaded, Unusable
 from oddsmith.columns.sentinels import is_non_answer
 from oddsmith.columns.spellings import ABSENT_WORDS, MISSING_WORDS, level_key, missing_spellings
 from oddsmith.columns.times import DateFormat, WrittenTimes, looks_like_date, narrowed_times, past_century
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import Note, TextNote
 
 CODE = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
 
@@ -45,7 +44,8 @@ _FEWEST_REMEMBERED = 5
 _MOST_STRAYS = 100
 
 
-class Understood(Frozen):
+@dataclass(frozen=True)
+class Understood:
     """A column in its type. The last two are as in `Loaded`."""
 
     series: pl.Series
@@ -56,7 +56,7 @@ class Understood(Frozen):
 
 
 def column_note(kind: str, series: pl.Series, message: str) -> tuple[Note, ...]:
-    return (Note(kind, (series.name,), message),)
+    return (TextNote(kind=kind, columns=(series.name,), text=message),)
 
 
 def understand_text(series: pl.Series, table: Loaded, typed_source: bool) -> Understood | Unusable:
@@ -221,7 +221,7 @@ def unreadable_note(strays: pl.Series, kind: str, rows: int) -> Note:
     )
     if any(map(_LIMIT.fullmatch, spellings)):
         message += " A limit isn't missing at random, so the slope says nothing of the values beyond it."
-    return Note("unreadable_values", (strays.name,), message)
+    return TextNote(kind="unreadable_values", columns=(strays.name,), text=message)
 
 
 def missing_words_note(name: str, words: Sequence[str]) -> tuple[Note, ...]:
@@ -229,7 +229,11 @@ def missing_words_note(name: str, words: Sequence[str]) -> tuple[Note, ...]:
     unusual = sorted({word.strip() for word in words if level_key(word) not in ("", "na", "nan")})
     if not unusual:
         return ()
-    return (Note("missing_words", (name,), f"In {name}, {_quoted(unusual)} is read as missing."),)
+    return (
+        TextNote(
+            kind="missing_words", columns=(name,), text=f"In {name}, {_quoted(unusual)} is read as missing."
+        ),
+    )
 
 
 def _quoted(values: Sequence[str]) -> str:

@@ -1,13 +1,14 @@
 """Dates in the usual spellings, as time. Moments with a zone are taken to UTC."""
 
 import re
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.frozen import Frozen, cached_property, replace
+from oddsmith.base.caching import cached_property
 from oddsmith.columns.cells import MIXED, TIME, as_names, as_text
 from oddsmith.columns.levels import casts_to_text
 from oddsmith.columns.missing import Blanks
@@ -45,7 +46,8 @@ _VERSION = re.compile(r"([0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}")
 _FIELDS = ("year", "month", "day", "between", "hour", "minute", "second", "half", "east", "east_minutes")
 
 
-class DateFormat(Frozen):
+@dataclass(frozen=True)
+class DateFormat:
     """All that is needed to read a cell by itself as a time.
 
     `order` says whether "day" or "month" comes first where either could. A two-digit year is one of the
@@ -57,7 +59,8 @@ class DateFormat(Frozen):
     na: Blanks = Blanks()
 
 
-class CellTimes(Frozen):
+@dataclass(frozen=True)
+class CellTimes:
     """Microseconds since 1970, NaN for none.
 
     `unsure` marks dates such as 01/02/2024 of unknown order, `contrary` those that could only be read in the

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.errors import DataError, import_extra
-from oddsmith.base.frozen import replace
 from oddsmith.base.words import counted
 from oddsmith.columns.frames import is_dask, load_partition, unknown_categories
 from oddsmith.columns.table import Table, as_matrix

@@ -1,6 +1,7 @@
 """A table in pieces, and passes over it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -8,7 +9,6 @@ from typing import Any, NamedTuple, NoReturn
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.progress import announce, count_pass, unheard
 from oddsmith.columns.frames import stacked
 from oddsmith.columns.levels import to_levels
@@ -17,10 +17,10 @@ from oddsmith.dataset.executors import Calls, Executor
 from oddsmith.dataset.schema import Outline, Recipe, needs_tally, settle
 from oddsmith.dataset.tallies import Tally
 from oddsmith.engine.engine import Result
-from oddsmith.io.partitions import Columns, Held, Piece
+from oddsmith.io.partitions import Columns, Held, Partition
 
 
-class Slab(NamedTuple):
+class LoadedPartition(NamedTuple):
     """One piece's rows. A bare matrix has its labels and the like in `arrays`."""
 
     number: int
@@ -28,7 +28,8 @@ class Slab(NamedTuple):
     arrays: Mapping[str, Any]
 
 
-class Dataset(Frozen):
+@dataclass(frozen=True)
+class Dataset:
     """`pieces` gives the pieces that hold some columns. `head` is the first rows, with every column's name.
 
     `columns` are those that may be needed, and `rows` is at least their length, if that is known.
@@ -147,7 +148,12 @@ class Dataset(Frozen):
 
 
 def _on_piece(
-    function: Callable[..., Result], recipe: Recipe, columns: Columns, number: int, piece: Piece, *extra: Any
+    function: Callable[..., Result],
+    recipe: Recipe,
+    columns: Columns,
+    number: int,
+    piece: Partition,
+    *extra: Any,
 ) -> Result | None:
     table = piece.load(columns)
     if not table.height and not extra:
@@ -155,7 +161,7 @@ def _on_piece(
     try:
         with unheard():
             arrays = piece.arrays if isinstance(piece, Held) else {}
-            return function(Slab(number, recipe.finish(table, columns), arrays), *extra)
+            return function(LoadedPartition(number, recipe.finish(table, columns), arrays), *extra)
     except DataError as error:
         raise DataError(f"In {piece.name}: {error}") from error
 

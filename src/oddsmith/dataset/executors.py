@@ -3,13 +3,13 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.base.scratch import scratch_folder, watch_signals
 from oddsmith.base.threads import in_threads
 from oddsmith.engine.engine import Result

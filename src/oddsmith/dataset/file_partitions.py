@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -10,7 +11,6 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.base.progress import count_pass
 from oddsmith.base.words import listed, option
 from oddsmith.columns.options import Loaded, Options
@@ -23,7 +23,7 @@ from oddsmith.io import files
 from oddsmith.io.folder_tables import find_files
 from oddsmith.io.formats import TEXT
 from oddsmith.io.header.find import check_has_lines
-from oddsmith.io.partitions import Held, ParquetRows, Piece, TextRows
+from oddsmith.io.partitions import Held, ParquetRows, Partition, TextRows
 
 
 class FilePieces(NamedTuple):
@@ -78,7 +78,7 @@ def naming_damage(sources: Iterable[str]) -> Iterator[None]:
         raise
 
 
-def _cut(purpose: Purpose, scratch: Callable[[], Path] | None, seen: files.Glance) -> list[Piece]:
+def _cut(purpose: Purpose, scratch: Callable[[], Path] | None, seen: files.Glance) -> list[Partition]:
     if seen.schema is None:
         return files.cut_other(purpose.options, purpose.raw, scratch, seen)
     check_has_lines(purpose.options, seen.file.name)
@@ -115,7 +115,7 @@ def _parse_once(pieces: list[Any], purpose: Purpose, executor: Executor) -> tupl
     )
 
 
-def _is_named_text(piece: Piece) -> bool:
+def _is_named_text(piece: Partition) -> bool:
     """Whether the header alone tells the columns."""
     return isinstance(piece, TextRows) and all(piece.layout.header.names)
 

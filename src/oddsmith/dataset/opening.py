@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,6 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.base.memory import available_memory
 from oddsmith.base.progress import announce, count_pass
 from oddsmith.columns.frames import is_dask
@@ -29,7 +29,7 @@ from oddsmith.io.folder_tables import find_files
 from oddsmith.io.folders import names_many
 from oddsmith.io.formats import TEXT
 from oddsmith.io.header.find import check_has_lines
-from oddsmith.io.partitions import Columns, File, ParquetRows, Piece
+from oddsmith.io.partitions import Columns, File, ParquetRows, Partition
 from oddsmith.io.sources import reading
 from oddsmith.notes.note import Note
 
@@ -209,7 +209,7 @@ def _first_rows(executor: Executor, pieces: Sequence[Any], columns: Columns, pur
     raise DataError("The table has no rows of data. Check that it is the right one, and complete.")
 
 
-def _head(columns: Columns, piece: Piece) -> Table:
+def _head(columns: Columns, piece: Partition) -> Table:
     if isinstance(piece, ParquetRows):
         piece = replace(piece, length=min(piece.length, _HEAD_ROWS))
     table = piece.load(columns)

@@ -1,15 +1,16 @@
 """What a table in pieces is opened for, which decides the columns to read."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
-from oddsmith.base.frozen import Frozen
 from oddsmith.columns.identifiers import names_identifier
 from oddsmith.columns.options import Options
 from oddsmith.columns.spellings import level_key
 from oddsmith.io.partitions import Columns
 
 
-class Purpose(Frozen):
+@dataclass(frozen=True)
+class Purpose:
     """`wanted` are the columns asked for, or None for all. `raw` is for scoring, and `once` for one pass."""
 
     options: Options

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from oddsmith.io.files import Glance
-from oddsmith.io.partitions import ParquetRows, Piece
+from oddsmith.io.partitions import ParquetRows, Partition
 from oddsmith.io.sources import reading
 
 # A group may be this many times the usual piece before it is divided.
@@ -22,11 +22,11 @@ _TRUE, _FALSE, _BYTE, _DOUBLE, _BINARY, _LIST, _SET, _STRUCT = 1, 2, 3, 7, 8, 9,
 _ROW_GROUPS, _ROWS = 4, 3
 
 
-def cut_parquet(seen: Glance, usual_rows: int) -> list[Piece]:
+def cut_parquet(seen: Glance, usual_rows: int) -> list[Partition]:
     file = seen.file
     with reading(file.name, "Parquet"):
         groups = group_lengths(file.path) if seen.rows > usual_rows else [seen.rows]
-    pieces: list[Piece] = []
+    pieces: list[Partition] = []
     first = 0
     for run in _runs(groups, usual_rows):
         rows = sum(run)

@@ -1,13 +1,12 @@
 """Settles once, for all the pieces of a table, what each column means."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
-from msgspec import field
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.columns.cells import MIXED, as_mixed, as_names, as_text
 from oddsmith.columns.groups import as_group, gather_groups
 from oddsmith.columns.identifiers import may_count_rows, names_postal_code
@@ -40,7 +39,8 @@ from oddsmith.io.partitions import Columns
 from oddsmith.notes.note import Note
 
 
-class Meaning(Frozen):
+@dataclass(frozen=True)
+class Meaning:
     """How to bring a piece of a column to its `dtype`, with nothing left for the piece to judge by itself.
 
     `blanks` are the spellings of missing among levels. `codes` become levels by their `coding`.
@@ -84,12 +84,14 @@ class Meaning(Frozen):
         if self.dtype.is_temporal():
             read = WrittenTimes(series).read(DateFormat(habits.dates, habits.last_year))
             return read.without_contrary().moments().cast(self.dtype)
-        percent = "fractions" if habits.fractions else "points"
-        form = replace(format_of(habits.decimal), unit=habits.unit, percent=percent)
+        form = replace(
+            format_of(habits.decimal), unit=habits.unit, percent="fractions" if habits.fractions else "points"
+        )
         return pl.Series(read_numbers(series, form).values, nan_to_null=True)
 
 
-class Recipe(Frozen):
+@dataclass(frozen=True)
+class Recipe:
     """From a piece as it was found to the same columns, of the same types, as every other piece."""
 
     schema: Mapping[str, pl.DataType] = field(default_factory=dict)

@@ -3,10 +3,11 @@
 The stand-in lets the code that judges a column in memory judge one that was never in one place.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
-from oddsmith.base.frozen import Frozen
 from oddsmith.columns.cells import MIXED, as_text
 from oddsmith.columns.levels import is_text
 from oddsmith.columns.numbers import word_keys
@@ -18,7 +19,8 @@ STAND_IN_ROWS = 200_000
 _ALWAYS_SHOWN = 200
 
 
-class Tally(Frozen):
+@dataclass(frozen=True)
+class Tally:
     """`values` has the columns value, count, sort and hash.
 
     Of each sort of value, those with the lowest hashes are kept, with their exact counts. So a few words

@@ -5,13 +5,13 @@ They are as fine as their number allows, and the same however the rows were divi
 edges too.
 """
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.thresholds import SLACK, Scale, round_edges
 
@@ -24,7 +24,8 @@ _MOST_GROUPED_BINS = 2**13
 _MOST_SUBJECTS = 2**21
 
 
-class Bins(Frozen):
+@dataclass(frozen=True)
+class Bins:
     """`cells` has the columns value, event, weight, and perhaps group. With no `shift`, values are exact."""
 
     cells: pl.DataFrame
@@ -105,7 +106,8 @@ def _keys(values: Floats) -> Integers:
     return np.where(values < 0, -sizes, sizes)
 
 
-class OneEach(Frozen):
+@dataclass(frozen=True)
+class OneEach:
     """For a guarantee, a row drawn at random from each subject; of very many, from a random share."""
 
     rows: pl.DataFrame

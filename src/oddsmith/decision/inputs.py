@@ -1,5 +1,6 @@
 """Checks the labels and scores that a user brings, and lays them out as a Sample's fields."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,6 @@ import polars as pl
 from oddsmith.base.arguments import whole_number
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import counted, listed, spelt
 from oddsmith.columns.frames import coding_of, load_frame, to_series, with_index
 from oddsmith.columns.levels import is_text, to_levels
@@ -22,16 +22,18 @@ from oddsmith.columns.table import Table
 from oddsmith.decision.columns import as_floats, as_numbers_array
 from oddsmith.decision.ratings import read_ratings, unranked
 from oddsmith.decision.thresholds import LARGEST, Ratings
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import Note, TextNote
 
 
-class _Column(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class _Column:
     name: str
     values: Any
     outcome: Outcome
 
 
-class ScoreReading(Frozen):
+@dataclass(frozen=True)
+class ScoreReading:
     """`scores`' arguments that aren't columns. `lower` says that the scores are lower in events."""
 
     event: Any = None
@@ -204,9 +206,9 @@ def file_weight_note(name: str) -> Note:
     message = (
         f"The file is weighted by {name}, so each row counts that many times. To ignore that, {without}."
     )
-    return Note("file_weight", (), message)
+    return TextNote(kind="file_weight", columns=(), text=message)
 
 
 def unlabelled_notes(name: str, count: float) -> tuple[Note, ...]:
     message = f"Left out because {name} is missing: {counted(count, 'row')}."
-    return (Note("dropped_rows", (name,), message),) if count else ()
+    return (TextNote(kind="dropped_rows", columns=(name,), text=message),) if count else ()

@@ -1,12 +1,12 @@
 """Each measure, defined once, with the direction that is better."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
-from oddsmith.base.frozen import Frozen
 
 
 class Counts(NamedTuple):
@@ -57,7 +57,8 @@ def divide(top: Any, bottom: Any) -> Any:
         return np.divide(top, bottom)
 
 
-class Measure(Frozen):
+@dataclass(frozen=True)
+class Measure:
     """A figure of a confusion matrix. It is kept as a ratio, so that fractions can judge ties exactly."""
 
     title: str
@@ -115,7 +116,8 @@ def baseline_accuracy(counts: Counts) -> Any:
     return divide(np.maximum(counts.events, counts.others), counts.total)
 
 
-class RankMeasure(Frozen):
+@dataclass(frozen=True)
+class RankMeasure:
     """A figure of the whole sweep, along the last axis, so that it serves a batch of resamples too.
 
     `part` reduces a stretch of stops and `merge` joins the stretches, which lets a long sweep go in blocks.
@@ -158,7 +160,8 @@ RANK_MEASURES = {
 }
 
 
-class LossMeasure(Frozen):
+@dataclass(frozen=True)
+class LossMeasure:
     """A figure of the probabilities: the mean of one loss, then `finish` with the null model's log loss."""
 
     better: Literal["higher", "lower"]

@@ -15,7 +15,7 @@ from oddsmith.decision.measures import LOSS_MEASURES, RANK_MEASURES, entropy, in
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sweep import blocks
 from oddsmith.decision.uncertainty.ranking import auc_interval, independent_counts
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import Note, TextNote
 
 LOSSES = ("log", "squared", "absolute")
 
@@ -80,14 +80,16 @@ def ranking_note(sample: Sample) -> Note | None:
             found += "" if label is None else f" ({label})"
         else:
             found = "No row has both a label and a score"
-        return Note("one_label", (), f"{found}, so ranking is undefined. Use rows with both labels.")
+        return TextNote(
+            kind="one_label", columns=(), text=f"{found}, so ranking is undefined. Use rows with both labels."
+        )
     if sample.ranking_auc < 0.5:
         side = "higher" if sample.lower else "lower"
         remedy = f"say so with {option('direction', side)}" if sample.scale == "score" else "reverse them"
-        return Note(
-            "backwards",
-            (),
-            f"These scores rank backwards (AUC {sample.ranking_auc:.3f}): rows labelled {event} tend to "
+        return TextNote(
+            kind="backwards",
+            columns=(),
+            text=f"These scores rank backwards (AUC {sample.ranking_auc:.3f}): rows labelled {event} tend to "
             f"score {side} than the others. Scores are never flipped: check which label is the event, or "
             f"{remedy}.",
         )
@@ -106,10 +108,14 @@ def notes(sample: Sample) -> tuple[Note, ...]:
         message = f"The counts leave out {counted(sample.unscored, 'row')} that couldn't be scored."
         if events := sample.unscored_events:
             message += f" The events among them ({amount(events)}) count as misses towards a recall limit."
-        found.append(Note("unscored", (), message))
+        found.append(TextNote(kind="unscored", columns=(), text=message))
     if sample.fitted:
         found.append(
-            Note("fitted_rows", (), "The model was fitted to these rows, so the figures flatter it.")
+            TextNote(
+                kind="fitted_rows",
+                columns=(),
+                text="The model was fitted to these rows, so the figures flatter it.",
+            )
         )
     if sample.binned_up_to is not None and sample.swept.events and sample.swept.others:
         bound = inner(np.diff(sample.swept.tp) / sample.swept.events, np.diff(sample.swept.fp))
@@ -117,5 +123,5 @@ def notes(sample: Sample) -> tuple[Note, ...]:
             f"The scores are held in {counted(sample.swept.last, 'bin')}. Counts are exact at the thresholds "
             f"shown, and AUC is within {bound / (2 * sample.swept.others):.2g} of its exact value."
         )
-        found.append(Note("binned", (), message))
+        found.append(TextNote(kind="binned", columns=(), text=message))
     return tuple(note for note in found if note)

@@ -1,16 +1,16 @@
 """Scores from a table in pieces that has too many rows to gather."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.columns.levels import recode
 from oddsmith.columns.outcome.labels import Outcome, distinct_labels
-from oddsmith.dataset.dataset import Dataset, Slab
+from oddsmith.dataset.dataset import Dataset, LoadedPartition
 from oddsmith.decision.bins import STRETCHES_OF_TIME, Bins, OneEach, groups_of
 from oddsmith.decision.inputs import ScoreReading, read_rows, read_times, read_weights, unlabelled_notes
 from oddsmith.decision.sample import Sample
@@ -18,7 +18,8 @@ from oddsmith.sampling.assign_splits import subject_keys
 from oddsmith.sampling.label_counts import Spelt, settle_labels
 
 
-class Roles(Frozen):
+@dataclass(frozen=True)
+class Roles:
     """Columns by name: `scales` has the scores', and `others` the weights, subjects ("by") and times."""
 
     label: str
@@ -26,14 +27,14 @@ class Roles(Frozen):
     others: Mapping[str, str | None]
     reading: ScoreReading
 
-    def read(self, slab: Slab, is_event: Mapping[Any, int]) -> Sample:
+    def read(self, slab: LoadedPartition, is_event: Mapping[Any, int]) -> Sample:
         codes, values, _ = distinct_labels(slab.table.series(self.label), self.label)
         events = recode(codes, [is_event.get(value, -1) for value in values], np.float32)
         labels = np.where(events < 0, np.nan, events)
         reading = replace(self.reading, event=1)
         return Sample(**read_rows(labels, dict(self.scales), dict(self.others), slab.table.loaded, reading))
 
-    def keys(self, slab: Slab, sample: Sample) -> Numbers | None:
+    def keys(self, slab: LoadedPartition, sample: Sample) -> Numbers | None:
         if (name := self.others["by"]) is None:
             return None
         return subject_keys(slab.table.series(slab.table.find(name)), slab.number)[sample.row_numbers]
@@ -77,7 +78,7 @@ def pooled_fields(dataset: Dataset, roles: Roles) -> dict[str, Any]:
     }
 
 
-def _look(roles: Roles, slab: Slab) -> Look:
+def _look(roles: Roles, slab: LoadedPartition) -> Look:
     table = slab.table
     codes, values, _ = distinct_labels(table.series(roles.label), roles.label)
     weights, times = None, np.zeros(0)
@@ -89,12 +90,14 @@ def _look(roles: Roles, slab: Slab) -> Look:
     return Look(slab.number, Spelt.of(codes, values, weights), weight, times)
 
 
-def _bins(roles: Roles, time_edges: Floats | None, slab: Slab, is_event: Mapping[Any, int]) -> Bins:
+def _bins(
+    roles: Roles, time_edges: Floats | None, slab: LoadedPartition, is_event: Mapping[Any, int]
+) -> Bins:
     sample = roles.read(slab, is_event)
     return Bins.of(sample, groups_of(roles.keys(slab, sample), sample.times, time_edges)[0])
 
 
-def _one_each(roles: Roles, measure: str, slab: Slab, is_event: Mapping[Any, int]) -> OneEach:
+def _one_each(roles: Roles, measure: str, slab: LoadedPartition, is_event: Mapping[Any, int]) -> OneEach:
     sample = roles.read(slab, is_event)
     keys = roles.keys(slab, sample)
     assert keys is not None

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, running
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.base.frozen import cached_property
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.base.words import counted, option, spelt
 from oddsmith.columns.frames import check_index, to_series

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -10,9 +10,9 @@ import polars as pl
 
 from oddsmith.base.arguments import finite_number, flattened, share, whole_number
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, RuleError
 from oddsmith.base.forks import require_polars
-from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import amount, counted, spelt

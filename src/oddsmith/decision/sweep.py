@@ -1,11 +1,12 @@
 """The cumulative counts at each distinct score, from which every decision figure follows."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, running, slices
-from oddsmith.base.frozen import Frozen, cached_property
+from oddsmith.base.caching import cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.decision.measures import RANK_MEASURES, Counts
 
@@ -16,7 +17,8 @@ _BLOCK = 1 << 16
 Totals = tuple[Numbers, Numbers]  # tp and fp at consecutive stops; integers unless weights are fractional.
 
 
-class Lookup(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class Lookup:
     """Unweighted rows in a form that gives the totals of any block, without the memory for them all."""
 
     rare_keys: Floats  # The sorted keys of the rows with the rarer label.
@@ -32,7 +34,8 @@ class Lookup(Frozen, eq=False):
         return (rare, common) if self.events_are_rarer else (common, rare)
 
 
-class Sweep(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class Sweep:
     """At stop k the k highest distinct scores are alarms: stop 0 raises none and the last raises all."""
 
     keys: Floats  # The distinct scores, negated so that NumPy's rising order puts the highest first.

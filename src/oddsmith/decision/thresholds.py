@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cache
 from typing import Any, Literal
@@ -11,7 +12,6 @@ import numpy as np
 
 from oddsmith.base.arguments import finite_number
 from oddsmith.base.errors import RuleError
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.columns.levels import match_names
 from oddsmith.decision.recalibration import Recalibration, finite_logits
@@ -42,14 +42,16 @@ def round_edges(scale: Scale) -> Any:
     return np.concatenate([[-np.inf], edges])
 
 
-class Threshold(Frozen):
+@dataclass(frozen=True)
+class Threshold:
     shown: float  # What its user sees: see `Axis.shown`.
     logit: float | None  # Before any recalibration.
     cut: float  # Among the sweep's levels: an alarm is `level >= cut`.
     typed: str | None = None  # How its user gave it.
 
 
-class Axis(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class Axis:
     """Places thresholds among one set of scores. A higher level is always the more alarming."""
 
     scale: Scale

@@ -9,11 +9,11 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.formula.encoding import Encoding
-from oddsmith.matrix.block import Batch
-from oddsmith.matrix.design import Design
+from oddsmith.matrix.block import Block
+from oddsmith.matrix.design import DesignMatrix
 
 Result = TypeVar("Result")
-Kernel = Callable[[Batch], Result]
+Kernel = Callable[[Block], Result]
 
 
 def add_up(left: Any, right: Any) -> Any:
@@ -24,7 +24,7 @@ def add_up(left: Any, right: Any) -> Any:
 class Engine(ABC):
     """`rows` counts the rows; `totals` holds each label's weight."""
 
-    design: Design
+    design: DesignMatrix
     rows: int
     totals: Floats
     # Nanoseconds that every pass spends on fetching a row.

@@ -8,7 +8,7 @@ from oddsmith.engine.memory import MemoryEngine
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.terms.variables import Group
 from oddsmith.formula.values import Values
-from oddsmith.matrix.design import Design
+from oddsmith.matrix.design import DesignMatrix
 from oddsmith.matrix.extents import matrix_extent
 from oddsmith.sampling.splits import Folds, Selection
 
@@ -27,5 +27,5 @@ def matrix_engine(
     low, high = matrix_extent(matrix, selection.rows)
     group = Group(MATRIX_NAME, (width,), tuple(low.tolist()), tuple(high.tolist()), bare=True)
     values = Values(rows, {MATRIX_NAME: matrix}, offset)
-    design = Design.of(Encoding((group,), ((MATRIX_NAME,),), intercept), values, selection.rows)
+    design = DesignMatrix.of(Encoding((group,), ((MATRIX_NAME,),), intercept), values, selection.rows)
     return MemoryEngine(design, values, labels, selection, label_count, folds)

@@ -7,14 +7,14 @@ from functools import partial, reduce
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, slices
-from oddsmith.base.frozen import cached_property
+from oddsmith.base.caching import cached_property
 from oddsmith.base.progress import count_pass
 from oddsmith.base.threads import in_threads
 from oddsmith.engine.engine import Engine, Kernel, Result, add_up
 from oddsmith.formula.encoding import Encoding
-from oddsmith.formula.values import Rows, Values, stretches
-from oddsmith.matrix.block import Batch, Block
-from oddsmith.matrix.design import LARGE_MATRIX, Design
+from oddsmith.formula.values import Rows, Values, split_into_blocks
+from oddsmith.matrix.block import Block, MatrixBlock
+from oddsmith.matrix.design import LARGE_MATRIX, DesignMatrix
 from oddsmith.sampling.splits import Folds, Selection
 
 # Handing a task to a thread costs about as much as a light pass over one block, so a task takes several.
@@ -26,7 +26,7 @@ class MemoryEngine(Engine):
 
     def __init__(
         self,
-        design: Design,
+        design: DesignMatrix,
         values: Values,
         labels: Integers,
         selection: Selection,
@@ -47,18 +47,18 @@ class MemoryEngine(Engine):
             self._offset = values.offset[selection.rows]
 
     def _cut(self, block_rows: int) -> None:
-        pieces = stretches(self._selection.rows, self._values.count, block_rows)
+        pieces = split_into_blocks(self._selection.rows, self._values.count, block_rows)
         self._places = [place for place, _ in pieces]
         self._loaders = self._prepare([rows for _, rows in pieces])
-        self._whole: Batch | None = None  # A lone batch is kept, with whatever passes work out from it.
+        self._whole: Block | None = None  # A lone batch is kept, with whatever passes work out from it.
 
-    def _prepare(self, blocks: list[Rows]) -> list[Callable[[], Block]]:
+    def _prepare(self, blocks: list[Rows]) -> list[Callable[[], MatrixBlock]]:
         each = map if self.design.borrows or len(blocks) == 1 else in_threads
         return list(each(partial(self.design.loader, self._values), blocks))
 
-    def _batch(self, index: int) -> Batch:
+    def _batch(self, index: int) -> Block:
         place, weights = self._places[index], self._selection.weights
-        return Batch(
+        return Block(
             self._loaders[index](),
             self._labels[place],
             None if weights is None else weights[place],
@@ -104,7 +104,7 @@ class MemoryEngine(Engine):
 
     def restricted(self, encoding: Encoding) -> "MemoryEngine":
         values, selection = self._values, self._selection
-        design = Design.of(encoding, values, selection.rows)
+        design = DesignMatrix.of(encoding, values, selection.rows)
         return MemoryEngine(design, values, self._all_labels, selection, len(self.totals), self.folds)
 
     def folds(self) -> Folds:
@@ -147,7 +147,7 @@ def label_places(labels: Integers, label_count: int) -> list[Integers]:
         found = (np.flatnonzero(labels[part] == label) for label in range(label_count))
         return [np.add(places, part.start, dtype=dtype, casting="unsafe") for places in found]
 
-    parts = [part for part, _ in stretches(None, len(labels), 2**18)]
+    parts = [part for part, _ in split_into_blocks(None, len(labels), 2**18)]
     return list(map(np.concatenate, zip(*in_threads(within, parts), strict=True)))
 
 

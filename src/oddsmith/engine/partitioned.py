@@ -1,7 +1,7 @@
 """Rows in pieces, on disk or on a cluster. Each piece is summed by the engine for rows in memory."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -9,16 +9,15 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.progress import unheard
 from oddsmith.columns.table import MATRIX_NAME, Table, is_sparse
-from oddsmith.dataset.dataset import Dataset, Slab
+from oddsmith.dataset.dataset import Dataset, LoadedPartition
 from oddsmith.engine.engine import Engine, Kernel, Result, add_up
 from oddsmith.engine.memory import MemoryEngine, label_places, label_totals, sample_shares, systematic_sample
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.values import Rows, Values
-from oddsmith.matrix.block import Block
-from oddsmith.matrix.design import Design, probe_rows
+from oddsmith.matrix.block import MatrixBlock
+from oddsmith.matrix.design import DesignMatrix, probe_rows
 from oddsmith.sampling.assign_splits import ByKey, Cells, Count, Dealer, Units, fold_by_rank
 from oddsmith.sampling.splits import Folds, Ranks, Selection
 
@@ -53,7 +52,7 @@ class Reader(Protocol):
 
     @property
     def seed(self) -> int: ...
-    def open(self, slab: Slab, ticket: Any) -> Opened: ...
+    def open(self, slab: LoadedPartition, ticket: Any) -> Opened: ...
     def values(self, table: Table) -> Values: ...
 
 
@@ -116,12 +115,12 @@ class SampleEngine(MemoryEngine):
 class PieceEngine(MemoryEngine):
     """It serves one pass, so each block is encoded only when its turn comes, and stays in the cache."""
 
-    def _prepare(self, blocks: list[Rows]) -> list[Callable[[], Block]]:
+    def _prepare(self, blocks: list[Rows]) -> list[Callable[[], MatrixBlock]]:
         # No closure over self: a cycle would keep the piece's rows until the next collection.
         return [partial(_block, self.design, self._values, rows) for rows in blocks]
 
 
-def _block(design: Design, values: Values, rows: Rows) -> Block:
+def _block(design: DesignMatrix, values: Values, rows: Rows) -> MatrixBlock:
     return design.loader(values, rows)()
 
 
@@ -132,14 +131,15 @@ class Share(NamedTuple):
     ranks: tuple[Ranks | None, ...] = ()
 
 
-class View(Frozen):
+@dataclass(frozen=True)
+class View:
     """The training rows that each of `folds` in turn fits. One dealer more gives their own folds."""
 
     reader: Reader
     dealers: tuple[Dealer, ...] = ()
     folds: tuple[int, ...] = ()
 
-    def open(self, slab: Slab, share: Share) -> tuple[Opened, Selection, Folds | None]:
+    def open(self, slab: LoadedPartition, share: Share) -> tuple[Opened, Selection, Folds | None]:
         piece = self.reader.open(slab, share.ticket)
         selection = piece.training
         for depth, (dealer, ranks) in enumerate(zip(self.dealers, share.ranks, strict=True)):
@@ -160,7 +160,7 @@ class PartitionedEngine(Engine):
     view: View
     shares: Mapping[int, Share]
     counts: Mapping[int, Count]
-    design: Design
+    design: DesignMatrix
     drawn: Drawn | None = None
     label_sums: Floats | None = None
 
@@ -230,19 +230,19 @@ class PartitionedEngine(Engine):
         return replace(self, design=design_of(encoding, self._sample_values(), self.rows), label_sums=None)
 
 
-def design_of(encoding: Encoding, sample: Values, rows: int) -> Design:
+def design_of(encoding: Encoding, sample: Values, rows: int) -> DesignMatrix:
     # Rows picked by number are copied, where a slice would take the whole sample to every worker.
     probe = sample.take(np.arange(sample.count)[probe_rows(None, sample.count)])
-    return Design(encoding, probe, min(rows, _LONGEST_PLAN))
+    return DesignMatrix(encoding, probe, min(rows, _LONGEST_PLAN))
 
 
 def _sum_piece(
     view: View,
-    design: Design,
+    design: DesignMatrix,
     label_count: int,
     kernel: Kernel[Result],
     merge: Callable[[Result, Result], Result],
-    slab: Slab,
+    slab: LoadedPartition,
     share: Share,
 ) -> Result:
     piece, selection, folds = view.open(slab, share)
@@ -252,16 +252,16 @@ def _sum_piece(
     return (engine if folds is None else engine.folded()[0]).reduce(kernel, merge)
 
 
-def _draw(view: View, rates: Floats, slab: Slab, share: Share) -> list[Drawn]:
+def _draw(view: View, rates: Floats, slab: LoadedPartition, share: Share) -> list[Drawn]:
     return draw(*view.open(slab, share)[:2], rates)
 
 
-def _cells(view: View, slab: Slab, share: Share) -> Cells:
+def _cells(view: View, slab: LoadedPartition, share: Share) -> Cells:
     piece, selection, _ = view.open(slab, share)
     return piece.cells(selection)
 
 
-def _count_folds(view: View, label_count: int, slab: Slab, share: Share) -> list[Count]:
+def _count_folds(view: View, label_count: int, slab: LoadedPartition, share: Share) -> list[Count]:
     piece, selection, folds = view.open(slab, share)
     assert folds is not None
     labels = piece.units(selection, keyed=False).labels

@@ -2,13 +2,13 @@
 
 import math
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FitError, LimitError
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import listed, option
@@ -17,7 +17,7 @@ from oddsmith.estimators import rare_levels
 from oddsmith.estimators.firth import FirthObjective, highest_peak
 from oddsmith.estimators.penalised import Trial, fit_penalised
 from oddsmith.estimators.rare_levels import Shrunk
-from oddsmith.family.family import Likelihood
+from oddsmith.family.family import Family
 from oddsmith.solve.curvature import Factored
 from oddsmith.solve.newton import Goal, Solution, minimise
 from oddsmith.solve.objective import Detail, Objective
@@ -42,7 +42,8 @@ SMALL_TABLE = 300
 MOST_IN_LIMIT = 2000
 
 
-class Estimate(Frozen):
+@dataclass(frozen=True)
+class Fit:
     """`value` is the objective at the `parameters`, and `loss` the negative log-likelihood there.
 
     A penalised estimate has no `information`. Firth's has a `correction`, which predictions add to the logit.
@@ -62,7 +63,7 @@ class Estimate(Frozen):
     correction: float = 0.0
     penalty: ElasticNet | None = None
     trials: tuple[Trial, ...] = ()
-    limit: "Estimate | None" = None
+    limit: "Fit | None" = None
     directions: Floats | None = None
     shrunk: tuple[Shrunk, ...] = ()
 
@@ -76,20 +77,20 @@ def threads_for(engine: Engine) -> AbstractContextManager[None]:
     return nullcontext() if engine.rows * engine.design.encoding.width < 2**14 else own_threads()
 
 
-def estimate(engine: Engine, likelihood: Likelihood, penalty: Penalty) -> Estimate:
+def estimate(engine: Engine, family: Family, penalty: Penalty) -> Fit:
     announce("Fitting")
     with threads_for(engine):
         if isinstance(penalty, ElasticNet) and penalty.strength != 0:
-            return _penalised(engine, likelihood, penalty)
+            return _penalised(engine, family, penalty)
         encoding = engine.design.encoding
         candidates = encoding.spans > 0
         candidates[0] = encoding.intercept
-        problem = Problem(engine, likelihood, candidates)
+        problem = Problem(engine, family, candidates)
         if penalty == "firth":
             return _firth(*_with_rank(problem))
 
         separation = proofs.by_levels(problem)
-        if separation is None and likelihood.size > _MANY_PARAMETERS:
+        if separation is None and family.size > _MANY_PARAMETERS:
             separation = proofs.by_single_columns(problem)
         if separation is not None:
             return _despite_separation(problem, separation)
@@ -110,14 +111,14 @@ def _with_rank(problem: Problem) -> tuple[Problem, Engine | None]:
 
 def _exact_goal(problem: Problem, hessians: int) -> Goal:
     """Standard errors come from the point before the last step, and this leaves them right to about 1e-8."""
-    distance = 2e-9 * min(problem.likelihood.size, 200)
+    distance = 2e-9 * min(problem.family.size, 200)
     if problem.is_slow_to_read:
         # Every pass brings a Hessian, so the last step shrinks quadratically and more digits are cheap.
         distance /= 8
     return Goal(distance, reach=1e-7, exact=True, hessians=hessians)
 
 
-def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate:
+def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Fit:
     """Convergence proves that the estimate exists, so only a fit that drags on is searched for separation."""
     objective = Objective(problem)
     start, guide = head_start(objective, sample)
@@ -140,10 +141,10 @@ def _maximise_likelihood(problem: Problem, sample: Engine | None) -> Estimate:
         loose = Goal(goal.distance, math.inf, exact=True)
         solution = _converged(problem, problem.run(minimise(objective, solution.parameters, loose)))
     assert isinstance(solution.curvature, Factored)
-    return Estimate("mle", objective, solution.parameters, solution.value, solution.value, solution.curvature)
+    return Fit("mle", objective, solution.parameters, solution.value, solution.value, solution.curvature)
 
 
-def _despite_separation(problem: Problem, separation: Separation, start: Floats | None = None) -> Estimate:
+def _despite_separation(problem: Problem, separation: Separation, start: Floats | None = None) -> Fit:
     """The limit of maximum likelihood. A small, wide or wholly separated table gets Firth's method or ridge.
 
     `start` is where a plain fit had got to.
@@ -151,7 +152,7 @@ def _despite_separation(problem: Problem, separation: Separation, start: Floats 
     totals = problem.engine.totals
     shrunk = rare_levels.factors_to_shrink(problem.engine.design.encoding, separation)
     # Firth's method needs enough of the rarer label for each coefficient; beyond that it predicts badly.
-    most_for_firth = max(10, totals.min() / 5) if problem.likelihood.kind == "binary" and not shrunk else 0
+    most_for_firth = max(10, totals.min() / 5) if problem.family.kind == "binary" and not shrunk else 0
     most = max(_most_in_limit(totals), most_for_firth)
     plain = replace(problem, kept=problem.kept & ~rare_levels.shrunk_columns(shrunk, len(problem.kept)))
     sample = None
@@ -168,7 +169,7 @@ def _despite_separation(problem: Problem, separation: Separation, start: Floats 
         if found := _in_limit(plain, sample, separation, shrunk, start):
             return replace(found, separation=separation)
         separation = replace(separation, extent="whole")
-    found = _firth(plain, sample) if suits_firth else _penalised(problem.engine, problem.likelihood, Ridge())
+    found = _firth(plain, sample) if suits_firth else _penalised(problem.engine, problem.family, Ridge())
     return replace(found, separation=separation)
 
 
@@ -184,7 +185,7 @@ def _in_limit(
     separation: Separation,
     shrunk: tuple[Shrunk, ...],
     start: Floats | None,
-) -> Estimate | None:
+) -> Fit | None:
     """None if the table is wholly separated, or nearly. The `problem` lacks the columns to be `shrunk`."""
     if separation.deciding_factors(problem.engine.totals.sum()):
         return None
@@ -206,21 +207,21 @@ def _in_limit(
     assert isinstance(far.curvature, Factored)
     shrunk = tuple(rare_levels.with_charge(objective, factor, far.curvature) for factor in shrunk)
     far_loss = problem.loss(far.parameters) if shrunk else far.value
-    return Estimate(
+    return Fit(
         "mle",
         objective,
         parameters,
         far.value,
         problem.loss(parameters),
         information,
-        limit=Estimate("mle", limit.objective, far.parameters, far.value, far_loss, far.curvature),
+        limit=Fit("mle", limit.objective, far.parameters, far.value, far_loss, far.curvature),
         directions=limit.directions,
         shrunk=shrunk,
     )
 
 
-def _firth(problem: Problem, sample: Engine | None) -> Estimate:
-    if problem.likelihood.kind != "binary":
+def _firth(problem: Problem, sample: Engine | None) -> Fit:
+    if problem.family.kind != "binary":
         raise FitError(f"Firth's method needs two labels. With more, use {option('penalty', 'ridge')}.")
     announce("Fitting by Firth's method")
     objective = FirthObjective(problem)
@@ -233,9 +234,7 @@ def _firth(problem: Problem, sample: Engine | None) -> Estimate:
     solution = _converged(problem, problem.run(highest_peak(objective, start, goal)))
     loss, _, information = problem.run(objective.expand(solution.parameters, Detail.EXACT))
     correction = _intercept_correction(problem, solution.parameters) if problem.kept[0] else 0.0
-    return Estimate(
-        "firth", objective, solution.parameters, solution.value, loss, information, None, correction
-    )
+    return Fit("firth", objective, solution.parameters, solution.value, loss, information, None, correction)
 
 
 def _intercept_correction(problem: Problem, parameters: Floats) -> float:
@@ -248,10 +247,10 @@ def _intercept_correction(problem: Problem, parameters: Floats) -> float:
     return float(_converged(problem, solution).parameters[0] - parameters[0])
 
 
-def _penalised(engine: Engine, likelihood: Likelihood, penalty: ElasticNet) -> Estimate:
-    fit = fit_penalised(engine, likelihood, penalty)
+def _penalised(engine: Engine, family: Family, penalty: ElasticNet) -> Fit:
+    fit = fit_penalised(engine, family, penalty)
     loss = fit.objective.problem.loss(fit.parameters)
-    return Estimate(
+    return Fit(
         penalty.method,
         fit.objective,
         fit.parameters,
@@ -270,7 +269,7 @@ def _converged(problem: Problem, solution: Solution) -> Solution:
 
 def unsettled(problem: Problem, solution: Solution) -> FitError:
     design = problem.engine.design
-    moves = np.abs(solution.step[problem.likelihood.layout]).max(axis=0) * design.encoding.spans
+    moves = np.abs(solution.step[problem.family.layout]).max(axis=0) * design.encoding.spans
     names = design.encoding.effects_of(np.flatnonzero(~(moves < 0.1 * moves.max()))) or ["the intercept"]
     return FitError(
         f"The fit didn't converge: the estimates for {listed(names)} were still moving, because the "

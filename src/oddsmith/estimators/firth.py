@@ -1,17 +1,18 @@
 """Firth's method: the loss less half the log-determinant of the information. Its estimates are finite."""
 
 import math
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.frozen import cached_property, replace
+from oddsmith.base.caching import cached_property
 from oddsmith.base.logistic import sigmoid
 from oddsmith.base.threads import scipy_linalg
 from oddsmith.estimators.firth_multistart import Scout, curvature_roots, scout_for
-from oddsmith.matrix.block import Batch
+from oddsmith.matrix.block import Block
 from oddsmith.solve.curvature import Factored
 from oddsmith.solve.newton import Goal, Solution, minimise
 from oddsmith.solve.objective import Detail, Objective, Point
@@ -36,6 +37,7 @@ class _Penalty(NamedTuple):
     hessian: Floats
 
 
+@dataclass(frozen=True)
 class FirthObjective(Objective):
     """Its gradient is that of the loss if each row gained half its leverage as an event and half as not.
 
@@ -105,24 +107,24 @@ def _climb(objective: Objective, start: Floats, goal: Goal) -> Task[Solution]:
 
 @np.errstate(over="ignore", invalid="ignore")
 def _enlarged_rows(
-    problem: Problem, parameters: Floats, information: Factored, detail: Detail, batch: Batch
+    problem: Problem, parameters: Floats, information: Factored, detail: Detail, batch: Block
 ) -> tuple[float, Floats, Floats]:
-    logits = problem.likelihood.logits(batch, parameters)[0]
+    logits = problem.family.logits(batch, parameters)[0]
     events, others = sigmoid(logits), sigmoid(-logits)
-    leverages = batch.counts() * events * others * information.variances(batch.block)
-    gradient = batch.block.transposed_times((leverages * (events - 0.5))[None])[0]
+    leverages = batch.counts() * events * others * information.variances(batch.matrix)
+    gradient = batch.matrix.transposed_times((leverages * (events - 0.5))[None])[0]
     if detail == Detail.SLOPE:
         return leverages.sum(), gradient, np.zeros(0)
     return (
         leverages.sum(),
         gradient,
-        problem.steady_block(batch).gram((batch.counts() + leverages) * events * others),
+        problem.steady_matrix(batch).gram((batch.counts() + leverages) * events * others),
     )
 
 
-def _written_out(problem: Problem, parameters: Floats, batch: Batch) -> list[tuple[Floats, Floats, Floats]]:
-    logits = problem.likelihood.logits(batch, parameters)[0]
-    return [(problem.steady_block(batch).columns(np.arange(len(parameters))), logits, batch.counts())]
+def _written_out(problem: Problem, parameters: Floats, batch: Block) -> list[tuple[Floats, Floats, Floats]]:
+    logits = problem.family.logits(batch, parameters)[0]
+    return [(problem.steady_matrix(batch).columns(np.arange(len(parameters))), logits, batch.counts())]
 
 
 def _by_reflections(problem: Problem, columns: Floats, logits: Floats, counts: Floats) -> _Penalty | None:

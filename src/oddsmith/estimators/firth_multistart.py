@@ -5,14 +5,15 @@ such set can make a peak of its own. With the leverages held still, though, the 
 start is a guess at the leverages, which are then worked out afresh after every step.
 """
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.frozen import Frozen, cached_property
+from oddsmith.base.caching import cached_property
 from oddsmith.base.logistic import sigmoid, softplus
-from oddsmith.matrix.block import Batch
+from oddsmith.matrix.block import Block
 from oddsmith.solve.problem import Problem
 
 _MOST_CELLS = 2**17
@@ -23,7 +24,8 @@ _FIRST_STEPS = 30
 _MOST_STEPS = 40
 
 
-class Scout(Frozen):
+@dataclass(frozen=True)
+class Scout:
     """The distinct rows, with an orthonormal `basis` for their free columns.
 
     Parameters are `axes` times coordinates in that basis, which shrinks volumes by exp(`log_volume`).
@@ -99,7 +101,7 @@ class Scout(Frozen):
 
 def scout_for(problem: Problem) -> Scout | None:
     """None if the table is too large to search."""
-    free, size = np.flatnonzero(problem.free), problem.likelihood.size
+    free, size = np.flatnonzero(problem.free), problem.family.size
     if problem.engine.rows * size > _MOST_CELLS:
         return None
     blocks = problem.engine.reduce(partial(_written_out, problem))
@@ -123,9 +125,9 @@ def curvature_roots(logits: Floats, counts: Floats) -> Floats:
     return result
 
 
-def _written_out(problem: Problem, batch: Batch) -> list[tuple[Floats, Integers, Floats]]:
-    size = problem.likelihood.size
-    columns = [batch.block.columns(np.arange(size)), problem.likelihood.logits(batch, np.zeros(size))]
+def _written_out(problem: Problem, batch: Block) -> list[tuple[Floats, Integers, Floats]]:
+    size = problem.family.size
+    columns = [batch.matrix.columns(np.arange(size)), problem.family.logits(batch, np.zeros(size))]
     return [(np.vstack(columns).T, batch.labels, batch.counts())]
 
 

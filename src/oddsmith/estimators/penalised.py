@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.progress import announce
 from oddsmith.engine.engine import Engine
-from oddsmith.family.family import Likelihood
-from oddsmith.matrix.block import Batch
+from oddsmith.family.family import Family
+from oddsmith.matrix.block import Block
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.penalised.path import Shrinkage
 from oddsmith.solve.penalised.penalties import ElasticNet
@@ -23,14 +23,16 @@ _MOST_STRENGTHS = 100
 _FOLD_TOLERANCE = 4e-3
 
 
-class Trial(Frozen):
+@dataclass(frozen=True)
+class Trial:
     """One strength, and the mean loss on the rows that its folds held out."""
 
     strength: float
     held_out_loss: float
 
 
-class PenalisedFit(Frozen):
+@dataclass(frozen=True)
+class PenalisedFit:
     """`objective` is the smooth part of what was minimised, and `charge` the whole penalty at the minimum."""
 
     objective: Objective
@@ -40,10 +42,10 @@ class PenalisedFit(Frozen):
     trials: tuple[Trial, ...]
 
 
-def fit_penalised(engine: Engine, likelihood: Likelihood, penalty: ElasticNet) -> PenalisedFit:
+def fit_penalised(engine: Engine, family: Family, penalty: ElasticNet) -> PenalisedFit:
     if penalty.strength is None and penalty.standardize is True:
         penalty = penalty.at(None, "common")
-    shrinkage = Shrinkage.of(engine, likelihood, penalty)
+    shrinkage = Shrinkage.of(engine, family, penalty)
     space = RowSpace.of(shrinkage)
     strength, start = penalty.strength, None
     trials: list[Trial] = []
@@ -71,7 +73,7 @@ def _cross_validate(whole: Shrinkage, fitted: Shrinkage) -> tuple[float, Floats 
     try:
         folded = fitted.on(engine.folded()[0])
     except DataError:
-        if engine.rows > whole.problem.likelihood.labels:
+        if engine.rows > whole.problem.family.labels:
             raise
         return 1.0, None, []  # With one row for each label, none can be held out.
     # A ridge strength goes as the square of a column's units, and a lasso's as the units themselves.
@@ -116,7 +118,7 @@ class _Search:
 
 def _trials(shrinkage: Shrinkage, first: float, ratio: float) -> Iterator[tuple[Trial, Floats]]:
     """Each strength in turn, with the mean of its folds' fits."""
-    engine, likelihood = shrinkage.problem.engine, shrinkage.problem.likelihood
+    engine, family = shrinkage.problem.engine, shrinkage.problem.family
     shares = engine.reduce(lambda batch: batch.folds[0].sum(axis=1, dtype=float)) / engine.totals.sum()
     histories: list[list[tuple[float, Floats]]] = [[] for _ in shares]
     for strength in (first * ratio ** np.arange(_MOST_STRENGTHS)).tolist():
@@ -124,15 +126,15 @@ def _trials(shrinkage: Shrinkage, first: float, ratio: float) -> Iterator[tuple[
         starts = np.array([shrinkage.extrapolate(history, strength) for history in histories])
         points = shrinkage.fit([strength] * len(shares), starts, _FOLD_TOLERANCE, shares)
         histories = [[*each[-1:], (strength, point)] for each, point in zip(histories, points, strict=True)]
-        loss, weight = engine.reduce(partial(_held_out, likelihood, points))
+        loss, weight = engine.reduce(partial(_held_out, family, points))
         yield Trial(strength, float(loss / weight) if weight else 0.0), points.mean(axis=0)
 
 
-def _held_out(likelihood: Likelihood, points: Floats, batch: Batch) -> tuple[float, float]:
+def _held_out(family: Family, points: Floats, batch: Block) -> tuple[float, float]:
     """Each fold's loss on the rows that it held out, in all, and their weight."""
-    logits = batch.block.times(points[:, likelihood.layout].reshape(-1, likelihood.layout.shape[1]))
+    logits = batch.matrix.times(points[:, family.layout].reshape(-1, family.layout.shape[1]))
     folds, rows = np.divmod(np.flatnonzero(batch.folds[1] > 0), len(batch.labels))
-    held = logits.reshape(len(points), len(likelihood.layout), -1)[folds, :, rows].T
+    held = logits.reshape(len(points), len(family.layout), -1)[folds, :, rows].T
     held = held if batch.offset is None else held + batch.offset[rows]
     weights = batch.folds[1][folds, rows].astype(float)
-    return -float(likelihood.own_log_probabilities(held, batch.labels[rows]) @ weights), float(weights.sum())
+    return -float(family.own_log_probabilities(held, batch.labels[rows]) @ weights), float(weights.sum())

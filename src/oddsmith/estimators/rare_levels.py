@@ -6,11 +6,11 @@ the highest marginal likelihood, in Laplace's approximation.
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.solve.curvature import Factored
 from oddsmith.solve.newton import Goal, minimise
@@ -27,7 +27,8 @@ _FIRST_VARIANCE = 0.3
 _MOST_ROUNDS = 8
 
 
-class Shrunk(Frozen):
+@dataclass(frozen=True)
+class Shrunk:
     """A factor whose levels have this `variance`, on the logit scale.
 
     `charge` is what integrating over the levels adds to the negative log-likelihood.
@@ -64,7 +65,7 @@ def level_prior(problem: Problem, factors: Sequence[Shrunk]) -> Floats:
     for factor in factors:
         width = factor.columns.stop - factor.columns.start
         precision[factor.columns, factor.columns] = (np.eye(width) - 1 / (width + 1)) / factor.variance
-    return over_parameters(problem.likelihood, precision)
+    return over_parameters(problem.family, precision)
 
 
 def choose_variances(problem: Problem, factors: tuple[Shrunk, ...]) -> tuple[tuple[Shrunk, ...], Floats]:
@@ -74,7 +75,7 @@ def choose_variances(problem: Problem, factors: tuple[Shrunk, ...]) -> tuple[tup
     """
     # A trace of ridge keeps the other terms finite, if they separate too.
     ridge = problem.per_parameter(1e-3 * (problem.weakest * problem.engine.design.encoding.spans) ** 2)
-    ridge[problem.likelihood.layout[:, 0]] = 0
+    ridge[problem.family.layout[:, 0]] = 0
     start = problem.null_point
     tried: list[tuple[Shrunk, ...]] = []
     while factors not in tried and len(tried) < _MOST_ROUNDS:
@@ -116,4 +117,4 @@ def with_charge(objective: Objective, factor: Shrunk, information: Factored) -> 
 
 
 def _parameters(problem: Problem, factor: Shrunk) -> Integers:
-    return np.unique(problem.likelihood.layout[:, factor.columns])
+    return np.unique(problem.family.layout[:, factor.columns])

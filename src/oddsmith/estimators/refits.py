@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.frozen import replace
 from oddsmith.base.threads import own_threads
-from oddsmith.estimators.estimate import Estimate
+from oddsmith.estimators.estimate import Fit
 from oddsmith.estimators.firth import SAME_HEIGHT, FirthObjective
 from oddsmith.estimators.rare_levels import shrunk_columns
 from oddsmith.solve.curvature import Held
@@ -32,32 +32,32 @@ class Reduced(NamedTuple):
     size: int
 
 
-def refit_goal(estimate: Estimate, separated: bool = False) -> Goal:
+def refit_goal(estimate: Fit, separated: bool = False) -> Goal:
     """Under separation the parameters never settle, but the loss does."""
     # The distance is relative to the loss. A nearly perfect fit has hardly any, and needs no more digits.
     left_over = min(_LEFT_OVER, _LEFT_OVER_EACH * float(estimate.problem.engine.totals.sum()))
     return Goal(math.sqrt(left_over / estimate.loss), math.inf if separated else 0.03)
 
 
-def other_peaks(estimate: Estimate) -> list[Solution]:
+def other_peaks(estimate: Fit) -> list[Solution]:
     """Those of Firth's likelihood, apart from the estimate's own."""
     peaks = estimate.objective.peaks if isinstance(estimate.objective, FirthObjective) else []
     own = estimate.parameters
     return [peak for peak in peaks if estimate.problem.reach(own, peak.parameters - own) > 1e-3]
 
 
-def best_value(estimate: Estimate) -> float:
+def best_value(estimate: Fit) -> float:
     """What a rise is measured from. Firth's estimate may be on a peak a little below the highest."""
     return min([estimate.value, *(peak.value for peak in other_peaks(estimate))])
 
 
-def checked_rise(estimate: Estimate, rise: float) -> float:
+def checked_rise(estimate: Fit, rise: float) -> float:
     """A fall is rounding, or else it shows that the larger model's highest peak wasn't found."""
     return math.nan if estimate.method == "firth" and rise < -SAME_HEIGHT else max(rise, 0.0)
 
 
 def higher_peak(
-    estimate: Estimate, objective: Objective, contrasts: Floats, point: Floats, value: float
+    estimate: Fit, objective: Objective, contrasts: Floats, point: Floats, value: float
 ) -> Task[Solution | None]:
     """A refit of Firth's likelihood ends on the nearest peak. This is one whose objective is below `value`,
     if the scout finds any where the contrasts are as at `point`."""
@@ -69,7 +69,7 @@ def higher_peak(
     return (yield from minimise(objective, start, refit_goal(estimate)))
 
 
-def _refit(estimate: Estimate, held: Integers, goal: Goal, share: float) -> Task[Solution]:
+def _refit(estimate: Fit, held: Integers, goal: Goal, share: float) -> Task[Solution]:
     """The best fit with these free parameters held at zero, to within this share of its rise."""
     information, problem = estimate.information, estimate.problem
     assert information is not None, "a penalised fit has no tests"
@@ -87,23 +87,23 @@ def _refit(estimate: Estimate, held: Integers, goal: Goal, share: float) -> Task
     return (yield from higher_peak(estimate, objective, np.eye(len(start))[held], start, value)) or solution
 
 
-def whole_fit(estimate: Estimate) -> Reduced:
+def whole_fit(estimate: Fit) -> Reduced:
     """The model with every column, counted as its smaller models are."""
     fit = Reduced(best_value(estimate), estimate.problem.free_count)
     return _marginal(estimate, np.zeros_like(estimate.problem.kept), fit)
 
 
-def _marginal(estimate: Estimate, omitted: Flags, fit: Reduced) -> Reduced:
+def _marginal(estimate: Fit, omitted: Flags, fit: Reduced) -> Reduced:
     """The levels of a shrunk factor are integrated out, which leaves it one parameter: their variance."""
     for factor in estimate.shrunk:
         if not omitted[factor.columns].any():
-            levels = np.unique(estimate.problem.likelihood.layout[:, factor.columns])
+            levels = np.unique(estimate.problem.family.layout[:, factor.columns])
             fit = Reduced(fit.value + factor.charge, fit.size - len(levels) + 1)
     return fit
 
 
 def fit_without(
-    estimate: Estimate, omissions: Sequence[Flags], separated: bool = False, share: float = 0.0
+    estimate: Fit, omissions: Sequence[Flags], separated: bool = False, share: float = 0.0
 ) -> list[Reduced]:
     """The model without each set of columns. If they may be `separated`, the estimate is only a start.
 
@@ -116,7 +116,7 @@ def fit_without(
     return [_marginal(estimate, omitted, fit) for omitted, fit in zip(omissions, fits, strict=True)]
 
 
-def _without(estimate: Estimate, omitted: Flags, separated: bool, share: float) -> Task[Reduced]:
+def _without(estimate: Fit, omitted: Flags, separated: bool, share: float) -> Task[Reduced]:
     problem, goal = estimate.problem, refit_goal(estimate, separated)
     if (smaller := _with_new_rank(estimate, omitted)) is not None:
         objective = Objective(smaller, prior=estimate.objective.prior)
@@ -134,7 +134,7 @@ def _without(estimate: Estimate, omitted: Flags, separated: bool, share: float) 
     return _reduced((yield from _refit_in_limit(estimate, held, share)), size)
 
 
-def _with_new_rank(estimate: Estimate, omitted: Flags) -> Problem | None:
+def _with_new_rank(estimate: Fit, omitted: Flags) -> Problem | None:
     """The smaller problem, if holding the omitted columns at zero wouldn't do."""
     problem = estimate.problem
     shrunk = shrunk_columns(estimate.shrunk, len(omitted))
@@ -150,7 +150,7 @@ def _with_new_rank(estimate: Estimate, omitted: Flags) -> Problem | None:
     return None
 
 
-def _refit_in_limit(estimate: Estimate, held: Integers, share: float) -> Task[Solution]:
+def _refit_in_limit(estimate: Fit, held: Integers, share: float) -> Task[Solution]:
     """Without columns that play no part in the separation, the same rows are separated in the same way."""
     limit, directions, problem = estimate.limit, estimate.directions, estimate.problem
     assert limit is not None
@@ -165,14 +165,14 @@ def _refit_in_limit(estimate: Estimate, held: Integers, share: float) -> Task[So
     objective = replace(estimate.objective, held=held)
     # A long step can put cuts out of order, or go far wrong where the rows are all but separated.
     here = yield from objective.at(start, Detail.SLOPE)
-    if here.value < problem.engine.totals.sum() * math.log(problem.likelihood.labels):
+    if here.value < problem.engine.totals.sum() * math.log(problem.family.labels):
         solution = yield from approach(objective, start, guide)
         if solution.converged:
             return solution
     return (yield from approach(objective, problem.null_point))
 
 
-def _following(estimate: Estimate, guide: Held) -> tuple[Floats, float]:
+def _following(estimate: Fit, guide: Held) -> tuple[Floats, float]:
     """Where the other parameters would follow the held ones to if the likelihood were quadratic, and twice
     the rise in the objective on the way."""
     whitener, held = guide.whole.whitener, guide.held

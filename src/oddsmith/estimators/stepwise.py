@@ -1,18 +1,17 @@
 """Stepwise search over whole terms. The candidates for a step are refitted together, in shared passes."""
 
 import math
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
-from msgspec.structs import asdict, force_setattr
 
 from oddsmith.base.arrays import Flags
 from oddsmith.base.errors import DataError, FitError, LimitError
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.progress import announce
 from oddsmith.base.words import option
-from oddsmith.estimators.estimate import Estimate
+from oddsmith.estimators.estimate import Fit
 from oddsmith.estimators.refits import fit_without
 from oddsmith.formula.encoding import Encoding
 from oddsmith.inference.term_tests import information_criteria
@@ -25,7 +24,8 @@ _TIED = 1e-6
 Chosen = frozenset[int]
 
 
-class Move(Frozen):
+@dataclass(frozen=True)
+class Move:
     """A step of the search, and the model that it led to."""
 
     action: Literal["start", "add", "drop"]
@@ -37,7 +37,8 @@ class Move(Frozen):
     bic: float
 
 
-class Search(Frozen):
+@dataclass(frozen=True)
+class Search:
     """`start` is "full" or "empty". Only a forward search starts empty, unless one is asked to."""
 
     criterion: str = "aicc"
@@ -46,7 +47,7 @@ class Search(Frozen):
 
     def __post_init__(self) -> None:
         starts = {"forward": ("empty",), "backward": ("full",)}.get(self.direction, ("full", "empty"))
-        force_setattr(self, "start", self.start or starts[0])
+        object.__setattr__(self, "start", self.start or starts[0])
         allowed = {
             "criterion": ("aicc", "bic"),
             "direction": ("both", "forward", "backward"),
@@ -58,7 +59,7 @@ class Search(Frozen):
                     f"{name} is {given!r:.60}. Use {' or '.join(option(name, each) for each in values)}."
                 )
 
-    def run(self, estimate: Estimate) -> tuple[Chosen, tuple[Move, ...]]:
+    def run(self, estimate: Fit) -> tuple[Chosen, tuple[Move, ...]]:
         """Take the best single move until none lowers the criterion. Near ties can't lead it round in a
         circle, because it never returns to a model."""
         encoding = estimate.problem.engine.design.encoding
@@ -106,7 +107,7 @@ class Search(Frozen):
 class _Fits:
     """The smaller models' likelihoods. Under separation these are the limits that they approach."""
 
-    def __init__(self, estimate: Estimate) -> None:
+    def __init__(self, estimate: Fit) -> None:
         self.separated = estimate.method == "firth"
         self.full = estimate
         if self.separated:

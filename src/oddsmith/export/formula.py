@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from oddsmith import __version__
 from oddsmith.base.graph import Formula, Node, apply, as_node, case, combine, pick, search
+from oddsmith.base.version import __version__
 from oddsmith.columns.levels import value_name
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules.choice import ALARM, NO_ALARM, REVIEW

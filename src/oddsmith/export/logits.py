@@ -60,7 +60,7 @@ class Logits:
             ]
 
         shared = None
-        if equations.likelihood.shares_slopes:
+        if equations.family.shares_slopes:
             shared = [
                 combine("sum", [*terms(equations.coefficients[0], ""), *offsets] or [0]).named("shared sum")
             ]

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith import __version__
 from oddsmith.base.errors import DataError, import_extra
 from oddsmith.base.graph import Formula, Node
+from oddsmith.base.version import __version__
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.spellings import NO_BREAK_SPACES, PLAIN_SPACES, number_name
 from oddsmith.export.readings import Input, Levels, WrittenNumber, places_of, spellings_of

@@ -7,12 +7,12 @@ spelling unread that `predict` can read, but never reads it as another value.
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from oddsmith.base.frozen import Frozen
 from oddsmith.columns.levels import MISSING, value_name
 from oddsmith.columns.missing import Blanks
 from oddsmith.columns.numbers import NumberFormat, Role, read_numbers
@@ -32,7 +32,8 @@ _UNIT_ALIASES = {"$": ["us$", "usd"], "€": ["eur"], "£": ["gbp"], "year": ["y
 _ANY_UNIT = NumberFormat()
 
 
-class WrittenNumber(Frozen):
+@dataclass(frozen=True)
+class WrittenNumber:
     """How text is read as a number.
 
     Its unit must be one of `units`, unless there are none. A percent gets the exponent `percent` after its
@@ -47,14 +48,16 @@ class WrittenNumber(Frozen):
     point: Role | None
 
 
-class WrittenDate(Frozen):
+@dataclass(frozen=True)
+class WrittenDate:
     """How text such as 5/3/24 is read: whether "day" or "month" comes first, and in what century."""
 
     order: str | None
     last_year: int | None
 
 
-class Input(Frozen):
+@dataclass(frozen=True)
+class Input:
     """A column of numbers or dates. An `optional` one may be missing, and a `flag` may be true or false.
 
     `blanks` are further texts that mean missing, in lower case. A group's member has no `written` form, and
@@ -102,7 +105,8 @@ def readable_units(units: Sequence[str], layout: str, form: NumberFormat = _ANY_
     return [unit for unit, value in zip(units, values, strict=True) if not np.isnan(value)]
 
 
-class Levels(Frozen):
+@dataclass(frozen=True)
+class Levels:
     """From a value to its level's place. A number goes by `numbers`, and text by the first that finds it:
 
     `exact` takes the text without surrounding spaces, `folded` takes that in lower case (a null as ""),

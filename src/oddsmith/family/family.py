@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, highest
-from oddsmith.matrix.block import Batch, Block
+from oddsmith.matrix.block import Block, MatrixBlock
 
 # From row weights to X'WX.
 Gram = Callable[[Floats], Floats]
@@ -18,7 +18,7 @@ Gram = Callable[[Floats], Floats]
 LEAST_CURVATURE = 1e-11
 
 
-class Likelihood(ABC):
+class Family(ABC):
     """The loss (negative log-likelihood) of a model with one or more linear equations.
 
     `layout[equation, column]` is the parameter that multiplies that column in that equation, so
@@ -33,12 +33,12 @@ class Likelihood(ABC):
         self.layout = layout
         self.size = int(highest(layout[-1])) + 1
 
-    def logits(self, batch: Batch, parameters: Floats) -> Floats:
-        logits = batch.block.times(parameters[self.layout])
+    def logits(self, batch: Block, parameters: Floats) -> Floats:
+        logits = batch.matrix.times(parameters[self.layout])
         return logits if batch.offset is None else logits + batch.offset
 
     @abstractmethod
-    def with_width(self, width: int) -> "Likelihood":
+    def with_width(self, width: int) -> "Family":
         """The same kind of model on another number of columns."""
 
     @abstractmethod
@@ -54,17 +54,19 @@ class Likelihood(ABC):
         return self.log_probabilities(logits)[labels, np.arange(len(labels))]
 
     @abstractmethod
-    def slopes(self, batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats]:
+    def loss_and_gradient(
+        self, batch: Block, points: Floats, weights: Numbers | None
+    ) -> tuple[Floats, Floats]:
         """The loss and its gradient at each point. `weights` has a row for each point, or one for all."""
 
     @abstractmethod
-    def expansion(
-        self, batch: Batch, point: Floats, weights: Numbers | None, gram: Gram
+    def loss_gradient_hessian(
+        self, batch: Block, point: Floats, weights: Numbers | None, gram: Gram
     ) -> tuple[float, Floats, Floats]:
         """The loss, its gradient and its Hessian."""
 
     @abstractmethod
-    def row_curvatures(self, batch: Batch, point: Floats) -> Floats:
+    def row_curvatures(self, batch: Block, point: Floats) -> Floats:
         """The loss's second derivative in each equation's own logit, for rows of unit weight."""
 
     @abstractmethod
@@ -82,7 +84,9 @@ class Likelihood(ABC):
         """
 
 
-def spread_over_columns(block: Block, layout: Integers, weights: Callable[[int, int], Floats]) -> Floats:
+def spread_over_columns(
+    block: MatrixBlock, layout: Integers, weights: Callable[[int, int], Floats]
+) -> Floats:
     """The sum over rows of X' A X, where `weights` gives each row's A for a pair of equations."""
     size = int(layout.max()) + 1
     result = np.zeros((size, size))

@@ -5,11 +5,11 @@ from itertools import combinations
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Numbers
-from oddsmith.family.family import LEAST_CURVATURE, Gram, Likelihood
-from oddsmith.matrix.block import Batch
+from oddsmith.family.family import LEAST_CURVATURE, Family, Gram
+from oddsmith.matrix.block import Block
 
 
-class Multinomial(Likelihood):
+class Multinomial(Family):
     """The first label is the reference, with a logit of zero.
 
     With `symmetric` it gets an equation like the others, so that a penalty treats all labels alike.
@@ -42,9 +42,11 @@ class Multinomial(Likelihood):
         shifted -= shifted.max(axis=-2, keepdims=True)
         return shifted
 
-    def slopes(self, batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats]:
+    def loss_and_gradient(
+        self, batch: Block, points: Floats, weights: Numbers | None
+    ) -> tuple[Floats, Floats]:
         count, rows = len(points), len(batch.labels)
-        logits = batch.block.times(points.reshape(-1, self.layout.shape[1]))
+        logits = batch.matrix.times(points.reshape(-1, self.layout.shape[1]))
         terms = self._shifted(logits.reshape(count, -1, rows))
         flat, occurred = terms.reshape(count, -1), batch.labels.astype(np.intp) * rows + np.arange(rows)
         own_logit = flat.take(occurred, axis=1)
@@ -59,14 +61,14 @@ class Multinomial(Likelihood):
         if weights is not None:
             losses *= weights
         terms *= (shares if weights is None else shares * weights)[:, None]
-        gradients = batch.block.transposed_times(terms[:, self.first :].reshape(-1, rows))
+        gradients = batch.matrix.transposed_times(terms[:, self.first :].reshape(-1, rows))
         return losses.sum(axis=1), gradients.reshape(count, -1)
 
-    def expansion(
-        self, batch: Batch, point: Floats, weights: Numbers | None, gram: Gram
+    def loss_gradient_hessian(
+        self, batch: Block, point: Floats, weights: Numbers | None, gram: Gram
     ) -> tuple[float, Floats, Floats]:
         """Each pair of labels adds X' p[j] p[k] X to both diagonal blocks and takes it from their cross."""
-        losses, gradients = self.slopes(batch, point[None], weights)
+        losses, gradients = self.loss_and_gradient(batch, point[None], weights)
         probabilities = self._probabilities(batch, point)
         probabilities[batch.labels, np.arange(len(batch.labels))] += LEAST_CURVATURE
         weighted = probabilities if weights is None else probabilities * weights
@@ -81,12 +83,12 @@ class Multinomial(Likelihood):
                 hessian[first, :, second] = hessian[second, :, first] = -pair
         return losses[0], gradients[0], hessian.reshape(self.size, self.size)
 
-    def _probabilities(self, batch: Batch, point: Floats) -> Floats:
+    def _probabilities(self, batch: Block, point: Floats) -> Floats:
         terms = np.exp(self._shifted(self.logits(batch, point)))
         result: Floats = terms / terms.sum(axis=0)
         return result
 
-    def row_curvatures(self, batch: Batch, point: Floats) -> Floats:
+    def row_curvatures(self, batch: Block, point: Floats) -> Floats:
         probabilities = self._probabilities(batch, point)[self.first :]
         return probabilities * (1 - probabilities)
 

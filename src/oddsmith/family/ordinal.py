@@ -7,11 +7,11 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Numbers
 from oddsmith.base.logistic import softplus
-from oddsmith.family.family import LEAST_CURVATURE, Gram, Likelihood
-from oddsmith.matrix.block import Batch
+from oddsmith.family.family import LEAST_CURVATURE, Family, Gram
+from oddsmith.matrix.block import Block
 
 
-class Ordinal(Likelihood):
+class Ordinal(Family):
     """A row's probability is sigmoid(u) - sigmoid(v), for the equations u and v below and above its label.
 
     That equals sigmoid(u) sigmoid(-v) (1 - exp(v - u)), which never cancels. So the loss is that of two
@@ -42,13 +42,15 @@ class Ordinal(Likelihood):
             result[1:-1] += np.log(-np.expm1(np.diff(logits, axis=0)))
         return result
 
-    def slopes(self, batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats]:
+    def loss_and_gradient(
+        self, batch: Block, points: Floats, weights: Numbers | None
+    ) -> tuple[Floats, Floats]:
         losses, gradients, *_ = self._slopes(batch, points, weights)
         return losses, gradients
 
-    def _slopes(self, batch: Batch, points: Floats, weights: Numbers | None) -> tuple[Floats, ...]:
+    def _slopes(self, batch: Block, points: Floats, weights: Numbers | None) -> tuple[Floats, ...]:
         intercepts, labels = points[:, : self.cuts], batch.labels.astype(np.intp)
-        shared = batch.block.times(np.pad(points[:, self.cuts :], ((0, 0), (1, 0))))
+        shared = batch.matrix.times(np.pad(points[:, self.cuts :], ((0, 0), (1, 0))))
         if batch.offset is not None:
             shared += batch.offset
         bounds = np.pad(intercepts, ((0, 0), (1, 1)), constant_values=((0, 0), (np.inf, -np.inf)))
@@ -71,14 +73,14 @@ class Ordinal(Likelihood):
         by_intercept = self._by_label(labels, wrong[1])[:, :-1] - self._by_label(labels, wrong[0])[:, 1:]
         by_intercept[:, :-1] -= pulls
         by_intercept[:, 1:] += pulls
-        gradients = np.hstack([by_intercept, batch.block.transposed_times(wrong[1] - wrong[0])[:, 1:]])
+        gradients = np.hstack([by_intercept, batch.matrix.transposed_times(wrong[1] - wrong[0])[:, 1:]])
         return np.where(ordered, losses, np.inf), gradients, wrong, total, pulls / -np.expm1(-gaps)
 
     def _by_label(self, labels: Numbers, values: Numbers) -> Floats:
         return np.array([np.bincount(labels, row, self.labels) for row in np.atleast_2d(values)])
 
-    def expansion(
-        self, batch: Batch, point: Floats, weights: Numbers | None, gram: Gram
+    def loss_gradient_hessian(
+        self, batch: Block, point: Floats, weights: Numbers | None, gram: Gram
     ) -> tuple[float, Floats, Floats]:
         losses, gradients, wrong, total, bends = self._slopes(batch, point[None], weights)
         below, above = (wrong / np.minimum(total, 1 / LEAST_CURVATURE))[:, 0]
@@ -87,13 +89,13 @@ class Ordinal(Likelihood):
         by_cut[batch.labels, rows], by_cut[batch.labels + 1, rows] = below, above
         hessian = np.empty((self.size, self.size))
         hessian[cuts:, cuts:] = gram(below + above)[1:, 1:]
-        hessian[:cuts, cuts:] = batch.block.transposed_times(by_cut[1:-1])[:, 1:]
+        hessian[:cuts, cuts:] = batch.matrix.transposed_times(by_cut[1:-1])[:, 1:]
         hessian[cuts:, :cuts] = hessian[:cuts, cuts:].T
         steps = np.diff(np.eye(cuts), axis=0)
         hessian[:cuts, :cuts] = np.diag(by_cut[1:-1].sum(axis=1)) + steps.T @ (bends[0][:, None] * steps)
         return losses[0], gradients[0], hessian
 
-    def row_curvatures(self, batch: Batch, point: Floats) -> Floats:
+    def row_curvatures(self, batch: Block, point: Floats) -> Floats:
         _, _, wrong, total, _ = self._slopes(batch, point[None], None)
         return np.broadcast_to((wrong / total).sum(axis=0), (self.cuts, len(batch.labels)))
 

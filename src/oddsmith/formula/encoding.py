@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, product
 from typing import Any, NamedTuple
@@ -9,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import LimitError
-from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.formula.expressions import Expression
 from oddsmith.formula.terms.variables import Factor, Group, Number, Variable
 from oddsmith.formula.values import Values
@@ -18,7 +19,8 @@ from oddsmith.formula.values import Values
 MOST_COLUMNS = 5_000_000
 
 
-class Term(Frozen):
+@dataclass(frozen=True)
+class Term:
     """A product of variables, and the `columns` that it fills. The first variable varies fastest."""
 
     variables: tuple[Variable, ...]
@@ -69,7 +71,8 @@ class Effect(NamedTuple):
     columns: slice
 
 
-class Encoding(Frozen):
+@dataclass(frozen=True)
+class Encoding:
     """`inner_columns` describe the columns that are read inside arithmetic. A file of 0.2.1 has none."""
 
     variables: tuple[Variable, ...]

@@ -1,9 +1,9 @@
 """Expands a formula's algebra against a table into a list of terms, by R's rules."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from oddsmith.base.errors import DataError, FormulaError, LimitError
-from oddsmith.base.frozen import Frozen
 from oddsmith.columns.options import Unusable
 from oddsmith.columns.table import Table
 from oddsmith.formula.expressions import Chain, Expression, columns_in
@@ -25,7 +25,8 @@ DOT = Node("dot", ".")
 _Terms = dict[frozenset[str], None]
 
 
-class Formula(Frozen):
+@dataclass(frozen=True)
+class Formula:
     """The right-hand side. Terms run from main effects to the highest interactions."""
 
     requests: tuple[Request, ...]
@@ -76,23 +77,23 @@ def expand(right: Node, table: Table, dot: Callable[[set[str]], Sequence[str]]) 
     """`dot` gives the columns that `.` stands for, given the offset's, which it must leave out."""
     offsets = _offsets(right, table)
     offset_columns = {column.name for offset in offsets for column in columns_in(offset)}
-    expansion = _Expansion(table, dot(offset_columns) if has_dot(right) else ())
-    found = expansion.terms(right)
-    place = {name: index for index, name in enumerate(expansion.requests)}
+    loss_gradient_hessian = _Expansion(table, dot(offset_columns) if has_dot(right) else ())
+    found = loss_gradient_hessian.terms(right)
+    place = {name: index for index, name in enumerate(loss_gradient_hessian.requests)}
     terms = sorted((tuple(sorted(term, key=place.__getitem__)) for term in found), key=len)
     used = {name for term in terms for name in term}
-    requests = tuple(request for name, request in expansion.requests.items() if name in used)
+    requests = tuple(request for name, request in loss_gradient_hessian.requests.items() if name in used)
     _check_groups(requests, terms)
     if has_dot(right):
-        _check_ambiguous(table, expansion.set_aside)
-    if not terms and not expansion.intercept:
+        _check_ambiguous(table, loss_gradient_hessian.set_aside)
+    if not terms and not loss_gradient_hessian.intercept:
         raise FormulaError(
             "The formula has no terms and no intercept, so there is nothing to fit. Add a term."
         )
     offset = offsets[0] if offsets else None
     if len(offsets) > 1:
         offset = Chain(offsets[0], tuple(("+", other) for other in offsets[1:]))
-    return Formula(requests, tuple(terms), expansion.intercept, offset)
+    return Formula(requests, tuple(terms), loss_gradient_hessian.intercept, offset)
 
 
 def _is_offset(node: Node) -> bool:

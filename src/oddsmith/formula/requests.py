@@ -1,9 +1,9 @@
 """What each name or call in a formula asks for, before any row has been looked at."""
 
 import math
+from dataclasses import dataclass
 
 from oddsmith.base.errors import FormulaError, LimitError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import listed
 from oddsmith.columns.options import Code, Codes
 from oddsmith.columns.table import Table
@@ -23,23 +23,27 @@ HIGHEST_DEGREE = 20
 MOST_SPLINE_COLUMNS = 100
 
 
-class PolynomialRequest(Frozen):
+@dataclass(frozen=True)
+class PolynomialRequest:
     degree: int
     raw: bool
 
 
-class SplineRequest(Frozen):
+@dataclass(frozen=True)
+class SplineRequest:
     columns: int
     knots: tuple[float, ...] | None
 
 
-class NumberRequest(Frozen):
+@dataclass(frozen=True)
+class NumberRequest:
     name: str
     expression: Expression
     curve: PolynomialRequest | SplineRequest | None = None
 
 
-class FactorRequest(Frozen):
+@dataclass(frozen=True)
+class FactorRequest:
     """`name` is the column's own: C(site) is still called site."""
 
     name: str
@@ -48,7 +52,8 @@ class FactorRequest(Frozen):
     na: Codes = ()
 
 
-class GroupRequest(Frozen):
+@dataclass(frozen=True)
+class GroupRequest:
     name: str
     shape: tuple[int, ...]
     bare: bool

@@ -1,12 +1,12 @@
 """Formula text to a tree, with R's precedence. What the tree means is decided elsewhere."""
 
 import re
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import accumulate
 from typing import Any
 
 from oddsmith.base.errors import FormulaError, LimitError
-from oddsmith.base.frozen import Frozen
 
 LONGEST_FORMULA = 100_000
 DEEPEST_NESTING = 20
@@ -43,7 +43,8 @@ TEXT: /"[^"]*"|'[^']*'/
 """
 
 
-class Node(Frozen):
+@dataclass(frozen=True)
+class Node:
     """`kind` is name, number, text, dot, call, keyword, bracket, sign or chain.
 
     In a chain, `operators[i]` stands between `children[i]` and `children[i + 1]`.

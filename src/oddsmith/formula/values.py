@@ -1,14 +1,15 @@
 """The value of each variable in some rows of a table."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.frozen import Frozen
 
 Rows = slice | Integers
 
 
-class Values(Frozen):
+@dataclass(frozen=True)
+class Values:
     """By variable's name: floats for a number, level codes for a factor, a matrix for a group."""
 
     count: int
@@ -24,7 +25,7 @@ class Values(Frozen):
         return Values(count, columns, None if self.offset is None else self.offset[rows])
 
 
-def stretches(rows: Integers | None, count: int, length: int) -> list[tuple[slice, Rows]]:
+def split_into_blocks(rows: Integers | None, count: int, length: int) -> list[tuple[slice, Rows]]:
     """Cut a selection into even stretches of about `length`: each one's place in it, and its rows."""
     total = count if rows is None else len(rows)
     pieces = round(total / length)

@@ -18,14 +18,14 @@ Revise = Callable[[Integers, Floats, dict[str, Floats]], dict[str, Floats]]
 
 def _listing(equations: Equations) -> tuple[dict[str, Any], Integers, Floats]:
     """The table's naming columns, the parameter in each row, and the sign that it is shown with."""
-    likelihood, names = equations.likelihood, equations.encoding.column_names
-    if likelihood.kind == "ordinal":
-        cuts, every = equations.names, np.arange(likelihood.size)
+    family, names = equations.family, equations.encoding.column_names
+    if family.kind == "ordinal":
+        cuts, every = equations.names, np.arange(family.size)
         return {"term": cuts + names[1:]}, every, np.where(every < len(cuts), -1.0, 1.0)
     first = 0 if equations.encoding.intercept else 1
-    parameters = likelihood.layout[:, first:].ravel()
-    naming = {"term": names[first:] * len(likelihood.layout)}
-    if likelihood.kind == "multinomial":
+    parameters = family.layout[:, first:].ravel()
+    naming = {"term": names[first:] * len(family.layout)}
+    if family.kind == "multinomial":
         naming = {"level": [label for label in equations.names for _ in names[first:]], **naming}
     return naming, parameters, shared_ones(len(parameters))
 
@@ -39,7 +39,7 @@ def coefficient_table(
     estimates = raw.parameters[parameters] * signs
     errors = estimates * np.nan if raw.covariance is None else np.sqrt(raw.covariance.diagonal()[parameters])
     if not lowest(raw.kept):
-        aliased = np.isin(parameters, raw.likelihood.layout[:, ~raw.kept])
+        aliased = np.isin(parameters, raw.family.layout[:, ~raw.kept])
         estimates[aliased] = errors[aliased] = np.nan
     columns = wald_columns(estimates, errors, level)
     columns = revise(parameters[:, None], signs[:, None], columns) if revise else columns

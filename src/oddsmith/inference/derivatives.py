@@ -9,18 +9,18 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.logistic import sigmoid, softplus
-from oddsmith.family.family import Likelihood
-from oddsmith.matrix.block import Batch, Block
+from oddsmith.family.family import Family
+from oddsmith.matrix.block import Block, MatrixBlock
 from oddsmith.solve.curvature import Factored
 
 # A row whose leverage is this close to 1 settles its own fit, so nothing predicts it once it is deleted.
 _ALONE = 1e-9
 
 
-def label_slopes(likelihood: Likelihood, logits: Floats, labels: Integers | int) -> Floats:
+def label_slopes(family: Family, logits: Floats, labels: Integers | int) -> Floats:
     """(equations, rows): the derivatives of log P(label)."""
-    logs, equations = likelihood.log_probabilities(logits), np.arange(len(logits))[:, None]
-    if not likelihood.shares_slopes:
+    logs, equations = family.log_probabilities(logits), np.arange(len(logits))[:, None]
+    if not family.shares_slopes:
         return np.where(labels == equations + 1, -np.expm1(logs[1:]), -np.exp(logs[1:]))
     signs = (labels == equations + 1) * 1.0 - (labels == equations)
     shares = -softplus(logits) - softplus(-logits) - logs[labels, np.arange(logs.shape[1])]
@@ -28,22 +28,22 @@ def label_slopes(likelihood: Likelihood, logits: Floats, labels: Integers | int)
     return result
 
 
-def label_bends(likelihood: Likelihood, logits: Floats, labels: Integers | int) -> Floats:
+def label_bends(family: Family, logits: Floats, labels: Integers | int) -> Floats:
     """(equations, equations, rows): the second derivatives of -log P(label)."""
     diagonal = np.arange(len(logits))
-    if likelihood.shares_slopes:
-        slopes = label_slopes(likelihood, logits, labels)
+    if family.shares_slopes:
+        slopes = label_slopes(family, logits, labels)
         bends: Floats = slopes * slopes[:, None]
         bends[diagonal, diagonal] -= slopes * (1 - 2 * sigmoid(logits))
         return bends
-    logs = likelihood.log_probabilities(logits)[1:]
+    logs = family.log_probabilities(logits)[1:]
     probabilities = np.exp(logs)
     bends = -probabilities * probabilities[:, None]
     bends[diagonal, diagonal] = -probabilities * np.expm1(logs)
     return bends
 
 
-def logit_covariances(block: Block, layout: Integers, covariance: Floats) -> Floats:
+def logit_covariances(block: MatrixBlock, layout: Integers, covariance: Floats) -> Floats:
     """(equations, equations, rows), given the parameters' covariance."""
     result = np.empty((len(layout), len(layout), block.own.shape[1]))
     for first, second in combinations_with_replacement(range(len(layout)), 2):
@@ -53,15 +53,15 @@ def logit_covariances(block: Block, layout: Integers, covariance: Floats) -> Flo
 
 
 def deletions(
-    likelihood: Likelihood, information: Factored, batch: Batch, logits: Floats
+    family: Family, information: Factored, batch: Block, logits: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """What leaving out one copy of each row would do, by one Newton step: its leverage, its slopes in the fit
     without it, and the squared length of the step in standard errors."""
-    slopes, bends = (each(likelihood, logits, batch.labels) for each in (label_slopes, label_bends))
+    slopes, bends = (each(family, logits, batch.labels) for each in (label_slopes, label_bends))
     if len(logits) == 1:
-        spreads = information.variances(batch.block)[None, None]
+        spreads = information.variances(batch.matrix)[None, None]
     else:
-        spreads = logit_covariances(batch.block, likelihood.layout, information.inverse)
+        spreads = logit_covariances(batch.matrix, family.layout, information.inverse)
     hats = np.einsum("efr,fgr->reg", bends, spreads)
     left = np.eye(len(logits)) - hats
     alone = ~(np.linalg.det(left) > _ALONE)

@@ -8,31 +8,31 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import own_threads
-from oddsmith.estimators.estimate import Estimate
+from oddsmith.estimators.estimate import Fit
 from oddsmith.inference.derivatives import deletions
 from oddsmith.inference.equations import Equations
-from oddsmith.matrix.source_block import Stretch, Stretches
+from oddsmith.matrix.source_block import SourceBlock, Stretches
 
 
 @own_threads()
-def residual_table(estimate: Estimate, rows: Stretches, labels: pl.Series) -> pl.DataFrame:
+def residual_table(estimate: Fit, rows: Stretches, labels: pl.Series) -> pl.DataFrame:
     """Each figure is that of one copy of its row. A penalised fit has no leverage."""
-    likelihood, information = estimate.problem.likelihood, estimate.information
+    family, information = estimate.problem.family, estimate.information
     size = estimate.problem.free_count
 
-    def figures(stretch: Stretch) -> list[tuple[Numbers, ...]]:
+    def figures(stretch: SourceBlock) -> list[tuple[Numbers, ...]]:
         batch = stretch.batch
-        logits = likelihood.logits(batch, estimate.parameters)
-        logs = likelihood.log_probabilities(logits + estimate.correction)
+        logits = family.logits(batch, estimate.parameters)
+        logs = family.log_probabilities(logits + estimate.correction)
         own = logs[batch.labels, np.arange(len(batch.labels))]
         leverages = moves = np.full(len(own), np.nan)
         if information is not None:
-            leverages, _, moves = deletions(likelihood, information, batch, logits)
+            leverages, _, moves = deletions(family, information, batch, logits)
         shown = logs[1] if len(logs) == 2 else own
         return [(stretch.rows, batch.labels, batch.counts(), shown, own, leverages, moves / size)]
 
     numbers, codes, counts, shown, own, leverages, distances = map(
-        np.concatenate, zip(*rows.over_stretches(figures, add), strict=True)
+        np.concatenate, zip(*rows.over_blocks(figures, add), strict=True)
     )
     signs = 2.0 * codes - 1 if len(labels) == 2 else 1.0
     with np.errstate(over="ignore"):
@@ -55,7 +55,7 @@ def inflation_table(equations: Equations) -> pl.DataFrame:
     For a term's own block that is det R[own] times det inverse(R)[own].
     """
     assert equations.covariance is not None
-    layout, effects = equations.likelihood.layout, equations.encoding.effects
+    layout, effects = equations.family.layout, equations.encoding.effects
     slopes = np.unique(layout[:, 1:][:, equations.kept[1:]])
     deviations = np.sqrt(equations.covariance.diagonal()[slopes])
     correlations = equations.covariance[np.ix_(slopes, slopes)] / np.outer(deviations, deviations)

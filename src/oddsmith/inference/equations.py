@@ -1,25 +1,26 @@
 """A fitted model's equations, apart from the rows that gave them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, highest, slices
-from oddsmith.base.frozen import Frozen, cached_property, replace
+from oddsmith.base.caching import cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.columns.table import Matrix, is_sparse
-from oddsmith.estimators.estimate import Estimate
+from oddsmith.estimators.estimate import Fit
 from oddsmith.family.binary import Binary
-from oddsmith.family.family import Likelihood
+from oddsmith.family.family import Family
 from oddsmith.family.multinomial import Multinomial
 from oddsmith.family.ordinal import Ordinal
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.formula.terms.variables import Factor
-from oddsmith.formula.values import Rows, Values, stretches
+from oddsmith.formula.values import Rows, Values, split_into_blocks
 from oddsmith.inference.estimability import Dependency, Estimability
 from oddsmith.matrix.design import FAR
 
@@ -28,13 +29,14 @@ _WIDEST_SUM = 4096
 _BLOCK_CELLS = 2**20
 
 
-def likelihood_of(kind: str, width: int, labels: int) -> Likelihood:
+def family_of(kind: str, width: int, labels: int) -> Family:
     if kind == "binary":
         return Binary(width)
     return Ordinal(width, labels) if kind == "ordinal" else Multinomial(width, labels)
 
 
-class Equations(Frozen):
+@dataclass(frozen=True)
+class Equations:
     """Each logit is `parameters[layout] @ (x - centres) + correction + offset`.
 
     A centre is zero unless its column lies so far from zero that the intercept would swallow its digits.
@@ -43,7 +45,7 @@ class Equations(Frozen):
     """
 
     encoding: Encoding
-    likelihood: Likelihood
+    family: Family
     labels: tuple[Label, ...]
     parameters: Floats
     centres: Floats
@@ -53,10 +55,10 @@ class Equations(Frozen):
     dependencies: tuple[Dependency, ...] = ()
 
     @classmethod
-    def of(cls, estimate: Estimate, likelihood: Likelihood, labels: tuple[Label, ...]) -> "Equations":
+    def of(cls, estimate: Fit, family: Family, labels: tuple[Label, ...]) -> "Equations":
         design, parameters = estimate.problem.engine.design, estimate.parameters
-        if len(parameters) > likelihood.size:  # The reference label had an equation too.
-            every = parameters[estimate.problem.likelihood.layout]
+        if len(parameters) > family.size:  # The reference label had an equation too.
+            every = parameters[estimate.problem.family.layout]
             parameters = (every[1:] - every[0]).ravel()
         kept = estimate.problem.kept
         far = abs(design.centres) > FAR * design.encoding.spans
@@ -64,15 +66,15 @@ class Equations(Frozen):
         shift, covariance = centres - design.centres, None
         if estimate.information is not None:
             # Shifting the root of the covariance keeps digits that nearly dependent columns would cancel.
-            root = _recentred(estimate.information.whitener.T, likelihood.layout, shift)
+            root = _recentred(estimate.information.whitener.T, family.layout, shift)
             covariance = root.dot(root.T)
-        parameters = _recentred(parameters, likelihood.layout, shift)
+        parameters = _recentred(parameters, family.layout, shift)
         rank = estimate.problem.rank
         found = () if rank is None else rank.dependencies
         dependencies = tuple(Dependency.about_zero(*each, design.centres) for each in found)
         return cls(
             design.encoding,
-            likelihood,
+            family,
             labels,
             parameters,
             centres,
@@ -84,7 +86,7 @@ class Equations(Frozen):
 
     def recentred(self, centres: Floats) -> "Equations":
         """The same logits about other centres, which changes only the intercepts."""
-        shift, layout, covariance = centres - self.centres, self.likelihood.layout, self.covariance
+        shift, layout, covariance = centres - self.centres, self.family.layout, self.covariance
         if not np.count_nonzero(shift):
             return self
         if covariance is not None:
@@ -95,7 +97,7 @@ class Equations(Frozen):
     @cached_property
     def coefficients(self) -> Floats:
         """(equations, columns), as predictions use them: the correction is in the intercept."""
-        coefficients = self.parameters[self.likelihood.layout]
+        coefficients = self.parameters[self.family.layout]
         coefficients[:, 0] += self.correction
         return coefficients
 
@@ -103,7 +105,7 @@ class Equations(Frozen):
     def names(self) -> list[str]:
         """Of the equations: the labels after the first, or an ordinal model's cuts."""
         labels = [value_name(label) for label in self.labels]
-        if self.likelihood.shares_slopes:
+        if self.family.shares_slopes:
             return [f"{below}|{above}" for below, above in pairwise(labels)]
         return labels[1:]
 
@@ -156,7 +158,7 @@ class Equations(Frozen):
         dense = [group for group, _ in self.encoding.groups if not is_sparse(values.columns[group.name])]
         width = sum(group.width for group in dense) + 2 * len(self.encoding.terms) + len(self.coefficients)
         width += len(self.estimability.checks)
-        pieces = stretches(rows, values.count, max(_BLOCK_CELLS // width, 1))
+        pieces = split_into_blocks(rows, values.count, max(_BLOCK_CELLS // width, 1))
         result = np.empty((height, pieces[-1][0].stop))
 
         def fill(piece: tuple[slice, Rows]) -> None:
@@ -185,7 +187,7 @@ class Equations(Frozen):
     @np.errstate(invalid="ignore", over="ignore")
     def _logits(self, values: Values) -> Floats:
         # Equations that share their slopes share one sum.
-        slopes = self.coefficients[:1] if self.likelihood.shares_slopes else self.coefficients
+        slopes = self.coefficients[:1] if self.family.shares_slopes else self.coefficients
         total = self._sums(values, slopes, self.centres)
         if self.dependencies and self.estimability.checks:
             total[:, self._failed_checks(values) >= 0] = np.nan
@@ -202,13 +204,13 @@ class Equations(Frozen):
     def against_rest(self, logits: Floats, label: int) -> tuple[Floats, Floats]:
         """The log-probabilities of one label, and of all the others together."""
         with np.errstate(invalid="ignore"):
-            every = self.likelihood.log_probabilities(logits)
+            every = self.family.log_probabilities(logits)
             return every[label], np.logaddexp.reduce(np.delete(every, label, axis=0), axis=0)
 
     def probabilities(self, logits: Floats) -> Floats:
         """(labels, rows)."""
         with np.errstate(invalid="ignore"):
-            return np.exp(self.likelihood.log_probabilities(logits))
+            return np.exp(self.family.log_probabilities(logits))
 
 
 def _recentred(parameters: Floats, layout: Integers, shift: Floats) -> Floats:

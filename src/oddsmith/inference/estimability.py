@@ -6,13 +6,14 @@ logits, has one value only if that sum is zero for it too.
 """
 
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.frozen import Frozen, cached_property
+from oddsmith.base.caching import cached_property
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.formula.terms.variables import Factor, Group, Number
 
@@ -49,7 +50,8 @@ class Dependency(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
         return cls(tuple(entries), tuple(entries.values()))
 
 
-class Check(Frozen):
+@dataclass(frozen=True)
+class Check:
     """A row passes if its columns times `weights` add up to within `tolerance` of zero.
 
     `names` are the variables that take part, with a group's members by their own names. A `lone` check is
@@ -62,7 +64,8 @@ class Check(Frozen):
     lone: bool
 
 
-class Estimability(Frozen):
+@dataclass(frozen=True)
+class Estimability:
     """Columns that are not `kept` were aliased. A constant one may have no dependency."""
 
     encoding: Encoding

@@ -1,5 +1,6 @@
 """Tests of whether a model's form suits its rows: lack of fit, Hosmer-Lemeshow and proportional odds."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,18 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.distributions import chi_square_p
 from oddsmith.base.errors import FitError, LimitError
-from oddsmith.base.frozen import replace
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import counted
 from oddsmith.decision.uncertainty.groups import cross_table
-from oddsmith.estimators.estimate import Estimate
+from oddsmith.estimators.estimate import Fit
 from oddsmith.estimators.rare_levels import shrunk_columns
 from oddsmith.family.family import spread_over_columns
 from oddsmith.inference.derivatives import label_bends, label_slopes
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.screening.univariate import entropies
-from oddsmith.matrix.block import Batch
-from oddsmith.matrix.design import Design
+from oddsmith.matrix.block import Block
+from oddsmith.matrix.design import DesignMatrix
 
 MOST_SEPARATE_SLOPES = 4_000
 
@@ -36,19 +36,19 @@ def chi_square_table(statistic: float, df: int, **others: Any) -> pl.DataFrame:
     )
 
 
-def fingerprinting(equations: Equations, design: Design) -> Equations:
+def fingerprinting(equations: Equations, design: DesignMatrix) -> Equations:
     """Equations with arbitrary slopes: two rows get the same logit only if they have the same columns."""
-    parameters = np.zeros(equations.likelihood.size)
+    parameters = np.zeros(equations.family.size)
     slopes = np.random.default_rng(0).uniform(0.5, 1.5, equations.encoding.width) / design.scales
-    parameters[equations.likelihood.layout] = slopes * equations.kept
+    parameters[equations.family.layout] = slopes * equations.kept
     return replace(equations, parameters=parameters, centres=design.centres, covariance=None, correction=0.0)
 
 
 def lack_of_fit_table(
-    estimate: Estimate, fingerprints: Floats, labels: Integers, weights: Floats | None
+    estimate: Fit, fingerprints: Floats, labels: Integers, weights: Floats | None
 ) -> pl.DataFrame:
     """The deviance from the saturated model, which gives each pattern of the predictors its own shares."""
-    count = estimate.problem.likelihood.labels
+    count = estimate.problem.family.labels
     patterns = np.unique(fingerprints, return_inverse=True)[1]
     table = cross_table(patterns, labels, np.ones(len(labels)) if weights is None else weights, count)
     saturated = float(entropies(table).sum())
@@ -73,7 +73,7 @@ def hosmer_lemeshow_table(
     equations: Equations, logits: Floats, labels: Integers, weights: Floats | None, groups: int
 ) -> pl.DataFrame:
     """For more than two labels, Fagerland and Hosmer's forms of the test."""
-    count, ordinal = len(equations.labels), equations.likelihood.shares_slopes
+    count, ordinal = len(equations.labels), equations.family.shares_slopes
     counts = np.ones(len(labels)) if weights is None else weights
     risks = logits[0] if ordinal else np.logaddexp.reduce(logits, axis=0)
     used, places = np.unique(np.searchsorted(_cuts(risks, counts, groups), risks), return_inverse=True)
@@ -100,27 +100,27 @@ def _cuts(values: Floats, counts: Floats, groups: int) -> Floats:
 
 
 @own_threads()
-def proportional_odds_table(estimate: Estimate) -> pl.DataFrame:
+def proportional_odds_table(estimate: Fit) -> pl.DataFrame:
     """The score test of the model that gives each cut its own slopes, by the observed information.
 
     Separated rows tell nothing, and the levels of a shrunk factor are taken as known.
     """
-    problem, likelihood = estimate.problem, estimate.problem.likelihood
+    problem, family = estimate.problem, estimate.problem.family
     at_limit = estimate.limit or estimate
     tested = problem.kept & ~shrunk_columns(estimate.shrunk, len(problem.kept))
     if at_limit.objective.pinned is not None:
-        tested[1:] &= ~at_limit.objective.pinned[likelihood.layout[0, 1:]]
-    separate = np.arange(likelihood.layout.size).reshape(likelihood.layout.shape)
+        tested[1:] &= ~at_limit.objective.pinned[family.layout[0, 1:]]
+    separate = np.arange(family.layout.size).reshape(family.layout.shape)
     if separate.size > MOST_SEPARATE_SLOPES:
         raise LimitError(
             f"Slopes for each cut would make {separate.size:,} coefficients, and the limit for this test is "
             f"{MOST_SEPARATE_SLOPES:,}. Use fewer columns, or merge labels."
         )
 
-    def sums(batch: Batch) -> tuple[Floats, Floats]:
-        logits, block = likelihood.logits(batch, at_limit.parameters), problem.steady_block(batch)
-        slopes = label_slopes(likelihood, logits, batch.labels) * batch.counts()
-        bends = label_bends(likelihood, logits, batch.labels) * batch.counts()
+    def sums(batch: Block) -> tuple[Floats, Floats]:
+        logits, block = family.logits(batch, at_limit.parameters), problem.steady_matrix(batch)
+        slopes = label_slopes(family, logits, batch.labels) * batch.counts()
+        bends = label_bends(family, logits, batch.labels) * batch.counts()
         information = spread_over_columns(block, separate, lambda first, second: bends[first, second])
         return block.transposed_times(slopes).ravel(), information
 

@@ -8,16 +8,17 @@ or three refits. All start from the full model's Hessian, and all limits share t
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.caching import cached_property
 from oddsmith.base.distributions import critical_value
-from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
-from oddsmith.estimators.estimate import Estimate
+from oddsmith.estimators.estimate import Fit
 from oddsmith.estimators.refits import best_value, checked_rise, higher_peak, other_peaks, refit_goal
 from oddsmith.solve.curvature import Curvature
 from oddsmith.solve.newton import Solution, minimise
@@ -36,7 +37,8 @@ class _LostError(Exception):
     """The profile is too flat or too steep to follow any further."""
 
 
-class Across(Frozen):
+@dataclass(frozen=True)
+class Across:
     """A curvature whose steps leave a contrast as it is."""
 
     whole: Curvature
@@ -60,7 +62,8 @@ class Across(Frozen):
         return result
 
 
-class Tied(Objective, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Tied(Objective):
     """Another objective, searched with a contrast staying where it starts."""
 
     free: Objective
@@ -88,7 +91,7 @@ class _Place(NamedTuple):
         return self.parameters + (shift - self.shift) * self.guide.along
 
 
-def profile_contrasts(estimate: Estimate, contrasts: Sequence[Floats], level: float) -> Floats:
+def profile_contrasts(estimate: Fit, contrasts: Sequence[Floats], level: float) -> Floats:
     """A row for each contrast: the signed root of its likelihood ratio (Firth's method only), and how far
     below and above its estimate the limits lie."""
     announce("Profiling the likelihood")
@@ -119,7 +122,7 @@ def _or_undefined(task: Task[float]) -> Task[float]:
         return math.nan
 
 
-def profile_parameters(estimate: Estimate, level: float, wanted: Flags | None = None) -> Floats:
+def profile_parameters(estimate: Fit, level: float, wanted: Flags | None = None) -> Floats:
     """The same for each parameter, with the intercepts taken where the columns are zero."""
     problem = estimate.problem
     contrasts = about_zero(problem)
@@ -131,18 +134,18 @@ def profile_parameters(estimate: Estimate, level: float, wanted: Flags | None = 
 
 def about_zero(problem: Problem) -> Floats:
     """The matrix that takes parameters for centred columns to those for the columns as they are."""
-    contrasts = np.eye(problem.likelihood.size)
-    for parameters in problem.likelihood.layout:
+    contrasts = np.eye(problem.family.size)
+    for parameters in problem.family.layout:
         contrasts[parameters[0], parameters[1:]] = -problem.engine.design.centres[1:]
     return contrasts
 
 
-def _peak(estimate: Estimate, contrast: Floats) -> _Place:
+def _peak(estimate: Fit, contrast: Floats) -> _Place:
     assert estimate.information is not None
     return _Place(0.0, estimate.parameters, 0.0, 0.0, Across(estimate.information, contrast))
 
 
-def _outermost_limit(estimate: Estimate, contrast: Floats, critical: float) -> Task[float]:
+def _outermost_limit(estimate: Fit, contrast: Floats, critical: float) -> Task[float]:
     """Around each high peak are values that aren't rejected. The interval spans them all."""
     ceiling = best_value(estimate) + critical**2 / 2
     peaks = [(0.0, _peak(estimate, contrast))] if estimate.value <= ceiling else []
@@ -154,7 +157,7 @@ def _outermost_limit(estimate: Estimate, contrast: Floats, critical: float) -> T
     return shift + (yield from _limit(estimate, place, critical))
 
 
-def _limit(estimate: Estimate, peak: _Place, critical: float) -> Task[float]:
+def _limit(estimate: Fit, peak: _Place, critical: float) -> Task[float]:
     here, inside, contrast = peak, peak, peak.guide.contrast
     shift, outside = critical * math.sqrt(contrast @ here.guide.whole.solve(contrast)), math.inf
     for _ in range(_MOST_REFITS):
@@ -178,7 +181,7 @@ def _limit(estimate: Estimate, peak: _Place, critical: float) -> Task[float]:
     return math.nan
 
 
-def _signed_root(estimate: Estimate, contrast: Floats) -> Task[float]:
+def _signed_root(estimate: Fit, contrast: Floats) -> Task[float]:
     here, value = _peak(estimate, contrast), float(contrast @ estimate.parameters)
     zero = here._replace(shift=-value, parameters=here.start_for(-value), rise=math.inf)
     with suppress(_LostError):
@@ -191,7 +194,7 @@ def _signed_root(estimate: Estimate, contrast: Floats) -> Task[float]:
     return math.copysign(math.sqrt(2 * rise), value) if rise < math.inf else math.nan
 
 
-def _towards(estimate: Estimate, here: _Place, shift: float) -> Task[_Place]:
+def _towards(estimate: Fit, here: _Place, shift: float) -> Task[_Place]:
     """The profile at `shift`, or on the way there if that is too far to reach in one refit."""
     objective = Tied(estimate.problem, free=estimate.objective, contrast=here.guide.contrast)
     for _ in range(_MOST_TRIES):
@@ -203,7 +206,7 @@ def _towards(estimate: Estimate, here: _Place, shift: float) -> Task[_Place]:
     raise _LostError
 
 
-def _higher(estimate: Estimate, here: _Place) -> Task[_Place | None]:
+def _higher(estimate: Fit, here: _Place) -> Task[_Place | None]:
     """The profile at the same shift, if it is on another peak."""
     contrast, value = here.guide.contrast, best_value(estimate) + here.rise
     objective = Tied(estimate.problem, free=estimate.objective, contrast=contrast)
@@ -211,7 +214,7 @@ def _higher(estimate: Estimate, here: _Place) -> Task[_Place | None]:
     return None if solution is None else _place(estimate, here.shift, solution)
 
 
-def _place(estimate: Estimate, shift: float, solution: Solution) -> _Place:
+def _place(estimate: Fit, shift: float, solution: Solution) -> _Place:
     guide, rise = solution.curvature, checked_rise(estimate, solution.value - best_value(estimate))
     if not solution.converged or math.isnan(rise):
         raise _LostError
@@ -219,9 +222,9 @@ def _place(estimate: Estimate, shift: float, solution: Solution) -> _Place:
     return _Place(shift, solution.parameters, rise, float(solution.last.gradient @ guide.along), guide)
 
 
-def _within_reach(estimate: Estimate, here: _Place, shift: float) -> Task[float]:
+def _within_reach(estimate: Fit, here: _Place, shift: float) -> Task[float]:
     """A long step can put cuts out of order, or leave no information for Firth's penalty. So shorten it."""
-    if not (estimate.problem.likelihood.shares_slopes or estimate.method == "firth"):
+    if not (estimate.problem.family.shares_slopes or estimate.method == "firth"):
         return shift
     ceiling = estimate.value + 2 * here.rise + 20 + abs(estimate.value)
     for _ in range(_MOST_HALVINGS):

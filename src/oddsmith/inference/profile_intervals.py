@@ -4,6 +4,7 @@ Each row of such a table is the sum of some `numbers` times some `parameters`.
 """
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -11,9 +12,8 @@ import polars as pl
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.distributions import critical_value, normal_p
 from oddsmith.base.errors import LimitError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import option
-from oddsmith.estimators.estimate import Estimate
+from oddsmith.estimators.estimate import Fit
 from oddsmith.formula.encoding import Encoding
 from oddsmith.inference.coefficients import Revise
 from oddsmith.inference.equations import Equations
@@ -30,7 +30,7 @@ _WITHHELD = (np.nan, np.inf, np.inf)
 Columns = dict[str, Floats]
 
 
-def usual_profile(estimate: Estimate) -> Floats | None:
+def usual_profile(estimate: Fit) -> Floats | None:
     """Firth's method is used where Wald's limits fail, so it is profiled unasked: every coefficient if that
     is quick, and else the doubtful ones. Under separation, those that would take too long get no limits."""
     problem, separation = estimate.problem, estimate.separation
@@ -54,7 +54,7 @@ def usual_profile(estimate: Estimate) -> Floats | None:
     return known
 
 
-def disputed_profile(estimate: Estimate, effects: pl.DataFrame, settled: Flags) -> Floats | None:
+def disputed_profile(estimate: Fit, effects: pl.DataFrame, settled: Flags) -> Floats | None:
     """The profiles of terms of one coefficient, where Wald's test and the term's own disagree at 5%.
 
     The parameters that are `settled` have other limits than Wald's already.
@@ -68,7 +68,7 @@ def disputed_profile(estimate: Estimate, effects: pl.DataFrame, settled: Flags) 
     for effect, (df, statistic) in zip(encoding.effects, effects["df", "statistic"].iter_rows(), strict=True):
         if df != 1 or statistic is None or (len(effect.variables) == 1 and effect.variables & interacting):
             continue
-        own = np.unique(problem.likelihood.layout[:, effect.columns])
+        own = np.unique(problem.family.layout[:, effect.columns])
         if len(own) == 1 and problem.free[own[0]] and not settled[own[0]]:
             error = np.linalg.norm(estimate.information.whitener[:, own[0]])
             wanted[own] = (abs(estimate.parameters[own[0]]) > critical * error) != (statistic > critical**2)
@@ -96,14 +96,15 @@ def _doubtful(encoding: Encoding, covariance: Floats, terms: Collection[str]) ->
     return doubtful
 
 
-class Profiled(Frozen):
+@dataclass(frozen=True)
+class Profiled:
     """Revises rows by the `known` profiles of their parameters. Those with several need the `estimate`.
 
     A limit that couldn't be found is null. If only `some` parameters were profiled, the rest keep Wald's.
     """
 
     known: Floats
-    estimate: Estimate | None
+    estimate: Fit | None
     level: float
     some: bool = False
 
@@ -126,7 +127,7 @@ class Profiled(Frozen):
             columns |= {"statistic": found[0], "p_value": normal_p(found[0])}
         return wald | {name: np.where(revised, column, wald[name]) for name, column in columns.items()}
 
-    def _of_sums(self, estimate: Estimate, parameters: Integers, numbers: Floats) -> Floats:
+    def _of_sums(self, estimate: Fit, parameters: Integers, numbers: Floats) -> Floats:
         check_profile_count(len(numbers))
         contrasts = [
             np.bincount(places, factors, len(self.known)).astype(float)

@@ -1,19 +1,19 @@
 """Covariances that don't trust the model's own variance: V M V, where M sums the squares of the scores."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, FitError
-from oddsmith.base.frozen import replace
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import amount, option
-from oddsmith.estimators.estimate import Estimate
+from oddsmith.estimators.estimate import Fit
 from oddsmith.family.family import spread_over_columns
 from oddsmith.inference.derivatives import deletions, label_slopes
-from oddsmith.matrix.block import Batch
-from oddsmith.matrix.source_block import Stretch, Stretches
+from oddsmith.matrix.block import Block
+from oddsmith.matrix.source_block import SourceBlock, Stretches
 
 _KINDS = {"robust": "HC0", "hc0": "HC0", "hc1": "HC1", "hc3": "HC3"}
 
@@ -26,7 +26,7 @@ class _Totals(NamedTuple):
 
 
 @own_threads()
-def robust_covariance(estimate: Estimate, rows: Stretches, errors: str | None, cluster: object) -> Floats:
+def robust_covariance(estimate: Fit, rows: Stretches, errors: str | None, cluster: object) -> Floats:
     """Of the estimate's own parameters."""
     kind = _KINDS.get(str(errors or "robust").lower())
     if kind is None:
@@ -50,21 +50,21 @@ def robust_covariance(estimate: Estimate, rows: Stretches, errors: str | None, c
     return (covariance + covariance.T) / 2
 
 
-def _by_rows(estimate: Estimate, deleted: bool) -> Floats:
+def _by_rows(estimate: Fit, deleted: bool) -> Floats:
     """M, whitened."""
     problem, information = estimate.problem, estimate.information
     assert information is not None
-    likelihood = problem.likelihood
+    family = problem.family
 
-    def squares(batch: Batch) -> tuple[Floats, int]:
-        logits, counts = likelihood.logits(batch, estimate.parameters), batch.counts()
+    def squares(batch: Block) -> tuple[Floats, int]:
+        logits, counts = family.logits(batch, estimate.parameters), batch.counts()
         if deleted:
-            slopes = deletions(likelihood, information, batch, logits)[1]
+            slopes = deletions(family, information, batch, logits)[1]
         else:
-            slopes = label_slopes(likelihood, logits, batch.labels)
+            slopes = label_slopes(family, logits, batch.labels)
         return spread_over_columns(
-            problem.steady_block(batch),
-            likelihood.layout,
+            problem.steady_matrix(batch),
+            family.layout,
             lambda first, second: slopes[first] * slopes[second] * counts,
         ), int(np.isnan(slopes).any())
 
@@ -78,25 +78,25 @@ def _by_rows(estimate: Estimate, deleted: bool) -> Floats:
     return result
 
 
-def _by_clusters(estimate: Estimate, rows: Stretches, cluster: object) -> Floats:
+def _by_clusters(estimate: Fit, rows: Stretches, cluster: object) -> Floats:
     """M, whitened, and times G / (G - 1) for G clusters."""
-    likelihood, information = estimate.problem.likelihood, estimate.information
+    family, information = estimate.problem.family, estimate.information
     assert information is not None
 
-    def totals(stretch: Stretch) -> _Totals:
+    def totals(stretch: SourceBlock) -> _Totals:
         batch = stretch.batch
         assert stretch.clusters is not None
         codes, places = np.unique(stretch.clusters, return_inverse=True)
-        slopes = label_slopes(likelihood, likelihood.logits(batch, estimate.parameters), batch.labels)
-        columns = batch.block.columns(np.arange(likelihood.layout.shape[1]))
+        slopes = label_slopes(family, family.logits(batch, estimate.parameters), batch.labels)
+        columns = batch.matrix.columns(np.arange(family.layout.shape[1]))
         # The last column counts the rows, so that clusters with none can be told apart.
-        sums = np.zeros((len(codes), likelihood.size + 1))
+        sums = np.zeros((len(codes), family.size + 1))
         sums[:, -1] = 1
-        for parameters, own in zip(likelihood.layout, slopes * batch.counts(), strict=True):
+        for parameters, own in zip(family.layout, slopes * batch.counts(), strict=True):
             sums[:, parameters] += np.array([np.bincount(places, own * each) for each in columns]).T
         return _Totals(codes, sums)
 
-    sums = rows.over_stretches(totals, _pooled, cluster).sums
+    sums = rows.over_blocks(totals, _pooled, cluster).sums
     if (count := np.count_nonzero(sums[:, -1])) < 2:
         raise DataError("The training rows are all in one cluster. Name a column with at least two values.")
     whitened = sums[:, :-1] @ information.whitener.T

@@ -9,17 +9,17 @@ from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.distributions import chi_square_p
 from oddsmith.base.progress import announce
 from oddsmith.base.tables import frame
-from oddsmith.estimators.estimate import Estimate
+from oddsmith.estimators.estimate import Fit
 from oddsmith.estimators.refits import Reduced, checked_rise, fit_without, whole_fit
 from oddsmith.formula.encoding import Effect
-from oddsmith.matrix.block import Batch
+from oddsmith.matrix.block import Block
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.penalised.penalties import column_deviations
 from oddsmith.solve.problem import Problem
 
 
-def effect_table(estimate: Estimate) -> pl.DataFrame:
+def effect_table(estimate: Fit) -> pl.DataFrame:
     """Type II tests: each term against the model that has all others but those that contain it.
 
     A penalty leaves no honest test, so its terms get an `importance` instead: the standard deviation of
@@ -51,16 +51,16 @@ def effect_table(estimate: Estimate) -> pl.DataFrame:
 
 
 def _slope_sets(problem: Problem) -> int:
-    return 1 if problem.likelihood.shares_slopes else problem.likelihood.labels - 1
+    return 1 if problem.family.shares_slopes else problem.family.labels - 1
 
 
-def _ratio(estimate: Estimate, larger: Reduced, smaller: Reduced) -> float:
+def _ratio(estimate: Fit, larger: Reduced, smaller: Reduced) -> float:
     return (
         2 * checked_rise(estimate, smaller.value - larger.value) if larger.size > smaller.size else math.nan
     )
 
 
-def _type_two_pairs(estimate: Estimate, effects: list[Effect]) -> list[tuple[Reduced, Reduced]]:
+def _type_two_pairs(estimate: Fit, effects: list[Effect]) -> list[tuple[Reduced, Reduced]]:
     interactions = [(place, effect) for place, effect in enumerate(effects) if len(effect.variables) > 1]
     wanted = []
     for place, effect in enumerate(effects):
@@ -79,19 +79,19 @@ def _type_two_pairs(estimate: Estimate, effects: list[Effect]) -> list[tuple[Red
     return [(fits[larger], fits[smaller]) for larger, smaller in wanted]
 
 
-def _importance(estimate: Estimate, effects: list[Effect]) -> Floats:
+def _importance(estimate: Fit, effects: list[Effect]) -> Floats:
     engine = estimate.problem.engine
-    slopes = estimate.parameters[estimate.problem.likelihood.layout]
+    slopes = estimate.parameters[estimate.problem.family.layout]
     alone = np.sqrt((slopes**2).mean(axis=0)) * column_deviations(engine)
     result: Floats = alone[[effect.columns.start for effect in effects]]
     wide = [place for place, effect in enumerate(effects) if effect.columns.stop - effect.columns.start > 1]
 
-    def moments(batch: Batch) -> Floats:
+    def moments(batch: Block) -> Floats:
         sums = []
         for place in wide:
             own = np.zeros_like(slopes)
             own[:, effects[place].columns] = slopes[:, effects[place].columns]
-            parts = batch.block.times(own)
+            parts = batch.matrix.times(own)
             sums.append(np.array([parts, parts**2]) @ batch.counts())
         return np.array(sums)
 
@@ -101,7 +101,7 @@ def _importance(estimate: Estimate, effects: list[Effect]) -> Floats:
     return result
 
 
-def whole_model_table(estimate: Estimate) -> pl.DataFrame:
+def whole_model_table(estimate: Fit) -> pl.DataFrame:
     """The model against its intercepts alone. Firth's test compares penalised likelihoods."""
     problem, n = estimate.problem, float(estimate.problem.engine.totals.sum())
     null = _null_model(problem)
@@ -143,11 +143,11 @@ def information_criteria(loss: float, size: int, n: float) -> tuple[float, float
 
 def _null_model(problem: Problem) -> Reduced:
     engine, kept = problem.engine, problem.kept & (np.arange(len(problem.kept)) == 0)
-    size = (problem.likelihood.labels - 1) * int(kept[0])
+    size = (problem.family.labels - 1) * int(kept[0])
     if not kept[0]:
         return Reduced(problem.loss(problem.null_point), size)
     if engine.design.encoding.offset is None:
         return Reduced(-float(engine.totals @ np.log(engine.totals / engine.totals.sum())), size)
-    null = Problem(engine, problem.likelihood, kept)
+    null = Problem(engine, problem.family, kept)
     objective = Objective(null, np.zeros(len(null.free)))
     return Reduced(null.run(minimise(objective, null.null_point, Goal(1e-8, 1e-3))).value, size)

@@ -6,15 +6,15 @@ likelihood keeps rising. Every other contrast keeps the limits that it was given
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.distributions import critical_value, normal_p
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
-from oddsmith.estimators.estimate import Estimate
+from oddsmith.estimators.estimate import Fit
 from oddsmith.inference.coefficients import Revise
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.profile import Across, Tied, about_zero
@@ -36,7 +36,8 @@ _MOST_REFITS = 40
 _CLOSE = 3e-4
 
 
-class Unbounded(Frozen):
+@dataclass(frozen=True)
+class Unbounded:
     """What a model keeps of its separation.
 
     Each of the `directions` in which its likelihood rises for ever lists the parameters that move, and by how
@@ -47,7 +48,7 @@ class Unbounded(Frozen):
     shrunk: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, estimate: Estimate) -> "Unbounded | None":
+    def of(cls, estimate: Fit) -> "Unbounded | None":
         if estimate.directions is None:
             return None
         shift = about_zero(estimate.problem)
@@ -74,14 +75,15 @@ class Unbounded(Frozen):
         return found
 
     def shrunk_parameters(self, equations: Equations) -> Flags:
-        found = np.zeros(equations.likelihood.size, dtype=bool)
+        found = np.zeros(equations.family.size, dtype=bool)
         for effect in equations.encoding.effects:
             if effect.name in self.shrunk:
-                found[equations.likelihood.layout[:, effect.columns]] = True
+                found[equations.family.layout[:, effect.columns]] = True
         return found
 
 
-class OneSided(Frozen):
+@dataclass(frozen=True)
+class OneSided:
     """Revises a table's unbounded rows, and leaves the rest to `bounded`. Shrunk levels get no limits.
 
     The rows' profiles are `known` for single parameters, or else need the `estimate`. They are null without
@@ -92,12 +94,12 @@ class OneSided(Frozen):
     equations: Equations
     level: float
     known: Floats | None = None
-    estimate: Estimate | None = None
+    estimate: Fit | None = None
     asked: bool = False
     bounded: Revise | None = None
 
     def __call__(self, parameters: Integers, numbers: Floats, wald: Columns) -> Columns:
-        estimates, size = wald["estimate"], self.equations.likelihood.size
+        estimates, size = wald["estimate"], self.equations.family.size
         is_shrunk = (self.unbounded.shrunk_parameters(self.equations)[parameters] & (numbers != 0)).any(
             axis=1
         )
@@ -119,7 +121,7 @@ class OneSided(Frozen):
         result = np.full((len(numbers), 3), np.nan)
         wanted, contrasts = [], []
         for row, (places, factors) in enumerate(zip(parameters, numbers, strict=True)):
-            contrast = np.bincount(places, factors, self.equations.likelihood.size)
+            contrast = np.bincount(places, factors, self.equations.family.size)
             used = np.flatnonzero(contrast)
             if len(used) > 1 or self.known is None:
                 wanted.append(row)
@@ -138,7 +140,7 @@ class OneSided(Frozen):
         return result
 
 
-def _is_quick(estimate: Estimate, count: int) -> bool:
+def _is_quick(estimate: Fit, count: int) -> bool:
     problem = estimate.problem
     work = (
         problem.engine.totals.sum() * problem.free_count**2
@@ -146,9 +148,9 @@ def _is_quick(estimate: Estimate, count: int) -> bool:
     return bool(work <= _MOST_WORK_EACH and count <= min(_MOST_UNASKED, _MOST_WORK / work))
 
 
-def usual_one_sided(estimate: Estimate, unbounded: Unbounded, level: float) -> Floats | None:
+def usual_one_sided(estimate: Fit, unbounded: Unbounded, level: float) -> Floats | None:
     """The profile of each unbounded parameter, if they are quick."""
-    size = estimate.problem.likelihood.size
+    size = estimate.problem.family.size
     wanted = unbounded.moving(size)
     if not (wanted.any() and _is_quick(estimate, int(wanted.sum()))):
         return None
@@ -157,7 +159,7 @@ def usual_one_sided(estimate: Estimate, unbounded: Unbounded, level: float) -> F
     return result
 
 
-def one_sided_profiles(estimate: Estimate, contrasts: Sequence[Floats], level: float) -> Floats:
+def one_sided_profiles(estimate: Fit, contrasts: Sequence[Floats], level: float) -> Floats:
     """A row for each contrast: the signed root of its likelihood ratio, and how far below and above its
     estimate the limits lie."""
     announce("Profiling the likelihood")
@@ -167,13 +169,14 @@ def one_sided_profiles(estimate: Estimate, contrasts: Sequence[Floats], level: f
         return np.array(estimate.problem.run_together(tasks))
 
 
-class _Profile(Frozen):
+@dataclass(frozen=True)
+class _Profile:
     """The best fit at each value of an unbounded contrast.
 
     The rise in its loss is convex and has no lowest point, so it either falls steadily one way or is zero.
     """
 
-    estimate: Estimate
+    estimate: Fit
     contrast: Floats
 
     def figures(self, critical: float) -> Task[tuple[float, float, float]]:

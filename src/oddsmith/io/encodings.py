@@ -4,7 +4,7 @@ import re
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import option
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import Note, TextNote
 
 WINDOWS = "cp1252"
 
@@ -87,7 +87,7 @@ def encoding_notes(found: str, name: str) -> tuple[Note, ...]:
         f"{name} isn't UTF-8, so it is read as Windows-1252. If letters look wrong, name its encoding, "
         f"such as {option('encoding', 'cp1250')}"
     )
-    return (Note("encoding", (), message),)
+    return (TextNote(kind="encoding", columns=(), text=message),)
 
 
 def _not_text(name: str) -> DataError:

@@ -4,20 +4,20 @@ import math
 import re
 import shutil
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import IO
 
 import polars as pl
 
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.columns.arrow_types import StoredTypes, parquet_types
 from oddsmith.columns.options import Options
 from oddsmith.io.csv.dialect import find_layout, read_head
 from oddsmith.io.csv.rows import whole_rows
 from oddsmith.io.encodings import find_encoding
 from oddsmith.io.formats import TEXT, file_format
-from oddsmith.io.partitions import File, Piece, TextRows, WholeFile, scan_parquet
+from oddsmith.io.partitions import File, Partition, TextRows, WholeFile, scan_parquet
 from oddsmith.io.sources import Source, packer_of, reading
 
 # A piece is about 32 MB once it is read. Text is held twice or more while it is parsed.
@@ -30,7 +30,8 @@ _LONGEST_ROW = 2**26
 _GROWTH = 5
 
 
-class Glance(Frozen):
+@dataclass(frozen=True)
+class Glance:
     """What a file's head or footer tells. Only Parquet tells its `schema`, `rows` and declared `types`."""
 
     file: File
@@ -78,10 +79,12 @@ def glance(file: File) -> Glance:
         return Glance(file, kind, None, schema, rows.select(pl.len()).collect().item(), types)
 
 
-def cut_other(options: Options, raw: bool, scratch: Callable[[], Path] | None, seen: Glance) -> list[Piece]:
+def cut_other(
+    options: Options, raw: bool, scratch: Callable[[], Path] | None, seen: Glance
+) -> list[Partition]:
     """Text is cut at the ends of rows. If it is packed or in UTF-16, that takes a plain `scratch` copy."""
     file = seen.file
-    whole: list[Piece] = [WholeFile(file.name, file, options, raw)]
+    whole: list[Partition] = [WholeFile(file.name, file, options, raw)]
     if seen.kind != TEXT or options.sheet is not None or file.name.lower().endswith(".zip"):
         return whole
     with reading(file.name, "text"):

@@ -19,7 +19,7 @@ from oddsmith.io.formats import SUFFIXES, TEXT
 from oddsmith.io.lakes import current_files
 from oddsmith.io.partitions import File, WholeFile
 from oddsmith.io.sources import Source, existing_path, reading
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import Note, TextNote
 
 
 def _suffixes(words: str) -> frozenset[str]:
@@ -104,7 +104,7 @@ def _tables_among(paths: list[Path], folder: Path, options: Options) -> tuple[li
     if not left_out:
         return tables, ()
     message = f"Files without the table's columns are left out: {listed(left_out)}."
-    return tables, (Note("layout", (), message),)
+    return tables, (TextNote(kind="layout", columns=(), text=message),)
 
 
 def _may_hold_rows(path: Path) -> bool:

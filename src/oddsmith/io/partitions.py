@@ -3,14 +3,13 @@
 import platform
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.columns.arrow_types import StoredTypes
 from oddsmith.columns.options import Loaded, Options
 from oddsmith.columns.table import MATRIX_NAME, Table
@@ -40,7 +39,8 @@ class Stamp(NamedTuple):
         return cls(status.st_size, status.st_mtime_ns, (platform.node(), status.st_dev, status.st_ino))
 
 
-class File(Frozen):
+@dataclass(frozen=True)
+class File:
     """A file as it was when first seen. `constants` are columns that its folders' names give: year=2024.
 
     One with a `digest` may be read from any copy that has the same content, whenever that was made.
@@ -91,10 +91,12 @@ class File(Frozen):
         from hashlib import blake2b
 
         digest = blake2b()
-        stretches = _BYTES_DIGESTED // _STRETCH_BYTES
+        split_into_blocks = _BYTES_DIGESTED // _STRETCH_BYTES
         last = max(self.size - _STRETCH_BYTES, 0)
         with reading(self.name, "a file"), self.path.open("rb") as file:
-            for start in sorted({last * number // (stretches - 1) for number in range(stretches)}):
+            for start in sorted(
+                {last * number // (split_into_blocks - 1) for number in range(split_into_blocks)}
+            ):
                 file.seek(start)
                 digest.update(file.read(_STRETCH_BYTES))
         return digest.digest()
@@ -115,7 +117,7 @@ class File(Frozen):
 
 
 @dataclass(frozen=True)
-class Piece(ABC):
+class Partition(ABC):
     name: str
 
     @abstractmethod
@@ -124,7 +126,7 @@ class Piece(ABC):
 
 
 @dataclass(frozen=True)
-class Held(Piece):
+class Held(Partition):
     """Rows in a worker's memory. A bare matrix brings its labels, weights and split as `arrays`."""
 
     table: Table
@@ -141,7 +143,7 @@ class Held(Piece):
 
 
 @dataclass(frozen=True)
-class Spilled(Piece):
+class Spilled(Partition):
     """Parsed rows in a scratch file. `found` is the table without its frame."""
 
     path: Path
@@ -153,7 +155,7 @@ class Spilled(Piece):
 
 
 @dataclass(frozen=True)
-class ParquetRows(Piece):
+class ParquetRows(Partition):
     """`group_rows` is the length of the longest row group that these rows touch."""
 
     file: File
@@ -186,7 +188,7 @@ def _collect(rows: pl.LazyFrame, columns: Columns, at_once: int = _CELLS_FETCHED
 
 
 @dataclass(frozen=True)
-class WholeFile(Piece):
+class WholeFile(Partition):
     """A file of a kind that can't be read in parts."""
 
     file: File
@@ -201,7 +203,7 @@ class WholeFile(Piece):
 
 
 @dataclass(frozen=True)
-class TextRows(Piece):
+class TextRows(Partition):
     """The bytes `span` of a delimited file, which follow `lines_before` lines of rows."""
 
     file: File

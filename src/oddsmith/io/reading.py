@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, Unpack
 
 import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.forks import require_polars
-from oddsmith.base.frozen import replace
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed
 from oddsmith.columns.cells import MIXED

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import IO
@@ -13,7 +14,6 @@ from typing import IO
 import polars as pl
 
 from oddsmith.base.errors import DataError, LimitError, OddsmithError
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed
 from oddsmith.io.encodings import decoded, encoding_notes, find_encoding
@@ -25,7 +25,8 @@ MAX_UNPACKED = 4 << 30
 _PACKERS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "lzma"}
 
 
-class Source(Frozen):
+@dataclass(frozen=True)
+class Source:
     """`content` is a path for as long as libraries can read the file in place."""
 
     name: str

@@ -5,6 +5,7 @@ is a view of the user's matrix, centred on the fly. `sparse` holds factors and s
 rows. Vectors come in batches, one to a row, so that many fits can share a pass.
 """
 
+from dataclasses import dataclass
 from functools import reduce
 from operator import iadd
 from typing import Any, NamedTuple
@@ -12,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, shared_ones
-from oddsmith.base.frozen import Frozen, cached_property
-from oddsmith.formula.values import Rows, stretches
+from oddsmith.base.caching import cached_property
+from oddsmith.formula.values import Rows, split_into_blocks
 
 # Up to this many columns, BLAS's general product beats its symmetric one.
 _NARROW = 24
@@ -24,7 +25,8 @@ _GRAM_BYTES = 2**20
 _SIGNS = np.array([1.0, -1.0])
 
 
-class Borrowed(Frozen):
+@dataclass(frozen=True)
+class Borrowed:
     """Rows by members, as the user holds them. `far` says that a product would lose digits to the centres.
 
     `chosen` rows of a matrix in C order stay where they are until BLAS needs them side by side.
@@ -65,7 +67,8 @@ class Sparse(NamedTuple):
     data: Floats
 
 
-class Places(Frozen):
+@dataclass(frozen=True)
+class Places:
     """Which of X's columns each part holds. `dense` lists the own ones, then the borrowed ones."""
 
     width: int
@@ -81,14 +84,15 @@ def _loops() -> Any:
     return sparse_loops
 
 
-class Block(Frozen):
+@dataclass(frozen=True)
+class MatrixBlock:
     places: Places
     own: Floats
     borrowed: Borrowed | None = None
     sparse: Sparse | None = None
 
     @classmethod
-    def of_columns(cls, columns: Floats) -> "Block":
+    def of_columns(cls, columns: Floats) -> "MatrixBlock":
         return cls(Places(len(columns), slice(None), slice(0), slice(None)), columns)
 
     def times(self, vectors: Floats) -> Floats:
@@ -129,7 +133,7 @@ class Block(Frozen):
         """X'WX for weights that are not negative. In float32 it is twice as fast, and good for steering."""
         length = max(_GRAM_BYTES // (4 if dtype is np.float32 else 8) // self.places.width, 600)
         if self.sparse is None and len(weights) > 1.5 * length:
-            parts = stretches(None, len(weights), length)
+            parts = split_into_blocks(None, len(weights), length)
             return reduce(iadd, (self._take(rows).gram(weights[rows], dtype) for rows, _ in parts))
         if len(self.own) == self.places.width <= _NARROW:
             return _summed_over_rows(self.own * weights, self.own.T)
@@ -150,8 +154,8 @@ class Block(Frozen):
         result[np.ix_(dense, dense)] = inner
         return result
 
-    def _take(self, rows: slice) -> "Block":
-        return Block(self.places, self.own[:, rows], self.borrowed and self.borrowed.take(rows))
+    def _take(self, rows: slice) -> "MatrixBlock":
+        return MatrixBlock(self.places, self.own[:, rows], self.borrowed and self.borrowed.take(rows))
 
     def squares(self, weights: Floats) -> Floats:
         """The diagonal of X'WX."""
@@ -201,7 +205,7 @@ class Block(Frozen):
             result[places[self.places.borrowed][members]] = values.T[members] - centres[members, None]
         return result
 
-    def narrowed(self, wanted: Integers) -> "Block":
+    def narrowed(self, wanted: Integers) -> "MatrixBlock":
         """Only these columns, which are in order and start with the intercept."""
         places = np.full(self.places.width, -1)
         places[wanted] = np.arange(len(wanted))
@@ -217,7 +221,7 @@ class Block(Frozen):
         span = slice(lent[members[0]], lent[members[-1]] + 1) if len(members) else slice(0)
         in_order = sparse is None and bool((np.diff(dense) > 0).all())
         narrow = Places(len(wanted), own[own >= 0], span, slice(None) if in_order else dense)
-        return Block(narrow, self.own[own >= 0], borrowed, sparse)
+        return MatrixBlock(narrow, self.own[own >= 0], borrowed, sparse)
 
     def dense(self, factors: Floats | None = None, dtype: Any = np.float64) -> Floats:
         """The own and borrowed columns as (rows, columns), with each row times its factor."""
@@ -253,13 +257,14 @@ def _summed_over_rows(left: Floats, right: Floats) -> Floats:
     return result
 
 
-class Batch(Frozen):
+@dataclass(frozen=True)
+class Block:
     """A block with what goes beside it in a fit.
 
     `folds` is (2, folds, rows): each row's weight among those that a fold fits, then those it holds out.
     """
 
-    block: Block
+    matrix: MatrixBlock
     labels: Integers
     weights: Floats | None = None
     offset: Floats | None = None

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, shared_ones
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import cached_property
 from oddsmith.columns.table import Matrix, is_sparse
 from oddsmith.formula.encoding import Encoding, Slot
 from oddsmith.formula.values import Rows, Values
-from oddsmith.matrix.block import Block, Borrowed, Places, Sparse
+from oddsmith.matrix.block import Borrowed, MatrixBlock, Places, Sparse
 
 PROBE_ROWS = 31
 # A matrix of more cells is worth starting the compiler for, and too large to copy.
@@ -34,7 +34,7 @@ def probe_rows(rows: Integers | None, count: int) -> Rows:
     return every if rows is None else rows[every]
 
 
-class Design:
+class DesignMatrix:
     """An encoding, with the centres that keep its columns well conditioned and a plan for its blocks.
 
     Centres are medians of a few rows: unlike means they cost no pass, and an outlier can't drag them away.
@@ -53,7 +53,7 @@ class Design:
             self._find_centres(probe)
 
     @classmethod
-    def of(cls, encoding: Encoding, values: Values, rows: Integers | None = None) -> "Design":
+    def of(cls, encoding: Encoding, values: Values, rows: Integers | None = None) -> "DesignMatrix":
         """For these rows of the values, or for all of them."""
         count = values.count if rows is None else len(rows)
         return cls(encoding, values.take(probe_rows(rows, values.count)), count)
@@ -134,14 +134,14 @@ class Design:
         scales[self.dense_columns[seen]] = distances[(zeros[seen] + len(distances) - 1) // 2, seen]
         return scales
 
-    def loader(self, values: Values, rows: Rows) -> Callable[[], Block]:
+    def loader(self, values: Values, rows: Rows) -> Callable[[], MatrixBlock]:
         """Encode these rows now, but leave a borrowed matrix where it is until each call."""
         own, sparse = self._encode(values.take(rows, without=self._lent))
         if self._sparse_matrix is not None:
             sparse = _sparse_rows(values.columns[self._lent or ""], rows)
         elif self._lent is not None:
             return partial(self._borrowing, own, sparse, values, rows)
-        return partial(_itself, Block(self.places, own, None, sparse))
+        return partial(_itself, MatrixBlock(self.places, own, None, sparse))
 
     @property
     def borrows(self) -> bool:
@@ -153,7 +153,7 @@ class Design:
         centres, scales = self.centres[self.places.borrowed], self.encoding.spans[self.places.borrowed]
         return bool(np.any(np.abs(centres) > FAR * scales, where=scales > 0))
 
-    def _borrowing(self, own: Floats, sparse: Sparse | None, values: Values, rows: Rows) -> Block:
+    def _borrowing(self, own: Floats, sparse: Sparse | None, values: Values, rows: Rows) -> MatrixBlock:
         matrix, centres = values.columns[self._lent or ""], self.centres[self.places.borrowed]
         if matrix.shape != (values.count, len(centres)):  # Compiled loops would read past its end.
             raise DataError(
@@ -163,7 +163,7 @@ class Design:
         borrowed = Borrowed(matrix, centres, self._lent_is_far).take(rows)
         if matrix.dtype not in COMPILED_TYPES:  # The rarer types share float64's compiled loops.
             borrowed = Borrowed(borrowed.values.astype(np.float64), borrowed.centres, borrowed.far)
-        return Block(self.places, own, borrowed, sparse)
+        return MatrixBlock(self.places, own, borrowed, sparse)
 
     def _encode(self, values: Values) -> tuple[Floats, Sparse | None]:
         if len(self._own) == 1 and not self._coded:
@@ -207,6 +207,6 @@ def _sparse_rows(matrix: Matrix, rows: Rows) -> Sparse:
     return Sparse(matrix.indptr[first : stop + 1].astype(np.uint64), indices, matrix.data)
 
 
-def _itself(block: Block) -> Block:
+def _itself(block: MatrixBlock) -> MatrixBlock:
     """A lambda would keep a model from being pickled."""
     return block

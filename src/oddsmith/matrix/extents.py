@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.table import Matrix, is_sparse
-from oddsmith.formula.values import stretches
+from oddsmith.formula.values import split_into_blocks
 from oddsmith.matrix.design import COMPILED_TYPES, LARGE_MATRIX
 
 _CACHED_CELLS = 2**19
@@ -27,7 +27,7 @@ def matrix_extent(matrix: Matrix, rows: Integers | None) -> tuple[Floats, Floats
     if cells <= _CACHED_CELLS:
         return _small_extent(matrix if rows is None else matrix[rows])
     find, most = (_large_extent, 2**20) if cells > LARGE_MATRIX else (_small_extent, _CACHED_CELLS)
-    pieces = [chosen for _, chosen in stretches(rows, len(matrix), max(most // width, 1))]
+    pieces = [chosen for _, chosen in split_into_blocks(rows, len(matrix), max(most // width, 1))]
     ends = np.array(list(in_threads(lambda chosen: find(matrix[chosen]), pieces)))
     return ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
 
@@ -59,5 +59,5 @@ def rows_with(matrix: Matrix, test: np.ufunc) -> Flags:
         found = np.zeros(matrix.shape[0], dtype=bool)
         found[np.searchsorted(matrix.indptr, np.flatnonzero(test(matrix.data)), side="right") - 1] = True
         return found
-    pieces = [rows for _, rows in stretches(None, len(matrix), max(2**20 // matrix.shape[1], 1))]
+    pieces = [rows for _, rows in split_into_blocks(None, len(matrix), max(2**20 // matrix.shape[1], 1))]
     return np.concatenate(list(in_threads(lambda rows: test(matrix[rows]).any(axis=1), pieces)))

@@ -1,21 +1,22 @@
 """Training rows with more than a solver needs of them: their values, their numbers and their clusters."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.frozen import Frozen
 from oddsmith.formula.expressions import Column
 from oddsmith.formula.values import Values
-from oddsmith.matrix.block import Batch
+from oddsmith.matrix.block import Block
 
 Result = TypeVar("Result")
 
 
-class Stretch(Frozen):
+@dataclass(frozen=True)
+class SourceBlock:
     """`place` is among the training rows, and `rows` counts in the source. `numbers` reads any column."""
 
-    batch: Batch
+    batch: Block
     values: Values
     place: slice
     rows: Integers
@@ -24,9 +25,9 @@ class Stretch(Frozen):
 
 
 class Stretches(Protocol):
-    def over_stretches(
+    def over_blocks(
         self,
-        kernel: Callable[[Stretch], Result],
+        kernel: Callable[[SourceBlock], Result],
         merge: Callable[[Result, Result], Result],
         cluster: object = None,
     ) -> Result: ...

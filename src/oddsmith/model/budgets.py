@@ -1,8 +1,8 @@
 """Gives a limit such as "alarms <= 200" its table: the one that the model was given, whatever the split."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from oddsmith.base.frozen import replace
 from oddsmith.decision.rules.parse import Limit, read_rule
 from oddsmith.decision.sample import Budget
 from oddsmith.decision.scores import Scores

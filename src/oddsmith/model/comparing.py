@@ -14,7 +14,7 @@ from oddsmith.decision.uncertainty.compare import compare_scores
 from oddsmith.engine.engine import add_up
 from oddsmith.formula.terms.variables import Factor, Number, Variable
 from oddsmith.inference.goodness_of_fit import chi_square_table, fingerprinting
-from oddsmith.matrix.source_block import Stretch
+from oddsmith.matrix.source_block import SourceBlock
 from oddsmith.model.model import Model
 from oddsmith.model.statistics import shrunk_factors
 from oddsmith.model.training import Training
@@ -157,8 +157,8 @@ def _spans(larger: Model, smaller: Model) -> bool:
     whitener, rows = rank.whitener, outer.unchanged_rows()
 
     def residuals(slopes: Floats) -> tuple[Floats, Floats, float]:
-        def sums(stretch: Stretch) -> tuple[Floats, Floats, float]:
-            block, counts, offset = stretch.batch.block, stretch.batch.counts(), stretch.batch.offset
+        def sums(stretch: SourceBlock) -> tuple[Floats, Floats, float]:
+            block, counts, offset = stretch.batch.matrix, stretch.batch.counts(), stretch.batch.offset
             left = (
                 scored.logits[0, stretch.place]
                 - block.times(slopes[None])[0]
@@ -166,7 +166,7 @@ def _spans(larger: Model, smaller: Model) -> bool:
             )
             return block.transposed_times((left * counts)[None])[0], block.gram(counts), left**2 @ counts
 
-        found: tuple[Floats, Floats, float] = rows.over_stretches(sums, add_up)
+        found: tuple[Floats, Floats, float] = rows.over_blocks(sums, add_up)
         return found
 
     # The rank's whitener may be a sample's, so it only scales the least-squares problem.

@@ -1,5 +1,6 @@
 """From logits to probabilities and decisions."""
 
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.frozen import Frozen, cached_property
+from oddsmith.base.caching import cached_property
 from oddsmith.base.logistic import sigmoid
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads
@@ -16,7 +17,7 @@ from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules.choice import Choice, usual_choice, verdicts
 from oddsmith.decision.rules.cost_matrix import CostMatrix
 from oddsmith.decision.thresholds import SLACK
-from oddsmith.formula.values import Rows, Values, stretches
+from oddsmith.formula.values import Rows, Values, split_into_blocks
 from oddsmith.inference.effects.predictions import logit_limits
 from oddsmith.inference.equations import Equations
 from oddsmith.model.scored import label_series, most_probable
@@ -24,7 +25,8 @@ from oddsmith.model.scored import label_series, most_probable
 _BLOCK = 2**18
 
 
-class Policy(Frozen):
+@dataclass(frozen=True)
+class Policy:
     """Two labels go by a choice's cut, at 0.5 until there is one. More go to the cheapest decision,
     which without `costs` is the most probable label."""
 
@@ -131,5 +133,5 @@ class Policy(Frozen):
             for whole, part in zip(probabilities, found, strict=True):
                 whole[piece[0]] = part
 
-        list(in_threads(fill, stretches(None, rows, _BLOCK // len(logits))))
+        list(in_threads(fill, split_into_blocks(None, rows, _BLOCK // len(logits))))
         return codes, probabilities

@@ -39,5 +39,5 @@ def _resampled(scores: Scores, *names: str) -> Intervals:
 def _own_logits(scored: Scored) -> tuple[Flags, Floats]:
     """As two-label scores that give each row the probability of its own label, the rows keep their loss."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        own = scored.equations.likelihood.own_log_probabilities(scored.logits, scored.labels)
+        own = scored.equations.family.own_log_probabilities(scored.logits, scored.labels)
         return np.ones(len(own), dtype=bool), np.minimum(own - np.log(-np.expm1(own)), 40)

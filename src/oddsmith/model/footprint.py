@@ -4,13 +4,13 @@ Only logits that one training row has to itself are evidence: a common one turns
 """
 
 import math
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 from msgspec import Meta, Struct
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
-from oddsmith.base.frozen import Frozen
 from oddsmith.model.scored import Scored
 
 _MOST_PROBED = 2**17
@@ -43,7 +43,8 @@ class Footprint(Struct, frozen=True, forbid_unknown_fields=True):
         return _are_many(lead / edge, noise / edge, self.chance, len(probe))
 
 
-class LoneLogits(Frozen):
+@dataclass(frozen=True)
+class LoneLogits:
     """`chance` is Good and Turing's estimate of how often a new row has one of the sorted `hashes`."""
 
     hashes: Numbers

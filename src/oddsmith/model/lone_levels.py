@@ -6,11 +6,11 @@ had no rows: its indicator becomes a dependency, and is eliminated from the othe
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.frozen import replace
 from oddsmith.engine.engine import Engine
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.terms.variables import Factor
@@ -34,7 +34,7 @@ def without_lone_rows(equations: Equations, engine: Engine) -> Equations:
     )
     if not crossings:
         return equations
-    sums = engine.reduce(lambda batch: batch.block.transposed_times(batch.counts()[None]))[0]
+    sums = engine.reduce(lambda batch: batch.matrix.transposed_times(batch.counts()[None]))[0]
     sums[0] = engine.totals.sum()
     dependencies = [dict(zip(each.columns, each.weights, strict=True)) for each in equations.dependencies]
     withheld: list[Weights] = []

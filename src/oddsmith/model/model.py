@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, chain
 from pathlib import Path
@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 import polars as pl
 
 from oddsmith.base.arguments import share
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FitError, LimitError, RuleError
 from oddsmith.base.forks import require_polars
-from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed, option, spelt
@@ -81,7 +81,7 @@ class Model(Statistics):
     @property
     def kind(self) -> str:
         """One of binary, multinomial and ordinal."""
-        return self.equations.likelihood.kind
+        return self.equations.family.kind
 
     @property
     def labels(self) -> tuple[Label, ...]:

@@ -20,7 +20,7 @@ from oddsmith.formula.terms.variables import Group
 from oddsmith.inference.equations import Equations
 from oddsmith.model.scored import Scored
 from oddsmith.model.undetermined import report_undetermined
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import TextNote
 from oddsmith.prepare.cases import Cases, read_cases
 from oddsmith.prepare.rows import Setup
 from oddsmith.prepare.split_cases import score_context, subjects_in
@@ -167,4 +167,8 @@ def about_unlabelled(response: tuple[str, ...], labelled: int, unlabelled: int) 
     if not labelled:
         raise DataError("No row has a label, so there is nothing to evaluate. Check the label's column.")
     message = f"{counted(unlabelled, 'row')} left out for a missing label or weight."
-    return {"source_notes": (Note("dropped_rows", response, message),)} if unlabelled else {}
+    return (
+        {"source_notes": (TextNote(kind="dropped_rows", columns=response, text=message),)}
+        if unlabelled
+        else {}
+    )

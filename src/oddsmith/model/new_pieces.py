@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.columns.table import Table
-from oddsmith.dataset.dataset import Dataset, Slab
+from oddsmith.dataset.dataset import Dataset, LoadedPartition
 from oddsmith.engine.engine import Result
 from oddsmith.formula.expand import sources_of
 from oddsmith.formula.new_rows.read import NewRows, needed_columns
@@ -51,7 +51,7 @@ def score_pieces(equations: Equations, setup: Setup, dataset: Dataset, labels: A
     )["data"]
 
 
-def _mark(equations: Equations, setup: Setup, labels: str | None, slab: Slab) -> dict[str, Marked]:
+def _mark(equations: Equations, setup: Setup, labels: str | None, slab: LoadedPartition) -> dict[str, Marked]:
     table = slab.table
     cases, rows, logits, unlabelled = label_rows(equations, setup, table, slab.arrays.get("labels", labels))
     sources = rows // 2 if cases.grouped else rows
@@ -64,5 +64,5 @@ def _mark(equations: Equations, setup: Setup, labels: str | None, slab: Slab) ->
     return {"data": marked}
 
 
-def on_table(function: Callable[[Table], Result], slab: Slab) -> Result:
+def on_table(function: Callable[[Table], Result], slab: LoadedPartition) -> Result:
     return function(slab.table)

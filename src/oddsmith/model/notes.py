@@ -13,14 +13,14 @@ from oddsmith.columns.levels import value_name
 from oddsmith.columns.outcome.labels import Label, Labels
 from oddsmith.columns.table import Table
 from oddsmith.engine.memory import label_totals
-from oddsmith.estimators.estimate import MOST_UNPENALISED, Estimate
+from oddsmith.estimators.estimate import MOST_UNPENALISED, Fit
 from oddsmith.estimators.rare_levels import Shrunk
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.syntax import quoted
 from oddsmith.formula.terms.variables import Factor, Number
 from oddsmith.inference.screening.leaks import Leak, find_leaks, leak_in_gaps
 from oddsmith.inference.unbounded import Unbounded
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import Note, TextNote
 from oddsmith.prepare.cases import Cases
 from oddsmith.prepare.plan import Plan
 from oddsmith.solve.separation.detect import PureLevel, Separation
@@ -115,7 +115,7 @@ def describe_dropped(
         # Keeping the rows would give the model the leak.
         if missing == "drop" and not leaky:
             message += f" To keep them, use {option('missing', 'indicator')}."
-    return (Note("dropped_rows", tuple(columns), message), *leaky)
+    return (TextNote(kind="dropped_rows", columns=tuple(columns), text=message), *leaky)
 
 
 def _named(label: Label) -> str:
@@ -145,7 +145,7 @@ def about_leaks(leaks: list[Leak]) -> list[Note]:
         f"{subject} gives the label of {share} is likely a leak: something that is recorded with the "
         "outcome, or after it. Unless it will be known when a row is scored, leave it out of the formula."
     )
-    return [Note("leak", tuple(leak.name for leak in leaks), message)]
+    return [TextNote(kind="leak", columns=tuple(leak.name for leak in leaks), text=message)]
 
 
 def label_without_rows(
@@ -175,7 +175,11 @@ def about_reading(
         if groups:
             spellings = listed([" = ".join(f'"{text}"' for text in group) for group in groups], most=3)
             found.append(
-                Note("merged_levels", (name,), f"In {name}, spellings of one level were merged: {spellings}.")
+                TextNote(
+                    kind="merged_levels",
+                    columns=(name,),
+                    text=f"In {name}, spellings of one level were merged: {spellings}.",
+                )
             )
     return found
 
@@ -187,23 +191,29 @@ def filled(encoding: Encoding) -> list[Note]:
         return []
     ways = [f"as the training mean plus a flag in {listed(numbers)}"] * bool(numbers)
     ways += [f"as a level of their own in {listed(factors)}"] * bool(factors)
-    return [Note("filled", (*numbers, *factors), f"Missing values were kept {'; and '.join(ways)}.")]
+    return [
+        TextNote(
+            kind="filled",
+            columns=(*numbers, *factors),
+            text=f"Missing values were kept {'; and '.join(ways)}.",
+        )
+    ]
 
 
-def about_estimate(estimate: Estimate, labels: tuple[Label, ...]) -> list[Note]:
+def about_estimate(estimate: Fit, labels: tuple[Label, ...]) -> list[Note]:
     problem = estimate.problem
     encoding, found = problem.engine.design.encoding, []
     if estimate.separation is not None:
         found.append(_separation(estimate, estimate.separation, labels))
     elif estimate.method != "mle":
-        found.append(Note("penalty", (), f"Fitted by {_method(estimate)}"))
+        found.append(TextNote(kind="penalty", columns=(), text=f"Fitted by {_method(estimate)}"))
     found += about_leaks(find_leaks(estimate))
     if False in problem.kept[1:].tolist():
         found.append(_aliased(encoding, np.flatnonzero(~problem.kept[1:]) + 1))
     if problem.rank is not None and problem.rank.rotation is not None and problem.rank.weakest < 1e-5:
         weak = encoding.effects_of(np.flatnonzero(np.count_nonzero(problem.rank.rotation, axis=0) > 1))
         message = f"Very nearly a combination of other columns, so its estimate is unstable: {listed(weak)}."
-        found.append(Note("collinear", tuple(weak), message))
+        found.append(TextNote(kind="collinear", columns=tuple(weak), text=message))
     return found
 
 
@@ -215,12 +225,14 @@ def _aliased(encoding: Encoding, columns: Integers) -> Note:
     if len(names) > 6:
         which = f"{len(names):,} columns of {listed(encoding.effects_of(columns), most=4)}"
     each = "it is" if len(names) == 1 else "each is"
-    return Note(
-        "aliased", names, f"No estimate for {which}: {each} {' or '.join(causes)} in the training rows."
+    return TextNote(
+        kind="aliased",
+        columns=names,
+        text=f"No estimate for {which}: {each} {' or '.join(causes)} in the training rows.",
     )
 
 
-def _method(estimate: Estimate) -> str:
+def _method(estimate: Fit) -> str:
     if estimate.penalty is None:
         return (
             "Firth's method, which always gives finite estimates. Predictions add "
@@ -234,7 +246,7 @@ def _method(estimate: Estimate) -> str:
     )
 
 
-def _separation(estimate: Estimate, separation: Separation, labels: tuple[Label, ...]) -> Note:
+def _separation(estimate: Fit, separation: Separation, labels: tuple[Label, ...]) -> Note:
     encoding = estimate.problem.engine.design.encoding
     if (unbounded := Unbounded.of(estimate)) is not None:
         return _partial_separation(estimate, separation, unbounded, labels)
@@ -257,19 +269,19 @@ def _separation(estimate: Estimate, separation: Separation, labels: tuple[Label,
     )
     if estimate.information is None:
         problem = estimate.problem
-        if problem.likelihood.kind == "binary" and len(problem.kept) <= min(
+        if problem.family.kind == "binary" and len(problem.kept) <= min(
             MOST_UNPENALISED, problem.engine.rows
         ):
             remedy = f"use Firth's method with {option('penalty', 'firth')}, or {remedy}"
         message += f" To get those, {remedy}."
-    return Note("separation", tuple(columns), message)
+    return TextNote(kind="separation", columns=tuple(columns), text=message)
 
 
-def _width(estimate: Estimate) -> str:
+def _width(estimate: Fit) -> str:
     problem = estimate.problem
     totals = problem.engine.totals
     # A penalised fit has an equation for the reference label too.
-    count = problem.free_count if problem.likelihood.shares_slopes else problem.kept.sum() * (len(totals) - 1)
+    count = problem.free_count if problem.family.shares_slopes else problem.kept.sum() * (len(totals) - 1)
     return (
         f"there are {count:,} coefficients for {counted(totals.sum(), 'row')}, "
         f"{amount(totals.sum() - totals.max())} of them outside the commonest label"
@@ -277,15 +289,15 @@ def _width(estimate: Estimate) -> str:
 
 
 def _partial_separation(
-    estimate: Estimate, separation: Separation, unbounded: Unbounded, labels: tuple[Label, ...]
+    estimate: Fit, separation: Separation, unbounded: Unbounded, labels: tuple[Label, ...]
 ) -> Note:
     problem = estimate.problem
     encoding = problem.engine.design.encoding
-    is_moving = unbounded.moving(problem.likelihood.size)
+    is_moving = unbounded.moving(problem.family.size)
     sentences: list[str] = []
     columns: list[str] = []
     if unbounded.directions:
-        places = np.flatnonzero(is_moving[problem.likelihood.layout].any(axis=0))
+        places = np.flatnonzero(is_moving[problem.family.layout].any(axis=0))
         places = places[places > 0]  # The intercept follows any column whose mean isn't zero.
         moving = encoding.effects_of(places)
         levels = tuple(level for level in separation.levels if level.factor not in unbounded.shrunk)
@@ -299,7 +311,7 @@ def _partial_separation(
         if levels and set(moving) <= set(columns) and not (references or estimate.shrunk):
             whose = "its estimate is" if len(levels) == 1 else "their estimates are"
             message = f"Separation: {cause}. So {whose} unbounded on one side; no other term is affected."
-            return Note("separation", tuple(columns), message)
+            return TextNote(kind="separation", columns=tuple(columns), text=message)
         # The search stops at the first cause that it finds, and there may be others.
         others = [name for name in moving if name not in columns]
         columns += others
@@ -312,7 +324,9 @@ def _partial_separation(
     sentences += [_shrunk(factor, separation) for factor in estimate.shrunk]
     if (problem.free & ~is_moving).any():
         sentences.append("The other estimates are by maximum likelihood.")
-    return Note("separation", (*columns, *unbounded.shrunk), f"Separation: {' '.join(sentences)}")
+    return TextNote(
+        kind="separation", columns=(*columns, *unbounded.shrunk), text=f"Separation: {' '.join(sentences)}"
+    )
 
 
 def _other_references(encoding: Encoding, levels: tuple[PureLevel, ...]) -> list[str]:

@@ -45,7 +45,7 @@ class PenaltyPath:
         cls, rows: FittedRows, shrinkage: Shrinkage, strengths: Floats, points: Iterable[Floats]
     ) -> "PenaltyPath":
         problem, levels = shrinkage.problem, []
-        coefficients = np.array([point[problem.likelihood.layout] for point in points])
+        coefficients = np.array([point[problem.family.layout] for point in points])
         if rows.kind == "multinomial":
             coefficients = coefficients[:, 1:] - coefficients[:, :1]
             levels = [value_name(label) for label in rows.labels[1:]]
@@ -92,7 +92,7 @@ def path_to_fit(training: Training) -> PenaltyPath:
     announce("Tracing the penalty's path")
     problem, last = found.problem, found.penalty.strength
     with own_threads():
-        shrinkage = Shrinkage.of(problem.engine, problem.likelihood, found.penalty)
+        shrinkage = Shrinkage.of(problem.engine, problem.family, found.penalty)
         count = _DRAWN_STRENGTHS if problem.anchors is None else _DRAWN_STRENGTHS_IF_WIDE
         strengths = np.geomspace(max(shrinkage.strongest, 2 * last), last, count)
         tolerance = shrinkage.precision if problem.hessian_cost <= 1 else _DRAWN_TOLERANCE

@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from copy import copy
+from dataclasses import dataclass, field
 from functools import cache, partial
 from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from msgspec import field
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import LimitError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import option
 from oddsmith.columns.frames import stacked
 from oddsmith.columns.levels import subject_codes
-from oddsmith.dataset.dataset import Dataset, Slab, merge_by_name
+from oddsmith.dataset.dataset import Dataset, LoadedPartition, merge_by_name
 from oddsmith.decision import bins
 from oddsmith.decision.bins import Bins, OneEach, groups_of
 from oddsmith.decision.sample import Sample
@@ -45,7 +44,8 @@ class Marked(NamedTuple):
         return Scored(equations, self.logits, self.labels, self.weights, {})
 
 
-class Marking(Frozen):
+@dataclass(frozen=True)
+class Marking:
     """`mark` scores a piece's parts. Each pass serves all the parts, and what it finds is remembered."""
 
     dataset: Dataset
@@ -63,7 +63,10 @@ class Marking(Frozen):
 
 
 def _apply(
-    mark: Callable[..., Mapping[str, Marked]], functions: Mapping[str, Any], slab: Slab, *extra: Any
+    mark: Callable[..., Mapping[str, Marked]],
+    functions: Mapping[str, Any],
+    slab: LoadedPartition,
+    *extra: Any,
 ) -> dict[str, Any]:
     marked = mark(slab, *extra)
     return {part: function(slab.number, marked[part]) for part, function in functions.items()}

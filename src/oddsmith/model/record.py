@@ -1,19 +1,19 @@
 """The tables that a model file keeps in place of the rows."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
-from msgspec import field
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.frozen import Frozen
 from oddsmith.estimators.penalised import Trial
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
 
 
-class Record(Frozen):
+@dataclass(frozen=True)
+class Record:
     """`confusion` goes with the threshold, so it is dropped when that changes."""
 
     parts: tuple[str, ...]

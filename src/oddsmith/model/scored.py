@@ -1,7 +1,7 @@
 """Labelled rows with a model's logits, and the tables that sum them up."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
-from oddsmith.base.frozen import cached_property, replace
+from oddsmith.base.caching import cached_property
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.levels import value_name
@@ -22,7 +22,7 @@ from oddsmith.decision.thresholds import SLACK
 from oddsmith.engine.engine import Result
 from oddsmith.engine.memory import label_totals
 from oddsmith.family.binary import Binary
-from oddsmith.formula.values import stretches
+from oddsmith.formula.values import split_into_blocks
 from oddsmith.inference.equations import Equations
 
 # From (equations, rows) of logits to each row's decision, as a place in a list of names.
@@ -94,12 +94,12 @@ class Scored:
         def total(place: slice) -> Floats:
             logits, labels = rows.logits[:, place], rows.labels[place]
             logits = logits if recalibration is None else recalibration.logits(logits[0])[None]
-            each = function(logits, labels, self.equations.likelihood.own_log_probabilities(logits, labels))
+            each = function(logits, labels, self.equations.family.own_log_probabilities(logits, labels))
             return np.array(
                 [(row if rows.weights is None else row * rows.weights[place]).sum() for row in each]
             )
 
-        places = [place for place, _ in stretches(None, len(rows.labels), 2**16)]
+        places = [place for place, _ in split_into_blocks(None, len(rows.labels), 2**16)]
         return reduce(add, in_threads(total, places))
 
     def loss(self) -> float:
@@ -178,10 +178,10 @@ def confusion_table(parts: Mapping[str, Scored], decide: Decider, decisions: pl.
 
 def most_probable(equations: Equations, logits: Floats) -> Integers:
     """A tie between two labels goes to the event, as an alarm at 0.5 does; among more, to the first."""
-    if isinstance(equations.likelihood, Binary):
+    if isinstance(equations.family, Binary):
         return np.asarray(logits[0] >= -SLACK).view(np.int8)
     with np.errstate(invalid="ignore"):
-        each = equations.likelihood.log_probabilities(logits)
+        each = equations.family.log_probabilities(logits)
     result: Integers = (each >= each.max(axis=0) - SLACK).argmax(axis=0)
     return result
 

@@ -2,22 +2,23 @@
 
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import FitError
-from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.words import listed, option
 from oddsmith.engine.engine import Engine
-from oddsmith.estimators.estimate import Estimate, Penalty, estimate
+from oddsmith.estimators.estimate import Fit, Penalty, estimate
 from oddsmith.estimators.stepwise import Chosen, Search, columns_of, with_terms
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import Column
 from oddsmith.formula.syntax import Node, parse, quoted
 from oddsmith.formula.terms.variables import Group, Number, Variable
-from oddsmith.inference.equations import Equations, likelihood_of
+from oddsmith.inference.equations import Equations, family_of
 from oddsmith.inference.term_tests import effect_table, whole_model_table
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model import notes
@@ -25,7 +26,7 @@ from oddsmith.model.lone_levels import without_lone_rows
 from oddsmith.model.model import Model
 from oddsmith.model.scored import Scored
 from oddsmith.model.training import Training
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import Note, TextNote
 from oddsmith.prepare.rows import FittedRows
 
 
@@ -64,12 +65,12 @@ def _matrix_of(encoding: Encoding) -> Group | None:
 
 def _selection_note(full: Encoding, search: Search, chosen: Chosen) -> Note:
     dropped = [effect.name for place, effect in enumerate(full.effects) if place not in chosen]
-    return Note(
-        "selection",
-        tuple(dropped),
-        f"Terms were chosen stepwise by {'AICc' if search.criterion == 'aicc' else 'BIC'}, which left out "
-        f"{listed(dropped) or 'none'}. The same rows chose and fitted them, so standard errors and p-values "
-        "would flatter the model, and there are none. Judge it on held-out rows.",
+    return TextNote(
+        kind="selection",
+        columns=tuple(dropped),
+        text=f"Terms were chosen stepwise by {'AICc' if search.criterion == 'aicc' else 'BIC'}, which left "
+        f"out {listed(dropped) or 'none'}. The same rows chose and fitted them, so standard errors and "
+        "p-values would flatter the model, and there are none. Judge it on held-out rows.",
     )
 
 
@@ -85,7 +86,7 @@ class Selected(Training):
         self.full.unchanged_rows()
         return self.rows
 
-    def _fit(self, engine: Engine, chosen: Chosen) -> tuple[Estimate, Equations]:
+    def _fit(self, engine: Engine, chosen: Chosen) -> tuple[Fit, Equations]:
         rows = self.full.rows
         encoding = fitted = rows.encoding
         if (matrix := _matrix_of(encoding)) is None:
@@ -95,13 +96,11 @@ class Selected(Training):
             high = np.where(columns_of(encoding, chosen)[1:], matrix.high, matrix.low)
             narrow = Group(matrix.name, matrix.shape, matrix.low, tuple(high.tolist()), bare=True)
             fitted = replace(encoding, variables=(narrow,))
-        likelihood = likelihood_of(rows.kind, encoding.width, len(rows.labels))
-        found = estimate(engine.restricted(fitted), likelihood, self._penalty)
+        family = family_of(rows.kind, encoding.width, len(rows.labels))
+        found = estimate(engine.restricted(fitted), family, self._penalty)
         if matrix is not None and found.information is None:
             raise FitError(f"The chosen columns separate the labels. Fit with {option('penalty', 'lasso')}.")
-        return found, replace(
-            Equations.of(found, likelihood, rows.labels), encoding=encoding, covariance=None
-        )
+        return found, replace(Equations.of(found, family, rows.labels), encoding=encoding, covariance=None)
 
     @cached_property
     def _fitted(self) -> Scored:
@@ -111,10 +110,10 @@ class Selected(Training):
 
     @cached_property
     def _out_of_fold(self) -> Scored:
-        likelihood = self.full.estimate().problem.likelihood
+        family = self.full.estimate().problem.family
 
         def refit(engine: Engine) -> Equations:
-            whole = estimate(engine, likelihood, self._penalty)
+            whole = estimate(engine, family, self._penalty)
             return self._fit(
                 engine, self._chosen if whole.information is None else self._search.run(whole)[0]
             )[1]
@@ -139,14 +138,14 @@ class Selected(Training):
         return None
 
 
-def _narrowed(rows: FittedRows, found: Estimate, equations: Equations) -> FittedRows:
+def _narrowed(rows: FittedRows, found: Fit, equations: Equations) -> FittedRows:
     narrowed = copy(rows)
     narrowed.encoding, narrowed.engine = equations.encoding, found.problem.engine
     narrowed.setup = replace(rows.setup, formula=_formula(rows.setup.formula, found))
     return narrowed
 
 
-def _formula(full: str, found: Estimate) -> str:
+def _formula(full: str, found: Fit) -> str:
     """The chosen terms, with factors and offsets written as they were."""
     encoding, (left, right) = found.problem.engine.design.encoding, parse(full)
     calls = list(_calls(right))

@@ -1,6 +1,7 @@
 """A model's tests, intervals and diagnostics. Each method finds what its statistic needs, and hands it on."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, Unpack
@@ -10,7 +11,6 @@ import polars as pl
 
 from oddsmith.base.arguments import flattened, share, whole_number
 from oddsmith.base.errors import DataError, FitError
-from oddsmith.base.frozen import replace
 from oddsmith.base.logistic import logit_of
 from oddsmith.base.words import listed, option
 from oddsmith.columns.frames import check_index
@@ -152,7 +152,7 @@ class Statistics:
         found = self._fit("A profile interval").estimate()
         assert found.limit is not None
         unbounded, problem = revise.unbounded, found.problem
-        others = unbounded.moving(problem.likelihood.size) | unbounded.shrunk_parameters(self.equations)
+        others = unbounded.moving(problem.family.size) | unbounded.shrunk_parameters(self.equations)
         known = profile_parameters(found.limit, revise.level, problem.free & ~others)
         return replace(revise, estimate=found, asked=True, bounded=Profiled(known, found.limit, revise.level))
 
@@ -233,7 +233,7 @@ class Statistics:
 
     def proportional_odds(self) -> pl.DataFrame:
         """An ordinal model's score test of whether every cut has the same slopes."""
-        if (kind := self.equations.likelihood.kind) != "ordinal":
+        if (kind := self.equations.family.kind) != "ordinal":
             raise FitError(
                 f"Only an ordinal model assumes proportional odds, and this one is {kind}. "
                 f"If there are three or more labels in an order, fit with {option('ordered', True)}."

@@ -2,18 +2,19 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.base.frozen import cached_property, replace
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed, option
 from oddsmith.engine.engine import Engine
-from oddsmith.estimators.estimate import Estimate, Penalty, estimate
+from oddsmith.estimators.estimate import Fit, Penalty, estimate
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.goodness_of_fit import proportional_odds_table
 from oddsmith.inference.profile_intervals import USUAL_LEVEL, disputed_profile, usual_profile
@@ -31,14 +32,14 @@ class Training:
     """A fit doesn't copy the user's numbers. So held-out rows are scored at once, and whatever rereads the
     training rows later first checks that their log-likelihood hasn't changed."""
 
-    def __init__(self, rows: FittedRows, found: Estimate, equations: Equations) -> None:
+    def __init__(self, rows: FittedRows, found: Fit, equations: Equations) -> None:
         self.rows = rows
         self.trials = found.trials
         self._estimate = found
         self._equations = equations
         self._scored = {part: rows.scored(part, equations) for part in rows.parts[1:] if rows.in_memory}
 
-    def estimate(self) -> Estimate:
+    def estimate(self) -> Fit:
         """The estimate, for a statistic that will pass over its rows again."""
         found = self._estimate
         if self.rows.may_change:
@@ -103,7 +104,7 @@ class Training:
         def refit(engine: Engine) -> Equations:
             announce("Scoring out of fold")
             return Equations.of(
-                estimate(engine, equations.likelihood, penalty), equations.likelihood, equations.labels
+                estimate(engine, equations.family, penalty), equations.family, equations.labels
             )
 
         return rows.out_of_fold(refit)
@@ -136,7 +137,7 @@ class Training:
         """The profiles that keep a summary's intervals from contradicting the tests beside them."""
         if self._equations.covariance is None:
             return None
-        settled: Flags = np.zeros(self._equations.likelihood.size, dtype=bool)
+        settled: Flags = np.zeros(self._equations.family.size, dtype=bool)
         if self.unbounded is not None:
             settled = self.unbounded.moving(len(settled))
         elif self.profile is not None:
@@ -151,8 +152,8 @@ class Training:
     def proportional_odds(self) -> pl.DataFrame | None:
         """The test that an ordinal model's summary makes unasked, unless that would be slow."""
         found = self._estimate
-        likelihood = found.problem.likelihood
-        if likelihood.kind == "ordinal" and found.method == "mle" and likelihood.layout.size <= _MOST_UNASKED:
+        family = found.problem.family
+        if family.kind == "ordinal" and found.method == "mle" and family.layout.size <= _MOST_UNASKED:
             return proportional_odds_table(self.estimate())
         return None
 

@@ -7,7 +7,7 @@ from oddsmith.base.arrays import Flags, Integers
 from oddsmith.columns.table import is_sparse
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import Column
-from oddsmith.formula.new_rows.problems import Piece, Problems
+from oddsmith.formula.new_rows.problems import Partition, Problems
 from oddsmith.formula.terms.variables import Factor, Number
 from oddsmith.formula.values import Values
 from oddsmith.inference.equations import Equations
@@ -38,7 +38,7 @@ def report_undetermined(equations: Equations, values: Values, unscored: Flags, p
         own = rows[failed == place]
         chosen = np.zeros(values.count, dtype=bool)
         chosen[own] = True
-        pieces: list[Piece] = []
+        pieces: list[Partition] = []
         for name in check.names[:MOST_NAMED]:
             shown = _shown(equations.encoding, name, values, own)
             pieces += [

@@ -1,9 +1,49 @@
-"""Things about a result that its user must know."""
+"""The base of every note."""
 
 import re
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
-from oddsmith.base.frozen import replace
+from msgspec import Struct
+from msgspec.structs import replace
+
+
+class Note(
+    Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, tag_field="note"
+):
+    """One thing about a result that its user must know.
+
+    `kind` is for programs, `columns` names the columns that it concerns, and `message` is for people. Each
+    subclass holds its facts as plain fields. It words them only when asked, so that a note names options as
+    its reader would type them, in Python or in a shell.
+    """
+
+    columns: tuple[str, ...] = ()
+
+    if TYPE_CHECKING:
+
+        @property
+        def kind(self) -> str:
+            """Subclasses give it as a class attribute."""
+
+    @property
+    def message(self) -> str:
+        """The note in sentences."""
+        raise NotImplementedError
+
+    def without_cells(self) -> Self:
+        """The note without any value of a single row, for a file that is passed around."""
+        return self
+
+    def facts(self) -> dict[str, Any]:
+        """What the commands' JSON shows of it."""
+        return {"kind": self.kind, "columns": self.columns, "message": self.message}
+
+    def __str__(self) -> str:
+        return self.message
+
+    def __repr__(self) -> str:
+        return f"Note(kind={self.kind!r}, columns={self.columns!r}, message={self.message!r})"
+
 
 _QUOTED_CELLS = {
     "unreadable_values": (r"can't be read: .*\. That", "can't be read. That"),
@@ -12,20 +52,18 @@ _QUOTED_CELLS = {
 }
 
 
-@dataclass(frozen=True)
-class Note:
-    """One such thing: `kind` is for programs, `message` for people."""
+class TextNote(Note, frozen=True, kw_only=True, tag="text"):
+    """A note from a model file of format 1, which kept the sentences and not the facts."""
 
     kind: str
-    columns: tuple[str, ...]
-    message: str
+    text: str
 
-    def __str__(self) -> str:
-        return self.message
+    @property
+    def message(self) -> str:
+        return self.text
 
-    def without_cells(self) -> "Note":
-        """For a file that is passed around, and must hold nothing of single rows."""
+    def without_cells(self) -> Self:
         if self.kind not in _QUOTED_CELLS:
             return self
         pattern, instead = _QUOTED_CELLS[self.kind]
-        return replace(self, message=re.sub(pattern, instead, self.message, flags=re.DOTALL))
+        return replace(self, text=re.sub(pattern, instead, self.text, flags=re.DOTALL))

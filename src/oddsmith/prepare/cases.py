@@ -1,6 +1,7 @@
 """A table's rows with their labels and weights."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import counted
 from oddsmith.columns.cells import as_text
 from oddsmith.columns.frames import label_column, to_series, typed_series
@@ -26,7 +26,8 @@ LabelReader = Callable[[Any, str, Floats | None], Labels]
 _HEAVIEST = 1e100
 
 
-class Cases(Frozen):
+@dataclass(frozen=True)
+class Cases:
     """A row of counts or shares becomes two cases, its events and its others; any other row is one case.
 
     A missing label has the code -1, and a missing weight is NaN.

@@ -1,6 +1,7 @@
 """From a table in memory to its encoding and an engine over its training rows."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -9,7 +10,6 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, lowest
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.levels import to_levels
 from oddsmith.columns.table import MATRIX_NAME, Table, is_sparse
@@ -18,15 +18,15 @@ from oddsmith.engine.memory import MemoryEngine, label_totals
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.inner_columns import freeze_inner_columns, summarise_inner_columns
 from oddsmith.formula.terms.readings import FactorReading, find_gaps, read_expression, read_request
-from oddsmith.formula.values import Rows, Values, stretches
+from oddsmith.formula.values import Rows, Values, split_into_blocks
 from oddsmith.inference.equations import Equations
-from oddsmith.matrix.block import Batch
-from oddsmith.matrix.design import Design
-from oddsmith.matrix.source_block import Result, Stretch
+from oddsmith.matrix.block import Block
+from oddsmith.matrix.design import DesignMatrix
+from oddsmith.matrix.source_block import Result, SourceBlock
 from oddsmith.model import notes
 from oddsmith.model.scored import Scored
 from oddsmith.prepare.cases import Cases
-from oddsmith.prepare.plan import Wishes, make_plan
+from oddsmith.prepare.plan import FitSpec, make_plan
 from oddsmith.prepare.rows import FittedRows
 from oddsmith.prepare.split_cases import SplitCases, every_row, pick, score_context, without
 from oddsmith.sampling.splits import Folds, Selection
@@ -37,12 +37,12 @@ _ROWS_WORTH_THREADS = 100_000
 class MemoryRows(SplitCases, FittedRows):
     """Rows are split first and dropped after, so that an incomplete row still counts in its part."""
 
-    def __init__(self, table: Table, wishes: Wishes) -> None:
-        plan, keeps_missing = make_plan(table, wishes), wishes.missing == "indicator"
+    def __init__(self, table: Table, spec: FitSpec) -> None:
+        plan, keeps_missing = make_plan(table, spec), spec.missing == "indicator"
         if table.bare and keeps_missing:
             table = _named_if_incomplete(table)
-            plan = plan if table.bare else make_plan(table, wishes)
-        super().__init__(table, plan, wishes)
+            plan = plan if table.bare else make_plan(table, spec)
+        super().__init__(table, plan, spec)
         cases, plan = self.cases, self.plan
 
         each: Any = in_threads if table.height > _ROWS_WORTH_THREADS else map
@@ -50,7 +50,7 @@ class MemoryRows(SplitCases, FittedRows):
         offset = None if plan.formula.offset is None else read_expression(cases.table, plan.formula.offset)
         gaps = find_gaps(readings, offset, keeps_missing)
         self.training = without(self.selections["train"], list(gaps.values()))
-        dropped = notes.dropped_rows(cases, plan, gaps, len(self.parts) > 1, wishes.missing)
+        dropped = notes.dropped_rows(cases, plan, gaps, len(self.parts) > 1, spec.missing)
         self._check_training(dropped)
 
         frozen = list(each(lambda reading: reading.freeze(self.training, keeps_missing), readings))
@@ -83,7 +83,7 @@ class MemoryRows(SplitCases, FittedRows):
 
     def _engine(self) -> MemoryEngine:
         return MemoryEngine(
-            Design.of(self.encoding, self.values, self.training.rows),
+            DesignMatrix.of(self.encoding, self.values, self.training.rows),
             self.values,
             self._codes,
             self.training,
@@ -110,15 +110,15 @@ class MemoryRows(SplitCases, FittedRows):
         logits, selection = held_out_logits(fits, folds, self.values, self.selections["train"], self.training)
         return self._scored(fits[-1], logits, selection, name="train", out_of_fold=True)
 
-    def over_stretches(
+    def over_blocks(
         self,
-        kernel: Callable[[Stretch], Result],
+        kernel: Callable[[SourceBlock], Result],
         merge: Callable[[Result, Result], Result],
         cluster: object = None,
     ) -> Result:
         clusters = None if cluster is None else to_levels(self.cases.column(cluster, "the clusters")).codes
         return reduce(
-            merge, map_stretches(kernel, self.cases, self.values, self.training, self.engine.design, clusters)
+            merge, map_blocks(kernel, self.cases, self.values, self.training, self.engine.design, clusters)
         )
 
     def source_row(self, number: int) -> Table:
@@ -135,12 +135,12 @@ class MemoryRows(SplitCases, FittedRows):
         return Scored(equations, logits, pick(self._codes, selection.rows), selection.weights, context)
 
 
-def map_stretches(
-    kernel: Callable[[Stretch], Result],
+def map_blocks(
+    kernel: Callable[[SourceBlock], Result],
     cases: Cases,
     values: Values,
     training: Selection,
-    design: Design,
+    design: DesignMatrix,
     clusters: Integers | None,
 ) -> Iterator[Result]:
     numbers = cache(partial(read_expression, cases.table))
@@ -154,9 +154,9 @@ def map_stretches(
     def run(piece: tuple[slice, Rows]) -> Result:
         place, rows = piece
         own, block = values.take(rows), design.loader(values, rows)()
-        batch = Batch(block, cases.labels.codes[rows], pick(training.weights, place), own.offset)
+        batch = Block(block, cases.labels.codes[rows], pick(training.weights, place), own.offset)
         return kernel(
-            Stretch(
+            SourceBlock(
                 batch, own, place, sources[place], lambda each: numbers(each)[rows], pick(clusters, place)
             )
         )
@@ -164,7 +164,7 @@ def map_stretches(
     # Kernels may write a stretch out in full, or keep a number for each pair of labels.
     length = min(design.block_rows, 2**14, 2**22 // len(cases.labels.values) ** 2)
     length = length if clusters is None else min(length, 2**22 // design.encoding.width)
-    return in_threads(run, stretches(training.rows, values.count, max(length, 1)))
+    return in_threads(run, split_into_blocks(training.rows, values.count, max(length, 1)))
 
 
 def held_out_logits(

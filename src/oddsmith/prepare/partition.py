@@ -2,19 +2,19 @@
 
 import zlib
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from msgspec import field
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.columns.levels import MISSING, UNSEEN, Levels, distinct_values, recode
 from oddsmith.columns.outcome.labels import SHARES, Label, Labels, distinct_labels
 from oddsmith.columns.table import MATRIX_NAME, Table
-from oddsmith.dataset.dataset import Slab
+from oddsmith.dataset.dataset import LoadedPartition
 from oddsmith.formula.expand import sources_of
 from oddsmith.formula.requests import FactorRequest, Request
 from oddsmith.formula.terms.readings import (
@@ -46,7 +46,8 @@ class Ticket(NamedTuple):
     probed: Integers | None = None
 
 
-class Reader(Frozen):
+@dataclass(frozen=True)
+class Reader:
     """`label_codes` and `level_codes` map values as they are spelt; a level's None stands for missing.
 
     Until the labels are settled, a piece's codes count its own distinct values. So do its levels' codes.
@@ -75,8 +76,8 @@ class Reader(Frozen):
         others = filter(None, (plan.weights, plan.subject, plan.time, self.split_column))
         return [*sources_of(plan.response), *others, *(plan.copies.names if plan.copies else ())]
 
-    def open(self, slab: Slab, ticket: Ticket | None) -> "Partition":
-        return Partition(self, slab, ticket)
+    def open(self, slab: LoadedPartition, ticket: Ticket | None) -> "PartitionRows":
+        return PartitionRows(self, slab, ticket)
 
     def values(self, table: Table) -> Values:
         readings = [self.read(table, request) for request in self.plan.formula.requests]
@@ -106,10 +107,10 @@ class Reader(Frozen):
         return None if offset is None else read_expression(table, offset)
 
 
-class Partition:
+class PartitionRows:
     """The counterpart, for one piece, of all the rows in memory."""
 
-    def __init__(self, reader: Reader, slab: Slab, ticket: Ticket | None) -> None:
+    def __init__(self, reader: Reader, slab: LoadedPartition, ticket: Ticket | None) -> None:
         self.reader, self.slab, self.ticket = reader, slab, ticket
         table, plan = named_columns(slab.table) if reader.names_members else slab.table, reader.plan
         weights = plan.weights or slab.arrays.get("weights")

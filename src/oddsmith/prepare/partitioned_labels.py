@@ -1,5 +1,6 @@
 """The look at a long table's labels, which settles what they are and gives each row its part."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -7,16 +8,15 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.frozen import replace
 from oddsmith.base.progress import announce
 from oddsmith.columns.outcome.labels import Labels, Outcome
 from oddsmith.columns.table import MATRIX_NAME, Table
-from oddsmith.dataset.dataset import Dataset, Slab
+from oddsmith.dataset.dataset import Dataset, LoadedPartition
 from oddsmith.decision.bins import STRETCHES_OF_TIME
 from oddsmith.matrix.extents import rows_with
 from oddsmith.prepare.memory_rows import named_columns
-from oddsmith.prepare.partition import Partition, Reader, Ticket
-from oddsmith.prepare.plan import Wishes, make_plan
+from oddsmith.prepare.partition import PartitionRows, Reader, Ticket
+from oddsmith.prepare.plan import FitSpec, make_plan
 from oddsmith.prepare.split_cases import check_grouped_event
 from oddsmith.sampling.assign_splits import Cells, Count, split_by_rank
 from oddsmith.sampling.label_counts import Spelt, settle_labels
@@ -33,29 +33,29 @@ class Look(NamedTuple):
     time_edges: Floats | None = None
 
 
-def first_reader(dataset: Dataset, wishes: Wishes) -> Reader:
-    head, keep_missing = dataset.head, wishes.missing == "indicator"
-    plan = make_plan(head, wishes)
+def first_reader(dataset: Dataset, spec: FitSpec) -> Reader:
+    head, keep_missing = dataset.head, spec.missing == "indicator"
+    plan = make_plan(head, spec)
     names_members = head.bare and keep_missing and dataset.reduce(_has_gaps, max)
     if names_members:
-        plan = make_plan(named_columns(head), wishes)
-    check_grouped_event(head, plan, wishes)
-    column = head.find(wishes.split, "the split") if isinstance(wishes.split, str) else None
-    parts = PARTS[:1] if wishes.split is None else PARTS
-    return Reader(plan, keep_missing, wishes.seed, column, names_members, parts=parts)
+        plan = make_plan(named_columns(head), spec)
+    check_grouped_event(head, plan, spec)
+    column = head.find(spec.split, "the split") if isinstance(spec.split, str) else None
+    parts = PARTS[:1] if spec.split is None else PARTS
+    return Reader(plan, keep_missing, spec.seed, column, names_members, parts=parts)
 
 
-def _has_gaps(slab: Slab) -> bool:
+def _has_gaps(slab: LoadedPartition) -> bool:
     matrix = slab.table.matrix(MATRIX_NAME)
     return isinstance(matrix, np.ndarray) and bool(rows_with(matrix, np.isnan).any())
 
 
-def look_at_labels(dataset: Dataset, reader: Reader, wishes: Wishes) -> Look:
+def look_at_labels(dataset: Dataset, reader: Reader, spec: FitSpec) -> Look:
     """Shares take a second pass, since only then are their rows counted as events and others."""
     announce("Reading the labels")
     rows = dataset.using(reader.roles)
     numbers, tickets, pieces = zip(*rows.map(partial(_look_at, reader)), strict=True)
-    labels, codes = _settled(pieces, dataset.head, reader, wishes)
+    labels, codes = _settled(pieces, dataset.head, reader, spec)
     if labels.are_shares:
         reader = replace(reader, shares=True)
         numbers, tickets, pieces = zip(*rows.map(partial(_look_at, reader)), strict=True)
@@ -68,22 +68,22 @@ def look_at_labels(dataset: Dataset, reader: Reader, wishes: Wishes) -> Look:
     )
 
 
-def _look_at(reader: Reader, slab: Slab) -> tuple[int, Ticket, Spelt]:
-    piece = Partition(reader, slab, None)
+def _look_at(reader: Reader, slab: LoadedPartition) -> tuple[int, Ticket, Spelt]:
+    piece = PartitionRows(reader, slab, None)
     spelt = Spelt.of(piece.codes, piece.cases.labels.values, piece.weights)
     return slab.number, Ticket(piece.fingerprint), spelt
 
 
 def _settled(
-    pieces: tuple[Spelt, ...], head: Table, reader: Reader, wishes: Wishes
+    pieces: tuple[Spelt, ...], head: Table, reader: Reader, spec: FitSpec
 ) -> tuple[Labels, dict[Any, int]]:
     """The labels, and the code of each spelling."""
     response = reader.plan.response
     if len(response) == 2:
         return Labels(np.zeros(0, np.int8), response[::-1]), {response[1]: 0, response[0]: 1}
     outcome = Outcome.of(head, response[0]) if response else pl.Series("y")
-    is_weighted = reader.plan.weights is not None or "weights" in wishes.arrays
-    return settle_labels(pieces, outcome, is_weighted, event=wishes.event, ordered=wishes.ordered)
+    is_weighted = reader.plan.weights is not None or "weights" in spec.arrays
+    return settle_labels(pieces, outcome, is_weighted, event=spec.event, ordered=spec.ordered)
 
 
 def dealt(look: Look, dataset: Dataset, split: Split) -> Look:
@@ -100,6 +100,6 @@ def dealt(look: Look, dataset: Dataset, split: Split) -> Look:
     return look._replace(reader=replace(reader, dealer=dealer), tickets=tickets)
 
 
-def _cells(reader: Reader, slab: Slab, ticket: Ticket) -> Cells:
-    piece = Partition(reader, slab, ticket)
+def _cells(reader: Reader, slab: LoadedPartition, ticket: Ticket) -> Cells:
+    piece = PartitionRows(reader, slab, ticket)
     return piece.cells(Selection(None, piece.weights))

@@ -1,6 +1,7 @@
 """From a table in pieces to its parts, its encoding and an engine: a look at the labels, then one survey."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate, pairwise
 from typing import Any
@@ -9,10 +10,9 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.base.progress import announce
 from oddsmith.columns.levels import distinct_values, recode
-from oddsmith.dataset.dataset import Dataset, Slab
+from oddsmith.dataset.dataset import Dataset, LoadedPartition
 from oddsmith.dataset.executors import Local
 from oddsmith.decision import bins
 from oddsmith.engine.engine import Engine
@@ -20,17 +20,17 @@ from oddsmith.engine.partitioned import PartitionedEngine, Share, View, design_o
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.inner_columns import freeze_inner_columns
 from oddsmith.inference.equations import Equations
-from oddsmith.matrix.design import Design
-from oddsmith.matrix.source_block import Result, Stretch
+from oddsmith.matrix.design import DesignMatrix
+from oddsmith.matrix.source_block import Result, SourceBlock
 from oddsmith.model import notes
 from oddsmith.model.pooled import Marked, Marking, context_of, gather_scored, too_many_rows
 from oddsmith.model.scored import Scored
 from oddsmith.notes.note import Note
-from oddsmith.prepare.memory_rows import held_out_logits, map_stretches
-from oddsmith.prepare.partition import Partition, Reader, Ticket
+from oddsmith.prepare.memory_rows import held_out_logits, map_blocks
+from oddsmith.prepare.partition import PartitionRows, Reader, Ticket
 from oddsmith.prepare.partitioned_labels import Look, dealt, first_reader, look_at_labels
 from oddsmith.prepare.partitioned_survey import Survey, freeze, survey_columns
-from oddsmith.prepare.plan import Plan, Wishes
+from oddsmith.prepare.plan import FitSpec, Plan
 from oddsmith.prepare.rows import FittedRows
 from oddsmith.prepare.split_cases import kind_of, pick, setup_of
 from oddsmith.sampling.copies import Probe, judge_copies, sampled_rows
@@ -40,21 +40,21 @@ from oddsmith.sampling.splits import Selection, Split
 class PartitionedRows(FittedRows):
     in_memory = False
 
-    def __init__(self, dataset: Dataset, wishes: Wishes) -> None:
-        dataset = dataset.settled(wishes.columns())
-        reader = first_reader(dataset, wishes)
+    def __init__(self, dataset: Dataset, spec: FitSpec) -> None:
+        dataset = dataset.settled(spec.columns())
+        reader = first_reader(dataset, spec)
         plan, formula = reader.plan, reader.plan.formula
         self.paths = dataset.paths
         self.on_cluster = not isinstance(dataset.executor, Local)
         self._table, self._dataset = dataset, dataset.using([*reader.roles, *formula.columns])
         self._scored: tuple[Equations, dict[str, Scored]] | None = None
 
-        look = look_at_labels(dataset, reader, wishes)
-        self.labels, self.kind = look.labels.values, kind_of(len(look.labels.values), plan, wishes)
-        look, survey = self._survey(look, wishes)
+        look = look_at_labels(dataset, reader, spec)
+        self.labels, self.kind = look.labels.values, kind_of(len(look.labels.values), plan, spec)
+        look, survey = self._survey(look, spec)
         plan = look.reader.plan
         complete = (survey.dropped.totals - survey.dropped.by_label).sum()
-        self.setup = setup_of(plan, wishes, complete + survey.dropped.weight)
+        self.setup = setup_of(plan, spec, complete + survey.dropped.weight)
         self._time_edges, self._sizes = look.time_edges, survey.part_sizes(look.reader)
         self.parts = tuple(self._sizes)
         dropped = self._check_dropped(survey, plan)
@@ -72,11 +72,11 @@ class PartitionedRows(FittedRows):
         reading = notes.about_reading(dataset.head, look.labels, plan, frozen.merged)
         self.notes = (*dropped, *reading, *notes.filled(self.encoding))
 
-    def _survey(self, look: Look, wishes: Wishes) -> tuple[Look, Survey]:
+    def _survey(self, look: Look, spec: FitSpec) -> tuple[Look, Survey]:
         """Deal the rows and survey them. That pass looks for copies too, and if it finds any, starts anew."""
 
         def deal(look: Look) -> Look:
-            return dealt(look, self._table, wishes.split) if isinstance(wishes.split, Split) else look
+            return dealt(look, self._table, spec.split) if isinstance(spec.split, Split) else look
 
         plan, first = look.reader.plan, deal(look)
         if look.reader.shares or not plan.copied_columns:
@@ -92,8 +92,8 @@ class PartitionedRows(FittedRows):
         copies = judge_copies(Probe.joined(survey.probes), plan.copied_columns, sum(heights))
         if copies is None:
             return first, survey
-        again = deal(look._replace(reader=replace(look.reader, plan=plan.with_copies(copies, wishes.split))))
-        return again, survey_columns(self._dataset, again) if isinstance(wishes.split, Split) else survey
+        again = deal(look._replace(reader=replace(look.reader, plan=plan.with_copies(copies, spec.split))))
+        return again, survey_columns(self._dataset, again) if isinstance(spec.split, Split) else survey
 
     def _check_dropped(self, survey: Survey, plan: Plan) -> tuple[Note, ...]:
         """The notes on incomplete rows, unless they leave a label without training rows."""
@@ -153,9 +153,9 @@ class PartitionedRows(FittedRows):
         )
         return self._gather(marking, fits[-1], {"train": {"name": "train", "out_of_fold": True}})["train"]
 
-    def over_stretches(
+    def over_blocks(
         self,
-        kernel: Callable[[Stretch], Result],
+        kernel: Callable[[SourceBlock], Result],
         merge: Callable[[Result, Result], Result],
         cluster: object = None,
     ) -> Result:
@@ -181,7 +181,7 @@ class PartitionedRows(FittedRows):
         return gather_scored(marking, equations, contexts, self._sizes)
 
 
-def _marked(piece: Partition, logits: Floats, selection: Selection) -> Marked:
+def _marked(piece: PartitionRows, logits: Floats, selection: Selection) -> Marked:
     rows = np.arange(len(piece.codes)) if selection.rows is None else selection.rows
     beside = (pick(each, selection.rows) for each in (piece.subjects, piece.subject_keys, piece.times))
     source_rows = rows // 2 if piece.cases.grouped else rows
@@ -190,8 +190,10 @@ def _marked(piece: Partition, logits: Floats, selection: Selection) -> Marked:
     )
 
 
-def _mark_parts(reader: Reader, equations: Equations, slab: Slab, ticket: Ticket) -> dict[str, Marked]:
-    piece = Partition(reader, slab, ticket)
+def _mark_parts(
+    reader: Reader, equations: Equations, slab: LoadedPartition, ticket: Ticket
+) -> dict[str, Marked]:
+    piece = PartitionRows(reader, slab, ticket)
     values = piece.values
     return {
         part: _marked(piece, equations.logits(values, selection.rows), selection)
@@ -199,15 +201,19 @@ def _mark_parts(reader: Reader, equations: Equations, slab: Slab, ticket: Ticket
     }
 
 
-def _mark_all(reader: Reader, equations: Equations, slab: Slab, ticket: Ticket) -> dict[str, Marked]:
-    piece = Partition(reader, slab, ticket)
+def _mark_all(
+    reader: Reader, equations: Equations, slab: LoadedPartition, ticket: Ticket
+) -> dict[str, Marked]:
+    piece = PartitionRows(reader, slab, ticket)
     labels, rows = np.zeros_like(piece.codes), np.arange(len(piece.codes))
     return {"table": Marked(equations.logits(piece.values), labels, piece.weights, rows, len(rows))}
 
 
-def _mark_out_of_fold(view: View, fits: list[Equations], slab: Slab, share: Share) -> dict[str, Marked]:
+def _mark_out_of_fold(
+    view: View, fits: list[Equations], slab: LoadedPartition, share: Share
+) -> dict[str, Marked]:
     piece, training, folds = view.open(slab, share)
-    assert isinstance(piece, Partition)
+    assert isinstance(piece, PartitionRows)
     assert folds is not None
     logits, selection = held_out_logits(fits, folds, piece.values, piece.selections["train"], training)
     return {"train": _marked(piece, logits, selection)}
@@ -215,22 +221,22 @@ def _mark_out_of_fold(view: View, fits: list[Equations], slab: Slab, share: Shar
 
 def _over_stretches(
     reader: Reader,
-    design: Design,
-    kernel: Callable[[Stretch], Result],
+    design: DesignMatrix,
+    kernel: Callable[[SourceBlock], Result],
     merge: Callable[[Result, Result], Result],
     clusters: tuple[str, Mapping[Any, int]] | None,
-    slab: Slab,
+    slab: LoadedPartition,
     where: tuple[Ticket, int, int],
 ) -> Result:
     ticket, first_case, first_place = where
-    piece, codes = Partition(reader, slab, ticket), None
+    piece, codes = PartitionRows(reader, slab, ticket), None
     if clusters is not None:
         own, values = distinct_values(piece.cases.table.series(clusters[0]))
         codes = recode(own, [clusters[1][value] for value in values])
     first_row = first_case // 2 if piece.cases.grouped else first_case
 
-    def shifted(stretch: Stretch) -> Result:
+    def shifted(stretch: SourceBlock) -> Result:
         place = slice(stretch.place.start + first_place, stretch.place.stop + first_place)
         return kernel(replace(stretch, place=place, rows=stretch.rows + first_row))
 
-    return reduce(merge, map_stretches(shifted, piece.cases, piece.values, piece.training, design, codes))
+    return reduce(merge, map_blocks(shifted, piece.cases, piece.values, piece.training, design, codes))

@@ -1,6 +1,7 @@
 """The one pass that finds a long table's levels, ranges, means and gaps, and draws the solver's sample."""
 
 import math
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,10 +9,9 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Numbers
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.progress import announce
 from oddsmith.columns.table import Table
-from oddsmith.dataset.dataset import Dataset, Slab
+from oddsmith.dataset.dataset import Dataset, LoadedPartition
 from oddsmith.engine.partitioned import Drawn, draw, merge_drawn, sample_rates
 from oddsmith.formula.inner_columns import summarise_inner_columns
 from oddsmith.formula.requests import FactorRequest, source_columns
@@ -19,7 +19,7 @@ from oddsmith.formula.terms.readings import FactorReading, NumberReading, check_
 from oddsmith.formula.terms.summaries import FactorSummary, GroupSummary, NumberSummary
 from oddsmith.formula.terms.variables import Variable
 from oddsmith.model import notes
-from oddsmith.prepare.partition import Partition, Reader, Ticket
+from oddsmith.prepare.partition import PartitionRows, Reader, Ticket
 from oddsmith.prepare.partitioned_labels import Look
 from oddsmith.prepare.split_cases import pick
 from oddsmith.sampling.assign_splits import Count
@@ -29,7 +29,8 @@ from oddsmith.sampling.splits import check_training_marked, empty_part
 Summary = NumberSummary | GroupSummary | FactorSummary
 
 
-class Survey(Frozen):
+@dataclass(frozen=True)
+class Survey:
     """`sizes` counts the rows of each part. `counts` are each piece's training rows."""
 
     sizes: Numbers
@@ -72,8 +73,8 @@ def survey_columns(dataset: Dataset, look: Look) -> Survey:
     return dataset.reduce(partial(_survey_piece, look.reader, rates), Survey.merged, look.tickets)
 
 
-def _survey_piece(reader: Reader, rates: Floats, slab: Slab, ticket: Ticket) -> Survey:
-    piece = Partition(reader, slab, ticket)
+def _survey_piece(reader: Reader, rates: Floats, slab: LoadedPartition, ticket: Ticket) -> Survey:
+    piece = PartitionRows(reader, slab, ticket)
     training, label_count = piece.training, len(reader.labels)
     labels = pick(piece.codes, training.rows)
     summaries: list[Summary] = []

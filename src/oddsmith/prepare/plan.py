@@ -1,14 +1,13 @@
 """Settles each column's part in a fit: label, predictor, weight, subject, time or none."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from msgspec import field
-from msgspec.structs import force_setattr
 
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
-from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.base.words import listed, option
 from oddsmith.columns.frames import check_aligned, with_index
 from oddsmith.columns.identifiers import identifier_kind, names_counter, names_identifier
@@ -18,14 +17,15 @@ from oddsmith.decision.inputs import file_weight_note
 from oddsmith.formula.expand import DOT, Formula, expand, has_dot, names_in, response_columns, sources_of
 from oddsmith.formula.requests import column_request
 from oddsmith.formula.syntax import Node, parse, quoted
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import Note, TextNote
 from oddsmith.sampling.copies import Copies
 from oddsmith.sampling.splits import Split
 
 _NOT_ARRAYS = str | bool | Split | None
 
 
-class Wishes(Frozen):
+@dataclass(frozen=True)
+class FitSpec:
     """`fit`'s arguments about the rows. Labels, weights and a split may be columns' names or arrays."""
 
     target: Any
@@ -50,10 +50,10 @@ class Wishes(Frozen):
         if self.weights is True:
             raise DataError("weights is True. Name the column of weights, or give one for each row.")
         if self.split is not None:
-            force_setattr(self, "split", _read_split(self.split))
+            object.__setattr__(self, "split", _read_split(self.split))
         for role in ("target", "weights"):  # pandas numbers the columns of a table without a header.
             if type(given := getattr(self, role)) is int:
-                force_setattr(self, role, str(given))
+                object.__setattr__(self, role, str(given))
 
     @cached_property
     def trees(self) -> tuple[Node | None, Node]:
@@ -102,7 +102,8 @@ def _read_split(split: Any) -> Any:
     return Split(split) if is_short else split
 
 
-class Plan(Frozen):
+@dataclass(frozen=True)
+class Plan:
     """`response` is the label's column, the two columns of grouped counts, or nothing for an array."""
 
     text: str
@@ -136,20 +137,20 @@ class Plan(Frozen):
             places = "folds and guarantees, but the split is yours: check that it keeps them together"
         message = f"{found} A row and its copies are one subject in {places}. Standard errors count them all."
         is_plain = copies.by_weight and split is None  # Its user knows what the weights are.
-        notes = self.notes if is_plain else (*self.notes, Note("copies", (), message))
+        notes = self.notes if is_plain else (*self.notes, TextNote(kind="copies", columns=(), text=message))
         return replace(self, copies=copies, notes=notes)
 
 
-def make_plan(table: Table, wishes: Wishes) -> Plan:
+def make_plan(table: Table, spec: FitSpec) -> Plan:
     if table.bare:
-        return _matrix_plan(table, wishes)
-    left, right = wishes.trees
+        return _matrix_plan(table, spec)
+    left, right = spec.trees
     response = () if left is None else response_columns(left, table)
-    split = wishes.split
+    split = spec.split
     by, time = (split.by, split.time) if isinstance(split, Split) else (None, None)
     assert table.loaded is not None
-    own_weight = table.loaded.weight if wishes.weights is None else None
-    given = {"weights": own_weight or wishes.weights, "split": split, "subject": by, "time": time}
+    own_weight = table.loaded.weight if spec.weights is None else None
+    given = {"weights": own_weight or spec.weights, "split": split, "subject": by, "time": time}
     roles = {role: table.find(name, f"the {role}") for role, name in given.items() if isinstance(name, str)}
     if clash := set(roles.values()) & set(response):
         raise DataError(
@@ -179,16 +180,16 @@ def make_plan(table: Table, wishes: Wishes) -> Plan:
     if subject is None and time is None and repeated:
         subject = repeated[0]
         message = f"{subject} repeats, so it is taken to name subjects: splits and folds keep each whole."
-        notes.append(Note("subject", (subject,), message))
+        notes.append(TextNote(kind="subject", columns=(subject,), text=message))
     text = f"{'y' if left is None else quoted(response[0])} ~ ."
-    if isinstance(wishes.target, str) and "~" in wishes.target:
-        text = " ".join(wishes.target.split())
+    if isinstance(spec.target, str) and "~" in spec.target:
+        text = " ".join(spec.target.split())
     na = table.na_in([*sources_of(response), roles.get("weights")])
     return Plan(text, formula, response, roles.get("weights"), subject, roles.get("time"), tuple(notes), na)
 
 
-def _matrix_plan(table: Table, wishes: Wishes) -> Plan:
-    if isinstance(wishes.target, str) or wishes.role_columns() or wishes.offset:
+def _matrix_plan(table: Table, spec: FitSpec) -> Plan:
+    if isinstance(spec.target, str) or spec.role_columns() or spec.offset:
         raise DataError(
             "A matrix has no column names, so give the labels, weights and split as arrays: od.fit(X, y). "
             "For a formula, pass a data frame."
@@ -207,12 +208,14 @@ def _identifiers(table: Table, names: list[str], every: bool) -> dict[str, str]:
 
 
 def _left_out_notes(reserved: dict[str, str], identifiers: dict[str, str]) -> list[Note]:
-    notes = []
+    notes: list[Note] = []
     if reserved:
         which = listed([f"{name} ({role})" for name, role in reserved.items()])
-        notes.append(Note("reserved", tuple(reserved), f"Not used as predictors: {which}."))
+        notes.append(
+            TextNote(kind="reserved", columns=tuple(reserved), text=f"Not used as predictors: {which}.")
+        )
     if identifiers:
         which = listed([f"{name or 'the unnamed column'} ({kind})" for name, kind in identifiers.items()])
         message = f"Left out of the predictors: {which}. To use such a column, name it in the formula."
-        notes.append(Note("identifier", tuple(identifiers), message))
+        notes.append(TextNote(kind="identifier", columns=tuple(identifiers), text=message))
     return notes

@@ -2,25 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from msgspec import field
-
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen
 from oddsmith.columns.options import Codes
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.columns.table import Table
 from oddsmith.engine.engine import Engine
 from oddsmith.formula.encoding import Encoding
 from oddsmith.inference.equations import Equations
-from oddsmith.matrix.source_block import Result, Stretch
+from oddsmith.matrix.source_block import Result, SourceBlock
 from oddsmith.model.scored import Scored
 from oddsmith.notes.note import Note
 
 
-class Setup(Frozen):
+@dataclass(frozen=True)
+class Setup:
     """How a table was read for the fit, so that a labelled table can later be read the same way."""
 
     formula: str
@@ -71,9 +70,9 @@ class FittedRows(ABC):
         """The training rows, each scored by a fit that didn't see it."""
 
     @abstractmethod
-    def over_stretches(
+    def over_blocks(
         self,
-        kernel: Callable[[Stretch], Result],
+        kernel: Callable[[SourceBlock], Result],
         merge: Callable[[Result, Result], Result],
         cluster: object = None,
     ) -> Result:

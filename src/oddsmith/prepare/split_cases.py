@@ -1,6 +1,7 @@
 """A table's labels and weights, dealt into training, validation and test rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,20 +10,21 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, lowest
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
-from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.columns.outcome.labels import Labels
 from oddsmith.columns.outcome.order import read_labels
 from oddsmith.columns.table import Table
 from oddsmith.formula.values import Rows
 from oddsmith.prepare.cases import Cases, read_cases
-from oddsmith.prepare.plan import Plan, Wishes
+from oddsmith.prepare.plan import FitSpec, Plan
 from oddsmith.prepare.rows import Setup
 from oddsmith.sampling.copies import Copies, codes_by_appearance, find_copies
 from oddsmith.sampling.splits import Folds, Selection, Split, in_use, make_folds, split_by_column, split_rows
 
 
-class Ties(Frozen):
+@dataclass(frozen=True)
+class Ties:
     """What splits and folds must respect. An engine keeps this, and not its owner, so that no cycle holds
     a table in memory after its model has gone."""
 
@@ -52,25 +54,25 @@ class Ties(Frozen):
 class SplitCases:
     """A table's labels and weights, and the rows of each part."""
 
-    def __init__(self, table: Table, plan: Plan, wishes: Wishes) -> None:
+    def __init__(self, table: Table, plan: Plan, spec: FitSpec) -> None:
         self.paths: tuple[Path, ...] = table.paths
-        self.cases = cases = _read_cases(table, plan, wishes)
+        self.cases = cases = _read_cases(table, plan, spec)
         rows = table.height if cases.weights is None else np.nan_to_num(cases.weights, nan=1).sum()
-        self.plan = plan = plan.with_copies(copies_in(cases, plan.copied_columns), wishes.split)
-        self.setup = setup_of(plan, wishes, rows)
+        self.plan = plan = plan.with_copies(copies_in(cases, plan.copied_columns), spec.split)
+        self.setup = setup_of(plan, spec, rows)
         self.labels = cases.labels.values
-        self.kind = kind_of(len(self.labels), plan, wishes)
+        self.kind = kind_of(len(self.labels), plan, spec)
         self._codes = cases.labels.codes.copy()
         self.ties = Ties(cases, self.setup, self._codes, plan.copies)
         self._weights = None if cases.weights is None else np.nan_to_num(cases.weights)
-        self.selections = self._split(wishes)
+        self.selections = self._split(spec)
         self.parts = tuple(self.selections)
 
-    def _split(self, wishes: Wishes) -> dict[str, Selection]:
-        codes, weights, split = self._codes, self._weights, wishes.split
+    def _split(self, spec: FitSpec) -> dict[str, Selection]:
+        codes, weights, split = self._codes, self._weights, spec.split
         if isinstance(split, Split):
             subjects, times = self.ties.subjects, self.ties.times
-            return split_rows(codes, weights, split.shares, seed=wishes.seed, subjects=subjects, times=times)
+            return split_rows(codes, weights, split.shares, seed=spec.seed, subjects=subjects, times=times)
         if split is not None:
             return split_by_column(self.cases.column(split, "the split"), codes, weights)
         return {"train": labelled_rows(codes, weights)}
@@ -92,27 +94,27 @@ def subjects_in(cases: Cases, setup: Setup, columns: Sequence[str]) -> Integers 
     return None if copies is None else codes_by_appearance(copies.subjects(table))
 
 
-def setup_of(plan: Plan, wishes: Wishes, table_rows: float) -> Setup:
+def setup_of(plan: Plan, spec: FitSpec, table_rows: float) -> Setup:
     return Setup(
         plan.text,
         plan.response,
         plan.weights,
         plan.subject,
         plan.time,
-        wishes.missing,
-        wishes.seed,
+        spec.missing,
+        spec.seed,
         float(table_rows),
         dict(plan.na),
         plan.copies is not None,
     )
 
 
-def kind_of(labels: int, plan: Plan, wishes: Wishes) -> str:
+def kind_of(labels: int, plan: Plan, spec: FitSpec) -> str:
     kind = (
         "binary"
         if labels == 2
         else "multinomial"
-        if wishes.ordered is None or wishes.ordered is False
+        if spec.ordered is None or spec.ordered is False
         else "ordinal"
     )
     if kind == "multinomial" and plan.formula.offset is not None:
@@ -126,17 +128,17 @@ def kind_of(labels: int, plan: Plan, wishes: Wishes) -> str:
     return kind
 
 
-def _read_cases(table: Table, plan: Plan, wishes: Wishes) -> Cases:
+def _read_cases(table: Table, plan: Plan, spec: FitSpec) -> Cases:
     def read(given: Any, name: str, weights: Floats | None) -> Labels:
-        return read_labels(given, name, event=wishes.event, ordered=wishes.ordered, weights=weights)
+        return read_labels(given, name, event=spec.event, ordered=spec.ordered, weights=weights)
 
-    check_grouped_event(table, plan, wishes)
-    return read_cases(table, plan.response, wishes.target, plan.weights or wishes.arrays.get("weights"), read)
+    check_grouped_event(table, plan, spec)
+    return read_cases(table, plan.response, spec.target, plan.weights or spec.arrays.get("weights"), read)
 
 
-def check_grouped_event(table: Table, plan: Plan, wishes: Wishes) -> None:
+def check_grouped_event(table: Table, plan: Plan, spec: FitSpec) -> None:
     grouped = len(plan.response) == 2
-    if grouped and wishes.event is not None and table.match(str(wishes.event)) != plan.response[0]:
+    if grouped and spec.event is not None and table.match(str(spec.event)) != plan.response[0]:
         raise DataError(
             f"In cbind(), the first column counts the events, and that is {plan.response[0]}. "
             "Swap them, or give no event."

@@ -1,12 +1,13 @@
 """A model with the labelled rows that it can be judged on."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from oddsmith.base.arrays import Numbers
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import OddsmithError
-from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.scores import Scores
 from oddsmith.model.model import Model
@@ -17,7 +18,8 @@ from oddsmith.model.training import Training
 _MOST_TO_REFIT = 2_000_000  # Rows times coefficients.
 
 
-class Evidence(Frozen):
+@dataclass(frozen=True)
+class Evidence:
     """A fresh model has its splits. `data` is a further labelled table, and a loaded model's only one."""
 
     model: Model

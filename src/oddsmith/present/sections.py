@@ -4,9 +4,9 @@ import shutil
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from html import escape
 
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.words import for_terminal, printable
 
 WIDEST = 100
@@ -14,7 +14,8 @@ _NARROWEST_COLUMN = 14
 _INDENT, _GAP = "  ", "  "
 
 
-class Grid(Frozen):
+@dataclass(frozen=True)
+class Grid:
     """A table of finished text. `align` has "<" or ">" for each column; the first `keys` name the row.
 
     In a narrow terminal the text of the `elastic` column runs on to further lines.
@@ -27,7 +28,8 @@ class Grid(Frozen):
     elastic: int | None = None
 
 
-class Points(Frozen):
+@dataclass(frozen=True)
+class Points:
     """Sentences to list, each after its label or else after a dash."""
 
     items: Sequence[tuple[str, str]]
@@ -36,7 +38,8 @@ class Points(Frozen):
 Block = str | Grid | Points
 
 
-class Section(Frozen):
+@dataclass(frozen=True)
+class Section:
     """Blocks that are None or empty are passed over."""
 
     title: str

@@ -1,13 +1,13 @@
 """Splits and folds for a table in pieces. Each row gets the role that it would get in the whole table."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, are_whole
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen
 from oddsmith.columns.levels import subject_codes
 from oddsmith.sampling.copies import COPIES
 from oddsmith.sampling.splits import (
@@ -23,7 +23,8 @@ from oddsmith.sampling.splits import (
 )
 
 
-class Count(Frozen):
+@dataclass(frozen=True)
+class Count:
     """A piece's rows and weight under each label."""
 
     rows: Numbers
@@ -39,7 +40,8 @@ class Count(Frozen):
         return cls(rows, np.bincount(places, weights, label_count + 1)[1:], are_whole(weights))
 
 
-class Units(Frozen):
+@dataclass(frozen=True)
+class Units:
     """What decides the roles of some rows. `keys` stand for their subjects or times, if those matter."""
 
     labels: Integers
@@ -47,7 +49,8 @@ class Units(Frozen):
     keys: Numbers | None = None
 
 
-class ByRank(Frozen):
+@dataclass(frozen=True)
+class ByRank:
     """Deals each label's ranks. With `divides`, a row of whole weight takes that many ranks."""
 
     shares: Sequence[float]
@@ -93,7 +96,8 @@ def _ranks(counts: Sequence[Count], seed: int) -> tuple[bool, Integers, list[Ran
     return divides, ends[-1], [list(zip(row, ends[-1].tolist(), strict=True)) for row in starts]
 
 
-class ByKey(Frozen):
+@dataclass(frozen=True)
+class ByKey:
     """Each subject's roles, or those of the times from each key on, as (roles, keys) of packed bits."""
 
     keys: Numbers
@@ -123,7 +127,8 @@ def subject_keys(subjects: pl.Series, piece: int) -> Numbers:
     return keys
 
 
-class Cells(Frozen):
+@dataclass(frozen=True)
+class Cells:
     """The weight of each label for each subject and time: all that their splits and folds depend on."""
 
     frame: pl.DataFrame

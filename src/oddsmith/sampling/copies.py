@@ -17,13 +17,13 @@ that meets a dozen pairs when 3% of the rows are copies.
 import math
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, slices
-from oddsmith.base.frozen import Frozen
 from oddsmith.columns.levels import distinct_values
 from oddsmith.columns.table import Matrix, Table, is_sparse
 
@@ -62,7 +62,8 @@ class Probe(NamedTuple):
         return cls(*(np.concatenate(parts, axis=-1) for parts in zip(*pieces, strict=True)))
 
 
-class Copies(Frozen):
+@dataclass(frozen=True)
+class Copies:
     """Rows that agree in the columns `names` are one subject, unless their hash is among the `common` ones.
 
     `by_weight` says that the copies are those that whole weights stand for, and no rows of the table.

@@ -1,13 +1,13 @@
 """The labels of a table in pieces, settled from each piece's counts."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
-from oddsmith.base.frozen import replace
 from oddsmith.columns.outcome.labels import MAX_LABELS, Labels, Outcome
 from oddsmith.columns.outcome.order import read_labels
 from oddsmith.sampling.assign_splits import Count

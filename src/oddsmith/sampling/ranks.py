@@ -5,17 +5,19 @@ can be dealt knowing only the seed, the label and its total, so every engine giv
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from oddsmith.base.arrays import Flags, Integers, running
-from oddsmith.base.frozen import Frozen, cached_property
+from oddsmith.base.caching import cached_property
 
 CHUNK = 4096
 
 
-class Deal(Frozen):
+@dataclass(frozen=True)
+class Deal:
     """How one label's `total` ranks fall into parts. `stream` keeps folds independent of the split."""
 
     total: int

@@ -11,7 +11,6 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import counted, listed
 from oddsmith.columns.levels import recode, to_levels
 from oddsmith.columns.spellings import level_key, number_in
@@ -54,14 +53,16 @@ class Split:
                 raise DataError(f"The split's {name} is {column!r:.60}. Give the name of a column.")
 
 
-class Selection(Frozen):
+@dataclass(frozen=True)
+class Selection:
     """Ascending rows (None for all), and their weights in this selection (None for ones)."""
 
     rows: Integers | None
     weights: Floats | None
 
 
-class Folds(Frozen):
+@dataclass(frozen=True)
+class Folds:
     """(folds, rows): each row's weight among those that a fold fits, and among those it holds out."""
 
     fit: Numbers

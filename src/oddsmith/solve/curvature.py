@@ -1,12 +1,13 @@
 """Ways of multiplying a gradient by the inverse of a Hessian, exactly or nearly."""
 
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.frozen import Frozen, cached_property, replace
-from oddsmith.matrix.block import Block
+from oddsmith.base.caching import cached_property
+from oddsmith.matrix.block import MatrixBlock
 from oddsmith.solve.whitening import whiten_some
 
 _REMEMBERED_STEPS = 20
@@ -19,7 +20,8 @@ class Curvature(Protocol):
     def solve(self, gradient: Floats) -> Floats: ...
 
 
-class Factored(Frozen):
+@dataclass(frozen=True)
+class Factored:
     """A whole Hessian, as the W for which W'W is its inverse. Parameters that can't move have zeros."""
 
     whitener: Floats
@@ -43,7 +45,7 @@ class Factored(Frozen):
     def holding(self, held: Integers) -> "Held":
         return Held(self, held, np.linalg.qr(self.whitener[:, held])[0])
 
-    def variances(self, block: Block) -> Floats:
+    def variances(self, block: MatrixBlock) -> Floats:
         """x' inverse x for each row of a model with one equation."""
         if block.sparse is not None:
             return block.quadratic(self.inverse)
@@ -52,7 +54,8 @@ class Factored(Frozen):
         return result
 
 
-class Held(Frozen):
+@dataclass(frozen=True)
+class Held:
     """A Hessian with some parameters held still, by projection: a refit needs no factorisation of its own."""
 
     whole: Factored
@@ -72,7 +75,8 @@ class Held(Frozen):
         return result
 
 
-class Outline(Frozen):
+@dataclass(frozen=True)
+class Outline:
     """For models too wide for a whole Hessian: in each equation, the rows of a few anchor columns (at least
     the intercept) and the diagonal of what they leave of the others. Links between equations are ignored."""
 
@@ -96,7 +100,8 @@ class Outline(Frozen):
         return result
 
 
-class Sketch(Frozen):
+@dataclass(frozen=True)
+class Sketch:
     """The sums for an outline: `rows` is (equations, anchors, columns), `diagonals` (equations, columns)."""
 
     layout: Integers
@@ -122,7 +127,8 @@ class Sketch(Frozen):
         return Outline(self.layout, anchors, whiteners, shares, reciprocals)
 
 
-class Balanced(Frozen):
+@dataclass(frozen=True)
+class Balanced:
     """For ridge with an equation for every label. Adding the same to all of them changes no probability, so
     at the minimum they sum to zero. An outline can't see that, and its steps are centred to keep it so."""
 
@@ -136,7 +142,8 @@ class Balanced(Frozen):
         return result
 
 
-class Memory(Frozen):
+@dataclass(frozen=True)
+class Memory:
     """L-BFGS: a curvature, corrected by how the gradient has changed over the steps since."""
 
     base: Curvature

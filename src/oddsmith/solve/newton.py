@@ -6,9 +6,9 @@ the standard errors need.
 """
 
 import math
+from dataclasses import dataclass
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.frozen import Frozen
 from oddsmith.solve.curvature import Curvature, Memory
 from oddsmith.solve.objective import Detail, Objective, Point
 from oddsmith.solve.passes import Task
@@ -19,7 +19,8 @@ _MOST_BACKTRACKS = 25
 _NO_FALL = 1e-15
 
 
-class Goal(Frozen):
+@dataclass(frozen=True)
+class Goal:
     """When to stop: the step that is left must be short in two senses.
 
     `distance` is the root of the fall that it promises, as a share of the loss: about the typical move of a
@@ -34,7 +35,8 @@ class Goal(Frozen):
     hessians: int = 200
 
 
-class Solution(Frozen):
+@dataclass(frozen=True)
+class Solution:
     """`parameters` and `value` include the last `step`; `last` is the point where that was worked out."""
 
     parameters: Floats

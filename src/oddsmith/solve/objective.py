@@ -1,5 +1,6 @@
 """The function that a fit minimises, evaluated at a point."""
 
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
 from typing import Any
@@ -7,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
-from oddsmith.base.frozen import Frozen
-from oddsmith.family.family import Likelihood
-from oddsmith.matrix.block import Batch
+from oddsmith.family.family import Family
+from oddsmith.matrix.block import Block
 from oddsmith.solve.curvature import Balanced, Curvature, Factored, Sketch
 from oddsmith.solve.passes import Slope, Task
 from oddsmith.solve.problem import Problem, Rotation
@@ -27,7 +27,8 @@ class Detail(IntEnum):
     EXACT = 2
 
 
-class Point(Frozen):
+@dataclass(frozen=True)
+class Point:
     """`value` and `gradient` are the objective's; `loss` is the negative log-likelihood alone."""
 
     parameters: Floats
@@ -37,7 +38,8 @@ class Point(Frozen):
     curvature: Curvature | None
 
 
-class Objective(Frozen):
+@dataclass(frozen=True)
+class Objective:
     """The loss, plus half the sum of `ridge` times each parameter's square.
 
     `held` lists free parameters that stay where they start. `fold` keeps to the rows that a fold fits.
@@ -82,7 +84,7 @@ class Objective(Frozen):
         rough = detail == Detail.ROUGH and problem.fits_float32
         for dtype in (np.float32, np.float64) if rough else (np.float64,):
             loss, gradient, hessian = yield partial(
-                _expansion, problem.likelihood, parameters, self.fold, rotation, dtype
+                _expansion, problem.family, parameters, self.fold, rotation, dtype
             )
             factored = self.factor(hessian, dtype)
             if factored is not None:
@@ -117,7 +119,7 @@ class Objective(Frozen):
 
     def outline(self, sketch: Sketch) -> Curvature:
         problem = self.problem
-        if len(sketch.layout) < problem.likelihood.labels:
+        if len(sketch.layout) < problem.family.labels:
             return sketch.outline(problem.free)
         return Balanced(sketch.outline(problem.per_parameter(problem.kept)), len(sketch.layout))
 
@@ -128,39 +130,39 @@ class Objective(Frozen):
         assert anchors is not None
         dtype = np.float32 if problem.fits_float32 else np.float64
         loss, gradient, rows, diagonals = yield partial(
-            _outline_sums, problem.likelihood, parameters, self.fold, anchors, dtype
+            _outline_sums, problem.family, parameters, self.fold, anchors, dtype
         )
-        return loss, gradient, Sketch(problem.likelihood.layout, anchors, rows, diagonals, self.ridge)
+        return loss, gradient, Sketch(problem.family.layout, anchors, rows, diagonals, self.ridge)
 
 
-def fold_weights(batch: Batch, fold: int | None) -> Numbers | None:
+def fold_weights(batch: Block, fold: int | None) -> Numbers | None:
     return batch.weights if fold is None else batch.folds[0, fold]
 
 
 def _expansion(
-    likelihood: Likelihood,
+    family: Family,
     parameters: Floats,
     fold: int | None,
     rotation: Rotation | None,
     dtype: Any,
-    batch: Batch,
+    batch: Block,
 ) -> tuple[float, Floats, Floats]:
     if rotation is not None:
         batch, parameters = rotation.batch(batch), rotation.inverse @ parameters
-    return likelihood.expansion(
-        batch, parameters, fold_weights(batch, fold), partial(batch.block.gram, dtype=dtype)
+    return family.loss_gradient_hessian(
+        batch, parameters, fold_weights(batch, fold), partial(batch.matrix.gram, dtype=dtype)
     )
 
 
 def _outline_sums(
-    likelihood: Likelihood, parameters: Floats, fold: int | None, anchors: Integers, dtype: Any, batch: Batch
+    family: Family, parameters: Floats, fold: int | None, anchors: Integers, dtype: Any, batch: Block
 ) -> tuple[float, Floats, Floats, Floats]:
-    block, weights = batch.block, fold_weights(batch, fold)
-    losses, gradients = likelihood.slopes(batch, parameters[None], weights)
-    curvatures = likelihood.row_curvatures(batch, parameters) * (1 if weights is None else weights)
+    block, weights = batch.matrix, fold_weights(batch, fold)
+    losses, gradients = family.loss_and_gradient(batch, parameters[None], weights)
+    curvatures = family.row_curvatures(batch, parameters) * (1 if weights is None else weights)
     if len(anchors) == block.places.width:
         rows = np.array([block.gram(each, dtype)[anchors] for each in curvatures])
-        return losses[0], gradients[0], rows, np.zeros(likelihood.layout.shape)
+        return losses[0], gradients[0], rows, np.zeros(family.layout.shape)
     columns = block.columns(anchors)
     rows = np.array([block.transposed_times(columns * each) for each in curvatures])
     return losses[0], gradients[0], rows, np.array([block.squares(each) for each in curvatures])

@@ -10,8 +10,8 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.engine.engine import Engine, Kernel
-from oddsmith.family.family import Likelihood
-from oddsmith.matrix.block import Batch
+from oddsmith.family.family import Family
+from oddsmith.matrix.block import Block
 
 Result = TypeVar("Result")
 
@@ -33,7 +33,7 @@ class Slope(NamedTuple):
 Task = Generator[Slope | Kernel[Any], Any, Result]
 
 
-def run(engine: Engine, likelihood: Likelihood, task: Task[Result]) -> Result:
+def run(engine: Engine, family: Family, task: Task[Result]) -> Result:
     reply = None
     while True:
         try:
@@ -42,15 +42,13 @@ def run(engine: Engine, likelihood: Likelihood, task: Task[Result]) -> Result:
             result: Result = finished.value
             return result
         reply = (
-            _answer(engine, likelihood, {0: request})[0]
-            if isinstance(request, Slope)
-            else engine.reduce(request)
+            _answer(engine, family, {0: request})[0] if isinstance(request, Slope) else engine.reduce(request)
         )
 
 
-def run_together(engine: Engine, likelihood: Likelihood, tasks: Sequence[Task[Result]]) -> list[Result]:
+def run_together(engine: Engine, family: Family, tasks: Sequence[Task[Result]]) -> list[Result]:
     results: dict[int, Result] = {}
-    room = max(min(_MOST_EQUATIONS // len(likelihood.layout), max(_MOST_CELLS // likelihood.size**2, 5)), 1)
+    room = max(min(_MOST_EQUATIONS // len(family.layout), max(_MOST_CELLS // family.size**2, 5)), 1)
     waiting = list(reversed(range(len(tasks))))
     replies: dict[int, Any] = {}
     while replies or waiting:
@@ -62,19 +60,19 @@ def run_together(engine: Engine, likelihood: Likelihood, tasks: Sequence[Task[Re
                 requests[index] = tasks[index].send(reply)
             except StopIteration as finished:
                 results[index] = finished.value
-        replies = _answer(engine, likelihood, requests) if requests else {}
+        replies = _answer(engine, family, requests) if requests else {}
     return [results[index] for index in range(len(tasks))]
 
 
-def _answer(engine: Engine, likelihood: Likelihood, requests: dict[int, Any]) -> dict[int, Any]:
+def _answer(engine: Engine, family: Family, requests: dict[int, Any]) -> dict[int, Any]:
     slopes = {index: request for index, request in requests.items() if isinstance(request, Slope)}
     kernels = {index: request for index, request in requests.items() if index not in slopes}
     if slopes:
         points = np.array([slope.parameters for slope in slopes.values()])
         folds = [slope.fold for slope in slopes.values()]
 
-        def all_slopes(batch: Batch) -> tuple[Floats, Floats]:
-            return likelihood.slopes(
+        def all_slopes(batch: Block) -> tuple[Floats, Floats]:
+            return family.loss_and_gradient(
                 batch, points, batch.weights if folds[0] is None else batch.folds[0, folds]
             )
 

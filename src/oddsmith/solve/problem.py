@@ -1,14 +1,15 @@
 """A likelihood on some rows: what every fit and refit of them has in common."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, highest
-from oddsmith.base.frozen import Frozen, cached_property, replace
+from oddsmith.base.caching import cached_property
 from oddsmith.engine.engine import Engine
-from oddsmith.family.family import Likelihood
-from oddsmith.matrix.block import Batch, Block
+from oddsmith.family.family import Family
+from oddsmith.matrix.block import Block, MatrixBlock
 from oddsmith.solve.passes import Result, Task, run, run_together
 from oddsmith.solve.rank import Rank
 
@@ -18,31 +19,32 @@ _MOST_ANCHORS = 2100
 _MOST_ANCHOR_CELLS = 2e7
 
 
-class Problem(Frozen):
+@dataclass(frozen=True)
+class Problem:
     """Parameters multiply centred columns. Only those of the `kept` columns are free; the rest stay zero."""
 
     engine: Engine
-    likelihood: Likelihood
+    family: Family
     kept: Flags
     rank: Rank | None = None
 
     def run(self, task: Task[Result]) -> Result:
-        return run(self.engine, self.likelihood, task)
+        return run(self.engine, self.family, task)
 
     def run_together(self, tasks: Sequence[Task[Result]]) -> list[Result]:
-        return run_together(self.engine, self.likelihood, tasks)
+        return run_together(self.engine, self.family, tasks)
 
     def per_parameter(self, per_column: Numbers) -> Numbers:
-        if len(per_column) == self.likelihood.size:
+        if len(per_column) == self.family.size:
             return per_column.copy()
-        result = np.empty(self.likelihood.size, per_column.dtype)
-        result[self.likelihood.layout] = per_column
+        result = np.empty(self.family.size, per_column.dtype)
+        result[self.family.layout] = per_column
         return result
 
     @cached_property
     def free(self) -> Flags:
         free = self.per_parameter(self.kept)
-        if len(self.likelihood.layout) == self.likelihood.labels:
+        if len(self.family.layout) == self.family.labels:
             free[0] = False  # With an equation for every label, one intercept must stand still.
         return free
 
@@ -53,15 +55,17 @@ class Problem(Frozen):
     @cached_property
     def null_point(self) -> Floats:
         """The fit that knows only the labels' totals."""
-        point = np.zeros(self.likelihood.size)
+        point = np.zeros(self.family.size)
         if self.kept[0]:
-            point[self.likelihood.layout[:, 0]] = self.likelihood.null_intercepts(self.engine.totals)
+            point[self.family.layout[:, 0]] = self.family.null_intercepts(self.engine.totals)
         return point
 
     def loss(self, parameters: Floats) -> float:
-        likelihood = self.likelihood
+        family = self.family
         return float(
-            self.engine.reduce(lambda batch: likelihood.slopes(batch, parameters[None], batch.weights)[0][0])
+            self.engine.reduce(
+                lambda batch: family.loss_and_gradient(batch, parameters[None], batch.weights)[0][0]
+            )
         )
 
     @cached_property
@@ -93,17 +97,17 @@ class Problem(Frozen):
     def rotation(self) -> "Rotation | None":
         if self.rank is None or self.rank.rotation is None:
             return None
-        matrix = np.zeros((self.likelihood.size,) * 2)
-        for parameters in self.likelihood.layout:
+        matrix = np.zeros((self.family.size,) * 2)
+        for parameters in self.family.layout:
             matrix[np.ix_(parameters, parameters)] = self.rank.rotation
         # The matrix is the identity plus a part that vanishes when raised to a high enough power.
         scales = self._units
         inverse = np.linalg.inv(matrix / scales[:, None] * scales) * scales[:, None] / scales
         return Rotation(self.rank.rotation.T.copy(), matrix, inverse)
 
-    def steady_block(self, batch: Batch) -> Block:
+    def steady_matrix(self, batch: Block) -> MatrixBlock:
         """The block, with any nearly dependent columns swapped for their residuals."""
-        return batch.block if self.rotation is None else self.rotation.batch(batch).block
+        return batch.matrix if self.rotation is None else self.rotation.batch(batch).matrix
 
     @cached_property
     def fits_float32(self) -> bool:
@@ -115,10 +119,10 @@ class Problem(Frozen):
     @cached_property
     def anchors(self) -> Integers | None:
         """The columns that an outline keeps whole, or None if the whole Hessian is used."""
-        if self.rank is not None or self.likelihood.size <= WIDEST_WHOLE_HESSIAN:
+        if self.rank is not None or self.family.size <= WIDEST_WHOLE_HESSIAN:
             return None
         dense = self.engine.design.dense_columns
-        cells = self.likelihood.layout.size * len(dense)
+        cells = self.family.layout.size * len(dense)
         return dense if len(dense) <= _MOST_ANCHORS and cells <= _MOST_ANCHOR_CELLS else dense[:1]
 
     @property
@@ -129,15 +133,15 @@ class Problem(Frozen):
     @cached_property
     def hessian_cost(self) -> float:
         """A Hessian's cost in passes for a gradient, from a rough count of nanoseconds; 1 if trivial."""
-        rows, size, design = self.engine.rows, self.likelihood.size, self.engine.design
+        rows, size, design = self.engine.rows, self.family.size, self.engine.design
         if rows * size**2 <= 4e6 and size <= 100:
             return 1.0
         equations, dense, entries = (
-            len(self.likelihood.layout),
+            len(self.family.layout),
             len(design.dense_columns),
             design.sparse_entries,
         )
-        products = 1 if self.likelihood.shares_slopes else equations
+        products = 1 if self.family.shares_slopes else equations
         gradient = (
             rows * (products * 0.1 * dense + 0.3 * dense + products * (6 + 1.5 * entries)) + 50 * size + 4e4
         )
@@ -149,12 +153,13 @@ class Problem(Frozen):
         return 3 + products * (rows * anchors * (dense / 30 + entries) + anchors**3 / 25) / gradient
 
 
-class Rotation(Frozen):
+@dataclass(frozen=True)
+class Rotation:
     """Swaps nearly dependent columns for their residuals. Parameters are `matrix` times the rotated ones."""
 
     recipes: Floats
     matrix: Floats
     inverse: Floats
 
-    def batch(self, batch: Batch) -> Batch:
-        return replace(batch, block=Block.of_columns(batch.block.times(self.recipes)))
+    def batch(self, batch: Block) -> Block:
+        return replace(batch, matrix=MatrixBlock.of_columns(batch.matrix.times(self.recipes)))

@@ -4,12 +4,13 @@ X'X squares the condition number, so it can clear a column but can't convict one
 second pass, by their residuals on the other columns, which is as accurate as a QR factorisation.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.frozen import Frozen
 from oddsmith.engine.engine import Engine
-from oddsmith.matrix.block import Batch
+from oddsmith.matrix.block import Block
 from oddsmith.solve.whitening import whiten, whiten_some
 
 # As shares of a column's sum of squares: what its residual must keep to be cleared at once, and to count
@@ -23,7 +24,8 @@ _NEGLIGIBLE = 1e-9
 Dependencies = tuple[tuple[Integers, Floats], ...]
 
 
-class Rank(Frozen):
+@dataclass(frozen=True)
+class Rank:
     """`kept` marks the independent columns, and `whitener` whitens their X'X.
 
     Where some are nearly dependent, X times `rotation` has their residuals in their place, and `weakest` is
@@ -41,7 +43,7 @@ class Rank(Frozen):
 
 def find_rank(engine: Engine, candidates: Flags, sample: Engine | None = None) -> Rank:
     """Rank among the candidates. Columns that are independent in a sample are so in all rows."""
-    gram = (sample or engine).reduce(lambda batch: batch.block.gram(batch.counts()))
+    gram = (sample or engine).reduce(lambda batch: batch.matrix.gram(batch.counts()))
     whitener = whiten_some(gram, candidates, _SUSPECT)
     cleared = whitener.diagonal() > 0
     suspects = (candidates > cleared).nonzero()[0]
@@ -58,10 +60,10 @@ def find_rank(engine: Engine, candidates: Flags, sample: Engine | None = None) -
     recipes = -(whitener.T @ (whitener @ gram[:, suspects])).T
     recipes[np.arange(len(suspects)), suspects] = 1
 
-    def residual_products(batch: Batch) -> tuple[Floats, Floats]:
-        residuals = batch.block.times(recipes)
+    def residual_products(batch: Block) -> tuple[Floats, Floats]:
+        residuals = batch.matrix.times(recipes)
         weighted = residuals * batch.counts()
-        return weighted @ residuals.T, batch.block.transposed_times(weighted)
+        return weighted @ residuals.T, batch.matrix.transposed_times(weighted)
 
     products, leftovers = engine.reduce(residual_products)
     explained = leftovers @ whitener.T

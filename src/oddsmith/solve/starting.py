@@ -1,13 +1,13 @@
 """A head start for tall problems: the fit of a small sample, and a Newton step on a larger one."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.frozen import replace
 from oddsmith.engine.engine import Engine
-from oddsmith.matrix.block import Batch
+from oddsmith.matrix.block import Block
 from oddsmith.solve.curvature import Curvature, Factored
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Detail, Objective
@@ -58,15 +58,17 @@ def _step(objective: Objective, start: Floats, detail: Detail, guide: Curvature)
 def _discriminant(problem: Problem, engine: Engine) -> tuple[Floats, Curvature | None]:
     """Fisher's linear discriminant, from the X'X that gave the rank. For normal columns it estimates the
     same coefficients; where it would make a wild start, the null model serves."""
-    if problem.rank is None or problem.likelihood.kind != "binary" or not problem.kept[0]:
+    if problem.rank is None or problem.family.kind != "binary" or not problem.kept[0]:
         return problem.null_point, None
     others, events = engine.totals.tolist()
     share = events / (events + others)
     whitener = problem.rank.whitener / math.sqrt(share * (1 - share))
 
-    def score(batch: Batch) -> Floats:
+    def score(batch: Block) -> Floats:
         residuals = batch.labels[None] - share
-        return batch.block.transposed_times(residuals if batch.weights is None else residuals * batch.weights)
+        return batch.matrix.transposed_times(
+            residuals if batch.weights is None else residuals * batch.weights
+        )
 
     whitened = whitener.dot(engine.reduce(score)[0])
     explained = min(float(whitened.dot(whitened)) / (events + others), 0.75)

@@ -81,7 +81,7 @@ def _depth(expression: Expression) -> int:
 
 
 def check_equations(equations: Equations) -> None:
-    layout, kind = equations.likelihood.layout, equations.likelihood.kind
+    layout, kind = equations.family.layout, equations.family.kind
     require(np.abs([*equations.parameters, equations.correction]).max() <= _LARGEST, "coefficients")
     require(kind != "ordinal" or (np.diff(equations.coefficients[:, 0]) < 0).all(), "cuts")
     require(kind != "multinomial" or equations.encoding.offset is None, "offset")

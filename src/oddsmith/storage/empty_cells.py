@@ -63,7 +63,7 @@ def _products(equations: Equations) -> Floats | None:
     """X'WX, with NaN for an aliased column."""
     if equations.covariance is None:
         return None
-    layout = equations.likelihood.layout[:, equations.kept]
+    layout = equations.family.layout[:, equations.kept]
     free = np.unique(layout)
     covariance = equations.covariance[np.ix_(free, free)]
     errors = np.sqrt(covariance.diagonal())

@@ -5,6 +5,7 @@ opening needs a new version and a migration; tests/model/saved keeps a file of e
 """
 
 import os
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -14,12 +15,11 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from oddsmith import __version__
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import LimitError, ModelFileError, OddsmithError
 from oddsmith.base.file_kinds import MODEL
-from oddsmith.base.frozen import replace
 from oddsmith.base.output import PathLike, check_destination, writing
+from oddsmith.base.version import __version__
 from oddsmith.columns.levels import match_names, value_name
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules.choice import Choice, restated
@@ -28,11 +28,11 @@ from oddsmith.estimators.stepwise import Move
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import Expression
 from oddsmith.formula.terms.variables import Number, Variable
-from oddsmith.inference.equations import Equations, likelihood_of
+from oddsmith.inference.equations import Equations, family_of
 from oddsmith.inference.estimability import Dependency
 from oddsmith.model.model import Model
 from oddsmith.model.record import Record
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import TextNote
 from oddsmith.prepare.rows import Setup
 from oddsmith.solve.penalised.penalties import ElasticNet
 from oddsmith.storage.agreement import ContradictionError, check_agreement, check_shown_threshold
@@ -48,11 +48,11 @@ _MOST_SPELT_OUT = 300
 _REMEDY = (
     "Restore it from a copy. To change a threshold, use decide and save again; for anything else, fit again."
 )
-_EDITED = Note(
-    "edited",
-    (),
-    "The model's file had no checksum, so it may have been edited. Its tables and any guarantee describe the "
-    "model as it was first saved.",
+_EDITED = TextNote(
+    kind="edited",
+    columns=(),
+    text="The model's file had no checksum, so it may have been edited. Its tables and any guarantee "
+    "describe the model as it was first saved.",
 )
 # What the contents of a file can make the schema, the checks or a constructor raise.
 _FAULTS = (
@@ -64,6 +64,12 @@ _FAULTS = (
     RecursionError,
     pl.exceptions.PolarsError,
 )
+
+
+class _Note(Struct):
+    kind: str
+    columns: tuple[str, ...]
+    message: str
 
 
 class _Header(Struct):
@@ -98,7 +104,7 @@ class _File(Struct, forbid_unknown_fields=True, kw_only=True):
     recalibration: Recalibration | None
     costs: CostMatrix | None = None
     selection: tuple[Move, ...] = ()
-    notes: tuple[Note, ...]
+    notes: tuple[_Note, ...]
     coefficients: list[tuple[str, list[float | None]]]
     centres: dict[int, float]
     intercept_correction: float
@@ -120,7 +126,7 @@ def save(model: Model, path: PathLike) -> None:
 
 def _file(model: Model) -> _File:
     equations, encoding = model.equations, model.equations.encoding
-    coefficients = equations.parameters[equations.likelihood.layout].T.astype(object)
+    coefficients = equations.parameters[equations.family.layout].T.astype(object)
     coefficients[~equations.kept] = None
     centred = np.flatnonzero(equations.centres)
     return _File(
@@ -136,7 +142,7 @@ def _file(model: Model) -> _File:
         recalibration=model.recalibration,
         costs=model.costs,
         selection=model.selection,
-        notes=tuple(map(Note.without_cells, model.notes)),
+        notes=tuple(_Note(**note.without_cells().facts()) for note in model.notes),
         coefficients=list(zip(encoding.column_names, coefficients.tolist(), strict=True)),
         centres=dict(zip(centred.tolist(), equations.centres[centred].tolist(), strict=True)),
         intercept_correction=equations.correction,
@@ -237,7 +243,7 @@ def _read(path: Path) -> str:
 def _model(file: _File, path: Path) -> Model:
     equations = _equations(file)
     record = restore_record(file.summary, path)
-    require(record.suits(equations.likelihood.size), "profile limits")
+    require(record.suits(equations.family.size), "profile limits")
     require(
         record.effects["term"].to_list() == [effect.name for effect in equations.encoding.effects], "effects"
     )
@@ -245,7 +251,7 @@ def _model(file: _File, path: Path) -> Model:
         equations,
         file.method,
         file.setup,
-        file.notes,
+        tuple(TextNote(kind=note.kind, columns=note.columns, text=note.message) for note in file.notes),
         file.penalty,
         record,
         file.choice,
@@ -279,22 +285,22 @@ def _equations(file: _File) -> Equations:
     coefficients = np.array([values for _, values in file.coefficients], dtype=float).T
     require(coefficients.shape == (len(file.labels) - 1, encoding.width), "coefficients")
     require(encoding.column_names == [name for name, _ in file.coefficients], "column names")
-    likelihood = likelihood_of(file.kind, encoding.width, len(file.labels))
+    family = family_of(file.kind, encoding.width, len(file.labels))
     parameters, centres, kept = (
-        np.zeros(likelihood.size),
+        np.zeros(family.size),
         np.zeros(encoding.width),
         ~np.isnan(coefficients[0]),
     )
-    parameters[likelihood.layout] = np.nan_to_num(coefficients)
+    parameters[family.layout] = np.nan_to_num(coefficients)
     # An ordinal model's equations must share their slopes, and all must agree on what is aliased.
-    rebuilt = np.where(kept, parameters[likelihood.layout], np.nan)
+    rebuilt = np.where(kept, parameters[family.layout], np.nan)
     require(np.array_equal(rebuilt, coefficients, equal_nan=True), "coefficients")
     require(all(0 <= column < encoding.width for column in file.centres), "centres")
     centres[list(file.centres)] = list(file.centres.values())
-    covariance = None if file.covariance is None else _square(file.covariance, likelihood.size)
+    covariance = None if file.covariance is None else _square(file.covariance, family.size)
     equations = Equations(
         encoding,
-        likelihood,
+        family,
         file.labels,
         parameters,
         centres,

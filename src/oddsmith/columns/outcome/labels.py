@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, slices
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.words import counted, listed
 from oddsmith.columns.levels import (
     MISSING,
@@ -22,7 +22,7 @@ from oddsmith.columns.levels import (
     value_name,
 )
 from oddsmith.columns.spellings import TRUTH, VAGUE_WORDS, level_key, missing_spellings, number_in
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import Note, TextNote
 
 if TYPE_CHECKING:
     from oddsmith.columns.options import Code, Codes, Coding
@@ -34,7 +34,8 @@ MAX_LABELS = 100
 _BLOCK = 1 << 15
 
 
-class Outcome(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class Outcome:
     """A table's column of labels, with its `coding` and `unit`, and what the option `na` says of it.
 
     In a summary of a longer column, each value stands for as many rows as `repeats` gives.
@@ -55,7 +56,8 @@ class Outcome(Frozen, eq=False):
         return cls(table.series(name), loaded.codings.get(name), loaded.given.na_of(name), unit)
 
 
-class Labels(Frozen):
+@dataclass(frozen=True)
+class Labels:
     """`codes` index `values`, with -1 for missing. Two values are (other, event).
 
     A column that `are_shares` has no codes: each row is a share of events among its weight in trials.
@@ -70,7 +72,8 @@ class Labels(Frozen):
 SHARES = Labels(np.zeros(0, np.int8), (0, 1), are_shares=True)
 
 
-class Found(Frozen):
+@dataclass(frozen=True)
+class Found:
     """The labels that occur in a column, in their natural order, before any is chosen as the event.
 
     `coding` is None unless the source declares categories or value labels. `outcome` is None for an array.
@@ -124,7 +127,7 @@ class Found(Frozen):
         return replace(self, codes=codes, values=[self.values[place] for place in places])
 
     def noting(self, kind: str, message: str) -> Found:
-        return replace(self, notes=(*self.notes, Note(kind, (self.name,), message)))
+        return replace(self, notes=(*self.notes, TextNote(kind=kind, columns=(self.name,), text=message)))
 
     def place(self, label: object) -> int:
         return self.places([label])[0]

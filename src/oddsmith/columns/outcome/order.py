@@ -1,13 +1,13 @@
 """Puts labels in a model's order: the other and then the event, or from lowest to highest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.base.words import listed, option
 from oddsmith.columns.levels import recode, value_name
 from oddsmith.columns.outcome.checks import holds_shares, refuse_measurements, refuse_strays
@@ -21,7 +21,7 @@ from oddsmith.columns.outcome.labels import (
     label_truth,
 )
 from oddsmith.columns.spellings import level_key
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import TextNote
 
 Order = Sequence[Label] | bool | None
 
@@ -72,7 +72,7 @@ def _shares(found: Found, event: Label | None, has_trials: bool) -> Labels:
     if event is not None and label_truth(event) is not True:
         raise DataError(f"{found.name} holds shares of events, so there is no event to name. Leave that out.")
     message = f"{found.name} is read as each row's share of events, with its weight as the number of trials."
-    return replace(SHARES, notes=(Note("shares", (found.name,), message),))
+    return replace(SHARES, notes=(TextNote(kind="shares", columns=(found.name,), text=message),))
 
 
 def _event_place(found: Found, event: Label | None) -> int:

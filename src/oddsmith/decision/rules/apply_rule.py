@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.errors import RuleError
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.words import counted
 from oddsmith.decision.overall import ranking_note, surely_backwards
 from oddsmith.decision.rules import reasons
@@ -28,7 +28,8 @@ from oddsmith.decision.sentences import percent
 from oddsmith.decision.thresholds import Threshold
 
 
-class Found(Frozen):
+@dataclass(frozen=True)
+class Found:
     threshold: Threshold
     reason: str
     cost: float | None = None
@@ -36,7 +37,8 @@ class Found(Frozen):
     budget_rows: float | None = None
 
 
-class Search(Frozen):
+@dataclass(frozen=True)
+class Search:
     """One call's settings. `among` is in order of rising alarms; None offers every stop."""
 
     sample: Sample

@@ -1,12 +1,12 @@
 """Finds the candidate that best meets a rule. Candidates come in order of rising alarms."""
 
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.frozen import Frozen
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.rules.parse import Costs, Fewest, Highest, Limit
 
@@ -16,7 +16,8 @@ _NOISE = 1e-12  # Sums of fractional weights or amounts that agree this closely 
 _MOST_FRACTIONS = 1_000
 
 
-class Candidates(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class Candidates:
     counts: Counts
     spent: Counts | None = None  # For a cost rule: each cell's total cost.
     prevalence: float | None = None
@@ -40,7 +41,8 @@ class Candidates(Frozen, eq=False):
         return self.spent.restated(self.prevalence, self.counts)
 
 
-class Pick(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class Pick:
     index: int
     tied: Integers  # All that are as good on the rule's first test, the winner included.
 

@@ -11,6 +11,7 @@ are independent draws from the population above it, so the tests are exact.
 
 import math
 from bisect import bisect_right
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -18,7 +19,6 @@ import numpy as np
 
 from oddsmith.base.arrays import Integers, running
 from oddsmith.base.errors import LimitError, RuleError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import amount, counted, spelt
 from oddsmith.decision.measures import MEASURES
 from oddsmith.decision.rules.parse import Limit
@@ -108,7 +108,8 @@ def independent_rows(sample: Sample, limit: Limit) -> Sample:
     return Sample(sample.is_event[drawn], sample.values[drawn], scale=sample.scale)
 
 
-class Guarantee(Frozen):
+@dataclass(frozen=True)
+class Guarantee:
     threshold: Threshold
     basis: str  # Why this threshold, as a sentence.
 

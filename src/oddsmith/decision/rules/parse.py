@@ -1,13 +1,13 @@
 """Reads a rule's text, which is the same in Python and on the command line."""
 
 import re
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
 
 from oddsmith.base.arguments import finite_number
 from oddsmith.base.errors import RuleError
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.decision.measures import MEASURES, Counts
 
 FORMS = """A rule is one of:
@@ -28,21 +28,25 @@ _SYNONYMS = {"sensitivity": "recall", "tpr": "recall", "ppv": "precision"}
 _SIGNS = {"recall": ">=", "precision": ">=", "specificity": ">=", "fpr": "<=", "alarms": "<="}
 
 
-class Fixed(Frozen):
+@dataclass(frozen=True)
+class Fixed:
     number: float
     is_logit: bool = False
     review: "Fixed | None" = None  # Where a review band starts.
 
 
-class Fewest(Frozen):
+@dataclass(frozen=True)
+class Fewest:
     cell: Literal["fn", "fp"]
 
 
-class Highest(Frozen):
+@dataclass(frozen=True)
+class Highest:
     measure: str
 
 
-class Limit(Frozen):
+@dataclass(frozen=True)
+class Limit:
     measure: str  # recall, fpr, precision, alarm_rate, or alarms for a count.
     bound: float
 
@@ -51,19 +55,22 @@ class Limit(Frozen):
         return self.measure in MEASURES and MEASURES[self.measure].better == "higher"
 
 
-class Band(Frozen):
+@dataclass(frozen=True)
+class Band:
     recall: Limit
     fpr: Limit
 
 
-class Price(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class Price:
     """What one row in a cell costs: `factor`, times its value in `column` (a name or an array) if given."""
 
     factor: float = 0.0
     column: Any = None
 
 
-class Costs(Frozen):
+@dataclass(frozen=True)
+class Costs:
     prices: Counts  # A Price for each cell; gains are negative.
     as_gain: bool = False
 

@@ -1,11 +1,11 @@
 """Why a rule chose its threshold, or why it couldn't, in sentences."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from oddsmith.base.errors import RuleError
-from oddsmith.base.frozen import replace
 from oddsmith.base.words import amount, counted, option
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.overall import ranking_note

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, running
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.base.words import listed
@@ -31,7 +32,8 @@ from oddsmith.decision.uncertainty.resampling import resampler, rows_are_indepen
 POOLED_CELLS = 2_000
 
 
-class Question(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class Question:
     """What to resample. `threshold` is where the counts are taken, and `choice` is how it was found."""
 
     sample: Sample
@@ -126,7 +128,8 @@ def _cell_stops(question: Question, names: Sequence[str], most: int | None) -> I
     return np.union1d(stops, needed).astype(np.intp)
 
 
-class _Cells(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class _Cells:
     """Computes the figures of a batch of resamples."""
 
     question: Question
@@ -149,8 +152,8 @@ class _Cells(Frozen, eq=False):
         # Whole cells, about a block of scores at a time.
         firsts = self.stops.searchsorted([block.start for block in blocks(sweep.last)])
         edges = np.union1d(firsts, [len(self.stops) - 1])
-        stretches = [self.stops[first : last + 1] for first, last in pairwise(edges)]
-        return np.concatenate(list(in_threads(means, stretches)), axis=-1)
+        split_into_blocks = [self.stops[first : last + 1] for first, last in pairwise(edges)]
+        return np.concatenate(list(in_threads(means, split_into_blocks)), axis=-1)
 
     def figures(self, drawn: Numbers, names: Sequence[str], generator: np.random.Generator) -> list[Floats]:
         totals = running(drawn[:, :2]).astype(np.float64, copy=False)

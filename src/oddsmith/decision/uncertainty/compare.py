@@ -1,6 +1,7 @@
 """Compares two models' scores on the same rows: DeLong's test of AUC, and McNemar's at their thresholds."""
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from oddsmith.base.arguments import share
 from oddsmith.base.arrays import Flags
 from oddsmith.base.distributions import critical_value, normal_p
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.base.tables import frame
 from oddsmith.base.words import counted
 from oddsmith.columns.frames import check_index

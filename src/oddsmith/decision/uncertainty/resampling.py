@@ -1,11 +1,11 @@
 """Seeded resamples of a sample, as new counts in the cells between chosen stops of its sweep."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
-from oddsmith.base.frozen import Frozen
 from oddsmith.decision.rules.costs import row_amounts
 from oddsmith.decision.rules.parse import Costs
 from oddsmith.decision.sample import Sample
@@ -18,7 +18,8 @@ Draw = Callable[[np.random.Generator, int], Numbers]
 _MOST_REPEATED_ROWS = 5_000_000
 
 
-class Resampler(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class Resampler:
     draw: Draw
     batch: int  # Resamples that are worth drawing at once.
 

@@ -3,11 +3,11 @@
 import math
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, ClassVar
 
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.graph import Formula, Node, Table
 from oddsmith.export.printer import Code, Step, comment, indented, joined, remark
 from oddsmith.export.sql.dates import SqlDateReader
@@ -28,7 +28,8 @@ def renamed(name: str) -> str:
     return f"{name}_1"
 
 
-class Source(Frozen):
+@dataclass(frozen=True)
+class Source:
     """The table to score. `keep` lists the columns to pass on, or is None for all.
 
     `likely` names the columns that the model knows of but doesn't read, such as its outcome.

@@ -11,7 +11,7 @@ from oddsmith.columns.numbers import cell_numbers
 from oddsmith.columns.table import MATRIX_NAME, Matrix, Table, is_sparse, member_prefix
 from oddsmith.formula.new_rows.problems import Problems
 from oddsmith.formula.terms.variables import Group
-from oddsmith.formula.values import stretches
+from oddsmith.formula.values import split_into_blocks
 from oddsmith.matrix.extents import matrix_extent
 
 _BLOCK_CELLS = 2**18
@@ -116,7 +116,7 @@ def _dense_outside(matrix: Matrix, low: Floats, high: Floats) -> Outside:
         found = _block_outside(matrix[place], low, high)
         return [(rows + place.start, members, values) for rows, members, values in found]
 
-    places = [place for place, _ in stretches(None, len(matrix), max(_BLOCK_CELLS // len(low), 1))]
+    places = [place for place, _ in split_into_blocks(None, len(matrix), max(_BLOCK_CELLS // len(low), 1))]
     return [each for found in in_threads(search, places) for each in found]
 
 

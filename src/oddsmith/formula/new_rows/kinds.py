@@ -4,13 +4,13 @@ They come from what training recorded, so a value is read alike in any file and 
 """
 
 import math
+from dataclasses import replace
 from datetime import date, timedelta
 from typing import Literal
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.frozen import replace
 from oddsmith.columns.missing import EPOCH, Blanks
 from oddsmith.columns.numbers import NumberFormat, Role
 from oddsmith.columns.options import Habits

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from oddsmith.base.arrays import Flags, Integers
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.columns.cells import MIXED, NUMBER, as_text
 from oddsmith.columns.levels import MISSING, UNSEEN, distinct_values, is_text, match_names, recode, value_name
 from oddsmith.columns.missing import Blanks, missing_codes

@@ -1,11 +1,12 @@
 """Reads a new column of numbers or dates, each cell by itself, as the kind that the model stores."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.base.words import option
 from oddsmith.columns.cells import as_text
 from oddsmith.columns.missing import Blanks, missing_codes

@@ -11,7 +11,7 @@ _LONGEST_QUOTE = 40
 _NO_PROBLEM = pl.Series("problem", [None], pl.String)
 
 # Fixed text, or a value for every row.
-Piece = str | pl.Series | Numbers
+Partition = str | pl.Series | Numbers
 
 
 class Problems:
@@ -24,7 +24,7 @@ class Problems:
     def __bool__(self) -> bool:
         return bool(self._found)
 
-    def report(self, chosen: Flags, *pieces: Piece, fatal: bool = True) -> None:
+    def report(self, chosen: Flags, *pieces: Partition, fatal: bool = True) -> None:
         if chosen.any():
             require_polars("Describing the problems in these rows")
             rows = np.flatnonzero(chosen)

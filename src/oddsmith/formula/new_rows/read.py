@@ -15,7 +15,7 @@ from oddsmith.formula.expressions import Column, Expression, columns_in, evaluat
 from oddsmith.formula.new_rows.groups import read_group
 from oddsmith.formula.new_rows.levels import read_factor
 from oddsmith.formula.new_rows.numbers import NewColumn
-from oddsmith.formula.new_rows.problems import Piece, Problems
+from oddsmith.formula.new_rows.problems import Partition, Problems
 from oddsmith.formula.terms.variables import Factor, Number
 from oddsmith.formula.values import Values
 
@@ -93,7 +93,7 @@ class NewRows:
         for column in () if filled else columns:
             parsed = self._parsed[column]
             self.problems.report(np.isnan(parsed.values) & ~parsed.unreadable, f"{column.name} is missing")
-        pieces: list[Piece] = [] if name == columns[0].name else [f"{name} is undefined where "]
+        pieces: list[Partition] = [] if name == columns[0].name else [f"{name} is undefined where "]
         for place, column in enumerate(columns[:4]):
             pieces += [f"{' and ' * bool(place)}{column.name} is ", self._series(column.name)]
         self.problems.report(infinite := np.isinf(values), *pieces)

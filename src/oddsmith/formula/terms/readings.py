@@ -1,13 +1,14 @@
 """Reads what a formula asks for, sums up its training rows, and freezes the result as an encoding."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Numbers, highest, lowest
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
-from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.words import counted, listed, option
 from oddsmith.columns.levels import MISSING, UNSEEN, Levels, match_names, to_levels
 from oddsmith.columns.sentinels import Ends, refuse_codes
@@ -21,7 +22,8 @@ from oddsmith.matrix.extents import matrix_extent, rows_with
 from oddsmith.sampling.splits import Selection
 
 
-class NumberReading(Frozen):
+@dataclass(frozen=True)
+class NumberReading:
     """`table` is where the values came from, if its columns are to be checked for codes for no answer."""
 
     request: NumberRequest
@@ -91,7 +93,8 @@ def _are_whole(values: Floats) -> bool:
     return all(np.array_equal(np.floor(block), block) for block in blocks)
 
 
-class FactorReading(Frozen):
+@dataclass(frozen=True)
+class FactorReading:
     request: FactorRequest
     levels: Levels
 
@@ -136,7 +139,8 @@ def freeze_factor(
     return Factor(request.name, levels, every[totals.argmax()], flagged, codes, request.na), lookup
 
 
-class GroupReading(Frozen):
+@dataclass(frozen=True)
+class GroupReading:
     request: GroupRequest
     matrix: Matrix
 

@@ -1,12 +1,12 @@
 """What an encoding must know of a variable's training rows. Pieces' summaries merge into the whole's."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, highest, lowest
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen
 from oddsmith.columns.levels import Levels, text_levels, value_name
 from oddsmith.columns.sentinels import Ends
 from oddsmith.columns.table import member_prefix
@@ -67,7 +67,8 @@ def weigh_distinct(values: Floats, weights: Floats | None) -> tuple[Floats, Floa
     return distinct, np.bincount(places, weights).astype(float)
 
 
-class GroupSummary(Frozen):
+@dataclass(frozen=True)
+class GroupSummary:
     request: GroupRequest
     low: Floats
     high: Floats
@@ -85,7 +86,8 @@ class GroupSummary(Frozen):
         return Group(request.name, request.shape, tuple(low.tolist()), tuple(high.tolist()), request.bare)
 
 
-class FactorSummary(Frozen):
+@dataclass(frozen=True)
+class FactorSummary:
     """For each value as it is spelt, and last for none: its `rows` in the table, and as (2, labels, values)
     its rows and weight in `training`. Which spellings are one level can be judged only from them all."""
 

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.frozen import cached_property
+from oddsmith.base.caching import cached_property
 from oddsmith.columns.options import Codes
 from oddsmith.columns.table import member_prefix
 from oddsmith.formula.expressions import Expression

@@ -7,6 +7,7 @@ of them alone, so odds ratios, marginal effects and inverse prediction all move 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import date
 from numbers import Real
 from typing import Any, NamedTuple
@@ -15,8 +16,8 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.words import listed
 from oddsmith.columns.levels import match_names, value_name
 from oddsmith.columns.names import find_column, match_column
@@ -42,7 +43,8 @@ class Member(NamedTuple):
     column: int
 
 
-class Input(Frozen):
+@dataclass(frozen=True)
+class Input:
     """One column, with all that reads it.
 
     `factor` holds it as levels. `column` holds it as a number, which `numbers` and the `offset` read; a

@@ -6,6 +6,7 @@ other curve that only rises or only falls, the estimate and its limits are found
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import DataError, FitError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.tables import frame
 from oddsmith.base.words import listed, option, spelt
 from oddsmith.formula.encoding import Encoding
@@ -40,7 +40,8 @@ from oddsmith.inference.equations import Equations
 _Solved = tuple[Floats, list[str | None]]
 
 
-class _Path(Frozen):
+@dataclass(frozen=True)
+class _Path:
     """The rows along one column, with the others `held`."""
 
     equations: Equations
@@ -110,14 +111,14 @@ def inverse_table(
     level: float,
 ) -> pl.DataFrame:
     """An ordinal model gets a row for each cut, where the probability is that of lying above it."""
-    if equations.likelihood.kind == "multinomial":
+    if equations.family.kind == "multinomial":
         raise FitError(
             "Inverse prediction needs two labels, or ordered ones: otherwise a probability can be reached "
             "twice, or never. Fit one label against the rest."
         )
     path = _path(equations, wanted, at)
     solve = _along_curve if _straight_in(path) is None else _along_line
-    solved = [solve(path, each, logits, critical_value(level)) for each in equations.likelihood.layout]
+    solved = [solve(path, each, logits, critical_value(level)) for each in equations.family.layout]
     figures = np.hstack([figures for figures, _ in solved])
     problems = [problem for _, own in solved for problem in own]
     cuts = {"level": pl.Series(np.repeat(equations.names, len(logits)))} if len(solved) > 1 else {}

@@ -5,6 +5,7 @@ Each effect is a sum over rows, and so is its gradient in the parameters, which 
 
 import math
 from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ import polars as pl
 from numpy.polynomial import chebyshev
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.frozen import Frozen, cached_property
+from oddsmith.base.caching import cached_property
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import own_threads
 from oddsmith.columns.levels import value_name
@@ -29,7 +30,7 @@ from oddsmith.inference.effects.calculus import derivative, is_comparison
 from oddsmith.inference.effects.inputs import Input, Inputs, columns_read, inputs_of
 from oddsmith.inference.effects.steps import between, crossings, is_zero_or_one, missing_change
 from oddsmith.inference.equations import Equations
-from oddsmith.matrix.source_block import Stretch, Stretches
+from oddsmith.matrix.source_block import SourceBlock, Stretches
 
 # A step this small along the imaginary axis gives a derivative to the last bit, through any curve or product.
 _TINY = 1e-100
@@ -57,11 +58,12 @@ class _Part(NamedTuple):
     offset: Any
 
 
-class _Rows(Frozen):
+@dataclass(frozen=True)
+class _Rows:
     """One stretch. The equations are about the same centres as its block."""
 
     equations: Equations
-    stretch: Stretch
+    stretch: SourceBlock
 
     @cached_property
     def labels(self) -> range:
@@ -75,7 +77,7 @@ class _Rows(Frozen):
     @cached_property
     def logits(self) -> Floats:
         equations = self.equations
-        return equations.likelihood.logits(self.stretch.batch, equations.parameters) + equations.correction
+        return equations.family.logits(self.stretch.batch, equations.parameters) + equations.correction
 
     def rises(self, logits: Floats) -> tuple[Floats, Floats]:
         """The probabilities, and their derivatives in the logits, as (labels, equations, rows)."""
@@ -83,7 +85,7 @@ class _Rows(Frozen):
         probabilities = every[self.labels.start :]
         if len(every) == 2:
             return probabilities, (every[0] * every[1])[None, None]
-        slopes = [label_slopes(self.equations.likelihood, logits, label) for label in self.labels]
+        slopes = [label_slopes(self.equations.family, logits, label) for label in self.labels]
         return probabilities, probabilities[:, None] * slopes
 
     @cached_property
@@ -92,10 +94,10 @@ class _Rows(Frozen):
 
     def bent(self, moves: Floats) -> Floats:
         """How the probabilities' derivatives change as the logits move."""
-        likelihood, result = self.equations.likelihood, []
+        family, result = self.equations.family, []
         for label, probabilities, rises in zip(self.labels, *self.fitted, strict=True):
-            along = (label_slopes(likelihood, self.logits, label) * moves).sum(axis=0)
-            bends = (label_bends(likelihood, self.logits, label) * moves).sum(axis=1)
+            along = (label_slopes(family, self.logits, label) * moves).sum(axis=0)
+            bends = (label_bends(family, self.logits, label) * moves).sum(axis=1)
             result.append(rises * along - probabilities * bends)
         return np.array(result)
 
@@ -135,12 +137,12 @@ class _Rows(Frozen):
 
     def gradients(self, of_block: Floats | None, of_entries: Floats | None, entries: _Entries) -> Floats:
         """(labels, parameters), from derivatives in the logits that multiply the block and some entries."""
-        layout = self.equations.likelihood.layout
+        layout = self.equations.family.layout
         if self.equations.covariance is None:
             return np.zeros((len(self.labels), 0))
         by_column = np.zeros((len(self.labels) * len(layout), layout.shape[1]))
         if of_block is not None:
-            by_column += self.stretch.batch.block.transposed_times(self._flat(of_block))
+            by_column += self.stretch.batch.matrix.transposed_times(self._flat(of_block))
         for total, row in zip(by_column, [] if of_entries is None else self._flat(of_entries), strict=False):
             for columns, numbers in entries:
                 total += np.bincount(np.broadcast_to(columns, len(row)), row * numbers, len(total))
@@ -173,7 +175,7 @@ def marginal_effect_table(
     names = [name for own, _ in jobs for name, _ in own]
     contrasts = [contrast for own, _ in jobs for _, contrast in own]
 
-    def sums(stretch: Stretch) -> tuple[_Sums, ...]:
+    def sums(stretch: SourceBlock) -> tuple[_Sums, ...]:
         shared = _Rows(equations, stretch)
         with np.errstate(divide="ignore", invalid="ignore"):
             return tuple(job(shared) for _, job in jobs)
@@ -182,7 +184,7 @@ def marginal_effect_table(
     estimates = errors = np.full((len(names), len(shown)), np.nan)
     if jobs:
         totals, gradients, weights, undetermined = map(
-            np.concatenate, zip(*rows.over_stretches(sums, add_up), strict=True)
+            np.concatenate, zip(*rows.over_blocks(sums, add_up), strict=True)
         )
         known = (undetermined == 0)[:, None] & np.isfinite(totals)
         estimates = np.where(known, totals / weights[:, None], np.nan)
@@ -309,12 +311,12 @@ def _group_job(equations: Equations, group: Group, inputs: Inputs, rows: Stretch
     places = np.array([place for place, name in enumerate(names) if name not in inputs], dtype=np.intp)
     is_binary = (np.array(group.low) <= 0) & (np.array(group.high) >= 1)
     if is_binary.any():
-        is_binary &= rows.over_stretches(partial(_count_others, group), add_up) == 0
+        is_binary &= rows.over_blocks(partial(_count_others, group), add_up) == 0
     contrasts = [(names[place], "0 to 1" if is_binary[place] else "derivative") for place in places]
     return contrasts, partial(_members, group, first, places, is_binary[places])
 
 
-def _count_others(group: Group, stretch: Stretch) -> Floats:
+def _count_others(group: Group, stretch: SourceBlock) -> Floats:
     """Each member's values that are neither 0 nor 1."""
     matrix = stretch.values.columns[group.name]
     if is_sparse(matrix):
@@ -324,7 +326,7 @@ def _count_others(group: Group, stretch: Stretch) -> Floats:
 
 def _members(group: Group, first: int, places: Integers, is_binary: Flags, rows: _Rows) -> _Sums:
     """Members move the logits by their slopes in every row, so their derivatives share their sums."""
-    equations, layout = rows.equations, rows.equations.likelihood.layout
+    equations, layout = rows.equations, rows.equations.family.layout
     columns = first + places
     slopes, rises = equations.coefficients[:, columns].T, rows.fitted[1] @ rows.counts
     bent = [rows.gradients(rows.bent(unit[:, None]), None, []) for unit in np.eye(len(layout))]
@@ -339,7 +341,7 @@ def _members(group: Group, first: int, places: Integers, is_binary: Flags, rows:
     matrix = rows.stretch.values.columns[group.name]
     if is_sparse(matrix) and len(switched):
         matrix = matrix.tocsc()
-    is_one_slope = equations.likelihood.kind != "multinomial"
+    is_one_slope = equations.family.kind != "multinomial"
     if equations.covariance is None and is_one_slope and len(switched) > _MOST_PASSES:
         totals[switched] = _switched_together(matrix[:, places[switched]], slopes[switched, 0], rows)
     else:

@@ -68,7 +68,7 @@ def odds_ratio_table(
     only: Sequence[str] | None = None,
 ) -> pl.DataFrame:
     parts = list(_wanted_contrasts(equations.encoding, steps, levels, at or {}, only)) or [_NO_CONTRASTS]
-    layout = equations.likelihood.layout[: 1 if equations.likelihood.shares_slopes else None]
+    layout = equations.family.layout[: 1 if equations.family.shares_slopes else None]
     tables = (_table(equations, row, part, level, revise) for row in range(len(layout)) for part in parts)
     return reduce(pl.DataFrame.vstack, tables)
 
@@ -290,7 +290,7 @@ def _member_contrasts(
 def _table(
     equations: Equations, equation: int, part: _Contrasts, level: float, revise: Revise | None
 ) -> pl.DataFrame:
-    parameters = equations.likelihood.layout[equation][part.columns]
+    parameters = equations.family.layout[equation][part.columns]
     estimates = (equations.parameters[parameters] * part.numbers).sum(axis=1) + part.shifts
     variances = np.full(len(estimates), np.nan)
     if equations.covariance is not None:
@@ -304,7 +304,7 @@ def _table(
         is_other_test = (part.shifts != 0) & (revised["p_value"] != wald["p_value"])
         wald = revised | {"p_value": np.where(is_other_test, np.nan, revised["p_value"])}
     texts: dict[str, Any] = {"term": part.terms, "contrast": part.contrasts, "at": part.settings}
-    if equations.likelihood.kind == "multinomial":
+    if equations.family.kind == "multinomial":
         texts = {"level": [equations.names[equation]] * len(estimates), **texts}
     with np.errstate(over="ignore"):
         ratios = {

@@ -9,17 +9,17 @@ from oddsmith.base.errors import LimitError
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.columns.table import is_sparse
-from oddsmith.formula.values import Rows, Values, stretches
+from oddsmith.formula.values import Rows, Values, split_into_blocks
 from oddsmith.inference.derivatives import label_slopes, logit_covariances
 from oddsmith.inference.equations import Equations
-from oddsmith.matrix.design import Design
+from oddsmith.matrix.design import DesignMatrix
 
 MOST_CONTRIBUTIONS = 50_000_000
 
 
-def _design_of(equations: Equations, values: Values, rows: Integers) -> Design:
+def _design_of(equations: Equations, values: Values, rows: Integers) -> DesignMatrix:
     """For blocks of these rows about the equations' own centres."""
-    design = Design.of(equations.encoding, values, rows)
+    design = DesignMatrix.of(equations.encoding, values, rows)
     design.centres[:] = equations.centres
     return design
 
@@ -27,9 +27,9 @@ def _design_of(equations: Equations, values: Values, rows: Integers) -> Design:
 @own_threads()
 def logit_limits(equations: Equations, values: Values, logits: Floats, level: float) -> Floats:
     """(2, labels, rows): Wald limits for each label's logit against the rest. Of two, only the event's."""
-    likelihood, covariance, critical = equations.likelihood, equations.covariance, critical_value(level)
+    family, covariance, critical = equations.family, equations.covariance, critical_value(level)
     assert covariance is not None
-    usable, labels = np.flatnonzero(~np.isnan(logits[0])), range(likelihood.labels == 2, likelihood.labels)
+    usable, labels = np.flatnonzero(~np.isnan(logits[0])), range(family.labels == 2, family.labels)
     result = np.full((2, len(labels), values.count), np.nan)
     if not len(usable):
         return result
@@ -37,24 +37,24 @@ def logit_limits(equations: Equations, values: Values, logits: Floats, level: fl
 
     def fill(rows: Rows) -> None:
         with np.errstate(all="ignore"):
-            spreads = logit_covariances(design.loader(values, rows)(), likelihood.layout, covariance)
+            spreads = logit_covariances(design.loader(values, rows)(), family.layout, covariance)
             for place, label in enumerate(labels):
                 middle, slopes = _against_rest(equations, logits[:, rows], label)
                 margins = critical * np.sqrt(np.einsum("er,efr,fr->r", slopes, spreads, slopes))
                 result[:, place, rows] = middle - margins, middle + margins
 
     length = min(design.block_rows, max(2**22 // len(logits) ** 2, 1))
-    list(in_threads(fill, [rows for _, rows in stretches(usable, values.count, length)]))
+    list(in_threads(fill, [rows for _, rows in split_into_blocks(usable, values.count, length)]))
     return result
 
 
 def _against_rest(equations: Equations, logits: Floats, label: int) -> tuple[Floats, Floats]:
     """A label's logit against the others, and its derivatives in the equations' logits."""
-    likelihood = equations.likelihood
-    if likelihood.labels == 2:
+    family = equations.family
+    if family.labels == 2:
         return logits[0], np.ones_like(logits)
     own, rest = equations.against_rest(logits, label)
-    return own - rest, label_slopes(likelihood, logits, label) / np.exp(rest).clip(min=1e-300)
+    return own - rest, label_slopes(family, logits, label) / np.exp(rest).clip(min=1e-300)
 
 
 def contribution_table(

@@ -10,10 +10,10 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.decision.uncertainty.groups import cross_table
-from oddsmith.estimators.estimate import Estimate
+from oddsmith.estimators.estimate import Fit
 from oddsmith.formula.terms.variables import Factor, Group, Number
 from oddsmith.inference.screening.univariate import entropies
-from oddsmith.matrix.block import Batch
+from oddsmith.matrix.block import Block
 from oddsmith.solve.separation.detect import level_tables
 
 # The share of the labels' entropy that a leak explains. Honest measurements reach more than categories do.
@@ -126,7 +126,7 @@ def leak_in_column(name: str, values: Numbers, labels: Integers, weights: Floats
     return _leak_in_values(name, table, measured=True)
 
 
-def find_leaks(estimate: Estimate) -> list[Leak]:
+def find_leaks(estimate: Fit) -> list[Leak]:
     """Among a model's factors, numbers and flags for missing values."""
     totals = estimate.problem.engine.totals
     if totals.sum() - totals.max() < _FEWEST_ROWS:
@@ -140,7 +140,7 @@ def find_leaks(estimate: Estimate) -> list[Leak]:
     return list(found.values())
 
 
-def _in_categories(estimate: Estimate) -> Iterator[Leak | None]:
+def _in_categories(estimate: Fit) -> Iterator[Leak | None]:
     engine = estimate.problem.engine
     for factor, (_, weights) in level_tables(estimate.problem):
         if factor.flagged:
@@ -153,22 +153,22 @@ def _in_categories(estimate: Estimate) -> Iterator[Leak | None]:
     flags = np.array([term.columns.stop - 1 for term in terms])
     centres, labels = engine.design.centres[flags, None], np.arange(len(engine.totals))
 
-    def missing(batch: Batch) -> Floats:
+    def missing(batch: Block) -> Floats:
         by_label = (batch.labels[:, None] == labels) * batch.counts()[:, None]
-        result: Floats = (batch.block.columns(flags) + centres) @ by_label
+        result: Floats = (batch.matrix.columns(flags) + centres) @ by_label
         return result
 
     for term, weights in zip(terms, engine.reduce(missing), strict=True):
         yield leak_in_gaps(term.name, weights, engine.totals)
 
 
-def _in_numbers(estimate: Estimate) -> Iterator[Leak | None]:
+def _in_numbers(estimate: Fit) -> Iterator[Leak | None]:
     """A sample names the suspects and their ranges, and all rows then judge them."""
     engine, columns = estimate.problem.engine, _plain_numbers(estimate)
     if not len(columns):
         return
     sample = engine if engine.rows <= 2 * _SAMPLE_ROWS else engine.sample(_SAMPLE_ROWS)
-    blocks = sample.map(lambda batch: (batch.block.columns(columns), batch.labels, batch.counts()))
+    blocks = sample.map(lambda batch: (batch.matrix.columns(columns), batch.labels, batch.counts()))
     values, labels, weights = (np.concatenate(each, axis=-1) for each in zip(*blocks, strict=True))
     places = _may_leak(values, labels, weights)
     if not len(places):
@@ -176,8 +176,8 @@ def _in_numbers(estimate: Estimate) -> Iterator[Leak | None]:
     suspects, label_count = columns[places], len(engine.totals)
     edges = [_range_edges(values[place], labels, weights) for place in places]
 
-    def tables(batch: Batch) -> tuple[Floats, ...]:
-        pairs = zip(batch.block.columns(suspects), edges, strict=True)
+    def tables(batch: Block) -> tuple[Floats, ...]:
+        pairs = zip(batch.matrix.columns(suspects), edges, strict=True)
         return tuple(
             _range_table(own, cuts, batch.labels, batch.counts(), label_count) for own, cuts in pairs
         )
@@ -186,7 +186,7 @@ def _in_numbers(estimate: Estimate) -> Iterator[Leak | None]:
         yield _leak_in_values(engine.design.encoding.effects_of([column])[0], table, measured=True)
 
 
-def _plain_numbers(estimate: Estimate) -> Integers:
+def _plain_numbers(estimate: Fit) -> Integers:
     """The first column of each number's own term, and those of a matrix. Of very many, the weightiest."""
     problem, encoding = estimate.problem, estimate.problem.engine.design.encoding
     wanted = np.zeros(encoding.width, dtype=bool)
@@ -199,5 +199,5 @@ def _plain_numbers(estimate: Estimate) -> Integers:
     columns = np.flatnonzero(wanted)
     if len(columns) <= MOST_SUSPECTS:
         return columns
-    sizes = np.abs(estimate.parameters[problem.likelihood.layout]).max(axis=0) * encoding.spans
+    sizes = np.abs(estimate.parameters[problem.family.layout]).max(axis=0) * encoding.spans
     return np.sort(columns[np.argsort(-sizes[columns])[:MOST_SUSPECTS]])

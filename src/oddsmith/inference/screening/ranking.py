@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, are_whole, slices
+from oddsmith.base.caching import cached_property
 from oddsmith.base.distributions import log_chi_square_p
-from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.tables import frame
 from oddsmith.columns.table import Matrix, is_sparse
 from oddsmith.decision.uncertainty.groups import cross_table
@@ -17,11 +18,11 @@ from oddsmith.engine.memory import MemoryEngine
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import Column
 from oddsmith.formula.terms.variables import Factor, Number, Variable
-from oddsmith.formula.values import Values, stretches
-from oddsmith.inference.equations import likelihood_of
+from oddsmith.formula.values import Values, split_into_blocks
+from oddsmith.inference.equations import family_of
 from oddsmith.inference.screening.leaks import Leak
 from oddsmith.inference.screening.univariate import LoneFits, Points, entropies, fit_levels, fit_points
-from oddsmith.matrix.design import Design
+from oddsmith.matrix.design import DesignMatrix
 from oddsmith.sampling.splits import Selection
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Objective
@@ -40,7 +41,8 @@ _BINS = 256
 Job = tuple[Sequence[str], Callable[[], LoneFits]]
 
 
-class Screen(Frozen):
+@dataclass(frozen=True)
+class Screen:
     """The training rows' labels and weights. Each method turns a kind of column into jobs."""
 
     labels: Integers
@@ -95,7 +97,7 @@ class Screen(Frozen):
         scales, size = (_BINS - 1) / np.where(high > low, high - low, 1), len(low) * _BINS
         values, counts = np.full(size, np.nan), np.zeros(self.label_count * size)
         uniform = bool((self.weights == 1).all())
-        for rows, _ in stretches(None, len(matrix), _CELLS // len(low)):
+        for rows, _ in split_into_blocks(None, len(matrix), _CELLS // len(low)):
             chunk = np.ascontiguousarray(matrix[rows], dtype=float)
             places = chunk - low
             places *= scales
@@ -162,18 +164,18 @@ def _by_solver(kind: str, values: Floats | None, counts: Floats, separates: bool
     if len(seen) < 2 or column.min() == column.max():
         return fits
     problem = _lone_problem(kind, column, labels, weights)
-    engine, likelihood = problem.engine, problem.likelihood
+    engine, family = problem.engine, problem.family
     separates = separates or bool(detect.by_levels(problem) or detect.by_single_columns(problem))
     goal = Goal(1e-7, math.inf if separates else 1e-6, exact=True)
     solution = problem.run(minimise(Objective(problem), problem.null_point, goal))
     decided = engine.map(
-        lambda batch: likelihood.log_probabilities(likelihood.logits(batch, solution.parameters)).argmax(0)
+        lambda batch: family.log_probabilities(family.logits(batch, solution.parameters)).argmax(0)
     )
     fits.wrong[0] = weights @ (np.concatenate(decided) != labels)
-    fits.df[0], fits.loss[0], fits.separates[0] = likelihood.size - len(seen) + 1, solution.value, separates
+    fits.df[0], fits.loss[0], fits.separates[0] = family.size - len(seen) + 1, solution.value, separates
     if values is not None and not separates:
-        intercepts, slopes = likelihood.layout[: 1 if likelihood.shares_slopes else None].T
-        variances = [solution.curvature.solve(np.eye(likelihood.size)[slope])[slope] for slope in slopes]
+        intercepts, slopes = family.layout[: 1 if family.shares_slopes else None].T
+        variances = [solution.curvature.solve(np.eye(family.size)[slope])[slope] for slope in slopes]
         fits.slopes[0], fits.errors[0] = solution.parameters[slopes], np.sqrt(variances)
         fits.intercepts[0] = solution.parameters[intercepts] - fits.slopes[0] * engine.design.centres[1]
     return fits
@@ -185,9 +187,9 @@ def _lone_problem(kind: str, column: Numbers, labels: Integers, weights: Floats)
     if column.dtype.kind == "i":
         variable = Factor("x", tuple(map(str, range(column.max() + 1))), "0")
     encoding, rows = Encoding((variable,), (("x",),)), Values(len(column), {"x": column})
-    design, count = Design.of(encoding, rows), int(labels.max()) + 1
+    design, count = DesignMatrix.of(encoding, rows), int(labels.max()) + 1
     engine = MemoryEngine(design, rows, labels, Selection(None, weights), count)
-    return Problem(engine, likelihood_of(kind, encoding.width, count), encoding.spans > 0)
+    return Problem(engine, family_of(kind, encoding.width, count), encoding.spans > 0)
 
 
 def screen_table(

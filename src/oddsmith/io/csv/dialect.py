@@ -3,10 +3,10 @@
 import io
 import re
 from collections import Counter
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.columns.numbers import EITHER_MARK, POINT_OR_UNSURE, decimal_mark, looks_numeric
 from oddsmith.columns.options import Options
 from oddsmith.columns.spellings import ABSENT_WORDS
@@ -29,7 +29,8 @@ _WHOLE = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})\n)*")
 _DECIMAL = re.compile(r"(?:-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\n)*")
 
 
-class Guess(Frozen):
+@dataclass(frozen=True)
+class Guess:
     """A type for a column that starts with plain numbers, and its word for missing.
 
     If they are all of one length, like postcodes, a number below `least` may have lost its leading zeros.
@@ -40,7 +41,8 @@ class Guess(Frozen):
     least: int | None = None
 
 
-class Layout(Frozen):
+@dataclass(frozen=True)
+class Layout:
     """`preamble` is all the text before the first row of data. `guesses` go by the columns' places."""
 
     separator: str

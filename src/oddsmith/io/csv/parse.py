@@ -1,12 +1,12 @@
 """The rows of CSV and its relatives. Polars parses them, after any lines that it can't take are mended."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, option, spelt
 from oddsmith.columns.options import Loaded, Options

@@ -8,12 +8,10 @@ too, with labels, units or the choices of a question. The options `header` and `
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec import field
-
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import counted, listed, option
 from oddsmith.columns.options import Options
 from oddsmith.io.header.rows import (
@@ -28,7 +26,7 @@ from oddsmith.io.header.rows import (
     kind_of_row,
     top_row,
 )
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import Note, TextNote
 
 _HEAD_ROWS = 120
 _MOST_ROWS_UNDER_NAMES = 4
@@ -39,7 +37,8 @@ _IMPORT_ID = re.compile(r"""\{["']ImportId["']""")
 _SINGLE_ANSWER = ("Response", "Open-Ended Response")
 
 
-class Header(Frozen):
+@dataclass(frozen=True)
+class Header:
     """The name of each field ("" for none), and the index of the first line of data.
 
     `rows` are the header's rows as written, by which to know them if they come again. `other_names` gives
@@ -114,7 +113,7 @@ def _lines_of_cells(rows: list[Row], names: list[str]) -> dict[str, int]:
 
 
 def layout_notes(*messages: str) -> tuple[Note, ...]:
-    return tuple(Note("layout", (), message) for message in messages)
+    return tuple(TextNote(kind="layout", columns=(), text=message) for message in messages)
 
 
 def rows_of_data(rows: list[Any], header: Header, options: Options, source: str) -> list[Any]:

@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from typing import Literal
 
-from oddsmith.base.frozen import Frozen
 from oddsmith.columns.numbers import looks_numeric
 from oddsmith.columns.spellings import ABSENT_WORDS, number_in
 from oddsmith.columns.times import looks_like_date
@@ -24,7 +24,8 @@ _UNITS = re.compile(
 )
 
 
-class Row(Frozen):
+@dataclass(frozen=True)
+class Row:
     """A row with something in it. One that `is_prose` has a space after a separator."""
 
     line: int
@@ -36,7 +37,8 @@ class Row(Frozen):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-class Body(Frozen):
+@dataclass(frozen=True)
+class Body:
     """Some rows that are surely data, the columns that they fill, and those that hold numbers or dates."""
 
     rows: list[Row]

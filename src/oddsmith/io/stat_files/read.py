@@ -15,7 +15,7 @@ from oddsmith.columns.objects import from_objects
 from oddsmith.columns.options import Code, Coding, Loaded
 from oddsmith.io.sources import Source
 from oddsmith.io.stat_files.times import sas_times, spss_times, stata_times
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import Note, TextNote
 
 # For each format, pyreadstat's reader and the way that its times are stored.
 _READERS = {
@@ -107,7 +107,9 @@ def _catalogue_labels(
     labels = {column: by_name[name] for column, name in names.items() if name in by_name}
     if not labels:
         return {}, ()
-    return labels, (Note("catalogue", (), f"Value labels are taken from {catalogue.name}."),)
+    return labels, (
+        TextNote(kind="catalogue", columns=(), text=f"Value labels are taken from {catalogue.name}."),
+    )
 
 
 def _format_name(display_format: str) -> str:

@@ -21,7 +21,7 @@ from oddsmith.io.header.margins import data_rows, name_columns
 from oddsmith.io.sources import Source
 from oddsmith.io.workbooks import markup
 from oddsmith.io.workbooks.markup import Merge
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import Note, TextNote
 
 _DAY_ZERO = dt.datetime(1899, 12, 31)
 # From here on, Excel's dates allow for a 29 February 1900 that never was.
@@ -117,7 +117,7 @@ def _sheet_notes(book: Workbook, name: str, label: str, options: Options) -> tup
         message = f"Read {label}. Its hidden sheets count in the numbering: {listed(hidden)}."
     else:
         return ()
-    return (Note("sheet", (), message),)
+    return (TextNote(kind="sheet", columns=(), text=message),)
 
 
 def _table(rows: Sequence[list[Any]], header: Header, label: str) -> tuple[pl.DataFrame, tuple[Note, ...]]:

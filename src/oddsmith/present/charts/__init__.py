@@ -1,13 +1,13 @@
 """`model.chart` and `scores.chart`: the report's charts, as Altair charts for notebooks, PNG and SVG."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from oddsmith.base.arguments import whole_number
 from oddsmith.base.errors import DataError, FitError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import listed, option
 from oddsmith.columns.names import find_column
 from oddsmith.decision.rules.parse import read_costs
@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 _MOST_ROWS = 500
 
 
-class ScoreCharts(Frozen):
+@dataclass(frozen=True)
+class ScoreCharts:
     """`threshold` is a number, a rule or a Choice, and places the marker."""
 
     scores: Scores
@@ -65,7 +66,8 @@ def _cost(stops: Stops, cells: dict[str, Any]) -> "LayerChart":
     return as_altair(thresholds.cost(stops, prices))
 
 
-class ModelCharts(Frozen):
+@dataclass(frozen=True)
+class ModelCharts:
     """`data` is a labelled table to draw beside the model's own splits. A loaded model has no other rows."""
 
     model: Model

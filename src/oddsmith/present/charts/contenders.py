@@ -1,11 +1,11 @@
 """The few stops of a sweep that can win a rule, so that a page can run any rule without holding them all."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.frozen import Frozen
 from oddsmith.decision.rules.candidates import Candidates
 from oddsmith.decision.scores import Scores
 from oddsmith.decision.sweep import Sweep
@@ -20,7 +20,8 @@ _NOISE = 1e-12
 Coverage = Literal["all", "round", "none"]
 
 
-class Contenders(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class Contenders:
     """`stops` hold the winner of "all" rules, or of those whose limits are "round", or promise "none"."""
 
     stops: Integers

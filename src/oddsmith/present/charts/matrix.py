@@ -1,11 +1,11 @@
 """The confusion matrix, with each label's whole name."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import amount
 from oddsmith.columns.levels import value_name
 from oddsmith.present.charts.rows import Row, Rows
@@ -19,7 +19,8 @@ _ROOM_FOR_NAMES = 270  # Pixels across all the columns, on a phone.
 _DEEPEST_SHADE = 0.55  # Ink can still be read on it.
 
 
-class Matrix(Frozen):
+@dataclass(frozen=True)
+class Matrix:
     """Counts as (actual, decided). Columns are in the rows' order, and a last one may be for review."""
 
     names: Sequence[str]

@@ -4,13 +4,14 @@ import base64
 import io
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, slices
-from oddsmith.base.frozen import Frozen, cached_property
+from oddsmith.base.caching import cached_property
 from oddsmith.columns.levels import value_name
 from oddsmith.inference.effects.inputs import columns_read, inputs_of
 from oddsmith.model.model import Model
@@ -29,12 +30,14 @@ _FAINTEST = 0.2  # The least share of full colour at which a lone pixel can be s
 _SIGNS = (OTHER, "#ffffff", EVENT)
 
 
-class Picture(Frozen):
+@dataclass(frozen=True)
+class Picture:
     caption: str
     address: str  # A PNG, as a data: address.
 
 
-class Images(Frozen):
+@dataclass(frozen=True)
+class Images:
     """The group of pixels that a model reads, whole or in part."""
 
     evidence: Evidence
@@ -69,7 +72,7 @@ class Images(Frozen):
     def weights(self) -> Floats:
         """(equations, members): each pixel's slope, or its mean slope if the logit isn't a line in it."""
         equations = self.model.equations
-        slopes = equations.coefficients[: 1 if equations.likelihood.shares_slopes else None]
+        slopes = equations.coefficients[: 1 if equations.family.shares_slopes else None]
         weights = np.zeros((len(slopes), math.prod(self.shape)))
         for group, columns in equations.encoding.groups:
             if group.name == self.name:
@@ -192,7 +195,7 @@ class Images(Frozen):
         model, places = self.model, scores.row_numbers
         decided = model.policy.decide(rows.logits)
         wrong = np.flatnonzero((decided >= 0) & (decided < len(model.labels)) & (decided != rows.labels))
-        each = model.equations.likelihood.log_probabilities(rows.logits[:, wrong])
+        each = model.equations.family.log_probabilities(rows.logits[:, wrong])
         worst = wrong[each[rows.labels[wrong], np.arange(len(wrong))].argsort(kind="stable")[:MOST_PICTURES]]
         if not len(worst):
             return []

@@ -1,6 +1,7 @@
 """The columns that a model reads, each with a round range and a usual value to start from."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import listed
 from oddsmith.columns.numbers import as_numbers
 from oddsmith.columns.times import as_times
@@ -26,7 +26,8 @@ MINUTE = 60_000
 _FEWEST_DAYS = 10  # Over a shorter span, the time of day matters.
 
 
-class Slider(Frozen):
+@dataclass(frozen=True)
+class Slider:
     """A range and a usual value. The ends are rounded outwards, since the true ones are rows' values."""
 
     low: float
@@ -59,7 +60,8 @@ class Slider(Frozen):
         return cls(steps.low * step, steps.high * step, step, steps.start * step)
 
 
-class Numeric(Frozen):
+@dataclass(frozen=True)
+class Numeric:
     """A file of 0.2.1 may lack the range of a column that is read inside arithmetic: it has no `slider`."""
 
     name: str
@@ -87,7 +89,8 @@ class Numeric(Frozen):
         return numbers.cast(pl.Int64).cast(pl.Datetime("ms")) if self.time else numbers
 
 
-class Categorical(Frozen):
+@dataclass(frozen=True)
+class Categorical:
     """With `may_be_missing`, the last level stands for a missing value."""
 
     name: str
@@ -170,7 +173,7 @@ def label_means(training: Training, group: Group) -> Floats:
     engine = training.estimate().problem.engine
     labels = np.arange(len(engine.totals))[:, None]
     sums = engine.reduce(
-        lambda batch: batch.block.transposed_times((batch.labels == labels) * batch.counts())
+        lambda batch: batch.matrix.transposed_times((batch.labels == labels) * batch.counts())
     )
     columns = next(columns for each, columns in engine.design.encoding.groups if each.name == group.name)
     means: Floats = sums[:, columns] / engine.totals[:, None] + engine.design.centres[columns]

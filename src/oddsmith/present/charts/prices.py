@@ -1,16 +1,17 @@
 """What one row in each cell of the confusion matrix costs."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import Frozen
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.parse import Costs, Price, read_rule
 from oddsmith.decision.scores import Scores
 
 
-class Prices(Frozen):
+@dataclass(frozen=True)
+class Prices:
     """Amounts for each row are `averaged`: their sums at neighbouring stops would give single rows' away."""
 
     cells: Counts

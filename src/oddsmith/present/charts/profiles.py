@@ -1,6 +1,7 @@
 """The predicted probability along one predictor: the profiler's curves, and the S-curve over its data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
-from oddsmith.base.frozen import replace
 from oddsmith.base.logistic import logit_of
 from oddsmith.base.words import listed
 from oddsmith.columns.levels import value_name
@@ -317,7 +317,7 @@ def _bin_sums(evidence: Evidence, predictor: Numeric) -> Floats | None:
         engine = model.source.estimate().problem.engine
         column, centre = np.array([1]), engine.design.centres[1]
         return engine.reduce(
-            lambda batch: sums(batch.block.columns(column)[0] + centre, batch.labels, batch.weights)
+            lambda batch: sums(batch.matrix.columns(column)[0] + centre, batch.labels, batch.weights)
         )
     if (values := numbers_of(rows, predictor.name, predictor.time)) is None:
         return None

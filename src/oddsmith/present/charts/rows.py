@@ -1,11 +1,11 @@
 """Named rows down the side of a chart, under optional headings. Names wrap, and fit a phone."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
 
-from oddsmith.base.frozen import Frozen
 from oddsmith.present.charts.style import INK, MUTED, PAPER, Spec, guide
 from oddsmith.present.charts.wrapping import text_width, wrapped
 from oddsmith.present.numerals import shortened_apart
@@ -45,7 +45,8 @@ class _Text(NamedTuple):
         return max(text_width(line, bold=self.kind == "heading") for line in self.lines)
 
 
-class Rows(Frozen):
+@dataclass(frozen=True)
+class Rows:
     """The places of some rows' texts, in pixels from the top. They stand to the left of the plot."""
 
     texts: list[_Text]

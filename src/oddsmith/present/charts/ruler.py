@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.decision.measures import divide
 from oddsmith.decision.scores import Scores
@@ -28,7 +28,8 @@ Spacing = Literal["plain", "logit", "logarithmic", "points"]
 Tick = tuple[float, str]
 
 
-class Ruler(Frozen, eq=False):
+@dataclass(frozen=True, eq=False)
+class Ruler:
     """Gives each level of `scores` a place from `low` to `high`. The ends hold the tails.
 
     A "logit" ruler stretches probabilities near 0 and 1. A "logarithmic" one is the inverse hyperbolic sine

@@ -1,13 +1,14 @@
 """The thresholds that the explorer stops at, shared by all splits, with each split's exact counts."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.frozen import Frozen, cached_property, replace
+from oddsmith.base.caching import cached_property
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.overall import ranking_note, surely_backwards
 from oddsmith.decision.rules.choice import Choice
@@ -30,7 +31,8 @@ _FAR_LOGIT = 12
 _A_CROWD = 5  # A score that so many rows share gives none of them away.
 
 
-class Stops(Frozen):
+@dataclass(frozen=True)
+class Stops:
     """A stop is a short text, and its counts are what that text gives when it is typed as a rule.
 
     They run from flagging every row to flagging none. `lead` names the split whose scores place them, and

@@ -1,11 +1,11 @@
 """The interactive report: one HTML file that opens offline and asks for nothing."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from oddsmith.base.forks import require_polars
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.output import PathLike, write_text
 from oddsmith.decision.rules.parse import read_costs
 from oddsmith.decision.scores import Scores
@@ -25,7 +25,8 @@ from oddsmith.present.report.profiler import profiler
 from oddsmith.present.report.quality import score_panels
 
 
-class Request(Frozen):
+@dataclass(frozen=True)
+class Request:
     """What a command asked for, so that the page opens at its figures. `words` would run it again."""
 
     words: Sequence[str] = ()

@@ -1,14 +1,14 @@
 """The report's opening: the answer in plain sentences."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Numbers
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.words import amount, counted, listed
 from oddsmith.model.model import Model
-from oddsmith.notes.note import Note
+from oddsmith.notes.note import Note, TextNote
 from oddsmith.present.charts.ruler import event_name
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
@@ -21,14 +21,16 @@ _MOST_NOTES = 40
 _URGENT = ("backwards", "one_label")
 
 
-class Card(Frozen):
+@dataclass(frozen=True)
+class Card:
     title: str
     figure: str
     detail: str
     tone: str = ""
 
 
-class Answer(Frozen):
+@dataclass(frozen=True)
+class Answer:
     """`facts` are headings with their sentences. `warnings` are notes that bear on all the rest.
 
     Two labels have a `decision` in place of the headline, cards and facts.
@@ -74,7 +76,7 @@ def model_answer(evidence: Evidence, stops: Stops | None, rows: bool) -> Answer:
         answer = replace(_heading(model), decision=decision_on_rows(stops, "the model", remark))
         split, reported = stops.last
         notes += [
-            replace(note, message=f"{title_of(split)}: {note.message}")
+            TextNote(kind=note.kind, columns=note.columns, text=f"{title_of(split)}: {note.message}")
             for note in reported.notes
             if note.kind not in ("fitted_rows", "unscored")  # The outcome says both.
         ]

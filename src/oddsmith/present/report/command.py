@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.output import PathLike
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.model.model import Model
@@ -14,7 +14,8 @@ from oddsmith.model.record import Record
 from oddsmith.present.wording import is_given
 
 
-class Command(Frozen):
+@dataclass(frozen=True)
+class Command:
     """Either `words` for a shell or a `call` for Python. A model that it saves is named after `stem`."""
 
     title: str

@@ -1,10 +1,10 @@
 """What the explorer's scripts are given: the stops, each split's counts at them, and the opening state."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import amount, counted, listed
 from oddsmith.columns.levels import value_name
 from oddsmith.decision.measures import Counts
@@ -25,7 +25,8 @@ _USUAL_LIMITS = {"recall": 0.9, "fpr": 0.05, "precision": 0.8, "alarm_rate": 0.1
 _ROLES = {"validation": "to choose", "out-of-fold": "to choose", "test": "held out"}
 
 
-class Explorer(Frozen):
+@dataclass(frozen=True)
+class Explorer:
     """`data` goes to the page's script; the rest goes into its template."""
 
     data: dict[str, Any]

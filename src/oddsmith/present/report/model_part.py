@@ -1,10 +1,10 @@
 """The report's panels about the model itself: its terms and its fit."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
-from oddsmith.base.frozen import replace
 from oddsmith.base.words import amount, listed
 from oddsmith.columns.levels import value_name
 from oddsmith.inference.effects.inputs import inputs_of

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import amount, counted
 from oddsmith.decision.measures import MEASURES, Counts, baseline_accuracy
 from oddsmith.decision.rules.choice import Choice, onset
@@ -17,7 +17,8 @@ from oddsmith.present.numerals import rate
 from oddsmith.present.wording import is_given, label_pair, rows_title, with_confidence
 
 
-class Outcome(Frozen):
+@dataclass(frozen=True)
+class Outcome:
     """`counts` are of the alarms, and `seen` count the rows that go to review as alarms too."""
 
     split: str
@@ -31,7 +32,8 @@ class Outcome(Frozen):
     caution: str = ""
 
 
-class Decision(Frozen):
+@dataclass(frozen=True)
+class Decision:
     """The explorer's script puts new values in place of `figures`, under the same names."""
 
     choice: Choice

@@ -1,13 +1,13 @@
 """Puts the report's parts into one page, which may run its own scripts and fetch nothing."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 
 from jinja2 import Template
 from msgspec import Raw
 
-from oddsmith import __version__
-from oddsmith.base.frozen import Frozen, replace
+from oddsmith.base.version import __version__
 from oddsmith.base.words import amount, spelt
 from oddsmith.present.charts.style import CONFIG, Spec, as_json, for_vega, split_look, theme_rules
 from oddsmith.present.numerals import shortened
@@ -27,7 +27,8 @@ _SCRIPTS = (
 )
 
 
-class Page(Frozen):
+@dataclass(frozen=True)
+class Page:
     answer: Answer
     explorer: Explorer | None
     labels: Sequence[Panel] = ()

@@ -1,15 +1,16 @@
 """The pieces that the report's sections are laid out from."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from oddsmith.base.frozen import Frozen
 from oddsmith.present.charts.matrix import Matrix
 from oddsmith.present.charts.pictures import Picture
 from oddsmith.present.charts.style import Spec
 from oddsmith.present.sections import Grid
 
 
-class Panel(Frozen):
+@dataclass(frozen=True)
+class Panel:
     """A title and a sentence over any of a chart, small charts with captions, pictures and tables."""
 
     title: str

@@ -1,10 +1,10 @@
 """The profiler's inputs. The page evaluates the model by its own JavaScript export."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import to_builtins
 
-from oddsmith.base.frozen import Frozen
 from oddsmith.export.javascript import predict_function
 from oddsmith.present.charts import profiles
 from oddsmith.present.charts.pictures import Images
@@ -26,7 +26,8 @@ _MOST_LABELS = 100
 _MOST_PARAMETERS = 40_000
 
 
-class Setting(Frozen):
+@dataclass(frozen=True)
+class Setting:
     """A predictor's field. Under it are a number's `chart`, or bars for a factor's `levels`."""
 
     predictor: Predictor
@@ -52,7 +53,8 @@ class Setting(Frozen):
         return dict(fields | slider, start=self.predictor.start, grid=grid)
 
 
-class Profiler(Frozen):
+@dataclass(frozen=True)
+class Profiler:
     """Without `settings`, `remark` says why. The first `MOST_CURVES` of them are drawn."""
 
     remark: str = ""

@@ -1,6 +1,7 @@
 """Part 3: a sensor alarm's threshold, by fewest misses and then fewest false alarms."""
 
-from oddsmith.base.frozen import Frozen
+from dataclasses import dataclass
+
 from oddsmith.base.words import counted
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.scores import Scores
@@ -15,7 +16,8 @@ from oddsmith.present.worksheet.counting import (
 from oddsmith.present.worksheet.exercise import USUAL_THRESHOLD, Exercise
 
 
-class Move(Frozen):
+@dataclass(frozen=True)
+class Move:
     """What changes when the threshold moves from 0.5 to another."""
 
     threshold: float
@@ -23,7 +25,8 @@ class Move(Frozen):
     sentence: str
 
 
-class Alarm(Frozen):
+@dataclass(frozen=True)
+class Alarm:
     choice: Choice
     reasoning: str
     blanks: list[Blank]

@@ -1,8 +1,8 @@
 """Part 4: a model that always answers 0, and what its accuracy hides."""
 
+from dataclasses import dataclass
 from random import Random
 
-from oddsmith.base.frozen import Frozen
 from oddsmith.decision.scores import scores
 from oddsmith.present.worksheet.blanks import Blank, Mistake, pick_one
 from oddsmith.present.worksheet.counting import Row, count_blanks, counts_at
@@ -11,7 +11,8 @@ from oddsmith.present.worksheet.exercise import USUAL_THRESHOLD, Exercise
 ROWS = 100
 
 
-class Baseline(Frozen):
+@dataclass(frozen=True)
+class Baseline:
     labels: list[int]
     counts: Row
     rival: Row  # A model with the same accuracy, whose errors are all false alarms.

@@ -1,11 +1,9 @@
 """What the page needs to mark an answer. It compares what was typed with these values, and computes none."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
-from msgspec import field
-
-from oddsmith.base.frozen import Frozen
 from oddsmith.base.words import listed
 from oddsmith.decision.thresholds import number_text
 
@@ -16,7 +14,8 @@ Value = float | str | list[str]
 NONE = "None"
 
 
-class Mistake(Frozen):
+@dataclass(frozen=True)
+class Mistake:
     """A wrong answer that a learner is likely to give, and what to tell them."""
 
     value: Value
@@ -25,7 +24,8 @@ class Mistake(Frozen):
     alongside: Mapping[str, float] = field(default_factory=dict)
 
 
-class Blank(Frozen):
+@dataclass(frozen=True)
+class Blank:
     id: str
     kind: Kind
     label: str

@@ -1,8 +1,8 @@
 """Part 2: from logits to probabilities, decisions and the four counts."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.decision.scores import Scores, scores
 from oddsmith.present.worksheet.blanks import Blank, Kind, Mistake, signed
 from oddsmith.present.worksheet.curve import probability_blank
@@ -31,7 +31,8 @@ HITS_SWAPPED = "TP and TN may be swapped. The second letter is the decision: P i
 Row = dict[str, Any]
 
 
-class Sample(Frozen):
+@dataclass(frozen=True)
+class Sample:
     name: str
     logit: float
     label: int
@@ -39,7 +40,8 @@ class Sample(Frozen):
     blank: Blank
 
 
-class Setting(Frozen):
+@dataclass(frozen=True)
+class Setting:
     """One threshold, and all that follows from it."""
 
     threshold: float

@@ -1,8 +1,9 @@
 """Part 1: the logistic curve, and what its slope changes."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from oddsmith.base.frozen import Frozen
 from oddsmith.decision.scores import scores
 from oddsmith.present.worksheet.blanks import Blank, Mistake, pick_one, signed
 from oddsmith.present.worksheet.exercise import Exercise
@@ -11,7 +12,8 @@ SLOPES = (1, 10, 100, 1_000)
 REACH = 5  # The plot runs from -REACH to REACH.
 
 
-class Curve(Frozen):
+@dataclass(frozen=True)
+class Curve:
     blanks: list[Blank]
     logits: list[float]
     probabilities: dict[int, list[float]]  # At those logits, for each slope.

@@ -3,15 +3,14 @@
 import hashlib
 import math
 from collections.abc import Sized
+from dataclasses import astuple, dataclass
 from random import Random
 from string import ascii_uppercase
 from typing import Any
 
-from msgspec.structs import astuple
-
 from oddsmith.base.arguments import whole_number
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.base.frozen import Frozen, cached_property
 from oddsmith.base.logistic import sigmoid
 from oddsmith.base.words import counted, listed, option
 from oddsmith.decision.columns import as_numbers_array
@@ -23,7 +22,8 @@ MOST = {"logits": 20, "labels": 20, "thresholds": 5}
 LARGEST_LOGIT = 20  # Beyond this, a calculator shows every probability as 0 or 1.
 
 
-class Exercise(Frozen):
+@dataclass(frozen=True)
+class Exercise:
     logits: tuple[float, ...] = (-2, -0.5, 0, 0.5, 2)
     labels: tuple[int, ...] = (0, 0, 1, 1, 1)
     thresholds: tuple[float, ...] = (0.3, 0.5, 0.7)  # Rising.

@@ -90,7 +90,7 @@ def _is_stale(problem: Problem, working: WorkingSet, fits: list[Fit], age: int) 
         return True
     if min(fit.distance for fit in fits) > 0.1:
         return True
-    cost = problem.hessian_cost * (len(working.members) / problem.likelihood.size) ** 2
+    cost = problem.hessian_cost * (len(working.members) / problem.family.size) ** 2
     return age >= 2 + min(cost / len(fits), 10) and any(fit.rate > 0.3 or fit.length < 1 for fit in fits)
 
 

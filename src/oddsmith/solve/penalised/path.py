@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import FitError
-from oddsmith.base.frozen import Frozen, cached_property, replace
 from oddsmith.engine.engine import Engine
-from oddsmith.family.family import Likelihood
+from oddsmith.family.family import Family
 from oddsmith.family.multinomial import Multinomial
 from oddsmith.solve.curvature import Factored
 from oddsmith.solve.newton import Goal, minimise
@@ -25,7 +26,8 @@ _NEIGHBOURHOOD = 1.55
 _MOST_TOGETHER = 12
 
 
-class Shrinkage(Frozen):
+@dataclass(frozen=True)
+class Shrinkage:
     """The penalty acts on each parameter times its column's entry in `scales`; the intercept's is zero."""
 
     problem: Problem
@@ -34,10 +36,10 @@ class Shrinkage(Frozen):
     standardize: Scaling
 
     @classmethod
-    def of(cls, engine: Engine, likelihood: Likelihood, penalty: ElasticNet) -> "Shrinkage":
+    def of(cls, engine: Engine, family: Family, penalty: ElasticNet) -> "Shrinkage":
         encoding = engine.design.encoding
-        if isinstance(likelihood, Multinomial):
-            likelihood = Multinomial(encoding.width, likelihood.labels, symmetric=True)
+        if isinstance(family, Multinomial):
+            family = Multinomial(encoding.width, family.labels, symmetric=True)
         scales = column_deviations(engine) if penalty.standardize else np.ones(encoding.width)
         standardize = penalty.standardize
         if standardize == "common":
@@ -46,7 +48,7 @@ class Shrinkage(Frozen):
             standardize = True if np.array_equal(scales, deviations) else "common"
         kept = (encoding.spans > 0) & (scales > 0)
         kept[0], scales[0] = encoding.intercept, 0
-        return cls(Problem(engine, likelihood, kept), scales, penalty.mix, standardize)
+        return cls(Problem(engine, family, kept), scales, penalty.mix, standardize)
 
     def on(self, engine: Engine) -> "Shrinkage":
         return replace(self, problem=replace(self.problem, engine=engine))
@@ -197,8 +199,8 @@ class Shrinkage(Frozen):
         return self._if_sound(start, last)
 
     def _if_sound(self, start: Floats, otherwise: Floats) -> Floats:
-        likelihood = self.problem.likelihood
-        cuts_cross = likelihood.shares_slopes and (np.diff(start[likelihood.layout[:, 0]]) >= 0).any()
+        family = self.problem.family
+        cuts_cross = family.shares_slopes and (np.diff(start[family.layout[:, 0]]) >= 0).any()
         return otherwise if cuts_cross else start
 
 

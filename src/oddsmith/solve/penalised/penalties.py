@@ -13,7 +13,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.engine.engine import Engine
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.terms.variables import Factor, Number
-from oddsmith.matrix.block import Batch
+from oddsmith.matrix.block import Block
 
 Scaling = bool | Literal["common"]
 
@@ -105,9 +105,9 @@ def column_deviations(engine: Engine) -> Floats:
     """Each column's standard deviation, zero for a constant. A group's members share the root of their mean
     variance, so that a pixel which is rarely inked isn't blown up."""
 
-    def moments(batch: Batch) -> tuple[Floats, Floats]:
+    def moments(batch: Block) -> tuple[Floats, Floats]:
         counts = batch.counts()
-        return batch.block.transposed_times(counts[None])[0], batch.block.squares(counts)
+        return batch.matrix.transposed_times(counts[None])[0], batch.matrix.squares(counts)
 
     means, squares = np.array(engine.reduce(moments)) / engine.totals.sum()
     variances = squares - means**2

@@ -5,17 +5,17 @@ rows of the scaled matrix Z. If W whitens ZZ', then Z'W' is an orthonormal basis
 ridge on the columns of ZZ'W' has the same logits and the same penalty, on all rows and in every fold.
 """
 
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import iadd
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.base.threads import in_threads
 from oddsmith.engine.engine import Engine
 from oddsmith.engine.matrix import matrix_engine
-from oddsmith.matrix.block import Block
+from oddsmith.matrix.block import MatrixBlock
 from oddsmith.sampling.splits import Folds, Selection
 from oddsmith.solve.penalised.path import Shrinkage
 from oddsmith.solve.problem import Problem
@@ -27,12 +27,13 @@ _MOST_CELLS = 2**28
 _LOTS = 12
 
 
-class RowSpace(Frozen):
+@dataclass(frozen=True)
+class RowSpace:
     """`small` stands in for `whole`."""
 
     whole: Shrinkage
     small: Shrinkage
-    blocks: list[Block]
+    blocks: list[MatrixBlock]
     whitener: Floats
 
     @classmethod
@@ -45,7 +46,7 @@ class RowSpace(Frozen):
         )
         if whole.mix or not is_wide or engine.rows > min(_MOST_ROWS, _MOST_CELLS / len(columns)):
             return None
-        blocks = engine.map(lambda batch: batch.block)
+        blocks = engine.map(lambda batch: batch.matrix)
         products = _row_products(blocks, columns, whole.scales)
         whitener = whiten(products, 1e-12 * products.diagonal())
         whitener = whitener[whitener.diagonal() > 0]
@@ -54,7 +55,7 @@ class RowSpace(Frozen):
         small = _with_columns(engine, products @ whitener.T)
         scales = np.minimum(np.arange(len(whitener) + 1.0), 1)
         kept = np.concatenate([problem.kept[:1], scales[1:] > 0])
-        stand_in = Problem(small, problem.likelihood.with_width(len(kept)), kept)
+        stand_in = Problem(small, problem.family.with_width(len(kept)), kept)
         return cls(
             whole, replace(whole, problem=stand_in, scales=scales, standardize=False), blocks, whitener
         )
@@ -62,21 +63,21 @@ class RowSpace(Frozen):
     def lift(self, parameters: Floats) -> Floats:
         """The whole problem's parameters that give the same logits."""
         small, problem, scales = self.small.problem, self.whole.problem, self.whole.scales
-        coefficients = parameters[small.likelihood.layout]
+        coefficients = parameters[small.family.layout]
         shares = coefficients[:, 1:] @ self.whitener
-        slopes, first = np.zeros(problem.likelihood.layout.shape), 0
+        slopes, first = np.zeros(problem.family.layout.shape), 0
         for block in self.blocks:
             rows = block.own.shape[1]
             slopes += block.transposed_times(shares[:, first : first + rows])
             first += rows
         slopes *= np.divide(1, scales**2, where=problem.kept & (scales > 0), out=np.zeros(len(scales)))
         slopes[:, 0] = coefficients[:, 0] - coefficients @ small.engine.design.centres
-        result = np.empty(problem.likelihood.size)
-        result[problem.likelihood.layout] = slopes
+        result = np.empty(problem.family.size)
+        result[problem.family.layout] = slopes
         return result
 
 
-def _row_products(blocks: list[Block], columns: Integers, scales: Floats) -> Floats:
+def _row_products(blocks: list[MatrixBlock], columns: Integers, scales: Floats) -> Floats:
     """ZZ'."""
 
     def products(lot: Integers) -> Floats:

@@ -6,11 +6,11 @@ that aren't zero or are pressing to enter, and any that would cross zero stops t
 """
 
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.solve.curvature import Curvature, Memory, Sketch
 from oddsmith.solve.objective import Detail, Point
 from oddsmith.solve.passes import Task
@@ -84,7 +84,8 @@ def _step_in_orthant(fit: Fit, sketch: Sketch, history: History) -> tuple[Floats
     return step, slope, -float(slope @ step) / min(memory.scale, 1)
 
 
-class _Part(Frozen):
+@dataclass(frozen=True)
+class _Part:
     """A curvature for vectors that hold only the moving parameters."""
 
     whole: Curvature

@@ -6,14 +6,14 @@ The data are separated if some direction in the parameters makes a row's label l
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.frozen import Frozen
 from oddsmith.formula.terms.variables import Factor
-from oddsmith.matrix.block import Batch
+from oddsmith.matrix.block import Block
 from oddsmith.solve.newton import Solution
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.separation.directions import find_direction
@@ -30,7 +30,8 @@ class PureLevel(NamedTuple):
     totals: Floats
 
 
-class Separation(Frozen):
+@dataclass(frozen=True)
+class Separation:
     """What separates: these `levels`, each of these `columns` alone, or these `terms` together.
 
     The `extent` says if the table also proved wholly separated, or too wide for a limit to be sought.
@@ -51,15 +52,15 @@ class Separation(Frozen):
 
 def level_tables(problem: Problem) -> Iterator[tuple[Factor, Floats]]:
     """Each factor that has a term of its own, with (rows or weight, labels, levels)."""
-    encoding, labels = problem.engine.design.encoding, problem.likelihood.labels
+    encoding, labels = problem.engine.design.encoding, problem.family.labels
     terms = [term for term in encoding.terms if len(term.variables) == 1 and term.has_factor]
     if not terms:
         return
 
-    def by_label(batch: Batch) -> tuple[Floats, Floats]:
+    def by_label(batch: Block) -> tuple[Floats, Floats]:
         chosen = (batch.labels == np.arange(labels)[:, None]).astype(float)
-        rows = batch.block.transposed_times(chosen)
-        return rows, rows if batch.weights is None else batch.block.transposed_times(chosen * batch.weights)
+        rows = batch.matrix.transposed_times(chosen)
+        return rows, rows if batch.weights is None else batch.matrix.transposed_times(chosen * batch.weights)
 
     known = problem.engine.label_sums
     sums = np.array(problem.engine.reduce(by_label)) if known is None else known
@@ -77,7 +78,7 @@ def by_levels(problem: Problem) -> Separation | None:
     pure = []
     for factor, (rows, weights) in level_tables(problem):
         seen = rows > 0
-        if problem.likelihood.shares_slopes:
+        if problem.family.shares_slopes:
             lacking = (seen.sum(axis=0) == 1) & (seen[0] | seen[-1])
         else:
             lacking = seen.any(axis=0) & ~seen.all(axis=0)
@@ -90,10 +91,10 @@ def by_levels(problem: Problem) -> Separation | None:
 
 def by_single_columns(problem: Problem) -> Separation | None:
     """Columns whose values under some labels are all at or above those under the others."""
-    likelihood = problem.likelihood
+    family = problem.family
 
-    def extents(batch: Batch) -> Floats:
-        found = np.array([batch.block.extent(batch.labels == label) for label in range(likelihood.labels)])
+    def extents(batch: Block) -> Floats:
+        found = np.array([batch.matrix.extent(batch.labels == label) for label in range(family.labels)])
         result: Floats = np.stack([found[:, 0], -found[:, 1]])
         return result
 
@@ -101,11 +102,11 @@ def by_single_columns(problem: Problem) -> Separation | None:
     separating = np.zeros(len(problem.kept), dtype=bool)
     for low, high in ((lowest, -negated), (negated, -lowest)):
         parted = []
-        for side in likelihood.divisions():
+        for side in family.divisions():
             below, above = high[~side].max(axis=0), low[side].min(axis=0)
             # Without an intercept, the only place to cut is zero.
             parted.append(below <= above if problem.kept[0] else (below <= 0) & (above >= 0))
-        separating |= np.all(parted, axis=0) if likelihood.shares_slopes else np.any(parted, axis=0)
+        separating |= np.all(parted, axis=0) if family.shares_slopes else np.any(parted, axis=0)
     varies = lowest.min(axis=0) < -negated.min(axis=0)
     columns = np.flatnonzero(separating & varies & problem.kept)
     return Separation(columns=tuple(columns.tolist())) if len(columns) else None
@@ -117,7 +118,7 @@ def by_trend(problem: Problem, solution: Solution) -> Separation | None:
         return _fewest_terms(problem, problem.free)
     sizes = np.abs(solution.step) * problem.per_parameter(problem.engine.design.scales)
     drifting = problem.free & (sizes >= 1e-3 * sizes.max())
-    drifting[problem.likelihood.layout[:, 0]] = problem.kept[0]
+    drifting[problem.family.layout[:, 0]] = problem.kept[0]
     return by_search(problem, drifting) if np.count_nonzero(drifting) <= _FEW_PARAMETERS else None
 
 
@@ -129,13 +130,13 @@ def by_search(problem: Problem, allowed: Flags) -> Separation | None:
 
 def classifies_all(problem: Problem, parameters: Floats) -> bool:
     """Whether these parameters prove that every row is separated."""
-    likelihood = problem.likelihood
+    family = problem.family
 
-    def least_margin(batch: Batch) -> float:
-        logits = batch.block.times(parameters[likelihood.layout])
+    def least_margin(batch: Block) -> float:
+        logits = batch.matrix.times(parameters[family.layout])
         return min(
-            float((likelihood.contrasts(label) @ logits[:, batch.labels == label]).min(initial=np.inf))
-            for label in range(likelihood.labels)
+            float((family.contrasts(label) @ logits[:, batch.labels == label]).min(initial=np.inf))
+            for label in range(family.labels)
         )
 
     return problem.engine.reduce(least_margin, min) > 1e-6
@@ -143,7 +144,7 @@ def classifies_all(problem: Problem, parameters: Floats) -> bool:
 
 def _fewest_terms(problem: Problem, used: Flags) -> Separation:
     """Name the terms of a separating direction, without those that it can do without."""
-    encoding, layout = problem.engine.design.encoding, problem.likelihood.layout
+    encoding, layout = problem.engine.design.encoding, problem.family.layout
     used = used.copy()
     used[layout[:, 0]] = problem.kept[0]
     if np.count_nonzero(used) <= _FEW_PARAMETERS:

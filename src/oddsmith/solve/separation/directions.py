@@ -10,8 +10,8 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import FitError
-from oddsmith.family.family import Likelihood
-from oddsmith.matrix.block import Batch
+from oddsmith.family.family import Family
+from oddsmith.matrix.block import Block
 from oddsmith.solve.problem import Problem
 
 # Each constraint is scaled to a largest entry of 1, so a far outlier weighs no more than any other row.
@@ -25,7 +25,7 @@ def find_direction(problem: Problem, parameters: Integers) -> Floats | None:
     from scipy.optimize import linprog
 
     engine = problem.engine
-    constraints = partial(_constraints, problem.likelihood, parameters, engine.design.scales)
+    constraints = partial(_constraints, problem.family, parameters, engine.design.scales)
     gain = engine.reduce(lambda batch: constraints(batch).sum(axis=0))
     held = np.empty((0, len(parameters)))
     options = {"primal_feasibility_tolerance": _SLACK / 10, "dual_feasibility_tolerance": _SLACK}
@@ -36,13 +36,13 @@ def find_direction(problem: Problem, parameters: Integers) -> Floats | None:
         if -answer.fun < _STRICT:
             return None
 
-        def margins(batch: Batch, direction: Floats = answer.x) -> tuple[Floats, Floats]:
+        def margins(batch: Block, direction: Floats = answer.x) -> tuple[Floats, Floats]:
             rows = constraints(batch)
             return rows @ direction, rows
 
         least, rows = engine.gather(margins, 200 + 4 * len(parameters))
         if least[0] >= -_SLACK:
-            direction = np.zeros(problem.likelihood.size)
+            direction = np.zeros(problem.family.size)
             direction[parameters] = np.where(np.abs(answer.x) > _SLACK, answer.x, 0)
             return direction
         held = np.concatenate([held, np.unique(rows[least < -_SLACK], axis=0)])
@@ -52,18 +52,18 @@ def find_direction(problem: Problem, parameters: Integers) -> Floats | None:
     )
 
 
-def _constraints(likelihood: Likelihood, parameters: Integers, scales: Floats, batch: Batch) -> Floats:
+def _constraints(family: Family, parameters: Integers, scales: Floats, batch: Block) -> Floats:
     """(constraints, parameters) for a block's rows."""
-    enters = np.array([np.isin(parameters, equation) for equation in likelihood.layout])
-    column_of = np.empty(likelihood.size, dtype=np.intp)
-    column_of[likelihood.layout] = np.arange(likelihood.layout.shape[1])
+    enters = np.array([np.isin(parameters, equation) for equation in family.layout])
+    column_of = np.empty(family.size, dtype=np.intp)
+    column_of[family.layout] = np.arange(family.layout.shape[1])
     columns, repeats = np.unique(column_of[parameters], return_inverse=True)
-    values = (batch.block.columns(columns) / scales[columns, None])[repeats].T
+    values = (batch.matrix.columns(columns) / scales[columns, None])[repeats].T
     rows = np.concatenate(
         [
             values[batch.labels == label] * signs
-            for label in range(likelihood.labels)
-            for signs in likelihood.contrasts(label) @ enters
+            for label in range(family.labels)
+            for signs in family.contrasts(label) @ enters
         ]
     )
     result: Floats = rows / np.abs(rows).max(axis=1, keepdims=True, initial=1e-300)

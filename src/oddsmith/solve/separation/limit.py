@@ -8,15 +8,15 @@ conditional model"). A weak prior then picks a finite point along the directions
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.base.frozen import Frozen, replace
 from oddsmith.family.family import spread_over_columns
 from oddsmith.formula.terms.variables import Factor
-from oddsmith.matrix.block import Batch
+from oddsmith.matrix.block import Block
 from oddsmith.solve.curvature import Curvature, Factored
 from oddsmith.solve.newton import Goal, Solution, minimise
 from oddsmith.solve.objective import Detail, Objective
@@ -42,7 +42,8 @@ _MOST_WEAKENINGS = 10
 _MOST_SURPRISE = 8.0
 
 
-class Limit(Frozen):
+@dataclass(frozen=True)
+class Limit:
     """A `solution` far enough out to pass for the limit, and the (parameters, directions) that lead there.
 
     The `objective` pins one parameter for each direction, so its Hessian has an inverse.
@@ -58,9 +59,9 @@ def far_along(problem: Problem, start: Floats, levels: Sequence[PureLevel]) -> F
 
     Newton's method would get there too, but by only one unit of log-odds for each step.
     """
-    likelihood = problem.likelihood
+    family = problem.family
     terms = {term.name: term for term in problem.engine.design.encoding.terms}
-    coefficients = start[likelihood.layout]
+    coefficients = start[family.layout]
     for level in levels:
         term = terms[level.factor]
         (factor,) = term.variables
@@ -75,11 +76,11 @@ def far_along(problem: Problem, start: Floats, levels: Sequence[PureLevel]) -> F
         if not problem.kept[indicator != 0].all():
             continue
         lacking = (level.totals == 0).astype(float)
-        if likelihood.shares_slopes:
+        if family.shares_slopes:
             lacking[1:] = lacking[-1]
         coefficients += _FAR * np.outer(lacking[0] - lacking[1:], indicator)
     result = np.empty_like(start)
-    result[likelihood.layout] = coefficients
+    result[family.layout] = coefficients
     return result
 
 
@@ -174,12 +175,12 @@ def _flat_directions(objective: Objective, parameters: Floats) -> tuple[Floats, 
     return directions if problem.rotation is None else problem.rotation.matrix @ directions, pinned
 
 
-def _overlap_gram(problem: Problem, parameters: Floats, batch: Batch) -> Floats:
+def _overlap_gram(problem: Problem, parameters: Floats, batch: Block) -> Floats:
     """The sum of a a' over the log-odds a'b of each row against each rival that are still in doubt."""
-    likelihood = problem.likelihood
-    logits = likelihood.logits(batch, parameters)
-    contrasts = [likelihood.contrasts(label) for label in range(likelihood.labels)]
-    members = [np.flatnonzero(batch.labels == label) for label in range(likelihood.labels)]
+    family = problem.family
+    logits = family.logits(batch, parameters)
+    contrasts = [family.contrasts(label) for label in range(family.labels)]
+    members = [np.flatnonzero(batch.labels == label) for label in range(family.labels)]
     in_doubt = [own @ logits[:, rows] < _SURE for own, rows in zip(contrasts, members, strict=True)]
 
     def weights(first: int, second: int) -> Floats:
@@ -188,10 +189,11 @@ def _overlap_gram(problem: Problem, parameters: Floats, batch: Batch) -> Floats:
             result[rows] = (own[:, first] * own[:, second]) @ doubts
         return result
 
-    return spread_over_columns(problem.steady_block(batch), likelihood.layout, weights)
+    return spread_over_columns(problem.steady_matrix(batch), family.layout, weights)
 
 
-class _Along(Objective, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class _Along(Objective):
     """An objective that is searched along some `directions` only."""
 
     directions: Floats
@@ -212,7 +214,8 @@ class _Along(Objective, kw_only=True):
         return _Steered(root @ self.directions.T, exact=True, pulls=root @ pulls)
 
 
-class _Steered(Factored, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class _Steered(Factored):
     """A Hessian H along some directions. `pulls` is the whitener times the whole of H."""
 
     pulls: Floats
@@ -228,7 +231,7 @@ def finite_point(limit: Limit) -> tuple[Floats, Factored] | None:
     assert isinstance(information, Factored)
     if not limit.directions.size:
         return limit.solution.parameters, information
-    moved = np.asarray(limit.directions[problem.likelihood.layout].any(axis=(0, 2)))
+    moved = np.asarray(limit.directions[problem.family.layout].any(axis=(0, 2)))
     prior = weak_prior(problem, moved)
     parameters = _drawn_back(limit, prior)
     for _ in range(_MOST_WEAKENINGS):
@@ -265,7 +268,7 @@ def _is_too_doubtful(limit: Limit, finite: Solution) -> bool:
     That is Laplace's rule of succession. It weakens the prior where the rows are many, and not for one row.
     """
     problem, allowed = limit.objective.problem, limit.directions.shape[1]
-    likelihood, points = problem.likelihood, (finite.parameters, limit.solution.parameters)
+    family, points = problem.family, (finite.parameters, limit.solution.parameters)
     excess = finite.last.loss - limit.solution.last.loss
     if excess <= allowed:
         return False
@@ -273,10 +276,9 @@ def _is_too_doubtful(limit: Limit, finite: Solution) -> bool:
     if excess > _MOST_SURPRISE + 2 * allowed:
         return True
 
-    def exceptions(batch: Batch) -> float:
+    def exceptions(batch: Block) -> float:
         near, far = (
-            likelihood.own_log_probabilities(likelihood.logits(batch, point), batch.labels)
-            for point in points
+            family.own_log_probabilities(family.logits(batch, point), batch.labels) for point in points
         )
         return -float(np.expm1(near - far) @ batch.counts())
 

@@ -14,10 +14,10 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.engine.engine import Engine
-from oddsmith.family.family import Likelihood
+from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Term
 from oddsmith.formula.terms.variables import Factor, Group, Number, Variable
-from oddsmith.matrix.block import Batch
+from oddsmith.matrix.block import Block
 from oddsmith.solve.problem import Problem
 
 # One row's pull on an effect is under 1, so it can move the effect by less than this: an odds ratio of 20.
@@ -43,19 +43,19 @@ def weak_prior(problem: Problem, wanted: Flags) -> Floats:
         axes, lengths, _ = np.linalg.svd(effects @ aliases / sizes.clip(min=1e-300), full_matrices=False)
         spare = axes[:, lengths > _ROUNDING]
         effects = effects - spare @ (spare.T @ effects)
-    return over_parameters(problem.likelihood, effects.T @ effects)
+    return over_parameters(problem.family, effects.T @ effects)
 
 
-def over_parameters(likelihood: Likelihood, precision: Floats) -> Floats:
+def over_parameters(family: Family, precision: Floats) -> Floats:
     """From a precision of one equation's coefficients to that of all parameters, with all labels alike."""
-    equations, labels = len(likelihood.layout), likelihood.labels
-    if likelihood.shares_slopes:
+    equations, labels = len(family.layout), family.labels
+    if family.shares_slopes:
         between = np.eye(equations) / equations
     else:
         between = (np.eye(equations) - 1 / labels) * labels / equations
-    result = np.zeros((likelihood.size, likelihood.size))
+    result = np.zeros((family.size, family.size))
     for first, second in zip(*np.nonzero(between), strict=True):
-        places = np.ix_(likelihood.layout[first], likelihood.layout[second])
+        places = np.ix_(family.layout[first], family.layout[second])
         result[places] += between[first, second] * precision
     return result
 
@@ -151,10 +151,10 @@ def _measure(engine: Engine, columns: Integers) -> tuple[Floats, Floats]:
 
     That is 1 for zeros and ones, however rare either is, and 2.5 standard deviations for a normal column.
     """
-    means = engine.reduce(lambda batch: batch.block.columns(columns) @ batch.counts()) / engine.totals.sum()
+    means = engine.reduce(lambda batch: batch.matrix.columns(columns) @ batch.counts()) / engine.totals.sum()
 
-    def spreads(batch: Batch) -> tuple[Floats, Floats]:
-        distances = np.abs(batch.block.columns(columns) - means[:, None])
+    def spreads(batch: Block) -> tuple[Floats, Floats]:
+        distances = np.abs(batch.matrix.columns(columns) - means[:, None])
         return distances @ batch.counts(), distances**2 @ batch.counts()
 
     deviations, squares = engine.reduce(spreads)
