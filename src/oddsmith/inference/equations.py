@@ -143,7 +143,7 @@ class Equations:
         passed = np.abs(sums) <= tolerances
         return np.where(passed.all(axis=0), -1, passed.argmin(axis=0))
 
-    def logits(self, values: Values, rows: Integers | None = None) -> Floats:
+    def linear_predictors(self, values: Values, rows: Integers | None = None) -> Floats:
         """(equations, rows), with NaN where a row can't be scored, or training doesn't determine it.
 
         Each row is summed in one fixed order, not by BLAS, so it gets the same bits alone as in any batch.
@@ -151,6 +151,8 @@ class Equations:
         if rows is None and values.count <= _FEW_ROWS:
             return self._logits(values)
         return self._in_pieces(self._logits, len(self.coefficients), values, rows)
+
+    logits = linear_predictors
 
     def _in_pieces(
         self, function: Callable[[Values], Numbers], height: int, values: Values, rows: Integers | None

@@ -25,7 +25,7 @@ def _design_of(equations: Equations, values: Values, rows: Integers) -> DesignMa
 
 
 @own_threads()
-def logit_limits(equations: Equations, values: Values, logits: Floats, level: float) -> Floats:
+def log_odds_limits(equations: Equations, values: Values, logits: Floats, level: float) -> Floats:
     """(2, labels, rows): Wald limits for each label's logit against the rest. Of two, only the event's."""
     family, covariance, critical = equations.family, equations.covariance, critical_value(level)
     assert covariance is not None
