@@ -13,6 +13,7 @@ from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed, option
+from oddsmith.decision.recalibration import Recalibration
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.estimate import Fit, Penalty, estimate
 from oddsmith.inference.equations import Equations
@@ -20,24 +21,49 @@ from oddsmith.inference.goodness_of_fit import proportional_odds_table
 from oddsmith.inference.profile_intervals import USUAL_LEVEL, disputed_profile, usual_profile
 from oddsmith.inference.term_tests import effect_table, whole_model_table
 from oddsmith.inference.unbounded import Unbounded, usual_one_sided
+from oddsmith.model.deciding import Policy
+from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.model.footprint import Footprint, LoneLogits
-from oddsmith.model.scored import Scored
+from oddsmith.model.results import FitResults
+from oddsmith.model.scored import Scored, confusion_table, measures_table
 from oddsmith.prepare.rows import FittedRows
 
 # The most slopes, over all cuts, for which proportional odds are tested unasked.
 _MOST_UNASKED = 1000
 
 
-class Training:
+class Training(FitResults):
     """A fit doesn't copy the user's numbers. So held-out rows are scored at once, and whatever rereads the
     training rows later first checks that their log-likelihood hasn't changed."""
 
     def __init__(self, rows: FittedRows, found: Fit, equations: Equations) -> None:
         self.rows = rows
         self.trials = found.trials
+        self.parts = rows.parts
+        self.paths = rows.paths
         self._estimate = found
         self._equations = equations
         self._scored = {part: rows.scored(part, equations) for part in rows.parts[1:] if rows.in_memory}
+
+    @property
+    def training(self) -> "Training":
+        return self
+
+    def measures_after(self, recalibration: Recalibration | None) -> pl.DataFrame:
+        return measures_table({part: self.scored(part) for part in self.parts}, recalibration)
+
+    def intervals_after(self, recalibration: Recalibration | None) -> dict[str, Intervals]:
+        return {part: fit_intervals(self.scored(part), recalibration) for part in self.parts[1:]}
+
+    def confusion_under(self, policy: Policy) -> pl.DataFrame:
+        scored = {part: self.scored(part) for part in self.parts}
+        return confusion_table(scored, policy.decide, policy.decisions)
+
+    def has_training_rows_in(self, scored: Scored) -> bool:
+        # Pooled rows have no logits of their own, and training rows may have changed since the fit.
+        with suppress(LimitError, DataError):
+            return self.lone_logits is not None and self.lone_logits.are_among(scored)
+        return False
 
     def estimate(self) -> Fit:
         """The estimate, for a statistic that will pass over its rows again."""

@@ -21,10 +21,10 @@ from oddsmith.decision.rules.parse import Band, Fixed, Limit, read_rule
 from oddsmith.decision.thresholds import LARGEST
 from oddsmith.formula.expressions import Call, Chain, Constant, Expression, columns_in
 from oddsmith.formula.terms.variables import Factor, Number
-from oddsmith.model.record import Record
+from oddsmith.model.results import SavedResults
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.model.fitted import FittedModel
 
 # A threshold is printed to four digits or more, and its cut lies a hair below its logit.
 _PRINTED = 1.1e-3
@@ -46,7 +46,7 @@ def _agree(holds: object, first: str, second: str) -> None:
         raise ContradictionError(f"{first} doesn't agree with {second}")
 
 
-def check_agreement(model: "Model", recalibration: Recalibration | None) -> None:
+def check_agreement(model: "FittedModel", recalibration: Recalibration | None) -> None:
     """Its thresholds are stated as probabilities after this `recalibration`."""
     scale = sigmoid if recalibration is None else recalibration.probabilities
     _check_method(model)
@@ -55,11 +55,11 @@ def check_agreement(model: "Model", recalibration: Recalibration | None) -> None
         names = [(str(label), value_name(label)) for label in model.labels]
         _agree(all(map(tuple.__contains__, names, model.choice.labels)), '"labels"', 'those in "choice"')
         _check_choice(model.choice, lambda logit: float(scale(np.array(logit))))
-    elif model.costs is None and model.recalibration is None and isinstance(model.source, Record):
+    elif model.costs is None and model.recalibration is None and isinstance(model.source, SavedResults):
         _check_usual_decisions(model.source)
 
 
-def check_shown_threshold(model: "Model") -> None:
+def check_shown_threshold(model: "FittedModel") -> None:
     """Only what no file that was never edited can fail, whichever scale its version stated thresholds on."""
     choice = model.choice
     if choice is None or choice.threshold_logit is None or abs(choice.threshold_logit) == LARGEST:
@@ -70,7 +70,7 @@ def check_shown_threshold(model: "Model") -> None:
     _agree(any(_are_close(choice.threshold, each) for each in meant), '"threshold"', '"cut"')
 
 
-def _check_method(model: "Model") -> None:
+def _check_method(model: "FittedModel") -> None:
     equations, penalty = model.equations, model.penalty
     _agree(penalty is None or penalty.method == model.method, '"method"', '"penalty"')
     _agree(penalty is None or equations.covariance is None, '"penalty"', '"covariance"')
@@ -83,7 +83,7 @@ def _check_method(model: "Model") -> None:
         )
 
 
-def _check_variables(model: "Model") -> None:
+def _check_variables(model: "FittedModel") -> None:
     setup = model.setup
     formula = None if _DOT.search(setup.formula) else _letters(setup.formula)
     for variable in model.equations.encoding.variables:
@@ -211,7 +211,7 @@ def _check_guarantee(choice: Choice, limits: list[Limit]) -> None:
                 _agree(any(abs(share - each) < 1e-4 for each in stated), f'"{name}"', '"guarantee"')
 
 
-def _check_usual_decisions(record: Record) -> None:
+def _check_usual_decisions(record: SavedResults) -> None:
     """With no rule, each row gets its likeliest label, so the mistakes are the misclassified rows."""
     if record.confusion is None:
         return

@@ -15,7 +15,7 @@ from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Dependency
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.model.fitted import FittedModel
 
 # Each is far beyond anything that a fit can produce.
 _LARGEST = 1e300
@@ -112,7 +112,7 @@ def check_labels(labels: tuple[str | bool | int | float, ...], kind: str) -> Non
     require(all(isinstance(label, str | float) or abs(label) < 2**64 for label in labels), "labels")
 
 
-def check_decisions(model: "Model") -> None:
+def check_decisions(model: "FittedModel") -> None:
     binary, count = model.kind == "binary", len(model.labels)
     require((model.penalty is None) == (model.method in ("mle", "firth")), "penalty")
     require(model.penalty is None or model.penalty.strength is not None, "penalty")

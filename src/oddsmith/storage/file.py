@@ -30,8 +30,8 @@ from oddsmith.formula.expressions import Expression
 from oddsmith.formula.terms.variables import Number, Variable
 from oddsmith.inference.equations import Equations, family_of
 from oddsmith.inference.estimability import Dependency
-from oddsmith.model.model import Model
-from oddsmith.model.record import Record
+from oddsmith.model.fitted import FittedModel
+from oddsmith.model.results import SavedResults
 from oddsmith.notes.note import TextNote
 from oddsmith.prepare.rows import Setup
 from oddsmith.solve.penalised.penalties import ElasticNet
@@ -114,9 +114,9 @@ class _File(Struct, forbid_unknown_fields=True, kw_only=True):
     covariance: list[list[float] | bytes] | None
 
 
-def save(model: Model, path: PathLike) -> None:
+def save(model: FittedModel, path: PathLike) -> None:
     """A loaded model may replace its own file, but no model may replace the data that it was fitted to."""
-    inputs = () if isinstance(model.source, Record) else model.inputs
+    inputs = () if isinstance(model.source, SavedResults) else model.inputs
     check_destination(path, inputs, MODEL)
     content = msgspec.to_builtins(_file(model), enc_hook=_plain)
     content["checksum"] = checksum(msgspec.json.encode(content))
@@ -124,7 +124,7 @@ def save(model: Model, path: PathLike) -> None:
         scratch.write_bytes(laid_out(content) + b"\n")
 
 
-def _file(model: Model) -> _File:
+def _file(model: FittedModel) -> _File:
     equations, encoding = model.equations, model.equations.encoding
     coefficients = equations.parameters[equations.family.layout].T.astype(object)
     coefficients[~equations.kept] = None
@@ -177,7 +177,7 @@ def _plain(value: Any) -> Any:
     raise NotImplementedError(f"{type(value).__name__} has no place in a model file")
 
 
-def load(path: PathLike) -> Model:
+def load(path: PathLike) -> FittedModel:
     """Open a saved model. It predicts the same bits as the one that was saved."""
     if not isinstance(path, str | os.PathLike):
         raise ModelFileError(f"load was given a {type(path).__name__}. Give the path of a model file.")
@@ -207,7 +207,7 @@ def load(path: PathLike) -> Model:
         ) from None
 
 
-def _from_version_1(model: Model) -> Model:
+def _from_version_1(model: FittedModel) -> FittedModel:
     """That version stored no dependencies, and stated thresholds as they were before any recalibration."""
     equations = replace(model.equations, dependencies=empty_cells(model.equations))
     choice = None if model.choice is None else restated(model.choice, None, model.recalibration)
@@ -240,14 +240,14 @@ def _read(path: Path) -> str:
         ) from None
 
 
-def _model(file: _File, path: Path) -> Model:
+def _model(file: _File, path: Path) -> FittedModel:
     equations = _equations(file)
     record = restore_record(file.summary, path)
     require(record.suits(equations.family.size), "profile limits")
     require(
         record.effects["term"].to_list() == [effect.name for effect in equations.encoding.effects], "effects"
     )
-    model = Model(
+    model = FittedModel(
         equations,
         file.method,
         file.setup,
@@ -262,10 +262,10 @@ def _model(file: _File, path: Path) -> Model:
     check_decisions(model)
     if record.confusion is None:
         return model
-    return replace(model, source=replace(record, confusion=_confusion(record.confusion, model)))
+    return replace(model, results=replace(record, confusion=_confusion(record.confusion, model)))
 
 
-def _confusion(stored: pl.DataFrame, model: Model) -> pl.DataFrame:
+def _confusion(stored: pl.DataFrame, model: FittedModel) -> pl.DataFrame:
     """Beside a review band, version 1 named the actual labels "0.0" and "false", not "0" and "False"."""
     decisions = model.policy.decisions
     names = list(map(value_name, decisions))

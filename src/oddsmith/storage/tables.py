@@ -13,10 +13,10 @@ from oddsmith.estimators.penalised import Trial
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
-from oddsmith.model.record import Record
+from oddsmith.model.results import SavedResults
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.model.fitted import FittedModel
 
 Count = Annotated[int, Meta(ge=0, le=2**62)] | Annotated[float, Meta(ge=0)]
 Freedom = Annotated[int, Meta(ge=0, le=2**62)]
@@ -94,9 +94,9 @@ class Summary(Struct, forbid_unknown_fields=True):
     proportional_odds: _Test | None = None
 
 
-def summarise(model: "Model") -> Summary:
+def summarise(model: "FittedModel") -> Summary:
     test = model.source.proportional_odds
-    forgotten = isinstance(model.source, Record) and model.source.confusion is None
+    forgotten = isinstance(model.source, SavedResults) and model.source.confusion is None
     return Summary(
         _rows(model.whole_model(), _WholeModel)[0],
         _rows(model.measures(), _Measures),
@@ -113,28 +113,30 @@ def summarise(model: "Model") -> Summary:
     )
 
 
-def restore_record(summary: Summary, path: Path) -> Record:
+def restore_record(summary: Summary, path: Path) -> SavedResults:
     parts = tuple(row.split for row in summary.measures)
     if parts[:1] != ("train",) or not len(set(parts)) == len(parts) == len(summary.losses):
         raise ValueError("its measures don't match its splits")
     whole = summary.whole_model
     if whole.statistic is not None and None in (whole.df, whole.p_value):
         raise ValueError("its whole-model test is incomplete")
-    return Record(
-        parts,
-        tuple(float(loss or 0) for loss in summary.losses),
-        summary.trials,
-        _table(summary.effects, _Effect),
-        _table([summary.whole_model], _WholeModel),
-        _table(summary.measures, _Measures),
-        None if summary.confusion is None else _table(summary.confusion, _Cell),
-        None if summary.profile is None else np.array(summary.profile, dtype=float),
-        (path,),
-        summary.intervals,
-        summary.footprint,
-        None if summary.disputed is None else np.array(summary.disputed, dtype=float),
-        summary.unbounded,
-        None if summary.proportional_odds is None else _table([summary.proportional_odds], _Test),
+    return SavedResults(
+        parts=parts,
+        losses=tuple(float(loss or 0) for loss in summary.losses),
+        trials=summary.trials,
+        effects=_table(summary.effects, _Effect),
+        whole_model=_table([summary.whole_model], _WholeModel),
+        measures=_table(summary.measures, _Measures),
+        confusion=None if summary.confusion is None else _table(summary.confusion, _Cell),
+        profile=None if summary.profile is None else np.array(summary.profile, dtype=float),
+        paths=(path,),
+        intervals=summary.intervals,
+        footprint=summary.footprint,
+        disputed=None if summary.disputed is None else np.array(summary.disputed, dtype=float),
+        unbounded=summary.unbounded,
+        proportional_odds=None
+        if summary.proportional_odds is None
+        else _table([summary.proportional_odds], _Test),
     )
 
 

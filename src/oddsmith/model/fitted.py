@@ -1,11 +1,9 @@
 """The fitted model. It never changes: `decide` and `recalibrate` give new ones."""
 
-import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, chain
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -13,7 +11,7 @@ import polars as pl
 
 from oddsmith.base.arguments import share
 from oddsmith.base.caching import cached_property
-from oddsmith.base.errors import DataError, FitError, LimitError, RuleError
+from oddsmith.base.errors import DataError, FitError, RuleError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.output import PathLike
@@ -28,20 +26,24 @@ from oddsmith.decision.rules.choice import Choice, fixed_choice, restated
 from oddsmith.decision.rules.cost_matrix import CostMatrix, is_cost_matrix, read_cost_matrix
 from oddsmith.decision.rules.parse import Fixed, read_rule
 from oddsmith.decision.scores import Scores
+from oddsmith.estimators.estimate import Fit
 from oddsmith.estimators.stepwise import Move, Search
+from oddsmith.family.family import Family
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.profile_intervals import USUAL_LEVEL
 from oddsmith.model.budgets import with_budget
 from oddsmith.model.deciding import Policy
-from oddsmith.model.fit_intervals import Intervals, fit_intervals
+from oddsmith.model.fit_intervals import Intervals
+from oddsmith.model.lone_levels import without_lone_rows
 from oddsmith.model.new_data import each_table, open_new, read_new_rows, score_labelled
+from oddsmith.model.notes import about_estimate
 from oddsmith.model.paths import path_to_fit
-from oddsmith.model.record import Record
+from oddsmith.model.results import FitResults, SavedResults
 from oddsmith.model.scored import Scored, confusion_table, measures_table
 from oddsmith.model.statistics import Statistics
 from oddsmith.model.training import Training
 from oddsmith.notes.note import Note
-from oddsmith.prepare.rows import Setup
+from oddsmith.prepare.rows import FittedRows, Setup
 from oddsmith.sampling.splits import PARTS
 from oddsmith.solve.penalised.penalties import ElasticNet
 
@@ -50,7 +52,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Statistics):
+class FittedModel(Statistics):
     """What `fit` and `load` return. `source` is the first's rows, or the second's stored tables."""
 
     equations: Equations
@@ -58,7 +60,7 @@ class Model(Statistics):
     setup: Setup
     notes: tuple[Note, ...]
     penalty: ElasticNet | None
-    source: Training | Record
+    results: FitResults
     choice: Choice | None = None
     recalibration: Recalibration | None = None
     costs: CostMatrix | None = None
@@ -67,16 +69,79 @@ class Model(Statistics):
     def __repr__(self) -> str:
         return f"<Model: {self.setup.formula[:80]}, {self.kind}, by {self.method}>"
 
+    @classmethod
+    def from_fit(cls, rows: FittedRows, family: Family, fit: Fit) -> "FittedModel":
+        """The model of a fit to these rows, with the notes on both."""
+        equations = Equations.of(fit, family, rows.labels)
+        return cls(
+            equations=without_lone_rows(equations, rows.engine),
+            method=fit.method,
+            setup=rows.setup,
+            notes=(*about_estimate(fit, rows.labels), *rows.notes),
+            penalty=fit.penalty,
+            results=Training(rows, fit, equations),
+        )
+
     def __getstate__(self) -> dict[str, Any]:
-        """Streamed rows can't go into a pickle, so the tables that `save` keeps go in their place.
+        """Streamed rows can't go into a pickle, so the tables that a model file keeps go in their place.
 
-        A cluster's rows refuse: Dask pickles under a lock, and would wait for ever on the passes.
+        Rows on Dask's workers refuse: Dask pickles under a lock, and would wait for ever on the passes.
         """
-        if isinstance(self.source, Record) or self.source.rows.in_memory or self.source.rows.on_cluster:
+        training = self.results.training
+        if training is None or training.rows.in_memory or training.rows.on_cluster:
             return vars(self)
-        from oddsmith.storage.tables import restore_record, summarise
+        return vars(self) | {"results": self.saved_results()}
 
-        return vars(self) | {"source": replace(restore_record(summarise(self), Path()), paths=self.inputs)}
+    def saved_results(self) -> SavedResults:
+        """Every result worked out, so that the model can do without its rows."""
+        results = self.results
+        return SavedResults(
+            parts=results.parts,
+            paths=results.paths,
+            whole_model=results.whole_model,
+            measures=self.measures(),
+            losses=results.losses,
+            confusion=results.confusion_under(self.policy),
+            effects=results.effects,
+            trials=results.trials,
+            profile=results.profile,
+            intervals=self.held_out_intervals,
+            footprint=results.footprint,
+            disputed=results.disputed,
+            unbounded=results.unbounded,
+            proportional_odds=results.proportional_odds,
+        )
+
+    @property
+    def source(self) -> Any:
+        return self.results
+
+    @property
+    def family(self) -> Family:
+        return self.equations.family
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether the rows of the fit are at hand. Those of a loaded model are not."""
+        return self.results.training is not None
+
+    def training(self, purpose: str, *, other_rows_serve: bool = True) -> Training:
+        """The rows and the fit, or an error that says that `purpose` can't do without them."""
+        if self.results.training is not None:
+            return self.results.training
+        if other_rows_serve:
+            raise DataError(
+                f"{purpose} needs the rows, and a model file holds none. Give labelled data, or fit again."
+            )
+        raise DataError(f"{purpose} needs the training rows, and a model file holds none. Fit it again.")
+
+    def with_choice(self, choice: Choice) -> "FittedModel":
+        """The same fit with another threshold."""
+        return replace(self, choice=choice, results=self.results.for_new_decisions())
+
+    def with_costs(self, costs: CostMatrix) -> "FittedModel":
+        """The same fit with another cost matrix."""
+        return replace(self, costs=costs, results=self.results.for_new_decisions())
 
     @property
     def kind(self) -> str:
@@ -99,12 +164,12 @@ class Model(Statistics):
     @property
     def parts(self) -> tuple[str, ...]:
         """The splits that have rows, training first."""
-        return self.source.rows.parts if isinstance(self.source, Training) else self.source.parts
+        return self.results.parts
 
     @property
     def inputs(self) -> tuple[Path, ...]:
         """The files that it was fitted to or loaded from, which no output may replace."""
-        return self.source.rows.paths if isinstance(self.source, Training) else self.source.paths
+        return self.results.paths
 
     @cached_property
     def policy(self) -> Policy:
@@ -119,28 +184,32 @@ class Model(Statistics):
 
     @cached_property
     def _measures(self) -> pl.DataFrame:
-        if isinstance(self.source, Record):
-            return self.source.measures
-        return measures_table({part: self.source.scored(part) for part in self.parts}, self.recalibration)
+        return self.results.measures_after(self.recalibration)
 
     @cached_property
     def held_out_intervals(self) -> dict[str, Intervals]:
         """For each held-out split, the intervals that the summary gives beside its measures."""
-        if isinstance(self.source, Record):
-            return self.source.intervals
-        return {part: fit_intervals(self.source.scored(part), self.recalibration) for part in self.parts[1:]}
+        return self.results.intervals_after(self.recalibration)
 
     @checks_keywords
     def confusion(self, data: Any = None, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
         """Counts of each label and the model's decision, in each split or in a labelled table."""
-        if data is None and isinstance(self.source, Record) and self.source.confusion is not None:
-            return self.source.confusion.clone()
-        if data is None:
-            training = self.training("A confusion matrix for this threshold")
-            scored = {part: training.scored(part) for part in self.parts}
-        else:
+        if data is not None:
             scored = {"data": self.scored(data, **reading)}
-        return confusion_table(scored, self.policy.decide, self.policy.decisions)
+            return confusion_table(scored, self.policy.decide, self.policy.decisions)
+        table = self.results.confusion_under(self.policy)
+        if table is None:
+            self.training("A confusion matrix for this threshold")
+        assert table is not None
+        return table.clone()
+
+    def effects(self) -> pl.DataFrame:
+        """A type II likelihood-ratio test for each term of the formula."""
+        return self.results.effects.clone()
+
+    def whole_model(self) -> pl.DataFrame:
+        """The test against a model with no predictors, and the information criteria."""
+        return self.results.whole_model.clone()
 
     def scored(self, data: Any, labels: Any = None, **reading: Unpack[SourceOptions]) -> Scored:
         """A split, "out-of-fold", or a labelled table, with the model's logits."""
@@ -151,18 +220,7 @@ class Model(Statistics):
             scored, index = training.scored(part), training.rows.index
             return scored if index is None else scored.about(index=index)
         scored = score_labelled(self.equations, self.setup, data, labels, reading)
-        return scored.about(fitted=self._was_fitted_to(scored), index=index_of(data, labels))
-
-    def _was_fitted_to(self, scored: Scored) -> bool:
-        """Whether these are the training rows or their whole table, by the loss, or many are among them."""
-        loss, source = scored.loss(), self.source
-        if any(math.isclose(known, loss, rel_tol=1e-11) for known in accumulate(source.losses)):
-            return True
-        # Pooled rows have no logits of their own, and training rows may have changed since the fit.
-        with suppress(LimitError, DataError):
-            fitted = source.lone_logits if isinstance(source, Training) else source.footprint
-            return fitted is not None and fitted.are_among(scored)
-        return False
+        return scored.about(fitted=self.results.recognises(scored), index=index_of(data, labels))
 
     @checks_keywords
     def scores(
@@ -203,24 +261,24 @@ class Model(Statistics):
         data: Any = None,
         labels: Any = None,
         **reading: Unpack[SourceOptions],
-    ) -> "Model":
+    ) -> "FittedModel":
         """The same fit with a threshold chosen by `rule`: on `data`, or validation rows, or out of fold.
 
         With more than two labels the rule is a cost matrix, as `{actual: {decided: cost}}`, a table or
         "cost high->low=10", and each row gets the decision with the least expected cost.
         """
-        source = replace(self.source, confusion=None) if isinstance(self.source, Record) else self.source
+        source = self.results.for_new_decisions()
         if self.kind != "binary":
             costs = read_cost_matrix(rule, self.labels)
             if any(each is not None for each in (confidence, among, prevalence, data)):
                 raise RuleError(
                     "A cost matrix settles the decisions by itself. Give it without other options."
                 )
-            return replace(self, costs=costs, source=source)
+            return replace(self, costs=costs, results=source)
         if is_cost_matrix(rule):
             rule = "cost tn={!r} fp={!r} fn={!r} tp={!r}".format(*chain(*read_cost_matrix(rule, self.labels)))
         is_number = isinstance(read_rule(rule), Fixed)
-        if data is None and isinstance(self.source, Record) and confidence is None:
+        if data is None and isinstance(self.source, SavedResults) and confidence is None:
             choice = fixed_choice(
                 rule, labels=(self.labels[0], self.labels[1]), recalibration=self.recalibration
             )
@@ -230,7 +288,7 @@ class Model(Statistics):
             rows = self._rows_to_choose_on(is_number, confidence) if data is None else data
             scores = with_budget(self, self.scores(rows, labels, **reading), rule, own_rows=data is None)
             choice = scores.choose(rule, among=among, confidence=confidence, prevalence=prevalence)
-        return replace(self, choice=choice, source=source)
+        return replace(self, choice=choice, results=source)
 
     def _rows_to_choose_on(self, is_number: bool, confidence: float | None) -> str:
         self.training("A rule with a confidence")
@@ -249,7 +307,7 @@ class Model(Statistics):
 
     def stepwise(
         self, criterion: str = "aicc", *, direction: str = "both", start: str | None = None
-    ) -> "Model":
+    ) -> "FittedModel":
         """The model of the terms that lower "aicc" or "bic", on the same rows. Its `steps` show the way.
 
         direction: "both", "backward" or "forward". start: for "both", "full" or "empty".
@@ -258,7 +316,7 @@ class Model(Statistics):
 
         return select(self, Search(str(criterion).lower(), direction, start))
 
-    def recalibrate(self, method: str = "logistic") -> "Model":
+    def recalibrate(self, method: str = "logistic") -> "FittedModel":
         """The same decisions with probabilities mended by a "logistic" or "isotonic" fit, out of fold."""
         if self.kind != "binary":
             raise FitError(f"Recalibration needs two labels, and this model has {len(self.labels)}.")

@@ -1,0 +1,380 @@
+"""`Model`, the public face of a fitted model, and `load`.
+
+The face documents each call and checks its keywords. The work is done in the layers below, by the
+`FittedModel` and by functions of it, none of which know of the face.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+import polars as pl
+
+from oddsmith.base.forks import require_polars
+from oddsmith.base.keywords import checks_keywords
+from oddsmith.base.output import PathLike
+from oddsmith.columns.outcome.labels import Label
+from oddsmith.dataset.access import SourceOptions
+from oddsmith.decision.recalibration import Recalibration
+from oddsmith.decision.rules.choice import Choice
+from oddsmith.decision.scores import Scores
+from oddsmith.inference.effects.odds_ratios import Step
+from oddsmith.inference.profile_intervals import USUAL_LEVEL
+from oddsmith.model.fitted import FittedModel
+from oddsmith.notes.note import Note
+from oddsmith.solve.penalised.penalties import ElasticNet
+
+if TYPE_CHECKING:
+    from oddsmith.present.charts import ModelCharts
+
+
+def load(path: PathLike) -> "Model":
+    """Open a saved model. It predicts the same bits as the one that was saved."""
+    from oddsmith.storage.file import load as read_model
+
+    return Model(read_model(path))
+
+
+def fitted_of(model: "Model") -> FittedModel:
+    """The model behind the face, for the commands and the tests."""
+    return getattr(model, "_fitted", model)
+
+
+class Model:
+    """A fitted logistic model, as `fit` and `load` give it. `print(model)` shows its summary.
+
+    A model never changes: `decide`, `recalibrate` and `stepwise` give new ones. A loaded model has no rows.
+    It predicts, exports and prints, and whatever needs the rows says so.
+    """
+
+    __slots__ = ("__weakref__", "_fitted")
+
+    def __init__(self, fitted: FittedModel) -> None:
+        self._fitted = fitted
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[FittedModel]]:
+        return Model, (self._fitted,)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._fitted, name)
+
+    # What was fitted.
+
+    @property
+    def kind(self) -> str:
+        """One of "binary", "multinomial" and "ordinal"."""
+        return self._fitted.kind
+
+    @property
+    def method(self) -> str:
+        """One of "mle", "firth", "ridge", "lasso" and "elastic-net"."""
+        return self._fitted.method
+
+    @property
+    def formula(self) -> str:
+        """The formula that was fitted."""
+        return self._fitted.formula
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The outcome's labels, in order. Of two, the second is the event."""
+        return self._fitted.labels
+
+    @property
+    def event(self) -> Label | None:
+        """The label that raises an alarm, or None with more than two labels."""
+        return self._fitted.event
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The splits that have rows, training first."""
+        return self._fitted.parts
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What you must know about the data and the fit."""
+        return self._fitted.notes
+
+    @property
+    def penalty(self) -> ElasticNet | None:
+        """The penalty, with the strength that was given or chosen."""
+        return self._fitted.penalty
+
+    @property
+    def choice(self) -> Choice | None:
+        """The threshold that `decide` chose."""
+        return self._fitted.choice
+
+    @property
+    def recalibration(self) -> Recalibration | None:
+        """The correction that `recalibrate` fitted."""
+        return self._fitted.recalibration
+
+    @property
+    def steps(self) -> pl.DataFrame | None:
+        """The path that `stepwise` took to this model."""
+        return self._fitted.steps
+
+    @property
+    def interval(self) -> str:
+        """What tables use by default: "profile" for a small fit by Firth's method, and else "wald".
+
+        Otherwise, coefficients that separate still get profile limits and tests, where those are quick.
+        """
+        return self._fitted.interval
+
+    # Estimates and tests.
+
+    def coefficients(
+        self,
+        interval: str | None = None,
+        *,
+        errors: str | None = None,
+        cluster: Any = None,
+        level: float = USUAL_LEVEL,
+    ) -> pl.DataFrame:
+        """Estimates on the scale of the link, with standard errors, tests and intervals.
+
+        interval: "wald" or "profile"; by default `self.interval`. Firth's profile also replaces the tests.
+        errors: "HC0" (or "robust"), "HC1" or "HC3", for sandwich standard errors.
+        cluster: a column, or an array with a value for each row, whose equal values mark dependent rows.
+        """
+        return self._fitted.coefficients(interval, errors=errors, cluster=cluster, level=level)
+
+    def odds_ratios(
+        self,
+        steps: Mapping[str, Step] | Step | None = None,
+        *,
+        levels: Mapping[str, Any] | str = "reference",
+        at: Mapping[str, Any] | None = None,
+        only: str | Sequence[str] | None = None,
+        interval: str | None = None,
+        errors: str | None = None,
+        cluster: Any = None,
+        level: float = USUAL_LEVEL,
+    ) -> pl.DataFrame:
+        """Odds ratios: by default, for one unit of each number and for each level against the reference.
+
+        steps: a step, a pair (from, to) or "range", for all numbers or as `{"Income": 100}`.
+        levels: "all" for every pair, or two levels to compare, as `{"Home": ("rent", "owner")}`.
+        at: where to hold variables that interact; otherwise at each level, or at the mean.
+        only: the variables, or members of a group, to give ratios for.
+        interval, errors, cluster: as for `coefficients`.
+        """
+        return self._fitted.odds_ratios(
+            steps,
+            levels=levels,
+            at=at,
+            only=only,
+            interval=interval,
+            errors=errors,
+            cluster=cluster,
+            level=level,
+        )
+
+    def marginal_effects(
+        self, *, errors: str | None = None, cluster: Any = None, level: float = USUAL_LEVEL
+    ) -> pl.DataFrame:
+        """The average change in probability: per unit of each column, and from each factor's reference."""
+        return self._fitted.marginal_effects(errors=errors, cluster=cluster, level=level)
+
+    def effects(self) -> pl.DataFrame:
+        """A type II likelihood-ratio test for each term of the formula."""
+        return self._fitted.effects()
+
+    def whole_model(self) -> pl.DataFrame:
+        """The test against a model with no predictors, and the information criteria."""
+        return self._fitted.whole_model()
+
+    def inverse_predict(
+        self,
+        probability: Any = 0.5,
+        variable: str | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        errors: str | None = None,
+        cluster: Any = None,
+        level: float = USUAL_LEVEL,
+    ) -> pl.DataFrame:
+        """The value of `variable` that gives each probability, with Fieller's interval.
+
+        The other variables are held as `at` says, or else at their mean or their commonest level.
+        """
+        return self._fitted.inverse_predict(
+            probability, variable, at=at, errors=errors, cluster=cluster, level=level
+        )
+
+    def contributions(self, row: Any, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
+        """Each term's part of a row's linear predictor.
+
+        row: a dict, a short table, or the number of a row of the table that was fitted.
+        """
+        return self._fitted.contributions(row, **reading)
+
+    # How well it fits.
+
+    @checks_keywords
+    def measures(self, data: Any = None, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
+        """How well the probabilities fit, in each split or in a labelled table."""
+        return self._fitted.measures(data, **reading)
+
+    @checks_keywords
+    def confusion(self, data: Any = None, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
+        """Counts of each label and the model's decision, in each split or in a labelled table."""
+        return self._fitted.confusion(data, **reading)
+
+    def lack_of_fit(self) -> pl.DataFrame:
+        """The test against the saturated model, which gives each distinct row its own probabilities."""
+        return self._fitted.lack_of_fit()
+
+    def hosmer_lemeshow(self, groups: int = 10) -> pl.DataFrame:
+        """Observed against expected counts, in groups cut at the quantiles of the fitted probabilities."""
+        return self._fitted.hosmer_lemeshow(groups)
+
+    def proportional_odds(self) -> pl.DataFrame:
+        """An ordinal model's score test of whether every cut has the same slopes."""
+        return self._fitted.proportional_odds()
+
+    def residuals(self) -> pl.DataFrame:
+        """Each training row's residuals, leverage and Cook's distance, by its row in the source."""
+        return self._fitted.residuals()
+
+    def variance_inflation(self) -> pl.DataFrame:
+        """How many times each term's variance is raised by its correlation with the others."""
+        return self._fitted.variance_inflation()
+
+    # Choosing terms.
+
+    def stepwise(
+        self, criterion: str = "aicc", *, direction: str = "both", start: str | None = None
+    ) -> "Model":
+        """The model of the terms that lower "aicc" or "bic", on the same rows. Its `steps` show the way.
+
+        direction: "both", "backward" or "forward".
+        start: for "both", "full" or "empty".
+        """
+        return Model(self._fitted.stepwise(criterion, direction=direction, start=start))
+
+    def path(self, most: int | None = 20) -> pl.DataFrame:
+        """A penalised fit's `most` largest slopes, from a strong penalty down to its own."""
+        return self._fitted.path(most)
+
+    # From probabilities to decisions.
+
+    @checks_keywords
+    def scores(
+        self, data: Any = None, labels: Any = None, *, label: Any = None, **reading: Unpack[SourceOptions]
+    ) -> Scores:
+        """Scores for "train", "validation", "test", "out-of-fold" or a labelled table.
+
+        By default, the last split. `labels` goes with a matrix. With more than two labels, `label` is the
+        one to set against the rest.
+        """
+        return self._fitted.scores(data, labels, label=label, **reading)
+
+    @checks_keywords
+    def decide(
+        self,
+        rule: Any,
+        *,
+        confidence: float | None = None,
+        among: Any = None,
+        prevalence: float | None = None,
+        data: Any = None,
+        labels: Any = None,
+        **reading: Unpack[SourceOptions],
+    ) -> "Model":
+        """The same fit with a threshold chosen by `rule`: on `data`, or validation rows, or out of fold.
+
+        With more than two labels the rule is a cost matrix, as `{actual: {decided: cost}}`, a table or
+        "cost high->low=10", and each row gets the decision with the least expected cost.
+        """
+        decided = self._fitted.decide(
+            rule,
+            confidence=confidence,
+            among=among,
+            prevalence=prevalence,
+            data=data,
+            labels=labels,
+            **reading,
+        )
+        return Model(decided)
+
+    def cost_matrix(self) -> pl.DataFrame | None:
+        """The costs that decide among more than two labels, laid out like `confusion`."""
+        return self._fitted.policy.cost_table()
+
+    def recalibrate(self, method: str = "logistic") -> "Model":
+        """The same decisions with probabilities corrected by a "logistic" or "isotonic" fit, out of fold."""
+        return Model(self._fitted.recalibrate(method))
+
+    # New rows.
+
+    @checks_keywords
+    def predict(
+        self, data: Any, *, interval: bool | float = False, **reading: Unpack[SourceOptions]
+    ) -> pl.DataFrame:
+        """A probability, a decision and any problem for each row. Columns are matched by name.
+
+        interval: True, or a level such as 0.9, adds each probability's `lower` and `upper` limits.
+        """
+        return self._fitted.predict(data, interval=interval, **reading)
+
+    @checks_keywords
+    def predict_to(
+        self, path: PathLike, data: Any, *, interval: bool | float = False, **reading: Unpack[SourceOptions]
+    ) -> None:
+        """Write `predict`'s table to a file, without holding it whole if the rows are many.
+
+        It replaces only a file of such predictions.
+        """
+        self._fitted.predict_to(path, data, interval=interval, **reading)
+
+    # Files and displays. Each imports its layer when it is first used, so that a fit doesn't pay for it.
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, without any of its rows."""
+        from oddsmith.storage.file import save
+
+        save(self._fitted, path)
+
+    def export(self, to: str, path: PathLike | None = None, **options: Any) -> Any:
+        """The scoring formula as "sql", "python" or "javascript" text, or as an "onnx" model."""
+        from oddsmith.export.targets import export
+
+        return export(self._fitted, to, path, **options)
+
+    def report(
+        self, path: PathLike, *, rows: bool = False, data: Any = None, saved_as: PathLike | None = None
+    ) -> None:
+        """Write one HTML file that opens offline. It holds aggregates only, unless `rows` is set.
+
+        saved_as: the model's file, for the page's `oddsmith decide` command. A loaded model knows its own.
+        """
+        from oddsmith.present.report import write_report
+
+        write_report(self._fitted, path, rows=rows, data=data, saved_as=saved_as)
+
+    @property
+    def chart(self) -> "ModelCharts":
+        """Altair charts, as in `model.chart.odds_ratios()`."""
+        from oddsmith.present.charts import ModelCharts
+
+        require_polars("A chart")
+        return ModelCharts(self._fitted)
+
+    def summary(self) -> str:
+        """The text that `print(model)` shows."""
+        return str(self)
+
+    def __str__(self) -> str:
+        from oddsmith.present.summary import summary_text
+
+        return summary_text(self._fitted)
+
+    def _repr_html_(self) -> str:
+        from oddsmith.present.summary import summary_html
+
+        return summary_html(self._fitted)
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.formula[:80]}, {self.kind}, by {self.method}>"
