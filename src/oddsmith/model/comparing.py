@@ -15,7 +15,7 @@ from oddsmith.engine.engine import add_up
 from oddsmith.formula.terms.variables import Factor, Number, Variable
 from oddsmith.inference.goodness_of_fit import chi_square_table, fingerprinting
 from oddsmith.matrix.source_block import SourceBlock
-from oddsmith.model.model import Model
+from oddsmith.model.fitted import FittedModel
 from oddsmith.model.statistics import shrunk_factors
 from oddsmith.model.training import Training
 
@@ -25,14 +25,14 @@ def _otherwise() -> str:
     return f"Compare their scores on held-out rows: {way}."
 
 
-def compare(a: Model | Scores, b: Model | Scores, **options: Any) -> pl.DataFrame:
+def compare(a: FittedModel | Scores, b: FittedModel | Scores, **options: Any) -> pl.DataFrame:
     """Test whether the larger of two nested models fits better, in either order.
 
     For two Scores: DeLong's test of AUC and McNemar's tests, with the options `thresholds` and `level`.
     """
     if isinstance(a, Scores) and isinstance(b, Scores):
         return compare_scores(a, b, **options)
-    if not (isinstance(a, Model) and isinstance(b, Model)):
+    if not (isinstance(a, FittedModel) and isinstance(b, FittedModel)):
         raise DataError(
             f"compare was given a {type(a).__name__} and a {type(b).__name__}. Give two Models or two Scores."
         )
@@ -41,7 +41,7 @@ def compare(a: Model | Scores, b: Model | Scores, **options: Any) -> pl.DataFram
     return _likelihood_ratio(*sorted((a, b), key=_size))
 
 
-def _likelihood_ratio(smaller: Model, larger: Model) -> pl.DataFrame:
+def _likelihood_ratio(smaller: FittedModel, larger: FittedModel) -> pl.DataFrame:
     for model in (smaller, larger):
         if model.method != "mle" or model.selection:
             how = "chosen stepwise" if model.selection else f"fitted by {model.method}"
@@ -67,13 +67,13 @@ def _likelihood_ratio(smaller: Model, larger: Model) -> pl.DataFrame:
     )
 
 
-def _size(model: Model) -> int:
+def _size(model: FittedModel) -> int:
     """The parameters. A factor whose levels were shrunk counts as one, as in the whole model's test."""
     intercepts = (len(model.labels) - 1) * model.equations.encoding.intercept
     return int(model.whole_model()["df"][0] or 0) + intercepts
 
 
-def _check_same_shrinkage(smaller: Model, larger: Model) -> None:
+def _check_same_shrinkage(smaller: FittedModel, larger: FittedModel) -> None:
     """A likelihood with a factor's levels integrated out can't be set against one that estimates each."""
     for one, other in ((smaller, larger), (larger, smaller)):
         free = {variable.name for variable in other.equations.encoding.variables} - {*shrunk_factors(other)}
@@ -84,7 +84,9 @@ def _check_same_shrinkage(smaller: Model, larger: Model) -> None:
             )
 
 
-def _check_same_rows(smaller: Model, larger: Model, low: dict[str, Any], high: dict[str, Any]) -> None:
+def _check_same_rows(
+    smaller: FittedModel, larger: FittedModel, low: dict[str, Any], high: dict[str, Any]
+) -> None:
     if (smaller.kind, smaller.labels) != (larger.kind, larger.labels):
         raise FitError(f"The models differ in their kind, their labels or their event. {_otherwise()}")
     encodings = smaller.equations.encoding, larger.equations.encoding
@@ -118,10 +120,10 @@ def _differ(one: Variable, other: Variable) -> bool:
     return type(one) is type(other) and one != other
 
 
-def _shares_variables(larger: Model, smaller: Model) -> bool:
+def _shares_variables(larger: FittedModel, smaller: FittedModel) -> bool:
     """Whether the smaller model can read the larger one's values."""
 
-    def codings(model: Model) -> set[Any]:
+    def codings(model: FittedModel) -> set[Any]:
         variables = model.equations.encoding.variables
         return {(each.name, type(each), getattr(each, "levels", None)) for each in variables}
 
@@ -129,7 +131,7 @@ def _shares_variables(larger: Model, smaller: Model) -> bool:
     return same_offset and codings(smaller) <= codings(larger)
 
 
-def _same_loss(smaller: Model, larger: Model) -> bool:
+def _same_loss(smaller: FittedModel, larger: FittedModel) -> bool:
     """On the larger model's rows, in whatever order, the smaller must have the loss of its own fit."""
     if not (isinstance(larger.source, Training) and _shares_variables(larger, smaller)):
         return True
@@ -138,15 +140,15 @@ def _same_loss(smaller: Model, larger: Model) -> bool:
     )
 
 
-def _has_terms_of(larger: Model, smaller: Model) -> bool:
-    def columns(model: Model) -> set[frozenset[str]]:
+def _has_terms_of(larger: FittedModel, smaller: FittedModel) -> bool:
+    def columns(model: FittedModel) -> set[frozenset[str]]:
         encoding = model.equations.encoding
         return {frozenset(name.split(":")) for name in encoding.column_names[not encoding.intercept :]}
 
     return _shares_variables(larger, smaller) and columns(smaller) <= columns(larger)
 
 
-def _spans(larger: Model, smaller: Model) -> bool:
+def _spans(larger: FittedModel, smaller: FittedModel) -> bool:
     """Whether the larger model's columns can match an arbitrary logit of the smaller, as poly(x, 2) can x."""
     inner, outer = (model.training("Telling whether these are nested") for model in (smaller, larger))
     probe = fingerprinting(smaller.equations, inner.estimate().problem.engine.design)
