@@ -6,7 +6,8 @@ from typing import Any, Unpack
 import polars as pl
 
 from oddsmith.base.keywords import checks_keywords
-from oddsmith.columns.options import Loaded, ReadOptions
+from oddsmith.columns.options import ReadOptions
+from oddsmith.columns.table import FrameTable
 from oddsmith.dataset.access import open_whole
 from oddsmith.io.describing import describe_loaded
 from oddsmith.io.folders import names_many
@@ -31,7 +32,7 @@ def describe(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     return describe_loaded(load_whole(source, **options))
 
 
-def load_whole(source: Any, **options: Unpack[ReadOptions]) -> Loaded:
+def load_whole(source: Any, **options: Unpack[ReadOptions]) -> FrameTable:
     """As `load`, but a folder or a pattern is one table too."""
     if not isinstance(source, str | os.PathLike) or not names_many(source):
         return load(source, **options)

@@ -13,7 +13,8 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.columns.levels import distinct_values, value_name
-from oddsmith.columns.options import Coding, Loaded
+from oddsmith.columns.metadata import Coding
+from oddsmith.columns.table import FrameTable
 
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
@@ -31,7 +32,7 @@ class StoredTypes:
     codings: Mapping[str, Coding] = field(default_factory=dict)
     index: tuple[str, ...] = ()
 
-    def table(self, frame: pl.DataFrame) -> Loaded:
+    def table(self, frame: pl.DataFrame) -> FrameTable:
         """Any rows and columns of the file, as Polars read them, in their declared types."""
         declared = [
             as_categories(frame[name], categories)
@@ -39,7 +40,7 @@ class StoredTypes:
             if name in frame.columns
         ]
         frame = frame.with_columns(declared) if declared else frame
-        return Loaded(plain_columns(frame), codings=self.codings, index=self.index)
+        return FrameTable(plain_columns(frame), codings=self.codings, index=self.index)
 
 
 def as_categories(series: pl.Series, categories: tuple[str, ...] | None) -> pl.Series:
@@ -96,7 +97,7 @@ def _parquet_dictionaries(file: Any, name: str) -> list[Any]:
     return dictionaries
 
 
-def read_arrow_file(content: bytes, is_stream: bool) -> Loaded:
+def read_arrow_file(content: bytes, is_stream: bool) -> FrameTable:
     """An Arrow (Feather) file or stream."""
     try:
         frame = pl.read_ipc_stream(content) if is_stream else pl.read_ipc(content)
@@ -104,13 +105,13 @@ def read_arrow_file(content: bytes, is_stream: bool) -> Loaded:
         return arrow_table(_open_arrow(content, is_stream).read_all())
     # The schema comes first, and pandas' part of it starts with the index.
     if pl.Categorical not in frame.dtypes and b'{"index_columns":' not in content[: 2**20]:
-        return Loaded(plain_columns(frame))
+        return FrameTable(plain_columns(frame))
     import pyarrow.ipc
 
     try:
         fields = _open_arrow(content, is_stream).schema
     except (pyarrow.ArrowNotImplementedError, TypeError):  # Int128, or categories of pandas' intervals.
-        return Loaded(plain_columns(frame))
+        return FrameTable(plain_columns(frame))
     places = [place for place, each in enumerate(fields) if pyarrow.types.is_dictionary(each.type)]
     if not places:
         return arrow_table(fields.empty_table(), frame)
@@ -125,7 +126,7 @@ def _open_arrow(content: bytes, is_stream: bool, options: Any = None) -> Any:
     return open_reader(content, options=options)
 
 
-def arrow_table(table: Any, frame: pl.DataFrame | None = None) -> Loaded:
+def arrow_table(table: Any, frame: pl.DataFrame | None = None) -> FrameTable:
     """A PyArrow table or batch. Given Polars' reading as `frame`, it needs only its dictionary columns."""
     if frame is None:
         check_distinct(table.column_names)

@@ -22,14 +22,15 @@ from oddsmith.columns.arrow_types import (
 )
 from oddsmith.columns.cells import as_text
 from oddsmith.columns.levels import value_name
+from oddsmith.columns.metadata import Coding
 from oddsmith.columns.objects import from_objects
-from oddsmith.columns.options import Coding, Loaded
+from oddsmith.columns.table import FrameTable
 
 
-def load_frame(source: Any) -> Loaded:
+def load_frame(source: Any) -> FrameTable:
     """A frame of any library that Narwhals knows, a dict of columns, or a list of rows, with its codings."""
     if isinstance(source, pl.DataFrame):
-        return Loaded(plain_columns(source))
+        return FrameTable(plain_columns(source))
     if _is_pandas(source, "DataFrame"):
         return _assemble(list(source.items()))
     if isinstance(source, Mapping):
@@ -50,7 +51,7 @@ def load_frame(source: Any) -> Loaded:
     return _through_narwhals(source)
 
 
-def load_partition(partition: Any, unknown: Collection[str]) -> Loaded:
+def load_partition(partition: Any, unknown: Collection[str]) -> FrameTable:
     """One partition of a Dask frame. The categories of the `unknown` columns differ between partitions.
 
     They stay categories but declare no order, unless they are marked as ordered, as when read from Parquet.
@@ -76,13 +77,13 @@ def unknown_categories(frame: Any) -> list[str]:
     return [str(name) for name, dtype in dtypes if dtype.name == "category" and not frame[name].cat.known]
 
 
-def _computed(source: Any) -> Loaded:
+def _computed(source: Any) -> FrameTable:
     if is_dask_frame(source):
         return load_partition(source.compute(), unknown_categories(source))
     return load_frame(source.compute())
 
 
-def _through_narwhals(source: Any) -> Loaded:
+def _through_narwhals(source: Any) -> FrameTable:
     import narwhals
 
     frame = narwhals.from_native(source, pass_through=True)
@@ -152,7 +153,7 @@ def _as_column(values: Any) -> Any:
     return [values] if isinstance(values, str) or not hasattr(values, "__len__") else values
 
 
-def _assemble(given: list[tuple[Any, Any]]) -> Loaded:
+def _assemble(given: list[tuple[Any, Any]]) -> FrameTable:
     """A table from pairs of a name and its values."""
     check_distinct([str(name) for name, _ in given])
     columns: dict[str, pl.Series] = {}
@@ -168,7 +169,7 @@ def _assemble(given: list[tuple[Any, Any]]) -> Loaded:
         columns[column.name] = column
         if isinstance(column.dtype, pl.Enum):
             codings[column.name] = coding_of(values)
-    return Loaded(pl.DataFrame(columns), codings=codings)
+    return FrameTable(pl.DataFrame(columns), codings=codings)
 
 
 def coding_of(values: Any) -> Coding:

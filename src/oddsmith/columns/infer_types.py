@@ -11,12 +11,13 @@ from oddsmith.base.threads import in_threads
 from oddsmith.columns.cells import MIXED, as_names, as_text
 from oddsmith.columns.groups import as_group
 from oddsmith.columns.identifiers import names_postal_code
+from oddsmith.columns.metadata import Coding, ColumnFormat, Unusable
 from oddsmith.columns.missing import Blanks, missing_codes
 from oddsmith.columns.names import find_column
 from oddsmith.columns.numbers import as_numbers
-from oddsmith.columns.options import Coding, Habits, Loaded, Unusable
 from oddsmith.columns.sentinels import labelled_non_answers
 from oddsmith.columns.spellings import level_key
+from oddsmith.columns.table import FrameTable
 from oddsmith.columns.text_columns import Understood, as_levels, column_note, understand_text
 from oddsmith.columns.value_labels import (
     are_categories,
@@ -35,7 +36,7 @@ READY = frozenset(
 _ROWS_WORTH_THREADS = 20_000
 
 
-def understand(table: Loaded, wanted: Collection[str] | None, typed_source: bool) -> Loaded:
+def understand(table: FrameTable, wanted: Collection[str] | None, typed_source: bool) -> FrameTable:
     """Type the `wanted` columns (None for all). `typed_source` says that text didn't have to be text.
 
     A wanted column that no model could use is an error. With None it is set aside, as it may never be used.
@@ -62,7 +63,7 @@ def understand(table: Loaded, wanted: Collection[str] | None, typed_source: bool
     return with_findings(replace(table, frame=pl.DataFrame(columns)), results)
 
 
-def with_findings(table: Loaded, results: Mapping[str, Understood | Unusable]) -> Loaded:
+def with_findings(table: FrameTable, results: Mapping[str, Understood | Unusable]) -> FrameTable:
     """The table with what was learnt of its columns."""
     understood = {name: each for name, each in results.items() if isinstance(each, Understood)}
     unusable = {name: each for name, each in results.items() if isinstance(each, Unusable)}
@@ -77,20 +78,20 @@ def with_findings(table: Loaded, results: Mapping[str, Understood | Unusable]) -
     return replace(
         table,
         notes=tuple(notes),
-        habits={name: each.habits for name, each in understood.items() if each.habits != Habits()},
+        habits={name: each.habits for name, each in understood.items() if each.habits != ColumnFormat()},
         level_codes={name: each.level_codes for name, each in understood.items() if each.level_codes},
         non_answers={name: each.non_answers for name, each in understood.items() if each.non_answers},
         unusable=unusable,
     )
 
 
-def check_na_columns(table: Loaded) -> None:
+def check_na_columns(table: FrameTable) -> None:
     if isinstance(table.given.na, Mapping):
         for name in table.given.na:
             find_column(table.frame.columns, name, "na")
 
 
-def is_ready(series: pl.Series, table: Loaded) -> bool:
+def is_ready(series: pl.Series, table: FrameTable) -> bool:
     """Whether a column can be used as it was found."""
     if type(series.dtype) not in READY or is_empty(series) or series.name in table.codings:
         return False
@@ -103,7 +104,7 @@ def is_empty(series: pl.Series) -> bool:
     return series.dtype.is_float() and len(series) > 0 and series[0] != series[0] and series.is_nan().all()
 
 
-def understand_column(table: Loaded, typed_source: bool, series: pl.Series) -> Understood | Unusable:
+def understand_column(table: FrameTable, typed_source: bool, series: pl.Series) -> Understood | Unusable:
     """The column in its type, or why no model could use it."""
     name = series.name
     na = missing_codes(table, name)
@@ -120,7 +121,7 @@ def understand_column(table: Loaded, typed_source: bool, series: pl.Series) -> U
     return replace(result, series=typed, habits=replace(result.habits, na=(*na, *result.habits.na)))
 
 
-def _by_type(series: pl.Series, table: Loaded, typed_source: bool) -> Understood | Unusable:
+def _by_type(series: pl.Series, table: FrameTable, typed_source: bool) -> Understood | Unusable:
     name, dtype = series.name, series.dtype
     if is_empty(series):
         return Understood(series)

@@ -10,7 +10,8 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.columns.cells import MIXED, as_names
 from oddsmith.columns.levels import is_text
-from oddsmith.columns.options import Codes, Loaded
+from oddsmith.columns.metadata import Metadata
+from oddsmith.columns.options import Codes
 from oddsmith.columns.spellings import NO_BREAK_SPACES, level_key, number_name
 
 EPOCH = date(1970, 1, 1)
@@ -63,7 +64,7 @@ class Blanks:
         return key in self.words or (key.endswith(".0") and key[:-2] in self.words)
 
 
-def missing_codes(table: Loaded, column: str) -> Codes:
+def missing_codes(table: Metadata, column: str) -> Codes:
     """What `na` names in a column. A value label stands for its code, and a code for its label."""
     given = table.given.na_of(column) or ()
     if not given or column not in table.codings:

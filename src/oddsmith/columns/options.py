@@ -3,17 +3,13 @@
 import codecs
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Integral, Real
-from pathlib import Path
-from typing import Any, Literal, TypedDict
-
-import polars as pl
+from typing import Any, TypedDict
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import option
 from oddsmith.columns.spellings import level_key
-from oddsmith.notes.note import Note
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
 _DECIMALS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
@@ -88,86 +84,6 @@ class Options:
             return self.na
         by_key = {level_key(name): codes for name, codes in self.na.items()}
         return self.na.get(column, by_key.get(level_key(column)))
-
-
-@dataclass(frozen=True)
-class Habits:
-    """How a column was written in training. A model keeps this, and reads new values by it.
-
-    `grouped` says that points set off thousands beside a decimal comma. `fractions` says that 15% was read as
-    0.15, since the column held plain fractions too. `last_year` ends the century of two-digit years. `na` are
-    further values that meant missing. `formatted` says that some numbers weren't plain, as 1 250 isn't.
-    """
-
-    decimal: str | None = None
-    unit: str | None = None
-    dates: str | None = None
-    grouped: bool = False
-    fractions: bool = False
-    last_year: int | None = None
-    na: Codes = ()
-    formatted: bool = False
-
-
-@dataclass(frozen=True)
-class Coding:
-    """What a typed source declares about a column of codes. The frame holds the codes themselves.
-
-    `labels` are its value labels. `measure` is SPSS's level of measurement, which is often a default, or
-    "category" where the column is categories for certain, as in pandas. `own_values` are such
-    categories' numbers or booleans, by their text. `is_ranked` is False where their order is only a listing.
-    """
-
-    labels: Mapping[Code, str] = field(default_factory=dict)
-    measure: Literal["nominal", "ordinal", "scale", "category"] | None = None
-    own_values: Mapping[str, Any] = field(default_factory=dict)
-    is_ranked: bool = True
-    conflict: str | None = None  # How two of the table's files label one code differently, if they do.
-
-
-@dataclass(frozen=True)
-class Unusable:
-    """Why a column isn't in the frame. `.` passes over it, unless the `kind` is "ambiguous"."""
-
-    kind: str
-    cause: str
-    remedy: str
-
-    @property
-    def message(self) -> str:
-        return f"{self.cause}. {self.remedy}"
-
-
-@dataclass(frozen=True)
-class Loaded:
-    """A table, what its user must know about how it was read, and the file it came from.
-
-    `decimal` and `dates` are the hints to pass to `as_numbers` and `as_times`. `damaged` is filled only for
-    scoring: it gives the problem with each row that has the wrong number of fields and mustn't be scored.
-    `weight` is the column that the file itself names as its weight, and `index` those that hold a stored
-    pandas index. `given` are the user's own options, without any hint from the file. `other_names` has
-    the line of each cell around a file's header that isn't a column's name.
-
-    Once the columns are understood, `level_codes` has the code of each level that was a value label, and
-    `non_answers` the codes labelled as no answer that occur among numbers.
-    """
-
-    frame: pl.DataFrame
-    notes: tuple[Note, ...] = ()
-    path: Path | None = None
-    decimal: str | None = None
-    dates: str | None = None
-    damaged: Mapping[int, str] = field(default_factory=dict)
-    habits: Mapping[str, Habits] = field(default_factory=dict)
-    separator: str | None = None
-    codings: Mapping[str, Coding] = field(default_factory=dict)
-    weight: str | None = None
-    index: tuple[str, ...] = ()
-    other_names: Mapping[str, int] = field(default_factory=dict)
-    given: Options = Options()
-    level_codes: Mapping[str, Mapping[str, Code]] = field(default_factory=dict)
-    non_answers: Mapping[str, Codes] = field(default_factory=dict)
-    unusable: Mapping[str, Unusable] = field(default_factory=dict)
 
 
 def date_order(dates: str) -> str:

@@ -10,8 +10,9 @@ import numpy as np
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed, option
+from oddsmith.columns.metadata import Metadata
 from oddsmith.columns.missing import EPOCH
-from oddsmith.columns.options import Code, Codes, Loaded
+from oddsmith.columns.options import Code, Codes
 from oddsmith.columns.spellings import MISSING_WORDS, level_key
 
 _NON_ANSWER = re.compile(
@@ -203,7 +204,7 @@ def ambiguous_codes(
     )
 
 
-def refuse_codes(table: Loaded, name: str, ends: Ends, time: bool) -> None:
+def refuse_codes(table: Metadata, name: str, ends: Ends, time: bool) -> None:
     """Stop at a column of numbers with codes that may mean no answer, unless `na` says that they are real."""
     if table.given.na_of(name) == ():
         return

@@ -13,6 +13,7 @@ from oddsmith.base.words import counted, listed, option
 from oddsmith.columns.cells import MIXED, as_text
 from oddsmith.columns.identifiers import names_identifier
 from oddsmith.columns.levels import distinct_values
+from oddsmith.columns.metadata import ColumnFormat, Unusable
 from oddsmith.columns.numbers import (
     POINT_OR_UNSURE,
     CellNumbers,
@@ -27,9 +28,10 @@ from oddsmith.columns.numbers import (
     with_unreadable,
     word_keys,
 )
-from oddsmith.columns.options import Code, Codes, Habits, Loaded, Unusable
+from oddsmith.columns.options import Code, Codes
 from oddsmith.columns.sentinels import is_non_answer
 from oddsmith.columns.spellings import ABSENT_WORDS, MISSING_WORDS, level_key, missing_spellings
+from oddsmith.columns.table import FrameTable
 from oddsmith.columns.times import DateFormat, WrittenTimes, looks_like_date, narrowed_times, past_century
 from oddsmith.notes.note import Note, TextNote
 
@@ -50,7 +52,7 @@ class Understood:
 
     series: pl.Series
     notes: tuple[Note, ...] = ()
-    habits: Habits = field(default_factory=Habits)
+    habits: ColumnFormat = field(default_factory=ColumnFormat)
     level_codes: Mapping[str, Code] = field(default_factory=dict)
     non_answers: Codes = ()
 
@@ -59,7 +61,7 @@ def column_note(kind: str, series: pl.Series, message: str) -> tuple[Note, ...]:
     return (TextNote(kind=kind, columns=(series.name,), text=message),)
 
 
-def understand_text(series: pl.Series, table: Loaded, typed_source: bool) -> Understood | Unusable:
+def understand_text(series: pl.Series, table: FrameTable, typed_source: bool) -> Understood | Unusable:
     """A text or mixed column. A sample says which kinds are worth trying, and all the rows then decide."""
     text = as_text(series)
     cells = spread(text, 60).to_list()
@@ -126,7 +128,7 @@ def _as_numbers(
     grouped = mark == "," and marked.str.contains(r"[0-9]\.[0-9]{3}").any()
     formatted = marked.str.contains(_FORMATTED).any()
     na = _common_strays(text, junk)
-    habits = Habits(decimal, unit, grouped=grouped, fractions=fractions, na=na, formatted=formatted)
+    habits = ColumnFormat(decimal, unit, grouped=grouped, fractions=fractions, na=na, formatted=formatted)
     return Understood(numbers, notes, habits)
 
 
@@ -240,7 +242,7 @@ def _quoted(values: Sequence[str]) -> str:
     return listed(['"' + re.sub(r"\s+", " ", value.strip())[:30] + '"' for value in values], most=4)
 
 
-def _as_times(series: pl.Series, text: pl.Series, table: Loaded) -> Understood | Unusable | None:
+def _as_times(series: pl.Series, text: pl.Series, table: FrameTable) -> Understood | Unusable | None:
     written = WrittenTimes(series)
     order = table.dates or written.evident_order()
     today = date.today()
@@ -268,7 +270,7 @@ def _as_times(series: pl.Series, text: pl.Series, table: Loaded) -> Understood |
             "past today, so their century isn't clear",
             f"Give the last year that they may mean, such as {option('last_year', today.year + 50)}",
         )
-    habits = Habits(dates=order, last_year=last_year, na=_common_strays(text, junk))
+    habits = ColumnFormat(dates=order, last_year=last_year, na=_common_strays(text, junk))
     return Understood(narrowed_times(read.moments()), _lost_notes(text, found, junk, "dates"), habits)
 
 

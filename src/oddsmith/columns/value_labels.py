@@ -7,7 +7,8 @@ from dataclasses import replace
 import polars as pl
 
 from oddsmith.columns.levels import distinct_values, is_text, value_name
-from oddsmith.columns.options import Code, Coding
+from oddsmith.columns.metadata import Coding
+from oddsmith.columns.options import Code
 from oddsmith.columns.sentinels import is_non_answer
 from oddsmith.columns.spellings import level_key
 

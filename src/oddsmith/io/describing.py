@@ -10,12 +10,12 @@ from oddsmith.base.words import listed
 from oddsmith.columns.identifiers import identifier_kind
 from oddsmith.columns.levels import is_text, to_levels
 from oddsmith.columns.numbers import as_numbers
-from oddsmith.columns.options import Loaded
 from oddsmith.columns.sentinels import Ends, refuse_codes
+from oddsmith.columns.table import FrameTable
 from oddsmith.columns.times import as_times
 
 
-def describe_loaded(table: Loaded) -> pl.DataFrame:
+def describe_loaded(table: FrameTable) -> pl.DataFrame:
     remarks: dict[str, list[str]] = {}
     for note in table.notes:
         for name in note.columns:
@@ -33,7 +33,7 @@ def describe_loaded(table: Loaded) -> pl.DataFrame:
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def _check_codes(table: Loaded, series: pl.Series) -> None:
+def _check_codes(table: FrameTable, series: pl.Series) -> None:
     """Raise the error that a fit would, if the column has codes that may stand for no answer."""
     time = series.dtype in (pl.Date, pl.Datetime)
     if not (time or series.dtype.is_numeric()):

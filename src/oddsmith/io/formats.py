@@ -11,7 +11,8 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.columns.arrow_types import parquet_types, read_arrow_file
 from oddsmith.columns.frames import load_frame
-from oddsmith.columns.options import Loaded, Options
+from oddsmith.columns.options import Options
+from oddsmith.columns.table import FrameTable
 from oddsmith.io.csv.parse import read_delimited
 from oddsmith.io.header.find import check_has_lines
 from oddsmith.io.sources import Source, reading
@@ -63,7 +64,7 @@ def file_format(source: Source) -> str:
     return SUFFIXES.get(source.suffix, "JSON" if is_json else TEXT)
 
 
-def read_file(source: Source, kind: str, options: Options, raw: bool) -> Loaded:
+def read_file(source: Source, kind: str, options: Options, raw: bool) -> FrameTable:
     if options.sheet is not None and kind != "a workbook":
         raise DataError(
             f"{source.name} isn't a workbook, so it has no sheet {options.sheet}. Leave that out."
@@ -83,7 +84,7 @@ def read_file(source: Source, kind: str, options: Options, raw: bool) -> Loaded:
         if kind in ("Arrow", "an Arrow stream"):
             return read_arrow_file(source.whole(), is_stream=kind != "Arrow")
         if kind == "JSON":
-            return Loaded(_read_json(source, options.encoding))
+            return FrameTable(_read_json(source, options.encoding))
         from oddsmith.io.stat_files.read import read_stat_file
 
         return read_stat_file(source, kind, options.encoding)

@@ -11,8 +11,8 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.columns.arrow_types import StoredTypes
-from oddsmith.columns.options import Loaded, Options
-from oddsmith.columns.table import MATRIX_NAME, Table
+from oddsmith.columns.options import Options
+from oddsmith.columns.table import MATRIX_NAME, FrameTable, Table
 from oddsmith.io.csv.dialect import Layout
 from oddsmith.io.csv.parse import read_rows
 from oddsmith.io.formats import file_format, read_file
@@ -147,7 +147,7 @@ class Spilled(Partition):
     """Parsed rows in a scratch file. `found` is the table without its frame."""
 
     path: Path
-    found: Loaded
+    found: FrameTable
 
     def load(self, columns: Columns) -> Table:
         with reading(f"the scratch copy of {self.name}", "Arrow"):

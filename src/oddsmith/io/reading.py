@@ -17,11 +17,30 @@ from oddsmith.columns.groups import as_group, gather_groups
 from oddsmith.columns.identifiers import identifier_kind
 from oddsmith.columns.infer_types import check_na_columns, understand
 from oddsmith.columns.levels import to_levels
+from oddsmith.columns.matrices import as_matrix, is_matrix
+from oddsmith.columns.metadata import Coding, Metadata
 from oddsmith.columns.numbers import cell_numbers
-from oddsmith.columns.options import Coding, Loaded, Options, ReadOptions
+from oddsmith.columns.options import Options, ReadOptions
+from oddsmith.columns.table import FrameTable, MatrixTable, Table
 from oddsmith.columns.text_columns import is_declared
 from oddsmith.io.header.find import check_has_lines
 from oddsmith.io.sources import open_source, reading
+
+
+def open_table(
+    data: Any, options: ReadOptions, columns: Collection[str] | None = None, *, raw: bool = False
+) -> Table:
+    """`columns` are those that will be used, if known. With `raw`, a text file's cells stay as written."""
+    if isinstance(data, Table):
+        return data
+    if is_matrix(data):
+        matrix = as_matrix(data)
+        return (
+            MatrixTable(matrix, Metadata(options=checked_options(options)))
+            if options
+            else MatrixTable(matrix)
+        )
+    return load_raw(data, **options) if raw else load(data, columns=columns, **options)
 
 
 def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
@@ -29,7 +48,7 @@ def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     return user_frame(load(source, **options))
 
 
-def user_frame(table: Loaded) -> pl.DataFrame:
+def user_frame(table: FrameTable) -> pl.DataFrame:
     """The columns without the table's notes and codings. One with two readings is an error."""
     for unusable in table.unusable.values():
         if unusable.kind == "ambiguous":
@@ -37,7 +56,9 @@ def user_frame(table: Loaded) -> pl.DataFrame:
     return pl.DataFrame([_for_user(series, table.codings.get(series.name)) for series in table.frame])
 
 
-def load(source: Any, *, columns: Collection[str] | None = None, **options: Unpack[ReadOptions]) -> Loaded:
+def load(
+    source: Any, *, columns: Collection[str] | None = None, **options: Unpack[ReadOptions]
+) -> FrameTable:
     """The table with its notes. Given `columns`, the others are kept, but may be left as they were found."""
     settings = checked_options(options)
     require_polars("Reading a table")
@@ -51,7 +72,7 @@ def load(source: Any, *, columns: Collection[str] | None = None, **options: Unpa
     return understand(table, columns, typed_source)
 
 
-def load_raw(source: Any, **options: Unpack[ReadOptions]) -> Loaded:
+def load_raw(source: Any, **options: Unpack[ReadOptions]) -> FrameTable:
     """The table for scoring: a text file's cells stay as written, for `as_numbers` and the like to read."""
     settings = checked_options(options)
     require_polars("Reading a table")
@@ -72,7 +93,7 @@ def checked_options(options: ReadOptions) -> Options:
     return Options(**options)  # type: ignore[arg-type]
 
 
-def _open(source: Any, settings: Options, raw: bool) -> tuple[Loaded, bool]:
+def _open(source: Any, settings: Options, raw: bool) -> tuple[FrameTable, bool]:
     """The table as found, and whether its source could have held types other than text."""
     if isinstance(source, str | os.PathLike):
         from oddsmith.io.formats import TEXT, file_format, read_file

@@ -19,7 +19,7 @@ from oddsmith.base.forks import require_polars
 from oddsmith.base.output import FileKind, PathLike, check_destination, write_standard_output, writing
 from oddsmith.base.scratch import temporary_folder
 from oddsmith.columns.levels import casts_to_text, is_text
-from oddsmith.columns.options import Loaded
+from oddsmith.columns.table import FrameTable
 from oddsmith.io.spreadsheet_text import guarded
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
@@ -96,7 +96,7 @@ def write_tables(
     frames: Iterable[pl.DataFrame],
     path: PathLike | None,
     inputs: Iterable[PathLike] = (),
-    like: Loaded | None = None,
+    like: FrameTable | None = None,
     kind: FileKind = TABLE,
 ) -> None:
     """`write_table` for a table in pieces, of which only one or two are held at a time.

@@ -25,7 +25,8 @@ from oddsmith.columns.spellings import TRUTH, VAGUE_WORDS, level_key, missing_sp
 from oddsmith.notes.note import Note, TextNote
 
 if TYPE_CHECKING:
-    from oddsmith.columns.options import Code, Codes, Coding
+    from oddsmith.columns.metadata import Coding
+    from oddsmith.columns.options import Code, Codes
     from oddsmith.columns.table import Table
 
 Label = str | int | float | bool

@@ -9,7 +9,8 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, option, spelt
-from oddsmith.columns.options import Loaded, Options
+from oddsmith.columns.options import Options
+from oddsmith.columns.table import FrameTable
 from oddsmith.columns.text_columns import CODE, missing_words_note
 from oddsmith.io.csv.dialect import Guess, Layout, find_layout
 from oddsmith.io.csv.long_text import LONG_FILE, collect_joined
@@ -20,7 +21,7 @@ from oddsmith.io.sources import Source
 from oddsmith.io.spreadsheet_text import unguarded
 
 
-def read_delimited(source: Source, options: Options, raw: bool) -> Loaded:
+def read_delimited(source: Source, options: Options, raw: bool) -> FrameTable:
     """With `raw`, every column stays text as written. Otherwise columns of plain numbers arrive typed."""
     return read_rows(*find_layout(source, options, raw), raw)
 
@@ -32,7 +33,7 @@ def read_rows(
     as_text: Collection[str] = (),
     lines_before: int = 0,
     last: bool = True,
-) -> Loaded:
+) -> FrameTable:
     """A preamble and rows: all of a file's, or a stretch that follows `lines_before` lines of them."""
     names = layout.header.names
     guesses = {place: each for place, each in layout.guesses.items() if not (raw or names[place] in as_text)}
@@ -58,7 +59,7 @@ def read_rows(
             notes += missing_words_note(names[place], [guesses[place].missing])
     if pl.String in frame.dtypes and _has_apostrophe(source):
         frame = frame.with_columns(unguarded(series) for series in frame if series.dtype == pl.String)
-    return Loaded(
+    return FrameTable(
         name_columns(frame, names, source.name),
         tuple(dict.fromkeys(source.notes + layout.header.notes + notes)),
         decimal=layout.decimal,

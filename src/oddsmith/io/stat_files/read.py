@@ -11,8 +11,10 @@ import polars as pl
 import pyreadstat
 
 from oddsmith.base.errors import DataError
+from oddsmith.columns.metadata import Coding
 from oddsmith.columns.objects import from_objects
-from oddsmith.columns.options import Code, Coding, Loaded
+from oddsmith.columns.options import Code
+from oddsmith.columns.table import FrameTable
 from oddsmith.io.sources import Source
 from oddsmith.io.stat_files.times import sas_times, spss_times, stata_times
 from oddsmith.notes.note import Note, TextNote
@@ -33,7 +35,7 @@ _SAV_VARIABLE_RECORD = 2
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def read_stat_file(source: Source, kind: str, encoding: str | None) -> Loaded:
+def read_stat_file(source: Source, kind: str, encoding: str | None) -> FrameTable:
     """Labelled columns keep their codes. Values that the file declares as missing are missing."""
     reader, read_times = _READERS[kind]
     # A portable file has its own table of characters.
@@ -60,7 +62,7 @@ def read_stat_file(source: Source, kind: str, encoding: str | None) -> Loaded:
     codings = {
         name: _coding(labels.get(name, {}), metadata, name) for name in frame.columns if name not in times
     }
-    return Loaded(
+    return FrameTable(
         frame.with_columns(times.values()),
         notes,
         codings={name: coding for name, coding in codings.items() if coding.labels},
