@@ -49,12 +49,14 @@ class Model:
     __slots__ = ("__weakref__", "_fitted")
 
     def __init__(self, fitted: FittedModel) -> None:
-        self._fitted = fitted
+        self._fitted: FittedModel = getattr(fitted, "_fitted", fitted)
 
     def __reduce__(self) -> tuple[type["Model"], tuple[FittedModel]]:
         return Model, (self._fitted,)
 
     def __getattr__(self, name: str) -> Any:
+        if name == "_fitted":
+            raise AttributeError(name)
         return getattr(self._fitted, name)
 
     # What was fitted.
