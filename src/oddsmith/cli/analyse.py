@@ -15,7 +15,7 @@ from oddsmith.cli.results import Result
 from oddsmith.cli.tables import answer, table_section
 from oddsmith.dataset import access
 from oddsmith.model.comparing import compare
-from oddsmith.model.model import Model
+from oddsmith.model.fitted import FittedModel
 from oddsmith.present.sections import Section
 from oddsmith.present.summary.scores import notes_section
 
@@ -93,7 +93,7 @@ def _section(name: str, table: pl.DataFrame) -> Section:
     return Section(_TITLES.get(name, plain.title), [*plain.blocks, *sentences])
 
 
-def _calls(model: Model, options: Namespace) -> dict[str, Callable[[], Any]]:
+def _calls(model: FittedModel, options: Namespace) -> dict[str, Callable[[], Any]]:
     errors = {"errors": options.errors, "cluster": options.cluster, "level": options.level}
     return {
         "coefficients": lambda: model.coefficients(options.interval, **errors),
@@ -115,7 +115,9 @@ def _calls(model: Model, options: Namespace) -> dict[str, Callable[[], Any]]:
     }
 
 
-def _usual(model: Model, calls: dict[str, Callable[[], Any]], remarks: list[str]) -> dict[str, pl.DataFrame]:
+def _usual(
+    model: FittedModel, calls: dict[str, Callable[[], Any]], remarks: list[str]
+) -> dict[str, pl.DataFrame]:
     """What applies to this model. A fault in the options shows in the first table, and is not passed over."""
     tables = {_USUAL[0]: calls[_USUAL[0]]()}
     for name in _USUAL[1:]:
@@ -127,7 +129,7 @@ def _usual(model: Model, calls: dict[str, Callable[[], Any]], remarks: list[str]
     return tables
 
 
-def _about(model: Model, options: Namespace) -> str:
+def _about(model: FittedModel, options: Namespace) -> str:
     text = f"{model.kind.capitalize()} model" + f" of the event {model.event}" * (model.kind == "binary")
     if model.equations.covariance is None:
         return f"{text}."

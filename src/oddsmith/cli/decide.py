@@ -12,7 +12,7 @@ from oddsmith.cli.tables import answer
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.cost_matrix import is_cost_matrix
 from oddsmith.decision.rules.parse import Band, Fixed, Limit, read_rule
-from oddsmith.model.model import Model
+from oddsmith.model.fitted import FittedModel
 from oddsmith.present.sections import Section
 from oddsmith.present.summary.model import costs_section
 from oddsmith.present.summary.scores import choice_section, notes_section
@@ -42,7 +42,7 @@ def run(options: Namespace) -> Result:
     return answer(options, summary, lambda: {**model_facts(decided), "notes": notes}, remarks=remarks)
 
 
-def _without_rows(model: Model, options: Namespace) -> Model:
+def _without_rows(model: FittedModel, options: Namespace) -> FittedModel:
     """A number needs no rows, and neither does the rule that made the file's own choice."""
     if not is_cost_matrix(options.rule):
         if isinstance(read_rule(options.rule), Fixed):

@@ -9,7 +9,7 @@ from oddsmith.base.words import counted
 from oddsmith.cli.files import open_data, reading_options
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import MOST_LINES, answer
-from oddsmith.columns.options import Loaded
+from oddsmith.columns.table import FrameTable
 from oddsmith.io.describing import describe_loaded
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Points, Section
@@ -22,7 +22,7 @@ def run(options: Namespace) -> Result:
     return answer(options, lambda: _sections(table, columns), lambda: facts)
 
 
-def _sections(table: Loaded, columns: pl.DataFrame) -> list[Section]:
+def _sections(table: FrameTable, columns: pl.DataFrame) -> list[Section]:
     title = f"{counted(table.frame.height, 'row')}, {counted(table.frame.width, 'column')}"
     shown = columns.head(MOST_LINES)
     rest = f"The first {MOST_LINES:,} columns. For all of them, add --json." * (len(columns) > MOST_LINES)

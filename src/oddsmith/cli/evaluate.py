@@ -9,7 +9,7 @@ from oddsmith.cli.models import model_facts, write_outputs
 from oddsmith.cli.results import Result
 from oddsmith.cli.score_tables import counted_facts, score_tables
 from oddsmith.cli.tables import answer
-from oddsmith.model.model import Model
+from oddsmith.model.fitted import FittedModel
 from oddsmith.model.new_data import open_new
 from oddsmith.model.scored import Scored
 from oddsmith.present.sections import Section
@@ -32,12 +32,12 @@ def run(options: Namespace) -> Result:
     )
 
 
-def _facts(model: Model, scored: Scored) -> dict[str, Any]:
+def _facts(model: FittedModel, scored: Scored) -> dict[str, Any]:
     tables = {"measures": model.measures(scored), "confusion": model.confusion(scored)}
     return {**model_facts(model), "notes": scored.context.get("source_notes", ()), **tables}
 
 
-def _one_against_the_rest(model: Model, scored: Scored, options: Namespace) -> Result:
+def _one_against_the_rest(model: FittedModel, scored: Scored, options: Namespace) -> Result:
     scores = model.scores(scored, label=options.event)
     # The model's threshold is for its own event.
     choice = model.policy.threshold if scores.labels[1] == model.event else None

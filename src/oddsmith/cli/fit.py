@@ -10,7 +10,7 @@ from oddsmith.cli.fitting import fit_keywords
 from oddsmith.cli.models import model_answer
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, rule_keywords
-from oddsmith.model.model import Model
+from oddsmith.model.fitted import FittedModel
 from oddsmith.sampling.splits import Split
 
 
@@ -26,7 +26,7 @@ def run(options: Namespace) -> Result:
     return model_answer(_finished(fit(open_data(options), options.target, **keywords), options), options)
 
 
-def _finished(model: Model, options: Namespace) -> Model:
+def _finished(model: FittedModel, options: Namespace) -> FittedModel:
     if options.recalibrate:
         model = model.recalibrate(options.recalibrate)
     if options.rule is None:

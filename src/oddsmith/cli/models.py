@@ -10,14 +10,14 @@ from oddsmith.base.errors import OddsmithError
 from oddsmith.cli.reports import report_model
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import answer
-from oddsmith.model.model import Model
-from oddsmith.model.record import Record
+from oddsmith.model.fitted import FittedModel
+from oddsmith.model.results import SavedResults
 from oddsmith.present.summary.model import model_sections
 
 _FACTS = ("formula", "kind", "method", "labels", "event", "penalty", "notes", "choice")
 
 
-def model_answer(model: Model, options: Namespace) -> Result:
+def model_answer(model: FittedModel, options: Namespace) -> Result:
     """The model is saved first, so that a mistake in what to show can't cost the fit."""
     remarks = write_outputs(model, options)
     try:
@@ -28,7 +28,7 @@ def model_answer(model: Model, options: Namespace) -> Result:
         raise
 
 
-def _answer(model: Model, options: Namespace, remarks: list[str]) -> Result:
+def _answer(model: FittedModel, options: Namespace, remarks: list[str]) -> Result:
     steps = dict(options.step)
     interval = getattr(options, "interval", None)
     calls: dict[str, Callable[[], pl.DataFrame]] = {
@@ -43,7 +43,7 @@ def _answer(model: Model, options: Namespace, remarks: list[str]) -> Result:
     tables = {name: calls[name]() for name in dict.fromkeys(names)}
 
     def facts() -> dict[str, Any]:
-        has_counts = not isinstance(model.source, Record) or model.source.confusion is not None
+        has_counts = not isinstance(model.source, SavedResults) or model.source.confusion is not None
         wanted = [name for name in calls if name != "confusion" or has_counts]
         found = {name: tables[name] if name in tables else calls[name]() for name in wanted}
         return {**model_facts(model), **dict.fromkeys(calls), **found, **_held_out(model)}
@@ -51,12 +51,12 @@ def _answer(model: Model, options: Namespace, remarks: list[str]) -> Result:
     return answer(options, lambda: model_sections(model, steps, interval), facts, tables, remarks)
 
 
-def model_facts(model: Model) -> dict[str, Any]:
+def model_facts(model: FittedModel) -> dict[str, Any]:
     return {name: getattr(model, name) for name in _FACTS} | {"cost_matrix": model.cost_matrix()}
 
 
-def _held_out(model: Model) -> dict[str, pl.DataFrame]:
-    if model.kind != "binary" or len(model.parts) == 1 or isinstance(model.source, Record):
+def _held_out(model: FittedModel) -> dict[str, pl.DataFrame]:
+    if model.kind != "binary" or len(model.parts) == 1 or isinstance(model.source, SavedResults):
         return {}
     tables = [
         model.scores(part).intervals(model.policy.threshold).select(pl.lit(part).alias("split"), pl.all())
@@ -65,7 +65,7 @@ def _held_out(model: Model) -> dict[str, pl.DataFrame]:
     return {"intervals": pl.concat(tables)}
 
 
-def write_outputs(model: Model, options: Namespace, data: Any = None) -> list[str]:
+def write_outputs(model: FittedModel, options: Namespace, data: Any = None) -> list[str]:
     """Acts on --save and --report, and says what it wrote."""
     remarks = []
     if getattr(options, "save", None) is not None:

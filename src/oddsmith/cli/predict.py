@@ -16,8 +16,8 @@ from oddsmith.cli.results import Result
 from oddsmith.cli.tables import as_json
 from oddsmith.columns.groups import gather_groups
 from oddsmith.columns.numbers import cell_numbers
-from oddsmith.columns.options import Groups, Loaded
-from oddsmith.columns.table import Table
+from oddsmith.columns.options import Groups
+from oddsmith.columns.table import FrameTable, Table
 from oddsmith.io.writing import SCORED_ROWS, write_tables
 from oddsmith.model.new_data import each_table, open_new
 from oddsmith.notes.note import Note
@@ -27,7 +27,7 @@ from oddsmith.storage.file import load
 class _Scored(NamedTuple):
     kept: pl.DataFrame
     predictions: pl.DataFrame
-    written: Loaded
+    written: FrameTable
 
 
 @dataclass

@@ -7,7 +7,7 @@ from oddsmith.base.progress import announce
 from oddsmith.cli.files import given
 from oddsmith.cli.score_tables import given_costs
 from oddsmith.decision.scores import Scores
-from oddsmith.model.model import Model
+from oddsmith.model.fitted import FittedModel
 
 if TYPE_CHECKING:
     from oddsmith.present.report import Request
@@ -19,7 +19,7 @@ _NOT_REPEATED = (
 )
 
 
-def report_model(model: Model, options: Namespace, data: Any = None) -> list[str]:
+def report_model(model: FittedModel, options: Namespace, data: Any = None) -> list[str]:
     if getattr(options, "report", None) is None:
         return []
     announce("Writing the report")

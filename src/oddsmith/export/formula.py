@@ -16,10 +16,10 @@ from oddsmith.export.logits import Logits
 from oddsmith.model.deciding import Policy
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.model.fitted import FittedModel
 
 
-def describe(model: "Model", flat: bool = False) -> Formula:
+def describe(model: "FittedModel", flat: bool = False) -> Formula:
     """The outputs are the columns of `predict`, less `problem`. `flat` reads groups from flat columns."""
     policy, names = model.policy, [value_name(label) for label in model.labels]
     logits = Logits(model.equations, flat).nodes([""] if model.kind == "binary" else names[1:])
@@ -36,7 +36,7 @@ def describe(model: "Model", flat: bool = False) -> Formula:
     return Formula({"probability": probability, "decision": decision, **by_label}, _about(model))
 
 
-def _about(model: "Model") -> tuple[str, ...]:
+def _about(model: "FittedModel") -> tuple[str, ...]:
     lines = [f"Model: {model.formula[:300]} ({model.kind}, by {model.method}; oddsmith {__version__})"]
     if model.kind != "binary":
         rule = "is most probable" if model.policy.costs is None else "has the least expected cost"
