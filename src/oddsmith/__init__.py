@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from oddsmith.decision.scores import scores as scores
     from oddsmith.io.images.table import images as images
     from oddsmith.model.comparing import compare as compare
-    from oddsmith.model.fitted import FittedModel as Model
+    from oddsmith.api.model import Model as Model
     from oddsmith.model.paths import PenaltyPath as PenaltyPath
     from oddsmith.notes.note import Note as Note
     from oddsmith.present.worksheet.page import worksheet as worksheet

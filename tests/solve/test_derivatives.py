@@ -71,7 +71,7 @@ def test_derivatives(kind, family):
     point = np.linspace(1.5, -1, family.size)
     loss, gradient, hessian = family.loss_gradient_hessian(batch, point, WEIGHTS, batch.matrix.gram)
 
-    own = family.log_probabilities(family.logits(batch, point))[labels, np.arange(ROWS)]
+    own = family.log_probabilities(family.linear_predictors(batch, point))[labels, np.arange(ROWS)]
     assert loss == pytest.approx(-WEIGHTS @ own, rel=1e-13)
     nudges = 1e-5 * np.eye(family.size)
     above, below = (family.loss_and_gradient(batch, point + sign * nudges, WEIGHTS) for sign in (1, -1))

@@ -1,100 +1,130 @@
-"""Two labels: P(event) = sigmoid(x b)."""
+"""Two labels: P(event) = G(x b), where G is the link's curve."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, highest
-from oddsmith.base.logistic import sigmoid, softplus
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.graph import Node
+from oddsmith.family import binary_logit
 from oddsmith.family.family import LEAST_CURVATURE, Family, Gram
+from oddsmith.family.link import Link
+from oddsmith.family.logit import LOGIT
 from oddsmith.matrix.block import Block
-
-# exp overflows a little above this, where log(1 + exp(x)) has long been x to the last bit.
-_LARGEST_EXPONENT = 700.0
-
-# At each point: the loss, its gradient, each row's slope in its own logit, and 1 / the chance of its label.
-_Slopes = tuple[Floats, Floats, Floats, Floats]
 
 
 class Binary(Family):
-    kind = "binary"
+    """Label 1 is the event. Its loss is -log G(x b), and that of label 0 is -log(1 - G(x b)).
 
-    def __init__(self, width: int) -> None:
-        super().__init__(2, np.arange(width)[None])
+    With r and w the first and second derivatives of each row's loss in x b, the gradient is X'r and the
+    Hessian is X'WX. The logit takes the same sums by cheaper arithmetic, in `binary_logit`.
+    """
+
+    kind = "binary"
+    event = 1
+
+    def __init__(self, width: int, labels: int = 2, link: Link = LOGIT) -> None:
+        super().__init__(labels, np.arange(width)[None], link)
 
     def with_width(self, width: int) -> "Binary":
-        return Binary(width)
+        return Binary(width, link=self.link)
+
+    def log_probabilities(self, linear_predictors: Floats) -> Floats:
+        link = self.link
+        return np.concatenate(
+            [link.log_complement(linear_predictors), link.log_probability(linear_predictors)]
+        )
+
+    def own_log_probabilities(self, linear_predictors: Floats, labels: Integers) -> Floats:
+        return -self._losses(linear_predictors[0], labels)
+
+    def log_odds(self, linear_predictors: Floats, label: int) -> Floats:
+        of_event: Floats = self.link.log_odds(linear_predictors[0])
+        return of_event if label == self.event else -of_event
+
+    def log_odds_gradients(self, linear_predictors: Floats, label: int) -> Floats:
+        of_event, _ = self.link.log_odds_derivatives(linear_predictors)
+        return of_event if label == self.event else -of_event
+
+    def probability_nodes(self, linear_predictors: Sequence[Node], label_names: Sequence[str]) -> list[Node]:
+        return [self.link.probability_node(linear_predictors[0])]
 
     def null_intercepts(self, totals: Floats) -> Floats:
-        return np.array([math.log(totals[1] / totals[0])])
-
-    def log_probabilities(self, logits: Floats) -> Floats:
-        return -softplus(np.concatenate([logits, -logits]))
-
-    def own_log_probabilities(self, logits: Floats, labels: Integers) -> Floats:
-        return -softplus(logits[0] * (1.0 - 2.0 * labels))
+        if self.link.is_logit:
+            return np.array([math.log(totals[1] / totals[0])])
+        return np.array([self.link.linear_predictor(totals[1] / totals.sum())])
 
     def loss_and_gradient(
-        self, batch: Block, points: Floats, weights: Numbers | None
+        self, block: Block, points: Floats, weights: Numbers | None
     ) -> tuple[Floats, Floats]:
-        return _slopes(batch, points, weights)[:2]
+        if self.link.is_logit:
+            return binary_logit.loss_and_gradient(block, points, weights)
+        losses, gradients, _ = self._sums(block, points, weights)
+        return losses, gradients
 
     def loss_gradient_hessian(
-        self, batch: Block, point: Floats, weights: Numbers | None, gram: Gram
+        self, block: Block, point: Floats, weights: Numbers | None, gram: Gram
     ) -> tuple[float, Floats, Floats]:
-        losses, gradients, pulls, rarities = _slopes(batch, point[None], weights)
-        curvatures = abs(pulls) / np.minimum(rarities, 1 / LEAST_CURVATURE)
+        if self.link.is_logit:
+            return binary_logit.loss_gradient_hessian(block, point, weights, gram)
+        losses, gradients, curvatures = self._sums(block, point[None], weights)
         return losses.item(), gradients[0], gram(curvatures[0])
 
-    def row_curvatures(self, batch: Block, point: Floats) -> Floats:
-        smaller: Floats = sigmoid(-np.abs(self.logits(batch, point)))
-        return smaller * (1 - smaller)
+    def _sums(self, block: Block, points: Floats, weights: Numbers | None) -> tuple[Floats, Floats, Floats]:
+        """At each point: the loss, its gradient, and each row's weighted curvature."""
+        linear_predictors = block.matrix.times(points)
+        if block.offset is not None:
+            linear_predictors += block.offset
+        losses = self._losses(linear_predictors, block.labels)
+        residuals, curvatures = self._derivatives(linear_predictors, block.labels)
+        curvatures = np.maximum(curvatures, LEAST_CURVATURE * np.abs(residuals))
+        if weights is not None:
+            losses *= weights
+            residuals *= weights
+            curvatures *= weights
+        return losses.sum(axis=1), block.matrix.transposed_times(residuals), curvatures
+
+    def _losses(self, linear_predictors: Floats, labels: Integers) -> Floats:
+        """Each row's loss. Rows lie along the last axis."""
+        if self.link.reflected() is self.link:
+            return -self.link.log_probability(linear_predictors * (2.0 * labels - 1.0))
+        of_event = self.link.log_probability(linear_predictors)
+        return -np.where(labels == self.event, of_event, self.link.log_complement(linear_predictors))
+
+    def _derivatives(self, linear_predictors: Floats, labels: Integers | int) -> tuple[Floats, Floats]:
+        """The first and second derivatives of each row's loss."""
+        if self.link.reflected() is self.link:  # A symmetric curve needs only one of its tails.
+            signs = 2.0 * labels - 1.0
+            first, second = self.link.event_derivatives(linear_predictors * signs)
+            return first * signs, second
+        is_event = labels == self.event
+        event_first, event_second = self.link.event_derivatives(linear_predictors)
+        other_first, other_second = self.link.non_event_derivatives(linear_predictors)
+        return np.where(is_event, event_first, other_first), np.where(is_event, event_second, other_second)
+
+    def row_curvatures(self, block: Block, point: Floats) -> Floats:
+        _, curvatures = self._derivatives(self.linear_predictors(block, point), block.labels)
+        return curvatures
+
+    def label_gradients(self, linear_predictors: Floats, labels: Integers | int) -> Floats:
+        residuals, _ = self._derivatives(linear_predictors, labels)
+        return -residuals
+
+    def label_curvatures(self, linear_predictors: Floats, labels: Integers | int) -> Floats:
+        _, curvatures = self._derivatives(linear_predictors, labels)
+        return curvatures[None]
 
     def contrasts(self, label: int) -> Floats:
-        return np.array([[1.0 if label else -1.0]])
+        return np.array([[1.0 if label == self.event else -1.0]])
 
     def divisions(self) -> Flags:
         return np.array([[False, True]])
 
+    @property
+    def is_binary_logit(self) -> bool:
+        return self.link.is_logit
 
-def _slopes(batch: Block, points: Floats, weights: Numbers | None) -> _Slopes:
-    """Working from the odds against each row's label leaves no 1 - p to cancel."""
-    if len(points) == 1 and (found := _in_one_reading(batch, points[0], weights)):
-        return found
-    signs, against = batch.signs, batch.matrix.times(points)
-    if batch.offset is not None:
-        against += batch.offset
-    against *= signs
-    if highest(against) > _LARGEST_EXPONENT:
-        losses, odds = softplus(against), np.exp(np.minimum(against, _LARGEST_EXPONENT))
-    else:
-        odds = np.exp(against, against)
-        losses = np.log1p(odds)
-    if weights is not None:
-        losses *= weights
-        signs = signs * weights
-    loss = np.add.reduce(losses, 1)
-    # Reusing the losses' memory spares page faults, which cost as much as the arithmetic.
-    rarities = np.add(odds, 1.0, losses)
-    pulls = np.divide(odds, rarities, odds)
-    pulls *= signs
-    return loss, batch.matrix.transposed_times(pulls), pulls, rarities
-
-
-def _in_one_reading(batch: Block, point: Floats, weights: Numbers | None) -> _Slopes | None:
-    """The same for a block that is all one large matrix, where the speed of memory is the limit."""
-    lent = batch.matrix.borrowed
-    if lent is None or len(lent.centres) + 1 < len(point) or batch.offset is not None:
-        return None
-    if not lent.matrix.flags.c_contiguous:
-        return None
-    from oddsmith.family.binary_loops import odds_and_gradient
-
-    counts = batch.matrix.own[0] if weights is None else np.ravel(weights).astype(np.float64, copy=False)
-    results = odds, pulls, gradient = np.empty(len(counts)), np.empty(len(counts)), np.zeros(len(point))
-    odds_and_gradient(lent.matrix, lent.rows, lent.centres, point, batch.labels, counts, results)
-    if math.isnan(gradient[0]):
-        return None
-    losses = np.log1p(odds)
-    loss = (losses if weights is None else losses * counts).sum(keepdims=True)
-    return loss, gradient[None], pulls[None], np.add(odds, 1.0, odds)[None]
+    @property
+    def reported_labels(self) -> range:
+        return range(1, 2)

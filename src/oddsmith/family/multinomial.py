@@ -1,96 +1,140 @@
 """Labels without order: P(label) is proportional to exp(x b[label])."""
 
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.errors import FitError, FormulaError
+from oddsmith.base.graph import Node, apply, as_node, combine
+from oddsmith.base.words import option
 from oddsmith.family.family import LEAST_CURVATURE, Family, Gram
+from oddsmith.family.link import Link
+from oddsmith.family.logit import LOGIT
 from oddsmith.matrix.block import Block
 
 
 class Multinomial(Family):
-    """The first label is the reference, with a logit of zero.
+    """The baseline-category logit model. The first label is the reference, with a linear predictor of zero.
 
     With `symmetric` it gets an equation like the others, so that a penalty treats all labels alike.
+    `first` is the first label that has an equation.
     """
 
     kind = "multinomial"
 
-    def __init__(self, width: int, labels: int, symmetric: bool = False) -> None:
+    def __init__(self, width: int, labels: int, link: Link = LOGIT, *, symmetric: bool = False) -> None:
+        if not link.is_logit:
+            raise FitError(
+                f"The {link.name} link needs two labels, or ordered ones, and there are {labels} without an "
+                f"order. Give their order with {option('ordered', True)} or as a list, or leave out the link."
+            )
         self.first = 0 if symmetric else 1
-        super().__init__(labels, np.arange((labels - self.first) * width).reshape(-1, width))
+        super().__init__(labels, np.arange((labels - self.first) * width).reshape(-1, width), link)
 
     def with_width(self, width: int) -> "Multinomial":
-        return Multinomial(width, self.labels, symmetric=not self.first)
+        return Multinomial(width, self.labels, symmetric=self.is_overparameterised)
+
+    def log_probabilities(self, linear_predictors: Floats) -> Floats:
+        shifted = self._shifted(linear_predictors)
+        # The largest term is exactly 1, and the sum of the rest must not be rounded against it.
+        # They are added in turn, because NumPy would pair them up for a single row, and change its last bits.
+        rest = sum(np.exp(shifted, where=shifted < 0, out=np.zeros_like(shifted)))
+        other_largest = np.maximum((shifted == 0).sum(axis=0) - 1, 0)
+        result: Floats = shifted - np.log1p(rest + other_largest)
+        return result
+
+    def _shifted(self, linear_predictors: Floats) -> Floats:
+        """Every label's linear predictor less the largest, along the second axis from the end."""
+        *points, _, rows = linear_predictors.shape
+        shifted = np.zeros((*points, self.labels, rows))
+        shifted[..., self.first :, :] = linear_predictors
+        shifted -= shifted.max(axis=-2, keepdims=True)
+        return shifted
+
+    def _probabilities(self, block: Block, point: Floats) -> Floats:
+        terms = np.exp(self._shifted(self.linear_predictors(block, point)))
+        result: Floats = terms / terms.sum(axis=0)
+        return result
+
+    def probability_nodes(self, linear_predictors: Sequence[Node], label_names: Sequence[str]) -> list[Node]:
+        largest = apply("max", 0, *linear_predictors).named("top logit")
+        weights = [
+            apply("exp", apply("-", node, largest)).named(f"weight {name}")
+            for node, name in zip((as_node(0), *linear_predictors), label_names, strict=True)
+        ]
+        total = combine("sum", weights).named("total weight")
+        return [weight / total for weight in weights]
 
     def null_intercepts(self, totals: Floats) -> Floats:
         return np.asarray(np.log(totals[self.first :] / totals[0]))
 
-    def log_probabilities(self, logits: Floats) -> Floats:
-        shifted = self._shifted(logits)
-        # The largest term is exactly 1, and the sum of the rest must not be rounded against it.
-        # They are added in turn, because NumPy would pair them up for a single row, and change its last bits.
-        rest = sum(np.exp(shifted, where=shifted < 0, out=np.zeros_like(shifted)))
-        result: Floats = shifted - np.log1p(rest + np.maximum((shifted == 0).sum(axis=0) - 1, 0))
-        return result
-
-    def _shifted(self, logits: Floats) -> Floats:
-        """Every label's logit less the largest, along the second axis from the end."""
-        shifted = np.zeros((*logits.shape[:-2], self.labels, logits.shape[-1]))
-        shifted[..., self.first :, :] = logits
-        shifted -= shifted.max(axis=-2, keepdims=True)
-        return shifted
-
     def loss_and_gradient(
-        self, batch: Block, points: Floats, weights: Numbers | None
+        self, block: Block, points: Floats, weights: Numbers | None
     ) -> tuple[Floats, Floats]:
-        count, rows = len(points), len(batch.labels)
-        logits = batch.matrix.times(points.reshape(-1, self.layout.shape[1]))
-        terms = self._shifted(logits.reshape(count, -1, rows))
-        flat, occurred = terms.reshape(count, -1), batch.labels.astype(np.intp) * rows + np.arange(rows)
-        own_logit = flat.take(occurred, axis=1)
+        """Each equation's gradient is X'(p - y), where y marks the rows that have its label."""
+        count = len(points)
+        rows = len(block.labels)
+        linear_predictors = block.matrix.times(points.reshape(-1, self.layout.shape[1]))
+        # One array holds the shifted linear predictors, then their exponentials, and last the residuals.
+        terms = self._shifted(linear_predictors.reshape(count, -1, rows))
+        flat = terms.reshape(count, -1)
+        own_places = block.labels.astype(np.intp) * rows + np.arange(rows)
+        own_predictors = flat.take(own_places, axis=1)
         np.exp(terms, out=terms)
-        own = flat.take(occurred, axis=1)
+        own = flat.take(own_places, axis=1)
         # Summing the other labels' terms alone keeps 1 - p accurate when p is near 1.
-        flat[:, occurred] = 0
+        flat[:, own_places] = 0
         others = terms.sum(axis=1)
-        losses = np.log1p(others + (own - 1)) - own_logit
-        flat[:, occurred] = -others
-        shares = 1 / (others + own)
+        losses = np.log1p(others + (own - 1)) - own_predictors
+        flat[:, own_places] = -others
+        scales = 1 / (others + own)
         if weights is not None:
             losses *= weights
-        terms *= (shares if weights is None else shares * weights)[:, None]
-        gradients = batch.matrix.transposed_times(terms[:, self.first :].reshape(-1, rows))
+            scales *= weights
+        terms *= scales[:, None]
+        gradients = block.matrix.transposed_times(terms[:, self.first :].reshape(-1, rows))
         return losses.sum(axis=1), gradients.reshape(count, -1)
 
     def loss_gradient_hessian(
-        self, batch: Block, point: Floats, weights: Numbers | None, gram: Gram
+        self, block: Block, point: Floats, weights: Numbers | None, gram: Gram
     ) -> tuple[float, Floats, Floats]:
         """Each pair of labels adds X' p[j] p[k] X to both diagonal blocks and takes it from their cross."""
-        losses, gradients = self.loss_and_gradient(batch, point[None], weights)
-        probabilities = self._probabilities(batch, point)
-        probabilities[batch.labels, np.arange(len(batch.labels))] += LEAST_CURVATURE
+        losses, gradients = self.loss_and_gradient(block, point[None], weights)
+        probabilities = self._probabilities(block, point)
+        probabilities[block.labels, np.arange(len(block.labels))] += LEAST_CURVATURE
         weighted = probabilities if weights is None else probabilities * weights
         equations, width = self.layout.shape
         hessian = np.zeros((equations, width, equations, width))
         for low, high in combinations(range(self.labels), 2):
             pair = gram(weighted[low] * probabilities[high])
-            first, second = low - self.first, high - self.first
+            first = low - self.first
+            second = high - self.first
             hessian[second, :, second] += pair
             if first >= 0:
                 hessian[first, :, first] += pair
-                hessian[first, :, second] = hessian[second, :, first] = -pair
+                hessian[first, :, second] = -pair
+                hessian[second, :, first] = -pair
         return losses[0], gradients[0], hessian.reshape(self.size, self.size)
 
-    def _probabilities(self, batch: Block, point: Floats) -> Floats:
-        terms = np.exp(self._shifted(self.logits(batch, point)))
-        result: Floats = terms / terms.sum(axis=0)
-        return result
-
-    def row_curvatures(self, batch: Block, point: Floats) -> Floats:
-        probabilities = self._probabilities(batch, point)[self.first :]
+    def row_curvatures(self, block: Block, point: Floats) -> Floats:
+        probabilities = self._probabilities(block, point)[self.first :]
         return probabilities * (1 - probabilities)
+
+    def label_gradients(self, linear_predictors: Floats, labels: Integers | int) -> Floats:
+        logs = self.log_probabilities(linear_predictors)[self.first :]
+        is_own = labels == np.arange(self.first, self.labels)[:, None]
+        return np.where(is_own, -np.expm1(logs), -np.exp(logs))
+
+    def label_curvatures(self, linear_predictors: Floats, labels: Integers | int) -> Floats:
+        """diag(p) - p p', whatever the label."""
+        logs = self.log_probabilities(linear_predictors)[self.first :]
+        probabilities = np.exp(logs)
+        curvatures: Floats = -probabilities * probabilities[:, None]
+        diagonal = np.arange(len(logs))
+        curvatures[diagonal, diagonal] = -probabilities * np.expm1(logs)
+        return curvatures
 
     def contrasts(self, label: int) -> Floats:
         each = np.eye(self.labels)[:, self.first :]
@@ -98,3 +142,24 @@ class Multinomial(Family):
 
     def divisions(self) -> Flags:
         return np.eye(self.labels, dtype=bool)
+
+    def for_penalty(self) -> "Multinomial":
+        """The symmetric form, as in glmnet."""
+        return Multinomial(self.layout.shape[1], self.labels, symmetric=True)
+
+    def against_reference(self, parameters: Floats) -> Floats:
+        if not self.is_overparameterised:
+            return parameters
+        every = parameters[self.layout]
+        result: Floats = (every[1:] - every[0]).ravel()
+        return result
+
+    def slope_names(self, label_names: Sequence[str]) -> list[str]:
+        return self.equation_names(label_names)
+
+    @classmethod
+    def check_formula(cls, *, has_intercept: bool, has_offset: bool) -> None:
+        if has_offset:
+            raise FormulaError(
+                "An offset needs two labels, or ordered ones. Remove it, or give the labels' order."
+            )

@@ -1,103 +1,218 @@
-"""Ordered labels with proportional odds: P(Y <= j) = sigmoid(cut[j] - x b).
+"""Ordered labels, by the cumulative link model: P(Y <= j) = G(cut[j] - x b).
 
-Inside, equation j is the logit of P(Y > j), whose intercept is -cut[j]: then it reads like any other.
+Under the logit link this is the model of proportional odds.
 """
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Numbers
-from oddsmith.base.logistic import softplus
-from oddsmith.family.family import LEAST_CURVATURE, Family, Gram
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.errors import FormulaError
+from oddsmith.base.graph import Node, apply
+from oddsmith.family import ordinal_logit
+from oddsmith.family.binary_logit import LARGEST_EXPONENT
+from oddsmith.family.family import LEAST_CURVATURE, CoefficientRows, Family, Gram
+from oddsmith.family.link import Link
+from oddsmith.family.logit import LOGIT
+from oddsmith.family.ordinal_sums import hessian_of, shared_sums, sums_by_label
 from oddsmith.matrix.block import Block
+
+# Rounding can close a gap, or turn it over. This one stands in, so that every derivative stays finite.
+_LEAST_GAP = 1e-15
+
+
+@dataclass(frozen=True)
+class _RowLosses:
+    """Each row's loss, and its derivatives in the linear predictors of the cuts below and above its label.
+
+    `together` is the second derivative when both move alike, as they do with a slope.
+    """
+
+    losses: Floats
+    below: Floats
+    above: Floats
+    below_below: Floats
+    above_above: Floats
+    below_above: Floats
+    together: Floats
 
 
 class Ordinal(Family):
-    """A row's probability is sigmoid(u) - sigmoid(v), for the equations u and v below and above its label.
+    """Equation j is x b - cut[j], so that it reads like any other: P(Y > j) = H(x b - cut[j]).
 
-    That equals sigmoid(u) sigmoid(-v) (1 - exp(v - u)), which never cancels. So the loss is that of two
-    binary rows, plus a term in the gap u - v, which depends on the intercepts alone.
+    H is the link's curve reflected, which for a symmetric link is the curve itself. With u and v the
+    equations below and above a row's label, and L the log-odds of H, the row's probability is
+
+        H(u) - H(v) = H(u) (1 - H(v)) (1 - exp(L(v) - L(u))),
+
+    which never cancels. So its loss is that of an event at u and a non-event at v, plus a term in the gap
+    L(u) - L(v). The logit takes the same sums by cheaper arithmetic, in `ordinal_logit`.
     """
 
     kind = "ordinal"
     shares_slopes = True
+    intercept_sign = -1.0
 
-    def __init__(self, width: int, labels: int) -> None:
+    def __init__(self, width: int, labels: int, link: Link = LOGIT) -> None:
         self.cuts = labels - 1
         layout = np.tile(np.arange(width) + self.cuts - 1, (self.cuts, 1))
         layout[:, 0] = np.arange(self.cuts)
-        super().__init__(labels, layout)
+        super().__init__(labels, layout, link)
 
     def with_width(self, width: int) -> "Ordinal":
-        return Ordinal(width, self.labels)
+        return Ordinal(width, self.labels, self.link)
+
+    @property
+    def curve(self) -> Link:
+        return self.link.reflected()
+
+    def log_probabilities(self, linear_predictors: Floats) -> Floats:
+        curve = self.curve
+        result = np.zeros((self.labels, linear_predictors.shape[1]))
+        result[1:] += curve.log_probability(linear_predictors)
+        result[:-1] += curve.log_complement(linear_predictors)
+        with np.errstate(divide="ignore"):  # Rounding closes the gap in a row of astronomical values.
+            result[1:-1] += np.log(-np.expm1(np.diff(curve.log_odds(linear_predictors), axis=0)))
+        return result
+
+    def probability_nodes(self, linear_predictors: Sequence[Node], label_names: Sequence[str]) -> list[Node]:
+        tails = [
+            self.curve.probability_node(node).named(f"tail {name}")
+            for node, name in zip(linear_predictors, label_names[1:], strict=True)
+        ]
+        middle = [wider - narrower for wider, narrower in pairwise(tails)]
+        return [apply("-", 1, tails[0]), *middle, tails[-1]]
 
     def null_intercepts(self, totals: Floats) -> Floats:
         below = np.cumsum(totals)[:-1]
-        return np.asarray(np.log((totals.sum() - below) / below))
+        if self.link.is_logit:
+            return np.asarray(np.log((totals.sum() - below) / below))
+        return np.asarray(-self.link.linear_predictor(below / totals.sum()))
 
-    def log_probabilities(self, logits: Floats) -> Floats:
-        result = np.zeros((self.labels, logits.shape[1]))
-        result[1:] -= softplus(-logits)
-        result[:-1] -= softplus(logits)
-        with np.errstate(divide="ignore"):  # Rounding closes the gap in a row of astronomical logits.
-            result[1:-1] += np.log(-np.expm1(np.diff(logits, axis=0)))
-        return result
+    def are_valid(self, parameters: Floats) -> bool:
+        """Whether the cuts are in order."""
+        return bool((np.diff(parameters[: self.cuts]) < 0).all())
 
     def loss_and_gradient(
-        self, batch: Block, points: Floats, weights: Numbers | None
+        self, block: Block, points: Floats, weights: Numbers | None
     ) -> tuple[Floats, Floats]:
-        losses, gradients, *_ = self._slopes(batch, points, weights)
-        return losses, gradients
-
-    def _slopes(self, batch: Block, points: Floats, weights: Numbers | None) -> tuple[Floats, ...]:
-        intercepts, labels = points[:, : self.cuts], batch.labels.astype(np.intp)
-        shared = batch.matrix.times(np.pad(points[:, self.cuts :], ((0, 0), (1, 0))))
-        if batch.offset is not None:
-            shared += batch.offset
-        bounds = np.pad(intercepts, ((0, 0), (1, 1)), constant_values=((0, 0), (np.inf, -np.inf)))
-        against = np.stack(
-            [-(shared + bounds.take(labels, axis=1)), shared + bounds.take(labels + 1, axis=1)]
-        )
-        odds = np.exp(np.minimum(against, 700))
-        row_losses = np.log1p(odds) if against.max() <= 700 else softplus(against)
-        total = odds + 1
-        wrong = np.divide(odds, total, out=odds)
-        if weights is not None:
-            row_losses *= weights
-            wrong *= weights
-        counts = self._by_label(labels, np.ones(len(labels)) if weights is None else weights)[:, 1:-1]
-        gaps = -np.diff(intercepts, axis=1)
-        ordered = (gaps > 0).all(axis=1)
-        gaps = np.where(gaps > 0, np.minimum(gaps, 700), 1.0)
-        losses = row_losses.sum(axis=(0, 2)) - (counts * np.log1p(-np.exp(-gaps))).sum(axis=1)
-        pulls = counts / np.expm1(gaps)
-        by_intercept = self._by_label(labels, wrong[1])[:, :-1] - self._by_label(labels, wrong[0])[:, 1:]
-        by_intercept[:, :-1] -= pulls
-        by_intercept[:, 1:] += pulls
-        gradients = np.hstack([by_intercept, batch.matrix.transposed_times(wrong[1] - wrong[0])[:, 1:]])
-        return np.where(ordered, losses, np.inf), gradients, wrong, total, pulls / -np.expm1(-gaps)
-
-    def _by_label(self, labels: Numbers, values: Numbers) -> Floats:
-        return np.array([np.bincount(labels, row, self.labels) for row in np.atleast_2d(values)])
+        if self.link.is_logit:
+            return ordinal_logit.loss_and_gradient(block, self.cuts, points, weights)
+        return self._sums(block, points, self._in_block(block, points), weights)
 
     def loss_gradient_hessian(
-        self, batch: Block, point: Floats, weights: Numbers | None, gram: Gram
+        self, block: Block, point: Floats, weights: Numbers | None, gram: Gram
     ) -> tuple[float, Floats, Floats]:
-        losses, gradients, wrong, total, bends = self._slopes(batch, point[None], weights)
-        below, above = (wrong / np.minimum(total, 1 / LEAST_CURVATURE))[:, 0]
-        cuts, rows = self.cuts, np.arange(len(below))
-        by_cut = np.zeros((cuts + 2, len(rows)))
-        by_cut[batch.labels, rows], by_cut[batch.labels + 1, rows] = below, above
-        hessian = np.empty((self.size, self.size))
-        hessian[cuts:, cuts:] = gram(below + above)[1:, 1:]
-        hessian[:cuts, cuts:] = batch.matrix.transposed_times(by_cut[1:-1])[:, 1:]
-        hessian[cuts:, :cuts] = hessian[:cuts, cuts:].T
-        steps = np.diff(np.eye(cuts), axis=0)
-        hessian[:cuts, :cuts] = np.diag(by_cut[1:-1].sum(axis=1)) + steps.T @ (bends[0][:, None] * steps)
+        if self.link.is_logit:
+            return ordinal_logit.loss_gradient_hessian(block, self.cuts, point, weights, gram)
+        rows = self._in_block(block, point[None])
+        losses, gradients = self._sums(block, point[None], rows, weights)
+        counts = 1.0 if weights is None else weights
+        # The least curvature goes to each side alone, which keeps the Hessian positive definite.
+        least_below = LEAST_CURVATURE * np.abs(rows.below)
+        least_above = LEAST_CURVATURE * np.abs(rows.above)
+        hessian = hessian_of(
+            block,
+            self.cuts,
+            gram,
+            together=((rows.together + least_below + least_above) * counts)[0],
+            below=((rows.below_below + rows.below_above + least_below) * counts)[0],
+            above=((rows.above_above + rows.below_above + least_above) * counts)[0],
+            between=-sums_by_label(block.labels, rows.below_above * counts, self.labels)[0, 1:-1],
+        )
         return losses[0], gradients[0], hessian
 
-    def row_curvatures(self, batch: Block, point: Floats) -> Floats:
-        _, _, wrong, total, _ = self._slopes(batch, point[None], None)
-        return np.broadcast_to((wrong / total).sum(axis=0), (self.cuts, len(batch.labels)))
+    def _sums(
+        self, block: Block, points: Floats, rows: _RowLosses, weights: Numbers | None
+    ) -> tuple[Floats, Floats]:
+        """The loss and its gradient at each point. Cuts that are out of order have an infinite loss."""
+        counts = 1.0 if weights is None else weights
+        below = rows.below * counts
+        above = rows.above * counts
+        by_cut = sums_by_label(block.labels, below, self.labels)[:, 1:]
+        by_cut += sums_by_label(block.labels, above, self.labels)[:, :-1]
+        by_slope = block.matrix.transposed_times(below + above)[:, 1:]
+        is_valid = [self.are_valid(point) for point in points]
+        return np.where(is_valid, (rows.losses * counts).sum(axis=1), np.inf), np.hstack([by_cut, by_slope])
+
+    def _in_block(self, block: Block, points: Floats) -> _RowLosses:
+        """The rows' losses, shaped (points, rows)."""
+        shared = shared_sums(block, self.cuts, points)
+        lower, upper = self._cuts_around(block.labels)
+        below = shared + points.take(lower, axis=1)
+        above = shared + points.take(upper, axis=1)
+        return self._row_losses(below, above, block.labels)
+
+    def _cuts_around(self, labels: Integers) -> tuple[Integers, Integers]:
+        """The equations below and above each label. An end label has only one, which stands for both."""
+        labels = labels.astype(np.intp)
+        return np.maximum(labels - 1, 0), np.minimum(labels, self.cuts - 1)
+
+    def _row_losses(self, below: Floats, above: Floats, labels: Integers) -> _RowLosses:
+        """Differentiate the loss in the class's docstring, at u = `below` and v = `above`."""
+        curve = self.curve
+        has_below = labels > 0
+        has_above = labels < self.cuts
+        is_middle = has_below & has_above
+        event_first, event_second = (np.where(has_below, each, 0) for each in curve.event_derivatives(below))
+        other_first, other_second = (
+            np.where(has_above, each, 0) for each in curve.non_event_derivatives(above)
+        )
+        gaps = np.clip(curve.log_odds(below) - curve.log_odds(above), _LEAST_GAP, LARGEST_EXPONENT)
+        has_gap = is_middle & (gaps < LARGEST_EXPONENT)
+        losses = -np.where(has_below, curve.log_probability(below), 0)
+        losses -= np.where(has_above, curve.log_complement(above), 0)
+        losses -= np.where(has_gap, np.log(-np.expm1(-gaps)), 0)
+
+        # The gap's term has the derivatives -r and r (1 + r), where r = 1 / (exp(gap) - 1).
+        first = np.where(has_gap, 1 / np.expm1(gaps), 0)
+        second = first * (1 + first)
+        below_slope, below_curvature = curve.log_odds_derivatives(below)
+        above_slope, above_curvature = curve.log_odds_derivatives(above)
+        together = event_second + other_second + second * (below_slope - above_slope) ** 2
+        together -= first * (below_curvature - above_curvature)
+        return _RowLosses(
+            losses=losses,
+            below=event_first - first * below_slope,
+            above=other_first + first * above_slope,
+            below_below=event_second + second * below_slope**2 - first * below_curvature,
+            above_above=other_second + second * above_slope**2 + first * above_curvature,
+            below_above=-second * below_slope * above_slope,
+            together=np.maximum(together, 0),  # It is never negative, but for rounding.
+        )
+
+    def row_curvatures(self, block: Block, point: Floats) -> Floats:
+        together = self._in_block(block, point[None]).together
+        return np.broadcast_to(together, (self.cuts, len(block.labels)))
+
+    def label_gradients(self, linear_predictors: Floats, labels: Integers | int) -> Floats:
+        lower, upper, rows, found = self._at_labels(linear_predictors, labels)
+        result = np.zeros(linear_predictors.shape)
+        result[lower, rows] -= found.below
+        result[upper, rows] -= found.above
+        return result
+
+    def label_curvatures(self, linear_predictors: Floats, labels: Integers | int) -> Floats:
+        lower, upper, rows, found = self._at_labels(linear_predictors, labels)
+        result = np.zeros((self.cuts, *linear_predictors.shape))
+        result[lower, lower, rows] += found.below_below
+        result[upper, upper, rows] += found.above_above
+        result[lower, upper, rows] += found.below_above
+        result[upper, lower, rows] += found.below_above
+        return result
+
+    def _at_labels(
+        self, linear_predictors: Floats, labels: Integers | int
+    ) -> tuple[Integers, Integers, Integers, _RowLosses]:
+        """The equations below and above each row's label, the rows' numbers, and their losses."""
+        rows = np.arange(linear_predictors.shape[1])
+        each = np.broadcast_to(labels, rows.shape)
+        lower, upper = self._cuts_around(each)
+        found = self._row_losses(linear_predictors[lower, rows], linear_predictors[upper, rows], each)
+        return lower, upper, rows, found
 
     def contrasts(self, label: int) -> Floats:
         each = np.eye(self.cuts)
@@ -105,3 +220,39 @@ class Ordinal(Family):
 
     def divisions(self) -> Flags:
         return np.arange(self.labels) > np.arange(self.cuts)[:, None]
+
+    def is_separated(self, parted: Sequence[Flags]) -> Flags:
+        """One slope serves every cut, so a column must part the labels at all of them."""
+        return np.asarray(np.all(parted, axis=0))
+
+    def towards_labels(self, present: Flags) -> Floats:
+        """The equations move together, and so only away from the first or the last label."""
+        return np.full(self.cuts, float(present[-1]) - float(present[0]))
+
+    def equation_precision(self) -> Floats:
+        return np.eye(self.cuts) / self.cuts
+
+    @property
+    def slope_layout(self) -> Integers:
+        return self.layout[:1]
+
+    def equation_names(self, label_names: Sequence[str]) -> list[str]:
+        """Each cut, as "low|high"."""
+        return [f"{below}|{above}" for below, above in pairwise(label_names)]
+
+    def coefficient_rows(
+        self, label_names: Sequence[str], column_names: Sequence[str], intercept: bool
+    ) -> CoefficientRows:
+        """The cuts, and then the slopes."""
+        parameters = np.arange(self.size)
+        signs = np.where(parameters < self.cuts, self.intercept_sign, 1.0)
+        terms = [*self.equation_names(label_names), *column_names[1:]]
+        return CoefficientRows({"term": terms}, parameters, signs)
+
+    @classmethod
+    def check_formula(cls, *, has_intercept: bool, has_offset: bool) -> None:
+        if not has_intercept:
+            raise FormulaError(
+                "An ordinal model's cuts are its intercepts, so they can't be removed. "
+                "Take out the - 1 or + 0."
+            )
