@@ -8,6 +8,7 @@ from oddsmith.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from oddsmith.api.fit import fit as fit
+    from oddsmith.api.model import Model as Model
     from oddsmith.api.path import path as path
     from oddsmith.api.screen import screen as screen
     from oddsmith.api.tables import describe as describe
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from oddsmith.decision.scores import scores as scores
     from oddsmith.io.images.table import images as images
     from oddsmith.model.comparing import compare as compare
-    from oddsmith.api.model import Model as Model
     from oddsmith.model.paths import PenaltyPath as PenaltyPath
     from oddsmith.notes.note import Note as Note
     from oddsmith.present.worksheet.page import worksheet as worksheet

@@ -6,6 +6,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from oddsmith.family.binary import Binary
+from oddsmith.family.choose import LINKS
 from oddsmith.family.multinomial import Multinomial
 from oddsmith.family.ordinal import Ordinal
 from oddsmith.matrix.block import Block, Borrowed, MatrixBlock, Places, Sparse
@@ -39,6 +40,12 @@ def block(kind):
     return MatrixBlock(places, MATRIX.T[own], Borrowed(values, centres, far=kind == "far"))
 
 
+FAMILIES = [
+    *(Binary(WIDTH, link=link) for link in LINKS.values()),
+    *(Ordinal(WIDTH, 4, link) for link in LINKS.values()),
+    Multinomial(WIDTH, 3),
+    Multinomial(WIDTH, 3, symmetric=True),
+]
 KINDS = pytest.mark.parametrize("kind", ["own", "sparse", "rows", "columns", "far", "chosen"])
 
 
@@ -62,7 +69,7 @@ def test_products(kind):
 @KINDS
 @pytest.mark.parametrize(
     "family",
-    [Binary(WIDTH), Multinomial(WIDTH, 3), Multinomial(WIDTH, 3, symmetric=True), Ordinal(WIDTH, 4)],
+    FAMILIES,
 )
 def test_derivatives(kind, family):
     labels = (np.arange(ROWS) % family.labels).astype(np.int8)
@@ -77,6 +84,23 @@ def test_derivatives(kind, family):
     above, below = (family.loss_and_gradient(batch, point + sign * nudges, WEIGHTS) for sign in (1, -1))
     np.testing.assert_allclose(gradient, (above[0] - below[0]) / 2e-5, rtol=1e-6, atol=1e-7)
     np.testing.assert_allclose(hessian, (above[1] - below[1]) / 2e-5, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_rows_own_derivatives(family):
+    labels = np.arange(ROWS) % family.labels
+    predictors = np.linspace(1.5, -1, family.size)[family.layout] @ MATRIX.T
+    gradients = family.label_gradients(predictors, labels)
+    curvatures = family.label_curvatures(predictors, labels)
+    log_odds_gradients = family.log_odds_gradients(predictors, 1)
+    for equation, nudge in enumerate(1e-6 * np.eye(len(predictors))[:, :, None]):
+        for derivative, function, argument in (
+            (gradients, family.own_log_probabilities, labels),
+            (-curvatures, family.label_gradients, labels),
+            (log_odds_gradients, family.log_odds, 1),
+        ):
+            change = function(predictors + nudge, argument) - function(predictors - nudge, argument)
+            np.testing.assert_allclose(derivative[equation], change / 2e-6, rtol=1e-6, atol=1e-7)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

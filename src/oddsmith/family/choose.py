@@ -3,13 +3,15 @@
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed, option
 from oddsmith.family.binary import Binary
+from oddsmith.family.cloglog import ComplementaryLogLog
 from oddsmith.family.family import Family
 from oddsmith.family.link import Link
 from oddsmith.family.logit import LOGIT
 from oddsmith.family.multinomial import Multinomial
 from oddsmith.family.ordinal import Ordinal
+from oddsmith.family.probit import Probit
 
-LINKS: dict[str, Link] = {link.name: link for link in (LOGIT,)}
+LINKS: dict[str, Link] = {link.name: link for link in (LOGIT, Probit(), ComplementaryLogLog())}
 FAMILIES: dict[str, type[Binary | Multinomial | Ordinal]] = {
     family.kind: family for family in (Binary, Multinomial, Ordinal)
 }
