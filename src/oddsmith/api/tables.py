@@ -36,6 +36,6 @@ def load_whole(source: Any, **options: Unpack[ReadOptions]) -> FrameTable:
     """As `load`, but a folder or a pattern is one table too."""
     if not isinstance(source, str | os.PathLike) or not names_many(source):
         return load(source, **options)
-    loaded = open_whole(source, options, None).loaded
-    assert loaded is not None, "files have named columns"
-    return loaded
+    table = open_whole(source, options, None)
+    assert isinstance(table, FrameTable), "files have named columns"
+    return table

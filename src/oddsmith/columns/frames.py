@@ -58,7 +58,7 @@ def load_partition(partition: Any, unknown: Collection[str]) -> FrameTable:
     """
     table = load_frame(partition)
     frame = table.frame
-    codings = dict(table.codings)
+    codings = dict(table.metadata.codings)
     for name, column in partition.items():
         if str(name) not in unknown or column.dtype.name != "category":
             continue

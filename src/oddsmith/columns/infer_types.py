@@ -67,7 +67,7 @@ def with_findings(table: FrameTable, results: Mapping[str, Understood | Unusable
     """The table with what was learnt of its columns."""
     understood = {name: each for name, each in results.items() if isinstance(each, Understood)}
     unusable = {name: each for name, each in results.items() if isinstance(each, Unusable)}
-    notes = list(table.notes)
+    notes = list(table.metadata.notes)
     for name, result in results.items():
         if isinstance(result, Understood):
             notes += result.notes
@@ -86,16 +86,16 @@ def with_findings(table: FrameTable, results: Mapping[str, Understood | Unusable
 
 
 def check_na_columns(table: FrameTable) -> None:
-    if isinstance(table.given.na, Mapping):
-        for name in table.given.na:
+    if isinstance(table.metadata.options.na, Mapping):
+        for name in table.metadata.options.na:
             find_column(table.frame.columns, name, "na")
 
 
 def is_ready(series: pl.Series, table: FrameTable) -> bool:
     """Whether a column can be used as it was found."""
-    if type(series.dtype) not in READY or is_empty(series) or series.name in table.codings:
+    if type(series.dtype) not in READY or is_empty(series) or series.name in table.metadata.codings:
         return False
-    return not table.given.na_of(series.name) and not names_postal_code(series.name)
+    return not table.metadata.options.na_of(series.name) and not names_postal_code(series.name)
 
 
 def is_empty(series: pl.Series) -> bool:
@@ -107,7 +107,7 @@ def is_empty(series: pl.Series) -> bool:
 def understand_column(table: FrameTable, typed_source: bool, series: pl.Series) -> Understood | Unusable:
     """The column in its type, or why no model could use it."""
     name = series.name
-    na = missing_codes(table, name)
+    na = missing_codes(table.metadata, name)
     blanks = Blanks.of(na)
     result = _by_type(blanks.from_series(series), table, typed_source)
     if isinstance(result, Unusable):
@@ -117,7 +117,7 @@ def understand_column(table: FrameTable, typed_source: bool, series: pl.Series) 
     if is_empty(typed):
         # The source may know why, as a sheet does whose formulas were never calculated.
         empty = Unusable("empty_column", f"{name} is empty", "Leave it out, or fill it in.")
-        return table.unusable.get(name, empty)
+        return table.metadata.unusable.get(name, empty)
     return replace(result, series=typed, habits=replace(result.habits, na=(*na, *result.habits.na)))
 
 
@@ -125,8 +125,8 @@ def _by_type(series: pl.Series, table: FrameTable, typed_source: bool) -> Unders
     name, dtype = series.name, series.dtype
     if is_empty(series):
         return Understood(series)
-    if holds_codes(series, table.codings.get(name)):
-        return _from_codes(series, table.codings[name])
+    if holds_codes(series, table.metadata.codings.get(name)):
+        return _from_codes(series, table.metadata.codings[name])
     if names_postal_code(name) and (postal := _postal_codes(series)) is not None:
         return postal
     if type(dtype) in READY:

@@ -64,13 +64,13 @@ class Blanks:
         return key in self.words or (key.endswith(".0") and key[:-2] in self.words)
 
 
-def missing_codes(table: Metadata, column: str) -> Codes:
+def missing_codes(metadata: Metadata, column: str) -> Codes:
     """What `na` names in a column. A value label stands for its code, and a code for its label."""
-    given = table.given.na_of(column) or ()
-    if not given or column not in table.codings:
+    given = metadata.options.na_of(column) or ()
+    if not given or column not in metadata.codings:
         return given
     blanks = Blanks.of(given)
-    labels = table.codings[column].labels
+    labels = metadata.codings[column].labels
     # A number is always a code, even where a label spells it too.
     named = [
         code for code, label in labels.items() if blanks.has_text(label) and not _NUMBER.fullmatch(label)

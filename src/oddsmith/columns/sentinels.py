@@ -204,12 +204,12 @@ def ambiguous_codes(
     )
 
 
-def refuse_codes(table: Metadata, name: str, ends: Ends, time: bool) -> None:
+def refuse_codes(metadata: Metadata, name: str, ends: Ends, time: bool) -> None:
     """Stop at a column of numbers with codes that may mean no answer, unless `na` says that they are real."""
-    if table.given.na_of(name) == ():
+    if metadata.options.na_of(name) == ():
         return
-    if labelled := table.non_answers.get(name):
-        raise ambiguous_codes(name, labelled, table.codings[name].labels)
+    if labelled := metadata.non_answers.get(name):
+        raise ambiguous_codes(name, labelled, metadata.codings[name].labels)
     if not (codes := ends.far_codes()):
         return
     if time:

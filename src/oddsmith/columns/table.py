@@ -5,6 +5,7 @@ one column is the group `x`. Everything downstream asks the same questions of bo
 """
 
 import math
+import os
 from abc import ABC, ABCMeta, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -47,6 +48,7 @@ class _Old(ABCMeta):
     def __call__(cls, *args, **kwargs):  # type: ignore[no-untyped-def]
         if cls is not Table:
             return super().__call__(*args, **kwargs)
+        assert not os.environ.get("ODDSMITH_NO_SHIM"), "Use FrameTable or MatrixTable"
         if "matrix" in kwargs:
             return MatrixTable(kwargs["matrix"])
         return args[0].with_metadata(paths=args[0].metadata.paths or kwargs.get("paths", ()))
@@ -59,6 +61,8 @@ class _Both(dict):  # type: ignore[type-arg]
 
 class _Forwards(metaclass=_Old):
     def __getattr__(self, name: str) -> Any:
+        if os.environ.get("ODDSMITH_NO_SHIM"):
+            raise AttributeError(f"{name} is gone from Table: see reading's mail")
         if name == "bare":
             return self.members_are_terms
         if name == "loaded":
@@ -111,6 +115,10 @@ class Table(_Forwards, ABC):
     def groups(self) -> list[str]:
         """The names of the columns that are groups."""
         return [name for name in self.names if self.kind(name) == "group"]
+
+    @abstractmethod
+    def estimated_bytes(self) -> int:
+        """About how much memory the values take."""
 
     # Finding columns.
 
@@ -287,6 +295,9 @@ class FrameTable(Table):
     def height(self) -> int:
         return self.frame.height
 
+    def estimated_bytes(self) -> int:
+        return int(self.frame.estimated_size())
+
     @cached_property
     def names(self) -> list[str]:
         return self.frame.columns
@@ -405,6 +416,9 @@ class MatrixTable(Table):
     @property
     def height(self) -> int:
         return int(self.values.shape[0])
+
+    def estimated_bytes(self) -> int:
+        return 8 * int(self.values.size)
 
     @property
     def names(self) -> list[str]:

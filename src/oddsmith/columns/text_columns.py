@@ -73,7 +73,7 @@ def understand_text(series: pl.Series, table: FrameTable, typed_source: bool) ->
     dated = {cell for cell in distinct if looks_like_date(cell)}
     result = None
     if sum(cell in numeric for cell in sample) > 0.4 * len(sample) or len(numeric) > 0.7 * len(distinct):
-        result = _as_numbers(series, text, table.decimal, typed_source)
+        result = _as_numbers(series, text, table.metadata.decimal, typed_source)
     if result is None and sum(cell in dated for cell in sample) > 0.5 * len(sample):
         result = _as_times(series, text, table)
     if result is None and sample and set(map(level_key, distinct)) <= {"true", "false"}:
@@ -244,9 +244,9 @@ def _quoted(values: Sequence[str]) -> str:
 
 def _as_times(series: pl.Series, text: pl.Series, table: FrameTable) -> Understood | Unusable | None:
     written = WrittenTimes(series)
-    order = table.dates or written.evident_order()
+    order = table.metadata.dates or written.evident_order()
     today = date.today()
-    last_year = table.given.last_year
+    last_year = table.metadata.options.last_year
     if last_year is None and written.short_years():
         last_year = past_century(written, order, today)
     read = written.read(DateFormat(order, last_year or today.year)).without_contrary()

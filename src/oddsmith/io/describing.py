@@ -17,7 +17,7 @@ from oddsmith.columns.times import as_times
 
 def describe_loaded(table: FrameTable) -> pl.DataFrame:
     remarks: dict[str, list[str]] = {}
-    for note in table.notes:
+    for note in table.metadata.notes:
         for name in note.columns:
             remarks.setdefault(name, []).append(note.message)
     for series in table.frame.get_columns():
@@ -26,7 +26,7 @@ def describe_loaded(table: FrameTable) -> pl.DataFrame:
         except DataError as error:
             remarks.setdefault(series.name, []).append(str(error))
     rows = [_description(series, remarks.pop(series.name, [])) for series in table.frame.get_columns()]
-    for name, unusable in table.unusable.items():
+    for name, unusable in table.metadata.unusable.items():
         remarks.setdefault(name, [unusable.message])
     rows += [(name, "left out", None, None, None, " ".join(messages)) for name, messages in remarks.items()]
     schema = {"column": str, "kind": str, "missing": int, "distinct": int, "values": str, "note": str}
@@ -42,7 +42,7 @@ def _check_codes(table: FrameTable, series: pl.Series) -> None:
     values = values[np.isfinite(values)]
     if len(values):
         ends = Ends.of(values, None, float(values.min()), float(values.max()), time)
-        refuse_codes(table, series.name, ends, time)
+        refuse_codes(table.metadata, series.name, ends, time)
 
 
 def _description(series: pl.Series, remarks: list[str]) -> tuple[Any, ...]:

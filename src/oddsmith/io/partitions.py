@@ -12,7 +12,7 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.columns.arrow_types import StoredTypes
 from oddsmith.columns.options import Options
-from oddsmith.columns.table import MATRIX_NAME, FrameTable, Table
+from oddsmith.columns.table import FrameTable, Table
 from oddsmith.io.csv.dialect import Layout
 from oddsmith.io.csv.parse import read_rows
 from oddsmith.io.formats import file_format, read_file
@@ -137,9 +137,7 @@ class Held(Partition):
 
     def __sizeof__(self) -> int:
         """Dask goes by this when it places tasks, and when it moves results to disk."""
-        if self.table.loaded is not None:
-            return int(self.table.frame.estimated_size())
-        return 8 * int(self.table.matrix(MATRIX_NAME).size)
+        return self.table.estimated_bytes()
 
 
 @dataclass(frozen=True)
@@ -151,7 +149,7 @@ class Spilled(Partition):
 
     def load(self, columns: Columns) -> Table:
         with reading(f"the scratch copy of {self.name}", "Arrow"):
-            return Table(replace(self.found, frame=_collect(pl.scan_ipc(self.path, glob=False), columns)))
+            return self.found.with_frame(_collect(pl.scan_ipc(self.path, glob=False), columns))
 
 
 @dataclass(frozen=True)
@@ -171,7 +169,7 @@ class ParquetRows(Partition):
             # Polars fetches a group's whole length, so a long one is read a few columns at a time.
             frame = _collect(rows, columns, at_once=max(_CELLS_FETCHED // self.group_rows, 1))
             found = self.types.table(frame)
-            return Table(replace(found, frame=self.file.completed(found.frame)))
+            return found.with_frame(self.file.completed(found.frame))
 
 
 def scan_parquet(path: Path) -> pl.LazyFrame:
@@ -199,7 +197,7 @@ class WholeFile(Partition):
         self.file.check()
         source = replace(open_source(self.file.path)[0], name=self.file.name)
         found = read_file(source, file_format(source), self.options, self.raw)
-        return Table(replace(found, frame=self.file.completed(found.frame)))
+        return found.with_frame(self.file.completed(found.frame))
 
 
 @dataclass(frozen=True)
@@ -222,7 +220,7 @@ class TextRows(Partition):
             found = read_rows(
                 self._source(), self.layout, self.raw, self.as_text, self.lines_before, self.last
             )
-        return Table(replace(found, frame=self.file.completed(found.frame)))
+        return found.with_frame(self.file.completed(found.frame))
 
     def _source(self) -> Source:
         with self.file.path.open("rb") as file:

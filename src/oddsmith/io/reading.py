@@ -50,10 +50,12 @@ def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
 
 def user_frame(table: FrameTable) -> pl.DataFrame:
     """The columns without the table's notes and codings. One with two readings is an error."""
-    for unusable in table.unusable.values():
+    for unusable in table.metadata.unusable.values():
         if unusable.kind == "ambiguous":
             raise DataError(unusable.message)
-    return pl.DataFrame([_for_user(series, table.codings.get(series.name)) for series in table.frame])
+    return pl.DataFrame(
+        [_for_user(series, table.metadata.codings.get(series.name)) for series in table.frame]
+    )
 
 
 def load(
@@ -64,11 +66,11 @@ def load(
     require_polars("Reading a table")
     table, typed_source = _open(source, settings, raw=False)
     if table.frame.is_empty():
-        name = "The table" if table.path is None else table.path.name
+        name = table.metadata.paths[0].name if table.metadata.paths else "The table"
         raise DataError(f"{name} has no rows of data. Check that it is the right one, and complete.")
     check_na_columns(table)
     if settings.groups:
-        table = replace(table, frame=gather_groups(table.frame, settings.groups, table.decimal))
+        table = replace(table, frame=gather_groups(table.frame, settings.groups, table.metadata.decimal))
     return understand(table, columns, typed_source)
 
 
@@ -109,7 +111,7 @@ def _open(source: Any, settings: Options, raw: bool) -> tuple[FrameTable, bool]:
     else:
         check_has_lines(settings, "The table")
         table, typed_source = load_frame(source), True
-    frame, decimal = unnested(table.frame), settings.decimal or table.decimal
+    frame, decimal = unnested(table.frame), settings.decimal or table.metadata.decimal
     return replace(table, frame=frame, decimal=decimal, dates=settings.dates, given=settings), typed_source
 
 

@@ -105,8 +105,8 @@ def write_tables(
     """
     require_polars("Writing a table")
     dialect: dict[str, Any] = {}
-    if like is not None and like.separator == ";":
-        dialect = {"separator": ";", "decimal_comma": like.decimal != "."}
+    if like is not None and like.metadata.separator == ";":
+        dialect = {"separator": ";", "decimal_comma": like.metadata.decimal != "."}
     if path is None or path == "-":
         for text in _texts(_short_pieces(frames), ".csv", dialect):
             write_standard_output(bytes(text))

@@ -50,11 +50,9 @@ class Outcome:
 
     @classmethod
     def of(cls, table: Table, name: str) -> Outcome:
-        loaded = table.loaded
-        if loaded is None:
-            return cls(table.series(name))
-        unit = loaded.habits[name].unit if name in loaded.habits else None
-        return cls(table.series(name), loaded.codings.get(name), loaded.given.na_of(name), unit)
+        metadata = table.metadata
+        unit = metadata.formats[name].unit if name in metadata.formats else None
+        return cls(table.series(name), metadata.codings.get(name), metadata.options.na_of(name), unit)
 
 
 @dataclass(frozen=True)
