@@ -13,8 +13,9 @@ from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.columns.levels import value_name
+from oddsmith.columns.matrices import is_sparse
 from oddsmith.columns.options import ReadOptions
-from oddsmith.columns.table import is_sparse, member_prefix
+from oddsmith.columns.table import member_prefix
 from oddsmith.dataset.access import open_whole
 from oddsmith.engine.memory import label_totals
 from oddsmith.formula.expand import Formula

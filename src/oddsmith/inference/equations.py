@@ -2,46 +2,63 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, highest, slices
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, slices
 from oddsmith.base.caching import cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.levels import value_name
+from oddsmith.columns.matrices import Matrix, is_sparse
 from oddsmith.columns.outcome.labels import Label
-from oddsmith.columns.table import Matrix, is_sparse
+from oddsmith.estimators.covariance import Covariance
 from oddsmith.estimators.estimate import Fit
-from oddsmith.family.binary import Binary
+from oddsmith.family.choose import family_of as family_of  # Temporary.
 from oddsmith.family.family import Family
-from oddsmith.family.multinomial import Multinomial
-from oddsmith.family.ordinal import Ordinal
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.formula.terms.variables import Factor
 from oddsmith.formula.values import Rows, Values, split_into_blocks
 from oddsmith.inference.estimability import Dependency, Estimability
 from oddsmith.matrix.design import FAR
 
+# So few rows are scored at once, without blocks or threads.
 _FEW_ROWS = 16
+# The most columns that einsum adds in one order, whatever the number of rows.
 _WIDEST_SUM = 4096
 _BLOCK_CELLS = 2**20
 
 
-def family_of(kind: str, width: int, labels: int) -> Family:
-    if kind == "binary":
-        return Binary(width)
-    return Ordinal(width, labels) if kind == "ordinal" else Multinomial(width, labels)
+class _ArrayLikeCovariance(Covariance):
+    """Temporary: for callers that still take the covariance for an array."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.matrix[key]
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return self.matrix
+
+    def diagonal(self) -> Any:
+        return self.matrix.diagonal()
 
 
 @dataclass(frozen=True)
 class Equations:
-    """Each logit is `parameters[layout] @ (x - centres) + correction + offset`.
+    """All that it takes to score a row, and to say how certain the score is.
 
-    A centre is zero unless its column lies so far from zero that the intercept would swallow its digits.
-    Columns that are not `kept` were aliased, and `dependencies` says how. `correction` is Firth's shift of
-    the intercept.
+    The linear predictors are `parameters[family.layout] @ (x - centres) + correction + offset`. The family,
+    through its link, turns them into probabilities and log-odds.
+
+    Attributes:
+        encoding: makes the design matrix's row x from a row's values.
+        labels: the outcome's labels, in the family's order.
+        centres: zero, unless a column lies so far from zero that the intercept would swallow its digits.
+        kept: the columns that have coefficients. The others were aliased, and `dependencies` says how.
+        covariance: of the parameters. None if the fit has no standard errors.
+        correction: what Firth's method adds to the intercept in predictions.
     """
 
     encoding: Encoding
@@ -50,48 +67,57 @@ class Equations:
     parameters: Floats
     centres: Floats
     kept: Flags
-    covariance: Floats | None = None
+    covariance: Covariance | None = None
     correction: float = 0.0
     dependencies: tuple[Dependency, ...] = ()
 
+    def __post_init__(self) -> None:  # Temporary.
+        given: Any = self.covariance
+        if isinstance(given, np.ndarray):
+            object.__setattr__(self, "covariance", _ArrayLikeCovariance(given))
+        elif given is not None:
+            object.__setattr__(self, "covariance", _ArrayLikeCovariance(given.matrix, given.df))
+
     @classmethod
-    def of(cls, estimate: Fit, family: Family, labels: tuple[Label, ...]) -> "Equations":
-        design, parameters = estimate.problem.engine.design, estimate.parameters
-        if len(parameters) > family.size:  # The reference label had an equation too.
-            every = parameters[estimate.problem.family.layout]
-            parameters = (every[1:] - every[0]).ravel()
-        kept = estimate.problem.kept
-        far = abs(design.centres) > FAR * design.encoding.spans
-        centres = design.centres * (kept & far) if highest(far) else np.zeros(len(far))
-        shift, covariance = centres - design.centres, None
-        if estimate.information is not None:
+    def of(cls, fit: Fit, family: Family, labels: tuple[Label, ...]) -> "Equations":
+        """The equations of a fit, moved from its centred columns to the columns as they are."""
+        problem = fit.problem
+        design = problem.engine.design
+        is_far = np.abs(design.centres) > FAR * design.encoding.spans
+        centres = np.where(problem.kept & is_far, design.centres, 0.0)
+        shift = centres - design.centres
+        parameters = problem.family.against_reference(fit.parameters)
+
+        covariance = None
+        if fit.information is not None:
             # Shifting the root of the covariance keeps digits that nearly dependent columns would cancel.
-            root = _recentred(estimate.information.whitener.T, family.layout, shift)
-            covariance = root.dot(root.T)
-        parameters = _recentred(parameters, family.layout, shift)
-        rank = estimate.problem.rank
-        found = () if rank is None else rank.dependencies
-        dependencies = tuple(Dependency.about_zero(*each, design.centres) for each in found)
+            root = _shift_intercepts(fit.information.whitener.T, family.layout, shift)
+            covariance = Covariance(root.dot(root.T))
+
+        aliased = () if problem.rank is None else problem.rank.dependencies
         return cls(
-            design.encoding,
-            family,
-            labels,
-            parameters,
-            centres,
-            kept,
-            covariance,
-            estimate.correction,
-            dependencies,
+            encoding=design.encoding,
+            family=family,
+            labels=labels,
+            parameters=_shift_intercepts(parameters, family.layout, shift),
+            centres=centres,
+            kept=problem.kept,
+            covariance=covariance,
+            correction=fit.correction,
+            dependencies=tuple(Dependency.about_zero(*each, design.centres) for each in aliased),
         )
 
     def recentred(self, centres: Floats) -> "Equations":
-        """The same logits about other centres, which changes only the intercepts."""
-        shift, layout, covariance = centres - self.centres, self.family.layout, self.covariance
-        if not np.count_nonzero(shift):
+        """The same linear predictors about other centres, which changes only the intercepts."""
+        shift = centres - self.centres
+        if not shift.any():
             return self
+        layout = self.family.layout
+        covariance = self.covariance
         if covariance is not None:
-            covariance = _recentred(_recentred(covariance, layout, shift).T, layout, shift)
-        parameters = _recentred(self.parameters, layout, shift)
+            half_shifted = _shift_intercepts(covariance.matrix, layout, shift)
+            covariance = replace(covariance, matrix=_shift_intercepts(half_shifted.T, layout, shift))
+        parameters = _shift_intercepts(self.parameters, layout, shift)
         return replace(self, parameters=parameters, centres=centres, covariance=covariance)
 
     @cached_property
@@ -102,46 +128,16 @@ class Equations:
         return coefficients
 
     @property
+    def label_names(self) -> list[str]:
+        """The text of each label."""
+        return [value_name(label) for label in self.labels]
+
+    @property
     def names(self) -> list[str]:
-        """Of the equations: the labels after the first, or an ordinal model's cuts."""
-        labels = [value_name(label) for label in self.labels]
-        if self.family.shares_slopes:
-            return [f"{below}|{above}" for below, above in pairwise(labels)]
-        return labels[1:]
+        """A name for each equation: the label that it sets against the first, or an ordinal model's cut."""
+        return self.family.equation_names(self.label_names)
 
-    @cached_property
-    def estimability(self) -> Estimability:
-        return Estimability(self.encoding, self.kept, self.dependencies)
-
-    def estimable(self, columns: Integers, numbers: Floats) -> Flags:
-        """Whether training determines each contrast: a row of `numbers` times coefficients of `columns`."""
-        return self.estimability.estimable(columns, numbers)
-
-    def determined(self, values: Values) -> Flags:
-        """Whether training determines each row's logits."""
-        if not self.estimability.checks:
-            return np.ones(values.count, dtype=bool)
-        return self.failed_checks(values) < 0
-
-    def failed_checks(self, values: Values) -> Integers:
-        """For each row, the place of the first check of estimability that it fails, or -1."""
-        places: Integers = self._in_pieces(self._failed_checks, 1, values, None)[0].astype(int)
-        return places
-
-    @cached_property
-    def _checks(self) -> tuple[Floats, Floats, list[Term]]:
-        """Their weights, their tolerances, and the only terms that they need."""
-        checks = self.estimability.checks
-        weights = np.array([check.weights for check in checks])
-        terms = [term for term in self.encoding.terms if weights[:, term.columns].any()]
-        return weights, np.array([[check.tolerance] for check in checks]), terms
-
-    @np.errstate(invalid="ignore", over="ignore")
-    def _failed_checks(self, values: Values) -> Integers:
-        weights, tolerances, terms = self._checks
-        sums = self._sums(values, weights, np.zeros_like(self.centres), terms) + weights[:, :1]
-        passed = np.abs(sums) <= tolerances
-        return np.where(passed.all(axis=0), -1, passed.argmin(axis=0))
+    # Scoring.
 
     def linear_predictors(self, values: Values, rows: Integers | None = None) -> Floats:
         """(equations, rows), with NaN where a row can't be scored, or training doesn't determine it.
@@ -149,24 +145,43 @@ class Equations:
         Each row is summed in one fixed order, not by BLAS, so it gets the same bits alone as in any batch.
         """
         if rows is None and values.count <= _FEW_ROWS:
-            return self._logits(values)
-        return self._in_pieces(self._logits, len(self.coefficients), values, rows)
+            return self._linear_predictors(values)
+        return self._by_blocks(self._linear_predictors, len(self.coefficients), values, rows)
 
-    logits = linear_predictors
+    logits = linear_predictors  # Temporary.
 
-    def _in_pieces(
-        self, function: Callable[[Values], Numbers], height: int, values: Values, rows: Integers | None
-    ) -> Floats:
-        dense = [group for group, _ in self.encoding.groups if not is_sparse(values.columns[group.name])]
-        width = sum(group.width for group in dense) + 2 * len(self.encoding.terms) + len(self.coefficients)
-        width += len(self.estimability.checks)
-        pieces = split_into_blocks(rows, values.count, max(_BLOCK_CELLS // width, 1))
-        result = np.empty((height, pieces[-1][0].stop))
+    def probabilities(self, linear_predictors: Floats) -> Floats:
+        """(labels, rows): the probability of each label, through the family's link."""
+        with np.errstate(invalid="ignore"):
+            return np.exp(self.family.log_probabilities(linear_predictors))
 
-        def fill(piece: tuple[slice, Rows]) -> None:
-            result[:, piece[0]] = function(values.take(piece[1]))
+    def log_odds(self, linear_predictors: Floats, label: int) -> Floats:
+        """The log-odds of the label with this code against all the others, through the family's link."""
+        with np.errstate(invalid="ignore"):
+            return self.family.log_odds(linear_predictors, label)
 
-        list(in_threads(fill, pieces))
+    def against_rest(self, logits: Floats, label: int) -> tuple[Floats, Floats]:
+        """Temporary: use `log_odds`."""
+        return self.family._against_rest(logits, label)
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def _linear_predictors(self, values: Values) -> Floats:
+        # Equations that share their slopes share one sum.
+        slopes = self.coefficients[: len(self.family.slope_layout)]
+        total = self._sums(values, slopes, self.centres)
+        if self.dependencies and self.estimability.checks:
+            total[:, self._failed_checks(values) >= 0] = np.nan
+        if values.offset is not None:
+            total += values.offset
+        for variable in self.encoding.variables:
+            if isinstance(variable, Factor):
+                codes = values.columns[variable.name]
+                if codes.min(initial=0) < 0:
+                    total[:, codes < 0] = np.nan
+        result: Floats = total + self.coefficients[:, :1]
+        is_finite = np.isfinite(result)
+        if not is_finite.all():
+            result[:, ~is_finite.all(axis=0)] = np.nan
         return result
 
     def _sums(
@@ -177,8 +192,9 @@ class Equations:
         for slot in self.encoding.slots(values, terms):
             columns, numbers = slot.entries()
             if slot.shifts is None:
-                centre = centres[columns]
-                total += slopes[:, columns, None] * (numbers - centre if centre else numbers)
+                if centres[columns]:
+                    numbers = numbers - centres[columns]
+                total += slopes[:, columns, None] * numbers
             else:
                 total += slopes.take(columns, axis=1) * numbers
         for group, members in self.encoding.groups:
@@ -186,55 +202,76 @@ class Equations:
                 total += _group_sums(values.columns[group.name], slopes[:, members], centres[members])
         return total
 
-    @np.errstate(invalid="ignore", over="ignore")
-    def _logits(self, values: Values) -> Floats:
-        # Equations that share their slopes share one sum.
-        slopes = self.coefficients[:1] if self.family.shares_slopes else self.coefficients
-        total = self._sums(values, slopes, self.centres)
-        if self.dependencies and self.estimability.checks:
-            total[:, self._failed_checks(values) >= 0] = np.nan
-        if values.offset is not None:
-            total += values.offset
-        for variable in self.encoding.variables:
-            if isinstance(variable, Factor) and (codes := values.columns[variable.name]).min(initial=0) < 0:
-                total[:, codes < 0] = np.nan
-        result: Floats = total + self.coefficients[:, :1]
-        if np.count_nonzero(np.isfinite(result)) < result.size:
-            result[:, ~np.isfinite(result).all(axis=0)] = np.nan
+    def _by_blocks(
+        self, function: Callable[[Values], Numbers], height: int, values: Values, rows: Integers | None
+    ) -> Floats:
+        """Apply a function that gives (height, rows) to blocks that fit the cache, on several threads."""
+        dense = [group for group, _ in self.encoding.groups if not is_sparse(values.columns[group.name])]
+        cells_per_row = sum(group.width for group in dense) + 2 * len(self.encoding.terms)
+        cells_per_row += len(self.coefficients) + len(self.estimability.checks)
+        blocks = split_into_blocks(rows, values.count, max(_BLOCK_CELLS // cells_per_row, 1))
+        last_place, _ = blocks[-1]
+        result = np.empty((height, last_place.stop))
+
+        def fill(block: tuple[slice, Rows]) -> None:
+            place, own_rows = block
+            result[:, place] = function(values.take(own_rows))
+
+        list(in_threads(fill, blocks))
         return result
 
-    def against_rest(self, logits: Floats, label: int) -> tuple[Floats, Floats]:
-        """The log-probabilities of one label, and of all the others together."""
-        with np.errstate(invalid="ignore"):
-            every = self.family.log_probabilities(logits)
-            return every[label], np.logaddexp.reduce(np.delete(every, label, axis=0), axis=0)
+    # Estimability.
 
-    def probabilities(self, logits: Floats) -> Floats:
-        """(labels, rows)."""
-        with np.errstate(invalid="ignore"):
-            return np.exp(self.family.log_probabilities(logits))
+    @cached_property
+    def estimability(self) -> Estimability:
+        """Which rows and contrasts the training rows determine."""
+        return Estimability(self.encoding, self.kept, self.dependencies)
+
+    def estimable(self, columns: Integers, numbers: Floats) -> Flags:
+        """Whether training determines each contrast: a row of `numbers` times coefficients of `columns`."""
+        return self.estimability.estimable(columns, numbers)
+
+    def determined(self, values: Values) -> Flags:
+        """Whether training determines each row's linear predictors."""
+        if not self.estimability.checks:
+            return np.ones(values.count, dtype=bool)
+        return self.failed_checks(values) < 0
+
+    def failed_checks(self, values: Values) -> Integers:
+        """For each row, the place of the first check of estimability that it fails, or -1."""
+        places: Integers = self._by_blocks(self._failed_checks, 1, values, None)[0].astype(int)
+        return places
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def _failed_checks(self, values: Values) -> Integers:
+        estimability = self.estimability
+        weights = estimability.check_weights
+        sums = self._sums(values, weights, np.zeros_like(self.centres), estimability.checked_terms)
+        passed = np.abs(sums + weights[:, :1]) <= estimability.check_tolerances[:, None]
+        return np.where(passed.all(axis=0), -1, passed.argmin(axis=0))
 
 
-def _recentred(parameters: Floats, layout: Integers, shift: Floats) -> Floats:
+def _shift_intercepts(parameters: Floats, layout: Integers, shift: Floats) -> Floats:
     """Parameters, along the first axis, for centres that have moved by `shift`."""
     result = parameters.copy()
-    for equation, intercept in enumerate(layout[:, 0].tolist()):
-        result[intercept] += shift.dot(parameters[layout[equation]])
+    for equation in layout:
+        result[equation[0]] += shift.dot(parameters[equation])
     return result
 
 
 def _group_sums(matrix: Matrix, slopes: Floats, centres: Floats) -> Floats:
-    centred = np.count_nonzero(centres)
+    """Each row of `slopes` times a group's centred columns."""
+    if centres.any():
+        if is_sparse(matrix):
+            matrix = matrix.toarray()
+        matrix = matrix - centres
     if is_sparse(matrix):
-        if not centred:
-            result: Floats = (matrix @ slopes.T).T
-            return result
-        matrix = matrix.toarray()
-    values = matrix - centres if centred else matrix
-    if len(centres) > _WIDEST_SUM:
-        parts = slices(len(centres), _WIDEST_SUM)
-        return reduce(np.add, (_row_sums(values[:, part], slopes[:, part]) for part in parts))
-    return _row_sums(values, slopes)
+        return np.asarray(matrix @ slopes.T).T
+    first, *others = slices(len(centres), _WIDEST_SUM)
+    total = _row_sums(matrix[:, first], slopes[:, first])
+    for part in others:
+        total += _row_sums(matrix[:, part], slopes[:, part])
+    return total
 
 
 def _row_sums(values: Matrix, slopes: Floats) -> Floats:

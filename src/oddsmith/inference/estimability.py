@@ -1,13 +1,14 @@
 """Estimability: which rows and contrasts the training rows determine.
 
 Where columns are aliased, some weighted sum of the columns is zero in every training row. Any multiple of
-those weights could be added to the coefficients without changing the fit. So a logit, or a difference of
-logits, has one value only if that sum is zero for it too.
+those weights could be added to the coefficients without changing the fit. So a linear predictor, or a
+difference of two, has one value only if that sum is zero for it too.
 """
 
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -25,6 +26,7 @@ _SAME = 1e-5
 _WEIGHT_NOISE = 1e-7
 _SUM_NOISE = 1e-14
 _CONTRAST_NOISE = 1e-6
+# How many random mixtures stand for many dependencies.
 _MIXTURES = 2
 
 
@@ -66,7 +68,10 @@ class Check:
 
 @dataclass(frozen=True)
 class Estimability:
-    """Columns that are not `kept` were aliased. A constant one may have no dependency."""
+    """Tells which rows and contrasts lie in the row space of the training rows' design matrix.
+
+    Columns that are not `kept` were aliased. A constant one may have no dependency.
+    """
 
     encoding: Encoding
     kept: Flags
@@ -88,6 +93,21 @@ class Estimability:
         for (names, _), alike in exact.items():
             checks += self._mixed(names, alike)
         return tuple(sorted(checks, key=lambda check: (len(check.names), check.lone)))
+
+    @cached_property
+    def check_weights(self) -> Floats:
+        """(checks, columns): the weights of all the checks."""
+        return np.array([check.weights for check in self.checks])
+
+    @cached_property
+    def check_tolerances(self) -> Floats:
+        """The tolerance of each check."""
+        return np.array([check.tolerance for check in self.checks])
+
+    @cached_property
+    def checked_terms(self) -> list[Term]:
+        """The only terms that the checks need."""
+        return [term for term in self.encoding.terms if self.check_weights[:, term.columns].any()]
 
     def _check(self, names: tuple[str, ...], dependency: Dependency, tolerance: float) -> Check:
         weights = np.zeros(self.encoding.width)
@@ -127,18 +147,20 @@ class Estimability:
         unexplained[[column for each in self.dependencies for column in each.columns]] = False
         faults = abs(contrasts) @ unexplained.astype(float)
         if self.dependencies:
-            places = np.concatenate([each.columns for each in self.dependencies])
-            starts = np.cumsum([0, *(len(each.columns) for each in self.dependencies)])
-
-            def matrix(entries: list[Floats]) -> csr_array:
-                return csr_array((np.concatenate(entries), places, starts), (len(entries), len(self.kept))).T
-
-            weights = matrix([np.array(each.weights) for each in self.dependencies])
-            binding = matrix([self._binding(each).astype(float) for each in self.dependencies])
+            weights = self._by_dependency([np.array(each.weights) for each in self.dependencies])
+            binding = self._by_dependency([self._binding(each).astype(float) for each in self.dependencies])
             broken = abs(contrasts @ weights) > _CONTRAST_NOISE * (abs(contrasts) @ abs(weights))
             faults += broken.multiply(abs(contrasts) @ binding).sum(axis=1)
         determined: Flags = faults == 0
         return determined
+
+    def _by_dependency(self, entries: list[Floats]) -> Any:
+        """A sparse (columns, dependencies) matrix, from an entry for each column of each dependency."""
+        from scipy.sparse import csc_array
+
+        columns = np.concatenate([each.columns for each in self.dependencies])
+        starts = np.cumsum([0, *(len(each.columns) for each in self.dependencies)])
+        return csc_array((np.concatenate(entries), columns, starts), (len(self.kept), len(entries)))
 
     def _binding(self, dependency: Dependency) -> Flags:
         """The columns that a contrast must move for this dependency to bind it."""
@@ -149,8 +171,9 @@ class Estimability:
             or any(variable.name not in self._with_coefficients for variable in term.variables)
             for term in self.terms_of(columns[aliased])
         )
-        binding: Flags = aliased if follows and aliased.any() else np.ones_like(aliased)
-        return binding
+        if follows and aliased.any():
+            return np.asarray(aliased)
+        return np.ones_like(aliased)
 
     @cached_property
     def _with_coefficients(self) -> set[str]:
@@ -162,6 +185,7 @@ class Estimability:
         return np.array([term.columns.start for term in self.encoding.terms])
 
     def terms_of(self, columns: Integers | tuple[int, ...]) -> list[Term]:
+        """The terms that these columns of the design matrix belong to."""
         places = np.unique(self._term_starts.searchsorted(columns, side="right"))
         return [self.encoding.terms[place - 1] for place in places if place]
 
@@ -217,6 +241,7 @@ class Estimability:
 
 
 def has_number(term: Term) -> bool:
+    """Whether any of the term's variables is not a factor."""
     return not all(isinstance(variable, Factor) for variable in term.variables)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Integers
-from oddsmith.columns.table import is_sparse
+from oddsmith.columns.matrices import is_sparse
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import Column
 from oddsmith.formula.new_rows.problems import Partition, Problems

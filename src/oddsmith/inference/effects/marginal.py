@@ -18,7 +18,7 @@ from oddsmith.base.caching import cached_property
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import own_threads
 from oddsmith.columns.levels import value_name
-from oddsmith.columns.table import is_sparse
+from oddsmith.columns.matrices import is_sparse
 from oddsmith.engine.engine import add_up
 from oddsmith.formula.encoding import Term
 from oddsmith.formula.expressions import Column, Expression, evaluate

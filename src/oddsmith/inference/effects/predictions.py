@@ -8,7 +8,7 @@ from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import LimitError
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads, own_threads
-from oddsmith.columns.table import is_sparse
+from oddsmith.columns.matrices import is_sparse
 from oddsmith.formula.values import Rows, Values, split_into_blocks
 from oddsmith.inference.derivatives import label_slopes, logit_covariances
 from oddsmith.inference.equations import Equations

@@ -12,14 +12,14 @@ from oddsmith.base.arrays import Floats, Integers, Numbers, are_whole, slices
 from oddsmith.base.caching import cached_property
 from oddsmith.base.distributions import log_chi_square_p
 from oddsmith.base.tables import frame
-from oddsmith.columns.table import Matrix, is_sparse
+from oddsmith.columns.matrices import Matrix, is_sparse
 from oddsmith.decision.uncertainty.groups import cross_table
 from oddsmith.engine.memory import MemoryEngine
+from oddsmith.family.choose import family_of
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import Column
 from oddsmith.formula.terms.variables import Factor, Number, Variable
 from oddsmith.formula.values import Values, split_into_blocks
-from oddsmith.inference.equations import family_of
 from oddsmith.inference.screening.leaks import Leak
 from oddsmith.inference.screening.univariate import LoneFits, Points, entropies, fit_levels, fit_points
 from oddsmith.matrix.design import DesignMatrix
