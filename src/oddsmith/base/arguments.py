@@ -10,12 +10,10 @@ import numpy as np
 
 from oddsmith.base.errors import DataError, LimitError, OddsmithError, RuleError
 
-# A float is a Real, but is recognised far sooner by its own type.
-_NUMBERS = (float, Real, Decimal)
-
 
 def finite_number(value: object, name: str, error: type[OddsmithError] = RuleError) -> float:
-    if isinstance(value, bool) or not isinstance(value, _NUMBERS) or not math.isfinite(value):
+    """An argument as a float. Booleans, NaN and infinity are refused."""
+    if isinstance(value, bool) or not isinstance(value, float | Real | Decimal) or not math.isfinite(value):
         raise error(f"{name} is {value!r:.60}. Give a finite number.")
     # A float32 0.7 means 0.7, not 0.699999988.
     return float(str(value)) if isinstance(value, np.float32) else float(value)
@@ -30,6 +28,7 @@ def share(value: object, name: str, example: float, error: type[OddsmithError] =
 
 
 def whole_number(value: object, name: str, least: int, most: int) -> int:
+    """An argument that must be a whole number from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise DataError(f"{name} is {value!r:.60}. Give a whole number from {least}.")
     if int(value) > most:
@@ -43,5 +42,8 @@ def flattened(items: Iterable[Any]) -> list[Any]:
     for item in items:
         if isinstance(item, np.ndarray):
             item = item.ravel()
-        found.extend(item if isinstance(item, Iterable) and not isinstance(item, str | bytes) else [item])
+        if isinstance(item, Iterable) and not isinstance(item, str | bytes):
+            found.extend(item)
+        else:
+            found.append(item)
     return found

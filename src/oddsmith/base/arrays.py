@@ -14,7 +14,7 @@ _ONES = np.ones(2**16)
 
 
 def shared_ones(count: int) -> Floats:
-    """Ones that nobody may write to. Up to a block's worth cost neither time nor memory."""
+    """Ones that nobody may write to. Blocks share them, so that an intercept costs no memory."""
     return _ONES[:count] if count <= len(_ONES) else np.ones(count)
 
 
@@ -42,4 +42,5 @@ def running(amounts: Numbers) -> Numbers:
 
 
 def are_whole(weights: Numbers) -> bool:
+    """Whether every weight is a whole number."""
     return bool((np.rint(weights) == weights).all())

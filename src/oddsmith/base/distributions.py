@@ -1,4 +1,8 @@
-"""The few tail areas that tests need. Written out, they spare a summary the import of SciPy."""
+"""The normal and chi-square tails that every summary needs.
+
+They come from the standard library, because importing `scipy.special` would add a third to the time of a
+small `oddsmith fit`. Any other distribution comes from SciPy, imported late.
+"""
 
 import math
 from functools import cache
@@ -9,23 +13,32 @@ import numpy as np
 from oddsmith.base.arguments import share
 from oddsmith.base.arrays import Floats
 
+# Beyond the root of this, erfc underflows.
+_LARGEST_SQUARE = 700
+
 
 def normal_p(statistics: Floats) -> Floats:
-    """Two-sided."""
-    return np.array([*map(math.erfc, (abs(statistics) * math.sqrt(0.5)).tolist())])
+    """The two-sided p-values of standard normal statistics."""
+    scaled = np.abs(statistics) * math.sqrt(0.5)
+    return np.array([math.erfc(each) for each in scaled.tolist()])
 
 
 @cache
 def critical_value(level: float) -> float:
+    """The normal quantile that bounds a two-sided interval at this confidence level."""
     return NormalDist().inv_cdf((1 + share(level, "level", 0.95)) / 2)
 
 
 def chi_square_p(statistic: float, df: int) -> float:
+    """The upper tail of the chi-square distribution."""
     return math.exp(log_chi_square_p(statistic, df))
 
 
 def log_chi_square_p(statistic: float, df: int) -> float:
-    """The upper tail's logarithm. For whole degrees of freedom the tail is a finite sum of positive terms."""
+    """That tail's logarithm, which still ranks p-values that are too small for a float.
+
+    For whole degrees of freedom the tail is a finite sum (Abramowitz and Stegun, 26.4.4 and 26.4.5).
+    """
     if df < 1 or math.isnan(statistic):
         return math.nan
     half = statistic / 2
@@ -40,7 +53,7 @@ def log_chi_square_p(statistic: float, df: int) -> float:
 
 
 def _log_erfc_of_root(square: float) -> float:
-    if square < 700:
+    if square < _LARGEST_SQUARE:
         return math.log(math.erfc(math.sqrt(square)))
-    # Beyond this erfc underflows, and three terms of its asymptotic series give eight digits.
+    # Three terms of its asymptotic series give eight digits here.
     return -square - math.log(math.pi * square) / 2 + math.log1p((0.75 / square - 0.5) / square)

@@ -7,6 +7,7 @@ from oddsmith.base.output import FileKind, contains
 
 
 def start_of(path: Path) -> bytes:
+    """A file's first kilobyte."""
     with path.open("rb") as file:
         return file.read(1024)
 

@@ -39,6 +39,7 @@ def _is_in_pool(thread: str) -> bool:
 
 
 def require_polars(purpose: str) -> None:
+    """Raise an error where Polars would hang. `purpose` is the subject of its message."""
     if _lost_its_threads(os.getpid()):
         raise OddsmithError(
             f"{purpose} needs Polars, which hangs in a process forked from one that had used it. "

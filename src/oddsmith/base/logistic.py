@@ -8,11 +8,13 @@ from oddsmith.base.arrays import Floats
 
 
 def sigmoid(logits: Any) -> Any:
+    """The probabilities that have these log-odds: 1 / (1 + exp(-x))."""
     with np.errstate(over="ignore"):
         return 1 / (1 + np.exp(-logits))
 
 
 def logit_of(probabilities: Any) -> Any:
+    """The log-odds of these probabilities: log(p / (1 - p))."""
     with np.errstate(divide="ignore"):
         return np.log(probabilities) - np.log1p(-probabilities)
 

@@ -8,8 +8,8 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.scratch import scratch_path
@@ -25,7 +25,8 @@ _FORMAT_SUFFIX = re.compile(
 )
 
 
-class FileKind(NamedTuple):
+@dataclass(frozen=True)
+class FileKind:
     """What is being written: its name in a sentence, the suffixes that suit it, and how to know one."""
 
     name: str
@@ -76,6 +77,7 @@ def writing(path: PathLike, inputs: Iterable[PathLike] = (), kind: FileKind | No
 def write_text(
     path: PathLike, text: str, inputs: Iterable[PathLike] = (), kind: FileKind | None = None
 ) -> None:
+    """Write UTF-8 text, whole or not at all."""
     with writing(path, inputs, kind) as scratch:
         scratch.write_bytes(text.encode())
 

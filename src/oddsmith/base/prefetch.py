@@ -46,10 +46,13 @@ def _prefetch_line(_: Any, address: Any) -> Any:
     """Numba has no word for this, so it is said in the compiler's own terms."""
 
     def generate(_: Any, builder: Any, __: Any, arguments: Any) -> None:
-        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        pointer = ir.IntType(8).as_pointer()
+        flag = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
         hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        to_read, nearest_cache, as_data = flag(0), flag(3), flag(1)
+        to_read = flag(0)
+        nearest_cache = flag(3)
+        as_data = flag(1)
         builder.call(hint, [builder.inttoptr(arguments[0], pointer), to_read, nearest_cache, as_data])
 
     return types.void(types.intp), generate

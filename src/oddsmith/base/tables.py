@@ -9,8 +9,10 @@ from oddsmith.base.arrays import Numbers
 
 def frame(columns: Mapping[str, Numbers | pl.Series]) -> pl.DataFrame:
     """A table in which whatever is undefined is null."""
-    first, *others = [
-        column.alias(name) if isinstance(column, pl.Series) else pl.Series(name, column, nan_to_null=True)
-        for name, column in columns.items()
-    ]
-    return first.to_frame().hstack(others, in_place=True)
+    series = []
+    for name, column in columns.items():
+        if isinstance(column, pl.Series):
+            series.append(column.alias(name))
+        else:
+            series.append(pl.Series(name, column, nan_to_null=True))
+    return pl.DataFrame(series)

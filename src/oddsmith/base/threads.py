@@ -138,6 +138,7 @@ class _BlasHold:
                 pass
 
     def release(self) -> None:
+        """Give each library its threads back."""
         self._libraries = None
         while self._limits:
             with self._limits.pop():  # Leaving it restores the counts.

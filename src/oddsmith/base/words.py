@@ -57,5 +57,6 @@ def printable(text: str) -> str:
 
 def for_terminal(text: str) -> str:
     """Printable text, with an escape for each character that standard output's encoding lacks."""
-    text, encoding = printable(text), getattr(sys.stdout, "encoding", None) or "utf-8"
+    text = printable(text)
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     return text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)

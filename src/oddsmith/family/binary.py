@@ -31,6 +31,7 @@ class Binary(Family):
         return Binary(width, link=self.link)
 
     def log_probabilities(self, linear_predictors: Floats) -> Floats:
+        """log(1 - G) and log G."""
         link = self.link
         return np.concatenate(
             [link.log_complement(linear_predictors), link.log_probability(linear_predictors)]
@@ -40,6 +41,7 @@ class Binary(Family):
         return -self._losses(linear_predictors[0], labels)
 
     def log_odds(self, linear_predictors: Floats, label: int) -> Floats:
+        """The link's log-odds, which change sign for the non-event."""
         of_event: Floats = self.link.log_odds(linear_predictors[0])
         return of_event if label == self.event else -of_event
 
@@ -51,6 +53,7 @@ class Binary(Family):
         return [self.link.probability_node(linear_predictors[0])]
 
     def null_intercepts(self, totals: Floats) -> Floats:
+        """The link of the share of events."""
         if self.link.is_logit:
             return np.array([math.log(totals[1] / totals[0])])
         return np.array([self.link.linear_predictor(totals[1] / totals.sum())])
@@ -58,6 +61,7 @@ class Binary(Family):
     def loss_and_gradient(
         self, block: Block, points: Floats, weights: Numbers | None
     ) -> tuple[Floats, Floats]:
+        """The loss and X'r."""
         if self.link.is_logit:
             return binary_logit.loss_and_gradient(block, points, weights)
         losses, gradients, _ = self._sums(block, points, weights)
@@ -66,6 +70,7 @@ class Binary(Family):
     def loss_gradient_hessian(
         self, block: Block, point: Floats, weights: Numbers | None, gram: Gram
     ) -> tuple[float, Floats, Floats]:
+        """The loss, X'r and X'WX."""
         if self.link.is_logit:
             return binary_logit.loss_gradient_hessian(block, point, weights, gram)
         losses, gradients, curvatures = self._sums(block, point[None], weights)
@@ -116,9 +121,11 @@ class Binary(Family):
         return curvatures[None]
 
     def contrasts(self, label: int) -> Floats:
+        """The linear predictor for an event, and its negative for a non-event."""
         return np.array([[1.0 if label == self.event else -1.0]])
 
     def divisions(self) -> Flags:
+        """The one division: non-events from events."""
         return np.array([[False, True]])
 
     @property
@@ -127,4 +134,5 @@ class Binary(Family):
 
     @property
     def reported_labels(self) -> range:
+        """The event alone."""
         return range(1, 2)

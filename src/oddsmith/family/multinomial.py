@@ -37,6 +37,7 @@ class Multinomial(Family):
         return Multinomial(width, self.labels, symmetric=self.is_overparameterised)
 
     def log_probabilities(self, linear_predictors: Floats) -> Floats:
+        """The log-softmax of the linear predictors."""
         shifted = self._shifted(linear_predictors)
         # The largest term is exactly 1, and the sum of the rest must not be rounded against it.
         # They are added in turn, because NumPy would pair them up for a single row, and change its last bits.
@@ -59,6 +60,7 @@ class Multinomial(Family):
         return result
 
     def probability_nodes(self, linear_predictors: Sequence[Node], label_names: Sequence[str]) -> list[Node]:
+        """The softmax, shifted by its largest argument so that nothing overflows."""
         largest = apply("max", 0, *linear_predictors).named("top logit")
         weights = [
             apply("exp", apply("-", node, largest)).named(f"weight {name}")
@@ -68,6 +70,7 @@ class Multinomial(Family):
         return [weight / total for weight in weights]
 
     def null_intercepts(self, totals: Floats) -> Floats:
+        """The log of each label's total over the first's."""
         return np.asarray(np.log(totals[self.first :] / totals[0]))
 
     def loss_and_gradient(
@@ -119,10 +122,12 @@ class Multinomial(Family):
         return losses[0], gradients[0], hessian.reshape(self.size, self.size)
 
     def row_curvatures(self, block: Block, point: Floats) -> Floats:
+        """p (1 - p)."""
         probabilities = self._probabilities(block, point)[self.first :]
         return probabilities * (1 - probabilities)
 
     def label_gradients(self, linear_predictors: Floats, labels: Integers | int) -> Floats:
+        """y - p."""
         logs = self.log_probabilities(linear_predictors)[self.first :]
         is_own = labels == np.arange(self.first, self.labels)[:, None]
         return np.where(is_own, -np.expm1(logs), -np.exp(logs))
@@ -137,10 +142,12 @@ class Multinomial(Family):
         return curvatures
 
     def contrasts(self, label: int) -> Floats:
+        """This label's linear predictor less each other label's."""
         each = np.eye(self.labels)[:, self.first :]
         return np.asarray(each[label] - np.delete(each, label, axis=0))
 
     def divisions(self) -> Flags:
+        """Each label against the rest."""
         return np.eye(self.labels, dtype=bool)
 
     def for_penalty(self) -> "Multinomial":
@@ -148,6 +155,7 @@ class Multinomial(Family):
         return Multinomial(self.layout.shape[1], self.labels, symmetric=True)
 
     def against_reference(self, parameters: Floats) -> Floats:
+        """Each equation less the first label's."""
         if not self.is_overparameterised:
             return parameters
         every = parameters[self.layout]
@@ -159,6 +167,7 @@ class Multinomial(Family):
 
     @classmethod
     def check_formula(cls, *, has_intercept: bool, has_offset: bool) -> None:
+        """An offset would have no one equation to go in."""
         if has_offset:
             raise FormulaError(
                 "An offset needs two labels, or ordered ones. Remove it, or give the labels' order."

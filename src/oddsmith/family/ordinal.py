@@ -67,9 +67,11 @@ class Ordinal(Family):
 
     @property
     def curve(self) -> Link:
+        """H, which gives P(Y > j)."""
         return self.link.reflected()
 
     def log_probabilities(self, linear_predictors: Floats) -> Floats:
+        """The product in the class's docstring, on the log scale."""
         curve = self.curve
         result = np.zeros((self.labels, linear_predictors.shape[1]))
         result[1:] += curve.log_probability(linear_predictors)
@@ -79,6 +81,7 @@ class Ordinal(Family):
         return result
 
     def probability_nodes(self, linear_predictors: Sequence[Node], label_names: Sequence[str]) -> list[Node]:
+        """The differences of neighbouring upper tails."""
         tails = [
             self.curve.probability_node(node).named(f"tail {name}")
             for node, name in zip(linear_predictors, label_names[1:], strict=True)
@@ -87,6 +90,7 @@ class Ordinal(Family):
         return [apply("-", 1, tails[0]), *middle, tails[-1]]
 
     def null_intercepts(self, totals: Floats) -> Floats:
+        """Minus the link of each cumulative share."""
         below = np.cumsum(totals)[:-1]
         if self.link.is_logit:
             return np.asarray(np.log((totals.sum() - below) / below))
@@ -215,10 +219,12 @@ class Ordinal(Family):
         return lower, upper, rows, found
 
     def contrasts(self, label: int) -> Floats:
+        """The equation below the label, and the negative of the one above."""
         each = np.eye(self.cuts)
         return np.concatenate([each[max(label - 1, 0) : label], -each[label : label + 1]])
 
     def divisions(self) -> Flags:
+        """The labels above each cut."""
         return np.arange(self.labels) > np.arange(self.cuts)[:, None]
 
     def is_separated(self, parted: Sequence[Flags]) -> Flags:
@@ -251,6 +257,7 @@ class Ordinal(Family):
 
     @classmethod
     def check_formula(cls, *, has_intercept: bool, has_offset: bool) -> None:
+        """The cuts need the intercept."""
         if not has_intercept:
             raise FormulaError(
                 "An ordinal model's cuts are its intercepts, so they can't be removed. "

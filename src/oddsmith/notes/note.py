@@ -60,9 +60,11 @@ class TextNote(Note, frozen=True, kw_only=True, tag="text"):
 
     @property
     def message(self) -> str:
+        """The saved sentences."""
         return self.text
 
     def without_cells(self) -> Self:
+        """The sentences with any quoted cell cut out."""
         if self.kind not in _QUOTED_CELLS:
             return self
         pattern, instead = _QUOTED_CELLS[self.kind]

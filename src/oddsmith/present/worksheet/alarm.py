@@ -27,6 +27,8 @@ class Move:
 
 @dataclass(frozen=True)
 class Alarm:
+    """The part's answer, its reasoning and its blanks."""
+
     choice: Choice
     reasoning: str
     blanks: list[Blank]
@@ -34,6 +36,7 @@ class Alarm:
 
 
 def alarm(exercise: Exercise, settings: list[Setting]) -> Alarm:
+    """Apply the rule "min fn" to the exercise, and ask for each step of it."""
     choice = exercise.scores.choose("min fn", among=exercise.thresholds)
     finalists = [each for each in settings if each.counts["fn"] == choice.fn]
     reasoning = _reasoning(choice, finalists)

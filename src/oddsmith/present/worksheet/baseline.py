@@ -13,6 +13,8 @@ ROWS = 100
 
 @dataclass(frozen=True)
 class Baseline:
+    """The part's labels, counts and blanks."""
+
     labels: list[int]
     counts: Row
     rival: Row  # A model with the same accuracy, whose errors are all false alarms.
@@ -21,6 +23,7 @@ class Baseline:
 
 
 def baseline(exercise: Exercise) -> Baseline:
+    """Count the errors of a model that never raises an alarm, on the exercise's rare events."""
     events = exercise.rare_events
     labels = [1] * events + [0] * (ROWS - events)
 

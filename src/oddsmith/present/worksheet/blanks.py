@@ -26,6 +26,8 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Blank:
+    """One question, with its right answers and its likely mistakes."""
+
     id: str
     kind: Kind
     label: str
@@ -37,6 +39,7 @@ class Blank:
 
     @property
     def answer_text(self) -> str:
+        """The first right answer, as the key prints it."""
         answer = self.answers[0]
         return self.shown or (f"{round(answer, 3):g}" if isinstance(answer, int | float) else str(answer))
 
@@ -49,6 +52,7 @@ def pick_one(id: str, label: str, options: Mapping[str, str | None]) -> Blank:
 
 
 def signed(number: float) -> str:
+    """A number as it is printed, with a true minus sign."""
     return number_text(float(number)).replace("-", "\N{MINUS SIGN}")
 
 

@@ -33,6 +33,8 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Sample:
+    """One row of the exercise, with the blank for its probability."""
+
     name: str
     logit: float
     label: int
@@ -52,14 +54,17 @@ class Setting:
     count_blanks: list[Blank]
 
     def having(self, *outcomes: str) -> list[str]:
+        """The names of the samples that have any of these outcomes."""
         return [name for name, outcome in self.outcomes.items() if outcome in outcomes]
 
 
 def counts_at(given: Scores, threshold: float) -> Row:
+    """The confusion counts and rates at a threshold."""
     return given.at(threshold).row(0, named=True)
 
 
 def decisions_at(given: Scores, threshold: float) -> list[int]:
+    """Each row's decision at a threshold, as 0 or 1."""
     return given.decisions(threshold)["decision"].to_list()
 
 
@@ -69,6 +74,7 @@ def just_above(threshold: float) -> float:
 
 
 def samples(exercise: Exercise) -> list[Sample]:
+    """The exercise's rows."""
     found = []
     columns = exercise.names, exercise.logits, exercise.labels, exercise.scores.probability.tolist()
     for name, logit, label, probability in zip(*columns, strict=True):
@@ -89,6 +95,7 @@ def _probability_text(probability: float, thresholds: tuple[float, ...]) -> str:
 
 
 def settings(exercise: Exercise) -> list[Setting]:
+    """The counts and blanks for each of the exercise's thresholds."""
     return [_setting(exercise, place, threshold) for place, threshold in enumerate(exercise.thresholds)]
 
 
@@ -117,7 +124,8 @@ def _setting(exercise: Exercise, place: int, threshold: float) -> Setting:
         ON_THE_THRESHOLD: (right, just_above(threshold)),
         LOGIT_COMPARED: (logit_scores(exercise), threshold),
     }
-    decided, counts = right.decisions(threshold), counts_at(right, threshold)
+    decided = right.decisions(threshold)
+    counts = counts_at(right, threshold)
     decisions = decided["decision"].to_list()
     slipped = {reason: decisions_at(*slip) for reason, slip in slips.items()}
     pairs = zip(exercise.names, decisions, slipped[ON_THE_THRESHOLD], strict=True)
@@ -186,8 +194,10 @@ def _miscounts(cell: str, counts: Row) -> list[Mistake]:
             "That is the number of right decisions. Divide it by the number of samples.": tp + tn,
         }
     else:
-        label, decision = int(cell in ("tp", "fn")), int(cell in ("tp", "fp"))
-        column, row = (fn + tn, tp + fp)[decision], (fp + tn, tp + fn)[label]
+        label = int(cell in ("tp", "fn"))
+        decision = int(cell in ("tp", "fp"))
+        column = tp + fp if decision else fn + tn
+        row = tp + fn if label else fp + tn
         slips = {
             f"That is every sample with decision {decision}. Keep only those whose label is {label}.": column,
             f"That is every sample with label {label}. Keep only those whose decision is {decision}.": row,

@@ -14,6 +14,8 @@ REACH = 5  # The plot runs from -REACH to REACH.
 
 @dataclass(frozen=True)
 class Curve:
+    """The part's blanks, and the numbers that its plot and table show."""
+
     blanks: list[Blank]
     logits: list[float]
     probabilities: dict[int, list[float]]  # At those logits, for each slope.
@@ -26,6 +28,7 @@ def probabilities(logits: list[float]) -> list[float]:
 
 
 def probability_blank(id: str, label: str, logit: float, slope: int = 1) -> Blank:
+    """A blank for the probability at a logit, with the usual slips of a calculator."""
     product = float(slope * logit)
     answer, mirrored, unsloped = probabilities([product, -product, float(logit)])
     mistakes = [
@@ -47,6 +50,7 @@ def probability_blank(id: str, label: str, logit: float, slope: int = 1) -> Blan
 
 
 def curve(exercise: Exercise) -> Curve:
+    """Ask for points on the curve at several slopes."""
     z = exercise.curve_logit
     asked = [(1, 0.0), (1, z), (10, z), (1_000, -z), (1_000, 0.0)]
     blanks = [

@@ -24,6 +24,8 @@ LARGEST_LOGIT = 20  # Beyond this, a calculator shows every probability as 0 or 
 
 @dataclass(frozen=True)
 class Exercise:
+    """The numbers that a worksheet asks about. The defaults are the standard exercise."""
+
     logits: tuple[float, ...] = (-2, -0.5, 0, 0.5, 2)
     labels: tuple[int, ...] = (0, 0, 1, 1, 1)
     thresholds: tuple[float, ...] = (0.3, 0.5, 0.7)  # Rising.
@@ -33,6 +35,7 @@ class Exercise:
 
     @cached_property
     def scores(self) -> Scores:
+        """The logits with their labels."""
         return scores(self.labels, logit=[float(logit) for logit in self.logits])
 
     @property
@@ -51,6 +54,7 @@ STANDARD = Exercise()
 
 
 def make_exercise(logits: Any, labels: Any, thresholds: Any, seed: Any) -> Exercise:
+    """The exercise that `worksheet`'s arguments describe, checked."""
     given = {"logits": logits, "labels": labels, "thresholds": thresholds}
     own = [name for name, values in given.items() if values is not None]
     if seed is not None:
