@@ -77,7 +77,7 @@ def test_fields_that_say_one_thing_must_agree(plain, changes, tmp_path):
         ("guarantee", {"choice.confidence": 0.99}),
         ("guarantee", {"choice.rule": "recall >= 0.7"}),
         ("firth", {"choice.rule": "0.9"}),
-        ("ridge", {"method": "lasso"}),
+        ("ridge", {"estimator.method": "lasso"}),
         ("isotonic", {"recalibration.method": "logistic"}),
         ("isotonic", {"recalibration.slope": 2}),
         ("costs", {"costs": None}),

@@ -148,10 +148,24 @@ def test_files_of_every_version_still_open(path, tmp_path):
     before, after = (json.loads(each.read_bytes()) for each in (path, tmp_path / "again.json"))
     for content in (before, after):
         del content["written_by"], content["version"], content["checksum"]
+    if path.parent.name == "version_1":
+        before = in_todays_layout(before)
     if model.recalibration and path.parent.name == "version_1":  # It gave thresholds before recalibration.
         for restated in ("threshold", "printed", "same_range", "reason"):
             del before["choice"][restated]
-    assert dict(leaves(before)).items() <= dict(leaves(after)).items()
+    kept = dict(leaves(after))
+    assert {trail: kept.get(trail) for trail, _ in leaves(before)} == dict(leaves(before))
+
+
+def in_todays_layout(content):
+    """Where format 2 keeps each value of format 1. It leaves out those that are at their defaults."""
+    content["family"] = {name: content.pop(name) for name in ("kind", "labels")}
+    content["estimator"] = {name: content.pop(name, None) for name in ("method", "penalty", "selection")}
+    for note in content["notes"]:
+        note["text"] = note.pop("message")
+    if content["intercept_correction"] == 0:
+        del content["intercept_correction"]
+    return content
 
 
 def test_a_released_file_still_knows_its_training_rows():

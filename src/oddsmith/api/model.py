@@ -67,6 +67,11 @@ class Model:
         return self._fitted.kind
 
     @property
+    def link(self) -> str:
+        """The name of the link, as `fit` takes it."""
+        return self._fitted.link.name
+
+    @property
     def method(self) -> str:
         """One of "mle", "firth", "ridge", "lasso" and "elastic-net"."""
         return self._fitted.method

@@ -29,6 +29,8 @@ from oddsmith.decision.scores import Scores
 from oddsmith.estimators.estimate import Fit
 from oddsmith.estimators.stepwise import Move, Search
 from oddsmith.family.family import Family
+from oddsmith.family.link import Link
+from oddsmith.estimators.abilities import Abilities
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.profile_intervals import USUAL_LEVEL
 from oddsmith.model.budgets import with_budget
@@ -110,6 +112,7 @@ class FittedModel(Statistics):
             disputed=results.disputed,
             unbounded=results.unbounded,
             proportional_odds=results.proportional_odds,
+            marginal_effects=results.marginal_effects,
         )
 
     @property
@@ -119,6 +122,18 @@ class FittedModel(Statistics):
     @property
     def family(self) -> Family:
         return self.equations.family
+
+    @property
+    def link(self) -> Link:
+        """The curve from the linear predictor to a probability."""
+        return self.family.link
+
+    @property
+    def abilities(self) -> Abilities:
+        """Which statistics this fit can give."""
+        unbounded = self.results.unbounded
+        shrunk = () if unbounded is None else unbounded.shrunk
+        return Abilities(self.method, stepwise=bool(self.selection), shrunk=shrunk)
 
     @property
     def has_rows(self) -> bool:

@@ -38,6 +38,7 @@ class FitResults(ABC):
     disputed: Floats | None
     unbounded: Unbounded | None
     proportional_odds: pl.DataFrame | None
+    marginal_effects: pl.DataFrame | None
     footprint: Footprint | None
 
     @abstractmethod
@@ -78,6 +79,7 @@ class SavedResults(FitResults):
     disputed: Floats | None = None
     unbounded: Unbounded | None = None
     proportional_odds: pl.DataFrame | None = None
+    marginal_effects: pl.DataFrame | None = None
     training: None = None
 
     def measures_after(self, recalibration: Recalibration | None) -> pl.DataFrame:
@@ -96,10 +98,3 @@ class SavedResults(FitResults):
 
     def for_new_decisions(self) -> Self:
         return replace(self, confusion=None)
-
-    def suits(self, size: int) -> bool:
-        """Whether these tables can belong to a model with so many parameters."""
-        directions = () if self.unbounded is None else self.unbounded.directions
-        return all(0 <= place < size for direction in directions for place, _ in direction) and all(
-            profile is None or profile.shape == (size, 3) for profile in (self.profile, self.disputed)
-        )

@@ -16,6 +16,7 @@ from oddsmith.base.words import listed, option
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.estimate import Fit, Penalty, estimate
+from oddsmith.inference.effects.marginal import marginal_effect_table
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.goodness_of_fit import proportional_odds_table
 from oddsmith.inference.profile_intervals import USUAL_LEVEL, disputed_profile, usual_profile
@@ -182,6 +183,15 @@ class Training(FitResults):
         if family.kind == "ordinal" and found.method == "mle" and family.layout.size <= _MOST_UNASKED:
             return proportional_odds_table(self.estimate())
         return None
+
+    @cached_property
+    def marginal_effects(self) -> pl.DataFrame | None:
+        """The table that a summary shows in place of odds ratios. None if the link has those."""
+        if self._equations.family.link.is_logit:
+            return None
+        equations = self._equations.recentred(self.estimate().problem.engine.design.centres)
+        shrunk = () if self.unbounded is None else self.unbounded.shrunk
+        return marginal_effect_table(equations, self.unchanged_rows(), USUAL_LEVEL, shrunk)
 
     @cached_property
     def effects(self) -> pl.DataFrame:

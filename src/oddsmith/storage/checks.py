@@ -1,146 +1,189 @@
-"""What a schema can't say: that the parts of a model file agree. Each check raises a ValueError."""
+"""Checks that a schema can't express: that the parts of a model file could have come from one fit.
 
-from typing import TYPE_CHECKING
+Each raises a `ValueError`, which `load` reports as damage.
+"""
 
 import numpy as np
 
 from oddsmith.columns.levels import value_name
+from oddsmith.columns.outcome.labels import Label
+from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.cost_matrix import LARGEST_COST
 from oddsmith.decision.rules.parse import read_rule
+from oddsmith.estimators.abilities import FIRTH
+from oddsmith.family.choose import family_class
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import Call, Chain, Column, Expression, columns_in
 from oddsmith.formula.terms.curves import Spline
 from oddsmith.formula.terms.variables import Factor, Group, Number, Variable
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Dependency
-
-if TYPE_CHECKING:
-    from oddsmith.model.fitted import FittedModel
+from oddsmith.model.fitted import FittedModel
+from oddsmith.model.results import SavedResults
 
 # Each is far beyond anything that a fit can produce.
-_LARGEST = 1e300
+_LARGEST_NUMBER = 1e300
+_LARGEST_WHOLE_COUNT = 2**62
 _LARGEST_VALUE = 1e141
 _MOST_DAYS = 1e8
-_DEEPEST = 150
+_DEEPEST_EXPRESSION = 150
 
 
-def require(holds: object, part: str) -> None:
-    if not holds:
+def require(condition: object, part: str) -> None:
+    """Refuse the file unless the condition holds, naming the `part` that is at fault."""
+    if not condition:
         raise ValueError(f"something is wrong with its {part}")
 
 
 def check_encoding(encoding: Encoding) -> None:
-    """Before its terms are expanded."""
-    by_name, terms = {variable.name: variable for variable in encoding.variables}, encoding.term_names
-    require(len(by_name) == len(encoding.variables), "variables")
-    require({name for term in terms for name in term} == by_name.keys(), "terms")
+    """Check the variables and terms. This must come before anything expands the terms into columns."""
+    variables = {variable.name: variable for variable in encoding.variables}
+    terms = encoding.term_names
+    require(len(variables) == len(encoding.variables), "variables")
+    require({name for term in terms for name in term} == variables.keys(), "terms")
     require(all(0 < len(term) == len(set(term)) for term in terms), "terms")
     require(len(set(map(frozenset, terms))) == len(terms), "terms")
-    require(not any(isinstance(by_name[name], Group) for term in terms if term[1:] for name in term), "terms")
+    interacting = [variables[name] for term in terms if len(term) > 1 for name in term]
+    require(not any(isinstance(variable, Group) for variable in interacting), "terms")
     for variable in encoding.variables:
-        require(_is_sound(variable), f"variable {variable.name[:60]}")
-    require(
-        all(isinstance(each.expression, Column) and _is_sound(each) for each in encoding.inner_columns),
-        "columns",
-    )
-    require(encoding.offset is None or _is_sound_expression(encoding.offset), "offset")
+        require(_is_valid_variable(variable), f"variable {variable.name[:60]}")
+    for column in encoding.inner_columns:
+        require(isinstance(column.expression, Column) and _is_valid_variable(column), "columns")
+    require(encoding.offset is None or _is_valid_expression(encoding.offset), "offset")
 
 
-def _is_sound(variable: Variable) -> bool:
+def _is_valid_variable(variable: Variable) -> bool:
     if isinstance(variable, Factor):
         return len(set(variable.levels)) == len(variable.levels)
-    low, high = np.array(variable.low), np.array(variable.high)
+    low = np.array(variable.low)
+    high = np.array(variable.high)
     if not np.all((low >= -_LARGEST_VALUE) & (low <= high) & (high <= _LARGEST_VALUE)):
         return False
     if isinstance(variable, Group):
         return min(variable.shape, default=0) > 0
-    return _is_sound_number(variable)
+    return _is_valid_number(variable)
 
 
-def _is_sound_number(number: Number) -> bool:
+def _is_valid_number(number: Number) -> bool:
     is_time = isinstance(number.expression, Column) and number.expression.time
     with np.errstate(all="ignore"):
         return (
             number.low <= number.mean <= number.high
-            and number.filled >= number.flagged
+            and (number.filled or not number.flagged)
             and not (is_time and max(-number.low, number.high) > _MOST_DAYS)
             and not (isinstance(number.curve, Spline) and (np.diff(number.curve.knots) <= 0).any())
             and bool(np.isfinite(number.column_ranges()).all())
-            and _is_sound_expression(number.expression)
+            and _is_valid_expression(number.expression)
         )
 
 
-def _is_sound_expression(expression: Expression) -> bool:
-    return _depth(expression) <= _DEEPEST and any(columns_in(expression))
+def _is_valid_expression(expression: Expression) -> bool:
+    return _depth(expression) <= _DEEPEST_EXPRESSION and any(columns_in(expression))
 
 
 def _depth(expression: Expression) -> int:
     if isinstance(expression, Chain):
-        return 1 + max(map(_depth, (expression.first, *(operand for _, operand in expression.rest))))
-    return 1 + _depth(expression.argument) if isinstance(expression, Call) else 0
+        operands = [expression.first, *(operand for _, operand in expression.rest)]
+        return 1 + max(map(_depth, operands))
+    if isinstance(expression, Call):
+        return 1 + _depth(expression.argument)
+    return 0
+
+
+def check_labels(labels: tuple[Label, ...], kind: str) -> None:
+    """Check that the labels are distinct, of one type, and as many as this kind of model takes."""
+    require(len(set(map(value_name, labels))) == len(set(labels)) == len(labels) >= 2, "labels")
+    require(len({isinstance(label, str) for label in labels}) == 1, "labels")
+    require(all(isinstance(label, str | float) or abs(label) < 2**64 for label in labels), "labels")
+    kinds = {family_class(len(labels), is_ordered).kind for is_ordered in (False, True)}
+    require(kind in kinds, "family")
 
 
 def check_equations(equations: Equations) -> None:
-    layout, kind = equations.family.layout, equations.family.kind
-    require(np.abs([*equations.parameters, equations.correction]).max() <= _LARGEST, "coefficients")
-    require(kind != "ordinal" or (np.diff(equations.coefficients[:, 0]) < 0).all(), "cuts")
-    require(kind != "multinomial" or equations.encoding.offset is None, "offset")
-    indicators = [term.columns for term in equations.encoding.terms if term.has_factor]
-    require(not any(equations.centres[columns].any() for columns in (slice(1), *indicators)), "centres")
-    require(all(_is_sound_dependency(each, equations) for each in equations.dependencies), "dependencies")
-    if (covariance := equations.covariance) is not None:
-        require(np.isfinite(covariance).all() and (covariance.diagonal() >= 0).all(), "covariance")
-        require((covariance.diagonal()[layout[:, equations.kept]] > 0).all(), "covariance")
+    """Check the coefficients, their centres and dependencies, and their covariance."""
+    family = equations.family
+    encoding = equations.encoding
+    require(np.abs([*equations.parameters, equations.correction]).max() <= _LARGEST_NUMBER, "coefficients")
+    require(family.are_valid(equations.parameters), "cuts")
+    family.check_formula(has_intercept=encoding.intercept, has_offset=encoding.offset is not None)
+    # Neither the intercept nor an indicator is ever centred.
+    require(not equations.centres[0], "centres")
+    for term in encoding.terms:
+        require(not (term.has_factor and equations.centres[term.columns].any()), "centres")
+    require(all(_is_valid_dependency(each, equations) for each in equations.dependencies), "dependencies")
+    if equations.covariance is not None:
+        variances = equations.covariance.diagonal()
+        require(np.isfinite(equations.covariance).all() and (variances >= 0).all(), "covariance")
+        require((variances[family.layout[:, equations.kept]] > 0).all(), "covariance")
 
 
-def _is_sound_dependency(dependency: Dependency, equations: Equations) -> bool:
-    """Columns that all have coefficients are independent."""
+def _is_valid_dependency(dependency: Dependency, equations: Equations) -> bool:
     columns = dependency.columns
     return (
         len(set(columns)) == len(columns) == len(dependency.weights)
         and any(columns)
         and all(0 <= column < equations.encoding.width for column in columns)
-        and all(0 < abs(weight) <= _LARGEST for weight in dependency.weights)
+        and all(0 < abs(weight) <= _LARGEST_NUMBER for weight in dependency.weights)
+        # Columns that all have coefficients are independent.
         and (dependency.lone or not all(equations.kept[column] for column in columns if column))
     )
 
 
-def check_labels(labels: tuple[str | bool | int | float, ...], kind: str) -> None:
-    require(len(set(map(value_name, labels))) == len(set(labels)) == len(labels) >= 2, "labels")
-    require((len(labels) == 2) == (kind == "binary"), "labels")
-    require(len({isinstance(label, str) for label in labels}) == 1, "labels")
-    require(all(isinstance(label, str | float) or abs(label) < 2**64 for label in labels), "labels")
+def check_results(results: SavedResults, equations: Equations) -> None:
+    """Check that the stored tables are about these equations' terms and parameters."""
+    size = equations.family.size
+    for profiles in (results.profile, results.disputed):
+        require(profiles is None or profiles.shape == (size, 3), "profile limits")
+    if results.unbounded is not None:
+        places = [place for direction in results.unbounded.directions for place, _ in direction]
+        require(all(0 <= place < size for place in places), "profile limits")
+    terms = [effect.name for effect in equations.encoding.effects]
+    require(results.effects["term"].to_list() == terms, "effects")
+    if results.marginal_effects is not None:
+        has_levels = "level" in results.marginal_effects.columns
+        has_rows = not results.marginal_effects.is_empty()
+        require(not has_rows or has_levels == (len(equations.family.reported_labels) > 1), "marginal effects")
 
 
-def check_decisions(model: "FittedModel") -> None:
-    binary, count = model.kind == "binary", len(model.labels)
-    require((model.penalty is None) == (model.method in ("mle", "firth")), "penalty")
+def check_model(model: FittedModel) -> None:
+    """Check that the estimator, and the way of deciding, suit the family."""
+    has_event = model.family.event is not None
+    require((model.penalty is not None) == model.abilities.is_penalised, "penalty")
     require(model.penalty is None or model.penalty.strength is not None, "penalty")
-    require(model.recalibration is None or (binary and model.recalibration.slope > 0), "recalibration")
-    if (choice := model.choice) is not None:
-        require(binary and choice.scale == "logit" and 0 <= choice.threshold <= 1, "threshold")
-        require(choice.threshold_logit is not None and not choice.lower, "threshold")
-        require(choice.budget_rows is None or choice.budget_rows > 0, "threshold")
-        read_rule(choice.rule)
-        counts = choice.tp, choice.fp, choice.fn, choice.tn
-        others = choice.unscored_events, choice.review_events, choice.review_others
-        require(
-            all(
-                each is None or 0 <= each < (2**62 if type(each) is int else _LARGEST)
-                for each in (*counts, *others)
-            ),
-            "counts",
-        )
-        require(choice.review_cut is None or choice.review_cut <= choice.cut, "review band")
-        band = (
-            choice.review_cut,
-            choice.review_threshold,
-            choice.review_threshold_logit,
-            choice.review_printed,
-        )
-        for together in (band, counts):
-            require(len({each is None for each in together}) == 1, "threshold")
+    require(model.method != FIRTH or model.link.is_logit, "method")
     require(model.setup.table_rows is None or model.setup.table_rows > 0, "counts")
+    if model.recalibration is not None:
+        require(has_event and model.recalibration.slope > 0, "recalibration")
+    if model.choice is not None:
+        require(has_event, "threshold")
+        _check_choice(model.choice)
     if model.costs is not None:
-        require(not binary and list(map(len, model.costs)) == [count] * count, "costs")
+        labels = len(model.labels)
+        require(not has_event and list(map(len, model.costs)) == [labels] * labels, "costs")
         require(np.abs(model.costs).max() <= LARGEST_COST, "costs")
+
+
+def _check_choice(choice: Choice) -> None:
+    require(choice.scale == "logit" and 0 <= choice.threshold <= 1, "threshold")
+    require(choice.threshold_logit is not None and not choice.lower, "threshold")
+    require(choice.budget_rows is None or choice.budget_rows > 0, "threshold")
+    read_rule(choice.rule)
+
+    cells = (choice.tp, choice.fp, choice.fn, choice.tn)
+    counts = (*cells, choice.unscored_events, choice.review_events, choice.review_others)
+    require(all(_is_valid_count(count) for count in counts if count is not None), "counts")
+    require(_all_or_none(cells), "threshold")
+
+    band = (choice.review_cut, choice.review_threshold, choice.review_threshold_logit, choice.review_printed)
+    require(choice.review_cut is None or choice.review_cut <= choice.cut, "review band")
+    require(_all_or_none(band), "threshold")
+
+
+def _is_valid_count(count: float) -> bool:
+    if isinstance(count, int):
+        return 0 <= count < _LARGEST_WHOLE_COUNT
+    return 0 <= count < _LARGEST_NUMBER
+
+
+def _all_or_none(fields: tuple[object, ...]) -> bool:
+    return len({field is None for field in fields}) == 1

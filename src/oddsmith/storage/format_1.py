@@ -1,26 +1,111 @@
-"""The empty cells of crossed factors, for a model file of version 1, which stored no dependencies.
+"""Opens model files of format 1, which releases up to 0.2.1 wrote. No other module knows that format.
 
-The inverse of its covariance is X'WX. Its entry for two indicator columns is the weight of the rows that have
-both, and differences of such weights give the weight of each cell, those at a reference level too.
+It differs from today's in these ways:
+
+- The family and the estimator were loose fields, and the link was always the logit.
+- Notes, and the grounds of a threshold, were sentences. Notes stay so, as `TextNote`s. The few facts that
+  are needed of a threshold's sentences are read from them here.
+- A threshold was stated as the probability before any recalibration.
+- It had no `dependencies`, so the empty cells of crossed factors are recovered from the covariance.
+
+Opening takes two steps: `decode` rearranges the JSON, and `complete` works on the model that results.
 """
 
+import re
+from dataclasses import replace
 from itertools import product
+from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec import Raw, Struct
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.decision.rules.choice import restated
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.formula.terms.variables import Factor
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Dependency
+from oddsmith.model.fitted import FittedModel
 from oddsmith.model.lone_levels import cell_indicator
+from oddsmith.notes.note import TextNote
+from oddsmith.storage.schema import ModelFile
+
+VERSION = 1
 
 # As a share of all the rows' weight. Where inverting the covariance leaves more noise, no cell is found.
 _EMPTY = 1e-10
 
 
-def empty_cells(equations: Equations) -> tuple[Dependency, ...]:
-    """A dependency for each cell that the covariance shows to be empty. Other aliasing stays unexplained."""
+class _Note(Struct):
+    kind: str
+    columns: tuple[str, ...]
+    message: str
+
+
+class _File(Struct, forbid_unknown_fields=True, kw_only=True):
+    """The fields of format 1. A `Raw` one is the same today, so today's schema checks it."""
+
+    format: Raw
+    version: Raw
+    written_by: Raw
+    checksum: str | None = None
+    kind: Raw
+    method: Raw
+    labels: Raw
+    setup: Raw
+    penalty: Raw
+    choice: dict[str, Any] | None
+    recalibration: dict[str, Any] | None
+    costs: Raw = Raw(b"null")
+    selection: Raw = Raw(b"[]")
+    notes: tuple[_Note, ...]
+    coefficients: Raw
+    centres: Raw
+    intercept_correction: Raw
+    encoding: Raw
+    summary: Raw
+    covariance: Raw
+
+
+def decode(text: str) -> ModelFile:
+    """A file of format 1 in today's layout."""
+    old = msgspec.json.decode(text, type=_File)
+    content = msgspec.structs.asdict(old)
+    content["family"] = {"kind": content.pop("kind"), "link": "logit", "labels": content.pop("labels")}
+    content["estimator"] = {name: content.pop(name) for name in ("method", "penalty", "selection")}
+    content["notes"] = [TextNote(kind=note.kind, columns=note.columns, text=note.message) for note in old.notes]
+    return msgspec.json.decode(msgspec.json.encode(content), type=ModelFile)
+
+
+def states(guarantee: str, share: float) -> bool:
+    """Whether a guarantee's sentence gives this share, as a percentage."""
+    percentages = re.findall(r"([0-9]+(?:\.[0-9]+)?)%", guarantee)
+    return any(abs(share - float(percentage) / 100) < 1e-4 for percentage in percentages)
+
+
+def as_stated(model: FittedModel) -> FittedModel:
+    """The model whose probabilities the file's threshold was stated in, for checking that threshold."""
+    if model.choice is None:
+        return model
+    return replace(model, recalibration=None)
+
+
+def complete(model: FittedModel) -> FittedModel:
+    """The model with its dependencies, and with its threshold on the scale of the probabilities it gives."""
+    equations = replace(model.equations, dependencies=_empty_cells(model.equations))
+    model = replace(model, equations=equations)
+    if model.choice is None:
+        return model
+    return replace(model, choice=restated(model.choice, None, model.recalibration))
+
+
+def _empty_cells(equations: Equations) -> tuple[Dependency, ...]:
+    """A dependency for each cell that the covariance shows to be empty. Other aliasing stays unexplained.
+
+    The inverse of the covariance is X'WX. Its entry for two indicator columns is the weight of the rows that
+    have both, and differences of such weights give each cell's weight, those at a reference level too.
+    """
     encoding = equations.encoding
     grids = [
         (term, grid)

@@ -1,0 +1,217 @@
+"""A model's results as its file holds them. A table's row is an object, so that each field is checked."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_type_hints
+
+import numpy as np
+import polars as pl
+from msgspec import Meta, Struct
+
+from oddsmith.base.arrays import Floats
+from oddsmith.columns.outcome.labels import Label
+from oddsmith.estimators.penalised import Trial
+from oddsmith.inference.unbounded import Unbounded
+from oddsmith.model.fit_intervals import Intervals
+from oddsmith.model.footprint import Footprint
+from oddsmith.model.results import SavedResults
+
+_Count = Annotated[int, Meta(ge=0, le=2**62)] | Annotated[float, Meta(ge=0)]
+_Freedom = Annotated[int, Meta(ge=0, le=2**62)]
+_Share = Annotated[float, Meta(ge=0, le=1)] | None
+# JSON has no number for infinity.
+_Figure = float | Literal["inf", "-inf"] | None
+# For each parameter that was profiled: its test's signed root, and its distances to its two limits.
+_Profiles = list[tuple[_Figure, _Figure, _Figure]]
+_Split = Literal["train", "validation", "test"]
+
+# A column of these types keeps its type when all its values are null. Any other takes that of its values.
+_COLUMN_TYPES: dict[Any, type[pl.DataType]] = {
+    float: pl.Float64,
+    _Figure: pl.Float64,
+    _Share: pl.Float64,
+    str: pl.String,
+    str | None: pl.String,
+    _Freedom: pl.Int64,
+    _Freedom | None: pl.Int64,
+}
+
+
+class _Row(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """A row of a table, whose fields are the table's columns in order."""
+
+    @classmethod
+    def rows_of(cls, table: pl.DataFrame) -> list[Self]:
+        """The table's rows, ready to be written."""
+        return [
+            cls(**{name: _stored_figure(value) for name, value in row.items()})
+            for row in table.iter_rows(named=True)
+        ]
+
+    @classmethod
+    def table_of(cls, rows: list[Self]) -> pl.DataFrame:
+        """The table that has these rows."""
+        columns = []
+        for name, hint in get_type_hints(cls, include_extras=True).items():
+            values = [getattr(row, name) for row in rows]
+            dtype = _COLUMN_TYPES.get(hint)
+            if dtype is pl.Float64:
+                columns.append(pl.Series(name, np.array(values, dtype=float), nan_to_null=True))
+            else:
+                columns.append(pl.Series(name, values, dtype, strict=False))
+        return pl.DataFrame(columns)
+
+
+class _TermTest(_Row):
+    term: str
+    df: _Freedom
+    statistic: _Figure = None
+    p_value: _Share = None
+    importance: _Figure = None
+
+
+class _WholeModel(_Row):
+    log_likelihood: float
+    null_log_likelihood: float
+    statistic: _Figure
+    df: _Freedom | None
+    p_value: _Share
+    aicc: _Figure
+    bic: _Figure
+    n: _Count
+
+
+class _ScoreTest(_Row):
+    statistic: float
+    df: _Freedom
+    p_value: _Share
+
+
+class _Measures(_Row):
+    split: _Split
+    n: _Count
+    unscored: _Count
+    entropy_r2: _Figure
+    generalized_r2: _Figure
+    mean_log_loss: _Figure
+    rase: _Figure
+    mean_abs_deviation: _Figure
+    misclassification: _Figure
+    baseline_misclassification: _Figure
+    auc: _Figure
+
+
+class _ConfusionCell(_Row):
+    split: _Split
+    actual: Label
+    predicted: Label
+    count: _Count
+
+
+class _MarginalEffect(_Row, kw_only=True):
+    level: str | None = None
+    term: str
+    contrast: str
+    estimate: _Figure = None
+    std_error: _Figure = None
+    statistic: _Figure = None
+    p_value: _Share = None
+    lower: _Figure = None
+    upper: _Figure = None
+
+
+class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    """The fields of `SavedResults`, in JSON's types."""
+
+    whole_model: _WholeModel
+    measures: list[_Measures]
+    losses: tuple[_Figure, ...]
+    confusion: list[_ConfusionCell] | None = None
+    effects: list[_TermTest]
+    marginal_effects: list[_MarginalEffect] | None = None
+    trials: tuple[Trial, ...] = ()
+    profile: _Profiles | None = None
+    intervals: dict[str, Intervals] = {}
+    footprint: Footprint | None = None
+    disputed: _Profiles | None = None
+    unbounded: Unbounded | None = None
+    proportional_odds: _ScoreTest | None = None
+
+    @classmethod
+    def of(cls, results: SavedResults) -> Self:
+        """The results, ready to be written."""
+        summary = cls(
+            whole_model=_WholeModel.rows_of(results.whole_model)[0],
+            measures=_Measures.rows_of(results.measures),
+            losses=tuple(map(_stored_figure, results.losses)),
+            effects=_TermTest.rows_of(results.effects),
+            trials=results.trials,
+            profile=_stored_profiles(results.profile),
+            intervals=results.intervals,
+            footprint=results.footprint,
+            disputed=_stored_profiles(results.disputed),
+            unbounded=results.unbounded,
+        )
+        if results.confusion is not None:
+            summary.confusion = _ConfusionCell.rows_of(results.confusion)
+        if results.marginal_effects is not None:
+            summary.marginal_effects = _MarginalEffect.rows_of(results.marginal_effects)
+        if results.proportional_odds is not None:
+            summary.proportional_odds = _ScoreTest.rows_of(results.proportional_odds)[0]
+        return summary
+
+    def results(self, path: Path) -> SavedResults:
+        """The results of the model in the file at `path`."""
+        parts = tuple(row.split for row in self.measures)
+        if parts[:1] != ("train",) or not len(set(parts)) == len(parts) == len(self.losses):
+            raise ValueError("its measures don't match its splits")
+        whole = self.whole_model
+        if whole.statistic is not None and None in (whole.df, whole.p_value):
+            raise ValueError("its whole-model test is incomplete")
+
+        confusion = None
+        if self.confusion is not None:
+            confusion = _ConfusionCell.table_of(self.confusion)
+        proportional_odds = None
+        if self.proportional_odds is not None:
+            proportional_odds = _ScoreTest.table_of([self.proportional_odds])
+        return SavedResults(
+            parts=parts,
+            paths=(path,),
+            whole_model=_WholeModel.table_of([whole]),
+            measures=_Measures.table_of(self.measures),
+            losses=tuple(float(loss or 0) for loss in self.losses),
+            confusion=confusion,
+            effects=_TermTest.table_of(self.effects),
+            marginal_effects=self._marginal_effects(),
+            trials=self.trials,
+            profile=_profiles(self.profile),
+            intervals=self.intervals,
+            footprint=self.footprint,
+            disputed=_profiles(self.disputed),
+            unbounded=self.unbounded,
+            proportional_odds=proportional_odds,
+        )
+
+    def _marginal_effects(self) -> pl.DataFrame | None:
+        """The table has the column `level` only if it has a row for each of several labels."""
+        if self.marginal_effects is None:
+            return None
+        table = _MarginalEffect.table_of(self.marginal_effects)
+        return table if table["level"].count() else table.drop("level")
+
+
+def _stored_figure(value: Any) -> Any:
+    if isinstance(value, float) and math.isinf(value):
+        return str(value)
+    return value
+
+
+def _stored_profiles(profiles: Floats | None) -> Any:
+    if profiles is None:
+        return None
+    return [tuple(map(_stored_figure, row)) for row in profiles.tolist()]
+
+
+def _profiles(stored: _Profiles | None) -> Floats | None:
+    return None if stored is None else np.array(stored, dtype=float)
