@@ -26,11 +26,11 @@ from oddsmith.decision.rules.choice import Choice, fixed_choice, restated
 from oddsmith.decision.rules.cost_matrix import CostMatrix, is_cost_matrix, read_cost_matrix
 from oddsmith.decision.rules.parse import Fixed, read_rule
 from oddsmith.decision.scores import Scores
+from oddsmith.estimators.abilities import Abilities
 from oddsmith.estimators.estimate import Fit
 from oddsmith.estimators.stepwise import Move, Search
 from oddsmith.family.family import Family
 from oddsmith.family.link import Link
-from oddsmith.estimators.abilities import Abilities
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.profile_intervals import USUAL_LEVEL
 from oddsmith.model.budgets import with_budget

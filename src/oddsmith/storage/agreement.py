@@ -206,7 +206,9 @@ def _check_threshold(threshold: _StatedThreshold, recalibration: Recalibration |
 
     # A threshold beyond every probability that a recalibration gives has no log-odds of its own.
     expected = _probability(threshold.log_odds, recalibration)
-    is_beyond = abs(threshold.log_odds) == LARGEST and (threshold.probability - expected) * threshold.log_odds >= 0
+    is_beyond = (
+        abs(threshold.log_odds) == LARGEST and (threshold.probability - expected) * threshold.log_odds >= 0
+    )
     is_expected = math.isclose(threshold.probability, expected, rel_tol=_TOLERANCE)
     _agree(is_beyond or is_expected, threshold.field("threshold"), cut)
 

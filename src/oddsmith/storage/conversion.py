@@ -11,9 +11,9 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.base.version import __version__
 from oddsmith.columns.levels import match_names, value_name
+from oddsmith.family.choose import family_of, link_named
 from oddsmith.formula.encoding import Encoding
 from oddsmith.inference.equations import Equations
-from oddsmith.family.choose import family_of, link_named
 from oddsmith.model.fitted import FittedModel
 from oddsmith.solve.penalised.penalties import ElasticNet
 from oddsmith.storage.checks import (

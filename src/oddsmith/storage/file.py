@@ -14,11 +14,11 @@ from oddsmith.base.file_kinds import MODEL
 from oddsmith.base.output import PathLike, check_destination, writing
 from oddsmith.base.version import __version__
 from oddsmith.model.fitted import FittedModel
-from oddsmith.storage.notes import EditedFile
 from oddsmith.storage import format_1
 from oddsmith.storage.agreement import ContradictionError, check_agreement, check_shown_threshold
 from oddsmith.storage.checks import require
 from oddsmith.storage.conversion import file_of, model_of
+from oddsmith.storage.notes import EditedFile
 from oddsmith.storage.schema import FORMAT, VERSION, FileHeader, ModelFile
 from oddsmith.storage.text import checksum, laid_out
 

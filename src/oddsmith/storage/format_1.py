@@ -74,7 +74,9 @@ def decode(text: str) -> ModelFile:
     content = msgspec.structs.asdict(old)
     content["family"] = {"kind": content.pop("kind"), "link": "logit", "labels": content.pop("labels")}
     content["estimator"] = {name: content.pop(name) for name in ("method", "penalty", "selection")}
-    content["notes"] = [TextNote(kind=note.kind, columns=note.columns, text=note.message) for note in old.notes]
+    content["notes"] = [
+        TextNote(kind=note.kind, columns=note.columns, text=note.message) for note in old.notes
+    ]
     return msgspec.json.decode(msgspec.json.encode(content), type=ModelFile)
 
 

@@ -25,9 +25,9 @@ from oddsmith.estimators.stepwise import Move
 from oddsmith.formula.expressions import Expression
 from oddsmith.formula.terms.variables import Number, Variable
 from oddsmith.inference.estimability import Dependency
-from oddsmith.storage.notes import AnyNote
 from oddsmith.prepare.rows import Setup
 from oddsmith.solve.penalised.penalties import ElasticNet
+from oddsmith.storage.notes import AnyNote
 from oddsmith.storage.summary import StoredSummary
 
 FORMAT = "oddsmith model"
