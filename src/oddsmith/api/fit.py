@@ -10,8 +10,8 @@ from oddsmith.columns.table import Table
 from oddsmith.dataset.access import SourceOptions, open_data, with_labels
 from oddsmith.estimators.estimate import Penalty, estimate, threads_for
 from oddsmith.inference.equations import Equations, family_of
+from oddsmith.model.fitted import FittedModel
 from oddsmith.model.lone_levels import without_lone_rows
-from oddsmith.model.model import Model
 from oddsmith.model.notes import about_estimate
 from oddsmith.model.training import Training
 from oddsmith.prepare.memory_rows import MemoryRows
@@ -34,7 +34,7 @@ def fit(
     penalty: str | ElasticNet | None = None,
     seed: int = 0,
     **reading: Unpack[SourceOptions],
-) -> Model:
+) -> FittedModel:
     """Fit a logistic model: binary for two labels, multinomial for more, ordinal if they are `ordered`.
 
     data: a file, folder or glob; a pandas, Polars, Arrow or Dask frame; or a dense, sparse or Dask matrix.
@@ -75,7 +75,7 @@ def open_rows(data: Any, spec: FitSpec, options: SourceOptions) -> FittedRows:
     return rows
 
 
-def fit_rows(rows: FittedRows, penalty: Penalty) -> Model:
+def fit_rows(rows: FittedRows, penalty: Penalty) -> FittedModel:
     family = family_of(rows.kind, rows.encoding.width, len(rows.labels))
     with threads_for(rows.engine):
         found = estimate(rows.engine, family, penalty)
@@ -83,7 +83,7 @@ def fit_rows(rows: FittedRows, penalty: Penalty) -> Model:
     notes = (*about_estimate(found, rows.labels), *rows.notes)
     training = Training(rows, found, equations)
     shown = without_lone_rows(equations, rows.engine)
-    return Model(shown, found.method, rows.setup, notes, found.penalty, training)
+    return FittedModel(shown, found.method, rows.setup, notes, found.penalty, training)
 
 
 def read_penalty(penalty: object) -> Penalty:

@@ -12,8 +12,8 @@ from oddsmith.base.forks import require_polars
 from oddsmith.base.words import option
 from oddsmith.columns.frames import is_dask, is_dask_frame
 from oddsmith.columns.options import ReadOptions
-from oddsmith.columns.table import Table, open_table
-from oddsmith.io.reading import checked_options
+from oddsmith.columns.table import Table
+from oddsmith.io.reading import checked_options, open_table
 
 if TYPE_CHECKING:
     from oddsmith.dataset.dataset import Dataset

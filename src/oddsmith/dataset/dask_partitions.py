@@ -11,7 +11,8 @@ import numpy as np
 from oddsmith.base.errors import DataError, import_extra
 from oddsmith.base.words import counted
 from oddsmith.columns.frames import is_dask, load_partition, unknown_categories
-from oddsmith.columns.table import Table, as_matrix
+from oddsmith.columns.matrices import as_matrix
+from oddsmith.columns.table import Table
 from oddsmith.dataset.dask_executor import tasks_of
 from oddsmith.dataset.file_partitions import naming_damage
 from oddsmith.io.partitions import Columns, Held

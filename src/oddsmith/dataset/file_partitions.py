@@ -13,7 +13,8 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import count_pass
 from oddsmith.base.words import listed, option
-from oddsmith.columns.options import Loaded, Options
+from oddsmith.columns.options import Options
+from oddsmith.columns.table import FrameTable
 from oddsmith.columns.value_labels import merged_codings
 from oddsmith.dataset.executors import Executor
 from oddsmith.dataset.purpose import Purpose
@@ -33,7 +34,7 @@ class FilePieces(NamedTuple):
     schema: dict[str, pl.DataType]
     needed: list[str]
     rows: int
-    about: Loaded
+    about: FrameTable
 
 
 class Found(NamedTuple):
@@ -42,7 +43,7 @@ class Found(NamedTuple):
     file: str
     schema: Mapping[str, pl.DataType]
     rows: int
-    about: Loaded = Loaded(pl.DataFrame())
+    about: FrameTable = FrameTable(pl.DataFrame())
     typed: bool = True
 
 
@@ -123,7 +124,7 @@ def _is_named_text(piece: Partition) -> bool:
 def _as_written(piece: TextRows) -> Found:
     names = [*piece.layout.header.names, *piece.file.constants]
     layout = piece.layout
-    about = Loaded(
+    about = FrameTable(
         pl.DataFrame(),
         layout.header.notes,
         decimal=layout.decimal,
@@ -148,9 +149,9 @@ def _parse(purpose: Purpose, piece: Any) -> tuple[Held, Found]:
     return Held(piece.name, table.with_frame(kept)), found
 
 
-def _about_all(found: list[Found], purpose: Purpose) -> Loaded:
+def _about_all(found: list[Found], purpose: Purpose) -> FrameTable:
     """What the files declare and show, as one table."""
-    return Loaded(
+    return FrameTable(
         pl.DataFrame(),
         notes=tuple(dict.fromkeys(note for each in found for note in each.about.notes)),
         decimal=purpose.options.decimal or _decimal(found, purpose),

@@ -17,8 +17,7 @@ from oddsmith.base.memory import available_memory
 from oddsmith.base.progress import announce, count_pass
 from oddsmith.columns.frames import is_dask
 from oddsmith.columns.groups import as_group
-from oddsmith.columns.options import Loaded
-from oddsmith.columns.table import MATRIX_NAME, Table
+from oddsmith.columns.table import MATRIX_NAME, FrameTable, Table
 from oddsmith.dataset.dataset import Dataset
 from oddsmith.dataset.executors import Executor, Local
 from oddsmith.dataset.file_partitions import file_pieces
@@ -112,7 +111,7 @@ def _open_lazy(rows: pl.LazyFrame, purpose: Purpose, stream: bool | None) -> Dat
 
 def _needed_of(rows: pl.LazyFrame, purpose: Purpose) -> pl.LazyFrame:
     """If a name matches nothing, every column stays, for the message to offer."""
-    table = Table(Loaded(pl.DataFrame(schema=rows.collect_schema())))
+    table = Table(FrameTable(pl.DataFrame(schema=rows.collect_schema())))
     needed = purpose.needed(table.names)
     if not needed or not all(map(table.match, purpose.wanted or ())):
         return rows
@@ -199,7 +198,7 @@ def _with_full_head(found: Dataset, names: Collection[str], purpose: Purpose) ->
 
 def _first_rows(executor: Executor, pieces: Sequence[Any], columns: Columns, purpose: Purpose) -> Table:
     """Only a table that is to be scored may have none."""
-    head = Table(Loaded(pl.DataFrame()))
+    head = Table(FrameTable(pl.DataFrame()))
     for piece in pieces:
         (head,) = executor.map(partial(_head, columns), [(piece,)])
         if head.height:

@@ -19,6 +19,7 @@ from oddsmith.columns.infer_types import (
     with_findings,
 )
 from oddsmith.columns.levels import is_text
+from oddsmith.columns.metadata import Coding, ColumnFormat, Unusable
 from oddsmith.columns.missing import Blanks, missing_codes
 from oddsmith.columns.numbers import (
     as_numbers,
@@ -29,8 +30,8 @@ from oddsmith.columns.numbers import (
     whole_numbers,
     with_unreadable,
 )
-from oddsmith.columns.options import Code, Coding, Groups, Habits, Loaded, Options, Unusable
-from oddsmith.columns.table import Table
+from oddsmith.columns.options import Code, Groups, Options
+from oddsmith.columns.table import FrameTable, Table
 from oddsmith.columns.text_columns import Understood, unreadable_note
 from oddsmith.columns.times import DateFormat, WrittenTimes
 from oddsmith.columns.value_labels import holds_codes, labelled
@@ -47,7 +48,7 @@ class Meaning:
     """
 
     dtype: pl.DataType
-    habits: Habits = Habits()
+    habits: ColumnFormat = ColumnFormat()
     blanks: tuple[str, ...] = ()
     codes: tuple[Code, ...] = ()
     coding: Coding | None = None
@@ -178,7 +179,7 @@ def common_type(dtypes: Collection[pl.DataType]) -> pl.DataType:
     return pl.Float64() if family(first) == "numbers" else first
 
 
-def needs_tally(head: pl.Series, table: Loaded) -> bool:
+def needs_tally(head: pl.Series, table: FrameTable) -> bool:
     """Whether a column's first rows leave in doubt what it means, or whether it describes the rows."""
     if is_written(head) or is_empty(head) or names_postal_code(head.name):
         return True
@@ -190,7 +191,7 @@ def needs_tally(head: pl.Series, table: Loaded) -> bool:
 class Outline(Table):
     """A table's first rows, but with a stand-in for each column that was tallied."""
 
-    def __init__(self, loaded: Loaded, stand_ins: Mapping[str, pl.Series]) -> None:
+    def __init__(self, loaded: FrameTable, stand_ins: Mapping[str, pl.Series]) -> None:
         super().__init__(loaded)
         self._stand_ins = stand_ins
 
@@ -199,7 +200,7 @@ class Outline(Table):
 
 
 def settle(
-    head: Loaded, tallies: Mapping[str, Tally], wanted: Columns, typed_source: bool
+    head: FrameTable, tallies: Mapping[str, Tally], wanted: Columns, typed_source: bool
 ) -> tuple[Outline, dict[str, Meaning]]:
     """The table in outline, and the meaning of each column that isn't ready as it is found."""
     check_na_columns(head)
@@ -246,7 +247,7 @@ def _meaning(before: pl.Series, result: Understood, tally: Tally | None, coding:
     return Meaning(pl.Datetime("us") if after.dtype.is_temporal() else pl.Float64(), habits)
 
 
-def _recounted(note: Note, tally: Tally | None, result: Understood, head: Loaded) -> Note:
+def _recounted(note: Note, tally: Tally | None, result: Understood, head: FrameTable) -> Note:
     """A stand-in has the column's stray entries, but not their number."""
     if note.kind != "unreadable_values" or tally is None:
         return note

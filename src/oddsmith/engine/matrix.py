@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.columns.table import MATRIX_NAME, Matrix
+from oddsmith.columns.matrices import Matrix
+from oddsmith.columns.table import MATRIX_NAME
 from oddsmith.engine.memory import MemoryEngine
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.terms.variables import Group

@@ -10,7 +10,8 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.progress import unheard
-from oddsmith.columns.table import MATRIX_NAME, Table, is_sparse
+from oddsmith.columns.matrices import is_sparse
+from oddsmith.columns.table import MATRIX_NAME, Table
 from oddsmith.dataset.dataset import Dataset, LoadedPartition
 from oddsmith.engine.engine import Engine, Kernel, Result, add_up
 from oddsmith.engine.memory import MemoryEngine, label_places, label_totals, sample_shares, systematic_sample

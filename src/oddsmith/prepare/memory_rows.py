@@ -12,7 +12,8 @@ from oddsmith.base.arrays import Floats, Integers, lowest
 from oddsmith.base.errors import DataError
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.levels import to_levels
-from oddsmith.columns.table import MATRIX_NAME, Table, is_sparse
+from oddsmith.columns.matrices import is_sparse
+from oddsmith.columns.table import MATRIX_NAME, Table
 from oddsmith.engine.engine import Engine
 from oddsmith.engine.memory import MemoryEngine, label_totals
 from oddsmith.formula.encoding import Encoding

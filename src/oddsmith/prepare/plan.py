@@ -184,7 +184,7 @@ def make_plan(table: Table, spec: FitSpec) -> Plan:
     text = f"{'y' if left is None else quoted(response[0])} ~ ."
     if isinstance(spec.target, str) and "~" in spec.target:
         text = " ".join(spec.target.split())
-    na = table.na_in([*sources_of(response), roles.get("weights")])
+    na = table.na_values([*sources_of(response), roles.get("weights")])
     return Plan(text, formula, response, roles.get("weights"), subject, roles.get("time"), tuple(notes), na)
 
 

@@ -25,7 +25,8 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, slices
 from oddsmith.columns.levels import distinct_values
-from oddsmith.columns.table import Matrix, Table, is_sparse
+from oddsmith.columns.matrices import Matrix, is_sparse
+from oddsmith.columns.table import Table
 
 # The name of a series of subjects that are sets of copies.
 COPIES = "(copies)"
