@@ -3,17 +3,17 @@
 from dataclasses import replace
 from typing import Any, Unpack
 
+from oddsmith.api.model import Model
 from oddsmith.base.errors import DataError
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.columns.frames import index_of, is_dask
 from oddsmith.columns.table import Table
 from oddsmith.dataset.access import SourceOptions, open_data, with_labels
 from oddsmith.estimators.estimate import Penalty, estimate, threads_for
-from oddsmith.inference.equations import Equations, family_of
+from oddsmith.family.choose import family_for, link_named
+from oddsmith.family.family import Family
+from oddsmith.family.link import Link
 from oddsmith.model.fitted import FittedModel
-from oddsmith.model.lone_levels import without_lone_rows
-from oddsmith.model.notes import about_estimate
-from oddsmith.model.training import Training
 from oddsmith.prepare.memory_rows import MemoryRows
 from oddsmith.prepare.plan import FitSpec
 from oddsmith.prepare.rows import FittedRows
@@ -27,6 +27,7 @@ def fit(
     *,
     event: Any = None,
     ordered: Any = None,
+    link: str = "logit",
     weights: Any = None,
     offset: str | None = None,
     missing: str = "drop",
@@ -34,13 +35,14 @@ def fit(
     penalty: str | ElasticNet | None = None,
     seed: int = 0,
     **reading: Unpack[SourceOptions],
-) -> FittedModel:
+) -> Model:
     """Fit a logistic model: binary for two labels, multinomial for more, ordinal if they are `ordered`.
 
     data: a file, folder or glob; a pandas, Polars, Arrow or Dask frame; or a dense, sparse or Dask matrix.
     target: a formula; a column's name, short for `name ~ .`; or the labels themselves.
     event: the label that raises an alarm, where that isn't evident.
     ordered: the labels from lowest to highest, or True for their numeric or declared order.
+    link: "logit", "probit" or "cloglog". A multinomial model has only the first.
     weights: a column of frequencies, or of trials where the label is a share of events. An SPSS file's own
         weight is used unless this is given, or False.
     offset: a column that is added to the logit, like `+ offset(column)` in the formula.
@@ -55,7 +57,12 @@ def fit(
         raise DataError(f"The table comes first, and then the formula: od.fit(table, {data!r:.80}).")
     spec = FitSpec(target, event, ordered, weights, offset, missing, split, seed)
     chosen = read_penalty(penalty)
-    return fit_rows(open_rows(data, spec, reading), chosen)
+    chosen_link = link_named(link)
+    rows = open_rows(data, spec, reading)
+    family = family_of_rows(rows, chosen_link)
+    with threads_for(rows.engine):
+        found = estimate(rows.engine, family, chosen)
+        return Model(FittedModel.from_fit(rows, family, found))
 
 
 def open_rows(data: Any, spec: FitSpec, options: SourceOptions) -> FittedRows:
@@ -75,15 +82,15 @@ def open_rows(data: Any, spec: FitSpec, options: SourceOptions) -> FittedRows:
     return rows
 
 
-def fit_rows(rows: FittedRows, penalty: Penalty) -> FittedModel:
-    family = family_of(rows.kind, rows.encoding.width, len(rows.labels))
-    with threads_for(rows.engine):
-        found = estimate(rows.engine, family, penalty)
-        equations = Equations.of(found, family, rows.labels)
-    notes = (*about_estimate(found, rows.labels), *rows.notes)
-    training = Training(rows, found, equations)
-    shown = without_lone_rows(equations, rows.engine)
-    return FittedModel(shown, found.method, rows.setup, notes, found.penalty, training)
+def family_of_rows(rows: FittedRows, link: Link) -> Family:
+    return family_for(
+        len(rows.labels),
+        rows.encoding.width,
+        is_ordered=rows.kind == "ordinal",
+        link=link,
+        has_intercept=rows.encoding.intercept,
+        has_offset=rows.encoding.offset is not None,
+    )
 
 
 def read_penalty(penalty: object) -> Penalty:

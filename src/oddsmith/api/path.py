@@ -4,14 +4,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from oddsmith.api.fit import open_rows, read_penalty
+from oddsmith.api.fit import family_of_rows, open_rows, read_penalty
 from oddsmith.base.arguments import share, whole_number
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
 from oddsmith.dataset.access import SourceOptions
-from oddsmith.inference.equations import family_of
+from oddsmith.family.choose import link_named
 from oddsmith.model.paths import PenaltyPath
 from oddsmith.prepare.plan import FitSpec
 from oddsmith.solve.penalised.path import Shrinkage
@@ -31,6 +31,7 @@ def path(
     smallest: float | None = None,
     event: Any = None,
     ordered: Any = None,
+    link: str = "logit",
     weights: Any = None,
     offset: str | None = None,
     missing: str = "drop",
@@ -53,8 +54,9 @@ def path(
     smallest = (0.01 if chosen.mix else 1e-5) if smallest is None else share(smallest, "smallest", 0.01)
     shares = np.geomspace(1, smallest, whole_number(count, "count", 1, MOST_STRENGTHS))
     spec = FitSpec(target, event, ordered, weights, offset, missing, split, seed)
+    chosen_link = link_named(link)
     rows = open_rows(data, spec, reading)
-    family = family_of(rows.kind, rows.encoding.width, len(rows.labels))
+    family = family_of_rows(rows, chosen_link)
     if (size := count * family.layout.size) > MOST_ESTIMATES:
         raise LimitError(
             f"The path has {size:,} estimates, and the limit is {MOST_ESTIMATES:,}. Lower count."
