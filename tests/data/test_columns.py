@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from oddsmith.base.errors import DataError
-from oddsmith.columns.identifiers import identifier_kind
+from oddsmith.columns.infer.identifiers import identifier_kind
 from oddsmith.columns.names import find_column, match_column
 
 ROWS = np.arange(200)

@@ -68,7 +68,7 @@ def clean_fit():
 
 @pytest.mark.parametrize("header", HEADERS.values(), ids=HEADERS)
 def test_a_header_of_several_rows_gives_the_clean_table(saved, monkeypatch, clean_fit, header):
-    monkeypatch.setattr(files, "PIECE_BYTES", 400)
+    monkeypatch.setattr(files, "PARTITION_BYTES", 400)
     path = saved(header + ROWS)
     assert_frame_equal(od.read(path), CLEAN)
     assert_same(od.fit(path, "joined ~ age + arm", stream=True).coefficients(), clean_fit.coefficients())
@@ -250,7 +250,7 @@ PLACED = {
     ],
 )
 def test_header_and_skip_count_lines_from_one(saved, monkeypatch, clean_fit, text, options, save):
-    monkeypatch.setattr(files, "PIECE_BYTES", 400)
+    monkeypatch.setattr(files, "PARTITION_BYTES", 400)
     path = saved(save(text))
     assert_frame_equal(od.read(path, **options), CLEAN)
     streamed = od.fit(path, "joined ~ age + arm", stream=True, **options)

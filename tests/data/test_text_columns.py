@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from support.columns import outcomes, plain_slope, probabilities, slope, terms, write_cells
 
 import oddsmith as od
-from oddsmith.columns import text_columns
+from oddsmith.columns.infer import text as text_columns
 
 INPUTS = Path(__file__).parent / "inputs"
 AGES = np.random.default_rng(1).integers(18, 81, 3000)

@@ -27,7 +27,7 @@ WESTERN = [
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(files, "PIECE_BYTES", 500)
+    monkeypatch.setattr(files, "PARTITION_BYTES", 500)
 
 
 def cities(names, header="y,Área,city"):

@@ -6,10 +6,10 @@ from typing import Any, Unpack
 import polars as pl
 
 from oddsmith.base.keywords import checks_keywords
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.options import ReadOptions
-from oddsmith.columns.table import FrameTable
 from oddsmith.dataset.access import open_whole
-from oddsmith.io.describing import describe_loaded
+from oddsmith.io.describe import describe_table
 from oddsmith.io.folders import names_many
 from oddsmith.io.reading import load, user_frame
 
@@ -29,7 +29,7 @@ def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
 @checks_keywords
 def describe(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     """One row for each column: how it was understood, and whether `.` in a formula takes it."""
-    return describe_loaded(load_whole(source, **options))
+    return describe_table(load_whole(source, **options))
 
 
 def load_whole(source: Any, **options: Unpack[ReadOptions]) -> FrameTable:

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.columns.numbers import Parsed, as_numbers
+from oddsmith.columns.numbers import ParsedValues, as_numbers
 from oddsmith.columns.options import Groups
 
 # From a column and a decimal mark to its numbers.
-NumberReader = Callable[[pl.Series, str | None], Parsed]
+NumberReader = Callable[[pl.Series, str | None], ParsedValues]
 
 
 def as_group(series: pl.Series) -> pl.Series | None:

@@ -1,4 +1,4 @@
-"""Blanks the values that the option `na` names."""
+"""NaValues the values that the option `na` names."""
 
 import re
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-]?[0-9]+)?|-?inf")
 
 
 @dataclass(frozen=True)
-class Blanks:
+class NaValues:
     """Values that mean missing: as folded text, as numbers, and as days since 1970."""
 
     words: tuple[str, ...] = ()
@@ -29,7 +29,7 @@ class Blanks:
     days: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, codes: Codes) -> "Blanks":
+    def of(cls, codes: Codes) -> "NaValues":
         if not codes:
             return cls()
         words = tuple(level_key(code if isinstance(code, str) else number_name(code)) for code in codes)
@@ -69,7 +69,7 @@ def missing_codes(metadata: Metadata, column: str) -> Codes:
     given = metadata.options.na_of(column) or ()
     if not given or column not in metadata.codings:
         return given
-    blanks = Blanks.of(given)
+    blanks = NaValues.of(given)
     labels = metadata.codings[column].labels
     # A number is always a code, even where a label spells it too.
     named = [

@@ -11,7 +11,7 @@ import polars as pl
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.columns.cells import MIXED, NUMBER, TEXT, as_text
 from oddsmith.columns.levels import is_text
-from oddsmith.columns.missing import Blanks
+from oddsmith.columns.missing import NaValues
 from oddsmith.columns.spellings import ABSENT_WORDS
 
 # Hints besides "." and ",", for files that don't show which mark is decimal. With no hint, it is the point.
@@ -45,7 +45,7 @@ _DECORATED = re.compile(r"[^\w.,]*(?:[A-Za-z]{1,3}[$ ]+)?([0-9.,][0-9.,' ]*(?:e[
 
 
 @dataclass(frozen=True)
-class Parsed:
+class ParsedValues:
     """Float64 values, NaN where missing. `unreadable` marks the rows that held something else."""
 
     values: Floats
@@ -70,7 +70,7 @@ class NumberFormat:
     percent: Literal["points", "fractions"] | None = "points"
     flag: bool = False
     least_plain: float = 0.0
-    na: Blanks = Blanks()
+    na: NaValues = NaValues()
 
 
 @dataclass(frozen=True)
@@ -108,20 +108,22 @@ def format_of(mark: str | None) -> NumberFormat:
     return NumberFormat(*roles.get(mark, ("thousands", "decimal")))
 
 
-def as_numbers(series: pl.Series, decimal: str | None = None) -> Parsed:
+def as_numbers(series: pl.Series, decimal: str | None = None) -> ParsedValues:
     """Any whole column as numbers. It never raises. `decimal` is the hint that the table was loaded with."""
     if series.dtype == pl.Duration:
         series = series.dt.total_microseconds() / MICROSECONDS_A_DAY
     elif is_written(series):
         return _from_cells(series, decimal)
     elif not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null)):
-        return Parsed(np.full(len(series), np.nan), series.is_not_null().to_numpy())
+        return ParsedValues(np.full(len(series), np.nan), series.is_not_null().to_numpy())
     # NumPy joins a file's chunks three times as fast as Polars does, because it asks for large pages.
     first, *others = (chunk.to_numpy() for chunk in series.cast(pl.Float64).get_chunks())
-    return Parsed(np.concatenate([first, *others]) if others else first, np.zeros(len(series), dtype=bool))
+    return ParsedValues(
+        np.concatenate([first, *others]) if others else first, np.zeros(len(series), dtype=bool)
+    )
 
 
-def cell_numbers(series: pl.Series, decimal: str | None) -> Parsed:
+def cell_numbers(series: pl.Series, decimal: str | None) -> ParsedValues:
     """As `as_numbers`, but each cell by itself. Without `decimal`, 1,234 is unreadable."""
     if not is_written(series):
         return as_numbers(series)
@@ -140,7 +142,7 @@ def text_cells(series: pl.Series) -> pl.Series:
     return series.struct.field(TEXT) if isinstance(series.dtype, pl.Struct) else series.cast(pl.String)
 
 
-def _from_cells(series: pl.Series, decimal: str | None) -> Parsed:
+def _from_cells(series: pl.Series, decimal: str | None) -> ParsedValues:
     read = read_numbers(series, format_of(column_mark(series, decimal)))
     values = read.only_in(read.commonest_unit()).values
     text = as_text(series).cast(pl.String)
@@ -152,14 +154,14 @@ def _from_cells(series: pl.Series, decimal: str | None) -> Parsed:
     return with_unreadable(text, values)
 
 
-def with_unreadable(text: pl.Series, values: Floats) -> Parsed:
+def with_unreadable(text: pl.Series, values: Floats) -> ParsedValues:
     """Of the rows without a value, flag those whose text doesn't mean missing."""
     unreadable = np.isnan(values)
     rows = np.flatnonzero(unreadable)
     if len(rows):
         keys = word_keys(text.gather(rows)).fill_null("")
         unreadable[rows] = ~keys.is_in(list(ABSENT_WORDS)).to_numpy()
-    return Parsed(values, unreadable)
+    return ParsedValues(values, unreadable)
 
 
 def word_keys(text: pl.Series) -> pl.Series:
@@ -243,14 +245,14 @@ def column_mark(series: pl.Series, hint: str | None) -> str | None:
     if hint in GRAMMARS:
         return hint
     text = text_cells(series)
-    mark = decimal_mark(spread(text).to_list(), hint is not None)
+    mark = decimal_mark(spread_sample(text).to_list(), hint is not None)
     if mark is None and len(text) > 200:
         marked = text.filter(text.str.contains_any([".", ","]))
-        mark = decimal_mark(spread(marked, 2000).to_list(), hint is not None)
+        mark = decimal_mark(spread_sample(marked, 2000).to_list(), hint is not None)
     return mark or hint
 
 
-def spread(series: pl.Series, size: int = 200) -> pl.Series:
+def spread_sample(series: pl.Series, size: int = 200) -> pl.Series:
     """About `size` values from all through a column, none of them null."""
     present = series.drop_nulls()
     if len(present) <= 2 * size:

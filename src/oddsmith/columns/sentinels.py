@@ -56,7 +56,7 @@ _HEAD = 4096
 
 
 @dataclass(frozen=True)
-class Ends:
+class EndCodes:
     """The `counts` of the usual codes at the two ends of a column, and the range of the other values.
 
     `steps` are those other values, if they are all small whole numbers. `total` counts every value.
@@ -69,7 +69,7 @@ class Ends:
     total: float
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None, low: float, high: float, time: bool) -> "Ends":
+    def of(cls, values: Floats, weights: Floats | None, low: float, high: float, time: bool) -> "EndCodes":
         """`low` and `high` are those of the values. Unless one is a usual code, few values are looked at."""
         usual = _DAYS if time else _CODES
         if (low in usual or high in usual) and _runs_unbroken(values[:_HEAD], low, high, usual):
@@ -91,12 +91,12 @@ class Ends:
             steps = frozenset([low, *inner, high])
         return cls(counts, low, high, steps, float(len(values) if weights is None else weights.sum()))
 
-    def merged(self, other: "Ends") -> "Ends":
+    def merged(self, other: "EndCodes") -> "EndCodes":
         codes = {*self.counts, *other.counts}
         counts = {code: self.counts.get(code, 0) + other.counts.get(code, 0) for code in codes}
         steps = None if self.steps is None or other.steps is None else self.steps | other.steps
         low, high = min(self.low, other.low), max(self.high, other.high)
-        return Ends(counts, low, high, steps, self.total + other.total)
+        return EndCodes(counts, low, high, steps, self.total + other.total)
 
     def far_codes(self) -> list[float]:
         """The repeated codes that lie beyond a wide gap, working outwards from the other values."""
@@ -159,7 +159,7 @@ def far_codes(values: Sequence[float] | Floats, counts: Sequence[float] | Floats
     numbers = np.asarray(values, dtype=float)
     if not len(numbers):
         return []
-    ends = Ends.of(numbers, np.asarray(counts), float(numbers.min()), float(numbers.max()), time=False)
+    ends = EndCodes.of(numbers, np.asarray(counts), float(numbers.min()), float(numbers.max()), time=False)
     return ends.far_codes()
 
 
@@ -204,7 +204,7 @@ def ambiguous_codes(
     )
 
 
-def refuse_codes(metadata: Metadata, name: str, ends: Ends, time: bool) -> None:
+def refuse_codes(metadata: Metadata, name: str, ends: EndCodes, time: bool) -> None:
     """Stop at a column of numbers with codes that may mean no answer, unless `na` says that they are real."""
     if metadata.options.na_of(name) == ():
         return

@@ -11,8 +11,8 @@ from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.caching import cached_property
 from oddsmith.columns.cells import MIXED, TIME, as_names, as_text
 from oddsmith.columns.levels import casts_to_text
-from oddsmith.columns.missing import Blanks
-from oddsmith.columns.numbers import MICROSECONDS_A_DAY, Parsed, with_unreadable, word_keys
+from oddsmith.columns.missing import NaValues
+from oddsmith.columns.numbers import MICROSECONDS_A_DAY, ParsedValues, with_unreadable, word_keys
 from oddsmith.columns.options import date_order
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -56,7 +56,7 @@ class DateFormat:
 
     order: str | None = None
     last_year: int | None = None
-    na: Blanks = Blanks()
+    na: NaValues = NaValues()
 
 
 @dataclass(frozen=True)
@@ -138,16 +138,18 @@ class WrittenTimes:
         return replace(read, microseconds=np.where(np.isnan(own), read.microseconds, own))
 
 
-def as_times(series: pl.Series, dates: str | None = None) -> Parsed:
+def as_times(series: pl.Series, dates: str | None = None) -> ParsedValues:
     """Any whole column as days since 1970. It never raises. `dates` says whether day or month comes first."""
     if series.dtype == pl.Date:
-        return Parsed(series.to_physical().cast(pl.Float64).to_numpy(), np.zeros(len(series), dtype=bool))
+        return ParsedValues(
+            series.to_physical().cast(pl.Float64).to_numpy(), np.zeros(len(series), dtype=bool)
+        )
     if series.dtype == pl.Datetime:
         microseconds = series.dt.epoch("us").cast(pl.Float64).to_numpy()
-        return Parsed(microseconds / MICROSECONDS_A_DAY, np.zeros(len(series), dtype=bool))
+        return ParsedValues(microseconds / MICROSECONDS_A_DAY, np.zeros(len(series), dtype=bool))
     text = as_text(series)
     if not casts_to_text(text):
-        return Parsed(np.full(len(series), np.nan), series.is_not_null().to_numpy())
+        return ParsedValues(np.full(len(series), np.nan), series.is_not_null().to_numpy())
     written = WrittenTimes(series)
     order = written.evident_order() if dates is None else date_order(dates)
     read = written.read(DateFormat(order, date.today().year))

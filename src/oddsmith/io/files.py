@@ -11,18 +11,18 @@ from typing import IO
 
 import polars as pl
 
-from oddsmith.columns.arrow_types import StoredTypes, parquet_types
+from oddsmith.columns.convert.arrow import StoredTypes, parquet_types
 from oddsmith.columns.options import Options
 from oddsmith.io.csv.dialect import find_layout, read_head
 from oddsmith.io.csv.rows import whole_rows
 from oddsmith.io.encodings import find_encoding
 from oddsmith.io.formats import TEXT, file_format
-from oddsmith.io.partitions import File, Partition, TextRows, WholeFile, scan_parquet
+from oddsmith.io.partitions import File, Partition, TextPartition, WholeFilePartition, scan_parquet
 from oddsmith.io.sources import Source, packer_of, reading
 
 # A piece is about 32 MB once it is read. Text is held twice or more while it is parsed.
-PIECE_CELLS = 2**22
-PIECE_BYTES = 2**24
+PARTITION_CELLS = 2**22
+PARTITION_BYTES = 2**24
 _MOST_PIECE_ROWS = 2**19
 _HEAD_BYTES = 2**16
 _LONGEST_ROW = 2**26
@@ -31,7 +31,7 @@ _GROWTH = 5
 
 
 @dataclass(frozen=True)
-class Glance:
+class FileSummary:
     """What a file's head or footer tells. Only Parquet tells its `schema`, `rows` and declared `types`."""
 
     file: File
@@ -56,35 +56,35 @@ def cells_in_row(schema: pl.Schema | dict[str, pl.DataType]) -> int:
     )
 
 
-def rows_in_piece(cells: int) -> int:
-    return min(max(PIECE_CELLS // max(cells, 1), 1), _MOST_PIECE_ROWS)
+def rows_in_partition(cells: int) -> int:
+    return min(max(PARTITION_CELLS // max(cells, 1), 1), _MOST_PIECE_ROWS)
 
 
-def glance(file: File) -> Glance:
+def summarise_file(file: File) -> FileSummary:
     file.check()
     with reading(file.name, "a file"):
         source = Source(file.name, Path(file.name).suffix.lower(), file.path)
         if packer := packer_of(source):
             with import_module(packer).open(file.path) as plain:
                 inside = Source(file.name, Path(Path(file.name).stem).suffix.lower(), plain.read(64))
-            return Glance(file, file_format(inside), packer)
+            return FileSummary(file, file_format(inside), packer)
         kind = file_format(source)
     if kind != "Parquet":
-        return Glance(file, kind)
+        return FileSummary(file, kind)
     with reading(file.name, kind):
         rows = scan_parquet(file.path)
         stored = rows.collect_schema()
         types = parquet_types(file.path, stored)
         schema = file.completed(types.table(pl.DataFrame(schema=stored)).frame).schema
-        return Glance(file, kind, None, schema, rows.select(pl.len()).collect().item(), types)
+        return FileSummary(file, kind, None, schema, rows.select(pl.len()).collect().item(), types)
 
 
-def cut_other(
-    options: Options, raw: bool, scratch: Callable[[], Path] | None, seen: Glance
+def partition_file(
+    options: Options, raw: bool, scratch: Callable[[], Path] | None, seen: FileSummary
 ) -> list[Partition]:
     """Text is cut at the ends of rows. If it is packed or in UTF-16, that takes a plain `scratch` copy."""
     file = seen.file
-    whole: list[Partition] = [WholeFile(file.name, file, options, raw)]
+    whole: list[Partition] = [WholeFilePartition(file.name, file, options, raw)]
     if seen.kind != TEXT or options.sheet is not None or file.name.lower().endswith(".zip"):
         return whole
     with reading(file.name, "text"):
@@ -92,11 +92,11 @@ def cut_other(
             if scratch is None:
                 return whole
             with import_module(seen.packer).open(file.path) as plain:
-                file = replace(copied(file.name, plain, scratch()), constants=file.constants)
+                file = replace(copy_to_file(file.name, plain, scratch()), constants=file.constants)
         head = Source(file.name, "", file.path).head(_HEAD_BYTES)
         is_wide = b"\0" in head[:1024] or b"\n".decode(options.encoding or "ascii", "replace") != "\n"
         if is_wide or re.search(rb"\r(?!\n|\Z)", head):
-            if scratch is None or file.size <= PIECE_BYTES:
+            if scratch is None or file.size <= PARTITION_BYTES:
                 return whole
             if is_wide:
                 file = _rewritten(file, scratch(), options.encoding or find_encoding(head, file.name))
@@ -106,7 +106,7 @@ def cut_other(
         return list(_cut_text(file, options, raw))
 
 
-def copied(name: str, content: IO[bytes], path: Path) -> File:
+def copy_to_file(name: str, content: IO[bytes], path: Path) -> File:
     with path.open("wb") as copy:
         shutil.copyfileobj(content, copy, 2**22)
     return File.at(path, name)
@@ -123,7 +123,7 @@ def _rewritten(file: File, path: Path, encoding: str | None = None) -> File:
     return File.at(path, file.name, file.constants)
 
 
-def _cut_text(file: File, options: Options, raw: bool) -> Iterator[TextRows]:
+def _cut_text(file: File, options: Options, raw: bool) -> Iterator[TextPartition]:
     head = Source(file.name, "", read_head(Source(file.name, "", file.path), options))
     recoded, layout = find_layout(head, options, raw)
     start = sum(map(len, head.open().readlines()[: layout.preamble_lines]))
@@ -137,13 +137,13 @@ def _cut_text(file: File, options: Options, raw: bool) -> Iterator[TextRows]:
         while True:
             text.seek(start)
             # The last piece is never tiny, so that it holds the whole of any footer.
-            last = start + PIECE_BYTES + PIECE_BYTES // 8 >= file.size
+            last = start + PARTITION_BYTES + PARTITION_BYTES // 8 >= file.size
             block = b"" if last else _next_rows(text, layout.separator)
             last = last or start + len(block) == file.size
             span = (start, file.size if last else start + len(block))
             line = lines_before + layout.preamble_lines + 1
             name = file.name + (f", from line {line:,}" if lines_before else "")
-            yield TextRows(
+            yield TextPartition(
                 name, file, layout, span, lines_before, last, options.encoding, recoded is not head, raw
             )
             if last:
@@ -154,7 +154,7 @@ def _cut_text(file: File, options: Options, raw: bool) -> Iterator[TextRows]:
 
 def _next_rows(text: IO[bytes], separator: str) -> bytes:
     """About a piece's worth of whole rows, or one row that is longer."""
-    block = text.read(PIECE_BYTES)
+    block = text.read(PARTITION_BYTES)
     while not (end := whole_rows(block, separator)):
         more = text.read(len(block))
         if not more:

@@ -13,11 +13,11 @@ from oddsmith.base.words import listed
 from oddsmith.columns.options import Options
 from oddsmith.columns.spellings import level_key
 from oddsmith.io.csv.dialect import find_layout
-from oddsmith.io.files import glance
+from oddsmith.io.files import summarise_file
 from oddsmith.io.folders import matching_files, names_many, once_each, split_pattern
 from oddsmith.io.formats import SUFFIXES, TEXT
 from oddsmith.io.lakes import current_files
-from oddsmith.io.partitions import File, WholeFile
+from oddsmith.io.partitions import File, WholeFilePartition
 from oddsmith.io.sources import Source, existing_path, reading
 from oddsmith.notes.note import Note, TextNote
 
@@ -42,17 +42,17 @@ _ABOUT_DATA = re.compile(r"read ?me|licen[cs]e|.*~$", re.IGNORECASE)  # ~ marks 
 _HEAD_BYTES = 2**20
 
 
-class Listing(NamedTuple):
+class FileListing(NamedTuple):
     """The files in the order of their names, with numbers by value: part-2 comes before part-10."""
 
     files: list[File]
     notes: tuple[Note, ...] = ()
 
 
-def find_files(given: PathLike, options: Options) -> Listing:
+def find_files(given: PathLike, options: Options) -> FileListing:
     if not names_many(given):
         path = existing_path(given)
-        return Listing([File.at(path, path.name)])
+        return FileListing([File.at(path, path.name)])
     root = Path(given).expanduser()
     notes: tuple[Note, ...] = ()
     if root.is_dir():
@@ -66,7 +66,7 @@ def find_files(given: PathLike, options: Options) -> Listing:
         raise DataError(f"{nothing}. Check the path: Parquet and CSV files are best.")
     names = sorted((path.relative_to(root) for path in paths), key=_natural)
     constants = zip(names, _constants(names), strict=True)
-    return Listing([File.at(root / name, name.as_posix(), each) for name, each in constants], notes)
+    return FileListing([File.at(root / name, name.as_posix(), each) for name, each in constants], notes)
 
 
 def _each_once(paths: list[Path]) -> list[Path]:
@@ -113,11 +113,11 @@ def _may_hold_rows(path: Path) -> bool:
 
 
 def _column_names(file: File, options: Options) -> list[str]:
-    seen = glance(file)
+    seen = summarise_file(file)
     if seen.schema is not None:
         return list(seen.schema)
     if seen.kind != TEXT:
-        return WholeFile(file.name, file, options, raw=True).load(None).names
+        return WholeFilePartition(file.name, file, options, raw=True).load(None).names
     with reading(file.name, TEXT):
         with import_module(seen.packer or "io").open(file.path, "rb") as text:
             head = text.read(_HEAD_BYTES)
@@ -131,8 +131,10 @@ def _has_columns(file: File, columns: list[str], options: Options) -> bool:
     with reading(file.name, "a file"):
         head = Source(file.name, "", file.path).head(_HEAD_BYTES)
     try:
-        if glance(file).kind == "JSON":
-            table = WholeFile(file.name, file, Options(encoding=options.encoding), raw=True).load(None)
+        if summarise_file(file).kind == "JSON":
+            table = WholeFilePartition(file.name, file, Options(encoding=options.encoding), raw=True).load(
+                None
+            )
             # A single object with these names is more likely their types or labels than a row.
             names = table.names if table.height > 1 or head.lstrip().startswith(b"[") else []
         else:

@@ -9,10 +9,10 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.columns.arrow_types import parquet_types, read_arrow_file
-from oddsmith.columns.frames import load_frame
+from oddsmith.columns.convert.arrow import parquet_types, read_arrow_file
+from oddsmith.columns.convert.frames import load_frame
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.options import Options
-from oddsmith.columns.table import FrameTable
 from oddsmith.io.csv.parse import read_delimited
 from oddsmith.io.header.find import check_has_lines
 from oddsmith.io.sources import Source, reading

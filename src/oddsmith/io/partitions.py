@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.columns.arrow_types import StoredTypes
+from oddsmith.columns.convert.arrow import StoredTypes
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.options import Options
-from oddsmith.columns.table import FrameTable, Table
-from oddsmith.io.csv.dialect import Layout
+from oddsmith.columns.table import Table
+from oddsmith.io.csv.dialect import CsvLayout
 from oddsmith.io.csv.parse import read_rows
 from oddsmith.io.formats import file_format, read_file
 from oddsmith.io.reading import unnested
@@ -126,7 +127,7 @@ class Partition(ABC):
 
 
 @dataclass(frozen=True)
-class Held(Partition):
+class MemoryPartition(Partition):
     """Rows in a worker's memory. A bare matrix brings its labels, weights and split as `arrays`."""
 
     table: Table
@@ -141,7 +142,7 @@ class Held(Partition):
 
 
 @dataclass(frozen=True)
-class Spilled(Partition):
+class ScratchPartition(Partition):
     """Parsed rows in a scratch file. `found` is the table without its frame."""
 
     path: Path
@@ -153,7 +154,7 @@ class Spilled(Partition):
 
 
 @dataclass(frozen=True)
-class ParquetRows(Partition):
+class ParquetPartition(Partition):
     """`group_rows` is the length of the longest row group that these rows touch."""
 
     file: File
@@ -186,7 +187,7 @@ def _collect(rows: pl.LazyFrame, columns: Columns, at_once: int = _CELLS_FETCHED
 
 
 @dataclass(frozen=True)
-class WholeFile(Partition):
+class WholeFilePartition(Partition):
     """A file of a kind that can't be read in parts."""
 
     file: File
@@ -201,11 +202,11 @@ class WholeFile(Partition):
 
 
 @dataclass(frozen=True)
-class TextRows(Partition):
+class TextPartition(Partition):
     """The bytes `span` of a delimited file, which follow `lines_before` lines of rows."""
 
     file: File
-    layout: Layout
+    layout: CsvLayout
     span: tuple[int, int]
     lines_before: int
     last: bool

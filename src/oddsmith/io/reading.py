@@ -12,17 +12,19 @@ from oddsmith.base.forks import require_polars
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed
 from oddsmith.columns.cells import MIXED
-from oddsmith.columns.frames import load_frame
+from oddsmith.columns.convert.frames import load_frame
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.groups import as_group, gather_groups
-from oddsmith.columns.identifiers import identifier_kind
-from oddsmith.columns.infer_types import check_na_columns, understand
+from oddsmith.columns.infer.column_types import check_na_columns, infer_types
+from oddsmith.columns.infer.identifiers import identifier_kind
+from oddsmith.columns.infer.text import is_declared
 from oddsmith.columns.levels import to_levels
 from oddsmith.columns.matrices import as_matrix, is_matrix
+from oddsmith.columns.matrix_table import MatrixTable
 from oddsmith.columns.metadata import Coding, Metadata
 from oddsmith.columns.numbers import cell_numbers
 from oddsmith.columns.options import Options, ReadOptions
-from oddsmith.columns.table import FrameTable, MatrixTable, Table
-from oddsmith.columns.text_columns import is_declared
+from oddsmith.columns.table import Table
 from oddsmith.io.header.find import check_has_lines
 from oddsmith.io.sources import open_source, reading
 
@@ -71,7 +73,7 @@ def load(
     check_na_columns(table)
     if settings.groups:
         table = replace(table, frame=gather_groups(table.frame, settings.groups, table.metadata.decimal))
-    return understand(table, columns, typed_source)
+    return infer_types(table, columns, typed_source)
 
 
 def load_raw(source: Any, **options: Unpack[ReadOptions]) -> FrameTable:
@@ -103,7 +105,8 @@ def _open(source: Any, settings: Options, raw: bool) -> tuple[FrameTable, bool]:
         file, path = open_source(source)
         announce(f"Reading {file.name}")
         kind = file_format(file)
-        table, typed_source = replace(read_file(file, kind, settings, raw), path=path), kind != TEXT
+        table = read_file(file, kind, settings, raw).with_metadata(paths=(path,) if path else ())
+        typed_source = kind != TEXT
     elif isinstance(source, pl.LazyFrame):
         check_has_lines(settings, "The table")
         with reading("the LazyFrame", "a table"):
@@ -112,7 +115,9 @@ def _open(source: Any, settings: Options, raw: bool) -> tuple[FrameTable, bool]:
         check_has_lines(settings, "The table")
         table, typed_source = load_frame(source), True
     frame, decimal = unnested(table.frame), settings.decimal or table.metadata.decimal
-    return replace(table, frame=frame, decimal=decimal, dates=settings.dates, given=settings), typed_source
+    return table.with_frame(frame).with_metadata(
+        decimal=decimal, dates=settings.dates, options=settings
+    ), typed_source
 
 
 def unnested(frame: pl.DataFrame) -> pl.DataFrame:

@@ -18,8 +18,8 @@ from oddsmith.base.file_kinds import MODEL
 from oddsmith.base.forks import require_polars
 from oddsmith.base.output import FileKind, PathLike, check_destination, write_standard_output, writing
 from oddsmith.base.scratch import temporary_folder
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.levels import casts_to_text, is_text
-from oddsmith.columns.table import FrameTable
 from oddsmith.io.spreadsheet_text import guarded
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.words import listed, option, spelt
-from oddsmith.columns.outcome.labels import MAX_LABELS, Found, Label, label_truth
+from oddsmith.columns.outcome.labels import MAX_LABELS, Label, ObservedLabels, label_truth
 from oddsmith.columns.spellings import VAGUE_WORDS, level_key
 
 # Stops and quotes around a label, and whatever joins two of its words. Signs, as in A+ and <5, have meaning.
@@ -21,7 +21,7 @@ _MOST_UNDECIDED = 0.05
 _RARE = 0.02
 
 
-def holds_shares(found: Found) -> bool:
+def holds_shares(found: ObservedLabels) -> bool:
     """Whether the labels are numbers from 0 to 1, and not just those two."""
     if found.is_categorical or not isinstance(found.values[0], float):
         return False
@@ -32,7 +32,7 @@ def holds_shares(found: Found) -> bool:
     return lowest >= 0 and highest <= 1 and not set(found.values[:3]) <= {0, 1}
 
 
-def refuse_measurements(found: Found, is_ordered: bool) -> None:
+def refuse_measurements(found: ObservedLabels, is_ordered: bool) -> None:
     size = len(found.values)
     is_deliberate = is_ordered or found.is_categorical
     if not isinstance(found.values[0], str) and (
@@ -50,7 +50,7 @@ def refuse_measurements(found: Found, is_ordered: bool) -> None:
         )
 
 
-def _measures(found: Found) -> bool:
+def _measures(found: ObservedLabels) -> bool:
     """Whether numbers are too many, or repeat too seldom, to be classes."""
     size = len(found.values)
     total = sum(found.counts())
@@ -65,7 +65,7 @@ def _measures(found: Found) -> bool:
     return size > 10 and total < 5 * size
 
 
-def refuse_strays(found: Found, is_ordered: bool) -> None:
+def refuse_strays(found: ObservedLabels, is_ordered: bool) -> None:
     """Of more than two labels, refuses those that may be no answer, or another's misspelling."""
     if found.is_categorical:
         return
@@ -89,7 +89,7 @@ def refuse_strays(found: Found, is_ordered: bool) -> None:
         )
 
 
-def _labelled_non_answers(found: Found) -> list[int]:
+def _labelled_non_answers(found: ObservedLabels) -> list[int]:
     if found.coding is None:
         return []
     from oddsmith.columns.sentinels import is_non_answer
@@ -99,7 +99,7 @@ def _labelled_non_answers(found: Found) -> list[int]:
     return [place for place, code in codes if code is not None and is_non_answer(labels.get(code, ""))]
 
 
-def _codes_for_no_answer(found: Found) -> list[int]:
+def _codes_for_no_answer(found: ObservedLabels) -> list[int]:
     """The places of numbers that stand apart from the classes. One with a value label is a class."""
     numbers = [code for code in found.stored_codes() if isinstance(code, int | float)]
     if len(numbers) < len(found.values) or max(numbers) - min(numbers) < len(numbers):
@@ -138,7 +138,7 @@ def _past_a_scale(numbers: Sequence[float], counts: Sequence[float]) -> list[int
     return places
 
 
-def _apart_from_pair(found: Found, numbers: Sequence[float]) -> list[int]:
+def _apart_from_pair(found: ObservedLabels, numbers: Sequence[float]) -> list[int]:
     """Beside 0 and 1, or 1 and 2, any rare number is a stray, unless the next class is among them."""
     places = _rare_beside_two(found)
     main = {number for place, number in enumerate(numbers) if place not in places}
@@ -147,7 +147,7 @@ def _apart_from_pair(found: Found, numbers: Sequence[float]) -> list[int]:
     return places
 
 
-def _worded_non_answers(found: Found) -> list[int]:
+def _worded_non_answers(found: ObservedLabels) -> list[int]:
     """Beside yes and no, or any two labels, "Refused" would turn a binary model into a multinomial one."""
     if found.coding is not None or not isinstance(found.values[0], str):
         return []
@@ -162,12 +162,12 @@ def _worded_non_answers(found: Found) -> list[int]:
     return places if sum(counts[place] for place in places) <= most * sum(counts) else []
 
 
-def _non_answer_error(found: Found, places: list[int]) -> DataError:
+def _non_answer_error(found: ObservedLabels, places: list[int]) -> DataError:
     strays: list[Label] = [found.values[place] for place in places]
     if found.coding is not None:
         codes = found.stored_codes()
         strays = [code for place in places if (code := codes[place]) is not None]
-    keep = _declare() if found.outcome is None else f"give {option('na', {found.name: []})}"
+    keep = f"give {option('na', {found.name: []})}" if found.is_column else _declare()
     return DataError(
         f"{found.name} has stray labels that may stand for no answer: {found.listing(places)}, beside "
         f"{found.listing([place for place in range(len(found.values)) if place not in places])}. "
@@ -175,8 +175,8 @@ def _non_answer_error(found: Found, places: list[int]) -> DataError:
     )
 
 
-def _blank(found: Found, strays: Sequence[Label]) -> str:
-    if found.outcome is None:
+def _blank(found: ObservedLabels, strays: Sequence[Label]) -> str:
+    if found.outcome is None or not found.is_column:
         return "make them missing, with None or NaN"
     known = [*(found.outcome.na or ()), *strays]
     plain = [int(each) if isinstance(each, float) and each.is_integer() else each for each in known]
@@ -198,7 +198,7 @@ def _alike_but_for_punctuation(values: Sequence[Label]) -> list[list[str]]:
     return [group for key, group in groups.items() if key and len(set(map(level_key, group))) > 1]
 
 
-def _rare_beside_two(found: Found) -> list[int]:
+def _rare_beside_two(found: ObservedLabels) -> list[int]:
     """The places of all but the two commonest labels, if they have only a few rows between them."""
     counts = found.counts()
     _, second, *rest = sorted(range(len(counts)), key=lambda place: -counts[place])
@@ -206,7 +206,7 @@ def _rare_beside_two(found: Found) -> list[int]:
     return sorted(rest) if sum(counts[place] for place in rest) <= most else []
 
 
-def _are_slips(found: Found, places: list[int]) -> bool:
+def _are_slips(found: ObservedLabels, places: list[int]) -> bool:
     """Whether rare words are anything but yes and no beside those, or are vague, or are misspellings."""
     from difflib import get_close_matches
 

@@ -47,6 +47,7 @@ class Outcome:
     na: Codes | None = None
     unit: str | None = None
     repeats: Numbers | None = None
+    is_column: bool = True
 
     @classmethod
     def of(cls, table: Table, name: str) -> Outcome:
@@ -72,7 +73,7 @@ SHARES = Labels(np.zeros(0, np.int8), (0, 1), are_shares=True)
 
 
 @dataclass(frozen=True)
-class Found:
+class ObservedLabels:
     """The labels that occur in a column, in their natural order, before any is chosen as the event.
 
     `coding` is None unless the source declares categories or value labels. `outcome` is None for an array.
@@ -90,6 +91,11 @@ class Found:
     def is_categorical(self) -> bool:
         """Whether the user made the column categorical, which vouches for every label in it."""
         return self.coding is not None and not self.coding.labels
+
+    @property
+    def is_column(self) -> bool:
+        """Whether the labels are a table's column, so that a message can offer the option `na`."""
+        return self.outcome is not None and self.outcome.is_column
 
     @property
     def repeats(self) -> Numbers | None:
@@ -117,7 +123,7 @@ class Found:
         entries = [f"{value_name(value)} ({counted(count, 'row')})" for value, count in pairs]
         return listed(entries if places is None else [entries[place] for place in places], most=12)
 
-    def keeping(self, places: Sequence[int]) -> Found:
+    def keeping(self, places: Sequence[int]) -> ObservedLabels:
         """These labels in this order; the rows of any other become missing."""
         lookup = [MISSING] * len(self.values)
         for code, place in enumerate(places):
@@ -125,7 +131,7 @@ class Found:
         codes = self.codes if list(places) == list(range(len(lookup))) else recode(self.codes, lookup)
         return replace(self, codes=codes, values=[self.values[place] for place in places])
 
-    def noting(self, kind: str, message: str) -> Found:
+    def noting(self, kind: str, message: str) -> ObservedLabels:
         return replace(self, notes=(*self.notes, TextNote(kind=kind, columns=(self.name,), text=message)))
 
     def place(self, label: object) -> int:
@@ -190,13 +196,15 @@ def _spells_share(text: str) -> bool:
         return False
 
 
-def find_labels(labels: Any, name: str, weights: Floats | None) -> Found:
+def find_labels(labels: Any, name: str, weights: Floats | None) -> ObservedLabels:
     codes, values, coding = distinct_labels(labels, name)
     if weights is not None and len(weights) != len(codes):
         raise DataError(f"{name} has {counted(len(codes), 'row')}, but there are {len(weights):,} weights.")
     if coding is not None:
         values = [_own_value(value, coding) for value in values]
-    found = Found(name, codes, values, weights, coding, labels if isinstance(labels, Outcome) else None)
+    found = ObservedLabels(
+        name, codes, values, weights, coding, labels if isinstance(labels, Outcome) else None
+    )
     if values and isinstance(values[0], str):
         found = _tidy_text(found)
     if weights is not None:  # A row of weight zero isn't there, and neither is a label with only such rows.
@@ -225,7 +233,7 @@ def distinct_labels(labels: Any, name: str) -> tuple[Integers, list[Any], Coding
     if isinstance(labels, list | tuple | range) and not any(isinstance(item, str) for item in labels[:1]):
         labels = _plain_array(labels)
     if not isinstance(labels, np.ndarray) or labels.dtype.kind not in "biuf" or np.ma.isMaskedArray(labels):
-        from oddsmith.columns.frames import label_column
+        from oddsmith.columns.convert.series import label_column
 
         labels, own_coding = label_column(labels, name)
         if coding is None:
@@ -268,7 +276,7 @@ def _zeros_and_ones(labels: Numbers) -> tuple[Integers, list[Any]] | None:
     return np.zeros(len(labels), np.int8), [pair[bool(events)]] if len(labels) else []
 
 
-def _tidy_text(found: Found) -> Found:
+def _tidy_text(found: ObservedLabels) -> ObservedLabels:
     """One label for each meaning, and none for the words that mean missing."""
     spellings = [str(value) for value in found.values]
     if blanks := set(missing_spellings(spellings)):
@@ -286,13 +294,13 @@ def _tidy_text(found: Found) -> Found:
     return found
 
 
-def _without(found: Found, places: list[int]) -> Found:
+def _without(found: ObservedLabels, places: list[int]) -> ObservedLabels:
     if words := [f'"{found.values[place]}"' for place in places if str(found.values[place]).strip()]:
         found = found.noting("missing_words", f"In {found.name}, {listed(words)} is read as missing.")
     return found.keeping([place for place in range(len(found.values)) if place not in places])
 
 
-def _merge_synonyms(found: Found) -> Found:
+def _merge_synonyms(found: ObservedLabels) -> ObservedLabels:
     """Y, yes, N and no are two labels."""
     meanings = [label_truth(value) for value in found.values]
     if len(meanings) < 3 or set(meanings) != {False, True}:

@@ -13,9 +13,9 @@ from oddsmith.columns.levels import recode, value_name
 from oddsmith.columns.outcome.checks import holds_shares, refuse_measurements, refuse_strays
 from oddsmith.columns.outcome.labels import (
     SHARES,
-    Found,
     Label,
     Labels,
+    ObservedLabels,
     find_labels,
     label_number,
     label_truth,
@@ -61,7 +61,7 @@ def read_labels(
     return Labels(found.codes.astype(np.int8, copy=False), tuple(found.values), found.notes)
 
 
-def _shares(found: Found, event: Label | None, has_trials: bool) -> Labels:
+def _shares(found: ObservedLabels, event: Label | None, has_trials: bool) -> Labels:
     """Shares of events, with the trials as weights, are binomial counts, as in R's glm."""
     if not has_trials:
         raise DataError(
@@ -75,7 +75,7 @@ def _shares(found: Found, event: Label | None, has_trials: bool) -> Labels:
     return replace(SHARES, notes=(TextNote(kind="shares", columns=(found.name,), text=message),))
 
 
-def _event_place(found: Found, event: Label | None) -> int:
+def _event_place(found: ObservedLabels, event: Label | None) -> int:
     if event is not None:
         if (place := found.place(event)) < 0:
             raise DataError(
@@ -98,7 +98,7 @@ def _event_place(found: Found, event: Label | None) -> int:
     )
 
 
-def _complete_pair(found: Found, event: Label | None, binary: bool) -> Found:
+def _complete_pair(found: ObservedLabels, event: Label | None, binary: bool) -> ObservedLabels:
     """(other, event) for a sample that holds only one of them."""
     (only,) = found.values
     is_event = label_truth(only) if event is None else found.place(event) == 0
@@ -123,7 +123,7 @@ def _opposite(value: Label) -> Label:
     return other.upper() if str(value).isupper() else other.title() if str(value).istitle() else other
 
 
-def _against_rest(found: Found, event: Label | None, binary: bool) -> Found:
+def _against_rest(found: ObservedLabels, event: Label | None, binary: bool) -> ObservedLabels:
     has = f"{found.name} has {len(found.values)} labels"
     if event is None:
         example = option("event", found.values[-1])
@@ -140,7 +140,7 @@ def _against_rest(found: Found, event: Label | None, binary: bool) -> Found:
     return pair.noting("event_against_rest", f"{has}: {value_name(chosen)} is set against the rest.")
 
 
-def _in_order(found: Found, ordered: Order) -> Found:
+def _in_order(found: ObservedLabels, ordered: Order) -> ObservedLabels:
     if ordered is True:
         if found.coding is not None and found.coding.is_ranked:
             return found

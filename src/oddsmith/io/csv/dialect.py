@@ -30,7 +30,7 @@ _DECIMAL = re.compile(r"(?:-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*)?|\.[0-9]+)(?:
 
 
 @dataclass(frozen=True)
-class Guess:
+class ExpectedType:
     """A type for a column that starts with plain numbers, and its word for missing.
 
     If they are all of one length, like postcodes, a number below `least` may have lost its leading zeros.
@@ -42,13 +42,13 @@ class Guess:
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
     """`preamble` is all the text before the first row of data. `guesses` go by the columns' places."""
 
     separator: str
     header: Header
     preamble: str
-    guesses: dict[int, Guess]
+    guesses: dict[int, ExpectedType]
     decimal: str | None
     is_spaced: bool  # Polars would take a quote after a space for text, and a run of spaces for empty fields.
     skip: tuple[int, ...] = ()  # The numbers of the lines to pass over among the data.
@@ -62,7 +62,7 @@ class Layout:
         return self.preamble.count("\n")
 
 
-def find_layout(source: Source, options: Options, raw: bool) -> tuple[Source, Layout]:
+def find_layout(source: Source, options: Options, raw: bool) -> tuple[Source, CsvLayout]:
     """The text, recoded if its head shows the need, and its layout."""
     head = read_head(source, options).decode("utf-8-sig", errors="replace")
     if options.encoding is not None or re.search(r"[\ufffd\0]|\r(?!\n|\Z)", head):
@@ -93,7 +93,7 @@ def find_layout(source: Source, options: Options, raw: bool) -> tuple[Source, La
     preamble = "".join(written[:first])
     is_spaced = separator == " " or f'{separator} "' in head
     skip = tuple(line for line in options.skip or () if line > first)
-    return source, Layout(separator, header, preamble, guesses, decimal, is_spaced, skip)
+    return source, CsvLayout(separator, header, preamble, guesses, decimal, is_spaced, skip)
 
 
 def read_head(source: Source, options: Options) -> bytes:
@@ -193,7 +193,7 @@ def _decimal_hint(columns: list[tuple[str, ...]], separator: str) -> str | None:
     return {",": None, ";": EITHER_MARK}.get(separator, POINT_OR_UNSURE)
 
 
-def _guess(cells: tuple[str, ...], decimal: str | None) -> Guess | None:
+def _guess(cells: tuple[str, ...], decimal: str | None) -> ExpectedType | None:
     distinct = set(cells) - {""}
     words = {cell for cell in distinct if cell.lower() in ABSENT_WORDS}
     numbers = distinct - words
@@ -202,7 +202,7 @@ def _guess(cells: tuple[str, ...], decimal: str | None) -> Guess | None:
     joined, missing = "\n".join(numbers) + "\n", min(words, default="NA")
     if _WHOLE.fullmatch(joined):
         length, *others = set(map(len, filter(str.isdecimal, numbers))) or {0}
-        return Guess(pl.Int64, missing, None if others or length < 4 else 10 ** (length - 1))
+        return ExpectedType(pl.Int64, missing, None if others or length < 4 else 10 ** (length - 1))
     if decimal not in (",", EITHER_MARK) and _DECIMAL.fullmatch(joined):
-        return Guess(pl.Float64, missing)
+        return ExpectedType(pl.Float64, missing)
     return None

@@ -9,10 +9,11 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, option, spelt
+from oddsmith.columns.frame_table import FrameTable
+from oddsmith.columns.infer.text import CODE_PATTERN, missing_words_note
+from oddsmith.columns.metadata import Metadata
 from oddsmith.columns.options import Options
-from oddsmith.columns.table import FrameTable
-from oddsmith.columns.text_columns import CODE, missing_words_note
-from oddsmith.io.csv.dialect import Guess, Layout, find_layout
+from oddsmith.io.csv.dialect import CsvLayout, ExpectedType, find_layout
 from oddsmith.io.csv.long_text import LONG_FILE, collect_joined
 from oddsmith.io.csv.rows import check_skipped_whole, lines_of, long_fields, row_at
 from oddsmith.io.header.find import check_skipped
@@ -28,7 +29,7 @@ def read_delimited(source: Source, options: Options, raw: bool) -> FrameTable:
 
 def read_rows(
     source: Source,
-    layout: Layout,
+    layout: CsvLayout,
     raw: bool,
     as_text: Collection[str] = (),
     lines_before: int = 0,
@@ -61,11 +62,13 @@ def read_rows(
         frame = frame.with_columns(unguarded(series) for series in frame if series.dtype == pl.String)
     return FrameTable(
         name_columns(frame, names, source.name),
-        tuple(dict.fromkeys(source.notes + layout.header.notes + notes)),
-        decimal=layout.decimal,
-        damaged=damaged,
-        separator=layout.separator,
-        other_names=layout.header.other_names,
+        Metadata(
+            notes=tuple(dict.fromkeys(source.notes + layout.header.notes + notes)),
+            decimal=layout.decimal,
+            damaged=damaged,
+            separator=layout.separator,
+            other_names=layout.header.other_names,
+        ),
     )
 
 
@@ -75,7 +78,7 @@ def _has_apostrophe(source: Source) -> bool:
         return any(b"'" in block for block in iter(lambda: file.read(1 << 20), b""))
 
 
-def _has_skipped_lines(source: Source, layout: Layout, lines_before: int, last: bool) -> bool:
+def _has_skipped_lines(source: Source, layout: CsvLayout, lines_before: int, last: bool) -> bool:
     """Whether the option `skip` names any of these lines."""
     if not layout.skip:
         return False
@@ -86,11 +89,13 @@ def _has_skipped_lines(source: Source, layout: Layout, lines_before: int, last: 
     return any(lines_before + layout.preamble_lines < line <= lines for line in layout.skip)
 
 
-def _parsed_as_is(source: Source, layout: Layout, guesses: Mapping[int, Guess]) -> pl.DataFrame | None:
+def _parsed_as_is(
+    source: Source, layout: CsvLayout, guesses: Mapping[int, ExpectedType]
+) -> pl.DataFrame | None:
     """The rows, typed only if every guess holds, or None if some line needs mending."""
     # Polars panics, aloud, at a number that is cut off just after its opening quote.
     is_cut = source.tail(2) in (b'\n"', f'{layout.separator}"'.encode())
-    attempts: list[Mapping[int, Guess]] = [guesses, {}] if guesses and not is_cut else [{}]
+    attempts: list[Mapping[int, ExpectedType]] = [guesses, {}] if guesses and not is_cut else [{}]
     for types in [] if layout.is_spaced else attempts:
         try:
             frame = _parse(source, layout, types)
@@ -103,7 +108,7 @@ def _parsed_as_is(source: Source, layout: Layout, guesses: Mapping[int, Guess]) 
     return None
 
 
-def _parse(source: Source, layout: Layout, guesses: Mapping[int, Guess]) -> pl.DataFrame:
+def _parse(source: Source, layout: CsvLayout, guesses: Mapping[int, ExpectedType]) -> pl.DataFrame:
     types = {place: guess.dtype for place, guess in guesses.items()}
     scan = pl.scan_csv(
         source.content,
@@ -120,7 +125,7 @@ def _parse(source: Source, layout: Layout, guesses: Mapping[int, Guess]) -> pl.D
     return collect_joined(scan, 2 * source.size * tail.count(b"\n") // len(tail))
 
 
-def _whole_lines(frame: pl.DataFrame, source: Source, layout: Layout) -> pl.DataFrame | None:
+def _whole_lines(frame: pl.DataFrame, source: Source, layout: CsvLayout) -> pl.DataFrame | None:
     """Without blank lines, or None if a line is short. Polars fills both with nulls, so count separators."""
     if layout.width == 1 or not frame.to_series(-1).has_nulls():
         return frame
@@ -137,19 +142,21 @@ def _whole_lines(frame: pl.DataFrame, source: Source, layout: Layout) -> pl.Data
     return filled if separators == (layout.width - 1) * filled.height else None
 
 
-def _loses_nothing(frame: pl.DataFrame, guesses: Mapping[int, Guess]) -> bool:
+def _loses_nothing(frame: pl.DataFrame, guesses: Mapping[int, ExpectedType]) -> bool:
     """Only text keeps leading zeros, and tells a row of NAs from an empty one."""
     if len(guesses) == frame.width and empty_rows(frame).any():
         return False
     return not any(each.least and (frame[str(place)] < each.least).any() for place, each in guesses.items())
 
 
-def _with_numbers(frame: pl.DataFrame, guesses: Mapping[int, Guess], decimal: str | None) -> pl.DataFrame:
+def _with_numbers(
+    frame: pl.DataFrame, guesses: Mapping[int, ExpectedType], decimal: str | None
+) -> pl.DataFrame:
     """Where one wrong guess left every column as text, the others still become numbers."""
 
     def typed(place: int) -> pl.Series:
         text, guess = frame.to_series(place), guesses[place]
-        if guess.dtype == pl.Int64 and text.str.contains(CODE).any():
+        if guess.dtype == pl.Int64 and text.str.contains(CODE_PATTERN).any():
             return text
         present = text.set(text == guess.missing, None)
         dtypes = (guess.dtype, pl.Float64) if decimal in (None, ".") else (guess.dtype,)
@@ -160,7 +167,7 @@ def _with_numbers(frame: pl.DataFrame, guesses: Mapping[int, Guess], decimal: st
     return frame.with_columns(in_threads(typed, places)) if places else frame
 
 
-def _mend(source: Source, layout: Layout, lines_before: int) -> tuple[Source, dict[int, str]]:
+def _mend(source: Source, layout: CsvLayout, lines_before: int) -> tuple[Source, dict[int, str]]:
     """The text with each odd line rewritten in standard form, and the problem with each ragged row.
 
     Polars refuses a quote inside a bare value, such as 5" nail, and can't say which line has a fault.

@@ -14,7 +14,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.output import PathLike
 from oddsmith.base.progress import announce
 from oddsmith.base.words import counted, listed, option
-from oddsmith.columns.frames import to_series
+from oddsmith.columns.convert.series import to_series
 from oddsmith.columns.levels import match_names, to_levels, value_name
 from oddsmith.columns.names import find_column
 from oddsmith.io.folders import matching_files

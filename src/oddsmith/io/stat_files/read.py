@@ -11,10 +11,10 @@ import polars as pl
 import pyreadstat
 
 from oddsmith.base.errors import DataError
-from oddsmith.columns.metadata import Coding
-from oddsmith.columns.objects import from_objects
+from oddsmith.columns.convert.objects import from_objects
+from oddsmith.columns.frame_table import FrameTable
+from oddsmith.columns.metadata import Coding, Metadata
 from oddsmith.columns.options import Code
-from oddsmith.columns.table import FrameTable
 from oddsmith.io.sources import Source
 from oddsmith.io.stat_files.times import sas_times, spss_times, stata_times
 from oddsmith.notes.note import Note, TextNote
@@ -64,9 +64,11 @@ def read_stat_file(source: Source, kind: str, encoding: str | None) -> FrameTabl
     }
     return FrameTable(
         frame.with_columns(times.values()),
-        notes,
-        codings={name: coding for name, coding in codings.items() if coding.labels},
-        weight=_weight(source, kind, metadata),
+        Metadata(
+            notes=notes,
+            codings={name: coding for name, coding in codings.items() if coding.labels},
+            weight=_weight(source, kind, metadata),
+        ),
     )
 
 

@@ -11,12 +11,12 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed, option
 from oddsmith.columns.cells import MIXED, with_text
+from oddsmith.columns.convert.objects import from_objects
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.levels import value_name
-from oddsmith.columns.metadata import Unusable
+from oddsmith.columns.metadata import Metadata, Unusable
 from oddsmith.columns.names import match_column
-from oddsmith.columns.objects import from_objects
 from oddsmith.columns.options import Options
-from oddsmith.columns.table import FrameTable
 from oddsmith.columns.times import narrowed_times
 from oddsmith.io.header.find import Header, find_header, head_length, rows_of_data
 from oddsmith.io.header.margins import data_rows, name_columns
@@ -73,7 +73,7 @@ def read_workbook(source: Source, options: Options, raw: bool) -> FrameTable:
             frame = frame.with_columns(_with_zeros(frame[header.names[column - left]], digits))
     notes = (*header.notes, *_sheet_notes(book, sheet.name, label, options), *trimmed)
     unusable = _uncalculated(book, sheet.name, frame, header.names, left)
-    return FrameTable(frame, notes=notes, unusable=unusable, other_names=header.other_names)
+    return FrameTable(frame, Metadata(notes=notes, unusable=unusable, other_names=header.other_names))
 
 
 def _text(cell: Any) -> str:

@@ -7,15 +7,15 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed
-from oddsmith.columns.identifiers import identifier_kind
+from oddsmith.columns.frame_table import FrameTable
+from oddsmith.columns.infer.identifiers import identifier_kind
 from oddsmith.columns.levels import is_text, to_levels
 from oddsmith.columns.numbers import as_numbers
-from oddsmith.columns.sentinels import Ends, refuse_codes
-from oddsmith.columns.table import FrameTable
+from oddsmith.columns.sentinels import EndCodes, refuse_codes
 from oddsmith.columns.times import as_times
 
 
-def describe_loaded(table: FrameTable) -> pl.DataFrame:
+def describe_table(table: FrameTable) -> pl.DataFrame:
     remarks: dict[str, list[str]] = {}
     for note in table.metadata.notes:
         for name in note.columns:
@@ -41,7 +41,7 @@ def _check_codes(table: FrameTable, series: pl.Series) -> None:
     values = (as_times(series) if time else as_numbers(series)).values
     values = values[np.isfinite(values)]
     if len(values):
-        ends = Ends.of(values, None, float(values.min()), float(values.max()), time)
+        ends = EndCodes.of(values, None, float(values.min()), float(values.max()), time)
         refuse_codes(table.metadata, series.name, ends, time)
 
 

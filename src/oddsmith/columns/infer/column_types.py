@@ -9,16 +9,16 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.cells import MIXED, as_names, as_text
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.groups import as_group
-from oddsmith.columns.identifiers import names_postal_code
+from oddsmith.columns.infer.identifiers import names_postal_code
+from oddsmith.columns.infer.text import TypedColumn, as_levels, column_note, infer_text
 from oddsmith.columns.metadata import Coding, ColumnFormat, Unusable
-from oddsmith.columns.missing import Blanks, missing_codes
+from oddsmith.columns.missing import NaValues, missing_codes
 from oddsmith.columns.names import find_column
 from oddsmith.columns.numbers import as_numbers
 from oddsmith.columns.sentinels import labelled_non_answers
 from oddsmith.columns.spellings import level_key
-from oddsmith.columns.table import FrameTable
-from oddsmith.columns.text_columns import Understood, as_levels, column_note, understand_text
 from oddsmith.columns.value_labels import (
     are_categories,
     holds_codes,
@@ -29,14 +29,14 @@ from oddsmith.columns.value_labels import (
 )
 from oddsmith.notes.note import TextNote
 
-READY = frozenset(
+READY_TYPES = frozenset(
     {pl.Float64, pl.Float32, pl.Boolean, pl.Date, pl.Datetime, pl.Enum, pl.Array}
     | {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 )
 _ROWS_WORTH_THREADS = 20_000
 
 
-def understand(table: FrameTable, wanted: Collection[str] | None, typed_source: bool) -> FrameTable:
+def infer_types(table: FrameTable, wanted: Collection[str] | None, typed_source: bool) -> FrameTable:
     """Type the `wanted` columns (None for all). `typed_source` says that text didn't have to be text.
 
     A wanted column that no model could use is an error. With None it is set aside, as it may never be used.
@@ -50,35 +50,34 @@ def understand(table: FrameTable, wanted: Collection[str] | None, typed_source: 
     ]
     if not unready:
         return table
-    work = partial(understand_column, table, typed_source)
+    work = partial(infer_column, table, typed_source)
     each = in_threads if table.frame.height > _ROWS_WORTH_THREADS else map
     results = dict(zip([series.name for series in unready], each(work, unready), strict=True))
     for name, result in results.items():
-        if isinstance(result, Understood):
+        if isinstance(result, TypedColumn):
             columns[name] = result.series.alias(name)
         elif wanted is None:
             del columns[name]
         else:
             raise DataError(result.message)
-    return with_findings(replace(table, frame=pl.DataFrame(columns)), results)
+    return with_inferred(table.with_frame(pl.DataFrame(columns)), results)
 
 
-def with_findings(table: FrameTable, results: Mapping[str, Understood | Unusable]) -> FrameTable:
+def with_inferred(table: FrameTable, results: Mapping[str, TypedColumn | Unusable]) -> FrameTable:
     """The table with what was learnt of its columns."""
-    understood = {name: each for name, each in results.items() if isinstance(each, Understood)}
+    understood = {name: each for name, each in results.items() if isinstance(each, TypedColumn)}
     unusable = {name: each for name, each in results.items() if isinstance(each, Unusable)}
     notes = list(table.metadata.notes)
     for name, result in results.items():
-        if isinstance(result, Understood):
+        if isinstance(result, TypedColumn):
             notes += result.notes
         elif result.kind != "ambiguous":
             notes.append(
                 TextNote(kind=result.kind, columns=(name,), text=f"{result.cause}, so it is left out.")
             )
-    return replace(
-        table,
+    return table.with_metadata(
         notes=tuple(notes),
-        habits={name: each.habits for name, each in understood.items() if each.habits != ColumnFormat()},
+        formats={name: each.format for name, each in understood.items() if each.format != ColumnFormat()},
         level_codes={name: each.level_codes for name, each in understood.items() if each.level_codes},
         non_answers={name: each.non_answers for name, each in understood.items() if each.non_answers},
         unusable=unusable,
@@ -93,7 +92,7 @@ def check_na_columns(table: FrameTable) -> None:
 
 def is_ready(series: pl.Series, table: FrameTable) -> bool:
     """Whether a column can be used as it was found."""
-    if type(series.dtype) not in READY or is_empty(series) or series.name in table.metadata.codings:
+    if type(series.dtype) not in READY_TYPES or is_empty(series) or series.name in table.metadata.codings:
         return False
     return not table.metadata.options.na_of(series.name) and not names_postal_code(series.name)
 
@@ -104,11 +103,11 @@ def is_empty(series: pl.Series) -> bool:
     return series.dtype.is_float() and len(series) > 0 and series[0] != series[0] and series.is_nan().all()
 
 
-def understand_column(table: FrameTable, typed_source: bool, series: pl.Series) -> Understood | Unusable:
+def infer_column(table: FrameTable, typed_source: bool, series: pl.Series) -> TypedColumn | Unusable:
     """The column in its type, or why no model could use it."""
     name = series.name
     na = missing_codes(table.metadata, name)
-    blanks = Blanks.of(na)
+    blanks = NaValues.of(na)
     result = _by_type(blanks.from_series(series), table, typed_source)
     if isinstance(result, Unusable):
         return result
@@ -118,45 +117,45 @@ def understand_column(table: FrameTable, typed_source: bool, series: pl.Series) 
         # The source may know why, as a sheet does whose formulas were never calculated.
         empty = Unusable("empty_column", f"{name} is empty", "Leave it out, or fill it in.")
         return table.metadata.unusable.get(name, empty)
-    return replace(result, series=typed, habits=replace(result.habits, na=(*na, *result.habits.na)))
+    return replace(result, series=typed, format=replace(result.format, na=(*na, *result.format.na)))
 
 
-def _by_type(series: pl.Series, table: FrameTable, typed_source: bool) -> Understood | Unusable:
+def _by_type(series: pl.Series, table: FrameTable, typed_source: bool) -> TypedColumn | Unusable:
     name, dtype = series.name, series.dtype
     if is_empty(series):
-        return Understood(series)
+        return TypedColumn(series)
     if holds_codes(series, table.metadata.codings.get(name)):
         return _from_codes(series, table.metadata.codings[name])
     if names_postal_code(name) and (postal := _postal_codes(series)) is not None:
         return postal
-    if type(dtype) in READY:
-        return Understood(series)
+    if type(dtype) in READY_TYPES:
+        return TypedColumn(series)
     if dtype in (pl.String, MIXED):
-        return understand_text(series, table, typed_source)
+        return infer_text(series, table, typed_source)
     if dtype == pl.Categorical:
         return as_levels(series, few=True)
     if dtype.is_numeric() or dtype == pl.Duration:
         days = column_note("units", series, f"{name} is counted in days.") if dtype == pl.Duration else ()
-        return Understood(pl.Series(as_numbers(series).values, nan_to_null=True), days)
+        return TypedColumn(pl.Series(as_numbers(series).values, nan_to_null=True), days)
     if dtype == pl.Time:
-        return Understood(series.cast(pl.String))
+        return TypedColumn(series.cast(pl.String))
     if dtype == pl.List and (group := as_group(series)) is not None:
-        return Understood(group)
+        return TypedColumn(group)
     holds = "lists of different lengths or of text" if dtype == pl.List else f"{dtype} values"
     return Unusable("unusable_column", f"{name} holds {holds}", "Leave it out, or convert it.")
 
 
-def _from_codes(series: pl.Series, coding: Coding) -> Understood | Unusable:
+def _from_codes(series: pl.Series, coding: Coding) -> TypedColumn | Unusable:
     if coding.conflict is not None:
         return Unusable("ambiguous", coding.conflict, "Code the files alike, or leave the column out.")
     codes = occurring_codes(series)
     if not (are_categories(codes, coding) or are_categories(without_strays(series, codes, coding), coding)):
-        return Understood(series, non_answers=labelled_non_answers(codes, coding.labels))
+        return TypedColumn(series, non_answers=labelled_non_answers(codes, coding.labels))
     level_codes = dict(zip(level_names(codes, coding), codes, strict=True))
-    return Understood(labelled(series, coding, codes), level_codes=level_codes)
+    return TypedColumn(labelled(series, coding, codes), level_codes=level_codes)
 
 
-def _postal_codes(series: pl.Series) -> Understood | None:
+def _postal_codes(series: pl.Series) -> TypedColumn | None:
     """A postal code's digits are a name, and its size means nothing."""
     if not (series.dtype.is_numeric() or series.dtype in (pl.String, MIXED)):
         return None

@@ -12,9 +12,9 @@ from typing import Any
 import polars as pl
 
 from oddsmith.base.errors import DataError
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.levels import distinct_values, value_name
-from oddsmith.columns.metadata import Coding
-from oddsmith.columns.table import FrameTable
+from oddsmith.columns.metadata import Coding, Metadata
 
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
@@ -40,7 +40,7 @@ class StoredTypes:
             if name in frame.columns
         ]
         frame = frame.with_columns(declared) if declared else frame
-        return FrameTable(plain_columns(frame), codings=self.codings, index=self.index)
+        return FrameTable(plain_columns(frame), Metadata(codings=self.codings, index=self.index))
 
 
 def as_categories(series: pl.Series, categories: tuple[str, ...] | None) -> pl.Series:

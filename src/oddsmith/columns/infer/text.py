@@ -11,7 +11,8 @@ import polars as pl
 from oddsmith.base.arrays import Flags
 from oddsmith.base.words import counted, listed, option
 from oddsmith.columns.cells import MIXED, as_text
-from oddsmith.columns.identifiers import names_identifier
+from oddsmith.columns.frame_table import FrameTable
+from oddsmith.columns.infer.identifiers import names_identifier
 from oddsmith.columns.levels import distinct_values
 from oddsmith.columns.metadata import ColumnFormat, Unusable
 from oddsmith.columns.numbers import (
@@ -21,7 +22,7 @@ from oddsmith.columns.numbers import (
     format_of,
     looks_numeric,
     read_numbers,
-    spread,
+    spread_sample,
     text_cells,
     text_flags,
     whole_numbers,
@@ -31,11 +32,10 @@ from oddsmith.columns.numbers import (
 from oddsmith.columns.options import Code, Codes
 from oddsmith.columns.sentinels import is_non_answer
 from oddsmith.columns.spellings import ABSENT_WORDS, MISSING_WORDS, level_key, missing_spellings
-from oddsmith.columns.table import FrameTable
 from oddsmith.columns.times import DateFormat, WrittenTimes, looks_like_date, narrowed_times, past_century
 from oddsmith.notes.note import Note, TextNote
 
-CODE = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
+CODE_PATTERN = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
 
 _LARGE = 20_000
 _CODED_HERE = "oddsmith"
@@ -47,27 +47,31 @@ _MOST_STRAYS = 100
 
 
 @dataclass(frozen=True)
-class Understood:
+class TypedColumn:
     """A column in its type. The last two are as in `Loaded`."""
 
     series: pl.Series
     notes: tuple[Note, ...] = ()
-    habits: ColumnFormat = field(default_factory=ColumnFormat)
+    format: ColumnFormat = ColumnFormat()
     level_codes: Mapping[str, Code] = field(default_factory=dict)
     non_answers: Codes = ()
+
+    @property
+    def habits(self) -> ColumnFormat:  # TRANSITIONAL
+        return self.format
 
 
 def column_note(kind: str, series: pl.Series, message: str) -> tuple[Note, ...]:
     return (TextNote(kind=kind, columns=(series.name,), text=message),)
 
 
-def understand_text(series: pl.Series, table: FrameTable, typed_source: bool) -> Understood | Unusable:
+def infer_text(series: pl.Series, table: FrameTable, typed_source: bool) -> TypedColumn | Unusable:
     """A text or mixed column. A sample says which kinds are worth trying, and all the rows then decide."""
     text = as_text(series)
-    cells = spread(text, 60).to_list()
+    cells = spread_sample(text, 60).to_list()
     sample = [cell for cell in cells if level_key(cell) not in ABSENT_WORDS]
     if not sample:  # Mostly words for missing: look at the rest.
-        sample = spread(text.filter(~word_keys(text).is_in(list(ABSENT_WORDS))), 60).to_list()
+        sample = spread_sample(text.filter(~word_keys(text).is_in(list(ABSENT_WORDS))), 60).to_list()
     distinct = set(sample)
     numeric = {cell for cell in distinct if looks_numeric(cell)}
     dated = {cell for cell in distinct if looks_like_date(cell)}
@@ -83,9 +87,9 @@ def understand_text(series: pl.Series, table: FrameTable, typed_source: bool) ->
 
 def _as_numbers(
     series: pl.Series, text: pl.Series, hint: str | None, typed_source: bool
-) -> Understood | Unusable | None:
+) -> TypedColumn | Unusable | None:
     written = text_cells(series)
-    if written.str.contains(CODE).any():
+    if written.str.contains(CODE_PATTERN).any():
         return None
     # A number that a sheet kept as text was often typed with the other decimal mark.
     mark = column_mark(series, POINT_OR_UNSURE if hint is None and series.dtype == MIXED else hint)
@@ -129,7 +133,7 @@ def _as_numbers(
     formatted = marked.str.contains(_FORMATTED).any()
     na = _common_strays(text, junk)
     habits = ColumnFormat(decimal, unit, grouped=grouped, fractions=fractions, na=na, formatted=formatted)
-    return Understood(numbers, notes, habits)
+    return TypedColumn(numbers, notes, habits)
 
 
 def _plain_are_fractions(read: CellNumbers) -> bool | None:
@@ -242,7 +246,7 @@ def _quoted(values: Sequence[str]) -> str:
     return listed(['"' + re.sub(r"\s+", " ", value.strip())[:30] + '"' for value in values], most=4)
 
 
-def _as_times(series: pl.Series, text: pl.Series, table: FrameTable) -> Understood | Unusable | None:
+def _as_times(series: pl.Series, text: pl.Series, table: FrameTable) -> TypedColumn | Unusable | None:
     written = WrittenTimes(series)
     order = table.metadata.dates or written.evident_order()
     today = date.today()
@@ -271,15 +275,15 @@ def _as_times(series: pl.Series, text: pl.Series, table: FrameTable) -> Understo
             f"Give the last year that they may mean, such as {option('last_year', today.year + 50)}",
         )
     habits = ColumnFormat(dates=order, last_year=last_year, na=_common_strays(text, junk))
-    return Understood(narrowed_times(read.moments()), _lost_notes(text, found, junk, "dates"), habits)
+    return TypedColumn(narrowed_times(read.moments()), _lost_notes(text, found, junk, "dates"), habits)
 
 
-def _as_flags(text: pl.Series) -> Understood | None:
+def _as_flags(text: pl.Series) -> TypedColumn | None:
     spellings = text.drop_nulls().unique().to_list()
     blanks = [word for word in spellings if level_key(word) not in ("true", "false")]
     if any(level_key(word) not in ABSENT_WORDS for word in blanks):
         return None
-    return Understood(text_flags(text), missing_words_note(text.name, blanks))
+    return TypedColumn(text_flags(text), missing_words_note(text.name, blanks))
 
 
 def is_declared(series: pl.Series) -> bool:
@@ -287,7 +291,7 @@ def is_declared(series: pl.Series) -> bool:
     return isinstance(series.dtype, pl.Categorical) and series.dtype.categories.namespace() != _CODED_HERE
 
 
-def as_levels(text: pl.Series, few: bool) -> Understood:
+def as_levels(text: pl.Series, few: bool) -> TypedColumn:
     """Text without its words for missing. A long column of `few` levels is coded here, once for all."""
     if few and len(text) > _LARGE and text.dtype == pl.String:
         categories = pl.Categories.random(namespace=_CODED_HERE)
@@ -308,4 +312,4 @@ def as_levels(text: pl.Series, few: bool) -> Understood:
         notes += column_note("na_level", text, f"{message} If it means missing, leave those cells empty.")
     if blanks:
         text = pl.select(pl.when(~text.is_in(blanks)).then(text)).to_series()
-    return Understood(text, notes)
+    return TypedColumn(text, notes)

@@ -1,0 +1,1 @@
+"""Converts the frames, columns and objects of other libraries to Polars."""

@@ -1,0 +1,1 @@
+"""Infers what each column holds: numbers, times, true or false, levels or identifiers."""
