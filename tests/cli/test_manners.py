@@ -12,8 +12,8 @@ import pytest
 import oddsmith as od
 from oddsmith.base.progress import announce, count_pass
 from oddsmith.cli import progress
-from oddsmith.cli.arguments import parse
-from oddsmith.cli.commands import COMMANDS
+from oddsmith.cli.parser import parse
+from oddsmith.cli.catalogue import COMMANDS
 
 PROGRAM = [sys.executable, "-m", "oddsmith"]
 FIT = "fit credit.csv Status --event bad"
@@ -25,7 +25,8 @@ PYTHON = re.compile(r'\w\(\)|\b(od|model|scores)\.\w+\(|\w=["(]|\b(True|False|No
 STALLED = """
 import signal, time
 from oddsmith.base.progress import announce
-from oddsmith.cli import fit, main
+from oddsmith.cli import main
+from oddsmith.cli.commands import fit
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background starts without it.
 fit.fit = lambda *arguments, **keywords: (announce("Stalling"), time.sleep(60))
 main()

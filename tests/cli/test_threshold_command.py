@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import oddsmith as od
-from oddsmith.cli.options import SCORE_TABLES
+from oddsmith.cli.tables import SCORE_TABLES
 
 FIVE = "threshold scores.csv --label y --logit z"
 
@@ -69,8 +69,8 @@ def test_every_table_is_printed_and_in_json(oddsmith, sample):
     line += ",".join(SCORE_TABLES)
     found, lines = oddsmith(f"{line} --json").json, oddsmith(line).out.lower().splitlines()
     for name in SCORE_TABLES:
-        assert found[name.replace("-", "_")]
-        assert name.replace("-", " ") in lines
+        assert found[name]
+        assert name.replace("_", " ") in lines
     assert [row["cost"] for row in found["costs"]] == [5 * row["fn"] + row["fp"] for row in found["at"]]
 
 

@@ -27,6 +27,7 @@ def given(options: Namespace, *names: str) -> dict[str, Any]:
 
 
 def reading_options(options: Namespace) -> ReadOptions:
+    """The keywords of `od.read`."""
     named = given(
         options, "sheet", "encoding", "separator", "decimal", "dates", "last_year", "header", "skip"
     )
@@ -51,10 +52,12 @@ def _missing_values(entries: list[str]) -> list[str] | dict[str, list[str]]:
 
 
 def source_options(options: Namespace) -> SourceOptions:
+    """The same, for a table that may be streamed."""
     return SourceOptions(**reading_options(options), stream=options.stream, scheduler=options.scheduler)
 
 
 def are_images(options: Namespace) -> bool:
+    """Whether DATA holds images, and not a table."""
     return options.data != "-" and looks_like_images(options.data)
 
 
@@ -75,33 +78,37 @@ def check_outputs(options: Namespace, output: FileKind | None = TABLE) -> None:
 
     `output` is the kind of file that --output writes.
     """
-    inputs, taken = _inputs(options), dict[str, str]()
-    for name, path in given(options, *_OUTPUTS).items():
+    inputs = _inputs(options)
+    outputs = given(options, *_OUTPUTS)
+    taken: dict[str, str] = {}
+    for name, path in outputs.items():
         if path in ("", "-"):
             raise DataError(f"{option(name, path)} doesn't name a file. Give a file name to write to.")
         # Many file systems take two names that differ in case for one file.
-        if (other := taken.setdefault(str(_destination(path, inputs)).casefold(), name)) != name:
+        other = taken.setdefault(str(_destination(path, inputs)).casefold(), name)
+        if other != name:
             raise DataError(f"--{other} and --{name} both name {path}. Give each a file of its own.")
-    for name, path in given(options, *_OUTPUTS).items():
+    for name, path in outputs.items():
         kind = _KINDS.get(name, output)
         if kind is TABLE or kind is SCORED_ROWS:
             check_table_destination(path, inputs, kind)
         else:
             check_destination(path, inputs, kind)
-    if "output" in taken.values() and len(getattr(options, "show", [None])) != 1:
+    if "output" in outputs and len(getattr(options, "show", [None])) != 1:
         raise DataError("--output writes one table. Name exactly one with --show.")
     if getattr(options, "report_rows", False) and options.report is None:
         raise DataError("--report-rows adds the rows to a report. Name the report too: --report report.html")
 
 
 def _inputs(options: Namespace) -> list[str]:
-    paths = [
-        "/dev/stdin" if path == "-" else os.path.expanduser(path)
-        for path in given(options, *_INPUTS).values()
-    ]
-    return paths + [
-        found for path in paths if not os.path.exists(path) for found in glob(path, recursive=True)
-    ]
+    """The paths that the command reads, with every match of a pattern."""
+    paths = []
+    for named in given(options, *_INPUTS).values():
+        path = "/dev/stdin" if named == "-" else os.path.expanduser(named)
+        paths.append(path)
+        if not os.path.exists(path):
+            paths.extend(glob(path, recursive=True))
+    return paths
 
 
 def _destination(path: str, inputs: list[str]) -> Path:

@@ -10,11 +10,13 @@ from oddsmith.sampling.splits import Split
 from oddsmith.solve.penalised.penalties import ElasticNet, Lasso, Ridge
 
 
+_PASSED_AS_THEY_ARE = ("event", "ordered", "link", "weights", "offset", "missing", "seed")
+
+
 def fit_keywords(options: Namespace) -> dict[str, Any]:
-    plain = {
-        name: getattr(options, name) for name in ("event", "ordered", "weights", "offset", "missing", "seed")
-    }
-    return {**plain, "split": split_of(options), "penalty": _penalty(options), **source_options(options)}
+    """The keywords of `od.fit`. Options that contradict each other are refused here, before any reading."""
+    keywords = {name: getattr(options, name) for name in _PASSED_AS_THEY_ARE}
+    return {**keywords, "split": split_of(options), "penalty": _penalty(options), **source_options(options)}
 
 
 def split_of(options: Namespace) -> Split | str | None:
@@ -33,7 +35,9 @@ def split_of(options: Namespace) -> Split | str | None:
 
 
 def _penalty(options: Namespace) -> str | ElasticNet | None:
-    name, strength, standardize = options.penalty, options.strength, not options.no_standardize
+    name = options.penalty
+    strength = options.strength
+    standardize = not options.no_standardize
     if options.mix is not None and name != "elastic-net":
         raise DataError(
             f"{option('mix', options.mix)} goes with --penalty elastic-net. Add that, or leave it out."
@@ -46,5 +50,8 @@ def _penalty(options: Namespace) -> str | ElasticNet | None:
             )
         return None if name == "none" else "firth"
     if name == "elastic-net":
-        return ElasticNet(strength, ElasticNet.mix if options.mix is None else options.mix, standardize)
-    return (Ridge if name == "ridge" else Lasso)(strength, standardize)
+        mix = ElasticNet.mix if options.mix is None else options.mix
+        return ElasticNet(strength, mix, standardize)
+    if name == "ridge":
+        return Ridge(strength, standardize)
+    return Lasso(strength, standardize)

@@ -1,24 +1,28 @@
 """What the commands that end with a model share: saving it, and answering with its summary."""
 
 from argparse import Namespace
-from collections.abc import Callable
 from typing import Any
 
 import polars as pl
 
+from oddsmith.api.model import Model, fitted_of
 from oddsmith.base.errors import OddsmithError
+from oddsmith.cli.answers import answer
 from oddsmith.cli.reports import report_model
 from oddsmith.cli.results import Result
-from oddsmith.cli.tables import answer
+from oddsmith.cli.tables import MODEL_TABLES
 from oddsmith.model.fitted import FittedModel
-from oddsmith.model.results import SavedResults
+from oddsmith.present.sections import Section
 from oddsmith.present.summary.model import model_sections
 
-_FACTS = ("formula", "kind", "method", "labels", "event", "penalty", "notes", "choice")
+_IN_JSON = ("coefficients", "effects", "whole_model", "odds_ratios", "measures", "confusion")
 
 
-def model_answer(model: FittedModel, options: Namespace) -> Result:
-    """The model is saved first, so that a mistake in what to show can't cost the fit."""
+def model_answer(model: Model, options: Namespace) -> Result:
+    """Write the model's files, and answer with its summary and tables.
+
+    The files come first, so that a mistake in what to show can't cost the fit.
+    """
     remarks = write_outputs(model, options)
     try:
         return _answer(model, options, remarks)
@@ -28,47 +32,68 @@ def model_answer(model: FittedModel, options: Namespace) -> Result:
         raise
 
 
-def _answer(model: FittedModel, options: Namespace, remarks: list[str]) -> Result:
-    steps = dict(options.step)
-    interval = getattr(options, "interval", None)
-    calls: dict[str, Callable[[], pl.DataFrame]] = {
-        "coefficients": lambda: model.coefficients(interval),
-        "effects": model.effects,
-        "whole_model": model.whole_model,
-        "odds_ratios": lambda: model.odds_ratios(steps, interval=interval),
-        "measures": model.measures,
-        "confusion": model.confusion,
-    }
-    names = [*["coefficients"] * bool(interval and options.output is None), *options.show]
-    tables = {name: calls[name]() for name in dict.fromkeys(names)}
+def _answer(model: Model, options: Namespace, remarks: list[str]) -> Result:
+    fitted = fitted_of(model)
+    names = list(options.show)
+    if options.interval and options.output is None:
+        names.insert(0, "coefficients")
+    tables = {name: MODEL_TABLES[name](model, options) for name in dict.fromkeys(names)}
+
+    def summary() -> list[Section]:
+        return model_sections(fitted, dict(options.step), options.interval)
 
     def facts() -> dict[str, Any]:
-        has_counts = not isinstance(model.source, SavedResults) or model.source.confusion is not None
-        wanted = [name for name in calls if name != "confusion" or has_counts]
-        found = {name: tables[name] if name in tables else calls[name]() for name in wanted}
-        return {**model_facts(model), **dict.fromkeys(calls), **found, **_held_out(model)}
+        found = model_facts(model) | dict.fromkeys(_IN_JSON)
+        for name in _tables_in_json(fitted):
+            found[name] = tables[name] if name in tables else MODEL_TABLES[name](model, options)
+        return found | _held_out_intervals(fitted)
 
-    return answer(options, lambda: model_sections(model, steps, interval), facts, tables, remarks)
-
-
-def model_facts(model: FittedModel) -> dict[str, Any]:
-    return {name: getattr(model, name) for name in _FACTS} | {"cost_matrix": model.cost_matrix()}
+    return answer(options, summary, facts, tables, remarks)
 
 
-def _held_out(model: FittedModel) -> dict[str, pl.DataFrame]:
-    if model.kind != "binary" or len(model.parts) == 1 or isinstance(model.source, SavedResults):
+def _tables_in_json(fitted: FittedModel) -> list[str]:
+    """Those of the usual tables that this model has. Marginal effects stand in for odds ratios."""
+    names = list(_IN_JSON)
+    if not fitted.has_rows and fitted.results.confusion is None:
+        names.remove("confusion")
+    if not fitted.link.is_logit:
+        names[names.index("odds_ratios")] = "marginal_effects"
+    return names
+
+
+def model_facts(model: Model) -> dict[str, Any]:
+    """What --json says of every model."""
+    return {
+        "formula": model.formula,
+        "kind": model.kind,
+        "link": model.link,
+        "method": model.method,
+        "labels": model.labels,
+        "event": model.event,
+        "penalty": model.penalty,
+        "notes": model.notes,
+        "choice": model.choice,
+        "cost_matrix": model.cost_matrix(),
+    }
+
+
+def _held_out_intervals(fitted: FittedModel) -> dict[str, pl.DataFrame]:
+    """Every figure at the model's threshold, with its interval, in each split that the fit never saw."""
+    threshold = fitted.policy.threshold
+    held_out = fitted.parts[1:]
+    if threshold is None or not held_out or not fitted.has_rows:
         return {}
     tables = [
-        model.scores(part).intervals(model.policy.threshold).select(pl.lit(part).alias("split"), pl.all())
-        for part in model.parts[1:]
+        fitted.scores(split).intervals(threshold).select(pl.lit(split).alias("split"), pl.all())
+        for split in held_out
     ]
     return {"intervals": pl.concat(tables)}
 
 
-def write_outputs(model: FittedModel, options: Namespace, data: Any = None) -> list[str]:
-    """Acts on --save and --report, and says what it wrote."""
+def write_outputs(model: Model, options: Namespace, data: Any = None) -> list[str]:
+    """Act on --save and --report, and say what was written."""
     remarks = []
     if getattr(options, "save", None) is not None:
         model.save(options.save)
         remarks.append(f"Saved the model as {options.save}.")
-    return remarks + report_model(model, options, data)
+    return remarks + report_model(fitted_of(model), options, data)

@@ -1,20 +1,12 @@
 """The groups of options that several commands share. Like the parser, this imports nothing heavy."""
 
 from argparse import ArgumentParser, BooleanOptionalAction
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from oddsmith.cli import values
+from oddsmith.cli.tables import MODEL_TABLES, SCORE_TABLES
 
-MODEL_TABLES = ("coefficients", "effects", "odds-ratios", "whole-model", "measures", "confusion")
-ANALYSIS_TABLES = (
-    *("coefficients", "odds-ratios", "effects", "whole-model", "marginal-effects", "variance-inflation"),
-    *("lack-of-fit", "hosmer-lemeshow", "proportional-odds", "residuals"),
-)
-SCORE_TABLES = (
-    *("at", "sweep", "decisions", "changes", "roc", "precision-recall", "lift", "calibration"),
-    *("calibration-line", "costs", "net-benefit", "intervals"),
-)
 # The arguments that mean the same in several groups or commands.
 _COMMON: dict[str, dict[str, Any]] = {
     "model": {"metavar": "MODEL", "help": "a model file, from fit --save"},
@@ -49,6 +41,7 @@ _COMMON: dict[str, dict[str, Any]] = {
 
 
 def add_common(add: Callable[..., object], *names: str) -> None:
+    """Declare some of the arguments in `_COMMON`."""
     for name in names:
         add(name, **_COMMON[name])
         if name == "--weights":
@@ -59,10 +52,12 @@ def add_common(add: Callable[..., object], *names: str) -> None:
 def repeatable(
     add: Callable[..., object], name: str, read: Callable[[str], Any], form: str, help: str
 ) -> None:
+    """Declare an option that gathers a list when it is given several times."""
     add(name, type=read, action="append", default=[], metavar=form, help=help)
 
 
 def add_reading_options(parser: ArgumentParser, *, images: bool = True) -> None:
+    """The options of `od.read`, and of `od.images` if the command takes images."""
     add = parser.add_argument_group("reading the table").add_argument
     add("--sheet", type=values.sheet, help="a workbook's sheet: its name, or its number from 1")
     add("--encoding", help="the text's encoding, if not UTF-8, UTF-16 or Windows-1252")
@@ -93,6 +88,7 @@ def add_source_options(parser: ArgumentParser, *, images: bool = True) -> None:
 
 
 def add_split_options(parser: ArgumentParser) -> None:
+    """The options of `od.Split`."""
     add = parser.add_argument_group("holding rows out").add_argument
     add("--split", metavar="SHARES", help="train/validation/test, as in 60/20/20; or a column of those words")
     add("--by", "--subject", metavar="COLUMN", help="keep each subject's rows in one part")
@@ -107,7 +103,8 @@ def add_fit_options(parser: ArgumentParser) -> None:
     add("target", metavar="FORMULA", help='as in "y ~ age + site"; a column alone means "y ~ ."')
     add = parser.add_argument_group("the model").add_argument
     add_common(add, "--event", "--ordered", "--weights")
-    add("--offset", metavar="COLUMN", help="a column that is added to the logit")
+    add("--link", default="logit", metavar="NAME", help="logit (the default), probit or cloglog")
+    add("--offset", metavar="COLUMN", help="a column that is added to the linear predictor")
     about = "leave incomplete rows out (drop, the default), or keep them with a flag"
     add("--missing", choices=("drop", "indicator"), default="drop", help=about)
     add(
@@ -126,6 +123,7 @@ def add_fit_options(parser: ArgumentParser) -> None:
 
 
 def add_rule_options(parser: ArgumentParser, *, required: bool = False) -> None:
+    """The options of `decide`."""
     add = parser.add_argument_group("choosing a threshold").add_argument
     add(
         "--rule",
@@ -141,27 +139,40 @@ def add_rule_options(parser: ArgumentParser, *, required: bool = False) -> None:
     add_common(add, "--prevalence")
 
 
-def add_show_options(parser: ArgumentParser, tables: Sequence[str]) -> None:
+def add_model_tables(parser: ArgumentParser) -> None:
+    """--show, for a model's tables. Only `analyse` has options to change the defaults that are set here."""
+    parser.set_defaults(interval=None, errors=None, cluster=None, level=0.95, bins=10)
+    add = _add_show(parser, MODEL_TABLES)
+    about = "the step of an odds ratio, as in Income=100, Age=30:40 or Age=range"
+    repeatable(add, "--step", values.step, "COLUMN=SIZE", about)
+
+
+def add_score_tables(parser: ArgumentParser) -> None:
+    """--show, for the tables of a set of scores."""
+    add = _add_show(parser, SCORE_TABLES)
+    add("--costs", metavar="CELLS", help='for the table of costs, as in "fn=10 fp=1"')
+    add("--bins", type=values.whole(1), default=10, metavar="N", help="for lift and calibration (10)")
+    add("--points", type=values.whole(16), metavar="N", help="thin a sweep or curve to about N rows")
+
+
+def _add_show(parser: ArgumentParser, tables: Iterable[str]) -> Callable[..., object]:
+    """Start the group of options about full tables, and return the call that adds to it."""
+    names = [name.replace("_", "-") for name in tables]
     add = parser.add_argument_group("full tables").add_argument
     add(
         "--show",
-        type=values.some_of(tables),
+        type=values.some_of(names),
         action="extend",
         default=[],
         metavar="TABLES",
-        help=f"any of {', '.join(tables)}, with commas between",
+        help=f"any of {', '.join(names)}, with commas between",
     )
     add("-o", "--output", metavar="FILE", help="write the one table shown to .csv, .tsv, .parquet or .jsonl")
-    if "odds-ratios" in tables:
-        about = "the step of an odds ratio, as in Income=100, Age=30:40 or Age=range"
-        repeatable(add, "--step", values.step, "COLUMN=SIZE", about)
-    elif tables is SCORE_TABLES:
-        add("--costs", metavar="CELLS", help='for the table of costs, as in "fn=10 fp=1"')
-        add("--bins", type=values.whole(1), default=10, metavar="N", help="for lift and calibration (10)")
-        add("--points", type=values.whole(16), metavar="N", help="thin a sweep or curve to about N rows")
+    return add
 
 
 def add_count_options(parser: ArgumentParser) -> None:
+    """Where to count the decisions, and for which groups."""
     add = parser.add_argument_group("counting").add_argument
     add("--at", type=values.thresholds, action="extend", metavar="THRESHOLDS", help="count at these: 0.3,0.5")
     add("--per", metavar="COLUMN", help="also count for each group: each value of this column")

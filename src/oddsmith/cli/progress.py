@@ -10,8 +10,10 @@ from oddsmith.base.progress import listening
 from oddsmith.base.words import counted, printable
 from oddsmith.present.sections import terminal_width
 
+# In seconds: the wait before anything is said, between drawings, and between lines of a log.
 PATIENCE = 1.0
-_TICK, _REMINDER = 0.2, 15.0
+_TICK = 0.2
+_REMINDER = 15.0
 
 
 class _Progress:
@@ -24,6 +26,7 @@ class _Progress:
         self.finished = threading.Event()
 
     def hear(self, stage: str | None) -> None:
+        """Take the name of a new stage, or None for another pass over the rows."""
         self.started = self.started or time.monotonic()
         if stage is None:
             self.passes += 1
@@ -31,12 +34,17 @@ class _Progress:
             self.stage = stage
 
     def draw(self) -> None:
-        is_terminal, said, said_at = sys.stderr.isatty(), None, 0.0
+        """Until the work ends, redraw one line in a terminal, or add a line now and then to a log."""
+        is_terminal = sys.stderr.isatty()
+        said = None
+        said_at = 0.0
         while not self.finished.wait(_TICK):
             if self.started is None or (elapsed := time.monotonic() - self.started) < PATIENCE:
                 continue
-            stage, passes = self.stage, self.passes
-            line = printable(stage or "Working") + f", {counted(passes, 'pass', 'passes')}" * bool(passes)
+            stage = self.stage
+            line = printable(stage or "Working")
+            if self.passes:
+                line += f", {counted(self.passes, 'pass', 'passes')}"
             line += f" ({elapsed:.0f} s)"
             if is_terminal:
                 _write("\r" + line.ljust(terminal_width())[: terminal_width() - 1])
@@ -55,6 +63,7 @@ def _write(text: str) -> None:
 
 @contextmanager
 def showing_progress(*, quiet: bool = False) -> Iterator[None]:
+    """Show the progress of whatever runs in the block."""
     if quiet or sys.stderr is None:
         yield
         return

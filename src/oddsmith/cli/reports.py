@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from oddsmith.base.progress import announce
 from oddsmith.cli.files import given
-from oddsmith.cli.score_tables import given_costs
+from oddsmith.cli.tables import given_costs
 from oddsmith.decision.scores import Scores
 from oddsmith.model.fitted import FittedModel
 
@@ -20,6 +20,7 @@ _NOT_REPEATED = (
 
 
 def report_model(model: FittedModel, options: Namespace, data: Any = None) -> list[str]:
+    """Write a model's report if one was asked for, and say so."""
     if getattr(options, "report", None) is None:
         return []
     announce("Writing the report")
@@ -33,6 +34,7 @@ def report_model(model: FittedModel, options: Namespace, data: Any = None) -> li
 
 
 def report_scores(scores: Scores, options: Namespace, threshold: Any) -> list[str]:
+    """The same for the report of a set of scores."""
     if options.report is None:
         return []
     announce("Writing the report")
@@ -45,6 +47,7 @@ def report_scores(scores: Scores, options: Namespace, threshold: Any) -> list[st
 
 
 def _request(options: Namespace) -> "Request":
+    """What the page needs to repeat this command."""
     from oddsmith.present.report import Request
     from oddsmith.present.report.command import path_argument
 
@@ -62,6 +65,7 @@ def _request(options: Namespace) -> "Request":
 
 
 def _repeated(arguments: list[str]) -> list[str]:
+    """The command's words, less the options that the page gives anew."""
     kept = []
     words = iter(arguments)
     for word in words:

@@ -4,14 +4,15 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from oddsmith.base.output import write_standard_output
 from oddsmith.base.words import printable
 from oddsmith.present.sections import Section, as_text
 
 
-class Result(NamedTuple):
+@dataclass(frozen=True)
+class Result:
     """Sections to lay out, finished bytes, or a call that writes. Remarks go to standard error."""
 
     output: Sequence[Section] | bytes | Callable[[], None]
@@ -19,6 +20,7 @@ class Result(NamedTuple):
 
 
 def emit(result: Result) -> None:
+    """Print a result and its remarks."""
     if callable(result.output):
         result.output()
     elif isinstance(result.output, bytes):
@@ -30,14 +32,14 @@ def emit(result: Result) -> None:
 
 
 def say(text: str) -> None:
-    """Prints on standard output, whole or with an error."""
+    """Print on standard output, whole or with an error."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     lines = f"{text}\n".replace("\n", os.linesep)
     write_standard_output(lines.encode(encoding, "backslashreplace"))
 
 
 def tell(message: str) -> None:
-    """Prints on standard error. If that is closed or full, the exit status must still come through."""
+    """Print on standard error. If that is closed or full, the exit status must still come through."""
     if sys.stderr is not None:
         with suppress(OSError):
             print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)

@@ -12,6 +12,7 @@ from oddsmith.decision.rules.parse import Band, Limit, Rule, read_rule
 
 
 def rule_keywords(options: Namespace) -> dict[str, Any]:
+    """The keywords of `decide` and `choose`."""
     return {"confidence": options.confidence, "among": options.among, "prevalence": options.prevalence}
 
 
@@ -30,7 +31,7 @@ def parsed_rule(options: Namespace) -> Rule | None:
 def check_rule(
     options: Namespace, needing_a_rule: tuple[str, ...] = ("confidence", "among", "prevalence")
 ) -> None:
-    """Finds the mistakes that need no data, before any is read."""
+    """Find the mistakes that need no data, before any is read."""
     if options.prevalence is not None:
         share(options.prevalence, "prevalence", 0.02)
     if options.rule is None:

@@ -9,11 +9,15 @@ from typing import NoReturn
 
 from oddsmith.base.errors import OddsmithError
 from oddsmith.base.words import on_command_line
-from oddsmith.cli.arguments import parse
+from oddsmith.cli.parser import parse
 from oddsmith.cli.progress import showing_progress
 from oddsmith.cli.results import Result, emit, tell
 
-MISTAKE, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+# Exit statuses.
+OUT_OF_MEMORY = 1
+MISTAKE = 2
+INTERRUPTED = 130
+CLOSED_PIPE = 141
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -43,7 +47,7 @@ def run(arguments: Sequence[str]) -> int:
         return MISTAKE
     except MemoryError:
         tell("Error: This needs more memory than is free. Use fewer rows or columns.")
-        return 1
+        return OUT_OF_MEMORY
     except KeyboardInterrupt:
         tell("Stopped.")
         return INTERRUPTED
@@ -56,6 +60,6 @@ def run(arguments: Sequence[str]) -> int:
 def _run(arguments: Sequence[str]) -> int:
     options = parse(arguments)
     with showing_progress(quiet=options.quiet):
-        result: Result = import_module(f"oddsmith.cli.{options.command}").run(options)
+        result: Result = import_module(f"oddsmith.cli.commands.{options.command}").run(options)
     emit(result)
     return 0

@@ -1,59 +1,160 @@
-"""A command's answer: its summary and the tables that were asked for, as text or as one JSON object."""
+"""Every table that a command can show, under the name of its Python call.
+
+The help reads this too, so it imports nothing heavy.
+"""
 
 from argparse import Namespace
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
-import msgspec
-import numpy as np
-import polars as pl
+from oddsmith.base.errors import DataError
 
-from oddsmith.base.words import counted
-from oddsmith.cli.results import Result
-from oddsmith.io.writing import write_table
-from oddsmith.present.numerals import grid_of
-from oddsmith.present.sections import Section
+if TYPE_CHECKING:
+    from polars import DataFrame
 
-MOST_LINES = 2_000
+    from oddsmith.api.model import Model
+    from oddsmith.decision.rules.choice import Choice
+    from oddsmith.decision.scores import Scores
 
-
-def answer(
-    options: Namespace,
-    summary: Callable[[], Sequence[Section]],
-    facts: Callable[[], Mapping[str, Any]],
-    tables: Mapping[str, pl.DataFrame] | None = None,
-    remarks: Sequence[str] = (),
-) -> Result:
-    """Only one of `summary` and `facts` is called. With --output, the one table goes to that file."""
-    tables = dict(tables or {})
-    if getattr(options, "output", None) is not None and tables:
-        name, table = tables.popitem()
-        write_table(table, options.output)
-        remarks = [*remarks, f"Wrote {counted(table.height, 'row')} of {name} to {options.output}."]
-    if options.json:
-        return Result(as_json({**facts(), **tables}), remarks)
-    return Result([*summary(), *(table_section(name, table) for name, table in tables.items())], remarks)
+# The others are headed by their names.
+_TITLES = {
+    "compare": "Nested models",
+    "contributions": "Contributions to the linear predictor",
+    "effects": "Effects, by likelihood ratio",
+    "hosmer_lemeshow": "Hosmer-Lemeshow test",
+    "inverse_predict": "Inverse prediction, with Fieller's interval",
+    "marginal_effects": "Average marginal effects on the probability",
+    "predict": "Predictions",
+    "proportional_odds": "Score test of equal slopes at every cut",
+    "roc": "ROC",
+}
 
 
-def table_section(name: str, table: pl.DataFrame) -> Section:
-    """A table under the name of its call, such as "odds_ratios"."""
-    title = "ROC" if name == "roc" else name.replace("_", " ").capitalize()
-    if table.is_empty():
-        return Section(title, ["There are no rows."])
-    rest = f"The first {MOST_LINES:,} of {table.height:,} rows. For all of them, add --output FILE or --json."
-    return Section(title, [grid_of(table.head(MOST_LINES)), rest if table.height > MOST_LINES else None])
+def title_of(name: str) -> str:
+    """The heading of a printed table."""
+    return _TITLES.get(name, name.replace("_", " ").capitalize())
 
 
-def as_json(facts: Mapping[str, Any]) -> bytes:
-    """Strict JSON in UTF-8: a table is a list of rows, and NaN and infinity are null."""
-    if "notes" in facts:
-        facts = {**facts, "notes": [note.facts() for note in facts["notes"]]}
-    return msgspec.json.encode(facts, enc_hook=_plain) + b"\n"
+def error_keywords(options: Namespace) -> dict[str, Any]:
+    """The arguments that say how standard errors and intervals are made."""
+    return {"errors": options.errors, "cluster": options.cluster, "level": options.level}
 
 
-def _plain(value: object) -> object:
-    if isinstance(value, pl.DataFrame):
-        return msgspec.Raw(value.write_json())
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    raise NotImplementedError(f"{type(value).__name__} has no form in JSON")
+MODEL_TABLES: dict[str, Callable[["Model", Namespace], "DataFrame"]] = {
+    "coefficients": lambda model, options: model.coefficients(options.interval, **error_keywords(options)),
+    "odds_ratios": lambda model, options: model.odds_ratios(
+        dict(options.step), interval=options.interval, **error_keywords(options)
+    ),
+    "marginal_effects": lambda model, options: model.marginal_effects(**error_keywords(options)),
+    "effects": lambda model, _: model.effects(),
+    "whole_model": lambda model, _: model.whole_model(),
+    "measures": lambda model, _: model.measures(),
+    "confusion": lambda model, _: model.confusion(),
+    "variance_inflation": lambda model, _: model.variance_inflation(),
+    "lack_of_fit": lambda model, _: model.lack_of_fit(),
+    "hosmer_lemeshow": lambda model, options: model.hosmer_lemeshow(options.bins),
+    "proportional_odds": lambda model, _: model.proportional_odds(),
+    "residuals": lambda model, _: model.residuals(),
+}
+
+
+@dataclass(frozen=True)
+class Counting:
+    """Scores, with the thresholds at which a command counts them: those of --at, and the rule's choice."""
+
+    scores: "Scores"
+    choice: "Choice | None"
+    options: Namespace
+
+    @property
+    def thresholds(self) -> Sequence[Any]:
+        """Those of --at, or else the choice."""
+        if self.options.at:
+            return list(self.options.at)
+        return [] if self.choice is None else [self.choice]
+
+    @property
+    def main_threshold(self) -> Any:
+        """The choice, or else the first of --at, or else 0.5 if the scores give probabilities."""
+        if self.choice is not None:
+            return self.choice
+        if self.options.at:
+            return self.options.at[0]
+        return None if self.scores.scale == "score" else 0.5
+
+    def tables(self) -> dict[str, "DataFrame"]:
+        """The tables of --show, and the one that --costs implies."""
+        names = list(self.options.show)
+        if self.options.costs and self.options.output is None:
+            names.append("costs")
+        return {name: SCORE_TABLES[name](self, self.options) for name in dict.fromkeys(names)}
+
+    def facts(self, threshold: Any) -> dict[str, Any]:
+        """The notes and the counts, for --json."""
+        options = self.options
+        facts: dict[str, Any] = {"notes": self.scores.notes, "at": None, "groups": None}
+        if threshold is not None:
+            facts["at"] = self.scores.at(*(options.at or [threshold]), prevalence=options.prevalence)
+        if options.per:
+            facts["groups"] = self.scores.at(threshold, by=options.per, prevalence=options.prevalence)
+        return facts
+
+
+def given_costs(options: Namespace) -> str:
+    """--costs as a rule."""
+    costs: str = options.costs
+    return costs if costs.strip().lower().startswith(("cost", "gain")) else f"cost {costs}"
+
+
+def _costs(counting: Counting, options: Namespace) -> "DataFrame":
+    """The total cost at each threshold, by --costs or by the rule's own costs."""
+    from oddsmith.decision.rules.parse import Costs, read_rule
+
+    if options.costs is not None:
+        rule = given_costs(options)
+    elif counting.choice is not None and isinstance(read_rule(counting.choice.rule), Costs):
+        rule = counting.choice.rule
+    else:
+        raise DataError('The table of costs needs the cost of each error. Give them: --costs "fn=10 fp=1"')
+    return counting.scores.costs(rule, at=options.at, prevalence=options.prevalence, most=options.points)
+
+
+def _changes(counting: Counting, options: Namespace) -> "DataFrame":
+    """The rows whose decision differs between each threshold and the next."""
+    import polars as pl
+
+    thresholds = list(options.at or ())
+    if len(thresholds) == 1 and counting.choice is not None:
+        thresholds.insert(0, counting.choice)
+    if len(thresholds) < 2:
+        raise DataError("The table of changes compares two thresholds. Give them: --at 0.3,0.5")
+    scores = counting.scores
+    return pl.concat(
+        scores.changes(before, after).with_columns(
+            threshold_before=pl.lit(scores.threshold(before).shown),
+            threshold_after=pl.lit(scores.threshold(after).shown),
+        )
+        for before, after in pairwise(thresholds)
+    )
+
+
+SCORE_TABLES: dict[str, Callable[[Counting, Namespace], "DataFrame"]] = {
+    "at": lambda counting, options: counting.scores.at(
+        *counting.thresholds, by=options.per, prevalence=options.prevalence
+    ),
+    "sweep": lambda counting, options: counting.scores.sweep(most=options.points),
+    "decisions": lambda counting, _: counting.scores.decisions(*counting.thresholds),
+    "changes": _changes,
+    "roc": lambda counting, options: counting.scores.roc(most=options.points),
+    "precision_recall": lambda counting, options: counting.scores.precision_recall(most=options.points),
+    "lift": lambda counting, options: counting.scores.lift(bins=options.bins),
+    "calibration": lambda counting, options: counting.scores.calibration(options.bins),
+    "calibration_line": lambda counting, _: counting.scores.calibration_line(),
+    "costs": _costs,
+    "net_benefit": lambda counting, options: counting.scores.net_benefit(prevalence=options.prevalence),
+    "intervals": lambda counting, options: counting.scores.intervals(
+        counting.main_threshold, prevalence=options.prevalence
+    ),
+}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 
 def number(text: str) -> float:
+    """A finite number."""
     try:
         value = float(text)
     except ValueError:
@@ -18,10 +19,13 @@ def number(text: str) -> float:
 
 def share(text: str) -> float:
     """A fraction, or a percent with its sign."""
-    return float(f"{number(text[:-1])!r}e-2") if re.fullmatch(r"[0-9.]+%", text) else number(text)
+    if re.fullmatch(r"[0-9.]+%", text):
+        return float(f"{number(text[:-1])!r}e-2")  # Dividing by 100 would round twice.
+    return number(text)
 
 
 def whole(least: int) -> Callable[[str], int]:
+    """A reader of whole numbers from `least`."""
     def read(text: str) -> int:
         if not (text.isdecimal() and len(text) < 20 and int(text) >= least):
             raise ArgumentTypeError(f"{text!r:.60} isn't a whole number from {least}.")
@@ -31,14 +35,17 @@ def whole(least: int) -> Callable[[str], int]:
 
 
 def words(text: str) -> list[str]:
+    """A list with commas between its items."""
     return [word.strip() for word in text.split(",")]
 
 
 def lines(text: str) -> list[int]:
+    """Line numbers, counted from 1."""
     return [whole(1)(word) for word in words(text)]
 
 
 def numbers(text: str) -> list[float]:
+    """A list of numbers."""
     return [number(word) for word in words(text)]
 
 
@@ -57,10 +64,12 @@ def _threshold(word: str) -> float | str:
 
 
 def sheet(text: str) -> str | int:
+    """A sheet's number, or else its name."""
     return int(text) if text.isdecimal() and len(text) < 4 else text
 
 
 def group(text: str) -> tuple[str, tuple[int, ...] | None]:
+    """A name and an optional shape, as in pixel=28x28."""
     name, _, shape = text.partition("=")
     if not name or not re.fullmatch(r"([0-9]{1,9}(x[0-9]{1,9})*)?", shape.lower()):
         raise ArgumentTypeError(f"{text!r:.60} isn't a name and a shape. Write it as in pixel=28x28.")
@@ -68,16 +77,20 @@ def group(text: str) -> tuple[str, tuple[int, ...] | None]:
 
 
 def step(text: str) -> tuple[str, float | str | tuple[float | str, float | str]]:
+    """A column and the step of its odds ratio, as in Income=100, Age=30:40 or Age=range."""
     name, _, size = text.rpartition("=")
     if not name:
         raise ArgumentTypeError(f"{text!r:.60} names no column. Write Income=100, Age=30:40 or Age=range.")
     if size in ("range", "round"):
         return name, size
     start, colon, stop = size.partition(":")
-    return name, (_number_or_text(start), _number_or_text(stop)) if colon else number(size)
+    if colon:
+        return name, (_number_or_text(start), _number_or_text(stop))
+    return name, number(size)
 
 
 def setting(text: str) -> tuple[str, float | str]:
+    """A column and a value, as in Home=rent."""
     name, _, value = text.partition("=")
     if not (name and value):
         raise ArgumentTypeError(f"{text!r:.60} isn't a column and a value. Write it as in Home=rent.")

@@ -12,8 +12,8 @@ from oddsmith.cli.files import check_outputs, given, source_options
 from oddsmith.cli.reports import report_scores
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, parsed_rule, rule_keywords
-from oddsmith.cli.score_tables import counted_facts, main_threshold, score_tables
-from oddsmith.cli.tables import answer
+from oddsmith.cli.tables import Counting
+from oddsmith.cli.answers import answer
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.parse import Fixed
 from oddsmith.decision.scores import Scores, scores
@@ -24,6 +24,7 @@ from oddsmith.present.summary.scores import groups_section, scores_sections
 
 
 def run(options: Namespace) -> Result:
+    """Judge a column of scores against a column of labels, and apply any rule."""
     check_outputs(options)
     check_rule(options, ("confidence", "among"))
     ((scale, column),) = given(options, "logit", "probability", "score").items()
@@ -31,31 +32,33 @@ def run(options: Namespace) -> Result:
     found = scores_in(column)
     announce("Counting")
     choice = _choose(found, options)
-    threshold = main_threshold(found, options, choice)
+    counting = Counting(found, choice, options)
+    threshold = counting.main_threshold
     if options.per is not None and threshold is None:
         raise DataError("--per counts the decisions at a threshold. Give one with --at or --rule.")
-    tables = score_tables(found, options, choice)
-    compared = options.compare and _comparison(found, scores_in(options.compare), options, threshold)
+    tables = counting.tables()
+    compared = None
+    if options.compare:
+        compared = _comparison(found, scores_in(options.compare), options, threshold)
 
     def summary() -> list[Section]:
         sections = scores_sections(found, choice, options.at or (), options.prevalence)
         if options.per is not None:
             sections.append(groups_section(found, threshold, options.per, options.prevalence))
-        if options.compare:
-            sections.append(
-                Section(f"Paired comparison: a is {column}, b is {options.compare}", [grid_of(compared)])
-            )
+        if compared is not None:
+            title = f"Paired comparison: a is {column}, b is {options.compare}"
+            sections.append(Section(title, [grid_of(compared)]))
         return sections
 
     def facts() -> dict[str, Any]:
         about = {"labels": found.labels, "event": found.labels[1], "measures": found.measures()}
-        return {**about, **counted_facts(found, options, threshold), "choice": choice, "compare": compared}
+        return {**about, **counting.facts(threshold), "choice": choice, "compare": compared}
 
     return answer(options, summary, facts, tables, report_scores(found, options, threshold))
 
 
 def _reader(options: Namespace, scale: str, column: str) -> Callable[[str], Scores]:
-    """Reads the table once, and gives the scores in any of its columns."""
+    """Read the table once, and return a call that gives the scores in any of its columns."""
     roles = {"weights": options.weights, "by": options.by, "time": options.time}
     named = [each for each in (options.label, column, *roles.values(), options.per, options.compare) if each]
     has_costs = bool("cost" in (options.rule or "") or options.costs)  # They may name any column.

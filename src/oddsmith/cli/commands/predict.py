@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
 
 import polars as pl
 
@@ -13,7 +12,7 @@ from oddsmith.base.progress import announce
 from oddsmith.base.words import counted, listed
 from oddsmith.cli.files import are_images, check_outputs, open_data, source_options
 from oddsmith.cli.results import Result
-from oddsmith.cli.tables import as_json
+from oddsmith.cli.answers import as_json
 from oddsmith.columns.groups import gather_groups
 from oddsmith.columns.numbers import cell_numbers
 from oddsmith.columns.options import Groups
@@ -24,7 +23,10 @@ from oddsmith.notes.note import Note
 from oddsmith.storage.file import load
 
 
-class _Scored(NamedTuple):
+@dataclass(frozen=True)
+class _ScoredPartition:
+    """The input's columns to repeat, the predictions, and the table whose format the output follows."""
+
     kept: pl.DataFrame
     predictions: pl.DataFrame
     written: FrameTable
@@ -32,7 +34,7 @@ class _Scored(NamedTuple):
 
 @dataclass
 class _Tally:
-    """What the pieces have shown so far."""
+    """What the partitions have shown so far."""
 
     rows: int = 0
     problems: int = 0
@@ -41,7 +43,8 @@ class _Tally:
     notes: tuple[Note, ...] = ()
     renamed: tuple[str, ...] = ()
 
-    def add(self, scored: _Scored) -> pl.DataFrame:
+    def add(self, scored: _ScoredPartition) -> pl.DataFrame:
+        """Count a partition, and return its rows as they are to be written."""
         problems = scored.predictions["problem"]
         if problems.count() and not self.problems:
             first = problems.is_not_null().arg_max() or 0
@@ -49,13 +52,14 @@ class _Tally:
         self.rows += len(problems)
         self.problems += problems.count()
         self.unscored += scored.predictions["probability"].null_count()
-        self.notes = tuple(dict.fromkeys(self.notes + scored.written.notes))
+        self.notes = tuple(dict.fromkeys(self.notes + scored.written.metadata.notes))
         names = _free_names(scored.predictions.columns, scored.kept.columns)
         self.renamed = () if names == scored.predictions.columns else tuple(names)
         renamed = (series.alias(name) for series, name in zip(scored.predictions, names, strict=True))
         return pl.DataFrame([*scored.kept, *renamed])
 
     def remarks(self, output: str | None) -> list[str]:
+        """What standard error says at the end."""
         remarks = [note.message for note in self.notes]
         if self.renamed:
             remarks.append(
@@ -71,19 +75,22 @@ class _Tally:
 
 
 def run(options: Namespace) -> Result:
+    """Score a table one partition at a time, and write each row with its prediction."""
     if options.output == "-":
         options.output = None
     check_outputs(options, SCORED_ROWS)
-    model, reading = load(options.model), source_options(options)
-    groups = reading.pop("groups")
-    source = open_new(model.equations, open_data(options), reading, once=True)
+    fitted = load(options.model)
+    reading = source_options(options)
+    groups = reading.pop("groups") or {}
+    source = open_new(fitted.equations, open_data(options), reading, once=True)
     announce("Scoring")
-    score = partial(_score, model.predictor(options.interval), groups or {}, ["pixel"] * are_images(options))
-    tally, remarks = _Tally(), list[str]()
-    pieces = each_table(score, source)
-    # The first piece is scored now, so that a mistake is reported before anything is printed.
-    first = next(pieces)
-    tables = map(tally.add, chain([first], pieces))
+    hidden = ["pixel"] if are_images(options) else []
+    partitions = each_table(partial(_score, fitted.predictor(options.interval), groups, hidden), source)
+    # The first is scored now, so that a mistake is reported before anything is printed.
+    first = next(partitions)
+    tally = _Tally()
+    tables = map(tally.add, chain([first], partitions))
+    remarks: list[str] = []
 
     def write() -> None:
         write_tables(tables, options.output, like=first.written, kind=SCORED_ROWS)
@@ -103,17 +110,18 @@ def run(options: Namespace) -> Result:
 
 def _score(
     predict: Callable[[Table], pl.DataFrame], groups: Groups, hidden: list[str], table: Table
-) -> _Scored:
-    written = table.loaded
-    assert written is not None
-    grouped = table.with_frame(gather_groups(written.frame, groups, written.given.decimal, cell_numbers))
-    kept = pl.DataFrame([table.shown(name) for name in table.names if name not in hidden])
-    return _Scored(kept, predict(grouped), written)
+) -> _ScoredPartition:
+    assert isinstance(table, FrameTable)
+    decimal = table.metadata.options.decimal
+    grouped = table.with_frame(gather_groups(table.frame, groups, decimal, cell_numbers))
+    kept = pl.DataFrame([table.labelled_series(name) for name in table.names if name not in hidden])
+    return _ScoredPartition(kept, predict(grouped), table)
 
 
 def _free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
     """The new columns' names, all with one prefix if any of them is in use."""
-    used, names = {name.strip().casefold() for name in taken}, list(wanted)
+    used = {name.strip().casefold() for name in taken}
+    names = list(wanted)
     while used.intersection(map(str.casefold, names)):
         names = [f"new_{name}" for name in names]
     return names

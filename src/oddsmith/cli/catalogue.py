@@ -1,15 +1,18 @@
-"""The commands and their arguments. Each command runs in the module of its name, imported only then."""
+"""The commands and their arguments. Each runs in its module of `commands/`, imported only then."""
 
 from argparse import ArgumentParser
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from oddsmith.cli import options, values
 
 Arguments = Callable[[ArgumentParser], None]
 
 
-class Command(NamedTuple):
+@dataclass(frozen=True)
+class Command:
+    """What the help says of a command, and the function that declares its arguments."""
+
     purpose: str
     usage: str
     example: str
@@ -20,6 +23,7 @@ COMMANDS: dict[str, Command] = {}
 
 
 def command(name: str, purpose: str, usage: str, example: str) -> Callable[[Arguments], Arguments]:
+    """Enter a command in `COMMANDS`, with the decorated function to declare its arguments."""
     def register(add_arguments: Arguments) -> Arguments:
         COMMANDS[name] = Command(purpose, usage, example, add_arguments)
         return add_arguments
@@ -37,7 +41,7 @@ def command(name: str, purpose: str, usage: str, example: str) -> Callable[[Argu
 def _fit(parser: ArgumentParser) -> None:
     options.add_fit_options(parser)
     options.add_rule_options(parser)
-    options.add_show_options(parser, options.MODEL_TABLES)
+    options.add_model_tables(parser)
     add = parser.add_argument
     options.add_common(add, "--save", "--report", "--report-rows")
     add("--interval", choices=("wald", "profile"), help="show the coefficients, with such intervals")
@@ -59,12 +63,12 @@ def _fit(parser: ArgumentParser) -> None:
 )
 def _analyse(parser: ArgumentParser) -> None:
     options.add_fit_options(parser)
-    options.add_show_options(parser, options.ANALYSIS_TABLES)
+    options.add_model_tables(parser)
     add = parser.add_argument_group("intervals").add_argument
     add("--interval", choices=("wald", "profile"), help="for coefficients and odds ratios")
     add("--errors", metavar="KIND", help="sandwich standard errors: HC0 (or robust), HC1 or HC3")
     add("--cluster", metavar="COLUMN", help="rows with the same value here are dependent")
-    add("--level", type=values.share, default=0.95, metavar="SHARE", help="of the intervals (0.95)")
+    add("--level", type=values.share, metavar="SHARE", help="of the intervals (0.95)")
     add = parser.add_argument_group("other models").add_argument
     add("--against", metavar="FORMULA", help="test against a smaller or larger model")
     add("--stepwise", choices=("aicc", "bic"), nargs="?", const="aicc", help="choose terms by this (aicc)")
@@ -73,11 +77,11 @@ def _analyse(parser: ArgumentParser) -> None:
     options.add_common(add, "--save")
     add = parser.add_argument_group("predictions").add_argument
     add("--predict", metavar="FILE", help="score these rows, with intervals")
-    add("--row", type=values.whole(0), action="append", metavar="N", help="split this row's logit by term")
+    add("--row", type=values.whole(0), action="append", metavar="N", help="each term's part in this row")
     add("--inverse", type=values.thresholds, metavar="SHARES", help="find what gives these probabilities")
     add("--variable", metavar="COLUMN", help="the number that --inverse solves for")
     options.repeatable(add, "--at", values.setting, "COLUMN=VALUE", "where --inverse holds another variable")
-    add("--bins", type=values.whole(3), default=10, metavar="N", help="Hosmer-Lemeshow's groups (10)")
+    add("--bins", type=values.whole(3), metavar="N", help="Hosmer-Lemeshow's groups (10)")
 
 
 @command(
@@ -107,7 +111,7 @@ def _threshold(parser: ArgumentParser) -> None:
     add("--compare", metavar="COLUMN", help="test against a second model's scores, of the same kind")
     options.add_count_options(parser)
     options.add_rule_options(parser)
-    options.add_show_options(parser, options.SCORE_TABLES)
+    options.add_score_tables(parser)
     options.add_source_options(parser, images=False)
     options.add_common(parser.add_argument, "--report", "--report-rows", "--seed")
 
@@ -159,14 +163,14 @@ def _evaluate(parser: ArgumentParser) -> None:
     add("--event", metavar="LABEL", help="of many labels, the one that --at, --per and --show are for")
     options.add_common(add, "--prevalence", "--report", "--report-rows")
     options.add_count_options(parser)
-    options.add_show_options(parser, options.SCORE_TABLES)
+    options.add_score_tables(parser)
     options.add_source_options(parser)
 
 
 @command("show", "Print a saved model's summary", "MODEL", "credit.json --show coefficients")
 def _show(parser: ArgumentParser) -> None:
     options.add_common(parser.add_argument, "model", "--report", "--report-rows")
-    options.add_show_options(parser, options.MODEL_TABLES)
+    options.add_model_tables(parser)
 
 
 @command("describe", "Show how each column of a table is understood", "DATA", "credit.csv")

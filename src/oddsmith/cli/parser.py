@@ -9,11 +9,12 @@ from typing import NoReturn
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.version import __version__
-from oddsmith.cli.commands import COMMANDS
+from oddsmith.cli.catalogue import COMMANDS
 from oddsmith.cli.results import say
 
 
 class _Parser(ArgumentParser):
+    """Raises a mistake as our own error, where argparse would print its usage and exit."""
     def error(self, message: str) -> NoReturn:
         message = message.removeprefix("argument ")
         message = message.replace("the following arguments are required:", "missing")
@@ -21,6 +22,7 @@ class _Parser(ArgumentParser):
 
 
 def parser_of(name: str) -> ArgumentParser:
+    """The parser of one command."""
     known = COMMANDS[name]
     parser = _Parser(
         prog=f"oddsmith {name}",
@@ -37,6 +39,7 @@ def parser_of(name: str) -> ArgumentParser:
 
 
 def overview() -> str:
+    """What `oddsmith --help` prints."""
     lines = [f"  {name:<11}{known.purpose}" for name, known in COMMANDS.items()]
     return "\n".join(
         [
@@ -54,7 +57,8 @@ def parse(arguments: Sequence[str]) -> Namespace:
     """The options of one command. Help and the version are printed here, and end the program."""
     name, *rest = arguments or ["--help"]
     if name == "help" and rest:
-        name, rest = rest[0], ["--help"]
+        name = rest[0]
+        rest = ["--help"]
     if name in ("-h", "--help", "help", "--version"):
         say(f"oddsmith {__version__}" if name == "--version" else overview())
         sys.exit(0)

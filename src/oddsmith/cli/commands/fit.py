@@ -10,27 +10,35 @@ from oddsmith.cli.fitting import fit_keywords
 from oddsmith.cli.models import model_answer
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, rule_keywords
-from oddsmith.model.fitted import FittedModel
+from oddsmith.api.model import Model
 from oddsmith.sampling.splits import Split
 
 
 def run(options: Namespace) -> Result:
+    """Fit a model, recalibrate it and choose its threshold if asked to, and answer with its summary."""
     check_outputs(options)
     check_rule(options)
     keywords = fit_keywords(options)
-    split = keywords["split"]
-    if options.confidence is not None and not (split.shares[1] if isinstance(split, Split) else split):
+    if options.confidence is not None and not _may_have_validation_rows(keywords["split"]):
         raise RuleError(
             "A confidence needs validation rows that the fit never sees. Set some aside: --split 60/20/20"
         )
-    return model_answer(_finished(fit(open_data(options), options.target, **keywords), options), options)
-
-
-def _finished(model: FittedModel, options: Namespace) -> FittedModel:
+    model = fit(open_data(options), options.target, **keywords)
     if options.recalibrate:
         model = model.recalibrate(options.recalibrate)
-    if options.rule is None:
-        return model
+    if options.rule is not None:
+        model = _decided(model, options)
+    return model_answer(model, options)
+
+
+def _may_have_validation_rows(split: Split | str | None) -> bool:
+    """A column of splits may, and shares say so before any row is read."""
+    if isinstance(split, Split):
+        return split.shares[1] > 0
+    return split is not None
+
+
+def _decided(model: Model, options: Namespace) -> Model:
     try:
         return model.decide(options.rule, **rule_keywords(options))
     except OddsmithError as error:

@@ -9,7 +9,7 @@ from oddsmith.base.words import counted
 from oddsmith.cli.files import check_outputs, given, open_data, reading_options
 from oddsmith.cli.fitting import split_of
 from oddsmith.cli.results import Result
-from oddsmith.cli.tables import answer
+from oddsmith.cli.answers import answer
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Grid, Section
 
@@ -18,6 +18,7 @@ _PRINTED = ("term", "df", "statistic", "p_value", "fdr_p_value", "misclassificat
 
 
 def run(options: Namespace) -> Result:
+    """Fit each column alone against the label, and print the strongest."""
     check_outputs(options)
     roles = given(options, "event", "ordered", "weights", "seed")
     split = split_of(options)

@@ -2,13 +2,15 @@
 
 from argparse import Namespace
 from dataclasses import replace
+from typing import Any
 
+from oddsmith.api.model import Model
 from oddsmith.base.errors import RuleError
+from oddsmith.cli.answers import answer
 from oddsmith.cli.files import check_outputs, open_data, source_options
 from oddsmith.cli.models import model_facts, write_outputs
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, rule_keywords
-from oddsmith.cli.tables import answer
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.cost_matrix import is_cost_matrix
 from oddsmith.decision.rules.parse import Band, Fixed, Limit, read_rule
@@ -20,35 +22,41 @@ from oddsmith.storage.file import load
 
 
 def run(options: Namespace) -> Result:
+    """Apply a rule to a saved model, on labelled rows if there are any."""
     check_outputs(options)
     check_rule(options)
-    model = load(options.model)
-    scored = None if options.data is None else model.scored(open_data(options), **source_options(options))
-    if scored is None and model.kind == "binary":
-        decided = _without_rows(model, options)
+    fitted = load(options.model)
+    scores = None
+    if options.data is None:
+        decided = _without_rows(fitted, options)
     else:
-        decided = model.decide(options.rule, data=scored, **rule_keywords(options))
-    scores = None if scored is None else decided.scores(scored)
+        scored = fitted.scored(open_data(options), **source_options(options))
+        decided = fitted.decide(options.rule, data=scored, **rule_keywords(options))
+        if decided.choice is not None:
+            scores = decided.scores(scored)
     notes = () if scores is None else scores.notes
-    remarks = write_outputs(decided, options) or [
-        "Nothing was saved. To keep these decisions, add --save FILE."
-    ]
+    remarks = write_outputs(Model(decided), options)
+    if not remarks:
+        remarks = ["Nothing was saved. To keep these decisions, add --save FILE."]
 
     def summary() -> list[Section]:
         if decided.choice is None:
             return costs_section(decided)
         return [*notes_section(notes), choice_section(decided.choice, scores)]
 
-    return answer(options, summary, lambda: {**model_facts(decided), "notes": notes}, remarks=remarks)
+    def facts() -> dict[str, Any]:
+        return {**model_facts(Model(decided)), "notes": notes}
+
+    return answer(options, summary, facts, remarks=remarks)
 
 
-def _without_rows(model: FittedModel, options: Namespace) -> FittedModel:
-    """A number needs no rows, and neither does the rule that made the file's own choice."""
-    if not is_cost_matrix(options.rule):
-        if isinstance(read_rule(options.rule), Fixed):
-            return model.decide(options.rule, **rule_keywords(options))
-        if model.choice is not None and _repeats(model.choice, options):
-            return replace(model, choice=replace(model.choice, prevalence=options.prevalence))
+def _without_rows(fitted: FittedModel, options: Namespace) -> FittedModel:
+    """A number needs no rows. Nor do a matrix of costs, or the rule that made the file's own choice."""
+    rule = None if is_cost_matrix(options.rule) else read_rule(options.rule)
+    if isinstance(rule, Fixed) or fitted.policy.threshold is None:
+        return fitted.decide(options.rule, **rule_keywords(options))
+    if fitted.choice is not None and _repeats(fitted.choice, options):
+        return fitted.with_choice(replace(fitted.choice, prevalence=options.prevalence))
     raise RuleError(
         f'The rule "{options.rule}" needs labelled rows to choose from, and a model file holds none. '
         "Give some that the fit never saw with --data labelled.csv, or a number such as --rule 0.31."

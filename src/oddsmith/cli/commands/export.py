@@ -5,11 +5,12 @@ from argparse import Namespace
 from oddsmith.base.errors import DataError
 from oddsmith.cli.files import check_outputs
 from oddsmith.cli.results import Result
-from oddsmith.cli.tables import as_json
-from oddsmith.storage.file import load
+from oddsmith.cli.answers import as_json
+from oddsmith.api.model import load
 
 
 def run(options: Namespace) -> Result:
+    """Print or write a saved model's scoring formula."""
     if options.output == "-":
         options.output = None
     check_outputs(options, None)  # `export` checks the kind, once it has read --to.
@@ -22,4 +23,6 @@ def run(options: Namespace) -> Result:
     remarks = [] if options.output is None else [f"Wrote {options.output}."]
     if options.json:
         return Result(as_json({"to": options.to, "export": text, "output": options.output}), remarks)
-    return Result(() if text is None or options.output else (text.rstrip("\n") + "\n").encode(), remarks)
+    if text is None or options.output:
+        return Result((), remarks)
+    return Result((text.rstrip("\n") + "\n").encode(), remarks)

@@ -1,0 +1,134 @@
+"""`oddsmith analyse`."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from oddsmith.api.compare import compare
+from oddsmith.api.fit import fit
+from oddsmith.api.model import Model, fitted_of
+from oddsmith.base.errors import DataError, FitError, LimitError
+from oddsmith.cli.answers import answer
+from oddsmith.cli.files import check_outputs, given, open_data, reading_options, source_options
+from oddsmith.cli.fitting import fit_keywords
+from oddsmith.cli.models import model_facts, write_outputs
+from oddsmith.cli.results import Result
+from oddsmith.cli.tables import MODEL_TABLES, error_keywords
+from oddsmith.dataset import access
+from oddsmith.estimators.abilities import Ability
+from oddsmith.present.sections import Section
+from oddsmith.present.summary.scores import notes_section
+
+# What follows the coefficients when no table is named.
+_USUAL = (
+    "effects",
+    "whole_model",
+    "lack_of_fit",
+    "hosmer_lemeshow",
+    "proportional_odds",
+    "variance_inflation",
+    "marginal_effects",
+)
+# The options that ask for a table by giving what it needs.
+_ASKING = {
+    "stepwise": "steps",
+    "against": "compare",
+    "inverse": "inverse_predict",
+    "row": "contributions",
+    "predict": "predict",
+}
+# The options that mean nothing without another.
+_NEEDING = {"direction": "stepwise", "start": "stepwise", "variable": "inverse", "at": "inverse"}
+_WITH_INTERVALS = {"coefficients", "odds_ratios", "marginal_effects"}
+
+
+def run(options: Namespace) -> Result:
+    """Fit a model, and show the tables that were asked for, or else all that apply."""
+    options.show = _wanted(options)
+    check_outputs(options)
+    data = open_data(options)
+    keywords = fit_keywords(options)
+    if options.against is not None:
+        data = access.open_data(data, source_options(options))  # Standard input can be read only once.
+    model = fit(data, options.target, **keywords)
+    if options.stepwise is not None:
+        model = model.stepwise(options.stepwise, **given(options, "direction", "start"))
+    remarks = write_outputs(model, options)
+
+    calls: dict[str, Callable[[Model, Namespace], Any]] = {
+        **MODEL_TABLES,
+        "steps": lambda model, _: model.steps,
+        "compare": lambda model, options: compare(model, fit(data, options.against, **keywords)),
+        "inverse_predict": _inverse_prediction,
+        "contributions": lambda model, options: pl.concat(map(model.contributions, options.row)),
+        "predict": _predictions,
+    }
+    tables = {name: calls[name](model, options) for name in dict.fromkeys(options.show)}
+    if not tables:
+        tables = _usual_tables(model, options, remarks)
+
+    def summary() -> list[Section]:
+        return [Section(model.formula, [_about(model, options)]), *notes_section(model.notes)]
+
+    return answer(options, summary, lambda: model_facts(model), tables, remarks)
+
+
+def _wanted(options: Namespace) -> list[str]:
+    """The tables that the options name or imply."""
+    for name, needed in _NEEDING.items():
+        if getattr(options, name) and getattr(options, needed) is None:
+            raise DataError(f"--{name} goes with --{needed}. Add that, or leave --{name} out.")
+    asked = [_ASKING[name] for name in given(options, *_ASKING)]
+    if options.output is not None:
+        return options.show or asked
+    names = [*asked, *options.show]
+    # These three options must change something that is shown.
+    changes_intervals = options.interval or ((options.errors or options.cluster) and options.inverse is None)
+    if changes_intervals and names and _WITH_INTERVALS.isdisjoint(names):
+        names.append("coefficients")
+    return names
+
+
+def _inverse_prediction(model: Model, options: Namespace) -> pl.DataFrame:
+    at = dict(options.at)
+    return model.inverse_predict(options.inverse, options.variable, at=at, **error_keywords(options))
+
+
+def _predictions(model: Model, options: Namespace) -> pl.DataFrame:
+    return model.predict(options.predict, interval=options.level, **reading_options(options))
+
+
+def _usual_tables(model: Model, options: Namespace, remarks: list[str]) -> dict[str, pl.DataFrame]:
+    """What applies to this model. A mistake in the options shows in the coefficients, and is not passed over."""
+    tables = {"coefficients": MODEL_TABLES["coefficients"](model, options)}
+    for name in _USUAL:
+        if name == "proportional_odds" and not fitted_of(model).family.shares_slopes:
+            continue
+        try:
+            tables[name] = MODEL_TABLES[name](model, options)
+        except (DataError, FitError, LimitError) as error:
+            remarks.append(f"Not shown: {name.replace('_', '-')}. {error}")
+    return tables
+
+
+def _about(model: Model, options: Namespace) -> str:
+    """One sentence on the model, and on how its intervals were made."""
+    fitted = fitted_of(model)
+    text = f"{model.kind.capitalize()} model"
+    if model.event is not None:
+        text += f" of the event {model.event}"
+    estimates = "coefficients and odds ratios"
+    if not fitted.link.is_logit:
+        text += f", by the {model.link} link"
+        estimates = "coefficients"
+    if not fitted.abilities.has(Ability.STANDARD_ERRORS):
+        return f"{text}."
+    method = "profile-likelihood" if (options.interval or model.interval) == "profile" else "Wald"
+    text += f", with {options.level * 100:g}% {method} intervals for {estimates}"
+    if options.errors or options.cluster:
+        text += f" and {options.errors or 'robust'} standard errors"
+    if options.cluster:
+        text += f", clustered by {options.cluster}"
+    return f"{text}."
