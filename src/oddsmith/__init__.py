@@ -7,8 +7,10 @@ import oddsmith._moved  # noqa: F401
 from oddsmith.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from oddsmith.api.compare import compare as compare
     from oddsmith.api.fit import fit as fit
     from oddsmith.api.model import Model as Model
+    from oddsmith.api.model import load as load
     from oddsmith.api.path import path as path
     from oddsmith.api.screen import screen as screen
     from oddsmith.api.tables import describe as describe
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
     from oddsmith.decision.scores import Scores as Scores
     from oddsmith.decision.scores import scores as scores
     from oddsmith.io.images.table import images as images
-    from oddsmith.model.comparing import compare as compare
     from oddsmith.model.paths import PenaltyPath as PenaltyPath
     from oddsmith.notes.note import Note as Note
     from oddsmith.present.worksheet.page import worksheet as worksheet
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from oddsmith.solve.penalised.penalties import ElasticNet as ElasticNet
     from oddsmith.solve.penalised.penalties import Lasso as Lasso
     from oddsmith.solve.penalised.penalties import Ridge as Ridge
-    from oddsmith.storage.file import load as load
 
 
 # Names load on first use, so that a command pays only for the libraries on its own path.
@@ -45,7 +45,7 @@ _HOMES = {
     "FormulaError": "base.errors",
     "Lasso": "solve.penalised.penalties",
     "LimitError": "base.errors",
-    "Model": "model.model",
+    "Model": "api.model",
     "ModelFileError": "base.errors",
     "Note": "notes.note",
     "OddsmithError": "base.errors",
@@ -55,11 +55,11 @@ _HOMES = {
     "RuleError": "base.errors",
     "Scores": "decision.scores",
     "Split": "sampling.splits",
-    "compare": "model.comparing",
+    "compare": "api.compare",
     "describe": "api.tables",
     "fit": "api.fit",
     "images": "io.images.table",
-    "load": "storage.file",
+    "load": "api.model",
     "path": "api.path",
     "read": "api.tables",
     "scores": "decision.scores",

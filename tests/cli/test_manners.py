@@ -12,8 +12,8 @@ import pytest
 import oddsmith as od
 from oddsmith.base.progress import announce, count_pass
 from oddsmith.cli import progress
-from oddsmith.cli.parser import parse
 from oddsmith.cli.catalogue import COMMANDS
+from oddsmith.cli.parser import parse
 
 PROGRAM = [sys.executable, "-m", "oddsmith"]
 FIT = "fit credit.csv Status --event bad"

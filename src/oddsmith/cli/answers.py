@@ -45,9 +45,8 @@ def table_section(name: str, table: pl.DataFrame) -> Section:
         return Section(title_of(name), ["There are no rows."])
     sentences = []
     if table.height > MOST_LINES:
-        sentences.append(
-            f"The first {MOST_LINES:,} of {table.height:,} rows. For all of them, add --output FILE or --json."
-        )
+        shown = f"The first {MOST_LINES:,} of {table.height:,} rows."
+        sentences.append(f"{shown} For all of them, add --output FILE or --json.")
     for column, opening in _SENTENCE_COLUMNS.items():
         if name != "predict" and column in table.columns and table[column].n_unique() == 1:
             if text := table[column][0]:

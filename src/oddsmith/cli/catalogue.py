@@ -24,6 +24,7 @@ COMMANDS: dict[str, Command] = {}
 
 def command(name: str, purpose: str, usage: str, example: str) -> Callable[[Arguments], Arguments]:
     """Enter a command in `COMMANDS`, with the decorated function to declare its arguments."""
+
     def register(add_arguments: Arguments) -> Arguments:
         COMMANDS[name] = Command(purpose, usage, example, add_arguments)
         return add_arguments

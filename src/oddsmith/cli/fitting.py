@@ -9,7 +9,6 @@ from oddsmith.cli.files import source_options
 from oddsmith.sampling.splits import Split
 from oddsmith.solve.penalised.penalties import ElasticNet, Lasso, Ridge
 
-
 _PASSED_AS_THEY_ARE = ("event", "ordered", "link", "weights", "offset", "missing", "seed")
 
 

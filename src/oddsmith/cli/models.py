@@ -54,7 +54,7 @@ def _answer(model: Model, options: Namespace, remarks: list[str]) -> Result:
 def _tables_in_json(fitted: FittedModel) -> list[str]:
     """Those of the usual tables that this model has. Marginal effects stand in for odds ratios."""
     names = list(_IN_JSON)
-    if not fitted.has_rows and fitted.results.confusion is None:
+    if fitted.results.confusion_under(fitted.policy) is None:
         names.remove("confusion")
     if not fitted.link.is_logit:
         names[names.index("odds_ratios")] = "marginal_effects"

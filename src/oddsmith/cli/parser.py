@@ -15,6 +15,7 @@ from oddsmith.cli.results import say
 
 class _Parser(ArgumentParser):
     """Raises a mistake as our own error, where argparse would print its usage and exit."""
+
     def error(self, message: str) -> NoReturn:
         message = message.removeprefix("argument ")
         message = message.replace("the following arguments are required:", "missing")

@@ -26,6 +26,7 @@ def share(text: str) -> float:
 
 def whole(least: int) -> Callable[[str], int]:
     """A reader of whole numbers from `least`."""
+
     def read(text: str) -> int:
         if not (text.isdecimal() and len(text) < 20 and int(text) >= least):
             raise ArgumentTypeError(f"{text!r:.60} isn't a whole number from {least}.")

@@ -101,7 +101,7 @@ def _predictions(model: Model, options: Namespace) -> pl.DataFrame:
 
 
 def _usual_tables(model: Model, options: Namespace, remarks: list[str]) -> dict[str, pl.DataFrame]:
-    """What applies to this model. A mistake in the options shows in the coefficients, and is not passed over."""
+    """The tables that apply. A mistake in the options shows in the coefficients, and stops the command."""
     tables = {"coefficients": MODEL_TABLES["coefficients"](model, options)}
     for name in _USUAL:
         if name == "proportional_odds" and not fitted_of(model).family.shares_slopes:

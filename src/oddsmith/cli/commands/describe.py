@@ -6,11 +6,11 @@ import polars as pl
 
 from oddsmith.api.tables import load_whole
 from oddsmith.base.words import counted
+from oddsmith.cli.answers import MOST_LINES, answer
 from oddsmith.cli.files import open_data, reading_options
 from oddsmith.cli.results import Result
-from oddsmith.cli.answers import MOST_LINES, answer
-from oddsmith.columns.table import FrameTable
-from oddsmith.io.describing import describe_loaded
+from oddsmith.columns.frame_table import FrameTable
+from oddsmith.io.describe import describe_table
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Points, Section
 
@@ -18,7 +18,7 @@ from oddsmith.present.sections import Points, Section
 def run(options: Namespace) -> Result:
     """Show the type that each column is given, and what was noticed in reading it."""
     table = load_whole(open_data(options), **reading_options(options))
-    columns = describe_loaded(table)
+    columns = describe_table(table)
     facts = {"describe": columns, "rows": table.frame.height, "notes": table.metadata.notes}
     return answer(options, lambda: _sections(table, columns), lambda: facts)
 

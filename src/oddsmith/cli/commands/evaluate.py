@@ -3,13 +3,13 @@
 from argparse import Namespace
 from typing import Any
 
+from oddsmith.api.model import Model
 from oddsmith.base.progress import announce
+from oddsmith.cli.answers import answer
 from oddsmith.cli.files import check_outputs, open_data, source_options
 from oddsmith.cli.models import model_facts, write_outputs
 from oddsmith.cli.results import Result
-from oddsmith.api.model import Model
 from oddsmith.cli.tables import Counting
-from oddsmith.cli.answers import answer
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.new_data import open_new
 from oddsmith.model.scored import Scored

@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
+from oddsmith.api.model import load
 from oddsmith.base.errors import DataError
+from oddsmith.cli.answers import as_json
 from oddsmith.cli.files import check_outputs
 from oddsmith.cli.results import Result
-from oddsmith.cli.answers import as_json
-from oddsmith.api.model import load
 
 
 def run(options: Namespace) -> Result:

@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from oddsmith.api.fit import fit
+from oddsmith.api.model import Model
 from oddsmith.base.errors import OddsmithError, RuleError
 from oddsmith.base.words import option
 from oddsmith.cli.files import check_outputs, open_data
@@ -10,7 +11,6 @@ from oddsmith.cli.fitting import fit_keywords
 from oddsmith.cli.models import model_answer
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, rule_keywords
-from oddsmith.api.model import Model
 from oddsmith.sampling.splits import Split
 
 

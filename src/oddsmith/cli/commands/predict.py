@@ -10,13 +10,14 @@ import polars as pl
 
 from oddsmith.base.progress import announce
 from oddsmith.base.words import counted, listed
+from oddsmith.cli.answers import as_json
 from oddsmith.cli.files import are_images, check_outputs, open_data, source_options
 from oddsmith.cli.results import Result
-from oddsmith.cli.answers import as_json
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.groups import gather_groups
 from oddsmith.columns.numbers import cell_numbers
 from oddsmith.columns.options import Groups
-from oddsmith.columns.table import FrameTable, Table
+from oddsmith.columns.table import Table
 from oddsmith.io.writing import SCORED_ROWS, write_tables
 from oddsmith.model.new_data import each_table, open_new
 from oddsmith.notes.note import Note

@@ -6,10 +6,10 @@ import polars as pl
 
 from oddsmith.api.screen import screen
 from oddsmith.base.words import counted
+from oddsmith.cli.answers import answer
 from oddsmith.cli.files import check_outputs, given, open_data, reading_options
 from oddsmith.cli.fitting import split_of
 from oddsmith.cli.results import Result
-from oddsmith.cli.answers import answer
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Grid, Section
 

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
+from oddsmith.api.model import load
 from oddsmith.cli.files import check_outputs
 from oddsmith.cli.models import model_answer
 from oddsmith.cli.results import Result
-from oddsmith.api.model import load
 
 
 def run(options: Namespace) -> Result:

@@ -8,12 +8,12 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
+from oddsmith.cli.answers import answer
 from oddsmith.cli.files import check_outputs, given, source_options
 from oddsmith.cli.reports import report_scores
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, parsed_rule, rule_keywords
 from oddsmith.cli.tables import Counting
-from oddsmith.cli.answers import answer
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.parse import Fixed
 from oddsmith.decision.scores import Scores, scores

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from oddsmith.base.file_kinds import PAGE
+from oddsmith.cli.answers import as_json
 from oddsmith.cli.files import check_outputs, given
 from oddsmith.cli.results import Result
-from oddsmith.cli.answers import as_json
 from oddsmith.present.worksheet.page import worksheet
 
 
