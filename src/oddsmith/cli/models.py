@@ -81,7 +81,7 @@ def _held_out_intervals(fitted: FittedModel) -> dict[str, pl.DataFrame]:
     """Every figure at the model's threshold, with its interval, in each split that the fit never saw."""
     threshold = fitted.policy.threshold
     held_out = fitted.parts[1:]
-    if threshold is None or not held_out or not fitted.has_rows:
+    if fitted.event is None or threshold is None or not held_out or not fitted.has_rows:
         return {}
     tables = [
         fitted.scores(split).intervals(threshold).select(pl.lit(split).alias("split"), pl.all())

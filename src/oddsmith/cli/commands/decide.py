@@ -53,7 +53,7 @@ def run(options: Namespace) -> Result:
 def _without_rows(fitted: FittedModel, options: Namespace) -> FittedModel:
     """A number needs no rows. Nor do a matrix of costs, or the rule that made the file's own choice."""
     rule = None if is_cost_matrix(options.rule) else read_rule(options.rule)
-    if isinstance(rule, Fixed) or fitted.policy.threshold is None:
+    if isinstance(rule, Fixed) or fitted.event is None:
         return fitted.decide(options.rule, **rule_keywords(options))
     if fitted.choice is not None and _repeats(fitted.choice, options):
         return fitted.with_choice(replace(fitted.choice, prevalence=options.prevalence))

@@ -27,7 +27,7 @@ def run(options: Namespace) -> Result:
     announce("Scoring")
     scored = fitted.scored(table, options.label)
     asks_about_one_label = any((options.show, options.per, options.at, options.costs, options.event))
-    if fitted.policy.threshold is not None or asks_about_one_label:
+    if fitted.event is not None or asks_about_one_label:
         return _one_against_the_rest(fitted, scored, options)
     remarks = write_outputs(Model(fitted), options, scored)
     return answer(
