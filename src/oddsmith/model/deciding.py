@@ -18,7 +18,7 @@ from oddsmith.decision.rules.choice import Choice, usual_choice, verdicts
 from oddsmith.decision.rules.cost_matrix import CostMatrix
 from oddsmith.decision.thresholds import SLACK
 from oddsmith.formula.values import Rows, Values, split_into_blocks
-from oddsmith.inference.effects.predictions import logit_limits
+from oddsmith.inference.effects.predictions import log_odds_limits
 from oddsmith.inference.equations import Equations
 from oddsmith.model.scored import label_series, most_probable
 
@@ -74,7 +74,9 @@ class Policy:
 
     def limits(self, values: Values, logits: Floats, level: float) -> pl.DataFrame:
         """Intervals for the probabilities of `predictions`."""
-        ends = dict(zip(("lower", "upper"), logit_limits(self.equations, values, logits, level), strict=True))
+        ends = dict(
+            zip(("lower", "upper"), log_odds_limits(self.equations, values, logits, level), strict=True)
+        )
         if len(self.equations.labels) == 2:
             mend = np.asarray if self.recalibration is None else self.recalibration.logits
             lower, upper = np.sort([sigmoid(mend(end[0])) for end in ends.values()], axis=0)
