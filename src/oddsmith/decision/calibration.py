@@ -68,7 +68,7 @@ def line_table(sample: Sample, level: float) -> pl.DataFrame:
     """The intercept with the slope held at 1 (ideally 0), then the slope (ideally 1) and its intercept."""
     sweep = sample.swept
     events, others = np.diff(sweep.tp), np.diff(sweep.fp)
-    logits = certain_where_right(sample.logits(sweep.levels), events, others)
+    logits = certain_where_right(sample.log_odds(sweep.levels), events, others)
     estimates, errors = np.full(3, np.nan), np.full(3, np.nan)
     for places, slope in (([0], False), ([2, 1], True)):
         if line := logistic_line(logits, events, others, slope=slope):

@@ -8,7 +8,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.tables import frame
 from oddsmith.decision.measures import divide
-from oddsmith.decision.rules.costs import spending
+from oddsmith.decision.rules.costs import cell_costs
 from oddsmith.decision.rules.parse import Costs
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.tables import cuts_of, stops_table, threshold_columns
@@ -46,7 +46,7 @@ def cost_table(
         stops = slice(None) if where is None else where
         table = stops_table(sample, where, lambda counts: {})
     counts = sweep.counts(stops)
-    total = spending(sample, costs, stops).restated(prevalence, counts).total
+    total = cell_costs(sample, costs, stops).restated(prevalence, counts).total
     name, total = ("gain", 0.0 - total) if costs.as_gain else ("cost", total)
     figures = {
         name: total,

@@ -15,7 +15,8 @@ from oddsmith.base.words import counted, option, spelt
 from oddsmith.columns.frames import check_index, to_series
 from oddsmith.decision.recalibration import Recalibration, finite_logits
 from oddsmith.decision.sweep import Sweep, in_order, sweep_of
-from oddsmith.decision.thresholds import SLACK, Axis, Ratings, Scale
+from oddsmith.decision.thresholds import SLACK, Axis, Ratings, Scale, Threshold
+from oddsmith.decision.measures import Counts
 from oddsmith.notes.note import Note
 
 
@@ -123,6 +124,10 @@ class Sample:
         places[order] = running((keys[1:] != keys[:-1]).astype(np.intp))
         return places
 
+    def counts_at(self, threshold: Threshold) -> Counts:
+        """The four counts at one threshold, as plain numbers."""
+        return self.swept.counts(self.swept.stop(threshold.cut)).each(lambda cell: cell.item())
+
     def weight_of(self, flags: Flags) -> float:
         total = np.count_nonzero(flags) if self.frequencies is None else self.frequencies[flags].sum()
         return int(total) if self.whole else float(total)
@@ -152,7 +157,7 @@ class Sample:
                 f"kept. Give fewer rows, or read them into memory with {option('stream', False)}."
             )
 
-    def logits(self, values: Floats) -> Floats:
+    def log_odds(self, values: Floats) -> Floats:
         """Scores as the logits of the probabilities to report, so after any recalibration."""
         if self.recalibration is not None:
             return self.recalibration.logits(self.recalibration_input(values))
@@ -169,7 +174,7 @@ class Sample:
     def probabilities(self, values: Floats) -> Floats:
         if self.scale == "probability" and self.recalibration is None:
             return values
-        return sigmoid(self.logits(values))  # type: ignore[no-any-return]
+        return sigmoid(self.log_odds(values))  # type: ignore[no-any-return]
 
     def recalibration_input(self, values: Floats) -> Floats:
         """Logits, kept finite where a probability is 0 or 1. Other scales stay as they are."""

@@ -23,7 +23,8 @@ from oddsmith.decision.inputs import ScoreReading, read_rows
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules import apply_rule
-from oddsmith.decision.rules.choice import Choice, fixed_review, fixed_threshold
+from oddsmith.decision.rules.choice import Choice
+from oddsmith.decision.rules.given import fixed_review, fixed_threshold
 from oddsmith.decision.rules.parse import Fixed, read_costs, read_rule
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sentences import describe_counts
@@ -40,64 +41,8 @@ MOST_RESAMPLES = 1_000_000
 MOST_BINS = 100_000
 
 
-@checks_keywords
-def scores(
-    labels: Any,
-    *unnamed: Any,
-    logit: Any = None,
-    probability: Any = None,
-    score: Any = None,
-    direction: str = "higher",
-    event: Any = None,
-    weights: Any = None,
-    by: Any = None,
-    time: Any = None,
-    table: Any = None,
-    seed: int = 0,
-    **options: Unpack[SourceOptions],
-) -> "Scores":
-    """Labels, with one of `logit`, `probability` or `score`, which is on any scale or an ordered rating.
-
-    `direction="lower"` says that a `score` is lower in events, so that an alarm is `score <= threshold`.
-    `weights` are frequencies; an SPSS file's own are used unless they are given, or False.
-    `by` names each row's subject and `time` puts the rows in order, for guarantees
-    and intervals. With a `table`, any of these may be a column's name, here and in later calls. A table
-    may be a path, a LazyFrame or a Dask DataFrame, with the `options` of `fit` for reading and streaming.
-
-    >>> scores([0, 0, 1, 1, 1], logit=[-2, -0.5, 0, 0.5, 2]).choose("min fn", among=[0.3, 0.5, 0.7]).threshold
-    0.5
-    """
-    if unnamed:
-        raise DataError(
-            "The scores were given without their scale. Name it: scores(labels, probability=...), "
-            "logit=..., or score=... for any other scale."
-        )
-    scales = {"logit": logit, "probability": probability, "score": score}
-    reading = ScoreReading(event, seed, _is_lower(direction, score), file_weight=weights is None)
-    others = {"weights": None if weights is False else weights, "by": by, "time": time}
-    given = {"table": table, "labels": labels, **scales, **others}
-    check_aligned(given)
-    index = index_of(*given.values())
-    if options or is_source(table):
-        from oddsmith.decision.table_scores import table_fields
-
-        return Scores(**table_fields(table, options, labels, scales, others, reading), index=index)
-    return Scores(**read_rows(labels, scales, others, table, reading), index=index)
-
-
-def _is_lower(direction: object, score: object) -> bool:
-    if not isinstance(direction, str) or direction not in ("higher", "lower"):
-        raise DataError(f'direction is {direction!r:.60}. Say whether events score "higher" or "lower".')
-    if direction == "lower" and score is None:
-        raise DataError(
-            "A probability or a logit is the event's, so it is higher in events. Name the other label as "
-            f"the event, or give the numbers as {spelt('score=', '--score')}."
-        )
-    return direction == "lower"
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Scores(Sample):
+class LabelledScores(Sample):
     """An alarm is `score >= threshold`, or `score <= threshold` for scores that are lower in events.
 
     A threshold is a number, a Choice, a rating's name, or text such as "logit 2.5".
@@ -123,7 +68,7 @@ class Scores(Sample):
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
-        return overall.notes(self)
+        return overall.notes_on(self)
 
     def threshold(self, given: Any) -> Threshold:
         """Where a given threshold falls among these scores."""
@@ -374,7 +319,7 @@ class Scores(Sample):
         """The calibration intercept (ideally 0) and slope (ideally 1), with intervals."""
         return calibration.line_table(self, share(level, "level", 0.95))
 
-    def recalibrate(self, method: str | Recalibration = "logistic") -> "Scores":
+    def recalibrate(self, method: str | Recalibration = "logistic") -> "LabelledScores":
         """The same ranking with better probabilities, by a map learnt here or on other rows.
 
         Thresholds are then typed and shown as those probabilities. A Choice keeps its decisions.
@@ -382,9 +327,9 @@ class Scores(Sample):
         learnt = method if isinstance(method, Recalibration) else Recalibration.fit(self, method).rising()
         return replace(self, recalibration=learnt)
 
-    def compare(self, other: "Scores", *, thresholds: Any = None, level: float = 0.95) -> pl.DataFrame:
+    def compare(self, other: "LabelledScores", *, thresholds: Any = None, level: float = 0.95) -> pl.DataFrame:
         """Paired tests against another model's scores on the same rows: DeLong's, and McNemar's."""
-        if not isinstance(other, Scores):
+        if not isinstance(other, LabelledScores):
             raise DataError(f"The other is a {type(other).__name__}, not Scores. Make it with od.scores().")
         return compare_scores(self, other, thresholds=thresholds, level=level)
 

@@ -67,16 +67,3 @@ def describe_counts(counts: Counts, labels: tuple[Any, Any] = (0, 1), unscored_e
         unscored = f"{counted(unscored_events, 'more event')} couldn't be scored"
         sentences.insert(1, f"But {unscored}, so that {recall} of all events were caught.")
     return " ".join(sentences)
-
-
-def unscored_out_of_reach(unscored: float, events: float, goal: str) -> str:
-    return (
-        f"{amount(unscored)} of {counted(events, 'event')} ({percent(unscored / events)}) can't be scored "
-        f"and count as misses, which puts {goal} out of reach. Keep incomplete rows by fitting with "
-        f"{option('missing', 'indicator')}, or lower the limit."
-    )
-
-
-def more(count: float, singular: str, plural: str) -> str:
-    """ "one more miss", "12 more misses"."""
-    return f"one more {singular}" if count == 1 else f"{amount(count)} more {plural}"

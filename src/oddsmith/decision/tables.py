@@ -16,7 +16,7 @@ from oddsmith.decision.measures import MEASURES, Counts, baseline_accuracy
 from oddsmith.decision.rules.costs import accumulate
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sweep import blocks
-from oddsmith.decision.thresholds import Threshold
+from oddsmith.decision.thresholds import Threshold, cuts_of
 from oddsmith.decision.uncertainty.groups import MOST_GROUPS, cross_table, subject_groups
 from oddsmith.decision.uncertainty.rates import effective_trials, rate_columns
 
@@ -40,10 +40,6 @@ def _rating_column(sample: Sample, numbers: Floats, name: str) -> dict[str, Any]
 
 def _repeated(columns: dict[str, Any], rows: Integers) -> dict[str, Any]:
     return {name: column[rows] for name, column in columns.items()}
-
-
-def cuts_of(thresholds: Sequence[Threshold]) -> Floats:
-    return np.array([each.cut for each in thresholds], dtype=np.float64)
 
 
 def _counts_by(sample: Sample, units: Integers, cuts: Floats) -> Counts:

@@ -2,7 +2,8 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from oddsmith.base.arrays import Floats
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cache
@@ -48,6 +49,11 @@ class Threshold:
     logit: float | None  # Before any recalibration.
     cut: float  # Among the sweep's levels: an alarm is `level >= cut`.
     typed: str | None = None  # How its user gave it.
+
+
+def cuts_of(thresholds: Sequence[Threshold]) -> Floats:
+    """The thresholds' cuts, as an array."""
+    return np.array([each.cut for each in thresholds], dtype=np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,20 +197,33 @@ class Axis:
             self.sweep.level(stop) if stop else None,
         )
 
+    def shown_range(self, above: float | None, up_to: float | None) -> tuple[float | None, float | None]:
+        """A range of levels as users see it, with its smaller end first."""
+        first = None if above is None else float(self.shown(above))
+        second = None if up_to is None else float(self.shown(up_to))
+        return (second, first) if self.lower else (first, second)
+
+    def short_number(self, threshold: Threshold) -> float | None:
+        """The shortest rounding of a threshold that gives the same decisions when typed back, if any does."""
+        stop = self.sweep.stop(threshold.cut)
+        for number in roundings(threshold.shown, self.lower):
+            again = self.typed(number)
+            is_near = abs((again.logit or 0) - (threshold.logit or 0)) < 0.01
+            if is_near and self.sweep.stop(again.cut) == stop:
+                return number
+        return None
+
     def printed(self, threshold: Threshold) -> str:
         """Short text that gives the same decisions when it is typed back as a rule."""
         if threshold.typed is not None:
             return threshold.typed
-        stop = self.sweep.stop(threshold.cut)
-        for number in roundings(threshold.shown, self.lower):
-            again = self.typed(number)
-            near = abs((again.logit or 0) - (threshold.logit or 0)) < 0.01
-            if near and self.sweep.stop(again.cut) == stop:
-                return self._text(number)
+        if (number := self.short_number(threshold)) is not None:
+            return self._text(number)
         if threshold.logit is None:
             return self._text(threshold.shown)
-        logits = roundings(threshold.logit)
-        return next(f"logit {number!r}" for number in logits if self.sweep.stop(number) == stop)
+        stop = self.sweep.stop(threshold.cut)
+        logit = next(number for number in roundings(threshold.logit) if self.sweep.stop(number) == stop)
+        return f"logit {logit!r}"
 
 
 def roundings(number: float, lower: bool = False) -> Iterator[float]:

@@ -1,63 +1,36 @@
-"""Turns a rule into a Choice."""
+"""Applies a rule to labelled scores, and records the result as a Choice."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from oddsmith.base.errors import RuleError
-from oddsmith.base.words import counted
+from oddsmith.base.words import amount
+from oddsmith.decision.measures import MEASURES
+from oddsmith.decision.notes import OnlyOneLabel
 from oddsmith.decision.overall import ranking_note, surely_backwards
-from oddsmith.decision.rules import reasons
-from oddsmith.decision.rules.candidates import Candidates, Goal, meeting, pick
-from oddsmith.decision.rules.choice import (
-    Choice,
-    fixed_review,
-    fixed_threshold,
-    onset,
-    rule_text,
-    threshold_fields,
+from oddsmith.decision.rules.candidates import Candidates, Goal, Winner, best_candidate, within_limit
+from oddsmith.decision.rules.choice import Choice, ChoosingRows, threshold_fields
+from oddsmith.decision.rules.costs import cell_costs
+from oddsmith.decision.rules.given import fixed_review, fixed_threshold, rule_text
+from oddsmith.decision.rules.guarantees import guaranteed_threshold, risk_of_each, unscored_out_of_reach
+from oddsmith.decision.rules.parse import Band, Costs, Fixed, Highest, Limit, Rule, limits_of, read_rule
+from oddsmith.decision.rules.reasons import (
+    AlarmsAsShare,
+    AlarmsInTable,
+    BestCandidate,
+    BothLimits,
+    GivenThreshold,
+    Promise,
+    Reason,
+    Rival,
+    limit_text,
 )
-from oddsmith.decision.rules.costs import spending
-from oddsmith.decision.rules.guarantees import complement, goal_text, guaranteed, promise
-from oddsmith.decision.rules.parse import Band, Costs, Fixed, Limit, Rule, read_rule
 from oddsmith.decision.sample import Budget, Sample
 from oddsmith.decision.sentences import percent
-from oddsmith.decision.thresholds import Threshold
-
-
-@dataclass(frozen=True)
-class Found:
-    threshold: Threshold
-    reason: str
-    cost: float | None = None
-    review: Threshold | None = None
-    budget_rows: float | None = None
-
-
-@dataclass(frozen=True)
-class Search:
-    """One call's settings. `among` is in order of rising alarms; None offers every stop."""
-
-    sample: Sample
-    among: list[Threshold] | None
-    prevalence: float | None
-
-    def threshold(self, index: int) -> Threshold:
-        return self.sample.axis.at_stop(index) if self.among is None else self.among[index]
-
-    def printed(self, index: int) -> str:
-        return self.sample.axis.printed(self.threshold(index))
-
-    def candidates(self, goal: Goal) -> Candidates:
-        sweep = self.sample.swept
-        stops = (
-            slice(None) if self.among is None else sweep.stops(np.array([each.cut for each in self.among]))
-        )
-        spent = spending(self.sample, goal, stops) if isinstance(goal, Costs) else None
-        return Candidates(sweep.counts(stops), spent, self.prevalence, self.sample.unscored_events)
+from oddsmith.decision.thresholds import Threshold, cuts_of
 
 
 def choose(
@@ -67,35 +40,179 @@ def choose(
     confidence: float | None,
     prevalence: float | None,
 ) -> Choice:
+    """The threshold that best meets a rule, among those offered or else among all the distinct scores."""
     parsed = read_rule(rule)
-    limits = [parsed.recall, parsed.fpr] if isinstance(parsed, Band) else [parsed]
-    promised = [] if confidence is None else _promised(limits, rule, prevalence)
-    offered = None if among is None else sorted(dict.fromkeys(among), key=lambda each: -each.cut)
+    promise = None
+    risk = None
+    if confidence is not None:
+        promise = _promise(sample, parsed, rule, confidence, prevalence)
+        risk = risk_of_each(parsed, confidence)
+    offered = None
+    if among is not None:
+        offered = sorted(dict.fromkeys(among), key=lambda each: -each.cut)
+
     if isinstance(parsed, Fixed):
         if among is not None:
             raise RuleError(
                 f'The rule {rule} is already a threshold. Leave out among, or use a rule like "min fn".'
             )
         threshold = fixed_threshold(sample.axis, parsed)
-        found = Found(threshold, "The threshold was given.", review=fixed_review(sample.axis, parsed))
+        found = FoundThreshold(threshold, GivenThreshold(), review=fixed_review(sample.axis, parsed))
     else:
-        _check_choosable(sample)
-        search = Search(sample, offered, prevalence)
-        risk = None if confidence is None else complement(confidence) / len(limits)
-        found = _band(search, parsed, risk) if isinstance(parsed, Band) else _find(search, parsed, risk)
-    choice = _record(sample, rule_text(rule), found)
-    if confidence is not None:
-        guarantee = f"{promise(sample, promised, confidence)}; {reasons.price(choice, parsed)}."
-        choice = replace(choice, confidence=confidence, guarantee=guarantee)
-    shown = None if offered is None else tuple(each.shown for each in offered)
-    return replace(choice, prevalence=prevalence, among=shown)
+        _check_ranking(sample)
+        found = ThresholdSearch(sample, offered, prevalence, risk).find(parsed)
+
+    return replace(
+        _record(sample, rule_text(rule), found),
+        confidence=confidence,
+        promise=promise,
+        prevalence=prevalence,
+        among=None if offered is None else tuple(each.shown for each in offered),
+    )
 
 
-def _promised(rules: Sequence[Rule], text: object, prevalence: float | None) -> list[Limit]:
-    limits = [
-        rule for rule in rules if isinstance(rule, Limit) and rule.measure in ("recall", "fpr", "precision")
-    ]
-    if not limits:
+@dataclass(frozen=True)
+class FoundThreshold:
+    """What a search found, and why. The other fields are as in a Choice."""
+
+    threshold: Threshold
+    reason: Reason
+    review: Threshold | None = None
+    cost: float | None = None
+    budget_rows: float | None = None
+
+
+@dataclass(frozen=True)
+class ThresholdSearch:
+    """A search among candidate thresholds.
+
+    among: the candidates in order of rising alarms, or None for every stop of the sweep.
+    risk: the chance that a limit may fail on new data, if it is to be guaranteed.
+    """
+
+    sample: Sample
+    among: list[Threshold] | None
+    prevalence: float | None = None
+    risk: float | None = None
+
+    def find(self, rule: Goal | Band) -> FoundThreshold:
+        """The threshold for any rule that isn't a number."""
+        if isinstance(rule, Band):
+            return self._band(rule)
+        if isinstance(rule, Limit) and self.risk is not None:
+            guaranteed = guaranteed_threshold(self.sample, rule, self.risk, self.among)
+            return FoundThreshold(guaranteed.threshold, guaranteed.reason)
+        budget = self.sample.budget
+        if isinstance(rule, Limit) and rule.measure == "alarms" and budget is not None:
+            if budget.scores is None or self.prevalence is not None:
+                return self._alarms_as_share(rule, budget)
+            return ThresholdSearch(budget.scores, self.among)._alarms_in_table(rule, budget)
+        if isinstance(rule, Costs):
+            _check_costs(rule)
+        return self._best(rule)
+
+    def _band(self, band: Band) -> FoundThreshold:
+        review = self.find(band.recall).threshold
+        alarm = self.find(band.fpr).threshold
+        reason = BothLimits(guaranteed=self.risk is not None)
+        if review.cut >= alarm.cut:
+            return FoundThreshold(alarm, reason)
+        return FoundThreshold(alarm, reason, review=review)
+
+    def _best(self, goal: Goal) -> FoundThreshold:
+        candidates = self._candidates(goal)
+        winner = best_candidate(goal, candidates)
+        if winner is None:
+            raise self._unmet(goal, candidates)
+        value = candidates.optimised_value(goal, winner.index)
+        reason = BestCandidate(
+            value=value,
+            unscored_events=candidates.unscored_events,
+            offered=None if self.among is None else len(self.among),
+            prevalence=self.prevalence,
+            rival=self._nearest_rival(candidates, winner),
+        )
+        cost = value if isinstance(goal, Costs) else None
+        return FoundThreshold(self._threshold(winner.index), reason, cost=cost)
+
+    def _nearest_rival(self, candidates: Candidates, winner: Winner) -> Rival | None:
+        rivals = winner.tied[winner.tied != winner.index]
+        if not len(rivals):
+            return None
+        rival = int(rivals[np.abs(rivals - winner.index).argmin()])
+        counts = candidates.counts
+        return Rival(
+            printed=self._printed(rival),
+            more_misses=float(counts.fn[rival] - counts.fn[winner.index]),
+            more_false_alarms=float(counts.fp[rival] - counts.fp[winner.index]),
+        )
+
+    def _alarms_in_table(self, limit: Limit, budget: Budget) -> FoundThreshold:
+        """The lowest threshold that keeps a model's whole table within a count. No label is read."""
+        candidates = self._candidates(limit)
+        eligible = within_limit(limit, candidates)
+        if not len(eligible):
+            raise self._unmet(limit, candidates)
+        index = int(eligible[-1])
+        # It is printed among the table's scores, since it must not be rounded across one of those.
+        threshold = replace(self._threshold(index), typed=self._printed(index))
+        reason = AlarmsInTable(rows=budget.rows, alarms=float(candidates.counts.alarms[index]))
+        return FoundThreshold(threshold, reason, budget_rows=budget.rows)
+
+    def _alarms_as_share(self, limit: Limit, budget: Budget) -> FoundThreshold:
+        """The threshold that raises alarms on the same share of these rows as the limit is of the table."""
+        sample = self.sample
+        share = min(limit.bound / budget.rows, 1.0)
+        # Rows without a score raise no alarm, here or there, so they count towards the share.
+        bound = round(share * (sample.n + sample.unscored), 6)
+        if sample.whole and self.prevalence is None:
+            bound = math.floor(bound)
+        found = self._best(Limit("alarms", bound))
+        assert isinstance(found.reason, BestCandidate)
+        reason = AlarmsAsShare(rows=budget.rows, bound=bound, best=found.reason)
+        return FoundThreshold(found.threshold, reason, budget_rows=budget.rows)
+
+    def _candidates(self, goal: Goal) -> Candidates:
+        sweep = self.sample.swept
+        stops = slice(None) if self.among is None else sweep.stops(cuts_of(self.among))
+        costs = cell_costs(self.sample, goal, stops) if isinstance(goal, Costs) else None
+        return Candidates(sweep.counts(stops), costs, self.prevalence, self.sample.unscored_events)
+
+    def _threshold(self, index: int) -> Threshold:
+        return self.sample.axis.at_stop(index) if self.among is None else self.among[index]
+
+    def _printed(self, index: int) -> str:
+        return self.sample.axis.printed(self._threshold(index))
+
+    def _unmet(self, goal: Goal, candidates: Candidates) -> RuleError:
+        """The error for a rule that no candidate meets, with the best value in reach."""
+        sample = self.sample
+        which = "No threshold" if self.among is None else "None of the thresholds given"
+        if isinstance(goal, Highest):
+            return RuleError(
+                f"{which} divides these rows into alarms and others, so {MEASURES[goal.measure].title} is "
+                "undefined. Use another rule, or scores that differ."
+            )
+        assert isinstance(goal, Limit)
+        events = sample.swept.events + sample.unscored_events
+        if goal.measure == "recall" and sample.swept.events / events < goal.bound:
+            return unscored_out_of_reach(sample.unscored_events, events, limit_text(goal))
+        values = candidates.values(goal.measure)
+        if np.isnan(values).all():
+            return RuleError(f"{which} raises an alarm, so precision is undefined. Give milder thresholds.")
+        index = int(np.nanargmax(values) if goal.is_floor else np.nanargmin(values))
+        best = amount(values[index]) if goal.measure == "alarms" else percent(values[index])
+        note = ranking_note(sample)
+        remedy = "Ease the limit." if note is None else note.message
+        return RuleError(
+            f"{which} gives {limit_text(goal)} on these rows: the best is {best}, at {self._printed(index)}. "
+            f"{remedy}"
+        )
+
+
+def _promise(sample: Sample, rule: Rule, text: object, confidence: float, prevalence: float | None) -> Promise:
+    limits = limits_of(rule)
+    if not (limits and limits[0].can_be_guaranteed):
         raise RuleError(
             f'confidence goes with a recall, fpr or precision limit, such as "recall >= 0.9", and the rule '
             f'is "{text}". Use such a limit, or leave out confidence.'
@@ -105,110 +222,57 @@ def _promised(rules: Sequence[Rule], text: object, prevalence: float | None) -> 
             "A precision guarantee holds at these rows' own event rate, so it can't take a prevalence. "
             'Leave one of the two out, or promise an "fpr <=" limit, which holds at any event rate.'
         )
-    return limits
+    return Promise(
+        confidence=confidence,
+        limits=limits,
+        by_subject=sample.subjects is not None,
+        by_time=sample.by_time,
+        known_held_out=sample.name is not None,
+    )
 
 
-def _check_choosable(sample: Sample) -> None:
+def _check_ranking(sample: Sample) -> None:
     note = ranking_note(sample)
-    if note and (note.kind == "one_label" or surely_backwards(sample)):
+    if note is not None and (isinstance(note, OnlyOneLabel) or surely_backwards(sample)):
         raise RuleError(f"No threshold can be chosen. {note.message}")
 
 
-def _find(search: Search, goal: Goal, risk: float | None) -> Found:
-    if risk is not None and isinstance(goal, Limit):
-        guarantee = guaranteed(search.sample, goal, risk, search.among)
-        return Found(guarantee.threshold, guarantee.basis)
-    if isinstance(goal, Limit) and goal.measure == "alarms" and search.sample.budget is not None:
-        return _within_budget(search, goal, search.sample.budget)
-    if isinstance(goal, Costs):
-        _check_costs(goal)
-    candidates = search.candidates(goal)
-    best = pick(goal, candidates)
-    if best is None:
-        raise reasons.unmet(search, goal, candidates)
-    cost = float(candidates.field_spending().total[best.index]) if isinstance(goal, Costs) else None
-    return Found(search.threshold(best.index), reasons.why_best(search, goal, candidates, best, cost), cost)
-
-
-def _within_budget(search: Search, limit: Limit, budget: Budget) -> Found:
-    """A count of alarms is about the whole table that a model was given, however its rows were split."""
-    sample = search.sample
-    share = min(limit.bound / budget.rows, 1.0)
-    part = "more than all" if limit.bound > budget.rows else percent(share)
-    meaning = (
-        f"The limit of {counted(limit.bound, 'alarm')} is {part} of the "
-        f"{counted(budget.rows, 'row')} that the model was given"
-    )
-    if budget.scores is None or search.prevalence is not None:
-        # Rows without a score raise no alarm, here or there, so they count towards the share.
-        bound = round(share * (sample.n + sample.unscored), 6)
-        here = Limit("alarms", math.floor(bound) if sample.whole and search.prevalence is None else bound)
-        found = _find(replace(search, sample=replace(sample, budget=None)), here, None)
-        reason = f"{meaning}, and that share is applied to these rows. {found.reason}"
-        return Found(found.threshold, reason, budget_rows=budget.rows)
-    table = Search(budget.scores, search.among, None)
-    candidates = table.candidates(limit)
-    eligible = meeting(limit, candidates)
-    if not len(eligible):
-        raise reasons.unmet(table, limit, candidates)
-    index = int(eligible[-1])
-    printed = table.printed(index)
-    alarms = counted(candidates.counts.alarms[index], "alarm")
-    reason = f"{meaning}. {printed} has the most alarms within it: {alarms} when the model scores those rows."
-    return Found(replace(table.threshold(index), typed=printed), reason, budget_rows=budget.rows)
-
-
 def _check_costs(costs: Costs) -> None:
-    tp, fp, fn, tn = (price.factor for price in costs.prices)
-    if not costs.per_row and fn <= tp and fp <= tn:
+    each = costs.prices.each(lambda price: price.factor)
+    if not costs.per_row and each.fn <= each.tp and each.fp <= each.tn:
         raise RuleError(
             "Under these amounts no mistake is worse than the right answer, so there is nothing to choose. "
             'Give what mistakes cost, as in "cost fn=10 fp=1", or what they lose, as in "gain tp=10 fp=-1".'
         )
 
 
-def _band(search: Search, band: Band, risk: float | None) -> Found:
-    lower, upper = _find(search, band.recall, risk).threshold, _find(search, band.fpr, risk).threshold
-    halves = "" if risk is None else " Each limit has half of the allowed risk."
-    caution = f" {reasons.caution(band.recall)}" if risk is None else ""
-    if lower.cut >= upper.cut:
-        return Found(upper, f"One threshold meets both limits, so nothing needs review.{halves}{caution}")
-    printed = search.sample.axis.printed
-    start = onset(search.sample.lower)
-    reason = (
-        f"Alarms {start} {printed(upper)} keep {goal_text(band.fpr)}, and review {start} {printed(lower)} "
-        f"gives {goal_text(band.recall)}.{halves}{caution}"
-    )
-    return Found(upper, reason, review=lower)
-
-
-def _record(sample: Sample, rule: str, found: Found) -> Choice:
-    axis, sweep = sample.axis, sample.swept
-    stop = sweep.stop(found.threshold.cut)
-    counts = sweep.counts(stop).each(lambda cell: cell.item())
-    above, up_to = axis.same_range(stop)
-    shown = [None if level is None else float(axis.shown(level)) for level in (above, up_to)]
-    if sample.lower:
-        shown.reverse()
-    review: dict[str, Any] = {}
-    if found.review is not None:
-        wider = sweep.counts(sweep.stop(found.review.cut))
-        review = threshold_fields(axis, found.review, "review_")
-        review |= {"review_events": wider.tp.item() - counts.tp, "review_others": wider.fp.item() - counts.fp}
-    note = ranking_note(sample)
-    return Choice(
+def _record(sample: Sample, rule: str, found: FoundThreshold) -> Choice:
+    """The Choice of a threshold, with what it does on these rows."""
+    axis = sample.axis
+    counts = sample.counts_at(found.threshold)
+    same_range = axis.same_range(sample.swept.stop(found.threshold.cut))
+    choice = Choice(
         rule=rule,
         scale=sample.scale,
-        reason=found.reason + (f" {note.message}" if note else ""),
-        unscored_events=sample.unscored_events,
-        same_range=(shown[0], shown[1]),
-        same_range_logit=(above, up_to) if sample.scale == "logit" else None,
-        chosen_on=reasons.rows_text(sample),
         labels=(str(sample.labels[0]), str(sample.labels[1])),
-        cost=found.cost,
         lower=sample.lower,
-        budget_rows=found.budget_rows,
-        **counts._asdict(),
         **threshold_fields(axis, found.threshold),
-        **review,
+        budget_rows=found.budget_rows,
+        rows=ChoosingRows(split=sample.name, fitted=sample.fitted, out_of_fold=sample.out_of_fold),
+        **counts._asdict(),
+        unscored_events=sample.unscored_events,
+        cost=found.cost,
+        same_range=axis.shown_range(*same_range),
+        same_range_logit=same_range if sample.scale == "logit" else None,
+        basis=found.reason,
+        ranking_note=ranking_note(sample),
+    )
+    if found.review is None:
+        return choice
+    with_review = sample.counts_at(found.review)
+    return replace(
+        choice,
+        **threshold_fields(axis, found.review, "review_"),
+        review_events=with_review.tp - counts.tp,
+        review_others=with_review.fp - counts.fp,
     )

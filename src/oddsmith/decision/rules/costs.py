@@ -1,4 +1,4 @@
-"""What the rows in each cell cost, at any stop of the sweep."""
+"""What the rows in each cell of the confusion matrix cost, at any stop of the sweep."""
 
 from typing import Any
 
@@ -12,7 +12,30 @@ from oddsmith.decision.measures import Counts
 from oddsmith.decision.rules.parse import Costs, Price
 from oddsmith.decision.sample import Sample
 
-_EVENT_CELLS = ("tp", "fn")
+
+def cell_costs(sample: Sample, costs: Costs, stops: Any) -> Counts:
+    """The total cost of each cell at one stop, or at an array or a slice of them."""
+    if not costs.per_row:
+        return priced(costs, sample.swept.counts(stops))
+    by_row = row_amounts(sample, costs)
+    by_score = by_row.each(lambda amounts: np.bincount(sample.places, amounts, sample.swept.last))
+    return accumulate(by_score).each(lambda totals: totals[stops])
+
+
+def priced(costs: Costs, counts: Counts) -> Counts:
+    """Each cell's count times its price, when every row has the same prices."""
+    return Counts(*(price.factor * count for price, count in zip(costs.prices, counts, strict=True)))
+
+
+def accumulate(by_score: Counts) -> Counts:
+    """Totals at each stop, along the last axis: tp and fp of the scores above it, fn and tn of the rest."""
+
+    def from_the_end(amounts: Any) -> Any:
+        return running(amounts[..., ::-1])[..., ::-1]
+
+    return Counts(
+        running(by_score.tp), running(by_score.fp), from_the_end(by_score.fn), from_the_end(by_score.tn)
+    )
 
 
 def row_amounts(sample: Sample, costs: Costs) -> Counts:
@@ -21,38 +44,17 @@ def row_amounts(sample: Sample, costs: Costs) -> Counts:
 
 
 def _amounts(sample: Sample, cell: str, price: Price) -> Floats:
-    belongs = sample.is_event[sample.kept] == (cell in _EVENT_CELLS)
-    amounts: Any = price.factor
-    if price.column is not None:
-        name = price.column if isinstance(price.column, str) else f"The cost of {cell}"
-        amounts = (
-            price.factor * as_floats(sample.column(price.column, f"The cost of {cell}"), name)[sample.kept]
+    belongs = sample.is_event[sample.kept] == (cell in ("tp", "fn"))
+    if price.column is None:
+        return np.where(belongs, price.factor, 0.0) * sample.kept_weights
+    role = f"The cost of {cell}"
+    name = price.column if isinstance(price.column, str) else role
+    amounts = price.factor * as_floats(sample.column(price.column, role), name)[sample.kept]
+    unknown = belongs & ~np.isfinite(amounts)
+    if unknown.any():
+        first = sample.row_numbers[sample.kept][unknown.argmax()]
+        raise DataError(
+            f"{name} has no amount in {counted(int(unknown.sum()), 'row')} that could be {cell} "
+            f"(the first is row {first:,}). Fill them in, or leave those rows out."
         )
-        if (unknown := belongs & ~np.isfinite(amounts)).any():
-            first = sample.row_numbers[sample.kept][unknown.argmax()]
-            raise DataError(
-                f"{name} has no amount in {counted(int(unknown.sum()), 'row')} that could be {cell} "
-                f"(the first is row {first:,}). Fill them in, or leave those rows out."
-            )
     return np.where(belongs, amounts, 0.0) * sample.kept_weights
-
-
-def accumulate(by_level: Counts) -> Counts:
-    """Totals at each stop: tp and fp over the scores above it, fn and tn over those below."""
-    tp, fp = running(by_level.tp), running(by_level.fp)
-    fn, tn = (running(cell[..., ::-1])[..., ::-1] for cell in (by_level.fn, by_level.tn))
-    return Counts(tp, fp, fn, tn)
-
-
-def priced(costs: Costs, counts: Counts) -> Counts:
-    return Counts(*(price.factor * cell for price, cell in zip(costs.prices, counts, strict=True)))
-
-
-def spending(sample: Sample, costs: Costs, stops: Any = slice(None)) -> Counts:
-    """The total cost of each cell at `stops`."""
-    if not costs.per_row:
-        return priced(costs, sample.swept.counts(stops))
-    by_level = row_amounts(sample, costs).each(
-        lambda cell: np.bincount(sample.places, cell, sample.swept.last)
-    )
-    return accumulate(by_level).each(lambda cell: cell[stops])

@@ -19,15 +19,46 @@ import numpy as np
 
 from oddsmith.base.arrays import Integers, running
 from oddsmith.base.errors import LimitError, RuleError
-from oddsmith.base.words import amount, counted, spelt
+from oddsmith.base.words import amount, counted, option, spelt
 from oddsmith.decision.measures import MEASURES
-from oddsmith.decision.rules.parse import Limit
+from oddsmith.decision.rules.parse import Limit, Rule, limits_of
+from oddsmith.decision.rules.reasons import OrderStatistic, PrecisionTests, limit_text
 from oddsmith.decision.sample import Sample
-from oddsmith.decision.sentences import percent, stated, unscored_out_of_reach
+from oddsmith.decision.sentences import percent, stated
 from oddsmith.decision.sweep import Sweep
-from oddsmith.decision.thresholds import Threshold
+from oddsmith.decision.thresholds import Threshold, cuts_of
 
 MOST_CUTS = 20
+
+
+@dataclass(frozen=True)
+class GuaranteedThreshold:
+    """A threshold that keeps a limit on new data, and how it was found."""
+
+    threshold: Threshold
+    reason: OrderStatistic | PrecisionTests
+
+
+def guaranteed_threshold(
+    sample: Sample, limit: Limit, risk: float, among: list[Threshold] | None
+) -> GuaranteedThreshold:
+    """The best threshold that keeps `limit` with at most this `risk`. `among` runs from high to low."""
+    _check_guarantee(sample, limit)
+    if limit.measure == "precision":
+        return _by_binomial_tests(sample, limit, risk, among)
+    return _by_order_statistic(sample, limit, risk, among)
+
+
+def working_limit(sample: Sample, limit: Limit, risk: float, threshold: Threshold) -> Limit:
+    """The stricter limit that a guarantee puts on the sample itself, for resamples to apply."""
+    if limit.measure == "precision":
+        return Limit("precision", float(MEASURES["precision"](sample.counts_at(threshold))))
+    trials = _trials(_independent_rows(sample, limit), limit)
+    rate = max(allowed_errors(trials, _error_rate(limit), risk), 0) / trials
+    return Limit(limit.measure, 1 - rate if limit.is_floor else rate)
+
+
+# The binomial arithmetic.
 
 
 def complement(share: float) -> float:
@@ -35,14 +66,16 @@ def complement(share: float) -> float:
     return float(1 - Decimal(repr(share)))
 
 
+def risk_of_each(rule: Rule, confidence: float) -> float:
+    """The risk that each of a rule's limits may take, by Bonferroni's inequality."""
+    return complement(confidence) / len(limits_of(rule))
+
+
 def binomial_cdf(count: Any, trials: Any, chance: float) -> Any:
+    """The probability of at most `count` successes, by the incomplete beta function."""
     from scipy.special import betaincc
 
     return np.where(count >= trials, 1.0, betaincc(count + 1, np.maximum(trials - count, 1), chance))
-
-
-def _within(chance: Any, risk: float) -> Any:
-    return chance <= risk * (1 + 1e-12)  # Equality counts, whichever way it was rounded.
 
 
 def allowed_errors(trials: int, rate: float, risk: float) -> int:
@@ -59,11 +92,18 @@ def rows_needed(rate: float, risk: float) -> int:
     return 1 if rate == 1 else math.ceil(math.log(risk) / math.log1p(-rate) - 1e-9)
 
 
-def error_rate(limit: Limit) -> float:
+def _within(chance: Any, risk: float) -> Any:
+    return chance <= risk * (1 + 1e-12)  # Equality counts, whichever way it was rounded.
+
+
+def _error_rate(limit: Limit) -> float:
     return complement(limit.bound) if limit.is_floor else limit.bound
 
 
-def check_guarantee(sample: Sample, limit: Limit) -> None:
+# The rows that a guarantee may count.
+
+
+def _check_guarantee(sample: Sample, limit: Limit) -> None:
     if sample.fitted or sample.out_of_fold:
         rows = "rows that the model was fitted to" if sample.fitted else "out-of-fold scores, from other fits"
         remedy = spelt(
@@ -78,15 +118,15 @@ def check_guarantee(sample: Sample, limit: Limit) -> None:
             "A guarantee counts independent rows, and these weights are fractional. "
             "Use whole frequencies, or leave out confidence."
         )
-    if error_rate(limit) == 0:
-        title = MEASURES[limit.measure].title
+    if _error_rate(limit) == 0:
+        milder = ">= 0.99" if limit.is_floor else "<= 0.01"
         raise RuleError(
-            f"No sample can promise a {title} of {stated(limit.bound)} on new rows. "
-            f"Ask for a little less, such as {limit.measure} {'>= 0.99' if limit.is_floor else '<= 0.01'}."
+            f"No sample can promise a {MEASURES[limit.measure].title} of {stated(limit.bound)} on new rows. "
+            f"Ask for a little less, such as {limit.measure} {milder}."
         )
 
 
-def independent_rows(sample: Sample, limit: Limit) -> Sample:
+def _independent_rows(sample: Sample, limit: Limit) -> Sample:
     """One seeded row for each subject and label, since a subject's rows are not independent.
 
     Precision takes one for each subject whatever its label: a row of each would change the event rate.
@@ -96,8 +136,12 @@ def independent_rows(sample: Sample, limit: Limit) -> Sample:
     if sample.one_each is not None:
         return sample.one_each(limit.measure)
     weights = np.ones(len(sample.values), np.int64) if sample.frequencies is None else sample.frequencies
-    usable = (weights > 0) & (~np.isnan(sample.values) | (limit.measure == "recall"))
-    groups = 2 * sample.subjects.astype(np.int64) + (sample.is_event & (limit.measure != "precision"))
+    usable = weights > 0
+    if limit.measure != "recall":  # Only recall counts the rows that have no score.
+        usable &= ~np.isnan(sample.values)
+    groups = 2 * sample.subjects.astype(np.int64)
+    if limit.measure != "precision":
+        groups += sample.is_event
     # Drawing from sorted rows makes the result the same for any row order, and for weights as for repeats.
     order = np.lexsort((sample.is_event, sample.values, groups))
     order = order[usable[order]]
@@ -108,179 +152,131 @@ def independent_rows(sample: Sample, limit: Limit) -> Sample:
     return Sample(sample.is_event[drawn], sample.values[drawn], scale=sample.scale)
 
 
-@dataclass(frozen=True)
-class Guarantee:
-    threshold: Threshold
-    basis: str  # Why this threshold, as a sentence.
-
-
-def guaranteed(sample: Sample, limit: Limit, risk: float, among: list[Threshold] | None) -> Guarantee:
-    """The best threshold that keeps `limit` with at most this `risk`. `among` runs from high to low."""
-    check_guarantee(sample, limit)
-    rows = independent_rows(sample, limit)
-    if limit.measure == "precision":
-        return _precision(sample, rows.swept, limit, risk, among)
-    if limit.measure == "recall":
-        level, basis = _recall(sample, rows, limit, risk)
-        threshold = sample.axis.at_level(level)
-        safe = [each for each in among or () if each.cut <= level][:1]
-    else:
-        level, basis = _false_alarms(sample, rows.swept, limit, risk)
-        threshold = sample.axis.just_above(sample.swept.stop(level))
-        safe = [each for each in among or () if each.cut > level][-1:]
-    if among is None:
-        return Guarantee(threshold, basis)
-    if not safe:
-        side = "lower" if limit.is_floor != sample.lower else "higher"
-        raise RuleError(
-            f"None of the thresholds given can promise {goal_text(limit)}: that takes "
-            f"{sample.axis.printed(threshold)} or {side}. Add one, or "
-            "let the rule choose among all the scores."
-        )
-    return Guarantee(safe[0], f"{basis} This is the nearest threshold given on the safe side of that.")
-
-
-def goal_text(limit: Limit) -> str:
-    title = MEASURES[limit.measure].title
-    return f"a {title} of {'at least' if limit.is_floor else 'at most'} {stated(limit.bound)}"
-
-
 def _too_few(sample: Sample, limit: Limit, risk: float, needed: int, found: float, noun: str) -> RuleError:
-    units = counted(needed, noun) + ("" if sample.subjects is None else " from different subjects")
+    units = counted(needed, noun)
+    if sample.subjects is not None:
+        units += " from different subjects"
     return RuleError(
-        f"Promising {goal_text(limit)} with {stated(complement(risk))} confidence takes at least {units}, "
+        f"Promising {limit_text(limit)} with {stated(complement(risk))} confidence takes at least {units}, "
         f"and these rows have {amount(found)}. Hold out more rows, or ease the limit or the confidence."
     )
 
 
-def recall_stop(sweep: Sweep, unscored: float, allowed: int) -> int:
-    """The stop of the (m+1)th smallest event score, with unscored events as the smallest of all."""
-    return int(sweep.tp.searchsorted(sweep.events + unscored - allowed))
-
-
-def false_alarm_stop(sweep: Sweep, allowed: int) -> int:
-    """The stop of the (m+1)th largest non-event score."""
-    return int(sweep.fp.searchsorted(allowed + 1))
-
-
-def _recall(sample: Sample, rows: Sample, limit: Limit, risk: float) -> tuple[float, str]:
-    events = int(rows.swept.events + rows.unscored_events)
-    allowed = allowed_errors(events, error_rate(limit), risk)
-    if allowed < 0:
-        raise _too_few(sample, limit, risk, rows_needed(error_rate(limit), risk), events, "event")
-    if rows.unscored_events > allowed:
-        goal = f"promising {goal_text(limit)}, which allows {counted(allowed, 'miss', 'misses')},"
-        raise RuleError(unscored_out_of_reach(rows.unscored_events, events, goal))
-    basis = (
-        f"It is the {'lowest' if sample.lower else 'highest'} threshold that misses at most "
-        f"{amount(allowed)} of {counted(events, 'event')}{_one_each(sample)}, "
-        "the most that the promise allows."
+def unscored_out_of_reach(unscored: float, events: float, goal: str) -> RuleError:
+    """The error for a recall limit that the events without a score break by themselves."""
+    return RuleError(
+        f"{amount(unscored)} of {counted(events, 'event')} ({percent(unscored / events)}) can't be scored "
+        f"and count as misses, which puts {goal} out of reach. Keep incomplete rows by fitting with "
+        f"{option('missing', 'indicator')}, or lower the limit."
     )
-    return rows.swept.level(recall_stop(rows.swept, rows.unscored_events, allowed)), basis
 
 
-def _false_alarms(sample: Sample, sweep: Sweep, limit: Limit, risk: float) -> tuple[float, str]:
-    others = int(sweep.others)
-    allowed = allowed_errors(others, limit.bound, risk)
-    if allowed < 0:
-        raise _too_few(sample, limit, risk, rows_needed(limit.bound, risk), others, "non-event")
-    basis = (
-        f"It is the {'highest' if sample.lower else 'lowest'} threshold that flags at most "
-        f"{amount(allowed)} of {counted(others, 'non-event')}{_one_each(sample)}, "
-        "the most that the promise allows."
+# Recall and false alarms.
+
+
+def _trials(rows: Sample, limit: Limit) -> int:
+    """The rows that could be errors: the events for recall, and the others for false alarms."""
+    if limit.measure == "recall":
+        return int(rows.swept.events + rows.unscored_events)
+    return int(rows.swept.others)
+
+
+def _by_order_statistic(
+    sample: Sample, limit: Limit, risk: float, among: list[Threshold] | None
+) -> GuaranteedThreshold:
+    rows = _independent_rows(sample, limit)
+    sweep = rows.swept
+    trials = _trials(rows, limit)
+    errors = allowed_errors(trials, _error_rate(limit), risk)
+    if errors < 0:
+        noun = "event" if limit.measure == "recall" else "non-event"
+        raise _too_few(sample, limit, risk, rows_needed(_error_rate(limit), risk), trials, noun)
+
+    if limit.measure == "recall":
+        if rows.unscored_events > errors:
+            goal = f"promising {limit_text(limit)}, which allows {counted(errors, 'miss', 'misses')},"
+            raise unscored_out_of_reach(rows.unscored_events, trials, goal)
+        # The (m+1)th smallest event score, with unscored events as the smallest of all.
+        level = sweep.level(int(sweep.tp.searchsorted(trials - errors)))
+        threshold = sample.axis.at_level(level)
+        safe = [each for each in among or () if each.cut <= level]
+    else:
+        # Just above the (m+1)th largest non-event score.
+        level = sweep.level(int(sweep.fp.searchsorted(errors + 1)))
+        threshold = sample.axis.just_above(sample.swept.stop(level))
+        safe = [each for each in reversed(among or ()) if each.cut > level]
+
+    reason = OrderStatistic(
+        errors=errors,
+        trials=trials,
+        one_per_subject=sample.subjects is not None,
+        among_offered=among is not None,
     )
-    return sweep.level(false_alarm_stop(sweep, allowed)), basis
+    if among is None:
+        return GuaranteedThreshold(threshold, reason)
+    if not safe:
+        side = "lower" if limit.is_floor != sample.lower else "higher"
+        raise RuleError(
+            f"None of the thresholds given can promise {limit_text(limit)}: that takes "
+            f"{sample.axis.printed(threshold)} or {side}. Add one, or let the rule choose among all the scores."
+        )
+    return GuaranteedThreshold(safe[0], reason)
 
 
-def _one_each(sample: Sample) -> str:
-    return "" if sample.subjects is None else " (one for each subject)"
+# Precision.
 
 
-def precision_stops(sweep: Sweep, limit: Limit, risk: float) -> Integers:
-    """Stops to test, from the scores alone: alarms grow geometrically from the fewest that could pass."""
+def _by_binomial_tests(
+    sample: Sample, limit: Limit, risk: float, among: list[Threshold] | None
+) -> GuaranteedThreshold:
+    sweep = _independent_rows(sample, limit).swept
     rows = int(sweep.events + sweep.others)
-    if rows < 2:
-        return np.array([], dtype=np.intp)
-    fewest = min(rows_needed(error_rate(limit), risk / MOST_CUTS), rows - 1)
-    sizes = np.geomspace(fewest, rows - 1, MOST_CUTS).round()
-    if sizes[4] < rows / 300:  # With many rows, spend few cuts on tiny shares of them.
-        sparse = np.geomspace(fewest, rows / 300, 4, endpoint=False)
-        sizes = np.concatenate([sparse, np.geomspace(rows / 300, rows - 1, MOST_CUTS - 4)]).round()
-    return np.unique((sweep.tp + sweep.fp).searchsorted(sizes, side="right") - 1)
-
-
-def precision_risk(sweep: Sweep, limit: Limit, risk: float) -> float:
-    """Each test's share of the risk. It follows from the number of rows alone, and so not from their ties."""
-    rows = int(sweep.events + sweep.others)
-    return risk / min(MOST_CUTS, max(rows - rows_needed(error_rate(limit), risk / MOST_CUTS), 1))
-
-
-def passing(sweep: Sweep, stops: Integers, limit: Limit, risk: float) -> Integers:
-    """Which of `stops` have too few false alarms for their precision to be below the limit."""
-    counts = sweep.counts(stops)
-    return np.flatnonzero(_within(binomial_cdf(counts.fp, counts.alarms, error_rate(limit)), risk))
-
-
-def _precision(
-    sample: Sample, sweep: Sweep, limit: Limit, risk: float, among: list[Threshold] | None
-) -> Guarantee:
-    if among is not None and len(among) > MOST_CUTS:
+    rate = _error_rate(limit)
+    if among is None:
+        fewest_alarms = rows_needed(rate, risk / MOST_CUTS)
+        stops = _stops_to_test(sweep, fewest_alarms)
+        # Counted from the number of rows alone, so that their ties can't affect it.
+        tests = min(MOST_CUTS, max(rows - fewest_alarms, 1))
+    elif len(among) > MOST_CUTS:
         raise LimitError(
             f"A precision guarantee tests at most {MOST_CUTS} thresholds, not {len(among)}. Give fewer."
         )
-    if among is None:
-        stops, each_risk = precision_stops(sweep, limit, risk), precision_risk(sweep, limit, risk)
     else:
-        stops, each_risk = sweep.stops(np.array([each.cut for each in among])), risk / len(among)
-    needed, rows = rows_needed(error_rate(limit), each_risk), sweep.events + sweep.others
-    if rows < needed + (among is None):
-        raise _too_few(sample, limit, risk, needed + (among is None), rows, "row")
-    passed = passing(sweep, stops, limit, each_risk)
+        stops = sweep.stops(cuts_of(among))
+        tests = len(among)
+
+    alarms_needed = rows_needed(rate, risk / tests)
+    # A cut that comes from the scores lies just above one of them, which takes one row more.
+    fewest_rows = alarms_needed + 1 if among is None else alarms_needed
+    if rows < fewest_rows:
+        raise _too_few(sample, limit, risk, fewest_rows, rows, "row")
+
+    counts = sweep.counts(stops)
+    passed = np.flatnonzero(_within(binomial_cdf(counts.fp, counts.alarms, rate), risk / tests))
     if not len(passed):
-        best = np.fmax.reduce(MEASURES["precision"](sweep.counts(stops)), initial=0)
+        best_precision = np.fmax.reduce(MEASURES["precision"](counts), initial=0)
         raise RuleError(
-            f"No threshold can promise {goal_text(limit)} with {stated(complement(risk))} confidence. The "
-            f"best of {counted(len(stops), 'cut')} tested has {percent(best)} here, and even with no false "
-            f"alarm the promise takes {counted(needed, 'alarm')}. Hold out more rows, ease the limit or "
-            "the confidence, or give as among a few thresholds that were found on other rows."
+            f"No threshold can promise {limit_text(limit)} with {stated(complement(risk))} confidence. The "
+            f"best of {counted(len(stops), 'cut')} tested has {percent(best_precision)} here, and even with "
+            f"no false alarm the promise takes {counted(alarms_needed, 'alarm')}. Hold out more rows, ease "
+            "the limit or the confidence, or give as among a few thresholds that were found on other rows."
         )
-    best = passed[sweep.tp[stops[passed]].argmax()]
-    if among is None:
-        threshold = sample.axis.just_above(sample.swept.stop(sweep.level(int(stops[best]) + 1)))
-    else:
-        threshold = among[best]
-    return Guarantee(
-        threshold,
-        f"Of {counted(len(stops), 'cut')} fixed without the labels, it catches the most events among the "
-        f"{len(passed)} that passed a binomial test with Bonferroni's correction.",
-    )
+    best = passed[counts.tp[passed].argmax()]
+    reason = PrecisionTests(tested=len(stops), passed=len(passed))
+    if among is not None:
+        return GuaranteedThreshold(among[best], reason)
+    next_lower = sweep.level(int(stops[best]) + 1)
+    return GuaranteedThreshold(sample.axis.just_above(sample.swept.stop(next_lower)), reason)
 
 
-def promise(sample: Sample, limits: list[Limit], confidence: float) -> str:
-    """What is promised and on what assumption."""
-    claims = {
-        "recall": "at least {} of events "
-        + ("get an alarm or a review" if len(limits) > 1 else "are caught"),
-        "fpr": "at most {} of non-events raise a false alarm",
-        "precision": "at least {} of alarms are real events",
-    }
-    claim = " and ".join(claims[limit.measure].format(stated(limit.bound)) for limit in limits)
-    assumption = "new rows are independent draws from the same population as these"
-    if sample.subjects is not None:
-        assumption = "new subjects come from the same population as these, and each subject counts equally"
-    if sample.by_time:
-        assumption += ", with no drift over time"
-    if sample.name is None:  # Only a model's own split is known to be held out.
-        assumption += ", and that none of these rows helped to fit the model"
-    return f"With {stated(confidence)} confidence, {claim} on new data, assuming that {assumption}"
-
-
-def working_limit(sample: Sample, limit: Limit, risk: float, cut: float) -> Limit:
-    """The stricter limit that a guarantee puts on the sample itself, for resamples to apply."""
-    if limit.measure == "precision":
-        reached = float(MEASURES["precision"](sample.swept.counts(sample.swept.stop(cut))))
-        return Limit("precision", reached)
-    rows = independent_rows(sample, limit)
-    trials = int(rows.swept.events + rows.unscored_events if limit.is_floor else rows.swept.others)
-    rate = max(allowed_errors(trials, error_rate(limit), risk), 0) / trials
-    return Limit(limit.measure, 1 - rate if limit.is_floor else rate)
+def _stops_to_test(sweep: Sweep, fewest_alarms: int) -> Integers:
+    """Stops found from the scores alone: their alarms grow geometrically from the fewest that could pass."""
+    rows = int(sweep.events + sweep.others)
+    if rows < 2:
+        return np.array([], dtype=np.intp)
+    first = min(fewest_alarms, rows - 1)
+    alarms = np.geomspace(first, rows - 1, MOST_CUTS).round()
+    if alarms[4] < rows / 300:  # With many rows, spend few cuts on tiny shares of them.
+        sparse = np.geomspace(first, rows / 300, 4, endpoint=False)
+        alarms = np.concatenate([sparse, np.geomspace(rows / 300, rows - 1, MOST_CUTS - 4)]).round()
+    return np.unique((sweep.tp + sweep.fp).searchsorted(alarms, side="right") - 1)

@@ -54,6 +54,11 @@ class Limit:
     def is_floor(self) -> bool:
         return self.measure in MEASURES and MEASURES[self.measure].better == "higher"
 
+    @property
+    def can_be_guaranteed(self) -> bool:
+        """Whether a confidence can make it a promise about new data."""
+        return self.measure in ("recall", "fpr", "precision")
+
 
 @dataclass(frozen=True)
 class Band:
@@ -80,6 +85,13 @@ class Costs:
 
 
 Rule = Fixed | Fewest | Highest | Limit | Band | Costs
+
+
+def limits_of(rule: Rule) -> tuple[Limit, ...]:
+    """The limits that a rule sets: one, the two of a band, or none."""
+    if isinstance(rule, Band):
+        return (rule.recall, rule.fpr)
+    return (rule,) if isinstance(rule, Limit) else ()
 
 
 def read_rule(rule: object) -> Rule:

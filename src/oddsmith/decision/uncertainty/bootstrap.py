@@ -16,10 +16,10 @@ from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.base.words import listed
 from oddsmith.decision.measures import LOSS_MEASURES, MEASURES, RANK_MEASURES, Counts, divide, entropy, inner
-from oddsmith.decision.overall import LOSSES, loss_measures, weighted_losses
-from oddsmith.decision.rules.candidates import Candidates, Goal, pick
+from oddsmith.decision.overall import LOSSES, loss_measures, row_losses
+from oddsmith.decision.rules.candidates import Candidates, Goal, best_candidate
 from oddsmith.decision.rules.choice import Choice
-from oddsmith.decision.rules.costs import accumulate, priced, spending
+from oddsmith.decision.rules.costs import accumulate, priced, cell_costs
 from oddsmith.decision.rules.guarantees import complement, working_limit
 from oddsmith.decision.rules.parse import Band, Costs, Fixed, Limit, read_rule
 from oddsmith.decision.sample import Sample
@@ -73,8 +73,7 @@ class Question:
         risk = complement(choice.confidence) / (2 if isinstance(rule, Band) else 1)
         limits = {name: goal for name, goal in goals.items() if isinstance(goal, Limit)}
         assert self.threshold is not None
-        cut = self.threshold.cut
-        return {name: working_limit(self.sample, limit, risk, cut) for name, limit in limits.items()}
+        return {name: working_limit(self.sample, limit, risk, self.threshold) for name, limit in limits.items()}
 
     @cached_property
     def offered(self) -> Integers | None:
@@ -100,7 +99,7 @@ class Question:
         if name in MEASURES:
             return float(MEASURES[name](counts.restated(self.prevalence)))
         if self.costs and name == "cost":
-            return float(spending(self.sample, self.costs, self.stop).restated(self.prevalence, counts).total)
+            return float(cell_costs(self.sample, self.costs, self.stop).restated(self.prevalence, counts).total)
         return float(getattr(self.choice, name))
 
     @cached_property
@@ -142,10 +141,10 @@ class _Cells:
 
         def means(ends: Integers) -> Floats:
             span, starts = slice(ends[0], ends[-1]), ends[:-1] - ends[0]
-            logits, by_label = sample.logits(0.0 - sweep.keys[span]), []
+            logits, by_label = sample.log_odds(0.0 - sweep.keys[span]), []
             for sign, steps in zip((1, -1), sweep.steps(span), strict=True):
                 counts = np.add.reduceat(steps, starts)
-                sums = np.add.reduceat(weighted_losses(sign * logits, steps), starts, axis=-1)
+                sums = np.add.reduceat(row_losses(np.where(steps > 0, sign * logits, 0.0)) * steps, starts, axis=-1)
                 by_label.append(sums / np.where(counts > 0, counts, 1))
             return np.stack(by_label, axis=1)
 
@@ -203,7 +202,7 @@ class _Cells:
         if not (counts.tp[0] + counts.fn[0] > 0 and counts.fp[0] + counts.tn[0] > 0):
             return math.nan
         prevalence = self.question.choice.prevalence if self.question.choice else None
-        best = pick(self.question.goals[name], Candidates(counts, spent, prevalence, unscored))
+        best = best_candidate(self.question.goals[name], Candidates(counts, spent, prevalence, unscored))
         if best is None:
             return math.nan
         # Scores that this resample left out repeat the counts of the one above, which is the real candidate.

@@ -21,7 +21,7 @@ from oddsmith.decision.sample import Sample
 from oddsmith.decision.uncertainty.ranking import has_auc_variance, placement_variance, row_placements
 
 if TYPE_CHECKING:
-    from oddsmith.decision.scores import Scores
+    from oddsmith.decision.scores import LabelledScores as Scores
 
 _FIGURES = ("a", "b", "difference", "lower", "upper", "statistic", "p_value")
 
