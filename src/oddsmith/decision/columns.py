@@ -7,7 +7,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
-from oddsmith.columns.frames import to_series
+from oddsmith.columns.convert.series import to_series
 from oddsmith.columns.levels import is_text, to_levels
 
 

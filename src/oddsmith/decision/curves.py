@@ -11,8 +11,8 @@ from oddsmith.decision.measures import divide
 from oddsmith.decision.rules.costs import cell_costs
 from oddsmith.decision.rules.parse import Costs
 from oddsmith.decision.sample import Sample
-from oddsmith.decision.tables import cuts_of, stops_table, threshold_columns
-from oddsmith.decision.thresholds import Threshold
+from oddsmith.decision.tables import stops_table, threshold_columns
+from oddsmith.decision.thresholds import Threshold, cuts_of
 
 
 def lift_table(sample: Sample, shares: Floats) -> pl.DataFrame:

@@ -11,11 +11,13 @@ from oddsmith.base.arguments import whole_number
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import counted, listed, spelt
-from oddsmith.columns.frames import coding_of, load_frame, to_series, with_index
+from oddsmith.columns.convert.frames import load_frame
+from oddsmith.columns.convert.pandas_index import with_index
+from oddsmith.columns.convert.series import coding_of, to_series
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.levels import is_text, to_levels
 from oddsmith.columns.names import find_column
 from oddsmith.columns.numbers import as_numbers
-from oddsmith.columns.options import Loaded
 from oddsmith.columns.outcome.labels import Outcome
 from oddsmith.columns.outcome.order import read_labels
 from oddsmith.columns.table import Table
@@ -51,7 +53,7 @@ def read_rows(
 ) -> dict[str, Any]:
     scale = _one_scale(scales)
     arguments = {"labels": labels, scale: scales[scale], **others}
-    loaded = table if isinstance(table, Loaded | None) else load_frame(with_index(table))
+    loaded = table if isinstance(table, FrameTable | None) else load_frame(with_index(table))
     table = None if loaded is None else loaded.frame
     columns = {
         role: _column(values, role, loaded) for role, values in arguments.items() if values is not None
@@ -120,12 +122,12 @@ def _named(table: pl.DataFrame, name: str) -> pl.Series:
     return table[find_column(table.columns, name)]
 
 
-def _column(values: Any, role: str, table: Loaded | None) -> _Column:
+def _column(values: Any, role: str, table: FrameTable | None) -> _Column:
     outcome = Outcome(values)
     if isinstance(values, str):
         if table is None:
             raise DataError(f"{role} is {values!r:.60}, but there is no table. Give the values, or table=.")
-        outcome = Outcome.of(Table(table), find_column(table.frame.columns, values, role))
+        outcome = Outcome.of(table, find_column(table.frame.columns, values, role))
         values = outcome.values
     if not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
         raise DataError(

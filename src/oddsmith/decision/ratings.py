@@ -10,7 +10,7 @@ from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed, option
 from oddsmith.columns.levels import value_name
-from oddsmith.columns.options import Coding
+from oddsmith.columns.metadata import Coding
 from oddsmith.columns.sentinels import is_non_answer
 from oddsmith.columns.spellings import number_in
 from oddsmith.decision.thresholds import Ratings

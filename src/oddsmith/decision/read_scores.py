@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from oddsmith.base.errors import DataError
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.words import spelt
-from oddsmith.columns.frames import check_aligned, index_of
+from oddsmith.columns.convert.pandas_index import check_aligned, index_of
 from oddsmith.dataset.access import SourceOptions, is_source
 from oddsmith.decision.inputs import ScoreReading, read_rows
 from oddsmith.decision.scores import LabelledScores
@@ -65,5 +65,3 @@ def _is_lower(direction: object, score: object) -> bool:
             f"the event, or give the numbers as {spelt('score=', '--score')}."
         )
     return direction == "lower"
-
-

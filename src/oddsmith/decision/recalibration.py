@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.graph import Node, apply, pick, search
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.decision.lines import certain_where_right, logistic_line
 
@@ -64,6 +65,17 @@ class Recalibration:
         if self.method == "logistic":
             return self.intercept + self.slope * logits
         return logit_of(self.probabilities(logits))  # type: ignore[no-any-return]
+
+    def probability_node(self, logit: Node) -> Node:
+        """`probabilities` in the language of the exports."""
+        if self.method == "logistic":
+            return apply("sigmoid", (self.slope * logit + self.intercept).named("recalibrated"))
+        # Piece 0 lies below the first knot and the last piece above the last knot. Both are level.
+        piece = search("calibration knots", self.knots, logit).named("calibration piece")
+        slopes = np.diff(self.heights) / np.diff(self.knots)
+        slope = pick("calibration slopes", (0, *slopes, 0), piece)
+        distance = logit - pick("calibration starts", (self.knots[0], *self.knots), piece)
+        return slope * distance + pick("calibration heights", (self.heights[0], *self.heights), piece)
 
     def lowest_logit(self, mended: float) -> float:
         """The lowest logit that is mapped to at least this one. It is infinite if none is, or all are."""

@@ -12,11 +12,12 @@ from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.base.words import counted, option, spelt
-from oddsmith.columns.frames import check_index, to_series
+from oddsmith.columns.convert.pandas_index import check_index
+from oddsmith.columns.convert.series import to_series
+from oddsmith.decision.measures import Counts
 from oddsmith.decision.recalibration import Recalibration, finite_logits
 from oddsmith.decision.sweep import Sweep, in_order, sweep_of
 from oddsmith.decision.thresholds import SLACK, Axis, Ratings, Scale, Threshold
-from oddsmith.decision.measures import Counts
 from oddsmith.notes.note import Note
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -13,13 +13,9 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, RuleError
 from oddsmith.base.forks import require_polars
-from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import amount, counted, spelt
-from oddsmith.columns.frames import check_aligned, index_of
-from oddsmith.dataset.access import SourceOptions, is_source
 from oddsmith.decision import calibration, curves, overall, tables
-from oddsmith.decision.inputs import ScoreReading, read_rows
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules import apply_rule
@@ -327,7 +323,9 @@ class LabelledScores(Sample):
         learnt = method if isinstance(method, Recalibration) else Recalibration.fit(self, method).rising()
         return replace(self, recalibration=learnt)
 
-    def compare(self, other: "LabelledScores", *, thresholds: Any = None, level: float = 0.95) -> pl.DataFrame:
+    def compare(
+        self, other: "LabelledScores", *, thresholds: Any = None, level: float = 0.95
+    ) -> pl.DataFrame:
         """Paired tests against another model's scores on the same rows: DeLong's, and McNemar's."""
         if not isinstance(other, LabelledScores):
             raise DataError(f"The other is a {type(other).__name__}, not Scores. Make it with od.scores().")

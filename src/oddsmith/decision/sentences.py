@@ -4,7 +4,7 @@ import math
 from decimal import Decimal
 from typing import Any
 
-from oddsmith.base.words import amount, counted, option
+from oddsmith.base.words import amount, counted
 from oddsmith.decision.measures import MEASURES, Counts, baseline_accuracy
 
 

@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from oddsmith.base.arrays import Floats
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cache
@@ -12,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from oddsmith.base.arguments import finite_number
+from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import RuleError
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.columns.levels import match_names

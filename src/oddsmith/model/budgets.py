@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING
 
 from oddsmith.decision.rules.parse import Limit, read_rule
 from oddsmith.decision.sample import Budget
-from oddsmith.decision.scores import Scores
-from oddsmith.model.record import Record
+from oddsmith.decision.scores import LabelledScores
+from oddsmith.model.results import SavedResults
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.model.fitted import FittedModel
 
 
-def with_budget(model: "Model", scores: Scores, rule: object, *, own_rows: bool) -> Scores:
+def with_budget(
+    model: "FittedModel", scores: LabelledScores, rule: object, *, own_rows: bool
+) -> LabelledScores:
     """The scores to choose on. If they are the model's `own_rows`, the whole table's alarms are counted.
 
     Counting alarms needs no labels, so it is exact, and tells the rule nothing about the test rows' labels.
@@ -22,7 +24,7 @@ def with_budget(model: "Model", scores: Scores, rule: object, *, own_rows: bool)
     if not (isinstance(limit, Limit) and limit.measure == "alarms"):
         return scores
     source = model.source
-    if own_rows and not isinstance(source, Record):
+    if own_rows and not isinstance(source, SavedResults):
         table = source.unchanged_rows().whole_table(model.equations).scores()
         table = replace(table, recalibration=model.recalibration)
         return replace(scores, budget=Budget(table.n + table.unscored, table))

@@ -8,7 +8,7 @@ from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.progress import announce
 from oddsmith.decision.measures import LOSS_MEASURES, entropy
 from oddsmith.decision.recalibration import Recalibration
-from oddsmith.decision.scores import Scores
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS
 from oddsmith.decision.uncertainty.ranking import auc_interval
 from oddsmith.model.scored import Scored
@@ -30,7 +30,7 @@ def fit_intervals(scored: Scored, recalibration: Recalibration | None) -> Interv
     return {name: ends for name, ends in found.items() if all(map(math.isfinite, ends))}
 
 
-def _resampled(scores: Scores, *names: str) -> Intervals:
+def _resampled(scores: LabelledScores, *names: str) -> Intervals:
     table = scores.bootstrap(*names, most=POOLED_CELLS)
     lower, upper = (table[end].to_numpy().tolist() for end in ("lower", "upper"))
     return dict(zip(names, zip(lower, upper, strict=True), strict=True))

@@ -210,7 +210,9 @@ class ThresholdSearch:
         )
 
 
-def _promise(sample: Sample, rule: Rule, text: object, confidence: float, prevalence: float | None) -> Promise:
+def _promise(
+    sample: Sample, rule: Rule, text: object, confidence: float, prevalence: float | None
+) -> Promise:
     limits = limits_of(rule)
     if not (limits and limits[0].can_be_guaranteed):
         raise RuleError(

@@ -101,7 +101,7 @@ class Choice:
     same_range_logit: Bounds | None = None
 
     # The facts behind `reason` and `guarantee`.
-    basis: Reason = GivenThreshold()  # noqa: RUF009 - it is frozen.
+    basis: Reason = GivenThreshold()
     ranking_note: RankingNote | None = None
     on_level_step: bool = False  # Whether a recalibration gives one probability to both sides of the cut.
     promise: Promise | SavedPromise | None = None

@@ -218,7 +218,8 @@ def _by_order_statistic(
         side = "lower" if limit.is_floor != sample.lower else "higher"
         raise RuleError(
             f"None of the thresholds given can promise {limit_text(limit)}: that takes "
-            f"{sample.axis.printed(threshold)} or {side}. Add one, or let the rule choose among all the scores."
+            f"{sample.axis.printed(threshold)} or {side}. Add one, or let the rule choose among all the "
+            "scores."
         )
     return GuaranteedThreshold(safe[0], reason)
 

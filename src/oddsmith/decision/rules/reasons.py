@@ -247,7 +247,9 @@ Reason = (
 )
 
 
-class Promise(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="promise", tag="limits"):
+class Promise(
+    Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="promise", tag="limits"
+):
     """With this `confidence`, the `limits` hold on new data. The other fields settle what it assumes.
 
     known_held_out: whether the rows are a model's own split. Of other rows, that has to be assumed.
@@ -300,7 +302,9 @@ class Promise(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag
         return f"{counted(counts.fn, 'miss', 'misses')} ({percent(counts.fn / counts.events)} of events)"
 
 
-class SavedPromise(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="promise", tag="text"):
+class SavedPromise(
+    Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="promise", tag="text"
+):
     """A guarantee from a model file of format 1, which kept the sentence and not the facts."""
 
     text: str

@@ -19,7 +19,7 @@ from oddsmith.decision.measures import LOSS_MEASURES, MEASURES, RANK_MEASURES, C
 from oddsmith.decision.overall import LOSSES, loss_measures, row_losses
 from oddsmith.decision.rules.candidates import Candidates, Goal, best_candidate
 from oddsmith.decision.rules.choice import Choice
-from oddsmith.decision.rules.costs import accumulate, priced, cell_costs
+from oddsmith.decision.rules.costs import accumulate, cell_costs, priced
 from oddsmith.decision.rules.guarantees import complement, working_limit
 from oddsmith.decision.rules.parse import Band, Costs, Fixed, Limit, read_rule
 from oddsmith.decision.sample import Sample
@@ -73,7 +73,9 @@ class Question:
         risk = complement(choice.confidence) / (2 if isinstance(rule, Band) else 1)
         limits = {name: goal for name, goal in goals.items() if isinstance(goal, Limit)}
         assert self.threshold is not None
-        return {name: working_limit(self.sample, limit, risk, self.threshold) for name, limit in limits.items()}
+        return {
+            name: working_limit(self.sample, limit, risk, self.threshold) for name, limit in limits.items()
+        }
 
     @cached_property
     def offered(self) -> Integers | None:
@@ -99,7 +101,9 @@ class Question:
         if name in MEASURES:
             return float(MEASURES[name](counts.restated(self.prevalence)))
         if self.costs and name == "cost":
-            return float(cell_costs(self.sample, self.costs, self.stop).restated(self.prevalence, counts).total)
+            return float(
+                cell_costs(self.sample, self.costs, self.stop).restated(self.prevalence, counts).total
+            )
         return float(getattr(self.choice, name))
 
     @cached_property
@@ -144,7 +148,9 @@ class _Cells:
             logits, by_label = sample.log_odds(0.0 - sweep.keys[span]), []
             for sign, steps in zip((1, -1), sweep.steps(span), strict=True):
                 counts = np.add.reduceat(steps, starts)
-                sums = np.add.reduceat(row_losses(np.where(steps > 0, sign * logits, 0.0)) * steps, starts, axis=-1)
+                sums = np.add.reduceat(
+                    row_losses(np.where(steps > 0, sign * logits, 0.0)) * steps, starts, axis=-1
+                )
                 by_label.append(sums / np.where(counts > 0, counts, 1))
             return np.stack(by_label, axis=1)
 

@@ -13,7 +13,7 @@ from oddsmith.base.distributions import critical_value, normal_p
 from oddsmith.base.errors import DataError
 from oddsmith.base.tables import frame
 from oddsmith.base.words import counted
-from oddsmith.columns.frames import check_index
+from oddsmith.columns.convert.pandas_index import check_index
 from oddsmith.decision.measures import divide, inner
 from oddsmith.decision.overall import ranking_note
 from oddsmith.decision.rules.guarantees import binomial_cdf
