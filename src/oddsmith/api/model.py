@@ -16,7 +16,7 @@ from oddsmith.columns.outcome.labels import Label
 from oddsmith.dataset.access import SourceOptions
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules.choice import Choice
-from oddsmith.decision.scores import Scores
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.inference.effects.odds_ratios import Step
 from oddsmith.inference.profile_intervals import USUAL_LEVEL
 from oddsmith.model.fitted import FittedModel
@@ -270,7 +270,7 @@ class Model:
     @checks_keywords
     def scores(
         self, data: Any = None, labels: Any = None, *, label: Any = None, **reading: Unpack[SourceOptions]
-    ) -> Scores:
+    ) -> LabelledScores:
         """Scores for "train", "validation", "test", "out-of-fold" or a labelled table.
 
         By default, the last split. `labels` goes with a matrix. With more than two labels, `label` is the

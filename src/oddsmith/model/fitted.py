@@ -16,16 +16,17 @@ from oddsmith.base.forks import require_polars
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed, option, spelt
-from oddsmith.columns.frames import index_of
+from oddsmith.columns.convert.pandas_index import index_of
 from oddsmith.columns.levels import match_names, value_name
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.columns.table import Table
 from oddsmith.dataset.access import SourceOptions
 from oddsmith.decision.recalibration import Recalibration
-from oddsmith.decision.rules.choice import Choice, fixed_choice, restated
+from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.cost_matrix import CostMatrix, is_cost_matrix, read_cost_matrix
+from oddsmith.decision.rules.given import fixed_choice, restated
 from oddsmith.decision.rules.parse import Fixed, read_rule
-from oddsmith.decision.scores import Scores
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.estimators.abilities import Abilities
 from oddsmith.estimators.estimate import Fit
 from oddsmith.estimators.stepwise import Move, Search
@@ -240,7 +241,7 @@ class FittedModel(Statistics):
     @checks_keywords
     def scores(
         self, data: Any = None, labels: Any = None, *, label: Any = None, **reading: Unpack[SourceOptions]
-    ) -> Scores:
+    ) -> LabelledScores:
         """Scores for "train", "validation", "test", "out-of-fold" or a labelled table.
 
         By default, the last split. `labels` goes with a matrix. With more than two labels, `label` is the

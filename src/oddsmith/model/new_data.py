@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import counted, spelt
-from oddsmith.columns.frames import check_aligned, with_index
+from oddsmith.columns.convert.pandas_index import check_aligned, with_index
 from oddsmith.columns.outcome.labels import Labels, known_labels
 from oddsmith.columns.table import Table
 from oddsmith.dataset.access import SourceOptions, open_data, with_labels

@@ -13,13 +13,13 @@ import polars as pl
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import LimitError
 from oddsmith.base.words import option
-from oddsmith.columns.frames import stacked
+from oddsmith.columns.convert.series import stacked
 from oddsmith.columns.levels import subject_codes
 from oddsmith.dataset.dataset import Dataset, LoadedPartition, merge_by_name
 from oddsmith.decision import bins
 from oddsmith.decision.bins import Bins, OneEach, groups_of
 from oddsmith.decision.sample import Sample
-from oddsmith.decision.scores import Scores
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.engine.engine import Result, add_up
 from oddsmith.inference.equations import Equations
 from oddsmith.model.scored import Scored, Sums
@@ -207,19 +207,19 @@ class Pooled(Scored):
     def loss(self) -> float:
         return float(self.pool.sums.losses[0])
 
-    def scores(self, label: int = 1) -> Scores:
+    def scores(self, label: int = 1) -> LabelledScores:
         if label not in self.pool.bins:
             self.pool.bins[label] = self._binned(partial(Scored.scores, label=label))
         fields = self.pool.bins[label].fields(self.pool.groups_are)
         if self.pool.groups_are == "subjects":
             fields["one_each"] = cache(partial(self._one_each, label))
-        return Scores(**fields, labels=self.against_rest(label), **self.context)
+        return LabelledScores(**fields, labels=self.against_rest(label), **self.context)
 
-    def rescored(self, function: Callable[[Scored], tuple[Flags, Floats]]) -> Scores:
+    def rescored(self, function: Callable[[Scored], tuple[Flags, Floats]]) -> LabelledScores:
         found = self._binned(partial(Scored.rescored, function=function))
-        return Scores(**found.fields(self.pool.groups_are), **self.context)
+        return LabelledScores(**found.fields(self.pool.groups_are), **self.context)
 
-    def _binned(self, scores_of: Callable[[Scored], Scores]) -> Bins:
+    def _binned(self, scores_of: Callable[[Scored], LabelledScores]) -> Bins:
         job = partial(_bins, self.equations, scores_of, self.marking.time_edges)
         found: Bins = self.marking.over({self.part: job}, Bins.merged)[self.part]
         return found
@@ -232,7 +232,7 @@ class Pooled(Scored):
 
 def _bins(
     equations: Equations,
-    scores_of: Callable[[Scored], Scores],
+    scores_of: Callable[[Scored], LabelledScores],
     time_edges: Floats | None,
     _: int,
     marked: Marked,

@@ -17,7 +17,7 @@ from oddsmith.columns.levels import value_name
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.decision.measures import LOSS_MEASURES, entropy
 from oddsmith.decision.recalibration import Recalibration
-from oddsmith.decision.scores import Scores
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.thresholds import SLACK
 from oddsmith.engine.engine import Result
 from oddsmith.engine.memory import label_totals
@@ -47,6 +47,17 @@ class Scored:
     weights: Floats | None
     context: Mapping[str, Any]
 
+    @property
+    def linear_predictors(self) -> Floats:
+        return self.logits
+
+    @property
+    def rows(self) -> "Scored":
+        return self
+
+    def unscored_as_in(self, other: "Scored") -> "Scored":
+        return replace(self, logits=np.where(np.isnan(other.logits[0]), np.nan, self.logits))
+
     def about(self, **context: Any) -> "Scored":
         return replace(self, context={**self.context, **context})
 
@@ -54,18 +65,15 @@ class Scored:
         """A sum over the rows, which may be in pieces. Sums with one `key` are the same for every part."""
         return function(self)
 
-    def scores(self, label: int = 1) -> Scores:
+    def scores(self, label: int = 1) -> LabelledScores:
         """One label against the rest."""
-        if len(self.equations.labels) == 2:
-            logits = self.logits[0] if label else -self.logits[0]
-        else:
-            logits = np.subtract(*self.equations.against_rest(self.logits, label))
+        logits = self.equations.log_odds(self.logits, label)
         pair = self.against_rest(label)
-        return Scores(self.labels == label, logits, labels=pair, weights=self.weights, **self.context)
+        return LabelledScores(self.labels == label, logits, labels=pair, weights=self.weights, **self.context)
 
-    def rescored(self, function: Callable[["Scored"], tuple[Flags, Floats]]) -> Scores:
+    def rescored(self, function: Callable[["Scored"], tuple[Flags, Floats]]) -> LabelledScores:
         """The same rows, with other events and logits."""
-        return Scores(*function(self), weights=self.weights, **self.context)
+        return LabelledScores(*function(self), weights=self.weights, **self.context)
 
     def against_rest(self, label: int) -> tuple[Label, Label]:
         names = self.equations.labels
@@ -153,6 +161,9 @@ class Scored:
         return frame(
             {"actual": actual, "predicted": decisions.gather(cells % len(decisions)), "count": counts}
         )
+
+
+ScoredRows = Scored
 
 
 def _count_cells(decide: Decider, decisions: int, scored: Scored) -> Any:

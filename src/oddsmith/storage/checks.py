@@ -112,8 +112,8 @@ def check_equations(equations: Equations) -> None:
         require(not (term.has_factor and equations.centres[term.columns].any()), "centres")
     require(all(_is_valid_dependency(each, equations) for each in equations.dependencies), "dependencies")
     if equations.covariance is not None:
-        variances = equations.covariance.diagonal()
-        require(np.isfinite(equations.covariance).all() and (variances >= 0).all(), "covariance")
+        variances = equations.covariance.matrix.diagonal()
+        require(np.isfinite(equations.covariance.matrix).all() and (variances >= 0).all(), "covariance")
         require((variances[family.layout[:, equations.kept]] > 0).all(), "covariance")
 
 

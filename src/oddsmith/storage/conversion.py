@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats
+from oddsmith.estimators.covariance import Covariance
 from oddsmith.base.version import __version__
 from oddsmith.columns.levels import match_names, value_name
 from oddsmith.family.choose import family_of, link_named
@@ -74,10 +74,10 @@ def _plain_penalty(penalty: ElasticNet | None) -> ElasticNet | None:
     return ElasticNet(float(penalty.strength or 0), float(penalty.mix), penalty.standardize)
 
 
-def _lower_triangle(covariance: Floats | None) -> list[list[float] | bytes] | None:
+def _lower_triangle(covariance: Covariance | None) -> list[list[float] | bytes] | None:
     if covariance is None:
         return None
-    rows = [row[: index + 1] for index, row in enumerate(covariance)]
+    rows = [row[: index + 1] for index, row in enumerate(covariance.matrix)]
     if len(rows) <= _MOST_WRITTEN_IN_DIGITS:
         return [row.tolist() for row in rows]
     return [row.astype("<f8").tobytes() for row in rows]
@@ -144,7 +144,7 @@ def _equations(file: ModelFile) -> Equations:
     return equations
 
 
-def _covariance(triangle: list[list[float] | bytes] | None, size: int) -> Floats | None:
+def _covariance(triangle: list[list[float] | bytes] | None, size: int) -> Covariance | None:
     """The symmetric matrix that has this lower triangle."""
     if triangle is None:
         return None
@@ -154,7 +154,7 @@ def _covariance(triangle: list[list[float] | bytes] | None, size: int) -> Floats
     for index, row in enumerate(rows):
         matrix[index, : index + 1] = row
         matrix[: index + 1, index] = row
-    return matrix
+    return Covariance(matrix)
 
 
 def _confusion(stored: pl.DataFrame, model: FittedModel) -> pl.DataFrame:

@@ -21,7 +21,7 @@ import numpy as np
 from msgspec import Raw, Struct
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.decision.rules.choice import restated
+from oddsmith.decision.rules.given import restated
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.formula.terms.variables import Factor
 from oddsmith.inference.equations import Equations
@@ -152,7 +152,7 @@ def _products(equations: Equations) -> Floats | None:
         return None
     layout = equations.family.layout[:, equations.kept]
     free = np.unique(layout)
-    covariance = equations.covariance[np.ix_(free, free)]
+    covariance = equations.covariance.matrix[np.ix_(free, free)]
     errors = np.sqrt(covariance.diagonal())
     correlations = covariance / np.outer(errors, errors)
     # Moving a column's parameter in every equation at once weighs each row alike for all columns.
