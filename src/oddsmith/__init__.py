@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from oddsmith.api.model import Model as Model
     from oddsmith.api.model import load as load
     from oddsmith.api.path import path as path
+    from oddsmith.api.scores import Scores as Scores
+    from oddsmith.api.scores import scores as scores
     from oddsmith.api.screen import screen as screen
     from oddsmith.api.tables import describe as describe
     from oddsmith.api.tables import read as read
@@ -24,8 +26,6 @@ if TYPE_CHECKING:
     from oddsmith.base.errors import RuleError as RuleError
     from oddsmith.decision.recalibration import Recalibration as Recalibration
     from oddsmith.decision.rules.choice import Choice as Choice
-    from oddsmith.decision.scores import Scores as Scores
-    from oddsmith.decision.scores import scores as scores
     from oddsmith.io.images.table import images as images
     from oddsmith.model.paths import PenaltyPath as PenaltyPath
     from oddsmith.notes.note import Note as Note
@@ -53,7 +53,7 @@ _HOMES = {
     "Recalibration": "decision.recalibration",
     "Ridge": "solve.penalised.penalties",
     "RuleError": "base.errors",
-    "Scores": "decision.scores",
+    "Scores": "api.scores",
     "Split": "sampling.splits",
     "compare": "api.compare",
     "describe": "api.tables",
@@ -62,7 +62,7 @@ _HOMES = {
     "load": "api.model",
     "path": "api.path",
     "read": "api.tables",
-    "scores": "decision.scores",
+    "scores": "api.scores",
     "screen": "api.screen",
     "worksheet": "present.worksheet.page",
 }

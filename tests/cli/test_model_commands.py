@@ -260,3 +260,22 @@ def test_advice_can_be_followed_in_the_shell(oddsmith, folder):
     pl.DataFrame({"y": answers, "x": [row % 7 for row in range(151)]}).write_csv("answers.csv")
     assert "from lowest to highest with --ordered" in oddsmith("fit answers.csv y").err
     assert oddsmith("fit answers.csv y --ordered no,maybe,yes --json").json["kind"] == "ordinal"
+
+
+@pytest.mark.parametrize("link", ["probit", "cloglog"])
+def test_a_whole_job_under_another_link(oddsmith, link):
+    formula = "Status ~ Age + Records"
+    model = od.fit("credit.csv", formula, event="bad", link=link).decide("recall >= 0.8")
+    options = f'credit.csv "{formula}" --event bad --link {link}'
+    fitted = oddsmith(f'fit {options} --rule "recall >= 0.8" --save linked.json --json').json
+    shown = oddsmith("show linked.json --json").json
+    for found in (fitted, shown):
+        assert (found["link"], found["odds_ratios"]) == (link, None)
+        assert found["coefficients"] == model.coefficients().to_dicts()
+        assert found["marginal_effects"] == model.marginal_effects().to_dicts()
+    predicted = oddsmith("predict linked.json credit.csv --json").json["predict"]
+    assert [row["probability"] for row in predicted] == model.predict("credit.csv")["probability"].to_list()
+    assert f"by the {link} link" in oddsmith(f"analyse {options}").words
+    refused = oddsmith("show linked.json --show odds-ratios")
+    assert refused.status == 2
+    assert "--show marginal-effects" in refused.err

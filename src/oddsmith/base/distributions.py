@@ -1,6 +1,6 @@
 """The normal and chi-square tails that every summary needs.
 
-They come from the standard library, because importing `scipy.special` would add a third to the time of a
+They come from the standard library, because importing `scipy.special` would add over half to the time of a
 small `oddsmith fit`. Any other distribution comes from SciPy, imported late.
 """
 

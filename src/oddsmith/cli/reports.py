@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from oddsmith.base.progress import announce
 from oddsmith.cli.files import given
 from oddsmith.cli.tables import given_costs
-from oddsmith.decision.scores import Scores
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.model.fitted import FittedModel
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def report_model(model: FittedModel, options: Namespace, data: Any = None) -> li
     return [f"Wrote the report to {options.report}."]
 
 
-def report_scores(scores: Scores, options: Namespace, threshold: Any) -> list[str]:
+def report_scores(scores: LabelledScores, options: Namespace, threshold: Any) -> list[str]:
     """The same for the report of a set of scores."""
     if options.report is None:
         return []

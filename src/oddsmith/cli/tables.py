@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from oddsmith.api.model import Model
     from oddsmith.decision.rules.choice import Choice
-    from oddsmith.decision.scores import Scores
+    from oddsmith.decision.scores import LabelledScores
 
 # The others are headed by their names.
 _TITLES = {
@@ -64,7 +64,7 @@ MODEL_TABLES: dict[str, Callable[["Model", Namespace], "DataFrame"]] = {
 class Counting:
     """Scores, with the thresholds at which a command counts them: those of --at, and the rule's choice."""
 
-    scores: "Scores"
+    scores: "LabelledScores"
     choice: "Choice | None"
     options: Namespace
 

@@ -14,9 +14,10 @@ from oddsmith.cli.reports import report_scores
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, parsed_rule, rule_keywords
 from oddsmith.cli.tables import Counting
+from oddsmith.decision.read_scores import read_scores
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.parse import Fixed
-from oddsmith.decision.scores import Scores, scores
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.table_scores import open_scores
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Section
@@ -57,21 +58,21 @@ def run(options: Namespace) -> Result:
     return answer(options, summary, facts, tables, report_scores(found, options, threshold))
 
 
-def _reader(options: Namespace, scale: str, column: str) -> Callable[[str], Scores]:
+def _reader(options: Namespace, scale: str, column: str) -> Callable[[str], LabelledScores]:
     """Read the table once, and return a call that gives the scores in any of its columns."""
     roles = {"weights": options.weights, "by": options.by, "time": options.time}
     named = [each for each in (options.label, column, *roles.values(), options.per, options.compare) if each]
     has_costs = bool("cost" in (options.rule or "") or options.costs)  # They may name any column.
     table = open_scores(options.data, source_options(options), named, every=has_costs)
 
-    def scores_in(name: str) -> Scores:
+    def scores_in(name: str) -> LabelledScores:
         columns: dict[str, Any] = {scale: name, "direction": options.direction, **roles}
-        return scores(options.label, event=options.event, table=table, seed=options.seed, **columns)
+        return read_scores(options.label, event=options.event, table=table, seed=options.seed, **columns)
 
     return scores_in
 
 
-def _choose(found: Scores, options: Namespace) -> Choice | None:
+def _choose(found: LabelledScores, options: Namespace) -> Choice | None:
     """A rule chooses among the thresholds of --at, unless it is itself a number."""
     if options.rule is None:
         return None
@@ -81,7 +82,9 @@ def _choose(found: Scores, options: Namespace) -> Choice | None:
     return found.choose(options.rule, **keywords)
 
 
-def _comparison(found: Scores, other: Scores, options: Namespace, threshold: Any) -> pl.DataFrame:
+def _comparison(
+    found: LabelledScores, other: LabelledScores, options: Namespace, threshold: Any
+) -> pl.DataFrame:
     """Each model gets the threshold that the rule chooses for it."""
     pair = None if threshold is None else (threshold, _choose(other, options) or threshold)
     return found.compare(other, thresholds=pair)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from oddsmith.base.words import counted
 from oddsmith.decision.rules.choice import Choice
-from oddsmith.decision.scores import Scores
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.present.worksheet.blanks import NONE, Blank, Mistake, in_words, pick_one, signed
 from oddsmith.present.worksheet.counting import (
     LOGIT_COMPARED,
@@ -100,7 +100,7 @@ def _reasoning(choice: Choice, finalists: list[Setting]) -> str:
 def _move(exercise: Exercise, place: int) -> Move:
     threshold = exercise.thresholds[place]
 
-    def changed(before: float, after: float, given: Scores = exercise.scores) -> list[str]:
+    def changed(before: float, after: float, given: LabelledScores = exercise.scores) -> list[str]:
         return [exercise.names[row] for row in given.changes(before, after)["row"]] or [NONE]
 
     blank = Blank(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from random import Random
 
-from oddsmith.decision.scores import scores
+from oddsmith.decision.read_scores import read_scores
 from oddsmith.present.worksheet.blanks import Blank, Mistake, pick_one
 from oddsmith.present.worksheet.counting import Row, count_blanks, counts_at
 from oddsmith.present.worksheet.exercise import USUAL_THRESHOLD, Exercise
@@ -29,7 +29,7 @@ def baseline(exercise: Exercise) -> Baseline:
 
     def alarms_on_first(alarms: int) -> Row:
         answers = [1.0] * alarms + [0.0] * (ROWS - alarms)
-        return counts_at(scores(labels, probability=answers), USUAL_THRESHOLD)
+        return counts_at(read_scores(labels, probability=answers), USUAL_THRESHOLD)
 
     counts = alarms_on_first(0)
     slipped = {

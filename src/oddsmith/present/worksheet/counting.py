@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from oddsmith.decision.scores import Scores, scores
+from oddsmith.decision.read_scores import read_scores
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.present.worksheet.blanks import Blank, Kind, Mistake, signed
 from oddsmith.present.worksheet.curve import probability_blank
 from oddsmith.present.worksheet.exercise import Exercise
@@ -58,12 +59,12 @@ class Setting:
         return [name for name, outcome in self.outcomes.items() if outcome in outcomes]
 
 
-def counts_at(given: Scores, threshold: float) -> Row:
+def counts_at(given: LabelledScores, threshold: float) -> Row:
     """The confusion counts and rates at a threshold."""
     return given.at(threshold).row(0, named=True)
 
 
-def decisions_at(given: Scores, threshold: float) -> list[int]:
+def decisions_at(given: LabelledScores, threshold: float) -> list[int]:
     """Each row's decision at a threshold, as 0 or 1."""
     return given.decisions(threshold)["decision"].to_list()
 
@@ -112,9 +113,9 @@ def label_rows(settings: list[Setting]) -> list[int]:
     return rows
 
 
-def logit_scores(exercise: Exercise) -> Scores:
+def logit_scores(exercise: Exercise) -> LabelledScores:
     """The scores of a learner who compares logits with the threshold."""
-    return scores(exercise.labels, score=[float(z) for z in exercise.logits])
+    return read_scores(exercise.labels, score=[float(z) for z in exercise.logits])
 
 
 def _setting(exercise: Exercise, place: int, threshold: float) -> Setting:
@@ -145,7 +146,7 @@ def _decision_blanks(
 ) -> list[Blank]:
     threshold = exercise.thresholds[place]
     ids = [f"decision-{place}-{name}" for name in exercise.names]
-    rounded = scores(exercise.labels, probability=exercise.scores.probability.round(2))
+    rounded = read_scores(exercise.labels, probability=exercise.scores.probability.round(2))
     slipped = slipped | {ROUNDED: decisions_at(rounded, threshold), LABEL_COPIED: list(exercise.labels)}
     return [
         Blank(

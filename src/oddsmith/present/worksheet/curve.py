@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.decision.scores import scores
+from oddsmith.decision.read_scores import read_scores
 from oddsmith.present.worksheet.blanks import Blank, Mistake, pick_one, signed
 from oddsmith.present.worksheet.exercise import Exercise
 
@@ -24,7 +24,7 @@ class Curve:
 
 def probabilities(logits: list[float]) -> list[float]:
     """A probability doesn't depend on its label, so any labels serve."""
-    return [float(p) for p in scores([True] * len(logits), logit=logits).probability]
+    return [float(p) for p in read_scores([True] * len(logits), logit=logits).probability]
 
 
 def probability_blank(id: str, label: str, logit: float, slope: int = 1) -> Blank:

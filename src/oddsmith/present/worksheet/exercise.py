@@ -14,7 +14,8 @@ from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.logistic import sigmoid
 from oddsmith.base.words import counted, listed, option
 from oddsmith.decision.columns import as_numbers_array
-from oddsmith.decision.scores import Scores, scores
+from oddsmith.decision.read_scores import read_scores
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.thresholds import number_text
 
 USUAL_THRESHOLD = 0.5
@@ -34,9 +35,9 @@ class Exercise:
     seed: int | None = None
 
     @cached_property
-    def scores(self) -> Scores:
+    def scores(self) -> LabelledScores:
         """The logits with their labels."""
-        return scores(self.labels, logit=[float(logit) for logit in self.logits])
+        return read_scores(self.labels, logit=[float(logit) for logit in self.logits])
 
     @property
     def names(self) -> str:
