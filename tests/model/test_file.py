@@ -149,9 +149,10 @@ def test_files_of_every_version_still_open(path, tmp_path):
     for content in (before, after):
         del content["written_by"], content["version"], content["checksum"]
     if path.parent.name == "version_1":
+        assert model.choice is None or model.choice.chosen_on == before["choice"].pop("chosen_on")
         before = in_todays_layout(before)
     if model.recalibration and path.parent.name == "version_1":  # It gave thresholds before recalibration.
-        for restated in ("threshold", "printed", "same_range", "reason"):
+        for restated in ("threshold", "printed", "same_range", "basis"):
             del before["choice"][restated]
     kept = dict(leaves(after))
     assert {trail: kept.get(trail) for trail, _ in leaves(before)} == dict(leaves(before))
@@ -163,6 +164,9 @@ def in_todays_layout(content):
     content["estimator"] = {name: content.pop(name, None) for name in ("method", "penalty", "selection")}
     for note in content["notes"]:
         note["text"] = note.pop("message")
+    if choice := content["choice"]:
+        choice["basis"] = {"text": choice.pop("reason")}
+        choice["promise"] = {"text": choice.pop("guarantee")}
     if content["intercept_correction"] == 0:
         del content["intercept_correction"]
     return content

@@ -16,7 +16,10 @@ from oddsmith.columns.outcome.labels import Label
 from oddsmith.dataset.access import SourceOptions
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules.choice import Choice
-from oddsmith.decision.scores import LabelledScores
+from oddsmith.api.scores import Scores
+from oddsmith.model import statistics
+from oddsmith.model.paths import path_to_fit
+from oddsmith.estimators.stepwise import Search, steps_table
 from oddsmith.inference.effects.odds_ratios import Step
 from oddsmith.inference.profile_intervals import USUAL_LEVEL
 from oddsmith.model.fitted import FittedModel
@@ -64,7 +67,7 @@ class Model:
     @property
     def kind(self) -> str:
         """One of "binary", "multinomial" and "ordinal"."""
-        return self._fitted.kind
+        return self._fitted.family.kind
 
     @property
     def link(self) -> str:
@@ -119,7 +122,8 @@ class Model:
     @property
     def steps(self) -> pl.DataFrame | None:
         """The path that `stepwise` took to this model."""
-        return self._fitted.steps
+        moves = self._fitted.selection
+        return steps_table(moves) if moves else None
 
     @property
     def interval(self) -> str:
@@ -127,7 +131,7 @@ class Model:
 
         Otherwise, coefficients that separate still get profile limits and tests, where those are quick.
         """
-        return self._fitted.interval
+        return statistics.default_interval(self._fitted)
 
     # Estimates and tests.
 
@@ -145,7 +149,7 @@ class Model:
         errors: "HC0" (or "robust"), "HC1" or "HC3", for sandwich standard errors.
         cluster: a column, or an array with a value for each row, whose equal values mark dependent rows.
         """
-        return self._fitted.coefficients(interval, errors=errors, cluster=cluster, level=level)
+        return statistics.coefficients(self._fitted, interval, errors=errors, cluster=cluster, level=level)
 
     def odds_ratios(
         self,
@@ -167,7 +171,7 @@ class Model:
         only: the variables, or members of a group, to give ratios for.
         interval, errors, cluster: as for `coefficients`.
         """
-        return self._fitted.odds_ratios(
+        return statistics.odds_ratios(self._fitted, 
             steps,
             levels=levels,
             at=at,
@@ -182,7 +186,7 @@ class Model:
         self, *, errors: str | None = None, cluster: Any = None, level: float = USUAL_LEVEL
     ) -> pl.DataFrame:
         """The average change in probability: per unit of each column, and from each factor's reference."""
-        return self._fitted.marginal_effects(errors=errors, cluster=cluster, level=level)
+        return statistics.marginal_effects(self._fitted, errors=errors, cluster=cluster, level=level)
 
     def effects(self) -> pl.DataFrame:
         """A type II likelihood-ratio test for each term of the formula."""
@@ -206,7 +210,7 @@ class Model:
 
         The other variables are held as `at` says, or else at their mean or their commonest level.
         """
-        return self._fitted.inverse_predict(
+        return statistics.inverse_predict(self._fitted, 
             probability, variable, at=at, errors=errors, cluster=cluster, level=level
         )
 
@@ -215,7 +219,7 @@ class Model:
 
         row: a dict, a short table, or the number of a row of the table that was fitted.
         """
-        return self._fitted.contributions(row, **reading)
+        return statistics.contributions(self._fitted, row, **reading)
 
     # How well it fits.
 
@@ -231,23 +235,23 @@ class Model:
 
     def lack_of_fit(self) -> pl.DataFrame:
         """The test against the saturated model, which gives each distinct row its own probabilities."""
-        return self._fitted.lack_of_fit()
+        return statistics.lack_of_fit(self._fitted)
 
     def hosmer_lemeshow(self, groups: int = 10) -> pl.DataFrame:
         """Observed against expected counts, in groups cut at the quantiles of the fitted probabilities."""
-        return self._fitted.hosmer_lemeshow(groups)
+        return statistics.hosmer_lemeshow(self._fitted, groups)
 
     def proportional_odds(self) -> pl.DataFrame:
         """An ordinal model's score test of whether every cut has the same slopes."""
-        return self._fitted.proportional_odds()
+        return statistics.proportional_odds(self._fitted)
 
     def residuals(self) -> pl.DataFrame:
         """Each training row's residuals, leverage and Cook's distance, by its row in the source."""
-        return self._fitted.residuals()
+        return statistics.residuals(self._fitted)
 
     def variance_inflation(self) -> pl.DataFrame:
         """How many times each term's variance is raised by its correlation with the others."""
-        return self._fitted.variance_inflation()
+        return statistics.variance_inflation(self._fitted)
 
     # Choosing terms.
 
@@ -259,24 +263,26 @@ class Model:
         direction: "both", "backward" or "forward".
         start: for "both", "full" or "empty".
         """
-        return Model(self._fitted.stepwise(criterion, direction=direction, start=start))
+        from oddsmith.model.selection import select
+
+        return Model(select(self._fitted, Search(str(criterion).lower(), direction, start)))
 
     def path(self, most: int | None = 20) -> pl.DataFrame:
         """A penalised fit's `most` largest slopes, from a strong penalty down to its own."""
-        return self._fitted.path(most)
+        return path_to_fit(self._fitted.training("A penalty's path")).table(most)
 
     # From probabilities to decisions.
 
     @checks_keywords
     def scores(
         self, data: Any = None, labels: Any = None, *, label: Any = None, **reading: Unpack[SourceOptions]
-    ) -> LabelledScores:
+    ) -> Scores:
         """Scores for "train", "validation", "test", "out-of-fold" or a labelled table.
 
         By default, the last split. `labels` goes with a matrix. With more than two labels, `label` is the
         one to set against the rest.
         """
-        return self._fitted.scores(data, labels, label=label, **reading)
+        return Scores(self._fitted.scores(data, labels, label=label, **reading))
 
     @checks_keywords
     def decide(

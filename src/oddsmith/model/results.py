@@ -1,100 +1,75 @@
-"""The statistics of a fit that need its rows, whether the rows are at hand or not."""
+"""The results of a fit as a model keeps them once it has parted from its rows."""
 
-import math
-from abc import ABC, abstractmethod
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import polars as pl
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.errors import LimitError
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.estimators.penalised import Trial
 from oddsmith.inference.unbounded import Unbounded
-from oddsmith.model.deciding import Policy
+from oddsmith.model.deciding import DecisionPolicy
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
 from oddsmith.model.scored import Scored
 
-if TYPE_CHECKING:
-    from oddsmith.model.training import Training
-
-
-class FitResults(ABC):
-    """What a model's summary shows and its file keeps."""
-
-    training: "Training | None"
-    parts: tuple[str, ...]
-    paths: tuple[Path, ...]
-    losses: tuple[float, ...]
-    trials: tuple[Trial, ...]
-    effects: pl.DataFrame
-    whole_model: pl.DataFrame
-    profile: Floats | None
-    disputed: Floats | None
-    unbounded: Unbounded | None
-    proportional_odds: pl.DataFrame | None
-    marginal_effects: pl.DataFrame | None
-    footprint: Footprint | None
-
-    @abstractmethod
-    def measures_after(self, recalibration: Recalibration | None) -> pl.DataFrame: ...
-
-    @abstractmethod
-    def intervals_after(self, recalibration: Recalibration | None) -> dict[str, Intervals]: ...
-
-    @abstractmethod
-    def confusion_under(self, policy: Policy) -> pl.DataFrame | None: ...
-
-    @abstractmethod
-    def has_training_rows_in(self, scored: Scored) -> bool: ...
-
-    def for_new_decisions(self) -> Self:
-        return self
-
-    def recognises(self, scored: Scored) -> bool:
-        loss = scored.loss()
-        if any(math.isclose(known, loss, rel_tol=1e-11) for known in accumulate(self.losses)):
-            return True
-        return self.has_training_rows_in(scored)
-
 
 @dataclass(frozen=True, kw_only=True)
-class SavedResults(FitResults):
+class SavedResults:
+    """What a model's summary shows and its file keeps. `Training` gives the same from the rows, on demand.
+
+    Attributes:
+        parts: the splits that had rows, training first.
+        paths: the files that the model came from.
+        losses: each split's negative log-likelihood, by which its rows can be recognised.
+        trials: the strengths of a penalty that cross-validation tried.
+        effects: a test of each term.
+        whole_model: the test against a model with no predictors.
+        measures: how well the probabilities fit in each split.
+        intervals: for each held-out split, intervals for its main measures.
+        confusion: the counts of labels and decisions. None once the threshold or the costs have changed.
+        profile: the profile limits and tests that tables show by default.
+        disputed: profile limits where Wald's would contradict the test of the term.
+        unbounded: the directions in which the likelihood has no maximum.
+        proportional_odds: an ordinal model's score test.
+        marginal_effects: shown in place of odds ratios, where the link has none.
+        footprint: recognises the training rows among others.
+    """
+
     parts: tuple[str, ...]
+    paths: tuple[Path, ...] = ()
     losses: tuple[float, ...]
     trials: tuple[Trial, ...]
     effects: pl.DataFrame
     whole_model: pl.DataFrame
     measures: pl.DataFrame
+    intervals: dict[str, Intervals] = field(default_factory=dict)
     confusion: pl.DataFrame | None
     profile: Floats | None = None
-    paths: tuple[Path, ...] = ()
-    intervals: dict[str, Intervals] = field(default_factory=dict)
-    footprint: Footprint | None = None
     disputed: Floats | None = None
     unbounded: Unbounded | None = None
     proportional_odds: pl.DataFrame | None = None
     marginal_effects: pl.DataFrame | None = None
-    training: None = None
+    footprint: Footprint | None = None
 
     def measures_after(self, recalibration: Recalibration | None) -> pl.DataFrame:
+        """The stored measures. A model without rows can't have been recalibrated since they were stored."""
         return self.measures
 
     def intervals_after(self, recalibration: Recalibration | None) -> dict[str, Intervals]:
+        """The stored intervals."""
         return self.intervals
 
-    def confusion_under(self, policy: Policy) -> pl.DataFrame | None:
+    def confusion_under(self, policy: DecisionPolicy) -> pl.DataFrame | None:
+        """The stored confusion table, if the model still decides as it did."""
         return self.confusion
 
-    def has_training_rows_in(self, scored: Scored) -> bool:
-        with suppress(LimitError):
-            return self.footprint is not None and self.footprint.are_among(scored)
-        return False
-
     def for_new_decisions(self) -> Self:
+        """These results without those that a new threshold or new costs would make untrue."""
         return replace(self, confusion=None)
+
+    def has_training_rows_in(self, scored: Scored) -> bool:
+        """Whether many of the training rows are among these."""
+        return self.footprint is not None and not scored.is_pooled and self.footprint.are_among(scored.rows)

@@ -24,6 +24,7 @@ from oddsmith.engine.memory import label_totals
 from oddsmith.family.binary import Binary
 from oddsmith.formula.values import split_into_blocks
 from oddsmith.inference.equations import Equations
+from oddsmith.model.deciding import DecisionPolicy, label_series, most_probable
 
 # From (equations, rows) of logits to each row's decision, as a place in a list of names.
 Decider = Callable[[Floats], Integers]
@@ -57,6 +58,10 @@ class Scored:
 
     def unscored_as_in(self, other: "Scored") -> "Scored":
         return replace(self, logits=np.where(np.isnan(other.logits[0]), np.nan, self.logits))
+
+    @property
+    def is_pooled(self) -> bool:
+        return type(self) is not Scored
 
     def about(self, **context: Any) -> "Scored":
         return replace(self, context={**self.context, **context})
@@ -119,7 +124,7 @@ class Scored:
 
         def losses(logits: Floats, labels: Integers, own: Floats) -> list[Numbers]:
             shortfall = -np.expm1(own)
-            return [-own, shortfall**2, shortfall, most_probable(self.equations, logits) != labels]
+            return [-own, shortfall**2, shortfall, most_probable(self.equations.family, logits) != labels]
 
         rows, unscored = self.usable, np.isnan(self.logits[0])
         return Sums(
@@ -179,23 +184,11 @@ def measures_table(parts: Mapping[str, Scored], recalibration: Recalibration | N
     )
 
 
-def confusion_table(parts: Mapping[str, Scored], decide: Decider, decisions: pl.Series) -> pl.DataFrame:
-    tables = [scored.confusion(decide, decisions) for scored in parts.values()]
+def confusion_table(parts: Mapping[str, Scored], policy: DecisionPolicy) -> pl.DataFrame:
+    tables = [scored.confusion(policy.decide, policy.decisions) for scored in parts.values()]
     splits = pl.Series(list(parts)).gather(np.arange(len(parts)).repeat(len(tables[0])))
     cells = np.tile(np.arange(len(tables[0])), len(parts))
     names = {name: tables[0][name].gather(cells) for name in ("actual", "predicted")}
     return frame({"split": splits, **names, "count": np.concatenate([table["count"] for table in tables])})
 
 
-def most_probable(equations: Equations, logits: Floats) -> Integers:
-    """A tie between two labels goes to the event, as an alarm at 0.5 does; among more, to the first."""
-    if isinstance(equations.family, Binary):
-        return np.asarray(logits[0] >= -SLACK).view(np.int8)
-    with np.errstate(invalid="ignore"):
-        each = equations.family.log_probabilities(logits)
-    result: Integers = (each >= each.max(axis=0) - SLACK).argmax(axis=0)
-    return result
-
-
-def label_series(labels: tuple[Label, ...]) -> pl.Series:
-    return pl.Series("decision", labels, strict=False)

@@ -1,9 +1,10 @@
-"""A fresh model's link to its rows, and what has been worked out from them so far."""
+"""A fresh model's rows and fit, and the results that are worked out from them on first use."""
 
 import math
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -22,139 +23,186 @@ from oddsmith.inference.goodness_of_fit import proportional_odds_table
 from oddsmith.inference.profile_intervals import USUAL_LEVEL, disputed_profile, usual_profile
 from oddsmith.inference.term_tests import effect_table, whole_model_table
 from oddsmith.inference.unbounded import Unbounded, usual_one_sided
-from oddsmith.model.deciding import Policy
+from oddsmith.model.deciding import DecisionPolicy
 from oddsmith.model.fit_intervals import Intervals, fit_intervals
-from oddsmith.model.footprint import Footprint, LoneLogits
-from oddsmith.model.results import FitResults
-from oddsmith.model.scored import Scored, confusion_table, measures_table
+from oddsmith.model.footprint import Footprint, UniqueScores
+from oddsmith.model.scored import Scored, ScoredRows, confusion_table, measures_table
+from oddsmith.model.scoring import score_out_of_fold, score_parts
 from oddsmith.prepare.rows import FittedRows
 
-# The most slopes, over all cuts, for which proportional odds are tested unasked.
-_MOST_UNASKED = 1000
+OUT_OF_FOLD = "out-of-fold"
+
+# Beyond this many slopes, over all cuts, proportional odds are tested only when the user asks.
+_MOST_SLOPES_TESTED = 1000
 
 
-class Training(FitResults):
-    """A fit doesn't copy the user's numbers. So held-out rows are scored at once, and whatever rereads the
-    training rows later first checks that their log-likelihood hasn't changed."""
+class Training:
+    """The prepared `rows`, and the fit to them. It gives everything that `SavedResults` holds.
 
-    def __init__(self, rows: FittedRows, found: Fit, equations: Equations) -> None:
+    A fit doesn't copy the user's numbers, and they may change afterwards. So held-out rows in memory are
+    scored at once, and whatever reads the training rows again first checks their log-likelihood.
+    """
+
+    def __init__(self, rows: FittedRows, fit: Fit, equations: Equations) -> None:
         self.rows = rows
-        self.trials = found.trials
         self.parts = rows.parts
         self.paths = rows.paths
-        self._estimate = found
+        self.trials = fit.trials
+        self._estimate = fit
         self._equations = equations
-        self._scored = {part: rows.scored(part, equations) for part in rows.parts[1:] if rows.in_memory}
+        self._scores: dict[str, Scored] = {}
+        if rows.in_memory and len(rows.parts) > 1:
+            self._scores = score_parts(rows, equations, rows.parts[1:])
 
-    @property
-    def training(self) -> "Training":
-        return self
-
-    def measures_after(self, recalibration: Recalibration | None) -> pl.DataFrame:
-        return measures_table({part: self.scored(part) for part in self.parts}, recalibration)
-
-    def intervals_after(self, recalibration: Recalibration | None) -> dict[str, Intervals]:
-        return {part: fit_intervals(self.scored(part), recalibration) for part in self.parts[1:]}
-
-    def confusion_under(self, policy: Policy) -> pl.DataFrame:
-        scored = {part: self.scored(part) for part in self.parts}
-        return confusion_table(scored, policy.decide, policy.decisions)
-
-    def has_training_rows_in(self, scored: Scored) -> bool:
-        # Pooled rows have no logits of their own, and training rows may have changed since the fit.
-        with suppress(LimitError, DataError):
-            return self.lone_logits is not None and self.lone_logits.are_among(scored)
-        return False
+    # The rows and the fit, once they are known to be unchanged.
 
     def estimate(self) -> Fit:
-        """The estimate, for a statistic that will pass over its rows again."""
-        found = self._estimate
+        """The fit, for a statistic that will pass over its engine's rows again."""
+        fit = self._estimate
         if self.rows.may_change:
-            self._check(found.problem.loss(found.parameters))
-        return found
+            self._check_loss(fit.problem.loss(fit.parameters))
+        return fit
 
     def unchanged_rows(self) -> FittedRows:
         """The rows, for work that encodes them afresh. The engine may hold a copy, which shows no change."""
         if self.rows.in_memory:
-            self._scored.setdefault("train", self._score_and_check())
+            self._score_and_check()
         return self.rows
 
-    def _score_and_check(self) -> Scored:
-        scored = self.rows.scored("train", self._equations)
-        shift = self._equations.correction
-        self._check(scored.summed(partial(_loss_without, shift)) if shift else scored.loss())
-        return scored
+    def _score_and_check(self) -> None:
+        """Score the training rows, and any split that has no scores yet, in one pass."""
+        others = [part for part in self.parts[1:] if part not in self._scores]
+        scores = score_parts(self.rows, self._equations, ["train", *others])
+        if correction := self._equations.correction:
+            self._check_loss(scores["train"].summed(partial(_loss_without, correction)))
+        else:
+            self._check_loss(scores["train"].loss())
+        self._scores = scores | self._scores
 
-    def _check(self, loss: float) -> None:
-        problem, engine = self._estimate.problem, self._estimate.problem.engine
-        # Logits are summed here about zero and there about the centres, so they differ by some rounding.
-        sizes = abs(self._equations.coefficients) @ abs(engine.design.centres - self._equations.centres)
+    def _check_loss(self, loss: float) -> None:
+        fit = self._estimate
+        engine = fit.problem.engine
+        # Scoring sums about zero and fitting about the columns' centres, so they differ by some rounding.
+        sizes = np.abs(self._equations.coefficients) @ np.abs(engine.design.centres - self._equations.centres)
         rounding = 1e-9 + 1e-15 * float(sizes.max() * engine.totals.sum())
-        if not math.isclose(loss, self._estimate.loss, rel_tol=1e-10 + 1e3 * problem.noise, abs_tol=rounding):
+        if not math.isclose(loss, fit.loss, rel_tol=1e-10 + 1e3 * fit.problem.noise, abs_tol=rounding):
             raise DataError(
                 "The data have been changed since the fit, and this needs them as they were: "
-                f"the log-likelihood was {-self._estimate.loss:.10g} and is now {-loss:.10g}. "
+                f"the log-likelihood was {-fit.loss:.10g} and is now {-loss:.10g}. "
                 "Fit again, or fit on a copy."
             )
 
+    # Scores.
+
     def scored(self, part: str) -> Scored:
-        if part == "out-of-fold":
+        """The labelled rows of a split, or the training rows out of fold."""
+        if part == OUT_OF_FOLD:
             return self._out_of_fold
-        if part not in self.rows.parts:
+        if part not in self.parts:
             raise DataError(
-                f"The model has no {part} rows, only {listed(self.rows.parts)}. "
+                f"The model has no {part} rows, only {listed(self.parts)}. "
                 f"Fit it with {option('split', (60, 20, 20))}, or pass a labelled table."
             )
-        if part != "train" and part not in self._scored:
-            self.scored("train")  # It checks the pass that scores every part.
-            self._scored[part] = self.rows.scored(part, self._equations)
-        return self._fitted if part == "train" else self._scored[part]
+        if part == "train":
+            return self._fitted
+        if part not in self._scores:
+            self.scored("train")  # This checks the rows, and usually scores every split too.
+        if part not in self._scores:
+            self._scores |= score_parts(self.rows, self._equations, self.parts[1:])
+        return self._scores[part]
 
-    def fitted_by(self, equations: Equations) -> Scored:
+    def fitted_by(self, equations: Equations) -> ScoredRows:
         """The rows that were fitted, under other equations in the same variables."""
         # A level's only row was fitted too, though `predict` may leave it unscored.
-        scored = self.unchanged_rows().scored("train", replace(equations, dependencies=()))
-        incomplete = np.isnan(self.scored("train").logits[0])
-        return replace(scored, logits=np.where(incomplete, np.nan, scored.logits)).usable
+        unchecked = replace(equations, dependencies=())
+        scored = score_parts(self.unchanged_rows(), unchecked, ["train"])["train"]
+        return scored.rows.unscored_as_in(self.scored("train")).usable
 
     @cached_property
     def _fitted(self) -> Scored:
-        return self._scored["train"] if "train" in self._scored else self._score_and_check()
+        if "train" not in self._scores:
+            self._score_and_check()
+        return self._scores["train"]
 
     @cached_property
     def _out_of_fold(self) -> Scored:
         rows = self.unchanged_rows()
         self.scored("train")  # Rows that aren't in memory are checked by this.
-        found, equations = self._estimate, self._equations
-        penalty: Penalty = "firth" if found.method == "firth" else found.penalty
+        family = self._equations.family
+        penalty: Penalty = "firth" if self._estimate.method == "firth" else self._estimate.penalty
 
         def refit(engine: Engine) -> Equations:
             announce("Scoring out of fold")
-            return Equations.of(
-                estimate(engine, equations.family, penalty), equations.family, equations.labels
-            )
+            return Equations.of(estimate(engine, family, penalty), family, self._equations.labels)
 
-        return rows.out_of_fold(refit)
+        return score_out_of_fold(rows, refit)
+
+    # Results that depend on the model's recalibration or decisions.
+
+    def measures_after(self, recalibration: Recalibration | None) -> pl.DataFrame:
+        """How well the probabilities fit in each split."""
+        return measures_table({part: self.scored(part) for part in self.parts}, recalibration)
+
+    def intervals_after(self, recalibration: Recalibration | None) -> dict[str, Intervals]:
+        """For each held-out split, intervals for its main measures."""
+        return {part: fit_intervals(self.scored(part), recalibration) for part in self.parts[1:]}
+
+    def confusion_under(self, policy: DecisionPolicy) -> pl.DataFrame:
+        """The counts of labels and decisions in each split."""
+        return confusion_table({part: self.scored(part) for part in self.parts}, policy)
+
+    def for_new_decisions(self) -> Self:
+        """These results, none of which a new threshold or new costs would make untrue."""
+        return self
+
+    # Recognising the rows when they are given again.
 
     @cached_property
     def losses(self) -> tuple[float, ...]:
-        """Each split's negative log-likelihood, by which its rows can be recognised later."""
+        """Each split's negative log-likelihood."""
+        # The fit's own loss is without Firth's correction of the intercept.
         fitted = self.scored("train").loss() if self._equations.correction else self._estimate.loss
-        return (fitted, *(self.scored(part).loss() for part in self.rows.parts[1:]))
+        return (fitted, *(self.scored(part).loss() for part in self.parts[1:]))
 
     @cached_property
-    def lone_logits(self) -> LoneLogits | None:
-        """None if the rows are so many that only their sums were kept."""
-        with suppress(LimitError):
-            return LoneLogits.of(self.scored("train"))
-        return None
+    def _unique_scores(self) -> UniqueScores | None:
+        scored = self.scored("train")
+        return None if scored.is_pooled else UniqueScores.of(scored.rows)
 
     @property
     def footprint(self) -> Footprint | None:
-        return None if self.lone_logits is None else self.lone_logits.footprint()
+        """What a file keeps to recognise the training rows. None if they are too few, or too many."""
+        return None if self._unique_scores is None else self._unique_scores.footprint()
+
+    def has_training_rows_in(self, scored: Scored) -> bool:
+        """Whether many of the training rows are among these."""
+        if scored.is_pooled:
+            return False
+        # Training rows that have changed since the fit can't be recognised.
+        with suppress(DataError, LimitError):
+            return self._unique_scores is not None and self._unique_scores.are_among(scored.rows)
+        return False
+
+    # Tests and intervals.
+
+    @cached_property
+    def effects(self) -> pl.DataFrame:
+        """A test of each term."""
+        return effect_table(self.estimate())
+
+    @cached_property
+    def whole_model(self) -> pl.DataFrame:
+        """The test against a model with no predictors."""
+        return whole_model_table(self.estimate())
+
+    @cached_property
+    def unbounded(self) -> Unbounded | None:
+        """The directions in which the likelihood has no maximum, if there are any."""
+        return Unbounded.of(self._estimate)
 
     @cached_property
     def profile(self) -> Floats | None:
+        """The profiles that tables show by default: of unbounded estimates, or after Firth's method."""
         if self.unbounded is not None:
             return usual_one_sided(self.estimate(), self.unbounded, USUAL_LEVEL)
         return usual_profile(self.estimate()) if self._estimate.method == "firth" else None
@@ -172,17 +220,14 @@ class Training(FitResults):
         return disputed_profile(self.estimate(), self.effects, settled)
 
     @cached_property
-    def unbounded(self) -> Unbounded | None:
-        return Unbounded.of(self._estimate)
-
-    @cached_property
     def proportional_odds(self) -> pl.DataFrame | None:
-        """The test that an ordinal model's summary makes unasked, unless that would be slow."""
-        found = self._estimate
-        family = found.problem.family
-        if family.kind == "ordinal" and found.method == "mle" and family.layout.size <= _MOST_UNASKED:
-            return proportional_odds_table(self.estimate())
-        return None
+        """The test that equations share their slopes, if the model assumes so and the test is quick."""
+        family = self._equations.family
+        if not family.shares_slopes or family.layout.size > _MOST_SLOPES_TESTED:
+            return None
+        if self._estimate.method != "mle":
+            return None
+        return proportional_odds_table(self.estimate())
 
     @cached_property
     def marginal_effects(self) -> pl.DataFrame | None:
@@ -193,14 +238,6 @@ class Training(FitResults):
         shrunk = () if self.unbounded is None else self.unbounded.shrunk
         return marginal_effect_table(equations, self.unchanged_rows(), USUAL_LEVEL, shrunk)
 
-    @cached_property
-    def effects(self) -> pl.DataFrame:
-        return effect_table(self.estimate())
 
-    @cached_property
-    def whole_model(self) -> pl.DataFrame:
-        return whole_model_table(self.estimate())
-
-
-def _loss_without(shift: float, scored: Scored) -> float:
-    return replace(scored, logits=scored.logits - shift).loss()
+def _loss_without(correction: float, rows: ScoredRows) -> float:
+    return replace(rows, logits=rows.linear_predictors - correction).loss()

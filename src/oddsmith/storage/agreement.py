@@ -16,7 +16,8 @@ from oddsmith.base.logistic import sigmoid
 from oddsmith.columns.levels import value_name
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules.choice import Choice
-from oddsmith.decision.rules.parse import Band, Fixed, Limit, read_rule
+from oddsmith.decision.rules.parse import Fixed, Limit, limits_of, read_rule
+from oddsmith.decision.rules.reasons import SavedPromise
 from oddsmith.decision.thresholds import LARGEST
 from oddsmith.estimators.abilities import FIRTH
 from oddsmith.formula.expressions import Call, Chain, Constant, Expression, columns_in
@@ -188,16 +189,11 @@ def _check_choice(choice: Choice, recalibration: Recalibration | None) -> None:
     _check_range(choice, recalibration)
 
     rule = read_rule(choice.rule)
-    limits = []
     if isinstance(rule, Fixed):
         _check_given_threshold(choice, rule)
-    elif isinstance(rule, Band):
-        limits = [rule.recall, rule.fpr]
-    elif isinstance(rule, Limit):
-        limits = [rule]
-    for limit in limits:
+    for limit in limits_of(rule):
         _check_limit(choice, limit)
-    _check_guarantee(choice, limits)
+    _check_guarantee(choice, limits_of(rule))
 
 
 def _check_threshold(threshold: _StatedThreshold, recalibration: Recalibration | None) -> None:
@@ -263,12 +259,16 @@ def _check_limit(choice: Choice, limit: Limit) -> None:
     _agree(is_met, '"rule"', "its counts")
 
 
-def _check_guarantee(choice: Choice, limits: list[Limit]) -> None:
-    _agree((choice.confidence is None) == (choice.guarantee is None), '"confidence"', '"guarantee"')
-    if choice.confidence is not None and choice.guarantee is not None:
-        _agree(format_1.states(choice.guarantee, choice.confidence), '"confidence"', '"guarantee"')
-        for limit in limits:
-            _agree(format_1.states(choice.guarantee, limit.bound), '"rule"', '"guarantee"')
+def _check_guarantee(choice: Choice, limits: tuple[Limit, ...]) -> None:
+    promise = choice.promise
+    if promise is None or choice.confidence is None:
+        _agree(promise is None and choice.confidence is None, '"confidence"', '"promise"')
+    elif isinstance(promise, SavedPromise):
+        _agree(format_1.states(promise.text, choice.confidence), '"confidence"', "its guarantee")
+        _agree(all(format_1.states(promise.text, limit.bound) for limit in limits), '"rule"', "its guarantee")
+    else:
+        _agree(promise.confidence == choice.confidence, '"confidence"', '"promise"')
+        _agree(promise.limits == limits, '"rule"', '"promise"')
 
 
 def _check_default_decisions(model: FittedModel) -> None:

@@ -151,7 +151,7 @@ def check_model(model: FittedModel) -> None:
     require((model.penalty is not None) == model.abilities.is_penalised, "penalty")
     require(model.penalty is None or model.penalty.strength is not None, "penalty")
     require(model.method != FIRTH or model.link.is_logit, "method")
-    require(model.setup.table_rows is None or model.setup.table_rows > 0, "counts")
+    require(model.setup.table_rows is not None and model.setup.table_rows > 0, "counts")
     if model.recalibration is not None:
         require(has_event and model.recalibration.slope > 0, "recalibration")
     if model.choice is not None:
@@ -177,6 +177,16 @@ def _check_choice(choice: Choice) -> None:
     band = (choice.review_cut, choice.review_threshold, choice.review_threshold_logit, choice.review_printed)
     require(choice.review_cut is None or choice.review_cut <= choice.cut, "review band")
     require(_all_or_none(band), "threshold")
+    require(_can_be_worded(choice), "reason for its threshold")
+
+
+def _can_be_worded(choice: Choice) -> bool:
+    """Whether the facts behind the threshold suit its rule. Their wording asserts that they do."""
+    try:
+        str(choice)
+    except (AssertionError, AttributeError, ArithmeticError):
+        return False
+    return True
 
 
 def _is_valid_count(count: float) -> bool:

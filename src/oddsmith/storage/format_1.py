@@ -6,6 +6,7 @@ It differs from today's in these ways:
 - Notes, and the grounds of a threshold, were sentences. Notes stay so, as `TextNote`s. The few facts that
   are needed of a threshold's sentences are read from them here.
 - A threshold was stated as the probability before any recalibration.
+- It didn't give the number of rows in the whole table.
 - It had no `dependencies`, so the empty cells of crossed factors are recovered from the covariance.
 
 Opening takes two steps: `decode` rearranges the JSON, and `complete` works on the model that results.
@@ -22,6 +23,8 @@ from msgspec import Raw, Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.decision.rules.given import restated
+from oddsmith.decision.rules.choice import ChoosingRows
+from oddsmith.decision.rules.reasons import Reprint, SavedPromise, SavedReason
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.formula.terms.variables import Factor
 from oddsmith.inference.equations import Equations
@@ -33,6 +36,16 @@ from oddsmith.storage.schema import ModelFile
 
 VERSION = 1
 
+_CHOOSING_ROWS = {
+    "out-of-fold scores of the training rows": ChoosingRows(split="train", out_of_fold=True),
+    "the fitted rows, which flatter it": ChoosingRows(fitted=True),
+    "the validation rows": ChoosingRows(split="validation"),
+    "the test rows": ChoosingRows(split="test"),
+    "the rows given": ChoosingRows(),
+}
+_THRESHOLD_IN_REASON = re.compile(
+    r"(?:^|(?<=\. )|(?<=from ))(?:logit -?)?\d[\d.e+-]*(?= (?:has|ties|decides|keep|gives) )"
+)
 # As a share of all the rows' weight. Where inverting the covariance leaves more noise, no cell is found.
 _EMPTY = 1e-10
 
@@ -74,10 +87,27 @@ def decode(text: str) -> ModelFile:
     content = msgspec.structs.asdict(old)
     content["family"] = {"kind": content.pop("kind"), "link": "logit", "labels": content.pop("labels")}
     content["estimator"] = {name: content.pop(name) for name in ("method", "penalty", "selection")}
+    if old.choice is not None:
+        content["choice"] = _choice(old.choice)
     content["notes"] = [
         TextNote(kind=note.kind, columns=note.columns, text=note.message) for note in old.notes
     ]
-    return msgspec.json.decode(msgspec.json.encode(content), type=ModelFile)
+    file = msgspec.json.decode(msgspec.json.encode(content), type=ModelFile)
+    # The nearest that the file has to the size of the whole table is the rows that had a label.
+    labelled = sum(split.n + split.unscored for split in file.summary.measures)
+    file.setup = replace(file.setup, table_rows=float(labelled))
+    return file
+
+
+def _choice(old: dict[str, Any]) -> dict[str, Any]:
+    """A threshold's fields, with facts in place of its three sentences."""
+    choice = dict(old)
+    choice["basis"] = SavedReason(text=choice.pop("reason"))
+    if (guarantee := choice.pop("guarantee", None)) is not None:
+        choice["promise"] = SavedPromise(text=guarantee)
+    if (chosen_on := choice.pop("chosen_on", None)) is not None:
+        choice["rows"] = _CHOOSING_ROWS[chosen_on]
+    return choice
 
 
 def states(guarantee: str, share: float) -> bool:
@@ -94,12 +124,20 @@ def as_stated(model: FittedModel) -> FittedModel:
 
 
 def complete(model: FittedModel) -> FittedModel:
-    """The model with its dependencies, and with its threshold on the scale of the probabilities it gives."""
+    """The model with what its file lacked, and with its threshold stated as the probabilities are."""
     equations = replace(model.equations, dependencies=_empty_cells(model.equations))
-    model = replace(model, equations=equations)
-    if model.choice is None:
-        return model
-    return replace(model, choice=restated(model.choice, None, model.recalibration))
+    choice = model.choice
+    if choice is not None and model.recalibration is not None:
+        choice = restated(replace(choice, basis=_ReasonToRestate(text=choice.reason)), None, model.recalibration)
+    return replace(model, equations=equations, choice=choice)
+
+
+class _ReasonToRestate(SavedReason, frozen=True, kw_only=True, tag="text_to_restate"):
+    """A reason whose thresholds are probabilities before the recalibration."""
+
+    def reprinted(self, reprint: Reprint) -> Any:
+        """The reason with each of those thresholds as it is printed after the recalibration."""
+        return SavedReason(text=_THRESHOLD_IN_REASON.sub(lambda found: reprint(found[0]), self.text))
 
 
 def _empty_cells(equations: Equations) -> tuple[Dependency, ...]:
