@@ -15,7 +15,7 @@ from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FitError, RuleError
 from oddsmith.base.output import PathLike
 from oddsmith.base.words import listed, option, spelt
-from oddsmith.columns.frames import index_of
+from oddsmith.columns.convert.pandas_index import index_of
 from oddsmith.columns.levels import match_names, value_name
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.columns.table import Table
@@ -100,7 +100,7 @@ class FittedModel:
 
             if name == "source":
                 return self.results
-            if name.startswith("__") or name not in vars(Model):
+            if name.startswith("_") or name not in vars(Model):
                 raise AttributeError(name)
             return getattr(Model(self), name)
 
@@ -317,7 +317,9 @@ class FittedModel:
         scores = self.scores(rows, labels, **reading)
         if isinstance(parsed, Limit) and parsed.measure == "alarms":
             scores = replace(scores, budget=self._budget(own_rows=data is None))
-        return self.with_choice(scores.choose(rule, among=among, confidence=confidence, prevalence=prevalence))
+        return self.with_choice(
+            scores.choose(rule, among=among, confidence=confidence, prevalence=prevalence)
+        )
 
     def _choice_without_rows(self, rule: Any, prevalence: float | None) -> Choice:
         other, event = self.labels
