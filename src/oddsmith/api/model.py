@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
+from oddsmith.api.scores import Scores
 from oddsmith.base.forks import require_polars
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.output import PathLike
@@ -16,13 +17,12 @@ from oddsmith.columns.outcome.labels import Label
 from oddsmith.dataset.access import SourceOptions
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules.choice import Choice
-from oddsmith.api.scores import Scores
-from oddsmith.model import statistics
-from oddsmith.model.paths import path_to_fit
 from oddsmith.estimators.stepwise import Search, steps_table
 from oddsmith.inference.effects.odds_ratios import Step
 from oddsmith.inference.profile_intervals import USUAL_LEVEL
+from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
+from oddsmith.model.paths import path_to_fit
 from oddsmith.notes.note import Note
 from oddsmith.solve.penalised.penalties import ElasticNet
 
@@ -171,7 +171,8 @@ class Model:
         only: the variables, or members of a group, to give ratios for.
         interval, errors, cluster: as for `coefficients`.
         """
-        return statistics.odds_ratios(self._fitted, 
+        return statistics.odds_ratios(
+            self._fitted,
             steps,
             levels=levels,
             at=at,
@@ -210,8 +211,8 @@ class Model:
 
         The other variables are held as `at` says, or else at their mean or their commonest level.
         """
-        return statistics.inverse_predict(self._fitted, 
-            probability, variable, at=at, errors=errors, cluster=cluster, level=level
+        return statistics.inverse_predict(
+            self._fitted, probability, variable, at=at, errors=errors, cluster=cluster, level=level
         )
 
     def contributions(self, row: Any, **reading: Unpack[SourceOptions]) -> pl.DataFrame:

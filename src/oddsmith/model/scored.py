@@ -18,10 +18,8 @@ from oddsmith.columns.outcome.labels import Label
 from oddsmith.decision.measures import LOSS_MEASURES, entropy
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.scores import LabelledScores
-from oddsmith.decision.thresholds import SLACK
 from oddsmith.engine.engine import Result
 from oddsmith.engine.memory import label_totals
-from oddsmith.family.binary import Binary
 from oddsmith.formula.values import split_into_blocks
 from oddsmith.inference.equations import Equations
 from oddsmith.model.deciding import DecisionPolicy, label_series, most_probable
@@ -190,5 +188,3 @@ def confusion_table(parts: Mapping[str, Scored], policy: DecisionPolicy) -> pl.D
     cells = np.tile(np.arange(len(tables[0])), len(parts))
     names = {name: tables[0][name].gather(cells) for name in ("actual", "predicted")}
     return frame({"split": splits, **names, "count": np.concatenate([table["count"] for table in tables])})
-
-

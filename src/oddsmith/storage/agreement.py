@@ -194,6 +194,16 @@ def _check_choice(choice: Choice, recalibration: Recalibration | None) -> None:
     for limit in limits_of(rule):
         _check_limit(choice, limit)
     _check_guarantee(choice, limits_of(rule))
+    _agree(_can_be_worded(choice), '"rule"', '"basis"')
+
+
+def _can_be_worded(choice: Choice) -> bool:
+    """Whether the facts behind the threshold are of the kind that its rule gives, as their wording assumes."""
+    try:
+        str(choice)
+    except (AssertionError, AttributeError, ArithmeticError):
+        return False
+    return True
 
 
 def _check_threshold(threshold: _StatedThreshold, recalibration: Recalibration | None) -> None:

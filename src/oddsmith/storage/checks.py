@@ -177,16 +177,6 @@ def _check_choice(choice: Choice) -> None:
     band = (choice.review_cut, choice.review_threshold, choice.review_threshold_logit, choice.review_printed)
     require(choice.review_cut is None or choice.review_cut <= choice.cut, "review band")
     require(_all_or_none(band), "threshold")
-    require(_can_be_worded(choice), "reason for its threshold")
-
-
-def _can_be_worded(choice: Choice) -> bool:
-    """Whether the facts behind the threshold suit its rule. Their wording asserts that they do."""
-    try:
-        str(choice)
-    except (AssertionError, AttributeError, ArithmeticError):
-        return False
-    return True
 
 
 def _is_valid_count(count: float) -> bool:

@@ -8,9 +8,9 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from oddsmith.estimators.covariance import Covariance
 from oddsmith.base.version import __version__
 from oddsmith.columns.levels import match_names, value_name
+from oddsmith.estimators.covariance import Covariance
 from oddsmith.family.choose import family_of, link_named
 from oddsmith.formula.encoding import Encoding
 from oddsmith.inference.equations import Equations

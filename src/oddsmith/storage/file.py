@@ -46,7 +46,9 @@ def save(model: FittedModel, path: PathLike) -> None:
     """
     inputs = model.inputs if model.has_rows else ()
     check_destination(path, inputs, MODEL)
-    content = msgspec.to_builtins(file_of(model), enc_hook=_plain_number)
+    # Passing through the schema gives each number its declared type, so a loaded model saves the same bytes.
+    text = msgspec.json.encode(file_of(model), enc_hook=_plain_number)
+    content = msgspec.to_builtins(msgspec.json.decode(text, type=ModelFile))
     content["checksum"] = checksum(msgspec.json.encode(content))
     with writing(path, inputs, MODEL) as scratch:
         scratch.write_bytes(laid_out(content) + b"\n")

@@ -22,8 +22,8 @@ import numpy as np
 from msgspec import Raw, Struct
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.decision.rules.given import restated
 from oddsmith.decision.rules.choice import ChoosingRows
+from oddsmith.decision.rules.given import restated
 from oddsmith.decision.rules.reasons import Reprint, SavedPromise, SavedReason
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.formula.terms.variables import Factor
@@ -128,7 +128,9 @@ def complete(model: FittedModel) -> FittedModel:
     equations = replace(model.equations, dependencies=_empty_cells(model.equations))
     choice = model.choice
     if choice is not None and model.recalibration is not None:
-        choice = restated(replace(choice, basis=_ReasonToRestate(text=choice.reason)), None, model.recalibration)
+        choice = restated(
+            replace(choice, basis=_ReasonToRestate(text=choice.reason)), None, model.recalibration
+        )
     return replace(model, equations=equations, choice=choice)
 
 
