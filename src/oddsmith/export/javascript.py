@@ -9,7 +9,7 @@ from oddsmith.export.printer import bracketed, comment, indented, packed
 from oddsmith.export.programs import ProgramPrinter
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.model.fitted import FittedModel
 
 _IMPORT = 'import { predict } from "./model.js";'
 _REQUIRE = 'const { predict } = require("./model.js");  // In a page, a script element defines predict.'
@@ -70,7 +70,7 @@ class _JavaScript(ProgramPrinter):
         return f"(() => {{\n{indented(parts)}\n}})()"
 
 
-def predict_function(model: "Model") -> str:
+def predict_function(model: "FittedModel") -> str:
     """An expression whose value is the function `predict(row)`. It defines no global name."""
     return _JavaScript(describe(model)).expression()
 

@@ -14,9 +14,9 @@ import numpy as np
 import polars as pl
 
 from oddsmith.columns.levels import MISSING, value_name
+from oddsmith.columns.metadata import ColumnFormat
 from oddsmith.columns.missing import Blanks
 from oddsmith.columns.numbers import NumberFormat, Role, read_numbers
-from oddsmith.columns.options import Habits
 from oddsmith.columns.spellings import ABSENT_WORDS, TRUTH, level_key, number_in
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import Column
@@ -78,7 +78,7 @@ def column_input(encoding: Encoding, column: Column, optional: bool) -> Input:
         written = WrittenDate(dates.order, dates.last_year)
         return Input(column.name, optional, False, _blank_texts(dates.na), written)
     form = number_format(encoding, column)
-    habits = column.habits or Habits()
+    habits = column.habits or ColumnFormat()
     is_plain = not (habits.decimal or habits.unit or habits.formatted)
     blanks = form.na
     if is_plain:  # The plain numbers among the blanks are found by their values.

@@ -16,14 +16,14 @@ from oddsmith.export.sql.select import Source
 from oddsmith.formula.expand import sources_of
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.model.fitted import FittedModel
 
 TARGETS = ("sql", "python", "javascript", "onnx")
 _ALIASES = {"js": "javascript", "py": "python", "postgres": "postgresql", "sqlite3": "sqlite"}
 
 
 def export(
-    model: "Model",
+    model: "FittedModel",
     to: str,
     path: PathLike | None = None,
     *,

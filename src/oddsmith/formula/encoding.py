@@ -1,4 +1,4 @@
-"""The frozen map from variables to the columns of the design matrix. Column 0 is the intercept."""
+"""The frozen map from a model's variables to the columns of its design matrix. Column 0 is the intercept."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,38 +12,19 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import LimitError
-from oddsmith.formula.expressions import Expression
-from oddsmith.formula.terms.variables import Factor, Group, Number, Variable
+from oddsmith.formula.expressions import Column, Expression, distinct_columns
+from oddsmith.formula.new_rows.formats import StoredColumn
+from oddsmith.formula.terms.factor import Factor
+from oddsmith.formula.terms.group import Group
+from oddsmith.formula.terms.interface import Variable
+from oddsmith.formula.terms.number import Number
 from oddsmith.formula.values import Values
 
 MOST_COLUMNS = 5_000_000
 
 
-@dataclass(frozen=True)
-class Term:
-    """A product of variables, and the `columns` that it fills. The first variable varies fastest."""
-
-    variables: tuple[Variable, ...]
-    every_level: tuple[bool, ...]
-    widths: tuple[int, ...]
-    columns: slice
-    has_factor: bool
-
-    @property
-    def name(self) -> str:
-        return ":".join(variable.name for variable in self.variables)
-
-    @property
-    def width(self) -> int:
-        return math.prod(self.widths)
-
-    def column_names(self) -> list[str]:
-        parts = list(map(_column_names, self.variables, self.every_level))
-        return parts[0] if len(parts) == 1 else [":".join(names[::-1]) for names in product(*parts[::-1])]
-
-
 class Slot(NamedTuple):
-    """One number in each row, and the column that it falls in.
+    """One number in each row of the design matrix, and the column that it falls in.
 
     Without `shifts` that is `column`. With them it is `column + shifts[row]`, or none where the shift is
     negative: so a factor costs one slot, however many levels it has. No `values` means ones.
@@ -54,17 +35,134 @@ class Slot(NamedTuple):
     values: Any
 
     def entries(self) -> tuple[Any, Any]:
-        """Each row's column and number. A row that fills none gets a zero in the intercept's column."""
+        """Each row's column and number. A row that fills no column gets a zero in the intercept's."""
         if self.shifts is None:
             return self.column, self.values
         present = self.shifts >= 0
-        return (
-            self.shifts + self.column
-        ) * present, present if self.values is None else present * self.values
+        columns = (self.shifts + self.column) * present
+        if self.values is None:
+            return columns, present
+        return columns, present * self.values
+
+
+@dataclass(frozen=True)
+class Term:
+    """A product of variables.
+
+    Attributes:
+        variables: Among the term's columns, the first variable's vary fastest.
+        every_level: For each variable, whether it is a factor that keeps its reference level's column.
+        widths: The number of columns of each variable.
+        columns: Its columns of the design matrix.
+    """
+
+    variables: tuple[Variable, ...]
+    every_level: tuple[bool, ...]
+    widths: tuple[int, ...]
+    columns: slice
+
+    @property
+    def name(self) -> str:
+        """Such as `age:site`."""
+        return ":".join(variable.name for variable in self.variables)
+
+    @property
+    def width(self) -> int:
+        """The number of its columns."""
+        return math.prod(self.widths)
+
+    @cached_property
+    def numbers(self) -> list[Number]:
+        """Its variables that are numbers."""
+        return [variable for variable in self.variables if isinstance(variable, Number)]
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """Its variables that are factors."""
+        return [variable for variable in self.variables if isinstance(variable, Factor)]
+
+    @property
+    def group(self) -> Group | None:
+        """The group, if the term is one."""
+        first = self.variables[0]
+        return first if isinstance(first, Group) else None
+
+    @property
+    def factor(self) -> Factor | None:
+        """The factor, if the term is a factor's main effect."""
+        return self.factors[0] if self.factors and len(self.variables) == 1 else None
+
+    @property
+    def has_factor(self) -> bool:
+        """Whether a row's levels choose among its columns."""
+        return bool(self.factors)
+
+    @property
+    def only_factors(self) -> bool:
+        """Whether it has no numbers, so that its columns mark the cells of a table."""
+        return len(self.factors) == len(self.variables)
+
+    @property
+    def missing_flag(self) -> int | None:
+        """The column that marks missing values, if the term is the main effect of a number that has one."""
+        if len(self.variables) == 1 and self.numbers and self.numbers[0].flagged:
+            return int(self.columns.stop) - 1
+        return None
+
+    @property
+    def indicators(self) -> slice | None:
+        """The columns that mark levels or missing values by 0 and 1, if it has any."""
+        if self.only_factors:
+            return self.columns
+        flag = self.missing_flag
+        return None if flag is None else slice(flag, flag + 1)
+
+    def column_names(self) -> list[str]:
+        """Such as `age:site[north]`."""
+        parts = [variable.column_names(every_level) for variable, every_level in self._codings()]
+        if len(parts) == 1:
+            return parts[0]
+        return [":".join(names[::-1]) for names in product(*parts[::-1])]
+
+    def column_spans(self, is_centred: bool) -> Floats:
+        """About how far each column can lie from its centre, or from zero where it has no centre."""
+        if is_centred and len(self.variables) == 1:
+            return self.variables[0].column_spans(self.every_level[0])
+        sizes = [
+            np.abs(variable.column_ranges(every_level)).max(axis=1)
+            for variable, every_level in self._codings()
+        ]
+        spans: Floats = reduce(np.kron, sizes[::-1])
+        return spans
+
+    def _codings(self) -> Iterator[tuple[Variable, bool]]:
+        return zip(self.variables, self.every_level, strict=True)
+
+    def slots(self, values: Values, number_columns: dict[str, list[Floats]]) -> list[Slot]:
+        """A slot for each product of its numbers' columns. Its factors shift them all alike."""
+        products: list[tuple[int, Any]] = [(self.columns.start, None)]
+        shifts = None
+        stride = 1
+        for variable, every_level, width in zip(self.variables, self.every_level, self.widths, strict=True):
+            if isinstance(variable, Factor):
+                codes = values.columns[variable.name]
+                coded = np.subtract(codes, variable.first_coded(every_level), dtype=np.intp)
+                if shifts is None:
+                    shifts = coded * stride
+                else:
+                    shifts = np.where((shifts < 0) | (coded < 0), -1, shifts + coded * stride)
+            else:
+                products = [
+                    (column + index * stride, numbers if so_far is None else so_far * numbers)
+                    for index, numbers in enumerate(number_columns[variable.name])
+                    for column, so_far in products
+                ]
+            stride *= width
+        return [Slot(column, shifts, numbers) for column, numbers in products]
 
 
 class Effect(NamedTuple):
-    """What one row of an effects table tests."""
+    """What one row of an effects table tests: a term, or one column of a matrix."""
 
     name: str
     variables: frozenset[str]
@@ -73,7 +171,16 @@ class Effect(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoding:
-    """`inner_columns` describe the columns that are read inside arithmetic. A file of 0.2.1 has none."""
+    """A model's variables and terms.
+
+    Attributes:
+        variables: In the order of their first appearance in the formula.
+        term_names: The names of each term's variables.
+        intercept: Whether column 0 has a coefficient.
+        offset: What is added to the linear predictor without a coefficient.
+        inner_columns: The columns that are read inside arithmetic, as age is in log(age). A file of
+            format 1 has none.
+    """
 
     variables: tuple[Variable, ...]
     term_names: tuple[tuple[str, ...], ...]
@@ -81,25 +188,76 @@ class Encoding:
     offset: Expression | None = None
     inner_columns: tuple[Number, ...] = ()
 
+    # Variables.
+
+    @cached_property
+    def _by_name(self) -> dict[str, Variable]:
+        return {variable.name: variable for variable in self.variables}
+
+    def variable(self, name: str) -> Variable | None:
+        """The variable of this name, if there is one."""
+        return self._by_name.get(name)
+
+    @cached_property
+    def numbers(self) -> list[Number]:
+        """The variables that are numbers."""
+        return [variable for variable in self.variables if isinstance(variable, Number)]
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """The variables that are factors."""
+        return [variable for variable in self.variables if isinstance(variable, Factor)]
+
+    @cached_property
+    def groups(self) -> list[tuple[Group, slice]]:
+        """The variables that are groups, each with its columns."""
+        return [(term.group, term.columns) for term in self.terms if term.group is not None]
+
+    @property
+    def matrix(self) -> Group | None:
+        """The group whose members are terms of their own, if the model was fitted to a matrix."""
+        return next((group for group, _ in self.groups if group.members_are_terms), None)
+
+    @property
+    def source_columns(self) -> list[str]:
+        """The columns that a table must have to be scored."""
+        names = [name for variable in self.variables for name in variable.source_columns]
+        if self.offset is not None:
+            names += [column.name for column in distinct_columns(self.offset)]
+        return list(dict.fromkeys(names))
+
+    def stored_column(self, column: Column) -> StoredColumn:
+        """What the model knows of a column of numbers or dates, by which it reads new values."""
+        return StoredColumn(column, [*self.numbers, *self.inner_columns])
+
+    # Terms.
+
     @cached_property
     def terms(self) -> tuple[Term, ...]:
-        by_name = {variable.name: variable for variable in self.variables}
+        """The terms with their columns. Factors are coded by R's rules."""
+        factors = {factor.name for factor in self.factors}
         terms: list[Term] = []
-        start, lacks_constant = 1, not self.intercept
+        start = 1
+        # Without an intercept, the first factor keeps every level and so stands in for it.
+        has_constant = self.intercept
         for index, names in enumerate(self.term_names):
-            variables, every_level, has_factor = tuple(map(by_name.__getitem__, names)), [], False
-            for variable in variables:
-                factor = isinstance(variable, Factor)
-                every_level.append(factor and (lacks_constant or not self._has_margin(index, variable.name)))
-                lacks_constant, has_factor = lacks_constant and not factor, has_factor or factor
-            widths = tuple(map(_width, variables, every_level))
-            columns = slice(start, start := start + math.prod(widths))
-            terms.append(Term(variables, tuple(every_level), widths, columns, has_factor))
-            if start > MOST_COLUMNS:
+            every_level = []
+            for name in names:
+                is_factor = name in factors
+                every_level.append(is_factor and not (has_constant and self._has_margin(index, name)))
+                has_constant = has_constant or is_factor
+            variables = tuple(self._by_name[name] for name in names)
+            widths = tuple(
+                variable.column_count(every) for variable, every in zip(variables, every_level, strict=True)
+            )
+            stop = start + math.prod(widths)
+            terms.append(Term(variables, tuple(every_level), widths, slice(start, stop)))
+            if stop > MOST_COLUMNS:
                 raise LimitError(
-                    f"With {terms[-1].name} the model has {start:,} columns, "
+                    f"With {terms[-1].name} the model has {stop:,} columns, "
                     f"and the limit is {MOST_COLUMNS:,}. Merge rare levels, or leave that term out."
                 )
+            start = stop
         return tuple(terms)
 
     def _has_margin(self, index: int, factor: str) -> bool:
@@ -108,21 +266,12 @@ class Encoding:
         return not rest or any(rest.issubset(earlier) for earlier in self.term_names[:index])
 
     @cached_property
-    def width(self) -> int:
-        return self.terms[-1].columns.stop if self.terms else 1
-
-    @cached_property
-    def column_names(self) -> list[str]:
-        return ["Intercept", *chain.from_iterable(map(Term.column_names, self.terms))]
-
-    @cached_property
     def effects(self) -> list[Effect]:
-        """The terms, with each column of a bare matrix as a term of its own."""
+        """The terms, with each column of a matrix as a term of its own."""
         effects = []
         for term in self.terms:
-            first = term.variables[0]
-            if isinstance(first, Group) and first.bare:
-                for column, name in enumerate(first.column_names(), term.columns.start):
+            if term.group is not None and term.group.members_are_terms:
+                for column, name in enumerate(term.column_names(), term.columns.start):
                     effects.append(Effect(name, frozenset([name]), slice(column, column + 1)))
             else:
                 names = frozenset(variable.name for variable in term.variables)
@@ -135,74 +284,33 @@ class Encoding:
         found = np.unique(np.searchsorted(starts, columns, side="right")) - 1
         return [self.effects[index].name for index in found if index >= 0]
 
+    # Columns.
+
+    @cached_property
+    def width(self) -> int:
+        """The number of columns, with the intercept's."""
+        return self.terms[-1].columns.stop if self.terms else 1
+
+    @cached_property
+    def column_names(self) -> list[str]:
+        """The name of each column."""
+        return ["Intercept", *chain.from_iterable(term.column_names() for term in self.terms)]
+
     @cached_property
     def spans(self) -> Floats:
         """About how far each column can lie from its centre. Zero marks a constant."""
-        spans = np.empty(self.width)
-        spans[0] = 1.0
+        spans = np.ones(self.width)
         for term in self.terms:
-            first = term.variables[0]
-            if isinstance(first, Group):
-                low, high = np.array(first.low), np.array(first.high)
-                spans[term.columns] = high - low if self.intercept else np.maximum(high, -low)
-            elif len(term.variables) == 1 and self.intercept:
-                ranges = first.column_ranges() if isinstance(first, Number) else [(0, len(first.levels) > 1)]
-                spans[term.columns] = [high - low for low, high in ranges]
-            else:
-                sizes = [
-                    np.abs(variable.column_ranges()).max(axis=1)
-                    if isinstance(variable, Number)
-                    else np.ones(width)
-                    for variable, width in zip(term.variables, term.widths, strict=True)
-                ]
-                spans[term.columns] = reduce(np.kron, sizes[::-1])
+            spans[term.columns] = term.column_spans(is_centred=self.intercept)
         return spans
 
     def slots(self, values: Values, terms: Sequence[Term] | None = None) -> Iterator[Slot]:
-        """Every term but the groups, or those given. A level that isn't known fills no column."""
-        if terms is None and len(self.groups) == len(self.terms):
-            return
-        numbers = {
-            variable.name: variable.columns(values.columns[variable.name])
-            for variable in self.variables
-            if isinstance(variable, Number) and variable.name in values.columns
+        """The slots of all the terms, or of those given. Groups have none: their values are their columns."""
+        number_columns = {
+            number.name: number.columns(values.columns[number.name])
+            for number in self.numbers
+            if number.name in values.columns
         }
         for term in self.terms if terms is None else terms:
-            if not isinstance(term.variables[0], Group):
-                yield from _term_slots(term, values, numbers)
-
-    @cached_property
-    def groups(self) -> list[tuple[Group, slice]]:
-        return [(first, term.columns) for term in self.terms if isinstance(first := term.variables[0], Group)]
-
-
-def _column_names(variable: Variable, every_level: bool) -> list[str]:
-    return variable.column_names(every_level) if isinstance(variable, Factor) else variable.column_names()
-
-
-def _width(variable: Variable, every_level: bool) -> int:
-    if isinstance(variable, Factor):
-        return len(variable.levels) - variable.first_coded(every_level)
-    return variable.width if isinstance(variable, Group) else len(variable.column_names())
-
-
-def _term_slots(term: Term, values: Values, numbers: dict[str, list[Floats]]) -> list[Slot]:
-    products: list[tuple[int, Any]] = [(term.columns.start, None)]
-    shifts, stride = None, 1
-    for variable, every_level, width in zip(term.variables, term.every_level, term.widths, strict=True):
-        if isinstance(variable, Factor):
-            coded = np.subtract(
-                values.columns[variable.name], variable.first_coded(every_level), dtype=np.intp
-            )
-            if shifts is None:
-                shifts = coded * stride
-            else:
-                shifts = np.where((shifts < 0) | (coded < 0), -1, shifts + coded * stride)
-        else:
-            products = [
-                (column + index * stride, factor if so_far is None else so_far * factor)
-                for index, factor in enumerate(numbers[variable.name])
-                for column, so_far in products
-            ]
-        stride *= width
-    return [Slot(column, shifts, numbers) for column, numbers in products]
+            if term.group is None:
+                yield from term.slots(values, number_columns)

@@ -4,22 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from oddsmith.base.errors import DataError, FormulaError, LimitError
-from oddsmith.columns.options import Unusable
+from oddsmith.columns.metadata import Unusable
 from oddsmith.columns.table import Table
-from oddsmith.formula.expressions import Chain, Expression, columns_in
-from oddsmith.formula.requests import (
-    FactorRequest,
-    GroupRequest,
-    Request,
-    column_request,
-    source_columns,
-    to_expression,
-    to_request,
-)
-from oddsmith.formula.syntax import Node
+from oddsmith.formula.calls import to_expression
+from oddsmith.formula.expressions import Chain, Column, Expression, columns_in
+from oddsmith.formula.terms.interface import Request
+from oddsmith.formula.terms.kinds import column_request, to_request
+from oddsmith.formula.syntax import Syntax
 
 MOST_TERMS = 20_000
-DOT = Node("dot", ".")
+DOT = Syntax("dot", ".")
 
 # An ordered set of terms, each a set of variables' names.
 _Terms = dict[frozenset[str], None]
@@ -37,16 +31,32 @@ class Formula:
     @property
     def columns(self) -> list[str]:
         """The table's columns that it reads."""
-        names = [name for request in self.requests for name in source_columns(request)]
+        names = [name for request in self.requests for name in request.source_columns]
         if self.offset is not None:
             names += [column.name for column in columns_in(self.offset)]
         return list(dict.fromkeys(names))
 
+    @property
+    def inner_columns(self) -> list[Column]:
+        """The columns that are read inside arithmetic, as age is in log(age), or by the offset.
 
-def response_columns(left: Node, table: Table) -> tuple[str, ...]:
-    """The label's column, or the two of cbind(events, others). The others may be "total - events"."""
-    names = left.children if (left.kind, left.text, len(left.children)) == ("call", "cbind", 2) else (left,)
-    subtracts = len(names) == 2 and names[1].operators == ("-",) and names[1].children[1] == names[0]
+        A column may be a variable too and still be listed, since stepwise selection may drop that variable.
+        """
+        columns: list[Column] = []
+        for request in self.requests:
+            for expression in request.expressions:
+                if not isinstance(expression, Column):
+                    columns += columns_in(expression)
+        if self.offset is not None:
+            columns += columns_in(self.offset)
+        return list(dict.fromkeys(columns))
+
+
+def response_columns(left: Syntax, table: Table) -> tuple[str, ...]:
+    """The outcome's column, or the two of cbind(events, others). The others may be "total - events"."""
+    is_counts = left.kind == "call" and left.text == "cbind" and len(left.children) == 2
+    names = left.children if is_counts else (left,)
+    subtracts = is_counts and names[1].operators == ("-",) and names[1].children[1] == names[0]
     if subtracts:
         names = (names[0], names[1].children[0])
     if any(name.kind != "name" for name in names):
@@ -56,51 +66,69 @@ def response_columns(left: Node, table: Table) -> tuple[str, ...]:
             "column before fitting."
         )
     found = tuple(table.find(name.text, "the label") for name in names)
-    return (found[0], f"{found[1]} - {found[0]}") if subtracts else found
+    if subtracts:
+        events, total = found
+        return events, f"{total} - {events}"
+    return found
 
 
 def sources_of(response: tuple[str, ...]) -> tuple[str, ...]:
-    """The response's names, and last the column that its second one is read from."""
-    return (*response, response[1].removesuffix(f" - {response[0]}")) if len(response) == 2 else response
+    """The response's names and, for columns of counts, the column that the second one is read from."""
+    if len(response) != 2:
+        return response
+    events, others = response
+    return events, others, others.removesuffix(f" - {events}")
 
 
-def names_in(node: Node) -> set[str]:
+def names_in(node: Syntax) -> set[str]:
     """Every name in a tree."""
-    return {node.text} if node.kind == "name" else set().union(*map(names_in, node.children))
+    if node.kind == "name":
+        return {node.text}
+    return set().union(*map(names_in, node.children))
 
 
-def has_dot(node: Node) -> bool:
+def has_dot(node: Syntax) -> bool:
+    """Whether a tree has the dot that stands for all other columns."""
     return node.kind == "dot" or any(map(has_dot, node.children))
 
 
-def expand(right: Node, table: Table, dot: Callable[[set[str]], Sequence[str]]) -> Formula:
-    """`dot` gives the columns that `.` stands for, given the offset's, which it must leave out."""
+def expand(right: Syntax, table: Table, dot: Callable[[set[str]], Sequence[str]]) -> Formula:
+    """The terms of a formula's right side.
+
+    `dot` gives the columns that `.` stands for. It is told the offset's columns, which it must leave out.
+    """
     offsets = _offsets(right, table)
     offset_columns = {column.name for offset in offsets for column in columns_in(offset)}
-    loss_gradient_hessian = _Expansion(table, dot(offset_columns) if has_dot(right) else ())
-    found = loss_gradient_hessian.terms(right)
-    place = {name: index for index, name in enumerate(loss_gradient_hessian.requests)}
+    expansion = _Expansion(table, dot(offset_columns) if has_dot(right) else ())
+    found = expansion.terms(right)
+
+    place = {name: index for index, name in enumerate(expansion.requests)}
     terms = sorted((tuple(sorted(term, key=place.__getitem__)) for term in found), key=len)
     used = {name for term in terms for name in term}
-    requests = tuple(request for name, request in loss_gradient_hessian.requests.items() if name in used)
-    _check_groups(requests, terms)
+    requests = tuple(request for name, request in expansion.requests.items() if name in used)
+    _check_interactions(requests, terms)
     if has_dot(right):
-        _check_ambiguous(table, loss_gradient_hessian.set_aside)
-    if not terms and not loss_gradient_hessian.intercept:
+        _check_ambiguous(table, expansion.set_aside)
+    if not terms and not expansion.intercept:
         raise FormulaError(
             "The formula has no terms and no intercept, so there is nothing to fit. Add a term."
         )
-    offset = offsets[0] if offsets else None
-    if len(offsets) > 1:
-        offset = Chain(offsets[0], tuple(("+", other) for other in offsets[1:]))
-    return Formula(requests, tuple(terms), loss_gradient_hessian.intercept, offset)
+    return Formula(requests, tuple(terms), expansion.intercept, _sum_of(offsets))
 
 
-def _is_offset(node: Node) -> bool:
+def _sum_of(offsets: list[Expression]) -> Expression | None:
+    if not offsets:
+        return None
+    if len(offsets) == 1:
+        return offsets[0]
+    return Chain(offsets[0], tuple(("+", other) for other in offsets[1:]))
+
+
+def _is_offset(node: Syntax) -> bool:
     return node.kind == "call" and node.text == "offset" and len(node.children) == 1
 
 
-def _offsets(node: Node, table: Table) -> list[Expression]:
+def _offsets(node: Syntax, table: Table) -> list[Expression]:
     """The offsets that are added to the formula. One anywhere else is an error."""
     if _is_offset(node):
         return [to_expression(node.children[0], table)]
@@ -117,13 +145,13 @@ def _offsets(node: Node, table: Table) -> list[Expression]:
 
 def _check_ambiguous(table: Table, removed: list[Unusable]) -> None:
     """`.` stands for a column that has two readings too, unless the formula takes that column out."""
-    for unusable in () if table.loaded is None else table.loaded.unusable.values():
+    for unusable in table.metadata.unusable.values():
         if unusable.kind == "ambiguous" and unusable not in removed:
             raise DataError(unusable.message)
 
 
-def _check_groups(requests: Sequence[Request], terms: Sequence[tuple[str, ...]]) -> None:
-    groups = {request.name for request in requests if isinstance(request, GroupRequest)}
+def _check_interactions(requests: Sequence[Request], terms: Sequence[tuple[str, ...]]) -> None:
+    groups = {request.name for request in requests if not request.can_interact}
     for term in terms:
         if len(term) > 1 and (crossed := groups.intersection(term)):
             name = crossed.pop()
@@ -142,7 +170,8 @@ class _Expansion:
         self.intercept = True
         self.set_aside: list[Unusable] = []
 
-    def terms(self, node: Node) -> _Terms:
+    def terms(self, node: Syntax) -> _Terms:
+        """The terms that a part of the formula stands for."""
         if node.kind == "bracket":
             return self.terms(node.children[0])
         if node.kind == "dot":
@@ -151,8 +180,10 @@ class _Expansion:
             return self._sum([(node.text, node.children[0])])
         if node.kind == "number" and node.text in ("0", "1"):
             return self._sum([("+", node)])
+        if _is_offset(node):
+            return {}
         if node.kind != "chain":
-            return {} if _is_offset(node) else {self._note(to_request(node, self.table)): None}
+            return {self._note(to_request(node, self.table)): None}
         if node.operators[0] in "+-":
             return self._sum(list(zip(("+", *node.operators), node.children, strict=True)))
         if node.operators[0] == "^":
@@ -160,23 +191,20 @@ class _Expansion:
         return self._product(node)
 
     def _note(self, request: Request) -> frozenset[str]:
-        # C(x) settles what x is, wherever else x appears, as under `.`
-        known = self.requests.get(request.name)
-        explicit = isinstance(request, FactorRequest) and (
-            request.reference is not None or not isinstance(known, FactorRequest)
-        )
-        if known is None or explicit:
+        earlier = self.requests.get(request.name)
+        if earlier is None or request.overrules(earlier):
             self.requests[request.name] = request
         return frozenset([request.name])
 
-    def _sum(self, parts: list[tuple[str, Node]]) -> _Terms:
+    def _sum(self, parts: list[tuple[str, Syntax]]) -> _Terms:
+        """Add and remove terms from left to right. + 1 and - 0 keep the intercept; - 1 and + 0 drop it."""
         total: _Terms = {}
         for sign, node in parts:
             if node.kind == "number" and node.text in ("0", "1"):
                 self.intercept = (sign == "+") == (node.text == "1")
             elif sign == "+":
                 total.update(self.terms(node))
-            elif node.kind == "name" and (unusable := self.table.unusable(node.text)):
+            elif node.kind == "name" and (unusable := self.table.why_unusable(node.text)):
                 self.set_aside.append(unusable)
             else:
                 for term in self.terms(node):
@@ -192,7 +220,8 @@ class _Expansion:
                     f"{members[0]} can't be taken out of the group {group}. Remove it from the data instead."
                 )
 
-    def _power(self, node: Node) -> _Terms:
+    def _power(self, node: Syntax) -> _Terms:
+        """(a + b + c)^2 is the terms, and their interactions up to that order."""
         base, exponent = node.children
         result = single = self.terms(base)
         if not exponent.text.isdecimal() or exponent.kind != "number" or len(single) < 2:
@@ -204,7 +233,8 @@ class _Expansion:
             result = _checked(result | _crossed(result, single))
         return result
 
-    def _product(self, node: Node) -> _Terms:
+    def _product(self, node: Syntax) -> _Terms:
+        """a:b is the interaction, a * b is a + b + a:b, and a / b is a + a:b."""
         result = self.terms(node.children[0])
         for operator, child in zip(node.operators, node.children[1:], strict=True):
             other = self.terms(child)

@@ -7,10 +7,15 @@ import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
-from oddsmith.columns.options import Habits
+from oddsmith.columns.metadata import ColumnFormat
+from oddsmith.columns.table import Table
+
+# Far deeper than any formula can nest.
+_DEEPEST = 150
 
 
 def _comparison(compare: np.ufunc) -> Callable[[Floats, Floats], Floats]:
+    """A comparison that gives 1 or 0, and leaves a missing value missing."""
     return lambda left, right: np.where(np.isnan(left) | np.isnan(right), np.nan, compare(left, right))
 
 
@@ -39,18 +44,22 @@ OPERATORS: dict[str, Callable[[Floats, Floats], Floats]] = {
 
 
 class Column(Struct, frozen=True, tag="column", omit_defaults=True):
-    """A column's numbers; for a time, days since 1970."""
+    """A column's numbers; for a `time`, days since 1970. `habits` is how training wrote them as text."""
 
     name: str
     time: bool = False
-    habits: Habits | None = None
+    habits: ColumnFormat | None = None
 
 
 class Constant(Struct, frozen=True, tag="constant"):
+    """A number in the formula."""
+
     value: float
 
 
 class Call(Struct, frozen=True, tag="call"):
+    """One of the `FUNCTIONS`, applied to an argument."""
+
     function: str
     argument: "Expression"
 
@@ -74,6 +83,7 @@ Expression = Column | Constant | Call | Chain
 
 
 def columns_in(expression: Expression) -> Iterator[Column]:
+    """Each column that it reads, as often as it does."""
     match expression:
         case Column():
             yield expression
@@ -83,6 +93,30 @@ def columns_in(expression: Expression) -> Iterator[Column]:
             yield from columns_in(first)
             for _, operand in rest:
                 yield from columns_in(operand)
+
+
+def distinct_columns(expression: Expression) -> list[Column]:
+    """Each column that it reads, once."""
+    return list(dict.fromkeys(columns_in(expression)))
+
+
+def is_sound_expression(expression: Expression) -> bool:
+    """Whether a formula could have produced it. A model file may have been edited."""
+    return _depth(expression) <= _DEEPEST and any(columns_in(expression))
+
+
+def _depth(expression: Expression) -> int:
+    match expression:
+        case Call(argument=argument):
+            return 1 + _depth(argument)
+        case Chain(first=first, rest=rest):
+            return 1 + max(map(_depth, (first, *(operand for _, operand in rest))))
+    return 0
+
+
+def read_expression(table: Table, expression: Expression) -> Floats:
+    """The value in each row of a training table."""
+    return evaluate(expression, lambda column: table.numbers(column.name, column.time).values)
 
 
 def evaluate(expression: Expression, numbers: Callable[[Column], Floats]) -> Floats:

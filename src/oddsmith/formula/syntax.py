@@ -44,18 +44,19 @@ TEXT: /"[^"]*"|'[^']*'/
 
 
 @dataclass(frozen=True)
-class Node:
-    """`kind` is name, number, text, dot, call, keyword, bracket, sign or chain.
+class Syntax:
+    """A node of a formula's tree. `kind` is name, number, text, dot, call, keyword, bracket, sign or chain.
 
     In a chain, `operators[i]` stands between `children[i]` and `children[i + 1]`.
     """
 
     kind: str
     text: str = ""
-    children: tuple["Node", ...] = ()
+    children: tuple["Syntax", ...] = ()
     operators: tuple[str, ...] = ()
 
     def __str__(self) -> str:
+        """The text in its standard spacing, which names a variable."""
         parts = [str(child) for child in self.children]
         match self.kind:
             case "text":
@@ -68,25 +69,27 @@ class Node:
                 return self.text + parts[0]
             case "chain":
                 joints = [operator if operator in ":^" else f" {operator} " for operator in self.operators]
-                return parts[0] + "".join(map(str.__add__, joints, parts[1:]))
+                return parts[0] + "".join(joint + part for joint, part in zip(joints, parts[1:], strict=True))
         return self.text
 
 
 def quoted(name: str) -> str:
     """A column's name as it must be typed in a formula."""
-    return name if re.fullmatch(r"[^\W\d][\w.]*", name) else "`" + name.replace("`", "``") + "`"
+    if re.fullmatch(r"[^\W\d][\w.]*", name):
+        return name
+    return "`" + name.replace("`", "``") + "`"
 
 
 @lru_cache(maxsize=64)
-def parse(formula: str) -> tuple[Node, Node]:
+def parse(formula: str) -> tuple[Syntax, Syntax]:
     """The trees on the left and on the right of the tilde."""
-    from lark import UnexpectedInput
+    from lark import UnexpectedInput, UnexpectedToken
 
     _check_size(formula)
     try:
         left, right = _parser().parse(formula)
     except UnexpectedInput as error:
-        ended = getattr(getattr(error, "token", None), "type", "") == "$END"
+        ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
         start = error.pos_in_stream or 0
         place = "it ends too soon" if ended else f"it goes wrong at {formula[start : start + 20]!r}"
         raise FormulaError(
@@ -112,44 +115,56 @@ def _check_size(formula: str) -> None:
 
 
 class _Builder:
-    """Lark calls the method named after each rule."""
+    """Builds the tree. Lark calls the method that is named after each rule of the grammar."""
 
-    def formula(self, parts: list[Any]) -> list[Node]:
+    def formula(self, parts: list[Any]) -> list[Syntax]:
+        """The two sides."""
         return parts
 
     def chain(self, parts: list[Any]) -> Any:
+        """Operands with operators between them. One alone needs no node."""
         operators = tuple("^" if operator == "**" else str(operator) for operator in parts[1::2])
-        return Node("chain", "", tuple(parts[::2]), operators) if operators else parts[0]
+        return Syntax("chain", "", tuple(parts[::2]), operators) if operators else parts[0]
 
-    def sign(self, parts: list[Any]) -> Node:
-        return Node("sign", str(parts[0]), (parts[1],))
+    def sign(self, parts: list[Any]) -> Syntax:
+        """A leading + or -."""
+        return Syntax("sign", str(parts[0]), (parts[1],))
 
-    def name(self, parts: list[Any]) -> Node:
-        return Node("name", str(parts[0]))
+    def name(self, parts: list[Any]) -> Syntax:
+        """A plain name."""
+        return Syntax("name", str(parts[0]))
 
-    def quoted(self, parts: list[Any]) -> Node:
-        return Node("name", parts[0][1:-1].replace("``", "`"))
+    def quoted(self, parts: list[Any]) -> Syntax:
+        """A name in backticks."""
+        return Syntax("name", parts[0][1:-1].replace("``", "`"))
 
-    def number(self, parts: list[Any]) -> Node:
-        return Node("number", str(parts[0]))
+    def number(self, parts: list[Any]) -> Syntax:
+        """A number without its sign."""
+        return Syntax("number", str(parts[0]))
 
-    def text(self, parts: list[Any]) -> Node:
-        return Node("text", parts[0][1:-1])
+    def text(self, parts: list[Any]) -> Syntax:
+        """Text in quotes."""
+        return Syntax("text", parts[0][1:-1])
 
-    def dot(self, parts: list[Any]) -> Node:
-        return Node("dot", ".")
+    def dot(self, parts: list[Any]) -> Syntax:
+        """The dot that stands for all other columns."""
+        return Syntax("dot", ".")
 
-    def call(self, parts: list[Any]) -> Node:
-        return Node("call", str(parts[0]), tuple(parts[1:]))
+    def call(self, parts: list[Any]) -> Syntax:
+        """A function with its arguments."""
+        return Syntax("call", str(parts[0]), tuple(parts[1:]))
 
-    def vector(self, parts: list[Any]) -> Node:
-        return Node("call", "c", tuple(parts))
+    def vector(self, parts: list[Any]) -> Syntax:
+        """[1, 2] is R's c(1, 2)."""
+        return Syntax("call", "c", tuple(parts))
 
-    def bracket(self, parts: list[Any]) -> Node:
-        return Node("bracket", "", tuple(parts))
+    def bracket(self, parts: list[Any]) -> Syntax:
+        """Round brackets."""
+        return Syntax("bracket", "", tuple(parts))
 
-    def keyword(self, parts: list[Any]) -> Node:
-        return Node("keyword", str(parts[0]), (parts[1],))
+    def keyword(self, parts: list[Any]) -> Syntax:
+        """An argument given by name."""
+        return Syntax("keyword", str(parts[0]), (parts[1],))
 
 
 @cache

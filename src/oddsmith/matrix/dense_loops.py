@@ -1,7 +1,5 @@
 """Loops over a large matrix that NumPy would take in two or three sweeps, or slowly where rows are short."""
 
-import numpy as np
-
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.compiled import compiled
 from oddsmith.base.prefetch import prefetch, rows_ahead
@@ -32,18 +30,3 @@ def scale_rows(
             source, target, centre = matrix[:, member], result[:, first + member], centres[member]
             for row in range(len(source)):
                 target[row] = (source[row] - centre) * factors[row]
-
-
-@compiled
-def widen_extent(values: Numbers, low: Floats, high: Floats) -> None:
-    """Take in each column's values. `low` becomes NaN if one is. Four streams of rows load fastest."""
-    count, width = values.shape
-    quarter, last = (count + 3) // 4, count - 1
-    for first in range(quarter):
-        one, two = values[first], values[min(first + quarter, last)]
-        three, four = values[min(first + 2 * quarter, last)], values[min(first + 3 * quarter, last)]
-        for column in range(width):
-            a, b, c, d = one[column], two[column], three[column], four[column]
-            least, unknown = min(min(a, b), min(c, d)), (a != a) | (b != b) | (c != c) | (d != d)
-            low[column] = np.nan if unknown else least if least < low[column] else low[column]
-            high[column] = max(high[column], max(max(a, b), max(c, d)))

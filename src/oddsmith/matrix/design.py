@@ -8,24 +8,17 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers, shared_ones
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
-from oddsmith.columns.table import Matrix, is_sparse
+from oddsmith.columns.matrices import Matrix, is_sparse
 from oddsmith.formula.encoding import Encoding, Slot
+from oddsmith.formula.extents import COMPILED_TYPES, LARGE_MATRIX
 from oddsmith.formula.values import Rows, Values
 from oddsmith.matrix.block import Borrowed, MatrixBlock, Places, Sparse
 
 PROBE_ROWS = 31
-# A matrix of more cells is worth starting the compiler for, and too large to copy.
-LARGE_MATRIX = 2**22
-COMPILED_TYPES = (np.float64, np.float32, np.uint8)
 # 4 MB of float64: small enough to stay in cache, large enough that threads seldom wait for the interpreter.
 _BLOCK_CELLS = 2**19
 # Past this many spans from zero, a column loses digits unless its centre is taken off before any product.
 FAR = 1e3
-
-
-def by_columns_if_small(matrix: Matrix) -> Matrix:
-    """Ranges and blocks both go column by column, so one copy of a matrix that is far from large pays."""
-    return matrix if is_sparse(matrix) or 128 * matrix.size > LARGE_MATRIX else np.asfortranarray(matrix)
 
 
 def probe_rows(rows: Integers | None, count: int) -> Rows:

@@ -10,8 +10,8 @@ from oddsmith.columns.levels import casts_to_text
 _LONGEST_QUOTE = 40
 _NO_PROBLEM = pl.Series("problem", [None], pl.String)
 
-# Fixed text, or a value for every row.
-Partition = str | pl.Series | Numbers
+# Part of a problem's sentence: fixed text, or a value for every row.
+Phrase = str | pl.Series | Numbers
 
 
 class Problems:
@@ -24,15 +24,17 @@ class Problems:
     def __bool__(self) -> bool:
         return bool(self._found)
 
-    def report(self, chosen: Flags, *pieces: Partition, fatal: bool = True) -> None:
-        if chosen.any():
-            require_polars("Describing the problems in these rows")
-            rows = np.flatnonzero(chosen)
-            texts = (pl.lit(piece if isinstance(piece, str) else _shown(piece[rows])) for piece in pieces)
-            self._add(rows, pl.concat_str(texts), fatal)
+    def report(self, chosen: Flags, *phrases: Phrase, fatal: bool = True) -> None:
+        """Give the chosen rows a problem, which is the phrases joined."""
+        if not chosen.any():
+            return
+        require_polars("Describing the problems in these rows")
+        rows = np.flatnonzero(chosen)
+        texts = [phrase if isinstance(phrase, str) else _shown(phrase[rows]) for phrase in phrases]
+        self._add(rows, pl.concat_str(map(pl.lit, texts)), fatal)
 
     def overrule(self, problems: dict[int, str]) -> None:
-        """For rows whose fields are out of place, so that nothing else said about them holds."""
+        """Replace all that was said of some rows, whose fields turn out to be out of place."""
         rows = np.array(list(problems))
         self._found = [found.filter(~np.isin(found["row"], rows)) for found in self._found]
         self._add(rows, pl.lit(pl.Series(list(problems.values()))), fatal=True)
@@ -47,9 +49,8 @@ class Problems:
         if not self._found:
             return result
         found = pl.concat(self._found).sort("fatal", descending=True, maintain_order=True)
-        joined = (
-            found.group_by("row").agg(pl.col("text").unique(maintain_order=True).str.join("; ")).sort("row")
-        )
+        sentence = pl.col("text").unique(maintain_order=True).str.join("; ")
+        joined = found.group_by("row").agg(sentence).sort("row")
         return result.scatter(joined["row"], joined["text"])
 
 
@@ -58,4 +59,6 @@ def _shown(values: pl.Series | Numbers) -> pl.Series:
     if not casts_to_text(series):
         series = pl.Series([str(value) for value in series.to_list()])
     text = series.cast(pl.String).fill_null("")
-    return (text.str.strip_suffix(".0") if series.dtype.is_float() else text).str.slice(0, _LONGEST_QUOTE)
+    if series.dtype.is_float():
+        text = text.str.strip_suffix(".0")
+    return text.str.slice(0, _LONGEST_QUOTE)

@@ -11,13 +11,14 @@ from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.words import counted, listed, option
 from oddsmith.columns.levels import MISSING, UNSEEN, Levels, match_names, to_levels
+from oddsmith.columns.matrices import Matrix
 from oddsmith.columns.sentinels import Ends, refuse_codes
-from oddsmith.columns.table import Matrix, Table
-from oddsmith.formula.expressions import Column, Expression, columns_in, evaluate
+from oddsmith.columns.table import Table
+from oddsmith.formula.expressions import Column, Expression, columns_in, read_expression
 from oddsmith.formula.requests import FactorRequest, GroupRequest, NumberRequest, Request
 from oddsmith.formula.terms.summaries import GroupSummary, NumberSummary, weigh_distinct
 from oddsmith.formula.terms.variables import Factor, Variable
-from oddsmith.matrix.design import by_columns_if_small
+from oddsmith.formula.extents import by_columns_if_small
 from oddsmith.matrix.extents import matrix_extent, rows_with
 from oddsmith.sampling.splits import Selection
 
@@ -181,13 +182,6 @@ def read_request(table: Table, request: Request) -> Reading:
         table.refuse_na_in(request.name, matrix)
         return GroupReading(request, by_columns_if_small(matrix))
     return NumberReading(request, read_expression(table, request.expression), table)
-
-
-def read_expression(table: Table, expression: Expression) -> Floats:
-    def numbers(column: Column) -> Floats:
-        return table.numbers(column.name, column.time).values
-
-    return evaluate(expression, numbers)
 
 
 def find_gaps(readings: list[Reading], offset: Floats | None, keep_missing: bool) -> dict[str, Flags]:

@@ -11,7 +11,8 @@ from oddsmith.columns.levels import Levels, text_levels, value_name
 from oddsmith.columns.sentinels import Ends
 from oddsmith.columns.table import member_prefix
 from oddsmith.formula.requests import GroupRequest, NumberRequest
-from oddsmith.formula.terms.curves import condensed, learn_curve
+from oddsmith.formula.terms import number as new
+from oddsmith.formula.terms.interface import Distribution
 from oddsmith.formula.terms.variables import Group, Number
 from oddsmith.sampling.splits import Selection
 
@@ -46,7 +47,8 @@ class NumberSummary(NamedTuple):
     def bounded(self) -> "NumberSummary":
         if self.distinct is None or self.request.curve is None:
             return self
-        return self._replace(distinct=condensed(self.request.curve, *self.distinct))
+        few = self.request.curve.condense(Distribution(*self.distinct))
+        return self._replace(distinct=(few.values, few.weights))
 
     def freeze(self, keep_missing: bool) -> Number:
         request, low, high = self.request, self.low, self.high
@@ -55,7 +57,7 @@ class NumberSummary(NamedTuple):
         _check_size(request.name, max(high, -low), high - low)
         curve = None
         if request.curve is not None and self.distinct is not None:
-            curve = learn_curve(request.name, request.curve, *self.distinct)
+            curve = new.NumberSummary(request, False, distribution=Distribution(*self.distinct))._learn_curve()
         mean = min(max(self.total / self.weight, low), high)
         return Number(
             request.name, request.expression, low, high, mean, curve, keep_missing, self.flagged, self.whole

@@ -1,0 +1,150 @@
+"""Learns a formula's encoding from the training rows, whether they are one partition or many.
+
+    reading = FormulaReading.of(formula, partition, keep_missing)
+    summary = reading.summarise(training)       # for each partition; then summary.merged(later)
+    learned = summary.freeze(table)
+    values = learned.values(reading)
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.caching import cached_property
+from oddsmith.base.errors import DataError
+from oddsmith.base.threads import in_threads
+from oddsmith.columns.table import Table
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.expand import Formula
+from oddsmith.formula.expressions import read_expression
+from oddsmith.formula.terms.interface import Learned, Reading, Summary, TrainingRows
+from oddsmith.formula.terms.number import Number, NumberSummary, summarise_column
+from oddsmith.formula.values import Values, refuse_infinite
+from oddsmith.sampling.splits import Selection
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+def _each(function: Callable[[_Item], _Result], items: Sequence[_Item], threaded: bool) -> list[_Result]:
+    return list(in_threads(function, items) if threaded else map(function, items))
+
+
+@dataclass(frozen=True)
+class FormulaReading:
+    """Every variable of a formula in one partition. With `threaded`, variables are worked on side by side."""
+
+    formula: Formula
+    table: Table
+    readings: list[Reading]
+    offset: Floats | None
+    keep_missing: bool
+    threaded: bool
+
+    @classmethod
+    def of(
+        cls, formula: Formula, table: Table, keep_missing: bool, threaded: bool = False
+    ) -> "FormulaReading":
+        """Read the table. With `keep_missing`, a missing value will get a column or a level of its own."""
+        readings = _each(lambda request: request.read(table), formula.requests, threaded)
+        offset = None if formula.offset is None else read_expression(table, formula.offset)
+        return cls(formula, table, readings, offset, keep_missing, threaded)
+
+    @cached_property
+    def gaps(self) -> dict[str, Flags]:
+        """By variable, the rows that it makes unusable. An infinite value is an error."""
+        gaps = {}
+        for reading in self.readings:
+            if reading.missing is not None and (rows := reading.unusable(self.keep_missing)) is not None:
+                gaps[reading.request.name] = rows
+        if self.offset is not None:
+            refuse_infinite("The offset", np.isinf(self.offset), is_computed=True)
+            gaps["offset"] = np.isnan(self.offset)
+        return gaps
+
+    def summarise(
+        self, training: Selection, labels: Integers | None = None, class_count: int = 1
+    ) -> "FormulaSummary":
+        """Sum up the training rows, which must have no gaps. Their `labels` give totals by class."""
+        rows = TrainingRows(training, labels, class_count)
+        summaries = _each(lambda reading: reading.summarise(rows), self.readings, self.threaded)
+        inner = [summarise_column(self.table, column, rows) for column in self.formula.inner_columns]
+        return FormulaSummary(self.formula, summaries, inner, self.keep_missing)
+
+
+@dataclass(frozen=True)
+class FormulaSummary:
+    """The summary of each variable, and of each column that is read inside arithmetic."""
+
+    formula: Formula
+    summaries: list[Summary]
+    inner_columns: list[NumberSummary]
+    keep_missing: bool
+
+    def condensed(self) -> "FormulaSummary":
+        """In a size that doesn't grow with the rows. A table of one partition has no need of it."""
+        return replace(self, summaries=[summary.condensed() for summary in self.summaries])
+
+    def merged(self, later: "FormulaSummary") -> "FormulaSummary":
+        """The summary of this partition's rows and a later one's."""
+        summaries = zip(self.summaries, later.summaries, strict=True)
+        inner_columns = zip(self.inner_columns, later.inner_columns, strict=True)
+        return replace(
+            self,
+            summaries=[first.merged(second) for first, second in summaries],
+            inner_columns=[first.merged(second) for first, second in inner_columns],
+        )
+
+    def freeze(self, table: Table) -> "LearnedFormula":
+        """Learn the encoding. `table` has the columns' types and metadata, and need have no rows."""
+        formula = self.formula
+        predictors = {name for request in formula.requests for name in request.source_columns}
+        inner_predictors = [summary for summary in self.inner_columns if summary.request.name in predictors]
+        for summary in (*self.summaries, *inner_predictors):
+            summary.check_codes(table)
+        learned = [summary.freeze(table, self.keep_missing) for summary in self.summaries]
+        variables = tuple(each.variable for each in learned)
+        encoding = Encoding(variables, formula.terms, formula.intercept, formula.offset, self._inner_numbers())
+        return LearnedFormula(formula, encoding, learned)
+
+    def _inner_numbers(self) -> tuple[Number, ...]:
+        numbers = []
+        for summary in self.inner_columns:
+            with suppress(DataError):  # Values too large to be a variable can still go inside a logarithm.
+                numbers.append(summary.to_number(filled=summary.has_missing))
+        return tuple(numbers)
+
+
+@dataclass(frozen=True)
+class LearnedFormula:
+    """The encoding, with the way from any partition of the training table to its values."""
+
+    formula: Formula
+    encoding: Encoding
+    learned: list[Learned]
+
+    @property
+    def merged_spellings(self) -> dict[str, tuple[tuple[str, ...], ...]]:
+        """By factor, the spellings of each level that had several."""
+        return {each.variable.name: each.merged_spellings for each in self.learned if each.merged_spellings}
+
+    @property
+    def level_totals(self) -> dict[str, Floats]:
+        """By factor, (2, classes, levels): the training rows of each level, and their weight."""
+        totals = {each.variable.name: each.level_totals for each in self.learned}
+        return {name: table for name, table in totals.items() if table is not None}
+
+    def values(self, reading: FormulaReading) -> Values:
+        """The variables' values in every row of a partition."""
+        pairs = list(zip(self.learned, reading.readings, strict=True))
+        columns = _each(lambda pair: pair[0].values(pair[1]), pairs, reading.threaded)
+        names = [each.variable.name for each in self.learned]
+        return Values(reading.table.height, dict(zip(names, columns, strict=True)), reading.offset)
+
+    def read(self, table: Table) -> Values:
+        """The same for rows that have been checked before."""
+        return self.values(FormulaReading.of(self.formula, table, keep_missing=True))
