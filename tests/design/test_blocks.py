@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from oddsmith.formula.extents import _large_extent, matrix_extent
 from oddsmith.matrix.block import Borrowed, MatrixBlock, Places
-from oddsmith.matrix.extents import _large_extent, matrix_extent
 
 
 def own_block(values, centres):

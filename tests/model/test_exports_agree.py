@@ -17,7 +17,7 @@ from support import engines
 from support.engines import assert_same
 
 import oddsmith as od
-from oddsmith.formula.terms.variables import Factor
+from oddsmith.formula.terms.factor import Factor
 
 ROWS = 400
 TRIES = 60

@@ -74,7 +74,7 @@ class Complaint:
 
 
 @dataclass(frozen=True)
-class Table:
+class Constants:
     """Constants, with a remark on each if that helps a reader."""
 
     name: str
@@ -83,7 +83,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Formula:
+class ScoringGraph:
     """`about` describes the model, in lines that may hold anything that its user typed."""
 
     outputs: dict[str, Node]
@@ -118,8 +118,8 @@ def case(branches: Iterable[tuple[Node, Operand]], otherwise: Operand = NULL) ->
 
 
 def pick(name: str, values: Iterable[float], index: Node, remarks: Iterable[str] = ()) -> Node:
-    return apply("pick", index, data=Table(name, tuple(map(float, values)), tuple(remarks)))
+    return apply("pick", index, data=Constants(name, tuple(map(float, values)), tuple(remarks)))
 
 
 def search(name: str, knots: Sequence[float], value: Node) -> Node:
-    return apply("search", value, data=Table(name, tuple(knots)))
+    return apply("search", value, data=Constants(name, tuple(knots)))

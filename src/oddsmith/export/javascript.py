@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from oddsmith.base.graph import Formula
+from oddsmith.base.graph import ScoringGraph
 from oddsmith.export.formula import describe
 from oddsmith.export.printer import bracketed, comment, indented, packed
 from oddsmith.export.programs import ProgramPrinter
@@ -75,7 +75,7 @@ def predict_function(model: "FittedModel") -> str:
     return _JavaScript(describe(model)).expression()
 
 
-def write(formula: Formula, suffix: str) -> str:
+def write(formula: ScoringGraph, suffix: str) -> str:
     """An ES module for .mjs, CommonJS for .cjs, and otherwise a text that is both, and a plain script too."""
     suffix = suffix if suffix in _FORMS else ".js"
     loading, ending = _FORMS[suffix]

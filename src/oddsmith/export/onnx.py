@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from oddsmith.base.errors import DataError, import_extra
-from oddsmith.base.graph import Formula, Node
+from oddsmith.base.graph import Node, ScoringGraph
 from oddsmith.base.version import __version__
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.spellings import NO_BREAK_SPACES, PLAIN_SPACES, number_name
-from oddsmith.export.readings import Input, Levels, WrittenNumber, places_of, spellings_of
+from oddsmith.export.readings import ColumnInput, LevelLookup, WrittenNumber, places_of, spellings_of
 
 _OPSETS = {"": 13, "ai.onnx.ml": 2}
 _OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "^": "Pow", "sum": "Add", "max": "Max"}
@@ -25,21 +25,21 @@ _USAGE = (
 )
 
 
-def write(formula: Formula) -> Any:
+def write(formula: ScoringGraph) -> Any:
     return _Builder(formula).model()
 
 
 class _Builder:
     """Tensors go by name. An operation is one of `_OPERATORS`, or has a method `_add_OPERATION`."""
 
-    def __init__(self, formula: Formula) -> None:
+    def __init__(self, formula: ScoringGraph) -> None:
         self._onnx = import_extra("onnx", "export")
         self._formula = formula
         self._types = self._onnx.TensorProto
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
         self._inputs: dict[str, Any] = {}
-        self._as_given: dict[Input, str] = {}
+        self._as_given: dict[ColumnInput, str] = {}
         nodes = formula.nodes()
         columns = [node.data.column for node in nodes if hasattr(node.data, "column")]
         self._prefix = "step_"
@@ -102,7 +102,7 @@ class _Builder:
         return self._constant(node.data)
 
     def _add_number(self, node: Node) -> str:
-        given: Input = node.data
+        given: ColumnInput = node.data
         value = self._as_given[given] = self._input(given.column, self._types.DOUBLE)
         if not (isinstance(given.written, WrittenNumber) and given.written.least_plain):
             return value
@@ -130,12 +130,12 @@ class _Builder:
             values_int64s=list(places.values()),
             default_int64=-1,
         )
-        return self._apply("Gather", self._constant([*range(len(node.data.factor.levels)), math.nan]), found)
+        return self._apply("Gather", self._constant([*range(len(node.data.matcher.levels)), math.nan]), found)
 
     def _add_dot(self, node: Node, group: str) -> str:
-        slopes, centres = node.data
+        slopes, *centres = node.data
         if centres:
-            group = self._apply("Sub", group, self._constant(centres.values))
+            group = self._apply("Sub", group, self._constant(centres[0].values))
         return self._apply("MatMul", group, self._constant(slopes.values))
 
     def _index(self, place: str) -> str:
@@ -189,13 +189,13 @@ class _Builder:
         return self._apply("Div", self._apply("Log", value), math.log(10))
 
 
-def _spellings(levels: Levels) -> dict[str, int]:
+def _spellings(levels: LevelLookup) -> dict[str, int]:
     """ONNX can't trim or fold text, so each likely spelling is a key."""
     numbers = [text for number in levels.numbers for text in (number_name(number), repr(number))]
-    names = [name.translate(PLAIN_SPACES) for name in (*levels.factor.known, *levels.exact)]
+    names = [name.translate(PLAIN_SPACES) for name in (*levels.matcher.known, *levels.exact)]
     names += [text for key in levels.folded for text in spellings_of(key)]
     spaced = [text for name in names for text in _spacings(name)]
-    return places_of(levels.factor, [*levels.factor.known, *levels.exact, *numbers, *spaced, "NaN"])
+    return places_of(levels.matcher, [*levels.matcher.known, *levels.exact, *numbers, *spaced, "NaN"])
 
 
 def _spacings(text: str) -> list[str]:

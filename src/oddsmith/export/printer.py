@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
-from oddsmith.base.graph import Formula, Node
+from oddsmith.base.graph import Node, ScoringGraph
 from oddsmith.base.words import printable
 
 LOOSE, ATOM = 0, 9
@@ -33,7 +33,7 @@ class Code(NamedTuple):
         return self.text if self.binding >= binding else bracketed(self.text)
 
 
-class Step(NamedTuple):
+class Assignment(NamedTuple):
     name: str
     text: str
     layer: int
@@ -49,8 +49,8 @@ class Printer(ABC):
     symbols: ClassVar[dict[str, str]] = {}
     prefix: ClassVar[str] = ""
 
-    def __init__(self, formula: Formula) -> None:
-        self.steps: list[Step] = []
+    def __init__(self, formula: ScoringGraph) -> None:
+        self.steps: list[Assignment] = []
         self._taken: Counter[str] = Counter()
         nodes = formula.nodes()
         uses = Counter([*(each for node in nodes for each in node.arguments), *formula.outputs.values()])
@@ -76,7 +76,7 @@ class Printer(ABC):
         """Work it out once, in a step of its own. Names and constants are left as they are."""
         if not code.depth:
             return code
-        self.steps.append(Step(self.identifier(name), code.text, code.layer + 1))
+        self.steps.append(Assignment(self.identifier(name), code.text, code.layer + 1))
         return Code(self.steps[-1].name, layer=code.layer + 1)
 
     def fill(self, template: str, *arguments: Code) -> Code:

@@ -7,19 +7,19 @@ from dataclasses import asdict
 from importlib.resources import files
 from typing import Any, ClassVar
 
-from oddsmith.base.graph import Complaint, Formula, Members, Node, Table
+from oddsmith.base.graph import Complaint, Constants, Members, Node, ScoringGraph
 from oddsmith.columns.numbers import GRAMMARS, NUMBER_PARTS, TWO_READINGS
 from oddsmith.columns.spellings import ABSENT_WORDS
 from oddsmith.columns.times import DATE_PATTERNS, MONTHS
 from oddsmith.export.printer import LOOSE, Code, Printer, bracketed, joined, packed, remark
-from oddsmith.export.readings import Input, Levels, WrittenDate, WrittenNumber
+from oddsmith.export.readings import ColumnInput, LevelLookup, WrittenDate, WrittenNumber
 
 _KINDS = {"number": "a number", "date": "a date, or text such as 2024-03-25"}
 
 
 def _wanted(node: Node) -> str:
     """What a column of numbers or dates should hold."""
-    given: Input = node.data
+    given: ColumnInput = node.data
     wanted = _KINDS[node.operation]
     if isinstance(given.written, WrittenNumber) and given.written.units:
         unit = given.written.units[-1]
@@ -35,7 +35,7 @@ class ProgramPrinter(Printer):
     comment_mark: ClassVar[str]
     branch: ClassVar[str]
 
-    def __init__(self, formula: Formula) -> None:
+    def __init__(self, formula: ScoringGraph) -> None:
         self.constants = {"BLANKS": self.listing(map(self.literal, sorted(ABSENT_WORDS)))}
         self.inputs: list[str] = []
         self._layouts: dict[str, str] = {}
@@ -91,7 +91,7 @@ class ProgramPrinter(Printer):
         self.constants[name] = text
         return name
 
-    def _table(self, table: Table) -> str:
+    def _table(self, table: Constants) -> str:
         values = list(map(self.constant, table.values))
         if not table.remarks:
             return self._define(table.name, self.listing(values))
@@ -100,7 +100,7 @@ class ProgramPrinter(Printer):
         return self._define(table.name, f"[\n{lines}]")
 
     def write_number(self, node: Node) -> Code:
-        given: Input = node.data
+        given: ColumnInput = node.data
         column = self.literal(given.column)
         row = self._row(node)
         if given.written is not None:
@@ -112,7 +112,7 @@ class ProgramPrinter(Printer):
         return self._call("flag" if given.flag else "number", row, column, *self._optional(given))
 
     def write_date(self, node: Node) -> Code:
-        given: Input = node.data
+        given: ColumnInput = node.data
         self.constants["DATE_PATTERNS"] = self.listing(map(self.pattern, DATE_PATTERNS))
         self.constants["MONTHS"] = self.listing(map(self.literal, MONTHS))
         layout = self._layout(node.data.written)
@@ -120,7 +120,7 @@ class ProgramPrinter(Printer):
 
     def _row(self, node: Node) -> Code:
         """The row, with a null in place of any of this column's own blanks."""
-        given: Input = node.data
+        given: ColumnInput = node.data
         column = self.literal(given.column)
         self.inputs.append(f"{column}: {_wanted(node)}")
         if not given.blanks:
@@ -128,7 +128,7 @@ class ProgramPrinter(Printer):
         blanks = self._define(f"blanks {given.column}", self.listing(map(self.literal, given.blanks)))
         return self._call("without", "row", column, blanks)
 
-    def _optional(self, given: Input) -> list[str]:
+    def _optional(self, given: ColumnInput) -> list[str]:
         return [self.literal(True)] if given.optional else []
 
     def _layout(self, written: WrittenNumber | WrittenDate) -> str:
@@ -140,10 +140,10 @@ class ProgramPrinter(Printer):
         return self._layouts[text]
 
     def write_level(self, node: Node) -> Code:
-        levels: Levels = node.data
+        levels: LevelLookup = node.data
         column = self.literal(levels.column)
-        names = [self.literal(name[:30]) for name in levels.factor.levels[:6]]
-        self.inputs.append(f"{column}: one of {', '.join(names)}{', ...' * (len(levels.factor.levels) > 6)}")
+        names = [self.literal(name[:30]) for name in levels.matcher.levels[:6]]
+        self.inputs.append(f"{column}: one of {', '.join(names)}{', ...' * (len(levels.matcher.levels) > 6)}")
         tables: list[dict[Any, int]] = [levels.exact, levels.folded, levels.spelt, levels.numbers]
         readings = ",\n".join(map(self.mapping, tables))
         return self._call(
@@ -158,7 +158,7 @@ class ProgramPrinter(Printer):
         return self._call("group", "row", column, self.literal(prefix), str(width))
 
     def write_dot(self, node: Node, group: Code) -> Code:
-        return self._call("dot", group, *(self._table(table) for table in node.data if table))
+        return self._call("dot", group, *(self._table(table) for table in node.data))
 
     def write_pick(self, node: Node, index: Code) -> Code:
         return self._call("pick", self._table(node.data), index)

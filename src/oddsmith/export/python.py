@@ -6,7 +6,7 @@ import unicodedata
 from functools import cache
 from typing import Any, ClassVar
 
-from oddsmith.base.graph import Formula, Node
+from oddsmith.base.graph import Node, ScoringGraph
 from oddsmith.export.printer import Code, bracketed, comment, indented, packed
 from oddsmith.export.programs import ProgramPrinter
 
@@ -78,7 +78,7 @@ class _Python(ProgramPrinter):
         return "def predict(row: dict) -> dict:\n" + indented("\n".join(body))
 
 
-def write(formula: Formula) -> str:
+def write(formula: ScoringGraph) -> str:
     printer = _Python(formula)
     function = printer.function()
     code = "\n\n\n".join([*printer.helpers(function), function])

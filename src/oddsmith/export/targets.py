@@ -12,7 +12,7 @@ from oddsmith.base.words import listed, option
 from oddsmith.export import javascript
 from oddsmith.export.formula import describe
 from oddsmith.export.sql.dialects import DIALECTS
-from oddsmith.export.sql.select import Source
+from oddsmith.export.sql.select import SourceTable
 from oddsmith.formula.expand import sources_of
 
 if TYPE_CHECKING:
@@ -45,7 +45,9 @@ def export(
         printer = DIALECTS[_one_of(DIALECTS, "dialect", "sqlite" if dialect is None else dialect)]
         setup = model.setup
         likely = filter(None, (*sources_of(setup.response), setup.weights, setup.subject, setup.time))
-        source = Source(_table_name("data" if table is None else table), _column_names(columns), set(likely))
+        source = SourceTable(
+            _table_name("data" if table is None else table), _column_names(columns), set(likely)
+        )
         result: Any = printer(describe(model, flat=True), source).query()
     elif any(given is not None for given in (dialect, table, columns)):
         raise DataError(

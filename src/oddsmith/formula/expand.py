@@ -8,9 +8,9 @@ from oddsmith.columns.metadata import Unusable
 from oddsmith.columns.table import Table
 from oddsmith.formula.calls import to_expression
 from oddsmith.formula.expressions import Chain, Column, Expression, columns_in
+from oddsmith.formula.syntax import Syntax
 from oddsmith.formula.terms.interface import Request
 from oddsmith.formula.terms.kinds import column_request, to_request
-from oddsmith.formula.syntax import Syntax
 
 MOST_TERMS = 20_000
 DOT = Syntax("dot", ".")

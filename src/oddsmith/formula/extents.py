@@ -24,7 +24,7 @@ def by_columns_if_small(matrix: Matrix) -> Matrix:
 
 
 def matrix_extent(matrix: Matrix, rows: Integers | None) -> tuple[Floats, Floats]:
-    """Each column's lowest and highest value in some rows, or in all. A NaN among them shows in the lowest."""
+    """Each column's lowest and highest value in some rows, or in all. A NaN shows in the lowest."""
     if is_sparse(matrix):
         return _sparse_extent(matrix, rows)
     count = len(matrix) if rows is None else len(rows)

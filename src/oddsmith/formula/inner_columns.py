@@ -8,11 +8,10 @@ import numpy as np
 from oddsmith.base.errors import DataError
 from oddsmith.columns.table import Table
 from oddsmith.formula.expand import Formula
-from oddsmith.formula.expressions import columns_in
-from oddsmith.formula.requests import NumberRequest
-from oddsmith.formula.terms.readings import NumberReading, read_expression
+from oddsmith.formula.expressions import columns_in, read_expression
+from oddsmith.formula.terms.number import Number, NumberRequest
+from oddsmith.formula.terms.readings import NumberReading
 from oddsmith.formula.terms.summaries import NumberSummary
-from oddsmith.formula.terms.variables import Number
 from oddsmith.sampling.splits import Selection
 
 

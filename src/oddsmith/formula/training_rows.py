@@ -1,9 +1,9 @@
 """Learns a formula's encoding from the training rows, whether they are one partition or many.
 
-    reading = FormulaReading.of(formula, partition, keep_missing)
-    summary = reading.summarise(training)       # for each partition; then summary.merged(later)
-    learned = summary.freeze(table)
-    values = learned.values(reading)
+reading = FormulaReading.of(formula, partition, keep_missing)
+summary = reading.summarise(training)       # for each partition; then summary.merged(later)
+learned = summary.freeze(table)
+values = learned.values(reading)
 """
 
 from collections.abc import Callable, Sequence
@@ -108,7 +108,9 @@ class FormulaSummary:
             summary.check_codes(table)
         learned = [summary.freeze(table, self.keep_missing) for summary in self.summaries]
         variables = tuple(each.variable for each in learned)
-        encoding = Encoding(variables, formula.terms, formula.intercept, formula.offset, self._inner_numbers())
+        encoding = Encoding(
+            variables, formula.terms, formula.intercept, formula.offset, self._inner_numbers()
+        )
         return LearnedFormula(formula, encoding, learned)
 
     def _inner_numbers(self) -> tuple[Number, ...]:

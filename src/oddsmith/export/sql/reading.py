@@ -7,7 +7,7 @@ from typing import Any
 from oddsmith.base.graph import Node
 from oddsmith.columns.spellings import ABSENT_WORDS, PLAIN_SPACES
 from oddsmith.export.printer import Code, Printer, bracketed, indented, joined, packed
-from oddsmith.export.readings import EXACT_INTEGERS, Input, Levels, WrittenNumber, readable_units
+from oddsmith.export.readings import EXACT_INTEGERS, ColumnInput, LevelLookup, WrittenNumber, readable_units
 
 # Digits in threes, set off by one mark, and then perhaps a fraction after another.
 GROUPED = (
@@ -76,7 +76,7 @@ class SqlReader(Printer):
         return joined(f"({value.text} IS NULL AND {is_blank.text})", [value, is_blank])
 
     def write_number(self, node: Node) -> Code:
-        given: Input = node.data
+        given: ColumnInput = node.data
         number = self.by("number", self.column(node))
         if isinstance(given.written, WrittenNumber) and not given.is_plain:
             number = self._written_number(node, given.written, number)
@@ -134,7 +134,7 @@ class SqlReader(Printer):
         return branching([*lines, f"ELSE {text}"]) if lines else text
 
     def write_level(self, node: Node) -> Code:
-        levels: Levels = node.data
+        levels: LevelLookup = node.data
         text = self.hold(self.by("text", self.column(node)), f"text {levels.column}")
         plain = self.hold(self.by("plain", text), f"plain {levels.column}")
         readings = []

@@ -8,8 +8,8 @@ from itertools import groupby
 from typing import Any, ClassVar
 
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.base.graph import Formula, Node, Table
-from oddsmith.export.printer import Code, Step, comment, indented, joined, remark
+from oddsmith.base.graph import Constants, Node, ScoringGraph
+from oddsmith.export.printer import Assignment, Code, comment, indented, joined, remark
 from oddsmith.export.sql.dates import SqlDateReader
 from oddsmith.export.sql.reading import branching
 
@@ -29,7 +29,7 @@ def renamed(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceTable:
     """The table to score. `keep` lists the columns to pass on, or is None for all.
 
     `likely` names the columns that the model knows of but doesn't read, such as its outcome.
@@ -69,7 +69,7 @@ class SqlPrinter(SqlDateReader):
         "exactly": "{0}",
     }
 
-    def __init__(self, formula: Formula, source: Source) -> None:
+    def __init__(self, formula: ScoringGraph, source: SourceTable) -> None:
         nodes = formula.nodes()
         self.source = source
         self.columns = {node.data.column for node in nodes if node.operation in ("number", "date", "level")}
@@ -97,12 +97,12 @@ class SqlPrinter(SqlDateReader):
                 "Export to Python, JavaScript or ONNX, or fit fewer columns."
             )
 
-    def layers(self) -> list[list[Step]]:
+    def layers(self) -> list[list[Assignment]]:
         """Steps that need only the layers before theirs."""
         ordered = sorted(self.steps, key=lambda step: step.layer)
         return [list(steps) for _, steps in groupby(ordered, key=lambda step: step.layer)]
 
-    def selection(self, steps: Sequence[Step], *before: str) -> str:
+    def selection(self, steps: Sequence[Assignment], *before: str) -> str:
         return self.listing([*before, *(f"{step.text} AS {step.name}" for step in steps)])
 
     def listing(self, items: Sequence[str]) -> str:
@@ -152,7 +152,7 @@ class SqlPrinter(SqlDateReader):
         return self.fill(self.templates["exactly"], key).text if is_text else key.text
 
     def write_pick(self, node: Node, index: Code) -> Code:
-        table: Table = node.data
+        table: Constants = node.data
         return self.lookup(index, dict(enumerate(table.values)), table.remarks)
 
     def write_label(self, node: Node, place: Code) -> Code:

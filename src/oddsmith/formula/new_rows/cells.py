@@ -10,12 +10,12 @@ from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import option
 from oddsmith.columns.cells import as_text
-from oddsmith.columns.missing import Blanks, missing_codes
+from oddsmith.columns.missing import NaValues, missing_codes
 from oddsmith.columns.numbers import (
     MICROSECONDS_A_DAY,
     CellNumbers,
     NumberFormat,
-    Parsed,
+    ParsedValues,
     format_of,
     is_written,
     read_numbers,
@@ -44,20 +44,20 @@ class _NewCells(ABC):
         self._problems = problems
         self._options = table.metadata.options
 
-    def read(self) -> Parsed:
+    def read(self) -> ParsedValues:
         """The values, once any that can't be read have been reported."""
         series = self._table.cells(self._name)
-        blanks = Blanks.of(self._stored.format.na + missing_codes(self._table.metadata, self._name))
+        blanks = NaValues.of(self._stored.format.na + missing_codes(self._table.metadata, self._name))
         if is_written(series):
             return self._read_text(blanks.from_series(series), blanks)
         return self._read_typed(series, blanks)
 
     @abstractmethod
-    def _read_text(self, series: pl.Series, blanks: Blanks) -> Parsed:
+    def _read_text(self, series: pl.Series, blanks: NaValues) -> ParsedValues:
         """Read a column that holds text."""
 
     @abstractmethod
-    def _read_typed(self, series: pl.Series, blanks: Blanks) -> Parsed:
+    def _read_typed(self, series: pl.Series, blanks: NaValues) -> ParsedValues:
         """Read a column of any other type."""
 
     def _report(self, rows: Flags, series: pl.Series, complaint: str, fatal: bool = True) -> None:
@@ -74,7 +74,7 @@ def _unreadable(series: pl.Series, values: Floats) -> Flags:
 class NewNumbers(_NewCells):
     """A column that held numbers in training."""
 
-    def _read_typed(self, series: pl.Series, blanks: Blanks) -> Parsed:
+    def _read_typed(self, series: pl.Series, blanks: NaValues) -> ParsedValues:
         parsed = self._table.numbers(self._name)
         self._report(parsed.unreadable, series, "is not a number")
         values = blanks.from_values(parsed.values)
@@ -83,9 +83,9 @@ class NewNumbers(_NewCells):
             doubtful |= self._maybe_fractions(series, values, self._stored.number_format())
         if doubtful.any():
             values = np.where(doubtful, np.nan, values)
-        return Parsed(values, parsed.unreadable | doubtful)
+        return ParsedValues(values, parsed.unreadable | doubtful)
 
-    def _read_text(self, series: pl.Series, blanks: Blanks) -> Parsed:
+    def _read_text(self, series: pl.Series, blanks: NaValues) -> ParsedValues:
         form = self._format()
         cells = read_numbers(series, form)
         if self._stored.is_from_format_1 and cells.unsure.any():
@@ -101,7 +101,7 @@ class NewNumbers(_NewCells):
             self._report(no_scale, series, "is a percent, and training had none: give it as a plain number")
             unit = f" in {form.unit}" if form.unit else ""
             self._report(unreadable & ~cells.unsure & ~no_scale, series, f"is not a number{unit}")
-        return Parsed(np.where(small, np.nan, values), unreadable | small)
+        return ParsedValues(np.where(small, np.nan, values), unreadable | small)
 
     def _format(self) -> NumberFormat:
         """The model's format, with the decimal mark that the user gives or the file's separator implies."""
@@ -155,20 +155,20 @@ class NewNumbers(_NewCells):
 class NewDates(_NewCells):
     """A column that held dates or times in training. Its values are days since 1970."""
 
-    def _read_typed(self, series: pl.Series, blanks: Blanks) -> Parsed:
+    def _read_typed(self, series: pl.Series, blanks: NaValues) -> ParsedValues:
         if series.dtype == pl.Duration and self._had_times_of_day():
             moments = series.dt.total_microseconds() + _SHEET_DAY_ZERO * int(MICROSECONDS_A_DAY)
             return as_times(moments.cast(pl.Datetime("us")))
         parsed = self._table.numbers(self._name, time=True)
         self._report(parsed.unreadable, series, "is not a date")
-        return Parsed(blanks.from_values(parsed.values, time=True), parsed.unreadable)
+        return ParsedValues(blanks.from_values(parsed.values, time=True), parsed.unreadable)
 
     def _had_times_of_day(self) -> bool:
         """A model file of format 1 holds a sheet's times of day as moments of 31 December 1899."""
         training = self._stored.training
         return training is not None and _SHEET_DAY_ZERO <= training.low < _SHEET_DAY_ZERO + 1
 
-    def _read_text(self, series: pl.Series, blanks: Blanks) -> Parsed:
+    def _read_text(self, series: pl.Series, blanks: NaValues) -> ParsedValues:
         stored = self._stored.date_format()
         form = replace(
             stored,
@@ -190,7 +190,7 @@ class NewDates(_NewCells):
         other = "month-first" if form.order == "day" else "day-first"
         remark = f"is {other}: if the other rows are too, give {option('dates', other)}"
         self._report(cells.contrary, series, remark, fatal=False)
-        return Parsed(blanks.from_values(days, time=True), unreadable)
+        return ParsedValues(blanks.from_values(days, time=True), unreadable)
 
     def _refuse_other_order(
         self, written: WrittenTimes, cells: CellTimes, order: str | None, series: pl.Series

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
-from oddsmith.columns.numbers import Parsed
+from oddsmith.columns.numbers import ParsedValues
 from oddsmith.columns.table import Table
 from oddsmith.formula.expressions import Column, Expression, distinct_columns, evaluate
 from oddsmith.formula.new_rows.cells import NewDates, NewNumbers
@@ -23,7 +23,7 @@ class NewColumns:
         self.table = table
         self.problems = Problems(table.height)
         self._stored_column = stored_column
-        self._parsed: dict[Column, Parsed] = {}
+        self._parsed: dict[Column, ParsedValues] = {}
 
     def find(self, name: str) -> str:
         """The table's own spelling of one of the model's columns."""

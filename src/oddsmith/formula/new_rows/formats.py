@@ -15,7 +15,7 @@ import numpy as np
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.caching import cached_property
 from oddsmith.columns.metadata import ColumnFormat
-from oddsmith.columns.missing import EPOCH, Blanks
+from oddsmith.columns.missing import EPOCH, NaValues
 from oddsmith.columns.numbers import NumberFormat, Role
 from oddsmith.columns.times import DateFormat
 from oddsmith.formula.expressions import Column, Expression, distinct_columns, evaluate
@@ -90,7 +90,7 @@ class StoredColumn:
             percent=self._percent(),
             flag=self._may_be_flag(),
             least_plain=self._least_plain(),
-            na=Blanks.of(self.format.na),
+            na=NaValues.of(self.format.na),
         )
 
     def number_format_in_file(self, separator: str | None) -> NumberFormat:
@@ -152,7 +152,7 @@ class StoredColumn:
         )
 
     def _least_plain(self) -> float:
-        """A spreadsheet holds 35% as 0.35, so a number that small is in doubt unless training had its like."""
+        """A spreadsheet holds 35% as 0.35, so such a number is in doubt unless training had its like."""
         if self.format.unit != "%" or self.format.fractions:
             return 0.0
         if self.training is None:
@@ -165,7 +165,7 @@ class StoredColumn:
     def date_format(self) -> DateFormat:
         """How text is read as a date."""
         last_year = self.format.last_year or self._last_year()
-        return DateFormat(self.format.dates, last_year, Blanks.of(self.format.na))
+        return DateFormat(self.format.dates, last_year, NaValues.of(self.format.na))
 
     def _last_year(self) -> int | None:
         """Where training wrote its years in full: the century that holds them, with room for later ones."""

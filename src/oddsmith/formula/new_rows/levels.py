@@ -13,7 +13,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.columns.cells import MIXED, NUMBER, as_text
 from oddsmith.columns.levels import MISSING, UNSEEN, distinct_values, is_text, match_names, recode, value_name
 from oddsmith.columns.metadata import Coding
-from oddsmith.columns.missing import Blanks, missing_codes
+from oddsmith.columns.missing import NaValues, missing_codes
 from oddsmith.columns.numbers import NumberFormat, as_numbers, format_of, is_written, read_numbers, text_cells
 from oddsmith.columns.options import Code, Codes
 from oddsmith.columns.spellings import level_key, number_in, number_name
@@ -51,7 +51,7 @@ class LevelMatcher:
     def read(self, table: Table, column: str, problems: Problems) -> Integers:
         """The places of a table's column, once the rows without a level have been reported."""
         metadata = table.metadata
-        series = Blanks.of(missing_codes(metadata, column)).from_series(table.cells(column))
+        series = NaValues.of(missing_codes(metadata, column)).from_series(table.cells(column))
         places = self._column_places(series, metadata.codings.get(series.name))
         if self.codes and metadata.separator is not None:
             complaint = "which is one level's code and another's label: save the file with its types"
@@ -88,7 +88,7 @@ class LevelMatcher:
                 if places[index] == UNSEEN and (self.reads_numbers or _is_number(value)):
                     places[index] = self._by_number.get(number_in(name), UNSEEN)
         if self.na:
-            blanks = Blanks.of(self.na)
+            blanks = NaValues.of(self.na)
             for index, name in enumerate(names):
                 if places[index] < 0 and blanks.has_text(name):
                     places[index] = MISSING

@@ -213,7 +213,7 @@ class GroupSummary(Summary):
         request = self.request
         sizes = np.maximum(self.high, -self.low)
         spans = self.high - self.low
-        for place in np.flatnonzero(is_extreme(sizes, spans)):
+        for place in np.flatnonzero(is_extreme(sizes, spans)).tolist():
             refuse_extreme(request.member_name(place), sizes[place], spans[place])
         low = tuple(self.low.tolist())
         high = tuple(self.high.tolist())

@@ -11,7 +11,7 @@ from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.graph import Node, apply, case
 from oddsmith.base.words import listed
-from oddsmith.columns.sentinels import Ends, refuse_codes
+from oddsmith.columns.sentinels import EndCodes, refuse_codes
 from oddsmith.columns.table import Table
 from oddsmith.formula.expressions import (
     Column,
@@ -20,8 +20,8 @@ from oddsmith.formula.expressions import (
     is_sound_expression,
     read_expression,
 )
-from oddsmith.formula.syntax import quoted
 from oddsmith.formula.new_rows.columns import NewColumns
+from oddsmith.formula.syntax import quoted
 from oddsmith.formula.terms.interface import (
     CurveRequest,
     Distribution,
@@ -250,7 +250,7 @@ class NumberReading(Reading):
         high = float(values.max())
         ends = None
         if isinstance(request.expression, Column):
-            ends = Ends.of(values, weights, low, high, request.expression.time)
+            ends = EndCodes.of(values, weights, low, high, request.expression.time)
         return NumberSummary(
             request,
             has_missing,
@@ -305,7 +305,7 @@ class NumberSummary(Summary):
     weight: float = 0.0
     whole: bool = True
     distribution: Distribution | None = None
-    ends: Ends | None = None
+    ends: EndCodes | None = None
 
     def merged(self, later: "NumberSummary") -> "NumberSummary":
         """The result is condensed."""

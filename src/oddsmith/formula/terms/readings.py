@@ -12,14 +12,15 @@ from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.words import counted, listed, option
 from oddsmith.columns.levels import MISSING, UNSEEN, Levels, match_names, to_levels
 from oddsmith.columns.matrices import Matrix
-from oddsmith.columns.sentinels import Ends, refuse_codes
+from oddsmith.columns.sentinels import EndCodes, refuse_codes
 from oddsmith.columns.table import Table
-from oddsmith.formula.expressions import Column, Expression, columns_in, read_expression
-from oddsmith.formula.requests import FactorRequest, GroupRequest, NumberRequest, Request
+from oddsmith.formula.expressions import Column, columns_in, read_expression
+from oddsmith.formula.extents import by_columns_if_small, matrix_extent, rows_with
+from oddsmith.formula.terms.factor import Factor, FactorRequest
+from oddsmith.formula.terms.group import GroupRequest
+from oddsmith.formula.terms.interface import Request, Variable
+from oddsmith.formula.terms.number import NumberRequest
 from oddsmith.formula.terms.summaries import GroupSummary, NumberSummary, weigh_distinct
-from oddsmith.formula.terms.variables import Factor, Variable
-from oddsmith.formula.extents import by_columns_if_small
-from oddsmith.matrix.extents import matrix_extent, rows_with
 from oddsmith.sampling.splits import Selection
 
 
@@ -56,7 +57,7 @@ class NumberReading:
         low, high = float(values.min()), float(values.max())
         whole = low.is_integer() and high.is_integer() and _are_whole(values)
         column = self.request.expression
-        ends = Ends.of(values, weights, low, high, column.time) if isinstance(column, Column) else None
+        ends = EndCodes.of(values, weights, low, high, column.time) if isinstance(column, Column) else None
         sums = float(total), float(weight)
         return NumberSummary(self.request, flagged, low, high, *sums, distinct, whole, ends)
 

@@ -122,7 +122,7 @@ def _inner_knots(width: int, distribution: Distribution) -> Floats:
     ends = np.cumsum(distribution.weights / min(distribution.weights.min(), 1))
 
     def value_at(ranks: Floats) -> Floats:
-        return values[np.searchsorted(ends, ranks, side="right").clip(max=len(values) - 1)]
+        return values.take(np.searchsorted(ends, ranks, side="right"), mode="clip")
 
     position = shares * (ends[-1] - 1)
     below = value_at(np.floor(position))

@@ -8,12 +8,12 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers, Numbers, highest, lowest
 from oddsmith.base.errors import DataError
 from oddsmith.columns.levels import Levels, text_levels, value_name
-from oddsmith.columns.sentinels import Ends
+from oddsmith.columns.sentinels import EndCodes
 from oddsmith.columns.table import member_prefix
-from oddsmith.formula.requests import GroupRequest, NumberRequest
 from oddsmith.formula.terms import number as new
+from oddsmith.formula.terms.group import Group, GroupRequest
 from oddsmith.formula.terms.interface import Distribution
-from oddsmith.formula.terms.variables import Group, Number
+from oddsmith.formula.terms.number import Number, NumberRequest
 from oddsmith.sampling.splits import Selection
 
 # Sums of squares of numbers beyond this, or of spans below its reciprocal, leave float64's range.
@@ -31,7 +31,7 @@ class NumberSummary(NamedTuple):
     weight: float = 0.0
     distinct: tuple[Floats, Floats] | None = None
     whole: bool = True
-    ends: Ends | None = None
+    ends: EndCodes | None = None
 
     def merged(self, other: "NumberSummary") -> "NumberSummary":
         distinct = self.distinct or other.distinct
@@ -57,7 +57,9 @@ class NumberSummary(NamedTuple):
         _check_size(request.name, max(high, -low), high - low)
         curve = None
         if request.curve is not None and self.distinct is not None:
-            curve = new.NumberSummary(request, False, distribution=Distribution(*self.distinct))._learn_curve()
+            curve = new.NumberSummary(
+                request, False, distribution=Distribution(*self.distinct)
+            )._learn_curve()
         mean = min(max(self.total / self.weight, low), high)
         return Number(
             request.name, request.expression, low, high, mean, curve, keep_missing, self.flagged, self.whole

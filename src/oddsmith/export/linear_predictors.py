@@ -1,0 +1,125 @@
+"""The part of an export's graph that runs from a row's variables to the model's linear predictors."""
+
+from functools import reduce
+from itertools import product
+from operator import mul
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats
+from oddsmith.base.graph import Complaint, Constants, Node, apply, case, combine, pick
+from oddsmith.export.inputs import RowInputs
+from oddsmith.formula.encoding import Term
+from oddsmith.inference.equations import Equations
+from oddsmith.inference.estimability import Check
+from oddsmith.model.undetermined import MOST_NAMED, complaint
+
+
+class LinearPredictorGraph:
+    """Follows `Equations.linear_predictors`. With `flat`, each member of a group is an input of its own."""
+
+    def __init__(self, equations: Equations, flat: bool) -> None:
+        self._equations = equations
+        self._encoding = equations.encoding
+        self._inputs = RowInputs(equations.encoding, flat)
+        self._variables = {each.name: each.nodes(self._inputs) for each in equations.encoding.variables}
+
+    def nodes(self, names: list[str]) -> list[Node]:
+        """A linear predictor for each equation, whose steps are called by these names."""
+        equations = self._equations
+        offsets = []
+        if self._encoding.offset is not None:
+            offsets.append(self._inputs.value(self._encoding.offset).named("offset"))
+
+        shared = None
+        if equations.family.shares_slopes:
+            parts = [*self._terms(equations.coefficients[0], ""), *offsets]
+            shared = [combine("sum", parts or [0]).named("shared sum")]
+        predictors = []
+        for name, coefficients in zip(names, equations.coefficients, strict=True):
+            parts = shared or [*self._terms(coefficients, name), *offsets]
+            total = combine("sum", [*parts, coefficients[0]]).named(f"linear {name}")
+            scale = "logit" if equations.family.link.is_logit else "linear predictor"
+            predictors.append(apply("finite", total).named(f"{scale} {name}"))
+
+        if not equations.estimability.checks:
+            return predictors
+        determined = combine("sum", [self._determined(check) for check in equations.estimability.checks])
+        return [
+            (predictor + determined).named(f"determined {name}")
+            for predictor, name in zip(predictors, names, strict=True)
+        ]
+
+    def _terms(self, coefficients: Floats, equation: str) -> list[Node]:
+        centres = self._equations.centres
+        terms = self._encoding.terms
+        return [node for term in terms for node in self._term(term, coefficients, centres, equation)]
+
+    def _term(self, term: Term, coefficients: Floats, centres: Floats, equation: str) -> list[Node]:
+        """A product for each column of the term's numbers. Its factors only choose the coefficient."""
+        slopes = coefficients[term.columns]
+        centres = centres[term.columns]
+        name = f"{term.name} {equation}"
+        if term.group is not None and not self._inputs.has_flat_groups:
+            tables = [Constants(f"slopes {name}", tuple(slopes.tolist()))]
+            if centres.any():
+                tables.append(Constants(f"centres {name}", tuple(centres.tolist())))
+            return [apply("dot", *self._variables[term.group.name], data=tables)]
+
+        products = self._products(term)
+        if not term.has_factor:
+            return [
+                slope * (node - centre)
+                for node, slope, centre in zip(products, slopes.tolist(), centres.tolist(), strict=True)
+            ]
+        cell = self._cell(term)
+        remarks = [":".join(levels) for levels in product(*(factor.levels for factor in term.factors))]
+        chosen = [pick(f"effects {name}", table, cell, remarks) for table in _by_cell(term, slopes)]
+        if term.only_factors:
+            return chosen
+        return [slope * node for slope, node in zip(chosen, products, strict=True)]
+
+    def _products(self, term: Term) -> list[Node]:
+        """Each product of a column from every variable but the factors. The first one varies fastest."""
+        if term.only_factors:
+            return []
+        columns = [self._variables[each.name] for each in term.variables if each not in term.factors]
+        return [reduce(mul, parts[::-1]) for parts in product(*columns[::-1])]
+
+    def _cell(self, term: Term) -> Node:
+        """The place of the row's combination of levels. The last factor varies fastest."""
+        first, *others = term.factors
+        (cell,) = self._variables[first.name]
+        for factor in others:
+            cell = apply("cell", cell, *self._variables[factor.name], data=len(factor.levels))
+        return cell
+
+    def _determined(self, check: Check) -> Node:
+        """Zero for a row that passes this check of estimability, and null for any other."""
+        encoding = self._encoding
+        name = f"dependency of {' '.join(check.names)}"
+        parts = []
+        for term in encoding.terms:
+            if check.weights[term.columns].any():
+                parts += self._term(term, check.weights, np.zeros(encoding.width), name)
+        total = combine("sum", [*parts, check.weights[0]]).named(name)
+
+        columns = []
+        for each in check.names:
+            variable = encoding.variable(each)  # None for a group's member.
+            columns += [each] if variable is None else variable.source_columns
+        reason = Complaint(tuple(dict.fromkeys(columns))[:MOST_NAMED], complaint(encoding, check))
+        passes = apply("<=", apply("abs", total), check.tolerance)
+        return case([(passes, 0)], Node("refusal", data=reason)).named("check")
+
+
+def _by_cell(term: Term, slopes: Floats) -> Floats:
+    """A row for each product of numbers, with a slope for every combination of levels, references too."""
+    factor_axes = [term.variables.index(factor) for factor in term.factors]
+    number_axes = [axis for axis in range(len(term.variables)) if axis not in factor_axes]
+    padding = [(0, 0)] * len(term.variables)
+    for axis, factor in zip(factor_axes, term.factors, strict=True):
+        padding[axis] = (len(factor.levels) - term.widths[axis], 0)  # A reference level's slope is zero.
+    padded = np.pad(slopes.reshape(term.widths, order="F"), padding)
+    ordered = padded.transpose(*number_axes[::-1], *factor_axes)
+    return ordered.reshape(-1, np.prod(ordered.shape[len(number_axes) :]))

@@ -1,0 +1,5 @@
+"""TRANSITIONAL."""
+
+from oddsmith.formula.terms.kinds import SavedVariable
+
+Variable = SavedVariable
