@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support.models import FITS, awkward, fitted, training
+from support.models import EVERY_FIT, awkward, fitted, training
 
 import oddsmith as od
 from oddsmith.base.errors import ModelFileError
@@ -81,10 +81,27 @@ def test_fields_that_say_one_thing_must_agree(plain, changes, tmp_path):
         ("isotonic", {"recalibration.method": "logistic"}),
         ("isotonic", {"recalibration.slope": 2}),
         ("costs", {"costs": None}),
+        ("probit", {"family.link": "logit"}),
+        ("guarantee", {"family.link": "probit"}),
     ],
 )
 def test_so_must_those_of_other_models(name, changes, tmp_path):
     with pytest.raises(ModelFileError, match="contradicts itself"):
+        edited(fitted(name), tmp_path, changes)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("probit", {"family.link": "cauchit"}),
+        ("probit", {"estimator.method": "firth"}),
+        ("probit", {"family.kind": "ordinal"}),
+        ("multinomial", {"family.link": "probit"}),
+        ("multinomial", {"family.kind": "binary"}),
+    ],
+)
+def test_a_model_that_no_fit_gives_is_refused(name, changes, tmp_path):
+    with pytest.raises(ModelFileError, match="is damaged"):
         edited(fitted(name), tmp_path, changes)
 
 
@@ -96,7 +113,7 @@ def test_the_checksums_error_points_to_decide(plain, tmp_path):
     assert "delete" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("name", FITS)
+@pytest.mark.parametrize("name", EVERY_FIT)
 def test_a_sound_file_opens_without_its_checksum_and_says_so(name, tmp_path):
     loaded = edited(fitted(name), tmp_path)
     assert loaded.predict(awkward()).equals(fitted(name).predict(awkward()))

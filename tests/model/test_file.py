@@ -2,8 +2,11 @@
 
 import copy
 import dataclasses
+import importlib
 import json
+import pkgutil
 import random
+import typing
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,16 +15,20 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from scipy import sparse
-from support.models import FITS, awkward, fitted, table, training
+from support.models import EVERY_FIT, awkward, fitted, table, training
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
 from oddsmith.base.errors import ModelFileError
 from oddsmith.columns.levels import value_name
-from oddsmith.storage.file import VERSION
+from oddsmith.storage.notes import AnyNote
+from oddsmith.storage.schema import VERSION
+from oddsmith.storage.text import checksum
 
 SAVED = sorted((Path(__file__).parent / "saved").glob("version_*/*.json"))
 TRIES = 30
-TABLES = ("coefficients", "effects", "whole_model", "odds_ratios", "measures", "confusion")
+TABLES = ("coefficients", "effects", "whole_model", "measures", "confusion")
+FACTS = ("method", "link", "setup", "notes", "choice", "recalibration", "costs", "selection", "labels", "parts")
 
 
 def reloaded(model, folder):
@@ -31,29 +38,27 @@ def reloaded(model, folder):
 
 def assert_same_model(loaded, model, rows):
     assert_frame_equal(loaded.predict(rows), model.predict(rows), check_exact=True)
-    for name in TABLES:
+    for name in (*TABLES, "odds_ratios" if model.link == "logit" else "marginal_effects"):
         assert_frame_equal(getattr(loaded, name)(), getattr(model, name)(), check_exact=True)
-    for name in (
-        "method",
-        "setup",
-        "notes",
-        "choice",
-        "recalibration",
-        "costs",
-        "selection",
-        "labels",
-        "parts",
-    ):
+    loaded = fitted_of(loaded)
+    model = fitted_of(model)
+    for name in FACTS:
         assert getattr(loaded, name) == getattr(model, name), name
     assert model.penalty is None or dataclasses.astuple(loaded.penalty) == dataclasses.astuple(model.penalty)
     assert loaded.equations.encoding == model.equations.encoding
     assert loaded.equations.dependencies == model.equations.dependencies
-    assert (loaded.source.losses, loaded.source.trials) == (model.source.losses, model.source.trials)
-    for name in ("parameters", "centres", "kept", "covariance", "correction"):
+    assert (loaded.results.losses, loaded.results.trials) == (model.results.losses, model.results.trials)
+    for name in ("parameters", "centres", "kept", "correction"):
         np.testing.assert_array_equal(getattr(loaded.equations, name), getattr(model.equations, name), name)
+    np.testing.assert_array_equal(covariance_of(loaded), covariance_of(model))
 
 
-@pytest.mark.parametrize("name", FITS)
+def covariance_of(model):
+    covariance = model.equations.covariance
+    return covariance and covariance.matrix
+
+
+@pytest.mark.parametrize("name", EVERY_FIT)
 def test_a_loaded_model_is_the_same_model(name, tmp_path):
     model = fitted(name)
     loaded = reloaded(model, tmp_path)
@@ -116,6 +121,34 @@ def test_it_holds_no_cell_of_any_row(tmp_path):
         assert private not in (tmp_path / "model.json").read_text()
     assert [note.kind for note in loaded.notes] == [note.kind for note in model.notes]
     assert not any(text in (tmp_path / "model.json").read_text() for text in ("P-9", str(tmp_path)))
+
+
+def test_every_kind_of_note_can_be_saved():
+    """A note that the schema doesn't know would stop its model from being saved."""
+    for module in pkgutil.walk_packages(od.__path__, "oddsmith."):
+        if module.name.endswith(".notes"):
+            importlib.import_module(module.name)
+    later_layers = ("oddsmith.present", "oddsmith.cli", "oddsmith.export", "oddsmith.api")
+    defined = {kind for kind in subclasses(od.Note) if not kind.__module__.startswith(later_layers)}
+    assert defined == set(typing.get_args(AnyNote))
+
+
+def subclasses(base):
+    return [each for kind in base.__subclasses__() for each in (kind, *subclasses(kind))]
+
+
+@pytest.mark.parametrize("name", EVERY_FIT)
+def test_a_loaded_model_prints_the_same(name, tmp_path):
+    assert str(reloaded(fitted(name), tmp_path)) == str(fitted(name))
+
+
+def test_a_part_from_a_later_release_asks_for_an_upgrade(tmp_path):
+    fitted("ridge").save(path := tmp_path / "model.json")
+    content = json.loads(path.read_bytes()) | {"written_by": "oddsmith 9.0", "design": {"strata": "region"}}
+    content["checksum"] = checksum(json.dumps(content))
+    path.write_text(json.dumps(content))
+    with pytest.raises(ModelFileError, match=r"oddsmith 9\.0.*design.*Upgrade"):
+        od.load(path)
 
 
 def test_what_needs_the_rows_says_so(tmp_path):
@@ -195,6 +228,7 @@ def test_this_version_has_its_files():
 def test_the_files_are_of_every_kind():
     models = [od.load(path) for path in SAVED]
     assert {model.kind for model in models} == {"binary", "multinomial", "ordinal"}
+    assert {model.link for model in models} == {"logit", "probit", "cloglog"}
     assert {model.method for model in models} >= {"mle", "firth", "ridge", "lasso"}
 
 

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from scipy import sparse
 from scipy.special import expit
 from support.engines import flat
-from support.models import FITS, INCOME, awkward, fitted, table, training
+from support.models import EVERY_FIT, INCOME, awkward, fitted, table, training
 
 import oddsmith as od
 
@@ -42,7 +42,7 @@ def test_probabilities_follow_the_coefficients():
     np.testing.assert_allclose(model.predict(rows)["probability"], expit(logits), rtol=1e-12)
 
 
-@pytest.mark.parametrize("name", FITS)
+@pytest.mark.parametrize("name", EVERY_FIT)
 def test_a_row_gets_the_same_alone_or_in_any_batch(name):
     model, rows = fitted(name), awkward()
     together = model.predict(rows)

@@ -33,6 +33,11 @@ FITS = {
     "isotonic": ("y ~ age + site + dose", {}),
     "review": ("y ~ 0 + site + age + dose + I(2 * age)", {}),
 }
+LINKED_FITS = {
+    "probit": ("y ~ age + site + dose", {"link": "probit", "split": (0.6, 0.2, 0.2), "missing": "indicator"}),
+    "cloglog": ("stars ~ ns(age, 2) + site + dose + offset(exposure)", {"ordered": True, "link": "cloglog"}),
+}
+EVERY_FIT = FITS | LINKED_FITS
 
 
 def table(rows, seed, holes=0.0):
@@ -82,11 +87,11 @@ def training():
 
 @cache
 def fitted(name):
-    formula, options = FITS[name]
+    formula, options = EVERY_FIT[name]
     model = od.fit(training(), formula, **options)
     if name in ("logistic", "isotonic"):
         return model.decide("max f1").recalibrate(name)
-    if name == "guarantee":
+    if name in ("guarantee", "probit"):
         return model.decide("recall >= 0.8", confidence=0.9)
     if name == "review":
         return model.decide("recall >= 0.8, fpr <= 0.05", data=training())

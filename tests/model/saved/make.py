@@ -14,7 +14,7 @@ from support.engines import flat
 from support.models import EVERYTHING, awkward, fitted, training
 
 import oddsmith as od
-from oddsmith.storage.file import VERSION
+from oddsmith.storage.schema import VERSION
 
 
 def with_written_columns(rows):
@@ -71,6 +71,8 @@ def models():
         "recalibrated": od.fit(rows, "y ~ age + dose").recalibrate("isotonic").decide("0.6, review 0.2"),
         "ordinal": fitted("ordinal"),
         "ridge": fitted("ridge"),
+        "probit": fitted("probit"),
+        "cloglog": fitted("cloglog"),
     }
 
 
