@@ -28,7 +28,18 @@ from oddsmith.storage.text import checksum
 SAVED = sorted((Path(__file__).parent / "saved").glob("version_*/*.json"))
 TRIES = 30
 TABLES = ("coefficients", "effects", "whole_model", "measures", "confusion")
-FACTS = ("method", "link", "setup", "notes", "choice", "recalibration", "costs", "selection", "labels", "parts")
+FACTS = (
+    "method",
+    "link",
+    "setup",
+    "notes",
+    "choice",
+    "recalibration",
+    "costs",
+    "selection",
+    "labels",
+    "parts",
+)
 
 
 def reloaded(model, folder):

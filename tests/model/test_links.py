@@ -68,7 +68,9 @@ def test_ordinal_probabilities_are_differences_of_the_curve(link):
     found = model.predict(NEW, interval=True)
     for label, probability in enumerate(expected, start=1):
         assert_allclose(found[f"probability_{label}"], probability, atol=1e-13)
-        assert found[f"probability_{label}"].is_between(found[f"lower_{label}"], found[f"upper_{label}"]).all()
+        assert (
+            found[f"probability_{label}"].is_between(found[f"lower_{label}"], found[f"upper_{label}"]).all()
+        )
         assert_allclose(model.scores(NEW, label=label).probability, probability, atol=1e-13)
     assert found["decision"].to_list() == (expected.argmax(axis=0) + 1).tolist()
     assert_allclose(found["probability"], expected.max(axis=0), atol=1e-13)

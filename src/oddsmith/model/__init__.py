@@ -1,6 +1,6 @@
 """The fitted model: its equations, what is known of its fit, and how it scores and decides.
 
-`fitted.FittedModel` is the place to start. A fresh model has its rows in `training`, and a loaded one has the
-`results` that its file kept. `scoring` runs a model over the rows of its fit, and `new_data` over others. Both
-give a `scored.Scored`.
+Start at `fitted.FittedModel`. A fresh model has its rows in `training`, and a loaded one has the `results`
+that its file kept. `scoring` runs a model over the rows of its fit, and `new_data` over others. Both give a
+`scored.Scored`.
 """

@@ -15,8 +15,8 @@ from oddsmith.columns.table import Table
 from oddsmith.dataset.access import SourceOptions, open_data, with_labels
 from oddsmith.engine.engine import Result
 from oddsmith.formula.encoding import Encoding
-from oddsmith.formula.new_rows.read import NewRows, needed_columns
-from oddsmith.formula.terms.variables import Group
+from oddsmith.formula.scoring_rows import NewRows, needed_columns
+from oddsmith.formula.terms.group import Group
 from oddsmith.inference.equations import Equations
 from oddsmith.model.scored import Scored
 from oddsmith.model.undetermined import report_undetermined

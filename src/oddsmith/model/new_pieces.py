@@ -10,7 +10,7 @@ from oddsmith.columns.table import Table
 from oddsmith.dataset.dataset import Dataset, LoadedPartition
 from oddsmith.engine.engine import Result
 from oddsmith.formula.expand import sources_of
-from oddsmith.formula.new_rows.read import NewRows, needed_columns
+from oddsmith.formula.scoring_rows import NewRows, needed_columns
 from oddsmith.inference.equations import Equations
 from oddsmith.model.new_data import about_unlabelled, label_rows, response_of, weight_column
 from oddsmith.model.pooled import Marked, Marking, context_of, gather_scored

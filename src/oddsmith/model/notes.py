@@ -17,7 +17,8 @@ from oddsmith.estimators.estimate import MOST_UNPENALISED, Fit
 from oddsmith.estimators.rare_levels import Shrunk
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.syntax import quoted
-from oddsmith.formula.terms.variables import Factor, Number
+from oddsmith.formula.terms.factor import Factor
+from oddsmith.formula.terms.number import Number
 from oddsmith.inference.screening.leaks import Leak, find_leaks, leak_in_gaps
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.notes.note import Note, TextNote

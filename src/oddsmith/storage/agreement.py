@@ -21,7 +21,6 @@ from oddsmith.decision.rules.reasons import SavedPromise
 from oddsmith.decision.thresholds import LARGEST
 from oddsmith.estimators.abilities import FIRTH
 from oddsmith.formula.expressions import Call, Chain, Constant, Expression, columns_in
-from oddsmith.formula.terms.variables import Factor, Number
 from oddsmith.model.fitted import FittedModel
 from oddsmith.storage import format_1
 
@@ -141,15 +140,16 @@ def _check_recalibration(recalibration: Recalibration) -> None:
 
 def _check_variables(model: FittedModel) -> None:
     setup = model.setup
-    formula = _letters(setup.formula)
-    names_every_variable = not _DOT.search(setup.formula)
-    for variable in model.equations.encoding.variables:
-        name = f"the variable {variable.name:.60}"
-        if isinstance(variable, Number):
-            _agree(_is_named_for(variable.name, variable.expression), name, 'its "expression"')
-            _agree(variable.filled == (setup.missing == "indicator"), '"missing"', name)
-        if isinstance(variable, Number | Factor) and names_every_variable:
-            _agree(_letters(variable.name) in formula, '"formula"', name)
+    encoding = model.equations.encoding
+    for number in encoding.numbers:
+        name = f"the variable {number.name:.60}"
+        _agree(_is_named_for(number.name, number.expression), name, 'its "expression"')
+        _agree(number.filled == (setup.missing == "indicator"), '"missing"', name)
+    # A formula with a dot doesn't name its variables.
+    if not _DOT.search(setup.formula):
+        formula = _letters(setup.formula)
+        for variable in (*encoding.numbers, *encoding.factors):
+            _agree(_letters(variable.name) in formula, '"formula"', f"the variable {variable.name:.60}")
 
 
 def _letters(text: str) -> str:
@@ -198,7 +198,7 @@ def _check_choice(choice: Choice, recalibration: Recalibration | None) -> None:
 
 
 def _can_be_worded(choice: Choice) -> bool:
-    """Whether the facts behind the threshold are of the kind that its rule gives, as their wording assumes."""
+    """Whether the facts behind the threshold are those that its rule gives, as their wording assumes."""
     try:
         str(choice)
     except (AssertionError, AttributeError, ArithmeticError):

@@ -13,9 +13,8 @@ from oddsmith.decision.rules.parse import read_rule
 from oddsmith.estimators.abilities import FIRTH
 from oddsmith.family.choose import family_class
 from oddsmith.formula.encoding import Encoding
-from oddsmith.formula.expressions import Call, Chain, Column, Expression, columns_in
-from oddsmith.formula.terms.curves import Spline
-from oddsmith.formula.terms.variables import Factor, Group, Number, Variable
+from oddsmith.formula.expressions import is_sound_expression
+from oddsmith.formula.terms.group import Group
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Dependency
 from oddsmith.model.fitted import FittedModel
@@ -24,9 +23,6 @@ from oddsmith.model.results import SavedResults
 # Each is far beyond anything that a fit can produce.
 _LARGEST_NUMBER = 1e300
 _LARGEST_WHOLE_COUNT = 2**62
-_LARGEST_VALUE = 1e141
-_MOST_DAYS = 1e8
-_DEEPEST_EXPRESSION = 150
 
 
 def require(condition: object, part: str) -> None:
@@ -46,48 +42,10 @@ def check_encoding(encoding: Encoding) -> None:
     interacting = [variables[name] for term in terms if len(term) > 1 for name in term]
     require(not any(isinstance(variable, Group) for variable in interacting), "terms")
     for variable in encoding.variables:
-        require(_is_valid_variable(variable), f"variable {variable.name[:60]}")
-    for column in encoding.inner_columns:
-        require(isinstance(column.expression, Column) and _is_valid_variable(column), "columns")
-    require(encoding.offset is None or _is_valid_expression(encoding.offset), "offset")
-
-
-def _is_valid_variable(variable: Variable) -> bool:
-    if isinstance(variable, Factor):
-        return len(set(variable.levels)) == len(variable.levels)
-    low = np.array(variable.low)
-    high = np.array(variable.high)
-    if not np.all((low >= -_LARGEST_VALUE) & (low <= high) & (high <= _LARGEST_VALUE)):
-        return False
-    if isinstance(variable, Group):
-        return min(variable.shape, default=0) > 0
-    return _is_valid_number(variable)
-
-
-def _is_valid_number(number: Number) -> bool:
-    is_time = isinstance(number.expression, Column) and number.expression.time
-    with np.errstate(all="ignore"):
-        return (
-            number.low <= number.mean <= number.high
-            and (number.filled or not number.flagged)
-            and not (is_time and max(-number.low, number.high) > _MOST_DAYS)
-            and not (isinstance(number.curve, Spline) and (np.diff(number.curve.knots) <= 0).any())
-            and bool(np.isfinite(number.column_ranges()).all())
-            and _is_valid_expression(number.expression)
-        )
-
-
-def _is_valid_expression(expression: Expression) -> bool:
-    return _depth(expression) <= _DEEPEST_EXPRESSION and any(columns_in(expression))
-
-
-def _depth(expression: Expression) -> int:
-    if isinstance(expression, Chain):
-        operands = [expression.first, *(operand for _, operand in expression.rest)]
-        return 1 + max(map(_depth, operands))
-    if isinstance(expression, Call):
-        return 1 + _depth(expression.argument)
-    return 0
+        require(variable.is_sound(), f"variable {variable.name[:60]}")
+    for number in encoding.inner_columns:
+        require(number.column is not None and number.is_sound(), "columns")
+    require(encoding.offset is None or is_sound_expression(encoding.offset), "offset")
 
 
 def check_labels(labels: tuple[Label, ...], kind: str) -> None:

@@ -56,7 +56,7 @@ def file_of(model: FittedModel) -> ModelFile:
         intercept_correction=equations.correction,
         dependencies=equations.dependencies,
         encoding=StoredEncoding(
-            variables=encoding.variables,
+            variables=cast(Any, encoding.variables),
             terms=encoding.term_names,
             intercept=encoding.intercept,
             offset=encoding.offset,

@@ -26,7 +26,6 @@ from oddsmith.decision.rules.choice import ChoosingRows
 from oddsmith.decision.rules.given import restated
 from oddsmith.decision.rules.reasons import Reprint, SavedPromise, SavedReason
 from oddsmith.formula.encoding import Encoding, Term
-from oddsmith.formula.terms.variables import Factor
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Dependency
 from oddsmith.model.fitted import FittedModel
@@ -161,9 +160,8 @@ def _empty_cells(equations: Equations) -> tuple[Dependency, ...]:
         empty = np.argwhere(np.abs(_cell_weights(grid, products)) <= _EMPTY * products[0, 0])
         # Each empty cell aliases one column, so more of them would be rounding.
         if len(empty) <= np.count_nonzero(~equations.kept[grid]):
-            factors = [each for each in term.variables if isinstance(each, Factor)]
             for cell in empty.tolist():
-                indicator = cell_indicator(encoding, dict(zip(factors, cell, strict=True)))
+                indicator = cell_indicator(encoding, dict(zip(term.factors, cell, strict=True)))
                 dependencies.append(Dependency(tuple(indicator), tuple(indicator.values())))
     return tuple(each for each in dependencies if not equations.kept[list(each.columns)].all())
 
@@ -172,10 +170,10 @@ def _grid(encoding: Encoding, term: Term) -> Integers | None:
     """For fully crossed factors, the column of each product of their indicators; place 0 leaves one out."""
     if not encoding.intercept or len(term.variables) < 2:
         return None
-    if not all(isinstance(each, Factor) and len(each.levels) > 1 for each in term.variables):
+    if not term.only_factors or any(len(factor.levels) < 2 for factor in term.factors):
         return None
     names = [variable.name for variable in term.variables]
-    grid = np.full([len(each.levels) for each in term.variables if isinstance(each, Factor)], -1)
+    grid = np.full([len(factor.levels) for factor in term.factors], -1)
     grid.flat[0] = 0
     for margin in encoding.terms:
         own = [variable.name for variable in margin.variables]

@@ -23,7 +23,8 @@ from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.cost_matrix import CostMatrix
 from oddsmith.estimators.stepwise import Move
 from oddsmith.formula.expressions import Expression
-from oddsmith.formula.terms.variables import Number, Variable
+from oddsmith.formula.terms.kinds import SavedVariable
+from oddsmith.formula.terms.number import Number
 from oddsmith.inference.estimability import Dependency
 from oddsmith.prepare.rows import Setup
 from oddsmith.solve.penalised.penalties import ElasticNet
@@ -66,7 +67,7 @@ class StoredEstimator(_Part):
 class StoredEncoding(_Part):
     """How a table's columns become the model's: the arguments of an `Encoding`."""
 
-    variables: tuple[Variable, ...]
+    variables: tuple[SavedVariable, ...]
     terms: tuple[tuple[str, ...], ...]
     intercept: bool
     offset: Expression | None = None
