@@ -6,6 +6,7 @@ import importlib
 import json
 import pkgutil
 import random
+import re
 import typing
 from contextlib import suppress
 from pathlib import Path
@@ -150,7 +151,9 @@ def subclasses(base):
 
 @pytest.mark.parametrize("name", EVERY_FIT)
 def test_a_loaded_model_prints_the_same(name, tmp_path):
-    assert str(reloaded(fitted(name), tmp_path)) == str(fitted(name))
+    """But for how a threshold would vary in other samples, which takes the rows."""
+    loaded, fresh = (" ".join(str(model).split()) for model in (reloaded(fitted(name), tmp_path), fitted(name)))
+    assert loaded == re.sub(r" Other such samples would choose .*? \(95% interval\)\.", "", fresh)
 
 
 def test_a_part_from_a_later_release_asks_for_an_upgrade(tmp_path):
