@@ -9,6 +9,7 @@ from scipy import special, stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
 
 KINDS = {
     "binary": {"target": "two ~ a * f + b"},
@@ -144,7 +145,7 @@ def test_cooks_distance_approximates_a_refit(kind):
     row = model.residuals().sort("cooks_distance").row(-20, named=True)
     without = od.fit(data.with_row_index().filter(pl.col("index") != row["row"]), **KINDS[kind])
     move = without.equations.parameters - model.equations.parameters
-    distance = move @ np.linalg.solve(model.equations.covariance, move) / len(move)
+    distance = move @ np.linalg.solve(fitted_of(model).equations.covariance.matrix, move) / len(move)
     assert row["cooks_distance"] == pytest.approx(distance, rel=0.03)
 
 

@@ -256,7 +256,10 @@ def as_version_1(model, path):
     model.save(path)
     content = json.loads(path.read_bytes())
     del content["checksum"], content["dependencies"]
-    path.write_text(json.dumps(content | {"version": 1}))
+    del content["family"]["link"]
+    content |= content.pop("family") | content.pop("estimator")
+    content |= {"version": 1, "notes": [], "penalty": None, "choice": None, "recalibration": None}
+    path.write_text(json.dumps({"centres": {}, "intercept_correction": 0.0} | content))
     return od.load(path)
 
 

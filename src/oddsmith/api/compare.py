@@ -5,8 +5,10 @@ from typing import Any
 import polars as pl
 
 from oddsmith.api.model import Model, fitted_of
-from oddsmith.decision.scores import Scores
-from oddsmith.model import comparing
+from oddsmith.api.scores import Scores, labelled_of
+from oddsmith.base.errors import DataError
+from oddsmith.decision.uncertainty.compare import compare_scores
+from oddsmith.model.comparing import compare_models
 
 
 def compare(a: Model | Scores, b: Model | Scores, **options: Any) -> pl.DataFrame:
@@ -14,4 +16,12 @@ def compare(a: Model | Scores, b: Model | Scores, **options: Any) -> pl.DataFram
 
     For two Scores: DeLong's test of AUC and McNemar's tests, with the options `thresholds` and `level`.
     """
-    return comparing.compare(fitted_of(a), fitted_of(b), **options)
+    if isinstance(a, Scores) and isinstance(b, Scores):
+        return compare_scores(labelled_of(a), labelled_of(b), **options)
+    if not (isinstance(a, Model) and isinstance(b, Model)):
+        raise DataError(
+            f"compare was given a {type(a).__name__} and a {type(b).__name__}. Give two Models or two Scores."
+        )
+    if options:
+        raise DataError(f"{next(iter(options))} goes with two Scores, and these are Models. Leave it out.")
+    return compare_models(fitted_of(a), fitted_of(b))

@@ -19,7 +19,7 @@ from oddsmith.columns.table import member_prefix
 from oddsmith.dataset.access import open_whole
 from oddsmith.engine.memory import label_totals
 from oddsmith.formula.expand import Formula
-from oddsmith.formula.requests import NumberRequest
+from oddsmith.formula.terms.number import NumberRequest
 from oddsmith.formula.terms.readings import FactorReading, NumberReading, read_request
 from oddsmith.inference.screening.leaks import LEAST_FIT, MOST_SUSPECTS, Leak, leak_in_column, leak_in_gaps
 from oddsmith.inference.screening.ranking import Job, Screen, joined, screen_table

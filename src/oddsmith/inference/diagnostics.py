@@ -5,75 +5,92 @@ from operator import add
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.arrays import Numbers
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import own_threads
 from oddsmith.estimators.estimate import Fit
-from oddsmith.inference.derivatives import deletions
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.influence import row_influence
 from oddsmith.matrix.source_block import SourceBlock, Stretches
+
+# Near copies can be correlated by exactly 1 after rounding, which would have no inverse without this.
+_RIDGE = 1e-14
 
 
 @own_threads()
-def residual_table(estimate: Fit, rows: Stretches, labels: pl.Series) -> pl.DataFrame:
-    """Each figure is that of one copy of its row. A penalised fit has no leverage."""
-    family, information = estimate.problem.family, estimate.information
-    size = estimate.problem.free_count
+def residual_table(fit: Fit, rows: Stretches, labels: pl.Series) -> pl.DataFrame:
+    """Deviance and Pearson residuals, leverage and Cook's distance, for one copy of each training row."""
+    blocks = rows.over_blocks(lambda source: [_residual_columns(fit, source)], add)
+    columns = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+    return frame({**columns, "label": labels.gather(columns["label"])})
 
-    def figures(stretch: SourceBlock) -> list[tuple[Numbers, ...]]:
-        batch = stretch.batch
-        logits = family.logits(batch, estimate.parameters)
-        logs = family.log_probabilities(logits + estimate.correction)
-        own = logs[batch.labels, np.arange(len(batch.labels))]
-        leverages = moves = np.full(len(own), np.nan)
-        if information is not None:
-            leverages, _, moves = deletions(family, information, batch, logits)
-        shown = logs[1] if len(logs) == 2 else own
-        return [(stretch.rows, batch.labels, batch.counts(), shown, own, leverages, moves / size)]
 
-    numbers, codes, counts, shown, own, leverages, distances = map(
-        np.concatenate, zip(*rows.over_blocks(figures, add), strict=True)
-    )
-    signs = 2.0 * codes - 1 if len(labels) == 2 else 1.0
+def _residual_columns(fit: Fit, source: SourceBlock) -> dict[str, Numbers]:
+    family = fit.problem.family
+    block = source.batch
+    linear_predictors = family.linear_predictors(block, fit.parameters)
+    log_probabilities = family.log_probabilities(linear_predictors + fit.correction)
+    own = log_probabilities[block.labels, np.arange(len(block.labels))]
+
+    # With an event, the table gives its probability, and a residual has a sign.
+    shown = own
+    signs = np.ones(len(own))
+    if family.event is not None:
+        shown = log_probabilities[family.event]
+        signs[block.labels != family.event] = -1
+
+    leverages = distances = np.full(len(own), np.nan)
+    if fit.information is not None:  # A penalised fit has none.
+        influence = row_influence(family, fit.information, block, linear_predictors)
+        leverages = influence.leverages
+        distances = influence.squared_steps / fit.problem.free_count
+
     with np.errstate(over="ignore"):
-        columns = {
-            "row": numbers,
-            "label": labels.gather(codes),
-            "weight": counts,
-            "probability": np.exp(shown),
-            "deviance": signs * np.sqrt(-2 * own),
-            "pearson": signs * np.sqrt(np.expm1(-own)),
-            "leverage": leverages,
-            "cooks_distance": distances,
-        }
-    return frame(columns)
+        pearson = signs * np.sqrt(np.expm1(-own))
+    return {
+        "row": source.rows,
+        "label": block.labels,
+        "weight": block.counts(),
+        "probability": np.exp(shown),
+        "deviance": signs * np.sqrt(-2 * own),
+        "pearson": pearson,
+        "leverage": leverages,
+        "cooks_distance": distances,
+    }
 
 
 def inflation_table(equations: Equations) -> pl.DataFrame:
-    """Fox and Monette's generalised factors, from the correlations R of the slopes' estimates.
+    """Fox and Monette's generalised variance inflation, from the correlations R of the slopes' estimates.
 
-    For a term's own block that is det R[own] times det inverse(R)[own].
+    For a term's own block, that is det R[own] times det inverse(R)[own].
     """
     assert equations.covariance is not None
-    layout, effects = equations.family.layout, equations.encoding.effects
+    layout = equations.family.layout
+    effects = equations.encoding.effects
     slopes = np.unique(layout[:, 1:][:, equations.kept[1:]])
-    deviations = np.sqrt(equations.covariance.diagonal()[slopes])
-    correlations = equations.covariance[np.ix_(slopes, slopes)] / np.outer(deviations, deviations)
-    # Near copies can be correlated by exactly 1 after rounding, which would have no inverse.
-    precisions = np.linalg.inv(correlations + 1e-14 * np.eye(len(slopes)))
-    df, logs = np.zeros(len(effects), np.int64), np.full(len(effects), np.nan)
+    errors = equations.covariance.standard_errors[slopes]
+    correlations = equations.covariance.matrix[np.ix_(slopes, slopes)] / np.outer(errors, errors)
+    precisions = np.linalg.inv(correlations + _RIDGE * np.eye(len(slopes)))
+
+    df = np.zeros(len(effects), np.int64)
+    log_factors = np.full(len(effects), np.nan)
     for place, effect in enumerate(effects):
-        own = slopes.searchsorted(np.unique(layout[:, effect.columns][:, equations.kept[effect.columns]]))
-        if len(own):
-            df[place] = len(own)
-            logs[place] = sum(
-                np.linalg.slogdet(each[np.ix_(own, own)])[1] for each in (correlations, precisions)
-            )
+        parameters = np.unique(layout[:, effect.columns][:, equations.kept[effect.columns]])
+        if not len(parameters):
+            continue
+        places = slopes.searchsorted(parameters)
+        own = np.ix_(places, places)
+        df[place] = len(parameters)
+        log_factors[place] = sum(
+            np.linalg.slogdet(each[own]).logabsdet for each in (correlations, precisions)
+        )
+
     with np.errstate(over="ignore"):
-        factors: dict[str, Floats] = {
-            "vif": np.exp(logs),
-            "std_error_factor": np.exp(logs / (2 * df.clip(1))),
-        }
-    return frame(
-        {"term": pl.Series([effect.name for effect in effects], dtype=pl.String), "df": df, **factors}
-    )
+        return frame(
+            {
+                "term": pl.Series([effect.name for effect in effects], dtype=pl.String),
+                "df": df,
+                "vif": np.exp(log_factors),
+                "std_error_factor": np.exp(log_factors / (2 * df.clip(min=1))),
+            }
+        )

@@ -17,7 +17,6 @@ from oddsmith.estimators.estimate import Fit
 from oddsmith.family.choose import family_of as family_of  # Temporary.
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding, Term
-from oddsmith.formula.terms.variables import Factor
 from oddsmith.formula.values import Rows, Values, split_into_blocks
 from oddsmith.inference.estimability import Dependency, Estimability
 from oddsmith.matrix.design import FAR
@@ -173,11 +172,10 @@ class Equations:
             total[:, self._failed_checks(values) >= 0] = np.nan
         if values.offset is not None:
             total += values.offset
-        for variable in self.encoding.variables:
-            if isinstance(variable, Factor):
-                codes = values.columns[variable.name]
-                if codes.min(initial=0) < 0:
-                    total[:, codes < 0] = np.nan
+        for factor in self.encoding.factors:
+            codes = values.columns[factor.name]
+            if codes.min(initial=0) < 0:
+                total[:, codes < 0] = np.nan
         result: Floats = total + self.coefficients[:, :1]
         is_finite = np.isfinite(result)
         if not is_finite.all():

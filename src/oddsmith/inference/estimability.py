@@ -16,7 +16,7 @@ from msgspec import Struct
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.formula.encoding import Encoding, Term
-from oddsmith.formula.terms.variables import Factor, Group, Number
+from oddsmith.formula.terms.interface import Variable
 
 # How far a number may be off, as a share of its training range: one that was worked out from other columns
 # and then rounded, and one that must be the very value that its level had in training.
@@ -173,7 +173,7 @@ class Estimability:
         )
         if follows and aliased.any():
             return np.asarray(aliased)
-        return np.ones_like(aliased)
+        return np.ones(len(columns), dtype=bool)
 
     @cached_property
     def _with_coefficients(self) -> set[str]:
@@ -190,15 +190,16 @@ class Estimability:
         return [self.encoding.terms[place - 1] for place in places if place]
 
     def _names(self, dependency: Dependency) -> tuple[str, ...]:
-        used = {variable.name for term in self.terms_of(dependency.columns) for variable in term.variables}
-        variables = [each for each in self.encoding.variables if each.name in used]
+        """The variables that take part, in the formula's order, with a group's members by their own names."""
+        terms = [term for term in self.terms_of(dependency.columns) if term.group is None]
+        used = {variable.name for term in terms for variable in term.variables}
         members = [
             self.encoding.column_names[column]
             for _, span in self.encoding.groups
             for column in dependency.columns
             if span.start <= column < span.stop
         ]
-        return (*(each.name for each in variables if not isinstance(each, Group)), *members)
+        return (*(each.name for each in self.encoding.variables if each.name in used), *members)
 
     def _is_about_a_constant(self, dependency: Dependency) -> bool:
         """A number that never varied has no effect in the model, whatever value it takes later."""
@@ -206,25 +207,27 @@ class Estimability:
         if np.count_nonzero(dependency.columns) == 1 and len(terms[0].variables) == 1:
             return not terms[0].has_factor
         return any(
-            isinstance(each, Number) and each.low == each.high and each.name not in self._with_coefficients
+            number.low == number.high and number.name not in self._with_coefficients
             for term in terms
-            for each in term.variables
+            for number in term.numbers
         )
 
     def _allows_rounding(self, dependency: Dependency) -> bool:
         """A total may be rounded. A level that had one value of a number has no slope, however near."""
         terms = self.terms_of(dependency.columns)
-        numbers = {each.name for term in terms for each in term.variables if not isinstance(each, Factor)}
+        numbers = {each.name for term in terms for each in term.variables if each not in term.factors}
         if len(numbers) != 1:
             return len(numbers) > 1
-        return not any(term.has_factor and has_number(term) for term in terms)
+        return not any(term.factors and term.numbers for term in terms)
 
     def _tolerance(self, dependency: Dependency, share: float) -> float:
         """Each number may be off by this share of its range, and their errors add in quadrature."""
         columns = np.array(dependency.columns)
         ranges, sizes = np.abs(dependency.weights) * self._extents[:, columns]
         squares = 0.0
-        for term in filter(has_number, self.terms_of(columns)):
+        for term in self.terms_of(columns):
+            if term.only_factors:
+                continue
             own = ranges[(columns >= term.columns.start) & (columns < term.columns.stop)]
             # A row falls in only one level's column.
             squares += own.max() ** 2 if term.has_factor else own @ own
@@ -235,21 +238,11 @@ class Estimability:
         """(2, columns): about how widely each column ranged in training, and its largest size."""
         extents = np.ones((2, self.encoding.width))
         for term in self.encoding.terms:
-            parts = list(map(_variable_extents, term.variables, term.widths))[::-1]
+            parts = list(map(_variable_extents, term.variables, term.every_level))[::-1]
             extents[:, term.columns] = [reduce(np.kron, each) for each in zip(*parts, strict=True)]
         return extents
 
 
-def has_number(term: Term) -> bool:
-    """Whether any of the term's variables is not a factor."""
-    return not all(isinstance(variable, Factor) for variable in term.variables)
-
-
-def _variable_extents(variable: Number | Factor | Group, width: int) -> tuple[Floats, Floats]:
-    if isinstance(variable, Factor):
-        return np.ones(width), np.ones(width)
-    if isinstance(variable, Group):
-        low, high = np.array([variable.low, variable.high])
-    else:
-        low, high = np.array(variable.column_ranges()).T
+def _variable_extents(variable: Variable, every_level: bool) -> tuple[Floats, Floats]:
+    low, high = variable.column_ranges(every_level).T
     return high - low, np.maximum(-low, high)

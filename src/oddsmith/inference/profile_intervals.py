@@ -1,155 +1,173 @@
-"""Revises a table's Wald limits: by the profile likelihood, or by withholding those that would mislead.
+"""Where Wald's limits would mislead: which coefficients to profile unasked, and how tables use the profiles.
 
-Each row of such a table is the sum of some `numbers` times some `parameters`.
+Profiles are held as `profile` describes, with a row for each parameter. A row of NaN wasn't profiled.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.distributions import critical_value, normal_p
-from oddsmith.base.errors import LimitError
-from oddsmith.base.words import option
 from oddsmith.estimators.estimate import Fit
 from oddsmith.formula.encoding import Encoding
-from oddsmith.inference.coefficients import Revise
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.profile import profile_contrasts, profile_parameters
+from oddsmith.inference.profile import (
+    check_profile_count,
+    profile_contrasts,
+    profile_parameters,
+    profile_work,
+    scaled_profiles,
+)
+from oddsmith.inference.wald import USUAL_LEVEL, Contrasts, Estimates, Revision
 
-USUAL_LEVEL = 0.95
-MOST_PROFILED_CONTRASTS = 5_000
-# In rows times squared parameters, summed over the profiles that are made unasked.
+# Of the profiles that are made unasked: their `profile_work` in all, and their number.
 _MOST_WORK = 1e8
 _MOST_PROFILES = 50
+# A model with no more parameters than this may have them all profiled unasked.
+_FEW_PARAMETERS = 20
 # In place of a profile, this marks a parameter whose Wald limits would mislead.
 _WITHHELD = (np.nan, np.inf, np.inf)
 
-Columns = dict[str, Floats]
 
+def usual_profile(fit: Fit) -> Floats | None:
+    """The profiles that a fit by Firth's method gets unasked, since it is used where Wald's limits fail.
 
-def usual_profile(estimate: Fit) -> Floats | None:
-    """Firth's method is used where Wald's limits fail, so it is profiled unasked: every coefficient if that
-    is quick, and else the doubtful ones. Under separation, those that would take too long get no limits."""
-    problem, separation = estimate.problem, estimate.separation
-    assert estimate.information is not None
-    encoding, size = problem.engine.design.encoding, problem.free_count
-    work = problem.engine.totals.sum() * size**2  # Weights must get the same kind as repeated rows.
-    if size <= 20 and work * size <= _MOST_WORK / 10:
-        return profile_parameters(estimate, USUAL_LEVEL)
-    covariance = estimate.information.inverse
-    doubtful = _doubtful(encoding, covariance, {effect.name for effect in encoding.effects})
+    That is every coefficient if it is quick, and else the doubtful ones. Under separation, those that would
+    take too long get no limits.
+    """
+    size = fit.problem.free_count
+    work = profile_work(fit)
+    if size <= _FEW_PARAMETERS and work * size <= _MOST_WORK / 10:
+        return profile_parameters(fit, USUAL_LEVEL)
+
+    assert fit.information is not None
+    encoding = fit.problem.engine.design.encoding
+    variances = fit.information.inverse.diagonal()
+    doubtful = _doubtful(encoding, variances, {effect.name for effect in encoding.effects})
+    separation = fit.separation
     if separation is None:
         is_quick = 0 < np.count_nonzero(doubtful) <= min(_MOST_PROFILES, _MOST_WORK / work)
-        return profile_parameters(estimate, USUAL_LEVEL, doubtful) if is_quick else None
-    terms = {level.factor for level in separation.levels}
-    terms.update(separation.terms, encoding.effects_of(separation.columns))
-    choices = doubtful, _doubtful(encoding, covariance, terms), np.zeros_like(doubtful)
+        return profile_parameters(fit, USUAL_LEVEL, doubtful) if is_quick else None
+
+    separating = {level.factor for level in separation.levels}
+    separating.update(separation.terms, encoding.effects_of(separation.columns))
+    choices = (doubtful, _doubtful(encoding, variances, separating), np.zeros_like(doubtful))
     most = min(_MOST_PROFILES, 2 * _MOST_WORK / work)
-    wanted = next(each for each in choices if np.count_nonzero(each) <= most)
-    known = profile_parameters(estimate, USUAL_LEVEL, wanted)
-    known[doubtful & ~wanted] = _WITHHELD
-    return known
+    wanted = next(choice for choice in choices if np.count_nonzero(choice) <= most)
+    profiles = profile_parameters(fit, USUAL_LEVEL, wanted)
+    profiles[doubtful & ~wanted] = _WITHHELD
+    return profiles
 
 
-def disputed_profile(estimate: Fit, effects: pl.DataFrame, settled: Flags) -> Floats | None:
-    """The profiles of terms of one coefficient, where Wald's test and the term's own disagree at 5%.
+def _doubtful(encoding: Encoding, variances: Floats, terms: Collection[str]) -> Flags:
+    """The coefficients of these terms whose standard error, over their column's range, is above 1.
 
-    The parameters that are `settled` have other limits than Wald's already.
+    There the likelihood is far from a parabola.
     """
-    if estimate.information is None:
-        return None
-    problem, at_limit = estimate.problem, estimate.limit or estimate
-    encoding, critical = problem.engine.design.encoding, critical_value(USUAL_LEVEL)
-    interacting = {name for names in encoding.term_names if len(names) > 1 for name in names}
-    wanted = np.zeros_like(settled)
-    for effect, (df, statistic) in zip(encoding.effects, effects["df", "statistic"].iter_rows(), strict=True):
-        if df != 1 or statistic is None or (len(effect.variables) == 1 and effect.variables & interacting):
-            continue
-        own = np.unique(problem.family.layout[:, effect.columns])
-        if len(own) == 1 and problem.free[own[0]] and not settled[own[0]]:
-            error = np.linalg.norm(estimate.information.whitener[:, own[0]])
-            wanted[own] = (abs(estimate.parameters[own[0]]) > critical * error) != (statistic > critical**2)
-    if not 0 < np.count_nonzero(wanted) <= _MOST_PROFILES:
-        return None
-    return profile_parameters(at_limit, USUAL_LEVEL, wanted)
-
-
-def with_disputed(
-    known: Floats, revise: Revise | None, parameters: Integers, numbers: Floats, wald: Columns
-) -> Columns:
-    """After another revision, the limits of the rows that are a multiple of one parameter in `known`."""
-    wald = revise(parameters, numbers, wald) if revise else wald
-    profiled = Profiled(known, None, USUAL_LEVEL, some=True)(parameters, numbers, wald)
-    found = {end: np.where(np.isnan(profiled[end]), wald[end], profiled[end]) for end in ("lower", "upper")}
-    return wald | found
-
-
-def _doubtful(encoding: Encoding, covariance: Floats, terms: Collection[str]) -> Flags:
-    """Where a separating term's logit is uncertain by 1 or more, the likelihood is far from a parabola."""
-    doubtful: Flags = covariance.diagonal() * encoding.spans**2 > 1
+    doubtful: Flags = variances * encoding.spans**2 > 1
     doubtful[0] = False
     for effect in encoding.effects:
         doubtful[effect.columns] &= effect.name in terms
     return doubtful
 
 
-@dataclass(frozen=True)
-class Profiled:
-    """Revises rows by the `known` profiles of their parameters. Those with several need the `estimate`.
+def disputed_profile(fit: Fit, effects: pl.DataFrame, settled: Flags) -> Floats | None:
+    """The profiles of terms of one coefficient, where Wald's test and the term's own disagree at 5%.
 
-    A limit that couldn't be found is null. If only `some` parameters were profiled, the rest keep Wald's.
+    `effects` holds the terms' tests. Parameters that are `settled` have other limits than Wald's already.
+    """
+    if fit.information is None:
+        return None
+    problem = fit.problem
+    encoding = problem.engine.design.encoding
+    critical = critical_value(USUAL_LEVEL)
+    interacting = {name for names in encoding.term_names if len(names) > 1 for name in names}
+    wanted = np.zeros_like(settled)
+    for effect, (df, statistic) in zip(encoding.effects, effects["df", "statistic"].iter_rows(), strict=True):
+        # The test of a term inside an interaction is not that of its coefficient.
+        is_contained = len(effect.variables) == 1 and effect.variables & interacting
+        if df != 1 or statistic is None or is_contained:
+            continue
+        parameter, *others = np.unique(problem.family.layout[:, effect.columns])
+        if not others and problem.free[parameter] and not settled[parameter]:
+            error = np.linalg.norm(fit.information.whitener[:, parameter])
+            wald_rejects = abs(fit.parameters[parameter]) > critical * error
+            wanted[parameter] = wald_rejects != (statistic > critical**2)
+    if not 0 < np.count_nonzero(wanted) <= _MOST_PROFILES:
+        return None
+    return profile_parameters(fit.limit or fit, USUAL_LEVEL, wanted)
+
+
+@dataclass(frozen=True)
+class ProfileLimits:
+    """A revision by the profile likelihood. It replaces the tests too, if the profiles hold any.
+
+    Attributes:
+        profiles: those of the parameters, which serve for any multiple of one.
+        fit: to profile the contrasts of several parameters. Without it their limits are null.
+        keeps_wald: whether parameters without a profile keep Wald's limits. Otherwise theirs are null.
     """
 
-    known: Floats
-    estimate: Fit | None
+    profiles: Floats
+    fit: Fit | None
     level: float
-    some: bool = False
+    keeps_wald: bool = False
 
-    def __call__(self, parameters: Integers, numbers: Floats, wald: Columns) -> Columns:
-        used, every = numbers != 0, np.arange(len(numbers))
-        profiled = np.asarray(~np.isnan(self.known).all(axis=1) | (not self.some))
-        revised = (used & profiled[parameters]).any(axis=1) & ~np.isnan(wald["estimate"])
-        factors = numbers[every, used.argmax(axis=1)]
-        roots, below, above = self.known[parameters[every, used.argmax(axis=1)]].T
-        below, above = np.where(factors > 0, [below, above], [above, below]) * np.abs(factors)
-        found = np.array([roots * np.sign(factors), below, above])
-        several = revised & (used.sum(axis=1) > 1)
-        withheld = (used & np.isinf(self.known[parameters, 1:]).all(axis=2)).any(axis=1)
-        found[:, several | withheld] = np.nan
-        several &= ~withheld
-        if several.any() and self.estimate is not None:
-            found[:, several] = self._of_sums(self.estimate, parameters[several], numbers[several]).T
-        columns = {"lower": wald["estimate"] - found[1], "upper": wald["estimate"] + found[2]}
-        if withheld.any() or not np.isnan(self.known[:, 0]).all():
-            columns |= {"statistic": found[0], "p_value": normal_p(found[0])}
-        return wald | {name: np.where(revised, column, wald[name]) for name, column in columns.items()}
+    def __call__(self, contrasts: Contrasts, wald: Estimates) -> Estimates:
+        is_profiled = np.asarray(~np.isnan(self.profiles).all(axis=1) | (not self.keeps_wald))
+        is_revised = contrasts.involve(is_profiled) & ~np.isnan(wald.estimate)
+        is_withheld = contrasts.involve(np.isinf(self.profiles[:, 1]) & np.isinf(self.profiles[:, 2]))
+        is_used = contrasts.weights != 0
+        is_sum = is_revised & ~is_withheld & (is_used.sum(axis=1) > 1)
 
-    def _of_sums(self, estimate: Fit, parameters: Integers, numbers: Floats) -> Floats:
-        check_profile_count(len(numbers))
-        contrasts = [
-            np.bincount(places, factors, len(self.known)).astype(float)
-            for places, factors in zip(parameters, numbers, strict=True)
-        ]
-        return profile_contrasts(estimate, contrasts, self.level)
+        first_used = (np.arange(len(contrasts)), is_used.argmax(axis=1))
+        found = scaled_profiles(
+            self.profiles[contrasts.parameters[first_used]], contrasts.weights[first_used]
+        )
+        found[is_sum | is_withheld] = np.nan
+        if is_sum.any() and self.fit is not None:
+            sums = contrasts.take(is_sum)
+            check_profile_count(len(sums))
+            found[is_sum] = profile_contrasts(self.fit, sums.vectors(len(self.profiles)), self.level)
+
+        roots, below, above = found.T
+        revised = wald.replaced(is_revised, lower=wald.estimate - below, upper=wald.estimate + above)
+        has_tests = not np.isnan(self.profiles[:, 0]).all()
+        if has_tests or is_withheld.any():
+            return revised.replaced(is_revised, statistic=roots, p_value=normal_p(roots))
+        return revised
 
 
-def check_profile_count(count: int) -> None:
-    if count > MOST_PROFILED_CONTRASTS:
-        raise LimitError(
-            f"That needs {count:,} profiles, and the limit is {MOST_PROFILED_CONTRASTS:,}. "
-            f"Name the levels to compare, or use {option('interval', 'wald')}."
+@dataclass(frozen=True)
+class DisputedLimits:
+    """A revision that follows an `earlier` one, and gives the limits of `disputed_profile` where it can."""
+
+    profiles: Floats
+    earlier: Revision | None
+
+    def __call__(self, contrasts: Contrasts, wald: Estimates) -> Estimates:
+        before = wald if self.earlier is None else self.earlier(contrasts, wald)
+        profiled = ProfileLimits(self.profiles, None, USUAL_LEVEL, keeps_wald=True)(contrasts, before)
+        return replace(
+            before,
+            lower=np.where(np.isnan(profiled.lower), before.lower, profiled.lower),
+            upper=np.where(np.isnan(profiled.upper), before.upper, profiled.upper),
         )
 
 
-def without_doubtful(
-    equations: Equations, separating: Collection[str], parameters: Integers, numbers: Floats, wald: Columns
-) -> Columns:
-    if equations.covariance is None:
-        return wald
-    doubtful = _doubtful(equations.encoding, equations.covariance, separating)
-    withheld = (doubtful[parameters] & (numbers != 0)).any(axis=1)
-    names = ("statistic", "p_value", "lower", "upper")
-    return wald | {name: np.where(withheld, np.nan, wald[name]) for name in names}
+@dataclass(frozen=True)
+class WithoutDoubtful:
+    """A revision that withholds Wald's figures for the doubtful coefficients of the `separating` terms."""
+
+    equations: Equations
+    separating: Collection[str]
+
+    def __call__(self, contrasts: Contrasts, wald: Estimates) -> Estimates:
+        covariance = self.equations.covariance
+        if covariance is None:
+            return wald
+        doubtful = _doubtful(self.equations.encoding, covariance.matrix.diagonal(), self.separating)
+        return wald.withheld(contrasts.involve(doubtful))

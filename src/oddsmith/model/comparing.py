@@ -1,4 +1,4 @@
-"""`compare`: the likelihood-ratio test of two nested models, or the paired tests of two sets of scores."""
+"""The likelihood-ratio test of two nested models, and the checks that make it valid."""
 
 import math
 from typing import Any
@@ -9,169 +9,165 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.words import amount, listed, spelt
-from oddsmith.decision.scores import Scores
-from oddsmith.decision.uncertainty.compare import compare_scores
 from oddsmith.engine.engine import add_up
-from oddsmith.formula.terms.variables import Factor, Number, Variable
-from oddsmith.inference.goodness_of_fit import chi_square_table, fingerprinting
+from oddsmith.estimators.abilities import Ability
+from oddsmith.inference.goodness_of_fit import chi_square_table, with_random_slopes
 from oddsmith.matrix.source_block import SourceBlock
 from oddsmith.model.fitted import FittedModel
-from oddsmith.model.statistics import shrunk_factors
-from oddsmith.model.training import Training
 
 
-def _otherwise() -> str:
-    way = spelt('od.compare(a.scores("test"), b.scores("test"))', "oddsmith threshold, with --compare")
-    return f"Compare their scores on held-out rows: {way}."
-
-
-def compare(a: FittedModel | Scores, b: FittedModel | Scores, **options: Any) -> pl.DataFrame:
-    """Test whether the larger of two nested models fits better, in either order.
-
-    For two Scores: DeLong's test of AUC and McNemar's tests, with the options `thresholds` and `level`.
-    """
-    if isinstance(a, Scores) and isinstance(b, Scores):
-        return compare_scores(a, b, **options)
-    if not (isinstance(a, FittedModel) and isinstance(b, FittedModel)):
-        raise DataError(
-            f"compare was given a {type(a).__name__} and a {type(b).__name__}. Give two Models or two Scores."
-        )
-    if options:
-        raise DataError(f"{next(iter(options))} goes with two Scores, and these are Models. Leave it out.")
-    return _likelihood_ratio(*sorted((a, b), key=_size))
-
-
-def _likelihood_ratio(smaller: FittedModel, larger: FittedModel) -> pl.DataFrame:
+def compare_models(first: FittedModel, second: FittedModel) -> pl.DataFrame:
+    """Test whether the larger of two nested models fits better. They may come in either order."""
+    smaller, larger = sorted((first, second), key=_parameter_count)
     for model in (smaller, larger):
-        if model.method != "mle" or model.selection:
-            how = "chosen stepwise" if model.selection else f"fitted by {model.method}"
-            raise FitError(
-                f"{model.formula} was {how}, so its likelihood ratio has no p-value. {_otherwise()}"
-            )
+        model.abilities.require(Ability.COMPARISON, model.formula, _instead())
     _check_same_shrinkage(smaller, larger)
-    low, high = (model.whole_model().row(0, named=True) for model in (smaller, larger))
-    _check_same_rows(smaller, larger, low, high)
-    if not (_has_terms_of(larger, smaller) or _spans(larger, smaller)):
+    _check_same_family(smaller, larger)
+    _check_same_rows(smaller, larger)
+    if not (_has_columns_of(larger, smaller) or _spans(larger, smaller)):
         raise FitError(
-            f"{smaller.formula} is not nested in {larger.formula}, so there is no test. {_otherwise()}"
+            f"{smaller.formula} is not nested in {larger.formula}, so there is no test. {_instead()}"
         )
-    figures = {
-        f"{side}_{name}": math.nan if row[name] is None else row[name]
-        for name in ("log_likelihood", "aicc", "bic")
-        for side, row in (("smaller", low), ("larger", high))
-    }
-    statistic = max(2 * (high["log_likelihood"] - low["log_likelihood"]), 0.0)
-    table = chi_square_table(statistic, _size(larger) - _size(smaller), **figures)
+
+    figures = {}
+    for name in ("log_likelihood", "aicc", "bic"):
+        figures[f"smaller_{name}"] = _figure(smaller, name)
+        figures[f"larger_{name}"] = _figure(larger, name)
+    statistic = max(2 * (figures["larger_log_likelihood"] - figures["smaller_log_likelihood"]), 0.0)
+    table = chi_square_table(statistic, _parameter_count(larger) - _parameter_count(smaller), **figures)
     return table.select(
         pl.lit(smaller.formula).alias("smaller"), pl.lit(larger.formula).alias("larger"), pl.all()
     )
 
 
-def _size(model: FittedModel) -> int:
-    """The parameters. A factor whose levels were shrunk counts as one, as in the whole model's test."""
+def _instead() -> str:
+    way = spelt('od.compare(a.scores("test"), b.scores("test"))', "oddsmith threshold, with --compare")
+    return f"Compare their scores on held-out rows: {way}."
+
+
+def _figure(model: FittedModel, name: str) -> float:
+    """From the table of the whole model's test, with NaN for null."""
+    value: float | None = model.results.whole_model[name][0]
+    return math.nan if value is None else value
+
+
+def _parameter_count(model: FittedModel) -> int:
+    """A factor whose levels were shrunk counts as one, as in the whole model's test."""
     intercepts = (len(model.labels) - 1) * model.equations.encoding.intercept
-    return int(model.whole_model()["df"][0] or 0) + intercepts
+    return int(model.results.whole_model["df"][0] or 0) + intercepts
 
 
 def _check_same_shrinkage(smaller: FittedModel, larger: FittedModel) -> None:
     """A likelihood with a factor's levels integrated out can't be set against one that estimates each."""
     for one, other in ((smaller, larger), (larger, smaller)):
-        free = {variable.name for variable in other.equations.encoding.variables} - {*shrunk_factors(other)}
-        if names := [name for name in shrunk_factors(one) if name in free]:
+        free = {variable.name for variable in other.equations.encoding.variables} - {*other.abilities.shrunk}
+        if names := [name for name in one.abilities.shrunk if name in free]:
             raise FitError(
                 f"The levels of {listed(names)} were shrunk in {one.formula} but not in {other.formula}, "
-                f"so there is no test. {_otherwise()}"
+                f"so there is no test. {_instead()}"
             )
 
 
-def _check_same_rows(
-    smaller: FittedModel, larger: FittedModel, low: dict[str, Any], high: dict[str, Any]
-) -> None:
-    if (smaller.kind, smaller.labels) != (larger.kind, larger.labels):
-        raise FitError(f"The models differ in their kind, their labels or their event. {_otherwise()}")
-    encodings = smaller.equations.encoding, larger.equations.encoding
-    same_null = len({(each.intercept, each.offset) for each in encodings}) == 1
-    variables = {variable.name: variable for variable in encodings[1].variables}
-    shared = [(each, variables[each.name]) for each in encodings[0].variables if each.name in variables]
-    if not math.isclose(low["n"], high["n"], rel_tol=1e-12):
-        found = f"{smaller.formula} has {amount(low['n'])} and {larger.formula} has {amount(high['n'])}"
-    elif same_null and not math.isclose(
-        low["null_log_likelihood"], high["null_log_likelihood"], rel_tol=1e-9
-    ):
-        found = "their labels differ"
-    elif differing := [one.name for one, other in shared if _differ(one, other)]:
-        found = f"their values of {differing[0]} differ"
-    elif not _same_loss(smaller, larger):
-        found = "their rows differ"
-    else:
-        return
-    raise DataError(
-        f"A likelihood-ratio test needs both models fitted to the same rows, but {found}. Use the same split "
-        "and seed, and drop the rows that miss a value in either model before fitting both."
-    )
+def _check_same_family(smaller: FittedModel, larger: FittedModel) -> None:
+    if smaller.family.kind != larger.family.kind or smaller.labels != larger.labels:
+        raise FitError(f"The models differ in their kind, their labels or their event. {_instead()}")
+    if smaller.family.link != larger.family.link:
+        raise FitError(
+            f"One model has the {smaller.family.link.name} link and the other the {larger.family.link.name} "
+            "link, so neither is nested in the other, and there is no test. On the same rows, the lower AICc "
+            f"or BIC marks the better fit. {_instead()}"
+        )
 
 
-def _differ(one: Variable, other: Variable) -> bool:
-    if isinstance(one, Number) and isinstance(other, Number):
-        slack = 1e-9 * (one.high - one.low) + 1e-13 * abs(one.mean)
-        return (one.low, one.high) != (other.low, other.high) or abs(one.mean - other.mean) > slack
-    if isinstance(one, Factor) and isinstance(other, Factor):
-        return set(one.levels) != set(other.levels)
-    return type(one) is type(other) and one != other
+def _check_same_rows(smaller: FittedModel, larger: FittedModel) -> None:
+    difference = _difference_in_rows(smaller, larger)
+    if difference is not None:
+        raise DataError(
+            f"A likelihood-ratio test needs both models fitted to the same rows, but {difference}. Use the "
+            "same split and seed, and drop the rows that miss a value in either model before fitting both."
+        )
 
 
-def _shares_variables(larger: FittedModel, smaller: FittedModel) -> bool:
+def _difference_in_rows(smaller: FittedModel, larger: FittedModel) -> str | None:
+    """The first sign that the models had different rows, in words. All but the last show in a model file."""
+    inner = smaller.equations.encoding
+    outer = larger.equations.encoding
+    inner_n, outer_n = (_figure(model, "n") for model in (smaller, larger))
+    if not math.isclose(inner_n, outer_n, rel_tol=1e-12):
+        return f"{smaller.formula} has {amount(inner_n)} and {larger.formula} has {amount(outer_n)}"
+
+    has_same_null = inner.intercept == outer.intercept and inner.offset == outer.offset
+    nulls = [_figure(model, "null_log_likelihood") for model in (smaller, larger)]
+    if has_same_null and not math.isclose(*nulls, rel_tol=1e-9):
+        return "their labels differ"
+
+    for variable in inner.variables:
+        other = outer.variable(variable.name)
+        if other is not None and variable.differs_from(other):
+            return f"their values of {variable.name} differ"
+
+    # On the larger model's rows, in whatever order, the smaller must have the loss of its own fit.
+    if larger.has_rows and _has_variables_of(larger, smaller):
+        loss = larger.training("A likelihood-ratio test").fitted_by(smaller.equations).loss()
+        if not math.isclose(loss, smaller.results.losses[0], rel_tol=1e-8):
+            return "their rows differ"
+    return None
+
+
+def _has_variables_of(larger: FittedModel, smaller: FittedModel) -> bool:
     """Whether the smaller model can read the larger one's values."""
 
     def codings(model: FittedModel) -> set[Any]:
-        variables = model.equations.encoding.variables
-        return {(each.name, type(each), getattr(each, "levels", None)) for each in variables}
+        encoding = model.equations.encoding
+        kinds = {(variable.name, type(variable)) for variable in encoding.variables}
+        return kinds | {(factor.name, factor.levels) for factor in encoding.factors}
 
-    same_offset = larger.equations.encoding.offset == smaller.equations.encoding.offset
-    return same_offset and codings(smaller) <= codings(larger)
-
-
-def _same_loss(smaller: FittedModel, larger: FittedModel) -> bool:
-    """On the larger model's rows, in whatever order, the smaller must have the loss of its own fit."""
-    if not (isinstance(larger.source, Training) and _shares_variables(larger, smaller)):
-        return True
-    return math.isclose(
-        larger.source.fitted_by(smaller.equations).loss(), smaller.source.losses[0], rel_tol=1e-8
-    )
+    has_same_offset = larger.equations.encoding.offset == smaller.equations.encoding.offset
+    return has_same_offset and codings(smaller) <= codings(larger)
 
 
-def _has_terms_of(larger: FittedModel, smaller: FittedModel) -> bool:
+def _has_columns_of(larger: FittedModel, smaller: FittedModel) -> bool:
+    """Whether the names of the design's columns show the nesting. a:b is the same as b:a."""
+
     def columns(model: FittedModel) -> set[frozenset[str]]:
         encoding = model.equations.encoding
-        return {frozenset(name.split(":")) for name in encoding.column_names[not encoding.intercept :]}
+        names = encoding.column_names if encoding.intercept else encoding.column_names[1:]
+        return {frozenset(name.split(":")) for name in names}
 
-    return _shares_variables(larger, smaller) and columns(smaller) <= columns(larger)
+    return _has_variables_of(larger, smaller) and columns(smaller) <= columns(larger)
 
 
 def _spans(larger: FittedModel, smaller: FittedModel) -> bool:
-    """Whether the larger model's columns can match an arbitrary logit of the smaller, as poly(x, 2) can x."""
+    """Whether the larger model's columns can match any linear predictor of the smaller, as poly(x, 2) can x.
+
+    One with random slopes stands for them all. It is regressed on those columns, and must leave no residual.
+    """
     inner, outer = (model.training("Telling whether these are nested") for model in (smaller, larger))
-    probe = fingerprinting(smaller.equations, inner.estimate().problem.engine.design)
-    scored, rank = inner.fitted_by(probe), outer.estimate().problem.rank
+    scored = inner.fitted_by(with_random_slopes(smaller.equations, inner.estimate().problem.engine.design))
+    rank = outer.estimate().problem.rank
     assert rank is not None
     if not np.array_equal(scored.labels, outer.scored("train").usable.labels):
         raise DataError("The models' rows differ, or are in another order. Fit both to one table.")
-    whitener, rows = rank.whitener, outer.unchanged_rows()
+    rows = outer.unchanged_rows()
 
-    def residuals(slopes: Floats) -> tuple[Floats, Floats, float]:
-        def sums(stretch: SourceBlock) -> tuple[Floats, Floats, float]:
-            block, counts, offset = stretch.batch.matrix, stretch.batch.counts(), stretch.batch.offset
-            left = (
-                scored.logits[0, stretch.place]
-                - block.times(slopes[None])[0]
-                - (0 if offset is None else offset)
-            )
-            return block.transposed_times((left * counts)[None])[0], block.gram(counts), left**2 @ counts
+    def least_squares_sums(slopes: Floats) -> tuple[Floats, Floats, float]:
+        """X'Wr, X'WX and r'Wr, for the residuals r from these slopes."""
 
-        found: tuple[Floats, Floats, float] = rows.over_blocks(sums, add_up)
-        return found
+        def sums(source: SourceBlock) -> tuple[Floats, Floats, float]:
+            block = source.batch
+            counts = block.counts()
+            residuals = scored.linear_predictors[0, source.place] - block.matrix.times(slopes[None])[0]
+            if block.offset is not None:
+                residuals -= block.offset
+            products = block.matrix.transposed_times((residuals * counts)[None])[0]
+            return products, block.matrix.gram(counts), residuals**2 @ counts
+
+        totals: tuple[Floats, Floats, float] = rows.over_blocks(sums, add_up)
+        return totals
 
     # The rank's whitener may be a sample's, so it only scales the least-squares problem.
-    products, gram, total = residuals(np.zeros(len(whitener)))
+    whitener = rank.whitener
+    products, gram, total_squares = least_squares_sums(np.zeros(len(whitener)))
     inverse = whitener.T @ np.linalg.pinv(whitener @ gram @ whitener.T, hermitian=True) @ whitener
-    return bool(residuals(inverse @ products)[2] <= 1e-12 * total)
+    _, _, residual_squares = least_squares_sums(inverse @ products)
+    return bool(residual_squares <= 1e-12 * total_squares)

@@ -13,9 +13,9 @@ import numpy as np
 from oddsmith.base.arrays import Floats
 from oddsmith.engine.engine import Engine
 from oddsmith.formula.encoding import Encoding
-from oddsmith.formula.terms.variables import Factor
+from oddsmith.formula.terms.factor import Factor
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.estimability import Dependency, has_number
+from oddsmith.inference.estimability import Dependency
 
 # A weight that elimination leaves at under this share of its parts has cancelled.
 _CANCELLED = 1e-7
@@ -27,17 +27,18 @@ Weights = dict[int, float]
 def without_lone_rows(equations: Equations, engine: Engine) -> Equations:
     """The same equations, with no dependency that holds the numbers of a level's only row."""
     crossings = dict.fromkeys(
-        tuple(each for each in term.variables if isinstance(each, Factor))
+        tuple(term.factors)
         for dependency in equations.dependencies
         for term in equations.estimability.terms_of(dependency.columns)
-        if term.has_factor and has_number(term)
+        if term.factors and term.numbers
     )
     if not crossings:
         return equations
-    sums = engine.reduce(lambda batch: batch.matrix.transposed_times(batch.counts()[None]))[0]
+    sums = engine.reduce(lambda block: block.matrix.transposed_times(block.counts()[None]))[0]
     sums[0] = engine.totals.sum()
     dependencies = [dict(zip(each.columns, each.weights, strict=True)) for each in equations.dependencies]
     withheld: list[Weights] = []
+    # What is left of each withheld indicator once the earlier ones have been eliminated from it.
     remainders: list[Weights] = []
     for factors in crossings:
         for indicator in _lone_cells(equations.encoding, factors, sums):
@@ -77,9 +78,8 @@ def cell_indicator(encoding: Encoding, cell: dict[Factor, int]) -> Weights:
     term = next((each for each in encoding.terms if {one.name for one in each.variables} == names), None)
     if term is None:
         return {}
-    factors = [each for each in term.variables if isinstance(each, Factor)]
     places = []
-    for factor, every_level in zip(factors, term.every_level, strict=True):
+    for factor, every_level in zip(term.factors, term.every_level, strict=True):
         place = cell[factor] - factor.first_coded(every_level)
         if place < 0:
             return _reference_indicator(encoding, cell, factor)

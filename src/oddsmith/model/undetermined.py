@@ -1,28 +1,26 @@
-"""The `problem` of a row whose logit the training rows don't determine."""
+"""The `problem` of a row whose linear predictor the training rows don't determine."""
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Integers
-from oddsmith.columns.matrices import is_sparse
 from oddsmith.formula.encoding import Encoding
-from oddsmith.formula.expressions import Column
-from oddsmith.formula.new_rows.problems import Partition, Problems
-from oddsmith.formula.terms.variables import Factor, Number
+from oddsmith.formula.new_rows.problems import Problems
 from oddsmith.formula.values import Values
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Check
 
+# The most variables whose values a problem shows.
 MOST_NAMED = 6
 
 
 def complaint(encoding: Encoding, check: Check) -> str:
-    """What follows the values of a row that fails this check."""
+    """The words that follow the values of a row that fails this check."""
+    subject = "a level" if len(check.names) <= 1 else "a combination"
     if check.lone:
-        return f"a {'combination' if check.names[1:] else 'level'} that had only one row in training"
-    factors = {variable.name for variable in encoding.variables if isinstance(variable, Factor)}
-    if factors.issuperset(check.names):
-        return "a combination not seen in training" if check.names[1:] else "a level not seen in training"
+        return f"{subject} that had only one row in training"
+    if {factor.name for factor in encoding.factors}.issuperset(check.names):
+        return f"{subject} not seen in training"
     return "a combination whose effect the training rows don't determine"
 
 
@@ -35,37 +33,23 @@ def report_undetermined(equations: Equations, values: Values, unscored: Flags, p
     failed = equations.failed_checks(values.take(rows))
     for place in np.unique(failed[failed >= 0]):
         check = checks[place]
-        own = rows[failed == place]
-        chosen = np.zeros(values.count, dtype=bool)
-        chosen[own] = True
-        pieces: list[Partition] = []
+        failing = rows[failed == place]
+        is_failing = np.zeros(values.count, dtype=bool)
+        is_failing[failing] = True
+        phrases: list[str | pl.Series] = []
         for name in check.names[:MOST_NAMED]:
-            shown = _shown(equations.encoding, name, values, own)
-            pieces += [
-                f"{name} is ",
-                pl.Series([None], dtype=pl.String).new_from_index(0, values.count).scatter(own, shown),
-            ]
-            pieces.append(" and ")
-        pieces[-1] = " and so on, " if check.names[MOST_NAMED:] else ", "
-        problems.report(chosen, *pieces, complaint(equations.encoding, check))
+            texts = pl.repeat(None, values.count, dtype=pl.String, eager=True)
+            texts = texts.scatter(failing, _as_text(equations.encoding, name, values, failing))
+            phrases += [f"{name} is ", texts, " and "]
+        phrases[-1] = " and so on, " if len(check.names) > MOST_NAMED else ", "
+        problems.report(is_failing, *phrases, complaint(equations.encoding, check))
 
 
-def _shown(encoding: Encoding, name: str, values: Values, rows: Integers) -> pl.Series:
-    """The values of a variable or of a group's member, as text."""
-    variable = next((each for each in encoding.variables if each.name == name), None)
-    if isinstance(variable, Factor):
-        levels = [f'"{level:.38}"' for level in variable.levels]
-        if variable.flagged:
-            levels[-1] = "missing"
-        return pl.Series(levels).gather(values.columns[name][rows])
-    if isinstance(variable, Number):
-        numbers = values.columns[name][rows]
-    else:
-        column = encoding.column_names.index(name)
-        group, members = next(each for each in encoding.groups if each[1].start <= column < each[1].stop)
-        member = values.columns[group.name][rows][:, [column - members.start]]
-        numbers = np.ravel(member.toarray() if is_sparse(member) else member)
-    series = pl.Series(numbers, dtype=pl.Float64, nan_to_null=True)
-    if isinstance(variable, Number) and isinstance(variable.expression, Column) and variable.expression.time:
-        series = series.floor().cast(pl.Int32, strict=False).cast(pl.Date)
-    return series.cast(pl.String).str.strip_suffix(".0").fill_null("missing")
+def _as_text(encoding: Encoding, name: str, values: Values, rows: Integers) -> pl.Series:
+    """Some rows' values of a variable, or of a group's member."""
+    variable = encoding.variable(name)
+    if variable is not None:
+        return variable.as_text(values.columns[name][rows])
+    column = encoding.column_names.index(name)
+    group, members = next(each for each in encoding.groups if each[1].start <= column < each[1].stop)
+    return group.member_as_text(values.columns[group.name][rows], column - members.start)

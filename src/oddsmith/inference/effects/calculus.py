@@ -56,11 +56,12 @@ _HALVINGS = 60
 
 
 def is_comparison(expression: Expression) -> bool:
+    """Whether the expression's last operation compares, as in age > 50."""
     return isinstance(expression, Chain) and expression.rest[-1][0] not in _PARTIALS
 
 
 def derivative(expression: Expression, column: Column, numbers: Callable[[Column], Any]) -> Any:
-    """In one column, for each row or as one number for all."""
+    """The derivative in one column, for each row or as one number for all. `numbers` reads any column."""
     if isinstance(expression, Column):
         return float(expression == column)
     with np.errstate(all="ignore"):
@@ -68,6 +69,7 @@ def derivative(expression: Expression, column: Column, numbers: Callable[[Column
 
 
 def _with_derivative(expression: Expression, column: Column, numbers: Callable[[Column], Any]) -> Any:
+    """The expression's value and its derivative in the column, by forward differentiation."""
     match expression:
         case Column():
             return numbers(expression), float(expression == column)
@@ -92,6 +94,7 @@ def _chained(outer: Any, inner: Any) -> Any:
 
 
 def reads(expression: Expression | None, column: Column) -> bool:
+    """Whether there is an expression, and it reads the column."""
     return expression is not None and column in columns_in(expression)
 
 
@@ -114,7 +117,7 @@ def degree(expression: Expression, column: Column) -> float:
 
 
 def comparisons_in(expression: Expression) -> Iterator[Chain]:
-    """The outermost comparisons."""
+    """The outermost comparisons in an expression."""
     if isinstance(expression, Call):
         yield from comparisons_in(expression.argument)
     elif isinstance(expression, Chain) and is_comparison(expression):
@@ -159,6 +162,7 @@ def undo(expression: Expression, column: Column, result: Any, numbers: Callable[
 
 
 def grid_over(low: float, high: float) -> Floats:
+    """Evenly spaced points, close enough to show where a curve turns or crosses."""
     return np.linspace(low, high, _GRID_POINTS)
 
 

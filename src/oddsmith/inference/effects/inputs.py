@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,11 +22,13 @@ from oddsmith.base.words import listed
 from oddsmith.columns.levels import match_names, value_name
 from oddsmith.columns.names import find_column, match_column
 from oddsmith.columns.spellings import number_in
-from oddsmith.columns.table import member_prefix
 from oddsmith.columns.times import as_times
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.formula.expressions import Column, Expression, columns_in, evaluate
-from oddsmith.formula.terms.variables import Factor, Group, Number, Variable
+from oddsmith.formula.terms.factor import Factor
+from oddsmith.formula.terms.group import Group
+from oddsmith.formula.terms.interface import Variable
+from oddsmith.formula.terms.number import Number
 from oddsmith.inference.effects.calculus import degree, only_compares, reads, undo
 
 _SECONDS_A_DAY = 86_400
@@ -35,7 +37,8 @@ _SECONDS_A_DAY = 86_400
 Settings = Mapping[str, Any]
 
 
-class Member(NamedTuple):
+@dataclass(frozen=True)
+class GroupMember:
     """A column's `place` in its group, and its `column` of the design matrix."""
 
     group: Group
@@ -47,8 +50,14 @@ class Member(NamedTuple):
 class Input:
     """One column, with all that reads it.
 
-    `factor` holds it as levels. `column` holds it as a number, which `numbers` and the `offset` read; a
-    column can be both. `training` has its range and mean, unless the model's file doesn't.
+    Attributes:
+        factor: the variable that reads it as levels. A column can be read both so and as a number.
+        column: how arithmetic refers to it, if any reads it as a number.
+        numbers: the variables whose arithmetic reads it.
+        offset: the formula's offset, if that reads it.
+        member: its place in a group, if it has one.
+        terms: those that hold any of these variables.
+        training: its training range and mean, unless the model's file lacks them.
     """
 
     name: str
@@ -56,22 +65,24 @@ class Input:
     column: Column | None
     numbers: tuple[Number, ...]
     offset: Expression | None
-    member: Member | None
+    member: GroupMember | None
     terms: tuple[Term, ...]
     training: Number | None
 
     @property
     def expressions(self) -> list[Expression]:
+        """All the arithmetic that reads it."""
         expressions = [number.expression for number in self.numbers]
         return expressions if self.offset is None else [*expressions, self.offset]
 
     @property
     def is_time(self) -> bool:
+        """Whether it holds dates or times, which are read as days since 1970."""
         return self.column is not None and self.column.time
 
     @cached_property
     def is_linear(self) -> bool:
-        """Whether the logit is a straight line in it, wherever the other columns are held."""
+        """Whether the linear predictor is a straight line in it, wherever the other columns are held."""
         if self.factor is not None or self.column is None:
             return False
         if any(number.curve is not None for number in self.numbers):
@@ -82,7 +93,7 @@ class Input:
 
     @cached_property
     def is_flat(self) -> bool:
-        """Whether it is only compared, as in I(age > 50), so that the logit moves in jumps."""
+        """Whether it is only compared, as in I(age > 50), so that the linear predictor moves in jumps."""
         column = self.column
         if self.factor is not None or self.member is not None or column is None:
             return False
@@ -143,15 +154,15 @@ Inputs = Mapping[str, Input]
 
 def inputs_of(encoding: Encoding) -> dict[str, Input]:
     """By name, in the formula's order. A group's members are here only if another term reads them too."""
-    readers: dict[str, list[Variable]] = defaultdict(list)
+    numbers: dict[str, list[Number]] = defaultdict(list)
     columns: dict[str, Column] = {}
-    for variable in encoding.variables:
-        for name in columns_read([variable]):
-            readers[name].append(variable)
-        if isinstance(variable, Number):
-            columns |= {column.name: column for column in columns_in(variable.expression)}
+    for number in encoding.numbers:
+        columns |= {column.name: column for column in columns_in(number.expression)}
+        for name in columns_read([number]):
+            numbers[name].append(number)
     if encoding.offset is not None:
         columns |= {column.name: column for column in columns_in(encoding.offset)}
+    factors = {factor.name: factor for factor in encoding.factors}
     terms: dict[str, list[Term]] = defaultdict(list)
     for term in encoding.terms:
         for name in columns_read(term.variables):
@@ -159,49 +170,46 @@ def inputs_of(encoding: Encoding) -> dict[str, Input]:
     inner = {number.name: number for number in encoding.inner_columns}
 
     inputs = {}
-    for name in dict.fromkeys([*readers, *columns]):
+    for name in dict.fromkeys([*columns_read(encoding.variables), *columns]):
         column = columns.get(name)
-        numbers = tuple(each for each in readers[name] if isinstance(each, Number))
+        training = None
+        if column is not None:
+            training = inner.get(name) or _training_from(numbers[name], column)
         inputs[name] = Input(
-            name,
-            next((each for each in readers[name] if isinstance(each, Factor)), None),
-            column,
-            numbers,
-            encoding.offset if column and reads(encoding.offset, column) else None,
-            _member(encoding, name),
-            tuple(terms[name]),
-            None if column is None else inner.get(name) or _training_from(numbers, column),
+            name=name,
+            factor=factors.get(name),
+            column=column,
+            numbers=tuple(numbers[name]),
+            offset=encoding.offset if column and reads(encoding.offset, column) else None,
+            member=_member(encoding, name),
+            terms=tuple(terms[name]),
+            training=training,
         )
     return inputs
 
 
 def columns_read(variables: Iterable[Variable]) -> list[str]:
     """The names of the columns behind some variables, groups aside."""
-    names = []
-    for variable in variables:
-        if isinstance(variable, Number):
-            names += [column.name for column in columns_in(variable.expression)]
-        elif isinstance(variable, Factor):
-            names.append(variable.name)
-    return list(dict.fromkeys(names))
+    plain = [variable for variable in variables if not isinstance(variable, Group)]
+    return list(dict.fromkeys(name for variable in plain for name in variable.source_columns))
 
 
-def _member(encoding: Encoding, name: str) -> Member | None:
+def _member(encoding: Encoding, name: str) -> GroupMember | None:
     for group, columns in encoding.groups:
-        number = name.removeprefix(member_prefix(group.name, group.bare))
+        number = name.removeprefix(group.prefix)
         if number != name and number.isdecimal() and 0 < int(number[:12]) <= group.width:
-            return Member(group, int(number) - 1, columns.start + int(number) - 1)
+            return GroupMember(group, int(number) - 1, columns.start + int(number) - 1)
     return None
 
 
-def member_input(name: str, member: Member) -> Input:
+def member_input(name: str, member: GroupMember) -> Input:
     """For a member that no other term reads. Its mean isn't kept, so NaN stands for it."""
-    group, place, _ = member
-    training = Number(name, Column(name), group.low[place], group.high[place], math.nan)
-    return Input(name, None, Column(name), (), None, member, (), training)
+    column = Column(name)
+    training = Number(name, column, member.group.low[member.place], member.group.high[member.place], math.nan)
+    return Input(name, None, column, numbers=(), offset=None, member=member, terms=(), training=training)
 
 
-def _training_from(numbers: tuple[Number, ...], column: Column) -> Number | None:
+def _training_from(numbers: list[Number], column: Column) -> Number | None:
     """From a variable that is the column itself or, in a file of 0.2.1, a function of it that can be undone.
 
     The mean is then that function's, undone: for a logarithm, the geometric mean.
@@ -211,15 +219,12 @@ def _training_from(numbers: tuple[Number, ...], column: Column) -> Number | None
             return number
     for number in numbers:
         if set(columns_in(number.expression)) == {column}:
-            found = undo(number.expression, column, np.array([number.low, number.mean, number.high]), _none)
+            summary = np.array([number.low, number.mean, number.high])
+            found = undo(number.expression, column, summary, lambda _: math.nan)
             if found is not None and np.isfinite(found).all() and np.diff(found).prod() >= 0:
                 low, mean, high = sorted(float(f"{value:.12g}") for value in found)
                 return Number(column.name, column, low, high, mean, None, number.filled, number.flagged)
     return None
-
-
-def _none(column: Column) -> float:
-    return math.nan
 
 
 def _level_number(level: str) -> float:
@@ -228,6 +233,7 @@ def _level_number(level: str) -> float:
 
 
 def level_code(factor: Factor, level: object) -> int:
+    """The place of a level that a user named."""
     (code,) = match_names([value_name(level)], factor.levels)
     if code < 0:
         raise DataError(
@@ -237,6 +243,7 @@ def level_code(factor: Factor, level: object) -> int:
 
 
 def evaluate_at(expression: Expression, inputs: Inputs, settings: Settings) -> Floats:
+    """An expression's value in rows whose columns have these settings."""
     return evaluate(expression, lambda column: inputs[column.name].as_numbers(settings[column.name]))
 
 
@@ -272,6 +279,7 @@ def find_input(inputs: Inputs, names: list[str], wanted: str, argument: str, *, 
 
 
 def unknown_range(name: str, remedy: str) -> DataError:
+    """The error for a column whose range a file of 0.2.1 didn't keep."""
     return DataError(
         f"The model's file doesn't hold the range or the mean of {name}. {remedy}, or fit the model again."
     )

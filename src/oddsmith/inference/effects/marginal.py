@@ -1,387 +1,256 @@
 """Average marginal effects: what a column does to each label's probability, over the training rows.
 
-Each effect is a sum over rows, and so is its gradient in the parameters, which gives the standard error.
+A number's effect is a derivative. That of a level, of a column of zeros and ones, or of a comparison is a
+change from one setting to another. This file lists the effects that a model has, and makes their table with
+standard errors by the delta method. The sums over rows are in `marginal_sums` and `main_effects`.
 """
 
-import math
 from collections.abc import Callable, Container, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from operator import add
 
 import numpy as np
 import polars as pl
-from numpy.polynomial import chebyshev
 
-from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.caching import cached_property
+from oddsmith.base.arrays import Flags, Floats, slices
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import own_threads
-from oddsmith.columns.levels import value_name
 from oddsmith.columns.matrices import is_sparse
-from oddsmith.engine.engine import add_up
-from oddsmith.formula.encoding import Term
-from oddsmith.formula.expressions import Column, Expression, evaluate
-from oddsmith.formula.terms.variables import Factor, Group, Number
+from oddsmith.formula.terms.factor import Factor
+from oddsmith.formula.terms.group import Group
+from oddsmith.formula.terms.number import Number
 from oddsmith.formula.values import Values
-from oddsmith.inference.coefficients import wald_columns
-from oddsmith.inference.derivatives import label_bends, label_slopes
-from oddsmith.inference.effects.calculus import derivative, is_comparison
+from oddsmith.inference.effects.calculus import is_comparison
 from oddsmith.inference.effects.inputs import Input, Inputs, columns_read, inputs_of
+from oddsmith.inference.effects.interpolation import Interpolation, chebyshev_interpolation
+from oddsmith.inference.effects.main_effects import LevelChanges, Switches, slope_sums, slopes_of
+from oddsmith.inference.effects.marginal_sums import (
+    EffectSums,
+    ScoredBlock,
+    change_sums,
+    column_part,
+    comparison_part,
+    derivative_sums,
+)
 from oddsmith.inference.effects.steps import between, crossings, is_zero_or_one, missing_change
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.wald import wald_estimates
 from oddsmith.matrix.source_block import SourceBlock, Stretches
 
-# A step this small along the imaginary axis gives a derivative to the last bit, through any curve or product.
-_TINY = 1e-100
-# Up to this many columns of zeros and ones, a pass for each is as quick as a series for all.
-_MOST_PASSES = 50
+# Where no interpolation serves, so many columns of zeros and ones are switched together.
+_SWITCHED_TOGETHER = 4
 
-# Part of the design matrix: for each slot, every row's column and number.
-_Entries = list[tuple[Any, Any]]
-
-
-class _Sums(NamedTuple):
-    """For some effects: (effects, labels) totals, their gradients, the weight summed over, and how many
-    rows' changes the data don't determine."""
-
-    totals: Floats
-    gradients: Floats
-    weights: Floats
-    undetermined: Floats
-
-
-class _Part(NamedTuple):
-    """Some of the logit: entries of the design matrix, and perhaps the offset."""
-
-    entries: _Entries
-    offset: Any
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """One stretch. The equations are about the same centres as its block."""
-
-    equations: Equations
-    stretch: SourceBlock
-
-    @cached_property
-    def labels(self) -> range:
-        count = len(self.equations.labels)
-        return range(count == 2, count)
-
-    @cached_property
-    def counts(self) -> Floats:
-        return self.stretch.batch.counts()
-
-    @cached_property
-    def logits(self) -> Floats:
-        equations = self.equations
-        return equations.family.logits(self.stretch.batch, equations.parameters) + equations.correction
-
-    def rises(self, logits: Floats) -> tuple[Floats, Floats]:
-        """The probabilities, and their derivatives in the logits, as (labels, equations, rows)."""
-        every = self.equations.probabilities(logits)
-        probabilities = every[self.labels.start :]
-        if len(every) == 2:
-            return probabilities, (every[0] * every[1])[None, None]
-        slopes = [label_slopes(self.equations.family, logits, label) for label in self.labels]
-        return probabilities, probabilities[:, None] * slopes
-
-    @cached_property
-    def fitted(self) -> tuple[Floats, Floats]:
-        return self.rises(self.logits)
-
-    def bent(self, moves: Floats) -> Floats:
-        """How the probabilities' derivatives change as the logits move."""
-        family, result = self.equations.family, []
-        for label, probabilities, rises in zip(self.labels, *self.fitted, strict=True):
-            along = (label_slopes(family, self.logits, label) * moves).sum(axis=0)
-            bends = (label_bends(family, self.logits, label) * moves).sum(axis=1)
-            result.append(rises * along - probabilities * bends)
-        return np.array(result)
-
-    def entries(self, terms: Sequence[Term], changed: dict[str, Any]) -> _Entries:
-        """Some terms, when some of their variables take other values."""
-        encoding, values = self.equations.encoding, self.stretch.values
-        columns = {each.name: values.columns[each.name] for term in terms for each in term.variables}
-        return [slot.entries() for slot in encoding.slots(Values(values.count, columns | changed), terms)]
-
-    def part(self, moved: Input, value: float | None) -> _Part:
-        """All that reads a column, when every row has this value of it, or with None its own."""
-        values = None if value is None else np.full(len(self.counts), value)
-
-        def numbers(column: Column) -> Floats:
-            if values is None or column != moved.column:
-                return self.stretch.numbers(column)
-            return moved.as_numbers(values)
-
-        def computed(expression: Expression) -> Floats:
-            return evaluate(expression, numbers)
-
-        changed = {}
-        if values is not None:
-            changed = {number.name: computed(number.expression) for number in moved.numbers}
-            if moved.factor is not None:
-                changed[moved.name] = values
-        entries = self.entries(moved.terms, changed)
-        if moved.member is not None:
-            entries.append((moved.member.column, numbers(moved.column or Column(moved.name))))
-        return _Part(entries, 0.0 if moved.offset is None else computed(moved.offset))
-
-    def times(self, entries: _Entries) -> Floats:
-        total = np.zeros_like(self.logits)
-        for columns, numbers in entries:
-            total += self.equations.coefficients[:, np.atleast_1d(columns)] * numbers
-        return total
-
-    def gradients(self, of_block: Floats | None, of_entries: Floats | None, entries: _Entries) -> Floats:
-        """(labels, parameters), from derivatives in the logits that multiply the block and some entries."""
-        layout = self.equations.family.layout
-        if self.equations.covariance is None:
-            return np.zeros((len(self.labels), 0))
-        by_column = np.zeros((len(self.labels) * len(layout), layout.shape[1]))
-        if of_block is not None:
-            by_column += self.stretch.batch.matrix.transposed_times(self._flat(of_block))
-        for total, row in zip(by_column, [] if of_entries is None else self._flat(of_entries), strict=False):
-            for columns, numbers in entries:
-                total += np.bincount(np.broadcast_to(columns, len(row)), row * numbers, len(total))
-        return np.array(
-            [np.bincount(layout.ravel(), each) for each in by_column.reshape(len(self.labels), -1)]
-        )
-
-    def _flat(self, per_logit: Floats) -> Floats:
-        return (per_logit * self.counts).reshape(-1, len(self.counts))
-
-    def undetermined(self, entries: _Entries) -> int:
-        """Above zero if, in some row, the data don't determine this change of the logit."""
-        if self.equations.kept.all():
-            return 0
-        columns = np.column_stack([np.broadcast_to(column, len(self.counts)) for column, _ in entries])
-        numbers = np.column_stack([np.broadcast_to(number, len(self.counts)) for _, number in entries])
-        return int(np.count_nonzero(~self.equations.estimable(columns, np.nan_to_num(numbers))))
-
-
-# Some rows of the table, each with its term and its contrast, and how to sum them.
-_Job = tuple[list[tuple[str, str]], Callable[[_Rows], _Sums]]
+_Summation = Callable[[ScoredBlock], EffectSums]
 
 
 @own_threads()
 def marginal_effect_table(
     equations: Equations, rows: Stretches, level: float, shrunk: Container[str] = ()
 ) -> pl.DataFrame:
-    """`equations` must be about the centres of the rows' design. Levels of `shrunk` factors get no errors."""
-    jobs = list(_jobs(equations, rows))
-    names = [name for own, _ in jobs for name, _ in own]
-    contrasts = [contrast for own, _ in jobs for _, contrast in own]
+    """Each average marginal effect on each reported label, with Wald's test and interval.
 
-    def sums(stretch: SourceBlock) -> tuple[_Sums, ...]:
-        shared = _Rows(equations, stretch)
+    `equations` must be about the centres of the rows' design. Levels of `shrunk` factors get no errors.
+    """
+    effects = _list_effects(equations, rows)
+    labels = [equations.label_names[label] for label in equations.family.reported_labels]
+    estimates = np.full((len(effects.terms), len(labels)), np.nan)
+    errors = estimates.copy()
+
+    def block_sums(source: SourceBlock) -> EffectSums:
+        block = ScoredBlock(equations, source)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return tuple(job(shared) for _, job in jobs)
+            return EffectSums.stacked([summation(block) for summation in effects.summations])
 
-    shown = [value_name(label) for label in equations.labels[len(equations.labels) == 2 :]]
-    estimates = errors = np.full((len(names), len(shown)), np.nan)
-    if jobs:
-        totals, gradients, weights, undetermined = map(
-            np.concatenate, zip(*rows.over_blocks(sums, add_up), strict=True)
-        )
-        known = (undetermined == 0)[:, None] & np.isfinite(totals)
-        estimates = np.where(known, totals / weights[:, None], np.nan)
+    if effects.summations:
+        sums = rows.over_blocks(block_sums, add)
+        is_known = (sums.undetermined == 0)[:, None] & np.isfinite(sums.totals)
+        estimates[effects.places] = np.where(is_known, sums.totals / sums.weights[:, None], np.nan)
         if equations.covariance is not None:
-            gradients = np.where(known[..., None], gradients / weights[:, None, None], 0)
-            variances = np.vecdot(gradients @ equations.covariance, gradients)
-            errors = np.sqrt(np.where(variances > 0, variances, np.nan))
-            for variable in equations.encoding.variables:
-                if isinstance(variable, Factor) and variable.name in shrunk:
-                    errors[np.isin(names, [f"{variable.name}[{each}]" for each in variable.levels])] = np.nan
-    texts = {"term": names * len(shown), "contrast": contrasts * len(shown)}
-    if len(shown) > 1:
-        texts = {"level": [label for label in shown for _ in names], **texts}
-    named = {name: pl.Series(column, dtype=pl.String) for name, column in texts.items()}
-    return frame({**named, **wald_columns(estimates.T.ravel(), errors.T.ravel(), level)})
+            gradients = np.where(is_known[..., None], sums.gradients / sums.weights[:, None, None], 0)
+            variances = np.vecdot(np.tensordot(gradients, equations.covariance.matrix, 1), gradients)
+            errors[effects.places] = np.sqrt(np.where(variances > 0, variances, np.nan))
+    for factor in equations.encoding.factors:
+        if factor.name in shrunk:
+            errors[np.isin(effects.terms, [f"{factor.name}[{each}]" for each in factor.levels])] = np.nan
+
+    texts = {"term": effects.terms * len(labels), "contrast": effects.contrasts * len(labels)}
+    if len(labels) > 1:
+        texts = {"level": [label for label in labels for _ in effects.terms], **texts}
+    names = {name: pl.Series(column, dtype=pl.String) for name, column in texts.items()}
+    figures = wald_estimates(estimates.T.ravel(), errors.T.ravel(), equations.covariance, level)
+    return frame({**names, **figures.columns()})
 
 
-def _jobs(equations: Equations, rows: Stretches) -> Iterator[_Job]:
+@dataclass
+class _EffectList:
+    """The rows of the table, and how to sum them.
+
+    Attributes:
+        summations: each gives the sums of some effects over one block.
+        places: the row of each effect that the summations give, in their order.
+        slopes: the rows of the main effects that are derivatives, by their column of the design matrix.
+        switches: the same for those that are changes from 0 to 1.
+    """
+
+    terms: list[str] = field(default_factory=list)
+    contrasts: list[str] = field(default_factory=list)
+    summations: list[_Summation] = field(default_factory=list)
+    places: list[int] = field(default_factory=list)
+    slopes: dict[int, int] = field(default_factory=dict)
+    switches: dict[int, int] = field(default_factory=dict)
+
+    def add(self, terms: Sequence[str], contrasts: Sequence[str], summation: _Summation) -> None:
+        """Add some rows, with the summation that gives them."""
+        self.summations.append(summation)
+        self.places += range(len(self.terms), len(self.terms) + len(terms))
+        self.terms += terms
+        self.contrasts += contrasts
+
+    def add_main_effect(self, term: str, column: int, is_switch: bool) -> None:
+        """Add a row for a column of the design matrix that is summed later, with the others of its kind."""
+        rows = self.switches if is_switch else self.slopes
+        rows[column] = len(self.terms)
+        self.terms.append(term)
+        self.contrasts.append("0 to 1" if is_switch else "derivative")
+
+
+def _list_effects(equations: Equations, rows: Stretches) -> _EffectList:
+    """In the formula's order."""
     encoding = equations.encoding
     inputs = inputs_of(encoding)
+    groups = {group.name: (group, members) for group, members in encoding.groups}
+    comparisons = {each.name: each for each in encoding.numbers if _is_lone_comparison(each, inputs)}
+    effects = _EffectList()
     seen = set()
     for variable in encoding.variables:
-        if isinstance(variable, Group):
-            yield _group_job(equations, variable, inputs, rows)
-        elif isinstance(variable, Number) and _is_lone_comparison(variable, inputs):
-            yield from _comparison_jobs(variable, inputs)
+        if variable.name in groups:
+            _add_members(effects, *groups[variable.name], inputs, rows)
+        elif variable.name in comparisons:
+            _add_comparison(effects, comparisons[variable.name], inputs)
         else:
             for name in columns_read([variable]):
                 if name not in seen:
                     seen.add(name)
-                    yield from _column_jobs(inputs[name], inputs)
+                    _add_column(effects, equations, inputs[name], inputs)
+
+    for columns, summation in _main_effect_summations(
+        equations, list(effects.slopes), list(effects.switches)
+    ):
+        effects.summations.append(summation)
+        rows_by_column = effects.slopes if columns[0] in effects.slopes else effects.switches
+        effects.places += [rows_by_column[column] for column in columns]
+    return effects
 
 
-def _is_lone_comparison(number: Number, inputs: Inputs) -> bool:
-    """Such a comparison, as I(age > 50) where nothing else reads age, is a factor with two levels."""
-    read = [inputs[name] for name in columns_read([number])]
-    return is_comparison(number.expression) and all(
-        len(each.expressions) == 1 and each.is_flat for each in read
-    )
-
-
-def _comparison_jobs(number: Number, inputs: Inputs) -> Iterator[_Job]:
-    terms = inputs[columns_read([number])[0]].terms
-
-    def part(rows: _Rows, value: float | None) -> _Part:
-        changed = {} if value is None else {number.name: np.full(len(rows.counts), value)}
-        return _Part(rows.entries(terms, changed), 0.0)
-
-    yield [(number.name, "true vs false")], partial(_changes, part, (0.0, 1.0))
-    if number.flagged:
-        yield [(f"{number.name}[missing]", "missing vs false")], partial(_changes, part, (0.0, np.nan))
-
-
-def _column_jobs(moved: Input, inputs: Inputs) -> Iterator[_Job]:
-    def part(rows: _Rows, value: float | None) -> _Part:
-        return rows.part(moved, value)
-
-    if moved.factor is not None:
-        reference, *others = moved.factor.levels
-        names = [(f"{moved.name}[{level}]", f"{level} vs {reference}") for level in others]
-        yield names, partial(_changes, part, range(len(moved.factor.levels)))
+def _main_effect_summations(
+    equations: Equations, slopes: list[int], switches: list[int]
+) -> Iterator[tuple[list[int], _Summation]]:
+    """Summations for these columns of the design matrix, each with the columns that it serves."""
+    if slopes:
+        yield slopes, partial(slope_sums, np.array(slopes))
+    if equations.covariance is None:
+        # A lasso may leave out thousands of columns. Their changes are zero, as their derivatives are.
+        has_slope = np.count_nonzero(equations.coefficients, axis=0) > 0
+        if idle := [column for column in switches if not has_slope[column]]:
+            yield idle, partial(slope_sums, np.array(idle))
+        switches = [column for column in switches if has_slope[column]]
+    if not switches:
         return
-    if moved.training is not None and is_zero_or_one(moved.training):
-        changes = [between(moved, 0.0, 1.0)]
-    else:
-        # A derivative doesn't see a jump, so each gets a row of its own.
-        changes = [between(moved, *pair) for pair in crossings(moved, inputs, {})]
-        if not (moved.is_flat and changes):
-            yield [(moved.name, "derivative")], partial(_derivative, moved)
-    if moved.was_missing:
-        changes.append(missing_change(moved))
-    for change in changes:
-        yield [(change.term, change.contrast)], partial(_changes, part, (change.before, change.after))
+
+    def shifts(columns: list[int]) -> Floats:
+        added = slopes_of(equations, np.array(columns))
+        return np.concatenate([added, -added])
+
+    if interpolation := chebyshev_interpolation(equations.family, shifts(switches)):
+        yield switches, Switches(np.array(switches), interpolation).sums
+        return
+    for part in slices(len(switches), _SWITCHED_TOGETHER):
+        some = switches[part]
+        yield some, Switches(np.array(some), Interpolation.exact(shifts(some))).sums
 
 
-def _changes(part: Callable[[_Rows, float | None], _Part], settings: Sequence[float], rows: _Rows) -> _Sums:
-    """Every row is given each setting in turn, and the first is the reference."""
-    actual = part(rows, None)
-    removed = [(columns, -1.0 * numbers) for columns, numbers in actual.entries]
-    rest = rows.logits + rows.times(removed) - actual.offset
-    reference = part(rows, settings[0])
-    undone = [(columns, -1.0 * numbers) for columns, numbers in reference.entries]
-    ends = []
-    for place, value in enumerate(settings):
-        entries, offset = part(rows, value) if place else reference
-        probabilities, rises = rows.rises(rest + rows.times(entries) + offset)
-        gradients = rows.gradients(rises, rises, entries + removed)
-        ends.append((probabilities @ rows.counts, gradients, rows.undetermined(entries + undone)))
-    totals, gradients, undetermined = map(np.array, zip(*ends, strict=True))
-    weights = np.full(len(settings) - 1, rows.counts.sum())
-    return _Sums(totals[1:] - totals[0], gradients[1:] - gradients[0], weights, undetermined[1:])
+def _add_members(effects: _EffectList, group: Group, members: slice, inputs: Inputs, rows: Stretches) -> None:
+    """The members of a group that no other term reads."""
+    is_switch: Flags = (np.array(group.low) <= 0) & (np.array(group.high) >= 1)
+    if is_switch.any():
+        is_switch &= rows.over_blocks(partial(_count_other_values, group), add) == 0
+    for place, name in enumerate(group.column_names()):
+        if name not in inputs:
+            effects.add_main_effect(name, members.start + place, is_switch[place])
 
 
-def _derivative(moved: Input, rows: _Rows) -> _Sums:
-    """Through every variable that reads the column, and the offset, in the rows where it is known."""
-    stretch, column = rows.stretch, moved.column
-    assert column is not None
-
-    def nudged(number: Number) -> Any:
-        slopes = np.nan_to_num(
-            derivative(number.expression, column, stretch.numbers), posinf=np.nan, neginf=np.nan
-        )
-        return stretch.values.columns[number.name] + 1j * _TINY * slopes
-
-    entries = rows.entries(moved.terms, {number.name: nudged(number) for number in moved.numbers})
-    entries = [(columns, np.imag(numbers) / _TINY) for columns, numbers in entries]
-    if moved.member is not None:
-        entries.append((moved.member.column, np.ones(len(rows.counts))))
-    moves = rows.times(entries)
-    if moved.offset is not None:
-        moves += derivative(moved.offset, column, stretch.numbers)
-    known = ~np.isnan([stretch.values.columns[number.name] for number in moved.numbers]).all(axis=0)
-    rises = rows.fitted[1]
-    totals = (rises * moves).sum(axis=1) @ rows.counts
-    gradients = rows.gradients(rows.bent(moves), rises, entries)
-    undetermined = np.array([rows.undetermined(entries)])
-    return _Sums(totals[None], gradients[None], np.array([known @ rows.counts]), undetermined)
-
-
-def _group_job(equations: Equations, group: Group, inputs: Inputs, rows: Stretches) -> _Job:
-    """For the members that no other term reads."""
-    first = next(columns.start for other, columns in equations.encoding.groups if other is group)
-    names = group.column_names()
-    places = np.array([place for place, name in enumerate(names) if name not in inputs], dtype=np.intp)
-    is_binary = (np.array(group.low) <= 0) & (np.array(group.high) >= 1)
-    if is_binary.any():
-        is_binary &= rows.over_blocks(partial(_count_others, group), add_up) == 0
-    contrasts = [(names[place], "0 to 1" if is_binary[place] else "derivative") for place in places]
-    return contrasts, partial(_members, group, first, places, is_binary[places])
-
-
-def _count_others(group: Group, stretch: SourceBlock) -> Floats:
-    """Each member's values that are neither 0 nor 1."""
-    matrix = stretch.values.columns[group.name]
+def _count_other_values(group: Group, source: SourceBlock) -> Floats:
+    """For each member, how many of its values are neither 0 nor 1."""
+    matrix = source.values.columns[group.name]
     if is_sparse(matrix):
         return np.bincount(matrix.indices, (matrix.data != 0) & (matrix.data != 1), group.width).astype(float)
     return np.asarray(((matrix != 0) & (matrix != 1)).sum(axis=0), dtype=float)
 
 
-def _members(group: Group, first: int, places: Integers, is_binary: Flags, rows: _Rows) -> _Sums:
-    """Members move the logits by their slopes in every row, so their derivatives share their sums."""
-    equations, layout = rows.equations, rows.equations.family.layout
-    columns = first + places
-    slopes, rises = equations.coefficients[:, columns].T, rows.fitted[1] @ rows.counts
-    bent = [rows.gradients(rows.bent(unit[:, None]), None, []) for unit in np.eye(len(layout))]
-    gradients = np.tensordot(slopes, np.array(bent), 1)
-    if equations.covariance is not None:
-        for parameters, own in zip(layout, rises.T, strict=True):
-            gradients[np.arange(len(slopes)), :, parameters[columns]] += own
-    totals = slopes @ rises.T
+def _is_lone_comparison(number: Number, inputs: Inputs) -> bool:
+    """Such a comparison, as I(age > 50) where nothing else reads age, is a factor with two levels."""
+    if not is_comparison(number.expression):
+        return False
+    read = [inputs[name] for name in columns_read([number])]
+    return all(len(each.expressions) == 1 and each.is_flat for each in read)
 
-    # Without errors to find, a member with no slope needs no pass: a lasso may leave out thousands.
-    switched = np.flatnonzero(is_binary & (slopes.any(axis=1) | (equations.covariance is not None)))
-    matrix = rows.stretch.values.columns[group.name]
-    if is_sparse(matrix) and len(switched):
-        matrix = matrix.tocsc()
-    is_one_slope = equations.family.kind != "multinomial"
-    if equations.covariance is None and is_one_slope and len(switched) > _MOST_PASSES:
-        totals[switched] = _switched_together(matrix[:, places[switched]], slopes[switched, 0], rows)
+
+def _add_comparison(effects: _EffectList, comparison: Number, inputs: Inputs) -> None:
+    part = partial(comparison_part, comparison, inputs[columns_read([comparison])[0]].terms)
+    effects.add([comparison.name], ["true vs false"], partial(change_sums, part, (0.0, 1.0)))
+    if comparison.flagged:
+        summation = partial(change_sums, part, (0.0, np.nan))
+        effects.add([f"{comparison.name}[missing]"], ["missing vs false"], summation)
+
+
+def _add_column(effects: _EffectList, equations: Equations, moved: Input, inputs: Inputs) -> None:
+    if moved.factor is not None:
+        reference, *others = moved.factor.levels
+        effects.add(
+            [f"{moved.name}[{level}]" for level in others],
+            [f"{level} vs {reference}" for level in others],
+            _level_summation(equations, moved, moved.factor),
+        )
+        return
+
+    is_switch = moved.training is not None and is_zero_or_one(moved.training)
+    if _is_main_effect(moved) and _is_the_column_itself(moved.numbers[0]):
+        effects.add_main_effect(moved.name, moved.terms[0].columns.start, is_switch)
+        return
+
+    if is_switch:
+        changes = [between(moved, 0.0, 1.0)]
     else:
-        for index in switched:
-            own = matrix[:, places[index]]
-            values = own.toarray().ravel() if is_sparse(own) else own
-            change = _changes(partial(_member_part, columns[index], values), (0.0, 1.0), rows)
-            totals[index] = change.totals[0]
-            gradients[index] = change.gradients[0]
-    weights = np.full(len(slopes), rows.counts.sum())
-    undetermined = ~equations.estimable(columns[:, None], np.ones((len(columns), 1)))
-    return _Sums(totals, gradients, weights, 1.0 * undetermined)
+        # A derivative doesn't see a jump, so each gets a row of its own.
+        changes = [between(moved, *pair) for pair in crossings(moved, inputs, {})]
+        if not (moved.is_flat and changes):
+            effects.add([moved.name], ["derivative"], partial(derivative_sums, moved))
+    if moved.was_missing:
+        changes.append(missing_change(moved))
+    for change in changes:
+        summation = partial(change_sums, partial(column_part, moved), (change.before, change.after))
+        effects.add([change.term], [change.contrast], summation)
 
 
-def _switched_together(matrix: Any, slopes: Floats, rows: _Rows) -> Floats:
-    """(members, labels): the summed change from 0 to 1 of many columns, without a pass for each.
-
-    Were a column all zeros, that would be one smooth function of its slope, which a Chebyshev series gives
-    to rounding. The rows that hold a 1 are then corrected.
-    """
-
-    def probabilities(logits: Floats) -> Floats:
-        return rows.equations.probabilities(logits)[rows.labels.start :]
-
-    fitted = probabilities(rows.logits)
-    reach = float(np.abs(slopes).max())
-    # The sigmoid's poles, at a distance of pi, set how fast the series converges.
-    degree = math.ceil(36 / math.asinh(math.pi / reach))
-    nodes = chebyshev.chebpts1(degree + 1)
-    changes = [(probabilities(rows.logits + reach * node) - fitted) @ rows.counts for node in nodes]
-    totals = chebyshev.chebval(slopes / reach, chebyshev.chebfit(nodes, changes, degree))
-
-    ones, members = matrix.nonzero()
-    logits = rows.logits[:, ones]
-    above = probabilities(logits + slopes[members])
-    below = probabilities(logits - slopes[members])
-    corrections = (2 * fitted[:, ones] - above - below) * rows.counts[ones]
-    result: Floats = totals + [np.bincount(members, each, len(slopes)) for each in corrections]
-    return result.T
+def _level_summation(equations: Equations, moved: Input, factor: Factor) -> _Summation:
+    """By interpolation if the factor is a main effect of many levels, and else level by level."""
+    count = len(factor.levels)
+    if _is_main_effect(moved):
+        (slot,) = equations.encoding.slots(Values(count, {factor.name: np.arange(count)}), moved.terms)
+        columns, numbers = (np.broadcast_to(each, count) for each in slot.entries())
+        shifts = slopes_of(equations, columns) * numbers[:, None]
+        if interpolation := chebyshev_interpolation(equations.family, shifts):
+            return LevelChanges(moved.terms[0], columns, numbers.astype(float), interpolation).sums
+    return partial(change_sums, partial(column_part, moved), range(count))
 
 
-def _member_part(column: int, own: Floats, rows: _Rows, value: float | None) -> _Part:
-    return _Part([(column, own.astype(float) if value is None else np.full(len(own), value))], 0.0)
+def _is_main_effect(moved: Input) -> bool:
+    """Whether all that reads the column is one term of one variable."""
+    is_alone = len(moved.terms) == 1 and len(moved.terms[0].variables) == 1
+    return is_alone and moved.offset is None and moved.member is None
+
+
+def _is_the_column_itself(number: Number) -> bool:
+    """Whether the design matrix holds the column as it is, with no arithmetic, curve or missing values."""
+    return number.column is not None and number.curve is None and not number.flagged

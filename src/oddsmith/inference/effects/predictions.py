@@ -1,101 +1,110 @@
-"""What the equations and their covariance say about given rows: limits, and each term's part of the logit."""
+"""What the equations say about given rows: limits for their log-odds, and each term's contribution."""
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import LimitError
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.columns.matrices import is_sparse
+from oddsmith.family.family import Family
 from oddsmith.formula.values import Rows, Values, split_into_blocks
-from oddsmith.inference.derivatives import label_slopes, logit_covariances
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.influence import linear_predictor_covariances
 from oddsmith.matrix.design import DesignMatrix
 
 MOST_CONTRIBUTIONS = 50_000_000
-
-
-def _design_of(equations: Equations, values: Values, rows: Integers) -> DesignMatrix:
-    """For blocks of these rows about the equations' own centres."""
-    design = DesignMatrix.of(equations.encoding, values, rows)
-    design.centres[:] = equations.centres
-    return design
+# The most covariances of linear predictors in one block.
+_BLOCK_CELLS = 2**22
 
 
 @own_threads()
-def log_odds_limits(equations: Equations, values: Values, logits: Floats, level: float) -> Floats:
-    """(2, labels, rows): Wald limits for each label's logit against the rest. Of two, only the event's."""
-    family, covariance, critical = equations.family, equations.covariance, critical_value(level)
+def log_odds_limits(equations: Equations, values: Values, linear_predictors: Floats, level: float) -> Floats:
+    """(2, reported labels, rows): Wald's lower and upper limits for a label's log-odds against the rest."""
+    family = equations.family
+    covariance = equations.covariance
     assert covariance is not None
-    usable, labels = np.flatnonzero(~np.isnan(logits[0])), range(family.labels == 2, family.labels)
-    result = np.full((2, len(labels), values.count), np.nan)
+    critical = covariance.critical_value(level)
+    result = np.full((2, len(family.reported_labels), values.count), np.nan)
+    usable = np.flatnonzero(~np.isnan(linear_predictors[0]))
     if not len(usable):
         return result
-    design = _design_of(equations, values, usable)
+    design = DesignMatrix.of(equations.encoding, values, usable)
+    design.centres[:] = equations.centres
 
     def fill(rows: Rows) -> None:
         with np.errstate(all="ignore"):
-            spreads = logit_covariances(design.loader(values, rows)(), family.layout, covariance)
-            for place, label in enumerate(labels):
-                middle, slopes = _against_rest(equations, logits[:, rows], label)
-                margins = critical * np.sqrt(np.einsum("er,efr,fr->r", slopes, spreads, slopes))
-                result[:, place, rows] = middle - margins, middle + margins
+            matrix = design.loader(values, rows)()
+            covariances = linear_predictor_covariances(matrix, family.layout, covariance.matrix)
+            for place, label in enumerate(family.reported_labels):
+                limits = _label_limits(family, label, linear_predictors[:, rows], covariances, critical)
+                result[:, place, rows] = limits
 
-    length = min(design.block_rows, max(2**22 // len(logits) ** 2, 1))
+    length = min(design.block_rows, max(_BLOCK_CELLS // len(family.layout) ** 2, 1))
     list(in_threads(fill, [rows for _, rows in split_into_blocks(usable, values.count, length)]))
     return result
 
 
-def _against_rest(equations: Equations, logits: Floats, label: int) -> tuple[Floats, Floats]:
-    """A label's logit against the others, and its derivatives in the equations' logits."""
-    family = equations.family
-    if family.labels == 2:
-        return logits[0], np.ones_like(logits)
-    own, rest = equations.against_rest(logits, label)
-    return own - rest, label_slopes(family, logits, label) / np.exp(rest).clip(min=1e-300)
+def _label_limits(
+    family: Family, label: int, linear_predictors: Floats, covariances: Floats, critical: float
+) -> Floats:
+    """An event's limits are the linear predictor's, through the link. Others are by the delta method."""
+    if label == family.event:
+        margins = critical * np.sqrt(covariances[0])
+        ends = (linear_predictors - margins, linear_predictors + margins)
+        return np.array([family.log_odds(end, label) for end in ends])
+    log_odds = family.log_odds(linear_predictors, label)
+    gradients = family.log_odds_gradients(linear_predictors, label)
+    margins = critical * np.sqrt(np.einsum("er,efr,fr->r", gradients, covariances, gradients))
+    return np.array([log_odds - margins, log_odds + margins])
 
 
 def contribution_table(
-    equations: Equations, values: Values, logits: Floats, numbers: Integers
+    equations: Equations, values: Values, linear_predictors: Floats, row_numbers: Integers
 ) -> pl.DataFrame:
-    """A row for each of the rows, equations and terms. `numbers` names the rows."""
+    """Each term's part of the linear predictor, for each row and equation."""
     encoding = equations.encoding
-    if (size := logits.size * encoding.width) > MOST_CONTRIBUTIONS:
+    size = linear_predictors.size * encoding.width
+    if size > MOST_CONTRIBUTIONS:
         raise LimitError(
             f"These rows have {size:,} products of a column and a coefficient, and the limit is "
             f"{MOST_CONTRIBUTIONS:,}. Give fewer rows at a time."
         )
-    with np.errstate(invalid="ignore", over="ignore"):
-        products = written_out(equations, values)[:, None] * equations.coefficients
-        parts = np.add.reduceat(products, [0, *(effect.columns.start for effect in encoding.effects)], axis=2)
     terms = ["Intercept", *(effect.name for effect in encoding.effects)]
+    starts = [0, *(effect.columns.start for effect in encoding.effects)]
+    with np.errstate(invalid="ignore", over="ignore"):
+        products = design_rows(equations, values)[:, None] * equations.coefficients
+        parts = np.add.reduceat(products, starts, axis=2)
     if values.offset is not None:
         parts = np.dstack([parts, np.broadcast_to(values.offset[:, None], parts.shape[:2])])
         terms.append("offset")
-    parts[np.isnan(logits[0])] = np.nan
+    parts[np.isnan(linear_predictors[0])] = np.nan
     if not encoding.intercept:
-        parts, terms = parts[..., 1:], terms[1:]
-    rows, levels, places = np.indices(parts.shape).reshape(3, -1)
-    named = {"level": pl.Series(equations.names).gather(levels)} if len(logits) > 1 else {}
+        parts = parts[..., 1:]
+        terms = terms[1:]
+
+    rows, equation_places, term_places = np.indices(parts.shape).reshape(3, -1)
+    levels = {}
+    if len(equations.names) > 1:
+        levels["level"] = pl.Series(equations.names).gather(equation_places)
     return frame(
         {
-            "row": numbers[rows],
-            **named,
-            "term": pl.Series(terms).gather(places),
+            "row": row_numbers[rows],
+            **levels,
+            "term": pl.Series(terms).gather(term_places),
             "contribution": parts.ravel(),
         }
     )
 
 
-def written_out(equations: Equations, values: Values) -> Floats:
+def design_rows(equations: Equations, values: Values) -> Floats:
     """A few rows of the design matrix in full, about the equations' centres."""
-    encoding, every = equations.encoding, np.arange(values.count)
+    encoding = equations.encoding
     result = np.zeros((values.count, encoding.width))
     for slot in encoding.slots(values):
         columns, numbers = slot.entries()
-        result[every, columns] += numbers
+        result[np.arange(values.count), columns] += numbers
     for group, members in encoding.groups:
         matrix = values.columns[group.name]
         result[:, members] = matrix.toarray() if is_sparse(matrix) else matrix

@@ -2,32 +2,50 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.formula.expressions import Chain, Expression, columns_in
-from oddsmith.formula.terms.variables import Number
+from oddsmith.formula.terms.number import Number
 from oddsmith.inference.effects.calculus import comparisons_in, reads, roots, undo
 from oddsmith.inference.effects.inputs import Input, Inputs, evaluate_at, unknown_range
 
 # A size, a pair (from, to), a list of pairs, "range" or "round".
 Step = float | str | Sequence[Any]
 
+# The contrast of a column whose range the model's file doesn't hold.
 UNKNOWN = "range not stored"
 
 
-class Change(NamedTuple):
-    """From one value of a column to another. For a factor these are level codes."""
+@dataclass(frozen=True)
+class Change:
+    """From one value of a column to another. For a factor these are level codes.
+
+    Attributes:
+        term: the name of its row in a table.
+        contrast: the change in words.
+        step: its size, if only that matters and not where it starts.
+        is_to_missing: whether it is from a number's mean to a missing value.
+    """
 
     term: str
     contrast: str
     before: float
     after: float
+    step: float | None = None
+    is_to_missing: bool = False
+
+    @classmethod
+    def per(cls, term: str, step: float) -> "Change":
+        """A step along a straight line."""
+        return cls(term, f"per {step:g}", 0.0, step, step)
 
 
 def readable_step(low: float, high: float) -> float:
@@ -55,7 +73,7 @@ def number_changes(moved: Input, step: Any, inputs: Inputs, held: Mapping[str, f
     if moved.is_linear:
         if size is None:
             size = readable_step(training.low, training.high) if is_round and training else 1.0
-        return [Change(moved.name, f"per {size:g}", 0.0, size)]
+        return [Change.per(moved.name, size)]
     # Anywhere but on a straight line, the ratio depends on where the step starts.
     pairs = crossings(moved, inputs, held, size)
     if moved.name in held or not (moved.is_flat and pairs):
@@ -67,7 +85,7 @@ def number_changes(moved: Input, step: Any, inputs: Inputs, held: Mapping[str, f
 
 
 def between(moved: Input, before: float, after: float) -> Change:
-    """With as many digits as it takes to tell the two ends apart."""
+    """The change from one value to another, with as many digits as it takes to tell them apart."""
     digits = 6
     if before != after:
         largest = max(abs(before), abs(after))
@@ -76,10 +94,13 @@ def between(moved: Input, before: float, after: float) -> Change:
 
 
 def missing_change(moved: Input) -> Change:
+    """The change from a number's mean to a missing value."""
     name = f"{moved.name}[missing]"
     if moved.training is None:
-        return Change(name, UNKNOWN, math.inf, math.inf)
-    return Change(name, f"missing vs {moved.shown(moved.typical)}", moved.typical, math.nan)
+        return Change(name, UNKNOWN, math.inf, math.inf, is_to_missing=True)
+    return Change(
+        name, f"missing vs {moved.shown(moved.typical)}", moved.typical, math.nan, is_to_missing=True
+    )
 
 
 def _bad_step(name: str, step: Any) -> DataError:
@@ -124,12 +145,15 @@ def _usual_pairs(
 
 
 def is_zero_or_one(training: Number) -> bool:
+    """Whether the training rows held only zeros and ones."""
     return bool(training.whole) and training.low == 0 and training.high == 1
 
 
 def _round_points(training: Number) -> list[float]:
     """Three round values in the training range, near the mean: two ratios show a bend, where one hides it."""
-    low, high, mean = training.low, training.high, training.mean
+    low = training.low
+    high = training.high
+    mean = training.mean
     # In a skewed column most rows lie far closer to the mean than the range suggests.
     room = min((high - low) / 4, mean - low, high - mean)
     if not room > 1e-300:
@@ -152,7 +176,8 @@ def crossings(
     moved: Input, inputs: Inputs, held: Mapping[str, float], size: float | None = None
 ) -> list[tuple[float, float]]:
     """A small step across each cut at which a comparison turns, as from 50 to 51 for I(age > 50)."""
-    column, training = moved.column, moved.training
+    column = moved.column
+    training = moved.training
     assert column is not None
     if not size:
         size = 1.0 if training is None else _small_step(training)
@@ -190,12 +215,13 @@ def _cuts(moved: Input, comparison: Chain, inputs: Inputs, others: Mapping[str, 
         return [float(cut)] if abs(cut) < 1e140 else []
     if moved.training is None:
         return []
-    low, high = moved.training.low, moved.training.high
-    return [*roots(lambda values: _along(moved, gap, inputs, others, values), low, high)]
+    gaps = partial(_along, moved, gap, inputs, others)
+    return list(roots(gaps, moved.training.low, moved.training.high))
 
 
 def _along(
     moved: Input, expression: Expression, inputs: Inputs, others: Mapping[str, float], values: Floats
 ) -> Floats:
+    """An expression at these values of the column, with the `others` held."""
     settings = {name: np.full(values.shape, value) for name, value in others.items()}
     return evaluate_at(expression, inputs, settings | {moved.name: values})

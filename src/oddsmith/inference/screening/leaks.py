@@ -11,7 +11,9 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.decision.uncertainty.groups import cross_table
 from oddsmith.estimators.estimate import Fit
-from oddsmith.formula.terms.variables import Factor, Group, Number
+from oddsmith.formula.terms.factor import Factor
+from oddsmith.formula.terms.group import Group
+from oddsmith.formula.terms.number import Number
 from oddsmith.inference.screening.univariate import entropies
 from oddsmith.matrix.block import Block
 from oddsmith.solve.separation.detect import level_tables

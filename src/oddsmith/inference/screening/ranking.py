@@ -18,7 +18,9 @@ from oddsmith.engine.memory import MemoryEngine
 from oddsmith.family.choose import family_of
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import Column
-from oddsmith.formula.terms.variables import Factor, Number, Variable
+from oddsmith.formula.terms.factor import Factor
+from oddsmith.formula.terms.interface import Variable
+from oddsmith.formula.terms.number import Number
 from oddsmith.formula.values import Values, split_into_blocks
 from oddsmith.inference.screening.leaks import Leak
 from oddsmith.inference.screening.univariate import LoneFits, Points, entropies, fit_levels, fit_points
