@@ -83,7 +83,7 @@ def test_every_file_with_the_columns_is_read(tmp_path):
     (tmp_path / "chart.png").touch()
     table = open_data(tmp_path, {"stream": False}, wanted=["x"])
     assert sorted(table.frame["x"]) == [*range(7), *range(10, 17)]
-    assert "DONE, codebook.txt and types.json" in table.loaded.notes[0].message
+    assert "DONE, codebook.txt and types.json" in table.loaded.metadata.notes[0].message
     assert not looks_like_images(tmp_path)
 
 

@@ -220,7 +220,7 @@ def test_a_name_from_another_row_of_the_header_points_to_that_row(saved, clean_f
 
 def test_an_empty_skip_keeps_a_row_that_looks_like_header(saved):
     path = saved(NAMES + LABELS + ROWS)
-    assert [note.message for note in load(path).notes] == [
+    assert [note.message for note in load(path).metadata.notes] == [
         "The header of table.csv takes 2 rows, on lines 1 and 2."
     ]
     assert od.read(path, skip=[]).height == 61

@@ -211,8 +211,10 @@ def test_what_text_means(cells, expected):
 
 def test_values_that_become_missing_are_reported(saved):
     text = "y,a\n" + "".join(f"0,{number}\n" for number in range(30))
-    assert [note.message for note in load(saved(text + "1,?\n")).notes] == ['In a, "?" is read as missing.']
-    (note,) = load(saved(text + "1,<5\n")).notes
+    assert [note.message for note in load(saved(text + "1,?\n")).metadata.notes] == [
+        'In a, "?" is read as missing.'
+    ]
+    (note,) = load(saved(text + "1,<5\n")).metadata.notes
     assert (note.kind, note.columns) == ("unreadable_values", ("a",))
     assert '"<5"' in note.message
 
@@ -220,7 +222,10 @@ def test_values_that_become_missing_are_reported(saved):
 def test_scoring_keeps_rows_and_cells_as_written(saved):
     table = load_raw(saved("Title\n\nid;a\n007;1,50\n;\n\n8;2;3\n9;NA\n;\n"))
     assert table.frame.rows() == [("007", "1,50"), (None, None), ("8", "2;3"), ("9", "NA")]
-    assert (table.decimal, table.damaged) == (",", {2: "line 7 has 3 fields where the header has 2"})
+    assert (table.metadata.decimal, table.metadata.damaged) == (
+        ",",
+        {2: "line 7 has 3 fields where the header has 2"},
+    )
     assert load_raw(saved("a,b\n")).frame.shape == (0, 2)
 
 
@@ -289,7 +294,7 @@ def test_groups():
     for source in (pl.DataFrame({"v": [[1.0, 2], [3.0, 4]]}), pd.DataFrame({"v": list(np.eye(2))})):
         assert read(source)["v"].dtype == pl.Array(pl.Float64, 2)
     table = load({"y": [0, 1], "v": [[1], [2, 3]]})
-    assert (table.frame.columns, table.notes[0].kind) == (["y"], "unusable_column")
+    assert (table.frame.columns, table.metadata.notes[0].kind) == (["y"], "unusable_column")
 
 
 def test_workbooks(tmp_path):

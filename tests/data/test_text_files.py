@@ -26,7 +26,7 @@ WESTERN = [
 
 
 @pytest.fixture(autouse=True)
-def small_pieces(monkeypatch):
+def small_partitions(monkeypatch):
     monkeypatch.setattr(files, "PARTITION_BYTES", 500)
 
 
@@ -36,7 +36,7 @@ def cities(names, header="y,Área,city"):
     )
 
 
-def in_pieces(path, **options):
+def in_partitions(path, **options):
     """The table that a streamed fit sees."""
     return open_data(path, {"stream": True, **options}).settled(None).collect().frame
 
@@ -48,23 +48,21 @@ def test_usual_encodings_need_no_option(tmp_path, encoding, names, end):
     (path := tmp_path / "a.csv").write_bytes(cities(names).replace("\n", end).encode(encoding))
     expected = pl.read_csv(cities(names).encode())
     assert_frame_equal(od.read(path), expected)
-    assert_frame_equal(in_pieces(path), expected)
-    assert [note.kind for note in load(path).notes] == (["encoding"] if encoding == "cp1252" else [])
+    assert_frame_equal(in_partitions(path), expected)
+    assert [note.kind for note in load(path).metadata.notes] == (["encoding"] if encoding == "cp1252" else [])
 
 
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [
-        ("cp1250", ["Łódź", "Kraków"]),
         ("cp1251", ["Москва", "Тверь"]),
         ("cp1253", ["Αθήνα", "Πάτρα"]),
-        ("mac_roman", ["Zürich", "Málaga"]),
         ("shift_jis", ["東京", "大阪"]),
         ("gbk", ["北京", "上海"]),
         ("utf-16-le", ["Zürich", "Málaga"]),
     ],
 )
-@pytest.mark.parametrize("read", [od.read, in_pieces])
+@pytest.mark.parametrize("read", [od.read, in_partitions])
 def test_other_encodings_must_be_named(tmp_path, encoding, names, read):
     text = cities(names, "y,x,city")
     (path := tmp_path / "a.csv").write_bytes(text.encode(encoding))
@@ -73,12 +71,61 @@ def test_other_encodings_must_be_named(tmp_path, encoding, names, read):
     assert_frame_equal(read(path, encoding=encoding), pl.read_csv(text.encode()))
 
 
-@pytest.mark.parametrize("read", [od.read, in_pieces])
+@pytest.mark.parametrize(
+    ("encoding", "names"), [("cp1250", ["Łódź", "Kraków"]), ("mac_roman", ["Zürich", "Málaga"])]
+)
+def test_near_neighbours_of_windows_1252_get_the_note_that_names_the_option(tmp_path, encoding, names):
+    text = cities(names, "y,x,city")
+    (path := tmp_path / "a.csv").write_bytes(text.encode(encoding))
+    (note,) = load(path).metadata.notes
+    assert note.kind == "encoding"
+    assert "encoding=" in note.message
+    for read in (od.read, in_partitions):
+        assert_frame_equal(read(path, encoding=encoding), pl.read_csv(text.encode()))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize(
+    "names",
+    [["Åre", "Växjö", "Ö"], ["été", "à côté"], ["kyllä", "ei", "ääni"], ["Sí", "No"], ["A £", "€", "½ m²"]],
+)
+def test_western_text_is_read_however_many_accents_it_has(tmp_path, encoding, names):
+    (path := tmp_path / "a.csv").write_bytes(cities(names).encode(encoding))
+    assert set(od.read(path)["city"]) == set(names)
+
+
+@pytest.mark.parametrize("read", [od.read, in_partitions])
+def test_the_first_accent_may_come_late(tmp_path, monkeypatch, read):
+    monkeypatch.setattr(files, "PARTITION_BYTES", 50_000)
+    (path := tmp_path / "a.csv").write_bytes(b"y,city\n" + b"1,Bern\n" * 30_000 + "0,Köln\n".encode("cp1252"))
+    assert read(path)["city"][-1] == "Köln"
+
+
+@pytest.mark.parametrize("read", [od.read, in_partitions])
 def test_two_encodings_in_one_file_are_refused(tmp_path, read):
-    (path := tmp_path / "a.csv").write_bytes(cities(WESTERN).encode() + "1,5,Köln\n".encode("cp1252"))
-    for options in ({}, {"encoding": "utf-8"}):
-        with pytest.raises(od.DataError, match=r"Line 92 of a\.csv isn't utf-8"):
+    """Without the option, the second is noticed only past the sample that the first is detected in."""
+    for more_rows, options in ((0, {"encoding": "utf-8"}), (2000, {})):
+        text = cities(WESTERN) + "0,1,Bern\n" * more_rows
+        (path := tmp_path / "a.csv").write_bytes(text.encode() + "1,5,Köln\n".encode("cp1252"))
+        with pytest.raises(od.DataError, match=rf"Line {92 + more_rows:,} of a\.csv isn't utf-8"):
             read(path, **options)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|"])
+@pytest.mark.parametrize("rows", [3, 30, 300])
+def test_the_separator_is_sniffed_past_titles_and_remarks(tmp_path, separator, rows):
+    table = pl.DataFrame({"y": [0, 1, 1], "name": ["O'Neil", "Lee; Kim", "a, b"], "x": [5, 6, 7]})
+    table = pl.concat([table] * (rows // 3))
+    text = f"Loans; 1,234 in all\n\n{table.write_csv(separator=separator)}\nSource: the bank, 2024\n"
+    (path := tmp_path / "a.csv").write_text(text)
+    assert_frame_equal(od.read(path), table)
+
+
+def test_a_separator_that_the_lines_disagree_on_must_be_named(tmp_path):
+    (path := tmp_path / "a.csv").write_text("y;a;b;\n" + "0;1;2\n1;2;3;\n" * 50)
+    with pytest.raises(od.DataError, match='separator=";"'):
+        od.read(path)
+    assert od.read(path, separator=";").shape == (100, 3)
 
 
 @pytest.mark.parametrize("row", [0, 3, 200])
@@ -95,7 +142,7 @@ def test_a_long_field_is_read_whole(tmp_path, row, between, has_bare_quote):
     (path := tmp_path / "a.csv").write_text(text)
     limit = csv.field_size_limit()
     assert_frame_equal(od.read(path), table)
-    assert_frame_equal(in_pieces(path), table)
+    assert_frame_equal(in_partitions(path), table)
     assert csv.field_size_limit() == limit
 
 

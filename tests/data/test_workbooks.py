@@ -95,9 +95,9 @@ def test_a_hidden_sheet_is_read_only_when_named(path, state):
     book.active = 1
     book.save(path)
     assert od.read(path)["x"].to_list() == [1, 2, 3]
-    assert "old (hidden)" in load(path).notes[0].message
+    assert "old (hidden)" in load(path).metadata.notes[0].message
     assert od.read(path, sheet="old")["x"].to_list() == [7, 8, 9]
-    assert "Read sheet old" in load(path, sheet=1).notes[0].message
+    assert "Read sheet old" in load(path, sheet=1).metadata.notes[0].message
 
 
 def test_a_chart_sheet_is_passed_over(path):

@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 
 import numpy as np
 import polars as pl
@@ -7,7 +8,7 @@ import pytest
 
 from oddsmith.base.errors import DataError
 from oddsmith.io.reading import load_raw, read
-from oddsmith.io.writing import write_table
+from oddsmith.io.writing import _write_columnar, write_table
 
 FRAME = pl.DataFrame({"word": ["é, b", None], "value": [1 / 3, -1e-300]})
 
@@ -62,3 +63,18 @@ def test_text_stays_text_in_any_country_and_comes_back(tmp_path, suffix):
     assert len(cells) > 1000
     assert [cell for cell in cells if cell.lstrip().startswith(("=", "+", "-", "@"))] == []
     assert load_raw(path, separator="," if suffix == "csv" else "tab").frame["=text"].to_list() == texts
+
+
+def test_a_column_that_parquet_cannot_hold_is_not_blamed_on_the_place(tmp_path):
+    table = pl.DataFrame({"a": pl.Series([object()], dtype=pl.Object)})
+    with pytest.raises(DataError, match=r"Can't write .*a\.parquet as Parquet: .*Convert or leave out"):
+        write_table(table, tmp_path / "a.parquet")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("suffix", [".parquet", ".arrow"])
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_a_full_disk_is_the_systems_error(suffix, blocks):
+    with open("/dev/full", "wb", buffering=0) as file, pytest.raises(OSError, match="No space left"):
+        _write_columnar([pl.DataFrame({"a": [1]})] * blocks, file, suffix, "a" + suffix)

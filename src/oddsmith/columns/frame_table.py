@@ -53,13 +53,16 @@ class FrameTable(Table):
 
     @property
     def height(self) -> int:
+        """The frame's number of rows."""
         return self.frame.height
 
     def estimated_bytes(self) -> int:
+        """Polars' estimate of the frame's size."""
         return int(self.frame.estimated_size())
 
     @cached_property
     def names(self) -> list[str]:
+        """The frame's columns."""
         return self.frame.columns
 
     @cached_property
@@ -67,6 +70,7 @@ class FrameTable(Table):
         return dict(zip(self.names, self.frame.dtypes, strict=True))
 
     def kind(self, name: str) -> Kind:
+        """The kind that goes with the column's type. Durations are numbers."""
         dtype = self._types.get(name)
         if dtype is None:  # A group's member.
             return "number"
@@ -77,11 +81,13 @@ class FrameTable(Table):
         return "time" if isinstance(dtype, pl.Date | pl.Datetime) else "text"
 
     def match(self, wanted: str) -> str | None:
+        """The name itself, or the one that differs only in case or surrounding spaces."""
         if wanted in self._types or self._member(wanted):
             return wanted
         return match_column(self.names, wanted)
 
     def find(self, wanted: str, purpose: str = "") -> str:
+        """The column's name. The error says if it was set aside, or is on another line of the file."""
         if name := self.match(wanted):
             return name
         if unusable := self.why_unusable(wanted):
@@ -100,26 +106,32 @@ class FrameTable(Table):
         return find_column(self.names, wanted, purpose)
 
     def match_group(self, wanted: str) -> str | None:
+        """The column of that name."""
         return self.match(wanted)
 
     def stored_columns(self, wanted: Collection[str]) -> list[str]:
+        """These columns, and the groups of these members, in the frame's order."""
         holders = {name if name in self._types else self._holder(name) for name in wanted}
         return [name for name in self.names if name in holders]
 
     def cells(self, name: str) -> pl.Series:
+        """A column of the frame, or one member of an Array column."""
         if name in self._types:
             return self.frame.get_column(name)
         return self._member_series(name)
 
     def shape(self, group: str) -> tuple[int, ...]:
+        """The shape of an Array column."""
         dtype = self._types[group]
         assert isinstance(dtype, pl.Array), "only a group has a shape"
         return tuple(dtype.shape)
 
     def matrix(self, group: str) -> Matrix:
+        """An Array column as a dense matrix."""
         return as_matrix(self.frame.get_column(group).to_numpy())
 
     def take(self, rows: Integers | Sequence[int]) -> "FrameTable":
+        """These rows, each with its problem if it is damaged."""
         taken = self.with_frame(self.frame[rows])
         damaged = self.metadata.damaged
         if not damaged:
@@ -129,10 +141,12 @@ class FrameTable(Table):
         )
 
     def select(self, names: Collection[str]) -> "FrameTable":
+        """The columns that hold these."""
         kept = self.stored_columns(names) or self.names[:1]
         return self.with_frame(pl.DataFrame([self.frame.get_column(name) for name in kept]))
 
     def concatenate(self, later: Sequence["FrameTable"]) -> "FrameTable":
+        """The rows end to end, in types that hold them all."""
         tables = [self, *later]
         damaged: dict[int, str] = {}
         start = 0
@@ -143,12 +157,15 @@ class FrameTable(Table):
         return FrameTable(frame, replace(self.metadata, damaged=damaged))
 
     def has_missing_members(self) -> bool:
+        """Never, since a frame's group is one term."""
         return False
 
     def members_as_columns(self) -> "FrameTable":
+        """The table itself, since a frame's group is one term."""
         return self
 
     def blank_na(self, na: Mapping[str, Codes], names: Iterable[str | None] = ()) -> "FrameTable":
+        """The table with null in place of these values."""
         blanked = []
         for wanted in {*na, *filter(None, names)}:
             name = self.match(wanted)

@@ -17,7 +17,8 @@ NumberReader = Callable[[pl.Series, str | None], ParsedValues]
 
 def as_group(series: pl.Series) -> pl.Series | None:
     """Lists of numbers, all of one shape, as an Array column."""
-    shape, inner = [], series
+    shape = []
+    inner = series
     while inner.dtype == pl.List:
         inner = inner.drop_nulls()
         lengths = inner.list.len().unique()
@@ -36,7 +37,8 @@ def gather_groups(
     """Replace the flat columns of each group, such as pixel_1 .. pixel_784, by one Array column."""
     for name, declared in groups.items():
         if name in frame.columns and frame[name].dtype == pl.Array:
-            members, flat = [name], frame[name].to_numpy().reshape(frame.height, -1)
+            members = [name]
+            flat = frame[name].to_numpy().reshape(frame.height, -1)
         else:
             members = group_members(frame.columns, name)
             flat = _matrix(frame, members, decimal, read)

@@ -33,7 +33,14 @@ _ALLELES = re.compile(r"[^\W\dyn]|(([a-z])\W?\2\W?)+")
 
 @dataclass(frozen=True)
 class Levels:
-    """`codes` index `names`, with -1 for missing. Each of `merged` is one level's spellings, name first."""
+    """A column as levels.
+
+    Attributes:
+        codes: Each row's place in `names`, or -1 for missing.
+        names: The levels, in order.
+        merged: The spellings of each level that has several, with its name first.
+        declared: Whether the source gave the order.
+    """
 
     codes: Integers
     names: tuple[str, ...]
@@ -84,29 +91,27 @@ def match_names(found: Sequence[str], names: Sequence[str], by_number: bool = Tr
 
     A looser reading counts only where one name answers to it. Without `by_number`, 12.0 and 012 are not 12.
     """
-    places: list[int | None] = [None] * len(found)
-    readings: tuple[Callable[[str], Hashable], ...] = (str.strip, caseless, level_key, number_in, _meaning)
+    readings: list[Callable[[str], Hashable]] = [str.strip, caseless, level_key]
+    if by_number:
+        readings.append(number_in)
+    readings.append(_meaning)
+    places = [UNSEEN] * len(found)
     for reading in readings:
-        if reading is number_in and not by_number:
-            continue
-        # F is false only beside true: beside M it is female.
-        if None not in places or (
-            reading is _meaning and any(_meaning(name) not in (0, 1) for name in names)
-        ):
+        if UNSEEN not in places:
             break
-        known: dict[Hashable, int | None] = {}
+        # F is false only beside true: beside M it is female.
+        if reading is _meaning and any(_meaning(name) not in (0, 1) for name in names):
+            break
+        known: dict[Hashable, int] = {}
         for place, key in enumerate(map(reading, names)):
-            known[key] = None if key is None or key in known else place
-        places = [
-            known.get(reading(text)) if place is None else place
-            for text, place in zip(found, places, strict=True)
-        ]
-    return [
-        (MISSING if level_key(text) in ABSENT_WORDS and _is_blank(text, names) else UNSEEN)
-        if place is None
-        else place
-        for text, place in zip(found, places, strict=True)
-    ]
+            known[key] = UNSEEN if key is None or key in known else place
+        for index, text in enumerate(found):
+            if places[index] == UNSEEN:
+                places[index] = known.get(reading(text), UNSEEN)
+    for index, text in enumerate(found):
+        if places[index] == UNSEEN and level_key(text) in ABSENT_WORDS and _is_blank(text, names):
+            places[index] = MISSING
+    return places
 
 
 def _is_blank(text: str, names: Sequence[str]) -> bool:
@@ -121,18 +126,21 @@ def _meaning(text: str) -> float | None:
 
 
 def casts_to_text(series: pl.Series) -> bool:
+    """Whether Polars can cast the column to text."""
     import polars as pl
 
     return not (series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration))
 
 
 def is_text(series: pl.Series) -> bool:
+    """Whether a column holds text or categories."""
     import polars as pl
 
     return series.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum)
 
 
 def value_name(value: object) -> str:
+    """A value as the name of a level or a label."""
     return number_name(value) if isinstance(value, float) else str(value)
 
 
@@ -177,7 +185,8 @@ def distinct_values(series: pl.Series) -> tuple[Integers, list[Any]]:
 def distinct_numbers(values: Numbers) -> tuple[Integers, list[Any]]:
     """`distinct_values` for a NumPy array, in which NaN is missing."""
     if values.dtype.kind in "iu" and len(values):
-        low, high = int(values.min()), int(values.max())
+        low = int(values.min())
+        high = int(values.max())
         if high - low < 1 << 16 and high < 1 << 63:
             codes, used = _occurring(np.subtract(values, low, dtype=np.int64), high - low + 1)
             return codes, (used + low).tolist()
@@ -192,6 +201,7 @@ def distinct_numbers(values: Numbers) -> tuple[Integers, list[Any]]:
 
 
 def _physical(series: pl.Series) -> Integers:
+    """The whole numbers that Polars stores for a column, with -1 for null."""
     import polars as pl
 
     # No expression is used, since those hang after a fork.
@@ -222,6 +232,7 @@ def _same_level(values: Sequence[str], declared: bool) -> list[list[int]]:
 
 
 def _grouped(values: Sequence[str], fold: Callable[[str], str]) -> dict[str, list[int]]:
+    """The places of the values, by their folded spelling."""
     groups: dict[str, list[int]] = {}
     for index, key in enumerate(map(fold, values)):
         if key:

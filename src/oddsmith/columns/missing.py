@@ -30,6 +30,7 @@ class NaValues:
 
     @classmethod
     def of(cls, codes: Codes) -> "NaValues":
+        """Each code in every form that a column could hold it in."""
         if not codes:
             return cls()
         words = tuple(level_key(code if isinstance(code, str) else number_name(code)) for code in codes)
@@ -40,11 +41,15 @@ class NaValues:
         return cls(words, tuple(dict.fromkeys(numbers)), tuple(days))
 
     def from_values(self, values: Floats, time: bool = False) -> Floats:
-        if time:
-            return np.where(np.isin(np.floor(values), self.days), np.nan, values) if self.days else values
-        return np.where(np.isin(values, self.numbers), np.nan, values) if self.numbers else values
+        """Numbers, or days if `time`, with NaN in place of these values."""
+        if time and self.days:
+            return np.where(np.isin(np.floor(values), self.days), np.nan, values)
+        if not time and self.numbers:
+            return np.where(np.isin(values, self.numbers), np.nan, values)
+        return values
 
     def from_series(self, series: pl.Series) -> pl.Series:
+        """A column of any type, with null in place of these values."""
         if not self.words:
             return series
         if is_text(series) or series.dtype == MIXED:
@@ -60,6 +65,7 @@ class NaValues:
         return pl.select(pl.when(~is_blank).then(series).alias(series.name)).to_series()
 
     def has_text(self, text: str) -> bool:
+        """Whether a cell's text is one of these values."""
         key = level_key(text)
         return key in self.words or (key.endswith(".0") and key[:-2] in self.words)
 
@@ -69,18 +75,19 @@ def missing_codes(metadata: Metadata, column: str) -> Codes:
     given = metadata.options.na_of(column) or ()
     if not given or column not in metadata.codings:
         return given
-    blanks = NaValues.of(given)
+    na_values = NaValues.of(given)
     labels = metadata.codings[column].labels
     # A number is always a code, even where a label spells it too.
     named = [
-        code for code, label in labels.items() if blanks.has_text(label) and not _NUMBER.fullmatch(label)
+        code for code, label in labels.items() if na_values.has_text(label) and not _NUMBER.fullmatch(label)
     ]
-    codes = [*named, *(code for code in labels if blanks.has_text(str(code)))]
+    codes = [*named, *(code for code in labels if na_values.has_text(str(code)))]
     words = [labels[code] for code in codes if not _NUMBER.fullmatch(labels[code])]
     return tuple(dict.fromkeys((*given, *named, *words)))
 
 
 def _day(word: str) -> float | None:
+    """An ISO date as days since 1970, or None for any other word."""
     if not re.fullmatch(r"\d{4}-\d\d-\d\d", word):
         return None
     try:

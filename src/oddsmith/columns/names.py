@@ -17,13 +17,12 @@ def match_column(names: Sequence[str], wanted: str) -> str | None:
 
 def find_column(names: Sequence[str], wanted: str, purpose: str = "") -> str:
     """`match_column`, or an error with the nearest names. `purpose` is a noun, such as "the weights"."""
+    for_purpose = f" for {purpose}" if purpose else ""
     if not isinstance(wanted, str):
-        raise DataError(
-            f"Name the column{' for ' + purpose if purpose else ''} with text, not {wanted!r:.60}."
-        )
+        raise DataError(f"Name the column{for_purpose} with text, not {wanted!r:.60}.")
     if (name := match_column(names, wanted)) is not None:
         return name
-    sought = f'"{wanted}"' + (f" for {purpose}" if purpose else "")
+    sought = f'"{wanted}"{for_purpose}'
     if alike := _alike(names, wanted):
         raise DataError(f"{listed(_quoted(alike))} all match the column {sought}. Spell one exactly.")
     if nearest := nearest_names(names, wanted):

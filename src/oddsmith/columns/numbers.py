@@ -82,16 +82,20 @@ class CellNumbers:
     units: pl.Series | None = None
 
     def having(self, unit: str) -> Flags:
+        """The cells that are written with this unit."""
         if self.units is None:
             return np.zeros(len(self.values), dtype=bool)
         return self.units.eq_missing(unit).to_numpy()
 
     def commonest_unit(self) -> str | None:
-        units = None if self.units is None else self.units.filter(~np.isnan(self.values)).drop_nulls()
-        return None if units is None or units.is_empty() else str(units.mode().sort()[0])
+        """The unit that most numbers have, if any has one."""
+        if self.units is None:
+            return None
+        units = self.units.filter(~np.isnan(self.values)).drop_nulls()
+        return None if units.is_empty() else str(units.mode().sort()[0])
 
     def only_in(self, unit: str | None) -> "CellNumbers":
-        """Kilograms beside pounds, or dollars beside euros, are not one scale."""
+        """Without the numbers in other units: kilograms beside pounds are not one scale."""
         if self.units is None or unit is None:
             return self
         is_foreign = (self.units != unit).fill_null(False).to_numpy()
@@ -143,6 +147,7 @@ def text_cells(series: pl.Series) -> pl.Series:
 
 
 def _from_cells(series: pl.Series, decimal: str | None) -> ParsedValues:
+    """A text or mixed column as numbers, by its own decimal mark and in its commonest unit."""
     read = read_numbers(series, format_of(column_mark(series, decimal)))
     values = read.only_in(read.commonest_unit()).values
     text = as_text(series).cast(pl.String)
@@ -165,14 +170,17 @@ def with_unreadable(text: pl.Series, values: Floats) -> ParsedValues:
 
 
 def word_keys(text: pl.Series) -> pl.Series:
+    """Text in lower case, without surrounding spaces."""
     return text.str.strip_chars().str.to_lowercase()
 
 
 def text_flags(text: pl.Series) -> pl.Series:
+    """The words true and false as booleans, and null for any other."""
     return word_keys(text).replace_strict({"true": True, "false": False}, default=None)
 
 
 def whole_numbers(text: pl.Series) -> pl.Series:
+    """Text as integers, and null for any other."""
     return text.cast(pl.String).str.strip_chars().cast(pl.Int64, strict=False)
 
 
@@ -211,7 +219,8 @@ def _take_apart(text: pl.Series, form: NumberFormat) -> pl.DataFrame:
         .str.replace(r"(year|yr|month|week|day|hour|lb)s", "$1")
         .replace({"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "yr": "year"})
     )
-    comma, point = (pl.lit(role, pl.String) for role in (form.comma, form.point))
+    comma = pl.lit(form.comma, pl.String)
+    point = pl.lit(form.point, pl.String)
     role = pl.when(digits.str.contains(",")).then(comma).otherwise(point)
     has_two_readings = digits.str.contains(f"^{TWO_READINGS}$")
     plain: pl.Expr = (
@@ -287,6 +296,8 @@ def decimal_mark(cells: Iterable[str], points_in_doubt: bool) -> str | None:
     (mark,) = used
     whole = [digits for digits in found if digits.isdecimal() and digits != "0"]
     # Whoever writes 1.200 for a decimal also writes 800.000, so beside a bare 800 it is thousands.
-    if len(whole) > 1 and max(map(len, whole)) == 3 and any(digits.endswith("0") for digits in unsure):
-        return _OTHER_MARK[mark] if mark == "," or points_in_doubt else None
+    has_bare_hundreds = len(whole) > 1 and max(map(len, whole)) == 3
+    has_last_zero = any(digits.endswith("0") for digits in unsure)
+    if has_bare_hundreds and has_last_zero and (mark == "," or points_in_doubt):
+        return _OTHER_MARK[mark]
     return None

@@ -1,4 +1,4 @@
-"""How a user asks for a table to be read, and what comes back."""
+"""The options for reading a table: the user's keywords, and their checked form."""
 
 import codecs
 import math
@@ -13,8 +13,10 @@ from oddsmith.columns.spellings import level_key
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
 _DECIMALS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
-_DATE_ORDERS = {"day": "day", "dayfirst": "day", "dmy": "day", "month": "month", "monthfirst": "month"}
-_DATE_ORDERS["mdy"] = "month"
+_DATE_ORDERS = {
+    **dict.fromkeys(["day", "dayfirst", "dmy"], "day"),
+    **dict.fromkeys(["month", "monthfirst", "mdy"], "month"),
+}
 
 Groups = Mapping[str, tuple[int, ...] | int | None]
 # A cell's value as a user or a file's dictionary names it.
@@ -100,10 +102,13 @@ def date_order(dates: str) -> str:
 def _one_or_many(given: Any) -> list[Any]:
     if given is None:
         return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        return list(given)
+    return [given]
 
 
 def _codes(given: Any) -> Codes:
+    """The distinct values that `na` names, as plain numbers and text. NaN and None are missing already."""
     codes: list[Code] = []
     for code in _one_or_many(given):
         if isinstance(code, str):

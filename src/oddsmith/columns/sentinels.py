@@ -70,7 +70,7 @@ class EndCodes:
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None, low: float, high: float, time: bool) -> "EndCodes":
-        """`low` and `high` are those of the values. Unless one is a usual code, few values are looked at."""
+        """Summarise a column that runs from `low` to `high`. It is quick unless one is a usual code."""
         usual = _DAYS if time else _CODES
         if (low in usual or high in usual) and _runs_unbroken(values[:_HEAD], low, high, usual):
             usual = frozenset()
@@ -92,17 +92,20 @@ class EndCodes:
         return cls(counts, low, high, steps, float(len(values) if weights is None else weights.sum()))
 
     def merged(self, other: "EndCodes") -> "EndCodes":
+        """The summary of both partitions' rows."""
         codes = {*self.counts, *other.counts}
         counts = {code: self.counts.get(code, 0) + other.counts.get(code, 0) for code in codes}
         steps = None if self.steps is None or other.steps is None else self.steps | other.steps
-        low, high = min(self.low, other.low), max(self.high, other.high)
+        low = min(self.low, other.low)
+        high = max(self.high, other.high)
         return EndCodes(counts, low, high, steps, self.total + other.total)
 
     def far_codes(self) -> list[float]:
         """The repeated codes that lie beyond a wide gap, working outwards from the other values."""
         if not self.counts or self.low > self.high:
             return []
-        low, high = self.low, self.high
+        low = self.low
+        high = self.high
         above = sorted(code for code in self.counts if code > high)
         below = sorted((code for code in self.counts if code < low), reverse=True)
         # The nearer codes are often real values, which widen the range that the farther ones are judged by.
@@ -111,11 +114,14 @@ class EndCodes:
             if self._is_far(code, low, high):
                 far.append(code)
             else:
-                low, high = min(low, code), max(high, code)
+                low = min(low, code)
+                high = max(high, code)
         return sorted(code for code in far if self.counts[code] >= 2 and self._is_far(code, low, high))
 
     def _is_far(self, code: float, low: float, high: float) -> bool:
-        gap, span = max(code - high, low - code), high - low
+        """Whether a code lies too far from the values from `low` to `high` to be one of them."""
+        gap = max(code - high, low - code)
+        span = high - low
         if not span:  # Two values give the same fit however they are coded.
             return False
         if code < 0 <= low and gap >= 5:
@@ -164,6 +170,7 @@ def far_codes(values: Sequence[float] | Floats, counts: Sequence[float] | Floats
 
 
 def is_non_answer(label: str) -> bool:
+    """Whether a label, such as "Refused" or "Don't know", means that there is no answer."""
     key = level_key(label)
     return len(key) < 80 and (key in MISSING_WORDS - {""} or _NON_ANSWER.fullmatch(key) is not None)
 
@@ -193,7 +200,7 @@ def labelled_non_answers(codes: Sequence[Code], labels: Mapping[Code, str]) -> C
 def ambiguous_codes(
     name: str, codes: Sequence[Code], labels: Mapping[Code, str] | None = None, beside: str = ""
 ) -> DataError:
-    """`beside` says where the other values lie."""
+    """The error that asks whether these codes mean missing. `beside` says where the other values lie."""
     plain = [int(code) if isinstance(code, float) and code.is_integer() else code for code in codes]
     shown = [f'{code} ("{labels[code]:.40}")' if labels and code in labels else str(code) for code in plain]
     means = "it means" if len(plain) == 1 else "they mean"

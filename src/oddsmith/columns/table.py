@@ -32,9 +32,9 @@ Kind = Literal["number", "time", "text", "group"]
 MATRIX_NAME = "x"
 
 
-def member_prefix(group: str, bare: bool) -> str:
-    """Members are `pixel_1`, `pixel_2`, ... in a frame, and `x1`, `x2`, ... in a bare matrix."""
-    return group if bare else f"{group}_"
+def member_prefix(group: str, members_are_terms: bool = False, bare: bool = False) -> str:  # TRANSITIONAL
+    """Members are `pixel_1`, `pixel_2`, ... in a frame, and `x1`, `x2`, ... in a matrix."""
+    return group if members_are_terms or bare else f"{group}_"
 
 
 # TRANSITIONAL >>>
@@ -54,6 +54,8 @@ class _Old(ABCMeta):
 
 
 class _Both(dict):  # type: ignore[type-arg]
+    call: Any
+
     def __call__(self, name):  # type: ignore[no-untyped-def]
         return self.call(name)
 
@@ -204,7 +206,9 @@ class Table(_Forwards, ABC):
     def na_values(self, names: Iterable[str | None]) -> dict[str, Codes]:
         """The further values that meant missing in these columns, for `blank_na` to blank in new rows."""
         formats = self.metadata.formats
-        return {name: formats[name].na for name in names if name in formats and formats[name].na}
+        return {
+            name: formats[name].na for name in filter(None, names) if name in formats and formats[name].na
+        }
 
     @abstractmethod
     def blank_na(self, na: Mapping[str, Codes], names: Iterable[str | None] = ()) -> Self:

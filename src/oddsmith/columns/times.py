@@ -74,13 +74,16 @@ class CellTimes:
 
     @classmethod
     def plain(cls, microseconds: Floats) -> "CellTimes":
+        """Times that each have one reading."""
         none = np.zeros(len(microseconds), dtype=bool)
         return cls(microseconds, none, none, none)
 
     def without_contrary(self) -> "CellTimes":
+        """With NaN for the dates that contradict the column's order."""
         return replace(self, microseconds=np.where(self.contrary, np.nan, self.microseconds))
 
     def moments(self) -> pl.Series:
+        """The times as a Datetime series."""
         return pl.Series(self.microseconds, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
 
 
@@ -100,11 +103,12 @@ class WrittenTimes:
         return _fields(word_keys(self._distinct).str.normalize("NFKC"))
 
     def evident_order(self) -> str | None:
-        """A number over 12 is a day. It takes more than a rare slip to settle a column."""
+        """ "day" or "month" if the cells show which comes first. A number over 12 is a day, but for slips."""
         if self._iso is not None:
             return None
         swappable = self._parts.filter(pl.col("between").is_not_null())
-        first, second = (swappable[name].cast(pl.Float64).to_numpy() for name in ("day", "month"))
+        first = swappable["day"].cast(pl.Float64).to_numpy()
+        second = swappable["month"].cast(pl.Float64).to_numpy()
         day_first = int(np.sum((first > 12) & (first <= 31) & (second <= 12)))
         month_first = int(np.sum((second > 12) & (second <= 31) & (first <= 12)))
         slips = 0.02 * np.count_nonzero(first != second)
@@ -167,8 +171,10 @@ def past_century(written: WrittenTimes, order: str | None, today: date) -> int |
     gap_at_today = years[0] + 100 - years[-1]
     if len(gaps) and gap_at_today <= 5 and gaps.max() >= max(10, 2 * gap_at_today):
         # The years are one run across today: the births of 1925 to 2005, or the due dates of 2025 to 2031.
-        last = years[int(gaps.argmax())]
-        return min(today.year, last + 20, years[int(gaps.argmax()) + 1] - 1) if last - years[0] > 50 else None
+        widest = int(gaps.argmax())
+        if years[widest] - years[0] <= 50:
+            return None
+        return min(today.year, years[widest] + 20, years[widest + 1] - 1)
     read = written.read(DateFormat(order, today.year))
     tomorrow = (today - date(1970, 1, 1)).days + 1
     if gap_at_today <= 5 and (read.microseconds[read.short] >= tomorrow * MICROSECONDS_A_DAY).any():
@@ -195,7 +201,9 @@ def _iso_times(text: pl.Series) -> Floats | None:
         return np.full(len(text), np.nan)
     if shape is None or (text.str.slice(4, 1) != "-").any():
         return None
-    layout = "%Y-%m-%d" + (f"{shape[1]}%H:%M:%S%.f{shape[3]}" if shape[1] else "")
+    layout = "%Y-%m-%d"
+    if shape[1]:
+        layout += f"{shape[1]}%H:%M:%S%.f{shape[3]}"
     moments = text.str.to_datetime(layout, time_unit="us", strict=False)
     if moments.null_count() > text.null_count():
         return None
@@ -203,6 +211,7 @@ def _iso_times(text: pl.Series) -> Floats | None:
 
 
 def _put_together(parts: pl.DataFrame, form: DateFormat) -> CellTimes:
+    """The times that the fields of `_fields` spell."""
     year, month, day, hour, minute, second, east, east_minutes = (
         parts[name].cast(pl.Float64).to_numpy()
         for name in ("year", "month", "day", "hour", "minute", "second", "east", "east_minutes")
@@ -246,6 +255,7 @@ def _fields(text: pl.Series) -> pl.DataFrame:
 def _days(year: Floats, month: Floats, day: Floats) -> Floats:
     """Days since 1970, or NaN for a date that doesn't exist."""
     months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
-    start, end = ((months + step).astype("datetime64[D]").astype(np.int64) for step in (0, 1))
+    start = months.astype("datetime64[D]").astype(np.int64)
+    end = (months + 1).astype("datetime64[D]").astype(np.int64)
     exists = (year > 0) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return np.where(exists, start + day - 1, np.nan)

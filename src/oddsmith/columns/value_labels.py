@@ -61,6 +61,7 @@ def level_names(codes: Sequence[Code], coding: Coding) -> list[str]:
 
 
 def occurring_codes(series: pl.Series) -> list[Code]:
+    """The distinct codes in a column, sorted."""
     return sorted(code for code in distinct_values(series)[1] if code != "")
 
 
@@ -86,6 +87,7 @@ def with_labels(series: pl.Series, coding: Coding | None) -> pl.Series:
 
 
 def holds_codes(series: pl.Series, coding: Coding | None) -> bool:
+    """Whether a column holds the codes of a coding, and not yet their labels."""
     if coding is None or series.dtype == pl.Enum:
         return False
     if series.dtype.is_numeric():

@@ -1,6 +1,7 @@
-"""How each column of a table was understood."""
+"""Describes how each column of a table was read."""
 
-from typing import Any
+from collections import defaultdict
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import polars as pl
@@ -14,23 +15,42 @@ from oddsmith.columns.numbers import as_numbers
 from oddsmith.columns.sentinels import EndCodes, refuse_codes
 from oddsmith.columns.times import as_times
 
+_SCHEMA = {"column": str, "kind": str, "missing": int, "distinct": int, "values": str, "note": str}
+
+
+@dataclass
+class _Description:
+    """One row of the result."""
+
+    column: str
+    kind: str
+    missing: int | None = None
+    distinct: int | None = None
+    values: str | None = None
+    note: str | None = None
+
+    def remark(self, *sentences: str) -> None:
+        """Add sentences to the note."""
+        self.note = " ".join(filter(None, [self.note, *sentences])) or None
+
 
 def describe_table(table: FrameTable) -> pl.DataFrame:
-    remarks: dict[str, list[str]] = {}
+    """One row for each column, and then one for each that was left out."""
+    remarks: dict[str, list[str]] = defaultdict(list)
     for note in table.metadata.notes:
         for name in note.columns:
-            remarks.setdefault(name, []).append(note.message)
+            remarks[name].append(note.message)
+    rows = []
     for series in table.frame.get_columns():
         try:
             _check_codes(table, series)
         except DataError as error:
-            remarks.setdefault(series.name, []).append(str(error))
-    rows = [_description(series, remarks.pop(series.name, [])) for series in table.frame.get_columns()]
+            remarks[series.name].append(str(error))
+        rows.append(_describe_column(series, remarks.pop(series.name, [])))
     for name, unusable in table.metadata.unusable.items():
         remarks.setdefault(name, [unusable.message])
-    rows += [(name, "left out", None, None, None, " ".join(messages)) for name, messages in remarks.items()]
-    schema = {"column": str, "kind": str, "missing": int, "distinct": int, "values": str, "note": str}
-    return pl.DataFrame(rows, schema, orient="row")
+    rows += [_Description(name, "left out", note=" ".join(messages)) for name, messages in remarks.items()]
+    return pl.DataFrame(list(map(astuple, rows)), _SCHEMA, orient="row")
 
 
 def _check_codes(table: FrameTable, series: pl.Series) -> None:
@@ -38,33 +58,40 @@ def _check_codes(table: FrameTable, series: pl.Series) -> None:
     time = series.dtype in (pl.Date, pl.Datetime)
     if not (time or series.dtype.is_numeric()):
         return
-    values = (as_times(series) if time else as_numbers(series)).values
-    values = values[np.isfinite(values)]
+    parsed = as_times(series) if time else as_numbers(series)
+    values = parsed.values[np.isfinite(parsed.values)]
     if len(values):
         ends = EndCodes.of(values, None, float(values.min()), float(values.max()), time)
         refuse_codes(table.metadata, series.name, ends, time)
 
 
-def _description(series: pl.Series, remarks: list[str]) -> tuple[Any, ...]:
+def _describe_column(series: pl.Series, remarks: list[str]) -> _Description:
+    row = _Description(series.name, "group")
+    row.remark(*remarks)
     if isinstance(series.dtype, pl.Array):
-        shape = " x ".join(map(str, series.dtype.shape))
-        return series.name, "group", series.null_count(), None, f"{shape} numbers", " ".join(remarks) or None
+        row.missing = series.null_count()
+        row.values = " x ".join(map(str, series.dtype.shape)) + " numbers"
+        return row
     identifier = identifier_kind(series)
     if identifier is not None:
-        remarks = [*remarks, "A formula's . leaves it out."]
+        row.remark("A formula's . leaves it out.")
     if is_text(series) or series.dtype == pl.Boolean:
         levels = to_levels(series)
         kind = "true or false" if series.dtype == pl.Boolean else "category"
-        missing, distinct = int(np.count_nonzero(levels.codes < 0)), len(levels.names)
-        values = listed([name[:30] for name in levels.names], most=5)
-        spellings = [" and ".join(f'"{text}"' for text in group) for group in levels.merged[:3]]
-        remarks = [*remarks, *(f"{group} are one level." for group in spellings)]
+        row.missing = int(np.count_nonzero(levels.codes < 0))
+        row.distinct = len(levels.names)
+        row.values = listed([name[:30] for name in levels.names], most=5)
+        for spellings in levels.merged[:3]:
+            row.remark(" and ".join(f'"{text}"' for text in spellings) + " are one level.")
     else:
         present = series.drop_nans().drop_nulls()
         kind = "time" if series.dtype.is_temporal() else "number"
-        missing, distinct = len(series) - len(present), present.n_unique()
-        ends = [
-            f"{end:.6g}" if isinstance(end, float) else str(end) for end in (present.min(), present.max())
-        ]
-        values = " to ".join(ends)
-    return series.name, identifier or kind, missing, distinct, values, " ".join(remarks) or None
+        row.missing = len(series) - len(present)
+        row.distinct = present.n_unique()
+        row.values = f"{_shown(present.min())} to {_shown(present.max())}"
+    row.kind = identifier or kind
+    return row
+
+
+def _shown(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -1,68 +1,38 @@
-"""From a file's bytes to its text."""
+"""From a file's bytes to its text. Unless the user names the encoding, charset-normalizer detects it."""
 
-import re
+import math
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import option
-from oddsmith.notes.note import Note, TextNote
 
+UTF_8 = "utf_8"
 WINDOWS = "cp1252"
 
-# Only bytes past ASCII tell encodings apart, so the sample starts at the first word that has one. It ends
-# with four plain bytes at a multiple of four, which can't be inside a character in any of the encodings.
-_FIRST_TELLING = re.compile(rb"[\x80-\xff]")
-_SAMPLE = re.compile(rb".{16384}(?:.{4}){0,4096}?[\0-\x7f]{4}|.*", re.DOTALL)
-# An accented letter or a mark of punctuation in UTF-8, between plain characters; or UTF-8's signature.
-_UTF8 = re.compile(rb"[\0-\x7f](?:[\xc2\xc3]|\xe2\x80)[\x80-\xbf][\0-\x7f]|\A\xef\xbb\xbf")
-_BETWEEN_WORDS = re.compile(r"[\0-@\[-`{-\x7f\xa0]")
-# No Western word lacks plain letters, or has a symbol inside. Other alphabets look so in Windows-1252.
-_GARBLED = re.compile(
-    r"^(?=.*[À-ÿ])[^A-Za-z]{3,}$|[^\W\d][ƒ†‡ˆ‰˜¡-©¬¯³¹¼-¿Ÿ][a-zà-ÿ]{2}|[a-zà-ÿ]Ÿ"  # noqa: RUF001
-)
+# In order of preference. In a table's few words, a detector can't tell other code pages from Windows-1252.
+_CANDIDATES = [UTF_8, "utf_16", "utf_32", WINDOWS]
+# On charset-normalizer's scale of garbled text, Swedish place names reach 0.8, and Cyrillic is near 2.
+_MOST_CHAOS = 1.5
 
 
-def find_encoding(data: bytes, name: str) -> str:
-    """UTF-8, UTF-16, UTF-32 or Windows-1252. Detectors can't tell other code pages apart in a table."""
-    telling = None if data.isascii() else _FIRST_TELLING.search(data)
-    if telling is None:
-        return "utf_8"
+def detect_encoding(sample: bytes, name: str) -> str:
+    """The encoding of a sample of the file `name`: UTF-8, UTF-16, UTF-32 or Windows-1252."""
     from charset_normalizer import from_bytes
 
-    sample = next(_SAMPLE.finditer(data, max(telling.start() - 20, 0)))[0]
-    # Tables are full of symbols, so no amount of them counts against an encoding.
-    known = ["utf_8", "utf_16", "utf_32", WINDOWS]
-    matches = from_bytes(sample, cp_isolation=known, threshold=100, preemptive_behaviour=False)
-    best = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
-    if best is not None and best.encoding in ("utf_16", "utf_32"):
-        return best.encoding
-    # A file that is only partly UTF-8 is taken for that, so that decoding names the line that isn't.
-    if (best is not None and "utf_8" in best.could_be_from_charset) or _UTF8.search(data):
-        return "utf_8"
-    if best is None or b"\0" in sample:
+    # Tables are full of symbols, so no amount of them may rule out Unicode.
+    matches = from_bytes(sample, cp_isolation=_CANDIDATES, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _CANDIDATES.index(match.encoding), default=None)
+    if match is None or (match.encoding == WINDOWS and match.chaos > _MOST_CHAOS):
         raise _not_text(name)
-    _check_western(str(best), name)
-    return WINDOWS
+    return match.encoding
 
 
-def _check_western(sample: str, name: str) -> None:
-    """Nearly any bytes can be read as Windows-1252, so it is the outcome that shows a mistake."""
-    words = {word for word in _BETWEEN_WORDS.split(sample) if not word.isascii()}
-    garbled = sorted(filter(_GARBLED.search, words))
-    if len(garbled) > len(words) / 5:
-        raise DataError(
-            f'{name} isn\'t UTF-8, and in Windows-1252 it would have words like "{garbled[0]:.40}". Name its '
-            f"encoding, such as {option('encoding', 'cp1250')} for Central Europe, cp1251 for Cyrillic or "
-            f"mac_roman for an old Mac. If that word is right, it is {WINDOWS}."
-        )
-
-
-def decoded(data: bytes, encoding: str, name: str, lines_before: int = 0) -> str:
-    """The text, with plain line ends."""
+def decode(data: bytes, encoding: str, name: str, lines_before: int = 0) -> str:
+    """The text, with plain line ends. An error names the first line that isn't text."""
     try:
         text = data.decode(encoding)
     except UnicodeError as error:
-        readable = data[: getattr(error, "start", 0)].decode(encoding, errors="replace")
-        line = lines_before + readable.count("\n") + 1
+        start = error.start if isinstance(error, UnicodeDecodeError) else 0
+        line = lines_before + data[:start].decode(encoding, errors="replace").count("\n") + 1
         raise DataError(
             f"Line {line:,} of {name} isn't {encoding.replace('_', '-')} text. If the rest is, correct that "
             f"line. Otherwise name the file's encoding, such as {option('encoding', WINDOWS)}"
@@ -75,23 +45,13 @@ def decoded(data: bytes, encoding: str, name: str, lines_before: int = 0) -> str
             f"Line {line:,} of {name} has a NUL byte, which isn't text. Check that the file is a table and "
             "isn't damaged, and remove any such bytes."
         )
+    # A byte-order mark may start the text, and DOS's mark may end it.
     text = text.removeprefix("\ufeff").removesuffix("\x1a")
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def encoding_notes(found: str, name: str) -> tuple[Note, ...]:
-    """Only Windows-1252 can be found in error."""
-    if found != WINDOWS:
-        return ()
-    message = (
-        f"{name} isn't UTF-8, so it is read as Windows-1252. If letters look wrong, name its encoding, "
-        f"such as {option('encoding', 'cp1250')}"
-    )
-    return (TextNote(kind="encoding", columns=(), text=message),)
-
-
 def _not_text(name: str) -> DataError:
     return DataError(
-        f"{name} isn't text in UTF-8, UTF-16 or Windows-1252, or has NUL bytes. If it is a table, name its "
-        f"encoding, such as {option('encoding', 'shift_jis')} or utf-16-le."
+        f"{name} isn't text in UTF-8 or UTF-16, and doesn't look like Windows-1252. If it is a table, name "
+        f"its encoding, such as {option('encoding', WINDOWS)}, cp1251, shift_jis or utf-16-le."
     )

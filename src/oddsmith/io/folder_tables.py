@@ -2,14 +2,14 @@
 
 import json
 import re
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.output import PathLike
-from oddsmith.base.words import listed
 from oddsmith.columns.options import Options
 from oddsmith.columns.spellings import level_key
 from oddsmith.io.csv.dialect import find_layout
@@ -17,16 +17,18 @@ from oddsmith.io.files import summarise_file
 from oddsmith.io.folders import matching_files, names_many, once_each, split_pattern
 from oddsmith.io.formats import SUFFIXES, TEXT
 from oddsmith.io.lakes import current_files
+from oddsmith.io.notes import FilesLeftOut
 from oddsmith.io.partitions import File, WholeFilePartition
 from oddsmith.io.sources import Source, existing_path, reading
-from oddsmith.notes.note import Note, TextNote
+from oddsmith.notes.note import Note
 
 
 def _suffixes(words: str) -> frozenset[str]:
     return frozenset(f".{word}" for word in words.split())
 
 
-TABLE_SUFFIXES = _suffixes("csv tsv tab psv xls xlsm xlsb ods arrows gz bz2 xz zip").union(SUFFIXES) - {
+# A .json or .txt file is as often about a table as part of one.
+TABLE_SUFFIXES = _suffixes("csv tsv tab psv xls xlsm xlsb ods arrows gz bz2 xz zip") | set(SUFFIXES) - {
     ".json"
 }
 _PLAIN = _suffixes("txt dat data") | {""}
@@ -42,7 +44,8 @@ _ABOUT_DATA = re.compile(r"read ?me|licen[cs]e|.*~$", re.IGNORECASE)  # ~ marks 
 _HEAD_BYTES = 2**20
 
 
-class FileListing(NamedTuple):
+@dataclass(frozen=True)
+class FileListing:
     """The files in the order of their names, with numbers by value: part-2 comes before part-10."""
 
     files: list[File]
@@ -50,13 +53,19 @@ class FileListing(NamedTuple):
 
 
 def find_files(given: PathLike, options: Options) -> FileListing:
+    """The files of the table that a path, a folder or a pattern names."""
     if not names_many(given):
         path = existing_path(given)
         return FileListing([File.at(path, path.name)])
     root = Path(given).expanduser()
     notes: tuple[Note, ...] = ()
     if root.is_dir():
-        paths, notes = _tables_among(current_files(_each_once(matching_files(root))), root, options)
+        candidates = [
+            path for path in current_files(_each_once(matching_files(root))) if _may_hold_rows(path)
+        ]
+        paths = _tables_among(candidates, root, options)
+        if paths and (left_out := sorted(set(candidates) - set(paths))):
+            notes = (FilesLeftOut(files=tuple(path.relative_to(root).as_posix() for path in left_out)),)
         nothing = f"The folder {given} holds no tables"
     else:
         root, pattern = split_pattern(given)
@@ -64,8 +73,8 @@ def find_files(given: PathLike, options: Options) -> FileListing:
         nothing = f"No file matches {given}"
     if not paths:
         raise DataError(f"{nothing}. Check the path: Parquet and CSV files are best.")
-    names = sorted((path.relative_to(root) for path in paths), key=_natural)
-    constants = zip(names, _constants(names), strict=True)
+    names = sorted((path.relative_to(root) for path in paths), key=_natural_order)
+    constants = zip(names, _folder_columns(names), strict=True)
     return FileListing([File.at(root / name, name.as_posix(), each) for name, each in constants], notes)
 
 
@@ -77,9 +86,8 @@ def _each_once(paths: list[Path]) -> list[Path]:
     return [path for path in paths if not path.name.startswith("~$")]
 
 
-def _tables_among(paths: list[Path], folder: Path, options: Options) -> tuple[list[Path], tuple[Note, ...]]:
+def _tables_among(paths: list[Path], folder: Path, options: Options) -> list[Path]:
     """A suffix tells a table. Where it doesn't, a file is one if it has the same columns as the rest."""
-    paths = [path for path in paths if _may_hold_rows(path)]
     tables: list[Path] = []
     for suffixes in (TABLE_SUFFIXES, {".json"}, _PLAIN):
         tables = tables or [path for path in paths if path.suffix.lower() in suffixes]
@@ -90,40 +98,38 @@ def _tables_among(paths: list[Path], folder: Path, options: Options) -> tuple[li
                 f"{path} may hold rows, but in a format that isn't read. Save it as CSV or Parquet, or "
                 f"leave it out with a pattern such as {_pattern(folder, tables)}"
             )
-    left_out = []
     if tables and others:
         example = File.at(tables[0], tables[0].relative_to(folder).as_posix())
         columns = _column_names(example, options)
         for path in others:
-            file = File.at(path, path.relative_to(folder).as_posix())
-            if _has_columns(file, columns, options):
+            if _has_columns(File.at(path, path.relative_to(folder).as_posix()), columns, options):
                 tables.append(path)
-            else:
-                left_out.append(file.name)
     _check_no_copies(tables, folder)
-    if not left_out:
-        return tables, ()
-    message = f"Files without the table's columns are left out: {listed(left_out)}."
-    return tables, (TextNote(kind="layout", columns=(), text=message),)
+    return tables
 
 
 def _may_hold_rows(path: Path) -> bool:
+    """Whether a file isn't plainly a document, a script, a chart or a backup."""
     suffix = path.suffix.lower()
     return suffix in TABLE_SUFFIXES or not (suffix in _NOT_DATA or _ABOUT_DATA.match(path.name))
 
 
 def _column_names(file: File, options: Options) -> list[str]:
-    seen = summarise_file(file)
-    if seen.schema is not None:
-        return list(seen.schema)
-    if seen.kind != TEXT:
+    """A file's columns, from its head or footer where the format allows."""
+    summary = summarise_file(file)
+    if summary.schema is not None:
+        return list(summary.schema)
+    if summary.kind != TEXT:
         return WholeFilePartition(file.name, file, options, raw=True).load(None).names
     with reading(file.name, TEXT):
-        with import_module(seen.packer or "io").open(file.path, "rb") as text:
+        with import_module(summary.packer or "io").open(file.path, "rb") as text:
             head = text.read(_HEAD_BYTES)
         if len(head) == _HEAD_BYTES and b"\0" not in head:
             head = head[: head.rfind(b"\n") + 1]
-        return find_layout(Source(file.name, "", head), options, raw=True)[1].header.names
+        source = Source(file.name, "", head)
+        return find_layout(
+            source.for_polars(source.encoding(options.encoding)), options, raw=True
+        ).header.names
 
 
 def _has_columns(file: File, columns: list[str], options: Options) -> bool:
@@ -170,12 +176,13 @@ def _pattern(folder: Path, tables: list[Path]) -> str:
     return f'"{folder / "**" / "*"}{suffix}"'
 
 
-def _natural(name: Path) -> list[int | str]:
+def _natural_order(name: Path) -> list[int | str]:
+    """A key that sorts the numbers in a name by value."""
     parts = re.split("([0-9]+)", name.as_posix())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
-def _constants(names: list[Path]) -> list[dict[str, Any]]:
+def _folder_columns(names: list[Path]) -> list[dict[str, Any]]:
     """The columns of folders named like year=2024, as whole numbers where all of them are."""
     found: list[dict[str, Any]] = []
     for name in names:

@@ -67,6 +67,7 @@ def _unreadable(folder: Path, what: str, reader: str) -> DataError:
 
 
 def _delta_files(table: Path) -> set[Path]:
+    """The current files of a Delta Lake table, by replaying its log."""
     added: dict[str, Action] = {}
     latest: Action = {"protocol": {}, "metaData": {}}
     with reading(str(table / _DELTA_LOG), "a Delta Lake log"):

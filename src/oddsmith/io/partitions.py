@@ -1,11 +1,11 @@
-"""Stretches of a long table, each of which can be loaded on its own, in any process."""
+"""The partitions of a long table, each of which can be loaded on its own, in any process."""
 
 import platform
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
@@ -18,7 +18,7 @@ from oddsmith.io.csv.dialect import CsvLayout
 from oddsmith.io.csv.parse import read_rows
 from oddsmith.io.formats import file_format, read_file
 from oddsmith.io.reading import unnested
-from oddsmith.io.sources import Source, open_source, reading
+from oddsmith.io.sources import Source, TextEncoding, open_source, reading
 
 Columns = Collection[str] | None
 
@@ -27,17 +27,20 @@ _BYTES_DIGESTED = 2**20
 _STRETCH_BYTES = 2**16
 
 
-class Stamp(NamedTuple):
+@dataclass(frozen=True)
+class FileStamp:
     """What changes when a file is written to, and which copy of it this is."""
 
     size: int
     modified: int
-    copy: tuple[str, int, int]
+    machine: str
+    inode: tuple[int, int]
 
     @classmethod
-    def of(cls, path: Path) -> "Stamp":
+    def of(cls, path: Path) -> "FileStamp":
+        """The stamp that a path has now."""
         status = path.stat()
-        return cls(status.st_size, status.st_mtime_ns, (platform.node(), status.st_dev, status.st_ino))
+        return cls(status.st_size, status.st_mtime_ns, platform.node(), (status.st_dev, status.st_ino))
 
 
 @dataclass(frozen=True)
@@ -49,17 +52,19 @@ class File:
 
     path: Path
     name: str
-    stamp: Stamp
+    stamp: FileStamp
     constants: Mapping[str, Any]
     digest: bytes | None = None
 
     @classmethod
     def at(cls, path: Path, name: str, constants: Mapping[str, Any] | None = None) -> "File":
+        """The file at `path`, which messages call `name`."""
         with reading(name, "a file"):
-            return cls(path.absolute(), name, Stamp.of(path), constants or {})
+            return cls(path.absolute(), name, FileStamp.of(path), constants or {})
 
     @property
     def size(self) -> int:
+        """The number of bytes."""
         return self.stamp.size
 
     def for_cluster(self) -> "File":
@@ -70,18 +75,20 @@ class File:
         return replace(self, stamp=stamp, digest=self._digest_now())
 
     def check(self) -> None:
+        """Stop if the file has changed since it was first seen."""
         stamp = self._stamp_now()
         if (stamp.size, stamp.modified) == (self.size, self.stamp.modified):
             return
         # The digest of a long file is of a sample, which could miss an edit.
-        was_edited = stamp.copy == self.stamp.copy and self.size > _BYTES_DIGESTED
+        is_same_copy = (stamp.machine, stamp.inode) == (self.stamp.machine, self.stamp.inode)
+        was_edited = is_same_copy and self.size > _BYTES_DIGESTED
         if self.digest is None or stamp.size != self.size or was_edited or self._digest_now() != self.digest:
             raise self._changed(stamp)
 
-    def _stamp_now(self) -> Stamp:
+    def _stamp_now(self) -> FileStamp:
         with reading(self.name, "a file"):
             if self.path.exists():
-                return Stamp.of(self.path)
+                return FileStamp.of(self.path)
         raise DataError(
             f"{self.name} has gone, or this machine can't see it. It must stay at {self.path} "
             "for as long as its rows are needed."
@@ -92,48 +99,52 @@ class File:
         from hashlib import blake2b
 
         digest = blake2b()
-        split_into_blocks = _BYTES_DIGESTED // _STRETCH_BYTES
+        stretches = _BYTES_DIGESTED // _STRETCH_BYTES
         last = max(self.size - _STRETCH_BYTES, 0)
+        starts = sorted({last * number // (stretches - 1) for number in range(stretches)})
         with reading(self.name, "a file"), self.path.open("rb") as file:
-            for start in sorted(
-                {last * number // (split_into_blocks - 1) for number in range(split_into_blocks)}
-            ):
+            for start in starts:
                 file.seek(start)
                 digest.update(file.read(_STRETCH_BYTES))
         return digest.digest()
 
-    def _changed(self, now: Stamp) -> DataError:
-        if now.copy[0] == self.stamp.copy[0]:
+    def _changed(self, now: FileStamp) -> DataError:
+        if now.machine == self.stamp.machine:
             return DataError(
                 f"{self.name} has been changed since it was first read. Fit again, or on a copy."
             )
         return DataError(
-            f"{self.name} on {now.copy[0]} isn't what it was on {self.stamp.copy[0]}. Give every machine the "
+            f"{self.name} on {now.machine} isn't what it was on {self.stamp.machine}. Give every machine the "
             "same file, leave it unchanged, and fit again."
         )
 
-    def completed(self, frame: pl.DataFrame) -> pl.DataFrame:
-        absent = {name: pl.lit(value) for name, value in self.constants.items() if name not in frame.columns}
-        return unnested(frame.with_columns(**absent) if absent else frame)
+    def completed(self, table: FrameTable) -> FrameTable:
+        """Rows of this file, with the columns that its folders' names give, and nested ones spread out."""
+        absent = {name: pl.lit(value) for name, value in self.constants.items() if name not in table.names}
+        frame = table.frame.with_columns(**absent) if absent else table.frame
+        return table.with_frame(unnested(frame))
 
 
 @dataclass(frozen=True)
 class Partition(ABC):
+    """A stored part of a table. Messages call it by its `name`."""
+
     name: str
 
     @abstractmethod
     def load(self, columns: Columns) -> Table:
-        """At least these columns, or all."""
+        """The rows, with at least these columns, or all for None."""
 
 
 @dataclass(frozen=True)
 class MemoryPartition(Partition):
-    """Rows in a worker's memory. A bare matrix brings its labels, weights and split as `arrays`."""
+    """Rows in a worker's memory. A matrix brings its labels, weights and split as `arrays`."""
 
     table: Table
     arrays: Mapping[str, Any] = field(default_factory=dict)
 
     def load(self, columns: Columns) -> Table:
+        """The table that is held, whole."""
         return self.table
 
     def __sizeof__(self) -> int:
@@ -149,13 +160,14 @@ class ScratchPartition(Partition):
     found: FrameTable
 
     def load(self, columns: Columns) -> Table:
+        """Read these columns of the scratch file."""
         with reading(f"the scratch copy of {self.name}", "Arrow"):
             return self.found.with_frame(_collect(pl.scan_ipc(self.path, glob=False), columns))
 
 
 @dataclass(frozen=True)
 class ParquetPartition(Partition):
-    """`group_rows` is the length of the longest row group that these rows touch."""
+    """`length` rows of a Parquet file from `start`. `group_rows` is the longest row group that they touch."""
 
     file: File
     start: int
@@ -164,20 +176,22 @@ class ParquetPartition(Partition):
     types: StoredTypes
 
     def load(self, columns: Columns) -> Table:
+        """Read these columns of the rows, in the types that the file declares."""
         self.file.check()
         with reading(self.file.name, "Parquet"):
             rows = scan_parquet(self.file.path).slice(self.start, self.length)
             # Polars fetches a group's whole length, so a long one is read a few columns at a time.
             frame = _collect(rows, columns, at_once=max(_CELLS_FETCHED // self.group_rows, 1))
-            found = self.types.table(frame)
-            return found.with_frame(self.file.completed(found.frame))
+            return self.file.completed(self.types.table(frame))
 
 
 def scan_parquet(path: Path) -> pl.LazyFrame:
+    """Scan one file, taking its name and its folders' names literally."""
     return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
 def _collect(rows: pl.LazyFrame, columns: Columns, at_once: int = _CELLS_FETCHED) -> pl.DataFrame:
+    """These columns, or else the first, read `at_once` at a time."""
     names = rows.collect_schema().names()
     # A nested column goes by the names of its fields.
     wanted = set(names) if columns is None else {*columns, *(name.partition(".")[0] for name in columns)}
@@ -195,10 +209,10 @@ class WholeFilePartition(Partition):
     raw: bool
 
     def load(self, columns: Columns) -> Table:
+        """Read the file, with all its columns."""
         self.file.check()
-        source = replace(open_source(self.file.path)[0], name=self.file.name)
-        found = read_file(source, file_format(source), self.options, self.raw)
-        return found.with_frame(self.file.completed(found.frame))
+        source = replace(open_source(self.file.path), name=self.file.name)
+        return self.file.completed(read_file(source, file_format(source), self.options, self.raw))
 
 
 @dataclass(frozen=True)
@@ -210,23 +224,23 @@ class TextPartition(Partition):
     span: tuple[int, int]
     lines_before: int
     last: bool
-    encoding: str | None
-    needs_recoding: bool
+    encoding: TextEncoding
     raw: bool
     as_text: frozenset[str] = frozenset()
 
     def load(self, columns: Columns) -> Table:
+        """Parse the rows, with all their columns."""
         self.file.check()
         with reading(self.file.name, "text"):
-            found = read_rows(
-                self._source(), self.layout, self.raw, self.as_text, self.lines_before, self.last
-            )
-        return found.with_frame(self.file.completed(found.frame))
+            source = self._source()
+            table = read_rows(source, self.layout, self.raw, self.as_text, self.lines_before, self.last)
+        return self.file.completed(table)
 
     def _source(self) -> Source:
+        """The preamble and these rows, in UTF-8."""
+        start, stop = self.span
         with self.file.path.open("rb") as file:
-            file.seek(self.span[0])
-            rows = Source(self.file.name, "", file.read(self.span[1] - self.span[0]))
-        if self.needs_recoding:
-            rows = rows.in_utf8(self.encoding, self.layout.preamble_lines + self.lines_before)
+            file.seek(start)
+            rows = Source(self.file.name, "", file.read(stop - start))
+        rows = rows.for_polars(self.encoding, self.layout.preamble_lines + self.lines_before)
         return replace(rows, content=self.layout.preamble.encode() + rows.whole())

@@ -1,8 +1,8 @@
-"""From a file or a frame to typed columns."""
+"""The door for every table in memory: from a file, a frame or a matrix to a `Table`."""
 
 import os
 from collections.abc import Collection
-from dataclasses import replace
+from pathlib import Path
 from typing import Any, Unpack
 
 import polars as pl
@@ -32,17 +32,19 @@ from oddsmith.io.sources import open_source, reading
 def open_table(
     data: Any, options: ReadOptions, columns: Collection[str] | None = None, *, raw: bool = False
 ) -> Table:
-    """`columns` are those that will be used, if known. With `raw`, a text file's cells stay as written."""
+    """Whatever the user gave as a table. This is the only place that tells a matrix from a frame.
+
+    `columns` are those that will be used, if known. With `raw`, a text file's cells stay as written.
+    """
     if isinstance(data, Table):
         return data
     if is_matrix(data):
-        matrix = as_matrix(data)
-        return (
-            MatrixTable(matrix, Metadata(options=checked_options(options)))
-            if options
-            else MatrixTable(matrix)
-        )
-    return load_raw(data, **options) if raw else load(data, columns=columns, **options)
+        if not options:
+            return MatrixTable(as_matrix(data))
+        return MatrixTable(as_matrix(data), Metadata(options=checked_options(options)))
+    if raw:
+        return load_raw(data, **options)
+    return load(data, columns=columns, **options)
 
 
 def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
@@ -50,81 +52,82 @@ def read(source: Any, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     return user_frame(load(source, **options))
 
 
-def user_frame(table: FrameTable) -> pl.DataFrame:
-    """The columns without the table's notes and codings. One with two readings is an error."""
-    for unusable in table.metadata.unusable.values():
-        if unusable.kind == "ambiguous":
-            raise DataError(unusable.message)
-    return pl.DataFrame(
-        [_for_user(series, table.metadata.codings.get(series.name)) for series in table.frame]
-    )
-
-
 def load(
     source: Any, *, columns: Collection[str] | None = None, **options: Unpack[ReadOptions]
 ) -> FrameTable:
-    """The table with its notes. Given `columns`, the others are kept, but may be left as they were found."""
+    """The table for fitting, with its types inferred. Given `columns`, the others may stay as found."""
     settings = checked_options(options)
-    require_polars("Reading a table")
-    table, typed_source = _open(source, settings, raw=False)
+    table = _open(source, settings, raw=False)
+    metadata = table.metadata
     if table.frame.is_empty():
-        name = table.metadata.paths[0].name if table.metadata.paths else "The table"
+        name = metadata.paths[0].name if metadata.paths else "The table"
         raise DataError(f"{name} has no rows of data. Check that it is the right one, and complete.")
     check_na_columns(table)
     if settings.groups:
-        table = replace(table, frame=gather_groups(table.frame, settings.groups, table.metadata.decimal))
-    return infer_types(table, columns, typed_source)
+        table = table.with_frame(gather_groups(table.frame, settings.groups, metadata.decimal))
+    # Only delimited text has a separator, and only it can't hold types.
+    return infer_types(table, columns, typed_source=metadata.separator is None)
 
 
 def load_raw(source: Any, **options: Unpack[ReadOptions]) -> FrameTable:
-    """The table for scoring: a text file's cells stay as written, for `as_numbers` and the like to read."""
+    """The table for scoring: a text file's cells stay as written, for a model to read as it was trained."""
     settings = checked_options(options)
-    require_polars("Reading a table")
-    table, _ = _open(source, settings, raw=True)
+    table = _open(source, settings, raw=True)
     frame = table.frame
     for series in frame.get_columns():
         if series.dtype == pl.List and (group := as_group(series)) is not None:
             frame = frame.with_columns(group)
     if settings.groups:
         frame = gather_groups(frame, settings.groups, settings.decimal, cell_numbers)
-    return replace(table, frame=frame)
+    return table.with_frame(frame)
 
 
 def checked_options(options: ReadOptions) -> Options:
+    """The user's keywords as `Options`. An unknown one is an error."""
     if unknown := options.keys() - ReadOptions.__annotations__.keys():
         known = listed(list(ReadOptions.__annotations__))
         raise DataError(f"There is no reading option {listed(sorted(unknown))}. The options are {known}.")
     return Options(**options)  # type: ignore[arg-type]
 
 
-def _open(source: Any, settings: Options, raw: bool) -> tuple[FrameTable, bool]:
-    """The table as found, and whether its source could have held types other than text."""
+def _open(source: Any, options: Options, raw: bool) -> FrameTable:
+    """The table as its source holds it, with the user's options in its metadata."""
+    require_polars("Reading a table")
     if isinstance(source, str | os.PathLike):
-        from oddsmith.io.formats import TEXT, file_format, read_file
+        from oddsmith.io.formats import file_format, read_file  # A fit from a frame needs no reader.
 
-        file, path = open_source(source)
+        file = open_source(source)
         announce(f"Reading {file.name}")
-        kind = file_format(file)
-        table = read_file(file, kind, settings, raw).with_metadata(paths=(path,) if path else ())
-        typed_source = kind != TEXT
-    elif isinstance(source, pl.LazyFrame):
-        check_has_lines(settings, "The table")
-        with reading("the LazyFrame", "a table"):
-            table, typed_source = load_frame(source.collect()), True
+        table = read_file(file, file_format(file), options, raw)
+        if source != "-":
+            table = table.with_metadata(paths=(Path(source).expanduser(),))
     else:
-        check_has_lines(settings, "The table")
-        table, typed_source = load_frame(source), True
-    frame, decimal = unnested(table.frame), settings.decimal or table.metadata.decimal
-    return table.with_frame(frame).with_metadata(
-        decimal=decimal, dates=settings.dates, options=settings
-    ), typed_source
+        check_has_lines(options, "The table")
+        if isinstance(source, pl.LazyFrame):
+            with reading("the LazyFrame", "a table"):
+                source = source.collect()
+        table = load_frame(source)
+    decimal = options.decimal or table.metadata.decimal
+    table = table.with_frame(unnested(table.frame))
+    return table.with_metadata(decimal=decimal, dates=options.dates, options=options)
 
 
 def unnested(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with each field of a nested column as a column, named like `address.city`."""
     while nested := [name for name, dtype in frame.schema.items() if dtype == pl.Struct and dtype != MIXED]:
         with reading("the nested columns", "a table"):
             frame = frame.unnest(nested, separator=".")
     return frame
+
+
+def user_frame(table: FrameTable) -> pl.DataFrame:
+    """The columns without the table's metadata. One that has two readings is an error."""
+    for unusable in table.metadata.unusable.values():
+        if unusable.kind == "ambiguous":
+            raise DataError(unusable.message)
+    return pl.DataFrame(
+        [_for_user(series, table.metadata.codings.get(series.name)) for series in table.frame]
+    )
 
 
 def _for_user(series: pl.Series, coding: Coding | None) -> pl.Series:

@@ -28,7 +28,8 @@ def guarded(text: pl.Series, separator: str) -> pl.Series:
     """Text as it must stand in a file with this separator."""
 
     def guard(place: re.Match[str]) -> str:
-        cell, start = place.string, place.start()
+        cell = place.string
+        start = place.start()
         is_quoted = start > 0 and cell[start - 1] == separator
         if cell[start] != "'" and (is_quoted or _HARMLESS_CELL.match(cell, start)):
             return ""

@@ -3,9 +3,11 @@
 import gzip
 import io
 import json
+import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
@@ -28,6 +30,27 @@ _PARQUET = (".parquet", ".pq")
 _ARROW = (".arrow", ".feather", ".ipc")
 _SUFFIXES = (*_SEPARATORS, *_JSON, *_PARQUET, *_ARROW, ".gz")
 _LONGEST_HEADER = 2**22
+_PIPED_ROWS = 100_000
+# How Polars quotes a failure of the system. It keeps the number nowhere else.
+_SYSTEM_ERROR = re.compile(r"(?:os error|Errno) ([0-9]+)")
+
+
+@dataclass(frozen=True)
+class _Format:
+    """The format that a file's name asks for: its `suffix`, and whether .gz follows that."""
+
+    suffix: str
+    is_packed: bool
+
+
+def _format(path: PathLike) -> _Format:
+    name = Path(path).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix not in _SUFFIXES or suffix == ".gz":
+        raise DataError(
+            f"Can't write a table as {suffix}. End the name in .csv, .tsv, .parquet, .arrow or .jsonl."
+        )
+    return _Format(suffix, is_packed=name.endswith(".gz"))
 
 
 def _holds_no_model(path: Path) -> bool:
@@ -36,13 +59,13 @@ def _holds_no_model(path: Path) -> bool:
 
 def _column_names(path: Path) -> list[str] | None:
     """Of a table in the format that its name says. None if it isn't one; JSON without rows has no names."""
-    suffix, is_packed = _format(path)
+    form = _format(path)
+    suffix = form.suffix
     try:
-        with gzip.open(path) if is_packed else path.open("rb") as file:
-            if suffix in _PARQUET:
-                return list(pl.read_parquet_schema(io.BytesIO(file.read()) if is_packed else path))
-            if suffix in _ARROW:
-                return list(pl.read_ipc_schema(io.BytesIO(file.read()) if is_packed else path))
+        with gzip.open(path) if form.is_packed else path.open("rb") as file:
+            if suffix in _PARQUET or suffix in _ARROW:
+                read_schema = pl.read_parquet_schema if suffix in _PARQUET else pl.read_ipc_schema
+                return list(read_schema(io.BytesIO(file.read()) if form.is_packed else path))
             text = file.read(_LONGEST_HEADER).decode(errors="replace")
         if suffix not in _JSON:
             return re.split("[,;\t]", text.partition("\n")[0].strip())
@@ -77,8 +100,8 @@ SCORED_ROWS = FileKind("a table of scored rows", _SUFFIXES, partial(_holds_score
 
 def check_table_destination(path: PathLike, inputs: Iterable[PathLike] = (), kind: FileKind = TABLE) -> None:
     """Refuse a path that `write_table` would, before the work of making the table."""
-    check_destination(path, inputs)
-    _format(path)
+    if isinstance(path, str | os.PathLike):
+        _format(path)
     check_destination(path, inputs, kind)
 
 
@@ -99,7 +122,7 @@ def write_tables(
     like: FrameTable | None = None,
     kind: FileKind = TABLE,
 ) -> None:
-    """`write_table` for a table in pieces, of which only one or two are held at a time.
+    """`write_table` for a table in blocks, of which only one or two are held at a time.
 
     If the table is made from a file with semicolons, `like`, CSV is written for the same spreadsheet.
     """
@@ -108,20 +131,25 @@ def write_tables(
     if like is not None and like.metadata.separator == ";":
         dialect = {"separator": ";", "decimal_comma": like.metadata.decimal != "."}
     if path is None or path == "-":
-        for text in _texts(_short_pieces(frames), ".csv", dialect):
+        for text in _texts(_short_blocks(frames), ".csv", dialect):
             write_standard_output(bytes(text))
         return
-    suffix, is_packed = _format(path)
+    form = _format(path)
     with writing(path, inputs, kind) as scratch, scratch.open("wb") as file:
-        if suffix in _SEPARATORS or suffix in _JSON:
-            for text in _texts(frames, suffix, dialect):
-                file.write(gzip.compress(text, compresslevel=3, mtime=0) if is_packed else text)
-        elif is_packed:
+        if form.suffix in _SEPARATORS or form.suffix in _JSON:
+            for text in _texts(frames, form.suffix, dialect):
+                file.write(_gzipped(text) if form.is_packed else text)
+        elif form.is_packed:
             plain = io.BytesIO()
-            _write_columnar(frames, plain, suffix)
-            file.write(gzip.compress(plain.getbuffer(), compresslevel=3, mtime=0))
+            _write_columnar(frames, plain, form.suffix, path)
+            file.write(_gzipped(plain.getbuffer()))
         else:
-            _write_columnar(frames, file, suffix)
+            _write_columnar(frames, file, form.suffix, path)
+
+
+def _gzipped(content: bytes | memoryview) -> bytes:
+    """Without a time stamp, so that the same table gives the same bytes."""
+    return gzip.compress(content, compresslevel=3, mtime=0)
 
 
 def for_spreadsheets(frame: pl.DataFrame, separator: str) -> pl.DataFrame:
@@ -136,19 +164,10 @@ def for_spreadsheets(frame: pl.DataFrame, separator: str) -> pl.DataFrame:
     return pl.DataFrame(safe)
 
 
-def _format(path: PathLike) -> tuple[str, bool]:
-    name = Path(path).name.lower()
-    suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix not in _SUFFIXES or suffix == ".gz":
-        raise DataError(
-            f"Can't write a table as {suffix}. End the name in .csv, .tsv, .parquet, .arrow or .jsonl."
-        )
-    return suffix, name.endswith(".gz")
-
-
 def _texts(
     frames: Iterable[pl.DataFrame], suffix: str, dialect: dict[str, Any]
 ) -> Iterator[bytes | memoryview]:
+    """The bytes of each block in a text format, to be written one after another."""
     if _SEPARATORS.get(suffix) == "\t":
         dialect = dialect | {"separator": "\t"}
     for number, frame in enumerate(frames):
@@ -165,37 +184,49 @@ def _texts(
         yield b"]"
 
 
-def _write_columnar(frames: Iterable[pl.DataFrame], file: IO[bytes], suffix: str) -> None:
+def _write_columnar(frames: Iterable[pl.DataFrame], file: IO[bytes], suffix: str, path: PathLike) -> None:
+    """Write Parquet or Arrow. Polars raises its own errors both for a full disk and for a column's type."""
+    is_parquet = suffix in _PARQUET
     try:
-        _join_columnar(iter(frames), file, is_parquet=suffix in _PARQUET)
-    except pl.exceptions.PolarsError as error:  # Polars reports a full disk as its own error.
-        raise OSError(str(error).rpartition(": ")[2]) from error
+        _join_columnar(iter(frames), file, is_parquet=is_parquet)
+    except pl.exceptions.PolarsError as error:
+        if system_error := _SYSTEM_ERROR.search(str(error)):
+            number = int(system_error[1])
+            raise OSError(number, os.strerror(number)) from error
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        name = "Parquet" if is_parquet else "Arrow"
+        raise DataError(
+            f"Can't write {path} as {name}: {cause}. Convert or leave out such columns, or write .csv."
+        ) from error
 
 
 def _join_columnar(frames: Iterator[pl.DataFrame], file: IO[bytes], *, is_parquet: bool) -> None:
-    """These formats can't be added to, so pieces wait in scratch files."""
+    """These formats can't be added to, so the blocks wait in scratch files until the last has come."""
     first = next(frames)
     second = next(frames, None)
     if second is None:
-        (first.write_parquet if is_parquet else first.write_ipc)(file)
+        write = first.write_parquet if is_parquet else first.write_ipc
+        write(file)
         return
     with temporary_folder() as folder:
-        pieces = []
+        types_by_path = {}
         for number, frame in enumerate(chain([first, second], frames)):
-            frame.write_parquet(piece := folder / str(number), compression="lz4", statistics=False)
-            pieces.append((frame.dtypes, piece))
+            path = folder / str(number)
+            frame.write_parquet(path, compression="lz4", statistics=False)
+            types_by_path[path] = frame.dtypes
         # Every scan takes memory, so neighbours of the same types share one.
-        runs = groupby(pieces, key=lambda each: each[0])
-        scans = [pl.scan_parquet([piece for _, piece in run], glob=False) for _, run in runs]
+        runs = groupby(types_by_path, key=types_by_path.get)
+        scans = [pl.scan_parquet(list(paths), glob=False) for _, paths in runs]
         whole = pl.concat(scans, how="vertical_relaxed", parallel=False)
-        (whole.sink_parquet if is_parquet else whole.sink_ipc)(file)
+        sink = whole.sink_parquet if is_parquet else whole.sink_ipc
+        sink(file)
 
 
-def _short_pieces(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _short_blocks(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """So that a reader of the pipe sees rows soon, and one that has gone is noticed."""
     for frame in frames:
-        for start in range(0, max(frame.height, 1), 100_000):
-            yield frame.slice(start, 100_000)
+        for start in range(0, max(frame.height, 1), _PIPED_ROWS):
+            yield frame.slice(start, _PIPED_ROWS)
 
 
 def _flattened(series: pl.Series) -> list[pl.Series]:

@@ -140,6 +140,7 @@ def arrow_table(table: Any, frame: pl.DataFrame | None = None) -> FrameTable:
 
 
 def check_distinct(names: Sequence[str]) -> None:
+    """Refuse two columns of one name."""
     if len(set(names)) < len(names):
         repeated = next(name for name, count in Counter(names).items() if count > 1)
         raise DataError(f'Two columns are named "{repeated}". Rename one.')
@@ -197,6 +198,7 @@ def plain_columns(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def plain_column(series: pl.Series) -> pl.Series:
+    """A column of an extension type as an ordinary one. A pandas period becomes its first moment."""
     dtype = series.dtype
     if not isinstance(dtype, pl.BaseExtension):
         return series

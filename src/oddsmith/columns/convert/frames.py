@@ -1,7 +1,6 @@
 """Other libraries' frames and columns as Polars', without importing those libraries."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,12 +71,14 @@ def unknown_categories(frame: Any) -> list[str]:
 
 
 def _computed(source: Any) -> FrameTable:
+    """A Dask collection, computed whole."""
     if is_dask_frame(source):
         return load_partition(source.compute(), unknown_categories(source))
     return load_frame(source.compute())
 
 
 def _through_narwhals(source: Any) -> FrameTable:
+    """A frame of any other library, such as DuckDB."""
     import narwhals
 
     frame = narwhals.from_native(source, pass_through=True)

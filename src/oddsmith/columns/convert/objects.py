@@ -17,7 +17,7 @@ _PLAIN = {str, bool, int, dt.date, dt.time, dt.timedelta}
 
 
 def from_objects(values: list[Any], name: str) -> pl.Series:
-    """Objects of one kind keep it. In a mixture each keeps its own, so that only text is ever parsed."""
+    """A column from objects. In a mixture each cell keeps its own type, so that only text is ever parsed."""
     kinds = _kinds(values)
     if kinds == {float}:
         return pl.Series(name, np.array(values, dtype=float), nan_to_null=True)
@@ -78,6 +78,7 @@ def _in_utc(moment: dt.datetime) -> dt.datetime:
 
 
 def _of_one_kind(values: list[Any], kinds: set[type], name: str) -> pl.Series | None:
+    """A column of one type, if the objects' `kinds` share one."""
     if kinds == {dict}:
         keys = dict.fromkeys(key for value in values if value for key in value)
         fields = [from_objects([(value or {}).get(key) for value in values], str(key)) for key in keys]
@@ -93,6 +94,7 @@ def _of_one_kind(values: list[Any], kinds: set[type], name: str) -> pl.Series | 
 
 
 def _cell_by_cell(values: list[Any], name: str) -> pl.Series:
+    """A mixed column, or text if no cell is a number or a date."""
     numbers = pl.Series(list(map(_as_number, values)), dtype=pl.Float64)
     moments = pl.Series(list(map(_as_moment, values)), dtype=pl.Datetime("us"))
     texts = pl.Series(name, [None if value is None else value_name(value) for value in values], pl.String)

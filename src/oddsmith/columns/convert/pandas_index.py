@@ -23,7 +23,7 @@ def with_index(data: Any, wanted: Collection[str] | None = None) -> Any:
 
 
 def check_aligned(given: Mapping[str, Any]) -> None:
-    """Rows are paired by position. pandas pairs them by index, so where the two differ, neither is safe."""
+    """Refuse pandas objects whose indexes disagree. Rows are paired by position here, and by index there."""
     indexed = [(role, each) for role, each in given.items() if is_pandas(each, "DataFrame", "Series")]
     for (role, each), (other_role, other) in combinations(indexed, 2):
         check_index(each.index, role, other, other_role)
@@ -35,7 +35,7 @@ def index_of(*given: Any) -> Any:
 
 
 def check_index(index: Any, role: str, given: Any, given_role: str) -> None:
-    """An index of another type, or one that was reset, says nothing against pairing by position."""
+    """Refuse `given` if its index contradicts this one. An index of another type, or a reset one, can't."""
     other = index_of(given)
     if index is None or other is None or len(index) != len(other) or index.nlevels != other.nlevels:
         return
@@ -43,9 +43,7 @@ def check_index(index: Any, role: str, given: Any, given_role: str) -> None:
         return
     if other.isin(index).all() and index.isin(other).all():
         found = "the same pandas index in different orders"
-    elif index.dtype == other.dtype and not any(
-        np.array_equal(each, np.arange(len(each))) for each in (index, other)
-    ):
+    elif index.dtype == other.dtype and not _is_reset(index) and not _is_reset(other):
         found = "different pandas indexes, so they seem to be other rows"
     else:
         return
@@ -53,3 +51,7 @@ def check_index(index: Any, role: str, given: Any, given_role: str) -> None:
         f"The {role} and the {given_role} have {found}. To pair rows by index, reindex one like the other; "
         f"to pair them by position, give the {given_role} as .to_numpy()."
     )
+
+
+def _is_reset(index: Any) -> bool:
+    return np.array_equal(index, np.arange(len(index)))

@@ -89,18 +89,23 @@ def label_column(labels: Any, name: str) -> tuple[Any, Coding | None]:
         return series, None
     if (series.dtype.is_integer() or series.dtype == pl.Boolean) and not series.has_nulls():
         return series.to_numpy(), None
-    return (series.to_numpy() if series.dtype.is_float() else series), None
+    if series.dtype.is_float():
+        return series.to_numpy(), None
+    return series, None
 
 
 def is_dask_frame(data: object) -> bool:
+    """Whether it is a Dask DataFrame."""
     return is_dask(data) and hasattr(data, "assign")
 
 
 def is_dask(data: object) -> bool:
+    """Whether it is any Dask collection."""
     return hasattr(type(data), "__dask_graph__")
 
 
 def is_pandas(value: Any, *kinds: str) -> bool:
+    """Whether it is of one of these pandas classes. It can't be unless pandas has been imported."""
     pandas = sys.modules.get("pandas")
     if pandas is None or type(value) is np.ndarray:
         return False

@@ -1,4 +1,4 @@
-"""Decides what each column means to a model: numbers, time, true or false, or levels."""
+"""Infers the type of each column of a table: numbers, times, true or false, levels or a group."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -12,10 +12,11 @@ from oddsmith.columns.cells import MIXED, as_names, as_text
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.groups import as_group
 from oddsmith.columns.infer.identifiers import names_postal_code
-from oddsmith.columns.infer.text import TypedColumn, as_levels, column_note, infer_text
+from oddsmith.columns.infer.text import TypedColumn, as_levels, infer_text
 from oddsmith.columns.metadata import Coding, ColumnFormat, Unusable
 from oddsmith.columns.missing import NaValues, missing_codes
 from oddsmith.columns.names import find_column
+from oddsmith.columns.notes import ColumnLeftOut, DurationInDays, PostalCodeLevels
 from oddsmith.columns.numbers import as_numbers
 from oddsmith.columns.sentinels import labelled_non_answers
 from oddsmith.columns.spellings import level_key
@@ -27,8 +28,8 @@ from oddsmith.columns.value_labels import (
     occurring_codes,
     without_strays,
 )
-from oddsmith.notes.note import TextNote
 
+# The types that a model can use as they are.
 READY_TYPES = frozenset(
     {pl.Float64, pl.Float32, pl.Boolean, pl.Date, pl.Datetime, pl.Enum, pl.Array}
     | {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
@@ -51,8 +52,8 @@ def infer_types(table: FrameTable, wanted: Collection[str] | None, typed_source:
     if not unready:
         return table
     work = partial(infer_column, table, typed_source)
-    each = in_threads if table.frame.height > _ROWS_WORTH_THREADS else map
-    results = dict(zip([series.name for series in unready], each(work, unready), strict=True))
+    inferred = in_threads(work, unready) if table.height > _ROWS_WORTH_THREADS else map(work, unready)
+    results = {series.name: result for series, result in zip(unready, inferred, strict=True)}
     for name, result in results.items():
         if isinstance(result, TypedColumn):
             columns[name] = result.series.alias(name)
@@ -64,27 +65,26 @@ def infer_types(table: FrameTable, wanted: Collection[str] | None, typed_source:
 
 
 def with_inferred(table: FrameTable, results: Mapping[str, TypedColumn | Unusable]) -> FrameTable:
-    """The table with what was learnt of its columns."""
-    understood = {name: each for name, each in results.items() if isinstance(each, TypedColumn)}
+    """The table with what was inferred of its columns in its metadata."""
+    typed = {name: each for name, each in results.items() if isinstance(each, TypedColumn)}
     unusable = {name: each for name, each in results.items() if isinstance(each, Unusable)}
     notes = list(table.metadata.notes)
     for name, result in results.items():
         if isinstance(result, TypedColumn):
             notes += result.notes
-        elif result.kind != "ambiguous":
-            notes.append(
-                TextNote(kind=result.kind, columns=(name,), text=f"{result.cause}, so it is left out.")
-            )
+        elif result.kind != "ambiguous":  # That cause quotes a cell, so it is only ever an error.
+            notes.append(ColumnLeftOut(kind=result.kind, columns=(name,), cause=result.cause))
     return table.with_metadata(
         notes=tuple(notes),
-        formats={name: each.format for name, each in understood.items() if each.format != ColumnFormat()},
-        level_codes={name: each.level_codes for name, each in understood.items() if each.level_codes},
-        non_answers={name: each.non_answers for name, each in understood.items() if each.non_answers},
+        formats={name: each.format for name, each in typed.items() if each.format != ColumnFormat()},
+        level_codes={name: each.level_codes for name, each in typed.items() if each.level_codes},
+        non_answers={name: each.non_answers for name, each in typed.items() if each.non_answers},
         unusable=unusable,
     )
 
 
 def check_na_columns(table: FrameTable) -> None:
+    """Refuse the option `na` if it names a column that the table lacks."""
     if isinstance(table.metadata.options.na, Mapping):
         for name in table.metadata.options.na:
             find_column(table.frame.columns, name, "na")
@@ -98,6 +98,7 @@ def is_ready(series: pl.Series, table: FrameTable) -> bool:
 
 
 def is_empty(series: pl.Series) -> bool:
+    """Whether every value is null or NaN."""
     if series.has_nulls():
         return series.null_count() == len(series)
     return series.dtype.is_float() and len(series) > 0 and series[0] != series[0] and series.is_nan().all()
@@ -107,12 +108,12 @@ def infer_column(table: FrameTable, typed_source: bool, series: pl.Series) -> Ty
     """The column in its type, or why no model could use it."""
     name = series.name
     na = missing_codes(table.metadata, name)
-    blanks = NaValues.of(na)
-    result = _by_type(blanks.from_series(series), table, typed_source)
+    na_values = NaValues.of(na)
+    result = _by_type(na_values.from_series(series), table, typed_source)
     if isinstance(result, Unusable):
         return result
     # Text can spell a code in other ways, such as 999,0 or $999.
-    typed = result.series if series.dtype == result.series.dtype else blanks.from_series(result.series)
+    typed = result.series if series.dtype == result.series.dtype else na_values.from_series(result.series)
     if is_empty(typed):
         # The source may know why, as a sheet does whose formulas were never calculated.
         empty = Unusable("empty_column", f"{name} is empty", "Leave it out, or fill it in.")
@@ -121,7 +122,9 @@ def infer_column(table: FrameTable, typed_source: bool, series: pl.Series) -> Ty
 
 
 def _by_type(series: pl.Series, table: FrameTable, typed_source: bool) -> TypedColumn | Unusable:
-    name, dtype = series.name, series.dtype
+    """Type a column by what its source holds: codes, text, numbers, durations or lists."""
+    name = series.name
+    dtype = series.dtype
     if is_empty(series):
         return TypedColumn(series)
     if holds_codes(series, table.metadata.codings.get(name)):
@@ -135,8 +138,8 @@ def _by_type(series: pl.Series, table: FrameTable, typed_source: bool) -> TypedC
     if dtype == pl.Categorical:
         return as_levels(series, few=True)
     if dtype.is_numeric() or dtype == pl.Duration:
-        days = column_note("units", series, f"{name} is counted in days.") if dtype == pl.Duration else ()
-        return TypedColumn(pl.Series(as_numbers(series).values, nan_to_null=True), days)
+        notes = (DurationInDays(columns=(name,)),) if dtype == pl.Duration else ()
+        return TypedColumn(pl.Series(as_numbers(series).values, nan_to_null=True), notes)
     if dtype == pl.Time:
         return TypedColumn(series.cast(pl.String))
     if dtype == pl.List and (group := as_group(series)) is not None:
@@ -146,6 +149,7 @@ def _by_type(series: pl.Series, table: FrameTable, typed_source: bool) -> TypedC
 
 
 def _from_codes(series: pl.Series, coding: Coding) -> TypedColumn | Unusable:
+    """A column with value labels, as levels if it is categories and otherwise as its numbers."""
     if coding.conflict is not None:
         return Unusable("ambiguous", coding.conflict, "Code the files alike, or leave the column out.")
     codes = occurring_codes(series)
@@ -163,5 +167,4 @@ def _postal_codes(series: pl.Series) -> TypedColumn | None:
     if not (numbers >= 100).any() or (numbers.drop_nans() % 1 != 0).any():
         return None
     levels = as_levels(as_names(series), few=True)
-    message = f"{series.name} is named like a postal code, so its values are levels."
-    return replace(levels, notes=levels.notes + column_note("postal_code", series, message))
+    return replace(levels, notes=(*levels.notes, PostalCodeLevels(columns=(series.name,))))

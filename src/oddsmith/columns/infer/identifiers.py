@@ -77,10 +77,12 @@ def names_postal_code(name: str) -> bool:
 
 
 def _words(name: str) -> str:
+    """A name's words in lower case, split at capitals too: patientID is patient id."""
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name)).lower()
 
 
 def _named_identifier(series: pl.Series, words: str) -> IdentifierKind | None:
+    """Whether the values bear out a name that suggests an identifier."""
     present = series.drop_nans().drop_nulls()
     if not is_text(series) and not _whole(present):
         return None
@@ -99,6 +101,7 @@ def _named_identifier(series: pl.Series, words: str) -> IdentifierKind | None:
 
 
 def _nearly_distinct(series: pl.Series) -> bool:
+    """Whether nine in ten values are distinct. The head settles most columns."""
     for part in (series.head(4096), series):
         present = part.drop_nulls()
         if present.n_unique() < 0.9 * len(present):
@@ -107,11 +110,13 @@ def _nearly_distinct(series: pl.Series) -> bool:
 
 
 def names_counter(name: str) -> bool:
+    """Whether a name, such as index or row_number, suggests a row counter."""
     # "X" and "...1" are what R calls a column without a name.
     return _COUNTER.fullmatch(_words(name)) is not None or name in ("X", "...1")
 
 
 def _counts_rows(series: pl.Series, words: str) -> bool:
+    """Whether a column of numbers is a row counter, by its name and its values."""
     if names_counter(series.name):
         if series.has_nulls() or not _whole(series):
             return False

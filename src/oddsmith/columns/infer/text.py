@@ -1,7 +1,6 @@
 """Infers what a column of text holds, from all its rows: numbers, times, true and false, or levels."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -9,12 +8,20 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags
-from oddsmith.base.words import counted, listed, option
+from oddsmith.base.words import option
 from oddsmith.columns.cells import MIXED, as_text
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.infer.identifiers import names_identifier
 from oddsmith.columns.levels import distinct_values
 from oddsmith.columns.metadata import ColumnFormat, Unusable
+from oddsmith.columns.notes import (
+    NaIsLevel,
+    NumbersStoredAsText,
+    PercentsAsFractions,
+    UnitIgnored,
+    UnreadableValues,
+    missing_words_notes,
+)
 from oddsmith.columns.numbers import (
     POINT_OR_UNSURE,
     CellNumbers,
@@ -33,14 +40,14 @@ from oddsmith.columns.options import Code, Codes
 from oddsmith.columns.sentinels import is_non_answer
 from oddsmith.columns.spellings import ABSENT_WORDS, MISSING_WORDS, level_key, missing_spellings
 from oddsmith.columns.times import DateFormat, WrittenTimes, looks_like_date, narrowed_times, past_century
-from oddsmith.notes.note import Note, TextNote
+from oddsmith.notes.note import Note
 
+# Digits that name something: with a leading zero, or more than a whole number can hold.
 CODE_PATTERN = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
 
-_LARGE = 20_000
+_MANY_ROWS = 20_000
 _CODED_HERE = "oddsmith"
 _FORMATTED = r"[0-9][\s'\u2019][0-9]|[(\u2212\u2013]"
-_LIMIT = re.compile(r"\s*(?:[<>≤≥]=?\s*[0-9.,]+|[0-9.,]+\s*\+)\s*")
 # A model's file holds nothing of single rows, so it remembers only the stray entries that are this common.
 _FEWEST_REMEMBERED = 5
 _MOST_STRAYS = 100
@@ -48,7 +55,7 @@ _MOST_STRAYS = 100
 
 @dataclass(frozen=True)
 class TypedColumn:
-    """A column in its type. The last two are as in `Loaded`."""
+    """A column in its inferred type, with what was learnt of it. `Metadata` explains the last three."""
 
     series: pl.Series
     notes: tuple[Note, ...] = ()
@@ -61,12 +68,8 @@ class TypedColumn:
         return self.format
 
 
-def column_note(kind: str, series: pl.Series, message: str) -> tuple[Note, ...]:
-    return (TextNote(kind=kind, columns=(series.name,), text=message),)
-
-
 def infer_text(series: pl.Series, table: FrameTable, typed_source: bool) -> TypedColumn | Unusable:
-    """A text or mixed column. A sample says which kinds are worth trying, and all the rows then decide."""
+    """Type a text or mixed column. A sample says which types are worth trying, and all the rows decide."""
     text = as_text(series)
     cells = spread_sample(text, 60).to_list()
     sample = [cell for cell in cells if level_key(cell) not in ABSENT_WORDS]
@@ -88,20 +91,23 @@ def infer_text(series: pl.Series, table: FrameTable, typed_source: bool) -> Type
 def _as_numbers(
     series: pl.Series, text: pl.Series, hint: str | None, typed_source: bool
 ) -> TypedColumn | Unusable | None:
+    """The column as numbers, or None if it isn't numbers. `hint` is the table's decimal mark."""
     written = text_cells(series)
     if written.str.contains(CODE_PATTERN).any():
         return None
     # A number that a sheet kept as text was often typed with the other decimal mark.
-    mark = column_mark(series, POINT_OR_UNSURE if hint is None and series.dtype == MIXED else hint)
+    if hint is None and series.dtype == MIXED:
+        hint = POINT_OR_UNSURE
+    mark = column_mark(series, hint)
     read = read_numbers(series, format_of(mark))
     unit = read.commonest_unit()
     read = read.only_in(unit)
-    junk = with_unreadable(text, read.values).unreadable & ~read.unsure
+    unreadable = with_unreadable(text, read.values).unreadable & ~read.unsure
     found = ~np.isnan(read.values) | read.unsure
-    if not _mostly(text, found, junk):
+    if not _are_strays(text, found, unreadable):
         return None
     # Among identifiers, 15A is as good a value as 15.
-    if junk.any() and (names_identifier(text.name) or _are_lettered_codes(text.filter(junk))):
+    if unreadable.any() and (names_identifier(text.name) or _are_lettered_codes(text.filter(unreadable))):
         return None
     if read.unsure.any():
         return Unusable(
@@ -115,25 +121,36 @@ def _as_numbers(
         return _two_scales(text, read)
     if fractions:
         read = read_numbers(series, replace(format_of(mark), unit=unit, percent="fractions"))
-    numbers = pl.Series(read.values, nan_to_null=True)
-    if (numbers.head(100) % 1 == 0).all():  # Whole numbers keep all their digits.
-        whole = whole_numbers(text)
-        numbers = whole if whole.null_count() == numbers.null_count() else numbers
-    notes = _lost_notes(text, found, junk, "numbers")
-    if unit is not None:
-        notes += _unit_note(text, read.having(unit), fractions)
+    notes = _missing_notes(text, found, unreadable, "numbers")
+    if fractions:
+        notes += (PercentsAsFractions(columns=(text.name,)),)
+    elif unit is not None:
+        notes += (UnitIgnored(columns=(text.name,), example=_first(text, read.having(unit))),)
     elif typed_source and series.dtype != MIXED:
-        message = (
-            f"{text.name} holds numbers stored as text, and is read as numbers. If they are codes, write"
-        )
-        notes += column_note("numbers_as_text", text, f"{message} C({text.name}).")
-    marked = written.filter(found)
-    decimal = "," if mark == "," else "." if marked.str.contains(",", literal=True).any() else None
-    grouped = mark == "," and marked.str.contains(r"[0-9]\.[0-9]{3}").any()
-    formatted = marked.str.contains(_FORMATTED).any()
-    na = _common_strays(text, junk)
-    habits = ColumnFormat(decimal, unit, grouped=grouped, fractions=fractions, na=na, formatted=formatted)
-    return TypedColumn(numbers, notes, habits)
+        notes += (NumbersStoredAsText(columns=(text.name,)),)
+    form = _written_format(written.filter(found), mark)
+    form = replace(form, unit=unit, fractions=fractions, na=_common_strays(text, unreadable))
+    return TypedColumn(_whole_if_possible(read, text), notes, form)
+
+
+def _whole_if_possible(read: CellNumbers, text: pl.Series) -> pl.Series:
+    """The numbers as integers if they are all written so, which keeps every digit."""
+    numbers = pl.Series(read.values, nan_to_null=True)
+    if (numbers.head(100) % 1 == 0).all():
+        whole = whole_numbers(text)
+        if whole.null_count() == numbers.null_count():
+            return whole
+    return numbers
+
+
+def _written_format(cells: pl.Series, mark: str | None) -> ColumnFormat:
+    """What the cells of a column of numbers show of how it is written."""
+    formatted = cells.str.contains(_FORMATTED).any()
+    if mark == ",":
+        return ColumnFormat(",", grouped=cells.str.contains(r"[0-9]\.[0-9]{3}").any(), formatted=formatted)
+    # Only commas between thousands prove that the point is decimal.
+    has_commas = cells.str.contains(",", literal=True).any()
+    return ColumnFormat("." if has_commas else None, formatted=formatted)
 
 
 def _plain_are_fractions(read: CellNumbers) -> bool | None:
@@ -141,8 +158,10 @@ def _plain_are_fractions(read: CellNumbers) -> bool | None:
 
     The two scales are a hundredfold apart, so a number goes with the one on which it is within tenfold.
     """
-    sizes, has_sign = np.abs(read.values), read.having("%")
-    plain, percents = sizes[~has_sign & (sizes > 0)], sizes[has_sign & (sizes > 0)]
+    sizes = np.abs(read.values)
+    has_sign = read.having("%")
+    plain = sizes[~has_sign & (sizes > 0)]
+    percents = sizes[has_sign & (sizes > 0)]
     if not len(plain) or not len(percents):
         return False
     is_fraction = plain < np.median(percents) / 10
@@ -157,6 +176,7 @@ def _plain_are_fractions(read: CellNumbers) -> bool | None:
 
 
 def _two_scales(text: pl.Series, read: CellNumbers) -> Unusable:
+    """The error for a column with both 7% and a plain number that may be 0.07."""
     has_sign = read.having("%")
     sizes = np.abs(read.values)
     plain = np.where(~has_sign & (sizes > 0), sizes, np.inf)
@@ -168,24 +188,17 @@ def _two_scales(text: pl.Series, read: CellNumbers) -> Unusable:
     )
 
 
-def _unit_note(text: pl.Series, has_unit: Flags, fractions: bool) -> tuple[Note, ...]:
-    if fractions:
-        message = f"{text.name} holds both fractions and percents, and is read as fractions: 15% is 0.15."
-    else:
-        message = f"{text.name} is read as plain numbers, without the unit in {_first(text, has_unit)}."
-    return column_note("units", text, message)
-
-
 def _first(text: pl.Series, rows: Flags) -> str:
+    """The first of these cells, as an example."""
     return str(text[int(rows.argmax())]).strip()
 
 
-def _mostly(text: pl.Series, found: Flags, junk: Flags) -> bool:
-    """Whether the `junk` is stray entries among values, and not levels in a column of text."""
+def _are_strays(text: pl.Series, found: Flags, unreadable: Flags) -> bool:
+    """Whether the `unreadable` cells are stray entries among values, and not levels in a column of text."""
     good = np.count_nonzero(found)
-    if not junk.any() or not good:
+    if not unreadable.any() or not good:
         return bool(good)
-    strays = text.filter(junk)
+    strays = text.filter(unreadable)
     values = text.filter(found).n_unique()
     if values > 2:
         refusals = [word for word in strays.unique().head(_MOST_STRAYS) if is_non_answer(word)]
@@ -204,49 +217,32 @@ def _are_lettered_codes(strays: pl.Series) -> bool:
     return lettered >= max(_FEWEST_REMEMBERED, len(strays) / 2)
 
 
-def _common_strays(text: pl.Series, junk: Flags) -> Codes:
+def _common_strays(text: pl.Series, unreadable: Flags) -> Codes:
     """The entries that were read as missing, for a model to read so again."""
-    if not junk.any():
+    if not unreadable.any():
         return ()
-    counts = word_keys(text.filter(junk)).alias("word").value_counts().sort("word").head(_MOST_STRAYS)
+    counts = word_keys(text.filter(unreadable)).alias("word").value_counts().sort("word").head(_MOST_STRAYS)
     return tuple(word for word, rows in counts.rows() if rows >= _FEWEST_REMEMBERED or is_non_answer(word))
 
 
-def _lost_notes(text: pl.Series, found: Flags, junk: Flags, kind: str) -> tuple[Note, ...]:
+def _missing_notes(text: pl.Series, found: Flags, unreadable: Flags, kind: str) -> tuple[Note, ...]:
+    """The notes on the cells that had text, and became missing."""
     if np.count_nonzero(found) + text.null_count() == len(text):
         return ()
-    notes = missing_words_note(text.name, text.filter(~found & ~junk).drop_nulls().unique().sort().to_list())
-    return (*notes, unreadable_note(text.filter(junk), kind, int(junk.sum()))) if junk.any() else notes
+    words = text.filter(~found & ~unreadable).drop_nulls().unique()
+    notes = missing_words_notes(text.name, words.to_list())
+    if unreadable.any():
+        notes += (unreadable_note(text.filter(unreadable), kind, int(unreadable.sum())),)
+    return notes
 
 
 def unreadable_note(strays: pl.Series, kind: str, rows: int) -> Note:
-    spellings = strays.unique(maintain_order=True).to_list()
-    message = (
-        f"{strays.name} holds {kind}, but {counted(rows, 'row')} can't be read: {_quoted(spellings)}. "
-        "That counts as missing."
-    )
-    if any(map(_LIMIT.fullmatch, spellings)):
-        message += " A limit isn't missing at random, so the slope says nothing of the values beyond it."
-    return TextNote(kind="unreadable_values", columns=(strays.name,), text=message)
-
-
-def missing_words_note(name: str, words: Sequence[str]) -> tuple[Note, ...]:
-    """Blanks and NA go without saying."""
-    unusual = sorted({word.strip() for word in words if level_key(word) not in ("", "na", "nan")})
-    if not unusual:
-        return ()
-    return (
-        TextNote(
-            kind="missing_words", columns=(name,), text=f"In {name}, {_quoted(unusual)} is read as missing."
-        ),
-    )
-
-
-def _quoted(values: Sequence[str]) -> str:
-    return listed(['"' + re.sub(r"\s+", " ", value.strip())[:30] + '"' for value in values], most=4)
+    """The note on a column's stray entries, which fill so many `rows`. `kind` is "numbers" or "dates"."""
+    return UnreadableValues.of(strays.name, kind, rows, strays.unique(maintain_order=True).to_list())
 
 
 def _as_times(series: pl.Series, text: pl.Series, table: FrameTable) -> TypedColumn | Unusable | None:
+    """The column as dates or moments, or None if it isn't those."""
     written = WrittenTimes(series)
     order = table.metadata.dates or written.evident_order()
     today = date.today()
@@ -254,11 +250,10 @@ def _as_times(series: pl.Series, text: pl.Series, table: FrameTable) -> TypedCol
     if last_year is None and written.short_years():
         last_year = past_century(written, order, today)
     read = written.read(DateFormat(order, last_year or today.year)).without_contrary()
-    junk = with_unreadable(text, read.microseconds).unreadable & ~read.unsure
+    unreadable = with_unreadable(text, read.microseconds).unreadable & ~read.unsure
     found = ~np.isnan(read.microseconds) | read.unsure
-    if not found.any() or (
-        np.count_nonzero(junk) > 0.1 * np.count_nonzero(found) and not _mostly(text, found, junk)
-    ):
+    has_many_strays = np.count_nonzero(unreadable) > 0.1 * np.count_nonzero(found)
+    if not found.any() or (has_many_strays and not _are_strays(text, found, unreadable)):
         return None
     if read.unsure.any():
         return Unusable(
@@ -274,16 +269,17 @@ def _as_times(series: pl.Series, text: pl.Series, table: FrameTable) -> TypedCol
             "past today, so their century isn't clear",
             f"Give the last year that they may mean, such as {option('last_year', today.year + 50)}",
         )
-    habits = ColumnFormat(dates=order, last_year=last_year, na=_common_strays(text, junk))
-    return TypedColumn(narrowed_times(read.moments()), _lost_notes(text, found, junk, "dates"), habits)
+    form = ColumnFormat(dates=order, last_year=last_year, na=_common_strays(text, unreadable))
+    return TypedColumn(narrowed_times(read.moments()), _missing_notes(text, found, unreadable, "dates"), form)
 
 
 def _as_flags(text: pl.Series) -> TypedColumn | None:
+    """The column as booleans, or None if it has other words than true and false."""
     spellings = text.drop_nulls().unique().to_list()
     blanks = [word for word in spellings if level_key(word) not in ("true", "false")]
     if any(level_key(word) not in ABSENT_WORDS for word in blanks):
         return None
-    return TypedColumn(text_flags(text), missing_words_note(text.name, blanks))
+    return TypedColumn(text_flags(text), missing_words_notes(text.name, blanks))
 
 
 def is_declared(series: pl.Series) -> bool:
@@ -293,7 +289,7 @@ def is_declared(series: pl.Series) -> bool:
 
 def as_levels(text: pl.Series, few: bool) -> TypedColumn:
     """Text without its words for missing. A long column of `few` levels is coded here, once for all."""
-    if few and len(text) > _LARGE and text.dtype == pl.String:
+    if few and len(text) > _MANY_ROWS and text.dtype == pl.String:
         categories = pl.Categories.random(namespace=_CODED_HERE)
         text = text.cast(pl.Categorical(categories))
         spellings = categories.to_series()
@@ -306,10 +302,9 @@ def as_levels(text: pl.Series, few: bool) -> TypedColumn:
         spellings = spellings.filter(suspects).append(spellings.head(1000))
     words = spellings.to_list()
     blanks = missing_spellings(words)
-    notes = missing_words_note(text.name, blanks)
+    notes = missing_words_notes(text.name, blanks)
     if "NA" in words and "NA" not in blanks:
-        message = f"In {text.name}, NA is read as a level, since the other values are codes too."
-        notes += column_note("na_level", text, f"{message} If it means missing, leave those cells empty.")
+        notes += (NaIsLevel(columns=(text.name,)),)
     if blanks:
         text = pl.select(pl.when(~text.is_in(blanks)).then(text)).to_series()
     return TypedColumn(text, notes)

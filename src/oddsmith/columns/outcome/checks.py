@@ -33,11 +33,11 @@ def holds_shares(found: ObservedLabels) -> bool:
 
 
 def refuse_measurements(found: ObservedLabels, is_ordered: bool) -> None:
+    """Refuse an outcome that looks continuous, or has more labels than the limit."""
     size = len(found.values)
     is_deliberate = is_ordered or found.is_categorical
-    if not isinstance(found.values[0], str) and (
-        size > MAX_LABELS or (not is_deliberate and _measures(found))
-    ):
+    are_numbers = not isinstance(found.values[0], str)
+    if are_numbers and (size > MAX_LABELS or (not is_deliberate and _measures(found))):
         raise DataError(
             f"{found.name} looks continuous: it has {size:,} different values, from "
             f"{found.values[0]:g} to {found.values[-1]:g}. A logistic model predicts labels: cut it into "
@@ -79,17 +79,18 @@ def refuse_strays(found: ObservedLabels, is_ordered: bool) -> None:
         shown = listed(['"' + '" and "'.join(group) + '"' for group in alike], most=3, joiner="and also")
         raise DataError(
             f"{found.name} has stray labels that differ only in punctuation: {shown}. Spell each one way. "
-            f"If they are real labels, {_declare()}."
+            f"If they are real labels, {_how_to_declare()}."
         )
     if (places := _rare_beside_two(found)) and _are_slips(found, places):
         strays = [found.values[place] for place in places]
         raise DataError(
             f"{found.name} has two main labels and a few stray entries: {found.listing()}. Correct the "
-            f"stray ones, or {_blank(found, strays)}. If they are real labels, {_declare()}."
+            f"stray ones, or {_how_to_blank(found, strays)}. If they are real labels, {_how_to_declare()}."
         )
 
 
 def _labelled_non_answers(found: ObservedLabels) -> list[int]:
+    """The places of the codes with a value label such as "Refused"."""
     if found.coding is None:
         return []
     from oddsmith.columns.sentinels import is_non_answer
@@ -116,8 +117,10 @@ def _codes_for_no_answer(found: ObservedLabels) -> list[int]:
 def _past_a_scale(numbers: Sequence[float], counts: Sequence[float]) -> list[int]:
     """Surveys code no answer as 7, 8 and 9, or as negatives, beside answers that count up from 0 or 1."""
     scale = [0] if 0 in numbers else []
-    while (step := scale[-1] + 1 if scale else 1) in numbers:
+    step = 1
+    while step in numbers:
         scale.append(step)
+        step += 1
     others = [number for number in numbers if number not in scale]
     above = [number for number in others if number > 0]
     below = [number for number in others if number < 0]
@@ -167,15 +170,16 @@ def _non_answer_error(found: ObservedLabels, places: list[int]) -> DataError:
     if found.coding is not None:
         codes = found.stored_codes()
         strays = [code for place in places if (code := codes[place]) is not None]
-    keep = f"give {option('na', {found.name: []})}" if found.is_column else _declare()
+    keep = f"give {option('na', {found.name: []})}" if found.is_column else _how_to_declare()
     return DataError(
         f"{found.name} has stray labels that may stand for no answer: {found.listing(places)}, beside "
         f"{found.listing([place for place in range(len(found.values)) if place not in places])}. "
-        f"If they mean missing, {_blank(found, strays)}. If they are real labels, {keep}."
+        f"If they mean missing, {_how_to_blank(found, strays)}. If they are real labels, {keep}."
     )
 
 
-def _blank(found: ObservedLabels, strays: Sequence[Label]) -> str:
+def _how_to_blank(found: ObservedLabels, strays: Sequence[Label]) -> str:
+    """The advice on how to make these labels missing."""
     if found.outcome is None or not found.is_column:
         return "make them missing, with None or NaN"
     known = [*(found.outcome.na or ()), *strays]
@@ -183,7 +187,8 @@ def _blank(found: ObservedLabels, strays: Sequence[Label]) -> str:
     return f"give {option('na', {found.name: list(dict.fromkeys(plain))})}"
 
 
-def _declare() -> str:
+def _how_to_declare() -> str:
+    """The advice on how to vouch for every label."""
     return spelt(
         "make the column categorical (an Enum in Polars), or list every label in order with ordered=",
         "list every label from lowest to highest with --ordered",
@@ -191,6 +196,7 @@ def _declare() -> str:
 
 
 def _alike_but_for_punctuation(values: Sequence[Label]) -> list[list[str]]:
+    """The groups of labels, such as >50K and >50K., that differ only in punctuation."""
     groups = defaultdict(list)
     for value in map(str, values):
         # Levels that differ only in case have been merged, unless the case is the information.

@@ -21,8 +21,9 @@ from oddsmith.columns.levels import (
     text_levels,
     value_name,
 )
+from oddsmith.columns.outcome.notes import MergedSpellings, MergedSynonyms, MissingLabels, labels_with_counts
 from oddsmith.columns.spellings import TRUTH, VAGUE_WORDS, level_key, missing_spellings, number_in
-from oddsmith.notes.note import Note, TextNote
+from oddsmith.notes.note import Note
 
 if TYPE_CHECKING:
     from oddsmith.columns.metadata import Coding
@@ -39,7 +40,8 @@ _BLOCK = 1 << 15
 class Outcome:
     """A table's column of labels, with its `coding` and `unit`, and what the option `na` says of it.
 
-    In a summary of a longer column, each value stands for as many rows as `repeats` gives.
+    In a summary of a longer column, each value stands for as many rows as `repeats` gives. Labels that came
+    as an array have `is_column` false, since `na` can't be offered for them.
     """
 
     values: Any
@@ -51,6 +53,7 @@ class Outcome:
 
     @classmethod
     def of(cls, table: Table, name: str) -> Outcome:
+        """The column `name` of a table."""
         metadata = table.metadata
         unit = metadata.formats[name].unit if name in metadata.formats else None
         return cls(table.series(name), metadata.codings.get(name), metadata.options.na_of(name), unit)
@@ -99,6 +102,7 @@ class ObservedLabels:
 
     @property
     def repeats(self) -> Numbers | None:
+        """How many rows each code stands for, if they summarise a longer column."""
         return None if self.outcome is None else self.outcome.repeats
 
     def rows(self) -> int:
@@ -114,14 +118,18 @@ class ObservedLabels:
         ]
 
     def counts(self) -> list[float]:
+        """The total weight of each label."""
         weights = self.repeats if self.weights is None else self.weights
-        return np.bincount(self.codes + 1, weights, len(self.values) + 1)[1:].tolist()  # type: ignore[no-any-return]
+        counts: list[float] = np.bincount(self.codes + 1, weights, len(self.values) + 1)[1:].tolist()
+        return counts
 
     def listing(self, places: Sequence[int] | None = None) -> str:
         """All the labels, or those in these places, each with its count."""
-        pairs = zip(self.values, self.counts(), strict=True)
-        entries = [f"{value_name(value)} ({counted(count, 'row')})" for value, count in pairs]
-        return listed(entries if places is None else [entries[place] for place in places], most=12)
+        if places is None:
+            places = range(len(self.values))
+        counts = self.counts()
+        names = [value_name(self.values[place]) for place in places]
+        return labels_with_counts(names, [counts[place] for place in places])
 
     def keeping(self, places: Sequence[int]) -> ObservedLabels:
         """These labels in this order; the rows of any other become missing."""
@@ -131,14 +139,16 @@ class ObservedLabels:
         codes = self.codes if list(places) == list(range(len(lookup))) else recode(self.codes, lookup)
         return replace(self, codes=codes, values=[self.values[place] for place in places])
 
-    def noting(self, kind: str, message: str) -> ObservedLabels:
-        return replace(self, notes=(*self.notes, TextNote(kind=kind, columns=(self.name,), text=message)))
+    def noting(self, note: Note) -> ObservedLabels:
+        """These labels with one more note."""
+        return replace(self, notes=(*self.notes, note))
 
     def place(self, label: object) -> int:
+        """The place of one label, as `places` finds it."""
         return self.places([label])[0]
 
     def places(self, labels: Sequence[object]) -> list[int]:
-        """Negative for one that isn't here. With value labels, either a label or its code will do."""
+        """The place of each label, negative if it isn't here. With value labels, a code will do too."""
         given = [value_name(label) for label in labels]
         names = [value_name(value) for value in self.values]
         places = match_names(given, names)
@@ -197,6 +207,7 @@ def _spells_share(text: str) -> bool:
 
 
 def find_labels(labels: Any, name: str, weights: Floats | None) -> ObservedLabels:
+    """The labels that occur in rows of positive weight, with the spellings of each merged."""
     codes, values, coding = distinct_labels(labels, name)
     if weights is not None and len(weights) != len(codes):
         raise DataError(f"{name} has {counted(len(codes), 'row')}, but there are {len(weights):,} weights.")
@@ -259,21 +270,22 @@ def _plain_array(labels: Sequence[Any]) -> Any:
 
 
 def _zeros_and_ones(labels: Numbers) -> tuple[Integers, list[Any]] | None:
-    """The usual case, in one trip through memory."""
-    if (kind := labels.dtype.kind) == "b":
+    """Codes and values if the labels are all 0 or 1: the usual case, in one trip through memory."""
+    if labels.dtype.kind == "b":
         ones = labels.copy()
     else:
         ones = np.empty(len(labels), dtype=bool)
         for rows in slices(len(labels), _BLOCK):
             block = labels[rows]
             is_one = np.equal(block, 1, out=ones[rows])
-            if np.count_nonzero(is_one) != np.count_nonzero(block != 0 if kind == "f" else block):
+            if np.count_nonzero(is_one) != np.count_nonzero(block != 0):
                 return None
-    pair = [False, True] if kind == "b" else [0.0, 1.0] if kind == "f" else [0, 1]
+    pair = np.array([0, 1], labels.dtype).tolist()
     events = np.count_nonzero(ones)
     if 0 < events < len(labels):
         return ones.view(np.int8), pair
-    return np.zeros(len(labels), np.int8), [pair[bool(events)]] if len(labels) else []
+    values = [pair[bool(events)]] if len(labels) else []
+    return np.zeros(len(labels), np.int8), values
 
 
 def _tidy_text(found: ObservedLabels) -> ObservedLabels:
@@ -284,8 +296,7 @@ def _tidy_text(found: ObservedLabels) -> ObservedLabels:
     levels = text_levels(found.codes, list(map(str, found.values)), found.coding is not None, found.repeats)
     found = replace(found, codes=levels.codes, values=list(levels.names))
     for group in levels.merged:
-        spelt = listed([f'"{text}"' for text in group])
-        found = found.noting("merged_labels", f"In {found.name}, {spelt} count as one label.")
+        found = found.noting(MergedSpellings(columns=(found.name,), spellings=group))
     keys = [level_key(text) for text in levels.names]
     answers = [key for key in keys if key not in VAGUE_WORDS]
     if len(keys) > 2 and answers and all(key in TRUTH or number_in(key) is not None for key in answers):
@@ -295,8 +306,10 @@ def _tidy_text(found: ObservedLabels) -> ObservedLabels:
 
 
 def _without(found: ObservedLabels, places: list[int]) -> ObservedLabels:
-    if words := [f'"{found.values[place]}"' for place in places if str(found.values[place]).strip()]:
-        found = found.noting("missing_words", f"In {found.name}, {listed(words)} is read as missing.")
+    """Without the labels in these places, which mean missing."""
+    words = [str(found.values[place]) for place in places]
+    if visible := tuple(filter(str.strip, words)):
+        found = found.noting(MissingLabels(columns=(found.name,), words=visible))
     return found.keeping([place for place in range(len(found.values)) if place not in places])
 
 
@@ -307,16 +320,24 @@ def _merge_synonyms(found: ObservedLabels) -> ObservedLabels:
         return found
     commonest = sorted(zip(found.counts(), map(str, found.values), meanings, strict=True))
     names = {meaning: text for _, text, meaning in commonest}
-    message = f"In {found.name}, {found.listing()} count as two labels, {names[False]} and {names[True]}."
+    note = MergedSynonyms(
+        columns=(found.name,),
+        labels=tuple(map(value_name, found.values)),
+        counts=tuple(map(float, found.counts())),
+        false_label=names[False],
+        true_label=names[True],
+    )
     codes = recode(found.codes, [int(bool(meaning)) for meaning in meanings])
-    return replace(found, codes=codes, values=[names[False], names[True]]).noting("merged_labels", message)
+    return replace(found, codes=codes, values=[names[False], names[True]]).noting(note)
 
 
 def label_number(value: Label) -> float | None:
+    """The number that a label is or spells, if any."""
     return number_in(value) if isinstance(value, str) else value
 
 
 def label_truth(value: Label) -> bool | None:
+    """True for labels such as yes and 1, False for no and 0, and otherwise None."""
     if isinstance(value, str) and level_key(value) in TRUTH:
         return TRUTH[level_key(value)]
     number = label_number(value)

@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
-from oddsmith.base.words import listed, option
+from oddsmith.base.words import option
 from oddsmith.columns.levels import recode, value_name
 from oddsmith.columns.outcome.checks import holds_shares, refuse_measurements, refuse_strays
 from oddsmith.columns.outcome.labels import (
@@ -20,8 +20,8 @@ from oddsmith.columns.outcome.labels import (
     label_number,
     label_truth,
 )
+from oddsmith.columns.outcome.notes import AbsentLabels, EventAgainstRest, SharesOfEvents
 from oddsmith.columns.spellings import level_key
-from oddsmith.notes.note import TextNote
 
 Order = Sequence[Label] | bool | None
 
@@ -71,11 +71,11 @@ def _shares(found: ObservedLabels, event: Label | None, has_trials: bool) -> Lab
         )
     if event is not None and label_truth(event) is not True:
         raise DataError(f"{found.name} holds shares of events, so there is no event to name. Leave that out.")
-    message = f"{found.name} is read as each row's share of events, with its weight as the number of trials."
-    return replace(SHARES, notes=(TextNote(kind="shares", columns=(found.name,), text=message),))
+    return replace(SHARES, notes=(SharesOfEvents(columns=(found.name,)),))
 
 
 def _event_place(found: ObservedLabels, event: Label | None) -> int:
+    """The place of the event: the one that is named, or else the larger number, the yes, or the code 1."""
     if event is not None:
         if (place := found.place(event)) < 0:
             raise DataError(
@@ -114,16 +114,20 @@ def _complete_pair(found: ObservedLabels, event: Label | None, binary: bool) -> 
 
 
 def _opposite(value: Label) -> Label:
+    """The other label of a pair, spelt in the same way: No for Yes."""
     if not isinstance(value, str) and value in (0, 1):
         return type(value)(not value)
     pairs = {"yes": "no", "true": "false", "y": "n", "t": "f", "1": "0"}
     other = (pairs | {no: yes for yes, no in pairs.items()}).get(level_key(str(value)))
     if other is None:
         return f"not {value_name(value)}"
-    return other.upper() if str(value).isupper() else other.title() if str(value).istitle() else other
+    if str(value).isupper():
+        return other.upper()
+    return other.title() if str(value).istitle() else other
 
 
 def _against_rest(found: ObservedLabels, event: Label | None, binary: bool) -> ObservedLabels:
+    """Two labels from many: all the others, and the event."""
     has = f"{found.name} has {len(found.values)} labels"
     if event is None:
         example = option("event", found.values[-1])
@@ -137,10 +141,12 @@ def _against_rest(found: ObservedLabels, event: Label | None, binary: bool) -> O
     codes = recode(found.codes, [int(other == place) for other in range(len(found.values))])
     chosen = found.values[place]
     pair = replace(found, codes=codes, values=[f"not {value_name(chosen)}", chosen])
-    return pair.noting("event_against_rest", f"{has}: {value_name(chosen)} is set against the rest.")
+    note = EventAgainstRest(columns=(found.name,), label_count=len(found.values), event=value_name(chosen))
+    return pair.noting(note)
 
 
 def _in_order(found: ObservedLabels, ordered: Order) -> ObservedLabels:
+    """The labels from lowest to highest: as listed, as their source ranks them, or by value."""
     if ordered is True:
         if found.coding is not None and found.coding.is_ranked:
             return found
@@ -163,6 +169,5 @@ def _in_order(found: ObservedLabels, ordered: Order) -> ObservedLabels:
             f"They are {found.listing()}."
         )
     if absent := [text for text, place in zip(given, matched, strict=True) if place < 0]:
-        message = f"No row of {found.name} is {listed(absent, joiner='or')}, so the model leaves that out."
-        found = found.noting("absent_labels", message)
+        found = found.noting(AbsentLabels(columns=(found.name,), labels=tuple(absent)))
     return found.keeping(places)

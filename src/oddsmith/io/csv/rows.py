@@ -6,16 +6,20 @@ import re
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from oddsmith.base.errors import DataError
+
+# A quoted value at the start of a field. The quote comes before the look behind, since that is far quicker.
+QUOTED_VALUE = re.compile(r'"(?<![^\t;|, \n]")(?:[^"]++|"")*+"')
 
 _QUOTED = r'"(?:[^"]++|"")*+"'
 _LONGEST_FIELD = 2**31 - 1
 _field_limit_lock = threading.RLock()
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class CsvRow:
     """The lines from `start` to before `stop`, by index. A row with a broken quote has no `cells`."""
 
     start: int
@@ -43,19 +47,19 @@ def long_fields() -> Iterator[None]:
             csv.field_size_limit(limit)
 
 
-def row_at(lines: list[str], start: int, separator: str) -> Row:
+def row_at(lines: list[str], start: int, separator: str) -> CsvRow:
     """The row that starts on a line. If a quote doesn't end where it should, the row is that line alone."""
     following = (lines[index] for index in range(start, len(lines)))
     reader = csv.reader(following, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         cells = next(reader)
     except csv.Error:
-        return Row(start, start + 1, None)
-    return Row(start, start + reader.line_num, cells)
+        return CsvRow(start, start + 1, None)
+    return CsvRow(start, start + reader.line_num, cells)
 
 
-def check_skipped_whole(row: Row, skip: Collection[int], lines_before: int, name: str) -> None:
-    """A row is skipped by the number of its first line."""
+def check_skipped_whole(row: CsvRow, skip: Collection[int], lines_before: int, name: str) -> None:
+    """Refuse to `skip` a line inside a row. A row is skipped by the number of its first line."""
     first, *others = range(lines_before + row.start + 1, lines_before + row.stop + 1)
     inside = [line for line in others if line in skip]
     if inside and first not in skip:
@@ -76,7 +80,8 @@ def whole_rows(block: bytes, separators: Collection[str]) -> int:
     rows = re.compile(rf'(?:(?:[^"\n]++|{closed}|(?!{still_open})")*+\n)*+'.encode())
     # A quote between a break and a letter can only open a value, so it saves reading from the start.
     opening = re.compile(rf'(?<=[{breaks}])"[^{breaks}" ]'.encode()).search(block, max(len(block) - 2**16, 0))
-    for start in (opening.start() if opening else 0, 0):
+    starts = [opening.start(), 0] if opening else [0]
+    for start in starts:
         found = rows.match(block, start)
         if found and found.end() > start:
             return found.end()

@@ -12,21 +12,22 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.words import counted, listed, option
+from oddsmith.base.words import counted, option
 from oddsmith.columns.options import Options
 from oddsmith.io.header.rows import (
-    Body,
     Cells,
-    Row,
-    find_body,
+    DataSample,
+    HeadRow,
     grouped_columns,
     is_numbering,
     is_units,
     is_value,
     kind_of_row,
+    sample_data,
     top_row,
 )
-from oddsmith.notes.note import Note, TextNote
+from oddsmith.io.notes import HeaderOfSeveralRows, NoHeader, TitlesLeftOut, UnitsRowLeftOut
+from oddsmith.notes.note import Note
 
 _HEAD_ROWS = 120
 _MOST_ROWS_UNDER_NAMES = 4
@@ -64,10 +65,11 @@ def find_header(
     raw: bool = False,
     prose: Collection[int] = (),
 ) -> Header:
-    """`head` has the cells of each line from the first, or None where the row above runs on.
+    """The header of the table `source`, from the rows of its `head`.
 
-    When the table is `raw`, for scoring, a row in doubt is data: at worst it is left without a score.
-    `prose` are the numbers of the lines that have a space after a separator.
+    `head` has the cells of each line from the first, or None where the row above runs on. When the table is
+    `raw`, for scoring, a row in doubt is data: at worst it is left without a score. `prose` are the numbers
+    of the lines that have a space after a separator.
     """
     rows = _filled_rows(head, options, prose)
     if options.header is not None and (not rows or rows[0].line != options.header):
@@ -79,41 +81,37 @@ def find_header(
         raise DataError(f"Every line of {source} is skipped or empty. Skip fewer.")
     if not rows:
         raise DataError(f"{source} is empty. Check that it is the right file, and was saved in full.")
-    body = find_body(rows)
-    top = 0 if options.header is not None else top_row(rows, body)
-    notes = []
+    data = sample_data(rows)
+    top = 0 if options.header is not None else top_row(rows, data)
+    notes: list[Note] = []
     if top:
-        notes.append(f"{counted(top, 'row')} above the header of {source} left out.")
+        notes.append(TitlesLeftOut(source=source, rows=top))
     titles = rows[:top]
     rows = rows[top:]
-    if options.header is None and body.is_data(rows[0]) and not is_numbering(rows, body):
-        notes.append(f"{source} has no header, so its columns are named column_1, column_2 and so on.")
-        names = [f"column_{number + 1}" for number in range(body.width)]
+    if options.header is None and data.is_data(rows[0]) and not is_numbering(rows, data):
+        notes.append(NoHeader(source=source))
+        names = [f"column_{number + 1}" for number in range(data.width)]
         other_names = _lines_of_cells([*titles, rows[0]], names)
-        return Header(names, rows[0].line - 1, layout_notes(*notes), other_names=other_names)
+        return Header(names, rows[0].line - 1, tuple(notes), other_names=other_names)
 
-    header = rows[: _header_length(rows, body, options, source, raw)]
-    if len(header) == 2 and is_units(header[1], body):
-        notes.append(f"The row of units in {source} is left out.")
+    header = rows[: _header_length(rows, data, options, source, raw)]
+    if len(header) == 2 and is_units(header[1], data):
+        notes.append(UnitsRowLeftOut(source=source))
     elif len(header) > 1:
-        lines = listed([f"{row.line:,}" for row in header])
-        notes.append(f"The header of {source} takes {len(header)} rows, on lines {lines}.")
+        notes.append(HeaderOfSeveralRows(source=source, lines=tuple(row.line for row in header)))
     first = header[-1].line
     while first < len(head) and (head[first] is None or first + 1 in (options.skip or ())):
         first += 1
-    names = _one_for_each_field(_names(header, body, options), body)
+    names = _one_for_each_field(_names(header, data, options), data)
     # A header that reads like prose may be a title, with the names in what seems the first row of data.
     other_names = _lines_of_cells([*titles, *rows[: len(header) + rows[0].is_prose]], names)
-    return Header(names, first, layout_notes(*notes), tuple(row.cells for row in header), other_names)
+    return Header(names, first, tuple(notes), tuple(row.cells for row in header), other_names)
 
 
-def _lines_of_cells(rows: list[Row], names: list[str]) -> dict[str, int]:
+def _lines_of_cells(rows: list[HeadRow], names: list[str]) -> dict[str, int]:
+    """The line of each cell of these rows that isn't among the `names`."""
     known = {"", *names}
     return {cell: row.line for row in rows for cell in row.cells if cell not in known}
-
-
-def layout_notes(*messages: str) -> tuple[Note, ...]:
-    return tuple(TextNote(kind="layout", columns=(), text=message) for message in messages)
 
 
 def rows_of_data(rows: list[Any], header: Header, options: Options, source: str) -> list[Any]:
@@ -125,6 +123,7 @@ def rows_of_data(rows: list[Any], header: Header, options: Options, source: str)
 
 
 def check_skipped(skip: Collection[int], lines: int, source: str) -> None:
+    """Refuse to `skip` a line past the last of a source's `lines`."""
     if skip and max(skip) > lines:
         raise DataError(
             f"{source} has only {counted(lines, 'line')}, so there is no line {max(skip):,} to skip. "
@@ -146,7 +145,8 @@ def check_has_lines(options: Options, source: str) -> None:
     )
 
 
-def _filled_rows(head: Sequence[Cells | None], options: Options, prose: Collection[int]) -> list[Row]:
+def _filled_rows(head: Sequence[Cells | None], options: Options, prose: Collection[int]) -> list[HeadRow]:
+    """The rows that have something in them, from the given header on, less those that are skipped."""
     skip = set(options.skip or ())
     rows = []
     follows_gap = False
@@ -155,12 +155,12 @@ def _filled_rows(head: Sequence[Cells | None], options: Options, prose: Collecti
             continue
         cells = [cell.strip() for cell in written]
         if any(cells):
-            rows.append(Row(line, cells, follows_gap, line in prose))
+            rows.append(HeadRow(line, cells, follows_gap, line in prose))
         follows_gap = not any(cells)
     return rows
 
 
-def _header_length(rows: list[Row], body: Body, options: Options, source: str, raw: bool) -> int:
+def _header_length(rows: list[HeadRow], data: DataSample, options: Options, source: str, raw: bool) -> int:
     """How many of the rows are the header, which starts at the first."""
     if options.skip == ():
         return 1
@@ -170,7 +170,7 @@ def _header_length(rows: list[Row], body: Body, options: Options, source: str, r
         if any(map(_IMPORT_ID.match, row.cells)):
             return place + 1
     for place, row in enumerate(candidates, start=1):
-        kind = kind_of_row(top, row, rows[place + 1 :], body)
+        kind = kind_of_row(top, row, rows[place + 1 :], data)
         if kind == "either" and options.header is None and not raw:
             example = max(row.cells, key=len)[:60]
             raise DataError(
@@ -183,35 +183,35 @@ def _header_length(rows: list[Row], body: Body, options: Options, source: str, r
     return 1 + len(candidates)
 
 
-def _names(header: list[Row], body: Body, options: Options) -> list[str]:
+def _names(header: list[HeadRow], data: DataSample, options: Options) -> list[str]:
     """The first row's, unless the second has the names of a group's columns, or plainly better ones."""
     names = header[0].cells
-    if len(header) > 1 and not is_units(header[1], body) and not _IMPORT_ID.match(header[-1].cells[0]):
-        if options.header is None and _has_better_names(header[1], header[0], body):
+    if len(header) > 1 and not is_units(header[1], data) and not _IMPORT_ID.match(header[-1].cells[0]):
+        if options.header is None and _has_better_names(header[1], header[0], data):
             names = header[1].cells
         else:
-            names = _joined_names(header[0], header[1], body)
+            names = _joined_names(header[0], header[1], data)
     names = [" ".join(name.splitlines()) for name in names]
     names[0] = names[0].removeprefix("# ") or names[0]  # NumPy writes the header as a comment.
     return names
 
 
-def _has_better_names(lower: Row, upper: Row, body: Body) -> bool:
+def _has_better_names(lower: HeadRow, upper: HeadRow, data: DataSample) -> bool:
     """Whether the lower row has one word of its own for each column, and the upper has labels or groups."""
-    words = {lower.at(column) for column in body.used} - {"", *_SINGLE_ANSWER}
-    if len(words) < len(body.used) or any(" " in word for word in words):
+    words = {lower.at(column) for column in data.used} - {"", *_SINGLE_ANSWER}
+    if len(words) < len(data.used) or any(" " in word for word in words):
         return False
-    above = [upper.at(column) for column in body.used]
+    above = [upper.at(column) for column in data.used]
     if 2 * sum(" " in cell for cell in above) >= len(above):
         return True
     # In a narrow table, each column may be a group of its own.
     return len(above) <= _NARROW_TABLE and all(cell.isalpha() and cell.istitle() for cell in above)
 
 
-def _joined_names(upper: Row, lower: Row, body: Body) -> list[str]:
+def _joined_names(upper: HeadRow, lower: HeadRow, data: DataSample) -> list[str]:
     """A group's columns go by their own names. The group's name is put first where two would be alike."""
     grouped = grouped_columns(upper, lower)
-    are_all_below = bool(grouped) and all(map(lower.at, body.used))
+    are_all_below = bool(grouped) and all(map(lower.at, data.used))
     names = []
     for column, name in enumerate(upper.cells):
         own = lower.at(column)
@@ -228,14 +228,14 @@ def _joined_names(upper: Row, lower: Row, body: Body) -> list[str]:
     return names
 
 
-def _one_for_each_field(names: list[str], body: Body) -> list[str]:
+def _one_for_each_field(names: list[str], data: DataSample) -> list[str]:
     """Mends a header whose length differs from the rows' for a known reason."""
-    width = body.width
+    width = data.width
     if len(names) > width and not any(names[width:]):
         return names[:width]
-    if len(names) < width and body.used[-1] < len(names):
+    if len(names) < width and data.used[-1] < len(names):
         return names + [""] * (width - len(names))
-    row_names = {row.cells[0] for row in body.rows}
-    if len(names) == width - 1 and len(row_names) == len(body.rows) > 2:
+    row_names = {row.cells[0] for row in data.rows}
+    if len(names) == width - 1 and len(row_names) == len(data.rows) > 2:
         return ["", *names]
     return names

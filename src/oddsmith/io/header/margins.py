@@ -2,22 +2,32 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags
 from oddsmith.base.errors import DataError
-from oddsmith.base.words import counted
 from oddsmith.columns.numbers import as_numbers
-from oddsmith.io.header.find import layout_notes
+from oddsmith.io.header.find import Header
 from oddsmith.io.header.rows import Cells
+from oddsmith.io.notes import FooterLeftOut, HeaderRepeatsLeftOut
 from oddsmith.notes.note import Note
 
 REMARK = re.compile(r"(source|notes?|exported|generated|printed)\b.*\s", re.IGNORECASE)
 _FOOTER = re.compile(rf"#|\*|```|\(?\d+ rows?\b|end of|{REMARK.pattern}", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _CELLS_COMPARED = 4
+_MOST_FOOTER_ROWS = 12
+
+
+@dataclass(frozen=True)
+class DataRows:
+    """Which rows to `keep` as data, and the notes on those that are left out."""
+
+    keep: Flags
+    notes: tuple[Note, ...]
 
 
 def name_columns(frame: pl.DataFrame, names: Sequence[str], source: str) -> pl.DataFrame:
@@ -60,33 +70,52 @@ def empty_rows(frame: pl.DataFrame) -> Flags:
 
 def data_rows(
     frame: pl.DataFrame,
-    names: Sequence[str],
-    keep_gaps: bool,
+    header: Header,
     source: str,
+    *,
+    keep_gaps: bool,
     first: bool = True,
     last: bool = True,
-    header_rows: Sequence[Cells] = (),
-) -> tuple[Flags, tuple[Note, ...]]:
+) -> DataRows:
     """Which rows are data: not empty ones, repeats of the header, or totals and remarks at the end.
 
-    A stretch of a longer table says whether it is the `first` and the `last`.
+    With `keep_gaps`, empty rows among the data stay. A partition says whether it is the `first` and `last`.
     """
     empty = empty_rows(frame)
-    end, notes = _data_end(frame, empty, source, whole=first) if last else (frame.height, ())
     # In a single column, an empty line is a missing value.
     keep = np.ones_like(empty) if keep_gaps or frame.width == 1 else ~empty
-    keep[end:] = False
+    notes: list[Note] = []
+    if last:
+        filled = _last_filled_rows(empty)
+        # A table keeps at least one row, which a later partition needn't hold.
+        fewest = 1 if first else 0
+        while len(filled) > fewest and frame.width > 1 and _is_footer(frame, filled[-1], empty, first):
+            first_cell = _cells(frame, filled.pop())[0] or "Total"
+            notes.append(FooterLeftOut(source=source, first_cell=first_cell[:40]))
+        end = filled[-1] + 1 if filled else 0
+        keep[end:] = False
     if frame.width > 1 and all(dtype == pl.String for dtype in frame.dtypes):
-        repeats = _copies_of(names, frame) & ~empty
-        if len(header_rows) > 1:
-            starts = np.flatnonzero(_copies_of(header_rows[0], frame) & ~empty)
-            repeats[starts] = True
-            for below, row in enumerate(header_rows[1:], start=1):
-                repeats[np.intersect1d(starts + below, np.flatnonzero(_copies_of(row, frame)))] = True
+        repeats = _header_repeats(frame, header, empty)
         if repeats.any():
-            notes += layout_notes(f"{counted(repeats.sum(), 'repeat')} of the header in {source} left out.")
+            notes.append(HeaderRepeatsLeftOut(source=source, rows=int(repeats.sum())))
         keep &= ~repeats
-    return keep, notes
+    return DataRows(keep, tuple(notes))
+
+
+def _last_filled_rows(empty: Flags) -> list[int]:
+    rows = np.flatnonzero(~empty) if empty.any() else range(len(empty))
+    return [int(row) for row in rows[-_MOST_FOOTER_ROWS:]]
+
+
+def _header_repeats(frame: pl.DataFrame, header: Header, empty: Flags) -> Flags:
+    """The rows that repeat the names, or any row of a header that takes several."""
+    repeats = _copies_of(header.names, frame) & ~empty
+    if len(header.rows) > 1:
+        starts = np.flatnonzero(_copies_of(header.rows[0], frame) & ~empty)
+        repeats[starts] = True
+        for below, row in enumerate(header.rows[1:], start=1):
+            repeats[np.intersect1d(starts + below, np.flatnonzero(_copies_of(row, frame)))] = True
+    return repeats
 
 
 def _copies_of(row: Cells, frame: pl.DataFrame) -> Flags:
@@ -96,18 +125,17 @@ def _copies_of(row: Cells, frame: pl.DataFrame) -> Flags:
     return frame.select(pl.all_horizontal(alike)).to_series().to_numpy()
 
 
-def _data_end(frame: pl.DataFrame, empty: Flags, source: str, whole: bool) -> tuple[int, tuple[Note, ...]]:
-    filled = np.flatnonzero(~empty)[-12:].tolist() if empty.any() else list(range(frame.height)[-12:])
-    notes: tuple[Note, ...] = ()
-    while len(filled) > whole and frame.width > 1:
-        last = filled[-1]
-        first, *others = ["" if cell is None else str(cell).strip() for cell in frame.row(last)]
-        is_remark = not any(others) and (_FOOTER.match(first) or (empty[last - 1] and " " in first))
-        if not is_remark and not _is_total(frame, last, next(filter(None, [first, *others]), ""), whole):
-            break
-        notes += layout_notes(f'The row "{(first or "Total")[:40]}" at the end of {source} is left out.')
-        filled.pop()
-    return filled[-1] + 1 if filled else 0, notes
+def _cells(frame: pl.DataFrame, row: int) -> list[str]:
+    return ["" if cell is None else str(cell).strip() for cell in frame.row(row)]
+
+
+def _is_footer(frame: pl.DataFrame, row: int, empty: Flags, whole: bool) -> bool:
+    """Whether a last row is a remark or a total. `whole` says that the frame has all the rows above it."""
+    first, *others = _cells(frame, row)
+    is_phrase_apart = empty[row - 1] and " " in first
+    if not any(others) and (_FOOTER.match(first) or is_phrase_apart):
+        return True
+    return _is_total(frame, row, next(filter(None, [first, *others]), ""), whole)
 
 
 def _is_total(frame: pl.DataFrame, row: int, first: str, whole: bool) -> bool:

@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -22,7 +23,16 @@ _PIXEL_KEYS = ("images", "x", "data", "pixels", "x_train", "train_images", "arr_
 _LABEL_KEYS = ("labels", "y", "target", "label", "y_train", "train_labels", "arr_1")
 
 
+@dataclass(frozen=True)
+class StoredArrays:
+    """A file's array of `values`, and its `labels` if it holds those too."""
+
+    values: Numbers
+    labels: Numbers | None = None
+
+
 def check_size(shape: Sequence[int]) -> None:
+    """Refuse images that are past the limits on pixels."""
     if math.prod(shape[1:]) > MAX_PIXELS:
         size = " x ".join(map(str, shape[1:]))
         raise LimitError(f"Each image is {size}, and the limit is {MAX_PIXELS:,} values. Scale them down.")
@@ -37,10 +47,14 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
     import gzip
 
     with reading(path.name, "images or labels"), path.open("rb") as file:
-        yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        if file.peek(2).startswith(b"\x1f\x8b"):
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file))
+        else:
+            yield file
 
 
 def array_format(path: Path) -> str | None:
+    """ "npy", "idx" or "npz", or None for any other file."""
     with _opened(path) as file:
         start = file.read(6)
     if start == b"\x93NUMPY":
@@ -50,8 +64,8 @@ def array_format(path: Path) -> str | None:
     return "npz" if path.suffix.lower() == ".npz" else None
 
 
-def read_arrays(path: Path) -> tuple[Numbers, Numbers | None]:
-    """A file's array, and its labels if it holds those too."""
+def read_arrays(path: Path) -> StoredArrays:
+    """Read an IDX, .npy or .npz file."""
     if (kind := array_format(path)) is None:
         raise DataError(
             f"{path.name} isn't an IDX, .npy or .npz file. Give one of those, or a folder of pictures."
@@ -59,7 +73,8 @@ def read_arrays(path: Path) -> tuple[Numbers, Numbers | None]:
     with _opened(path) as file:
         if kind == "npz":
             return _read_npz(file, path.name)
-        return (_read_idx if kind == "idx" else _read_npy)(file, path.name), None
+        read = _read_idx if kind == "idx" else _read_npy
+        return StoredArrays(read(file, path.name))
 
 
 def _read_idx(file: IO[bytes], name: str) -> Numbers:
@@ -70,11 +85,11 @@ def _read_idx(file: IO[bytes], name: str) -> Numbers:
 
 def _read_npy(file: IO[bytes], name: str) -> Numbers:
     """As np.load, but a header can't make it allocate more than the file holds."""
-    formats = np.lib.format
-    read_header = (
-        formats.read_array_header_1_0 if formats.read_magic(file)[0] == 1 else formats.read_array_header_2_0
-    )
-    shape, is_fortran, dtype = read_header(file)
+    major_version, _ = np.lib.format.read_magic(file)
+    if major_version == 1:
+        shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(file)
+    else:
+        shape, is_fortran, dtype = np.lib.format.read_array_header_2_0(file)
     if dtype.hasobject:
         raise DataError(
             f"{name} holds pickled Python objects, which are never loaded. Save plain numbers or text."
@@ -94,7 +109,8 @@ def _read_values(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any], 
     return np.frombuffer(data, dtype)
 
 
-def _read_npz(file: IO[bytes], name: str) -> tuple[Numbers, Numbers | None]:
+def _read_npz(file: IO[bytes], name: str) -> StoredArrays:
+    """The arrays with the usual names, or else the only one or two. The larger is the images."""
     from zipfile import ZipFile
 
     with ZipFile(file) as archive:
@@ -112,4 +128,4 @@ def _read_npz(file: IO[bytes], name: str) -> tuple[Numbers, Numbers | None]:
         arrays = sorted(
             (_read_npy(archive.open(members[key]), name) for key in keys), key=lambda array: -array.size
         )
-    return arrays[0], arrays[1] if len(arrays) == 2 else None
+    return StoredArrays(*arrays)

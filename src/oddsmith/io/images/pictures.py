@@ -1,5 +1,6 @@
 """Pixels from a folder of pictures, as they look: upright, on their ground, and from 0 to 255."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,17 @@ _NEARLY_WHITE = 240
 # TIFF's tags.
 _SUBFILE_TYPE = 254
 _BITS_PER_SAMPLE = 258
+
+
+@dataclass(frozen=True)
+class _Picture:
+    """`pixels` are height x width if grey, and otherwise have three channels.
+
+    They run from 0 to 255 if the picture `is_scaled`, which needs a format that says what white is.
+    """
+
+    pixels: Numbers
+    is_scaled: bool
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -64,52 +76,55 @@ def _open(path: Path) -> "Image":
 
 
 def read_pictures(files: list[Path]) -> Numbers:
-    first, is_first_scaled = _read_picture(files[0])
-    check_size((len(files), *first.shape))
+    """The pictures as one array. If any has colour, all get three channels."""
+    first = _read_picture(files[0])
+    size = first.pixels.shape[:2]
+    check_size((len(files), *first.pixels.shape))
 
     def read(file: Path) -> Numbers:
-        picture, is_scaled = _read_picture(file)
-        if picture.shape[:2] != first.shape[:2]:
-            sizes = [f"{image.shape[1]} x {image.shape[0]}" for image in (picture, first)]
+        picture = _read_picture(file)
+        if picture.pixels.shape[:2] != size:
+            sizes = [f"{each.pixels.shape[1]} x {each.pixels.shape[0]}" for each in (picture, first)]
             raise DataError(f"{file} is {sizes[0]}, but {files[0]} is {sizes[1]}. Make them all one size.")
-        if is_scaled != is_first_scaled:
+        if picture.is_scaled != first.is_scaled:
             raise DataError(
                 f"Of {files[0]} and {file}, one runs from black to white and the other holds measurements "
                 "with no set range, so they have no common scale. Save them all alike."
             )
-        return picture
+        return picture.pixels
 
     batches = in_threads(lambda batch: [read(file) for file in files[batch]], slices(len(files), 64))
     pictures = [picture for batch in batches for picture in batch]
     if all(picture.ndim == 2 for picture in pictures):
         return np.stack(pictures)
-    shape = (*first.shape[:2], 3)
+    shape = (*size, 3)
     check_size((len(files), *shape))
     return np.stack([np.broadcast_to(np.atleast_3d(picture), shape) for picture in pictures])
 
 
-def _read_picture(file: Path) -> tuple[Numbers, bool]:
-    """Height x width if grey, or else with red, green and blue; and whether the format says what white is."""
+def _read_picture(file: Path) -> _Picture:
+    """One picture, upright and on its ground."""
     from PIL import ImageOps
 
     with reading(str(file), "a picture"), _open(file) as opened:
         is_grey = opened.mode in _GREY_MODES or opened.mode.startswith("I;")
-        check_size((1, opened.height, opened.width, *(() if is_grey else (3,))))
+        channels = () if is_grey else (3,)
+        check_size((1, opened.height, opened.width, *channels))
         if _has_more_pages(opened):
             raise DataError(f"{file} holds several pages or frames. Save each picture as a file of its own.")
         white = _white(opened)
         picture = ImageOps.exif_transpose(opened)
         if white is None:
-            return np.asarray(picture), False
+            return _Picture(np.asarray(picture), is_scaled=False)
         if white != _WHITE:
-            return (np.asarray(picture) * float(_WHITE) / white).astype(np.float32), True
+            return _Picture((np.asarray(picture) * float(_WHITE) / white).astype(np.float32), is_scaled=True)
         if picture.has_transparency_data:
             picture = _on_ground(picture)
         pixels = np.asarray(picture.convert("L" if is_grey else "RGB"))
     # A palette is only a way of storing: greys in one are still grey.
     if opened.mode == "P" and (pixels == pixels[..., :1]).all():
-        return pixels[..., 0], True
-    return pixels, True
+        pixels = pixels[..., 0]
+    return _Picture(pixels, is_scaled=True)
 
 
 def _has_more_pages(picture: Any) -> bool:

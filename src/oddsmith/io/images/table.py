@@ -35,17 +35,19 @@ def images(source: Any, labels: Any = None, keep: Sequence[Any] | str | None = N
         path = existing_path(source)
         announce(f"Reading {path.name}")
         if path.is_dir():
-            return _frame(*_read_folder(path, names, keep))
-        pixels, stored = read_arrays(path)
-        if names is None and stored is not None:
-            names = _read_labels(stored)
+            return _read_folder(path, names, keep)
+        stored = read_arrays(path)
+        pixels = stored.values
+        if names is None and stored.labels is not None:
+            names = _read_labels(stored.labels)
     else:
         with reading("the images", "an array of numbers"):
             pixels = np.asarray(source)
     _check_shape(pixels.shape, pixels.dtype)
     chosen = _chosen(names, len(pixels), keep)
     if names is not None and chosen is not None:
-        pixels, names = pixels[chosen], names.filter(chosen)
+        pixels = pixels[chosen]
+        names = names.filter(chosen)
     return _frame(pixels, names)
 
 
@@ -70,6 +72,7 @@ def _is_mostly_pictures(folder: Path) -> bool:
 
 
 def _frame(pixels: Numbers, names: pl.Series | None) -> pl.DataFrame:
+    """The table of images, in a type that Polars has. A single channel is dropped."""
     dtype = {"b1": "u1", "f2": "f4"}.get(pixels.dtype.str[1:], pixels.dtype.newbyteorder("="))
     shape = pixels.shape[1:]
     if len(shape) == 3 and shape[2] == 1:
@@ -104,9 +107,12 @@ def _chosen(names: pl.Series | None, count: int, keep: Sequence[Any] | str | Non
         return None
     if names is None:
         raise DataError(f"Keeping only some labels needs labels. Give them: {option('labels', 'labels.gz')}")
-    listing = keep.split(",") if isinstance(keep, str) else list(keep) if isinstance(keep, set) else keep
-    items = np.atleast_1d(listing).tolist()
-    wanted, levels = [value_name(item) for item in items], to_levels(names)
+    if isinstance(keep, str):
+        keep = keep.split(",")
+    elif isinstance(keep, set):
+        keep = list(keep)
+    wanted = [value_name(item) for item in np.atleast_1d(keep).tolist()]
+    levels = to_levels(names)
     places = match_names(wanted, levels.names)
     if not places or min(places) < 0:
         absent = listed([name for name, place in zip(wanted, places, strict=True) if place < 0], joiner="or")
@@ -117,12 +123,13 @@ def _chosen(names: pl.Series | None, count: int, keep: Sequence[Any] | str | Non
 
 
 def _read_labels(labels: Any) -> pl.Series:
+    """Labels from a list, an array or a file."""
     if isinstance(labels, str | os.PathLike):
         path = existing_path(labels)
         if path.is_dir() or array_format(path) is None:
             return _table_labels(path)
-        first, stored = read_arrays(path)
-        labels = first if stored is None else stored
+        stored = read_arrays(path)
+        labels = stored.values if stored.labels is None else stored.labels
     if isinstance(labels, np.ndarray) and labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if getattr(labels, "ndim", 1) != 1:
@@ -138,9 +145,8 @@ def _table_labels(path: Path) -> pl.Series:
     return table.to_series() if table.width == 1 else table[find_column(table.columns, "label")]
 
 
-def _read_folder(
-    folder: Path, names: pl.Series | None, keep: Sequence[Any] | str | None
-) -> tuple[Numbers, pl.Series | None]:
+def _read_folder(folder: Path, names: pl.Series | None, keep: Sequence[Any] | str | None) -> pl.DataFrame:
+    """The pictures in a folder. Unless `names` are given, each one's label is its subfolder."""
     files = pictures_in(folder)
     if not files:
         raise DataError(f"{folder} holds no pictures. Put them in it, in one subfolder for each label.")
@@ -153,5 +159,6 @@ def _read_folder(
             names = names.cast(pl.Int64)
     chosen = _chosen(names, len(files), keep)
     if names is not None and chosen is not None:
-        files, names = [files[row] for row in np.flatnonzero(chosen)], names.filter(chosen)
-    return read_pictures(files), names
+        files = [files[row] for row in np.flatnonzero(chosen)]
+        names = names.filter(chosen)
+    return _frame(read_pictures(files), names)

@@ -15,17 +15,18 @@ from oddsmith.columns.convert.objects import from_objects
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.metadata import Coding, Metadata
 from oddsmith.columns.options import Code
+from oddsmith.io.notes import LabelsFromCatalogue
 from oddsmith.io.sources import Source
 from oddsmith.io.stat_files.times import sas_times, spss_times, stata_times
-from oddsmith.notes.note import Note, TextNote
+from oddsmith.notes.note import Note
 
 # For each format, pyreadstat's reader and the way that its times are stored.
 _READERS = {
-    "SPSS": ("read_sav", spss_times),
-    "SPSS portable": ("read_por", spss_times),
-    "Stata": ("read_dta", stata_times),
-    "SAS": ("read_sas7bdat", sas_times),
-    "SAS transport": ("read_xport", sas_times),
+    "SPSS": (pyreadstat.read_sav, spss_times),
+    "SPSS portable": (pyreadstat.read_por, spss_times),
+    "Stata": (pyreadstat.read_dta, stata_times),
+    "SAS": (pyreadstat.read_sas7bdat, sas_times),
+    "SAS transport": (pyreadstat.read_xport, sas_times),
 }
 # SAS's own formats for plain numbers and text, which no catalogue defines.
 _PLAIN_SAS_FORMAT = re.compile(r"\$?(BEST|BESTD|CHAR|COMMAX?|DOLLARX?|PERCENT|[DEFZ])?")
@@ -36,12 +37,12 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def read_stat_file(source: Source, kind: str, encoding: str | None) -> FrameTable:
-    """Labelled columns keep their codes. Values that the file declares as missing are missing."""
-    reader, read_times = _READERS[kind]
+    """Read with pyreadstat. Labelled columns keep their codes, and declared missing values are missing."""
+    read_values, read_times = _READERS[kind]
     # A portable file has its own table of characters.
     options = {} if encoding is None or kind == "SPSS portable" else {"encoding": encoding}
     with _ONE_AT_A_TIME, source.open() as file:
-        values, metadata = getattr(pyreadstat, reader)(
+        values, metadata = read_values(
             file, output_format="dict", disable_datetime_conversion=True, **options
         )
     frame = pl.DataFrame([from_objects(list(column), name) for name, column in values.items()])
@@ -58,7 +59,10 @@ def read_stat_file(source: Source, kind: str, encoding: str | None) -> FrameTabl
     notes: tuple[Note, ...] = ()
     if kind == "SAS":
         formats = {name: each for name, each in metadata.variable_to_label.items() if name not in times}
-        labels, notes = _catalogue_labels(source, formats, options)
+        catalogue = _catalogue_beside(source.content) if isinstance(source.content, Path) else None
+        labels = {}
+        if catalogue is not None and (labels := _catalogue_labels(catalogue, source.name, formats, options)):
+            notes = (LabelsFromCatalogue(catalogue=catalogue.name),)
     codings = {
         name: _coding(labels.get(name, {}), metadata, name) for name in frame.columns if name not in times
     }
@@ -79,10 +83,11 @@ def _holds_numbers(metadata: Any, name: str) -> bool:
 def _coding(labels: Mapping[Any, str], metadata: Any, name: str) -> Coding:
     """Stata's and SAS's missing values, such as .a, may have labels too, and are left out."""
     is_numeric = _holds_numbers(metadata, name)
+    code_types = (int, float) if is_numeric else (str,)
     kept: dict[Code, str] = {
         code: label
         for code, label in labels.items()
-        if isinstance(code, int | float if is_numeric else str) and code == code
+        if isinstance(code, code_types) and code == code  # NaN isn't.
     }
     measure = metadata.variable_measure.get(name)
     if measure not in ("nominal", "ordinal", "scale"):
@@ -91,29 +96,23 @@ def _coding(labels: Mapping[Any, str], metadata: Any, name: str) -> Coding:
 
 
 def _catalogue_labels(
-    source: Source, formats: Mapping[str, str], options: Mapping[str, str]
-) -> tuple[dict[str, Any], tuple[Note, ...]]:
+    catalogue: Path, table: str, formats: Mapping[str, str], options: Mapping[str, str]
+) -> dict[str, Any]:
     """SAS keeps value labels in a separate catalogue, under the names of the columns' formats."""
     names = {column: _format_name(each) for column, each in formats.items()}
     names = {column: name for column, name in names.items() if not _PLAIN_SAS_FORMAT.fullmatch(name)}
-    catalogue = _catalogue_beside(source.content) if names and isinstance(source.content, Path) else None
-    if catalogue is None:
-        return {}, ()
+    if not names:
+        return {}
     try:
         with _ONE_AT_A_TIME, catalogue.open("rb") as file:
             found = pyreadstat.read_sas7bcat(file, output_format="dict", **options)[1].value_labels
     except Exception as error:  # pyreadstat's classes of error differ between its versions.
         raise DataError(
-            f"Can't read {catalogue.name}, which holds the value labels of {source.name}: {error}. "
+            f"Can't read {catalogue.name}, which holds the value labels of {table}: {error}. "
             "Copy it again, or move it out of the folder to read the bare codes."
         ) from error
     by_name = {_format_name(name): labels for name, labels in found.items()}
-    labels = {column: by_name[name] for column, name in names.items() if name in by_name}
-    if not labels:
-        return {}, ()
-    return labels, (
-        TextNote(kind="catalogue", columns=(), text=f"Value labels are taken from {catalogue.name}."),
-    )
+    return {column: by_name[name] for column, name in names.items() if name in by_name}
 
 
 def _format_name(display_format: str) -> str:

@@ -35,6 +35,7 @@ _MOST_PERIODS = 52 * (10_000 - 1960)
 
 
 def spss_times(seconds: pl.Expr, display_format: str) -> pl.Expr | None:
+    """SPSS counts seconds, from 1582 for dates."""
     name = _without_width(display_format)
     if _SPSS_DATES.fullmatch(name):
         return _dates(seconds / _SECONDS_A_DAY, _SPSS_EPOCH)
@@ -44,7 +45,7 @@ def spss_times(seconds: pl.Expr, display_format: str) -> pl.Expr | None:
 
 
 def sas_times(numbers: pl.Expr, display_format: str) -> pl.Expr | None:
-    """Dates count days, and the others seconds."""
+    """SAS counts days for dates and seconds for the others, from 1960."""
     name = _without_width(display_format)
     if _SAS_DATES.fullmatch(name):
         return _dates(numbers, _EPOCH_OF_1960)

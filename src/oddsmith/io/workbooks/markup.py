@@ -2,11 +2,9 @@
 
 import io
 import re
+from dataclasses import dataclass
 from xml.etree.ElementTree import fromstring, iterparse
 from zipfile import ZipFile, is_zipfile
-
-# A cell merged down a column: its column, first row and last row, counted from 0.
-Merge = tuple[int, int, int]
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _FORMULA_WITHOUT_VALUE = re.compile(
@@ -15,7 +13,17 @@ _FORMULA_WITHOUT_VALUE = re.compile(
 _STYLED_VALUE = re.compile(rb'<c r="([A-Z]+)[0-9]+" s="([0-9]+)"(?: t="n")?><v>')
 
 
+@dataclass(frozen=True)
+class Merge:
+    """A cell that is merged down a column. Places count from 0."""
+
+    column: int
+    first_row: int
+    last_row: int
+
+
 def is_open_document(content: bytes) -> bool:
+    """Whether a workbook is an .ods file."""
     return _has_part(content, "content.xml")
 
 
@@ -24,6 +32,7 @@ def _has_part(content: bytes, name: str) -> bool:
 
 
 def open_document_merges(content: bytes, sheet: str) -> list[Merge]:
+    """The cells of an .ods sheet that span several rows."""
     markup = ZipFile(io.BytesIO(content)).read("content.xml")
     merges: list[Merge] = []
     if b"number-rows-spanned" not in markup:
@@ -34,7 +43,7 @@ def open_document_merges(content: bytes, sheet: str) -> list[Merge]:
             column = 0
             for cell in element:
                 if (rows := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
-                    merges.append((column, row, row + rows - 1))
+                    merges.append(Merge(column, row, row + rows - 1))
                 column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
             row += int(element.get(f"{_TABLE}number-rows-repeated", 1))
             element.clear()
@@ -89,6 +98,7 @@ def _excel_sheet(content: bytes, sheet: str) -> bytes:
 
 
 def _column_number(letters: bytes) -> int:
+    """0 for A, 26 for AA."""
     number = 0
     for letter in letters:
         number = 26 * number + letter - ord("A") + 1

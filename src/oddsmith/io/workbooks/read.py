@@ -9,7 +9,7 @@ import polars as pl
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.words import listed, option
+from oddsmith.base.words import listed
 from oddsmith.columns.cells import MIXED, with_text
 from oddsmith.columns.convert.objects import from_objects
 from oddsmith.columns.frame_table import FrameTable
@@ -20,10 +20,11 @@ from oddsmith.columns.options import Options
 from oddsmith.columns.times import narrowed_times
 from oddsmith.io.header.find import Header, find_header, head_length, rows_of_data
 from oddsmith.io.header.margins import data_rows, name_columns
+from oddsmith.io.notes import HiddenSheetsCounted, OtherSheets
 from oddsmith.io.sources import Source
 from oddsmith.io.workbooks import markup
 from oddsmith.io.workbooks.markup import Merge
-from oddsmith.notes.note import Note, TextNote
+from oddsmith.notes.note import Note
 
 _DAY_ZERO = dt.datetime(1899, 12, 31)
 # From here on, Excel's dates allow for a 29 February 1900 that never was.
@@ -45,16 +46,18 @@ class Workbook:
             raise DataError(f"{source.name} has no sheet of cells. Check that it is the right file.")
 
     def sheet(self, name: str) -> CalamineSheet:
+        """The cells of a sheet."""
         return self._book.get_sheet_by_name(name, load_merged_cells=not self._is_open_document)
 
     def merges(self, sheet: CalamineSheet) -> list[Merge]:
+        """The merged cells of a sheet."""
         if self._is_open_document:
             return markup.open_document_merges(self.content, sheet.name)
-        return [(left, top, bottom) for (top, left), (bottom, _) in sheet.merged_cell_ranges]
+        return [Merge(left, top, bottom) for (top, left), (bottom, _) in sheet.merged_cell_ranges]
 
 
 def read_workbook(source: Source, options: Options, raw: bool) -> FrameTable:
-    """Each cell keeps its type. Error cells are missing, and cells merged down a column are filled."""
+    """One sheet. Each cell keeps its type, error cells are missing, and merges down a column are filled."""
     book = Workbook(source)
     sheet = _first_table(book) if options.sheet is None else _chosen_sheet(book, options.sheet, source.name)
     label = source.name if len(book.every_name) == 1 else f"sheet {sheet.name} of {source.name}"
@@ -62,21 +65,24 @@ def read_workbook(source: Source, options: Options, raw: bool) -> FrameTable:
     rows: list[list[Any]] = [[None] * sheet.width for _ in range(top)] + sheet.to_python(empty_as_none=True)
     head = [list(map(_text, row)) for row in rows[: top + head_length(options)]]
     header = find_header(head, label, options, raw)
-    for column, first, last in book.merges(sheet):
-        if header.first <= first < len(rows) and 0 <= column - left < sheet.width:
-            for row in rows[first + 1 : last + 1]:
-                row[column - left] = rows[first][column - left]
+    for merge in book.merges(sheet):
+        place = merge.column - left
+        if header.first <= merge.first_row < len(rows) and 0 <= place < sheet.width:
+            for row in rows[merge.first_row + 1 : merge.last_row + 1]:
+                row[place] = rows[merge.first_row][place]
 
-    frame, trimmed = _table(rows_of_data(rows, header, options, label), header, label)
+    table = _table(rows_of_data(rows, header, options, label), header, label)
+    frame = table.frame
     for column, digits in markup.zero_padded_columns(book.content, sheet.name).items():
         if 0 <= column - left < len(header.names) and header.names[column - left] in frame.columns:
             frame = frame.with_columns(_with_zeros(frame[header.names[column - left]], digits))
-    notes = (*header.notes, *_sheet_notes(book, sheet.name, label, options), *trimmed)
+    notes = (*header.notes, *_sheet_notes(book, sheet.name, label, options), *table.metadata.notes)
     unusable = _uncalculated(book, sheet.name, frame, header.names, left)
     return FrameTable(frame, Metadata(notes=notes, unusable=unusable, other_names=header.other_names))
 
 
 def _text(cell: Any) -> str:
+    """A cell as text, for finding the header."""
     if type(cell) is dt.date:
         cell = dt.datetime.combine(cell, dt.time())
     if isinstance(cell, bool):
@@ -97,6 +103,7 @@ def _first_table(book: Workbook) -> CalamineSheet:
 
 
 def _chosen_sheet(book: Workbook, wanted: str | int, source: str) -> CalamineSheet:
+    """The sheet with this name, or else this number from 1."""
     name = match_column(book.every_name, str(wanted))
     if name is None and str(wanted).isdecimal() and 1 <= int(wanted) <= len(book.every_name):
         name = book.every_name[int(wanted) - 1]
@@ -110,31 +117,29 @@ def _chosen_sheet(book: Workbook, wanted: str | int, source: str) -> CalamineShe
 
 
 def _sheet_notes(book: Workbook, name: str, label: str, options: Options) -> tuple[Note, ...]:
-    others = [other for other in book.shown if other != name]
-    hidden = [other for other in book.names if other not in book.shown]
+    """Name the sheets that the user may have meant instead."""
+    others = tuple(other for other in book.shown if other != name)
+    hidden = tuple(other for other in book.names if other not in book.shown)
     if options.sheet is None and (others or hidden):
-        has = listed([*others, *(f"{other} (hidden)" for other in hidden)])
-        message = f"Read {label}. It also has {has}; choose with {option('sheet', [*others, *hidden][0])}"
-    elif hidden and match_column(book.every_name, str(options.sheet)) is None:
-        message = f"Read {label}. Its hidden sheets count in the numbering: {listed(hidden)}."
-    else:
-        return ()
-    return (TextNote(kind="sheet", columns=(), text=message),)
+        return (OtherSheets(source=label, visible=others, hidden=hidden),)
+    if hidden and match_column(book.every_name, str(options.sheet)) is None:
+        return (HiddenSheetsCounted(source=label, hidden=hidden),)
+    return ()
 
 
-def _table(rows: Sequence[list[Any]], header: Header, label: str) -> tuple[pl.DataFrame, tuple[Note, ...]]:
+def _table(rows: Sequence[list[Any]], header: Header, label: str) -> FrameTable:
     """The rows under the header as named columns, without those that aren't data."""
     cells = list(zip(*rows, strict=True)) or [()] * len(header.names)
     frame = pl.DataFrame([_column(each, str(place)) for place, each in enumerate(cells)])
-    keep, notes = data_rows(
-        with_text(frame), header.names, keep_gaps=False, source=label, header_rows=header.rows
-    )
+    data = data_rows(with_text(frame), header, label, keep_gaps=False)
+    keep = data.keep
     columns = frame.filter(keep).get_columns()
     for place, column in enumerate(columns):
         if column.dtype in (MIXED, pl.String) and not keep.all():  # Its text may have been only a footer.
             kept = [cell for cell, is_kept in zip(cells[place], keep, strict=True) if is_kept]
             columns[place] = _column(kept, column.name)
-    return name_columns(pl.DataFrame(list(map(_narrowed, columns))), header.names, label), notes
+    frame = name_columns(pl.DataFrame(list(map(_narrowed, columns))), header.names, label)
+    return FrameTable(frame, Metadata(notes=data.notes))
 
 
 def _column(cells: Any, name: str) -> pl.Series:
