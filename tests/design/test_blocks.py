@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from oddsmith.formula.extents import _large_extent, matrix_extent
-from oddsmith.matrix.block import Borrowed, MatrixBlock, Places
+from oddsmith.matrix.block import MatrixBlock
+from oddsmith.matrix.parts import BorrowedMatrix, ColumnPlaces
 
 
 def own_block(values, centres):
@@ -13,8 +14,8 @@ def own_block(values, centres):
 
 def borrowed_block(values, centres):
     width = values.shape[1] + 1
-    places = Places(width, slice(1), slice(1, width), slice(None))
-    return MatrixBlock(places, np.ones((1, len(values))), Borrowed(values, centres, far=False))
+    places = ColumnPlaces(width, slice(1), slice(1, width), slice(None))
+    return MatrixBlock(places, np.ones((1, len(values))), BorrowedMatrix(values, centres, far=False))
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -16,12 +16,22 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
+INPUTS = ("number", "date", "level", "group")
+
 _serials = count()
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """One with a `name` is a step worth showing to a reader. Nodes are equal only to themselves."""
+    """One operation. Nodes are equal only to themselves.
+
+    Attributes:
+        operation: One of those listed above.
+        arguments: The nodes that it works on.
+        data: What else the operation needs, such as a constant's value or a table.
+        name: A node with a name is a step worth showing to a reader.
+        serial: The order in which nodes were made, which puts each after its arguments.
+    """
 
     operation: str
     arguments: tuple["Node", ...] = ()
@@ -31,10 +41,14 @@ class Node:
 
     @property
     def is_nonzero_constant(self) -> bool:
+        """Whether it is safe to divide by."""
         return self.operation == "constant" and bool(self.data)
 
     def named(self, name: str) -> "Node":
-        return self if self.name else replace(self, name=name, serial=next(_serials))
+        """The node as a step of its own. One that has a name keeps it."""
+        if self.name:
+            return self
+        return replace(self, name=name, serial=next(_serials))
 
     def __add__(self, other: "Operand") -> "Node":
         return apply("+", self, other)
@@ -75,7 +89,7 @@ class Complaint:
 
 @dataclass(frozen=True)
 class Constants:
-    """Constants, with a remark on each if that helps a reader."""
+    """A table of numbers, with a remark on each if that helps a reader."""
 
     name: str
     values: tuple[float, ...]
@@ -84,14 +98,15 @@ class Constants:
 
 @dataclass(frozen=True)
 class ScoringGraph:
-    """`about` describes the model, in lines that may hold anything that its user typed."""
+    """A model's outputs by name. `about` describes it, in lines that may hold anything a user typed."""
 
     outputs: dict[str, Node]
     about: tuple[str, ...]
 
     def nodes(self) -> list[Node]:
         """Each node after its arguments. There is no recursion, so a formula may be of any depth."""
-        found, waiting = set(self.outputs.values()), list(self.outputs.values())
+        found = set(self.outputs.values())
+        waiting = list(self.outputs.values())
         while waiting:
             fresh = set(waiting.pop().arguments) - found
             found |= fresh
@@ -100,10 +115,12 @@ class ScoringGraph:
 
 
 def apply(operation: str, *operands: Operand, data: Any = None) -> Node:
+    """An operation on nodes or numbers."""
     return Node(operation, tuple(map(as_node, operands)), data)
 
 
 def as_node(operand: Operand) -> Node:
+    """A node as it is, or a number as a constant."""
     return operand if isinstance(operand, Node) else Node("constant", data=float(operand))
 
 
@@ -118,8 +135,10 @@ def case(branches: Iterable[tuple[Node, Operand]], otherwise: Operand = NULL) ->
 
 
 def pick(name: str, values: Iterable[float], index: Node, remarks: Iterable[str] = ()) -> Node:
+    """The value at an index, from a table with this name."""
     return apply("pick", index, data=Constants(name, tuple(map(float, values)), tuple(remarks)))
 
 
 def search(name: str, knots: Sequence[float], value: Node) -> Node:
+    """How many of the ascending knots lie at or below the value."""
     return apply("search", value, data=Constants(name, tuple(knots)))

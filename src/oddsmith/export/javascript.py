@@ -1,15 +1,13 @@
 """A model as JavaScript. The text is safe inside a script element, whatever the names and levels."""
 
 import json
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from oddsmith.base.graph import ScoringGraph
-from oddsmith.export.formula import describe
 from oddsmith.export.printer import bracketed, comment, indented, packed
 from oddsmith.export.programs import ProgramPrinter
-
-if TYPE_CHECKING:
-    from oddsmith.model.fitted import FittedModel
+from oddsmith.export.scoring import scoring_graph
+from oddsmith.model.fitted import FittedModel
 
 _IMPORT = 'import { predict } from "./model.js";'
 _REQUIRE = 'const { predict } = require("./model.js");  // In a page, a script element defines predict.'
@@ -28,7 +26,9 @@ _FORMS = {
 }
 
 
-class _JavaScript(ProgramPrinter):
+class _JavaScriptPrinter(ProgramPrinter):
+    """JavaScript's own arithmetic is the graph's, with NaN for null."""
+
     runtime = "runtime.js"
     comment_mark = "//"
     branch = "{condition} ? {value} :"
@@ -47,22 +47,27 @@ class _JavaScript(ProgramPrinter):
     }
 
     def constant(self, value: float) -> str:
+        """As in JSON, which also spells NaN and Infinity as JavaScript does."""
         return json.dumps(value).removesuffix(".0")
 
     def literal(self, value: Any) -> str:
+        """As in JSON, but without a < that could end a script element."""
         return json.dumps(value).replace("<", "\\u003c")
 
     def pattern(self, expression: str) -> str:
+        """JavaScript has its own mark for a named group."""
         return self.literal(expression.replace("(?P<", "(?<"))
 
     def mapping(self, entries: dict[Any, int]) -> str:
+        """A Map, since an object would also answer to names such as constructor."""
         pairs = packed(f"[{self.literal(key)}, {place}]" for key, place in entries.items())
         return f"new Map({bracketed(pairs, '[]')})"
 
     def expression(self) -> str:
-        success, failure = self.returns("error.message")
-        scoring = "\n".join([*(f"const {step.name} = {step.text};" for step in self.steps), f"{success};"])
-        failing = f"if (!(error instanceof _Unscored)) throw error;\n{failure};"
+        """A function that is called at once, and returns `predict`."""
+        steps = [f"const {step.name} = {step.text};" for step in self.steps]
+        scoring = "\n".join([*steps, f"{self.return_results()};"])
+        failing = f"if (!(error instanceof _Unscored)) throw error;\n{self.return_problem('error.message')};"
         body = f"try {bracketed(scoring, '{}')} catch (error) {bracketed(failing, '{}')}"
         function = f"return function predict(row) {bracketed(body, '{}')};"
         constants = "\n".join(f"const {name} = {text};" for name, text in self.constants.items())
@@ -70,16 +75,16 @@ class _JavaScript(ProgramPrinter):
         return f"(() => {{\n{indented(parts)}\n}})()"
 
 
-def predict_function(model: "FittedModel") -> str:
+def predict_function(model: FittedModel) -> str:
     """An expression whose value is the function `predict(row)`. It defines no global name."""
-    return _JavaScript(describe(model)).expression()
+    return _JavaScriptPrinter(scoring_graph(model)).expression()
 
 
-def write(formula: ScoringGraph, suffix: str) -> str:
+def write(graph: ScoringGraph, suffix: str) -> str:
     """An ES module for .mjs, CommonJS for .cjs, and otherwise a text that is both, and a plain script too."""
     suffix = suffix if suffix in _FORMS else ".js"
     loading, ending = _FORMS[suffix]
-    printer = _JavaScript(formula)
+    printer = _JavaScriptPrinter(graph)
     header = [
         "Scores one row with a logistic model. It has no dependencies.",
         "",
@@ -89,6 +94,6 @@ def write(formula: ScoringGraph, suffix: str) -> str:
         "A row that can't be scored gets nulls, and its problem says why. A row is an object with the keys:",
         *(f"    {line}" for line in printer.inputs),
         "",
-        *formula.about,
+        *graph.about,
     ]
     return f"{comment(header, '//')}\n\nvar predict = {printer.expression()};\n\n{ending}\n"

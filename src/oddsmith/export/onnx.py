@@ -1,23 +1,42 @@
 """A model as an ONNX graph of plain float64 operators. Every number is a double, with NaN for null."""
 
 import math
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.errors import DataError, import_extra
-from oddsmith.base.graph import Node, ScoringGraph
+from oddsmith.base.graph import INPUTS, Node, ScoringGraph
 from oddsmith.base.version import __version__
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.spellings import NO_BREAK_SPACES, PLAIN_SPACES, number_name
 from oddsmith.export.readings import ColumnInput, LevelLookup, WrittenNumber, places_of, spellings_of
 
 _OPSETS = {"": 13, "ai.onnx.ml": 2}
-_OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "^": "Pow", "sum": "Add", "max": "Max"}
-_OPERATORS |= {"<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual", "==": "Equal"}
-_OPERATORS |= {"and": "And", "or": "Or", "null": "IsNaN"}
-_OPERATORS |= {"abs": "Abs", "exp": "Exp", "log": "Log", "sqrt": "Sqrt"}
+# The graph's operations that are one of ONNX's.
+_OPERATORS = {
+    "+": "Add",
+    "-": "Sub",
+    "*": "Mul",
+    "/": "Div",
+    "^": "Pow",
+    "sum": "Add",
+    "max": "Max",
+    "<": "Less",
+    "<=": "LessOrEqual",
+    ">": "Greater",
+    ">=": "GreaterOrEqual",
+    "==": "Equal",
+    "and": "And",
+    "or": "Or",
+    "null": "IsNaN",
+    "abs": "Abs",
+    "exp": "Exp",
+    "log": "Log",
+    "sqrt": "Sqrt",
+}
 _USAGE = (
     "Scores rows with a logistic model. Each input holds one value for each row: a double (NaN if missing; "
     'days since 1970 for a date), a string for a level ("" if missing), or a row of doubles for a group. '
@@ -25,59 +44,84 @@ _USAGE = (
 )
 
 
-def write(formula: ScoringGraph) -> Any:
-    return _Builder(formula).model()
+def write(graph: ScoringGraph) -> Any:
+    """The ModelProto."""
+    return _OnnxBuilder(graph).model()
 
 
-class _Builder:
-    """Tensors go by name. An operation is one of `_OPERATORS`, or has a method `_add_OPERATION`."""
+class _OnnxBuilder:
+    """Adds ONNX's nodes for each of the graph's. A tensor is known by its name, which each method returns."""
 
-    def __init__(self, formula: ScoringGraph) -> None:
+    def __init__(self, graph: ScoringGraph) -> None:
         self._onnx = import_extra("onnx", "export")
-        self._formula = formula
+        self._graph = graph
         self._types = self._onnx.TensorProto
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
         self._inputs: dict[str, Any] = {}
         self._as_given: dict[ColumnInput, str] = {}
-        nodes = formula.nodes()
-        columns = [node.data.column for node in nodes if hasattr(node.data, "column")]
-        self._prefix = "step_"
+        nodes = graph.nodes()
+        columns = [node.data.column for node in nodes if node.operation in INPUTS]
+        self._prefix = "step_"  # No tensor of ours may have a column's name.
         while any(column.startswith(self._prefix) for column in columns):
             self._prefix += "_"
+        builders = self._builders()
         self._tensors: dict[Node, str] = {}
         for node in nodes:
-            self._tensors[node] = self._add(node, [self._tensors[each] for each in node.arguments])
+            add = self._add_operator if node.operation in _OPERATORS else builders[node.operation]
+            self._tensors[node] = add(node, *(self._tensors[argument] for argument in node.arguments))
+
+    def _builders(self) -> dict[str, Callable[..., str]]:
+        """The operations that take more than one of ONNX's."""
+        return {
+            "constant": self._add_constant,
+            "number": self._add_number,
+            "date": self._add_number,
+            "blank": self._add_blank,
+            "group": self._add_group,
+            "level": self._add_level,
+            "dot": self._add_dot,
+            "pick": self._add_pick,
+            "label": self._add_label,
+            "cell": self._add_cell,
+            "search": self._add_search,
+            "case": self._add_case,
+            "refusal": self._add_refusal,
+            "finite": self._add_finite,
+            "sigmoid": self._add_sigmoid,
+            "log1p": self._add_log1p,
+            "log2": self._add_log2,
+            "log10": self._add_log10,
+        }
 
     def model(self) -> Any:
+        """The ModelProto, with an output for each of the graph's."""
         if not self._inputs:
             raise DataError(
                 "This model reads no column, and an ONNX graph can't count rows without one. "
                 "Add a predictor, or export to sql, python or javascript."
             )
-        helper, outputs = self._onnx.helper, []
-        for name, node in self._formula.outputs.items():
+        helper = self._onnx.helper
+        outputs = []
+        for name, node in self._graph.outputs.items():
             self._nodes.append(helper.make_node("Identity", [self._tensors[node]], [name]))
             kind = self._types.STRING if node.operation == "label" else self._types.DOUBLE
             outputs.append(helper.make_tensor_value_info(name, kind, ["rows"]))
-        graph = helper.make_graph(
-            self._nodes, "oddsmith", list(self._inputs.values()), outputs, self._constants
-        )
+        inputs = list(self._inputs.values())
         return helper.make_model(
-            graph,
+            helper.make_graph(self._nodes, "oddsmith", inputs, outputs, self._constants),
             ir_version=7,
             opset_imports=[helper.make_opsetid(*each) for each in _OPSETS.items()],
             producer_name="oddsmith",
             producer_version=__version__,
-            doc_string="\n".join([_USAGE, *self._formula.about]),
+            doc_string="\n".join([_USAGE, *self._graph.about]),
         )
 
-    def _add(self, node: Node, arguments: list[str]) -> str:
-        if operator := _OPERATORS.get(node.operation):
-            if len(arguments) == 1:
-                return self._apply(operator, *arguments)
-            return reduce(lambda left, right: self._apply(operator, left, right), arguments)
-        return str(getattr(self, f"_add_{node.operation}")(node, *arguments))
+    def _add_operator(self, node: Node, *arguments: str) -> str:
+        operator = _OPERATORS[node.operation]
+        if len(arguments) == 1:
+            return self._apply(operator, *arguments)
+        return reduce(lambda left, right: self._apply(operator, left, right), arguments)
 
     def _fresh_name(self) -> str:
         return f"{self._prefix}{len(self._nodes) + len(self._constants)}"
@@ -93,7 +137,7 @@ class _Builder:
 
     def _input(self, column: str, kind: int, *shape: int) -> str:
         """An input has its column's name, unless an output or another reading of that column has it."""
-        while column in self._inputs or column in self._formula.outputs or not column:
+        while column in self._inputs or column in self._graph.outputs or not column:
             column += "_input"
         self._inputs[column] = self._onnx.helper.make_tensor_value_info(column, kind, ["rows", *shape])
         return column
@@ -103,15 +147,14 @@ class _Builder:
 
     def _add_number(self, node: Node) -> str:
         given: ColumnInput = node.data
-        value = self._as_given[given] = self._input(given.column, self._types.DOUBLE)
+        value = self._input(given.column, self._types.DOUBLE)
+        self._as_given[given] = value
         if not (isinstance(given.written, WrittenNumber) and given.written.least_plain):
             return value
+        # A small number in a column of percents may be a fraction.
         is_small = self._apply("Less", value, given.written.least_plain)
-        return self._apply(
-            "Where", self._apply("And", self._apply("Greater", value, 0), is_small), math.nan, value
-        )
-
-    _add_date = _add_number
+        is_doubtful = self._apply("And", self._apply("Greater", value, 0), is_small)
+        return self._apply("Where", is_doubtful, math.nan, value)
 
     def _add_blank(self, node: Node, value: str) -> str:
         return self._apply("IsNaN", self._as_given[node.data])
@@ -140,29 +183,25 @@ class _Builder:
 
     def _index(self, place: str) -> str:
         """Null becomes -1, which Gather takes for a table's last entry."""
-        return self._apply(
-            "Cast", self._apply("Where", self._apply("IsNaN", place), -1, place), to=self._types.INT64
-        )
+        known = self._apply("Where", self._apply("IsNaN", place), -1, place)
+        return self._apply("Cast", known, to=self._types.INT64)
 
     def _add_pick(self, node: Node, place: str) -> str:
         return self._apply("Gather", self._constant([*node.data.values, math.nan]), self._index(place))
 
     def _add_label(self, node: Node, place: str) -> str:
-        return self._apply(
-            "Gather", self._constant([*map(value_name, node.data), ""], object), self._index(place)
-        )
+        labels = self._constant([*map(value_name, node.data), ""], object)
+        return self._apply("Gather", labels, self._index(place))
 
     def _add_cell(self, node: Node, row: str, column: str) -> str:
         return self._apply("Add", self._apply("Mul", row, node.data), column)
 
     def _add_search(self, node: Node, value: str) -> str:
         across = self._constant([1], np.int64)
-        passed = self._apply(
-            "GreaterOrEqual", self._apply("Unsqueeze", value, across), self._constant(node.data.values)
-        )
-        return self._apply(
-            "ReduceSum", self._apply("Cast", passed, to=self._types.DOUBLE), across, keepdims=0
-        )
+        column = self._apply("Unsqueeze", value, across)
+        passed = self._apply("GreaterOrEqual", column, self._constant(node.data.values))
+        ones = self._apply("Cast", passed, to=self._types.DOUBLE)
+        return self._apply("ReduceSum", ones, across, keepdims=0)
 
     def _add_case(self, node: Node, *parts: str) -> str:
         result = parts[-1]

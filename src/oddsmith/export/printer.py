@@ -5,24 +5,31 @@ import textwrap
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
 from oddsmith.base.graph import Node, ScoringGraph
 from oddsmith.base.words import printable
 
-LOOSE, ATOM = 0, 9
 WIDTH = 100
+# How tightly an expression holds together: not at all, as each operator does, or like a name.
+LOOSE = 0
 _BINDING = {"or": 1, "and": 2, "<": 3, "<=": 3, ">": 3, ">=": 3, "==": 3, "+": 4, "-": 4, "*": 5, "/": 5}
-_METHODS = {"*": "product", "/": "quotient", "^": "power"}
-_METHODS |= dict.fromkeys(("<", "<=", ">", ">=", "=="), "comparison")
+ATOM = 9
 # Parsers refuse long flat sums (SQLite and DuckDB at 1,000 terms) and deep brackets (SQLite at about 30).
 _LONGEST_SUM = 50
 _DEEPEST = 6
 
 
 class Code(NamedTuple):
-    """`binding` says how tightly it holds together. `layer` is the length of the chain of steps behind it."""
+    """An expression in the target's language.
+
+    Attributes:
+        text: Its source.
+        binding: How tightly it holds together.
+        depth: How deeply its operations nest.
+        layer: The length of the chain of steps behind it.
+    """
 
     text: str
     binding: int = ATOM
@@ -30,47 +37,75 @@ class Code(NamedTuple):
     layer: int = 0
 
     def within(self, binding: int) -> str:
+        """Its text beside an operator that binds so tightly, in brackets if need be."""
         return self.text if self.binding >= binding else bracketed(self.text)
 
 
 class Assignment(NamedTuple):
+    """A step of the exported program. It needs only steps of lower layers."""
+
     name: str
     text: str
     layer: int
 
 
-class Printer(ABC):
-    """A target gives `templates`, and a method named `write_OPERATION` for whatever a template can't do.
+# From a node and the code of each of its arguments to the node's own code.
+Writer = Callable[..., Code]
 
-    The template of `max`, which has any number of arguments, is a function's name.
+
+class Printer(ABC):
+    """Turns a graph into `steps`, and the code of its `outputs`.
+
+    An operation is written by its method in `writers`, or else from its template, or else as an infix
+    operator. The template of `max`, which has any number of arguments, is just a function's name.
+
+    Attributes:
+        templates: By operation, with `{0}` and so on for the arguments.
+        symbols: The infix operators that the target spells otherwise than the graph does.
+        prefix: What starts the name of every step.
     """
 
     templates: ClassVar[dict[str, str]]
     symbols: ClassVar[dict[str, str]] = {}
     prefix: ClassVar[str] = ""
 
-    def __init__(self, formula: ScoringGraph) -> None:
+    def __init__(self, graph: ScoringGraph) -> None:
         self.steps: list[Assignment] = []
         self._taken: Counter[str] = Counter()
-        nodes = formula.nodes()
-        uses = Counter([*(each for node in nodes for each in node.arguments), *formula.outputs.values()])
+        writers = self.writers()
+        nodes = graph.nodes()
+        uses = Counter(argument for node in nodes for argument in node.arguments)
+        uses.update(graph.outputs.values())
         codes: dict[Node, Code] = {}
         for node in nodes:
-            code = self._write(node, [codes[each] for each in node.arguments])
+            write = writers.get(node.operation, self._write_plainly)
+            code = write(node, *(codes[argument] for argument in node.arguments))
             if node.name or uses[node] > 1 or code.depth > _DEEPEST:
                 code = self.hold(code, node.name or "part")
             codes[node] = code
-        self.outputs = {name: codes[node] for name, node in formula.outputs.items()}
+        self.outputs = {name: codes[node] for name, node in graph.outputs.items()}
+
+    def writers(self) -> dict[str, Writer]:
+        """The operations that need more than a template. Each target adds its own."""
+        return {
+            "constant": self._write_constant,
+            "max": self._write_max,
+            "cell": self._write_cell,
+            "sum": self._write_sum,
+        }
 
     @abstractmethod
-    def constant(self, value: float) -> str: ...
+    def constant(self, value: float) -> str:
+        """A number in the target's language, which reads back as the same double."""
 
     def identifier(self, name: str) -> str:
         """A name of plain letters that nothing else has. It starts with a word of ours."""
         plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
         stem = "_".join(re.findall("[a-z0-9]+", plain))[:48].rstrip("_")
         self._taken[stem] += 1
-        return self.prefix + (stem if self._taken[stem] == 1 else f"{stem}__{self._taken[stem]}")
+        if self._taken[stem] == 1:
+            return self.prefix + stem
+        return f"{self.prefix}{stem}__{self._taken[stem]}"
 
     def hold(self, code: Code, name: str = "part") -> Code:
         """Work it out once, in a step of its own. Names and constants are left as they are."""
@@ -80,36 +115,39 @@ class Printer(ABC):
         return Code(self.steps[-1].name, layer=code.layer + 1)
 
     def fill(self, template: str, *arguments: Code) -> Code:
-        """A repeated argument gets a step. `{0}` is bracketed as need be, `{0.text}` never."""
-        held = [
-            self.hold(each) if len(re.findall(rf"\{{{place}[.}}]", template)) > 1 else each
-            for place, each in enumerate(arguments)
-        ]
+        """Put arguments into a template. `{0}` is bracketed as need be, and `{0.text}` never.
+
+        An argument that the template repeats gets a step, so that it is worked out once.
+        """
+        held = []
+        for place, argument in enumerate(arguments):
+            is_repeated = len(re.findall(rf"\{{{place}[.}}]", template)) > 1
+            held.append(self.hold(argument) if is_repeated else argument)
         return joined(template.format(*map(_Argument, held)), held)
 
     def infix(self, operation: str, arguments: Sequence[Code]) -> Code:
-        binding, (first, *rest) = _BINDING[operation], arguments
+        """The arguments with an operator between them, to be worked out from the left."""
+        binding = _BINDING[operation]
+        first, *rest = arguments
         parts = [first.within(binding), *(each.within(binding + 1) for each in rest)]
         return joined(f" {self.symbols.get(operation, operation)} ".join(parts), arguments, binding)
 
-    def _write(self, node: Node, arguments: list[Code]) -> Code:
-        if method := getattr(self, f"write_{_METHODS.get(node.operation, node.operation)}", None):
-            code: Code = method(node, *arguments)
-            return code
+    def _write_plainly(self, node: Node, *arguments: Code) -> Code:
         if node.operation in self.templates:
             return self.fill(self.templates[node.operation], *arguments)
         return self.infix(node.operation, arguments)
 
-    def write_constant(self, node: Node) -> Code:
+    def _write_constant(self, node: Node) -> Code:
         return Code(self.constant(node.data))
 
-    def write_max(self, node: Node, *values: Code) -> Code:
+    def _write_max(self, node: Node, *values: Code) -> Code:
         return joined(self.templates["max"] + bracketed(packed(each.text for each in values)), values)
 
-    def write_cell(self, node: Node, row: Code, column: Code) -> Code:
+    def _write_cell(self, node: Node, row: Code, column: Code) -> Code:
         return self.infix("+", [self.infix("*", [row, Code(str(node.data))]), column])
 
-    def write_sum(self, node: Node, *terms: Code) -> Code:
+    def _write_sum(self, node: Node, *terms: Code) -> Code:
+        """A long sum is bracketed in runs, since parsers limit its length."""
         texts = [term.within(_BINDING["*"]) for term in terms]
         while len(texts) > 1:
             starts = range(0, len(texts), _LONGEST_SUM)
@@ -118,10 +156,13 @@ class Printer(ABC):
 
 
 class _Argument(NamedTuple):
+    """Code in a template, which brackets itself when it is formatted."""
+
     code: Code
 
     @property
     def text(self) -> str:
+        """The code without brackets."""
         return self.code.text
 
     def __format__(self, _: str) -> str:
@@ -130,7 +171,8 @@ class _Argument(NamedTuple):
 
 def _added(terms: list[str]) -> str:
     rest = [f"- {term[1:]}" if term.startswith("-") else f"+ {term}" for term in terms[1:]]
-    return ("\n" if len(terms) > 2 else " ").join([terms[0], *rest])
+    separator = "\n" if len(terms) > 2 else " "
+    return separator.join([terms[0], *rest])
 
 
 def joined(text: str, parts: Sequence[Code], binding: int = ATOM) -> Code:
@@ -140,13 +182,15 @@ def joined(text: str, parts: Sequence[Code], binding: int = ATOM) -> Code:
 
 
 def indented(text: str) -> str:
-    """Only our own line ends count: a user's text never holds one by the time it is code."""
-    return "\n".join(line and "    " + line for line in text.split("\n"))
+    """Indent every line. A user's text never holds a line end by the time it is code."""
+    return "\n".join(f"    {line}" if line else "" for line in text.split("\n"))
 
 
 def bracketed(text: str, brackets: str = "()") -> str:
-    opening, closing = brackets[0], brackets[1]
-    return f"{opening}\n{indented(text)}\n{closing}" if "\n" in text else opening + text + closing
+    """The text in brackets, which get lines of their own if it has several."""
+    if "\n" in text:
+        text = f"\n{indented(text)}\n"
+    return brackets[0] + text + brackets[1]
 
 
 def packed(items: Iterable[str]) -> str:
@@ -165,5 +209,6 @@ def remark(text: str) -> str:
 
 
 def comment(paragraphs: Iterable[str], mark: str) -> str:
+    """Paragraphs as comment lines that start with `mark`."""
     lines = [line for text in paragraphs for line in textwrap.wrap(remark(text), WIDTH) or [""]]
     return "\n".join(f"{mark} {line}".rstrip() for line in lines)

@@ -11,9 +11,10 @@ from oddsmith.base.graph import Complaint, Constants, Members, Node, ScoringGrap
 from oddsmith.columns.numbers import GRAMMARS, NUMBER_PARTS, TWO_READINGS
 from oddsmith.columns.spellings import ABSENT_WORDS
 from oddsmith.columns.times import DATE_PATTERNS, MONTHS
-from oddsmith.export.printer import LOOSE, Code, Printer, bracketed, joined, packed, remark
+from oddsmith.export.printer import LOOSE, Code, Printer, Writer, bracketed, joined, packed, remark
 from oddsmith.export.readings import ColumnInput, LevelLookup, WrittenDate, WrittenNumber
 
+_MOST_LEVELS_SHOWN = 6
 _KINDS = {"number": "a number", "date": "a date, or text such as 2024-03-25"}
 
 
@@ -25,58 +26,88 @@ def _wanted(node: Node) -> str:
         unit = given.written.units[-1]
         exponent = given.written.percent if unit == "%" else ""
         wanted += f', or text: "15 {unit}" is {float(f"15{exponent}"):g}'
-    return wanted + " (may be missing)" * given.optional
+    if given.optional:
+        wanted += " (may be missing)"
+    return wanted
 
 
 class ProgramPrinter(Printer):
-    """`runtime` names the file of helpers. Two blank lines part them, and only those in use are copied."""
+    """Writes the function `predict` in a programming language.
+
+    Attributes:
+        runtime: The file of helper functions. Two blank lines part them, and only those in use are copied.
+        comment_mark: What starts a comment.
+        branch: The start of a conditional expression, with `{condition}` and `{value}`.
+        constants: The text of each table that the program defines, by name.
+        inputs: A line about each column, for the program's heading.
+    """
 
     runtime: ClassVar[str]
     comment_mark: ClassVar[str]
     branch: ClassVar[str]
 
-    def __init__(self, formula: ScoringGraph) -> None:
+    def __init__(self, graph: ScoringGraph) -> None:
         self.constants = {"BLANKS": self.listing(map(self.literal, sorted(ABSENT_WORDS)))}
         self.inputs: list[str] = []
         self._layouts: dict[str, str] = {}
-        super().__init__(formula)
+        super().__init__(graph)
+
+    def writers(self) -> dict[str, Writer]:
+        """Inputs and tables are calls to helpers."""
+        return super().writers() | {
+            "number": self._write_number,
+            "date": self._write_date,
+            "level": self._write_level,
+            "group": self._write_group,
+            "dot": self._write_dot,
+            "pick": self._write_pick,
+            "search": self._write_search,
+            "label": self._write_label,
+            "refusal": self._write_refusal,
+            "case": self._write_case,
+        }
 
     @abstractmethod
-    def literal(self, value: Any) -> str: ...
+    def literal(self, value: Any) -> str:
+        """Text, a number, a truth value or None in the target's language."""
 
     @abstractmethod
-    def mapping(self, entries: dict[Any, int]) -> str: ...
+    def mapping(self, entries: dict[Any, int]) -> str:
+        """A table from texts or numbers to places."""
 
     @abstractmethod
     def pattern(self, expression: str) -> str:
         """A literal for one of the regular expressions by which `predict` reads text."""
 
     def listing(self, items: Iterable[str]) -> str:
+        """A list of items that are already code."""
         return bracketed(packed(items), "[]")
 
-    def returns(self, problem: str) -> tuple[str, str]:
-        """The statements that end `predict`: with its results, and with nulls and a problem."""
+    def return_results(self) -> str:
+        """The statement that ends `predict` for a row that is scored."""
+        results = {name: code.text for name, code in self.outputs.items()}
+        return self._return(results | {"problem": self.literal(None)})
 
-        def statement(values: dict[str, str]) -> str:
-            lines = (f"{self.literal(name)}: {value}," for name, value in values.items())
-            return "return " + bracketed("\n".join(lines), "{}")
+    def return_problem(self, problem: str) -> str:
+        """The statement for any other row. `problem` is the code that gives its reason."""
+        return self._return(dict.fromkeys(self.outputs, self.literal(None)) | {"problem": problem})
 
-        results, null = {name: code.text for name, code in self.outputs.items()}, self.literal(None)
-        return statement(results | {"problem": null}), statement(
-            dict.fromkeys(results, null) | {"problem": problem}
-        )
+    def _return(self, values: dict[str, str]) -> str:
+        lines = (f"{self.literal(name)}: {value}," for name, value in values.items())
+        return "return " + bracketed("\n".join(lines), "{}")
 
     def _runtime_parts(self) -> list[str]:
         source = files("oddsmith.export").joinpath(self.runtime).read_text(encoding="utf-8")
         return source.strip().split("\n\n\n")
 
     def preamble(self) -> str:
+        """What comes before the helpers in their file, such as imports."""
         return self._runtime_parts()[0]
 
     def helpers(self, body: str) -> list[str]:
-        """A helper may call those above it in the file."""
+        """The helpers that some code needs. A helper may call those above it in the file."""
         used: list[str] = []
-        for helper in self._runtime_parts()[:0:-1]:
+        for helper in reversed(self._runtime_parts()[1:]):
             name = re.findall(r"^(?:def|function|class) (\w+)", helper, re.MULTILINE)[0]
             if any(re.search(rf"\b{name}\b", text) for text in (body, *used)):
                 used.append(helper)
@@ -87,6 +118,7 @@ class ProgramPrinter(Printer):
         return joined(f"_{helper}({', '.join(each.text for each in codes)})", codes)
 
     def _define(self, name: str, text: str) -> str:
+        """Add a constant to the program, and give its name there."""
         name = self.identifier(name).upper()
         self.constants[name] = text
         return name
@@ -99,7 +131,7 @@ class ProgramPrinter(Printer):
         lines = "".join(f"    {value},  {self.comment_mark} {remark(text)}\n" for value, text in rows)
         return self._define(table.name, f"[\n{lines}]")
 
-    def write_number(self, node: Node) -> Code:
+    def _write_number(self, node: Node) -> Code:
         given: ColumnInput = node.data
         column = self.literal(given.column)
         row = self._row(node)
@@ -111,7 +143,7 @@ class ProgramPrinter(Printer):
             row = self._call("plain_number", row, column, self._layout(given.written))
         return self._call("flag" if given.flag else "number", row, column, *self._optional(given))
 
-    def write_date(self, node: Node) -> Code:
+    def _write_date(self, node: Node) -> Code:
         given: ColumnInput = node.data
         self.constants["DATE_PATTERNS"] = self.listing(map(self.pattern, DATE_PATTERNS))
         self.constants["MONTHS"] = self.listing(map(self.literal, MONTHS))
@@ -139,44 +171,45 @@ class ProgramPrinter(Printer):
             self._layouts[text] = self._define("layout", text)
         return self._layouts[text]
 
-    def write_level(self, node: Node) -> Code:
+    def _write_level(self, node: Node) -> Code:
         levels: LevelLookup = node.data
         column = self.literal(levels.column)
-        names = [self.literal(name[:30]) for name in levels.matcher.levels[:6]]
-        self.inputs.append(f"{column}: one of {', '.join(names)}{', ...' * (len(levels.matcher.levels) > 6)}")
+        names = [self.literal(name[:30]) for name in levels.matcher.levels[:_MOST_LEVELS_SHOWN]]
+        if len(levels.matcher.levels) > _MOST_LEVELS_SHOWN:
+            names.append("...")
+        self.inputs.append(f"{column}: one of {', '.join(names)}")
         tables: list[dict[Any, int]] = [levels.exact, levels.folded, levels.spelt, levels.numbers]
-        readings = ",\n".join(map(self.mapping, tables))
-        return self._call(
-            "level", "row", column, self._define(f"levels {levels.column}", bracketed(readings, "[]"))
-        )
+        readings = bracketed(",\n".join(map(self.mapping, tables)), "[]")
+        return self._call("level", "row", column, self._define(f"levels {levels.column}", readings))
 
-    def write_group(self, node: Node) -> Code:
+    def _write_group(self, node: Node) -> Code:
         members: Members = node.data
-        column, prefix, width = self.literal(members.column), members.prefix, members.width
+        column = self.literal(members.column)
+        prefix = members.prefix
+        width = members.width
         ends = " to ".join(self.literal(f"{prefix}{number}") for number in (1, width))
         self.inputs.append(f"{column}: a list of {width:,} numbers; or {ends}, a number each")
         return self._call("group", "row", column, self.literal(prefix), str(width))
 
-    def write_dot(self, node: Node, group: Code) -> Code:
+    def _write_dot(self, node: Node, group: Code) -> Code:
         return self._call("dot", group, *(self._table(table) for table in node.data))
 
-    def write_pick(self, node: Node, index: Code) -> Code:
+    def _write_pick(self, node: Node, index: Code) -> Code:
         return self._call("pick", self._table(node.data), index)
 
-    def write_search(self, node: Node, value: Code) -> Code:
+    def _write_search(self, node: Node, value: Code) -> Code:
         return self._call("search", self._table(node.data), value)
 
-    def write_label(self, node: Node, place: Code) -> Code:
-        return self._call(
-            "pick", self._define("decisions", self.listing(map(self.literal, node.data))), place
-        )
+    def _write_label(self, node: Node, place: Code) -> Code:
+        decisions = self._define("decisions", self.listing(map(self.literal, node.data)))
+        return self._call("pick", decisions, place)
 
-    def write_refusal(self, node: Node) -> Code:
+    def _write_refusal(self, node: Node) -> Code:
         complaint: Complaint = node.data
         columns = self.listing(map(self.literal, complaint.columns))
         return self._call("refuse", "row", columns, self.literal(complaint.text))
 
-    def write_case(self, node: Node, *parts: Code) -> Code:
+    def _write_case(self, node: Node, *parts: Code) -> Code:
         pairs = zip(parts[:-1:2], parts[1::2], strict=True)
         lines = [self.branch.format(condition=test.within(1), value=value.within(1)) for test, value in pairs]
         if len(lines) == 1:

@@ -73,9 +73,8 @@ def _digits(digits: str, layout: Mapping[str, Any]) -> str:
 def _amount(text: str, layout: Mapping[str, Any]) -> tuple[float, Any]:
     """The number in text such as 15% or ($1,200), or NaN; and its unit."""
     text = unicodedata.normalize("NFKC", text.strip().lower())
-    if not (
-        parts := re.match(NUMBER_PARTS, text.translate(str.maketrans("\u2212\u2013\u2019\u03bc", "--'\xb5")))
-    ):
+    parts = re.match(NUMBER_PARTS, text.translate(str.maketrans("\u2212\u2013\u2019\u03bc", "--'\xb5")))
+    if not parts:
         return math.nan, None
     unit = parts["before"] or parts["after"]
     marks = "".join(filter(None, parts.group("open", "sign", "inner", "shut", "end")))
@@ -228,7 +227,9 @@ def _exp(value: float) -> float:
 
 def _within(function: Any, value: float, edge: float = 0, at_edge: float = -math.inf) -> float:
     """A function that is defined only above an edge, where Python would raise an error."""
-    return float(function(value)) if value > edge else at_edge if value == edge else math.nan
+    if value > edge:
+        return float(function(value))
+    return at_edge if value == edge else math.nan
 
 
 def _refuse(row: Mapping[str, Any], names: Sequence[str], complaint: str) -> float:

@@ -1,4 +1,4 @@
-"""Loops over a large matrix that NumPy would take in two or three sweeps, or slowly where rows are short."""
+"""The compiled loop that gathers, centres and weights a large matrix's rows. NumPy would take 3 passes."""
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.compiled import compiled
@@ -13,13 +13,17 @@ def scale_rows(
 
     A matrix that goes by columns is always taken whole.
     """
-    first, last, ahead = len(own), len(rows) - 1, rows_ahead(matrix)
+    first = len(own)
+    last = len(rows) - 1
+    ahead = rows_ahead(matrix)
     if result.flags.c_contiguous:
         for row in range(len(rows)):
             prefetch(matrix, rows[min(row + ahead, last)])
             for column in range(first):
                 result[row, column] = own[column, row] * factors[row]
-            source, target, factor = matrix[rows[row]], result[row, first:], factors[row]
+            source = matrix[rows[row]]
+            target = result[row, first:]
+            factor = factors[row]
             for member in range(len(source)):
                 target[member] = (source[member] - centres[member]) * factor
     else:
@@ -27,6 +31,8 @@ def scale_rows(
             for row in range(len(matrix)):
                 result[row, column] = own[column, row] * factors[row]
         for member in range(len(centres)):
-            source, target, centre = matrix[:, member], result[:, first + member], centres[member]
+            source = matrix[:, member]
+            target = result[:, first + member]
+            centre = centres[member]
             for row in range(len(source)):
                 target[row] = (source[row] - centre) * factors[row]

@@ -1,14 +1,18 @@
-"""Products of a matrix held as compressed rows: row i has `data[k]` in column `indices[k]`, for k from
-`starts[i]` to `starts[i + 1]`. Unsigned integers spare Numba a test for negative positions."""
+"""Compiled products of a sparse matrix S, which each loop takes as the three arrays of `CompressedRows`.
+
+Those hold unsigned integers, which spares Numba a test for negative positions.
+"""
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.compiled import compiled
+from oddsmith.matrix.parts import CompressedRows
 
 
 @compiled
 def add_times(starts: Integers, indices: Integers, data: Floats, vectors: Floats, result: Floats) -> None:
+    """Add S v to a row of `result`, for each of the vectors v."""
     for which in range(len(vectors)):
         vector = vectors[which]
         for row in range(len(starts) - 1):
@@ -22,12 +26,16 @@ def add_times(starts: Integers, indices: Integers, data: Floats, vectors: Floats
 def add_transposed_times(
     starts: Integers, indices: Integers, data: Floats, vectors: Floats, result: Floats
 ) -> None:
-    """Additions to one total wait for each other, so vectors go four at a time while they last."""
+    """Add S'v to a row of `result`, for each of the vectors v.
+
+    Additions to one total wait for each other, so vectors go four at a time while they last.
+    """
     fours = len(vectors) // 4 * 4
     for first in range(0, fours, 4):
         for row in range(len(starts) - 1):
             for entry in range(starts[row], starts[row + 1]):
-                column, value = indices[entry], data[entry]
+                column = indices[entry]
+                value = data[entry]
                 for place in range(4):
                     result[first + place, column] += value * vectors[first + place, row]
     for which in range(fours, len(vectors)):
@@ -40,6 +48,7 @@ def add_transposed_times(
 
 @compiled
 def add_squares(starts: Integers, indices: Integers, data: Floats, weights: Floats, result: Floats) -> None:
+    """Add the diagonal of S'WS to `result`."""
     for row in range(len(starts) - 1):
         for entry in range(starts[row], starts[row + 1]):
             result[indices[entry]] += data[entry] * data[entry] * weights[row]
@@ -61,7 +70,8 @@ def add_gram(
     """
     for row in range(len(starts) - 1):
         for entry in range(starts[row], starts[row + 1]):
-            column, value = indices[entry], data[entry] * roots[row]
+            column = indices[entry]
+            value = data[entry] * roots[row]
             for dense in range(weighted.shape[1]):
                 cross[column, dense] += value * weighted[row, dense]
             half[column, column] += 0.5 * value * value
@@ -82,7 +92,8 @@ def add_quadratic(
     """Add s' inner s + 2 s' cross d for each row's sparse part s and dense part d."""
     for row in range(len(starts) - 1):
         for entry in range(starts[row], starts[row + 1]):
-            column, total = indices[entry], 0.0
+            column = indices[entry]
+            total = 0.0
             for place in range(dense.shape[1]):
                 total += 2.0 * cross[column, place] * dense[row, place]
             for other in range(starts[row], starts[row + 1]):
@@ -104,7 +115,8 @@ def widen_extent(
             stored[column] += 1
     for place in range(len(low)):
         if stored[place] < len(rows):
-            low[place], high[place] = min(low[place], 0.0), max(high[place], 0.0)
+            low[place] = min(low[place], 0.0)
+            high[place] = max(high[place], 0.0)
 
 
 @compiled
@@ -116,14 +128,14 @@ def copy_columns(starts: Integers, indices: Integers, data: Floats, places: Inte
                 result[places[indices[entry]], row] = data[entry]
 
 
-def keep_columns(
-    starts: Integers, indices: Integers, data: Floats, places: Integers
-) -> tuple[Integers, Integers, Floats]:
+def keep_columns(rows: CompressedRows, places: Integers) -> CompressedRows:
     """The same rows with column j moved to `places[j]`, or dropped where that is negative."""
-    entries = int(starts[-1] - starts[0])
-    kept = np.zeros(len(starts), np.uint64), np.empty(entries, np.uint32), np.empty(entries)
-    _copy_kept(starts, indices, data, places, kept)
-    return kept[0], kept[1][: kept[0][-1]], kept[2][: kept[0][-1]]
+    entries = int(rows.starts[-1] - rows.starts[0])
+    starts = np.zeros(len(rows.starts), np.uint64)
+    indices = np.empty(entries, np.uint32)
+    data = np.empty(entries)
+    _copy_kept(*rows, places, (starts, indices, data))
+    return CompressedRows(starts, indices[: starts[-1]], data[: starts[-1]])
 
 
 @compiled
@@ -134,11 +146,13 @@ def _copy_kept(
     places: Integers,
     kept: tuple[Integers, Integers, Floats],
 ) -> None:
-    (new_starts, new_indices, new_data), count = kept, 0
+    new_starts, new_indices, new_data = kept
+    count = 0
     for row in range(len(starts) - 1):
         for entry in range(starts[row], starts[row + 1]):
             # Every entry is written, and one that is dropped is overwritten: that avoids a branch.
             place = places[indices[entry]]
-            new_indices[count], new_data[count] = place, data[entry]
+            new_indices[count] = place
+            new_data[count] = data[entry]
             count += place >= 0
         new_starts[row + 1] = count

@@ -6,7 +6,7 @@ and M for a month's name, `5 Jan 2024` has the shape `9 M Y`.
 
 from oddsmith.base.graph import Node
 from oddsmith.columns.times import MONTHS
-from oddsmith.export.printer import Code, bracketed, joined, packed
+from oddsmith.export.printer import Code, Writer, bracketed, joined, packed
 from oddsmith.export.readings import WrittenDate
 from oddsmith.export.sql.reading import DIGITS, SqlReader, before, branching
 
@@ -31,7 +31,13 @@ _WITH_NAME = ("9 M Y", "9-M-Y", "9/M/Y", "9MY", "9. M Y", "9 M, Y", "M 9, Y", "M
 class SqlDateReader(SqlReader):
     """Adds dates to what `SqlReader` reads."""
 
-    def write_date(self, node: Node) -> Code:
+    def writers(self) -> dict[str, Writer]:
+        """A date is read from its text, whatever its type."""
+        return super().writers() | {
+            "date": self._write_date,
+        }
+
+    def _write_date(self, node: Node) -> Code:
         text = self.hold(self.by("moment", self.column(node)), f"text {node.data.column}")
         # Real dates are in ISO 8601 already, and pass through the steps below as nulls, which is quick.
         lower = f"lower({text.text})"

@@ -6,7 +6,7 @@ from typing import Any
 
 from oddsmith.base.graph import Node
 from oddsmith.columns.spellings import ABSENT_WORDS, PLAIN_SPACES
-from oddsmith.export.printer import Code, Printer, bracketed, indented, joined, packed
+from oddsmith.export.printer import Code, Printer, Writer, bracketed, indented, joined, packed
 from oddsmith.export.readings import EXACT_INTEGERS, ColumnInput, LevelLookup, WrittenNumber, readable_units
 
 # Digits in threes, set off by one mark, and then perhaps a fraction after another.
@@ -15,9 +15,12 @@ GROUPED = (
     "|(( [0-9]{3})+|('[0-9]{3})+)([.,][0-9]*)?)"
 )
 DIGITS = "'0123456789'"
+# Space, tab, line ends and the no-break space.
+SPACES = (32, 9, 10, 13, 160)
 
 
 def branching(lines: Sequence[str], subject: str = "") -> str:
+    """A CASE expression with these WHEN lines, which test the `subject` if there is one."""
     body = indented("\n".join(lines))
     return f"CASE {subject}".rstrip() + f"\n{body}\nEND"
 
@@ -37,45 +40,58 @@ class SqlReader(Printer):
     (its number), `date` (its days since 1970), and `exactly` (to be compared byte by byte).
     """
 
-    @abstractmethod
-    def column(self, node: Node) -> Code: ...
+    def writers(self) -> dict[str, Writer]:
+        """Reading a column takes several steps."""
+        return super().writers() | {
+            "blank": self._write_blank,
+            "number": self._write_number,
+            "level": self._write_level,
+        }
 
     @abstractmethod
-    def literal(self, value: Any) -> str: ...
+    def column(self, node: Node) -> Code:
+        """The table's column that an input reads."""
 
     @abstractmethod
-    def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code: ...
+    def literal(self, value: Any) -> str:
+        """Text, a number or a truth value in SQL."""
+
+    @abstractmethod
+    def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code:
+        """The entry for a key, or null. `remarks` are comments, one for each entry."""
 
     @abstractmethod
     def is_grouped(self, digits: Code, mark: Code) -> Code:
         """Whether the digits come in threes. `mark` is their first character that is no digit."""
 
     def by(self, template: str, argument: Code) -> Code:
+        """One of the dialect's templates, applied to an argument."""
         return self.fill(self.templates[template], argument)
 
     def step(self, node: Node, name: str, text: str, *parts: Code) -> Code:
+        """A step in the reading of an input. Its `text` is made of these `parts`."""
         return self.hold(joined(text, parts), f"{name} {node.data.column}")
 
     def _folded(self, node: Node) -> Code:
         return self.fill("lower({0.text})", self.by("plain", self.by("text", self.column(node))))
 
     def _is_among(self, text: Code, words: Sequence[str]) -> Code:
-        return joined(
-            f"{self.by('exactly', text).text} IN {bracketed(packed(map(self.literal, words)))}", [text]
-        )
+        exact = self.by("exactly", text)
+        return joined(f"{exact.text} IN {bracketed(packed(map(self.literal, words)))}", [text])
 
     def unless_blank(self, node: Node, value: Code) -> Code:
-        """A blank such as 012 would otherwise be read."""
-        if not (words := [word for word in node.data.blanks if any(map(str.isdigit, word))]):
+        """The value, but null for a blank such as 012, which would otherwise be read."""
+        words = [word for word in node.data.blanks if any(map(str.isdigit, word))]
+        if not words:
             return value
         is_blank = self._is_among(self._folded(node), words)
         return joined(branching([f"WHEN {is_blank.text} THEN NULL", f"ELSE {value.text}"]), [is_blank, value])
 
-    def write_blank(self, node: Node, value: Code) -> Code:
+    def _write_blank(self, node: Node, value: Code) -> Code:
         is_blank = self._is_among(self._folded(node), sorted({*ABSENT_WORDS, *node.data.blanks}))
         return joined(f"({value.text} IS NULL AND {is_blank.text})", [value, is_blank])
 
-    def write_number(self, node: Node) -> Code:
+    def _write_number(self, node: Node) -> Code:
         given: ColumnInput = node.data
         number = self.by("number", self.column(node))
         if isinstance(given.written, WrittenNumber) and not given.is_plain:
@@ -90,9 +106,9 @@ class SqlReader(Printer):
         """Takes off brackets, the unit and the sign in turn, and rewrites the digits as a program would."""
         text = self.hold(self.by("signs", self._folded(node)), f"text {node.data.column}")
         signed = self.step(node, "signed", _without_brackets(text.text), text)
-        bare = self.step(node, "bare", self._without_unit(signed.text, written), signed)
-        has_unit = f"{bare.text} <> {signed.text}"
-        digits = self.step(node, "digits", f"ltrim({bare.text}, '+-')", bare)
+        unitless = self.step(node, "bare", self._without_unit(signed.text, written), signed)
+        has_unit = f"{unitless.text} <> {signed.text}"
+        digits = self.step(node, "digits", f"ltrim({unitless.text}, '+-')", unitless)
         mark = self.step(node, "mark", f"substr(ltrim({digits.text}, {DIGITS}), 1, 1)", digits)
         grouped = self.hold(self.is_grouped(digits, mark), f"grouped {node.data.column}")
         by_role = {
@@ -108,7 +124,7 @@ class SqlReader(Printer):
             f"WHEN {grouped.text} THEN {by_role['thousands']}",
             f"ELSE {by_role['decimal']}",
         ]
-        pieces = [before(bare.text, digits.text), branching(lines)]
+        pieces = [before(unitless.text, digits.text), branching(lines)]
         if written.percent and "%" in written.units:
             pieces.append(f"CASE WHEN {has_unit} THEN '{written.percent}' ELSE '' END")
         parsed = self.by("parsed", self.step(node, "plain", " || ".join(pieces), grouped))
@@ -125,7 +141,9 @@ class SqlReader(Printer):
         lines = []
         for sign in ("", "-"):
             for prefix in (sign + unit for unit in readable_units(written.units, "{}1")):
-                rest = f"'{sign}' || " * bool(sign) + f"ltrim(substr({text}, {len(prefix) + 1}))"
+                rest = f"ltrim(substr({text}, {len(prefix) + 1}))"
+                if sign:
+                    rest = f"'{sign}' || {rest}"
                 lines.append(f"WHEN substr({text}, 1, {len(prefix)}) = {self.literal(prefix)} THEN {rest}")
         for suffix in written.units:
             end = f"length({text}) - {len(suffix)}"
@@ -133,7 +151,8 @@ class SqlReader(Printer):
             lines.append(f"WHEN substr({text}, {end} + 1) = {self.literal(suffix)} THEN {rest}")
         return branching([*lines, f"ELSE {text}"]) if lines else text
 
-    def write_level(self, node: Node) -> Code:
+    def _write_level(self, node: Node) -> Code:
+        """A number goes by its value, and text by the first of the tables that has it."""
         levels: LevelLookup = node.data
         text = self.hold(self.by("text", self.column(node)), f"text {levels.column}")
         plain = self.hold(self.by("plain", text), f"plain {levels.column}")
@@ -163,4 +182,5 @@ def _without_brackets(text: str) -> str:
 
 
 def before(text: str, ending: str) -> str:
+    """SQL for the text without this ending."""
     return f"substr({text}, 1, length({text}) - length({ending}))"

@@ -8,8 +8,8 @@ from itertools import groupby
 from typing import Any, ClassVar
 
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.base.graph import Constants, Node, ScoringGraph
-from oddsmith.export.printer import Assignment, Code, comment, indented, joined, remark
+from oddsmith.base.graph import INPUTS, Constants, Node, ScoringGraph
+from oddsmith.export.printer import Assignment, Code, Writer, comment, indented, joined, remark
 from oddsmith.export.sql.dates import SqlDateReader
 from oddsmith.export.sql.reading import branching
 
@@ -17,7 +17,7 @@ SOURCE = "source"
 
 
 def quoted(text: str, mark: str = '"') -> str:
-    """Line ends inside it are held as a stand-in until the query is laid out."""
+    """A name or a text in quotes. Line ends inside it are held as nulls until the query is laid out."""
     if "\0" in text:
         raise DataError(f"SQL can't hold the null character in {text!r:.60}. Rename it, and fit again.")
     return mark + text.replace(mark, mark * 2).replace("\n", "\0") + mark
@@ -41,13 +41,20 @@ class SourceTable:
 
     @property
     def text(self) -> str:
+        """Its name in SQL."""
         return ".".join(map(quoted, self.name))
 
 
 class SqlPrinter(SqlDateReader):
-    """A dialect's `templates` read columns, and its `select` chains the steps.
+    """Writes the query. A dialect's `templates` read columns, and its `select` chains the steps.
 
     The results always have their own names. A column of the table that has one of them gives way.
+
+    Attributes:
+        title: The engine's name, for the heading and for errors.
+        most_columns: How many columns the engine allows in one SELECT.
+        infinity: How it spells infinity.
+        advice: A further sentence for the heading.
     """
 
     title: ClassVar[str]
@@ -69,19 +76,36 @@ class SqlPrinter(SqlDateReader):
         "exactly": "{0}",
     }
 
-    def __init__(self, formula: ScoringGraph, source: SourceTable) -> None:
-        nodes = formula.nodes()
+    def __init__(self, graph: ScoringGraph, source: SourceTable) -> None:
+        nodes = graph.nodes()
         self.source = source
-        self.columns = {node.data.column for node in nodes if node.operation in ("number", "date", "level")}
-        self.result_names = tuple(formula.outputs)
-        self.require_room(len(self.columns) + len(formula.outputs))
-        self._about = formula.about
-        super().__init__(formula)
+        self.columns = {node.data.column for node in nodes if node.operation in INPUTS}
+        self.result_names = tuple(graph.outputs)
+        self.require_room(len(self.columns) + len(graph.outputs))
+        self._about = graph.about
+        super().__init__(graph)
+
+    def writers(self) -> dict[str, Writer]:
+        """Tables become CASE expressions, and arithmetic that could stop the query is guarded."""
+        return super().writers() | {
+            "pick": self._write_pick,
+            "label": self._write_label,
+            "search": self._write_search,
+            "case": self._write_case,
+            "refusal": self._write_refusal,
+            "/": self._write_quotient,
+            "log": self._write_log,
+            "log1p": self._write_log,
+            "log2": self._write_log,
+            "log10": self._write_log,
+        }
 
     @abstractmethod
-    def select(self) -> str: ...
+    def select(self) -> str:
+        """The statement that works out the steps and gives the results."""
 
     def query(self) -> str:
+        """The whole text, with its heading."""
         usage = (
             f"Scores each row of {'.'.join(self.source.name)} with a logistic model, in {self.title}. "
             "Run it as it is, or after CREATE VIEW scored AS. A row that can't be scored gets nulls. "
@@ -91,6 +115,7 @@ class SqlPrinter(SqlDateReader):
         return f"{comment([usage, '', *self._about], '--')}\n{select}\n"
 
     def require_room(self, columns: int) -> None:
+        """Refuse a query with more columns than the engine allows."""
         if columns > self.most_columns:
             raise LimitError(
                 f"This query needs {columns:,} columns, and {self.title} allows {self.most_columns:,}. "
@@ -103,9 +128,11 @@ class SqlPrinter(SqlDateReader):
         return [list(steps) for _, steps in groupby(ordered, key=lambda step: step.layer)]
 
     def selection(self, steps: Sequence[Assignment], *before: str) -> str:
+        """A SELECT of these steps, after any other columns."""
         return self.listing([*before, *(f"{step.text} AS {step.name}" for step in steps)])
 
     def listing(self, items: Sequence[str]) -> str:
+        """A SELECT with one item to a line."""
         return "SELECT\n" + indented(",\n".join(items))
 
     def kept(self, every: str) -> list[str]:
@@ -123,14 +150,19 @@ class SqlPrinter(SqlDateReader):
         return list({name.lower(): quoted(name) for name in self.result_names}.values())
 
     def results(self) -> list[str]:
+        """The outputs, each under its name."""
         return [f"{code.text} AS {quoted(name)}" for name, code in self.outputs.items()]
 
     def constant(self, value: float) -> str:
+        """NaN is NULL."""
         if math.isfinite(value):
             return repr(value)
-        return "NULL" if math.isnan(value) else "-" * (value < 0) + self.infinity
+        if math.isnan(value):
+            return "NULL"
+        return self.infinity if value > 0 else f"-{self.infinity}"
 
     def literal(self, value: Any) -> str:
+        """Text is in single quotes."""
         if isinstance(value, bool):
             return str(value).upper()
         if isinstance(value, str):
@@ -138,9 +170,11 @@ class SqlPrinter(SqlDateReader):
         return self.constant(value) if isinstance(value, float) else str(value)
 
     def column(self, node: Node) -> Code:
+        """The column under the table's alias."""
         return Code(f"{SOURCE}.{quoted(node.data.column)}")
 
     def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code:
+        """A CASE with a line for each entry."""
         key = self.hold(key, "key")
         lines = [f"WHEN {self.literal(found)} THEN {self.literal(value)}" for found, value in entries.items()]
         if remarks:
@@ -148,24 +182,26 @@ class SqlPrinter(SqlDateReader):
         return joined(branching(lines, self.comparable(key, entries)), [key])
 
     def comparable(self, key: Code, entries: dict[Any, Any]) -> str:
+        """The key, compared byte by byte if it is text."""
         is_text = isinstance(next(iter(entries)), str)
         return self.fill(self.templates["exactly"], key).text if is_text else key.text
 
-    def write_pick(self, node: Node, index: Code) -> Code:
+    def _write_pick(self, node: Node, index: Code) -> Code:
         table: Constants = node.data
         return self.lookup(index, dict(enumerate(table.values)), table.remarks)
 
-    def write_label(self, node: Node, place: Code) -> Code:
+    def _write_label(self, node: Node, place: Code) -> Code:
         return self.lookup(place, dict(enumerate(node.data)))
 
-    def write_search(self, node: Node, value: Code) -> Code:
-        value, knots = self.hold(value), node.data.values
+    def _write_search(self, node: Node, value: Code) -> Code:
+        value = self.hold(value)
+        knots = node.data.values
         lines = [
             f"WHEN {value.text} < {self.constant(knot)} THEN {place}" for place, knot in enumerate(knots)
         ]
         return joined(branching([*lines, f"ELSE {len(knots)}"]), [value])
 
-    def write_case(self, node: Node, *parts: Code) -> Code:
+    def _write_case(self, node: Node, *parts: Code) -> Code:
         lines = [
             f"WHEN {test.text} THEN {value.text}"
             for test, value in zip(parts[:-1:2], parts[1::2], strict=True)
@@ -174,21 +210,19 @@ class SqlPrinter(SqlDateReader):
             lines.append(f"ELSE {parts[-1].text}")
         return joined(branching(lines), parts)
 
-    def write_refusal(self, node: Node) -> Code:
+    def _write_refusal(self, node: Node) -> Code:
         return Code("NULL")
 
-    def write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
+    def _write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
         if node.arguments[1].is_nonzero_constant:
             return self.infix("/", [top, bottom])
         by_zero = f"WHEN {{1}} = 0 THEN nullif(sign({{0}}), 0) * {self.infinity}"
         return self.fill(f"CASE WHEN {{1}} <> 0 THEN {{0}} / {{1}} {by_zero} END", top, bottom)
 
-    def write_log(self, node: Node, value: Code) -> Code:
+    def _write_log(self, node: Node, value: Code) -> Code:
         if node.operation == "log1p":
             value = self.infix("+", [Code("1"), value])
         logarithm = self.templates.get(node.operation, "ln({0})")
         return self.fill(
             f"CASE WHEN {{0}} > 0 THEN {logarithm} WHEN {{0}} = 0 THEN -{self.infinity} END", value
         )
-
-    write_log1p = write_log2 = write_log10 = write_log

@@ -1,4 +1,4 @@
-"""The whole scoring formula of a model: its linear predictors, then its probabilities and its decision."""
+"""The graph that every export is written from: linear predictors, probabilities and the decision."""
 
 from oddsmith.base.graph import ScoringGraph
 from oddsmith.base.version import __version__
@@ -6,7 +6,7 @@ from oddsmith.export.linear_predictors import LinearPredictorGraph
 from oddsmith.model.fitted import FittedModel
 
 
-def describe(model: FittedModel, flat: bool = False) -> ScoringGraph:
+def scoring_graph(model: FittedModel, flat: bool = False) -> ScoringGraph:
     """The outputs are the columns of `predict`, less `problem`. `flat` reads groups from flat columns."""
     family = model.family
     names = model.equations.label_names[1:] if len(family.layout) > 1 else [""]

@@ -1,0 +1,82 @@
+"""The query for DuckDB."""
+
+import math
+from typing import ClassVar
+
+from oddsmith.export.printer import Code, bracketed, joined, packed
+from oddsmith.export.sql.reading import GROUPED, branching
+from oddsmith.export.sql.select import SOURCE, SqlPrinter
+from oddsmith.export.sql.with_nan import CHR_SPACES, ISO_8601, ZONED, NanPrinter
+
+# A cast alone takes 4_1 for 41, and +-1 for -1.
+_DUCKDB_PARSED = (
+    "CASE WHEN NOT regexp_matches({0}::TEXT, '_|[+]-') THEN nullif(TRY_CAST({0} AS DOUBLE), 'NaN') END"
+)
+
+
+class DuckDb(NanPrinter):
+    """A chain of projections, which keeps the rows' order."""
+
+    title = "DuckDB"
+    most_columns = 20_000
+    templates: ClassVar = {
+        **SqlPrinter.templates,
+        "is_number": "regexp_full_match(typeof({0}), '.*INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*|INTERVAL')",
+        "number": branching(
+            [
+                "WHEN typeof({0}) = 'INTERVAL' THEN epoch(TRY_CAST({0}::TEXT AS INTERVAL)) / 86400",
+                "WHEN typeof({0}) = 'VARCHAR' OR typeof({0}) LIKE 'ENUM%' THEN " + _DUCKDB_PARSED,
+                "ELSE nullif(TRY_CAST({0} AS DOUBLE), 'NaN')",
+            ]
+        ),
+        "parsed": _DUCKDB_PARSED,
+        "exactly": '{0} COLLATE "binary"',
+        "text": f"trim(coalesce(CAST({{0}} AS TEXT), ''), {CHR_SPACES})",
+        "plain": "trim(replace(replace({0}, chr(160), ' '), chr(8239), ' '))",
+        "signs": "replace(replace(replace({0}, chr(8722), '-'), chr(8211), '-'), chr(8217), '''')",
+        "moment": branching(
+            [
+                # In a session's own zone, an old date may have an offset in seconds.
+                "WHEN typeof({0}) = 'TIMESTAMP WITH TIME ZONE'",
+                "    THEN CAST(make_timestamp(epoch_us(TRY_CAST({0} AS TIMESTAMPTZ))) AS TEXT)",
+                "ELSE trim(CAST({0} AS TEXT))",
+            ]
+        ),
+        "date": branching(
+            [
+                f"WHEN {{0}} LIKE '0000%' OR NOT regexp_matches({{0}}, {ISO_8601}) THEN NULL",
+                f"WHEN regexp_full_match({{0}}, {ZONED})",
+                "    THEN epoch_us(TRY_CAST({0} AS TIMESTAMPTZ)) / 864e8",
+                "ELSE epoch_us(TRY_CAST({0} AS TIMESTAMP)) / 864e8",
+            ]
+        ),
+        "finite": "CASE WHEN isfinite({0}) THEN {0} END",
+    }
+
+    def is_grouped(self, digits: Code, mark: Code) -> Code:
+        """By a regular expression."""
+        return joined(f"regexp_full_match({digits.text}, {self.literal(GROUPED)})", [digits, mark])
+
+    def constant(self, value: float) -> str:
+        """Without an exponent it would be a decimal."""
+        text = super().constant(value)
+        return f"{text.removesuffix('.0')}e0" if math.isfinite(value) and "e" not in text else text
+
+    def select(self) -> str:
+        """A common table expression for each layer of steps."""
+        chain = []
+        table = f"{self.source.text} AS {SOURCE}"
+        for number, steps in enumerate(self.layers(), 1):
+            body = f"{self.selection(steps, '*')}\nFROM {table}"
+            chain.append(f"__step_{number} AS {bracketed(body)}")
+            table = f"__step_{number} AS {SOURCE}"
+        ours = [step.name for step in self.steps]
+        if self.source.keep is None:
+            # In a subquery, a column whose name is already taken gets a suffix, as in decision_1.
+            taken = packed(f"NULL AS {name}" for name in self.placeholders())
+            body = f"{self.listing([taken, '*'])}\nFROM {table}"
+            chain.append(f"__renamed AS {bracketed(body)}")
+            table = "__renamed"
+            ours += self.placeholders()
+        kept = self.kept(f"* EXCLUDE {bracketed(packed(ours))}")
+        return "WITH " + ",\n".join(chain) + f"\n{self.listing([*kept, *self.results()])}\nFROM {table}"

@@ -1,0 +1,55 @@
+"""What the queries for DuckDB and PostgreSQL share: a NaN, arrays, and regular expressions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from oddsmith.base.graph import Node
+from oddsmith.export.printer import Code, Writer, bracketed, joined, packed
+from oddsmith.export.sql.reading import SPACES
+from oddsmith.export.sql.select import SqlPrinter
+
+CHR_SPACES = " || ".join(f"chr({code})" for code in SPACES)
+# These go into templates, where `{0}` is the argument, so their braces are doubled.
+ZONED = "'.*:[0-9.]+ ?(Z|[+-][0-9:]+)'"
+_DAY = (
+    "([0-9]{{4}}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+    "|([0-9][0-9](0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)"
+)
+_CLOCK = "[T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{{1,9}})?)?"
+_ZONE = " ?(Z|[+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)"
+ISO_8601 = f"'^{_DAY}({_CLOCK}({_ZONE})?)?$'"
+
+
+class NanPrinter(SqlPrinter):
+    """These engines have a NaN, which they take to be equal to itself and above every number."""
+
+    infinity = "'Infinity'::FLOAT8"
+
+    def writers(self) -> dict[str, Writer]:
+        """No comparison may hold for a NaN."""
+        return super().writers() | dict.fromkeys(("<", "<=", ">", ">=", "=="), self._write_comparison)
+
+    def _write_comparison(self, node: Node, *sides: Code) -> Code:
+        sound = [
+            self.fill("nullif({0.text}, 'NaN')", code) if _may_be_nan(each) else code
+            for each, code in zip(node.arguments, sides, strict=True)
+        ]
+        return self.infix(node.operation, sound)
+
+    def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code:
+        """A long CASE is slow to plan and to run, and an array isn't."""
+        if len(entries) <= 100:
+            return super().lookup(key, entries, remarks)
+        place = f"CAST({key.text} AS INTEGER) + 1"
+        if not isinstance(next(iter(entries)), int):
+            place = f"array_position({self._array(list(entries))}, {self.comparable(key, entries)})"
+        return joined(f"({self._array(list(entries.values()))})[{place}]", [key])
+
+    def _array(self, items: list[Any]) -> str:
+        array = f"ARRAY{bracketed(packed(map(self.literal, items)), '[]')}"
+        return f"CAST({array} AS FLOAT8[])" if isinstance(items[0], float) else array
+
+
+def _may_be_nan(node: Node) -> bool:
+    """Only arithmetic gives a NaN: columns are read without it."""
+    return node.operation in ("+", "-", "*", "/", "^", "abs", "exp", "sqrt", "log", "log1p", "log2", "log10")
