@@ -9,34 +9,51 @@ from oddsmith.base.arrays import Numbers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import OddsmithError
 from oddsmith.decision.measures import Counts
-from oddsmith.decision.scores import Scores
-from oddsmith.model.model import Model
-from oddsmith.model.record import Record
+from oddsmith.decision.scores import LabelledScores
+from oddsmith.model.fitted import FittedModel
 from oddsmith.model.scored import Scored
-from oddsmith.model.training import Training
+from oddsmith.present.wording import rows_title
 
 _MOST_TO_REFIT = 2_000_000  # Rows times coefficients.
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """A fresh model has its splits. `data` is a further labelled table, and a loaded model's only one."""
+    """What the findings about a model are drawn from.
 
-    model: Model
+    Attributes:
+        model: A fresh one has the rows of its splits. A loaded one has only their totals.
+        data: A further labelled table, which becomes the last split, named "data".
+        out_of_fold: Whether out-of-fold scores are a split too, if they chose the threshold.
+    """
+
+    model: FittedModel
     data: Any = None
-    out_of_fold: bool = True  # Whether such scores are a split, if they chose the threshold.
+    out_of_fold: bool = True
 
     @cached_property
     def splits(self) -> dict[str, Scored]:
-        """From the rows that the fit knows best to those that it knows least."""
+        """The rows at hand, from those that the fit knows best to those that it knows least."""
         model = self.model
-        names = list(model.parts) if isinstance(model.source, Training) else []
-        if names and self.out_of_fold and model.choice and "out-of-fold" in (model.choice.chosen_on or ""):
+        names = list(model.parts) if model.has_rows else []
+        if names and self.out_of_fold and self.choosing_split == "out-of-fold":
             names.insert(1, "out-of-fold")
-        given = {} if self.data is None else {"data": model.scored(self.data)}
-        return {name: model.scored(name) for name in names} | given
+        splits = {name: model.scored(name) for name in names}
+        if self.data is not None:
+            splits["data"] = model.scored(self.data)
+        return splits
 
-    def out_of_fold_for_rules(self) -> Scores | None:
+    @property
+    def choosing_split(self) -> str | None:
+        """The model's own rows that chose its threshold: a split, or "out-of-fold". None if none did."""
+        choice = self.model.choice
+        if choice is None or choice.rows is None:
+            return None
+        if choice.rows.out_of_fold:
+            return "out-of-fold"
+        return "train" if choice.rows.fitted else choice.rows.split
+
+    def out_of_fold_for_rules(self) -> LabelledScores | None:
         """What `decide` would choose on where no split may choose, if refitting is quick."""
         if not set(self.splits) <= {"train", "test"}:
             return None
@@ -53,25 +70,34 @@ class Evidence:
         """The split to report on. A model file has its counts, without its rows."""
         return (tuple(self.splits) or self.model.parts)[-1]
 
-    def scores(self, label: Any = None) -> dict[str, Scores]:
+    @property
+    def last_rows_title(self) -> str:
+        """That split's rows in words, as in "the test rows"."""
+        return rows_title(self.last, self.is_fitted(self.last))
+
+    def scores(self, label: Any = None) -> dict[str, LabelledScores]:
+        """Each split's scores for a label against the rest; by default for the event."""
         return {name: self.model.scores(scored, label=label) for name, scored in self.splits.items()}
 
     @cached_property
-    def first_scores(self) -> Scores | None:
+    def first_scores(self) -> LabelledScores | None:
         """The training rows, or else `data`, as a way to their columns."""
         first = next(iter(self.splits.values()), None)
-        return None if first is None else self.model.scores(first, label=self.model.labels[-1])
+        if first is None:
+            return None
+        return self.model.scores(first, label=self.model.labels[-1])
 
     def is_fitted(self, split: str) -> bool:
+        """Whether the fit saw these rows, so that they flatter it."""
         return split == "train" or (split == "data" and bool(self.splits[split].context.get("fitted")))
 
     def held_out(self, split: str) -> Scored | None:
-        """Its rows, if they are at hand and the fit never saw them."""
+        """A split's rows, if they are at hand and the fit never saw them."""
         return None if self.is_fitted(split) else self.splits.get(split)
 
     @property
     def counts_give_intervals(self) -> bool:
-        """Wilson's interval takes the last split's rows to be held out and independent."""
+        """Whether the last split's rows are held out and independent, as Wilson's interval assumes."""
         setup = self.model.setup
         return not self.is_fitted(self.last) and setup.subject is None and not setup.copies
 
@@ -79,15 +105,22 @@ class Evidence:
     def measures(self) -> pl.DataFrame:
         """A row for each of the fit's splits, then one for `data`."""
         tables = [self.model.measures()]
-        tables += [self.model.measures(self.splits["data"])] if self.data is not None else []
+        if self.data is not None:
+            tables.append(self.model.measures(self.splits["data"]))
         return pl.concat(tables, how="vertical_relaxed")
+
+    @property
+    def unscored(self) -> float:
+        """How many of the last split's rows have no score."""
+        count: float = self.measures["unscored"][-1]
+        return count
 
     @cached_property
     def confusion(self) -> pl.DataFrame | None:
-        """Of the last split. A loaded model has none once its rule has been changed."""
+        """The last split's table of decisions. A loaded model has none once its rule has been changed."""
         if self.splits:
             return self.model.confusion(self.splits[self.last])
-        stored = self.model.source.confusion if isinstance(self.model.source, Record) else None
+        stored = self.model.results.confusion_under(self.model.policy)
         return None if stored is None else stored.filter(split=self.last)
 
     @cached_property
@@ -98,6 +131,29 @@ class Evidence:
 
     @property
     def counts(self) -> Counts:
-        """With two labels. A row that goes to review raises no alarm."""
-        (others, events), (fp, tp) = self.cells.sum(axis=1).tolist(), self.cells[:, 1].tolist()
+        """The same counts for a model with an event. A row that goes to review raises no alarm."""
+        others, events = self.cells.sum(axis=1).tolist()
+        fp, tp = self.cells[:, 1].tolist()
         return Counts(tp, fp, events - tp, others - fp)
+
+    @property
+    def reviewed(self) -> "Reviewed | None":
+        """How many of those rows go to review. None without a review band."""
+        if self.cells.shape[1] == len(self.cells):
+            return None
+        others, events = self.cells[:, -1].tolist()
+        return Reviewed(events, others)
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """How many events and other rows fall in a review band, and so raise no alarm."""
+
+    events: float
+    others: float
+
+    def as_alarms(self, counts: Counts) -> Counts:
+        """The counts if these rows raised alarms too."""
+        return Counts(
+            counts.tp + self.events, counts.fp + self.others, counts.fn - self.events, counts.tn - self.others
+        )

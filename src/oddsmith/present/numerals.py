@@ -1,4 +1,4 @@
-"""Numbers and whole tables as the text of a summary."""
+"""Numbers, names and whole tables as finished text."""
 
 import math
 from collections import Counter
@@ -16,6 +16,7 @@ from oddsmith.present.sections import Grid
 UNDEFINED = "-"
 LONGEST_NAME = 200  # Characters. Beyond this it is a text, and no longer a name.
 
+# From one value to its text.
 Format = Callable[[Any], str]
 
 _COUNTS = {"n", "count", "events", "unscored", "alarms", "tp", "fp", "fn", "tn", "missing", "distinct"}
@@ -25,23 +26,24 @@ def _is_defined(value: float | None) -> TypeGuard[float]:
     return value is not None and not math.isnan(value)
 
 
-def _infinity(value: float) -> str:
-    """The open end of a one-sided interval."""
-    return "∞" if value > 0 else "-∞"
-
-
 def decimals(value: float | None, places: int = 3) -> str:
+    """A number with so many decimal places."""
     if not _is_defined(value):
         return UNDEFINED
-    return f"{value:,.{places}f}" if abs(value) < 1e12 else f"{value:.3g}"
+    if abs(value) >= 1e12:
+        return f"{value:.3g}"
+    return f"{value:,.{places}f}"
 
 
 def significant(value: float | None, digits: int = 4) -> str:
+    """A number in so many significant digits, or whole if it has more than that before the point."""
     if not _is_defined(value):
         return UNDEFINED
-    if math.isinf(value):
-        return _infinity(value)
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
+    if math.isinf(value):  # The open end of a one-sided interval.
+        return "∞" if value > 0 else "-∞"
+    if 10 ** (digits - 1) <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.{digits}g}"  # Adding zero takes the sign off -0.
 
 
 def rate(value: float | None) -> str:
@@ -62,28 +64,56 @@ def ratio(value: float | None) -> str:
         return f"{value:.3f}"
     if 100 <= value < 1e6:
         return f"{value:,.0f}"
-    return f"{value:#.3g}".removesuffix(".") if 0.001 <= value < 100 else f"{value:.2g}"
+    if 0.001 <= value < 100:
+        return f"{value:#.3g}".removesuffix(".")
+    return f"{value:.2g}"
+
+
+def difference(value: float | None) -> str:
+    """A change in a probability, with its sign: in three decimals, or in two digits if that is more."""
+    if not _is_defined(value):
+        return UNDEFINED
+    if value == 0:
+        return "0"
+    if abs(value) >= 0.01:
+        return f"{value:+.3f}"
+    return f"{value:+#.2g}"
 
 
 def p_value(value: float | None) -> str:
+    """A p-value for a table."""
     if not _is_defined(value):
         return UNDEFINED
     return "<0.0001" if value < 0.0001 else f"{value:.4f}"
 
 
+def chi_square_test(statistic: float, df: int, p: float | None) -> str:
+    """A test for a sentence, as in "chi-square 12.3 on 4 df, p = 0.0153"."""
+    chance = "< 0.0001" if p is not None and p < 0.0001 else f"= {p_value(p)}"
+    return f"chi-square {decimals(statistic, 1)} on {df:,} df, p {chance}"
+
+
 def between(lower: float | None, upper: float | None, form: Format) -> str:
-    return f"{form(lower)} to {form(upper)}" if _is_defined(lower) or _is_defined(upper) else ""
+    """An interval as "1.2 to 3.4", or "" if neither limit is known."""
+    if _is_defined(lower) or _is_defined(upper):
+        return f"{form(lower)} to {form(upper)}"
+    return ""
 
 
 def with_interval(value: float | None, lower: float | None, upper: float | None, form: Format) -> str:
+    """An estimate, with its interval in brackets if it has one."""
     interval = between(lower, upper, form)
-    return f"{form(value)} ({interval})" if interval and _is_defined(value) else form(value)
+    if interval and _is_defined(value):
+        return f"{form(value)} ({interval})"
+    return form(value)
 
 
 def shortened(text: str, most: int) -> str:
-    """Without its middle, since names that are alike tend to differ at the end."""
+    """At most so many characters. The middle goes, since names that are alike tend to differ at the end."""
+    if len(text) <= most:
+        return text
     tail = (most - 3) // 3
-    return text if len(text) <= most else f"{text[: most - 3 - tail]}...{text[-tail:]}"
+    return f"{text[: most - 3 - tail]}...{text[-tail:]}"
 
 
 def shortened_apart(texts: Sequence[str], most: int = LONGEST_NAME) -> list[str]:
@@ -94,21 +124,28 @@ def shortened_apart(texts: Sequence[str], most: int = LONGEST_NAME) -> list[str]
 
 
 def grid_of(table: pl.DataFrame, elastic: str | None = None, formats: Mapping[str, Format] = {}) -> Grid:
-    """Any of the product's tables, under its own column names. Columns that are all null are left out."""
+    """Any of the product's tables, under its own column names. Columns that are all null are left out.
+
+    `elastic` names a column whose text may wrap. `formats` are for columns that need their own.
+    """
     first, *others = table.get_columns()
     columns = [first, *(series for series in others if series.null_count() < max(table.height, 1))]
     texts = []
+    align = ""
     for series in columns:
         form = formats.get(series.name) or _format_of(series)
         texts.append([UNDEFINED if value is None else form(value) for value in series.to_list()])
-    align = "".join(
-        ">" if series.dtype.is_numeric() and series.name not in ("level", "label") else "<"
-        for series in columns
-    )
-    keys = min(max(len(align) - len(align.lstrip("<")), 1), 2)
+        is_figure = series.dtype.is_numeric() and series.name not in ("level", "label")
+        align += ">" if is_figure else "<"
+    leading_names = len(align) - len(align.lstrip("<"))
     header = [series.name for series in columns]
-    place = header.index(elastic) if elastic in header else None
-    return Grid(header, list(zip(*texts, strict=True)), align, keys, place)
+    return Grid(
+        header,
+        list(zip(*texts, strict=True)),
+        align,
+        keys=min(max(leading_names, 1), 2),
+        elastic=header.index(elastic) if elastic in header else None,
+    )
 
 
 def _format_of(series: pl.Series) -> Format:

@@ -1,24 +1,87 @@
-"""A summary as sections of sentences and tables, and its two renderings: terminal text and notebook HTML."""
+"""What a finding is made of: a section of sentences, tables and charts, with all its words in place.
 
-import shutil
-import textwrap
-import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from html import escape
+`findings` makes sections. The terminal, a notebook and the report's page only lay them out.
+"""
 
-from oddsmith.base.words import for_terminal, printable
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
-WIDEST = 100
-_NARROWEST_COLUMN = 14
-_INDENT, _GAP = "  ", "  "
+# A chart's Vega-Lite definition, or a part of one, as plain data.
+Spec = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A figure in a sentence. It reads as `text` until the page's script renews it, by its `name`."""
+
+    name: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Words that follow the threshold as it is moved on the page. Anywhere else they are plain text.
+
+    Attributes:
+        parts: Fixed words, gaps for figures, and further phrases.
+        when: The conditions under which the page shows it, such as "band !own". See `findings.outcome`.
+        is_shown: Whether they hold before anything is moved.
+    """
+
+    parts: Sequence["str | Gap | Phrase"]
+    when: str = ""
+    is_shown: bool = True
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.parts)) if self.is_shown else ""
+
+
+Text = str | Phrase
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A few words or sentences after a label, which may be empty. A page can be linked to at its `anchor`."""
+
+    label: str
+    text: Text
+    anchor: str = ""
+
+
+@dataclass(frozen=True)
+class Points:
+    """Facts to list, each after its label, or after a dash if it has none."""
+
+    facts: Sequence[Fact]
+
+
+@dataclass(frozen=True)
+class Card:
+    """One figure to take in at a glance, as in "Caught", "230", "of 251 labelled bad".
+
+    `tone` names the cell of the confusion matrix whose colour it takes. It shows while its `detail` does.
+    """
+
+    title: str
+    figure: str | Gap
+    detail: Text
+    tone: str = ""
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A table of finished text. `align` has "<" or ">" for each column; the first `keys` name the row.
+    """A table of finished text.
 
-    In a narrow terminal the text of the `elastic` column runs on to further lines.
+    Attributes:
+        header: The columns' titles.
+        rows: The cells, row by row.
+        align: "<" or ">" for each column.
+        keys: How many of the first columns name the row. They are repeated if the table must be folded.
+        elastic: The column whose text may run on to further lines in a narrow terminal.
     """
 
     header: Sequence[str]
@@ -29,143 +92,78 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Points:
-    """Sentences to list, each after its label or else after a dash."""
+class LabelMatrix:
+    """A table with a row for each actual label and a column for each decision.
 
-    items: Sequence[tuple[str, str]]
+    Attributes:
+        names: The decisions: the labels in the rows' order, and perhaps a last one for review.
+        cells: The finished text, row by row.
+        shares: Each cell's share of its row, by which it is shaded. Empty if the cells aren't counts.
+    """
+
+    names: Sequence[str]
+    cells: Sequence[Sequence[str]]
+    shares: Sequence[Sequence[float]] = ()
+
+    @property
+    def numbers(self) -> list[str]:
+        """What heads the columns, and marks the rows, where the names are too long to head them."""
+        return [f"({number})" for number in range(1, len(self.names) + 1)]
 
 
-Block = str | Grid | Points
+@dataclass(frozen=True)
+class Plot:
+    """A chart. If `splits` are named, one key to their colours stands in for its own legend."""
+
+    definition: Spec
+    splits: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class SmallPlots:
+    """Small charts side by side, each under its caption, with one key to the colours of the `splits`."""
+
+    plots: Sequence[tuple[str, Spec]]
+    splits: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A PNG image, whose `address` is a data: URL."""
+
+    caption: str
+    address: str
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Pictures side by side. `scale` is the size at either end of their colours, if those stand for one."""
+
+    pictures: Sequence[Picture]
+    scale: str = ""
+
+
+Content = str | Points | Grid | LabelMatrix | Plot | SmallPlots | Gallery
 
 
 @dataclass(frozen=True)
 class Section:
-    """Blocks that are None or empty are passed over."""
+    """One finding under its title.
+
+    Attributes:
+        title: It may be empty.
+        contents: In reading order. Any that is None or an empty sentence is passed over.
+        wide: On a page of two columns, it needs both.
+        folded: It is for looking things up, so a page may show only its title at first.
+    """
 
     title: str
-    blocks: Sequence[Block | None]
+    contents: Sequence[Content | None]
+    _: KW_ONLY
+    wide: bool = False
+    folded: bool = False
 
-
-def terminal_width() -> int:
-    return min(max(shutil.get_terminal_size((WIDEST, 24)).columns, 40), WIDEST)
-
-
-def as_text(sections: Sequence[Section], *, width: int | None = None, bold: bool = False) -> str:
-    width = width or terminal_width()
-    pieces = []
-    for section in sections:
-        title = _wrapped(section.title, width, "", _INDENT)
-        lines = [f"\x1b[1m{line}\x1b[0m" for line in title] if bold else title
-        previous = None
-        for block in filter(None, section.blocks):
-            if previous is not None and not (isinstance(previous, str) and isinstance(block, str)):
-                lines.append("")
-            lines += _lines(block, width)
-            previous = block
-        pieces.append("\n".join(lines))
-    return "\n\n".join(pieces)
-
-
-def _wrapped(text: str, width: int, first: str, rest: str) -> list[str]:
-    return textwrap.wrap(
-        for_terminal(text), width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
-    )
-
-
-def _lines(block: Block, width: int) -> list[str]:
-    if isinstance(block, str):
-        return _wrapped(block, width, _INDENT, _INDENT)
-    if isinstance(block, Grid):
-        return list(_grid_lines(_squeezed(block, width), width))
-    room = max(len(label) for label, _ in block.items)
-    lines = []
-    for label, text in block.items:
-        start = _INDENT + (label.ljust(room) + _GAP if label else "- ")
-        lines += _wrapped(text, width, start, " " * len(start))
-    return lines
-
-
-def _cells_wide(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    visible = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
-    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in visible)
-
-
-def _squeezed(grid: Grid, width: int) -> Grid:
-    if (place := grid.elastic) is None:
-        return grid
-    columns = zip(grid.header, *grid.rows, strict=True)
-    sizes = [max(_cells_wide(for_terminal(text)) for text in column) for column in columns]
-    room = max(width - (sum(sizes) - sizes[place]) - len(_GAP) * len(sizes), _NARROWEST_COLUMN)
-    rows = []
-    for row in grid.rows:
-        first, *rest = _wrapped(row[place], room, "", _INDENT) or [""]
-        rows.append([*row[:place], first, *row[place + 1 :]])
-        rows += [[line if column == place else "" for column in range(len(row))] for line in rest]
-    return replace(grid, rows=rows)
-
-
-def _grid_lines(grid: Grid, width: int) -> Iterator[str]:
-    """A table that is too wide continues below, with its keys repeated: nothing is cut."""
-    columns, sizes = [], []
-    for name, side, *cells in zip(grid.header, grid.align, *grid.rows, strict=True):
-        texts = [for_terminal(text) for text in (name, *cells)]
-        sizes.append(size := max(map(_cells_wide, texts)))
-        texts.insert(1, "-" * size)
-        spaces = (" " * (size - _cells_wide(text)) for text in texts)
-        pairs = zip(texts, spaces, strict=True)
-        columns.append([text + space if side == "<" else space + text for text, space in pairs])
-    for number, places in enumerate(_folds(sizes, grid.keys, width)):
-        if number:
-            yield ""
-        for pieces in zip(*(columns[place] for place in places), strict=True):
-            if line := (_INDENT + _GAP.join(pieces)).rstrip():
-                yield line
-
-
-def _folds(sizes: Sequence[int], keys: int, width: int) -> list[list[int]]:
-    folds = [list(range(keys))]
-    for place in range(keys, len(sizes)):
-        needed = sum(len(_GAP) + sizes[each] for each in (*folds[-1], place))
-        if needed > width and len(folds[-1]) > keys:
-            folds.append(list(range(keys)))
-        folds[-1].append(place)
-    return folds
-
-
-def as_html(sections: Sequence[Section]) -> str:
-    """It sets no colours, so that it suits light and dark notebooks."""
-    parts = []
-    for section in sections:
-        parts.append(f'<h4 style="margin:1em 0 .3em">{_escaped(section.title)}</h4>' * bool(section.title))
-        parts += map(_block_html, filter(None, section.blocks))
-    # These classes stop MathJax from setting the text between two dollar signs as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:60em">{"".join(parts)}</div>'
-
-
-def _escaped(text: str) -> str:
-    return escape(printable(text))
-
-
-def _block_html(block: Block) -> str:
-    if isinstance(block, str):
-        return f'<p style="margin:.3em 0">{_escaped(block)}</p>'
-    if isinstance(block, Points):
-        items = (
-            f"<li>{f'<b>{_escaped(label)}</b>: ' * bool(label)}{_escaped(text)}</li>"
-            for label, text in block.items
-        )
-        return f'<ul style="margin:.3em 0">{"".join(items)}</ul>'
-
-    def row(tag: str, cells: Sequence[str]) -> str:
-        styles = (
-            f"text-align:{'left' if side == '<' else 'right'};padding:.15em .6em" for side in block.align
-        )
-        pairs = zip(styles, map(_escaped, cells), strict=True)
-        return "<tr>" + "".join(f'<{tag} style="{style}">{text}</{tag}>' for style, text in pairs) + "</tr>"
-
-    body = "".join(row("td", cells) for cells in block.rows)
-    return (
-        f'<table style="margin:.5em 0"><thead>{row("th", block.header)}</thead><tbody>{body}</tbody></table>'
-    )
+    @property
+    def shown(self) -> list[Content]:
+        """The contents that have something to show."""
+        return [content for content in self.contents if content]

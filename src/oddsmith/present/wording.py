@@ -1,27 +1,29 @@
-"""The words for a model's parts, which the summary, the charts and the report share."""
+"""The names of measures, splits and labels, which the findings and the charts share."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
-
-import polars as pl
 
 from oddsmith.base.words import counted
 from oddsmith.columns.levels import value_name
-from oddsmith.decision.rules.choice import Choice
-from oddsmith.decision.rules.parse import Fixed, read_rule
-from oddsmith.decision.sentences import stated
-from oddsmith.model.model import Model
-from oddsmith.present.numerals import LONGEST_NAME, decimals, p_value, shortened, shortened_apart
+from oddsmith.decision.scores import LabelledScores
+from oddsmith.model.fitted import FittedModel
+from oddsmith.present.numerals import LONGEST_NAME, shortened, shortened_apart
 
-KINDS = {"binary": "Logistic", "multinomial": "Multinomial", "ordinal": "Ordinal"}
-METHODS = {"mle": "maximum likelihood", "firth": "Firth's penalised likelihood"}
-SCALES = {"logit": "logits", "probability": "probabilities", "score": "on a scale of their own"}
-# Each rate's title, and what it counts.
+
+@dataclass(frozen=True)
+class RateName:
+    """A rate's title, and what it counts."""
+
+    title: str
+    meaning: str
+
+
 RATES = {
-    "recall": ("Recall", "events caught"),
-    "fpr": ("False-alarm rate", "other rows flagged"),
-    "precision": ("Precision", "alarms that are right"),
-    "accuracy": ("Accuracy", "rows decided rightly"),
+    "recall": RateName("Recall", "events caught"),
+    "fpr": RateName("False-alarm rate", "other rows flagged"),
+    "precision": RateName("Precision", "alarms that are right"),
+    "accuracy": RateName("Accuracy", "rows decided rightly"),
 }
 _TITLES = {
     "auc": "AUC",
@@ -48,54 +50,63 @@ _ROWS = {"data": "the rows given", "scores": "these rows", "out-of-fold": "the t
 
 
 def title_of(name: str) -> str:
-    """Of a measure, a table's column or a split."""
+    """The title of a measure, a table's column or a split."""
     return _TITLES.get(name) or name.replace("_", " ").capitalize()
 
 
 def rows_title(split: str, fitted: bool) -> str:
-    """As in "on the test rows"."""
+    """A split's rows, to follow "on", as in "on the test rows"."""
     if not fitted:
         return _ROWS.get(split, f"the {split} rows")
-    return "the rows it was fitted to" if split == "train" else "these rows, which include fitted ones"
+    if split == "train":
+        return "the rows it was fitted to"
+    return "these rows, which include fitted ones"
 
 
 def cut_to(most: int, count: int, noun: str, which: str = "strongest") -> str:
-    """Says that only some are shown, or is empty if all are."""
-    return f"These are the {which} {most:,} of {counted(count, noun)}." if count > most else ""
+    """A sentence that says that only some are shown, or "" if all are."""
+    if count <= most:
+        return ""
+    return f"These are the {which} {most:,} of {counted(count, noun)}."
+
+
+def sentences(*texts: str | None) -> str:
+    """The texts that aren't empty, as one paragraph."""
+    return " ".join(filter(None, texts))
 
 
 def label_text(label: object) -> str:
-    return "the other label" if label is None else shortened(value_name(label), LONGEST_NAME)
-
-
-def event_text(model: Model) -> str:
-    """A label such as 1 or True says little by itself, so it comes with its column: "default = 1"."""
-    response = model.setup.response
-    if isinstance(model.event, str) or len(response) != 1:
-        return label_text(model.event)
-    return f"{shortened(response[0], LONGEST_NAME)} = {label_text(model.event)}"
+    """A label's name. Scores that hold only one label have None for the other."""
+    if label is None:
+        return "the other label"
+    return shortened(value_name(label), LONGEST_NAME)
 
 
 def label_pair(labels: Iterable[Any]) -> tuple[str, str]:
-    """Short enough to head a table's columns, but never the same."""
+    """The other label and the event, short enough to head a table's columns, but never the same."""
     other, event = shortened_apart(list(map(label_text, labels)), 40)
     return other, event
 
 
-def is_given(choice: Choice) -> bool:
-    """Whether its threshold was typed, and not chosen by a rule."""
-    return isinstance(read_rule(choice.rule), Fixed)
+def outcome_text(model: FittedModel, label: object) -> str:
+    """A label such as 1 or True says little by itself, so it comes with its column: "default = 1"."""
+    response = model.setup.response
+    if isinstance(label, str) or len(response) != 1:
+        return label_text(label)
+    return f"{shortened(response[0], LONGEST_NAME)} = {label_text(label)}"
 
 
-def with_confidence(choice: Choice) -> str:
-    return "" if choice.confidence is None else f" with {stated(choice.confidence)} confidence"
+def event_text(model: FittedModel) -> str:
+    """The `outcome_text` of a model's event."""
+    return outcome_text(model, model.event)
 
 
-def whole_model_sentence(table: pl.DataFrame, *criteria: str) -> str:
-    whole = table.row(0, named=True)
-    parts = [f"log-likelihood {decimals(whole['log_likelihood'], 2)}"]
-    if whole["statistic"] is not None:
-        chance = f"= {p_value(whole['p_value'])}".replace("= <", "< ")
-        parts.insert(0, f"chi-square {decimals(whole['statistic'], 1)} on {whole['df']:,} df, p {chance}")
-    parts += [f"{name} {decimals(size, 1)}" for name in criteria if (size := whole[name.lower()])]
-    return f"Whole model: {'; '.join(parts)}."
+def event_name(scores: LabelledScores) -> str:
+    """The event of some scores. A bare 1 or True would not read as a label, so that is "label 1"."""
+    _, event = label_pair(scores.labels)
+    return event if isinstance(scores.labels[1], str) else f"label {event}"
+
+
+def linear_predictor_name(model: FittedModel) -> str:
+    """What x b is called. It is the logit only under that link."""
+    return "logit" if model.link.is_logit else "linear predictor"

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.decision.rules.candidates import Candidates
-from oddsmith.decision.scores import Scores
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.sweep import Sweep
 
 _MOST = 1_200
@@ -22,13 +22,16 @@ Coverage = Literal["all", "round", "none"]
 
 @dataclass(frozen=True, eq=False)
 class Contenders:
-    """`stops` hold the winner of "all" rules, or of those whose limits are "round", or promise "none"."""
+    """Some stops of a sweep. By `coverage`, they hold the winner of "all" rules, of those whose limits are
+    "round", or of "none" for certain.
+    """
 
     stops: Integers
     coverage: Coverage
 
     @classmethod
-    def of(cls, scores: Scores, prevalence: float | None) -> "Contenders":
+    def of(cls, scores: LabelledScores, prevalence: float | None) -> "Contenders":
+        """All that can win if they are few, or else those on the convex hull and at round limits."""
         sweep = scores.swept
         catching = _catching(sweep)
         if len(catching) <= _MOST:

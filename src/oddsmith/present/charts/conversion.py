@@ -8,8 +8,9 @@ import json
 import re
 from typing import TYPE_CHECKING, Any
 
-from oddsmith.present.charts.style import CONFIG, Spec, for_vega, guide
+from oddsmith.present.charts.style import CONFIG, for_vega, guide
 from oddsmith.present.charts.wrapping import wrapped
+from oddsmith.present.sections import Spec
 
 if TYPE_CHECKING:
     from altair import LayerChart
@@ -18,19 +19,24 @@ _OWN_SCALES = {"scale": dict.fromkeys(("color", "fill", "shape", "size", "stroke
 
 
 def as_altair(definition: Spec) -> "LayerChart":
+    """The chart of a definition, with any remark drawn under it."""
     import altair
 
     plain = json.loads(for_vega(definition))
     size = {name: plain[name] for name in ("width", "height")}
     values = size | {parameter["name"]: parameter["value"] for parameter in plain["params"]}
-    if remark := plain["usermeta"]["remark"]:
+    remark = plain["usermeta"]["remark"]
+    if remark:
         plain["layer"].append(_remark(remark, plain))
     layers = []
     for layer in plain["layer"]:
         source = layer.pop("data", plain["data"])
-        layers.append(altair.Chart.from_dict(_styled(_settled(layer, values)), validate=False))
+        converted = altair.Chart.from_dict(_styled(_with_values(layer, values)), validate=False)
         # Altair checks whatever it converts against its schema, which is slow for a table, so that follows.
-        layers[-1].data = {"values": plain["datasets"][source["name"]]} if "name" in source else source
+        if "name" in source:
+            source = {"values": plain["datasets"][source["name"]]}
+        converted.data = source
+        layers.append(converted)
     # The outer layer keeps these colours apart from those of any chart that joins it.
     inner = altair.LayerChart(layer=layers, resolve=plain["resolve"])
     return altair.LayerChart(
@@ -39,22 +45,23 @@ def as_altair(definition: Spec) -> "LayerChart":
 
 
 def _remark(text: str, definition: Spec) -> Spec:
-    """Under the plot, and under any axis there."""
+    """A layer that writes a remark under the plot, and under any axis there."""
     x = definition["layer"][0]["encoding"].get("x", {})
     drop = 12
     if x.get("axis") is not None and x["axis"].get("orient") != "top":
-        drop += 26 + 14 * (len(x["title"]) if isinstance(x.get("title"), list) else 1)
+        title_lines = len(x["title"]) if isinstance(x.get("title"), list) else 1
+        drop += 26 + 14 * title_lines
     place = {"x": {"value": "width"}, "y": {"value": "height"}, "text": {"field": "text"}}
     lines = "\n".join(wrapped(text, definition["width"] + 60, 11))
     return guide("text", place, {"text": lines}, align="right", baseline="top", dy=drop, lineBreak="\n")
 
 
-def _settled(part: Any, values: dict[str, float], key: str = "") -> Any:
-    """With each parameter's value in its place, in every expression."""
+def _with_values(part: Any, values: dict[str, float], key: str = "") -> Any:
+    """A part of a definition, with each parameter replaced by its value in every expression."""
     if isinstance(part, dict):
-        return {name: _settled(each, values, name) for name, each in part.items()}
+        return {name: _with_values(each, values, name) for name, each in part.items()}
     if isinstance(part, list):
-        return [_settled(each, values) for each in part]
+        return [_with_values(each, values) for each in part]
     if key in ("calculate", "expr", "filter", "labelExpr"):
         return re.sub(rf"(?<![.\w])({'|'.join(values)})\b", lambda name: f"({values[name[0]]})", part)
     return part
@@ -66,6 +73,7 @@ def _look(part: str) -> Spec:
 
 
 def _styled(layer: Spec) -> Spec:
+    """The layer with the shared configuration written into its mark, its axes and its legends."""
     mark = layer["mark"]
     layer["mark"] = {"aria": CONFIG["aria"], **CONFIG.get(mark["type"], {}), **mark}
     for name, channel in layer["encoding"].items():

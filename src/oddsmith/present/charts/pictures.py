@@ -14,30 +14,28 @@ from oddsmith.base.arrays import Floats, slices
 from oddsmith.base.caching import cached_property
 from oddsmith.columns.levels import value_name
 from oddsmith.inference.effects.inputs import columns_read, inputs_of
-from oddsmith.model.model import Model
+from oddsmith.inference.effects.odds_ratios import linear_predictor_changes
+from oddsmith.model.fitted import FittedModel
 from oddsmith.model.scored import Scored
-from oddsmith.model.training import Training
 from oddsmith.present.charts.predictors import label_means, numbers_of, source_column
-from oddsmith.present.charts.style import EVENT, INK, OTHER, Spec, channels_of, chart, layer
+from oddsmith.present.charts.style import chart, layer
 from oddsmith.present.charts.wrapping import wrapped
+from oddsmith.present.colours import EVENT, INK, OTHER, channels_of
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.wording import cut_to
+from oddsmith.present.sections import Picture, Spec
+from oddsmith.present.wording import cut_to, sentences
 
 MOST_PICTURES = 12
 _FEWEST_IN_A_MEAN = 5  # The mean of fewer images is too much like one of them.
-_SIDE, _TILE, _ACROSS = 224, 150, 5
+_SIDE = 224  # The most pixels along a stored picture.
+_TILE = 150  # Those along a picture in a chart.
+_ACROSS = 5
 _FAINTEST = 0.2  # The least share of full colour at which a lone pixel can be seen.
 _SIGNS = (OTHER, "#ffffff", EVENT)
 
 
 @dataclass(frozen=True)
-class Picture:
-    caption: str
-    address: str  # A PNG, as a data: address.
-
-
-@dataclass(frozen=True)
-class Images:
+class ImageGroup:
     """The group of pixels that a model reads, whole or in part."""
 
     evidence: Evidence
@@ -45,7 +43,8 @@ class Images:
     shape: tuple[int, ...]
 
     @classmethod
-    def of(cls, evidence: Evidence) -> "Images | None":
+    def of(cls, evidence: Evidence) -> "ImageGroup | None":
+        """The first group of images that the model reads, or None."""
         for group, _ in evidence.model.equations.encoding.groups:
             if _is_image(group.shape):
                 return cls(evidence, group.name, group.shape)
@@ -56,7 +55,8 @@ class Images:
         return None
 
     @property
-    def model(self) -> Model:
+    def model(self) -> FittedModel:
+        """The model that reads them."""
         return self.evidence.model
 
     @cached_property
@@ -70,9 +70,9 @@ class Images:
 
     @cached_property
     def weights(self) -> Floats:
-        """(equations, members): each pixel's slope, or its mean slope if the logit isn't a line in it."""
+        """(equations, members): each pixel's slope, or its mean slope if its term is curved."""
         equations = self.model.equations
-        slopes = equations.coefficients[: 1 if equations.family.shares_slopes else None]
+        slopes = equations.coefficients[: len(equations.family.slope_layout)]
         weights = np.zeros((len(slopes), math.prod(self.shape)))
         for group, columns in equations.encoding.groups:
             if group.name == self.name:
@@ -96,12 +96,11 @@ class Images:
                 ranges[name] = ends
         if not ranges:
             return {}
-        ratios = self.model.odds_ratios(ranges, only=list(ranges), interval="wald")
-        ratios = ratios.filter(pl.col("term").is_in(list(ranges)))
-        equation = ["level"] if "level" in ratios.columns else []
-        change = pl.col("odds_ratio").clip(1e-300, 1e300).log().mean().fill_null(0)
-        changes = ratios.group_by("term", *equation, maintain_order=True).agg(change)
-        by_pixel = changes.group_by("term").agg("odds_ratio").iter_rows()
+        changes = linear_predictor_changes(self.model.equations, ranges, list(ranges))
+        changes = changes.filter(pl.col("term").is_in(list(ranges)))
+        equation = ["level"] if "level" in changes.columns else []
+        means = changes.group_by("term", *equation, maintain_order=True).agg(pl.col("estimate").mean().fill_null(0))
+        by_pixel = means.group_by("term").agg("estimate").iter_rows()
         return {name: np.array(each) / (ranges[name][1] - ranges[name][0]) for name, each in by_pixel}
 
     @cached_property
@@ -113,10 +112,12 @@ class Images:
 
     @property
     def remark(self) -> str:
+        """A sentence that says that only some labels have pictures, or ""."""
         return cut_to(MOST_PICTURES, len(self.model.labels), "label", "first")
 
     @property
     def weights_remark(self) -> str:
+        """Sentences on what the weight maps leave out or alter."""
         remarks = [self.remark]
         inputs = inputs_of(self.model.equations.encoding)
         if not all(inputs[name].is_linear for name in self._named):
@@ -124,7 +125,7 @@ class Images:
         sizes = np.abs(self._maps)
         if self._are_few and (sizes[sizes > 0] < _FAINTEST * self.largest_weight).any():
             remarks.append("The faintest weights are deepened, so that they show.")
-        return " ".join(remarks).strip()
+        return sentences(*remarks)
 
     @property
     def _are_few(self) -> bool:
@@ -132,10 +133,10 @@ class Images:
 
     def _means(self) -> tuple[Floats, Floats] | None:
         """Each label's mean image, and how many rows are behind it."""
-        source = self.model.source
+        training = self.model.results.training
         for group, _ in self.model.equations.encoding.groups:
-            if group.name == self.name and isinstance(source, Training):
-                return label_means(source, group), source.rows.engine.totals
+            if group.name == self.name and training is not None:
+                return label_means(training, group), training.rows.engine.totals
         scores = self.evidence.first_scores
         if scores is None or (series := source_column(scores, self.name)) is None:
             return None
@@ -149,6 +150,7 @@ class Images:
         return sums / np.where(totals > 0, totals, 1)[:, None], totals
 
     def mean_images(self) -> list[Picture]:
+        """Each label's mean image, with the pixels in use marked. None are given without the rows."""
         if (found := self._means()) is None:
             return []
         means, totals = found
@@ -163,11 +165,16 @@ class Images:
             if total >= _FEWEST_IN_A_MEAN
         ][:MOST_PICTURES]
 
+    @property
+    def _has_slopes_by_label(self) -> bool:
+        equations = self.model.equations
+        return bool(equations.family.slope_names(equations.label_names))
+
     @cached_property
     def _maps(self) -> Floats:
-        """With unordered labels, each against the average of all, so that the first has a map too."""
+        """Where labels have their own slopes, each against the average, so that the first has a map too."""
         weights = self.weights
-        if self.model.kind == "multinomial":
+        if self._has_slopes_by_label:
             weights = np.vstack([np.zeros(weights.shape[1]), weights])
             weights -= weights.mean(axis=0)
         maps: Floats = weights.reshape(len(weights), *self.shape[:2], -1).sum(axis=3)
@@ -175,10 +182,12 @@ class Images:
 
     @property
     def largest_weight(self) -> float:
+        """The size at either end of the weight maps' colours."""
         return float(np.abs(self._maps).max())
 
     def weight_maps(self) -> list[Picture]:
-        labels = self.model.labels if self.model.kind == "multinomial" else self.model.labels[-1:]
+        """The weights as pictures: orange if positive, and blue if negative."""
+        labels = self.model.labels if self._has_slopes_by_label else self.model.labels[-1:]
         pictures = []
         for label, weights in zip(labels[:MOST_PICTURES], self._maps, strict=False):
             sizes = weights[..., None] / (self.largest_weight or 1)
@@ -188,29 +197,34 @@ class Images:
             pictures.append(Picture(f"Weights for {value_name(label)}", _png(image)))
         return pictures
 
-    def most_wrong(self, rows: Scored) -> list[Picture]:
+    def most_wrong(self, scored: Scored) -> list[Picture]:
         """The images whose own label got the least probability, of those that were decided wrongly."""
-        if (series := source_column(scores := rows.scores(), self.name)) is None:
+        model = self.model
+        scores = scored.scores(1)
+        series = source_column(scores, self.name)
+        if series is None:
             return []
-        model, places = self.model, scores.row_numbers
-        decided = model.policy.decide(rows.logits)
+        rows = scored.rows
+        decided = model.policy.decide(rows.linear_predictors)
         wrong = np.flatnonzero((decided >= 0) & (decided < len(model.labels)) & (decided != rows.labels))
-        each = model.equations.family.log_probabilities(rows.logits[:, wrong])
-        worst = wrong[each[rows.labels[wrong], np.arange(len(wrong))].argsort(kind="stable")[:MOST_PICTURES]]
-        if not len(worst):
+        if not len(wrong):
             return []
+        own = model.family.own_log_probabilities(rows.linear_predictors[:, wrong], rows.labels[wrong])
+        worst = wrong[own.argsort(kind="stable")[:MOST_PICTURES]]
+        numbers = scores.row_numbers[worst]
+        images = _shades(series.gather(numbers).to_numpy())
         names = list(map(value_name, model.labels))
-        captions = (
-            f"{names[rows.labels[at]]} taken for {names[decided[at]]} (row {places[at]:,})" for at in worst
-        )
-        return list(map(Picture, captions, map(_png, _shades(series.gather(places[worst]).to_numpy()))))
+        return [
+            Picture(f"{names[rows.labels[place]]} taken for {names[decided[place]]} (row {number:,})", _png(image))
+            for place, number, image in zip(worst, numbers, images, strict=True)
+        ]
 
 
 def _is_image(shape: Sequence[int]) -> bool:
     return len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
 
 
-def _members(model: Model) -> dict[str, tuple[str, int]]:
+def _members(model: FittedModel) -> dict[str, tuple[str, int]]:
     """The group and number that each column's name would mean, were it a member such as `pixel_216`."""
     parts = {name: name.rpartition("_") for name in columns_read(model.equations.encoding.variables)}
     return {
@@ -233,12 +247,14 @@ def _png(colours: Floats) -> str:
     """Small images are enlarged with hard edges, which not every viewer would keep, and large ones shrunk."""
     from PIL import Image
 
-    image, buffer = Image.fromarray(colours.round().astype(np.uint8)), io.BytesIO()
-    if (times := _SIDE // max(image.size)) > 1:
+    image = Image.fromarray(colours.round().astype(np.uint8))
+    times = _SIDE // max(image.size)
+    if times > 1:
         image = image.resize((image.width * times, image.height * times), Image.Resampling.NEAREST)
     image.thumbnail((_SIDE, _SIDE))
     if times < 3:  # Fine detail packs badly.
         image = image.quantize(64)
+    buffer = io.BytesIO()
     image.save(buffer, "PNG")
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
@@ -247,7 +263,8 @@ def gallery(
     description: str, pictures: Sequence[Picture], remark: str, largest_weight: float | None = None
 ) -> Spec:
     """Pictures in rows. With `largest_weight`, a legend gives the scale of their colours."""
-    across, down = min(len(pictures), _ACROSS), math.ceil(len(pictures) / _ACROSS)
+    across = min(len(pictures), _ACROSS)
+    down = math.ceil(len(pictures) / _ACROSS)
     captions = [wrapped(picture.caption, _TILE, 11) for picture in pictures]
     above = 6 + 14 * max(map(len, captions), default=1)
     table = pl.DataFrame(

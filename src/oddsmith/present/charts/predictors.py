@@ -12,13 +12,12 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed
 from oddsmith.columns.numbers import as_numbers
 from oddsmith.columns.times import as_times
-from oddsmith.decision.scores import Scores
-from oddsmith.formula.new_rows.read import needed_columns
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.formula.terms.variables import Group
 from oddsmith.inference.effects.inputs import Input, inputs_of
-from oddsmith.model.model import Model
+from oddsmith.model.fitted import FittedModel
 from oddsmith.model.training import Training
-from oddsmith.present.charts.rounding import on_grid, round_step, widened
+from oddsmith.present.rounding import on_grid, round_step, widened
 
 # Times are drawn in milliseconds since 1970.
 DAY = 86_400_000
@@ -37,7 +36,7 @@ class Slider:
 
     @classmethod
     def of_numbers(cls, low: float, high: float, mean: float, whole: bool | None) -> "Slider":
-        """`whole` is None if it isn't known. A range of 0 to 1 then starts at an end, as a flag would."""
+        """For a range and a mean. `whole` is None if that isn't known: 0 to 1 then starts at an end."""
         if low == high:
             return cls(low, high, 1, low)
         least_step = 1 if whole else 0
@@ -53,7 +52,7 @@ class Slider:
 
     @classmethod
     def of_times(cls, low: float, high: float, mean: float, whole: bool | None) -> "Slider":
-        """From days since 1970."""
+        """For a range and a mean in days since 1970."""
         step = DAY if whole or high - low >= _FEWEST_DAYS else MINUTE
         a_day = DAY // step
         steps = cls.of_numbers(low * a_day, high * a_day, mean * a_day, whole=True)
@@ -62,7 +61,10 @@ class Slider:
 
 @dataclass(frozen=True)
 class Numeric:
-    """A file of 0.2.1 may lack the range of a column that is read inside arithmetic: it has no `slider`."""
+    """A number or a time.
+
+    A file of 0.2.1 may lack the range of a column that is read inside arithmetic. It then has no `slider`.
+    """
 
     name: str
     slider: Slider | None
@@ -73,9 +75,11 @@ class Numeric:
 
     @property
     def start(self) -> float | None:
+        """Its usual value, if that is known."""
         return None if self.slider is None else self.slider.start
 
     def grid(self, count: int = 61) -> list[float]:
+        """Up to `count` evenly spaced values that it can have."""
         if self.slider is None:
             return []
         points = np.linspace(self.slider.low, self.slider.high, count)
@@ -85,13 +89,14 @@ class Numeric:
         return list(points.tolist())
 
     def series(self, values: Sequence[Any]) -> pl.Series:
+        """Some of its values as a column to predict from."""
         numbers = pl.Series(self.name, values, dtype=pl.Float64)
         return numbers.cast(pl.Int64).cast(pl.Datetime("ms")) if self.time else numbers
 
 
 @dataclass(frozen=True)
 class Categorical:
-    """With `may_be_missing`, the last level stands for a missing value."""
+    """A factor. With `may_be_missing`, the last level stands for a missing value."""
 
     name: str
     levels: tuple[str, ...]
@@ -99,9 +104,11 @@ class Categorical:
     may_be_missing: bool = False
 
     def grid(self) -> list[str]:
+        """Every value that it can have."""
         return list(self.levels)
 
     def series(self, values: Sequence[Any]) -> pl.Series:
+        """Some of its levels as a column to predict from."""
         absent = self.levels[-1] if self.may_be_missing else None
         return pl.Series(self.name, [None if value == absent else value for value in values], dtype=pl.String)
 
@@ -109,14 +116,14 @@ class Categorical:
 Predictor = Numeric | Categorical
 
 
-def count_predictors(model: Model) -> int:
-    """Without listing them, since there may be millions."""
+def count_predictors(model: FittedModel) -> int:
+    """How many columns a model reads. They aren't listed, since there may be millions."""
     encoding = model.equations.encoding
-    return len(needed_columns(encoding)) + sum(group.width - 1 for group, _ in encoding.groups)
+    return len(encoding.source_columns) + sum(group.width - 1 for group, _ in encoding.groups)
 
 
-def predictors_of(model: Model, rows: Scores | None) -> list[Predictor]:
-    """`rows` give the range of a column whose range the model's file lacks."""
+def predictors_of(model: FittedModel, rows: LabelledScores | None) -> list[Predictor]:
+    """Every column that a model reads. `rows` give any range that the model's file lacks."""
     encoding = model.equations.encoding
     found: dict[str, Predictor] = {}
     for group, _ in encoding.groups:
@@ -129,15 +136,16 @@ def predictors_of(model: Model, rows: Scores | None) -> list[Predictor]:
     return list(found.values())
 
 
-def _numeric(column: Input, rows: Scores | None) -> Numeric:
+def _numeric(column: Input, rows: LabelledScores | None) -> Numeric:
     look: dict[str, Any] = {"time": column.is_time, "if_missing": _if_missing(column)}
     slider_of = Slider.of_times if column.is_time else Slider.of_numbers
     if (known := column.training) is not None:
         slider = slider_of(known.low, known.high, known.mean, known.whole)
         return Numeric(column.name, slider, whole=bool(known.whole), **look)
     values = numbers_of(rows, column.name, column.is_time)
-    if values is None or not len(values := values[np.isfinite(values)]):
+    if values is None or not np.isfinite(values).any():
         return Numeric(column.name, None, **look)
+    values = values[np.isfinite(values)]
     whole = not (values % 1).any()
     slider = slider_of(float(values.min()), float(values.max()), float(values.mean()), whole)
     return Numeric(column.name, slider, whole=whole, range_name="the range of the rows given", **look)
@@ -160,27 +168,28 @@ def _if_missing(column: Input) -> str:
     return f"{column.name} is missing, so {', and '.join(effects)}."
 
 
-def _members(model: Model, group: Group) -> list[Numeric]:
+def _members(model: FittedModel, group: Group) -> list[Numeric]:
     means = (np.array(group.low) + group.high) / 2
-    if isinstance(model.source, Training):
-        means = np.average(label_means(model.source, group), axis=0, weights=model.source.rows.engine.totals)
+    training = model.results.training
+    if training is not None:
+        means = np.average(label_means(training, group), axis=0, weights=training.rows.engine.totals)
     extents = zip(group.column_names(), group.low, group.high, means.tolist(), strict=True)
     return [Numeric(name, Slider.of_numbers(low, high, mean, None)) for name, low, high, mean in extents]
 
 
 def label_means(training: Training, group: Group) -> Floats:
-    """(labels, members), in one pass over the training rows."""
-    engine = training.estimate().problem.engine
+    """Each label's mean of each member of a group, in one pass over the training rows."""
+    engine = training.rows.engine
     labels = np.arange(len(engine.totals))[:, None]
     sums = engine.reduce(
-        lambda batch: batch.matrix.transposed_times((batch.labels == labels) * batch.counts())
+        lambda block: block.matrix.transposed_times((block.labels == labels) * block.counts())
     )
     columns = next(columns for each, columns in engine.design.encoding.groups if each.name == group.name)
     means: Floats = sums[:, columns] / engine.totals[:, None] + engine.design.centres[columns]
     return means
 
 
-def source_column(rows: Scores | None, name: str) -> pl.Series | None:
+def source_column(rows: LabelledScores | None, name: str) -> pl.Series | None:
     """A whole column of the table behind some scores, if that is at hand. `row_numbers` point into it."""
     try:
         return None if rows is None or rows.columns is None else rows.columns(name)
@@ -188,8 +197,8 @@ def source_column(rows: Scores | None, name: str) -> pl.Series | None:
         return None
 
 
-def numbers_of(rows: Scores | None, name: str, time: bool) -> Floats | None:
-    """One number for each of the rows."""
+def numbers_of(rows: LabelledScores | None, name: str, time: bool) -> Floats | None:
+    """A column's number for each of the scores' rows, if it is at hand."""
     if rows is None or (series := source_column(rows, name)) is None:
         return None
     values = (as_times(series) if time else as_numbers(series)).values

@@ -11,15 +11,17 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.decision.measures import divide
-from oddsmith.decision.scores import Scores
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.sweep import Sweep
-from oddsmith.present.charts.rounding import round_step, widened
-from oddsmith.present.charts.style import FAINT, SPACED, UNEVEN, Spec, as_json, number
-from oddsmith.present.wording import label_pair
+from oddsmith.present.charts.style import SPACED, UNEVEN, as_json, number
+from oddsmith.present.colours import FAINT
+from oddsmith.present.rounding import round_step, widened
+from oddsmith.present.sections import Spec
+from oddsmith.present.wording import event_name
 
 _PLENTY = 1_000  # With fewer rows of a label, narrow bars show only noise.
 _EDGE = 0.03  # A probability this near to 0 or 1 is lost on a plain axis.
-_WIDEST_LOGIT = 24
+_WIDEST_LOG_ODDS = 24
 _TAIL = 0.005
 _MOST_POINTS = 25
 _CROWDED = 0.05  # Of the axis, for the middle of a label's scores.
@@ -36,15 +38,15 @@ class Ruler:
     of score / `unit`, which takes zeros and negative scores too. "points" gives each whole score a bar.
     """
 
-    scores: Scores
+    scores: LabelledScores
     spacing: Spacing
     low: float
     high: float
     unit: float = 1.0
 
     @classmethod
-    def of(cls, scores: Scores, cuts: Sequence[float]) -> "Ruler":
-        """It holds the `cuts` and each label's range, however rare that label is."""
+    def of(cls, scores: LabelledScores, cuts: Sequence[float]) -> "Ruler":
+        """The ruler that holds the `cuts` and each label's range, however rare that label is."""
         ranges = _label_quantiles(scores.swept, _TAIL)
         levels = np.array([*ranges.ravel(), *cuts])
         if scores.scale == "score":
@@ -56,11 +58,11 @@ class Ruler:
         holds_others = counts.fp[0] - counts.fp[1] >= 0.4 * scores.swept.others
         if holds_events and holds_others and inside[0] <= min(cuts) and max(cuts) <= inside[1]:
             return plain
-        logits = cls(scores, "logit", -_WIDEST_LOGIT, _WIDEST_LOGIT).places(levels)
-        return cls(scores, "logit", *widened(logits.min() - 0.1, logits.max() + 0.1, 1))
+        log_odds = cls(scores, "logit", -_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS).places(levels)
+        return cls(scores, "logit", *widened(log_odds.min() - 0.1, log_odds.max() + 0.1, 1))
 
     @classmethod
-    def _of_scores(cls, scores: Scores, levels: Floats) -> "Ruler":
+    def _of_scores(cls, scores: LabelledScores, levels: Floats) -> "Ruler":
         sweep = scores.swept
         if 0 < sweep.last <= _MOST_POINTS or scores.axis.ratings:
             points = np.array([*scores.axis.shown(sweep.levels), *dict(scores.axis.ratings)])
@@ -96,6 +98,7 @@ class Ruler:
         return (self.direction * levels).clip(self.low, self.high)
 
     def levels(self, places: Floats) -> Floats:
+        """From the ruler back to the sweep's levels."""
         scale = self.scores.scale
         if self.spacing == "plain" and scale == "logit":
             return np.asarray(logit_of(places))
@@ -105,15 +108,16 @@ class Ruler:
             return self.direction * self.unit * np.sinh(places)
         return self.direction * places
 
-    def bars(self, scores: Scores) -> pl.DataFrame:
+    def bars(self, scores: LabelledScores) -> pl.DataFrame:
         """The share of each label's rows between evenly spaced places."""
         sweep = scores.swept
         count = 50 if min(sweep.events, sweep.others) >= _PLENTY else 25
         if self.spacing == "points":
             count = round(self.high - self.low)
         edges = np.linspace(self.low, self.high, count + 1)
-        first, last = (sweep.last, 0)[:: self.direction]
-        counts = sweep.counts(np.array([first, *sweep.stops(self.levels(edges[1:-1])), last]))
+        inner = sweep.stops(self.levels(edges[1:-1]))
+        stops = [sweep.last, *inner, 0] if self.direction > 0 else [0, *inner, sweep.last]
+        counts = sweep.counts(np.array(stops))
         columns = {
             "start": edges[:-1],
             "end": edges[1:],
@@ -124,21 +128,22 @@ class Ruler:
 
     @property
     def title(self) -> str:
+        """What the axis of scores is called, with a word on any uneven spacing."""
         if self.scores.scale == "score":
             name = "Rating" if self.scores.axis.ratings else "Score"
-            return name + " (logarithmic)" * (self.spacing == "logarithmic")
+            return f"{name} (logarithmic)" if self.spacing == "logarithmic" else name
         name = f"Probability of {event_name(self.scores)}"
         if self.scores.recalibration:
             return f"{name} (recalibrated; unevenly spaced)"
-        return name + " (ends stretched)" * (self.spacing == "logit")
+        return f"{name} (ends stretched)" if self.spacing == "logit" else name
 
     def score_encoding(self, field: str, ticks: int) -> Spec:
-        """Points are named under their bars."""
+        """The encoding of a score, with about so many ticks. Points are named under their bars."""
         marks = self._points() if self.spacing == "points" else self._ticks(ticks)
         return self._encoding(field, self.title, marks, ticks)
 
     def threshold_encoding(self, field: str, ticks: int) -> Spec:
-        """Points are named at the cuts before their bars."""
+        """The encoding of a threshold. Points are named at the cuts before their bars."""
         if self.spacing != "points":
             return self._encoding(field, "Threshold", self._ticks(ticks), ticks)
         marks = [(point - self.direction / 2, text) for point, text in self._points()]
@@ -180,12 +185,6 @@ class Ruler:
             shown = self.scores.axis.shown(self.levels(ends))
             return [(end, f"{value:.6g}") for end, value in zip(ends.tolist(), shown, strict=True)]
         return ticks[:: math.ceil(len(ticks) / most)]
-
-
-def event_name(scores: Scores) -> str:
-    """A bare 1 or True would not read as a label."""
-    _, event = label_pair(scores.labels)
-    return event if isinstance(scores.labels[1], str) else f"label {event}"
 
 
 def _zeros_and_nines() -> list[Tick]:

@@ -1,7 +1,7 @@
 """The thresholds that the explorer stops at, shared by all splits, with each split's exact counts."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,12 @@ from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.overall import ranking_note, surely_backwards
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.parse import Fixed, read_rule
-from oddsmith.decision.scores import Scores
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.sweep import sweep_of
 from oddsmith.decision.tables import at_table, cuts_of
 from oddsmith.decision.thresholds import SLACK, Axis, Threshold, number_text, round_edges, round_shares
 from oddsmith.present.charts.contenders import Contenders
-from oddsmith.present.charts.rounding import shortest_between
+from oddsmith.present.rounding import shortest_between
 from oddsmith.present.charts.ruler import Ruler
 from oddsmith.present.evidence import Evidence
 
@@ -26,21 +26,25 @@ _EVERY_SCORE = 900  # With fewer distinct scores, each has a stop.
 _TRACING = 600  # Otherwise so many trace the curves. Those that can win a rule come on top.
 _ALONG_THE_RULER = 100
 _HUNDREDTHS = [number_text(number / 100) for number in range(1, 100)]
-# Past this a probability needs more digits than the logit does.
-_FAR_LOGIT = 12
+_FAR_LOG_ODDS = 12  # Past this a probability needs more digits than its log-odds do.
+_CERTAIN = 36  # The log-odds from which a probability rounds to 1.
 _A_CROWD = 5  # A score that so many rows share gives none of them away.
 
 
 @dataclass(frozen=True)
 class Stops:
-    """A stop is a short text, and its counts are what that text gives when it is typed as a rule.
+    """The thresholds to stop at, from one that flags every row to one that flags none.
 
-    They run from flagging every row to flagging none. `lead` names the split whose scores place them, and
-    `reported` the one that the answer is about. `also` are thresholds to include. With `saved`, a text means
-    what it would to a model file.
+    A stop is a short text, and its counts are what that text gives when it is typed as a rule.
+
+    Attributes:
+        lead: The split whose scores place the stops.
+        reported: The split that the answer is about.
+        saved: Whether a text means what it would to a model file, which has no scores at hand.
+        also: Further thresholds to include.
     """
 
-    splits: Mapping[str, Scores]
+    splits: Mapping[str, LabelledScores]
     lead: str
     reported: str
     choice: Choice
@@ -49,7 +53,7 @@ class Stops:
     also: Sequence[Any] = ()
 
     @classmethod
-    def of(cls, scores: Scores, threshold: Any) -> "Stops":
+    def of(cls, scores: LabelledScores, threshold: Any) -> "Stops":
         """For one set of scores, around a number, a rule, a Choice or None."""
         if not isinstance(threshold, Choice):
             threshold = scores.choose(_usual_rule(scores) if threshold is None else threshold)
@@ -57,49 +61,55 @@ class Stops:
         return cls({name: scores}, name, name, threshold, threshold.prevalence)
 
     @classmethod
-    def of_model(cls, evidence: Evidence, *, for_rules: bool = False) -> "Stops":
-        """Rows that may choose a threshold lead. Test rows never do: they are only reported on."""
+    def of_model(cls, evidence: Evidence, choice: Choice, *, for_rules: bool = False) -> "Stops":
+        """For a model's splits. Rows that may choose a threshold lead, so never test rows.
+
+        With `for_rules`, out-of-fold scores are added if no other rows may choose.
+        """
         splits = evidence.scores()
         if for_rules and (out_of_fold := evidence.out_of_fold_for_rules()) is not None:
             splits = {"train": splits["train"], "out-of-fold": out_of_fold} | splits
         lead = next(name for name in ("validation", "out-of-fold", "data", "train") if name in splits)
-        choice = evidence.model.policy.threshold
         return cls(splits, lead, evidence.last, choice, choice.prevalence, saved=True)
 
     @property
-    def last(self) -> tuple[str, Scores]:
-        return self.reported, self.splits[self.reported]
-
-    @property
-    def scores(self) -> Scores:
+    def scores(self) -> LabelledScores:
+        """Those of the leading split."""
         return self.splits[self.lead]
 
     @property
     def binned(self) -> bool:
+        """Whether any split has so many scores that they are held in bins."""
         return any(each.binned_up_to is not None for each in self.splits.values())
 
     @cached_property
     def ruler(self) -> Ruler:
+        """The axis that the stops are drawn along."""
         return Ruler.of(self.scores, [each.cut for each in self._own.values()])
 
     @property
     def texts(self) -> list[str]:
+        """Each stop as it would be typed."""
         return list(self._ordered)
 
     @property
     def thresholds(self) -> list[Threshold]:
+        """Each stop as it is applied."""
         return list(self._ordered.values())
 
     @cached_property
     def cuts(self) -> Floats:
+        """Each stop on the scale of the scores' sweep."""
         return cuts_of(self.thresholds)
 
     @cached_property
     def places(self) -> Floats:
+        """Each stop on the ruler."""
         return self.ruler.places(self.cuts)
 
     @cached_property
     def chosen(self) -> int:
+        """The place of the choice's threshold among the stops."""
         return self.texts.index(next(iter(self._own)))
 
     @cached_property
@@ -158,11 +168,7 @@ class Stops:
     @cached_property
     def _own(self) -> dict[str, Threshold]:
         """The choice's threshold, and then the start of any review band."""
-        choice = self.choice
-        lines = [choice]
-        if choice.review_cut is not None:
-            fields = ("threshold", "threshold_logit", "cut", "printed")
-            lines.append(replace(choice, **{name: getattr(choice, f"review_{name}") for name in fields}))
+        lines = filter(None, [self.choice, self.choice.review_choice()])
         return {self._exact_text(line): self.scores.threshold(line) for line in lines}
 
     @property
@@ -173,7 +179,8 @@ class Stops:
         """`printed` decides alike on the rows that chose it. The other splits may need more digits."""
         wanted = self.scores.threshold(line)
         texts = [number_text(float(f"{wanted.shown:.{digits}e}")) for digits in range(3, 17)]
-        texts += [f"logit {wanted.logit!r}"] * (wanted.logit is not None)
+        if wanted.logit is not None:
+            texts.append(f"logit {wanted.logit!r}")
         if line.scale == self.scores.scale and not self.scores.axis.ratings:
             texts.insert(0, line.printed)
 
@@ -248,7 +255,7 @@ class Stops:
                 texts[self._winning.stops.searchsorted(stop)] = text
         return texts
 
-    def _texts_at(self, stops: Integers, splits: Sequence[Scores]) -> list[str]:
+    def _texts_at(self, stops: Integers, splits: Sequence[LabelledScores]) -> list[str]:
         """For stops of the lead's sweep, thresholds that no row of `splits` separates from the library's."""
         sweep = self.scores.swept
         axis = self.scores.axis
@@ -256,7 +263,8 @@ class Stops:
             return []
         levels = 0.0 - sweep.keys[stops.clip(min=1) - 1]
         levels[stops == 0] = axis.at_stop(0).cut
-        lows, highs = _gaps_around(levels - SLACK * (axis.scale == "logit"), splits)
+        slack = SLACK if axis.scale == "logit" else 0.0
+        lows, highs = _gaps_around(levels - slack, splits)
         every, none = self._ends()
         texts = np.where(np.isinf(highs), none, every).astype(object)
         is_inside = np.isfinite(lows) & np.isfinite(highs)
@@ -275,7 +283,7 @@ class Stops:
         texts = []
         gaps = np.column_stack([lows, highs, axis.shown(lows), axis.shown(highs)])
         for low, high, shown_low, shown_high in gaps.tolist():
-            is_far = max(abs(low), abs(high)) > _FAR_LOGIT
+            is_far = max(abs(low), abs(high)) > _FAR_LOG_ODDS
             if axis.scale == "logit" and (is_far or shown_low == shown_high):
                 texts.append(f"logit {number_text(shortest_between(low, high))}")
             elif axis.lower:
@@ -303,9 +311,11 @@ class Stops:
         tops = [sweep.level(1) for sweep in sweeps if sweep.last]
         high = max([*tops, *(each.binned_up_to or low for each in self.splits.values())])
         if self.scores.scale == "probability":
-            return "0", "1" if high < 1 else "1.001"
+            return "0", ("1" if high < 1 else "1.001")
         if self.scores.scale == "logit":
-            return "0", "1" if high < 36 else f"logit {number_text(shortest_between(high, 2 * high))}"
+            if high < _CERTAIN:
+                return "0", "1"
+            return "0", f"logit {number_text(shortest_between(high, 2 * high))}"
         if self.ruler.spacing == "points":
             every, none = self.scores.axis.shown(np.array([low, high + 1])).tolist()
             return number_text(every + 0.0), number_text(none + 0.0)
@@ -314,7 +324,7 @@ class Stops:
         return every, none
 
 
-def _gaps_around(cuts: Floats, splits: Sequence[Scores]) -> tuple[Floats, Floats]:
+def _gaps_around(cuts: Floats, splits: Sequence[LabelledScores]) -> tuple[Floats, Floats]:
     """For each cut, the highest level below it and the lowest from it up, in any split; infinite if none."""
     lows = np.full(len(cuts), -np.inf)
     highs = np.full(len(cuts), np.inf)
@@ -327,7 +337,7 @@ def _gaps_around(cuts: Floats, splits: Sequence[Scores]) -> tuple[Floats, Floats
     return lows, highs
 
 
-def _usual_rule(scores: Scores) -> Any:
+def _usual_rule(scores: LabelledScores) -> Any:
     """Scores on a scale of their own have no 0.5."""
     if scores.scale != "score":
         return 0.5

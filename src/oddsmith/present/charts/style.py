@@ -5,44 +5,35 @@ Users' text goes into data and titles only, never into a field's name or an expr
 
 import re
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats
 from oddsmith.present.charts.wrapping import text_width
+from oddsmith.present.colours import COLOURS, FAINT, GRID, INK, MUTED
+from oddsmith.present.sections import Spec
 
-Spec = dict[str, Any]
 
-_LIGHT_THEME = (files("oddsmith.present") / "theme.css").read_text("utf-8").partition("@media")[0]
-COLOURS: dict[str, str] = dict(re.findall(r"--([\w-]+): (#[0-9a-f]{6});", _LIGHT_THEME))
+@dataclass(frozen=True)
+class SplitLook:
+    """How a split's rows are drawn. Splits differ in all three ways, so that any one of them is enough."""
 
-PAPER = COLOURS["paper"]
-INK = COLOURS["ink"]
-MUTED = COLOURS["muted"]
-FAINT = COLOURS["faint"]
-PALE = COLOURS["pale"]
-GRID = COLOURS["grid"]
-EVENT = COLOURS["event"]
-EVENT_LIGHT = COLOURS["event-light"]
-OTHER = COLOURS["other"]
-OTHER_LIGHT = COLOURS["other-light"]
-CATEGORIES = tuple(colour for name, colour in COLOURS.items() if name.startswith("category-"))
-# Ever lighter, so that the order shows in grey too. Both ends show on a light and on a dark page.
-_RAMP = ("#6f42b5", "#2f7fc4", "#22a884", "#e0a100")
-# Each split differs in colour, dash and marker, so that any one of the three is enough.
-SPLITS = {
-    "train": (FAINT, [4, 3], "square"),
-    "out-of-fold": (COLOURS["validation"], [1, 0], "diamond"),
-    "validation": (COLOURS["validation"], [1, 0], "diamond"),
-    "data": (COLOURS["data"], [2, 2], "triangle-up"),
+    colour: str
+    dash: tuple[int, int]
+    shape: str
+
+
+_SPLIT_LOOKS = {
+    "train": SplitLook(FAINT, (4, 3), "square"),
+    "out-of-fold": SplitLook(COLOURS["validation"], (1, 0), "diamond"),
+    "validation": SplitLook(COLOURS["validation"], (1, 0), "diamond"),
+    "data": SplitLook(COLOURS["data"], (2, 2), "triangle-up"),
 }
-_LAST_SPLIT = (INK, [1, 0], "circle")
+_PLAIN_LOOK = SplitLook(INK, (1, 0), "circle")
 
-_KEY_LINE = 40  # Characters in a line of a legend.
+_LEGEND_LINE = 40  # Characters in a line of a legend.
 DOT: Spec = {"filled": True, "opacity": 1, "size": 42}
 # Where labels crowd, even ticks lose every other one, and uneven ticks lose those that overlap.
 SPACED: Spec = {"labelOverlap": "parity", "labelSeparation": 6}
@@ -85,15 +76,6 @@ CONFIG: Spec = {
 }
 
 
-def theme_rules() -> str:
-    """CSS that paints every drawing in the page's current scheme, with no need to draw it again."""
-    return "".join(
-        f'svg[{paint}="{colour}"], svg [{paint}="{colour}"] {{ {paint}: var(--{name}); }}\n'
-        for name, colour in COLOURS.items()
-        for paint in ("fill", "stroke")
-    )
-
-
 def chart(
     description: str,
     layers: Sequence[Spec],
@@ -104,9 +86,10 @@ def chart(
     remark: str = "",
     **parameters: float,
 ) -> Spec:
-    """Layers over named tables. The first table serves the layers that name none.
+    """A chart's definition: layers over named tables. The first table serves the layers that name none.
 
-    `remark` says what is left out. A page puts it in the caption, and a saved chart under the plot.
+    `description` is for those who can't see it. `remark` says what is left out: a page puts it in the
+    caption, and a saved chart under the plot. `parameters` are numbers that a page's script can change.
     """
     return {
         "description": description,
@@ -122,25 +105,25 @@ def chart(
 
 
 def as_json(value: Any) -> str:
-    """NumPy's numbers become plain ones, and NaN and infinity become null."""
+    """The value as JSON. NumPy's numbers become plain ones, and NaN and infinity become null."""
     return msgspec.json.encode(value, enc_hook=lambda number: number.item()).decode()
 
 
 def for_vega(definition: Spec) -> str:
-    """As JSON. A text that Vega would trip over gains a space, which isn't drawn."""
+    """A definition as JSON. A text that Vega would trip over gains a space, which isn't drawn."""
     return _INHERITED.sub(r'"\1 "', as_json(definition))
 
 
 def layer(
     mark: str, encoding: Spec, *, data: str | None = None, only: str | None = None, **look: Any
 ) -> Spec:
-    """`only` is an expression that picks the rows to draw."""
-    return {
-        "mark": {"type": mark, **look},
-        "encoding": encoding,
-        **({"data": {"name": data}} if data else {}),
-        **({"transform": [{"filter": only}]} if only else {}),
-    }
+    """One kind of mark for each row of the table named `data`. `only` is an expression that picks rows."""
+    definition: Spec = {"mark": {"type": mark, **look}, "encoding": encoding}
+    if data:
+        definition["data"] = {"name": data}
+    if only:
+        definition["transform"] = [{"filter": only}]
+    return definition
 
 
 def guide(mark: str, encoding: Spec, *rows: Spec, **look: Any) -> Spec:
@@ -148,72 +131,77 @@ def guide(mark: str, encoding: Spec, *rows: Spec, **look: Any) -> Spec:
     return {"mark": {"type": mark, **look}, "encoding": encoding, "data": {"values": list(rows) or [{}]}}
 
 
-def number(field: str, title: str | None, *, axis: Spec | None = None, **scale: Any) -> Spec:
+def diagonal(x: Spec, y: Spec, top: float = 1) -> Spec:
+    """The line on which two shares are equal."""
+    ends = [{x["field"]: end, y["field"]: end} for end in (0, top)]
+    return guide("line", {"x": x, "y": y}, *ends, color=FAINT, strokeWidth=0.8)
+
+
+def number(field: str, title: str | list[str] | None, *, axis: Spec | None = None, **scale: Any) -> Spec:
+    """The encoding of a numeric field along an axis. A title may be given as its lines."""
     return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": axis or {}}
 
 
 def share(field: str, title: str | None, top: float = 1) -> Spec:
-    axis = {"format": "~%", "tickCount": 4} | ({"values": [0, 0.25, 0.5, 0.75, 1]} if top == 1 else {})
+    """The encoding of a share, along an axis in percent from 0 to `top`."""
+    axis: Spec = {"format": "~%", "tickCount": 4}
+    if top == 1:
+        axis["values"] = [0, 0.25, 0.5, 0.75, 1]
     return number(field, title, axis=axis | SPACED, domain=[0, top])
 
 
 def tooltip(**formats: str | None) -> list[Spec]:
-    """Fields to show under the pointer: numbers in the format given, text with None."""
-    return [
-        {"field": field, "title": field.replace("_", " ")}
-        | ({"type": "nominal"} if style is None else {"type": "quantitative", "format": style})
-        for field, style in formats.items()
-    ]
+    """Fields to show under the pointer: numbers in the format given, and text with None."""
+    lines = []
+    for field, form in formats.items():
+        line = {"field": field, "title": field.replace("_", " "), "type": "nominal"}
+        if form is not None:
+            line |= {"type": "quantitative", "format": form}
+        lines.append(line)
+    return lines
 
 
-def split_look(split: str) -> tuple[str, list[int], str]:
-    return SPLITS.get(split, _LAST_SPLIT)
+def split_look(split: str) -> SplitLook:
+    """How a split is drawn beside others. The test rows, which matter most, are in plain ink."""
+    return _SPLIT_LOOKS.get(split, _PLAIN_LOOK)
 
 
 def by_split(splits: Sequence[str], *channels: str) -> Spec:
-    """Encodings of the field `split` for any of color, strokeDash and shape."""
-    each = map(split_look, splits) if len(splits) > 1 else [_LAST_SPLIT]
-    looks = dict(zip(("color", "strokeDash", "shape"), zip(*each, strict=True), strict=True))
-    return {
-        name: _coded("split", splits, looks[name], len(splits) > 1 and name != "shape") for name in channels
+    """Encodings of the field `split`, for any of the channels color, strokeDash and shape."""
+    are_several = len(splits) > 1
+    looks = list(map(split_look, splits)) if are_several else [_PLAIN_LOOK]
+    ranges: dict[str, Sequence[Any]] = {
+        "color": [look.colour for look in looks],
+        "strokeDash": [list(look.dash) for look in looks],
+        "shape": [look.shape for look in looks],
     }
+    encodings = {}
+    for channel in channels:
+        legend = None
+        if are_several and channel != "shape":
+            legend = _legend(splits) | {"symbolType": "stroke", "symbolSize": 300}
+        encodings[channel] = _named("split", splits, ranges[channel], legend)
+    return encodings
 
 
-def channels_of(colour: str) -> Floats:
-    """Its red, green and blue, from 0 to 255."""
-    return np.array(list(bytes.fromhex(colour[1:])), dtype=float)
+def by_name(field: str, names: Sequence[str], colours: Sequence[str]) -> Spec:
+    """The encoding that gives labels or terms their colours, with a legend if there are several."""
+    legend = _legend(names) if len(names) > 1 else None
+    return {"color": _named(field, names, colours, legend)}
 
 
-def label_colours(kind: str, count: int) -> list[str]:
-    """The event's colour, a ramp for ordered labels, or distinct colours, of which there are twelve."""
-    if kind == "binary":
-        return [EVENT]
-    if kind != "ordinal":
-        return list(CATEGORIES[:count])
-    anchors = np.array(list(map(channels_of, _RAMP)))
-    places = np.linspace(0, len(_RAMP) - 1, count)
-    channels = [np.interp(places, range(len(_RAMP)), channel).astype(int).tolist() for channel in anchors.T]
-    return [f"#{bytes(colour).hex()}" for colour in zip(*channels, strict=True)]
+def _named(field: str, names: Sequence[str], looks: Sequence[Any], legend: Spec | None) -> Spec:
+    scale = {"domain": list(names), "range": list(looks)}
+    return {"field": field, "type": "nominal", "scale": scale, "legend": legend}
 
 
-def by_name(field: str, values: Sequence[str], kind: str = "") -> Spec:
-    """Colours for labels or terms."""
-    return {"color": _coded(field, values, label_colours(kind, len(values)), len(values) > 1)}
-
-
-def _coded(field: str, values: Sequence[str], looks: Sequence[Any], legend: bool) -> Spec:
-    column = 32 + max((text_width(value[:_KEY_LINE], 11.5) for value in values), default=0)
-    lines = f"regexp('(.{{1,{_KEY_LINE}}})(?: +|$)|(.{{{_KEY_LINE}}})', 'g')"
-    look: Spec = {
-        "columns": {"expr": f"max(1, floor(width / {column:.0f}))"},
+def _legend(names: Sequence[str]) -> Spec:
+    """A legend in as many columns as fit. Long names wrap, where Vega would cut them short."""
+    column_width = 32 + max(text_width(name[:_LEGEND_LINE], 11.5) for name in names)
+    lines = f"regexp('(.{{1,{_LEGEND_LINE}}})(?: +|$)|(.{{{_LEGEND_LINE}}})', 'g')"
+    return {
+        "columns": {"expr": f"max(1, floor(width / {column_width:.0f}))"},
         "labelExpr": f"split(trim(replace(datum.label, {lines}, '$1$2\\n')), '\\n')",
         "labelLimit": 0,
         "symbolLimit": 0,
-    }
-    look |= {"symbolType": "stroke", "symbolSize": 300} if field == "split" else {}
-    return {
-        "field": field,
-        "type": "nominal",
-        "scale": {"domain": list(values), "range": list(looks)},
-        "legend": look if legend else None,
     }

@@ -6,34 +6,14 @@ import numpy as np
 import polars as pl
 
 from oddsmith.decision.measures import divide
-from oddsmith.decision.scores import Scores
-from oddsmith.decision.uncertainty.rates import wilson
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.present.charts.prices import Prices
-from oddsmith.present.charts.rounding import round_step, widened
 from oddsmith.present.charts.stops import Stops
-from oddsmith.present.charts.style import (
-    COLOURS,
-    DOT,
-    EVENT,
-    EVENT_LIGHT,
-    FAINT,
-    INK,
-    OTHER,
-    OTHER_LIGHT,
-    PAPER,
-    Spec,
-    by_split,
-    chart,
-    guide,
-    layer,
-    number,
-    share,
-    tooltip,
-)
-from oddsmith.present.wording import label_pair, label_text
+from oddsmith.present.charts.style import DOT, by_split, chart, diagonal, guide, layer, number, share
+from oddsmith.present.colours import COLOURS, EVENT, EVENT_LIGHT, FAINT, INK, OTHER, OTHER_LIGHT, PAPER
+from oddsmith.present.sections import Spec
+from oddsmith.present.wording import RATES, label_pair, label_text
 
-_ROWS_A_BIN = 5
-_FINE_BINS = 5_000
 # An axis of one width, so that the plot stays where it is when its labels change.
 _STEADY: Spec = {"minExtent": 38, "maxExtent": 38}
 
@@ -87,14 +67,17 @@ def _flagged_part(height: str, line: str | None, direction: int) -> list[Spec]:
 def _label_names(stops: Stops) -> list[Spec]:
     """Each in the corner where its label has the fewest rows."""
     other, event = label_pair(stops.scores.labels)
-    corners = [("left", 0, 4), ("right", "width", -4)][:: stops.ruler.direction]
-    rows = ((event, EVENT, 0, 9), (other, OTHER, "height", -9))
-    layers = []
-    for (label, colour, y, dy), (align, x, dx) in zip(rows, corners, strict=True):
-        place = {"x": {"value": x}, "y": {"value": y}, "text": {"field": "text"}}
-        look = {"align": align, "dx": dx, "dy": dy, "fontSize": 12, "fontWeight": 600}
-        layers.append(guide("text", place, {"text": f"Labelled {label}"}, color=colour, **look))
-    return layers
+    left: Spec = {"x": 0, "align": "left", "dx": 4}
+    right: Spec = {"x": "width", "align": "right", "dx": -4}
+    if stops.ruler.direction > 0:
+        return [_label_name(event, EVENT, 0, 9, **left), _label_name(other, OTHER, "height", -9, **right)]
+    return [_label_name(event, EVENT, 0, 9, **right), _label_name(other, OTHER, "height", -9, **left)]
+
+
+def _label_name(label: str, colour: str, y: int | str, dy: int, x: int | str, align: str, dx: int) -> Spec:
+    place = {"x": {"value": x}, "y": {"value": y}, "text": {"field": "text"}}
+    text = {"text": f"Labelled {label}"}
+    return guide("text", place, text, color=colour, align=align, dx=dx, dy=dy, fontSize=12, fontWeight=600)
 
 
 def _curve(
@@ -120,26 +103,30 @@ def _curve(
     return chart(description, layers, tables, width=300, stop=stops.chosen, review=review)
 
 
-def _diagonal(x: Spec, y: Spec, top: float = 1) -> Spec:
-    ends = [{x["field"]: end, y["field"]: end} for end in (0, top)]
-    return guide("line", {"x": x, "y": y}, *ends, color=FAINT, strokeWidth=0.8)
+def _rate_axis(name: str) -> Spec:
+    return share(name, RATES[name].title)
 
 
 def roc(stops: Stops, *, filled: bool = True) -> Spec:
-    x, y = share("fpr", "False-alarm rate"), share("recall", "Recall")
+    """Each split's ROC curve."""
+    x = _rate_axis("fpr")
+    y = _rate_axis("recall")
     description = "ROC curve: recall against the false-alarm rate. The diagonal is guessing."
-    return _curve(description, stops, stops.curves("fpr", "recall"), x, y, _diagonal(x, y), filled=filled)
+    return _curve(description, stops, stops.curves("fpr", "recall"), x, y, diagonal(x, y), filled=filled)
 
 
 def precision_recall(stops: Stops, *, filled: bool = True) -> Spec:
-    x, y = share("recall", "Recall"), share("precision", "Precision")
-    return _curve(
-        "Precision against recall.", stops, stops.curves("recall", "precision"), x, y, filled=filled
-    )
+    """Each split's precision against its recall."""
+    table = stops.curves("recall", "precision")
+    x = _rate_axis("recall")
+    y = _rate_axis("precision")
+    return _curve("Precision against recall.", stops, table, x, y, filled=filled)
 
 
 def lift(stops: Stops, *, filled: bool = True) -> Spec:
-    x, y = share("alarm_rate", "Rows flagged"), number("lift", "Lift")
+    """Each split's lift against the share of its rows that are flagged."""
+    x = share("alarm_rate", "Rows flagged")
+    y = number("lift", "Lift")
     guessing = guide("rule", {"y": {"datum": 1, "type": "quantitative"}}, color=FAINT, strokeWidth=0.8)
     description = "Lift: how many times commoner the event is among the flagged rows than among all."
     table = stops.curves("alarm_rate", "recall")
@@ -148,7 +135,7 @@ def lift(stops: Stops, *, filled: bool = True) -> Spec:
 
 
 def cost(stops: Stops, prices: Prices, *, filled: bool = True) -> Spec:
-    """Per row, so that splits of different sizes can be compared."""
+    """The cost at each threshold. It is per row, so that splits of different sizes can be compared."""
     totals = [divide(prices.total(stops.restated(name)), each.n) for name, each in stops.splits.items()]
     x = stops.ruler.threshold_encoding("place", ticks=4)
     style = "abs(datum.value) >= 1000 ? '.3~s' : datum.value && abs(datum.value) < 0.001 ? '.1~e' : '.3~g'"
@@ -171,66 +158,16 @@ def with_cheapest(definition: Spec) -> Spec:
     return definition | {"layer": [line, *curves], "params": parameters}
 
 
-def label_roc(splits: Mapping[str, Scores]) -> Spec:
-    """One label against the rest, where there is no threshold to mark."""
+def label_roc(splits: Mapping[str, LabelledScores]) -> Spec:
+    """The ROC curves of one label against the rest, where there is no threshold to mark."""
     tables = [
         scores.roc(most=80).select(
             pl.col("fpr", "recall").round(4), stop=pl.int_range(pl.len()), split=pl.lit(name)
         )
         for name, scores in splits.items()
     ]
-    x, y = share("fpr", "False-alarm rate"), share("recall", "Recall")
+    x = _rate_axis("fpr")
+    y = _rate_axis("recall")
     line = {"x": x, "y": y, "order": {"field": "stop"}} | by_split(list(splits), "color", "strokeDash")
-    layers = [_diagonal(x, y), layer("line", line, strokeWidth=1.6)]
+    layers = [diagonal(x, y), layer("line", line, strokeWidth=1.6)]
     return chart("ROC curve of one label against the rest.", layers, {"curves": pl.concat(tables)}, width=300)
-
-
-def calibration(splits: Mapping[str, Scores], bins: int = 10) -> Spec:
-    """The last split gets the intervals. No bin is so small that it stands for one row."""
-    by_size = {name: _calibration_bins(scores, bins) for name, scores in splits.items()}
-    last = [*by_size.values()][-1]
-    expected = last["n"] * last["predicted"]
-    is_crowded = bins > 3 and len(last) == bins and expected[-1] > 2 * expected[:-1].sum()
-    is_crowded &= all(scores.subjects is None for scores in splits.values())
-    tables = [
-        (_bins_of_equal_events(scores, bins) if is_crowded else by_size[name]).with_columns(
-            split=pl.lit(name)
-        )
-        for name, scores in splits.items()
-    ]
-    table, order = pl.concat(tables, how="vertical_relaxed"), list(splits)
-    highest = table.select(pl.max_horizontal("predicted", "upper").max()).item() or 1
-    top = min(widened(0, highest, round_step(highest / 4))[1], 1)
-    x, y = share("predicted", "Predicted", top), share("observed", "Observed", top)
-    details = tooltip(split=None, n=",~f", predicted=".3~%", observed=".3~%", lower=".3~%", upper=".3~%")
-    interval = {"x": x, "y": y | {"field": "lower"}, "y2": {"field": "upper"}} | by_split(order, "color")
-    layers = [
-        _diagonal(x, y, top),
-        layer("rule", interval, data="last", opacity=0.45, size=1.5),
-        layer("line", {"x": x, "y": y} | by_split(order, "color", "strokeDash"), strokeWidth=1.2),
-        layer("point", {"x": x, "y": y, "tooltip": details} | by_split(order, "color", "shape"), **DOT),
-    ]
-    description = "Calibration: the observed share of events against the predicted, in bins of rows."
-    remark = "Events are rare, so the bins are equal in their expected events." * is_crowded
-    return chart(description, layers, {"bins": table, "last": tables[-1]}, width=300, remark=remark)
-
-
-def _calibration_bins(scores: Scores, bins: int) -> pl.DataFrame:
-    table = scores.calibration(int(max(min(bins, scores.n // (2 * _ROWS_A_BIN)), 1)))
-    table = table.filter(pl.col("n") >= min(_ROWS_A_BIN, scores.n))
-    return table.select("n", "predicted", "observed", "lower", "upper")
-
-
-def _bins_of_equal_events(scores: Scores, bins: int) -> pl.DataFrame:
-    """Merges fine bins of equal size. Ten such would put nearly every rare event in the last one."""
-    rows = pl.col("n")
-    expected = rows * pl.col("predicted")
-    before = (expected.cum_sum() - expected) / expected.sum()
-    table = (
-        _calibration_bins(scores, _FINE_BINS)
-        .group_by((bins * before).floor().alias("bin"), maintain_order=True)
-        .agg(rows.sum(), (pl.col("predicted", "observed") * rows).sum() / rows.sum())
-        .drop("bin")
-    )
-    lower, upper = wilson(table["observed"].to_numpy(), table["n"].to_numpy(), 0.95)
-    return table.with_columns(lower=lower, upper=upper)

@@ -12,7 +12,8 @@ _WIDTHS = {
     **dict.fromkeys("()[]/-frt", 0.4),
     **dict.fromkeys("mwMW%@<>=+", 0.95),
 }
-_BOLD = 1.13
+_BOLD = 1.13  # How many times wider bold text is.
+# A line may break after a space or a mark that joins words.
 _BREAKS = re.compile(r"(?<=[ _:/])(?! )|(?<=\w-)")
 
 
@@ -40,8 +41,9 @@ def wrapped(text: str, width: float, size: float = 12, *, bold: bool = False) ->
     lines = [""]
     for word in _BREAKS.split(text):
         is_too_long = text_width(word.rstrip(), size, bold=bold) > width
-        for piece in list(word) if is_too_long else [word]:
-            if lines[-1] and text_width((lines[-1] + piece).rstrip(), size, bold=bold) > width:
+        parts = list(word) if is_too_long else [word]
+        for part in parts:
+            if lines[-1] and text_width((lines[-1] + part).rstrip(), size, bold=bold) > width:
                 lines.append("")
-            lines[-1] += piece
+            lines[-1] += part
     return [line.strip() for line in lines]

@@ -9,13 +9,11 @@ from typing import Any
 
 from oddsmith.base.output import PathLike
 from oddsmith.decision.rules.choice import Choice
-from oddsmith.model.model import Model
-from oddsmith.model.record import Record
-from oddsmith.present.wording import is_given
+from oddsmith.model.fitted import FittedModel
 
 
 @dataclass(frozen=True)
-class Command:
+class OfferedCommand:
     """Either `words` for a shell or a `call` for Python. A model that it saves is named after `stem`."""
 
     title: str
@@ -25,39 +23,40 @@ class Command:
     remark: str = ""
 
     def data(self, choice: Choice) -> dict[str, Any]:
-        """`own` are the options that made the report's own choice, if a rule made it."""
+        """What the page's script needs. `own` holds the options of any rule that made the choice."""
         own = {"rule": choice.rule, "confidence": choice.confidence, "among": choice.among}
         return {
             "words": self.words,
             "call": self.call,
             "stem": self.stem,
             "remark": self.remark,
-            "own": None if is_given(choice) else own,
+            "own": None if choice.is_given else own,
             "prevalence": choice.prevalence,
         }
 
 
-def model_command(model: Model, saved_as: PathLike | None, first: Sequence[str], page: PathLike) -> Command:
-    """Starts from the model's file if it has one, or else repeats the `first` command or uses Python."""
+def model_command(model: FittedModel, saved_as: PathLike | None, first: Sequence[str], page: PathLike) -> OfferedCommand:
+    """One that starts from the model's file, or else repeats the `first` command, or else is in Python."""
     title = "Save what you see"
     if file := saved_as or _loaded_from(model):
         argument = path_argument(file)
         stem = re.sub(r"\.json$", "", argument, flags=re.IGNORECASE)
-        return Command(title, ["oddsmith", "decide", argument], stem=stem)
+        return OfferedCommand(title, ["oddsmith", "decide", argument], stem=stem)
     if first:
         remark = f"No model was saved, so this fits it again. {_about_input(first)}"
-        return Command(title, first, stem=path_argument(Path(page).stem), remark=remark)
-    return Command(f"{title}, in Python", call="model.decide", stem=Path(page).stem)
+        return OfferedCommand(title, first, stem=path_argument(Path(page).stem), remark=remark)
+    return OfferedCommand(f"{title}, in Python", call="model.decide", stem=Path(page).stem)
 
 
-def scores_command(first: Sequence[str]) -> Command:
+def scores_command(first: Sequence[str]) -> OfferedCommand:
+    """One that repeats the `first` command, or else is in Python."""
     if first:
-        return Command("These figures again", first, remark=_about_input(first))
-    return Command("This choice in Python", call="scores.choose")
+        return OfferedCommand("These figures again", first, remark=_about_input(first))
+    return OfferedCommand("This choice in Python", call="scores.choose")
 
 
 def path_argument(given: PathLike) -> str:
-    """From the working folder, or else from `~`, so that a mailed page doesn't name the user's home."""
+    """A path from the working folder, or else from `~`, so that a mailed page doesn't name the user's home."""
     path = Path(given)
     text = str(given)
     here = Path.cwd()
@@ -69,8 +68,8 @@ def path_argument(given: PathLike) -> str:
     return f"./{text}" if text.startswith("-") and given != "-" else text
 
 
-def _loaded_from(model: Model) -> Path | None:
-    if not isinstance(model.source, Record):
+def _loaded_from(model: FittedModel) -> Path | None:
+    if model.has_rows:
         return None
     return next((path for path in model.inputs if path.suffix.lower() == ".json"), None)
 

@@ -1,5 +1,6 @@
 """What the explorer's scripts are given: the stops, each split's counts at them, and the opening state."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,16 +11,17 @@ from oddsmith.columns.levels import value_name
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.rules.parse import Band, Limit, read_rule
 from oddsmith.decision.thresholds import round_shares
-from oddsmith.model.model import Model
+from oddsmith.model.fitted import FittedModel
 from oddsmith.present.charts import thresholds
 from oddsmith.present.charts.contenders import ROUND_LIMITS
 from oddsmith.present.charts.prices import Prices
 from oddsmith.present.charts.stops import Stops
-from oddsmith.present.charts.style import Spec
-from oddsmith.present.report.command import Command
-from oddsmith.present.report.near_rows import near_rows
-from oddsmith.present.report.outcome import guaranteed_measure
-from oddsmith.present.wording import RATES, is_given, label_pair, rows_title, title_of, with_confidence
+from oddsmith.present.findings.outcome import guaranteed_measure
+from oddsmith.present.findings.threshold import rule_text
+from oddsmith.present.report.command import OfferedCommand
+from oddsmith.present.report.near_rows import NearRows, near_rows
+from oddsmith.present.sections import Spec
+from oddsmith.present.wording import RATES, label_pair, rows_title, title_of
 
 _USUAL_LIMITS = {"recall": 0.9, "fpr": 0.05, "precision": 0.8, "alarm_rate": 0.1}
 _ROLES = {"validation": "to choose", "out-of-fold": "to choose", "test": "held out"}
@@ -27,7 +29,7 @@ _ROLES = {"validation": "to choose", "out-of-fold": "to choose", "test": "held o
 
 @dataclass(frozen=True)
 class Explorer:
-    """`data` goes to the page's script; the rest goes into its template."""
+    """The threshold explorer. `data` goes to the page's script, and the rest into its template."""
 
     data: dict[str, Any]
     splits: list[dict[str, Any]]
@@ -37,14 +39,15 @@ class Explorer:
     command_title: str
     can_restate: bool  # Whether every split has both labels, as another prevalence needs.
     remarks: list[str]
-    row_columns: list[str]
+    row_columns: Sequence[str]
 
 
 def explorer(
-    stops: Stops, prices: Prices, command: Command, rows: bool, model: Model | None = None
+    stops: Stops, prices: Prices, command: OfferedCommand, rows: bool, model: FittedModel | None = None
 ) -> Explorer:
+    """The explorer for some stops. With `rows`, it lists those near the lines, with any model's columns."""
     choice = stops.choice
-    columns, near = near_rows(stops, model) if rows else ([], [])
+    near = near_rows(stops, model) if rows else NearRows()
     names = list(map(value_name, stops.scores.labels))
     data = _stops_data(stops) | {
         "opening": _opening(stops, prices),
@@ -59,18 +62,18 @@ def explorer(
         "labels": label_pair(stops.scores.labels),
         "decisions": [*names, "(review)" if "review" in names else "review"],
         "command": command.data(choice),
-        "rows": near,
+        "rows": near.rows,
     }
     return Explorer(
         data,
         splits=[_split_heading(stops, name) for name in stops.splits],
         distributions=thresholds.distributions(stops),
         curves=_curves(stops, prices),
-        own_rule=choice.printed if is_given(choice) else choice.rule + with_confidence(choice),
+        own_rule=choice.printed if choice.is_given else rule_text(choice),
         command_title=command.title,
         can_restate=all(each.swept.events and each.swept.others for each in stops.splits.values()),
-        remarks=_remarks(stops, prices, rows and not near),
-        row_columns=columns,
+        remarks=_remarks(stops, prices, rows and not near.rows),
+        row_columns=near.columns,
     )
 
 

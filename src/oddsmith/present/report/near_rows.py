@@ -1,14 +1,16 @@
 """The single rows that a report lists when it is asked to: those nearest to the threshold's lines."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from oddsmith.base.arrays import Integers
 from oddsmith.base.words import amount
 from oddsmith.columns.levels import value_name
-from oddsmith.decision.scores import Scores
-from oddsmith.formula.new_rows.read import needed_columns
-from oddsmith.model.model import Model
+from oddsmith.decision.scores import LabelledScores
+from oddsmith.model.fitted import FittedModel
 from oddsmith.present.charts.predictors import source_column
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.numerals import shortened, significant
@@ -18,34 +20,44 @@ MOST_ROWS = 200
 _MOST_COLUMNS = 8
 
 
-def near_rows(stops: Stops, model: Model | None) -> tuple[list[str], list[dict[str, Any]]]:
-    """The rows that are first to change decision on either side, each with the last stop that flags it."""
+@dataclass(frozen=True)
+class NearRows:
+    """A table's titles, and for each row its `cells` and the `last` stop that flags it."""
+
+    columns: Sequence[str] = ()
+    rows: Sequence[dict[str, Any]] = ()
+
+
+def near_rows(stops: Stops, model: FittedModel | None) -> NearRows:
+    """The rows that are first to change decision on either side. Scores that are held as totals have none."""
     scores = stops.scores
     if scores.pooled:
-        return [], []
-    places = _nearest(
-        scores, [float(stops.cuts[stop]) for stop in (stops.chosen, stops.review) if stop is not None]
-    )
-    values, numbers = scores.values[places], scores.row_numbers[places]
-    columns = {
-        "Row, from 0": [f"{number:,}" for number in numbers],
-        "Label": [label_text(scores.labels[flag]) for flag in scores.is_event[places].tolist()],
-        "Score" if scores.scale == "score" else "Probability": [
-            significant(value, 6) for value in scores.axis.shown(values)
-        ],
-    }
+        return NearRows()
+    cuts = [float(stops.cuts[stop]) for stop in (stops.chosen, stops.review) if stop is not None]
+    places = _nearest(scores, cuts)
+    values = scores.values[places]
+    numbers = scores.row_numbers[places]
+    titles = ["Row, from 0", "Label", "Score" if scores.scale == "score" else "Probability"]
+    columns = [
+        [f"{number:,}" for number in numbers],
+        [label_text(scores.labels[flag]) for flag in scores.is_event[places].tolist()],
+        [significant(value, 6) for value in scores.axis.shown(values)],
+    ]
     if scores.frequencies is not None:
-        columns["Weight"] = list(map(amount, scores.frequencies[places]))
-    names, cells = list(columns), list(columns.values())
-    for name in [] if model is None else needed_columns(model.equations.encoding)[:_MOST_COLUMNS]:
-        if (series := source_column(scores, name)) is not None and not series.dtype.is_nested():
-            names.append(shortened(name, 40))
-            cells.append([_cell(value) for value in series.gather(numbers)])
+        titles.append("Weight")
+        columns.append(list(map(amount, scores.frequencies[places])))
+    predictors = [] if model is None else model.equations.encoding.source_columns
+    for name in predictors[:_MOST_COLUMNS]:
+        series = source_column(scores, name)
+        if series is not None and not series.dtype.is_nested():
+            titles.append(shortened(name, 40))
+            columns.append([_cell(value) for value in series.gather(numbers)])
     lasts = stops.cuts.searchsorted(values, side="right") - 1
-    return names, [{"last": last, "cells": row} for last, *row in zip(lasts.tolist(), *cells, strict=True)]
+    rows = [{"last": last, "cells": cells} for last, *cells in zip(lasts.tolist(), *columns, strict=True)]
+    return NearRows(titles, rows)
 
 
-def _nearest(scores: Scores, cuts: list[float]) -> Any:
+def _nearest(scores: LabelledScores, cuts: list[float]) -> Integers:
     """As many from each side of each cut, nearest first. A side with too few leaves room to the others."""
     kept = np.arange(len(scores.values))[scores.kept]
     sides = []

@@ -7,7 +7,7 @@ from msgspec import to_builtins
 
 from oddsmith.export.javascript import predict_function
 from oddsmith.present.charts import profiles
-from oddsmith.present.charts.pictures import Images
+from oddsmith.present.charts.pictures import ImageGroup
 from oddsmith.present.charts.predictors import (
     MINUTE,
     Categorical,
@@ -15,10 +15,12 @@ from oddsmith.present.charts.predictors import (
     count_predictors,
     predictors_of,
 )
-from oddsmith.present.charts.ranking import column_strengths
-from oddsmith.present.charts.style import COLOURS, Spec, label_colours
+from oddsmith.present.colours import in_css
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.wording import event_text
+from oddsmith.present.families import display_of
+from oddsmith.present.ranking import column_strengths
+from oddsmith.present.sections import Spec
+from oddsmith.present.wording import event_text, sentences
 
 MOST_PREDICTORS = 300
 MOST_CURVES = 24
@@ -47,6 +49,7 @@ class Setting:
 
     @property
     def data(self) -> dict[str, Any]:
+        """What the page's script needs."""
         grid = self.levels if self.chart is None else self.predictor.grid()
         fields = to_builtins(self.predictor)
         slider = fields.pop("slider", None) or {}
@@ -55,7 +58,10 @@ class Setting:
 
 @dataclass(frozen=True)
 class Profiler:
-    """Without `settings`, `remark` says why. The first `MOST_CURVES` of them are drawn."""
+    """What if?: a field for each predictor, of which the first `most_curves` are drawn.
+
+    Without `settings`, `remark` says why. `scorer` is the source of the JavaScript function that predicts.
+    """
 
     remark: str = ""
     settings: tuple[Setting, ...] = ()
@@ -72,8 +78,10 @@ TOO_LARGE = Profiler(
 
 
 def profiler(evidence: Evidence) -> Profiler | None:
-    model, count = evidence.model, count_predictors(evidence.model)
-    if not count or (count > MOST_CURVES and Images.of(evidence)):
+    """What if? for a model. There is none without predictors, or for the many pixels of an image."""
+    model = evidence.model
+    count = count_predictors(model)
+    if not count or (count > MOST_CURVES and ImageGroup.of(evidence)):
         return None
     if (
         count > MOST_PREDICTORS
@@ -97,19 +105,15 @@ def profiler(evidence: Evidence) -> Profiler | None:
         return Setting(predictor, chart=profiles.live_profile(model, predictor, drawn))
 
     settings = (*map(setting, predictors[:MOST_CURVES]), *map(Setting, predictors[MOST_CURVES:]))
-    colours = dict(zip(drawn, map(_in_css, label_colours(model.kind, len(drawn))), strict=True))
+    colours = dict(zip(drawn, map(in_css, display_of(model).colours(len(drawn))), strict=True))
     labels = tuple((label, colours.get(label)) for label in profiles.curve_labels(model))
     data = {
         "predictors": [each.data for each in settings],
         "labels": [{"name": name, "colour": colour} for name, colour in labels],
     }
-    event = event_text(model) if model.kind == "binary" else ""
-    remark = f"The {MOST_CURVES} most important of {count:,} predictors have curves. " * (count > MOST_CURVES)
-    return Profiler(
-        remark + profiles.labels_remark(model), settings, labels, event, predict_function(model), data
-    )
-
-
-def _in_css(colour: str) -> str:
-    """By its name in the theme, if it has one, so that it follows a dark scheme."""
-    return next((f"var(--{name})" for name, value in COLOURS.items() if value == colour), colour)
+    event = "" if model.event is None else event_text(model)
+    few_curves = ""
+    if count > MOST_CURVES:
+        few_curves = f"The {MOST_CURVES} most important of {count:,} predictors have curves."
+    remark = sentences(few_curves, profiles.labels_remark(model))
+    return Profiler(remark, settings, labels, event, predict_function(model), data)

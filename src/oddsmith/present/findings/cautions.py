@@ -1,0 +1,121 @@
+"""Notes, and sentences for figures that would mislead by themselves. A sentence is "" if none is needed."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import polars as pl
+
+from oddsmith.base.words import amount, counted, listed, spelt
+from oddsmith.decision.rules.choice import Choice
+from oddsmith.decision.rules.parse import Limit, read_rule
+from oddsmith.decision.sentences import stated
+from oddsmith.estimators.abilities import Ability
+from oddsmith.model import statistics
+from oddsmith.model.fitted import FittedModel
+from oddsmith.notes.note import Note
+from oddsmith.present.numerals import chi_square_test, shortened
+from oddsmith.present.sections import Fact, Points, Section
+from oddsmith.present.wording import RATES
+
+# The kinds of note that can put a model's whole answer in doubt, the gravest first.
+_WARNING_TITLES = {"leak": "Likely leak", "separation": "Separation"}
+_INFLATED = 30
+# The score test of equal slopes rejects too readily, so only a p-value under this is told.
+_CLEAR_FAILURE = 0.001
+
+
+def urgent_notes(model: FittedModel) -> list[Note]:
+    """The notes to read before the answer: a likely leak, and separation that changed the method.
+
+    Separation that costs only some levels leaves a fit by maximum likelihood, and is an ordinary note.
+    """
+    kinds = ["leak"] if model.abilities.maximises_likelihood else list(_WARNING_TITLES)
+    return [note for kind in kinds for note in model.notes if note.kind == kind]
+
+
+def ordinary_notes(model: FittedModel) -> list[Note]:
+    """The other notes, but for the penalty's, which is told as the method."""
+    urgent = urgent_notes(model)
+    return [note for note in model.notes if note not in urgent and note.kind != "penalty"]
+
+
+def warning_section(note: Note) -> Section:
+    """An urgent note under a title of its own, which its first words then needn't repeat."""
+    title = _WARNING_TITLES[note.kind]
+    text = note.message.removeprefix(f"{title}: ")
+    if not text.startswith(note.columns):  # A column's name keeps its own letter case.
+        text = text[:1].upper() + text[1:]
+    return Section(title, [text])
+
+
+def notes_section(notes: Iterable[Note]) -> list[Section]:
+    """A section that lists the notes, or none if there are none."""
+    facts = [Fact("", note.message) for note in notes]
+    return [Section("Notes", [Points(facts)])] if facts else []
+
+
+def hidden_terms(model: FittedModel) -> str:
+    """Each term is tested given the others, so near copies rank last however much they matter."""
+    if not model.abilities.has(Ability.STANDARD_ERRORS) or len(model.equations.encoding.effects) < 2:
+        return ""
+    names = statistics.variance_inflation(model).filter(pl.col("std_error_factor") > _INFLATED)["term"]
+    if names.is_empty():
+        return ""
+    return (
+        f"Other terms nearly repeat {listed([shortened(name, 40) for name in names], most=8)}, which makes "
+        f"the standard errors over {_INFLATED} times as large. Such a term can look weak and still matter."
+    )
+
+
+def unequal_slopes(model: FittedModel) -> str:
+    """An ordinal model may clearly fail the test that every cut has the same slopes."""
+    test = model.results.proportional_odds
+    if test is None:
+        return ""
+    statistic, df, p = test.row(0)
+    if p is None or p >= _CLEAR_FAILURE:
+        return ""
+    if model.link.is_logit:
+        assumption = "proportional odds"
+        estimates = "odds ratios"
+        options = spelt("ordered", "--ordered")
+    else:
+        assumption = "equal slopes"
+        estimates = "coefficients"
+        options = spelt("ordered and link", "--ordered and --link")
+    return (
+        f"The test of {assumption} fails: {chi_square_test(statistic, df, p)}. Some terms act differently at "
+        f"different cuts, so their {estimates} are only averages. To give each label its own, fit without "
+        f"{options}."
+    )
+
+
+def beyond_guarantee(choice: Choice, figures: Mapping[str, Any]) -> str:
+    """Some rows may miss a guaranteed limit. `figures` are their rates at the choice, with intervals."""
+    limit = read_rule(choice.rule)
+    if choice.confidence is None or not isinstance(limit, Limit):
+        return ""
+    sign = 1 if limit.is_floor else -1
+    kinder_end = "upper" if limit.is_floor else "lower"
+    value = figures.get(limit.measure)
+    at_best = figures.get(f"{limit.measure}_{kinder_end}")
+    if value is None or at_best is None or not sign * value < sign * limit.bound:
+        return ""
+    start = f"{RATES[limit.measure].title} on these rows misses the guaranteed {stated(limit.bound)}"
+    if sign * at_best >= sign * limit.bound:
+        return f"{start}, but by no more than chance explains in a sample of this size."
+    return (
+        f"{start}, by more than chance explains. Check that they are like the rows that chose the threshold."
+    )
+
+
+def rows_left_out(split: str, count: float, events: float | None = None, event: str = "") -> str:
+    """A split's rows without a score are in none of its figures. `events` of them are labelled `event`."""
+    if not count:
+        return ""
+    why = "with missing values" if split == "train" else "without a score"
+    text = f"These figures leave out {counted(count, 'row')} {why}"
+    if events is None:
+        return f"{text}."
+    among = amount(events) if events else "none"
+    return f"{text}, {among} of them labelled {event}. Such rows are never flagged."

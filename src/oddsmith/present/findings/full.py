@@ -1,0 +1,88 @@
+"""All the findings about a model or a set of scores, in reading order, for a document to lay out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oddsmith.present.changes import changes_of
+from oddsmith.present.charts.stops import Stops
+from oddsmith.present.evidence import Evidence
+from oddsmith.present.findings import fit, labels, plots, quality, terms
+from oddsmith.present.findings.answer import Answer, model_answer, scores_answer
+from oddsmith.present.findings.threshold import costs_section
+from oddsmith.present.ranking import ranked_effects
+from oddsmith.present.sections import Section
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The answer, and then chapters of sections. A chapter that doesn't apply is empty.
+
+    Attributes:
+        labels: The decisions of a model without an event.
+        scores: The quality of scores that came without their model.
+        model: A model's terms and its fit.
+        images: Pictures of a model on images.
+        has_rows: Whether single rows, and cells that notes quote, may be among them.
+    """
+
+    answer: Answer
+    has_rows: bool
+    labels: Sequence[Section] = ()
+    scores: Sequence[Section] = ()
+    model: Sequence[Section] = ()
+    images: Sequence[Section] = ()
+
+
+def model_findings(evidence: Evidence, stops: Stops | None, with_rows: bool) -> Findings:
+    """The findings about a model. It has `stops` if it has a threshold and rows to move that over."""
+    return Findings(
+        model_answer(evidence, stops, with_rows),
+        with_rows,
+        labels=_labels_chapter(evidence),
+        model=_model_chapter(evidence, stops),
+        images=plots.image_sections(evidence, with_rows),
+    )
+
+
+def scores_findings(stops: Stops, with_rows: bool, columns: tuple[str, str] | None) -> Findings:
+    """The findings about some scores. `columns` name the labels and the scores, if they have names."""
+    return Findings(scores_answer(stops, with_rows, columns), with_rows, scores=_scores_chapter(stops))
+
+
+def _labels_chapter(evidence: Evidence) -> list[Section]:
+    if evidence.model.event is not None or evidence.confusion is None:
+        return []
+    return [
+        *labels.label_sections(evidence),
+        *costs_section(evidence.model),
+        *quality.label_curve_sections(evidence),
+    ]
+
+
+def _scores_chapter(stops: Stops) -> list[Section]:
+    return list(filter(None, [quality.calibration_section(stops), quality.intervals_section(stops)]))
+
+
+def _model_chapter(evidence: Evidence, stops: Stops | None) -> list[Section]:
+    model = evidence.model
+    effects = ranked_effects(model)
+    changes = changes_of(model).by_importance()
+    fitted_curve = plots.fitted_curve_section(evidence)
+    sections = [fitted_curve, plots.importance_section(model, effects), plots.forest_section(changes)]
+    if fitted_curve is None:
+        sections += plots.curve_sections(evidence)
+    sections += plots.penalty_sections(model)
+    if stops is None:
+        sections.append(fit.fit_section(evidence))
+    else:
+        sections += [
+            quality.calibration_section(stops),
+            fit.fit_section(evidence),
+            quality.intervals_section(stops),
+        ]
+    sections += [
+        terms.coefficients_section(model),
+        terms.term_table_section(effects),
+        terms.change_table_section(changes),
+    ]
+    return list(filter(None, sections))

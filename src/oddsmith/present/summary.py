@@ -1,0 +1,104 @@
+"""The findings that `print`, a notebook and the commands show, in their order. They need no charts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from oddsmith.base.forks import require_polars
+from oddsmith.decision.rules.choice import Choice
+from oddsmith.decision.scores import LabelledScores
+from oddsmith.inference.effects.steps import Step
+from oddsmith.model.fitted import FittedModel
+from oddsmith.model.scored import Scored
+from oddsmith.present.evidence import Evidence
+from oddsmith.present.findings import cautions, decisions, fit, overview, terms, threshold
+from oddsmith.present.notebook import as_html
+from oddsmith.present.sections import Section
+from oddsmith.present.terminal import as_text, terminal_width
+
+
+def model_summary(
+    model: FittedModel, steps: Mapping[str, Step] | None = None, interval: str | None = None
+) -> list[Section]:
+    """What was fitted, what to know about it, its terms, and how well it does.
+
+    `steps` and `interval` go to the odds ratios.
+    """
+    require_polars("A summary")
+    evidence = Evidence(model, out_of_fold=False)
+    facts = [
+        overview.rows_fact(model, evidence.measures),
+        *overview.method_facts(model),
+        *threshold.threshold_facts(evidence),
+    ]
+    # A term's name gets half of any room beyond the usual 80 characters.
+    longest_name = 26 + max(terminal_width() - 80, 0) // 2
+    return [
+        *map(cautions.warning_section, cautions.urgent_notes(model)),
+        overview.model_section(model, facts),
+        *cautions.notes_section(cautions.ordinary_notes(model)),
+        terms.leading_terms_section(model, steps, interval, longest_name),
+        fit.brief_fit_section(evidence, evidence.measures),
+        *threshold.rule_section(evidence),
+        decisions.model_decisions_section(evidence),
+    ]
+
+
+def evaluation_summary(model: FittedModel, scored: Scored, prevalence: float | None = None) -> list[Section]:
+    """How well a model does on a labelled table."""
+    evidence = Evidence(model, scored)
+    measures = evidence.measures.tail(1)
+    if model.event is None:
+        notes = scored.context.get("source_notes", ())
+    else:
+        notes = model.scores(scored).notes
+    return [
+        overview.model_section(model, [overview.rows_fact(model, measures)]),
+        *cautions.notes_section(notes),
+        fit.brief_fit_section(evidence, measures),
+        decisions.model_decisions_section(evidence, prevalence),
+    ]
+
+
+def scores_summary(
+    scores: LabelledScores,
+    choice: Choice | None = None,
+    at: Sequence[Any] = (),
+    prevalence: float | None = None,
+) -> list[Section]:
+    """How well some scores rank, and what thresholds do to them.
+
+    The decisions that are given in full are those of the choice, or else of a lone threshold in `at`, or else
+    of 0.5. Scores on a scale of their own have no 0.5.
+    """
+    require_polars("A summary")
+    sections = [
+        overview.scores_section(scores),
+        *cautions.notes_section(scores.notes),
+        fit.ranking_section(scores),
+    ]
+    if len(at) > 1 or (at and choice):
+        sections.append(decisions.thresholds_section(scores, at, prevalence))
+    if choice is not None:
+        sections.append(threshold.choice_section(choice, scores, outcome=choice.review_cut is not None))
+        sections.append(decisions.score_decisions_section(scores, choice, prevalence))
+    elif len(at) == 1:
+        sections.append(decisions.score_decisions_section(scores, at[0], prevalence))
+    elif not at and scores.scale != "score":
+        sections.append(decisions.score_decisions_section(scores, 0.5, prevalence))
+    return sections
+
+
+def _sections_of(thing: Any) -> list[Section]:
+    if isinstance(thing, Choice):
+        return [threshold.choice_section(thing)]
+    return scores_summary(thing) if isinstance(thing, LabelledScores) else model_summary(thing)
+
+
+def summary_text(thing: Any) -> str:
+    """Temporary."""
+    return as_text(_sections_of(thing))
+
+
+def summary_html(thing: Any) -> str:
+    """Temporary."""
+    return as_html(_sections_of(thing))
