@@ -17,9 +17,11 @@ from sklearn import metrics
 from support import awkward
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
+from oddsmith.present.changes import OddsRatios
 from oddsmith.present.charts.forest import forest_plot
-from oddsmith.present.charts.ranking import by_importance, strongest_coefficients
 from oddsmith.present.numerals import shortened_apart
+from oddsmith.present.ranking import strongest_coefficients
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 OF_SCORES = ("distributions", "roc", "precision_recall", "lift", "cost", "calibration")
@@ -269,12 +271,13 @@ def test_an_interval_with_one_limit_runs_off_the_scale_and_shows_that_limit(mode
         odds_ratio=pl.Series([4e8, 2e-9, 1.5]),
         lower=pl.Series([2.3, 0, None]),
         upper=pl.Series([np.inf, 0.4, None]),
+        step=None,
     )
-    rows = forest_plot(model, by_importance(model, ratios))["datasets"]["ratios"]
+    rows = forest_plot(OddsRatios(fitted_of(model), ratios).by_importance())["datasets"]["changes"]
     assert [row["figure"] for row in rows] == ["> 2.30", "< 0.400", "1.50"]
     assert [(row["runs_left"], row["runs_right"]) for row in rows[:2]] == [(False, True), (True, False)]
     assert (rows[0]["left"], rows[1]["right"]) == (2.3, 0.4)
-    assert [row["could_be_one"] for row in rows] == [False, False, True]
+    assert [row["could_be_chance"] for row in rows] == [False, False, True]
 
 
 def test_a_curves_band_is_statsmodels_interval():
@@ -324,13 +327,14 @@ def test_a_profile_takes_from_data_the_ranges_that_an_old_file_lacks():
 
 def test_a_factor_of_many_levels_leaves_room_for_strong_numbers_with_tiny_slopes():
     model = od.fit(awkward.loans(), "défaut ~ .", penalty=od.Ridge(3))
-    terms = strongest_coefficients(model, model.coefficients(), 8)["term"].to_list()
+    terms = strongest_coefficients(fitted_of(model), model.coefficients(), 8)["term"].to_list()
     regions = [f"{awkward.REGION}[Region {number}]" for number in (41, 55)]
     assert len(terms) == 8
     assert {"Intercept", *awkward.INCOMES, *regions} <= set(terms)
 
 
-def test_the_summarys_matrix_numbers_its_columns_when_the_labels_are_long():
+def test_the_summarys_matrix_numbers_its_columns_when_the_labels_are_long(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
     model = od.fit(awkward.complaints(), "kind ~ age")
     head, _, *rows = model.summary().partition("Actual \\ decided")[2].splitlines()[:6]
     assert head.split() == ["(1)", "(2)", "(3)", "(4)"]

@@ -10,13 +10,15 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 import oddsmith as od
-from oddsmith.present.cautions import hidden_terms
+
+from oddsmith.api.model import fitted_of
+from oddsmith.api.scores import labelled_of
+from oddsmith.inference.effects.steps import readable_step
+from oddsmith.present.findings.cautions import hidden_terms
 from oddsmith.present.numerals import ratio
-from oddsmith.present.ratios import readable_step
-from oddsmith.present.sections import Grid, Section, as_text
-from oddsmith.present.summary import summary_html
-from oddsmith.present.summary.model import evaluation_sections
-from oddsmith.present.summary.scores import scores_sections
+from oddsmith.present.sections import Grid, Section
+from oddsmith.present.summary import evaluation_summary, scores_summary
+from oddsmith.present.terminal import as_text
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 
@@ -100,7 +102,9 @@ def test_near_copies_are_not_just_called_weak(tmp_path):
     assert "nearly repeat" not in words(od.fit(table, "y ~ minutes + other"))
     for _ in range(5):  # Their estimates' correlation rounds to -1.
         table["charge"] = minutes + 3e-7 * random.normal(size=800)
-        assert "nearly repeat minutes and charge" in hidden_terms(od.fit(table, "y ~ minutes + charge"))
+        assert "nearly repeat minutes and charge" in hidden_terms(
+            fitted_of(od.fit(table, "y ~ minutes + charge"))
+        )
 
 
 @pytest.mark.parametrize(
@@ -110,7 +114,8 @@ def test_rows_that_miss_a_guarantee_are_told_whether_chance_explains_it(decided,
     rows = od.read(CREDIT).drop_nulls().with_columns(pl.col("Price") + 1)  # No longer the fitted rows.
     alarms = decided.predict(rows)["decision"] == "bad"
     events = pl.concat([rows.filter(alarms).head(caught), rows.filter(~alarms).head(100 - caught)])
-    sections = evaluation_sections(decided, decided.scored(events.with_columns(Status=pl.lit("bad"))))
+    model = fitted_of(decided)
+    sections = evaluation_summary(model, model.scored(events.with_columns(Status=pl.lit("bad"))))
     text = words(as_text(sections))
     assert verdict in text if verdict else "guaranteed" not in text
 
@@ -165,7 +170,7 @@ def test_scores_with_one_label_or_no_alarm():
 def test_users_text_stays_text(monkeypatch):
     level = ["<script>[bold]", "\x1b[31m\u202e\u00e9\u4e2d"] * 20
     model = od.fit({"y": ["<i>", "b", "b", "<i>", "b"] * 8, "x": level}, "y ~ x", event="<i>").decide(0.4)
-    for page in (summary_html(model), summary_html(model.scores()), summary_html(model.choice)):
+    for page in (model._repr_html_(), model.scores()._repr_html_(), model.choice._repr_html_()):
         assert set(re.findall(r"</?(\w+)", page)) <= {
             "div",
             "h4",
@@ -180,7 +185,7 @@ def test_users_text_stays_text(monkeypatch):
             "th",
             "td",
         }
-    assert "Actually &lt;i&gt;" in summary_html(model)
+    assert "Actually &lt;i&gt;" in model._repr_html_()
     assert "\\x1b[31m\\u202e\u00e9\u4e2d" in str(model)
     assert "[bold]" in str(model)
     for encoding, letters in (("ascii", b"\\xe9\\u4e2d"), ("cp1252", b"\xe9\\u4e2d")):
@@ -255,6 +260,6 @@ def test_a_numbered_label_reads_as_one_after_a_count():
 
 def test_a_review_band_of_scores_has_its_column():
     scores = od.scores([0, 0, 1, 0, 1, 1, 1], score=[1, 2, 3, 4, 5, 6, 7])
-    text = words(as_text(scores_sections(scores, scores.choose("6, review 4"))))
+    text = words(as_text(scores_summary(labelled_of(scores), scores.choose("6, review 4"))))
     assert "2 caught 1 missed 1 " in text
     assert "0 false alarms 2 cleared 1 " in text

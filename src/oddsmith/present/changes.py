@@ -14,8 +14,7 @@ import polars as pl
 
 from oddsmith.base.words import spelt
 from oddsmith.formula.encoding import Encoding
-from oddsmith.formula.terms.variables import Number
-from oddsmith.inference.effects.inputs import Input, columns_read, inputs_of
+from oddsmith.inference.effects.inputs import Input, inputs_of
 from oddsmith.inference.effects.steps import Step, is_zero_or_one, readable_step
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
@@ -277,7 +276,9 @@ def changes_of(
     steps = {**round_steps(model, only), **(steps or {})}
     if interval is None:
         return OddsRatios(model, statistics.ratios_beside_tests(model, steps, only))
-    return OddsRatios(model, statistics.odds_ratios(model, steps, only=only, interval=interval, with_facts=True))
+    return OddsRatios(
+        model, statistics.odds_ratios(model, steps, only=only, interval=interval, with_facts=True)
+    )
 
 
 def round_steps(model: FittedModel, only: Sequence[str] | None = None) -> dict[str, Step]:
@@ -304,10 +305,8 @@ def _term_columns(encoding: Encoding) -> pl.DataFrame:
                 found[name] = (name, readable_step(low, high))
             else:
                 found[name] = (group.name, shared_step)
-    for variable in encoding.variables:
-        if isinstance(variable, Number):  # A comparison has effects under its own name.
-            column = columns_read([variable])[0]
-            found[variable.name] = found[f"{variable.name}[missing]"] = (column, 1.0)
+    for number in encoding.numbers:  # A comparison has effects under its own name.
+        found[number.name] = found[f"{number.name}[missing]"] = (number.source_columns[0], 1.0)
     for name, column_input in inputs_of(encoding).items():
         training = column_input.training
         found[name] = (name, 1.0 if training is None else readable_step(training.low, training.high))

@@ -35,7 +35,7 @@ _MOST_ROWS = 500
 
 @dataclass(frozen=True)
 class ScoreCharts:
-    """The charts of some scores. In each, `threshold` is a number, a rule or a Choice, and places the marker."""
+    """The charts of some scores. `threshold` is a number, a rule or a Choice, and places the marker."""
 
     _scores: LabelledScores
 

@@ -23,7 +23,7 @@ MOST_CHANGES = 30
 
 @dataclass(frozen=True)
 class _Line:
-    """One row of the plot. Its limits are those of the change, or the scale's own ends where it has only one."""
+    """One row of the plot. Where the change has only one limit, the other is the end of its scale."""
 
     name: RowName
     change: ChangeRow
@@ -55,7 +55,9 @@ def forest_plot(changes: Changes, most: int = MOST_CHANGES) -> Spec:
         runs_right=upper > high,
         could_be_chance=((lower < changes.neutral) & (upper > changes.neutral)).fill_null(has_limits),
         place=layout.middles,
-        figure=pl.Series([_lone_limit(changes, line) or changes.text(line.change.estimate) for line in lines]),
+        figure=pl.Series(
+            [_lone_limit(changes, line) or changes.text(line.change.estimate) for line in lines]
+        ),
         change=pl.Series([_in_full(line.change) for line in lines]),
     ).rename({"estimate": changes.column})
     layers = [

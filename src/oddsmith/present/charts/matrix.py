@@ -13,7 +13,7 @@ _ROOM_FOR_NAMES = 270  # Pixels across all the columns, on a phone.
 
 
 def is_numbered(matrix: LabelMatrix) -> bool:
-    """Whether the names are too wide to draw over the columns, which then get numbers that the rows explain."""
+    """Whether the names are too wide to draw over the columns, which are then numbered like the rows."""
     is_square = len(matrix.names) == len(matrix.cells)
     widest = max(map(text_width, matrix.names))
     return is_square and widest > max(_ROOM_FOR_NAMES / len(matrix.names), 32)

@@ -1,4 +1,4 @@
-"""The fitted curve of a model with one numeric predictor, over the labels' observed shares in bins of rows."""
+"""The fitted curve of a model with one numeric predictor, over the labels' shares in bins of rows."""
 
 import numpy as np
 import polars as pl
@@ -75,9 +75,8 @@ def _bin_sums(evidence: Evidence, predictor: Numeric) -> Floats | None:
         return np.column_stack([cells, np.bincount(places, weights * values, _BINS)])
 
     # The design matrix holds a plain predictor, even where the rows are streamed.
-    training = model.results.training
-    if training is not None and model.equations.encoding.column_names[1:] == [predictor.name]:
-        engine = training.rows.engine
+    if model.has_rows and model.equations.encoding.column_names[1:] == [predictor.name]:
+        engine = model.training("The curve over its data").rows.engine
         column = np.array([1])
         centre = engine.design.centres[1]
         return engine.reduce(

@@ -99,7 +99,9 @@ class ImageGroup:
         changes = linear_predictor_changes(self.model.equations, ranges, list(ranges))
         changes = changes.filter(pl.col("term").is_in(list(ranges)))
         equation = ["level"] if "level" in changes.columns else []
-        means = changes.group_by("term", *equation, maintain_order=True).agg(pl.col("estimate").mean().fill_null(0))
+        means = changes.group_by("term", *equation, maintain_order=True).agg(
+            pl.col("estimate").mean().fill_null(0)
+        )
         by_pixel = means.group_by("term").agg("estimate").iter_rows()
         return {name: np.array(each) / (ranges[name][1] - ranges[name][0]) for name, each in by_pixel}
 
@@ -133,9 +135,9 @@ class ImageGroup:
 
     def _means(self) -> tuple[Floats, Floats] | None:
         """Each label's mean image, and how many rows are behind it."""
-        training = self.model.results.training
         for group, _ in self.model.equations.encoding.groups:
-            if group.name == self.name and training is not None:
+            if group.name == self.name and self.model.has_rows:
+                training = self.model.training("A mean image")
                 return label_means(training, group), training.rows.engine.totals
         scores = self.evidence.first_scores
         if scores is None or (series := source_column(scores, self.name)) is None:
@@ -215,7 +217,9 @@ class ImageGroup:
         images = _shades(series.gather(numbers).to_numpy())
         names = list(map(value_name, model.labels))
         return [
-            Picture(f"{names[rows.labels[place]]} taken for {names[decided[place]]} (row {number:,})", _png(image))
+            Picture(
+                f"{names[rows.labels[place]]} taken for {names[decided[place]]} (row {number:,})", _png(image)
+            )
             for place, number, image in zip(worst, numbers, images, strict=True)
         ]
 

@@ -13,7 +13,7 @@ from oddsmith.base.words import listed
 from oddsmith.columns.numbers import as_numbers
 from oddsmith.columns.times import as_times
 from oddsmith.decision.scores import LabelledScores
-from oddsmith.formula.terms.variables import Group
+from oddsmith.formula.terms.group import Group
 from oddsmith.inference.effects.inputs import Input, inputs_of
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.training import Training
@@ -170,8 +170,8 @@ def _if_missing(column: Input) -> str:
 
 def _members(model: FittedModel, group: Group) -> list[Numeric]:
     means = (np.array(group.low) + group.high) / 2
-    training = model.results.training
-    if training is not None:
+    if model.has_rows:
+        training = model.training("A group's means")
         means = np.average(label_means(training, group), axis=0, weights=training.rows.engine.totals)
     extents = zip(group.column_names(), group.low, group.high, means.tolist(), strict=True)
     return [Numeric(name, Slider.of_numbers(low, high, mean, None)) for name, low, high, mean in extents]

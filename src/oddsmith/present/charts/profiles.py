@@ -47,14 +47,20 @@ def has_band(model: FittedModel) -> bool:
     return model.abilities.has(Ability.STANDARD_ERRORS) and len(model.labels) <= MOST_BANDS
 
 
-def curve_table(model: FittedModel, predictors: Sequence[Predictor], varied: Numeric, labels: Sequence[str]) -> pl.DataFrame:
+def curve_table(
+    model: FittedModel, predictors: Sequence[Predictor], varied: Numeric, labels: Sequence[str]
+) -> pl.DataFrame:
     """The points of some labels' curves along a number, with any band."""
     table = _profile_table(model, predictors, varied, varied.grid(_POINTS), has_band(model))
     return table.filter(pl.col("label").is_in(labels))
 
 
 def _profile_table(
-    model: FittedModel, predictors: Sequence[Predictor], varied: Predictor, values: list[Any], band: bool = False
+    model: FittedModel,
+    predictors: Sequence[Predictor],
+    varied: Predictor,
+    values: list[Any],
+    band: bool = False,
 ) -> pl.DataFrame:
     """Each label's probability at some values of one predictor, the others staying at their starts."""
     columns = [each.series(values if each is varied else [each.start] * len(values)) for each in predictors]
@@ -93,7 +99,9 @@ def leading_levels(model: FittedModel, predictors: Sequence[Predictor], factor: 
     return [factor.levels[place] for place in sorted(chosen, key=lambda place: -middle[-1, place])]
 
 
-def leading_labels(model: FittedModel, predictors: Sequence[Predictor], varied: Sequence[Predictor]) -> list[str]:
+def leading_labels(
+    model: FittedModel, predictors: Sequence[Predictor], varied: Sequence[Predictor]
+) -> list[str]:
     """Of more labels than colours, those that become most probable along the `varied` predictors."""
     labels = curve_labels(model)
     if len(labels) <= _MOST_LABELS:
@@ -176,7 +184,9 @@ def top_of_scale(*tables: pl.DataFrame) -> float:
     return min(widened(0, 1.02 * end, round_step(end / 2))[1], 1.0)
 
 
-def curve_layers(model: FittedModel, predictor: Numeric, labels: list[str], place: Spec, band: bool) -> list[Spec]:
+def curve_layers(
+    model: FittedModel, predictor: Numeric, labels: list[str], place: Spec, band: bool
+) -> list[Spec]:
     """Each label's line over any band, from the table "curve"."""
     colours = by_label(model, labels)
     layers = [layer("line", place | colours, clip=True)]
@@ -240,7 +250,12 @@ def _level_profile(
         layers.insert(0, layer("rule", place | limits, size=2, opacity=0.5, clip=True))
     remark = sentences(levels_remark(factor), labels_remark(model))
     return chart(
-        _description(factor), layers, {"curve": table}, height=rows.height, remark=remark, top=top_of_scale(table)
+        _description(factor),
+        layers,
+        {"curve": table},
+        height=rows.height,
+        remark=remark,
+        top=top_of_scale(table),
     )
 
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 import polars as pl
 
 from oddsmith.present.charts.style import guide
-from oddsmith.present.colours import INK, MUTED, PAPER
 from oddsmith.present.charts.wrapping import text_width, wrapped
+from oddsmith.present.colours import INK, MUTED, PAPER
 from oddsmith.present.numerals import shortened_apart
 from oddsmith.present.sections import Spec
 

@@ -15,12 +15,20 @@ from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.parse import Fixed, read_rule
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.sweep import sweep_of
-from oddsmith.decision.tables import at_table, cuts_of
-from oddsmith.decision.thresholds import SLACK, Axis, Threshold, number_text, round_edges, round_shares
+from oddsmith.decision.tables import at_table
+from oddsmith.decision.thresholds import (
+    SLACK,
+    Axis,
+    Threshold,
+    cuts_of,
+    number_text,
+    round_edges,
+    round_shares,
+)
 from oddsmith.present.charts.contenders import Contenders
-from oddsmith.present.rounding import shortest_between
 from oddsmith.present.charts.ruler import Ruler
 from oddsmith.present.evidence import Evidence
+from oddsmith.present.rounding import shortest_between
 
 _EVERY_SCORE = 900  # With fewer distinct scores, each has a stop.
 _TRACING = 600  # Otherwise so many trace the curves. Those that can win a rule come on top.

@@ -46,7 +46,11 @@ def label_sections(evidence: Evidence) -> list[Section]:
     grid = _label_grid(evidence, evidence.splits.get(evidence.last), MOST_IN_A_MATRIX, LONGEST_NAME)
     wide = count > _MOST_SIDE_BY_SIDE
     return [
-        Section("Confusion matrix", [where, remark, confusion_matrix(evidence.confusion, MOST_IN_A_MATRIX)], wide=wide),
+        Section(
+            "Confusion matrix",
+            [where, remark, confusion_matrix(evidence.confusion, MOST_IN_A_MATRIX)],
+            wide=wide,
+        ),
         Section("Each label", [where, brackets, remark, grid], wide=wide),
     ]
 

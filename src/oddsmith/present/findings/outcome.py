@@ -320,10 +320,14 @@ def _stored_rows(evidence: Evidence, choice: Choice) -> ReportedRows | None:
         counts = evidence.counts
         seen = (evidence.reviewed or Reviewed(0, 0)).as_alarms(counts)
         is_fitted = evidence.is_fitted(split)
-        return ReportedRows(split, evidence.last_rows_title, counts, seen, evidence.unscored, is_fitted=is_fitted)
+        return ReportedRows(
+            split, evidence.last_rows_title, counts, seen, evidence.unscored, is_fitted=is_fitted
+        )
     if choice.counts is None:
         return None
     seen = Reviewed(choice.review_events or 0, choice.review_others or 0).as_alarms(choice.counts)
     where = choice.chosen_on or rows_title("data", fitted=False)
     unscored = choice.unscored_events or 0
-    return ReportedRows("data", where, choice.counts, seen, unscored, unscored, has_chosen=not choice.is_given)
+    return ReportedRows(
+        "data", where, choice.counts, seen, unscored, unscored, has_chosen=not choice.is_given
+    )

@@ -33,7 +33,9 @@ def fitted_curve_section(evidence: Evidence) -> Section | None:
     curve = fitted_curve(evidence)
     if curve is None:
         return None
-    caption = f"The line is the model{_band(evidence.model)}. Each dot is a bin of rows, sized by their number."
+    caption = (
+        f"The line is the model{_band(evidence.model)}. Each dot is a bin of rows, sized by their number."
+    )
     return Section("The fitted curve", [caption, Plot(curve)], wide=True)
 
 
@@ -120,6 +122,8 @@ def image_sections(evidence: Evidence, with_rows: bool) -> list[Section]:
     sections.append(Section("The weight map", [caption, images.weights_remark, maps], wide=wide))
     scored = evidence.splits.get(evidence.last)
     if with_rows and scored is not None and (wrong := images.most_wrong(scored)):
-        caption = f"The errors that the model was surest of, on {evidence.last_rows_title}. Rows count from 0."
+        caption = (
+            f"The errors that the model was surest of, on {evidence.last_rows_title}. Rows count from 0."
+        )
         sections.append(Section("Most confidently wrong", [caption, Gallery(wrong)], wide=True))
     return sections

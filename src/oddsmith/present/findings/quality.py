@@ -71,7 +71,9 @@ def intervals_section(stops: Stops) -> Section | None:
     for name in _FIGURES:
         if name in found:
             title = title_of(name) + (at_threshold if name in MEASURES else "")
-            lines.append(estimate_line(title, found[name]["estimate"], found[name]["lower"], found[name]["upper"]))
+            lines.append(
+                estimate_line(title, found[name]["estimate"], found[name]["lower"], found[name]["upper"])
+            )
     if _has_intervals(stops.scores) and (interval := threshold_interval(choice, stops.scores)):
         lines.append(["The report's threshold, as its rule chooses it", choice.printed, interval])
     where = rows_title(stops.reported, fitted=False)

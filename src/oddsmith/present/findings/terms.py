@@ -6,10 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from oddsmith.base.words import amount, counted, listed, spelt
+from oddsmith.base.words import amount, counted, spelt
 from oddsmith.columns.levels import value_name
 from oddsmith.estimators.abilities import Ability
-from oddsmith.formula.terms.variables import Factor, Group, Number
 from oddsmith.inference.effects.inputs import columns_read
 from oddsmith.inference.effects.steps import Step
 from oddsmith.model import statistics
@@ -88,7 +87,10 @@ def leading_terms_section(
     contents: list[Content] = []
     if lines:
         how_found = changes.interval_remark(interval) if is_tested else ""
-        contents += [layout.grid(lines, changes), sentences(changes.meaning, how_found, term_size_meaning(model))]
+        contents += [
+            layout.grid(lines, changes),
+            sentences(changes.meaning, how_found, term_size_meaning(model)),
+        ]
     contents += [
         _omissions(changes, len(ranked) - terms_shown, len(effects) - len(ranked), omits_changes),
         hidden_terms(model),
@@ -105,7 +107,7 @@ def _columns_beside(model: FittedModel, places: Sequence[int]) -> list[list[str]
     simplest terms. A named group has none, since it would be a line for each member.
     """
     encoding = model.equations.encoding
-    if any(group.members_are_terms for group, _ in encoding.groups):
+    if encoding.matrix is not None:
         return [[encoding.effects[place].name] for place in places]
     beside: dict[int, list[str]] = {}
     taken: set[str] = set()
@@ -174,15 +176,8 @@ class _BriefLayout:
 
     def _nature(self, term: TermRow) -> str:
         """What a term without changes of its own is."""
-        variables = {each.name: each for each in self.model.equations.encoding.variables}
-        variable = variables.get(term["term"])
-        if isinstance(variable, Group):
-            return f"group of {' x '.join(f'{side:,}' for side in variable.shape)} columns"
-        if isinstance(variable, Number):
-            return f"counted with {listed(columns_read([variable]))}"
-        if isinstance(variable, Factor):
-            return "one level only"
-        return "interaction"
+        variable = self.model.equations.encoding.variable(term["term"])
+        return "interaction" if variable is None else variable.nature
 
 
 def _omissions(changes: Changes, weaker: int, unused: int, omits_changes: bool) -> str:
@@ -205,7 +200,7 @@ def coefficients_section(model: FittedModel) -> Section:
     scale = f"On the {model.link.scale_name} scale"
     if statistics.default_interval(model) == "profile":
         scale += ", with profile-likelihood intervals"
-    contents = [
+    contents: list[Content] = [
         f"{scale}.",
         cut_to(_MOST_TABLE_ROWS, len(table), "coefficient"),
         unequal_slopes(model),
@@ -218,7 +213,7 @@ def term_table_section(effects: pl.DataFrame) -> Section | None:
     """Each term's test or importance, from the table of `ranked_effects`."""
     if effects.is_empty():
         return None
-    contents = [
+    contents: list[Content] = [
         "Each term against the model without it." if effects["statistic"].count() else "",
         cut_to(_MOST_TABLE_ROWS, len(effects), "term"),
         _full_grid(effects.drop("size").head(_MOST_TABLE_ROWS)),
@@ -235,7 +230,7 @@ def change_table_section(changes: Changes) -> Section | None:
     table = shown.table.select(name for name in names if name in shown.table.columns)
     table = table.with_columns(contrast=pl.Series([row.contrast for row in shown.rows()]))
     grid = _full_grid(table, dict.fromkeys((changes.column, "lower", "upper"), changes.text))
-    contents = [cut_to(_MOST_TABLE_ROWS, len(changes.table), changes.noun), grid]
+    contents: list[Content] = [cut_to(_MOST_TABLE_ROWS, len(changes.table), changes.noun), grid]
     return Section(f"Table of {changes.noun}s", contents, wide=True, folded=True)
 
 

@@ -2,7 +2,8 @@
 
 from oddsmith.base.progress import announce
 from oddsmith.columns.levels import value_name
-from oddsmith.decision.rules.choice import Choice, onset
+from oddsmith.decision.rules.choice import Choice
+from oddsmith.decision.rules.reasons import onset
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.sentences import false_alarms_sentence, misses_sentence, stated
 from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS

@@ -35,7 +35,9 @@ class OfferedCommand:
         }
 
 
-def model_command(model: FittedModel, saved_as: PathLike | None, first: Sequence[str], page: PathLike) -> OfferedCommand:
+def model_command(
+    model: FittedModel, saved_as: PathLike | None, first: Sequence[str], page: PathLike
+) -> OfferedCommand:
     """One that starts from the model's file, or else repeats the `first` command, or else is in Python."""
     title = "Save what you see"
     if file := saved_as or _loaded_from(model):
@@ -56,7 +58,7 @@ def scores_command(first: Sequence[str]) -> OfferedCommand:
 
 
 def path_argument(given: PathLike) -> str:
-    """A path from the working folder, or else from `~`, so that a mailed page doesn't name the user's home."""
+    """A path from the working folder, or else from `~`, so that a mailed page names no home folder."""
     path = Path(given)
     text = str(given)
     here = Path.cwd()
