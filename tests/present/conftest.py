@@ -5,7 +5,13 @@ from functools import cache
 import pytest
 from support.drivers import DRIVERS
 from support.pages import DESKTOP, Page, Site
-from support.reports import figures, counts, type_in, drag, picture, command, assert_shows_at, assert_decides_as_shown, solid_bars, CREDIT, CELLS, SHARES, FIT, BAND, RATINGS, MODELS, RULES, credit, four_terms, rare_table, outside_scores
+from support.reports import (
+    CREDIT,
+    MODELS,
+    RULES,
+    outside_scores,
+    rare_table,
+)
 
 BROWSERS = os.environ.get("ODDSMITH_BROWSERS", ",".join(DRIVERS)).split(",")
 

@@ -1,24 +1,14 @@
 """The report's answer in a browser. Any request or console error fails a test."""
 
 import html
-import json
-import random
 import re
-import shlex
-import shutil
-from contextlib import chdir
-from functools import cache
-from pathlib import Path
 
-import numpy as np
-import polars as pl
 import pytest
-from support.pages import DESKTOP, PHONE
-
-import oddsmith as od
-from oddsmith.cli.running import run
-
-from support.reports import figures, counts, type_in, drag, picture, command, assert_shows_at, assert_decides_as_shown, solid_bars, CREDIT, CELLS, SHARES, FIT, BAND, RATINGS, MODELS, RULES, credit, four_terms, rare_table, outside_scores
+from support.reports import (
+    assert_shows_at,
+    figures,
+    type_in,
+)
 
 
 def test_rows_without_a_score_are_named_and_recall_is_one_figure(opened):

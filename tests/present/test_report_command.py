@@ -1,24 +1,27 @@
 """The command that the report offers, in a browser. Any request or console error fails a test."""
 
-import html
 import json
-import random
 import re
 import shlex
 import shutil
 from contextlib import chdir
-from functools import cache
-from pathlib import Path
 
-import numpy as np
-import polars as pl
 import pytest
-from support.pages import DESKTOP, PHONE
+from support.reports import (
+    BAND,
+    CELLS,
+    CREDIT,
+    FIT,
+    MODELS,
+    assert_decides_as_shown,
+    command,
+    counts,
+    figures,
+    four_terms,
+)
 
 import oddsmith as od
 from oddsmith.cli.running import run
-
-from support.reports import figures, counts, type_in, drag, picture, command, assert_shows_at, assert_decides_as_shown, solid_bars, CREDIT, CELLS, SHARES, FIT, BAND, RATINGS, MODELS, RULES, credit, four_terms, rare_table, outside_scores
 
 
 @pytest.fixture

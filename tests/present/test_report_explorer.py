@@ -1,24 +1,25 @@
 """Moving the report's threshold in a browser. Any request or console error fails a test."""
 
-import html
 import json
 import random
 import re
-import shlex
-import shutil
-from contextlib import chdir
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from support.pages import DESKTOP, PHONE
-
-import oddsmith as od
-from oddsmith.cli.running import run
-
-from support.reports import figures, counts, type_in, drag, picture, command, assert_shows_at, assert_decides_as_shown, solid_bars, CREDIT, CELLS, SHARES, FIT, BAND, RATINGS, MODELS, RULES, credit, four_terms, rare_table, outside_scores
+from support.reports import (
+    RATINGS,
+    assert_decides_as_shown,
+    assert_shows_at,
+    command,
+    counts,
+    credit,
+    drag,
+    figures,
+    picture,
+    solid_bars,
+    type_in,
+)
 
 
 def test_dragging_gives_the_counts_of_at_and_colours_by_the_threshold_alone(opened):

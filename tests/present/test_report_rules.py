@@ -1,24 +1,13 @@
 """Rules and prices picked in the report, in a browser. Any request or console error fails a test."""
 
-import html
 import json
 import random
-import re
-import shlex
-import shutil
-from contextlib import chdir
-from functools import cache
-from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pytest
-from support.pages import DESKTOP, PHONE
+from support.reports import MODELS, assert_decides_as_shown, assert_shows_at, counts, drag, type_in
 
 import oddsmith as od
-from oddsmith.cli.running import run
-
-from support.reports import figures, counts, type_in, drag, picture, command, assert_shows_at, assert_decides_as_shown, solid_bars, CREDIT, CELLS, SHARES, FIT, BAND, RATINGS, MODELS, RULES, credit, four_terms, rare_table, outside_scores
 
 
 def test_prices_go_to_the_cheapest_threshold_and_are_read_with_care(opened):

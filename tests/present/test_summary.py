@@ -10,7 +10,6 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 import oddsmith as od
-
 from oddsmith.api.model import fitted_of
 from oddsmith.api.scores import labelled_of
 from oddsmith.inference.effects.steps import readable_step

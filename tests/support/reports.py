@@ -1,22 +1,13 @@
 """The subjects of the report's browser tests, and ways to read and drive its explorer."""
 
-import html
-import json
-import random
 import re
-import shlex
-import shutil
-from contextlib import chdir
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import pytest
-from support.pages import DESKTOP, PHONE
 
 import oddsmith as od
-from oddsmith.cli.running import run
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 CELLS = ("tp", "fp", "fn", "tn")

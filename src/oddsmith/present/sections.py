@@ -59,7 +59,9 @@ class Points:
     facts: Sequence[Fact]
 
     def __post_init__(self) -> None:  # Temporary.
-        object.__setattr__(self, "facts", [Fact(*each) if isinstance(each, tuple) else each for each in self.facts])
+        object.__setattr__(
+            self, "facts", [Fact(*each) if isinstance(each, tuple) else each for each in self.facts]
+        )
 
 
 @dataclass(frozen=True)

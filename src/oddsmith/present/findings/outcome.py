@@ -111,7 +111,7 @@ class ThresholdAnswer:
         choice = self.choice
         rows = self.rows
         if rows is None:
-            return self._phrase("The model raises an alarm from a probability of {lines}.")
+            return Phrase([f"The model raises an alarm from a probability of {lines_text(choice)}."])
         if rows.counts.events and rows.counts.others:
             does = self._phrase(
                 "catches {recall} of the {which} labelled {event} and falsely flags {fpr} of the rest, "
