@@ -101,3 +101,6 @@ def summary_text(thing: Any) -> str:
 def summary_html(thing: Any) -> str:
     """Temporary."""
     return as_html(_sections_of(thing))
+
+
+__path__: list[str] = []  # Temporary.
