@@ -9,7 +9,7 @@ from support import engines
 
 import oddsmith as od
 from oddsmith.api.model import fitted_of
-from oddsmith.columns.table import FrameTable
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.formula.expand import expand
 from oddsmith.formula.syntax import parse
 from oddsmith.formula.terms.kinds import CURVE_CALLS
