@@ -17,7 +17,7 @@ from support import engines
 from support.engines import assert_same
 
 import oddsmith as od
-from oddsmith.formula.terms.factor import Factor
+from oddsmith.api.model import fitted_of
 
 ROWS = 400
 TRIES = 60
@@ -224,7 +224,7 @@ def test_typed_values(seed, run):
     single = typed.cast({pl.Float64: pl.Float32})
     for frame in (typed, single):
         if run is engines.run_onnx:  # It takes levels as text.
-            levels = [each.name for each in model.equations.encoding.variables if isinstance(each, Factor)]
+            levels = [each.name for each in fitted_of(model).equations.encoding.factors]
             frame = frame.with_columns(pl.col(levels).cast(pl.String))
         expected = model.predict(frame)
         assert expected["probability"].count()

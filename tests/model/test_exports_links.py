@@ -1,14 +1,19 @@
 """Under every link, each export gives the probabilities and the decisions that `predict` gives."""
 
+import json
+import subprocess
 from functools import cache
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
+from support import tools
 from support.engines import assert_same
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
+from oddsmith.export.javascript import predict_function
 
 CURVES = {"logit": stats.logistic, "probit": stats.norm, "cloglog": stats.gumbel_l}
 GRADES = ["low", "fair", "good", "top"]
@@ -97,3 +102,17 @@ def test_neighbours_of_the_threshold(link, run):
     expected = model.predict(rows)
     assert expected["decision"][60]
     assert_same(run(model, rows), expected)
+
+
+@pytest.mark.parametrize("link", CURVES)
+def test_log_odds_where_the_probability_has_rounded_to_one(link):
+    model = od.fit(table(0), "sick ~ dose", link=link)
+    intercept, slope = model.coefficients()["estimate"]
+    linear_predictors = np.linspace(-40, 40, 81)
+    rows = [{"dose": dose} for dose in (linear_predictors - intercept) / slope]
+    function = predict_function(fitted_of(model), with_log_odds=True)
+    script = f"console.log(JSON.stringify({json.dumps(rows)}.map({function})))"
+    done = subprocess.run([tools.node(), "-"], input=script.encode(), capture_output=True, check=True)
+    expected = CURVES[link].logcdf(linear_predictors) - CURVES[link].logsf(linear_predictors)
+    found = [row["log_odds"] for row in json.loads(done.stdout)]
+    np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-12)

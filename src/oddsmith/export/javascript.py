@@ -75,9 +75,9 @@ class _JavaScriptPrinter(ProgramPrinter):
         return f"(() => {{\n{indented(parts)}\n}})()"
 
 
-def predict_function(model: FittedModel) -> str:
+def predict_function(model: FittedModel, with_log_odds: bool = False) -> str:
     """An expression whose value is the function `predict(row)`. It defines no global name."""
-    return _JavaScriptPrinter(scoring_graph(model)).expression()
+    return _JavaScriptPrinter(scoring_graph(model, with_log_odds=with_log_odds)).expression()
 
 
 def write(graph: ScoringGraph, suffix: str) -> str:

@@ -6,11 +6,21 @@ from oddsmith.export.linear_predictors import LinearPredictorGraph
 from oddsmith.model.fitted import FittedModel
 
 
-def scoring_graph(model: FittedModel, flat: bool = False) -> ScoringGraph:
-    """The outputs are the columns of `predict`, less `problem`. `flat` reads groups from flat columns."""
+def scoring_graph(model: FittedModel, flat: bool = False, with_log_odds: bool = False) -> ScoringGraph:
+    """The outputs are the columns of `predict`, less `problem`.
+
+    `flat` reads a group's members from separate columns. `with_log_odds`, for a model with an event, adds
+    the output `log_odds`: the score that thresholds are set on, before any recalibration.
+    """
     family = model.family
+    # A lone equation's steps need no name to tell them apart.
     names = model.equations.label_names[1:] if len(family.layout) > 1 else [""]
     linear_predictors = LinearPredictorGraph(model.equations, flat).nodes(names)
+    outputs = model.policy.output_nodes(linear_predictors)
+    if with_log_odds:
+        (linear_predictor,) = linear_predictors
+        outputs["log_odds"] = family.link.log_odds_node(linear_predictor)
+
     kind = family.kind if family.link.is_logit else f"{family.kind} {family.link.name}"
     heading = f"Model: {model.formula[:300]} ({kind}, by {model.method}; oddsmith {__version__})"
-    return ScoringGraph(model.policy.output_nodes(linear_predictors), (heading, *model.policy.description()))
+    return ScoringGraph(outputs, (heading, *model.policy.description()))
