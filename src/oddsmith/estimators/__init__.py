@@ -1,1 +1,1 @@
-"""Maximum likelihood, Firth, penalised and stepwise fits."""
+"""The ways of estimating a model. Start at `fit.py` for the interface, and `maximum_likelihood.py` for the default."""

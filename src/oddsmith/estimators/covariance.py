@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith.base import distributions
 from oddsmith.base.arguments import share
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -43,3 +43,11 @@ class Covariance:
         from scipy.special import stdtrit
 
         return float(stdtrit(self.df, (1 + share(level, "level", 0.95)) / 2))
+
+
+def recentred(parameters: Floats, layout: Integers, shift: Floats) -> Floats:
+    """Parameters, along the first axis, for columns whose centres have moved by `shift`."""
+    result = parameters.copy()
+    for equation in layout:
+        result[equation[0]] += shift.dot(parameters[equation])
+    return result

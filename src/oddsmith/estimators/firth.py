@@ -1,148 +1,108 @@
-"""Firth's method: the loss less half the log-determinant of the information. Its estimates are finite."""
+"""Firth's method: maximum likelihood under Jeffreys' prior, which removes most bias and is always finite."""
 
-import math
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
-from oddsmith.base.logistic import sigmoid
-from oddsmith.base.threads import scipy_linalg
-from oddsmith.estimators.firth_multistart import Scout, curvature_roots, scout_for
-from oddsmith.matrix.block import Block
-from oddsmith.solve.curvature import Factored
-from oddsmith.solve.newton import Goal, Solution, minimise
-from oddsmith.solve.objective import Detail, Objective, Point
-from oddsmith.solve.passes import Task
+from oddsmith.base.errors import FitError
+from oddsmith.base.progress import announce
+from oddsmith.base.words import option
+from oddsmith.engine.engine import Engine
+from oddsmith.estimators.abilities import Abilities, Ability, no_comparison, no_path
+from oddsmith.estimators.fit import Estimator, Fit
+from oddsmith.family.family import Family
+from oddsmith.solve.curvature import FactoredHessian
+from oddsmith.solve.firth.objective import FirthObjective, highest_peak
+from oddsmith.solve.newton import Goal, minimise
+from oddsmith.solve.objective import Detail, Objective
 from oddsmith.solve.problem import Problem
-
-# Leverages add up to the number of parameters. Past this gap, rounding has spoilt the information.
-_LEVERAGE_GAP = 1e-9
-_MOST_GATHERED_CELLS = 2**19
-# Half the chi-square that rejects at 5%.
-_CLEARLY_HIGHER = 1.92
-# A peak this far below the highest is outside any usual interval.
-_FAR_LOWER = 8.0
-SAME_HEIGHT = 1e-3
-
-
-class _Penalty(NamedTuple):
-    """The penalty and its gradient, and the Hessian of the enlarged rows in rotated columns."""
-
-    value: float
-    gradient: Floats
-    hessian: Floats
+from oddsmith.solve.starting import head_start
+from oddsmith.solve.unpenalised import FullRank, check_converged, drop_aliased
 
 
 @dataclass(frozen=True)
-class FirthObjective(Objective):
-    """Its gradient is that of the loss if each row gained half its leverage as an event and half as not.
-
-    The Hessian of those enlarged rows is not this objective's own, but it is close enough to steer by.
-    """
+class Firth(Estimator):
+    """Maximises the log-likelihood plus half the log-determinant of the information."""
 
     @property
-    def hessian_cost(self) -> float:
-        # A fresh curvature costs little here, but it is inexact, so what L-BFGS has learned is worth keeping.
-        return 8.0
+    def name(self) -> str:
+        """As `penalty` takes it."""
+        return "firth"
 
-    @cached_property
-    def scout(self) -> Scout | None:
-        return scout_for(self.problem)
+    @property
+    def abilities(self) -> Abilities:
+        """Tests and intervals come from the penalised likelihood, which can't be set against another fit's."""
+        refusals = {
+            Ability.ROBUST_ERRORS: "is for maximum likelihood. After Firth's method, robust and clustered "
+            "errors are too small for the very terms that separate. Merge or remove those terms, and fit again.",
+            Ability.COMPARISON: no_comparison(f"fitted by {self.name}"),
+            Ability.PENALTY_PATH: no_path(self.name),
+        }
+        return Abilities(maximises_likelihood=False, refusals=refusals)
 
-    @cached_property
-    def peaks(self) -> list[Solution]:
-        """Those that can be found, with no parameter held."""
-        problem, origin = self.problem, self.problem.null_point
-        rough = self.scout.search(origin, np.zeros((0, len(origin)))) if self.scout else []
-        starts = [start for value, start in rough if value < rough[0][0] + _FAR_LOWER]
-        # One far row may hold a slope near zero against all the others, but not in the plain likelihood.
-        # The more rows there are, the further out that one would have to be.
-        if problem.hessian_cost <= 1:
-            plain = minimise(Objective(problem), origin, Goal(1e-4, 1e-2, hessians=30))
-            starts.append(problem.run(plain).parameters)
-        found = problem.run_together([_climb(self, start, Goal(1e-10, 1e-8)) for start in starts])
-        return [peak for peak in found if peak.converged]
+    @staticmethod
+    def suits(family: Family) -> bool:
+        """Whether the method is derived for this family and link.
 
-    def at(self, parameters: Floats, detail: Detail) -> Task[Point]:
-        loss, gradient, information = yield from self.expand(parameters, Detail.EXACT)
-        penalty = yield from self._penalty(parameters, information, detail)
-        if penalty is None or not np.isfinite([penalty.value, *penalty.gradient]).all():
-            return Point(parameters, math.inf, loss, gradient, self.restrict(information))
-        curvature = None
-        if detail != Detail.SLOPE:
-            curvature = self.restrict(self.factor(penalty.hessian) or self.prop_up(penalty.hessian))
-        return Point(parameters, loss + penalty.value, loss, gradient + penalty.gradient, curvature)
+        Jeffreys' prior removes the bias only under the canonical link, and the gradient here is the logit's.
+        """
+        return family.is_binary_logit
 
-    def _penalty(self, parameters: Floats, information: Factored, detail: Detail) -> Task[_Penalty | None]:
-        problem, size = self.problem, self.problem.free_count
-        can_gather = problem.engine.rows * len(parameters) <= _MOST_GATHERED_CELLS
-        if information.exact:
-            total, gradient, hessian = yield partial(_enlarged_rows, problem, parameters, information, detail)
-            if abs(total - size) <= _LEVERAGE_GAP or not can_gather:
-                return _Penalty(-information.log_determinant / 2, gradient, hessian)
-        if not can_gather:
-            return None
-        blocks = yield partial(_written_out, problem, parameters)
-        return _by_reflections(problem, *map(np.hstack, zip(*blocks, strict=True)))
+    def estimate(self, engine: Engine, family: Family) -> Fit:
+        """Fit the columns that aren't aliased, or refuse a model that the method doesn't suit."""
+        if not self.suits(family):
+            raise _unsuited(family)
+        return self.fit_full_rank(drop_aliased(Problem.of(engine, family)))
 
-
-def highest_peak(objective: FirthObjective, start: Floats, goal: Goal) -> Task[Solution]:
-    """Firth's likelihood can have several peaks. The first is the one that other programs find, and stands
-    unless another is clearly higher."""
-    first = yield from _climb(objective, start, goal)
-    best = min(objective.peaks, key=lambda peak: peak.value, default=first)
-    margin = _CLEARLY_HIGHER if first.converged else -SAME_HEIGHT
-    return best if best.value < first.value - margin else first
-
-
-def _climb(objective: Objective, start: Floats, goal: Goal) -> Task[Solution]:
-    found = yield from minimise(objective, start, goal)
-    # A peak exists, so with nothing left to gain only rounding can keep it moving.
-    return replace(found, converged=found.converged or (found.flat and math.isfinite(found.value)))
+    def fit_full_rank(self, full_rank: FullRank) -> Fit:
+        """Climb to the peak of the penalised likelihood, and correct the intercept for prediction."""
+        announce("Fitting by Firth's method")
+        problem = full_rank.problem
+        objective = FirthObjective(problem)
+        start = head_start(Objective(problem), full_rank.sample).parameters
+        goal = Goal(distance=1e-10, reach=1e-8)
+        if full_rank.sample is not None:
+            start = _most_of_the_way(problem, start)
+            goal = Goal(distance=1e-7, reach=1e-6)
+        solution = problem.run(highest_peak(objective, start, goal))
+        check_converged(problem, solution)
+        likelihood = problem.run(objective.expand(solution.parameters, Detail.EXACT))
+        return Fit(
+            estimator=self,
+            objective=objective,
+            parameters=solution.parameters,
+            value=solution.value,
+            loss=likelihood.loss,
+            information=likelihood.hessian,
+            correction=_intercept_correction(problem, solution.parameters),
+        )
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def _enlarged_rows(
-    problem: Problem, parameters: Floats, information: Factored, detail: Detail, batch: Block
-) -> tuple[float, Floats, Floats]:
-    logits = problem.family.logits(batch, parameters)[0]
-    events, others = sigmoid(logits), sigmoid(-logits)
-    leverages = batch.counts() * events * others * information.variances(batch.matrix)
-    gradient = batch.matrix.transposed_times((leverages * (events - 0.5))[None])[0]
-    if detail == Detail.SLOPE:
-        return leverages.sum(), gradient, np.zeros(0)
-    return (
-        leverages.sum(),
-        gradient,
-        problem.steady_matrix(batch).gram((batch.counts() + leverages) * events * others),
+def _unsuited(family: Family) -> FitError:
+    if family.event is None:
+        return FitError(f"Firth's method needs two labels. With more, use {option('penalty', 'ridge')}.")
+    return FitError(
+        f"Firth's method is derived for the logit link, and this model's link is {family.link.name}. "
+        f"Leave out the link, or use {option('penalty', 'ridge')}."
     )
 
 
-def _written_out(problem: Problem, parameters: Floats, batch: Block) -> list[tuple[Floats, Floats, Floats]]:
-    logits = problem.family.logits(batch, parameters)[0]
-    return [(problem.steady_matrix(batch).columns(np.arange(len(parameters))), logits, batch.counts())]
+def _most_of_the_way(problem: Problem, start: Floats) -> Floats:
+    """On many rows Firth's passes are dear, so plain ones come first, with a mild ridge to keep them finite."""
+    mild = Objective(problem, ridge=0.1 * (problem.weakest * problem.engine.design.scales) ** 2)
+    return problem.run(minimise(mild, start, Goal(distance=1e-4, reach=0.3, hessians=12))).parameters
 
 
-def _by_reflections(problem: Problem, columns: Floats, logits: Floats, counts: Floats) -> _Penalty | None:
-    """Far from the estimate the rows' curvatures span more powers of ten than X'WX can hold. Householder's
-    QR of the weighted rows, heaviest first and with pivoting, keeps the digits of each."""
-    roots = curvature_roots(logits, counts)
-    order, scales = np.argsort(-roots), problem.engine.design.scales[problem.free]
-    weighted = (columns[problem.free] * roots).T[order] / scales
-    basis, triangle, _ = scipy_linalg().qr(weighted, mode="economic", pivoting=True, check_finite=False)
-    pivots = np.abs(triangle.diagonal())
-    # Heavy rows that depend on one another leave their rounding, which must not pass for information.
-    if not (pivots > 1e-13 * problem.weakest * np.abs(weighted[: len(pivots)]).max(axis=1)).all():
-        return None
-    leverages = np.empty(len(roots))
-    leverages[order] = (basis**2).sum(axis=1)
-    gradient = columns @ (leverages * (sigmoid(logits) - 0.5))
-    return _Penalty(
-        -float(np.log([pivots, scales]).sum()),
-        gradient if problem.rotation is None else gradient @ problem.rotation.inverse,
-        (columns * (counts + leverages) * sigmoid(logits) * sigmoid(-logits)) @ columns.T,
-    )
+def _intercept_correction(problem: Problem, parameters: Floats) -> float:
+    """Firth's estimates lean towards one half. This shift makes the predicted events total the observed."""
+    if not problem.has_intercept:
+        return 0.0
+    assert problem.rank is not None
+    is_intercept = np.arange(len(parameters)) == 0
+    intercept_only = replace(problem, kept=is_intercept, rank=replace(problem.rank, rotation=None))
+    guide = FactoredHessian(np.diag(is_intercept / np.sqrt(problem.engine.totals.min())))
+    goal = Goal(distance=1e-10, reach=1e-9)
+    solution = problem.run(minimise(Objective(intercept_only), parameters, goal, guide))
+    check_converged(problem, solution)
+    return float(solution.parameters[0] - parameters[0])

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.formula.encoding import Encoding, Term
-from oddsmith.solve.curvature import Factored
+from oddsmith.formula.encoding import Encoding
+from oddsmith.solve.curvature import FactoredHessian
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.problem import Problem
@@ -28,8 +28,8 @@ _MOST_ROUNDS = 8
 
 
 @dataclass(frozen=True)
-class Shrunk:
-    """A factor whose levels have this `variance`, on the logit scale.
+class ShrunkFactor:
+    """A factor whose levels have this `variance`, on the scale of the linear predictor.
 
     `charge` is what integrating over the levels adds to the negative log-likelihood.
     """
@@ -39,27 +39,33 @@ class Shrunk:
     variance: float = _FIRST_VARIANCE
     charge: float = 0.0
 
+    def parameters_in(self, problem: Problem) -> Integers:
+        """The places of its levels' parameters."""
+        return np.unique(problem.family.layout[:, self.columns])
 
-def factors_to_shrink(encoding: Encoding, separation: Separation) -> tuple[Shrunk, ...]:
+
+def factors_to_shrink(encoding: Encoding, separation: Separation) -> tuple[ShrunkFactor, ...]:
     """Those with many separated levels, unless they interact or stand in for the intercept."""
+    if not encoding.intercept:
+        return ()
     separated = Counter(level.factor for level in separation.levels)
     interacting = {name for names in encoding.term_names if len(names) > 1 for name in names}
+    return tuple(
+        ShrunkFactor(term.name, term.columns)
+        for term in encoding.terms
+        if separated[term.name] >= FEWEST_SEPARATED and term.name not in interacting
+    )
 
-    def is_crowded(term: Term) -> bool:
-        return separated[term.name] >= FEWEST_SEPARATED and term.name not in interacting
 
-    terms = filter(is_crowded, encoding.terms) if encoding.intercept else ()
-    return tuple(Shrunk(term.name, term.columns) for term in terms)
-
-
-def shrunk_columns(factors: Sequence[Shrunk], width: int) -> Flags:
+def shrunk_columns(factors: Sequence[ShrunkFactor], width: int) -> Flags:
+    """Which of the design's columns belong to these factors."""
     columns = np.zeros(width, dtype=bool)
     for factor in factors:
         columns[factor.columns] = True
     return columns
 
 
-def level_prior(problem: Problem, factors: Sequence[Shrunk]) -> Floats:
+def level_prior(problem: Problem, factors: Sequence[ShrunkFactor]) -> Floats:
     """The precision matrix of the parameters. Each is a level's distance from the reference."""
     precision = np.zeros((len(problem.kept), len(problem.kept)))
     for factor in factors:
@@ -68,7 +74,9 @@ def level_prior(problem: Problem, factors: Sequence[Shrunk]) -> Floats:
     return over_parameters(problem.family, precision)
 
 
-def choose_variances(problem: Problem, factors: tuple[Shrunk, ...]) -> tuple[tuple[Shrunk, ...], Floats]:
+def choose_variances(
+    problem: Problem, factors: tuple[ShrunkFactor, ...]
+) -> tuple[tuple[ShrunkFactor, ...], Floats]:
     """The factors with their variances, and a start for the fit.
 
     Each round fits the model, and takes the variances that are best if the loss is quadratic about that fit.
@@ -76,27 +84,23 @@ def choose_variances(problem: Problem, factors: tuple[Shrunk, ...]) -> tuple[tup
     # A trace of ridge keeps the other terms finite, if they separate too.
     ridge = problem.per_parameter(1e-3 * (problem.weakest * problem.engine.design.encoding.spans) ** 2)
     ridge[problem.family.layout[:, 0]] = 0
-    start = problem.null_point
-    tried: list[tuple[Shrunk, ...]] = []
+    goal = Goal(distance=1e-5, reach=1e-2, exact=True)
+    start = problem.first_point
+    tried: list[tuple[ShrunkFactor, ...]] = []
     while factors not in tried and len(tried) < _MOST_ROUNDS:
         tried.append(factors)
         prior = level_prior(problem, factors)
-        solution = problem.run(
-            minimise(Objective(problem, ridge, prior=prior), start, Goal(1e-5, 1e-2, True))
-        )
-        assert isinstance(solution.curvature, Factored)
+        solution = problem.run(minimise(Objective(problem, ridge, prior=prior), start, goal))
         start = solution.parameters
-        factors = tuple(
-            _with_best_variance(problem, each, prior, start, solution.curvature) for each in factors
-        )
+        factors = tuple(_with_best_variance(problem, each, prior, start, solution.hessian) for each in factors)
     return factors, start
 
 
 def _with_best_variance(
-    problem: Problem, factor: Shrunk, prior: Floats, parameters: Floats, information: Factored
-) -> Shrunk:
+    problem: Problem, factor: ShrunkFactor, prior: Floats, parameters: Floats, information: FactoredHessian
+) -> ShrunkFactor:
     """In coordinates where the levels are independent, each has a score and a precision from the rows."""
-    own = _parameters(problem, factor)
+    own = factor.parameters_in(problem)
     root = np.linalg.cholesky(prior[np.ix_(own, own)] * factor.variance)
     whitened = information.whitener[:, own] @ root
     variances, axes = np.linalg.eigh(whitened.T @ whitened)
@@ -107,14 +111,11 @@ def _with_best_variance(
     return replace(factor, variance=float(_VARIANCES[likelihoods.argmax()]))
 
 
-def with_charge(objective: Objective, factor: Shrunk, information: Factored) -> Shrunk:
-    """Half the log of the levels' posterior precision over their prior's, in determinants."""
-    own, prior = _parameters(objective.problem, factor), objective.prior
-    assert prior is not None
+def with_charge(objective: Objective, factor: ShrunkFactor, information: FactoredHessian) -> ShrunkFactor:
+    """The factor with its `charge`: half the log-determinant of its posterior precision over its prior's."""
+    assert objective.prior is not None
+    own = factor.parameters_in(objective.problem)
     whitener = information.whitener[:, own]
-    shares = np.linalg.slogdet(whitener.T @ whitener)[1] + np.linalg.slogdet(prior[np.ix_(own, own)])[1]
-    return replace(factor, charge=-float(shares) / 2)
-
-
-def _parameters(problem: Problem, factor: Shrunk) -> Integers:
-    return np.unique(problem.family.layout[:, factor.columns])
+    _, log_posterior_variance = np.linalg.slogdet(whitener.T @ whitener)
+    _, log_prior_precision = np.linalg.slogdet(objective.prior[np.ix_(own, own)])
+    return replace(factor, charge=-float(log_posterior_variance + log_prior_precision) / 2)

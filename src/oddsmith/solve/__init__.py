@@ -1,1 +1,1 @@
-"""From sums over rows to estimates: rank, Newton's method, penalties and separation."""
+"""From sums over rows to estimates: rank, Newton's method, penalties and separation. Start at `newton.py`."""

@@ -1,35 +1,29 @@
 """The function that a fit minimises, evaluated at a point."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
-from oddsmith.solve.curvature import Balanced, Curvature, Factored, Sketch
-from oddsmith.solve.passes import Slope, Task
+from oddsmith.solve.curvature import Curvature, FactoredHessian
+from oddsmith.solve.passes import GradientRequest, Task
+from oddsmith.solve.preconditioner import CentredSteps, HessianParts
 from oddsmith.solve.problem import Problem, Rotation
+from oddsmith.solve.strategy import Detail as Detail
+from oddsmith.solve.strategy import Strategy
 from oddsmith.solve.whitening import whiten_some
 
 # Pivots below these shares of the diagonal are rounding error.
-_FLOORS = {np.float32: 1e-4, np.float64: 1e-14}
-
-
-class Detail(IntEnum):
-    """How much to find out at a point: no curvature, one good enough to steer by, or the Hessian itself."""
-
-    SLOPE = 0
-    ROUGH = 1
-    EXACT = 2
+_PIVOT_FLOORS = {np.float32: 1e-4, np.float64: 1e-14}
 
 
 @dataclass(frozen=True)
 class Point:
-    """`value` and `gradient` are the objective's; `loss` is the negative log-likelihood alone."""
+    """`value`, `gradient` and `curvature` are the objective's. `loss` is the negative log-likelihood alone."""
 
     parameters: Floats
     value: float
@@ -37,15 +31,37 @@ class Point:
     gradient: Floats
     curvature: Curvature | None
 
+    @property
+    def has_exact_hessian(self) -> bool:
+        """Whether its curvature is the Hessian itself, in full precision."""
+        return self.curvature is not None and self.curvature.exact
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """The loss and its gradient at a point, with the Hessian of the whole objective."""
+
+    loss: float
+    gradient: Floats
+    hessian: FactoredHessian
+
 
 @dataclass(frozen=True)
 class Objective:
-    """The loss, plus half the sum of `ridge` times each parameter's square.
+    """The negative log-likelihood, plus any quadratic penalty.
 
-    `held` lists free parameters that stay where they start. `fold` keeps to the rows that a fold fits.
-    `prior` is a precision matrix P, which adds b'Pb / 2. `pinned` parameters stay where they start too, but
-    are left out of the Hessian, which would be singular with them.
+    Attributes:
+        problem: the rows and the family.
+        ridge: adds half the sum of this times each parameter's square.
+        held: free parameters that stay where they start.
+        fold: keeps to the rows that this fold fits.
+        prior: a precision matrix P, which adds b'Pb / 2.
+        pinned: parameters that stay where they start too, and are left out of the Hessian, which would be
+            singular with them.
     """
+
+    # Whether a minimum is sure to be the only one.
+    is_convex: ClassVar[bool] = True
 
     problem: Problem
     ridge: Floats | None = None
@@ -55,114 +71,137 @@ class Objective:
     pinned: Flags | None = None
 
     @property
-    def hessian_cost(self) -> float:
-        return self.problem.hessian_cost
+    def strategy(self) -> Strategy:
+        """How a search should use its Hessian."""
+        return self.problem.strategy
 
     def at(self, parameters: Floats, detail: Detail) -> Task[Point]:
+        """The value and gradient, and as much of the Hessian as `detail` asks for. It takes one pass."""
         curvature: Curvature | None = None
-        if detail == Detail.SLOPE:
-            loss, gradient = yield Slope(parameters, self.fold)
-        elif self.problem.anchors is not None:
-            loss, gradient, sketch = yield from self.sketch(parameters)
-            curvature = self.outline(sketch)
+        if detail == Detail.GRADIENT:
+            loss, gradient = yield GradientRequest(parameters, self.fold)
+        elif self.problem.strategy.is_preconditioned:
+            parts = yield from self.hessian_parts(parameters)
+            loss = parts.loss
+            gradient = parts.gradient
+            curvature = self.preconditioner(parts)
         else:
-            loss, gradient, hessian = yield from self.expand(parameters, detail)
-            curvature = self.restrict(hessian)
+            expansion = yield from self.expand(parameters, detail)
+            loss = expansion.loss
+            gradient = expansion.gradient
+            curvature = self.restrict(expansion.hessian)
         if self.ridge is None and self.prior is None:
             return Point(parameters, loss, loss, gradient, curvature)
-        pull = np.zeros_like(parameters) if self.ridge is None else self.ridge * parameters
+
+        penalty_gradient = np.zeros_like(parameters)
+        if self.ridge is not None:
+            penalty_gradient += self.ridge * parameters
         if self.prior is not None:
-            pull += self.prior @ parameters
-        return Point(parameters, loss + pull @ parameters / 2, loss, gradient + pull, curvature)
+            penalty_gradient += self.prior @ parameters
+        value = loss + penalty_gradient @ parameters / 2
+        return Point(parameters, value, loss, gradient + penalty_gradient, curvature)
 
-    def restrict(self, hessian: Factored) -> Curvature:
-        return hessian if self.held is None else hessian.holding(self.held)
+    # With a whole Hessian.
 
-    def expand(self, parameters: Floats, detail: Detail) -> Task[tuple[float, Floats, Factored]]:
-        """The loss, its gradient, and the objective's Hessian."""
-        problem, rotation = self.problem, self.problem.rotation
-        rough = detail == Detail.ROUGH and problem.fits_float32
-        for dtype in (np.float32, np.float64) if rough else (np.float64,):
-            loss, gradient, hessian = yield partial(
-                _expansion, problem.family, parameters, self.fold, rotation, dtype
-            )
+    def expand(self, parameters: Floats, detail: Detail) -> Task[Expansion]:
+        """A rough Hessian is summed in float32, and again in float64 if that leaves it singular."""
+        problem = self.problem
+        rotation = problem.rotation
+        is_rough = detail == Detail.ROUGH and problem.fits_float32
+        for dtype in (np.float32, np.float64) if is_rough else (np.float64,):
+            sums = partial(_hessian_sums, problem.family, parameters, self.fold, rotation, dtype)
+            loss, gradient, hessian = yield sums
             factored = self.factor(hessian, dtype)
             if factored is not None:
                 break
-        return (
-            loss,
-            gradient if rotation is None else gradient @ rotation.inverse,
-            factored or self.prop_up(hessian),
-        )
+        if rotation is not None:
+            gradient = gradient @ rotation.inverse
+        return Expansion(loss, gradient, factored or self.factor_damped(hessian))
 
-    def factor(self, hessian: Floats, dtype: Any = np.float64) -> Factored | None:
-        """Add the penalties to a Hessian in rotated columns and factor it. None if it is singular."""
+    def factor(self, hessian: Floats, dtype: Any = np.float64) -> FactoredHessian | None:
+        """Add the penalties to the loss's Hessian, in rotated columns, and factor it. None if it is singular."""
         rotation = self.problem.rotation
-        free = self.problem.free if self.pinned is None else self.problem.free & ~self.pinned
-        for added in (None if self.ridge is None else np.diag(self.ridge), self.prior):
-            if added is not None:
-                hessian = hessian + (
-                    added if rotation is None else rotation.matrix.T @ added @ rotation.matrix
-                )
-        whitener = whiten_some(hessian, free, _FLOORS[dtype])
+        penalties = []
+        if self.ridge is not None:
+            penalties.append(np.diag(self.ridge))
+        if self.prior is not None:
+            penalties.append(self.prior)
+        for penalty in penalties:
+            hessian = hessian + (penalty if rotation is None else rotation.matrix.T @ penalty @ rotation.matrix)
+
+        free = self.problem.free
+        if self.pinned is not None:
+            free = free & ~self.pinned
+        whitener = whiten_some(hessian, free, _PIVOT_FLOORS[dtype])
         pivots = whitener.diagonal()
         if np.count_nonzero(pivots) < np.count_nonzero(free):
             return None
-        whitener = whitener if rotation is None else whitener @ rotation.matrix.T
-        return Factored(whitener, dtype is np.float64, pivots)
+        if rotation is not None:
+            whitener = whitener @ rotation.matrix.T
+        return FactoredHessian(whitener, exact=dtype is np.float64, pivots=pivots)
 
-    def prop_up(self, hessian: Floats) -> Factored:
+    def factor_damped(self, hessian: Floats) -> FactoredHessian:
         """A singular Hessian still steers, in the directions where it curves, once its diagonal is raised."""
-        lift = np.diag(1e-9 * hessian.diagonal() + 1e-200)
-        factored = self.factor(np.nan_to_num(hessian) + lift)
-        return Factored(np.zeros_like(hessian) if factored is None else factored.whitener)
+        damping = np.diag(1e-9 * hessian.diagonal() + 1e-200)
+        factored = self.factor(np.nan_to_num(hessian) + damping)
+        return FactoredHessian(np.zeros_like(hessian) if factored is None else factored.whitener)
 
-    def outline(self, sketch: Sketch) -> Curvature:
+    def restrict(self, hessian: FactoredHessian) -> Curvature:
+        """The Hessian for steps that leave the `held` parameters alone."""
+        return hessian if self.held is None else hessian.holding(self.held)
+
+    # Without one.
+
+    def hessian_parts(self, parameters: Floats) -> Task[HessianParts]:
+        """The parts of the Hessian that a preconditioner is made of."""
         problem = self.problem
-        if len(sketch.layout) < problem.family.labels:
-            return sketch.outline(problem.free)
-        return Balanced(sketch.outline(problem.per_parameter(problem.kept)), len(sketch.layout))
-
-    def sketch(self, parameters: Floats) -> Task[tuple[float, Floats, Sketch]]:
-        """The loss, its gradient, and the parts of the objective's Hessian that outlines are made of."""
-        problem, anchors = self.problem, self.problem.anchors
+        anchors = problem.strategy.anchors
         assert self.ridge is not None, "only penalised fits go without a whole Hessian"
         assert anchors is not None
         dtype = np.float32 if problem.fits_float32 else np.float64
-        loss, gradient, rows, diagonals = yield partial(
-            _outline_sums, problem.family, parameters, self.fold, anchors, dtype
-        )
-        return loss, gradient, Sketch(problem.family.layout, anchors, rows, diagonals, self.ridge)
+        sums = partial(_part_sums, problem.family, parameters, self.fold, anchors, dtype)
+        loss, gradient, rows, diagonals = yield sums
+        return HessianParts(loss, gradient, problem.family.layout, anchors, rows, diagonals, self.ridge)
+
+    def preconditioner(self, parts: HessianParts) -> Curvature:
+        """An approximate Hessian for all free parameters."""
+        problem = self.problem
+        if not problem.family.is_overparameterised:
+            return parts.preconditioner(problem.free)
+        return CentredSteps(parts.preconditioner(problem.per_parameter(problem.kept)), len(parts.layout))
 
 
-def fold_weights(batch: Block, fold: int | None) -> Numbers | None:
-    return batch.weights if fold is None else batch.folds[0, fold]
+def fold_weights(block: Block, fold: int | None) -> Numbers | None:
+    """The rows' weights in a fold's fit, or in the fit of all rows."""
+    return block.weights if fold is None else block.folds[0, fold]
 
 
-def _expansion(
-    family: Family,
-    parameters: Floats,
-    fold: int | None,
-    rotation: Rotation | None,
-    dtype: Any,
-    batch: Block,
+def _hessian_sums(
+    family: Family, parameters: Floats, fold: int | None, rotation: Rotation | None, dtype: Any, block: Block
 ) -> tuple[float, Floats, Floats]:
+    """A block's loss, gradient and Hessian, in rotated columns."""
     if rotation is not None:
-        batch, parameters = rotation.batch(batch), rotation.inverse @ parameters
-    return family.loss_gradient_hessian(
-        batch, parameters, fold_weights(batch, fold), partial(batch.matrix.gram, dtype=dtype)
-    )
+        block = rotation.rotated(block)
+        parameters = rotation.inverse @ parameters
+    gram = partial(block.matrix.gram, dtype=dtype)
+    return family.loss_gradient_hessian(block, parameters, fold_weights(block, fold), gram)
 
 
-def _outline_sums(
-    family: Family, parameters: Floats, fold: int | None, anchors: Integers, dtype: Any, batch: Block
+def _part_sums(
+    family: Family, parameters: Floats, fold: int | None, anchors: Integers, dtype: Any, block: Block
 ) -> tuple[float, Floats, Floats, Floats]:
-    block, weights = batch.matrix, fold_weights(batch, fold)
-    losses, gradients = family.loss_and_gradient(batch, parameters[None], weights)
-    curvatures = family.row_curvatures(batch, parameters) * (1 if weights is None else weights)
-    if len(anchors) == block.places.width:
-        rows = np.array([block.gram(each, dtype)[anchors] for each in curvatures])
-        return losses[0], gradients[0], rows, np.zeros(family.layout.shape)
-    columns = block.columns(anchors)
-    rows = np.array([block.transposed_times(columns * each) for each in curvatures])
-    return losses[0], gradients[0], rows, np.array([block.squares(each) for each in curvatures])
+    """A block's loss and gradient, and each equation's anchor rows and diagonal of the Hessian."""
+    matrix = block.matrix
+    weights = fold_weights(block, fold)
+    losses, gradients = family.loss_and_gradient(block, parameters[None], weights)
+    curvatures = family.row_curvatures(block, parameters)
+    if weights is not None:
+        curvatures = curvatures * weights
+    if len(anchors) == family.layout.shape[1]:
+        rows = np.array([matrix.gram(each, dtype)[anchors] for each in curvatures])
+        diagonals = np.zeros(family.layout.shape)
+    else:
+        columns = matrix.columns(anchors)
+        rows = np.array([matrix.transposed_times(columns * each) for each in curvatures])
+        diagonals = np.array([matrix.squares(each) for each in curvatures])
+    return losses[0], gradients[0], rows, diagonals

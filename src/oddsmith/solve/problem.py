@@ -5,83 +5,163 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, highest
+from oddsmith.base.arrays import Flags, Floats, Numbers
 from oddsmith.base.caching import cached_property
 from oddsmith.engine.engine import Engine
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block, MatrixBlock
 from oddsmith.solve.passes import Result, Task, run, run_together
 from oddsmith.solve.rank import Rank
+from oddsmith.solve.strategy import Strategy, choose_strategy
 
-# Penalised fits wider than this are steered by an outline of the Hessian.
-WIDEST_WHOLE_HESSIAN = 1600
-_MOST_ANCHORS = 2100
-_MOST_ANCHOR_CELLS = 2e7
+_SHIFTS_TRIED = 9
+
+
+@dataclass(frozen=True)
+class Rotation:
+    """Swaps nearly dependent columns for their residuals, so that the Hessian keeps its digits.
+
+    Attributes:
+        combinations: each rotated column, as a row of weights on the columns.
+        matrix: takes rotated parameters to the usual ones.
+        inverse: takes them back.
+    """
+
+    combinations: Floats
+    matrix: Floats
+    inverse: Floats
+
+    def rotated(self, block: Block) -> Block:
+        """The same rows, with the rotated columns."""
+        return replace(block, matrix=MatrixBlock.of_columns(block.matrix.times(self.combinations)))
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Parameters multiply centred columns. Only those of the `kept` columns are free; the rest stay zero."""
+    """Parameters multiply centred columns. Only those of the `kept` columns are free; the rest stay zero.
+
+    `rank` is known once the aliased columns have been looked for, which a penalised fit doesn't need.
+    """
 
     engine: Engine
     family: Family
     kept: Flags
     rank: Rank | None = None
 
+    @classmethod
+    def of(cls, engine: Engine, family: Family) -> "Problem":
+        """The problem with every column that varies, and the intercept if the formula has one."""
+        encoding = engine.design.encoding
+        kept = encoding.spans > 0
+        kept[0] = encoding.intercept
+        return cls(engine, family, kept)
+
+    @cached_property
+    def strategy(self) -> Strategy:
+        """How its Hessian is used."""
+        return choose_strategy(self.engine, self.family, needs_whole_hessian=self.rank is not None)
+
+    # Passes over the rows.
+
     def run(self, task: Task[Result]) -> Result:
+        """Give a computation the sums that it asks for, until it ends."""
         return run(self.engine, self.family, task)
 
     def run_together(self, tasks: Sequence[Task[Result]]) -> list[Result]:
+        """The same for several, which share their passes."""
         return run_together(self.engine, self.family, tasks)
 
+    def loss(self, parameters: Floats) -> float:
+        """The negative log-likelihood."""
+        return float(self._losses(parameters[None])[0])
+
+    def _losses(self, points: Floats) -> Floats:
+        family = self.family
+        return self.engine.reduce(lambda block: family.loss_and_gradient(block, points, block.weights)[0])
+
+    # Parameters.
+
+    @property
+    def has_intercept(self) -> bool:
+        """Whether the first column's parameters are free."""
+        return bool(self.kept[0])
+
     def per_parameter(self, per_column: Numbers) -> Numbers:
-        if len(per_column) == self.family.size:
-            return per_column.copy()
+        """Each column's value, for each parameter that multiplies that column."""
         result = np.empty(self.family.size, per_column.dtype)
         result[self.family.layout] = per_column
         return result
 
     @cached_property
     def free(self) -> Flags:
+        """The parameters that are estimated."""
         free = self.per_parameter(self.kept)
-        if len(self.family.layout) == self.family.labels:
+        if self.family.is_overparameterised:
             free[0] = False  # With an equation for every label, one intercept must stand still.
         return free
 
     @cached_property
     def free_count(self) -> int:
+        """How many parameters are estimated."""
         return int(np.count_nonzero(self.free))
+
+    def about_zero(self) -> Floats:
+        """The matrix that takes parameters for centred columns to those for the columns as they are."""
+        matrix = np.eye(self.family.size)
+        for equation in self.family.layout:
+            matrix[equation[0], equation[1:]] = -self.engine.design.centres[1:]
+        return matrix
 
     @cached_property
     def null_point(self) -> Floats:
         """The fit that knows only the labels' totals."""
         point = np.zeros(self.family.size)
-        if self.kept[0]:
+        if self.has_intercept:
             point[self.family.layout[:, 0]] = self.family.null_intercepts(self.engine.totals)
         return point
 
-    def loss(self, parameters: Floats) -> float:
-        family = self.family
-        return float(
-            self.engine.reduce(
-                lambda batch: family.loss_and_gradient(batch, parameters[None], batch.weights)[0][0]
-            )
-        )
+    @cached_property
+    def first_point(self) -> Floats:
+        """Where a search starts when nothing better is known: the null point, allowing for any offset.
+
+        The logit's loss grows only linearly, so a line search soon undoes an offset. Another link's may grow
+        exponentially, and Newton's method would then need a step for each unit of it.
+        """
+        has_offset = self.engine.design.encoding.offset is not None
+        if self.family.link.is_logit or not (has_offset and self.has_intercept):
+            return self.null_point
+        extremes = self.engine.map(_offset_extremes)
+        shifts = np.linspace(np.min(extremes), np.max(extremes), _SHIFTS_TRIED)
+        points = np.tile(self.null_point, (len(shifts), 1))
+        points[:, self.family.layout[:, 0]] -= shifts[:, None]
+        best: Floats = points[self._losses(points).argmin()]
+        return best
+
+    # Scales and rounding.
+
+    @cached_property
+    def log_odds_per_unit(self) -> float:
+        """How far the log-odds move with the linear predictor, in the null model. Under the logit it is 1."""
+        intercepts = self.family.null_intercepts(self.engine.totals)
+        slopes, _ = self.family.curve.log_odds_derivatives(intercepts)
+        return float(slopes.mean())
 
     @cached_property
     def _units(self) -> Floats:
-        """The change in each parameter that moves logits by about 1.
+        """The change in each parameter that moves linear predictors by about 1.
 
         Where Hessians are dear, that means the rows in which its column matters, but no row by over 30.
         """
         design = self.engine.design
         spans = design.encoding.spans
-        sizes = spans if self.hessian_cost <= 1 else np.maximum(design.scales, spans / 30)
+        sizes = spans
+        if not self.strategy.hessians_are_cheap:
+            sizes = np.maximum(design.scales, spans / 30)
         return self.per_parameter(1.0 / np.where(spans > 0.0, sizes, 1.0))
 
     def reach(self, parameters: Floats, step: Floats) -> float:
-        """About the most that a step moves logits; less for those that are already in the thousands."""
-        return float(highest(abs(step) / (self._units + 1e-3 * abs(parameters))))
+        """About the most that a step moves linear predictors; less for those already in the thousands."""
+        return float((np.abs(step) / (self._units + 1e-3 * np.abs(parameters))).max())
 
     @property
     def weakest(self) -> float:
@@ -90,24 +170,27 @@ class Problem:
 
     @property
     def noise(self) -> float:
-        """How precisely logits can be computed, given that nearly dependent columns cancel."""
+        """How precisely linear predictors can be computed, given that nearly dependent columns cancel."""
         return 1e-15 / self.weakest
 
     @cached_property
-    def rotation(self) -> "Rotation | None":
+    def rotation(self) -> Rotation | None:
+        """None unless some columns are nearly dependent."""
         if self.rank is None or self.rank.rotation is None:
             return None
-        matrix = np.zeros((self.family.size,) * 2)
-        for parameters in self.family.layout:
-            matrix[np.ix_(parameters, parameters)] = self.rank.rotation
-        # The matrix is the identity plus a part that vanishes when raised to a high enough power.
-        scales = self._units
-        inverse = np.linalg.inv(matrix / scales[:, None] * scales) * scales[:, None] / scales
+        matrix = np.zeros((self.family.size, self.family.size))
+        for equation in self.family.layout:
+            matrix[np.ix_(equation, equation)] = self.rank.rotation
+        # Inverting in the parameters' own units keeps the digits of columns of very different sizes.
+        units = self._units
+        inverse = np.linalg.inv(matrix / units[:, None] * units) * units[:, None] / units
         return Rotation(self.rank.rotation.T.copy(), matrix, inverse)
 
-    def steady_matrix(self, batch: Block) -> MatrixBlock:
-        """The block, with any nearly dependent columns swapped for their residuals."""
-        return batch.matrix if self.rotation is None else self.rotation.batch(batch).matrix
+    def steady_matrix(self, block: Block) -> MatrixBlock:
+        """The block's matrix, with any nearly dependent columns swapped for their residuals."""
+        if self.rotation is None:
+            return block.matrix
+        return self.rotation.rotated(block).matrix
 
     @cached_property
     def fits_float32(self) -> bool:
@@ -116,50 +199,7 @@ class Problem:
         sizes = np.concatenate([self._units, np.sqrt(totals[totals > 0])])
         return bool(self.rotation is None and sizes.min() > 1e-8 and sizes.max() < 1e8)
 
-    @cached_property
-    def anchors(self) -> Integers | None:
-        """The columns that an outline keeps whole, or None if the whole Hessian is used."""
-        if self.rank is not None or self.family.size <= WIDEST_WHOLE_HESSIAN:
-            return None
-        dense = self.engine.design.dense_columns
-        cells = self.family.layout.size * len(dense)
-        return dense if len(dense) <= _MOST_ANCHORS and cells <= _MOST_ANCHOR_CELLS else dense[:1]
 
-    @property
-    def is_slow_to_read(self) -> bool:
-        """Whether fetching the rows costs so much that a Hessian adds little to a pass."""
-        return self.engine.reading_cost > 0 and self.hessian_cost < 1.6
-
-    @cached_property
-    def hessian_cost(self) -> float:
-        """A Hessian's cost in passes for a gradient, from a rough count of nanoseconds; 1 if trivial."""
-        rows, size, design = self.engine.rows, self.family.size, self.engine.design
-        if rows * size**2 <= 4e6 and size <= 100:
-            return 1.0
-        equations, dense, entries = (
-            len(self.family.layout),
-            len(design.dense_columns),
-            design.sparse_entries,
-        )
-        products = 1 if self.family.shares_slopes else equations
-        gradient = (
-            rows * (products * 0.1 * dense + 0.3 * dense + products * (6 + 1.5 * entries)) + 50 * size + 4e4
-        )
-        gradient += rows * self.engine.reading_cost
-        gram = rows * (0.8 * dense + dense**2 / 250 + entries * (entries + dense) / 2)
-        if self.anchors is None:
-            return 1.1 + (gram * products * (products + 1) / 2 + size**3 / 25) / gradient
-        anchors = len(self.anchors)
-        return 3 + products * (rows * anchors * (dense / 30 + entries) + anchors**3 / 25) / gradient
-
-
-@dataclass(frozen=True)
-class Rotation:
-    """Swaps nearly dependent columns for their residuals. Parameters are `matrix` times the rotated ones."""
-
-    recipes: Floats
-    matrix: Floats
-    inverse: Floats
-
-    def batch(self, batch: Block) -> Block:
-        return replace(batch, matrix=MatrixBlock.of_columns(batch.matrix.times(self.recipes)))
+def _offset_extremes(block: Block) -> tuple[float, float]:
+    assert block.offset is not None
+    return float(block.offset.min()), float(block.offset.max())

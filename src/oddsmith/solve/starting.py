@@ -1,23 +1,33 @@
-"""A head start for tall problems: the fit of a small sample, and a Newton step on a larger one."""
+"""Starting values. A tall problem starts from the fit of a small sample, and a Newton step on a larger one."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.engine.engine import Engine
 from oddsmith.matrix.block import Block
-from oddsmith.solve.curvature import Curvature, Factored
+from oddsmith.solve.curvature import Curvature, FactoredHessian
 from oddsmith.solve.newton import Goal, minimise
-from oddsmith.solve.objective import Detail, Objective
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.passes import Task
 from oddsmith.solve.problem import Problem
+from oddsmith.solve.strategy import Detail
 
 _FEWEST_ROWS = 10_000
 _ROWS_PER_COLUMN = 50
-# A sample's Hessian is out by about the root of this times parameters over rows.
-_SAMPLING_NOISE = 2.5
+# The most that a start, and a step without a line search, may move a linear predictor.
 _BOLDEST_START = 10
+_BOLDEST_STEP = 3
+
+
+@dataclass(frozen=True)
+class Start:
+    """A point to start from, and a Hessian to steer by if one came cheaply."""
+
+    parameters: Floats
+    guide: Curvature | None = None
 
 
 def draw_sample(engine: Engine) -> Engine | None:
@@ -26,90 +36,121 @@ def draw_sample(engine: Engine) -> Engine | None:
     return engine.sample(rows) if engine.rows >= 4 * rows else None
 
 
-def head_start(objective: Objective, sample: Engine | None) -> tuple[Floats, Curvature | None]:
-    """A point to start from, and a curvature to steer by if one comes cheaply."""
+def head_start(objective: Objective, sample: Engine | None) -> Start:
+    """The best start that can be had for much less than the fit itself."""
     problem = objective.problem
-    start, guide = _discriminant(problem, sample or problem.engine)
+    start = _discriminant(problem, sample or problem.engine)
     if sample is None:
-        return start, guide if objective.hessian_cost > 1 else None
-    small, size = _on_sample(objective, sample), problem.free_count
+        return Start(start.parameters) if objective.strategy.hessians_are_cheap else start
+    start = _from_samples(objective, sample, start)
+    parameters = problem.run(safe_start(objective, start.parameters))
+    return start if parameters is start.parameters else Start(parameters)
+
+
+def safe_start(objective: Objective, guess: Floats) -> Task[Floats]:
+    """The guess, unless it fits so much worse than no slopes at all that a search from there would crawl.
+
+    That can't happen under the logit, whose loss grows only linearly. Under a link with a thinner tail, one
+    far row on the wrong side can have a loss of exp(x b), from which each Newton step takes 1 off x b.
+    """
+    problem = objective.problem
+    if problem.family.link.is_logit:
+        return guess
+    point = yield from objective.at(guess, Detail.GRADIENT)
+    # Giving every label the same probability is about the worst that the null model can do.
+    if point.loss <= 2 * problem.engine.totals.sum() * math.log(problem.family.labels):
+        return guess
+    first = yield from objective.at(problem.first_point, Detail.GRADIENT)
+    return guess if point.value <= first.value else problem.first_point
+
+
+def _from_samples(objective: Objective, sample: Engine, start: Start) -> Start:
+    problem = objective.problem
+    small = _on_sample(objective, sample)
     # The step that ends the search is taken too, and leaves less than the sample's own noise.
-    goal = Goal(distance=min(2 * math.sqrt(size / sample.rows), 0.15), reach=math.inf, hessians=9)
-    solution = small.problem.run(minimise(small, start, goal, guide))
+    distance = min(2 * math.sqrt(problem.free_count / sample.rows), 0.15)
+    goal = Goal(distance, reach=math.inf, hessians=9)
+    solution = small.problem.run(minimise(small, start.parameters, goal, start.guide))
     if not solution.converged:  # The sample is all but separated, and its fit far too sure of itself.
-        return problem.null_point, None
-    start, guide, rows = solution.parameters, solution.curvature, _steering_rows(objective, size)
+        return Start(problem.first_point)
+
+    start = Start(solution.parameters, solution.curvature)
+    rows = objective.strategy.steering_rows(problem.engine, problem.free_count)
     if rows < 1.5 * sample.rows:
-        return _step(small, start, Detail.ROUGH, guide)
+        return _newton_step(small, start, Detail.ROUGH)
     large = _on_sample(objective, problem.engine.sample(rows))
     if rows > 4 * sample.rows:  # Else its Hessian would inherit the small sample's error.
-        start, _ = _step(large, start, Detail.SLOPE, guide)
-    return _step(large, start, Detail.ROUGH, guide)
+        start = _newton_step(large, start, Detail.GRADIENT)
+    return _newton_step(large, start, Detail.ROUGH)
 
 
-def _step(objective: Objective, start: Floats, detail: Detail, guide: Curvature) -> tuple[Floats, Curvature]:
+def _newton_step(objective: Objective, start: Start, detail: Detail) -> Start:
     """There is no line search here, so a step that a rare level has made wild is left to the full fit."""
-    point = objective.problem.run(objective.at(start, detail))
-    curvature = point.curvature or guide
+    point = objective.problem.run(objective.at(start.parameters, detail))
+    curvature = point.curvature or start.guide
+    assert curvature is not None
     step = -curvature.solve(point.gradient)
-    return start + step if objective.problem.reach(start, step) < 3 else start, curvature
+    if objective.problem.reach(start.parameters, step) < _BOLDEST_STEP:
+        return Start(start.parameters + step, curvature)
+    return Start(start.parameters, curvature)
 
 
-def _discriminant(problem: Problem, engine: Engine) -> tuple[Floats, Curvature | None]:
-    """Fisher's linear discriminant, from the X'X that gave the rank. For normal columns it estimates the
-    same coefficients; where it would make a wild start, the null model serves."""
-    if problem.rank is None or problem.family.kind != "binary" or not problem.kept[0]:
-        return problem.null_point, None
+def _discriminant(problem: Problem, engine: Engine) -> Start:
+    """Fisher's linear discriminant, from the X'X that gave the rank.
+
+    For normal columns it estimates the coefficients of binary logistic regression. For any other model, or
+    where it would make a wild start, the null model serves.
+    """
+    if problem.rank is None or not problem.family.is_binary_logit or not problem.has_intercept:
+        return Start(problem.first_point)
     others, events = engine.totals.tolist()
-    share = events / (events + others)
-    whitener = problem.rank.whitener / math.sqrt(share * (1 - share))
+    rate = events / (events + others)
+    whitener = problem.rank.whitener / math.sqrt(rate * (1 - rate))
 
-    def score(batch: Block) -> Floats:
-        residuals = batch.labels[None] - share
-        return batch.matrix.transposed_times(
-            residuals if batch.weights is None else residuals * batch.weights
-        )
+    def score(block: Block) -> Floats:
+        residuals = block.labels[None] - rate
+        if block.weights is not None:
+            residuals = residuals * block.weights
+        return block.matrix.transposed_times(residuals)
 
     whitened = whitener.dot(engine.reduce(score)[0])
-    explained = min(float(whitened.dot(whitened)) / (events + others), 0.75)
-    step = whitened.dot(whitener) / (1 - explained)
-    step[0] -= explained / (1 - explained) * (1 / share - 1 / (1 - share)) / 2
-    if explained > 2 * min(share, 1 - share) or problem.reach(problem.null_point, step) > _BOLDEST_START:
-        return problem.null_point, Factored(whitener)
-    return problem.null_point + step, Factored(whitener / math.sqrt(1 - explained))
+    r_squared = min(float(whitened.dot(whitened)) / (events + others), 0.75)
+    step = whitened.dot(whitener) / (1 - r_squared)
+    step[0] -= r_squared / (1 - r_squared) * (1 / rate - 1 / (1 - rate)) / 2
+    if r_squared > 2 * min(rate, 1 - rate) or problem.reach(problem.null_point, step) > _BOLDEST_START:
+        return Start(problem.null_point, FactoredHessian(whitener))
+    return Start(problem.null_point + step, FactoredHessian(whitener / math.sqrt(1 - r_squared)))
 
 
 def curved_step(objective: Objective, sample: Engine, start: Floats) -> Floats:
-    """Newton's step on all rows, bent by the sample's third derivatives. It spares a streamed fit a pass."""
+    """Newton's step on all rows, with Chebyshev's correction from the sample's third derivatives.
+
+    It spares a streamed fit a pass.
+    """
     point = objective.problem.run(objective.at(start, Detail.ROUGH))
     assert point.curvature is not None
     step = -point.curvature.solve(point.gradient)
     if not objective.problem.reach(start, step) < 1:
         return start
     small = _on_sample(objective, sample)
-    back, here, on = small.problem.run_together(
-        [small.at(start + way * step, Detail.SLOPE) for way in (-1, 0, 1)]
+    behind, here, ahead = small.problem.run_together(
+        [small.at(start + way * step, Detail.GRADIENT) for way in (-1, 0, 1)]
     )
-    bend = point.curvature.solve((back.gradient + on.gradient) / 2 - here.gradient)
-    return start + step - bend if np.isfinite(bend).all() else start
-
-
-def _steering_rows(objective: Objective, size: int) -> int:
-    """Each full pass shrinks the error by the sample's noise, so weigh more rows against more passes."""
-    engine = objective.problem.engine
-    # A sampled row costs a gradient and a Hessian, and unless it is borrowed it must be encoded first.
-    total, cost = engine.rows, objective.hessian_cost + (1 if engine.design.borrows else 7)
-    options = {passes: _SAMPLING_NOISE * size * 1e-7 ** (-2 / (passes + 1)) for passes in range(2, 10)}
-    best = min(options, key=lambda passes: passes + cost * options[passes] / total)
-    return int(min(options[best], total / 3))
+    correction = point.curvature.solve((behind.gradient + ahead.gradient) / 2 - here.gradient)
+    return start + step - correction if np.isfinite(correction).all() else start
 
 
 def _on_sample(objective: Objective, sample: Engine) -> Objective:
-    """A trace of ridge, less than one sampled row's worth, stands in for the rare levels that were missed
-    and keeps a separated sample finite. Nearly dependent columns have too little curvature to bear it."""
-    problem, rarest = objective.problem, sample.totals.min()
-    row_weight = max(rarest * len(sample.totals) / sample.rows, 1)
-    prior = 0.05 * row_weight * (problem.weakest * problem.engine.design.scales) ** 2
-    prior[0] = 0
-    ridge = problem.per_parameter(prior) + (0 if objective.ridge is None else objective.ridge)
+    """The objective on a sample, with a trace of ridge.
+
+    The ridge is less than one sampled row's worth. It stands in for the rare levels that were missed, and
+    keeps a separated sample finite. Nearly dependent columns have too little curvature to bear it.
+    """
+    problem = objective.problem
+    row_weight = max(sample.totals.min() * len(sample.totals) / sample.rows, 1)
+    trace = 0.05 * row_weight * (problem.weakest * problem.engine.design.scales) ** 2
+    trace[0] = 0
+    ridge = problem.per_parameter(trace)
+    if objective.ridge is not None:
+        ridge += objective.ridge
     return Objective(replace(problem, engine=sample), ridge)

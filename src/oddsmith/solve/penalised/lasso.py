@@ -3,55 +3,72 @@
 A step minimises the penalty plus a quadratic model of the loss, over a working set: the parameters that
 aren't zero, and those whose gradients press hardest against the penalty. One pass then gives the gradient in
 every parameter, which both corrects the model's error and shows whether any outside the set should enter.
-Like fits (nearby strengths, or folds) advance together, and share each pass and each Hessian.
+Like searches (nearby strengths, or folds) advance together, and share each pass and each Hessian.
 """
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.solve.objective import Detail, Objective, Point
+from oddsmith.solve.objective import Objective, Point
 from oddsmith.solve.penalised.partial_hessian import hessian_among
 from oddsmith.solve.penalised.quadratic import DegenerateError, Quadratic
 from oddsmith.solve.problem import Problem
+from oddsmith.solve.strategy import Detail
 
 _MOST_PASSES = 2000
 # Parameters whose gradients reach this share of their penalty are likely to enter.
 _NEAR = 0.9
 # With about as many slopes in use as rows, signs settle one by one. In a large set that is so dear that
 # the search without a Hessian is quicker.
-_MANY_MEMBERS, _MOST_SOLVES = 700, 40
+_MANY_MEMBERS = 700
+_MOST_SOLVES = 40
 _DAMPING = {np.float32: 2e-6, np.float64: 1e-11}
+# Above this variance inflation, float32's rounding of the Hessian would spoil the steps.
+_MOST_INFLATION = 2e4
 
 
 @dataclass
-class Fit:
+class PenalisedSearch:
     """One search, for the least of `objective` plus `lasso` times each parameter's size.
 
-    `share` is the part of the rows' weight that its fold has. `distance` is as in `Goal`, for the last step.
+    Attributes:
+        share: the part of the rows' weight that its fold has.
+        distance: of its last step, as in `Goal`.
+        rate: that distance over the one before.
+        length: the share of its next step that it will try.
+        here: the smooth objective at its `parameters`.
     """
 
     objective: Objective
     lasso: Floats
     parameters: Floats
     share: float = 1.0
-    settled: bool = False
+    converged: bool = False
     distance: float = math.inf
     rate: float = 0.0
     length: float = 1.0
     here: Point = field(init=False)
 
     def value(self, point: Point) -> float:
+        """The whole objective, with the lasso's term."""
         return point.value + float(self.lasso @ np.abs(point.parameters))
 
+    def move_to(self, point: Point) -> None:
+        """Take a step."""
+        self.parameters = point.parameters
+        self.here = point
 
-class WorkingSet(NamedTuple):
+
+@dataclass(frozen=True)
+class _WorkingSet:
     """`members` are the parameters of the `quadratic`, which models the objective on all rows.
 
     A gradient `outside` may exceed its penalty by the share `slack`, as those of members' near copies will.
+    `number` counts the sets before this one.
     """
 
     members: Integers
@@ -61,105 +78,130 @@ class WorkingSet(NamedTuple):
     number: int
     slack: float
 
+    def is_too_small_for(self, search: PenalisedSearch) -> bool:
+        """Whether a parameter outside should enter."""
+        exceeds = np.abs(search.here.gradient) > search.lasso * (1 + self.slack)
+        return bool(np.any(exceeds, where=self.outside))
 
-def proximal_newton(problem: Problem, fits: list[Fit], tolerance: float) -> None:
-    """Move each fit to its minimum and mark it settled, unless a whole Hessian stops paying its way."""
-    starts = problem.run_together([fit.objective.at(fit.parameters, Detail.SLOPE) for fit in fits])
-    for fit, start in zip(fits, starts, strict=True):
-        fit.here = start
-    working, age = None, 0
+
+def proximal_newton(problem: Problem, searches: list[PenalisedSearch], tolerance: float) -> None:
+    """Move each search to its minimum and mark it converged, unless a whole Hessian stops paying its way."""
+    starts = problem.run_together([each.objective.at(each.parameters, Detail.GRADIENT) for each in searches])
+    for search, start in zip(searches, starts, strict=True):
+        search.move_to(start)
+    working = None
+    age = 0
     for _ in range(_MOST_PASSES):
-        if working is None or (age and _is_stale(problem, working, fits, age)):
-            working, age = _choose_working_set(problem, fits, working, tolerance), 0
+        if working is None or (age and _is_stale(problem, working, searches, age)):
+            working = _choose_working_set(problem, searches, working, tolerance)
+            age = 0
             if working is None:
                 return
         try:
-            targets = [_propose(fit, working, tolerance) for fit in fits]
+            targets = [_propose(search, working, tolerance) for search in searches]
         except DegenerateError:
             return
-        moving = [(fit, target) for fit, target in zip(fits, targets, strict=True) if not fit.settled]
+        moving = [(each, target) for each, target in zip(searches, targets, strict=True) if not each.converged]
         if not moving:
             return
-        age += _advance(problem, moving) or len(fits) > 1
-        fits = [fit for fit, _ in moving]
+        if _advance(problem, moving) or len(searches) > 1:
+            age += 1
+        searches = [search for search, _ in moving]
 
 
-def _is_stale(problem: Problem, working: WorkingSet, fits: list[Fit], age: int) -> bool:
+def _is_stale(problem: Problem, working: _WorkingSet, searches: list[PenalisedSearch], age: int) -> bool:
     """Whether a new Hessian is needed, or would cost less than the passes that it saves."""
-    if problem.hessian_cost <= 1 or any(_wants_more(fit, working) for fit in fits):
+    strategy = problem.strategy
+    if strategy.hessians_are_cheap or any(working.is_too_small_for(search) for search in searches):
         return True
-    if min(fit.distance for fit in fits) > 0.1:
+    if min(search.distance for search in searches) > 0.1:
         return True
-    cost = problem.hessian_cost * (len(working.members) / problem.family.size) ** 2
-    return age >= 2 + min(cost / len(fits), 10) and any(fit.rate > 0.3 or fit.length < 1 for fit in fits)
-
-
-def _wants_more(fit: Fit, working: WorkingSet) -> bool:
-    return bool(np.any(np.abs(fit.here.gradient) > fit.lasso * (1 + working.slack), where=working.outside))
+    lifetime = strategy.working_set_lifetime(len(working.members) / problem.family.size, len(searches))
+    return age >= lifetime and any(search.rate > 0.3 or search.length < 1 for search in searches)
 
 
 def _choose_working_set(
-    problem: Problem, fits: list[Fit], last: WorkingSet | None, tolerance: float
-) -> WorkingSet | None:
-    """The Hessian is at the middle fit. On all rows it suits every fold; if the search drags on, it is the
-    middle fit's own, so that one at least takes true Newton steps."""
-    focus, chosen = fits[len(fits) // 2], _candidates(problem, fits)
-    members, ridge = np.flatnonzero(chosen), focus.objective.ridge
-    assert ridge is not None
+    problem: Problem, searches: list[PenalisedSearch], last: _WorkingSet | None, tolerance: float
+) -> _WorkingSet | None:
+    """The next set, with its Hessian at the middle search's parameters. None if the set is too large."""
+    strategy = problem.strategy
+    middle = searches[len(searches) // 2]
+    assert middle.objective.ridge is not None
+    is_member = _candidates(problem, searches)
+    members = np.flatnonzero(is_member)
     number = 0 if last is None else last.number + 1
-    fold, share = (focus.objective.fold, focus.share) if number > 2 or len(fits) == 1 else (None, 1.0)
-    rough = problem.hessian_cost > 1 and problem.fits_float32 and (last is None or last.dtype is np.float32)
-    has_way_out = problem.anchors is not None and len(members) > _MANY_MEMBERS
-    most_solves = _MOST_SOLVES if has_way_out else math.inf
-    for dtype in (np.float32, np.float64) if rough else (np.float64,):
-        hessian = hessian_among(problem, members, focus.parameters, fold, dtype)
+
+    # On all rows the Hessian suits every fold. If the searches drag on it is the middle one's own, so that
+    # one at least takes true Newton steps.
+    fold = None
+    share = 1.0
+    if number > 2 or len(searches) == 1:
+        fold = middle.objective.fold
+        share = middle.share
+    float32_has_served = last is None or last.dtype is np.float32
+    is_rough = not strategy.hessians_are_cheap and problem.fits_float32 and float32_has_served
+    can_go_without = strategy.is_preconditioned and len(members) > _MANY_MEMBERS
+    most_solves = _MOST_SOLVES if can_go_without else math.inf
+
+    for dtype in (np.float32, np.float64) if is_rough else (np.float64,):
+        hessian = hessian_among(problem, members, middle.parameters, fold, dtype)
         if hessian is None:
             return None
         hessian /= share
-        hessian[np.diag_indices_from(hessian)] += ridge[members] / focus.share
-        base = (focus.parameters[members] != 0) | (focus.lasso[members] == 0)
-        quadratic = Quadratic(hessian, base, _DAMPING[dtype], most_solves)
-        if quadratic.inflation < 2e4:
+        hessian[np.diag_indices_from(hessian)] += middle.objective.ridge[members] / middle.share
+        in_use = (middle.parameters[members] != 0) | (middle.lasso[members] == 0)
+        quadratic = Quadratic(hessian, in_use, _DAMPING[dtype], most_solves)
+        if quadratic.inflation < _MOST_INFLATION:
             break
-    return WorkingSet(members, problem.free & ~chosen, quadratic, dtype, number, tolerance / 10)
+    return _WorkingSet(members, problem.free & ~is_member, quadratic, dtype, number, slack=tolerance / 10)
 
 
-def _candidates(problem: Problem, fits: list[Fit]) -> Flags:
+def _candidates(problem: Problem, searches: list[PenalisedSearch]) -> Flags:
     """The parameters in use, and at most about half as many again of those nearest to entering."""
-    chosen: Flags = problem.free & np.any([(fit.parameters != 0) | (fit.lasso == 0) for fit in fits], axis=0)
+    in_use = np.any([(search.parameters != 0) | (search.lasso == 0) for search in searches], axis=0)
+    chosen: Flags = problem.free & in_use
     others = np.flatnonzero(problem.free & ~chosen)
-    pressure = np.max([np.abs(fit.here.gradient[others]) / fit.lasso[others] for fit in fits], axis=0)
+    pressure = np.max([np.abs(each.here.gradient[others]) / each.lasso[others] for each in searches], axis=0)
     near = np.flatnonzero(pressure > _NEAR)
+    nearest_first = near[np.argsort(-pressure[near], kind="stable")]
     room = 100 + np.count_nonzero(chosen) // 2
-    chosen[others[near[np.argsort(-pressure[near], kind="stable")[:room]]]] = True
+    chosen[others[nearest_first[:room]]] = True
     return chosen
 
 
-def _propose(fit: Fit, working: WorkingSet, tolerance: float) -> Floats:
-    """Where the model's minimum lies. A fit that is near enough moves there and settles."""
-    members, target = working.members, fit.parameters.copy()
-    target[members], bend = working.quadratic.lowest(
-        target[members], fit.here.gradient[members] / fit.share, fit.lasso[members] / fit.share
+def _propose(search: PenalisedSearch, working: _WorkingSet, tolerance: float) -> Floats:
+    """Where the quadratic model's minimum lies. A search that is near enough moves there and ends."""
+    members = working.members
+    target = search.parameters.copy()
+    target[members], decrement = working.quadratic.minimise(
+        target[members], search.here.gradient[members] / search.share, search.lasso[members] / search.share
     )
-    distance = math.sqrt(bend * fit.share / max(fit.value(fit.here), 1e-300))
+    distance = math.sqrt(decrement * search.share / max(search.value(search.here), 1e-300))
+    search.rate = distance / max(search.distance, 1e-300)
     # Steps shrink at about a constant rate, so those after this one add up to a geometric series.
-    fit.rate = distance / max(fit.distance, 1e-300)
-    trusted = min(max(fit.rate, 0.2), 0.9) if fit.distance < math.inf else 0.5
-    fit.distance = distance
-    is_rounding = distance <= 1e-7 and fit.rate >= 1
-    if (is_rounding or distance * trusted / (1 - trusted) <= tolerance) and not _wants_more(fit, working):
-        fit.parameters, fit.settled = target, True
+    ratio = min(max(search.rate, 0.2), 0.9) if search.distance < math.inf else 0.5
+    remaining = distance * ratio / (1 - ratio)
+    search.distance = distance
+    is_rounding = distance <= 1e-7 and search.rate >= 1
+    if (is_rounding or remaining <= tolerance) and not working.is_too_small_for(search):
+        search.parameters = target
+        search.converged = True
     return target
 
 
-def _advance(problem: Problem, moving: list[tuple[Fit, Floats]]) -> bool:
-    """Try every fit's step in one pass, and say if any moved. One that goes uphill is shortened."""
-    trials = [fit.parameters + fit.length * (target - fit.parameters) for fit, target in moving]
-    tasks = [fit.objective.at(trial, Detail.SLOPE) for (fit, _), trial in zip(moving, trials, strict=True)]
-    for (fit, _), there in zip(moving, problem.run_together(tasks), strict=True):
-        before = fit.value(fit.here)
-        if fit.value(there) <= before * (1 + 1e-13 - 1e-4 * fit.length * min(fit.distance, 1) ** 2):
-            fit.parameters, fit.here, fit.length = there.parameters, there, 1.0 if fit.length > 0.1 else 0.3
+def _advance(problem: Problem, moving: list[tuple[PenalisedSearch, Floats]]) -> bool:
+    """Try every search's step in one pass, and say if any moved. One that goes uphill is shortened."""
+    tasks = [
+        search.objective.at(search.parameters + search.length * (target - search.parameters), Detail.GRADIENT)
+        for search, target in moving
+    ]
+    any_moved = False
+    for (search, _), there in zip(moving, problem.run_together(tasks), strict=True):
+        least_fall = 1e-4 * search.length * min(search.distance, 1) ** 2
+        if search.value(there) <= search.value(search.here) * (1 + 1e-13 - least_fall):
+            search.move_to(there)
+            search.length = 1.0 if search.length > 0.1 else 0.3
+            any_moved = True
         else:
-            fit.length *= 0.3
-    return any(fit.parameters is trial for (fit, _), trial in zip(moving, trials, strict=True))
+            search.length *= 0.3
+    return any_moved

@@ -1,6 +1,6 @@
-"""Penalised fits with too many parameters in use for their Hessian: L-BFGS, steered by an outline of it.
+"""Penalised fits with too many parameters in use for their Hessian: preconditioned L-BFGS.
 
-The outline is renewed ever more rarely, and what past steps have shown of the curvature outlives it.
+The preconditioner is renewed ever more rarely, and what past steps have shown of the curvature outlives it.
 Under a lasso the objective is smooth only while no parameter changes sign. So a step moves the parameters
 that aren't zero or are pressing to enter, and any that would cross zero stops there, as in OWL-QN.
 """
@@ -11,81 +11,103 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
-from oddsmith.solve.curvature import Curvature, Memory, Sketch
-from oddsmith.solve.objective import Detail, Point
+from oddsmith.solve.curvature import LBFGS, Curvature, Secant
+from oddsmith.solve.objective import Point
 from oddsmith.solve.passes import Task
-from oddsmith.solve.penalised.lasso import Fit
+from oddsmith.solve.penalised.lasso import PenalisedSearch
+from oddsmith.solve.preconditioner import HessianParts
+from oddsmith.solve.strategy import Detail
 
 _MOST_STEPS = 10_000
 _MOST_BACKTRACKS = 30
 _REMEMBERED_STEPS = 10
-_LEAST_BEND = 3e-3
+_LEAST_CURVATURE = 3e-3
 
 # Each step, and the change in the gradient over it.
 History = list[tuple[Floats, Floats]]
 
 
-def descend(fit: Fit, tolerance: float, sketch: Sketch | None = None) -> Task[None]:
-    """Move the fit to its minimum, and mark it settled. `sketch` is from a like problem."""
-    objective, has_lasso = fit.objective, fit.lasso.any()
-    interval = 2 + round(objective.hessian_cost / 8)
-    renewal, outline = 0 if sketch is None else 4 * interval, None
+@dataclass(frozen=True)
+class _Descent:
+    """A step and its decrement. The `gradient` is on the side of zero that each parameter is on or heads for."""
+
+    step: Floats
+    gradient: Floats
+    decrement: float
+
+
+def descend(search: PenalisedSearch, tolerance: float, parts: HessianParts | None = None) -> Task[None]:
+    """Move the search to its minimum, and mark it converged. `parts` are from a like problem."""
+    objective = search.objective
+    has_lasso = search.lasso.any()
+    lifetime = objective.strategy.preconditioner_lifetime
+    renewal = 0 if parts is None else 4 * lifetime
+    preconditioner = None
     history: History = []
-    fit.here = yield from objective.at(fit.parameters, Detail.SLOPE)
+    search.move_to((yield from objective.at(search.parameters, Detail.GRADIENT)))
     for count in range(_MOST_STEPS):
-        if count == renewal or sketch is None:
-            _, _, sketch = yield from objective.sketch(fit.parameters)
-            renewal, outline = 2 * count + interval, None
+        if count == renewal or parts is None:
+            parts = yield from objective.hessian_parts(search.parameters)
+            renewal = 2 * count + lifetime
+            preconditioner = None
         if has_lasso:
-            step, slope, fall = _step_in_orthant(fit, sketch, history)
+            descent = _step_in_orthant(search, parts, history)
         else:
-            outline, slope = outline or objective.outline(sketch), fit.here.gradient
-            step = -_remembering(outline, history).solve(slope)
-            fall = -float(slope @ step)
-        if fall <= tolerance**2 * fit.value(fit.here):
-            fit.settled = True
+            preconditioner = preconditioner or objective.preconditioner(parts)
+            descent = _smooth_step(search, preconditioner, history)
+        if descent.decrement <= tolerance**2 * search.value(search.here):
+            search.converged = True
             return
-        there = yield from _search_line(fit, step, slope)
+
+        there = yield from _line_search(search, descent)
         if there is not None:
-            pair = there.parameters - fit.parameters, there.gradient - fit.here.gradient
-            history = [*history, pair][-_REMEMBERED_STEPS:]
-            fit.parameters, fit.here = there.parameters, there
+            history.append((there.parameters - search.parameters, there.gradient - search.here.gradient))
+            history = history[-_REMEMBERED_STEPS:]
+            search.move_to(there)
         elif history:
             history = []
         else:
             return
 
 
-def _remembering(outline: Curvature, history: History) -> Memory:
-    earlier = [(step, change, float(step @ change)) for step, change in history[:-1]]
-    memory = Memory(outline, tuple(pair for pair in earlier if pair[2] > 0))
-    return memory.after(*history[-1]) if history else memory
+def _corrected(preconditioner: Curvature, history: History) -> LBFGS:
+    """The preconditioner, corrected by the past steps along which the objective curved upwards."""
+    if not history:
+        return LBFGS(preconditioner)
+    earlier = [Secant(step, change, float(step @ change)) for step, change in history[:-1]]
+    return LBFGS(preconditioner, tuple(each for each in earlier if each.product > 0)).updated(*history[-1])
 
 
-def _step_in_orthant(fit: Fit, sketch: Sketch, history: History) -> tuple[Floats, Floats, float]:
-    """The step; the objective's gradient on the side of zero that each parameter is on or heads for; and
-    the fall that is left."""
-    problem, at_zero = fit.objective.problem, (fit.parameters == 0) & (fit.lasso > 0)
-    signs = np.sign(np.where(at_zero, -fit.here.gradient, fit.parameters))
-    slope = fit.here.gradient + fit.lasso * signs
-    moving = problem.free & (~at_zero | (slope * signs < 0))
+def _smooth_step(search: PenalisedSearch, preconditioner: Curvature, history: History) -> _Descent:
+    gradient = search.here.gradient
+    step = -_corrected(preconditioner, history).solve(gradient)
+    return _Descent(step, gradient, -float(gradient @ step))
+
+
+def _step_in_orthant(search: PenalisedSearch, parts: HessianParts, history: History) -> _Descent:
+    problem = search.objective.problem
+    at_zero = (search.parameters == 0) & (search.lasso > 0)
+    signs = np.sign(np.where(at_zero, -search.here.gradient, search.parameters))
+    gradient = search.here.gradient + search.lasso * signs
+    moving = problem.free & (~at_zero | (gradient * signs < 0))
     members = np.flatnonzero(moving)
+
     # Saturated rows leave a rare column no curvature, and under a pure lasso nothing else bounds its step.
-    least = _LEAST_BEND * fit.lasso * problem.per_parameter(problem.engine.design.scales)
-    outline = replace(sketch, ridge=np.maximum(sketch.ridge, least)).outline(moving)
+    least = _LEAST_CURVATURE * search.lasso * problem.per_parameter(problem.engine.design.scales)
+    preconditioner = replace(parts, ridge=np.maximum(parts.ridge, least)).preconditioner(moving)
     # Past steps are cut down to the parameters that move now, since only their curvature matters.
-    memory = _remembering(
-        _Part(outline, moving), [(step[members], change[members]) for step, change in history]
-    )
-    step = np.zeros_like(slope)
-    step[members] = -memory.solve(slope[members])
+    own_history = [(step[members], change[members]) for step, change in history]
+    hessian = _corrected(_AmongMoving(preconditioner, moving), own_history)
+
+    step = np.zeros_like(gradient)
+    step[members] = -hessian.solve(gradient[members])
     step[at_zero & (step * signs < 0)] = 0
-    # One sharp bend scales all steps down for a while, and that is no sign of the end.
-    return step, slope, -float(slope @ step) / min(memory.scale, 1)
+    # One sharp curve scales all steps down for a while, and that is no sign of the end.
+    return _Descent(step, gradient, -float(gradient @ step) / min(hessian.scale, 1))
 
 
 @dataclass(frozen=True)
-class _Part:
+class _AmongMoving:
     """A curvature for vectors that hold only the moving parameters."""
 
     whole: Curvature
@@ -93,21 +115,30 @@ class _Part:
     exact: bool = False
 
     def solve(self, gradient: Floats) -> Floats:
-        spread = np.zeros(len(self.moving))
-        spread[self.moving] = gradient
-        return self.whole.solve(spread)[self.moving]
+        """Pad with zeros, solve, and cut down again."""
+        padded = np.zeros(len(self.moving))
+        padded[self.moving] = gradient
+        return self.whole.solve(padded)[self.moving]
 
 
-def _search_line(fit: Fit, step: Floats, slope: Floats) -> Task[Point | None]:
-    before, length = fit.value(fit.here), 1.0
+def _line_search(search: PenalisedSearch, descent: _Descent) -> Task[Point | None]:
+    """Backtrack along the step, stopping at zero each parameter that would cross it."""
+    before = search.value(search.here)
+    length = 1.0
     for _ in range(_MOST_BACKTRACKS):
-        trial = fit.parameters + length * step
-        trial[(trial * fit.parameters < 0) & (fit.lasso > 0)] = 0
-        there = yield from fit.objective.at(trial, Detail.SLOPE)
-        fall, rise = max(float(slope @ (fit.parameters - trial)), 0), fit.value(there) - before
-        # Near the optimum the values differ only by rounding, but the slope can still be trusted.
-        turn = (there.gradient - fit.here.gradient) @ (trial - fit.parameters)
-        if rise < -1e-4 * fall or (rise <= 1e-13 * before and 0 < turn < 1.8 * fall):
+        trial = search.parameters + length * descent.step
+        trial[(trial * search.parameters < 0) & (search.lasso > 0)] = 0
+        there = yield from search.objective.at(trial, Detail.GRADIENT)
+        promised_fall = max(float(descent.gradient @ (search.parameters - trial)), 0)
+        rise = search.value(there) - before
+        if rise < -1e-4 * promised_fall:
             return there
-        length *= max(fall / (2 * (rise + fall)), 0.1) if 0 < rise < math.inf else 0.5
+        # Near the minimum the values differ only by rounding, but the slope can still be trusted.
+        slope_change = (there.gradient - search.here.gradient) @ (trial - search.parameters)
+        if rise <= 1e-13 * before and 0 < slope_change < 1.8 * promised_fall:
+            return there
+        if 0 < rise < math.inf:
+            length *= max(promised_fall / (2 * (rise + promised_fall)), 0.1)
+        else:
+            length *= 0.5
     return None

@@ -1,0 +1,136 @@
+"""The interface of an estimator, and the fit that every estimator returns."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats
+from oddsmith.base.progress import announce
+from oddsmith.base.threads import own_threads
+from oddsmith.engine.engine import Engine
+from oddsmith.estimators.abilities import Abilities, Ability
+from oddsmith.estimators.covariance import Covariance, recentred
+from oddsmith.estimators.criteria import Move
+from oddsmith.estimators.cross_validation import Trial
+from oddsmith.estimators.rare_levels import ShrunkFactor
+from oddsmith.family.family import Family
+from oddsmith.solve.curvature import FactoredHessian
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.penalised.penalties import ElasticNet
+from oddsmith.solve.problem import Problem
+from oddsmith.solve.separation.detect import Separation
+
+# Below this many cells, neither we nor BLAS would use more than one thread.
+_FEWEST_THREADED_CELLS = 2**14
+# A sum that is under this share of its parts has cancelled.
+_CANCELLED = 1e-6
+
+
+class Estimator(ABC):
+    """A way of estimating a family's parameters from rows."""
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """What a model shows and saves as its `method`."""
+
+    @property
+    @abstractmethod
+    def abilities(self) -> Abilities:
+        """The statistics that are valid for its fits."""
+
+    def fit(self, engine: Engine, family: Family) -> "Fit":
+        """Estimate the family's parameters from the engine's rows."""
+        announce("Fitting")
+        with threads_for(engine):
+            return self.estimate(engine, family)
+
+    @abstractmethod
+    def estimate(self, engine: Engine, family: Family) -> "Fit":
+        """The method itself. Callers use `fit`, which reports progress and sets up the threads."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """An estimate, with what inference needs to go back to its rows.
+
+    Attributes:
+        estimator: the one that gave the estimate, which may be a fallback. Any strength in it has been chosen.
+        objective: what was minimised, without a lasso's term.
+        parameters: the estimates, for centred columns.
+        value: the whole objective at the parameters, or what it approaches in the `limit`.
+        loss: the negative log-likelihood at the parameters.
+        information: the observed information. A penalised fit has none.
+        separation: why no maximum-likelihood estimate exists, if none does.
+        correction: what predictions add to the intercept, after Firth's method.
+        penalty: ridge, the lasso or the elastic net, with its strength.
+        trials: the strengths that cross-validation tried.
+        directions: (parameters, count). Where only some rows are separated, the likelihood rises for ever
+            along these.
+        limit: an estimate far out along the directions, from which tests come. The `parameters` differ from
+            its own only along the directions.
+        shrunk: the factors whose rare levels were shrunk.
+        steps: how a stepwise search came to these terms.
+    """
+
+    estimator: Estimator
+    objective: Objective
+    parameters: Floats
+    value: float
+    loss: float
+    information: FactoredHessian | None = None
+    separation: Separation | None = None
+    correction: float = 0.0
+    penalty: ElasticNet | None = None
+    trials: tuple[Trial, ...] = ()
+    directions: Floats | None = None
+    limit: "Fit | None" = None
+    shrunk: tuple[ShrunkFactor, ...] = ()
+    steps: tuple[Move, ...] = ()
+
+    @property
+    def problem(self) -> Problem:
+        """The rows, the family, and the columns that have estimates."""
+        return self.objective.problem
+
+    @property
+    def method(self) -> str:
+        """The estimator's name, to show and to save. To learn what the fit can do, ask its `abilities`."""
+        return self.estimator.name
+
+    @property
+    def abilities(self) -> Abilities:
+        """The statistics that are valid for this fit."""
+        abilities = self.estimator.abilities.after_shrinking([factor.name for factor in self.shrunk])
+        return abilities.after_stepwise() if self.steps else abilities
+
+    def covariance(self, centres: Floats) -> Covariance | None:
+        """The inverse of the information, with the intercepts taken where the columns are at `centres`.
+
+        None if the fit has no valid standard errors.
+        """
+        if self.information is None or not self.abilities.has(Ability.STANDARD_ERRORS):
+            return None
+        shift = centres - self.problem.engine.design.centres
+        # Shifting the covariance's root keeps digits that nearly dependent columns would cancel.
+        root = recentred(self.information.whitener.T, self.problem.family.layout, shift)
+        return Covariance(root.dot(root.T))
+
+    @property
+    def unbounded_moves(self) -> Floats | None:
+        """The `directions` with intercepts taken where the columns are zero, and exact zeros for no move."""
+        if self.directions is None:
+            return None
+        shift = self.problem.about_zero()
+        moves: Floats = shift @ self.directions
+        moves[np.abs(moves) < _CANCELLED * (np.abs(shift) @ np.abs(self.directions))] = 0
+        return moves
+
+
+def threads_for(engine: Engine) -> AbstractContextManager[None]:
+    """`own_threads`, unless the rows are too few to need it."""
+    if engine.rows * engine.design.encoding.width < _FEWEST_THREADED_CELLS:
+        return nullcontext()
+    return own_threads()
