@@ -11,9 +11,9 @@ from oddsmith.base.errors import DataError, import_extra
 from oddsmith.base.progress import listening
 from oddsmith.columns.table import Matrix, as_matrix
 from oddsmith.engine.matrix import matrix_engine
-from oddsmith.estimators.estimate import Fit, estimate
-from oddsmith.family.binary import Binary
-from oddsmith.family.multinomial import Multinomial
+from oddsmith.estimators.choose import estimator_for
+from oddsmith.estimators.fit import Fit
+from oddsmith.family.choose import family_class
 from oddsmith.sampling.splits import Selection, make_folds
 from oddsmith.solve.penalised.penalties import ElasticNet
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 else:
     linear_model = import_extra("sklearn.linear_model", "sklearn")
 
-# The logit of a class that has no weight: its probability is as good as zero, and has a logarithm.
+# The linear predictor of a class that has no weight: its probability is as good as zero, and has a logarithm.
 _NEVER = -500.0
 
 
@@ -36,6 +36,7 @@ class LogisticRegression(linear_model.LogisticRegression):  # type: ignore[misc]
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LogisticRegression":  # noqa: N803
+        """Fit the rows of `X` to the classes in `y`. A class with no weight gets no probability."""
         from sklearn.utils.multiclass import check_classification_targets
         from sklearn.utils.validation import validate_data
 
@@ -51,13 +52,16 @@ class LogisticRegression(linear_model.LogisticRegression):  # type: ignore[misc]
             )
         passes: list[str | None] = []
         with listening(passes.append):
-            found = self._estimate(as_matrix(matrix), present.searchsorted(codes), weights, present, classes)
-        coefficients = _by_class(found, present, len(classes)).astype(matrix.dtype)
-        self.classes_, self.n_iter_ = classes, np.array([passes.count(None)], dtype=np.int32)
-        self.intercept_, self.coef_ = coefficients[:, 0].copy(), coefficients[:, 1:].copy()
+            fit = self._estimate(as_matrix(matrix), present.searchsorted(codes), weights, present, classes)
+        coefficients = _by_class(fit, present, len(classes)).astype(matrix.dtype)
+        self.classes_ = classes
+        self.n_iter_ = np.array([passes.count(None)], dtype=np.int32)
+        self.intercept_ = coefficients[:, 0].copy()
+        self.coef_ = coefficients[:, 1:].copy()
         return self
 
     def _weights(self, matrix: Matrix, y: Any, codes: Integers, classes: Any, given: Any) -> Floats | None:
+        """Each row's sample weight times its class's weight. None if there are neither."""
         from sklearn.utils.class_weight import compute_class_weight
         from sklearn.utils.validation import _check_sample_weight
 
@@ -71,8 +75,9 @@ class LogisticRegression(linear_model.LogisticRegression):  # type: ignore[misc]
         return weights * np.where(np.isinf(by_class), 0, by_class)[codes]
 
     def _penalty(self) -> ElasticNet | None:
+        """scikit-learn's parameters as a penalty of ours."""
         # Later versions of scikit-learn have no `penalty`, and `l1_ratio` alone gives its kind.
-        named = getattr(self, "penalty", "elasticnet")
+        named = vars(self).get("penalty", "elasticnet")
         if named is None or math.isinf(self.C):
             return None
         mix = {"l1": 1, "l2": 0}.get(named, self.l1_ratio or 0)
@@ -81,44 +86,53 @@ class LogisticRegression(linear_model.LogisticRegression):  # type: ignore[misc]
     def _estimate(
         self, matrix: Matrix, codes: Integers, weights: Floats | None, present: Integers, classes: Any
     ) -> Fit:
-        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
-        used = slice(None) if rows is None else rows
-        selection = Selection(rows, None if weights is None else weights[used])
+        """Fit the rows that have weight. `codes` number the classes that are `present`."""
+        selection = Selection(None, weights)
+        fitted_codes = codes
+        if weights is not None and not weights.all():
+            rows = np.flatnonzero(weights)
+            selection = Selection(rows, weights[rows])
+            fitted_codes = codes[rows]
         engine = matrix_engine(
             matrix,
             codes,
             selection,
             len(present),
             intercept=self.fit_intercept,
-            folds=lambda: make_folds(codes[used], selection.weights, seed=0),
+            folds=lambda: make_folds(fitted_codes, selection.weights, seed=0),
         )
-        width = matrix.shape[1] + 1
-        family = Binary(width) if len(classes) == 2 else Multinomial(width, len(present))
-        found = estimate(engine, family, self._penalty())
-        if found.separation is not None:
-            from sklearn.exceptions import ConvergenceWarning
-
-            how = f"These are {found.method} estimates"
-            if found.limit:
-                how = "Those that would be infinite are held by a weak prior"
-            message = (
-                "The classes are separated, so without a penalty no estimate exists. "
-                f"{how}. To choose the penalty yourself, give a finite C."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        return found
+        # The penalty is that of all the classes, even if only two have weight.
+        family = family_class(len(classes), is_ordered=False)(matrix.shape[1] + 1, len(present))
+        fit = estimator_for(self._penalty()).fit(engine, family)
+        if fit.separation is not None:
+            _warn_of_separation(fit)
+        return fit
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.array_api_support, tags.input_tags.sparse = False, True
+        tags.array_api_support = False
+        tags.input_tags.sparse = True
         return tags
 
 
-def _by_class(found: Fit, present: Integers, classes: int) -> Floats:
+def _warn_of_separation(fit: Fit) -> None:
+    from sklearn.exceptions import ConvergenceWarning
+
+    how = f"These are {fit.method} estimates"
+    if fit.limit:
+        how = "Those that would be infinite are held by a weak prior"
+    message = (
+        "The classes are separated, so without a penalty no estimate exists. "
+        f"{how}. To choose the penalty yourself, give a finite C."
+    )
+    warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+
+def _by_class(fit: Fit, present: Integers, classes: int) -> Floats:
     """The intercept and slopes of each class, centred as scikit-learn's are. Two classes have one row."""
-    problem = found.problem
-    rows = found.parameters[problem.family.layout]
-    rows[:, 0] += found.correction - rows @ problem.engine.design.centres
+    problem = fit.problem
+    rows = fit.parameters[problem.family.layout]
+    rows[:, 0] += fit.correction - rows @ problem.engine.design.centres
     if classes == 2:
         return rows
     if len(rows) < len(present):

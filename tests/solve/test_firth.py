@@ -12,7 +12,7 @@ from scipy.special import expit
 from support.oracle import with_intercept
 
 import oddsmith as od
-from oddsmith.estimators.firth import FirthObjective
+from oddsmith.solve.firth.objective import FirthObjective
 
 
 def saturated_statistics(matrix, labels, weights):

@@ -51,6 +51,16 @@ class Abilities:
     maximises_likelihood: bool
     refusals: Mapping[Ability, str]
 
+    def __new__(cls, *method: str, **facts: object) -> "Abilities":  # Temporary.
+        if not method:
+            return super().__new__(cls)
+        from types import SimpleNamespace
+        from importlib import import_module
+
+        real = import_module("oddsmith.estimators.choose").abilities_of(*method, **facts)
+        names = ("has", "require", "is_penalised", "maximises_likelihood")
+        return SimpleNamespace(**{name: getattr(real, name) for name in names})  # type: ignore[return-value]
+
     @property
     def is_penalised(self) -> bool:
         """Whether the fit is by ridge, the lasso or the elastic net."""

@@ -2,25 +2,28 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from oddsmith.base.arguments import share, whole_number
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.errors import FitError
+from oddsmith.base.errors import LimitError
 from oddsmith.base.progress import announce
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import own_threads
-from oddsmith.base.words import option
 from oddsmith.columns.levels import value_name
+from oddsmith.estimators.abilities import Ability
+from oddsmith.family.family import Family
 from oddsmith.model.training import Training
 from oddsmith.notes.note import Note
 from oddsmith.prepare.rows import FittedRows
-from oddsmith.solve.penalised.path import Shrinkage
+from oddsmith.solve.penalised.penalties import ElasticNet
+from oddsmith.solve.penalised.problem import PenalisedProblem
 
-# A drawing needs few strengths and few digits; fewer still of the first where fits are dear.
-_DRAWN_STRENGTHS, _DRAWN_STRENGTHS_IF_WIDE = 20, 10
-_DRAWN_TOLERANCE = 1e-3
+MOST_STRENGTHS = 10_000
+MOST_ESTIMATES = 500_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,22 +43,6 @@ class PenaltyPath:
     deviations: Floats
     notes: tuple[Note, ...]
 
-    @classmethod
-    def of(
-        cls, rows: FittedRows, shrinkage: Shrinkage, strengths: Floats, points: Iterable[Floats]
-    ) -> "PenaltyPath":
-        problem, levels = shrinkage.problem, []
-        coefficients = np.array([point[problem.family.layout] for point in points])
-        if rows.kind == "multinomial":
-            coefficients = coefficients[:, 1:] - coefficients[:, :1]
-            levels = [value_name(label) for label in rows.labels[1:]]
-        intercepts = coefficients[..., 0] - coefficients @ problem.engine.design.centres
-        if rows.kind != "multinomial":
-            coefficients = coefficients[:, 0]
-            intercepts = intercepts[:, 0] if rows.kind == "binary" else -intercepts
-        terms, deviations = rows.encoding.column_names[1:], shrinkage.deviations[1:]
-        return cls(strengths, intercepts, coefficients[..., 1:], terms, levels, deviations, rows.notes)
-
     def __repr__(self) -> str:
         first, last = self.strengths[[0, -1]]
         return f"<PenaltyPath: {len(self.terms):,} terms, strengths from {first:.4g} to {last:.4g}>"
@@ -70,31 +57,74 @@ class PenaltyPath:
         sizes = np.abs(estimates).max(axis=0) * deviations
         shown: Integers = np.sort(np.argsort(-sizes, kind="stable")[:most])
         levels, terms = np.divmod(shown.repeat(len(self.strengths)), len(self.terms) or 1)
-        return frame(
-            {
-                **({"level": pl.Series(self.levels).gather(levels)} if self.levels else {}),
-                "strength": np.tile(self.strengths, len(shown)),
-                "term": pl.Series(self.terms, dtype=pl.String).gather(terms),
-                "estimate": estimates[:, shown].T.ravel(),
-                "standardized": (estimates[:, shown] * deviations[shown]).T.ravel(),
-            }
+        columns: dict[str, Any] = {}
+        if self.levels:
+            columns["level"] = pl.Series(self.levels).gather(levels)
+        columns["strength"] = np.tile(self.strengths, len(shown))
+        columns["term"] = pl.Series(self.terms, dtype=pl.String).gather(terms)
+        columns["estimate"] = estimates[:, shown].T.ravel()
+        columns["standardized"] = (estimates[:, shown] * deviations[shown]).T.ravel()
+        return frame(columns)
+
+
+def path_shares(penalty: ElasticNet, count: int, smallest: float | None) -> Floats:
+    """Each strength of `od.path` as a share of the first, evenly spaced on a log scale."""
+    if smallest is None:
+        smallest = 0.01 if penalty.mix else 1e-5
+    last = share(smallest, "smallest", 0.01)
+    return np.geomspace(1, last, whole_number(count, "count", 1, MOST_STRENGTHS))
+
+
+def trace_path(rows: FittedRows, family: Family, penalty: ElasticNet, shares: Floats) -> PenaltyPath:
+    """The fits at these shares of the strength that leaves next to nothing."""
+    size = len(shares) * family.layout.size
+    if size > MOST_ESTIMATES:
+        raise LimitError(
+            f"The path has {size:,} estimates, and the limit is {MOST_ESTIMATES:,}. Lower count."
         )
+    announce("Tracing the penalty's path")
+    with own_threads():
+        penalised = PenalisedProblem.of(rows.engine, family, penalty)
+        strengths = penalised.strongest * shares
+        return _path_of(rows, penalised, strengths, penalised.path(strengths, penalised.tolerances.path))
 
 
 def path_to_fit(training: Training) -> PenaltyPath:
-    """From a strength that leaves next to nothing, down to the fit's own."""
-    found = training.estimate()
-    if found.penalty is None or found.penalty.strength is None:
-        raise FitError(
-            f"A path shows how a penalty shrinks the estimates, and this model was fitted by {found.method}. "
-            f"Fit it with {option('penalty', 'lasso')} or {option('penalty', 'ridge')}."
-        )
+    """From a strength that leaves next to nothing, down to the fit's own. It is precise enough to draw."""
+    fit = training.estimate()
+    fit.abilities.require(Ability.PENALTY_PATH, "A path")
+    assert fit.penalty is not None
+    assert fit.penalty.strength is not None
     announce("Tracing the penalty's path")
-    problem, last = found.problem, found.penalty.strength
     with own_threads():
-        shrinkage = Shrinkage.of(problem.engine, problem.family, found.penalty)
-        count = _DRAWN_STRENGTHS if problem.anchors is None else _DRAWN_STRENGTHS_IF_WIDE
-        strengths = np.geomspace(max(shrinkage.strongest, 2 * last), last, count)
-        tolerance = shrinkage.precision if problem.hessian_cost <= 1 else _DRAWN_TOLERANCE
-        points = [*shrinkage.path(strengths[:-1], tolerance), found.parameters]
-        return PenaltyPath.of(training.rows, shrinkage, strengths, points)
+        penalised = PenalisedProblem.of(fit.problem.engine, fit.problem.family, fit.penalty)
+        first = max(penalised.strongest, 2 * fit.penalty.strength)
+        strengths = np.geomspace(first, fit.penalty.strength, penalised.tolerances.drawn_strengths)
+        points = [*penalised.path(strengths[:-1], penalised.tolerances.drawing), fit.parameters]
+        return _path_of(training.rows, penalised, strengths, points)
+
+
+def _path_of(
+    rows: FittedRows, penalised: PenalisedProblem, strengths: Floats, points: Iterable[Floats]
+) -> PenaltyPath:
+    """Take the fits to uncentred columns, and to the shapes and signs in which they are reported."""
+    family = penalised.problem.family
+    coefficients = np.array([point[family.layout] for point in points])
+    if family.is_overparameterised:
+        coefficients = coefficients[:, 1:] - coefficients[:, :1]
+    intercepts = coefficients[..., 0] - coefficients @ penalised.problem.engine.design.centres
+    intercepts *= family.intercept_sign
+    slopes = coefficients[..., 1:]
+    levels = family.slope_names([value_name(label) for label in rows.labels])
+    return PenaltyPath(
+        strengths=strengths,
+        intercepts=intercepts[:, 0] if len(family.layout) == 1 else intercepts,
+        estimates=slopes if levels else slopes[:, 0],
+        terms=rows.encoding.column_names[1:],
+        levels=levels,
+        deviations=penalised.deviations[1:],
+        notes=rows.notes,
+    )
+
+
+PenaltyPath.of = staticmethod(_path_of)  # type: ignore[attr-defined]  # Temporary.

@@ -9,117 +9,94 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
-from oddsmith.base.errors import FitError
-from oddsmith.base.words import listed, option
 from oddsmith.engine.engine import Engine
-from oddsmith.estimators.estimate import Fit, Penalty, estimate
-from oddsmith.estimators.stepwise import Chosen, Search, columns_of, with_terms
-from oddsmith.formula.encoding import Encoding
-from oddsmith.formula.expressions import Column
-from oddsmith.formula.syntax import Node, parse, quoted
-from oddsmith.formula.terms.variables import Group, Number, Variable
-from oddsmith.inference.equations import Equations, family_of
+from oddsmith.estimators.abilities import Ability
+from oddsmith.estimators.fit import Fit
+from oddsmith.estimators.notes import StepwiseNote
+from oddsmith.estimators.stepwise import ChosenTerms, Stepwise
+from oddsmith.family.family import Family
+from oddsmith.formula.syntax import Syntax, parse
+from oddsmith.inference.equations import Equations
 from oddsmith.inference.term_tests import effect_table, whole_model_table
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model import notes
+from oddsmith.model.fitted import FittedModel
 from oddsmith.model.lone_levels import without_lone_rows
-from oddsmith.model.model import Model
 from oddsmith.model.scored import Scored
+from oddsmith.model.scoring import score_out_of_fold, score_parts
 from oddsmith.model.training import Training
-from oddsmith.notes.note import Note, TextNote
+from oddsmith.notes.note import Note
 from oddsmith.prepare.rows import FittedRows
 
+_FACTOR_CALLS = ("C", "factor", "as.factor")
 
-def select(model: Model, search: Search) -> Model:
+
+def select(model: FittedModel, stepwise: Stepwise) -> FittedModel:
+    """The model of the terms that the search chooses. A second search starts from the full model again."""
     full = model.training("Stepwise selection")
-    if isinstance(full, Selected):
+    if isinstance(full, StepwiseTraining):
         full = full.full
-    if (found := full.estimate()).information is None:
-        raise FitError(
-            f"Stepwise selection compares unpenalised fits, and this model was fitted by {found.method}. "
-            f"To choose terms with a penalty, use {option('penalty', 'lasso')}."
-        )
-    chosen, path = search.run(found)
-    source = Selected(
-        full, search, chosen, "firth" if found.method == "firth" and not found.separation else None
-    )
-    kept, encoding = source.found, source.rows.encoding
-    remarks = [
-        _selection_note(full.rows.encoding, search, chosen),
-        *(note for note in notes.about_estimate(kept, model.labels) if not _is_bare(encoding, note)),
-        *(note for note in full.rows.notes if note.kind != "filled"),
-        *notes.filled(encoding),
-    ]
-    shown = without_lone_rows(source.equations, kept.problem.engine)
-    return Model(shown, kept.method, source.rows.setup, tuple(remarks), kept.penalty, source, selection=path)
+    full_fit = full.estimate()
+    full_fit.abilities.require(Ability.STEPWISE, "Stepwise selection")
+    # A fallback for separation isn't kept, because the chosen terms may not need it.
+    if full_fit.separation is None:
+        stepwise = replace(stepwise, base=full_fit.estimator)
+    chosen = stepwise.search(full_fit)
 
-
-def _is_bare(encoding: Encoding, note: Note) -> bool:
-    """A matrix keeps the columns that were left out, and they would be reported as constant."""
-    return note.kind == "aliased" and _matrix_of(encoding) is not None
-
-
-def _matrix_of(encoding: Encoding) -> Group | None:
-    return next((group for group, _ in encoding.groups if group.bare), None)
-
-
-def _selection_note(full: Encoding, search: Search, chosen: Chosen) -> Note:
-    dropped = [effect.name for place, effect in enumerate(full.effects) if place not in chosen]
-    return TextNote(
-        kind="selection",
-        columns=tuple(dropped),
-        text=f"Terms were chosen stepwise by {'AICc' if search.criterion == 'aicc' else 'BIC'}, which left "
-        f"out {listed(dropped) or 'none'}. The same rows chose and fitted them, so standard errors and "
-        "p-values would flatter the model, and there are none. Judge it on held-out rows.",
+    fit = stepwise.fit_chosen(full.unchanged_rows().engine, full_fit.problem.family, chosen)
+    equations = _equations(fit, model.family, full.rows)
+    training = StepwiseTraining(full, stepwise, chosen, fit, equations)
+    return FittedModel(
+        equations=without_lone_rows(equations, fit.problem.engine),
+        method=fit.method,
+        setup=training.rows.setup,
+        notes=_notes(full.rows, stepwise, chosen, fit),
+        penalty=fit.penalty,
+        results=training,
+        selection=fit.steps,
     )
 
 
-class Selected(Training):
-    """The rows that the full model dropped stay out, and each fold chooses its own terms."""
+class StepwiseTraining(Training):
+    """The rows that the `full` model dropped stay out, and each fold chooses its own terms."""
 
-    def __init__(self, full: Training, search: Search, chosen: Chosen, penalty: Penalty) -> None:
-        self.full, self._search, self._chosen, self._penalty = full, search, chosen, penalty
-        self.found, self.equations = self._fit(full.unchanged_rows().engine, chosen)
-        super().__init__(_narrowed(full.rows, self.found, self.equations), self.found, self.equations)
+    def __init__(
+        self, full: Training, stepwise: Stepwise, chosen: ChosenTerms, fit: Fit, equations: Equations
+    ) -> None:
+        self.full = full
+        self._stepwise = stepwise
+        self._chosen = chosen
+        rows = copy(full.rows)
+        rows.encoding = equations.encoding
+        rows.engine = fit.problem.engine
+        rows.setup = replace(rows.setup, formula=_formula(rows.setup.formula, fit))
+        super().__init__(rows, fit, equations)
 
     def unchanged_rows(self) -> FittedRows:
+        """The rows, once the full model has checked them."""
         self.full.unchanged_rows()
         return self.rows
 
-    def _fit(self, engine: Engine, chosen: Chosen) -> tuple[Fit, Equations]:
-        rows = self.full.rows
-        encoding = fitted = rows.encoding
-        if (matrix := _matrix_of(encoding)) is None:
-            encoding = fitted = with_terms(encoding, chosen)
-        else:
-            # New rows will have all of a matrix's columns, so those left out stay, and pass for constants.
-            high = np.where(columns_of(encoding, chosen)[1:], matrix.high, matrix.low)
-            narrow = Group(matrix.name, matrix.shape, matrix.low, tuple(high.tolist()), bare=True)
-            fitted = replace(encoding, variables=(narrow,))
-        family = family_of(rows.kind, encoding.width, len(rows.labels))
-        found = estimate(engine.restricted(fitted), family, self._penalty)
-        if matrix is not None and found.information is None:
-            raise FitError(f"The chosen columns separate the labels. Fit with {option('penalty', 'lasso')}.")
-        return found, replace(Equations.of(found, family, rows.labels), encoding=encoding, covariance=None)
-
     @cached_property
     def _fitted(self) -> Scored:
-        scored = self.unchanged_rows().scored("train", self.equations)
-        complete = ~np.isnan(self.full.scored("train").logits[0])
-        return replace(scored, logits=np.where(complete, scored.logits, np.nan))
+        scored = score_parts(self.unchanged_rows(), self._equations, ["train"])["train"]
+        return scored.rows.unscored_as_in(self.full.scored("train"))
 
     @cached_property
     def _out_of_fold(self) -> Scored:
         family = self.full.estimate().problem.family
+        scored = score_out_of_fold(self.full.unchanged_rows(), lambda engine: self._refit(engine, family))
+        return replace(scored, equations=self._equations)
 
-        def refit(engine: Engine) -> Equations:
-            whole = estimate(engine, family, self._penalty)
-            return self._fit(
-                engine, self._chosen if whole.information is None else self._search.run(whole)[0]
-            )[1]
+    def _refit(self, engine: Engine, family: Family) -> Equations:
+        """Search afresh in one fold. If its full model needs ridge, it takes the terms of all rows."""
+        full_fit = self._stepwise.base.fit(engine, family)
+        chosen = self._chosen
+        if full_fit.abilities.has(Ability.STEPWISE):
+            chosen = self._stepwise.search(full_fit)
+        return _equations(self._stepwise.fit_chosen(engine, family, chosen), family, self.full.rows)
 
-        return replace(self.full.unchanged_rows().out_of_fold(refit), equations=self.equations)
-
+    # Temporary, from here.
     @cached_property
     def effects(self) -> pl.DataFrame:
         return effect_table(replace(self.estimate(), information=None))
@@ -137,37 +114,54 @@ class Selected(Training):
     def unbounded(self) -> Unbounded | None:
         return None
 
-
-def _narrowed(rows: FittedRows, found: Fit, equations: Equations) -> FittedRows:
-    narrowed = copy(rows)
-    narrowed.encoding, narrowed.engine = equations.encoding, found.problem.engine
-    narrowed.setup = replace(rows.setup, formula=_formula(rows.setup.formula, found))
-    return narrowed
+    # Temporary, to here.
 
 
-def _formula(full: str, found: Fit) -> str:
-    """The chosen terms, with factors and offsets written as they were."""
-    encoding, (left, right) = found.problem.engine.design.encoding, parse(full)
-    calls = list(_calls(right))
-    factors = {
-        call.children[0].text: str(call) for call in calls if call.text in ("C", "factor", "as.factor")
-    }
-
-    def spelt(variable: Variable) -> str:
-        if isinstance(variable, Number) and (variable.curve or not isinstance(variable.expression, Column)):
-            return variable.name
-        return factors.get(variable.name) or quoted(variable.name)
-
-    terms = [":".join(map(spelt, term.variables)) for term in encoding.terms]
-    if _matrix_of(encoding) is not None:
-        terms = encoding.effects_of(np.flatnonzero(found.problem.kept))
-    terms += [str(call) for call in calls if call.text == "offset"]
-    return f"{left} ~ {' + '.join(terms) or 1}"
+def _equations(fit: Fit, family: Family, full_rows: FittedRows) -> Equations:
+    """The chosen terms' equations. A matrix keeps its own encoding, in which no column passes for a constant."""
+    family = family.with_width(fit.problem.engine.design.encoding.width)
+    equations = replace(Equations.of(fit, family, full_rows.labels), covariance=None)
+    if full_rows.encoding.matrix is None:
+        return equations
+    return replace(equations, encoding=full_rows.encoding)
 
 
-def _calls(node: Node) -> Iterator[Node]:
-    if node.kind == "call":
-        yield node
+def _notes(full_rows: FittedRows, stepwise: Stepwise, chosen: ChosenTerms, fit: Fit) -> tuple[Note, ...]:
+    effects = full_rows.encoding.effects
+    left_out = tuple(effect.name for place, effect in enumerate(effects) if place not in chosen.places)
+    about_fit = notes.about_estimate(fit, full_rows.labels)
+    if full_rows.encoding.matrix is not None:
+        # The columns that were left out would be reported as constant.
+        about_fit = [note for note in about_fit if note.kind != "aliased"]
+    return (
+        StepwiseNote(columns=left_out, criterion=stepwise.criterion),
+        *about_fit,
+        *(note for note in full_rows.notes if note.kind != "filled"),
+        *notes.filled(fit.problem.engine.design.encoding),
+    )
+
+
+def _formula(full_formula: str, fit: Fit) -> str:
+    """The formula of the chosen terms, with factors and offsets written as they were."""
+    encoding = fit.problem.engine.design.encoding
+    outcome, predictors = parse(full_formula)
+    calls = list(_calls(predictors))
+    factors = {call.children[0].text: str(call) for call in calls if call.text in _FACTOR_CALLS}
+    if encoding.matrix is None:
+        terms = [
+            ":".join(factors.get(variable.name, variable.formula_text) for variable in term.variables)
+            for term in encoding.terms
+        ]
     else:
-        for child in node.children:
+        terms = encoding.effects_of(np.flatnonzero(fit.problem.kept))
+    terms += [str(call) for call in calls if call.text == "offset"]
+    return f"{outcome} ~ {' + '.join(terms) or 1}"
+
+
+def _calls(syntax: Syntax) -> Iterator[Syntax]:
+    """The outermost calls in a formula."""
+    if syntax.kind == "call":
+        yield syntax
+    else:
+        for child in syntax.children:
             yield from _calls(child)

@@ -25,9 +25,11 @@ def whiten(matrix: Floats, floors: Floats) -> Floats:
         return np.zeros((size, size))
     half = size // 2
     result = np.zeros((size, size))
-    first = result[:half, :half] = whiten(matrix[:half, :half], floors[:half])
+    first = whiten(matrix[:half, :half], floors[:half])
     shared = first @ matrix[:half, half:]
-    second = result[half:, half:] = whiten(matrix[half:, half:] - shared.T @ shared, floors[half:])
+    second = whiten(matrix[half:, half:] - shared.T @ shared, floors[half:])
+    result[:half, :half] = first
+    result[half:, half:] = second
     result[half:, :half] = -second @ (shared.T @ first)
     return result
 
@@ -42,7 +44,9 @@ def _whiten_whole(matrix: Floats, floors: Floats) -> Floats | None:
     except np.linalg.LinAlgError:
         return None
     pivots = root.diagonal()[:size]
-    return root[size:, :size].T.copy() if all((pivots * pivots > floors).tolist()) else None
+    if not (pivots * pivots > floors).all():
+        return None
+    return root[size:, :size].T.copy()
 
 
 @cache
@@ -53,9 +57,10 @@ def _border(size: int) -> Floats:
 def whiten_some(matrix: Floats, wanted: Flags, share: float) -> Floats:
     """`whiten` for some of the columns, with floors that are this share of the diagonal."""
     floors = share * matrix.diagonal()
-    if all(wanted.tolist()):
+    if wanted.all():
         return whiten(matrix, floors)
-    result, inside = np.zeros_like(matrix), np.ix_(wanted, wanted)
+    result = np.zeros_like(matrix)
+    inside = np.ix_(wanted, wanted)
     result[inside] = whiten(matrix[inside], floors[wanted])
     return result
 

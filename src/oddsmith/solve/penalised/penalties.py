@@ -12,7 +12,6 @@ from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.engine.engine import Engine
 from oddsmith.formula.encoding import Encoding
-from oddsmith.formula.terms.variables import Factor, Number
 from oddsmith.matrix.block import Block
 
 Scaling = bool | Literal["common"]
@@ -62,7 +61,8 @@ class ElasticNet:
 
     @property
     def method(self) -> str:
-        return "ridge" if self.mix == 0 else "lasso" if self.mix == 1 else "elastic-net"
+        """The name that `fit` takes for this kind of penalty."""
+        return {0.0: "ridge", 1.0: "lasso"}.get(self.mix, "elastic-net")
 
 
 class Ridge(ElasticNet):
@@ -89,31 +89,27 @@ def common_scales(encoding: Encoding, deviations: Floats) -> Floats:
     is_rare = (deviations > 0) & (deviations**2 < RARE * (1 - RARE) - 1e-9)
     scales = deviations.copy()
     for term in encoding.terms:
-        first = term.variables[0]
-        if all(isinstance(variable, Factor) for variable in term.variables):
-            indicators = term.columns
-        elif len(term.variables) == 1 and isinstance(first, Number) and first.flagged:
-            indicators = slice(term.columns.stop - 1, term.columns.stop)
-        else:
-            continue
-        rare = indicators.start + np.flatnonzero(is_rare[indicators])
-        scales[rare] = len(rare) ** 0.25
+        if (indicators := term.indicators) is not None:
+            rare = indicators.start + np.flatnonzero(is_rare[indicators])
+            scales[rare] = len(rare) ** 0.25
     return scales
 
 
 def column_deviations(engine: Engine) -> Floats:
-    """Each column's standard deviation, zero for a constant. A group's members share the root of their mean
-    variance, so that a pixel which is rarely inked isn't blown up."""
+    """Each column's standard deviation, zero for a constant.
 
-    def moments(batch: Block) -> tuple[Floats, Floats]:
-        counts = batch.counts()
-        return batch.matrix.transposed_times(counts[None])[0], batch.matrix.squares(counts)
+    A group's members share the root of their mean variance, so that a rarely inked pixel isn't blown up.
+    """
+
+    def moments(block: Block) -> tuple[Floats, Floats]:
+        counts = block.counts()
+        return block.matrix.transposed_times(counts[None])[0], block.matrix.squares(counts)
 
     means, squares = np.array(engine.reduce(moments)) / engine.totals.sum()
     variances = squares - means**2
     variances[variances <= 1e-14 * squares] = 0
     for group, columns in engine.design.encoding.groups:
-        if not group.bare:
+        if not group.members_are_terms:
             variances[columns] = variances[columns].mean() * (variances[columns] > 0)
     result: Floats = np.sqrt(variances)
     return result

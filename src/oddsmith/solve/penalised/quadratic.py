@@ -26,7 +26,9 @@ class Quadratic:
     """
 
     def __init__(self, hessian: Floats, base: Flags, damping: float, most_solves: float = math.inf) -> None:
-        self._most_solves, self._solves = most_solves, 0
+        self._most_solves = most_solves
+        self._solves = 0
+        # Inside, each parameter is in the units that give the Hessian a unit diagonal.
         self._units = np.sqrt(hessian.diagonal().clip(min=1e-200))
         self._hessian = hessian / self._units / self._units[:, None]
         np.fill_diagonal(self._hessian, 1 + damping)
@@ -35,14 +37,17 @@ class Quadratic:
 
     def _invert(self, base: Flags) -> None:
         """The tableau lists the base first. It is transposed, so that each column lies together."""
-        self._order, size = np.argsort(~base, kind="stable"), np.count_nonzero(base)
+        self._order = np.argsort(~base, kind="stable")
+        size = np.count_nonzero(base)
         ordered = self._hessian.take(self._order, axis=0).take(self._order, axis=1)
         whitener = whiten(ordered[:size, :size], np.full(size, self._damping / 100))
         self._base = base.copy()
         # A pivot lost to rounding leaves its parameter outside the base.
-        self._base[self._order[:size]] = kept = whitener.diagonal() > 0
+        kept = whitener.diagonal() > 0
+        self._base[self._order[:size]] = kept
         if not kept.all():
-            return self._invert(self._base)
+            self._invert(self._base)
+            return
         shared = whitener @ ordered[:size, size:]
         ordered[:size, :size] = whitener.T @ whitener
         ordered[:size, size:] = whitener.T @ shared
@@ -55,48 +60,56 @@ class Quadratic:
         """The largest variance inflation in the base: how much a rounding of the Hessian is magnified."""
         return float(self._tableau.diagonal()[: np.count_nonzero(self._base)].max(initial=1))
 
-    def lowest(self, point: Floats, gradient: Floats, lasso: Floats) -> tuple[Floats, float]:
-        """The minimum of the expansion about `point` plus `lasso` times each parameter's size; and d'Hd."""
-        start, gradient, lasso = point * self._units, gradient / self._units, lasso / self._units
-        here, bend, value = start, np.zeros_like(start), 0.0
+    def minimise(self, point: Floats, gradient: Floats, lasso: Floats) -> tuple[Floats, float]:
+        """The minimum of the expansion about `point` plus `lasso` times each parameter's size; and d'Hd.
+
+        Each round lets in the zeros whose gradients exceed their penalty, and then settles the signs.
+        """
+        start = point * self._units
+        gradient = gradient / self._units
+        lasso = lasso / self._units
+        here = start
+        change = np.zeros_like(start)  # In the gradient, from the start to here.
+        value = 0.0
         self._solves = 0
         for _ in range(_MOST_ROUNDS):
-            slopes = gradient + bend
-            entering = (here == 0) & (np.abs(slopes) > lasso * (1 + 1e-10))
+            gradient_here = gradient + change
+            entering = (here == 0) & (np.abs(gradient_here) > lasso * (1 + 1e-10))
             if here is not start and not entering.any():
                 break
-            signs = np.where(entering, -np.sign(slopes), np.sign(here))
-            for careful in (None, here):
-                there, bend = self._settle(start, gradient, lasso, signs.copy(), careful)
-                reached = (there - start) @ (gradient + bend / 2) + lasso @ (np.abs(there) - np.abs(start))
+            signs = np.where(entering, -np.sign(gradient_here), np.sign(here))
+            for walk_from in (None, here):
+                there, change = self._settle(start, gradient, lasso, signs.copy(), walk_from)
+                reached = (there - start) @ (gradient + change / 2) + lasso @ (np.abs(there) - np.abs(start))
                 if reached < value:
                     break
-            here, value, stalled = there, float(reached), reached >= value
-            if stalled:
+            here = there
+            if reached >= value:
                 break
-        return here / self._units, max(float((here - start) @ bend), 0.0)
+            value = float(reached)
+        return here / self._units, max(float((here - start) @ change), 0.0)
 
     def _settle(
-        self, start: Floats, gradient: Floats, lasso: Floats, signs: Floats, careful: Floats | None
+        self, start: Floats, gradient: Floats, lasso: Floats, signs: Floats, walk_from: Floats | None
     ) -> tuple[Floats, Floats]:
-        """Zero parameters until the solution has the signs that it assumed.
+        """Zero parameters until the solution has the signs that it assumed. It comes with Hd.
 
-        Zeroing all that disagree is quick and nearly always goes downhill. Walking from the point `careful`
+        Zeroing all that disagree is quick and nearly always goes downhill. Walking from the point `walk_from`
         and zeroing only the first to cross always does. Either way each round zeroes one more, so it ends.
         """
         penalised = lasso > 0
         while True:
             active = (signs != 0) | ~penalised
-            step, bend = self._solve(active, np.where(active, -gradient - lasso * signs, -start))
+            step, change = self._solve(active, np.where(active, -gradient - lasso * signs, -start))
             there = start + step
             wrong = np.flatnonzero((signs * there < 0) & penalised)
             if not len(wrong):
-                return there, bend
-            if careful is not None:
-                shares = careful[wrong] / (careful[wrong] - there[wrong])
-                careful = careful + shares.min() * (there - careful)
+                return there, change
+            if walk_from is not None:
+                shares = walk_from[wrong] / (walk_from[wrong] - there[wrong])
+                walk_from = walk_from + shares.min() * (there - walk_from)
                 wrong = wrong[~(shares > shares.min())]  # Never none, even after an overflow.
-                careful[wrong] = 0
+                walk_from[wrong] = 0
             signs[wrong] = 0
 
     def _solve(self, active: Flags, given: Floats) -> tuple[Floats, Floats]:
@@ -106,8 +119,10 @@ class Quadratic:
             raise DegenerateError
         if np.count_nonzero(active != self._base) > 40 + len(active) // 3:
             self._invert(active)
-        swapped, inputs = np.flatnonzero((active != self._base)[self._order]), given[self._order]
-        wanted, inputs[swapped] = inputs[swapped], 0
+        swapped = np.flatnonzero((active != self._base)[self._order])
+        inputs = given[self._order]
+        wanted = inputs[swapped]
+        inputs[swapped] = 0
         outputs = np.dot(inputs, self._tableau)
         if len(swapped):
             rows = self._tableau[swapped]

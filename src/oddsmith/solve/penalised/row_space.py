@@ -1,8 +1,8 @@
 """Ridge with more columns than rows, as a problem with only as many columns as rows.
 
-A direction that changes no row's logit can only add to the penalty, so the slopes are a combination of the
-rows of the scaled matrix Z. If W whitens ZZ', then Z'W' is an orthonormal basis of those combinations, and
-ridge on the columns of ZZ'W' has the same logits and the same penalty, on all rows and in every fold.
+A direction that changes no row's linear predictor can only add to the penalty, so the slopes are a
+combination of the rows of the scaled matrix Z. If W whitens ZZ', then Z'W' is an orthonormal basis of those
+combinations, and ridge on the columns of ZZ'W' has the same fit and the same penalty, in every fold too.
 """
 
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from oddsmith.engine.engine import Engine
 from oddsmith.engine.matrix import matrix_engine
 from oddsmith.matrix.block import MatrixBlock
 from oddsmith.sampling.splits import Folds, Selection
-from oddsmith.solve.penalised.path import Shrinkage
+from oddsmith.solve.penalised.problem import PenalisedProblem
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.whitening import whiten
 
@@ -29,24 +29,26 @@ _LOTS = 12
 
 @dataclass(frozen=True)
 class RowSpace:
-    """`small` stands in for `whole`."""
+    """`small` stands in for `whole`, whose rows are in `blocks`. `whitener` is W."""
 
-    whole: Shrinkage
-    small: Shrinkage
+    whole: PenalisedProblem
+    small: PenalisedProblem
     blocks: list[MatrixBlock]
     whitener: Floats
 
     @classmethod
-    def of(cls, whole: Shrinkage) -> "RowSpace | None":
+    def of(cls, whole: PenalisedProblem) -> "RowSpace | None":
         """None where it wouldn't pay: sparse columns are cheaper left as they are."""
-        problem, engine = whole.problem, whole.problem.engine
+        problem = whole.problem
+        engine = problem.engine
         columns = np.flatnonzero(problem.kept & (whole.scales > 0))
-        is_wide = (
-            len(columns) > max(1.5 * engine.rows, 200) and len(engine.design.dense_columns) > len(columns) / 2
-        )
-        if whole.mix or not is_wide or engine.rows > min(_MOST_ROWS, _MOST_CELLS / len(columns)):
+        is_wide = len(columns) > max(1.5 * engine.rows, 200)
+        is_dense = len(engine.design.dense_columns) > len(columns) / 2
+        if whole.has_lasso or not (is_wide and is_dense):
             return None
-        blocks = engine.map(lambda batch: batch.matrix)
+        if engine.rows > min(_MOST_ROWS, _MOST_CELLS / len(columns)):
+            return None
+        blocks = engine.map(lambda block: block.matrix)
         products = _row_products(blocks, columns, whole.scales)
         whitener = whiten(products, 1e-12 * products.diagonal())
         whitener = whitener[whitener.diagonal() > 0]
@@ -61,11 +63,14 @@ class RowSpace:
         )
 
     def lift(self, parameters: Floats) -> Floats:
-        """The whole problem's parameters that give the same logits."""
-        small, problem, scales = self.small.problem, self.whole.problem, self.whole.scales
+        """The whole problem's parameters that give the same linear predictors."""
+        small = self.small.problem
+        problem = self.whole.problem
+        scales = self.whole.scales
         coefficients = parameters[small.family.layout]
         shares = coefficients[:, 1:] @ self.whitener
-        slopes, first = np.zeros(problem.family.layout.shape), 0
+        slopes = np.zeros(problem.family.layout.shape)
+        first = 0
         for block in self.blocks:
             rows = block.own.shape[1]
             slopes += block.transposed_times(shares[:, first : first + rows])
@@ -93,12 +98,13 @@ def _with_columns(engine: Engine, matrix: Floats) -> Engine:
     """The same labels, weights, offsets and folds beside other columns."""
 
     def folds() -> Folds:
-        return Folds(*np.concatenate(engine.folded()[0].map(lambda batch: batch.folds), axis=-1))
+        return Folds(*np.concatenate(engine.folded()[0].map(lambda block: block.folds), axis=-1))
 
-    beside = zip(*engine.map(lambda batch: (batch.labels, batch.weights, batch.offset)), strict=True)
+    beside = zip(*engine.map(lambda block: (block.labels, block.weights, block.offset)), strict=True)
     labels, weights, offset = (None if parts[0] is None else np.concatenate(parts) for parts in beside)
     assert labels is not None
-    selection, intercept = Selection(None, weights), engine.design.encoding.intercept
+    selection = Selection(None, weights)
+    intercept = engine.design.encoding.intercept
     return matrix_engine(
         matrix, labels, selection, len(engine.totals), intercept=intercept, offset=offset, folds=folds
     )

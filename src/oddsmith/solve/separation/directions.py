@@ -1,7 +1,7 @@
 """The linear program that finds a separating direction, or shows that there is none.
 
-Every row gives constraints a.d >= 0. The program maximises their sum over a box, holding only the
-constraints that have been violated so far, so the rows never leave their engine in bulk.
+Every row gives constraints a.d >= 0, and the program maximises their sum over a box, as in Konis's test. It
+holds only the constraints that have been violated so far, so the rows never leave their engine in bulk.
 """
 
 from functools import partial
@@ -26,7 +26,7 @@ def find_direction(problem: Problem, parameters: Integers) -> Floats | None:
 
     engine = problem.engine
     constraints = partial(_constraints, problem.family, parameters, engine.design.scales)
-    gain = engine.reduce(lambda batch: constraints(batch).sum(axis=0))
+    gain = engine.reduce(lambda block: constraints(block).sum(axis=0))
     held = np.empty((0, len(parameters)))
     options = {"primal_feasibility_tolerance": _SLACK / 10, "dual_feasibility_tolerance": _SLACK}
     for _ in range(_MOST_ROUNDS):
@@ -36,8 +36,8 @@ def find_direction(problem: Problem, parameters: Integers) -> Floats | None:
         if -answer.fun < _STRICT:
             return None
 
-        def margins(batch: Block, direction: Floats = answer.x) -> tuple[Floats, Floats]:
-            rows = constraints(batch)
+        def margins(block: Block, direction: Floats = answer.x) -> tuple[Floats, Floats]:
+            rows = constraints(block)
             return rows @ direction, rows
 
         least, rows = engine.gather(margins, 200 + 4 * len(parameters))
@@ -52,16 +52,16 @@ def find_direction(problem: Problem, parameters: Integers) -> Floats | None:
     )
 
 
-def _constraints(family: Family, parameters: Integers, scales: Floats, batch: Block) -> Floats:
+def _constraints(family: Family, parameters: Integers, scales: Floats, block: Block) -> Floats:
     """(constraints, parameters) for a block's rows."""
     enters = np.array([np.isin(parameters, equation) for equation in family.layout])
     column_of = np.empty(family.size, dtype=np.intp)
     column_of[family.layout] = np.arange(family.layout.shape[1])
     columns, repeats = np.unique(column_of[parameters], return_inverse=True)
-    values = (batch.matrix.columns(columns) / scales[columns, None])[repeats].T
+    values = (block.matrix.columns(columns) / scales[columns, None])[repeats].T
     rows = np.concatenate(
         [
-            values[batch.labels == label] * signs
+            values[block.labels == label] * signs
             for label in range(family.labels)
             for signs in family.contrasts(label) @ enters
         ]

@@ -6,9 +6,9 @@ doesn't depend on the reference level, the reference label, or the origin and un
 """
 
 import math
+from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,25 +16,38 @@ from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.engine.engine import Engine
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Term
-from oddsmith.formula.terms.variables import Factor, Group, Number, Variable
+from oddsmith.formula.terms.interface import Variable
 from oddsmith.matrix.block import Block
 from oddsmith.solve.problem import Problem
 
-# One row's pull on an effect is under 1, so it can move the effect by less than this: an odds ratio of 20.
+# On the log-odds scale. One row's residual is under 1, so it can move an effect by less than this: an odds
+# ratio of 20.
 EFFECT_VARIANCE = 3.0
-_MEAN_LOGIT_VARIANCE = 1e4
+_MEAN_VARIANCE = 1e4
 _ROUNDING = 1e-9
 
 
-class _Coding(NamedTuple):
+@dataclass(frozen=True)
+class _Coding:
     """A variable's columns as its `effects`, one to a row, and as the one row of their `average`."""
 
     effects: Floats
     average: Floats
 
 
+@dataclass(frozen=True)
+class _Steps:
+    """The `means` of a number's columns, and the `sizes` of a typical step in each."""
+
+    means: Floats
+    sizes: Floats
+
+
 def weak_prior(problem: Problem, wanted: Flags) -> Floats:
-    """The precision matrix of the parameters. It holds for moves of the `wanted` columns alone."""
+    """The precision matrix of the parameters. It holds for moves of the `wanted` columns alone.
+
+    Under every link it is about as wide in log-odds.
+    """
     aliases = _aliases(problem)
     effects = _effects(problem.engine, wanted | aliases.any(axis=1))
     if aliases.size:
@@ -43,16 +56,12 @@ def weak_prior(problem: Problem, wanted: Flags) -> Floats:
         axes, lengths, _ = np.linalg.svd(effects @ aliases / sizes.clip(min=1e-300), full_matrices=False)
         spare = axes[:, lengths > _ROUNDING]
         effects = effects - spare @ (spare.T @ effects)
-    return over_parameters(problem.family, effects.T @ effects)
+    return over_parameters(problem.family, effects.T @ effects) * problem.log_odds_per_unit**2
 
 
 def over_parameters(family: Family, precision: Floats) -> Floats:
     """From a precision of one equation's coefficients to that of all parameters, with all labels alike."""
-    equations, labels = len(family.layout), family.labels
-    if family.shares_slopes:
-        between = np.eye(equations) / equations
-    else:
-        between = (np.eye(equations) - 1 / labels) * labels / equations
+    between = family.equation_precision()
     result = np.zeros((family.size, family.size))
     for first, second in zip(*np.nonzero(between), strict=True):
         places = np.ix_(family.layout[first], family.layout[second])
@@ -75,19 +84,20 @@ def _effects(engine: Engine, wanted: Flags) -> Floats:
     terms = [term for term in encoding.terms if wanted[term.columns].any()]
     moved = {variable.name for term in terms for variable in term.variables}
     steps = _steps(engine, wanted, moved)
-    # Each term has a part in the effects of every subset of its variables. The empty one is the mean logit.
-    mean_logit = -engine.design.centres[None].copy()
-    mean_logit[0, 0] = 1
-    effects: dict[frozenset[str], Floats] = {frozenset(): mean_logit}
+    # Each term has a part in the effects of every subset of its variables. The empty one is the mean.
+    mean = -engine.design.centres[None].copy()
+    mean[0, 0] = 1
+    effects: dict[frozenset[str], Floats] = {frozenset(): mean}
     for term in encoding.terms:
         codings = _codings(term, steps)
         names = list(codings)
-        sizes = range(len(names) + 1) if moved.intersection(names) else [0]
-        for subset in (frozenset(each) for size in sizes for each in combinations(names, size)):
+        largest = len(names) if moved.intersection(names) else 0
+        subsets = [frozenset(each) for size in range(largest + 1) for each in combinations(names, size)]
+        for subset in subsets:
             part = _part(codings, subset)
             whole = effects.setdefault(subset, np.zeros((len(part), encoding.width)))
             whole[:, term.columns] += part
-    mean_logit *= math.sqrt(EFFECT_VARIANCE / _MEAN_LOGIT_VARIANCE)
+    mean *= math.sqrt(EFFECT_VARIANCE / _MEAN_VARIANCE)
     stacked: Floats = np.concatenate(list(effects.values()))
     return stacked / math.sqrt(EFFECT_VARIANCE)
 
@@ -103,59 +113,63 @@ def _part(codings: dict[str, _Coding], subset: frozenset[str]) -> Floats:
     return result
 
 
-def _codings(term: Term, steps: dict[str, tuple[Floats, Floats]]) -> dict[str, _Coding]:
+def _codings(term: Term, steps: dict[str, _Steps]) -> dict[str, _Coding]:
+    factors = {factor.name: factor for factor in term.factors}
     codings = {}
     for variable, every_level in zip(term.variables, term.every_level, strict=True):
-        if isinstance(variable, Factor):
-            count = len(variable.levels)
-            coded = np.eye(count)[:, variable.first_coded(every_level) :]
-            average = coded.mean(axis=0, keepdims=True)
-            # With this factor, two levels have the prior of one column of zeros and ones.
-            codings[variable.name] = _Coding(
-                (coded - average) * math.sqrt(count / max(count - 1, 1)), average
-            )
+        if variable.name in factors:
+            codings[variable.name] = _factor_coding(factors[variable.name].coding(every_level))
         else:
-            means, sizes = steps.get(variable.name) or _rough_steps(variable)
-            codings[variable.name] = _Coding(np.diag(sizes), means[None])
+            own = steps.get(variable.name) or _rough_steps(variable)
+            codings[variable.name] = _Coding(np.diag(own.sizes), own.means[None])
     return codings
 
 
-def _rough_steps(variable: Variable) -> tuple[Floats, Floats]:
+def _factor_coding(levels_by_column: Floats) -> _Coding:
+    count = len(levels_by_column)
+    average = levels_by_column.mean(axis=0, keepdims=True)
+    # With this scaling, two levels have the prior of one column of zeros and ones.
+    return _Coding((levels_by_column - average) * math.sqrt(count / max(count - 1, 1)), average)
+
+
+def _rough_steps(variable: Variable) -> _Steps:
     """The middle and the range of each column."""
-    if isinstance(variable, Group):
-        low, high = np.array([variable.low, variable.high])
-    else:
-        assert isinstance(variable, Number)
-        low, high = np.array(variable.column_ranges()).T
-    return (low + high) / 2, high - low
+    low, high = variable.column_ranges().T
+    return _Steps((low + high) / 2, high - low)
 
 
-def _steps(engine: Engine, wanted: Flags, moved: set[str]) -> dict[str, tuple[Floats, Floats]]:
-    """The mean and the typical step of each column, for the `moved` numbers that have a term of their own."""
+def _steps(engine: Engine, wanted: Flags, moved: set[str]) -> dict[str, _Steps]:
+    """Those of the `moved` numbers that have a term of their own. Of a group, only the wanted are measured."""
     terms = [
-        term for term in engine.design.encoding.terms if len(term.variables) == 1 and not term.has_factor
+        term
+        for term in engine.design.encoding.terms
+        if len(term.variables) == 1 and not term.has_factor and term.name in moved
     ]
-    terms = [term for term in terms if term.name in moved]
-    measured = np.zeros(len(wanted), dtype=bool)
-    means, sizes = np.zeros((2, len(wanted)))
+    is_measured = np.zeros(len(wanted), dtype=bool)
+    means = np.zeros(len(wanted))
+    sizes = np.zeros(len(wanted))
     for term in terms:
-        means[term.columns], sizes[term.columns] = _rough_steps(term.variables[0])
-        measured[term.columns] = wanted[term.columns] if isinstance(term.variables[0], Group) else True
-    if measured.any():
-        means[measured], sizes[measured] = _measure(engine, np.flatnonzero(measured))
-    return {term.name: (means[term.columns], sizes[term.columns]) for term in terms}
+        rough = _rough_steps(term.variables[0])
+        means[term.columns] = rough.means
+        sizes[term.columns] = rough.sizes
+        is_measured[term.columns] = True if term.group is None else wanted[term.columns]
+    if is_measured.any():
+        measured = _measure(engine, np.flatnonzero(is_measured))
+        means[is_measured] = measured.means
+        sizes[is_measured] = measured.sizes
+    return {term.name: _Steps(means[term.columns], sizes[term.columns]) for term in terms}
 
 
-def _measure(engine: Engine, columns: Integers) -> tuple[Floats, Floats]:
+def _measure(engine: Engine, columns: Integers) -> _Steps:
     """Means, and steps of twice the variance over the mean deviation.
 
     That is 1 for zeros and ones, however rare either is, and 2.5 standard deviations for a normal column.
     """
-    means = engine.reduce(lambda batch: batch.matrix.columns(columns) @ batch.counts()) / engine.totals.sum()
+    means = engine.reduce(lambda block: block.matrix.columns(columns) @ block.counts()) / engine.totals.sum()
 
-    def spreads(batch: Block) -> tuple[Floats, Floats]:
-        distances = np.abs(batch.matrix.columns(columns) - means[:, None])
-        return distances @ batch.counts(), distances**2 @ batch.counts()
+    def spreads(block: Block) -> tuple[Floats, Floats]:
+        distances = np.abs(block.matrix.columns(columns) - means[:, None])
+        return distances @ block.counts(), distances**2 @ block.counts()
 
     deviations, squares = engine.reduce(spreads)
-    return means + engine.design.centres[columns], 2 * squares / deviations.clip(min=1e-300)
+    return _Steps(means + engine.design.centres[columns], 2 * squares / deviations.clip(min=1e-300))
