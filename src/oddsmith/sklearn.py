@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, import_extra
 from oddsmith.base.progress import listening
-from oddsmith.columns.table import Matrix, as_matrix
+from oddsmith.columns.matrices import Matrix, as_matrix
 from oddsmith.engine.matrix import matrix_engine
 from oddsmith.estimators.choose import estimator_for
 from oddsmith.estimators.fit import Fit

@@ -1,1 +1,1 @@
-"""The ways of estimating a model. Start at `fit.py` for the interface, and `maximum_likelihood.py` for the default."""
+"""The ways of estimating a model. `fit.py` has the interface, and `maximum_likelihood.py` the default."""

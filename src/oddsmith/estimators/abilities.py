@@ -44,7 +44,7 @@ class Abilities:
     """What a fit can give. Each estimator declares its own, by taking away what it lacks.
 
     Attributes:
-        maximises_likelihood: whether the objective is the plain likelihood, without Firth's term or a penalty.
+        maximises_likelihood: whether the objective is the plain likelihood, with no penalty of any kind.
         refusals: why the fit lacks each ability that it lacks, as a sentence without its subject.
     """
 
@@ -54,8 +54,8 @@ class Abilities:
     def __new__(cls, *method: str, **facts: object) -> "Abilities":  # Temporary.
         if not method:
             return super().__new__(cls)
-        from types import SimpleNamespace
         from importlib import import_module
+        from types import SimpleNamespace
 
         real = import_module("oddsmith.estimators.choose").abilities_of(*method, **facts)
         names = ("has", "require", "is_penalised", "maximises_likelihood")

@@ -107,7 +107,7 @@ def _limit_note(fit: Fit, separation: Separation, label_names: list[str]) -> Not
     encoding = problem.engine.design.encoding
     moves = fit.unbounded_moves
     assert moves is not None
-    is_unbounded = moves.any(axis=1)
+    is_unbounded = np.asarray(moves.any(axis=1))
     has_bounded = bool((problem.free & ~is_unbounded).any())
     shrunk = _shrunk_levels(fit, separation)
     shrunk_names = tuple(factor.name for factor in fit.shrunk)

@@ -32,10 +32,11 @@ class Firth(Estimator):
 
     @property
     def abilities(self) -> Abilities:
-        """Tests and intervals come from the penalised likelihood, which can't be set against another fit's."""
+        """Tests and intervals come from the penalised likelihood, which no other fit shares."""
         refusals = {
             Ability.ROBUST_ERRORS: "is for maximum likelihood. After Firth's method, robust and clustered "
-            "errors are too small for the very terms that separate. Merge or remove those terms, and fit again.",
+            "errors are too small for the very terms that separate. Merge or remove those terms, "
+            "and fit again.",
             Ability.COMPARISON: no_comparison(f"fitted by {self.name}"),
             Ability.PENALTY_PATH: no_path(self.name),
         }
@@ -89,7 +90,7 @@ def _unsuited(family: Family) -> FitError:
 
 
 def _most_of_the_way(problem: Problem, start: Floats) -> Floats:
-    """On many rows Firth's passes are dear, so plain ones come first, with a mild ridge to keep them finite."""
+    """Firth's passes over many rows are dear, so plain ones come first, kept finite by a mild ridge."""
     mild = Objective(problem, ridge=0.1 * (problem.weakest * problem.engine.design.scales) ** 2)
     return problem.run(minimise(mild, start, Goal(distance=1e-4, reach=0.3, hessians=12))).parameters
 

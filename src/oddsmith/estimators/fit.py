@@ -57,7 +57,7 @@ class Fit:
     """An estimate, with what inference needs to go back to its rows.
 
     Attributes:
-        estimator: the one that gave the estimate, which may be a fallback. Any strength in it has been chosen.
+        estimator: the one that gave the estimate, which may be a fallback. Its strength, if any, is set.
         objective: what was minimised, without a lasso's term.
         parameters: the estimates, for centred columns.
         value: the whole objective at the parameters, or what it approaches in the `limit`.

@@ -180,8 +180,8 @@ class ByPenalty(_Fact, frozen=True, kw_only=True, tag="penalty"):
         """The rest of a sentence that starts "Fitted by"."""
         chosen = " chosen by cross-validation" if self.cross_validated else ""
         return (
-            f"{self.method} with strength {self.strength:.4g}{chosen}. The estimates are shrunk towards zero, "
-            "so they have no standard errors or p-values."
+            f"{self.method} with strength {self.strength:.4g}{chosen}. The estimates are shrunk towards "
+            "zero, so they have no standard errors or p-values."
         )
 
 
@@ -196,8 +196,8 @@ class ShrunkLevels(_Fact, frozen=True, kw_only=True, tag="shrunk"):
     def words(self) -> str:
         """Two whole sentences."""
         return (
-            f"{self.factor} has {self.separated:,} levels in which some label never occurs. So all its levels "
-            "are shrunk towards their mean, as random intercepts with a standard deviation of "
+            f"{self.factor} has {self.separated:,} levels in which some label never occurs. So all its "
+            "levels are shrunk towards their mean, as random intercepts with a standard deviation of "
             f"{math.sqrt(self.variance):.2g}, and have no intervals."
         )
 
@@ -340,9 +340,8 @@ class CollinearNote(Note, frozen=True, kw_only=True, tag="collinear"):
     @property
     def message(self) -> str:
         """Which terms."""
-        return (
-            f"Very nearly a combination of other columns, so its estimate is unstable: {listed(self.columns)}."
-        )
+        terms = listed(self.columns)
+        return f"Very nearly a combination of other columns, so its estimate is unstable: {terms}."
 
 
 class StepwiseNote(Note, frozen=True, kw_only=True, tag="stepwise"):

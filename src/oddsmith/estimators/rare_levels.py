@@ -92,7 +92,9 @@ def choose_variances(
         prior = level_prior(problem, factors)
         solution = problem.run(minimise(Objective(problem, ridge, prior=prior), start, goal))
         start = solution.parameters
-        factors = tuple(_with_best_variance(problem, each, prior, start, solution.hessian) for each in factors)
+        factors = tuple(
+            _with_best_variance(problem, each, prior, start, solution.hessian) for each in factors
+        )
     return factors, start
 
 

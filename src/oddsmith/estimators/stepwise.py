@@ -161,7 +161,9 @@ class _SmallerModels:
         # The criteria need plain likelihoods, so Firth's estimate is only a start, and may hide separation.
         self._may_be_separated = not full.abilities.maximises_likelihood
         if self._may_be_separated:
-            full = replace(full, estimator=MaximumLikelihood(), objective=Objective(full.problem), value=full.loss)
+            full = replace(
+                full, estimator=MaximumLikelihood(), objective=Objective(full.problem), value=full.loss
+            )
         self._full = full
         self._known: dict[Chosen, Move] = {}
 
@@ -170,7 +172,9 @@ class _SmallerModels:
         engine = self._full.problem.engine
         new = [model for model in models if model not in self._known]
         omissions = [~_columns_of(engine.design.encoding, model) for model in new]
-        for model, reduced in zip(new, fit_without(self._full, omissions, self._may_be_separated), strict=True):
+        for model, reduced in zip(
+            new, fit_without(self._full, omissions, self._may_be_separated), strict=True
+        ):
             if math.isnan(reduced.value):
                 raise FitError(
                     "Stepwise selection stopped at a smaller model whose fit didn't converge. "
@@ -198,7 +202,9 @@ def steps_table(steps: tuple[Move, ...]) -> pl.DataFrame:
 
 def _check_choice(name: str, given: object, choices: tuple[str, ...]) -> None:
     if given not in choices:
-        raise DataError(f"{name} is {given!r:.60}. Use {' or '.join(option(name, each) for each in choices)}.")
+        raise DataError(
+            f"{name} is {given!r:.60}. Use {' or '.join(option(name, each) for each in choices)}."
+        )
 
 
 def _check_scope(encoding: Encoding) -> None:

@@ -118,7 +118,7 @@ class StepwiseTraining(Training):
 
 
 def _equations(fit: Fit, family: Family, full_rows: FittedRows) -> Equations:
-    """The chosen terms' equations. A matrix keeps its own encoding, in which no column passes for a constant."""
+    """The chosen terms' equations. A matrix keeps its own encoding, with every column's true range."""
     family = family.with_width(fit.problem.engine.design.encoding.width)
     equations = replace(Equations.of(fit, family, full_rows.labels), covariance=None)
     if full_rows.encoding.matrix is None:

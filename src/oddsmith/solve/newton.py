@@ -133,7 +133,7 @@ def _excess(
 def _line_search(
     objective: Objective, here: Point, step: Floats, decrement: float, detail: Detail
 ) -> Task[Point | None]:
-    """The point after the whole step if that is good, and else after a shorter one. None if no length helps."""
+    """The point after the whole step if that is good, or else after a shorter one. None if none helps."""
     # Saturated rows have no curvature, so a step can promise far more than there is to gain.
     length = min(20 * (here.loss + abs(here.value)) / max(decrement, 1e-300), 1.0)
     rounding = (1e-12 + 100 * objective.problem.noise) * here.loss

@@ -23,7 +23,7 @@ _PIVOT_FLOORS = {np.float32: 1e-4, np.float64: 1e-14}
 
 @dataclass(frozen=True)
 class Point:
-    """`value`, `gradient` and `curvature` are the objective's. `loss` is the negative log-likelihood alone."""
+    """`loss` is the negative log-likelihood alone. The rest are of the whole objective."""
 
     parameters: Floats
     value: float
@@ -75,6 +75,8 @@ class Objective:
         """How a search should use its Hessian."""
         return self.problem.strategy
 
+    hessian_cost = property(lambda self: self.strategy.cost)  # Temporary.
+
     def at(self, parameters: Floats, detail: Detail) -> Task[Point]:
         """The value and gradient, and as much of the Hessian as `detail` asks for. It takes one pass."""
         curvature: Curvature | None = None
@@ -119,7 +121,7 @@ class Objective:
         return Expansion(loss, gradient, factored or self.factor_damped(hessian))
 
     def factor(self, hessian: Floats, dtype: Any = np.float64) -> FactoredHessian | None:
-        """Add the penalties to the loss's Hessian, in rotated columns, and factor it. None if it is singular."""
+        """Add the penalties to a Hessian in rotated columns, and factor it. None if it is singular."""
         rotation = self.problem.rotation
         penalties = []
         if self.ridge is not None:
@@ -127,7 +129,9 @@ class Objective:
         if self.prior is not None:
             penalties.append(self.prior)
         for penalty in penalties:
-            hessian = hessian + (penalty if rotation is None else rotation.matrix.T @ penalty @ rotation.matrix)
+            hessian = hessian + (
+                penalty if rotation is None else rotation.matrix.T @ penalty @ rotation.matrix
+            )
 
         free = self.problem.free
         if self.pinned is not None:

@@ -1,4 +1,4 @@
-"""Starting values. A tall problem starts from the fit of a small sample, and a Newton step on a larger one."""
+"""Starting values. For a tall problem: the fit of a small sample, and a Newton step on a larger one."""
 
 import math
 from dataclasses import dataclass, replace

@@ -87,8 +87,8 @@ class Strategy:
     def steering_rows(self, engine: Engine, parameters: int) -> int:
         """The size of the sample whose Hessian steers a tall problem.
 
-        Each full pass shrinks the error by the sample's noise, which is about the root of 2.5 times parameters
-        over rows. So more rows are weighed against more passes.
+        Each full pass shrinks the error by the sample's noise, which is about the root of 2.5 times
+        parameters over rows. So more rows are weighed against more passes.
         """
         # A sampled row costs a gradient and a Hessian, and unless it is borrowed it must be encoded first.
         row_cost = self.cost + (1 if engine.design.borrows else 7)
@@ -117,7 +117,9 @@ def choose_strategy(engine: Engine, family: Family, needs_whole_hessian: bool) -
     dense = len(engine.design.dense_columns)
     sparse = engine.design.sparse_entries
     equations = len(family.slope_layout)
-    gradient = rows * (equations * 0.1 * dense + 0.3 * dense + equations * (6 + 1.5 * sparse)) + 50 * size + 4e4
+    gradient = (
+        rows * (equations * 0.1 * dense + 0.3 * dense + equations * (6 + 1.5 * sparse)) + 50 * size + 4e4
+    )
     gradient += rows * engine.reading_cost
 
     if needs_whole_hessian or size <= WIDEST_WHOLE_HESSIAN:

@@ -51,7 +51,7 @@ def drop_aliased(problem: Problem) -> FullRank:
 
 
 def maximise_likelihood(full_rank: FullRank) -> LikelihoodSearch:
-    """Newton's method. Convergence shows that a maximum exists, so only a slow search looks for separation."""
+    """Newton's method. Convergence shows that a maximum exists, so only a slow search is doubted."""
     problem = full_rank.problem
     objective = Objective(problem)
     start = head_start(objective, full_rank.sample)

@@ -53,7 +53,7 @@ class FirthObjective(Objective):
 
     @property
     def strategy(self) -> Strategy:
-        """A fresh Hessian costs little here, but it is inexact, so what L-BFGS has learned is worth keeping."""
+        """A fresh Hessian is cheap here but inexact, so what L-BFGS has learned is worth keeping."""
         return QUASI_NEWTON
 
     @cached_property
@@ -88,7 +88,9 @@ class FirthObjective(Objective):
         curvature = None
         if detail != Detail.GRADIENT:
             curvature = self.restrict(self.factor(term.hessian) or self.factor_damped(term.hessian))
-        return Point(parameters, plain.loss + term.value, plain.loss, plain.gradient + term.gradient, curvature)
+        return Point(
+            parameters, plain.loss + term.value, plain.loss, plain.gradient + term.gradient, curvature
+        )
 
     def _jeffreys_term(
         self, parameters: Floats, information: FactoredHessian, detail: Detail
@@ -108,7 +110,7 @@ class FirthObjective(Objective):
 
 
 def highest_peak(objective: FirthObjective, start: Floats, goal: Goal) -> Task[Solution]:
-    """The peak nearest the start, which is the one that other programs find, unless another is clearly higher."""
+    """The peak nearest the start, which other programs find too, unless another is clearly higher."""
     first = yield from _climb(objective, start, goal)
     best = min(objective.peaks, key=lambda peak: peak.value, default=first)
     margin = _CLEARLY_HIGHER if first.converged else -SAME_HEIGHT
@@ -134,7 +136,7 @@ def _augmented_sums(
     of_other = link.probability(-log_odds)
     leverages = block.counts() * of_event * of_other * information.variances(block.matrix)
     gradient = block.matrix.transposed_times((leverages * (of_event - 0.5))[None])[0]
-    hessian = np.zeros(0)
+    hessian: Floats = np.zeros(0)
     if detail != Detail.GRADIENT:
         hessian = problem.steady_matrix(block).gram((block.counts() + leverages) * of_event * of_other)
     return leverages.sum(), gradient, hessian

@@ -101,7 +101,9 @@ def proximal_newton(problem: Problem, searches: list[PenalisedSearch], tolerance
             targets = [_propose(search, working, tolerance) for search in searches]
         except DegenerateError:
             return
-        moving = [(each, target) for each, target in zip(searches, targets, strict=True) if not each.converged]
+        moving = [
+            (each, target) for each, target in zip(searches, targets, strict=True) if not each.converged
+        ]
         if not moving:
             return
         if _advance(problem, moving) or len(searches) > 1:

@@ -115,9 +115,9 @@ class PenalisedProblem:
 
     @cached_property
     def strongest(self) -> float:
-        """The least strength that zeroes every slope; for ridge, ten times any slope's information or more."""
+        """The least strength that zeroes every slope; for ridge, one that shrinks them all hard."""
         problem = self.problem
-        # A row's information is p (1 - p) on the log-odds scale, and the rarest label's total bounds their sum.
+        # On the log-odds scale a slope's information is about the rarest label's total times a variance.
         information = float(problem.engine.totals.min() * self.spreads.max() ** 2)
         ridge = 10 * information * problem.log_odds_per_unit**2
         slopes = problem.free & (self._parameter_scales > 0)

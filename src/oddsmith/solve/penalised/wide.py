@@ -29,7 +29,7 @@ History = list[tuple[Floats, Floats]]
 
 @dataclass(frozen=True)
 class _Descent:
-    """A step and its decrement. The `gradient` is on the side of zero that each parameter is on or heads for."""
+    """A step and its decrement. The `gradient` is that of the orthant in which the step lies."""
 
     step: Floats
     gradient: Floats

@@ -25,7 +25,7 @@ _MOST_SURPRISE = 8.0
 
 @dataclass(frozen=True)
 class FinitePoint:
-    """The whitener's rows at the pinned parameters hold what the prior and the separated rows leave uncertain."""
+    """The mode, and its information: along the directions, that of the prior and the separated rows."""
 
     parameters: Floats
     information: FactoredHessian
@@ -62,7 +62,7 @@ class _ObjectiveAlong(Objective):
 
 
 def finite_point(limit: Limit) -> FinitePoint | None:
-    """The mode, under a prior that is weakened until it doesn't contradict the rows. None if the search fails."""
+    """The mode, under a prior that is weakened until it suits the rows. None if the search fails."""
     problem = limit.objective.problem
     information = limit.solution.hessian
     if not limit.directions.size:

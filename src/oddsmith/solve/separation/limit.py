@@ -43,7 +43,7 @@ _MOST_LEAPS = 25
 
 @dataclass(frozen=True)
 class Limit:
-    """A `solution` far enough out to pass for the limit, and the (parameters, count) `directions` that lead there.
+    """A `solution` far enough out to pass for the limit, and the (parameters, count) `directions` to it.
 
     The `objective` pins one parameter for each direction, so its Hessian has an inverse.
     """

@@ -139,7 +139,7 @@ def _rough_steps(variable: Variable) -> _Steps:
 
 
 def _steps(engine: Engine, wanted: Flags, moved: set[str]) -> dict[str, _Steps]:
-    """Those of the `moved` numbers that have a term of their own. Of a group, only the wanted are measured."""
+    """Those of the `moved` numbers that have a term of their own. A group's are rough unless wanted."""
     terms = [
         term
         for term in engine.design.encoding.terms
