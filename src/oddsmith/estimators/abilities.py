@@ -7,6 +7,7 @@ from enum import Enum, auto
 from oddsmith.base.errors import FitError
 from oddsmith.base.words import listed, option
 
+FIRTH = "firth"  # Temporary.
 CHECK_HELD_OUT = "Check its calibration on held-out rows instead."
 
 
@@ -46,10 +47,12 @@ class Abilities:
     Attributes:
         maximises_likelihood: whether the objective is the plain likelihood, with no penalty of any kind.
         refusals: why the fit lacks each ability that it lacks, as a sentence without its subject.
+        shrunk: the factors whose levels were shrunk, as random intercepts are.
     """
 
     maximises_likelihood: bool
     refusals: Mapping[Ability, str]
+    shrunk: tuple[str, ...] = ()
 
     def __new__(cls, *method: str, **facts: object) -> "Abilities":  # Temporary.
         if not method:
@@ -58,7 +61,7 @@ class Abilities:
         from types import SimpleNamespace
 
         real = import_module("oddsmith.estimators.choose").abilities_of(*method, **facts)
-        names = ("has", "require", "is_penalised", "maximises_likelihood")
+        names = ("has", "require", "is_penalised", "maximises_likelihood", "shrunk")
         return SimpleNamespace(**{name: getattr(real, name) for name in names})  # type: ignore[return-value]
 
     @property
@@ -79,7 +82,7 @@ class Abilities:
             raise FitError(f"{purpose} {self.refusals[ability]} {remedy}".rstrip())
 
     def after_shrinking(self, factors: Sequence[str]) -> "Abilities":
-        """What is left once the levels of these factors have been shrunk, as random intercepts are."""
+        """What is left once the levels of these factors have been shrunk."""
         if not factors:
             return self
         cause = (
@@ -91,7 +94,7 @@ class Abilities:
             "For others, merge the rare levels.",
             Ability.GOODNESS_OF_FIT: f"{cause} {CHECK_HELD_OUT}",
         }
-        return replace(self, refusals={**self.refusals, **refusals})
+        return replace(self, refusals={**self.refusals, **refusals}, shrunk=tuple(factors))
 
     def after_stepwise(self) -> "Abilities":
         """What is left once the rows that were fitted have also chosen the terms."""

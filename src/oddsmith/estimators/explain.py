@@ -86,7 +86,7 @@ def _fallback_note(fit: Fit, separation: Separation, label_names: list[str]) -> 
         columns=terms,
         cause=cause,
         fitted_by=_fitted_by(fit),
-        firth_would_do=Firth.suits(problem.family) and is_narrow,
+        firth_would_do=Firth().suits(problem.family) and is_narrow,
         has_rare_levels=has_rare_levels,
         first_to_drop=first_to_drop,
     )

@@ -42,9 +42,8 @@ class Firth(Estimator):
         }
         return Abilities(maximises_likelihood=False, refusals=refusals)
 
-    @staticmethod
-    def suits(family: Family) -> bool:
-        """Whether the method is derived for this family and link.
+    def suits(self, family: Family) -> bool:
+        """Only binary logistic regression.
 
         Jeffreys' prior removes the bias only under the canonical link, and the gradient here is the logit's.
         """

@@ -41,6 +41,10 @@ class Estimator(ABC):
     def abilities(self) -> Abilities:
         """The statistics that are valid for its fits."""
 
+    def suits(self, family: Family) -> bool:
+        """Whether the method is derived for this family and link. One that isn't refuses to fit it."""
+        return True
+
     def fit(self, engine: Engine, family: Family) -> "Fit":
         """Estimate the family's parameters from the engine's rows."""
         announce("Fitting")

@@ -109,7 +109,7 @@ def _ridge(problem: Problem, separation: Separation) -> Fit:
 
 def _most_for_firth(problem: Problem) -> float:
     """Ten coefficients, or one for five rows of the rarer label. With more, Firth's method predicts badly."""
-    if not Firth.suits(problem.family):
+    if not Firth().suits(problem.family):
         return 0
     return max(10, float(problem.engine.totals.min()) / 5)
 
