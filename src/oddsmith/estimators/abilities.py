@@ -8,6 +8,7 @@ from oddsmith.base.errors import FitError
 from oddsmith.base.words import listed, option
 
 FIRTH = "firth"  # Temporary.
+MAXIMUM_LIKELIHOOD = "mle"  # Temporary.
 CHECK_HELD_OUT = "Check its calibration on held-out rows instead."
 
 

@@ -31,6 +31,11 @@ class Firth(Estimator):
         return "firth"
 
     @property
+    def title(self) -> str:
+        """In full."""
+        return "Firth's penalised likelihood"
+
+    @property
     def abilities(self) -> Abilities:
         """Tests and intervals come from the penalised likelihood, which no other fit shares."""
         refusals = {

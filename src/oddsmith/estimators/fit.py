@@ -37,6 +37,11 @@ class Estimator(ABC):
         """What a model shows and saves as its `method`."""
 
     @property
+    def title(self) -> str:
+        """The method in a sentence, after "fitted by"."""
+        return self.name
+
+    @property
     @abstractmethod
     def abilities(self) -> Abilities:
         """The statistics that are valid for its fits."""

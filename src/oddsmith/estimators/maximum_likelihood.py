@@ -46,6 +46,11 @@ class MaximumLikelihood(Estimator):
         return "mle"
 
     @property
+    def title(self) -> str:
+        """In full."""
+        return "maximum likelihood"
+
+    @property
     def abilities(self) -> Abilities:
         """All but those that belong to another method."""
         refusals = {
