@@ -18,8 +18,8 @@ from oddsmith.dataset.access import SourceOptions
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.estimators.stepwise import Search, steps_table
-from oddsmith.inference.effects.odds_ratios import Step
-from oddsmith.inference.profile_intervals import USUAL_LEVEL
+from oddsmith.inference.effects.steps import Step
+from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.paths import path_to_fit

@@ -33,7 +33,7 @@ from oddsmith.estimators.stepwise import Move
 from oddsmith.family.family import Family
 from oddsmith.family.link import Link
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.profile_intervals import USUAL_LEVEL
+from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model.deciding import DecisionPolicy, policy_for
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.lone_levels import without_lone_rows

@@ -20,9 +20,10 @@ from oddsmith.estimators.estimate import Fit, Penalty, estimate
 from oddsmith.inference.effects.marginal import marginal_effect_table
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.goodness_of_fit import proportional_odds_table
-from oddsmith.inference.profile_intervals import USUAL_LEVEL, disputed_profile, usual_profile
+from oddsmith.inference.profile_intervals import disputed_profile, usual_profile
 from oddsmith.inference.term_tests import effect_table, whole_model_table
 from oddsmith.inference.unbounded import Unbounded, usual_one_sided
+from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model.deciding import DecisionPolicy
 from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.model.footprint import Footprint, UniqueScores
