@@ -152,7 +152,9 @@ def subclasses(base):
 @pytest.mark.parametrize("name", EVERY_FIT)
 def test_a_loaded_model_prints_the_same(name, tmp_path):
     """But for how a threshold would vary in other samples, which takes the rows."""
-    loaded, fresh = (" ".join(str(model).split()) for model in (reloaded(fitted(name), tmp_path), fitted(name)))
+    loaded, fresh = (
+        " ".join(str(model).split()) for model in (reloaded(fitted(name), tmp_path), fitted(name))
+    )
     assert loaded == re.sub(r" Other such samples would choose .*? \(95% interval\)\.", "", fresh)
 
 

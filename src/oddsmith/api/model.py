@@ -27,7 +27,7 @@ from oddsmith.notes.note import Note
 from oddsmith.solve.penalised.penalties import ElasticNet
 
 if TYPE_CHECKING:
-    from oddsmith.present.charts import ModelCharts
+    from oddsmith.present.charts.accessors import ModelCharts
 
 
 def load(path: PathLike) -> "Model":
@@ -364,14 +364,14 @@ class Model:
 
         saved_as: the model's file, for the page's `oddsmith decide` command. A loaded model knows its own.
         """
-        from oddsmith.present.report import write_report
+        from oddsmith.present.report.write import write_report
 
         write_report(self._fitted, path, rows=rows, data=data, saved_as=saved_as)
 
     @property
     def chart(self) -> "ModelCharts":
         """Altair charts, as in `model.chart.odds_ratios()`."""
-        from oddsmith.present.charts import ModelCharts
+        from oddsmith.present.charts.accessors import ModelCharts
 
         require_polars("A chart")
         return ModelCharts(self._fitted)
@@ -381,14 +381,16 @@ class Model:
         return str(self)
 
     def __str__(self) -> str:
-        from oddsmith.present.summary import summary_text
+        from oddsmith.present.summary import model_summary
+        from oddsmith.present.terminal import as_text
 
-        return summary_text(self._fitted)
+        return as_text(model_summary(self._fitted))
 
     def _repr_html_(self) -> str:
-        from oddsmith.present.summary import summary_html
+        from oddsmith.present.notebook import as_html
+        from oddsmith.present.summary import model_summary
 
-        return summary_html(self._fitted)
+        return as_html(model_summary(self._fitted))
 
     def __repr__(self) -> str:
         return f"<Model: {self.formula[:80]}, {self.kind}, by {self.method}>"

@@ -11,6 +11,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
 from oddsmith.base.caching import cached_property
+from oddsmith.base.logistic import softplus
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.levels import value_name
@@ -18,6 +19,7 @@ from oddsmith.columns.outcome.labels import Label
 from oddsmith.decision.measures import LOSS_MEASURES, entropy
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.scores import LabelledScores
+from oddsmith.decision.thresholds import SLACK
 from oddsmith.engine.engine import Result
 from oddsmith.engine.memory import label_totals
 from oddsmith.formula.values import split_into_blocks
@@ -104,8 +106,15 @@ class Scored:
 
         def total(place: slice) -> Floats:
             logits, labels = rows.logits[:, place], rows.labels[place]
-            logits = logits if recalibration is None else recalibration.logits(logits[0])[None]
-            each = function(logits, labels, self.equations.family.own_log_probabilities(logits, labels))
+            family = self.equations.family
+            if recalibration is None:
+                own = family.own_log_probabilities(logits, labels)
+                likeliest = most_probable(family, logits)
+            else:
+                log_odds = recalibration.logits(self.equations.log_odds(logits, 1))
+                own = -softplus(log_odds * (1.0 - 2.0 * labels))
+                likeliest = (log_odds >= -SLACK).view(np.int8)
+            each = function(likeliest, labels, own)
             return np.array(
                 [(row if rows.weights is None else row * rows.weights[place]).sum() for row in each]
             )
@@ -122,7 +131,7 @@ class Scored:
 
         def losses(logits: Floats, labels: Integers, own: Floats) -> list[Numbers]:
             shortfall = -np.expm1(own)
-            return [-own, shortfall**2, shortfall, most_probable(self.equations.family, logits) != labels]
+            return [-own, shortfall**2, shortfall, logits != labels]
 
         rows, unscored = self.usable, np.isnan(self.logits[0])
         return Sums(
