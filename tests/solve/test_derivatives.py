@@ -9,7 +9,8 @@ from oddsmith.family.binary import Binary
 from oddsmith.family.choose import LINKS
 from oddsmith.family.multinomial import Multinomial
 from oddsmith.family.ordinal import Ordinal
-from oddsmith.matrix.block import Block, Borrowed, MatrixBlock, Places, Sparse
+from oddsmith.matrix.block import Block, MatrixBlock
+from oddsmith.matrix.parts import BorrowedMatrix, ColumnPlaces, CompressedRows
 from oddsmith.solve.whitening import whiten
 
 ROWS, WIDTH = 23, 6
@@ -22,7 +23,7 @@ def among_other_rows(values, centres):
     rows = np.sort(np.random.default_rng(3).choice(3 * len(values), len(values), replace=False))
     matrix = np.full((3 * len(values), values.shape[1]), np.nan, values.dtype)
     matrix[rows] = values
-    return Borrowed(matrix, centres, far=False).take(rows)
+    return BorrowedMatrix(matrix, centres, far=False).take(rows)
 
 
 def block(kind):
@@ -30,14 +31,14 @@ def block(kind):
         return MatrixBlock.of_columns(MATRIX.T.copy())
     if kind == "sparse":
         own, rest = np.array([0, 3]), sparse.csr_array(MATRIX * [0, 1, 1, 0, 1, 1])
-        coded = Sparse(rest.indptr.astype(np.uint64), rest.indices.astype(np.uint32), rest.data)
-        return MatrixBlock(Places(WIDTH, own, slice(0), own), MATRIX.T[own], None, coded)
+        coded = CompressedRows(rest.indptr.astype(np.uint64), rest.indices.astype(np.uint32), rest.data)
+        return MatrixBlock(ColumnPlaces(WIDTH, own, slice(0), own), MATRIX.T[own], None, coded)
     own, centres = np.array([0, 4, 5]), np.array([3.0, -2.0, 7.0])
     values = np.array(MATRIX[:, 1:4] + centres, order="F" if kind == "columns" else "C")
-    places = Places(WIDTH, own, slice(1, 4), np.r_[own, 1:4])
+    places = ColumnPlaces(WIDTH, own, slice(1, 4), np.r_[own, 1:4])
     if kind == "chosen":
         return MatrixBlock(places, MATRIX.T[own], among_other_rows(values, centres))
-    return MatrixBlock(places, MATRIX.T[own], Borrowed(values, centres, far=kind == "far"))
+    return MatrixBlock(places, MATRIX.T[own], BorrowedMatrix(values, centres, far=kind == "far"))
 
 
 FAMILIES = [
@@ -109,7 +110,7 @@ def test_the_compiled_pass_over_chosen_rows(rows, dtype):
     generator = np.random.default_rng(rows)
     values, centres = generator.normal(size=(rows, 200)).astype(dtype), generator.normal(size=200)
     labels, weights = generator.integers(0, 2, rows, np.int8), generator.random(rows)
-    places, point = Places(201, slice(1), slice(1, 201), slice(None)), generator.normal(size=201) / 10
+    places, point = ColumnPlaces(201, slice(1), slice(1, 201), slice(None)), generator.normal(size=201) / 10
     batch = Block(MatrixBlock(places, np.ones((1, rows)), among_other_rows(values, centres)), labels)
     loss, gradient, hessian = Binary(201).loss_gradient_hessian(batch, point, weights, batch.matrix.gram)
 

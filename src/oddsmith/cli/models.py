@@ -13,7 +13,7 @@ from oddsmith.cli.results import Result
 from oddsmith.cli.tables import MODEL_TABLES
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.sections import Section
-from oddsmith.present.summary.model import model_sections
+from oddsmith.present.summary import model_summary
 
 _IN_JSON = ("coefficients", "effects", "whole_model", "odds_ratios", "measures", "confusion")
 
@@ -40,7 +40,7 @@ def _answer(model: Model, options: Namespace, remarks: list[str]) -> Result:
     tables = {name: MODEL_TABLES[name](model, options) for name in dict.fromkeys(names)}
 
     def summary() -> list[Section]:
-        return model_sections(fitted, dict(options.step), options.interval)
+        return model_summary(fitted, dict(options.step), options.interval)
 
     def facts() -> dict[str, Any]:
         found = model_facts(model) | dict.fromkeys(_IN_JSON)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from oddsmith.base.progress import listening
 from oddsmith.base.words import counted, printable
-from oddsmith.present.sections import terminal_width
+from oddsmith.present.terminal import terminal_width
 
 # In seconds: the wait before anything is said, between drawings, and between lines of a log.
 PATIENCE = 1.0

@@ -10,7 +10,7 @@ from oddsmith.decision.scores import LabelledScores
 from oddsmith.model.fitted import FittedModel
 
 if TYPE_CHECKING:
-    from oddsmith.present.report import Request
+    from oddsmith.present.report.write import ReportRequest
 
 # The page gives the threshold and the file to save. What else was written shouldn't be written again.
 _NOT_REPEATED = (
@@ -24,7 +24,7 @@ def report_model(model: FittedModel, options: Namespace, data: Any = None) -> li
     if getattr(options, "report", None) is None:
         return []
     announce("Writing the report")
-    from oddsmith.present.report import write_report
+    from oddsmith.present.report.write import write_report
 
     file = next(iter(given(options, "save", "model").values()), None)
     write_report(
@@ -38,7 +38,7 @@ def report_scores(scores: LabelledScores, options: Namespace, threshold: Any) ->
     if options.report is None:
         return []
     announce("Writing the report")
-    from oddsmith.present.report import write_scores_report
+    from oddsmith.present.report.write import write_scores_report
 
     write_scores_report(
         scores, options.report, threshold, rows=options.report_rows, request=_request(options)
@@ -46,16 +46,16 @@ def report_scores(scores: LabelledScores, options: Namespace, threshold: Any) ->
     return [f"Wrote the report to {options.report}."]
 
 
-def _request(options: Namespace) -> "Request":
+def _request(options: Namespace) -> "ReportRequest":
     """What the page needs to repeat this command."""
-    from oddsmith.present.report import Request
     from oddsmith.present.report.command import path_argument
+    from oddsmith.present.report.write import ReportRequest
 
     paths = {path: path_argument(path) for path in given(options, "data", "labels").values()}
     paths |= {f"--labels={path}": f"--labels={short}" for path, short in paths.items()}
     words = [paths.get(word, word) for word in _repeated(options.arguments)]
     score = next(iter(given(options, "logit", "probability", "score").values()), None)
-    return Request(
+    return ReportRequest(
         words=["oddsmith", options.command, *words],
         columns=None if score is None else (options.label, score),
         at=getattr(options, "at", None) or (),

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from oddsmith.base.output import write_standard_output
 from oddsmith.base.words import printable
-from oddsmith.present.sections import Section, as_text
+from oddsmith.present.sections import Section
+from oddsmith.present.terminal import as_text
 
 
 @dataclass(frozen=True)

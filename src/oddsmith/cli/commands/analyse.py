@@ -18,8 +18,8 @@ from oddsmith.cli.results import Result
 from oddsmith.cli.tables import MODEL_TABLES, error_keywords
 from oddsmith.dataset import access
 from oddsmith.estimators.abilities import Ability
+from oddsmith.present.findings.cautions import notes_section
 from oddsmith.present.sections import Section
-from oddsmith.present.summary.scores import notes_section
 
 # What follows the coefficients when no table is named.
 _USUAL = (

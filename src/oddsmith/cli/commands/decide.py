@@ -15,9 +15,9 @@ from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.cost_matrix import is_cost_matrix
 from oddsmith.decision.rules.parse import Band, Fixed, Limit, read_rule
 from oddsmith.model.fitted import FittedModel
+from oddsmith.present.findings.cautions import notes_section
+from oddsmith.present.findings.threshold import choice_section, costs_section
 from oddsmith.present.sections import Section
-from oddsmith.present.summary.model import costs_section
-from oddsmith.present.summary.scores import choice_section, notes_section
 from oddsmith.storage.file import load
 
 

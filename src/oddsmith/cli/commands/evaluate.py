@@ -13,9 +13,9 @@ from oddsmith.cli.tables import Counting
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.new_data import open_new
 from oddsmith.model.scored import Scored
+from oddsmith.present.findings.decisions import groups_section, thresholds_section
 from oddsmith.present.sections import Section
-from oddsmith.present.summary.model import evaluation_sections
-from oddsmith.present.summary.scores import groups_section, thresholds_section
+from oddsmith.present.summary import evaluation_summary
 from oddsmith.storage.file import load
 
 
@@ -31,7 +31,7 @@ def run(options: Namespace) -> Result:
         return _one_against_the_rest(fitted, scored, options)
     remarks = write_outputs(Model(fitted), options, scored)
     return answer(
-        options, lambda: evaluation_sections(fitted, scored), lambda: _facts(fitted, scored), remarks=remarks
+        options, lambda: evaluation_summary(fitted, scored), lambda: _facts(fitted, scored), remarks=remarks
     )
 
 
@@ -56,7 +56,7 @@ def _one_against_the_rest(fitted: FittedModel, scored: Scored, options: Namespac
     counting = Counting(scores, choice, options)
 
     def summary() -> list[Section]:
-        sections = evaluation_sections(fitted, scored, prevalence)
+        sections = evaluation_summary(fitted, scored, prevalence)
         if options.at:
             sections.append(thresholds_section(scores, options.at, prevalence))
         if options.per is not None:

@@ -19,9 +19,10 @@ from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.parse import Fixed
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.table_scores import open_scores
+from oddsmith.present.findings.decisions import groups_section
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Section
-from oddsmith.present.summary.scores import groups_section, scores_sections
+from oddsmith.present.summary import scores_summary
 
 
 def run(options: Namespace) -> Result:
@@ -43,7 +44,7 @@ def run(options: Namespace) -> Result:
         compared = _comparison(found, scores_in(options.compare), options, threshold)
 
     def summary() -> list[Section]:
-        sections = scores_sections(found, choice, options.at or (), options.prevalence)
+        sections = scores_summary(found, choice, options.at or (), options.prevalence)
         if options.per is not None:
             sections.append(groups_section(found, threshold, options.per, options.prevalence))
         if compared is not None:
