@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 from support import awkward
 from support.pages import DESKTOP, PHONE
+from support.reports import assert_texts_are_legible
 
 import oddsmith as od
 
@@ -120,27 +121,6 @@ def probabilities(page, **settings):
         page.fill(field(page, name), "" if value is None else str(value))
     shown = page.each("[data-probability]", "each => [Number(each.dataset.probability), each.title]")
     return [float(title) for _, title in sorted(shown)]
-
-
-def assert_texts_are_legible(page):
-    """In the model's charts and the profiler, no text is tiny, cut short, off the page or over another."""
-    faults = page.each(
-        "#model svg, #profiler svg",
-        """svg => {
-        const texts = [...svg.querySelectorAll('text:not([opacity="0"])')].filter(each => each.textContent);
-        const boxes = texts.map(each => each.getBoundingClientRect());
-        const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
-            && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 3;
-        return texts.filter((text, place) => text.textContent.includes('…')
-            || parseFloat(text.getAttribute('font-size')) * svg.getScreenCTM().a < 10.5
-            || boxes[place].left < 0 || boxes[place].right > innerWidth
-            || boxes.slice(0, place).some(other => overlap(other, boxes[place]))
-        ).map(text => text.textContent);
-    }""",
-    )
-    assert faults
-    assert not any(faults), faults
-    assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_the_profiler_agrees_with_predict_and_names_its_threshold(drawn):

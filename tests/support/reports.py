@@ -135,3 +135,24 @@ def solid_bars(page):
     paths = page.each(solid, "each => each.getAttribute('d')")
     bars = np.array([re.match(r"M([^,]+),[^h]+h([^v]+)", path).groups() for path in paths], dtype=float)
     return np.array([bars[:, 0].min(), bars.sum(axis=1).max()]) / page.box("#plot")["width"]
+
+
+def assert_texts_are_legible(page):
+    """In the model's charts and the profiler, no text is tiny, cut short, off the page or over another."""
+    faults = page.each(
+        "#model svg, #profiler svg",
+        """svg => {
+        const texts = [...svg.querySelectorAll('text:not([opacity="0"])')].filter(each => each.textContent);
+        const boxes = texts.map(each => each.getBoundingClientRect());
+        const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+            && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 3;
+        return texts.filter((text, place) => text.textContent.includes('…')
+            || parseFloat(text.getAttribute('font-size')) * svg.getScreenCTM().a < 10.5
+            || boxes[place].left < 0 || boxes[place].right > innerWidth
+            || boxes.slice(0, place).some(other => overlap(other, boxes[place]))
+        ).map(text => text.textContent);
+    }""",
+    )
+    assert faults
+    assert not any(faults), faults
+    assert page.evaluate("() => document.documentElement.scrollWidth <= innerWidth")

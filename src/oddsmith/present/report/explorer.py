@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from oddsmith.base.words import amount, counted, listed
@@ -64,6 +65,8 @@ def explorer(
         "command": command.data(choice),
         "rows": near.rows,
     }
+    if model is not None:  # What if? decides by these. JSON has no infinity.
+        data["cuts"] = np.nan_to_num(stops.cuts).tolist()
     return Explorer(
         data,
         splits=[_split_heading(stops, name) for name in stops.splits],

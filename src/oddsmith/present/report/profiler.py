@@ -116,4 +116,5 @@ def profiler(evidence: Evidence) -> Profiler | None:
     if count > MOST_CURVES:
         few_curves = f"The {MOST_CURVES} most important of {count:,} predictors have curves."
     remark = sentences(few_curves, profiles.labels_remark(model))
-    return Profiler(remark, settings, labels, event, predict_function(model), data)
+    scorer = predict_function(model, with_log_odds=model.event is not None)
+    return Profiler(remark, settings, labels, event, scorer, data)

@@ -49,13 +49,13 @@ function linesText({ stop, review }) {
 }
 
 /** The decision for one of `predict`'s results at the page's lines, as text; null without a score. */
-function decisionOf({ decision, probability }) {
+function decisionOf({ decision, log_odds: logOdds }) {
   if (decision === null) return null;
   if (!state || hasOwnLines(state)) {
     return typeof decision === "boolean" ? (decision ? "True" : "False") : String(decision);
   }
-  // As in the library, a probability that only rounding keeps from a threshold reaches it.
-  const reaches = (stop) => probability >= explorer.thresholds[stop] - 1e-9 * probability * (1 - probability);
+  // As in the library, this goes by the log-odds, which still differ where probabilities have rounded to 1.
+  const reaches = (stop) => logOdds >= explorer.cuts[stop];
   const [other, event, review] = explorer.decisions;
   if (reaches(state.stop)) return event;
   return state.review !== null && reaches(state.review) ? review : other;
