@@ -37,7 +37,7 @@ def ordinal(link):
 
 @cache
 def effects_by_hand(link):
-    """From statsmodels' fit: the mean slope for 1,000 of Amount, and the mean change from no Records to some."""
+    """From statsmodels' fit: the mean slope for 1,000 of Amount, and the mean change that Records makes."""
     rows = pl.read_csv(CREDIT).drop_nulls(["Status", "Amount", "Records"])
     design = np.column_stack([np.ones(len(rows)), rows["Amount"], rows["Records"] == "yes"])
     family = statsmodels.families.Binomial(THEIR_LINKS[link]())
@@ -177,7 +177,9 @@ def test_a_pixels_weight_is_on_the_links_scale():
     images = random.integers(0, 256, (400, 4, 4)).astype(np.uint8)
     labels = images[:, 1, 1] / 128 + random.normal(size=400) > 1
     model = od.fit(pl.DataFrame({"label": labels, "pixel": images}), "label ~ pixel_6", link="probit")
-    largest = re.search(r'"domain": \[\S+, 0, (\S+)\]', json.dumps(model.chart.weights().to_dict(validate=False)))
+    largest = re.search(
+        r'"domain": \[\S+, 0, (\S+)\]', json.dumps(model.chart.weights().to_dict(validate=False))
+    )
     assert float(largest[1]) == pytest.approx(model.coefficients()["estimate"][1])
 
 

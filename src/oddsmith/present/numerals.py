@@ -70,13 +70,15 @@ def ratio(value: float | None) -> str:
 
 
 def difference(value: float | None) -> str:
-    """A change in a probability, with its sign: in three decimals, or in two digits if that is more."""
+    """A change in a probability, with its sign, in three or four decimals. A tiny one keeps two digits."""
     if not _is_defined(value):
         return UNDEFINED
     if value == 0:
         return "0"
-    if abs(value) >= 0.01:
+    if abs(value) >= 0.1:
         return f"{value:+.3f}"
+    if abs(value) >= 0.001:
+        return f"{value:+.4f}"
     return f"{value:+#.2g}"
 
 

@@ -34,7 +34,7 @@ def difference_axis(table: pl.DataFrame) -> Spec:
     limits = pl.concat([table["lower"], table["upper"]]).drop_nulls()
     # There is room for a usual interval, even if every estimate is near zero.
     usual_width = (table["upper"] - table["lower"]).quantile(0.5, "lower") or 0.0
-    room = max(max(estimates) - min(estimates), min(usual_width, 1.0))
+    room = max((max(estimates) - min(estimates)) / 2, min(usual_width, 1.0))
     low = min([*estimates, *limits.clip(lower_bound=min(estimates) - room)])
     high = max([*estimates, *limits.clip(upper_bound=max(estimates) + room)])
     margin = 0.03 * (high - low) or 0.1

@@ -21,7 +21,7 @@ from oddsmith.present.wording import label_text
 
 MOST_IN_BRIEF = 12
 _LONGEST_IN_BRIEF = 40
-_MOST_SIDE_BY_SIDE = 6
+MOST_SIDE_BY_SIDE = 6  # A matrix of more labels needs the whole width of a page.
 
 
 def label_decisions(evidence: Evidence) -> list[Content]:
@@ -44,7 +44,7 @@ def label_sections(evidence: Evidence) -> list[Section]:
     remark = commonest_remark(count, MOST_IN_A_MATRIX)
     brackets = "" if evidence.is_fitted(evidence.last) else "In brackets are 95% intervals."
     grid = _label_grid(evidence, evidence.splits.get(evidence.last), MOST_IN_A_MATRIX, LONGEST_NAME)
-    wide = count > _MOST_SIDE_BY_SIDE
+    wide = count > MOST_SIDE_BY_SIDE
     return [
         Section(
             "Confusion matrix",

@@ -7,14 +7,13 @@ import polars as pl
 from oddsmith.base.words import amount, counted, listed
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.thresholds import number_text
-from oddsmith.estimators.abilities import FIRTH, MAXIMUM_LIKELIHOOD
+from oddsmith.estimators.choose import ESTIMATORS
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.families import display_of, event_against_other, model_title
 from oddsmith.present.numerals import shortened
 from oddsmith.present.sections import Fact, Points, Section
 from oddsmith.present.wording import label_pair, label_text
 
-_METHODS = {MAXIMUM_LIKELIHOOD: "maximum likelihood", FIRTH: "Firth's penalised likelihood"}
 _SCALES = {"logit": "logits", "probability": "probabilities", "score": "on a scale of their own"}
 _ROLES = {"train": "used in the fit", "data": "scored"}
 
@@ -51,7 +50,7 @@ def rows_fact(model: FittedModel, measures: pl.DataFrame) -> Fact:
 
 def method_name(model: FittedModel) -> str:
     """How the model was fitted, in a few words."""
-    name = _METHODS.get(model.method, model.method)
+    name = ESTIMATORS[model.method].title
     if model.abilities.shrunk:
         name += f", with the levels of {listed(model.abilities.shrunk)} shrunk"
     return name

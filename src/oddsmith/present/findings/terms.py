@@ -50,7 +50,7 @@ TermRow = Mapping[str, Any]
 def term_size_meaning(model: FittedModel) -> str:
     """A sentence on the figure that the terms are ranked by."""
     if model.abilities.has(Ability.LIKELIHOOD_RATIO_TESTS):
-        return "Chi-sq is the likelihood-ratio test of a whole term."
+        return "Chi-sq is the likelihood-ratio test of a whole term: how much worse the fit is without it."
     return f"Importance is the standard deviation of a term's part of the {linear_predictor_name(model)}."
 
 

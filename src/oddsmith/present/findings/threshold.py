@@ -9,6 +9,7 @@ from oddsmith.decision.sentences import false_alarms_sentence, misses_sentence, 
 from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.evidence import Evidence
+from oddsmith.present.findings.labels import MOST_SIDE_BY_SIDE
 from oddsmith.present.numerals import between, shortened_apart, significant
 from oddsmith.present.sections import Fact, LabelMatrix, Points, Section
 from oddsmith.present.wording import sentences
@@ -104,4 +105,4 @@ def costs_section(model: FittedModel) -> list[Section]:
         return []
     names = shortened_apart(list(map(value_name, model.labels)), 40)
     cells = [list(map(significant, row)) for row in model.costs]
-    return [Section("Costs", [BY_LEAST_COST, LabelMatrix(names, cells)])]
+    return [Section("Costs", [BY_LEAST_COST, LabelMatrix(names, cells)], wide=len(names) > MOST_SIDE_BY_SIDE)]
