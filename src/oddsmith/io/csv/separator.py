@@ -2,6 +2,7 @@
 
 import csv
 import re
+from itertools import pairwise
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import option
@@ -17,21 +18,25 @@ _MOST_LINES = 200
 _FEWEST_LINES = 60
 # Titles and remarks have none of these: prose has a space after each mark, but for the comma in 1,234.
 _BARE_SEPARATOR = re.compile(r"\t|[;|](?! )|(?<!\d),(?! )|,(?![ \d])")
+# A comment, or a detail such as "Source: the bank".
+_ABOUT_TABLE = re.compile(r"# |[^\W\d][\w ]*:[ \t;|,]")
+_MARK = re.compile(f"[{SEPARATORS}]")
 _VALUE = "_"
 
 
 def sniff_separator(text: str, name: str) -> str:
     """The separator of the first lines of the file `name`. Where they show none, it is the comma."""
-    # What is quoted says nothing of the separator, and apostrophes would mislead the sniffer.
-    text = re.sub("[\"']", "", QUOTED_VALUE.sub(_VALUE, text)[:_MOST_CHARACTERS])
-    lines = [re.sub(" +", " ", line).strip(" \r") for line in text.split("\n", _MOST_LINES)[:_MOST_LINES]]
-    lines = [line for line in lines if line.strip()]
+    lines = _first_lines(text)
     if not lines:
         return ","
     if _is_column_of_decimals(lines):
         return "\t"
-    sample = _table_lines(lines)
-    candidates = SEPARATORS + " " if _has_spaced_values(lines[-1]) else SEPARATORS
+    # Spaces are in all prose, so they can separate only values, where nothing else does.
+    may_be_spaced = not any(map(_MARK.search, lines)) and _has_values(lines[-1])
+    candidates = " " if may_be_spaced else SEPARATORS
+    sample = _without_titles(lines, candidates)
+    if len(sample) < _FEWEST_LINES:
+        sample = sample[:1]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(candidates)
     try:
@@ -46,24 +51,34 @@ def sniff_separator(text: str, name: str) -> str:
         return ","
 
 
-def _table_lines(lines: list[str]) -> list[str]:
-    """The lines that aren't titles or remarks. Of a short table, just the first."""
-    rows = [line for line in lines if _BARE_SEPARATOR.search(line)]
-    rows = rows or [line for line in lines if not line.startswith("# ")] or lines
-    return rows if len(rows) >= _FEWEST_LINES else rows[:1]
+def _first_lines(text: str) -> list[str]:
+    """The lines that may be rows, without quoted values or apostrophes, which would mislead the sniffer."""
+    text = re.sub("[\"']", "", QUOTED_VALUE.sub(_VALUE, text)[:_MOST_CHARACTERS])
+    lines = text.split("\n", _MOST_LINES)[:_MOST_LINES]
+    lines = [re.sub(" +", " ", line).strip(" \r") for line in lines if line.strip()]
+    rows = [line for line in lines if not _ABOUT_TABLE.match(line)]
+    # Over a single column, only the details show a separator.
+    has_fields = any(map(_MARK.search, rows)) or any(map(_has_values, rows[-1:]))
+    return rows if has_fields else lines
+
+
+def _without_titles(lines: list[str], candidates: str) -> list[str]:
+    """From the first line that has a candidate in common with the next, those that aren't prose."""
+    for start, (line, following) in enumerate(pairwise(lines)):
+        if any(mark in line and mark in following for mark in candidates):
+            return list(filter(_BARE_SEPARATOR.search, lines[start:])) or lines[start:]
+    return list(filter(_BARE_SEPARATOR.search, lines)) or lines[-1:]
 
 
 def _is_column_of_decimals(lines: list[str]) -> bool:
     """Whether the file is one name over numbers such as 1,5, whose commas are no separators."""
-    marked = [line for line in lines if re.search(f"[{SEPARATORS}]", line)]
+    marked = list(filter(_MARK.search, lines))
     if not marked or marked[0] == lines[0]:
         return False
     return all(line.count(",") == 1 and looks_numeric(line) for line in marked)
 
 
-def _has_spaced_values(line: str) -> bool:
-    """Whether a line is values with spaces between them, and not a phrase."""
+def _has_values(line: str) -> bool:
+    """Whether a line has several words, of which some are numbers or were quoted."""
     words = line.split(" ")
-    if len(words) < 2 or _BARE_SEPARATOR.search(line):
-        return False
-    return any(word == _VALUE or looks_numeric(word) for word in words)
+    return len(words) > 1 and any(word == _VALUE or looks_numeric(word) for word in words)
