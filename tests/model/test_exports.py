@@ -12,6 +12,7 @@ from support.engines import DATABASES, READ_TEXT, assert_same
 from support.models import FITS, INCOME, awkward, fitted, table, training
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
 from oddsmith.export.javascript import predict_function
 
 
@@ -31,7 +32,7 @@ def test_same_probabilities_and_decisions(name, run):
 @pytest.mark.parametrize("name", ["everything", "review"])
 def test_those_rows_include_the_one_at_the_threshold(name):
     model = fitted(name)
-    assert model.choice.threshold_logit in model.scored(training()).logits[0]
+    assert model.choice.threshold_logit in fitted_of(model).scored(training()).logits[0]
 
 
 def test_onnx_refuses_a_model_without_inputs():
@@ -206,7 +207,7 @@ def test_javascript_fits_in_a_script_element_and_takes_dates():
     model, row = fitted("guarantee"), {"age": 40, "site": "north", "dose": 2}
     assert "</" not in model.export("javascript")
     assert "<!" not in model.export("javascript")
-    call = f"({predict_function(model)})({{...{json.dumps(row)}, seen: new Date(19700 * 864e5)}}).probability"
+    call = f"({predict_function(fitted_of(model))})({{...{json.dumps(row)}, seen: new Date(19700 * 864e5)}}).probability"
     done = subprocess.run([tools.node(), "-p", call], capture_output=True, text=True, check=True)
     expected = model.predict({**row, "seen": datetime.fromtimestamp(19700 * 86400, UTC)})
     assert float(done.stdout) == pytest.approx(expected["probability"][0], abs=1e-12)

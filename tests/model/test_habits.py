@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 from scipy import sparse
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 FORMULA = "Status ~ Age + Income + Price + Job"
@@ -199,8 +200,8 @@ def test_slips_in_arguments_are_named():
 def test_new_rows_with_old_scores_are_not_taken_for_fitted(credit, terms, fitted):
     model = od.fit(credit[:fitted], f"Status ~ {terms}")
     assert not model.scores(credit[fitted:]).fitted
-    footprint = model.source.footprint
-    assert footprint is None or not footprint.are_among(model.scored(credit[fitted:]))
+    footprint = fitted_of(model).results.footprint
+    assert footprint is None or not footprint.are_among(fitted_of(model).scored(credit[fitted:]).rows)
 
 
 @pytest.mark.parametrize("options", [{}, {"split": (0.6, 0.2, 0.2)}, {"penalty": "ridge"}])
