@@ -9,8 +9,8 @@ from msgspec import structs
 
 import oddsmith as od
 from oddsmith.api.model import fitted_of
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.metadata import Metadata
-from oddsmith.columns.table import FrameTable
 from oddsmith.formula.scoring_rows import NewRows
 
 # Only the first has a reading inside the training range, as a thousand and more.
