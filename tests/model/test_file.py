@@ -158,12 +158,21 @@ def test_a_loaded_model_prints_the_same(name, tmp_path):
     assert loaded == re.sub(r" Other such samples would choose .*? \(95% interval\)\.", "", fresh)
 
 
-def test_a_part_from_a_later_release_asks_for_an_upgrade(tmp_path):
+@pytest.mark.parametrize(
+    ("part", "name"),
+    [
+        ({"design": {"strata": "region"}}, "design"),
+        ({"family": {"kind": "binary", "link": "cauchit", "labels": ["no", "yes"]}}, "cauchit"),
+        ({"estimator": {"method": "laplace"}}, "laplace"),
+        ({"notes": [{"note": "few_clusters"}]}, "few_clusters"),
+    ],
+)
+def test_a_part_from_a_later_release_asks_for_an_upgrade(part, name, tmp_path):
     fitted("ridge").save(path := tmp_path / "model.json")
-    content = json.loads(path.read_bytes()) | {"written_by": "oddsmith 9.0", "design": {"strata": "region"}}
+    content = json.loads(path.read_bytes()) | {"written_by": "oddsmith 9.0"} | part
     content["checksum"] = checksum(json.dumps(content))
     path.write_text(json.dumps(content))
-    with pytest.raises(ModelFileError, match=r"oddsmith 9\.0.*design.*Upgrade"):
+    with pytest.raises(ModelFileError, match=rf"oddsmith 9\.0.*{name}.*Upgrade"):
         od.load(path)
 
 

@@ -17,7 +17,7 @@ from oddsmith.columns.outcome.labels import Label
 from oddsmith.dataset.access import SourceOptions
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules.choice import Choice
-from oddsmith.estimators.stepwise import Search, steps_table
+from oddsmith.estimators.stepwise import Stepwise, steps_table
 from oddsmith.inference.effects.steps import Step
 from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model import statistics
@@ -266,7 +266,7 @@ class Model:
         """
         from oddsmith.model.selection import select
 
-        return Model(select(self._fitted, Search(str(criterion).lower(), direction, start)))
+        return Model(select(self._fitted, Stepwise(str(criterion).lower(), direction, start)))
 
     def path(self, most: int | None = 20) -> pl.DataFrame:
         """A penalised fit's `most` largest slopes, from a strong penalty down to its own."""

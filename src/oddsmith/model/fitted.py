@@ -28,17 +28,20 @@ from oddsmith.decision.rules.parse import Fixed, Limit, read_rule
 from oddsmith.decision.sample import Budget
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.estimators.abilities import Abilities, Ability
-from oddsmith.estimators.estimate import Fit
-from oddsmith.estimators.stepwise import Move
+from oddsmith.estimators.choose import abilities_of
+from oddsmith.estimators.criteria import Move
+from oddsmith.estimators.explain import method_notes, rank_notes
+from oddsmith.estimators.fit import Fit
 from oddsmith.family.family import Family
 from oddsmith.family.link import Link
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.notes import leak_notes
+from oddsmith.inference.screening.leaks import find_leaks
 from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model.deciding import DecisionPolicy, policy_for
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.lone_levels import without_lone_rows
 from oddsmith.model.new_data import each_table, open_new, read_new_rows, score_labelled
-from oddsmith.model.notes import about_estimate
 from oddsmith.model.results import SavedResults
 from oddsmith.model.scored import Scored, confusion_table, measures_table
 from oddsmith.model.scoring import score_whole_table
@@ -87,7 +90,7 @@ class FittedModel:
             equations=without_lone_rows(equations, rows.engine),
             method=fit.method,
             setup=rows.setup,
-            notes=(*about_estimate(fit, rows.labels), *rows.notes),
+            notes=(*notes_about(fit, rows.labels), *rows.notes),
             penalty=fit.penalty,
             results=Training(rows, fit, equations),
         )
@@ -152,7 +155,7 @@ class FittedModel:
         """Which statistics this fit can give."""
         unbounded = self.results.unbounded
         shrunk = () if unbounded is None else unbounded.shrunk
-        return Abilities(self.method, stepwise=bool(self.selection), shrunk=shrunk)
+        return abilities_of(self.method, stepwise=bool(self.selection), shrunk=shrunk)
 
     @cached_property
     def policy(self) -> DecisionPolicy:
@@ -399,6 +402,11 @@ class FittedModel:
             self.abilities.require(Ability.STANDARD_ERRORS, "An interval for a probability")
         level = USUAL_LEVEL if interval is True else interval
         return partial(_predict, self.policy, level)
+
+
+def notes_about(fit: Fit, labels: tuple[Label, ...]) -> list[Note]:
+    """The notes on a fit: how it was estimated, any likely leak, and columns that depend on others."""
+    return [*method_notes(fit, labels), *leak_notes(find_leaks(fit)), *rank_notes(fit)]
 
 
 def _predict(policy: DecisionPolicy, level: float, table: Table) -> pl.DataFrame:

@@ -6,25 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, lowest
+from oddsmith.base.arrays import Flags, Floats, Numbers, lowest
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import amount, counted, listed, option
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.outcome.labels import Label, Labels
 from oddsmith.columns.table import Table
 from oddsmith.engine.memory import label_totals
-from oddsmith.estimators.estimate import MOST_UNPENALISED, Fit
-from oddsmith.estimators.rare_levels import Shrunk
 from oddsmith.formula.encoding import Encoding
-from oddsmith.formula.syntax import quoted
 from oddsmith.formula.terms.factor import Factor
 from oddsmith.formula.terms.number import Number
-from oddsmith.inference.screening.leaks import Leak, find_leaks, leak_in_gaps
-from oddsmith.inference.unbounded import Unbounded
+from oddsmith.inference.screening.leaks import Leak, leak_in_gaps
 from oddsmith.notes.note import Note, TextNote
 from oddsmith.prepare.cases import Cases
 from oddsmith.prepare.plan import Plan
-from oddsmith.solve.separation.detect import PureLevel, Separation
 
 _PERFECTLY = "the labels of some or all rows perfectly"
 # To give the labels of fewer rows than this, in a note that is mailed, would be to tell on people.
@@ -201,189 +196,7 @@ def filled(encoding: Encoding) -> list[Note]:
     ]
 
 
-def about_estimate(estimate: Fit, labels: tuple[Label, ...]) -> list[Note]:
-    problem = estimate.problem
-    encoding, found = problem.engine.design.encoding, []
-    if estimate.separation is not None:
-        found.append(_separation(estimate, estimate.separation, labels))
-    elif estimate.method != "mle":
-        found.append(TextNote(kind="penalty", columns=(), text=f"Fitted by {_method(estimate)}"))
-    found += about_leaks(find_leaks(estimate))
-    if False in problem.kept[1:].tolist():
-        found.append(_aliased(encoding, np.flatnonzero(~problem.kept[1:]) + 1))
-    if problem.rank is not None and problem.rank.rotation is not None and problem.rank.weakest < 1e-5:
-        weak = encoding.effects_of(np.flatnonzero(np.count_nonzero(problem.rank.rotation, axis=0) > 1))
-        message = f"Very nearly a combination of other columns, so its estimate is unstable: {listed(weak)}."
-        found.append(TextNote(kind="collinear", columns=tuple(weak), text=message))
-    return found
+def about_estimate(fit: Any, labels: tuple[Label, ...]) -> list[Note]:
+    from oddsmith.model.fitted import notes_about
 
-
-def _aliased(encoding: Encoding, columns: Integers) -> Note:
-    names, constant = tuple(encoding.column_names[column] for column in columns), encoding.spans[columns] == 0
-    causes = ["constant"] if constant.any() else []
-    causes += [] if constant.all() else ["a combination of earlier columns"]
-    which = listed(names)
-    if len(names) > 6:
-        which = f"{len(names):,} columns of {listed(encoding.effects_of(columns), most=4)}"
-    each = "it is" if len(names) == 1 else "each is"
-    return TextNote(
-        kind="aliased",
-        columns=names,
-        text=f"No estimate for {which}: {each} {' or '.join(causes)} in the training rows.",
-    )
-
-
-def _method(estimate: Fit) -> str:
-    if estimate.penalty is None:
-        return (
-            "Firth's method, which always gives finite estimates. Predictions add "
-            f"{round(estimate.correction, 9) + 0.0:.3g} to the intercept, "
-            "so that predicted events total the observed."
-        )
-    chosen = " chosen by cross-validation" if estimate.trials else ""
-    return (
-        f"{estimate.method} with strength {estimate.penalty.strength:.4g}{chosen}. The estimates are shrunk "
-        "towards zero, so they have no standard errors or p-values."
-    )
-
-
-def _separation(estimate: Fit, separation: Separation, labels: tuple[Label, ...]) -> Note:
-    encoding = estimate.problem.engine.design.encoding
-    if (unbounded := Unbounded.of(estimate)) is not None:
-        return _partial_separation(estimate, separation, unbounded, labels)
-    cause, columns = _cause(encoding, separation, labels)
-    totals = estimate.problem.engine.totals
-    remedy = "use fewer columns"
-    if deciding := separation.deciding_factors(totals.sum()):
-        cause, columns = f"each level of {listed(deciding)} has only one label", deciding
-        remedy = f"leave out {listed(deciding, most=4)}"
-    elif separation.extent == "wide":
-        cause = f"{_width(estimate)}, so they can predict {_PERFECTLY}"
-        remedy += ", or merge rare levels" * bool(separation.levels)
-    elif separation.extent == "whole" and separation.levels:
-        cause = "the columns together predict the labels of all or nearly all rows perfectly"
-    elif separation.extent == "whole" and len(columns) <= 4:
-        remedy += f", starting without {listed(columns, joiner='or')}"
-    message = (
-        f"Separation: {cause}. No maximum-likelihood estimate exists, "
-        f"and the model was fitted by {_method(estimate)}"
-    )
-    if estimate.information is None:
-        problem = estimate.problem
-        if problem.family.kind == "binary" and len(problem.kept) <= min(
-            MOST_UNPENALISED, problem.engine.rows
-        ):
-            remedy = f"use Firth's method with {option('penalty', 'firth')}, or {remedy}"
-        message += f" To get those, {remedy}."
-    return TextNote(kind="separation", columns=tuple(columns), text=message)
-
-
-def _width(estimate: Fit) -> str:
-    problem = estimate.problem
-    totals = problem.engine.totals
-    # A penalised fit has an equation for the reference label too.
-    count = problem.free_count if problem.family.shares_slopes else problem.kept.sum() * (len(totals) - 1)
-    return (
-        f"there are {count:,} coefficients for {counted(totals.sum(), 'row')}, "
-        f"{amount(totals.sum() - totals.max())} of them outside the commonest label"
-    )
-
-
-def _partial_separation(
-    estimate: Fit, separation: Separation, unbounded: Unbounded, labels: tuple[Label, ...]
-) -> Note:
-    problem = estimate.problem
-    encoding = problem.engine.design.encoding
-    is_moving = unbounded.moving(problem.family.size)
-    sentences: list[str] = []
-    columns: list[str] = []
-    if unbounded.directions:
-        places = np.flatnonzero(is_moving[problem.family.layout].any(axis=0))
-        places = places[places > 0]  # The intercept follows any column whose mean isn't zero.
-        moving = encoding.effects_of(places)
-        levels = tuple(level for level in separation.levels if level.factor not in unbounded.shrunk)
-        unshrunk = separation
-        if separation.levels:
-            # A column that alone is unbounded, such as a flag for missing values, is the cause.
-            lone = tuple(places.tolist()) if len(places) == 1 else ()
-            unshrunk = Separation(levels, lone, tuple(moving))
-        cause, columns = _cause(encoding, unshrunk, labels)
-        references = _other_references(encoding, levels)
-        if levels and set(moving) <= set(columns) and not (references or estimate.shrunk):
-            whose = "its estimate is" if len(levels) == 1 else "their estimates are"
-            message = f"Separation: {cause}. So {whose} unbounded on one side; no other term is affected."
-            return TextNote(kind="separation", columns=tuple(columns), text=message)
-        # The search stops at the first cause that it finds, and there may be others.
-        others = [name for name in moving if name not in columns]
-        columns += others
-        opening = "In all," if others else "So"
-        sentences += [
-            f"{cause}. {opening} some estimates for {listed(moving)} would be infinite.",
-            "A weak prior keeps those finite, and their intervals are one-sided or left out.",
-            *references,
-        ]
-    sentences += [_shrunk(factor, separation) for factor in estimate.shrunk]
-    if (problem.free & ~is_moving).any():
-        sentences.append("The other estimates are by maximum likelihood.")
-    return TextNote(
-        kind="separation", columns=(*columns, *unbounded.shrunk), text=f"Separation: {' '.join(sentences)}"
-    )
-
-
-def _other_references(encoding: Encoding, levels: tuple[PureLevel, ...]) -> list[str]:
-    """Against a separated reference level, no level's ratio has a limit."""
-    pure = {(level.factor, level.level) for level in levels}
-    factors = [each for each in encoding.variables if isinstance(each, Factor) and len(each.levels) > 2]
-    names = [factor.name for factor in factors if (factor.name, factor.levels[0]) in pure]
-    if not names:
-        return []
-    return [
-        f"That includes ratios against the reference level of {listed(names, most=3)}; to compare the "
-        f"other levels, name another with C({quoted(names[0])}, reference=...)."
-    ]
-
-
-def _shrunk(factor: Shrunk, separation: Separation) -> str:
-    count = sum(level.factor == factor.name for level in separation.levels)
-    return (
-        f"{factor.name} has {count:,} levels in which some label never occurs. So all its levels are shrunk "
-        "towards their mean, as random intercepts with a standard deviation of "
-        f"{math.sqrt(factor.variance):.2g}, and have no intervals."
-    )
-
-
-def _cause(encoding: Encoding, separation: Separation, labels: tuple[Label, ...]) -> tuple[str, list[str]]:
-    """What separates, as a clause, and its terms."""
-    if levels := separation.levels:
-        columns = list(dict.fromkeys(level.factor for level in levels))
-        if len(levels) <= 3:
-            return listed(_pure_levels(levels, labels)), columns
-        largest = max(levels, key=lambda level: level.totals.sum())
-        cause = f"in {len(levels):,} levels of {listed(columns)}, some label never occurs"
-        if largest.totals.sum() >= _FEWEST_TOLD:
-            cause += f"; for one, {_pure_level(largest, labels)}"
-        return cause, columns
-    if separation.columns:
-        columns = encoding.effects_of(separation.columns)
-        names = [encoding.column_names[column] for column in separation.columns]
-        which = listed(names, most=5)
-        if len(names) > max(5, len(columns)):
-            which = f"{len(names):,} columns of {listed(columns, most=4)}"
-        return f"{'each of ' * (len(names) > 1)}{which} predicts {_PERFECTLY}", columns
-    columns = list(separation.terms)
-    return f"a combination of the columns of {listed(columns)} predicts {_PERFECTLY}", columns
-
-
-def _pure_levels(levels: tuple[PureLevel, ...], labels: tuple[Label, ...]) -> list[str]:
-    clauses = [_pure_level(level, labels) for level in levels if level.totals.sum() >= _FEWEST_TOLD]
-    if small := [f"{level.factor} = {level.level}" for level in levels if level.totals.sum() < _FEWEST_TOLD]:
-        clauses.append(f"{listed(small)} {'have' if small[1:] else 'has'} too few rows to show every label")
-    return clauses
-
-
-def _pure_level(level: PureLevel, labels: tuple[Label, ...]) -> str:
-    seen, total = np.flatnonzero(level.totals), level.totals.sum()
-    if len(seen) > 1:
-        absent = [value_name(label) for label, count in zip(labels, level.totals, strict=True) if not count]
-        return f"no row with {level.factor} = {level.level} is labelled {listed(absent, most=3, joiner='or')}"
-    return f"all {amount(total)} rows with {level.factor} = {level.level} are {value_name(labels[seen[0]])}"
+    return notes_about(fit, labels)

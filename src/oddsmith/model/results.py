@@ -8,7 +8,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.decision.recalibration import Recalibration
-from oddsmith.estimators.penalised import Trial
+from oddsmith.estimators.cross_validation import Trial
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.deciding import DecisionPolicy
 from oddsmith.model.fit_intervals import Intervals

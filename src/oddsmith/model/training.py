@@ -16,7 +16,8 @@ from oddsmith.base.progress import announce
 from oddsmith.base.words import listed, option
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.engine.engine import Engine
-from oddsmith.estimators.estimate import Fit, Penalty, estimate
+from oddsmith.estimators.abilities import Ability
+from oddsmith.estimators.fit import Fit
 from oddsmith.inference.effects.marginal import marginal_effect_table
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.goodness_of_fit import proportional_odds_table
@@ -130,11 +131,10 @@ class Training:
         rows = self.unchanged_rows()
         self.scored("train")  # Rows that aren't in memory are checked by this.
         family = self._equations.family
-        penalty: Penalty = "firth" if self._estimate.method == "firth" else self._estimate.penalty
 
         def refit(engine: Engine) -> Equations:
             announce("Scoring out of fold")
-            return Equations.of(estimate(engine, family, penalty), family, self._equations.labels)
+            return Equations.of(self._estimate.estimator.fit(engine, family), family, self._equations.labels)
 
         return score_out_of_fold(rows, refit)
 
@@ -199,6 +199,8 @@ class Training:
     @cached_property
     def unbounded(self) -> Unbounded | None:
         """The directions in which the likelihood has no maximum, if there are any."""
+        if not self._estimate.abilities.has(Ability.STANDARD_ERRORS):
+            return None
         return Unbounded.of(self._estimate)
 
     @cached_property
@@ -206,12 +208,14 @@ class Training:
         """The profiles that tables show by default: of unbounded estimates, or after Firth's method."""
         if self.unbounded is not None:
             return usual_one_sided(self.estimate(), self.unbounded, USUAL_LEVEL)
-        return usual_profile(self.estimate()) if self._estimate.method == "firth" else None
+        if self._estimate.abilities.has(Ability.PROFILE_TESTS):
+            return usual_profile(self.estimate())
+        return None
 
     @cached_property
     def disputed(self) -> Floats | None:
         """The profiles that keep a summary's intervals from contradicting the tests beside them."""
-        if self._equations.covariance is None:
+        if not self._estimate.abilities.has(Ability.PROFILE_INTERVALS):
             return None
         settled: Flags = np.zeros(self._equations.family.size, dtype=bool)
         if self.unbounded is not None:
@@ -226,7 +230,7 @@ class Training:
         family = self._equations.family
         if not family.shares_slopes or family.layout.size > _MOST_SLOPES_TESTED:
             return None
-        if self._estimate.method != "mle":
+        if not self._estimate.abilities.maximises_likelihood:
             return None
         return proportional_odds_table(self.estimate())
 

@@ -10,7 +10,7 @@ from oddsmith.columns.outcome.labels import Label
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.cost_matrix import LARGEST_COST
 from oddsmith.decision.rules.parse import read_rule
-from oddsmith.estimators.abilities import FIRTH
+from oddsmith.estimators.choose import ESTIMATORS
 from oddsmith.family.choose import family_class
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import is_sound_expression
@@ -108,7 +108,7 @@ def check_model(model: FittedModel) -> None:
     has_event = model.family.event is not None
     require((model.penalty is not None) == model.abilities.is_penalised, "penalty")
     require(model.penalty is None or model.penalty.strength is not None, "penalty")
-    require(model.method != FIRTH or model.link.is_logit, "method")
+    require(ESTIMATORS[model.method].suits(model.family), "method")
     require(model.setup.table_rows is not None and model.setup.table_rows > 0, "counts")
     if model.recalibration is not None:
         require(has_event and model.recalibration.slope > 0, "recalibration")

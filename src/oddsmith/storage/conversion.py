@@ -44,7 +44,7 @@ def file_of(model: FittedModel) -> ModelFile:
         checksum="",
         family=StoredFamily(kind=model.family.kind, link=model.link.name, labels=model.labels),
         estimator=StoredEstimator(
-            method=cast(Any, model.method), penalty=_plain_penalty(model.penalty), selection=model.selection
+            method=model.method, penalty=_plain_penalty(model.penalty), selection=model.selection
         ),
         setup=model.setup,
         choice=model.choice,

@@ -13,7 +13,7 @@ An earlier release refuses a part that it doesn't know, since it would predict w
 tests/model/saved keeps files of each version.
 """
 
-from typing import Literal
+from collections.abc import Container
 
 from msgspec import Struct
 
@@ -21,7 +21,9 @@ from oddsmith.columns.outcome.labels import Label
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.cost_matrix import CostMatrix
-from oddsmith.estimators.stepwise import Move
+from oddsmith.estimators.choose import ESTIMATORS
+from oddsmith.estimators.criteria import Move
+from oddsmith.family.choose import FAMILIES, LINKS
 from oddsmith.formula.expressions import Expression
 from oddsmith.formula.terms.kinds import SavedVariable
 from oddsmith.formula.terms.number import Number
@@ -55,13 +57,25 @@ class StoredFamily(_Part):
     link: str
     labels: tuple[Label, ...]
 
+    def __post_init__(self) -> None:
+        _require_known(self.kind, FAMILIES, "kind of model")
+        _require_known(self.link, LINKS, "link")
+
 
 class StoredEstimator(_Part):
     """How the coefficients were estimated, with any penalty and the moves of any stepwise search."""
 
-    method: Literal["mle", "firth", "ridge", "lasso", "elastic-net"]
+    method: str
     penalty: ElasticNet | None = None
     selection: tuple[Move, ...] = ()
+
+    def __post_init__(self) -> None:
+        _require_known(self.method, ESTIMATORS, "method")
+
+
+def _require_known(tag: str, known: Container[str], subject: str) -> None:
+    if tag not in known:
+        raise ValueError(f"Unknown {subject} {tag!r:.40}")
 
 
 class StoredEncoding(_Part):

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.columns.outcome.labels import Label
-from oddsmith.estimators.penalised import Trial
+from oddsmith.estimators.cross_validation import Trial
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
