@@ -8,7 +8,14 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
 from oddsmith.columns.convert.series import to_series
+from oddsmith.columns.numbers import as_numbers
 from oddsmith.columns.levels import is_text, to_levels
+
+
+def name_of(values: Any, role: str) -> str:
+    """What messages call a column: a series' own name, or else its role."""
+    name = getattr(values, "name", None)
+    return name if name and isinstance(name, str) else role
 
 
 def as_numbers_array(values: Any, name: str) -> Numbers:
@@ -26,12 +33,12 @@ def as_numbers_array(values: Any, name: str) -> Numbers:
         return _numbers_in_text(series)
     if not (series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null)):
         raise DataError(f"{name} holds values of type {series.dtype}. Give one number for each row.")
-    return (series if series.dtype.is_float() else series.cast(pl.Float64)).to_numpy()
+    if not series.dtype.is_float():
+        series = series.cast(pl.Float64)
+    return series.to_numpy()
 
 
 def _numbers_in_text(series: pl.Series) -> Floats:
-    from oddsmith.columns.numbers import as_numbers
-
     parsed = as_numbers(series)
     if parsed.unreadable.any():
         row = int(parsed.unreadable.argmax())
@@ -40,6 +47,7 @@ def _numbers_in_text(series: pl.Series) -> Floats:
 
 
 def as_floats(values: Any, name: str) -> Floats:
+    """`as_numbers_array` in double precision."""
     return as_numbers_array(values, name).astype(np.float64, copy=False)
 
 

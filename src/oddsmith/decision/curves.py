@@ -11,18 +11,20 @@ from oddsmith.decision.measures import divide
 from oddsmith.decision.rules.costs import cell_costs
 from oddsmith.decision.rules.parse import Costs
 from oddsmith.decision.sample import Sample
-from oddsmith.decision.tables import stops_table, threshold_columns
+from oddsmith.decision.tables import measures_at_stops, threshold_columns
 from oddsmith.decision.thresholds import Threshold, cuts_of
 
 
 def lift_table(sample: Sample, shares: Floats) -> pl.DataFrame:
-    """Straight lines between the stops share a block of tied scores pro rata, so row order can't matter."""
+    """Cumulative gain and lift in the top shares of the rows.
+
+    Straight lines between the stops share out tied scores pro rata, so that the rows' order can't matter.
+    """
     sweep = sample.swept
-    alarms, rows = sweep.tp + sweep.fp, shares * sample.n
+    alarms = sweep.tp + sweep.fp
+    rows = shares * sample.n
     events = np.interp(rows, alarms, sweep.tp)
     gain = divide(events, sweep.events)
-    # The score that the last of these rows has; a share of the rows may be a hair above a whole number.
-    stops = alarms.searchsorted(rows * (1 - 1e-12))
     columns = {
         "share": shares,
         "rows": rows,
@@ -31,36 +33,52 @@ def lift_table(sample: Sample, shares: Floats) -> pl.DataFrame:
         "lift": gain / shares,
         "band_lift": np.diff(gain, prepend=0) / np.diff(shares, prepend=0),
     }
-    return frame(columns).hstack(stops_table(sample, stops, lambda counts: {}))
+    # The score that the last of these rows has. A share of the rows may be a hair above a whole number.
+    stops = alarms.searchsorted(rows * (1 - 1e-12))
+    return frame(columns).hstack(measures_at_stops(sample, stops))
 
 
-def cost_table(
-    sample: Sample, costs: Costs, where: Sequence[Threshold] | Integers | None, prevalence: float | None
+def costs_at_thresholds(
+    sample: Sample, costs: Costs, thresholds: Sequence[Threshold], prevalence: float | None
 ) -> pl.DataFrame:
-    """`where` is thresholds, stops, or None for every stop."""
-    sweep = sample.swept
-    if isinstance(where, Sequence):
-        stops: Integers | slice = sweep.stops(cuts_of(where))
-        table = frame(threshold_columns(sample, where))
-    else:
-        stops = slice(None) if where is None else where
-        table = stops_table(sample, where, lambda counts: {})
-    counts = sweep.counts(stops)
+    """The counts and the total cost at each of these thresholds."""
+    stops = sample.swept.stops(cuts_of(thresholds))
+    return frame(threshold_columns(sample, thresholds)).hstack(_cost_columns(sample, costs, stops, prevalence))
+
+
+def costs_at_stops(
+    sample: Sample, costs: Costs, stops: Integers | None, prevalence: float | None
+) -> pl.DataFrame:
+    """The counts and the total cost at `stops`, or at all of them."""
+    figures = _cost_columns(sample, costs, slice(None) if stops is None else stops, prevalence)
+    return measures_at_stops(sample, stops).hstack(figures)
+
+
+def _cost_columns(
+    sample: Sample, costs: Costs, stops: Integers | slice, prevalence: float | None
+) -> pl.DataFrame:
+    counts = sample.swept.counts(stops)
+    name = "cost"
     total = cell_costs(sample, costs, stops).restated(prevalence, counts).total
-    name, total = ("gain", 0.0 - total) if costs.as_gain else ("cost", total)
-    figures = {
-        name: total,
-        f"{name}_per_row": divide(total, sample.n),
-        "alarms": counts.restated(prevalence).alarms,
-    }
-    return table.hstack(frame(counts._asdict() | figures))
+    if costs.as_gain:
+        name = "gain"
+        total = 0.0 - total
+    return frame(
+        {
+            **counts._asdict(),
+            name: total,
+            f"{name}_per_row": divide(total, sample.n),
+            "alarms": counts.restated(prevalence).alarms,
+        }
+    )
 
 
 def net_benefit_table(sample: Sample, probabilities: Floats, prevalence: float | None) -> pl.DataFrame:
-    """True alarms per row, less false ones at the odds that acting at each probability implies."""
-    sweep = sample.swept
-    stops = probability_stops(sample, probabilities)
-    counts = sweep.counts(stops).restated(prevalence)
+    """Vickers and Elkin's decision curve.
+
+    Net benefit is the true alarms per row, less the false ones at the odds that each threshold implies.
+    """
+    counts = sample.swept.counts(probability_stops(sample, probabilities)).restated(prevalence)
     odds = probabilities / (1 - probabilities)
     return frame(
         {

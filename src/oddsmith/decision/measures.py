@@ -19,21 +19,26 @@ class Counts(NamedTuple):
 
     @property
     def events(self) -> Any:
+        """The rows that have the event."""
         return self.tp + self.fn
 
     @property
     def others(self) -> Any:
+        """The rows that don't."""
         return self.fp + self.tn
 
     @property
     def alarms(self) -> Any:
+        """The rows that raise an alarm."""
         return self.tp + self.fp
 
     @property
     def total(self) -> Any:
+        """All the rows."""
         return self.events + self.others
 
     def each(self, function: Callable[[Any], Any]) -> "Counts":
+        """The function of each cell."""
         return Counts(*map(function, self))
 
     def real(self) -> "Counts":
@@ -41,7 +46,7 @@ class Counts(NamedTuple):
         return self.each(lambda cell: np.asarray(cell, dtype=np.float64))
 
     def restated(self, prevalence: Any, rows: "Counts | None" = None) -> "Counts":
-        """As if events were `prevalence` of the same total. Cells that hold costs need their `rows`."""
+        """As if events were `prevalence` of the same total. Cells that hold costs need their counts of `rows`."""
         if prevalence is None:
             return self
         rows = self if rows is None else rows
@@ -69,7 +74,9 @@ class Measure:
 
     def __call__(self, counts: Counts) -> Any:
         value = divide(*self.ratio(counts.real()))
-        return np.copysign(np.sqrt(np.abs(value)), value) if self.squared else value
+        if self.squared:
+            return np.copysign(np.sqrt(np.abs(value)), value)
+        return value
 
 
 def _determinant(counts: Counts) -> Any:
@@ -77,10 +84,10 @@ def _determinant(counts: Counts) -> Any:
 
 
 def _matthews(counts: Counts) -> tuple[Any, Any]:
+    """The signed square of the correlation, as a ratio."""
     determinant = _determinant(counts)
-    return determinant * abs(determinant), counts.events * counts.others * counts.alarms * (
-        counts.fn + counts.tn
-    )
+    cleared = counts.fn + counts.tn
+    return determinant * abs(determinant), counts.events * counts.others * counts.alarms * cleared
 
 
 MEASURES = {
@@ -111,6 +118,9 @@ MEASURES = {
 }
 
 
+RATES = {name: measure for name, measure in MEASURES.items() if measure.is_rate}
+
+
 def baseline_accuracy(counts: Counts) -> Any:
     """The accuracy of always answering the commoner label."""
     return divide(np.maximum(counts.events, counts.others), counts.total)
@@ -131,6 +141,7 @@ class RankMeasure:
         return self.stretch(tp, fp, tp[..., -1], fp[..., -1])
 
     def stretch(self, tp: Numbers, fp: Numbers, events: Any, others: Any) -> Any:
+        """The figure's part from some consecutive stops of a sweep with these totals."""
         return self.part(*(np.asarray(item, dtype=np.float64) for item in (tp, fp, events, others)))
 
 
@@ -140,16 +151,19 @@ def inner(left: Numbers, right: Numbers) -> Any:
 
 
 def _auc(tp: Floats, fp: Floats, events: Any, others: Any) -> Any:
+    """The trapezoid rule, which counts a tied pair as one half."""
     return divide(inner(np.diff(fp), tp[..., 1:] + tp[..., :-1]), 2 * events * others)
 
 
 def _average_precision(tp: Floats, fp: Floats, events: Any, others: Any) -> Any:
+    """The sum of precision times the step in recall."""
     # A resample may have no alarms at its first stops, where it also gains no recall.
     precision = tp[..., 1:] / np.maximum(tp[..., 1:] + fp[..., 1:], np.finfo(float).tiny)
     return divide(inner(np.diff(tp), precision), events)
 
 
 def _ks(tp: Floats, fp: Floats, events: Any, others: Any) -> Any:
+    """Kolmogorov and Smirnov's statistic: the largest gap between recall and the false-alarm rate."""
     return divide(np.abs(tp * others[..., None] - fp * events[..., None]).max(axis=-1), events * others)
 
 
@@ -177,6 +191,7 @@ def entropy(*totals: Any) -> Any:
 
 
 def _nagelkerke(mean: Any, null: Any) -> Any:
+    """Cox and Snell's R squared, over the most that it could be."""
     with np.errstate(over="ignore"):
         return np.expm1(2 * (mean - null)) / np.expm1(-2 * null)
 

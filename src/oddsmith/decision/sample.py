@@ -1,8 +1,8 @@
-"""Labelled scores, and what is known of where they came from."""
+"""Labelled scores, what is known of where they came from, and their sweep."""
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.base.words import counted, option, spelt
 from oddsmith.columns.convert.pandas_index import check_index
 from oddsmith.columns.convert.series import to_series
+from oddsmith.decision.columns import name_of
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.recalibration import Recalibration, finite_logits
 from oddsmith.decision.sweep import Sweep, in_order, sweep_of
@@ -21,7 +22,8 @@ from oddsmith.decision.thresholds import SLACK, Axis, Ratings, Scale, Threshold
 from oddsmith.notes.note import Note
 
 
-class Budget(NamedTuple):
+@dataclass(frozen=True)
+class Budget:
     """The table that a limit on the number of alarms is about, when that isn't the rows that choose.
 
     It has so many `rows`. Its `scores` are given if they are at hand; their labels are never read.
@@ -33,39 +35,55 @@ class Budget(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample:
-    """Every array has one item for each row, scored or not. Nothing here is checked or copied."""
+    """A label and a score for each row. Nothing here is checked or copied.
+
+    Every array has one item for each row, scored or not. A model's scores are the log-odds of the event,
+    whatever its link, and their `scale` is "logit".
+    """
 
     is_event: Flags
     values: Floats  # Higher is more alarming. NaN marks a row that couldn't be scored.
     _: KW_ONLY
+    labels: tuple[Any, Any] = (0, 1)  # The other label, then the event.
+    weights: Numbers | None = None
+
+    # What the scores are.
     scale: Scale = "logit"
     lower: bool = False  # The scores given are lower in events, and `values` are their negatives.
     ratings: Ratings = ()
-    labels: tuple[Any, Any] = (0, 1)  # The other label, then the event.
-    weights: Numbers | None = None
-    rows: Integers | None = None  # Row numbers in the source table, if not 0, 1, 2, ...
-    table_length: int | None = None  # Of the source table, so that an array as long can stand for a column.
-    index: Any = None  # The source table's pandas index, which a Series given later must agree with.
-    columns: Callable[[str], pl.Series] | None = None  # A whole column of the source table, by name.
-    subjects: Integers | None = None  # Codes from 0.
-    by_time: bool = False
-    times: Numbers | None = None  # Anything that sorts in time order; resamples then keep stretches whole.
-    fitted: bool = False
-    out_of_fold: bool = False
-    name: str | None = None
-    seed: int = 0
     recalibration: Recalibration | None = None
     slack: float = SLACK  # A model's logit this far below a typed threshold is tied with it.
     single_precision: bool = False
-    binned_up_to: float | None = None  # The highest true score, when `values` are the lower edges of bins.
-    pooled: bool = False  # Each item counts many rows, and each of `subjects` is a random group of them.
-    one_each: "Callable[[str], Sample] | None" = None  # Then this draws a row from each, for a measure.
+
+    # How the rows depend on each other.
+    subjects: Integers | None = None  # Codes from 0.
+    by_time: bool = False
+    times: Numbers | None = None  # Anything that sorts in time order. Resamples then keep periods whole.
+    seed: int = 0
+
+    # Which of a model's rows they are.
+    name: str | None = None  # Of the split.
+    fitted: bool = False
+    out_of_fold: bool = False
+    budget: Budget | None = None
+
+    # The table that they came from.
+    rows: Integers | None = None  # Their numbers there, if not 0, 1, 2, ...
+    table_length: int | None = None  # So that an array as long can stand for a column.
+    index: Any = None  # Its pandas index, which a Series given later must agree with.
+    columns: Callable[[str], pl.Series] | None = None  # A whole column, by name.
     source_notes: tuple[Note, ...] = ()
-    budget: "Budget | None" = None
+
+    # For rows that were too many to hold: see `bins`.
+    pooled: bool = False  # Each item counts many rows, and each of `subjects` is a random group of them.
+    binned_up_to: float | None = None  # The highest true score, when `values` are the lower edges of bins.
+    one_each: "Callable[[str], Sample] | None" = None  # Draws a row from each subject, for a measure.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "is_event", np.asarray(self.is_event, dtype=bool))
         object.__setattr__(self, "values", np.asarray(self.values, dtype=np.float64))
+
+    # Weights and totals.
 
     @cached_property
     def frequencies(self) -> Numbers | None:
@@ -77,6 +95,7 @@ class Sample:
 
     @property
     def whole(self) -> bool:
+        """Whether every count is an integer."""
         return self.frequencies is None or self.frequencies.dtype.kind == "i"
 
     @cached_property
@@ -89,33 +108,68 @@ class Sample:
 
     @cached_property
     def kept_weights(self) -> Numbers:
+        """The weight of each kept row."""
         if self.frequencies is None:
             return np.ones(len(self.values), dtype=np.int64)[self.kept]
         return self.frequencies[self.kept]
 
+    @property
+    def event_weights(self) -> Numbers:
+        """`kept_weights`, with 0 for the non-events."""
+        return self.kept_weights * self.is_event[self.kept]
+
+    @property
+    def n(self) -> float:
+        """The total weight of the rows that have a score."""
+        return self.swept.events + self.swept.others
+
+    @cached_property
+    def unscored(self) -> float:
+        """The total weight of the rows that have none."""
+        return self.weight_of(np.isnan(self.values))
+
+    @cached_property
+    def unscored_events(self) -> float:
+        """That of the events among them."""
+        return self.weight_of(np.isnan(self.values) & self.is_event) if self.unscored else 0
+
+    def weight_of(self, flags: Flags) -> float:
+        """The total weight of the flagged rows."""
+        total = np.count_nonzero(flags) if self.frequencies is None else self.frequencies[flags].sum()
+        return int(total) if self.whole else float(total)
+
+    # The sweep.
+
     @cached_property
     def swept(self) -> Sweep:
+        """The counts at every distinct score."""
         weights = None if self.frequencies is None else self.kept_weights
         return sweep_of(self.values[self.kept], self.is_event[self.kept], weights)
 
     @cached_property
     def axis(self) -> Axis:
+        """What places thresholds among these scores."""
         return Axis(
             self.scale,
             self.swept,
-            self.slack,
-            self.single_precision,
-            self.binned_up_to,
-            self.pooled,
+            slack=self.slack,
+            single_precision=self.single_precision,
+            binned_up_to=self.binned_up_to,
+            has_round_edges=self.pooled,
             # A score on a scale of its own keeps its units: they can't be mistaken for a probability.
-            None if self.scale == "score" else self.recalibration,
-            self.lower,
-            self.ratings,
+            recalibration=None if self.scale == "score" else self.recalibration,
+            lower=self.lower,
+            ratings=self.ratings,
         )
 
     @cached_property
     def ranking_auc(self) -> float:
+        """The area under the ROC curve; NaN with one label."""
         return self.swept.measure("auc")
+
+    def counts_at(self, threshold: Threshold) -> Counts:
+        """The four counts at one threshold, as plain numbers."""
+        return self.swept.counts(self.swept.stop(threshold.cut)).each(lambda cell: cell.item())
 
     @cached_property
     def places(self) -> Integers:
@@ -125,68 +179,58 @@ class Sample:
         places[order] = running((keys[1:] != keys[:-1]).astype(np.intp))
         return places
 
-    def counts_at(self, threshold: Threshold) -> Counts:
-        """The four counts at one threshold, as plain numbers."""
-        return self.swept.counts(self.swept.stop(threshold.cut)).each(lambda cell: cell.item())
+    def cells_between(self, stops: Integers) -> Integers:
+        """For each kept row, the gap between these rising stops that its score lies in."""
+        return stops.searchsorted(self.places, side="right") - 1
 
-    def weight_of(self, flags: Flags) -> float:
-        total = np.count_nonzero(flags) if self.frequencies is None else self.frequencies[flags].sum()
-        return int(total) if self.whole else float(total)
+    # Probabilities.
 
     @property
-    def n(self) -> float:
-        """The rows that have a score."""
-        return self.swept.events + self.swept.others
+    def has_probabilities(self) -> bool:
+        """Scores on a scale of their own get probabilities only from a recalibration."""
+        return self.scale != "score" or self.recalibration is not None
 
-    @cached_property
-    def unscored(self) -> float:
-        return self.weight_of(np.isnan(self.values))
+    def probabilities(self, values: Floats) -> Floats:
+        """The probabilities to report for these scores, and so after any recalibration."""
+        if self.scale == "probability" and self.recalibration is None:
+            return values
+        probabilities: Floats = sigmoid(self.log_odds(values))
+        return probabilities
 
-    @cached_property
-    def unscored_events(self) -> float:
-        return self.weight_of(np.isnan(self.values) & self.is_event) if self.unscored else 0
+    def log_odds(self, values: Floats) -> Floats:
+        """The log-odds of `probabilities`."""
+        if self.recalibration is not None:
+            return self.recalibration.log_odds(self.recalibration_input(values))
+        if self.scale == "score":
+            remedy = spelt(
+                "Give them as probability or logit, or call recalibrate() first.",
+                "If that is what they are, name their column with --probability or --logit.",
+            )
+            raise DataError(f"These scores are on a scale of their own, and this needs probabilities. {remedy}")
+        return values if self.scale == "logit" else logit_of(values)
 
-    @property
-    def row_numbers(self) -> Integers:
-        self.require_rows("A result for each row")
-        return np.arange(len(self.values)) if self.rows is None else self.rows
+    def recalibration_input(self, values: Floats) -> Floats:
+        """Probabilities as logits, kept finite at 0 and 1. Other scales stay as they are."""
+        return finite_logits(values) if self.scale == "probability" else values
+
+    # The rows themselves.
 
     def require_rows(self, purpose: str) -> None:
+        """Stop if only the counts of the rows were kept. `purpose` is a noun."""
         if self.pooled:
             raise LimitError(
                 f"{purpose} needs the rows' own scores, and these are too many, so only their counts were "
                 f"kept. Give fewer rows, or read them into memory with {option('stream', False)}."
             )
 
-    def log_odds(self, values: Floats) -> Floats:
-        """Scores as the logits of the probabilities to report, so after any recalibration."""
-        if self.recalibration is not None:
-            return self.recalibration.logits(self.recalibration_input(values))
-        if self.scale == "score":
-            raise DataError(
-                "These scores are on a scale of their own, and this needs probabilities. "
-                + spelt(
-                    "Give them as probability or logit, or call recalibrate() first.",
-                    "If that is what they are, name their column with --probability or --logit.",
-                )
-            )
-        return values if self.scale == "logit" else logit_of(values)
-
-    def probabilities(self, values: Floats) -> Floats:
-        if self.scale == "probability" and self.recalibration is None:
-            return values
-        return sigmoid(self.log_odds(values))  # type: ignore[no-any-return]
-
-    def recalibration_input(self, values: Floats) -> Floats:
-        """Logits, kept finite where a probability is 0 or 1. Other scales stay as they are."""
-        return finite_logits(values) if self.scale == "probability" else values
-
     @property
-    def has_probabilities(self) -> bool:
-        return self.scale != "score" or self.recalibration is not None
+    def row_numbers(self) -> Integers:
+        """Each row's number in its table."""
+        self.require_rows("A result for each row")
+        return np.arange(len(self.values)) if self.rows is None else self.rows
 
     def column(self, source: Any, role: str) -> pl.Series:
-        """One value for each row, from a column's name or from an array."""
+        """One value for each row: from a column's name, or an array as long as these rows or their table."""
         self.require_rows(f"A column for {role}")
         if isinstance(source, str):
             if self.columns is None:
@@ -194,17 +238,21 @@ class Sample:
                     f"{role} names the column {source}, but these scores came without a table. "
                     "Give the values themselves, or give scores() the table as table=."
                 )
-            series = self.columns(source)
-        else:
-            name = getattr(source, "name", None)
-            series = to_series(source, name if name and isinstance(name, str) else role)
-            is_own = len(series) == len(self.values)
-            if self.index is not None:
-                index = self.index[self.rows] if is_own and self.rows is not None else self.index
-                check_index(index, "scored rows", source, f"Series for {role}")
-            if is_own:
-                return series
-            if len(series) != self.table_length:
-                rows = counted(self.table_length or len(self.values), "row")
-                raise DataError(f"{role} has {counted(len(series), 'value')} for {rows}. Give one for each.")
-        return series if self.rows is None else series.gather(self.rows)
+            return self._own_rows(self.columns(source))
+
+        series = to_series(source, name_of(source, role))
+        is_for_these_rows = len(series) == len(self.values)
+        if self.index is not None:
+            index = self.index
+            if is_for_these_rows and self.rows is not None:
+                index = index[self.rows]
+            check_index(index, "scored rows", source, f"Series for {role}")
+        if is_for_these_rows:
+            return series
+        if len(series) != self.table_length:
+            rows = counted(self.table_length or len(self.values), "row")
+            raise DataError(f"{role} has {counted(len(series), 'value')} for {rows}. Give one for each.")
+        return self._own_rows(series)
+
+    def _own_rows(self, whole_column: pl.Series) -> pl.Series:
+        return whole_column if self.rows is None else whole_column.gather(self.rows)

@@ -11,7 +11,9 @@ from oddsmith.decision.measures import MEASURES, Counts, baseline_accuracy
 def percent(share: float) -> str:
     """A measured share, never rounded to 0% or 100% unless it is."""
     gap = min(share, 1 - share)
-    decimals = 1 if gap <= 0 or gap >= 0.001 else 1 - math.floor(math.log10(100 * gap))
+    decimals = 1
+    if 0 < gap < 0.001:
+        decimals = 1 - math.floor(math.log10(100 * gap))
     return f"{100 * share:.{decimals}f}".rstrip("0").removesuffix(".") + "%"
 
 
@@ -21,6 +23,7 @@ def stated(share: float) -> str:
 
 
 def misses_sentence(counts: Counts) -> str:
+    """How many events were caught and missed."""
     events = counted(counts.events, "event")
     if not counts.events:
         return "There are no events here, so recall is undefined."
@@ -41,6 +44,7 @@ def _were(count: float) -> str:
 
 
 def false_alarms_sentence(counts: Counts) -> str:
+    """How many non-events raised an alarm."""
     if not counts.others:
         return "There are no non-events here, so the false-alarm rate is undefined."
     others = counted(counts.others, "non-event")
@@ -50,6 +54,7 @@ def false_alarms_sentence(counts: Counts) -> str:
 
 
 def accuracy_sentence(counts: Counts, labels: tuple[Any, Any]) -> str:
+    """The accuracy, beside that of always answering the commoner label."""
     commoner = labels[int(counts.events > counts.others)]
     return (
         f"Accuracy is {percent(MEASURES['accuracy'](counts))}; always answering {commoner} "

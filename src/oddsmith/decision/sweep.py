@@ -1,4 +1,8 @@
-"""The cumulative counts at each distinct score, from which every decision figure follows."""
+"""The sweep: the cumulative counts at each distinct score, from which every figure of a threshold follows.
+
+A *level* is a distinct score. A *stop* is a place for a threshold: at stop k the k highest levels are alarms,
+so stop 0 raises none and the last raises all. One sort gives the counts at every stop.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,39 +18,44 @@ _WORTH_THREADS = 200_000
 _BLOCK = 1 << 16
 
 
-Totals = tuple[Numbers, Numbers]  # tp and fp at consecutive stops; integers unless weights are fractional.
+# tp and fp at consecutive stops. They are integers unless the weights are fractional.
+Totals = tuple[Numbers, Numbers]
 
 
 @dataclass(frozen=True, eq=False)
-class Lookup:
+class LazyTotals:
     """Unweighted rows in a form that gives the totals of any block, without the memory for them all."""
 
     rare_keys: Floats  # The sorted keys of the rows with the rarer label.
     events_are_rarer: bool
-    alarms: Integers | None  # At each stop; None if there are no ties, when it is the stop itself.
+    alarms: Integers | None  # At each stop. Without ties that is the stop itself, and this is None.
 
     def totals(self, keys: Floats, block: slice) -> Totals:
-        part = keys[block]
-        start, end = self.rare_keys.searchsorted(part[0]), self.rare_keys.searchsorted(part[-1], side="right")
-        rare = start + running(np.bincount(part.searchsorted(self.rare_keys[start:end]), minlength=len(part)))
+        """tp and fp at the stops on both sides of a block of the sweep's keys."""
+        block_keys = keys[block]
+        start = self.rare_keys.searchsorted(block_keys[0])
+        end = self.rare_keys.searchsorted(block_keys[-1], side="right")
+        rare_at_each = np.bincount(block_keys.searchsorted(self.rare_keys[start:end]), minlength=len(block_keys))
+        rare = start + running(rare_at_each)
         stops = np.arange(block.start, block.start + len(rare))
-        common = (stops if self.alarms is None else self.alarms[stops]) - rare
+        alarms = stops if self.alarms is None else self.alarms[stops]
+        common = alarms - rare
         return (rare, common) if self.events_are_rarer else (common, rare)
 
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """At stop k the k highest distinct scores are alarms: stop 0 raises none and the last raises all."""
+    """The counts at every stop of one set of scores."""
 
     keys: Floats  # The distinct scores, negated so that NumPy's rising order puts the highest first.
-    events: float
-    others: float
-    source: Totals | Lookup
+    events: float  # Their total weight.
+    others: float  # That of the non-events.
+    source: Totals | LazyTotals
 
     @cached_property
     def _totals(self) -> Totals:
         source = self.source
-        if not isinstance(source, Lookup):
+        if not isinstance(source, LazyTotals):
             return source
         tp, fp = np.zeros((2, self.last + 1), dtype=np.int64)
 
@@ -58,14 +67,17 @@ class Sweep:
 
     @property
     def tp(self) -> Numbers:
+        """The events that are alarms at each stop."""
         return self._totals[0]
 
     @property
     def fp(self) -> Numbers:
+        """The non-events that are alarms at each stop."""
         return self._totals[1]
 
     @property
     def last(self) -> int:
+        """The stop at which every row is an alarm, which is also the number of levels."""
         return len(self.keys)
 
     @property
@@ -82,17 +94,21 @@ class Sweep:
         return int(self.keys.searchsorted(-cut, side="right"))
 
     def stops(self, cuts: Floats) -> Integers:
+        """`stop` for each of many cuts."""
         return self.keys.searchsorted(-cuts, side="right")
 
     def counts(self, stops: Any = slice(None)) -> Counts:
+        """The four counts at a stop, at an array of them, or at all."""
         return self.counts_from(self.tp[stops], self.fp[stops])
 
     def counts_from(self, tp: Any, fp: Any) -> Counts:
+        """The four counts that go with these two."""
         return Counts(tp, fp, self.events - tp, self.others - fp)
 
     def stretch(self, block: slice) -> Totals:
         """tp and fp at the stops on both sides of a block of distinct scores."""
-        if isinstance(self.source, Lookup) and self.last > _BLOCK and "_totals" not in vars(self):
+        are_cached = "_totals" in vars(self)
+        if isinstance(self.source, LazyTotals) and self.last > _BLOCK and not are_cached:
             return self.source.totals(self.keys, block)
         return self.tp[_around(block)], self.fp[_around(block)]
 
@@ -115,10 +131,10 @@ class Sweep:
         """Up to `most` stops that trace the curves well: dense at both ends, and densest around `near`."""
         if self.last < most:
             return np.arange(self.last + 1)
-        # Each of four parts gets a quarter: events, others, the two ends, and the two sides of `near`.
-        part = (most - 3) // (3 if near is None else 4)
-        shares = np.linspace(0, 1, part + 2)[1:-1]
-        steps = _widening(self.last, part // 2)
+        # Equal numbers go to even steps in recall, to those in fpr, to the two ends, and to around `near`.
+        count = (most - 3) // (3 if near is None else 4)
+        shares = np.linspace(0, 1, count + 2)[1:-1]
+        steps = _widening(self.last, count // 2)
         stops = [
             np.array([0, self.last]),
             self.tp.searchsorted((shares * self.events).astype(self.tp.dtype)),
@@ -151,9 +167,13 @@ def sweep_of(values: Floats, is_event: Flags, weights: Numbers | None = None) ->
         return _unweighted(values, is_event)
     order, keys = in_order(0.0 - values)
     signed = np.where(is_event, weights, -weights).take(order)  # One scattered read serves both labels.
-    tp, fp = running(signed.clip(min=0)), running((0 - signed).clip(min=0))
-    if not (edges := _edges(keys)).all():
-        keys, tp, fp = keys[edges[:-1]], tp[edges], fp[edges]
+    tp = running(signed.clip(min=0))
+    fp = running((0 - signed).clip(min=0))
+    edges = _edges(keys)
+    if not edges.all():
+        keys = keys[edges[:-1]]
+        tp = tp[edges]
+        fp = fp[edges]
     return Sweep(keys, tp[-1].item(), fp[-1].item(), (tp, fp))
 
 
@@ -161,7 +181,7 @@ def in_order(keys: Floats) -> tuple[Integers, Floats]:
     """The order that sorts float64 keys, and the sorted keys, at a fraction of the cost of argsort.
 
     Each key lends its last bits to its row number, so that a plain sort carries the rows along. That can
-    misplace only keys that agree in all their other bits, and a merge sort mends those in about one pass.
+    misplace only keys that agree in all their other bits, and a merge sort corrects those in about one pass.
     """
     row_bits = (1 << len(keys).bit_length()) - 1
     # As integers, the bits of negative floats run backwards.
@@ -171,8 +191,8 @@ def in_order(keys: Floats) -> tuple[Integers, Floats]:
     packed.sort()
     order = np.bitwise_and(packed, row_bits, out=packed)
     keys = keys.take(order)
-    mended = keys.argsort(kind="stable")
-    return order.take(mended), keys.take(mended)
+    correction = keys.argsort(kind="stable")
+    return order.take(correction), keys.take(correction)
 
 
 def _edges(keys: Floats) -> Flags:
@@ -191,13 +211,22 @@ def _unweighted(values: Floats, is_event: Flags) -> Sweep:
         keys = np.empty(min(events, len(values) - events) if rare_only else len(values))
         filled = 0
         for block in blocks(len(values)):  # Fresh memory costs as much as the sort, so take no more.
-            part = values[block].compress(is_event[block] == events_are_rarer) if rare_only else values[block]
-            filled += len(np.subtract(0.0, part, out=keys[filled : filled + len(part)]))
+            scores = values[block]
+            if rare_only:
+                scores = scores.compress(is_event[block] == events_are_rarer)
+            np.subtract(0.0, scores, out=keys[filled : filled + len(scores)])
+            filled += len(scores)
         keys.sort()
         return keys
 
-    keys, rare_keys = (in_threads if len(values) >= _WORTH_THREADS else map)(sort, [False, True])
+    if len(values) >= _WORTH_THREADS:
+        keys, rare_keys = in_threads(sort, [False, True])
+    else:
+        keys = sort(rare_only=False)
+        rare_keys = sort(rare_only=True)
     edges = _edges(keys)
-    alarms = None if edges.all() else np.flatnonzero(edges)
-    distinct = keys if alarms is None else keys[alarms[:-1]]
-    return Sweep(distinct, events, len(values) - events, Lookup(rare_keys, events_are_rarer, alarms))
+    alarms = None
+    if not edges.all():
+        alarms = np.flatnonzero(edges)
+        keys = keys[alarms[:-1]]
+    return Sweep(keys, events, len(values) - events, LazyTotals(rare_keys, events_are_rarer, alarms))

@@ -185,7 +185,7 @@ class ThresholdPolicy(DecisionPolicy):
 
     def _probability(self, log_odds: Floats) -> Floats:
         if self.recalibration is not None:
-            log_odds = self.recalibration.logits(log_odds)
+            log_odds = self.recalibration.log_odds(log_odds)
         probability: Floats = sigmoid(log_odds)
         return probability
 

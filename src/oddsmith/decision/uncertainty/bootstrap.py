@@ -1,10 +1,13 @@
-"""Bootstrap intervals for any measure, and for the chosen threshold itself."""
+"""Bootstrap intervals for any measure, and for the chosen threshold itself.
+
+The scores are sorted once. A resample only draws new counts for the cells between some stops of the sweep,
+and every figure follows from those counts.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,20 +23,20 @@ from oddsmith.decision.overall import LOSSES, loss_measures, row_losses
 from oddsmith.decision.rules.candidates import Candidates, Goal, best_candidate
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.costs import accumulate, cell_costs, priced
-from oddsmith.decision.rules.guarantees import complement, working_limit
+from oddsmith.decision.rules.guarantees import complement, risk_of_each, working_limit
 from oddsmith.decision.rules.parse import Band, Costs, Fixed, Limit, read_rule
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sweep import blocks
-from oddsmith.decision.thresholds import Threshold
+from oddsmith.decision.thresholds import Threshold, cuts_of
 from oddsmith.decision.uncertainty.ranking import ks_interval, resampled_interval
-from oddsmith.decision.uncertainty.rates import Interval
-from oddsmith.decision.uncertainty.resampling import resampler, rows_are_independent
+from oddsmith.decision.uncertainty.rates import ConfidenceLimits
+from oddsmith.decision.uncertainty.resampling import needs_groups, resampler_for
 
 POOLED_CELLS = 2_000
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class BootstrapTarget:
     """What to resample. `threshold` is where the counts are taken, and `choice` is how it was found."""
 
     sample: Sample
@@ -41,57 +44,19 @@ class Question:
     choice: Choice | None
     prevalence: float | None
 
-    @cached_property
-    def chose_here(self) -> bool:
-        """A rule can run again only on the rows that it chose on. On others its threshold is a number."""
-        if self.choice is None or self.choice.scale != self.sample.scale:
-            return False
-        return self.choice.counts == self.sample.swept.counts(self.stop)
-
-    @cached_property
-    def stop(self) -> int | None:
-        return None if self.threshold is None else self.sample.swept.stop(self.threshold.cut)
-
-    @cached_property
-    def costs(self) -> Costs | None:
-        rule = self.choice and read_rule(self.choice.rule)
-        return rule if isinstance(rule, Costs) and (self.chose_here or not rule.per_row) else None
-
-    @cached_property
-    def goals(self) -> dict[str, Goal]:
-        """The rule behind each threshold that was chosen, in the form that a resample applies."""
-        choice = self.choice
-        if choice is None or not self.chose_here or isinstance(rule := read_rule(choice.rule), Fixed):
-            return {}
-        if choice.budget_rows is not None:  # That count is about other rows than these.
-            return {}
-        goals: dict[str, Goal] = {"threshold": rule.fpr if isinstance(rule, Band) else rule}
-        if isinstance(rule, Band) and choice.review_cut is not None:
-            goals["review_threshold"] = rule.recall
-        if choice.confidence is None:
-            return goals
-        risk = complement(choice.confidence) / (2 if isinstance(rule, Band) else 1)
-        limits = {name: goal for name, goal in goals.items() if isinstance(goal, Limit)}
-        assert self.threshold is not None
-        return {
-            name: working_limit(self.sample, limit, risk, self.threshold) for name, limit in limits.items()
-        }
-
-    @cached_property
-    def offered(self) -> Integers | None:
-        """The stops of the thresholds that the rule chose among, if it was given some."""
-        if self.choice is None or self.choice.among is None or not self.chose_here:
-            return None
-        return self.sample.swept.stops(
-            np.array([self.sample.axis.typed(each).cut for each in self.choice.among])
-        )
-
     def names(self) -> list[str]:
-        """Everything that can be asked for."""
-        at_threshold = [*MEASURES, *(["cost"] if self.costs else []), *self.goals] if self.threshold else []
-        return [*RANK_MEASURES, *(LOSS_MEASURES if self.sample.has_probabilities else ()), *at_threshold]
+        """Every figure that can be asked for."""
+        names = list(RANK_MEASURES)
+        if self.sample.has_probabilities:
+            names += LOSS_MEASURES
+        if self.threshold is not None:
+            names += MEASURES
+        if self.costs is not None:
+            names.append("cost")
+        return [*names, *self.goals]
 
     def estimate(self, name: str) -> float:
+        """A figure of the sample itself."""
         sweep = self.sample.swept
         if name in RANK_MEASURES:
             return sweep.measure(name)
@@ -100,200 +65,316 @@ class Question:
         counts = sweep.counts(self.stop).real()
         if name in MEASURES:
             return float(MEASURES[name](counts.restated(self.prevalence)))
-        if self.costs and name == "cost":
-            return float(
-                cell_costs(self.sample, self.costs, self.stop).restated(self.prevalence, counts).total
-            )
-        return float(getattr(self.choice, name))
+        if self.costs is not None and name == "cost":
+            costs = cell_costs(self.sample, self.costs, self.stop)
+            return float(costs.restated(self.prevalence, counts).total)
+        assert self.choice is not None
+        if name == "review_threshold" and self.choice.review_threshold is not None:
+            return self.choice.review_threshold
+        return self.choice.threshold
 
     @cached_property
     def _losses(self) -> dict[str, float]:
         return loss_measures(self.sample)
 
-
-def _cell_stops(question: Question, names: Sequence[str], most: int | None) -> Integers:
-    """The stops that resamples keep apart."""
-    sweep = question.sample.swept
-    if most is None and not (
-        rows_are_independent(question.sample) and not (question.costs and question.costs.per_row)
-    ):
-        most = POOLED_CELLS  # Groups times cells must fit in memory.
-    if most is not None:
-        stops = sweep.spread(most, question.stop)
-    elif any(name in LOSS_MEASURES or name in question.goals for name in names):
-        stops = np.arange(sweep.last + 1)
-    else:  # Nothing that is left depends on the order within a run of non-events.
-        has_events = np.concatenate([[True], np.diff(sweep.tp) > 0, [True]])
-        stops = np.flatnonzero(has_events[:-1] | has_events[1:])
-    needed = [] if question.stop is None else [question.stop]
-    if question.offered is not None:
-        needed += question.offered.tolist()
-    return np.union1d(stops, needed).astype(np.intp)
-
-
-@dataclass(frozen=True, eq=False)
-class _Cells:
-    """Computes the figures of a batch of resamples."""
-
-    question: Question
-    stops: Integers
+    @cached_property
+    def stop(self) -> int | None:
+        """The threshold's stop."""
+        return None if self.threshold is None else self.sample.swept.stop(self.threshold.cut)
 
     @cached_property
-    def mean_losses(self) -> Floats:
-        """By loss, label and cell."""
-        sample, sweep = self.question.sample, self.question.sample.swept
-
-        def means(ends: Integers) -> Floats:
-            span, starts = slice(ends[0], ends[-1]), ends[:-1] - ends[0]
-            logits, by_label = sample.log_odds(0.0 - sweep.keys[span]), []
-            for sign, steps in zip((1, -1), sweep.steps(span), strict=True):
-                counts = np.add.reduceat(steps, starts)
-                sums = np.add.reduceat(
-                    row_losses(np.where(steps > 0, sign * logits, 0.0)) * steps, starts, axis=-1
-                )
-                by_label.append(sums / np.where(counts > 0, counts, 1))
-            return np.stack(by_label, axis=1)
-
-        # Whole cells, about a block of scores at a time.
-        firsts = self.stops.searchsorted([block.start for block in blocks(sweep.last)])
-        edges = np.union1d(firsts, [len(self.stops) - 1])
-        split_into_blocks = [self.stops[first : last + 1] for first, last in pairwise(edges)]
-        return np.concatenate(list(in_threads(means, split_into_blocks)), axis=-1)
-
-    def figures(self, drawn: Numbers, names: Sequence[str], generator: np.random.Generator) -> list[Floats]:
-        totals = running(drawn[:, :2]).astype(np.float64, copy=False)
-        tp, fp = totals[:, 0], totals[:, 1]
-        return [self._figure(name, drawn, tp, fp, generator) for name in names]
-
-    def _figure(
-        self, name: str, drawn: Numbers, tp: Floats, fp: Floats, generator: np.random.Generator
-    ) -> Any:
-        question, events, others = self.question, tp[:, -1], fp[:, -1]
-        if name in RANK_MEASURES:
-            return RANK_MEASURES[name](tp, fp)
-        if measure := LOSS_MEASURES.get(name):
-            losses = self.mean_losses[LOSSES.index(measure.loss)].ravel()
-            total = inner(drawn[:, :2].reshape(len(drawn), -1), losses)
-            return measure.finish(divide(total, events + others), entropy(events, others))
-        place = self.stops.searchsorted(question.stop or 0)
-        if name in MEASURES:
-            counts = Counts(tp[:, place], fp[:, place], events - tp[:, place], others - fp[:, place])
-            return MEASURES[name](counts.restated(question.prevalence))
-        counts, spent = Counts(tp, fp, events[:, None] - tp, others[:, None] - fp), None
-        if costs := question.costs:
-            spent = (
-                accumulate(Counts(*drawn[:, 2:].swapaxes(0, 1))) if costs.per_row else priced(costs, counts)
-            )
-            if name == "cost":
-                total = spent.restated(question.prevalence, counts).total[:, place]
-                return divide(total, events + others) * question.sample.n
-        unscored = generator.poisson(question.sample.unscored_events, len(drawn))
-        return np.array([self._chosen(name, counts, spent, row, unscored[row]) for row in range(len(drawn))])
+    def own_choice(self) -> Choice | None:
+        """The choice, if these rows made it. Only then can its rule run again: elsewhere it is a number."""
+        choice = self.choice
+        if choice is None or choice.scale != self.sample.scale:
+            return None
+        return choice if choice.counts == self.sample.swept.counts(self.stop) else None
 
     @cached_property
-    def _candidates(self) -> tuple[Any, Floats]:
-        """Where the candidates are among the stops, and their thresholds."""
-        sample, choice, offered = self.question.sample, self.question.choice, self.question.offered
-        if choice and offered is not None:
-            return self.stops.searchsorted(offered), np.array(choice.among)
-        below = sample.axis.shown(0.0 - sample.swept.keys[self.stops[1:] - 1])
-        return slice(None), np.concatenate([[sample.axis.at_stop(0).shown], below])
+    def costs(self) -> Costs | None:
+        """The costs of a cost rule. Amounts that differ by row belong only to the rows that chose."""
+        if self.choice is None:
+            return None
+        rule = read_rule(self.choice.rule)
+        if not isinstance(rule, Costs) or (rule.per_row and self.own_choice is None):
+            return None
+        return rule
 
-    def _chosen(self, name: str, counts: Counts, spent: Counts | None, row: int, unscored: int) -> float:
-        places, thresholds = self._candidates
-        counts, spent = (
-            counts.each(lambda cell: cell[row, places]),
-            spent and spent.each(lambda cell: cell[row, places]),
-        )
-        if not (counts.tp[0] + counts.fn[0] > 0 and counts.fp[0] + counts.tn[0] > 0):
-            return math.nan
-        prevalence = self.question.choice.prevalence if self.question.choice else None
-        best = best_candidate(self.question.goals[name], Candidates(counts, spent, prevalence, unscored))
-        if best is None:
-            return math.nan
-        # Scores that this resample left out repeat the counts of the one above, which is the real candidate.
-        first = max(cell.searchsorted(cell[best.index]) for cell in (counts.tp, counts.fp))
-        return float(thresholds[first if self.question.offered is None else best.index])
+    @cached_property
+    def goals(self) -> dict[str, Goal]:
+        """The rule behind each threshold that was chosen, in the form that a resample applies."""
+        choice = self.own_choice
+        if choice is None or choice.budget_rows is not None:  # A budget is about other rows than these.
+            return {}
+        rule = read_rule(choice.rule)
+        if isinstance(rule, Fixed):
+            return {}
+        if not isinstance(rule, Band | Limit):
+            return {"threshold": rule}
 
+        limits = {"threshold": rule.fpr if isinstance(rule, Band) else rule}
+        if isinstance(rule, Band) and choice.review_cut is not None:
+            limits["review_threshold"] = rule.recall
+        if choice.confidence is None:
+            return dict(limits)
+        assert self.threshold is not None
+        risk = risk_of_each(rule, choice.confidence)
+        return {name: working_limit(self.sample, each, risk, self.threshold) for name, each in limits.items()}
 
-def _percentiles(values: Floats, level: float) -> tuple[float, float, int]:
-    values = np.sort(values[~np.isnan(values)])
-    if not len(values):
-        return math.nan, math.nan, 0
-    tail = max(int((len(values) + 1) * complement(level) / 2) - 1, 0)
-    return values[tail], values[-1 - tail], len(values)
+    @cached_property
+    def offered(self) -> Integers | None:
+        """The stops of the thresholds that the rule chose among, if it was given some."""
+        if self.own_choice is None or self.own_choice.among is None:
+            return None
+        thresholds = [self.sample.axis.typed(each) for each in self.own_choice.among]
+        return self.sample.swept.stops(cuts_of(thresholds))
 
 
 def bootstrap_table(
-    question: Question,
+    target: BootstrapTarget,
     names: Sequence[str],
+    *,
     resamples: int,
     level: float,
     most: int | None,
     seed: int,
     plain: bool,
 ) -> pl.DataFrame:
-    """With more than `most` distinct scores, neighbours are pooled, which leaves the spread as it is.
+    """Percentile intervals. Unless they must be `plain`, the figures of the ranking get better ones.
 
-    The intervals are percentile ones, except, unless `plain`, those of the figures of the ranking.
+    With more than `most` distinct scores, neighbours are pooled, which leaves the spread as it is.
     """
-    if unknown := [name for name in names if name not in question.names()]:
-        raise DataError(
-            f"There is no measure {unknown[0]!r:.60} to resample here. "
-            f"Use {listed(question.names(), 30, 'or')}; counts need a threshold, and losses probabilities."
-        )
-    estimates = np.array([question.estimate(name) for name in names])
-    finite = [name for name, estimate in zip(names, estimates, strict=True) if math.isfinite(estimate)]
-    values = _resampled(question, finite, resamples, most, seed) if finite and question.sample.n else {}
-    ends = np.array([_percentiles(values.get(name, np.empty(0)), level) for name in names]).reshape(-1, 3)
-    # Resamples of rows without a mistake have none either, which says nothing of how precise a figure is.
-    ends[(ends[:, 0] == ends[:, 1]) & np.array([name not in question.goals for name in names], bool), :2] = (
-        np.nan
-    )
-    methods = ["bootstrap"] * len(names)
-    for place, name in enumerate(names):
-        if not plain and name in RANK_MEASURES and name in values:
-            methods[place], ends[place, :2] = _rank_interval(question.sample, name, values[name], level)
+    known = target.names()
+    for name in names:
+        if name not in known:
+            raise DataError(
+                f"There is no measure {name!r:.60} to resample here. "
+                f"Use {listed(known, 30, 'or')}; counts need a threshold, and losses probabilities."
+            )
+    estimates = np.array([target.estimate(name) for name in names])
+    defined = [name for name, estimate in zip(names, estimates, strict=True) if math.isfinite(estimate)]
+    resampled = {}
+    if defined and target.sample.n:
+        resampled = _resample(target, defined, resamples, most, seed)
+
+    methods = []
+    limits = np.full((len(names), 2), np.nan)
+    counts = np.zeros(len(names), dtype=np.int64)  # Of the resamples in which each figure is defined.
+    for row, name in enumerate(names):
+        values = resampled.get(name, np.empty(0))
+        values = values[~np.isnan(values)]
+        counts[row] = len(values)
+        if plain or name not in RANK_MEASURES or name not in resampled:
+            methods.append("bootstrap")
+            limits[row] = _percentile_interval(values, level, may_be_a_point=name in target.goals)
+        elif name == "ks":
+            methods.append("newcombe")
+            limits[row] = ks_interval(target.sample, level)
+        else:
+            methods.append("bootstrap-wilson")
+            stops = target.sample.swept.spread(POOLED_CELLS)
+            limits[row] = resampled_interval(target.sample, name, values, stops, level)
     return frame(
         {
             "measure": pl.Series(names, dtype=pl.String),
             "estimate": estimates,
-            "lower": ends[:, 0],
-            "upper": ends[:, 1],
+            "lower": limits[:, 0],
+            "upper": limits[:, 1],
             "method": pl.Series(methods, dtype=pl.String),
-            "resamples": ends[:, 2].astype(np.int64),  # Those in which the figure was defined.
+            "resamples": counts,
         }
     )
 
 
-def _rank_interval(sample: Sample, name: str, resampled: Floats, level: float) -> tuple[str, Interval]:
-    if name == "ks":
-        return "newcombe", ks_interval(sample, level)
-    stops = sample.swept.spread(POOLED_CELLS)
-    tp, fp = sample.swept.tp[stops], sample.swept.fp[stops]
-    return "bootstrap-wilson", resampled_interval(sample, name, resampled, tp, fp, level)
+def _percentile_interval(values: Floats, level: float, may_be_a_point: bool) -> ConfidenceLimits:
+    if not len(values):
+        return ConfidenceLimits(math.nan, math.nan)
+    values = np.sort(values)
+    tail = max(int((len(values) + 1) * complement(level) / 2) - 1, 0)
+    limits = ConfidenceLimits(values[tail], values[-1 - tail])
+    if limits.lower == limits.upper and not may_be_a_point:
+        # Resamples of rows without a mistake have none either, which says nothing of a figure's precision.
+        return ConfidenceLimits(math.nan, math.nan)
+    return limits
 
 
-def _resampled(
-    question: Question, names: list[str], resamples: int, most: int | None, seed: int
+def _resample(
+    target: BootstrapTarget, names: list[str], resamples: int, most: int | None, seed: int
 ) -> dict[str, Floats]:
-    sweep, stops = question.sample.swept, _cell_stops(question, names, most)
-    cells, source = _Cells(question, stops), resampler(question.sample, stops, question.costs)
+    """Each figure in every resample. A batch has a seed of its own, so threads don't change the result."""
+    sweep = target.sample.swept
+    stops = _cell_stops(target, names, most)
+    resampler = resampler_for(target.sample, stops, target.costs)
+    mean_losses = None
     if any(name in LOSS_MEASURES for name in names):
-        _ = cells.mean_losses  # Once, before the threads each ask for it.
+        mean_losses = _mean_losses(target.sample, stops)
+    thresholds = _candidate_thresholds(target, stops) if target.goals else None
 
-    def run(start: int) -> list[Floats]:
+    def run_batch(start: int) -> list[Floats]:
         generator = np.random.default_rng([seed, 3, start])
-        return cells.figures(source.draw(generator, min(source.batch, resamples - start)), names, generator)
+        drawn = resampler.draw(generator, min(resampler.batch_size, resamples - start))
+        batch = _ResampleBatch(target, stops, drawn, generator, mean_losses, thresholds)
+        return [batch.figure(name) for name in names]
 
     with own_threads():
-        values = dict(
-            zip(names, np.hstack(list(in_threads(run, range(0, resamples, source.batch)))), strict=True)
-        )
+        batches = list(in_threads(run_batch, range(0, resamples, resampler.batch_size)))
+    values = dict(zip(names, np.hstack(batches), strict=True))
     for name in RANK_MEASURES.keys() & values.keys():
-        measure = RANK_MEASURES[name]
-        moves = values[name] - measure(
-            sweep.tp[stops], sweep.fp[stops]
-        )  # Pooling shifts the centre a little.
+        # Pooling shifts the centre a little, so only the moves from the pooled figure are kept.
+        moves = values[name] - RANK_MEASURES[name](sweep.tp[stops], sweep.fp[stops])
         values[name] = (sweep.measure(name) + moves).clip(0, 1)
     return values
+
+
+def _cell_stops(target: BootstrapTarget, names: Sequence[str], most: int | None) -> Integers:
+    """The stops that resamples keep apart."""
+    sweep = target.sample.swept
+    if most is None and needs_groups(target.sample, target.costs):
+        most = POOLED_CELLS  # Groups times cells must fit in memory.
+    if most is not None:
+        stops = sweep.spread(most, target.stop)
+    elif any(name in LOSS_MEASURES or name in target.goals for name in names):
+        stops = np.arange(sweep.last + 1)
+    else:  # Nothing that is left depends on the order within a run of non-events.
+        has_events = np.concatenate([[True], np.diff(sweep.tp) > 0, [True]])
+        stops = np.flatnonzero(has_events[:-1] | has_events[1:])
+    needed = [] if target.stop is None else [target.stop]
+    if target.offered is not None:
+        needed += target.offered.tolist()
+    return np.union1d(stops, needed).astype(np.intp)
+
+
+def _mean_losses(sample: Sample, stops: Integers) -> Floats:
+    """(losses, labels, cells): the mean of each of LOSSES among the events, and the others, of each cell."""
+    sweep = sample.swept
+
+    def means(edges: Integers) -> Floats:
+        block = slice(edges[0], edges[-1])
+        starts = edges[:-1] - edges[0]
+        log_odds = sample.log_odds(0.0 - sweep.keys[block])
+        by_label = []
+        for sign, counts in zip((1, -1), sweep.steps(block), strict=True):
+            # A loss may be infinite where no row bears it.
+            losses = row_losses(np.where(counts > 0, sign * log_odds, 0.0))
+            totals = np.add.reduceat(losses * counts, starts, axis=-1)
+            sizes = np.add.reduceat(counts, starts)
+            by_label.append(totals / np.where(sizes > 0, sizes, 1))
+        return np.stack(by_label, axis=1)
+
+    # Whole cells, about a block of scores at a time.
+    firsts = stops.searchsorted([block.start for block in blocks(sweep.last)])
+    bounds = np.union1d(firsts, [len(stops) - 1])
+    edges_by_block = [stops[first : last + 1] for first, last in pairwise(bounds)]
+    return np.concatenate(list(in_threads(means, edges_by_block)), axis=-1)
+
+
+def _candidate_thresholds(target: BootstrapTarget, stops: Integers) -> Floats:
+    """The thresholds, as they are shown, that a resample's rule chooses among."""
+    assert target.own_choice is not None
+    if target.own_choice.among is not None:
+        return np.array(target.own_choice.among)
+    axis = target.sample.axis
+    at_scores = axis.shown(0.0 - target.sample.swept.keys[stops[1:] - 1])
+    return np.concatenate([[axis.at_stop(0).shown], at_scores])
+
+
+@dataclass(frozen=True, eq=False)
+class _ResampleBatch:
+    """The figures of some resamples. `drawn` is as a resampler gives it, and counts are (resamples, stops)."""
+
+    target: BootstrapTarget
+    stops: Integers
+    drawn: Numbers
+    generator: np.random.Generator
+    mean_losses: Floats | None
+    thresholds: Floats | None
+
+    def figure(self, name: str) -> Floats:
+        """One value for each resample."""
+        values: Floats
+        if name in RANK_MEASURES:
+            values = RANK_MEASURES[name](self._totals[:, 0], self._totals[:, 1])
+        elif name in LOSS_MEASURES:
+            values = self._loss(name)
+        elif name in MEASURES:
+            values = MEASURES[name](self._at_threshold.restated(self.target.prevalence))
+        elif name == "cost":
+            values = self._cost()
+        else:
+            values = self._chosen_thresholds(self.target.goals[name])
+        return values
+
+    @cached_property
+    def _totals(self) -> Floats:
+        """(resamples, 2, stops): tp and fp."""
+        return running(self.drawn[:, :2]).astype(np.float64, copy=False)
+
+    @property
+    def _events(self) -> Floats:
+        return self._totals[:, 0, -1]
+
+    @property
+    def _others(self) -> Floats:
+        return self._totals[:, 1, -1]
+
+    @cached_property
+    def _threshold_place(self) -> int:
+        return int(self.stops.searchsorted(self.target.stop or 0))
+
+    @cached_property
+    def _at_threshold(self) -> Counts:
+        tp, fp = self._totals[:, :, self._threshold_place].T
+        return Counts(tp, fp, self._events - tp, self._others - fp)
+
+    @cached_property
+    def _counts(self) -> Counts:
+        tp = self._totals[:, 0]
+        fp = self._totals[:, 1]
+        return Counts(tp, fp, self._events[:, None] - tp, self._others[:, None] - fp)
+
+    @cached_property
+    def _costs(self) -> Counts | None:
+        costs = self.target.costs
+        if costs is None:
+            return None
+        if costs.per_row:
+            return accumulate(Counts(*self.drawn[:, 2:].swapaxes(0, 1)))
+        return priced(costs, self._counts)
+
+    def _loss(self, name: str) -> Floats:
+        assert self.mean_losses is not None
+        measure = LOSS_MEASURES[name]
+        losses = self.mean_losses[LOSSES.index(measure.loss)].ravel()
+        totals = inner(self.drawn[:, :2].reshape(len(self.drawn), -1), losses)
+        means = divide(totals, self._events + self._others)
+        return np.asarray(measure.finish(means, entropy(self._events, self._others)))
+
+    def _cost(self) -> Floats:
+        """Scaled to the sample's own size, since whole groups make resamples of other sizes."""
+        assert self._costs is not None
+        totals = self._costs.restated(self.target.prevalence, self._counts).total[:, self._threshold_place]
+        return np.asarray(divide(totals, self._events + self._others) * self.target.sample.n)
+
+    def _chosen_thresholds(self, goal: Goal) -> Floats:
+        unscored_events = self.generator.poisson(self.target.sample.unscored_events, len(self.drawn))
+        return np.array([self._chosen(goal, row, each) for row, each in enumerate(unscored_events)])
+
+    def _chosen(self, goal: Goal, row: int, unscored_events: int) -> float:
+        """The threshold that the rule takes in one resample, or NaN if it takes none."""
+        choice = self.target.own_choice
+        assert choice is not None
+        assert self.thresholds is not None
+        if not (self._events[row] > 0 and self._others[row] > 0):
+            return math.nan
+        offered = self.target.offered
+        places = slice(None) if offered is None else self.stops.searchsorted(offered)
+        counts = self._counts.each(lambda cell: cell[row, places])
+        costs = None if self._costs is None else self._costs.each(lambda cell: cell[row, places])
+        winner = best_candidate(goal, Candidates(counts, costs, choice.prevalence, unscored_events))
+        if winner is None:
+            return math.nan
+        index = winner.index
+        if offered is None:
+            # Scores that this resample left out repeat the counts of the one above, the real candidate.
+            index = max(counts.tp.searchsorted(counts.tp[index]), counts.fp.searchsorted(counts.fp[index]))
+        return float(self.thresholds[index])

@@ -8,8 +8,8 @@ from oddsmith.decision.sample import Sample
 MOST_GROUPS = 1_000
 
 
-def pooled(codes: Integers, seed: int) -> Integers:
-    """Codes from 0 with no gaps. Very many are dealt at random into groups, which are as independent."""
+def merged_groups(codes: Integers, seed: int) -> Integers:
+    """Codes from 0 with no gaps. Very many are merged at random, which leaves the groups independent."""
     present = np.bincount(codes) > 0
     dense: Integers = (np.cumsum(present) - 1)[codes]
     count = np.count_nonzero(present)
@@ -21,22 +21,24 @@ def pooled(codes: Integers, seed: int) -> Integers:
 
 def subject_groups(sample: Sample) -> Integers | None:
     """A group for each kept row, keeping every subject whole."""
-    return None if sample.subjects is None else pooled(sample.subjects[sample.kept], sample.seed)
+    return None if sample.subjects is None else merged_groups(sample.subjects[sample.kept], sample.seed)
 
 
 def independent_groups(sample: Sample) -> Integers | None:
-    """The subjects' groups, or else stretches of time. None if the rows themselves are independent."""
+    """The subjects' groups, or else periods of time. None if the rows themselves are independent."""
     if sample.subjects is None and sample.times is not None:
         return time_groups(sample.times[sample.kept], sample.kept_weights)
     return subject_groups(sample)
 
 
 def time_groups(times: Numbers, weights: Numbers) -> Integers:
-    """Stretches of time about as long as the cube root of the rows. Rows of one moment stay together."""
-    moments = np.unique(times, return_inverse=True)[1]
-    before = running(np.bincount(moments, weights))
-    count = min(round(before[-1] ** (2 / 3)), MOST_GROUPS)
-    return pooled((before[:-1] * count / before[-1]).astype(np.intp)[moments], 0)
+    """Periods about as long as the cube root of the rows. Rows of one moment stay together."""
+    _, moments = np.unique(times, return_inverse=True)
+    rows_before = running(np.bincount(moments, weights))
+    rows = rows_before[-1]
+    count = min(round(rows ** (2 / 3)), MOST_GROUPS)
+    periods = (rows_before[:-1] * count / rows).astype(np.intp)
+    return merged_groups(periods[moments], 0)
 
 
 def cross_table(rows: Integers, columns: Integers, amounts: Numbers, width: int) -> Numbers:

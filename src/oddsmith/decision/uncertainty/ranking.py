@@ -5,50 +5,66 @@ covers too seldom when events are few. Each gets limits of Wilson's kind instead
 """
 
 import math
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.distributions import critical_value
 from oddsmith.base.threads import in_threads
 from oddsmith.decision.measures import RANK_MEASURES, inner
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.sweep import blocks
 from oddsmith.decision.uncertainty.groups import independent_groups
-from oddsmith.decision.uncertainty.rates import effective_trials, wilson_within
+from oddsmith.decision.uncertainty.rates import ConfidenceLimits, effective_trials, wilson_within
 
 _NO_VARIANCE = 1e-28  # What rounding leaves of zero.
-# Of a row of each label, the part that is imagined at each end of the ranking, as set by simulation.
-_UNSEEN = 1 / 3
-# How far the critical value for KS is raised: see `ks_interval`. tests/decision/simulation.py checks these.
-_SELECTION = 1.0
-_MOST_SELECTION = 1.3
-_SELECTION_ABOVE = 0.45
+_UNDEFINED = ConfidenceLimits(math.nan, math.nan)
+
+# The next three were set by simulation, and tests/decision/simulation.py checks them.
+_UNSEEN = 1 / 3  # The part of a row of each label that is imagined at each end of the ranking.
+_MOST_SELECTION = 1.3  # The most by which the critical value for KS's lower limit is raised.
+_SELECTION_ABOVE = 0.45  # The share of that rise by which the one for its upper limit is lowered.
 
 
-def _placements(tp: Numbers, fp: Numbers, sample: Sample) -> tuple[Floats, Floats]:
-    """For an event and a non-event at each score: the share of its pairs in the right order, less AUC."""
-    sweep, auc = sample.swept, sample.ranking_auc
-    return (1 - auc) - (fp[1:] + fp[:-1]) / (2 * sweep.others), (tp[1:] + tp[:-1]) / (2 * sweep.events) - auc
+# AUC.
+
+
+def auc_interval(sample: Sample, level: float, *, plain: bool = False) -> ConfidenceLimits:
+    """From DeLong's variance. The `plain` interval is his own: the estimate, give or take its margin."""
+    if not has_auc_variance(sample):
+        return _UNDEFINED
+    auc = sample.ranking_auc
+    variance = _auc_variance(sample)
+    if variance < _NO_VARIANCE:
+        # Every pair came out the same way. If under this share of all pairs did, that would be too unlikely.
+        share = ((1 - level) / 2) ** (1 / _independent_pairs(sample))
+        return ConfidenceLimits(auc * share, 1 - (1 - auc) * share)
+    if plain:
+        margin = critical_value(level) * math.sqrt(variance)
+        return ConfidenceLimits(float(np.maximum(auc - margin, 0)), float(np.minimum(auc + margin, 1)))
+    # The share of the pairs that one more unit of each label would be in.
+    shares = np.array([each.unit / (each.total + each.unit) for each in _label_weights(sample)])
+    return _score_limits(auc, variance, -auc * shares, (1 - auc) * shares, _student(sample, level))
+
+
+def has_auc_variance(sample: Sample) -> bool:
+    """It takes more than one row of each label."""
+    return min(sample.swept.events, sample.swept.others) > 1
 
 
 def row_placements(sample: Sample) -> Floats:
-    of_events, of_others = _placements(sample.swept.tp, sample.swept.fp, sample)
+    """DeLong's placement of each kept row: the share of its pairs that are in the right order, less AUC."""
+    of_events, of_others = _placements(sample, sample.swept.tp, sample.swept.fp)
     return np.where(sample.is_event[sample.kept], of_events[sample.places], of_others[sample.places])
-
-
-def _delong(squares: Numbers, sample: Sample) -> float:
-    """The variance, from the events' and the others' sums of squared placements."""
-    sizes = np.array([sample.swept.events, sample.swept.others], dtype=np.float64)
-    return float(np.sum(squares / (sizes * (sizes - 1))))
 
 
 def placement_variance(placements: Floats, sample: Sample) -> float:
     """DeLong's variance of AUC or of a difference in it; with subjects, Obuchowski's sums within each."""
-    is_event, weights = sample.is_event[sample.kept], sample.kept_weights
+    is_event = sample.is_event[sample.kept]
+    weights = sample.kept_weights
     if sample.subjects is None:
-        return _delong(np.bincount(~is_event, weights * placements**2, 2), sample)
+        return _delong_variance(sample, np.bincount(~is_event, weights * placements**2, 2))
     subjects = sample.subjects[sample.kept]
     shares = weights / np.where(is_event, sample.swept.events, sample.swept.others)
     count = np.count_nonzero(np.bincount(subjects))
@@ -56,111 +72,126 @@ def placement_variance(placements: Floats, sample: Sample) -> float:
     return float(inner(sums, sums) * count / (count - 1)) if count > 1 else math.nan
 
 
-def has_auc_variance(sample: Sample) -> bool:
-    return min(sample.swept.events, sample.swept.others) > 1
+def _auc_variance(sample: Sample) -> float:
+    """Without subjects the sweep is enough, and no row's own placement is needed."""
+    if sample.subjects is not None:
+        return placement_variance(row_placements(sample), sample)
+    sweep = sample.swept
+
+    def sums_of_squares(block: slice) -> Floats:
+        by_label = zip(sweep.steps(block), _placements(sample, *sweep.stretch(block)), strict=True)
+        return np.array([inner(counts * placements, placements) for counts, placements in by_label])
+
+    return _delong_variance(sample, np.sum(list(in_threads(sums_of_squares, blocks(sweep.last))), axis=0))
 
 
-def auc_interval(sample: Sample, level: float, *, plain: bool = False) -> tuple[float, float]:
-    """From DeLong's variance. The `plain` interval is his own: the estimate, give or take its margin."""
-    if not has_auc_variance(sample):
-        return math.nan, math.nan
-    sweep, auc = sample.swept, sample.ranking_auc
+def _placements(sample: Sample, tp: Numbers, fp: Numbers) -> tuple[Floats, Floats]:
+    """Those of an event, and of a non-event, at each score between these consecutive stops."""
+    auc = sample.ranking_auc
+    of_events = (1 - auc) - (fp[1:] + fp[:-1]) / (2 * sample.swept.others)
+    of_others = (tp[1:] + tp[:-1]) / (2 * sample.swept.events) - auc
+    return of_events, of_others
 
-    def squares(block: slice) -> Any:
-        pairs = zip(sweep.steps(block), _placements(*sweep.stretch(block), sample), strict=True)
-        return np.array([inner(counts * placements, placements) for counts, placements in pairs])
 
-    if sample.subjects is None:
-        variance = _delong(np.sum(list(in_threads(squares, blocks(sweep.last))), axis=0), sample)
-    else:
-        variance = placement_variance(row_placements(sample), sample)
-    if variance < _NO_VARIANCE:
-        # Every pair came out the same way. If under this share of all pairs did, that would be too unlikely.
-        share = ((1 - level) / 2) ** (1 / _independent_pairs(sample))
-        return auc * share, 1 - (1 - auc) * share
-    if not plain:
-        shares = np.array([unit / (total + unit) for unit, total in _units(sample)])
-        return _score_limits(auc, variance, -auc * shares, (1 - auc) * shares, _student(sample, level))
-    margin = critical_value(level) * math.sqrt(variance)
-    return float(np.maximum(auc - margin, 0)), float(np.minimum(auc + margin, 1))
+def _delong_variance(sample: Sample, squares: Numbers) -> float:
+    """From the events' and the others' sums of squared placements."""
+    sizes = np.array([sample.swept.events, sample.swept.others], dtype=np.float64)
+    return float(np.sum(squares / (sizes * (sizes - 1))))
 
 
 def _independent_pairs(sample: Sample) -> float:
     """How many pairs of an event and a non-event can be made, with no row or subject in two of them."""
     if sample.subjects is None:
         return float(min(sample.swept.events, sample.swept.others))
-    subjects, is_event = sample.subjects[sample.kept], sample.is_event[sample.kept]
-    events, others, every = (
-        len(np.unique(each)) for each in (subjects[is_event], subjects[~is_event], subjects)
-    )
-    return min(events, others, every // 2)
+    subjects = sample.subjects[sample.kept]
+    is_event = sample.is_event[sample.kept]
+    with_events = len(np.unique(subjects[is_event]))
+    with_others = len(np.unique(subjects[~is_event]))
+    return min(with_events, with_others, len(np.unique(subjects)) // 2)
 
 
-def _units(sample: Sample) -> list[tuple[float, float]]:
-    """For the events and the others: the weight of one independent row or subject, and that of them all."""
+# Limits of Wilson's kind.
+
+
+@dataclass(frozen=True)
+class _LabelWeight:
+    """The weight of one independent row or subject with a label, and that of them all."""
+
+    unit: float
+    total: float
+
+
+def _label_weights(sample: Sample) -> list[_LabelWeight]:
+    """For the events, and then the others."""
     totals = [float(sample.swept.events), float(sample.swept.others)]
     if sample.subjects is None or sample.pooled:  # Pooled subjects are too many for one to matter.
-        return [(1.0, total) for total in totals]
-    subjects, is_event = sample.subjects[sample.kept], sample.is_event[sample.kept]
+        return [_LabelWeight(1.0, total) for total in totals]
+    subjects = sample.subjects[sample.kept]
+    is_event = sample.is_event[sample.kept]
     counts = [np.count_nonzero(np.bincount(subjects[rows])) for rows in (is_event, ~is_event)]
-    return [(total / count, total) for total, count in zip(totals, counts, strict=True)]
+    return [_LabelWeight(total / count, total) for total, count in zip(totals, counts, strict=True)]
+
+
+def independent_counts(sample: Sample) -> list[float]:
+    """How many rows or subjects have the event, and how many don't."""
+    return [each.total / each.unit for each in _label_weights(sample)]
 
 
 def _student(sample: Sample, level: float) -> float:
     """Student's critical value for the count of the rarer label, by the first term of Fisher's expansion."""
-    freedom = max(min(independent_counts(sample)) - 1, 1)
+    degrees_of_freedom = max(min(independent_counts(sample)) - 1, 1)
     normal = critical_value(level)
-    return normal + (normal**3 + normal) / (4 * freedom)
-
-
-def independent_counts(sample: Sample) -> list[float]:
-    """The rows or subjects that have the event, and those that don't."""
-    return [total / unit for unit, total in _units(sample)]
+    return normal + (normal**3 + normal) / (4 * degrees_of_freedom)
 
 
 def _score_limits(
     estimate: float, variance: float, falls: Floats, rises: Floats, critical: float
-) -> tuple[float, float]:
+) -> ConfidenceLimits:
     """Wilson's limits, for the number of trials at which a share would have this variance.
 
     The rows that most affect a good ranking, such as an event that scores like a non-event, are so few that
     a small sample may have none, and its variance is then far too small. So each limit allows for part of a
     row of each label: `falls` and `rises` are what a whole one would do at the worst place and at the best.
     """
-    limits = []
-    for side, changes in enumerate((falls, rises)):
+
+    def allowing_for(changes: Floats) -> ConfidenceLimits:
         share = estimate + _UNSEEN * changes.sum()
         spread = variance + _UNSEEN * (changes @ changes)
         trials = share * (1 - share) / spread if spread > _NO_VARIANCE else 0.0
-        limits.append(float(wilson_within(estimate, trials, critical)[side]) if trials > 0 else estimate)
-    return limits[0], limits[1]
+        if trials > 0:
+            return wilson_within(estimate, trials, critical)
+        return ConfidenceLimits(estimate, estimate)
+
+    return ConfidenceLimits(float(allowing_for(falls).lower), float(allowing_for(rises).upper))
 
 
 def resampled_interval(
-    sample: Sample, name: str, resampled: Floats, tp: Numbers, fp: Numbers, level: float
-) -> tuple[float, float]:
-    """For AUC or average precision, from the variance of its resamples. `tp` and `fp` trace the sweep."""
-    resampled = resampled[~np.isnan(resampled)]
+    sample: Sample, name: str, resampled: Floats, stops: Integers, level: float
+) -> ConfidenceLimits:
+    """For AUC or average precision, from the variance of its resamples. `stops` trace the sweep."""
     if len(resampled) < 2 or not has_auc_variance(sample):
-        return math.nan, math.nan
+        return _UNDEFINED
     measure = RANK_MEASURES[name]
-    (event, _), (other, _) = _units(sample)
+    tp = sample.swept.tp[stops]
+    fp = sample.swept.fp[stops]
 
-    def change(events: float, others: float, on_top: bool) -> float:
-        if on_top:
-            return float(measure(np.append(0, tp + events), np.append(0, fp + others)) - measure(tp, fp))
-        return float(
-            measure(np.append(tp, tp[-1] + events), np.append(fp, fp[-1] + others)) - measure(tp, fp)
-        )
+    def with_top(events: float, others: float) -> float:
+        return float(measure(np.append(0, tp + events), np.append(0, fp + others)))
 
-    falls = np.array([change(event, 0, on_top=False), change(0, other, on_top=True)])
-    rises = np.array([change(event, 0, on_top=True), change(0, other, on_top=False)])
-    return _score_limits(
-        sample.swept.measure(name), float(resampled.var(ddof=1)), falls, rises, _student(sample, level)
-    )
+    def with_bottom(events: float, others: float) -> float:
+        return float(measure(np.append(tp, tp[-1] + events), np.append(fp, fp[-1] + others)))
+
+    event, other = (each.unit for each in _label_weights(sample))
+    falls = np.array([with_bottom(event, 0), with_top(0, other)]) - measure(tp, fp)
+    rises = np.array([with_top(event, 0), with_bottom(0, other)]) - measure(tp, fp)
+    variance = float(resampled.var(ddof=1))
+    return _score_limits(sample.swept.measure(name), variance, falls, rises, _student(sample, level))
 
 
-def ks_interval(sample: Sample, level: float) -> tuple[float, float]:
+# The Kolmogorov-Smirnov statistic.
+
+
+def ks_interval(sample: Sample, level: float) -> ConfidenceLimits:
     """Newcombe's interval for the gap between recall and fpr at the best cut, moved down for the choice.
 
     The best of many cuts flatters its gap, and the more so the smaller the gap is beside its noise, since
@@ -168,30 +199,26 @@ def ks_interval(sample: Sample, level: float) -> tuple[float, float]:
     and the upper one's is lowered by part of it. Where Smirnov's test finds no gap, the lower limit is zero.
     """
     if not has_auc_variance(sample):
-        return math.nan, math.nan
+        return _UNDEFINED
     sweep = sample.swept
     stop = int(np.abs(sweep.tp / sweep.events - sweep.fp / sweep.others).argmax())
     rates = np.array([sweep.tp[stop] / sweep.events, sweep.fp[stop] / sweep.others])
-    trials = _trials_at(sample, stop)
     order = np.argsort(rates)
-    (low, high), trials = rates[order], trials[order]
+    rates = rates[order]
+    trials = _trials_at(sample, stop)[order]
+    low, high = rates
     gap = float(high - low)
     noise = math.sqrt((1 / trials).sum())
-    selection = min(_SELECTION * math.sqrt(noise / gap), _MOST_SELECTION) if gap else 0.0
-
-    def margin(critical: float, wider: bool) -> float:
-        lower, upper = wilson_within(np.array([low, high]), trials, critical)
-        return (
-            math.hypot(low - lower[0], upper[1] - high)
-            if wider
-            else math.hypot(upper[0] - low, high - lower[1])
-        )
-
+    selection = min(math.sqrt(noise / gap), _MOST_SELECTION) if gap else 0.0
     critical = critical_value(level)
-    is_real = gap > noise * math.sqrt(-math.log((1 - level) / 4) / 2)
-    lower = max(gap - margin(critical + selection, wider=False), 0.0) if is_real else 0.0
-    upper = gap + margin(max(critical - _SELECTION_ABOVE * selection, critical / 2), wider=True)
-    return lower, min(upper, 1.0)
+
+    lower = 0.0
+    if gap > noise * math.sqrt(-math.log((1 - level) / 4) / 2):
+        each = wilson_within(rates, trials, critical + selection)
+        lower = max(gap - math.hypot(each.upper[0] - low, high - each.lower[1]), 0.0)
+    each = wilson_within(rates, trials, max(critical - _SELECTION_ABOVE * selection, critical / 2))
+    upper = gap + math.hypot(low - each.lower[0], each.upper[1] - high)
+    return ConfidenceLimits(lower, min(upper, 1.0))
 
 
 def _trials_at(sample: Sample, stop: int) -> Floats:
@@ -200,7 +227,7 @@ def _trials_at(sample: Sample, stop: int) -> Floats:
     if groups is None:
         return np.array([sample.swept.events, sample.swept.others], dtype=float)
     is_event = sample.is_event[sample.kept]
-    weights = sample.kept_weights * np.array([is_event, ~is_event])
-    trials = np.column_stack([np.bincount(groups, each) for each in weights])
-    hits = np.column_stack([np.bincount(groups, each * (sample.places < stop)) for each in weights])
-    return np.asarray(effective_trials(hits, trials, np.array([0]))[0])
+    by_label = sample.kept_weights * np.array([is_event, ~is_event])
+    trials = np.column_stack([np.bincount(groups, weights) for weights in by_label])
+    hits = np.column_stack([np.bincount(groups, weights * (sample.places < stop)) for weights in by_label])
+    return effective_trials(hits, trials)

@@ -1,21 +1,28 @@
 """Wilson's intervals for rates, widened for repeated subjects and restated for another prevalence."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.distributions import critical_value
-from oddsmith.decision.measures import MEASURES, Counts, divide
-
-Interval = tuple[Any, Any]
+from oddsmith.decision.measures import MEASURES, RATES, Counts, divide
 
 
-def wilson(rate: Any, trials: Any, level: float) -> Interval:
+class ConfidenceLimits(NamedTuple):
+    """The two ends of an interval: numbers, or arrays of them."""
+
+    lower: Any
+    upper: Any
+
+
+def wilson(rate: Any, trials: Any, level: float) -> ConfidenceLimits:
+    """Wilson's score interval for a share of so many trials."""
     return wilson_within(rate, trials, critical_value(level))
 
 
-def wilson_within(rate: Any, trials: Any, critical: float) -> Interval:
+def wilson_within(rate: Any, trials: Any, critical: float) -> ConfidenceLimits:
     """The shares that lie within so many of their own standard errors of the rate."""
 
     def lower(share: Any) -> Any:
@@ -24,67 +31,102 @@ def wilson_within(rate: Any, trials: Any, critical: float) -> Interval:
         reach = critical * np.sqrt(hits * (1 - share) + critical**2 / 4)
         return divide(share * hits, hits + critical**2 / 2 + reach)
 
-    return lower(rate), 1 - lower(1 - rate)
+    return ConfidenceLimits(lower(rate), 1 - lower(1 - rate))
 
 
-def effective_trials(hits: Numbers, trials: Numbers, starts: Integers) -> Floats:
-    """How many independent trials would be as precise. Rows are subjects, in sets from `starts`."""
+def effective_trials(hits: Numbers, trials: Numbers) -> Floats:
+    """For each column, how many independent trials would give its rate as precisely. Rows are subjects."""
+    only_set: Floats = effective_trials_in_sets(hits, trials, np.array([0]))[0]
+    return only_set
+
+
+def effective_trials_in_sets(hits: Numbers, trials: Numbers, starts: Integers) -> Floats:
+    """`effective_trials` for each set of rows from `starts`, by Rao and Scott's design effect."""
 
     def total(cells: Any) -> Any:
         return np.add.reduceat(np.asarray(cells, dtype=np.float64), starts)
 
-    count, subjects = total(trials), total(trials > 0)
+    count = total(trials)
+    subjects = total(trials > 0)
     rate = divide(total(hits), count)
     residuals = hits - trials * np.repeat(rate, np.diff(starts, append=len(hits)), axis=0)
     variance = divide(total(residuals**2), count**2) * (subjects / np.maximum(subjects - 1, 1))
+    measured = np.minimum(divide(rate * (1 - rate), variance), count)
     # Without any spread to measure, assume the worst: that all of a subject's rows agree.
     worst = divide(count**2, total(np.square(trials, dtype=np.float64)))
-    measured = np.minimum(divide(rate * (1 - rate), variance), count)
     return np.asarray(np.where((rate > 0) & (rate < 1) & (subjects > 1), measured, worst))
 
 
-def restated_interval(name: str, rates: dict[str, tuple[Any, Any, Any]], prevalence: float) -> Interval:
-    """A rate at another prevalence, from the (estimate, lower, upper) of recall and of fpr.
+@dataclass(frozen=True)
+class _Share:
+    """An estimated share of some rows, and its limits."""
 
-    This is the method of variance estimates recovery (Zou and Donner) for their sum or their ratio.
-    """
-    recall, fpr = np.array(rates["recall"]), np.array(rates["fpr"])
-    opposite = [0, 2, 1]
-    cells = Counts(recall, fpr, 1 - recall[opposite], 1 - fpr[opposite])
-    tp, fp, fn, tn = (
-        cell * weight for cell, weight in zip(cells, [prevalence, 1 - prevalence] * 2, strict=True)
-    )
-    if name in ("precision", "npv"):
-        right, wrong = (tp, fp) if name == "precision" else (tn, fn)
-        undefined = np.where(right[0] + wrong[0] > 0, 0, np.nan)
-        return _least_share(right, wrong) + undefined, 1 - _least_share(wrong, right) + undefined
-    first, second = (tp, tn) if name == "accuracy" else (tp, fp)
-    down, up = (np.hypot(first[end] - first[0], second[end] - second[0]) for end in (1, 2))
-    return first[0] + second[0] - down, first[0] + second[0] + up
+    value: Any
+    lower: Any
+    upper: Any
 
+    def complement(self) -> "_Share":
+        return _Share(1 - self.value, 1 - self.upper, 1 - self.lower)
 
-def _least_share(part: Floats, rest: Floats) -> Any:
-    """The lower limit of part / (part + rest)."""
-    low, high = part[1] * (2 * part[0] - part[1]), rest[2] * (2 * rest[0] - rest[2])
-    product = part[0] * rest[0]
-    bottom = product + np.sqrt(np.maximum(product**2 - low * high, 0))
-    return np.where(low > 0, divide(low, low + bottom), 0)
+    def times(self, factor: float) -> "_Share":
+        return _Share(self.value * factor, self.lower * factor, self.upper * factor)
 
 
 def rate_columns(
     counts: Counts, trials: dict[str, Floats], level: float, prevalence: float | None
 ) -> dict[str, Numbers]:
     """Every measure, then each rate's interval. `trials` replaces the number of rows behind a rate."""
-    columns = {name: measure(counts.restated(prevalence)) for name, measure in MEASURES.items()}
+    restated = counts.restated(prevalence)
+    columns = {name: measure(restated) for name, measure in MEASURES.items()}
     rates = {}
-    for name, measure in MEASURES.items():
-        if measure.is_rate:
-            rate = measure(counts)
-            rates[name] = (rate, *wilson(rate, trials.get(name, measure.ratio(counts)[1]), level))
-    for name, (rate, lower, upper) in rates.items():
+    for name, measure in RATES.items():
+        value = measure(counts)
+        _, rows = measure.ratio(counts)
+        rates[name] = _Share(value, *wilson(value, trials.get(name, rows), level))
+    for name, rate in rates.items():
+        limits = ConfidenceLimits(rate.lower, rate.upper)
         if name in ("recall", "fpr", "specificity"):  # These don't depend on the prevalence.
-            columns[name] = rate
+            columns[name] = rate.value
         elif prevalence is not None:
-            lower, upper = restated_interval(name, rates, prevalence)
-        columns |= {f"{name}_lower": lower, f"{name}_upper": upper}
+            limits = _restated_limits(name, rates["recall"], rates["fpr"], prevalence)
+        columns[f"{name}_lower"] = limits.lower
+        columns[f"{name}_upper"] = limits.upper
     return columns
+
+
+def _restated_limits(name: str, recall: _Share, fpr: _Share, prevalence: float) -> ConfidenceLimits:
+    """A rate's limits at another prevalence, by Zou and Donner's recovery of variance estimates."""
+    tp = recall.times(prevalence)
+    fn = recall.complement().times(prevalence)
+    fp = fpr.times(1 - prevalence)
+    tn = fpr.complement().times(1 - prevalence)
+    if name == "precision":
+        return _limits_of_ratio(tp, fp)
+    if name == "npv":
+        return _limits_of_ratio(tn, fn)
+    if name == "accuracy":
+        return _limits_of_sum(tp, tn)
+    return _limits_of_sum(tp, fp)  # The alarm rate.
+
+
+def _limits_of_sum(first: _Share, second: _Share) -> ConfidenceLimits:
+    total = first.value + second.value
+    below = np.hypot(first.lower - first.value, second.lower - second.value)
+    above = np.hypot(first.upper - first.value, second.upper - second.value)
+    return ConfidenceLimits(total - below, total + above)
+
+
+def _limits_of_ratio(part: _Share, rest: _Share) -> ConfidenceLimits:
+    """Of part / (part + rest)."""
+    nan_if_undefined = np.where(part.value + rest.value > 0, 0, np.nan)
+    return ConfidenceLimits(
+        _least_ratio(part, rest) + nan_if_undefined, 1 - _least_ratio(rest, part) + nan_if_undefined
+    )
+
+
+def _least_ratio(part: _Share, rest: _Share) -> Any:
+    low = part.lower * (2 * part.value - part.lower)
+    high = rest.upper * (2 * rest.value - rest.upper)
+    product = part.value * rest.value
+    root = product + np.sqrt(np.maximum(product**2 - low * high, 0))
+    return np.where(low > 0, divide(low, low + root), 0)
