@@ -1,6 +1,6 @@
 """Scores that are too many to hold, counted in bins.
 
-A bin is a float with its last bits cleared, so bins suit any scale, and those of two pieces always nest.
+A bin is a float with its last bits cleared, so bins suit any scale, and those of two partitions always nest.
 They are as fine as their number allows, and the same however the rows were divided. Round thresholds are
 edges too.
 """
@@ -15,7 +15,7 @@ from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.thresholds import SLACK, Scale, round_edges
 
-MOST_SCORES = 2**22
+MOST_SCORES = 2**22  # With more rows than this, a table in partitions keeps only bins.
 MOST_BINS = 2**16
 STRETCHES_OF_TIME = 128
 # Subjects are pooled at random into groups. Their intervals then rest on how the groups differ.
@@ -26,7 +26,12 @@ _MOST_SUBJECTS = 2**21
 
 @dataclass(frozen=True)
 class Bins:
-    """`cells` has the columns value, event, weight, and perhaps group. With no `shift`, values are exact."""
+    """The total weight of each label in each bin.
+
+    cells: the columns value (the bin's lower edge), event and weight, and perhaps group.
+    shift: how many of each score's last bits are cleared. With none, the values are exact.
+    highest: the highest true score.
+    """
 
     cells: pl.DataFrame
     scale: Scale
@@ -35,25 +40,34 @@ class Bins:
 
     @classmethod
     def of(cls, sample: Sample, groups: Integers | None) -> "Bins":
-        values, scale = sample.values, sample.scale
-        weights = np.ones(len(values)) if sample.weights is None else sample.weights.astype(float)
-        columns = {"value": values + 0.0, "event": sample.is_event, "weight": weights, "group": groups}
-        cells = pl.DataFrame({name: column for name, column in columns.items() if column is not None})
-        cells = cells[np.argsort(values)]  # In order, they find their edges several times sooner.
-        return cls(cells, scale, 0, float(np.fmax.reduce(values, initial=-np.inf)))._fitted()
+        """The bins of one partition's scores. Any `groups` are counted apart."""
+        values = sample.values
+        columns = {
+            "value": values + 0.0,  # Without negative zeros.
+            "event": sample.is_event,
+            "weight": np.ones(len(values)) if sample.weights is None else sample.weights.astype(float),
+        }
+        if groups is not None:
+            columns["group"] = groups
+        cells = pl.DataFrame(columns)[np.argsort(values)]  # In order, they find their edges much sooner.
+        highest = float(np.fmax.reduce(values, initial=-np.inf))
+        return cls(cells, sample.scale, 0, highest)._few_enough()
 
     def merged(self, later: "Bins") -> "Bins":
+        """The bins of the rows of both."""
         shift = max(self.shift, later.shift)
         cells = pl.concat([self._coarsened(shift).cells, later._coarsened(shift).cells])
-        return Bins(cells, self.scale, shift, max(self.highest, later.highest))._fitted()
+        return Bins(cells, self.scale, shift, max(self.highest, later.highest))._few_enough()
 
-    def _fitted(self) -> "Bins":
-        """With the least shift that keeps the bins few enough."""
+    def _few_enough(self) -> "Bins":
+        """With the least shift that keeps the bins few enough, and with equal cells added up."""
         most = _MOST_GROUPED_BINS if "group" in self.cells.columns else MOST_BINS
         keys = np.sort(_keys(self.cells["value"].drop_nans().to_numpy()))
-        changes, shift = (keys[1:] ^ keys[:-1]).view(np.uint64), self.shift
-        if np.count_nonzero(changes) >= most:
-            shift = max(shift, int(np.partition(changes, -most)[-most]).bit_length())
+        # Neighbours stay apart if they differ in a bit that isn't cleared.
+        differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
+        shift = self.shift
+        if np.count_nonzero(differences) >= most:
+            shift = max(shift, int(np.partition(differences, -most)[-most]).bit_length())
         coarse = self._coarsened(shift)
         cells = coarse.cells.group_by(pl.exclude("weight"), maintain_order=True).agg(pl.sum("weight"))
         return replace(coarse, cells=cells.select(self.cells.columns))
@@ -61,32 +75,41 @@ class Bins:
     def _coarsened(self, shift: int) -> "Bins":
         if shift == self.shift:
             return self
-        coarse, values = replace(self, shift=shift), self.cells["value"].to_numpy()
-        lowered = coarse._edges(values) if self.shift else coarse.edges_of(values)
-        return replace(coarse, cells=self.cells.with_columns(value=lowered))
+        coarse = replace(self, shift=shift)
+        values = self.cells["value"].to_numpy()
+        edges = coarse._edges(values) if self.shift else coarse.edges_of(values)
+        return replace(coarse, cells=self.cells.with_columns(value=edges))
 
     def edges_of(self, scores: Floats) -> Floats:
         """Each score's bin. The cut for a logit lies just below it, and so does the start of its bin."""
-        return self._edges(scores + SLACK if self.scale == "logit" else scores) if self.shift else scores
+        return self._edges(scores + self._slack) if self.shift else scores
+
+    @property
+    def _slack(self) -> float:
+        return SLACK if self.scale == "logit" else 0.0
 
     def _edges(self, values: Floats) -> Floats:
+        """Each value with its last bits cleared, or the round edge below it if that is nearer."""
         keys = _keys(values) >> self.shift << self.shift
-        floors, round_ones = np.copysign(np.abs(keys).view(np.float64), keys), round_edges(self.scale)
-        edges = np.maximum(floors, round_ones[round_ones.searchsorted(values, side="right") - 1])
+        cleared = np.copysign(np.abs(keys).view(np.float64), keys)
+        rounds = round_edges(self.scale)
+        edges = np.maximum(cleared, rounds[rounds.searchsorted(values, side="right") - 1])
         return np.where(np.isnan(values), np.nan, edges)
 
     def fields(self, groups_are: str | None) -> dict[str, Any]:
-        """What makes Scores of these. `groups_are` "subjects" or "times"."""
+        """The fields of a Sample with an item for each cell. Any `groups_are` "subjects" or "times"."""
         cells = self.cells.sort(pl.exclude("weight"))
-        return {
+        fields = {
             "is_event": cells["event"].to_numpy(),
             "values": cells["value"].to_numpy(),
             "weights": cells["weight"].to_numpy(),
             "scale": self.scale,
-            "binned_up_to": self.highest + SLACK * (self.scale == "logit") if self.shift else None,
+            "binned_up_to": self.highest + self._slack if self.shift else None,
             "pooled": True,
-            **({} if groups_are is None else {groups_are: cells["group"].to_numpy()}),
         }
+        if groups_are is not None:
+            fields[groups_are] = cells["group"].to_numpy()
+        return fields
 
 
 def groups_of(
@@ -116,17 +139,18 @@ class OneEach:
     def of(cls, sample: Sample, keys: Numbers, measure: str, seed: list[int]) -> "OneEach":
         """`keys` are hashes of the subjects. The least of exponential draws picks a row by its weight."""
         draws = np.random.default_rng(seed).exponential(size=len(keys))
-        rows = pl.DataFrame(
-            {
-                "subject": keys,
-                "side": sample.is_event & (measure != "precision"),
-                "draw": draws if sample.weights is None else draws / np.maximum(sample.weights, 1e-300),
-                "event": sample.is_event,
-                "value": sample.values,
-            }
-        )
         usable = ~np.isnan(sample.values) | (measure == "recall")
-        return cls._winners(rows.filter(usable if sample.weights is None else usable & (sample.weights > 0)))
+        if sample.weights is not None:
+            draws /= np.maximum(sample.weights, 1e-300)
+            usable &= sample.weights > 0
+        columns = {
+            "subject": keys,
+            "side": sample.is_event & (measure != "precision"),  # A subject gives one row for each side.
+            "draw": draws,
+            "event": sample.is_event,
+            "value": sample.values,
+        }
+        return cls._winners(pl.DataFrame(columns).filter(usable))
 
     @classmethod
     def _winners(cls, rows: pl.DataFrame) -> "OneEach":
@@ -138,8 +162,10 @@ class OneEach:
         return cls(winners)
 
     def merged(self, later: "OneEach") -> "OneEach":
+        """The draw from the rows of both."""
         return self._winners(pl.concat([self.rows, later.rows]))
 
     def sample(self, bins: Bins) -> Sample:
+        """The rows that were drawn, each with the edge of its bin for a score."""
         values = bins.edges_of(self.rows["value"].to_numpy())
         return Sample(self.rows["event"].to_numpy(), values, scale=bins.scale)

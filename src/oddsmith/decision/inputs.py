@@ -1,6 +1,6 @@
-"""Checks the labels and scores that a user brings, and lays them out as a Sample's fields."""
+"""Checks the labels and scores that a user brings, for rows that are in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -21,125 +21,148 @@ from oddsmith.columns.numbers import as_numbers
 from oddsmith.columns.outcome.labels import Outcome
 from oddsmith.columns.outcome.order import read_labels
 from oddsmith.columns.table import Table
-from oddsmith.decision.columns import as_floats, as_numbers_array
+from oddsmith.decision.columns import as_floats, as_numbers_array, name_of
+from oddsmith.decision.notes import RowsWithoutLabels
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.ratings import read_ratings, unranked
-from oddsmith.decision.thresholds import LARGEST, Ratings
+from oddsmith.decision.thresholds import LARGEST, Ratings, Scale
 from oddsmith.notes.note import Note, TextNote
 
 
 @dataclass(frozen=True, eq=False)
-class _Column:
+class ScoreRequest:
+    """What `od.scores` was given. Each of the first five is an array or a column's name, or None if absent."""
+
+    labels: Any
+    scores: Any
+    weights: Any = None
+    by: Any = None
+    time: Any = None
+    scale: Scale = "logit"
+    lower: bool = False
+    event: Any = None
+    seed: int = 0
+
+    def by_role(self) -> dict[str, Any]:
+        """The arrays and names that were given, by the keyword that gave each."""
+        roles = {
+            "labels": self.labels,
+            self.scale: self.scores,
+            "weights": self.weights,
+            "by": self.by,
+            "time": self.time,
+        }
+        return {role: given for role, given in roles.items() if given is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class _GivenColumn:
+    """One value for each row. `outcome` adds what a table knows of its column, such as its coding."""
+
     name: str
     values: Any
     outcome: Outcome
 
 
-@dataclass(frozen=True)
-class ScoreReading:
-    """`scores`' arguments that aren't columns. `lower` says that the scores are lower in events."""
+def read_rows(request: ScoreRequest, table: FrameTable | None) -> LabelledScores:
+    """The scores of the rows that have a label."""
+    columns = {role: _column(given, role, table) for role, given in request.by_role().items()}
+    if "labels" not in columns:
+        raise DataError("No labels were given. Give one for each score.")
+    score_column = columns[request.scale]
+    label_column = columns["labels"]
 
-    event: Any = None
-    seed: int = 0
-    lower: bool = False
-    file_weight: bool = False  # Whether to use the weight that a file names as its own.
+    numbers, ratings = _numbers(score_column, request.scale)
+    _check_lengths(list(columns.values()), table, len(numbers), score_column.name)
+    weights = None
+    if "weights" in columns:
+        weights = read_weights(columns["weights"].values, columns["weights"].name)
+    given_labels = label_column.outcome if isinstance(request.labels, str) else request.labels
+    labels = read_labels(given_labels, label_column.name, event=request.event, weights=weights, binary=True)
+    has_label = labels.codes >= 0
+    values = _scores(numbers, request.scale, score_column.name)
+    if request.lower:
+        values = 0.0 - values
+    subjects = _subjects(columns["by"], has_label) if "by" in columns else None
+    times = None
+    if "time" in columns:
+        times = read_times(to_series(columns["time"].values, columns["time"].name), has_label)
+
+    every_row = LabelledScores(
+        labels.codes == 1,
+        values,
+        labels=labels.values,
+        weights=weights,
+        scale=request.scale,
+        lower=request.lower,
+        ratings=ratings,
+        slack=0.0,  # These logits are taken as they are, not computed afresh by another route.
+        single_precision=numbers.dtype == np.float32,
+        subjects=subjects,
+        by_time=times is not None,
+        times=times,
+        seed=whole_number(request.seed, "seed", 0, 2**64),
+        table_length=len(values),
+        columns=None if table is None else partial(_named_column, table.frame),
+        source_notes=tuple(labels.notes),
+    )
+    if has_label.all():
+        return every_row
+    return _labelled_rows(every_row, has_label, label_column.name)
 
 
-def _keyword(name: str) -> str:
+def _labelled_rows(scores: LabelledScores, has_label: Flags, label_name: str) -> LabelledScores:
+    rows = np.flatnonzero(has_label)
+
+    def take(array: Any) -> Any:
+        return None if array is None else array[rows]
+
+    return replace(
+        scores,
+        is_event=take(scores.is_event),
+        values=take(scores.values),
+        weights=take(scores.weights),
+        subjects=take(scores.subjects),
+        times=take(scores.times),
+        rows=rows,
+        source_notes=(*scores.source_notes, *unlabelled_notes(label_name, scores.weight_of(~has_label))),
+    )
+
+
+def unlabelled_notes(label_name: str, rows: float) -> tuple[Note, ...]:
+    """The note on the rows without a label, if they have any weight."""
+    return (RowsWithoutLabels(columns=(label_name,), rows=float(rows)),) if rows else ()
+
+
+def keyword(name: str) -> str:
+    """An argument's name as its user would type it."""
     return spelt(f"{name}=", f"--{name}")
 
 
-def read_rows(
-    labels: Any, scales: dict[str, Any], others: dict[str, Any], table: Any, reading: ScoreReading
-) -> dict[str, Any]:
-    scale = _one_scale(scales)
-    arguments = {"labels": labels, scale: scales[scale], **others}
-    loaded = table if isinstance(table, FrameTable | None) else load_frame(with_index(table))
-    table = None if loaded is None else loaded.frame
-    columns = {
-        role: _column(values, role, loaded) for role, values in arguments.items() if values is not None
-    }
-    if "labels" not in columns:
-        raise DataError("No labels were given. Give one for each score.")
-
-    numbers, ratings = _numbers(columns[scale], scale)
-    _check_lengths(columns, table, len(numbers), columns[scale].name)
-    weights = _weights(columns["weights"]) if "weights" in columns else None
-    given = columns["labels"].outcome if isinstance(labels, str) else labels
-    read = read_labels(given, columns["labels"].name, event=reading.event, weights=weights, binary=True)
-    labelled = read.codes >= 0
-    values = _scores(numbers, scale, columns[scale].name)
-    arrays = {
-        "is_event": read.codes == 1,
-        "values": 0.0 - values if reading.lower else values,
-        "weights": weights,
-        "subjects": _subjects(columns["by"], labelled) if "by" in columns else None,
-        "times": _times(columns["time"], labelled) if "time" in columns else None,
-    }
-    unlabelled = np.count_nonzero(~labelled) if weights is None else weights[~labelled].sum()
-    return _only(arrays, labelled) | {
-        "scale": scale,
-        "lower": reading.lower,
-        "ratings": ratings,
-        "labels": read.values,
-        "table_length": len(numbers),
-        "columns": None if table is None else partial(_named, table),
-        "by_time": "time" in columns,
-        "seed": whole_number(reading.seed, "seed", 0, 2**64),
-        "slack": 0.0,  # These logits are taken as they are, not computed afresh by another route.
-        "single_precision": numbers.dtype == np.float32,
-        "source_notes": (*read.notes, *unlabelled_notes(columns["labels"].name, float(unlabelled))),
-    }
-
-
-def _numbers(column: _Column, scale: str) -> tuple[Numbers, Ratings]:
-    values = column.values
-    is_array_of_numbers = isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
-    if scale == "score" and not is_array_of_numbers and len(getattr(values, "shape", [0])) == 1:
-        values = to_series(values, column.name)
-        if (rated := read_ratings(values, column.outcome.coding or coding_of(column.values))) is not None:
-            return rated
-        if is_text(values) and not values.is_null().all() and np.isnan(as_numbers(values).values).all():
-            raise unranked(values)
-    return as_numbers_array(values, column.name), ()
-
-
-def _one_scale(scales: dict[str, Any]) -> str:
-    given = [scale for scale, values in scales.items() if values is not None]
-    if len(given) != 1:
-        found = f"{listed(given)} were given" if given else "No scores were given"
-        raise DataError(f"{found}. Give exactly one of {listed(list(map(_keyword, scales)), joiner='or')}.")
-    return given[0]
-
-
-def _only(arrays: dict[str, Any], labelled: Flags) -> dict[str, Any]:
-    if labelled.all():
-        return arrays
-    rows = np.flatnonzero(labelled)
-    return {name: array if array is None else array[rows] for name, array in arrays.items()} | {"rows": rows}
-
-
-def _named(table: pl.DataFrame, name: str) -> pl.Series:
+def _named_column(table: pl.DataFrame, name: str) -> pl.Series:
     return table[find_column(table.columns, name)]
 
 
-def _column(values: Any, role: str, table: FrameTable | None) -> _Column:
-    outcome = Outcome(values)
-    if isinstance(values, str):
+def _column(given: Any, role: str, table: FrameTable | None) -> _GivenColumn:
+    values = given
+    outcome = Outcome(given)
+    if isinstance(given, str):
         if table is None:
-            raise DataError(f"{role} is {values!r:.60}, but there is no table. Give the values, or table=.")
-        outcome = Outcome.of(table, find_column(table.frame.columns, values, role))
+            raise DataError(f"{role} is {given!r:.60}, but there is no table. Give the values, or table=.")
+        outcome = Outcome.of(table, find_column(table.frame.columns, given, role))
         values = outcome.values
     if not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
         raise DataError(
             f"{role} is {values!r:.60}. Give a list, array or series with one value for each row."
         )
-    name = getattr(values, "name", None)
-    return _Column(name if name and isinstance(name, str) else role, values, outcome)
+    return _GivenColumn(name_of(values, role), values, outcome)
 
 
-def _check_lengths(columns: dict[str, _Column], table: pl.DataFrame | None, length: int, name: str) -> None:
-    lengths = [(column.name, len(column.values)) for column in columns.values()]
-    for other, found in lengths + ([] if table is None else [("the table", table.height)]):
+def _check_lengths(columns: list[_GivenColumn], table: FrameTable | None, length: int, name: str) -> None:
+    lengths = [(column.name, len(column.values)) for column in columns]
+    if table is not None:
+        lengths.append(("the table", table.height))
+    for other, found in lengths:
         if found != length:
             raise DataError(
                 f"{name} has {counted(length, 'value')}, but {other} has {found:,}. Give one for each row."
@@ -147,60 +170,73 @@ def _check_lengths(columns: dict[str, _Column], table: pl.DataFrame | None, leng
 
 
 def _refuse(name: str, values: Numbers, wrong: Flags, remedy: str) -> None:
-    if wrong.any():
-        first = int(wrong.argmax())
-        value = "missing" if np.isnan(values[first]) else f"{values[first]:.17g}"
-        rest = "" if wrong.sum() == 1 else f" (one of {counted(int(wrong.sum()), 'such row')})"
-        raise DataError(f"{name} is {value} in row {first:,}{rest}. {remedy}")
+    """Stop at the first wrong value, if there is one."""
+    if not wrong.any():
+        return
+    first = int(wrong.argmax())
+    value = "missing" if np.isnan(values[first]) else f"{values[first]:.17g}"
+    count = int(wrong.sum())
+    among = "" if count == 1 else f" (one of {counted(count, 'such row')})"
+    raise DataError(f"{name} is {value} in row {first:,}{among}. {remedy}")
 
 
-def _scores(numbers: Numbers, scale: str, name: str) -> Floats:
+def _numbers(column: _GivenColumn, scale: Scale) -> tuple[Numbers, Ratings]:
+    """The scores in the precision given, and the names of their ratings if that is what they are."""
+    values = column.values
+    is_array_of_numbers = isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
+    is_one_column = len(getattr(values, "shape", [0])) == 1
+    if scale == "score" and is_one_column and not is_array_of_numbers:
+        values = to_series(values, column.name)
+        rated = read_ratings(values, column.outcome.coding or coding_of(column.values))
+        if rated is not None:
+            return rated
+        if is_text(values) and not values.is_null().all() and np.isnan(as_numbers(values).values).all():
+            raise unranked(values)
+    return as_numbers_array(values, column.name), ()
+
+
+def _scores(numbers: Numbers, scale: Scale, name: str) -> Floats:
     values = numbers.astype(np.float64)  # A copy, since the figures are computed later.
-    least, most = (0, 1) if scale == "probability" else (-LARGEST, LARGEST)
+    least = 0 if scale == "probability" else -LARGEST
+    most = 1 if scale == "probability" else LARGEST
     if np.fmin.reduce(values, initial=least) < least or np.fmax.reduce(values, initial=most) > most:
-        remedy = {
-            "probability": f"Probabilities run from 0 to 1: give other scores as {_keyword('logit')} or "
-            f"{_keyword('score')}.",
-            "logit": f"Give finite logits, or the probabilities themselves as {_keyword('probability')}.",
+        remedies = {
+            "probability": f"Probabilities run from 0 to 1: give other scores as {keyword('logit')} or "
+            f"{keyword('score')}.",
+            "logit": f"Give finite logits, or the probabilities themselves as {keyword('probability')}.",
             "score": "Give finite scores, or leave a row empty if it has none.",
         }
-        _refuse(name, values, (values < least) | (values > most), remedy[scale])
+        _refuse(name, values, (values < least) | (values > most), remedies[scale])
     return values
 
 
-def _weights(column: _Column) -> Floats:
-    weights = as_floats(column.values, column.name).copy()
-    wrong = ~((weights >= 0) & (weights < 1e100))
-    _refuse(column.name, weights, wrong, "Weights are frequencies: give each row a finite number from 0.")
+def read_weights(values: Any, name: str) -> Floats:
+    """A copy of some frequencies."""
+    weights = as_floats(values, name).copy()
+    is_valid = (weights >= 0) & (weights < 1e100)
+    _refuse(name, weights, ~is_valid, "Weights are frequencies: give each row a finite number from 0.")
     return weights
 
 
-def _subjects(column: _Column, labelled: Flags) -> Integers:
+def _subjects(column: _GivenColumn, has_label: Flags) -> Integers:
     codes = to_levels(to_series(column.values, column.name)).codes
-    _refuse(column.name, np.full(len(codes), np.nan), labelled & (codes < 0), "Give every row its subject.")
+    _refuse(column.name, np.full(len(codes), np.nan), has_label & (codes < 0), "Give every row its subject.")
     return codes
 
 
-def _times(column: _Column, labelled: Flags) -> Numbers:
+def read_times(series: pl.Series, has_label: Flags | bool = True) -> Floats:
+    """Numbers that sort in time order. Only a row that has a label needs one."""
     from oddsmith.columns.times import as_times
 
-    series = to_series(column.values, column.name)
-    times = as_times(series).values if is_text(series) else as_floats(series.to_physical(), column.name)
-    if (unknown := labelled & np.isnan(times)).any():
+    times = as_times(series).values if is_text(series) else as_floats(series.to_physical(), series.name)
+    unknown = has_label & np.isnan(times)
+    if unknown.any():
         row = int(unknown.argmax())
         raise DataError(
-            f"{column.name} is {series[row]!r:.60} in row {row:,}, which has no clear place in time. "
+            f"{series.name} is {series[row]!r:.60} in row {row:,}, which has no clear place in time. "
             "Give numbers, or dates such as 2024-03-31."
         )
     return times.copy()
-
-
-def read_weights(series: pl.Series) -> Floats:
-    return _weights(_Column(series.name, series, Outcome(series)))
-
-
-def read_times(series: pl.Series) -> Numbers:
-    return _times(_Column(series.name, series, Outcome(series)), np.ones(len(series), dtype=bool))
 
 
 def file_weight_note(name: str) -> Note:
@@ -211,6 +247,3 @@ def file_weight_note(name: str) -> Note:
     return TextNote(kind="file_weight", columns=(), text=message)
 
 
-def unlabelled_notes(name: str, count: float) -> tuple[Note, ...]:
-    message = f"Left out because {name} is missing: {counted(count, 'row')}."
-    return (TextNote(kind="dropped_rows", columns=(name,), text=message),) if count else ()

@@ -93,3 +93,15 @@ class BinnedScores(Note, frozen=True, kw_only=True, tag="binned_scores"):
             f"The scores are held in {counted(self.bins, 'bin')}. Counts are exact at the thresholds shown, "
             f"and AUC is within {self.auc_error:.2g} of its exact value."
         )
+
+
+class RowsWithoutLabels(Note, frozen=True, kw_only=True, tag="rows_without_labels"):
+    """Some rows were left out because they have no label. `columns` holds the labels' name."""
+
+    kind: ClassVar[str] = "dropped_rows"
+    rows: float
+
+    @property
+    def message(self) -> str:
+        """How many there are."""
+        return f"Left out because {self.columns[0]} is missing: {counted(self.rows, 'row')}."

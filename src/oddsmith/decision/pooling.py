@@ -12,7 +12,7 @@ from oddsmith.columns.levels import recode
 from oddsmith.columns.outcome.labels import Outcome, distinct_labels
 from oddsmith.dataset.dataset import Dataset, LoadedPartition
 from oddsmith.decision.bins import STRETCHES_OF_TIME, Bins, OneEach, groups_of
-from oddsmith.decision.inputs import ScoreReading, read_rows, read_times, read_weights, unlabelled_notes
+from oddsmith.decision.inputs import ScoreRequest, read_rows, read_times, read_weights, unlabelled_notes
 from oddsmith.decision.sample import Sample
 from oddsmith.sampling.assign_splits import subject_keys
 from oddsmith.sampling.label_counts import Spelt, settle_labels

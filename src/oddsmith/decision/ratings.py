@@ -24,14 +24,14 @@ def read_ratings(series: pl.Series, coding: Coding) -> tuple[Floats, Ratings] | 
     if not isinstance(series.dtype, pl.Enum):
         return None
     names = series.dtype.categories.to_list()
-    spelt = [number_in(name) for name in names]
-    if None not in spelt and (not coding.is_ranked or _rises(spelt)):
+    spelled = [number_in(name) for name in names]
+    if None not in spelled and (not coding.is_ranked or _rises(spelled)):
         return None  # Numbers are their own scale.
     if not coding.is_ranked:
         raise unranked(series)
     _refuse_non_answers(series, names)
     codes = {value_name(label).strip(): code for code, label in coding.labels.items()}
-    numbers = [codes.get(name, number) for name, number in zip(names, spelt, strict=True)]
+    numbers = [codes.get(name, number) for name, number in zip(names, spelled, strict=True)]
     if not (all(isinstance(number, int | float) for number in numbers) and _rises(numbers)):
         numbers = list(range(1, len(names) + 1))
     lookup = np.array([*numbers, np.nan], dtype=float)
@@ -51,6 +51,7 @@ def _refuse_non_answers(series: pl.Series, names: list[str]) -> None:
 
 
 def unranked(series: pl.Series) -> DataError:
+    """The error for categories that are given as scores, but have no order."""
     names = series.drop_nulls().cast(pl.String).unique(maintain_order=True).str.slice(0, 40).to_list()
     return DataError(
         f"{series.name} holds categories in no declared order ({listed(names)}), so they can't rank the "

@@ -1,20 +1,28 @@
 """Reads the labels and scores that a user brings, from arrays or from a table of any size."""
 
-from typing import Any, Unpack
+from collections.abc import Collection
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Unpack
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.keywords import checks_keywords
-from oddsmith.base.words import spelt
-from oddsmith.columns.convert.pandas_index import check_aligned, index_of
-from oddsmith.dataset.access import SourceOptions, is_source
-from oddsmith.decision.inputs import ScoreReading, read_rows
+from oddsmith.base.words import listed, spelt
+from oddsmith.columns.convert.frames import load_frame
+from oddsmith.columns.convert.pandas_index import check_aligned, index_of, with_index
+from oddsmith.columns.frame_table import FrameTable
+from oddsmith.columns.table import Table
+from oddsmith.dataset.access import SourceOptions, is_source, open_data
+from oddsmith.decision import bins
+from oddsmith.decision.inputs import ScoreRequest, file_weight_note, keyword, read_rows
 from oddsmith.decision.scores import LabelledScores
+from oddsmith.decision.thresholds import Scale
+
+if TYPE_CHECKING:
+    from oddsmith.dataset.dataset import Dataset
 
 
-@checks_keywords
 def read_scores(
     labels: Any,
-    *unnamed: Any,
+    *,
     logit: Any = None,
     probability: Any = None,
     score: Any = None,
@@ -27,33 +35,76 @@ def read_scores(
     seed: int = 0,
     **options: Unpack[SourceOptions],
 ) -> LabelledScores:
-    """Labels, with one of `logit`, `probability` or `score`, which is on any scale or an ordered rating.
-
-    `direction="lower"` says that a `score` is lower in events, so that an alarm is `score <= threshold`.
-    `weights` are frequencies; an SPSS file's own are used unless they are given, or False.
-    `by` names each row's subject and `time` puts the rows in order, for guarantees
-    and intervals. With a `table`, any of these may be a column's name, here and in later calls. A table
-    may be a path, a LazyFrame or a Dask DataFrame, with the `options` of `fit` for reading and streaming.
-
-    >>> read_scores([0, 0, 1, 1, 1], logit=[-2, -0.5, 0, 0.5, 2]).choose("min fn", among=[0.3, 0.5, 0.7]).threshold
-    0.5
-    """
-    if unnamed:
-        raise DataError(
-            "The scores were given without their scale. Name it: scores(labels, probability=...), "
-            "logit=..., or score=... for any other scale."
-        )
-    scales = {"logit": logit, "probability": probability, "score": score}
-    reading = ScoreReading(event, seed, _is_lower(direction, score), file_weight=weights is None)
-    others = {"weights": None if weights is False else weights, "by": by, "time": time}
-    given = {"table": table, "labels": labels, **scales, **others}
+    """The work of `od.scores`, which documents the arguments."""
+    lower = _is_lower(direction, score)
+    scales: dict[Scale, Any] = {"logit": logit, "probability": probability, "score": score}
+    scale = _one_scale(scales)
+    request = ScoreRequest(
+        labels,
+        scales[scale],
+        weights=None if weights is False else weights,
+        by=by,
+        time=time,
+        scale=scale,
+        lower=lower,
+        event=event,
+        seed=seed,
+    )
+    given = {"table": table, **request.by_role()}
     check_aligned(given)
-    index = index_of(*given.values())
-    if options or is_source(table):
-        from oddsmith.decision.table_scores import table_fields
+    if table is None and options:
+        raise DataError(f"{listed(list(options))} goes with a table. Give one as table=, or leave that out.")
+    if table is None:
+        scores = read_rows(request, None)
+    elif options or is_source(table):
+        source = open_scores(table, options, request.by_role().values())
+        scores = _read_source(request, source, use_file_weight=weights is None)
+    else:
+        scores = read_rows(request, load_frame(with_index(table)))
+    return replace(scores, index=index_of(*given.values()))
 
-        return LabelledScores(**table_fields(table, options, labels, scales, others, reading), index=index)
-    return LabelledScores(**read_rows(labels, scales, others, table, reading), index=index)
+
+def open_scores(
+    table: Any, options: SourceOptions, given: Collection[Any], every: bool = False
+) -> "Table | Dataset":
+    """The table, in memory unless its rows are too many. `given` are names of columns, or arrays.
+
+    Only those columns are read, unless `every` is set.
+    """
+    names = None if every else [each for each in given if isinstance(each, str)]
+    arrays = [each for each in given if not isinstance(each, str | None)]
+    source = open_data(table, options, names, {"values": arrays[0]} if arrays else None)
+    if isinstance(source, Table):
+        return source
+    source = source.settled(names)
+    return source if source.count_rows() > bins.MOST_SCORES else source.collect()
+
+
+def _read_source(request: ScoreRequest, source: "Table | Dataset", use_file_weight: bool) -> LabelledScores:
+    """The scores in a table that oddsmith has read itself, with its notes on the columns that are used."""
+    head = source if isinstance(source, Table) else source.head
+    file_weight = head.metadata.weight if use_file_weight else None
+    if file_weight is not None:
+        request = replace(request, weights=file_weight)
+    used = head.stored_columns([each for each in request.by_role().values() if isinstance(each, str)])
+    if isinstance(source, Table):
+        scores = read_rows(request, source if isinstance(source, FrameTable) else None)
+    else:
+        from oddsmith.decision.pooling import read_pooled
+
+        scores = read_pooled(replace(request, labels=head.find(request.labels, "labels")), source.using(used))
+    notes = [note for note in head.metadata.notes if not note.columns or set(used).intersection(note.columns)]
+    if file_weight is not None:
+        notes.append(file_weight_note(file_weight))
+    return replace(scores, source_notes=(*notes, *scores.source_notes))
+
+
+def _one_scale(scales: dict[Scale, Any]) -> Scale:
+    given = [scale for scale, values in scales.items() if values is not None]
+    if len(given) != 1:
+        found = f"{listed(given)} were given" if given else "No scores were given"
+        raise DataError(f"{found}. Give exactly one of {listed(list(map(keyword, scales)), joiner='or')}.")
+    return given[0]
 
 
 def _is_lower(direction: object, score: object) -> bool:

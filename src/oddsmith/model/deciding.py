@@ -48,9 +48,6 @@ def policy_for(
     return MostProbablePolicy(equations)
 
 
-Policy = policy_for  # Temporary.
-
-
 @dataclass(frozen=True)
 class DecidedRows:
     """Each row's decision, as a place in a policy's `decisions`, and its probabilities by column name."""
@@ -288,8 +285,6 @@ class BestLabelPolicy(DecisionPolicy):
 class MostProbablePolicy(BestLabelPolicy):
     """Each row gets its most probable label."""
 
-    costs = None  # Temporary.
-
     def _best(self, linear_predictors: Floats) -> Integers:
         return most_probable(self.equations.family, linear_predictors)
 
@@ -308,7 +303,7 @@ class LeastCostPolicy(BestLabelPolicy):
     costs: CostMatrix
 
     @cached_property
-    def cost_slack(self) -> float:
+    def _slack(self) -> float:
         """Expected costs this close are tied, whatever rounding did to them."""
         return SLACK * float(np.abs(self.costs).max())
 
@@ -318,7 +313,7 @@ class LeastCostPolicy(BestLabelPolicy):
         # Label by label, not by BLAS, so that a row gets the same bits alone as among others.
         for costs, probability in zip(self.costs, probabilities, strict=True):
             expected += np.outer(costs, probability)
-        best: Integers = (expected <= expected.min(axis=0) + self.cost_slack).argmax(axis=0)
+        best: Integers = (expected <= expected.min(axis=0) + self._slack).argmax(axis=0)
         return best
 
     def _best_node(self, probabilities: Sequence[Node]) -> Node:
@@ -326,7 +321,7 @@ class LeastCostPolicy(BestLabelPolicy):
         for name, costs in zip(self._names, zip(*self.costs, strict=True), strict=True):
             parts = [-cost * node for cost, node in zip(costs, probabilities, strict=True)]
             gains.append(combine("sum", parts).named(f"gain {name}"))
-        return _first_to_reach(gains, apply("max", *gains) - self.cost_slack)
+        return _first_to_reach(gains, apply("max", *gains) - self._slack)
 
     def description(self) -> tuple[str, ...]:
         """One sentence."""

@@ -13,31 +13,49 @@ from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS
 from oddsmith.decision.uncertainty.ranking import auc_interval
 from oddsmith.model.scored import Scored
 
-# By measure. Those that are undefined or unbounded are left out.
+# The lower and upper limits, by measure.
 Intervals = dict[str, tuple[float, float]]
+
+_CERTAIN = 40  # Log-odds beyond these add nothing to the loss.
 
 
 def fit_intervals(scored: Scored, recalibration: Recalibration | None) -> Intervals:
+    """For log loss and generalized R2, and for any event's AUC. Those that aren't finite are left out."""
     announce("Resampling for intervals")
-    if len(scored.equations.labels) == 2:
-        scores = scored.scores() if recalibration is None else scored.scores().recalibrate(recalibration)
-        found = {"auc": auc_interval(scores, 0.95), **_resampled(scores, "log_loss", "generalized_r2")}
+    event = scored.equations.family.event
+    if event is None:
+        intervals = _of_all_labels(scored)
     else:
-        found = _resampled(scored.rescored(_own_logits), "log_loss")
-        (lower, upper), null = found["log_loss"], entropy(*scored.sums(None).totals)
-        r_squared = LOSS_MEASURES["generalized_r2"].finish
-        found["generalized_r2"] = float(r_squared(upper, null)), float(r_squared(lower, null))
-    return {name: ends for name, ends in found.items() if all(map(math.isfinite, ends))}
+        intervals = _of_event(scored.scores(event), recalibration)
+    return {name: limits for name, limits in intervals.items() if all(map(math.isfinite, limits))}
 
 
-def _resampled(scores: LabelledScores, *names: str) -> Intervals:
-    table = scores.bootstrap(*names, most=POOLED_CELLS)
-    lower, upper = (table[end].to_numpy().tolist() for end in ("lower", "upper"))
-    return dict(zip(names, zip(lower, upper, strict=True), strict=True))
+def _of_event(scores: LabelledScores, recalibration: Recalibration | None) -> Intervals:
+    if recalibration is not None:
+        scores = scores.recalibrate(recalibration)
+    auc = auc_interval(scores, 0.95)
+    return {"auc": (auc.lower, auc.upper), **_bootstrap(scores, "log_loss", "generalized_r2")}
 
 
-def _own_logits(scored: Scored) -> tuple[Flags, Floats]:
-    """As two-label scores that give each row the probability of its own label, the rows keep their loss."""
+def _of_all_labels(scored: Scored) -> Intervals:
+    """R2 falls as the log loss rises, so its limits follow from those, with the null model's loss fixed."""
+    lower, upper = _bootstrap(scored.rescored(_own_log_odds), "log_loss")["log_loss"]
+    null_loss = entropy(*scored.sums(None).totals)
+    r_squared = LOSS_MEASURES["generalized_r2"].finish
+    return {
+        "log_loss": (lower, upper),
+        "generalized_r2": (float(r_squared(upper, null_loss)), float(r_squared(lower, null_loss))),
+    }
+
+
+def _bootstrap(scores: LabelledScores, *names: str) -> Intervals:
+    table = scores.bootstrap(*names, most=POOLED_CELLS).fill_null(math.nan)
+    return {name: (lower, upper) for name, lower, upper in table.select("measure", "lower", "upper").rows()}
+
+
+def _own_log_odds(rows: Scored) -> tuple[Flags, Floats]:
+    """Every row as an event, scored by the log-odds of its own label. That leaves its log loss as it is."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        own = scored.equations.family.own_log_probabilities(scored.logits, scored.labels)
-        return np.ones(len(own), dtype=bool), np.minimum(own - np.log(-np.expm1(own)), 40)
+        own = rows.equations.family.own_log_probabilities(rows.linear_predictors, rows.labels)
+        log_odds = own - np.log(-np.expm1(own))
+    return np.ones(len(own), dtype=bool), np.minimum(log_odds, _CERTAIN)

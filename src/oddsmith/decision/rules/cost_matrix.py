@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -22,10 +23,20 @@ _LONGEST = 100_000
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 _LABEL = r"`[^`]+`|[^`,]{1,200}?"
 _CELL = re.compile(rf"[\s,]*({_LABEL})->\s*({_LABEL})\s*=\s*([-+]?[\d.]+(?:e[-+]?\d+)?)(?=[\s,]|$)")
-_ANY = object()
+_ANY = object()  # What * stands for.
 
-# An actual label, a decision, and the cost.
-_Cell = tuple[Any, Any, Any]
+
+@dataclass(frozen=True)
+class _GivenCost:
+    """The cost of a decision under an actual label, as it was given. Either may be _ANY."""
+
+    actual: Any
+    decided: Any
+    cost: Any
+
+    @property
+    def wildcards(self) -> int:
+        return (self.actual is _ANY) + (self.decided is _ANY)
 
 
 def is_cost_matrix(rule: object) -> bool:
@@ -41,20 +52,20 @@ def read_cost_matrix(rule: Any, labels: Sequence[Label]) -> CostMatrix:
     if not is_cost_matrix(rule):
         raise _unreadable(rule, names, f"A threshold needs two labels, and this model has {len(names)}. ")
     costs = 1.0 - np.eye(len(names))
-    # A cell that is named outranks one that a * stands for.
-    cells = sorted(_cells(rule, names), key=lambda cell: -sum(each is _ANY for each in cell[:2]))
     named = set()
-    for actual, decided, amount in cells:
-        cost = finite_number(amount, "A cost")
+    # Later costs overwrite earlier ones, so a cell that is named outranks one that a * stands for.
+    for given in sorted(_given_costs(rule, names), key=lambda each: -each.wildcards):
+        cost = finite_number(given.cost, "A cost")
         if abs(cost) > LARGEST_COST:
             raise RuleError(f"A cost is {cost:g}, and the most is 1e100. Use a larger unit.")
-        exact = actual is not _ANY and decided is not _ANY
-        for cell in product(_places(actual, names), _places(decided, names)):
-            if exact and cell in named:
-                raise RuleError(f"The costs give {actual}->{decided} twice. Give each cell once.")
-            if exact or cell[0] != cell[1]:
-                costs[cell] = cost
-            named |= {cell} if exact else set()
+        for actual, decided in product(_places(given.actual, names), _places(given.decided, names)):
+            if not given.wildcards:
+                if (actual, decided) in named:
+                    raise RuleError(f"The costs give {given.actual}->{given.decided} twice. Give each cell once.")
+                named.add((actual, decided))
+            elif actual == decided:
+                continue  # A * stands only for mistakes.
+            costs[actual, decided] = cost
     return tuple(map(tuple, costs.tolist()))
 
 
@@ -75,54 +86,77 @@ def _places(label: Any, names: Sequence[str]) -> Sequence[int]:
     return places
 
 
-def _cells(rule: Any, names: Sequence[str]) -> Iterator[_Cell]:
+def _given_costs(rule: Any, names: Sequence[str]) -> Iterator[_GivenCost]:
     if isinstance(rule, str) and "->" in rule:
-        yield from _text_cells(rule, names)
-    elif isinstance(rule, Mapping):
-        for key, given in rule.items():
-            if isinstance(given, Mapping):
-                yield from ((key, decided, cost) for decided, cost in given.items())
-            elif isinstance(key, tuple) and len(key) == 2:
-                yield key[0], key[1], given
-            else:
-                raise _unreadable(rule, names, "A mapping is {actual: {decided: cost}}. ")
-    elif isinstance(rule, list | tuple | np.ndarray):
-        rows = np.array(rule, dtype=object)
-        if rows.shape != (len(names),) * 2:
-            raise _unreadable(rule, names, f"Rows and columns go with {listed(names, 12)}, in that order. ")
-        yield from ((*pair, cost) for pair, cost in zip(product(names, names), rows.ravel(), strict=True))
-    else:
-        yield from _table_cells(rule, names)
+        return _from_text(rule, names)
+    if isinstance(rule, Mapping):
+        return _from_mapping(rule, names)
+    if isinstance(rule, list | tuple | np.ndarray):
+        return _from_rows(rule, names)
+    return _from_table(rule, names)
 
 
-def _text_cells(rule: str, names: Sequence[str]) -> Iterator[_Cell]:
-    text, start = re.sub(r"^\s*cost\s", "", rule, flags=re.IGNORECASE).rstrip(" \t\r\n,"), 0
+def _from_text(rule: str, names: Sequence[str]) -> Iterator[_GivenCost]:
+    """Such as "cost high->low=10, *->high=2"."""
+    text = re.sub(r"^\s*cost\s", "", rule, flags=re.IGNORECASE).rstrip(" \t\r\n,")
+    if len(text) > _LONGEST:
+        raise _unreadable(rule, names)
+    start = 0
     while start < len(text):
-        match = _CELL.match(text, start) if len(text) <= _LONGEST else None
+        match = _CELL.match(text, start)
+        if match is None:
+            raise _unreadable(rule, names)
         try:
-            amount = float(match[3] if match else "")
+            cost = float(match[3])
         except ValueError:
             raise _unreadable(rule, names) from None
-        assert match is not None
-        actual, decided = (
-            _ANY if each.strip() == "*" else each.strip().strip("`") for each in match.group(1, 2)
-        )
-        yield actual, decided, amount
+        yield _GivenCost(_label_in(match[1]), _label_in(match[2]), cost)
         start = match.end()
 
 
-def _table_cells(source: Any, names: Sequence[str]) -> Iterator[_Cell]:
-    """The columns actual, predicted and cost; or the actual labels, and then a column for each decision."""
+def _label_in(text: str) -> Any:
+    text = text.strip()
+    return _ANY if text == "*" else text.strip("`")
+
+
+def _from_mapping(rule: Mapping[Any, Any], names: Sequence[str]) -> Iterator[_GivenCost]:
+    """Either {actual: {decided: cost}} or {(actual, decided): cost}."""
+    for key, value in rule.items():
+        if isinstance(value, Mapping):
+            for decided, cost in value.items():
+                yield _GivenCost(key, decided, cost)
+        elif isinstance(key, tuple) and len(key) == 2:
+            yield _GivenCost(key[0], key[1], value)
+        else:
+            raise _unreadable(rule, names, "A mapping is {actual: {decided: cost}}. ")
+
+
+def _from_rows(rule: Any, names: Sequence[str]) -> Iterator[_GivenCost]:
+    rows = np.array(rule, dtype=object)
+    if rows.shape != (len(names), len(names)):
+        raise _unreadable(rule, names, f"Rows and columns go with {listed(names, 12)}, in that order. ")
+    for (actual, decided), cost in zip(product(names, names), rows.ravel(), strict=True):
+        yield _GivenCost(actual, decided, cost)
+
+
+def _from_table(source: Any, names: Sequence[str]) -> Iterator[_GivenCost]:
+    """The columns actual, predicted and cost; or the actual labels, and then a column for each decision.
+
+    A pandas frame may have the actual labels as its index.
+    """
     from oddsmith.io.reading import read
 
     if hasattr(source, "index") and hasattr(source, "columns") and set(source.index) == set(source.columns):
-        yield from ((*pair, source.at[pair]) for pair in product(source.index, source.columns))
+        for actual, decided in product(source.index, source.columns):
+            yield _GivenCost(actual, decided, source.at[actual, decided])
         return
     table = read(source)
     if [name.lower() for name in table.columns] == ["actual", "predicted", "cost"]:
-        yield from table.iter_rows()
+        for row in table.iter_rows():
+            yield _GivenCost(*row)
     elif table.width == len(names) + 1:
         for actual, *costs in table.iter_rows():
-            yield from ((actual, *cell) for cell in zip(table.columns[1:], costs, strict=True))
+            for decided, cost in zip(table.columns[1:], costs, strict=True):
+                yield _GivenCost(actual, decided, cost)
     else:
         raise _unreadable(table.columns, names, "The first column names the actual label. ")

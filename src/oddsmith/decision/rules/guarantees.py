@@ -28,7 +28,7 @@ from oddsmith.decision.sentences import percent, stated
 from oddsmith.decision.sweep import Sweep
 from oddsmith.decision.thresholds import Threshold, cuts_of
 
-MOST_CUTS = 20
+MOST_CUTS = 20  # For a guarantee of precision.
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ FORMS = """A rule is one of:
 _LONGEST = 1_000
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,3})?"
 _NAME = r"`[^`]+`|[^\W\d][\w.]*"
+# Such as fn=10, fn=Amount, fn=-Amount or fn=0.6*Amount.
 _CELL = rf"[\s,]*(tp|fp|fn|tn)\s*=\s*(?:(?:({_NUMBER})\s*\*\s*|(-))?({_NAME})|({_NUMBER}))(?=[\s,]|$)"
 _MAXIMISED = ("f1", "youden", "mcc", "accuracy", "balanced_accuracy")
 _SYNONYMS = {"sensitivity": "recall", "tpr": "recall", "ppv": "precision"}
@@ -30,6 +31,7 @@ _SIGNS = {"recall": ">=", "precision": ">=", "specificity": ">=", "fpr": "<=", "
 
 @dataclass(frozen=True)
 class Fixed:
+    """A threshold that is given, perhaps with a review band."""
     number: float
     is_logit: bool = False
     review: "Fixed | None" = None  # Where a review band starts.
@@ -37,21 +39,25 @@ class Fixed:
 
 @dataclass(frozen=True)
 class Fewest:
+    """The fewest misses, or the fewest false alarms."""
     cell: Literal["fn", "fp"]
 
 
 @dataclass(frozen=True)
 class Highest:
+    """The highest value of a measure."""
     measure: str
 
 
 @dataclass(frozen=True)
 class Limit:
+    """A bound on one kind of error, within which the other kind is made as rare as it can be."""
     measure: str  # recall, fpr, precision, alarm_rate, or alarms for a count.
     bound: float
 
     @property
     def is_floor(self) -> bool:
+        """Whether the measure must be at least the bound, and not at most."""
         return self.measure in MEASURES and MEASURES[self.measure].better == "higher"
 
     @property
@@ -62,6 +68,7 @@ class Limit:
 
 @dataclass(frozen=True)
 class Band:
+    """Two limits at once, with review between the thresholds that keep them."""
     recall: Limit
     fpr: Limit
 
@@ -76,11 +83,13 @@ class Price:
 
 @dataclass(frozen=True)
 class Costs:
+    """The lowest total cost."""
     prices: Counts  # A Price for each cell; gains are negative.
     as_gain: bool = False
 
     @property
     def per_row(self) -> bool:
+        """Whether any price differs from row to row."""
         return any(price.column is not None for price in self.prices)
 
 
@@ -95,6 +104,7 @@ def limits_of(rule: Rule) -> tuple[Limit, ...]:
 
 
 def read_rule(rule: object) -> Rule:
+    """A rule from its text, or from a number, which is a threshold."""
     if not isinstance(rule, str):
         try:
             return Fixed(finite_number(rule, "The rule"))
@@ -106,15 +116,20 @@ def read_rule(rule: object) -> Rule:
     if match := re.fullmatch(r"(cost|gain)\s(.*)", text, re.IGNORECASE | re.DOTALL):
         return _costs(match[2], match[1].lower() == "gain", rule)
     text = " ".join(text.lower().split())
-    alarm, has_review, review = text.partition(", review ")
-    if (fixed := _fixed(alarm)) is not None:
-        if has_review and _fixed(review) is None:
+    alarm_text, has_review, review_text = text.partition(", review ")
+    if (alarm := _fixed(alarm_text)) is not None:
+        review = _fixed(review_text)
+        if has_review and review is None:
             raise _unreadable(rule)
-        return replace(fixed, review=_fixed(review))
+        return replace(alarm, review=review)
     if text in ("min fn", "min fp"):
         return Fewest("fn" if text == "min fn" else "fp")
     if text.startswith("max ") and (measure := text[4:].replace(" ", "_")) in _MAXIMISED:
         return Highest(measure)
+    return _limits(text, rule)
+
+
+def _limits(text: str, rule: str) -> Limit | Band:
     limits = [_limit(part, rule) for part in re.split(r",| and ", text)]
     if len(limits) == 1:
         return limits[0]
@@ -138,27 +153,34 @@ def _unreadable(rule: object, why: str = "") -> RuleError:
 
 
 def _quantity(text: str) -> Decimal:
-    return Decimal(text.rstrip(" %")).scaleb(-2) if text.endswith("%") else Decimal(text)
+    """In decimals, so that 90% is the same number as 0.9."""
+    if text.endswith("%"):
+        return Decimal(text.rstrip(" %")).scaleb(-2)
+    return Decimal(text)
 
 
 def _limit(text: str, rule: str) -> Limit:
     match = re.fullmatch(rf"([a-z]+) ?([<>]=?|==?) ?({_NUMBER} ?%?)", text.strip())
-    if not match or (measure := _SYNONYMS.get(match[1], match[1])) not in _SIGNS:
+    if not match:
         raise _unreadable(rule)
-    if match[2] != _SIGNS[measure]:
-        raise _unreadable(rule, f"A limit on {match[1]} is written with {_SIGNS[measure]}. ")
-    bound = _quantity(match[3])
-    if measure == "alarms" and not match[3].endswith("%"):
+    name, sign, quantity = match.groups()
+    measure = _SYNONYMS.get(name, name)
+    if measure not in _SIGNS:
+        raise _unreadable(rule)
+    if sign != _SIGNS[measure]:
+        raise _unreadable(rule, f"A limit on {name} is written with {_SIGNS[measure]}. ")
+    bound = _quantity(quantity)
+    if measure == "alarms" and not quantity.endswith("%"):
         if bound < 0 or 0 < bound < 1:
             raise RuleError(f"The limit on alarms is {bound}. Give a number of rows, or a share such as 5%.")
         return Limit("alarms", float(bound))
     if not 0 <= bound <= 1:
-        raise RuleError(
-            f"The limit on {match[1]} is {match[3]}. Give a share from 0 to 1, such as 0.9 or 90%."
-        )
+        raise RuleError(f"The limit on {name} is {quantity}. Give a share from 0 to 1, such as 0.9 or 90%.")
     if measure == "specificity":
         return Limit("fpr", float(1 - bound))
-    return Limit("alarm_rate" if measure == "alarms" else measure, float(bound))
+    if measure == "alarms":
+        return Limit("alarm_rate", float(bound))
+    return Limit(measure, float(bound))
 
 
 def _amount(value: object, cell: str) -> float:
@@ -177,7 +199,9 @@ def _costs(text: str, as_gain: bool, rule: str) -> Costs:
         cell, factor, minus, column, number = match.groups()
         if cell.lower() in prices:
             raise RuleError(f"The rule {rule!r:.100} gives {cell} twice. Give each cell once.")
-        amount = _amount(float(number or factor or (-1 if minus else 1)), cell)
+        amount = _amount(float(number or factor or 1), cell)
+        if minus:
+            amount = -amount
         prices[cell.lower()] = Price(-amount if as_gain else amount, column and column.strip("`"))
         text = text[match.end() :]
     return Costs(Counts(*(prices.get(cell, Price()) for cell in Counts._fields)), as_gain)
@@ -192,6 +216,8 @@ def read_costs(rule: str | None, cells: dict[str, Any]) -> Costs:
 
     def price(cell: str) -> Price:
         given = cells.get(cell, 0)
-        return Price(_amount(given, cell)) if isinstance(given, Real | Decimal) else Price(1.0, given)
+        if isinstance(given, Real | Decimal):
+            return Price(_amount(given, cell))
+        return Price(1.0, given)
 
     return Costs(Counts(*map(price, Counts._fields)))

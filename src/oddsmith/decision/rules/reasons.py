@@ -3,7 +3,6 @@
 Each reason holds facts, which a model file keeps, and words them only when asked.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -228,11 +227,6 @@ class SavedReason(_Reason, frozen=True, kw_only=True, tag="text"):
     def message(self, context: ReasonContext) -> str:
         """The sentences as they were saved."""
         return self.text
-
-    def reprinted(self, reprint: Reprint) -> Self:
-        """With each threshold in the text reprinted: format 1 gave them as before any recalibration."""
-        threshold = r"(?:^|(?<=\. )|(?<=from ))(?:logit -?)?\d[\d.e+-]*(?= (?:has|ties|decides|keep|gives) )"
-        return structs.replace(self, text=re.sub(threshold, lambda found: reprint(found[0]), self.text))
 
 
 Reason = (
