@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from oddsmith.decision.read_scores import read_scores
+from oddsmith import scores
 
 
 @pytest.fixture
 def five():
-    return read_scores([0, 0, 1, 1, 1], logit=[-2, -0.5, 0, 0.5, 2])
+    return scores([0, 0, 1, 1, 1], logit=[-2, -0.5, 0, 0.5, 2])
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from itertools import product
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
+from oddsmith import scores
 from oddsmith.base.errors import RuleError
-from oddsmith.decision.read_scores import read_scores
 
 DRAWS = 2_000
 EVENT_RATE = 0.3
@@ -78,7 +78,7 @@ def failure_rates(population, rules, confidences=(0.95,), draws=DRAWS):
     tally = {(rule, confidence): np.zeros(2) for rule in rules for confidence in confidences}
     for seed in range(draws):
         labels, values, subjects = population.draw(generator)
-        sample = read_scores(labels, score=values, by=subjects, seed=seed)
+        sample = scores(labels, score=values, by=subjects, seed=seed)
         for (rule, confidence), counts in tally.items():
             try:
                 counts[0] += population.breaks(rule, sample.choose(rule, confidence=confidence))
@@ -117,7 +117,7 @@ def coverage(population, names, draws=DRAWS, resamples=1_000):
     resampled = [name for name in names if name in ("average_precision", "ks", "brier", "log_loss", "f1")]
     for seed in range(draws):
         labels, values, subjects = population.draw(generator)
-        sample = read_scores(labels, logit=true_logit(values), by=subjects, seed=seed)
+        sample = scores(labels, logit=true_logit(values), by=subjects, seed=seed)
         row = sample.at(0.5).row(0, named=True) | sample.measures().row(0, named=True)
         ends = {name: (row.get(f"{name}_lower"), row.get(f"{name}_upper")) for name in names}
         asked = [(resampled, 0.5)] if resampled else []
@@ -172,7 +172,7 @@ def ranking_coverage(shape, auc, prevalence, events=60, draws=700):
     found = []
     for seed in range(draws):
         labels = generator.random(round(events / prevalence)) < prevalence
-        sample = read_scores(labels, score=SHAPES[shape](generator, labels, auc), seed=seed)
+        sample = scores(labels, score=SHAPES[shape](generator, labels, auc), seed=seed)
         rest = sample.bootstrap(*RANKING[1:], resamples=100)["estimate", "lower", "upper"].rows()
         found.append([sample.measures()["auc", "auc_lower", "auc_upper"].row(0), *rest])
     estimates, lower, upper = np.transpose(found, (2, 0, 1))

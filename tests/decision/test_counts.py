@@ -9,8 +9,8 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy.special import expit, logit
 
+from oddsmith import scores
 from oddsmith.base.errors import DataError, OddsmithError, RuleError
-from oddsmith.decision.read_scores import read_scores
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.sweep import in_order
 
@@ -25,7 +25,7 @@ def cells(table):
 def case(name):
     rows = pl.read_csv(CASES / f"{name}.csv")
     expected = json.loads((CASES / "expected.json").read_text())[name]["right"]
-    return read_scores(rows["y"], probability=rows["score"]), expected
+    return scores(rows["y"], probability=rows["score"]), expected
 
 
 def test_the_five_samples(five):
@@ -38,7 +38,7 @@ def test_the_five_samples(five):
 
 
 def test_always_answering_zero():
-    lazy = read_scores([1] * 10 + [0] * 90, probability=[0] * 100)
+    lazy = scores([1] * 10 + [0] * 90, probability=[0] * 100)
     row = lazy.at(0.5).row(0, named=True)
     assert [row[name] for name in CELLS] == [0, 0, 10, 90]
     assert (row["accuracy"], row["baseline_accuracy"], row["precision"]) == (0.9, 0.9, None)
@@ -78,7 +78,7 @@ def test_a_sweep_of_many_blocks_matches_scikit_learn(rate, decimals, weighted):
     labels = generator.random(210_000) < rate
     values = (generator.normal(size=len(labels)) + labels).round(decimals)
     weights = generator.integers(1, 4, len(labels)) if weighted else None
-    sample = read_scores(labels, score=values, weights=weights)
+    sample = scores(labels, score=values, weights=weights)
     tn, fp, fn, tp, thresholds = confusion_matrix_at_thresholds(labels, values, sample_weight=weights)
     found = sample.sweep()[1:].select("threshold", *CELLS).to_numpy()
     np.testing.assert_array_equal(found, np.column_stack([thresholds, tp, fp, fn, tn]))
@@ -100,10 +100,10 @@ def test_returned_and_printed_thresholds_decide_alike(kind):
     logits = np.concatenate([generator.normal(0, 6, 80), 1 + 3e-10 * np.arange(6), [0.0, 25.0, -40.0]])
     labels = generator.random(len(logits)) < expit(logits)
     sample = {
-        "logit": read_scores(labels, logit=logits),
-        "probability": read_scores(labels, probability=expit(2 * logits)),
-        "float32": read_scores(labels, probability=expit(logits).astype(np.float32)),
-        "score": read_scores(labels, score=1e9 + logits),
+        "logit": scores(labels, logit=logits),
+        "probability": scores(labels, probability=expit(2 * logits)),
+        "float32": scores(labels, probability=expit(logits).astype(np.float32)),
+        "score": scores(labels, score=1e9 + logits),
         "model": LabelledScores(labels, logits),
     }[kind]
     sweep = sample.sweep()
@@ -114,7 +114,7 @@ def test_returned_and_printed_thresholds_decide_alike(kind):
 
 
 def test_saturated_logits_keep_their_order():
-    sure = read_scores([0, 0, 1, 1], logit=[-900, 40, 50, 60])
+    sure = scores([0, 0, 1, 1], logit=[-900, 40, 50, 60])
     choice = sure.choose("max accuracy")
     assert (sure.auc, choice.threshold, choice.threshold_logit, choice.printed) == (1, 1, 50, "logit 50.0")
     for table in (sure.at(choice), sure.at(choice.printed), sure.at(logit=choice.cut)):
@@ -131,21 +131,21 @@ def test_zero_and_one_have_finite_logits(five):
 
 def test_another_library_s_probability_of_a_score_is_an_alarm():
     logits = np.linspace(-12, 6, 700)
-    sample = read_scores(np.arange(700) % 2, logit=logits)
+    sample = scores(np.arange(700) % 2, logit=logits)
     assert sample.at(expit(logits))["alarms"].to_list() == list(range(700, 0, -1))
     probabilities = np.arange(1, 100) / 100
-    sample = read_scores(np.arange(99) % 2, logit=logit(probabilities))
+    sample = scores(np.arange(99) % 2, logit=logit(probabilities))
     assert sample.at(probabilities)["alarms"].to_list() == list(range(99, 0, -1))
 
 
 def test_only_a_model_s_logits_get_slack():
     labels, logits = np.array([False, True, True]), np.array([-1e-12, 0, 1])
-    assert read_scores(labels, logit=logits).counts(0.5).fp == 0
+    assert scores(labels, logit=logits).counts(0.5).fp == 0
     assert LabelledScores(labels, logits).counts(0.5).fp == 1
 
 
 def test_single_precision_scores_meet_the_number_that_they_show():
-    assert read_scores([0, 1], probability=np.array([0.1, 0.7], dtype=np.float32)).counts(0.7).tp == 1
+    assert scores([0, 1], probability=np.array([0.1, 0.7], dtype=np.float32)).counts(0.7).tp == 1
 
 
 def test_whole_weights_equal_repeated_rows_in_any_order(draw):
@@ -154,8 +154,8 @@ def test_whole_weights_equal_repeated_rows_in_any_order(draw):
     weights, sites = generator.integers(0, 4, 400), generator.choice(["a", "b"], 400)
     rows = generator.permutation(np.arange(400).repeat(weights))
     pair = (
-        read_scores(labels, logit=logits, weights=weights.astype(float), table={"site": sites}),
-        read_scores(labels[rows], logit=logits[rows], table={"site": sites[rows]}),
+        scores(labels, logit=logits, weights=weights.astype(float), table={"site": sites}),
+        scores(labels[rows], logit=logits[rows], table={"site": sites[rows]}),
     )
     for call in (
         lambda s: s.at(0.2, 0.5, by="site"),
@@ -175,18 +175,18 @@ def test_whole_weights_equal_repeated_rows_in_any_order(draw):
 def test_groups_have_the_counts_of_their_own_rows(draw):
     labels, logits = draw(300, decimals=1)
     sites = np.random.default_rng(4).choice(np.array(["north", "south", None]), 300)
-    sample = read_scores(labels, logit=logits, table={"site": sites})
+    sample = scores(labels, logit=logits, table={"site": sites})
     table = sample.at(0.5, 0.2, by="site")
     assert table["site"].unique(maintain_order=True).to_list() == ["north", "south", None]
     for (site,), part in table.group_by("site"):
         rows = sites == site
-        assert_frame_equal(part.drop("site"), read_scores(labels[rows], logit=logits[rows]).at(0.5, 0.2))
+        assert_frame_equal(part.drop("site"), scores(labels[rows], logit=logits[rows]).at(0.5, 0.2))
     assert_frame_equal(sample.at(0.5, 0.2, by=sites).drop("by"), table.drop("site"))
     assert sample.at(0.5, by=labels * 7)["by"].to_list() == [0, 7]
 
 
 def test_rows_without_a_score_or_a_label_are_reported():
-    sample = read_scores(["no", None, "yes", "yes", "no"], probability=[0.1, 0.9, None, 0.8, 0.6])
+    sample = scores(["no", None, "yes", "yes", "no"], probability=[0.1, 0.9, None, 0.8, 0.6])
     assert sample.counts(0.5) == (1, 1, 0, 1)
     assert "1 more event couldn't be scored, so that 50% of all events were caught" in sample.describe()
     assert sample.measures().select("n", "unscored").row(0) == (3, 1)
@@ -199,7 +199,7 @@ def test_rows_without_a_score_or_a_label_are_reported():
 @pytest.mark.parametrize("values", [[np.nan] * 3, [0.2, np.nan, 0.2], [0.0, 1.0, 1.0], [0.5] * 3])
 @pytest.mark.parametrize("subjects", [None, [1, 1, 1], [1, 2, 3]])
 def test_every_table_copes_with_next_to_nothing(values, subjects):
-    sample = read_scores([0, 1, 0], probability=values, by=subjects)
+    sample = scores([0, 1, 0], probability=values, by=subjects)
     calls = "at sweep decisions measures roc precision_recall lift calibration calibration_line net_benefit"
     tables = [getattr(sample, call)() for call in calls.split()]
     tables += [
@@ -214,7 +214,7 @@ def test_every_table_copes_with_next_to_nothing(values, subjects):
 
 def test_thinned_stops_are_exact_and_densest_near_the_choice(draw):
     labels, logits = draw(50_000)
-    sample = read_scores(labels, logit=logits)
+    sample = scores(labels, logit=logits)
     choice = sample.choose("max f1")
     table = sample.sweep(most=1_000, near=choice)
     assert 800 < table.height <= 1_000
@@ -225,7 +225,7 @@ def test_thinned_stops_are_exact_and_densest_near_the_choice(draw):
 
 def test_binned_scores_give_the_true_rows_counts(draw):
     labels, logits = draw(5_000)
-    exact = read_scores(labels, logit=logits)
+    exact = scores(labels, logit=logits)
     binned = LabelledScores(labels == 1, np.floor(logits * 8) / 8, binned_up_to=logits.max())
     for table in (binned.sweep(), binned.at(0.123, 0.5, 0.77)):
         assert cells(exact.at(logit=table["threshold_logit"])) == cells(table)
@@ -238,7 +238,7 @@ def test_binned_scores_give_the_true_rows_counts(draw):
 
 def test_later_changes_to_the_input_change_nothing():
     values = np.array([0.1, 0.9])
-    sample = read_scores([0, 1], probability=values)
+    sample = scores([0, 1], probability=values)
     values[:] = [0.9, 0.1]
     assert sample.auc == 1
 
@@ -264,7 +264,7 @@ def test_later_changes_to_the_input_change_nothing():
 )
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(DataError, match=message):
-        read_scores([0, 1, 1], **arguments)
+        scores([0, 1, 1], **arguments)
 
 
 @pytest.mark.parametrize(
@@ -282,7 +282,7 @@ def test_bad_input_is_named(arguments, message):
         (lambda s: s.bootstrap(resamples=10**9), "the most is"),
         (lambda s: s.costs(miss=3), "fn="),
         (lambda s: s.recalibrate("platt"), "isotonic"),
-        (lambda s: read_scores([0, 1], score=[1, 2]).probability, "scale of their own"),
+        (lambda s: scores([0, 1], score=[1, 2]).probability, "scale of their own"),
     ],
 )
 def test_bad_arguments_are_named(five, call, message):

@@ -6,8 +6,8 @@ import pytest
 from decision.simulation import BAND, DRAWS, LIMITS, Population, coverage, failure_rates, ranking_coverage
 from scipy.stats import binom
 
+from oddsmith import scores
 from oddsmith.base.errors import LimitError, RuleError
-from oddsmith.decision.read_scores import read_scores
 
 
 def allowed(trials, rate, risk):
@@ -18,7 +18,7 @@ def allowed(trials, rate, risk):
 @pytest.mark.parametrize("decimals", [1, 12])
 def test_cuts_are_the_order_statistics(draw, rows, decimals):
     labels, logits = draw(rows, decimals=decimals)
-    sample = read_scores(labels, logit=logits)
+    sample = scores(labels, logit=logits)
     events, others = np.sort(logits[labels == 1]), -np.sort(-logits[labels == 0])
     recall = sample.choose("recall >= 0.9", confidence=0.95)
     assert recall.threshold_logit == events[allowed(len(events), 0.1, 0.05)]
@@ -35,7 +35,7 @@ def test_unscored_events_are_the_lowest_of_all(draw):
     labels, logits = draw(1_000)
     logits[np.flatnonzero(labels)[:10]] = np.nan
     events = np.sort(np.nan_to_num(logits[labels == 1], nan=-99))
-    sample = read_scores(labels, logit=logits)
+    sample = scores(labels, logit=logits)
     assert (
         sample.choose("recall >= 0.9", confidence=0.95).threshold_logit
         == events[allowed(len(events), 0.1, 0.05)]
@@ -49,7 +49,7 @@ def test_unscored_events_are_the_lowest_of_all(draw):
 )
 def test_too_few_rows_says_how_many(rule, needed):
     def choose(count):
-        return read_scores([0, 1] * count, score=range(2 * count)).choose(rule, confidence=0.95)
+        return scores([0, 1] * count, score=range(2 * count)).choose(rule, confidence=0.95)
 
     with pytest.raises(RuleError, match=f"at least {needed} .*have {needed - 1}"):
         choose(needed - 1)
@@ -60,7 +60,7 @@ def test_the_promise_gives_its_assumption_and_cost(draw):
     labels, logits = draw(900)
 
     def promise(rule, **options):
-        return read_scores(labels, logit=logits, **options).choose(rule, confidence=0.95)
+        return scores(labels, logit=logits, **options).choose(rule, confidence=0.95)
 
     choice = promise("recall >= 0.9")
     assert choice.guarantee.startswith("With 95% confidence, at least 90% of events are caught")
@@ -73,7 +73,7 @@ def test_the_promise_gives_its_assumption_and_cost(draw):
 
 def test_rows_that_cannot_promise_are_refused(draw):
     labels, logits = draw(900)
-    sample = read_scores(labels, logit=logits)
+    sample = scores(labels, logit=logits)
     for refused, message in (
         (replace(sample, fitted=True), "was fitted to.*split="),
         (replace(sample, out_of_fold=True), "out-of-fold.*split="),
@@ -94,7 +94,7 @@ def test_rows_that_cannot_promise_are_refused(draw):
 
 def test_a_promise_among_given_thresholds(draw):
     labels, logits = draw(2_000)
-    sample, among = read_scores(labels, logit=logits), np.arange(1, 10) / 10
+    sample, among = scores(labels, logit=logits), np.arange(1, 10) / 10
     free = [sample.choose(rule, confidence=0.95).threshold for rule in ("recall >= 0.8", "fpr <= 0.2")]
     assert (
         sample.choose("recall >= 0.8", confidence=0.95, among=among).threshold
@@ -113,7 +113,7 @@ def test_a_promise_among_given_thresholds(draw):
 def test_copies_of_a_subject_s_row_add_nothing(draw):
     labels, logits = draw(600)
     rows = np.random.default_rng(0).permutation(np.arange(600).repeat(4))
-    once, copied = read_scores(labels, logit=logits), read_scores(labels[rows], logit=logits[rows], by=rows)
+    once, copied = scores(labels, logit=logits), scores(labels[rows], logit=logits[rows], by=rows)
     for rule in LIMITS.values():
         assert copied.choose(rule, confidence=0.9).threshold == once.choose(rule, confidence=0.9).threshold
 
@@ -121,7 +121,7 @@ def test_copies_of_a_subject_s_row_add_nothing(draw):
 def test_precision_is_not_flattered_by_a_subject_s_many_non_events():
     # Each subject has one event and nine other rows, all scored alike, so precision is 10% at any threshold.
     subjects = np.arange(500).repeat(10)
-    sample = read_scores(np.arange(5_000) % 10 == 0, score=subjects, by=subjects)
+    sample = scores(np.arange(5_000) % 10 == 0, score=subjects, by=subjects)
     with pytest.raises(RuleError, match="No threshold can promise"):
         sample.choose("precision >= 0.3", confidence=0.95)
 
@@ -175,5 +175,5 @@ def test_the_figures_of_a_ranking_are_covered_with_few_events(shape, auc, preval
 
 
 def test_a_huge_sample_still_finds_its_precise_cut():
-    sample = read_scores([0, 1] * 3, score=[0, 0, 1, 1, 2, 2], weights=[9e9, 1e7, 1e9, 1e8, 1e7, 2e9])
+    sample = scores([0, 1] * 3, score=[0, 0, 1, 1, 2, 2], weights=[9e9, 1e7, 1e9, 1e8, 1e7, 2e9])
     assert sample.choose("precision >= 0.9", confidence=0.95).tp == 2e9

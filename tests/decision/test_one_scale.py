@@ -9,6 +9,8 @@ import pytest
 from scipy.special import expit, logit
 
 import oddsmith as od
+from oddsmith.api.scores import labelled_of
+from oddsmith.decision.calibration import fit_recalibration
 
 ROOT = Path(__file__).parents[2]
 CREDIT = ROOT / "examples/credit.csv"
@@ -83,7 +85,7 @@ def test_tables_and_typed_numbers_of_recalibrated_scores(method, scale, draw):
 def test_the_tilt_leaves_an_isotonic_fit_as_good_as_it_was(draw):
     labels, logits = draw(2_000)
     given = od.scores(labels, logit=logits)
-    plain = od.Recalibration.fit(given, "isotonic").logits(logits)
+    plain = fit_recalibration(labelled_of(given), "isotonic").log_odds(logits)
     assert np.abs(logit(given.recalibrate("isotonic").probability) - plain).max() == pytest.approx(0.001)
 
 

@@ -4,8 +4,8 @@ import msgspec
 import numpy as np
 import pytest
 
+from oddsmith import scores
 from oddsmith.base.errors import DataError, RuleError
-from oddsmith.decision.read_scores import read_scores
 from oddsmith.decision.rules.choice import ALARM, NO_ALARM, REVIEW, UNSCORED, Choice, verdicts
 from oddsmith.decision.rules.given import fixed_choice
 from oddsmith.decision.scores import LabelledScores
@@ -59,7 +59,7 @@ def test_each_rule_agrees_with_a_search_in_fractions(rule):
             for a in (values >= cut for cut in range(11))
         ]
         eligible = [counts for counts in candidates if ORDERS[rule](*counts) is not None]
-        sample = read_scores(labels, score=values)
+        sample = scores(labels, score=values)
         if not eligible:
             with pytest.raises(RuleError, match="the best is"):
                 sample.choose(rule)
@@ -68,12 +68,12 @@ def test_each_rule_agrees_with_a_search_in_fractions(rule):
         choice = sample.choose(rule)
         assert choice.counts == sample.counts(choice.threshold) == best
         if rule != "alarms <= 6":  # Rounding in fractional weights must not break a tie.
-            tenths = read_scores(labels, score=values, weights=np.full(20, 0.1)).choose(rule)
+            tenths = scores(labels, score=values, weights=np.full(20, 0.1)).choose(rule)
             assert tenths.threshold == choice.threshold
 
 
 def test_costs_too_close_for_floats_are_told_apart():
-    sample = read_scores([1, 0, 1, 0], score=[4, 3, 2, 1])
+    sample = scores([1, 0, 1, 0], score=[4, 3, 2, 1])
     assert sample.choose("cost fn=1 fp=1.00000000000001").threshold == 4
     assert sample.choose("cost fn=1 fp=1").threshold == 2
 
@@ -81,7 +81,7 @@ def test_costs_too_close_for_floats_are_told_apart():
 def test_amounts_for_each_row(draw):
     labels, logits = draw(200, decimals=1)
     amounts = np.random.default_rng(1).exponential(20, 200)
-    sample = read_scores(labels, logit=logits, table={"loan size": amounts})
+    sample = scores(labels, logit=logits, table={"loan size": amounts})
     table = sample.costs(fn=amounts / 2, fp=3)
     expected = [
         (amounts / 2)[(labels == 1) & (logits < cut)].sum() + 3 * np.sum((labels == 0) & (logits >= cut))
@@ -102,7 +102,7 @@ def test_amounts_for_each_row(draw):
 def test_prevalence_equals_reweighting(draw, rule):
     labels, logits = draw(600)
     weights = np.where(labels, 0.05 / labels.mean(), 0.95 / (1 - labels.mean()))
-    sample, field = read_scores(labels, logit=logits), read_scores(labels, logit=logits, weights=weights)
+    sample, field = scores(labels, logit=logits), scores(labels, logit=logits, weights=weights)
     choice, expected = sample.choose(rule, prevalence=0.05), field.choose(rule)
     assert choice.threshold == expected.threshold
     assert choice.cost == pytest.approx(expected.cost)
@@ -113,7 +113,7 @@ def test_prevalence_equals_reweighting(draw, rule):
 
 
 def test_unscored_events_count_against_recall():
-    sample = read_scores([1] * 10 + [0] * 10, score=[np.nan, *range(1, 10), *np.arange(10) - 0.5])
+    sample = scores([1] * 10 + [0] * 10, score=[np.nan, *range(1, 10), *np.arange(10) - 0.5])
     assert sample.choose("recall >= 0.8").counts[::2] == (8, 1)
     with pytest.raises(RuleError, match=r'1 of 10 events.*missing="indicator"'):
         sample.choose("recall >= 0.95")
@@ -121,7 +121,7 @@ def test_unscored_events_count_against_recall():
 
 def test_a_review_band(draw):
     labels, logits = draw(1_000)
-    sample = read_scores(labels, logit=logits)
+    sample = scores(labels, logit=logits)
     band = sample.choose("recall >= 0.95, fpr <= 0.05")
     assert band.threshold == sample.choose("fpr <= 0.05").threshold
     assert band.review_threshold == sample.choose("recall >= 0.95").threshold
@@ -154,13 +154,13 @@ def test_a_threshold_without_scores():
 
 def test_a_choice_round_trips_through_json(draw):
     labels, logits = draw(900)
-    sample = read_scores(labels, logit=logits)
+    sample = scores(labels, logit=logits)
     for choice in (
         sample.choose("recall >= 0.9, fpr <= 0.1", confidence=0.95),
         sample.choose("cost fn=2 fp=1", among=np.array([0.2, 0.4]), prevalence=0.1),
         sample.choose("alarms <= 0"),
         sample.choose(0),
-        read_scores(labels, score=logits, weights=np.full(900, 0.25)).choose("max f1"),
+        scores(labels, score=logits, weights=np.full(900, 0.25)).choose("max f1"),
         fixed_choice(1),
     ):
         again = msgspec.json.decode(msgspec.json.encode(choice), type=Choice)
@@ -170,12 +170,12 @@ def test_a_choice_round_trips_through_json(draw):
 
 def test_backward_scores_are_named_and_never_flipped(draw):
     labels, logits = draw(300)
-    backwards = read_scores(labels, logit=-logits)
-    assert backwards.auc == pytest.approx(1 - read_scores(labels, logit=logits).auc)
+    backwards = scores(labels, logit=-logits)
+    assert backwards.auc == pytest.approx(1 - scores(labels, logit=logits).auc)
     assert [note.kind for note in backwards.notes] == ["backwards"]
     with pytest.raises(RuleError, match="rank backwards"):
         backwards.choose("max youden")
-    assert "rank backwards" in read_scores([1, 0, 1, 0], score=[1, 2, 3, 4]).choose("min fn").reason
+    assert "rank backwards" in scores([1, 0, 1, 0], score=[1, 2, 3, 4]).choose("min fn").reason
 
 
 @pytest.mark.parametrize(
@@ -210,5 +210,5 @@ def test_a_rule_that_cannot_be_met_says_why(five, rule, options, message):
 
 def test_a_long_run_of_ties_goes_to_the_fewest_false_alarms():
     labels = np.repeat([0, 1, 0], [5_000, 3, 10])
-    choice = read_scores(labels, score=np.arange(len(labels))).choose("cost fn=10 fp=0")
+    choice = scores(labels, score=np.arange(len(labels))).choose("cost fn=10 fp=0")
     assert (choice.fn, choice.fp) == (0, 10)

@@ -11,8 +11,10 @@ from scipy.special import expit
 from sklearn import metrics
 from sklearn.isotonic import IsotonicRegression
 
+from oddsmith import scores
+from oddsmith.api.scores import labelled_of
 from oddsmith.base.errors import DataError, FitError
-from oddsmith.decision.read_scores import read_scores
+from oddsmith.decision.calibration import fit_recalibration
 from oddsmith.decision.recalibration import Recalibration
 
 HERE = Path(__file__).parent
@@ -21,7 +23,7 @@ CREDIT = pl.read_csv(HERE / "credit_logits.csv")
 
 
 def credit(column, part="all"):
-    return read_scores("bad", logit=column, table=CREDIT.head(FROM_R[part]["rows"]))
+    return scores("bad", logit=column, table=CREDIT.head(FROM_R[part]["rows"]))
 
 
 def auc_interval(sample, level=0.95):
@@ -60,26 +62,24 @@ def test_the_calibration_line_matches_r(part):
 def test_an_auc_without_variance_still_has_an_interval():
     """If a share q of events outscore all other rows and the rest none, AUC is q: the limit is binomial."""
     labels, least = np.arange(66) < 22, stats.binomtest(22, 22).proportion_ci().low
-    assert auc_interval(read_scores(labels, score=-np.arange(66))) == pytest.approx((least, 1, 1))
-    assert auc_interval(read_scores(labels, score=np.arange(66))) == pytest.approx((0, 0, 1 - least))
-    assert auc_interval(read_scores(labels, score=np.ones(66))) == pytest.approx(
-        (least / 2, 0.5, 1 - least / 2)
-    )
-    paired = read_scores(labels, score=-np.arange(66), by=np.arange(66) // 2)
+    assert auc_interval(scores(labels, score=-np.arange(66))) == pytest.approx((least, 1, 1))
+    assert auc_interval(scores(labels, score=np.arange(66))) == pytest.approx((0, 0, 1 - least))
+    assert auc_interval(scores(labels, score=np.ones(66))) == pytest.approx((least / 2, 0.5, 1 - least / 2))
+    paired = scores(labels, score=-np.arange(66), by=np.arange(66) // 2)
     assert auc_interval(paired) == pytest.approx((stats.binomtest(11, 11).proportion_ci().low, 1, 1))
-    table = read_scores(labels, logit=21.5 - np.arange(66)).intervals(0.5)
+    table = scores(labels, logit=21.5 - np.arange(66)).intervals(0.5)
     assert (table["upper"] > table["lower"]).all()
 
 
 def test_a_comparison_needs_the_same_rows(five):
     same = five.compare(five)
     assert (same["difference"].to_list(), same["p_value"].to_list()) == ([0] * 4, [1] * 4)
-    assert five.compare(read_scores([0, 0, 1, 1, 1], score=[1, 2, np.nan, 3, 4]))["n"].to_list() == [4]
+    assert five.compare(scores([0, 0, 1, 1, 1], score=[1, 2, np.nan, 3, 4]))["n"].to_list() == [4]
     assert five.compare(five, thresholds=(0.3, 0.7)).select("a", "b").row(2) == (1, 1 / 3)
     with pytest.raises(DataError, match="events differ, first at row 1"):
-        five.compare(read_scores([0, 1, 0, 1, 1], logit=five.values))
+        five.compare(scores([0, 1, 0, 1, 1], logit=five.values))
     with pytest.raises(DataError, match="5 rows and the other 2"):
-        five.compare(read_scores([0, 1], logit=[0, 1]))
+        five.compare(scores([0, 1], logit=[0, 1]))
 
 
 @pytest.mark.parametrize("decimals", [0, 12])
@@ -91,7 +91,7 @@ def test_curves_and_measures_match_scikit_learn(draw, decimals, weighting):
         weighting
     ]
     sample, weighted = (
-        read_scores(labels, probability=probabilities, weights=weights),
+        scores(labels, probability=probabilities, weights=weights),
         {"sample_weight": weights},
     )
 
@@ -123,7 +123,7 @@ def test_curves_and_measures_match_scikit_learn(draw, decimals, weighting):
 @pytest.mark.parametrize("threshold", [0, 0.1, 0.5, 0.95])
 def test_rates_have_wilson_intervals(draw, threshold):
     labels, logits = draw(300)
-    row = read_scores(labels, logit=logits).at(threshold, level=0.9).row(0, named=True)
+    row = scores(labels, logit=logits).at(threshold, level=0.9).row(0, named=True)
     tp, fp, fn, tn = (row[name] for name in ("tp", "fp", "fn", "tn"))
     for name, hits, rest in (
         ("recall", tp, fn),
@@ -139,7 +139,7 @@ def test_intervals_at_another_prevalence_cover():
     generator, covered = np.random.default_rng(0), np.zeros(2)
     truths = {"precision": 0.02 * 0.8 / (0.02 * 0.8 + 0.98 * 0.05), "alarm_rate": 0.02 * 0.8 + 0.98 * 0.05}
     for tp, fp in generator.binomial([100, 400], [0.8, 0.05], (600, 2)):
-        sample = read_scores([1, 0, 1, 0], score=[1, 1, 0, 0], weights=[tp, fp, 100 - tp, 400 - fp])
+        sample = scores([1, 0, 1, 0], score=[1, 1, 0, 0], weights=[tp, fp, 100 - tp, 400 - fp])
         row = sample.at(1, prevalence=0.02).row(0, named=True)
         covered += [row[f"{name}_lower"] <= truth <= row[f"{name}_upper"] for name, truth in truths.items()]
     assert covered / 600 == pytest.approx(0.95, abs=0.025)
@@ -148,14 +148,14 @@ def test_intervals_at_another_prevalence_cover():
 def test_copies_within_a_subject_narrow_no_interval(draw):
     labels, logits = draw(500)
     rival, rows = logits + np.random.default_rng(5).normal(size=500), np.arange(500).repeat(6)
-    once = read_scores(labels, logit=logits)
-    copied = read_scores(labels[rows], logit=logits[rows], by=rows)
+    once = scores(labels, logit=logits)
+    copied = scores(labels[rows], logit=logits[rows], by=rows)
     np.testing.assert_allclose(width(copied.intervals(0.4)), width(once.intervals(0.4)), rtol=0.15)
     np.testing.assert_allclose(width(copied.calibration(5)), width(once.calibration(5)), rtol=0.02)
     np.testing.assert_allclose(width(copied.calibration_line()), width(once.calibration_line()), rtol=0.1)
     tests = (
-        copied.compare(read_scores(labels[rows], logit=rival[rows])),
-        once.compare(read_scores(labels, logit=rival)),
+        copied.compare(scores(labels[rows], logit=rival[rows])),
+        once.compare(scores(labels, logit=rival)),
     )
     np.testing.assert_allclose(tests[0]["statistic"], tests[1]["statistic"], rtol=0.01)
 
@@ -163,16 +163,14 @@ def test_copies_within_a_subject_narrow_no_interval(draw):
 def test_resamples_keep_a_moment_s_rows_together(draw):
     labels, logits = draw(150)
     rows = np.arange(150).repeat(9)
-    in_time = read_scores(labels[rows], logit=logits[rows], time=rows).bootstrap("brier")
-    assert width(in_time) == pytest.approx(
-        width(read_scores(labels, logit=logits).bootstrap("brier")), rel=0.2
-    )
+    in_time = scores(labels[rows], logit=logits[rows], time=rows).bootstrap("brier")
+    assert width(in_time) == pytest.approx(width(scores(labels, logit=logits).bootstrap("brier")), rel=0.2)
 
 
 def test_the_bootstrap_agrees_with_resampling_rows(draw):
     labels, logits = draw(400, decimals=1)
     amounts = np.random.default_rng(2).exponential(10, 400)
-    sample = read_scores(labels, logit=logits, table={"amount": amounts})
+    sample = scores(labels, logit=logits, table={"amount": amounts})
     choice = sample.choose("cost fn=amount fp=2")
     costs = np.where(labels, amounts * (logits < choice.cut), 2 * (logits >= choice.cut))
     draws = np.random.default_rng(3).integers(0, 400, (3_000, 400))
@@ -190,7 +188,7 @@ def test_the_bootstrap_agrees_with_resampling_rows(draw):
 
 def test_pooling_keeps_the_intervals(draw):
     labels, logits = draw(12_000)
-    sample = read_scores(labels, logit=logits)
+    sample = scores(labels, logit=logits)
     names, choice = ["auc", "average_precision", "log_loss", "threshold"], sample.choose("recall >= 0.9")
     exact, pooled = (sample.bootstrap(names, threshold=choice, most=most) for most in (None, 500))
     for end in ("lower", "upper"):
@@ -199,7 +197,7 @@ def test_pooling_keeps_the_intervals(draw):
 
 def test_the_bootstrap_follows_its_seed_and_not_the_threads(draw, monkeypatch):
     labels, logits = draw(2_000)
-    sample = read_scores(labels, logit=logits)
+    sample = scores(labels, logit=logits)
     first = sample.bootstrap(resamples=100)
     monkeypatch.setenv("ODDSMITH_THREADS", "1")
     assert_frame_equal(sample.bootstrap(resamples=100), first, check_exact=True)
@@ -207,7 +205,7 @@ def test_the_bootstrap_follows_its_seed_and_not_the_threads(draw, monkeypatch):
 
 
 def test_a_rule_runs_again_only_on_its_own_rows(draw):
-    own, other = (read_scores(labels, logit=logits) for labels, logits in (draw(500), draw(500, seed=1)))
+    own, other = (scores(labels, logit=logits) for labels, logits in (draw(500), draw(500, seed=1)))
     choice = own.choose("cost fn=3 fp=1", among=[0.1, 0.2, 0.3, 0.6])
     _, estimate, lower, upper, _ = own.intervals(choice, resamples=100).row(-1)
     assert lower <= estimate == choice.threshold <= upper
@@ -219,7 +217,7 @@ def test_calibration_bins_and_net_benefit(draw):
     from sklearn.calibration import calibration_curve
 
     labels, logits = draw(1_000)
-    sample, probabilities = read_scores(labels, logit=logits), expit(logits)
+    sample, probabilities = scores(labels, logit=logits), expit(logits)
     for strategy in ("quantile", "uniform"):
         table = sample.calibration(5, equal_width=strategy == "uniform")
         expected = calibration_curve(labels, probabilities, n_bins=5, strategy=strategy)
@@ -234,7 +232,7 @@ def test_calibration_bins_and_net_benefit(draw):
 @pytest.mark.parametrize("method", ["logistic", "isotonic"])
 def test_recalibration_mends_probabilities_and_keeps_decisions(draw, method):
     labels, logits = draw(4_000, decimals=2)
-    bold = read_scores(labels, logit=3 * logits + 1)
+    bold = scores(labels, logit=3 * logits + 1)
     mended = bold.recalibrate(method)
     assert np.abs(mended.probability - expit(logits)).mean() < 0.025
     assert mended.measures()["log_loss"][0] < 0.8 * bold.measures()["log_loss"][0]
@@ -250,17 +248,17 @@ def test_isotonic_matches_scikit_learn(draw):
     labels, logits = draw(800, decimals=1)
     grid, least = np.linspace(-8, 8, 300), 0.5 / 801
     expected = IsotonicRegression(y_min=least, y_max=1 - least, out_of_bounds="clip").fit(logits, labels)
-    found = Recalibration.fit(read_scores(labels, logit=logits), "isotonic")
+    found = fit_recalibration(labelled_of(scores(labels, logit=logits)), "isotonic")
     np.testing.assert_allclose(found.probabilities(grid), expected.predict(grid), atol=1e-12)
 
 
 def test_probabilities_of_zero_and_one(draw):
     labels, logits = draw(500)
-    plain = read_scores(labels, probability=expit(logits))
-    right = read_scores([*labels, 0, 1], probability=[*expit(logits), 0, 1])
+    plain = scores(labels, probability=expit(logits))
+    right = scores([*labels, 0, 1], probability=[*expit(logits), 0, 1])
     assert_frame_equal(right.calibration_line(), plain.calibration_line())
     assert right.recalibrate().recalibration.slope == pytest.approx(plain.recalibrate().recalibration.slope)
-    wrong = read_scores([*labels, 1], probability=[*expit(logits), 0])
+    wrong = scores([*labels, 1], probability=[*expit(logits), 0])
     assert wrong.measures()["log_loss"][0] == np.inf
     assert np.isfinite(wrong.recalibrate("isotonic").measures()["log_loss"][0])
     with pytest.raises(FitError, match="isotonic"):
@@ -272,4 +270,4 @@ def test_recalibration_refuses_what_it_cannot_learn(five, draw):
     with pytest.raises(FitError, match="don't overlap"):
         five.recalibrate()
     with pytest.raises(FitError, match="rank backwards"):
-        read_scores(labels, logit=-logits).recalibrate()
+        scores(labels, logit=-logits).recalibrate()

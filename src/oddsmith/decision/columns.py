@@ -8,8 +8,8 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
 from oddsmith.columns.convert.series import to_series
-from oddsmith.columns.numbers import as_numbers
 from oddsmith.columns.levels import is_text, to_levels
+from oddsmith.columns.numbers import as_numbers
 
 
 def name_of(values: Any, role: str) -> str:

@@ -43,7 +43,9 @@ def costs_at_thresholds(
 ) -> pl.DataFrame:
     """The counts and the total cost at each of these thresholds."""
     stops = sample.swept.stops(cuts_of(thresholds))
-    return frame(threshold_columns(sample, thresholds)).hstack(_cost_columns(sample, costs, stops, prevalence))
+    return frame(threshold_columns(sample, thresholds)).hstack(
+        _cost_columns(sample, costs, stops, prevalence)
+    )
 
 
 def costs_at_stops(

@@ -10,9 +10,7 @@ import polars as pl
 from oddsmith.base.arguments import whole_number
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
-from oddsmith.base.words import counted, listed, spelt
-from oddsmith.columns.convert.frames import load_frame
-from oddsmith.columns.convert.pandas_index import with_index
+from oddsmith.base.words import counted, spelt
 from oddsmith.columns.convert.series import coding_of, to_series
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.levels import is_text, to_levels
@@ -20,18 +18,17 @@ from oddsmith.columns.names import find_column
 from oddsmith.columns.numbers import as_numbers
 from oddsmith.columns.outcome.labels import Outcome
 from oddsmith.columns.outcome.order import read_labels
-from oddsmith.columns.table import Table
 from oddsmith.decision.columns import as_floats, as_numbers_array, name_of
 from oddsmith.decision.notes import RowsWithoutLabels
-from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.ratings import read_ratings, unranked
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.thresholds import LARGEST, Ratings, Scale
 from oddsmith.notes.note import Note, TextNote
 
 
 @dataclass(frozen=True, eq=False)
 class ScoreRequest:
-    """What `od.scores` was given. Each of the first five is an array or a column's name, or None if absent."""
+    """What `od.scores` was given. Each of the first five is an array or a column's name, or else None."""
 
     labels: Any
     scores: Any
@@ -91,7 +88,7 @@ def read_rows(request: ScoreRequest, table: FrameTable | None) -> LabelledScores
     every_row = LabelledScores(
         labels.codes == 1,
         values,
-        labels=labels.values,
+        labels=(labels.values[0], labels.values[1]),
         weights=weights,
         scale=request.scale,
         lower=request.lower,
@@ -245,5 +242,3 @@ def file_weight_note(name: str) -> Note:
         f"The file is weighted by {name}, so each row counts that many times. To ignore that, {without}."
     )
     return TextNote(kind="file_weight", columns=(), text=message)
-
-

@@ -95,4 +95,6 @@ def _maximise_likelihood(
     if not (solution.converged and isinstance(solution.curvature, Factored)):
         return None
     uncentring = np.array([[1, -engine.design.centres[1]], [0, 1]])
-    return LogisticLine(uncentring @ solution.parameters, uncentring @ solution.curvature.inverse @ uncentring.T)
+    return LogisticLine(
+        uncentring @ solution.parameters, uncentring @ solution.curvature.inverse @ uncentring.T
+    )

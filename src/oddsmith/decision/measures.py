@@ -46,7 +46,7 @@ class Counts(NamedTuple):
         return self.each(lambda cell: np.asarray(cell, dtype=np.float64))
 
     def restated(self, prevalence: Any, rows: "Counts | None" = None) -> "Counts":
-        """As if events were `prevalence` of the same total. Cells that hold costs need their counts of `rows`."""
+        """As if events were `prevalence` of the same total. Cells that hold costs need their `rows`."""
         if prevalence is None:
             return self
         rows = self if rows is None else rows

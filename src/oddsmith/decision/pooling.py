@@ -1,104 +1,124 @@
-"""Scores from a table in pieces that has too many rows to gather."""
+"""Scores from a table in partitions that has too many rows to hold: one pass for the labels, one for bins.
+
+Every field of the request here is a column's name.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.levels import recode
 from oddsmith.columns.outcome.labels import Outcome, distinct_labels
 from oddsmith.dataset.dataset import Dataset, LoadedPartition
 from oddsmith.decision.bins import STRETCHES_OF_TIME, Bins, OneEach, groups_of
 from oddsmith.decision.inputs import ScoreRequest, read_rows, read_times, read_weights, unlabelled_notes
 from oddsmith.decision.sample import Sample
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.sampling.assign_splits import subject_keys
 from oddsmith.sampling.label_counts import Spelt, settle_labels
 
+# Each label as it is spelled in the table, and 1 if it is the event or else 0.
+LabelCodes = Mapping[Any, int]
 
-@dataclass(frozen=True)
-class Roles:
-    """Columns by name: `scales` has the scores', and `others` the weights, subjects ("by") and times."""
-
-    label: str
-    scales: Mapping[str, str | None]
-    others: Mapping[str, str | None]
-    reading: ScoreReading
-
-    def read(self, slab: LoadedPartition, is_event: Mapping[Any, int]) -> Sample:
-        codes, values, _ = distinct_labels(slab.table.series(self.label), self.label)
-        events = recode(codes, [is_event.get(value, -1) for value in values], np.float32)
-        labels = np.where(events < 0, np.nan, events)
-        reading = replace(self.reading, event=1)
-        return Sample(**read_rows(labels, dict(self.scales), dict(self.others), slab.table.loaded, reading))
-
-    def keys(self, slab: LoadedPartition, sample: Sample) -> Numbers | None:
-        if (name := self.others["by"]) is None:
-            return None
-        return subject_keys(slab.table.series(slab.table.find(name)), slab.number)[sample.row_numbers]
+_TIME_STEP = 256  # The quantiles of the times are taken from one row in so many.
 
 
-class Look(NamedTuple):
-    """A piece's labels, the weight of all its rows, and a few of its times."""
+def read_pooled(request: ScoreRequest, dataset: Dataset) -> LabelledScores:
+    """The scores of the whole table, counted in bins."""
+    first_row = _first_row(request, dataset)
+    looks = dataset.map(partial(_count_labels, request))
+    labels, codes = settle_labels(
+        [each[1] for each in looks],
+        Outcome.of(dataset.head, request.labels),
+        event=request.event,
+        binary=True,
+    )
+    known = {each[0]: each[1].by_label(codes, 2).weights.sum() for each in looks}
+    codes_by_partition = {number: codes for number, weight in known.items() if weight}
+    unlabelled = round(sum(each[2] for each in looks) - sum(known.values()), 4)
+    times = np.concatenate([each[3] for each in looks])
+    time_edges = None
+    if len(times):
+        time_edges = np.quantile(times, np.arange(1, STRETCHES_OF_TIME) / STRETCHES_OF_TIME)
+    bins = dataset.reduce(partial(_bins, request, time_edges), Bins.merged, codes_by_partition)
 
-    number: int
-    labels: Spelt
-    weight: float
-    times: Floats
-
-
-def pooled_fields(dataset: Dataset, roles: Roles) -> dict[str, Any]:
-    """The fields of Scores, from a look at the labels and one pass more."""
-    head = dataset.head.with_frame(dataset.head.frame.head(1)).loaded
-    event, reading = roles.reading.event, replace(roles.reading, event=1)
-    every = read_rows(np.ones(1), dict(roles.scales), dict.fromkeys(roles.others), head, reading)
-    looks = dataset.map(partial(_look, roles))
-    pieces = [look.labels for look in looks]
-    labels, is_event = settle_labels(pieces, Outcome.of(dataset.head, roles.label), event=event, binary=True)
-    known = {look.number: look.labels.by_label(is_event, 2).weights.sum() for look in looks}
-    extras = {number: is_event for number, weight in known.items() if weight}
-    times = np.concatenate([look.times for look in looks])
-    edges = np.quantile(times, np.arange(1, STRETCHES_OF_TIME) / STRETCHES_OF_TIME) if len(times) else None
-    pooled = dataset.reduce(partial(_bins, roles, edges), Bins.merged, extras)
-
+    @cache
     def one_each(measure: str) -> Sample:
-        return dataset.reduce(partial(_one_each, roles, measure), OneEach.merged, extras).sample(pooled)
+        drawn = dataset.reduce(partial(_one_each, request, measure), OneEach.merged, codes_by_partition)
+        return drawn.sample(bins)
 
-    unlabelled = round(sum(look.weight for look in looks) - sum(known.values()), 4)
-    groups_are = "subjects" if roles.others["by"] else "times" if roles.others["time"] else None
-    return {
-        **{name: every[name] for name in ("seed", "slack", "single_precision", "lower", "ratings")},
-        **pooled.fields(groups_are),
-        "labels": labels.values,
-        "by_time": roles.others["time"] is not None,
-        "one_each": cache(one_each) if groups_are == "subjects" else None,
-        "source_notes": (*labels.notes, *unlabelled_notes(roles.label, unlabelled)),
-    }
+    groups_are = None
+    if request.by is not None:
+        groups_are = "subjects"
+    elif request.time is not None:
+        groups_are = "times"
+    return LabelledScores(
+        **bins.fields(groups_are),
+        labels=(labels.values[0], labels.values[1]),
+        lower=first_row.lower,
+        ratings=first_row.ratings,
+        slack=first_row.slack,
+        single_precision=first_row.single_precision,
+        by_time=request.time is not None,
+        seed=first_row.seed,
+        one_each=None if request.by is None else one_each,
+        source_notes=(*labels.notes, *unlabelled_notes(request.labels, unlabelled)),
+    )
 
 
-def _look(roles: Roles, slab: LoadedPartition) -> Look:
-    table = slab.table
-    codes, values, _ = distinct_labels(table.series(roles.label), roles.label)
-    weights, times = None, np.zeros(0)
-    if (name := roles.others["weights"]) is not None:
-        weights = read_weights(table.series(table.find(name, "weights")))
-    if (name := roles.others["time"]) is not None:
-        times = read_times(table.series(table.find(name, "time")).filter(codes >= 0).gather_every(256))
+def _first_row(request: ScoreRequest, dataset: Dataset) -> Sample:
+    """The first score alone, which shows what kind of scores they all are."""
+    head = dataset.head
+    assert isinstance(head, FrameTable)
+    scores_only = replace(request, labels=np.ones(1), event=1, weights=None, by=None, time=None)
+    return read_rows(scores_only, head.take([0]))
+
+
+def _count_labels(request: ScoreRequest, partition: LoadedPartition) -> Any:
+    table = partition.table
+    codes, values, _ = distinct_labels(table.series(request.labels), request.labels)
+    weights = None
+    if request.weights is not None:
+        name = table.find(request.weights, "weights")
+        weights = read_weights(table.series(name), name)
+    times: Floats = np.zeros(0)
+    if request.time is not None:
+        times = read_times(
+            table.series(table.find(request.time, "time")).filter(codes >= 0).gather_every(_TIME_STEP)
+        )
     weight = table.height if weights is None else float(weights.sum())
-    return Look(slab.number, Spelt.of(codes, values, weights), weight, times)
+    return partition.number, Spelt.of(codes, values, weights), weight, times
 
 
 def _bins(
-    roles: Roles, time_edges: Floats | None, slab: LoadedPartition, is_event: Mapping[Any, int]
+    request: ScoreRequest, time_edges: Floats | None, partition: LoadedPartition, codes: LabelCodes
 ) -> Bins:
-    sample = roles.read(slab, is_event)
-    return Bins.of(sample, groups_of(roles.keys(slab, sample), sample.times, time_edges)[0])
+    sample = _read_partition(request, partition, codes)
+    keys = None if request.by is None else _subject_keys(request, partition, sample)
+    groups, _ = groups_of(keys, sample.times, time_edges)
+    return Bins.of(sample, groups)
 
 
-def _one_each(roles: Roles, measure: str, slab: LoadedPartition, is_event: Mapping[Any, int]) -> OneEach:
-    sample = roles.read(slab, is_event)
-    keys = roles.keys(slab, sample)
-    assert keys is not None
-    return OneEach.of(sample, keys, measure, [roles.reading.seed, slab.number])
+def _one_each(request: ScoreRequest, measure: str, partition: LoadedPartition, codes: LabelCodes) -> OneEach:
+    sample = _read_partition(request, partition, codes)
+    keys = _subject_keys(request, partition, sample)
+    return OneEach.of(sample, keys, measure, [request.seed, partition.number])
+
+
+def _read_partition(request: ScoreRequest, partition: LoadedPartition, codes: LabelCodes) -> Sample:
+    """With the whole table's event, since one partition may not show which label that is."""
+    table = partition.table
+    assert isinstance(table, FrameTable)
+    spellings, values, _ = distinct_labels(table.series(request.labels), request.labels)
+    is_event = recode(spellings, [codes.get(value, -1) for value in values], np.float32)
+    return read_rows(replace(request, labels=np.where(is_event < 0, np.nan, is_event), event=1), table)
+
+
+def _subject_keys(request: ScoreRequest, partition: LoadedPartition, sample: Sample) -> Numbers:
+    subjects = partition.table.series(partition.table.find(request.by))
+    return subject_keys(subjects, partition.number)[sample.row_numbers]

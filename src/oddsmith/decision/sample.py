@@ -206,7 +206,9 @@ class Sample:
                 "Give them as probability or logit, or call recalibrate() first.",
                 "If that is what they are, name their column with --probability or --logit.",
             )
-            raise DataError(f"These scores are on a scale of their own, and this needs probabilities. {remedy}")
+            raise DataError(
+                f"These scores are on a scale of their own, and this needs probabilities. {remedy}"
+            )
         return values if self.scale == "logit" else logit_of(values)
 
     def recalibration_input(self, values: Floats) -> Floats:

@@ -256,7 +256,9 @@ class LabelledScores(Sample):
             prevalence = choice.prevalence
         return BootstrapTarget(self, placed, choice, _prevalence(prevalence))
 
-    def compare(self, other: "LabelledScores", *, thresholds: Any = None, level: float = 0.95) -> pl.DataFrame:
+    def compare(
+        self, other: "LabelledScores", *, thresholds: Any = None, level: float = 0.95
+    ) -> pl.DataFrame:
         """DeLong's test of AUC, and McNemar's at the two models' thresholds.
 
         Scores on a scale of their own have no usual threshold, so by default only their AUC is compared.

@@ -35,7 +35,9 @@ class LazyTotals:
         block_keys = keys[block]
         start = self.rare_keys.searchsorted(block_keys[0])
         end = self.rare_keys.searchsorted(block_keys[-1], side="right")
-        rare_at_each = np.bincount(block_keys.searchsorted(self.rare_keys[start:end]), minlength=len(block_keys))
+        rare_at_each = np.bincount(
+            block_keys.searchsorted(self.rare_keys[start:end]), minlength=len(block_keys)
+        )
         rare = start + running(rare_at_each)
         stops = np.arange(block.start, block.start + len(rare))
         alarms = stops if self.alarms is None else self.alarms[stops]

@@ -123,7 +123,9 @@ def measures_at_stops(sample: Sample, stops: Integers | None, *names: str) -> pl
 
 def sweep_table(sample: Sample, stops: Integers | None) -> pl.DataFrame:
     """The candidate threshold, the counts and the main rates at `stops`, or at all of them."""
-    return _stops_table(sample, stops, lambda counts: counts._asdict() | _measure_columns(counts, _MAIN_RATES))
+    return _stops_table(
+        sample, stops, lambda counts: counts._asdict() | _measure_columns(counts, _MAIN_RATES)
+    )
 
 
 def _measure_columns(counts: Counts, names: Sequence[str]) -> dict[str, Numbers]:

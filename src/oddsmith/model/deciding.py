@@ -199,7 +199,9 @@ class ThresholdPolicy(DecisionPolicy):
         cut = self._linear_cut(self.threshold.cut)
         branches = [(apply(">=", linear_predictor, cut), ALARM)]
         if self.threshold.review_cut is not None:
-            branches.append((apply(">=", linear_predictor, self._linear_cut(self.threshold.review_cut)), REVIEW))
+            branches.append(
+                (apply(">=", linear_predictor, self._linear_cut(self.threshold.review_cut)), REVIEW)
+            )
         # A null meets no condition, so it gets no decision.
         branches.append((apply("<", linear_predictor, cut), NO_ALARM))
         return {"probability": probability, "decision": self._decision_node(case(branches).named("place"))}
@@ -293,7 +295,9 @@ class MostProbablePolicy(BestLabelPolicy):
 
     def description(self) -> tuple[str, ...]:
         """One sentence."""
-        return ("The decision is the first label that is most probable, and the probability is that label's.",)
+        return (
+            "The decision is the first label that is most probable, and the probability is that label's.",
+        )
 
 
 @dataclass(frozen=True)

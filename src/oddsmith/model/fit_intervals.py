@@ -24,9 +24,11 @@ def fit_intervals(scored: Scored, recalibration: Recalibration | None) -> Interv
     announce("Resampling for intervals")
     event = scored.equations.family.event
     if event is None:
-        intervals = _of_all_labels(scored)
-    else:
-        intervals = _of_event(scored.scores(event), recalibration)
+        return _finite(_of_all_labels(scored))
+    return _finite(_of_event(scored.scores(event), recalibration))
+
+
+def _finite(intervals: Intervals) -> Intervals:
     return {name: limits for name, limits in intervals.items() if all(map(math.isfinite, limits))}
 
 

@@ -61,7 +61,9 @@ def read_cost_matrix(rule: Any, labels: Sequence[Label]) -> CostMatrix:
         for actual, decided in product(_places(given.actual, names), _places(given.decided, names)):
             if not given.wildcards:
                 if (actual, decided) in named:
-                    raise RuleError(f"The costs give {given.actual}->{given.decided} twice. Give each cell once.")
+                    raise RuleError(
+                        f"The costs give {given.actual}->{given.decided} twice. Give each cell once."
+                    )
                 named.add((actual, decided))
             elif actual == decided:
                 continue  # A * stands only for mistakes.

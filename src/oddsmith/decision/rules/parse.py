@@ -32,6 +32,7 @@ _SIGNS = {"recall": ">=", "precision": ">=", "specificity": ">=", "fpr": "<=", "
 @dataclass(frozen=True)
 class Fixed:
     """A threshold that is given, perhaps with a review band."""
+
     number: float
     is_logit: bool = False
     review: "Fixed | None" = None  # Where a review band starts.
@@ -40,18 +41,21 @@ class Fixed:
 @dataclass(frozen=True)
 class Fewest:
     """The fewest misses, or the fewest false alarms."""
+
     cell: Literal["fn", "fp"]
 
 
 @dataclass(frozen=True)
 class Highest:
     """The highest value of a measure."""
+
     measure: str
 
 
 @dataclass(frozen=True)
 class Limit:
     """A bound on one kind of error, within which the other kind is made as rare as it can be."""
+
     measure: str  # recall, fpr, precision, alarm_rate, or alarms for a count.
     bound: float
 
@@ -69,6 +73,7 @@ class Limit:
 @dataclass(frozen=True)
 class Band:
     """Two limits at once, with review between the thresholds that keep them."""
+
     recall: Limit
     fpr: Limit
 
@@ -84,6 +89,7 @@ class Price:
 @dataclass(frozen=True)
 class Costs:
     """The lowest total cost."""
+
     prices: Counts  # A Price for each cell; gains are negative.
     as_gain: bool = False
 

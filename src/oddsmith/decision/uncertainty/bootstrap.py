@@ -280,7 +280,7 @@ def _candidate_thresholds(target: BootstrapTarget, stops: Integers) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class _ResampleBatch:
-    """The figures of some resamples. `drawn` is as a resampler gives it, and counts are (resamples, stops)."""
+    """The figures of some resamples. `drawn` is as a resampler gives it. Counts are (resamples, stops)."""
 
     target: BootstrapTarget
     stops: Integers

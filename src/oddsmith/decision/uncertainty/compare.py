@@ -66,7 +66,9 @@ def comparison_table(tests: list[PairedTest], level: float) -> pl.DataFrame:
             "difference": a - b,
             "lower": np.maximum(a - b - margins, -1),
             "upper": np.minimum(a - b + margins, 1),
-            "statistic": np.array([test.statistic if math.isfinite(test.statistic) else math.nan for test in tests]),
+            "statistic": np.array(
+                [test.statistic if math.isfinite(test.statistic) else math.nan for test in tests]
+            ),
             "p_value": np.array([test.p_value for test in tests]),
         }
     )
