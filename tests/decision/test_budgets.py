@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
 from oddsmith.decision import bins
 
 FORMULA = "Status ~ Seniority + Income + Amount + Price"
@@ -56,7 +57,7 @@ def test_streamed_rows(most, credit, tmp_path, monkeypatch):
     monkeypatch.setattr(bins, "MOST_SCORES", most)
     credit.write_parquet(tmp_path / "rows.parquet", row_group_size=1_000)
     model = od.fit(tmp_path / "rows.parquet", FORMULA, event="bad", split=(60, 20, 20), stream=True)
-    assert model.setup.table_rows == credit.height
+    assert fitted_of(model).setup.table_rows == credit.height
     assert alarms(model.decide("alarms <= 200"), credit) == 200
 
 

@@ -9,6 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
 
 ROOT = Path(__file__).parents[2]
 CREDIT = ROOT / "examples/credit.csv"
@@ -179,8 +180,9 @@ def test_a_file_without_the_ranges_is_right_or_says_so(table):
     from dataclasses import replace
 
     fresh = od.fit(table, "two ~ log1p(count) + I(a / b) + I(flag > 0)")
-    encoding = replace(fresh.equations.encoding, inner_columns=())
-    old = replace(fresh, equations=replace(fresh.equations, encoding=encoding))
+    fitted = fitted_of(fresh)
+    encoding = replace(fitted.equations.encoding, inner_columns=())
+    old = od.Model(replace(fitted, equations=replace(fitted.equations, encoding=encoding)))
     asked = {"steps": {"count": "range", "a": 1, "b": (2, 3)}, "at": {"a": 2, "b": 3}}
     assert_frame_equal(old.odds_ratios(**asked), fresh.odds_ratios(**asked))
     assert old.odds_ratios().filter(pl.col("odds_ratio").is_null())["variable"].to_list() == ["a", "b"]

@@ -9,7 +9,8 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy.special import expit, logit
 
-from oddsmith import scores
+from oddsmith import Scores, scores
+from oddsmith.api.scores import labelled_of
 from oddsmith.base.errors import DataError, OddsmithError, RuleError
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.sweep import in_order
@@ -104,12 +105,13 @@ def test_returned_and_printed_thresholds_decide_alike(kind):
         "probability": scores(labels, probability=expit(2 * logits)),
         "float32": scores(labels, probability=expit(logits).astype(np.float32)),
         "score": scores(labels, score=1e9 + logits),
-        "model": LabelledScores(labels, logits),
+        "model": Scores(LabelledScores(labels, logits)),
     }[kind]
     sweep = sample.sweep()
     assert np.isfinite(sweep["threshold"].to_numpy()).all()
     assert cells(sample.at(sweep["threshold"])) == cells(sweep)
-    printed = [sample.axis.printed(sample.axis.at_stop(stop)) for stop in range(sweep.height)]
+    axis = labelled_of(sample).axis
+    printed = [axis.printed(axis.at_stop(stop)) for stop in range(sweep.height)]
     assert cells(sample.at(printed)) == cells(sweep)
 
 
@@ -160,11 +162,11 @@ def test_whole_weights_equal_repeated_rows_in_any_order(draw):
     for call in (
         lambda s: s.at(0.2, 0.5, by="site"),
         lambda s: s.intervals(s.choose("recall >= 0.8", confidence=0.9), resamples=50),
-        LabelledScores.sweep,
-        LabelledScores.measures,
-        LabelledScores.lift,
-        LabelledScores.calibration,
-        LabelledScores.calibration_line,
+        Scores.sweep,
+        Scores.measures,
+        Scores.lift,
+        Scores.calibration,
+        Scores.calibration_line,
     ):
         assert_frame_equal(*map(call, pair))
     assert pair[0].choose("precision >= 0.5", confidence=0.9) == pair[1].choose(

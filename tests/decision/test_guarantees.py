@@ -7,6 +7,7 @@ from decision.simulation import BAND, DRAWS, LIMITS, Population, coverage, failu
 from scipy.stats import binom
 
 from oddsmith import scores
+from oddsmith.api.scores import labelled_of
 from oddsmith.base.errors import LimitError, RuleError
 
 
@@ -73,7 +74,7 @@ def test_the_promise_gives_its_assumption_and_cost(draw):
 
 def test_rows_that_cannot_promise_are_refused(draw):
     labels, logits = draw(900)
-    sample = scores(labels, logit=logits)
+    sample = labelled_of(scores(labels, logit=logits))
     for refused, message in (
         (replace(sample, fitted=True), "was fitted to.*split="),
         (replace(sample, out_of_fold=True), "out-of-fold.*split="),

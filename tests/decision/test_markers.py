@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 
 import oddsmith as od
+from oddsmith.api.scores import labelled_of
 from oddsmith.decision import bins
 
 RATED = Path(__file__).with_name("roc_ordered_rating.sav")
@@ -101,7 +102,7 @@ def test_a_long_table_of_ratings_that_are_lower_in_events(rated, tmp_path, monke
     whole = od.scores("y", score="rating", table=table, direction="lower")
     monkeypatch.setattr(bins, "MOST_SCORES", 10)
     pooled = od.scores("y", score="rating", table=tmp_path / "rows.parquet", direction="lower", stream=True)
-    assert pooled.pooled
+    assert labelled_of(pooled).pooled
     assert_frame_equal(pooled.sweep(), whole.sweep())
     assert pooled.counts("Unsure").tp == np.count_nonzero((codes <= 3) & (labels == 0))
 
@@ -123,7 +124,7 @@ def test_a_models_test_scores_are_compared_with_outside_scores(draw):
 
     other_seed = od.fit(table.to_dict("list"), "y ~ x", split=(50, 25, 25), seed=1).scores("test")
     shuffled = test.sample(frac=1, random_state=0)
-    assert other_seed.is_event.tolist() == model.scores("test").is_event.tolist()
+    assert labelled_of(other_seed).is_event.tolist() == labelled_of(model.scores("test")).is_event.tolist()
     for rival in (
         other_seed,
         od.scores(shuffled["y"], logit=shuffled["z"]),

@@ -9,6 +9,7 @@ import pytest
 from scipy.special import expit, logit
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
 from oddsmith.api.scores import labelled_of
 from oddsmith.decision.calibration import fit_recalibration
 
@@ -25,7 +26,7 @@ def model():
 
 
 def assert_one_scale(model, rows=CREDIT, event="bad"):
-    found, choice = model.predict(rows).drop_nulls("probability"), model.policy.threshold
+    found, choice = model.predict(rows).drop_nulls("probability"), fitted_of(model).policy.threshold
     assert (found["probability"] >= choice.threshold).equals(found["decision"] == event)
     assert float(choice.printed) == pytest.approx(choice.threshold, rel=2e-3)
     if choice.review_threshold is not None:

@@ -77,7 +77,7 @@ def test_a_comparison_needs_the_same_rows(five):
     assert five.compare(scores([0, 0, 1, 1, 1], score=[1, 2, np.nan, 3, 4]))["n"].to_list() == [4]
     assert five.compare(five, thresholds=(0.3, 0.7)).select("a", "b").row(2) == (1, 1 / 3)
     with pytest.raises(DataError, match="events differ, first at row 1"):
-        five.compare(scores([0, 1, 0, 1, 1], logit=five.values))
+        five.compare(scores([0, 1, 0, 1, 1], logit=labelled_of(five).values))
     with pytest.raises(DataError, match="5 rows and the other 2"):
         five.compare(scores([0, 1], logit=[0, 1]))
 
@@ -240,7 +240,7 @@ def test_recalibration_mends_probabilities_and_keeps_decisions(draw, method):
     choice = bold.choose(0.3)
     assert mended.decisions(choice)["decision"].equals(bold.decisions(choice)["decision"])
     stored = msgspec.json.decode(msgspec.json.encode(mended.recalibration), type=Recalibration)
-    np.testing.assert_allclose(stored.probabilities(bold.values), mended.probability)
+    np.testing.assert_allclose(stored.probabilities(labelled_of(bold).values), mended.probability)
     assert np.isnan(stored.probabilities(np.array([np.nan]))).all()
 
 

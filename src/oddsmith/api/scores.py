@@ -21,7 +21,7 @@ from oddsmith.decision.scores import LabelledScores
 from oddsmith.notes.note import Note
 
 if TYPE_CHECKING:
-    from oddsmith.present.charts import ScoreCharts
+    from oddsmith.present.charts.accessors import ScoreCharts
 
 
 @checks_keywords
@@ -75,7 +75,7 @@ def scores(
 
 def labelled_of(scores: "Scores") -> LabelledScores:
     """The scores behind the face, for the other faces, the commands and the tests."""
-    return getattr(scores, "_labelled", scores)
+    return scores._labelled
 
 
 class Scores:
@@ -92,9 +92,6 @@ class Scores:
 
     def __reduce__(self) -> tuple[type["Scores"], tuple[LabelledScores]]:
         return Scores, (self._labelled,)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._labelled, name)
 
     def __len__(self) -> int:
         return len(self._labelled)
@@ -235,7 +232,7 @@ class Scores:
 
         thresholds: one for each model, or one for both. By default, 0.5.
         """
-        if not isinstance(other, Scores | LabelledScores):
+        if not isinstance(other, Scores):
             raise DataError(f"The other is a {type(other).__name__}, not Scores. Make it with od.scores().")
         return self._labelled.compare(labelled_of(other), thresholds=thresholds, level=level)
 
@@ -293,14 +290,14 @@ class Scores:
 
     def report(self, path: PathLike, threshold: Any = None, *, rows: bool = False) -> None:
         """Write one HTML file that opens offline. It holds aggregates only, unless `rows` is set."""
-        from oddsmith.present.report import write_scores_report
+        from oddsmith.present.report.write import write_scores_report
 
         write_scores_report(self._labelled, path, threshold, rows=rows)
 
     @property
     def chart(self) -> "ScoreCharts":
         """Altair charts, as in `scores.chart.roc()`."""
-        from oddsmith.present.charts import ScoreCharts
+        from oddsmith.present.charts.accessors import ScoreCharts
 
         require_polars("A chart")
         return ScoreCharts(self._labelled)
@@ -309,11 +306,13 @@ class Scores:
         return repr(self._labelled)
 
     def __str__(self) -> str:
-        from oddsmith.present.summary import summary_text
+        from oddsmith.present.summary import scores_summary
+        from oddsmith.present.terminal import as_text
 
-        return summary_text(self._labelled)
+        return as_text(scores_summary(self._labelled))
 
     def _repr_html_(self) -> str:
-        from oddsmith.present.summary import summary_html
+        from oddsmith.present.notebook import as_html
+        from oddsmith.present.summary import scores_summary
 
-        return summary_html(self._labelled)
+        return as_html(scores_summary(self._labelled))

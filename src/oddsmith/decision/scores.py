@@ -339,32 +339,6 @@ class LabelledScores(Sample):
             return replace(self, recalibration=method)
         return replace(self, recalibration=calibration.fit_recalibration(self, method).rising())
 
-    # Temporary.
-
-    def report(self, path: Any, threshold: Any = None, *, rows: bool = False) -> None:
-        """Write one HTML file that opens offline. It holds aggregates only, unless `rows` is set."""
-        from oddsmith.present.report import write_scores_report
-
-        write_scores_report(self, path, threshold, rows=rows)
-
-    @property
-    def chart(self) -> Any:
-        """Altair charts, as in `scores.chart.roc()`."""
-        from oddsmith.present.charts import ScoreCharts
-
-        require_polars("A chart")
-        return ScoreCharts(self)
-
-    def __str__(self) -> str:
-        from oddsmith.present.summary import summary_text
-
-        return summary_text(self)
-
-    def _repr_html_(self) -> str:
-        from oddsmith.present.summary import summary_html
-
-        return summary_html(self)
-
 
 def _asks_for(method: object, plain: str) -> bool:
     """Whether the plain method was asked for, which is the only one that can be."""
