@@ -82,7 +82,7 @@ def _maximise_likelihood(
     """The solver is imported here, so that scores which need no line don't wait for it."""
     from oddsmith.engine.matrix import matrix_engine
     from oddsmith.family.binary import Binary
-    from oddsmith.solve.curvature import Factored
+    from oddsmith.solve.curvature import FactoredHessian
     from oddsmith.solve.newton import Goal, minimise
     from oddsmith.solve.objective import Objective
     from oddsmith.solve.problem import Problem
@@ -92,7 +92,7 @@ def _maximise_likelihood(
     engine = matrix_engine(column[:, None], labels, Selection(None, weights), 2, offset=offset)
     problem = Problem(engine, Binary(2), np.array([True, offset is None]))
     solution = problem.run(minimise(Objective(problem), problem.null_point, Goal(1e-8, 1e-6, exact=True)))
-    if not (solution.converged and isinstance(solution.curvature, Factored)):
+    if not (solution.converged and isinstance(solution.curvature, FactoredHessian)):
         return None
     uncentring = np.array([[1, -engine.design.centres[1]], [0, 1]])
     return LogisticLine(
