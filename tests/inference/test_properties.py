@@ -15,6 +15,10 @@ KINDS = {
     "binary": {"target": "two ~ a * f + b"},
     "multinomial": {"target": "three ~ a * f + b"},
     "ordinal": {"target": "three ~ a * f + b", "ordered": True},
+    "probit": {"target": "two ~ a * f + b", "link": "probit"},
+    "cloglog": {"target": "two ~ a * f + b", "link": "cloglog"},
+    "ordinal probit": {"target": "three ~ a * f + b", "ordered": True, "link": "probit"},
+    "ordinal cloglog": {"target": "three ~ a * f + b", "ordered": True, "link": "cloglog"},
 }
 STATISTICS = {
     "profile": lambda model: model.coefficients("profile"),
@@ -28,6 +32,14 @@ STATISTICS = {
     "margins": lambda model: model.marginal_effects(),
     "steps": lambda model: model.stepwise("bic").steps,
 }
+
+
+def statistics_for(kind):
+    """Other links have no odds ratios, so their clustered errors are those of the coefficients."""
+    if "link" not in KINDS[kind]:
+        return STATISTICS
+    clustered = {"clustered": lambda model: model.coefficients(cluster="site", errors="HC1")}
+    return {name: each for name, each in STATISTICS.items() if name != "profile_odds"} | clustered
 
 
 def sample(rows=400, seed=0):
@@ -48,7 +60,7 @@ def test_whole_weights_equal_repeated_rows(kind):
     data = sample(250)
     weighted = od.fit(data, **KINDS[kind], weights="w")
     repeated = od.fit(data[np.repeat(np.arange(data.height), data["w"])], **KINDS[kind])
-    for statistic in STATISTICS.values():
+    for statistic in statistics_for(kind).values():
         assert_frame_equal(statistic(weighted), statistic(repeated), rel_tol=1e-5)
     once = weighted.residuals()
     copies = once[np.repeat(np.arange(once.height), once["weight"].cast(int))]
@@ -68,8 +80,9 @@ def test_far_and_aliased_columns_change_nothing(kind):
             return table
         return table.filter(~pl.col("term").str.contains(r"Intercept|twice|\|"))
 
-    for name in STATISTICS.keys() - {"steps"}:
-        assert_frame_equal(slopes(STATISTICS[name](model)), slopes(STATISTICS[name](plain)), rel_tol=1e-5)
+    for name, statistic in statistics_for(kind).items():
+        if name != "steps":
+            assert_frame_equal(slopes(statistic(model)), slopes(statistic(plain)), rel_tol=1e-5)
     assert_frame_equal(model.residuals(), plain.residuals())
     assert_frame_equal(model.predict(awkward, interval=True), plain.predict(data, interval=True))
     assert model.marginal_effects().filter(term="twice")["estimate"].is_null().all()
@@ -191,7 +204,10 @@ def test_marginal_effects_through_arithmetic_and_missing_values():
     assert found == pytest.approx(expected, rel=1e-6)
 
 
-@pytest.mark.parametrize("options", [*KINDS.values(), {"target": "two ~ a + f", "penalty": "firth"}], ids=str)
+LOGIT_KINDS = [options for options in KINDS.values() if "link" not in options]
+
+
+@pytest.mark.parametrize("options", [*LOGIT_KINDS, {"target": "two ~ a + f", "penalty": "firth"}], ids=str)
 def test_a_saved_model_keeps_what_needs_no_rows(options, tmp_path):
     data = sample()
     model = od.fit(data, **options)

@@ -36,7 +36,8 @@ class Case:
 
 @cache
 def _values():
-    return json.loads((FOLDER / "values.json").read_text(encoding="utf-8"))
+    logit, other_links = ((FOLDER / name).read_text("utf-8") for name in ("values.json", "links.json"))
+    return json.loads(other_links) | json.loads(logit)
 
 
 def case(kind, name):

@@ -49,15 +49,25 @@ def log_odds_limits(equations: Equations, values: Values, linear_predictors: Flo
 def _label_limits(
     family: Family, label: int, linear_predictors: Floats, covariances: Floats, critical: float
 ) -> Floats:
-    """An event's limits are the linear predictor's, through the link. Others are by the delta method."""
-    if label == family.event:
-        margins = critical * np.sqrt(covariances[0])
-        ends = (linear_predictors - margins, linear_predictors + margins)
-        return np.array([family.log_odds(end, label) for end in ends])
+    """(2, rows): the limits for one label, given the covariances of each row's linear predictors.
+
+    An event, or an end label of an ordinal model, follows one equation. It gets that equation's limits,
+    through the link. Any other label's are by the delta method.
+    """
+    contrast, *others = family.contrasts(label)
+    if not others:
+        margins = critical * np.sqrt(np.einsum("e,efr,f->r", contrast, covariances, contrast))
+        # Moving every equation alike keeps an ordinal model's cuts in order.
+        shifts = contrast.sum() * margins
+        return np.array([family.log_odds(linear_predictors + side * shifts, label) for side in (-1, 1)])
+
     log_odds = family.log_odds(linear_predictors, label)
     gradients = family.log_odds_gradients(linear_predictors, label)
     margins = critical * np.sqrt(np.einsum("er,efr,fr->r", gradients, covariances, gradients))
-    return np.array([log_odds - margins, log_odds + margins])
+    # Far into a steep tail the margin has no digits left, and then the limits say nothing.
+    lower = np.where(np.isfinite(margins), log_odds - margins, -np.inf)
+    upper = np.where(np.isfinite(margins), log_odds + margins, np.inf)
+    return np.array([lower, upper])
 
 
 def contribution_table(
