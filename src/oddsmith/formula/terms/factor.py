@@ -1,5 +1,6 @@
 """A factor: a column of text, or any column inside `C()`. Its levels are coded against a reference level."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,7 @@ from oddsmith.columns.levels import (
 from oddsmith.columns.options import Code, Codes
 from oddsmith.columns.table import Table
 from oddsmith.formula.calls import match_arguments
+from oddsmith.formula.expressions import Column
 from oddsmith.formula.new_rows.columns import NewColumns
 from oddsmith.formula.new_rows.levels import LevelMatcher
 from oddsmith.formula.syntax import Syntax
@@ -104,6 +106,10 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
     def read_new(self, columns: NewColumns) -> Integers:
         """A row with a level that training didn't see isn't scored."""
         return self.matcher.read(columns.table, columns.find(self.name), columns.problems)
+
+    def values_at(self, numbers: Callable[[Column], Floats], codes: Mapping[str, Any]) -> Integers:
+        """Its own column's codes."""
+        return np.asarray(codes[self.name], dtype=np.intp)
 
     def as_text(self, values: Integers) -> pl.Series:
         """Each level's name in quotes."""

@@ -78,6 +78,16 @@ class Group(Variable, frozen=True, tag="group", omit_defaults=True, dict=True):
         return member_prefix(self.name, self.members_are_terms)
 
     @property
+    def input_columns(self) -> list[str]:
+        """None: its one column holds many values a row."""
+        return []
+
+    @property
+    def can_interact(self) -> bool:
+        """No, as for its request."""
+        return False
+
+    @property
     def nature(self) -> str:
         """Its shape."""
         return f"group of {' x '.join(f'{side:,}' for side in self.shape)} columns"

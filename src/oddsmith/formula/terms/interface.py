@@ -29,6 +29,7 @@ its values alike, and add it to `CALLS` and `SavedVariable` in kinds.py.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -39,7 +40,7 @@ from msgspec import Struct
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.graph import Node
 from oddsmith.columns.table import Table
-from oddsmith.formula.expressions import Expression
+from oddsmith.formula.expressions import Column, Expression
 from oddsmith.formula.new_rows.columns import NewColumns
 from oddsmith.formula.new_rows.levels import LevelMatcher
 from oddsmith.formula.syntax import Syntax, quoted
@@ -82,6 +83,16 @@ class Variable(Struct, frozen=True):
         return [self.name]
 
     @property
+    def input_columns(self) -> list[str]:
+        """Those of them that hold one value a row, and so can be changed for an odds ratio or an effect."""
+        return self.source_columns
+
+    @property
+    def can_interact(self) -> bool:
+        """Whether it may be multiplied by other variables."""
+        return True
+
+    @property
     def formula_text(self) -> str:
         """The variable as it is typed in a formula."""
         return quoted(self.name)
@@ -110,6 +121,10 @@ class Variable(Struct, frozen=True):
 
     def read_new(self, columns: NewColumns) -> Any:
         """Its values in rows that are to be scored. What is wrong with a row goes to `columns.problems`."""
+        raise NotImplementedError
+
+    def values_at(self, numbers: Callable[[Column], Floats], codes: Mapping[str, Any]) -> Any:
+        """Its values in made-up rows, whose `input_columns` have these numbers or these levels' codes."""
         raise NotImplementedError
 
     def as_text(self, values: Any) -> pl.Series:

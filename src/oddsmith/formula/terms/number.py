@@ -1,7 +1,8 @@
 """A number: a column of numbers or dates, or arithmetic on such columns, with or without a curve."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from oddsmith.formula.expressions import (
     Column,
     Expression,
     distinct_columns,
+    evaluate,
     is_sound_expression,
     read_expression,
 )
@@ -163,6 +165,10 @@ class Number(Variable, frozen=True, tag="number", omit_defaults=True):
         if self.is_time:
             return str(np.datetime64(int(value // 1), "D"))
         return f"{value:.6g}"
+
+    def values_at(self, numbers: Callable[[Column], Floats], codes: Mapping[str, Any]) -> Floats:
+        """Its arithmetic on the numbers."""
+        return evaluate(self.expression, numbers)
 
     def as_text(self, values: Floats) -> pl.Series:
         """Numbers, or dates without their time of day."""
