@@ -111,7 +111,7 @@ class Scored:
                 own = family.own_log_probabilities(logits, labels)
                 likeliest = most_probable(family, logits)
             else:
-                log_odds = recalibration.logits(self.equations.log_odds(logits, 1))
+                log_odds = recalibration.log_odds(self.equations.log_odds(logits, 1))
                 own = -softplus(log_odds * (1.0 - 2.0 * labels))
                 likeliest = (log_odds >= -SLACK).view(np.int8)
             each = function(likeliest, labels, own)

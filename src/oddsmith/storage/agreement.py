@@ -19,6 +19,7 @@ from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.parse import Fixed, Limit, limits_of, read_rule
 from oddsmith.decision.rules.reasons import SavedPromise
 from oddsmith.decision.thresholds import LARGEST
+from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.choose import ESTIMATORS
 from oddsmith.estimators.firth import Firth
 from oddsmith.formula.expressions import Call, Chain, Constant, Expression, columns_in
@@ -127,7 +128,8 @@ def _probability(log_odds: float, recalibration: Recalibration | None) -> float:
 def _check_estimator(model: FittedModel) -> None:
     if model.penalty is not None:
         _agree(model.penalty.method == model.method, '"method"', '"penalty"')
-        _agree(model.equations.covariance is None, '"penalty"', '"covariance"')
+    if not model.abilities.has(Ability.STANDARD_ERRORS):
+        _agree(model.equations.covariance is None, '"estimator"', '"covariance"')
     is_firth = isinstance(ESTIMATORS[model.method], Firth)
     _agree(is_firth or not model.equations.correction, '"method"', '"intercept_correction"')
 

@@ -10,6 +10,7 @@ from oddsmith.columns.outcome.labels import Label
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.cost_matrix import LARGEST_COST
 from oddsmith.decision.rules.parse import read_rule
+from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.choose import ESTIMATORS
 from oddsmith.family.choose import family_class
 from oddsmith.formula.encoding import Encoding
@@ -109,6 +110,8 @@ def check_model(model: FittedModel) -> None:
     require((model.penalty is not None) == model.abilities.is_penalised, "penalty")
     require(model.penalty is None or model.penalty.strength is not None, "penalty")
     require(ESTIMATORS[model.method].suits(model.family), "method")
+    if model.abilities.has(Ability.STANDARD_ERRORS):
+        require(model.equations.covariance is not None, "covariance")
     require(model.setup.table_rows is not None and model.setup.table_rows > 0, "counts")
     if model.recalibration is not None:
         require(has_event and model.recalibration.slope > 0, "recalibration")
