@@ -207,7 +207,8 @@ def test_javascript_fits_in_a_script_element_and_takes_dates():
     model, row = fitted("guarantee"), {"age": 40, "site": "north", "dose": 2}
     assert "</" not in model.export("javascript")
     assert "<!" not in model.export("javascript")
-    call = f"({predict_function(fitted_of(model))})({{...{json.dumps(row)}, seen: new Date(19700 * 864e5)}}).probability"
+    function = predict_function(fitted_of(model))
+    call = f"({function})({{...{json.dumps(row)}, seen: new Date(19700 * 864e5)}}).probability"
     done = subprocess.run([tools.node(), "-p", call], capture_output=True, text=True, check=True)
     expected = model.predict({**row, "seen": datetime.fromtimestamp(19700 * 86400, UTC)})
     assert float(done.stdout) == pytest.approx(expected["probability"][0], abs=1e-12)
