@@ -36,6 +36,7 @@ class _GivenCost:
 
     @property
     def wildcards(self) -> int:
+        """How many of the two are a *."""
         return (self.actual is _ANY) + (self.decided is _ANY)
 
 

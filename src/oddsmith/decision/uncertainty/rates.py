@@ -66,9 +66,11 @@ class _Share:
     upper: Any
 
     def complement(self) -> "_Share":
+        """The share of the other rows."""
         return _Share(1 - self.value, 1 - self.upper, 1 - self.lower)
 
     def times(self, factor: float) -> "_Share":
+        """The share of more rows, of which these are the part `factor`."""
         return _Share(self.value * factor, self.lower * factor, self.upper * factor)
 
 
