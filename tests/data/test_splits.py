@@ -4,9 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+import oddsmith as od
 from oddsmith.base.errors import DataError
-from oddsmith.sampling.ranks import CHUNK, Deal
-from oddsmith.sampling.splits import Split, make_folds, split_by_column, split_rows
+from oddsmith.sampling.folds import make_folds
+from oddsmith.sampling.ranks import CHUNK, RankSplit
+from oddsmith.sampling.splits import Split, split_by_column, split_rows
 
 SHARES = (0.6, 0.2, 0.2)
 
@@ -71,17 +73,17 @@ def test_huge_weights_are_divided_and_fractions_stay_whole():
 @pytest.mark.parametrize("shares", [SHARES, (0.9998, 0.0001, 0.0001), (1 / 3,) * 3, (0.5, 0.5)])
 @pytest.mark.parametrize("total", [100, 2 * CHUNK - 1, 2 * CHUNK, 50_001])
 def test_any_partition_can_find_its_roles_alone(shares, total):
-    whole = Deal(total, shares, seed=5, label=1).roles(0, total)
+    whole = RankSplit(total, shares, seed=5, label=1).parts(0, total)
     assert np.bincount(whole, minlength=len(shares)) == pytest.approx(total * np.array(shares), abs=0.99)
     edges = [0, 0, *sorted(np.random.default_rng(total).integers(0, total, 9).tolist()), total, total]
     for start, stop in pairwise(edges):
-        deal = Deal(total, shares, seed=5, label=1)
-        assert (deal.roles(start, stop) == whole[start:stop]).all()
+        deal = RankSplit(total, shares, seed=5, label=1)
+        assert (deal.parts(start, stop) == whole[start:stop]).all()
         assert (deal.divide(start, np.ones(stop - start, int)).argmax(axis=0) == whole[start:stop]).all()
 
 
 def test_roles_have_no_period():
-    tested = Deal(400_000, SHARES, seed=0, label=0).roles(0, 400_000) == 2
+    tested = RankSplit(400_000, SHARES, seed=0, label=0).parts(0, 400_000) == 2
     for lag in (1, 2, 5, 7, 24, CHUNK, 2 * CHUNK):
         assert abs(np.corrcoef(tested[lag:], tested[:-lag])[0, 1]) < 0.02
 
@@ -161,4 +163,4 @@ def test_a_column_of_roles():
         ([2] * 5, "no training"),
     ):
         with pytest.raises(DataError, match=message):
-            split_by_column(pl.Series("part", column), labels, None)
+            od.fit(pl.DataFrame({"y": [0, 1, 0, 1, None], "part": column}), "y ~ 1", split="part")

@@ -13,6 +13,9 @@ from sklearn import metrics
 from support.oracle import simulate, textbook_fit
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
+from oddsmith.api.scores import labelled_of
+from oddsmith.formula import extents
 from oddsmith.matrix import design
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
@@ -156,7 +159,7 @@ def test_a_repeating_identifier_keeps_subjects_whole():
     fitted = od.fit(frame, "y", split=(0.6, 0.2, 0.2))
     assert fitted.coefficients()["term"].to_list() == ["Intercept", "x"]
     assert {note.kind for note in fitted.notes} == {"identifier", "subject"}
-    patients = [set(fitted.scores(part).row_numbers // 4) for part in fitted.parts]
+    patients = [set(labelled_of(fitted.scores(part)).row_numbers // 4) for part in fitted.parts]
     assert sum(map(len, patients)) == len(set.union(*patients)) == 150
 
 
@@ -166,7 +169,7 @@ def test_a_split_in_time_puts_the_past_first():
     frame = pl.DataFrame({"when": np.datetime64("2020-01-01") + days, "x": matrix[:, 0], "y": labels})
     fitted = od.fit(frame, "y", split=od.Split((0.6, 0.2, 0.2), time="when"))
     ends = [
-        (days[rows].min(), days[rows].max()) for rows in (fitted.scores(p).row_numbers for p in fitted.parts)
+        (days[rows].min(), days[rows].max()) for rows in (labelled_of(fitted.scores(p)).row_numbers for p in fitted.parts)
     ]
     assert ends == [(0, 299), (300, 399), (400, 499)]
     assert fitted.coefficients()["term"].to_list() == ["Intercept", "x"]
@@ -177,8 +180,8 @@ def test_decide_uses_validation_rows_and_never_refits(credit):
     fitted = od.fit(credit, "Status", event="bad", missing="indicator", split=(0.6, 0.2, 0.2))
     decided = fitted.decide("recall >= 0.9", confidence=0.95)
     assert fitted.choice is None
-    assert decided.equations is fitted.equations
-    validation = credit[fitted.scores("validation").row_numbers]
+    assert fitted_of(decided).equations is fitted_of(fitted).equations
+    validation = credit[labelled_of(fitted.scores("validation")).row_numbers]
     alarms = validation.filter(decided.predict(validation)["decision"] == "bad")["Status"]
     assert ((alarms == "bad").sum(), (alarms == "good").sum()) == (decided.choice.tp, decided.choice.fp)
 
@@ -208,6 +211,7 @@ def test_recalibration_changes_probabilities_and_no_decision(model):
 @pytest.mark.parametrize("statistic", ["effects", "measures"])
 def test_a_matrix_changed_after_the_fit_is_noticed(monkeypatch, statistic):
     monkeypatch.setattr(design, "LARGE_MATRIX", 0)
+    monkeypatch.setattr(extents, "LARGE_MATRIX", 0)
     matrix, labels = simulate(4, 300, 3)
     fitted = od.fit(matrix, labels)
     matrix[5, 1] += 1
@@ -239,6 +243,7 @@ def test_a_change_is_noticed_though_the_solver_has_its_own_copy(as_frame, statis
 
 def test_a_matrix_reshaped_after_the_fit_is_not_read(monkeypatch):
     monkeypatch.setattr(design, "LARGE_MATRIX", 0)
+    monkeypatch.setattr(extents, "LARGE_MATRIX", 0)
     matrix, labels = simulate(4, 300, 3)
     fitted = od.fit(matrix, labels, split=(0.6, 0.2, 0.2))
     matrix.resize((3, 300), refcheck=False)

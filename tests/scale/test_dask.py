@@ -19,6 +19,7 @@ from solve.test_rare_levels import towns
 from support.scale import assert_same, assert_same_fit, awkward_table, count_passes, write_parts
 
 import oddsmith as od
+from oddsmith.api.scores import labelled_of
 from oddsmith.cli.running import run
 from oddsmith.decision import bins
 
@@ -144,7 +145,7 @@ def test_decisions_and_the_report_come_from_the_workers(table, frame, tmp_path, 
         ).decide("recall >= 0.8", confidence=0.9)
         for data in (frame, table)
     )
-    assert found.scores("test").pooled
+    assert labelled_of(found.scores("test")).pooled
     assert found.choice.threshold == pytest.approx(expected.choice.threshold, rel=1e-9)
     assert_same_fit(found, expected)
     assert_same(found.measures(frame), expected.measures(table))
@@ -226,9 +227,9 @@ def test_killing_a_worker_in_the_middle_of_a_task_gives_the_same_answer(client, 
     expected = od.fit(texts, FORMULA, scheduler=client)
 
     def arm(mark):
-        from oddsmith.engine.partitioned import PieceEngine
+        from oddsmith.engine.partitioned import OnePassEngine
 
-        calls, reduce = itertools.count(), PieceEngine.reduce
+        calls, reduce = itertools.count(), OnePassEngine.reduce
 
         def fatal(*arguments):
             result = reduce(*arguments)
@@ -238,7 +239,7 @@ def test_killing_a_worker_in_the_middle_of_a_task_gives_the_same_answer(client, 
                     os.kill(os.getpid(), signal.SIGKILL)
             return result
 
-        PieceEngine.reduce = fatal
+        OnePassEngine.reduce = fatal
 
     client.run(arm, tmp_path / "killed")
     found = od.fit(texts, FORMULA, scheduler=client)

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from support.scale import assert_same, awkward_table, count_passes, write_parts
 
 import oddsmith as od
+from oddsmith.api.scores import labelled_of
 from oddsmith.cli.running import run
 from oddsmith.decision import bins
 
@@ -45,6 +46,7 @@ def stated_bound(scores):
 
 
 def counted_by_hand(exact, cut):
+    exact = labelled_of(exact)
     scored = ~np.isnan(exact.values)
     alarms, events = exact.values[scored] >= cut, exact.is_event[scored]
     return np.count_nonzero(alarms & events), np.count_nonzero(alarms & ~events)
@@ -86,7 +88,7 @@ def test_a_pooled_guarantee_counts_each_subject_once(tmp_path, too_many):
     pooled = od.scores("y", logit="z", by="owner", table=write_parts(rows, tmp_path), stream=True)
     exact = od.scores("y", logit="z", by="owner", table=rows)
     ours, theirs = (each.choose("recall >= 0.9", confidence=0.95) for each in (pooled, exact))
-    assert pooled.pooled
+    assert labelled_of(pooled).pooled
     assert "500 events (one for each subject)" in ours.reason
     assert ours.cut == pytest.approx(theirs.cut, abs=0.05)
 
@@ -98,7 +100,7 @@ def test_pooled_intervals_allow_for_subjects(subjects, tmp_path, too_many):
     widths = [
         each.measures().select(pl.col("auc_upper") - pl.col("auc_lower")).item() for each in (pooled, exact)
     ]
-    assert pooled.pooled
+    assert labelled_of(pooled).pooled
     assert widths[0] == pytest.approx(widths[1], rel=0.25)
     assert "one for each subject" in pooled.choose("fpr <= 0.1", confidence=0.9).reason
 

@@ -15,13 +15,14 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from pyarrow import parquet
-from support.scale import assert_same, assert_same_fit, awkward_table, count_passes, write_parts
+from support.scale import assert_same, assert_same_fit, awkward_table, count_passes, prepared, write_parts
 
 import oddsmith as od
-from oddsmith.dataset import opening, tallies
+from oddsmith.api.scores import labelled_of
+from oddsmith.dataset import opening, value_counts
 from oddsmith.dataset.row_groups import cut_parquet
 from oddsmith.decision import bins
-from oddsmith.formula.terms import curves
+from oddsmith.formula.terms import spline
 from oddsmith.io import files
 from oddsmith.io.partitions import File
 
@@ -43,13 +44,13 @@ def folder(table, tmp_path_factory):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(files, "PIECE_BYTES", 48_000)
-    monkeypatch.setattr(files, "PIECE_CELLS", 5_000)
+    monkeypatch.setattr(files, "PARTITION_BYTES", 48_000)
+    monkeypatch.setattr(files, "PARTITION_CELLS", 5_000)
 
 
 def streamed(data, *arguments, **options):
     model = od.fit(data, *arguments, stream=True, **options)
-    assert not model.source.rows.in_memory
+    assert not prepared(model).in_memory
     return model
 
 
@@ -77,7 +78,7 @@ def test_a_streamed_fit_is_the_fit_in_memory(table, folder, formula, options):
     assert_same_fit(found, expected)
     for part in expected.parts:
         assert np.array_equal(
-            *(each.scores(part, label=each.labels[1]).row_numbers for each in (found, expected))
+            *(labelled_of(each.scores(part, label=each.labels[1])).row_numbers for each in (found, expected))
         )
 
 
@@ -96,8 +97,8 @@ def test_folds_are_those_in_memory(table, tmp_path, options):
     assert found.penalty.strength == pytest.approx(expected.penalty.strength, rel=1e-12)
     assert_same_fit(found, expected, 1e-6)
     ours, theirs = (model.scores("out-of-fold") for model in (found, expected))
-    assert np.array_equal(ours.row_numbers, theirs.row_numbers)
-    np.testing.assert_allclose(ours.values, theirs.values, atol=1e-6)
+    assert np.array_equal(labelled_of(ours).row_numbers, labelled_of(theirs).row_numbers)
+    np.testing.assert_allclose(labelled_of(ours).values, labelled_of(theirs).values, atol=1e-6)
 
 
 def test_every_statistic_is_that_in_memory(table, folder):
@@ -144,9 +145,9 @@ def test_curves_are_learned_from_condensed_values(monkeypatch, tmp_path):
     table = awkward_table(30_000)
     folder, formula = write_parts(table, tmp_path), "y ~ poly(income, 3)"
     assert_same_fit(streamed(folder, formula), od.fit(table, formula))
-    monkeypatch.setattr(curves, "MOST_DISTINCT", 4000)
-    (spline,) = streamed(folder, "y ~ ns(income, 4)").equations.encoding.variables
-    ranks = np.searchsorted(np.sort(table["income"]), spline.curve.knots) / table.height
+    monkeypatch.setattr(spline, "MOST_DISTINCT", 4000)
+    (income,) = prepared(streamed(folder, "y ~ ns(income, 4)")).encoding.variables
+    ranks = np.searchsorted(np.sort(table["income"]), income.curve.knots) / table.height
     np.testing.assert_allclose(ranks, [0, 0.25, 0.5, 0.75, 1], atol=2e-3)
 
 
@@ -173,7 +174,7 @@ def test_parquet_is_cut_along_its_row_groups(tmp_path, monkeypatch, groups, piec
     with parquet.ParquetWriter(path, rows.schema, write_page_index=True, sorting_columns=sorting) as writer:
         for start, stop in pairwise(accumulate(groups, initial=0)):
             writer.write_table(rows[start:stop])
-    found = cut_parquet(files.glance(File.at(path, path.name)), 1000)
+    found = cut_parquet(files.summarise_file(File.at(path, path.name)), 1000)
     assert [piece.length for piece in found] == pieces
     assert_frame_equal(
         pl.concat(piece.load(None).frame for piece in found), table.unnest("nested", separator=".")
@@ -211,12 +212,12 @@ def test_size_decides_whether_to_stream(table, folder, tmp_path, monkeypatch):
     pl.concat([table] * 15).write_csv(one := tmp_path / "one.csv")
     sources = (folder, table.lazy(), one)
     small = [od.fit(source, FORMULA) for source in sources]
-    assert all(model.source.rows.in_memory for model in small)
+    assert all(prepared(model).in_memory for model in small)
     assert_same_fit(small[0], od.fit(table, FORMULA))
     assert len(small[0].inputs) == 6
     monkeypatch.setattr(opening, "available_memory", lambda: 200_000)
-    assert not any(od.fit(source, FORMULA).source.rows.in_memory for source in sources)
-    assert all(od.fit(source, FORMULA, stream=False).source.rows.in_memory for source in sources)
+    assert not any(prepared(od.fit(source, FORMULA)).in_memory for source in sources)
+    assert all(prepared(od.fit(source, FORMULA, stream=False)).in_memory for source in sources)
 
 
 def test_folders_named_for_a_column_give_that_column(table, tmp_path):
@@ -300,14 +301,14 @@ def _gist(model):
 def test_a_messy_csv_is_read_as_it_is_in_memory(table, tmp_path, small_pieces, save):
     (path := tmp_path / "messy.csv").write_bytes(save(_messy(table).write_csv()))
     found, expected = streamed(path, "y", missing="indicator"), od.fit(path, "y", missing="indicator")
-    assert len(found.source.rows.engine.shares) > 4
+    assert len(prepared(found).engine.partitions) > 4
     assert _gist(found) == _gist(expected)
     assert_same(found.coefficients(), expected.coefficients(), 1e-7)
     assert_frame_equal(found.predict(path, stream=True), found.predict(path))
 
 
 def test_columns_with_more_values_than_a_tally_holds(table, tmp_path, small_pieces, monkeypatch):
-    monkeypatch.setattr(tallies, "MOST_VALUES", 300)
+    monkeypatch.setattr(value_counts, "MOST_VALUES", 300)
     _messy(table).with_columns(patient_id=table["patient"]).write_csv(path := tmp_path / "messy.csv")
     found, expected = (
         od.fit(path, "y", missing="indicator", split=SHARES, stream=each) for each in (True, False)
@@ -318,7 +319,7 @@ def test_columns_with_more_values_than_a_tally_holds(table, tmp_path, small_piec
 
 @pytest.mark.parametrize("path", [CREDIT, *sorted(CASES.glob("*.csv"))], ids=lambda path: path.stem)
 def test_awkward_tables_fit_or_fail_as_in_memory(path, monkeypatch):
-    monkeypatch.setattr(files, "PIECE_BYTES", max(path.stat().st_size // 4, 30))
+    monkeypatch.setattr(files, "PARTITION_BYTES", max(path.stat().st_size // 4, 30))
     label = next((name for name in ("Status", "y") if name in od.read(path).columns), "y")
     options = {"event": "bad"} if label == "Status" else {}
     try:

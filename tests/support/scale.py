@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
 
+from oddsmith.api.model import fitted_of
 from oddsmith.base.progress import listening
 
 
@@ -63,3 +64,8 @@ def count_passes(work):
     with listening(heard.append):
         result = work()
     return heard.count(None), result
+
+
+def prepared(model):
+    """The rows that a fresh model was fitted to."""
+    return fitted_of(model).training("This test").rows

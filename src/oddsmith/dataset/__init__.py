@@ -1,1 +1,1 @@
-"""A table as partitions: in memory, streamed from disk or on a Dask cluster."""
+"""A table as partitions, whether it is in memory, streamed from disk, or on a Dask cluster."""

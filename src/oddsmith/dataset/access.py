@@ -1,8 +1,8 @@
-"""Decides whether data are read into memory, streamed, or left on a cluster."""
+"""Opens any data as a Dataset, and decides whether they are held in memory, streamed, or on a cluster."""
 
 import os
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -10,18 +10,15 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.words import option
-from oddsmith.columns.frames import is_dask, is_dask_frame
+from oddsmith.columns.convert.pandas_index import index_of
+from oddsmith.columns.convert.series import is_dask, is_dask_frame
 from oddsmith.columns.options import ReadOptions
 from oddsmith.columns.table import Table
+from oddsmith.dataset.dataset import Dataset, MemoryDataset
 from oddsmith.io.reading import checked_options, open_table
 
-if TYPE_CHECKING:
-    from oddsmith.dataset.dataset import Dataset
-
-_SURELY_SMALL = 2**21
-_OURS = ("stream", "scheduler")
-# Named, not imported, so that a small job doesn't load the code for large ones.
-_DATASET = "oddsmith.dataset.dataset"
+_SURELY_SMALL_BYTES = 2**21
+_SOURCE_KEYWORDS = ("stream", "scheduler")
 
 
 class SourceOptions(ReadOptions, total=False):
@@ -31,17 +28,42 @@ class SourceOptions(ReadOptions, total=False):
     scheduler: Any
 
 
+def open_dataset(
+    data: Any,
+    options: SourceOptions,
+    wanted: Collection[str] | None = None,
+    arrays: Mapping[str, Any] | None = None,
+    *,
+    raw: bool = False,
+    once: bool = False,
+) -> Dataset:
+    """The data as a Dataset that has at least the `wanted` columns, or all.
+
+    Args:
+        arrays: By role, what comes beside the data with a value for each row, such as the labels.
+        raw: For scoring, where the model and not the table says how values are read.
+        once: Whether there will be just one pass.
+    """
+    arrays = arrays or {}
+    opened = _open(data, options, wanted, arrays, raw, once)
+    if isinstance(opened, Dataset):
+        return opened
+    return MemoryDataset.of(opened, arrays, index_of(data, *arrays.values()))
+
+
+def open_whole(data: Any, options: ReadOptions, wanted: Collection[str] | None) -> Table:
+    """The data in memory whatever their size, for work that can't be done a partition at a time."""
+    checked_options(options)
+    return open_dataset(data, cast(SourceOptions, {**options, "stream": False}), wanted).collect()
+
+
 def is_source(data: object) -> bool:
-    """Whether `open_data` is the way to the rows: they aren't a plain frame in memory."""
-    return isinstance(data, str | os.PathLike | pl.LazyFrame) or is_dask(data) or _is_open(data)
-
-
-def _is_open(data: object) -> bool:
-    return isinstance(data, Table) or type(data).__module__ == _DATASET
+    """Whether `open_dataset` is the way to the rows: they aren't a plain frame in memory."""
+    return isinstance(data, str | os.PathLike | pl.LazyFrame | Table | Dataset) or is_dask(data)
 
 
 def with_labels(data: Any, labels: Any) -> tuple[Any, Any]:
-    """Labels that come beside a Dask DataFrame become its column, so that Dask lines the two up."""
+    """The data and the labels. Beside a Dask DataFrame they become a column, so that Dask lines them up."""
     if not (is_dask(labels) and is_dask_frame(data)):
         return data, labels
     name = str(labels.name or "y") if hasattr(labels, "index") else "y"
@@ -50,24 +72,27 @@ def with_labels(data: Any, labels: Any) -> tuple[Any, Any]:
     return data.assign(**{name: labels}), name
 
 
-def open_data(
+def _open(
     data: Any,
     options: SourceOptions,
-    wanted: Collection[str] | None = None,
-    arrays: Mapping[str, Any] | None = None,
-    *,
-    raw: bool = False,
-    once: bool = False,
-) -> "Table | Dataset":
-    """`arrays`, such as labels, come beside the data. `raw` is for scoring, and `once` for one pass."""
-    if _is_open(data):
-        return cast("Table | Dataset", data)
+    wanted: Collection[str] | None,
+    arrays: Mapping[str, Any],
+    raw: bool,
+    once: bool,
+) -> Table | Dataset:
+    if isinstance(data, Dataset):
+        return data.head if data.in_memory else data  # Each use of a table starts with an empty cache.
+    if isinstance(data, Table):
+        return data
     if isinstance(data, np.ndarray) and not options:
         return open_table(data, {}, wanted, raw=raw)
     if isinstance(data, list | tuple) and data and _is_file(data[0]):
         raise DataError('The data are a list of files. Give their folder, or a pattern like "parts/*.csv".')
-    reading = cast(ReadOptions, {name: value for name, value in options.items() if name not in _OURS})
-    stream, scheduler = options.get("stream"), options.get("scheduler")
+    reading = cast(
+        ReadOptions, {name: value for name, value in options.items() if name not in _SOURCE_KEYWORDS}
+    )
+    stream = options.get("stream")
+    scheduler = options.get("scheduler")
     if stream not in (None, True, False):
         raise DataError(f"stream is {stream!r:.60}. Give True, False, or None to go by the size.")
     if stream is False and scheduler is not None:
@@ -76,37 +101,37 @@ def open_data(
         return open_table(data, reading, wanted, raw=raw)
     if stream is False and is_dask(data):
         data = data.compute()
-    if scheduler is None and _is_at_hand(data, stream):
+    if scheduler is None and _belongs_in_memory(data, stream):
         return open_table(data, reading, wanted, raw=raw)
 
     require_polars("Reading a table in pieces")
-    from oddsmith.dataset import dataset, opening
-    from oddsmith.dataset.purpose import Purpose
+    # Imported here, so that a small job doesn't load the code for large ones.
+    from oddsmith.dataset.opening import open_partitioned
+    from oddsmith.dataset.schema import ReadRequest
 
-    purpose = Purpose(checked_options(reading), wanted, raw, once)
-    found = opening.open_pieces(data, purpose, stream, scheduler, arrays or {})
-    return found if isinstance(found, dataset.Dataset) else open_table(found, reading, wanted, raw=raw)
-
-
-def open_whole(data: Any, options: ReadOptions, wanted: Collection[str] | None) -> Table:
-    """In memory whatever its size, for work that can't be done in pieces."""
-    checked_options(options)
-    found = open_data(data, cast(SourceOptions, {**options, "stream": False}), wanted)
-    assert isinstance(found, Table)
-    return found
+    request = ReadRequest(checked_options(reading), wanted, raw, once)
+    found = open_partitioned(data, request, stream, scheduler, arrays)
+    return found if isinstance(found, Dataset) else open_table(found, reading, wanted, raw=raw)
 
 
 def _is_file(value: object) -> bool:
     return isinstance(value, os.PathLike) or (isinstance(value, str) and os.path.isfile(value))
 
 
-def _is_at_hand(data: Any, stream: bool | None) -> bool:
-    """Whether it is plain, without looking inside, that the data belong in memory."""
+def _belongs_in_memory(data: Any, stream: bool | None) -> bool:
+    """Whether that is plain without looking inside the data."""
     if not isinstance(data, str | os.PathLike):
         return not (isinstance(data, pl.LazyFrame) or is_dask(data))
     if stream:
         return False
     path = os.path.expanduser(data)
     if os.path.isfile(path):
-        return stream is False or os.path.getsize(path) < _SURELY_SMALL
+        return stream is False or os.path.getsize(path) < _SURELY_SMALL_BYTES
     return data == "-" or (os.path.exists(path) and not os.path.isdir(path))
+
+
+def open_data(
+    data: Any, options: SourceOptions, *others: Any, **keywords: Any
+) -> Table | Dataset:  # TRANSITIONAL
+    dataset = open_dataset(data, options, *others, **keywords)
+    return dataset.head if dataset.in_memory else dataset

@@ -1,10 +1,10 @@
-"""Pieces on a Dask cluster. Each is the result of a task, so a lost worker's share is made again."""
+"""Runs passes on a Dask cluster. Each partition is a task's result, so a lost worker's are made again."""
 
 import pickle
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import Context
 from functools import partial, reduce
 from operator import itemgetter
@@ -14,10 +14,12 @@ from uuid import uuid4
 from oddsmith.base.errors import DataError, OddsmithError, import_extra
 from oddsmith.base.threads import one_thread
 from oddsmith.base.words import on_command_line
-from oddsmith.dataset.executors import Calls, Executor, Fact
-from oddsmith.dataset.file_partitions import naming_damage
-from oddsmith.engine.engine import Result
-from oddsmith.io.partitions import Held
+from oddsmith.columns.options import Options
+from oddsmith.dataset.dataset import Result
+from oddsmith.dataset.executors import Calls, Executor
+from oddsmith.io.files import summarise_file
+from oddsmith.io.folder_tables import find_files
+from oddsmith.io.partitions import MemoryPartition
 
 distributed = import_extra("distributed", "dask")
 dask = import_extra("dask", "dask")
@@ -29,14 +31,18 @@ _SHORT_JOB = 2**16
 _SECONDS_TO_CONNECT = 10
 
 
-class Cluster(Executor):
-    """`scheduler` is an address or a Client. Without one, work goes wherever Dask sends it by default.
+class DaskExecutor(Executor):
+    """The workers of a Dask cluster.
 
+    `scheduler` is an address or a Client. Without one, work goes wherever Dask sends it by default.
     `sources` are the files that a Dask collection reads by itself.
     """
 
+    is_cluster = True
+
     def __init__(self, scheduler: Any, sources: Sequence[str] = ()) -> None:
-        self._client, self._sources = scheduler, sources
+        self._client = scheduler
+        self._sources = sources
         if scheduler is None:
             with suppress(ValueError):
                 self._client = distributed.get_client()
@@ -56,7 +62,7 @@ class Cluster(Executor):
     def reduce(
         self, function: Callable[..., Result], merge: Callable[[Result, Result], Result], calls: Calls
     ) -> Result:
-        """Workers merge in a tree whose shape depends only on the number of pieces."""
+        """Workers merge in a tree whose shape depends only on the number of partitions."""
         level = tasks_of(function, calls)
         while len(level) > _FAN_IN:
             groups = [tuple(level[first : first + _FAN_IN]) for first in range(0, len(level), _FAN_IN)]
@@ -64,10 +70,14 @@ class Cluster(Executor):
         results: list[Result] = self._compute(level)
         return reduce(merge, results)
 
-    def keep(self, function: Callable[..., tuple[Held, Fact]], calls: Calls) -> list[tuple[Any, Fact]]:
-        both = tasks_of(function, calls)
-        pieces, facts = (tasks_of(itemgetter(place), [(each,) for each in both]) for place in (0, 1))
-        kept = dask.persist(*pieces, *facts, scheduler=self._client)
+    def persist(
+        self, function: Callable[..., tuple[MemoryPartition, Result]], calls: Calls
+    ) -> list[tuple[Any, Result]]:
+        """They are kept on the workers."""
+        pairs = [(pair,) for pair in tasks_of(function, calls)]
+        partitions = tasks_of(itemgetter(0), pairs)
+        results = tasks_of(itemgetter(1), pairs)
+        kept = dask.persist(*partitions, *results, scheduler=self._client)
         return list(zip(kept[: len(calls)], self._compute(kept[len(calls) :]), strict=True))
 
     def _open_client(self) -> Any:
@@ -77,7 +87,7 @@ class Cluster(Executor):
 
     def _compute(self, tasks: Any) -> list[Any]:
         try:
-            with naming_damage(self._sources):
+            with naming_damaged_files(self._sources):
                 return list(dask.compute(*tasks, scheduler=self._open_client(), optimize_graph=False))
         except distributed.KilledWorker as error:
             raise OddsmithError(
@@ -91,6 +101,18 @@ class Cluster(Executor):
             ) from error
 
 
+@contextmanager
+def naming_damaged_files(sources: Iterable[str]) -> Iterator[None]:
+    """Dask won't say which of these files, folders or patterns it failed to read, so we look for it."""
+    try:
+        yield
+    except (OSError, ValueError):
+        for source in sources:
+            for file in find_files(source, Options()).files:
+                summarise_file(file)
+        raise
+
+
 def _connect(scheduler: Any) -> Any:
     try:
         return distributed.Client(scheduler, set_as_default=False, timeout=_SECONDS_TO_CONNECT)
@@ -102,11 +124,13 @@ def _connect(scheduler: Any) -> Any:
 
 
 def tasks_of(function: Callable[..., Any], calls: Calls) -> list[Any]:
-    """The function is pickled once. A short one goes with each task, which then runs where its rows are.
+    """A Dask task for each call.
 
-    A long one is shared. Its key is a pair like the others', or Dask would run all the tasks beside it.
+    The function is pickled once. A short one goes with each task, which then runs where its rows are. A long
+    one is shared. Its key is a pair like the others', or Dask would run all the tasks beside it.
     """
-    name, pickled = f"oddsmith-{uuid4().hex}", cloudpickle.dumps((function, on_command_line.get()))
+    name = f"oddsmith-{uuid4().hex}"
+    pickled = cloudpickle.dumps((function, on_command_line.get()))
     job = pickled if len(pickled) < _SHORT_JOB else dask.delayed(pickled, name=(f"{name}-job", 0))
     run = dask.delayed(_run, name=name)
     return [

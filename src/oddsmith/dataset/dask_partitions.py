@@ -1,8 +1,7 @@
-"""A Dask collection's partitions or blocks, as tasks that give pieces."""
+"""The partitions of a Dask DataFrame, or the blocks of a Dask array, as tasks that give our partitions."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,57 +9,64 @@ import numpy as np
 
 from oddsmith.base.errors import DataError, import_extra
 from oddsmith.base.words import counted
-from oddsmith.columns.frames import is_dask, load_partition, unknown_categories
+from oddsmith.columns.convert.frames import load_partition, unknown_categories
+from oddsmith.columns.convert.series import is_dask
 from oddsmith.columns.matrices import as_matrix
-from oddsmith.columns.table import Table
-from oddsmith.dataset.dask_executor import tasks_of
-from oddsmith.dataset.file_partitions import naming_damage
-from oddsmith.io.partitions import Columns, Held
+from oddsmith.columns.matrix_table import MatrixTable
+from oddsmith.dataset.dask_executor import naming_damaged_files, tasks_of
+from oddsmith.io.partitions import Columns, MemoryPartition
 from oddsmith.io.reading import unnested
 
 
-class FramePieces:
-    """A Dask DataFrame's partitions. Only the columns that are asked for are computed."""
+class FramePartitions:
+    """Called with some columns, it gives a Dask DataFrame's partitions with only those computed."""
 
     def __init__(self, frame: Any) -> None:
-        self._frame = frame
         self.sources = _parquet_paths(frame)
-        self._cache: dict[tuple[Any, ...], list[Any]] = {}
-        self._unknown = unknown_categories(frame)
+        self._frame = frame
+        self._convert = partial(_frame_partition, unknown_categories(frame))
+        self._tasks: dict[tuple[Any, ...], list[Any]] = {}
 
     def __call__(self, columns: Columns) -> list[Any]:
-        wanted = None if columns is None else {*columns, *(name.partition(".")[0] for name in columns)}
-        every = list(self._frame.columns)
-        names = tuple(name for name in every if wanted is None or str(name) in wanted) or (every[0],)
-        if names not in self._cache:
-            frame = self._frame if len(names) == len(every) else self._frame[list(names)]
-            with naming_damage(self.sources):
+        every = tuple(self._frame.columns)
+        names = every
+        if columns is not None:
+            # A nested column goes by the names of its fields.
+            wanted = {*columns, *(name.partition(".")[0] for name in columns)}
+            names = tuple(name for name in every if str(name) in wanted) or every[:1]
+        if names not in self._tasks:
+            frame = self._frame if names == every else self._frame[list(names)]
+            with naming_damaged_files(self.sources):
                 partitions = frame.to_delayed()
-            self._cache[names] = tasks_of(partial(_frame_piece, self._unknown), list(enumerate(partitions)))
-        return self._cache[names]
+            self._tasks[names] = tasks_of(self._convert, list(enumerate(partitions)))
+        return self._tasks[names]
 
 
 def _parquet_paths(frame: Any) -> list[str]:
     """The local files, folders and patterns that the frame reads."""
-    given = [step.operand("path") for step in frame.expr.walk() if "ReadParquet" in type(step).__name__]
-    paths = (str(path) for each in given for path in (each if isinstance(each, list | tuple) else [each]))
-    return [path for path in paths if "://" not in path]
+    paths = []
+    for step in frame.expr.walk():
+        if "ReadParquet" in type(step).__name__:
+            given = step.operand("path")
+            paths += list(given) if isinstance(given, list | tuple) else [given]
+    return [str(path) for path in paths if "://" not in str(path)]
 
 
-def _frame_piece(unknown: list[str], number: int, partition: Any) -> Held:
+def _frame_partition(unknown: list[str], number: int, partition: Any) -> MemoryPartition:
     table = load_partition(partition, unknown)
-    return Held(f"partition {number}", Table(replace(table, frame=unnested(table.frame))))
+    return MemoryPartition(f"partition {number}", table.with_frame(unnested(table.frame)))
 
 
-def array_pieces(matrix: Any, arrays: Mapping[str, Any]) -> list[Any]:
-    """A Dask array's blocks of whole rows, each with its stretch of the labels and other `arrays`."""
+def array_partitions(matrix: Any, arrays: Mapping[str, Any]) -> list[Any]:
+    """A Dask array's blocks of whole rows, each with its own rows of the labels and other `arrays`."""
     whole_rows = matrix.rechunk(dict.fromkeys(range(1, matrix.ndim), -1))
     beside = [_blocks_like(matrix, values, role) for role, values in arrays.items()]
     calls = list(zip(range(matrix.numblocks[0]), whole_rows.to_delayed().ravel(), *beside, strict=True))
-    return tasks_of(partial(_array_piece, list(arrays)), calls)
+    return tasks_of(partial(_array_partition, list(arrays)), calls)
 
 
 def _blocks_like(matrix: Any, values: Any, role: str) -> Any:
+    """An array with a value for each row, cut where the matrix is."""
     rows = matrix.chunks[0]
     if hasattr(values, "to_dask_array"):
         values = values.to_dask_array()
@@ -69,7 +75,8 @@ def _blocks_like(matrix: Any, values: Any, role: str) -> Any:
     if math.isnan(values.shape[0]) and values.numblocks[0] == len(rows):
         return values.to_delayed().ravel()  # Each block's length is checked when it is read.
     if math.isnan(matrix.shape[0]) or math.isnan(values.shape[0]):
-        rows, values = matrix.copy().compute_chunk_sizes().chunks[0], values.copy().compute_chunk_sizes()
+        rows = matrix.copy().compute_chunk_sizes().chunks[0]
+        values = values.copy().compute_chunk_sizes()
     if values.shape[0] != sum(rows):
         raise DataError(
             f"The data have {counted(sum(rows), 'row')}, but there are {values.shape[0]:,} values for the "
@@ -78,5 +85,6 @@ def _blocks_like(matrix: Any, values: Any, role: str) -> Any:
     return values.rechunk((rows, *values.shape[1:])).to_delayed().ravel()
 
 
-def _array_piece(roles: list[str], number: int, block: Any, *arrays: Any) -> Held:
-    return Held(f"block {number}", Table(matrix=as_matrix(block)), dict(zip(roles, arrays, strict=True)))
+def _array_partition(roles: list[str], number: int, block: Any, *arrays: Any) -> MemoryPartition:
+    table = MatrixTable(as_matrix(block))
+    return MemoryPartition(f"block {number}", table, dict(zip(roles, arrays, strict=True)))

@@ -1,180 +1,185 @@
-"""A table in pieces, and passes over it."""
+"""`Dataset`: a table as partitions, and passes over them. A table in memory is one cached partition."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, Self, TypeVar
 
 import polars as pl
 
-from oddsmith.base.errors import DataError
-from oddsmith.base.progress import announce, count_pass, unheard
-from oddsmith.columns.frames import stacked
-from oddsmith.columns.levels import to_levels
 from oddsmith.columns.table import Table
-from oddsmith.dataset.executors import Calls, Executor
-from oddsmith.dataset.schema import Outline, Recipe, needs_tally, settle
-from oddsmith.dataset.tallies import Tally
-from oddsmith.engine.engine import Result
-from oddsmith.io.partitions import Columns, Held, Partition
+
+Result = TypeVar("Result")
+# By a partition's number, what the function of a pass is told about it.
+Extras = Mapping[int, Any] | None
 
 
-class LoadedPartition(NamedTuple):
-    """One piece's rows. A bare matrix has its labels and the like in `arrays`."""
+@dataclass(frozen=True, eq=False)
+class LoadedPartition:
+    """One partition's rows. `arrays` holds, by role, what came beside the table, such as its labels."""
 
     number: int
     table: Table
     arrays: Mapping[str, Any]
+    _cache: dict[Hashable, Any] = field(default_factory=dict)
+
+    def cached(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """Work something out once for as long as the partition is loaded.
+
+        For a table in memory that is for good, so later passes repeat no work. Otherwise it is for one pass.
+        """
+        if key not in self._cache:
+            self._cache[key] = compute()
+        result: Result = self._cache[key]
+        return result
+
+    def forget(self, *keys: Hashable) -> None:
+        """Free what is cached under these keys."""
+        for key in keys:
+            self._cache.pop(key, None)
 
 
-@dataclass(frozen=True)
-class Dataset:
-    """`pieces` gives the pieces that hold some columns. `head` is the first rows, with every column's name.
+class Dataset(ABC):
+    """A table in one or more partitions. Results always come back, and merge, in the partitions' order.
 
-    `columns` are those that may be needed, and `rows` is at least their length, if that is known.
+    A pass calls `function(partition)` on every partition that has rows or, given `extras`,
+    `function(partition, extra)` on those that it lists.
     """
 
-    executor: Executor
-    pieces: Callable[[Columns], Sequence[Any]]
-    head: Table
-    recipe: Recipe
-    columns: Columns = None
-    rows: int | None = None
-    paths: tuple[Path, ...] = ()
-    typed_source: bool = True
-    is_guarded: bool = False  # Whether its pieces notice a change to their rows.
+    @property
+    @abstractmethod
+    def head(self) -> Table:
+        """The first rows, or all of them, with every column's name and type."""
 
-    def __reduce__(self) -> NoReturn:
-        raise DataError(
-            "This reads rows that are on a Dask cluster or streamed, so it can't be pickled. "
-            "Use model.save, and pickle what od.load gives back."
-        )
+    @property
+    @abstractmethod
+    def in_memory(self) -> bool:
+        """Whether it is one partition that stays loaded, so that a pass costs no reading."""
 
-    def using(self, columns: Columns) -> "Dataset":
-        """Passes will read only these columns. A group's member stands for its group."""
-        if columns is None or self.head.bare:
-            return self
-        return replace(self, columns=self.head.stored(columns))
+    @property
+    def on_cluster(self) -> bool:
+        """Whether passes run on Dask's workers."""
+        return False
 
-    def each(
-        self, function: Callable[..., Result], extras: Mapping[int, Any] | None = None
-    ) -> Iterator[Result]:
-        """One pass: `function(slab)` on each piece with rows, or `function(slab, extra)` on those listed."""
-        results = self.executor.each(*self._job(function, extras))
-        return (result for result in results if result is not None)
+    @property
+    def notices_changes(self) -> bool:
+        """Whether a pass would fail if the rows had been changed since the first."""
+        return False
 
-    def map(self, function: Callable[..., Result], extras: Mapping[int, Any] | None = None) -> list[Result]:
-        """`each`, all at once, for results that are small."""
-        return [result for result in self.executor.map(*self._job(function, extras)) if result is not None]
+    @property
+    def index(self) -> Any:
+        """The index of pandas data, which a Series that is given later must agree with."""
+        return None
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """The files that it is read from."""
+        return self.head.metadata.paths
+
+    @abstractmethod
+    def each(self, function: Callable[..., Result], extras: Extras = None) -> Iterator[Result]:
+        """One pass, which holds few results ahead of its caller."""
+
+    def map(self, function: Callable[..., Result], extras: Extras = None) -> list[Result]:
+        """One pass, for results that are small."""
+        return list(self.each(function, extras))
+
+    @abstractmethod
+    def reduce(
+        self,
+        function: Callable[..., Result],
+        merge: Callable[[Result, Result], Result],
+        extras: Extras = None,
+    ) -> Result:
+        """One pass, whose results are merged into one."""
+
+    def using(self, columns: Collection[str] | None) -> Self:
+        """The same, but passes need read only these columns. A group's member stands for its group."""
+        return self
+
+    def with_column(self, name: str) -> Self:
+        """The same, but passes read this column too."""
+        return self
+
+    def with_inferred_types(self, wanted: Collection[str] | None) -> Self:
+        """The same, with each wanted column in one type throughout. A table in memory has that already."""
+        return self
+
+    def settled(self, wanted: Collection[str] | None) -> Self:  # TRANSITIONAL
+        return self.with_inferred_types(wanted)
+
+    @abstractmethod
+    def with_members_as_columns(self) -> Self:
+        """The same, but a matrix's members are columns of their own."""
+
+    @abstractmethod
+    def count_rows(self) -> int:
+        """The number of rows."""
+
+    @abstractmethod
+    def column(self, name: str) -> pl.Series:
+        """One whole column."""
+
+    @abstractmethod
+    def collect(self) -> Table:
+        """All the rows, in memory."""
+
+
+@dataclass(frozen=True, eq=False)
+class MemoryDataset(Dataset):
+    """A table in memory. A pass is a plain call on its one partition."""
+
+    partition: LoadedPartition
+    pandas_index: Any = None
+
+    @classmethod
+    def of(cls, table: Table, arrays: Mapping[str, Any] | None = None, index: Any = None) -> "MemoryDataset":
+        """The table as it is, without a copy."""
+        return cls(LoadedPartition(0, table, arrays or {}), index)
+
+    @property
+    def head(self) -> Table:
+        return self.partition.table
+
+    @property
+    def in_memory(self) -> bool:
+        return True
+
+    @property
+    def index(self) -> Any:
+        return self.pandas_index
+
+    def each(self, function: Callable[..., Result], extras: Extras = None) -> Iterator[Result]:
+        if extras is None:
+            return iter([function(self.partition)])
+        return iter([function(self.partition, extra) for extra in extras.values()])
 
     def reduce(
         self,
         function: Callable[..., Result],
         merge: Callable[[Result, Result], Result],
-        extras: Mapping[int, Any] | None = None,
+        extras: Extras = None,
     ) -> Result:
-        job, calls = self._job(function, extras)
-        result: Result = self.executor.reduce(job, partial(_merge_present, merge), calls)
-        return result
+        return next(self.each(function, extras))
 
-    def _job(self, function: Callable[..., Any], extras: Mapping[int, Any] | None) -> tuple[Any, Calls]:
-        count_pass()
-        pieces = self.pieces(self.columns)
-        calls: Calls = list(enumerate(pieces))
-        if extras is not None:
-            calls = [(number, pieces[number], extra) for number, extra in extras.items()]
-        return partial(_on_piece, function, self.recipe, self.columns), calls
-
-    def settled(self, wanted: Columns) -> "Dataset":
-        """With each column in its type. It takes a pass only if there is text, or a likely identifier."""
-        if self.head.loaded is None or isinstance(self.head, Outline):
-            return self
-        read = [
-            series
-            for series in self.head.frame.get_columns()
-            if self.columns is None or series.name in self.columns
-        ]
-        tallies: dict[str, Tally] = {}
-        if doubtful := [series.name for series in read if needs_tally(series, self.head.loaded)]:
-            announce("Reading the text columns")
-            tallies = self._tallies(doubtful)
-        wanted = None if wanted is None else self.head.stored(wanted)
-        outline, meanings = settle(self.head.loaded, tallies, wanted, self.typed_source)
-        settled = replace(self, head=outline, recipe=replace(self.recipe, meanings=meanings))
-        return settled.using(outline.names) if self.columns is None else settled
-
-    def _tallies(self, names: list[str]) -> dict[str, Tally]:
-        return self.using(names).reduce(
-            lambda slab: {name: Tally.of(slab.table.series(name)) for name in names},
-            partial(merge_by_name, Tally.merged),
+    def with_members_as_columns(self) -> Self:
+        return replace(
+            self, partition=LoadedPartition(0, self.head.members_as_columns(), self.partition.arrays)
         )
 
-    def collect(self) -> Table:
-        """All the rows, for data that turn out to be few."""
-        tables = list(self.each(lambda slab: slab.table)) or [self.head]
-        loaded = self.head.loaded
-        assert loaded is not None
-        damaged: dict[int, str] = {}
-        start = 0
-        for table in tables:
-            damaged |= {start + row: problem for row, problem in (table.loaded or loaded).damaged.items()}
-            start += table.height
-        frame = pl.concat([table.frame for table in tables], how="vertical_relaxed", rechunk=True)
-        return Table(replace(loaded, frame=frame, damaged=damaged), paths=self.paths)
-
     def count_rows(self) -> int:
-        if self.rows is not None:
-            return self.rows
-        return sum(self.using(self.head.names[:1]).map(lambda slab: slab.table.height))
-
-    def also(self, name: str) -> "Dataset":
-        """With one column more. If it wasn't asked for at first, it is taken as it is found."""
-        recipe = self.recipe
-        if name not in recipe.schema and not recipe.groups and self.head.stored([name]) == [name]:
-            recipe = replace(recipe, schema={**recipe.schema, name: pl.Null()})
-        columns = None if self.columns is None else [*self.columns, *self.head.stored([name])]
-        return replace(self, recipe=recipe, columns=columns)
+        return self.head.height
 
     def column(self, name: str) -> pl.Series:
-        """One whole column."""
-        found = self.head.find(name)
-        return stacked(self.using([]).also(found).each(lambda slab: slab.table.shown(found)))
+        return self.head.labelled_series(self.head.find(name))
 
-    def level_codes(self, name: str) -> dict[Any, int]:
-        """The code of each of a column's values."""
-        values = self.using([]).also(name).reduce(lambda slab: slab.table.series(name).unique(), _union)
-        return dict(zip(values.to_list(), to_levels(values).codes.tolist(), strict=True))
-
-
-def _on_piece(
-    function: Callable[..., Result],
-    recipe: Recipe,
-    columns: Columns,
-    number: int,
-    piece: Partition,
-    *extra: Any,
-) -> Result | None:
-    table = piece.load(columns)
-    if not table.height and not extra:
-        return None
-    try:
-        with unheard():
-            arrays = piece.arrays if isinstance(piece, Held) else {}
-            return function(LoadedPartition(number, recipe.finish(table, columns), arrays), *extra)
-    except DataError as error:
-        raise DataError(f"In {piece.name}: {error}") from error
-
-
-def _merge_present(merge: Callable[[Result, Result], Result], left: Any, right: Any) -> Any:
-    return right if left is None else left if right is None else merge(left, right)
+    def collect(self) -> Table:
+        return self.head
 
 
 def merge_by_name(
-    merge: Callable[[Result, Result], Result], left: dict[str, Result], right: dict[str, Result]
+    merge: Callable[[Result, Result], Result], left: Mapping[str, Result], right: Mapping[str, Result]
 ) -> dict[str, Result]:
+    """Merge two results that each have an entry for the same names."""
     return {name: merge(left[name], right[name]) for name in left}
-
-
-def _union(left: pl.Series, right: pl.Series) -> pl.Series:
-    return stacked([left, right]).unique()

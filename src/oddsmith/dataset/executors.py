@@ -1,54 +1,62 @@
-"""Runs a function on each piece of a table. Results always come back, and merge, in the pieces' order."""
+"""Runs a function on each partition of a table. Results come back, and merge, in the partitions' order."""
 
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import reduce
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.scratch import scratch_folder, watch_signals
 from oddsmith.base.threads import in_threads
-from oddsmith.engine.engine import Result
-from oddsmith.io.partitions import Held, Spilled
+from oddsmith.columns.frame_table import FrameTable
+from oddsmith.dataset.dataset import Result
+from oddsmith.io.partitions import MemoryPartition, ScratchPartition
 
 # Each takes about 100 MB while it is worked on. Polars still decodes on every core.
-_MOST_PIECES_AT_ONCE = 8
+_MOST_PARTITIONS_AT_ONCE = 8
 
-Fact = TypeVar("Fact")
-# The arguments of each call. On a cluster, one of them may be the promise of a piece.
+# The arguments of each call. On a cluster, one of them may be the promise of a partition.
 Calls = Sequence[tuple[Any, ...]]
 
 
 class Executor(ABC):
+    """Where the work of a pass is done."""
+
+    is_cluster: ClassVar[bool]
+
     @abstractmethod
     def each(self, function: Callable[..., Result], calls: Calls) -> Iterator[Result]:
-        """Few results are held ahead of the caller."""
+        """The result of each call. Few are held ahead of the caller."""
 
     def map(self, function: Callable[..., Result], calls: Calls) -> list[Result]:
-        """For results that are small."""
+        """The same all at once, for results that are small."""
         return list(self.each(function, calls))
 
     def reduce(
         self, function: Callable[..., Result], merge: Callable[[Result, Result], Result], calls: Calls
     ) -> Result:
+        """The results merged into one."""
         return reduce(merge, self.each(function, calls))
 
     @abstractmethod
-    def keep(self, function: Callable[..., tuple[Held, Fact]], calls: Calls) -> list[tuple[Any, Fact]]:
-        """Work out pieces once, and keep them where they can be loaded again cheaply."""
+    def persist(
+        self, function: Callable[..., tuple[MemoryPartition, Result]], calls: Calls
+    ) -> list[tuple[Any, Result]]:
+        """Make partitions once, and keep them where they load cheaply. Each comes with a small result."""
 
     @property
     def scratch(self) -> Callable[[], Path] | None:
-        """Gives new paths that every task can use, if there are such."""
+        """A maker of new paths that every task can use, if there are such."""
         return None
 
 
-class Local(Executor):
-    """Threads. Scratch files go when this does."""
+class ThreadExecutor(Executor):
+    """The threads of this process. Its scratch files go when it does."""
+
+    is_cluster = False
 
     def __init__(self) -> None:
         self._numbers = count()
@@ -56,22 +64,23 @@ class Local(Executor):
         self._folder: Path | None = None
 
     def each(self, function: Callable[..., Result], calls: Calls) -> Iterator[Result]:
-        return in_threads(lambda arguments: function(*arguments), calls, _MOST_PIECES_AT_ONCE)
+        return in_threads(lambda arguments: function(*arguments), calls, _MOST_PARTITIONS_AT_ONCE)
 
-    def keep(self, function: Callable[..., tuple[Held, Fact]], calls: Calls) -> list[tuple[Any, Fact]]:
-        def spill(path: Path, *arguments: Any) -> tuple[Spilled, Fact]:
-            held, fact = function(*arguments)
-            assert held.table.loaded is not None
-            try:
-                held.table.frame.write_ipc(path)
-            except OSError as error:
-                raise DataError(
-                    f"Can't keep a scratch copy of {held.name} in {path.parent.parent}: {error}. "
-                    "Set TMPDIR to a folder with more room, or save the table as Parquet."
-                ) from error
-            return Spilled(held.name, path, replace(held.table.loaded, frame=held.table.frame.clear())), fact
+    def persist(
+        self, function: Callable[..., tuple[MemoryPartition, Result]], calls: Calls
+    ) -> list[tuple[Any, Result]]:
+        """They are kept in scratch files, in Arrow's format."""
 
-        return list(self.each(spill, [(self._new_path(), *arguments) for arguments in calls]))
+        def make_and_write(path: Path, *arguments: Any) -> tuple[ScratchPartition, Result]:
+            partition, result = function(*arguments)
+            return _write_scratch_copy(partition, path), result
+
+        return self.map(make_and_write, [(self._new_path(), *arguments) for arguments in calls])
+
+    @property
+    def scratch(self) -> Callable[[], Path]:
+        watch_signals()  # The first path may be asked for on a thread that can't do this.
+        return self._new_path
 
     def _new_path(self) -> Path:
         with self._lock:
@@ -79,7 +88,15 @@ class Local(Executor):
                 self._folder = scratch_folder(self)
             return self._folder / str(next(self._numbers))
 
-    @property
-    def scratch(self) -> Callable[[], Path]:
-        watch_signals()  # The first path may be asked for on a thread that can't do this.
-        return self._new_path
+
+def _write_scratch_copy(partition: MemoryPartition, path: Path) -> ScratchPartition:
+    table = partition.table
+    assert isinstance(table, FrameTable), "only files are parsed"
+    try:
+        table.frame.write_ipc(path)
+    except OSError as error:
+        raise DataError(
+            f"Can't keep a scratch copy of {partition.name} in {path.parent.parent}: {error}. "
+            "Set TMPDIR to a folder with more room, or save the table as Parquet."
+        ) from error
+    return ScratchPartition(partition.name, path, table.with_frame(table.frame.clear()))

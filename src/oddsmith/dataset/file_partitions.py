@@ -1,210 +1,213 @@
-"""Cuts files into pieces, parses those that need it, and checks that all have the same columns."""
+"""Cuts files into partitions, parses those that need it, and checks that all have the same columns."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import count_pass
 from oddsmith.base.words import listed, option
-from oddsmith.columns.options import Options
-from oddsmith.columns.table import FrameTable
+from oddsmith.columns.metadata import Metadata
 from oddsmith.columns.value_labels import merged_codings
 from oddsmith.dataset.executors import Executor
-from oddsmith.dataset.purpose import Purpose
 from oddsmith.dataset.row_groups import cut_parquet
-from oddsmith.dataset.schema import common_type, family
-from oddsmith.io import files
-from oddsmith.io.folder_tables import find_files
+from oddsmith.dataset.schema import ReadRequest, common_type, contents
+from oddsmith.io.files import FileSummary, cells_in_row, partition_file, rows_in_partition
 from oddsmith.io.formats import TEXT
 from oddsmith.io.header.find import check_has_lines
-from oddsmith.io.partitions import Held, ParquetRows, Partition, TextRows
+from oddsmith.io.partitions import MemoryPartition, ParquetPartition, Partition, TextPartition
 
 
-class FilePieces(NamedTuple):
-    """In `schema`, a column that isn't `needed` has the type Null. `about` is the table without its rows."""
+@dataclass(frozen=True)
+class PartitionedFiles:
+    """Files as one table. In `dtypes`, a column that isn't `needed` has the type Null."""
 
-    pieces: list[Any]
-    schema: dict[str, pl.DataType]
+    partitions: list[Any]
+    dtypes: dict[str, pl.DataType]
     needed: list[str]
     rows: int
-    about: FrameTable
+    metadata: Metadata
 
 
-class Found(NamedTuple):
-    """What a file or a parsed piece holds. Columns without a value have the type Null."""
+@dataclass(frozen=True)
+class FileContents:
+    """What a file, or a parsed partition of one, holds. A column without a value has the type Null.
+
+    `is_typed` says that the file declares those types, so that they weren't inferred from this part of it.
+    """
 
     file: str
-    schema: Mapping[str, pl.DataType]
+    dtypes: Mapping[str, pl.DataType]
     rows: int
-    about: FrameTable = FrameTable(pl.DataFrame())
-    typed: bool = True
+    metadata: Metadata
+    is_typed: bool
 
 
-def file_pieces(seen: list[files.Glance], purpose: Purpose, executor: Executor) -> FilePieces:
-    scratch = executor.scratch if any(each.kind == TEXT for each in seen) else None
-    cuts = executor.map(partial(_cut, purpose, scratch), [(each,) for each in seen])
-    pieces, parsed = _parse_once(list(chain(*cuts)), purpose, executor)
-    found = [
-        Found(each.file.name, each.schema, each.rows, each.types.table(pl.DataFrame()))
-        for each in seen
+def partition_files(
+    summaries: list[FileSummary], request: ReadRequest, executor: Executor
+) -> PartitionedFiles:
+    """The files' partitions, in order, and the columns that they share."""
+    scratch = executor.scratch if any(each.kind == TEXT for each in summaries) else None
+    by_file = executor.map(partial(_cut, request, scratch), [(each,) for each in summaries])
+    partitions, parsed = _parse_once(list(chain(*by_file)), request, executor)
+    declared = [
+        FileContents(each.file.name, each.schema, each.rows, each.types.table(pl.DataFrame()).metadata, True)
+        for each in summaries
         if each.schema is not None
     ]
-    found += parsed
-    about = _about_all(found, purpose)
-    filled = [each for each in found if each.rows] or found
-    schema: dict[str, pl.DataType] = {name: pl.Null() for each in filled for name in each.schema}
-    needed = purpose.needed(schema, about.weight)
+    found = declared + parsed
+    metadata = _shared_metadata(found, request)
+    with_rows = [each for each in found if each.rows] or found
+    dtypes: dict[str, pl.DataType] = {name: pl.Null() for each in with_rows for name in each.dtypes}
+    needed = request.needed(dtypes, metadata.weight)
     for name in needed:
-        _check_present(name, filled)
-        schema[name] = _column_type(name, filled)
-    return FilePieces(pieces, schema, needed, sum(each.rows for each in found), about)
+        _check_present(name, with_rows)
+        dtypes[name] = _shared_type(name, with_rows)
+    return PartitionedFiles(partitions, dtypes, needed, sum(each.rows for each in found), metadata)
 
 
-@contextmanager
-def naming_damage(sources: Iterable[str]) -> Iterator[None]:
-    """For another library's reading of these files, folders or patterns: it won't say which is damaged."""
-    try:
-        yield
-    except (OSError, ValueError):
-        for source in sources:
-            for file in find_files(source, Options()).files:
-                files.glance(file)
-        raise
+def _cut(request: ReadRequest, scratch: Callable[[], Path] | None, summary: FileSummary) -> list[Partition]:
+    if summary.schema is None:
+        return partition_file(request.options, request.raw, scratch, summary)
+    check_has_lines(request.options, summary.file.name)
+    needed = {name: summary.schema[name] for name in request.needed(summary.schema)}
+    return cut_parquet(summary, rows_in_partition(cells_in_row(needed)))
 
 
-def _cut(purpose: Purpose, scratch: Callable[[], Path] | None, seen: files.Glance) -> list[Partition]:
-    if seen.schema is None:
-        return files.cut_other(purpose.options, purpose.raw, scratch, seen)
-    check_has_lines(purpose.options, seen.file.name)
-    used = {name: seen.schema[name] for name in purpose.needed(seen.schema)}
-    return cut_parquet(seen, files.rows_in_piece(files.cells_in_row(used)))
+def _parse_once(
+    partitions: list[Any], request: ReadRequest, executor: Executor
+) -> tuple[list[Any], list[FileContents]]:
+    """The partitions, with a parsed copy in place of each that isn't Parquet, and what those copies hold.
 
+    Only if a column has numbers in some partitions and text in others are the former parsed again.
+    """
+    unparsed = {
+        place: each for place, each in enumerate(partitions) if not isinstance(each, ParquetPartition)
+    }
+    if request.once and all(map(_header_names_every_column, unparsed.values())):
+        return partitions, [_from_header(each) for each in unparsed.values() if not each.lines_before]
+    if not unparsed:
+        return partitions, []
+    partitions = list(partitions)
+    found: dict[int, FileContents] = {}
 
-def _parse_once(pieces: list[Any], purpose: Purpose, executor: Executor) -> tuple[list[Any], list[Found]]:
-    """Only if a column has numbers in some stretches and text in others are the first parsed again."""
-    places = [place for place, piece in enumerate(pieces) if not isinstance(piece, ParquetRows)]
-    if purpose.once and all(_is_named_text(pieces[place]) for place in places):
-        return pieces, [_as_written(pieces[place]) for place in places if not pieces[place].lines_before]
-    if not places:
-        return pieces, []
-    count_pass()
-    parse = partial(_parse, purpose)
-    kept = dict(zip(places, executor.keep(parse, [(pieces[place],) for place in places]), strict=True))
-    texts = frozenset(
-        name for _, found in kept.values() for name, dtype in found.schema.items() if dtype == pl.String
-    )
-    again = [
-        place
-        for place, (_, found) in kept.items()
-        if isinstance(pieces[place], TextRows)
-        and any(name in texts and dtype.is_numeric() for name, dtype in found.schema.items())
-    ]
-    if again:
+    def parse(chosen: dict[int, Any]) -> None:
         count_pass()
-        calls = [(replace(pieces[place], as_text=texts),) for place in again]
-        kept |= zip(again, executor.keep(parse, calls), strict=True)
-    return (
-        [kept[place][0] if place in kept else piece for place, piece in enumerate(pieces)],
-        [found for _, found in kept.values()],
+        results = executor.persist(partial(_parse, request), [(each,) for each in chosen.values()])
+        for place, result in zip(chosen, results, strict=True):
+            partitions[place], found[place] = result
+
+    parse(unparsed)
+    text = frozenset(
+        name for each in found.values() for name in each.dtypes if each.dtypes[name] == pl.String
     )
+    again = {
+        place: replace(each, as_text=text)
+        for place, each in unparsed.items()
+        if isinstance(each, TextPartition)
+        and any(name in text and dtype.is_numeric() for name, dtype in found[place].dtypes.items())
+    }
+    if again:
+        parse(again)
+    return partitions, list(found.values())
 
 
-def _is_named_text(piece: Partition) -> bool:
-    """Whether the header alone tells the columns."""
-    return isinstance(piece, TextRows) and all(piece.layout.header.names)
+def _header_names_every_column(partition: Partition) -> bool:
+    return isinstance(partition, TextPartition) and all(partition.layout.header.names)
 
 
-def _as_written(piece: TextRows) -> Found:
-    names = [*piece.layout.header.names, *piece.file.constants]
-    layout = piece.layout
-    about = FrameTable(
-        pl.DataFrame(),
-        layout.header.notes,
+def _from_header(partition: TextPartition) -> FileContents:
+    """A text file's columns without parsing it. All are taken as text, and it is taken to have rows."""
+    layout = partition.layout
+    dtypes = dict.fromkeys([*layout.header.names, *partition.file.constants], pl.String())
+    metadata = Metadata(
+        notes=layout.header.notes,
         decimal=layout.decimal,
         separator=layout.separator,
         other_names=layout.header.other_names,
     )
-    return Found(piece.file.name, dict.fromkeys(names, pl.String()), 1, about, typed=False)
+    return FileContents(partition.file.name, dtypes, 1, metadata, is_typed=False)
 
 
-def _parse(purpose: Purpose, piece: Any) -> tuple[Held, Found]:
-    table = piece.load(None)
+def _parse(request: ReadRequest, partition: Any) -> tuple[MemoryPartition, FileContents]:
+    table = partition.load(None)
     frame = table.frame
-    needed = purpose.needed(frame.columns, table.loaded.weight)
-    schema = {
+    needed = request.needed(frame.columns, table.metadata.weight)
+    dtypes = {
         series.name: series.dtype if series.count() and series.name in needed else pl.Null()
         for series in frame.get_columns()
     }
-    found = Found(
-        piece.file.name, schema, frame.height, replace(table.loaded, frame=pl.DataFrame()), typed=False
-    )
     kept = pl.DataFrame([frame[name] for name in needed or frame.columns[:1]])
-    return Held(piece.name, table.with_frame(kept)), found
+    found = FileContents(partition.file.name, dtypes, frame.height, table.metadata, is_typed=False)
+    return MemoryPartition(partition.name, table.with_frame(kept)), found
 
 
-def _about_all(found: list[Found], purpose: Purpose) -> FrameTable:
-    """What the files declare and show, as one table."""
-    return FrameTable(
-        pl.DataFrame(),
-        notes=tuple(dict.fromkeys(note for each in found for note in each.about.notes)),
-        decimal=purpose.options.decimal or _decimal(found, purpose),
-        separator=found[0].about.separator,
-        other_names=found[0].about.other_names,
-        codings=merged_codings({each.file: each.about.codings for each in found}),
-        weight=None if purpose.raw else _weight(found),
-        index=tuple(dict.fromkeys(name for each in found for name in each.about.index)),
+def _shared_metadata(found: list[FileContents], request: ReadRequest) -> Metadata:
+    """What the files declare and show, as of one table."""
+    return Metadata(
+        notes=tuple(dict.fromkeys(note for each in found for note in each.metadata.notes)),
+        decimal=request.options.decimal or _shared_decimal(found, request),
+        separator=found[0].metadata.separator,
+        other_names=found[0].metadata.other_names,
+        codings=merged_codings({each.file: each.metadata.codings for each in found}),
+        weight=None if request.raw else _shared_weight(found),
+        index=tuple(dict.fromkeys(name for each in found for name in each.metadata.index)),
     )
 
 
-def _weight(found: list[Found]) -> str | None:
+def _shared_weight(found: list[FileContents]) -> str | None:
     """The column that the files themselves name as their weight."""
     first, *others = found
     for other in others:
-        if other.about.weight != first.about.weight:
+        if other.metadata.weight != first.metadata.weight:
             raise DataError(
-                f"{first.file} is weighted by {first.about.weight or 'nothing'}, but {other.file} by "
-                f"{other.about.weight or 'nothing'}. Save the files with the same weight, or with none."
+                f"{first.file} is weighted by {first.metadata.weight or 'nothing'}, but {other.file} by "
+                f"{other.metadata.weight or 'nothing'}. Save the files with the same weight, or with none."
             )
-    return first.about.weight
+    return first.metadata.weight
 
 
-def _check_present(name: str, found: list[Found]) -> None:
-    first, lacking = found[0].file, dict.fromkeys(each.file for each in found if name not in each.schema)
-    # A column without a name is left out of any stretch where it is blank.
-    if lacking and not name.startswith("unnamed_"):
-        odd = next(each.file for each in found if (name in each.schema) == (first in lacking))
-        raise DataError(
-            f"{odd} doesn't have the same columns as {first}: {name} is missing from "
-            f"{listed(list(lacking), most=3)}. Give every file the same columns, or leave it out."
-        )
-
-
-def _column_type(name: str, found: list[Found]) -> pl.DataType:
-    typed = [each for each in found if each.schema.get(name, pl.Null) != pl.Null]
-    for each in typed:
-        ours, theirs = family(each.schema[name]), family(typed[0].schema[name])
-        if ours != theirs and (each.typed or typed[0].typed):
-            raise DataError(
-                f"{name} holds {ours} in {each.file}, but {theirs} in {typed[0].file}. "
-                "Give it one type in every file."
-            )
-    return common_type([each.schema[name] for each in typed] or [pl.String()])
-
-
-def _decimal(found: list[Found], purpose: Purpose) -> str | None:
-    marks = {each.about.decimal: each.file for each in reversed(found)}
-    if "." in marks and "," in marks:
-        if purpose.raw:  # The model or the value itself settles it.
+def _shared_decimal(found: list[FileContents], request: ReadRequest) -> str | None:
+    first_file_with = {each.metadata.decimal: each.file for each in reversed(found)}
+    if "." in first_file_with and "," in first_file_with:
+        if request.raw:  # The model or the value itself decides.
             return None
         raise DataError(
-            f"{marks[',']} has decimal commas, but {marks['.']} has points. Save the files alike, "
-            f"or say which is right: {option('decimal', '.')}"
+            f"{first_file_with[',']} has decimal commas, but {first_file_with['.']} has points. "
+            f"Save the files alike, or say which is right: {option('decimal', '.')}"
         )
-    return next((mark for mark in (".", ",", *marks) if mark in marks and mark), None)
+    return next((mark for mark in (".", ",", *first_file_with) if mark and mark in first_file_with), None)
+
+
+def _check_present(name: str, found: list[FileContents]) -> None:
+    lacking = list(dict.fromkeys(each.file for each in found if name not in each.dtypes))
+    # A column without a name is left out of any partition where it is blank.
+    if not lacking or name.startswith("unnamed_"):
+        return
+    first = found[0].file
+    odd = next(each.file for each in found if (name in each.dtypes) == (first in lacking))
+    raise DataError(
+        f"{odd} doesn't have the same columns as {first}: {name} is missing from "
+        f"{listed(lacking, most=3)}. Give every file the same columns, or leave it out."
+    )
+
+
+def _shared_type(name: str, found: list[FileContents]) -> pl.DataType:
+    filled = [each for each in found if each.dtypes.get(name, pl.Null) != pl.Null]
+    if not filled:
+        return pl.String()
+    first = filled[0]
+    expected = contents(first.dtypes[name])
+    for each in filled:
+        own = contents(each.dtypes[name])
+        if own != expected and (each.is_typed or first.is_typed):
+            raise DataError(
+                f"{name} holds {own} in {each.file}, but {expected} in {first.file}. "
+                "Give it one type in every file."
+            )
+    return common_type([each.dtypes[name] for each in filled])

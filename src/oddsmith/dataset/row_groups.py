@@ -11,31 +11,42 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from oddsmith.io.files import Glance
-from oddsmith.io.partitions import ParquetRows, Partition
+from oddsmith.io.files import FileSummary
+from oddsmith.io.partitions import ParquetPartition, Partition
 from oddsmith.io.sources import reading
 
-# A group may be this many times the usual piece before it is divided.
+# A group may be this many times the usual partition before it is divided.
 _SLACK = 3
-# Thrift's types, and the numbers of two of the footer's fields.
-_TRUE, _FALSE, _BYTE, _DOUBLE, _BINARY, _LIST, _SET, _STRUCT = 1, 2, 3, 7, 8, 9, 10, 12
-_ROW_GROUPS, _ROWS = 4, 3
+
+# Thrift's types.
+_TRUE = 1
+_FALSE = 2
+_BYTE = 3
+_DOUBLE = 7
+_BINARY = 8
+_LIST = 9
+_SET = 10
+_STRUCT = 12
+# The number of the footer's field of row groups, and of a row group's field of rows.
+_ROW_GROUPS = 4
+_ROWS = 3
 
 
-def cut_parquet(seen: Glance, usual_rows: int) -> list[Partition]:
-    file = seen.file
+def cut_parquet(summary: FileSummary, usual_rows: int) -> list[Partition]:
+    """Partitions of whole row groups and of about `usual_rows` rows, unless a group is far longer."""
+    file = summary.file
     with reading(file.name, "Parquet"):
-        groups = group_lengths(file.path) if seen.rows > usual_rows else [seen.rows]
-    pieces: list[Partition] = []
+        groups = group_lengths(file.path) if summary.rows > usual_rows else [summary.rows]
+    partitions: list[Partition] = []
     first = 0
     for run in _runs(groups, usual_rows):
         rows = sum(run)
         count = -(-rows // (_SLACK * usual_rows))
         for start, stop in pairwise(first + rows * part // count for part in range(count + 1)):
-            name = file.name + (f", past its first {start:,} rows" if start else "")
-            pieces.append(ParquetRows(name, file, start, stop - start, max(run), seen.types))
+            name = f"{file.name}, past its first {start:,} rows" if start else file.name
+            partitions.append(ParquetPartition(name, file, start, stop - start, max(run), summary.types))
         first += rows
-    return pieces
+    return partitions
 
 
 def _runs(groups: list[int], most_rows: int) -> Iterator[list[int]]:
@@ -51,6 +62,7 @@ def _runs(groups: list[int], most_rows: int) -> Iterator[list[int]]:
 
 
 def group_lengths(path: Path) -> list[int]:
+    """The rows in each row group of a Parquet file."""
     with path.open("rb") as file:
         file.seek(-8, os.SEEK_END)
         size = int.from_bytes(file.read(4), "little")
@@ -61,7 +73,8 @@ def group_lengths(path: Path) -> list[int]:
 
 def _struct(source: io.BytesIO, depth: int = 0) -> dict[int, Any]:
     """By the fields' numbers. What lies below a row group is dropped at once, since there is much of it."""
-    fields, number = {}, 0
+    fields = {}
+    number = 0
     while header := source.read(1)[0]:
         step, kind = divmod(header, 16)
         number = number + step if step else _varint(source) // 2
@@ -78,11 +91,14 @@ def _value(source: io.BytesIO, kind: int, depth: int) -> Any:
         return [_value(source, kind, depth) for _ in range(length if length < 15 else _varint(source))]
     if _BYTE < kind < _DOUBLE:
         return _varint(source) // 2  # The lowest bit is the sign, and no count is negative.
-    return source.seek(_varint(source) if kind == _BINARY else 8 if kind == _DOUBLE else 1, os.SEEK_CUR)
+    if kind == _BINARY:  # No text, fraction or byte is needed, so each is skipped.
+        return source.seek(_varint(source), os.SEEK_CUR)
+    return source.seek(8 if kind == _DOUBLE else 1, os.SEEK_CUR)
 
 
 def _varint(source: io.BytesIO) -> int:
     value = shift = 0
     while (byte := source.read(1)[0]) >= 128:
-        value, shift = value | (byte - 128) << shift, shift + 7
+        value |= (byte - 128) << shift
+        shift += 7
     return value | byte << shift

@@ -1,1 +1,1 @@
-"""Sums a function over row blocks."""
+"""Sums a function over the blocks of the training rows, wherever they are held."""

@@ -1,7 +1,10 @@
-"""What a solver may ask of a selection of rows, wherever they are held."""
+"""`Engine`: all that a solver may ask of its rows.
+
+A solver never sees the rows. It hands the engine a *kernel*, a function of one block, and gets the sum.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from operator import add
 from typing import Any, TypeVar
 
@@ -11,6 +14,7 @@ from oddsmith.base.arrays import Floats
 from oddsmith.formula.encoding import Encoding
 from oddsmith.matrix.block import Block
 from oddsmith.matrix.design import DesignMatrix
+from oddsmith.sampling.assign_splits import Assignment
 
 Result = TypeVar("Result")
 Kernel = Callable[[Block], Result]
@@ -18,18 +22,26 @@ Kernel = Callable[[Block], Result]
 
 def add_up(left: Any, right: Any) -> Any:
     """Add numbers and arrays, through any nesting of tuples."""
-    return tuple(map(add_up, left, right)) if isinstance(left, tuple) else left + right
+    if isinstance(left, tuple):
+        return tuple(map(add_up, left, right))
+    return left + right
 
 
 class Engine(ABC):
-    """`rows` counts the rows; `totals` holds each label's weight."""
+    """Some weighted, labelled rows of a design matrix.
+
+    Attributes:
+        rows: How many there are.
+        totals: The weight of each class.
+        reading_cost: The nanoseconds that every pass spends on fetching a row.
+        label_sums: The count and the weight of each class in the intercept's column and in each factor's,
+            shaped (2, classes, columns), if they are known without a pass.
+    """
 
     design: DesignMatrix
     rows: int
     totals: Floats
-    # Nanoseconds that every pass spends on fetching a row.
     reading_cost: float = 0.0
-    # (rows or weight, labels, columns) for the intercept and each factor, if known without a pass.
     label_sums: Floats | None = None
 
     @abstractmethod
@@ -38,28 +50,36 @@ class Engine(ABC):
 
     @abstractmethod
     def sample(self, rows: int) -> "Engine":
-        """About so many rows in memory, rich in the rare labels and weighted to stand for all."""
-
-    @abstractmethod
-    def folded(self) -> "tuple[Engine, int]":
-        """The same rows, in batches that carry their folds, and the number of folds."""
+        """About so many rows in memory, rich in the rare classes and weighted to stand for all."""
 
     @abstractmethod
     def restricted(self, encoding: Encoding) -> "Engine":
         """The same rows with some of the terms."""
 
+    @abstractmethod
+    def folded(self) -> "tuple[Engine, int]":
+        """The same rows, in blocks that carry their folds, and the number of folds."""
+
+    @abstractmethod
+    def fold_engines(self) -> "Iterator[Engine]":
+        """For each fold, an engine over the rows that it fits."""
+
+    @abstractmethod
+    def fold_assignment(self) -> Assignment:
+        """The rule that gives each partition's rows these folds."""
+
     def map(self, kernel: Kernel[Result]) -> list[Result]:
         """Each block's result, in order."""
-        return self.reduce(lambda batch: [kernel(batch)], add)
+        return self.reduce(lambda block: [kernel(block)], add)
 
     def gather(self, kernel: Kernel[tuple[Floats, Floats]], most: int) -> tuple[Floats, Floats]:
         """The `most` items with the lowest keys. The kernel gives a block's keys and items."""
 
-        def lowest(keys: Floats, items: Floats) -> tuple[Floats, Floats]:
+        def keep_lowest(keys: Floats, items: Floats) -> tuple[Floats, Floats]:
             kept = np.argsort(keys, kind="stable")[:most]
             return keys[kept], items[kept]
 
         return self.reduce(
-            lambda batch: lowest(*kernel(batch)),
-            lambda left, right: lowest(*map(np.concatenate, zip(left, right, strict=True))),
+            lambda block: keep_lowest(*kernel(block)),
+            lambda left, right: keep_lowest(*map(np.concatenate, zip(left, right, strict=True))),
         )

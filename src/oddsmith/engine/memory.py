@@ -1,28 +1,35 @@
-"""Rows in memory, summed by threads."""
+"""The engine for rows in memory. It encodes its blocks once, and sums them on threads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial, reduce
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Integers, slices
+from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.progress import count_pass
 from oddsmith.base.threads import in_threads
+from oddsmith.columns.matrices import Matrix
 from oddsmith.engine.engine import Engine, Kernel, Result, add_up
+from oddsmith.engine.subsample import equal_allocation, rows_by_class, systematic_sample
 from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.extents import LARGE_MATRIX, matrix_extent
+from oddsmith.formula.terms.group import Group
 from oddsmith.formula.values import Rows, Values, split_into_blocks
 from oddsmith.matrix.block import Block, MatrixBlock
-from oddsmith.matrix.design import LARGE_MATRIX, DesignMatrix
-from oddsmith.sampling.splits import Folds, Selection
+from oddsmith.matrix.design import DesignMatrix
+from oddsmith.sampling.assign_splits import Assignment
+from oddsmith.sampling.counts import label_totals
+from oddsmith.sampling.folds import Folds
+from oddsmith.sampling.splits import Selection
 
 # Handing a task to a thread costs about as much as a light pass over one block, so a task takes several.
 _MOST_TASKS = 32
 
 
 class MemoryEngine(Engine):
-    """`labels` goes with all of `values`; `folds` makes the folds of the selected rows, when first needed."""
+    """The selected rows of `values` and `labels`. `make_folds` gives the folds of any selection of them."""
 
     def __init__(
         self,
@@ -31,147 +38,133 @@ class MemoryEngine(Engine):
         labels: Integers,
         selection: Selection,
         label_count: int,
-        folds: Callable[[], Folds] | None = None,
+        make_folds: Callable[[Selection], Folds] | None = None,
     ) -> None:
         self.design = design
-        self._values, self._all_labels, self._selection = values, labels, selection
-        self._labels = labels if selection.rows is None else labels[selection.rows]
-        self._make_folds = folds
-        self._made_folds: Folds | None = None
-        self._folds: Floats | None = None
+        self._values = values
+        self._all_labels = labels
+        self._selection = selection
+        self._make_folds = make_folds
+        self._labels = selection.pick(labels)
+        self._offset = selection.pick(values.offset)
+        self._fold_weights: Floats | None = None
         self.rows = len(self._labels)
         self.totals = label_totals(self._labels, selection.weights, label_count)
-        self._cut(design.block_rows)
-        self._offset = values.offset
-        if values.offset is not None and selection.rows is not None:
-            self._offset = values.offset[selection.rows]
+        self._cut_into_blocks(design.block_rows)
 
-    def _cut(self, block_rows: int) -> None:
-        pieces = split_into_blocks(self._selection.rows, self._values.count, block_rows)
-        self._places = [place for place, _ in pieces]
-        self._loaders = self._prepare([rows for _, rows in pieces])
-        self._whole: Block | None = None  # A lone batch is kept, with whatever passes work out from it.
+    def _cut_into_blocks(self, block_rows: int) -> None:
+        blocks = split_into_blocks(self._selection.rows, self._values.count, block_rows)
+        self._places = [place for place, _ in blocks]
+        self._loaders = self._make_loaders([rows for _, rows in blocks])
+        # A lone block is kept, with whatever passes work out from it.
+        self._only_block: Block | None = None
 
-    def _prepare(self, blocks: list[Rows]) -> list[Callable[[], MatrixBlock]]:
-        each = map if self.design.borrows or len(blocks) == 1 else in_threads
-        return list(each(partial(self.design.loader, self._values), blocks))
+    def _make_loaders(self, blocks: list[Rows]) -> list[Callable[[], MatrixBlock]]:
+        """Encode every block now. That is no work for a borrowed matrix, so it needs no threads."""
+        encode = partial(self.design.loader, self._values)
+        if self.design.borrows or len(blocks) == 1:
+            return list(map(encode, blocks))
+        return list(in_threads(encode, blocks))
 
-    def _batch(self, index: int) -> Block:
-        place, weights = self._places[index], self._selection.weights
+    def _block(self, index: int) -> Block:
+        place = self._places[index]
+        weights = self._selection.weights
         return Block(
             self._loaders[index](),
             self._labels[place],
             None if weights is None else weights[place],
             None if self._offset is None else self._offset[place],
-            None if self._folds is None else self._folds[..., place],
+            None if self._fold_weights is None else self._fold_weights[..., place],
         )
 
     def reduce(self, kernel: Kernel[Result], merge: Callable[[Result, Result], Result] = add_up) -> Result:
+        """One pass, in which each task sums a run of blocks."""
         count_pass()
-        if self._whole is not None:
-            return kernel(self._whole)
-        blocks = len(self._places)
-        if blocks == 1:
-            batch = self._batch(0)
-            self._whole = None if self.design.borrows else batch
-            return kernel(batch)
-        length = -(-blocks // _MOST_TASKS)
-        tasks = [range(first, min(first + length, blocks)) for first in range(0, blocks, length)]
-        return reduce(
-            merge, in_threads(lambda task: reduce(merge, map(kernel, map(self._batch, task))), tasks)
-        )
+        if self._only_block is not None:
+            return kernel(self._only_block)
+        count = len(self._places)
+        if count == 1:
+            block = self._block(0)
+            if not self.design.borrows:
+                self._only_block = block
+            return kernel(block)
+
+        def sum_blocks(indices: range) -> Result:
+            return reduce(merge, (kernel(self._block(index)) for index in indices))
+
+        length = -(-count // _MOST_TASKS)
+        tasks = [range(first, min(first + length, count)) for first in range(0, count, length)]
+        return reduce(merge, in_threads(sum_blocks, tasks))
 
     @cached_property
-    def _members(self) -> list[Integers]:
-        return label_places(self._labels, len(self.totals))
+    def _rows_by_class(self) -> list[Integers]:
+        return rows_by_class(self._labels, len(self.totals))
 
     def sample(self, rows: int) -> "MemoryEngine":
-        places, weights = systematic_sample(self._members, self._selection.weights, self.totals, rows)
+        """A systematic sample of about so many rows."""
+        counts = np.array([len(each) for each in self._rows_by_class])
+        sizes = equal_allocation(counts, rows).astype(int)
+        drawn = systematic_sample(self._rows_by_class, self._selection.weights, self.totals, sizes)
+        places = drawn.row_numbers(self.rows)
+        chosen = self._selection.narrowed(places, drawn.weights)
         if 8 * len(places) > self.rows or len(places) * len(self.design.dense_columns) > LARGE_MATRIX / 4:
-            return self.narrowed(places, weights)
+            return self._over(chosen, self.design)
         # A small sample is worth copying: a borrowed matrix would be picked over again in every pass.
-        chosen = places if self._selection.rows is None else self._selection.rows[places]
-        values, selection = self._values.take(chosen), Selection(None, weights)
-        return MemoryEngine(self.design, values, self._labels[places], selection, len(self.totals))
-
-    def narrowed(
-        self, places: Integers, weights: Floats | None, folds: Callable[[], Folds] | None = None
-    ) -> "MemoryEngine":
-        """Some of these rows, by their places in this selection, with new weights."""
-        rows = places if self._selection.rows is None else self._selection.rows[places]
-        selection = Selection(rows, weights)
-        return MemoryEngine(self.design, self._values, self._all_labels, selection, len(self.totals), folds)
+        values = self._values.take(chosen.row_numbers(self._values.count))
+        everything = Selection(None, drawn.weights)
+        return MemoryEngine(self.design, values, self._labels[places], everything, len(self.totals))
 
     def restricted(self, encoding: Encoding) -> "MemoryEngine":
-        values, selection = self._values, self._selection
-        design = DesignMatrix.of(encoding, values, selection.rows)
-        return MemoryEngine(design, values, self._all_labels, selection, len(self.totals), self.folds)
+        """The same rows with some of the terms."""
+        return self._over(self._selection, DesignMatrix.of(encoding, self._values, self._selection.rows))
 
-    def folds(self) -> Folds:
+    def _over(self, selection: Selection, design: DesignMatrix) -> "MemoryEngine":
+        label_count = len(self.totals)
+        return MemoryEngine(design, self._values, self._all_labels, selection, label_count, self._make_folds)
+
+    @cached_property
+    def _folds(self) -> Folds:
         assert self._make_folds is not None, "only training rows have folds"
-        self._made_folds = self._made_folds or self._make_folds()
-        return self._made_folds
+        return self._make_folds(self._selection)
 
     def folded(self) -> tuple["MemoryEngine", int]:
-        folds, engine = self.folds(), copy(self)
-        engine._folds, engine._whole = np.stack([folds.fit, folds.held]), None
-        if (
-            self.design.block_rows > 8 * self.design.light_block_rows
-        ):  # Tuning so wide a model takes no Hessian.
-            engine._cut(self.design.light_block_rows)
+        """The same rows, in blocks that carry their folds, and the number of folds."""
+        folds = self._folds
+        engine = copy(self)
+        engine._fold_weights = np.stack([folds.fit, folds.held])
+        engine._only_block = None
+        # Tuning so wide a model takes no Hessian, and so needs no long blocks.
+        if self.design.block_rows > 8 * self.design.light_block_rows:
+            engine._cut_into_blocks(self.design.light_block_rows)
         return engine, len(folds.fit)
 
+    def fold_engines(self) -> Iterator["MemoryEngine"]:
+        """For each fold, an engine over the rows that it fits. Each is encoded when its turn comes."""
+        for fold in range(len(self._folds.fit)):
+            yield self._over(self._folds.fitted_rows(fold, self._selection), self.design)
 
-def label_totals(labels: Integers, weights: Floats | None, label_count: int) -> Floats:
-    if weights is None and label_count == 2:
-        events = np.count_nonzero(labels)
-        return np.array([len(labels) - events, events], dtype=float)
-    totals = np.zeros(label_count)
-    for part in slices(len(labels), 2**17):  # bincount would first copy all the labels, as 64-bit numbers.
-        totals += np.bincount(labels[part], None if weights is None else weights[part], label_count)
-    return totals
-
-
-def sample_shares(totals: Floats, rows: int) -> Floats:
-    """Each label's share of a sample: equal, but for what a label with too few rows leaves to the others."""
-    shares = np.zeros(len(totals))
-    for done, label in enumerate(np.argsort(totals)):
-        shares[label] = min(totals[label], (rows - shares.sum()) / (len(totals) - done))
-    return shares
+    def fold_assignment(self) -> Assignment:
+        """These rows are all in one place, so their folds depend on no others."""
+        return Assignment()
 
 
-def label_places(labels: Integers, label_count: int) -> list[Integers]:
-    dtype = np.int32 if len(labels) < 2**31 else np.int64
+def matrix_engine(
+    matrix: Matrix,
+    labels: Integers,
+    selection: Selection,
+    label_count: int,
+    *,
+    intercept: bool = True,
+    offset: Floats | None = None,
+    folds: Callable[[], Folds] | None = None,
+) -> MemoryEngine:
+    """An engine over a matrix of finite numbers, for callers that have already checked it.
 
-    def within(part: slice) -> list[Integers]:
-        found = (np.flatnonzero(labels[part] == label) for label in range(label_count))
-        return [np.add(places, part.start, dtype=dtype, casting="unsafe") for places in found]
-
-    parts = [part for part, _ in split_into_blocks(None, len(labels), 2**18)]
-    return list(map(np.concatenate, zip(*in_threads(within, parts), strict=True)))
-
-
-def systematic_sample(
-    members: list[Integers], weights: Floats | None, totals: Floats, size: int | Floats
-) -> tuple[Integers, Floats]:
-    """Places and new weights. One seeded draw from each stretch of a label's weight covers a sorted file.
-
-    `members` holds each label's places. `size` is the number of rows, or the share to take of each label.
+    `folds` makes the folds of the selected rows, when they are first needed.
     """
-    counts = np.array(list(map(len, members)))
-    shares = (np.ceil(counts * size) if isinstance(size, np.ndarray) else sample_shares(counts, size)).astype(
-        int
-    )
-    generator = np.random.default_rng(0)
-    places, stands_for = [], []
-    for member, share, total in zip(members, shares, totals, strict=True):
-        if share == len(member):
-            places.append(member)
-            stands_for.append(np.ones(share) if weights is None else weights[member])
-            continue
-        marks = (np.arange(share) + generator.random(share)) * (total / share)
-        drawn = marks.astype(np.intp) if weights is None else np.cumsum(weights[member]).searchsorted(marks)
-        places.append(member.take(drawn, mode="clip"))
-        stands_for.append(np.full(share, total / share))
-    order = np.argsort(chosen := np.concatenate(places), kind="stable")
-    return chosen[order].astype(np.intp), np.concatenate(stands_for)[order]
+    group = Group.of_matrix(*matrix_extent(matrix, selection.rows))
+    encoding = Encoding((group,), ((group.name,),), intercept)
+    values = Values(matrix.shape[0], {group.name: matrix}, offset)
+    design = DesignMatrix.of(encoding, values, selection.rows)
+    make_folds = None if folds is None else lambda _: folds()
+    return MemoryEngine(design, values, labels, selection, label_count, make_folds)

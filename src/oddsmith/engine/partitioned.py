@@ -1,269 +1,251 @@
-"""Rows in pieces, on disk or on a cluster. Each piece is summed by the engine for rows in memory."""
+"""The engine for rows on disk or on a cluster. Each pass reads, encodes and sums every partition anew."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from operator import or_
+from typing import Any, Protocol
 
 import numpy as np
-import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Floats
+from oddsmith.base.caching import cached_property
 from oddsmith.base.progress import unheard
-from oddsmith.columns.matrices import is_sparse
-from oddsmith.columns.table import MATRIX_NAME, Table
-from oddsmith.dataset.dataset import Dataset, LoadedPartition
+from oddsmith.columns.table import Table
 from oddsmith.engine.engine import Engine, Kernel, Result, add_up
-from oddsmith.engine.memory import MemoryEngine, label_places, label_totals, sample_shares, systematic_sample
+from oddsmith.engine.memory import MemoryEngine
+from oddsmith.engine.subsample import Subsample, draw_subsample, merge_fragments, sampling_rates
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.values import Rows, Values
 from oddsmith.matrix.block import MatrixBlock
 from oddsmith.matrix.design import DesignMatrix, probe_rows
-from oddsmith.sampling.assign_splits import ByKey, Cells, Count, Dealer, Units, fold_by_rank
-from oddsmith.sampling.splits import Folds, Ranks, Selection
+from oddsmith.sampling.assign_splits import Assignment, GroupTotals, RankAssignment
+from oddsmith.sampling.counts import ClassCounts
+from oddsmith.sampling.folds import fold_count
+from oddsmith.sampling.sampling import Sampling, Units
+from oddsmith.sampling.splits import Selection
 
-_MOST_SAMPLE_ROWS = 200_000
-_MOST_SAMPLE_CELLS = 2**22
-_FEWEST_SAMPLE_ROWS = 20_000
-_FRAGMENT_ROWS = 4096
-# Blocks are never kept, so a longer table calls for no other plan, nor for the compiler's memory.
-_LONGEST_PLAN = 2**21
+# Blocks are never kept, so a longer table calls for no other layout, nor for the compiler's memory.
+_MOST_PLANNED_ROWS = 2**21
 # Nanoseconds to read and encode one number.
 _READING = 6.0
 
 
-class Opened(Protocol):
-    """A piece as a fit sees it."""
-
-    codes: Integers
+class TrainingPartition(Protocol):
+    """What the engine needs of one partition."""
 
     @property
-    def values(self) -> Values: ...
-    @property
-    def training(self) -> Selection: ...
-    def units(self, selection: Selection, keyed: bool) -> Units: ...
-    def cells(self, selection: Selection) -> Cells: ...
-    def table_of(self, rows: Integers) -> Table: ...
-
-
-class Reader(Protocol):
-    @property
-    def is_keyed(self) -> bool:
-        """Whether folds go by subject or time."""
+    def units(self) -> Units:
+        """Its labels, and what else decides its folds."""
 
     @property
-    def seed(self) -> int: ...
-    def open(self, slab: LoadedPartition, ticket: Any) -> Opened: ...
-    def values(self, table: Table) -> Values: ...
+    def training(self) -> Selection:
+        """Its complete training rows."""
+
+    @property
+    def values(self) -> Values:
+        """The variables' values."""
+
+    @property
+    def predictors(self) -> Table:
+        """The columns that those are read from."""
 
 
-class Drawn(NamedTuple):
-    """A piece's share of the solver's sample."""
+class TrainingSource(Protocol):
+    """What the engine needs of the whole table."""
 
-    table: Table
-    labels: Integers
-    weights: Floats
+    @property
+    def sampling(self) -> Sampling:
+        """How its rows were drawn."""
 
+    def reduce(
+        self,
+        function: Callable[[Any], Result],
+        merge: Callable[[Result, Result], Result],
+        numbers: Collection[int] | None = None,
+    ) -> Result:
+        """One pass over the partitions with these numbers, each as a `TrainingPartition`."""
 
-def sample_rates(counts: Collection[Count], width: int) -> Floats:
-    """The share of each label's rows to draw."""
-    rows = np.sum([count.rows for count in counts], axis=0)
-    size = min(_MOST_SAMPLE_ROWS, _MOST_SAMPLE_CELLS // max(width, 1), rows.sum() // 10)
-    size = max(size, _FEWEST_SAMPLE_ROWS) if rows.sum() >= 3 * _FEWEST_SAMPLE_ROWS else 100
-    rates: Floats = sample_shares(rows, size) / np.maximum(rows, 1)
-    return rates
-
-
-def draw(piece: Opened, selection: Selection, rates: Floats) -> list[Drawn]:
-    rows = np.arange(len(piece.codes)) if selection.rows is None else selection.rows
-    if not len(rows):
-        return []
-    labels = piece.codes[rows]
-    totals = label_totals(labels, selection.weights, len(rates))
-    places, weights = systematic_sample(label_places(labels, len(rates)), selection.weights, totals, rates)
-    return [Drawn(piece.table_of(rows[places]), labels[places], weights)]
-
-
-def merge_drawn(earlier: list[Drawn], later: list[Drawn]) -> list[Drawn]:
-    """Short shares are joined as they come, so that a longer table's sample isn't in more fragments."""
-    if earlier and later and len(earlier[-1].labels) < _FRAGMENT_ROWS:
-        return [*earlier[:-1], joined([earlier[-1], later[0]]), *later[1:]]
-    return earlier + later
-
-
-def joined(drawn: Sequence[Drawn]) -> Drawn:
-    tables, labels, weights = zip(*drawn, strict=True)
-    if not tables[0].bare:
-        frame = pl.concat([table.frame for table in tables], how="vertical_relaxed", rechunk=True)
-        table = tables[0].with_frame(frame)
-    elif is_sparse(tables[0].matrix(MATRIX_NAME)):
-        from scipy.sparse import vstack
-
-        table = Table(matrix=vstack([table.matrix(MATRIX_NAME) for table in tables], format="csr"))
-    else:
-        table = Table(matrix=np.concatenate([table.matrix(MATRIX_NAME) for table in tables]))
-    return Drawn(table, np.concatenate(labels), np.concatenate(weights))
-
-
-class SampleEngine(MemoryEngine):
-    """A pass over the sample isn't one over the data, so it isn't counted."""
-
-    def reduce(self, kernel: Kernel[Result], merge: Callable[[Result, Result], Result] = add_up) -> Result:
-        with unheard():
-            return super().reduce(kernel, merge)
-
-
-class PieceEngine(MemoryEngine):
-    """It serves one pass, so each block is encoded only when its turn comes, and stays in the cache."""
-
-    def _prepare(self, blocks: list[Rows]) -> list[Callable[[], MatrixBlock]]:
-        # No closure over self: a cycle would keep the piece's rows until the next collection.
-        return [partial(_block, self.design, self._values, rows) for rows in blocks]
-
-
-def _block(design: DesignMatrix, values: Values, rows: Rows) -> MatrixBlock:
-    return design.loader(values, rows)()
-
-
-class Share(NamedTuple):
-    """What one piece is told: its reader's `ticket`, and its ranks in each dealing of folds."""
-
-    ticket: Any
-    ranks: tuple[Ranks | None, ...] = ()
+    def read_values(self, predictors: Table) -> Values:
+        """The variables' values in some rows taken from the partitions."""
 
 
 @dataclass(frozen=True)
-class View:
-    """The training rows that each of `folds` in turn fits. One dealer more gives their own folds."""
+class TrainingSubset:
+    """The training rows or, within them, those that a fold fits; and so on, if folds are nested."""
 
-    reader: Reader
-    dealers: tuple[Dealer, ...] = ()
-    folds: tuple[int, ...] = ()
+    folds: tuple[tuple[Assignment, int], ...] = ()
 
-    def open(self, slab: LoadedPartition, share: Share) -> tuple[Opened, Selection, Folds | None]:
-        piece = self.reader.open(slab, share.ticket)
-        selection = piece.training
-        for depth, (dealer, ranks) in enumerate(zip(self.dealers, share.ranks, strict=True)):
-            fit, held = np.split(dealer.weights(piece.units(selection, isinstance(dealer, ByKey)), ranks), 2)
-            if depth == len(self.folds):
-                return piece, selection, Folds(fit, held)
-            inside = np.flatnonzero(weights := fit[self.folds[depth]])
-            rows = inside if selection.rows is None else selection.rows[inside]
-            selection = Selection(rows, None if selection.weights is None else weights[inside])
-        return piece, selection, None
+    def select(self, partition: TrainingPartition) -> Selection:
+        """The partition's rows in this subset."""
+        selection = partition.training
+        for assignment, fold in self.folds:
+            selection = assignment.folds(partition.units, selection).fitted_rows(fold, selection)
+        return selection
+
+
+@dataclass(frozen=True)
+class FoldRule:
+    """How some rows are assigned to `count` folds."""
+
+    assignment: Assignment
+    count: int
 
 
 @dataclass(eq=False)
 class PartitionedEngine(Engine):
-    """`shares` and `counts` list the pieces that hold any of these rows."""
+    """Rows of a partitioned table.
 
-    dataset: Dataset
-    view: View
-    shares: Mapping[int, Share]
-    counts: Mapping[int, Count]
+    Attributes:
+        counts: The rows that each partition has of them.
+        subsample: The solver's subsample, if an earlier pass has drawn it.
+        carried_folds: The folds that the blocks carry, if they do.
+    """
+
+    source: TrainingSource
+    counts: Mapping[int, ClassCounts]
     design: DesignMatrix
-    drawn: Drawn | None = None
+    subsample: Subsample | None = None
     label_sums: Floats | None = None
+    subset: TrainingSubset = TrainingSubset()
+    carried_folds: FoldRule | None = None
 
     def __post_init__(self) -> None:
         self.rows = int(sum(count.rows.sum() for count in self.counts.values()))
         self.totals = np.sum([count.weights for count in self.counts.values()], axis=0)
         self.reading_cost = _READING * (len(self.design.dense_columns) + 3 * self.design.sparse_entries + 3)
-        self._folded: tuple[PartitionedEngine, int] | None = None
+        self.partitions = [number for number, count in self.counts.items() if count.rows.any()]
 
     def __getstate__(self) -> dict[str, Any]:
-        """A kernel that mentions its engine must not take the sample and the cluster along."""
-        return {name: getattr(self, name) for name in ("design", "rows", "totals", "reading_cost")}
+        """A kernel that mentions its engine must not take the subsample and the cluster along."""
+        return {name: vars(self)[name] for name in ("design", "rows", "totals", "reading_cost")}
 
     def reduce(self, kernel: Kernel[Result], merge: Callable[[Result, Result], Result] = add_up) -> Result:
-        job = partial(_sum_piece, self.view, self.design, len(self.totals), kernel, merge)
-        return self.dataset.reduce(job, merge, self.shares)
+        """One pass over the partitions that hold any of these rows."""
+        label_count = len(self.totals)
+        job = partial(_sum_blocks, self.subset, self.carried_folds, self.design, label_count, kernel, merge)
+        return self.source.reduce(job, merge, self.partitions)
 
     def sample(self, rows: int) -> Engine:
-        """Always the same sample: it is as large as is useful, and came with another pass if it could."""
-        values, (_, labels, weights) = self._sample_values(), self._drawn()
-        return SampleEngine(self.design, values, labels, Selection(None, weights), len(self.totals))
+        """Always the same subsample: it is as large as is useful, and came with another pass if it could."""
+        drawn = self._drawn()
+        values = self.source.read_values(drawn.table)
+        everything = Selection(None, drawn.weights)
+        return SubsampleEngine(self.design, values, drawn.labels, everything, len(self.totals))
 
-    def _sample_values(self) -> Values:
-        return self.view.reader.values(self._drawn().table)
-
-    def _drawn(self) -> Drawn:
-        if self.drawn is None:
-            rates = sample_rates(self.counts.values(), len(self.design.dense_columns))
-            drawn = self.dataset.reduce(partial(_draw, self.view, rates), merge_drawn, self.shares)
-            self.drawn = joined(drawn)
-        return self.drawn
-
-    def folded(self) -> tuple["PartitionedEngine", int]:
-        if len(self.view.dealers) > len(self.view.folds):
-            return self, self.view.dealers[-1].roles // 2
-        if self._folded is None:
-            dealer, ranks = self._deal_folds()
-            view = replace(self.view, dealers=(*self.view.dealers, dealer))
-            shares = {
-                number: Share(share.ticket, (*share.ranks, own))
-                for (number, share), own in zip(self.shares.items(), ranks, strict=True)
-            }
-            self._folded = replace(self, view=view, shares=shares), dealer.roles // 2
-        return self._folded
-
-    def _deal_folds(self) -> tuple[Dealer, Sequence[Ranks | None]]:
-        reader = self.view.reader
-        if not reader.is_keyed:
-            return fold_by_rank(list(self.counts.values()), reader.seed)
-        cells = self.dataset.reduce(partial(_cells, self.view), Cells.merged, self.shares)
-        return cells.folds(reader.seed), [None] * len(self.shares)
-
-    def by_fold(self) -> list["PartitionedEngine"]:
-        """An engine for the rows that each fold fits."""
-        whole, folds = self.folded()
-        found = self.dataset.map(partial(_count_folds, whole.view, len(self.totals)), whole.shares)
-        engines = []
-        for fold in range(folds):
-            counts = {number: own[fold] for number, own in zip(whole.shares, found, strict=True)}
-            counts = {number: count for number, count in counts.items() if count.rows.any()}
-            view = replace(whole.view, folds=(*whole.view.folds, fold))
-            shares = {number: whole.shares[number] for number in counts}
-            engines.append(PartitionedEngine(self.dataset, view, shares, counts, self.design))
-        return engines
+    def _drawn(self) -> Subsample:
+        if self.subsample is None:
+            rates = sampling_rates(self.counts.values(), len(self.design.dense_columns))
+            job = partial(_draw_subsample, self.subset, rates)
+            self.subsample = Subsample.joined(self.source.reduce(job, merge_fragments, self.partitions))
+        return self.subsample
 
     def restricted(self, encoding: Encoding) -> "PartitionedEngine":
-        return replace(self, design=design_of(encoding, self._sample_values(), self.rows), label_sums=None)
+        """The same rows with some of the terms."""
+        values = self.source.read_values(self._drawn().table)
+        return replace(self, design=design_from_subsample(encoding, values, self.rows), label_sums=None)
+
+    @cached_property
+    def _fold_rule(self) -> FoldRule:
+        """Folds by subject or time take a pass, for the totals of those groups."""
+        if self.carried_folds is not None:
+            return self.carried_folds
+        sampling = self.source.sampling
+        if sampling.has_groups:
+            job = partial(_group_totals, self.subset)
+            groups = self.source.reduce(job, GroupTotals.merged, self.partitions).assign_folds(sampling.seed)
+            return FoldRule(groups, groups.set_count // 2)
+        ranks = RankAssignment.of(self.counts, sampling.seed)
+        return FoldRule(ranks, fold_count(ranks.totals, "rows"))
+
+    @cached_property
+    def _with_folds(self) -> "PartitionedEngine":
+        return replace(self, carried_folds=self._fold_rule)
+
+    def folded(self) -> tuple["PartitionedEngine", int]:
+        """The same rows, in blocks that carry their folds, and the number of folds."""
+        engine = self._with_folds if self.carried_folds is None else self
+        return engine, self._fold_rule.count
+
+    def fold_engines(self) -> Iterator["PartitionedEngine"]:
+        """For each fold, an engine over the rows that it fits. One pass counts them all."""
+        assignment = self.fold_assignment()
+        job = partial(_count_folds, self.subset, assignment, len(self.totals))
+        counts = self.source.reduce(job, or_, self.partitions)
+        for fold in range(self._fold_rule.count):
+            own_counts = {number: by_fold[fold] for number, by_fold in counts.items()}
+            subset = TrainingSubset((*self.subset.folds, (assignment, fold)))
+            yield PartitionedEngine(self.source, own_counts, self.design, subset=subset)
+
+    def fold_assignment(self) -> Assignment:
+        """The rule that gives each partition's rows these folds."""
+        return self._fold_rule.assignment
 
 
-def design_of(encoding: Encoding, sample: Values, rows: int) -> DesignMatrix:
-    # Rows picked by number are copied, where a slice would take the whole sample to every worker.
-    probe = sample.take(np.arange(sample.count)[probe_rows(None, sample.count)])
-    return DesignMatrix(encoding, probe, min(rows, _LONGEST_PLAN))
+def design_from_subsample(encoding: Encoding, subsample: Values, rows: int) -> DesignMatrix:
+    """The design matrix of a partitioned table of so many rows."""
+    # Rows picked by number are copied, where a slice would take the whole subsample to every worker.
+    probe = subsample.take(np.arange(subsample.count)[probe_rows(None, subsample.count)])
+    return DesignMatrix(encoding, probe, min(rows, _MOST_PLANNED_ROWS))
 
 
-def _sum_piece(
-    view: View,
+class SubsampleEngine(MemoryEngine):
+    """The subsample of a partitioned table."""
+
+    def reduce(self, kernel: Kernel[Result], merge: Callable[[Result, Result], Result] = add_up) -> Result:
+        """A pass over the subsample isn't one over the data, so it isn't counted."""
+        with unheard():
+            return super().reduce(kernel, merge)
+
+
+class OnePassEngine(MemoryEngine):
+    """One partition's rows. Each block is encoded only when its turn comes, so it stays in the cache."""
+
+    def _make_loaders(self, blocks: list[Rows]) -> list[Callable[[], MatrixBlock]]:
+        # No closure over self: a cycle would keep the partition's rows until the next collection.
+        return [partial(_encode, self.design, self._values, rows) for rows in blocks]
+
+
+def _encode(design: DesignMatrix, values: Values, rows: Rows) -> MatrixBlock:
+    return design.loader(values, rows)()
+
+
+# What each kind of pass does with one partition. On a cluster, these run on the workers.
+
+
+def _sum_blocks(
+    subset: TrainingSubset,
+    folds: FoldRule | None,
     design: DesignMatrix,
     label_count: int,
     kernel: Kernel[Result],
     merge: Callable[[Result, Result], Result],
-    slab: LoadedPartition,
-    share: Share,
+    partition: TrainingPartition,
 ) -> Result:
-    piece, selection, folds = view.open(slab, share)
-    engine = PieceEngine(
-        design, piece.values, piece.codes, selection, label_count, None if folds is None else lambda: folds
-    )
-    return (engine if folds is None else engine.folded()[0]).reduce(kernel, merge)
+    units = partition.units
+    selection = subset.select(partition)
+    if folds is None:
+        engine = OnePassEngine(design, partition.values, units.labels, selection, label_count)
+        return engine.reduce(kernel, merge)
+    make_folds = partial(folds.assignment.folds, units)
+    engine = OnePassEngine(design, partition.values, units.labels, selection, label_count, make_folds)
+    with_folds, _ = engine.folded()
+    return with_folds.reduce(kernel, merge)
 
 
-def _draw(view: View, rates: Floats, slab: LoadedPartition, share: Share) -> list[Drawn]:
-    return draw(*view.open(slab, share)[:2], rates)
+def _draw_subsample(subset: TrainingSubset, rates: Floats, partition: TrainingPartition) -> list[Subsample]:
+    return draw_subsample(partition.predictors, partition.units.labels, subset.select(partition), rates)
 
 
-def _cells(view: View, slab: LoadedPartition, share: Share) -> Cells:
-    piece, selection, _ = view.open(slab, share)
-    return piece.cells(selection)
+def _group_totals(subset: TrainingSubset, partition: TrainingPartition) -> GroupTotals:
+    return GroupTotals.of(partition.units, subset.select(partition))
 
 
-def _count_folds(view: View, label_count: int, slab: LoadedPartition, share: Share) -> list[Count]:
-    piece, selection, folds = view.open(slab, share)
-    assert folds is not None
-    labels = piece.units(selection, keyed=False).labels
-    return [Count.of(labels, weights.astype(float), label_count) for weights in folds.fit]
+def _count_folds(
+    subset: TrainingSubset, assignment: Assignment, label_count: int, partition: TrainingPartition
+) -> dict[int, list[ClassCounts]]:
+    units = partition.units
+    selection = subset.select(partition)
+    labels = selection.pick(units.labels)
+    fitted = assignment.folds(units, selection).fit
+    return {units.partition: [ClassCounts.of(labels, each.astype(float), label_count) for each in fitted]}

@@ -1,4 +1,4 @@
-"""Training rows with more than a solver needs of them: their values, their numbers and their clusters."""
+"""Blocks of training rows with more than a solver needs: their values, row numbers and clusters."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,20 +14,35 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class SourceBlock:
-    """`place` is among the training rows, and `rows` counts in the source. `numbers` reads any column."""
+    """A block, and where its rows came from.
 
-    batch: Block
+    Attributes:
+        values: The variables' values in these rows.
+        place: Where they lie among the training rows.
+        rows: Their numbers in the source table.
+        numbers: Reads any column of the source in these rows.
+        clusters: Each row's cluster, if clusters were asked for.
+    """
+
+    block: Block
     values: Values
     place: slice
     rows: Integers
     numbers: Callable[[Column], Floats]
     clusters: Integers | None = None
 
+    @property
+    def batch(self) -> Block:  # TRANSITIONAL
+        return self.block
 
-class Stretches(Protocol):
+
+class BlockSource(Protocol):
+    """Training rows that can be passed over as `SourceBlock`s."""
+
     def over_blocks(
         self,
         kernel: Callable[[SourceBlock], Result],
         merge: Callable[[Result, Result], Result],
         cluster: object = None,
-    ) -> Result: ...
+    ) -> Result:
+        """One pass over the complete training rows. `cluster` is a column's name, or an array."""

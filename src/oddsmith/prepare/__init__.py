@@ -1,1 +1,1 @@
-"""From a dataset to training rows that are ready to fit."""
+"""From a Dataset to the training rows of a design matrix. Start at `steps.prepare`."""

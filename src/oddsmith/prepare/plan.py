@@ -1,221 +1,233 @@
-"""Settles each column's part in a fit: label, predictor, weight, subject, time or none."""
+"""Gives each column its role in a fit: outcome, predictor, weight, subject, time, split or none."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-import numpy as np
-
-from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
-from oddsmith.base.words import listed, option
-from oddsmith.columns.frames import check_aligned, with_index
-from oddsmith.columns.identifiers import identifier_kind, names_counter, names_identifier
+from oddsmith.columns.infer.identifiers import identifier_kind, names_counter, names_identifier
+from oddsmith.columns.matrix_table import MatrixTable
 from oddsmith.columns.options import Codes
 from oddsmith.columns.table import MATRIX_NAME, Table
-from oddsmith.decision.inputs import file_weight_note
-from oddsmith.formula.expand import DOT, Formula, expand, has_dot, names_in, response_columns, sources_of
-from oddsmith.formula.requests import column_request
-from oddsmith.formula.syntax import Node, parse, quoted
-from oddsmith.notes.note import Note, TextNote
+from oddsmith.formula.expand import Formula, expand, has_dot, names_in, response_columns, sources_of
+from oddsmith.formula.syntax import quoted
+from oddsmith.formula.terms.kinds import column_request
+from oddsmith.notes.note import Note
+from oddsmith.prepare.notes import IdentifiersNote, ReservedColumnsNote
+from oddsmith.prepare.spec import FitSpec
 from oddsmith.sampling.copies import Copies
-from oddsmith.sampling.splits import Split
-
-_NOT_ARRAYS = str | bool | Split | None
+from oddsmith.sampling.notes import CopiesNote, FileWeightNote, SubjectNote
+from oddsmith.sampling.sampling import Sampling
+from oddsmith.sampling.splits import PARTS, Split, shared_parts
 
 
 @dataclass(frozen=True)
-class FitSpec:
-    """`fit`'s arguments about the rows. Labels, weights and a split may be columns' names or arrays."""
+class Setup:
+    """How a table was read for the fit, so that a labelled table can later be read the same way.
 
-    target: Any
-    event: Any = None
-    ordered: Any = None
-    weights: Any = None
-    offset: str | None = None
+    These names are fields of the model file.
+
+    Attributes:
+        table_rows: The rows, or their weight, with or without a label. A file of format 1 may not say.
+        na: Further values that meant missing in the label and the weights.
+        copies: Whether copies of a row were taken as one subject.
+    """
+
+    formula: str
+    response: tuple[str, ...]
+    weights: str | None = None
+    subject: str | None = None
+    time: str | None = None
     missing: str = "drop"
-    split: Any = None
     seed: int = 0
-
-    def __post_init__(self) -> None:
-        if self.missing not in ("drop", "indicator"):
-            raise DataError(
-                f"missing is {self.missing!r:.60}. Use {option('missing', 'drop')} to leave "
-                f"incomplete rows out, or {option('missing', 'indicator')} to keep them."
-            )
-        if self.offset is not None and not isinstance(self.offset, str):
-            raise DataError(
-                "offset must name a column, so that new rows can bring their own. Add it to the table."
-            )
-        if self.weights is True:
-            raise DataError("weights is True. Name the column of weights, or give one for each row.")
-        if self.split is not None:
-            object.__setattr__(self, "split", _read_split(self.split))
-        for role in ("target", "weights"):  # pandas numbers the columns of a table without a header.
-            if type(given := getattr(self, role)) is int:
-                object.__setattr__(self, role, str(given))
-
-    @cached_property
-    def trees(self) -> tuple[Node | None, Node]:
-        """The formula's two sides. Labels given as an array have no left side."""
-        left, right = None, DOT
-        if isinstance(self.target, str):
-            left, right = parse(self.target) if "~" in self.target else (Node("name", self.target), DOT)
-        if self.offset is not None:
-            right = Node("chain", "", (right, Node("call", "offset", (Node("name", self.offset),))), ("+",))
-        return left, right
-
-    def role_columns(self) -> list[str]:
-        split = self.split
-        names = [self.weights, *((split.by, split.time) if isinstance(split, Split) else (split,))]
-        return [name for name in names if isinstance(name, str)]
-
-    @cached_property
-    def arrays(self) -> dict[str, Any]:
-        """Whatever comes beside the table with a value for each row."""
-        given = {"labels": self.target, "weights": self.weights, "split": self.split}
-        return {role: each for role, each in given.items() if not isinstance(each, _NOT_ARRAYS)}
-
-    def named(self) -> set[str]:
-        left, right = self.trees
-        return {*names_in(right), *names_in(left or DOT), *self.role_columns()}
-
-    def columns(self) -> set[str] | None:
-        """The columns that the fit will use, or None if that is all of them."""
-        return None if has_dot(self.trees[1]) else self.named()
-
-    def ready(self, data: Any) -> Any:
-        """The data, with any level of a pandas index that is asked for by name as a column."""
-        check_aligned({"data": data, **self.arrays})
-        return data if isinstance(data, np.ndarray) else with_index(data, self.named())
-
-
-def _read_split(split: Any) -> Any:
-    """Shares become a Split; a column's name or an array of roles stays as it is."""
-    if isinstance(split, str):
-        return Split(split) if "/" in split and not any(map(str.isalpha, split)) else split  # type: ignore[arg-type]
-    if isinstance(split, int | float):
-        raise DataError(
-            f"The split is {split!r}. Give a share for each part, as in {option('split', (60, 20, 20))}."
-        )
-    is_short = isinstance(split, tuple | list | np.ndarray) and len(split) <= 4
-    return Split(split) if is_short else split
+    table_rows: float | None = None
+    na: dict[str, Codes] = field(default_factory=dict)
+    copies: bool = False
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`response` is the label's column, the two columns of grouped counts, or nothing for an array."""
+    """A `FitSpec` in terms of one table's columns. It holds no data, so it can be sent to every partition.
+
+    Attributes:
+        text: The formula as it is shown.
+        response: The outcome's column, the two columns of cbind(), or nothing if the labels are an array.
+        shares: The shares of a split that we are to make.
+        split_is_given: Whether the user marks each row's part, in `split_column` or else in an array.
+        na: Further values that mean missing in the outcome and the weights.
+    """
 
     text: str
     formula: Formula
     response: tuple[str, ...]
-    weights: str | None
-    subject: str | None
-    time: str | None
+    sampling: Sampling
+    missing: str
+    is_ordered: bool
+    shares: Sequence[float] | None
+    split_is_given: bool
+    split_column: str | None
     notes: tuple[Note, ...]
-    na: Mapping[str, Codes] = field(default_factory=dict)
-    copies: Copies | None = None
+    na: Mapping[str, Codes]
+
+    @property
+    def keeps_missing(self) -> bool:
+        """Whether incomplete rows are kept, with flags."""
+        return self.missing == "indicator"
+
+    @property
+    def has_counts(self) -> bool:
+        """Whether the outcome is cbind(events, others)."""
+        return len(self.response) == 2
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The parts that may have rows, training first."""
+        if self.shares is not None:
+            return tuple(shared_parts(self.shares))
+        return PARTS if self.split_is_given else PARTS[:1]
+
+    @property
+    def role_columns(self) -> list[str]:
+        """The columns that give each row its label, weight and part."""
+        columns = [*sources_of(self.response), *self.sampling.columns]
+        return columns if self.split_column is None else [*columns, self.split_column]
 
     @property
     def copied_columns(self) -> list[str]:
-        """The columns in which to look for copied rows: none if subjects are named or the rows are counts.
+        """The columns in which to look for copied rows: none if subjects are known or the rows are counts.
 
         Rows at different times are no copies, so a split by time never divides a set of them.
         """
-        if self.subject is not None or len(self.response) == 2 or not self.formula.requests:
+        sampling = self.sampling
+        has_subjects = sampling.subject is not None or sampling.copies is not None
+        if has_subjects or self.has_counts or not self.formula.requests:
             return []
-        return list(dict.fromkeys([*self.formula.columns, *filter(None, [self.time])]))
+        return list(dict.fromkeys([*self.formula.columns, *filter(None, [sampling.time])]))
 
-    def with_copies(self, copies: Copies | None, split: Any) -> "Plan":
-        if copies is None:
-            return self
-        found = "Many rows are exact copies of others, far more than their columns' variety explains."
-        if copies.by_weight:
-            found = "The weights repeat rows far more often than their columns' variety explains."
-        places = "splits, folds and guarantees"
-        if not isinstance(split, Split | None):
-            places = "folds and guarantees, but the split is yours: check that it keeps them together"
-        message = f"{found} A row and its copies are one subject in {places}. Standard errors count them all."
-        is_plain = copies.by_weight and split is None  # Its user knows what the weights are.
-        notes = self.notes if is_plain else (*self.notes, TextNote(kind="copies", columns=(), text=message))
-        return replace(self, copies=copies, notes=notes)
+    def with_copies(self, copies: Copies) -> "Plan":
+        """The plan once these copies are taken as subjects."""
+        notes = self.notes
+        is_split = self.shares is not None or self.split_is_given
+        if is_split or not copies.by_weight:  # Otherwise the user knows what the weights are.
+            notes = (*notes, CopiesNote(by_weight=copies.by_weight, split_is_given=self.split_is_given))
+        return replace(self, sampling=replace(self.sampling, copies=copies), notes=notes)
+
+    def setup(self, table_rows: float) -> Setup:
+        """What a model keeps of the plan."""
+        return Setup(
+            formula=self.text,
+            response=self.response,
+            weights=self.sampling.weights,
+            subject=self.sampling.subject,
+            time=self.sampling.time,
+            missing=self.missing,
+            seed=self.sampling.seed,
+            table_rows=table_rows,
+            na=dict(self.na),
+            copies=self.sampling.copies is not None,
+        )
 
 
 def make_plan(table: Table, spec: FitSpec) -> Plan:
-    if table.bare:
-        return _matrix_plan(table, spec)
-    left, right = spec.trees
+    """Find the columns that the specification names, and expand its formula. The first rows will do."""
+    if isinstance(table, MatrixTable):
+        return _plan(spec, "y ~ .", _matrix_formula(table, spec))
+    left, right = spec.sides
     response = () if left is None else response_columns(left, table)
-    split = spec.split
-    by, time = (split.by, split.time) if isinstance(split, Split) else (None, None)
-    assert table.loaded is not None
-    own_weight = table.loaded.weight if spec.weights is None else None
-    given = {"weights": own_weight or spec.weights, "split": split, "subject": by, "time": time}
-    roles = {role: table.find(name, f"the {role}") for role, name in given.items() if isinstance(name, str)}
+    notes: list[Note] = []
+    named_roles = spec.roles
+    if spec.weights is None and table.metadata.weight is not None:
+        named_roles = {"weights": table.metadata.weight, **named_roles}
+        notes.append(FileWeightNote(weight=table.metadata.weight))
+    roles = {role: table.find(name, f"the {role}") for role, name in named_roles.items()}
     if clash := set(roles.values()) & set(response):
         raise DataError(
             f"{clash.pop()} is the label, so it can't also weigh or split the rows. Name another column."
         )
-    named = {table.match(name) for name in names_in(right)}
     others = [name for name in table.names if name not in (*sources_of(response), *roles.values())]
-    identifiers = {name: "pandas index" for name in table.loaded.index if name in others}
-    identifiers |= _identifiers(table, others, every=has_dot(right) and len(response) < 2)
-    notes: list[Note] = [] if own_weight is None else [file_weight_note(own_weight)]
+    identifiers = _find_identifiers(table, others, every=has_dot(right) and len(response) < 2)
 
-    def dot(offsets: set[str]) -> Sequence[str]:
+    def columns_of_dot(offsets: set[str]) -> Sequence[str]:
         reserved = {name: role for role, name in roles.items()} | dict.fromkeys(sorted(offsets), "offset")
-        notes.extend(
-            _left_out_notes(reserved, {name: kind for name, kind in identifiers.items() if name not in named})
-        )
+        if reserved:
+            notes.append(ReservedColumnsNote(columns=tuple(reserved), roles=tuple(reserved.values())))
+        named = {table.match(name) for name in names_in(right)}
+        if left_out := {name: kind for name, kind in identifiers.items() if name not in named}:
+            notes.append(IdentifiersNote(columns=tuple(left_out), kinds=tuple(left_out.values())))
         return [name for name in others if name not in offsets and name not in identifiers]
 
-    formula = expand(right, table, dot)
-    used = formula.columns
-    if clash := set(used) & set(response):
+    formula = expand(right, table, columns_of_dot)
+    if clash := set(formula.columns) & set(response):
         raise FormulaError(f"{clash.pop()} is on both sides of the formula. Remove it from the right.")
-    subject = roles.get("subject")
-    repeated = [
-        name for name, kind in identifiers.items() if kind == "repeated identifier" and name not in used
-    ]
-    if subject is None and time is None and repeated:
-        subject = repeated[0]
-        message = f"{subject} repeats, so it is taken to name subjects: splits and folds keep each whole."
-        notes.append(TextNote(kind="subject", columns=(subject,), text=message))
-    text = f"{'y' if left is None else quoted(response[0])} ~ ."
-    if isinstance(spec.target, str) and "~" in spec.target:
+    _check_event_of_counts(table, response, spec)
+    if "subject" not in roles and "time" not in roles and (subject := _likely_subject(identifiers, formula)):
+        roles["subject"] = subject
+        notes.append(SubjectNote(columns=(subject,)))
+    text = f"{quoted(response[0]) if response else 'y'} ~ ."
+    if spec.has_formula:
         text = " ".join(spec.target.split())
     na = table.na_values([*sources_of(response), roles.get("weights")])
-    return Plan(text, formula, response, roles.get("weights"), subject, roles.get("time"), tuple(notes), na)
+    return _plan(spec, text, formula, response, roles, tuple(notes), na)
 
 
-def _matrix_plan(table: Table, spec: FitSpec) -> Plan:
-    if isinstance(spec.target, str) or spec.role_columns() or spec.offset:
+def _plan(
+    spec: FitSpec,
+    text: str,
+    formula: Formula,
+    response: tuple[str, ...] = (),
+    roles: Mapping[str, str] | None = None,
+    notes: tuple[Note, ...] = (),
+    na: Mapping[str, Codes] | None = None,
+) -> Plan:
+    roles = roles or {}
+    return Plan(
+        text=text,
+        formula=formula,
+        response=response,
+        sampling=Sampling(roles.get("weights"), roles.get("subject"), roles.get("time"), seed=spec.seed),
+        missing=spec.missing,
+        is_ordered=spec.is_ordered,
+        shares=spec.split.shares if isinstance(spec.split, Split) else None,
+        split_is_given=not isinstance(spec.split, Split | None),
+        split_column=roles.get("split"),
+        notes=notes,
+        na=na or {},
+    )
+
+
+def _matrix_formula(table: MatrixTable, spec: FitSpec) -> Formula:
+    """Every column of a matrix is a predictor."""
+    if isinstance(spec.target, str) or spec.roles or spec.offset:
         raise DataError(
             "A matrix has no column names, so give the labels, weights and split as arrays: od.fit(X, y). "
             "For a formula, pass a data frame."
         )
-    if 0 in (shape := table.matrix(MATRIX_NAME).shape):
-        raise DataError(f"The matrix has shape {shape}. Give it at least one row and one column.")
-    formula = Formula((column_request(table, MATRIX_NAME),), ((MATRIX_NAME,),))
-    return Plan("y ~ .", formula, (), None, None, None, ())
-
-
-def _identifiers(table: Table, names: list[str], every: bool) -> dict[str, str]:
-    """Without `every`, only columns with a telling name are examined."""
-    examined = [name for name in names if every or names_identifier(name) or names_counter(name)]
-    kinds = {name: identifier_kind(table.series(name)) for name in examined}
-    return {name: kind for name, kind in kinds.items() if kind is not None}
-
-
-def _left_out_notes(reserved: dict[str, str], identifiers: dict[str, str]) -> list[Note]:
-    notes: list[Note] = []
-    if reserved:
-        which = listed([f"{name} ({role})" for name, role in reserved.items()])
-        notes.append(
-            TextNote(kind="reserved", columns=tuple(reserved), text=f"Not used as predictors: {which}.")
+    if 0 in table.values.shape:
+        raise DataError(
+            f"The matrix has shape {table.values.shape}. Give it at least one row and one column."
         )
-    if identifiers:
-        which = listed([f"{name or 'the unnamed column'} ({kind})" for name, kind in identifiers.items()])
-        message = f"Left out of the predictors: {which}. To use such a column, name it in the formula."
-        notes.append(TextNote(kind="identifier", columns=tuple(identifiers), text=message))
-    return notes
+    return Formula((column_request(table, MATRIX_NAME),), ((MATRIX_NAME,),))
+
+
+def _find_identifiers(table: Table, names: list[str], every: bool) -> dict[str, str]:
+    """The kind of each that is one. Without `every`, only columns with a telling name are examined."""
+    found = {name: "pandas index" for name in table.metadata.index if name in names}
+    for name in names:
+        if every or names_identifier(name) or names_counter(name):
+            kind = identifier_kind(table.series(name))
+            if kind is not None:
+                found[name] = kind
+    return found
+
+
+def _likely_subject(identifiers: Mapping[str, str], formula: Formula) -> str | None:
+    """The first identifier that repeats and isn't a predictor."""
+    repeated = (name for name, kind in identifiers.items() if kind == "repeated identifier")
+    return next((name for name in repeated if name not in formula.columns), None)
+
+
+def _check_event_of_counts(table: Table, response: tuple[str, ...], spec: FitSpec) -> None:
+    if len(response) == 2 and spec.event is not None and table.match(str(spec.event)) != response[0]:
+        raise DataError(
+            f"In cbind(), the first column counts the events, and that is {response[0]}. "
+            "Swap them, or give no event."
+        )

@@ -1,1 +1,1 @@
-"""How rows were sampled: weights, subjects and time, and the splits and folds that respect them."""
+"""How the rows were sampled, and so how they are divided into splits and folds."""

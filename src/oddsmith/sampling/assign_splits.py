@@ -1,202 +1,204 @@
-"""Splits and folds for a table in pieces. Each row gets the role that it would get in the whole table."""
+"""Gives each row the part and the fold that it would get in the whole table, however that is partitioned.
 
-from collections.abc import Sequence
+A partition needs to know little of the others. For a stratified split it needs its ranks within each class.
+For a split by subject or time it needs a look-up, which is worked out from the totals of those groups.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers, Numbers, are_whole
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
 from oddsmith.columns.levels import subject_codes
-from oddsmith.sampling.copies import COPIES
-from oddsmith.sampling.splits import (
-    Ranks,
-    check_divisible,
-    check_seed,
-    deal_by_rank,
-    fold_count,
-    in_use,
-    make_folds,
-    split_rows,
-    weighted,
-)
+from oddsmith.sampling.counts import ClassCounts, in_use
+from oddsmith.sampling.folds import Folds, make_folds, weighted
+from oddsmith.sampling.ranks import Ranks, check_divisible
+from oddsmith.sampling.sampling import TIME_PERIODS, Units
+from oddsmith.sampling.splits import Selection, check_seed, shared_parts, split_rows
 
 
-@dataclass(frozen=True)
-class Count:
-    """A piece's rows and weight under each label."""
+class Assignment:
+    """The rule that assigns one partition's rows. This one is for a partition that is the whole table."""
 
-    rows: Numbers
-    weights: Numbers
-    whole: bool
+    def split(self, units: Units, shares: Sequence[float]) -> dict[str, Selection]:
+        """The partition's rows in each part that has a share."""
+        return split_rows(
+            units.labels,
+            units.weights,
+            shares,
+            seed=units.sampling.seed,
+            subjects=units.subject_codes,
+            times=units.times,
+            ranks=self._ranks(units.partition),
+        )
+
+    def folds(self, units: Units, selection: Selection) -> Folds:
+        """The folds of the partition's selected rows."""
+        return make_folds(
+            selection.pick(units.labels),
+            selection.weights,
+            seed=units.sampling.seed,
+            subjects=selection.pick(units.subject_codes),
+            times=selection.pick(units.times),
+            ranks=self._ranks(units.partition),
+        )
+
+    def _ranks(self, partition: int) -> Ranks | None:
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class RankAssignment(Assignment):
+    """For independent rows. `first` is shaped (partitions, classes), and has each partition's first ranks."""
+
+    first: Integers
+    totals: Integers
+    are_frequencies: bool
 
     @classmethod
-    def of(cls, labels: Integers, weights: Floats | None, label_count: int) -> "Count":
-        places = in_use(labels, weights).astype(np.intp) + 1
-        rows = np.bincount(places, minlength=label_count + 1)[1:]
-        if weights is None:
-            return cls(rows, rows.astype(float), True)
-        return cls(rows, np.bincount(places, weights, label_count + 1)[1:], are_whole(weights))
+    def of(cls, counts: Mapping[int, ClassCounts], seed: int) -> "RankAssignment":
+        """From the counts of the rows to be assigned, by partition."""
+        check_seed(seed)
+        are_frequencies = all(count.are_frequencies for count in counts.values())
+        sizes = np.array([count.weights if are_frequencies else count.rows for count in counts.values()])
+        check_divisible(sizes.sum())
+        by_number = np.zeros((max(counts) + 1, sizes.shape[1]), dtype=np.int64)
+        by_number[list(counts)] = sizes
+        ends = by_number.cumsum(axis=0)
+        return cls(ends - by_number, ends[-1], are_frequencies)
+
+    def _ranks(self, partition: int) -> Ranks:
+        return Ranks(self.first[partition], self.totals, self.are_frequencies)
 
 
-@dataclass(frozen=True)
-class Units:
-    """What decides the roles of some rows. `keys` stand for their subjects or times, if those matter."""
+@dataclass(frozen=True, eq=False)
+class GroupAssignment(Assignment):
+    """For subjects or times: a table of groups against `set_count` sets of rows, packed into bits.
 
-    labels: Integers
-    weights: Floats | None
-    keys: Numbers | None = None
-
-
-@dataclass(frozen=True)
-class ByRank:
-    """Deals each label's ranks. With `divides`, a row of whole weight takes that many ranks."""
-
-    shares: Sequence[float]
-    seed: int
-    stream: int
-    divides: bool
-    lone_labels: Sequence[int] = ()
-
-    @property
-    def roles(self) -> int:
-        return len(self.shares) * (1 + self.stream)
-
-    def weights(self, units: Units, ranks: Ranks | None) -> Numbers:
-        """(roles, rows). The roles of folds are those that each fits, then those that each holds out."""
-        labels, weights = in_use(units.labels, units.weights), units.weights
-        if len(self.shares) == 1:
-            return weighted(labels[None] >= 0, weights)
-        dealt = deal_by_rank(labels, weights, self.shares, self.seed, self.stream, self.divides, ranks)
-        if not self.stream:
-            return dealt
-        dealt[:, np.isin(labels, self.lone_labels)] = 0
-        return np.concatenate([weighted(labels >= 0, weights) - dealt, dealt])
-
-
-def split_by_rank(counts: Sequence[Count], shares: Sequence[float], seed: int) -> tuple[ByRank, list[Ranks]]:
-    divides, _, ranks = _ranks(counts, seed)
-    return ByRank(shares, seed, 0, divides), ranks
-
-
-def fold_by_rank(counts: Sequence[Count], seed: int) -> tuple[ByRank, list[Ranks]]:
-    divides, totals, ranks = _ranks(counts, seed)
-    folds = fold_count(totals, "rows")
-    return ByRank([1 / folds] * folds, seed, 1, divides, np.flatnonzero(totals == 1).tolist()), ranks
-
-
-def _ranks(counts: Sequence[Count], seed: int) -> tuple[bool, Integers, list[Ranks]]:
-    check_seed(seed)
-    divides = all(count.whole for count in counts)
-    units = np.array([count.weights if divides else count.rows for count in counts])
-    check_divisible(units.sum())
-    ends = units.astype(np.int64).cumsum(axis=0)
-    starts = (ends - units.astype(np.int64)).tolist()
-    return divides, ends[-1], [list(zip(row, ends[-1].tolist(), strict=True)) for row in starts]
-
-
-@dataclass(frozen=True)
-class ByKey:
-    """Each subject's roles, or those of the times from each key on, as (roles, keys) of packed bits."""
+    The sets are the parts of a split, or else the rows that each fold fits and then those that each holds
+    out. `keys` are the subjects' hashes or, `by_time`, the times at which the sets change.
+    """
 
     keys: Numbers
-    patterns: Numbers
-    roles: int
+    bits: Numbers
+    set_count: int
     by_time: bool
 
-    def weights(self, units: Units, ranks: Ranks | None) -> Numbers:
-        assert units.keys is not None
-        used = in_use(units.labels, units.weights) >= 0
-        places = (self.keys.searchsorted(units.keys, side="right") - 1).clip(min=0)
-        if not self.by_time and (self.keys[places] != units.keys)[used].any():
+    def split(self, units: Units, shares: Sequence[float]) -> dict[str, Selection]:
+        """The partition's rows in each part that has a share."""
+        chosen = self._look_up(units, Selection(None, units.weights))
+        parts = zip(shared_parts(shares), chosen, strict=True)
+        return {name: Selection.where(flags, units.weights) for name, flags in parts}
+
+    def folds(self, units: Units, selection: Selection) -> Folds:
+        """The folds of the partition's selected rows."""
+        fit, held = np.split(weighted(self._look_up(units, selection), selection.weights), 2)
+        return Folds(fit, held)
+
+    def _look_up(self, units: Units, selection: Selection) -> Flags:
+        """Shaped (sets, rows): whether each selected row is in each set."""
+        keys = selection.pick(units.times if self.by_time else units.subject_keys)
+        used = in_use(selection.pick(units.labels), selection.weights) >= 0
+        places = (self.keys.searchsorted(keys, side="right") - 1).clip(min=0)
+        if not self.by_time and (self.keys[places] != keys)[used].any():
             raise DataError("The subjects aren't those that were there at first. Fit on rows that stay put.")
-        chosen = np.unpackbits(self.patterns[:, places], axis=0, count=self.roles).view(bool)
-        return weighted(chosen & used, units.weights)
-
-
-def subject_keys(subjects: pl.Series, piece: int) -> Numbers:
-    """A hash of each row's subject. A row without one is a subject by itself."""
-    if subjects.dtype.is_float():
-        subjects = subjects.fill_nan(None)
-    keys = (
-        (subjects if subjects.dtype.is_numeric() else subjects.cast(pl.String)).hash().to_numpy(writable=True)
-    )
-    alone = np.flatnonzero(subjects.is_null())
-    keys[alone] = pl.Series(alone + (piece << 40)).hash(seed=1).to_numpy()
-    return keys
+        chosen: Flags = np.unpackbits(self.bits[:, places], axis=0, count=self.set_count).view(bool)
+        return chosen & used
 
 
 @dataclass(frozen=True)
-class Cells:
-    """The weight of each label for each subject and time: all that their splits and folds depend on."""
+class GroupTotals:
+    """The weight of each class for each subject and time, which is all that their assignment depends on.
+
+    `frame` has the columns label and weight and, where they apply, subject, hash and time. Merging is cheap
+    because repeats are summed only when it has doubled since it had `summed_height` rows.
+    """
 
     frame: pl.DataFrame
-    pooled_height: int
+    summed_height: int
 
     @classmethod
-    def of(
-        cls, units: Units, subjects: pl.Series | None, hashes: Numbers | None, times: Floats | None
-    ) -> "Cells":
-        weights = np.ones(len(units.labels)) if units.weights is None else units.weights
+    def of(cls, units: Units, selection: Selection) -> "GroupTotals":
+        """The totals of one partition's selected rows."""
+        labels = selection.pick(units.labels)
         columns = {
-            "label": units.labels,
-            "subject": None if subjects is None or subjects.name == COPIES else subjects,
-            "hash": hashes,
-            "time": times,
-            "weight": weights,
+            "label": labels,
+            "subject": None if units.sampling.subject is None else selection.pick(units.subjects),
+            "hash": selection.pick(units.subject_keys),
+            "time": selection.pick(units.times),
+            "weight": np.ones(len(labels)) if selection.weights is None else selection.weights,
         }
         frame = pl.DataFrame({name: values for name, values in columns.items() if values is not None})
-        return cls._pooled(frame.filter(in_use(units.labels, units.weights) >= 0))
+        return cls._summed(frame.filter(in_use(labels, selection.weights) >= 0))
 
     @classmethod
-    def _pooled(cls, frame: pl.DataFrame) -> "Cells":
-        pooled = frame.group_by(pl.exclude("weight"), maintain_order=True).agg(pl.sum("weight"))
-        return cls(pooled, pooled.height)
+    def _summed(cls, frame: pl.DataFrame) -> "GroupTotals":
+        summed = frame.group_by(pl.exclude("weight"), maintain_order=True).agg(pl.sum("weight"))
+        return cls(summed, summed.height)
 
-    def merged(self, later: "Cells") -> "Cells":
+    def merged(self, later: "GroupTotals") -> "GroupTotals":
+        """The totals of both partitions."""
         both = pl.concat([self.frame, later.frame], how="vertical_relaxed")
-        return self._pooled(both) if both.height > 2 * self.pooled_height else Cells(both, self.pooled_height)
+        if both.height > 2 * self.summed_height:
+            return self._summed(both)
+        return GroupTotals(both, self.summed_height)
 
-    def split(self, shares: Sequence[float], seed: int) -> ByKey:
-        labels, weights, subjects, times = self._arrays()
-        parts = split_rows(labels, weights, shares, seed=seed, subjects=subjects, times=times)
-        chosen = np.zeros((len(parts), len(labels)), dtype=bool)
-        for role, part in enumerate(parts.values()):
-            chosen[role, part.rows] = True
-        return self._lookup(chosen)
+    def assign_splits(self, shares: Sequence[float], seed: int) -> GroupAssignment:
+        """Split the totals as if they were the rows."""
+        parts = split_rows(
+            self._labels, self._weights, shares, seed=seed, subjects=self._subjects, times=self._times
+        )
+        chosen = np.zeros((len(parts), self.frame.height), dtype=bool)
+        for place, part in enumerate(parts.values()):
+            chosen[place, part.rows] = True
+        return self._assignment(chosen)
 
-    def folds(self, seed: int) -> ByKey:
-        labels, weights, subjects, times = self._arrays()
-        folds = make_folds(labels, weights, seed=seed, subjects=subjects, times=times)
-        return self._lookup(np.concatenate([folds.fit > 0, folds.held > 0]))
+    def assign_folds(self, seed: int) -> GroupAssignment:
+        """Make folds of the totals as if they were the rows."""
+        folds = make_folds(self._labels, self._weights, seed=seed, subjects=self._subjects, times=self._times)
+        return self._assignment(np.concatenate([folds.fit > 0, folds.held > 0]))
 
-    def time_edges(self, count: int) -> Floats | None:
-        if "time" not in self.frame.columns:
+    def time_edges(self) -> Floats | None:
+        """The quantiles that cut the times into TIME_PERIODS periods, if there are times."""
+        if self._times is None:
             return None
-        edges: Floats = np.nanquantile(self.frame["time"].to_numpy(), np.arange(1, count) / count)
+        edges: Floats = np.nanquantile(self._times, np.arange(1, TIME_PERIODS) / TIME_PERIODS)
         return edges
 
-    def _arrays(self) -> tuple[Integers, Floats, Integers | None, Floats | None]:
-        frame, subjects = self.frame, None
-        if "hash" in frame.columns:
-            owners = frame.unique("hash", keep="first", maintain_order=True)
-            # Sets of copies have no names to sort by, and go in the order in which they appear.
-            codes = (
-                subject_codes(owners["subject"]) if "subject" in frame.columns else np.arange(owners.height)
-            )
-            subjects = frame["hash"].replace_strict(owners["hash"], codes).to_numpy()
-        times = frame["time"].to_numpy() if "time" in frame.columns else None
-        return frame["label"].to_numpy(), frame["weight"].to_numpy(), subjects, times
+    @property
+    def _labels(self) -> Integers:
+        return self.frame["label"].to_numpy()
 
-    def _lookup(self, chosen: Numbers) -> ByKey:
-        by_time = "time" in self.frame.columns
+    @property
+    def _weights(self) -> Floats:
+        return self.frame["weight"].to_numpy()
+
+    @cached_property
+    def _times(self) -> Floats | None:
+        return self.frame["time"].to_numpy() if "time" in self.frame.columns else None
+
+    @property
+    def _subjects(self) -> Integers | None:
+        if "hash" not in self.frame.columns:
+            return None
+        subjects = self.frame.unique("hash", keep="first", maintain_order=True)
+        if "subject" in subjects.columns:
+            codes = subject_codes(subjects["subject"])
+        else:  # Sets of copies have no names to sort by, and go in the order in which they appear.
+            codes = np.arange(subjects.height)
+        return self.frame["hash"].replace_strict(subjects["hash"], codes).to_numpy()
+
+    def _assignment(self, chosen: Flags) -> GroupAssignment:
+        """`chosen` is shaped (sets, rows of the frame)."""
+        by_time = self._times is not None
         keys, firsts = np.unique(self.frame["time" if by_time else "hash"].to_numpy(), return_index=True)
-        patterns = np.packbits(chosen[:, firsts], axis=0)
+        bits = np.packbits(chosen[:, firsts], axis=0)
         if by_time:
-            changes = np.append(True, (patterns[:, 1:] != patterns[:, :-1]).any(axis=0))
-            keys, patterns = keys[changes], patterns[:, changes]
-        return ByKey(keys, patterns, len(chosen), by_time)
-
-
-Dealer = ByRank | ByKey
+            changes = np.append(True, (bits[:, 1:] != bits[:, :-1]).any(axis=0))
+            keys = keys[changes]
+            bits = bits[:, changes]
+        return GroupAssignment(keys, bits, len(chosen), by_time)

@@ -18,7 +18,6 @@ import math
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -26,6 +25,7 @@ import polars as pl
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, slices
 from oddsmith.columns.levels import distinct_values
 from oddsmith.columns.matrices import Matrix, is_sparse
+from oddsmith.columns.matrix_table import MatrixTable
 from oddsmith.columns.table import Table
 
 # The name of a series of subjects that are sets of copies.
@@ -44,25 +44,6 @@ _MATRIX_PARTS = 32
 _ROWS_AT_ONCE = 2**14
 
 
-class Probe(NamedTuple):
-    """Some rows: (columns, rows) of hashes, their labels' codes, and their weights."""
-
-    hashes: Numbers
-    labels: Integers
-    weights: Floats
-
-    @classmethod
-    def of(
-        cls, table: Table, names: Sequence[str], labels: Integers, weights: Floats | None, rows: Integers
-    ) -> "Probe":
-        hashes = np.array([*column_hashes(table, names, rows)], dtype=np.uint64)
-        return cls(hashes, labels[rows], np.ones(len(rows)) if weights is None else weights[rows])
-
-    @classmethod
-    def joined(cls, pieces: Sequence["Probe"]) -> "Probe":
-        return cls(*(np.concatenate(parts, axis=-1) for parts in zip(*pieces, strict=True)))
-
-
 @dataclass(frozen=True)
 class Copies:
     """Rows that agree in the columns `names` are one subject, unless their hash is among the `common` ones.
@@ -77,9 +58,9 @@ class Copies:
     def subjects(self, table: Table) -> pl.Series:
         """Each row's subject. A row with null is one by itself."""
         hashes = np.zeros(table.height, dtype=np.uint64)
-        for part in slices(table.height, _ROWS_AT_ONCE):
-            for column in column_hashes(table, self.names, np.arange(*part.indices(table.height))):
-                hashes[part] += column
+        for block in slices(table.height, _ROWS_AT_ONCE):
+            for column in _column_hashes(table, self.names, np.arange(*block.indices(table.height))):
+                hashes[block] += column
         is_common = np.isin(hashes, np.array(self.common, dtype=np.uint64))
         return pl.Series(COPIES, hashes).scatter(np.flatnonzero(is_common), None)
 
@@ -90,85 +71,145 @@ def codes_by_appearance(subjects: pl.Series, unused: Flags | None = None) -> Int
     The hashes' own order depends on the formula's columns, and two formulas should get the same split.
     """
     is_alone = subjects.is_null().to_numpy()
-    shared = np.flatnonzero(~is_alone if unused is None else ~(is_alone | unused))
+    if unused is not None:
+        is_alone = is_alone | unused
+    shared = np.flatnonzero(~is_alone)
     _, firsts, places = np.unique(subjects.gather(shared).to_numpy(), return_index=True, return_inverse=True)
     first_rows = np.arange(len(subjects))
     first_rows[shared] = shared[firsts][places]
     return np.asarray(np.cumsum(first_rows == np.arange(len(subjects)))[first_rows] - 1)
 
 
+@dataclass(frozen=True)
+class HashedRows:
+    """Sampled rows: their hashes, shaped (columns, rows), their labels' codes, and their weights."""
+
+    hashes: Numbers
+    labels: Integers
+    weights: Floats
+
+
+def find_copies(
+    table: Table, names: Sequence[str], labels: Integers, weights: Floats | None
+) -> Copies | None:
+    """The three steps below, for a table that is held whole."""
+    sample = hash_sample(table, names, labels, weights, sampled_rows(table.height), table.height)
+    return judge_copies(sample, names, table.height)
+
+
 def sampled_rows(height: int) -> Integers:
+    """The rows to examine in a table of this height, ascending."""
     if height <= _WHOLE_TABLE:
         return np.arange(height)
     size = min(max(round(20 * math.sqrt(height)), _WHOLE_TABLE), _LARGEST_SAMPLE)
     return np.sort(np.random.default_rng(0).choice(height, size, replace=False))
 
 
-def find_copies(
-    table: Table, names: Sequence[str], labels: Integers, weights: Floats | None
-) -> Copies | None:
-    """In a table that is held whole. Most are cleared by their first column or two."""
-    if table.height < _FEWEST_SETS:
+def hash_sample(
+    table: Table, names: Sequence[str], labels: Integers, weights: Floats | None, rows: Integers, height: int
+) -> list[HashedRows]:
+    """Hash the sampled `rows` of one partition of a table of `height` rows. Partitions' lists add up.
+
+    The list is empty if this is the whole table and plainly has no copies.
+    """
+    if not len(rows):
+        return []
+    labels = labels[rows]
+    weights = None if weights is None else weights[rows]
+    if table.height == height and _repeats_too_seldom(table, names, labels, weights, rows):
+        return []
+    hashes = np.array([*_column_hashes(table, names, rows)], dtype=np.uint64)
+    return [HashedRows(hashes, labels, np.ones(len(rows)) if weights is None else weights)]
+
+
+def _repeats_too_seldom(
+    table: Table, names: Sequence[str], labels: Integers, weights: Floats | None, rows: Integers
+) -> bool:
+    """A short cut, by which most tables are cleared by their first column or two."""
+    is_used = labels >= 0
+    if weights is not None:
+        if are_whole(weights):  # One row may then stand for a whole set of copies.
+            return False
+        is_used &= weights > 0
+    # No set of rows counts for more in the judgement than a pair does, so fewer repeats can't be enough.
+    fewest = max(LEAST_SHARE * np.count_nonzero(is_used) * len(rows) / table.height, _FEWEST_SETS)
+    total = np.zeros(len(rows), dtype=np.uint64)
+    numbers_first = sorted(names, key=lambda name: table.kind(name) == "text")
+    for count, column in enumerate(_column_hashes(table, numbers_first, rows), 1):
+        total += column
+        if count <= 8 or count % 8 == 0:
+            ordered = np.sort(total)
+            if np.count_nonzero(ordered[1:] == ordered[:-1]) < fewest:
+                return True
+    return False
+
+
+def judge_copies(sample: Sequence[HashedRows], names: Sequence[str], height: int) -> Copies | None:
+    """Whether the sample of a table of `height` rows shows copies, by the tests at the top of this file."""
+    if not sample or not names:
         return None
-    rows = sampled_rows(table.height)
-    if weights is None or not are_whole(weights[rows]):
-        # No set of rows counts for more in the judgement than a pair does, so fewer repeats can't be enough.
-        is_used = labels[rows] >= 0 if weights is None else (labels[rows] >= 0) & (weights[rows] > 0)
-        fewest = max(LEAST_SHARE * np.count_nonzero(is_used) * len(rows) / table.height, _FEWEST_SETS)
-        total = np.zeros(len(rows), dtype=np.uint64)
-        numbers_first = sorted(names, key=lambda name: table.kind(name) == "text")
-        for count, column in enumerate(column_hashes(table, numbers_first, rows), 1):
-            total += column
-            if count <= 8 or count % 8 == 0:
-                ordered = np.sort(total)
-                if np.count_nonzero(ordered[1:] == ordered[:-1]) < fewest:
-                    return None
-    return judge_copies(Probe.of(table, names, labels, weights, rows), names, table.height)
-
-
-def judge_copies(probe: Probe, names: Sequence[str], height: int) -> Copies | None:
-    """From the probe of `sampled_rows(height)`."""
-    rate = len(probe.labels) / max(height, 1)
-    used = (probe.labels >= 0) & (probe.weights > 0)
-    if not (len(names) and used.any()):
+    labels = np.concatenate([each.labels for each in sample])
+    weights = np.concatenate([each.weights for each in sample])
+    used = (labels >= 0) & (weights > 0)
+    if not used.any():
         return None
-    hashes, labels = probe.hashes[:, used], probe.labels[used]
-    counts = probe.weights[used] if are_whole(probe.weights) else np.ones(len(labels))
-    patterns, firsts, places = np.unique(hashes.sum(axis=0), return_index=True, return_inverse=True)
-    lines = np.bincount(places)
-    sizes = np.bincount(places, counts).astype(float)
-    # A sample meets a pair only if it draws both rows, but it meets a larger set at about its own rate.
-    extras = sizes - 1 + (lines == 2) * (1 / rate - 1)
+    hashes = np.concatenate([each.hashes for each in sample], axis=1)[:, used]
+    counts = weights[used] if are_whole(weights) else np.ones(np.count_nonzero(used))
+    sets = _EqualRows(hashes, labels[used], counts, rate=len(labels) / height)
 
-    def are_many(suspects: Flags) -> bool:
-        return bool(suspects.sum() >= _FEWEST_SETS and extras[suspects].sum() >= LEAST_SHARE * sizes.sum())
-
-    suspects = sizes > 1
-    if not are_many(suspects):
+    suspects = sets.sizes > 1
+    if not sets.are_many(suspects):
         return None
-    is_mixed = np.bincount(places, labels != labels[firsts][places]) > 0
-    shares = np.bincount(labels[firsts]) / len(firsts)
-    mixed_by_chance = 1 - (shares[:, None] ** sizes).sum(axis=0)
-
-    def labels_agree(sets: Flags, tolerance: float) -> bool:
-        return bool(is_mixed[sets].sum() <= tolerance * mixed_by_chance[sets].sum())
-
-    is_wholly_copied = len(sizes) >= 100 and suspects.mean() >= 0.9 and labels_agree(suspects, 0.02)
+    is_wholly_copied = len(suspects) >= 100 and suspects.mean() >= 0.9 and sets.labels_agree(suspects, 0.02)
     if not is_wholly_copied:
-        expected = _chances(hashes[:, firsts], sizes) * sizes.sum() / rate
+        expected = _chances(sets.hashes, sets.sizes) * sets.sizes.sum() / sets.rate
         is_rare = expected < _RARE
         suspects &= is_rare
-        by_chance = (sizes * expected)[is_rare].sum() / 2
-        if extras[suspects].sum() < _FAR_COMMONER * by_chance:
+        pairs_by_chance = (sets.sizes * expected)[is_rare].sum() / 2
+        if sets.copies[suspects].sum() < _FAR_COMMONER * pairs_by_chance:
             return None
-        if not (are_many(suspects) and labels_agree(suspects, _MOST_MIXED)):
+        if not (sets.are_many(suspects) and sets.labels_agree(suspects, _MOST_MIXED)):
             return None
-        suspects &= ~_have_neighbours(hashes[:, firsts], patterns)
-        if not are_many(suspects):
+        suspects &= ~_have_neighbours(sets.hashes, sets.patterns)
+        if not sets.are_many(suspects):
             return None
     # Beside the copies there may be one very common row, such as all zeros, which is no single subject.
-    is_common = (sizes > 0.01 * sizes.sum()) & (sizes > 10 * np.median(sizes[suspects]))
-    return Copies(tuple(names), tuple(patterns[is_common].tolist()), not are_many(suspects & (lines > 1)))
+    is_common = (sets.sizes > 0.01 * sets.sizes.sum()) & (sets.sizes > 10 * np.median(sets.sizes[suspects]))
+    by_weight = not sets.are_many(suspects & (sets.rows > 1))
+    return Copies(tuple(names), tuple(sets.patterns[is_common].tolist()), by_weight)
+
+
+class _EqualRows:
+    """The sets of equal rows in a sample that took the share `rate` of a table.
+
+    Attributes:
+        patterns: Each set's hash, which is the sum of its columns' `hashes`.
+        rows: How many sampled rows are in each set.
+        sizes: How many observations those stand for.
+        copies: The copies that each set suggests, on the sample's scale.
+    """
+
+    def __init__(self, hashes: Numbers, labels: Integers, counts: Floats, rate: float) -> None:
+        self.patterns, firsts, places = np.unique(hashes.sum(axis=0), return_index=True, return_inverse=True)
+        self.hashes = hashes[:, firsts]
+        self.rate = rate
+        self.rows = np.bincount(places)
+        self.sizes = np.bincount(places, counts).astype(float)
+        # A sample meets a pair only if it draws both rows, but it meets a larger set at about its own rate.
+        self.copies = self.sizes - 1 + (self.rows == 2) * (1 / rate - 1)
+        self._labels = labels[firsts]
+        self._is_mixed = np.bincount(places, labels != self._labels[places]) > 0
+
+    def are_many(self, chosen: Flags) -> bool:
+        """Whether these sets hold enough copies to matter."""
+        enough_copies = self.copies[chosen].sum() >= LEAST_SHARE * self.sizes.sum()
+        return bool(chosen.sum() >= _FEWEST_SETS and enough_copies)
+
+    def labels_agree(self, chosen: Flags, tolerance: float) -> bool:
+        """Whether at most `tolerance` times as many of these sets mix their labels as chance would give."""
+        shares = np.bincount(self._labels) / len(self._labels)
+        mixed_by_chance = 1 - (shares[:, None] ** self.sizes[chosen]).sum(axis=0)
+        return bool(self._is_mixed[chosen].sum() <= tolerance * mixed_by_chance.sum())
 
 
 def _chances(hashes: Numbers, sizes: Floats) -> Floats:
@@ -189,23 +230,20 @@ def _have_neighbours(hashes: Numbers, patterns: Numbers) -> Flags:
     return found
 
 
-def column_hashes(table: Table, names: Sequence[str], rows: Integers) -> Iterator[Numbers]:
+def _column_hashes(table: Table, names: Sequence[str], rows: Integers) -> Iterator[Numbers]:
     """For each column, and for a few parts of each group. A split depends on them, so they are our own."""
     for place, name in enumerate(names):
         salt = np.uint64(place << 32)
-        if table.kind(name) == "group":
-            matrix = (
-                table.matrix(name) if table.bare else table.with_frame(table.frame[rows, [name]]).matrix(name)
-            )
-            yield from _matrix_hashes(matrix, rows if table.bare else slice(None), salt)
-            continue
-        series = table.series(name).gather(rows)
-        if table.kind(name) == "text":
-            codes, values = distinct_values(series.cast(pl.String))
-            numbers = np.array([*(zlib.crc32(value.encode()) for value in values), np.nan])[codes]
+        if isinstance(table, MatrixTable):  # Its rows are picked a few columns at a time, as they are needed.
+            yield from _matrix_hashes(table.matrix(name), rows, salt)
+        elif table.kind(name) == "group":
+            yield from _matrix_hashes(table.select([name]).take(rows).matrix(name), slice(None), salt)
+        elif table.kind(name) == "text":
+            codes, values = distinct_values(table.series(name).gather(rows).cast(pl.String))
+            checksums = np.array([*(zlib.crc32(value.encode()) for value in values), np.nan])
+            yield _hashed(checksums[codes], salt)
         else:
-            numbers = series.to_physical().cast(pl.Float64).to_numpy()
-        yield _hashed(numbers, salt)
+            yield _hashed(table.series(name).gather(rows).to_physical().cast(pl.Float64).to_numpy(), salt)
 
 
 def _matrix_hashes(matrix: Matrix, rows: Integers | slice, salt: np.uint64) -> Iterator[Numbers]:

@@ -1,4 +1,4 @@
-"""Gives each row one role: a part of the split, or a fold."""
+"""Splits rows into training, validation and test parts: at random within each class, or by a column."""
 
 from __future__ import annotations
 
@@ -9,22 +9,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
-from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.errors import DataError
 from oddsmith.base.words import counted, listed
 from oddsmith.columns.levels import recode, to_levels
 from oddsmith.columns.spellings import level_key, number_in
-from oddsmith.sampling.grouped_splits import roles_by_subject, roles_by_time, subject_counts
-from oddsmith.sampling.ranks import Deal
+from oddsmith.sampling.counts import in_use
+from oddsmith.sampling.grouped_splits import parts_by_subject, parts_by_time
+from oddsmith.sampling.ranks import Ranks, divide_by_rank, divides_rows, parts_by_rank
 
 if TYPE_CHECKING:
     import polars as pl
 
 PARTS = ("train", "validation", "test")
-FOLDS = 5
 
-# For a stretch of a longer table: each label's first rank in the stretch, and its ranks in the whole table.
-Ranks = Sequence[tuple[int, int]]
+# The split and the folds draw from different random streams, so that they are independent.
+SPLIT_STREAM = 0
+FOLD_STREAM = 1
 
 _PART_WORDS = (
     ("train", "training", "trn", "tr", "learn", "learning", "fit"),
@@ -55,18 +56,48 @@ class Split:
 
 @dataclass(frozen=True)
 class Selection:
-    """Ascending rows (None for all), and their weights in this selection (None for ones)."""
+    """Some of a table's rows, ascending (None for all), and their weights in it (None for ones)."""
 
     rows: Integers | None
     weights: Floats | None
 
+    @classmethod
+    def where(cls, chosen: Flags, weights: Floats | None) -> Selection:
+        """The rows that are flagged. `weights` has a value for every row of the table."""
+        rows = np.flatnonzero(chosen)
+        return cls(rows, None if weights is None else weights[rows])
 
-@dataclass(frozen=True)
-class Folds:
-    """(folds, rows): each row's weight among those that a fold fits, and among those it holds out."""
+    @classmethod
+    def labelled(cls, labels: Integers, weights: Floats | None) -> Selection:
+        """The rows that have a label and some weight."""
+        used = in_use(labels, weights) >= 0
+        if used.all():
+            return cls(None, weights)
+        return cls.where(used, weights)
 
-    fit: Numbers
-    held: Numbers
+    def pick(self, values: Any) -> Any:
+        """These rows of an array that has a value for every row of the table. None stays None."""
+        if values is None or self.rows is None:
+            return values
+        return values[self.rows]
+
+    def row_numbers(self, count: int) -> Integers:
+        """The rows, listed even if they are all of a table of `count`."""
+        return np.arange(count) if self.rows is None else self.rows
+
+    def narrowed(self, places: Integers, weights: Floats | None) -> Selection:
+        """Some of these rows, by their places in this selection, with new weights."""
+        return Selection(places if self.rows is None else self.rows[places], weights)
+
+    def without(self, unusable: Collection[Flags]) -> Selection:
+        """The rows that none of these arrays flags. Each has a flag for every row of the table."""
+        if not unusable:
+            return self
+        dropped = self.pick(np.logical_or.reduce(list(unusable)))
+        if not dropped.any():
+            return self
+        kept = Selection.where(~dropped, self.weights)
+        return self.narrowed(kept.row_numbers(len(dropped)), kept.weights)
 
 
 def read_shares(shares: Any) -> tuple[float, ...]:
@@ -89,6 +120,7 @@ def read_shares(shares: Any) -> tuple[float, ...]:
 
 
 def shared_parts(shares: Sequence[float]) -> dict[str, float]:
+    """The parts that have a share, and their shares."""
     return {part: share for part, share in zip(PARTS, read_shares(shares), strict=False) if share > 0}
 
 
@@ -100,188 +132,57 @@ def split_rows(
     seed: int,
     subjects: Integers | None = None,
     times: Numbers | None = None,
+    ranks: Ranks | None = None,
 ) -> dict[str, Selection]:
-    """The parts that have a share. Rows without a label or of weight zero are in none."""
+    """The rows of each part that has a share. Rows without a label or of weight zero are in none.
+
+    With `times` the past comes first. With `subjects` each stays whole. Otherwise the split is stratified:
+    each class is shared out at random, and a row that stands for several observations is divided.
+    `ranks` says where these rows lie in a longer table, if they are one of its partitions.
+    """
     check_seed(seed)
-    parts = shared_parts(shares)
-    labels, portions = in_use(labels, weights), list(parts.values())
-    if len(parts) == 1:
-        roles = np.minimum(labels, 0)
+    names = list(shared_parts(shares))
+    portions = list(shared_parts(shares).values())
+    labels = in_use(labels, weights)
+    if len(names) == 1:
+        parts = np.minimum(labels, 0)
     elif times is not None:
-        roles = roles_by_time(labels, weights, portions, times, subjects)
+        parts = parts_by_time(labels, weights, portions, times, subjects)
     elif subjects is not None:
-        roles = roles_by_subject(labels, weights, portions, subjects, np.random.default_rng([seed, 0]))
-    elif weights is not None and are_whole(weights):
-        divided = deal_by_rank(labels, weights, portions, seed, stream=0, divides=True)
-        return _none_empty({part: select(row > 0, row) for part, row in zip(parts, divided, strict=True)})
+        random = np.random.default_rng([seed, SPLIT_STREAM])
+        parts = parts_by_subject(labels, weights, portions, subjects, random)
+    elif weights is not None and divides_rows(weights, ranks):
+        divided = divide_by_rank(labels, weights, portions, seed, SPLIT_STREAM, ranks)
+        return {name: Selection.where(own > 0, own) for name, own in zip(names, divided, strict=True)}
     else:
-        roles = _roles_by_rank(labels, portions, seed, stream=0)
-    return _none_empty({part: select(roles == role, weights) for role, part in enumerate(parts)})
+        parts = parts_by_rank(labels, portions, seed, SPLIT_STREAM, ranks)
+    return {name: Selection.where(parts == part, weights) for part, name in enumerate(names)}
 
 
 def split_by_column(series: pl.Series, labels: Integers, weights: Floats | None) -> dict[str, Selection]:
-    """The parts that a column assigns, by the words train, validation and test or by 0, 1 and 2."""
-    parts = parts_by_column(series, labels, weights)
-    check_training_marked(series.name, parts)
-    return parts
-
-
-def check_training_marked(name: str, parts: Collection[str]) -> None:
-    if "train" not in parts:
-        raise DataError(f"The split column {name} marks no training rows. Mark them train, or 0.")
-
-
-def parts_by_column(series: pl.Series, labels: Integers, weights: Floats | None) -> dict[str, Selection]:
+    """The rows of each part, as a column marks them: train, validation and test, or 0, 1 and 2."""
     levels = to_levels(series)
     known = [_part_number(name) for name in levels.names]
     expected = "train, validation or test (or 0, 1 or 2)"
     if unknown := [name for name, part in zip(levels.names, known, strict=True) if part < 0]:
         raise DataError(f"The split column {series.name} holds {listed(unknown)}. Mark each row {expected}.")
-    roles = recode(levels.codes, known, np.int8)
+    parts = recode(levels.codes, known, np.int8)
     used = in_use(labels, weights) >= 0
-    if blank := int(np.count_nonzero(used & (roles < 0))):
+    if blank := int(np.count_nonzero(used & (parts < 0))):
         raise DataError(
             f"The split column {series.name} is empty in {counted(blank, 'row')}. Mark each {expected}."
         )
-    chosen = {part: used & (roles == role) for role, part in enumerate(PARTS)}
-    return {part: select(rows, weights) for part, rows in chosen.items() if rows.any()}
-
-
-def make_folds(
-    labels: Integers,
-    weights: Floats | None,
-    *,
-    seed: int,
-    subjects: Integers | None = None,
-    times: Numbers | None = None,
-) -> Folds:
-    """Folds for cross-validation, whose fitted rows always hold every label.
-
-    So some rows may never be held out: the earliest in time, and those of a label with one row or subject.
-    """
-    check_seed(seed)
-    labels = in_use(labels, weights)
-    if times is not None:
-        return _forward_folds(labels, weights, times, subjects)
-    divisible = subjects is None and weights is not None and are_whole(weights)
-    used = labels >= 0
-    if subjects is None:
-        units: Numbers = np.bincount(labels + 1, weights if divisible else None)[1:]
-    else:
-        units = subject_counts(labels, subjects)
-    count = fold_count(units, "rows" if subjects is None else "subjects")
-    shares = [1 / count] * count
-    if subjects is None:
-        held = deal_by_rank(labels, weights, shares, seed, stream=1, divides=divisible)
-    else:
-        roles = roles_by_subject(labels, weights, shares, subjects, np.random.default_rng([seed, 1]))
-        held = weighted(roles == np.arange(count)[:, None], weights)
-    _keep_every_label(held, labels, np.flatnonzero(units == 1 if subjects is None else units > 0), subjects)
-    return Folds(weighted(used, weights) - held, held)
-
-
-def fold_count(units: Numbers, noun: str) -> int:
-    """`units` counts each label's rows or subjects."""
-    if not (units > 1).any():
-        raise DataError(f"Cross-validation needs a label with two {noun}.")
-    return int(min(FOLDS, units[units > 1].min()))
-
-
-def _keep_every_label(held: Numbers, labels: Integers, suspects: Integers, subjects: Integers | None) -> None:
-    """Where a fold holds out all of a label, give those rows (and their subjects' others) back to it."""
-    for label in suspects:
-        rows = np.flatnonzero(labels == label)
-        for fold in np.flatnonzero(held[:, rows].all(axis=1)):
-            held[fold, rows] = 0
-            if subjects is not None:
-                held[fold, np.isin(subjects, subjects[rows]) & (subjects >= 0)] = 0
-
-
-def _forward_folds(
-    labels: Integers, weights: Floats | None, times: Numbers, subjects: Integers | None
-) -> Folds:
-    """Cut time into periods; each fold fits on the periods before the one it holds out."""
-    periods = roles_by_time(labels, weights, [1 / (FOLDS + 1)] * (FOLDS + 1), times, subjects, exact=False)
-    used = labels >= 0
-    all_seen = max(periods[labels == label].min() for label in np.flatnonzero(np.bincount(labels[used])))
-    later = np.arange(all_seen + 1, int(periods.max()) + 1)[:, None]
-    if not len(later):
-        raise DataError(
-            "Cross-validation in time order needs every label to occur before the last training period, "
-            "and one doesn't. Give training a larger share, or split without time."
-        )
-    return Folds(weighted(used & (periods < later), weights), weighted(periods == later, weights))
-
-
-def deal_by_rank(
-    labels: Integers,
-    weights: Floats | None,
-    shares: Sequence[float],
-    seed: int,
-    stream: int,
-    divides: bool,
-    ranks: Ranks | None = None,
-) -> Numbers:
-    """(parts, rows): each row's weight in each part. With `divides`, a whole weight is that many rows."""
-    if weights is None or not divides:
-        roles = _roles_by_rank(labels, shares, seed, stream, ranks)
-        return weighted(roles == np.arange(len(shares), dtype=np.int8)[:, None], weights)
-    check_divisible(weights.sum(dtype=np.float64))
-    divided = np.zeros((len(shares), len(labels)))
-    for label in range(int(labels.max(initial=-1)) + 1):
-        rows = np.flatnonzero(labels == label)
-        counts = weights[rows].astype(np.int64)
-        start, total = (0, int(counts.sum())) if ranks is None else ranks[label]
-        divided[:, rows] = Deal(total, shares, seed, label, stream).divide(start, counts)
-    return divided
-
-
-def _roles_by_rank(
-    labels: Integers, shares: Sequence[float], seed: int, stream: int, ranks: Ranks | None = None
-) -> Integers:
-    roles = np.full(len(labels), -1, dtype=np.int8)
-    for label in range(int(labels.max(initial=-1)) + 1):
-        rows = np.flatnonzero(labels == label)
-        start, total = (0, len(rows)) if ranks is None else ranks[label]
-        roles[rows] = Deal(total, shares, seed, label, stream).roles(start, start + len(rows))
-    return roles
-
-
-def check_divisible(total: float) -> None:
-    if total > 2**53:
-        raise LimitError(f"The weights sum to {total:.3g}, and at most 9e15 can be split. Scale them down.")
+    return {name: Selection.where(used & (parts == part), weights) for part, name in enumerate(PARTS)}
 
 
 def check_seed(seed: object) -> None:
+    """Refuse a seed that isn't a whole number from 0."""
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise DataError(f"The seed is {seed!r}. Give a whole number from 0.")
 
 
-def in_use(labels: Integers, weights: Floats | None) -> Integers:
-    return labels if weights is None else np.where(weights > 0, labels, -1)
-
-
-def weighted(chosen: Flags, weights: Floats | None) -> Numbers:
-    return chosen.view(np.uint8) if weights is None else chosen * weights
-
-
-def select(chosen: Flags, weights: Floats | None) -> Selection:
-    rows = np.flatnonzero(chosen)
-    return Selection(rows, None if weights is None else weights[rows])
-
-
-def _none_empty(parts: dict[str, Selection]) -> dict[str, Selection]:
-    for part, selection in parts.items():
-        if selection.rows is not None and not len(selection.rows):
-            raise empty_part(part)
-    return parts
-
-
-def empty_part(part: str) -> DataError:
-    return DataError(f"There are too few rows to give any to {part}. Raise its share, or don't split.")
-
-
 def _part_number(name: str) -> int:
+    """The place in PARTS that a value of a split column stands for, or -1."""
     number = number_in(name)
     if number is not None:
         return int(number) if number in (0, 1, 2) else -1

@@ -1,0 +1,263 @@
+"""`prepare`: from a Dataset to the training rows of a design matrix.
+
+Every step is a sum over partitions. A table in memory is one partition, so it takes the same steps as one
+that is streamed or on a cluster, and its rows get the same parts and the same encoding.
+"""
+
+from dataclasses import replace
+from functools import partial
+from operator import or_
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats
+from oddsmith.base.progress import announce
+from oddsmith.columns.table import Table
+from oddsmith.dataset.dataset import Dataset, LoadedPartition, MemoryDataset
+from oddsmith.engine.engine import Engine
+from oddsmith.engine.memory import MemoryEngine
+from oddsmith.engine.subsample import Subsample
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.training_rows import LearnedFormula
+from oddsmith.matrix.design import DesignMatrix
+from oddsmith.notes.note import Note
+from oddsmith.prepare.cases import labels_of_counts, zero_if_missing
+from oddsmith.prepare.labels import LabelCounts, label_pass
+from oddsmith.prepare.notes import FilledNote, MergedLevelsNote
+from oddsmith.prepare.partitions import (
+    PartitionReader,
+    PartitionRows,
+    Partitions,
+    PartitionState,
+    label_checksum,
+    partition_weights,
+    spelt_labels,
+)
+from oddsmith.prepare.plan import Plan, make_plan
+from oddsmith.prepare.prepared import Prepared
+from oddsmith.prepare.spec import FitSpec
+from oddsmith.prepare.summary import (
+    TrainingSummary,
+    check_classes,
+    check_parts,
+    count_parts,
+    hash_for_copies,
+    summarise,
+    with_sample_for_copies,
+)
+from oddsmith.sampling.assign_splits import Assignment, GroupTotals, RankAssignment
+from oddsmith.sampling.copies import HashedRows, judge_copies
+from oddsmith.sampling.counts import ClassCounts, label_totals
+from oddsmith.sampling.splits import Selection
+
+
+def prepare(dataset: Dataset, spec: FitSpec) -> Prepared:
+    """Read the labels, split the rows, learn the encoding from the training rows, and build their engine."""
+    dataset = _ready_for_plan(dataset, spec)
+    plan = make_plan(dataset.head, spec)
+
+    partitions = read_classes(dataset, plan, spec)
+    partitions = assign_splits(partitions)
+    _announce(dataset, "Surveying the columns")
+    summary = summarise(partitions)
+
+    # That pass also looks for copied rows. They must stay together, so the rows are then split again.
+    if (with_copies := _with_copies(partitions, summary.hashed)) is not None:
+        partitions = assign_splits(with_copies)
+        if plan.shares is not None:
+            summary = summarise(partitions)
+
+    labels = partitions.reader.labels.values
+    part_sizes = check_parts(plan, summary.part_sizes)
+    is_split = len(part_sizes) > 1
+    dropped_notes = summary.dropped.notes(plan, labels, is_split)
+    check_classes(labels, summary.totals, dropped_notes, is_split)
+
+    learned = summary.variables.freeze(dataset.head)
+    partitions = _with_summary(partitions.knowing(learned=learned), summary)
+    return Prepared(
+        partitions=partitions,
+        setup=partitions.plan.setup(summary.dropped.table_weight),
+        encoding=learned.encoding,
+        engine=build_engine(partitions, summary, learned),
+        part_sizes=part_sizes,
+        training_partitions=[number for number, count in summary.counts.items() if count.rows.any()],
+        notes=(*dropped_notes, *_reading_notes(partitions, learned), *filled_notes(learned.encoding)),
+    )
+
+
+def split_table(table: Table, spec: FitSpec) -> PartitionRows:
+    """The first steps alone, for a table in memory: its labels and its split, without an encoding."""
+    plan = make_plan(table, spec)
+    partitions = read_classes(MemoryDataset.of(table, spec.arrays), plan, spec)
+    hashed = hash_for_copies(table.height, with_sample_for_copies(partitions).whole())
+    rows = assign_splits(_with_copies(partitions, hashed) or partitions).whole()
+    is_split = len(check_parts(plan, count_parts(rows))) > 1
+    training = rows.selections["train"]
+    totals = label_totals(training.pick(rows.codes), training.weights, len(rows.labels))
+    check_classes(rows.labels, totals, (), is_split)
+    return rows
+
+
+def _ready_for_plan(dataset: Dataset, spec: FitSpec) -> Dataset:
+    """The dataset with its columns in their types, and with a column for whatever may need a flag."""
+    dataset = dataset.with_inferred_types(spec.columns())
+    if spec.missing == "indicator" and dataset.head.members_are_terms:
+        make_plan(dataset.head, spec)  # A matrix refuses names, though its columns are about to get some.
+        if dataset.reduce(_has_missing_members, or_):
+            return dataset.with_members_as_columns()
+    return dataset
+
+
+def _has_missing_members(partition: LoadedPartition) -> bool:
+    return partition.table.has_missing_members()
+
+
+def _announce(dataset: Dataset, stage: str) -> None:
+    """In memory, these steps are too quick to be worth naming."""
+    if not dataset.in_memory:
+        announce(stage)
+
+
+# Step 1: the classes.
+
+
+def read_classes(dataset: Dataset, plan: Plan, spec: FitSpec) -> Partitions:
+    """Find the classes, and count each partition's cases in them.
+
+    That is one pass. Shares take a second, since only then are their rows known to be events and others.
+    """
+    _announce(dataset, "Reading the labels")
+    roles = dataset.using(plan.role_columns)
+    if plan.has_counts:
+        reader = PartitionReader(plan, dataset.in_memory, labels_of_counts(plan.response), {})
+    else:
+        column = plan.response[0] if plan.response else None
+        read = partial(_count_labels, plan)
+        found = label_pass(roles, read, column=column, event=spec.event, ordered=spec.ordered)
+        reader = PartitionReader(plan, dataset.in_memory, found.labels, found.codes)
+        if not found.labels.are_shares:
+            return Partitions(dataset, reader, _end_to_end(found.extras), found.counts)
+    counted = roles.map(partial(_count_grouped_cases, reader))
+    states = {number: state for number, state, _ in counted}
+    return Partitions(dataset, reader, _end_to_end(states), {number: counts for number, _, counts in counted})
+
+
+def _count_labels(plan: Plan, partition: LoadedPartition) -> tuple[LabelCounts, PartitionState]:
+    weights = zero_if_missing(partition_weights(plan, partition))
+    labels = spelt_labels(plan, partition)
+    return LabelCounts.of(labels, weights), PartitionState(partition.table.height, label_checksum(labels))
+
+
+def _count_grouped_cases(
+    reader: PartitionReader, partition: LoadedPartition
+) -> tuple[int, PartitionState, ClassCounts]:
+    rows = PartitionRows(reader, partition, PartitionState(partition.table.height))
+    return rows.number, rows.state, ClassCounts.of(rows.codes, rows.weights, len(rows.labels))
+
+
+def _end_to_end(states: dict[int, PartitionState]) -> dict[int, PartitionState]:
+    """Tell each partition where it starts."""
+    placed = {}
+    first_row = 0
+    for number, state in states.items():
+        placed[number] = replace(state, first_row=first_row)
+        first_row += state.height
+    return placed
+
+
+# Step 2: the split.
+
+
+def assign_splits(partitions: Partitions) -> Partitions:
+    """Find what each partition must know of the others to split its rows. Subjects or times take a pass."""
+    shares = partitions.plan.shares
+    sampling = partitions.sampling
+    if shares is None or partitions.dataset.in_memory:  # There is nothing to know, or there are no others.
+        return partitions
+    if not sampling.has_groups or len(partitions.plan.parts) == 1:
+        return partitions.knowing(assignment=RankAssignment.of(partitions.counts, sampling.seed))
+    totals = partitions.reduce_roles(_group_totals, GroupTotals.merged)
+    assigned = partitions.knowing(assignment=totals.assign_splits(shares, sampling.seed))
+    return replace(assigned, time_edges=totals.time_edges())
+
+
+def _group_totals(rows: PartitionRows) -> GroupTotals:
+    return GroupTotals.of(rows.units, Selection(None, rows.weights))
+
+
+# Step 3, the summary of the training rows, is in summary.py. These take up what it found.
+
+
+def _with_copies(partitions: Partitions, hashed: list[HashedRows]) -> Partitions | None:
+    """The partitions with each set of copied rows as one subject, if there are copies."""
+    copies = judge_copies(hashed, partitions.plan.copied_columns, partitions.height)
+    if copies is None:
+        return None
+    if partitions.dataset.in_memory:
+        partitions.whole().forget_split()
+    return partitions.knowing(plan=partitions.plan.with_copies(copies))
+
+
+def _with_summary(partitions: Partitions, summary: TrainingSummary) -> Partitions:
+    """Tell each partition whether it is complete, and where its training rows start."""
+    states = {}
+    first = 0
+    for number, state in partitions.states.items():
+        states[number] = replace(state, is_complete=number in summary.complete, first_training_row=first)
+        first += int(summary.counts[number].rows.sum())
+    return replace(partitions, states=states)
+
+
+def _reading_notes(partitions: Partitions, learned: LearnedFormula) -> list[Note]:
+    """The notes on the plan, the labels, the columns that the fit uses, and their merged levels."""
+    plan = partitions.plan
+    table = partitions.dataset.head
+    notes = [*plan.notes, *partitions.reader.labels.notes]
+    if table.metadata.notes:
+        used = {*plan.formula.columns, *plan.response, plan.sampling.weights, plan.sampling.time}
+        unused = set(table.names) - used
+        notes += [note for note in table.metadata.notes if not (note.columns and unused >= set(note.columns))]
+    return notes + [MergedLevelsNote.of(name, merged) for name, merged in learned.merged_spellings.items()]
+
+
+def filled_notes(encoding: Encoding) -> list[Note]:
+    """The note on the variables whose missing values were kept, if there are any."""
+    numbers = [number.name for number in encoding.numbers if number.flagged]
+    factors = [factor.name for factor in encoding.factors if factor.flagged]
+    if not numbers and not factors:
+        return []
+    return [FilledNote(columns=(*numbers, *factors), factors=tuple(factors))]
+
+
+# Step 4: the engine.
+
+
+def build_engine(partitions: Partitions, summary: TrainingSummary, learned: LearnedFormula) -> Engine:
+    """Rows in memory are encoded now, once. Others are encoded in each pass, as they are read."""
+    if partitions.dataset.in_memory:
+        rows = partitions.whole()
+        design = DesignMatrix.of(learned.encoding, rows.values, rows.training.rows)
+        rows.forget_spellings()
+        make_folds = partial(Assignment().folds, rows.units)
+        return MemoryEngine(design, rows.values, rows.codes, rows.training, len(rows.labels), make_folds)
+
+    # Imported here, so that a small job doesn't load the code for large ones.
+    from oddsmith.engine.partitioned import PartitionedEngine, design_from_subsample
+
+    subsample = Subsample.joined(summary.subsample)
+    row_count = sum(int(count.rows.sum()) for count in summary.counts.values())
+    design = design_from_subsample(learned.encoding, learned.read(subsample.table), row_count)
+    return PartitionedEngine(partitions, summary.counts, design, subsample, _label_sums(summary, learned))
+
+
+def _label_sums(summary: TrainingSummary, learned: LearnedFormula) -> Floats:
+    """`Engine.label_sums`, by which separation is found without a pass."""
+    encoding = learned.encoding
+    sums = np.zeros((2, len(summary.totals), encoding.width))
+    sums[:, :, 0] = sum(np.array([count.rows, count.weights]) for count in summary.counts.values())
+    level_totals = learned.level_totals
+    for term in encoding.terms:
+        if term.factor is not None:
+            sums[:, :, term.columns] = level_totals[term.factor.name][:, :, -term.width :]
+    return sums

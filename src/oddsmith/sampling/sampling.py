@@ -1,0 +1,146 @@
+"""`Sampling`: what is known of how the rows were drawn. Splits and folds ask it what must stay together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.caching import cached_property
+from oddsmith.base.errors import DataError
+from oddsmith.columns.convert.series import stacked
+from oddsmith.columns.levels import subject_codes
+from oddsmith.columns.table import Table
+from oddsmith.sampling.copies import COPIES, Copies, codes_by_appearance
+from oddsmith.sampling.counts import in_use
+
+# Rows that are too many to hold are resampled in this many periods of time.
+TIME_PERIODS = 128
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The columns that weigh the rows and tie them together.
+
+    Attributes:
+        weights: The column of weights. They are frequencies: a row of weight 3 counts as three rows, in
+            estimates and errors alike, and a split may divide it. Fractional weights count in the same way,
+            but their rows stay whole.
+        subject: The column of subjects. Rows of one subject aren't independent, so they stay together.
+        time: The column by which the past comes before the future.
+        copies: Where no subject is named but rows were copied, the rule that makes each set one subject.
+        seed: Of every random choice among the rows.
+    """
+
+    weights: str | None = None
+    subject: str | None = None
+    time: str | None = None
+    copies: Copies | None = None
+    seed: int = 0
+
+    @property
+    def has_groups(self) -> bool:
+        """Whether some rows must stay together, as those of one subject or of one moment do."""
+        return self.subject is not None or self.time is not None or self.copies is not None
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that it reads."""
+        named = [name for name in (self.weights, self.subject, self.time) if name is not None]
+        return named if self.copies is None else [*named, *self.copies.names]
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """All that decides the splits and folds of one partition's cases. Each column is read when first needed.
+
+    Attributes:
+        table: The partition's rows.
+        partition: Its number.
+        labels: Each case's class, or -1.
+        weights: Each case's weight, with zero for a missing one. None stands for ones.
+        source_rows: Each case's row of the table, unless each row is one case.
+    """
+
+    sampling: Sampling
+    table: Table
+    partition: int
+    labels: Integers
+    weights: Floats | None
+    source_rows: Integers | None = None
+
+    @property
+    def subjects(self) -> pl.Series | None:
+        """Each case's subject, as the table has it."""
+        subjects: pl.Series | None = self._by_case(self._row_subjects)
+        return subjects
+
+    @cached_property
+    def subject_codes(self) -> Integers | None:
+        """The subjects numbered from 0, within this partition. A row without one is a subject by itself."""
+        subjects = self._read_subjects()
+        if subjects is None:
+            return None
+        if self.sampling.copies is not None:
+            return codes_by_appearance(subjects, unused=in_use(self.labels, self.weights) < 0)
+        codes: Integers = self._by_case(subject_codes(subjects))
+        return codes
+
+    @cached_property
+    def subject_keys(self) -> Numbers | None:
+        """A hash of each case's subject, which is the same in every partition."""
+        if self._row_subjects is None:
+            return None
+        keys: Numbers = self._by_case(subject_keys(self._row_subjects, self.partition))
+        return keys
+
+    @cached_property
+    def times(self) -> Floats | None:
+        """Each case's time, as a number."""
+        name = self.sampling.time
+        if name is None:
+            return None
+        kind = self.table.kind(name)
+        if kind not in ("number", "time"):
+            raise DataError(
+                f"{name} holds text, so it can't put the rows in time order. "
+                "Name a column of dates or numbers."
+            )
+        times: Floats = self._by_case(self.table.numbers(name, time=kind == "time").values)
+        return times
+
+    @cached_property
+    def _row_subjects(self) -> pl.Series | None:
+        return self._read_subjects()
+
+    def _read_subjects(self) -> pl.Series | None:
+        if self.sampling.copies is not None:
+            return self.sampling.copies.subjects(self.table)
+        if self.sampling.subject is not None:
+            return self.table.series(self.sampling.subject)
+        return None
+
+    def _by_case(self, values: Any) -> Any:
+        if values is None or self.source_rows is None:
+            return values
+        return values[self.source_rows]
+
+
+def subject_keys(subjects: pl.Series, partition: int) -> Numbers:
+    """A hash of each row's subject. A row without one is a subject by itself."""
+    if subjects.dtype.is_float():
+        subjects = subjects.fill_nan(None)
+    if not subjects.dtype.is_numeric():
+        subjects = subjects.cast(pl.String)
+    keys = subjects.hash().to_numpy(writable=True)
+    alone = np.flatnonzero(subjects.is_null())
+    keys[alone] = pl.Series(alone + (partition << 40)).hash(seed=1).to_numpy()
+    return keys
+
+
+def joined_subject_codes(subjects: Sequence[pl.Series]) -> Integers:
+    """Codes from 0 for the `Units.subjects` of several partitions, end to end."""
+    whole = stacked(subjects)
+    return codes_by_appearance(whole) if whole.name == COPIES else subject_codes(whole)
