@@ -169,7 +169,8 @@ def test_a_split_in_time_puts_the_past_first():
     frame = pl.DataFrame({"when": np.datetime64("2020-01-01") + days, "x": matrix[:, 0], "y": labels})
     fitted = od.fit(frame, "y", split=od.Split((0.6, 0.2, 0.2), time="when"))
     ends = [
-        (days[rows].min(), days[rows].max()) for rows in (labelled_of(fitted.scores(p)).row_numbers for p in fitted.parts)
+        (days[rows].min(), days[rows].max())
+        for rows in (labelled_of(fitted.scores(p)).row_numbers for p in fitted.parts)
     ]
     assert ends == [(0, 299), (300, 399), (400, 499)]
     assert fitted.coefficients()["term"].to_list() == ["Intercept", "x"]

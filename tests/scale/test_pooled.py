@@ -60,7 +60,7 @@ def test_pooled_scores_have_exact_counts_and_a_bounded_auc(table, folder, too_ma
     pooled, exact = found.scores("validation"), expected.scores("validation")
     assert len(pooled) < len(exact)
     assert 0 < abs(pooled.auc - exact.auc) <= stated_bound(pooled) < 0.002
-    assert pooled.unscored_events == exact.unscored_events > 0
+    assert labelled_of(pooled).unscored_events == labelled_of(exact).unscored_events > 0
     cells = ("threshold", "tp", "fp", "fn", "tn")
     assert_same(*(each.at(0.013, 0.3, 0.5, 0.85).select(cells) for each in (pooled, exact)))
     for typed in (0.31234, *pooled.sweep()["threshold"][1::50]):

@@ -50,7 +50,7 @@ def assert_same(found, expected, tolerance=1e-8):
 
 def assert_same_fit(found, expected, tolerance=1e-8):
     assert (found.method, found.labels, found.parts) == (expected.method, expected.labels, expected.parts)
-    assert found.notes == expected.notes
+    assert [note.facts() for note in found.notes] == [note.facts() for note in expected.notes]
     tables = [
         model.coefficients("wald").select("term", "estimate", "std_error") for model in (found, expected)
     ]
