@@ -92,12 +92,16 @@ def test_a_separated_level_gets_a_one_sided_profile_interval(link, labels, end):
     assert rise(limit) == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-3)
     assert row["statistic"] ** 2 == pytest.approx(rise(0), rel=1e-4)
     assert model.coefficients("profile")["lower"].null_count() == 0
-    assert model.marginal_effects()["estimate"].is_finite().all()
+    effects = model.marginal_effects()
+    assert effects["estimate"].is_finite().all()
+    assert effects.filter(pl.col("lower").is_null())["term"].unique().to_list() == ["site[c]"]
 
 
 @pytest.mark.parametrize("labels", [2, 3])
 def test_an_empty_cell_has_no_estimate_and_no_score(link, labels):
-    table = sample(labels).with_columns(side=pl.when(pl.col("x") > 0).then(pl.lit("up")).otherwise(pl.lit("down")))
+    table = sample(labels).with_columns(
+        side=pl.when(pl.col("x") > 0).then(pl.lit("up")).otherwise(pl.lit("down"))
+    )
     is_empty = (pl.col("site") == "b") & (pl.col("side") == "up")
     table = table.filter(pl.col("site") != "c")
     model = fit(table.filter(~is_empty), "y ~ site * side", link)
@@ -115,7 +119,9 @@ def test_far_rows_have_limits_around_their_probabilities(link, labels):
     far = np.geomspace(1, 1e12, 100)
     predicted = model.predict({"x": np.concatenate([-far, far])}, interval=True)
     for suffix in [""] if labels == 2 else ["_0", "_1", "_2"]:
-        lower, middle, upper = (predicted[name + suffix].to_numpy() for name in ("lower", "probability", "upper"))
+        lower, middle, upper = (
+            predicted[name + suffix].to_numpy() for name in ("lower", "probability", "upper")
+        )
         assert (lower <= middle + 1e-15).all()
         assert (middle <= upper + 1e-15).all()
 

@@ -14,7 +14,9 @@ LINKS = ("probit", "cloglog")
 
 def each(having):
     cases = [
-        pytest.param(case, id=f"{link}-{case.name}") for link in LINKS for case in reference.cases(link, having)
+        pytest.param(case, id=f"{link}-{case.name}")
+        for link in LINKS
+        for case in reference.cases(link, having)
     ]
     return pytest.mark.parametrize("case", cases)
 

@@ -73,7 +73,9 @@ def test_effects_and_their_errors_are_those_of_a_plain_delta_method(link, cuts):
         steps = 1e-5 * np.eye(len(estimates))
         gradient = signs * [(effect(estimates + step) - effect(estimates - step)) / 2e-5 for step in steps]
         assert found["estimate"][column] == pytest.approx(effect(estimates), abs=1e-12)
-        assert found["std_error"][column] == pytest.approx(np.sqrt(gradient @ covariance @ gradient), rel=1e-7)
+        assert found["std_error"][column] == pytest.approx(
+            np.sqrt(gradient @ covariance @ gradient), rel=1e-7
+        )
 
 
 def test_the_rows_are_not_scored_again_for_each_column_and_level(monkeypatch):

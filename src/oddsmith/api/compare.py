@@ -5,9 +5,8 @@ from typing import Any
 import polars as pl
 
 from oddsmith.api.model import Model, fitted_of
-from oddsmith.api.scores import Scores, labelled_of
+from oddsmith.api.scores import Scores
 from oddsmith.base.errors import DataError
-from oddsmith.decision.uncertainty.compare import compare_scores
 from oddsmith.model.comparing import compare_models
 
 
@@ -17,7 +16,7 @@ def compare(a: Model | Scores, b: Model | Scores, **options: Any) -> pl.DataFram
     For two Scores: DeLong's test of AUC and McNemar's tests, with the options `thresholds` and `level`.
     """
     if isinstance(a, Scores) and isinstance(b, Scores):
-        return compare_scores(labelled_of(a), labelled_of(b), **options)
+        return a.compare(b, **options)
     if not (isinstance(a, Model) and isinstance(b, Model)):
         raise DataError(
             f"compare was given a {type(a).__name__} and a {type(b).__name__}. Give two Models or two Scores."

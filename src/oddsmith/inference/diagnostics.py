@@ -8,7 +8,8 @@ import polars as pl
 from oddsmith.base.arrays import Numbers
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import own_threads
-from oddsmith.estimators.estimate import Fit
+from oddsmith.estimators.abilities import Ability
+from oddsmith.estimators.fit import Fit
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.influence import row_influence
 from oddsmith.matrix.source_block import SourceBlock, Stretches
@@ -40,7 +41,8 @@ def _residual_columns(fit: Fit, source: SourceBlock) -> dict[str, Numbers]:
         signs[block.labels != family.event] = -1
 
     leverages = distances = np.full(len(own), np.nan)
-    if fit.information is not None:  # A penalised fit has none.
+    if fit.abilities.has(Ability.INFLUENCE):
+        assert fit.information is not None
         influence = row_influence(family, fit.information, block, linear_predictors)
         leverages = influence.leverages
         distances = influence.squared_steps / fit.problem.free_count

@@ -12,8 +12,8 @@ from oddsmith.base.threads import in_threads
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.matrices import Matrix, is_sparse
 from oddsmith.columns.outcome.labels import Label
-from oddsmith.estimators.covariance import Covariance
-from oddsmith.estimators.estimate import Fit
+from oddsmith.estimators.covariance import Covariance, recentred
+from oddsmith.estimators.fit import Fit
 from oddsmith.family.choose import family_of as family_of  # Temporary.
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding, Term
@@ -87,21 +87,15 @@ class Equations:
         shift = centres - design.centres
         parameters = problem.family.against_reference(fit.parameters)
 
-        covariance = None
-        if fit.information is not None:
-            # Shifting the root of the covariance keeps digits that nearly dependent columns would cancel.
-            root = _shift_intercepts(fit.information.whitener.T, family.layout, shift)
-            covariance = Covariance(root.dot(root.T))
-
         aliased = () if problem.rank is None else problem.rank.dependencies
         return cls(
             encoding=design.encoding,
             family=family,
             labels=labels,
-            parameters=_shift_intercepts(parameters, family.layout, shift),
+            parameters=recentred(parameters, family.layout, shift),
             centres=centres,
             kept=problem.kept,
-            covariance=covariance,
+            covariance=fit.covariance(centres),
             correction=fit.correction,
             dependencies=tuple(Dependency.about_zero(*each, design.centres) for each in aliased),
         )
@@ -114,9 +108,9 @@ class Equations:
         layout = self.family.layout
         covariance = self.covariance
         if covariance is not None:
-            half_shifted = _shift_intercepts(covariance.matrix, layout, shift)
-            covariance = replace(covariance, matrix=_shift_intercepts(half_shifted.T, layout, shift))
-        parameters = _shift_intercepts(self.parameters, layout, shift)
+            half_shifted = recentred(covariance.matrix, layout, shift)
+            covariance = replace(covariance, matrix=recentred(half_shifted.T, layout, shift))
+        parameters = recentred(self.parameters, layout, shift)
         return replace(self, parameters=parameters, centres=centres, covariance=covariance)
 
     @cached_property
@@ -247,14 +241,6 @@ class Equations:
         sums = self._sums(values, weights, np.zeros_like(self.centres), estimability.checked_terms)
         passed = np.abs(sums + weights[:, :1]) <= estimability.check_tolerances[:, None]
         return np.where(passed.all(axis=0), -1, passed.argmin(axis=0))
-
-
-def _shift_intercepts(parameters: Floats, layout: Integers, shift: Floats) -> Floats:
-    """Parameters, along the first axis, for centres that have moved by `shift`."""
-    result = parameters.copy()
-    for equation in layout:
-        result[equation[0]] += shift.dot(parameters[equation])
-    return result
 
 
 def _group_sums(matrix: Matrix, slopes: Floats, centres: Floats) -> Floats:

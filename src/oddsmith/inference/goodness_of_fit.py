@@ -12,11 +12,11 @@ from oddsmith.base.tables import frame
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import counted
 from oddsmith.decision.uncertainty.groups import cross_table
-from oddsmith.estimators.estimate import Fit
+from oddsmith.estimators.fit import Fit
 from oddsmith.estimators.rare_levels import shrunk_columns
 from oddsmith.family.family import spread_over_columns
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.screening.univariate import entropies
+from oddsmith.inference.screening.points import entropies
 from oddsmith.matrix.block import Block
 from oddsmith.matrix.design import DesignMatrix
 

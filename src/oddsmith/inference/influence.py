@@ -12,7 +12,7 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block, MatrixBlock
-from oddsmith.solve.curvature import Factored
+from oddsmith.solve.curvature import FactoredHessian
 
 # A row whose leverage is this close to 1 settles its own fit, so nothing predicts it once it is deleted.
 _ALONE = 1e-9
@@ -34,7 +34,7 @@ class RowInfluence:
 
 
 def row_influence(
-    family: Family, information: Factored, block: Block, linear_predictors: Floats
+    family: Family, information: FactoredHessian, block: Block, linear_predictors: Floats
 ) -> RowInfluence:
     """The influence of each row of a block on the fit that has this `information`."""
     equations = len(linear_predictors)

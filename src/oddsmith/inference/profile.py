@@ -23,13 +23,13 @@ from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import option
 from oddsmith.estimators.abilities import Ability
-from oddsmith.estimators.estimate import Fit
+from oddsmith.estimators.fit import Fit
 from oddsmith.estimators.refits import best_value, checked_rise, higher_peak, other_peaks, refit_goal
-from oddsmith.inference import interim
 from oddsmith.solve.curvature import Curvature
 from oddsmith.solve.newton import Solution, minimise
 from oddsmith.solve.objective import Detail, Objective, Point
 from oddsmith.solve.passes import Task
+from oddsmith.solve.strategy import Strategy
 
 MOST_PROFILED_CONTRASTS = 5_000
 # A last Newton step from this close to the critical value leaves an error of about its square.
@@ -44,7 +44,7 @@ def profile_parameters(fit: Fit, level: float, wanted: Flags | None = None) -> F
     """The profile of each `wanted` parameter, with the intercepts taken where the columns are zero."""
     if wanted is None:
         wanted = fit.problem.free
-    contrasts = interim.about_zero(fit.problem)
+    contrasts = fit.problem.about_zero()
     profiles = np.full((len(contrasts), 3), np.nan)
     profiles[wanted] = profile_contrasts(fit, list(contrasts[wanted]), level)
     return profiles
@@ -54,7 +54,7 @@ def profile_contrasts(fit: Fit, contrasts: Sequence[Floats], level: float) -> Fl
     """The profile of each contrast. It holds a test only if the fit prefers such tests to Wald's."""
     announce("Profiling the likelihood")
     critical = critical_value(level)
-    has_tests = interim.abilities(fit).has(Ability.PROFILE_TESTS)
+    has_tests = fit.abilities.has(Ability.PROFILE_TESTS)
     tasks = []
     for contrast in contrasts:
         if has_tests:
@@ -138,9 +138,9 @@ class ConstrainedObjective(Objective):
         return cls(fit.problem, unconstrained=fit.objective, contrast=contrast)
 
     @property
-    def hessian_cost(self) -> float:
+    def strategy(self) -> Strategy:
         """That of the unconstrained objective."""
-        return self.unconstrained.hessian_cost
+        return self.unconstrained.strategy
 
     def at(self, parameters: Floats, detail: Detail) -> Task[Point]:
         """The unconstrained objective's value and gradient, with a constrained curvature."""
@@ -281,11 +281,11 @@ def _within_reach(fit: Fit, here: _ProfilePoint, shift: float) -> Task[float]:
     steep tail. None of that can befall the plain logit.
     """
     family = fit.problem.family
-    if fit.method != "firth" and family.link.is_logit and not family.shares_slopes:
+    if fit.objective.is_convex and family.link.is_logit and not family.shares_slopes:
         return shift
     ceiling = fit.value + 2 * here.rise + 20 + abs(fit.value)
     for _ in range(_MOST_HALVINGS):
-        point = yield from fit.objective.at(here.start_for(shift), Detail.SLOPE)
+        point = yield from fit.objective.at(here.start_for(shift), Detail.GRADIENT)
         if point.value < ceiling:
             return shift
         shift = (shift + here.shift) / 2

@@ -11,7 +11,8 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.distributions import critical_value, normal_p
-from oddsmith.estimators.estimate import Fit
+from oddsmith.estimators.abilities import Ability
+from oddsmith.estimators.fit import Fit
 from oddsmith.formula.encoding import Encoding
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.profile import (
@@ -79,7 +80,7 @@ def disputed_profile(fit: Fit, effects: pl.DataFrame, settled: Flags) -> Floats 
 
     `effects` holds the terms' tests. Parameters that are `settled` have other limits than Wald's already.
     """
-    if fit.information is None:
+    if fit.information is None or not fit.abilities.has(Ability.PROFILE_INTERVALS):
         return None
     problem = fit.problem
     encoding = problem.engine.design.encoding

@@ -13,7 +13,7 @@ from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import amount, option
 from oddsmith.estimators.covariance import Covariance
-from oddsmith.estimators.estimate import Fit
+from oddsmith.estimators.fit import Fit
 from oddsmith.family.family import spread_over_columns
 from oddsmith.inference.influence import row_influence
 from oddsmith.matrix.block import Block

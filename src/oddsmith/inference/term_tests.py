@@ -10,11 +10,10 @@ from oddsmith.base.distributions import chi_square_p
 from oddsmith.base.progress import announce
 from oddsmith.base.tables import frame
 from oddsmith.estimators.abilities import Ability
-from oddsmith.estimators.estimate import Fit
+from oddsmith.estimators.criteria import information_criteria
+from oddsmith.estimators.fit import Fit
 from oddsmith.estimators.refits import Reduced, checked_rise, fit_without, whole_fit
 from oddsmith.formula.encoding import Effect
-from oddsmith.inference import interim
-from oddsmith.inference.interim import information_criteria
 from oddsmith.matrix.block import Block
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Objective
@@ -34,7 +33,7 @@ def effect_table(fit: Fit) -> pl.DataFrame:
     problem = fit.problem
     effects = problem.engine.design.encoding.effects
     statistics = importance = np.full(len(effects), np.nan)
-    has_tests = interim.abilities(fit).has(Ability.LIKELIHOOD_RATIO_TESTS)
+    has_tests = fit.abilities.has(Ability.LIKELIHOOD_RATIO_TESTS)
     if has_tests:
         announce("Testing each term")
         pairs = _type_two_pairs(fit, effects)
@@ -116,7 +115,7 @@ def whole_model_table(fit: Fit) -> pl.DataFrame:
 
     After Firth's method the test compares penalised likelihoods.
     """
-    abilities = interim.abilities(fit)
+    abilities = fit.abilities
     n = float(fit.problem.engine.totals.sum())
     null = _null_model(fit.problem)
     whole = whole_fit(fit)
@@ -157,4 +156,4 @@ def _null_model(problem: Problem) -> Reduced:
         return Reduced(-float(engine.totals @ np.log(engine.totals / engine.totals.sum())), size)
     null = Problem(engine, problem.family, np.arange(len(problem.kept)) == 0)
     objective = Objective(null, np.zeros(len(null.free)))
-    return Reduced(null.run(minimise(objective, null.null_point, Goal(1e-8, 1e-3))).value, size)
+    return Reduced(null.run(minimise(objective, null.first_point, Goal(1e-8, 1e-3))).value, size)

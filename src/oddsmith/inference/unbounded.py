@@ -14,8 +14,7 @@ from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.distributions import critical_value, normal_p
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
-from oddsmith.estimators.estimate import Fit
-from oddsmith.inference import interim
+from oddsmith.estimators.fit import Fit
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.profile import (
     CLOSE_ENOUGH,
@@ -59,7 +58,7 @@ class Unbounded:
     @classmethod
     def of(cls, fit: Fit) -> "Unbounded | None":
         """None unless the fit is a limit of maximum likelihood."""
-        moves = interim.unbounded_moves(fit)
+        moves = fit.unbounded_moves
         if moves is None:
             return None
         directions = tuple(
@@ -142,7 +141,7 @@ class OneSidedLimits:
                 unknown[row] = vector
         if unknown and self.fit is not None and (self.asked or _is_quick(self.fit, len(unknown))):
             check_profile_count(len(unknown))
-            centred = np.array(list(unknown.values())) @ interim.about_zero(self.fit.problem)
+            centred = np.array(list(unknown.values())) @ self.fit.problem.about_zero()
             found[list(unknown)] = one_sided_profiles(self.fit, list(centred), self.level)
         return found
 
@@ -159,7 +158,7 @@ def usual_one_sided(fit: Fit, unbounded: Unbounded, level: float) -> Floats | No
     if not (wanted.any() and _is_quick(fit, int(wanted.sum()))):
         return None
     profiles = np.full((size, 3), np.nan)
-    profiles[wanted] = one_sided_profiles(fit, list(interim.about_zero(fit.problem)[wanted]), level)
+    profiles[wanted] = one_sided_profiles(fit, list(fit.problem.about_zero()[wanted]), level)
     return profiles
 
 

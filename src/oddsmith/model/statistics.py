@@ -18,7 +18,7 @@ from oddsmith.base.words import option
 from oddsmith.columns.convert.pandas_index import check_index
 from oddsmith.dataset.access import SourceOptions
 from oddsmith.estimators.abilities import Ability
-from oddsmith.estimators.estimate import Fit
+from oddsmith.estimators.fit import Fit
 from oddsmith.inference import goodness_of_fit
 from oddsmith.inference.coefficients import coefficient_table
 from oddsmith.inference.diagnostics import inflation_table, residual_table
@@ -108,7 +108,7 @@ def marginal_effects(
     training = _training(model, "A marginal effect")
     centres = training.estimate().problem.engine.design.centres
     equations = _with_errors(model, errors, cluster).recentred(centres)
-    return marginal_effect_table(equations, training.unchanged_rows(), level, shrunk_factors(model))
+    return marginal_effect_table(equations, training.unchanged_rows(), level, model.results.unbounded)
 
 
 def inverse_predict(

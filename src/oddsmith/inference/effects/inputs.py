@@ -190,8 +190,7 @@ def inputs_of(encoding: Encoding) -> dict[str, Input]:
 
 def columns_read(variables: Iterable[Variable]) -> list[str]:
     """The names of the columns behind some variables, groups aside."""
-    plain = [variable for variable in variables if not isinstance(variable, Group)]
-    return list(dict.fromkeys(name for variable in plain for name in variable.source_columns))
+    return list(dict.fromkeys(name for variable in variables for name in variable.input_columns))
 
 
 def _member(encoding: Encoding, name: str) -> GroupMember | None:
@@ -249,13 +248,11 @@ def evaluate_at(expression: Expression, inputs: Inputs, settings: Settings) -> F
 
 def variables_at(variables: Iterable[Variable], inputs: Inputs, settings: Settings) -> dict[str, Any]:
     """The values of numbers and factors, by name, in rows whose columns have these settings."""
-    values: dict[str, Any] = {}
-    for variable in variables:
-        if isinstance(variable, Number):
-            values[variable.name] = evaluate_at(variable.expression, inputs, settings)
-        elif isinstance(variable, Factor):
-            values[variable.name] = np.asarray(settings[variable.name], dtype=np.intp)
-    return values
+
+    def numbers(column: Column) -> Floats:
+        return inputs[column.name].as_numbers(settings[column.name])
+
+    return {each.name: each.values_at(numbers, settings) for each in variables if each.input_columns}
 
 
 def find_input(inputs: Inputs, names: list[str], wanted: str, argument: str, *, values: bool = False) -> str:

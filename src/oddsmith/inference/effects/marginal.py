@@ -5,7 +5,7 @@ change from one setting to another. This file lists the effects that a model has
 standard errors by the delta method. The sums over rows are in `marginal_sums` and `main_effects`.
 """
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from operator import add
@@ -35,6 +35,7 @@ from oddsmith.inference.effects.marginal_sums import (
 )
 from oddsmith.inference.effects.steps import between, crossings, is_zero_or_one, missing_change
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.unbounded import Unbounded
 from oddsmith.inference.wald import wald_estimates
 from oddsmith.matrix.source_block import SourceBlock, Stretches
 
@@ -46,11 +47,12 @@ _Summation = Callable[[ScoredBlock], EffectSums]
 
 @own_threads()
 def marginal_effect_table(
-    equations: Equations, rows: Stretches, level: float, shrunk: Container[str] = ()
+    equations: Equations, rows: Stretches, level: float, unbounded: Unbounded | None = None
 ) -> pl.DataFrame:
     """Each average marginal effect on each reported label, with Wald's test and interval.
 
-    `equations` must be about the centres of the rows' design. Levels of `shrunk` factors get no errors.
+    `equations` must be about the centres of the rows' design. Under separation, an effect whose own
+    coefficient is `unbounded` has no test or interval, as Wald's would mislead. A shrunk level has no error.
     """
     effects = _list_effects(equations, rows)
     labels = [equations.label_names[label] for label in equations.family.reported_labels]
@@ -70,16 +72,28 @@ def marginal_effect_table(
             gradients = np.where(is_known[..., None], sums.gradients / sums.weights[:, None, None], 0)
             variances = np.vecdot(np.tensordot(gradients, equations.covariance.matrix, 1), gradients)
             errors[effects.places] = np.sqrt(np.where(variances > 0, variances, np.nan))
-    for factor in equations.encoding.factors:
-        if factor.name in shrunk:
-            errors[np.isin(effects.terms, [f"{factor.name}[{each}]" for each in factor.levels])] = np.nan
+
+    is_unbounded = np.zeros(len(effects.terms), dtype=bool)
+    if isinstance(unbounded, tuple):  # Temporary.
+        unbounded = Unbounded((), unbounded)
+    if unbounded is not None:
+        errors[_named_for(effects.terms, equations, unbounded.shrunk_parameters(equations))] = np.nan
+        is_unbounded = _named_for(effects.terms, equations, unbounded.moving(equations.family.size))
+    figures = wald_estimates(estimates.T.ravel(), errors.T.ravel(), equations.covariance, level)
+    figures = figures.withheld(np.tile(is_unbounded, len(labels)))
 
     texts = {"term": effects.terms * len(labels), "contrast": effects.contrasts * len(labels)}
     if len(labels) > 1:
         texts = {"level": [label for label in labels for _ in effects.terms], **texts}
     names = {name: pl.Series(column, dtype=pl.String) for name, column in texts.items()}
-    figures = wald_estimates(estimates.T.ravel(), errors.T.ravel(), equations.covariance, level)
     return frame({**names, **figures.columns()})
+
+
+def _named_for(terms: list[str], equations: Equations, parameters: Flags) -> Flags:
+    """Which effects have the name of a design column that holds any of these parameters."""
+    columns = np.flatnonzero(parameters[equations.family.layout].any(axis=0))
+    names = {equations.encoding.column_names[column] for column in columns}
+    return np.array([term in names for term in terms], dtype=bool)
 
 
 @dataclass

@@ -4,17 +4,14 @@ Each is judged from a table of its values, or ranges of them, against the labels
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.decision.uncertainty.groups import cross_table
-from oddsmith.estimators.estimate import Fit
-from oddsmith.formula.terms.factor import Factor
-from oddsmith.formula.terms.group import Group
-from oddsmith.formula.terms.number import Number
-from oddsmith.inference.screening.univariate import entropies
+from oddsmith.estimators.fit import Fit
+from oddsmith.inference.screening.points import entropies
 from oddsmith.matrix.block import Block
 from oddsmith.solve.separation.detect import level_tables
 
@@ -27,10 +24,12 @@ _FEWEST_ROWS = 20
 LEAST_FIT = 0.3
 _SAMPLE_ROWS = 2000
 MOST_SUSPECTS = 200
+# The quantiles, under each label, at which a number is cut into ranges.
 _EDGES = np.array([0, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99, 1])
 
 
-class Leak(NamedTuple):
+@dataclass(frozen=True)
+class Leak:
     """A column, whether it is its being missing that tells, and the share of labels that it gets right."""
 
     name: str
@@ -76,7 +75,106 @@ def _explained(table: Floats) -> float:
     return 1 - float(loss / entropies(totals[None])[0])
 
 
-def _may_leak(values: Floats, labels: Integers, weights: Floats) -> Integers:
+def find_leaks(fit: Fit) -> list[Leak]:
+    """Among a model's factors, numbers and flags for missing values."""
+    totals = fit.problem.engine.totals
+    if totals.sum() - totals.max() < _FEWEST_ROWS:
+        return []
+    if fit.loss > (1 - LEAST_FIT) * entropies(totals[None])[0]:
+        return []
+    found: dict[str, Leak] = {}
+    for leak in (*_in_factors(fit), *_in_missing_flags(fit), *_in_numbers(fit)):
+        if leak is not None:
+            found.setdefault(leak.name, leak)
+    return list(found.values())
+
+
+def leak_in_column(
+    name: str, values: Numbers, labels: Integers, weights: Floats, label_count: int
+) -> Leak | None:
+    """For a column in memory. Integers are a factor's codes, which are negative if missing."""
+    if values.dtype.kind == "i":
+        known = values >= 0
+        table = cross_table(values[known].astype(np.intp), labels[known], weights[known], label_count)
+        return _leak_in_values(name, table)
+    known = ~np.isnan(values)
+    numbers = values[known].astype(float)
+    labels = labels[known]
+    weights = weights[known]
+    if not len(_suspects(numbers[None], labels, weights)):
+        return None
+    table = _range_table(numbers, _range_edges(numbers, labels, weights), labels, weights, label_count)
+    return _leak_in_values(name, table, measured=True)
+
+
+def _in_factors(fit: Fit) -> Iterator[Leak | None]:
+    for factor, (_, weights) in level_tables(fit.problem):
+        if factor.flagged:
+            yield leak_in_gaps(factor.name, weights[:, -1], fit.problem.engine.totals)
+        yield _leak_in_values(factor.name, weights.T)
+
+
+def _in_missing_flags(fit: Fit) -> Iterator[Leak | None]:
+    engine = fit.problem.engine
+    terms = [term for term in engine.design.encoding.terms if term.missing_flag is not None]
+    if not terms:
+        return
+    flags = np.array([term.missing_flag for term in terms])
+
+    def missing_by_label(block: Block) -> Floats:
+        by_label = (block.labels[:, None] == np.arange(len(engine.totals))) * block.counts()[:, None]
+        return np.asarray((block.matrix.columns(flags) + engine.design.centres[flags, None]) @ by_label)
+
+    for term, missing in zip(terms, engine.reduce(missing_by_label), strict=True):
+        yield leak_in_gaps(term.name, missing, engine.totals)
+
+
+def _in_numbers(fit: Fit) -> Iterator[Leak | None]:
+    """A sample names the suspects and their ranges, and all rows then judge them."""
+    engine = fit.problem.engine
+    columns = _number_columns(fit)
+    if not len(columns):
+        return
+    sample = engine if engine.rows <= 2 * _SAMPLE_ROWS else engine.sample(_SAMPLE_ROWS)
+    blocks = sample.map(lambda block: (block.matrix.columns(columns), block.labels, block.counts()))
+    values, labels, weights = (np.concatenate(each, axis=-1) for each in zip(*blocks, strict=True))
+    places = _suspects(values, labels, weights)
+    if not len(places):
+        return
+    suspects = columns[places]
+    edges = [_range_edges(values[place], labels, weights) for place in places]
+    label_count = len(engine.totals)
+
+    def tables(block: Block) -> tuple[Floats, ...]:
+        pairs = zip(block.matrix.columns(suspects), edges, strict=True)
+        return tuple(
+            _range_table(own, cuts, block.labels, block.counts(), label_count) for own, cuts in pairs
+        )
+
+    for column, table in zip(suspects, engine.reduce(tables), strict=True):
+        yield _leak_in_values(engine.design.encoding.effects_of([column])[0], table, measured=True)
+
+
+def _number_columns(fit: Fit) -> Integers:
+    """The first column of each number's own term, and those of a matrix. Of very many, the weightiest."""
+    encoding = fit.problem.engine.design.encoding
+    wanted = np.zeros(encoding.width, dtype=bool)
+    for term in encoding.terms:
+        if term.group is not None:
+            wanted[term.columns] = term.group.members_are_terms
+        elif len(term.variables) == 1 and term.numbers:
+            wanted[term.columns.start] = True
+    columns = np.flatnonzero(wanted)
+    if len(columns) <= MOST_SUSPECTS:
+        return columns
+    sizes = np.abs(fit.parameters[fit.problem.family.layout]).max(axis=0) * encoding.spans
+    return np.sort(columns[np.argsort(-sizes[columns])[:MOST_SUSPECTS]])
+
+
+# A number's table: its ranges against the labels.
+
+
+def _suspects(values: Floats, labels: Integers, weights: Floats) -> Integers:
     """Of (columns, rows), those whose middle halves under two labels don't meet. That is quick to tell."""
     quartiles = np.array(
         [
@@ -96,7 +194,10 @@ def _range_edges(values: Floats, labels: Integers, weights: Floats) -> Floats:
 def _range_table(
     values: Floats, edges: Floats, labels: Integers, weights: Floats, label_count: int
 ) -> Floats:
-    """A value on an edge has a range to itself, since a leak is often zero under one label."""
+    """Each label's weight in each range.
+
+    A value on an edge has a range to itself, since a leak is often zero under one label.
+    """
     ranges = edges.searchsorted(values, "left") + edges.searchsorted(values, "right")
     table = np.zeros((2 * len(edges) + 1, label_count))
     if len(ranges):
@@ -106,100 +207,10 @@ def _range_table(
 
 
 def _quantiles(values: Floats, weights: Floats, shares: Floats) -> Floats:
-    """(shares, columns), from (columns, rows)."""
+    """Weighted quantiles: (shares, columns), from (columns, rows)."""
     order = values.argsort(axis=1)
     ends = weights[order].cumsum(axis=1)
     places = (ends < shares[:, None, None] * ends[:, -1:]).sum(axis=2)
     columns = np.arange(len(values))
     result: Floats = values[columns, order[columns, places]]
     return result
-
-
-def leak_in_column(name: str, values: Numbers, labels: Integers, weights: Floats, count: int) -> Leak | None:
-    """For a column in memory, with `count` labels. Integers are a factor's codes, negative if missing."""
-    is_factor = values.dtype.kind == "i"
-    known = values >= 0 if is_factor else ~np.isnan(values)
-    values, labels, weights = values[known], labels[known], weights[known]
-    if is_factor:
-        return _leak_in_values(name, cross_table(values.astype(np.intp), labels, weights, count))
-    if not len(_may_leak(values[None], labels, weights)):
-        return None
-    table = _range_table(values, _range_edges(values, labels, weights), labels, weights, count)
-    return _leak_in_values(name, table, measured=True)
-
-
-def find_leaks(estimate: Fit) -> list[Leak]:
-    """Among a model's factors, numbers and flags for missing values."""
-    totals = estimate.problem.engine.totals
-    if totals.sum() - totals.max() < _FEWEST_ROWS:
-        return []
-    if estimate.loss > (1 - LEAST_FIT) * entropies(totals[None])[0]:
-        return []
-    found: dict[str, Leak] = {}
-    for leak in (*_in_categories(estimate), *_in_numbers(estimate)):
-        if leak is not None:
-            found.setdefault(leak.name, leak)
-    return list(found.values())
-
-
-def _in_categories(estimate: Fit) -> Iterator[Leak | None]:
-    engine = estimate.problem.engine
-    for factor, (_, weights) in level_tables(estimate.problem):
-        if factor.flagged:
-            yield leak_in_gaps(factor.name, weights[:, -1], engine.totals)
-        yield _leak_in_values(factor.name, weights.T)
-    terms = [term for term in engine.design.encoding.terms if len(term.variables) == 1]
-    terms = [term for term in terms if isinstance(number := term.variables[0], Number) and number.flagged]
-    if not terms:
-        return
-    flags = np.array([term.columns.stop - 1 for term in terms])
-    centres, labels = engine.design.centres[flags, None], np.arange(len(engine.totals))
-
-    def missing(batch: Block) -> Floats:
-        by_label = (batch.labels[:, None] == labels) * batch.counts()[:, None]
-        result: Floats = (batch.matrix.columns(flags) + centres) @ by_label
-        return result
-
-    for term, weights in zip(terms, engine.reduce(missing), strict=True):
-        yield leak_in_gaps(term.name, weights, engine.totals)
-
-
-def _in_numbers(estimate: Fit) -> Iterator[Leak | None]:
-    """A sample names the suspects and their ranges, and all rows then judge them."""
-    engine, columns = estimate.problem.engine, _plain_numbers(estimate)
-    if not len(columns):
-        return
-    sample = engine if engine.rows <= 2 * _SAMPLE_ROWS else engine.sample(_SAMPLE_ROWS)
-    blocks = sample.map(lambda batch: (batch.matrix.columns(columns), batch.labels, batch.counts()))
-    values, labels, weights = (np.concatenate(each, axis=-1) for each in zip(*blocks, strict=True))
-    places = _may_leak(values, labels, weights)
-    if not len(places):
-        return
-    suspects, label_count = columns[places], len(engine.totals)
-    edges = [_range_edges(values[place], labels, weights) for place in places]
-
-    def tables(batch: Block) -> tuple[Floats, ...]:
-        pairs = zip(batch.matrix.columns(suspects), edges, strict=True)
-        return tuple(
-            _range_table(own, cuts, batch.labels, batch.counts(), label_count) for own, cuts in pairs
-        )
-
-    for column, table in zip(suspects, engine.reduce(tables), strict=True):
-        yield _leak_in_values(engine.design.encoding.effects_of([column])[0], table, measured=True)
-
-
-def _plain_numbers(estimate: Fit) -> Integers:
-    """The first column of each number's own term, and those of a matrix. Of very many, the weightiest."""
-    problem, encoding = estimate.problem, estimate.problem.engine.design.encoding
-    wanted = np.zeros(encoding.width, dtype=bool)
-    for term in encoding.terms:
-        first = term.variables[0]
-        if isinstance(first, Group):
-            wanted[term.columns] = first.bare
-        else:
-            wanted[term.columns.start] = len(term.variables) == 1 and not isinstance(first, Factor)
-    columns = np.flatnonzero(wanted)
-    if len(columns) <= MOST_SUSPECTS:
-        return columns
-    sizes = np.abs(estimate.parameters[problem.family.layout]).max(axis=0) * encoding.spans
-    return np.sort(columns[np.argsort(-sizes[columns])[:MOST_SUSPECTS]])

@@ -1,63 +1,53 @@
-"""Many models of one column each, fitted side by side.
+"""Logistic models of one column each.
 
-A column is a list of points with each label's weight at each. Newton's method then runs on whole arrays of
-columns, and a column leaves the arrays when it has settled. One that separates the labels has no estimate,
-but its loss still falls to a limit, which is all that its likelihood-ratio test needs.
+A column that separates the labels has no estimate, but its loss still falls to a limit, which is all that its
+likelihood-ratio test needs.
 """
 
-from collections.abc import Callable
-from functools import reduce
-from itertools import combinations_with_replacement
-from typing import NamedTuple
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Numbers, slices
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, slices
 from oddsmith.decision.thresholds import SLACK
+from oddsmith.engine.memory import MemoryEngine
+from oddsmith.family.choose import family_class
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.expressions import Column
+from oddsmith.formula.terms.factor import Factor
+from oddsmith.formula.terms.interface import Variable
+from oddsmith.formula.terms.number import Number
+from oddsmith.formula.values import Values
+from oddsmith.inference.screening.points import FEW_POINTS, Points, entropies, weighted_sums
+from oddsmith.inference.screening.stacked_newton import solve_stacked, stacked_logits
+from oddsmith.matrix.design import DesignMatrix
+from oddsmith.sampling.splits import Selection
+from oddsmith.solve.newton import Goal, minimise
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.problem import Problem
+from oddsmith.solve.separation import detect
 
-# For each precision: the most steps, and the fall that a last one may promise, as a share of the null loss.
-_LIMITS = {np.float32: (8, 1e-7), np.float64: (60, 1e-13)}
-# A far outlier's curvature can hide how much is left to gain. So, unless there is no estimate, steps must
-# also be this short.
-_SHORT = 1e-6
-# Numbers in one tile of a pass: few enough that a chain of NumPy steps stays in cache.
-_TILE = 2**18
+# Numbers that are transposed at a time, which keeps the copy in cache.
 _TRANSPOSED = 2**14
-_FEW_POINTS = 512
 
 
-class Points(NamedTuple):
-    """`values` is (columns, points). `counts` is (labels, columns, points), or (labels, 1, points)."""
+@dataclass(frozen=True)
+class UnivariateFits:
+    """Every array has a row for each column.
 
-    values: Numbers
-    counts: Floats
-
-    def of_columns(self, chosen: Flags | slice) -> "Points":
-        if isinstance(chosen, np.ndarray) and chosen.all():
-            return self
-        return Points(
-            self.values[chosen], self.counts if self.counts.shape[1] == 1 else self.counts[:, chosen]
-        )
-
-    def of_points(self, chosen: slice) -> "Points":
-        return Points(self.values[:, chosen], self.counts[..., chosen])
-
-    def summed(self, kernel: Callable[..., Floats], *per_column: Floats) -> Floats:
-        """A pass, tile by tile. The kernel gives each column's sums, from a tile and its `per_column`."""
-        columns, length = self.values.shape
-        sums = []
-        for some in slices(columns, max(_TILE // length, 1)):
-            strip, own = self.of_columns(some), [each[some] for each in per_column]
-            tiles = [kernel(*strip.of_points(part), *own) for part in slices(length, _TILE)]
-            sums.append(np.sum(tiles, axis=0, dtype=float))
-        return np.concatenate(sums)
-
-
-class LoneFits(NamedTuple):
-    """A row for each column. The estimates have a place for each label but the first."""
+    Attributes:
+        totals: each label's weight, among the rows that have the column.
+        df: the degrees of freedom of the column's test.
+        loss: the negative log-likelihood.
+        wrong: the weight of the rows whose most probable label is not their own.
+        separates: whether the column separates the labels.
+        intercepts, slopes, errors: for each label but the first. `errors` are those of the slopes.
+    """
 
     totals: Floats
-    df: Floats
+    df: Numbers
     loss: Floats
     wrong: Floats
     separates: Flags
@@ -65,236 +55,178 @@ class LoneFits(NamedTuple):
     slopes: Floats
     errors: Floats
 
+    @classmethod
+    def null(cls, totals: Floats) -> "UnivariateFits":
+        """The models without a slope, to be filled in."""
+        intercepts, slopes, errors = np.full((3, len(totals), totals.shape[1] - 1), np.nan)
+        df = np.zeros(len(totals), dtype=np.int64)
+        wrong = totals.sum(axis=1) - totals.max(axis=1)
+        return cls(totals, df, entropies(totals), wrong, df > 0, intercepts, slopes, errors)
 
-class _Found(NamedTuple):
-    """`variances` are those of the slopes."""
+    @classmethod
+    def joined(cls, parts: Sequence["UnivariateFits"]) -> "UnivariateFits":
+        """The columns of all the parts, one after another."""
+        return cls(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
 
-    parameters: Floats
-    losses: Floats
-    variances: Floats
-    settled: Flags
-
-
-def fit_points(points: Points) -> LoneFits:
-    """The loss is NaN for a column that didn't settle, as far outliers can keep one from doing."""
-    totals = np.broadcast_to(points.counts.sum(axis=2).T, (len(points.values), len(points.counts)))
-    varies, parted = _spread(points)
-    seen = np.count_nonzero(totals, axis=1)
-    varies &= seen > 1
-    unknown = np.full((3, len(totals), totals.shape[1] - 1), np.nan)
-    fits = LoneFits(
-        totals,
-        varies * (seen - 1),
-        entropies(totals),
-        totals.sum(axis=1) - totals.max(axis=1),
-        varies & (parted | ~totals.all(axis=1)),
-        *unknown,
-    )
-    if varies.any():
-        _fit_varying(points.of_columns(varies), fits, varies)
-    unknown[:, fits.separates] = np.nan
-    return fits
+    def replace_column(self, place: int, refit: "UnivariateFits") -> None:
+        """Take one column's figures from another fit to the same rows."""
+        for name, figures in vars(self).items():
+            if name != "totals":
+                figures[place] = vars(refit)[name][0]
 
 
-def fit_levels(table: Floats) -> LoneFits:
+def fit_levels(table: Floats) -> UnivariateFits:
     """A factor, from its (levels, labels) weights: each level's own shares are the best fit."""
     table = table[table.any(axis=1)]
     totals = table.sum(axis=0)
-    df = (len(table) - 1) * (int(np.count_nonzero(totals)) - 1) if len(table) else 0
-    wrong = totals.sum() - table.max(axis=1).sum()
-    figures = (totals, df, entropies(table).sum(), wrong, df > 0 and not table.all())
-    return LoneFits(*(np.array([each]) for each in figures), *np.full((3, 1, len(totals) - 1), np.nan))
+    fits = UnivariateFits.null(totals[None])
+    if len(table):
+        fits.df[0] = (len(table) - 1) * (np.count_nonzero(totals) - 1)
+    fits.loss[0] = entropies(table).sum()
+    fits.wrong[0] = totals.sum() - table.max(axis=1).sum()
+    fits.separates[0] = fits.df[0] > 0 and not table.all()
+    return fits
 
 
-def entropies(totals: Floats) -> Floats:
-    """The loss of the model that knows only the labels' totals, for each row of them."""
-    shares = np.divide(totals, totals.sum(axis=1)[:, None], out=np.ones(totals.shape), where=totals > 0)
-    result: Floats = -(totals * np.log(shares)).sum(axis=1)
-    return result
+# Many numbers side by side.
 
 
-def _spread(points: Points) -> tuple[Flags, Flags]:
-    """Whether each column varies, and whether it parts the labels. A few points clear most columns."""
-    stride = max(points.values.shape[1] // _FEW_POINTS, 1)
+def fit_points(points: Points) -> UnivariateFits:
+    """For labels without an order. The loss is NaN for a column that far outliers kept from converging."""
+    totals = np.broadcast_to(points.counts.sum(axis=2).T, (len(points.values), len(points.counts)))
+    low, high = _sufficient_extents(points)
+    labels_seen = np.count_nonzero(totals, axis=1)
+    varies = (low.min(axis=1) < high.max(axis=1)) & (labels_seen > 1)
+
+    fits = UnivariateFits.null(totals)
+    fits.df[:] = varies * (labels_seen - 1)
+    fits.separates[:] = varies & (_are_parted(low, high) | ~totals.all(axis=1))
+    if varies.any():
+        _fit_varying(points.of_columns(varies), fits, varies)
+    for estimates in (fits.intercepts, fits.slopes, fits.errors):
+        estimates[fits.separates] = np.nan
+    return fits
+
+
+def _sufficient_extents(points: Points) -> tuple[Floats, Floats]:
+    """`_extents` from a few points, which for most columns are enough to show that the labels overlap."""
+    stride = max(points.values.shape[1] // FEW_POINTS, 1)
     low, high = _extents(points.of_points(slice(None, None, stride)))
-    if stride > 1 and (doubtful := _parted(low, high)).any():
+    if stride > 1 and (doubtful := _are_parted(low, high)).any():
         low[doubtful], high[doubtful] = _extents(points.of_columns(doubtful))
-    return low.min(axis=1) < high.max(axis=1), _parted(low, high)
-
-
-def _extents(points: Points) -> tuple[Floats, Floats]:
-    """(columns, labels): the lowest and highest value under each label."""
-    ends = []
-    values = np.ascontiguousarray(points.values, float)
-    for present in points.counts > 0:
-        own = values.compress(present[0], axis=1) if len(present) == 1 else np.where(present, values, np.nan)
-        ends.append([np.fmin.reduce(own, 1, initial=np.inf), np.fmax.reduce(own, 1, initial=-np.inf)])
-    low, high = np.array(ends).transpose(1, 2, 0)
     return low, high
 
 
-def _parted(low: Floats, high: Floats) -> Flags:
-    """Whether some cut has each label wholly on one side of it, ties allowed."""
+def _extents(points: Points) -> tuple[Floats, Floats]:
+    """(columns, labels): the lowest and the highest value under each label."""
+    values = np.ascontiguousarray(points.values, float)
+    low = []
+    high = []
+    for present in points.counts > 0:
+        own = values.compress(present[0], axis=1) if len(present) == 1 else np.where(present, values, np.nan)
+        low.append(np.fmin.reduce(own, axis=1, initial=np.inf))
+        high.append(np.fmax.reduce(own, axis=1, initial=-np.inf))
+    return np.column_stack(low), np.column_stack(high)
+
+
+def _are_parted(low: Floats, high: Floats) -> Flags:
+    """For each column, whether some cut has each label wholly on one side of it, ties allowed."""
     order = np.lexsort((high, low))
-    low, high = np.take_along_axis(low, order, 1), np.take_along_axis(high, order, 1)
-    return np.asarray((np.maximum.accumulate(high, axis=1)[:, :-1] <= low[:, 1:]).any(axis=1))
+    starts = np.take_along_axis(low, order, axis=1)
+    ends = np.maximum.accumulate(np.take_along_axis(high, order, axis=1), axis=1)
+    return np.asarray((ends[:, :-1] <= starts[:, 1:]).any(axis=1))
 
 
-def _fit_varying(points: Points, fits: LoneFits, places: Flags) -> None:
-    totals, counts = fits.totals[places], points.counts
-    pooled, centres, scales = _standardised(points, totals.sum(axis=1))
-    observed = np.stack([totals, np.column_stack([_total(pooled.values, each) for each in counts])], axis=2)
-    found = _newton(pooled, observed, _start(pooled, observed), fits.separates[places])
-    slopes = found.parameters[..., 1] / scales[:, None]
-    fits.loss[places] = np.where(found.settled, found.losses, np.nan)
+def _fit_varying(points: Points, fits: UnivariateFits, places: Flags) -> None:
+    """Fill in these `places` of the fits."""
+    totals = fits.totals[places]
+    counts = points.counts
+    pooled, means, deviations = _standardised(points, totals.sum(axis=1))
+    sums = np.column_stack([weighted_sums(pooled.values, own) for own in counts])
+    solved = solve_stacked(pooled, np.stack([totals, sums], axis=2), fits.separates[places])
+
+    slopes = solved.parameters[..., 1] / deviations[:, None]
+    fits.loss[places] = np.where(solved.converged, solved.losses, np.nan)
     fits.slopes[places] = slopes
-    fits.intercepts[places] = found.parameters[..., 0] - slopes * centres[:, None]
-    fits.errors[places] = np.sqrt(found.variances) / scales[:, None]
-    gains = Points(pooled.values, counts[1:] - counts[0]).summed(_gain, found.parameters)
+    fits.intercepts[places] = solved.parameters[..., 0] - slopes * means[:, None]
+    fits.errors[places] = np.sqrt(solved.variances) / deviations[:, None]
+    gains = Points(pooled.values, counts[1:] - counts[0]).summed(_gain, solved.parameters)
     fits.wrong[places] = (totals[:, 1:].sum(axis=1) - gains).clip(min=0)
 
 
 def _standardised(points: Points, sizes: Floats) -> tuple[Points, Floats, Floats]:
     """The points with their labels pooled, and the means and standard deviations that they had."""
-    (columns, length), weights = points.values.shape, points.counts.sum(axis=0)
+    columns, length = points.values.shape
+    weights = points.counts.sum(axis=0)
     values = np.empty((columns, length))
     for part in slices(length, _TRANSPOSED // columns + 1):
         values[:, part] = points.values[:, part]
-    pooled, centres = Points(values, weights[None]), _total(values, weights) / sizes
-    values -= centres[:, None]
-    scales = np.sqrt(pooled.summed(lambda tile, counts: _total(tile * tile, counts[0])) / sizes)
-    values *= 1 / scales[:, None]
-    return pooled, centres, scales
-
-
-def _start(pooled: Points, observed: Floats) -> Floats:
-    """Passes in single precision take half as long, and are good enough to steer by."""
-    if pooled.values.shape[1] <= _FEW_POINTS:
-        return _discriminant(observed)
-    unit = pooled.counts.max()
-    rough = Points(pooled.values, (pooled.counts / unit).astype(np.float32))
-    return _newton(rough, observed / unit, _discriminant(observed), np.ones(len(observed), bool)).parameters
-
-
-def _null(observed: Floats) -> Floats:
-    """Parameters are (columns, equations, 2). `observed` sums 1 and x under each label."""
-    totals = observed[..., 0]
-    logs = np.log(np.maximum(totals, 1e-15 * totals.max(axis=1, keepdims=True)))
-    return np.stack([logs[:, 1:] - logs[:, :1], np.zeros_like(logs[:, 1:])], axis=2)
-
-
-def _discriminant(observed: Floats) -> Floats:
-    """Fisher's linear discriminant, which for a normal column estimates the same parameters."""
-    totals, sums = observed[..., 0], observed[..., 1]
-    means = sums / np.maximum(totals, 1e-300)
-    within = np.maximum(1 - np.vecdot(means, sums) / totals.sum(axis=1), 0.25)
-    lines = np.stack([-(means**2) / 2, means], axis=2) / within[:, None, None]
-    result: Floats = _null(observed) + lines[:, 1:] - lines[:, :1]
-    return result
-
-
-def _logits(parameters: Floats, values: Floats) -> Floats:
-    """(equations, columns, points)."""
-    intercepts, slopes = parameters.T[..., None].astype(values.dtype)
-    logits: Floats = slopes * values
-    logits += intercepts
-    return logits
+    pooled = Points(values, weights[None])
+    means = weighted_sums(values, weights) / sizes
+    values -= means[:, None]
+    deviations = np.sqrt(pooled.summed(lambda tile, counts: weighted_sums(tile * tile, counts[0])) / sizes)
+    values *= 1 / deviations[:, None]
+    return pooled, means, deviations
 
 
 def _gain(values: Floats, gains: Floats, parameters: Floats) -> Floats:
     """How much more weight is classified rightly than by always answering the first label."""
-    logits = _logits(parameters, values)
+    logits = stacked_logits(parameters, values)
     if len(logits) == 1:
-        return _total(logits[0] >= -SLACK, gains[0])
+        return weighted_sums(logits[0] >= -SLACK, gains[0])
     decided = np.concatenate([np.zeros_like(logits[:1]), logits - SLACK]).argmax(axis=0)
-    return reduce(np.add, (_total(decided == label, each) for label, each in enumerate(gains, 1)))
+    by_label = [weighted_sums(decided == label, own) for label, own in enumerate(gains, 1)]
+    return np.asarray(np.sum(by_label, axis=0))
 
 
-def _newton(pooled: Points, observed: Floats, start: Floats, loose: Flags) -> _Found:
-    """The `start` is tried as a step from the null model. Of `loose` columns only the loss need settle."""
-    most_steps, rounding = _LIMITS[pooled.counts.dtype.type]
-    best, losses = _null(observed), entropies(observed[..., 0])
-    steps, floors, variances = start - best, rounding * losses, np.zeros(best.shape[:2])
-    active, done = np.arange(len(best)), np.zeros(len(best), bool)
-    for _ in range(most_steps):
-        trial = best[active] + steps[active]
-        loss, gradient, hessian = _expansion(pooled, observed[active, 1:], trial)
-        better = loss <= losses[active] + 100 * floors[active]
-        moved = active[better]
-        best[moved], losses[moved] = trial[better], loss[better]
-        steps[active] /= 4
-        step, fall, variances[moved] = _steps(gradient[better], hessian[better], rounding)
-        # Saturated points have no curvature, so a step can be far too long.
-        length = np.abs(step).max(axis=(1, 2)) / (1 + np.abs(best[moved]).max(axis=(1, 2)))
-        steps[moved] = step / np.maximum(length / 4, 1)[:, None, None]
-        done[moved] = (fall <= floors[moved]) & (loose[moved] | (length < _SHORT))
-        if done.all():
-            break
-        active, pooled = active[~done[active]], pooled.of_columns(~done[active])
-    is_short = np.abs(steps).max(axis=(1, 2), keepdims=True) < 0.1  # A long one that gains nothing is noise.
-    settled = done & (loose | ~np.isnan(variances[:, 0]))
-    return _Found(best + steps * is_short, losses.clip(min=0), variances, settled)
+# One column by the general solver.
 
 
-def _steps(gradients: Floats, hessians: Floats, rounding: float) -> tuple[Floats, Floats, Floats]:
-    """Newton's steps, the falls that they promise, and the slopes' variances unless those lack digits."""
-    bends, axes = np.linalg.eigh(hessians)
-    # A trace of curvature keeps the step finite as a separated column's fit runs away.
-    bends = np.maximum(bends, rounding / 10 * bends[:, -1:] + 1e-140)
-    inverses = (axes / bends[:, None]) @ axes.mT
-    steps = -np.vecdot(inverses, gradients[:, None])
-    variances = inverses.diagonal(axis1=1, axis2=2)[:, 1::2]
-    return (
-        steps.reshape(*variances.shape, 2),
-        -np.vecdot(steps, gradients),
-        np.where(bends[:, :1] > 1e-8 * bends[:, -1:], variances, np.nan),
+def fit_by_solver(
+    values: Numbers | None, counts: Floats, *, is_ordered: bool, separates: bool = False
+) -> UnivariateFits:
+    """One column, from its (labels, points) weights. Without `values`, the points are a factor's levels."""
+    fits = UnivariateFits.null(counts.sum(axis=1)[None])
+    seen = counts[counts.any(axis=1)]
+    labels, points = np.nonzero(seen)
+    weights = seen[labels, points]
+    column = points if values is None else values[points].astype(float)
+    if len(seen) < 2 or column.min() == column.max():
+        return fits
+
+    problem = _problem_of(column, labels, weights, is_ordered)
+    family = problem.family
+    separates = separates or bool(detect.by_levels(problem) or detect.by_single_columns(problem))
+    goal = Goal(1e-7, math.inf if separates else 1e-6, exact=True)
+    solution = problem.run(minimise(Objective(problem), problem.null_point, goal))
+    decided = problem.engine.map(
+        lambda block: family.log_probabilities(family.linear_predictors(block, solution.parameters)).argmax(0)
     )
+    fits.df[0] = family.size - len(family.layout)
+    fits.loss[0] = solution.value
+    fits.wrong[0] = weights @ (np.concatenate(decided) != labels)
+    fits.separates[0] = separates
+    if values is not None and not separates:
+        intercepts, slopes = family.slope_layout.T
+        variances = [solution.curvature.solve(np.eye(family.size)[slope])[slope] for slope in slopes]
+        fits.slopes[0] = solution.parameters[slopes]
+        fits.errors[0] = np.sqrt(variances)
+        fits.intercepts[0] = (
+            solution.parameters[intercepts] - fits.slopes[0] * problem.engine.design.centres[1]
+        )
+    return fits
 
 
-def _expansion(pooled: Points, observed: Floats, parameters: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each column's loss, gradient and Hessian. The labels enter only through what is `observed`."""
-    columns, equations, _ = parameters.shape
-    sums = pooled.summed(_normaliser_sums, parameters)
-    hessians = np.empty((columns, equations, 2, equations, 2))
-    moments = sums[:, 1 + 2 * equations :].reshape(columns, -1, 3)[..., [[0, 1], [1, 2]]]
-    for place, (first, second) in enumerate(combinations_with_replacement(range(equations), 2)):
-        hessians[:, first, :, second] = hessians[:, second, :, first] = moments[:, place]
-    return (
-        sums[:, 0] - (parameters * observed).sum(axis=(1, 2)),
-        sums[:, 1 : 1 + 2 * equations] - observed.reshape(columns, -1),
-        hessians.reshape(columns, 2 * equations, -1),
+def _problem_of(column: Numbers, labels: Integers, weights: Floats, is_ordered: bool) -> Problem:
+    """A column of integers holds a factor's codes."""
+    variable: Variable = Number("x", Column("x"), column.min(), column.max(), column.mean())
+    if column.dtype.kind == "i":
+        variable = Factor("x", tuple(map(str, range(column.max() + 1))), "0")
+    encoding = Encoding((variable,), (("x",),))
+    values = Values(len(column), {"x": column})
+    label_count = int(labels.max()) + 1
+    engine = MemoryEngine(
+        DesignMatrix.of(encoding, values), values, labels, Selection(None, weights), label_count
     )
-
-
-def _normaliser_sums(values: Floats, counts: Floats, parameters: Floats) -> Floats:
-    """Sums of log(1 + sum exp(logits)); of its slope in each equation, times 1 and x; and of its curvature
-    in each pair of equations, times 1, x and x squared."""
-    values = values.astype(counts.dtype, copy=False)
-    terms, weights = _logits(parameters, values), counts[0]
-    reference: Floats | float = 1.0
-    shift: Floats | float = 0.0
-    if terms.max() > 80:  # exp would overflow single precision.
-        largest = terms.max(axis=0).clip(min=0)
-        terms -= largest
-        shift, reference = _total(largest, weights), np.exp(-largest)
-    np.exp(terms, out=terms)
-    scratch = (terms[0] if len(terms) == 1 else terms.sum(axis=0)) + reference
-    terms /= scratch
-    sums = [_total(np.log(scratch, out=scratch), weights) + shift]
-    for probabilities in terms:
-        sums += [
-            _total(probabilities, weights),
-            _total(np.multiply(probabilities, values, out=scratch), weights),
-        ]
-    for first, second in combinations_with_replacement(range(len(terms)), 2):
-        bends = np.subtract(float(first == second), terms[second], out=scratch)
-        for factor in (terms[first], values, values):
-            bends *= factor
-            sums.append(_total(bends, weights))
-    return np.array(sums).T
-
-
-def _total(amounts: Numbers, weights: Floats) -> Floats:
-    """Each column's weighted sum. Unlike `vecdot`, `dot` lets other threads run however small its result."""
-    result: Floats = np.dot(amounts, weights[0]) if len(weights) == 1 else np.vecdot(amounts, weights)
-    return result
+    family = family_class(label_count, is_ordered)(encoding.width, label_count)
+    return Problem(engine, family, encoding.spans > 0)
