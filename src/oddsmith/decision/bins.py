@@ -17,7 +17,6 @@ from oddsmith.decision.thresholds import SLACK, Scale, round_edges
 
 MOST_SCORES = 2**22  # With more rows than this, a table in partitions keeps only bins.
 MOST_BINS = 2**16
-STRETCHES_OF_TIME = 128
 # Subjects are pooled at random into groups. Their intervals then rest on how the groups differ.
 _SUBJECT_GROUPS = 64
 _MOST_GROUPED_BINS = 2**13

@@ -23,7 +23,7 @@ from oddsmith.decision.notes import RowsWithoutLabels
 from oddsmith.decision.ratings import read_ratings, unranked
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.thresholds import LARGEST, Ratings, Scale
-from oddsmith.notes.note import Note, TextNote
+from oddsmith.notes.note import Note
 
 
 @dataclass(frozen=True, eq=False)
@@ -234,11 +234,3 @@ def read_times(series: pl.Series, has_label: Flags | bool = True) -> Floats:
             "Give numbers, or dates such as 2024-03-31."
         )
     return times.copy()
-
-
-def file_weight_note(name: str) -> Note:
-    without = spelt("give weights=False", "give --no-weights")
-    message = (
-        f"The file is weighted by {name}, so each row counts that many times. To ignore that, {without}."
-    )
-    return TextNote(kind="file_weight", columns=(), text=message)

@@ -79,8 +79,9 @@ def _weights(events: Numbers, others: Numbers) -> Floats:
 def _maximise_likelihood(
     column: Floats, offset: Floats | None, events: Numbers, others: Numbers
 ) -> LogisticLine | None:
-    """The solver is imported here, so that scores which need no line don't wait for it."""
-    from oddsmith.engine.matrix import matrix_engine
+    """By Newton's method: on the column, or with an offset on the intercept alone."""
+    # Imported here, so that scores which need no line don't wait for the solver.
+    from oddsmith.engine.memory import matrix_engine
     from oddsmith.family.binary import Binary
     from oddsmith.solve.curvature import FactoredHessian
     from oddsmith.solve.newton import Goal, minimise
@@ -94,6 +95,7 @@ def _maximise_likelihood(
     solution = problem.run(minimise(Objective(problem), problem.null_point, Goal(1e-8, 1e-6, exact=True)))
     if not (solution.converged and isinstance(solution.curvature, FactoredHessian)):
         return None
+    # The solver works on a centred column.
     uncentring = np.array([[1, -engine.design.centres[1]], [0, 1]])
     return LogisticLine(
         uncentring @ solution.parameters, uncentring @ solution.curvature.inverse @ uncentring.T

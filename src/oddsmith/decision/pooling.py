@@ -12,15 +12,13 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.columns.frame_table import FrameTable
-from oddsmith.columns.levels import recode
-from oddsmith.columns.outcome.labels import Outcome, distinct_labels
 from oddsmith.dataset.dataset import Dataset, LoadedPartition
-from oddsmith.decision.bins import STRETCHES_OF_TIME, Bins, OneEach, groups_of
+from oddsmith.decision.bins import Bins, OneEach, groups_of
 from oddsmith.decision.inputs import ScoreRequest, read_rows, read_times, read_weights, unlabelled_notes
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.scores import LabelledScores
-from oddsmith.sampling.assign_splits import subject_keys
-from oddsmith.sampling.label_counts import Spelt, settle_labels
+from oddsmith.prepare.labels import LabelCounts, SpeltLabels, label_pass
+from oddsmith.sampling.sampling import TIME_PERIODS, subject_keys
 
 # Each label as it is spelled in the table, and 1 if it is the event or else 0.
 LabelCodes = Mapping[Any, int]
@@ -31,20 +29,16 @@ _TIME_STEP = 256  # The quantiles of the times are taken from one row in so many
 def read_pooled(request: ScoreRequest, dataset: Dataset) -> LabelledScores:
     """The scores of the whole table, counted in bins."""
     first_row = _first_row(request, dataset)
-    looks = dataset.map(partial(_count_labels, request))
-    labels, codes = settle_labels(
-        [each[1] for each in looks],
-        Outcome.of(dataset.head, request.labels),
-        event=request.event,
-        binary=True,
+    counted = label_pass(
+        dataset, partial(_count_labels, request), column=request.labels, event=request.event, binary=True
     )
-    known = {each[0]: each[1].by_label(codes, 2).weights.sum() for each in looks}
-    codes_by_partition = {number: codes for number, weight in known.items() if weight}
-    unlabelled = round(sum(each[2] for each in looks) - sum(known.values()), 4)
-    times = np.concatenate([each[3] for each in looks])
-    time_edges = None
-    if len(times):
-        time_edges = np.quantile(times, np.arange(1, STRETCHES_OF_TIME) / STRETCHES_OF_TIME)
+    labels = counted.labels
+    # A partition without a labelled row is not read again.
+    codes_by_partition = {
+        number: counted.codes for number, counts in counted.counts.items() if counts.weights.any()
+    }
+    times = np.concatenate(list(counted.extras.values()))
+    time_edges = np.quantile(times, np.arange(1, TIME_PERIODS) / TIME_PERIODS) if len(times) else None
     bins = dataset.reduce(partial(_bins, request, time_edges), Bins.merged, codes_by_partition)
 
     @cache
@@ -67,7 +61,7 @@ def read_pooled(request: ScoreRequest, dataset: Dataset) -> LabelledScores:
         by_time=request.time is not None,
         seed=first_row.seed,
         one_each=None if request.by is None else one_each,
-        source_notes=(*labels.notes, *unlabelled_notes(request.labels, unlabelled)),
+        source_notes=(*labels.notes, *unlabelled_notes(request.labels, round(counted.unlabelled, 4))),
     )
 
 
@@ -79,20 +73,19 @@ def _first_row(request: ScoreRequest, dataset: Dataset) -> Sample:
     return read_rows(scores_only, head.take([0]))
 
 
-def _count_labels(request: ScoreRequest, partition: LoadedPartition) -> Any:
+def _count_labels(request: ScoreRequest, partition: LoadedPartition) -> tuple[LabelCounts, Floats]:
+    """A partition's labels, and a few of its labelled rows' times."""
     table = partition.table
-    codes, values, _ = distinct_labels(table.series(request.labels), request.labels)
+    labels = SpeltLabels.of(table.series(request.labels), request.labels)
     weights = None
     if request.weights is not None:
         name = table.find(request.weights, "weights")
         weights = read_weights(table.series(name), name)
     times: Floats = np.zeros(0)
     if request.time is not None:
-        times = read_times(
-            table.series(table.find(request.time, "time")).filter(codes >= 0).gather_every(_TIME_STEP)
-        )
-    weight = table.height if weights is None else float(weights.sum())
-    return partition.number, Spelt.of(codes, values, weights), weight, times
+        column = table.series(table.find(request.time, "time"))
+        times = read_times(column.filter(labels.codes >= 0).gather_every(_TIME_STEP))
+    return LabelCounts.of(labels, weights), times
 
 
 def _bins(
@@ -114,9 +107,8 @@ def _read_partition(request: ScoreRequest, partition: LoadedPartition, codes: La
     """With the whole table's event, since one partition may not show which label that is."""
     table = partition.table
     assert isinstance(table, FrameTable)
-    spellings, values, _ = distinct_labels(table.series(request.labels), request.labels)
-    is_event = recode(spellings, [codes.get(value, -1) for value in values], np.float32)
-    return read_rows(replace(request, labels=np.where(is_event < 0, np.nan, is_event), event=1), table)
+    classes = SpeltLabels.of(table.series(request.labels), request.labels).recoded(codes)
+    return read_rows(replace(request, labels=np.where(classes < 0, np.nan, classes), event=1), table)
 
 
 def _subject_keys(request: ScoreRequest, partition: LoadedPartition, sample: Sample) -> Numbers:

@@ -2,22 +2,20 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed, spelt
 from oddsmith.columns.convert.frames import load_frame
 from oddsmith.columns.convert.pandas_index import check_aligned, index_of, with_index
 from oddsmith.columns.frame_table import FrameTable
-from oddsmith.columns.table import Table
-from oddsmith.dataset.access import SourceOptions, is_source, open_data
+from oddsmith.dataset.access import SourceOptions, is_source, open_dataset
+from oddsmith.dataset.dataset import Dataset, MemoryDataset
 from oddsmith.decision import bins
-from oddsmith.decision.inputs import ScoreRequest, file_weight_note, keyword, read_rows
+from oddsmith.decision.inputs import ScoreRequest, keyword, read_rows
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.thresholds import Scale
-
-if TYPE_CHECKING:
-    from oddsmith.dataset.dataset import Dataset
+from oddsmith.sampling.notes import FileWeightNote
 
 
 def read_scores(
@@ -64,38 +62,36 @@ def read_scores(
     return replace(scores, index=index_of(*given.values()))
 
 
-def open_scores(
-    table: Any, options: SourceOptions, given: Collection[Any], every: bool = False
-) -> "Table | Dataset":
+def open_scores(table: Any, options: SourceOptions, given: Collection[Any], every: bool = False) -> Dataset:
     """The table, in memory unless its rows are too many. `given` are names of columns, or arrays.
 
     Only those columns are read, unless `every` is set.
     """
     names = None if every else [each for each in given if isinstance(each, str)]
     arrays = [each for each in given if not isinstance(each, str | None)]
-    source = open_data(table, options, names, {"values": arrays[0]} if arrays else None)
-    if isinstance(source, Table):
+    source = open_dataset(table, options, names, {"values": arrays[0]} if arrays else None)
+    source = source.with_inferred_types(names)
+    if source.in_memory or source.count_rows() > bins.MOST_SCORES:
         return source
-    source = source.settled(names)
-    return source if source.count_rows() > bins.MOST_SCORES else source.collect()
+    return MemoryDataset.of(source.collect())
 
 
-def _read_source(request: ScoreRequest, source: "Table | Dataset", use_file_weight: bool) -> LabelledScores:
+def _read_source(request: ScoreRequest, source: Dataset, use_file_weight: bool) -> LabelledScores:
     """The scores in a table that oddsmith has read itself, with its notes on the columns that are used."""
-    head = source if isinstance(source, Table) else source.head
+    head = source.head
     file_weight = head.metadata.weight if use_file_weight else None
     if file_weight is not None:
         request = replace(request, weights=file_weight)
     used = head.stored_columns([each for each in request.by_role().values() if isinstance(each, str)])
-    if isinstance(source, Table):
-        scores = read_rows(request, source if isinstance(source, FrameTable) else None)
+    if source.in_memory:
+        scores = read_rows(request, head if isinstance(head, FrameTable) else None)
     else:
         from oddsmith.decision.pooling import read_pooled
 
         scores = read_pooled(replace(request, labels=head.find(request.labels, "labels")), source.using(used))
     notes = [note for note in head.metadata.notes if not note.columns or set(used).intersection(note.columns)]
     if file_weight is not None:
-        notes.append(file_weight_note(file_weight))
+        notes.append(FileWeightNote(weight=file_weight))
     return replace(scores, source_notes=(*notes, *scores.source_notes))
 
 

@@ -52,8 +52,6 @@ class Recalibration:
         log_odds: Floats = logit_of(self.probabilities(logits))
         return log_odds
 
-    logits = log_odds  # Temporary.
-
     def probability_node(self, logit: Node) -> Node:
         """`probabilities` in the language of the exports."""
         if self.method == "logistic":
