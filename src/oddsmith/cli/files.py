@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.file_kinds import MODEL, PAGE
-from oddsmith.base.output import FileKind, check_destination
+from oddsmith.base.output import MODEL, PAGE, FileKind, check_destination
 from oddsmith.base.words import option
 from oddsmith.cli.values import words
 from oddsmith.columns.options import ReadOptions

@@ -14,11 +14,10 @@ from oddsmith.cli.reports import report_scores
 from oddsmith.cli.results import Result
 from oddsmith.cli.rules import check_rule, parsed_rule, rule_keywords
 from oddsmith.cli.tables import Counting
-from oddsmith.decision.read_scores import read_scores
+from oddsmith.decision.read_scores import open_scores, read_scores
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.parse import Fixed
 from oddsmith.decision.scores import LabelledScores
-from oddsmith.decision.table_scores import open_scores
 from oddsmith.present.findings.decisions import groups_section
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Section

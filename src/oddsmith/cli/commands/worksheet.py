@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from oddsmith.base.file_kinds import PAGE
+from oddsmith.base.output import PAGE
 from oddsmith.cli.answers import as_json
 from oddsmith.cli.files import check_outputs, given
 from oddsmith.cli.results import Result

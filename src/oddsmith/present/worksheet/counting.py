@@ -33,7 +33,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleRow:
     """One row of the exercise, with the blank for its probability."""
 
     name: str
@@ -74,14 +74,14 @@ def just_above(threshold: float) -> float:
     return min(threshold + TIE, 1)
 
 
-def samples(exercise: Exercise) -> list[Sample]:
+def samples(exercise: Exercise) -> list[SampleRow]:
     """The exercise's rows."""
     found = []
     columns = exercise.names, exercise.logits, exercise.labels, exercise.scores.probability.tolist()
     for name, logit, label, probability in zip(*columns, strict=True):
         blank = probability_blank(f"p-{name}", f"Probability of {name}", logit)
         shown = _probability_text(probability, exercise.thresholds)
-        found.append(Sample(name, logit, label, probability, replace(blank, shown=shown)))
+        found.append(SampleRow(name, logit, label, probability, replace(blank, shown=shown)))
     return found
 
 

@@ -13,7 +13,7 @@ REACH = 5  # The plot runs from -REACH to REACH.
 
 
 @dataclass(frozen=True)
-class Curve:
+class CurvePart:
     """The part's blanks, and the numbers that its plot and table show."""
 
     blanks: list[Blank]
@@ -49,7 +49,7 @@ def probability_blank(id: str, label: str, logit: float, slope: int = 1) -> Blan
     return Blank(id, "share", label, [answer], hint, [each for each in mistakes if each.value != answer])
 
 
-def curve(exercise: Exercise) -> Curve:
+def curve(exercise: Exercise) -> CurvePart:
     """Ask for points on the curve at several slopes."""
     z = exercise.curve_logit
     asked = [(1, 0.0), (1, z), (10, z), (1_000, -z), (1_000, 0.0)]
@@ -61,7 +61,7 @@ def curve(exercise: Exercise) -> Curve:
     blanks[-1].mistakes[:0] = [Mistake(0, zero), Mistake(1, zero)]
     logits = [-z, 0.0, z]
     table = {slope: probabilities([slope * logit for logit in logits]) for slope in SLOPES}
-    return Curve([*blanks, _slope_question()], logits, table, _outline())
+    return CurvePart([*blanks, _slope_question()], logits, table, _outline())
 
 
 def _slope_question() -> Blank:
