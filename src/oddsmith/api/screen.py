@@ -14,15 +14,14 @@ from oddsmith.columns.levels import value_name
 from oddsmith.columns.options import ReadOptions
 from oddsmith.columns.table import Table
 from oddsmith.dataset.access import open_whole
-from oddsmith.engine.memory import label_totals
-from oddsmith.family.choose import family_of
+from oddsmith.family.choose import family_class
 from oddsmith.formula.expand import Formula
 from oddsmith.formula.terms.interface import PlainColumns, Request
 from oddsmith.inference.screening.jobs import ScreenedOutcome
 from oddsmith.inference.screening.ranking import screen_table
-from oddsmith.model.notes import label_without_rows
-from oddsmith.prepare.plan import FitSpec, make_plan
-from oddsmith.prepare.split_cases import SplitCases
+from oddsmith.prepare.plan import make_plan
+from oddsmith.prepare.spec import FitSpec
+from oddsmith.prepare.steps import split_table
 from oddsmith.sampling.splits import Selection
 
 
@@ -38,7 +37,7 @@ def screen(
     seed: int = 0,
     **reading: Unpack[ReadOptions],
 ) -> pl.DataFrame:
-    """Fit each column alone to the training rows that have it, and rank the columns, best first.
+    """Fit a logistic model of each column alone to the training rows that have it, and rank them.
 
     The arguments are those of `fit`. Each member of a group is a column. A formula for `label`, such as
     "y ~ . - cost", says which columns to try.
@@ -46,17 +45,18 @@ def screen(
     require_polars("Screening")
     spec = FitSpec(label, event, ordered, weights, split=split, seed=seed)
     table = open_whole(spec.ready(data), reading, spec.columns())
-    plan = make_plan(table, spec)
-    _check_single_columns(plan.formula)
-    rows = SplitCases(table, plan, spec)
-    training = rows.selections["train"]
-    codes = rows.cases.labels.codes if training.rows is None else rows.cases.labels.codes[training.rows]
-    if not (totals := label_totals(codes, training.weights, len(rows.labels))).all():
-        raise label_without_rows(rows.labels, totals, (), len(rows.parts) > 1)
+    _check_single_columns(make_plan(table, spec).formula)
+    rows = split_table(table, spec)
+
     announce("Fitting each column alone")
+    training = rows.selections["train"]
+    codes = training.pick(rows.codes)
     counts = np.ones(len(codes)) if training.weights is None else training.weights.astype(float)
-    family = family_of(rows.kind, 2, len(rows.labels))
-    variables = [_training_columns(request, rows.cases.table, training) for request in plan.formula.requests]
+    # Each model has two columns, its intercept and its slope.
+    family = family_class(len(rows.labels), rows.is_ordered)(2, len(rows.labels))
+    variables = [
+        _training_columns(request, rows.cases.table, training) for request in rows.plan.formula.requests
+    ]
     label_names = [value_name(each) for each in rows.labels]
     return screen_table(variables, ScreenedOutcome(codes, counts, family), label_names)
 
@@ -79,6 +79,4 @@ def _training_columns(request: Request, table: Table, training: Selection) -> Pl
     reading.missing  # noqa: B018 - looking for missing values is what refuses infinite ones.
     reading.check_codes(table, training)
     columns = reading.plain_columns()
-    if training.rows is None:
-        return columns
-    return replace(columns, values=columns.values[training.rows])
+    return replace(columns, values=training.pick(columns.values))

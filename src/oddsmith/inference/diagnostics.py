@@ -12,14 +12,14 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.fit import Fit
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.influence import row_influence
-from oddsmith.matrix.source_block import SourceBlock, Stretches
+from oddsmith.matrix.source_block import BlockSource, SourceBlock
 
 # Near copies can be correlated by exactly 1 after rounding, which would have no inverse without this.
 _RIDGE = 1e-14
 
 
 @own_threads()
-def residual_table(fit: Fit, rows: Stretches, labels: pl.Series) -> pl.DataFrame:
+def residual_table(fit: Fit, rows: BlockSource, labels: pl.Series) -> pl.DataFrame:
     """Deviance and Pearson residuals, leverage and Cook's distance, for one copy of each training row."""
     blocks = rows.over_blocks(lambda source: [_residual_columns(fit, source)], add)
     columns = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
@@ -28,7 +28,7 @@ def residual_table(fit: Fit, rows: Stretches, labels: pl.Series) -> pl.DataFrame
 
 def _residual_columns(fit: Fit, source: SourceBlock) -> dict[str, Numbers]:
     family = fit.problem.family
-    block = source.batch
+    block = source.block
     linear_predictors = family.linear_predictors(block, fit.parameters)
     log_probabilities = family.log_probabilities(linear_predictors + fit.correction)
     own = log_probabilities[block.labels, np.arange(len(block.labels))]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from oddsmith.columns.matrices import Matrix, is_sparse
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.estimators.covariance import Covariance, recentred
 from oddsmith.estimators.fit import Fit
-from oddsmith.family.choose import family_of as family_of  # Temporary.
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.formula.values import Rows, Values, split_into_blocks
@@ -26,22 +24,6 @@ _FEW_ROWS = 16
 # The most columns that einsum adds in one order, whatever the number of rows.
 _WIDEST_SUM = 4096
 _BLOCK_CELLS = 2**20
-
-
-class _ArrayLikeCovariance(Covariance):
-    """Temporary: for callers that still take the covariance for an array."""
-
-    def __getitem__(self, key: Any) -> Any:
-        return self.matrix[key]
-
-    def __len__(self) -> int:
-        return len(self.matrix)
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        return self.matrix
-
-    def diagonal(self) -> Any:
-        return self.matrix.diagonal()
 
 
 @dataclass(frozen=True)
@@ -69,13 +51,6 @@ class Equations:
     covariance: Covariance | None = None
     correction: float = 0.0
     dependencies: tuple[Dependency, ...] = ()
-
-    def __post_init__(self) -> None:  # Temporary.
-        given: Any = self.covariance
-        if isinstance(given, np.ndarray):
-            object.__setattr__(self, "covariance", _ArrayLikeCovariance(given))
-        elif given is not None:
-            object.__setattr__(self, "covariance", _ArrayLikeCovariance(given.matrix, given.df))
 
     @classmethod
     def of(cls, fit: Fit, family: Family, labels: tuple[Label, ...]) -> "Equations":
@@ -152,10 +127,6 @@ class Equations:
         """The log-odds of the label with this code against all the others, through the family's link."""
         with np.errstate(invalid="ignore"):
             return self.family.log_odds(linear_predictors, label)
-
-    def against_rest(self, logits: Floats, label: int) -> tuple[Floats, Floats]:
-        """Temporary: use `log_odds`."""
-        return self.family._against_rest(logits, label)
 
     @np.errstate(invalid="ignore", over="ignore")
     def _linear_predictors(self, values: Values) -> Floats:

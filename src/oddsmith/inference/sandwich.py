@@ -17,13 +17,13 @@ from oddsmith.estimators.fit import Fit
 from oddsmith.family.family import spread_over_columns
 from oddsmith.inference.influence import row_influence
 from oddsmith.matrix.block import Block
-from oddsmith.matrix.source_block import SourceBlock, Stretches
+from oddsmith.matrix.source_block import BlockSource, SourceBlock
 
 _KINDS = {"robust": "HC0", "hc0": "HC0", "hc1": "HC1", "hc3": "HC3"}
 
 
 @own_threads()
-def robust_covariance(fit: Fit, rows: Stretches, errors: str | None, cluster: object) -> Covariance:
+def robust_covariance(fit: Fit, rows: BlockSource, errors: str | None, cluster: object) -> Covariance:
     """The sandwich covariance of the fit's own parameters, which are those of centred columns.
 
     errors: "HC0" or "robust", "HC1" or "HC3". None is HC0.
@@ -115,12 +115,12 @@ class _ClusterScores:
         return _ClusterScores(sums)
 
 
-def _middle_by_clusters(fit: Fit, rows: Stretches, cluster: object) -> Floats:
+def _middle_by_clusters(fit: Fit, rows: BlockSource, cluster: object) -> Floats:
     """The whitened middle for G clusters, times G / (G - 1)."""
     family = fit.problem.family
 
     def scores(source: SourceBlock) -> _ClusterScores:
-        block = source.batch
+        block = source.block
         assert source.clusters is not None
         codes, places = np.unique(source.clusters, return_inverse=True)
         gradients = family.label_gradients(family.linear_predictors(block, fit.parameters), block.labels)

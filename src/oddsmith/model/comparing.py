@@ -154,7 +154,7 @@ def _spans(larger: FittedModel, smaller: FittedModel) -> bool:
         """X'Wr, X'WX and r'Wr, for the residuals r from these slopes."""
 
         def sums(source: SourceBlock) -> tuple[Floats, Floats, float]:
-            block = source.batch
+            block = source.block
             counts = block.counts()
             residuals = scored.linear_predictors[0, source.place] - block.matrix.times(slopes[None])[0]
             if block.offset is not None:

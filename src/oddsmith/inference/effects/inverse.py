@@ -264,12 +264,11 @@ def _in_column_units(path: _ColumnPath, number: Number, points: Floats, error: f
     """From a number's estimate and limits to its column's. The standard error follows by the delta method."""
     column = path.moved.column
     assert column is not None
-    estimate, lower, upper = undo(number.expression, column, points, path.held_number)
+    estimate, *ends = undo(number.expression, column, points, path.held_number)
     slope = derivative(
         number.expression, column, lambda each: estimate if each == column else path.held_number(each)
     )
-    if slope < 0:
-        lower, upper = upper, lower
+    lower, upper = reversed(ends) if slope < 0 else ends
     # A limit that has passed through infinity, as a divisor's can, comes back on the wrong side.
     if not lower <= estimate:
         lower = np.nan

@@ -100,7 +100,7 @@ class Switches:
         as_if_zeros = block.sums_by_column(differences)
         for some in slices(len(self.columns), max(_MOST_CELLS // differences[0].size, 1)):
             columns = self.columns[some]
-            is_one = block.source.batch.matrix.columns(columns) + block.equations.centres[columns, None]
+            is_one = block.source.block.matrix.columns(columns) + block.equations.centres[columns, None]
             corrections = np.tensordot(raising[some] + lowering[some], differences, 1)
             corrections *= is_one[:, None, None]
             sums = np.tensordot(raising[some], as_if_zeros, 1) - block.sums_by_column(corrections)

@@ -37,7 +37,7 @@ from oddsmith.inference.effects.steps import between, crossings, is_zero_or_one,
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.inference.wald import wald_estimates
-from oddsmith.matrix.source_block import SourceBlock, Stretches
+from oddsmith.matrix.source_block import BlockSource, SourceBlock
 
 # Where no interpolation serves, so many columns of zeros and ones are switched together.
 _SWITCHED_TOGETHER = 4
@@ -47,7 +47,7 @@ _Summation = Callable[[ScoredBlock], EffectSums]
 
 @own_threads()
 def marginal_effect_table(
-    equations: Equations, rows: Stretches, level: float, unbounded: Unbounded | None = None
+    equations: Equations, rows: BlockSource, level: float, unbounded: Unbounded | None = None
 ) -> pl.DataFrame:
     """Each average marginal effect on each reported label, with Wald's test and interval.
 
@@ -129,7 +129,7 @@ class _EffectList:
         self.contrasts.append("0 to 1" if is_switch else "derivative")
 
 
-def _list_effects(equations: Equations, rows: Stretches) -> _EffectList:
+def _list_effects(equations: Equations, rows: BlockSource) -> _EffectList:
     """In the formula's order."""
     encoding = equations.encoding
     inputs = inputs_of(encoding)
@@ -184,7 +184,9 @@ def _main_effect_summations(
         yield some, Switches(np.array(some), Interpolation.exact(shifts(some))).sums
 
 
-def _add_members(effects: _EffectList, group: Group, members: slice, inputs: Inputs, rows: Stretches) -> None:
+def _add_members(
+    effects: _EffectList, group: Group, members: slice, inputs: Inputs, rows: BlockSource
+) -> None:
     """The members of a group that no other term reads."""
     is_switch: Flags = (np.array(group.low) <= 0) & (np.array(group.high) >= 1)
     if is_switch.any():

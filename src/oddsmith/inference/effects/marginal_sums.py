@@ -79,7 +79,7 @@ class ScoredBlock:
     @cached_property
     def counts(self) -> Floats:
         """Each row's weight."""
-        return self.source.batch.counts()
+        return self.source.block.counts()
 
     @property
     def needs_gradients(self) -> bool:
@@ -90,7 +90,7 @@ class ScoredBlock:
     def linear_predictors(self) -> Floats:
         """Those of the rows as they are."""
         equations = self.equations
-        fitted = equations.family.linear_predictors(self.source.batch, equations.parameters)
+        fitted = equations.family.linear_predictors(self.source.block, equations.parameters)
         return fitted + equations.correction
 
     @cached_property
@@ -140,7 +140,7 @@ class ScoredBlock:
     def sums_by_column(self, values: Floats) -> Floats:
         """The weighted sum of each design column times `values`: from (..., rows) to (..., columns)."""
         weighted = (values * self.counts).reshape(-1, len(self.counts))
-        return self.source.batch.matrix.transposed_times(weighted).reshape(*values.shape[:-1], -1)
+        return self.source.block.matrix.transposed_times(weighted).reshape(*values.shape[:-1], -1)
 
     def sums_over_entries(self, values: Floats, entries: Entries) -> Floats:
         """The same for a matrix that has only these entries."""

@@ -1,10 +1,9 @@
 """Finds columns that all but give the label away, as those recorded after the outcome do.
 
-Each is judged from a table of its values, or ranges of them, against the labels.
+This makes a table of each column's values, or ranges of them, against the labels. `prepare.leaks` judges it.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,14 +12,10 @@ from oddsmith.decision.uncertainty.groups import cross_table
 from oddsmith.estimators.fit import Fit
 from oddsmith.inference.screening.points import entropies
 from oddsmith.matrix.block import Block
+from oddsmith.prepare.leaks import Leak, has_rows_to_judge, leak_in_gaps, leak_in_values
 from oddsmith.solve.separation.detect import level_tables
 
-# The share of the labels' entropy that a leak explains. Honest measurements reach more than categories do.
-_CATEGORIES = 0.75
-_MEASUREMENTS = 0.85
-# Fewer rows than this, outside the commonest label, can agree with a column by chance.
-_FEWEST_ROWS = 20
-# A model that holds a leak explains at least this share, so a worse one isn't searched.
+# A model that holds a leak explains at least this share of the labels' entropy, so a worse one isn't searched.
 LEAST_FIT = 0.3
 _SAMPLE_ROWS = 2000
 MOST_SUSPECTS = 200
@@ -28,57 +23,10 @@ MOST_SUSPECTS = 200
 _EDGES = np.array([0, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99, 1])
 
 
-@dataclass(frozen=True)
-class Leak:
-    """A column, whether it is its being missing that tells, and the share of labels that it gets right."""
-
-    name: str
-    by_gaps: bool
-    accuracy: float
-
-
-def _leak_in_values(name: str, table: Floats, measured: bool = False) -> Leak | None:
-    """`table` is the weight of each label, in a row for each level or range."""
-    table = table[table.any(axis=1)]
-    totals = table.sum(axis=0)
-    if totals.sum() - totals.max() < _FEWEST_ROWS:
-        return None
-    least = _MEASUREMENTS if measured and len(table) > 2 else _CATEGORIES
-    return Leak(name, False, _accuracy(table)) if _explained(table) >= least else None
-
-
-def leak_in_gaps(name: str, missing: Floats, totals: Floats) -> Leak | None:
-    """`missing` is the weight of each label among the rows that lack the column.
-
-    A column that is known under one label only, or missing under one only, need only be so for half of it.
-    """
-    table = np.array([missing, (totals - missing) * ~np.isclose(missing, totals, 1e-12, 0)])
-    if totals.sum() - totals.max() < _FEWEST_ROWS or not table.any(axis=1).all():
-        return None
-    for side in table:
-        (seen,) = side.nonzero()
-        if len(seen) == 1 and side[seen[0]] >= max(totals[seen[0]] / 2, _FEWEST_ROWS):
-            return Leak(name, True, _accuracy(table))
-    return Leak(name, True, _accuracy(table)) if _explained(table) >= _CATEGORIES else None
-
-
-def _accuracy(table: Floats) -> float:
-    return float(table.max(axis=1).sum() / table.sum())
-
-
-def _explained(table: Floats) -> float:
-    """McFadden's R², with each row predicted from the others, so that a level of one row explains nothing."""
-    totals = table.sum(axis=0)
-    others = (table - 1).clip(min=0) + totals / totals.sum()
-    probabilities = others / np.maximum(table.sum(axis=1, keepdims=True), 1)
-    loss = -(table * np.log(probabilities, where=table > 0, out=np.zeros_like(probabilities))).sum()
-    return 1 - float(loss / entropies(totals[None])[0])
-
-
 def find_leaks(fit: Fit) -> list[Leak]:
     """Among a model's factors, numbers and flags for missing values."""
     totals = fit.problem.engine.totals
-    if totals.sum() - totals.max() < _FEWEST_ROWS:
+    if not has_rows_to_judge(totals):
         return []
     if fit.loss > (1 - LEAST_FIT) * entropies(totals[None])[0]:
         return []
@@ -96,7 +44,7 @@ def leak_in_column(
     if values.dtype.kind == "i":
         known = values >= 0
         table = cross_table(values[known].astype(np.intp), labels[known], weights[known], label_count)
-        return _leak_in_values(name, table)
+        return leak_in_values(name, table)
     known = ~np.isnan(values)
     numbers = values[known].astype(float)
     labels = labels[known]
@@ -104,14 +52,14 @@ def leak_in_column(
     if not len(_suspects(numbers[None], labels, weights)):
         return None
     table = _range_table(numbers, _range_edges(numbers, labels, weights), labels, weights, label_count)
-    return _leak_in_values(name, table, measured=True)
+    return leak_in_values(name, table, measured=True)
 
 
 def _in_factors(fit: Fit) -> Iterator[Leak | None]:
     for factor, (_, weights) in level_tables(fit.problem):
         if factor.flagged:
             yield leak_in_gaps(factor.name, weights[:, -1], fit.problem.engine.totals)
-        yield _leak_in_values(factor.name, weights.T)
+        yield leak_in_values(factor.name, weights.T)
 
 
 def _in_missing_flags(fit: Fit) -> Iterator[Leak | None]:
@@ -152,7 +100,7 @@ def _in_numbers(fit: Fit) -> Iterator[Leak | None]:
         )
 
     for column, table in zip(suspects, engine.reduce(tables), strict=True):
-        yield _leak_in_values(engine.design.encoding.effects_of([column])[0], table, measured=True)
+        yield leak_in_values(engine.design.encoding.effects_of([column])[0], table, measured=True)
 
 
 def _number_columns(fit: Fit) -> Integers:

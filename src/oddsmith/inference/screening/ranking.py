@@ -10,13 +10,14 @@ from oddsmith.base.distributions import log_chi_square_p
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.columns.matrices import is_sparse
-from oddsmith.engine.memory import label_totals
 from oddsmith.family.family import Family
 from oddsmith.formula.terms.interface import PlainColumns
 from oddsmith.inference.screening.jobs import ScreenedOutcome
-from oddsmith.inference.screening.leaks import LEAST_FIT, MOST_SUSPECTS, Leak, leak_in_column, leak_in_gaps
+from oddsmith.inference.screening.leaks import LEAST_FIT, MOST_SUSPECTS, leak_in_column
 from oddsmith.inference.screening.points import entropies
 from oddsmith.inference.screening.univariate import UnivariateFits
+from oddsmith.prepare.leaks import Leak, leak_in_gaps
+from oddsmith.sampling.counts import label_totals
 
 
 def screen_table(

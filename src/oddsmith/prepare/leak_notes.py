@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from oddsmith.base.words import listed
-from oddsmith.inference.screening.leaks import Leak
 from oddsmith.notes.note import Note
+from oddsmith.prepare.leaks import Leak
 
 
 class LikelyLeak(Note, frozen=True, kw_only=True, tag="leak"):
