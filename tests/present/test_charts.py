@@ -18,6 +18,7 @@ from support import awkward
 
 import oddsmith as od
 from oddsmith.api.model import fitted_of
+from oddsmith.api.scores import labelled_of
 from oddsmith.present.changes import OddsRatios
 from oddsmith.present.charts.forest import forest_plot
 from oddsmith.present.numerals import shortened_apart
@@ -145,8 +146,10 @@ def test_names_that_every_javascript_object_has_are_drawn():
 
 def test_the_curves_pass_through_scikit_learns_points(model):
     scores = model.scores("validation")
-    kept = ~np.isnan(scores.values)
-    fpr, recall, _ = metrics.roc_curve(scores.is_event[kept], scores.values[kept], drop_intermediate=False)
+    kept = ~np.isnan(labelled_of(scores).values)
+    fpr, recall, _ = metrics.roc_curve(
+        labelled_of(scores).is_event[kept], labelled_of(scores).values[kept], drop_intermediate=False
+    )
     drawn = table(model.chart.roc(), "stop").filter(split="validation")
     assert set(drawn["fpr", "recall"].rows()) <= set(zip(fpr, recall, strict=True))
     # Along each line of slope -1, the thinned curve is within half a percent of the whole one.
@@ -154,7 +157,7 @@ def test_the_curves_pass_through_scikit_learns_points(model):
     assert abs(np.interp(fpr + recall, along, drawn["recall"].to_numpy()[::-1]) - recall).max() < 0.005
 
     # A few rows' curve has every point.
-    labels, logits = scores.is_event[kept][:300], scores.values[kept][:300]
+    labels, logits = labelled_of(scores).is_event[kept][:300], labelled_of(scores).values[kept][:300]
     fpr, recall, _ = metrics.roc_curve(labels, logits, drop_intermediate=False)
     drawn = table(od.scores(labels, logit=logits).chart.roc(), "stop")
     assert set(drawn["fpr", "recall"].rows()) == set(zip(fpr, recall, strict=True))
@@ -164,7 +167,7 @@ def test_the_curves_pass_through_scikit_learns_points(model):
 
 def test_the_distributions_are_each_labels_histogram(model):
     scores, bars = model.scores("validation"), table(model.chart.distributions(), "events")
-    events = scores.probability[scores.is_event & ~np.isnan(scores.values)]
+    events = scores.probability[labelled_of(scores).is_event & ~np.isnan(labelled_of(scores).values)]
     counts, _ = np.histogram(events, [*bars["start"], 1])
     assert bars["events"].to_numpy() == pytest.approx(counts / len(events))
 
@@ -196,7 +199,7 @@ def test_the_weight_map_and_the_wrong_images(digits, tmp_path):
     colours = pixels(table(model.chart.weights(), "address")["address"][0]).reshape(784, 3)
     assert np.corrcoef(colours[:, 0] - colours[:, 2], weights)[0, 1] > 0.98
     ink = 255 - pixels(table(model.chart.pixels(), "address")["address"][1])[..., 2].ravel()
-    train = digits[model.scores("train").row_numbers]
+    train = digits[labelled_of(model.scores("train")).row_numbers]
     mean = train.filter(label=6)["pixel"].to_numpy().mean(axis=0).ravel()
     assert np.corrcoef(ink[weights != 0], mean[weights != 0])[0, 1] > 0.999
 
@@ -317,7 +320,7 @@ def test_a_profile_takes_from_data_the_ranges_that_an_old_file_lacks():
     with pytest.raises(od.DataError, match=r"range of exposure.*Give labelled data"):
         model.chart.profile("exposure")
     rows = od.read(saved / "rows.csv").with_columns(
-        pl.Series(model.setup.response[0], [model.labels[0]] * 64)
+        pl.Series(fitted_of(model).setup.response[0], [model.labels[0]] * 64)
     )
     drawn = table(model.chart.profile("exposure", rows), "lower")["value"]
     assert [drawn.min(), drawn.max()] == pytest.approx(

@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 
 import oddsmith as od
+from oddsmith.api.scores import labelled_of
 from oddsmith.present.report import bundle
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
@@ -60,8 +61,8 @@ def test_every_stop_has_the_exact_counts_in_every_split(written):
     for split in explorer["splits"]:
         scores = model.scores(split["name"])
         for stop, text in enumerate(explorer["texts"]):
-            alarms = scores.values >= logit_of(text) - 1e-9
-            assert counts_at(split, stop) == counted_by_hand(scores.is_event, alarms), text
+            alarms = labelled_of(scores).values >= logit_of(text) - 1e-9
+            assert counts_at(split, stop) == counted_by_hand(labelled_of(scores).is_event, alarms), text
         assert counts_at(split, explorer["opening"]["stop"]) == scores.counts(model.choice)
     # Beside the chosen threshold, a stop is a single row.
     chosen, columns = explorer["opening"]["stop"], explorer["splits"][1]["columns"]
@@ -91,7 +92,7 @@ def test_binned_scores_stop_only_where_their_counts_are_exact(written, tmp_path,
     labels, x = sample(20_000)
     pl.DataFrame({"x": x, "y": labels}).write_parquet(path := tmp_path / "rows.parquet")
     streamed, held = (od.fit(path, "y", split=(0.6, 0.2, 0.2), stream=stream) for stream in (True, False))
-    assert streamed.scores("train").binned_up_to is not None
+    assert labelled_of(streamed.scores("train")).binned_up_to is not None
     text, data = written(streamed.decide(0.2), rows=True)
     assert "The fitted curve" in text
     assert data["explorer"]["rows"] == []
@@ -120,7 +121,7 @@ def test_by_default_no_cell_of_any_row_is_in_the_file(written, tmp_path):
     text, data = written(model)
     scores = model.scores("test")
     secrets = ["Ann Smith", "person-", str(tmp_path), *map(str, income), *map(str, table["loan"])]
-    secrets += [f"{value:.9f}"[:-1] for value in (*scores.probability, *np.abs(scores.values))]
+    secrets += [f"{value:.9f}"[:-1] for value in (*scores.probability, *np.abs(labelled_of(scores).values))]
     assert [secret for secret in secrets if len(secret) > 6 and secret in text] == []
     assert "can&#39;t be read" in text
     assert data["explorer"]["rows"] == []
@@ -128,7 +129,7 @@ def test_by_default_no_cell_of_any_row_is_in_the_file(written, tmp_path):
     text, data = written(model, rows=True)
     assert "Ann Smith" in text
     assert "holds some single rows" in text
-    assert len(data["explorer"]["rows"]) == model.scores("validation").n
+    assert len(data["explorer"]["rows"]) == labelled_of(model.scores("validation")).n
 
 
 def test_no_bin_under_the_curve_stands_for_a_few_rows(written):
@@ -155,10 +156,10 @@ def test_the_answer_is_about_held_out_rows_or_says_that_it_is_not(written):
     )
     test, text = model.scores("test"), written(model)[0]
     text = re.sub("</?span[^>]*>", "", text)
-    caught = test.counts(model.choice).tp / test.swept.events
-    assert test.unscored_events > 0
+    caught = test.counts(model.choice).tp / labelled_of(test).swept.events
+    assert labelled_of(test).unscored_events > 0
     assert f"catches {100 * caught:.1f}% of the scored rows labelled bad" in text
-    assert f"without a score, {test.unscored_events} of them labelled bad" in text
+    assert f"without a score, {labelled_of(test).unscored_events} of them labelled bad" in text
     assert "on the test rows" in text
     assert "by always answering good" in text
     assert "The model has seen these rows" in written(od.fit(CREDIT, "Status ~ Records", event="bad"))[0]

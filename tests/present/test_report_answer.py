@@ -10,15 +10,20 @@ from support.reports import (
     type_in,
 )
 
+from oddsmith.api.scores import labelled_of
+
 
 def test_rows_without_a_score_are_named_and_recall_is_one_figure(opened):
     model, page = opened("incomplete")
     test = model.scores("test")
-    assert test.unscored_events > 10
+    assert labelled_of(test).unscored_events > 10
     assert f"catches {figures(page, 'test')['recall']} of the scored rows labelled bad" in page.text(
         ".headline"
     )
-    assert f"{test.unscored} rows without a score, {test.unscored_events} of them" in page.text("#unscored")
+    assert (
+        f"{labelled_of(test).unscored} rows without a score, {labelled_of(test).unscored_events} of them"
+        in page.text("#unscored")
+    )
     assert_shows_at(page, "test", test, 0.5)
 
 

@@ -21,6 +21,8 @@ from support.reports import (
     type_in,
 )
 
+from oddsmith.api.scores import labelled_of
+
 
 def test_dragging_gives_the_counts_of_at_and_colours_by_the_threshold_alone(opened):
     model, page = opened("guaranteed")
@@ -155,7 +157,7 @@ def test_a_band_has_two_lines_that_move_and_its_load(opened):
 
 def test_after_recalibration_every_threshold_is_a_probability_of_predict(opened):
     model, page = opened("isotonic")
-    rows = credit()[model.scores("validation").row_numbers]
+    rows = credit()[labelled_of(model.scores("validation")).row_numbers]
     predicted = model.predict(rows)
     lowest = predicted.filter(decision="bad")["probability"].min()
     assert float(page.value("#typed")) == pytest.approx(lowest, rel=1e-3)
@@ -200,7 +202,7 @@ def test_a_marker_that_is_lower_in_events_flags_to_the_left(opened):
     page.press("PageDown", on="#slider")
     threshold = float(page.value("#typed"))
     assert 100 < threshold < 1_000
-    assert sum(counts(page, "scores", ["tp", "fp"])) == (-scores.values <= threshold).sum()
+    assert sum(counts(page, "scores", ["tp", "fp"])) == (-labelled_of(scores).values <= threshold).sum()
     assert f"At a threshold of {page.value('#typed')} or lower," in page.text(".headline")
     line = (page.box("#slider")["x"] - page.box("#plot")["x"]) / page.box("#plot")["width"]
     assert solid_bars(page) == pytest.approx([0, line], abs=0.01)

@@ -8,6 +8,7 @@ import pytest
 from support.reports import MODELS, assert_decides_as_shown, assert_shows_at, counts, drag, type_in
 
 import oddsmith as od
+from oddsmith.api.scores import labelled_of
 
 
 def test_prices_go_to_the_cheapest_threshold_and_are_read_with_care(opened):
@@ -105,9 +106,9 @@ def test_every_rule_goes_where_the_library_does(named_report, show, name):
         assert "may find a better one" not in remark
         expected = []
         for scores in splits.values():
-            line = scores.review_threshold(choice) or scores.threshold(choice)
+            line = labelled_of(scores).review_threshold(choice) or labelled_of(scores).threshold(choice)
             alarms = scores.counts(choice)
-            seen = scores.swept.counts(scores.swept.stop(line.cut))
+            seen = labelled_of(scores).swept.counts(labelled_of(scores).swept.stop(line.cut))
             expected += [alarms.tp, alarms.fp, seen.tp - alarms.tp, seen.fp - alarms.fp, seen.fn, seen.tn]
         assert shown == expected, rule
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 import oddsmith as od
+from oddsmith.api.scores import labelled_of
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 CELLS = ("tp", "fp", "fn", "tn")
@@ -121,7 +122,7 @@ def assert_decides_as_shown(page, saved, fitted):
     """Counts `predict`'s decisions on each split's rows."""
     table = credit()
     for split in fitted.parts:
-        rows = table[fitted.scores(split).row_numbers]
+        rows = table[labelled_of(fitted.scores(split)).row_numbers]
         pairs = list(zip(rows["Status"], saved.predict(rows)["decision"], strict=True))
         cells = [(label, decision) for decision in ("bad", "review", "good") for label in ("bad", "good")]
         names = ("tp", "fp", "review_events", "review_others", "fn", "tn")

@@ -309,7 +309,8 @@ def _term_columns(encoding: Encoding) -> pl.DataFrame:
         found[number.name] = found[f"{number.name}[missing]"] = (number.source_columns[0], 1.0)
     for name, column_input in inputs_of(encoding).items():
         training = column_input.training
-        found[name] = (name, 1.0 if training is None else readable_step(training.low, training.high))
+        step = 1.0 if training is None else readable_step(training.low, training.high)
+        found[name] = (name, step)
         levels = ["missing"] if column_input.factor is None else column_input.factor.levels
         found |= {f"{name}[{level}]": (name, 1.0) for level in levels}
     schema = {"term": pl.String, "variable": pl.String, "step": pl.Float64}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from oddsmith.base.words import printable
-from oddsmith.present.sections import Grid, Points, Section
+from oddsmith.present.sections import FactList, Grid, Section
 from oddsmith.present.terminal import text_contents
 
 _SIDES = {"<": "left", ">": "right"}
@@ -19,7 +19,7 @@ def as_html(sections: Sequence[Section]) -> str:
         for content in text_contents(section):
             if isinstance(content, str):
                 parts.append(f'<p style="margin:.3em 0">{_escaped(content)}</p>')
-            elif isinstance(content, Points):
+            elif isinstance(content, FactList):
                 parts.append(_list(content))
             else:
                 parts.append(_table(content))
@@ -31,9 +31,9 @@ def _escaped(text: str) -> str:
     return escape(printable(text))
 
 
-def _list(points: Points) -> str:
+def _list(fact_list: FactList) -> str:
     items = []
-    for fact in points.facts:
+    for fact in fact_list.facts:
         start = f"<b>{_escaped(fact.label)}</b>: " if fact.label else ""
         items.append(f"<li>{start}{_escaped(str(fact.text))}</li>")
     return f'<ul style="margin:.3em 0">{"".join(items)}</ul>'

@@ -53,15 +53,10 @@ class Fact:
 
 
 @dataclass(frozen=True)
-class Points:
+class FactList:
     """Facts to list, each after its label, or after a dash if it has none."""
 
     facts: Sequence[Fact]
-
-    def __post_init__(self) -> None:  # Temporary.
-        object.__setattr__(
-            self, "facts", [Fact(*each) if isinstance(each, tuple) else each for each in self.facts]
-        )
 
 
 @dataclass(frozen=True)
@@ -148,7 +143,7 @@ class Gallery:
     scale: str = ""
 
 
-Content = str | Points | Grid | LabelMatrix | Plot | SmallPlots | Gallery
+Content = str | FactList | Grid | LabelMatrix | Plot | SmallPlots | Gallery
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.model.scored import Scored
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings import cautions, decisions, fit, overview, terms, threshold
-from oddsmith.present.notebook import as_html
 from oddsmith.present.sections import Section
-from oddsmith.present.terminal import as_text, terminal_width
+from oddsmith.present.terminal import terminal_width
 
 
 def model_summary(
@@ -85,22 +84,3 @@ def scores_summary(
     elif not at and scores.scale != "score":
         sections.append(decisions.score_decisions_section(scores, 0.5, prevalence))
     return sections
-
-
-def _sections_of(thing: Any) -> list[Section]:
-    if isinstance(thing, Choice):
-        return [threshold.choice_section(thing)]
-    return scores_summary(thing) if isinstance(thing, LabelledScores) else model_summary(thing)
-
-
-def summary_text(thing: Any) -> str:
-    """Temporary."""
-    return as_text(_sections_of(thing))
-
-
-def summary_html(thing: Any) -> str:
-    """Temporary."""
-    return as_html(_sections_of(thing))
-
-
-__path__: list[str] = []  # Temporary.

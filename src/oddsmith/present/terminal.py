@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from oddsmith.base.words import for_terminal
-from oddsmith.present.sections import Grid, LabelMatrix, Points, Section
+from oddsmith.present.sections import FactList, Grid, LabelMatrix, Section
 
 WIDEST = 100
 _NARROWEST = 40
@@ -28,13 +28,13 @@ def as_text(sections: Sequence[Section], *, width: int | None = None, bold: bool
     return "\n\n".join("\n".join(_section_lines(section, width, bold)) for section in sections)
 
 
-def text_contents(section: Section) -> list[str | Points | Grid]:
+def text_contents(section: Section) -> list[str | FactList | Grid]:
     """What of a section can be shown without drawing, with any matrix as a plain table."""
-    contents: list[str | Points | Grid] = []
+    contents: list[str | FactList | Grid] = []
     for content in section.shown:
         if isinstance(content, LabelMatrix):
             contents.append(_matrix_grid(content))
-        elif isinstance(content, str | Points | Grid):
+        elif isinstance(content, str | FactList | Grid):
             contents.append(content)
     return contents
 
@@ -61,8 +61,8 @@ def _section_lines(section: Section, width: int, bold: bool) -> list[str]:
             lines.append("")
         if isinstance(content, str):
             lines += _wrapped(content, width, _INDENT, _INDENT)
-        elif isinstance(content, Points):
-            lines += _point_lines(content, width)
+        elif isinstance(content, FactList):
+            lines += _fact_lines(content, width)
         else:
             lines += _grid_lines(_with_elastic_column_wrapped(content, width), width)
         previous = content
@@ -79,10 +79,10 @@ def _wrapped(text: str, width: int, first_indent: str, indent: str) -> list[str]
     )
 
 
-def _point_lines(points: Points, width: int) -> list[str]:
-    room = max(len(fact.label) for fact in points.facts)
+def _fact_lines(fact_list: FactList, width: int) -> list[str]:
+    room = max(len(fact.label) for fact in fact_list.facts)
     lines = []
-    for fact in points.facts:
+    for fact in fact_list.facts:
         marker = fact.label.ljust(room) + _GAP if fact.label else "- "
         start = _INDENT + marker
         lines += _wrapped(str(fact.text), width, start, " " * len(start))

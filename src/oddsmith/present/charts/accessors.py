@@ -74,8 +74,9 @@ def _forest(changes: Changes, most: int) -> "LayerChart":
 
 def _cost(stops: Stops, cells: dict[str, Any]) -> "LayerChart":
     scores = stops.scores
-    prices = Prices.given(read_costs(None, cells), scores) if cells else Prices.of(stops.choice, scores)
-    return as_altair(thresholds.cost(stops, prices))
+    if not cells:
+        return as_altair(thresholds.cost(stops, Prices.of(stops.choice, scores)))
+    return as_altair(thresholds.cost(stops, Prices.given(read_costs(None, cells), scores)))
 
 
 @dataclass(frozen=True)

@@ -143,7 +143,8 @@ def _with_subject(row: ChangeRow) -> str:
 
 def _in_full(row: ChangeRow) -> str:
     """As in "Age per 5" or "Home: rent vs owner", with any label before it and any setting after."""
-    text = f"{row.subject} {row.contrast}" if row.is_step else f"{row.subject}: {row.contrast}"
+    joint = " " if row.is_step else ": "
+    text = row.subject + joint + row.contrast
     if row.at:
         text += f" at {row.at}"
     return text if row.label is None else f"{row.label} · {text}"

@@ -36,7 +36,9 @@ def fitted_curve(evidence: Evidence) -> Spec | None:
     place = profiles.curve_axes(model, predictor)
     layers = profiles.curve_layers(model, predictor, labels, place, profiles.has_band(model))
     # A lone curve's dots stand out from it in ink. Those of several curves must say which is theirs.
-    colours = profiles.by_label(model, labels) if len(labels) > 1 else {"color": {"value": INK}}
+    colours: Spec = {"color": {"value": INK}}
+    if len(labels) > 1:
+        colours = profiles.by_label(model, labels)
     if len(labels) <= profiles.MOST_BANDS:
         interval = {"x": place["x"], "y": place["y"] | {"field": "lower"}, "y2": {"field": "upper"}}
         layers.append(layer("rule", interval | colours, data="bins", opacity=0.3, clip=True))

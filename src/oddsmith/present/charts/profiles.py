@@ -63,8 +63,8 @@ def _profile_table(
     band: bool = False,
 ) -> pl.DataFrame:
     """Each label's probability at some values of one predictor, the others staying at their starts."""
-    columns = [each.series(values if each is varied else [each.start] * len(values)) for each in predictors]
-    predictions = model.predict(pl.DataFrame(columns), interval=band)
+    held = [each.series([each.start] * len(values)) for each in predictors if each is not varied]
+    predictions = model.predict(pl.DataFrame([varied.series(values), *held]), interval=band)
     figures = ["probability", "lower", "upper"] if band else ["probability"]
     tables = []
     for label in curve_labels(model):
@@ -122,7 +122,11 @@ def leading_labels(
 
 def _with_any_range(predictors: Sequence[Predictor]) -> list[Predictor]:
     """For ranking alone, where any value will do for a column whose range isn't known. It is never shown."""
-    return [replace(each, slider=Slider(1, 1, 1, 1)) if each.start is None else each for each in predictors]
+    ranged = list(predictors)
+    for place, each in enumerate(predictors):
+        if isinstance(each, Numeric) and each.slider is None:
+            ranged[place] = replace(each, slider=Slider(1, 1, 1, 1))
+    return ranged
 
 
 def levels_remark(factor: Categorical) -> str:

@@ -351,5 +351,7 @@ def _usual_rule(scores: LabelledScores) -> Any:
         return 0.5
     if (scores.auc or 0) > 0.5:
         return "max youden"
-    quartiles = scores.lift(0.25, 0.75)["threshold"].to_list() if scores.n else [0.0, 0.0]
+    if not scores.n:
+        return 0.0
+    quartiles = scores.lift(0.25, 0.75)["threshold"].to_list()
     return shortest_between(*sorted(quartiles))

@@ -70,8 +70,9 @@ def _strength_in_use(model: FittedModel) -> Spec:
 def path(model: FittedModel) -> Spec:
     """The estimates as the penalty weakens. Those that grow largest are named, and some more are grey."""
     table = path_to_fit(model.training("A penalty's path")).table(_DRAWN_PATHS).filter(pl.col("strength") > 0)
-    name = pl.concat_str("level", "term", separator=" · ") if "level" in table.columns else pl.col("term")
-    table = table.select("strength", term=name, estimate=pl.col("standardized").fill_null(0))
+    if "level" in table.columns:
+        table = table.with_columns(term=pl.concat_str("level", "term", separator=" · "))
+    table = table.select("strength", "term", estimate=pl.col("standardized").fill_null(0))
     sizes = table.group_by("term").agg(pl.col("estimate").abs().max())
     largest = sizes.sort("estimate", "term", descending=[True, False])["term"].head(_NAMED_PATHS).to_list()
     is_named = pl.col("term").is_in(largest)

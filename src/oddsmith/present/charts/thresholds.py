@@ -54,14 +54,14 @@ def _flagged_part(height: str, line: str | None, direction: int) -> list[Spec]:
     Vega changes rows in place, so no field that is read here may be written here.
     """
     fields = {"height": height, "left": "datum.start", "right": "datum.end"}
+    steps: list[Spec] = []
     if line is not None and direction > 0:
+        steps.append({"filter": f"datum.end > {line}"})
         fields["left"] = f"max(datum.start, {line})"
     elif line is not None:
+        steps.append({"filter": f"datum.start < {line}"})
         fields["right"] = f"min(datum.end, {line})"
-    steps: list[Spec] = [{"calculate": value, "as": name} for name, value in fields.items()]
-    if line is None:
-        return steps
-    return [{"filter": f"datum.end > {line}" if direction > 0 else f"datum.start < {line}"}, *steps]
+    return steps + [{"calculate": value, "as": name} for name, value in fields.items()]
 
 
 def _label_names(stops: Stops) -> list[Spec]:

@@ -67,7 +67,8 @@ def model_answer(evidence: Evidence, stops: Stops | None, with_rows: bool) -> An
     """The answer for a model. It has `stops` if it has a threshold and there are rows to move that over."""
     model = evidence.model
     response = model.setup.response
-    title = f"Predicting {shortened(response[0], 60)}" if len(response) == 1 else "Predicting the label"
+    outcome = shortened(response[0], 60) if len(response) == 1 else "the label"
+    title = f"Predicting {outcome}"
     if model.event is not None:
         title += f": {label_text(model.event)}"
     answer = Answer(

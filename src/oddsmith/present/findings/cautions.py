@@ -14,7 +14,7 @@ from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
 from oddsmith.notes.note import Note
 from oddsmith.present.numerals import chi_square_test, shortened
-from oddsmith.present.sections import Fact, Points, Section
+from oddsmith.present.sections import Fact, FactList, Section
 from oddsmith.present.wording import RATES
 
 # The kinds of note that can put a model's whole answer in doubt, the gravest first.
@@ -51,7 +51,7 @@ def warning_section(note: Note) -> Section:
 def notes_section(notes: Iterable[Note]) -> list[Section]:
     """A section that lists the notes, or none if there are none."""
     facts = [Fact("", note.message) for note in notes]
-    return [Section("Notes", [Points(facts)])] if facts else []
+    return [Section("Notes", [FactList(facts)])] if facts else []
 
 
 def hidden_terms(model: FittedModel) -> str:

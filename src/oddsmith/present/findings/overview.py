@@ -11,7 +11,7 @@ from oddsmith.estimators.choose import ESTIMATORS
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.families import display_of, event_against_other, model_title
 from oddsmith.present.numerals import shortened
-from oddsmith.present.sections import Fact, Points, Section
+from oddsmith.present.sections import Fact, FactList, Section
 from oddsmith.present.wording import label_pair, label_text
 
 _SCALES = {"logit": "logits", "probability": "probabilities", "score": "on a scale of their own"}
@@ -20,7 +20,7 @@ _ROLES = {"train": "used in the fit", "data": "scored"}
 
 def model_section(model: FittedModel, facts: Sequence[Fact]) -> Section:
     """The kind of model and its formula, over its labels and some further facts."""
-    return Section(f"{model_title(model)}: {formula_text(model)}", [Points([labels_fact(model), *facts])])
+    return Section(f"{model_title(model)}: {formula_text(model)}", [FactList([labels_fact(model), *facts])])
 
 
 def formula_text(model: FittedModel) -> str:
@@ -80,7 +80,7 @@ def scores_section(scores: LabelledScores) -> Section:
         facts.append(Fact("Alarms", "at or below the threshold, since events score lower"))
     if scores.subjects is not None:
         facts.append(Fact("Subjects", "Intervals and guarantees allow for a subject's rows being alike."))
-    return Section(scores_title(scores), [Points(facts)])
+    return Section(scores_title(scores), [FactList(facts)])
 
 
 def scores_title(scores: LabelledScores) -> str:

@@ -58,7 +58,9 @@ def curve_sections(evidence: Evidence) -> list[Section]:
         caption += ", where the other predictors are at their usual values"
     sections = []
     for name in drawn:
-        remark = f"Weaker curves aren't drawn: {listed(weaker)}." if weaker and name == drawn[-1] else ""
+        remark = ""
+        if weaker and name == drawn[-1]:
+            remark = f"Weaker curves aren't drawn: {listed(weaker)}."
         curve = profiles.profile(model, list(predictors.values()), predictors[name])
         sections.append(Section(f"The curve of {name}", [f"{caption}.", remark, Plot(curve)]))
     return sections
@@ -83,7 +85,8 @@ def forest_section(changes: Changes) -> Section | None:
     if table["lower"].count():
         intervals = f"Lines are 95% intervals; grey ones include {changes.neutral:g}."
     is_one_group = table["variable"].n_unique() == 1 and changes.model.equations.encoding.groups
-    plot = Plot(forest.forest_plot(changes, _ENOUGH_MEMBERS if is_one_group else forest.MOST_CHANGES))
+    most = _ENOUGH_MEMBERS if is_one_group else forest.MOST_CHANGES
+    plot = Plot(forest.forest_plot(changes, most))
     return Section(f"{changes.noun.capitalize()}s", [changes.meaning, intervals, plot], wide=count == 1)
 
 

@@ -11,7 +11,7 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings.labels import MOST_SIDE_BY_SIDE
 from oddsmith.present.numerals import between, shortened_apart, significant
-from oddsmith.present.sections import Fact, LabelMatrix, Points, Section
+from oddsmith.present.sections import Fact, FactList, LabelMatrix, Section
 from oddsmith.present.wording import sentences
 
 BY_LEAST_COST = "Each row gets the decision with the least expected cost."
@@ -82,7 +82,7 @@ def choice_section(choice: Choice, scores: LabelledScores | None = None, *, outc
         "Outcome": choice.outcome() if outcome else None,
         "Leeway": sentences(alike, spread),
     }
-    return Section(choice.heading(), [Points([Fact(label, text) for label, text in texts.items() if text])])
+    return Section(choice.heading(), [FactList([Fact(label, text) for label, text in texts.items() if text])])
 
 
 def threshold_interval(choice: Choice, scores: LabelledScores) -> str:

@@ -14,7 +14,7 @@ from oddsmith.base.output import write_text
 
 @cache
 def vega_bundle() -> str:
-    """The stored copy starts with its own digest, so that a damaged one is built again."""
+    """The script. The stored copy starts with its own digest, so that a damaged one is built again."""
     name = f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError, UnicodeError, RuntimeError):
         digest, _, script = (_cache_folder() / name).read_bytes().decode().partition("\n")
@@ -36,4 +36,5 @@ def _digest(script: str) -> str:
 def _cache_folder() -> Path:
     if given := os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA"):
         return Path(given) / "oddsmith"
-    return Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache") / "oddsmith"
+    caches = "Library/Caches" if sys.platform == "darwin" else ".cache"
+    return Path.home() / caches / "oddsmith"

@@ -92,18 +92,23 @@ def _stops_data(stops: Stops) -> dict[str, Any]:
     titles[stops.chosen] = stops.choice.printed
     if stops.review is not None and stops.choice.review_printed:
         titles[stops.review] = stops.choice.review_printed
-    kind = "a rating" if ratings else "a number"
+    logits = None
+    if scores.scale == "logit":
+        logits = table["threshold_logit"].round_sig_figs(7).to_list()
+    wanted = "a probability from 0 to 1"
+    if scores.scale == "score":
+        wanted = "a rating" if ratings else "a number"
     return {
         "texts": stops.texts,
         "titles": titles,
         "ratings": scores.axis.ratings,
         "thresholds": table["threshold"].to_list(),
-        "logits": table["threshold_logit"].round_sig_figs(7).to_list() if scores.scale == "logit" else None,
+        "logits": logits,
         "places": pl.Series(stops.places).round_sig_figs(9).to_list(),
         "domain": [stops.ruler.low, stops.ruler.high],
         "direction": stops.ruler.direction,
         "is_probability": scores.scale != "score",
-        "wanted": kind if scores.scale == "score" else "a probability from 0 to 1",
+        "wanted": wanted,
     }
 
 

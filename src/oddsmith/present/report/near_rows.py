@@ -75,4 +75,6 @@ def _nearest(scores: LabelledScores, cuts: list[float]) -> Integers:
 def _cell(value: Any) -> str:
     if value is None:
         return ""
-    return significant(value, 6) if isinstance(value, float) else shortened(value_name(value), 40)
+    if isinstance(value, float):
+        return significant(value, 6)
+    return shortened(value_name(value), 40)

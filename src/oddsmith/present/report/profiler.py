@@ -29,7 +29,7 @@ _MOST_PARAMETERS = 40_000
 
 
 @dataclass(frozen=True)
-class Setting:
+class PredictorControl:
     """A predictor's field. Under it are a number's `chart`, or bars for a factor's `levels`."""
 
     predictor: Predictor
@@ -64,7 +64,7 @@ class Profiler:
     """
 
     remark: str = ""
-    settings: tuple[Setting, ...] = ()
+    settings: tuple[PredictorControl, ...] = ()
     labels: tuple[tuple[str, str | None], ...] = ()  # Each with its colour in CSS, if it is drawn.
     event: str = ""  # Of two labels.
     scorer: str = "null"
@@ -94,17 +94,19 @@ def profiler(evidence: Evidence) -> Profiler | None:
     predictors.sort(key=lambda each: -strengths.get(each.name, 0))
     drawn = profiles.leading_labels(model, predictors, predictors[:MOST_CURVES])
 
-    def setting(predictor: Predictor) -> Setting:
+    def setting(predictor: Predictor) -> PredictorControl:
         if isinstance(predictor, Categorical):
             levels = tuple(profiles.leading_levels(model, predictors, predictor))
-            return Setting(predictor, levels=levels, remark=profiles.levels_remark(predictor))
+            return PredictorControl(predictor, levels=levels, remark=profiles.levels_remark(predictor))
         if predictor.slider is None:
-            return Setting(predictor, remark="The model's file doesn't hold its range, so it has no curve.")
+            return PredictorControl(
+                predictor, remark="The model's file doesn't hold its range, so it has no curve."
+            )
         if predictor.slider.low == predictor.slider.high:
-            return Setting(predictor, remark="It never varied, so it has no curve.")
-        return Setting(predictor, chart=profiles.live_profile(model, predictor, drawn))
+            return PredictorControl(predictor, remark="It never varied, so it has no curve.")
+        return PredictorControl(predictor, chart=profiles.live_profile(model, predictor, drawn))
 
-    settings = (*map(setting, predictors[:MOST_CURVES]), *map(Setting, predictors[MOST_CURVES:]))
+    settings = (*map(setting, predictors[:MOST_CURVES]), *map(PredictorControl, predictors[MOST_CURVES:]))
     colours = dict(zip(drawn, map(in_css, display_of(model).colours(len(drawn))), strict=True))
     labels = tuple((label, colours.get(label)) for label in profiles.curve_labels(model))
     data = {

@@ -33,7 +33,7 @@ function estimateAt(split, stop, rate) {
   return [MEASURES[rate](countsAt(split, stop)), limit("lower"), limit("upper")];
 }
 
-/** Precision or accuracy at another prevalence. The limits are Zou and Donner's, as in decision/intervals.py. */
+/** Precision or accuracy at another prevalence. The limits are Zou and Donner's, as in the library. */
 function restatedEstimate(split, stop, rate, prevalence) {
   const estimate = MEASURES[rate](countsAt(split, stop, prevalence));
   const tp = estimateAt(split, stop, "recall").map((share) => share * prevalence);

@@ -1,4 +1,4 @@
-// The library's rules (decision/picking.py), run over the stops that Python found able to win one.
+// The library's rules (decision/rules/), run over the stops that Python found able to win one.
 
 const NOISE = 1e-12; // Figures that agree this closely are tied.
 
