@@ -8,8 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from oddsmith.base.file_kinds import PAGE
-from oddsmith.base.output import PathLike, check_destination
+from oddsmith.base.output import PAGE, PathLike, check_destination
 
 
 def check_page_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
