@@ -59,7 +59,8 @@ def read_scores(
         scores = _read_source(request, source, use_file_weight=weights is None)
     else:
         scores = read_rows(request, load_frame(with_index(table)))
-    return replace(scores, index=index_of(*given.values()))
+    index = index_of(*given.values())
+    return scores if index is None else replace(scores, index=index)
 
 
 def open_scores(table: Any, options: SourceOptions, given: Collection[Any], every: bool = False) -> Dataset:

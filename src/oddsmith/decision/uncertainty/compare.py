@@ -159,7 +159,3 @@ def _check_same_rows(a: Sample, b: Sample) -> None:
         f"A paired comparison needs both models' scores on the same rows, but {problem}. "
         "Score the same rows in the same order with both, or fit both with the same split and seed."
     )
-
-
-def compare_scores(a, b, **options):  # Temporary.
-    return a.compare(b, **options)
