@@ -210,11 +210,6 @@ def default_interval(model: FittedModel) -> str:
     return "wald" if is_unprofiled.any() else "profile"
 
 
-def shrunk_factors(model: FittedModel) -> tuple[str, ...]:
-    """The factors whose levels were fitted as random intercepts."""
-    return model.abilities.shrunk
-
-
 def _equations_and_revision(
     model: FittedModel, interval: str | None, errors: str | None, cluster: Any, level: float
 ) -> tuple[Equations, Revision | None]:

@@ -63,16 +63,17 @@ class Switches:
         raising, lowering = np.split(self.interpolation.weights, 2)
         fitted = _figures(block, block.linear_predictors)
 
-        # Figures summed over the rows with a 1, and over those with a 0. Differences keep the most digits.
-        as_one = self._over_ones(block, block.sums_by_column(fitted))
-        change = np.zeros_like(as_one)
-        at_one = (fitted @ block.counts)[..., None] + change
+        # Sums of the figures, shaped (labels, figures, columns): with every row at 1, and that less the same
+        # with every row at 0. Each point adds its differences from the fitted figures.
+        change = np.zeros((*fitted.shape[:2], len(columns)))
+        at_one = change + (fitted @ block.counts)[..., None]
         along_slopes = []
         for place, point in enumerate(self.interpolation.points):
             differences = _figures(block, block.linear_predictors + point[:, None]) - fitted
             sums = block.sums_by_column(differences)
             over_ones = self._over_ones(block, sums)
-            raised = (sums[..., :1] - over_ones) * raising[:, place]
+            over_zeros = sums[..., :1] - over_ones
+            raised = over_zeros * raising[:, place]
             at_one += raised
             change += raised - over_ones * lowering[:, place]
             along_slopes.append(_along_slopes(block, differences))
@@ -94,7 +95,10 @@ class Switches:
         return np.asarray(sums_by_column[..., self.columns] + sums_by_column[..., :1] * centres)
 
     def _fill_slope_gradients(self, gradients: Floats, block: ScoredBlock, differences: Floats) -> None:
-        """`differences` is (points, labels, sets of slopes, rows), from the fitted derivatives."""
+        """The gradients in the slopes: as if every row held a 0, and then corrected for those with a 1.
+
+        `differences` from the fitted derivatives are shaped (points, labels, sets of slopes, rows).
+        """
         slope_layout = block.equations.family.slope_layout
         raising, lowering = np.split(self.interpolation.weights, 2)
         as_if_zeros = block.sums_by_column(differences)

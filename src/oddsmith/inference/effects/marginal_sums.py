@@ -45,12 +45,22 @@ class EffectSums:
     undetermined: Floats
 
     def __add__(self, other: "EffectSums") -> "EffectSums":
-        return EffectSums(*(own + vars(other)[name] for name, own in vars(self).items()))
+        return EffectSums(
+            totals=self.totals + other.totals,
+            gradients=self.gradients + other.gradients,
+            weights=self.weights + other.weights,
+            undetermined=self.undetermined + other.undetermined,
+        )
 
     @classmethod
     def stacked(cls, parts: Sequence["EffectSums"]) -> "EffectSums":
         """The effects of all the parts, one after another."""
-        return cls(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
+        return cls(
+            totals=np.concatenate([part.totals for part in parts]),
+            gradients=np.concatenate([part.gradients for part in parts]),
+            weights=np.concatenate([part.weights for part in parts]),
+            undetermined=np.concatenate([part.undetermined for part in parts]),
+        )
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from oddsmith.matrix.block import Block
 from oddsmith.prepare.leaks import Leak, has_rows_to_judge, leak_in_gaps, leak_in_values
 from oddsmith.solve.separation.detect import level_tables
 
-# A model that holds a leak explains at least this share of the labels' entropy, so a worse one isn't searched.
+# A model that holds a leak explains this share of the labels' entropy, so a worse one isn't searched.
 LEAST_FIT = 0.3
 _SAMPLE_ROWS = 2000
 MOST_SUSPECTS = 200
