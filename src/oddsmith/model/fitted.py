@@ -47,7 +47,8 @@ from oddsmith.model.scored import Scored, confusion_table, measures_table
 from oddsmith.model.scoring import score_whole_table
 from oddsmith.model.training import OUT_OF_FOLD, Training
 from oddsmith.notes.note import Note
-from oddsmith.prepare.rows import FittedRows, Setup
+from oddsmith.prepare.plan import Setup
+from oddsmith.prepare.prepared import Prepared
 from oddsmith.sampling.splits import PARTS
 from oddsmith.solve.penalised.penalties import ElasticNet
 
@@ -83,7 +84,7 @@ class FittedModel:
     selection: tuple[Move, ...] = ()
 
     @classmethod
-    def from_fit(cls, rows: FittedRows, family: Family, fit: Fit) -> Self:
+    def from_fit(cls, rows: Prepared, family: Family, fit: Fit) -> Self:
         """The model of a fit to these rows, with the notes on both."""
         equations = Equations.of(fit, family, rows.labels)
         return cls(

@@ -1,174 +1,262 @@
-"""Runs a model's equations over a table that it hasn't seen."""
+"""Runs a model's equations over a table that it hasn't seen, in memory, from files or on Dask's workers."""
 
 from collections.abc import Callable, Iterator, Mapping, Sized
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import counted, spelt
 from oddsmith.columns.convert.pandas_index import check_aligned, with_index
 from oddsmith.columns.outcome.labels import Labels, known_labels
 from oddsmith.columns.table import Table
-from oddsmith.dataset.access import SourceOptions, open_data, with_labels
-from oddsmith.engine.engine import Result
+from oddsmith.dataset.access import SourceOptions, open_dataset, with_labels
+from oddsmith.dataset.dataset import Dataset, LoadedPartition
 from oddsmith.formula.encoding import Encoding
-from oddsmith.formula.scoring_rows import NewRows, needed_columns
+from oddsmith.formula.expand import sources_of
+from oddsmith.formula.scoring_rows import NewRows
 from oddsmith.formula.terms.group import Group
 from oddsmith.inference.equations import Equations
+from oddsmith.model.passes import Found, RowCounts, ScoredPartition, ScoringPass
 from oddsmith.model.scored import Scored
+from oddsmith.model.scoring import gather
 from oddsmith.model.undetermined import report_undetermined
-from oddsmith.notes.note import TextNote
-from oddsmith.prepare.cases import Cases, read_cases
-from oddsmith.prepare.rows import Setup
-from oddsmith.prepare.split_cases import score_context, subjects_in
+from oddsmith.notes.note import Note
+from oddsmith.prepare.cases import Cases, read_cases, subjects_in
+from oddsmith.prepare.plan import Setup
+from oddsmith.sampling.sampling import subject_keys
+from oddsmith.sampling.splits import Selection
 
-if TYPE_CHECKING:
-    from oddsmith.dataset.dataset import Dataset
+_MOST_PROBLEMS_COMPARED = 1000
+
+
+class UnlabelledRows(Note, frozen=True, kw_only=True, tag="unlabelled_rows"):
+    """Some rows of a table that was given for evaluation have no label or no weight."""
+
+    kind = "dropped_rows"
+    count: int
+
+    @property
+    def message(self) -> str:
+        """The note in a sentence."""
+        return f"{counted(self.count, 'row')} left out for a missing label or weight."
+
+
+# Opening the table.
 
 
 def open_new(
     equations: Equations, data: Any, reading: SourceOptions, labels: Any = None, once: bool = False
-) -> "Table | Dataset":
-    """Any table, or a single row: a dict, a pandas row, or as many numbers as the model's one group has."""
-    groups = equations.encoding.groups
-    if isinstance(data, list | tuple) and not data:
-        rows = {group.name: np.empty((0, group.width)) for group, _ in groups}
-        data = dict.fromkeys(needed_columns(equations.encoding), ()) | rows
-    elif isinstance(data, np.ndarray | list | tuple):
-        if len(groups) == 1 and _is_one_row(groups[0][0], data):
-            data = np.reshape(data, (1, -1))
-    elif isinstance(data, Mapping) or (getattr(data, "ndim", None) == 1 and hasattr(data, "to_dict")):
-        data = [dict(data)] if _is_one_record(equations.encoding, data) else dict(data)
+) -> Dataset:
+    """Open any table, or a single row, to be scored. `once` says that one pass over it will be enough."""
     arrays = None if labels is None or isinstance(labels, str) else {"labels": labels}
-    found = open_data(with_index(data), reading, None, arrays, raw=True, once=once)
-    if isinstance(found, Table):
-        return found
-    from oddsmith.model.new_pieces import ready_to_score
+    table = with_index(_as_table(equations.encoding, data))
+    dataset = open_dataset(table, reading, None, arrays, raw=True, once=once)
+    if dataset.in_memory:
+        return dataset
+    if not dataset.head.height:
+        return open_dataset(dataset.collect(), {})
+    # An absent column is no one partition's fault, so it is reported here.
+    NewRows(equations.encoding, dataset.head)
+    return dataset
 
-    return ready_to_score(equations, found)
 
+def _as_table(encoding: Encoding, data: Any) -> Any:
+    """A single row, or none, as a table.
 
-def each_table(
-    function: Callable[[Table], Result], source: "Table | Dataset", equations: Equations | None = None
-) -> Iterator[Result]:
-    """The results for a table's pieces, in order. Given `equations`, only their columns are read."""
-    if isinstance(source, Table):
-        return iter([function(source)])
-    from oddsmith.model.new_pieces import narrowed, on_table
-
-    return (source if equations is None else narrowed(equations, source)).each(partial(on_table, function))
+    A row is a dict, a pandas row, or as many numbers as the model's one group has.
+    """
+    groups = [group for group, _ in encoding.groups]
+    if isinstance(data, list | tuple) and not data:
+        empty_groups = {group.name: np.empty((0, group.width)) for group in groups}
+        return dict.fromkeys(encoding.source_columns, ()) | empty_groups
+    if isinstance(data, np.ndarray | list | tuple):
+        if len(groups) == 1 and _is_one_row_of(groups[0], data):
+            return np.reshape(data, (1, -1))
+        return data
+    is_pandas_row = getattr(data, "ndim", None) == 1 and hasattr(data, "to_dict")
+    if isinstance(data, Mapping) or is_pandas_row:
+        return [dict(data)] if _is_one_record(encoding, data) else dict(data)
+    return data
 
 
 def _is_one_record(encoding: Encoding, data: Any) -> bool:
+    """Whether a mapping has a value for each of the model's columns, and not a list of them."""
     groups = {group.name: group for group, _ in encoding.groups}
-    single = [
-        _is_one_row(groups[name], data[name])
-        if name in groups
-        else np.isscalar(data[name]) or not isinstance(data[name], Sized)
-        for name in needed_columns(encoding)
-        if name in data
-    ]
-    return bool(single) and all(single)
+
+    def is_one_value(name: str) -> bool:
+        if name in groups:
+            return _is_one_row_of(groups[name], data[name])
+        return np.isscalar(data[name]) or not isinstance(data[name], Sized)
+
+    present = [name for name in encoding.source_columns if name in data]
+    return bool(present) and all(map(is_one_value, present))
 
 
-def _is_one_row(group: Group, values: Any) -> bool:
-    shape = getattr(values, "shape", ())
+def _is_one_row_of(group: Group, values: Any) -> bool:
+    # np.shape would convert every row of a long list, and the first shows the shape.
+    shape = []
     while isinstance(values, list | tuple) and values:
-        shape, values = (*shape, len(values), *getattr(values[0], "shape", ())), values[0]
-    return shape in ((group.width,), group.shape)
+        shape.append(len(values))
+        values = values[0]
+    shape.extend(getattr(values, "shape", ()))
+    return tuple(shape) in ((group.width,), group.shape)
+
+
+def each_table(
+    function: Callable[[Table], Found], dataset: Dataset, equations: Equations | None = None
+) -> Iterator[Found]:
+    """The function's result for each partition, in order. Given `equations`, only their columns are read."""
+    if equations is not None:
+        dataset = _narrowed(equations, dataset)
+    return dataset.each(partial(_on_table, function))
+
+
+def _on_table(function: Callable[[Table], Found], partition: LoadedPartition) -> Found:
+    return function(partition.table)
+
+
+def _narrowed(equations: Equations, dataset: Dataset, *others: str | None) -> Dataset:
+    """The dataset, reading only the model's columns and the `others`."""
+    needed = equations.encoding.source_columns
+    # A group that isn't there under its own name may be in flat columns, so then all are read.
+    if dataset.in_memory or not all(map(dataset.head.match, needed)):
+        return dataset
+    return dataset.using([*needed, *filter(None, others)] or dataset.head.names[:1])
+
+
+# Rows without labels.
 
 
 def read_new_rows(equations: Equations, data: Any, reading: SourceOptions) -> tuple[NewRows, Floats]:
-    """The rows with their problems, and their logits: NaN where they can't be scored."""
-    table = data if isinstance(data, Table) else open_new(equations, data, reading)
-    rows = NewRows(equations.encoding, table if isinstance(table, Table) else table.collect())
-    logits, problems = equations.logits(rows.values), rows.problems
-    if np.count_nonzero(unscored := np.isnan(logits[0])):
+    """The rows with their problems, and their linear predictors, which are NaN where they can't be scored."""
+    table = data if isinstance(data, Table) else open_new(equations, data, reading).collect()
+    rows = NewRows(equations.encoding, table)
+    problems = rows.problems
+    linear_predictors = equations.linear_predictors(rows.values)
+    unscored = np.isnan(linear_predictors[0])
+    if unscored.any():
         report_undetermined(equations, rows.values, unscored & ~problems.unusable, problems)
         problems.report(unscored & ~problems.unusable, "its values are too large to compute with")
     if problems:
-        logits[:, problems.unusable] = np.nan
-    return rows, logits
+        linear_predictors[:, problems.unusable] = np.nan
+    return rows, linear_predictors
+
+
+# Rows with labels.
 
 
 def score_labelled(
     equations: Equations, setup: Setup, data: Any, labels: Any, reading: SourceOptions
 ) -> Scored:
-    """The table's rows that have a label, with the fit's weights and subjects if it has those columns."""
+    """The table's rows that have a label, with the fit's weights and subjects if it has those columns.
+
+    `labels` is a column's name, an array, or None for the column that the model was fitted to.
+    """
     check_aligned({"data": data, "labels": labels})
     data, labels = with_labels(data, labels)
-    table = open_new(equations, data, reading, labels)
-    if not isinstance(table, Table):
-        from oddsmith.model.new_pieces import score_pieces
+    dataset = open_new(equations, data, reading, labels)
+    column = labels if isinstance(labels, str) else None
+    if not dataset.in_memory and (labels is None or column is not None):
+        # An absent label is no one partition's fault either.
+        _read_cases(equations, setup, dataset.head, column)
 
-        scored = score_pieces(equations, setup, table, labels)
-        if not scored.sums(None).totals.any():
-            raise _nothing_scored(equations, table)
-        return scored
-    cases, rows, logits, unlabelled = label_rows(equations, setup, table, labels)
-    subjects = subjects_in(cases, setup, needed_columns(equations.encoding))
-    context = score_context(cases, rows, subjects, setup)
-    context |= about_unlabelled(response_of(setup, labels), len(cases.labels.codes) - unlabelled, unlabelled)
-    if len(rows) and np.isnan(logits[0]).all():
-        raise _nothing_scored(equations, table)
-    weights = None if cases.weights is None else cases.weights[rows]
-    return Scored(equations, logits, cases.labels.codes[rows], weights, context)
+    weights = _weight_column(setup, dataset.head)
+    used = _narrowed(equations, dataset, column, *sources_of(setup.response), weights, setup.subject)
+    scoring = ScoringPass(used.reduce, partial(_score_partition, equations, setup, column, dataset.in_memory))
+    most_cases = dataset.count_rows() * max(len(setup.response), 1)
+    notes = partial(_notes_on_labels, _response(setup, labels))
+    scored = gather(scoring, equations, dataset, setup, {"data": most_cases}, notes)["data"]
+    if scored.is_all_unscored():
+        raise _nothing_scored(equations, dataset)
+    return scored
 
 
-def _nothing_scored(equations: Equations, source: "Table | Dataset") -> DataError:
-    problem = next(filter(None, each_table(partial(_usual_problem, equations), source, equations)), None)
+def _score_partition(
+    equations: Equations, setup: Setup, column: str | None, is_whole_table: bool, partition: LoadedPartition
+) -> dict[str, ScoredPartition]:
+    table = partition.table
+    cases = _read_cases(equations, setup, table, partition.arrays.get("labels", column))
+    _, of_source_rows = read_new_rows(equations, table, {})
+    linear_predictors = cases.spread(of_source_rows.T).T
+
+    is_unlabelled = cases.labels.codes < 0
+    is_used = ~is_unlabelled
+    if cases.weights is not None:
+        is_unlabelled |= np.isnan(cases.weights)
+        is_used &= cases.weights > 0
+    unlabelled = int(np.count_nonzero(is_unlabelled))
+    used = Selection(np.flatnonzero(is_used), None)
+    scored = ScoredPartition(
+        number=partition.number,
+        height=table.height,
+        linear_predictors=linear_predictors[:, used.rows],
+        labels=used.pick(cases.labels.codes),
+        weights=used.pick(cases.weights),
+        source_rows=cases.source_rows(used.rows),
+        counts=RowCounts(len(is_unlabelled) - unlabelled, unlabelled),
+    )
+
+    if is_whole_table:
+        codes = subjects_in(cases, setup, equations.encoding.source_columns)
+        scored = replace(scored, subject_codes=used.pick(codes))
+    elif setup.subject is not None and (name := table.match(setup.subject)):
+        subjects = table.series(name)
+        keys = subject_keys(subjects, partition.number)
+        in_source = Selection(scored.source_rows, None)
+        scored = replace(scored, subjects=in_source.pick(subjects), subject_keys=in_source.pick(keys))
+    return {"data": scored}
+
+
+def _read_cases(equations: Equations, setup: Setup, table: Table, labels: Any) -> Cases:
+    """The table's labels and weights, read as the fit read its own."""
+    if labels is None and (table.members_are_terms or not setup.response):
+        way = spelt("Pass them too: model.scores(X, y).", "Name their column: oddsmith evaluate --label y")
+        raise DataError(f"These rows need their labels. {way}")
+
+    def read_labels(given: Any, name: str, weights: Floats | None) -> Labels:
+        return known_labels(given, equations.labels, name, weights)
+
+    response = _response(setup, labels)
+    blanked = table.blank_na(setup.na, (*response, setup.weights))
+    return read_cases(blanked, response, labels, _weight_column(setup, table), read_labels)
+
+
+def _response(setup: Setup, labels: Any) -> tuple[str, ...]:
+    """The columns that hold the labels. There are none if the labels are an array."""
+    if labels is None:
+        return setup.response
+    return (labels,) if isinstance(labels, str) else ()
+
+
+def _weight_column(setup: Setup, table: Table) -> str | None:
+    """The one that the fit had, or else the one that the file itself names."""
+    return (setup.weights and table.match(setup.weights)) or table.metadata.weight
+
+
+def _notes_on_labels(response: tuple[str, ...], counts: RowCounts) -> tuple[Note, ...]:
+    if not counts.labelled:
+        raise DataError("No row has a label, so there is nothing to evaluate. Check the label's column.")
+    if not counts.unlabelled:
+        return ()
+    return (UnlabelledRows(columns=response, count=counts.unlabelled),)
+
+
+def _nothing_scored(equations: Equations, dataset: Dataset) -> DataError:
+    problems = each_table(partial(_shared_problem, equations), dataset, equations)
+    problem = next(filter(None, problems), "none has any weight")
     return DataError(
-        f"No row with a label can be scored: {problem or 'none has any weight'}. "
+        f"No row with a label can be scored: {problem}. "
         "Give each column its values in the form that the model was fitted to."
     )
 
 
-def _usual_problem(equations: Equations, table: Table) -> str | None:
-    """The shortest is that of a row with no fault but the one that they all share."""
-    problems = read_new_rows(equations, table, {})[0].problems
-    return min(problems.series().filter(problems.unusable).head(1000), key=len, default=None)
-
-
-def label_rows(
-    equations: Equations, setup: Setup, table: Table, labels: Any
-) -> tuple[Cases, Integers, Floats, int]:
-    """The cases, those with a label and some weight, their logits, and how many lack a label or weight."""
-    if labels is None and (table.bare or not setup.response):
-        way = spelt("Pass them too: model.scores(X, y).", "Name their column: oddsmith evaluate --label y")
-        raise DataError(f"These rows need their labels. {way}")
-
-    def read(given: Any, name: str, weights: Floats | None) -> Labels:
-        return known_labels(given, equations.labels, name, weights)
-
-    response = response_of(setup, labels)
-    blanked = table.without(setup.na, (*response, setup.weights))
-    cases = read_cases(blanked, response, labels, weight_column(setup, table), read)
-    logits = cases.spread(read_new_rows(equations, table, {})[1].T).T
-    codes, weights = cases.labels.codes, cases.weights
-    unknown = codes < 0 if weights is None else (codes < 0) | np.isnan(weights)
-    rows = np.flatnonzero(~unknown if weights is None else ~unknown & (weights > 0))
-    return cases, rows, logits[:, rows], int(np.count_nonzero(unknown))
-
-
-def weight_column(setup: Setup, table: Table) -> str | None:
-    """The one that the fit had, or else the one that the file itself names."""
-    own = None if table.loaded is None else table.loaded.weight
-    return (setup.weights and table.match(setup.weights)) or own
-
-
-def response_of(setup: Setup, labels: Any) -> tuple[str, ...]:
-    return setup.response if labels is None else (labels,) if isinstance(labels, str) else ()
-
-
-def about_unlabelled(response: tuple[str, ...], labelled: int, unlabelled: int) -> dict[str, Any]:
-    if not labelled:
-        raise DataError("No row has a label, so there is nothing to evaluate. Check the label's column.")
-    message = f"{counted(unlabelled, 'row')} left out for a missing label or weight."
-    return (
-        {"source_notes": (TextNote(kind="dropped_rows", columns=response, text=message),)}
-        if unlabelled
-        else {}
-    )
+def _shared_problem(equations: Equations, table: Table) -> str | None:
+    """The shortest problem, which is that of a row with no fault but the one that they all have."""
+    rows, _ = read_new_rows(equations, table, {})
+    problems = rows.problems.series().filter(rows.problems.unusable)
+    shortest: str | None = min(problems.head(_MOST_PROBLEMS_COMPARED), key=len, default=None)
+    return shortest

@@ -12,7 +12,6 @@ from oddsmith.base.words import amount, counted, listed, option
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.outcome.labels import Label, Labels
 from oddsmith.columns.table import Table
-from oddsmith.engine.memory import label_totals
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.terms.factor import Factor
 from oddsmith.formula.terms.number import Number
@@ -20,6 +19,7 @@ from oddsmith.inference.screening.leaks import Leak, leak_in_gaps
 from oddsmith.notes.note import Note, TextNote
 from oddsmith.prepare.cases import Cases
 from oddsmith.prepare.plan import Plan
+from oddsmith.sampling.counts import label_totals
 
 _PERFECTLY = "the labels of some or all rows perfectly"
 # To give the labels of fewer rows than this, in a note that is mailed, would be to tell on people.

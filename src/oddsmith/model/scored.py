@@ -1,10 +1,11 @@
-"""Labelled rows with a model's logits, and the tables that sum them up."""
+"""Labelled rows with a model's linear predictors, and the measures and tables that sum them up."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -20,180 +21,283 @@ from oddsmith.decision.measures import LOSS_MEASURES, entropy
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.thresholds import SLACK
-from oddsmith.engine.engine import Result
-from oddsmith.engine.memory import label_totals
 from oddsmith.formula.values import split_into_blocks
 from oddsmith.inference.equations import Equations
-from oddsmith.model.deciding import DecisionPolicy, label_series, most_probable
+from oddsmith.model.deciding import DecisionPolicy, most_probable
+from oddsmith.sampling.counts import label_totals
 
-# From (equations, rows) of logits to each row's decision, as a place in a list of names.
-Decider = Callable[[Floats], Integers]
+Total = TypeVar("Total")
 
-
-class Sums(NamedTuple):
-    """The log, squared and absolute `losses` and the errors; each label's weight; that with no score."""
-
-    losses: Floats
-    totals: Numbers
-    unscored: Any
+_BLOCK_ROWS = 2**16
 
 
 @dataclass(frozen=True)
-class Scored:
-    """`logits` is (equations, rows), NaN where a row can't be scored. `context` goes to each Scores."""
+class LossSums:
+    """Weighted sums over some rows, where p is the probability that a row's own label was given.
+
+    Attributes:
+        log: of -log p, which is the negative log-likelihood.
+        squared: of (1 - p) squared.
+        absolute: of 1 - p.
+        misclassified: the weight of the rows for which another label was likelier.
+        totals: each label's weight.
+        unscored: the weight of the rows without a score, which are in none of the other sums.
+    """
+
+    log: float
+    squared: float
+    absolute: float
+    misclassified: float
+    totals: Numbers
+    unscored: float
+
+    def __add__(self, other: "LossSums") -> "LossSums":
+        return LossSums(
+            log=self.log + other.log,
+            squared=self.squared + other.squared,
+            absolute=self.absolute + other.absolute,
+            misclassified=self.misclassified + other.misclassified,
+            totals=self.totals + other.totals,
+            unscored=self.unscored + other.unscored,
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scored(ABC):
+    """Labelled rows that a model has scored: `ScoredRows`, or `PooledRows` if they are too many to hold.
+
+    Attributes:
+        equations: those that scored them.
+        context: where the rows came from, as keywords for `LabelledScores`.
+    """
 
     equations: Equations
-    logits: Floats
-    labels: Integers
-    weights: Floats | None
-    context: Mapping[str, Any]
+    context: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+
+    def about(self, **context: Any) -> Self:
+        """The same rows, with more known of where they came from."""
+        return replace(self, context={**self.context, **context})
 
     @property
-    def linear_predictors(self) -> Floats:
-        return self.logits
-
-    @property
-    def rows(self) -> "Scored":
-        return self
-
-    def unscored_as_in(self, other: "Scored") -> "Scored":
-        return replace(self, logits=np.where(np.isnan(other.logits[0]), np.nan, self.logits))
+    @abstractmethod
+    def rows(self) -> "ScoredRows":
+        """Each row, for work that sums can't do. Pooled rows raise a `LimitError`."""
 
     @property
     def is_pooled(self) -> bool:
-        return type(self) is not Scored
+        """Whether only sums and bins are held, so that there are no `rows`."""
+        return not isinstance(self, ScoredRows)
 
-    def about(self, **context: Any) -> "Scored":
-        return replace(self, context={**self.context, **context})
+    @property
+    def usable(self) -> "ScoredRows":
+        """Each row that has a score."""
+        return self.rows.with_scores
 
-    def summed(self, function: Callable[["Scored"], Result], key: Hashable = None) -> Result:
-        """A sum over the rows, which may be in pieces. Sums with one `key` are the same for every part."""
-        return function(self)
+    @abstractmethod
+    def summed(self, function: Callable[["ScoredRows"], Total], key: Hashable = None) -> Total:
+        """The total of a function that sums over rows. With a `key`, one pass may serve every split."""
 
-    def scores(self, label: int = 1) -> LabelledScores:
-        """One label against the rest."""
-        logits = self.equations.log_odds(self.logits, label)
-        pair = self.against_rest(label)
-        return LabelledScores(self.labels == label, logits, labels=pair, weights=self.weights, **self.context)
+    @abstractmethod
+    def sums(self, recalibration: Recalibration | None) -> LossSums:
+        """The losses of the probabilities, after any recalibration."""
 
-    def rescored(self, function: Callable[["Scored"], tuple[Flags, Floats]]) -> LabelledScores:
-        """The same rows, with other events and logits."""
-        return LabelledScores(*function(self), weights=self.weights, **self.context)
-
-    def against_rest(self, label: int) -> tuple[Label, Label]:
-        names = self.equations.labels
-        return names[1 - label] if len(names) == 2 else f"not {value_name(names[label])}", names[label]
-
-    @cached_property
-    def usable(self) -> "Scored":
-        """The rows that have a score."""
-        kept = ~np.isnan(self.logits[0])
-        if kept.all():  # To cache self would make a cycle, and keep each streamed piece's rows too long.
-            return replace(self)
-        weights = None if self.weights is None else self.weights[kept]
-        return replace(
-            self, logits=self.logits[:, kept], labels=self.labels[kept], weights=weights, context={}
-        )
-
-    def _totals(self, codes: Integers, count: int) -> Any:
-        totals = label_totals(codes, self.weights, count)
-        whole = self.weights is None or (totals.sum() < 2**53 and are_whole(self.weights))
-        return totals.astype(np.int64) if whole else totals
-
-    def _row_sums(self, recalibration: Recalibration | None, function: Callable[..., Any]) -> Floats:
-        """Totals of what `function` makes of each row's logits, label and own log-probability."""
-        rows = self.usable
-
-        def total(place: slice) -> Floats:
-            logits, labels = rows.logits[:, place], rows.labels[place]
-            family = self.equations.family
-            if recalibration is None:
-                own = family.own_log_probabilities(logits, labels)
-                likeliest = most_probable(family, logits)
-            else:
-                log_odds = recalibration.log_odds(self.equations.log_odds(logits, 1))
-                own = -softplus(log_odds * (1.0 - 2.0 * labels))
-                likeliest = (log_odds >= -SLACK).view(np.int8)
-            each = function(likeliest, labels, own)
-            return np.array(
-                [(row if rows.weights is None else row * rows.weights[place]).sum() for row in each]
-            )
-
-        places = [place for place, _ in split_into_blocks(None, len(rows.labels), 2**16)]
-        return reduce(add, in_threads(total, places))
-
+    @abstractmethod
     def loss(self) -> float:
         """The negative log-likelihood of the rows that have a score."""
-        return -float(self._row_sums(None, lambda logits, labels, own: [own])[0])
 
-    def sums(self, recalibration: Recalibration | None) -> Sums:
-        """With p the probability given to the label that occurred; misclassified rows had a likelier one."""
+    @abstractmethod
+    def is_all_unscored(self) -> bool:
+        """Whether there are rows, and none of them has a score."""
 
-        def losses(logits: Floats, labels: Integers, own: Floats) -> list[Numbers]:
-            shortfall = -np.expm1(own)
-            return [-own, shortfall**2, shortfall, logits != labels]
+    @abstractmethod
+    def scores(self, label: int = 1) -> LabelledScores:
+        """The log-odds of one label against the rest."""
 
-        rows, unscored = self.usable, np.isnan(self.logits[0])
-        return Sums(
-            self._row_sums(recalibration, losses),
-            rows._totals(rows.labels, len(self.equations.labels)),
-            self._totals(unscored.view(np.int8), 2)[1],
-        )
+    @abstractmethod
+    def rescored(self, function: Callable[["ScoredRows"], tuple[Flags, Floats]]) -> LabelledScores:
+        """Scores of the same rows, with the events and the log-odds that `function` gives."""
+
+    def against_rest(self, label: int) -> tuple[Label, Label]:
+        """What to call the other labels together, and this one."""
+        labels = self.equations.labels
+        if self.equations.family.event is None:
+            return f"not {value_name(labels[label])}", labels[label]
+        return labels[1 - label], labels[label]
 
     def measures(self, recalibration: Recalibration | None) -> dict[str, Any]:
-        sums, totals, unscored = self.sums(recalibration)
-        n, count = totals.sum(), len(totals)
-        log, squared, absolute, misclassified = sums / n if n else sums * np.nan
-        means = {"log": log, "squared": squared, "absolute": absolute}
-        finished = {
-            name: float(each.finish(means[each.loss], entropy(*totals)))
-            for name, each in LOSS_MEASURES.items()
-        }
-        # With more labels, AUC is the mean of each against the rest.
-        aucs = [self.scores(label).ranking_auc for label in range(count == 2, count) if totals[label]]
+        """One row of `measures_table`. Where several labels are reported, AUC is the mean of theirs."""
+        sums = self.sums(recalibration)
+        n = sums.totals.sum()
+
+        def mean(total: float) -> float:
+            return total / n if n else np.nan
+
+        mean_losses = {"log": mean(sums.log), "squared": mean(sums.squared), "absolute": mean(sums.absolute)}
+        null_loss = entropy(*sums.totals)
+
+        def measure(name: str) -> float:
+            definition = LOSS_MEASURES[name]
+            return float(definition.finish(np.float64(mean_losses[definition.loss]), null_loss))
+
+        present = [label for label in self.equations.family.reported_labels if sums.totals[label]]
+        aucs = [self.scores(label).ranking_auc for label in present]
         return {
             "n": n,
-            "unscored": unscored,
-            "entropy_r2": finished["entropy_r2"],
-            "generalized_r2": finished["generalized_r2"],
-            "mean_log_loss": finished["log_loss"],
-            "rase": finished["rase"],
-            "mean_abs_deviation": finished["mean_abs_deviation"],
-            "misclassification": misclassified,
-            "baseline_misclassification": 1 - totals.max() / n if n else np.nan,
+            "unscored": sums.unscored,
+            "entropy_r2": measure("entropy_r2"),
+            "generalized_r2": measure("generalized_r2"),
+            "mean_log_loss": measure("log_loss"),
+            "rase": measure("rase"),
+            "mean_abs_deviation": measure("mean_abs_deviation"),
+            "misclassification": mean(sums.misclassified),
+            "baseline_misclassification": 1 - mean(sums.totals.max()),
             "auc": np.mean(aucs) if aucs else np.nan,
         }
 
-    def confusion(self, decide: Decider, decisions: pl.Series) -> pl.DataFrame:
-        """A row for every label and decision, the empty cells too."""
-        labels = label_series(self.equations.labels)
-        cells = np.arange(len(labels) * len(decisions))
-        counts = self.summed(partial(_count_cells, decide, len(decisions)), decide)
-        actual = decisions.gather(cells // len(decisions))
-        return frame(
-            {"actual": actual, "predicted": decisions.gather(cells % len(decisions)), "count": counts}
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScoredRows(Scored):
+    """Scored rows in memory.
+
+    Attributes:
+        linear_predictors: (equations, rows), with NaN where a row can't be scored.
+        labels: each row's code.
+        weights: each row's frequency, or None if all are 1.
+    """
+
+    linear_predictors: Floats
+    labels: Integers
+    weights: Floats | None
+
+    @property
+    def logits(self) -> Floats:  # Temporary.
+        return self.linear_predictors
+
+    @property
+    def rows(self) -> Self:
+        """These rows."""
+        return self
+
+    @property
+    def is_unscored(self) -> Flags:
+        """Whether each row lacks a score."""
+        flags: Flags = np.isnan(self.linear_predictors[0])
+        return flags
+
+    @cached_property
+    def with_scores(self) -> "ScoredRows":
+        """The rows that have a score."""
+        kept = ~self.is_unscored
+        if kept.all():
+            # A copy, since caching self would make a cycle and keep each streamed partition too long.
+            return replace(self)
+        weights = None if self.weights is None else self.weights[kept]
+        return ScoredRows(self.equations, self.linear_predictors[:, kept], self.labels[kept], weights)
+
+    def unscored_as_in(self, other: Scored) -> Self:
+        """These rows, without the scores that another scoring of the same rows lacks."""
+        return replace(
+            self, linear_predictors=np.where(other.rows.is_unscored, np.nan, self.linear_predictors)
         )
 
+    def summed(self, function: Callable[["ScoredRows"], Total], key: Hashable = None) -> Total:
+        """The function of all the rows at once."""
+        return function(self)
 
-ScoredRows = Scored
+    def sums(self, recalibration: Recalibration | None) -> LossSums:
+        """The losses of the probabilities, after any recalibration."""
+        family = self.equations.family
 
+        def losses(linear_predictors: Floats, labels: Integers) -> list[Numbers]:
+            if recalibration is None:
+                log_losses = -family.own_log_probabilities(linear_predictors, labels)
+                likeliest = most_probable(family, linear_predictors)
+            else:
+                # A recalibration gives log-odds, whatever the model's link.
+                log_odds = recalibration.log_odds(self.equations.log_odds(linear_predictors, 1))
+                log_losses = softplus(log_odds * (1.0 - 2.0 * labels))
+                likeliest = (log_odds >= -SLACK).view(np.int8)
+            shortfalls = -np.expm1(-log_losses)
+            return [log_losses, shortfalls**2, shortfalls, likeliest != labels]
 
-def _count_cells(decide: Decider, decisions: int, scored: Scored) -> Any:
-    rows, labels = scored.usable, len(scored.equations.labels)
-    cells = rows.labels.astype(np.int16) * decisions + decide(rows.logits)
-    return rows._totals(cells, labels * decisions)
+        log, squared, absolute, misclassified = self._weighted_sums(losses)
+        totals = self.usable.weight_by(self.usable.labels, len(self.equations.labels))
+        _, unscored = self.weight_by(self.is_unscored.view(np.int8), 2)
+        return LossSums(log, squared, absolute, misclassified, totals, unscored)
+
+    def loss(self) -> float:
+        """The negative log-likelihood of the rows that have a score."""
+
+        def log_probabilities(linear_predictors: Floats, labels: Integers) -> list[Numbers]:
+            return [self.equations.family.own_log_probabilities(linear_predictors, labels)]
+
+        return -float(self._weighted_sums(log_probabilities)[0])
+
+    def _weighted_sums(self, figures: Callable[[Floats, Integers], list[Numbers]]) -> Floats:
+        """The total of each figure over the rows that have a score, block by block."""
+        rows = self.usable
+
+        def block_sums(place: slice) -> Floats:
+            by_row = figures(rows.linear_predictors[:, place], rows.labels[place])
+            if rows.weights is not None:
+                by_row = [figure * rows.weights[place] for figure in by_row]
+            return np.array([figure.sum() for figure in by_row])
+
+        places = [place for place, _ in split_into_blocks(None, len(rows.labels), _BLOCK_ROWS)]
+        return reduce(add, in_threads(block_sums, places))
+
+    def weight_by(self, codes: Integers, count: int) -> Numbers:
+        """The weight of the rows that have each code, in whole numbers if the weights are whole."""
+        totals = label_totals(codes, self.weights, count)
+        if self.weights is None or (totals.sum() < 2**53 and are_whole(self.weights)):
+            return totals.astype(np.int64)
+        return totals
+
+    def is_all_unscored(self) -> bool:
+        """Whether there are rows, and none of them has a score."""
+        return bool(len(self.labels) and self.is_unscored.all())
+
+    def scores(self, label: int = 1) -> LabelledScores:
+        """The log-odds of one label against the rest."""
+        return LabelledScores(
+            self.labels == label,
+            self.equations.log_odds(self.linear_predictors, label),
+            labels=self.against_rest(label),
+            weights=self.weights,
+            **self.context,
+        )
+
+    def rescored(self, function: Callable[["ScoredRows"], tuple[Flags, Floats]]) -> LabelledScores:
+        """Scores of the same rows, with the events and the log-odds that `function` gives."""
+        is_event, log_odds = function(self)
+        return LabelledScores(is_event, log_odds, weights=self.weights, **self.context)
 
 
 def measures_table(parts: Mapping[str, Scored], recalibration: Recalibration | None) -> pl.DataFrame:
+    """How well the probabilities fit, with a row for each part."""
     rows = [scored.measures(recalibration) for scored in parts.values()]
-    return frame(
-        {"split": pl.Series(list(parts)), **{name: np.array([row[name] for row in rows]) for name in rows[0]}}
-    )
+    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    return frame({"split": pl.Series(list(parts)), **columns})
 
 
 def confusion_table(parts: Mapping[str, Scored], policy: DecisionPolicy) -> pl.DataFrame:
-    tables = [scored.confusion(policy.decide, policy.decisions) for scored in parts.values()]
-    splits = pl.Series(list(parts)).gather(np.arange(len(parts)).repeat(len(tables[0])))
-    cells = np.tile(np.arange(len(tables[0])), len(parts))
-    names = {name: tables[0][name].gather(cells) for name in ("actual", "predicted")}
-    return frame({"split": splits, **names, "count": np.concatenate([table["count"] for table in tables])})
+    """A row for every part, label and decision, the empty cells too."""
+    count_cells = partial(_count_cells, policy)
+    counts = [scored.summed(count_cells, key=policy.decide) for scored in parts.values()]
+    shape = (len(parts), len(policy.equations.labels), len(policy.decisions))
+    splits, labels, decisions = np.indices(shape).reshape(3, -1)
+    return frame(
+        {
+            "split": pl.Series(list(parts)).gather(splits),
+            "actual": policy.decisions.gather(labels),
+            "predicted": policy.decisions.gather(decisions),
+            "count": np.concatenate(counts),
+        }
+    )
+
+
+def _count_cells(policy: DecisionPolicy, scored: ScoredRows) -> Numbers:
+    rows = scored.usable
+    decisions = len(policy.decisions)
+    cells = rows.labels.astype(np.int16) * decisions + policy.decide(rows.linear_predictors)
+    return rows.weight_by(cells, len(rows.equations.labels) * decisions)

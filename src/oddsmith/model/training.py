@@ -30,7 +30,7 @@ from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.model.footprint import Footprint, UniqueScores
 from oddsmith.model.scored import Scored, ScoredRows, confusion_table, measures_table
 from oddsmith.model.scoring import score_out_of_fold, score_parts
-from oddsmith.prepare.rows import FittedRows
+from oddsmith.prepare.prepared import Prepared
 
 OUT_OF_FOLD = "out-of-fold"
 
@@ -45,7 +45,7 @@ class Training:
     scored at once, and whatever reads the training rows again first checks their log-likelihood.
     """
 
-    def __init__(self, rows: FittedRows, fit: Fit, equations: Equations) -> None:
+    def __init__(self, rows: Prepared, fit: Fit, equations: Equations) -> None:
         self.rows = rows
         self.parts = rows.parts
         self.paths = rows.paths
@@ -65,7 +65,7 @@ class Training:
             self._check_loss(fit.problem.loss(fit.parameters))
         return fit
 
-    def unchanged_rows(self) -> FittedRows:
+    def unchanged_rows(self) -> Prepared:
         """The rows, for work that encodes them afresh. The engine may hold a copy, which shows no change."""
         if self.rows.in_memory:
             self._score_and_check()
@@ -240,9 +240,8 @@ class Training:
         if self._equations.family.link.is_logit:
             return None
         equations = self._equations.recentred(self.estimate().problem.engine.design.centres)
-        shrunk = () if self.unbounded is None else self.unbounded.shrunk
-        return marginal_effect_table(equations, self.unchanged_rows(), USUAL_LEVEL, shrunk)
+        return marginal_effect_table(equations, self.unchanged_rows(), USUAL_LEVEL, self.unbounded)
 
 
 def _loss_without(correction: float, rows: ScoredRows) -> float:
-    return replace(rows, logits=rows.linear_predictors - correction).loss()
+    return replace(rows, linear_predictors=rows.linear_predictors - correction).loss()

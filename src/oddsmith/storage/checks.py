@@ -15,7 +15,6 @@ from oddsmith.estimators.choose import ESTIMATORS
 from oddsmith.family.choose import family_class
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import is_sound_expression
-from oddsmith.formula.terms.group import Group
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Dependency
 from oddsmith.model.fitted import FittedModel
@@ -41,7 +40,7 @@ def check_encoding(encoding: Encoding) -> None:
     require(all(0 < len(term) == len(set(term)) for term in terms), "terms")
     require(len(set(map(frozenset, terms))) == len(terms), "terms")
     interacting = [variables[name] for term in terms if len(term) > 1 for name in term]
-    require(not any(isinstance(variable, Group) for variable in interacting), "terms")
+    require(all(variable.can_interact for variable in interacting), "terms")
     for variable in encoding.variables:
         require(variable.is_sound(), f"variable {variable.name[:60]}")
     for number in encoding.inner_columns:

@@ -28,7 +28,7 @@ from oddsmith.formula.expressions import Expression
 from oddsmith.formula.terms.kinds import SavedVariable
 from oddsmith.formula.terms.number import Number
 from oddsmith.inference.estimability import Dependency
-from oddsmith.prepare.rows import Setup
+from oddsmith.prepare.plan import Setup
 from oddsmith.solve.penalised.penalties import ElasticNet
 from oddsmith.storage.notes import AnyNote
 from oddsmith.storage.summary import StoredSummary
