@@ -35,7 +35,6 @@ from oddsmith.estimators.fit import Fit
 from oddsmith.family.family import Family
 from oddsmith.family.link import Link
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.notes import leak_notes
 from oddsmith.inference.screening.leaks import find_leaks
 from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model.deciding import DecisionPolicy, policy_for
@@ -47,6 +46,7 @@ from oddsmith.model.scored import Scored, confusion_table, measures_table
 from oddsmith.model.scoring import score_whole_table
 from oddsmith.model.training import OUT_OF_FOLD, Training
 from oddsmith.notes.note import Note
+from oddsmith.prepare.leak_notes import leak_notes
 from oddsmith.prepare.plan import Setup
 from oddsmith.prepare.prepared import Prepared
 from oddsmith.sampling.splits import PARTS

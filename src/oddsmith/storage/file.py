@@ -10,8 +10,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import LimitError, ModelFileError, OddsmithError
-from oddsmith.base.file_kinds import MODEL
-from oddsmith.base.output import PathLike, check_destination, writing
+from oddsmith.base.output import MODEL, PathLike, check_destination, writing
 from oddsmith.base.version import __version__
 from oddsmith.model.fitted import FittedModel
 from oddsmith.storage import format_1
