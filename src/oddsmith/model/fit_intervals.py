@@ -11,7 +11,7 @@ from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS
 from oddsmith.decision.uncertainty.ranking import auc_interval
-from oddsmith.model.scored import Scored
+from oddsmith.model.scored import Scored, ScoredRows
 
 # The lower and upper limits, by measure.
 Intervals = dict[str, tuple[float, float]]
@@ -55,7 +55,7 @@ def _bootstrap(scores: LabelledScores, *names: str) -> Intervals:
     return {name: (lower, upper) for name, lower, upper in table.select("measure", "lower", "upper").rows()}
 
 
-def _own_log_odds(rows: Scored) -> tuple[Flags, Floats]:
+def _own_log_odds(rows: ScoredRows) -> tuple[Flags, Floats]:
     """Every row as an event, scored by the log-odds of its own label. That leaves its log loss as it is."""
     with np.errstate(invalid="ignore", divide="ignore"):
         own = rows.equations.family.own_log_probabilities(rows.linear_predictors, rows.labels)
