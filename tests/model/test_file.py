@@ -138,7 +138,7 @@ def test_it_holds_no_cell_of_any_row(tmp_path):
 def test_every_kind_of_note_can_be_saved():
     """A note that the schema doesn't know would stop its model from being saved."""
     for module in pkgutil.walk_packages(od.__path__, "oddsmith."):
-        if module.name.endswith(".notes"):
+        if module.name.endswith("notes"):
             importlib.import_module(module.name)
     later_layers = ("oddsmith.present", "oddsmith.cli", "oddsmith.export", "oddsmith.api")
     defined = {kind for kind in subclasses(od.Note) if not kind.__module__.startswith(later_layers)}

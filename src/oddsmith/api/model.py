@@ -66,7 +66,7 @@ class Model:
 
     @property
     def kind(self) -> str:
-        """One of "binary", "multinomial" and "ordinal"."""
+        """The kind of model: binary, multinomial or ordinal."""
         return self._fitted.family.kind
 
     @property

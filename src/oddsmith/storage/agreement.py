@@ -54,9 +54,11 @@ class _StatedThreshold:
     printed: str
 
     def field(self, name: str) -> str:
+        """A field's name as the file has it, in quotes."""
         return f'"{self.prefix}{name}"'
 
     def is_stated_by(self, rule: Fixed, tolerance: float) -> bool:
+        """Whether a typed threshold is this one, within a relative tolerance."""
         own = self.log_odds if rule.is_logit else self.probability
         return math.isclose(rule.number, own, rel_tol=tolerance)
 

@@ -1,13 +1,30 @@
 """The kinds of note that a model file can hold."""
 
-from collections.abc import Iterator
 from functools import reduce
-from importlib import import_module
 from operator import or_
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from oddsmith.notes.note import Note
+from oddsmith.columns import notes as column_notes
+from oddsmith.columns.outcome import notes as outcome_notes
+from oddsmith.decision import notes as decision_notes
+from oddsmith.estimators import notes as estimator_notes
+from oddsmith.io import notes as reading_notes
+from oddsmith.model.new_data import UnlabelledRows
+from oddsmith.notes.note import Note, TextNote
+from oddsmith.prepare import leak_notes
+from oddsmith.prepare import notes as preparation_notes
+from oddsmith.sampling import notes as sampling_notes
+
+_MODULES = (
+    column_notes,
+    outcome_notes,
+    reading_notes,
+    sampling_notes,
+    preparation_notes,
+    leak_notes,
+    estimator_notes,
+    decision_notes,
+)
 
 
 class EditedFile(Note, frozen=True, kw_only=True, tag="edited_file"):
@@ -24,20 +41,15 @@ class EditedFile(Note, frozen=True, kw_only=True, tag="edited_file"):
         )
 
 
-def _subclasses(base: type[Note]) -> Iterator[type[Note]]:
-    for subclass in base.__subclasses__():
-        yield subclass
-        yield from _subclasses(subclass)
+def _note_classes() -> list[type[Note]]:
+    """Every subclass of `Note` below this layer."""
+    classes = [value for module in _MODULES for value in vars(module).values() if isinstance(value, type)]
+    notes = [each for each in classes if issubclass(each, Note) and each is not Note]
+    return [*notes, UnlabelledRows, EditedFile, TextNote]
 
-
-_ROOT = Path(__file__).parent.parent
-for _path in _ROOT.rglob("*notes.py"):
-    _parts = _path.relative_to(_ROOT).with_suffix("").parts
-    if _parts[0] not in ("present", "cli", "storage", "api", "export"):
-        import_module(".".join(("oddsmith", *_parts)))
 
 if TYPE_CHECKING:
     AnyNote = Note
 else:
     # The decoder picks a note's class by its tag, from a union of them all.
-    AnyNote = reduce(or_, _subclasses(Note))
+    AnyNote = reduce(or_, _note_classes())
