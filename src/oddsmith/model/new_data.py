@@ -121,9 +121,11 @@ def _on_table(function: Callable[[Table], Found], partition: LoadedPartition) ->
 
 def _narrowed(equations: Equations, dataset: Dataset, *others: str | None) -> Dataset:
     """The dataset, reading only the model's columns and the `others`."""
+    if dataset.in_memory:
+        return dataset
     needed = equations.encoding.source_columns
     # A group that isn't there under its own name may be in flat columns, so then all are read.
-    if dataset.in_memory or not all(map(dataset.head.match, needed)):
+    if not all(map(dataset.head.match, needed)):
         return dataset
     return dataset.using([*needed, *filter(None, others)] or dataset.head.names[:1])
 
