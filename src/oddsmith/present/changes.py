@@ -248,8 +248,8 @@ class MarginalEffects(Changes):
         return f"Average change in {self._probability}"
 
     def interval_remark(self, interval: str | None) -> str:
-        """A marginal effect has no profile, which needs saying only if one was asked for."""
-        return "Its interval is by the delta method." if interval == "profile" else ""
+        """A marginal effect has no profile, so its interval may disagree with the test beside it."""
+        return "Its interval is by the delta method."
 
     def in_brief(self) -> Self:
         """Of several labels only the last, whose probability rises with the linear predictor."""

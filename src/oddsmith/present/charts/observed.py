@@ -81,9 +81,10 @@ def _bin_sums(evidence: Evidence, predictor: Numeric) -> Floats | None:
         engine = model.training("The curve over its data").rows.engine
         column = np.array([1])
         centre = engine.design.centres[1]
-        return engine.reduce(
+        totals: Floats = engine.reduce(
             lambda block: sums(block.matrix.columns(column)[0] + centre, block.labels, block.weights)
         )
+        return totals
     values = numbers_of(evidence.first_scores, predictor.name, predictor.time)
     if values is None:
         return None
