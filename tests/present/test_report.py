@@ -1,5 +1,6 @@
 """The report's file: what it holds, what it must not hold, and its size."""
 
+import html
 import json
 import re
 from datetime import date, timedelta
@@ -301,3 +302,26 @@ def test_rare_events_are_spread_over_the_calibration_chart(written):
     assert (bins["n"] * bins["observed"]).sum() == pytest.approx(labels.sum())
     expected = bins["n"] * bins["predicted"]
     assert expected.to_list() == pytest.approx([(1 / (1 + np.exp(-logits))).sum() / 10] * 10, rel=0.25)
+
+
+def test_a_label_that_looks_like_a_figures_name_stays_text(written):
+    labels, logits = sample(200)
+    scores = od.scores(np.where(labels, "{tp}", "{0} {"), logit=logits, event="{tp}")
+    assert "of the rows labelled {tp} and falsely flags" in written(scores)[0]
+
+
+def test_the_page_tells_what_the_summary_does_in_the_same_words(written):
+    model = od.fit(CREDIT, "Job ~ Age + Seniority", ordered=["others", "partime", "freelance", "fixed"])
+    model = model.decide("cost others->fixed=17")
+    summary = " ".join(str(model).split())
+    page = html.unescape(written(model)[0])
+    for pattern in (
+        r"The test of proportional odds fails.*?fit without ordered",
+        r"A ratio above 1 .*?\.",
+        r"Chi-sq is .*?\.",
+        r"(?<=Accuracy is ).*? gives [\d.]+%",
+        r"[\d,]+ used in the fit",
+        r"Each row gets .*?\.",
+    ):
+        assert re.search(pattern, summary)[0] in page
+    assert re.search(r"<h3>Costs</h3>.*?>17</td>", page, re.DOTALL)
