@@ -11,7 +11,7 @@ import pytest
 
 import oddsmith as od
 from oddsmith.api import tables
-from oddsmith.dataset.access import open_data
+from oddsmith.dataset.access import open_dataset
 from oddsmith.io.images.table import looks_like_images
 
 SAVED = Path(__file__).parent / "saved"
@@ -27,7 +27,7 @@ def put(path, *numbers):
 
 
 def table_of(source):
-    return open_data(source, {"stream": False})
+    return open_dataset(source, {"stream": False}).collect()
 
 
 def numbers_in(source):
@@ -81,9 +81,9 @@ def test_every_file_with_the_columns_is_read(tmp_path):
     (tmp_path / "types.json").write_text('{"x": "float", "y": "int"}')
     (tmp_path / "DONE").touch()
     (tmp_path / "chart.png").touch()
-    table = open_data(tmp_path, {"stream": False}, wanted=["x"])
+    table = open_dataset(tmp_path, {"stream": False}, wanted=["x"]).collect()
     assert sorted(table.frame["x"]) == [*range(7), *range(10, 17)]
-    assert "DONE, codebook.txt and types.json" in table.loaded.metadata.notes[0].message
+    assert "DONE, codebook.txt and types.json" in table.metadata.notes[0].message
     assert not looks_like_images(tmp_path)
 
 

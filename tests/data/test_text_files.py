@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import oddsmith as od
-from oddsmith.dataset.access import open_data
+from oddsmith.dataset.access import open_dataset
 from oddsmith.io import files
 from oddsmith.io.reading import load
 from oddsmith.io.writing import write_table
@@ -38,7 +38,7 @@ def cities(names, header="y,Área,city"):
 
 def in_partitions(path, **options):
     """The table that a streamed fit sees."""
-    return open_data(path, {"stream": True, **options}).settled(None).collect().frame
+    return open_dataset(path, {"stream": True, **options}).with_inferred_types(None).collect().frame
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])

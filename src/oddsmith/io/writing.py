@@ -16,9 +16,8 @@ from typing import IO, Any, cast
 import polars as pl
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.file_kinds import MODEL
 from oddsmith.base.forks import require_polars
-from oddsmith.base.output import FileKind, PathLike, check_destination, write_standard_output, writing
+from oddsmith.base.output import MODEL, FileKind, PathLike, check_destination, write_standard_output, writing
 from oddsmith.base.scratch import temporary_folder
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.levels import casts_to_text, is_text

@@ -12,12 +12,12 @@ from oddsmith.io.csv.rows import QUOTED_VALUE
 # In order of preference. Commas lose ties, since numbers hold them too.
 SEPARATORS = "\t;|,"
 
-_MOST_CHARACTERS = 2**16
+_MOST_CHARACTERS = 2**14
 _MOST_LINES = 200
 # The sniffer bears one uneven line in twenty, so a footer or a ragged row would defeat it in fewer lines.
 _FEWEST_LINES = 60
 # Titles and remarks have none of these: prose has a space after each mark, but for the comma in 1,234.
-_BARE_SEPARATOR = re.compile(r"\t|[;|](?! )|(?<!\d),(?! )|,(?![ \d])")
+_BARE_SEPARATOR = re.compile(rf"[{SEPARATORS}](?! )(?<!\d,(?=\d))")
 # A comment, or a detail such as "Source: the bank".
 _ABOUT_TABLE = re.compile(r"# |[^\W\d][\w ]*:[ \t;|,]")
 _MARK = re.compile(f"[{SEPARATORS}]")
@@ -53,9 +53,9 @@ def sniff_separator(text: str, name: str) -> str:
 
 def _first_lines(text: str) -> list[str]:
     """The lines that may be rows, without quoted values or apostrophes, which would mislead the sniffer."""
-    text = re.sub("[\"']", "", QUOTED_VALUE.sub(_VALUE, text)[:_MOST_CHARACTERS])
-    lines = text.split("\n", _MOST_LINES)[:_MOST_LINES]
-    lines = [re.sub(" +", " ", line).strip(" \r") for line in lines if line.strip()]
+    text = QUOTED_VALUE.sub(_VALUE, text)[:_MOST_CHARACTERS].replace('"', "").replace("'", "")
+    lines = [line.strip(" \r") for line in text.split("\n", _MOST_LINES)[:_MOST_LINES] if line.strip()]
+    lines = [re.sub(" +", " ", line) if "  " in line else line for line in lines]
     rows = [line for line in lines if not _ABOUT_TABLE.match(line)]
     # Over a single column, only the details show a separator.
     has_fields = any(map(_MARK.search, rows)) or any(map(_has_values, rows[-1:]))
