@@ -116,8 +116,17 @@ def test_two_encodings_in_one_file_are_refused(tmp_path, read):
 def test_the_separator_is_sniffed_past_titles_and_remarks(tmp_path, separator, rows):
     table = pl.DataFrame({"y": [0, 1, 1], "name": ["O'Neil", "Lee; Kim", "a, b"], "x": [5, 6, 7]})
     table = pl.concat([table] * (rows // 3))
-    text = f"Loans; 1,234 in all\nBy:{separator}Ann\nRun:{separator}4\nv1|v2\n\n{table.write_csv(separator=separator)}\nSource: the bank, 2024\n"
+    titles = f"Loans; 1,234 in all\nBy:{separator}Ann\nRun:{separator}4\nv1|v2\n\n"
+    text = titles + table.write_csv(separator=separator) + "\nSource: the bank, 2024\n"
     (path := tmp_path / "a.csv").write_text(text)
+    assert_frame_equal(od.read(path), table)
+
+
+@pytest.mark.parametrize("separator", [",", ";", " "])
+@pytest.mark.parametrize("width", [50, 4000])
+def test_the_separator_of_a_wide_table(tmp_path, separator, width):
+    table = pl.DataFrame({f"gene{place}": [place, 7, 8] * 30 for place in range(width)})
+    table.write_csv(path := tmp_path / "a.csv", separator=separator)
     assert_frame_equal(od.read(path), table)
 
 

@@ -53,8 +53,10 @@ def sniff_separator(text: str, name: str) -> str:
 
 def _first_lines(text: str) -> list[str]:
     """The lines that may be rows, without quoted values or apostrophes, which would mislead the sniffer."""
-    text = QUOTED_VALUE.sub(_VALUE, text)[:_MOST_CHARACTERS].replace('"', "").replace("'", "")
-    lines = [line.strip(" \r") for line in text.split("\n", _MOST_LINES)[:_MOST_LINES] if line.strip()]
+    text = QUOTED_VALUE.sub(_VALUE, text).replace('"', "").replace("'", "")
+    # Whole lines, and even of the widest table enough to reach its data.
+    count = min(text.count("\n", 0, _MOST_CHARACTERS) + 3, _MOST_LINES)
+    lines = [line[:_MOST_CHARACTERS].strip(" \r") for line in text.split("\n", count)[:count] if line.strip()]
     lines = [re.sub(" +", " ", line) if "  " in line else line for line in lines]
     rows = [line for line in lines if not _ABOUT_TABLE.match(line)]
     # Over a single column, only the details show a separator.
