@@ -64,7 +64,7 @@ def test_pooled_scores_have_exact_counts_and_a_bounded_auc(table, folder, too_ma
     cells = ("threshold", "tp", "fp", "fn", "tn")
     assert_same(*(each.at(0.013, 0.3, 0.5, 0.85).select(cells) for each in (pooled, exact)))
     for typed in (0.31234, *pooled.sweep()["threshold"][1::50]):
-        assert pooled.counts(typed)[:2] == counted_by_hand(exact, pooled.threshold(typed).cut)
+        assert pooled.counts(typed)[:2] == counted_by_hand(exact, labelled_of(pooled).threshold(typed).cut)
 
 
 @pytest.mark.parametrize("rule", ["recall >= 0.9", "fpr <= 0.05", "precision >= 0.5"])

@@ -43,7 +43,7 @@ def folder(table, tmp_path_factory):
 
 
 @pytest.fixture
-def small_pieces(monkeypatch):
+def small_partitions(monkeypatch):
     monkeypatch.setattr(files, "PARTITION_BYTES", 48_000)
     monkeypatch.setattr(files, "PARTITION_CELLS", 5_000)
 
@@ -65,6 +65,9 @@ def streamed(data, *arguments, **options):
         (FORMULA, {"split": od.Split(SHARES, time="day")}),
         (FORMULA, {"split": "part"}),
         (FORMULA, {"penalty": "firth"}),
+        (FORMULA, {"link": "probit", "split": SHARES, "weights": "count"}),
+        (FORMULA, {"link": "cloglog", "offset": "share"}),
+        ("grade ~ age + site", {"ordered": ["low", "mid", "high"], "link": "cloglog", "split": SHARES}),
         ("y ~ . - grade - part", {"split": SHARES}),
         ("y ~ poly(age, 3) + ns(income, 4) + C(count) + offset(share)", {}),
         ('y ~ age * C(site, reference="south") - 1', {}),
@@ -87,6 +90,7 @@ def test_a_streamed_fit_is_the_fit_in_memory(table, folder, formula, options):
     [
         {"penalty": "ridge"},
         {"penalty": "lasso", "weights": "count"},
+        {"penalty": "ridge", "link": "probit"},
         {"penalty": "ridge", "split": od.Split(SHARES, by="patient")},
         {"penalty": "ridge", "split": od.Split(SHARES, time="day")},
     ],
@@ -151,7 +155,7 @@ def test_curves_are_learned_from_condensed_values(monkeypatch, tmp_path):
     np.testing.assert_allclose(ranks, [0, 0.25, 0.5, 0.75, 1], atol=2e-3)
 
 
-def test_a_glob_a_lazy_frame_and_one_file_are_alike(table, folder, tmp_path, small_pieces):
+def test_a_glob_a_lazy_frame_and_one_file_are_alike(table, folder, tmp_path, small_partitions):
     table.write_parquet(tmp_path / "whole.parquet")
     expected = od.fit(table, FORMULA, split=SHARES)
     for source in (str(folder / "part-*.parquet"), table.lazy(), tmp_path / "whole.parquet"):
@@ -181,7 +185,7 @@ def test_parquet_is_cut_along_its_row_groups(tmp_path, monkeypatch, groups, piec
     )
 
 
-def test_no_piece_waits_for_the_garbage_collector(table, folder, monkeypatch):
+def test_no_partition_waits_for_the_garbage_collector(table, folder, monkeypatch):
     monkeypatch.setattr(bins, "MOST_SCORES", 100)
     gc.freeze()  # Whatever earlier tests left may become garbage at any time, so only new objects count.
     gc.set_debug(gc.DEBUG_SAVEALL)
@@ -231,7 +235,7 @@ def test_folders_named_for_a_column_give_that_column(table, tmp_path):
 
 @pytest.mark.parametrize("suffix", ["parquet", "feather"])
 @pytest.mark.parametrize("stream", [True, None])
-def test_files_keep_the_categories_and_index_of_pandas(table, tmp_path, small_pieces, suffix, stream):
+def test_files_keep_the_categories_and_index_of_pandas(table, tmp_path, small_partitions, suffix, stream):
     rows = table.select("y", "age", "grade", "site", "count").to_pandas().sort_values("y", kind="stable")
     rows["grade"] = pd.Categorical(rows["grade"], ["low", "mid", "high"], ordered=True)
     rows["site"] = pd.Categorical(rows["site"], sorted(set(rows["site"].dropna()), reverse=True))
@@ -298,7 +302,7 @@ def _gist(model):
         lambda text: gzip.compress(text.encode()),
     ],
 )
-def test_a_messy_csv_is_read_as_it_is_in_memory(table, tmp_path, small_pieces, save):
+def test_a_messy_csv_is_read_as_it_is_in_memory(table, tmp_path, small_partitions, save):
     (path := tmp_path / "messy.csv").write_bytes(save(_messy(table).write_csv()))
     found, expected = streamed(path, "y", missing="indicator"), od.fit(path, "y", missing="indicator")
     assert len(prepared(found).engine.partitions) > 4
@@ -307,7 +311,7 @@ def test_a_messy_csv_is_read_as_it_is_in_memory(table, tmp_path, small_pieces, s
     assert_frame_equal(found.predict(path, stream=True), found.predict(path))
 
 
-def test_columns_with_more_values_than_a_tally_holds(table, tmp_path, small_pieces, monkeypatch):
+def test_columns_with_more_values_than_are_counted(table, tmp_path, small_partitions, monkeypatch):
     monkeypatch.setattr(value_counts, "MOST_VALUES", 300)
     _messy(table).with_columns(patient_id=table["patient"]).write_csv(path := tmp_path / "messy.csv")
     found, expected = (
@@ -374,7 +378,7 @@ def test_a_bad_file_is_named(table, tmp_path, suffix, spoil, words, stream):
     assert named in str(raised.value)
 
 
-def test_a_ragged_line_is_found_by_its_number(table, tmp_path, small_pieces):
+def test_a_ragged_line_is_found_by_its_number(table, tmp_path, small_partitions):
     lines = table.write_csv().splitlines()
     lines[2000] += ",extra"
     (tmp_path / "ragged.csv").write_text("\n".join(lines))

@@ -51,12 +51,14 @@ class DaskExecutor(Executor):
             weakref.finalize(self, self._client.close)
 
     def each(self, function: Callable[..., Result], calls: Calls) -> Iterator[Result]:
+        """The calls go out in batches that are large enough to keep every worker busy."""
         threads = 0 if self._client is None else sum(self._open_client().nthreads().values())
         ahead = max(2 * threads, _FEWEST_AHEAD)
         for first in range(0, len(calls), ahead):
             yield from self.map(function, calls[first : first + ahead])
 
     def map(self, function: Callable[..., Result], calls: Calls) -> list[Result]:
+        """The calls all go out at once."""
         return self._compute(tasks_of(function, calls))
 
     def reduce(

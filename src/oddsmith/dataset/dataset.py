@@ -140,17 +140,21 @@ class MemoryDataset(Dataset):
 
     @property
     def head(self) -> Table:
+        """The whole table."""
         return self.partition.table
 
     @property
     def in_memory(self) -> bool:
+        """Always true."""
         return True
 
     @property
     def index(self) -> Any:
+        """The index of the data or of an array beside them, if either came from pandas."""
         return self.pandas_index
 
     def each(self, function: Callable[..., Result], extras: Extras = None) -> Iterator[Result]:
+        """The result of the one call."""
         if extras is None:
             return iter([function(self.partition)])
         return iter([function(self.partition, extra) for extra in extras.values()])
@@ -161,20 +165,25 @@ class MemoryDataset(Dataset):
         merge: Callable[[Result, Result], Result],
         extras: Extras = None,
     ) -> Result:
+        """The result of the one call, since there is nothing to merge it with."""
         return next(self.each(function, extras))
 
     def with_members_as_columns(self) -> Self:
+        """A matrix is copied into a frame."""
         return replace(
             self, partition=LoadedPartition(0, self.head.members_as_columns(), self.partition.arrays)
         )
 
     def count_rows(self) -> int:
+        """The height of the table."""
         return self.head.height
 
     def column(self, name: str) -> pl.Series:
+        """One column, with any value labels in place of its codes."""
         return self.head.labelled_series(self.head.find(name))
 
     def collect(self) -> Table:
+        """The table itself."""
         return self.head
 
 

@@ -64,6 +64,7 @@ class ThreadExecutor(Executor):
         self._folder: Path | None = None
 
     def each(self, function: Callable[..., Result], calls: Calls) -> Iterator[Result]:
+        """A few partitions are worked on at once."""
         return in_threads(lambda arguments: function(*arguments), calls, _MOST_PARTITIONS_AT_ONCE)
 
     def persist(
@@ -79,6 +80,7 @@ class ThreadExecutor(Executor):
 
     @property
     def scratch(self) -> Callable[[], Path]:
+        """New paths in a temporary folder."""
         watch_signals()  # The first path may be asked for on a thread that can't do this.
         return self._new_path
 

@@ -51,25 +51,31 @@ class PartitionedDataset(Dataset):
 
     @property
     def head(self) -> Table:
+        """Up to a thousand rows of the first partition that has any."""
         return self.first_rows
 
     @property
     def in_memory(self) -> bool:
+        """Never true."""
         return False
 
     @property
     def on_cluster(self) -> bool:
+        """Whether the executor is Dask's."""
         return self.executor.is_cluster
 
     @property
     def notices_changes(self) -> bool:
+        """A file is checked each time that it is read. A Dask collection is not."""
         return self.from_files
 
     def each(self, function: Callable[..., Result], extras: Extras = None) -> Iterator[Result]:
+        """One pass, which keeps just a few partitions ahead of its caller."""
         results = self.executor.each(self._job(function), self._start_pass(extras))
         return (result for result in results if result is not None)
 
     def map(self, function: Callable[..., Result], extras: Extras = None) -> list[Result]:
+        """One pass, with all its tasks handed to the executor at once."""
         results = self.executor.map(self._job(function), self._start_pass(extras))
         return [result for result in results if result is not None]
 
@@ -79,6 +85,7 @@ class PartitionedDataset(Dataset):
         merge: Callable[[Result, Result], Result],
         extras: Extras = None,
     ) -> Result:
+        """One pass. On a cluster, the workers merge most of the results."""
         merge_present = partial(_merge_present, merge)
         result: Result = self.executor.reduce(self._job(function), merge_present, self._start_pass(extras))
         return result
@@ -95,11 +102,13 @@ class PartitionedDataset(Dataset):
         return [(number, partitions[number], extra) for number, extra in extras.items()]
 
     def using(self, columns: Collection[str] | None) -> Self:
+        """Passes will load only these columns."""
         if columns is None:
             return self
         return replace(self, columns=self.head.stored_columns(columns))
 
     def with_column(self, name: str) -> Self:
+        """If the column wasn't asked for at first, it is taken in the type that it is found in."""
         stored = self.head.stored_columns([name])
         schema = self.schema.with_column(name) if stored == [name] else self.schema
         columns = None if self.columns is None else [*self.columns, *stored]
@@ -123,20 +132,24 @@ class PartitionedDataset(Dataset):
         return replace(self, first_rows=typed_head, schema=schema, columns=columns)
 
     def with_members_as_columns(self) -> Self:
+        """Each block of a matrix will be copied into a frame as it is loaded."""
         schema = replace(self.schema, members_as_columns=True)
         return replace(self, first_rows=self.head.members_as_columns(), schema=schema)
 
     def count_rows(self) -> int:
+        """This takes a pass over one column, unless the files have said."""
         if self.rows is not None:
             return self.rows
         return sum(self.using(self.head.names[:1]).map(lambda partition: partition.table.height))
 
     def column(self, name: str) -> pl.Series:
+        """This takes a pass over that column."""
         found = self.head.find(name)
         alone = self.using([]).with_column(found)
         return stacked(alone.each(lambda partition: partition.table.labelled_series(found)))
 
     def collect(self) -> Table:
+        """This takes a pass. It is for data that turn out to be few."""
         first, *later = list(self.each(lambda partition: partition.table)) or [self.head]
         whole: Table = first.concatenate(later)
         if not isinstance(whole, FrameTable):

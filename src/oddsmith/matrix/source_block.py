@@ -31,10 +31,6 @@ class SourceBlock:
     numbers: Callable[[Column], Floats]
     clusters: Integers | None = None
 
-    @property
-    def batch(self) -> Block:  # TRANSITIONAL
-        return self.block
-
 
 class BlockSource(Protocol):
     """Training rows that can be passed over as `SourceBlock`s."""

@@ -11,6 +11,8 @@ from oddsmith.columns.levels import value_name
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.notes.note import Note
 from oddsmith.prepare.cases import Cases
+from oddsmith.prepare.leak_notes import leak_notes
+from oddsmith.prepare.leaks import leak_in_gaps
 from oddsmith.prepare.notes import ClassLoss, IncompleteRowsNote
 from oddsmith.prepare.plan import Plan
 from oddsmith.sampling.counts import label_totals
@@ -84,9 +86,6 @@ class DroppedRows:
         """How many rows were left out and why, and any column whose being missing gives the label away."""
         if not self.weight:
             return ()
-        from oddsmith.inference.notes import leak_notes  # TRANSITIONAL
-        from oddsmith.inference.screening.leaks import leak_in_gaps
-
         places = {request.name: place for place, request in enumerate(plan.formula.requests)}
         columns = [name for name, weight in self.by_column.items() if weight]
         columns.sort(key=lambda name: (-self.by_column[name], places.get(name, len(places))))

@@ -50,23 +50,23 @@ class Plan:
 
     Attributes:
         text: The formula as it is shown.
-        response: The outcome's column, the two columns of cbind(), or nothing if the labels are an array.
         shares: The shares of a split that we are to make.
         split_is_given: Whether the user marks each row's part, in `split_column` or else in an array.
+        response: The outcome's column, the two columns of cbind(), or nothing if the labels are an array.
         na: Further values that mean missing in the outcome and the weights.
     """
 
     text: str
     formula: Formula
-    response: tuple[str, ...]
     sampling: Sampling
     missing: str
     is_ordered: bool
     shares: Sequence[float] | None
     split_is_given: bool
-    split_column: str | None
-    notes: tuple[Note, ...]
-    na: Mapping[str, Codes]
+    split_column: str | None = None
+    response: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+    na: Mapping[str, Codes] = field(default_factory=dict)
 
     @property
     def keeps_missing(self) -> bool:
@@ -130,7 +130,9 @@ class Plan:
 def make_plan(table: Table, spec: FitSpec) -> Plan:
     """Find the columns that the specification names, and expand its formula. The first rows will do."""
     if isinstance(table, MatrixTable):
-        return _plan(spec, "y ~ .", _matrix_formula(table, spec))
+        check_matrix(table, spec)
+        formula = Formula((column_request(table, MATRIX_NAME),), ((MATRIX_NAME,),))
+        return _plan_without_roles(spec, "y ~ .", formula)
     left, right = spec.sides
     response = () if left is None else response_columns(left, table)
     notes: list[Note] = []
@@ -165,37 +167,31 @@ def make_plan(table: Table, spec: FitSpec) -> Plan:
     text = f"{quoted(response[0]) if response else 'y'} ~ ."
     if spec.has_formula:
         text = " ".join(spec.target.split())
-    na = table.na_values([*sources_of(response), roles.get("weights")])
-    return _plan(spec, text, formula, response, roles, tuple(notes), na)
+    return replace(
+        _plan_without_roles(spec, text, formula),
+        sampling=Sampling(roles.get("weights"), roles.get("subject"), roles.get("time"), seed=spec.seed),
+        split_column=roles.get("split"),
+        response=response,
+        notes=tuple(notes),
+        na=table.na_values([*sources_of(response), roles.get("weights")]),
+    )
 
 
-def _plan(
-    spec: FitSpec,
-    text: str,
-    formula: Formula,
-    response: tuple[str, ...] = (),
-    roles: Mapping[str, str] | None = None,
-    notes: tuple[Note, ...] = (),
-    na: Mapping[str, Codes] | None = None,
-) -> Plan:
-    roles = roles or {}
+def _plan_without_roles(spec: FitSpec, text: str, formula: Formula) -> Plan:
+    """The plan of a table whose columns are all predictors."""
     return Plan(
         text=text,
         formula=formula,
-        response=response,
-        sampling=Sampling(roles.get("weights"), roles.get("subject"), roles.get("time"), seed=spec.seed),
+        sampling=Sampling(seed=spec.seed),
         missing=spec.missing,
         is_ordered=spec.is_ordered,
         shares=spec.split.shares if isinstance(spec.split, Split) else None,
         split_is_given=not isinstance(spec.split, Split | None),
-        split_column=roles.get("split"),
-        notes=notes,
-        na=na or {},
     )
 
 
-def _matrix_formula(table: MatrixTable, spec: FitSpec) -> Formula:
-    """Every column of a matrix is a predictor."""
+def check_matrix(table: MatrixTable, spec: FitSpec) -> None:
+    """Refuse an empty matrix, and names for its columns."""
     if isinstance(spec.target, str) or spec.roles or spec.offset:
         raise DataError(
             "A matrix has no column names, so give the labels, weights and split as arrays: od.fit(X, y). "
@@ -205,7 +201,6 @@ def _matrix_formula(table: MatrixTable, spec: FitSpec) -> Formula:
         raise DataError(
             f"The matrix has shape {table.values.shape}. Give it at least one row and one column."
         )
-    return Formula((column_request(table, MATRIX_NAME),), ((MATRIX_NAME,),))
 
 
 def _find_identifiers(table: Table, names: list[str], every: bool) -> dict[str, str]:

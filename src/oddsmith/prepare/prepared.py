@@ -30,7 +30,6 @@ from oddsmith.matrix.source_block import SourceBlock
 from oddsmith.notes.note import Note
 from oddsmith.prepare.partitions import PartitionRows, Partitions
 from oddsmith.prepare.plan import Setup
-from oddsmith.prepare.transitional import OldScoring
 from oddsmith.sampling.assign_splits import Assignment
 from oddsmith.sampling.folds import Folds
 
@@ -40,7 +39,7 @@ _MOST_BLOCK_CELLS = 2**22
 
 
 @dataclass(eq=False)
-class Prepared(OldScoring):
+class Prepared:
     """What `prepare` gives.
 
     Attributes:

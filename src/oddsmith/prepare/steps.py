@@ -12,6 +12,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.progress import announce
+from oddsmith.columns.matrix_table import MatrixTable
 from oddsmith.columns.table import Table
 from oddsmith.dataset.dataset import Dataset, LoadedPartition, MemoryDataset
 from oddsmith.engine.engine import Engine
@@ -33,7 +34,7 @@ from oddsmith.prepare.partitions import (
     partition_weights,
     spelt_labels,
 )
-from oddsmith.prepare.plan import Plan, make_plan
+from oddsmith.prepare.plan import Plan, check_matrix, make_plan
 from oddsmith.prepare.prepared import Prepared
 from oddsmith.prepare.spec import FitSpec
 from oddsmith.prepare.summary import (
@@ -53,12 +54,13 @@ from oddsmith.sampling.splits import Selection
 
 def prepare(dataset: Dataset, spec: FitSpec) -> Prepared:
     """Read the labels, split the rows, learn the encoding from the training rows, and build their engine."""
+    # Give each column its role, and expand the formula.
     dataset = _ready_for_plan(dataset, spec)
     plan = make_plan(dataset.head, spec)
 
+    # 1. Find the classes.  2. Give each row its part.  3. Sum up the complete training rows.
     partitions = read_classes(dataset, plan, spec)
     partitions = assign_splits(partitions)
-    _announce(dataset, "Surveying the columns")
     summary = summarise(partitions)
 
     # That pass also looks for copied rows. They must stay together, so the rows are then split again.
@@ -67,12 +69,14 @@ def prepare(dataset: Dataset, spec: FitSpec) -> Prepared:
         if plan.shares is not None:
             summary = summarise(partitions)
 
+    # Every part must have rows, and every class must have complete training rows.
     labels = partitions.reader.labels.values
     part_sizes = check_parts(plan, summary.part_sizes)
     is_split = len(part_sizes) > 1
     dropped_notes = summary.dropped.notes(plan, labels, is_split)
     check_classes(labels, summary.totals, dropped_notes, is_split)
 
+    # 4. Freeze the encoding: levels, knots, means and ranges.  5. Build the engine.
     learned = summary.variables.freeze(dataset.head)
     partitions = _with_summary(partitions.knowing(learned=learned), summary)
     return Prepared(
@@ -102,8 +106,8 @@ def split_table(table: Table, spec: FitSpec) -> PartitionRows:
 def _ready_for_plan(dataset: Dataset, spec: FitSpec) -> Dataset:
     """The dataset with its columns in their types, and with a column for whatever may need a flag."""
     dataset = dataset.with_inferred_types(spec.columns())
-    if spec.missing == "indicator" and dataset.head.members_are_terms:
-        make_plan(dataset.head, spec)  # A matrix refuses names, though its columns are about to get some.
+    if spec.missing == "indicator" and isinstance(dataset.head, MatrixTable):
+        check_matrix(dataset.head, spec)
         if dataset.reduce(_has_missing_members, or_):
             return dataset.with_members_as_columns()
     return dataset
@@ -111,12 +115,6 @@ def _ready_for_plan(dataset: Dataset, spec: FitSpec) -> Dataset:
 
 def _has_missing_members(partition: LoadedPartition) -> bool:
     return partition.table.has_missing_members()
-
-
-def _announce(dataset: Dataset, stage: str) -> None:
-    """In memory, these steps are too quick to be worth naming."""
-    if not dataset.in_memory:
-        announce(stage)
 
 
 # Step 1: the classes.
@@ -127,7 +125,8 @@ def read_classes(dataset: Dataset, plan: Plan, spec: FitSpec) -> Partitions:
 
     That is one pass. Shares take a second, since only then are their rows known to be events and others.
     """
-    _announce(dataset, "Reading the labels")
+    if not dataset.in_memory:
+        announce("Reading the labels")
     roles = dataset.using(plan.role_columns)
     if plan.has_counts:
         reader = PartitionReader(plan, dataset.in_memory, labels_of_counts(plan.response), {})
@@ -186,7 +185,7 @@ def _group_totals(rows: PartitionRows) -> GroupTotals:
     return GroupTotals.of(rows.units, Selection(None, rows.weights))
 
 
-# Step 3, the summary of the training rows, is in summary.py. These take up what it found.
+# Steps 3 and 4 are in summary.py and formula/training_rows.py. These take up what they found.
 
 
 def _with_copies(partitions: Partitions, hashed: list[HashedRows]) -> Partitions | None:
@@ -230,7 +229,7 @@ def filled_notes(encoding: Encoding) -> list[Note]:
     return [FilledNote(columns=(*numbers, *factors), factors=tuple(factors))]
 
 
-# Step 4: the engine.
+# Step 5: the engine.
 
 
 def build_engine(partitions: Partitions, summary: TrainingSummary, learned: LearnedFormula) -> Engine:

@@ -8,6 +8,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
+from oddsmith.base.progress import announce
 from oddsmith.base.words import listed
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.outcome.labels import Label
@@ -63,12 +64,16 @@ class TrainingSummary:
 
 def summarise(partitions: Partitions) -> TrainingSummary:
     """Sum up the training rows, in one pass."""
-    rates = None if partitions.dataset.in_memory else _subsample_rates(partitions)
+    rates = None
+    if not partitions.dataset.in_memory:
+        announce("Surveying the columns")
+        rates = _subsample_rates(partitions)
     job = partial(_summarise_partition, rates, partitions.height)
     return with_sample_for_copies(partitions).reduce(job, TrainingSummary.merged)
 
 
 def _summarise_partition(rates: Floats | None, table_height: int, rows: PartitionRows) -> TrainingSummary:
+    """`rates` are the shares of each class to draw for the subsample. A table in memory has none."""
     part_sizes = count_parts(rows)
     training = rows.training
     labels = training.pick(rows.codes)
