@@ -13,6 +13,7 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.convert.series import stacked
+from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.levels import distinct_values, recode, to_levels
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.columns.table import Table
@@ -165,6 +166,10 @@ class Prepared:
         table = self.dataset.head
         if not 0 <= number < table.height:
             raise DataError(f"There is no row {number:,}. Give a number from 0 to {table.height - 1:,}.")
+        if isinstance(
+            table, FrameTable
+        ):  # A slice needs none of Polars' threads, which a fork may have lost.
+            return table.with_frame(table.frame.slice(number, 1))
         return table.take([number])
 
 
