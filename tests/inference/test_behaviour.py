@@ -11,6 +11,7 @@ from scipy import special
 from support import reference
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
 from oddsmith.cli.running import run
 
 CREDIT = reference.case("binary", "credit").path
@@ -194,7 +195,7 @@ def test_every_spelling_of_a_cost_matrix_decides_alike(tmp_path):
     text = "cost *->fulltime=2 parttime -> not.work = 5"
     decided = model.decide(text)
     for rule in (costs, named, named.to_dict("index"), tmp_path / "costs.csv", decided.cost_matrix()):
-        assert model.decide(rule).costs == decided.costs
+        assert fitted_of(model.decide(rule)).costs == fitted_of(decided).costs
     decided.save(tmp_path / "model.json")
     for each in (decided, od.load(tmp_path / "model.json")):
         assert each.predict(WOMEN)["decision"].to_list() == expected

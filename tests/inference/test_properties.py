@@ -157,7 +157,7 @@ def test_cooks_distance_approximates_a_refit(kind):
     model = od.fit(data, **KINDS[kind])
     row = model.residuals().sort("cooks_distance").row(-20, named=True)
     without = od.fit(data.with_row_index().filter(pl.col("index") != row["row"]), **KINDS[kind])
-    move = without.equations.parameters - model.equations.parameters
+    move = fitted_of(without).equations.parameters - fitted_of(model).equations.parameters
     distance = move @ np.linalg.solve(fitted_of(model).equations.covariance.matrix, move) / len(move)
     assert row["cooks_distance"] == pytest.approx(distance, rel=0.03)
 

@@ -13,6 +13,7 @@ from support.engines import assert_same
 from support.scale import write_parts
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
 
 LEVELS = {"a": ["a0", "a1", "a2"], "b": ["b0", "b1", "b2"], "c": ["c0", "c1"]}
 GRID = pl.DataFrame(list(product(*LEVELS.values())), schema=list(LEVELS), orient="row")
@@ -196,7 +197,9 @@ def test_held_out_rows_and_streams(tmp_path):
 def test_out_of_fold_a_cells_only_row_is_unscored():
     lone = labelled(GRID.filter(a="a1", b="b1").head(1), copies=1)
     model = od.fit(pl.concat([labelled(without(a="a1", b="b1")), lone]), "y ~ a * b", penalty="firth")
-    assert np.isnan(model.scored("out-of-fold").logits[0]).nonzero()[0].tolist() == [16 * 30]
+    assert np.isnan(fitted_of(model).scored("out-of-fold").linear_predictors[0]).nonzero()[0].tolist() == [
+        16 * 30
+    ]
 
 
 @pytest.mark.parametrize(
@@ -238,7 +241,7 @@ def test_dask_finds_the_same_empty_cell():
 
 def test_contrasts():
     rows = labelled(without(a="a0", b="b0")).with_columns(copy=pl.col("z"), flat=1.0)
-    equations = od.fit(rows, "y ~ a * b + z + copy + flat").equations
+    equations = fitted_of(od.fit(rows, "y ~ a * b + z + copy + flat")).equations
 
     def estimable(*names):
         columns = [[equations.encoding.column_names.index(name) for name in names]]

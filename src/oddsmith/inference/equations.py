@@ -116,8 +116,6 @@ class Equations:
             return self._linear_predictors(values)
         return self._by_blocks(self._linear_predictors, len(self.coefficients), values, rows)
 
-    logits = linear_predictors  # Temporary.
-
     def probabilities(self, linear_predictors: Floats) -> Floats:
         """(labels, rows): the probability of each label, through the family's link."""
         with np.errstate(invalid="ignore"):

@@ -74,8 +74,6 @@ def marginal_effect_table(
             errors[effects.places] = np.sqrt(np.where(variances > 0, variances, np.nan))
 
     is_unbounded = np.zeros(len(effects.terms), dtype=bool)
-    if isinstance(unbounded, tuple):  # Temporary.
-        unbounded = Unbounded((), unbounded)
     if unbounded is not None:
         errors[_named_for(effects.terms, equations, unbounded.shrunk_parameters(equations))] = np.nan
         is_unbounded = _named_for(effects.terms, equations, unbounded.moving(equations.family.size))
