@@ -32,7 +32,7 @@ def test_same_probabilities_and_decisions(name, run):
 @pytest.mark.parametrize("name", ["everything", "review"])
 def test_those_rows_include_the_one_at_the_threshold(name):
     model = fitted(name)
-    assert model.choice.threshold_logit in fitted_of(model).scored(training()).logits[0]
+    assert model.choice.threshold_logit in fitted_of(model).scored(training()).linear_predictors[0]
 
 
 def test_onnx_refuses_a_model_without_inputs():

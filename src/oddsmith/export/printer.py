@@ -41,7 +41,7 @@ class Code(NamedTuple):
         return self.text if self.binding >= binding else bracketed(self.text)
 
 
-class Assignment(NamedTuple):
+class Statement(NamedTuple):
     """A step of the exported program. It needs only steps of lower layers."""
 
     name: str
@@ -70,7 +70,7 @@ class Printer(ABC):
     prefix: ClassVar[str] = ""
 
     def __init__(self, graph: ScoringGraph) -> None:
-        self.steps: list[Assignment] = []
+        self.steps: list[Statement] = []
         self._taken: Counter[str] = Counter()
         writers = self.writers()
         nodes = graph.nodes()
@@ -111,7 +111,7 @@ class Printer(ABC):
         """Work it out once, in a step of its own. Names and constants are left as they are."""
         if not code.depth:
             return code
-        self.steps.append(Assignment(self.identifier(name), code.text, code.layer + 1))
+        self.steps.append(Statement(self.identifier(name), code.text, code.layer + 1))
         return Code(self.steps[-1].name, layer=code.layer + 1)
 
     def fill(self, template: str, *arguments: Code) -> Code:

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.file_kinds import EXPORTS
-from oddsmith.base.output import PathLike, writing
+from oddsmith.base.output import EXPORTS, PathLike, writing
 from oddsmith.base.words import listed, option
 from oddsmith.export import javascript, onnx, python
 from oddsmith.export.scoring import scoring_graph

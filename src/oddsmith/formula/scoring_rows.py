@@ -8,10 +8,6 @@ from oddsmith.formula.new_rows.columns import NewColumns
 from oddsmith.formula.values import Values
 
 
-def needed_columns(encoding: Encoding) -> list[str]:  # TRANSITIONAL
-    return encoding.source_columns
-
-
 class NewRows:
     """A table's `values` for an encoding, and the `problems` of its rows."""
 

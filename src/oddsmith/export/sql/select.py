@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.graph import INPUTS, Constants, Node, ScoringGraph
-from oddsmith.export.printer import Assignment, Code, Writer, comment, indented, joined, remark
+from oddsmith.export.printer import Statement, Code, Writer, comment, indented, joined, remark
 from oddsmith.export.sql.dates import SqlDateReader
 from oddsmith.export.sql.reading import branching
 
@@ -122,12 +122,12 @@ class SqlPrinter(SqlDateReader):
                 "Export to Python, JavaScript or ONNX, or fit fewer columns."
             )
 
-    def layers(self) -> list[list[Assignment]]:
+    def layers(self) -> list[list[Statement]]:
         """Steps that need only the layers before theirs."""
         ordered = sorted(self.steps, key=lambda step: step.layer)
         return [list(steps) for _, steps in groupby(ordered, key=lambda step: step.layer)]
 
-    def selection(self, steps: Sequence[Assignment], *before: str) -> str:
+    def selection(self, steps: Sequence[Statement], *before: str) -> str:
         """A SELECT of these steps, after any other columns."""
         return self.listing([*before, *(f"{step.text} AS {step.name}" for step in steps)])
 

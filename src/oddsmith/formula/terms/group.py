@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from msgspec import field
 from msgspec.structs import replace
 
 from oddsmith.base.arrays import Flags, Floats
@@ -48,11 +49,7 @@ class Group(Variable, frozen=True, tag="group", omit_defaults=True, dict=True):
     shape: tuple[int, ...]
     low: tuple[float, ...]
     high: tuple[float, ...]
-    bare: bool = False
-
-    @property
-    def members_are_terms(self) -> bool:  # TRANSITIONAL
-        return self.bare
+    members_are_terms: bool = field(default=False, name="bare")  # That is its name in the model file.
 
     def __post_init__(self) -> None:
         if not math.prod(self.shape) == len(self.low) == len(self.high):
@@ -61,7 +58,9 @@ class Group(Variable, frozen=True, tag="group", omit_defaults=True, dict=True):
     @classmethod
     def of_matrix(cls, low: Floats, high: Floats) -> "Group":
         """For a matrix whose columns have these ranges."""
-        return cls(MATRIX_NAME, (len(low),), tuple(low.tolist()), tuple(high.tolist()), True)
+        return cls(
+            MATRIX_NAME, (len(low),), tuple(low.tolist()), tuple(high.tolist()), members_are_terms=True
+        )
 
     def with_members(self, kept: Flags) -> "Group":
         """The group in which the other members pass for constants, so that a fit leaves them out."""
@@ -135,10 +134,6 @@ class GroupRequest(Request):
 
     shape: tuple[int, ...]
     members_are_terms: bool
-
-    @property
-    def bare(self) -> bool:  # TRANSITIONAL
-        return self.members_are_terms
 
     @classmethod
     def of(cls, table: Table, name: str) -> "GroupRequest":

@@ -50,7 +50,3 @@ def to_request(node: Syntax, table: Table) -> Request:
         curve = CURVE_CALLS[node.text](node)
         return NumberRequest(str(node), to_expression(curve.argument, table), curve)
     return NumberRequest(str(node), to_expression(node, table))
-
-
-def source_columns(request: Request) -> list[str]:  # TRANSITIONAL
-    return request.source_columns

@@ -1,5 +1,0 @@
-"""TRANSITIONAL."""
-
-from oddsmith.formula.terms.kinds import SavedVariable
-
-Variable = SavedVariable
