@@ -36,3 +36,16 @@ def test_cells_of_one_form_are_read_alike(encoding):
 def test_only_a_model_of_format_1_goes_by_its_range(encoding):
     old = replace(encoding, variables=(structs.replace(encoding.variables[0], whole=None),))
     np.testing.assert_array_equal(read(old, ";"), [1234, 9.876, 1234])
+
+
+def test_na_applies_to_a_matrix_whose_columns_may_be_missing():
+    matrix = np.random.default_rng(0).normal(size=(100, 2))
+    matrix[:10, 0] = np.nan
+    model = od.fit(matrix, np.arange(100) % 2, missing="indicator")
+    assert model.predict(np.array([[9.0, 1.0]]), na=[9]).equals(model.predict(np.array([[np.nan, 1.0]])))
+
+
+def test_a_matrix_without_rows_must_still_have_the_models_columns():
+    model = od.fit(np.random.default_rng(0).normal(size=(100, 2)), np.arange(100) % 2)
+    with pytest.raises(od.DataError, match="needs 2 numbers"):
+        model.predict(np.empty((0, 5)))

@@ -14,6 +14,7 @@ from scipy import sparse
 
 import oddsmith as od
 from oddsmith.api.model import fitted_of
+from oddsmith.api.scores import labelled_of
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 FORMULA = "Status ~ Age + Income + Price + Job"
@@ -169,7 +170,7 @@ def test_a_series_given_later_must_have_the_rows_own_index(credit, jumble):
     table = credit.dropna().sample(frac=1, random_state=0)
     model, wrong = od.fit(table, "Status ~ Age", split=(60, 40)), jumble(table.Job)
     held_out = model.scores("validation")
-    own = table.Job.iloc[held_out.row_numbers]
+    own = table.Job.iloc[labelled_of(held_out).row_numbers]
     calls = [
         lambda: model.coefficients(cluster=wrong),
         lambda: held_out.at(by=wrong),
@@ -199,7 +200,7 @@ def test_slips_in_arguments_are_named():
 @pytest.mark.parametrize("fitted", [100, 1000, 4000])
 def test_new_rows_with_old_scores_are_not_taken_for_fitted(credit, terms, fitted):
     model = od.fit(credit[:fitted], f"Status ~ {terms}")
-    assert not model.scores(credit[fitted:]).fitted
+    assert not labelled_of(model.scores(credit[fitted:])).fitted
     footprint = fitted_of(model).results.footprint
     assert footprint is None or not footprint.are_among(fitted_of(model).scored(credit[fitted:]).rows)
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.graph import INPUTS, Constants, Node, ScoringGraph
-from oddsmith.export.printer import Statement, Code, Writer, comment, indented, joined, remark
+from oddsmith.export.printer import Code, Statement, Writer, comment, indented, joined, remark
 from oddsmith.export.sql.dates import SqlDateReader
 from oddsmith.export.sql.reading import branching
 

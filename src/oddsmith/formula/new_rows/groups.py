@@ -66,7 +66,9 @@ class GroupReader:
         name = table.match_group(self._name)
         if name is not None:
             if table.kind(name) == "group":
-                return table.matrix(name) if table.height else np.empty((0, self._width))
+                if table.height or table.members_are_terms:
+                    return table.matrix(name)
+                return np.empty((0, self._width))  # A frame without rows may not know its arrays' shape.
             if table.series(name).dtype in (pl.List, pl.Null):
                 return self._from_lists(table.series(name), problems)
         return self._from_columns(table, problems)
