@@ -51,8 +51,11 @@ def _of_all_labels(scored: Scored) -> Intervals:
 
 
 def _bootstrap(scores: LabelledScores, *names: str) -> Intervals:
-    table = scores.bootstrap(*names, most=POOLED_CELLS).fill_null(math.nan)
-    return {name: (lower, upper) for name, lower, upper in table.select("measure", "lower", "upper").rows()}
+    table = scores.bootstrap(*names, most=POOLED_CELLS)
+    # Through NumPy, which turns nulls into NaN: a Polars query would hang in a forked process.
+    lower = table["lower"].to_numpy().tolist()
+    upper = table["upper"].to_numpy().tolist()
+    return {name: (lower[row], upper[row]) for row, name in enumerate(names)}
 
 
 def _own_log_odds(rows: ScoredRows) -> tuple[Flags, Floats]:
