@@ -74,6 +74,9 @@ def maximise_likelihood(full_rank: FullRank) -> LikelihoodSearch:
     # The estimate exists, but some of it rests on rows so surely classified that it can't be pinned down.
     any_reach = Goal(goal.distance, reach=math.inf, exact=True)
     solution = problem.run(minimise(objective, solution.parameters, any_reach))
+    if solution.flat and not (solution.converged or problem.family.link.is_logit):
+        # A thin tail soon leaves those rows no curvature at all, so they are separated to within rounding.
+        return LikelihoodSearch(objective, solution, Separation(terms=_moving_terms(problem, solution)))
     check_converged(problem, solution)
     return LikelihoodSearch(objective, solution)
 
@@ -91,12 +94,17 @@ def check_converged(problem: Problem, solution: Solution) -> None:
     """Raise a `FitError` that names the terms which were still moving, unless the search converged."""
     if solution.converged:
         return
-    encoding = problem.engine.design.encoding
-    moves = np.abs(solution.step[problem.family.layout]).max(axis=0) * encoding.spans
-    is_still = moves < 0.1 * moves.max()
-    names = encoding.effects_of(np.flatnonzero(~is_still)) or ["the intercept"]
+    names = _moving_terms(problem, solution) or ["the intercept"]
     raise FitError(
         f"The fit didn't converge: the estimates for {listed(names)} were still moving, because the "
         "likelihood is flat there to within rounding. Look for extreme values or near copies among those "
         f"columns, or use a stronger penalty, such as {option('penalty', 'ridge')}."
     )
+
+
+def _moving_terms(problem: Problem, solution: Solution) -> tuple[str, ...]:
+    """The terms that the last step moved most."""
+    encoding = problem.engine.design.encoding
+    moves = np.abs(solution.step[problem.family.layout]).max(axis=0) * encoding.spans
+    is_still = moves < 0.1 * moves.max()
+    return tuple(encoding.effects_of(np.flatnonzero(~is_still)))

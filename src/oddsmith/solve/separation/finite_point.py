@@ -99,7 +99,13 @@ def _towards_prior(limit: Limit, prior: Floats) -> Floats:
     rows = limit.directions.T @ prior
     root = whiten(rows @ limit.directions, np.zeros(len(rows)))
     to_mode: Floats = -limit.directions @ (root.T @ (root @ (rows @ parameters)))
-    return parameters + 0.8 * to_mode
+    problem = limit.objective.problem
+    if problem.family.link.is_logit:
+        return parameters + 0.8 * to_mode
+    # Under a thinner tail, a far row that this put on the wrong side would cost exp(x b).
+    objective = Objective(problem, prior=prior)
+    tasks = [objective.at(parameters + share * to_mode, Detail.GRADIENT) for share in np.linspace(0, 1, 21)]
+    return min(problem.run_together(tasks), key=lambda point: point.value).parameters
 
 
 def _is_too_doubtful(limit: Limit, finite: Solution) -> bool:
