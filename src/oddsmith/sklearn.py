@@ -10,11 +10,12 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, import_extra
 from oddsmith.base.progress import listening
 from oddsmith.columns.matrices import Matrix, as_matrix
-from oddsmith.engine.matrix import matrix_engine
+from oddsmith.engine.memory import matrix_engine
 from oddsmith.estimators.choose import estimator_for
 from oddsmith.estimators.fit import Fit
 from oddsmith.family.choose import family_class
-from oddsmith.sampling.splits import Selection, make_folds
+from oddsmith.sampling.folds import make_folds
+from oddsmith.sampling.splits import Selection
 from oddsmith.solve.penalised.penalties import ElasticNet
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from support import reference
 
 import oddsmith as od
-from oddsmith.sampling.splits import make_folds
+from oddsmith.sampling.folds import make_folds
 
 
 def sample(rows, columns, seed=0):

@@ -7,8 +7,6 @@ from enum import Enum, auto
 from oddsmith.base.errors import FitError
 from oddsmith.base.words import listed, option
 
-FIRTH = "firth"  # Temporary.
-MAXIMUM_LIKELIHOOD = "mle"  # Temporary.
 CHECK_HELD_OUT = "Check its calibration on held-out rows instead."
 
 
@@ -54,16 +52,6 @@ class Abilities:
     maximises_likelihood: bool
     refusals: Mapping[Ability, str]
     shrunk: tuple[str, ...] = ()
-
-    def __new__(cls, *method: str, **facts: object) -> "Abilities":  # Temporary.
-        if not method:
-            return super().__new__(cls)
-        from importlib import import_module
-        from types import SimpleNamespace
-
-        real = import_module("oddsmith.estimators.choose").abilities_of(*method, **facts)
-        names = ("has", "require", "is_penalised", "maximises_likelihood", "shrunk")
-        return SimpleNamespace(**{name: getattr(real, name) for name in names})  # type: ignore[return-value]
 
     @property
     def is_penalised(self) -> bool:

@@ -77,6 +77,9 @@ def _without(fit: Fit, omitted: Flags, separated: bool, share: float) -> Task[Re
         solution = yield from _refit(fit, held, goal, share)
     else:
         solution = yield from _refit_in_limit(fit, held, share)
+    if separated and solution.value < _LEFT_OVER:
+        # With every row separated the loss only dwindles, and no step is ever short beside it.
+        return Reduced(solution.value, size)
     return _reduced(solution, size)
 
 

@@ -18,7 +18,7 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.family.family import Family
 from oddsmith.model.training import Training
 from oddsmith.notes.note import Note
-from oddsmith.prepare.rows import FittedRows
+from oddsmith.prepare.prepared import Prepared
 from oddsmith.solve.penalised.penalties import ElasticNet
 from oddsmith.solve.penalised.problem import PenalisedProblem
 
@@ -75,7 +75,7 @@ def path_shares(penalty: ElasticNet, count: int, smallest: float | None) -> Floa
     return np.geomspace(1, last, whole_number(count, "count", 1, MOST_STRENGTHS))
 
 
-def trace_path(rows: FittedRows, family: Family, penalty: ElasticNet, shares: Floats) -> PenaltyPath:
+def trace_path(rows: Prepared, family: Family, penalty: ElasticNet, shares: Floats) -> PenaltyPath:
     """The fits at these shares of the strength that leaves next to nothing."""
     size = len(shares) * family.layout.size
     if size > MOST_ESTIMATES:
@@ -105,7 +105,7 @@ def path_to_fit(training: Training) -> PenaltyPath:
 
 
 def _path_of(
-    rows: FittedRows, penalised: PenalisedProblem, strengths: Floats, points: Iterable[Floats]
+    rows: Prepared, penalised: PenalisedProblem, strengths: Floats, points: Iterable[Floats]
 ) -> PenaltyPath:
     """Take the fits to uncentred columns, and to the shapes and signs in which they are reported."""
     family = penalised.problem.family
@@ -125,6 +125,3 @@ def _path_of(
         deviations=penalised.deviations[1:],
         notes=rows.notes,
     )
-
-
-PenaltyPath.of = staticmethod(_path_of)  # type: ignore[attr-defined]  # Temporary.

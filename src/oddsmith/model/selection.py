@@ -1,13 +1,10 @@
 """From a stepwise search to a model of the chosen terms, on the rows of the full one."""
 
 from collections.abc import Iterator
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
-from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import Ability
@@ -17,16 +14,14 @@ from oddsmith.estimators.stepwise import ChosenTerms, Stepwise
 from oddsmith.family.family import Family
 from oddsmith.formula.syntax import Syntax, parse
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.term_tests import effect_table, whole_model_table
-from oddsmith.inference.unbounded import Unbounded
-from oddsmith.model import notes
-from oddsmith.model.fitted import FittedModel
+from oddsmith.model.fitted import FittedModel, notes_about
 from oddsmith.model.lone_levels import without_lone_rows
 from oddsmith.model.scored import Scored
 from oddsmith.model.scoring import score_out_of_fold, score_parts
 from oddsmith.model.training import Training
 from oddsmith.notes.note import Note
-from oddsmith.prepare.rows import FittedRows
+from oddsmith.prepare.prepared import Prepared
+from oddsmith.prepare.steps import filled_notes
 
 _FACTOR_CALLS = ("C", "factor", "as.factor")
 
@@ -66,13 +61,11 @@ class StepwiseTraining(Training):
         self.full = full
         self._stepwise = stepwise
         self._chosen = chosen
-        rows = copy(full.rows)
-        rows.encoding = equations.encoding
-        rows.engine = fit.problem.engine
-        rows.setup = replace(rows.setup, formula=_formula(rows.setup.formula, fit))
+        setup = replace(full.rows.setup, formula=_formula(full.rows.setup.formula, fit))
+        rows = replace(full.rows, encoding=equations.encoding, engine=fit.problem.engine, setup=setup)
         super().__init__(rows, fit, equations)
 
-    def unchanged_rows(self) -> FittedRows:
+    def unchanged_rows(self) -> Prepared:
         """The rows, once the full model has checked them."""
         self.full.unchanged_rows()
         return self.rows
@@ -96,40 +89,20 @@ class StepwiseTraining(Training):
             chosen = self._stepwise.search(full_fit)
         return _equations(self._stepwise.fit_chosen(engine, family, chosen), family, self.full.rows)
 
-    # Temporary, from here.
-    @cached_property
-    def effects(self) -> pl.DataFrame:
-        return effect_table(replace(self.estimate(), information=None))
 
-    @cached_property
-    def whole_model(self) -> pl.DataFrame:
-        untested = {name: pl.lit(None, pl.Float64) for name in ("statistic", "p_value")}
-        return whole_model_table(self.estimate()).with_columns(**untested)
-
-    @cached_property
-    def profile(self) -> Floats | None:
-        return None
-
-    @cached_property
-    def unbounded(self) -> Unbounded | None:
-        return None
-
-    # Temporary, to here.
-
-
-def _equations(fit: Fit, family: Family, full_rows: FittedRows) -> Equations:
+def _equations(fit: Fit, family: Family, full_rows: Prepared) -> Equations:
     """The chosen terms' equations. A matrix keeps its own encoding, with every column's true range."""
     family = family.with_width(fit.problem.engine.design.encoding.width)
-    equations = replace(Equations.of(fit, family, full_rows.labels), covariance=None)
+    equations = Equations.of(fit, family, full_rows.labels)
     if full_rows.encoding.matrix is None:
         return equations
     return replace(equations, encoding=full_rows.encoding)
 
 
-def _notes(full_rows: FittedRows, stepwise: Stepwise, chosen: ChosenTerms, fit: Fit) -> tuple[Note, ...]:
+def _notes(full_rows: Prepared, stepwise: Stepwise, chosen: ChosenTerms, fit: Fit) -> tuple[Note, ...]:
     effects = full_rows.encoding.effects
     left_out = tuple(effect.name for place, effect in enumerate(effects) if place not in chosen.places)
-    about_fit = notes.about_estimate(fit, full_rows.labels)
+    about_fit = notes_about(fit, full_rows.labels)
     if full_rows.encoding.matrix is not None:
         # The columns that were left out would be reported as constant.
         about_fit = [note for note in about_fit if note.kind != "aliased"]
@@ -137,7 +110,7 @@ def _notes(full_rows: FittedRows, stepwise: Stepwise, chosen: ChosenTerms, fit: 
         StepwiseNote(columns=left_out, criterion=stepwise.criterion),
         *about_fit,
         *(note for note in full_rows.notes if note.kind != "filled"),
-        *notes.filled(fit.problem.engine.design.encoding),
+        *filled_notes(fit.problem.engine.design.encoding),
     )
 
 

@@ -75,8 +75,6 @@ class Objective:
         """How a search should use its Hessian."""
         return self.problem.strategy
 
-    hessian_cost = property(lambda self: self.strategy.cost)  # Temporary.
-
     def at(self, parameters: Floats, detail: Detail) -> Task[Point]:
         """The value and gradient, and as much of the Hessian as `detail` asks for. It takes one pass."""
         curvature: Curvature | None = None

@@ -27,7 +27,6 @@ class Detail(IntEnum):
     GRADIENT = 0
     ROUGH = 1
     EXACT = 2
-    SLOPE = 0  # Temporary.
 
 
 @dataclass(frozen=True)

@@ -76,8 +76,6 @@ class PenalisedProblem:
         """Where its fits stop."""
         return self.problem.strategy.tolerances
 
-    path_precision = property(lambda self: self.tolerances.path)  # Temporary.
-
     @cached_property
     def _parameter_scales(self) -> Floats:
         return self.problem.per_parameter(self.scales)

@@ -14,9 +14,10 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.threads import in_threads
 from oddsmith.engine.engine import Engine
-from oddsmith.engine.matrix import matrix_engine
+from oddsmith.engine.memory import matrix_engine
 from oddsmith.matrix.block import MatrixBlock
-from oddsmith.sampling.splits import Folds, Selection
+from oddsmith.sampling.folds import Folds
+from oddsmith.sampling.splits import Selection
 from oddsmith.solve.penalised.problem import PenalisedProblem
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.whitening import whiten

@@ -13,7 +13,7 @@ from oddsmith.solve.curvature import FactoredHessian
 from oddsmith.solve.newton import Goal, Solution, minimise
 from oddsmith.solve.objective import Expansion, Objective
 from oddsmith.solve.passes import Task
-from oddsmith.solve.separation.limit import Limit
+from oddsmith.solve.separation.limit import LimitingFit
 from oddsmith.solve.separation.prior import weak_prior
 from oddsmith.solve.strategy import Detail
 from oddsmith.solve.whitening import whiten
@@ -61,7 +61,7 @@ class _ObjectiveAlong(Objective):
         return _HessianAlong(root @ self.directions.T, exact=True, with_others=root @ rows)
 
 
-def finite_point(limit: Limit) -> FinitePoint | None:
+def finite_point(limit: LimitingFit) -> FinitePoint | None:
     """The mode, under a prior that is weakened until it suits the rows. None if the search fails."""
     problem = limit.objective.problem
     information = limit.solution.hessian
@@ -90,7 +90,7 @@ def finite_point(limit: Limit) -> FinitePoint | None:
     return FinitePoint(parameters, FactoredHessian(whitener))
 
 
-def _towards_prior(limit: Limit, prior: Floats) -> Floats:
+def _towards_prior(limit: LimitingFit, prior: Floats) -> Floats:
     """A start most of the way from the limit to the prior's own mode along the directions.
 
     At the limit the separated rows have no curvature, so every Newton step from there would overshoot.
@@ -108,7 +108,7 @@ def _towards_prior(limit: Limit, prior: Floats) -> Floats:
     return min(problem.run_together(tasks), key=lambda point: point.value).parameters
 
 
-def _is_too_doubtful(limit: Limit, finite: Solution) -> bool:
+def _is_too_doubtful(limit: LimitingFit, finite: Solution) -> bool:
     """Whether the separated rows are expected to break their rule more than once for each direction.
 
     That is Laplace's rule of succession. It weakens the prior where the rows are many, and not for one row.

@@ -42,7 +42,7 @@ _MOST_LEAPS = 25
 
 
 @dataclass(frozen=True)
-class Limit:
+class LimitingFit:
     """A `solution` far enough out to pass for the limit, and the (parameters, count) `directions` to it.
 
     The `objective` pins one parameter for each direction, so its Hessian has an inverse.
@@ -53,7 +53,7 @@ class Limit:
     directions: Floats
 
 
-def find_limit(objective: Objective, start: Start, goal: Goal) -> Limit | None:
+def find_limit(objective: Objective, start: Start, goal: Goal) -> LimitingFit | None:
     """Pin the directions in which only sure rows move, fit the rest, and go further out if that wasn't all.
 
     None if every row is separated, or the limit can't be told from rounding.
@@ -70,7 +70,7 @@ def find_limit(objective: Objective, start: Start, goal: Goal) -> Limit | None:
             guide = start.guide.holding(np.flatnonzero(pinned))
         solution = problem.run(minimise(restricted, start.parameters, goal, guide))
         if solution.converged and has_arrived(restricted, directions, solution):
-            return Limit(restricted, solution, directions)
+            return LimitingFit(restricted, solution, directions)
         if classifies_all(problem, solution.parameters):
             return None
         start = Start(problem.run(approach(objective, solution.parameters)).parameters)
@@ -108,7 +108,7 @@ def _indicator(term: Term, level: str, width: int) -> Floats:
     return indicator
 
 
-def is_mostly_unbounded(limit: Limit) -> bool:
+def is_mostly_unbounded(limit: LimitingFit) -> bool:
     """Whether numbers, and not just levels, separate so much that the table is all but wholly separated."""
     problem = limit.objective.problem
     design = problem.engine.design
