@@ -2,15 +2,16 @@
 
 import numpy as np
 import pytest
-from oddsmith.engine.matrix import matrix_engine
 from support.oracle import simulate, textbook_fit
 
 import oddsmith as od
+from oddsmith.engine.memory import matrix_engine
 from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.choose import ESTIMATORS, abilities_of
 from oddsmith.estimators.stepwise import Stepwise
 from oddsmith.family.binary import Binary
-from oddsmith.sampling.splits import Selection, make_folds
+from oddsmith.sampling.folds import make_folds
+from oddsmith.sampling.splits import Selection
 
 
 def fit_by(estimator, matrix, labels):

@@ -8,6 +8,7 @@ from scipy.stats import chi2
 from support.limits import best_log_likelihood
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
 
 KINDS = ["binary", "multinomial", "ordinal"]
 CAUSES = ["level", "reference", "cell", "flag", "count", "several"]
@@ -246,7 +247,7 @@ def test_comparison_selection_folds_and_diagnostics(kind):
     for step in model.stepwise(direction="backward").steps.iter_rows(named=True):
         left_out.append(step["term"])
         assert step["log_likelihood"] == pytest.approx(best(table, terms, options, left_out), abs=1e-4)
-    assert np.isfinite(model.scored("out-of-fold").logits).all()
+    assert np.isfinite(fitted_of(model).scored("out-of-fold").linear_predictors).all()
     assert model.marginal_effects()["std_error"].is_finite().all()
     assert model.residuals()["leverage"].is_between(0, len(model.labels) - 1).all()
     assert model.variance_inflation()["vif"].is_between(1 - 1e-9, 3).all()

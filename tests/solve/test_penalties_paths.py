@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from support import reference
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
 from oddsmith.sampling.folds import make_folds
 
 
@@ -80,7 +81,7 @@ def test_a_path_refuses_what_it_cannot_vary(options):
 def test_held_out_losses_match_scikit_learns_on_the_same_folds(mix, columns):
     matrix, labels = sample(200, columns)
     model = od.fit(matrix, labels, penalty=od.ElasticNet(mix=mix, standardize=False))
-    trials, folds = model.source.trials, make_folds(labels, None, seed=0)
+    trials, folds = fitted_of(model).results.trials, make_folds(labels, None, seed=0)
     expected = np.zeros(len(trials))
     for fit, held in zip(folds.fit > 0, folds.held > 0, strict=True):
         peer = LogisticRegression(
