@@ -218,7 +218,7 @@ class Encoding:
         """The group whose members are terms of their own, if the model was fitted to a matrix."""
         return next((group for group, _ in self.groups if group.members_are_terms), None)
 
-    @property
+    @cached_property
     def source_columns(self) -> list[str]:
         """The columns that a table must have to be scored."""
         names = [name for variable in self.variables for name in variable.source_columns]
