@@ -135,6 +135,20 @@ def test_it_holds_no_cell_of_any_row(tmp_path):
     assert not any(text in (tmp_path / "model.json").read_text() for text in ("P-9", str(tmp_path)))
 
 
+@pytest.mark.parametrize("link", ["logit", "probit"])
+@pytest.mark.parametrize("others", [0, 5])
+def test_no_note_keeps_the_label_of_a_rare_level(link, others, tmp_path):
+    """Not in its facts either, whether the separated levels are named or only counted."""
+    towns = ["big"] * 100 + ["large"] * 100 + ["hamlet"] * 2 + [f"farm {number}" for number in range(others)]
+    outcomes = ["well", "stricken"] * 100 + ["stricken"] * (2 + others)
+    model = od.fit({"town": towns, "y": outcomes}, "y ~ town", event="stricken", link=link)
+    model.save(tmp_path / "model.json")
+    notes = json.dumps(json.loads((tmp_path / "model.json").read_bytes())["notes"])
+    assert "separation" in [note.kind for note in model.notes]
+    assert "stricken" not in notes
+    assert "well" not in notes
+
+
 def test_every_kind_of_note_can_be_saved():
     """A note that the schema doesn't know would stop its model from being saved."""
     for module in pkgutil.walk_packages(od.__path__, "oddsmith."):

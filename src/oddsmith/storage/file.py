@@ -96,19 +96,33 @@ def _read_text(path: Path) -> str:
 def _read_model(text: str, path: PathLike) -> FittedModel:
     header = msgspec.json.decode(text, type=FileHeader)
     _check_header(header, path)
-    is_format_1 = header.version == format_1.VERSION
-    file = format_1.decode(text) if is_format_1 else _decode(text, header, path)
+    place = Path(path).expanduser().resolve()
+    if header.version == format_1.VERSION:
+        file = format_1.decode(text)
+        _check_checksum(header, text, path)
+        model = model_of(file, place)
+        _check_edits(header, format_1.as_stated(model))
+        model = format_1.complete(model)
+    else:
+        file = _decode(text, header, path)
+        _check_checksum(header, text, path)
+        model = model_of(file, place)
+        _check_edits(header, model)
+
+    if header.checksum is None and not any(note.kind == EditedFile.kind for note in model.notes):
+        return replace(model, notes=(*model.notes, EditedFile()))
+    return model
+
+
+def _check_checksum(header: FileHeader, text: str, path: PathLike) -> None:
     if header.checksum is not None and header.checksum != checksum(text):
         raise ModelFileError(f"{path} is damaged, or was edited: its checksum no longer matches. {_REMEDY}")
 
-    model = model_of(file, Path(path).expanduser().resolve())
-    as_stated = format_1.as_stated(model) if is_format_1 else model
-    check_shown_threshold(as_stated)
+
+def _check_edits(header: FileHeader, model: FittedModel) -> None:
+    check_shown_threshold(model)
     if header.checksum is None:
-        check_agreement(as_stated)
-        if not any(note.kind == EditedFile.kind for note in model.notes):
-            model = replace(model, notes=(*model.notes, EditedFile()))
-    return format_1.complete(model) if is_format_1 else model
+        check_agreement(model)
 
 
 def _check_header(header: FileHeader, path: PathLike) -> None:

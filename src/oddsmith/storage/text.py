@@ -7,32 +7,43 @@ from typing import Any
 import msgspec
 
 _WIDTH = 130
-_ITEMS_A_LINE = 6
+_ITEMS_PER_LINE = 6
 
 
 def checksum(text: str | bytes) -> str:
-    """Of everything but the checksum itself. Spacing, the order of keys and 1.0 for 1 don't count."""
+    """The CRC-32 of everything but the checksum. Spacing, the order of keys and 1.0 for 1 don't count."""
+    # Adding zero turns -0.0 into 0.0.
     content = json.loads(text, parse_int=float, parse_float=lambda digits: float(digits) + 0.0)
     content.pop("checksum", None)
-    return f"{zlib.crc32(json.dumps(content, sort_keys=True, separators=(',', ':')).encode()):08x}"
+    canonical = json.dumps(content, sort_keys=True, separators=(",", ":"))
+    return f"{zlib.crc32(canonical.encode()):08x}"
 
 
 def laid_out(value: Any, margin: bytes = b"\n") -> bytes:
     """JSON with whatever is short on one line, and long lists of numbers or names in rows."""
     if not isinstance(value, dict | list | tuple):
         return msgspec.json.encode(value)
-    if len(value) <= _WIDTH // 3 and len(line := _one_line(value)) + len(margin) <= _WIDTH:
-        return line
+    # Each item takes at least three characters, so a longer list needn't be tried.
+    if len(value) <= _WIDTH // 3:
+        line = _one_line(value)
+        if len(line) + len(margin) <= _WIDTH:
+            return line
+
     inner = margin + b"  "
+    separator = b"," + inner
     if isinstance(value, dict):
-        parts = [_one_line(str(key)) + b": " + laid_out(item, inner) for key, item in value.items()]
-    elif isinstance(value[0], dict | list | tuple) or (isinstance(value[0], str) and len(value[0]) > _WIDTH):
-        parts = [laid_out(item, inner) for item in value]
+        lines = [_one_line(str(key)) + b": " + laid_out(item, inner) for key, item in value.items()]
+        return b"{" + inner + separator.join(lines) + margin + b"}"
+    if _needs_a_line(value[0]):
+        lines = [laid_out(item, inner) for item in value]
     else:
-        starts = range(0, len(value), _ITEMS_A_LINE)
-        parts = [_one_line(value[start : start + _ITEMS_A_LINE])[1:-1] for start in starts]
-    opening, closing = (b"{", b"}") if isinstance(value, dict) else (b"[", b"]")
-    return opening + inner + (b"," + inner).join(parts) + margin + closing
+        starts = range(0, len(value), _ITEMS_PER_LINE)
+        lines = [_one_line(value[start : start + _ITEMS_PER_LINE])[1:-1] for start in starts]
+    return b"[" + inner + separator.join(lines) + margin + b"]"
+
+
+def _needs_a_line(item: Any) -> bool:
+    return isinstance(item, dict | list | tuple) or (isinstance(item, str) and len(item) > _WIDTH)
 
 
 def _one_line(value: Any) -> bytes:
