@@ -98,6 +98,8 @@ def test_so_must_those_of_other_models(name, changes, tmp_path):
         ("probit", {"family.kind": "ordinal"}),
         ("multinomial", {"family.link": "probit"}),
         ("multinomial", {"family.kind": "binary"}),
+        ("multinomial", {"notes.0.rows_by_column": []}),
+        ("multinomial", {"covariance": None}),
     ],
 )
 def test_a_model_that_no_fit_gives_is_refused(name, changes, tmp_path):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cache, partial
-from operator import add
 from typing import Any, Self
 
 from oddsmith.base.arrays import Flags, Floats

@@ -25,6 +25,7 @@ from oddsmith.estimators.firth import Firth
 from oddsmith.formula.expressions import Call, Chain, Constant, Expression, columns_in
 from oddsmith.model.fitted import FittedModel
 from oddsmith.storage import format_1
+from oddsmith.storage.checks import can_be_worded
 
 # A threshold is printed to four digits or more.
 _PRINTED_TOLERANCE = 1.1e-3
@@ -200,16 +201,7 @@ def _check_choice(choice: Choice, recalibration: Recalibration | None) -> None:
     for limit in limits_of(rule):
         _check_limit(choice, limit)
     _check_guarantee(choice, limits_of(rule))
-    _agree(_can_be_worded(choice), '"rule"', '"basis"')
-
-
-def _can_be_worded(choice: Choice) -> bool:
-    """Whether the facts behind the threshold are those that its rule gives, as their wording assumes."""
-    try:
-        str(choice)
-    except (AssertionError, AttributeError, ArithmeticError):
-        return False
-    return True
+    _agree(can_be_worded(choice), '"rule"', '"basis"')
 
 
 def _check_threshold(threshold: _StatedThreshold, recalibration: Recalibration | None) -> None:

@@ -19,6 +19,7 @@ from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Dependency
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.results import SavedResults
+from oddsmith.notes.note import Note
 
 # Each is far beyond anything that a fit can produce.
 _LARGEST_NUMBER = 1e300
@@ -29,6 +30,15 @@ def require(condition: object, part: str) -> None:
     """Refuse the file unless the condition holds, naming the `part` that is at fault."""
     if not condition:
         raise ValueError(f"something is wrong with its {part}")
+
+
+def can_be_worded(facts: Note | Choice) -> bool:
+    """Whether some facts suit one another, as their wording takes for granted."""
+    try:
+        str(facts)
+    except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError):
+        return False
+    return True
 
 
 def check_encoding(encoding: Encoding) -> None:
@@ -104,7 +114,7 @@ def check_results(results: SavedResults, equations: Equations) -> None:
 
 
 def check_model(model: FittedModel) -> None:
-    """Check that the estimator, and the way of deciding, suit the family."""
+    """Check the notes, and that the estimator and the way of deciding suit the family."""
     has_event = model.family.event is not None
     require((model.penalty is not None) == model.abilities.is_penalised, "penalty")
     require(model.penalty is None or model.penalty.strength is not None, "penalty")
@@ -112,6 +122,7 @@ def check_model(model: FittedModel) -> None:
     if model.abilities.has(Ability.STANDARD_ERRORS):
         require(model.equations.covariance is not None, "covariance")
     require(model.setup.table_rows is not None and model.setup.table_rows > 0, "counts")
+    require(all(map(can_be_worded, model.notes)), "notes")
     if model.recalibration is not None:
         require(has_event and model.recalibration.slope > 0, "recalibration")
     if model.choice is not None:
