@@ -11,6 +11,7 @@ import numpy as np
 import oddsmith as od
 from benchmarks import fashion, synthetic
 from benchmarks.harness import Contest, Peer, workload
+from oddsmith.api.model import fitted_of
 from oddsmith.model.training import Training
 
 ROWS, TERMS = 100_000, 30
@@ -29,8 +30,13 @@ def with_intercept(matrix):
 
 def refitted(model, call):
     """A model keeps its tables, so each timed call gets one that has none yet."""
-    source = model.source
-    return lambda: call(replace(model, source=Training(source.rows, source.estimate(), model.equations)))
+    fitted = fitted_of(model)
+    results = fitted.results
+
+    def fresh():
+        return od.Model(replace(fitted, results=Training(results.rows, results.estimate(), fitted.equations)))
+
+    return lambda: call(fresh())
 
 
 @workload("effects", "All 30 effect tests, 100k rows; the peer does 3", target=2)

@@ -135,3 +135,13 @@ def test_whitening_inverts_what_it_keeps_and_passes_over_the_rest():
     expected = np.eye(130)
     expected[[5, 70], [5, 70]] = 0
     np.testing.assert_allclose(whitener @ gram @ whitener.T, expected, atol=1e-10)
+
+
+def test_a_partial_hessian_is_part_of_the_whole():
+    family = Multinomial(WIDTH, 3, symmetric=True)
+    rows = Block(block("own"), (np.arange(ROWS) % 3).astype(np.int8))
+    point = np.linspace(1.5, -1, family.size)
+    members = np.array([0, 2, 6, 8, 9, 12, 17])
+    _, _, whole = family.loss_gradient_hessian(rows, point, WEIGHTS, rows.matrix.gram)
+    part = family.partial_hessian(rows, point, WEIGHTS, members, np.float64)
+    np.testing.assert_allclose(part, whole[np.ix_(members, members)], atol=1e-9)

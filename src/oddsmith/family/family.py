@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -134,6 +134,20 @@ class Family(ABC):
     @abstractmethod
     def row_curvatures(self, block: Block, point: Floats) -> Floats:
         """(equations, rows): the loss's second derivative along each equation's slopes, at unit weight."""
+
+    def partial_hessian(
+        self, block: Block, point: Floats, weights: Numbers | None, members: Integers, dtype: Any
+    ) -> Floats:
+        """The Hessian among the parameters `members`, in order, on dense columns.
+
+        Only a family that `has_partial_hessian` need give it. The others are narrowed to fewer columns.
+        """
+        raise NotImplementedError
+
+    @property
+    def has_partial_hessian(self) -> bool:
+        """Whether `partial_hessian` is cheaper than the whole Hessian on the columns that it involves."""
+        return False
 
     def are_valid(self, parameters: Floats) -> bool:
         """Whether these parameters give every label a probability."""

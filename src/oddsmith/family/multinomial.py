@@ -1,7 +1,8 @@
 """Labels without order: P(label) is proportional to exp(x b[label])."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -120,6 +121,34 @@ class Multinomial(Family):
                 hessian[first, :, second] = -pair
                 hessian[second, :, first] = -pair
         return losses[0], gradients[0], hessian.reshape(self.size, self.size)
+
+    @property
+    def has_partial_hessian(self) -> bool:
+        """In the symmetric form under a lasso, each label uses few of the columns that some label does."""
+        return self.is_overparameterised
+
+    def partial_hessian(
+        self, block: Block, point: Floats, weights: Numbers | None, members: Integers, dtype: Any
+    ) -> Floats:
+        """-X' p[j] p[k] X between labels j and k, all from one product, and X' p (1 - p) X within one."""
+        labels, columns = np.divmod(members, self.layout.shape[1])
+        distinct, places = np.unique(columns, return_inverse=True)
+        values = block.matrix.columns(distinct)
+        if weights is not None:
+            values = values * np.sqrt(weights, dtype=float)
+        values = values.astype(dtype)[places]
+        logs = self.log_probabilities(self.linear_predictors(block, point))
+        # Probabilities that float32 could only hold as subnormal numbers would slow the products greatly.
+        probabilities = np.exp(logs) * (logs > np.log(np.finfo(dtype).tiny) / 3)
+        between = values * probabilities.astype(dtype)[labels]
+        hessian: Floats = np.dot(between, between.T)
+        np.negative(hessian, out=hessian)
+        for label, ends in enumerate(pairwise(labels.searchsorted(range(self.labels + 1)))):
+            chances = probabilities[label] + LEAST_CURVATURE * (block.labels == label)
+            own = slice(*ends)
+            within = values[own] * np.sqrt(chances * -np.expm1(logs[label])).astype(dtype)
+            hessian[own, own] = np.dot(within, within.T)
+        return hessian
 
     def row_curvatures(self, block: Block, point: Floats) -> Floats:
         """p (1 - p)."""

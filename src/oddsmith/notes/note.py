@@ -1,10 +1,8 @@
 """The base of every note."""
 
-import re
 from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 
 class Note(
@@ -45,13 +43,6 @@ class Note(
         return f"Note(kind={self.kind!r}, columns={self.columns!r}, message={self.message!r})"
 
 
-_QUOTED_CELLS = {
-    "unreadable_values": (r"can't be read: .*\. That", "can't be read. That"),
-    "units": (r"without the unit in .*", "without its unit."),
-    "layout": (r'^The row ".*" at the end', "A row at the end"),
-}
-
-
 class TextNote(Note, frozen=True, kw_only=True, tag="text"):
     """A note from a model file of format 1, which kept the sentences and not the facts."""
 
@@ -62,10 +53,3 @@ class TextNote(Note, frozen=True, kw_only=True, tag="text"):
     def message(self) -> str:
         """The saved sentences."""
         return self.text
-
-    def without_cells(self) -> Self:
-        """The sentences with any quoted cell cut out."""
-        if self.kind not in _QUOTED_CELLS:
-            return self
-        pattern, instead = _QUOTED_CELLS[self.kind]
-        return replace(self, text=re.sub(pattern, instead, self.text, flags=re.DOTALL))

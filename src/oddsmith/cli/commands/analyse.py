@@ -51,7 +51,7 @@ def run(options: Namespace) -> Result:
     data = open_data(options)
     keywords = fit_keywords(options)
     if options.against is not None:
-        data = access.open_data(data, source_options(options))  # Standard input can be read only once.
+        data = access.open_dataset(data, source_options(options))  # Standard input can be read only once.
     model = fit(data, options.target, **keywords)
     if options.stepwise is not None:
         model = model.stepwise(options.stepwise, **given(options, "direction", "start"))

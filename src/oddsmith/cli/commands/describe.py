@@ -12,7 +12,7 @@ from oddsmith.cli.results import Result
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.io.describe import describe_table
 from oddsmith.present.numerals import grid_of
-from oddsmith.present.sections import Fact, Points, Section
+from oddsmith.present.sections import Fact, FactList, Section
 
 
 def run(options: Namespace) -> Result:
@@ -34,5 +34,5 @@ def _sections(table: FrameTable, columns: pl.DataFrame) -> list[Section]:
     for name, remark in shown.drop_nulls("note")["column", "note"].iter_rows():
         remarks.append(remark if name in remark else f"{name}: {remark}")
     if remarks:
-        sections.append(Section("Notes", [Points([Fact("", remark) for remark in dict.fromkeys(remarks)])]))
+        sections.append(Section("Notes", [FactList([Fact("", remark) for remark in dict.fromkeys(remarks)])]))
     return sections

@@ -17,7 +17,7 @@ from oddsmith.present.worksheet.exercise import USUAL_THRESHOLD, Exercise
 
 
 @dataclass(frozen=True)
-class Move:
+class ThresholdMove:
     """What changes when the threshold moves from 0.5 to another."""
 
     threshold: float
@@ -32,7 +32,7 @@ class Alarm:
     choice: Choice
     reasoning: str
     blanks: list[Blank]
-    moves: list[Move]
+    moves: list[ThresholdMove]
 
 
 def alarm(exercise: Exercise, settings: list[Setting]) -> Alarm:
@@ -97,7 +97,7 @@ def _reasoning(choice: Choice, finalists: list[Setting]) -> str:
     return f"{tie} False alarms come next: {false_alarms}. {verdict}"
 
 
-def _move(exercise: Exercise, place: int) -> Move:
+def _move(exercise: Exercise, place: int) -> ThresholdMove:
     threshold = exercise.thresholds[place]
 
     def changed(before: float, after: float, given: LabelledScores = exercise.scores) -> list[str]:
@@ -119,7 +119,7 @@ def _move(exercise: Exercise, place: int) -> Move:
         ],
         [*exercise.names, NONE],
     )
-    return Move(threshold, blank, _move_sentence(exercise, threshold))
+    return ThresholdMove(threshold, blank, _move_sentence(exercise, threshold))
 
 
 def _move_sentence(exercise: Exercise, threshold: float) -> str:
