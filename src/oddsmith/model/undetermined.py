@@ -38,7 +38,7 @@ def report_undetermined(equations: Equations, values: Values, unscored: Flags, p
         is_failing[failing] = True
         phrases: list[str | pl.Series] = []
         for name in check.names[:MOST_NAMED]:
-            texts = pl.repeat(None, values.count, dtype=pl.String, eager=True)
+            texts = pl.Series([None], dtype=pl.String).new_from_index(0, values.count)
             texts = texts.scatter(failing, _as_text(equations.encoding, name, values, failing))
             phrases += [f"{name} is ", texts, " and "]
         phrases[-1] = " and so on, " if len(check.names) > MOST_NAMED else ", "

@@ -5,6 +5,7 @@ Under the logit link, each is the exponential of a change in the linear predicto
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ def odds_ratio_table(
                 "p_value": estimates.p_value,
             }
         tables.append(_table(equations, equation, part, figures, with_facts))
-    return pl.concat(tables)
+    return _stacked(tables)
 
 
 def linear_predictor_changes(
@@ -67,7 +68,12 @@ def linear_predictor_changes(
     for equation, part in _in_each_equation(equations, parts):
         figures = {"estimate": _estimates(equations, equation, part, USUAL_LEVEL, None).estimate}
         tables.append(_table(equations, equation, part, figures, with_facts=False))
-    return pl.concat(tables)
+    return _stacked(tables)
+
+
+def _stacked(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    """Unlike `pl.concat`, this needs none of Polars' threads, which a forked process lacks."""
+    return reduce(pl.DataFrame.vstack, tables)
 
 
 def _in_each_equation(
