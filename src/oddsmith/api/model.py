@@ -39,7 +39,7 @@ def load(path: PathLike) -> "Model":
 
 def fitted_of(model: "Model") -> FittedModel:
     """The model behind the face, for the commands and the tests."""
-    return getattr(model, "_fitted", model)
+    return model._fitted
 
 
 class Model:
@@ -52,15 +52,10 @@ class Model:
     __slots__ = ("__weakref__", "_fitted")
 
     def __init__(self, fitted: FittedModel) -> None:
-        self._fitted: FittedModel = getattr(fitted, "_fitted", fitted)
+        self._fitted = fitted
 
     def __reduce__(self) -> tuple[type["Model"], tuple[FittedModel]]:
         return Model, (self._fitted,)
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "_fitted":
-            raise AttributeError(name)
-        return getattr(self._fitted, name)
 
     # What was fitted.
 

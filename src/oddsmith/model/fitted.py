@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import Any, Self, Unpack
 
 import polars as pl
 
@@ -95,23 +95,6 @@ class FittedModel:
             penalty=fit.penalty,
             results=Training(rows, fit, equations),
         )
-
-    # Temporary, from here.
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            from oddsmith.api.model import Model
-
-            if name == "source":
-                return self.results
-            if name.startswith("_") or name not in vars(Model):
-                raise AttributeError(name)
-            return getattr(Model(self), name)
-
-        def __str__(self):
-            return self.summary()
-
-    # Temporary, to here.
 
     # What was fitted.
 

@@ -74,10 +74,6 @@ class PooledRows(Scored):
     part: str
 
     @property
-    def logits(self) -> Floats:  # Temporary.
-        raise too_many_rows("This")
-
-    @property
     def rows(self) -> ScoredRows:
         """They aren't held."""
         raise too_many_rows("This")

@@ -170,10 +170,6 @@ class ScoredRows(Scored):
     weights: Floats | None
 
     @property
-    def logits(self) -> Floats:  # Temporary.
-        return self.linear_predictors
-
-    @property
     def rows(self) -> Self:
         """These rows."""
         return self
