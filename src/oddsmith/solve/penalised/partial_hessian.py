@@ -1,13 +1,12 @@
 """The loss's Hessian among some of the parameters, at a cost that depends on them alone."""
 
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.family.family import LEAST_CURVATURE, Family
+from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
 from oddsmith.solve.objective import fold_weights
 from oddsmith.solve.problem import Problem
@@ -30,8 +29,8 @@ def hessian_among(
         most = max(min((500 * engine.rows * family.size) ** (1 / 3), _MOST_DENSE_MEMBERS), most)
     if len(members) > most:
         return None
-    if is_dense and family.is_overparameterised:
-        return engine.reduce(partial(_by_label, family, members, point, fold, dtype)).astype(float)
+    if is_dense and family.has_partial_hessian:
+        return engine.reduce(partial(_by_parameter, family, members, point, fold, dtype)).astype(float)
     columns = np.union1d(0, np.flatnonzero(np.isin(family.layout, members).any(axis=0)))
     narrow = family.with_width(len(columns))
     if narrow.size > most:
@@ -54,27 +53,8 @@ def _by_column(
     return hessian
 
 
-def _by_label(
+def _by_parameter(
     family: Family, members: Integers, point: Floats, fold: int | None, dtype: Any, block: Block
 ) -> Floats:
-    """Each label uses few of the columns that some label does. Between labels j and k the Hessian is
-    -X'p[j]p[k]X, so one product gives all of those; within a label it is X'p(1 - p)X."""
-    labels, columns = np.divmod(members, family.layout.shape[1])
-    distinct, places = np.unique(columns, return_inverse=True)
-    values = block.matrix.columns(distinct)
-    weights = fold_weights(block, fold)
-    if weights is not None:
-        values = values * np.sqrt(weights, dtype=float)
-    values = values.astype(dtype)[places]
-    logarithms = family.log_probabilities(family.linear_predictors(block, point))
-    # Probabilities that float32 could only hold as subnormal numbers would slow the products many times over.
-    probabilities = np.exp(logarithms) * (logarithms > np.log(np.finfo(dtype).tiny) / 3)
-    between = values * probabilities.astype(dtype)[labels]
-    hessian: Floats = np.dot(between, between.T)
-    np.negative(hessian, out=hessian)
-    for label, ends in enumerate(pairwise(labels.searchsorted(range(family.labels + 1)))):
-        chances = probabilities[label] + LEAST_CURVATURE * (block.labels == label)
-        own = slice(*ends)
-        within = values[own] * np.sqrt(chances * -np.expm1(logarithms[label])).astype(dtype)
-        hessian[own, own] = np.dot(within, within.T)
-    return hessian
+    """A block's Hessian among the members alone, where the family has a way to it."""
+    return family.partial_hessian(block, point, fold_weights(block, fold), members, dtype)
