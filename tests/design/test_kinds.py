@@ -69,7 +69,7 @@ def test_partitions_give_the_columns_of_the_whole_table(text):
     assert found.encoding.column_names == expected.encoding.column_names
     assert found.merged_spellings == expected.merged_spellings
     np.testing.assert_allclose(found.encoding.spans, expected.encoding.spans, rtol=1e-9)
-    slots = [learned.encoding.slots(learned.read(whole)) for learned in (found, expected)]
+    slots = [learned.encoding.slots(learned.values_of_table(whole)) for learned in (found, expected)]
     for one, other in zip(*slots, strict=True):
         np.testing.assert_array_equal(one.entries()[0], other.entries()[0])
         np.testing.assert_allclose(one.entries()[1], other.entries()[1], atol=1e-12)

@@ -1,14 +1,17 @@
 """Learns a formula's encoding from the training rows, whether they are one partition or many.
 
-reading = FormulaReading.of(formula, partition, keep_missing)
-summary = reading.summarise(training)       # for each partition; then summary.merged(later)
-learned = summary.freeze(table)
-values = learned.values(reading)
+For each partition, and then for the whole:
+
+    reading = FormulaReading.of(formula, partition, keep_missing)
+    summary = summary.merged(reading.summarise(training))
+    learned = summary.freeze(table)
+    values = learned.values(reading)
 """
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -21,7 +24,7 @@ from oddsmith.columns.table import Table
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expand import Formula
 from oddsmith.formula.expressions import read_expression
-from oddsmith.formula.terms.interface import Learned, Reading, Summary, TrainingRows
+from oddsmith.formula.terms.interface import LearnedVariable, TrainingRows, VariableReading, VariableSummary
 from oddsmith.formula.terms.number import Number, NumberSummary, summarise_column
 from oddsmith.formula.values import Values, refuse_infinite
 from oddsmith.sampling.splits import Selection
@@ -40,7 +43,7 @@ class FormulaReading:
 
     formula: Formula
     table: Table
-    readings: list[Reading]
+    readings: list[VariableReading]
     offset: Floats | None
     keep_missing: bool
     threaded: bool
@@ -55,21 +58,25 @@ class FormulaReading:
         return cls(formula, table, readings, offset, keep_missing, threaded)
 
     @cached_property
-    def gaps(self) -> dict[str, Flags]:
+    def incomplete_rows(self) -> dict[str, Flags]:
         """By variable, the rows that it makes unusable. An infinite value is an error."""
-        gaps = {}
+        incomplete = {}
         for reading in self.readings:
             if reading.missing is not None and (rows := reading.unusable(self.keep_missing)) is not None:
-                gaps[reading.request.name] = rows
+                incomplete[reading.request.name] = rows
         if self.offset is not None:
             refuse_infinite("The offset", np.isinf(self.offset), is_computed=True)
-            gaps["offset"] = np.isnan(self.offset)
-        return gaps
+            incomplete["offset"] = np.isnan(self.offset)
+        return incomplete
+
+    @property
+    def gaps(self) -> dict[str, Flags]:  # TRANSITIONAL
+        return self.incomplete_rows
 
     def summarise(
         self, training: Selection, labels: Integers | None = None, class_count: int = 1
     ) -> "FormulaSummary":
-        """Sum up the training rows, which must have no gaps. Their `labels` give totals by class."""
+        """Sum up the training rows, which must be complete. Their `labels` give totals by class."""
         rows = TrainingRows(training, labels, class_count)
         summaries = _each(lambda reading: reading.summarise(rows), self.readings, self.threaded)
         inner = [summarise_column(self.table, column, rows) for column in self.formula.inner_columns]
@@ -81,7 +88,7 @@ class FormulaSummary:
     """The summary of each variable, and of each column that is read inside arithmetic."""
 
     formula: Formula
-    summaries: list[Summary]
+    summaries: list[VariableSummary]
     inner_columns: list[NumberSummary]
     keep_missing: bool
 
@@ -127,26 +134,29 @@ class LearnedFormula:
 
     formula: Formula
     encoding: Encoding
-    learned: list[Learned]
+    variables: list[LearnedVariable]
 
     @property
     def merged_spellings(self) -> dict[str, tuple[tuple[str, ...], ...]]:
         """By factor, the spellings of each level that had several."""
-        return {each.variable.name: each.merged_spellings for each in self.learned if each.merged_spellings}
+        return {each.variable.name: each.merged_spellings for each in self.variables if each.merged_spellings}
 
     @property
     def level_totals(self) -> dict[str, Floats]:
         """By factor, (2, classes, levels): the training rows of each level, and their weight."""
-        totals = {each.variable.name: each.level_totals for each in self.learned}
+        totals = {each.variable.name: each.level_totals for each in self.variables}
         return {name: table for name, table in totals.items() if table is not None}
 
     def values(self, reading: FormulaReading) -> Values:
         """The variables' values in every row of a partition."""
-        pairs = list(zip(self.learned, reading.readings, strict=True))
-        columns = _each(lambda pair: pair[0].values(pair[1]), pairs, reading.threaded)
-        names = [each.variable.name for each in self.learned]
+        pairs = zip(self.variables, reading.readings, strict=True)
+        jobs = [partial(variable.values, own_reading) for variable, own_reading in pairs]
+        columns = _each(lambda job: job(), jobs, reading.threaded)
+        names = [each.variable.name for each in self.variables]
         return Values(reading.table.height, dict(zip(names, columns, strict=True)), reading.offset)
 
-    def read(self, table: Table) -> Values:
+    def values_of_table(self, table: Table) -> Values:
         """The same for rows that have been checked before."""
         return self.values(FormulaReading.of(self.formula, table, keep_missing=True))
+
+    read = values_of_table  # TRANSITIONAL

@@ -31,13 +31,13 @@ from oddsmith.formula.new_rows.levels import LevelMatcher
 from oddsmith.formula.syntax import Syntax
 from oddsmith.formula.terms.interface import (
     GraphInputs,
-    Learned,
+    LearnedVariable,
     PlainColumns,
-    Reading,
     Request,
-    Summary,
     TrainingRows,
     Variable,
+    VariableReading,
+    VariableSummary,
 )
 
 
@@ -179,7 +179,7 @@ def factor_call(call: Syntax, table: Table) -> FactorRequest:
 
 
 @dataclass(frozen=True)
-class FactorReading(Reading):
+class FactorReading(VariableReading):
     """`values` are places among `spellings`, or MISSING.
 
     "North" and "north " are still apart, since only the whole table shows which spellings are one level.
@@ -230,7 +230,7 @@ def _are_text(spellings: list[Any]) -> bool:
 
 
 @dataclass(frozen=True)
-class FactorSummary(Summary):
+class FactorSummary(VariableSummary):
     """Counts for each of the `spellings`, and last for missing.
 
     Attributes:
@@ -318,14 +318,14 @@ def _pooled(counts: Floats, places: Integers, size: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class LearnedFactor(Learned):
+class LearnedFactor(LearnedVariable):
     """`by_spelling` has the level's code for each value in the training table, and under None for missing."""
 
     by_spelling: dict[Any, int]
     merged: tuple[tuple[str, ...], ...]
     totals: Floats
 
-    def values(self, reading: Reading) -> Integers:
+    def values(self, reading: VariableReading) -> Integers:
         """The code of each row's level."""
         assert isinstance(reading, FactorReading)
         lookup = [self.by_spelling.get(value, UNSEEN) for value in (*reading.spellings, None)]

@@ -19,13 +19,13 @@ from oddsmith.formula.new_rows.columns import NewColumns
 from oddsmith.formula.new_rows.groups import GroupReader
 from oddsmith.formula.terms.interface import (
     GraphInputs,
-    Learned,
+    LearnedVariable,
     PlainColumns,
-    Reading,
     Request,
-    Summary,
     TrainingRows,
     Variable,
+    VariableReading,
+    VariableSummary,
 )
 from oddsmith.formula.values import (
     is_extreme,
@@ -160,7 +160,7 @@ class GroupRequest(Request):
 
 
 @dataclass(frozen=True)
-class GroupReading(Reading):
+class GroupReading(VariableReading):
     """`values` is a dense or sparse matrix of rows by members."""
 
     request: GroupRequest
@@ -202,7 +202,7 @@ class GroupReading(Reading):
 
 
 @dataclass(frozen=True)
-class GroupSummary(Summary):
+class GroupSummary(VariableSummary):
     """Each member's lowest and highest training value."""
 
     request: GroupRequest
@@ -213,7 +213,7 @@ class GroupSummary(Summary):
         """The ranges that cover both."""
         return GroupSummary(self.request, np.minimum(self.low, later.low), np.maximum(self.high, later.high))
 
-    def freeze(self, table: Table, keep_missing: bool) -> Learned:
+    def freeze(self, table: Table, keep_missing: bool) -> LearnedVariable:
         """Refuse members that are too large or too small for the arithmetic."""
         request = self.request
         sizes = np.maximum(self.high, -self.low)
@@ -222,4 +222,4 @@ class GroupSummary(Summary):
             refuse_extreme(request.member_name(place), sizes[place], spans[place])
         low = tuple(self.low.tolist())
         high = tuple(self.high.tolist())
-        return Learned(Group(request.name, request.shape, low, high, request.members_are_terms))
+        return LearnedVariable(Group(request.name, request.shape, low, high, request.members_are_terms))

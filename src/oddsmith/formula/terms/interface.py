@@ -2,11 +2,11 @@
 
 A term such as `log(age):site` is a product of variables. Each variable goes through four stages:
 
-    Request     What the formula asks for. It knows the table's column types, and no rows.
-    Reading     Its values in one partition of the table.
-    Summary     What must be known of the training rows. Summaries of partitions merge into the whole's.
-    Variable    The frozen result. It is saved in the model file, and gives the columns of the design
-                matrix, their names and ranges, the values of new rows, and the nodes of an export.
+    Request           What the formula asks for. It knows the table's column types, and no rows.
+    VariableReading   Its values in one partition of the table.
+    VariableSummary   What must be known of the training rows. Those of partitions merge into the whole's.
+    Variable          The frozen result. It is saved in the model file, and gives the columns of the design
+                      matrix, their names and ranges, the values of new rows, and the nodes of an export.
 
 The design matrix holds a variable in one of three ways, and each has a file with all four stages:
 
@@ -178,12 +178,12 @@ class PlainColumns:
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearnedVariable:
     """A frozen variable, with the way from a reading of the training table to its values."""
 
     variable: Variable
 
-    def values(self, reading: "Reading") -> Any:
+    def values(self, reading: "VariableReading") -> Any:
         """The variable's values in the reading's rows."""
         return reading.values
 
@@ -198,7 +198,7 @@ class Learned:
         return None
 
 
-class Summary(ABC):
+class VariableSummary(ABC):
     """What a variable must know of its training rows. It is small, since it may travel between machines."""
 
     @abstractmethod
@@ -213,11 +213,11 @@ class Summary(ABC):
         """Refuse a column that holds codes for no answer, such as 999."""
 
     @abstractmethod
-    def freeze(self, table: Table, keep_missing: bool) -> Learned:
+    def freeze(self, table: Table, keep_missing: bool) -> LearnedVariable:
         """Learn the variable. `table` has the columns' types, and need have no rows."""
 
 
-class Reading(ABC):
+class VariableReading(ABC):
     """A variable's `values` in one partition, before anything has been learned."""
 
     request: "Request"
@@ -233,10 +233,10 @@ class Reading(ABC):
         return None if keep_missing else self.missing
 
     @abstractmethod
-    def summarise(self, training: TrainingRows) -> Summary:
+    def summarise(self, training: TrainingRows) -> VariableSummary:
         """Sum up the training rows."""
 
-    def check_codes(self, table: Table, selection: Selection) -> None:  # noqa: B027 - as in `Summary`.
+    def check_codes(self, table: Table, selection: Selection) -> None:  # noqa: B027 - only numbers do.
         """Refuse codes for no answer in the columns that it reads, without learning anything."""
 
     @abstractmethod
@@ -275,7 +275,7 @@ class Request(ABC):
         return False
 
     @abstractmethod
-    def read(self, table: Table) -> Reading:
+    def read(self, table: Table) -> VariableReading:
         """Its values in a partition."""
 
 

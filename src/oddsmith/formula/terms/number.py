@@ -28,13 +28,13 @@ from oddsmith.formula.terms.interface import (
     CurveRequest,
     Distribution,
     GraphInputs,
-    Learned,
+    LearnedVariable,
     PlainColumns,
-    Reading,
     Request,
-    Summary,
     TrainingRows,
     Variable,
+    VariableReading,
+    VariableSummary,
 )
 from oddsmith.formula.terms.polynomial import Polynomial
 from oddsmith.formula.terms.spline import Spline
@@ -223,7 +223,7 @@ class NumberRequest(Request):
 
 
 @dataclass(frozen=True)
-class NumberReading(Reading):
+class NumberReading(VariableReading):
     """NaN is a missing value, and infinity is arithmetic without an answer."""
 
     request: NumberRequest
@@ -293,7 +293,7 @@ def _are_whole(values: Floats) -> bool:
 
 
 @dataclass(frozen=True)
-class NumberSummary(Summary):
+class NumberSummary(VariableSummary):
     """The defaults are those of no rows.
 
     Attributes:
@@ -345,9 +345,9 @@ class NumberSummary(Summary):
         if self.ends is not None and isinstance(column, Column) and column.name in table.names:
             refuse_codes(table.metadata, column.name, self.ends, column.time)
 
-    def freeze(self, table: Table, keep_missing: bool) -> Learned:
+    def freeze(self, table: Table, keep_missing: bool) -> LearnedVariable:
         """With `keep_missing`, a missing value becomes the mean."""
-        return Learned(self.to_number(filled=keep_missing))
+        return LearnedVariable(self.to_number(filled=keep_missing))
 
     def to_number(self, filled: bool) -> Number:
         """The frozen number."""
