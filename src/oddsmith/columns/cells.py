@@ -31,7 +31,7 @@ def mixed(
 
 
 def as_mixed(series: pl.Series) -> pl.Series:
-    """Any plain column in the mixed type, so that it can be stacked with pieces that have other types."""
+    """Any plain column in the mixed type, so that it can be stacked with blocks that have other types."""
     if series.dtype == MIXED:
         return series
     if series.dtype.is_numeric():

@@ -239,16 +239,16 @@ def _put_together(parts: pl.DataFrame, form: DateFormat) -> CellTimes:
 def _fields(text: pl.Series) -> pl.DataFrame:
     """Each value's fields, by the first spelling that it fits."""
     left = text.rename("text").to_frame().with_row_index()
-    pieces = []
+    matched = []
     for pattern in DATE_PATTERNS:
         parts = left.with_columns(pl.col("text").str.extract_groups(pattern).struct.unnest())
-        pieces.append(parts.filter(pl.col("year").is_not_null()))
+        matched.append(parts.filter(pl.col("year").is_not_null()))
         left = parts.filter(pl.col("year").is_null()).select("index", "text")
         if left.is_empty():
             break
     blank = pl.DataFrame(schema=dict.fromkeys(_FIELDS, pl.String))
     numbers = {name: str(number) for number, name in enumerate(MONTHS, start=1)}
-    whole = pl.concat([*pieces, left, blank], how="diagonal").sort("index")
+    whole = pl.concat([*matched, left, blank], how="diagonal").sort("index")
     return whole.with_columns(pl.col("month").str.head(3).replace(numbers))
 
 

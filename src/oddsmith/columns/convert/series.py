@@ -69,9 +69,9 @@ def _from_arrow(values: Any, name: str) -> pl.Series:
     return series
 
 
-def stacked(pieces: Iterable[pl.Series]) -> pl.Series:
-    """The pieces of a column, end to end, in a type that holds them all."""
-    return pl.concat([piece.to_frame() for piece in pieces], how="vertical_relaxed").to_series()
+def stacked(blocks: Iterable[pl.Series]) -> pl.Series:
+    """The blocks of a column, end to end, in a type that holds them all."""
+    return pl.concat([block.to_frame() for block in blocks], how="vertical_relaxed").to_series()
 
 
 def label_column(labels: Any, name: str) -> tuple[Any, Coding | None]:

@@ -42,7 +42,7 @@ class ExpectedType:
 
 @dataclass(frozen=True)
 class CsvLayout:
-    """All that is needed to parse any stretch of a delimited file's rows.
+    """All that is needed to parse any partition of a delimited file.
 
     Attributes:
         separator: The character between fields.
