@@ -102,7 +102,7 @@ def test_every_spelling_gives_the_clean_table(tmp_path, seed):
     text = raw.frame.rename(str.lower)
     assert set(text.dtypes) == {pl.String}
     for name in ("price", "visits", "rate", "member"):
-        parsed = as_numbers(text[name], raw.decimal)
+        parsed = as_numbers(text[name], raw.metadata.decimal)
         np.testing.assert_array_equal(parsed.values, clean[name].cast(float).to_numpy())
         assert not parsed.unreadable.any()
     np.testing.assert_array_equal(as_times(text["opened"]).values, clean["opened"].to_physical())

@@ -1,6 +1,5 @@
 """A table of named columns, held as a Polars frame."""
 
-import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,21 +26,6 @@ class FrameTable(Table):
     metadata: Metadata = Metadata()
 
     members_are_terms = False
-
-    # TRANSITIONAL >>>
-    def __init__(self, frame: Any, metadata: Any = Metadata(), **old: Any) -> None:  # noqa: B008
-        assert not (old and os.environ.get("ODDSMITH_NO_SHIM")), "Use with_metadata or Metadata"
-        if isinstance(frame, FrameTable):
-            frame, metadata = frame.frame, frame.metadata
-        if isinstance(metadata, tuple):
-            metadata = Metadata(notes=metadata)
-        if "path" in old:
-            old["paths"] = tuple(filter(None, [old.pop("path")]))
-        old = {{"given": "options", "habits": "formats"}.get(name, name): old[name] for name in old}
-        object.__setattr__(self, "frame", frame)
-        object.__setattr__(self, "metadata", replace(metadata, **old) if old else metadata)
-
-    # <<< TRANSITIONAL
 
     def with_frame(self, frame: pl.DataFrame) -> "FrameTable":
         """Other rows or columns from the same source."""

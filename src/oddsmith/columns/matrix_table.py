@@ -104,6 +104,3 @@ class MatrixTable(Table):
     def blank_na(self, na: Mapping[str, Codes], names: Iterable[str | None] = ()) -> "MatrixTable":
         """The table itself: `na` doesn't apply to a matrix, as `refuse_na_in` says."""
         return self
-
-    def with_frame(self, frame: pl.DataFrame) -> FrameTable:  # TRANSITIONAL
-        return FrameTable(frame)

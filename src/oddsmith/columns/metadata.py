@@ -115,7 +115,3 @@ class Metadata:
     level_codes: Mapping[str, Mapping[str, Code]] = field(default_factory=dict)
     non_answers: Mapping[str, Codes] = field(default_factory=dict)
     unusable: Mapping[str, Unusable] = field(default_factory=dict)
-
-    @property
-    def given(self) -> Options:  # TRANSITIONAL
-        return self.options

@@ -5,11 +5,9 @@ one column is the group `x`. Everything downstream asks the same questions of bo
 """
 
 import math
-import os
-import sys
-from abc import ABC, ABCMeta, abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import polars as pl
 
@@ -32,65 +30,12 @@ Kind = Literal["number", "time", "text", "group"]
 MATRIX_NAME = "x"
 
 
-def member_prefix(group: str, members_are_terms: bool = False, bare: bool = False) -> str:  # TRANSITIONAL
+def member_prefix(group: str, members_are_terms: bool) -> str:
     """Members are `pixel_1`, `pixel_2`, ... in a frame, and `x1`, `x2`, ... in a matrix."""
-    return group if members_are_terms or bare else f"{group}_"
+    return group if members_are_terms else f"{group}_"
 
 
-# TRANSITIONAL >>>
-class _Old(ABCMeta):
-    def __new__(cls, name, bases, namespace):  # type: ignore[no-untyped-def]
-        if name == "Outline" and bases == (Table,):
-            bases = (__import__("oddsmith.columns.frame_table", fromlist=["_"]).FrameTable,)
-        return super().__new__(cls, name, bases, namespace)
-
-    def __call__(cls, *args, **kwargs):  # type: ignore[no-untyped-def]
-        if cls is not Table:
-            return super().__call__(*args, **kwargs)
-        assert not os.environ.get("ODDSMITH_NO_SHIM"), "Use FrameTable or MatrixTable"
-        if "matrix" in kwargs:
-            return __import__("oddsmith.columns.matrix_table", fromlist=["_"]).MatrixTable(kwargs["matrix"])
-        return args[0].with_metadata(paths=args[0].metadata.paths or kwargs.get("paths", ()))
-
-
-class _Both(dict):  # type: ignore[type-arg]
-    call: Any
-
-    def __call__(self, name):  # type: ignore[no-untyped-def]
-        return self.call(name)
-
-
-class _Forwards(metaclass=_Old):
-    def __getattr__(self, name: str) -> Any:
-        if os.environ.get("ODDSMITH_NO_SHIM"):
-            raise AttributeError(f"{name} is gone from Table: see reading's mail")
-        if name == "bare":
-            return self.members_are_terms
-        if name == "loaded":
-            return (
-                None
-                if self.members_are_terms
-                else sys.modules["oddsmith.columns.frame_table"].FrameTable(self.frame, self.metadata)
-            )
-        if name == "path":
-            return self.metadata.paths[0] if self.metadata.paths else None
-        if name in ("unusable", "habits"):
-            both = _Both(self.metadata.unusable if name == "unusable" else self.metadata.formats)
-            both.call = self.why_unusable if name == "unusable" else self.metadata.formats.get
-            return both
-        if name == "given" or name in Metadata.__dataclass_fields__:
-            return getattr(self.metadata, name)
-        old = {"stored": "stored_columns", "shown": "labelled_series", "without": "blank_na"}
-        old |= {"na_in": "na_values"}
-        if name in old:
-            return getattr(self, old[name])
-        raise AttributeError(name)
-
-
-# <<< TRANSITIONAL
-
-
-class Table(_Forwards, ABC):
+class Table(ABC):
     """Columns by name. A group's members, such as `pixel_7`, can be named like columns too.
 
     Attributes:

@@ -63,10 +63,6 @@ class TypedColumn:
     level_codes: Mapping[str, Code] = field(default_factory=dict)
     non_answers: Codes = ()
 
-    @property
-    def habits(self) -> ColumnFormat:  # TRANSITIONAL
-        return self.format
-
 
 def infer_text(series: pl.Series, table: FrameTable, typed_source: bool) -> TypedColumn | Unusable:
     """Type a text or mixed column. A sample says which types are worth trying, and all the rows decide."""
