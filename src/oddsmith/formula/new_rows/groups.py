@@ -61,6 +61,10 @@ class GroupReader:
             self._report_outliers(outliers, table.height, problems)
         return matrix
 
+    def has_outliers(self, matrix: Matrix) -> bool:
+        """Whether any member of a dense matrix is far outside its training range, or isn't finite."""
+        return bool(self._dense_outliers(matrix))
+
     def _find(self, table: Table, problems: Problems) -> Matrix:
         """A matrix, the group itself, a column of lists, or flat columns that hold its members."""
         name = table.match_group(self._name)

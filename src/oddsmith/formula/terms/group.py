@@ -112,6 +112,10 @@ class Group(Variable, frozen=True, tag="group", omit_defaults=True, dict=True):
         """A row with a member that is missing or infinite isn't scored."""
         return self._reader.read(columns.table, columns.problems)
 
+    def has_outliers(self, matrix: Matrix) -> bool:
+        """Whether reading this dense matrix, of the right width, would report any row."""
+        return self._reader.has_outliers(matrix)
+
     def member_as_text(self, values: Matrix, place: int) -> pl.Series:
         """One member's values as a message shows them."""
         member = values[:, [place]]
