@@ -44,7 +44,7 @@ class Bins:
         columns = {
             "value": values + 0.0,  # Without negative zeros.
             "event": sample.is_event,
-            "weight": np.ones(len(values)) if sample.weights is None else sample.weights.astype(float),
+            "weight": sample.row_weights.astype(float),
         }
         if groups is not None:
             columns["group"] = groups
@@ -81,7 +81,9 @@ class Bins:
 
     def edges_of(self, scores: Floats) -> Floats:
         """Each score's bin. The cut for a logit lies just below it, and so does the start of its bin."""
-        return self._edges(scores + self._slack) if self.shift else scores
+        if self.shift:
+            return self._edges(scores + self._slack)
+        return scores
 
     @property
     def _slack(self) -> float:

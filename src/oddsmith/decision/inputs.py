@@ -80,7 +80,9 @@ def read_rows(request: ScoreRequest, table: FrameTable | None) -> LabelledScores
     values = _scores(numbers, request.scale, score_column.name)
     if request.lower:
         values = 0.0 - values
-    subjects = _subjects(columns["by"], has_label) if "by" in columns else None
+    subjects = None
+    if "by" in columns:
+        subjects = _subjects(columns["by"], has_label)
     times = None
     if "time" in columns:
         times = read_times(to_series(columns["time"].values, columns["time"].name), has_label)
@@ -128,7 +130,9 @@ def _labelled_rows(scores: LabelledScores, has_label: Flags, label_name: str) ->
 
 def unlabelled_notes(label_name: str, rows: float) -> tuple[Note, ...]:
     """The note on the rows without a label, if they have any weight."""
-    return (RowsWithoutLabels(columns=(label_name,), rows=float(rows)),) if rows else ()
+    if not rows:
+        return ()
+    return (RowsWithoutLabels(columns=(label_name,), rows=float(rows)),)
 
 
 def keyword(name: str) -> str:

@@ -28,7 +28,9 @@ class LogisticLine:
     @property
     def slope(self) -> float:
         """It is 1 unless it was fitted."""
-        return float(self.estimates[1]) if len(self.estimates) > 1 else 1.0
+        if len(self.estimates) > 1:
+            return float(self.estimates[1])
+        return 1.0
 
 
 def fit_line(logits: Floats, events: Numbers, others: Numbers) -> LogisticLine | None:

@@ -38,7 +38,9 @@ def read_pooled(request: ScoreRequest, dataset: Dataset) -> LabelledScores:
         number: counted.codes for number, counts in counted.counts.items() if counts.weights.any()
     }
     times = np.concatenate(list(counted.extras.values()))
-    time_edges = np.quantile(times, np.arange(1, TIME_PERIODS) / TIME_PERIODS) if len(times) else None
+    time_edges = None
+    if len(times):
+        time_edges = np.quantile(times, np.arange(1, TIME_PERIODS) / TIME_PERIODS)
     bins = dataset.reduce(partial(_bins, request, time_edges), Bins.merged, codes_by_partition)
 
     @cache
@@ -92,7 +94,9 @@ def _bins(
     request: ScoreRequest, time_edges: Floats | None, partition: LoadedPartition, codes: LabelCodes
 ) -> Bins:
     sample = _read_partition(request, partition, codes)
-    keys = None if request.by is None else _subject_keys(request, partition, sample)
+    keys = None
+    if request.by is not None:
+        keys = _subject_keys(request, partition, sample)
     groups, _ = groups_of(keys, sample.times, time_edges)
     return Bins.of(sample, groups)
 

@@ -60,7 +60,9 @@ def read_scores(
     else:
         scores = read_rows(request, load_frame(with_index(table)))
     index = index_of(*given.values())
-    return scores if index is None else replace(scores, index=index)
+    if index is None:
+        return scores
+    return replace(scores, index=index)
 
 
 def open_scores(table: Any, options: SourceOptions, given: Collection[Any], every: bool = False) -> Dataset:
@@ -68,7 +70,9 @@ def open_scores(table: Any, options: SourceOptions, given: Collection[Any], ever
 
     Only those columns are read, unless `every` is set.
     """
-    names = None if every else [each for each in given if isinstance(each, str)]
+    names = None
+    if not every:
+        names = [each for each in given if isinstance(each, str)]
     arrays = [each for each in given if not isinstance(each, str | None)]
     source = open_dataset(table, options, names, {"values": arrays[0]} if arrays else None)
     source = source.with_inferred_types(names)
@@ -80,7 +84,9 @@ def open_scores(table: Any, options: SourceOptions, given: Collection[Any], ever
 def _read_source(request: ScoreRequest, source: Dataset, use_file_weight: bool) -> LabelledScores:
     """The scores in a table that oddsmith has read itself, with its notes on the columns that are used."""
     head = source.head
-    file_weight = head.metadata.weight if use_file_weight else None
+    file_weight = None
+    if use_file_weight:
+        file_weight = head.metadata.weight
     if file_weight is not None:
         request = replace(request, weights=file_weight)
     used = head.stored_columns([each for each in request.by_role().values() if isinstance(each, str)])

@@ -98,20 +98,27 @@ class Sample:
         """Whether every count is an integer."""
         return self.frequencies is None or self.frequencies.dtype.kind == "i"
 
+    @property
+    def row_weights(self) -> Numbers:
+        """`frequencies`, with ones where there are none."""
+        if self.frequencies is None:
+            return np.ones(len(self.values), dtype=np.int64)
+        return self.frequencies
+
     @cached_property
     def kept(self) -> Integers | slice:
         """The rows that count: those with a score and some weight."""
         left_out = np.isnan(self.values)
         if self.frequencies is not None:
             left_out |= self.frequencies == 0
-        return np.flatnonzero(~left_out) if left_out.any() else slice(None)
+        if not left_out.any():
+            return slice(None)
+        return np.flatnonzero(~left_out)
 
     @cached_property
     def kept_weights(self) -> Numbers:
         """The weight of each kept row."""
-        if self.frequencies is None:
-            return np.ones(len(self.values), dtype=np.int64)[self.kept]
-        return self.frequencies[self.kept]
+        return self.row_weights[self.kept]
 
     @property
     def event_weights(self) -> Numbers:
@@ -131,7 +138,9 @@ class Sample:
     @cached_property
     def unscored_events(self) -> float:
         """That of the events among them."""
-        return self.weight_of(np.isnan(self.values) & self.is_event) if self.unscored else 0
+        if not self.unscored:
+            return 0
+        return self.weight_of(np.isnan(self.values) & self.is_event)
 
     def weight_of(self, flags: Flags) -> float:
         """The total weight of the flagged rows."""
@@ -143,7 +152,9 @@ class Sample:
     @cached_property
     def swept(self) -> Sweep:
         """The counts at every distinct score."""
-        weights = None if self.frequencies is None else self.kept_weights
+        weights = None
+        if self.frequencies is not None:
+            weights = self.kept_weights
         return sweep_of(self.values[self.kept], self.is_event[self.kept], weights)
 
     @cached_property
@@ -213,7 +224,9 @@ class Sample:
 
     def recalibration_input(self, values: Floats) -> Floats:
         """Probabilities as logits, kept finite at 0 and 1. Other scales stay as they are."""
-        return finite_logits(values) if self.scale == "probability" else values
+        if self.scale == "probability":
+            return finite_logits(values)
+        return values
 
     # The rows themselves.
 
@@ -229,7 +242,14 @@ class Sample:
     def row_numbers(self) -> Integers:
         """Each row's number in its table."""
         self.require_rows("A result for each row")
-        return np.arange(len(self.values)) if self.rows is None else self.rows
+        if self.rows is None:
+            return np.arange(len(self.values))
+        return self.rows
+
+    @property
+    def own_index(self) -> Any:
+        """These rows' part of the table's pandas index, which it must have."""
+        return self.index if self.rows is None else self.index[self.rows]
 
     def column(self, source: Any, role: str) -> pl.Series:
         """One value for each row: from a column's name, or an array as long as these rows or their table."""
@@ -245,9 +265,7 @@ class Sample:
         series = to_series(source, name_of(source, role))
         is_for_these_rows = len(series) == len(self.values)
         if self.index is not None:
-            index = self.index
-            if is_for_these_rows and self.rows is not None:
-                index = index[self.rows]
+            index = self.own_index if is_for_these_rows else self.index
             check_index(index, "scored rows", source, f"Series for {role}")
         if is_for_these_rows:
             return series
@@ -257,4 +275,6 @@ class Sample:
         return self._own_rows(series)
 
     def _own_rows(self, whole_column: pl.Series) -> pl.Series:
-        return whole_column if self.rows is None else whole_column.gather(self.rows)
+        if self.rows is None:
+            return whole_column
+        return whole_column.gather(self.rows)

@@ -56,7 +56,9 @@ class LabelledScores(Sample):
     @property
     def auc(self) -> float | None:
         """The area under the ROC curve; None with one label."""
-        return None if np.isnan(self.ranking_auc) else self.ranking_auc
+        if np.isnan(self.ranking_auc):
+            return None
+        return self.ranking_auc
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
@@ -92,12 +94,16 @@ class LabelledScores(Sample):
         """Up to `most` stops that trace the sweep well, densest around the threshold `near`; None for all."""
         if most is None:
             return None
-        centre = None if near is None else self.swept.stop(self.threshold(near).cut)
+        centre = None
+        if near is not None:
+            centre = self.swept.stop(self.threshold(near).cut)
         return self.swept.spread(whole_number(most, "most", 16, 2**62), centre)
 
     def _with_rating_numbered(self, rule: Any) -> Any:
         """A rating's name as the rule that is its number. Anything else stays as it is."""
-        number = self.axis.number_of(rule) if isinstance(rule, str) else None
+        number = None
+        if isinstance(rule, str):
+            number = self.axis.number_of(rule)
         return rule if number is None else number_text(number)
 
     def _threshold_of(self, choice: Choice) -> Threshold:
@@ -114,7 +120,8 @@ class LabelledScores(Sample):
                 f"Give both the same {spelt('direction', '--direction')}, or choose again."
             )
         if self.scale == "score":
-            return Threshold(choice.threshold, None, 0.0 - choice.cut if self.lower else choice.cut)
+            cut = 0.0 - choice.cut if self.lower else choice.cut
+            return Threshold(choice.threshold, None, cut)
         # The choice may have been made under another recalibration than these scores have.
         level = choice.cut if choice.threshold_logit is None else choice.threshold_logit
         shown = float(self.axis.shown(level))
@@ -250,7 +257,9 @@ class LabelledScores(Sample):
         )
 
     def _bootstrap_target(self, threshold: Any, prevalence: float | None) -> BootstrapTarget:
-        placed = None if threshold is None else self.threshold(threshold)
+        placed = None
+        if threshold is not None:
+            placed = self.threshold(threshold)
         choice = threshold if isinstance(threshold, Choice) else None
         if prevalence is None and choice is not None:
             prevalence = choice.prevalence
@@ -352,4 +361,6 @@ def _level(value: float) -> float:
 
 
 def _prevalence(value: float | None) -> float | None:
-    return None if value is None else share(value, "prevalence", 0.02)
+    if value is None:
+        return None
+    return share(value, "prevalence", 0.02)

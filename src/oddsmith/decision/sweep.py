@@ -42,7 +42,9 @@ class LazyTotals:
         stops = np.arange(block.start, block.start + len(rare))
         alarms = stops if self.alarms is None else self.alarms[stops]
         common = alarms - rare
-        return (rare, common) if self.events_are_rarer else (common, rare)
+        if self.events_are_rarer:
+            return (rare, common)
+        return (common, rare)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +129,9 @@ class Sweep:
             return measure.stretch(*self.stretch(block), self.events, self.others)
 
         parts = list(in_threads(part, blocks(self.last)))
-        return min(float(measure.merge(parts)), 1.0) if parts else np.nan
+        if parts:
+            return min(float(measure.merge(parts)), 1.0)
+        return np.nan
 
     def spread(self, most: int, near: int | None = None) -> Integers:
         """Up to `most` stops that trace the curves well: dense at both ends, and densest around `near`."""
@@ -210,7 +214,8 @@ def _unweighted(values: Floats, is_event: Flags) -> Sweep:
     events_are_rarer = 2 * events <= len(values)
 
     def sort(rare_only: bool) -> Floats:
-        keys = np.empty(min(events, len(values) - events) if rare_only else len(values))
+        rare_rows = min(events, len(values) - events)
+        keys = np.empty(rare_rows if rare_only else len(values))
         filled = 0
         for block in blocks(len(values)):  # Fresh memory costs as much as the sort, so take no more.
             scores = values[block]

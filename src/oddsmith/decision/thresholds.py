@@ -96,7 +96,9 @@ class Axis:
 
     def at_stop(self, stop: int) -> Threshold:
         """The candidate for a stop: its lowest alarm's score, or a finite cut above them all."""
-        return self.at_level(self.sweep.level(stop)) if stop else self.just_above(1)
+        if stop:
+            return self.at_level(self.sweep.level(stop))
+        return self.just_above(1)
 
     def just_above(self, stop: int) -> Threshold:
         """The lowest threshold that is safely above the score of `stop`."""
@@ -120,7 +122,9 @@ class Axis:
 
     def same_range(self, stop: int) -> tuple[float | None, float | None]:
         """Levels above the first and up to the second decide as this stop does. None is no bound."""
-        above = self.sweep.level(stop + 1) if stop < self.sweep.last else None
+        above = None
+        if stop < self.sweep.last:
+            above = self.sweep.level(stop + 1)
         up_to = self.sweep.level(stop) if stop else None
         return above, up_to
 
@@ -233,7 +237,9 @@ class Axis:
 
     def _text(self, number: float) -> str:
         name = self.rating(number)
-        return number_text(number) if name is None else f"{number_text(number)} ({name})"
+        if name is None:
+            return number_text(number)
+        return f"{number_text(number)} ({name})"
 
     def shown_range(self, above: float | None, up_to: float | None) -> tuple[float | None, float | None]:
         """A range of levels as users see it, with its smaller end first."""

@@ -175,11 +175,15 @@ class ThresholdSearch:
     def _candidates(self, goal: Goal) -> Candidates:
         sweep = self.sample.swept
         stops = slice(None) if self.among is None else sweep.stops(cuts_of(self.among))
-        costs = cell_costs(self.sample, goal, stops) if isinstance(goal, Costs) else None
+        costs = None
+        if isinstance(goal, Costs):
+            costs = cell_costs(self.sample, goal, stops)
         return Candidates(sweep.counts(stops), costs, self.prevalence, self.sample.unscored_events)
 
     def _threshold(self, index: int) -> Threshold:
-        return self.sample.axis.at_stop(index) if self.among is None else self.among[index]
+        if self.among is None:
+            return self.sample.axis.at_stop(index)
+        return self.among[index]
 
     def _printed(self, index: int) -> str:
         return self.sample.axis.printed(self._threshold(index))
@@ -200,7 +204,8 @@ class ThresholdSearch:
         values = candidates.values(goal.measure)
         if np.isnan(values).all():
             return RuleError(f"{which} raises an alarm, so precision is undefined. Give milder thresholds.")
-        index = int(np.nanargmax(values) if goal.is_floor else np.nanargmin(values))
+        find_best = np.nanargmax if goal.is_floor else np.nanargmin
+        index = int(find_best(values))
         best = amount(values[index]) if goal.measure == "alarms" else percent(values[index])
         note = ranking_note(sample)
         remedy = "Ease the limit." if note is None else note.message

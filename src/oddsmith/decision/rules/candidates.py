@@ -53,7 +53,8 @@ class Candidates:
         counts = self.counts.each(lambda cell: cell[index : index + 1])
         if isinstance(goal, Highest):
             return float(replace(self, counts=counts).values(goal.measure)[0])
-        return float(counts.fn[0] if _error_to_lower(goal) == "fn" else counts.fp[0])
+        errors = counts.fn if _error_to_lower(goal) == "fn" else counts.fp
+        return float(errors[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +128,9 @@ def _exactly_best(goal: Highest | Costs, candidates: Candidates, near: Integers)
     Of a very long run of them, those with the fewest misses are tried, and for each count of misses only the
     two with the fewest and the most false alarms, since those between can be no better than both.
     """
-    prevalence = None if candidates.prevalence is None else Fraction(repr(candidates.prevalence))
+    prevalence = None
+    if candidates.prevalence is not None:
+        prevalence = Fraction(repr(candidates.prevalence))
 
     def merit(index: int) -> Fraction:
         counts = candidates.counts.each(lambda cell: Fraction(int(cell[index]))).restated(prevalence)

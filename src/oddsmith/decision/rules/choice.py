@@ -51,7 +51,9 @@ class ChoosingRows:
             return "out-of-fold scores of the training rows"
         if self.fitted:
             return "the fitted rows, which flatter it"
-        return f"the {self.split} rows" if self.split else "the rows given"
+        if not self.split:
+            return "the rows given"
+        return f"the {self.split} rows"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,7 +130,9 @@ class Choice:
     @property
     def counts(self) -> Counts | None:
         """(tp, fp, fn, tn) on the rows that chose."""
-        return None if self.tp is None else Counts(self.tp, self.fp, self.fn, self.tn)
+        if self.tp is None:
+            return None
+        return Counts(self.tp, self.fp, self.fn, self.tn)
 
     def measure(self, name: str) -> float | None:
         """A measure of the counts, such as "f1"; None where it is undefined."""
@@ -195,7 +199,9 @@ class Choice:
         """Which rows the counts are of, to follow the rule. A model's limit on alarms is about other rows."""
         if self.rows is None:
             return ""
-        return f", on {self.rows}" if self.budget_rows is None else f", judged on {self.rows}"
+        if self.budget_rows is None:
+            return f", on {self.rows}"
+        return f", judged on {self.rows}"
 
     def alike(self) -> str | None:
         """The thresholds that would decide its rows in the same way, as a phrase."""

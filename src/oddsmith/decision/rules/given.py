@@ -21,7 +21,9 @@ def rule_text(rule: object) -> str:
 
 def fixed_threshold(axis: Axis, rule: Fixed) -> Threshold:
     """Where a typed threshold falls among some scores."""
-    return axis.typed_logit(rule.number) if rule.is_logit else axis.typed(rule.number)
+    if rule.is_logit:
+        return axis.typed_logit(rule.number)
+    return axis.typed(rule.number)
 
 
 def fixed_review(axis: Axis, rule: Fixed) -> Threshold | None:

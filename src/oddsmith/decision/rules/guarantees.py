@@ -89,7 +89,9 @@ def allowed_errors(trials: int, rate: float, risk: float) -> int:
 
 def rows_needed(rate: float, risk: float) -> int:
     """The fewest rows in which no error at all shows that the error rate is at most `rate`."""
-    return 1 if rate == 1 else math.ceil(math.log(risk) / math.log1p(-rate) - 1e-9)
+    if rate == 1:
+        return 1
+    return math.ceil(math.log(risk) / math.log1p(-rate) - 1e-9)
 
 
 def _within(chance: Any, risk: float) -> Any:
@@ -97,7 +99,9 @@ def _within(chance: Any, risk: float) -> Any:
 
 
 def _error_rate(limit: Limit) -> float:
-    return complement(limit.bound) if limit.is_floor else limit.bound
+    if limit.is_floor:
+        return complement(limit.bound)
+    return limit.bound
 
 
 # The rows that a guarantee may count.
@@ -135,7 +139,7 @@ def _independent_rows(sample: Sample, limit: Limit) -> Sample:
         return sample
     if sample.one_each is not None:
         return sample.one_each(limit.measure)
-    weights = np.ones(len(sample.values), np.int64) if sample.frequencies is None else sample.frequencies
+    weights = sample.row_weights
     usable = weights > 0
     if limit.measure != "recall":  # Only recall counts the rows that have no score.
         usable &= ~np.isnan(sample.values)

@@ -208,7 +208,9 @@ def _costs(text: str, as_gain: bool, rule: str) -> Costs:
         amount = _amount(float(number or factor or 1), cell)
         if minus:
             amount = -amount
-        prices[cell.lower()] = Price(-amount if as_gain else amount, column and column.strip("`"))
+        if as_gain:
+            amount = -amount
+        prices[cell.lower()] = Price(amount, column and column.strip("`"))
         text = text[match.end() :]
     return Costs(Counts(*(prices.get(cell, Price()) for cell in Counts._fields)), as_gain)
 

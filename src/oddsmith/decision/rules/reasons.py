@@ -349,8 +349,12 @@ def _budget_text(limit: Rule, rows: float) -> str:
 
 def _total_text(total: float) -> str:
     """Two decimals at most, unless the amounts are so small that those would hide it."""
-    return f"{round(total, 2):,.12g}" if abs(total) >= 1 else f"{total:.3g}"
+    if abs(total) >= 1:
+        return f"{round(total, 2):,.12g}"
+    return f"{total:.3g}"
 
 
 def _more(count: float, singular: str, plural: str) -> str:
-    return f"one more {singular}" if count == 1 else f"{amount(count)} more {plural}"
+    if count == 1:
+        return f"one more {singular}"
+    return f"{amount(count)} more {plural}"

@@ -80,7 +80,9 @@ class BootstrapTarget:
     @cached_property
     def stop(self) -> int | None:
         """The threshold's stop."""
-        return None if self.threshold is None else self.sample.swept.stop(self.threshold.cut)
+        if self.threshold is None:
+            return None
+        return self.sample.swept.stop(self.threshold.cut)
 
     @cached_property
     def own_choice(self) -> Choice | None:
@@ -88,7 +90,9 @@ class BootstrapTarget:
         choice = self.choice
         if choice is None or choice.scale != self.sample.scale:
             return None
-        return choice if choice.counts == self.sample.swept.counts(self.stop) else None
+        if choice.counts == self.sample.swept.counts(self.stop):
+            return choice
+        return None
 
     @cached_property
     def costs(self) -> Costs | None:
@@ -208,7 +212,9 @@ def _resample(
     mean_losses = None
     if any(name in LOSS_MEASURES for name in names):
         mean_losses = _mean_losses(target.sample, stops)
-    thresholds = _candidate_thresholds(target, stops) if target.goals else None
+    thresholds = None
+    if target.goals:
+        thresholds = _candidate_thresholds(target, stops)
 
     def run_batch(start: int) -> list[Floats]:
         generator = np.random.default_rng([seed, 3, start])
@@ -369,7 +375,9 @@ class _ResampleBatch:
         offered = self.target.offered
         places = slice(None) if offered is None else self.stops.searchsorted(offered)
         counts = self._counts.each(lambda cell: cell[row, places])
-        costs = None if self._costs is None else self._costs.each(lambda cell: cell[row, places])
+        costs = None
+        if self._costs is not None:
+            costs = self._costs.each(lambda cell: cell[row, places])
         winner = best_candidate(goal, Candidates(counts, costs, choice.prevalence, unscored_events))
         if winner is None:
             return math.nan

@@ -55,6 +55,7 @@ def comparison_table(tests: list[PairedTest], level: float) -> pl.DataFrame:
     """A row for each test, with Wald's interval for the difference."""
     a = np.array([test.a for test in tests])
     b = np.array([test.b for test in tests])
+    statistics = np.array([test.statistic for test in tests])
     margins = critical_value(level) * np.sqrt([test.variance for test in tests])
     return frame(
         {
@@ -66,9 +67,7 @@ def comparison_table(tests: list[PairedTest], level: float) -> pl.DataFrame:
             "difference": a - b,
             "lower": np.maximum(a - b - margins, -1),
             "upper": np.minimum(a - b + margins, 1),
-            "statistic": np.array(
-                [test.statistic if math.isfinite(test.statistic) else math.nan for test in tests]
-            ),
+            "statistic": np.where(np.isfinite(statistics), statistics, np.nan),
             "p_value": np.array([test.p_value for test in tests]),
         }
     )
@@ -97,8 +96,10 @@ def mcnemar_test(measure: str, a: Sample, b: Sample, of_a: Threshold, of_b: Thre
     if measure == "accuracy":
         hits_a = hits_a == is_event
         hits_b = hits_b == is_event
+    elif measure == "recall":
+        weights = weights * is_event
     else:
-        weights = weights * (is_event if measure == "recall" else ~is_event)
+        weights = weights * ~is_event
 
     n = weights.sum().item()
     only_a = weights[hits_a & ~hits_b].sum()
@@ -141,8 +142,7 @@ def _check_same_rows(a: Sample, b: Sample) -> None:
     within its whole table, and scores of those rows alone count from 0.
     """
     if len(a.values) == len(b.values) and a.index is not None and b.index is not None:
-        first, second = (each.index if each.rows is None else each.index[each.rows] for each in (a, b))
-        check_index(first, "first scores", second.to_series(), "other scores' columns")
+        check_index(a.own_index, "first scores", b.own_index.to_series(), "other scores' columns")
     weights_a = 1 if a.weights is None else a.weights
     weights_b = 1 if b.weights is None else b.weights
     if len(a.values) != len(b.values):

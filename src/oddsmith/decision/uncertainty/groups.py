@@ -21,7 +21,9 @@ def merged_groups(codes: Integers, seed: int) -> Integers:
 
 def subject_groups(sample: Sample) -> Integers | None:
     """A group for each kept row, keeping every subject whole."""
-    return None if sample.subjects is None else merged_groups(sample.subjects[sample.kept], sample.seed)
+    if sample.subjects is None:
+        return None
+    return merged_groups(sample.subjects[sample.kept], sample.seed)
 
 
 def independent_groups(sample: Sample) -> Integers | None:

@@ -69,7 +69,9 @@ def placement_variance(placements: Floats, sample: Sample) -> float:
     shares = weights / np.where(is_event, sample.swept.events, sample.swept.others)
     count = np.count_nonzero(np.bincount(subjects))
     sums = np.bincount(subjects, shares * placements)
-    return float(inner(sums, sums) * count / (count - 1)) if count > 1 else math.nan
+    if count > 1:
+        return float(inner(sums, sums) * count / (count - 1))
+    return math.nan
 
 
 def _auc_variance(sample: Sample) -> float:
@@ -157,7 +159,9 @@ def _score_limits(
     def allowing_for(changes: Floats) -> ConfidenceLimits:
         share = estimate + _UNSEEN * changes.sum()
         spread = variance + _UNSEEN * (changes @ changes)
-        trials = share * (1 - share) / spread if spread > _NO_VARIANCE else 0.0
+        trials = 0.0
+        if spread > _NO_VARIANCE:
+            trials = share * (1 - share) / spread
         if trials > 0:
             return wilson_within(estimate, trials, critical)
         return ConfidenceLimits(estimate, estimate)
@@ -209,7 +213,9 @@ def ks_interval(sample: Sample, level: float) -> ConfidenceLimits:
     low, high = rates
     gap = float(high - low)
     noise = math.sqrt((1 / trials).sum())
-    selection = min(math.sqrt(noise / gap), _MOST_SELECTION) if gap else 0.0
+    selection = 0.0
+    if gap:
+        selection = min(math.sqrt(noise / gap), _MOST_SELECTION)
     critical = critical_value(level)
 
     lower = 0.0
