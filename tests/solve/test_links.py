@@ -238,3 +238,8 @@ def test_many_rare_levels_are_shrunk(plain):
     slope = model.coefficients().filter(term="x").row(0, named=True)
     assert abs(slope["estimate"] - 0.8) < 3 * slope["std_error"]
     assert 0.3 < np.sqrt(model.notes[0].shrunk[0].variance) < 0.8
+
+
+def test_a_separated_reference_level_is_said_to_spoil_contrasts_and_not_ratios():
+    table = pl.DataFrame({"site": list("abc") * 20, "y": [0, 0, 1, 0, 1, 0] * 10})
+    assert "contrasts against the reference" in od.fit(table, "y", link="probit").notes[0].message

@@ -46,17 +46,14 @@ class Abilities:
     Attributes:
         maximises_likelihood: whether the objective is the plain likelihood, with no penalty of any kind.
         refusals: why the fit lacks each ability that it lacks, as a sentence without its subject.
+        is_penalised: whether the fit is by ridge, the lasso or the elastic net.
         shrunk: the factors whose levels were shrunk, as random intercepts are.
     """
 
     maximises_likelihood: bool
     refusals: Mapping[Ability, str]
+    is_penalised: bool = False
     shrunk: tuple[str, ...] = ()
-
-    @property
-    def is_penalised(self) -> bool:
-        """Whether the fit is by ridge, the lasso or the elastic net."""
-        return self.has(Ability.PENALTY_PATH)
 
     def has(self, ability: Ability) -> bool:
         """Whether the fit can give this kind of statistic."""
@@ -88,13 +85,13 @@ class Abilities:
     def after_stepwise(self) -> "Abilities":
         """What is left once the rows that were fitted have also chosen the terms."""
         refusals = {
-            **no_tests("its terms were chosen stepwise"),
-            Ability.COMPARISON: no_comparison("chosen stepwise"),
+            **refusals_of_tests("its terms were chosen stepwise"),
+            Ability.COMPARISON: comparison_refusal("chosen stepwise"),
         }
         return replace(self, refusals={**self.refusals, **refusals})
 
 
-def no_tests(cause: str) -> dict[Ability, str]:
+def refusals_of_tests(cause: str) -> dict[Ability, str]:
     """The refusals of every standard error, interval and test."""
     refusal = (
         f"needs standard errors, and this model has none, because {cause}. "
@@ -110,12 +107,12 @@ def no_tests(cause: str) -> dict[Ability, str]:
     return dict.fromkeys(lacking, refusal)
 
 
-def no_comparison(how: str) -> str:
+def comparison_refusal(how: str) -> str:
     """The refusal of a likelihood-ratio test against another fit."""
     return f"was {how}, so its likelihood ratio has no p-value."
 
 
-def no_path(method: str) -> str:
+def path_refusal(method: str) -> str:
     """The refusal of a penalty's path, by a method that has no penalty."""
     return (
         f"shows how a penalty shrinks the estimates, and this model was fitted by {method}. "

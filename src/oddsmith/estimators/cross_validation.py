@@ -17,6 +17,11 @@ from oddsmith.solve.penalised.problem import PathPoint, PenalisedProblem
 _MOST_STRENGTHS = 100
 # Held-out losses need far less precision than estimates do.
 _FOLD_TOLERANCE = 4e-3
+# To count as better, a trial must lower the summed loss by this much, and by this share of itself besides.
+_LEAST_GAIN = 0.02
+_LEAST_RELATIVE_GAIN = 1e-5
+# A trial with this many times the best loss is clearly worse.
+_CLEARLY_WORSE = 1.05
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,7 @@ class _StrengthSearch:
     def __init__(self, rows: float, patience: int) -> None:
         self.trials: list[Trial] = []
         self._patience = patience
-        self._margin = 0.02 / rows
+        self._margin = _LEAST_GAIN / rows
         # On separable rows the loss falls for ever. But n rows, all predicted rightly, support a probability
         # of only (n + 1) / (n + 2), by Laplace's rule of succession.
         self._least_loss = math.log1p(1 / (rows + 1))
@@ -99,20 +104,29 @@ class _StrengthSearch:
         """Take trials until patience runs out. Above `all_in_play`, only a clearly worse one uses it up."""
         misses = 0
         for trial, start in trials:
-            if not self.trials or trial.held_out_loss < self.best.held_out_loss * (1 - 1e-5) - self._margin:
+            if self._is_best(trial):
                 self.best = trial
                 self.start = start
                 misses = 0
-            elif trial.strength <= all_in_play or trial.held_out_loss > 1.05 * self.best.held_out_loss:
+            elif (
+                trial.strength <= all_in_play
+                or trial.held_out_loss > _CLEARLY_WORSE * self.best.held_out_loss
+            ):
                 misses += 1
             self.trials.append(trial)
             if misses == self._patience or self.best.held_out_loss <= self._least_loss:
                 return
 
+    def _is_best(self, trial: Trial) -> bool:
+        if not self.trials:
+            return True
+        return trial.held_out_loss < self.best.held_out_loss * (1 - _LEAST_RELATIVE_GAIN) - self._margin
+
 
 def _trials(folded: PenalisedProblem, first: float, ratio: float) -> Iterator[tuple[Trial, Floats]]:
     """Each strength in turn, with the mean of its folds' fits."""
     engine = folded.problem.engine
+    # A block's `folds` are the weights that each fold fits, and then those that it holds out.
     shares = engine.reduce(lambda block: block.folds[0].sum(axis=1, dtype=float)) / engine.totals.sum()
     histories: list[list[PathPoint]] = [[] for _ in shares]
     for strength in (first * ratio ** np.arange(_MOST_STRENGTHS)).tolist():

@@ -135,6 +135,7 @@ def _limit_note(fit: Fit, separation: Separation, label_names: list[str]) -> Not
         unbounded=unbounded,
         has_other_causes=bool(others),
         references=references,
+        has_odds_ratios=problem.family.link.is_logit,
         shrunk=shrunk,
         has_bounded=has_bounded,
     )

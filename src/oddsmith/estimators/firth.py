@@ -9,7 +9,7 @@ from oddsmith.base.errors import FitError
 from oddsmith.base.progress import announce
 from oddsmith.base.words import option
 from oddsmith.engine.engine import Engine
-from oddsmith.estimators.abilities import Abilities, Ability, no_comparison, no_path
+from oddsmith.estimators.abilities import Abilities, Ability, comparison_refusal, path_refusal
 from oddsmith.estimators.fit import Estimator, Fit
 from oddsmith.family.family import Family
 from oddsmith.solve.curvature import FactoredHessian
@@ -42,8 +42,8 @@ class Firth(Estimator):
             Ability.ROBUST_ERRORS: "is for maximum likelihood. After Firth's method, robust and clustered "
             "errors are too small for the very terms that separate. Merge or remove those terms, "
             "and fit again.",
-            Ability.COMPARISON: no_comparison(f"fitted by {self.name}"),
-            Ability.PENALTY_PATH: no_path(self.name),
+            Ability.COMPARISON: comparison_refusal(f"fitted by {self.name}"),
+            Ability.PENALTY_PATH: path_refusal(self.name),
         }
         return Abilities(maximises_likelihood=False, refusals=refusals)
 
@@ -68,7 +68,7 @@ class Firth(Estimator):
         start = head_start(Objective(problem), full_rank.sample).parameters
         goal = Goal(distance=1e-10, reach=1e-8)
         if full_rank.sample is not None:
-            start = _most_of_the_way(problem, start)
+            start = _ridge_start(problem, start)
             goal = Goal(distance=1e-7, reach=1e-6)
         solution = problem.run(highest_peak(objective, start, goal))
         check_converged(problem, solution)
@@ -93,7 +93,7 @@ def _unsuited(family: Family) -> FitError:
     )
 
 
-def _most_of_the_way(problem: Problem, start: Floats) -> Floats:
+def _ridge_start(problem: Problem, start: Floats) -> Floats:
     """Firth's passes over many rows are dear, so plain ones come first, kept finite by a mild ridge."""
     mild = Objective(problem, ridge=0.1 * (problem.weakest * problem.engine.design.scales) ** 2)
     return problem.run(minimise(mild, start, Goal(distance=1e-4, reach=0.3, hessians=12))).parameters

@@ -13,7 +13,7 @@ from oddsmith.estimators.rare_levels import ShrunkFactor
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.separation.detect import Separation
 from oddsmith.solve.separation.finite_point import finite_point
-from oddsmith.solve.separation.limit import far_along, find_limit, is_mostly_unbounded
+from oddsmith.solve.separation.limit import find_limit, is_mostly_unbounded, start_near_limit
 from oddsmith.solve.starting import Start, head_start
 from oddsmith.solve.unpenalised import FullRank, exact_goal
 
@@ -47,7 +47,7 @@ def fit_in_limit(
 
     shrunk_names = {factor.name for factor in shrunk}
     levels = [level for level in separation.levels if level.factor not in shrunk_names]
-    start = replace(start, parameters=far_along(problem, start.parameters, levels))
+    start = replace(start, parameters=start_near_limit(problem, start.parameters, levels))
     limit = find_limit(objective, start, exact_goal(problem))
     if limit is None or is_mostly_unbounded(limit):
         return None
@@ -67,5 +67,5 @@ def fit_in_limit(
         separation=separation,
         directions=limit.directions,
         limit=Fit(estimator, limit.objective, far.parameters, far.value, far_loss, far.hessian),
-        shrunk=tuple(rare_levels.with_charge(objective, factor, far.hessian) for factor in shrunk),
+        shrunk=tuple(rare_levels.with_laplace_term(objective, factor, far.hessian) for factor in shrunk),
     )

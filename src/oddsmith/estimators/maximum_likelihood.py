@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from oddsmith.base.arrays import Floats
 from oddsmith.base.words import option
 from oddsmith.engine.engine import Engine
-from oddsmith.estimators.abilities import Abilities, Ability, no_path
+from oddsmith.estimators.abilities import Abilities, Ability, path_refusal
 from oddsmith.estimators.firth import Firth
 from oddsmith.estimators.fit import Estimator, Fit
 from oddsmith.estimators.limit import fit_in_limit
@@ -55,7 +55,7 @@ class MaximumLikelihood(Estimator):
         """All but those that belong to another method."""
         refusals = {
             Ability.PROFILE_TESTS: f"is for Firth's method. Fit with {option('penalty', 'firth')}.",
-            Ability.PENALTY_PATH: no_path(self.name),
+            Ability.PENALTY_PATH: path_refusal(self.name),
         }
         return Abilities(maximises_likelihood=True, refusals=refusals)
 

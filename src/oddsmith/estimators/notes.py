@@ -278,6 +278,7 @@ class PartialSeparationNote(Note, frozen=True, kw_only=True, tag="partial_separa
         references: the factors whose reference level is separated.
         shrunk: the factors whose levels were shrunk.
         has_bounded: whether any estimate has a finite maximum.
+        has_odds_ratios: whether the link gives them.
     """
 
     kind: ClassVar[str] = "separation"
@@ -287,6 +288,7 @@ class PartialSeparationNote(Note, frozen=True, kw_only=True, tag="partial_separa
     references: tuple[str, ...] = ()
     shrunk: tuple[ShrunkLevels, ...] = ()
     has_bounded: bool
+    has_odds_ratios: bool = True
 
     @property
     def message(self) -> str:
@@ -300,9 +302,11 @@ class PartialSeparationNote(Note, frozen=True, kw_only=True, tag="partial_separa
                 "A weak prior keeps those finite, and their intervals are one-sided or left out.",
             ]
         if self.references:
+            contrasts = "ratios" if self.has_odds_ratios else "contrasts"
             sentences.append(
-                f"That includes ratios against the reference level of {listed(self.references, most=3)}; to "
-                f"compare the other levels, name another with C({quoted(self.references[0])}, reference=...)."
+                f"That includes {contrasts} against the reference level of "
+                f"{listed(self.references, most=3)}; to compare the other levels, "
+                f"name another with C({quoted(self.references[0])}, reference=...)."
             )
         sentences += [factor.words for factor in self.shrunk]
         if self.has_bounded:

@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 from oddsmith.base.words import option
 from oddsmith.engine.engine import Engine
-from oddsmith.estimators.abilities import CHECK_HELD_OUT, Abilities, Ability, no_comparison, no_tests
+from oddsmith.estimators.abilities import (
+    CHECK_HELD_OUT,
+    Abilities,
+    Ability,
+    comparison_refusal,
+    refusals_of_tests,
+)
 from oddsmith.estimators.cross_validation import Tuning, cross_validate
 from oddsmith.estimators.fit import Estimator, Fit
 from oddsmith.family.family import Family
@@ -32,8 +38,8 @@ class Penalised(Estimator):
         """Shrunk estimates are biased, and have no count of free parameters, so only their path is valid."""
         needs_count = f"is for fits without a penalty, and this one is by {self.name}. {CHECK_HELD_OUT}"
         refusals = {
-            **no_tests(f"it was fitted by {self.name}"),
-            Ability.COMPARISON: no_comparison(f"fitted by {self.name}"),
+            **refusals_of_tests(f"it was fitted by {self.name}"),
+            Ability.COMPARISON: comparison_refusal(f"fitted by {self.name}"),
             Ability.INFORMATION_CRITERIA: needs_count,
             Ability.INFLUENCE: needs_count,
             Ability.GOODNESS_OF_FIT: needs_count,
@@ -41,7 +47,7 @@ class Penalised(Estimator):
             Ability.STEPWISE: f"compares unpenalised fits, and this model was fitted by {self.name}. "
             f"To choose terms with a penalty, use {option('penalty', 'lasso')}.",
         }
-        return Abilities(maximises_likelihood=False, refusals=refusals)
+        return Abilities(maximises_likelihood=False, refusals=refusals, is_penalised=True)
 
     def estimate(self, engine: Engine, family: Family) -> Fit:
         """Choose the strength if need be, and fit all rows with it."""

@@ -31,13 +31,13 @@ _MOST_ROUNDS = 8
 class ShrunkFactor:
     """A factor whose levels have this `variance`, on the scale of the linear predictor.
 
-    `charge` is what integrating over the levels adds to the negative log-likelihood.
+    `laplace_term` is what integrating over the levels adds to the negative log-likelihood.
     """
 
     name: str
     columns: slice
     variance: float = _FIRST_VARIANCE
-    charge: float = 0.0
+    laplace_term: float = 0.0
 
     def parameters_in(self, problem: Problem) -> Integers:
         """The places of its levels' parameters."""
@@ -113,11 +113,13 @@ def _with_best_variance(
     return replace(factor, variance=float(_VARIANCES[likelihoods.argmax()]))
 
 
-def with_charge(objective: Objective, factor: ShrunkFactor, information: FactoredHessian) -> ShrunkFactor:
-    """The factor with its `charge`: half the log-determinant of its posterior precision over its prior's."""
+def with_laplace_term(
+    objective: Objective, factor: ShrunkFactor, information: FactoredHessian
+) -> ShrunkFactor:
+    """The term is half the log-determinant of the levels' posterior precision over their prior's."""
     assert objective.prior is not None
     own = factor.parameters_in(objective.problem)
     whitener = information.whitener[:, own]
     _, log_posterior_variance = np.linalg.slogdet(whitener.T @ whitener)
     _, log_prior_precision = np.linalg.slogdet(objective.prior[np.ix_(own, own)])
-    return replace(factor, charge=-float(log_posterior_variance + log_prior_precision) / 2)
+    return replace(factor, laplace_term=-float(log_posterior_variance + log_prior_precision) / 2)

@@ -17,7 +17,7 @@ from oddsmith.solve.objective import Detail, Objective
 from oddsmith.solve.passes import Task
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.rank import find_rank
-from oddsmith.solve.separation.limit import approach, has_arrived
+from oddsmith.solve.separation.limit import approach, is_at_limit
 from oddsmith.solve.starting import safe_start
 
 # What a refit may leave of its objective, in all and for each row. The last step takes most of that too.
@@ -137,7 +137,7 @@ def _refit_in_limit(fit: Fit, held: Integers, share: float) -> Task[Solution]:
     # Without columns that play no part in the separation, the same rows are separated in the same way.
     if not fit.directions[held].any():
         solution = yield from _refit(fit.limit, held, refit_goal(fit.limit), share)
-        if solution.converged and has_arrived(fit.limit.objective, fit.directions, solution):
+        if solution.converged and is_at_limit(fit.limit.objective, fit.directions, solution):
             return solution
     objective = replace(fit.objective, held=held)
     guess = _quadratic_guess(fit, held)
@@ -174,7 +174,7 @@ def _integrate_levels(fit: Fit, omitted: Flags, model: Reduced) -> Reduced:
     for factor in fit.shrunk:
         if not omitted[factor.columns].any():
             levels = len(factor.parameters_in(fit.problem))
-            model = Reduced(model.value + factor.charge, model.size - levels + 1)
+            model = Reduced(model.value + factor.laplace_term, model.size - levels + 1)
     return model
 
 

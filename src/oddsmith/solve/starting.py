@@ -114,6 +114,8 @@ def _discriminant(problem: Problem, engine: Engine) -> Start:
         return block.matrix.transposed_times(residuals)
 
     whitened = whitener.dot(engine.reduce(score)[0])
+    # The discriminant is the least-squares fit over its residual variance, and its intercept lies midway
+    # between the labels' means. The cap keeps a nearly perfect fit finite.
     r_squared = min(float(whitened.dot(whitened)) / (events + others), 0.75)
     step = whitened.dot(whitener) / (1 - r_squared)
     step[0] -= r_squared / (1 - r_squared) * (1 / rate - 1 / (1 - rate)) / 2

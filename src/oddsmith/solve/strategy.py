@@ -107,31 +107,42 @@ PRECONDITIONED = Strategy(
 
 def choose_strategy(engine: Engine, family: Family, needs_whole_hessian: bool) -> Strategy:
     """The strategy for these rows, from a rough count of the nanoseconds that each kind of pass takes."""
-    rows = engine.rows
-    size = family.size
     is_read = engine.reading_cost > 0
-    if rows * size**2 <= 4e6 and size <= 100:
-        return replace(NEWTON, is_slow_to_read=True) if is_read else NEWTON
+    if engine.rows * family.size**2 <= 4e6 and family.size <= 100:
+        return replace(NEWTON, is_slow_to_read=is_read)
 
-    dense = len(engine.design.dense_columns)
-    sparse = engine.design.sparse_entries
-    equations = len(family.slope_layout)
-    gradient = (
-        rows * (equations * 0.1 * dense + 0.3 * dense + equations * (6 + 1.5 * sparse)) + 50 * size + 4e4
-    )
-    gradient += rows * engine.reading_cost
-
-    if needs_whole_hessian or size <= WIDEST_WHOLE_HESSIAN:
-        gram = rows * (0.8 * dense + dense**2 / 250 + sparse * (sparse + dense) / 2)
-        hessian = gram * equations * (equations + 1) / 2 + size**3 / 25
-        cost = 1.1 + hessian / gradient
+    gradient = _gradient_time(engine, family)
+    if needs_whole_hessian or family.size <= WIDEST_WHOLE_HESSIAN:
+        cost = 1.1 + _hessian_time(engine, family) / gradient
         return replace(QUASI_NEWTON, cost=cost, is_slow_to_read=is_read and cost < 1.6)
 
     anchors = engine.design.dense_columns
-    if dense > _MOST_ANCHORS or family.layout.size * dense > _MOST_ANCHOR_CELLS:
+    if len(anchors) > _MOST_ANCHORS or family.layout.size * len(anchors) > _MOST_ANCHOR_CELLS:
         anchors = anchors[:1]
-    preconditioner = equations * (rows * len(anchors) * (dense / 30 + sparse) + len(anchors) ** 3 / 25)
-    return replace(PRECONDITIONED, cost=3 + preconditioner / gradient, anchors=anchors)
+    cost = 3 + _preconditioner_time(engine, family, len(anchors)) / gradient
+    return replace(PRECONDITIONED, cost=cost, anchors=anchors)
+
+
+def _gradient_time(engine: Engine, family: Family) -> float:
+    dense = len(engine.design.dense_columns)
+    equations = len(family.slope_layout)
+    each_row = equations * 0.1 * dense + 0.3 * dense + equations * (6 + 1.5 * engine.design.sparse_entries)
+    return engine.rows * each_row + 50 * family.size + 4e4 + engine.rows * engine.reading_cost
+
+
+def _hessian_time(engine: Engine, family: Family) -> float:
+    """X'WX for each pair of equations, and one factorisation."""
+    dense = len(engine.design.dense_columns)
+    sparse = engine.design.sparse_entries
+    equations = len(family.slope_layout)
+    gram = engine.rows * (0.8 * dense + dense**2 / 250 + sparse * (sparse + dense) / 2)
+    return gram * equations * (equations + 1) / 2 + family.size**3 / 25
+
+
+def _preconditioner_time(engine: Engine, family: Family, anchors: int) -> float:
+    """For each equation, the anchors' rows of X'WX and a factorisation among them."""
+    each_row = len(engine.design.dense_columns) / 30 + engine.design.sparse_entries
+    return len(family.slope_layout) * (engine.rows * anchors * each_row + anchors**3 / 25)
 
 
 class HessianSchedule:

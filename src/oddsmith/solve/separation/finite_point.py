@@ -79,7 +79,7 @@ def finite_point(limit: LimitingFit) -> FinitePoint | None:
         if not (solution.converged and isinstance(along, _HessianAlong)):
             return None
         parameters = solution.parameters
-        if not _is_too_doubtful(limit, solution):
+        if not _prior_is_too_strong(limit, solution):
             break
         prior = prior / 4
 
@@ -108,7 +108,7 @@ def _towards_prior(limit: LimitingFit, prior: Floats) -> Floats:
     return min(problem.run_together(tasks), key=lambda point: point.value).parameters
 
 
-def _is_too_doubtful(limit: LimitingFit, finite: Solution) -> bool:
+def _prior_is_too_strong(limit: LimitingFit, finite: Solution) -> bool:
     """Whether the separated rows are expected to break their rule more than once for each direction.
 
     That is Laplace's rule of succession. It weakens the prior where the rows are many, and not for one row.

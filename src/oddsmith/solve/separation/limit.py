@@ -38,7 +38,7 @@ _LEFT_OVER_SLOPE = 1e-6
 # The share of all coefficients that may be unbounded slopes.
 _MOST_UNBOUNDED = 0.4
 _MOST_ROUNDS = 6
-_MOST_LEAPS = 25
+_MOST_EXTRAPOLATIONS = 25
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def find_limit(objective: Objective, start: Start, goal: Goal) -> LimitingFit | 
         if isinstance(start.guide, FactoredHessian) and problem.rotation is None:
             guide = start.guide.holding(np.flatnonzero(pinned))
         solution = problem.run(minimise(restricted, start.parameters, goal, guide))
-        if solution.converged and has_arrived(restricted, directions, solution):
+        if solution.converged and is_at_limit(restricted, directions, solution):
             return LimitingFit(restricted, solution, directions)
         if classifies_all(problem, solution.parameters):
             return None
@@ -77,7 +77,7 @@ def find_limit(objective: Objective, start: Start, goal: Goal) -> LimitingFit | 
     return None
 
 
-def far_along(problem: Problem, start: Floats, levels: Sequence[PureLevel]) -> Floats:
+def start_near_limit(problem: Problem, start: Floats, levels: Sequence[PureLevel]) -> Floats:
     """The start, with the labels that these levels lack made all but impossible in them.
 
     Newton's method would get there too, but by only one unit of log-odds for each step.
@@ -123,7 +123,7 @@ def is_mostly_unbounded(limit: LimitingFit) -> bool:
     return bool(np.linalg.matrix_rank(moves[problem.per_parameter(is_number)], tol=1e-7) > most)
 
 
-def has_arrived(objective: Objective, directions: Floats, solution: Solution) -> bool:
+def is_at_limit(objective: Objective, directions: Floats, solution: Solution) -> bool:
     """Whether a fit with pinned parameters has nothing left to gain along their directions."""
     problem = objective.problem
     scales = problem.per_parameter(problem.engine.design.scales)[objective.pinned]
@@ -135,7 +135,7 @@ def approach(objective: Objective, start: Floats, guide: Curvature | None = None
     """Minimise an objective that may only approach its lowest value, as the parameters run off."""
     left_over = _LEFT_OVER * _row_weight(objective.problem)
     loss = float(objective.problem.engine.totals.sum())
-    for _ in range(_MOST_LEAPS):
+    for _ in range(_MOST_EXTRAPOLATIONS):
         goal = Goal(distance=math.sqrt(left_over / loss), reach=math.inf, hessians=2)
         solution = yield from minimise(objective, start, goal, guide)
         # An older Hessian is too great along the way out, and so promises too little.
@@ -143,12 +143,12 @@ def approach(objective: Objective, start: Floats, guide: Curvature | None = None
         if is_sure or not left_over < solution.value < math.inf:
             break
         loss = solution.last.loss
-        start = yield from _leap(objective, solution)
+        start = yield from _extrapolate(objective, solution)
         guide = None
     return solution
 
 
-def _leap(objective: Objective, solution: Solution) -> Task[Floats]:
+def _extrapolate(objective: Objective, solution: Solution) -> Task[Floats]:
     """Once the rest has settled, every step is much the same. So take many at once, while the loss falls."""
     best = solution.last
     for length in (4, 8, 16, 32):
