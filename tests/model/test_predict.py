@@ -296,3 +296,20 @@ def test_decisions_of_a_long_matrix_are_the_labels(no, yes):
     found = model.predict(matrix)
     assert found.schema == model.predict(matrix[:5]).schema
     assert (found["decision"].to_numpy() == np.where(found["probability"] >= 0.5, yes, no)).all()
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("change", [0.0, 0.5, 1e3, np.nan, np.inf])
+def test_a_short_array_gets_what_the_same_rows_get_as_a_list(classes, dtype, change):
+    """The last column is the sum of two others, so a changed row is undetermined, far or incomplete."""
+    random = np.random.default_rng(0)
+    matrix = random.integers(-8, 9, size=(300, 3)) / 4
+    matrix = np.column_stack([matrix, matrix[:, 0] + matrix[:, 1]])
+    model = od.fit(matrix, random.integers(classes, size=300))
+    new = np.asfortranarray(matrix[:5], dtype)
+    new[0, 3] += change
+    assert model.predict(new)["problem"].count() == (change != 0)
+    assert_frame_equal(model.predict(new), model.predict(new.tolist()), check_exact=True)
+    assert_frame_equal(model.predict(new[0]), model.predict(new.tolist())[:1], check_exact=True)
+    assert_frame_equal(model.predict(new[:0]), model.predict(new)[:0])

@@ -37,10 +37,11 @@ from oddsmith.family.link import Link
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.screening.leaks import find_leaks
 from oddsmith.inference.wald import USUAL_LEVEL
+from oddsmith.formula.new_rows.problems import Problems
 from oddsmith.model.deciding import DecisionPolicy, policy_for
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.lone_levels import without_lone_rows
-from oddsmith.model.new_data import each_table, open_new, read_new_rows, score_labelled
+from oddsmith.model.new_data import each_table, open_new, read_new_rows, score_labelled, score_plain_array
 from oddsmith.model.results import SavedResults
 from oddsmith.model.scored import Scored, confusion_table, measures_table
 from oddsmith.model.scoring import score_whole_table
@@ -364,6 +365,10 @@ class FittedModel:
         self, data: Any, *, interval: bool | float = False, **reading: Unpack[SourceOptions]
     ) -> pl.DataFrame:
         """A probability, a decision and any problem for each row."""
+        if not (interval or reading):
+            linear_predictors = score_plain_array(self.equations, data)
+            if linear_predictors is not None:
+                return self.policy.predictions(linear_predictors, Problems(linear_predictors.shape[1]).series())
         dataset = open_new(self.equations, data, reading, once=True)
         first, *others = each_table(self.predictor(interval), dataset, self.equations)
         return pl.concat([first, *others]) if others else first

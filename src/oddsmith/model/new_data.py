@@ -20,6 +20,7 @@ from oddsmith.formula.expand import sources_of
 from oddsmith.formula.scoring_rows import NewRows
 from oddsmith.formula.terms.group import Group
 from oddsmith.inference.equations import Equations
+from oddsmith.formula.values import Values
 from oddsmith.model.passes import Found, RowCounts, ScoredPartition, ScoringPass
 from oddsmith.model.scored import Scored
 from oddsmith.model.scoring import gather
@@ -31,6 +32,8 @@ from oddsmith.sampling.sampling import subject_keys
 from oddsmith.sampling.splits import Selection
 
 _MOST_PROBLEMS_COMPARED = 1000
+# Beyond this many rows, opening an array takes no time beside scoring it.
+_MOST_PLAIN_ROWS = 1000
 
 
 class UnlabelledRows(Note, frozen=True, kw_only=True, tag="unlabelled_rows"):
@@ -131,6 +134,24 @@ def _narrowed(equations: Equations, dataset: Dataset, *others: str | None) -> Da
 
 
 # Rows without labels.
+
+
+def score_plain_array(equations: Equations, data: Any) -> Floats | None:
+    """The linear predictors of a few rows like those of the matrix that was fitted, or None for other data.
+
+    Such an array is already the model's values. Opening it as a table and looking for problems to describe
+    would take longer than scoring it, so that is left for the arrays that have one.
+    """
+    if type(data) is not np.ndarray or data.dtype.kind != "f":
+        return None
+    group = equations.encoding.matrix
+    if group is None or len(equations.encoding.source_columns) > 1:
+        return None
+    matrix = data[None] if data.ndim == 1 else data
+    if matrix.shape[1:] != (group.width,) or len(matrix) > _MOST_PLAIN_ROWS or group.has_outliers(matrix):
+        return None
+    linear_predictors = equations.linear_predictors(Values(len(matrix), {group.name: matrix}))
+    return None if np.isnan(linear_predictors).any() else linear_predictors
 
 
 def read_new_rows(equations: Equations, data: Any, reading: SourceOptions) -> tuple[NewRows, Floats]:
