@@ -34,10 +34,10 @@ from oddsmith.estimators.explain import method_notes, rank_notes
 from oddsmith.estimators.fit import Fit
 from oddsmith.family.family import Family
 from oddsmith.family.link import Link
+from oddsmith.formula.new_rows.problems import Problems
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.screening.leaks import find_leaks
 from oddsmith.inference.wald import USUAL_LEVEL
-from oddsmith.formula.new_rows.problems import Problems
 from oddsmith.model.deciding import DecisionPolicy, policy_for
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.lone_levels import without_lone_rows
@@ -301,7 +301,7 @@ class FittedModel:
 
         rows = data
         if data is None:
-            rows = self._part_to_choose_on(isinstance(parsed, Fixed), confidence)
+            rows = self._split_to_choose_on(isinstance(parsed, Fixed), confidence)
         scores = self.scores(rows, labels, **reading)
         if isinstance(parsed, Limit) and parsed.measure == "alarms":
             scores = replace(scores, budget=self._budget(own_rows=data is None))
@@ -316,7 +316,7 @@ class FittedModel:
             return choice
         return replace(choice, prevalence=share(prevalence, "prevalence", 0.02))
 
-    def _part_to_choose_on(self, is_given: bool, confidence: float | None) -> str:
+    def _split_to_choose_on(self, is_given: bool, confidence: float | None) -> str:
         """Rows that the fit never saw, unless the threshold is given and the rows only describe it."""
         if not self.has_rows:
             raise _no_rows("A rule with a confidence", other_rows_serve=True)
@@ -368,7 +368,9 @@ class FittedModel:
         if not (interval or reading):
             linear_predictors = score_plain_array(self.equations, data)
             if linear_predictors is not None:
-                return self.policy.predictions(linear_predictors, Problems(linear_predictors.shape[1]).series())
+                return self.policy.predictions(
+                    linear_predictors, Problems(linear_predictors.shape[1]).series()
+                )
         dataset = open_new(self.equations, data, reading, once=True)
         first, *others = each_table(self.predictor(interval), dataset, self.equations)
         return pl.concat([first, *others]) if others else first

@@ -19,8 +19,8 @@ from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expand import sources_of
 from oddsmith.formula.scoring_rows import NewRows
 from oddsmith.formula.terms.group import Group
-from oddsmith.inference.equations import Equations
 from oddsmith.formula.values import Values
+from oddsmith.inference.equations import Equations
 from oddsmith.model.passes import Found, RowCounts, ScoredPartition, ScoringPass
 from oddsmith.model.scored import Scored
 from oddsmith.model.scoring import gather

@@ -28,7 +28,7 @@ class RowCounts:
 
 @dataclass(frozen=True, kw_only=True)
 class ScoredPartition:
-    """The rows of one partition that belong to one part, such as the test rows, with their scores.
+    """The rows of one partition that belong to one split, such as the test rows, with their scores.
 
     Attributes:
         number: the partition's place in the table.

@@ -30,8 +30,9 @@ class SavedResults:
         measures: how well the probabilities fit in each split.
         intervals: for each held-out split, intervals for its main measures.
         confusion: the counts of labels and decisions. None once the threshold or the costs have changed.
-        profile: the profile limits and tests that tables show by default.
-        disputed: profile limits where Wald's would contradict the test of the term.
+        profile: the profiles that tables show by default. Each parameter has a row: its test's signed root,
+            and its distances to its two limits. They are NaN if it wasn't profiled.
+        disputed: the same, where Wald's limits would contradict the test of the term.
         unbounded: the directions in which the likelihood has no maximum.
         proportional_odds: an ordinal model's score test.
         marginal_effects: shown in place of odds ratios, where the link has none.

@@ -24,6 +24,7 @@ from oddsmith.decision.thresholds import SLACK
 from oddsmith.formula.values import split_into_blocks
 from oddsmith.inference.equations import Equations
 from oddsmith.model.deciding import DecisionPolicy, most_probable
+from oddsmith.notes.note import Note
 from oddsmith.sampling.counts import label_totals
 
 Total = TypeVar("Total")
@@ -79,6 +80,16 @@ class Scored(ABC):
         return replace(self, context={**self.context, **context})
 
     @property
+    def is_fitted(self) -> bool:
+        """Whether the model was fitted to these rows."""
+        return bool(self.context.get("fitted"))
+
+    @property
+    def source_notes(self) -> tuple[Note, ...]:
+        """The notes on the table that the rows came from."""
+        return tuple(self.context.get("source_notes", ()))
+
+    @property
     @abstractmethod
     def rows(self) -> "ScoredRows":
         """Each row, for work that sums can't do. Pooled rows raise a `LimitError`."""
@@ -91,7 +102,7 @@ class Scored(ABC):
     @property
     def usable(self) -> "ScoredRows":
         """Each row that has a score."""
-        return self.rows.with_scores
+        return self.rows._usable
 
     @abstractmethod
     def summed(self, function: Callable[["ScoredRows"], Total], key: Hashable = None) -> Total:
@@ -111,7 +122,7 @@ class Scored(ABC):
 
     @abstractmethod
     def scores(self, label: int = 1) -> LabelledScores:
-        """The log-odds of one label against the rest."""
+        """The log-odds of one label against the rest. By default the second, which of two is the event."""
 
     @abstractmethod
     def rescored(self, function: Callable[["ScoredRows"], tuple[Flags, Floats]]) -> LabelledScores:
@@ -181,8 +192,7 @@ class ScoredRows(Scored):
         return flags
 
     @cached_property
-    def with_scores(self) -> "ScoredRows":
-        """The rows that have a score."""
+    def _usable(self) -> "ScoredRows":
         kept = ~self.is_unscored
         if kept.all():
             # A copy, since caching self would make a cycle and keep each streamed partition too long.
@@ -207,14 +217,16 @@ class ScoredRows(Scored):
         def losses(linear_predictors: Floats, labels: Integers) -> list[Numbers]:
             if recalibration is None:
                 log_losses = -family.own_log_probabilities(linear_predictors, labels)
-                likeliest = most_probable(family, linear_predictors)
+                is_wrong = most_probable(family, linear_predictors) != labels
             else:
                 # A recalibration gives log-odds, whatever the model's link.
-                log_odds = recalibration.log_odds(self.equations.log_odds(linear_predictors, 1))
-                log_losses = softplus(log_odds * (1.0 - 2.0 * labels))
-                likeliest = (log_odds >= -SLACK).view(np.int8)
+                assert family.event is not None, "only the probability of an event is recalibrated"
+                log_odds = recalibration.log_odds(self.equations.log_odds(linear_predictors, family.event))
+                is_event = labels == family.event
+                log_losses = softplus(np.where(is_event, -log_odds, log_odds))
+                is_wrong = (log_odds >= -SLACK) != is_event
             shortfalls = -np.expm1(-log_losses)
-            return [log_losses, shortfalls**2, shortfalls, likeliest != labels]
+            return [log_losses, shortfalls**2, shortfalls, is_wrong]
 
         log, squared, absolute, misclassified = self._weighted_sums(losses)
         totals = self.usable.weight_by(self.usable.labels, len(self.equations.labels))
@@ -270,14 +282,14 @@ class ScoredRows(Scored):
 
 
 def measures_table(parts: Mapping[str, Scored], recalibration: Recalibration | None) -> pl.DataFrame:
-    """How well the probabilities fit, with a row for each part."""
+    """How well the probabilities fit, with a row for each split."""
     rows = [scored.measures(recalibration) for scored in parts.values()]
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     return frame({"split": pl.Series(list(parts)), **columns})
 
 
 def confusion_table(parts: Mapping[str, Scored], policy: DecisionPolicy) -> pl.DataFrame:
-    """A row for every part, label and decision, the empty cells too."""
+    """A row for every split, label and decision, the empty cells too."""
     count_cells = partial(_count_cells, policy)
     counts = [scored.summed(count_cells, key=policy.decide) for scored in parts.values()]
     shape = (len(parts), len(policy.equations.labels), len(policy.decisions))
@@ -295,5 +307,6 @@ def confusion_table(parts: Mapping[str, Scored], policy: DecisionPolicy) -> pl.D
 def _count_cells(policy: DecisionPolicy, scored: ScoredRows) -> Numbers:
     rows = scored.usable
     decisions = len(policy.decisions)
+    # There are at most 100 labels, so every cell has a number in 16 bits.
     cells = rows.labels.astype(np.int16) * decisions + policy.decide(rows.linear_predictors)
     return rows.weight_by(cells, len(rows.equations.labels) * decisions)

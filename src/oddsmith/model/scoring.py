@@ -74,7 +74,7 @@ def _score_parts(
     for part in parts:
         selection = rows.selections[part]
         linear_predictors = equations.linear_predictors(rows.values, selection.rows)
-        found[part] = _with_scores(rows, selection, linear_predictors, is_whole_table)
+        found[part] = _scored_partition(rows, selection, linear_predictors, is_whole_table)
     return found
 
 
@@ -116,10 +116,10 @@ def _score_held_out(
     order = np.argsort(unsorted, kind="stable")
     selection = Selection(unsorted[order], None if part.weights is None else np.concatenate(weights)[order])
     in_order = np.concatenate(linear_predictors, axis=1)[:, order]
-    return {"train": _with_scores(rows, selection, in_order, is_whole_table)}
+    return {"train": _scored_partition(rows, selection, in_order, is_whole_table)}
 
 
-def _with_scores(
+def _scored_partition(
     rows: PartitionRows, selection: Selection, linear_predictors: Floats, is_whole_table: bool
 ) -> ScoredPartition:
     units = rows.units

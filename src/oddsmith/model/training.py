@@ -122,6 +122,7 @@ class Training:
 
     @cached_property
     def _fitted(self) -> Scored:
+        """The scores of the training rows."""
         if "train" not in self._scores:
             self._score_and_check()
         return self._scores["train"]
@@ -214,7 +215,9 @@ class Training:
 
     @cached_property
     def disputed(self) -> Floats | None:
-        """The profiles that keep a summary's intervals from contradicting the tests beside them."""
+        """The profiles that keep a summary's odds ratios from contradicting the tests beside them."""
+        if not self._equations.family.link.is_logit:
+            return None
         if not self._estimate.abilities.has(Ability.PROFILE_INTERVALS):
             return None
         settled: Flags = np.zeros(self._equations.family.size, dtype=bool)
