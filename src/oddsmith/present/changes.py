@@ -286,7 +286,9 @@ def round_steps(model: FittedModel, only: Sequence[str] | None = None) -> dict[s
     encoding = model.equations.encoding
     steps: dict[str, Step] = {}
     for group, _ in encoding.groups:
-        members = group.column_names() if only is None and group.width <= _MOST_STEPS else ()
+        members: Sequence[str] = ()
+        if only is None and group.width <= _MOST_STEPS:
+            members = group.column_names()
         if group.members_are_terms:
             steps |= dict.fromkeys(only or members, "round")
         else:
@@ -320,12 +322,16 @@ def _term_columns(encoding: Encoding) -> pl.DataFrame:
 def _readable_contrast(row: Mapping[str, Any], column: Input | None) -> str:
     """As in "per 1,000", "per day" or "missing vs the mean". `column` is None for a group's member."""
     step = row["step"]
-    training = None if column is None or column.factor is not None else column.training
+    training = None
+    if column is not None and column.factor is None:
+        training = column.training
     if step is None:
         if training is not None and row["term"] == f"{row['variable']}[missing]":
             return "missing vs the mean"
         return str(row["contrast"])
-    size = f"{step:,.0f}" if step % 1 == 0 and 0 <= step < 1e10 else f"{step:g}"
+    size = f"{step:g}"
+    if step % 1 == 0 and 0 <= step < 1e10:
+        size = f"{step:,.0f}"
     if column is not None and column.is_time:
         return "per day" if step == 1 else f"per {size} days"
     if step == 1 and training is not None and is_zero_or_one(training):

@@ -159,4 +159,6 @@ def _format_of(series: pl.Series) -> Format:
         return str
     if series.name.startswith("threshold"):  # A rounded threshold could fall across a score.
         return lambda value: repr(value).removesuffix(".0")
-    return partial(significant, digits=3 if "p_value" in series.name else 6)
+    if "p_value" in series.name:
+        return partial(significant, digits=3)
+    return partial(significant, digits=6)

@@ -54,7 +54,10 @@ def _ratio_range(table: pl.DataFrame) -> tuple[float, float]:
     limits = pl.concat([usual["lower"], usual["upper"]]).drop_nulls()
     low = max(min(estimates), 1 / _WIDEST_RATIO)
     high = min(max(estimates), _WIDEST_RATIO)
-    room = max(math.sqrt(high / low), 4) if len(table) < 10 else 3
+    # How many times further out than the estimates a limit may be drawn. A short table can spare more.
+    room = 3.0
+    if len(table) < 10:
+        room = max(math.sqrt(high / low), 4)
     reach = 2 if len(vast) else 1
     low = min([low / reach, *limits.clip(lower_bound=low / room)])
     high = max([high * reach, *limits.clip(upper_bound=high * room)])

@@ -26,7 +26,8 @@ def confusion(matrix: LabelMatrix, remark: str) -> Spec:
     if is_numbered(matrix):
         heads = matrix.numbers
         names = [f"{name} {head}" for name, head in zip(names, heads, strict=True)]
-    rows = RowLayout.of(list(map(RowName, names)), least_height=44 if len(names) < 6 else 28)
+    height = 44 if len(names) < 6 else 28
+    rows = RowLayout.of(list(map(RowName, names)), least_height=height)
     cells = [
         {
             "actual": matrix.names[row],

@@ -69,7 +69,9 @@ def _bin_sums(evidence: Evidence, predictor: Numeric) -> Floats | None:
 
     def sums(values: Floats, labels: Integers, weights: Floats | None) -> Floats:
         known = np.isfinite(values)
-        values = values[known] * (DAY if predictor.time else 1)
+        values = values[known]
+        if predictor.time:
+            values = values * DAY
         weights = np.ones(len(values)) if weights is None else weights[known]
         shares = (values - slider.low) / (slider.high - slider.low)
         places = (shares * _BINS).clip(0, _BINS - 1).astype(np.intp)

@@ -146,7 +146,9 @@ class ImageGroup:
         pixels = series.to_numpy().reshape(len(series), -1)
         places = scores.row_numbers[~np.isnan(scores.values)]
         shares = rows.labels == np.arange(len(self.model.labels))[:, None]
-        shares = shares * (1.0 if rows.weights is None else rows.weights)
+        shares = shares.astype(float)
+        if rows.weights is not None:
+            shares *= rows.weights
         totals = shares.sum(axis=1)
         sums = sum(shares[:, block] @ pixels[places[block]] for block in slices(len(places), 1024))
         return sums / np.where(totals > 0, totals, 1)[:, None], totals

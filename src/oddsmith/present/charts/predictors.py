@@ -91,7 +91,9 @@ class Numeric:
     def series(self, values: Sequence[Any]) -> pl.Series:
         """Some of its values as a column to predict from."""
         numbers = pl.Series(self.name, values, dtype=pl.Float64)
-        return numbers.cast(pl.Int64).cast(pl.Datetime("ms")) if self.time else numbers
+        if self.time:
+            return numbers.cast(pl.Int64).cast(pl.Datetime("ms"))
+        return numbers
 
 
 @dataclass(frozen=True)
@@ -109,8 +111,10 @@ class Categorical:
 
     def series(self, values: Sequence[Any]) -> pl.Series:
         """Some of its levels as a column to predict from."""
-        absent = self.levels[-1] if self.may_be_missing else None
-        return pl.Series(self.name, [None if value == absent else value for value in values], dtype=pl.String)
+        series = pl.Series(self.name, values, dtype=pl.String)
+        if self.may_be_missing:
+            return series.replace(self.levels[-1], None)
+        return series
 
 
 Predictor = Numeric | Categorical
@@ -191,8 +195,10 @@ def label_means(training: Training, group: Group) -> Floats:
 
 def source_column(rows: LabelledScores | None, name: str) -> pl.Series | None:
     """A whole column of the table behind some scores, if that is at hand. `row_numbers` point into it."""
+    if rows is None or rows.columns is None:
+        return None
     try:
-        return None if rows is None or rows.columns is None else rows.columns(name)
+        return rows.columns(name)
     except DataError:
         return None
 
@@ -201,5 +207,6 @@ def numbers_of(rows: LabelledScores | None, name: str, time: bool) -> Floats | N
     """A column's number for each of the scores' rows, if it is at hand."""
     if rows is None or (series := source_column(rows, name)) is None:
         return None
-    values = (as_times(series) if time else as_numbers(series)).values
+    read = as_times if time else as_numbers
+    values = read(series).values
     return values if rows.rows is None else values[rows.rows]

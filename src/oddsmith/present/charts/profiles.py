@@ -204,9 +204,10 @@ def curve_layers(
 
 def _current_layers(model: FittedModel, labels: list[str], place: Spec) -> list[Spec]:
     dots = place | by_label(model, labels) | {"tooltip": tooltip(label=None, probability=".3~%")}
+    size = 90 if len(labels) < 5 else 45
     return [
         layer("rule", {"x": place["x"]}, data="current", color=FAINT, strokeDash=[3, 3], clip=True),
-        layer("circle", dots, data="current", size=90 if len(labels) < 5 else 45, opacity=1, stroke=PAPER),
+        layer("circle", dots, data="current", size=size, opacity=1, stroke=PAPER),
     ]
 
 
@@ -244,9 +245,10 @@ def _level_profile(
     x = _probability_axis(model, room=340)
     x["axis"] = SPACED | {"format": "~%"}
     place = {"x": x, "y": rows.y} | by_label(model, labels)
+    opacity = 1 if len(labels) == 1 else 0.75  # Several labels' dots may overlap.
     details = {"tooltip": tooltip(value=None, label=None, probability=".3~%")}
     layers = [
-        layer("circle", place | details, size=70, opacity=1 if len(labels) == 1 else 0.75),
+        layer("circle", place | details, size=70, opacity=opacity),
         *rows.layers(),
     ]
     if band:

@@ -151,7 +151,8 @@ class Ruler:
 
     def _encoding(self, field: str, title: str, marks: list[Tick], ticks: int) -> Spec:
         is_even = not marks or self.spacing == "points"
-        axis = (SPACED if is_even else UNEVEN) | {"grid": False, "tickCount": ticks}
+        thinning = SPACED if is_even else UNEVEN
+        axis = thinning | {"grid": False, "tickCount": ticks}
         if marks:
             places, labels = zip(*marks, strict=True)
             lookup = f"{as_json(labels)}[indexof({as_json(places)}, datum.value)]"
@@ -191,9 +192,12 @@ def _zeros_and_nines() -> list[Tick]:
     """0.5, then a tick for each further 0 or 9 in the probability."""
     ticks = [(0.5, "0.5")]
     for power in range(1, 11):
-        is_far = power > 4
-        ticks.append((10.0**-power, f"1e-{power}" if is_far else f"0.{'0' * (power - 1)}1"))
-        ticks.append((1 - 10.0**-power, f"1 - 1e-{power}" if is_far else f"0.{'9' * power}"))
+        small = f"0.{'0' * (power - 1)}1"
+        large = f"0.{'9' * power}"
+        if power > 4:
+            small = f"1e-{power}"
+            large = f"1 - {small}"
+        ticks += [(10.0**-power, small), (1 - 10.0**-power, large)]
     return ticks
 
 

@@ -33,6 +33,7 @@ from oddsmith.present.rounding import shortest_between
 _EVERY_SCORE = 900  # With fewer distinct scores, each has a stop.
 _TRACING = 600  # Otherwise so many trace the curves. Those that can win a rule come on top.
 _ALONG_THE_RULER = 100
+_MOST_GIVEN = 20
 _HUNDREDTHS = [number_text(number / 100) for number in range(1, 100)]
 _FAR_LOG_ODDS = 12  # Past this a probability needs more digits than its log-odds do.
 _CERTAIN = 36  # The log-odds from which a probability rounds to 1.
@@ -63,8 +64,10 @@ class Stops:
     @classmethod
     def of(cls, scores: LabelledScores, threshold: Any) -> "Stops":
         """For one set of scores, around a number, a rule, a Choice or None."""
+        if threshold is None:
+            threshold = _usual_rule(scores)
         if not isinstance(threshold, Choice):
-            threshold = scores.choose(_usual_rule(scores) if threshold is None else threshold)
+            threshold = scores.choose(threshold)
         name = scores.name or "scores"
         return cls({name: scores}, name, name, threshold, threshold.prevalence)
 
@@ -216,8 +219,10 @@ class Stops:
         if scores.scale != "score":
             yield from _HUNDREDTHS
         if not self.binned:
-            among = (self.choice.among or ()) if self.choice.scale == scores.scale else ()
-            yield from map(self._given_text, [*self.also, *among][:20])
+            given = list(self.also)
+            if self.choice.among and self.choice.scale == scores.scale:
+                given += self.choice.among
+            yield from map(self._given_text, given[:_MOST_GIVEN])
             yield from self._along_the_ruler()
         most = _EVERY_SCORE if scores.swept.last < _EVERY_SCORE else _TRACING
         tracing = scores.swept.spread(most, scores.swept.stop(self._own_cut))

@@ -147,8 +147,9 @@ def _with_notes(
     """With more warnings and notes, each after the words `about`. They quote cells only `with_rows`."""
 
     def added(texts: Sequence[str], more: Iterable[Note]) -> list[str]:
-        shown = more if with_rows else (note.without_cells() for note in more)
-        messages = [shortened(about + note.message, 1_000) for note in shown]
+        if not with_rows:
+            more = [note.without_cells() for note in more]
+        messages = [shortened(about + note.message, 1_000) for note in more]
         return list(dict.fromkeys([*texts, *messages]))
 
     urgent = [*urgent, *(note for note in notes if note.kind in _URGENT_KINDS)]

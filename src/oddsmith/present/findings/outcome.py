@@ -242,8 +242,10 @@ class ThresholdAnswer:
         parts: list[str | Gap | Phrase] = []
         for literal, name, _, _ in Formatter().parse(template):
             parts.append(literal)
-            if name is not None:
-                parts.append(words[name] if name in words else self._gap(name))
+            if name in words:
+                parts.append(words[name])
+            elif name is not None:
+                parts.append(self._gap(name))
         return Phrase(parts, when, all(map(self._holds, when.split())))
 
     def _gap(self, name: str) -> Gap:
@@ -295,7 +297,8 @@ class ThresholdAnswer:
             "baseline": baseline_accuracy(in_use),
         }
         figures |= {name: amount(value) for name, value in amounts.items()}
-        figures |= {name: "undefined" if math.isnan(value) else rate(value) for name, value in rates.items()}
+        for name, value in rates.items():
+            figures[name] = "undefined" if math.isnan(value) else rate(value)
         figures["reviewed_rows"] = counted(amounts["reviewed"], "row")
         figures["commoner"] = self.labels[int(in_use.events > in_use.others)]
         return figures

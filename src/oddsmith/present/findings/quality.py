@@ -70,7 +70,9 @@ def intervals_section(stops: Stops) -> Section | None:
     lines = []
     for name in _FIGURES:
         if name in found:
-            title = title_of(name) + (at_threshold if name in MEASURES else "")
+            title = title_of(name)
+            if name in MEASURES:  # These depend on the threshold.
+                title += at_threshold
             lines.append(
                 estimate_line(title, found[name]["estimate"], found[name]["lower"], found[name]["upper"])
             )

@@ -67,7 +67,9 @@ def path_argument(given: PathLike) -> str:
         return str(Path("~", path.relative_to(home)))
     if path.is_relative_to(here):
         text = str(path.relative_to(here))
-    return f"./{text}" if text.startswith("-") and given != "-" else text
+    if text.startswith("-") and given != "-":  # It would be taken for an option.
+        return f"./{text}"
+    return text
 
 
 def _loaded_from(model: FittedModel) -> Path | None:

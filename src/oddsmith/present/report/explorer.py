@@ -50,6 +50,7 @@ def explorer(
     choice = stops.choice
     near = near_rows(stops, model) if rows else NearRows()
     names = list(map(value_name, stops.scores.labels))
+    review = "(review)" if "review" in names else "review"
     data = _stops_data(stops) | {
         "opening": _opening(stops, prices),
         "guaranteed": guaranteed_measure(choice),
@@ -61,7 +62,7 @@ def explorer(
         "lead_rows": rows_title(stops.lead, stops.scores.fitted),
         "splits": [_split_data(stops, name) for name in stops.splits],
         "labels": label_pair(stops.scores.labels),
-        "decisions": [*names, "(review)" if "review" in names else "review"],
+        "decisions": [*names, review],
         "command": command.data(choice),
         "rows": near.rows,
     }

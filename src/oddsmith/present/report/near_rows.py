@@ -37,7 +37,8 @@ def near_rows(stops: Stops, model: FittedModel | None) -> NearRows:
     places = _nearest(scores, cuts)
     values = scores.values[places]
     numbers = scores.row_numbers[places]
-    titles = ["Row, from 0", "Label", "Score" if scores.scale == "score" else "Probability"]
+    scale = "Score" if scores.scale == "score" else "Probability"
+    titles = ["Row, from 0", "Label", scale]
     columns = [
         [f"{number:,}" for number in numbers],
         [label_text(scores.labels[flag]) for flag in scores.is_event[places].tolist()],

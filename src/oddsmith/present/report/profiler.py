@@ -45,7 +45,9 @@ class PredictorControl:
         if not self.predictor.time:
             return "text"
         slider = self.predictor.slider
-        return "datetime-local" if slider is not None and slider.step == MINUTE else "date"
+        if slider is not None and slider.step == MINUTE:
+            return "datetime-local"
+        return "date"
 
     @property
     def data(self) -> dict[str, Any]:
