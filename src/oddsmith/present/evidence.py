@@ -89,7 +89,7 @@ class Evidence:
 
     def is_fitted(self, split: str) -> bool:
         """Whether the fit saw these rows, so that they flatter it."""
-        return split == "train" or (split == "data" and bool(self.splits[split].context.get("fitted")))
+        return split == "train" or (split == "data" and self.splits[split].is_fitted)
 
     def held_out(self, split: str) -> Scored | None:
         """A split's rows, if they are at hand and the fit never saw them."""

@@ -46,7 +46,7 @@ def evaluation_summary(model: FittedModel, scored: Scored, prevalence: float | N
     """How well a model does on a labelled table."""
     evidence = Evidence(model, scored)
     measures = evidence.measures.tail(1)
-    notes = scored.context.get("source_notes", ())
+    notes = scored.source_notes
     if model.event is not None:  # The event's scores add notes of their own to those.
         notes = model.scores(scored).notes
     return [
