@@ -80,7 +80,8 @@ def test_preparing_a_table_in_memory_counts_no_pass():
     assert count_passes(lambda: prepare_rows(awkward_table(600), "y ~ age", split=SHARES))[0] == 0
 
 
-def test_a_large_matrix_is_borrowed():
+def test_a_large_matrix_is_borrowed(monkeypatch):
+    monkeypatch.setenv("ODDSMITH_THREADS", "1")  # Each thread holds a block of its own.
     matrix, labels = simulate(1, 400_000, 20)
     prepare_rows(matrix, labels)  # Whatever is imported or compiled on first use doesn't count.
     tracemalloc.start()

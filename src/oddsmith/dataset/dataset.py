@@ -106,9 +106,6 @@ class Dataset(ABC):
         """The same, with each wanted column in one type throughout. A table in memory has that already."""
         return self
 
-    def settled(self, wanted: Collection[str] | None) -> Self:  # TRANSITIONAL
-        return self.with_inferred_types(wanted)
-
     @abstractmethod
     def with_members_as_columns(self) -> Self:
         """The same, but a matrix's members are columns of their own."""

@@ -39,7 +39,7 @@ _MOST_BLOCK_ROWS = 2**14
 _MOST_BLOCK_CELLS = 2**22
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Prepared:
     """What `prepare` gives.
 
