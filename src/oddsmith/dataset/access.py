@@ -128,10 +128,3 @@ def _belongs_in_memory(data: Any, stream: bool | None) -> bool:
     if os.path.isfile(path):
         return stream is False or os.path.getsize(path) < _SURELY_SMALL_BYTES
     return data == "-" or (os.path.exists(path) and not os.path.isdir(path))
-
-
-def open_data(
-    data: Any, options: SourceOptions, *others: Any, **keywords: Any
-) -> Table | Dataset:  # TRANSITIONAL
-    dataset = open_dataset(data, options, *others, **keywords)
-    return dataset.head if dataset.in_memory else dataset

@@ -1,5 +1,6 @@
 """The engine for rows in memory. It encodes its blocks once, and sums them on threads."""
 
+import math
 from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial, reduce
@@ -19,13 +20,18 @@ from oddsmith.formula.terms.group import Group
 from oddsmith.formula.values import Rows, Values, split_into_blocks
 from oddsmith.matrix.block import Block, MatrixBlock
 from oddsmith.matrix.design import DesignMatrix
-from oddsmith.sampling.assign_splits import Assignment
+from oddsmith.sampling.assign_splits import Assignment, WholeTableAssignment
 from oddsmith.sampling.counts import label_totals
 from oddsmith.sampling.folds import Folds
 from oddsmith.sampling.splits import Selection
 
 # Handing a task to a thread costs about as much as a light pass over one block, so a task takes several.
 _MOST_TASKS = 32
+# A sample is copied if it has at most this share of the rows, and this many cells.
+_MOST_COPIED_SHARE = 1 / 8
+_MOST_COPIED_CELLS = LARGE_MATRIX / 4
+# Blocks that were made this many times longer for the sake of a wide Hessian are cut again for tuning.
+_OVERLONG = 8
 
 
 class MemoryEngine(Engine):
@@ -92,7 +98,7 @@ class MemoryEngine(Engine):
         def sum_blocks(indices: range) -> Result:
             return reduce(merge, (kernel(self._block(index)) for index in indices))
 
-        length = -(-count // _MOST_TASKS)
+        length = math.ceil(count / _MOST_TASKS)
         tasks = [range(first, min(first + length, count)) for first in range(0, count, length)]
         return reduce(merge, in_threads(sum_blocks, tasks))
 
@@ -107,7 +113,8 @@ class MemoryEngine(Engine):
         drawn = systematic_sample(self._rows_by_class, self._selection.weights, self.totals, sizes)
         places = drawn.row_numbers(self.rows)
         chosen = self._selection.narrowed(places, drawn.weights)
-        if 8 * len(places) > self.rows or len(places) * len(self.design.dense_columns) > LARGE_MATRIX / 4:
+        cells = len(places) * len(self.design.dense_columns)
+        if len(places) > _MOST_COPIED_SHARE * self.rows or cells > _MOST_COPIED_CELLS:
             return self._over(chosen, self.design)
         # A small sample is worth copying: a borrowed matrix would be picked over again in every pass.
         values = self._values.take(chosen.row_numbers(self._values.count))
@@ -134,7 +141,7 @@ class MemoryEngine(Engine):
         engine._fold_weights = np.stack([folds.fit, folds.held])
         engine._only_block = None
         # Tuning so wide a model takes no Hessian, and so needs no long blocks.
-        if self.design.block_rows > 8 * self.design.light_block_rows:
+        if self.design.block_rows > _OVERLONG * self.design.light_block_rows:
             engine._cut_into_blocks(self.design.light_block_rows)
         return engine, len(folds.fit)
 
@@ -145,7 +152,7 @@ class MemoryEngine(Engine):
 
     def fold_assignment(self) -> Assignment:
         """These rows are all in one place, so their folds depend on no others."""
-        return Assignment()
+        return WholeTableAssignment()
 
 
 def matrix_engine(

@@ -151,7 +151,7 @@ class PartitionedEngine(Engine):
         if self.carried_folds is not None:
             return self.carried_folds
         sampling = self.source.sampling
-        if sampling.has_groups:
+        if sampling.has_subjects_or_times:
             job = partial(_group_totals, self.subset)
             groups = self.source.reduce(job, GroupTotals.merged, self.partitions).assign_folds(sampling.seed)
             return FoldRule(groups, groups.set_count // 2)

@@ -17,7 +17,7 @@ from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
 from oddsmith.columns.outcome.labels import Label, Labels, Outcome
 from oddsmith.columns.table import Table
-from oddsmith.dataset.dataset import Dataset, LoadedPartition, Result
+from oddsmith.dataset.dataset import Dataset, LoadedPartition, MemoryDataset, Result
 from oddsmith.formula.training_rows import FormulaReading, LearnedFormula
 from oddsmith.formula.values import Values
 from oddsmith.prepare.cases import (
@@ -31,7 +31,8 @@ from oddsmith.prepare.cases import (
 )
 from oddsmith.prepare.labels import SpeltLabels
 from oddsmith.prepare.plan import Plan
-from oddsmith.sampling.assign_splits import Assignment
+from oddsmith.sampling.assign_splits import Assignment, WholeTableAssignment
+from oddsmith.sampling.copies import Copies
 from oddsmith.sampling.counts import ClassCounts
 from oddsmith.sampling.sampling import Sampling, Units
 from oddsmith.sampling.splits import Selection, split_by_column
@@ -79,7 +80,7 @@ class PartitionReader:
     in_memory: bool
     labels: Labels
     class_of: Mapping[Any, int]
-    assignment: Assignment = field(default_factory=Assignment)
+    assignment: Assignment = field(default_factory=WholeTableAssignment)
     learned: LearnedFormula | None = None
 
 
@@ -182,7 +183,7 @@ class PartitionRows:
         """Drop what depends on the subjects and the assignment, when those are to change."""
         self.partition.forget("units", "selections", "training")
 
-    def forget_spellings(self) -> None:
+    def release_raw_columns(self) -> None:
         """Free what only `cases`, `training` and `values` are made from, once they have been made."""
         self.partition.forget("weights", "spelt labels", "reading")
 
@@ -215,8 +216,8 @@ class PartitionRows:
 
     def _split(self) -> dict[str, Selection]:
         plan = self.plan
-        if plan.shares is not None:
-            return self.reader.assignment.split(self.units, plan.shares)
+        if plan.split_shares is not None:
+            return self.reader.assignment.split(self.units, plan.split_shares)
         if plan.split_is_given:
             marks = self.cases.column(plan.split_column or self.partition.arrays["split"], "the split")
             return split_by_column(marks, self.codes, self.weights)
@@ -229,7 +230,7 @@ class PartitionRows:
 
     def _drop_incomplete(self) -> Selection:
         training = self.selections["train"]
-        return training if self.state.is_complete else training.without(self.reading.gaps.values())
+        return training if self.state.is_complete else training.without(self.reading.incomplete_rows.values())
 
 
 @dataclass(frozen=True)
@@ -265,13 +266,23 @@ class Partitions:
         return sum(state.height for state in self.states.values())
 
     @property
-    def are_grouped(self) -> bool:
+    def rows_are_two_cases(self) -> bool:
         """Whether each row is two cases, since the outcome is counts or shares."""
         return self.plan.has_counts or self.reader.labels.are_shares
 
-    def knowing(self, **facts: Any) -> "Partitions":
-        """With these fields of the reader set."""
-        return replace(self, reader=replace(self.reader, **facts))
+    def with_assignment(self, assignment: Assignment, time_edges: Floats | None = None) -> "Partitions":
+        """With the rule that gives each row its part."""
+        return replace(self, reader=replace(self.reader, assignment=assignment), time_edges=time_edges)
+
+    def with_copies(self, copies: Copies) -> "Partitions":
+        """With each set of these copies as one subject. A split that was cached no longer holds."""
+        if self.dataset.in_memory:
+            self.whole().forget_split()
+        return replace(self, reader=replace(self.reader, plan=self.plan.with_copies(copies)))
+
+    def with_encoding(self, learned: LearnedFormula) -> "Partitions":
+        """With the encoding that was learned from the training rows."""
+        return replace(self, reader=replace(self.reader, learned=learned))
 
     def reduce(
         self,
@@ -300,13 +311,14 @@ class Partitions:
 
     def whole(self) -> PartitionRows:
         """The one partition of a table in memory."""
-        assert self.dataset.in_memory
-        return self.reduce(lambda rows: rows, lambda first, _: first)
+        assert isinstance(self.dataset, MemoryDataset), "other partitions are loaded only during a pass"
+        partition = self.dataset.partition
+        return PartitionRows(self.reader, partition, self.states[partition.number])
 
     def read_values(self, predictors: Table) -> Values:
         """The variables' values in some rows that were taken from the partitions."""
         assert self.reader.learned is not None, "the encoding has been frozen"
-        return self.reader.learned.read(predictors)
+        return self.reader.learned.values_of_table(predictors)
 
     @cached_property
     def _fit_columns(self) -> Dataset:

@@ -49,19 +49,19 @@ class Plan:
     """A `FitSpec` in terms of one table's columns. It holds no data, so it can be sent to every partition.
 
     Attributes:
-        text: The formula as it is shown.
-        shares: The shares of a split that we are to make.
+        formula_text: The formula as it is shown.
+        split_shares: The shares of a split that we are to make.
         split_is_given: Whether the user marks each row's part, in `split_column` or else in an array.
         response: The outcome's column, the two columns of cbind(), or nothing if the labels are an array.
         na: Further values that mean missing in the outcome and the weights.
     """
 
-    text: str
+    formula_text: str
     formula: Formula
     sampling: Sampling
     missing: str
     is_ordered: bool
-    shares: Sequence[float] | None
+    split_shares: Sequence[float] | None
     split_is_given: bool
     split_column: str | None = None
     response: tuple[str, ...] = ()
@@ -81,8 +81,8 @@ class Plan:
     @property
     def parts(self) -> tuple[str, ...]:
         """The parts that may have rows, training first."""
-        if self.shares is not None:
-            return tuple(shared_parts(self.shares))
+        if self.split_shares is not None:
+            return tuple(shared_parts(self.split_shares))
         return PARTS if self.split_is_given else PARTS[:1]
 
     @property
@@ -101,12 +101,15 @@ class Plan:
         has_subjects = sampling.subject is not None or sampling.copies is not None
         if has_subjects or self.has_counts or not self.formula.requests:
             return []
-        return list(dict.fromkeys([*self.formula.columns, *filter(None, [sampling.time])]))
+        columns = list(self.formula.columns)
+        if sampling.time is not None and sampling.time not in columns:
+            columns.append(sampling.time)
+        return columns
 
     def with_copies(self, copies: Copies) -> "Plan":
         """The plan once these copies are taken as subjects."""
         notes = self.notes
-        is_split = self.shares is not None or self.split_is_given
+        is_split = self.split_shares is not None or self.split_is_given
         if is_split or not copies.by_weight:  # Otherwise the user knows what the weights are.
             notes = (*notes, CopiesNote(by_weight=copies.by_weight, split_is_given=self.split_is_given))
         return replace(self, sampling=replace(self.sampling, copies=copies), notes=notes)
@@ -114,7 +117,7 @@ class Plan:
     def setup(self, table_rows: float) -> Setup:
         """What a model keeps of the plan."""
         return Setup(
-            formula=self.text,
+            formula=self.formula_text,
             response=self.response,
             weights=self.sampling.weights,
             subject=self.sampling.subject,
@@ -135,20 +138,15 @@ def make_plan(table: Table, spec: FitSpec) -> Plan:
         return _plan_without_roles(spec, "y ~ .", formula)
     left, right = spec.sides
     response = () if left is None else response_columns(left, table)
+    roles = _find_roles(table, spec, response)
     notes: list[Note] = []
-    named_roles = spec.roles
     if spec.weights is None and table.metadata.weight is not None:
-        named_roles = {"weights": table.metadata.weight, **named_roles}
         notes.append(FileWeightNote(weight=table.metadata.weight))
-    roles = {role: table.find(name, f"the {role}") for role, name in named_roles.items()}
-    if clash := set(roles.values()) & set(response):
-        raise DataError(
-            f"{clash.pop()} is the label, so it can't also weigh or split the rows. Name another column."
-        )
     others = [name for name in table.names if name not in (*sources_of(response), *roles.values())]
     identifiers = _find_identifiers(table, others, every=has_dot(right) and len(response) < 2)
 
     def columns_of_dot(offsets: set[str]) -> Sequence[str]:
+        """What a dot stands for. Only a formula that has one gets the notes on what it passes over."""
         reserved = {name: role for role, name in roles.items()} | dict.fromkeys(sorted(offsets), "offset")
         if reserved:
             notes.append(ReservedColumnsNote(columns=tuple(reserved), roles=tuple(reserved.values())))
@@ -180,12 +178,12 @@ def make_plan(table: Table, spec: FitSpec) -> Plan:
 def _plan_without_roles(spec: FitSpec, text: str, formula: Formula) -> Plan:
     """The plan of a table whose columns are all predictors."""
     return Plan(
-        text=text,
+        formula_text=text,
         formula=formula,
         sampling=Sampling(seed=spec.seed),
         missing=spec.missing,
         is_ordered=spec.is_ordered,
-        shares=spec.split.shares if isinstance(spec.split, Split) else None,
+        split_shares=spec.split.shares if isinstance(spec.split, Split) else None,
         split_is_given=not isinstance(spec.split, Split | None),
     )
 
@@ -201,6 +199,19 @@ def check_matrix(table: MatrixTable, spec: FitSpec) -> None:
         raise DataError(
             f"The matrix has shape {table.values.shape}. Give it at least one row and one column."
         )
+
+
+def _find_roles(table: Table, spec: FitSpec, response: tuple[str, ...]) -> dict[str, str]:
+    """By role, the columns that weigh or split the rows. A file's own weight is the default."""
+    named = spec.roles
+    if spec.weights is None and table.metadata.weight is not None:
+        named = {"weights": table.metadata.weight, **named}
+    roles = {role: table.find(name, f"the {role}") for role, name in named.items()}
+    if clash := set(roles.values()) & set(response):
+        raise DataError(
+            f"{clash.pop()} is the label, so it can't also weigh or split the rows. Name another column."
+        )
+    return roles
 
 
 def _find_identifiers(table: Table, names: list[str], every: bool) -> dict[str, str]:

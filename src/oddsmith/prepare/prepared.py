@@ -76,7 +76,7 @@ class Prepared:
     @property
     def case_count(self) -> int:
         """The cases of the whole table, with or without a label."""
-        return self.partitions.height * (2 if self.partitions.are_grouped else 1)
+        return self.partitions.height * (2 if self.partitions.rows_are_two_cases else 1)
 
     @property
     def time_edges(self) -> Floats | None:
@@ -166,9 +166,8 @@ class Prepared:
         table = self.dataset.head
         if not 0 <= number < table.height:
             raise DataError(f"There is no row {number:,}. Give a number from 0 to {table.height - 1:,}.")
-        if isinstance(
-            table, FrameTable
-        ):  # A slice needs none of Polars' threads, which a fork may have lost.
+        # A slice needs none of Polars' threads, which a forked process may have lost.
+        if isinstance(table, FrameTable):
             return table.with_frame(table.frame.slice(number, 1))
         return table.take([number])
 

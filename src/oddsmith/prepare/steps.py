@@ -2,6 +2,9 @@
 
 Every step is a sum over partitions. A table in memory is one partition, so it takes the same steps as one
 that is streamed or on a cluster, and its rows get the same parts and the same encoding.
+
+A *case* here is a row with one label and one weight. A row of counts or shares is two cases: its events and
+its others.
 """
 
 from dataclasses import replace
@@ -46,8 +49,8 @@ from oddsmith.prepare.summary import (
     summarise,
     with_sample_for_copies,
 )
-from oddsmith.sampling.assign_splits import Assignment, GroupTotals, RankAssignment
-from oddsmith.sampling.copies import HashedRows, judge_copies
+from oddsmith.sampling.assign_splits import GroupTotals, RankAssignment, WholeTableAssignment
+from oddsmith.sampling.copies import judge_copies
 from oddsmith.sampling.counts import ClassCounts, label_totals
 from oddsmith.sampling.splits import Selection
 
@@ -58,15 +61,18 @@ def prepare(dataset: Dataset, spec: FitSpec) -> Prepared:
     dataset = _ready_for_plan(dataset, spec)
     plan = make_plan(dataset.head, spec)
 
-    # 1. Find the classes.  2. Give each row its part.  3. Sum up the complete training rows.
+    # 1. Find the classes.
     partitions = read_classes(dataset, plan, spec)
+    # 2. Give each row its part.
     partitions = assign_splits(partitions)
+    # 3. Sum up the complete training rows.
     summary = summarise(partitions)
 
     # That pass also looks for copied rows. They must stay together, so the rows are then split again.
-    if (with_copies := _with_copies(partitions, summary.hashed)) is not None:
-        partitions = assign_splits(with_copies)
-        if plan.shares is not None:
+    copies = judge_copies(summary.hashed, plan.copied_columns, partitions.height)
+    if copies is not None:
+        partitions = assign_splits(partitions.with_copies(copies))
+        if plan.split_shares is not None:
             summary = summarise(partitions)
 
     # Every part must have rows, and every class must have complete training rows.
@@ -76,14 +82,16 @@ def prepare(dataset: Dataset, spec: FitSpec) -> Prepared:
     dropped_notes = summary.dropped.notes(plan, labels, is_split)
     check_classes(labels, summary.totals, dropped_notes, is_split)
 
-    # 4. Freeze the encoding: levels, knots, means and ranges.  5. Build the engine.
+    # 4. Freeze the encoding: levels, knots, means and ranges.
     learned = summary.variables.freeze(dataset.head)
-    partitions = _with_summary(partitions.knowing(learned=learned), summary)
+    partitions = _with_summary(partitions.with_encoding(learned), summary)
+    # 5. Build the engine over the training rows.
+    engine = build_engine(partitions, summary, learned)
     return Prepared(
         partitions=partitions,
         setup=partitions.plan.setup(summary.dropped.table_weight),
         encoding=learned.encoding,
-        engine=build_engine(partitions, summary, learned),
+        engine=engine,
         part_sizes=part_sizes,
         training_partitions=[number for number, count in summary.counts.items() if count.rows.any()],
         notes=(*dropped_notes, *_reading_notes(partitions, learned), *filled_notes(learned.encoding)),
@@ -91,11 +99,17 @@ def prepare(dataset: Dataset, spec: FitSpec) -> Prepared:
 
 
 def split_table(table: Table, spec: FitSpec) -> PartitionRows:
-    """The first steps alone, for a table in memory: its labels and its split, without an encoding."""
+    """The labels and the split that `prepare` would give a table in memory, without an encoding.
+
+    Screening needs no summary of the predictors, so the search for copies is made on its own.
+    """
     plan = make_plan(table, spec)
     partitions = read_classes(MemoryDataset.of(table, spec.arrays), plan, spec)
     hashed = hash_for_copies(table.height, with_sample_for_copies(partitions).whole())
-    rows = assign_splits(_with_copies(partitions, hashed) or partitions).whole()
+    copies = judge_copies(hashed, plan.copied_columns, table.height)
+    if copies is not None:
+        partitions = partitions.with_copies(copies)
+    rows = assign_splits(partitions).whole()
     is_split = len(check_parts(plan, count_parts(rows))) > 1
     training = rows.selections["train"]
     totals = label_totals(training.pick(rows.codes), training.weights, len(rows.labels))
@@ -136,10 +150,12 @@ def read_classes(dataset: Dataset, plan: Plan, spec: FitSpec) -> Partitions:
         found = label_pass(roles, read, column=column, event=spec.event, ordered=spec.ordered)
         reader = PartitionReader(plan, dataset.in_memory, found.labels, found.codes)
         if not found.labels.are_shares:
-            return Partitions(dataset, reader, _end_to_end(found.extras), found.counts)
-    counted = roles.map(partial(_count_grouped_cases, reader))
+            return Partitions(dataset, reader, _with_first_rows(found.extras), found.counts)
+    counted = roles.map(partial(_count_paired_cases, reader))
     states = {number: state for number, state, _ in counted}
-    return Partitions(dataset, reader, _end_to_end(states), {number: counts for number, _, counts in counted})
+    return Partitions(
+        dataset, reader, _with_first_rows(states), {number: counts for number, _, counts in counted}
+    )
 
 
 def _count_labels(plan: Plan, partition: LoadedPartition) -> tuple[LabelCounts, PartitionState]:
@@ -148,14 +164,14 @@ def _count_labels(plan: Plan, partition: LoadedPartition) -> tuple[LabelCounts, 
     return LabelCounts.of(labels, weights), PartitionState(partition.table.height, label_checksum(labels))
 
 
-def _count_grouped_cases(
+def _count_paired_cases(
     reader: PartitionReader, partition: LoadedPartition
 ) -> tuple[int, PartitionState, ClassCounts]:
     rows = PartitionRows(reader, partition, PartitionState(partition.table.height))
     return rows.number, rows.state, ClassCounts.of(rows.codes, rows.weights, len(rows.labels))
 
 
-def _end_to_end(states: dict[int, PartitionState]) -> dict[int, PartitionState]:
+def _with_first_rows(states: dict[int, PartitionState]) -> dict[int, PartitionState]:
     """Tell each partition where it starts."""
     placed = {}
     first_row = 0
@@ -169,16 +185,20 @@ def _end_to_end(states: dict[int, PartitionState]) -> dict[int, PartitionState]:
 
 
 def assign_splits(partitions: Partitions) -> Partitions:
-    """Find what each partition must know of the others to split its rows. Subjects or times take a pass."""
-    shares = partitions.plan.shares
+    """Find the rule by which each partition splits its rows, when its `selections` are first read.
+
+    The rule holds what it must know of the other partitions. For subjects or times, that takes a pass.
+    """
+    shares = partitions.plan.split_shares
     sampling = partitions.sampling
-    if shares is None or partitions.dataset.in_memory:  # There is nothing to know, or there are no others.
+    if shares is None:  # There is no split, or each row is marked with its part.
         return partitions
-    if not sampling.has_groups or len(partitions.plan.parts) == 1:
-        return partitions.knowing(assignment=RankAssignment.of(partitions.counts, sampling.seed))
+    if partitions.dataset.in_memory:
+        return partitions.with_assignment(WholeTableAssignment())
+    if not sampling.has_subjects_or_times or len(partitions.plan.parts) == 1:
+        return partitions.with_assignment(RankAssignment.of(partitions.counts, sampling.seed))
     totals = partitions.reduce_roles(_group_totals, GroupTotals.merged)
-    assigned = partitions.knowing(assignment=totals.assign_splits(shares, sampling.seed))
-    return replace(assigned, time_edges=totals.time_edges())
+    return partitions.with_assignment(totals.assign_splits(shares, sampling.seed), totals.time_edges())
 
 
 def _group_totals(rows: PartitionRows) -> GroupTotals:
@@ -186,16 +206,6 @@ def _group_totals(rows: PartitionRows) -> GroupTotals:
 
 
 # Steps 3 and 4 are in summary.py and formula/training_rows.py. These take up what they found.
-
-
-def _with_copies(partitions: Partitions, hashed: list[HashedRows]) -> Partitions | None:
-    """The partitions with each set of copied rows as one subject, if there are copies."""
-    copies = judge_copies(hashed, partitions.plan.copied_columns, partitions.height)
-    if copies is None:
-        return None
-    if partitions.dataset.in_memory:
-        partitions.whole().forget_split()
-    return partitions.knowing(plan=partitions.plan.with_copies(copies))
 
 
 def _with_summary(partitions: Partitions, summary: TrainingSummary) -> Partitions:
@@ -237,8 +247,8 @@ def build_engine(partitions: Partitions, summary: TrainingSummary, learned: Lear
     if partitions.dataset.in_memory:
         rows = partitions.whole()
         design = DesignMatrix.of(learned.encoding, rows.values, rows.training.rows)
-        rows.forget_spellings()
-        make_folds = partial(Assignment().folds, rows.units)
+        rows.release_raw_columns()
+        make_folds = partial(WholeTableAssignment().folds, rows.units)
         return MemoryEngine(design, rows.values, rows.codes, rows.training, len(rows.labels), make_folds)
 
     # Imported here, so that a small job doesn't load the code for large ones.
@@ -246,7 +256,7 @@ def build_engine(partitions: Partitions, summary: TrainingSummary, learned: Lear
 
     subsample = Subsample.joined(summary.subsample)
     row_count = sum(int(count.rows.sum()) for count in summary.counts.values())
-    design = design_from_subsample(learned.encoding, learned.read(subsample.table), row_count)
+    design = design_from_subsample(learned.encoding, learned.values_of_table(subsample.table), row_count)
     return PartitionedEngine(partitions, summary.counts, design, subsample, _label_sums(summary, learned))
 
 

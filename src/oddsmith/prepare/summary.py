@@ -77,7 +77,7 @@ def _summarise_partition(rates: Floats | None, table_height: int, rows: Partitio
     part_sizes = count_parts(rows)
     training = rows.training
     labels = training.pick(rows.codes)
-    gaps = rows.reading.gaps
+    gaps = rows.reading.incomplete_rows
     if rates is None:
         variables = rows.reading.summarise(training)
         subsample = []
@@ -104,7 +104,7 @@ def _subsample_rates(partitions: Partitions) -> Floats:
 
 def with_sample_for_copies(partitions: Partitions) -> Partitions:
     """Tell each partition which of its rows to hash, if the table is to be searched for copies."""
-    if partitions.are_grouped or not partitions.plan.copied_columns:
+    if partitions.rows_are_two_cases or not partitions.plan.copied_columns:
         return partitions
     sampled = sampled_rows(partitions.height)
     states = {}
@@ -133,7 +133,7 @@ def check_parts(plan: Plan, sizes: Integers) -> dict[str, int]:
     """The size of each part that has rows. Shares must fill them all, and a column must fill training."""
     found = dict(zip(plan.parts, sizes.tolist(), strict=True))
     empty = [part for part, size in found.items() if not size]
-    if empty and plan.shares is not None:
+    if empty and plan.split_shares is not None:
         raise DataError(f"There are too few rows to give any to {empty[0]}. Raise its share, or don't split.")
     if "train" in empty and plan.split_is_given:
         name = plan.split_column or "the split"

@@ -4,6 +4,7 @@ A partition needs to know little of the others. For a stratified split it needs 
 For a split by subject or time it needs a look-up, which is worked out from the totals of those groups.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,12 +18,24 @@ from oddsmith.columns.levels import subject_codes
 from oddsmith.sampling.counts import ClassCounts, in_use
 from oddsmith.sampling.folds import Folds, make_folds, weighted
 from oddsmith.sampling.ranks import Ranks, check_divisible
-from oddsmith.sampling.sampling import TIME_PERIODS, Units
+from oddsmith.sampling.sampling import Units, period_edges
 from oddsmith.sampling.splits import Selection, check_seed, shared_parts, split_rows
 
 
-class Assignment:
-    """The rule that assigns one partition's rows. This one is for a partition that is the whole table."""
+class Assignment(ABC):
+    """The rule that gives one partition's rows their parts, or their folds."""
+
+    @abstractmethod
+    def split(self, units: Units, shares: Sequence[float]) -> dict[str, Selection]:
+        """The partition's rows in each part that has a share."""
+
+    @abstractmethod
+    def folds(self, units: Units, selection: Selection) -> Folds:
+        """The folds of the partition's selected rows."""
+
+
+class WholeTableAssignment(Assignment):
+    """For a partition that is the whole table, and so needs to know nothing more."""
 
     def split(self, units: Units, shares: Sequence[float]) -> dict[str, Selection]:
         """The partition's rows in each part that has a share."""
@@ -52,8 +65,11 @@ class Assignment:
 
 
 @dataclass(frozen=True, eq=False)
-class RankAssignment(Assignment):
-    """For independent rows. `first` is shaped (partitions, classes), and has each partition's first ranks."""
+class RankAssignment(WholeTableAssignment):
+    """For independent rows: the same rule, with ranks that start where the earlier partitions' end.
+
+    `first` is shaped (partitions, classes).
+    """
 
     first: Integers
     totals: Integers
@@ -163,11 +179,8 @@ class GroupTotals:
         return self._assignment(np.concatenate([folds.fit > 0, folds.held > 0]))
 
     def time_edges(self) -> Floats | None:
-        """The quantiles that cut the times into TIME_PERIODS periods, if there are times."""
-        if self._times is None:
-            return None
-        edges: Floats = np.nanquantile(self._times, np.arange(1, TIME_PERIODS) / TIME_PERIODS)
-        return edges
+        """The edges of the periods of time, if there are times."""
+        return None if self._times is None else period_edges(self._times)
 
     @property
     def _labels(self) -> Integers:

@@ -41,7 +41,7 @@ class Sampling:
     seed: int = 0
 
     @property
-    def has_groups(self) -> bool:
+    def has_subjects_or_times(self) -> bool:
         """Whether some rows must stay together, as those of one subject or of one moment do."""
         return self.subject is not None or self.time is not None or self.copies is not None
 
@@ -144,3 +144,9 @@ def joined_subject_codes(subjects: Sequence[pl.Series]) -> Integers:
     """Codes from 0 for the `Units.subjects` of several partitions, end to end."""
     whole = stacked(subjects)
     return codes_by_appearance(whole) if whole.name == COPIES else subject_codes(whole)
+
+
+def period_edges(times: Floats) -> Floats:
+    """The quantiles that cut these times into TIME_PERIODS periods."""
+    edges: Floats = np.nanquantile(times, np.arange(1, TIME_PERIODS) / TIME_PERIODS)
+    return edges
