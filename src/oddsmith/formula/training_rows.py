@@ -69,10 +69,6 @@ class FormulaReading:
             incomplete["offset"] = np.isnan(self.offset)
         return incomplete
 
-    @property
-    def gaps(self) -> dict[str, Flags]:  # TRANSITIONAL
-        return self.incomplete_rows
-
     def summarise(
         self, training: Selection, labels: Integers | None = None, class_count: int = 1
     ) -> "FormulaSummary":
@@ -158,5 +154,3 @@ class LearnedFormula:
     def values_of_table(self, table: Table) -> Values:
         """The same for rows that have been checked before."""
         return self.values(FormulaReading.of(self.formula, table, keep_missing=True))
-
-    read = values_of_table  # TRANSITIONAL
