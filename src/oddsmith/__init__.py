@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-import oddsmith._moved  # noqa: F401
 from oddsmith.base.version import __version__ as __version__
 
 if TYPE_CHECKING:

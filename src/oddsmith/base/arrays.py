@@ -23,16 +23,6 @@ def slices(length: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, length, size)]
 
 
-def highest(values: Numbers) -> Any:
-    """The largest value, or NaN if there is one. `max` takes longer to set up than to read a short array."""
-    return values.item(values.argmax())
-
-
-def lowest(values: Numbers) -> Any:
-    """The same for the least. Of flags, it says whether all are set."""
-    return values.item(values.argmin())
-
-
 def running(amounts: Numbers) -> Numbers:
     """Totals before each item and after the last, along the last axis. Flags are counted."""
     dtype = np.int64 if amounts.dtype == bool else amounts.dtype

@@ -79,8 +79,6 @@ class Family(ABC):
         products = block.matrix.times(parameters[self.layout])
         return products if block.offset is None else products + block.offset
 
-    logits = linear_predictors
-
     @abstractmethod
     def log_probabilities(self, linear_predictors: Floats) -> Floats:
         """Each label's, shaped (labels, rows)."""
