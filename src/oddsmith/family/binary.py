@@ -81,8 +81,13 @@ class Binary(Family):
         linear_predictors = block.matrix.times(points)
         if block.offset is not None:
             linear_predictors += block.offset
-        losses = self._losses(linear_predictors, block.labels)
-        residuals, curvatures = self._derivatives(linear_predictors, block.labels)
+        if self.link.reflected() is self.link:  # A symmetric curve needs only one of its tails.
+            signs = -block.signs
+            losses, residuals, curvatures = self.link.event_loss_and_derivatives(linear_predictors * signs)
+            residuals *= signs
+        else:
+            losses = self._losses(linear_predictors, block.labels)
+            residuals, curvatures = self._derivatives(linear_predictors, block.labels)
         curvatures = np.maximum(curvatures, LEAST_CURVATURE * np.abs(residuals))
         if weights is not None:
             losses *= weights

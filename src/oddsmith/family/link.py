@@ -43,6 +43,11 @@ class Link(ABC):
     def event_derivatives(self, linear_predictors: Floats) -> tuple[Floats, Floats]:
         """The first and second derivatives of -log G, which is the loss of an event."""
 
+    def event_loss_and_derivatives(self, linear_predictors: Floats) -> tuple[Floats, Floats, Floats]:
+        """-log G with its first and second derivatives. A link may replace this, to share their work."""
+        first, second = self.event_derivatives(linear_predictors)
+        return -self.log_probability(linear_predictors), first, second
+
     @abstractmethod
     def probability_node(self, linear_predictor: Node) -> Node:
         """G in the language of the exports."""

@@ -15,6 +15,8 @@ from oddsmith.family.link import FARTHEST, Link
 
 # Below this the curvature's formula cancels, and its limit of 1 is right to eight digits.
 _FAR_TAIL = -1e4
+# Within this distance of zero, the density over G keeps 13 digits when it is taken from their logarithms.
+_NEAR = 20.0
 
 # With these, the exports' polynomial gives the normal tail to about 15 digits.
 _DEGREE = 22
@@ -49,6 +51,16 @@ class Probit(Link):
         bounded = np.clip(linear_predictors, -FARTHEST, FARTHEST)
         ratio = math.sqrt(2 / math.pi) / erfcx(-math.sqrt(0.5) * bounded)
         return -ratio, np.where(bounded < _FAR_TAIL, 1.0, ratio * (ratio + bounded))
+
+    def event_loss_and_derivatives(self, linear_predictors: Floats) -> tuple[Floats, Floats, Floats]:
+        """Unless a row is far out, the inverse Mills ratio comes from log G, which spares `erfcx`."""
+        from scipy.special import log_ndtr
+
+        if not np.abs(linear_predictors).max(initial=0) < _NEAR:
+            return super().event_loss_and_derivatives(linear_predictors)
+        losses = -log_ndtr(linear_predictors)
+        ratio = np.exp(losses - 0.5 * linear_predictors**2) / math.sqrt(2 * math.pi)
+        return losses, -ratio, ratio * (ratio + linear_predictors)
 
     def probability_node(self, linear_predictor: Node) -> Node:
         """The smaller tail, or its complement."""

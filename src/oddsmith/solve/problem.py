@@ -142,6 +142,8 @@ class Problem:
     @cached_property
     def log_odds_per_unit(self) -> float:
         """How far the log-odds move with the linear predictor, in the null model. Under the logit it is 1."""
+        if self.family.link.is_logit:
+            return 1.0
         intercepts = self.family.null_intercepts(self.engine.totals)
         slopes, _ = self.family.curve.log_odds_derivatives(intercepts)
         return float(slopes.mean())

@@ -20,6 +20,8 @@ _ROWS_PER_COLUMN = 50
 # The most that a start, and a step without a line search, may move a linear predictor.
 _BOLDEST_START = 10
 _BOLDEST_STEP = 3
+# The same for the moves of all columns together.
+_BOLDEST_TOTAL = 40
 
 
 @dataclass(frozen=True)
@@ -98,10 +100,10 @@ def _newton_step(objective: Objective, start: Start, detail: Detail) -> Start:
 def _discriminant(problem: Problem, engine: Engine) -> Start:
     """Fisher's linear discriminant, from the X'X that gave the rank.
 
-    For normal columns it estimates the coefficients of binary logistic regression. For any other model, or
-    where it would make a wild start, the null model serves.
+    For normal columns it estimates the coefficients of binary logistic regression, and under another link
+    those are rescaled. For more labels, or where it would make a wild start, the null model serves.
     """
-    if problem.rank is None or not problem.family.is_binary_logit or not problem.has_intercept:
+    if problem.rank is None or problem.family.event is None or not problem.has_intercept:
         return Start(problem.first_point)
     others, events = engine.totals.tolist()
     rate = events / (events + others)
@@ -119,9 +121,22 @@ def _discriminant(problem: Problem, engine: Engine) -> Start:
     r_squared = min(float(whitened.dot(whitened)) / (events + others), 0.75)
     step = whitened.dot(whitener) / (1 - r_squared)
     step[0] -= r_squared / (1 - r_squared) * (1 / rate - 1 / (1 - rate)) / 2
-    if r_squared > 2 * min(rate, 1 - rate) or problem.reach(problem.null_point, step) > _BOLDEST_START:
-        return Start(problem.null_point, FactoredHessian(whitener))
-    return Start(problem.null_point + step, FactoredHessian(whitener / math.sqrt(1 - r_squared)))
+    step /= problem.log_odds_per_unit
+    whitener /= problem.log_odds_per_unit
+    null = problem.first_point
+    if r_squared > 2 * min(rate, 1 - rate) or _is_wild(problem, step):
+        return Start(null, FactoredHessian(whitener))
+    return Start(null + step, FactoredHessian(whitener / math.sqrt(1 - r_squared)))
+
+
+def _is_wild(problem: Problem, step: Floats) -> bool:
+    """Whether a step from the null model moves some row too far to be a good start."""
+    if problem.reach(problem.null_point, step) > _BOLDEST_START:
+        return True
+    if problem.family.link.is_logit:
+        return False
+    # Under a thinner tail, a row that is far out in every column at once could cost exp(x b).
+    return bool(np.abs(step) @ problem.engine.design.encoding.spans > _BOLDEST_TOTAL)
 
 
 def curved_step(objective: Objective, sample: Engine, start: Floats) -> Floats:
