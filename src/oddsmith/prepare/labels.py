@@ -136,14 +136,7 @@ def label_pass(
     found = dataset.map(partial(_read_partition, read, not dataset.in_memory))
     partitions = {number: counts for number, counts, _ in found}
     first = next(iter(partitions.values()))
-    values = list(dict.fromkeys(value for each in partitions.values() for value in each.values))
-    places = {value: place for place, value in enumerate(values)}
-    rows = np.zeros(len(values))
-    weights = np.zeros(len(values))
-    for each in partitions.values():
-        own = [places[value] for value in each.values]
-        np.add.at(rows, own, each.rows)
-        np.add.at(weights, own, each.counts.weights)
+    values, rows, weights = _summed(list(partitions.values()))
 
     if column is not None:
         outcome = Outcome.of(dataset.head, column)
@@ -162,6 +155,22 @@ def label_pass(
     )
     codes = {} if labels.are_shares else dict(zip(values, labels.codes.tolist(), strict=True))
     return LabelPass(labels, codes, partitions, {number: extra for number, _, extra in found})
+
+
+def _summed(partitions: list[LabelCounts]) -> tuple[list[Any], Floats, Floats]:
+    """The distinct values of the whole table, with the rows and the weight of each."""
+    first = partitions[0]
+    if len(partitions) == 1:
+        return first.values, first.rows, first.counts.weights
+    values = list(dict.fromkeys(value for each in partitions for value in each.values))
+    places = {value: place for place, value in enumerate(values)}
+    rows = np.zeros(len(values))
+    weights = np.zeros(len(values))
+    for each in partitions:
+        own = [places[value] for value in each.values]
+        np.add.at(rows, own, each.rows)
+        np.add.at(weights, own, each.counts.weights)
+    return values, rows, weights
 
 
 def _read_partition(

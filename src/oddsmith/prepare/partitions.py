@@ -240,14 +240,14 @@ class Partitions:
     Attributes:
         reader: What is known of the whole table.
         states: What is known of each partition that has rows, by its number.
-        counts: The classes of each one's cases, in every part.
+        counts: The classes of each one's cases, in every part. A table in memory has no need of them.
         time_edges: They cut a partitioned table into periods, if it is split by time.
     """
 
     dataset: Dataset
     reader: PartitionReader
     states: Mapping[int, PartitionState]
-    counts: Mapping[int, ClassCounts]
+    counts: Mapping[int, ClassCounts] = field(default_factory=dict)
     time_edges: Floats | None = None
 
     @property

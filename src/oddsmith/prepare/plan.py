@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.columns.infer.identifiers import identifier_kind, names_counter, names_identifier
 from oddsmith.columns.matrix_table import MatrixTable
@@ -91,7 +92,7 @@ class Plan:
         columns = [*sources_of(self.response), *self.sampling.columns]
         return columns if self.split_column is None else [*columns, self.split_column]
 
-    @property
+    @cached_property
     def copied_columns(self) -> list[str]:
         """The columns in which to look for copied rows: none if subjects are known or the rows are counts.
 

@@ -47,7 +47,6 @@ from oddsmith.prepare.summary import (
     count_parts,
     hash_for_copies,
     summarise,
-    with_sample_for_copies,
 )
 from oddsmith.sampling.assign_splits import GroupTotals, RankAssignment, WholeTableAssignment
 from oddsmith.sampling.copies import judge_copies
@@ -84,7 +83,9 @@ def prepare(dataset: Dataset, spec: FitSpec) -> Prepared:
 
     # 4. Freeze the encoding: levels, knots, means and ranges.
     learned = summary.variables.freeze(dataset.head)
-    partitions = _with_summary(partitions.with_encoding(learned), summary)
+    partitions = partitions.with_encoding(learned)
+    if not dataset.in_memory:
+        partitions = _with_summary(partitions, summary)
     # 5. Build the engine over the training rows.
     engine = build_engine(partitions, summary, learned)
     return Prepared(
@@ -105,7 +106,7 @@ def split_table(table: Table, spec: FitSpec) -> PartitionRows:
     """
     plan = make_plan(table, spec)
     partitions = read_classes(MemoryDataset.of(table, spec.arrays), plan, spec)
-    hashed = hash_for_copies(table.height, with_sample_for_copies(partitions).whole())
+    hashed = hash_for_copies(table.height, partitions.whole())
     copies = judge_copies(hashed, plan.copied_columns, table.height)
     if copies is not None:
         partitions = partitions.with_copies(copies)
@@ -146,10 +147,12 @@ def read_classes(dataset: Dataset, plan: Plan, spec: FitSpec) -> Partitions:
         reader = PartitionReader(plan, dataset.in_memory, labels_of_counts(plan.response), {})
     else:
         column = plan.response[0] if plan.response else None
-        read = partial(_count_labels, plan)
+        read = partial(_count_labels, plan, dataset.in_memory)
         found = label_pass(roles, read, column=column, event=spec.event, ordered=spec.ordered)
         reader = PartitionReader(plan, dataset.in_memory, found.labels, found.codes)
         if not found.labels.are_shares:
+            if dataset.in_memory:
+                return Partitions(dataset, reader, found.extras)
             return Partitions(dataset, reader, _with_first_rows(found.extras), found.counts)
     counted = roles.map(partial(_count_paired_cases, reader))
     states = {number: state for number, state, _ in counted}
@@ -158,10 +161,14 @@ def read_classes(dataset: Dataset, plan: Plan, spec: FitSpec) -> Partitions:
     )
 
 
-def _count_labels(plan: Plan, partition: LoadedPartition) -> tuple[LabelCounts, PartitionState]:
+def _count_labels(
+    plan: Plan, in_memory: bool, partition: LoadedPartition
+) -> tuple[LabelCounts, PartitionState]:
     weights = zero_if_missing(partition_weights(plan, partition))
     labels = spelt_labels(plan, partition)
-    return LabelCounts.of(labels, weights), PartitionState(partition.table.height, label_checksum(labels))
+    # Rows in memory are read just once, so they can't change between passes.
+    checksum = None if in_memory else label_checksum(labels)
+    return LabelCounts.of(labels, weights), PartitionState(partition.table.height, checksum)
 
 
 def _count_paired_cases(

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from oddsmith.engine.subsample import Subsample, draw_subsample, merge_fragments
 from oddsmith.formula.training_rows import FormulaSummary
 from oddsmith.notes.note import Note
 from oddsmith.prepare.dropped import DroppedRows
-from oddsmith.prepare.partitions import PartitionRows, Partitions
+from oddsmith.prepare.partitions import PartitionReader, PartitionRows, Partitions
 from oddsmith.prepare.plan import Plan
 from oddsmith.sampling.copies import HashedRows, hash_sample, sampled_rows
 from oddsmith.sampling.counts import ClassCounts
@@ -58,8 +59,7 @@ class TrainingSummary:
     @property
     def totals(self) -> Floats:
         """The weight of each class among the complete training rows."""
-        totals: Floats = np.sum([count.weights for count in self.counts.values()], axis=0)
-        return totals
+        return reduce(add, (count.weights for count in self.counts.values()))
 
 
 def summarise(partitions: Partitions) -> TrainingSummary:
@@ -69,7 +69,7 @@ def summarise(partitions: Partitions) -> TrainingSummary:
         announce("Surveying the columns")
         rates = _subsample_rates(partitions)
     job = partial(_summarise_partition, rates, partitions.height)
-    return with_sample_for_copies(partitions).reduce(job, TrainingSummary.merged)
+    return _with_sample_for_copies(partitions).reduce(job, TrainingSummary.merged)
 
 
 def _summarise_partition(rates: Floats | None, table_height: int, rows: PartitionRows) -> TrainingSummary:
@@ -102,9 +102,9 @@ def _subsample_rates(partitions: Partitions) -> Floats:
     return sampling_rates(partitions.counts.values(), width=len(formula.requests) + members)
 
 
-def with_sample_for_copies(partitions: Partitions) -> Partitions:
-    """Tell each partition which of its rows to hash, if the table is to be searched for copies."""
-    if partitions.rows_are_two_cases or not partitions.plan.copied_columns:
+def _with_sample_for_copies(partitions: Partitions) -> Partitions:
+    """Tell each of several partitions which of its rows to hash, if the table is searched for copies."""
+    if partitions.dataset.in_memory or not _may_have_copies(partitions.reader):
         return partitions
     sampled = sampled_rows(partitions.height)
     states = {}
@@ -116,10 +116,16 @@ def with_sample_for_copies(partitions: Partitions) -> Partitions:
 
 def hash_for_copies(table_height: int, rows: PartitionRows) -> list[HashedRows]:
     """One partition's share of the sample in which to look for copies."""
-    if rows.state.sampled is None:
+    if not _may_have_copies(rows.reader):
         return []
-    names = rows.plan.copied_columns
-    return hash_sample(rows.cases.table, names, rows.codes, rows.weights, rows.state.sampled, table_height)
+    sampled = sampled_rows(table_height) if rows.state.sampled is None else rows.state.sampled
+    return hash_sample(
+        rows.cases.table, rows.plan.copied_columns, rows.codes, rows.weights, sampled, table_height
+    )
+
+
+def _may_have_copies(reader: PartitionReader) -> bool:
+    return not reader.labels.are_shares and bool(reader.plan.copied_columns)
 
 
 def count_parts(rows: PartitionRows) -> Integers:

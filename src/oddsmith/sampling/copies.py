@@ -133,6 +133,11 @@ def _repeats_too_seldom(
         is_used &= weights > 0
     # No set of rows counts for more in the judgement than a pair does, so fewer repeats can't be enough.
     fewest = max(LEAST_SHARE * np.count_nonzero(is_used) * len(rows) / table.height, _FEWEST_SETS)
+    if isinstance(table, MatrixTable) and not is_sparse(table.values):
+        # Equal rows agree in their first column, and its numbers can be compared without hashing.
+        ordered = np.sort(table.values[rows, 0].astype(np.float64))
+        if len(rows) - 1 - np.count_nonzero(ordered[1:] > ordered[:-1]) < fewest:
+            return True
     total = np.zeros(len(rows), dtype=np.uint64)
     numbers_first = sorted(names, key=lambda name: table.kind(name) == "text")
     for count, column in enumerate(_column_hashes(table, numbers_first, rows), 1):
