@@ -18,6 +18,7 @@ from pyarrow import parquet
 from support.scale import assert_same, assert_same_fit, awkward_table, count_passes, prepared, write_parts
 
 import oddsmith as od
+from oddsmith.api.model import fitted_of
 from oddsmith.api.scores import labelled_of
 from oddsmith.dataset import opening, value_counts
 from oddsmith.dataset.row_groups import cut_parquet
@@ -218,7 +219,7 @@ def test_size_decides_whether_to_stream(table, folder, tmp_path, monkeypatch):
     small = [od.fit(source, FORMULA) for source in sources]
     assert all(prepared(model).in_memory for model in small)
     assert_same_fit(small[0], od.fit(table, FORMULA))
-    assert len(small[0].inputs) == 6
+    assert len(fitted_of(small[0]).inputs) == 6
     monkeypatch.setattr(opening, "available_memory", lambda: 200_000)
     assert not any(prepared(od.fit(source, FORMULA)).in_memory for source in sources)
     assert all(prepared(od.fit(source, FORMULA, stream=False)).in_memory for source in sources)
