@@ -295,7 +295,7 @@ def test_bad_arguments_are_named(five, call, message):
 def test_small_jobs_stay_clear_of_heavy_imports():
     code = """
 import sys
-from oddsmith.decision.scores import scores
+from oddsmith import scores
 s = scores([0, 1] * 50, logit=[i % 2 + i / 50 for i in range(100)])
 s.intervals(s.choose("recall >= 0.8", confidence=0.9), resamples=20), s.sweep(), s.calibration_line()
 print([name for name in ("numba", "scipy.stats", "pandas") if name in sys.modules])
