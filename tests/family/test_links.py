@@ -2,12 +2,13 @@
 
 import math
 import operator
+from functools import cache
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, stats
 
-from oddsmith.base.graph import Node
+from oddsmith.base.graph import Node, as_node
 from oddsmith.family.choose import LINKS
 
 DISTRIBUTIONS = {"logit": stats.logistic, "probit": stats.norm, "cloglog": stats.gumbel_l}
@@ -33,12 +34,15 @@ OPERATIONS = {
     "exp": np.exp,
     "log": np.log,
     "log1p": np.log1p,
+    "sqrt": np.sqrt,
+    "sum": lambda *terms: sum(terms),
     "case": np.where,
     "sigmoid": stats.logistic.cdf,
 }
 
 
 def evaluate(make_node, values):
+    @cache
     def value(node):
         if node.operation == "constant":
             return node.data
@@ -105,3 +109,19 @@ def test_a_row_at_the_threshold_reaches_the_cut(link):
     for place in np.random.default_rng(0).normal(size=40) * 3:
         cut = link.cut_for(float(link.log_odds(np.float64(place))))
         assert place - 1e-13 < cut <= place
+
+
+@every_curve
+@pytest.mark.parametrize("std_dev", [0.0, 0.5, 2.5])
+def test_the_average_over_a_normal_effect(link, distribution, std_dev):
+    def integral(centre):
+        return integrate.quad(lambda z: distribution.cdf(centre + std_dev * z) * stats.norm.pdf(z), -9, 9)[0]
+
+    centres = np.array([-7.0, -1.5, 0.0, 0.3, 4.0])
+    averaged = link.averaged(centres, np.full(5, std_dev))
+    np.testing.assert_allclose(link.probability(averaged), [*map(integral, centres)], atol=1e-8)
+    places = np.concatenate([centres, EXTREME])
+    averaged = link.averaged(places, np.full(len(places), std_dev))
+    exported = evaluate(lambda node: link.averaged_node(node, as_node(std_dev)), places)
+    assert np.isfinite(averaged).all()
+    np.testing.assert_allclose(exported, averaged, rtol=1e-12, atol=1e-13)

@@ -8,12 +8,17 @@ import numpy as np
 from oddsmith.base.arrays import Floats
 from oddsmith.base.graph import Node, apply, case
 from oddsmith.family.link import FARTHEST, Link, ReflectedLink
+from oddsmith.family.normal_average import normal_average, normal_average_node
 
 # A hazard is held between exp(-300) and exp(300), so that its square is still a number.
 _LARGEST_EXPONENT = 300.0
 
 # Below this hazard, the closed forms cancel and a few terms of their series don't.
 _SMALL_HAZARD = 1e-3
+
+# These keep an average over a population's effects from rounding to a probability of 0, or of 1.
+_LEAST_AVERAGED = -25.0
+_LEAST_SURVIVAL = 1e-150
 
 
 class ComplementaryLogLog(Link):
@@ -66,6 +71,26 @@ class ComplementaryLogLog(Link):
         hazard = _hazard_node(linear_predictor)
         is_vanishing = apply("<", linear_predictor, -_LARGEST_EXPONENT)
         return case([(is_vanishing, linear_predictor)], apply("log", _probability_node(hazard)) + hazard)
+
+    def averaged(self, linear_predictors: Floats, std_devs: Floats) -> Floats:
+        """log(-log S), where S is the mean of exp(-h)."""
+        centres = np.maximum(linear_predictors, _LEAST_AVERAGED)
+        survival = normal_average(lambda each: np.exp(-_hazards(each)), centres, std_devs)
+        result: Floats = np.log(-np.log(survival + _LEAST_SURVIVAL))
+        return result
+
+    def averaged_node(self, linear_predictor: Node, std_dev: Node) -> Node:
+        """The same steps as `averaged`."""
+        too_small = (apply("<", linear_predictor, _LEAST_AVERAGED), _LEAST_AVERAGED)
+        centre = case([too_small], linear_predictor).named("centre")
+        survival = normal_average_node(_survival_node, centre, std_dev)
+        return apply("log", apply("-", 0, apply("log", survival + _LEAST_SURVIVAL)))
+
+
+def _survival_node(linear_predictor: Node) -> Node:
+    """exp(-h). Where that is under 1e-175 it is zero, because some databases refuse to underflow."""
+    survival = apply("exp", apply("-", 0, apply("exp", linear_predictor)))
+    return case([(apply(">", linear_predictor, 6), 0)], survival)
 
 
 def _hazards(linear_predictors: Floats) -> Floats:

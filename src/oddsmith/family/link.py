@@ -56,6 +56,17 @@ class Link(ABC):
     def log_odds_node(self, linear_predictor: Node) -> Node:
         """log(G / (1 - G)) in the language of the exports. It must stay finite where G rounds to 0 or 1."""
 
+    @abstractmethod
+    def averaged(self, linear_predictors: Floats, std_devs: Floats) -> Floats:
+        """The linear predictors whose probabilities are the means of G(t + s Z), for a standard normal Z.
+
+        They score the rows of a group that a mixed model hasn't seen, by the population's average.
+        """
+
+    @abstractmethod
+    def averaged_node(self, linear_predictor: Node, std_dev: Node) -> Node:
+        """`averaged` in the language of the exports."""
+
     # The next three suit a symmetric curve, for which 1 - G(t) = G(-t). Any other must replace them.
 
     def log_complement(self, linear_predictors: Floats) -> Floats:
@@ -146,6 +157,14 @@ class ReflectedLink(Link):
     def log_odds_node(self, linear_predictor: Node) -> Node:
         """The original's, with both signs changed."""
         return apply("-", 0, self.original.log_odds_node(apply("-", 0, linear_predictor)))
+
+    def averaged(self, linear_predictors: Floats, std_devs: Floats) -> Floats:
+        """The original's, with both signs changed."""
+        return -self.original.averaged(-linear_predictors, std_devs)
+
+    def averaged_node(self, linear_predictor: Node, std_dev: Node) -> Node:
+        """The same in the language of the exports."""
+        return apply("-", 0, self.original.averaged_node(apply("-", 0, linear_predictor), std_dev))
 
     def reflected(self) -> Link:
         """The original."""

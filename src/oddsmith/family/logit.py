@@ -5,9 +5,13 @@ from typing import Any
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.graph import Node, apply
+from oddsmith.base.graph import Node, apply, case
 from oddsmith.base.logistic import logit_of, sigmoid, softplus
 from oddsmith.family.link import Link
+from oddsmith.family.normal_average import normal_average, normal_average_node
+
+# Beyond this a probability is 0 or 1 for every purpose, and the terms of its average would soon underflow.
+_FARTHEST_AVERAGED = 200.0
 
 
 class Logit(Link):
@@ -50,6 +54,20 @@ class Logit(Link):
     def log_odds_node(self, linear_predictor: Node) -> Node:
         """The linear predictor itself."""
         return linear_predictor
+
+    def averaged(self, linear_predictors: Floats, std_devs: Floats) -> Floats:
+        """The log-odds of the mean of the smaller tail, which keeps its digits, with the sign put back."""
+        nearer = -np.minimum(np.abs(linear_predictors), _FARTHEST_AVERAGED)
+        of_tail = logit_of(normal_average(sigmoid, nearer, std_devs))
+        return np.where(linear_predictors < 0, of_tail, -of_tail)
+
+    def averaged_node(self, linear_predictor: Node, std_dev: Node) -> Node:
+        """The same steps as `averaged`."""
+        size = apply("abs", linear_predictor)
+        size = case([(apply(">", size, _FARTHEST_AVERAGED), _FARTHEST_AVERAGED)], size)
+        tail = normal_average_node(self.probability_node, apply("-", 0, size).named("centre"), std_dev)
+        of_tail = (apply("log", tail) - apply("log1p", apply("-", 0, tail))).named("average log odds")
+        return case([(apply("<", linear_predictor, 0), of_tail)], apply("-", 0, of_tail))
 
     def cut_for(self, log_odds: float) -> float:
         """The threshold's own log-odds."""

@@ -73,6 +73,15 @@ class Probit(Link):
         of_tail = (log_tail - apply("log1p", apply("-", 0, apply("exp", log_tail)))).named("tail log odds")
         return case([(apply("<", linear_predictor, 0), of_tail)], apply("-", 0, of_tail))
 
+    def averaged(self, linear_predictors: Floats, std_devs: Floats) -> Floats:
+        """t / sqrt(1 + s^2), exactly, because a sum of normal variables is normal."""
+        result: Floats = linear_predictors / np.sqrt(std_devs * std_devs + 1)
+        return result
+
+    def averaged_node(self, linear_predictor: Node, std_dev: Node) -> Node:
+        """The same formula."""
+        return linear_predictor / apply("sqrt", std_dev * std_dev + 1)
+
 
 def _log_tail_node(linear_predictor: Node) -> Node:
     """log G(-|t|) from plain arithmetic, because SQL and JavaScript have no normal distribution.
