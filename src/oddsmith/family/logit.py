@@ -59,7 +59,8 @@ class Logit(Link):
         """The log-odds of the mean of the smaller tail, which keeps its digits, with the sign put back."""
         nearer = -np.minimum(np.abs(linear_predictors), _FARTHEST_AVERAGED)
         of_tail = logit_of(normal_average(sigmoid, nearer, std_devs))
-        return np.where(linear_predictors < 0, of_tail, -of_tail)
+        result: Floats = np.where(linear_predictors < 0, of_tail, -of_tail)
+        return result
 
     def averaged_node(self, linear_predictor: Node, std_dev: Node) -> Node:
         """The same steps as `averaged`."""
