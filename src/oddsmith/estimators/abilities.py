@@ -37,6 +37,8 @@ class Ability(Enum):
     STEPWISE = auto()
     # The estimates over a range of the penalty's strengths.
     PENALTY_PATH = auto()
+    # Probabilities, and so decisions, measures and exports.
+    PROBABILITIES = auto()
 
 
 @dataclass(frozen=True)

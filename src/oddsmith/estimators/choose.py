@@ -7,6 +7,7 @@ from oddsmith.estimators.abilities import Abilities
 from oddsmith.estimators.firth import Firth
 from oddsmith.estimators.fit import Estimator
 from oddsmith.estimators.maximum_likelihood import MaximumLikelihood
+from oddsmith.estimators.mixed.estimator import Mixed
 from oddsmith.estimators.penalised import Penalised
 from oddsmith.solve.penalised.penalties import ElasticNet, Lasso, Ridge
 
@@ -19,7 +20,7 @@ _BY_PENALTY: dict[str, Estimator] = {
     "elasticnet": Penalised(ElasticNet()),
 }
 # What a model's `method` may be.
-ESTIMATORS = {estimator.name: estimator for estimator in _BY_PENALTY.values()}
+ESTIMATORS = {estimator.name: estimator for estimator in (*_BY_PENALTY.values(), Mixed())}
 
 
 def estimator_for(penalty: object) -> Estimator:

@@ -14,6 +14,7 @@ from oddsmith.estimators.abilities import Abilities, Ability
 from oddsmith.estimators.covariance import Covariance, recentred
 from oddsmith.estimators.criteria import Move
 from oddsmith.estimators.cross_validation import Trial
+from oddsmith.estimators.mixed.record import MixedEstimate
 from oddsmith.estimators.rare_levels import ShrunkFactor
 from oddsmith.family.family import Family
 from oddsmith.solve.curvature import FactoredHessian
@@ -82,6 +83,9 @@ class Fit:
             its own only along the directions.
         shrunk: the factors whose rare levels were shrunk.
         steps: how a stepwise search came to these terms.
+        mixed: a mixed model's variances and groups' effects. Its `value` and `loss` are then the marginal
+            likelihood's, and its `information` allows for the variances. Its `objective` only names the
+            problem: minimising that would treat the rows as independent.
     """
 
     estimator: Estimator
@@ -98,6 +102,7 @@ class Fit:
     limit: "Fit | None" = None
     shrunk: tuple[ShrunkFactor, ...] = ()
     steps: tuple[Move, ...] = ()
+    mixed: MixedEstimate | None = None
 
     @property
     def problem(self) -> Problem:

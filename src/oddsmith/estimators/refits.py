@@ -35,6 +35,8 @@ class Reduced:
 
 def whole_fit(fit: Fit) -> Reduced:
     """The model with every column, counted as its smaller models are."""
+    if fit.mixed is not None:
+        return Reduced(fit.value, fit.problem.free_count + fit.mixed.variance_count)
     whole = Reduced(best_value(fit), fit.problem.free_count)
     return _integrate_levels(fit, np.zeros_like(fit.problem.kept), whole)
 
@@ -47,6 +49,8 @@ def fit_without(
     Models that will be compared only with the full one may be out by a `share` of their rise above it.
     """
     with own_threads():
+        if fit.mixed is not None:
+            return [Reduced(refit.loss, refit.size) for refit in map(fit.mixed.without, omissions)]
         models = fit.problem.run_together([_without(fit, omitted, separated, share) for omitted in omissions])
     return [_integrate_levels(fit, omitted, model) for omitted, model in zip(omissions, models, strict=True)]
 

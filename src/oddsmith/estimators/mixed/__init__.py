@@ -1,0 +1,1 @@
+"""Mixed models: the estimator, what its fits hold, and the variances' intervals."""
