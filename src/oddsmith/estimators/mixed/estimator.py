@@ -1,13 +1,16 @@
 """The estimator of mixed models: maximum marginal likelihood."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
-from oddsmith.base.errors import FitError
+from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.words import option
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import CHECK_HELD_OUT, Abilities, Ability
 from oddsmith.estimators.fit import Estimator, Fit
 from oddsmith.family.family import Family
+
+MOST_NODES = 201
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Mixed(Estimator):
         refusals = {
             Ability.ROBUST_ERRORS: f"{cause} Its usual errors already allow for the groups. For clustered "
             f"errors instead, take the random effects out and fit with {option('cluster', 'COLUMN')}.",
-            Ability.PROFILE_INTERVALS: f"{cause} Use Wald's intervals, and the terms' likelihood-ratio tests.",
+            Ability.PROFILE_INTERVALS: f"{cause} Use Wald's intervals, and the terms' tests.",
             Ability.PROFILE_TESTS: f"{cause} Use the terms' likelihood-ratio tests.",
             Ability.INFLUENCE: f"{cause} Look at the groups' effects instead.",
             Ability.GOODNESS_OF_FIT: f"{cause} {CHECK_HELD_OUT}",
@@ -54,3 +57,20 @@ class Mixed(Estimator):
     def estimate(self, engine: Engine, family: Family) -> Fit:
         """Refuse, until the search is in place."""
         raise FitError("Mixed models can't be fitted yet.")
+
+
+def mixed_estimator(penalty: object, nodes: object) -> Mixed:
+    """The estimator for a formula with random effects, given `fit`'s `penalty` and `nodes`."""
+    if str(penalty).lower() != "none":
+        raise FitError(
+            f"The penalty is {penalty!r:.60}, and a mixed model takes none. "
+            "Leave out the penalty, or the random effects."
+        )
+    if nodes is None:
+        return Mixed()
+    if isinstance(nodes, bool) or not isinstance(nodes, Integral) or not 1 <= int(nodes) <= MOST_NODES:
+        raise DataError(
+            f"The number of nodes is {nodes!r:.60}. Give a whole number from 1 to {MOST_NODES}, such as "
+            f"{option('nodes', 25)}, or leave it out to take as many as the answer needs."
+        )
+    return Mixed(int(nodes))

@@ -43,11 +43,11 @@ class ParameterLayout:
     @property
     def size(self) -> int:
         """The number of parameters."""
-        return self.places[-1].stop
+        return int(self.places[-1].stop)
 
     def factors(self, parameters: Floats) -> list[Floats]:
         """Each grouping's L."""
-        factors = [np.zeros((size, size)) for size in self.sizes]
+        factors: list[Floats] = [np.zeros((size, size)) for size in self.sizes]
         for factor, place in zip(factors, self.places, strict=True):
             factor[np.tril_indices(len(factor))] = parameters[place]
         return factors
@@ -77,14 +77,16 @@ class MarginalPoint:
 
 @dataclass(frozen=True)
 class LevelModes:
-    """One grouping's likeliest effects b given the rows, and their conditional standard deviations.
+    """One grouping's likeliest effects b given the rows.
 
-    Both are shaped (levels, effects). A level without rows has the mode zero. `weights` is the total weight
-    of each level's rows.
+    Attributes:
+        modes: (levels, effects). A level without rows has the mode zero.
+        covariances: (levels, effects, effects), conditional on the rows.
+        weights: the total weight of each level's rows.
     """
 
     modes: Floats
-    standard_errors: Floats
+    covariances: Floats
     weights: Floats
 
 
