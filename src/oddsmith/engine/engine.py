@@ -5,16 +5,19 @@ A solver never sees the rows. It hands the engine a *kernel*, a function of one 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from operator import add
 from typing import Any, TypeVar
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Floats, Integers
 from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.values import Values
 from oddsmith.matrix.block import Block
 from oddsmith.matrix.design import DesignMatrix
 from oddsmith.sampling.assign_splits import Assignment
+from oddsmith.sampling.splits import Selection
 
 Result = TypeVar("Result")
 Kernel = Callable[[Block], Result]
@@ -27,12 +30,22 @@ def add_up(left: Any, right: Any) -> Any:
     return left + right
 
 
+@dataclass(frozen=True)
+class LoadedRows:
+    """One partition's `values` and `labels`, with the `selection` of them that an engine has."""
+
+    values: Values
+    labels: Integers
+    selection: Selection
+
+
 class Engine(ABC):
     """Some weighted, labelled rows of a design matrix.
 
     Attributes:
         rows: How many there are.
         totals: The weight of each class.
+        in_memory: Whether they are one partition that stays loaded.
         reading_cost: The nanoseconds that every pass spends on fetching a row.
         label_sums: The count and the weight of each class in the intercept's column and in each factor's,
             shaped (2, classes, columns), if they are known without a pass.
@@ -41,12 +54,19 @@ class Engine(ABC):
     design: DesignMatrix
     rows: int
     totals: Floats
+    in_memory: bool = False
     reading_cost: float = 0.0
     label_sums: Floats | None = None
 
     @abstractmethod
     def reduce(self, kernel: Kernel[Result], merge: Callable[[Result, Result], Result] = add_up) -> Result:
         """One pass. Blocks merge in order, so the bits don't depend on the number of threads."""
+
+    @abstractmethod
+    def reduce_loaded(
+        self, function: Callable[[LoadedRows], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """One pass over whole partitions, for a caller that cuts its own blocks."""
 
     @abstractmethod
     def sample(self, rows: int) -> "Engine":

@@ -12,7 +12,7 @@ from oddsmith.base.caching import cached_property
 from oddsmith.base.progress import count_pass
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.matrices import Matrix
-from oddsmith.engine.engine import Engine, Kernel, Result, add_up
+from oddsmith.engine.engine import Engine, Kernel, LoadedRows, Result, add_up
 from oddsmith.engine.subsample import equal_allocation, rows_by_class, systematic_sample
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.extents import LARGE_MATRIX, matrix_extent
@@ -36,6 +36,8 @@ _OVERLONG = 8
 
 class MemoryEngine(Engine):
     """The selected rows of `values` and `labels`. `make_folds` gives the folds of any selection of them."""
+
+    in_memory = True
 
     def __init__(
         self,
@@ -101,6 +103,12 @@ class MemoryEngine(Engine):
         length = math.ceil(count / _MOST_TASKS)
         tasks = [range(first, min(first + length, count)) for first in range(0, count, length)]
         return reduce(merge, in_threads(sum_blocks, tasks))
+
+    def reduce_loaded(
+        self, function: Callable[[LoadedRows], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """There is just one partition."""
+        return function(LoadedRows(self._values, self._all_labels, self._selection))
 
     @cached_property
     def _rows_by_class(self) -> list[Integers]:

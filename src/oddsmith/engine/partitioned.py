@@ -12,7 +12,7 @@ from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
 from oddsmith.base.progress import unheard
 from oddsmith.columns.table import Table
-from oddsmith.engine.engine import Engine, Kernel, Result, add_up
+from oddsmith.engine.engine import Engine, Kernel, LoadedRows, Result, add_up
 from oddsmith.engine.memory import MemoryEngine
 from oddsmith.engine.subsample import Subsample, draw_subsample, merge_fragments, sampling_rates
 from oddsmith.formula.encoding import Encoding
@@ -126,6 +126,12 @@ class PartitionedEngine(Engine):
         job = partial(_sum_blocks, self.subset, self.carried_folds, self.design, label_count, kernel, merge)
         return self.source.reduce(job, merge, self.partitions)
 
+    def reduce_loaded(
+        self, function: Callable[[LoadedRows], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """One pass over the same partitions, each as a whole."""
+        return self.source.reduce(partial(_call_on_loaded, self.subset, function), merge, self.partitions)
+
     def sample(self, rows: int) -> Engine:
         """Always the same subsample: it is as large as is useful, and came with another pass if it could."""
         drawn = self._drawn()
@@ -231,6 +237,12 @@ def _sum_blocks(
     engine = OnePassEngine(design, partition.values, units.labels, selection, label_count, make_folds)
     with_folds, _ = engine.folded()
     return with_folds.reduce(kernel, merge)
+
+
+def _call_on_loaded(
+    subset: TrainingSubset, function: Callable[[LoadedRows], Result], partition: TrainingPartition
+) -> Result:
+    return function(LoadedRows(partition.values, partition.units.labels, subset.select(partition)))
 
 
 def _draw_subsample(subset: TrainingSubset, rates: Floats, partition: TrainingPartition) -> list[Subsample]:

@@ -8,11 +8,13 @@ from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import LimitError
 from oddsmith.formula.expressions import Column, Expression, distinct_columns
+from oddsmith.formula.groupings import NEW, Grouping
 from oddsmith.formula.new_rows.formats import StoredColumn
 from oddsmith.formula.terms.factor import Factor
 from oddsmith.formula.terms.group import Group
@@ -169,6 +171,71 @@ class Effect(NamedTuple):
     columns: slice
 
 
+class RandomTerm(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
+    """`(1 + x | g)`: each group has effects of its own, which multiply the columns Z of the formula `1 + x`.
+
+    The fields after `grouping` are that formula's, as in an `Encoding`. All are saved in the model file.
+    """
+
+    grouping: Grouping
+    variables: tuple[Number | Factor, ...] = ()
+    terms: tuple[tuple[str, ...], ...] = ()
+    intercept: bool = True
+
+    @cached_property
+    def encoding(self) -> "Encoding":
+        """The slopes' own. Its column 0 is the intercept's, whether or not the term has one."""
+        return Encoding(self.variables, self.terms, self.intercept)
+
+    @property
+    def name(self) -> str:
+        """Such as `(1 + week | patient)`."""
+        slopes = [str(int(self.intercept)), *(":".join(names) for names in self.terms)]
+        return f"({' + '.join(slopes)} | {self.grouping.name})"
+
+    @property
+    def is_intercept(self) -> bool:
+        """Whether it is a random intercept and no more."""
+        return not self.terms
+
+    @property
+    def column_names(self) -> list[str]:
+        """The name of each of a group's effects."""
+        return self.encoding.column_names[not self.intercept :]
+
+    @property
+    def width(self) -> int:
+        """The number of effects that each group has."""
+        return self.encoding.width - (not self.intercept)
+
+    def codes(self, values: Values) -> Integers:
+        """Each row's group, or NEW. Made-up rows belong to none."""
+        codes = values.columns.get(self.grouping.key)
+        return np.full(values.count, NEW) if codes is None else codes
+
+    def columns(self, values: Values) -> Floats:
+        """Z, as (effects, rows). Unlike the design matrix it isn't centred. Complex values stay complex."""
+        slots = list(self.encoding.slots(values))
+        dtype = np.result_type(float, *(slot.values for slot in slots if slot.values is not None))
+        columns = np.zeros((self.encoding.width, values.count), dtype)
+        for slot in slots:
+            places, numbers = slot.entries()
+            columns[places, np.arange(values.count)] = numbers
+        columns[0] = 1.0
+        return columns[not self.intercept :]
+
+    def is_sound(self) -> bool:
+        """Whether a fit could have produced it. A model file may have been edited."""
+        names = [variable.name for variable in self.variables]
+        return (
+            self.grouping.is_sound()
+            and all(variable.is_sound() for variable in self.variables)
+            and sorted(names) == sorted(set(chain.from_iterable(self.terms)))
+            and all(term and len(set(term)) == len(term) for term in self.terms)
+            and (self.intercept or bool(self.terms))
+        )
+
+
 @dataclass(frozen=True)
 class Encoding:
     """A model's variables and terms.
@@ -180,6 +247,8 @@ class Encoding:
         offset: What is added to the linear predictor without a coefficient.
         inner_columns: The columns that are read inside arithmetic, as age is in log(age). A file of
             format 1 has none.
+        random_terms: Those of a mixed model. They have no columns in the design matrix.
+        strata: The columns that name a conditional model's matched sets.
     """
 
     variables: tuple[Variable, ...]
@@ -187,6 +256,8 @@ class Encoding:
     intercept: bool = True
     offset: Expression | None = None
     inner_columns: tuple[Number, ...] = ()
+    random_terms: tuple[RandomTerm, ...] = ()
+    strata: tuple[str, ...] = ()
 
     # Variables.
 
@@ -219,16 +290,39 @@ class Encoding:
         return next((group for group, _ in self.groups if group.members_are_terms), None)
 
     @cached_property
-    def source_columns(self) -> list[str]:
+    def slope_variables(self) -> list[Variable]:
+        """The variables that have a random slope, and are in no fixed term."""
+        by_name = {variable.name: variable for term in self.random_terms for variable in term.variables}
+        return [variable for name, variable in by_name.items() if name not in self._by_name]
+
+    @cached_property
+    def groupings(self) -> list[Grouping]:
+        """The distinct groupings of the random terms."""
+        return list({term.grouping.key: term.grouping for term in self.random_terms}.values())
+
+    @cached_property
+    def required_columns(self) -> list[str]:
         """The columns that a table must have to be scored."""
-        names = [name for variable in self.variables for name in variable.source_columns]
+        names = [name for each in (*self.variables, *self.slope_variables) for name in each.source_columns]
         if self.offset is not None:
             names += [column.name for column in distinct_columns(self.offset)]
         return list(dict.fromkeys(names))
 
+    @cached_property
+    def group_columns(self) -> list[str]:
+        """The further columns that name a row's groups. Without them, its groups are new."""
+        names = dict.fromkeys(name for grouping in self.groupings for name in grouping.columns)
+        return [name for name in names if name not in self.required_columns]
+
+    @cached_property
+    def source_columns(self) -> list[str]:
+        """All the columns that scoring reads."""
+        return self.required_columns + self.group_columns
+
     def stored_column(self, column: Column) -> StoredColumn:
         """What the model knows of a column of numbers or dates, by which it reads new values."""
-        return StoredColumn(column, [*self.numbers, *self.inner_columns])
+        slopes = [variable for variable in self.slope_variables if isinstance(variable, Number)]
+        return StoredColumn(column, [*self.numbers, *slopes, *self.inner_columns])
 
     # Terms.
 

@@ -1,16 +1,20 @@
 """Expands a formula's algebra against a table into a list of terms, by R's rules."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oddsmith.base.errors import DataError, FormulaError, LimitError
 from oddsmith.columns.metadata import Unusable
 from oddsmith.columns.table import Table
 from oddsmith.formula.calls import to_expression
 from oddsmith.formula.expressions import Chain, Column, Expression, columns_in
-from oddsmith.formula.syntax import Syntax
+from oddsmith.formula.grouped_syntax import bar_groupings, is_bar, is_strata, strata_grouping
+from oddsmith.formula.groupings import GroupingRequest
+from oddsmith.formula.syntax import Syntax, quoted
+from oddsmith.formula.terms.factor import FactorRequest
 from oddsmith.formula.terms.interface import Request
 from oddsmith.formula.terms.kinds import column_request, to_request
+from oddsmith.formula.terms.number import NumberRequest
 
 MOST_TERMS = 20_000
 DOT = Syntax("dot", ".")
@@ -20,21 +24,57 @@ _Terms = dict[frozenset[str], None]
 
 
 @dataclass(frozen=True)
+class RandomRequest:
+    """`(1 + x | g)`: the `slopes` of the formula `1 + x` vary from group to group, and are correlated."""
+
+    grouping: GroupingRequest
+    slopes: "Formula"
+
+
+@dataclass(frozen=True)
 class Formula:
-    """The right-hand side. Terms run from main effects to the highest interactions."""
+    """The right-hand side. Terms run from main effects to the highest interactions.
+
+    Attributes:
+        random_terms: Those of a mixed model.
+        strata: The matched sets of a conditional model.
+    """
 
     requests: tuple[Request, ...]
     terms: tuple[tuple[str, ...], ...]
     intercept: bool = True
     offset: Expression | None = None
+    random_terms: tuple[RandomRequest, ...] = ()
+    strata: GroupingRequest | None = None
+
+    @property
+    def all_requests(self) -> list[Request]:
+        """Its own variables, and then those that only a random slope has."""
+        requests = {request.name: request for request in self.requests}
+        for term in self.random_terms:
+            for request in term.slopes.requests:
+                requests.setdefault(request.name, request)
+        return list(requests.values())
+
+    @property
+    def groupings(self) -> list[GroupingRequest]:
+        """The matched sets, or the distinct groupings of the random terms."""
+        if self.strata is not None:
+            return [self.strata]
+        return list({term.grouping.columns: term.grouping for term in self.random_terms}.values())
+
+    @property
+    def group_columns(self) -> list[str]:
+        """The columns that say which group or set a row is in."""
+        return list(dict.fromkeys(name for grouping in self.groupings for name in grouping.columns))
 
     @property
     def columns(self) -> list[str]:
         """The table's columns that it reads."""
-        names = [name for request in self.requests for name in request.source_columns]
+        names = [name for request in self.all_requests for name in request.source_columns]
         if self.offset is not None:
             names += [column.name for column in columns_in(self.offset)]
-        return list(dict.fromkeys(names))
+        return list(dict.fromkeys(names + self.group_columns))
 
     @property
     def inner_columns(self) -> list[Column]:
@@ -43,7 +83,7 @@ class Formula:
         A column may be a variable too and still be listed, since stepwise selection may drop that variable.
         """
         columns: list[Column] = []
-        for request in self.requests:
+        for request in self.all_requests:
             for expression in request.expressions:
                 if not isinstance(expression, Column):
                     columns += columns_in(expression)
@@ -97,23 +137,99 @@ def expand(right: Syntax, table: Table, dot: Callable[[set[str]], Sequence[str]]
 
     `dot` gives the columns that `.` stands for. It is told the offset's columns, which it must leave out.
     """
-    offsets = _offsets(right, table)
+    offsets = [to_expression(call.children[0], table) for call in _added(right, _is_offset)]
     offset_columns = {column.name for offset in offsets for column in columns_in(offset)}
-    expansion = _Expansion(table, dot(offset_columns) if has_dot(right) else ())
-    found = expansion.terms(right)
+    bars = [(bar, grouping) for bar in _added(right, is_bar) for grouping in bar_groupings(bar, table)]
+    strata = strata_grouping(_added(right, is_strata), table)
+    groupings = [grouping for _, grouping in bars] if strata is None else [strata]
+    if bars and strata is not None:
+        raise FormulaError(
+            f"The formula has both {bars[0][0]} and strata({strata.name}). A set's intercept is either "
+            "random or conditioned away, so keep one of them."
+        )
 
-    place = {name: index for index, name in enumerate(expansion.requests)}
-    terms = sorted((tuple(sorted(term, key=place.__getitem__)) for term in found), key=len)
-    used = {name for term in terms for name in term}
-    requests = tuple(request for name, request in expansion.requests.items() if name in used)
-    _check_interactions(requests, terms)
+    group_columns = {name for grouping in groupings for name in grouping.columns}
+    others = [name for name in dot(offset_columns) if name not in group_columns] if has_dot(right) else []
+    expansion = _Expansion(table, others)
+    fixed = expansion.formula(right)
     if has_dot(right):
         _check_ambiguous(table, expansion.set_aside)
-    if not terms and not expansion.intercept:
+    if strata is not None:
+        if not fixed.terms:
+            raise FormulaError(f"The formula has only strata({strata.name}), so nothing to fit. Add a term.")
+        # Each set has an intercept of its own, so factors have a reference level whatever is written.
+        fixed = replace(fixed, intercept=True)
+    if not fixed.terms and not fixed.intercept:
         raise FormulaError(
             "The formula has no terms and no intercept, so there is nothing to fit. Add a term."
         )
-    return Formula(requests, tuple(terms), expansion.intercept, _sum_of(offsets))
+    return replace(
+        fixed, offset=_sum_of(offsets), random_terms=_random_terms(bars, fixed, table), strata=strata
+    )
+
+
+def _random_terms(
+    bars: Sequence[tuple[Syntax, GroupingRequest]], fixed: Formula, table: Table
+) -> tuple[RandomRequest, ...]:
+    """The slopes of each bar. A grouping may have several terms, so long as no slope is in two of them."""
+    requests = {request.name: request for request in fixed.requests}
+    taken: set[tuple[frozenset[str], frozenset[str]]] = set()
+    terms = []
+    for bar, grouping in bars:
+        slopes = _slopes(bar, requests, table)
+        requests |= {request.name: request for request in slopes.requests}
+        if clash := set(slopes.columns) & set(grouping.columns):
+            raise FormulaError(f"In {bar}, {clash.pop()} is on both sides of the bar. Remove it from one.")
+        for names in (*slopes.terms, *([()] if slopes.intercept else [])):
+            effect = (frozenset(grouping.columns), frozenset(names))
+            if effect in taken:
+                raise FormulaError(
+                    f"With {bar}, {grouping.name} has a random {':'.join(names) or 'intercept'} twice. "
+                    "Keep one: (x | g) includes an intercept, and (0 + x | g) doesn't."
+                )
+            taken.add(effect)
+        parts = _uncorrelated(bar, slopes) if bar.text == "||" else [slopes]
+        terms += [RandomRequest(grouping, part) for part in parts]
+    return tuple(terms)
+
+
+def _slopes(bar: Syntax, earlier: dict[str, Request], table: Table) -> Formula:
+    """The formula before a bar. A name must mean what it does in the `earlier` variables."""
+    left = bar.children[0]
+    if has_dot(left) or _added(left, _is_apart):
+        raise FormulaError(f"In {bar}, only 0, 1 and named terms can come before the bar, as in (1 + x | g).")
+    slopes = _Expansion(table, ()).formula(left)
+    if not slopes.terms and not slopes.intercept:
+        raise FormulaError(f"{bar} has no intercept and no slope. Write (1 | {bar.children[1]}).")
+    renamed: dict[str, Request] = {}
+    for request in slopes.requests:
+        other = earlier.get(request.name, request)
+        if not request.can_interact:
+            raise FormulaError(f"{request.name} is a group of columns, so it can't be a random slope.")
+        if type(request) is type(other):
+            renamed[request.name] = other
+        elif isinstance(request, NumberRequest):  # As in C(week) + (week | patient).
+            renamed[request.name] = replace(request, name=f"I({quoted(request.name)})")
+        else:
+            raise FormulaError(
+                f"{request.name} is a factor in {bar} and a number elsewhere. Write C({request.name}) in "
+                f"both places, or I({request.name}) for the number."
+            )
+    terms = tuple(tuple(renamed[name].name for name in term) for term in slopes.terms)
+    return replace(slopes, requests=tuple(renamed.values()), terms=terms)
+
+
+def _uncorrelated(bar: Syntax, slopes: Formula) -> list[Formula]:
+    """(1 + x || g) is (1 | g) + (0 + x | g)."""
+    requests = {request.name: request for request in slopes.requests}
+    for request in slopes.requests:
+        if isinstance(request, FactorRequest) or request.is_curved:
+            raise FormulaError(
+                f"In {bar}, {request.name} may have several columns, and || is for plain numbers. "
+                "Use one bar, or give each column a number of its own."
+            )
+    parts = [Formula(tuple(requests[name] for name in term), (term,), False) for term in slopes.terms]
+    return [Formula((), ()), *parts] if slopes.intercept else parts
 
 
 def _sum_of(offsets: list[Expression]) -> Expression | None:
@@ -128,17 +244,26 @@ def _is_offset(node: Syntax) -> bool:
     return node.kind == "call" and node.text == "offset" and len(node.children) == 1
 
 
-def _offsets(node: Syntax, table: Table) -> list[Expression]:
-    """The offsets that are added to the formula. One anywhere else is an error."""
-    if _is_offset(node):
-        return [to_expression(node.children[0], table)]
-    if node.kind == "call":
+def _is_apart(node: Syntax) -> bool:
+    """Whether it is added to a formula without being one of its terms."""
+    return _is_offset(node) or is_bar(node) or is_strata(node)
+
+
+def _added(node: Syntax, is_wanted: Callable[[Syntax], bool]) -> list[Syntax]:
+    """The offsets, bars or strata that are added to the formula. One anywhere else is an error."""
+    if is_wanted(node):
+        return [node]
+    if node.kind in ("call", "bar"):
         return []
     found = []
     for operator, child in zip((node.text or "+", *node.operators), node.children, strict=False):
-        inside = _offsets(child, table)
+        inside = _added(child, is_wanted)
         if inside and (operator != "+" or not set(node.operators) <= {"+", "-"}):
-            raise FormulaError(f"In {node}, an offset is not simply added. Write + offset(...) on its own.")
+            if _is_offset(inside[0]):
+                raise FormulaError(
+                    f"In {node}, an offset is not simply added. Write + offset(...) on its own."
+                )
+            raise FormulaError(f"In {node}, {inside[0]} is not simply added. Write + {inside[0]} on its own.")
         found += inside
     return found
 
@@ -170,6 +295,16 @@ class _Expansion:
         self.intercept = True
         self.set_aside: list[Unusable] = []
 
+    def formula(self, node: Syntax) -> Formula:
+        """The terms in order, with the variables that they use."""
+        found = self.terms(node)
+        place = {name: index for index, name in enumerate(self.requests)}
+        terms = sorted((tuple(sorted(term, key=place.__getitem__)) for term in found), key=len)
+        used = {name for term in terms for name in term}
+        requests = tuple(request for name, request in self.requests.items() if name in used)
+        _check_interactions(requests, terms)
+        return Formula(requests, tuple(terms), self.intercept)
+
     def terms(self, node: Syntax) -> _Terms:
         """The terms that a part of the formula stands for."""
         if node.kind == "bracket":
@@ -180,7 +315,7 @@ class _Expansion:
             return self._sum([(node.text, node.children[0])])
         if node.kind == "number" and node.text in ("0", "1"):
             return self._sum([("+", node)])
-        if _is_offset(node):
+        if _is_apart(node):
             return {}
         if node.kind != "chain":
             return {self._note(to_request(node, self.table)): None}

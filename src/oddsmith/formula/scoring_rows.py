@@ -14,7 +14,9 @@ class NewRows:
     def __init__(self, encoding: Encoding, table: Table) -> None:
         _require_columns(encoding, table)
         columns = NewColumns(table, encoding.stored_column)
-        values = {variable.name: variable.read_new(columns) for variable in encoding.variables}
+        variables = (*encoding.variables, *encoding.slope_variables)
+        values = {variable.name: variable.read_new(columns) for variable in variables}
+        values |= {grouping.key: grouping.read_new(columns) for grouping in encoding.groupings}
         offset = None
         if encoding.offset is not None:
             offset = columns.evaluate("the offset", encoding.offset, may_be_missing=False)
@@ -27,7 +29,7 @@ class NewRows:
 def _require_columns(encoding: Encoding, table: Table) -> None:
     """Name all the absent columns at once. A single one is left to `Table.find`, which suggests names."""
     groups = [group.name for group, _ in encoding.groups]
-    absent = [name for name in encoding.source_columns if name not in groups and not table.match(name)]
+    absent = [name for name in encoding.required_columns if name not in groups and not table.match(name)]
     if table.members_are_terms:
         absent += groups[1:]  # A matrix can stand for one group only.
         if absent:

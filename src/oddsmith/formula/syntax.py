@@ -28,6 +28,7 @@ formula: comparison "~" comparison
      | NAME "(" argument ("," argument)* ")" -> call
      | "[" argument ("," argument)* "]"  -> vector
      | "(" comparison ")"                -> bracket
+     | "(" comparison BAR comparison ")" -> bar
 ?argument: comparison | NAME "=" comparison -> keyword
 
 COMPARE: /<=|>=|==|!=|<|>/
@@ -35,6 +36,7 @@ SIGN: /[+-]/
 POWER.2: /\^|\*\*/
 TIMES: /[*\/]/
 COLON: ":"
+BAR: /\|\|?/
 NAME: /[^\W\d][\w.]*/
 QUOTED: /`(?:[^`]|``)+`/
 NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
@@ -45,8 +47,9 @@ TEXT: /"[^"]*"|'[^']*'/
 
 @dataclass(frozen=True)
 class Syntax:
-    """A node of a formula's tree. `kind` is name, number, text, dot, call, keyword, bracket, sign or chain.
+    """A node of a formula's tree.
 
+    `kind` is name, number, text, dot, call, keyword, bracket, bar, sign or chain. A bar is `(x | g)`.
     In a chain, `operators[i]` stands between `children[i]` and `children[i + 1]`.
     """
 
@@ -63,6 +66,8 @@ class Syntax:
                 return f'"{self.text}"'
             case "call" | "bracket":
                 return f"{self.text}({', '.join(parts)})"
+            case "bar":
+                return f"({parts[0]} {self.text} {parts[1]})"
             case "keyword":
                 return f"{self.text}={parts[0]}"
             case "sign":
@@ -92,6 +97,11 @@ def parse(formula: str) -> tuple[Syntax, Syntax]:
         ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
         start = error.pos_in_stream or 0
         place = "it ends too soon" if ended else f"it goes wrong at {formula[start : start + 20]!r}"
+        if formula[start : start + 1] == "|" and not ended:
+            raise FormulaError(
+                f"Can't read the formula {formula[:80]!r}: {place}. A bar belongs in brackets of its own, "
+                "as in y ~ age + (1 | site)."
+            ) from None
         raise FormulaError(
             f"Can't read the formula {formula[:80]!r}: {place}. Write it like y ~ age + site, "
             "with backticks around a name that has spaces or signs: `net income`."
@@ -161,6 +171,10 @@ class _Builder:
     def bracket(self, parts: list[Any]) -> Syntax:
         """Round brackets."""
         return Syntax("bracket", "", tuple(parts))
+
+    def bar(self, parts: list[Any]) -> Syntax:
+        """A random term: its slopes, one bar or two, and its groups."""
+        return Syntax("bar", str(parts[1]), (parts[0], parts[2]))
 
     def keyword(self, parts: list[Any]) -> Syntax:
         """An argument given by name."""

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,9 +21,10 @@ from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.table import Table
-from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.encoding import Encoding, RandomTerm
 from oddsmith.formula.expand import Formula
 from oddsmith.formula.expressions import read_expression
+from oddsmith.formula.groupings import GroupingReading, GroupingSummary, LearnedGrouping
 from oddsmith.formula.terms.interface import LearnedVariable, TrainingRows, VariableReading, VariableSummary
 from oddsmith.formula.terms.number import Number, NumberSummary, summarise_column
 from oddsmith.formula.values import Values, refuse_infinite
@@ -44,6 +45,7 @@ class FormulaReading:
     formula: Formula
     table: Table
     readings: list[VariableReading]
+    groupings: list[GroupingReading]
     offset: Floats | None
     keep_missing: bool
     threaded: bool
@@ -53,9 +55,10 @@ class FormulaReading:
         cls, formula: Formula, table: Table, keep_missing: bool, threaded: bool = False
     ) -> "FormulaReading":
         """Read the table. With `keep_missing`, a missing value will get a column or a level of its own."""
-        readings = _each(lambda request: request.read(table), formula.requests, threaded)
+        readings = _each(lambda request: request.read(table), formula.all_requests, threaded)
+        groupings = [grouping.read(table) for grouping in formula.groupings]
         offset = None if formula.offset is None else read_expression(table, formula.offset)
-        return cls(formula, table, readings, offset, keep_missing, threaded)
+        return cls(formula, table, readings, groupings, offset, keep_missing, threaded)
 
     @cached_property
     def incomplete_rows(self) -> dict[str, Flags]:
@@ -64,6 +67,8 @@ class FormulaReading:
         for reading in self.readings:
             if reading.missing is not None and (rows := reading.unusable(self.keep_missing)) is not None:
                 incomplete[reading.request.name] = rows
+        for grouping in self.groupings:
+            incomplete |= grouping.incomplete_rows
         if self.offset is not None:
             refuse_infinite("The offset", np.isinf(self.offset), is_computed=True)
             incomplete["offset"] = np.isnan(self.offset)
@@ -76,16 +81,18 @@ class FormulaReading:
         rows = TrainingRows(training, labels, class_count)
         summaries = _each(lambda reading: reading.summarise(rows), self.readings, self.threaded)
         inner = [summarise_column(self.table, column, rows) for column in self.formula.inner_columns]
-        return FormulaSummary(self.formula, summaries, inner, self.keep_missing)
+        groupings = [grouping.summarise(rows) for grouping in self.groupings]
+        return FormulaSummary(self.formula, summaries, inner, groupings, self.keep_missing)
 
 
 @dataclass(frozen=True)
 class FormulaSummary:
-    """The summary of each variable, and of each column that is read inside arithmetic."""
+    """The summary of each variable and grouping, and of each column that is read inside arithmetic."""
 
     formula: Formula
     summaries: list[VariableSummary]
     inner_columns: list[NumberSummary]
+    groupings: list[GroupingSummary]
     keep_missing: bool
 
     def condensed(self) -> "FormulaSummary":
@@ -96,8 +103,10 @@ class FormulaSummary:
         """The summary of this partition's rows and a later one's."""
         summaries = zip(self.summaries, later.summaries, strict=True)
         inner_columns = zip(self.inner_columns, later.inner_columns, strict=True)
+        groupings = zip(self.groupings, later.groupings, strict=True)
         return replace(
             self,
+            groupings=[first.merged(second) for first, second in groupings],
             summaries=[first.merged(second) for first, second in summaries],
             inner_columns=[first.merged(second) for first, second in inner_columns],
         )
@@ -105,16 +114,37 @@ class FormulaSummary:
     def freeze(self, table: Table) -> "LearnedFormula":
         """Learn the encoding. `table` has the columns' types and metadata, and need have no rows."""
         formula = self.formula
-        predictors = {name for request in formula.requests for name in request.source_columns}
+        predictors = {name for request in formula.all_requests for name in request.source_columns}
         inner_predictors = [summary for summary in self.inner_columns if summary.request.name in predictors]
         for summary in (*self.summaries, *inner_predictors):
             summary.check_codes(table)
         learned = [summary.freeze(table, self.keep_missing) for summary in self.summaries]
-        variables = tuple(each.variable for each in learned)
+        groupings = [summary.freeze(table) for summary in self.groupings]
         encoding = Encoding(
-            variables, formula.terms, formula.intercept, formula.offset, self._inner_numbers()
+            variables=tuple(each.variable for each in learned[: len(formula.requests)]),
+            term_names=formula.terms,
+            intercept=formula.intercept,
+            offset=formula.offset,
+            inner_columns=self._inner_numbers(),
+            random_terms=self._random_terms(learned, groupings),
+            strata=() if formula.strata is None else formula.strata.columns,
         )
-        return LearnedFormula(formula, encoding, learned)
+        return LearnedFormula(formula, encoding, learned, groupings)
+
+    def _random_terms(
+        self, learned: list[LearnedVariable], groupings: list[LearnedGrouping]
+    ) -> tuple[RandomTerm, ...]:
+        variables: dict[str, Any] = {each.variable.name: each.variable for each in learned}
+        by_columns = {each.grouping.columns: each.grouping for each in groupings}
+        return tuple(
+            RandomTerm(
+                grouping=by_columns[term.grouping.columns],
+                variables=tuple(variables[request.name] for request in term.slopes.requests),
+                terms=term.slopes.terms,
+                intercept=term.slopes.intercept,
+            )
+            for term in self.formula.random_terms
+        )
 
     def _inner_numbers(self) -> tuple[Number, ...]:
         numbers = []
@@ -131,11 +161,13 @@ class LearnedFormula:
     formula: Formula
     encoding: Encoding
     variables: list[LearnedVariable]
+    groupings: list[LearnedGrouping]
 
     @property
     def merged_spellings(self) -> dict[str, tuple[tuple[str, ...], ...]]:
         """By factor, the spellings of each level that had several."""
-        return {each.variable.name: each.merged_spellings for each in self.variables if each.merged_spellings}
+        learned = [*self.variables, *(factor for each in self.groupings for factor in each.factors)]
+        return {each.variable.name: each.merged_spellings for each in learned if each.merged_spellings}
 
     @property
     def level_totals(self) -> dict[str, Floats]:
@@ -149,7 +181,10 @@ class LearnedFormula:
         jobs = [partial(variable.values, own_reading) for variable, own_reading in pairs]
         columns = _each(lambda job: job(), jobs, reading.threaded)
         names = [each.variable.name for each in self.variables]
-        return Values(reading.table.height, dict(zip(names, columns, strict=True)), reading.offset)
+        by_name = dict(zip(names, columns, strict=True))
+        for learned, own_reading in zip(self.groupings, reading.groupings, strict=True):
+            by_name[learned.grouping.key] = learned.codes(own_reading)
+        return Values(reading.table.height, by_name, reading.offset)
 
     def values_of_table(self, table: Table) -> Values:
         """The same for rows that have been checked before."""

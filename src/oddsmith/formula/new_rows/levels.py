@@ -51,21 +51,30 @@ class LevelMatcher:
     def read(self, table: Table, column: str, problems: Problems) -> Integers:
         """The places of a table's column, once the rows without a level have been reported."""
         metadata = table.metadata
-        series = NaValues.of(missing_codes(metadata, column)).from_series(table.cells(column))
-        places = self._column_places(series, metadata.codings.get(series.name))
+        series = _cells(table, column)
+        places = self._table_places(table, series)
         if self.codes and metadata.separator is not None:
             complaint = "which is one level's code and another's label: save the file with its types"
             problems.report(self._is_code_or_label(series), f'{self.name} is "', series, f'", {complaint}')
         if places.min(initial=0) >= 0:
             return places
 
-        if is_written(series) and (places == UNSEEN).any() and self.reads_numbers:
-            places = np.where(places == UNSEEN, self.amount_places(series, metadata.options.decimal), places)
         complaint = "a level not seen in training"
         problems.report(places == UNSEEN, f'{self.name} is "', as_text(series), f'", {complaint}')
         if self.flagged:
             return np.where(places == MISSING, len(self.known), places)
         problems.report(places == MISSING, f"{self.name} is missing")
+        return places
+
+    def find(self, table: Table, column: str) -> Integers:
+        """The places of a table's column, where MISSING and UNSEEN are no problem."""
+        return self._table_places(table, _cells(table, column))
+
+    def _table_places(self, table: Table, series: pl.Series) -> Integers:
+        metadata = table.metadata
+        places = self._column_places(series, metadata.codings.get(series.name))
+        if places.min(initial=0) == UNSEEN and is_written(series) and self.reads_numbers:
+            return np.where(places == UNSEEN, self.amount_places(series, metadata.options.decimal), places)
         return places
 
     def places(self, values: Sequence[Any]) -> list[int]:
@@ -188,6 +197,10 @@ class LevelMatcher:
         by_code = {value_name(code): place for place, code in enumerate(self.codes)}
         clashing = [name for place, name in enumerate(self.known) if by_code.get(name, place) != place]
         return text_cells(text).str.strip_chars().is_in(clashing).fill_null(False).to_numpy()
+
+
+def _cells(table: Table, column: str) -> pl.Series:
+    return NaValues.of(missing_codes(table.metadata, column)).from_series(table.cells(column))
 
 
 def _is_number(value: object) -> bool:

@@ -321,6 +321,7 @@ def _pooled(counts: Floats, places: Integers, size: int) -> Floats:
 class LearnedFactor(LearnedVariable):
     """`by_spelling` has the level's code for each value in the training table, and under None for missing."""
 
+    variable: Factor
     by_spelling: dict[Any, int]
     merged: tuple[tuple[str, ...], ...]
     totals: Floats
