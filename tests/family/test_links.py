@@ -125,3 +125,8 @@ def test_the_average_over_a_normal_effect(link, distribution, std_dev):
     exported = evaluate(lambda node: link.averaged_node(node, as_node(std_dev)), places)
     assert np.isfinite(averaged).all()
     np.testing.assert_allclose(exported, averaged, rtol=1e-12, atol=1e-13)
+
+
+@pytest.mark.parametrize("name", LINKS)
+def test_the_latent_variance(name):
+    assert LINKS[name].latent_variance == pytest.approx(DISTRIBUTIONS[name].var())

@@ -27,6 +27,7 @@ class ComplementaryLogLog(Link):
     name = "cloglog"
     title = "Complementary log-log"
     scale_name = "complementary log-log"
+    latent_variance = math.pi**2 / 6
 
     def linear_predictor(self, probabilities: Any) -> Any:
         """log(-log(1 - p))."""

@@ -23,12 +23,14 @@ class Link(ABC):
     name: as `fit` takes it.
     title: for a heading, as in "Probit regression".
     scale_name: what the linear predictor is called, as in "on the probit scale".
+    latent_variance: that of the distribution G, against which an intraclass correlation sets the groups'.
     is_logit: whether the linear predictor is the log-odds. Only then are there odds ratios.
     """
 
     name: ClassVar[str]
     title: ClassVar[str]
     scale_name: ClassVar[str]
+    latent_variance: ClassVar[float]
     is_logit: ClassVar[bool] = False
 
     @abstractmethod

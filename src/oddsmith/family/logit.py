@@ -20,6 +20,7 @@ class Logit(Link):
     name = "logit"
     title = "Logistic"
     scale_name = "logit"
+    latent_variance = np.pi**2 / 3
     is_logit = True
 
     def linear_predictor(self, probabilities: Any) -> Any:

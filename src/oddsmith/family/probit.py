@@ -30,6 +30,7 @@ class Probit(Link):
     name = "probit"
     title = "Probit"
     scale_name = "probit"
+    latent_variance = 1.0
 
     def linear_predictor(self, probabilities: Any) -> Any:
         """The normal quantile."""
