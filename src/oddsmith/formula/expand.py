@@ -69,6 +69,12 @@ class Formula:
         return list(dict.fromkeys(name for grouping in self.groupings for name in grouping.columns))
 
     @property
+    def outer_group(self) -> tuple[str, ...]:
+        """The columns of the matched sets, or of the first grouping that is nested in no other, if any."""
+        groupings = [grouping.columns for grouping in self.groupings]
+        return next((own for own in groupings if not any(set(each) < set(own) for each in groupings)), ())
+
+    @property
     def columns(self) -> list[str]:
         """The table's columns that it reads."""
         names = [name for request in self.all_requests for name in request.source_columns]

@@ -177,7 +177,9 @@ def _sum_batches(
     merge: Callable[[Result, Result], Result],
     rows: LoadedRows,
 ) -> Result:
-    return reduce(merge, in_threads(lambda make: kernel(make()), _batch_makers(design, key, batch_rows, rows)))
+    return reduce(
+        merge, in_threads(lambda make: kernel(make()), _batch_makers(design, key, batch_rows, rows))
+    )
 
 
 def _batch_makers(
