@@ -275,7 +275,9 @@ def test_a_whole_job_under_another_link(oddsmith, link):
         assert found["marginal_effects"] == model.marginal_effects().to_dicts()
     predicted = oddsmith("predict linked.json credit.csv --json").json["predict"]
     assert [row["probability"] for row in predicted] == model.predict("credit.csv")["probability"].to_list()
-    assert f"by the {link} link" in oddsmith(f"analyse {options}").words
+    title = {"probit": "Probit", "cloglog": "Complementary log-log"}[link]
+    assert f"{title} model of the event bad" in oddsmith(f"analyse {options}").words
+    assert "--step sets the step" in oddsmith("show linked.json --step Age=10").err
     refused = oddsmith("show linked.json --show odds-ratios")
     assert refused.status == 2
     assert "--show marginal-effects" in refused.err

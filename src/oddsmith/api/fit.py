@@ -33,6 +33,8 @@ def fit(
 ) -> Model:
     """Fit a logistic model: binary for two labels, multinomial for more, ordinal if they are `ordered`.
 
+    With another `link` it is a probit or complementary log-log model.
+
     Args:
         data: A file, folder or glob; a pandas, Polars, Arrow or Dask frame; or a dense, sparse or Dask
             matrix.
@@ -53,7 +55,7 @@ def fit(
             `scheduler` is the address of a Dask cluster, or a Client, whose workers then read the rows.
     """
     # What was asked for. A mistake here is refused before any data are read.
-    _check_order(data, target)
+    _refuse_formula_first(data, target)
     data, target = with_labels(data, target)
     spec = FitSpec(target, event, ordered, weights, offset, missing, split, seed)
     estimator = estimator_for(penalty)
@@ -63,12 +65,13 @@ def fit(
     dataset = spec.open(data, reading)
 
     # prepare/: find the classes, split the rows, and learn the design matrix X from the training rows.
-    # The engine can then sum any function over blocks of X, y and the weights.
+    # `prepared.engine` holds X, y and the weights, and sums any function over blocks of their rows.
     prepared = prepare(dataset, spec)
 
     # family/: the likelihood of a row given its linear predictor x b, with its gradient and Hessian.
     family = prepared.family(link_function)
 
+    # One pool of threads serves the fit and the passes that its notes take.
     with threads_for(prepared.engine):
         # estimators/: maximise the likelihood, less any penalty, by Newton's method (solve/). Each step is
         # a pass of the engine. The Hessian at the maximum is the information, which gives the errors.
@@ -79,7 +82,7 @@ def fit(
         return Model(FittedModel.from_fit(prepared, family, estimate))
 
 
-def _check_order(data: Any, target: Any) -> None:
+def _refuse_formula_first(data: Any, target: Any) -> None:
     """R and statsmodels take the formula first."""
     if isinstance(data, str) and "~" in data and hasattr(target, "columns") and len(target.columns) > 1:
         raise DataError(f"The table comes first, and then the formula: od.fit(table, {data!r:.80}).")

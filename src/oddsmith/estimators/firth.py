@@ -17,7 +17,7 @@ from oddsmith.solve.firth.objective import FirthObjective, highest_peak
 from oddsmith.solve.newton import Goal, minimise
 from oddsmith.solve.objective import Detail, Objective
 from oddsmith.solve.problem import Problem
-from oddsmith.solve.starting import head_start
+from oddsmith.solve.starting import starting_values
 from oddsmith.solve.unpenalised import FullRank, check_converged, drop_aliased
 
 
@@ -65,7 +65,7 @@ class Firth(Estimator):
         announce("Fitting by Firth's method")
         problem = full_rank.problem
         objective = FirthObjective(problem)
-        start = head_start(Objective(problem), full_rank.sample).parameters
+        start = starting_values(Objective(problem), full_rank.sample).parameters
         goal = Goal(distance=1e-10, reach=1e-8)
         if full_rank.sample is not None:
             start = _ridge_start(problem, start)

@@ -14,7 +14,7 @@ from oddsmith.solve.objective import Objective
 from oddsmith.solve.separation.detect import Separation
 from oddsmith.solve.separation.finite_point import finite_point
 from oddsmith.solve.separation.limit import find_limit, is_mostly_unbounded, start_near_limit
-from oddsmith.solve.starting import Start, head_start
+from oddsmith.solve.starting import Start, starting_values
 from oddsmith.solve.unpenalised import FullRank, exact_goal
 
 
@@ -43,7 +43,7 @@ def fit_in_limit(
     elif reached is not None:
         start = Start(reached)
     else:
-        start = head_start(objective, full_rank.sample)
+        start = starting_values(objective, full_rank.sample)
 
     shrunk_names = {factor.name for factor in shrunk}
     levels = [level for level in separation.levels if level.factor not in shrunk_names]

@@ -86,7 +86,7 @@ def write(graph: ScoringGraph, suffix: str) -> str:
     loading, ending = _FORMS[suffix]
     printer = _JavaScriptPrinter(graph)
     header = [
-        "Scores one row with a logistic model. It has no dependencies.",
+        "Scores one row with a fitted model. It has no dependencies.",
         "",
         *(f"    {line.replace('.js', suffix)}" for line in loading),
         "    const { probability, decision, problem } = predict(row);",

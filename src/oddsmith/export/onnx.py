@@ -38,7 +38,7 @@ _OPERATORS = {
     "sqrt": "Sqrt",
 }
 _USAGE = (
-    "Scores rows with a logistic model. Each input holds one value for each row: a double (NaN if missing; "
+    "Scores rows with a fitted model. Each input holds one value for each row: a double (NaN if missing; "
     'days since 1970 for a date), a string for a level ("" if missing), or a row of doubles for a group. '
     'A row that can\'t be scored gets NaN for its probabilities and "" for its decision.'
 )

@@ -10,7 +10,7 @@ from oddsmith.base.graph import Node, ScoringGraph
 from oddsmith.export.printer import Code, Writer, bracketed, comment, indented, packed
 from oddsmith.export.programs import ProgramPrinter
 
-_DOCSTRING = '''"""Scores one row with a logistic model. It needs Python 3.9 or later, and nothing else.
+_DOCSTRING = '''"""Scores one row with a fitted model. It needs Python 3.9 or later, and nothing else.
 
     from model import predict
 

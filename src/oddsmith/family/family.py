@@ -48,12 +48,14 @@ class Family(ABC):
         `parameters[layout]` is a matrix of coefficients. Column 0 is the intercept.
     size: the number of parameters.
     event: the label that raises an alarm, if the family has one.
+    is_ordered: whether it uses the order of the labels.
     shares_slopes: whether the equations differ only in their intercepts.
     intercept_sign: what to multiply an intercept by, to show it as R does.
     """
 
     kind: ClassVar[str]
     event: ClassVar[int | None] = None
+    is_ordered: ClassVar[bool] = False
     shares_slopes: ClassVar[bool] = False
     intercept_sign: ClassVar[float] = 1.0
 

@@ -53,6 +53,7 @@ class Ordinal(Family):
     """
 
     kind = "ordinal"
+    is_ordered = True
     shares_slopes = True
     intercept_sign = -1.0
 

@@ -281,7 +281,7 @@ def _within_reach(fit: Fit, here: _ProfilePoint, shift: float) -> Task[float]:
     steep tail. None of that can befall the plain logit.
     """
     family = fit.problem.family
-    if fit.objective.is_convex and family.link.is_logit and not family.shares_slopes:
+    if fit.objective.is_convex and family.link.is_logit and not family.is_ordered:
         return shift
     ceiling = fit.value + 2 * here.rise + 20 + abs(fit.value)
     for _ in range(_MOST_HALVINGS):

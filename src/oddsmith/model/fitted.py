@@ -40,7 +40,7 @@ from oddsmith.inference.screening.leaks import find_leaks
 from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model.deciding import DecisionPolicy, policy_for
 from oddsmith.model.fit_intervals import Intervals
-from oddsmith.model.lone_levels import without_lone_rows
+from oddsmith.model.lone_levels import redact_lone_levels
 from oddsmith.model.new_data import each_table, open_new, read_new_rows, score_labelled, score_plain_array
 from oddsmith.model.results import SavedResults
 from oddsmith.model.scored import Scored, confusion_table, measures_table
@@ -89,7 +89,7 @@ class FittedModel:
         """The model of a fit to these rows, with the notes on both."""
         equations = Equations.of(fit, family, rows.labels)
         return cls(
-            equations=without_lone_rows(equations, rows.engine),
+            equations=redact_lone_levels(equations, rows.engine),
             method=fit.method,
             setup=rows.setup,
             notes=(*notes_about(fit, rows.labels), *rows.notes),

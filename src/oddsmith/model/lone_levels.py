@@ -24,7 +24,7 @@ _CANCELLED = 1e-7
 Weights = dict[int, float]
 
 
-def without_lone_rows(equations: Equations, engine: Engine) -> Equations:
+def redact_lone_levels(equations: Equations, engine: Engine) -> Equations:
     """The same equations, with no dependency that holds the numbers of a level's only row."""
     crossings = dict.fromkeys(
         tuple(term.factors)

@@ -15,7 +15,7 @@ from oddsmith.family.family import Family
 from oddsmith.formula.syntax import Syntax, parse
 from oddsmith.inference.equations import Equations
 from oddsmith.model.fitted import FittedModel, notes_about
-from oddsmith.model.lone_levels import without_lone_rows
+from oddsmith.model.lone_levels import redact_lone_levels
 from oddsmith.model.scored import Scored
 from oddsmith.model.scoring import score_out_of_fold, score_parts
 from oddsmith.model.training import Training
@@ -42,7 +42,7 @@ def select(model: FittedModel, stepwise: Stepwise) -> FittedModel:
     equations = _equations(fit, model.family, full.rows)
     training = StepwiseTraining(full, stepwise, chosen, fit, equations)
     return FittedModel(
-        equations=without_lone_rows(equations, fit.problem.engine),
+        equations=redact_lone_levels(equations, fit.problem.engine),
         method=fit.method,
         setup=training.rows.setup,
         notes=_notes(full.rows, stepwise, chosen, fit),

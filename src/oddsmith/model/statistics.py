@@ -80,7 +80,7 @@ def odds_ratios(
     at: where to hold variables that interact; otherwise at each level, or at the mean.
     only: the variables, or members of a group, to give ratios for.
     interval, errors, cluster: as for `coefficients`.
-    with_facts: adds the columns `step` and `to_missing`, from which a contrast can be worded afresh.
+    with_facts: adds the columns `step` and `held`, from which a contrast can be worded afresh.
     """
     require_odds_ratios(model.family.link)
     equations, revise = _equations_and_revision(model, interval, errors, cluster, level)

@@ -3,6 +3,9 @@
 Every step is a sum over partitions. A table in memory is one partition, so it takes the same steps as one
 that is streamed or on a cluster, and its rows get the same parts and the same encoding.
 
+A *part* is train, validation or test, and a *partition* is a stored run of the table's rows. The *classes*
+are the outcome's distinct labels.
+
 A *case* here is a row with one label and one weight. A row of counts or shares is two cases: its events and
 its others.
 """

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self
 
 import polars as pl
 
+from oddsmith.base.errors import FitError
 from oddsmith.base.words import spelt
 from oddsmith.formula.encoding import Encoding
 from oddsmith.inference.effects.inputs import Input, inputs_of
@@ -35,7 +36,9 @@ class ChangeRow:
         subject: What changes: that column, a member of the group, or a comparison such as I(age > 50).
         contrast: The change, as in "per 1,000" or "rent vs owner".
         is_step: Whether the contrast is a step from anywhere, and so reads on from the subject's name.
+        level, reference: The two levels, if a factor moves from its reference.
         at: Where any interacting columns are held.
+        held: The first of those columns.
         label: The label that it is about, if each has its own.
     """
 
@@ -43,7 +46,10 @@ class ChangeRow:
     subject: str
     contrast: str
     is_step: bool
+    level: str | None
+    reference: str | None
     at: str | None
+    held: str | None
     label: str | None
     estimate: float | None
     lower: float | None
@@ -133,9 +139,11 @@ class Changes(ABC):
     def rows(self) -> list[ChangeRow]:
         """The table's rows, with their contrasts in readable words."""
         inputs = inputs_of(self.model.equations.encoding)
+        levels = _levels_by_term(inputs)
         rows = []
         for row in self.table.iter_rows(named=True):
             variable = row["variable"]
+            level, reference = levels.get(row["term"], (None, None))
             is_of_column = row["term"] == variable or row["term"].startswith(f"{variable}[")
             rows.append(
                 ChangeRow(
@@ -143,7 +151,10 @@ class Changes(ABC):
                     subject=variable if is_of_column else row["term"],
                     contrast=_readable_contrast(row, inputs.get(variable)),
                     is_step=row["step"] is not None,
+                    level=level,
+                    reference=reference,
                     at=row.get("at"),
+                    held=row.get("held"),
                     label=row.get("level"),
                     estimate=row[self.column],
                     lower=row["lower"],
@@ -268,9 +279,14 @@ def changes_of(
     """Odds ratios if the model's link has them, and otherwise marginal effects.
 
     `only` names the columns that are wanted. `steps` replace some of the round ones. They are for odds
-    ratios, so under another link they are refused as those are.
+    ratios, so under another link they are refused.
     """
-    if not (model.link.is_logit or steps):
+    if not model.link.is_logit:
+        if steps:
+            raise FitError(
+                f"{spelt('steps', '--step')} sets the step of an odds ratio, and there are none under the "
+                f"{model.link.name} link. Leave it out."
+            )
         effects = MarginalEffects.of(model)
         return effects if only is None else effects.of_columns(only)
     steps = {**round_steps(model, only), **(steps or {})}
@@ -317,6 +333,16 @@ def _term_columns(encoding: Encoding) -> pl.DataFrame:
         found |= {f"{name}[{level}]": (name, 1.0) for level in levels}
     schema = {"term": pl.String, "variable": pl.String, "step": pl.Float64}
     return pl.DataFrame([(term, *rest) for term, rest in found.items()], schema, orient="row")
+
+
+def _levels_by_term(inputs: Mapping[str, Input]) -> dict[str, tuple[str, str]]:
+    """The level and the reference that each factor's term, such as "Home[rent]", compares."""
+    found: dict[str, tuple[str, str]] = {}
+    for name, column in inputs.items():
+        if column.factor is not None:
+            reference, *others = column.factor.levels
+            found |= {f"{name}[{level}]": (level, reference) for level in others}
+    return found
 
 
 def _readable_contrast(row: Mapping[str, Any], column: Input | None) -> str:

@@ -1,4 +1,4 @@
-"""All that differs in how the families are shown. A new family needs a row in this table, and no more."""
+"""All that differs in how the families are shown. A new family needs a row in this table."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

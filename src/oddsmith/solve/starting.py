@@ -38,7 +38,7 @@ def draw_sample(engine: Engine) -> Engine | None:
     return engine.sample(rows) if engine.rows >= 4 * rows else None
 
 
-def head_start(objective: Objective, sample: Engine | None) -> Start:
+def starting_values(objective: Objective, sample: Engine | None) -> Start:
     """The best start that can be had for much less than the fit itself."""
     problem = objective.problem
     start = _discriminant(problem, sample or problem.engine)

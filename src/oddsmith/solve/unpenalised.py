@@ -14,11 +14,11 @@ from oddsmith.solve.problem import Problem
 from oddsmith.solve.rank import find_rank
 from oddsmith.solve.separation import detect
 from oddsmith.solve.separation.detect import Separation
-from oddsmith.solve.starting import Start, curved_step, draw_sample, head_start
+from oddsmith.solve.starting import Start, curved_step, draw_sample, starting_values
 
 MOST_UNPENALISED = 10_000
 # Hessians between looks for separation. Most fits need fewer than the first.
-_PATIENCE = (9, 12, 20, 40)
+_HESSIANS_PER_ROUND = (9, 12, 20, 40)
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,17 @@ def drop_aliased(problem: Problem) -> FullRank:
 
 
 def maximise_likelihood(full_rank: FullRank) -> LikelihoodSearch:
-    """Newton's method. Convergence shows that a maximum exists, so only a slow search is doubted."""
+    """Newton's method, in rounds. Usually the first converges, which shows that a maximum exists.
+
+    The rest is for a slow search: it looks for separation, by cheap tests first and a linear program last.
+    """
     problem = full_rank.problem
     objective = Objective(problem)
-    start = head_start(objective, full_rank.sample)
+    start = starting_values(objective, full_rank.sample)
     if problem.strategy.is_slow_to_read and full_rank.sample is not None:
         start = replace(start, parameters=curved_step(objective, full_rank.sample, start.parameters))
 
-    for hessians in _PATIENCE:
+    for hessians in _HESSIANS_PER_ROUND:
         goal = replace(exact_goal(problem), hessians=hessians)
         solution = problem.run(minimise(objective, start.parameters, goal, start.guide))
         if solution.converged:
@@ -87,7 +90,7 @@ def exact_goal(problem: Problem) -> Goal:
     if problem.strategy.is_slow_to_read:
         # Every pass brings a Hessian, so the last step shrinks quadratically and more digits are cheap.
         distance /= 8
-    return Goal(distance, reach=1e-7, exact=True, hessians=_PATIENCE[0])
+    return Goal(distance, reach=1e-7, exact=True, hessians=_HESSIANS_PER_ROUND[0])
 
 
 def check_converged(problem: Problem, solution: Solution) -> None:

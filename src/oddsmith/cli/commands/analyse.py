@@ -18,6 +18,7 @@ from oddsmith.cli.results import Result
 from oddsmith.cli.tables import MODEL_TABLES, error_keywords
 from oddsmith.dataset import access
 from oddsmith.estimators.abilities import Ability
+from oddsmith.present.families import model_title
 from oddsmith.present.findings.cautions import notes_section
 from oddsmith.present.sections import Section
 
@@ -116,13 +117,10 @@ def _usual_tables(model: Model, options: Namespace, remarks: list[str]) -> dict[
 def _about(model: Model, options: Namespace) -> str:
     """One sentence on the model, and on how its intervals were made."""
     fitted = fitted_of(model)
-    text = f"{model.kind.capitalize()} model"
+    text = model_title(fitted)
     if model.event is not None:
         text += f" of the event {model.event}"
-    estimates = "coefficients and odds ratios"
-    if not fitted.link.is_logit:
-        text += f", by the {model.link} link"
-        estimates = "coefficients"
+    estimates = "coefficients and odds ratios" if fitted.link.is_logit else "coefficients"
     if not fitted.abilities.has(Ability.STANDARD_ERRORS):
         return f"{text}."
     method = "profile-likelihood" if (options.interval or model.interval) == "profile" else "Wald"

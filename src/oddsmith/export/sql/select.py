@@ -107,7 +107,7 @@ class SqlPrinter(SqlDateReader):
     def query(self) -> str:
         """The whole text, with its heading."""
         usage = (
-            f"Scores each row of {'.'.join(self.source.name)} with a logistic model, in {self.title}. "
+            f"Scores each row of {'.'.join(self.source.name)} with a fitted model, in {self.title}. "
             "Run it as it is, or after CREATE VIEW scored AS. A row that can't be scored gets nulls. "
             + self.advice
         )

@@ -48,6 +48,7 @@ class ChangeContrasts:
         settings: where the other columns are held, in words.
         variables: the name of the column, or of its group.
         offsets: the change in the offset. It is NaN for a change that the formula's arithmetic can't make.
+        held: the first of the other columns that are held, if any are.
     """
 
     changes: list[Change]
@@ -56,6 +57,7 @@ class ChangeContrasts:
     columns: Integers
     numbers: Floats
     offsets: Floats
+    held: str | None = None
 
     @classmethod
     def empty(cls) -> "ChangeContrasts":
@@ -263,6 +265,7 @@ def _contrasts(
     return ChangeContrasts(
         changes=[change for change in changes for _ in combined],
         settings=[_setting_text(partners, values) for values in combined] * len(changes),
+        held=partners[0].name if partners else None,
         variables=[moved.name] * len(starts),
         columns=np.hstack([after.columns, before.columns]),
         numbers=np.where(is_defined[:, None], numbers, 0.0),

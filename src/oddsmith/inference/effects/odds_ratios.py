@@ -119,5 +119,5 @@ def _table(
     columns["variable"] = pl.Series(part.variables, dtype=pl.String)
     if with_facts:
         columns["step"] = pl.Series([change.step for change in changes], dtype=pl.Float64)
-        columns["to_missing"] = pl.Series([change.is_to_missing for change in changes], dtype=pl.Boolean)
+        columns["held"] = pl.Series([part.held] * len(changes), dtype=pl.String)
     return frame(columns)

@@ -32,7 +32,6 @@ class Change:
         term: the name of its row in a table.
         contrast: the change in words.
         step: its size, if only that matters and not where it starts.
-        is_to_missing: whether it is from a number's mean to a missing value.
     """
 
     term: str
@@ -40,7 +39,6 @@ class Change:
     before: float
     after: float
     step: float | None = None
-    is_to_missing: bool = False
 
     @classmethod
     def per(cls, term: str, step: float) -> "Change":
@@ -97,10 +95,8 @@ def missing_change(moved: Input) -> Change:
     """The change from a number's mean to a missing value."""
     name = f"{moved.name}[missing]"
     if moved.training is None:
-        return Change(name, UNKNOWN, math.inf, math.inf, is_to_missing=True)
-    return Change(
-        name, f"missing vs {moved.shown(moved.typical)}", moved.typical, math.nan, is_to_missing=True
-    )
+        return Change(name, UNKNOWN, math.inf, math.inf)
+    return Change(name, f"missing vs {moved.shown(moved.typical)}", moved.typical, math.nan)
 
 
 def _bad_step(name: str, step: Any) -> DataError:

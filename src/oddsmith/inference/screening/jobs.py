@@ -71,7 +71,7 @@ class ScreenedOutcome:
         if len(table) == 2:
             return self._fit(Points(np.array([[0.0, 1.0]]), table.T[:, None]))
         if self.family.shares_slopes:
-            return fit_by_solver(None, table.T, is_ordered=True)
+            return fit_by_solver(self.family, None, table.T)
         return fit_levels(table)
 
     def _dense_jobs(
@@ -152,10 +152,10 @@ class ScreenedOutcome:
         counts = np.broadcast_to(points.counts, (self.family.labels, *points.values.shape)).swapaxes(0, 1)
         if self.family.shares_slopes:
             columns = zip(points.values, counts, strict=True)
-            return UnivariateFits.joined([fit_by_solver(*column, is_ordered=True) for column in columns])
+            return UnivariateFits.joined([fit_by_solver(self.family, *column) for column in columns])
         fits = fit_points(points)
         for place in np.flatnonzero(np.isnan(fits.loss)).tolist():
             separates = fits.separates[place]
-            refit = fit_by_solver(points.values[place], counts[place], is_ordered=False, separates=separates)
+            refit = fit_by_solver(self.family, points.values[place], counts[place], separates=separates)
             fits.replace_column(place, refit)
         return fits

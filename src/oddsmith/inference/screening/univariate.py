@@ -14,6 +14,7 @@ from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, slices
 from oddsmith.decision.thresholds import SLACK
 from oddsmith.engine.memory import MemoryEngine
 from oddsmith.family.choose import family_class
+from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import Column
 from oddsmith.formula.terms.factor import Factor
@@ -183,7 +184,7 @@ def _gain(values: Floats, gains: Floats, parameters: Floats) -> Floats:
 
 
 def fit_by_solver(
-    values: Numbers | None, counts: Floats, *, is_ordered: bool, separates: bool = False
+    family: Family, values: Numbers | None, counts: Floats, *, separates: bool = False
 ) -> UnivariateFits:
     """One column, from its (labels, points) weights. Without `values`, the points are a factor's levels."""
     fits = UnivariateFits.null(counts.sum(axis=1)[None])
@@ -194,7 +195,7 @@ def fit_by_solver(
     if len(seen) < 2 or column.min() == column.max():
         return fits
 
-    problem = _problem_of(column, labels, weights, is_ordered)
+    problem = _problem_of(column, labels, weights, family)
     family = problem.family
     separates = separates or bool(detect.by_levels(problem) or detect.by_single_columns(problem))
     goal = Goal(1e-7, math.inf if separates else 1e-6, exact=True)
@@ -217,8 +218,8 @@ def fit_by_solver(
     return fits
 
 
-def _problem_of(column: Numbers, labels: Integers, weights: Floats, is_ordered: bool) -> Problem:
-    """A column of integers holds a factor's codes."""
+def _problem_of(column: Numbers, labels: Integers, weights: Floats, like: Family) -> Problem:
+    """A column of integers holds a factor's codes. Its rows may lack some of the family's labels."""
     variable: Variable = Number("x", Column("x"), column.min(), column.max(), column.mean())
     if column.dtype.kind == "i":
         variable = Factor("x", tuple(map(str, range(column.max() + 1))), "0")
@@ -228,5 +229,5 @@ def _problem_of(column: Numbers, labels: Integers, weights: Floats, is_ordered: 
     engine = MemoryEngine(
         DesignMatrix.of(encoding, values), values, labels, Selection(None, weights), label_count
     )
-    family = family_class(label_count, is_ordered)(encoding.width, label_count)
+    family = family_class(label_count, like.is_ordered)(encoding.width, label_count)
     return Problem(engine, family, encoding.spans > 0)

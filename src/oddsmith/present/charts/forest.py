@@ -8,7 +8,6 @@ import polars as pl
 
 from oddsmith.base.words import counted, listed
 from oddsmith.estimators.abilities import Ability
-from oddsmith.inference.effects.inputs import inputs_of
 from oddsmith.present.changes import ChangeRow, Changes
 from oddsmith.present.charts.forest_axes import difference_axis, ratio_axis
 from oddsmith.present.charts.rows import WIDEST_NAME, RowLayout, RowName
@@ -89,7 +88,7 @@ def _lines(known: Changes, most: int) -> list[_Line]:
         if len(rows) < totals[column]:
             heading += f" ({len(rows):,} of {totals[column]:,})"
             rows.sort(key=lambda row: -(row.estimate or 0))
-        names = _row_names(known, rows, heading)
+        names = _row_names(rows, heading)
         notes = [name.note for name in names]
         for name, row in sorted(zip(names, rows, strict=True), key=lambda pair: notes.index(pair[0].note)):
             if row.lower is None and row.upper is None:
@@ -101,7 +100,7 @@ def _lines(known: Changes, most: int) -> list[_Line]:
     return lines
 
 
-def _row_names(changes: Changes, rows: Sequence[ChangeRow], heading: str) -> list[RowName]:
+def _row_names(rows: Sequence[ChangeRow], heading: str) -> list[RowName]:
     """The names of one column's rows.
 
     Of the contrast, the setting and the label, that which varies most names each row. The others are written
@@ -119,18 +118,13 @@ def _row_names(changes: Changes, rows: Sequence[ChangeRow], heading: str) -> lis
     notes = [list(texts) for texts in zip(*parts.values(), strict=True)]
     if max(map(text_width, names)) > WIDEST_NAME:
         # What long names share moves to the note too: a factor's reference, or the column that is held.
-        inputs = inputs_of(changes.model.equations.encoding)
-        column = inputs.get(rows[0].variable)
-        if varied == "contrast" and column is not None and column.factor is not None:
-            versus = f"vs {column.factor.levels[0]}"
-            if all(name.endswith(f" {versus}") for name in names):
-                names = [name.removesuffix(f" {versus}") for name in names]
-                notes = [[versus, *note] for note in notes]
-        elif varied == "at":
-            for held in inputs:
-                if all(name.startswith(f"at {held} = ") for name in names):
-                    names = [name.removeprefix(f"at {held} = ") for name in names]
-                    notes = [[*note, f"by {held}"] for note in notes]
+        first = rows[0]
+        if varied == "contrast" and all(row.level is not None for row in rows):
+            names = [str(row.level) for row in rows]
+            notes = [[f"vs {first.reference}", *note] for note in notes]
+        elif varied == "at" and first.held is not None:
+            names = [name.removeprefix(f"at {first.held} = ") for name in names]
+            notes = [[*note, f"by {first.held}"] for note in notes]
     return [
         RowName(name, heading, ", ".join(filter(None, note))) for name, note in zip(names, notes, strict=True)
     ]

@@ -164,7 +164,9 @@ class _BriefLayout:
 
     def _change_text(self, row: ChangeRow, names_subject: bool) -> str:
         # The column wraps, and what tells two levels apart may be anywhere in their names.
-        text = " vs ".join(shortened(side, _LONGEST_TEXT) for side in row.contrast.split(" vs ", 1))
+        text = shortened(row.contrast, _LONGEST_TEXT)
+        if row.level is not None and row.reference is not None:
+            text = f"{shortened(row.level, _LONGEST_TEXT)} vs {shortened(row.reference, _LONGEST_TEXT)}"
         if names_subject:
             text = f"{shortened(row.subject, 14)} {text}"
         if row.label is not None:

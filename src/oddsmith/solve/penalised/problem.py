@@ -18,7 +18,7 @@ from oddsmith.solve.penalised.lasso import PenalisedSearch, proximal_newton
 from oddsmith.solve.penalised.penalties import ElasticNet, Scaling, column_deviations, common_scales
 from oddsmith.solve.penalised.wide import descend
 from oddsmith.solve.problem import Problem
-from oddsmith.solve.starting import Start, draw_sample, head_start, safe_start
+from oddsmith.solve.starting import Start, draw_sample, safe_start, starting_values
 from oddsmith.solve.strategy import Detail, Tolerances
 
 # Strengths within this factor of each other are fitted together, at most so many at a time.
@@ -136,7 +136,7 @@ class PenalisedProblem:
 
         objective = self.objective(strength)
         if start is None:
-            first = head_start(objective, draw_sample(problem.engine))
+            first = starting_values(objective, draw_sample(problem.engine))
         else:
             first = Start(problem.run(safe_start(objective, start)))
         goal = Goal(distance=tolerance, reach=self.tolerances.ridge_reach)
