@@ -1,0 +1,84 @@
+"""The rows that Laplace's method works on: batches that share no level of any grouping."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.threads import in_threads
+from oddsmith.matrix.block import Block
+from oddsmith.solve.mixed.laplace.pattern import FactorPattern, find_pattern
+
+
+@dataclass(frozen=True)
+class TermColumns:
+    """One grouping's part of Z: each row's level, and the `values` (effects, rows) that multiply its effects."""
+
+    codes: Integers
+    values: Floats
+
+
+@dataclass(frozen=True)
+class PresentLevels:
+    """The `codes` of the levels that a batch has, one of the `rows` of each, and each row's place in them."""
+
+    codes: Integers
+    rows: Integers
+    members: Integers
+
+    @classmethod
+    def of(cls, codes: Integers) -> "PresentLevels":
+        """Found by counting, which is quicker than a sort."""
+        lowest = int(codes.min())
+        raised = codes.astype(np.intp) - lowest
+        is_present = np.bincount(raised) > 0
+        members = (np.cumsum(is_present) - 1)[raised]
+        rows = np.empty(np.count_nonzero(is_present), np.intp)
+        rows[members] = np.arange(len(codes))
+        return cls(np.flatnonzero(is_present) + lowest, rows, members)
+
+
+@dataclass
+class LaplaceRows:
+    """Some rows, in any order, that include every row of each of their levels.
+
+    A batch that lasts from one pass to the next keeps its pattern, and `last_modes` to start the next from.
+    """
+
+    block: Block
+    terms: tuple[TermColumns, ...]
+    last_modes: Floats | None = None
+
+    @cached_property
+    def levels(self) -> list[PresentLevels]:
+        """Each grouping's."""
+        return [PresentLevels.of(term.codes) for term in self.terms]
+
+    @cached_property
+    def pattern(self) -> FactorPattern:
+        """That of the effects' Hessian."""
+        sizes = [len(term.values) for term in self.terms]
+        return find_pattern([each.members for each in self.levels], sizes)
+
+    @cached_property
+    def values(self) -> Floats:
+        """(rows, a row's effects): the groupings' values side by side."""
+        return np.ascontiguousarray(np.vstack([term.values for term in self.terms]).T, np.float64)
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each grouping's columns in `values`."""
+        ends = np.cumsum([len(term.values) for term in self.terms])
+        return [slice(end - len(term.values), end) for term, end in zip(self.terms, ends, strict=True)]
+
+
+# One pass: it takes a function of a batch and a way to merge two results, and merges the batches' in order.
+BatchReducer = Callable[[Callable[[LaplaceRows], Any], Callable[[Any, Any], Any]], Any]
+
+
+def in_memory(batches: Sequence[LaplaceRows]) -> BatchReducer:
+    """Passes over these batches, on all cores."""
+    return lambda kernel, merge: reduce(merge, in_threads(kernel, batches))
