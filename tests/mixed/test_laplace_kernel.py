@@ -92,7 +92,9 @@ def textbook(case):
     curve = CURVES[case.family.link.name]
     bounds = np.concatenate([[-np.inf], -case.parameters[:cuts], [np.inf]])
     fixed = case.parameters[cuts : cuts + 2] @ case.columns[1:] + case.offset
-    indicators = [np.eye(count)[term.codes] for term, count in zip(case.terms, case.level_counts, strict=True)]
+    indicators = [
+        np.eye(count)[term.codes] for term, count in zip(case.terms, case.level_counts, strict=True)
+    ]
     design = np.hstack(
         [
             (indicator[:, :, None] * term.values.T[:, None, :]).reshape(ROWS, -1)
@@ -155,7 +157,9 @@ def test_the_derivatives_match_differences(family, design, scale):
     point = likelihood.at(case.parameters, Detail.EXACT)
     gradient = central_differences(lambda at: likelihood.at(at, Detail.GRADIENT).loss, case.parameters, 1e-5)
     assert point.gradient == pytest.approx(gradient, abs=1e-5)
-    hessian = central_differences(lambda at: likelihood.at(at, Detail.GRADIENT).gradient, case.parameters, 1e-4)
+    hessian = central_differences(
+        lambda at: likelihood.at(at, Detail.GRADIENT).gradient, case.parameters, 1e-4
+    )
     assert point.hessian == pytest.approx(hessian, abs=2e-5 * np.abs(hessian).max())
     assert np.linalg.eigvalsh(likelihood.at(case.parameters, Detail.ROUGH).hessian).min() > 0
 
@@ -175,7 +179,9 @@ def test_batches_of_whole_groups_add_up(design):
 
 def test_whole_weights_equal_repeated_rows():
     case = make_case("ordinal logit", "crossed")
-    repeated = replace(case, weights=np.ones(ROWS)).likelihood(np.arange(ROWS).repeat(case.weights.astype(int)))
+    repeated = replace(case, weights=np.ones(ROWS)).likelihood(
+        np.arange(ROWS).repeat(case.weights.astype(int))
+    )
     expected = repeated.at(case.parameters, Detail.GRADIENT)
     found = case.likelihood().at(case.parameters, Detail.GRADIENT)
     assert found.loss == pytest.approx(expected.loss, rel=1e-12)

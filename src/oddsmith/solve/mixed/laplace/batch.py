@@ -4,9 +4,9 @@ In the terms of `modes`, the approximate loss is
 
     F = the rows' loss + u'u / 2 + log det(H) / 2, at the modes u.
 
-The determinant changes with each row's curvature w by half of h = a'H⁻¹a, where a is that row of A. So a shift
-of the row changes it by c = h w' / 2. The parameters also move the modes, and one solution accounts for that
-in all of them at once: with the adjoint v = H⁻¹A'c and s = Av, a direct shift of a row changes F by
+The determinant changes with each row's curvature w by half of h = a'H⁻¹a, where a is that row of A. So a
+shift of the row changes it by c = h w' / 2. The parameters also move the modes, and one solution accounts for
+that in all of them at once: with the adjoint v = H⁻¹A'c and s = Av, a direct shift of a row changes F by
 
     e = r + c - s w.
 
@@ -46,7 +46,7 @@ class LaplaceKernel:
     def sums(self, detail: Detail, steps: Floats | None, rows: LaplaceRows) -> tuple[float, Floats, Floats]:
         """F, its gradient, and a rough Hessian or the change in the gradient over each row of `steps`."""
         size = self.layout.size
-        curvature = np.zeros((0 if detail == Detail.GRADIENT else size, size))
+        curvature: Floats = np.zeros((0 if detail == Detail.GRADIENT else size, size))
         with np.errstate(all="ignore"):  # A trial point may be so far out that its loss is infinite.
             modes = self._modes(rows)
             if modes is None:
@@ -75,14 +75,18 @@ class LaplaceKernel:
             factor = modes.problem.factor[span, span]
             found = LevelModes(
                 modes=effects[rows.pattern.places[present.rows, span]] @ factor.T,
-                covariances=factor @ inverse[rows.pattern.slots[present.rows][:, pairs[span, span]]] @ factor.T,
-                weights=np.bincount(present.members, rows.block.counts()),
+                covariances=factor
+                @ inverse[rows.pattern.slots[present.rows][:, pairs[span, span]]]
+                @ factor.T,
+                weights=np.bincount(present.members, rows.block.counts()).astype(float),
             )
             result.append(BatchLevels(present.codes, found))
         return [result]
 
     def _problem(self, rows: LaplaceRows, parameters: Floats) -> EffectsProblem:
-        return EffectsProblem(self.family, rows, parameters[: self.layout.fixed], self.layout.factors(parameters))
+        return EffectsProblem(
+            self.family, rows, parameters[: self.layout.fixed], self.layout.factors(parameters)
+        )
 
     def _modes(self, rows: LaplaceRows) -> EffectsPoint | None:
         modes = self._problem(rows, self.parameters).minimise(rows.last_modes)
@@ -107,7 +111,9 @@ class LaplaceKernel:
         losses = modes.losses
         shared = _over_equations(residuals)
         places = rows.pattern.places
-        row_loops.loading_gradients(places, modes.effects, adjoint, shared, losses.first, losses.second, solved)
+        row_loops.loading_gradients(
+            places, modes.effects, adjoint, shared, losses.first, losses.second, solved
+        )
         by_factor = rows.values.T @ solved
         gradient = self.layout.packed(
             self._over_columns(rows, residuals), [by_factor[span, span] for span in rows.spans]
@@ -173,7 +179,9 @@ def _working_columns(modes: EffectsPoint) -> Floats:
         values = rows.values[:, span].T
         loadings = problem.loadings[:, span].T
         effects = modes.effects[rows.pattern.places[:, span].T]
-        scores = [-np.bincount(present.members, each * modes.losses.first)[present.members] for each in values]
+        scores = [
+            -np.bincount(present.members, each * modes.losses.first)[present.members] for each in values
+        ]
         for row, column in zip(*np.tril_indices(len(values)), strict=True):
             columns.append(values[row] * effects[column] + loadings[column] * scores[row])
     result: Floats = np.array(columns) / np.sqrt(2)

@@ -1,12 +1,13 @@
-"""Laplace's approximation as a `MarginalLikelihood`: a sum over batches of rows, in one pass for each point."""
+"""Laplace's approximation as a `MarginalLikelihood`: a sum over batches, in one pass for each point."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from operator import add
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.caching import cached_property
 from oddsmith.engine.engine import add_up
 from oddsmith.family.family import Family
 from oddsmith.solve.mixed.laplace.batch import LaplaceKernel
@@ -54,7 +55,9 @@ class Laplace(MarginalLikelihood):
     def modes(self, parameters: Floats) -> list[LevelModes]:
         """A level without rows keeps the covariance of all the levels."""
         result = [
-            LevelModes(np.zeros((count, len(factor))), np.tile(factor @ factor.T, (count, 1, 1)), np.zeros(count))
+            LevelModes(
+                np.zeros((count, len(factor))), np.tile(factor @ factor.T, (count, 1, 1)), np.zeros(count)
+            )
             for count, factor in zip(self._level_counts, self.layout.factors(parameters), strict=True)
         ]
         for batch in self._reduce(LaplaceKernel(self._family, self.layout, parameters).levels, add):
@@ -67,14 +70,16 @@ class Laplace(MarginalLikelihood):
     def _bending(self, parameters: Floats, gradient: Floats) -> Floats:
         """The curvature that comes from squaring L. Near a variance of zero, it is all that there is."""
         parts = []
-        for factor, slopes in zip(self.layout.factors(parameters), self.layout.factors(gradient), strict=True):
+        for factor, slopes in zip(
+            self.layout.factors(parameters), self.layout.factors(gradient), strict=True
+        ):
             ratios = np.abs(slopes.diagonal()) / np.abs(factor.diagonal()).clip(min=1e-8)
             parts.append(np.diag(ratios) + 1)
         return np.diag(self.layout.packed(np.zeros(self.layout.fixed), parts))
 
     @cached_property
     def _steps(self) -> Floats:
-        """A row for each difference. They are orthonormal in the columns, so units and collinearity cost no digits."""
+        """A row for each difference. They whiten the columns, so units and collinearity cost no digits."""
         gram = self._reduce(_gram, add)
         scales = np.sqrt(gram.diagonal()[1:] / gram[0, 0])
         scales[scales == 0] = 1.0

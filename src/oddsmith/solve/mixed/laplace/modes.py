@@ -6,11 +6,11 @@ A'r + u and its Hessian is H = I + A'WA, where r and W hold the losses' first an
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.caching import cached_property
 from oddsmith.family.family import Family
 from oddsmith.solve.mixed.laplace import row_loops
 from oddsmith.solve.mixed.laplace.factor import EffectsFactor

@@ -20,7 +20,7 @@ _MOST_ENTRIES = 40_000_000
 _MOST_NANOSECONDS = 4e9
 # A factor that is cheaper than this isn't worth the search for a better order.
 _CHEAP_NANOSECONDS = 3e7
-# A grouping with so few levels costs little in the dense corner, and would join everything if it weren't there.
+# A grouping with so few levels costs little in the dense corner, and anywhere else would join everything.
 _FEW_LEVELS = 300
 
 

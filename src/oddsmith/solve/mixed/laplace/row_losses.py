@@ -1,11 +1,11 @@
-"""Each row's weighted loss, and its derivatives in a shift of all its linear predictors, as an effect makes."""
+"""Each row's weighted loss, and its derivatives as an effect shifts all of its linear predictors alike."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.caching import cached_property
 from oddsmith.family.binary_logit import LARGEST_EXPONENT
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block

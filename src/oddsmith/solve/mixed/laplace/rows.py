@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.caching import cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.matrix.block import Block
 from oddsmith.solve.mixed.laplace.pattern import FactorPattern, find_pattern
@@ -15,7 +16,7 @@ from oddsmith.solve.mixed.laplace.pattern import FactorPattern, find_pattern
 
 @dataclass(frozen=True)
 class TermColumns:
-    """One grouping's part of Z: each row's level, and the `values` (effects, rows) that multiply its effects."""
+    """One grouping's part of Z: each row's level, and the `values` (effects, rows) that its effects take."""
 
     codes: Integers
     values: Floats
