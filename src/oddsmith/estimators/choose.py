@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from oddsmith.base.errors import DataError
 from oddsmith.estimators.abilities import Abilities
+from oddsmith.estimators.conditional.estimator import Conditional
 from oddsmith.estimators.firth import Firth
 from oddsmith.estimators.fit import Estimator
 from oddsmith.estimators.maximum_likelihood import MaximumLikelihood
@@ -20,7 +21,7 @@ _BY_PENALTY: dict[str, Estimator] = {
     "elasticnet": Penalised(ElasticNet()),
 }
 # What a model's `method` may be.
-ESTIMATORS = {estimator.name: estimator for estimator in (*_BY_PENALTY.values(), Mixed())}
+ESTIMATORS = {estimator.name: estimator for estimator in (*_BY_PENALTY.values(), Mixed(), Conditional())}
 
 
 def estimator_for(penalty: object) -> Estimator:
@@ -31,6 +32,16 @@ def estimator_for(penalty: object) -> Estimator:
     if name not in _BY_PENALTY:
         raise DataError(f'The penalty is {penalty!r:.60}. Use "firth", "ridge", "lasso" or "elastic-net".')
     return _BY_PENALTY[name]
+
+
+def conditional_estimator(penalty: object) -> Estimator:
+    """The estimator for a formula with strata(), which takes no penalty."""
+    if estimator_for(penalty) != MaximumLikelihood():
+        raise DataError(
+            f"The penalty is {penalty!r:.60}, and a conditional model takes none. "
+            "Leave out the penalty, or strata()."
+        )
+    return Conditional()
 
 
 def path_penalty(penalty: object) -> ElasticNet:

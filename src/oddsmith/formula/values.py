@@ -20,7 +20,7 @@ _LARGEST = 1e140
 class Values:
     """`columns` has, by variable's name, floats for a number, codes for a factor and a matrix for a group.
 
-    It also has the codes of a mixed model's groups or a conditional model's sets, under `groupings.codes_key`.
+    It also has the codes of a mixed model's groups, or of matched sets, under `groupings.codes_key`.
     """
 
     count: int

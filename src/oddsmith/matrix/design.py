@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -58,6 +59,13 @@ class DesignMatrix:
         """For these rows of the values, or for all of them."""
         count = values.count if rows is None else len(rows)
         return cls(encoding, values.take(probe_rows(rows, values.count)), count)
+
+    def without_centres(self) -> "DesignMatrix":
+        """The same columns and scales, for blocks that hold differences between rows."""
+        design = copy(self)
+        vars(design)["scales"] = self.scales
+        design.centres = np.zeros_like(self.centres)
+        return design
 
     def _place_columns(self, borrowed: slice) -> ColumnPlaces:
         width = self.encoding.width

@@ -96,7 +96,7 @@ class GroupedRows:
     def of(
         cls, engine: Engine, grouping: Grouping | None = None, batch_rows: int = _BATCH_ROWS
     ) -> "GroupedRows":
-        """By this grouping; or else by the encoding's matched sets, or the groups of its first random term."""
+        """By this grouping; or else by the encoding's matched sets, or by its first random term's."""
         encoding = engine.design.encoding
         if grouping is not None:
             columns = grouping.columns
@@ -145,8 +145,8 @@ def all_rows(engine: Engine, sorted_by: Grouping | None = None) -> AllRows:
             places = np.argsort(rows.selection.pick(rows.values.columns[sorted_by.key]), kind="stable")
         return [_encode(engine.design, rows, places)]
 
-    (whole,) = engine.reduce_loaded(encode, add)
-    return whole
+    encoded: list[AllRows] = engine.reduce_loaded(encode, add)
+    return encoded[0]
 
 
 def _refuse_divided(name: str, count: int) -> None:

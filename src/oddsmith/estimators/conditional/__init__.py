@@ -1,0 +1,1 @@
+"""Conditional logistic regression: the estimator, and the notes on matched sets."""
