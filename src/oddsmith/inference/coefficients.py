@@ -14,6 +14,7 @@ def coefficient_table(
     """Each coefficient with its standard error, test and interval, which are Wald's unless revised.
 
     An aliased column's row is null. So is all but the estimate, if the equations have no covariance.
+    Errors that follow a design have a last column, `df`, for the degrees of freedom of Student's t.
     """
     equations = equations.recentred(np.zeros_like(equations.centres))
     family = equations.family
@@ -29,8 +30,13 @@ def coefficient_table(
         estimates[is_aliased] = np.nan
         errors[is_aliased] = np.nan
 
-    figures = wald_estimates(estimates, errors, equations.covariance, level)
+    contrasts = Contrasts(rows.parameters[:, None], rows.signs[:, None])
+    df = contrasts.df(equations.covariance)
+    figures = wald_estimates(estimates, errors, df, level)
     if revise is not None:
-        figures = revise(Contrasts(rows.parameters[:, None], rows.signs[:, None]), figures)
+        figures = revise(contrasts, figures)
     names = {name: pl.Series(texts, dtype=pl.String) for name, texts in rows.names.items()}
-    return frame({**names, **figures.columns()})
+    columns = {**names, **figures.columns()}
+    if df is not None and equations.covariance is not None and equations.covariance.is_design_based:
+        columns["df"] = np.where(np.isnan(figures.p_value), np.nan, df)
+    return frame(columns)

@@ -83,8 +83,7 @@ class Equations:
         layout = self.family.layout
         covariance = self.covariance
         if covariance is not None:
-            half_shifted = recentred(covariance.matrix, layout, shift)
-            covariance = replace(covariance, matrix=recentred(half_shifted.T, layout, shift))
+            covariance = covariance.recentred(layout, shift)
         parameters = recentred(self.parameters, layout, shift)
         return replace(self, parameters=parameters, centres=centres, covariance=covariance)
 

@@ -54,7 +54,7 @@ def robust_covariance(fit: Fit, rows: BlockSource, errors: str | None, cluster: 
     assert fit.information is not None
     whitener = fit.information.whitener
     matrix = whitener.T @ middle @ whitener
-    return Covariance((matrix + matrix.T) / 2)
+    return Covariance((matrix + matrix.T) / 2, kind=kind)
 
 
 def _middle_by_rows(fit: Fit, *, leave_one_out: bool) -> Floats:

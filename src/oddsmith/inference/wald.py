@@ -4,6 +4,7 @@ Coefficients and odds ratios are both tables of contrasts. Each table starts fro
 would mislead, a `Revision` replaces them, by the profile likelihood or by nulls.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.distributions import critical_value
-from oddsmith.estimators.covariance import Covariance
+from oddsmith.estimators.covariance import Covariance, critical_values, p_values
 
 # The confidence level of every interval, unless another is asked for.
 USUAL_LEVEL = 0.95
@@ -52,6 +53,13 @@ class Contrasts:
         variances = np.einsum("ri,rij,rj->r", self.weights, own, self.weights)
         return np.sqrt(np.where(variances > 0, variances, np.nan))
 
+    def df(self, covariance: Covariance | None) -> Floats | None:
+        """The degrees of freedom of each contrast's t. None where the distribution is the normal."""
+        if covariance is None or covariance.satterthwaite is None:
+            return shared_df(covariance, len(self))
+        size = len(covariance.matrix)
+        return covariance.df_of(np.reshape(self.vectors(size), (len(self), size)))
+
     def vectors(self, size: int) -> list[Floats]:
         """Each contrast written out, with a weight for every one of `size` parameters."""
         pairs = zip(self.parameters, self.weights, strict=True)
@@ -87,16 +95,15 @@ class Estimates:
 Revision = Callable[[Contrasts, Estimates], Estimates]
 
 
-def wald_estimates(
-    estimates: Floats, errors: Floats, covariance: Covariance | None, level: float
-) -> Estimates:
-    """Wald's test of zero and interval for each estimate. Without a covariance the `errors` are NaN."""
+def wald_estimates(estimates: Floats, errors: Floats, df: Floats | None, level: float) -> Estimates:
+    """Wald's test of zero and interval for each estimate: by Student's t with `df`, or else by the normal."""
     statistics = estimates / errors
-    margins = critical_value_of(covariance, level) * errors
-    p_values = errors if covariance is None else covariance.p_values(statistics)
-    return Estimates(estimates, errors, statistics, p_values, estimates - margins, estimates + margins)
+    margins = errors * (critical_value(level) if df is None else critical_values(level, df))
+    return Estimates(
+        estimates, errors, statistics, p_values(statistics, df), estimates - margins, estimates + margins
+    )
 
 
-def critical_value_of(covariance: Covariance | None, level: float) -> float:
-    """How many standard errors an interval reaches on each side, whether or not there are any."""
-    return critical_value(level) if covariance is None else covariance.critical_value(level)
+def shared_df(covariance: Covariance | None, count: int) -> Floats | None:
+    """The covariance's own degrees of freedom, so many times. None where the distribution is the normal."""
+    return None if covariance is None or math.isinf(covariance.df) else np.full(count, covariance.df)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddsmith.base.arguments import share
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.tables import frame
@@ -35,8 +36,8 @@ from oddsmith.inference.effects.inputs import (
     variables_at,
 )
 from oddsmith.inference.effects.predictions import design_rows
+from oddsmith.estimators.covariance import critical_values
 from oddsmith.inference.equations import Equations
-from oddsmith.inference.wald import critical_value_of
 
 
 @dataclass(frozen=True)
@@ -70,13 +71,13 @@ def inverse_table(
     path = _column_path(equations, variable, at)
     straight = _straight_in(path)
     targets = family.curve.linear_predictor(np.array(probabilities))
-    critical = critical_value_of(equations.covariance, level)
+    level = share(level, "level", 0.95)
     found: list[_Inverse] = []
     for parameters in family.layout:
         if straight is None:
-            found += _along_curve(path, parameters, targets, critical)
+            found += _along_curve(path, parameters, targets, level)
         else:
-            found += _along_line(path, straight, parameters, targets, critical)
+            found += _along_line(path, straight, parameters, targets, level)
 
     cuts = {}
     if len(family.layout) > 1:
@@ -152,6 +153,15 @@ class _ColumnPath:
             return np.full((len(parameters), len(parameters)), np.nan)
         return np.asarray(self.equations.covariance.matrix[np.ix_(parameters, parameters)])
 
+    def critical_value(self, parameters: Integers, row: Floats, level: float) -> float:
+        """How many standard errors an interval reaches for one equation, at this row of the design matrix."""
+        df = np.array([np.inf])
+        if self.equations.covariance is not None:
+            contrast = np.zeros((1, self.equations.family.size))
+            contrast[0, parameters] = row
+            df = self.equations.covariance.df_of(contrast)
+        return float(critical_values(level, df)[0])
+
     def check_has_effect(self, design: Floats, offset: Floats) -> None:
         """Refuse a column along which these rows don't change, or change in a way that has no estimate."""
         changes = design[1:] - design[0]
@@ -226,7 +236,7 @@ def _straight_in(path: _ColumnPath) -> Number | None:
 
 
 def _along_line(
-    path: _ColumnPath, number: Number, parameters: Integers, targets: Floats, critical: float
+    path: _ColumnPath, number: Number, parameters: Integers, targets: Floats, level: float
 ) -> list[_Inverse]:
     """The line is height + slope * t, where t runs from 0 to 1 over the number's training range."""
     ends = np.array([number.low, number.high])
@@ -238,6 +248,8 @@ def _along_line(
 
     found = []
     for target in targets:
+        row = line[0] + line[1] * ((target - height) / slope if slope else 0.0)
+        critical = path.critical_value(parameters, row, level)
         fractions, error = _fieller(height - target, slope, covariance, critical)
         span = number.high - number.low
         found.append(_in_column_units(path, number, number.low + fractions * span, error * span))
@@ -320,7 +332,7 @@ class _MonotoneCurve:
         """Where that equals the target."""
         return roots(lambda points: self.at(points, errors) - target, self.low, self.high)
 
-    def solve(self, target: float, critical: float) -> _Inverse:
+    def solve(self, target: float, level: float) -> _Inverse:
         """The first value that reaches the target, with the span of those that a Wald test doesn't reject."""
         estimate = self.crossings(target)[:1]
         if not len(estimate) or abs(self.at(estimate)[0] - target) > 1e-6:
@@ -329,6 +341,8 @@ class _MonotoneCurve:
         slope = np.diff(self.at(nearby))[0] / np.diff(nearby)[0]
         error = (self.at(estimate, 1)[0] - self.at(estimate)[0]) / abs(slope)
 
+        design, _ = self.path.rows(estimate)
+        critical = self.path.critical_value(self.parameters, design[0], level)
         limits = np.concatenate([self.crossings(target, critical), self.crossings(target, -critical)])
         ends = np.array([self.low, self.high])
         is_rejected = (self.at(ends, critical) < target) | (self.at(ends, -critical) > target)
@@ -340,7 +354,7 @@ class _MonotoneCurve:
         return _Inverse(estimate[0], error, lower, upper, problem)
 
 
-def _along_curve(path: _ColumnPath, parameters: Integers, targets: Floats, critical: float) -> list[_Inverse]:
+def _along_curve(path: _ColumnPath, parameters: Integers, targets: Floats, level: float) -> list[_Inverse]:
     """Within the training range only: beyond it a curve may do anything."""
     training = path.moved.training
     if training is None:
@@ -349,7 +363,7 @@ def _along_curve(path: _ColumnPath, parameters: Integers, targets: Floats, criti
     grid = grid_over(training.low, training.high)
     path.check_has_effect(*path.rows(grid))
     _check_monotone(path, grid, curve.at(grid))
-    return [curve.solve(target, critical) for target in targets]
+    return [curve.solve(target, level) for target in targets]
 
 
 def _check_monotone(path: _ColumnPath, grid: Floats, linear_predictors: Floats) -> None:

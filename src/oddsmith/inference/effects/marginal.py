@@ -58,6 +58,7 @@ def marginal_effect_table(
     labels = [equations.label_names[label] for label in equations.family.reported_labels]
     estimates = np.full((len(effects.terms), len(labels)), np.nan)
     errors = estimates.copy()
+    df = np.full_like(estimates, np.inf)
 
     def block_sums(source: SourceBlock) -> EffectSums:
         block = ScoredBlock(equations, source)
@@ -72,12 +73,14 @@ def marginal_effect_table(
             gradients = np.where(is_known[..., None], sums.gradients / sums.weights[:, None, None], 0)
             variances = np.vecdot(np.tensordot(gradients, equations.covariance.matrix, 1), gradients)
             errors[effects.places] = np.sqrt(np.where(variances > 0, variances, np.nan))
+            each_df = equations.covariance.df_of(gradients.reshape(-1, gradients.shape[-1]))
+            df[effects.places] = each_df.reshape(variances.shape)
 
     is_unbounded = np.zeros(len(effects.terms), dtype=bool)
     if unbounded is not None:
         errors[_named_for(effects.terms, equations, unbounded.shrunk_parameters(equations))] = np.nan
         is_unbounded = _named_for(effects.terms, equations, unbounded.moving(equations.family.size))
-    figures = wald_estimates(estimates.T.ravel(), errors.T.ravel(), equations.covariance, level)
+    figures = wald_estimates(estimates.T.ravel(), errors.T.ravel(), df.T.ravel(), level)
     figures = figures.withheld(np.tile(is_unbounded, len(labels)))
 
     texts = {"term": effects.terms * len(labels), "contrast": effects.contrasts * len(labels)}

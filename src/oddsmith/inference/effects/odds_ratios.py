@@ -92,9 +92,8 @@ def _estimates(
     contrasts = Contrasts(equations.family.layout[equation][part.columns], part.numbers)
     changes = contrasts.values(equations.parameters) + part.offsets
     changes[~equations.estimable(part.columns, part.numbers)] = np.nan
-    wald = wald_estimates(
-        changes, contrasts.standard_errors(equations.covariance), equations.covariance, level
-    )
+    covariance = equations.covariance
+    wald = wald_estimates(changes, contrasts.standard_errors(covariance), contrasts.df(covariance), level)
     if revise is None:
         return wald
     revised = revise(contrasts, wald)

@@ -8,10 +8,12 @@ from oddsmith.base.errors import LimitError
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.columns.matrices import is_sparse
+from oddsmith.estimators.covariance import critical_values
 from oddsmith.family.family import Family
 from oddsmith.formula.values import Rows, Values, split_into_blocks
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.influence import linear_predictor_covariances
+from oddsmith.matrix.block import MatrixBlock
 from oddsmith.matrix.design import DesignMatrix
 
 MOST_CONTRIBUTIONS = 50_000_000
@@ -25,7 +27,7 @@ def log_odds_limits(equations: Equations, values: Values, linear_predictors: Flo
     family = equations.family
     covariance = equations.covariance
     assert covariance is not None
-    critical = covariance.critical_value(level)
+    usual_critical = covariance.critical_value(level)
     result = np.full((2, len(family.reported_labels), values.count), np.nan)
     usable = np.flatnonzero(~np.isnan(linear_predictors[0]))
     if not len(usable):
@@ -38,6 +40,10 @@ def log_odds_limits(equations: Equations, values: Values, linear_predictors: Flo
             matrix = design.loader(values, rows)()
             covariances = linear_predictor_covariances(matrix, family.layout, covariance.matrix)
             for place, label in enumerate(family.reported_labels):
+                critical: Floats | float = usual_critical
+                if covariance.satterthwaite is not None:
+                    contrasts = _label_contrasts(family, label, linear_predictors[:, rows], matrix)
+                    critical = critical_values(level, covariance.satterthwaite.df(contrasts))
                 limits = _label_limits(family, label, linear_predictors[:, rows], covariances, critical)
                 result[:, place, rows] = limits
 
@@ -46,8 +52,19 @@ def log_odds_limits(equations: Equations, values: Values, linear_predictors: Flo
     return result
 
 
+def _label_contrasts(family: Family, label: int, linear_predictors: Floats, matrix: MatrixBlock) -> Floats:
+    """(rows, parameters): the contrast whose standard error sets each row's limits for one label."""
+    contrast, *others = family.contrasts(label)
+    slopes = family.log_odds_gradients(linear_predictors, label) if others else contrast[:, None]
+    columns = matrix.columns(np.arange(family.layout.shape[1]))
+    result = np.zeros((family.size, matrix.row_count))
+    for parameters, slope in zip(family.layout, slopes, strict=True):
+        result[parameters] += slope * columns
+    return result.T
+
+
 def _label_limits(
-    family: Family, label: int, linear_predictors: Floats, covariances: Floats, critical: float
+    family: Family, label: int, linear_predictors: Floats, covariances: Floats, critical: Floats | float
 ) -> Floats:
     """(2, rows): the limits for one label, given the covariances of each row's linear predictors.
 
