@@ -39,6 +39,8 @@ class Ability(Enum):
     PENALTY_PATH = auto()
     # Probabilities, and so decisions, measures and exports.
     PROBABILITIES = auto()
+    # One curve from the coefficients to a row's probability, as marginal effects and inverse prediction need.
+    PROBABILITY_CURVE = auto()
 
 
 @dataclass(frozen=True)

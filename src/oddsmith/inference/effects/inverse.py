@@ -19,6 +19,7 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.tables import frame
 from oddsmith.base.words import listed, option, spelt
+from oddsmith.estimators.covariance import critical_values
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import Column
 from oddsmith.formula.terms.number import Number
@@ -36,7 +37,6 @@ from oddsmith.inference.effects.inputs import (
     variables_at,
 )
 from oddsmith.inference.effects.predictions import design_rows
-from oddsmith.estimators.covariance import critical_values
 from oddsmith.inference.equations import Equations
 
 
