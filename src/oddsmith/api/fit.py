@@ -6,8 +6,10 @@ from oddsmith.api.model import Model
 from oddsmith.base.errors import DataError
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.dataset.access import SourceOptions, with_labels
-from oddsmith.estimators.choose import estimator_for
-from oddsmith.estimators.fit import threads_for
+from oddsmith.estimators.choose import conditional_estimator, estimator_for
+from oddsmith.estimators.fit import Estimator, threads_for
+from oddsmith.estimators.mixed.estimator import mixed_estimator
+from oddsmith.formula.encoding import Encoding
 from oddsmith.family.choose import link_named
 from oddsmith.model.fitted import FittedModel
 from oddsmith.prepare.spec import FitSpec
@@ -24,10 +26,12 @@ def fit(
     ordered: Any = None,
     link: str = "logit",
     weights: Any = None,
+    cluster: Any = None,
     offset: str | None = None,
     missing: str = "drop",
     split: Any = None,
     penalty: str | ElasticNet | None = None,
+    nodes: int | None = None,
     seed: int = 0,
     **reading: Unpack[SourceOptions],
 ) -> Model:
@@ -42,13 +46,17 @@ def fit(
         event: The label that raises an alarm, where that isn't evident.
         ordered: The labels from lowest to highest, or True for their numeric or declared order.
         link: "logit", "probit" or "cloglog". A multinomial model has only the logit.
-        weights: A column of frequencies, or of trials where the label is a share of events. An SPSS file's
-            own weight is used unless this is given, or False.
+        weights: `Frequency(column)` for counts of rows, or `Sampling(column, ...)` for a survey. A bare
+            column holds frequencies if they are whole, sampling weights if not, and trials where the label
+            is a share of events. An SPSS file's own weight is used unless this is given, or False.
+        cluster: The column that says which rows belong together, such as a patient's visits. Errors, tests
+            and splits then allow for that. An identifier that repeats is used unless this is given, or False.
         offset: A column that is added to the linear predictor, like `+ offset(column)` in the formula.
         missing: "drop" leaves incomplete rows out; "indicator" keeps them, flagged.
         split: Shares for train, validation and test; a `Split`; or a column that gives each row's part.
         penalty: "firth", "ridge", "lasso", "elastic-net", or a `Ridge`, `Lasso` or `ElasticNet`. Without
             one, the fit is by maximum likelihood.
+        nodes: For a mixed model, the quadrature's nodes. By default, as many as it needs; 1 is Laplace's method.
         seed: Of the split and the folds.
         reading: The options of `read`, such as `sheet` and `decimal`, and two more. `stream` is True to
             read the rows a partition at a time and False to hold them; by default their size decides.
@@ -57,8 +65,8 @@ def fit(
     # What was asked for. A mistake here is refused before any data are read.
     _refuse_formula_first(data, target)
     data, target = with_labels(data, target)
-    spec = FitSpec(target, event, ordered, weights, offset, missing, split, seed)
-    estimator = estimator_for(penalty)
+    spec = FitSpec(target, event, ordered, weights, offset, missing, split, seed, cluster)
+    estimator_for(penalty)
     link_function = link_named(link)
 
     # dataset/: the table as partitions, whether it is in memory, streamed from disk or on a cluster.
@@ -70,6 +78,7 @@ def fit(
 
     # family/: the likelihood of a row given its linear predictor x b, with its gradient and Hessian.
     family = prepared.family(link_function)
+    estimator = _estimator(prepared.encoding, penalty, nodes)
 
     # One pool of threads serves the fit and the passes that its notes take.
     with threads_for(prepared.engine):
@@ -86,3 +95,15 @@ def _refuse_formula_first(data: Any, target: Any) -> None:
     """R and statsmodels take the formula first."""
     if isinstance(data, str) and "~" in data and hasattr(target, "columns") and len(target.columns) > 1:
         raise DataError(f"The table comes first, and then the formula: od.fit(table, {data!r:.80}).")
+
+
+def _estimator(encoding: Encoding, penalty: object, nodes: int | None) -> Estimator:
+    """The formula's groups call for a mixed or a conditional model. Without any, the penalty decides."""
+    if encoding.random_terms:
+        return mixed_estimator(penalty, nodes)
+    if nodes is not None:
+        raise DataError(
+            f"nodes is {nodes!r:.40}, but the formula has no random effects to integrate over. "
+            "Add some, as in (1 | patient), or leave nodes out."
+        )
+    return conditional_estimator(penalty) if encoding.strata else estimator_for(penalty)

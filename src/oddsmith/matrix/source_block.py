@@ -21,7 +21,9 @@ class SourceBlock:
         place: Where they lie among the training rows.
         rows: Their numbers in the source table.
         numbers: Reads any column of the source in these rows.
-        clusters: Each row's cluster, if clusters were asked for.
+        clusters: Each row's cluster, by the codes of `SampleLayout`. None makes each row a unit by itself.
+        strata: Each row's stratum, if there are strata.
+        read_replicates: Reads `replicate_weights`, if the design has them.
     """
 
     block: Block
@@ -30,6 +32,13 @@ class SourceBlock:
     rows: Integers
     numbers: Callable[[Column], Floats]
     clusters: Integers | None = None
+    strata: Integers | None = None
+    read_replicates: Callable[[], Floats] | None = None
+
+    def replicate_weights(self) -> Floats:
+        """Shaped (rows, replicates): each replicate's whole weights, on the scale of the block's own."""
+        assert self.read_replicates is not None, "the design has replicates"
+        return self.read_replicates()
 
 
 class BlockSource(Protocol):
@@ -41,4 +50,4 @@ class BlockSource(Protocol):
         merge: Callable[[Result, Result], Result],
         cluster: object = None,
     ) -> Result:
-        """One pass over the complete training rows. `cluster` is a column's name, or an array."""
+        """One pass over the complete training rows. `cluster`, a name or an array, replaces the design's."""

@@ -19,6 +19,9 @@ from oddsmith.columns.outcome.labels import Labels, Outcome
 from oddsmith.columns.table import Table
 from oddsmith.formula.expand import sources_of
 from oddsmith.prepare.plan import Setup
+from oddsmith.sampling.design import StudyDesign
+from oddsmith.sampling.domain import domain_conditions, rows_in_domain
+from oddsmith.sampling.sampling import nested_subjects
 from oddsmith.sampling.copies import codes_by_appearance, find_copies
 
 # Codes an outcome, given its name and the weights.
@@ -150,11 +153,40 @@ def check_length(table: Table, length: int, role: str) -> None:
         )
 
 
+def read_replicates(table: Table, given: Any) -> Floats:
+    """Shaped (rows, replicates), from a tuple of columns' names or a matrix. A missing weight is NaN."""
+    if isinstance(given, tuple):
+        return np.array([_read_counts(table, name) for name in given]).T
+    check_length(table, given.shape[0], "replicates")
+    columns = np.asarray(given).T
+    return np.array([read_weights(table, column) for column in columns]).T
+
+
+def read_domain(table: Table, design: StudyDesign) -> Flags | None:
+    """Whether each new row is in the fit's domain. None if there is none, or the table can't say."""
+    domain = design.domain
+    if domain is None:
+        return None
+    names = [condition.column for condition in domain_conditions(domain)]
+    if table.match(domain) or (names and all(map(table.match, names))):
+        return rows_in_domain(table, domain)
+    return None
+
+
+def subjects_of(table: Table, setup: Setup) -> pl.Series | None:
+    """Each new row's subject, if the table has the fit's column of them. Clusters are nested in strata."""
+    subject = None if setup.subject is None else table.match(setup.subject)
+    if subject is None:
+        return None
+    within = filter(None, map(table.match, setup.design.subject_within))
+    return nested_subjects([*map(table.series, within), table.series(subject)])
+
+
 def subjects_in(cases: Cases, setup: Setup, columns: Sequence[str]) -> Integers | None:
     """The subjects of new labelled rows: by the fit's column of them, or else by any copies in `columns`."""
     source = cases.source
-    if setup.subject is not None and (name := source.match(setup.subject)):
-        codes: Integers = cases.spread(subject_codes(source.series(name)))
+    if (subjects := subjects_of(source, setup)) is not None:
+        codes: Integers = cases.spread(subject_codes(subjects))
         return codes
     names = source.stored_columns(columns)
     if cases.grouped or not names:

@@ -22,6 +22,8 @@ from oddsmith.sampling.counts import label_totals
 class DroppedRows:
     """The weight that is left out, over every part. A row whose weight is missing counts as one row.
 
+    Sampling weights don't count rows, so a survey's rows are each counted once.
+
     Attributes:
         table_weight: That of all the rows, whether they are left out or not.
         totals: That of each class, likewise.
@@ -44,6 +46,8 @@ class DroppedRows:
         codes = cases.labels.codes
         class_count = len(cases.labels.values)
         weights = cases.weights
+        if weights is not None and plan.design.is_survey:
+            weights = np.sign(weights)
         if not gaps and codes.min(initial=0) >= 0 and (weights is None or not np.isnan(weights).any()):
             totals = label_totals(codes, weights, class_count)
             return cls(float(totals.sum()), totals, 0.0, np.zeros(class_count), {}, {})

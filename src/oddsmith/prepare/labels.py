@@ -127,16 +127,20 @@ def label_pass(
     event: Any = None,
     ordered: Any = None,
     binary: bool = False,
+    weights_count: bool | None = True,
 ) -> LabelPass[Extra]:
     """Find the classes of the outcome in `column`, or of one that comes beside the table.
 
-    `read` counts one partition's labels, and may learn something else in the same pass. The other options
-    are those of `read_labels`.
+    `read` counts one partition's labels, and may learn something else in the same pass. Labels are judged
+    rare or stray by their rows unless the `weights_count`; None means that they do if they are whole. The
+    other options are those of `read_labels`.
     """
     found = dataset.map(partial(_read_partition, read, not dataset.in_memory))
     partitions = {number: counts for number, counts, _ in found}
     first = next(iter(partitions.values()))
-    values, rows, weights = _summed(list(partitions.values()))
+    if weights_count is None:
+        weights_count = all(each.counts.are_frequencies for each in partitions.values())
+    values, rows, weights = _summed(list(partitions.values()), weights_count)
 
     if column is not None:
         outcome = Outcome.of(dataset.head, column)
@@ -157,19 +161,20 @@ def label_pass(
     return LabelPass(labels, codes, partitions, {number: extra for number, _, extra in found})
 
 
-def _summed(partitions: list[LabelCounts]) -> tuple[list[Any], Floats, Floats]:
+def _summed(partitions: list[LabelCounts], weights_count: bool) -> tuple[list[Any], Floats, Floats]:
     """The distinct values of the whole table, with the rows and the weight of each."""
     first = partitions[0]
+    sizes = [each.counts.weights if weights_count else each.counts.rows.astype(float) for each in partitions]
     if len(partitions) == 1:
-        return first.values, first.rows, first.counts.weights
+        return first.values, first.rows, sizes[0]
     values = list(dict.fromkeys(value for each in partitions for value in each.values))
     places = {value: place for place, value in enumerate(values)}
     rows = np.zeros(len(values))
     weights = np.zeros(len(values))
-    for each in partitions:
+    for each, size in zip(partitions, sizes, strict=True):
         own = [places[value] for value in each.values]
         np.add.at(rows, own, each.rows)
-        np.add.at(weights, own, each.counts.weights)
+        np.add.at(weights, own, size)
     return values, rows, weights
 
 

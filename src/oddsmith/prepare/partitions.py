@@ -26,24 +26,42 @@ from oddsmith.prepare.cases import (
     make_cases,
     outcome_name,
     read_outcome,
+    read_replicates,
     read_weights,
     zero_if_missing,
 )
 from oddsmith.prepare.labels import SpeltLabels
 from oddsmith.prepare.plan import Plan
+from oddsmith.prepare.units import SampleUnits
+from oddsmith.sampling.domain import flagged_rows, rows_in_domain
+from oddsmith.columns.convert.series import to_series
 from oddsmith.sampling.assign_splits import Assignment, WholeTableAssignment
 from oddsmith.sampling.copies import Copies
 from oddsmith.sampling.counts import ClassCounts
-from oddsmith.sampling.sampling import Sampling, Units
+from oddsmith.sampling.sampling import RowRoles, Units
 from oddsmith.sampling.splits import Selection, split_by_column
 
 _ROWS_WORTH_THREADS = 100_000
 
 
 def partition_weights(plan: Plan, partition: LoadedPartition) -> Floats | None:
-    """The weight of each of a partition's rows."""
-    given = plan.sampling.weights or partition.arrays.get("weights")
-    return partition.cached("weights", lambda: read_weights(partition.table, given))
+    """The weight of each of a partition's rows: rescaled in a survey, and zero outside its domain."""
+    return partition.cached("weights", lambda: _read_weights(plan, partition))
+
+
+def _read_weights(plan: Plan, partition: LoadedPartition) -> Floats | None:
+    weights = read_weights(partition.table, plan.sampling.weights or partition.arrays.get("weights"))
+    design = plan.design
+    if weights is not None and design.weight_scale != 1:
+        weights = weights * design.weight_scale
+    if design.domain is not None:
+        is_inside = rows_in_domain(partition.table, design.domain)
+    elif design.has_domain:
+        is_inside = flagged_rows(to_series(partition.arrays["domain"], "domain"))
+        check_length(partition.table, len(is_inside), "domain")
+    else:
+        return weights
+    return np.where(is_inside, 1.0 if weights is None else weights, 0.0)
 
 
 def spelt_labels(plan: Plan, partition: LoadedPartition) -> SpeltLabels:
@@ -74,6 +92,7 @@ class PartitionReader:
         class_of: The class of each label as it is spelt. Counts and shares have none.
         assignment: The rule that gives each row its part.
         learned: The encoding, once the training rows have been summarised.
+        sample: The strata and clusters, once they have been counted.
     """
 
     plan: Plan
@@ -82,6 +101,7 @@ class PartitionReader:
     class_of: Mapping[Any, int]
     assignment: Assignment = field(default_factory=WholeTableAssignment)
     learned: LearnedFormula | None = None
+    sample: SampleUnits | None = None
 
 
 @dataclass(frozen=True)
@@ -179,6 +199,25 @@ class PartitionRows:
         """The columns that the formula reads, with a row for each case."""
         return self.cases.table.select(self.plan.formula.columns)
 
+    @property
+    def clusters(self) -> Integers | None:
+        """Each case's cluster, by the codes of `SampleLayout`, if there are clusters."""
+        sample = self.reader.sample
+        return None if sample is None else self._by_case(sample.clusters(self.partition))
+
+    @property
+    def strata(self) -> Integers | None:
+        """Each case's stratum, if there are strata."""
+        sample = self.reader.sample
+        return None if sample is None else self._by_case(sample.strata(self.partition))
+
+    @property
+    def replicate_weights(self) -> Floats | None:
+        """Shaped (cases, replicates), on the scale of `weights` and zero where they are, if there are any."""
+        if not self.plan.design.has_replicates:
+            return None
+        return self.partition.cached("replicates", self._read_replicates)
+
     def forget_split(self) -> None:
         """Drop what depends on the subjects and the assignment, when those are to change."""
         self.partition.forget("units", "selections", "training")
@@ -186,6 +225,26 @@ class PartitionRows:
     def release_raw_columns(self) -> None:
         """Free what only `cases`, `training` and `values` are made from, once they have been made."""
         self.partition.forget("weights", "spelt labels", "reading")
+
+    def _by_case(self, codes: Integers | None) -> Integers | None:
+        return None if codes is None else self.cases.spread(codes)
+
+    def _read_replicates(self) -> Floats:
+        design = self.plan.design
+        given = design.replicates or self.partition.arrays["replicates"]
+        replicates = read_replicates(self.partition.table, given)
+        if self.weights is not None:
+            replicates[self.weights == 0] = 0
+        replicates[self.codes < 0] = 0
+        if np.isnan(replicates).any():
+            row, place = np.argwhere(np.isnan(replicates))[0]
+            name = design.replicates[place] if design.replicates else f"Replicate {place + 1}"
+            raise DataError(
+                f"{name} is missing in row {row:,} (counting from 0), which has a weight. Fill it in: a row "
+                "that a replicate leaves out has 0."
+            )
+        replicates *= design.weight_scale
+        return replicates
 
     def _read_cases(self) -> Cases:
         plan = self.plan
@@ -211,7 +270,13 @@ class PartitionRows:
         cases = self.cases
         weights = zero_if_missing(cases.weights)
         return Units(
-            self.plan.sampling, cases.source, self.number, self.codes, weights, cases.source_rows(None)
+            sampling=self.plan.sampling,
+            table=cases.source,
+            partition=self.number,
+            labels=self.codes,
+            weights=weights,
+            source_rows=cases.source_rows(None),
+            arrays=self.partition.arrays,
         )
 
     def _split(self) -> dict[str, Selection]:
@@ -256,7 +321,7 @@ class Partitions:
         return self.reader.plan
 
     @property
-    def sampling(self) -> Sampling:
+    def sampling(self) -> RowRoles:
         """How the rows were drawn."""
         return self.plan.sampling
 
@@ -279,6 +344,28 @@ class Partitions:
         if self.dataset.in_memory:
             self.whole().forget_split()
         return replace(self, reader=replace(self.reader, plan=self.plan.with_copies(copies)))
+
+    def with_plan(self, plan: Plan) -> "Partitions":
+        """With a plan that knows more of the design."""
+        return replace(self, reader=replace(self.reader, plan=plan))
+
+    def with_weights_scaled(self, factor: float) -> "Partitions":
+        """With every sampling weight multiplied. No row's part depends on them, but what was cached does."""
+        if self.dataset.in_memory:
+            self.whole().forget_split()
+            self.whole().partition.forget("weights", "cases", "replicates")
+        counts = {
+            number: ClassCounts(count.rows, count.weights * factor, are_frequencies=False)
+            for number, count in self.counts.items()
+        }
+        plan = self.plan.with_design(weight_scale=self.plan.design.weight_scale * factor)
+        return replace(self.with_plan(plan), counts=counts)
+
+    def with_sample(self, sample: SampleUnits) -> "Partitions":
+        """With the strata and the clusters, which each partition's rows can then give."""
+        layout = sample.layout
+        plan = self.plan.with_design(cluster_count=layout.cluster_count, stratum_count=layout.stratum_count)
+        return replace(self, reader=replace(self.reader, plan=plan, sample=sample))
 
     def with_encoding(self, learned: LearnedFormula) -> "Partitions":
         """With the encoding that was learned from the training rows."""
@@ -322,7 +409,10 @@ class Partitions:
 
     @cached_property
     def _fit_columns(self) -> Dataset:
-        return self.dataset.using([*self.plan.role_columns, *self.plan.formula.columns])
+        columns = [*self.plan.role_columns, *self.plan.formula.columns]
+        if self.reader.sample is not None:  # The solver's passes come before, and need no replicates.
+            columns += self.plan.design.replicates
+        return self.dataset.using(columns)
 
     def _reduce(
         self,

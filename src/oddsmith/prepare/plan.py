@@ -1,7 +1,9 @@
-"""Gives each column its role in a fit: outcome, predictor, weight, subject, time, split or none."""
+"""Gives each column its role in a fit: outcome, predictor, weight, cluster, subject, time, split or none."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+
+from msgspec import structs
 
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
@@ -15,9 +17,11 @@ from oddsmith.formula.terms.kinds import column_request
 from oddsmith.notes.note import Note
 from oddsmith.prepare.notes import IdentifiersNote, ReservedColumnsNote
 from oddsmith.prepare.spec import FitSpec
+from oddsmith.prepare.study import check_groups, declared_design, design_columns, settle_roles
+from oddsmith.sampling.design import INDEPENDENT, StudyDesign
 from oddsmith.sampling.copies import Copies
-from oddsmith.sampling.notes import CopiesNote, FileWeightNote, SubjectNote
-from oddsmith.sampling.sampling import Sampling
+from oddsmith.sampling.notes import CopiesNote, FileWeightNote, SamplingWeightsNote
+from oddsmith.sampling.sampling import RowRoles
 from oddsmith.sampling.splits import PARTS, Split, shared_parts
 
 
@@ -31,6 +35,7 @@ class Setup:
         table_rows: The rows, or their weight, with or without a label. A file of format 1 may not say.
         na: Further values that meant missing in the label and the weights.
         copies: Whether copies of a row were taken as one subject.
+        design: What the weights mean, with any clusters, strata and replicates.
     """
 
     formula: str
@@ -43,6 +48,7 @@ class Setup:
     table_rows: float | None = None
     na: dict[str, Codes] = field(default_factory=dict)
     copies: bool = False
+    design: StudyDesign = INDEPENDENT
 
 
 @dataclass(frozen=True)
@@ -55,11 +61,12 @@ class Plan:
         split_is_given: Whether the user marks each row's part, in `split_column` or else in an array.
         response: The outcome's column, the two columns of cbind(), or nothing if the labels are an array.
         na: Further values that mean missing in the outcome and the weights.
+        design_columns: Those that give a row its place in the design, replicates aside.
     """
 
     formula_text: str
     formula: Formula
-    sampling: Sampling
+    sampling: RowRoles
     missing: str
     is_ordered: bool
     split_shares: Sequence[float] | None
@@ -68,6 +75,12 @@ class Plan:
     response: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
     na: Mapping[str, Codes] = field(default_factory=dict)
+    design_columns: tuple[str, ...] = ()
+
+    @property
+    def design(self) -> StudyDesign:
+        """How the rows were drawn."""
+        return self.sampling.design
 
     @property
     def keeps_missing(self) -> bool:
@@ -89,7 +102,7 @@ class Plan:
     @property
     def role_columns(self) -> list[str]:
         """The columns that give each row its label, weight and part."""
-        columns = [*sources_of(self.response), *self.sampling.columns]
+        columns = [*sources_of(self.response), *self.sampling.columns, *self.design_columns]
         return columns if self.split_column is None else [*columns, self.split_column]
 
     @cached_property
@@ -99,7 +112,7 @@ class Plan:
         Rows at different times are no copies, so a split by time never divides a set of them.
         """
         sampling = self.sampling
-        has_subjects = sampling.subject is not None or sampling.copies is not None
+        has_subjects = sampling.has_named_subjects or sampling.copies is not None
         if has_subjects or self.has_counts or not self.formula.requests:
             return []
         columns = list(self.formula.columns)
@@ -115,6 +128,20 @@ class Plan:
             notes = (*notes, CopiesNote(by_weight=copies.by_weight, split_is_given=self.split_is_given))
         return replace(self, sampling=replace(self.sampling, copies=copies), notes=notes)
 
+    def with_design(self, **changes: object) -> "Plan":
+        """The plan once more is known of the design."""
+        return replace(self, sampling=replace(self.sampling, design=structs.replace(self.design, **changes)))
+
+    def with_sampling_weights(self) -> "Plan":
+        """The plan once weights that weren't declared are found to be sampling weights."""
+        notes = [
+            structs.replace(note, is_sampling=True) if isinstance(note, FileWeightNote) else note
+            for note in self.notes
+        ]
+        plan = self.with_design(is_survey=True)
+        check_groups(plan.formula, plan.design)
+        return replace(plan, notes=(*notes, SamplingWeightsNote(weight=self.sampling.weights)))
+
     def setup(self, table_rows: float) -> Setup:
         """What a model keeps of the plan."""
         return Setup(
@@ -128,6 +155,7 @@ class Plan:
             table_rows=table_rows,
             na=dict(self.na),
             copies=self.sampling.copies is not None,
+            design=self.design,
         )
 
 
@@ -136,19 +164,22 @@ def make_plan(table: Table, spec: FitSpec) -> Plan:
     if isinstance(table, MatrixTable):
         check_matrix(table, spec)
         formula = Formula((column_request(table, MATRIX_NAME),), ((MATRIX_NAME,),))
-        return _plan_without_roles(spec, "y ~ .", formula)
+        settled = settle_roles(spec, formula, declared_design(table, spec, {}), {}, None)
+        return _plan(spec, "y ~ .", formula, settled.roles)
     left, right = spec.sides
     response = () if left is None else response_columns(left, table)
     roles = _find_roles(table, spec, response)
     notes: list[Note] = []
     if spec.weights is None and table.metadata.weight is not None:
         notes.append(FileWeightNote(weight=table.metadata.weight))
-    others = [name for name in table.names if name not in (*sources_of(response), *roles.values())]
+    design = declared_design(table, spec, roles)
+    reserved = _reserved_columns(table, roles, design, response)
+    others = [name for name in table.names if name not in sources_of(response) and name not in reserved]
     identifiers = _find_identifiers(table, others, every=has_dot(right) and len(response) < 2)
 
     def columns_of_dot(offsets: set[str]) -> Sequence[str]:
         """What a dot stands for. Only a formula that has one gets the notes on what it passes over."""
-        reserved = {name: role for role, name in roles.items()} | dict.fromkeys(sorted(offsets), "offset")
+        reserved.update(dict.fromkeys(sorted(offsets), "offset"))
         if reserved:
             notes.append(ReservedColumnsNote(columns=tuple(reserved), roles=tuple(reserved.values())))
         named = {table.match(name) for name in names_in(right)}
@@ -160,32 +191,32 @@ def make_plan(table: Table, spec: FitSpec) -> Plan:
     if clash := set(formula.columns) & set(response):
         raise FormulaError(f"{clash.pop()} is on both sides of the formula. Remove it from the right.")
     _check_event_of_counts(table, response, spec)
-    if "subject" not in roles and "time" not in roles and (subject := _likely_subject(identifiers, formula)):
-        roles["subject"] = subject
-        notes.append(SubjectNote(columns=(subject,)))
+    if "subject" in roles:  # The split's own subjects are the likeliest clusters.
+        identifiers = _find_identifiers(table, [roles["subject"]], every=False) | identifiers
+    settled = settle_roles(spec, formula, design, roles, _repeated_identifier(identifiers, formula))
     text = f"{quoted(response[0]) if response else 'y'} ~ ."
     if spec.has_formula:
         text = " ".join(spec.target.split())
     return replace(
-        _plan_without_roles(spec, text, formula),
-        sampling=Sampling(roles.get("weights"), roles.get("subject"), roles.get("time"), seed=spec.seed),
+        _plan(spec, text, formula, settled.roles),
         split_column=roles.get("split"),
         response=response,
-        notes=tuple(notes),
+        notes=(*notes, *settled.notes),
+        design_columns=tuple(design_columns(settled.roles.design, table)),
         na=table.na_values([*sources_of(response), roles.get("weights")]),
     )
 
 
-def _plan_without_roles(spec: FitSpec, text: str, formula: Formula) -> Plan:
-    """The plan of a table whose columns are all predictors."""
+def _plan(spec: FitSpec, text: str, formula: Formula, roles: RowRoles) -> Plan:
+    """The parts of a plan that a matrix has too."""
     return Plan(
         formula_text=text,
         formula=formula,
-        sampling=Sampling(seed=spec.seed),
+        sampling=roles,
         missing=spec.missing,
         is_ordered=spec.is_ordered,
         split_shares=spec.split.shares if isinstance(spec.split, Split) else None,
-        split_is_given=not isinstance(spec.split, Split | None),
+        split_is_given=spec.split_is_given,
     )
 
 
@@ -215,6 +246,18 @@ def _find_roles(table: Table, spec: FitSpec, response: tuple[str, ...]) -> dict[
     return roles
 
 
+def _reserved_columns(
+    table: Table, roles: Mapping[str, str], design: StudyDesign, response: tuple[str, ...]
+) -> dict[str, str]:
+    """The role of each column that a dot passes over. A domain's condition leaves its columns in."""
+    reserved = {name: role for role, name in roles.items()}
+    if design.domain is not None and table.match(design.domain):
+        reserved[design.domain] = "domain"
+    if clash := set(design.replicates) & {*response, *roles.values()}:
+        raise DataError(f"{clash.pop()} has another role, so it can't also be a replicate. Leave it out.")
+    return reserved | dict.fromkeys(design.replicates, "replicate")
+
+
 def _find_identifiers(table: Table, names: list[str], every: bool) -> dict[str, str]:
     """The kind of each that is one. Without `every`, only columns with a telling name are examined."""
     found = {name: "pandas index" for name in table.metadata.index if name in names}
@@ -226,8 +269,8 @@ def _find_identifiers(table: Table, names: list[str], every: bool) -> dict[str, 
     return found
 
 
-def _likely_subject(identifiers: Mapping[str, str], formula: Formula) -> str | None:
-    """The first identifier that repeats and isn't a predictor."""
+def _repeated_identifier(identifiers: Mapping[str, str], formula: Formula) -> str | None:
+    """The first identifier that repeats and isn't a term, a random effect or a matched set."""
     repeated = (name for name, kind in identifiers.items() if kind == "repeated identifier")
     return next((name for name in repeated if name not in formula.columns), None)
 

@@ -12,9 +12,8 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
 from oddsmith.base.threads import in_threads
-from oddsmith.columns.convert.series import stacked
 from oddsmith.columns.frame_table import FrameTable
-from oddsmith.columns.levels import distinct_values, recode, to_levels
+from oddsmith.columns.levels import to_levels
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.columns.table import Table
 from oddsmith.dataset.dataset import Dataset, LoadedPartition, Result
@@ -32,6 +31,9 @@ from oddsmith.notes.note import Note
 from oddsmith.prepare.partitions import PartitionRows, Partitions
 from oddsmith.prepare.plan import Setup
 from oddsmith.sampling.assign_splits import Assignment
+from oddsmith.prepare.units import united
+from oddsmith.sampling.design import StudyDesign
+from oddsmith.sampling.layout import LevelCodes, SampleLayout
 from oddsmith.sampling.folds import Folds
 
 # Kernels may write a block out in full, or keep a number for each pair of classes.
@@ -62,6 +64,17 @@ class Prepared:
     def labels(self) -> tuple[Label, ...]:
         """The classes, in order."""
         return self.partitions.reader.labels.values
+
+    @property
+    def design(self) -> StudyDesign:
+        """How the rows were drawn."""
+        return self.setup.design
+
+    @property
+    def layout(self) -> SampleLayout | None:
+        """The strata and the clusters of every row that was sampled, unless the rows are independent."""
+        sample = self.partitions.reader.sample
+        return None if sample is None else sample.layout
 
     @property
     def is_ordered(self) -> bool:
@@ -146,7 +159,7 @@ class Prepared:
         merge: Callable[[Result, Result], Result],
         cluster: object = None,
     ) -> Result:
-        """One pass over the complete training rows. `cluster` is a column's name, or an array."""
+        """One pass over the complete training rows. `cluster`, a name or an array, replaces the design's."""
         job = partial(_reduce_blocks, self.engine.design, kernel, merge)
         numbers = self.training_partitions
         if cluster is None:
@@ -193,14 +206,20 @@ def _reduce_blocks(
     source_rows = rows.cases.source_rows(training.row_numbers(values.count))
     assert source_rows is not None
     block_rows = min(design.block_rows, _MOST_BLOCK_ROWS, _MOST_BLOCK_CELLS // len(rows.labels) ** 2)
-    clusters = None
-    if read_clusters is not None:
-        clusters = training.pick(read_clusters(rows))
+    strata = training.pick(rows.strata)
+    clusters = training.pick(rows.clusters if read_clusters is None else read_clusters(rows))
+    has_replicates = rows.plan.design.has_replicates
+    if clusters is not None:
         block_rows = min(block_rows, _MOST_BLOCK_CELLS // design.encoding.width)
         if unknown := np.count_nonzero(clusters < 0):
             raise DataError(
                 f"The cluster is missing in {unknown:,} of the training rows. Fill it in, or leave them out."
             )
+
+    def replicates(chosen: Rows) -> Floats:
+        weights = rows.replicate_weights
+        assert weights is not None
+        return weights[chosen]
 
     def run(where: tuple[slice, Rows]) -> Result:
         place, chosen = where
@@ -214,6 +233,8 @@ def _reduce_blocks(
             rows=rows.state.first_row + source_rows[place],
             numbers=lambda column: read_numbers(column)[chosen],
             clusters=None if clusters is None else clusters[place],
+            strata=None if strata is None else strata[place],
+            read_replicates=partial(replicates, chosen) if has_replicates else None,
         )
         return kernel(block)
 
@@ -224,20 +245,14 @@ def _whole_clusters(cluster: object, rows: PartitionRows) -> Integers:
     return to_levels(rows.cases.column(cluster, "the clusters")).codes
 
 
-def _partition_clusters(name: str, code_of: Mapping[Any, int], rows: PartitionRows) -> Integers:
-    codes, values = distinct_values(rows.cases.table.series(name))
-    return recode(codes, [code_of[value] for value in values])
+def _partition_clusters(name: str, levels: LevelCodes, rows: PartitionRows) -> Integers:
+    return levels.codes(rows.cases.table.series(name))
 
 
-def _level_codes(dataset: Dataset, name: str) -> dict[Any, int]:
+def _level_codes(dataset: Dataset, name: str) -> LevelCodes:
     """The code of each of a column's values, from one pass."""
-    values = dataset.using([]).with_column(name).reduce(partial(_distinct, name), _union)
-    return dict(zip(values.to_list(), to_levels(values).codes.tolist(), strict=True))
+    return LevelCodes.of(dataset.using([]).with_column(name).reduce(partial(_distinct, name), united))
 
 
 def _distinct(name: str, partition: LoadedPartition) -> pl.Series:
     return partition.table.series(name).unique()
-
-
-def _union(left: pl.Series, right: pl.Series) -> pl.Series:
-    return stacked([left, right]).unique()

@@ -1,6 +1,7 @@
 """`FitSpec`: what a fit is told about its rows, checked before any data are read."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from oddsmith.dataset.access import SourceOptions, open_dataset
 from oddsmith.dataset.dataset import Dataset
 from oddsmith.formula.expand import DOT, has_dot, names_in
 from oddsmith.formula.syntax import Syntax, parse
+from oddsmith.sampling.declarations import Frequency, Sampling, column_or_array
+from oddsmith.sampling.domain import domain_columns
 from oddsmith.sampling.splits import Split
 
 _NOT_ARRAYS = str | bool | Split | None
@@ -20,7 +23,7 @@ _NOT_ARRAYS = str | bool | Split | None
 
 @dataclass(frozen=True)
 class FitSpec:
-    """The arguments of `fit` that concern the rows. Labels, weights and a split may be names or arrays."""
+    """The arguments of `fit` that concern the rows. Any column may be a name or an array."""
 
     target: Any
     event: Any = None
@@ -30,6 +33,7 @@ class FitSpec:
     missing: str = "drop"
     split: Any = None
     seed: int = 0
+    cluster: Any = None
 
     def __post_init__(self) -> None:
         if self.missing not in ("drop", "indicator"):
@@ -46,6 +50,17 @@ class FitSpec:
         object.__setattr__(self, "split", _read_split(self.split))
         object.__setattr__(self, "target", _number_as_name(self.target))
         object.__setattr__(self, "weights", _number_as_name(self.weights))
+        object.__setattr__(self, "cluster", _read_cluster(self.cluster, self.survey))
+
+    @property
+    def survey(self) -> Sampling | None:
+        """The survey's design, if one is declared."""
+        return self.weights if isinstance(self.weights, Sampling) else None
+
+    @property
+    def split_is_given(self) -> bool:
+        """Whether the user marks each row's part."""
+        return not isinstance(self.split, Split | None)
 
     @property
     def is_ordered(self) -> bool:
@@ -72,23 +87,39 @@ class FitSpec:
         return left, right
 
     @cached_property
-    def roles(self) -> dict[str, str]:
-        """By role, the columns that are named to weigh or split the rows."""
-        given = {"weights": self.weights, "split": self.split}
+    def _by_role(self) -> dict[str, Any]:
+        """What is given to weigh, group or split the rows, whether as a name or an array."""
+        given = {"weights": self.weights, "split": self.split, "cluster": self.cluster}
+        if isinstance(self.weights, Frequency):
+            given["weights"] = self.weights.column
+        if (survey := self.survey) is not None:
+            given |= {"weights": survey.weights, "strata": survey.strata}
+            if not isinstance(survey.population, Real):
+                given["population"] = survey.population
         if isinstance(self.split, Split):
             given |= {"subject": self.split.by, "time": self.split.time}
-        return {role: name for role, name in given.items() if isinstance(name, str)}
+        return given
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        """By role, the single columns that are named to weigh, group or split the rows."""
+        return {role: name for role, name in self._by_role.items() if isinstance(name, str)}
 
     @cached_property
     def arrays(self) -> dict[str, Any]:
         """By role, whatever comes beside the table with a value for each row."""
-        given = {"labels": self.target, "weights": self.weights, "split": self.split}
+        given = {"labels": self.target, **self._by_role}
+        if (survey := self.survey) is not None:
+            given["domain"] = survey.domain
+            if not isinstance(survey.replicates, tuple):
+                given["replicates"] = survey.replicates
         return {role: each for role, each in given.items() if not isinstance(each, _NOT_ARRAYS)}
 
     def columns(self) -> set[str] | None:
         """The columns that the fit will use, or None if that is all of them."""
         _, right = self.sides
-        return None if has_dot(right) else self._named_columns()
+        has_prefix = self.survey is not None and isinstance(self.survey.replicates, str)
+        return None if has_dot(right) or has_prefix else self._named_columns()
 
     def open(self, data: Any, options: SourceOptions) -> Dataset:
         """The data as a Dataset, with the columns that the fit will use and the arrays beside them."""
@@ -101,7 +132,30 @@ class FitSpec:
 
     def _named_columns(self) -> set[str]:
         left, right = self.sides
-        return {*names_in(right), *names_in(left or DOT), *self.roles.values()}
+        names = {*names_in(right), *names_in(left or DOT), *self.roles.values()}
+        if (survey := self.survey) is not None:
+            names.update(domain_columns(survey.domain) if isinstance(survey.domain, str) else ())
+            names.update(survey.replicates if isinstance(survey.replicates, tuple) else ())
+        return names
+
+
+def _read_cluster(cluster: Any, survey: Sampling | None) -> Any:
+    """The clusters, wherever they are declared: a name, an array, False for none, or None for the default."""
+    if survey is not None and survey.cluster is not None:
+        is_same = isinstance(cluster, str) and isinstance(survey.cluster, str) and cluster == survey.cluster
+        if not (cluster is None or is_same or cluster is survey.cluster):
+            raise DataError("The clusters are declared twice: in od.Sampling, and as cluster. Keep one.")
+        cluster = survey.cluster
+    if cluster is False:
+        return cluster
+    if isinstance(cluster, list | tuple) and 0 < len(cluster) <= 3 and all(isinstance(x, str) for x in cluster):
+        if len(cluster) == 1:
+            return cluster[0]
+        raise DataError(
+            f"The clusters are {cluster!r:.60}, and errors allow for one level of them. Name the column of "
+            "the largest, or of the first stage of sampling. For groups that cross, use a mixed model."
+        )
+    return column_or_array(cluster, "The clusters")
 
 
 def _number_as_name(given: Any) -> Any:

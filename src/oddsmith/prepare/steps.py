@@ -17,6 +17,7 @@ from operator import or_
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
 from oddsmith.columns.matrix_table import MatrixTable
 from oddsmith.columns.table import Table
@@ -29,6 +30,7 @@ from oddsmith.formula.training_rows import LearnedFormula
 from oddsmith.matrix.design import DesignMatrix
 from oddsmith.notes.note import Note
 from oddsmith.prepare.cases import labels_of_counts, zero_if_missing
+from oddsmith.prepare.weighing import count_units, weigh, weights_count, with_unit_mean
 from oddsmith.prepare.labels import LabelCounts, label_pass
 from oddsmith.prepare.notes import FilledNote, MergedLevelsNote
 from oddsmith.prepare.partitions import (
@@ -63,7 +65,7 @@ def prepare(dataset: Dataset, spec: FitSpec) -> Prepared:
     dataset = _ready_for_plan(dataset, spec)
     plan = make_plan(dataset.head, spec)
 
-    # 1. Find the classes.
+    # 1. Find the classes, and what the weights mean.
     partitions = read_classes(dataset, plan, spec)
     # 2. Give each row its part.
     partitions = assign_splits(partitions)
@@ -84,6 +86,11 @@ def prepare(dataset: Dataset, spec: FitSpec) -> Prepared:
     dropped_notes = summary.dropped.notes(plan, labels, is_split)
     check_classes(labels, summary.totals, dropped_notes, is_split)
 
+    # Sampling weights are to have mean 1 over those rows. If some rows were left out, that moves the sums.
+    if (rescaled := with_unit_mean(partitions, summary.counts.values())) is not None:
+        partitions = rescaled
+        summary = summarise(partitions)
+
     # 4. Freeze the encoding: levels, knots, means and ranges.
     learned = summary.variables.freeze(dataset.head)
     partitions = partitions.with_encoding(learned)
@@ -91,6 +98,8 @@ def prepare(dataset: Dataset, spec: FitSpec) -> Prepared:
         partitions = _with_summary(partitions, summary)
     # 5. Build the engine over the training rows.
     engine = build_engine(partitions, summary, learned)
+    # 6. Count the strata and the clusters, over every row that was sampled.
+    partitions = count_units(partitions)
     return Prepared(
         partitions=partitions,
         setup=partitions.plan.setup(summary.dropped.table_weight),
@@ -151,12 +160,18 @@ def read_classes(dataset: Dataset, plan: Plan, spec: FitSpec) -> Partitions:
     else:
         column = plan.response[0] if plan.response else None
         read = partial(_count_labels, plan, dataset.in_memory)
-        found = label_pass(roles, read, column=column, event=spec.event, ordered=spec.ordered)
+        found = label_pass(roles, read, column=column, event=spec.event, ordered=spec.ordered, weights_count=weights_count(spec))
         reader = PartitionReader(plan, dataset.in_memory, found.labels, found.codes)
         if not found.labels.are_shares:
-            if dataset.in_memory:
-                return Partitions(dataset, reader, found.extras)
-            return Partitions(dataset, reader, _with_first_rows(found.extras), found.counts)
+            states = found.extras if dataset.in_memory else _with_first_rows(found.extras)
+            if not dataset.in_memory or spec.weights is not None or plan.sampling.weights is not None:
+                return weigh(Partitions(dataset, reader, states, found.counts), spec)
+            return Partitions(dataset, reader, states)
+    if plan.design.is_survey:
+        raise DataError(
+            "Each row of this outcome holds counts or a share, and a survey's weights are for single rows. "
+            "Give each row one label, or give the trials as plain weights with any clusters as cluster."
+        )
     counted = roles.map(partial(_count_paired_cases, reader))
     states = {number: state for number, state, _ in counted}
     return Partitions(
@@ -234,7 +249,7 @@ def _reading_notes(partitions: Partitions, learned: LearnedFormula) -> list[Note
     table = partitions.dataset.head
     notes = [*plan.notes, *partitions.reader.labels.notes]
     if table.metadata.notes:
-        used = {*plan.formula.columns, *plan.response, plan.sampling.weights, plan.sampling.time}
+        used = {*plan.formula.columns, *plan.response, plan.sampling.weights, plan.sampling.time, *plan.design_columns}
         unused = set(table.names) - used
         notes += [note for note in table.metadata.notes if not (note.columns and unused >= set(note.columns))]
     return notes + [MergedLevelsNote.of(name, merged) for name, merged in learned.merged_spellings.items()]

@@ -2,6 +2,8 @@
 
 A partition needs to know little of the others. For a stratified split it needs its ranks within each class.
 For a split by subject or time it needs a look-up, which is worked out from the totals of those groups.
+
+A survey's rows are shared out as if they had no weights, so that each stays whole whatever their scale.
 """
 
 from abc import ABC, abstractmethod
@@ -39,26 +41,35 @@ class WholeTableAssignment(Assignment):
 
     def split(self, units: Units, shares: Sequence[float]) -> dict[str, Selection]:
         """The partition's rows in each part that has a share."""
-        return split_rows(
-            units.labels,
-            units.weights,
+        is_survey = units.sampling.design.is_survey
+        parts = split_rows(
+            in_use(units.labels, units.weights) if is_survey else units.labels,
+            None if is_survey else units.weights,
             shares,
             seed=units.sampling.seed,
             subjects=units.subject_codes,
             times=units.times,
             ranks=self._ranks(units.partition),
         )
+        if not is_survey:
+            return parts
+        return {name: Selection(part.rows, part.pick(units.weights)) for name, part in parts.items()}
 
     def folds(self, units: Units, selection: Selection) -> Folds:
         """The folds of the partition's selected rows."""
-        return make_folds(
-            selection.pick(units.labels),
-            selection.weights,
+        is_survey = units.sampling.design.is_survey
+        labels = selection.pick(units.labels)
+        folds = make_folds(
+            in_use(labels, selection.weights) if is_survey else labels,
+            None if is_survey else selection.weights,
             seed=units.sampling.seed,
             subjects=selection.pick(units.subject_codes),
             times=selection.pick(units.times),
             ranks=self._ranks(units.partition),
         )
+        if not is_survey or selection.weights is None:
+            return folds
+        return Folds(folds.fit * selection.weights, folds.held * selection.weights)
 
     def _ranks(self, partition: int) -> Ranks | None:
         return None
@@ -141,12 +152,13 @@ class GroupTotals:
     def of(cls, units: Units, selection: Selection) -> "GroupTotals":
         """The totals of one partition's selected rows."""
         labels = selection.pick(units.labels)
+        weights = None if units.sampling.design.is_survey else selection.weights
         columns = {
             "label": labels,
-            "subject": None if units.sampling.subject is None else selection.pick(units.subjects),
+            "subject": selection.pick(units.subjects) if units.sampling.has_named_subjects else None,
             "hash": selection.pick(units.subject_keys),
             "time": selection.pick(units.times),
-            "weight": np.ones(len(labels)) if selection.weights is None else selection.weights,
+            "weight": np.ones(len(labels)) if weights is None else weights,
         }
         frame = pl.DataFrame({name: values for name, values in columns.items() if values is not None})
         return cls._summed(frame.filter(in_use(labels, selection.weights) >= 0))

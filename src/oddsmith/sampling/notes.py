@@ -1,6 +1,6 @@
-"""Notes on the weights and the subjects that the user didn't name."""
+"""Notes on the weights, the clusters and the subjects that the user didn't name."""
 
-from oddsmith.base.words import spelt
+from oddsmith.base.words import option, spelt
 from oddsmith.notes.note import Note
 
 
@@ -9,14 +9,45 @@ class FileWeightNote(Note, frozen=True, kw_only=True, tag="file_weight"):
 
     kind = "file_weight"
     weight: str
+    is_sampling: bool = False
 
     @property
     def message(self) -> str:
         """The note in sentences."""
         without = spelt("give weights=False", "give --no-weights")
+        meaning = "" if self.is_sampling else ", so each row counts that many times"
+        return f"The file is weighted by {self.weight}{meaning}. To ignore that, {without}."
+
+
+class SamplingWeightsNote(Note, frozen=True, kw_only=True, tag="sampling_weights"):
+    """Weights that aren't whole were taken as sampling weights. An array of them has no `weight` name."""
+
+    kind = "sampling_weights"
+    weight: str | None = None
+
+    @property
+    def message(self) -> str:
+        """The note in sentences."""
+        subject = "The weights" if self.weight is None else f"The weights in {self.weight}"
         return (
-            f"The file is weighted by {self.weight}, so each row counts that many times. "
-            f"To ignore that, {without}."
+            f"{subject} aren't whole, so they are taken as sampling weights: their scale changes nothing, "
+            "and errors are the sandwich. If the survey has strata or clusters, give them "
+            f"{spelt('in od.Sampling', 'as --strata and --cluster')}. If the weights count rows, "
+            f"say so with {spelt('od.Frequency', '--frequency')}."
+        )
+
+
+class DefaultClusterNote(Note, frozen=True, kw_only=True, tag="default_cluster"):
+    """An identifier that repeats was taken as the column of clusters."""
+
+    kind = "cluster"
+
+    @property
+    def message(self) -> str:
+        """The note in sentences."""
+        return (
+            f"{self.columns[0]} repeats, so it is taken as the cluster: errors and tests allow for its rows "
+            f"being alike. If they are independent, give {option('cluster', False)}."
         )
 
 

@@ -1,7 +1,7 @@
-"""`Sampling`: what is known of how the rows were drawn. Splits and folds ask it what must stay together."""
+"""`RowRoles`: the columns that weigh the rows and tie them together, as splits and folds need them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,28 +10,29 @@ import polars as pl
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
-from oddsmith.columns.convert.series import stacked
+from oddsmith.columns.convert.series import stacked, to_series
 from oddsmith.columns.levels import subject_codes
 from oddsmith.columns.table import Table
 from oddsmith.sampling.copies import COPIES, Copies, codes_by_appearance
 from oddsmith.sampling.counts import in_use
+from oddsmith.sampling.design import INDEPENDENT, StudyDesign
 
 # Rows that are too many to hold are resampled in this many periods of time.
 TIME_PERIODS = 128
 
 
 @dataclass(frozen=True)
-class Sampling:
+class RowRoles:
     """The columns that weigh the rows and tie them together.
 
     Attributes:
-        weights: The column of weights. They are frequencies: a row of weight 3 counts as three rows, in
-            estimates and errors alike, and a split may divide it. Fractional weights count in the same way,
-            but their rows stay whole.
+        weights: The column of weights. A split may divide a row whose weight is a whole frequency.
         subject: The column of subjects. Rows of one subject aren't independent, so they stay together.
         time: The column by which the past comes before the future.
         copies: Where no subject is named but rows were copied, the rule that makes each set one subject.
         seed: Of every random choice among the rows.
+        design: What the weights mean, with any clusters and strata.
+        subject_arrays: The roles of any arrays beside the table that say, with `subject`, who a row is.
     """
 
     weights: str | None = None
@@ -39,17 +40,28 @@ class Sampling:
     time: str | None = None
     copies: Copies | None = None
     seed: int = 0
+    design: StudyDesign = INDEPENDENT
+    subject_arrays: tuple[str, ...] = ()
+
+    @property
+    def has_named_subjects(self) -> bool:
+        """Whether a column or an array says which rows belong together."""
+        return self.subject is not None or bool(self.subject_arrays)
 
     @property
     def has_subjects_or_times(self) -> bool:
         """Whether some rows must stay together, as those of one subject or of one moment do."""
-        return self.subject is not None or self.time is not None or self.copies is not None
+        return self.has_named_subjects or self.time is not None or self.copies is not None
 
     @property
     def columns(self) -> list[str]:
         """The columns that it reads."""
         named = [name for name in (self.weights, self.subject, self.time) if name is not None]
+        named += self.design.subject_within
         return named if self.copies is None else [*named, *self.copies.names]
+
+
+Sampling = RowRoles
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +74,16 @@ class Units:
         labels: Each case's class, or -1.
         weights: Each case's weight, with zero for a missing one. None stands for ones.
         source_rows: Each case's row of the table, unless each row is one case.
+        arrays: By role, what came beside the table.
     """
 
-    sampling: Sampling
+    sampling: RowRoles
     table: Table
     partition: int
     labels: Integers
     weights: Floats | None
     source_rows: Integers | None = None
+    arrays: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def subjects(self) -> pl.Series | None:
@@ -118,14 +132,29 @@ class Units:
     def _read_subjects(self) -> pl.Series | None:
         if self.sampling.copies is not None:
             return self.sampling.copies.subjects(self.table)
-        if self.sampling.subject is not None:
-            return self.table.series(self.sampling.subject)
-        return None
+        if not self.sampling.has_named_subjects:
+            return None
+        names = filter(None, (*self.sampling.design.subject_within, self.sampling.subject))
+        beside = [to_series(self.arrays[role], role) for role in self.sampling.subject_arrays]
+        return nested_subjects([*beside, *map(self.table.series, names)])
 
     def _by_case(self, values: Any) -> Any:
         if values is None or self.source_rows is None:
             return values
         return values[self.source_rows]
+
+
+def nested_subjects(columns: Sequence[pl.Series]) -> pl.Series:
+    """One name for each combination of these columns' values. It is missing where any of them is."""
+    if len(columns) == 1:
+        return columns[0]
+    # A partition with gaps may hold whole numbers as floats.
+    texts = [
+        each.fill_nan(None).cast(pl.String).str.strip_suffix(".0") if each.dtype.is_float() else each
+        for each in columns
+    ]
+    joined = pl.concat_str([pl.lit(text.cast(pl.String)) for text in texts], separator="\x1f")
+    return pl.select(joined.alias(columns[-1].name)).to_series()
 
 
 def subject_keys(subjects: pl.Series, partition: int) -> Numbers:

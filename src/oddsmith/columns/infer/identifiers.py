@@ -46,7 +46,7 @@ _POSTAL_HINT = re.compile("zip|post|pin|plz|cep|zcta|fips", re.IGNORECASE)
 
 def identifier_kind(series: pl.Series) -> IdentifierKind | None:
     """Whether a column names rows or subjects instead of describing them, so that `.` leaves it out."""
-    words = _words(series.name)
+    words = name_words(series.name)
     if words.startswith(("index level", "null dask index")):  # A pandas index, as Parquet and Arrow keep it.
         return "identifier"
     if len(series) < 3 or not (is_text(series) or series.dtype.is_numeric()):
@@ -67,16 +67,16 @@ def may_count_rows(head: pl.Series) -> bool:
 
 def names_identifier(name: str) -> bool:
     """Whether a name alone, such as patient_id, suggests an identifier."""
-    words = _words(name)
+    words = name_words(name)
     return bool(_IDENTIFIER.fullmatch(words) or _BARE_SUBJECT.fullmatch(words))
 
 
 def names_postal_code(name: str) -> bool:
     """Whether a name is like zip or home_postcode. zip_income and income_by_zip are numbers about a place."""
-    return _POSTAL_HINT.search(name) is not None and _POSTAL_CODE.fullmatch(_words(name)) is not None
+    return _POSTAL_HINT.search(name) is not None and _POSTAL_CODE.fullmatch(name_words(name)) is not None
 
 
-def _words(name: str) -> str:
+def name_words(name: str) -> str:
     """A name's words in lower case, split at capitals too: patientID is patient id."""
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name)).lower()
 
@@ -112,7 +112,7 @@ def _nearly_distinct(series: pl.Series) -> bool:
 def names_counter(name: str) -> bool:
     """Whether a name, such as index or row_number, suggests a row counter."""
     # "X" and "...1" are what R calls a column without a name.
-    return _COUNTER.fullmatch(_words(name)) is not None or name in ("X", "...1")
+    return _COUNTER.fullmatch(name_words(name)) is not None or name in ("X", "...1")
 
 
 def _counts_rows(series: pl.Series, words: str) -> bool:
