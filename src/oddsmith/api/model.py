@@ -71,7 +71,7 @@ class Model:
 
     @property
     def method(self) -> str:
-        """One of "mle", "firth", "ridge", "lasso" and "elastic-net"."""
+        """One of "mle", "firth", "ridge", "lasso", "elastic-net", "mixed" and "conditional"."""
         return self._fitted.method
 
     @property
@@ -191,6 +191,21 @@ class Model:
     def whole_model(self) -> pl.DataFrame:
         """The test against a model with no predictors, and the information criteria."""
         return self._fitted.whole_model()
+
+    def variances(self, *, level: float = USUAL_LEVEL) -> pl.DataFrame:
+        """A mixed model's random effects: each one's `std_dev` on the scale of the link, with its interval.
+
+        Beside it are its `correlation` with an earlier effect of the same group and, where there are no
+        random slopes, the intraclass correlation `icc`. Each has limits too.
+        """
+        return self._fitted.variances(level)
+
+    def group_effects(self) -> pl.DataFrame:
+        """A mixed model's `estimate` of each group's effects, which is their conditional mode.
+
+        `std_error` is their conditional standard deviation, which takes the model's parameters as known.
+        """
+        return self._fitted.group_effects()
 
     def inverse_predict(
         self,
@@ -323,6 +338,8 @@ class Model:
         self, data: Any, *, interval: bool | float = False, **reading: Unpack[SourceOptions]
     ) -> pl.DataFrame:
         """A probability, a decision and any problem for each row. Columns are matched by name.
+
+        A mixed model scores a known group with its effect, and a new or missing one by the population's mean.
 
         interval: True, or a level such as 0.9, adds each probability's `lower` and `upper` limits.
         """

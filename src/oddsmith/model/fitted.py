@@ -36,12 +36,13 @@ from oddsmith.family.family import Family
 from oddsmith.family.link import Link
 from oddsmith.formula.new_rows.problems import Problems
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.random_effects import RandomEffects, group_effect_table, variance_table
 from oddsmith.inference.screening.leaks import find_leaks
 from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model.deciding import DecisionPolicy, policy_for
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.lone_levels import redact_lone_levels
-from oddsmith.model.new_data import each_table, open_new, read_new_rows, score_labelled, score_plain_array
+from oddsmith.model.new_data import each_table, open_new, predict_table, score_labelled, score_plain_array
 from oddsmith.model.results import SavedResults
 from oddsmith.model.scored import Scored, confusion_table, measures_table
 from oddsmith.model.scoring import score_whole_table
@@ -135,6 +136,16 @@ class FittedModel:
         """The files that it was fitted to or loaded from, which no output may replace."""
         return self.results.paths
 
+    @property
+    def is_mixed(self) -> bool:
+        """Whether it has random effects, such as `(1 | site)`."""
+        return bool(self.equations.encoding.random_terms)
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether it compares rows within matched sets, and so has no intercept and no probabilities."""
+        return bool(self.equations.encoding.strata)
+
     @cached_property
     def abilities(self) -> Abilities:
         """Which statistics this fit can give."""
@@ -163,13 +174,14 @@ class FittedModel:
     def saved_results(self) -> SavedResults:
         """Every result worked out, so that the model can do without its rows."""
         results = self.results
+        has_scores = self.abilities.has(Ability.PROBABILITIES)
         return SavedResults(
             parts=results.parts,
             paths=results.paths,
             whole_model=results.whole_model,
-            measures=self.measures(),
+            measures=self.measures() if has_scores else pl.DataFrame(),
             losses=results.losses,
-            confusion=results.confusion_under(self.policy),
+            confusion=results.confusion_under(self.policy) if has_scores else None,
             effects=results.effects,
             trials=results.trials,
             profile=results.profile,
@@ -179,6 +191,8 @@ class FittedModel:
             unbounded=results.unbounded,
             proportional_odds=results.proportional_odds,
             marginal_effects=results.marginal_effects,
+            variances=results.variances,
+            nodes=results.nodes,
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -201,8 +215,30 @@ class FittedModel:
         """The test against a model with no predictors, and the information criteria."""
         return self.results.whole_model.clone()
 
+    def variances(self, level: float = USUAL_LEVEL) -> pl.DataFrame:
+        """The random effects' standard deviations and correlations, with their intervals."""
+        self._random_effects("A table of variances")
+        if share(level, "level", USUAL_LEVEL) == USUAL_LEVEL:
+            return variance_table(self.results.variances)
+        mixed = self.training("An interval at another level", other_rows_serve=False).estimate().mixed
+        assert mixed is not None
+        return variance_table(mixed.variances(level))
+
+    def group_effects(self) -> pl.DataFrame:
+        """Each group's likeliest effects given its rows, with their conditional standard deviations."""
+        return group_effect_table(self._random_effects("A table of group effects"))
+
+    def _random_effects(self, purpose: str) -> RandomEffects:
+        if self.equations.random is None:
+            raise FitError(
+                f"{purpose} is for a mixed model, and {self.formula:.80} has no random effects. "
+                "Add a term such as (1 | site) to the formula."
+            )
+        return self.equations.random
+
     def measures(self, data: Any = None, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
         """How well the probabilities fit, in each split or in a labelled table."""
+        self.abilities.require(Ability.PROBABILITIES, "A measure of fit")
         if data is not None:
             return measures_table({"data": self.scored(data, **reading)}, self.recalibration)
         return self._own_measures.clone()
@@ -214,10 +250,13 @@ class FittedModel:
     @cached_property
     def held_out_intervals(self) -> dict[str, Intervals]:
         """For each held-out split, the intervals that the summary gives beside its measures."""
+        if not self.abilities.has(Ability.PROBABILITIES):
+            return {}
         return self.results.intervals_after(self.recalibration)
 
     def confusion(self, data: Any = None, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
         """Counts of each label and the model's decision, in each split or in a labelled table."""
+        self.abilities.require(Ability.PROBABILITIES, "A confusion matrix")
         if data is not None:
             return confusion_table({"data": self.scored(data, **reading)}, self.policy)
         table = self.results.confusion_under(self.policy)
@@ -229,6 +268,7 @@ class FittedModel:
 
     def scored(self, data: Any, labels: Any = None, **reading: Unpack[SourceOptions]) -> Scored:
         """A split, "out-of-fold", or a labelled table, with the model's linear predictors."""
+        self.abilities.require(Ability.PROBABILITIES, "A score")
         if isinstance(data, Scored):
             return data
         if isinstance(data, str) and (part := data.lower()) in (*PARTS, OUT_OF_FOLD):
@@ -284,6 +324,7 @@ class FittedModel:
         **reading: Unpack[SourceOptions],
     ) -> Self:
         """The same fit with the threshold that `rule` chooses or, where there is no event, with its costs."""
+        self.abilities.require(Ability.PROBABILITIES, "A decision")
         if self.family.event is None:
             costs = read_cost_matrix(rule, self.labels)
             if any(setting is not None for setting in (confidence, among, prevalence, data)):
@@ -352,6 +393,7 @@ class FittedModel:
 
     def recalibrate(self, method: str = "logistic") -> Self:
         """The same decisions with probabilities corrected by a "logistic" or "isotonic" fit, out of fold."""
+        self.abilities.require(Ability.PROBABILITIES, "Recalibration")
         if self.family.event is None:
             raise FitError(f"Recalibration needs two labels, and this model has {len(self.labels)}.")
         scores = self.training("Recalibration").scored(OUT_OF_FOLD).scores()
@@ -365,6 +407,7 @@ class FittedModel:
         self, data: Any, *, interval: bool | float = False, **reading: Unpack[SourceOptions]
     ) -> pl.DataFrame:
         """A probability, a decision and any problem for each row."""
+        predictor = self.predictor(interval)
         if not (interval or reading):
             linear_predictors = score_plain_array(self.equations, data)
             if linear_predictors is not None:
@@ -372,7 +415,7 @@ class FittedModel:
                     linear_predictors, Problems(linear_predictors.shape[1]).series()
                 )
         dataset = open_new(self.equations, data, reading, once=True)
-        first, *others = each_table(self.predictor(interval), dataset, self.equations)
+        first, *others = each_table(predictor, dataset, self.equations)
         return pl.concat([first, *others]) if others else first
 
     def predict_to(
@@ -381,31 +424,26 @@ class FittedModel:
         """Write `predict`'s table to a file, partition by partition."""
         from oddsmith.io.writing import PREDICTIONS, check_table_destination, write_tables
 
+        predictor = self.predictor(interval)
         dataset = open_new(self.equations, data, reading, once=True)
         inputs = (*self.inputs, *dataset.paths)
         check_table_destination(path, inputs, PREDICTIONS)
-        tables = each_table(self.predictor(interval), dataset, self.equations)
+        tables = each_table(predictor, dataset, self.equations)
         write_tables(tables, path, inputs, kind=PREDICTIONS)
 
     def predictor(self, interval: bool | float = False) -> Callable[[Table], pl.DataFrame]:
         """`predict` for one table. It doesn't refer to the training rows, so it can be sent to a worker."""
+        self.abilities.require(Ability.PROBABILITIES, "A prediction")
         if interval:
+            self.abilities.require(Ability.PROBABILITY_CURVE, "An interval for a probability")
             self.abilities.require(Ability.STANDARD_ERRORS, "An interval for a probability")
         level = USUAL_LEVEL if interval is True else interval
-        return partial(_predict, self.policy, level)
+        return partial(predict_table, self.policy, level)
 
 
 def notes_about(fit: Fit, labels: tuple[Label, ...]) -> list[Note]:
     """The notes on a fit: how it was estimated, any likely leak, and columns that depend on others."""
     return [*method_notes(fit, labels), *leak_notes(find_leaks(fit)), *rank_notes(fit)]
-
-
-def _predict(policy: DecisionPolicy, level: float, table: Table) -> pl.DataFrame:
-    rows, linear_predictors = read_new_rows(policy.equations, table, {})
-    predictions = policy.predictions(linear_predictors, rows.problems.series())
-    if not level:
-        return predictions
-    return predictions.hstack(policy.limits(rows.values, linear_predictors, level))
 
 
 def _no_rows(purpose: str, *, other_rows_serve: bool) -> DataError:

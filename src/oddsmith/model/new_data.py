@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
@@ -21,6 +22,7 @@ from oddsmith.formula.scoring_rows import NewRows
 from oddsmith.formula.terms.group import Group
 from oddsmith.formula.values import Values
 from oddsmith.inference.equations import Equations
+from oddsmith.model.deciding import DecisionPolicy
 from oddsmith.model.passes import Found, RowCounts, ScoredPartition, ScoringPass
 from oddsmith.model.scored import Scored
 from oddsmith.model.scoring import gather
@@ -126,7 +128,8 @@ def _narrowed(equations: Equations, dataset: Dataset, *others: str | None) -> Da
     """The dataset, reading only the model's columns and the `others`."""
     if dataset.in_memory:
         return dataset
-    needed = equations.encoding.source_columns
+    encoding = equations.encoding
+    needed = [*encoding.required_columns, *filter(dataset.head.match, encoding.group_columns)]
     # A group that isn't there under its own name may be in flat columns, so then all are read.
     if not all(map(dataset.head.match, needed)):
         return dataset
@@ -145,7 +148,7 @@ def score_plain_array(equations: Equations, data: Any) -> Floats | None:
     if type(data) is not np.ndarray or data.dtype.kind != "f":
         return None
     group = equations.encoding.matrix
-    if group is None or len(equations.encoding.source_columns) > 1:
+    if group is None or len(equations.encoding.source_columns) > 1 or equations.random is not None:
         return None
     matrix = data[None] if data.ndim == 1 else data
     if matrix.shape[1:] != (group.width,) or len(matrix) > _MOST_PLAIN_ROWS or group.has_outliers(matrix):
@@ -167,6 +170,15 @@ def read_new_rows(equations: Equations, data: Any, reading: SourceOptions) -> tu
     if problems:
         linear_predictors[:, problems.unusable] = np.nan
     return rows, linear_predictors
+
+
+def predict_table(policy: DecisionPolicy, level: float, table: Table) -> pl.DataFrame:
+    """A probability, a decision and any problem for each row, with limits unless the `level` is zero."""
+    rows, linear_predictors = read_new_rows(policy.equations, table, {})
+    predictions = policy.predictions(linear_predictors, rows.problems.series())
+    if not level:
+        return predictions
+    return predictions.hstack(policy.limits(rows.values, linear_predictors, level))
 
 
 # Rows with labels.

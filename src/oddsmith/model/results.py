@@ -9,6 +9,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.estimators.cross_validation import Trial
+from oddsmith.estimators.mixed.record import VarianceEstimate
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.deciding import DecisionPolicy
 from oddsmith.model.fit_intervals import Intervals
@@ -27,7 +28,7 @@ class SavedResults:
         trials: the strengths of a penalty that cross-validation tried.
         effects: a test of each term.
         whole_model: the test against a model with no predictors.
-        measures: how well the probabilities fit in each split.
+        measures: how well the probabilities fit in each split. It has no rows if there are no probabilities.
         intervals: for each held-out split, intervals for its main measures.
         confusion: the counts of labels and decisions. None once the threshold or the costs have changed.
         profile: the profiles that tables show by default. Each parameter has a row: its test's signed root,
@@ -37,6 +38,8 @@ class SavedResults:
         proportional_odds: an ordinal model's score test.
         marginal_effects: shown in place of odds ratios, where the link has none.
         footprint: recognises the training rows among others.
+        variances: a mixed model's standard deviations and correlations, with their intervals.
+        nodes: of a mixed model's quadrature, where 1 is Laplace's method.
     """
 
     parts: tuple[str, ...]
@@ -54,6 +57,8 @@ class SavedResults:
     proportional_odds: pl.DataFrame | None = None
     marginal_effects: pl.DataFrame | None = None
     footprint: Footprint | None = None
+    variances: tuple[VarianceEstimate, ...] = ()
+    nodes: int | None = None
 
     def measures_after(self, recalibration: Recalibration | None) -> pl.DataFrame:
         """The stored measures. A model without rows can't have been recalibrated since they were stored."""

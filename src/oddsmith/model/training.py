@@ -18,6 +18,7 @@ from oddsmith.decision.recalibration import Recalibration
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.fit import Fit
+from oddsmith.estimators.mixed.record import VarianceEstimate
 from oddsmith.inference.effects.marginal import marginal_effect_table
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.goodness_of_fit import proportional_odds_table
@@ -53,8 +54,18 @@ class Training:
         self._estimate = fit
         self._equations = equations
         self._scores: dict[str, Scored] = {}
+        self._has_probabilities = fit.abilities.has(Ability.PROBABILITIES)
+        self._sums_rows = self._has_probabilities and fit.mixed is None
         if rows.in_memory and len(rows.parts) > 1:
             self._scores = score_parts(rows, equations, rows.parts[1:])
+
+        # A mixed or a conditional likelihood is no sum over rows, so such sums are taken to check them by.
+        self._engine_loss = self._scored_loss = fit.loss
+        if not self._sums_rows and rows.may_change:
+            self._engine_loss = fit.problem.loss(fit.parameters)
+        if not self._sums_rows and rows.in_memory:
+            self._scores |= score_parts(rows, equations, ["train"])
+            self._scored_loss = self._scores["train"].loss()
 
     # The rows and the fit, once they are known to be unchanged.
 
@@ -62,7 +73,7 @@ class Training:
         """The fit, for a statistic that will pass over its engine's rows again."""
         fit = self._estimate
         if self.rows.may_change:
-            self._check_loss(fit.problem.loss(fit.parameters))
+            self._check_loss(fit.problem.loss(fit.parameters), self._engine_loss)
         return fit
 
     def unchanged_rows(self) -> Prepared:
@@ -76,21 +87,23 @@ class Training:
         others = [part for part in self.parts[1:] if part not in self._scores]
         scores = score_parts(self.rows, self._equations, ["train", *others])
         if correction := self._equations.correction:
-            self._check_loss(scores["train"].summed(partial(_loss_without, correction)))
+            self._check_loss(scores["train"].summed(partial(_loss_without, correction)), self._scored_loss)
+        elif self._sums_rows or self.rows.in_memory:
+            self._check_loss(scores["train"].loss(), self._scored_loss)
         else:
-            self._check_loss(scores["train"].loss())
+            self.estimate()
         self._scores = scores | self._scores
 
-    def _check_loss(self, loss: float) -> None:
+    def _check_loss(self, loss: float, expected: float) -> None:
         fit = self._estimate
         engine = fit.problem.engine
         # Scoring sums about zero and fitting about the columns' centres, so they differ by some rounding.
         sizes = np.abs(self._equations.coefficients) @ np.abs(engine.design.centres - self._equations.centres)
         rounding = 1e-9 + 1e-15 * float(sizes.max() * engine.totals.sum())
-        if not math.isclose(loss, fit.loss, rel_tol=1e-10 + 1e3 * fit.problem.noise, abs_tol=rounding):
+        if not math.isclose(loss, expected, rel_tol=1e-10 + 1e3 * fit.problem.noise, abs_tol=rounding):
             raise DataError(
                 "The data have been changed since the fit, and this needs them as they were: "
-                f"the log-likelihood was {-fit.loss:.10g} and is now {-loss:.10g}. "
+                f"the log-likelihood was {-expected:.10g} and is now {-loss:.10g}. "
                 "Fit again, or fit on a copy."
             )
 
@@ -161,13 +174,18 @@ class Training:
 
     @cached_property
     def losses(self) -> tuple[float, ...]:
-        """Each split's negative log-likelihood."""
-        # The fit's own loss is without Firth's correction of the intercept.
-        fitted = self.scored("train").loss() if self._equations.correction else self._estimate.loss
+        """Each split's negative log-likelihood, by the rows' scores. None has one without probabilities."""
+        if not self._has_probabilities:
+            return ()
+        # The fit's own loss is without Firth's correction of the intercept, or the groups' effects.
+        is_own = self._sums_rows and not self._equations.correction
+        fitted = self._estimate.loss if is_own else self.scored("train").loss()
         return (fitted, *(self.scored(part).loss() for part in self.parts[1:]))
 
     @cached_property
     def _unique_scores(self) -> UniqueScores | None:
+        if not self._has_probabilities:
+            return None
         scored = self.scored("train")
         return None if scored.is_pooled else UniqueScores.of(scored.rows)
 
@@ -233,17 +251,30 @@ class Training:
         family = self._equations.family
         if not family.shares_slopes or family.layout.size > _MOST_SLOPES_TESTED:
             return None
-        if not self._estimate.abilities.maximises_likelihood:
+        abilities = self._estimate.abilities
+        if not (abilities.maximises_likelihood and abilities.has(Ability.SCORE_TESTS)):
             return None
         return proportional_odds_table(self.estimate())
 
     @cached_property
     def marginal_effects(self) -> pl.DataFrame | None:
         """The table that a summary shows in place of odds ratios. None if the link has those."""
-        if self._equations.family.link.is_logit:
+        if self._equations.family.link.is_logit or not self._sums_rows:
             return None
         equations = self._equations.recentred(self.estimate().problem.engine.design.centres)
         return marginal_effect_table(equations, self.unchanged_rows(), USUAL_LEVEL, self.unbounded)
+
+    @cached_property
+    def variances(self) -> tuple[VarianceEstimate, ...]:
+        """A mixed model's standard deviations and correlations, with their intervals."""
+        mixed = self.estimate().mixed if self._estimate.mixed else None
+        return () if mixed is None else mixed.variances(USUAL_LEVEL)
+
+    @property
+    def nodes(self) -> int | None:
+        """The nodes of a mixed model's quadrature, where 1 is Laplace's method."""
+        mixed = self._estimate.mixed
+        return None if mixed is None else mixed.nodes
 
 
 def _loss_without(correction: float, rows: ScoredRows) -> float:

@@ -101,7 +101,9 @@ def check_agreement(model: FittedModel) -> None:
     _check_estimator(model)
     _check_variables(model)
     # Marginal effects are kept in place of odds ratios, and only then.
-    _agree(model.link.is_logit == (model.results.marginal_effects is None), '"link"', '"marginal_effects"')
+    keeps_them = not model.link.is_logit and model.abilities.has(Ability.PROBABILITY_CURVE)
+    _agree(keeps_them == (model.results.marginal_effects is not None), '"link"', '"marginal_effects"')
+    _check_variances(model)
     if model.recalibration is not None:
         _check_recalibration(model.recalibration)
     if model.choice is not None:
@@ -137,6 +139,16 @@ def _check_estimator(model: FittedModel) -> None:
     _agree(is_firth or not model.equations.correction, '"method"', '"intercept_correction"')
 
 
+def _check_variances(model: FittedModel) -> None:
+    """The table shows standard deviations, and new groups are scored by the covariance."""
+    random = model.equations.random
+    if random is None:
+        return
+    used = np.sqrt(np.concatenate([each.covariance.diagonal() for each in random.terms]))
+    shown = [each.estimate for each in model.results.variances if each.kind == "std_dev"]
+    _agree(all(map(_are_close, shown, used)), '"variances"', '"random_effects"')
+
+
 def _check_recalibration(recalibration: Recalibration) -> None:
     if recalibration.method == "logistic":
         has_only_its_own = not recalibration.knots and not recalibration.heights
@@ -155,7 +167,8 @@ def _check_variables(model: FittedModel) -> None:
     # A formula with a dot doesn't name its variables.
     if not _DOT.search(setup.formula):
         formula = _letters(setup.formula)
-        for variable in (*encoding.numbers, *encoding.factors):
+        grouping_factors = [factor for grouping in encoding.groupings for factor in grouping.factors]
+        for variable in (*encoding.numbers, *encoding.factors, *encoding.slope_variables, *grouping_factors):
             _agree(_letters(variable.name) in formula, '"formula"', f"the variable {variable.name:.60}")
 
 

@@ -56,6 +56,13 @@ def check_encoding(encoding: Encoding) -> None:
     for number in encoding.inner_columns:
         require(number.column is not None and number.is_sound(), "columns")
     require(encoding.offset is None or is_sound_expression(encoding.offset), "offset")
+    require(all(term.is_sound() for term in encoding.random_terms), "random terms")
+    # Rows are read once for each name, so two terms can't mean different things by one.
+    groupings = {grouping.key: grouping for grouping in encoding.groupings}
+    variables |= {variable.name: variable for variable in encoding.slope_variables}
+    for term in encoding.random_terms:
+        require(term.grouping == groupings[term.grouping.key], "random terms")
+        require(all(variable == variables[variable.name] for variable in term.variables), "random terms")
 
 
 def check_labels(labels: tuple[Label, ...], kind: str) -> None:
@@ -107,6 +114,12 @@ def check_results(results: SavedResults, equations: Equations) -> None:
         require(all(0 <= place < size for place in places), "profile limits")
     terms = [effect.name for effect in equations.encoding.effects]
     require(results.effects["term"].to_list() == terms, "effects")
+    named = [(each.group, each.term) for each in results.variances if each.kind == "std_dev"]
+    random_terms = equations.encoding.random_terms
+    expected = [(term.grouping.name, name) for term in random_terms for name in term.column_names]
+    require(named == expected, "variances")
+    require(all((each.group, each.term) in named for each in results.variances), "variances")
+    require((results.nodes is not None) == bool(random_terms), "nodes")
     if results.marginal_effects is not None:
         has_levels = "level" in results.marginal_effects.columns
         has_rows = not results.marginal_effects.is_empty()
@@ -119,6 +132,13 @@ def check_model(model: FittedModel) -> None:
     require((model.penalty is not None) == model.abilities.is_penalised, "penalty")
     require(model.penalty is None or model.penalty.strength is not None, "penalty")
     require(ESTIMATORS[model.method].suits(model.family), "method")
+    has_probabilities = model.abilities.has(Ability.PROBABILITIES)
+    is_grouped = model.is_mixed or model.is_conditional
+    require(has_probabilities != model.is_conditional, "method")
+    require(model.abilities.has(Ability.PROBABILITY_CURVE) != is_grouped, "method")
+    require(not (model.is_mixed and model.is_conditional), "random terms")
+    require(has_probabilities == bool(model.results.losses), "measures")
+    require(has_probabilities or (model.choice is None and model.recalibration is None), "threshold")
     if model.abilities.has(Ability.STANDARD_ERRORS):
         require(model.equations.covariance is not None, "covariance")
     require(model.setup.table_rows is not None and model.setup.table_rows > 0, "counts")

@@ -24,6 +24,7 @@ from oddsmith.storage.checks import (
     check_results,
     require,
 )
+from oddsmith.storage.random_effects import random_effects_of, stored_effects
 from oddsmith.storage.schema import FORMAT, VERSION, ModelFile, StoredEncoding, StoredEstimator, StoredFamily
 from oddsmith.storage.summary import StoredSummary
 
@@ -61,9 +62,12 @@ def file_of(model: FittedModel) -> ModelFile:
             intercept=encoding.intercept,
             offset=encoding.offset,
             inner_columns=encoding.inner_columns,
+            random_terms=encoding.random_terms,
+            strata=encoding.strata,
         ),
         summary=StoredSummary.of(model.saved_results()),
         covariance=_lower_triangle(equations.covariance),
+        random_effects=stored_effects(equations.random),
     )
 
 
@@ -108,7 +112,15 @@ def model_of(file: ModelFile, path: Path) -> FittedModel:
 
 def _equations(file: ModelFile) -> Equations:
     stored = file.encoding
-    encoding = Encoding(stored.variables, stored.terms, stored.intercept, stored.offset, stored.inner_columns)
+    encoding = Encoding(
+        variables=stored.variables,
+        term_names=stored.terms,
+        intercept=stored.intercept,
+        offset=stored.offset,
+        inner_columns=stored.inner_columns,
+        random_terms=stored.random_terms,
+        strata=stored.strata,
+    )
     check_encoding(encoding)
     labels = file.family.labels
     check_labels(labels, file.family.kind)
@@ -139,6 +151,7 @@ def _equations(file: ModelFile) -> Equations:
         covariance=_covariance(file.covariance, family.size),
         correction=file.intercept_correction,
         dependencies=file.dependencies,
+        random=random_effects_of(file.random_effects, encoding),
     )
     check_equations(equations)
     return equations

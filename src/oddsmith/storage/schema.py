@@ -24,6 +24,7 @@ from oddsmith.decision.rules.cost_matrix import CostMatrix
 from oddsmith.estimators.choose import ESTIMATORS
 from oddsmith.estimators.criteria import Move
 from oddsmith.family.choose import FAMILIES, LINKS
+from oddsmith.formula.encoding import RandomTerm
 from oddsmith.formula.expressions import Expression
 from oddsmith.formula.terms.kinds import SavedVariable
 from oddsmith.formula.terms.number import Number
@@ -86,6 +87,24 @@ class StoredEncoding(_Part):
     intercept: bool
     offset: Expression | None = None
     inner_columns: tuple[Number, ...] = ()
+    random_terms: tuple[RandomTerm, ...] = ()
+    strata: tuple[str, ...] = ()
+
+
+class StoredEffects(_Part):
+    """The estimates for one of the encoding's `random_terms`.
+
+    Attributes:
+        covariance: of a group's effects, as the lower triangle by rows.
+        effects: for each of the term's columns, every group's effect in the order of the groups.
+        std_errors: the same for their conditional standard deviations.
+        unfitted: the places of any groups that had no rows in the fit, and so count as new.
+    """
+
+    covariance: list[list[float]]
+    effects: list[list[float]]
+    std_errors: list[list[float]]
+    unfitted: tuple[int, ...] = ()
 
 
 class ModelFile(_Part, kw_only=True):
@@ -98,6 +117,7 @@ class ModelFile(_Part, kw_only=True):
         intercept_correction: what predictions add to the intercept after Firth's method.
         dependencies: how the aliased columns follow from the others.
         covariance: the lower triangle, by rows. In a large one each row is little-endian doubles in base64.
+        random_effects: those of a mixed model, term by term.
     """
 
     format: str
@@ -118,3 +138,4 @@ class ModelFile(_Part, kw_only=True):
     encoding: StoredEncoding
     summary: StoredSummary
     covariance: list[list[float] | bytes] | None = None
+    random_effects: tuple[StoredEffects, ...] = ()

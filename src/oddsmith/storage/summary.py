@@ -1,8 +1,9 @@
 """A model's results as its file holds them. A table's row is an object, so that each field is checked."""
 
 import math
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_type_hints
+from typing import Annotated, Any, Literal, Self, cast, get_type_hints
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from msgspec import Meta, Struct
 from oddsmith.base.arrays import Floats
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.estimators.cross_validation import Trial
+from oddsmith.estimators.mixed.record import VarianceEstimate
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
@@ -120,6 +122,29 @@ class _MarginalEffect(_Row, kw_only=True):
     upper: _Figure = None
 
 
+class _Variance(_Row, kw_only=True):
+    group: str
+    term: str
+    other: str | None = None
+    kind: Literal["std_dev", "correlation", "intraclass"]
+    estimate: _Figure
+    lower: _Figure
+    upper: _Figure
+    method: Literal["profile", "wald"]
+
+    @classmethod
+    def of(cls, variance: VarianceEstimate) -> Self:
+        """The estimate, ready to be written."""
+        return cls(**{name: _stored_figure(value) for name, value in asdict(variance).items()})
+
+    def variance(self) -> VarianceEstimate:
+        """The estimate, with NaN for null."""
+        estimate, lower, upper = np.array([self.estimate, self.lower, self.upper], dtype=float).tolist()
+        return VarianceEstimate(
+            self.group, self.term, self.kind, estimate, lower, upper, other=self.other, method=self.method
+        )
+
+
 class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
     """The fields of `SavedResults`, in JSON's types."""
 
@@ -136,6 +161,10 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
     disputed: _Profiles | None = None
     unbounded: Unbounded | None = None
     proportional_odds: _ScoreTest | None = None
+    variances: tuple[_Variance, ...] = ()
+    nodes: Annotated[int, Meta(ge=1)] | None = None
+    # Where there are measures, they name the splits.
+    parts: tuple[_Split, ...] = ()
 
     @classmethod
     def of(cls, results: SavedResults) -> Self:
@@ -151,6 +180,9 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             footprint=results.footprint,
             disputed=_stored_profiles(results.disputed),
             unbounded=results.unbounded,
+            variances=tuple(map(_Variance.of, results.variances)),
+            nodes=results.nodes,
+            parts=cast(Any, results.parts) if results.measures.is_empty() else (),
         )
         if results.confusion is not None:
             summary.confusion = _ConfusionCell.rows_of(results.confusion)
@@ -162,8 +194,8 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
 
     def results(self, path: Path) -> SavedResults:
         """The results of the model in the file at `path`."""
-        parts = tuple(row.split for row in self.measures)
-        if parts[:1] != ("train",) or not len(set(parts)) == len(parts) == len(self.losses):
+        parts = tuple(row.split for row in self.measures) or self.parts
+        if parts[:1] != ("train",) or len(set(parts)) < len(parts) or len(self.measures) != len(self.losses):
             raise ValueError("its measures don't match its splits")
         whole = self.whole_model
         if whole.statistic is not None and None in (whole.df, whole.p_value):
@@ -191,6 +223,8 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             disputed=_profiles(self.disputed),
             unbounded=self.unbounded,
             proportional_odds=proportional_odds,
+            variances=tuple(each.variance() for each in self.variances),
+            nodes=self.nodes,
         )
 
     def _marginal_effects(self) -> pl.DataFrame | None:
