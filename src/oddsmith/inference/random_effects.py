@@ -7,7 +7,7 @@ and columns in their own, so that a row gets the same bits alone as in any batch
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, product
 from typing import Self
 
@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.caching import cached_property
 from oddsmith.base.tables import frame
 from oddsmith.estimators.fit import Fit
 from oddsmith.estimators.mixed.record import VarianceEstimate
@@ -31,14 +32,19 @@ class TermEffects:
         covariance: (columns, columns), of a group's effects in the population.
         effects: (levels, columns): each group's likeliest effects, given its rows.
         std_errors: (levels, columns): their conditional standard deviations.
-        is_fitted: whether each level had rows in the fit. One that a fold held out counts as new.
+        weights: each group's rows in the fit, or their total frequency.
     """
 
     term: RandomTerm
     covariance: Floats
     effects: Floats
     std_errors: Floats
-    is_fitted: Flags
+    weights: Floats
+
+    @cached_property
+    def is_fitted(self) -> Flags:
+        """Whether each group had rows in the fit. One that a fold held out counts as new."""
+        return self.weights > 0
 
     def is_new(self, values: Values) -> Flags:
         """Whether each row's group is missing, or had no rows in the fit."""
@@ -84,9 +90,14 @@ class RandomEffects:
             # A model file keeps one triangle.
             covariance = np.tril(fitted.covariance) + np.tril(fitted.covariance, -1).T
             terms.append(
-                TermEffects(term, covariance, fitted.modes, fitted.standard_errors, fitted.weights > 0)
+                TermEffects(term, covariance, fitted.modes, fitted.standard_errors, fitted.weights)
             )
         return cls(tuple(terms))
+
+    def without_groups(self) -> Self:
+        """The same population, in which every group counts as new."""
+        terms = (replace(each, weights=np.zeros_like(each.weights)) for each in self.terms)
+        return replace(self, terms=tuple(terms))
 
     def with_known_groups(self, fixed: Floats, values: Values) -> Floats:
         """The `fixed` part of the linear predictors, (equations, rows), plus the known groups' effects."""

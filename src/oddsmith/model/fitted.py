@@ -146,6 +146,11 @@ class FittedModel:
         """Whether it compares rows within matched sets, and so has no intercept and no probabilities."""
         return bool(self.equations.encoding.strata)
 
+    @property
+    def nodes(self) -> int | None:
+        """The nodes of a mixed model's quadrature, where 1 is Laplace's method."""
+        return self.results.nodes
+
     @cached_property
     def abilities(self) -> Abilities:
         """Which statistics this fit can give."""
@@ -382,6 +387,13 @@ class FittedModel:
         rows = self.training("A limit on alarms").unchanged_rows()
         table = replace(score_whole_table(rows, self.equations).scores(), recalibration=self.recalibration)
         return Budget(table.n + table.unscored, table)
+
+    def for_new_groups(self) -> Self:
+        """The same model with no group known, so that it scores every row by the population's average."""
+        random = self.equations.random
+        if random is None:
+            return self
+        return replace(self, equations=replace(self.equations, random=random.without_groups()))
 
     def with_choice(self, choice: Choice) -> Self:
         """The same fit with another threshold."""

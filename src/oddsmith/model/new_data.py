@@ -215,7 +215,7 @@ def _score_partition(
 ) -> dict[str, ScoredPartition]:
     table = partition.table
     cases = _read_cases(equations, setup, table, partition.arrays.get("labels", column))
-    _, of_source_rows = read_new_rows(equations, table, {})
+    rows, of_source_rows = read_new_rows(equations, table, {})
     linear_predictors = cases.spread(of_source_rows.T).T
 
     is_unlabelled = cases.labels.codes < 0
@@ -225,14 +225,16 @@ def _score_partition(
         is_used &= cases.weights > 0
     unlabelled = int(np.count_nonzero(is_unlabelled))
     used = Selection(np.flatnonzero(is_used), None)
+    source_rows = cases.source_rows(used.rows)
+    counts = RowCounts(len(is_unlabelled) - unlabelled, unlabelled)
     scored = ScoredPartition(
         number=partition.number,
         height=table.height,
         linear_predictors=linear_predictors[:, used.rows],
         labels=used.pick(cases.labels.codes),
         weights=used.pick(cases.weights),
-        source_rows=cases.source_rows(used.rows),
-        counts=RowCounts(len(is_unlabelled) - unlabelled, unlabelled),
+        source_rows=source_rows,
+        counts=counts + RowCounts.of_groups(equations, rows.values, source_rows),
     )
 
     if is_whole_table:

@@ -1,7 +1,8 @@
 """A pass that scores a table partition by partition, in memory, from files or on Dask's workers."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.dataset.dataset import merge_by_name
+from oddsmith.formula.values import Values
 from oddsmith.inference.equations import Equations
 from oddsmith.model.scored import ScoredRows
 
@@ -17,13 +19,35 @@ Found = TypeVar("Found")
 
 @dataclass(frozen=True)
 class RowCounts:
-    """How many rows of a new table have a label and a weight, and how many lack one of them."""
+    """What is counted while a part's rows are scored.
+
+    Attributes:
+        labelled: the rows of a new table that have a label and a weight.
+        unlabelled: those that lack one of them.
+        grouped: the rows that a mixed model was given.
+        of_new_groups: for each of its groupings, by name, those whose group it wasn't fitted to.
+    """
 
     labelled: int = 0
     unlabelled: int = 0
+    grouped: int = 0
+    of_new_groups: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def of_groups(cls, equations: Equations, values: Values, rows: Integers | None) -> "RowCounts":
+        """The counts of these rows' groups, which are empty unless the model is mixed."""
+        if equations.random is None:
+            return cls()
+        grouped = values.count if rows is None else len(rows)
+        return cls(grouped=grouped, of_new_groups=equations.random.new_group_counts(values, rows))
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
-        return RowCounts(self.labelled + other.labelled, self.unlabelled + other.unlabelled)
+        return RowCounts(
+            labelled=self.labelled + other.labelled,
+            unlabelled=self.unlabelled + other.unlabelled,
+            grouped=self.grouped + other.grouped,
+            of_new_groups=self.of_new_groups + other.of_new_groups,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +61,7 @@ class ScoredPartition:
         subject_codes: codes from 0, if this partition is the whole table.
         subjects: otherwise, the subjects as they are written.
         subject_keys: hashes of those, which are the same in every partition.
-        counts: of the rows with and without a label, if the table is a new one.
+        counts: of the rows without a label, and of those in new groups.
     """
 
     number: int
@@ -50,7 +74,7 @@ class ScoredPartition:
     subjects: pl.Series | None = None
     subject_keys: Numbers | None = None
     times: Floats | None = None
-    counts: RowCounts = RowCounts()
+    counts: RowCounts = field(default_factory=RowCounts)
 
     def scored(self, equations: Equations) -> ScoredRows:
         """These rows by themselves."""

@@ -35,7 +35,7 @@ class Pool:
         sums: their losses.
         bins: for each label, its log-odds against the rest.
         groups_are: what the groups within the bins stand for, "subjects" or "times".
-        counts: of the rows with and without a label, if the table is a new one.
+        counts: of the rows without a label, and of those in new groups.
     """
 
     sums: LossSums

@@ -74,7 +74,8 @@ def _score_parts(
     for part in parts:
         selection = rows.selections[part]
         linear_predictors = equations.linear_predictors(rows.values, selection.rows)
-        found[part] = _scored_partition(rows, selection, linear_predictors, is_whole_table)
+        counts = RowCounts.of_groups(equations, rows.values, selection.rows)
+        found[part] = _scored_partition(rows, selection, linear_predictors, counts, is_whole_table)
     return found
 
 
@@ -98,11 +99,13 @@ def _score_held_out(
     cases = []
     weights = []
     linear_predictors = []
+    counts = RowCounts()
     for equations, held in zip(fits, folds.held, strict=True):
         places = np.flatnonzero(held)
         cases.append(complete[places])
         weights.append(held[places].astype(float))
         linear_predictors.append(equations.linear_predictors(values, complete[places]))
+        counts += RowCounts.of_groups(equations, values, complete[places])
 
     # Incomplete rows go along without a score, so that they count against a limit on recall.
     part = rows.selections["train"]
@@ -116,11 +119,11 @@ def _score_held_out(
     order = np.argsort(unsorted, kind="stable")
     selection = Selection(unsorted[order], None if part.weights is None else np.concatenate(weights)[order])
     in_order = np.concatenate(linear_predictors, axis=1)[:, order]
-    return {"train": _scored_partition(rows, selection, in_order, is_whole_table)}
+    return {"train": _scored_partition(rows, selection, in_order, counts, is_whole_table)}
 
 
 def _scored_partition(
-    rows: PartitionRows, selection: Selection, linear_predictors: Floats, is_whole_table: bool
+    rows: PartitionRows, selection: Selection, linear_predictors: Floats, counts: RowCounts, is_whole_table: bool
 ) -> ScoredPartition:
     units = rows.units
     scored = ScoredPartition(
@@ -131,6 +134,7 @@ def _scored_partition(
         weights=selection.weights,
         source_rows=rows.cases.source_rows(selection.rows),
         times=selection.pick(units.times),
+        counts=counts,
     )
     if is_whole_table:
         return replace(scored, subject_codes=selection.pick(units.subject_codes))
@@ -168,10 +172,19 @@ def gather(
             scored = _joined(equations, result, dataset)
             counts = sum((partition.counts for partition in result), RowCounts())
         scored = scored.about(by_time=setup.time is not None, seed=setup.seed)
+        if counts.grouped:
+            scored = _with_newest_grouping(scored, counts)
         if notes_on_labels is not None:
             scored = scored.about(source_notes=notes_on_labels(counts))
         parts[part] = scored
     return parts
+
+
+def _with_newest_grouping(scored: Scored, counts: RowCounts) -> Scored:
+    """A guarantee is about rows like these, so it says of which grouping they are most often new."""
+    names = [grouping.name for grouping in scored.equations.encoding.groupings]
+    newest = max(names, key=lambda name: counts.of_new_groups[name])
+    return scored.about(grouping=newest, new_group_share=counts.of_new_groups[newest] / counts.grouped)
 
 
 def _to_hold(partition: ScoredPartition) -> list[ScoredPartition]:

@@ -22,7 +22,7 @@ def stored_effects(random: RandomEffects | None) -> tuple[StoredEffects, ...]:
             covariance=[row[: index + 1].tolist() for index, row in enumerate(each.covariance)],
             effects=each.effects.T.tolist(),
             std_errors=each.std_errors.T.tolist(),
-            unfitted=tuple(np.flatnonzero(~each.is_fitted).tolist()),
+            weights=each.weights.tolist(),
         )
         for each in random.terms
     )
@@ -42,7 +42,7 @@ def _term_effects(stored: StoredEffects, term: RandomTerm) -> TermEffects:
     require(list(map(len, stored.covariance)) == list(range(1, term.width + 1)), part)
     for columns in (stored.effects, stored.std_errors):
         require(list(map(len, columns)) == [groups] * term.width, part)
-    require(all(0 <= place < groups for place in stored.unfitted), part)
+    require(len(stored.weights) == groups and min(stored.weights) >= 0, part)
 
     covariance = np.empty((term.width, term.width))
     for index, row in enumerate(stored.covariance):
@@ -56,7 +56,4 @@ def _term_effects(stored: StoredEffects, term: RandomTerm) -> TermEffects:
     with np.errstate(over="ignore"):
         correlations = covariance / scales / scales[:, None]
     require(np.isfinite(correlations).all() and np.linalg.eigvalsh(correlations).min() >= -_ROUNDING, part)
-
-    is_fitted = np.ones(groups, dtype=bool)
-    is_fitted[list(stored.unfitted)] = False
-    return TermEffects(term, covariance, effects, std_errors, is_fitted)
+    return TermEffects(term, covariance, effects, std_errors, np.array(stored.weights))

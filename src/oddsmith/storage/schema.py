@@ -98,13 +98,13 @@ class StoredEffects(_Part):
         covariance: of a group's effects, as the lower triangle by rows.
         effects: for each of the term's columns, every group's effect in the order of the groups.
         std_errors: the same for their conditional standard deviations.
-        unfitted: the places of any groups that had no rows in the fit, and so count as new.
+        weights: each group's rows in the fit. One without any counts as new.
     """
 
     covariance: list[list[float]]
     effects: list[list[float]]
     std_errors: list[list[float]]
-    unfitted: tuple[int, ...] = ()
+    weights: list[float]
 
 
 class ModelFile(_Part, kw_only=True):
