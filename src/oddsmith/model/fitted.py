@@ -198,6 +198,7 @@ class FittedModel:
             marginal_effects=results.marginal_effects,
             variances=results.variances,
             nodes=results.nodes,
+            new_group_shares=results.new_group_shares,
         )
 
     def __getstate__(self) -> dict[str, Any]:

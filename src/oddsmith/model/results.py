@@ -40,6 +40,7 @@ class SavedResults:
         footprint: recognises the training rows among others.
         variances: a mixed model's standard deviations and correlations, with their intervals.
         nodes: of a mixed model's quadrature, where 1 is Laplace's method.
+        new_group_shares: for each held-out split and each grouping, the share of rows in new groups.
     """
 
     parts: tuple[str, ...]
@@ -59,6 +60,7 @@ class SavedResults:
     footprint: Footprint | None = None
     variances: tuple[VarianceEstimate, ...] = ()
     nodes: int | None = None
+    new_group_shares: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def measures_after(self, recalibration: Recalibration | None) -> pl.DataFrame:
         """The stored measures. A model without rows can't have been recalibrated since they were stored."""

@@ -70,10 +70,12 @@ class Scored(ABC):
     Attributes:
         equations: those that scored them.
         context: where the rows came from, as keywords for `LabelledScores`.
+        new_group_shares: for each of a mixed model's groupings, the share of the rows whose group is new.
     """
 
     equations: Equations
     context: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    new_group_shares: dict[str, float] = field(default_factory=dict, kw_only=True)
 
     def about(self, **context: Any) -> Self:
         """The same rows, with more known of where they came from."""

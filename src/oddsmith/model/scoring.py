@@ -173,18 +173,19 @@ def gather(
             counts = sum((partition.counts for partition in result), RowCounts())
         scored = scored.about(by_time=setup.time is not None, seed=setup.seed)
         if counts.grouped:
-            scored = _with_newest_grouping(scored, counts)
+            scored = _with_new_groups(scored, counts)
         if notes_on_labels is not None:
             scored = scored.about(source_notes=notes_on_labels(counts))
         parts[part] = scored
     return parts
 
 
-def _with_newest_grouping(scored: Scored, counts: RowCounts) -> Scored:
-    """A guarantee is about rows like these, so it says of which grouping they are most often new."""
+def _with_new_groups(scored: Scored, counts: RowCounts) -> Scored:
+    """A guarantee is about rows like these, so it names the grouping in which they are most often new."""
     names = [grouping.name for grouping in scored.equations.encoding.groupings]
-    newest = max(names, key=lambda name: counts.of_new_groups[name])
-    return scored.about(grouping=newest, new_group_share=counts.of_new_groups[newest] / counts.grouped)
+    shares = {name: counts.of_new_groups[name] / counts.grouped for name in names}
+    newest = max(shares, key=lambda name: shares[name])
+    return replace(scored, new_group_shares=shares).about(grouping=newest, new_group_share=shares[newest])
 
 
 def _to_hold(partition: ScoredPartition) -> list[ScoredPartition]:

@@ -271,6 +271,13 @@ class Training:
         return () if mixed is None else mixed.variances(USUAL_LEVEL)
 
     @property
+    def new_group_shares(self) -> dict[str, dict[str, float]]:
+        """For each held-out split and each of a mixed model's groupings, the share of rows in new groups."""
+        if self._estimate.mixed is None:
+            return {}
+        return {part: self.scored(part).new_group_shares for part in self.parts[1:]}
+
+    @property
     def nodes(self) -> int | None:
         """The nodes of a mixed model's quadrature, where 1 is Laplace's method."""
         mixed = self._estimate.mixed

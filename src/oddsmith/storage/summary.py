@@ -163,6 +163,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
     proportional_odds: _ScoreTest | None = None
     variances: tuple[_Variance, ...] = ()
     nodes: Annotated[int, Meta(ge=1)] | None = None
+    new_group_shares: dict[str, dict[str, Annotated[float, Meta(ge=0, le=1)]]] = {}
     # Where there are measures, they name the splits.
     parts: tuple[_Split, ...] = ()
 
@@ -182,6 +183,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             unbounded=results.unbounded,
             variances=tuple(map(_Variance.of, results.variances)),
             nodes=results.nodes,
+            new_group_shares=results.new_group_shares,
             parts=cast(Any, results.parts) if results.measures.is_empty() else (),
         )
         if results.confusion is not None:
@@ -225,6 +227,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             proportional_odds=proportional_odds,
             variances=tuple(each.variance() for each in self.variances),
             nodes=self.nodes,
+            new_group_shares=self.new_group_shares,
         )
 
     def _marginal_effects(self) -> pl.DataFrame | None:
