@@ -1,0 +1,214 @@
+"""Models of rows that aren't independent: how they score, and what their files keep."""
+
+import json
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import integrate, special, stats
+from support.dependent import fit_afresh, model_of, new_visits, visits
+
+import oddsmith as od
+from oddsmith.base.errors import DataError, FitError, ModelFileError
+
+MIXED = ["mixed", "slopes", "ordinal mixed", "probit mixed"]
+DESIGNED = ["clustered", "survey", "ordinal survey", "multinomial clustered", "probit clustered"]
+
+
+def fixed_part(model, rows):
+    estimates = dict(model.coefficients().select("term", "estimate").iter_rows())
+    arms = np.array([estimates.get(f"arm[{arm}]", 0.0) for arm in rows["arm"]])
+    return estimates.get("Intercept", 0.0) + estimates["dose"] * rows["dose"].to_numpy() + arms
+
+
+def effects_of(model, rows, group, term="Intercept"):
+    """NaN for a group that the model doesn't know."""
+    table = model.group_effects().filter(group=group, term=term)
+    effects = dict(table.select("level", "estimate").iter_rows())
+    return np.array([effects.get(level, np.nan) for level in rows[group]])
+
+
+def averaged(curve, centre, std_dev):
+    return integrate.quad(lambda z: curve(centre + std_dev * z) * stats.norm.pdf(z), -9, 9)[0]
+
+
+@pytest.mark.parametrize(("name", "curve"), [("mixed", special.expit), ("probit mixed", special.ndtr)])
+def test_a_known_group_gets_its_effect_and_a_new_one_the_average(name, curve):
+    model = model_of(name)
+    rows = new_visits()
+    std_dev = model.variances()["std_dev"].item()
+    expected = [
+        averaged(curve, fixed, std_dev) if np.isnan(effect) else curve(fixed + effect)
+        for fixed, effect in zip(fixed_part(model, rows), effects_of(model, rows, "clinic"), strict=True)
+    ]
+    predictions = model.predict(rows)
+    assert predictions["probability"].to_list() == pytest.approx(expected, abs=1e-8)
+    assert predictions["problem"].is_null().all()
+
+
+def test_a_row_may_be_new_in_one_grouping_and_known_in_another():
+    model = model_of("slopes")
+    rows = new_visits().tail(3)
+    level, response, _ = model.variances()["std_dev"]
+    correlation = model.variances()["correlation"].drop_nulls().item()
+    dose = rows["dose"].to_numpy()
+    std_devs = np.sqrt(level**2 + 2 * correlation * level * response * dose + (response * dose) ** 2)
+    centres = fixed_part(model, rows) + effects_of(model, rows, "rater")
+    expected = [averaged(special.expit, *each) for each in zip(centres, std_devs, strict=True)]
+    assert model.predict(rows)["probability"].to_list() == pytest.approx(expected, abs=1e-8)
+
+
+def test_a_known_groups_slope_multiplies_its_column():
+    model = model_of("slopes")
+    rows = new_visits().head(7)
+    log_odds = fixed_part(model, rows) + effects_of(model, rows, "rater") + effects_of(model, rows, "clinic")
+    log_odds += effects_of(model, rows, "clinic", "dose") * rows["dose"].to_numpy()
+    assert model.predict(rows)["probability"].to_list() == pytest.approx(special.expit(log_odds), abs=1e-12)
+
+
+def test_an_ordinal_model_averages_each_labels_probability():
+    model = model_of("ordinal mixed")
+    rows = new_visits()
+    std_dev = model.variances()["std_dev"].item()
+    lowest_cut = model.coefficients().filter(pl.col("term").str.contains(r"\|"))["estimate"][0]
+    expected = [
+        averaged(special.expit, lowest_cut - fixed, std_dev)
+        if np.isnan(effect)
+        else special.expit(lowest_cut - fixed - effect)
+        for fixed, effect in zip(fixed_part(model, rows), effects_of(model, rows, "clinic"), strict=True)
+    ]
+    assert model.predict(rows)["probability_1"].to_list() == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.parametrize("name", MIXED)
+def test_a_row_gets_the_same_bits_alone_as_among_many(name):
+    model = model_of(name)
+    alone = pl.concat(model.predict(row) for row in new_visits().iter_slices(1))
+    assert model.predict(pl.concat([visits(), new_visits()])).tail(len(alone)).equals(alone)
+
+
+def test_a_table_without_the_groups_column_has_only_new_groups(tmp_path):
+    model = model_of("mixed")
+    expected = model.predict(new_visits().with_columns(clinic=pl.lit("elsewhere")))["probability"]
+    new_visits().drop("clinic").write_parquet(path := tmp_path / "rows.parquet")
+    for predictions in (model.predict(path), model.predict(path, stream=True)):
+        assert predictions["probability"].equals(expected)
+        assert "no column clinic" in predictions["problem"][0]
+
+
+def test_contributions_add_up_to_the_score():
+    model = model_of("slopes")
+    table = model.contributions(new_visits())
+    totals = table.group_by("row", maintain_order=True).sum()["contribution"].to_numpy()
+    assert special.expit(totals) == pytest.approx(model.predict(new_visits())["probability"], abs=1e-12)
+    rater = table.filter(term="(1 | rater)")["contribution"]
+    assert rater.to_list() == pytest.approx(effects_of(model, new_visits(), "rater"))
+
+
+def test_residuals_are_given_the_groups_effects():
+    model = model_of("mixed")
+    assert model.residuals()["probability"].to_list() == pytest.approx(model.predict(visits())["probability"])
+
+
+def test_out_of_fold_scores_owe_nothing_to_their_own_groups_labels():
+    """With a label for each clinic and no predictor, only the clinic's own effect could rank the rows."""
+    model = od.fit(visits(), "sick ~ 1 + (1 | clinic)")
+    assert model.scores("train").auc > 0.7
+    assert model.scores("out-of-fold").auc < 0.55
+
+
+def test_a_guarantee_says_whether_it_is_about_new_groups_or_known_ones():
+    model = fit_afresh("mixed", split=(50, 50))
+    assert "new" in model.decide("recall >= 0.5", confidence=0.8).choice.guarantee
+    known = model_of("mixed").decide("recall >= 0.5", confidence=0.8, data=visits(seed=7))
+    assert "new" not in known.choice.guarantee.replace("new rows", "")
+    assert "clinic" in known.choice.guarantee
+
+
+@pytest.mark.parametrize("call", ["variances", "group_effects"])
+def test_only_a_mixed_model_has_random_effects(call):
+    with pytest.raises(FitError, match=r"is for a mixed model.*\(1 \| site\)"):
+        getattr(model_of("plain"), call)()
+
+
+def test_a_mixed_model_notices_that_its_rows_have_changed():
+    frame = visits().to_pandas()
+    model = fit_afresh("mixed", frame)
+    before = model.measures()
+    frame["dose"].array[:] = np.asarray(frame["dose"])[::-1].copy()
+    try:
+        assert model.residuals().equals(model_of("mixed").residuals())
+    except DataError as error:
+        assert "changed since the fit" in str(error)  # noqa: PT017 - a fit that copied the rows is right too.
+    assert model.measures().equals(before)
+
+
+@pytest.mark.parametrize("name", [*MIXED, *DESIGNED, "conditional"])
+def test_a_loaded_model_is_the_one_that_was_saved(name, tmp_path):
+    model = model_of(name)
+    model.save(path := tmp_path / "model.json")
+    loaded = od.load(path)
+    assert str(loaded) == str(model) == str(pickle.loads(pickle.dumps(model)))
+    calls = ["coefficients", "effects", "whole_model"]
+    calls += ["variances", "group_effects"] if name in MIXED else []
+    calls += ["odds_ratios"] if model.link == "logit" else []
+    for call in calls:
+        assert getattr(loaded, call)().equals(getattr(model, call)()), call
+    if name != "conditional":
+        interval = name in DESIGNED
+        expected = model.predict(new_visits(), interval=interval)
+        assert loaded.predict(new_visits(), interval=interval).equals(expected)
+        assert loaded.measures(visits(seed=7)).equals(model.measures(visits(seed=7)))
+    loaded.save(again := tmp_path / "again.json")
+    assert again.read_bytes() == path.read_bytes()
+
+    content = json.loads(path.read_bytes())
+    del content["checksum"]
+    path.write_text(json.dumps(content))
+    assert od.load(path).coefficients().equals(model.coefficients())
+
+
+def test_a_loaded_conditional_model_still_has_no_probabilities(tmp_path):
+    model_of("conditional").save(path := tmp_path / "model.json")
+    loaded = od.load(path)
+    for call in (loaded.predict, loaded.measures, loaded.confusion, loaded.scores):
+        with pytest.raises(FitError, match="intercept"):
+            call(visits())
+    with pytest.raises(FitError, match="intercept"):
+        loaded.decide(0.3)
+
+
+@pytest.mark.parametrize(
+    ("name", "trail", "value"),
+    [
+        ("mixed", "random_effects", []),
+        ("mixed", "random_effects.0.covariance", [[9.0]]),
+        ("mixed", "random_effects.0.covariance", [[-1.0]]),
+        ("mixed", "random_effects.0.effects", [[0.5]]),
+        ("mixed", "random_effects.0.std_errors.0.0", -1.0),
+        ("mixed", "random_effects.0.weights", []),
+        ("mixed", "encoding.random_terms", []),
+        ("mixed", "encoding.random_terms.0.grouping.factors.0.name", "rater"),
+        ("mixed", "estimator.method", "mle"),
+        ("mixed", "summary.variances", []),
+        ("mixed", "summary.variances.0.estimate", 0.01),
+        ("slopes", "random_effects.0.covariance.1.0", 50.0),
+        ("conditional", "estimator.method", "mle"),
+        ("conditional", "encoding.strata", []),
+        ("plain", "estimator.method", "mixed"),
+        ("plain", "estimator.method", "conditional"),
+    ],
+)
+def test_an_edited_file_is_refused(name, trail, value, tmp_path):
+    model_of(name).save(path := tmp_path / "model.json")
+    content = json.loads(path.read_bytes())
+    del content["checksum"]
+    *parents, last = (int(key) if key.isdigit() else key for key in trail.split("."))
+    holder = content
+    for key in parents:
+        holder = holder[key]
+    holder[last] = value
+    path.write_text(json.dumps(content))
+    with pytest.raises(ModelFileError, match="Restore it from a copy"):
+        od.load(path)
