@@ -12,6 +12,7 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.fit import Fit
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.influence import row_influence
+from oddsmith.inference.random_effects import RandomEffects
 from oddsmith.matrix.source_block import BlockSource, SourceBlock
 
 # Near copies can be correlated by exactly 1 after rounding, which would have no inverse without this.
@@ -20,16 +21,22 @@ _RIDGE = 1e-14
 
 @own_threads()
 def residual_table(fit: Fit, rows: BlockSource, labels: pl.Series) -> pl.DataFrame:
-    """Deviance and Pearson residuals, leverage and Cook's distance, for one copy of each training row."""
-    blocks = rows.over_blocks(lambda source: [_residual_columns(fit, source)], add)
+    """Deviance and Pearson residuals, leverage and Cook's distance, for one copy of each training row.
+
+    A mixed model's residuals are given the effects of each row's groups.
+    """
+    random = RandomEffects.of(fit)
+    blocks = rows.over_blocks(lambda source: [_residual_columns(fit, random, source)], add)
     columns = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
     return frame({**columns, "label": labels.gather(columns["label"])})
 
 
-def _residual_columns(fit: Fit, source: SourceBlock) -> dict[str, Numbers]:
+def _residual_columns(fit: Fit, random: RandomEffects | None, source: SourceBlock) -> dict[str, Numbers]:
     family = fit.problem.family
     block = source.block
     linear_predictors = family.linear_predictors(block, fit.parameters)
+    if random is not None:
+        linear_predictors = random.with_known_groups(linear_predictors, source.values)
     log_probabilities = family.log_probabilities(linear_predictors + fit.correction)
     own = log_probabilities[block.labels, np.arange(len(block.labels))]
 

@@ -17,6 +17,7 @@ from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.formula.values import Rows, Values, split_into_blocks
 from oddsmith.inference.estimability import Dependency, Estimability
+from oddsmith.inference.random_effects import RandomEffects
 from oddsmith.matrix.design import FAR
 
 # So few rows are scored at once, without blocks or threads.
@@ -40,6 +41,7 @@ class Equations:
         kept: the columns that have coefficients. The others were aliased, and `dependencies` says how.
         covariance: of the parameters. None if the fit has no standard errors.
         correction: what Firth's method adds to the intercept in predictions.
+        random: a mixed model's effects. A known group's are added, and a new one's are averaged over.
     """
 
     encoding: Encoding
@@ -51,6 +53,7 @@ class Equations:
     covariance: Covariance | None = None
     correction: float = 0.0
     dependencies: tuple[Dependency, ...] = ()
+    random: RandomEffects | None = None
 
     @classmethod
     def of(cls, fit: Fit, family: Family, labels: tuple[Label, ...]) -> "Equations":
@@ -73,6 +76,7 @@ class Equations:
             covariance=fit.covariance(centres),
             correction=fit.correction,
             dependencies=tuple(Dependency.about_zero(*each, design.centres) for each in aliased),
+            random=RandomEffects.of(fit),
         )
 
     def recentred(self, centres: Floats) -> "Equations":
@@ -139,6 +143,8 @@ class Equations:
             if codes.min(initial=0) < 0:
                 total[:, codes < 0] = np.nan
         result: Floats = total + self.coefficients[:, :1]
+        if self.random is not None:
+            result = self.random.added_to(result, values, self.family.curve)
         is_finite = np.isfinite(result)
         if not is_finite.all():
             result[:, ~is_finite.all(axis=0)] = np.nan

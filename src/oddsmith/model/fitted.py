@@ -29,6 +29,7 @@ from oddsmith.decision.sample import Budget
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.estimators.abilities import Abilities, Ability
 from oddsmith.estimators.choose import abilities_of
+from oddsmith.estimators.conditional.explain import conditional_notes, matched_factor_notes
 from oddsmith.estimators.criteria import Move
 from oddsmith.estimators.explain import method_notes, rank_notes
 from oddsmith.estimators.fit import Fit
@@ -90,7 +91,7 @@ class FittedModel:
         """The model of a fit to these rows, with the notes on both."""
         equations = Equations.of(fit, family, rows.labels)
         return cls(
-            equations=redact_lone_levels(equations, rows.engine),
+            equations=equations if rows.encoding.strata else redact_lone_levels(equations, rows.engine),
             method=fit.method,
             setup=rows.setup,
             notes=(*notes_about(fit, rows.labels), *rows.notes),
@@ -456,7 +457,9 @@ class FittedModel:
 
 def notes_about(fit: Fit, labels: tuple[Label, ...]) -> list[Note]:
     """The notes on a fit: how it was estimated, any likely leak, and columns that depend on others."""
-    return [*method_notes(fit, labels), *leak_notes(find_leaks(fit)), *rank_notes(fit)]
+    if fit.problem.engine.design.encoding.strata:
+        return conditional_notes(fit)
+    return [*matched_factor_notes(fit), *method_notes(fit, labels), *leak_notes(find_leaks(fit)), *rank_notes(fit)]
 
 
 def _no_rows(purpose: str, *, other_rows_serve: bool) -> DataError:

@@ -55,11 +55,11 @@ class Training:
         self._equations = equations
         self._scores: dict[str, Scored] = {}
         self._has_probabilities = fit.abilities.has(Ability.PROBABILITIES)
-        self._sums_rows = self._has_probabilities and fit.mixed is None
+        self._sums_rows = fit.mixed is None
         if rows.in_memory and len(rows.parts) > 1:
             self._scores = score_parts(rows, equations, rows.parts[1:])
 
-        # A mixed or a conditional likelihood is no sum over rows, so such sums are taken to check them by.
+        # A mixed model's likelihood is no sum over rows, so such sums are taken to check them by.
         self._engine_loss = self._scored_loss = fit.loss
         if not self._sums_rows and rows.may_change:
             self._engine_loss = fit.problem.loss(fit.parameters)
@@ -78,7 +78,9 @@ class Training:
 
     def unchanged_rows(self) -> Prepared:
         """The rows, for work that encodes them afresh. The engine may hold a copy, which shows no change."""
-        if self.rows.in_memory:
+        if not self._has_probabilities:
+            self.estimate()
+        elif self.rows.in_memory:
             self._score_and_check()
         return self.rows
 
@@ -259,7 +261,7 @@ class Training:
     @cached_property
     def marginal_effects(self) -> pl.DataFrame | None:
         """The table that a summary shows in place of odds ratios. None if the link has those."""
-        if self._equations.family.link.is_logit or not self._sums_rows:
+        if self._equations.family.link.is_logit or not self._estimate.abilities.has(Ability.PROBABILITY_CURVE):
             return None
         equations = self._equations.recentred(self.estimate().problem.engine.design.centres)
         return marginal_effect_table(equations, self.unchanged_rows(), USUAL_LEVEL, self.unbounded)

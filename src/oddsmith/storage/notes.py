@@ -8,6 +8,7 @@ from oddsmith.columns import notes as column_notes
 from oddsmith.columns.outcome import notes as outcome_notes
 from oddsmith.decision import notes as decision_notes
 from oddsmith.estimators import notes as estimator_notes
+from oddsmith.estimators.conditional import notes as conditional_notes
 from oddsmith.io import notes as reading_notes
 from oddsmith.model.new_data import UnlabelledRows
 from oddsmith.notes.note import Note, TextNote
@@ -23,6 +24,7 @@ _MODULES = (
     preparation_notes,
     leak_notes,
     estimator_notes,
+    conditional_notes,
     decision_notes,
 )
 

@@ -106,8 +106,12 @@ def contribution_table(
     if values.offset is not None:
         parts = np.dstack([parts, np.broadcast_to(values.offset[:, None], parts.shape[:2])])
         terms.append("offset")
+    if equations.random is not None:
+        parts = np.dstack([parts, _group_parts(equations.random, values, linear_predictors, parts)])
+        terms += [*(each.term.name for each in equations.random.terms), "average over new groups"]
     parts[np.isnan(linear_predictors[0])] = np.nan
-    if not encoding.intercept:
+    # A conditional model's intercept is left out of its fit.
+    if not equations.kept[0]:
         parts = parts[..., 1:]
         terms = terms[1:]
 
@@ -123,6 +127,15 @@ def contribution_table(
             "contribution": parts.ravel(),
         }
     )
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _group_parts(random: RandomEffects, values: Values, linear_predictors: Floats, fixed: Floats) -> Floats:
+    """(rows, equations, terms + 1): each known group's part, and what averaging over new groups adds."""
+    shifts = [each.shifts(values)[:, None] for each in random.terms]
+    has_new = np.any([each.is_new(values) for each in random.terms], axis=0)
+    rest = linear_predictors.T - fixed.sum(axis=2) - np.sum(shifts, axis=0)
+    return np.dstack(np.broadcast_arrays(*shifts, np.where(has_new[:, None], rest, 0.0)))
 
 
 def design_rows(equations: Equations, values: Values) -> Floats:
