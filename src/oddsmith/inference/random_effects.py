@@ -89,9 +89,7 @@ class RandomEffects:
         for term, fitted in zip(random_terms, fit.mixed.groupings, strict=True):
             # A model file keeps one triangle.
             covariance = np.tril(fitted.covariance) + np.tril(fitted.covariance, -1).T
-            terms.append(
-                TermEffects(term, covariance, fitted.modes, fitted.standard_errors, fitted.weights)
-            )
+            terms.append(TermEffects(term, covariance, fitted.modes, fitted.standard_errors, fitted.weights))
         return cls(tuple(terms))
 
     def without_groups(self) -> Self:

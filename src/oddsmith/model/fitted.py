@@ -459,7 +459,12 @@ def notes_about(fit: Fit, labels: tuple[Label, ...]) -> list[Note]:
     """The notes on a fit: how it was estimated, any likely leak, and columns that depend on others."""
     if fit.problem.engine.design.encoding.strata:
         return conditional_notes(fit)
-    return [*matched_factor_notes(fit), *method_notes(fit, labels), *leak_notes(find_leaks(fit)), *rank_notes(fit)]
+    return [
+        *matched_factor_notes(fit),
+        *method_notes(fit, labels),
+        *leak_notes(find_leaks(fit)),
+        *rank_notes(fit),
+    ]
 
 
 def _no_rows(purpose: str, *, other_rows_serve: bool) -> DataError:

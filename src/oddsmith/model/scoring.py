@@ -123,7 +123,11 @@ def _score_held_out(
 
 
 def _scored_partition(
-    rows: PartitionRows, selection: Selection, linear_predictors: Floats, counts: RowCounts, is_whole_table: bool
+    rows: PartitionRows,
+    selection: Selection,
+    linear_predictors: Floats,
+    counts: RowCounts,
+    is_whole_table: bool,
 ) -> ScoredPartition:
     units = rows.units
     scored = ScoredPartition(

@@ -56,7 +56,7 @@ class Training:
         self._scores: dict[str, Scored] = {}
         self._has_probabilities = fit.abilities.has(Ability.PROBABILITIES)
         self._sums_rows = fit.mixed is None
-        if rows.in_memory and len(rows.parts) > 1:
+        if self._has_probabilities and rows.in_memory and len(rows.parts) > 1:
             self._scores = score_parts(rows, equations, rows.parts[1:])
 
         # A mixed model's likelihood is no sum over rows, so such sums are taken to check them by.
@@ -261,7 +261,9 @@ class Training:
     @cached_property
     def marginal_effects(self) -> pl.DataFrame | None:
         """The table that a summary shows in place of odds ratios. None if the link has those."""
-        if self._equations.family.link.is_logit or not self._estimate.abilities.has(Ability.PROBABILITY_CURVE):
+        if self._equations.family.link.is_logit or not self._estimate.abilities.has(
+            Ability.PROBABILITY_CURVE
+        ):
             return None
         equations = self._equations.recentred(self.estimate().problem.engine.design.centres)
         return marginal_effect_table(equations, self.unchanged_rows(), USUAL_LEVEL, self.unbounded)

@@ -13,6 +13,7 @@ from oddsmith.family.family import Family
 from oddsmith.formula.values import Rows, Values, split_into_blocks
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.influence import linear_predictor_covariances
+from oddsmith.inference.random_effects import RandomEffects
 from oddsmith.matrix.block import MatrixBlock
 from oddsmith.matrix.design import DesignMatrix
 
