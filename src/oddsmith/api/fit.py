@@ -9,8 +9,8 @@ from oddsmith.dataset.access import SourceOptions, with_labels
 from oddsmith.estimators.choose import conditional_estimator, estimator_for
 from oddsmith.estimators.fit import Estimator, threads_for
 from oddsmith.estimators.mixed.estimator import mixed_estimator
-from oddsmith.formula.encoding import Encoding
 from oddsmith.family.choose import link_named
+from oddsmith.formula.encoding import Encoding
 from oddsmith.model.fitted import FittedModel
 from oddsmith.prepare.spec import FitSpec
 from oddsmith.prepare.steps import prepare
@@ -56,7 +56,7 @@ def fit(
         split: Shares for train, validation and test; a `Split`; or a column that gives each row's part.
         penalty: "firth", "ridge", "lasso", "elastic-net", or a `Ridge`, `Lasso` or `ElasticNet`. Without
             one, the fit is by maximum likelihood.
-        nodes: For a mixed model, the quadrature's nodes. By default, as many as it needs; 1 is Laplace's method.
+        nodes: Of a mixed model's quadrature: by default, as many as it needs. 1 asks for Laplace's method.
         seed: Of the split and the folds.
         reading: The options of `read`, such as `sheet` and `decimal`, and two more. `stream` is True to
             read the rows a partition at a time and False to hold them; by default their size decides.

@@ -9,6 +9,7 @@ from oddsmith.family.choose import link_named
 from oddsmith.model.paths import PenaltyPath, path_shares, trace_path
 from oddsmith.prepare.spec import FitSpec
 from oddsmith.prepare.steps import prepare
+from oddsmith.prepare.study import refuse_groups
 from oddsmith.solve.penalised.penalties import ElasticNet
 
 
@@ -24,6 +25,7 @@ def path(
     ordered: Any = None,
     link: str = "logit",
     weights: Any = None,
+    cluster: Any = None,
     offset: str | None = None,
     missing: str = "drop",
     split: Any = None,
@@ -40,8 +42,9 @@ def path(
     elastic_net = path_penalty(penalty)
     shares = path_shares(elastic_net, count, smallest)
     data, target = with_labels(data, target)
-    spec = FitSpec(target, event, ordered, weights, offset, missing, split, seed)
+    spec = FitSpec(target, event, ordered, weights, offset, missing, split, seed, cluster)
     link_function = link_named(link)
 
     prepared = prepare(spec.open(data, reading), spec)
+    refuse_groups(prepared.partitions.plan.formula, "A penalty's path")
     return trace_path(prepared, prepared.family(link_function), elastic_net, shares)

@@ -22,6 +22,7 @@ from oddsmith.inference.screening.ranking import screen_table
 from oddsmith.prepare.plan import make_plan
 from oddsmith.prepare.spec import FitSpec
 from oddsmith.prepare.steps import split_table
+from oddsmith.prepare.study import refuse_groups
 from oddsmith.sampling.splits import Selection
 
 
@@ -62,6 +63,7 @@ def screen(
 
 
 def _check_single_columns(formula: Formula) -> None:
+    refuse_groups(formula, "A screen")
     if not formula.terms:
         raise FormulaError("There is no column to screen besides the label and identifiers. Name some.")
     has_curve = any(request.is_curved for request in formula.requests)

@@ -19,10 +19,10 @@ from oddsmith.columns.outcome.labels import Labels, Outcome
 from oddsmith.columns.table import Table
 from oddsmith.formula.expand import sources_of
 from oddsmith.prepare.plan import Setup
+from oddsmith.sampling.copies import codes_by_appearance, find_copies
 from oddsmith.sampling.design import StudyDesign
 from oddsmith.sampling.domain import domain_conditions, rows_in_domain
 from oddsmith.sampling.sampling import nested_subjects
-from oddsmith.sampling.copies import codes_by_appearance, find_copies
 
 # Codes an outcome, given its name and the weights.
 LabelReader = Callable[[Outcome, str, Floats | None], Labels]

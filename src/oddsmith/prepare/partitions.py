@@ -26,18 +26,14 @@ from oddsmith.prepare.cases import (
     make_cases,
     outcome_name,
     read_outcome,
-    read_replicates,
-    read_weights,
     zero_if_missing,
 )
 from oddsmith.prepare.labels import SpeltLabels
 from oddsmith.prepare.plan import Plan
-from oddsmith.prepare.units import SampleUnits
-from oddsmith.sampling.domain import flagged_rows, rows_in_domain
-from oddsmith.columns.convert.series import to_series
+from oddsmith.prepare.units import SampleUnits, design_weights, replicate_weights
 from oddsmith.sampling.assign_splits import Assignment, WholeTableAssignment
 from oddsmith.sampling.copies import Copies
-from oddsmith.sampling.counts import ClassCounts
+from oddsmith.sampling.counts import ClassCounts, in_use
 from oddsmith.sampling.sampling import RowRoles, Units
 from oddsmith.sampling.splits import Selection, split_by_column
 
@@ -46,22 +42,7 @@ _ROWS_WORTH_THREADS = 100_000
 
 def partition_weights(plan: Plan, partition: LoadedPartition) -> Floats | None:
     """The weight of each of a partition's rows: rescaled in a survey, and zero outside its domain."""
-    return partition.cached("weights", lambda: _read_weights(plan, partition))
-
-
-def _read_weights(plan: Plan, partition: LoadedPartition) -> Floats | None:
-    weights = read_weights(partition.table, plan.sampling.weights or partition.arrays.get("weights"))
-    design = plan.design
-    if weights is not None and design.weight_scale != 1:
-        weights = weights * design.weight_scale
-    if design.domain is not None:
-        is_inside = rows_in_domain(partition.table, design.domain)
-    elif design.has_domain:
-        is_inside = flagged_rows(to_series(partition.arrays["domain"], "domain"))
-        check_length(partition.table, len(is_inside), "domain")
-    else:
-        return weights
-    return np.where(is_inside, 1.0 if weights is None else weights, 0.0)
+    return partition.cached("weights", lambda: design_weights(partition, plan.sampling.weights, plan.design))
 
 
 def spelt_labels(plan: Plan, partition: LoadedPartition) -> SpeltLabels:
@@ -230,21 +211,7 @@ class PartitionRows:
         return None if codes is None else self.cases.spread(codes)
 
     def _read_replicates(self) -> Floats:
-        design = self.plan.design
-        given = design.replicates or self.partition.arrays["replicates"]
-        replicates = read_replicates(self.partition.table, given)
-        if self.weights is not None:
-            replicates[self.weights == 0] = 0
-        replicates[self.codes < 0] = 0
-        if np.isnan(replicates).any():
-            row, place = np.argwhere(np.isnan(replicates))[0]
-            name = design.replicates[place] if design.replicates else f"Replicate {place + 1}"
-            raise DataError(
-                f"{name} is missing in row {row:,} (counting from 0), which has a weight. Fill it in: a row "
-                "that a replicate leaves out has 0."
-            )
-        replicates *= design.weight_scale
-        return replicates
+        return replicate_weights(self.partition, self.plan.design, in_use(self.codes, self.weights) >= 0)
 
     def _read_cases(self) -> Cases:
         plan = self.plan

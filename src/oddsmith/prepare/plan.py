@@ -18,8 +18,8 @@ from oddsmith.notes.note import Note
 from oddsmith.prepare.notes import IdentifiersNote, ReservedColumnsNote
 from oddsmith.prepare.spec import FitSpec
 from oddsmith.prepare.study import check_groups, declared_design, design_columns, settle_roles
-from oddsmith.sampling.design import INDEPENDENT, StudyDesign
 from oddsmith.sampling.copies import Copies
+from oddsmith.sampling.design import INDEPENDENT, StudyDesign
 from oddsmith.sampling.notes import CopiesNote, FileWeightNote, SamplingWeightsNote
 from oddsmith.sampling.sampling import RowRoles
 from oddsmith.sampling.splits import PARTS, Split, shared_parts

@@ -30,11 +30,11 @@ from oddsmith.matrix.source_block import SourceBlock
 from oddsmith.notes.note import Note
 from oddsmith.prepare.partitions import PartitionRows, Partitions
 from oddsmith.prepare.plan import Setup
-from oddsmith.sampling.assign_splits import Assignment
 from oddsmith.prepare.units import united
+from oddsmith.sampling.assign_splits import Assignment
 from oddsmith.sampling.design import StudyDesign
-from oddsmith.sampling.layout import LevelCodes, SampleLayout
 from oddsmith.sampling.folds import Folds
+from oddsmith.sampling.layout import LevelCodes, SampleLayout
 
 # Kernels may write a block out in full, or keep a number for each pair of classes.
 _MOST_BLOCK_ROWS = 2**14

@@ -15,7 +15,6 @@ from oddsmith.dataset.dataset import Dataset
 from oddsmith.formula.expand import DOT, has_dot, names_in
 from oddsmith.formula.syntax import Syntax, parse
 from oddsmith.sampling.declarations import Frequency, Sampling, column_or_array
-from oddsmith.sampling.domain import domain_columns
 from oddsmith.sampling.splits import Split
 
 _NOT_ARRAYS = str | bool | Split | None
@@ -118,7 +117,7 @@ class FitSpec:
     def columns(self) -> set[str] | None:
         """The columns that the fit will use, or None if that is all of them."""
         _, right = self.sides
-        has_prefix = self.survey is not None and isinstance(self.survey.replicates, str)
+        has_prefix = self.survey is not None and self.survey.has_replicate_prefix
         return None if has_dot(right) or has_prefix else self._named_columns()
 
     def open(self, data: Any, options: SourceOptions) -> Dataset:
@@ -133,10 +132,7 @@ class FitSpec:
     def _named_columns(self) -> set[str]:
         left, right = self.sides
         names = {*names_in(right), *names_in(left or DOT), *self.roles.values()}
-        if (survey := self.survey) is not None:
-            names.update(domain_columns(survey.domain) if isinstance(survey.domain, str) else ())
-            names.update(survey.replicates if isinstance(survey.replicates, tuple) else ())
-        return names
+        return names if self.survey is None else names | self.survey.named_columns
 
 
 def _read_cluster(cluster: Any, survey: Sampling | None) -> Any:
@@ -148,7 +144,11 @@ def _read_cluster(cluster: Any, survey: Sampling | None) -> Any:
         cluster = survey.cluster
     if cluster is False:
         return cluster
-    if isinstance(cluster, list | tuple) and 0 < len(cluster) <= 3 and all(isinstance(x, str) for x in cluster):
+    if (
+        isinstance(cluster, list | tuple)
+        and 0 < len(cluster) <= 3
+        and all(isinstance(x, str) for x in cluster)
+    ):
         if len(cluster) == 1:
             return cluster[0]
         raise DataError(

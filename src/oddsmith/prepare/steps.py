@@ -30,7 +30,6 @@ from oddsmith.formula.training_rows import LearnedFormula
 from oddsmith.matrix.design import DesignMatrix
 from oddsmith.notes.note import Note
 from oddsmith.prepare.cases import labels_of_counts, zero_if_missing
-from oddsmith.prepare.weighing import count_units, weigh, weights_count, with_unit_mean
 from oddsmith.prepare.labels import LabelCounts, label_pass
 from oddsmith.prepare.notes import FilledNote, MergedLevelsNote
 from oddsmith.prepare.partitions import (
@@ -53,6 +52,7 @@ from oddsmith.prepare.summary import (
     hash_for_copies,
     summarise,
 )
+from oddsmith.prepare.weighing import count_units, weigh, weights_count, with_unit_mean
 from oddsmith.sampling.assign_splits import GroupTotals, RankAssignment, WholeTableAssignment
 from oddsmith.sampling.copies import judge_copies
 from oddsmith.sampling.counts import ClassCounts, label_totals
@@ -160,7 +160,14 @@ def read_classes(dataset: Dataset, plan: Plan, spec: FitSpec) -> Partitions:
     else:
         column = plan.response[0] if plan.response else None
         read = partial(_count_labels, plan, dataset.in_memory)
-        found = label_pass(roles, read, column=column, event=spec.event, ordered=spec.ordered, weights_count=weights_count(spec))
+        found = label_pass(
+            roles,
+            read,
+            column=column,
+            event=spec.event,
+            ordered=spec.ordered,
+            weights_count=weights_count(spec),
+        )
         reader = PartitionReader(plan, dataset.in_memory, found.labels, found.codes)
         if not found.labels.are_shares:
             states = found.extras if dataset.in_memory else _with_first_rows(found.extras)
@@ -249,7 +256,13 @@ def _reading_notes(partitions: Partitions, learned: LearnedFormula) -> list[Note
     table = partitions.dataset.head
     notes = [*plan.notes, *partitions.reader.labels.notes]
     if table.metadata.notes:
-        used = {*plan.formula.columns, *plan.response, plan.sampling.weights, plan.sampling.time, *plan.design_columns}
+        used = {
+            *plan.formula.columns,
+            *plan.response,
+            plan.sampling.weights,
+            plan.sampling.time,
+            *plan.design_columns,
+        }
         unused = set(table.names) - used
         notes += [note for note in table.metadata.notes if not (note.columns and unused >= set(note.columns))]
     return notes + [MergedLevelsNote.of(name, merged) for name, merged in learned.merged_spellings.items()]

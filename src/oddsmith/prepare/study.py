@@ -7,7 +7,7 @@ from numbers import Real
 
 from msgspec.structs import replace
 
-from oddsmith.base.errors import DataError
+from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.words import counted, option
 from oddsmith.columns.table import Table
 from oddsmith.formula.expand import Formula
@@ -166,9 +166,21 @@ def check_groups(formula: Formula, design: StudyDesign) -> None:
             f"{model} can't take {found}: it would need a weight for each group, and one for each row "
             f"within it. Leave the weights out, or leave out {term} and declare the survey's clusters."
         )
-    remedy = f"Add (1 | {design.cluster or 'cluster'}) to the formula instead, or leave" if is_mixed else "Leave"
+    remedy = (
+        f"Add (1 | {design.cluster or 'cluster'}) to the formula instead, or leave" if is_mixed else "Leave"
+    )
     raise DataError(
         f"{model} already allows for the groups of {name}, and can't take "
         f"{option('cluster', design.cluster) if design.cluster else 'clusters'} too. {remedy} out either "
         f"the clusters or {term}."
     )
+
+
+def refuse_groups(formula: Formula, subject: str) -> None:
+    """Refuse random effects and matched sets in a call that would otherwise pass over them."""
+    if formula.groupings:
+        kind = "random effects" if formula.strata is None else "matched sets"
+        raise FormulaError(
+            f"{subject} can't allow for the {kind} of {formula.groupings[0].name}. Fit that model with "
+            "od.fit, or leave them out of the formula."
+        )

@@ -1,4 +1,4 @@
-"""Finds each row's stratum and cluster, and the `SampleLayout` that they make up."""
+"""Reads each row's place in the design: its weights, its stratum and its cluster."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,9 +14,39 @@ from oddsmith.columns.convert.series import stacked, to_series
 from oddsmith.columns.levels import to_levels
 from oddsmith.columns.numbers import as_numbers
 from oddsmith.dataset.dataset import Dataset, LoadedPartition, merge_by_name
-from oddsmith.prepare.cases import check_length
+from oddsmith.prepare.cases import check_length, read_replicates, read_weights
 from oddsmith.sampling.design import StudyDesign
+from oddsmith.sampling.domain import flagged_rows, rows_in_domain
 from oddsmith.sampling.layout import LevelCodes, RowUnits, SampleLayout, UnitCounts
+
+
+def design_weights(partition: LoadedPartition, column: str | None, design: StudyDesign) -> Floats | None:
+    """Each row's weight, from this column or else an array: rescaled, and zero outside the domain."""
+    weights = read_weights(partition.table, column or partition.arrays.get("weights"))
+    if weights is not None and design.weight_scale != 1:
+        weights *= design.weight_scale
+    if design.domain is not None:
+        is_inside = rows_in_domain(partition.table, design.domain)
+    elif design.has_domain:
+        is_inside = flagged_rows(_series(design, partition, "domain"))
+    else:
+        return weights
+    return np.where(is_inside, 1.0 if weights is None else weights, 0.0)
+
+
+def replicate_weights(partition: LoadedPartition, design: StudyDesign, is_used: Flags) -> Floats:
+    """Shaped (rows, replicates): on the scale of `design_weights`, and zero in rows that aren't used."""
+    replicates = read_replicates(partition.table, design.replicates or partition.arrays["replicates"])
+    replicates[~is_used] = 0
+    if np.isnan(replicates).any():
+        row, place = np.argwhere(np.isnan(replicates))[0]
+        name = design.replicates[place] if design.replicates else f"Replicate {place + 1}"
+        raise DataError(
+            f"{name} is missing in row {row:,} (counting from 0), which has a weight. Fill it in: a row "
+            "that a replicate leaves out has 0."
+        )
+    replicates *= design.weight_scale
+    return replicates
 
 
 @dataclass(frozen=True, eq=False)

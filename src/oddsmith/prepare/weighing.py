@@ -1,14 +1,24 @@
 """The steps of `prepare` that concern the design: what the weights mean, their scale, and the units."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+from msgspec.structs import replace
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.columns.table import Table
+from oddsmith.dataset.dataset import MemoryDataset
+from oddsmith.prepare.cases import zero_if_missing
 from oddsmith.prepare.partitions import PartitionRows, Partitions
 from oddsmith.prepare.spec import FitSpec
-from oddsmith.prepare.units import SampleUnits, UnitReader
+from oddsmith.prepare.study import declared_design
+from oddsmith.prepare.units import SampleUnits, UnitReader, design_weights, replicate_weights
 from oddsmith.sampling.counts import ClassCounts, in_use
-from oddsmith.sampling.declarations import Frequency
-from oddsmith.sampling.layout import UnitCounts
+from oddsmith.sampling.declarations import Frequency, Sampling
+from oddsmith.sampling.design import StudyDesign
+from oddsmith.sampling.layout import SampleLayout, UnitCounts
 from oddsmith.sampling.weights import WeightSummary, are_sampling_weights
 
 # A mean this near to 1 differs from it only by rounding.
@@ -66,3 +76,42 @@ def _count(reader: UnitReader, rows: PartitionRows) -> UnitCounts:
     if rows.cases.grouped:
         is_used = is_used[::2] | is_used[1::2]
     return reader.count(rows.partition, is_used)
+
+
+@dataclass(frozen=True)
+class TableSample:
+    """A survey's design in a table that isn't fitted. Each array has a value for each row.
+
+    Attributes:
+        weights: As the table has them, but zero outside the domain and NaN if missing. None stands for ones.
+        replicates: Shaped (rows, replicates).
+    """
+
+    design: StudyDesign
+    layout: SampleLayout
+    weights: Floats | None
+    strata: Integers | None
+    clusters: Integers | None
+    replicates: Floats | None
+
+
+def read_sample(table: Table, survey: Sampling) -> TableSample:
+    """Read a declared design from a table in memory, with the checks that a fit would make."""
+    spec = FitSpec(None, weights=survey)
+    columns = {role: table.find(name, f"the {role}") for role, name in spec.roles.items()}
+    design = declared_design(table, spec, columns)
+    dataset = MemoryDataset.of(table, spec.arrays)
+    partition = dataset.partition
+    weights = design_weights(partition, columns.get("weights"), design)
+    is_used = in_use(np.zeros(table.height, np.int8), zero_if_missing(weights)) >= 0
+    reader = UnitReader.of(dataset, design)
+    sample = SampleUnits.of(reader, reader.count(partition, is_used))
+    layout = sample.layout
+    return TableSample(
+        design=replace(design, cluster_count=layout.cluster_count, stratum_count=layout.stratum_count),
+        layout=layout,
+        weights=weights,
+        strata=sample.strata(partition),
+        clusters=sample.clusters(partition),
+        replicates=replicate_weights(partition, design, is_used) if design.has_replicates else None,
+    )

@@ -10,6 +10,7 @@ from typing import Any, get_args
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed, option
 from oddsmith.sampling.design import LonelyRule, ReplicateMethod
+from oddsmith.sampling.domain import domain_columns
 
 _METHODS: dict[str, str] = {name.lower(): name for name in get_args(ReplicateMethod)} | {
     "successivedifference": "SDR",
@@ -95,6 +96,20 @@ class Sampling:
             self._refuse_replicate_options()
         else:
             self._read_replicate_options()
+
+    @property
+    def named_columns(self) -> set[str]:
+        """The columns that it may read, besides any replicates that are named by a prefix."""
+        given = (self.weights, self.strata, self.cluster, self.population)
+        names = {name for name in given if isinstance(name, str)}
+        names.update(domain_columns(self.domain) if isinstance(self.domain, str) else ())
+        names.update(self.replicates if isinstance(self.replicates, tuple) else ())
+        return names
+
+    @property
+    def has_replicate_prefix(self) -> bool:
+        """Whether the table's own names must be searched for the replicates."""
+        return isinstance(self.replicates, str)
 
     def _set(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)

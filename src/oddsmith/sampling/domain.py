@@ -22,7 +22,9 @@ _COMPARISONS = {
     "<": operator.lt,
     ">": operator.gt,
 }
-_CONDITION = re.compile(r"""\s*(`[^`]+`|[^<>=!&|`]+?)\s*(<=|>=|==|!=|<|>)\s*("[^"]*"|'[^']*'|[^\s&|]+)\s*(&|$)""")
+_CONDITION = re.compile(
+    r"""\s*(`[^`]+`|[^<>=!&|`]+?)\s*(<=|>=|==|!=|<|>)\s*("[^"]*"|'[^']*'|[^\s&|]+)\s*(&|$)"""
+)
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,9 @@ def flagged_rows(series: pl.Series) -> Flags:
     """Whether each value is true, yes or 1. A missing one isn't."""
     levels = to_levels(series)
     meanings = [TRUTH.get(level_key(name), number_in(name)) for name in levels.names]
-    if others := [name for name, meaning in zip(levels.names, meanings, strict=True) if meaning not in (0, 1)]:
+    if others := [
+        name for name, meaning in zip(levels.names, meanings, strict=True) if meaning not in (0, 1)
+    ]:
         example = f"{series.name} == {others[0]!r}"
         raise DataError(
             f"The domain must be true or false in each row, but {series.name} holds {listed(others)}. "

@@ -64,7 +64,9 @@ class LevelCodes:
         """The code of each of one partition's rows, or -1."""
         codes, values = distinct_values(series)
         if any(value not in self.code_of for value in values):
-            raise DataError(f"{series.name} has values that weren't there at first. Fit on rows that stay put.")
+            raise DataError(
+                f"{series.name} has values that weren't there at first. Fit on rows that stay put."
+            )
         return recode(codes, [self.code_of[value] for value in values])
 
 
@@ -122,7 +124,9 @@ class UnitCounts:
     populations: Floats | None
 
     @classmethod
-    def of(cls, partition: int, units: RowUnits, populations: Floats | None, keeps_lone: bool) -> "UnitCounts":
+    def of(
+        cls, partition: int, units: RowUnits, populations: Floats | None, keeps_lone: bool
+    ) -> "UnitCounts":
         """Count one partition. With `keeps_lone`, a row without a cluster is one by itself."""
         rows = np.bincount(units.strata + 1, minlength=units.stratum_count + 1)[1:]
         ranges = None if populations is None else _ranges(populations, units)
@@ -145,7 +149,13 @@ class UnitCounts:
         if self.populations is not None and later.populations is not None:
             least = np.fmin(self.populations[0], later.populations[0])
             populations = np.array([least, np.fmax(self.populations[1], later.populations[1])])
-        return replace(self, rows=self.rows + later.rows, pairs=pairs, lone_strata=self.lone_strata | later.lone_strata, populations=populations)
+        return replace(
+            self,
+            rows=self.rows + later.rows,
+            pairs=pairs,
+            lone_strata=self.lone_strata | later.lone_strata,
+            populations=populations,
+        )
 
     def layout(self) -> SampleLayout:
         """The layout, once every partition is counted."""
@@ -200,7 +210,7 @@ def _fractions(populations: Floats, unit_counts: Integers, names: Sequence[str])
         if low < (0 if are_shares else count):
             raise DataError(
                 f"The population{where} is {amount(low)}, but its sample has {counted(count, 'unit')}. Give "
-                "the number of clusters, or else of rows, that it was drawn from, or the share that was drawn."
+                "the number of clusters, or else of rows, that it was drawn from, or the share drawn."
             )
     fractions: Floats = greatest if are_shares else unit_counts / greatest
     return fractions
