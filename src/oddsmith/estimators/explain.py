@@ -25,6 +25,8 @@ _COLLINEAR = 1e-5
 
 def method_notes(fit: Fit, labels: Sequence[Label]) -> list[Note]:
     """The note on separation or on a penalty, unless the fit is by plain maximum likelihood."""
+    if fit.mixed is not None:
+        return fit.mixed.notes()
     label_names = [value_name(label) for label in labels]
     if fit.separation is None:
         if fit.abilities.maximises_likelihood:

@@ -1,14 +1,18 @@
 """The estimator of mixed models: maximum marginal likelihood."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
 from oddsmith.base.errors import DataError, FitError
-from oddsmith.base.words import option
+from oddsmith.base.words import option, spelt
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import CHECK_HELD_OUT, Abilities, Ability
 from oddsmith.estimators.fit import Estimator, Fit
 from oddsmith.family.family import Family
+from oddsmith.formula.encoding import RandomTerm
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.problem import Problem
 
 MOST_NODES = 201
 
@@ -55,8 +59,44 @@ class Mixed(Estimator):
         return len(family.layout) == 1 or family.shares_slopes
 
     def estimate(self, engine: Engine, family: Family) -> Fit:
-        """Refuse, until the search is in place."""
-        raise FitError("Mixed models can't be fitted yet.")
+        """Fit the rows as if they were independent, and search from there."""
+        # Every model file names its estimator, and only a fit needs the method.
+        from oddsmith.estimators.mixed.estimate import MarginalEstimate
+        from oddsmith.estimators.mixed.maximum import find_maximum
+        from oddsmith.estimators.mixed.pooled import fit_pooled
+        from oddsmith.estimators.mixed.problem import MixedProblem
+        from oddsmith.estimators.mixed.rows import MixedRows
+
+        self._check(engine.design.encoding.random_terms, family)
+        rows = MixedRows.of(engine)
+        pooled = fit_pooled(Problem.of(engine, family))
+        problem = MixedProblem.of(pooled.problem, rows, pooled.prior)
+        maximum = find_maximum(problem, problem.start(pooled.parameters), self.nodes)
+        estimate = MarginalEstimate(problem, maximum)
+        return Fit(
+            estimator=self,
+            objective=Objective(pooled.problem),
+            parameters=estimate.coefficients,
+            value=estimate.loss,
+            loss=estimate.loss,
+            information=estimate.information(),
+            mixed=estimate,
+        )
+
+    def _check(self, terms: Sequence[RandomTerm], family: Family) -> None:
+        names = " + ".join(term.name for term in terms)
+        if not self.suits(family):
+            raise FitError(
+                f"{names} needs a binary or ordinal outcome, and this one has {family.labels} labels in no "
+                f"order. Give their order with {spelt('ordered=[...]', '--ordered')}, or take the random "
+                f"effects out and give {option('cluster', terms[0].grouping.columns[0])}."
+            )
+        effects = sum(term.width for term in terms)
+        if effects > 1 and self.nodes not in (None, 1):
+            raise FitError(
+                f"{option('nodes', self.nodes)} needs one random effect for each row, and {names} has "
+                f"{effects}. Leave it out, for Laplace's method."
+            )
 
 
 def mixed_estimator(penalty: object, nodes: object) -> Mixed:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.notes.note import Note
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,7 @@ class FittedGrouping:
 
     Attributes:
         name: of the grouping factor.
-        terms: a name for each of a level's effects, such as "(Intercept)" and "week".
+        terms: a name for each of a level's effects, such as "Intercept" and "week".
         covariance: (terms, terms), of the effects, for the columns as they are and not centred.
         modes: (levels, terms): each level's likeliest effects given its rows. Zeros if it has no rows.
         standard_errors: (levels, terms): their conditional standard deviations.
@@ -71,6 +72,10 @@ class MixedEstimate(ABC):
     def variance_count(self) -> int:
         """How many variances and covariances were estimated."""
         return sum(len(each.terms) * (len(each.terms) + 1) // 2 for each in self.groupings)
+
+    @abstractmethod
+    def notes(self) -> list[Note]:
+        """What the user must know about how it was estimated."""
 
     @abstractmethod
     def variances(self, level: float = 0.95) -> tuple[VarianceEstimate, ...]:

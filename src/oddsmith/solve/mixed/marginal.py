@@ -10,7 +10,7 @@ point of the search, and needs no constraint.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,6 +44,12 @@ class ParameterLayout:
     def size(self) -> int:
         """The number of parameters."""
         return int(self.places[-1].stop)
+
+    @property
+    def diagonals(self) -> list[int]:
+        """The places of the entries on each L's diagonal."""
+        pairs = zip(self.places, self.sizes, strict=True)
+        return [place.start + row * (row + 3) // 2 for place, size in pairs for row in range(size)]
 
     def factors(self, parameters: Floats) -> list[Floats]:
         """Each grouping's L."""
@@ -106,3 +112,27 @@ class MarginalLikelihood(ABC):
     @abstractmethod
     def modes(self, parameters: Floats) -> list[LevelModes]:
         """Each grouping's, on the scale of b."""
+
+
+class WithPrior(MarginalLikelihood):
+    """A likelihood plus p'Pp / 2, for the parameters p and a normal prior's `precision` P."""
+
+    def __init__(self, likelihood: MarginalLikelihood, precision: Floats) -> None:
+        self.layout = likelihood.layout
+        self._likelihood = likelihood
+        self._precision = precision
+
+    def at(self, parameters: Floats, detail: Detail) -> MarginalPoint:
+        """The likelihood's point, with the prior's terms added."""
+        point = self._likelihood.at(parameters, detail)
+        pull = self._precision @ parameters
+        return replace(
+            point,
+            loss=point.loss + float(pull @ parameters) / 2,
+            gradient=point.gradient + pull,
+            hessian=None if point.hessian is None else point.hessian + self._precision,
+        )
+
+    def modes(self, parameters: Floats) -> list[LevelModes]:
+        """The likelihood's own."""
+        return self._likelihood.modes(parameters)

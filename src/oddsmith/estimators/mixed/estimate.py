@@ -1,0 +1,155 @@
+"""A mixed model's estimate: what is read from the maximum of its marginal likelihood, and its refits."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from oddsmith.base import distributions
+from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.progress import announce
+from oddsmith.base.threads import own_threads
+from oddsmith.estimators.mixed import notes
+from oddsmith.estimators.mixed.maximum import Maximum
+from oddsmith.estimators.mixed.pooled import PRIOR_STD_DEV
+from oddsmith.estimators.mixed.problem import MixedProblem
+from oddsmith.estimators.mixed.record import FittedGrouping, MixedEstimate, MixedRefit, VarianceEstimate
+from oddsmith.estimators.mixed.variances import VarianceTable
+from oddsmith.notes.note import Note
+from oddsmith.solve.curvature import FactoredHessian
+from oddsmith.solve.mixed.search import MarginalGoal, Optimum, positive_whitener
+from oddsmith.solve.rank import find_rank
+
+_REFIT_GOAL = MarginalGoal(decrement=1e-6)
+# A curvature in L under this share of the largest is that of a direction that changes no variance.
+_FLAT = 1e-6
+
+
+class MarginalEstimate(MixedEstimate):
+    """The `problem` at its `maximum`."""
+
+    def __init__(self, problem: MixedProblem, maximum: Maximum) -> None:
+        self._problem = problem
+        self._maximum = maximum
+        self._best = maximum.optimum.parameters
+        self._variances: dict[float, tuple[VarianceEstimate, ...]] = {}
+        self.nodes = maximum.nodes
+        self.groupings = self._fitted_groupings()
+
+    @property
+    def coefficients(self) -> Floats:
+        """The family's parameters, for centred columns."""
+        return self._problem.unrotated(self._best)
+
+    @property
+    def loss(self) -> float:
+        """The negative marginal log-likelihood."""
+        return self._maximum.optimum.loss - self._problem.prior_loss(self._best)
+
+    def information(self) -> FactoredHessian:
+        """That of the coefficients, less what estimating the variances takes from it."""
+        problem = self._problem
+        fixed = problem.layout.fixed
+        hessian = self._maximum.optimum.hessian
+        curvatures, directions = np.linalg.eigh(hessian[fixed:, fixed:])
+        is_curved = curvatures > _FLAT * max(curvatures.max(), 1)
+        shared = hessian[:fixed, fixed:] @ directions[:, is_curved] / np.sqrt(curvatures[is_curved])
+        own = hessian[:fixed, :fixed] - shared @ shared.T
+
+        free = problem.fixed.free
+        whitener = np.zeros((fixed, fixed))
+        whitener[np.ix_(free, free)] = positive_whitener(own[np.ix_(free, free)])
+        return FactoredHessian(problem.unrotated(whitener.T).T, exact=True)
+
+    def _fitted_groupings(self) -> tuple[FittedGrouping, ...]:
+        problem = self._problem
+        modes = problem.search(self.nodes).likelihood.modes(self._best)
+        parts = zip(problem.rows.terms, problem.whiteners, problem.covariances(self._best), modes, strict=True)
+        return tuple(
+            FittedGrouping(
+                name=term.grouping.name,
+                terms=tuple(term.column_names),
+                covariance=covariance,
+                modes=levels.modes @ whitener + 0.0,  # Adding zero clears the sign of a zero.
+                standard_errors=np.sqrt(((levels.covariances @ whitener) * whitener).sum(axis=1).clip(min=0)),
+                weights=levels.weights,
+            )
+            for term, whitener, covariance, levels in parts
+        )
+
+    def notes(self) -> list[Note]:
+        """On separation, on variances at their boundary, and on an integral that didn't settle."""
+        problem = self._problem
+        found: list[Note] = []
+        if problem.prior is not None:
+            columns = np.flatnonzero(problem.prior[problem.fixed.family.layout[0]])
+            terms = tuple(problem.fixed.engine.design.encoding.effects_of(columns))
+            found.append(notes.MixedSeparationNote(columns=terms, std_dev=PRIOR_STD_DEV))
+        for term, factor in zip(problem.rows.terms, problem.layout.factors(self._best), strict=True):
+            if not factor.diagonal().all():
+                groups = term.grouping.columns
+                found.append(notes.SingularTermNote(columns=groups, term=term.name, is_zero=not factor.any()))
+        if not self._maximum.is_settled:
+            found.append(notes.UnsettledNodesNote(columns=(self.groupings[0].name,), nodes=self.nodes))
+        return found
+
+    def variances(self, level: float = 0.95) -> tuple[VarianceEstimate, ...]:
+        """Worked out once for each level."""
+        critical = distributions.critical_value(level)
+        if critical not in self._variances:
+            announce("Profiling the variances")
+            with own_threads():
+                self._variances[critical] = VarianceTable(self._problem, self._maximum, critical).estimates()
+        return self._variances[critical]
+
+    def without(self, omitted: Flags) -> MixedRefit:
+        """With the same nodes, so that most of the quadrature's error cancels in a likelihood ratio."""
+        problem = self._problem
+        fixed = problem.fixed
+        if not (omitted & fixed.kept).any():
+            return MixedRefit(self.loss, fixed.free_count + self.variance_count)
+        smaller = self._smaller(omitted)
+        if smaller is not problem:
+            kept = smaller.fixed.kept
+            start = smaller.start(smaller.fixed.first_point)
+            optimum = smaller.search(self.nodes).from_start(start, _REFIT_GOAL)
+        else:
+            kept = fixed.kept & ~omitted
+            optimum = self._holding(np.flatnonzero(fixed.per_parameter(omitted) & fixed.free))
+
+        loss = optimum.loss if optimum.converged else math.nan
+        if smaller.prior_loss(optimum.parameters) > 0:
+            # Both fits have the prior, so the ratio is of penalised likelihoods.
+            loss -= problem.prior_loss(self._best)
+        return MixedRefit(loss, int(fixed.per_parameter(kept).sum()) + self.variance_count)
+
+    def _smaller(self, omitted: Flags) -> MixedProblem:
+        """A problem of its own, if an aliased column may replace an omitted one, or columns were rotated."""
+        fixed = self._problem.fixed
+        candidates = (fixed.kept | (fixed.engine.design.encoding.spans > 0)) & ~omitted
+        candidates[0] = fixed.has_intercept
+        if fixed.rotation is None and not (candidates & ~fixed.kept).any():
+            return self._problem
+        rank = find_rank(fixed.engine, candidates)
+        return replace(self._problem, fixed=replace(fixed, kept=rank.kept, rank=rank))
+
+    def _holding(self, held: Integers) -> Optimum:
+        """The maximum with these parameters at zero, from where a quadratic likelihood would put it."""
+        problem = self._problem
+        search = problem.search(self.nodes)
+        hessian = self._maximum.optimum.hessian
+        search = replace(search, moves=search.moves[:, ~search.moves[held].any(axis=0)])
+        change = np.zeros(len(self._best))
+        change[held] = -self._best[held]
+        whitener = search.whitener(hessian)
+        guess = self._best + change - (whitener @ hessian @ change) @ whitener
+
+        # Far from the maximum, that guess can be wild in the variances.
+        moved = np.abs(guess - self._best)[problem.layout.fixed :].max()
+        if self._best[problem.layout.diagonals].all() and moved < problem.unit / 4:
+            optimum = search.from_start(guess, _REFIT_GOAL, hessian)
+            if optimum.converged:
+                return optimum
+        start = problem.off_zero(self._best)
+        start[: problem.layout.fixed] = problem.fixed.first_point
+        return search.from_start(start, _REFIT_GOAL)

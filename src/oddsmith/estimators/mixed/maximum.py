@@ -1,0 +1,106 @@
+"""The maximum of a marginal likelihood, with as many nodes as the answer needs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats
+from oddsmith.base.errors import FitError
+from oddsmith.base.words import listed
+from oddsmith.estimators.mixed.problem import MixedProblem
+from oddsmith.solve.mixed.marginal import MarginalPoint
+from oddsmith.solve.mixed.search import RUNAWAY, MarginalGoal, MarginalSearch, Optimum
+from oddsmith.solve.strategy import Detail
+
+# Each has about half as many again as the last.
+NODE_COUNTS = (7, 11, 17, 25, 37, 55, 85, 131, 201)
+# An entry of L is zero if it is under the first, and under the second in standard errors.
+_SMALL = 0.02
+_NEGLIGIBLE = 2e-3
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """An optimum with its exact Hessian. `is_settled` unless the most nodes still moved the answer."""
+
+    optimum: Optimum
+    nodes: int
+    is_settled: bool = True
+
+
+def find_maximum(problem: MixedProblem, start: Floats, nodes: int | None) -> Maximum:
+    """By Laplace's method unless each row has one effect. A variance that ends at zero is exactly zero."""
+    if nodes == 1 or not problem.is_scalar:
+        found = Maximum(problem.search(1).from_start(start, _goal(problem)), nodes=1)
+    elif nodes is None:
+        found = _with_enough_nodes(problem, start)
+    else:
+        found = Maximum(_with_these_nodes(problem, start, nodes), nodes)
+    _check_converged(problem, found.optimum)
+    return replace(found, optimum=_with_exact_zeros(problem, found.optimum))
+
+
+def _goal(problem: MixedProblem) -> MarginalGoal:
+    """Errors come from the point before the last step, and this leaves them right to about 1e-4."""
+    weight = float(problem.fixed.engine.totals.sum())
+    return MarginalGoal(min(1e-10 * weight, 1e-4), reach=1e-4 * problem.unit, exact=True)
+
+
+def _with_enough_nodes(problem: MixedProblem, start: Floats) -> Maximum:
+    """Search with few nodes, and add more until they no longer move the answer."""
+    goal = _goal(problem)
+    rough = MarginalGoal(max(1000 * goal.decrement, 1e-5), steps=12)
+    optimum = problem.search(NODE_COUNTS[0]).from_start(start, rough)
+    for nodes in NODE_COUNTS[1:]:
+        search = problem.search(nodes)
+        point = search.likelihood.at(optimum.parameters, Detail.EXACT)
+        if _agree(optimum, search, point):
+            return Maximum(search.from_point(point, goal), nodes)
+        optimum = search.from_point(point, goal if nodes == NODE_COUNTS[-1] else rough)
+    return Maximum(search.differenced(optimum) if optimum.converged else optimum, nodes, is_settled=False)
+
+
+def _with_these_nodes(problem: MixedProblem, start: Floats, nodes: int) -> Optimum:
+    """Louis's information serves if the nodes are enough. If not, it isn't the Hessian of their loss."""
+    search = problem.search(nodes)
+    optimum = search.from_start(start, replace(_goal(problem), exact=False))
+    if not optimum.converged:
+        return optimum
+    finer = problem.search(next((count for count in NODE_COUNTS if count > 1.4 * nodes), NODE_COUNTS[-1]))
+    point = finer.likelihood.at(optimum.parameters, Detail.EXACT)
+    if point.hessian is not None and _agree(optimum, finer, point):
+        return replace(optimum, hessian=point.hessian)
+    return search.differenced(optimum)
+
+
+def _agree(coarse: Optimum, finer: MarginalSearch, point: MarginalPoint) -> bool:
+    """Whether more nodes leave the loss and its minimum where they were. Their own error is far less."""
+    if not (coarse.converged and abs(point.loss - coarse.loss) < 1e-3 + 1e-6 * coarse.loss):
+        return False
+    decrement = -float(point.gradient @ finer.step(point))
+    return decrement < min(1e-5 + 3e-8 * coarse.loss, 0.01)
+
+
+def _with_exact_zeros(problem: MixedProblem, optimum: Optimum) -> Optimum:
+    parameters = optimum.parameters
+    in_errors = np.abs(parameters) * np.sqrt(np.abs(optimum.hessian.diagonal()))
+    is_zero = (np.abs(parameters) < _SMALL * problem.unit) & (in_errors < _NEGLIGIBLE)
+    is_zero[: problem.layout.fixed] = False
+    return replace(optimum, parameters=np.where(is_zero, 0.0, parameters))
+
+
+def _check_converged(problem: MixedProblem, optimum: Optimum) -> None:
+    terms = problem.rows.terms
+    sizes = [np.abs(factor).max() for factor in problem.layout.factors(optimum.parameters)]
+    if max(sizes) > RUNAWAY / 2:
+        term = terms[int(np.argmax(sizes))]
+        raise FitError(
+            f"The variance of {term.name} grows without limit: within the groups of {term.grouping.name}, "
+            "the labels are separated, or all but constant. Look for a column that gives the label away in "
+            "each group, or take that term out."
+        )
+    if not optimum.converged:
+        raise FitError(
+            f"The fit didn't converge, because the likelihood of {listed([term.name for term in terms])} is "
+            "flat to within rounding. Take out the random effects that the rows say least about."
+        )
