@@ -64,7 +64,9 @@ class MarginalEstimate(MixedEstimate):
     def _fitted_groupings(self) -> tuple[FittedGrouping, ...]:
         problem = self._problem
         modes = problem.search(self.nodes).likelihood.modes(self._best)
-        parts = zip(problem.rows.terms, problem.whiteners, problem.covariances(self._best), modes, strict=True)
+        parts = zip(
+            problem.rows.terms, problem.whiteners, problem.covariances(self._best), modes, strict=True
+        )
         return tuple(
             FittedGrouping(
                 name=term.grouping.name,

@@ -37,8 +37,12 @@ class PooledFit:
             return None
         problem = self.problem
         spans = problem.engine.design.encoding.spans
-        sizes = np.where(spans == 1, 1, 2 * np.sqrt(problem.engine.reduce(_squares) / problem.engine.totals.sum()))
-        return problem.per_parameter(self.separating * (sizes * problem.log_odds_per_unit / PRIOR_STD_DEV) ** 2)
+        sizes = np.where(
+            spans == 1, 1, 2 * np.sqrt(problem.engine.reduce(_squares) / problem.engine.totals.sum())
+        )
+        return problem.per_parameter(
+            self.separating * (sizes * problem.log_odds_per_unit / PRIOR_STD_DEV) ** 2
+        )
 
 
 def fit_pooled(problem: Problem) -> PooledFit:
@@ -50,13 +54,15 @@ def fit_pooled(problem: Problem) -> PooledFit:
         if separation is None or not _columns_of(rest.problem, separation).any():
             search = maximise_likelihood(rest)
             if search.separation is None:
-                return PooledFit(whole.problem, search.solution.parameters, whole.problem.kept & ~rest.problem.kept)
+                return PooledFit(
+                    whole.problem, search.solution.parameters, whole.problem.kept & ~rest.problem.kept
+                )
             separation = search.separation
         columns = _columns_of(rest.problem, separation)
         if not columns.any():
             raise FitError(
-                f"The labels are separated by {listed(separation.terms) or 'the intercept'}, so the model has "
-                "no estimate. Look for a label that has no training rows."
+                f"The labels are separated by {listed(separation.terms) or 'the intercept'}, so the model "
+                "has no estimate. Look for a label that has no training rows."
             )
         rank = find_rank(problem.engine, rest.problem.kept & ~columns)
         rest = FullRank(replace(problem, kept=rank.kept, rank=rank), whole.sample)

@@ -143,10 +143,12 @@ class MixedProblem:
         whitener[:, order] = whiten(moments[np.ix_(order, order)], np.zeros(len(order)))[::-1]
         factors = self.layout.factors(parameters)
         root = np.linalg.solve(whitener.T, self.whiteners[term].T @ factors[term])
-        factor = np.linalg.qr(root.T, mode="r").T
+        factor = np.linalg.qr(root.T).R.T
         factors[term] = factor * np.where(factor.diagonal() < 0, -1, 1)
         whiteners = (*self.whiteners[:term], whitener, *self.whiteners[term + 1 :])
-        return replace(self, whiteners=whiteners), self.layout.packed(parameters[: self.layout.fixed], factors)
+        return replace(self, whiteners=whiteners), self.layout.packed(
+            parameters[: self.layout.fixed], factors
+        )
 
 
 def _scalar_rows(rotation: Rotation | None, scale: float | None, batch: GroupBatch) -> ScalarRows:

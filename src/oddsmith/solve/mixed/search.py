@@ -171,7 +171,7 @@ class MarginalSearch:
         return None
 
     def differenced(self, optimum: Optimum) -> Optimum:
-        """The optimum with a Hessian from central differences of the gradient, a hundredth of an error apart."""
+        """The optimum with its Hessian from central differences of the gradient."""
         layout = self.likelihood.layout
         steadied = optimum.hessian + np.diag(np.arange(layout.size) >= layout.fixed)
         steps = 0.01 * self.whitener(steadied)
