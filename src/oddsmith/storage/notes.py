@@ -9,6 +9,7 @@ from oddsmith.columns.outcome import notes as outcome_notes
 from oddsmith.decision import notes as decision_notes
 from oddsmith.estimators import notes as estimator_notes
 from oddsmith.estimators.conditional import notes as conditional_notes
+from oddsmith.estimators.mixed import notes as mixed_notes
 from oddsmith.io import notes as reading_notes
 from oddsmith.model.new_data import UnlabelledRows
 from oddsmith.notes.note import Note, TextNote
@@ -25,6 +26,7 @@ _MODULES = (
     leak_notes,
     estimator_notes,
     conditional_notes,
+    mixed_notes,
     decision_notes,
 )
 
