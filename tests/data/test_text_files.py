@@ -103,8 +103,7 @@ def test_the_first_accent_may_come_late(tmp_path, monkeypatch, read):
 
 @pytest.mark.parametrize("read", [od.read, in_partitions])
 def test_two_encodings_in_one_file_are_refused(tmp_path, read):
-    """Without the option, the second is noticed only past the sample that the first is detected in."""
-    for more_rows, options in ((0, {"encoding": "utf-8"}), (2000, {})):
+    for more_rows, options in ((0, {"encoding": "utf-8"}), (0, {}), (2000, {})):
         text = cities(WESTERN) + "0,1,Bern\n" * more_rows
         (path := tmp_path / "a.csv").write_bytes(text.encode() + "1,5,Köln\n".encode("cp1252"))
         with pytest.raises(od.DataError, match=rf"Line {92 + more_rows:,} of a\.csv isn't utf-8"):

@@ -21,9 +21,19 @@ def detect_encoding(sample: bytes, name: str) -> str:
     # Tables are full of symbols, so no amount of them may rule out Unicode.
     matches = from_bytes(sample, cp_isolation=_CANDIDATES, threshold=math.inf, preemptive_behaviour=False)
     match = min(matches, key=lambda match: _CANDIDATES.index(match.encoding), default=None)
-    if match is None or (match.encoding == WINDOWS and match.chaos > _MOST_CHAOS):
+    if match is not None and match.encoding != WINDOWS:
+        return match.encoding
+    if _is_mostly_utf_8(sample):
+        return UTF_8  # Decoding then names the stray line. Read otherwise, one level would become two.
+    if match is None or match.chaos > _MOST_CHAOS:
         raise _not_text(name)
-    return match.encoding
+    return WINDOWS
+
+
+def _is_mostly_utf_8(sample: bytes) -> bool:
+    """Whether most of the bytes past ASCII form characters of UTF-8."""
+    in_utf_8 = len(sample.decode(UTF_8, "ignore").encode())
+    return in_utf_8 - len(sample.decode("ascii", "ignore")) > len(sample) - in_utf_8
 
 
 def decode(data: bytes, encoding: str, name: str, lines_before: int = 0) -> str:
