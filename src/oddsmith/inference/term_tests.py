@@ -44,7 +44,7 @@ def effect_table(fit: Fit) -> pl.DataFrame:
         slope_sets = min(len(problem.family.slope_layout), problem.family.labels - 1)
         df = [slope_sets * int(problem.kept[effect.columns].sum()) for effect in effects]
     if fit.shrunk or not has_tests:
-        importance = _importance(fit, effects)
+        importance = importances(fit, effects)
     return frame(
         {
             "term": pl.Series([effect.name for effect in effects], dtype=pl.String),
@@ -85,7 +85,7 @@ def _type_two_pairs(fit: Fit, effects: list[Effect]) -> list[tuple[Reduced, Redu
     return [(without[fewer], without[more]) for fewer, more in omissions]
 
 
-def _importance(fit: Fit, effects: list[Effect]) -> Floats:
+def importances(fit: Fit, effects: list[Effect]) -> Floats:
     """The standard deviation of each term's part of the linear predictors, pooled over the equations."""
     engine = fit.problem.engine
     slopes = fit.parameters[fit.problem.family.layout]
@@ -117,7 +117,9 @@ def whole_model_table(fit: Fit) -> pl.DataFrame:
     """
     abilities = fit.abilities
     n = float(fit.problem.engine.totals.sum())
-    null = _null_model(fit.problem)
+    slopes = np.arange(len(fit.problem.kept)) > 0
+    # A mixed model is tested against one that keeps its random effects.
+    null = null_model(fit.problem) if fit.mixed is None else fit_without(fit, [slopes])[0]
     whole = whole_fit(fit)
     loss = whole.value if abilities.maximises_likelihood else fit.loss
 
@@ -129,7 +131,7 @@ def whole_model_table(fit: Fit) -> pl.DataFrame:
     if abilities.has(Ability.LIKELIHOOD_RATIO_TESTS):
         without_slopes = null
         if not abilities.maximises_likelihood:
-            (without_slopes,) = fit_without(fit, [np.arange(len(fit.problem.kept)) > 0])
+            (without_slopes,) = fit_without(fit, [slopes])
         statistic = _likelihood_ratio(fit, whole, without_slopes)
     return frame(
         {
@@ -145,7 +147,7 @@ def whole_model_table(fit: Fit) -> pl.DataFrame:
     )
 
 
-def _null_model(problem: Problem) -> Reduced:
+def null_model(problem: Problem) -> Reduced:
     """The best fit without slopes. It keeps the offset, and the intercepts if the model has them."""
     engine = problem.engine
     if not problem.kept[0]:
