@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from oddsmith.base.errors import FitError
 from oddsmith.base.words import listed, option
+from oddsmith.sampling.design import StudyDesign
 
 CHECK_HELD_OUT = "Check its calibration on held-out rows instead."
 
@@ -52,12 +53,14 @@ class Abilities:
         refusals: why the fit lacks each ability that it lacks, as a sentence without its subject.
         is_penalised: whether the fit is by ridge, the lasso or the elastic net.
         shrunk: the factors whose levels were shrunk, as random intercepts are.
+        has_design: whether the rows have clusters or sampling weights, so that all tests are Wald's.
     """
 
     maximises_likelihood: bool
     refusals: Mapping[Ability, str]
     is_penalised: bool = False
     shrunk: tuple[str, ...] = ()
+    has_design: bool = False
 
     def has(self, ability: Ability) -> bool:
         """Whether the fit can give this kind of statistic."""
@@ -93,6 +96,38 @@ class Abilities:
             Ability.COMPARISON: comparison_refusal("chosen stepwise"),
         }
         return replace(self, refusals={**self.refusals, **refusals})
+
+    def after_design(self, design: StudyDesign) -> "Abilities":
+        """What is left if the rows have clusters or sampling weights: nothing that trusts the likelihood."""
+        if design.is_independent:
+            return self
+        cause = f"assumes independent rows, and these {_dependence(design)}."
+        way_out = ""
+        if design.cluster_is_default and not design.is_survey:
+            way_out = f" If the rows are independent after all, fit with {option('cluster', False)}."
+        by_wald = "Use Wald's tests and intervals, which allow for that."
+        remedies = {
+            Ability.PROFILE_INTERVALS: by_wald,
+            Ability.PROFILE_TESTS: by_wald,
+            Ability.LIKELIHOOD_RATIO_TESTS: by_wald,
+            Ability.INFORMATION_CRITERIA: "Compare the models by Wald's test, or on held-out rows.",
+            Ability.GOODNESS_OF_FIT: CHECK_HELD_OUT,
+            Ability.SCORE_TESTS: "Fit a multinomial model too, and compare the two on held-out rows.",
+            Ability.STEPWISE: f"Choose the terms beforehand, or with {option('penalty', 'lasso')}.",
+        }
+        refusals = {ability: f"{cause} {remedy}{way_out}" for ability, remedy in remedies.items()}
+        if design.is_survey:
+            refusals[Ability.ROBUST_ERRORS] = (
+                "of another kind would ignore the survey's design, which this model's own errors follow. "
+                "Use those. Any clusters belong in the fit."
+            )
+        return replace(self, refusals={**refusals, **self.refusals}, has_design=True)
+
+
+def _dependence(design: StudyDesign) -> str:
+    if design.is_survey:
+        return "have sampling weights"
+    return f"are clustered by {design.cluster}" if design.cluster else "are clustered"
 
 
 def refusals_of_tests(cause: str) -> dict[Ability, str]:

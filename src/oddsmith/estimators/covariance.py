@@ -145,7 +145,9 @@ class Covariance:
         half_shifted = recentred(self.matrix, layout, shift)
         satterthwaite = self.satterthwaite
         if satterthwaite is not None:
-            satterthwaite = replace(satterthwaite, root=recentred(satterthwaite.root.T, layout, shift).T)
+            # In the order that a loaded model has, so that both give the same bits.
+            root = np.ascontiguousarray(recentred(satterthwaite.root.T, layout, shift).T)
+            satterthwaite = replace(satterthwaite, root=root)
         return replace(self, matrix=recentred(half_shifted.T, layout, shift), satterthwaite=satterthwaite)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from oddsmith.base.arrays import Floats
 from oddsmith.base.tables import frame
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.wald import USUAL_LEVEL, Contrasts, Revision, wald_estimates
@@ -19,7 +20,9 @@ def coefficient_table(
     equations = equations.recentred(np.zeros_like(equations.centres))
     family = equations.family
     encoding = equations.encoding
-    rows = family.coefficient_rows(equations.label_names, encoding.column_names, encoding.intercept)
+    # Conditioning on matched sets removes the intercept.
+    has_intercept = encoding.intercept and not encoding.strata
+    rows = family.coefficient_rows(equations.label_names, encoding.column_names, has_intercept)
 
     estimates = equations.parameters[rows.parameters] * rows.signs
     errors = np.full(len(estimates), np.nan)
@@ -36,7 +39,7 @@ def coefficient_table(
     if revise is not None:
         figures = revise(contrasts, figures)
     names = {name: pl.Series(texts, dtype=pl.String) for name, texts in rows.names.items()}
-    columns = {**names, **figures.columns()}
+    columns: dict[str, Floats | pl.Series] = {**names, **figures.columns()}
     if df is not None and equations.covariance is not None and equations.covariance.is_design_based:
         columns["df"] = np.where(np.isnan(figures.p_value), np.nan, df)
     return frame(columns)

@@ -18,9 +18,11 @@ from oddsmith.base.words import option
 from oddsmith.columns.convert.pandas_index import check_index
 from oddsmith.dataset.access import SourceOptions
 from oddsmith.estimators.abilities import Ability
+from oddsmith.estimators.covariance import BIAS_REDUCED
 from oddsmith.estimators.fit import Fit
 from oddsmith.inference import goodness_of_fit
 from oddsmith.inference.coefficients import coefficient_table
+from oddsmith.inference.design_errors import with_covariance
 from oddsmith.inference.diagnostics import inflation_table, residual_table
 from oddsmith.inference.effects.inverse import inverse_table
 from oddsmith.inference.effects.marginal import marginal_effect_table
@@ -53,8 +55,10 @@ def coefficients(
     """Estimates on the scale of the linear predictor, with standard errors, tests and intervals.
 
     interval: "wald" or "profile"; by default, `default_interval`. Firth's profile also replaces the tests.
-    errors: "HC0" (or "robust"), "HC1" or "HC3", for sandwich standard errors.
-    cluster: a column, or an array with a value for each row, whose equal values mark dependent rows.
+    errors: "HC0" (or "robust"), "HC1" or "HC3", for sandwich standard errors. With clusters the default is
+        "CR2", which is bias-reduced and has Satterthwaite's degrees of freedom.
+    cluster: a column, or an array with a value for each row, whose equal values mark dependent rows. By
+        default it is the fit's own, which False declines.
     """
     equations, revise = _equations_and_revision(model, interval, errors, cluster, level)
     return coefficient_table(equations, level, revise)
@@ -102,6 +106,7 @@ def marginal_effects(
     model: FittedModel, *, errors: str | None = None, cluster: Any = None, level: float = USUAL_LEVEL
 ) -> pl.DataFrame:
     """The average change in probability: per unit of each column, and from each factor's reference."""
+    model.abilities.require(Ability.PROBABILITY_CURVE, "A marginal effect")
     is_usual = errors is None and cluster is None and share(level, "level", USUAL_LEVEL) == USUAL_LEVEL
     if is_usual and model.results.marginal_effects is not None:
         return model.results.marginal_effects.clone()
@@ -125,6 +130,7 @@ def inverse_predict(
 
     The other variables are held as `at` says, or else at their mean or their commonest level.
     """
+    model.abilities.require(Ability.PROBABILITY_CURVE, "Inverse prediction")
     if model.recalibration is not None:
         raise FitError("Inverse prediction follows the fitted curve. Use the model before recalibration.")
     probabilities = [share(each, "The probability", 0.5) for each in flattened([probability])]
@@ -185,7 +191,7 @@ def proportional_odds(model: FittedModel) -> pl.DataFrame:
 
 def residuals(model: FittedModel) -> pl.DataFrame:
     """Each training row's residuals, leverage and Cook's distance, by its row in the source."""
-    training = _training(model, "A residual")
+    training = _training(model, "A residual", Ability.PROBABILITIES)
     require_room_for_rows(training.rows, "A table of residuals")
     return residual_table(training.estimate(), training.unchanged_rows(), label_series(model.labels))
 
@@ -193,7 +199,12 @@ def residuals(model: FittedModel) -> pl.DataFrame:
 def variance_inflation(model: FittedModel) -> pl.DataFrame:
     """How many times each term's variance is raised by its correlation with the others."""
     model.abilities.require(Ability.STANDARD_ERRORS, "Variance inflation")
-    return inflation_table(model.equations)
+    equations = model.equations
+    if model.abilities.has_design:
+        # It describes the columns, and a design's covariance would mix in the outcome's dependence.
+        fit = _training(model, "Variance inflation under a design").estimate()
+        equations = replace(equations, covariance=fit.covariance(equations.centres))
+    return inflation_table(equations)
 
 
 # Which errors and intervals a table gets.
@@ -214,7 +225,7 @@ def _equations_and_revision(
     model: FittedModel, interval: str | None, errors: str | None, cluster: Any, level: float
 ) -> tuple[Equations, Revision | None]:
     """The equations with the covariance that was asked for, and what is to replace Wald's figures."""
-    is_robust = errors is not None or cluster is not None
+    is_robust = not _is_own_errors(model, errors, cluster)
     if interval not in (None, "wald", "profile"):
         raise DataError(f'interval is {interval!r:.60}. Use "wald" or "profile".')
     if interval == "profile" and is_robust:
@@ -222,27 +233,41 @@ def _equations_and_revision(
             "A profile interval trusts the likelihood, and robust errors don't. "
             f"Leave out one of them, or use {option('interval', 'wald')}."
         )
+    if interval == "profile" and model.abilities.has_design:
+        model.abilities.require(Ability.PROFILE_INTERVALS, "A profile interval")
     equations = _with_errors(model, errors, cluster)
     return equations, _revision(model, "wald" if is_robust else interval, share(level, "level", USUAL_LEVEL))
 
 
 def _with_errors(model: FittedModel, errors: str | None, cluster: Any) -> Equations:
-    """The model's equations, with a sandwich covariance if `errors` or a `cluster` is given."""
+    """The model's equations, with another covariance if `errors` or a `cluster` asks for one."""
     equations = model.equations
-    if errors is None and cluster is None:
+    design = model.setup.design
+    if _is_own_errors(model, errors, cluster):
         return equations
     model.abilities.require(Ability.STANDARD_ERRORS, "A robust interval")
     training = _training(model, "A robust standard error", Ability.ROBUST_ERRORS)
-    check_index(training.rows.index, "fitted data", cluster, "clusters")
     fit = training.estimate()
-    rows = training.rows if cluster is None else training.unchanged_rows()
-    centred = replace(
-        equations,
-        parameters=fit.parameters,
-        centres=fit.problem.engine.design.centres,
-        covariance=robust_covariance(fit, rows, errors, cluster),
-    )
-    return replace(equations, covariance=centred.recentred(equations.centres).covariance)
+    if cluster is False and errors is None:
+        return replace(equations, covariance=fit.covariance(equations.centres))
+
+    is_clustered = design.has_clusters if cluster is None else cluster is not False
+    cluster = cluster if is_clustered else None
+    check_index(training.rows.index, "fitted data", cluster, "clusters")
+    rows = training.unchanged_rows() if is_clustered else training.rows
+    covariance = robust_covariance(fit, rows, errors, cluster, is_clustered=is_clustered)
+    return with_covariance(equations, fit, covariance)
+
+
+def _is_own_errors(model: FittedModel, errors: str | None, cluster: Any) -> bool:
+    """Whether what is asked for is what the model has already, so that a loaded one can give it too."""
+    design = model.setup.design
+    if cluster is False:
+        return errors is None and not design.has_clusters
+    if cluster is not None and not (isinstance(cluster, str) and cluster == design.cluster):
+        return False
+    covariance = model.equations.covariance
+    return errors is None or (covariance is not None and covariance.kind == str(errors).upper() == BIAS_REDUCED)
 
 
 def _revision(model: FittedModel, interval: str | None, level: float) -> Revision | None:
@@ -268,7 +293,7 @@ def _one_sided_revision(
 ) -> Revision:
     """Under separation: no limits for unbounded rows, quick profiles of them, or profiles of every row."""
     withheld = OneSidedLimits(unbounded, model.equations, level)
-    if interval == "wald":
+    if interval == "wald" or model.abilities.has_design:
         return withheld
     if interval is None:
         profiles = model.results.profile if level == USUAL_LEVEL else None

@@ -1,0 +1,85 @@
+"""The one switch that gives a model the covariance of its design.
+
+It is thrown when the model is made. Every table and interval then reads `Equations.covariance`, and needs to
+know nothing of clusters or surveys.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from oddsmith.base.progress import announce
+from oddsmith.base.threads import own_threads
+from oddsmith.estimators.abilities import Ability
+from oddsmith.estimators.covariance import PLAIN_CLUSTERED, Covariance
+from oddsmith.estimators.fit import Fit
+from oddsmith.inference.equations import Equations
+from oddsmith.inference.notes import OneClusterNote, PlainSandwichNote, RaisedErrorsNote
+from oddsmith.inference.sandwich import OneClusterError, clustered_covariance
+from oddsmith.inference.survey.covariance import survey_covariance
+from oddsmith.notes.note import Note
+from oddsmith.prepare.prepared import Prepared
+
+
+@own_threads()
+def with_design_errors(equations: Equations, fit: Fit, rows: Prepared) -> tuple[Equations, list[Note]]:
+    """The equations with a survey's or a clustered covariance, and notes on it. A penalty leaves none."""
+    design = rows.design
+    if design.is_independent or equations.covariance is None:
+        return equations, []
+    announce("Allowing for the design")
+    try:
+        covariance = survey_covariance(fit, rows) if design.is_survey else clustered_covariance(fit, rows)
+    except OneClusterError:
+        if not design.cluster_is_default:
+            raise
+        # The estimates and predictions stand, but nothing can be tested.
+        return replace(equations, covariance=replace(equations.covariance, df=math.nan, kind=PLAIN_CLUSTERED)), []
+
+    notes: list[Note] = []
+    if covariance.kind == PLAIN_CLUSTERED:
+        notes.append(PlainSandwichNote(coefficients=fit.problem.free_count))
+    elif not fit.abilities.has(Ability.ROBUST_ERRORS):
+        covariance = _at_least_the_models(covariance, fit)
+        notes.append(RaisedErrorsNote())
+    equations = with_covariance(equations, fit, covariance)
+    if terms := _terms_on_one_cluster(equations):
+        notes.append(OneClusterNote(columns=terms))
+    return equations, notes
+
+
+def with_covariance(equations: Equations, fit: Fit, covariance: Covariance) -> Equations:
+    """The equations with another `covariance`, which is given for the fit's own centred columns."""
+    shift = equations.centres - fit.problem.engine.design.centres
+    return replace(equations, covariance=covariance.recentred(equations.family.layout, shift))
+
+
+def _at_least_the_models(covariance: Covariance, fit: Fit) -> Covariance:
+    """Raised, in every direction in which it is smaller than the inverse of the information, to that.
+
+    Firth's method and shrinkage leave small residuals in the very rows that separate, which a sandwich would
+    take for precision.
+    """
+    assert fit.information is not None
+    free = fit.problem.free
+    whitener = fit.information.whitener
+    # The parameters' own units don't matter once the model's covariance is the identity.
+    scales = np.linalg.norm(whitener[:, free], axis=0)
+    root = np.linalg.qr(whitener[:, free] / scales, mode="r")
+    scaled = covariance.matrix[np.ix_(free, free)] / np.outer(scales, scales)
+    variances, axes = np.linalg.eigh(np.linalg.solve(root.T, np.linalg.solve(root.T, scaled).T))
+    added = (axes * np.sqrt((1 - variances).clip(min=0))).T @ root * scales
+    matrix = covariance.matrix.copy()
+    matrix[np.ix_(free, free)] += added.T @ added
+    return replace(covariance, matrix=matrix)
+
+
+def _terms_on_one_cluster(equations: Equations) -> tuple[str, ...]:
+    covariance = equations.covariance
+    if covariance is None or covariance.satterthwaite is None:
+        return ()
+    layout = equations.family.layout
+    is_alone = covariance.satterthwaite.rests_on_one_cluster(np.eye(equations.family.size))
+    effects = equations.encoding.effects
+    return tuple(effect.name for effect in effects if is_alone[layout[:, effect.columns]].any())
