@@ -17,7 +17,6 @@ from oddsmith.estimators.fit import Fit
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.notes import OneClusterNote, PlainSandwichNote, RaisedErrorsNote
 from oddsmith.inference.sandwich import OneClusterError, clustered_covariance
-from oddsmith.inference.survey.covariance import survey_covariance
 from oddsmith.notes.note import Note
 from oddsmith.prepare.prepared import Prepared
 
@@ -29,13 +28,17 @@ def with_design_errors(equations: Equations, fit: Fit, rows: Prepared) -> tuple[
     if design.is_independent or equations.covariance is None:
         return equations, []
     announce("Allowing for the design")
+    if design.is_survey:
+        from oddsmith.inference.survey.covariance import survey_covariance
     try:
         covariance = survey_covariance(fit, rows) if design.is_survey else clustered_covariance(fit, rows)
     except OneClusterError:
         if not design.cluster_is_default:
             raise
         # The estimates and predictions stand, but nothing can be tested.
-        return replace(equations, covariance=replace(equations.covariance, df=math.nan, kind=PLAIN_CLUSTERED)), []
+        return replace(
+            equations, covariance=replace(equations.covariance, df=math.nan, kind=PLAIN_CLUSTERED)
+        ), []
 
     notes: list[Note] = []
     if covariance.kind == PLAIN_CLUSTERED:

@@ -267,7 +267,9 @@ def _is_own_errors(model: FittedModel, errors: str | None, cluster: Any) -> bool
     if cluster is not None and not (isinstance(cluster, str) and cluster == design.cluster):
         return False
     covariance = model.equations.covariance
-    return errors is None or (covariance is not None and covariance.kind == str(errors).upper() == BIAS_REDUCED)
+    return errors is None or (
+        covariance is not None and covariance.kind == str(errors).upper() == BIAS_REDUCED
+    )
 
 
 def _revision(model: FittedModel, interval: str | None, level: float) -> Revision | None:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.estimators.covariance import BIAS_REDUCED, KINDS, MODEL_BASED, Covariance, Satterthwaite
+from oddsmith.storage.checks import require
 
 
 class StoredSatterthwaite(Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -32,7 +33,9 @@ class StoredSatterthwaite(Struct, forbid_unknown_fields=True, omit_defaults=True
             root=_packed(satterthwaite.root),
             alone=_packed(satterthwaite.alone),
             expectation=_packed(satterthwaite.expectation),
-            variability=None if variability is None else _packed(variability[np.triu_indices(len(variability))]),
+            variability=None
+            if variability is None
+            else _packed(variability[np.triu_indices(len(variability))]),
             parameter_df=None if parameter_df is None else _packed(parameter_df),
             joint_df=satterthwaite.joint_df,
         )
@@ -102,5 +105,4 @@ def _unpacked(packed: bytes, *shape: int) -> Floats:
 
 
 def _require(is_valid: bool) -> None:
-    if not is_valid:
-        raise ValueError("its degrees of freedom don't fit its covariance")
+    require(is_valid, "degrees of freedom")

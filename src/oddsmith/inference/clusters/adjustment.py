@@ -111,7 +111,9 @@ class Adjustment:
         for place in _with_full_leverage(squares):
             inverses = [columns[place] / variances[place] ** power @ values[place] for power in (1, 2)]
             alone.append(_set_aside_alone(adjusted[place], squares[place], *inverses))
-        return AdjustedClusters(adjusted[..., -1], squares[..., :-1], adjusted[..., :-1], np.concatenate(alone))
+        return AdjustedClusters(
+            adjusted[..., -1], squares[..., :-1], adjusted[..., :-1], np.concatenate(alone)
+        )
 
     # Large clusters.
 
@@ -137,7 +139,9 @@ class Adjustment:
         squared_points, _ = self._quadrature
         each = variances[:, None]
         resolvents = 1 / (squared_points[:, None] + each**2)
-        return np.concatenate([np.ones_like(each), 1 / each, 1 / each**2, resolvents, each * resolvents], axis=1)
+        return np.concatenate(
+            [np.ones_like(each), 1 / each, 1 / each**2, resolvents, each * resolvents], axis=1
+        )
 
     def from_moments(self, moments: Floats) -> AdjustedClusters:
         """Adjust clusters from the `moments` of all their rows."""
@@ -161,7 +165,9 @@ class Adjustment:
         alone = [np.empty((0, self.size))]
         for place in _with_full_leverage(squares):
             alone.append(_set_aside_alone(adjusted[place], squares[place], sums[place, 1], sums[place, 2]))
-        return AdjustedClusters(adjusted[..., -1], squares[..., :-1], adjusted[..., :-1], np.concatenate(alone))
+        return AdjustedClusters(
+            adjusted[..., -1], squares[..., :-1], adjusted[..., :-1], np.concatenate(alone)
+        )
 
     @cached_property
     def _quadrature(self) -> tuple[Floats, Floats]:

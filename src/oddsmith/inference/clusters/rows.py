@@ -70,7 +70,9 @@ class Whitening:
         )
 
 
-def _pearson_parts(family: Family, linear_predictors: Floats, labels: Integers) -> tuple[Floats, Floats, Floats]:
+def _pearson_parts(
+    family: Family, linear_predictors: Floats, labels: Integers
+) -> tuple[Floats, Floats, Floats]:
     """Uncorrelated residuals of variance 1, and their slopes in the linear predictors.
 
     Returns the slopes as (residuals, equations, rows), the residuals as (residuals, rows), and the outcomes'

@@ -54,7 +54,9 @@ class FullVariability:
         pairs = pulls.reshape((size,) * 4).transpose(0, 2, 1, 3).reshape(size**2, size**2)
         products = (pairs @ pairs.T).reshape((size,) * 4) + own[places[:, None, :, None], places[:, None, :]]
         variability = (products + products.swapaxes(2, 3))[first, second][:, first, second]
-        return Satterthwaite(self.root, expectation, np.ascontiguousarray(variability + variability.T) / 2, alone)
+        return Satterthwaite(
+            self.root, expectation, np.ascontiguousarray(variability + variability.T) / 2, alone
+        )
 
 
 @dataclass(frozen=True)
