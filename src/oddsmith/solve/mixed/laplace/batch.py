@@ -98,18 +98,18 @@ class LaplaceKernel:
         """Both are corrected, to first order, for the step that the modes have left to take."""
         problem = modes.problem
         rows = problem.rows
-        gradients, curvatures, thirds = modes.losses.by_equation()
+        by_side = modes.losses.by_side()
         solved = np.empty_like(problem.loadings)
         variances = np.empty(len(solved))
         inverse = modes.hessian.selected_inverse()
         row_loops.spread(rows.pattern.slots, problem.loadings, inverse, solved, variances)
-        through_curvature = thirds * (variances / 2)
-        pull = problem.transposed_times(_over_equations(through_curvature))
+        through_curvature = by_side.second * (variances / 2)
+        pull = problem.transposed_times(_over_sides(through_curvature))
         adjoint = modes.hessian.solve(pull + modes.gradient)
-        residuals = gradients + through_curvature - curvatures * problem.times(adjoint)
+        residuals = by_side.loss + through_curvature - by_side.first * problem.times(adjoint)
 
         losses = modes.losses
-        shared = _over_equations(residuals)
+        shared = _over_sides(residuals)
         places = rows.pattern.places
         row_loops.loading_gradients(
             places, modes.effects, adjoint, shared, losses.first, losses.second, solved
@@ -129,11 +129,13 @@ class LaplaceKernel:
         return gradient
 
     def _over_columns(self, rows: LaplaceRows, residuals: Floats) -> Floats:
-        """From derivatives in each row's linear predictors to those in the family's parameters."""
+        """From derivatives in the equations on each side of a row to those in the family's parameters."""
         family = self.family
         result = np.zeros(family.size)
-        result[family.layout[0]] = rows.block.matrix.transposed_times(_over_equations(residuals)[None])[0]
-        result[family.layout[:, 0]] = residuals.sum(axis=1)
+        result[family.layout[0]] = rows.block.matrix.transposed_times(_over_sides(residuals)[None])[0]
+        if len(residuals) > 1:
+            equations = rows.labelled(family).equations
+            result[family.layout[:, 0]] = np.bincount(equations.ravel(), residuals.ravel(), len(family.layout))
         return result
 
     def _average_information(self, modes: EffectsPoint) -> Floats:
@@ -146,7 +148,7 @@ class LaplaceKernel:
         rows = problem.rows
         family = self.family
         weights = modes.losses.second
-        _, curvatures, _ = modes.losses.by_equation()
+        curvatures = modes.losses.by_side().first
 
         def fitted(weighted: Floats) -> Floats:
             return problem.times(modes.hessian.solve(problem.transposed_times(weighted)))
@@ -159,7 +161,8 @@ class LaplaceKernel:
             block, problem.fixed, block.weights, block.matrix.gram
         )
         for equation, parameter in enumerate(family.layout[:, 0]):
-            result[parameter, :fixed] -= self._over_columns(rows, curvatures * fitted(curvatures[equation]))
+            weighted = _over_sides(curvatures * (problem.labelled.equations == equation))
+            result[parameter, :fixed] -= self._over_columns(rows, curvatures * fitted(weighted))
         for column, parameter in enumerate(family.layout[0, 1:], 1):
             weighted = weights * block.matrix.columns(np.array([column]))[0]
             result[parameter, :fixed] -= self._over_columns(rows, curvatures * fitted(weighted))
@@ -188,7 +191,7 @@ def _working_columns(modes: EffectsPoint) -> Floats:
     return result
 
 
-def _over_equations(values: Floats) -> Floats:
+def _over_sides(values: Floats) -> Floats:
     """The sum of the rows of `values`, without a copy if there is only one."""
     result: Floats = values[0] if len(values) == 1 else values.sum(axis=0)
     return result

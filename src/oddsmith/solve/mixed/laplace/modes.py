@@ -14,7 +14,7 @@ from oddsmith.base.caching import cached_property
 from oddsmith.family.family import Family
 from oddsmith.solve.mixed.laplace import row_loops
 from oddsmith.solve.mixed.laplace.factor import EffectsFactor
-from oddsmith.solve.mixed.laplace.row_losses import ShiftedLosses, shifted_losses
+from oddsmith.solve.mixed.laplace.row_losses import WeightedLosses
 from oddsmith.solve.mixed.laplace.rows import LaplaceRows
 
 _MOST_STEPS = 200
@@ -23,6 +23,8 @@ _MOST_HALVINGS = 40
 _SAFE_MOVE = 0.1
 # The loss is corrected for the step that is left, so its error is about the square of this.
 _LAST_MOVE = 1e-7
+# Crossed effects can trade a constant, which moves no row. Under heavy weights, that is all rounding.
+_LAST_STEP = 1e-3
 
 
 class EffectsProblem:
@@ -31,17 +33,23 @@ class EffectsProblem:
     Attributes:
         factor: (a row's effects, a row's effects): the groupings' factors along the diagonal.
         loadings: (rows, a row's effects): the entries of A.
+        intercepts, shared: each equation's own part of Xb, and the part that they share, with any offset.
     """
 
     def __init__(self, family: Family, rows: LaplaceRows, fixed: Floats, factors: list[Floats]) -> None:
-        self.family = family
         self.rows = rows
         self.fixed = fixed
         self.factor = np.zeros((rows.values.shape[1],) * 2)
         for span, factor in zip(rows.spans, factors, strict=True):
             self.factor[span, span] = factor
         self.loadings = rows.values @ self.factor
-        self.fixed_predictors = family.linear_predictors(rows.block, fixed)
+        self.labelled = rows.labelled(family)
+        self.intercepts = fixed[family.layout[:, 0]]
+        slopes = fixed[family.layout[:1]]
+        slopes[0, 0] = 0.0
+        self.shared = rows.block.matrix.times(slopes)[0]
+        if rows.block.offset is not None:
+            self.shared += rows.block.offset
 
     def times(self, effects: Floats) -> Floats:
         """A u."""
@@ -65,7 +73,7 @@ class EffectsProblem:
         for _ in range(_MOST_STEPS):
             moves = self.times(here.step)
             largest = float(np.abs(moves).max())
-            if max(largest, np.abs(here.step).max()) < _LAST_MOVE:
+            if largest < _LAST_MOVE and np.abs(here.step).max() < _LAST_STEP:
                 return here
             there = self._line_search(here, moves, largest)
             if there is None:
@@ -94,10 +102,10 @@ class EffectsPoint:
     shifts: Floats
 
     @cached_property
-    def losses(self) -> ShiftedLosses:
+    def losses(self) -> WeightedLosses:
         """The rows' losses and their derivatives."""
         problem = self.problem
-        return shifted_losses(problem.family, problem.rows.block, problem.fixed_predictors + self.shifts)
+        return problem.labelled.at(problem.intercepts, problem.shared + self.shifts)
 
     @cached_property
     def value(self) -> float:

@@ -1,12 +1,13 @@
 """Each row's weighted loss, and its derivatives as an effect shifts all of its linear predictors alike."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats
-from oddsmith.base.caching import cached_property
+from oddsmith.base.arrays import Floats, Integers
 from oddsmith.family.binary_logit import LARGEST_EXPONENT
+from oddsmith.family.cumulative import CumulativeRows, ShiftedLosses
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
 
@@ -14,7 +15,19 @@ from oddsmith.matrix.block import Block
 _STEP = 1e-4
 
 
-class ShiftedLosses(ABC):
+@dataclass(frozen=True)
+class CutDerivatives:
+    """The derivatives of a row's loss, and of its `first` and `second`, in each equation that it depends on.
+
+    Each is shaped (sides, rows): a middle label has a cut on two sides. Summed, they are those in the shift.
+    """
+
+    loss: Floats
+    first: Floats
+    second: Floats
+
+
+class WeightedLosses(ABC):
     """The rows' losses at some linear predictors.
 
     Attributes:
@@ -29,18 +42,32 @@ class ShiftedLosses(ABC):
         """The sum of the losses."""
 
     @abstractmethod
-    def by_equation(self) -> tuple[Floats, Floats, Floats]:
-        """(equations, rows): the derivatives of the loss, `first` and `second` in each linear predictor."""
+    def by_side(self) -> CutDerivatives:
+        """What the gradient of Laplace's approximation needs."""
 
 
-def shifted_losses(family: Family, block: Block, linear_predictors: Floats) -> ShiftedLosses:
-    """The losses of a block's rows, by the cheapest arithmetic that the family allows."""
-    if family.is_binary_logit:
-        return _LogitLosses(block, linear_predictors[0])
-    return _FamilyLosses(family, block, linear_predictors)
+class LabelledRows:
+    """A block's rows under a family.
+
+    Attributes:
+        equations: (sides, rows): the equation on each side of a row's label.
+    """
+
+    def __init__(self, family: Family, block: Block) -> None:
+        self._family = family
+        self._block = block
+        self._cumulative = CumulativeRows(family, block.labels)
+        self.equations: Integers = np.tile(self._cumulative.equations, (min(len(family.layout), 2), 1))
+        self.equations[-1, self._cumulative.middle] += 1
+
+    def at(self, intercepts: Floats, shared: Floats) -> WeightedLosses:
+        """The losses where equation j is `intercepts[j] + shared`, by the cheapest arithmetic there is."""
+        if self._family.is_binary_logit:
+            return _LogitLosses(self._block, intercepts[0] + shared)
+        return _CumulativeLosses(self._cumulative, self._block.counts(), intercepts, shared)
 
 
-class _LogitLosses(ShiftedLosses):
+class _LogitLosses(WeightedLosses):
     """Logistic regression's, from the odds against each row's own label: one exponential for each row."""
 
     def __init__(self, block: Block, linear_predictors: Floats) -> None:
@@ -57,35 +84,45 @@ class _LogitLosses(ShiftedLosses):
     def total(self) -> float:
         return float(np.maximum(np.log1p(self._odds), self._log_odds) @ self._block.counts())
 
-    def by_equation(self) -> tuple[Floats, Floats, Floats]:
+    def by_side(self) -> CutDerivatives:
         third = self.second * (2 * self._own - 1) * self._block.signs[0]
-        return self.first[None], self.second[None], third[None]
+        return CutDerivatives(self.first[None], self.second[None], third[None])
 
 
-class _FamilyLosses(ShiftedLosses):
-    """Any family's. It gives two derivatives, so the third is a difference of the second."""
+class _CumulativeLosses(WeightedLosses):
+    """Any other model's. A link gives two derivatives, so the third is a difference of the second."""
 
-    def __init__(self, family: Family, block: Block, linear_predictors: Floats) -> None:
-        self._family = family
-        self._block = block
-        self._linear_predictors = linear_predictors
-        self._gradients = -family.label_gradients(linear_predictors, block.labels) * block.counts()
-        self._curvatures = self._curvatures_at(0.0)
-        self.first = self._gradients.sum(axis=0)
-        self.second = self._curvatures.sum(axis=0).clip(min=0)
+    def __init__(self, rows: CumulativeRows, counts: Floats, intercepts: Floats, shared: Floats) -> None:
+        self._rows = rows
+        self._counts = counts
+        self._intercepts = intercepts
+        self._shared = shared
+        self._found = rows.at(intercepts, shared)
+        self.first = self._found.first * counts
+        self.second = self._found.second * counts
 
     def total(self) -> float:
-        own = self._family.own_log_probabilities(self._linear_predictors, self._block.labels)
-        return -float(own @ self._block.counts())
+        return float(self._found.losses @ self._counts)
 
-    def by_equation(self) -> tuple[Floats, Floats, Floats]:
-        return self._gradients, self._curvatures, self._thirds
+    def by_side(self) -> CutDerivatives:
+        found = self._found
+        ahead = self._curvatures(self._rows.at(self._intercepts, self._shared + _STEP))
+        behind = self._curvatures(self._rows.at(self._intercepts, self._shared - _STEP))
+        return CutDerivatives(
+            loss=self._split(found.first, None if found.upper is None else found.upper.first),
+            first=self._curvatures(found),
+            second=(ahead - behind) / (2 * _STEP),
+        )
 
-    @cached_property
-    def _thirds(self) -> Floats:
-        return (self._curvatures_at(_STEP) - self._curvatures_at(-_STEP)) / (2 * _STEP)
+    def _curvatures(self, found: ShiftedLosses) -> Floats:
+        return self._split(found.second, None if found.upper is None else found.upper.with_shift)
 
-    def _curvatures_at(self, shift: float) -> Floats:
-        curvatures = self._family.label_curvatures(self._linear_predictors + shift, self._block.labels)
-        result: Floats = curvatures.sum(axis=0) * self._block.counts()
+    def _split(self, both: Floats, upper: Floats | None) -> Floats:
+        """A weighted row for each side, from their sum and the middle labels' upper side."""
+        result = np.zeros((min(len(self._intercepts), 2), len(both)))
+        result[0] = both
+        if upper is not None:
+            result[1, self._rows.middle] = upper
+            result[0] -= result[1]
+        result *= self._counts
         return result

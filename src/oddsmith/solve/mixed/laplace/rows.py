@@ -1,7 +1,7 @@
 """The rows that Laplace's method works on: batches that share no level of any grouping."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
@@ -10,8 +10,10 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.threads import in_threads
+from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
 from oddsmith.solve.mixed.laplace.pattern import FactorPattern, find_pattern
+from oddsmith.solve.mixed.laplace.row_losses import LabelledRows
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,13 @@ class LaplaceRows:
 
     block: Block
     terms: tuple[TermColumns, ...]
-    last_modes: Floats | None = None
+    last_modes: Floats | None = field(default=None, init=False)
+    _labelled: LabelledRows | None = field(default=None, init=False)
+
+    def labelled(self, family: Family) -> LabelledRows:
+        """The rows' losses under this family, which must be the same in every call."""
+        self._labelled = self._labelled or LabelledRows(family, self.block)
+        return self._labelled
 
     @cached_property
     def levels(self) -> list[PresentLevels]:
