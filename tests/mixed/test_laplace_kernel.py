@@ -1,6 +1,7 @@
 """Laplace's approximation on plain arrays, against the textbook's formula with dense matrices."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from oddsmith.family.probit import Probit
 from oddsmith.matrix.block import Block, MatrixBlock
 from oddsmith.solve.mixed.laplace.likelihood import Laplace
 from oddsmith.solve.mixed.laplace.pattern import find_pattern
-from oddsmith.solve.mixed.laplace.rows import LaplaceRows, TermColumns, in_memory
+from oddsmith.solve.mixed.laplace.rows import LaplaceRows, TermColumns
 from oddsmith.solve.mixed.marginal import ParameterLayout
 from oddsmith.solve.strategy import Detail
 
@@ -60,7 +61,11 @@ class Case:
 
     def likelihood(self, *parts):
         batches = [self.batch(rows) for rows in parts or [slice(None)]]
-        return Laplace(self.family, self.layout, self.level_counts, in_memory(batches))
+
+        def one_pass(kernel, merge):
+            return reduce(merge, map(kernel, batches))
+
+        return Laplace(self.family, self.layout, self.level_counts, one_pass)
 
 
 def make_case(family_name, design):

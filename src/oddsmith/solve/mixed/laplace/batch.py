@@ -135,7 +135,9 @@ class LaplaceKernel:
         result[family.layout[0]] = rows.block.matrix.transposed_times(_over_sides(residuals)[None])[0]
         if len(residuals) > 1:
             equations = rows.labelled(family).equations
-            result[family.layout[:, 0]] = np.bincount(equations.ravel(), residuals.ravel(), len(family.layout))
+            result[family.layout[:, 0]] = np.bincount(
+                equations.ravel(), residuals.ravel(), len(family.layout)
+            )
         return result
 
     def _average_information(self, modes: EffectsPoint) -> Floats:

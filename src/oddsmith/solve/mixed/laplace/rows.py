@@ -1,15 +1,13 @@
 """The rows that Laplace's method works on: batches that share no level of any grouping."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
-from oddsmith.base.threads import in_threads
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
 from oddsmith.solve.mixed.laplace.pattern import FactorPattern, find_pattern
@@ -86,8 +84,3 @@ class LaplaceRows:
 
 # One pass: it takes a function of a batch and a way to merge two results, and merges the batches' in order.
 BatchReducer = Callable[[Callable[[LaplaceRows], Any], Callable[[Any, Any], Any]], Any]
-
-
-def in_memory(batches: Sequence[LaplaceRows]) -> BatchReducer:
-    """Passes over these batches, on all cores."""
-    return lambda kernel, merge: reduce(merge, in_threads(kernel, batches))
