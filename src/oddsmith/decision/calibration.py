@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
-from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.base.tables import frame
@@ -24,7 +23,7 @@ def calibration_table(sample: Sample, bins: int, equal_width: bool, level: float
     alarms = sweep.tp + sweep.fp
     sizes = np.diff(alarms[stops])
     events = np.diff(sweep.tp[stops])
-    lower, upper = wilson(events / sizes, _bin_trials(sample, stops, sizes), level)
+    lower, upper = wilson(events / sizes, _bin_trials(sample, stops, sizes, level), level)
     highest_first = {
         "lowest": probabilities[stops[1:] - 1],
         "highest": probabilities[stops[:-1]],
@@ -50,8 +49,10 @@ def _bin_stops(sample: Sample, bins: int, equal_width: bool) -> Integers:
     return np.union1d(inside, [0, sweep.last])
 
 
-def _bin_trials(sample: Sample, stops: Integers, sizes: Numbers) -> Numbers:
+def _bin_trials(sample: Sample, stops: Integers, sizes: Numbers, level: float) -> Numbers:
     """How many independent rows each bin is worth."""
+    if sample.units is not None and len(sizes):
+        return sample.units.trials(sample.is_event[sample.kept], sample.cells_between(stops), len(sizes), level)
     groups = subject_groups(sample)
     if groups is None or not len(sizes):
         return sizes
@@ -72,8 +73,8 @@ def line_table(sample: Sample, level: float) -> pl.DataFrame:
         line = fit(logits, events, others)
         if line is not None:
             estimates[rows] = line.estimates
-            errors[rows] = np.sqrt(_covariance(sample, line, logits).diagonal())
-    margins = critical_value(level) * errors
+            errors[rows] = np.sqrt(_variances(sample, line, logits))
+    margins = sample.critical_value(level) * errors
     return frame(
         {
             "measure": pl.Series(["intercept", "slope", "intercept_with_slope"]),
@@ -85,19 +86,23 @@ def line_table(sample: Sample, level: float) -> pl.DataFrame:
     )
 
 
-def _covariance(sample: Sample, line: LogisticLine, level_logits: Floats) -> Floats:
-    """The line's own, or with subjects the sandwich, which sums the gradients within each."""
-    if sample.subjects is None:
-        return line.covariance
-    subjects = sample.subjects[sample.kept]
+def _variances(sample: Sample, line: LogisticLine, level_logits: Floats) -> Floats:
+    """The line's own, or else the sandwich, which sums the gradients within subjects or by the design."""
+    if sample.is_independent:
+        return line.covariance.diagonal()
     logits = level_logits[sample.places]
-    fitted = sigmoid(line.intercept + line.slope * logits)
-    residuals = sample.kept_weights * (sample.is_event[sample.kept] - fitted)
-    gradients = [np.bincount(subjects, residuals * logits**power) for power in range(len(line.estimates))]
-    shifts = line.covariance @ np.array(gradients)
+    residuals = sample.is_event[sample.kept] - sigmoid(line.intercept + line.slope * logits)
+    powers = range(len(line.estimates))
+    if sample.units is not None:
+        influences = line.covariance @ np.array([residuals * logits**power for power in powers])
+        return np.array([sample.units.variance(each) for each in influences])
+    assert sample.subjects is not None
+    subjects = sample.subjects[sample.kept]
+    weighted = sample.kept_weights * residuals
+    shifts = line.covariance @ np.array([np.bincount(subjects, weighted * logits**power) for power in powers])
     count = np.count_nonzero(np.bincount(subjects))
     correction = count / (count - 1) if count > 1 else np.nan
-    return np.asarray(shifts @ shifts.T * correction)
+    return np.asarray((shifts @ shifts.T * correction).diagonal())
 
 
 def _finite_where_right(logits: Floats, events: Numbers, others: Numbers) -> Floats:

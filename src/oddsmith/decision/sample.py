@@ -1,7 +1,7 @@
 """Labelled scores, what is known of where they came from, and their sweep."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, running
 from oddsmith.base.caching import cached_property
+from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.base.words import counted, option, spelt
@@ -17,6 +18,7 @@ from oddsmith.columns.convert.series import to_series
 from oddsmith.decision.columns import name_of
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.recalibration import Recalibration, finite_logits
+from oddsmith.decision.survey.rows import SurveyRows, SurveyUnits, units_of
 from oddsmith.decision.sweep import Sweep, in_order, sweep_of
 from oddsmith.decision.thresholds import SLACK, Axis, Ratings, Scale, Threshold
 from oddsmith.notes.note import Note
@@ -60,6 +62,11 @@ class Sample:
     by_time: bool = False
     times: Numbers | None = None  # Anything that sorts in time order. Resamples then keep periods whole.
     seed: int = 0
+    survey: SurveyRows | None = None  # With it the weights are sampling weights; without, frequencies.
+
+    # For a mixed model.
+    grouping: str | None = None  # The name of its groups.
+    new_group_share: float | None = None  # Of the rows, those in a group that the fit never saw.
 
     # Which of a model's rows they are.
     name: str | None = None  # Of the split.
@@ -90,7 +97,7 @@ class Sample:
         """The weights, as integers if they are whole."""
         if self.weights is None:
             return None
-        whole = are_whole(self.weights) and self.weights.sum(dtype=float) < 2**53
+        whole = self.survey is None and are_whole(self.weights) and self.weights.sum(dtype=float) < 2**53
         return self.weights.astype(np.int64 if whole else np.float64, copy=False)
 
     @property
@@ -146,6 +153,27 @@ class Sample:
         """The total weight of the flagged rows."""
         total = np.count_nonzero(flags) if self.frequencies is None else self.frequencies[flags].sum()
         return int(total) if self.whole else float(total)
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether the counts are of independent rows, so that the usual formulas give their errors."""
+        return self.subjects is None and self.survey is None
+
+    @cached_property
+    def units(self) -> SurveyUnits | None:
+        """What gives design-based variances over the kept rows, if they have sampling weights."""
+        if self.survey is None:
+            return None
+        survey = self.survey.take(self.kept)
+        if survey.layout is not None and self.name in ("validation", "test"):
+            # A random part of a sample varies even if the sample is the whole population.
+            survey = replace(survey, layout=replace(survey.layout, fractions=None))
+        clusters = None if self.subjects is None else self.subjects[self.kept]
+        return units_of(survey, self.kept_weights, clusters)
+
+    def critical_value(self, level: float) -> float:
+        """How many standard errors an interval reaches on each side: Student's for a survey."""
+        return critical_value(level) if self.units is None else self.units.critical_value(level)
 
     # The sweep.
 

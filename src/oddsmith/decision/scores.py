@@ -286,7 +286,7 @@ class LabelledScores(Sample):
             of_a = a.threshold(pair[0])
             of_b = b.threshold(pair[1])
             tests += [mcnemar_test(name, a, b, of_a, of_b) for name in ("accuracy", "recall", "fpr")]
-        return comparison_table(tests, level)
+        return comparison_table(tests, a.critical_value(level))
 
     # Curves.
 

@@ -53,7 +53,7 @@ def at_table(
     columns = threshold_columns(sample, thresholds)
     if by is None:
         counts = sample.swept.counts(sample.swept.stops(cuts))
-        return frame(columns | _figure_columns(counts, _subject_trials(sample, 0, cuts), prevalence, level))
+        return frame(columns | _figure_columns(counts, _trials(sample, None, cuts, level), prevalence, level))
 
     column = sample.column(by, "by")
     if not isinstance(sample.kept, slice):
@@ -61,7 +61,7 @@ def at_table(
     codes, values = group_codes(column)
     counts = _counts_by(sample, codes, cuts).each(np.ravel)
     columns = _take(columns, np.tile(np.arange(len(cuts)), len(values)))
-    columns |= _figure_columns(counts, _subject_trials(sample, codes, cuts), prevalence, level)
+    columns |= _figure_columns(counts, _trials(sample, codes, cuts, level), prevalence, level)
     name = values.name if values.name and values.name not in columns else "group"
     groups = values.gather(np.repeat(np.arange(len(values)), len(cuts)))
     return frame(columns).insert_column(0, groups.alias(name))
@@ -100,8 +100,27 @@ def _counts_by(sample: Sample, codes: Integers, cuts: Floats) -> Counts:
     return accumulate(Counts(events, others, events, others)).each(lambda cell: cell[:, places + 1])
 
 
+def _trials(sample: Sample, codes: Integers | None, cuts: Floats, level: float) -> dict[str, Floats]:
+    """The effective number of rows behind each rate, for each code and cut. Independent rows need none."""
+    units = sample.units
+    if units is None:
+        return _subject_trials(sample, 0 if codes is None else codes, cuts)
+    count = 1 if codes is None else int(codes.max(initial=-1)) + 1
+    is_event = sample.is_event[sample.kept]
+    values = sample.values[sample.kept]
+    trials = {name: np.empty((count, len(cuts))) for name in RATES}
+    for place, cut in enumerate(cuts):
+        alarms = values >= cut
+        # A rate's ratio adds up cells, and a sum of flags marks the rows that are in any of them.
+        cells = Counts(alarms & is_event, alarms & ~is_event, ~alarms & is_event, ~alarms & ~is_event)
+        for name, rate in RATES.items():
+            hits, among = rate.ratio(cells)
+            trials[name][:, place] = units.trials(hits, codes, count, level, among)
+    return {name: each.ravel() for name, each in trials.items()}
+
+
 def _subject_trials(sample: Sample, codes: Integers | int, cuts: Floats) -> dict[str, Floats]:
-    """The effective number of rows behind each rate, for each code and cut. It is empty without subjects."""
+    """`_trials` from the differences between subjects. It is empty without them."""
     groups = subject_groups(sample)
     if groups is None or not len(groups):
         return {}

@@ -235,6 +235,8 @@ def _promise(
         by_subject=sample.subjects is not None,
         by_time=sample.by_time,
         known_held_out=sample.name is not None,
+        grouping=sample.grouping,
+        new_group_share=sample.new_group_share,
     )
 
 

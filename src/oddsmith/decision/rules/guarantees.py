@@ -107,7 +107,21 @@ def _error_rate(limit: Limit) -> float:
 # The rows that a guarantee may count.
 
 
+def refuse_sampling_weights(sample: Sample) -> None:
+    """Stop if the rows have sampling weights, under which no guarantee is exact."""
+    if sample.survey is None:
+        return
+    confidence = spelt("confidence", "--confidence")
+    frequency = spelt("od.Frequency", "--frequency")
+    raise RuleError(
+        "An exact guarantee counts independent rows that were equally likely to be drawn, and these have "
+        f"sampling weights. Leave out {confidence}, and judge the threshold by its design-based intervals. "
+        f"If the weights are whole counts of rows, say so with {frequency}."
+    )
+
+
 def _check_guarantee(sample: Sample, limit: Limit) -> None:
+    refuse_sampling_weights(sample)
     if sample.fitted or sample.out_of_fold:
         rows = "rows that the model was fitted to" if sample.fitted else "out-of-fold scores, from other fits"
         remedy = spelt(

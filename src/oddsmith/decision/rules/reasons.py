@@ -247,6 +247,8 @@ class Promise(
     """With this `confidence`, the `limits` hold on new data. The other fields settle what it assumes.
 
     known_held_out: whether the rows are a model's own split. Of other rows, that has to be assumed.
+    grouping: the name of a mixed model's groups.
+    new_group_share: the share of the rows that chose whose group the fit never saw.
     """
 
     confidence: float
@@ -254,12 +256,14 @@ class Promise(
     by_subject: bool = False
     by_time: bool = False
     known_held_out: bool = False
+    grouping: str | None = None
+    new_group_share: float | None = None
 
     def message(self, counts: Counts | None, reviewed: float) -> str:
         """What is promised, on what assumption, and what it costs on the rows with these `counts`."""
         claim = " and ".join(self._claim(limit) for limit in self.limits)
         promise = (
-            f"With {stated(self.confidence)} confidence, {claim} on new data, "
+            f"With {stated(self.confidence)} confidence, {claim} on new data{self._groups()}, "
             f"assuming that {self._assumption()}"
         )
         if counts is None:
@@ -275,6 +279,18 @@ class Promise(
         if len(self.limits) > 1:
             return f"at least {bound} of events get an alarm or a review"
         return f"at least {bound} of events are caught"
+
+    def _groups(self) -> str:
+        """A mixed model scores a known group with its effect and a new one without, so the two differ."""
+        share = self.new_group_share
+        if share is None:
+            return ""
+        groups = "groups" if self.grouping is None else f"groups of {self.grouping}"
+        if share == 1:
+            return f" from new {groups} (not those that the model knows)"
+        if share == 0:
+            return f" from the known {groups} (not from new ones)"
+        return f" from this mix of new and known {groups} ({percent(share)} of rows in new ones)"
 
     def _assumption(self) -> str:
         assumption = "new rows are independent draws from the same population as these"

@@ -23,14 +23,15 @@ from oddsmith.decision.overall import LOSSES, loss_measures, row_losses
 from oddsmith.decision.rules.candidates import Candidates, Goal, best_candidate
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.costs import accumulate, cell_costs, priced
-from oddsmith.decision.rules.guarantees import complement, risk_of_each, working_limit
+from oddsmith.decision.rules.guarantees import risk_of_each, working_limit
 from oddsmith.decision.rules.parse import Band, Costs, Fixed, Limit, read_rule
 from oddsmith.decision.sample import Sample
+from oddsmith.decision.survey.rows import ReplicatedUnits
 from oddsmith.decision.sweep import blocks
 from oddsmith.decision.thresholds import Threshold, cuts_of
 from oddsmith.decision.uncertainty.ranking import ks_interval, resampled_interval
-from oddsmith.decision.uncertainty.rates import ConfidenceLimits
-from oddsmith.decision.uncertainty.resampling import needs_groups, resampler_for
+from oddsmith.decision.uncertainty.spread import Spread, spread_of
+from oddsmith.decision.uncertainty.resampling import needs_groups, replicate_tallies, resampler_for
 
 POOLED_CELLS = 2_000
 
@@ -158,26 +159,28 @@ def bootstrap_table(
     estimates = np.array([target.estimate(name) for name in names])
     defined = [name for name, estimate in zip(names, estimates, strict=True) if math.isfinite(estimate)]
     resampled = {}
-    if defined and target.sample.n:
+    units = target.sample.units
+    if defined and target.sample.n and not (units is not None and math.isnan(units.df)):
         resampled = _resample(target, defined, resamples, most, seed)
 
     methods = []
     limits = np.full((len(names), 2), np.nan)
     counts = np.zeros(len(names), dtype=np.int64)  # Of the resamples in which each figure is defined.
     for row, name in enumerate(names):
-        values = resampled.get(name, np.empty(0))
-        values = values[~np.isnan(values)]
-        counts[row] = len(values)
+        spread = Spread(np.empty(0))
+        if name in resampled:
+            spread = spread_of(target.sample, name, estimates[row], resampled[name], name in target.goals)
+        counts[row] = len(spread.values)
         if plain or name not in RANK_MEASURES or name not in resampled:
-            methods.append("bootstrap")
-            limits[row] = _percentile_interval(values, level, may_be_a_point=name in target.goals)
+            methods.append(spread.method)
+            limits[row] = spread.interval(level)
         elif name == "ks":
             methods.append("newcombe")
             limits[row] = ks_interval(target.sample, level)
         else:
-            methods.append("bootstrap-wilson")
+            methods.append(f"{spread.method}-wilson")
             stops = target.sample.swept.spread(POOLED_CELLS)
-            limits[row] = resampled_interval(target.sample, name, values, stops, level)
+            limits[row] = resampled_interval(target.sample, name, spread.variance, stops, level)
     return frame(
         {
             "measure": pl.Series(names, dtype=pl.String),
@@ -190,25 +193,15 @@ def bootstrap_table(
     )
 
 
-def _percentile_interval(values: Floats, level: float, may_be_a_point: bool) -> ConfidenceLimits:
-    if not len(values):
-        return ConfidenceLimits(math.nan, math.nan)
-    values = np.sort(values)
-    tail = max(int((len(values) + 1) * complement(level) / 2) - 1, 0)
-    limits = ConfidenceLimits(values[tail], values[-1 - tail])
-    if limits.lower == limits.upper and not may_be_a_point:
-        # Resamples of rows without a mistake have none either, which says nothing of a figure's precision.
-        return ConfidenceLimits(math.nan, math.nan)
-    return limits
-
-
 def _resample(
     target: BootstrapTarget, names: list[str], resamples: int, most: int | None, seed: int
 ) -> dict[str, Floats]:
-    """Each figure in every resample. A batch has a seed of its own, so threads don't change the result."""
+    """Each figure in every resample. A batch has a seed of its own, so threads don't change the result.
+
+    Replicate weights take the place of resamples, after the figure under the sample's own weights.
+    """
     sweep = target.sample.swept
     stops = _cell_stops(target, names, most)
-    resampler = resampler_for(target.sample, stops, target.costs)
     mean_losses = None
     if any(name in LOSS_MEASURES for name in names):
         mean_losses = _mean_losses(target.sample, stops)
@@ -216,11 +209,19 @@ def _resample(
     if target.goals:
         thresholds = _candidate_thresholds(target, stops)
 
-    def run_batch(start: int) -> list[Floats]:
-        generator = np.random.default_rng([seed, 3, start])
-        drawn = resampler.draw(generator, min(resampler.batch_size, resamples - start))
+    def figures(drawn: Numbers, generator: np.random.Generator) -> list[Floats]:
         batch = _ResampleBatch(target, stops, drawn, generator, mean_losses, thresholds)
         return [batch.figure(name) for name in names]
+
+    units = target.sample.units
+    if isinstance(units, ReplicatedUnits):
+        tallies = replicate_tallies(target.sample, units, stops, target.costs)
+        return dict(zip(names, figures(tallies, np.random.default_rng([seed, 3])), strict=True))
+    resampler = resampler_for(target.sample, stops, target.costs)
+
+    def run_batch(start: int) -> list[Floats]:
+        generator = np.random.default_rng([seed, 3, start])
+        return figures(resampler.draw(generator, min(resampler.batch_size, resamples - start)), generator)
 
     with own_threads():
         batches = list(in_threads(run_batch, range(0, resamples, resampler.batch_size)))

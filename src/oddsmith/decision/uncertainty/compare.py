@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from oddsmith.base.distributions import critical_value, normal_p
+from oddsmith.base.distributions import normal_p
 from oddsmith.base.errors import DataError
 from oddsmith.base.tables import frame
 from oddsmith.base.words import counted
@@ -44,19 +44,20 @@ def paired(a: AnySample, b: AnySample) -> tuple[AnySample, AnySample]:
     _check_same_rows(a, b)
     is_unscored = np.isnan(a.values) | np.isnan(b.values)
     subjects = b.subjects if a.subjects is None else a.subjects
-    a = replace(a, values=np.where(is_unscored, np.nan, a.values), subjects=subjects)
-    b = replace(b, values=np.where(is_unscored, np.nan, b.values), subjects=subjects)
+    survey = a.survey or b.survey
+    a = replace(a, values=np.where(is_unscored, np.nan, a.values), subjects=subjects, survey=survey)
+    b = replace(b, values=np.where(is_unscored, np.nan, b.values), subjects=subjects, survey=survey)
     if isinstance(note := ranking_note(a), OnlyOneLabel):
         raise DataError(f"These scores can't be compared. {note.message}")
     return a, b
 
 
-def comparison_table(tests: list[PairedTest], level: float) -> pl.DataFrame:
-    """A row for each test, with Wald's interval for the difference."""
+def comparison_table(tests: list[PairedTest], critical: float) -> pl.DataFrame:
+    """A row for each test, with Wald's interval of so many standard errors for the difference."""
     a = np.array([test.a for test in tests])
     b = np.array([test.b for test in tests])
     statistics = np.array([test.statistic for test in tests])
-    margins = critical_value(level) * np.sqrt([test.variance for test in tests])
+    margins = critical * np.sqrt([test.variance for test in tests])
     return frame(
         {
             "measure": pl.Series([test.measure for test in tests]),
@@ -79,14 +80,15 @@ def delong_test(a: Sample, b: Sample) -> PairedTest:
     if has_auc_variance(a):
         variance = placement_variance(row_placements(a) - row_placements(b), a)
     statistic = _z(a.ranking_auc - b.ranking_auc, variance)
-    return PairedTest("auc", "delong", a.n, a.ranking_auc, b.ranking_auc, variance, statistic, _p(statistic))
+    p_value = _p(statistic, a)
+    return PairedTest("auc", "delong", a.n, a.ranking_auc, b.ranking_auc, variance, statistic, p_value)
 
 
 def mcnemar_test(measure: str, a: Sample, b: Sample, of_a: Threshold, of_b: Threshold) -> PairedTest:
     """McNemar's test of "accuracy", "recall" or "fpr", from the rows on which the two disagree.
 
     It is the exact binomial test. With fractional weights it is the normal one, and with subjects that of
-    their totals.
+    their totals. In a survey it is Wald's, from the design's variance of the difference.
     """
     is_event = a.is_event[a.kept]
     weights = a.kept_weights
@@ -105,7 +107,10 @@ def mcnemar_test(measure: str, a: Sample, b: Sample, of_a: Threshold, of_b: Thre
     only_a = weights[hits_a & ~hits_b].sum()
     only_b = weights[hits_b & ~hits_a].sum()
     net = float(only_a - only_b)
-    if a.subjects is None:
+    if a.units is not None:
+        variance = a.units.variance((hits_a.astype(np.int8) - hits_b - net / n) * (weights > 0))
+        null_variance = variance
+    elif a.subjects is None:
         null_variance = float(only_a + only_b)
         variance = max(null_variance - net**2 / n, 0)
     else:
@@ -116,10 +121,10 @@ def mcnemar_test(measure: str, a: Sample, b: Sample, of_a: Threshold, of_b: Thre
         variance = float(inner(residuals, residuals))
 
     statistic = _z(net, null_variance)
-    if a.subjects is None and a.whole:
+    if a.is_independent and a.whole:
         p_value = min(2 * float(binomial_cdf(min(only_a, only_b), only_a + only_b, 0.5)), 1.0)
     else:
-        p_value = _p(statistic)
+        p_value = _p(statistic, a)
     rate_a = float(weights[hits_a].sum() / n)
     rate_b = float(weights[hits_b].sum() / n)
     return PairedTest(measure, "mcnemar", n, rate_a, rate_b, variance / n**2, statistic, p_value)
@@ -131,7 +136,9 @@ def _z(difference: float, variance: float) -> float:
     return float(divide(difference, math.sqrt(variance)))
 
 
-def _p(statistic: float) -> float:
+def _p(statistic: float, sample: Sample) -> float:
+    if sample.units is not None:
+        return sample.units.p_value(statistic)
     return float(normal_p(np.array([statistic]))[0])
 
 
@@ -143,15 +150,13 @@ def _check_same_rows(a: Sample, b: Sample) -> None:
     """
     if len(a.values) == len(b.values) and a.index is not None and b.index is not None:
         check_index(a.own_index, "first scores", b.own_index.to_series(), "other scores' columns")
-    weights_a = 1 if a.weights is None else a.weights
-    weights_b = 1 if b.weights is None else b.weights
     if len(a.values) != len(b.values):
         problem = f"one has {counted(len(a.values), 'row')} and the other {len(b.values):,}"
     elif a.table_length == b.table_length and not np.array_equal(a.row_numbers, b.row_numbers):
         problem = "they come from different rows of the table"
     elif not np.array_equal(a.is_event, b.is_event):
         problem = f"their events differ, first at row {a.row_numbers[np.argmax(a.is_event != b.is_event)]:,}"
-    elif np.any(weights_a != weights_b):
+    elif not _are_same_weights(a, b):
         problem = "their weights differ"
     else:
         return
@@ -159,3 +164,12 @@ def _check_same_rows(a: Sample, b: Sample) -> None:
         f"A paired comparison needs both models' scores on the same rows, but {problem}. "
         "Score the same rows in the same order with both, or fit both with the same split and seed."
     )
+
+
+def _are_same_weights(a: Sample, b: Sample) -> bool:
+    """Sampling weights need only be in proportion, since each model scales them by its own training rows."""
+    weights_a = a.row_weights
+    weights_b = b.row_weights
+    if a.survey is None or b.survey is None:
+        return np.array_equal(weights_a, weights_b)
+    return np.allclose(weights_a * weights_b.sum(), weights_b * weights_a.sum(), rtol=1e-9, atol=0)

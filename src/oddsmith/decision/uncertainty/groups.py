@@ -1,9 +1,12 @@
 """Independent groups of rows, for intervals and resamples when single rows are not independent."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from oddsmith.base.arrays import Integers, Numbers, running
+from oddsmith.base.arrays import Floats, Integers, Numbers, running
 from oddsmith.decision.sample import Sample
+from oddsmith.decision.survey.rows import StratifiedUnits
 
 MOST_GROUPS = 1_000
 
@@ -41,6 +44,47 @@ def time_groups(times: Numbers, weights: Numbers) -> Integers:
     count = min(round(rows ** (2 / 3)), MOST_GROUPS)
     periods = (rows_before[:-1] * count / rows).astype(np.intp)
     return merged_groups(periods[moments], 0)
+
+
+@dataclass(frozen=True)
+class StratifiedGroups:
+    """Groups of a survey's units, numbered stratum by stratum. Some may have no rows.
+
+    Attributes:
+        of_rows: each kept row's group.
+        sizes: the groups in each stratum, at least two.
+        spreads: what each stratum's resampled changes are multiplied by, as for the finite correction.
+    """
+
+    of_rows: Integers
+    sizes: Integers
+    spreads: Floats
+
+
+def stratified_groups(units: StratifiedUnits, seed: int) -> StratifiedGroups:
+    """A group for each unit, or if they are very many for several of one stratum.
+
+    Very many strata are treated as one, which can only widen an interval.
+    """
+    generator = np.random.default_rng([seed, 2])
+    present = np.flatnonzero(units.strata.present)
+    counts = units.strata.sizes[present]
+    spreads = np.sqrt(units.strata.of_units[present] * np.maximum(counts - 1, 1) / counts)
+    strata = present.searchsorted(units.unit_strata)
+    # A lonely unit is paired with an empty one, so that it varies about zero.
+    counts = np.maximum(counts, 2)
+    if len(present) > MOST_GROUPS:
+        counts = counts.sum(keepdims=True)
+        spreads = spreads.max(keepdims=True)
+        strata = np.zeros_like(strata)
+    sizes = np.clip(counts * MOST_GROUPS // counts.sum(), 2, counts)
+    starts = running(sizes)
+    groups = np.empty(len(strata), dtype=np.intp)
+    members = np.split(np.argsort(strata, kind="stable"), np.cumsum(np.bincount(strata))[:-1])
+    for stratum, own in enumerate(members):
+        places = generator.choice(counts[stratum], len(own), replace=False)
+        groups[own] = starts[stratum] + places % sizes[stratum]
+    return StratifiedGroups(groups if units.clusters is None else groups[units.clusters], sizes, spreads)
 
 
 def cross_table(rows: Integers, columns: Integers, amounts: Numbers, width: int) -> Numbers:

@@ -36,12 +36,14 @@ def auc_interval(sample: Sample, level: float, *, plain: bool = False) -> Confid
         return _UNDEFINED
     auc = sample.ranking_auc
     variance = _auc_variance(sample)
+    if math.isnan(variance) and sample.survey is not None:
+        return _UNDEFINED
     if variance < _NO_VARIANCE:
         # Every pair came out the same way. If under this share of all pairs did, that would be too unlikely.
         share = ((1 - level) / 2) ** (1 / _independent_pairs(sample))
         return ConfidenceLimits(auc * share, 1 - (1 - auc) * share)
     if plain:
-        margin = critical_value(level) * math.sqrt(variance)
+        margin = sample.critical_value(level) * math.sqrt(variance)
         return ConfidenceLimits(float(np.maximum(auc - margin, 0)), float(np.minimum(auc + margin, 1)))
     # The share of the pairs that one more unit of each label would be in.
     shares = np.array([each.unit / (each.total + each.unit) for each in _label_weights(sample)])
@@ -50,6 +52,9 @@ def auc_interval(sample: Sample, level: float, *, plain: bool = False) -> Confid
 
 def has_auc_variance(sample: Sample) -> bool:
     """It takes more than one row of each label."""
+    if sample.survey is not None and not sample.pooled:
+        is_event = sample.is_event[sample.kept]
+        return min(np.count_nonzero(is_event), np.count_nonzero(~is_event)) > 1
     return min(sample.swept.events, sample.swept.others) > 1
 
 
@@ -60,8 +65,13 @@ def row_placements(sample: Sample) -> Floats:
 
 
 def placement_variance(placements: Floats, sample: Sample) -> float:
-    """DeLong's variance of AUC or of a difference in it; with subjects, Obuchowski's sums within each."""
+    """DeLong's variance of AUC or of a difference in it; with subjects, Obuchowski's sums within each.
+
+    In a survey it is the design's variance of the same linearised figure.
+    """
     is_event = sample.is_event[sample.kept]
+    if sample.units is not None:
+        return sample.units.variance(placements / np.where(is_event, sample.swept.events, sample.swept.others))
     weights = sample.kept_weights
     if sample.subjects is None:
         return _delong_variance(sample, np.bincount(~is_event, weights * placements**2, 2))
@@ -75,8 +85,8 @@ def placement_variance(placements: Floats, sample: Sample) -> float:
 
 
 def _auc_variance(sample: Sample) -> float:
-    """Without subjects the sweep is enough, and no row's own placement is needed."""
-    if sample.subjects is not None:
+    """For independent rows the sweep is enough, and no row's own placement is needed."""
+    if not sample.is_independent:
         return placement_variance(row_placements(sample), sample)
     sweep = sample.swept
 
@@ -103,6 +113,9 @@ def _delong_variance(sample: Sample, squares: Numbers) -> float:
 
 def _independent_pairs(sample: Sample) -> float:
     """How many pairs of an event and a non-event can be made, with no row or subject in two of them."""
+    if sample.units is not None:
+        everyone = sample.units.effective_counts(np.ones(len(sample.kept_weights), dtype=bool))[0]
+        return float(min(*independent_counts(sample), everyone / 2))
     if sample.subjects is None:
         return float(min(sample.swept.events, sample.swept.others))
     subjects = sample.subjects[sample.kept]
@@ -126,6 +139,10 @@ class _LabelWeight:
 def _label_weights(sample: Sample) -> list[_LabelWeight]:
     """For the events, and then the others."""
     totals = [float(sample.swept.events), float(sample.swept.others)]
+    if sample.units is not None and not sample.pooled:
+        is_event = sample.is_event[sample.kept]
+        effective = [float(sample.units.effective_counts(rows)[0]) for rows in (is_event, ~is_event)]
+        return [_LabelWeight(total / count, total) for total, count in zip(totals, effective, strict=True)]
     if sample.subjects is None or sample.pooled:  # Pooled subjects are too many for one to matter.
         return [_LabelWeight(1.0, total) for total in totals]
     subjects = sample.subjects[sample.kept]
@@ -140,10 +157,14 @@ def independent_counts(sample: Sample) -> list[float]:
 
 
 def _student(sample: Sample, level: float) -> float:
-    """Student's critical value for the count of the rarer label, by the first term of Fisher's expansion."""
+    """Student's critical value for the count of the rarer label, by the first term of Fisher's expansion.
+
+    A survey's own degrees of freedom serve if they are fewer.
+    """
     degrees_of_freedom = max(min(independent_counts(sample)) - 1, 1)
     normal = critical_value(level)
-    return normal + (normal**3 + normal) / (4 * degrees_of_freedom)
+    of_label = normal + (normal**3 + normal) / (4 * degrees_of_freedom)
+    return float(np.maximum(of_label, sample.critical_value(level)))
 
 
 def _score_limits(
@@ -170,10 +191,10 @@ def _score_limits(
 
 
 def resampled_interval(
-    sample: Sample, name: str, resampled: Floats, stops: Integers, level: float
+    sample: Sample, name: str, variance: float, stops: Integers, level: float
 ) -> ConfidenceLimits:
     """For AUC or average precision, from the variance of its resamples. `stops` trace the sweep."""
-    if len(resampled) < 2 or not has_auc_variance(sample):
+    if math.isnan(variance) or not has_auc_variance(sample):
         return _UNDEFINED
     measure = RANK_MEASURES[name]
     tp = sample.swept.tp[stops]
@@ -188,7 +209,6 @@ def resampled_interval(
     event, other = (each.unit for each in _label_weights(sample))
     falls = np.array([with_bottom(event, 0), with_top(0, other)]) - measure(tp, fp)
     rises = np.array([with_top(event, 0), with_bottom(0, other)]) - measure(tp, fp)
-    variance = float(resampled.var(ddof=1))
     return _score_limits(sample.swept.measure(name), variance, falls, rises, _student(sample, level))
 
 
@@ -209,7 +229,9 @@ def ks_interval(sample: Sample, level: float) -> ConfidenceLimits:
     rates = np.array([sweep.tp[stop] / sweep.events, sweep.fp[stop] / sweep.others])
     order = np.argsort(rates)
     rates = rates[order]
-    trials = _trials_at(sample, stop)[order]
+    trials = _trials_at(sample, stop, level)[order]
+    if sample.survey is not None and np.isnan(trials).any():
+        return _UNDEFINED
     low, high = rates
     gap = float(high - low)
     noise = math.sqrt((1 / trials).sum())
@@ -227,8 +249,10 @@ def ks_interval(sample: Sample, level: float) -> ConfidenceLimits:
     return ConfidenceLimits(lower, min(upper, 1.0))
 
 
-def _trials_at(sample: Sample, stop: int) -> Floats:
+def _trials_at(sample: Sample, stop: int, level: float) -> Floats:
     """How many independent events, and others, would give recall and fpr at a stop as precisely."""
+    if sample.units is not None:
+        return sample.units.trials(sample.places < stop, (~sample.is_event[sample.kept]).astype(np.intp), 2, level)
     groups = independent_groups(sample)
     if groups is None:
         return np.array([sample.swept.events, sample.swept.others], dtype=float)

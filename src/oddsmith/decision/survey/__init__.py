@@ -1,0 +1,1 @@
+"""Design-based variances: of totals over strata and clusters, or over replicate weights."""

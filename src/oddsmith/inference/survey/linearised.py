@@ -1,0 +1,164 @@
+"""Taylor's linearisation: the variance of the total score, from its totals in the units and the strata.
+
+It takes one pass. Clusters and strata may span any number of blocks and partitions.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.errors import DataError
+from oddsmith.decision.survey.strata import Strata, refuse_lonely_strata
+from oddsmith.estimators.fit import Fit
+from oddsmith.family.family import Family, spread_over_columns
+from oddsmith.inference.survey.totals import ScoreTotals, score_totals, weighted_gradients
+from oddsmith.inference.survey.variance import WhitenedVariance
+from oddsmith.matrix.source_block import SourceBlock
+from oddsmith.prepare.prepared import Prepared
+from oddsmith.solve.problem import Rotation
+
+# Weights are too uneven for the usual degrees of freedom if they leave fewer than both of these.
+_AMPLE_DF = 100
+_AMPLE_SHARE = 1 / 3
+
+
+def linearised_variance(fit: Fit, rows: Prepared) -> WhitenedVariance:
+    """Over the clusters if there are any, and otherwise over the rows."""
+    assert rows.layout is not None
+    if rows.layout.cluster_strata is None:
+        return _over_rows(fit, rows)
+    return _over_clusters(fit, rows, rows.layout.cluster_strata)
+
+
+def _strata(rows: Prepared, present: Integers) -> Strata:
+    """Those of the design, of which so many units have training rows."""
+    layout = rows.layout
+    assert layout is not None
+    if present.sum() < 2:
+        raise DataError(
+            "The training rows are all in one cluster, and a variance takes two. Use more of the sample, "
+            "or name a column of clusters that has more values."
+        )
+    refuse_lonely_strata(rows.design, layout, present)
+    return Strata.of(layout.unit_counts, present, _fractions(rows), rows.design.lonely)
+
+
+def _fractions(rows: Prepared) -> Floats | None:
+    """The share of each stratum's population that was drawn, and then kept for training."""
+    if rows.layout is None or rows.layout.fractions is None:
+        return None
+    return rows.layout.fractions * (rows.part_sizes["train"] / sum(rows.part_sizes.values()))
+
+
+def _design_df(rows: Prepared, strata: Strata) -> int:
+    """A split may leave a stratum one cluster, which still differs from those that were held out."""
+    return strata.rank if len(rows.parts) > 1 else strata.design_df
+
+
+def _weighted_squares(totals: Floats, factors: Floats) -> Floats:
+    return np.asarray((totals.T * factors) @ totals)
+
+
+# Clusters.
+
+
+def _over_clusters(fit: Fit, rows: Prepared, cluster_strata: Integers) -> WhitenedVariance:
+    assert fit.information is not None
+    assert rows.layout is not None
+    kernel = partial(_cluster_totals, fit.problem.family, fit.parameters, len(cluster_strata))
+    totals = rows.over_blocks(kernel, ScoreTotals.merged).whole()
+    is_present = totals[:, -1] > 0
+    own_strata = cluster_strata[is_present]
+    count = rows.layout.stratum_count
+    strata = _strata(rows, np.bincount(own_strata, minlength=count))
+
+    whitened = totals[is_present, :-1] @ fit.information.whitener.T
+    sums = np.array([np.bincount(own_strata, column, count) for column in whitened.T]).T
+    middle = _weighted_squares(whitened, strata.of_units[own_strata]) - _weighted_squares(sums, strata.of_sums)
+    return WhitenedVariance(middle, _design_df(rows, strata))
+
+
+def _cluster_totals(family: Family, parameters: Floats, count: int, source: SourceBlock) -> ScoreTotals:
+    assert source.clusters is not None
+    gradients = weighted_gradients(family, parameters, source.block)
+    return score_totals(family, source.block, gradients, source.clusters, count)
+
+
+# Rows.
+
+
+@dataclass(frozen=True)
+class _RowSums:
+    """Sums over rows, each of which is counted by its stratum's factor.
+
+    Attributes:
+        squares: of their scores, in any rotated columns.
+        weight_powers: of the squares of their weights, and the squares of those.
+        strata: the plain totals of their scores in each stratum.
+    """
+
+    squares: Floats
+    weight_powers: Floats
+    strata: ScoreTotals
+
+    def merged(self, later: "_RowSums") -> "_RowSums":
+        """The sums over the rows of both."""
+        powers = self.weight_powers + later.weight_powers
+        return _RowSums(self.squares + later.squares, powers, self.strata.merged(later.strata))
+
+
+def _over_rows(fit: Fit, rows: Prepared) -> WhitenedVariance:
+    layout = rows.layout
+    problem = fit.problem
+    assert fit.information is not None
+    assert layout is not None
+
+    def summed(strata: Strata) -> _RowSums:
+        kernel = partial(_row_sums, problem.family, fit.parameters, problem.rotation, strata.of_units)
+        return rows.over_blocks(kernel, _RowSums.merged)
+
+    # Which strata have rows here is known only after the pass, and it seldom changes their factors.
+    assumed = Strata.of(layout.unit_counts, layout.unit_counts, _fractions(rows), rows.design.lonely)
+    sums = summed(assumed)
+    totals = sums.strata.whole()
+    strata = _strata(rows, totals[:, -1].astype(np.int64))
+    if (strata.of_units != assumed.of_units)[strata.present > 0].any():
+        sums = summed(strata)
+
+    whitener = fit.information.whitener
+    rotated = whitener if problem.rotation is None else whitener @ problem.rotation.inverse.T
+    middle = rotated @ sums.squares @ rotated.T - _weighted_squares(totals[:, :-1] @ whitener.T, strata.of_sums)
+    return WhitenedVariance(middle, _design_df(rows, strata), _df_of_weights(sums, strata))
+
+
+def _row_sums(
+    family: Family, parameters: Floats, rotation: Rotation | None, factors: Floats, source: SourceBlock
+) -> _RowSums:
+    block = source.block
+    strata = np.zeros(len(block.labels), dtype=np.intp) if source.strata is None else source.strata
+    own_factors = factors[strata]
+    gradients = weighted_gradients(family, parameters, block)
+    squares = spread_over_columns(
+        block.matrix if rotation is None else rotation.rotated(block).matrix,
+        family.layout,
+        lambda first, second: gradients[first] * gradients[second] * own_factors,
+    )
+    parts = own_factors * block.counts() ** 2
+    powers = np.array([parts.sum(), (parts**2).sum()])
+    return _RowSums(squares, powers, score_totals(family, block, gradients, strata, len(factors)))
+
+
+def _df_of_weights(sums: _RowSums, strata: Strata) -> float:
+    """Satterthwaite's degrees of freedom for the variance of a weighted mean, if the weights are very uneven.
+
+    A few heavy rows then make most of the sandwich, and with the usual degrees of freedom noise would be
+    significant up to three times as often as it should.
+    """
+    total, squares = sums.weight_powers
+    if not squares:
+        return math.inf
+    df = float(total**2 / squares)
+    return df if df < min(_AMPLE_DF, _AMPLE_SHARE * strata.present.sum()) else math.inf

@@ -1,0 +1,63 @@
+"""The rows' weighted scores, totalled in each cluster or stratum."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.family.family import Family
+from oddsmith.matrix.block import Block
+
+
+@dataclass(frozen=True)
+class ScoreTotals:
+    """The totals of some of `count` groups. Each has a figure for each parameter, and then its rows.
+
+    Attributes:
+        totals: (groups, parameters + 1).
+        codes: those groups. None if they are all, in order.
+    """
+
+    count: int
+    totals: Floats
+    codes: Integers | None = None
+
+    def whole(self) -> Floats:
+        """The totals of every group. They may be this object's own."""
+        if self.codes is None:
+            return self.totals
+        whole = np.zeros((self.count, self.totals.shape[1]))
+        whole[self.codes] = self.totals
+        return whole
+
+    def merged(self, later: "ScoreTotals") -> "ScoreTotals":
+        """The totals of both. A running total is added to in place, so that a block costs only its groups."""
+        whole = self.whole()
+        whole[slice(None) if later.codes is None else later.codes] += later.totals
+        return ScoreTotals(self.count, whole)
+
+
+def weighted_gradients(family: Family, parameters: Floats, block: Block) -> Floats:
+    """(equations, rows): the derivatives of each row's weighted log-likelihood in its linear predictors."""
+    return family.label_gradients(family.linear_predictors(block, parameters), block.labels) * block.counts()
+
+
+def score_totals(family: Family, block: Block, gradients: Floats, groups: Integers, count: int) -> ScoreTotals:
+    """One block's totals. `groups` has each row's code."""
+    codes = None
+    size = count
+    if count > len(groups):
+        codes, groups = np.unique(groups, return_inverse=True)
+        size = len(codes)
+    groups = groups.astype(np.intp, copy=False)
+    totals = np.zeros((size, family.size + 1))
+    totals[:, -1] = np.bincount(groups, minlength=size)
+    if size == 1:
+        np.add.at(totals[0], family.layout, block.matrix.transposed_times(gradients))
+        return ScoreTotals(count, totals, codes)
+    matrix = block.matrix
+    is_written_out = len(matrix.own) == matrix.places.width
+    columns = matrix.own if is_written_out else matrix.columns(np.arange(matrix.places.width))
+    for parameters, own in zip(family.layout, gradients, strict=True):
+        totals[:, parameters] += np.array([np.bincount(groups, own * column, size) for column in columns]).T
+    return ScoreTotals(count, totals, codes)

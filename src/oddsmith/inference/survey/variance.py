@@ -1,0 +1,21 @@
+"""What each way of finding a survey's variance gives."""
+
+import math
+from dataclasses import dataclass
+
+from oddsmith.base.arrays import Floats
+
+
+@dataclass(frozen=True)
+class WhitenedVariance:
+    """The covariance of the estimates, in coordinates where the information is the identity.
+
+    Attributes:
+        middle: (parameters, parameters).
+        design_df: the design's degrees of freedom.
+        most_df: a limit on those of any test, where a few heavy rows make most of the variance.
+    """
+
+    middle: Floats
+    design_df: int
+    most_df: float = math.inf
