@@ -43,10 +43,12 @@ def scores(
     """Labels, with one of `logit`, `probability` or `score`, which is on any scale or an ordered rating.
 
     `direction="lower"` says that a `score` is lower in events, so that an alarm is `score <= threshold`.
-    `weights` are frequencies; an SPSS file's own are used unless they are given, or False.
-    `by` names each row's subject and `time` puts the rows in order, for guarantees
-    and intervals. With a `table`, any of these may be a column's name, here and in later calls. A table
-    may be a path, a LazyFrame or a Dask DataFrame, with the `options` of `fit` for reading and streaming.
+    `weights` are as for `fit`: `Frequency`, `Sampling` with a survey's design, or plain, when whole ones are
+    frequencies and fractional ones are sampling weights. Those are scaled to a mean of 1, and make every
+    interval design-based. An SPSS file's own weights are used unless some are given, or False.
+    `by` names each row's subject and `time` puts the rows in order, for guarantees and intervals.
+    With a `table`, any of these may be a column's name, here and in later calls. A table may be a path, a
+    LazyFrame or a Dask DataFrame, with the `options` of `fit` for reading and streaming.
 
     >>> scores([0, 0, 1, 1, 1], logit=[-2, -0.5, 0, 0.5, 2]).choose("min fn", among=[0.3, 0.5, 0.7]).threshold
     0.5

@@ -30,12 +30,15 @@ class Bins:
     cells: the columns value (the bin's lower edge), event and weight, and perhaps group.
     shift: how many of each score's last bits are cleared. With none, the values are exact.
     highest: the highest true score.
+    is_survey: whether the weights are sampling weights. There are then always groups, of clusters or of rows,
+        and intervals rest on how those differ. That ignores any strata, which can only widen them.
     """
 
     cells: pl.DataFrame
     scale: Scale
     shift: int
     highest: float
+    is_survey: bool = False
 
     @classmethod
     def of(cls, sample: Sample, groups: Integers | None) -> "Bins":
@@ -46,17 +49,20 @@ class Bins:
             "event": sample.is_event,
             "weight": sample.row_weights.astype(float),
         }
+        is_survey = sample.survey is not None
+        if groups is None and is_survey:
+            groups = np.random.default_rng(sample.seed).integers(_SUBJECT_GROUPS, size=len(values), dtype=np.int16)
         if groups is not None:
             columns["group"] = groups
         cells = pl.DataFrame(columns)[np.argsort(values)]  # In order, they find their edges much sooner.
         highest = float(np.fmax.reduce(values, initial=-np.inf))
-        return cls(cells, sample.scale, 0, highest)._few_enough()
+        return cls(cells, sample.scale, 0, highest, is_survey)._few_enough()
 
     def merged(self, later: "Bins") -> "Bins":
         """The bins of the rows of both."""
         shift = max(self.shift, later.shift)
         cells = pl.concat([self._coarsened(shift).cells, later._coarsened(shift).cells])
-        return Bins(cells, self.scale, shift, max(self.highest, later.highest))._few_enough()
+        return replace(self, cells=cells, shift=shift, highest=max(self.highest, later.highest))._few_enough()
 
     def _few_enough(self) -> "Bins":
         """With the least shift that keeps the bins few enough, and with equal cells added up."""
@@ -108,6 +114,8 @@ class Bins:
             "binned_up_to": self.highest + self._slack if self.shift else None,
             "pooled": True,
         }
+        if self.is_survey:
+            groups_are = "subjects"
         if groups_are is not None:
             fields[groups_are] = cells["group"].to_numpy()
         return fields

@@ -22,13 +22,21 @@ from oddsmith.decision.columns import as_floats, as_numbers_array, name_of
 from oddsmith.decision.notes import RowsWithoutLabels
 from oddsmith.decision.ratings import read_ratings, unranked
 from oddsmith.decision.scores import LabelledScores
+from oddsmith.decision.survey.reading import DesignReader
 from oddsmith.decision.thresholds import LARGEST, Ratings, Scale
 from oddsmith.notes.note import Note
+from oddsmith.sampling.declarations import Frequency, Sampling
+from oddsmith.sampling.weights import WeightSummary, are_sampling_weights
 
 
 @dataclass(frozen=True, eq=False)
 class ScoreRequest:
-    """What `od.scores` was given. Each of the first five is an array or a column's name, or else None."""
+    """What `od.scores` was given. Each of the first five is an array or a column's name, or else None.
+
+    sampling: the design, if the weights are known to be sampling weights. Its own weights are `weights`.
+    are_frequencies: whether they are known to be counts. If neither is known, their values settle it.
+    weight_scale: what sampling weights are multiplied by. By default it gives them a mean of 1.
+    """
 
     labels: Any
     scores: Any
@@ -39,6 +47,24 @@ class ScoreRequest:
     lower: bool = False
     event: Any = None
     seed: int = 0
+    sampling: Sampling | None = None
+    are_frequencies: bool = False
+    weight_scale: float | None = None
+
+    def with_weights(self, weights: Any) -> "ScoreRequest":
+        """With weights as a user gives them: plain, declared, or False for none."""
+        if isinstance(weights, Frequency):
+            return replace(self, weights=weights.column, are_frequencies=True)
+        if isinstance(weights, Sampling):
+            return replace(self, weights=weights.weights, sampling=weights)
+        return replace(self, weights=None if weights is False else weights)
+
+    def settled(self, summary: WeightSummary, name: str | None) -> "ScoreRequest":
+        """With the meaning and the scale of its weights, whose column has this `name`."""
+        if self.are_frequencies or (self.sampling is None and not are_sampling_weights(summary, name)):
+            return replace(self, are_frequencies=True)
+        scale = self.weight_scale or 1 / summary.mean
+        return replace(self, sampling=self.sampling or Sampling(), weight_scale=scale)
 
     def by_role(self) -> dict[str, Any]:
         """The arrays and names that were given, by the keyword that gave each."""
@@ -74,6 +100,9 @@ def read_rows(request: ScoreRequest, table: FrameTable | None) -> LabelledScores
     weights = None
     if "weights" in columns:
         weights = read_weights(columns["weights"].values, columns["weights"].name)
+    if request.sampling is not None and request.sampling.domain is not None:
+        in_domain = DesignReader(request.sampling, table, len(numbers)).in_domain()
+        weights = in_domain * (1.0 if weights is None else weights)
     given_labels = label_column.outcome if isinstance(request.labels, str) else request.labels
     labels = read_labels(given_labels, label_column.name, event=request.event, weights=weights, binary=True)
     has_label = labels.codes >= 0
@@ -105,13 +134,41 @@ def read_rows(request: ScoreRequest, table: FrameTable | None) -> LabelledScores
         columns=None if table is None else partial(_named_column, table.frame),
         source_notes=tuple(labels.notes),
     )
+    if weights is not None or request.sampling is not None:
+        name = columns["weights"].name if "weights" in columns else None
+        summary = WeightSummary.of(every_row.row_weights[has_label].astype(np.float64))
+        request = request.settled(summary, None if name == "weights" and not isinstance(request.weights, str) else name)
+    if request.sampling is not None:
+        every_row = _with_design(every_row, request, table, has_label)
     if has_label.all():
         return every_row
     return _labelled_rows(every_row, has_label, label_column.name)
 
 
+def _with_design(
+    scores: LabelledScores, request: ScoreRequest, table: FrameTable | None, has_label: Flags
+) -> LabelledScores:
+    """The same scores with sampling weights. Any subjects are the clusters, unless the design names some."""
+    assert request.sampling is not None
+    assert request.weight_scale is not None
+    reader = DesignReader(request.sampling, table, len(scores))
+    weights = scores.row_weights * request.weight_scale
+    is_used = has_label & (weights > 0)
+    clusters = reader.clusters(is_used)
+    if clusters is None:
+        clusters = scores.subjects
+    survey = reader.survey(clusters, is_used, request.weight_scale)
+    if clusters is not None:
+        strata = 0 if survey.strata is None else survey.strata.clip(min=0).astype(np.int64)
+        clusters = np.unique(strata * (clusters.max(initial=0) + 2) + clusters, return_inverse=True)[1]
+    return replace(scores, weights=weights, subjects=clusters, survey=survey)
+
+
 def _labelled_rows(scores: LabelledScores, has_label: Flags, label_name: str) -> LabelledScores:
     rows = np.flatnonzero(has_label)
+    unlabelled = scores.weight_of(~has_label)
+    if scores.survey is not None:
+        unlabelled = int(np.count_nonzero(scores.row_weights[~has_label]))
 
     def take(array: Any) -> Any:
         return None if array is None else array[rows]
@@ -123,8 +180,9 @@ def _labelled_rows(scores: LabelledScores, has_label: Flags, label_name: str) ->
         weights=take(scores.weights),
         subjects=take(scores.subjects),
         times=take(scores.times),
+        survey=None if scores.survey is None else scores.survey.take(rows),
         rows=rows,
-        source_notes=(*scores.source_notes, *unlabelled_notes(label_name, scores.weight_of(~has_label))),
+        source_notes=(*scores.source_notes, *unlabelled_notes(label_name, unlabelled)),
     )
 
 
@@ -212,7 +270,7 @@ def _scores(numbers: Numbers, scale: Scale, name: str) -> Floats:
 
 
 def read_weights(values: Any, name: str) -> Floats:
-    """A copy of some frequencies."""
+    """A copy of some weights."""
     weights = as_floats(values, name).copy()
     is_valid = (weights >= 0) & (weights < 1e100)
     _refuse(name, weights, ~is_valid, "Weights are frequencies: give each row a finite number from 0.")

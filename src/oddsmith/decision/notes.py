@@ -105,3 +105,17 @@ class RowsWithoutLabels(Note, frozen=True, kw_only=True, tag="rows_without_label
     def message(self) -> str:
         """How many there are."""
         return f"Left out because {self.columns[0]} is missing: {counted(self.rows, 'row')}."
+
+
+class ReplicatesNotAtHand(Note, frozen=True, kw_only=True, tag="replicates_not_at_hand"):
+    """The design's errors come from replicate weights, which these scores lack."""
+
+    kind: ClassVar[str] = "no_intervals"
+
+    @property
+    def message(self) -> str:
+        """Why there are no intervals, and how to get them."""
+        return (
+            "These figures have no intervals, because those come from the replicate weights. Give a table "
+            f"that has their columns, and if it is very large read it into memory with {option('stream', False)}."
+        )

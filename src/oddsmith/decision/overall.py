@@ -15,6 +15,7 @@ from oddsmith.decision.notes import (
     OnlyOneLabel,
     RankingNote,
     RanksBackwards,
+    ReplicatesNotAtHand,
     RowsWithoutScores,
     ScoresOfFittedRows,
 )
@@ -110,6 +111,8 @@ def notes_on(sample: Sample) -> tuple[Note, ...]:
         notes.append(RowsWithoutScores(rows=sample.unscored, events=sample.unscored_events))
     if sample.fitted:
         notes.append(ScoresOfFittedRows())
+    if sample.survey is not None and sample.survey.lacks_replicates:
+        notes.append(ReplicatesNotAtHand())
     if sample.binned_up_to is not None and sweep.events and sweep.others:
         # A pair that shares a bin counts one half, where it should count 0 or 1.
         tied_pairs = inner(np.diff(sweep.tp) / sweep.events, np.diff(sweep.fp))

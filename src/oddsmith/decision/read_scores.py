@@ -14,6 +14,7 @@ from oddsmith.dataset.dataset import Dataset, MemoryDataset
 from oddsmith.decision import bins
 from oddsmith.decision.inputs import ScoreRequest, keyword, read_rows
 from oddsmith.decision.scores import LabelledScores
+from oddsmith.decision.survey.reading import design_arguments, design_columns
 from oddsmith.decision.thresholds import Scale
 from oddsmith.sampling.notes import FileWeightNote
 
@@ -40,22 +41,23 @@ def read_scores(
     request = ScoreRequest(
         labels,
         scales[scale],
-        weights=None if weights is False else weights,
         by=by,
         time=time,
         scale=scale,
         lower=lower,
         event=event,
         seed=seed,
-    )
+    ).with_weights(weights)
     given = {"table": table, **request.by_role()}
+    if request.sampling is not None:
+        given |= design_arguments(request.sampling)
     check_aligned(given)
     if table is None and options:
         raise DataError(f"{listed(list(options))} goes with a table. Give one as table=, or leave that out.")
     if table is None:
         scores = read_rows(request, None)
     elif options or is_source(table):
-        source = open_scores(table, options, request.by_role().values())
+        source = open_scores(table, options, request.by_role().values(), every=request.sampling is not None)
         scores = _read_source(request, source, use_file_weight=weights is None)
     else:
         scores = read_rows(request, load_frame(with_index(table)))
@@ -89,7 +91,10 @@ def _read_source(request: ScoreRequest, source: Dataset, use_file_weight: bool) 
         file_weight = head.metadata.weight
     if file_weight is not None:
         request = replace(request, weights=file_weight)
-    used = head.stored_columns([each for each in request.by_role().values() if isinstance(each, str)])
+    named = [each for each in request.by_role().values() if isinstance(each, str)]
+    if request.sampling is not None and isinstance(head, FrameTable):
+        named += design_columns(request.sampling, head)
+    used = head.stored_columns(named)
     if source.in_memory:
         scores = read_rows(request, head if isinstance(head, FrameTable) else None)
     else:
