@@ -34,7 +34,9 @@ def table_and_design(case):
     options = dict(case["sampling"])
     weights = options.pop("weights")
     if "factors" in case:
-        clusters = frame.groupby(["dnum"] if "dnum" in frame else ["SDMVSTRA", "SDMVPSU"], sort=False).ngroup()
+        clusters = frame.groupby(
+            ["dnum"] if "dnum" in frame else ["SDMVSTRA", "SDMVPSU"], sort=False
+        ).ngroup()
         factors = np.reshape(case["factors"], (-1, clusters.max() + 1)).T
         replicates = pd.DataFrame(factors[clusters] * frame[[weights]].to_numpy()).add_prefix("rep")
         frame = pd.concat([frame, replicates], axis=1)

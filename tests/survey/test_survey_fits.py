@@ -19,7 +19,7 @@ def test_nhanes_as_published():
     intercept = model.coefficients().row(0, named=True)
     assert_allclose([intercept["estimate"], intercept["std_error"]], [-4.95074372, 0.28789438], atol=1e-6)
     assert model.effects()["statistic"][0] == pytest.approx(3.105771, abs=1e-6)
-    assert model.effects()["df_denominator"][0] == 9
+    assert model.effects()["denominator_df"][0] == 9
 
 
 @pytest.mark.parametrize("name", VALUES["logit"])
@@ -33,7 +33,9 @@ def test_logits_agree_with_svyglm(name):
     assert_allclose(model.effects()["statistic"], case["f"], rtol=1e-6)
     assert_allclose(model.effects()["p_value"], case["f_p_value"], rtol=1e-6, atol=1e-9)
     slope = model.marginal_effects().row(-1, named=True)
-    assert_allclose([slope["estimate"], slope["std_error"]], [case["slope"], case["slope_std_error"]], rtol=1e-6)
+    assert_allclose(
+        [slope["estimate"], slope["std_error"]], [case["slope"], case["slope_std_error"]], rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize("name", VALUES["other"])
@@ -44,7 +46,7 @@ def test_other_links_and_families_agree_with_r(name):
     assert_allclose(model.coefficients()["estimate"], case["estimate"], rtol=1e-6)
     assert_allclose(errors(model), case["std_error"], rtol=1e-6)
     if "df" in case:
-        assert set(model.effects()["df_denominator"]) == {case["df"]}
+        assert set(model.effects()["denominator_df"]) == {case["df"]}
 
 
 @pytest.mark.parametrize("route", ["streamed", "folder", "dask"])

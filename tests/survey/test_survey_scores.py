@@ -58,7 +58,9 @@ def test_the_calibration_slope_agrees_with_svyglm(name):
     frame["logit"] = (frame[case["score"]] - labelled.mean()) / labelled.std()
     scores = od.scores(case["label"], logit="logit", weights=design, table=frame, event=1)
     slope = scores.calibration_line().row(1, named=True)
-    assert_allclose([slope["estimate"], slope["std_error"]], [case["slope"], case["slope_std_error"]], rtol=1e-6)
+    assert_allclose(
+        [slope["estimate"], slope["std_error"]], [case["slope"], case["slope_std_error"]], rtol=1e-6
+    )
 
 
 def test_other_measures_come_from_the_replicates():
@@ -103,8 +105,13 @@ def test_whole_weights_are_frequencies_unless_they_could_be_either():
     assert sum(od.scores(labels, logit=logits, weights=small).counts()) == small.sum()
     with pytest.raises(od.DataError, match=r"od\.Frequency.*od\.Sampling"):
         od.scores(labels, logit=logits, weights=1000 * small)
-    assert sum(od.scores(labels, logit=logits, weights=od.Frequency(1000 * small)).counts()) == 1000 * small.sum()
-    assert sum(od.scores(labels, logit=logits, weights=od.Sampling(1000 * small)).counts()) == pytest.approx(400)
+    assert (
+        sum(od.scores(labels, logit=logits, weights=od.Frequency(1000 * small)).counts())
+        == 1000 * small.sum()
+    )
+    assert sum(od.scores(labels, logit=logits, weights=od.Sampling(1000 * small)).counts()) == pytest.approx(
+        400
+    )
 
 
 def test_a_guarantee_is_refused_with_the_reason():
@@ -148,7 +155,9 @@ def test_intervals_cover(spread):
         labels, values, weights = drawn(seed, spread=spread)
         scores = od.scores(labels, score=values, weights=weights)
         found = scores.measures().row(0, named=True) | scores.at(0.5).row(0, named=True)
-        covered.append([found[f"{name}_lower"] <= truth <= found[f"{name}_upper"] for name, truth in truths.items()])
+        covered.append(
+            [found[f"{name}_lower"] <= truth <= found[f"{name}_upper"] for name, truth in truths.items()]
+        )
     assert np.mean(covered, axis=0).min() >= 0.92
 
 
@@ -175,10 +184,16 @@ def test_a_guarantee_names_its_groups():
 
     def visits(first):
         sites = np.arange(1500) % 30
-        frame = pd.DataFrame({"x": generator.normal(size=1500), "site": [f"s{first + each}" for each in sites]})
+        frame = pd.DataFrame(
+            {"x": generator.normal(size=1500), "site": [f"s{first + each}" for each in sites]}
+        )
         frame["y"] = generator.logistic(size=1500) < frame["x"] + np.sin(first + sites)
         return frame
 
     model = od.fit(visits(0), "y ~ x + (1 | site)")
-    for first, words in ((0, "the known groups of site"), (100, "new groups of site"), (15, "mix of new and known")):
+    for first, words in (
+        (0, "the known groups of site"),
+        (100, "new groups of site"),
+        (15, "mix of new and known"),
+    ):
         assert words in model.decide("recall >= 0.8", confidence=0.9, data=visits(first)).choice.guarantee

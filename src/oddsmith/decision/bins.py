@@ -51,7 +51,9 @@ class Bins:
         }
         is_survey = sample.survey is not None
         if groups is None and is_survey:
-            groups = np.random.default_rng(sample.seed).integers(_SUBJECT_GROUPS, size=len(values), dtype=np.int16)
+            groups = np.random.default_rng(sample.seed).integers(
+                _SUBJECT_GROUPS, size=len(values), dtype=np.int16
+            )
         if groups is not None:
             columns["group"] = groups
         cells = pl.DataFrame(columns)[np.argsort(values)]  # In order, they find their edges much sooner.

@@ -52,7 +52,9 @@ def _bin_stops(sample: Sample, bins: int, equal_width: bool) -> Integers:
 def _bin_trials(sample: Sample, stops: Integers, sizes: Numbers, level: float) -> Numbers:
     """How many independent rows each bin is worth."""
     if sample.units is not None and len(sizes):
-        return sample.units.trials(sample.is_event[sample.kept], sample.cells_between(stops), len(sizes), level)
+        return sample.units.trials(
+            sample.is_event[sample.kept], sample.cells_between(stops), len(sizes), level
+        )
     groups = subject_groups(sample)
     if groups is None or not len(sizes):
         return sizes

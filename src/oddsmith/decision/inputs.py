@@ -22,7 +22,7 @@ from oddsmith.decision.columns import as_floats, as_numbers_array, name_of
 from oddsmith.decision.notes import RowsWithoutLabels
 from oddsmith.decision.ratings import read_ratings, unranked
 from oddsmith.decision.scores import LabelledScores
-from oddsmith.decision.survey.reading import DesignReader
+from oddsmith.decision.survey.reading import with_design
 from oddsmith.decision.thresholds import LARGEST, Ratings, Scale
 from oddsmith.notes.note import Note
 from oddsmith.sampling.declarations import Frequency, Sampling
@@ -59,12 +59,16 @@ class ScoreRequest:
             return replace(self, weights=weights.weights, sampling=weights)
         return replace(self, weights=None if weights is False else weights)
 
+    @property
+    def is_undeclared(self) -> bool:
+        """Whether the meaning of the weights is yet to be settled."""
+        return self.sampling is None and not self.are_frequencies
+
     def settled(self, summary: WeightSummary, name: str | None) -> "ScoreRequest":
-        """With the meaning and the scale of its weights, whose column has this `name`."""
-        if self.are_frequencies or (self.sampling is None and not are_sampling_weights(summary, name)):
-            return replace(self, are_frequencies=True)
-        scale = self.weight_scale or 1 / summary.mean
-        return replace(self, sampling=self.sampling or Sampling(), weight_scale=scale)
+        """With the meaning that undeclared weights have by default. `name` is that of their column."""
+        if are_sampling_weights(summary, name):
+            return replace(self, sampling=Sampling())
+        return replace(self, are_frequencies=True)
 
     def by_role(self) -> dict[str, Any]:
         """The arrays and names that were given, by the keyword that gave each."""
@@ -100,9 +104,6 @@ def read_rows(request: ScoreRequest, table: FrameTable | None) -> LabelledScores
     weights = None
     if "weights" in columns:
         weights = read_weights(columns["weights"].values, columns["weights"].name)
-    if request.sampling is not None and request.sampling.domain is not None:
-        in_domain = DesignReader(request.sampling, table, len(numbers)).in_domain()
-        weights = in_domain * (1.0 if weights is None else weights)
     given_labels = label_column.outcome if isinstance(request.labels, str) else request.labels
     labels = read_labels(given_labels, label_column.name, event=request.event, weights=weights, binary=True)
     has_label = labels.codes >= 0
@@ -134,41 +135,19 @@ def read_rows(request: ScoreRequest, table: FrameTable | None) -> LabelledScores
         columns=None if table is None else partial(_named_column, table.frame),
         source_notes=tuple(labels.notes),
     )
-    if weights is not None or request.sampling is not None:
-        name = columns["weights"].name if "weights" in columns else None
-        summary = WeightSummary.of(every_row.row_weights[has_label].astype(np.float64))
-        request = request.settled(summary, None if name == "weights" and not isinstance(request.weights, str) else name)
+    if weights is not None and request.is_undeclared:
+        name = request.weights if isinstance(request.weights, str) else name_of(request.weights, "")
+        request = request.settled(WeightSummary.of(weights[has_label]), name or None)
     if request.sampling is not None:
-        every_row = _with_design(every_row, request, table, has_label)
+        every_row = with_design(every_row, request.sampling, table, has_label, request.weight_scale)
     if has_label.all():
         return every_row
     return _labelled_rows(every_row, has_label, label_column.name)
 
 
-def _with_design(
-    scores: LabelledScores, request: ScoreRequest, table: FrameTable | None, has_label: Flags
-) -> LabelledScores:
-    """The same scores with sampling weights. Any subjects are the clusters, unless the design names some."""
-    assert request.sampling is not None
-    assert request.weight_scale is not None
-    reader = DesignReader(request.sampling, table, len(scores))
-    weights = scores.row_weights * request.weight_scale
-    is_used = has_label & (weights > 0)
-    clusters = reader.clusters(is_used)
-    if clusters is None:
-        clusters = scores.subjects
-    survey = reader.survey(clusters, is_used, request.weight_scale)
-    if clusters is not None:
-        strata = 0 if survey.strata is None else survey.strata.clip(min=0).astype(np.int64)
-        clusters = np.unique(strata * (clusters.max(initial=0) + 2) + clusters, return_inverse=True)[1]
-    return replace(scores, weights=weights, subjects=clusters, survey=survey)
-
-
 def _labelled_rows(scores: LabelledScores, has_label: Flags, label_name: str) -> LabelledScores:
     rows = np.flatnonzero(has_label)
-    unlabelled = scores.weight_of(~has_label)
-    if scores.survey is not None:
-        unlabelled = int(np.count_nonzero(scores.row_weights[~has_label]))
+    unlabelled = scores.weight_of(~has_label) if scores.survey is None else len(has_label) - len(rows)
 
     def take(array: Any) -> Any:
         return None if array is None else array[rows]

@@ -18,14 +18,14 @@ from oddsmith.decision.bins import Bins, OneEach, groups_of
 from oddsmith.decision.inputs import ScoreRequest, read_rows, read_times, read_weights, unlabelled_notes
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.scores import LabelledScores
-from oddsmith.decision.survey.reading import design_arguments, design_of, replicate_names
+from oddsmith.decision.survey.reading import design_arguments
 from oddsmith.decision.survey.rows import SurveyRows
+from oddsmith.prepare.labels import LabelCounts, SpeltLabels, label_pass
 from oddsmith.sampling.declarations import Sampling
 from oddsmith.sampling.design import StudyDesign
 from oddsmith.sampling.domain import rows_in_domain
-from oddsmith.sampling.weights import WeightSummary
-from oddsmith.prepare.labels import LabelCounts, SpeltLabels, label_pass
 from oddsmith.sampling.sampling import TIME_PERIODS, subject_keys
+from oddsmith.sampling.weights import WeightSummary
 
 # Each label as it is spelled in the table, and 1 if it is the event or else 0.
 LabelCodes = Mapping[Any, int]
@@ -46,10 +46,12 @@ def read_pooled(request: ScoreRequest, dataset: Dataset) -> LabelledScores:
     }
     times = np.concatenate([times for times, _ in counted.extras.values()])
     summary = reduce(WeightSummary.merged, [summary for _, summary in counted.extras.values()])
-    request = request.settled(summary, request.weights)
+    if request.is_undeclared:
+        request = request.settled(summary, request.weights)
     survey = None
     if request.sampling is not None:
-        survey = SurveyRows(_pooled_design(request.sampling, dataset))
+        survey = SurveyRows(_pooled_design(request.sampling))
+        request = replace(request, weight_scale=1 / summary.mean)
     time_edges = None
     if len(times):
         time_edges = np.quantile(times, np.arange(1, TIME_PERIODS) / TIME_PERIODS)
@@ -81,26 +83,26 @@ def read_pooled(request: ScoreRequest, dataset: Dataset) -> LabelledScores:
     )
 
 
-def _pooled_design(sampling: Sampling, dataset: Dataset) -> StudyDesign:
-    """Bins can't keep replicate weights, so a design that has them is recorded as lacking them."""
-    head = dataset.head
-    assert isinstance(head, FrameTable)
+def _pooled_design(sampling: Sampling) -> StudyDesign:
+    """Bins keep nothing of a design but groups of its clusters, so any replicates are never read."""
     if arrays := [role for role, given in design_arguments(sampling).items() if not isinstance(given, str)]:
         raise DataError(f"For rows that aren't in memory, give {arrays[0]} as a column, by its name.")
-    if sampling.replicates is None:
-        return design_of(sampling)
-    return design_of(sampling, len(replicate_names(sampling, head)) or sampling.replicates.shape[1])
+    return StudyDesign(is_survey=True, replicate_count=int(sampling.replicates is not None))
 
 
 def _first_row(request: ScoreRequest, dataset: Dataset) -> Sample:
     """The first score alone, which shows what kind of scores they all are."""
     head = dataset.head
     assert isinstance(head, FrameTable)
-    scores_only = replace(request, labels=np.ones(1), event=1, weights=None, by=None, time=None, sampling=None)
+    scores_only = replace(
+        request, labels=np.ones(1), event=1, weights=None, by=None, time=None, sampling=None
+    )
     return read_rows(scores_only, head.take([0]))
 
 
-def _count_labels(request: ScoreRequest, partition: LoadedPartition) -> tuple[LabelCounts, tuple[Floats, WeightSummary]]:
+def _count_labels(
+    request: ScoreRequest, partition: LoadedPartition
+) -> tuple[LabelCounts, tuple[Floats, WeightSummary]]:
     """A partition's labels, a few of its labelled rows' times, and the summary of their weights."""
     table = partition.table
     labels = SpeltLabels.of(table.series(request.labels), request.labels)
@@ -110,7 +112,11 @@ def _count_labels(request: ScoreRequest, partition: LoadedPartition) -> tuple[La
         weights = read_weights(table.series(name), name)
     if request.sampling is not None and isinstance(request.sampling.domain, str):
         weights = rows_in_domain(table, request.sampling.domain) * (1.0 if weights is None else weights)
-    summary = WeightSummary(0, 0.0, are_whole=True) if weights is None else WeightSummary.of(weights[labels.codes >= 0])
+    summary = (
+        WeightSummary(0, 0.0, are_whole=True)
+        if weights is None
+        else WeightSummary.of(weights[labels.codes >= 0])
+    )
     times: Floats = np.zeros(0)
     if request.time is not None:
         column = table.series(table.find(request.time, "time"))

@@ -14,7 +14,7 @@ from oddsmith.dataset.dataset import Dataset, MemoryDataset
 from oddsmith.decision import bins
 from oddsmith.decision.inputs import ScoreRequest, keyword, read_rows
 from oddsmith.decision.scores import LabelledScores
-from oddsmith.decision.survey.reading import design_arguments, design_columns
+from oddsmith.decision.survey.reading import design_arguments
 from oddsmith.decision.thresholds import Scale
 from oddsmith.sampling.notes import FileWeightNote
 
@@ -57,7 +57,7 @@ def read_scores(
     if table is None:
         scores = read_rows(request, None)
     elif options or is_source(table):
-        source = open_scores(table, options, request.by_role().values(), every=request.sampling is not None)
+        source = open_scores(table, options, request.by_role().values(), every=_reads_design(request))
         scores = _read_source(request, source, use_file_weight=weights is None)
     else:
         scores = read_rows(request, load_frame(with_index(table)))
@@ -92,8 +92,8 @@ def _read_source(request: ScoreRequest, source: Dataset, use_file_weight: bool) 
     if file_weight is not None:
         request = replace(request, weights=file_weight)
     named = [each for each in request.by_role().values() if isinstance(each, str)]
-    if request.sampling is not None and isinstance(head, FrameTable):
-        named += design_columns(request.sampling, head)
+    if request.sampling is not None:
+        named += filter(head.match, request.sampling.named_columns)
     used = head.stored_columns(named)
     if source.in_memory:
         scores = read_rows(request, head if isinstance(head, FrameTable) else None)
@@ -105,6 +105,12 @@ def _read_source(request: ScoreRequest, source: Dataset, use_file_weight: bool) 
     if file_weight is not None:
         notes.append(FileWeightNote(weight=file_weight))
     return replace(scores, source_notes=(*notes, *scores.source_notes))
+
+
+def _reads_design(request: ScoreRequest) -> bool:
+    """A design may name its columns by a prefix or in a condition, so the table is then opened whole."""
+    sampling = request.sampling
+    return sampling is not None and (sampling.has_replicate_prefix or bool(sampling.named_columns))
 
 
 def _one_scale(scales: dict[Scale, Any]) -> Scale:

@@ -48,7 +48,9 @@ class ReplicateSums:
         return cls(replicates.T @ replicates, by_powers, spreads)
 
     def __add__(self, other: "ReplicateSums") -> "ReplicateSums":
-        return ReplicateSums(self.gram + other.gram, self.distances + other.distances, self.spreads + other.spreads)
+        return ReplicateSums(
+            self.gram + other.gram, self.distances + other.distances, self.spreads + other.spreads
+        )
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def _multipliers(design: StudyDesign, sums: ReplicateSums) -> Floats:
     count = len(sums.gram)
     each = np.ones(count)
     if design.replicate_scales:
-        each *= design.replicate_scales
+        each = np.array(design.replicate_scales)
     elif design.method == "JKn" and design.scale is None:
         each = _stratified_jackknife(sums)
     if design.scale is not None:

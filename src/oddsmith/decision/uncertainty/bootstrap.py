@@ -30,8 +30,8 @@ from oddsmith.decision.survey.rows import ReplicatedUnits
 from oddsmith.decision.sweep import blocks
 from oddsmith.decision.thresholds import Threshold, cuts_of
 from oddsmith.decision.uncertainty.ranking import ks_interval, resampled_interval
-from oddsmith.decision.uncertainty.spread import Spread, spread_of
 from oddsmith.decision.uncertainty.resampling import needs_groups, replicate_tallies, resampler_for
+from oddsmith.decision.uncertainty.spread import Spread, spread_of
 
 POOLED_CELLS = 2_000
 

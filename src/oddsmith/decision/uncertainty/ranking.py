@@ -71,7 +71,9 @@ def placement_variance(placements: Floats, sample: Sample) -> float:
     """
     is_event = sample.is_event[sample.kept]
     if sample.units is not None:
-        return sample.units.variance(placements / np.where(is_event, sample.swept.events, sample.swept.others))
+        return sample.units.variance(
+            placements / np.where(is_event, sample.swept.events, sample.swept.others)
+        )
     weights = sample.kept_weights
     if sample.subjects is None:
         return _delong_variance(sample, np.bincount(~is_event, weights * placements**2, 2))
@@ -252,7 +254,9 @@ def ks_interval(sample: Sample, level: float) -> ConfidenceLimits:
 def _trials_at(sample: Sample, stop: int, level: float) -> Floats:
     """How many independent events, and others, would give recall and fpr at a stop as precisely."""
     if sample.units is not None:
-        return sample.units.trials(sample.places < stop, (~sample.is_event[sample.kept]).astype(np.intp), 2, level)
+        return sample.units.trials(
+            sample.places < stop, (~sample.is_event[sample.kept]).astype(np.intp), 2, level
+        )
     groups = independent_groups(sample)
     if groups is None:
         return np.array([sample.swept.events, sample.swept.others], dtype=float)

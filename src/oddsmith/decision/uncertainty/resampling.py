@@ -11,7 +11,12 @@ from oddsmith.decision.rules.costs import row_amounts
 from oddsmith.decision.rules.parse import Costs
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.survey.rows import ReplicatedUnits, StratifiedUnits
-from oddsmith.decision.uncertainty.groups import cross_table, independent_groups, merged_groups, stratified_groups
+from oddsmith.decision.uncertainty.groups import (
+    cross_table,
+    independent_groups,
+    merged_groups,
+    stratified_groups,
+)
 
 _CELLS_IN_A_BATCH = 50_000
 _MOST_REPEATED_ROWS = 5_000_000

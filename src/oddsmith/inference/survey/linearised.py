@@ -77,7 +77,9 @@ def _over_clusters(fit: Fit, rows: Prepared, cluster_strata: Integers) -> Whiten
 
     whitened = totals[is_present, :-1] @ fit.information.whitener.T
     sums = np.array([np.bincount(own_strata, column, count) for column in whitened.T]).T
-    middle = _weighted_squares(whitened, strata.of_units[own_strata]) - _weighted_squares(sums, strata.of_sums)
+    middle = _weighted_squares(whitened, strata.of_units[own_strata]) - _weighted_squares(
+        sums, strata.of_sums
+    )
     return WhitenedVariance(middle, _design_df(rows, strata))
 
 
@@ -130,7 +132,9 @@ def _over_rows(fit: Fit, rows: Prepared) -> WhitenedVariance:
 
     whitener = fit.information.whitener
     rotated = whitener if problem.rotation is None else whitener @ problem.rotation.inverse.T
-    middle = rotated @ sums.squares @ rotated.T - _weighted_squares(totals[:, :-1] @ whitener.T, strata.of_sums)
+    middle = rotated @ sums.squares @ rotated.T - _weighted_squares(
+        totals[:, :-1] @ whitener.T, strata.of_sums
+    )
     return WhitenedVariance(middle, _design_df(rows, strata), _df_of_weights(sums, strata))
 
 

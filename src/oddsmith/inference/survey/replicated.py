@@ -89,7 +89,9 @@ def _newton(fit: Fit, rows: Prepared, replicates: Integers) -> Floats | None:
     active = np.arange(len(replicates))
     for _ in range(_MOST_PASSES):
         points = fit.parameters + (moves + steps)[active] @ whitener
-        losses, gradients, hessians = rows.over_blocks(partial(_sums, family, replicates[active], points), add_up)
+        losses, gradients, hessians = rows.over_blocks(
+            partial(_sums, family, replicates[active], points), add_up
+        )
         has_fallen = losses <= best[active] + 1e-10 * np.abs(losses)
         steps[active[~has_fallen]] /= 2
         moved = active[has_fallen]

@@ -42,7 +42,9 @@ def weighted_gradients(family: Family, parameters: Floats, block: Block) -> Floa
     return family.label_gradients(family.linear_predictors(block, parameters), block.labels) * block.counts()
 
 
-def score_totals(family: Family, block: Block, gradients: Floats, groups: Integers, count: int) -> ScoreTotals:
+def score_totals(
+    family: Family, block: Block, gradients: Floats, groups: Integers, count: int
+) -> ScoreTotals:
     """One block's totals. `groups` has each row's code."""
     codes = None
     size = count
