@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from support.routes import fit_by
-from survey_cases import CHOLESTEROL, NHANES, VALUES, table, table_and_design
+from support.surveys import CHOLESTEROL, NHANES, VALUES, table, table_and_design
 
 import oddsmith as od
 

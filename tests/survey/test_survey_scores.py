@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 from scipy import special, stats
-from survey_cases import NHANES, VALUES, table, table_and_design
+from support.surveys import NHANES, VALUES, table, table_and_design
 
 import oddsmith as od
 from oddsmith.decision import bins

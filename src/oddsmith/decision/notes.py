@@ -117,5 +117,5 @@ class ReplicatesNotAtHand(Note, frozen=True, kw_only=True, tag="replicates_not_a
         """Why there are no intervals, and how to get them."""
         return (
             "These figures have no intervals, because those come from the replicate weights. Give a table "
-            f"that has their columns, and if it is very large read it into memory with {option('stream', False)}."
+            f"that has their columns, and read a very large one into memory with {option('stream', False)}."
         )

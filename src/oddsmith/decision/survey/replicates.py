@@ -90,7 +90,7 @@ class Replication:
 
 def _multipliers(design: StudyDesign, sums: ReplicateSums) -> Floats:
     count = len(sums.gram)
-    each = np.ones(count)
+    each: Floats = np.ones(count)
     if design.replicate_scales:
         each = np.array(design.replicate_scales)
     elif design.method == "JKn" and design.scale is None:

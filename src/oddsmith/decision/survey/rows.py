@@ -80,7 +80,7 @@ class SurveyUnits(ABC):
     def effective_counts(self, chosen: Flags, codes: Integers | None = None, count: int = 1) -> Floats:
         """Kish's number of equal units among the `chosen` rows with each code."""
         codes = self._codes(codes)
-        totals = self.weights * chosen
+        totals: Numbers = self.weights * chosen
         if self.clusters is not None:
             pairs = _Pairs.of(self.clusters, codes, count)
             totals = np.bincount(pairs.of_rows, totals)
@@ -158,7 +158,7 @@ class StratifiedUnits(SurveyUnits):
         if np.isnan(self.df):  # One unit says nothing of how units differ.
             return np.full(count, np.nan)
         codes = self._codes(codes)
-        totals = self.weights * influences
+        totals: Numbers = self.weights * influences
         strata = self.unit_strata
         if self.clusters is not None:
             pairs = _Pairs.of(self.clusters, codes, count)
@@ -169,7 +169,7 @@ class StratifiedUnits(SurveyUnits):
         pairs = _Pairs.of(strata, codes, count)
         sums = np.bincount(pairs.of_rows, totals)
         of_sums = np.bincount(pairs.codes, self.strata.of_sums[pairs.groups] * sums**2, count)
-        return np.maximum(squares - of_sums, 0.0)
+        return np.asarray(np.maximum(squares - of_sums, 0.0))
 
 
 class ReplicatedUnits(SurveyUnits):

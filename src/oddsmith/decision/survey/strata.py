@@ -40,7 +40,7 @@ class Strata:
         of_sums = np.where(sizes > 1, unsampled / np.maximum(sizes - 1, 1), 0.0)
         if lonely == "average" and (others := np.count_nonzero((present > 0) & ~is_lonely)):
             of_sums = of_sums * np.count_nonzero(present) / others
-        of_units = of_sums * sizes
+        of_units: Floats = of_sums * sizes.astype(float)
         if lonely not in ("average", "certainty", "remove"):
             # Measured from the mean of all units, which is zero for scores and residuals.
             of_units = np.where(is_lonely, unsampled, of_units)

@@ -54,7 +54,7 @@ def has_auc_variance(sample: Sample) -> bool:
     """It takes more than one row of each label."""
     if sample.survey is not None and not sample.pooled:
         is_event = sample.is_event[sample.kept]
-        return min(np.count_nonzero(is_event), np.count_nonzero(~is_event)) > 1
+        return 1 < int(np.count_nonzero(is_event)) < len(is_event) - 1
     return min(sample.swept.events, sample.swept.others) > 1
 
 

@@ -87,7 +87,7 @@ def spread_of(sample: Sample, name: str, estimate: float, values: Floats, is_thr
     possible = _RANGES.get(name, _SHARE)
     if is_threshold and sample.scale == "score":
         possible = _ANY
-    deviations = np.empty(0)
+    deviations: Floats = np.empty(0)
     # A threshold moves in jumps, and the jackknife can't measure those.
     if np.isfinite(values).all() and not (is_threshold and units.replication.is_jackknife):
         deviations = units.replication.deviations(values[1:], values[0])

@@ -35,6 +35,6 @@ def survey_covariance(fit: Fit, rows: Prepared) -> Covariance:
 
     whitener = fit.information.whitener
     matrix = whitener.T @ middle @ whitener
-    slopes = np.count_nonzero(fit.problem.kept) - 1
+    slopes = int(np.count_nonzero(fit.problem.kept)) - 1
     df = max(min(variance.design_df - slopes, variance.most_df), 1)
     return Covariance((matrix + matrix.T) / 2, float(df), SURVEY)

@@ -76,7 +76,7 @@ def _over_clusters(fit: Fit, rows: Prepared, cluster_strata: Integers) -> Whiten
     strata = _strata(rows, np.bincount(own_strata, minlength=count))
 
     whitened = totals[is_present, :-1] @ fit.information.whitener.T
-    sums = np.array([np.bincount(own_strata, column, count) for column in whitened.T]).T
+    sums = np.array([np.bincount(own_strata, column, count) for column in whitened.T], dtype=float).T
     middle = _weighted_squares(whitened, strata.of_units[own_strata]) - _weighted_squares(
         sums, strata.of_sums
     )

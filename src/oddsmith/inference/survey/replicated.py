@@ -81,7 +81,7 @@ def _newton(fit: Fit, rows: Prepared, replicates: Integers) -> Floats | None:
     """The moves of some replicates. A step that raises its loss is halved."""
     assert fit.information is not None
     family = fit.problem.family
-    is_free = fit.information.whitener.any(axis=1)
+    is_free = np.asarray(fit.information.whitener.any(axis=1))
     whitener = fit.information.whitener[is_free]
     moves = np.zeros((len(replicates), len(whitener)))
     steps = np.zeros_like(moves)
