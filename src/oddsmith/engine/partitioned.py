@@ -22,7 +22,7 @@ from oddsmith.matrix.design import DesignMatrix, probe_rows
 from oddsmith.sampling.assign_splits import Assignment, GroupTotals, RankAssignment
 from oddsmith.sampling.counts import ClassCounts
 from oddsmith.sampling.folds import fold_count
-from oddsmith.sampling.sampling import Sampling, Units
+from oddsmith.sampling.sampling import RowRoles, Units
 from oddsmith.sampling.splits import Selection
 
 # Blocks are never kept, so a longer table calls for no other layout, nor for the compiler's memory.
@@ -55,7 +55,7 @@ class TrainingSource(Protocol):
     """What the engine needs of the whole table."""
 
     @property
-    def sampling(self) -> Sampling:
+    def sampling(self) -> RowRoles:
         """How its rows were drawn."""
 
     def reduce(

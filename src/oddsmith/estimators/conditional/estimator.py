@@ -57,6 +57,7 @@ class Conditional(Estimator):
         cause = "is not available for a conditional model, whose unit is the matched set."
         refusals = {
             Ability.PROBABILITIES: no_probabilities,
+            Ability.PROBABILITY_CURVE: no_probabilities,
             Ability.ROBUST_ERRORS: f"{cause} Its usual errors already allow for the sets.",
             Ability.PROFILE_TESTS: f"{cause} Use the terms' likelihood-ratio tests.",
             Ability.INFLUENCE: f"{cause} Fit again without a doubtful set, and compare the estimates.",
