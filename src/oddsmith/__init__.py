@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from oddsmith.model.paths import PenaltyPath as PenaltyPath
     from oddsmith.notes.note import Note as Note
     from oddsmith.present.worksheet.page import worksheet as worksheet
+    from oddsmith.sampling.declarations import Frequency as Frequency
+    from oddsmith.sampling.declarations import Sampling as Sampling
     from oddsmith.sampling.splits import Split as Split
     from oddsmith.solve.penalised.penalties import ElasticNet as ElasticNet
     from oddsmith.solve.penalised.penalties import Lasso as Lasso
@@ -42,6 +44,7 @@ _HOMES = {
     "ElasticNet": "solve.penalised.penalties",
     "FitError": "base.errors",
     "FormulaError": "base.errors",
+    "Frequency": "sampling.declarations",
     "Lasso": "solve.penalised.penalties",
     "LimitError": "base.errors",
     "Model": "api.model",
@@ -52,6 +55,7 @@ _HOMES = {
     "Recalibration": "decision.recalibration",
     "Ridge": "solve.penalised.penalties",
     "RuleError": "base.errors",
+    "Sampling": "sampling.declarations",
     "Scores": "api.scores",
     "Split": "sampling.splits",
     "compare": "api.compare",

@@ -68,7 +68,6 @@ def _analyse(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("intervals").add_argument
     add("--interval", choices=("wald", "profile"), help="for coefficients and odds ratios")
     add("--errors", metavar="KIND", help="sandwich standard errors: HC0 (or robust), HC1 or HC3")
-    add("--cluster", metavar="COLUMN", help="rows with the same value here are dependent")
     add("--level", type=values.share, metavar="SHARE", help="of the intervals (0.95)")
     add = parser.add_argument_group("other models").add_argument
     add("--against", metavar="FORMULA", help="test against a smaller or larger model")
@@ -110,6 +109,7 @@ def _threshold(parser: ArgumentParser) -> None:
     add("--by", "--subject", metavar="COLUMN", help="each row's subject, if they repeat (for groups, --per)")
     add("--time", metavar="COLUMN", help="the rows' order in time")
     add("--compare", metavar="COLUMN", help="test against a second model's scores, of the same kind")
+    options.add_design_options(parser)
     options.add_count_options(parser)
     options.add_rule_options(parser)
     options.add_score_tables(parser)
@@ -193,6 +193,7 @@ def _screen(parser: ArgumentParser) -> None:
     options.add_common(add, "--event", "--ordered", "--weights")
     add("--top", type=values.whole(1), default=20, metavar="N", help="how many columns to print (20)")
     add("-o", "--output", metavar="FILE", help="write the whole table to .csv, .tsv, .parquet or .jsonl")
+    options.add_design_options(parser)
     options.add_split_options(parser)
     options.add_reading_options(parser)
 

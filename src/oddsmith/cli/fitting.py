@@ -5,16 +5,18 @@ from typing import Any
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import option
+from oddsmith.cli.design import design_keywords
 from oddsmith.cli.files import source_options
 from oddsmith.sampling.splits import Split
 from oddsmith.solve.penalised.penalties import ElasticNet, Lasso, Ridge
 
-_PASSED_AS_THEY_ARE = ("event", "ordered", "link", "weights", "offset", "missing", "seed")
+_PASSED_AS_THEY_ARE = ("event", "ordered", "link", "nodes", "offset", "missing", "seed")
 
 
 def fit_keywords(options: Namespace) -> dict[str, Any]:
     """The keywords of `od.fit`. Options that contradict each other are refused here, before any reading."""
     keywords = {name: getattr(options, name) for name in _PASSED_AS_THEY_ARE}
+    keywords |= design_keywords(options)
     return {**keywords, "split": split_of(options), "penalty": _penalty(options), **source_options(options)}
 
 

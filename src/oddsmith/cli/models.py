@@ -11,6 +11,7 @@ from oddsmith.cli.answers import answer
 from oddsmith.cli.reports import report_model
 from oddsmith.cli.results import Result
 from oddsmith.cli.tables import MODEL_TABLES
+from oddsmith.estimators.abilities import Ability
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.sections import Section
 from oddsmith.present.summary import model_summary
@@ -54,15 +55,21 @@ def _answer(model: Model, options: Namespace, remarks: list[str]) -> Result:
 def _tables_in_json(fitted: FittedModel) -> list[str]:
     """Those of the usual tables that this model has. Marginal effects stand in for odds ratios."""
     names = list(_IN_JSON)
-    if fitted.results.confusion_under(fitted.policy) is None:
+    if not fitted.abilities.has(Ability.PROBABILITIES):
+        names.remove("measures")
+        names.remove("confusion")
+    elif fitted.results.confusion_under(fitted.policy) is None:
         names.remove("confusion")
     if not fitted.link.is_logit:
         names[names.index("odds_ratios")] = "marginal_effects"
+    if fitted.equations.encoding.random_terms:
+        names.append("variances")
     return names
 
 
 def model_facts(model: Model) -> dict[str, Any]:
     """What --json says of every model."""
+    design = fitted_of(model).setup.design
     return {
         "formula": model.formula,
         "kind": model.kind,
@@ -74,11 +81,14 @@ def model_facts(model: Model) -> dict[str, Any]:
         "notes": model.notes,
         "choice": model.choice,
         "cost_matrix": model.cost_matrix(),
+        "design": None if design.is_independent else design,
     }
 
 
 def _held_out_intervals(fitted: FittedModel) -> dict[str, pl.DataFrame]:
     """Every figure at the model's threshold, with its interval, in each split that the fit never saw."""
+    if not fitted.abilities.has(Ability.PROBABILITIES):
+        return {}
     threshold = fitted.policy.threshold
     held_out = fitted.parts[1:]
     if fitted.event is None or threshold is None or not held_out or not fitted.has_rows:

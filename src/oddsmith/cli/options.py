@@ -15,7 +15,7 @@ _COMMON: dict[str, dict[str, Any]] = {
         "help": "a table (CSV, Excel, Parquet, ...), - for standard input, or images",
     },
     "--event": {"metavar": "LABEL", "help": "the label that raises an alarm"},
-    "--weights": {"metavar": "COLUMN", "help": "how many times each row occurred"},
+    "--weights": {"metavar": "COLUMN", "help": "frequencies if they are whole, and else sampling weights"},
     "--ordered": {
         "type": values.words,
         "nargs": "?",
@@ -118,8 +118,31 @@ def add_fit_options(parser: ArgumentParser) -> None:
     add("--strength", type=values.number, metavar="NUMBER", help="the penalty's; by default cross-validated")
     add("--mix", type=values.number, metavar="SHARE", help="the lasso's share of an elastic net (0.5)")
     add("--no-standardize", action="store_true", help="penalise the columns in their own units")
+    add("--nodes", type=values.whole(1), metavar="N", help="of a mixed model's quadrature; 1 is Laplace")
+    add_design_options(parser)
     add_split_options(parser)
     add_source_options(parser)
+
+
+def add_design_options(parser: ArgumentParser) -> None:
+    """The options of `od.Frequency` and `od.Sampling`, and the cluster."""
+    add = parser.add_argument_group("rows that aren't independent").add_argument
+    add("--cluster", metavar="COLUMN", help="rows with the same value here are dependent")
+    about = "don't take a repeated identifier for the cluster"
+    add("--no-cluster", dest="cluster", action="store_false", default=None, help=about)
+    add("--frequency", metavar="COLUMN", help="weights that count rows")
+    add("--sampling", metavar="COLUMN", help="a survey's weights")
+    add("--strata", metavar="COLUMN", help="a survey's strata; --cluster names its primary units")
+    about = "each stratum's number of units, for the finite correction"
+    add("--population", type=values.number_or_text, metavar="COLUMN", help=about)
+    add("--domain", metavar="ROWS", help='the rows to analyse, as in "age >= 18"')
+    add("--lonely", metavar="RULE", help="for a stratum with one unit: adjust, average or certainty")
+    add("--replicates", metavar="COLUMNS", help="replicate weights: a list, or the start of their names")
+    add("--method", metavar="NAME", help="theirs: BRR, Fay, JK1, JK2, JKn, bootstrap or SDR")
+    add("--rho", type=values.number, metavar="NUMBER", help="Fay's coefficient")
+    add("--scale", type=values.number, metavar="NUMBER", help="multiplies the replicates' sum of squares")
+    add("--replicate-scales", type=values.numbers, metavar="NUMBERS", help="multiply each one's square")
+    add("--mse", action="store_true", default=None, help="take the squares about the whole sample's estimate")
 
 
 def add_rule_options(parser: ArgumentParser, *, required: bool = False) -> None:
@@ -141,7 +164,7 @@ def add_rule_options(parser: ArgumentParser, *, required: bool = False) -> None:
 
 def add_model_tables(parser: ArgumentParser) -> None:
     """--show, for a model's tables. Only `analyse` has options to change the defaults that are set here."""
-    parser.set_defaults(interval=None, errors=None, cluster=None, level=0.95, bins=10)
+    parser.set_defaults(interval=None, errors=None, level=0.95, bins=10)
     add = _add_show(parser, MODEL_TABLES)
     about = "the step of an odds ratio, as in Income=100, Age=30:40 or Age=range"
     repeatable(add, "--step", values.step, "COLUMN=SIZE", about)

@@ -39,7 +39,7 @@ def title_of(name: str) -> str:
 
 def error_keywords(options: Namespace) -> dict[str, Any]:
     """The arguments that say how standard errors and intervals are made."""
-    return {"errors": options.errors, "cluster": options.cluster, "level": options.level}
+    return {"errors": options.errors, "level": options.level}
 
 
 MODEL_TABLES: dict[str, Callable[["Model", Namespace], "DataFrame"]] = {
@@ -56,6 +56,8 @@ MODEL_TABLES: dict[str, Callable[["Model", Namespace], "DataFrame"]] = {
     "lack_of_fit": lambda model, _: model.lack_of_fit(),
     "hosmer_lemeshow": lambda model, options: model.hosmer_lemeshow(options.bins),
     "proportional_odds": lambda model, _: model.proportional_odds(),
+    "variances": lambda model, _: model.variances(),
+    "group_effects": lambda model, _: model.group_effects(),
     "residuals": lambda model, _: model.residuals(),
 }
 

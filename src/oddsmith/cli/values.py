@@ -86,7 +86,7 @@ def step(text: str) -> tuple[str, float | str | tuple[float | str, float | str]]
         return name, size
     start, colon, stop = size.partition(":")
     if colon:
-        return name, (_number_or_text(start), _number_or_text(stop))
+        return name, (number_or_text(start), number_or_text(stop))
     return name, number(size)
 
 
@@ -95,10 +95,11 @@ def setting(text: str) -> tuple[str, float | str]:
     name, _, value = text.partition("=")
     if not (name and value):
         raise ArgumentTypeError(f"{text!r:.60} isn't a column and a value. Write it as in Home=rent.")
-    return name, _number_or_text(value)
+    return name, number_or_text(value)
 
 
-def _number_or_text(text: str) -> float | str:
+def number_or_text(text: str) -> float | str:
+    """A number if the text is one, and else the text."""
     try:
         return number(text)
     except ArgumentTypeError:

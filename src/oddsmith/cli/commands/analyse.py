@@ -104,9 +104,13 @@ def _predictions(model: Model, options: Namespace) -> pl.DataFrame:
 def _usual_tables(model: Model, options: Namespace, remarks: list[str]) -> dict[str, pl.DataFrame]:
     """The tables that apply. A mistake in the options shows in the coefficients, and stops the command."""
     tables = {"coefficients": MODEL_TABLES["coefficients"](model, options)}
-    for name in _USUAL:
-        if name == "proportional_odds" and not fitted_of(model).family.shares_slopes:
-            continue
+    fitted = fitted_of(model)
+    names = list(_USUAL)
+    if fitted.equations.encoding.random_terms:
+        names.insert(0, "variances")
+    if not fitted.family.shares_slopes:
+        names.remove("proportional_odds")
+    for name in names:
         try:
             tables[name] = MODEL_TABLES[name](model, options)
         except (DataError, FitError, LimitError) as error:
@@ -125,8 +129,11 @@ def _about(model: Model, options: Namespace) -> str:
         return f"{text}."
     method = "profile-likelihood" if (options.interval or model.interval) == "profile" else "Wald"
     text += f", with {options.level * 100:g}% {method} intervals for {estimates}"
-    if options.errors or options.cluster:
-        text += f" and {options.errors or 'robust'} standard errors"
-    if options.cluster:
-        text += f", clustered by {options.cluster}"
+    if options.errors:
+        text += f" and {options.errors} standard errors"
+    design = fitted.setup.design
+    if design.is_survey:
+        text += ", allowing for the survey's design"
+    elif design.has_clusters:
+        text += f", clustered by {design.cluster}"
     return f"{text}."

@@ -7,6 +7,7 @@ import polars as pl
 from oddsmith.api.screen import screen
 from oddsmith.base.words import counted
 from oddsmith.cli.answers import answer
+from oddsmith.cli.design import design_keywords
 from oddsmith.cli.files import check_outputs, given, open_data, reading_options
 from oddsmith.cli.fitting import split_of
 from oddsmith.cli.results import Result
@@ -20,7 +21,7 @@ _PRINTED = ("term", "df", "statistic", "p_value", "fdr_p_value", "misclassificat
 def run(options: Namespace) -> Result:
     """Fit each column alone against the label, and print the strongest."""
     check_outputs(options)
-    roles = given(options, "event", "ordered", "weights", "seed")
+    roles = given(options, "event", "ordered", "seed") | design_keywords(options)
     split = split_of(options)
     table = screen(open_data(options), options.label, split=split, **roles, **reading_options(options))
 

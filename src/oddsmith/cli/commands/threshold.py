@@ -9,6 +9,8 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
 from oddsmith.cli.answers import answer
+from oddsmith.cli.design import design_keywords
+from oddsmith.sampling.declarations import Sampling
 from oddsmith.cli.files import check_outputs, given, source_options
 from oddsmith.cli.reports import report_scores
 from oddsmith.cli.results import Result
@@ -60,10 +62,16 @@ def run(options: Namespace) -> Result:
 
 def _reader(options: Namespace, scale: str, column: str) -> Callable[[str], LabelledScores]:
     """Read the table once, and return a call that gives the scores in any of its columns."""
-    roles = {"weights": options.weights, "by": options.by, "time": options.time}
-    named = [each for each in (options.label, column, *roles.values(), options.per, options.compare) if each]
-    has_costs = bool("cost" in (options.rule or "") or options.costs)  # They may name any column.
-    table = open_scores(options.data, source_options(options), named, every=has_costs)
+    design = design_keywords(options)
+    if design.get("cluster") and options.by:
+        raise DataError("--cluster and --by both name the rows that belong together. Leave one out.")
+    subject = options.by or design.get("cluster") or None
+    roles = {"weights": design["weights"], "by": subject, "time": options.time}
+    columns = (options.label, column, *roles.values(), options.frequency, options.per, options.compare)
+    # Costs and surveys may name any column.
+    reads_any = "cost" in (options.rule or "") or options.costs or isinstance(design["weights"], Sampling)
+    named = [each for each in columns if isinstance(each, str)]
+    table = open_scores(options.data, source_options(options), named, every=bool(reads_any))
 
     def scores_in(name: str) -> LabelledScores:
         columns: dict[str, Any] = {scale: name, "direction": options.direction, **roles}
