@@ -41,4 +41,6 @@ def design_keywords(options: Namespace) -> dict[str, Any]:
         return {"weights": options.weights, **given(options, "cluster")}
     if "," in survey.get("replicates", ""):
         survey["replicates"] = words(survey["replicates"])
-    return {"weights": Sampling(options.sampling or options.weights or None, cluster=options.cluster, **survey)}
+    return {
+        "weights": Sampling(options.sampling or options.weights or None, cluster=options.cluster, **survey)
+    }

@@ -10,7 +10,6 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
 from oddsmith.cli.answers import answer
 from oddsmith.cli.design import design_keywords
-from oddsmith.sampling.declarations import Sampling
 from oddsmith.cli.files import check_outputs, given, source_options
 from oddsmith.cli.reports import report_scores
 from oddsmith.cli.results import Result
@@ -24,6 +23,7 @@ from oddsmith.present.findings.decisions import groups_section
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.sections import Section
 from oddsmith.present.summary import scores_summary
+from oddsmith.sampling.declarations import Sampling
 
 
 def run(options: Namespace) -> Result:
