@@ -65,7 +65,7 @@ class UniqueScores:
         """Find them among the training rows."""
         rows = training.usable
         hashes = _hashes(rows.linear_predictors[0])
-        if rows.weights is not None:
+        if rows.weights is not None and not training.is_survey:
             # It matters only whether a value occurs once, twice or more.
             hashes = hashes.repeat(np.ceil(rows.weights.clip(max=3)).astype(np.intp))
         distinct, counts = np.unique(hashes, return_counts=True)

@@ -23,13 +23,15 @@ from oddsmith.formula.terms.group import Group
 from oddsmith.formula.values import Values
 from oddsmith.inference.equations import Equations
 from oddsmith.model.deciding import DecisionPolicy
+from oddsmith.model.new_survey import survey_columns, survey_of, survey_weights, with_survey
 from oddsmith.model.passes import Found, RowCounts, ScoredPartition, ScoringPass
 from oddsmith.model.scored import Scored
 from oddsmith.model.scoring import gather
 from oddsmith.model.undetermined import report_undetermined
 from oddsmith.notes.note import Note
-from oddsmith.prepare.cases import Cases, read_cases, subjects_in
+from oddsmith.prepare.cases import Cases, read_cases, subjects_in, subjects_of
 from oddsmith.prepare.plan import Setup
+from oddsmith.sampling.design import StudyDesign
 from oddsmith.sampling.sampling import subject_keys
 from oddsmith.sampling.splits import Selection
 
@@ -187,7 +189,7 @@ def predict_table(policy: DecisionPolicy, level: float, table: Table) -> pl.Data
 def score_labelled(
     equations: Equations, setup: Setup, data: Any, labels: Any, reading: SourceOptions
 ) -> Scored:
-    """The table's rows that have a label, with the fit's weights and subjects if it has those columns.
+    """The table's rows that have a label, with the fit's weights, subjects and design if it has those columns.
 
     `labels` is a column's name, an array, or None for the column that the model was fitted to.
     """
@@ -200,8 +202,11 @@ def score_labelled(
         _read_cases(equations, setup, dataset.head, column)
 
     weights = _weight_column(setup, dataset.head)
-    used = _narrowed(equations, dataset, column, *sources_of(setup.response), weights, setup.subject)
-    scoring = ScoringPass(used.reduce, partial(_score_partition, equations, setup, column, dataset.in_memory))
+    survey = survey_of(setup, dataset.head, weights)
+    roles = [weights, setup.subject, *setup.design.subject_within, *survey_columns(survey, dataset.head)]
+    used = _narrowed(equations, dataset, column, *sources_of(setup.response), *roles)
+    score = partial(_score_partition, equations, setup, survey, column, dataset.in_memory)
+    scoring = ScoringPass(used.reduce, score, design=survey)
     most_cases = dataset.count_rows() * max(len(setup.response), 1)
     notes = partial(_notes_on_labels, _response(setup, labels))
     scored = gather(scoring, equations, dataset, setup, {"data": most_cases}, notes)["data"]
@@ -211,10 +216,17 @@ def score_labelled(
 
 
 def _score_partition(
-    equations: Equations, setup: Setup, column: str | None, is_whole_table: bool, partition: LoadedPartition
+    equations: Equations, setup: Setup, survey: StudyDesign | None, column: str | None, is_whole_table: bool, partition: LoadedPartition
 ) -> dict[str, ScoredPartition]:
     table = partition.table
     cases = _read_cases(equations, setup, table, partition.arrays.get("labels", column))
+    if survey is not None:
+        if cases.grouped:
+            raise DataError(
+                "The model was fitted to a survey, whose rows are single cases, and these labels are shares. "
+                "Give each row one label."
+            )
+        cases = replace(cases, weights=survey_weights(survey, table, cases.weights))
     rows, of_source_rows = read_new_rows(equations, table, {})
     linear_predictors = cases.spread(of_source_rows.T).T
 
@@ -237,11 +249,12 @@ def _score_partition(
         counts=counts + RowCounts.of_groups(equations, rows.values, source_rows),
     )
 
+    if survey is not None:
+        scored = with_survey(scored, survey, table)
     if is_whole_table:
         codes = subjects_in(cases, setup, equations.encoding.source_columns)
         scored = replace(scored, subject_codes=used.pick(codes))
-    elif setup.subject is not None and (name := table.match(setup.subject)):
-        subjects = table.series(name)
+    elif (subjects := subjects_of(table, setup)) is not None:
         keys = subject_keys(subjects, partition.number)
         in_source = Selection(scored.source_rows, None)
         scored = replace(scored, subjects=in_source.pick(subjects), subject_keys=in_source.pick(keys))

@@ -10,9 +10,12 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.dataset.dataset import merge_by_name
+from oddsmith.decision.survey.rows import SurveyRows
 from oddsmith.formula.values import Values
 from oddsmith.inference.equations import Equations
 from oddsmith.model.scored import ScoredRows
+from oddsmith.sampling.design import StudyDesign
+from oddsmith.sampling.layout import SampleLayout
 
 Found = TypeVar("Found")
 
@@ -61,6 +64,9 @@ class ScoredPartition:
         subject_codes: codes from 0, if this partition is the whole table.
         subjects: otherwise, the subjects as they are written.
         subject_keys: hashes of those, which are the same in every partition.
+        design: how the rows were drawn, if they are a survey's.
+        strata: codes into the strata of the fit's layout or, in a new table, the strata as they are written.
+        replicates: (rows, replicates), of the weights.
         counts: of the rows without a label, and of those in new groups.
     """
 
@@ -74,11 +80,15 @@ class ScoredPartition:
     subjects: pl.Series | None = None
     subject_keys: Numbers | None = None
     times: Floats | None = None
+    design: StudyDesign | None = None
+    strata: Integers | pl.Series | None = None
+    replicates: Floats | None = None
     counts: RowCounts = field(default_factory=RowCounts)
 
     def scored(self, equations: Equations) -> ScoredRows:
         """These rows by themselves."""
-        return ScoredRows(equations, self.linear_predictors, self.labels, self.weights)
+        context = {} if self.design is None else {"survey": SurveyRows(self.design)}
+        return ScoredRows(equations, self.linear_predictors, self.labels, self.weights, context=context)
 
 
 @dataclass(frozen=True)
@@ -89,11 +99,15 @@ class ScoringPass:
         reduce: calls a function on each partition, and merges the results in order.
         score: takes what `reduce` gives for a partition, and scores each part's rows in it.
         time_edges: cuts the times into periods, which resamples keep whole.
+        design: how the rows were drawn, if they are a survey's.
+        layout: that survey's strata and clusters, if the table is the one that was fitted.
     """
 
     reduce: Callable[[Callable[..., Any], Callable[[Any, Any], Any]], Any]
     score: Callable[..., Mapping[str, ScoredPartition]]
     time_edges: Floats | None = None
+    design: StudyDesign | None = None
+    layout: SampleLayout | None = None
 
     def run(
         self,

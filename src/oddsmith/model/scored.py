@@ -43,6 +43,8 @@ class LossSums:
         misclassified: the weight of the rows for which another label was likelier.
         totals: each label's weight.
         unscored: the weight of the rows without a score, which are in none of the other sums.
+        rows: the number of rows with a score, whatever their weights.
+        unscored_rows: the number without one.
     """
 
     log: float
@@ -51,6 +53,8 @@ class LossSums:
     misclassified: float
     totals: Numbers
     unscored: float
+    rows: int
+    unscored_rows: int
 
     def __add__(self, other: "LossSums") -> "LossSums":
         return LossSums(
@@ -60,6 +64,8 @@ class LossSums:
             misclassified=self.misclassified + other.misclassified,
             totals=self.totals + other.totals,
             unscored=self.unscored + other.unscored,
+            rows=self.rows + other.rows,
+            unscored_rows=self.unscored_rows + other.unscored_rows,
         )
 
 
@@ -85,6 +91,11 @@ class Scored(ABC):
     def is_fitted(self) -> bool:
         """Whether the model was fitted to these rows."""
         return bool(self.context.get("fitted"))
+
+    @property
+    def is_survey(self) -> bool:
+        """Whether the weights are sampling weights, so that each row was seen once whatever its weight."""
+        return self.context.get("survey") is not None
 
     @property
     def source_notes(self) -> tuple[Note, ...]:
@@ -155,8 +166,8 @@ class Scored(ABC):
         present = [label for label in self.equations.family.reported_labels if sums.totals[label]]
         aucs = [self.scores(label).ranking_auc for label in present]
         return {
-            "n": n,
-            "unscored": sums.unscored,
+            "n": sums.rows if self.is_survey else n,
+            "unscored": sums.unscored_rows if self.is_survey else sums.unscored,
             "entropy_r2": measure("entropy_r2"),
             "generalized_r2": measure("generalized_r2"),
             "mean_log_loss": measure("log_loss"),
@@ -175,7 +186,7 @@ class ScoredRows(Scored):
     Attributes:
         linear_predictors: (equations, rows), with NaN where a row can't be scored.
         labels: each row's code.
-        weights: each row's frequency, or None if all are 1.
+        weights: each row's frequency or sampling weight, or None if all are 1.
     """
 
     linear_predictors: Floats
@@ -233,7 +244,8 @@ class ScoredRows(Scored):
         log, squared, absolute, misclassified = self._weighted_sums(losses)
         totals = self.usable.weight_by(self.usable.labels, len(self.equations.labels))
         _, unscored = self.weight_by(self.is_unscored.view(np.int8), 2)
-        return LossSums(log, squared, absolute, misclassified, totals, unscored)
+        rows = len(self.usable.labels)
+        return LossSums(log, squared, absolute, misclassified, totals, unscored, rows, len(self.labels) - rows)
 
     def loss(self) -> float:
         """The negative log-likelihood of the rows that have a score."""

@@ -11,11 +11,15 @@ from operator import add
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.progress import announce
+from oddsmith.columns.convert.series import stacked
+from oddsmith.columns.levels import to_levels
 from oddsmith.dataset.dataset import Dataset
 from oddsmith.decision import bins
+from oddsmith.decision.survey.rows import SurveyRows
 from oddsmith.engine.engine import Engine
 from oddsmith.inference.equations import Equations
 from oddsmith.model.passes import RowCounts, ScoredPartition, ScoringPass
@@ -25,7 +29,9 @@ from oddsmith.notes.note import Note
 from oddsmith.prepare.partitions import PartitionRows
 from oddsmith.prepare.plan import Setup
 from oddsmith.prepare.prepared import Prepared
+from oddsmith.sampling.design import StudyDesign
 from oddsmith.sampling.folds import Folds
+from oddsmith.sampling.layout import SampleLayout
 from oddsmith.sampling.sampling import joined_subject_codes
 from oddsmith.sampling.splits import Selection
 
@@ -35,7 +41,7 @@ def score_parts(prepared: Prepared, equations: Equations, parts: Sequence[str]) 
     if not prepared.in_memory:
         announce("Scoring")
     score = partial(_score_parts, equations, parts, prepared.in_memory)
-    scoring = ScoringPass(prepared.reduce, score, prepared.time_edges)
+    scoring = _scoring_pass(prepared, prepared.reduce, score)
     sizes = {part: prepared.part_sizes[part] for part in parts}
     found = gather(scoring, equations, prepared.dataset, prepared.setup, sizes)
     return {part: scored.about(name=part, fitted=part == "train") for part, scored in found.items()}
@@ -52,7 +58,7 @@ def score_out_of_fold(prepared: Prepared, refit: Callable[[Engine], Equations]) 
     """The training rows, each scored by a fit that didn't see it."""
     fits = [refit(engine) for engine in prepared.fold_engines()]
     score = partial(_score_held_out, fits, prepared.in_memory)
-    scoring = ScoringPass(prepared.reduce_folds, score, prepared.time_edges)
+    scoring = _scoring_pass(prepared, prepared.reduce_folds, score)
     sizes = {"train": prepared.part_sizes["train"]}
     found = gather(scoring, fits[-1], prepared.dataset, prepared.setup, sizes)
     return found["train"].about(name="train", out_of_fold=True)
@@ -62,6 +68,11 @@ def require_room_for_rows(prepared: Prepared, purpose: str) -> None:
     """Refuse a table with a line for each training row, if that would be too long to hold."""
     if not prepared.in_memory and prepared.engine.rows > bins.MOST_SCORES:
         raise too_many_rows(purpose)
+
+
+def _scoring_pass(prepared: Prepared, reduce: Callable[..., Any], score: Callable[..., Any]) -> ScoringPass:
+    design = prepared.design if prepared.design.is_survey else None
+    return ScoringPass(reduce, score, prepared.time_edges, design, prepared.layout)
 
 
 # One partition.
@@ -140,6 +151,10 @@ def _scored_partition(
         times=selection.pick(units.times),
         counts=counts,
     )
+    design = rows.plan.design
+    if design.is_survey:
+        replicates = selection.pick(rows.replicate_weights)
+        scored = replace(scored, design=design, strata=selection.pick(rows.strata), replicates=replicates)
     if is_whole_table:
         return replace(scored, subject_codes=selection.pick(units.subject_codes))
     return replace(
@@ -172,9 +187,13 @@ def gather(
         if isinstance(result, Pool):
             scored = PooledRows(equations, result, pooled_parts, part)
             counts = result.counts
+            if scoring.design is not None:
+                scored = scored.about(survey=SurveyRows(scoring.design))
         else:
             scored = _joined(equations, result, dataset)
             counts = sum((partition.counts for partition in result), RowCounts())
+            if scoring.design is not None:
+                scored = scored.about(survey=_joined_survey(scoring.design, scoring.layout, result))
         scored = scored.about(by_time=setup.time is not None, seed=setup.seed)
         if counts.grouped:
             scored = _with_new_groups(scored, counts)
@@ -219,6 +238,15 @@ def _joined(equations: Equations, partitions: list[ScoredPartition], dataset: Da
     )
 
 
+def _joined_survey(
+    design: StudyDesign, layout: SampleLayout | None, partitions: list[ScoredPartition]
+) -> SurveyRows:
+    strata: Any = [partition.strata for partition in partitions]
+    strata = to_levels(stacked(strata)).codes if isinstance(strata[0], pl.Series) else _concatenated(strata)
+    replicates = _concatenated([partition.replicates for partition in partitions], axis=0)
+    return SurveyRows(design, strata=strata, replicates=replicates, layout=layout)
+
+
 def _source_rows(partitions: list[ScoredPartition]) -> Any:
     """Each row's number in the whole table. None if they are all of its rows, in order."""
     if all(partition.source_rows is None for partition in partitions):
@@ -232,8 +260,8 @@ def _source_rows(partitions: list[ScoredPartition]) -> Any:
     return _concatenated(numbers)
 
 
-def _concatenated(arrays: list[Any]) -> Any:
+def _concatenated(arrays: list[Any], axis: int = -1) -> Any:
     """The arrays joined along their rows, or None if they are. A single one isn't copied."""
     if len(arrays) == 1 or arrays[0] is None:
         return arrays[0]
-    return np.concatenate(arrays, axis=-1)
+    return np.concatenate(arrays, axis=axis)

@@ -298,10 +298,9 @@ def _check_default_decisions(model: FittedModel) -> None:
     if confusion is None:
         return
     for row in model.measures().iter_rows(named=True):
-        mistakes = sum(
-            count
-            for split, actual, predicted, count in confusion.iter_rows()
-            if split == row["split"] and actual != predicted
-        )
-        misclassified = row["n"] * (row["misclassification"] or 0)
+        cells = [cell for split, *cell in confusion.iter_rows() if split == row["split"]]
+        mistakes = sum(count for actual, predicted, count in cells if actual != predicted)
+        # A survey's cells hold weights, while its n counts rows.
+        total = sum(count for _, _, count in cells) if model.setup.design.is_survey else row["n"]
+        misclassified = total * (row["misclassification"] or 0)
         _agree(_are_close(mistakes, misclassified), '"confusion"', "having no rule")
