@@ -36,6 +36,7 @@ from oddsmith.estimators.fit import Fit
 from oddsmith.family.family import Family
 from oddsmith.family.link import Link
 from oddsmith.formula.new_rows.problems import Problems
+from oddsmith.inference.design_errors import with_design_errors
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.random_effects import RandomEffects, group_effect_table, variance_table
 from oddsmith.inference.screening.leaks import find_leaks
@@ -89,12 +90,12 @@ class FittedModel:
     @classmethod
     def from_fit(cls, rows: Prepared, family: Family, fit: Fit) -> Self:
         """The model of a fit to these rows, with the notes on both."""
-        equations = Equations.of(fit, family, rows.labels)
+        equations, design_notes = with_design_errors(Equations.of(fit, family, rows.labels), fit, rows)
         return cls(
             equations=equations if rows.encoding.strata else redact_lone_levels(equations, rows.engine),
             method=fit.method,
             setup=rows.setup,
-            notes=(*notes_about(fit, rows.labels), *rows.notes),
+            notes=(*notes_about(fit, rows.labels), *design_notes, *rows.notes),
             penalty=fit.penalty,
             results=Training(rows, fit, equations),
         )
@@ -157,7 +158,8 @@ class FittedModel:
         """Which statistics this fit can give."""
         unbounded = self.results.unbounded
         shrunk = () if unbounded is None else unbounded.shrunk
-        return abilities_of(self.method, stepwise=bool(self.selection), shrunk=shrunk)
+        abilities = abilities_of(self.method, stepwise=bool(self.selection), shrunk=shrunk)
+        return abilities.after_design(self.setup.design)
 
     @cached_property
     def policy(self) -> DecisionPolicy:

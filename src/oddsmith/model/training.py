@@ -26,6 +26,7 @@ from oddsmith.inference.profile_intervals import disputed_profile, usual_profile
 from oddsmith.inference.term_tests import effect_table, whole_model_table
 from oddsmith.inference.unbounded import Unbounded, usual_one_sided
 from oddsmith.inference.wald import USUAL_LEVEL
+from oddsmith.inference.wald_tests import wald_effect_table, wald_whole_model_table
 from oddsmith.model.deciding import DecisionPolicy
 from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.model.footprint import Footprint, UniqueScores
@@ -54,7 +55,8 @@ class Training:
         self._estimate = fit
         self._equations = equations
         self._scores: dict[str, Scored] = {}
-        self._has_probabilities = fit.abilities.has(Ability.PROBABILITIES)
+        self._abilities = fit.abilities.after_design(rows.design)
+        self._has_probabilities = self._abilities.has(Ability.PROBABILITIES)
         self._sums_rows = fit.mixed is None
         if self._has_probabilities and rows.in_memory and len(rows.parts) > 1:
             self._scores = score_parts(rows, equations, rows.parts[1:])
@@ -210,26 +212,32 @@ class Training:
     @cached_property
     def effects(self) -> pl.DataFrame:
         """A test of each term."""
+        if self._abilities.has_design:
+            return wald_effect_table(self.estimate(), self._equations)
         return effect_table(self.estimate())
 
     @cached_property
     def whole_model(self) -> pl.DataFrame:
         """The test against a model with no predictors."""
+        if self._abilities.has_design:
+            return wald_whole_model_table(self.estimate(), self._equations)
         return whole_model_table(self.estimate())
 
     @cached_property
     def unbounded(self) -> Unbounded | None:
         """The directions in which the likelihood has no maximum, if there are any."""
-        if not self._estimate.abilities.has(Ability.STANDARD_ERRORS):
+        if not self._abilities.has(Ability.STANDARD_ERRORS):
             return None
         return Unbounded.of(self._estimate)
 
     @cached_property
     def profile(self) -> Floats | None:
         """The profiles that tables show by default: of unbounded estimates, or after Firth's method."""
+        if self._abilities.has_design:
+            return None
         if self.unbounded is not None:
             return usual_one_sided(self.estimate(), self.unbounded, USUAL_LEVEL)
-        if self._estimate.abilities.has(Ability.PROFILE_TESTS):
+        if self._abilities.has(Ability.PROFILE_TESTS):
             return usual_profile(self.estimate())
         return None
 
@@ -238,7 +246,7 @@ class Training:
         """The profiles that keep a summary's odds ratios from contradicting the tests beside them."""
         if not self._equations.family.link.is_logit:
             return None
-        if not self._estimate.abilities.has(Ability.PROFILE_INTERVALS):
+        if not self._abilities.has(Ability.PROFILE_INTERVALS):
             return None
         settled: Flags = np.zeros(self._equations.family.size, dtype=bool)
         if self.unbounded is not None:
@@ -253,15 +261,14 @@ class Training:
         family = self._equations.family
         if not family.shares_slopes or family.layout.size > _MOST_SLOPES_TESTED:
             return None
-        abilities = self._estimate.abilities
-        if not (abilities.maximises_likelihood and abilities.has(Ability.SCORE_TESTS)):
+        if not (self._abilities.maximises_likelihood and self._abilities.has(Ability.SCORE_TESTS)):
             return None
         return proportional_odds_table(self.estimate())
 
     @cached_property
     def marginal_effects(self) -> pl.DataFrame | None:
         """The table that a summary shows in place of odds ratios. None if the link has those."""
-        if self._equations.family.link.is_logit or not self._estimate.abilities.has(
+        if self._equations.family.link.is_logit or not self._abilities.has(
             Ability.PROBABILITY_CURVE
         ):
             return None

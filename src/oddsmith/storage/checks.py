@@ -12,6 +12,7 @@ from oddsmith.decision.rules.cost_matrix import LARGEST_COST
 from oddsmith.decision.rules.parse import read_rule
 from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.choose import ESTIMATORS
+from oddsmith.estimators.covariance import SURVEY
 from oddsmith.family.choose import family_class
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import is_sound_expression
@@ -89,7 +90,9 @@ def check_equations(equations: Equations) -> None:
     if equations.covariance is not None:
         variances = equations.covariance.matrix.diagonal()
         require(np.isfinite(equations.covariance.matrix).all() and (variances >= 0).all(), "covariance")
-        require((variances[family.layout[:, equations.kept]] > 0).all(), "covariance")
+        # A sandwich may be zero in some direction, as where a term rests on one cluster.
+        are_positive = (variances[family.layout[:, equations.kept]] > 0).all()
+        require(are_positive or equations.covariance.is_design_based, "covariance")
 
 
 def _is_valid_dependency(dependency: Dependency, equations: Equations) -> bool:
@@ -141,6 +144,7 @@ def check_model(model: FittedModel) -> None:
     require(has_probabilities or (model.choice is None and model.recalibration is None), "threshold")
     if model.abilities.has(Ability.STANDARD_ERRORS):
         require(model.equations.covariance is not None, "covariance")
+    _check_design(model)
     require(model.setup.table_rows is not None and model.setup.table_rows > 0, "counts")
     require(all(map(can_be_worded, model.notes)), "notes")
     if model.recalibration is not None:
@@ -152,6 +156,20 @@ def check_model(model: FittedModel) -> None:
         labels = len(model.labels)
         require(not has_event and list(map(len, model.costs)) == [labels] * labels, "costs")
         require(np.abs(model.costs).max() <= LARGEST_COST, "costs")
+
+
+def _check_design(model: FittedModel) -> None:
+    design = model.setup.design
+    require(design.is_independent or not (model.is_mixed or model.is_conditional), "design")
+    require(0 < design.weight_scale <= _LARGEST_NUMBER, "design")
+    require(min(design.cluster_count, design.replicate_count, design.stratum_count - 1) >= 0, "design")
+    require(len(design.replicates) in (0, design.replicate_count), "design")
+    require(len(design.replicate_scales) in (0, design.replicate_count), "design")
+    require(design.method is not None or not design.has_replicates, "design")
+    covariance = model.equations.covariance
+    if covariance is not None:
+        require(covariance.is_design_based != design.is_independent, "design")
+        require((covariance.kind == SURVEY) == design.is_survey, "design")
 
 
 def _check_choice(choice: Choice) -> None:

@@ -67,6 +67,7 @@ def file_of(model: FittedModel) -> ModelFile:
         ),
         summary=StoredSummary.of(model.saved_results()),
         covariance=_lower_triangle(equations.covariance),
+        errors=StoredErrors.of(equations.covariance),
         random_effects=stored_effects(equations.random),
     )
 
@@ -90,7 +91,7 @@ def _lower_triangle(covariance: Covariance | None) -> list[list[float] | bytes] 
 def model_of(file: ModelFile, path: Path) -> FittedModel:
     """The model in the file at `path`. Raises a `ValueError` if its parts can't belong together."""
     equations = _equations(file)
-    results = file.summary.results(path)
+    results = file.summary.results(path, has_wald_tests=not file.setup.design.is_independent)
     check_results(results, equations)
     model = FittedModel(
         equations=equations,
@@ -141,6 +142,7 @@ def _equations(file: ModelFile) -> Equations:
     centres = np.zeros(encoding.width)
     centres[list(file.centres)] = list(file.centres.values())
 
+    covariance = _covariance(file.covariance, family.size)
     equations = Equations(
         encoding=encoding,
         family=family,
@@ -148,7 +150,7 @@ def _equations(file: ModelFile) -> Equations:
         parameters=parameters,
         centres=centres,
         kept=kept,
-        covariance=_covariance(file.covariance, family.size),
+        covariance=covariance if file.errors is None else file.errors.applied_to(covariance),
         correction=file.intercept_correction,
         dependencies=file.dependencies,
         random=random_effects_of(file.random_effects, encoding),

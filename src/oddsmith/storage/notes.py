@@ -10,6 +10,7 @@ from oddsmith.decision import notes as decision_notes
 from oddsmith.estimators import notes as estimator_notes
 from oddsmith.estimators.conditional import notes as conditional_notes
 from oddsmith.estimators.mixed import notes as mixed_notes
+from oddsmith.inference import notes as inference_notes
 from oddsmith.io import notes as reading_notes
 from oddsmith.model.new_data import UnlabelledRows
 from oddsmith.notes.note import Note, TextNote
@@ -28,6 +29,7 @@ _MODULES = (
     conditional_notes,
     mixed_notes,
     decision_notes,
+    inference_notes,
 )
 
 

@@ -31,6 +31,7 @@ from oddsmith.formula.terms.number import Number
 from oddsmith.inference.estimability import Dependency
 from oddsmith.prepare.plan import Setup
 from oddsmith.solve.penalised.penalties import ElasticNet
+from oddsmith.storage.covariance import StoredErrors
 from oddsmith.storage.notes import AnyNote
 from oddsmith.storage.summary import StoredSummary
 
@@ -117,6 +118,7 @@ class ModelFile(_Part, kw_only=True):
         intercept_correction: what predictions add to the intercept after Firth's method.
         dependencies: how the aliased columns follow from the others.
         covariance: the lower triangle, by rows. In a large one each row is little-endian doubles in base64.
+        errors: the kind of a covariance that follows a design, and its degrees of freedom.
         random_effects: those of a mixed model, term by term.
     """
 
@@ -138,4 +140,5 @@ class ModelFile(_Part, kw_only=True):
     encoding: StoredEncoding
     summary: StoredSummary
     covariance: list[list[float] | bytes] | None = None
+    errors: StoredErrors | None = None
     random_effects: tuple[StoredEffects, ...] = ()

@@ -1,6 +1,7 @@
 """A model's results as its file holds them. A table's row is an object, so that each field is checked."""
 
 import math
+from collections.abc import Container
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast, get_type_hints
@@ -21,6 +22,7 @@ from oddsmith.model.results import SavedResults
 _Count = Annotated[int, Meta(ge=0, le=2**62)] | Annotated[float, Meta(ge=0)]
 _Freedom = Annotated[int, Meta(ge=0, le=2**62)]
 _Share = Annotated[float, Meta(ge=0, le=1)] | None
+_WaldFreedom = Annotated[float, Meta(gt=0)] | None
 # JSON has no number for infinity.
 _Figure = float | Literal["inf", "-inf"] | None
 # For each parameter that was profiled: its test's signed root, and its distances to its two limits.
@@ -32,6 +34,7 @@ _COLUMN_TYPES: dict[Any, type[pl.DataType]] = {
     float: pl.Float64,
     _Figure: pl.Float64,
     _Share: pl.Float64,
+    _WaldFreedom: pl.Float64,
     str: pl.String,
     str | None: pl.String,
     _Freedom: pl.Int64,
@@ -51,8 +54,8 @@ class _Row(Struct, forbid_unknown_fields=True, omit_defaults=True):
         ]
 
     @classmethod
-    def table_of(cls, rows: list[Self]) -> pl.DataFrame:
-        """The table that has these rows."""
+    def table_of(cls, rows: list[Self], absent: Container[str] = ()) -> pl.DataFrame:
+        """The table that has these rows, and no column for the `absent` fields."""
         columns = []
         for name, hint in get_type_hints(cls, include_extras=True).items():
             values = [getattr(row, name) for row in rows]
@@ -61,7 +64,7 @@ class _Row(Struct, forbid_unknown_fields=True, omit_defaults=True):
                 columns.append(pl.Series(name, np.array(values, dtype=float), nan_to_null=True))
             else:
                 columns.append(pl.Series(name, values, dtype, strict=False))
-        return pl.DataFrame(columns)
+        return pl.DataFrame([column for column in columns if column.name not in absent])
 
 
 class _TermTest(_Row):
@@ -70,6 +73,7 @@ class _TermTest(_Row):
     statistic: _Figure = None
     p_value: _Share = None
     importance: _Figure = None
+    denominator_df: _WaldFreedom = None
 
 
 class _WholeModel(_Row):
@@ -81,6 +85,7 @@ class _WholeModel(_Row):
     aicc: _Figure
     bic: _Figure
     n: _Count
+    denominator_df: _WaldFreedom = None
 
 
 class _ScoreTest(_Row):
@@ -120,6 +125,7 @@ class _MarginalEffect(_Row, kw_only=True):
     p_value: _Share = None
     lower: _Figure = None
     upper: _Figure = None
+    df: _Figure = None
 
 
 class _Variance(_Row, kw_only=True):
@@ -194,7 +200,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             summary.proportional_odds = _ScoreTest.rows_of(results.proportional_odds)[0]
         return summary
 
-    def results(self, path: Path) -> SavedResults:
+    def results(self, path: Path, *, has_wald_tests: bool) -> SavedResults:
         """The results of the model in the file at `path`."""
         parts = tuple(row.split for row in self.measures) or self.parts
         if parts[:1] != ("train",) or len(set(parts)) < len(parts) or len(self.measures) != len(self.losses):
@@ -202,6 +208,12 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
         whole = self.whole_model
         if whole.statistic is not None and None in (whole.df, whole.p_value):
             raise ValueError("its whole-model test is incomplete")
+
+        for test in (whole, *self.effects):
+            if test.statistic is not None and (test.denominator_df is not None) != has_wald_tests:
+                raise ValueError("its tests don't match its design")
+        # Only Wald's F tests have a denominator.
+        absent = [] if has_wald_tests else ["denominator_df"]
 
         confusion = None
         if self.confusion is not None:
@@ -212,12 +224,12 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
         return SavedResults(
             parts=parts,
             paths=(path,),
-            whole_model=_WholeModel.table_of([whole]),
+            whole_model=_WholeModel.table_of([whole], absent),
             measures=_Measures.table_of(self.measures),
             losses=tuple(float(loss or 0) for loss in self.losses),
             confusion=confusion,
-            effects=_TermTest.table_of(self.effects),
-            marginal_effects=self._marginal_effects(),
+            effects=_TermTest.table_of(self.effects, absent),
+            marginal_effects=self._marginal_effects([] if has_wald_tests else ["df"]),
             trials=self.trials,
             profile=_profiles(self.profile),
             intervals=self.intervals,
@@ -230,11 +242,11 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             new_group_shares=self.new_group_shares,
         )
 
-    def _marginal_effects(self) -> pl.DataFrame | None:
+    def _marginal_effects(self, absent: Container[str]) -> pl.DataFrame | None:
         """The table has the column `level` only if it has a row for each of several labels."""
         if self.marginal_effects is None:
             return None
-        table = _MarginalEffect.table_of(self.marginal_effects)
+        table = _MarginalEffect.table_of(self.marginal_effects, absent)
         return table if table["level"].count() else table.drop("level")
 
 
