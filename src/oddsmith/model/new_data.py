@@ -216,7 +216,12 @@ def score_labelled(
 
 
 def _score_partition(
-    equations: Equations, setup: Setup, survey: StudyDesign | None, column: str | None, is_whole_table: bool, partition: LoadedPartition
+    equations: Equations,
+    setup: Setup,
+    survey: StudyDesign | None,
+    column: str | None,
+    is_whole_table: bool,
+    partition: LoadedPartition,
 ) -> dict[str, ScoredPartition]:
     table = partition.table
     cases = _read_cases(equations, setup, table, partition.arrays.get("labels", column))

@@ -245,7 +245,9 @@ class ScoredRows(Scored):
         totals = self.usable.weight_by(self.usable.labels, len(self.equations.labels))
         _, unscored = self.weight_by(self.is_unscored.view(np.int8), 2)
         rows = len(self.usable.labels)
-        return LossSums(log, squared, absolute, misclassified, totals, unscored, rows, len(self.labels) - rows)
+        return LossSums(
+            log, squared, absolute, misclassified, totals, unscored, rows, len(self.labels) - rows
+        )
 
     def loss(self) -> float:
         """The negative log-likelihood of the rows that have a score."""

@@ -268,9 +268,7 @@ class Training:
     @cached_property
     def marginal_effects(self) -> pl.DataFrame | None:
         """The table that a summary shows in place of odds ratios. None if the link has those."""
-        if self._equations.family.link.is_logit or not self._abilities.has(
-            Ability.PROBABILITY_CURVE
-        ):
+        if self._equations.family.link.is_logit or not self._abilities.has(Ability.PROBABILITY_CURVE):
             return None
         equations = self._equations.recentred(self.estimate().problem.engine.design.centres)
         return marginal_effect_table(equations, self.unchanged_rows(), USUAL_LEVEL, self.unbounded)

@@ -125,7 +125,6 @@ class _MarginalEffect(_Row, kw_only=True):
     p_value: _Share = None
     lower: _Figure = None
     upper: _Figure = None
-    df: _Figure = None
 
 
 class _Variance(_Row, kw_only=True):
@@ -229,7 +228,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             losses=tuple(float(loss or 0) for loss in self.losses),
             confusion=confusion,
             effects=_TermTest.table_of(self.effects, absent),
-            marginal_effects=self._marginal_effects([] if has_wald_tests else ["df"]),
+            marginal_effects=self._marginal_effects(),
             trials=self.trials,
             profile=_profiles(self.profile),
             intervals=self.intervals,
@@ -242,11 +241,11 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             new_group_shares=self.new_group_shares,
         )
 
-    def _marginal_effects(self, absent: Container[str]) -> pl.DataFrame | None:
+    def _marginal_effects(self) -> pl.DataFrame | None:
         """The table has the column `level` only if it has a row for each of several labels."""
         if self.marginal_effects is None:
             return None
-        table = _MarginalEffect.table_of(self.marginal_effects, absent)
+        table = _MarginalEffect.table_of(self.marginal_effects)
         return table if table["level"].count() else table.drop("level")
 
 
