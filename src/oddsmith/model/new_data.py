@@ -189,7 +189,7 @@ def predict_table(policy: DecisionPolicy, level: float, table: Table) -> pl.Data
 def score_labelled(
     equations: Equations, setup: Setup, data: Any, labels: Any, reading: SourceOptions
 ) -> Scored:
-    """The table's rows that have a label, with the fit's weights, subjects and design if it has those columns.
+    """The table's rows that have a label, with the fit's weights and design if it has their columns.
 
     `labels` is a column's name, an array, or None for the column that the model was fitted to.
     """

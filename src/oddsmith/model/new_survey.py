@@ -43,7 +43,10 @@ def survey_of(setup: Setup, head: Table, weights: str | None) -> StudyDesign | N
 
 
 def _as_far_as(design: StudyDesign, head: Table) -> StudyDesign:
-    """The design without the parts that the table has no columns for."""
+    """The design without the parts that the table has no columns for.
+
+    It keeps its count of replicates, so that rows without theirs get no intervals rather than wrong ones.
+    """
 
     def if_present(name: str | None) -> str | None:
         return name if name is not None and head.match(name) else None
@@ -57,7 +60,6 @@ def _as_far_as(design: StudyDesign, head: Table) -> StudyDesign:
         population_size=None,
         domain=None if read_domain(head, design) is None else design.domain,
         replicates=replicates,
-        replicate_count=len(replicates),
         arrays=(),
     )
 

@@ -24,6 +24,7 @@ from oddsmith.storage.checks import (
     check_results,
     require,
 )
+from oddsmith.storage.covariance import StoredErrors
 from oddsmith.storage.random_effects import random_effects_of, stored_effects
 from oddsmith.storage.schema import FORMAT, VERSION, ModelFile, StoredEncoding, StoredEstimator, StoredFamily
 from oddsmith.storage.summary import StoredSummary

@@ -208,7 +208,8 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
         if whole.statistic is not None and None in (whole.df, whole.p_value):
             raise ValueError("its whole-model test is incomplete")
 
-        for test in (whole, *self.effects):
+        tests: list[_WholeModel | _TermTest] = [whole, *self.effects]
+        for test in tests:
             if test.statistic is not None and (test.denominator_df is not None) != has_wald_tests:
                 raise ValueError("its tests don't match its design")
         # Only Wald's F tests have a denominator.
