@@ -100,7 +100,7 @@ def test_a_table_without_the_groups_column_has_only_new_groups(tmp_path):
 def test_contributions_add_up_to_the_score():
     model = model_of("slopes")
     table = model.contributions(new_visits())
-    totals = table.group_by("row", maintain_order=True).sum()["contribution"].to_numpy()
+    totals = table.group_by("row", maintain_order=True).agg(pl.sum("contribution"))["contribution"].to_numpy()
     assert special.expit(totals) == pytest.approx(model.predict(new_visits())["probability"], abs=1e-12)
     rater = table.filter(term="(1 | rater)")["contribution"]
     assert rater.to_list() == pytest.approx(effects_of(model, new_visits(), "rater"))
@@ -120,10 +120,9 @@ def test_out_of_fold_scores_owe_nothing_to_their_own_groups_labels():
 
 def test_a_guarantee_says_whether_it_is_about_new_groups_or_known_ones():
     model = fit_afresh("mixed", split=(50, 50))
-    assert "new" in model.decide("recall >= 0.5", confidence=0.8).choice.guarantee
+    assert "new groups of clinic" in model.decide("recall >= 0.5", confidence=0.8).choice.guarantee
     known = model_of("mixed").decide("recall >= 0.5", confidence=0.8, data=visits(seed=7))
-    assert "new" not in known.choice.guarantee.replace("new rows", "")
-    assert "clinic" in known.choice.guarantee
+    assert "known groups of clinic" in known.choice.guarantee
 
 
 @pytest.mark.parametrize("call", ["variances", "group_effects"])
@@ -150,7 +149,7 @@ def test_a_loaded_model_is_the_one_that_was_saved(name, tmp_path):
     model.save(path := tmp_path / "model.json")
     loaded = od.load(path)
     assert str(loaded) == str(model) == str(pickle.loads(pickle.dumps(model)))
-    calls = ["coefficients", "effects", "whole_model"]
+    calls = ["coefficients", "effects", "whole_model", "variance_inflation"]
     calls += ["variances", "group_effects"] if name in MIXED else []
     calls += ["odds_ratios"] if model.link == "logit" else []
     for call in calls:

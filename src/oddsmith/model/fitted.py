@@ -199,6 +199,7 @@ class FittedModel:
             unbounded=results.unbounded,
             proportional_odds=results.proportional_odds,
             marginal_effects=results.marginal_effects,
+            inflation=results.inflation,
             variances=results.variances,
             nodes=results.nodes,
             new_group_shares=results.new_group_shares,

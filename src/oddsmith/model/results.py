@@ -38,6 +38,7 @@ class SavedResults:
         proportional_odds: an ordinal model's score test.
         marginal_effects: shown in place of odds ratios, where the link has none.
         footprint: recognises the training rows among others.
+        inflation: each term's variance inflation, which a design's covariance can't give.
         variances: a mixed model's standard deviations and correlations, with their intervals.
         nodes: of a mixed model's quadrature, where 1 is Laplace's method.
         new_group_shares: for each held-out split and each grouping, the share of rows in new groups.
@@ -58,6 +59,7 @@ class SavedResults:
     proportional_odds: pl.DataFrame | None = None
     marginal_effects: pl.DataFrame | None = None
     footprint: Footprint | None = None
+    inflation: pl.DataFrame | None = None
     variances: tuple[VarianceEstimate, ...] = ()
     nodes: int | None = None
     new_group_shares: dict[str, dict[str, float]] = field(default_factory=dict)

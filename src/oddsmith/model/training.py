@@ -19,6 +19,7 @@ from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.fit import Fit
 from oddsmith.estimators.mixed.record import VarianceEstimate
+from oddsmith.inference.diagnostics import inflation_table
 from oddsmith.inference.effects.marginal import marginal_effect_table
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.goodness_of_fit import proportional_odds_table
@@ -272,6 +273,14 @@ class Training:
             return None
         equations = self._equations.recentred(self.estimate().problem.engine.design.centres)
         return marginal_effect_table(equations, self.unchanged_rows(), USUAL_LEVEL, self.unbounded)
+
+    @cached_property
+    def inflation(self) -> pl.DataFrame | None:
+        """Each term's variance inflation, where a design's covariance has replaced the one that gives it."""
+        if not (self._abilities.has_design and self._abilities.has(Ability.STANDARD_ERRORS)):
+            return None
+        own_covariance = self._estimate.covariance(self._equations.centres)
+        return inflation_table(replace(self._equations, covariance=own_covariance))
 
     @cached_property
     def variances(self) -> tuple[VarianceEstimate, ...]:

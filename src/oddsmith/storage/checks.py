@@ -117,6 +117,7 @@ def check_results(results: SavedResults, equations: Equations) -> None:
         require(all(0 <= place < size for place in places), "profile limits")
     terms = [effect.name for effect in equations.encoding.effects]
     require(results.effects["term"].to_list() == terms, "effects")
+    require(results.inflation is None or results.inflation["term"].to_list() == terms, "variance inflation")
     named = [(each.group, each.term) for each in results.variances if each.kind == "std_dev"]
     random_terms = equations.encoding.random_terms
     expected = [(term.grouping.name, name) for term in random_terms for name in term.column_names]
@@ -169,6 +170,7 @@ def _check_design(model: FittedModel) -> None:
     covariance = model.equations.covariance
     if covariance is not None:
         require(covariance.is_design_based != design.is_independent, "design")
+        require(covariance.is_design_based == (model.results.inflation is not None), "variance inflation")
         require((covariance.kind == SURVEY) == design.is_survey, "design")
 
 

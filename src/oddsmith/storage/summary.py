@@ -127,6 +127,13 @@ class _MarginalEffect(_Row, kw_only=True):
     upper: _Figure = None
 
 
+class _Inflation(_Row):
+    term: str
+    df: _Freedom
+    vif: _Figure
+    std_error_factor: _Figure
+
+
 class _Variance(_Row, kw_only=True):
     group: str
     term: str
@@ -166,6 +173,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
     disputed: _Profiles | None = None
     unbounded: Unbounded | None = None
     proportional_odds: _ScoreTest | None = None
+    inflation: list[_Inflation] | None = None
     variances: tuple[_Variance, ...] = ()
     nodes: Annotated[int, Meta(ge=1)] | None = None
     new_group_shares: dict[str, dict[str, Annotated[float, Meta(ge=0, le=1)]]] = {}
@@ -197,6 +205,8 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             summary.marginal_effects = _MarginalEffect.rows_of(results.marginal_effects)
         if results.proportional_odds is not None:
             summary.proportional_odds = _ScoreTest.rows_of(results.proportional_odds)[0]
+        if results.inflation is not None:
+            summary.inflation = _Inflation.rows_of(results.inflation)
         return summary
 
     def results(self, path: Path, *, has_wald_tests: bool) -> SavedResults:
@@ -237,6 +247,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             disputed=_profiles(self.disputed),
             unbounded=self.unbounded,
             proportional_odds=proportional_odds,
+            inflation=None if self.inflation is None else _Inflation.table_of(self.inflation),
             variances=tuple(each.variance() for each in self.variances),
             nodes=self.nodes,
             new_group_shares=self.new_group_shares,
