@@ -158,7 +158,7 @@ def test_a_repeating_identifier_keeps_subjects_whole():
     frame = pl.DataFrame({"patient_id": np.arange(600) // 4, "x": matrix[:, 0], "y": labels})
     fitted = od.fit(frame, "y", split=(0.6, 0.2, 0.2))
     assert fitted.coefficients()["term"].to_list() == ["Intercept", "x"]
-    assert {note.kind for note in fitted.notes} == {"identifier", "subject"}
+    assert {note.kind for note in fitted.notes} == {"identifier", "cluster"}
     patients = [set(labelled_of(fitted.scores(part)).row_numbers // 4) for part in fitted.parts]
     assert sum(map(len, patients)) == len(set.union(*patients)) == 150
 

@@ -13,7 +13,7 @@ from support.scale import awkward_table, count_passes, write_parts
 import oddsmith as od
 from oddsmith.api.scores import labelled_of
 from oddsmith.formula.training_rows import FormulaReading
-from oddsmith.prepare import partitions
+from oddsmith.prepare import partitions, units
 from oddsmith.prepare.spec import FitSpec
 from oddsmith.prepare.steps import prepare
 
@@ -66,7 +66,7 @@ def test_a_table_in_memory_is_read_once_however_many_steps_follow(monkeypatch):
         function = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *arguments: calls.append(name) or function(*arguments))
 
-    count_calls(partitions, "read_weights")
+    count_calls(units, "read_weights")
     count_calls(partitions.SpeltLabels, "recoded")
     count_calls(FormulaReading, "of")
     model = od.fit(awkward_table(600), "y ~ age + site", weights="count", split=SHARES)
@@ -122,7 +122,7 @@ def test_notes_hold_their_facts_and_survive_the_model_file(tmp_path):
     assert notes["dropped_rows"].rows == incomplete.height
     assert [each.lost for each in notes["dropped_rows"].by_class] == np.bincount(incomplete["y"]).tolist()
     assert notes["reserved"].roles == ("split",)
-    assert notes["subject"].columns == ("patient",)
+    assert notes["cluster"].columns == ("patient",)
     assert notes["merged_levels"].spellings == (("north", "North "),)
     model.save(tmp_path / "model.json")
     assert od.load(tmp_path / "model.json").notes == model.notes

@@ -330,8 +330,7 @@ class Partitions:
 
     def with_sample(self, sample: SampleUnits) -> "Partitions":
         """With the strata and the clusters, which each partition's rows can then give."""
-        layout = sample.layout
-        plan = self.plan.with_design(cluster_count=layout.cluster_count, stratum_count=layout.stratum_count)
+        plan = self.plan.with_layout(sample.layout, sum(map(len, sample.counts.lone_strata.values())))
         return replace(self, reader=replace(self.reader, plan=plan, sample=sample))
 
     def with_encoding(self, learned: LearnedFormula) -> "Partitions":

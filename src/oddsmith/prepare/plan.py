@@ -20,7 +20,8 @@ from oddsmith.prepare.spec import FitSpec
 from oddsmith.prepare.study import check_groups, declared_design, design_columns, settle_roles
 from oddsmith.sampling.copies import Copies
 from oddsmith.sampling.design import INDEPENDENT, StudyDesign
-from oddsmith.sampling.notes import CopiesNote, FileWeightNote, SamplingWeightsNote
+from oddsmith.sampling.layout import SampleLayout
+from oddsmith.sampling.notes import CopiesNote, DefaultClusterNote, FileWeightNote, SamplingWeightsNote
 from oddsmith.sampling.sampling import RowRoles
 from oddsmith.sampling.splits import PARTS, Split, shared_parts
 
@@ -141,6 +142,15 @@ class Plan:
         plan = self.with_design(is_survey=True)
         check_groups(plan.formula, plan.design)
         return replace(plan, notes=(*notes, SamplingWeightsNote(weight=self.sampling.weights)))
+
+    def with_layout(self, layout: SampleLayout, lone_rows: int) -> "Plan":
+        """The plan once the units are counted. `lone_rows` lack the default cluster's identifier."""
+        notes = tuple(
+            structs.replace(note, lone_rows=lone_rows) if isinstance(note, DefaultClusterNote) else note
+            for note in self.notes
+        )
+        plan = self.with_design(cluster_count=layout.cluster_count, stratum_count=layout.stratum_count)
+        return replace(plan, notes=notes)
 
     def setup(self, table_rows: float) -> Setup:
         """What a model keeps of the plan."""

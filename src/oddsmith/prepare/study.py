@@ -114,7 +114,6 @@ def settle_roles(
     notes: list[Note] = []
     if repeated is not None and _takes_default_cluster(spec, formula, design):
         design = replace(design, cluster=repeated, cluster_is_default=True)
-        notes.append(DefaultClusterNote(columns=(repeated,)))
     check_groups(formula, design)
 
     subject = columns.get("subject")
@@ -135,6 +134,8 @@ def settle_roles(
     if formula.groupings or design.has_clusters:
         whole_groups = () if spec.split_is_given else names
         design = replace(design, whole_groups=whole_groups, subject_within=names[:-1])
+    if repeated is not None and design.cluster_is_default:
+        notes.append(DefaultClusterNote(columns=(repeated,), is_kept_whole=repeated in design.whole_groups))
     roles = RowRoles(
         weights=columns.get("weights"),
         subject=names[-1] if names else None,

@@ -19,12 +19,16 @@ from oddsmith.sampling.design import StudyDesign
 from oddsmith.sampling.domain import flagged_rows, rows_in_domain
 from oddsmith.sampling.layout import LevelCodes, RowUnits, SampleLayout, UnitCounts
 
+_ROUNDING = 1e-11
+
 
 def design_weights(partition: LoadedPartition, column: str | None, design: StudyDesign) -> Floats | None:
     """Each row's weight, from this column or else an array: rescaled, and zero outside the domain."""
     weights = read_weights(partition.table, column or partition.arrays.get("weights"))
     if weights is not None and design.weight_scale != 1:
         weights *= design.weight_scale
+        # Equal weights are to be no weights at all, whatever rounding made of their mean.
+        weights[np.abs(weights - 1) < _ROUNDING] = 1
     if design.domain is not None:
         is_inside = rows_in_domain(partition.table, design.domain)
     elif design.has_domain:

@@ -22,7 +22,7 @@ from oddsmith.sampling.layout import SampleLayout, UnitCounts
 from oddsmith.sampling.weights import WeightSummary, are_sampling_weights
 
 # A mean this near to 1 differs from it only by rounding.
-_ROUNDING = 1e-13
+_ROUNDING = 1e-11
 
 
 def weights_count(spec: FitSpec) -> bool | None:

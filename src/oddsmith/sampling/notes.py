@@ -1,6 +1,6 @@
 """Notes on the weights, the clusters and the subjects that the user didn't name."""
 
-from oddsmith.base.words import option, spelt
+from oddsmith.base.words import counted, option, spelt
 from oddsmith.notes.note import Note
 
 
@@ -38,17 +38,27 @@ class SamplingWeightsNote(Note, frozen=True, kw_only=True, tag="sampling_weights
 
 
 class DefaultClusterNote(Note, frozen=True, kw_only=True, tag="default_cluster"):
-    """An identifier that repeats was taken as the column of clusters."""
+    """An identifier that repeats was taken as the column of clusters.
+
+    Attributes:
+        is_kept_whole: Whether each cluster stays in one part and one fold.
+        lone_rows: How many rows lack it, and so are each a cluster.
+    """
 
     kind = "cluster"
+    is_kept_whole: bool = False
+    lone_rows: int = 0
 
     @property
     def message(self) -> str:
         """The note in sentences."""
-        return (
-            f"{self.columns[0]} repeats, so it is taken as the cluster: errors and tests allow for its rows "
-            f"being alike. If they are independent, give {option('cluster', False)}."
-        )
+        name = self.columns[0]
+        whole = ", and splits and folds keep each whole" if self.is_kept_whole else ""
+        sentences = [f"{name} repeats, so it is taken as the cluster: errors and tests allow for it{whole}."]
+        if self.lone_rows:
+            sentences.append(f"It is missing in {counted(self.lone_rows, 'row')}, each taken as a cluster.")
+        sentences.append(f"If the rows are independent, give {option('cluster', False)}.")
+        return " ".join(sentences)
 
 
 class SubjectNote(Note, frozen=True, kw_only=True, tag="subject"):
