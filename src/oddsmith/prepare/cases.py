@@ -154,12 +154,16 @@ def check_length(table: Table, length: int, role: str) -> None:
 
 
 def read_replicates(table: Table, given: Any) -> Floats:
-    """Shaped (rows, replicates), from a tuple of columns' names or a matrix. A missing weight is NaN."""
+    """Shaped (rows, replicates), from a tuple of columns' names or a matrix. What isn't a number is NaN.
+
+    Calibration can make some of them negative.
+    """
     if isinstance(given, tuple):
-        return np.array([_read_counts(table, name) for name in given]).T
-    check_length(table, given.shape[0], "replicates")
-    columns = np.asarray(given).T
-    return np.array([read_weights(table, column) for column in columns]).T
+        columns = [table.numbers(table.find(name, "the replicates")) for name in given]
+    else:
+        check_length(table, given.shape[0], "replicates")
+        columns = [as_numbers(typed_series(column, "replicates")) for column in np.asarray(given).T]
+    return np.array([column.values for column in columns], dtype=np.float64).T
 
 
 def read_domain(table: Table, design: StudyDesign) -> Flags | None:

@@ -42,11 +42,11 @@ def replicate_weights(partition: LoadedPartition, design: StudyDesign, is_used: 
     """Shaped (rows, replicates): on the scale of `design_weights`, and zero in rows that aren't used."""
     replicates = read_replicates(partition.table, design.replicates or partition.arrays["replicates"])
     replicates[~is_used] = 0
-    if np.isnan(replicates).any():
-        row, place = np.argwhere(np.isnan(replicates))[0]
+    if not np.isfinite(replicates).all():
+        row, place = np.argwhere(~np.isfinite(replicates))[0]
         name = design.replicates[place] if design.replicates else f"Replicate {place + 1}"
         raise DataError(
-            f"{name} is missing in row {row:,} (counting from 0), which has a weight. Fill it in: a row "
+            f"{name} has no number in row {row:,} (counting from 0), which has a weight. Fill it in: a row "
             "that a replicate leaves out has 0."
         )
     replicates *= design.weight_scale
