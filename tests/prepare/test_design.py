@@ -181,7 +181,7 @@ def test_equal_sampling_weights_give_the_estimates_of_none():
 
 @every_route
 def test_a_split_never_divides_a_row_of_whole_sampling_weight(route, tmp_path):
-    table = survey().with_columns((1000 * pl.col("w")).round())
+    table = survey().with_columns(w=(1000 * pl.col("w")).round())
     prepared = prepare_by(route, table, tmp_path, "y ~ x", weights=od.Sampling("w"), split=SHARES)
     parts = rows_by_part(prepared)
     assert sorted(np.concatenate(parts)) == list(range(600))
@@ -191,7 +191,7 @@ def test_a_split_never_divides_a_row_of_whole_sampling_weight(route, tmp_path):
 
 @every_route
 def test_large_whole_weights_must_be_declared(route, tmp_path):
-    table = survey().with_columns((1000 * pl.col("w")).round())
+    table = survey().with_columns(w=(1000 * pl.col("w")).round())
     with pytest.raises(od.DataError, match=r'in w are whole.*od\.Frequency\("w"\).*od\.Sampling\("w"\)'):
         prepare_by(route, table, tmp_path, "y ~ x", weights="w")
 

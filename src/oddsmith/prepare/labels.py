@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.errors import DataError
 from oddsmith.columns.levels import MISSING, recode
 from oddsmith.columns.outcome.labels import MAX_LABELS, Labels, Outcome, distinct_labels
 from oddsmith.columns.outcome.order import read_labels
@@ -128,6 +129,7 @@ def label_pass(
     ordered: Any = None,
     binary: bool = False,
     weights_count: bool | None = True,
+    has_domain: bool = False,
 ) -> LabelPass[Extra]:
     """Find the classes of the outcome in `column`, or of one that comes beside the table.
 
@@ -138,6 +140,8 @@ def label_pass(
     found = dataset.map(partial(_read_partition, read, not dataset.in_memory))
     partitions = {number: counts for number, counts, _ in found}
     first = next(iter(partitions.values()))
+    if has_domain and not any(each.counts.rows.any() for each in partitions.values()):
+        raise DataError("No row that has a label and a weight is in the domain. Check its condition.")
     if weights_count is None:
         weights_count = all(each.counts.are_frequencies for each in partitions.values())
     values, rows, weights = _summed(list(partitions.values()), weights_count)

@@ -166,7 +166,7 @@ def read_classes(dataset: Dataset, plan: Plan, spec: FitSpec) -> Partitions:
             column=column,
             event=spec.event,
             ordered=spec.ordered,
-            weights_count=weights_count(spec),
+            weights_count=weights_count(spec), has_domain=plan.design.has_domain,
         )
         reader = PartitionReader(plan, dataset.in_memory, found.labels, found.codes)
         if not found.labels.are_shares:
