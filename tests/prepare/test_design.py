@@ -281,7 +281,9 @@ def test_splits_and_folds_keep_groups_whole(route, tmp_path, formula, options, c
     parts = rows_by_part(prepared)
     assert are_whole(groups, parts)
     assert are_whole(groups, rows_by_fold(prepared))
-    assert parts[2].tolist() == rows_by_part(prepare_rows(table, formula, split=SHARES, **options))[2].tolist()
+    assert (
+        parts[2].tolist() == rows_by_part(prepare_rows(table, formula, split=SHARES, **options))[2].tolist()
+    )
 
 
 def test_the_users_split_may_divide_a_mixed_models_groups():
@@ -314,7 +316,10 @@ def test_the_users_split_may_divide_a_mixed_models_groups():
         ({"cluster": "gappy"}, "The cluster, gappy, is missing in 1 row"),
         ({"strata": "gappy"}, "The stratum, gappy, is missing in 1 row"),
         ({"population": "size"}, "The population runs from 10 to 50"),
-        ({"strata": "stratum", "population": "size"}, "The population of stratum 0 is 10, but its sample has"),
+        (
+            {"strata": "stratum", "population": "size"},
+            "The population of stratum 0 is 10, but its sample has",
+        ),
         ({"domain": "job"}, "must be true or false in each row, but job holds a, b and c"),
         ({"domain": "job > 'a'"}, "only numbers have an order"),
         ({"domain": "x > 99"}, "No row that has a label and a weight is in the domain"),
@@ -357,3 +362,32 @@ def test_a_path_ignores_the_scale_of_sampling_weights():
     ]
     np.testing.assert_allclose(large.strengths, small.strengths)
     np.testing.assert_allclose(large.estimates, small.estimates, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"cluster": "site"}, {"weights": "w"}, {"weights": od.Sampling("w", strata="stratum", cluster="site")}],
+    ids=["clusters", "weights", "survey"],
+)
+def test_a_screen_gives_each_column_the_test_that_a_fit_would(options):
+    has_gap = pl.int_range(600) % 7 == 0
+    table = survey().with_columns(x=pl.when(~has_gap).then("x"), site=pl.int_range(600) % 20, flat=1)
+    screened = od.screen(table, "y ~ job + flat + x", split=SHARES, **options)
+    assert screened["term"].to_list() == ["x", "job", "flat"]
+    assert screened["p_value"][2] is None
+    for found in screened.head(2).iter_rows(named=True):
+        model = od.fit(table, f"y ~ {found['term']}", split=SHARES, **options)
+        expected = model.effects().row(0, named=True)
+        for name in ("statistic", "p_value", "denominator_df"):
+            assert found[name] == pytest.approx(expected[name])
+        assert found["n"] == model.whole_model()["n"][0]
+        if found["term"] == "x":
+            assert found["std_error"] == pytest.approx(model.coefficients()["std_error"][1])
+
+
+def test_a_screen_of_a_matrix_takes_clusters():
+    table = survey()
+    clusters = np.arange(600) % 20
+    found = od.screen(table.select("x", "w").to_numpy(), table["y"].to_numpy(), cluster=clusters)
+    expected = od.screen(table, "y ~ x + w", cluster=clusters)
+    assert_frame_equal(found.drop("term"), expected.drop("term"))

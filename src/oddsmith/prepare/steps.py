@@ -63,8 +63,11 @@ def prepare(dataset: Dataset, spec: FitSpec) -> Prepared:
     """Read the labels, split the rows, learn the encoding from the training rows, and build their engine."""
     # Give each column its role, and expand the formula.
     dataset = _ready_for_plan(dataset, spec)
-    plan = make_plan(dataset.head, spec)
+    return prepare_by_plan(dataset, make_plan(dataset.head, spec), spec)
 
+
+def prepare_by_plan(dataset: Dataset, plan: Plan, spec: FitSpec) -> Prepared:
+    """The steps of `prepare`, once each column has its role."""
     # 1. Find the classes, and what the weights mean.
     partitions = read_classes(dataset, plan, spec)
     # 2. Give each row its part.
@@ -122,7 +125,7 @@ def split_table(table: Table, spec: FitSpec) -> PartitionRows:
     copies = judge_copies(hashed, plan.copied_columns, table.height)
     if copies is not None:
         partitions = partitions.with_copies(copies)
-    rows = assign_splits(partitions).whole()
+    rows = count_units(assign_splits(partitions)).whole()
     is_split = len(check_parts(plan, count_parts(rows))) > 1
     training = rows.selections["train"]
     totals = label_totals(training.pick(rows.codes), training.weights, len(rows.labels))
@@ -166,7 +169,8 @@ def read_classes(dataset: Dataset, plan: Plan, spec: FitSpec) -> Partitions:
             column=column,
             event=spec.event,
             ordered=spec.ordered,
-            weights_count=weights_count(spec), has_domain=plan.design.has_domain,
+            weights_count=weights_count(spec),
+            has_domain=plan.design.has_domain,
         )
         reader = PartitionReader(plan, dataset.in_memory, found.labels, found.codes)
         if not found.labels.are_shares:

@@ -61,9 +61,6 @@ class RowRoles:
         return named if self.copies is None else [*named, *self.copies.names]
 
 
-Sampling = RowRoles
-
-
 @dataclass(frozen=True, eq=False)
 class Units:
     """All that decides the splits and folds of one partition's cases. Each column is read when first needed.
