@@ -17,6 +17,7 @@ from oddsmith.estimators.fit import Fit
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.notes import OneClusterNote, PlainSandwichNote, RaisedErrorsNote
 from oddsmith.inference.sandwich import OneClusterError, clustered_covariance
+from oddsmith.inference.survey.covariance import survey_covariance
 from oddsmith.notes.note import Note
 from oddsmith.prepare.prepared import Prepared
 
@@ -28,8 +29,6 @@ def with_design_errors(equations: Equations, fit: Fit, rows: Prepared) -> tuple[
     if design.is_independent or equations.covariance is None:
         return equations, []
     announce("Allowing for the design")
-    if design.is_survey:
-        from oddsmith.inference.survey.covariance import survey_covariance
     try:
         covariance = survey_covariance(fit, rows) if design.is_survey else clustered_covariance(fit, rows)
     except OneClusterError:
@@ -69,7 +68,7 @@ def _at_least_the_models(covariance: Covariance, fit: Fit) -> Covariance:
     whitener = fit.information.whitener
     # The parameters' own units don't matter once the model's covariance is the identity.
     scales = np.linalg.norm(whitener[:, free], axis=0)
-    root = np.linalg.qr(whitener[:, free] / scales, mode="r")
+    _, root = np.linalg.qr(whitener[:, free] / scales)
     scaled = covariance.matrix[np.ix_(free, free)] / np.outer(scales, scales)
     variances, axes = np.linalg.eigh(np.linalg.solve(root.T, np.linalg.solve(root.T, scaled).T))
     added = (axes * np.sqrt((1 - variances).clip(min=0))).T @ root * scales

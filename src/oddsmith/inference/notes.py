@@ -14,9 +14,9 @@ class PlainSandwichNote(Note, frozen=True, kw_only=True, tag="plain_sandwich"):
     def message(self) -> str:
         """The note in sentences."""
         return (
-            f"With {self.coefficients:,} coefficients, bias-reduced (CR2) errors would be slow. These are the "
-            "plain clustered ones, raised where they are smaller than for independent rows. They may still be "
-            "too small for a term that varies in only a few clusters."
+            f"With {self.coefficients:,} coefficients, bias-reduced (CR2) errors would be slow. These are "
+            "the plain clustered ones, raised where they are smaller than for independent rows. They may "
+            "still be too small for a term that varies in only a few clusters."
         )
 
 
@@ -45,7 +45,7 @@ class OneClusterNote(Note, frozen=True, kw_only=True, tag="one_cluster"):
         """The note in sentences."""
         return (
             f"Some estimates of {listed(self.columns)} rest on a single cluster, so nothing shows how they "
-            "would vary between clusters. They have no test or interval, and their errors take that cluster's "
-            f"rows as independent. Merge such levels or, if the rows are independent, fit with "
+            "would vary between clusters. They have no test or interval, and their errors take that "
+            "cluster's rows as independent. Merge such levels or, if the rows are independent, fit with "
             f"{option('cluster', False)}."
         )

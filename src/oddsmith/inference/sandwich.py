@@ -48,7 +48,8 @@ def robust_covariance(
     kind = _KINDS.get(str(errors).lower())
     if kind is None:
         raise DataError(
-            f'errors is {errors!r:.60}. Use "HC0" (also called "robust"), "HC1" or "HC3", or "CR2" for clusters.'
+            f'errors is {errors!r:.60}. Use "HC0" (also called "robust"), "HC1" or "HC3", '
+            'or "CR2" for clusters.'
         )
     if kind == BIAS_REDUCED:
         if not is_clustered:

@@ -1,1 +1,1 @@
-"""Standard errors for rows that come in clusters. `bias_reduced` has the method, and is the place to start."""
+"""Standard errors for rows that come in clusters. Start with `bias_reduced`, which has the method."""

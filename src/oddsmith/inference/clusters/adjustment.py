@@ -107,7 +107,7 @@ class Adjustment:
         adjusted = (columns @ axes / roots[:, None]) @ (axes.swapaxes(1, 2) @ scaled)
 
         squares = columns @ values
-        alone = [np.empty((0, self.size))]
+        alone: list[Floats] = [np.empty((0, self.size))]
         for place in _with_full_leverage(squares):
             inverses = [columns[place] / variances[place] ** power @ values[place] for power in (1, 2)]
             alone.append(_set_aside_alone(adjusted[place], squares[place], *inverses))
@@ -162,7 +162,7 @@ class Adjustment:
         scores = scaled[..., -1] + np.vecdot(solved, shrunk[..., None, :, -1])
         adjusted = np.einsum("n,cnij->cij", weights, np.concatenate([solved, scores[..., None]], axis=3))
 
-        alone = [np.empty((0, self.size))]
+        alone: list[Floats] = [np.empty((0, self.size))]
         for place in _with_full_leverage(squares):
             alone.append(_set_aside_alone(adjusted[place], squares[place], sums[place, 1], sums[place, 2]))
         return AdjustedClusters(

@@ -80,7 +80,9 @@ def _summed_parts(matrix: MatrixBlock, adder: Any) -> list[tuple[Any, Integers]]
     from scipy import sparse
 
     columns = np.arange(matrix.places.width)
-    parts = [(sparse.csr_array(adder @ matrix.dense()), columns[matrix.places.dense])]
+    parts: list[tuple[Any, Integers]] = [
+        (sparse.csr_array(adder @ matrix.dense()), columns[matrix.places.dense])
+    ]
     if matrix.sparse is not None:
         starts, indices, data = matrix.sparse
         later = columns[matrix.places.first_sparse :]

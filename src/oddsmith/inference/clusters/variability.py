@@ -130,6 +130,6 @@ def _total_variance(matrices: Floats) -> float:
     return float(np.sum(np.trace(matrices, axis1=1, axis2=2) ** 2) + np.sum(matrices**2))
 
 
-def _df(numerators: Floats, denominators: Floats) -> Floats:
+def _df(numerators: Any, denominators: Any) -> Floats:
     """Finite, so that a file can hold them, and at least 1."""
     return np.asarray(np.clip(numerators / np.maximum(denominators, 1e-12), 1, 1e12))
