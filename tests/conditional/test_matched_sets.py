@@ -31,7 +31,9 @@ def note(model, kind):
 def pairs(both, case_only, control_only, neither):
     exposed = np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], [both, case_only, control_only, neither], axis=0)
     count = len(exposed)
-    return pl.DataFrame({"case": [1, 0] * count, "smoker": exposed.ravel(), "pair": np.arange(2 * count) // 2})
+    return pl.DataFrame(
+        {"case": [1, 0] * count, "smoker": exposed.ravel(), "pair": np.arange(2 * count) // 2}
+    )
 
 
 def test_pairs_give_the_ratio_of_the_discordant_counts():
@@ -58,7 +60,11 @@ def test_order_units_and_what_a_set_shares_change_nothing():
 
 
 def test_sets_without_information_are_counted():
-    lone = infert().head(5).with_columns(case=pl.Series([1, 1, 0, 0, 0]), stratum=pl.Series([90, 90, 91, 91, 92]))
+    lone = (
+        infert()
+        .head(5)
+        .with_columns(case=pl.Series([1, 1, 0, 0, 0]), stratum=pl.Series([90, 90, 91, 91, 92]))
+    )
     model = od.fit(pl.concat([infert(), lone]), FORMULA)
     assert_allclose(figures(model), figures(od.fit(infert(), FORMULA)))
     sets = note(model, "matched_sets")
@@ -78,7 +84,8 @@ def test_a_matching_variable_has_no_estimate_but_can_interact():
     assert model.coefficients()["estimate"].is_null().to_list() == [True, False, False]
     assert "age: it is constant within every matched set" in note(model, "aliased").message
     assert_allclose(
-        figures(model), figures(od.fit(infert(), "case ~ spontaneous + I(age * spontaneous) + strata(stratum)"))
+        figures(model),
+        figures(od.fit(infert(), "case ~ spontaneous + I(age * spontaneous) + strata(stratum)")),
     )
 
 

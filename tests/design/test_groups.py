@@ -94,7 +94,10 @@ def test_an_unseen_or_missing_group_is_new_and_no_problem():
     encoding = prepared("(1 | a/b)").encoding
     rows = pl.DataFrame({"a": ["11", "11.0", "10", "99", None, "11"], "b": ["p", " Q", "q", "p", "p", None]})
     read = NewRows(encoding, FrameTable(rows))
-    names = [[[*term.grouping.level_names, None][code] for code in term.codes(read.values)] for term in encoding.random_terms]
+    names = [
+        [[*term.grouping.level_names, None][code] for code in term.codes(read.values)]
+        for term in encoding.random_terms
+    ]
     assert names == [["11", "11", "10", None, None, "11"], ["11:p", "11:q", None, None, None, None]]
     assert not read.problems
 
