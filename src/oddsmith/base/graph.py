@@ -6,8 +6,8 @@ A number may be null (NaN, or NULL in SQL). Arithmetic on a null gives null, and
     arithmetic  constant, + - * / ^, sum, dot, max, sigmoid, the functions of formulas, finite (else null)
     conditions  < <= > >= ==, and, or, null
     choices     case (conditions and values in turn, then a default), pick (from a table), cell (an index
-                into two dimensions), search (how many knots lie at or below a number), label,
-                refusal (a null, for which a program gives the reason)
+                into two dimensions), search (how many knots lie at or below a number), find (a whole
+                number's place in a table), label, refusal (a null, for which a program gives the reason)
 """
 
 import math
@@ -142,3 +142,8 @@ def pick(name: str, values: Iterable[float], index: Node, remarks: Iterable[str]
 def search(name: str, knots: Sequence[float], value: Node) -> Node:
     """How many of the ascending knots lie at or below the value."""
     return apply("search", value, data=Constants(name, tuple(knots)))
+
+
+def find(name: str, keys: Iterable[int], value: Node) -> Node:
+    """The place of a whole number among the keys, or their count if it is none of them."""
+    return apply("find", value, data=Constants(name, tuple(map(float, keys))))

@@ -1,5 +1,7 @@
 """The start of an export's graph: a row's columns, and the formula's arithmetic on them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from oddsmith.base.graph import NULL, Complaint, Node, apply, as_node, case, combine
@@ -17,6 +19,7 @@ from oddsmith.formula.expressions import (
     distinct_columns,
 )
 from oddsmith.formula.new_rows.levels import LevelMatcher
+from oddsmith.formula.terms.factor import Factor
 
 # No comparison holds for a null, so a comparison fails only where one of its opposites holds.
 _OPPOSITES = {"<": [">="], "<=": [">"], ">": ["<="], ">=": ["<"], "==": ["<", ">"]}
@@ -28,7 +31,8 @@ class RowInputs:
     def __init__(self, encoding: Encoding, has_flat_groups: bool) -> None:
         self.has_flat_groups = has_flat_groups
         self._encoding = encoding
-        self._may_be_missing = any(number.filled for number in encoding.numbers)
+        self._may_be_missing = any(number.filled for number in encoding.all_numbers)
+        self._group_levels: dict[Factor, Node] = {}
         self._values: dict[Column, Node] = {}
         self._blanks: dict[Column, Node] = {}
 
@@ -64,6 +68,13 @@ class RowInputs:
     def level(self, matcher: LevelMatcher) -> Node:
         """The code of the row's level."""
         return Node("level", data=LevelLookup.of(matcher), name=f"level {matcher.name}")
+
+    def group_level(self, factor: Factor) -> Node:
+        """The same for a column of a mixed model's groups, where a new level comes after all the others."""
+        if factor not in self._group_levels:
+            lookup = replace(LevelLookup.of(factor.matcher), new=len(factor.levels))
+            self._group_levels[factor] = Node("level", data=lookup, name=f"group {factor.name}")
+        return self._group_levels[factor]
 
     def member(self, name: str) -> Node:
         """A group's member, where groups are flat."""

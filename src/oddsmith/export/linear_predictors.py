@@ -7,9 +7,10 @@ from operator import mul
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.graph import Complaint, Constants, Node, apply, case, combine, pick
+from oddsmith.base.graph import Complaint, Constants, Node, Operand, apply, case, combine, pick
 from oddsmith.export.inputs import RowInputs
-from oddsmith.formula.encoding import Term
+from oddsmith.export.random_effects import RandomEffectGraph, TermNodes
+from oddsmith.formula.encoding import RandomTerm, Term
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Check
 from oddsmith.model.undetermined import MOST_NAMED, complaint
@@ -22,7 +23,8 @@ class LinearPredictorGraph:
         self._equations = equations
         self._encoding = equations.encoding
         self._inputs = RowInputs(equations.encoding, flat)
-        self._variables = {each.name: each.nodes(self._inputs) for each in equations.encoding.variables}
+        variables = (*self._encoding.variables, *self._encoding.slope_variables)
+        self._variables = {each.name: each.nodes(self._inputs) for each in variables}
 
     def nodes(self, names: list[str]) -> list[Node]:
         """A linear predictor for each equation, whose steps are called by these names."""
@@ -31,6 +33,7 @@ class LinearPredictorGraph:
         if self._encoding.offset is not None:
             offsets.append(self._inputs.value(self._encoding.offset).named("offset"))
 
+        random = self._random_effects()
         shared = None
         if equations.family.shares_slopes:
             parts = [*self._terms(equations.coefficients[0], ""), *offsets]
@@ -38,7 +41,11 @@ class LinearPredictorGraph:
         predictors = []
         for name, coefficients in zip(names, equations.coefficients, strict=True):
             parts = shared or [*self._terms(coefficients, name), *offsets]
-            total = combine("sum", [*parts, coefficients[0]]).named(f"linear {name}")
+            shifts = [] if random is None else random.shifts
+            total = combine("sum", [*parts, coefficients[0], *shifts]).named(f"linear {name}")
+            if random is not None:
+                within = apply("finite", total).named(f"within group {name}")
+                total = random.averaged(within, equations.family.curve).named(f"averaged {name}")
             scale = "logit" if equations.family.link.is_logit else "linear predictor"
             predictors.append(apply("finite", total).named(f"{scale} {name}"))
 
@@ -49,6 +56,29 @@ class LinearPredictorGraph:
             (predictor + determined).named(f"determined {name}")
             for predictor, name in zip(predictors, names, strict=True)
         ]
+
+    def _random_effects(self) -> RandomEffectGraph | None:
+        random = self._equations.random
+        if random is None:
+            return None
+        terms = [TermNodes(effects, self._random_columns(effects.term)) for effects in random.terms]
+        return RandomEffectGraph(terms, self._inputs)
+
+    def _random_columns(self, random_term: RandomTerm) -> list[Operand]:
+        """Z. A column with factors is their indicator, times any numbers."""
+        columns: list[Operand] = [1] if random_term.intercept else []
+        for term in random_term.encoding.terms:
+            products = self._products(term)
+            if not term.has_factor:
+                columns += products
+                continue
+            cell = self._cell(term)
+            for name, unit in zip(term.column_names(), np.eye(term.width), strict=True):
+                tables = _by_cell(term, unit)
+                place = int(tables.any(axis=1).argmax())
+                indicator = pick(f"indicator {name}", tables[place], cell)
+                columns.append(indicator * products[place] if products else indicator)
+        return columns
 
     def _terms(self, coefficients: Floats, equation: str) -> list[Node]:
         centres = self._equations.centres

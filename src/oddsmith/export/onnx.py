@@ -85,6 +85,7 @@ class _OnnxBuilder:
             "label": self._add_label,
             "cell": self._add_cell,
             "search": self._add_search,
+            "find": self._add_find,
             "case": self._add_case,
             "refusal": self._add_refusal,
             "finite": self._add_finite,
@@ -173,7 +174,8 @@ class _OnnxBuilder:
             values_int64s=list(places.values()),
             default_int64=-1,
         )
-        return self._apply("Gather", self._constant([*range(len(node.data.matcher.levels)), math.nan]), found)
+        unseen = math.nan if node.data.new is None else node.data.new
+        return self._apply("Gather", self._constant([*range(len(node.data.matcher.levels)), unseen]), found)
 
     def _add_dot(self, node: Node, group: str) -> str:
         slopes, *centres = node.data
@@ -202,6 +204,18 @@ class _OnnxBuilder:
         passed = self._apply("GreaterOrEqual", column, self._constant(node.data.values))
         ones = self._apply("Cast", passed, to=self._types.DOUBLE)
         return self._apply("ReduceSum", ones, across, keepdims=0)
+
+    def _add_find(self, node: Node, value: str) -> str:
+        keys = list(map(int, node.data.values))
+        found = self._apply(
+            "LabelEncoder",
+            self._index(value),
+            domain="ai.onnx.ml",
+            keys_int64s=keys,
+            values_int64s=list(range(len(keys))),
+            default_int64=len(keys),
+        )
+        return self._apply("Cast", found, to=self._types.DOUBLE)
 
     def _add_case(self, node: Node, *parts: str) -> str:
         result = parts[-1]

@@ -62,6 +62,7 @@ class ProgramPrinter(Printer):
             "dot": self._write_dot,
             "pick": self._write_pick,
             "search": self._write_search,
+            "find": self._write_find,
             "label": self._write_label,
             "refusal": self._write_refusal,
             "case": self._write_case,
@@ -177,10 +178,14 @@ class ProgramPrinter(Printer):
         names = [self.literal(name[:30]) for name in levels.matcher.levels[:_MOST_LEVELS_SHOWN]]
         if len(levels.matcher.levels) > _MOST_LEVELS_SHOWN:
             names.append("...")
-        self.inputs.append(f"{column}: one of {', '.join(names)}")
+        others = "" if levels.new is None else "; any other value, or none, is a new group"
+        self.inputs.append(f"{column}: one of {', '.join(names)}{others}")
         tables: list[dict[Any, int]] = [levels.exact, levels.folded, levels.spelt, levels.numbers]
         readings = bracketed(",\n".join(map(self.mapping, tables)), "[]")
-        return self._call("level", "row", column, self._define(f"levels {levels.column}", readings))
+        name = self._define(f"levels {levels.column}", readings)
+        if levels.new is None:
+            return self._call("level", "row", column, name)
+        return self._call("known_or_new", "row", column, name, str(levels.new))
 
     def _write_group(self, node: Node) -> Code:
         members: Members = node.data
@@ -199,6 +204,11 @@ class ProgramPrinter(Printer):
 
     def _write_search(self, node: Node, value: Code) -> Code:
         return self._call("search", self._table(node.data), value)
+
+    def _write_find(self, node: Node, value: Code) -> Code:
+        keys: Constants = node.data
+        places = self.mapping({int(key): place for place, key in enumerate(keys.values)})
+        return self._call("find", self._define(keys.name, places), value)
 
     def _write_label(self, node: Node, place: Code) -> Code:
         decisions = self._define("decisions", self.listing(map(self.literal, node.data)))

@@ -122,6 +122,8 @@ class LevelLookup:
         folded: By that in lower case, with a null as "".
         spelt: By the number that the text spells.
         numbers: For a value that is a number, and not text.
+        new: For a mixed model's groups, the place of any other value, or of none. For a factor, such a row
+            isn't scored.
     """
 
     matcher: LevelMatcher
@@ -129,6 +131,7 @@ class LevelLookup:
     folded: dict[str, int]
     spelt: dict[float, int]
     numbers: dict[float, int]
+    new: int | None = None
 
     @property
     def column(self) -> str:

@@ -138,14 +138,24 @@ function _date(row, name, layout, optional = false) {
 
 
 /** The place of the row's level. Text goes as it is, in lower case, or by the number that it spells. */
-function _level(row, name, [exact, folded, spelt, numbers]) {
-    const value = _value(row, name);
+function _place(value, [exact, folded, spelt, numbers]) {
     const text = String(value ?? "").trim();
     const isNumber = ["number", "bigint"].includes(typeof value) && Math.abs(Number(value)) < 2 ** 53;
-    const place = isNumber
+    return isNumber
         ? numbers.get(Number(value))
         : (exact.get(text) ?? folded.get(_folded(text)) ?? spelt.get(_parsed(text)));
-    return place ?? _absent(name, value, false, "a level not seen in training");
+}
+
+
+function _level(row, name, readings) {
+    const value = _value(row, name);
+    return _place(value, readings) ?? _absent(name, value, false, "a level not seen in training");
+}
+
+
+/** The place of the row's group, which is `fresh` if training didn't see it or the row has none. */
+function _known_or_new(row, name, readings, fresh) {
+    return _place(row[name], readings) ?? fresh;
 }
 
 
@@ -173,6 +183,11 @@ function _pick(table, place) {
 
 function _search(knots, value) {
     return knots.filter((knot) => knot <= value).length;
+}
+
+
+function _find(places, key) {
+    return places.get(key) ?? places.size;
 }
 
 

@@ -159,20 +159,27 @@ def _date(row: Mapping[str, Any], name: str, layout: Mapping[str, Any], optional
     return _absent(name, value, optional, "which is not a date with one reading")
 
 
-def _level(row: Mapping[str, Any], name: str, readings: Sequence[Mapping[Any, int]]) -> float:
-    """The place of the row's level. Text goes as it is, in lower case, or by the number that it spells."""
-    value = _value(row, name)
+def _place(value: Any, readings: Sequence[Mapping[Any, int]]) -> Any:
+    """A value's level, or None. Text goes as it is, in lower case, or by the number that it spells."""
     exact, folded, spelt, by_number = readings
     is_number = not isinstance(value, (str, bool)) and isinstance(value, (numbers.Number, datetime.timedelta))
     if is_number and abs(_parsed(value)) < 2**53:
-        place = by_number.get(_parsed(value))
-    else:
-        text = "" if value is None else str(value).strip()
-        place = exact.get(text, folded.get(_folded(text)))
-        place = spelt.get(_parsed(text)) if place is None else place
-    if place is not None:
-        return place
-    return _absent(name, value, False, "a level not seen in training")
+        return by_number.get(_parsed(value))
+    text = "" if value is None else str(value).strip()
+    place = exact.get(text, folded.get(_folded(text)))
+    return spelt.get(_parsed(text)) if place is None else place
+
+
+def _level(row: Mapping[str, Any], name: str, readings: Sequence[Mapping[Any, int]]) -> float:
+    value = _value(row, name)
+    place = _place(value, readings)
+    return _absent(name, value, False, "a level not seen in training") if place is None else place
+
+
+def _known_or_new(row: Mapping[str, Any], name: str, readings: Sequence[Mapping[Any, int]], new: int) -> int:
+    """The place of the row's group, which is `new` if training didn't see it or the row has none."""
+    place = _place(row.get(name), readings)
+    return new if place is None else place
 
 
 def _flattened(value: Any) -> list[Any]:
@@ -203,6 +210,10 @@ def _pick(table: Sequence[Any], place: float) -> Any:
 
 def _search(knots: Sequence[float], value: float) -> int:
     return bisect.bisect_right(knots, value)
+
+
+def _find(places: Mapping[Any, int], key: float) -> int:
+    return places.get(key, len(places))
 
 
 def _divide(top: float, bottom: float) -> float:

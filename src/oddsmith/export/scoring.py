@@ -2,6 +2,7 @@
 
 from oddsmith.base.graph import ScoringGraph
 from oddsmith.base.version import __version__
+from oddsmith.estimators.abilities import Ability
 from oddsmith.export.linear_predictors import LinearPredictorGraph
 from oddsmith.model.fitted import FittedModel
 
@@ -12,6 +13,7 @@ def scoring_graph(model: FittedModel, flat: bool = False, with_log_odds: bool = 
     `flat` reads a group's members from separate columns. `with_log_odds`, for a model with an event, adds
     the output `log_odds`: the score that thresholds are set on, before any recalibration.
     """
+    model.abilities.require(Ability.PROBABILITIES, "An export")
     family = model.family
     # A lone equation's steps need no name to tell them apart.
     names = model.equations.label_names[1:] if len(family.layout) > 1 else [""]

@@ -296,6 +296,11 @@ class Encoding:
         return [variable for name, variable in by_name.items() if name not in self._by_name]
 
     @cached_property
+    def all_numbers(self) -> list[Number]:
+        """The `numbers`, and those among the `slope_variables`."""
+        return self.numbers + [variable for variable in self.slope_variables if isinstance(variable, Number)]
+
+    @cached_property
     def groupings(self) -> list[Grouping]:
         """The distinct groupings of the random terms."""
         return list({term.grouping.key: term.grouping for term in self.random_terms}.values())
@@ -321,8 +326,7 @@ class Encoding:
 
     def stored_column(self, column: Column) -> StoredColumn:
         """What the model knows of a column of numbers or dates, by which it reads new values."""
-        slopes = [variable for variable in self.slope_variables if isinstance(variable, Number)]
-        return StoredColumn(column, [*self.numbers, *slopes, *self.inner_columns])
+        return StoredColumn(column, [*self.all_numbers, *self.inner_columns])
 
     # Terms.
 

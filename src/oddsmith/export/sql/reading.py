@@ -151,7 +151,15 @@ class SqlReader(Printer):
             lines.append(f"WHEN substr({text}, {end} + 1) = {self.literal(suffix)} THEN {rest}")
         return branching([*lines, f"ELSE {text}"]) if lines else text
 
+    def or_else(self, place: Code, otherwise: int) -> Code:
+        """The place that a lookup found, or another if it found none."""
+        return _coalesced([place, Code(str(otherwise))])
+
     def _write_level(self, node: Node) -> Code:
+        place = self._known_level(node)
+        return place if node.data.new is None else self.or_else(place, node.data.new)
+
+    def _known_level(self, node: Node) -> Code:
         """A number goes by its value, and text by the first of the tables that has it."""
         levels: LevelLookup = node.data
         text = self.hold(self.by("text", self.column(node)), f"text {levels.column}")

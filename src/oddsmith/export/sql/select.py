@@ -91,6 +91,7 @@ class SqlPrinter(SqlDateReader):
             "pick": self._write_pick,
             "label": self._write_label,
             "search": self._write_search,
+            "find": self._write_find,
             "case": self._write_case,
             "refusal": self._write_refusal,
             "/": self._write_quotient,
@@ -200,6 +201,10 @@ class SqlPrinter(SqlDateReader):
             f"WHEN {value.text} < {self.constant(knot)} THEN {place}" for place, knot in enumerate(knots)
         ]
         return joined(branching([*lines, f"ELSE {len(knots)}"]), [value])
+
+    def _write_find(self, node: Node, value: Code) -> Code:
+        places = {key: place for place, key in enumerate(node.data.values)}
+        return self.or_else(self.lookup(value, places), len(places))
 
     def _write_case(self, node: Node, *parts: Code) -> Code:
         lines = [
