@@ -1,6 +1,5 @@
 """Each export of a mixed model gives what `predict` gives, in known groups and in new ones."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -48,7 +47,7 @@ def rows_to_score():
         (1007, 0.0, "drug", "Goa", 0),
         (1007, 2.0, "drug", "Ayr", 77),
         (1007, 2.0, "placebo", "Bath", 2),
-        (1014, 2.0, "drug", " cork", 3),
+        (1014, 2.0, "drug", "CORK", 3),
         (5, 400.0, "drug", "Goa", 1),
         (5, None, "drug", "Goa", 1),
         (1007, None, "drug", "Ayr", 1),
@@ -116,8 +115,7 @@ def test_a_program_takes_a_row_without_its_group_as_new(program):
 
 
 def test_an_export_for_new_groups_names_none(run):
-    known = fitted_of(fitted("sick ~ week + (1 | site/ward)"))
-    model = Model(replace(known, equations=known.equations.population()))
+    model = Model(fitted_of(fitted("sick ~ week + (1 | site/ward)")).for_new_groups())
     assert "Derry" not in model.export("javascript")
     check(run, model)
 

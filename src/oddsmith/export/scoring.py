@@ -2,6 +2,7 @@
 
 from oddsmith.base.graph import ScoringGraph
 from oddsmith.base.version import __version__
+from oddsmith.base.words import listed
 from oddsmith.estimators.abilities import Ability
 from oddsmith.export.linear_predictors import LinearPredictorGraph
 from oddsmith.model.fitted import FittedModel
@@ -25,4 +26,17 @@ def scoring_graph(model: FittedModel, flat: bool = False, with_log_odds: bool = 
 
     kind = family.kind if family.link.is_logit else f"{family.kind} {family.link.name}"
     heading = f"Model: {model.formula[:300]} ({kind}, by {model.method}; oddsmith {__version__})"
-    return ScoringGraph(outputs, (heading, *model.policy.description()))
+    return ScoringGraph(outputs, (heading, *_about_groups(model), *model.policy.description()))
+
+
+def _about_groups(model: FittedModel) -> list[str]:
+    random = model.equations.random
+    if random is None:
+        return []
+    names = dict.fromkeys(each.term.grouping.name for each in random.terms if each.is_fitted.any())
+    if not names:
+        return ["Every row gets the probability averaged over the population of groups."]
+    return [
+        f"A known {listed(list(names), joiner='or')} adds its own effect, so this file lists them all. One "
+        "that is new, missing or spelt differently gets the probability averaged over their population."
+    ]
