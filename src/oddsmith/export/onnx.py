@@ -120,6 +120,8 @@ class _OnnxBuilder:
 
     def _add_operator(self, node: Node, *arguments: str) -> str:
         operator = _OPERATORS[node.operation]
+        if operator == "Add" and any(map(_is_tiny_constant, node.arguments)):
+            operator = "Sum"
         if len(arguments) == 1:
             return self._apply(operator, *arguments)
         return reduce(lambda left, right: self._apply(operator, left, right), arguments)
@@ -240,6 +242,11 @@ class _OnnxBuilder:
 
     def _add_log10(self, node: Node, value: str) -> str:
         return self._apply("Div", self._apply("Log", value), math.log(10))
+
+
+def _is_tiny_constant(node: Node) -> bool:
+    """ONNX Runtime drops an Add whose constant would be zero in single precision, but never a Sum."""
+    return node.is_nonzero_constant and abs(node.data) < 1e-37
 
 
 def _spellings(levels: LevelLookup) -> dict[str, int]:
