@@ -17,7 +17,7 @@ def streamed(kind, folder):
     found = fit_afresh(kind, folder, stream=True).coefficients()
     expected = model_of(kind).coefficients()
     for column in ("estimate", "std_error"):
-        assert found[column].to_list() == pytest.approx(expected[column].to_list(), rel=1e-5)
+        assert found[column].to_numpy() == pytest.approx(expected[column].to_numpy(), rel=1e-5, nan_ok=True)
 
 
 def guarantee(kind, _):

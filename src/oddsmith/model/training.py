@@ -57,16 +57,15 @@ class Training:
         self._equations = equations
         self._scores: dict[str, Scored] = {}
         self._abilities = fit.abilities.after_design(rows.design)
-        self._has_probabilities = self._abilities.has(Ability.PROBABILITIES)
-        self._sums_rows = fit.mixed is None
-        if self._has_probabilities and rows.in_memory and len(rows.parts) > 1:
+        if rows.in_memory and len(rows.parts) > 1:
             self._scores = score_parts(rows, equations, rows.parts[1:])
 
-        # A mixed model's likelihood is no sum over rows, so such sums are taken to check them by.
+        # A mixed or a conditional likelihood isn't that of the rows' scores, so theirs is taken to check by.
+        self._loss_is_of_scores = fit.mixed is None and self._abilities.has(Ability.PROBABILITIES)
         self._engine_loss = self._scored_loss = fit.loss
-        if not self._sums_rows and rows.may_change:
+        if fit.mixed is not None and rows.may_change:
             self._engine_loss = fit.problem.loss(fit.parameters)
-        if not self._sums_rows and rows.in_memory:
+        if not self._loss_is_of_scores and rows.in_memory:
             self._scores |= score_parts(rows, equations, ["train"])
             self._scored_loss = self._scores["train"].loss()
 
@@ -81,9 +80,7 @@ class Training:
 
     def unchanged_rows(self) -> Prepared:
         """The rows, for work that encodes them afresh. The engine may hold a copy, which shows no change."""
-        if not self._has_probabilities:
-            self.estimate()
-        elif self.rows.in_memory:
+        if self.rows.in_memory:
             self._score_and_check()
         return self.rows
 
@@ -93,7 +90,7 @@ class Training:
         scores = score_parts(self.rows, self._equations, ["train", *others])
         if correction := self._equations.correction:
             self._check_loss(scores["train"].summed(partial(_loss_without, correction)), self._scored_loss)
-        elif self._sums_rows or self.rows.in_memory:
+        elif self._loss_is_of_scores or self.rows.in_memory:
             self._check_loss(scores["train"].loss(), self._scored_loss)
         else:
             self.estimate()
@@ -179,17 +176,15 @@ class Training:
 
     @cached_property
     def losses(self) -> tuple[float, ...]:
-        """Each split's negative log-likelihood, by the rows' scores. None has one without probabilities."""
-        if not self._has_probabilities:
-            return ()
+        """Each split's negative log-likelihood, by its rows' own scores."""
         # The fit's own loss is without Firth's correction of the intercept, or the groups' effects.
-        is_own = self._sums_rows and not self._equations.correction
+        is_own = self._loss_is_of_scores and not self._equations.correction
         fitted = self._estimate.loss if is_own else self.scored("train").loss()
         return (fitted, *(self.scored(part).loss() for part in self.parts[1:]))
 
     @cached_property
     def _unique_scores(self) -> UniqueScores | None:
-        if not self._has_probabilities:
+        if not self._abilities.has(Ability.PROBABILITIES):
             return None
         scored = self.scored("train")
         return None if scored.is_pooled else UniqueScores.of(scored.rows)

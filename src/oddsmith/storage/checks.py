@@ -141,7 +141,7 @@ def check_model(model: FittedModel) -> None:
     require(has_probabilities != model.is_conditional, "method")
     require(model.abilities.has(Ability.PROBABILITY_CURVE) != is_grouped, "method")
     require(not (model.is_mixed and model.is_conditional), "random terms")
-    require(has_probabilities == bool(model.results.losses), "measures")
+    require(has_probabilities != model.results.measures_after(None).is_empty(), "measures")
     require(has_probabilities or (model.choice is None and model.recalibration is None), "threshold")
     if model.abilities.has(Ability.STANDARD_ERRORS):
         require(model.equations.covariance is not None, "covariance")

@@ -212,7 +212,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
     def results(self, path: Path, *, has_wald_tests: bool) -> SavedResults:
         """The results of the model in the file at `path`."""
         parts = tuple(row.split for row in self.measures) or self.parts
-        if parts[:1] != ("train",) or len(set(parts)) < len(parts) or len(self.measures) != len(self.losses):
+        if parts[:1] != ("train",) or not len(set(parts)) == len(parts) == len(self.losses):
             raise ValueError("its measures don't match its splits")
         whole = self.whole_model
         if whole.statistic is not None and None in (whole.df, whole.p_value):
