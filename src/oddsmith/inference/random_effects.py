@@ -169,7 +169,7 @@ def variance_table(estimates: Sequence[VarianceEstimate]) -> pl.DataFrame:
     An effect that is correlated with several earlier ones has a further row for each after the first.
     """
     rows = _variance_rows(estimates)
-    partners = [row.correlation and row.correlation.other for row in rows]
+    partners = [row.correlation and row.correlation.term for row in rows]
     return frame(
         {
             "group": pl.Series([row.group for row in rows], dtype=pl.String),
@@ -187,10 +187,12 @@ def _variance_rows(estimates: Sequence[VarianceEstimate]) -> list[_VarianceRow]:
     for estimate in estimates:
         if estimate.kind == "std_dev":
             continue
-        own = [row for row in rows if (row.group, row.term) == (estimate.group, estimate.term)]
+        # A correlation goes beside the later of its two effects.
+        term = estimate.other or estimate.term
+        own = [row for row in rows if (row.group, row.term) == (estimate.group, term)]
         row = next((row for row in own if getattr(row, estimate.kind) is None), None)
         if row is None:
-            row = _VarianceRow(estimate.group, estimate.term)
+            row = _VarianceRow(estimate.group, term)
             rows.append(row)
         setattr(row, estimate.kind, estimate)
     return rows
