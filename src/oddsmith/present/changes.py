@@ -19,7 +19,7 @@ from oddsmith.inference.effects.inputs import Input, inputs_of
 from oddsmith.inference.effects.steps import Step, is_zero_or_one, readable_step
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
-from oddsmith.present.families import odds_of
+from oddsmith.present.families import odds_of, within_groups
 from oddsmith.present.numerals import difference, ratio
 from oddsmith.present.ranking import apportioned, column_strength_table
 from oddsmith.present.wording import outcome_text, sentences
@@ -181,8 +181,8 @@ class OddsRatios(Changes):
 
     @property
     def meaning(self) -> str:
-        """Whose odds they are."""
-        return f"A ratio above 1 raises the odds of {odds_of(self.model)}."
+        """Whose odds they are, and within which groups."""
+        return sentences(f"A ratio above 1 raises the odds of {odds_of(self.model)}.", within_groups(self.model))
 
     @property
     def axis_title(self) -> str:

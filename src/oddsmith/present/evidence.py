@@ -98,8 +98,13 @@ class Evidence:
     @property
     def counts_give_intervals(self) -> bool:
         """Whether the last split's rows are held out and independent, as Wilson's interval assumes."""
+        return not self.is_fitted(self.last) and self.rows_are_independent and not self.model.setup.copies
+
+    @property
+    def rows_are_independent(self) -> bool:
+        """Whether the model has no subjects, clusters, sampling weights or groups."""
         setup = self.model.setup
-        return not self.is_fitted(self.last) and setup.subject is None and not setup.copies
+        return setup.subject is None and setup.design.is_independent and not self.model.is_mixed
 
     @cached_property
     def measures(self) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from oddsmith.base.words import listed
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.colours import EVENT, distinct_colours, ordered_colours
+from oddsmith.present.numerals import shortened_apart
 from oddsmith.present.wording import event_text, label_text
 
 _MOST_LISTED = 12
@@ -87,12 +88,32 @@ def display_of(model: FittedModel) -> FamilyDisplay:
 
 
 def model_title(model: FittedModel) -> str:
-    """As in "Logistic model" or "Ordinal probit model"."""
+    """As in "Logistic model", "Ordinal probit model" or "Logistic mixed model"."""
     display = display_of(model)
     link = model.link
-    if link.is_logit:
-        return f"{display.logit_title} model"
-    return display.title.format(Link=link.title, link=link.title.lower()) + " model"
+    kind = display.logit_title
+    if not link.is_logit:
+        kind = display.title.format(Link=link.title, link=link.title.lower())
+    if model.is_conditional:
+        return f"Conditional {kind.lower()} model"
+    return f"{kind} mixed model" if model.is_mixed else f"{kind} model"
+
+
+def grouping_names(model: FittedModel) -> list[str]:
+    """A mixed model's grouping factors, short enough for a sentence."""
+    return shortened_apart([grouping.name for grouping in model.equations.encoding.groupings], 60)
+
+
+def within_groups(model: FittedModel) -> str:
+    """A sentence on what a mixed or conditional model's estimates hold fixed, or "" for any other."""
+    if model.is_conditional:
+        return "Each compares rows of the same matched set."
+    if not model.is_mixed:
+        return ""
+    return (
+        f"Each compares rows within the same {listed(grouping_names(model))}; "
+        "averaged over groups, an effect is weaker."
+    )
 
 
 def odds_of(model: FittedModel) -> str:

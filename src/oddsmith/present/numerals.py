@@ -91,8 +91,23 @@ def p_value(value: float | None) -> str:
 
 def chi_square_test(statistic: float, df: int, p: float | None) -> str:
     """A test for a sentence, as in "chi-square 12.3 on 4 df, p = 0.0153"."""
-    chance = "< 0.0001" if p is not None and p < 0.0001 else f"= {p_value(p)}"
-    return f"chi-square {decimals(statistic, 1)} on {df:,} df, p {chance}"
+    return f"chi-square {decimals(statistic, 1)} on {df:,} df, {_chance(p)}"
+
+
+def f_test(statistic: float, df: int, denominator_df: float, p: float | None) -> str:
+    """A test for a sentence, as in "F 3.1 on 3 and 9 df, p = 0.0816"."""
+    return f"F {decimals(statistic, 1)} on {df:,} and {degrees(denominator_df)} df, {_chance(p)}"
+
+
+def _chance(p: float | None) -> str:
+    return "p < 0.0001" if p is not None and p < 0.0001 else f"p = {p_value(p)}"
+
+
+def degrees(value: float | None) -> str:
+    """Degrees of freedom. Estimated ones keep a decimal while they are few enough for it to matter."""
+    if not _is_defined(value) or value >= 100:
+        return significant(value, 3)
+    return decimals(value, 1).removesuffix(".0")
 
 
 def between(lower: float | None, upper: float | None, form: Format) -> str:

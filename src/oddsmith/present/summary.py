@@ -10,7 +10,7 @@ from oddsmith.inference.effects.steps import Step
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.scored import Scored
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.findings import cautions, decisions, fit, overview, terms, threshold
+from oddsmith.present.findings import cautions, decisions, fit, groups, overview, terms, threshold
 from oddsmith.present.sections import Section
 from oddsmith.present.terminal import terminal_width
 
@@ -27,6 +27,7 @@ def model_summary(
     facts = [
         overview.rows_fact(model, evidence.measures),
         *overview.method_facts(model),
+        *overview.dependence_facts(model),
         *threshold.threshold_facts(evidence),
     ]
     # A term's name gets half of any room beyond the usual 80 characters.
@@ -36,6 +37,7 @@ def model_summary(
         overview.model_section(model, facts),
         *cautions.notes_section(cautions.ordinary_notes(model)),
         terms.leading_terms_section(model, steps, interval, longest_name),
+        *groups.variance_sections(model),
         fit.brief_fit_section(evidence, evidence.measures),
         *threshold.rule_section(evidence),
         decisions.model_decisions_section(evidence),

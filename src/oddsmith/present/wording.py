@@ -39,6 +39,7 @@ _TITLES = {
     "unscored": "Rows without a score",
     "std_error": "Std. error",
     "df": "df",
+    "df_denominator": "Denominator df",
     "p_value": "p-value",
     "lower": "Lower 95%",
     "upper": "Upper 95%",

@@ -16,15 +16,18 @@ from oddsmith.inference.effects.steps import Step
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.changes import Changes, MarginalEffects, OddsRatios, round_steps
-from oddsmith.present.charts import forest, matrix, pictures, profiles, terms, thresholds
+from oddsmith.present.charts import matrix, pictures, profiles, terms, thresholds
 from oddsmith.present.charts.calibration import calibration
 from oddsmith.present.charts.conversion import as_altair
+from oddsmith.present.charts.effects import forest
+from oddsmith.present.charts.effects.caterpillar import caterpillar
 from oddsmith.present.charts.observed import fitted_curve
 from oddsmith.present.charts.predictors import predictors_of
 from oddsmith.present.charts.prices import Prices
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.confusion import MOST_IN_A_MATRIX, commonest_remark, confusion_matrix
 from oddsmith.present.evidence import Evidence
+from oddsmith.present.group_effects import MOST_NAMED, group_effects_of
 from oddsmith.present.ranking import ranked_effects
 
 if TYPE_CHECKING:
@@ -70,6 +73,17 @@ def _calibration(splits: Mapping[str, LabelledScores], bins: int) -> "LayerChart
 
 def _forest(changes: Changes, most: int) -> "LayerChart":
     return as_altair(forest.forest_plot(changes.by_importance(), whole_number(most, "most", 1, _MOST_ROWS)))
+
+
+def _one_of(names: list[str], wanted: str | None, argument: str) -> str:
+    """The name that was asked for, or else the first."""
+    if wanted is None:
+        return names[0]
+    if wanted not in names:
+        raise DataError(
+            f"The {argument} is {wanted!r:.60}, which has no random effects here. Give {listed(names, joiner='or')}."
+        )
+    return wanted
 
 
 def _cost(stops: Stops, cells: dict[str, Any]) -> "LayerChart":
@@ -133,7 +147,7 @@ class ModelCharts:
         return as_altair(matrix.confusion(confusion_matrix(last, MOST_IN_A_MATRIX), remark))
 
     def importance(self, most: int = terms.MOST_TERMS) -> "LayerChart":
-        """A bar for each term's likelihood-ratio statistic or, without tests, its importance."""
+        """A bar for each term's test statistic or, without tests, its importance."""
         effects = ranked_effects(self._model)
         return as_altair(terms.importance(self._model, effects, whole_number(most, "most", 1, _MOST_ROWS)))
 
@@ -153,6 +167,27 @@ class ModelCharts:
     def marginal_effects(self, *, most: int = forest.MOST_CHANGES, **options: Any) -> "LayerChart":
         """A forest plot of `model.marginal_effects(**options)`, with each derivative for a round step."""
         return _forest(MarginalEffects.of(self._model, **options), most)
+
+    def group_effects(
+        self, group: str | None = None, term: str | None = None, *, most: int = MOST_NAMED
+    ) -> "LayerChart":
+        """A caterpillar plot of a mixed model's effects for one `group` and `term`; by default the first.
+
+        Up to `most` groups get a named row each. More are drawn by rank.
+        """
+        effects = group_effects_of(self._model)
+        if not effects:
+            raise FitError(
+                "A chart of the groups' effects needs a mixed model, and this one has no random effects. "
+                "Add some to the formula, as in (1 | site)."
+            )
+        groupings = list(dict.fromkeys(each.grouping for each in effects))
+        group = _one_of(groupings, group, "group")
+        own = {each.term: each for each in effects if each.grouping == group}
+        effect = own[_one_of(list(own), term, "term")]
+        remark = "The variance is zero, and so is every effect." if effect.is_zero else ""
+        most = whole_number(most, "most", 1, _MOST_ROWS)
+        return as_altair(caterpillar(effect, with_names=True, most=most, remark=remark))
 
     def profile(self, predictor: str, data: Any = None) -> "LayerChart":
         """The probability along one predictor, with the others at their usual values.

@@ -19,7 +19,7 @@ def calibration(splits: Mapping[str, LabelledScores], bins: int = 10) -> Spec:
     names = list(splits)
     tables = [_bins_of_equal_size(scores, bins) for scores in splits.values()]
     remark = ""
-    if _is_crowded(tables[-1], bins) and all(scores.subjects is None for scores in splits.values()):
+    if _is_crowded(tables[-1], bins) and all(scores.is_independent for scores in splits.values()):
         tables = [_bins_of_equal_events(scores, bins) for scores in splits.values()]
         remark = "Events are rare, so the bins are equal in their expected events."
     tables = [table.with_columns(split=pl.lit(name)) for table, name in zip(tables, names, strict=True)]

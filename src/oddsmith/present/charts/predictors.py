@@ -1,7 +1,7 @@
 """The columns that a model reads, each with a round range and a usual value to start from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -121,9 +121,9 @@ Predictor = Numeric | Categorical
 
 
 def count_predictors(model: FittedModel) -> int:
-    """How many columns a model reads. They aren't listed, since there may be millions."""
+    """How many columns a model needs. They aren't listed, since there may be millions."""
     encoding = model.equations.encoding
-    return len(encoding.source_columns) + sum(group.width - 1 for group, _ in encoding.groups)
+    return len(encoding.required_columns) + sum(group.width - 1 for group, _ in encoding.groups)
 
 
 def predictors_of(model: FittedModel, rows: LabelledScores | None) -> list[Predictor]:
@@ -132,7 +132,11 @@ def predictors_of(model: FittedModel, rows: LabelledScores | None) -> list[Predi
     found: dict[str, Predictor] = {}
     for group, _ in encoding.groups:
         found |= {member.name: member for member in _members(model, group)}
-    for name, column in inputs_of(encoding).items():
+    inputs = inputs_of(encoding)
+    for term in encoding.random_terms:  # A column may have a random slope and no fixed one.
+        slopes = inputs_of(replace(term.encoding, inner_columns=encoding.inner_columns))
+        inputs |= {name: column for name, column in slopes.items() if name not in inputs}
+    for name, column in inputs.items():
         if (factor := column.factor) is not None:
             found[name] = Categorical(name, factor.levels, factor.commonest, factor.flagged)
         else:

@@ -11,6 +11,7 @@ from oddsmith.present.charts.wrapping import wrapped
 from oddsmith.present.colours import INK, MUTED, OTHER, PALE, distinct_colours
 from oddsmith.present.numerals import shortened_apart
 from oddsmith.present.sections import Spec
+from oddsmith.present.term_tests import term_test_of
 from oddsmith.present.wording import cut_to, linear_predictor_name, sentences
 
 MOST_TERMS = 20
@@ -24,8 +25,9 @@ def importance(model: FittedModel, effects: pl.DataFrame, most: int = MOST_TERMS
     table = known.head(most).select("term", "size", "df", "p_value")
     rows = RowLayout.of(list(map(RowName, table["term"])), least_height=23)
     table = table.with_columns(rows.middles, clear=pl.col("p_value").fill_null(0) < 0.05)
-    if effects["statistic"].count():
-        title = "Likelihood-ratio χ²"
+    test = term_test_of(model)
+    if test is not None and effects["statistic"].count():
+        title = test.title
         details = tooltip(term=None, size=",.4~r", df=",", p_value=".2~g")
         form = ",.1f"
     else:

@@ -13,6 +13,7 @@ from oddsmith.present.evidence import Evidence
 from oddsmith.present.families import model_title
 from oddsmith.present.findings import overview
 from oddsmith.present.findings.cautions import rows_left_out, urgent_notes
+from oddsmith.present.findings.groups import scored_groups_text
 from oddsmith.present.findings.labels import accuracy_text
 from oddsmith.present.findings.outcome import FITTED_CAUTION, ThresholdAnswer
 from oddsmith.present.findings.threshold import BY_LEAST_COST
@@ -57,7 +58,7 @@ def scores_answer(stops: Stops, with_rows: bool, columns: tuple[str, str] | None
     if columns is not None:
         label, score = (shortened(name, 60) for name in columns)
         title = f"A threshold on {score} for {label}: {label_text(scores.labels[1])}"
-    facts = [overview.event_fact(scores), overview.score_rows_fact(scores)]
+    facts = [overview.event_fact(scores), overview.score_rows_fact(scores), *overview.score_design_facts(scores)]
     answer = Answer(title, overview.scores_title(scores), facts=facts)
     answer = _with_threshold(answer, ThresholdAnswer.on_rows(stops, "the alarm"))
     return _with_fewer_notes(_with_notes(answer, scores.notes, with_rows))
@@ -78,9 +79,12 @@ def model_answer(evidence: Evidence, stops: Stops | None, with_rows: bool) -> An
         facts=[
             overview.labels_fact(model),
             overview.rows_fact(model, evidence.measures),
+            *overview.dependence_facts(model),
             *overview.recalibration_facts(model),
         ],
     )
+    if groups := scored_groups_text(evidence, [evidence.last if stops is None else stops.reported]):
+        answer = replace(answer, facts=[*answer.facts, Fact("Scoring", groups)])
     answer = _with_notes(answer, model.notes, with_rows, urgent=urgent_notes(model))
     choice = model.policy.threshold
     if choice is None:

@@ -15,6 +15,7 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.notes.note import Note
 from oddsmith.present.numerals import chi_square_test, shortened
 from oddsmith.present.sections import Fact, FactList, Section
+from oddsmith.present.term_tests import DENOMINATOR
 from oddsmith.present.wording import RATES
 
 # The kinds of note that can put a model's whole answer in doubt, the gravest first.
@@ -65,6 +66,17 @@ def hidden_terms(model: FittedModel) -> str:
         f"Other terms nearly repeat {listed([shortened(name, 40) for name in names], most=8)}, which makes "
         f"the standard errors over {_INFLATED} times as large. Such a term can look weak and still matter."
     )
+
+
+def untested_terms(model: FittedModel) -> str:
+    """Wald's test of a term needs enough clusters, and more of them the more columns the term has."""
+    effects = model.results.effects
+    if DENOMINATOR not in effects.columns or not model.abilities.has(Ability.STANDARD_ERRORS):
+        return ""
+    names = effects.filter(pl.col("statistic").is_null(), pl.col("df") > 0)["term"]
+    if names.is_empty():
+        return ""
+    return f"The design has too few independent units to test {listed([shortened(name, 40) for name in names])}."
 
 
 def unequal_slopes(model: FittedModel) -> str:

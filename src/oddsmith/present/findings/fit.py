@@ -12,8 +12,10 @@ from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS
 from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.numerals import Format, between, chi_square_test, decimals, rate, with_interval
+from oddsmith.present.findings.groups import scored_groups_text
+from oddsmith.present.numerals import Format, between, decimals, rate, with_interval
 from oddsmith.present.sections import Grid, Section
+from oddsmith.present.term_tests import tested_text
 from oddsmith.present.wording import title_of
 
 _FORMATS: dict[str, Format] = {
@@ -34,12 +36,14 @@ def brief_fit_section(evidence: Evidence, measures: pl.DataFrame) -> Section:
         names.insert(0, "auc")
     intervals = _held_out_intervals(evidence)
     grid = _measures_grid(evidence, measures, names, intervals, "<")
+    groups = scored_groups_text(evidence, measures["split"].to_list())
     if intervals:
-        return Section("Fit, with 95% intervals on held-out rows", [grid])
+        return Section("Fit, with 95% intervals on held-out rows", [grid, groups])
     if all(map(evidence.is_fitted, measures["split"])):
-        return Section("Fit", [grid])
+        return Section("Fit", [grid, groups])
     way = spelt("print(model.scores(data))", "oddsmith evaluate")
-    return Section("Fit", [grid, f"This model file has no intervals, and no rows to resample. Use {way}."])
+    lacking = f"This model file has no intervals, and no rows to resample. Use {way}."
+    return Section("Fit", [grid, groups, lacking])
 
 
 def fit_section(evidence: Evidence) -> Section:
@@ -52,6 +56,7 @@ def fit_section(evidence: Evidence) -> Section:
         "Fit",
         [
             "The fitted rows flatter the model. Misclassification is by the most probable label.",
+            scored_groups_text(evidence, measures["split"].to_list()),
             whole_model_sentence(evidence.model, "AICc", "BIC"),
             _measures_grid(evidence, measures, names, {}, ">"),
         ],
@@ -94,10 +99,12 @@ def whole_model_sentence(model: FittedModel, *criteria: str) -> str:
     whole = model.whole_model().row(0, named=True)
     parts = []
     if whole["statistic"] is not None:
-        parts.append(chi_square_test(whole["statistic"], whole["df"], whole["p_value"]))
-    parts.append(f"log-likelihood {decimals(whole['log_likelihood'], 2)}")
+        parts.append(tested_text(whole))
+    # Under a design, the rows' log-likelihoods don't add up to the sample's.
+    if whole["log_likelihood"] is not None and model.setup.design.is_independent:
+        parts.append(f"log-likelihood {decimals(whole['log_likelihood'], 2)}")
     parts += [f"{name} {decimals(whole[name.lower()], 1)}" for name in criteria if whole[name.lower()]]
-    return f"Whole model: {'; '.join(parts)}."
+    return f"Whole model: {'; '.join(parts)}." if parts else ""
 
 
 def ranking_section(scores: LabelledScores) -> Section:

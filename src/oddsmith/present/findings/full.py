@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from oddsmith.present.changes import changes_of
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.findings import fit, labels, plots, quality, terms
+from oddsmith.present.findings import fit, groups, labels, plots, quality, terms
 from oddsmith.present.findings.answer import Answer, model_answer, scores_answer
 from oddsmith.present.findings.threshold import costs_section
 from oddsmith.present.ranking import ranked_effects
@@ -39,7 +39,7 @@ def model_findings(evidence: Evidence, stops: Stops | None, with_rows: bool) -> 
         model_answer(evidence, stops, with_rows),
         with_rows,
         labels=_labels_chapter(evidence),
-        model=_model_chapter(evidence, stops),
+        model=_model_chapter(evidence, stops, with_rows),
         images=plots.image_sections(evidence, with_rows),
     )
 
@@ -63,7 +63,7 @@ def _scores_chapter(stops: Stops) -> list[Section]:
     return list(filter(None, [quality.calibration_section(stops), quality.intervals_section(stops)]))
 
 
-def _model_chapter(evidence: Evidence, stops: Stops | None) -> list[Section]:
+def _model_chapter(evidence: Evidence, stops: Stops | None, with_rows: bool) -> list[Section]:
     model = evidence.model
     effects = ranked_effects(model)
     changes = changes_of(model).by_importance()
@@ -71,6 +71,7 @@ def _model_chapter(evidence: Evidence, stops: Stops | None) -> list[Section]:
     sections = [fitted_curve, plots.importance_section(model, effects), plots.forest_section(changes)]
     if fitted_curve is None:
         sections += plots.curve_sections(evidence)
+    sections += [*groups.variance_sections(model), *groups.group_effect_sections(model, with_rows)]
     sections += plots.penalty_sections(model)
     if stops is None:
         sections.append(fit.fit_section(evidence))
@@ -82,7 +83,7 @@ def _model_chapter(evidence: Evidence, stops: Stops | None) -> list[Section]:
         ]
     sections += [
         terms.coefficients_section(model),
-        terms.term_table_section(effects),
+        terms.term_table_section(model, effects),
         terms.change_table_section(changes),
     ]
     return list(filter(None, sections))

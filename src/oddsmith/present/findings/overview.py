@@ -10,6 +10,8 @@ from oddsmith.decision.thresholds import number_text
 from oddsmith.estimators.choose import ESTIMATORS
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.families import display_of, event_against_other, model_title
+from oddsmith.present.findings.design import design_facts
+from oddsmith.present.findings.groups import group_facts
 from oddsmith.present.numerals import shortened
 from oddsmith.present.sections import Fact, FactList, Section
 from oddsmith.present.wording import label_pair, label_text
@@ -43,14 +45,27 @@ def rows_fact(model: FittedModel, measures: pl.DataFrame) -> Fact:
             fate = "left out" if split == "train" else "unscored"
             part += f" ({amount(unscored)} {fate})"
         parts.append(part)
-    if model.setup.weights:
+    if model.setup.design.is_survey:
+        parts.append("by weight")
+    elif model.setup.weights:
         parts.append(f"counting by {model.setup.weights}")
     return Fact("Rows", ", ".join(parts))
+
+
+def dependence_facts(model: FittedModel) -> list[Fact]:
+    """The clusters, the survey or the groups, and how errors allow for them. Independent rows have none."""
+    return [*design_facts(model), *group_facts(model)]
 
 
 def method_name(model: FittedModel) -> str:
     """How the model was fitted, in a few words."""
     name = ESTIMATORS[model.method].title
+    if model.setup.design.is_survey:
+        name = f"survey-weighted {name}" if name.islower() else f"{name}, survey-weighted"
+    if model.nodes == 1:
+        name += ", with Laplace's approximation"
+    elif model.nodes:
+        name += f", with adaptive quadrature at {model.nodes} nodes"
     if model.abilities.shrunk:
         name += f", with the levels of {listed(model.abilities.shrunk)} shrunk"
     return name
@@ -78,9 +93,17 @@ def scores_section(scores: LabelledScores) -> Section:
         facts.append(Fact("Ratings", listed(names, most=12)))
     if scores.lower:
         facts.append(Fact("Alarms", "at or below the threshold, since events score lower"))
+    return Section(scores_title(scores), [FactList([*facts, *score_design_facts(scores)])])
+
+
+def score_design_facts(scores: LabelledScores) -> list[Fact]:
+    """What the scores' intervals allow for, if their rows aren't independent."""
+    if scores.survey is not None:
+        text = "Sampling weights. Every count and rate is weighted, and intervals allow for the design."
+        return [Fact("Weights", text)]
     if scores.subjects is not None:
-        facts.append(Fact("Subjects", "Intervals and guarantees allow for a subject's rows being alike."))
-    return Section(scores_title(scores), [FactList(facts)])
+        return [Fact("Subjects", "Intervals and guarantees allow for a subject's rows being alike.")]
+    return []
 
 
 def scores_title(scores: LabelledScores) -> str:

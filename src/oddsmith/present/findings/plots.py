@@ -7,7 +7,8 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.effects.inputs import inputs_of
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.changes import Changes
-from oddsmith.present.charts import forest, profiles, terms
+from oddsmith.present.charts import profiles, terms
+from oddsmith.present.charts.effects import forest
 from oddsmith.present.charts.observed import fitted_curve
 from oddsmith.present.charts.pictures import ImageGroup
 from oddsmith.present.charts.predictors import count_predictors, predictors_of
@@ -25,7 +26,9 @@ _ENOUGH_MEMBERS = 12  # Of a group's members, a few give the size of the effects
 
 
 def _band(model: FittedModel) -> str:
-    return ", with its 95% band" if profiles.has_band(model) else ""
+    """What follows "the model" or "the probability" in a curve's caption."""
+    groups = " for a new group" if model.is_mixed else ""
+    return groups + (", with its 95% band" if profiles.has_band(model) else "")
 
 
 def fitted_curve_section(evidence: Evidence) -> Section | None:

@@ -6,20 +6,21 @@ from typing import Any
 
 import polars as pl
 
-from oddsmith.base.words import amount, counted, spelt
+from oddsmith.base.words import counted, spelt
 from oddsmith.columns.levels import value_name
-from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.effects.inputs import columns_read
 from oddsmith.inference.effects.steps import Step
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.changes import ChangeRow, Changes, changes_of
-from oddsmith.present.findings.cautions import hidden_terms, unequal_slopes
+from oddsmith.present.families import within_groups
+from oddsmith.present.findings.cautions import hidden_terms, unequal_slopes, untested_terms
 from oddsmith.present.findings.fit import whole_model_sentence
 from oddsmith.present.numerals import (
     Format,
     between,
     decimals,
+    degrees,
     grid_of,
     p_value,
     shortened,
@@ -28,6 +29,7 @@ from oddsmith.present.numerals import (
 )
 from oddsmith.present.ranking import strongest_coefficients
 from oddsmith.present.sections import Content, Grid, Section
+from oddsmith.present.term_tests import DENOMINATOR, TermTest, term_test_of
 from oddsmith.present.wording import cut_to, linear_predictor_name, sentences, title_of
 
 _MOST_LEADING_TERMS = 16
@@ -39,7 +41,7 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys(("estimate", "std_error", "importance", "lower", "upper"), significant),
     **dict.fromkeys(("term", "label", "contrast", "at"), value_name),
     "p_value": p_value,
-    "df": amount,
+    **dict.fromkeys(("df", DENOMINATOR), degrees),
     "statistic": lambda value: decimals(value, 2),
 }
 
@@ -49,8 +51,8 @@ TermRow = Mapping[str, Any]
 
 def term_size_meaning(model: FittedModel) -> str:
     """A sentence on the figure that the terms are ranked by."""
-    if model.abilities.has(Ability.LIKELIHOOD_RATIO_TESTS):
-        return "Chi-sq is the likelihood-ratio test of a whole term: how much worse the fit is without it."
+    if (test := term_test_of(model)) is not None:
+        return test.meaning
     return f"Importance is the standard deviation of a term's part of the {linear_predictor_name(model)}."
 
 
@@ -61,8 +63,8 @@ def leading_terms_section(
     effects = model.effects().with_row_index("place")
     if effects.is_empty():
         return Section("Terms", ["The model has no predictors."])
-    is_tested = model.abilities.has(Ability.LIKELIHOOD_RATIO_TESTS)
-    if is_tested:
+    test = term_test_of(model)
+    if test is not None:
         ranked = effects.sort("p_value", -pl.col("statistic"), nulls_last=True, maintain_order=True)
     else:
         used = effects.filter(pl.col("importance").ne_missing(0))
@@ -70,7 +72,7 @@ def leading_terms_section(
     leading = ranked.head(_MOST_LEADING_TERMS).to_dicts()
     columns = _columns_beside(model, [term["place"] for term in leading])
     changes = changes_of(model, [name for names in columns for name in names], steps, interval).in_brief()
-    layout = _BriefLayout(model, is_tested, longest_name)
+    layout = _BriefLayout(model, test, longest_name)
 
     groups = {group.name for group, _ in model.equations.encoding.groups}
     lines: list[list[str]] = []
@@ -86,13 +88,14 @@ def leading_terms_section(
 
     contents: list[Content] = []
     if lines:
-        how_found = changes.interval_remark(interval) if is_tested else ""
+        how_found = changes.interval_remark(interval) if test else ""
         contents += [
             layout.grid(lines, changes),
             sentences(changes.meaning, how_found, term_size_meaning(model)),
         ]
     contents += [
         _omissions(changes, len(ranked) - terms_shown, len(effects) - len(ranked), omits_changes),
+        untested_terms(model),
         hidden_terms(model),
         whole_model_sentence(model, "AICc"),
         unequal_slopes(model),
@@ -122,20 +125,21 @@ class _BriefLayout:
     """The columns of the brief table. Without tests it has no intervals either, and shows importance."""
 
     model: FittedModel
-    is_tested: bool
+    test: TermTest | None
     longest_name: int
 
     def grid(self, lines: list[list[str]], changes: Changes) -> Grid:
         """The lines of all the terms, under their header."""
         header = ["Term", "Change", changes.noun.capitalize()]
-        if self.is_tested:
-            return Grid([*header, "95% interval", "Chi-sq", "p-value"], lines, "<<><>>", elastic=1)
+        if self.test is not None:
+            figures = [*self.test.headers, "p-value"]
+            return Grid([*header, "95% interval", *figures], lines, "<<><" + ">" * len(figures), elastic=1)
         return Grid([*header, "Importance"], lines, "<<>>", elastic=1)
 
     def term_lines(self, term: TermRow, changes: Changes) -> list[list[str]]:
         """A line for each of a term's changes. The first also has the term's name and its own figures."""
-        if self.is_tested:
-            figures = [decimals(term["statistic"], 1), p_value(term["p_value"])]
+        if self.test is not None:
+            figures = [*self.test.figures(term), p_value(term["p_value"])]
         else:
             figures = [decimals(term["importance"])]
         first, *rest = self._change_lines(term, changes)
@@ -160,7 +164,7 @@ class _BriefLayout:
             lines.append([f"and {count - len(rows):,} weaker", "", ""])
         if not lines:
             lines.append([self._nature(term), "", ""])
-        return lines if self.is_tested else [line[:2] for line in lines]
+        return lines if self.test else [line[:2] for line in lines]
 
     def _change_text(self, row: ChangeRow, names_subject: bool) -> str:
         # The column wraps, and what tells two levels apart may be anywhere in their names.
@@ -204,6 +208,7 @@ def coefficients_section(model: FittedModel) -> Section:
         scale += ", with profile-likelihood intervals"
     contents: list[Content] = [
         f"{scale}.",
+        within_groups(model),
         cut_to(_MOST_TABLE_ROWS, len(table), "coefficient"),
         unequal_slopes(model),
         _full_grid(strongest_coefficients(model, table, _MOST_TABLE_ROWS)),
@@ -211,12 +216,14 @@ def coefficients_section(model: FittedModel) -> Section:
     return Section("Coefficients", contents, wide=True)
 
 
-def term_table_section(effects: pl.DataFrame) -> Section | None:
+def term_table_section(model: FittedModel, effects: pl.DataFrame) -> Section | None:
     """Each term's test or importance, from the table of `ranked_effects`."""
     if effects.is_empty():
         return None
+    test = term_test_of(model)
     contents: list[Content] = [
-        "Each term against the model without it." if effects["statistic"].count() else "",
+        "" if test is None else test.caption,
+        untested_terms(model),
         cut_to(_MOST_TABLE_ROWS, len(effects), "term"),
         _full_grid(effects.drop("size").head(_MOST_TABLE_ROWS)),
     ]

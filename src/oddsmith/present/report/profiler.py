@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import to_builtins
 
+from oddsmith.base.words import listed
 from oddsmith.export.javascript import predict_function
 from oddsmith.present.charts import profiles
 from oddsmith.present.charts.pictures import ImageGroup
@@ -17,7 +18,7 @@ from oddsmith.present.charts.predictors import (
 )
 from oddsmith.present.colours import in_css
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.families import display_of
+from oddsmith.present.families import display_of, grouping_names
 from oddsmith.present.ranking import column_strengths
 from oddsmith.present.sections import Spec
 from oddsmith.present.wording import event_text, sentences
@@ -119,6 +120,10 @@ def profiler(evidence: Evidence) -> Profiler | None:
     few_curves = ""
     if count > MOST_CURVES:
         few_curves = f"The {MOST_CURVES} most important of {count:,} predictors have curves."
-    remark = sentences(few_curves, profiles.labels_remark(model))
+    new_group = ""
+    if model.is_mixed:
+        new_group = f"It is for a new {listed(grouping_names(model))}, so it is the average over groups."
+        model = model.for_new_groups()  # Its script then holds no group's name or effect.
+    remark = sentences(new_group, few_curves, profiles.labels_remark(model))
     scorer = predict_function(model, with_log_odds=model.event is not None)
     return Profiler(remark, settings, labels, event, scorer, data)

@@ -9,7 +9,7 @@ import polars as pl
 from oddsmith.base.words import counted, listed
 from oddsmith.estimators.abilities import Ability
 from oddsmith.present.changes import ChangeRow, Changes
-from oddsmith.present.charts.forest_axes import difference_axis, ratio_axis
+from oddsmith.present.charts.effects.forest_axes import difference_axis, ratio_axis
 from oddsmith.present.charts.rows import WIDEST_NAME, RowLayout, RowName
 from oddsmith.present.charts.style import DOT, chart, guide, layer, tooltip
 from oddsmith.present.charts.wrapping import text_width, wrapped
