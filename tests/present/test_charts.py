@@ -20,7 +20,7 @@ import oddsmith as od
 from oddsmith.api.model import fitted_of
 from oddsmith.api.scores import labelled_of
 from oddsmith.present.changes import OddsRatios
-from oddsmith.present.charts.forest import forest_plot
+from oddsmith.present.charts.effects.forest import forest_plot
 from oddsmith.present.numerals import shortened_apart
 from oddsmith.present.ranking import strongest_coefficients
 

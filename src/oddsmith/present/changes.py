@@ -55,6 +55,15 @@ class ChangeRow:
     lower: float | None
     upper: float | None
 
+    @property
+    def in_full(self) -> str:
+        """As in "Age per 5" or "Home: rent vs owner", with any label before it and any setting after."""
+        joint = " " if self.is_step else ": "
+        text = self.subject + joint + self.contrast
+        if self.at:
+            text += f" at {self.at}"
+        return text if self.label is None else f"{self.label} · {text}"
+
 
 @dataclass(frozen=True)
 class Changes(ABC):

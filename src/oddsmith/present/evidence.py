@@ -1,5 +1,6 @@
 """A model with the labelled rows that it can be judged on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -105,6 +106,12 @@ class Evidence:
         """Whether the model has no subjects, clusters, sampling weights or groups."""
         setup = self.model.setup
         return setup.subject is None and setup.design.is_independent and not self.model.is_mixed
+
+    def new_group_shares(self, split: str) -> Mapping[str, float]:
+        """For each of a mixed model's groupings, the share of a split's rows whose group is new."""
+        if split in self.model.parts:
+            return self.model.results.new_group_shares.get(split, {})
+        return self.splits[split].new_group_shares
 
     @cached_property
     def measures(self) -> pl.DataFrame:

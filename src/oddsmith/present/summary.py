@@ -10,8 +10,8 @@ from oddsmith.inference.effects.steps import Step
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.scored import Scored
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.findings import cautions, decisions, fit, groups, overview, terms, threshold
-from oddsmith.present.sections import Section
+from oddsmith.present.findings import cautions, decisions, fit, groups, overview, sets, terms, threshold
+from oddsmith.present.sections import Fact, Section
 from oddsmith.present.terminal import terminal_width
 
 
@@ -23,6 +23,8 @@ def model_summary(
     `steps` and `interval` go to the odds ratios.
     """
     require_polars("A summary")
+    if model.is_conditional:
+        return _opening(model, [*sets.set_facts(model), *overview.method_facts(model)], steps, interval)
     evidence = Evidence(model, out_of_fold=False)
     facts = [
         overview.rows_fact(model, evidence.measures),
@@ -30,6 +32,19 @@ def model_summary(
         *overview.dependence_facts(model),
         *threshold.threshold_facts(evidence),
     ]
+    return [
+        *_opening(model, facts, steps, interval),
+        *groups.variance_sections(model),
+        fit.brief_fit_section(evidence, evidence.measures),
+        *threshold.rule_section(evidence),
+        decisions.model_decisions_section(evidence),
+    ]
+
+
+def _opening(
+    model: FittedModel, facts: Sequence[Fact], steps: Mapping[str, Step] | None, interval: str | None
+) -> list[Section]:
+    """The model with some `facts`, its notes and its terms. None of that needs probabilities."""
     # A term's name gets half of any room beyond the usual 80 characters.
     longest_name = 26 + max(terminal_width() - 80, 0) // 2
     return [
@@ -37,10 +52,6 @@ def model_summary(
         overview.model_section(model, facts),
         *cautions.notes_section(cautions.ordinary_notes(model)),
         terms.leading_terms_section(model, steps, interval, longest_name),
-        *groups.variance_sections(model),
-        fit.brief_fit_section(evidence, evidence.measures),
-        *threshold.rule_section(evidence),
-        decisions.model_decisions_section(evidence),
     ]
 
 

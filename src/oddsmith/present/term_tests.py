@@ -9,7 +9,7 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.present.numerals import chi_square_test, decimals, degrees, f_test
 
 # The column that the tables of terms and of the whole model have, if their statistic is an F.
-DENOMINATOR = "df_denominator"
+DENOMINATOR = "denominator_df"
 
 
 @dataclass(frozen=True)

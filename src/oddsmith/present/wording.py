@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from oddsmith.base.words import counted
+from oddsmith.base.words import amount, counted
 from oddsmith.columns.levels import value_name
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.model.fitted import FittedModel
@@ -39,7 +39,6 @@ _TITLES = {
     "unscored": "Rows without a score",
     "std_error": "Std. error",
     "df": "df",
-    "df_denominator": "Denominator df",
     "p_value": "p-value",
     "lower": "Lower 95%",
     "upper": "Upper 95%",
@@ -111,3 +110,9 @@ def event_name(scores: LabelledScores) -> str:
 def linear_predictor_name(model: FittedModel) -> str:
     """What x b is called. It is the logit only under that link."""
     return "logit" if model.link.is_logit else "linear predictor"
+
+
+def size_range(smallest: float, largest: float) -> str:
+    """The sizes of some groups, as in "4 rows" or "2 to 9 rows"."""
+    rows = counted(largest, "row")
+    return rows if smallest == largest else f"{amount(smallest)} to {rows}"

@@ -100,11 +100,13 @@ class ModelCharts:
     _model: FittedModel
 
     def _rows(self, data: Any, purpose: str) -> Evidence:
+        self._model.abilities.require(Ability.PROBABILITIES, purpose)
         if data is None:
             self._model.training(purpose)
         return Evidence(self._model, data)
 
     def _stops(self, data: Any, purpose: str) -> Stops:
+        self._model.abilities.require(Ability.PROBABILITIES, purpose)
         choice = self._model.policy.threshold
         if choice is None:
             raise FitError(
@@ -195,6 +197,7 @@ class ModelCharts:
         `data` gives the range of any column for which a file of 0.2.1 holds none.
         """
         model = self._model
+        model.abilities.require(Ability.PROBABILITIES, "A profile")
         predictors = {each.name: each for each in predictors_of(model, Evidence(model, data).first_scores)}
         varied = predictors[find_column(list(predictors), predictor, "the profile")]
         return as_altair(profiles.profile(model, list(predictors.values()), varied))

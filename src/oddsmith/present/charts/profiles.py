@@ -64,6 +64,8 @@ def _profile_table(
 ) -> pl.DataFrame:
     """Each label's probability at some values of one predictor, the others staying at their starts."""
     held = [each.series([each.start] * len(values)) for each in predictors if each is not varied]
+    if model.is_mixed:  # A group's column may be a predictor too.
+        model = model.for_new_groups()
     predictions = model.predict(pl.DataFrame([varied.series(values), *held]), interval=band)
     figures = ["probability", "lower", "upper"] if band else ["probability"]
     tables = []

@@ -7,12 +7,15 @@ import numpy as np
 
 from oddsmith.base.arrays import Numbers
 from oddsmith.base.words import amount, counted
+from oddsmith.model.fitted import FittedModel
 from oddsmith.notes.note import Note
+from oddsmith.present.changes import Changes
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.families import model_title
-from oddsmith.present.findings import overview
-from oddsmith.present.findings.cautions import rows_left_out, urgent_notes
+from oddsmith.present.findings import overview, sets
+from oddsmith.present.findings.cautions import rows_left_out, untold_notes, urgent_notes
+from oddsmith.present.findings.fit import whole_model_sentence
 from oddsmith.present.findings.groups import scored_groups_text
 from oddsmith.present.findings.labels import accuracy_text
 from oddsmith.present.findings.outcome import FITTED_CAUTION, ThresholdAnswer
@@ -67,25 +70,14 @@ def scores_answer(stops: Stops, with_rows: bool, columns: tuple[str, str] | None
 def model_answer(evidence: Evidence, stops: Stops | None, with_rows: bool) -> Answer:
     """The answer for a model. It has `stops` if it has a threshold and there are rows to move that over."""
     model = evidence.model
-    response = model.setup.response
-    outcome = shortened(response[0], 60) if len(response) == 1 else "the label"
-    title = f"Predicting {outcome}"
-    if model.event is not None:
-        title += f": {label_text(model.event)}"
-    answer = Answer(
-        title,
-        f"{model_title(model)}, by {overview.method_name(model)}",
-        overview.formula_text(model),
-        facts=[
-            overview.labels_fact(model),
-            overview.rows_fact(model, evidence.measures),
-            *overview.dependence_facts(model),
-            *overview.recalibration_facts(model),
-        ],
-    )
-    if groups := scored_groups_text(evidence, [evidence.last if stops is None else stops.reported]):
-        answer = replace(answer, facts=[*answer.facts, Fact("Scoring", groups)])
-    answer = _with_notes(answer, model.notes, with_rows, urgent=urgent_notes(model))
+    facts = [
+        overview.rows_fact(model, evidence.measures),
+        *overview.dependence_facts(model),
+        *overview.recalibration_facts(model),
+    ]
+    if groups := scored_groups_text(evidence, evidence.last if stops is None else stops.reported):
+        facts.append(Fact("Scoring", groups))
+    answer = _about(model, "Predicting", facts, with_rows)
     choice = model.policy.threshold
     if choice is None:
         answer = _with_labels(answer, evidence)
@@ -97,6 +89,30 @@ def model_answer(evidence: Evidence, stops: Stops | None, with_rows: bool) -> An
         notes = [note for note in stops.splits[stops.reported].notes if note.kind not in _TOLD_KINDS]
         answer = _with_notes(answer, notes, with_rows, about=f"{title_of(stops.reported)}: ")
     return _with_fewer_notes(answer)
+
+
+def conditional_answer(changes: Changes, with_rows: bool) -> Answer:
+    """The answer for a conditional model, whose odds ratios are in order of importance."""
+    model = changes.model
+    facts = [*sets.set_facts(model), Fact("Test", whole_model_sentence(model, "AICc", "BIC"))]
+    answer = _about(model, "The odds of", facts, with_rows)
+    return _with_fewer_notes(replace(answer, headline=sets.sets_headline(changes), cards=sets.set_cards(model)))
+
+
+def _about(model: FittedModel, start: str, facts: Sequence[Fact], with_rows: bool) -> Answer:
+    """What was fitted, with further `facts` and its notes, under a title with this `start`."""
+    response = model.setup.response
+    outcome = shortened(response[0], 60) if len(response) == 1 else "the label"
+    title = f"{start} {outcome}"
+    if model.event is not None:
+        title += f": {label_text(model.event)}"
+    answer = Answer(
+        title,
+        f"{model_title(model)}, by {overview.method_name(model)}",
+        overview.formula_text(model),
+        facts=[overview.labels_fact(model), *facts],
+    )
+    return _with_notes(answer, untold_notes(model), with_rows, urgent=urgent_notes(model))
 
 
 def _with_threshold(answer: Answer, threshold: ThresholdAnswer) -> Answer:

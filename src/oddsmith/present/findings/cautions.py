@@ -17,6 +17,7 @@ from oddsmith.present.numerals import chi_square_test, shortened
 from oddsmith.present.sections import Fact, FactList, Section
 from oddsmith.present.term_tests import DENOMINATOR
 from oddsmith.present.wording import RATES
+from oddsmith.sampling.notes import DefaultClusterNote
 
 # The kinds of note that can put a model's whole answer in doubt, the gravest first.
 _WARNING_TITLES = {"leak": "Likely leak", "separation": "Separation"}
@@ -37,7 +38,12 @@ def urgent_notes(model: FittedModel) -> list[Note]:
 def ordinary_notes(model: FittedModel) -> list[Note]:
     """The other notes, but for the penalty's, which is told as the method."""
     urgent = urgent_notes(model)
-    return [note for note in model.notes if note not in urgent and note.kind != "penalty"]
+    return [note for note in untold_notes(model) if note not in urgent and note.kind != "penalty"]
+
+
+def untold_notes(model: FittedModel) -> list[Note]:
+    """The model's notes, but for that on a detected cluster, which is told with the design."""
+    return [note for note in model.notes if not isinstance(note, DefaultClusterNote)]
 
 
 def warning_section(note: Note) -> Section:

@@ -2,7 +2,7 @@
 
 import math
 
-from oddsmith.base.words import amount, counted, option
+from oddsmith.base.words import counted
 from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.covariance import BIAS_REDUCED, PLAIN_CLUSTERED, SURVEY
 from oddsmith.model import statistics
@@ -11,6 +11,7 @@ from oddsmith.present.numerals import degrees, shortened
 from oddsmith.present.sections import Fact
 from oddsmith.present.wording import sentences
 from oddsmith.sampling.design import StudyDesign
+from oddsmith.sampling.notes import DefaultClusterNote
 
 _LONGEST_NAME = 60
 _REPLICATES = {
@@ -35,46 +36,27 @@ def design_facts(model: FittedModel) -> list[Fact]:
     design = model.setup.design
     if design.is_independent:
         return []
+    detected = sentences(*(note.message for note in model.notes if isinstance(note, DefaultClusterNote)))
     if design.is_survey:
-        facts = survey_facts(design, model.setup.weights)
+        weights = f"Sampling weights{_from(model.setup.weights)}, scaled to a mean of 1."
+        facts = [
+            Fact("Weights", f"{weights} Every count and rate is weighted."),
+            Fact("Design", sentences(_drawing_text(design), detected)),
+        ]
     else:
-        facts = [Fact("Clusters", _clusters_text(design))]
+        source = "as given" if design.cluster is None else f"by {shortened(design.cluster, _LONGEST_NAME)}"
+        facts = [Fact("Clusters", sentences(f"{design.cluster_count:,}, {source}.", detected))]
+    if design.has_domain:
+        rows = "The rows marked" if design.domain is None else shortened(design.domain, 120)
+        facts.append(Fact("Domain", f"{rows}. The rest of the sample still counts in the design."))
     if model.abilities.has(Ability.STANDARD_ERRORS):
         facts.append(Fact("Errors", _errors_text(model)))
-    return facts
-
-
-def survey_facts(design: StudyDesign, weights: str | None) -> list[Fact]:
-    """A survey's weights, how its units were drawn, and any domain. `weights` names their column."""
-    text = f"Sampling weights{_from(weights)}, scaled to a mean of 1. Every count and rate is weighted."
-    if not design.is_declared:
-        text += " They were taken as such because they aren't whole numbers."
-    facts = [Fact("Weights", text), Fact("Design", _drawing_text(design))]
-    if design.has_domain:
-        rows = "the rows marked" if design.domain is None else shortened(design.domain, 120)
-        facts.append(Fact("Domain", f"Only {rows}. The rest of the sample still counts in the design."))
     return facts
 
 
 def _from(column: str | None) -> str:
     """Where a part of the design came from. An array has no name."""
     return "" if column is None else f" ({shortened(column, _LONGEST_NAME)})"
-
-
-def _clusters_text(design: StudyDesign) -> str:
-    if design.cluster is None:
-        return f"{amount(design.cluster_count)}, as given."
-    name = shortened(design.cluster, _LONGEST_NAME)
-    return sentences(f"{amount(design.cluster_count)}, by {name}.", _detection_text(design))
-
-
-def _detection_text(design: StudyDesign) -> str:
-    if not design.cluster_is_default:
-        return ""
-    return (
-        "The clusters were detected, from an identifier that repeats. "
-        f"To take the rows as independent, fit with {option('cluster', False)}."
-    )
 
 
 def _drawing_text(design: StudyDesign) -> str:
@@ -93,7 +75,7 @@ def _drawing_text(design: StudyDesign) -> str:
     lonely = ""
     if design.lonely in _LONELY:
         lonely = f"A stratum with one unit {_LONELY[design.lonely]}."
-    return sentences(f"{text}.", lonely, _detection_text(design))
+    return sentences(f"{text}.", lonely)
 
 
 def _errors_text(model: FittedModel) -> str:

@@ -36,7 +36,7 @@ def brief_fit_section(evidence: Evidence, measures: pl.DataFrame) -> Section:
         names.insert(0, "auc")
     intervals = _held_out_intervals(evidence)
     grid = _measures_grid(evidence, measures, names, intervals, "<")
-    groups = scored_groups_text(evidence, measures["split"].to_list())
+    groups = scored_groups_text(evidence, measures["split"][-1])
     if intervals:
         return Section("Fit, with 95% intervals on held-out rows", [grid, groups])
     if all(map(evidence.is_fitted, measures["split"])):
@@ -56,7 +56,7 @@ def fit_section(evidence: Evidence) -> Section:
         "Fit",
         [
             "The fitted rows flatter the model. Misclassification is by the most probable label.",
-            scored_groups_text(evidence, measures["split"].to_list()),
+            scored_groups_text(evidence, measures["split"][-1]),
             whole_model_sentence(evidence.model, "AICc", "BIC"),
             _measures_grid(evidence, measures, names, {}, ">"),
         ],

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from oddsmith.present.changes import changes_of
+import polars as pl
+
+from oddsmith.model.fitted import FittedModel
+from oddsmith.present.changes import Changes, changes_of
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings import fit, groups, labels, plots, quality, terms
-from oddsmith.present.findings.answer import Answer, model_answer, scores_answer
+from oddsmith.present.findings.answer import Answer, conditional_answer, model_answer, scores_answer
 from oddsmith.present.findings.threshold import costs_section
 from oddsmith.present.ranking import ranked_effects
 from oddsmith.present.sections import Section
@@ -23,6 +26,7 @@ class Findings:
         model: A model's terms and its fit.
         images: Pictures of a model on images.
         has_rows: Whether single rows, and cells that notes quote, may be among them.
+        decides: Whether there are decisions to explore, given labelled rows.
     """
 
     answer: Answer
@@ -31,6 +35,7 @@ class Findings:
     scores: Sequence[Section] = ()
     model: Sequence[Section] = ()
     images: Sequence[Section] = ()
+    decides: bool = True
 
 
 def model_findings(evidence: Evidence, stops: Stops | None, with_rows: bool) -> Findings:
@@ -42,6 +47,19 @@ def model_findings(evidence: Evidence, stops: Stops | None, with_rows: bool) -> 
         model=_model_chapter(evidence, stops, with_rows),
         images=plots.image_sections(evidence, with_rows),
     )
+
+
+def conditional_findings(model: FittedModel, with_rows: bool) -> Findings:
+    """The findings about a conditional model, which has no probabilities and decides nothing."""
+    effects = ranked_effects(model)
+    changes = changes_of(model).by_importance()
+    sections = [
+        plots.importance_section(model, effects),
+        plots.forest_section(changes),
+        *_table_sections(effects, changes),
+    ]
+    answer = conditional_answer(changes, with_rows)
+    return Findings(answer, with_rows, model=list(filter(None, sections)), decides=False)
 
 
 def scores_findings(stops: Stops, with_rows: bool, columns: tuple[str, str] | None) -> Findings:
@@ -81,9 +99,13 @@ def _model_chapter(evidence: Evidence, stops: Stops | None, with_rows: bool) -> 
             fit.fit_section(evidence),
             quality.intervals_section(stops),
         ]
-    sections += [
-        terms.coefficients_section(model),
-        terms.term_table_section(model, effects),
+    sections += _table_sections(effects, changes)
+    return list(filter(None, sections))
+
+
+def _table_sections(effects: pl.DataFrame, changes: Changes) -> list[Section | None]:
+    return [
+        terms.coefficients_section(changes.model),
+        terms.term_table_section(changes.model, effects),
         terms.change_table_section(changes),
     ]
-    return list(filter(None, sections))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from oddsmith.base.words import amount, counted, listed
+from oddsmith.base.words import counted, listed
 from oddsmith.estimators.mixed.record import VarianceEstimate
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.charts.effects.caterpillar import caterpillar
@@ -11,7 +11,7 @@ from oddsmith.present.families import grouping_names
 from oddsmith.present.group_effects import MOST_NAMED, GroupEffect, group_effects_of
 from oddsmith.present.numerals import between, decimals, rate, shortened, shortened_apart, significant
 from oddsmith.present.sections import Fact, Grid, Plot, Section
-from oddsmith.present.wording import rows_title, sentences
+from oddsmith.present.wording import rows_title, sentences, size_range
 
 _MOST_CHARTS = 6
 _EXTREMES = 3
@@ -24,10 +24,7 @@ def group_facts(model: FittedModel) -> list[Fact]:
     }
     parts = []
     for name, rows in zip(grouping_names(model), sizes.values(), strict=True):
-        each = counted(rows.max(), "row")
-        if rows.min() < rows.max():
-            each = f"{amount(rows.min())} to {each}"
-        parts.append(f"{len(rows):,} by {name}, of {each} each")
+        parts.append(f"{len(rows):,} by {name}, of {size_range(rows.min(), rows.max())} each")
     return [Fact("Groups", "; ".join(parts))] if parts else []
 
 
@@ -117,12 +114,11 @@ def _extremes(effect: GroupEffect) -> str:
     return f"The highest are {highest}; the lowest are {lowest}."
 
 
-def scored_groups_text(evidence: Evidence, splits: Sequence[str]) -> str:
-    """For a mixed model, whether the last of the `splits` is of groups that the fit knew, or of new ones."""
+def scored_groups_text(evidence: Evidence, split: str) -> str:
+    """For a mixed model, whether a split is of groups that the fit knew, or of new ones."""
     model = evidence.model
     if not model.is_mixed:
         return ""
-    split = splits[-1]
     if split == "train":
         return "Each fitted row is scored with its own group's effect, so expect less for a new group."
     names = dict(zip((each.name for each in model.equations.encoding.groupings), grouping_names(model), strict=True))

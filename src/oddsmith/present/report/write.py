@@ -9,11 +9,12 @@ from oddsmith.base.forks import require_polars
 from oddsmith.base.output import PathLike, write_text
 from oddsmith.decision.rules.parse import read_costs
 from oddsmith.decision.scores import LabelledScores
+from oddsmith.estimators.abilities import Ability
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.charts.prices import Prices
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.findings.full import model_findings, scores_findings
+from oddsmith.present.findings.full import conditional_findings, model_findings, scores_findings
 from oddsmith.present.findings.threshold import lines_text
 from oddsmith.present.pages import check_page_destination
 from oddsmith.present.report.command import model_command, scores_command
@@ -67,6 +68,12 @@ def write_report(
     if isinstance(data, str | Path):
         inputs.append(data)
     check_page_destination(path, inputs)
+    if data is not None or request.at:
+        model.abilities.require(Ability.PROBABILITIES, "A report on a table's decisions")
+    if model.is_conditional:
+        page = ReportPage(conditional_findings(model, rows), "", None)
+        write_text(path, render(page), inputs)
+        return
     evidence = Evidence(model, data)
     choice = model.policy.threshold
     stops = explored = None

@@ -57,7 +57,7 @@ def forest_plot(changes: Changes, most: int = MOST_CHANGES) -> Spec:
         figure=pl.Series(
             [_lone_limit(changes, line) or changes.text(line.change.estimate) for line in lines]
         ),
-        change=pl.Series([_in_full(line.change) for line in lines]),
+        change=pl.Series([line.change.in_full for line in lines]),
     ).rename({"estimate": changes.column})
     layers = [
         guide("rule", {"x": x}, {"middle": changes.neutral}, color=MUTED),
@@ -133,15 +133,6 @@ def _row_names(rows: Sequence[ChangeRow], heading: str) -> list[RowName]:
 def _with_subject(row: ChangeRow) -> str:
     """A group's members, such as pixels, share a heading, so each is named."""
     return row.contrast if row.subject == row.variable else f"{row.subject} {row.contrast}"
-
-
-def _in_full(row: ChangeRow) -> str:
-    """As in "Age per 5" or "Home: rent vs owner", with any label before it and any setting after."""
-    joint = " " if row.is_step else ": "
-    text = row.subject + joint + row.contrast
-    if row.at:
-        text += f" at {row.at}"
-    return text if row.label is None else f"{row.label} · {text}"
 
 
 def _lone_limit(changes: Changes, line: _Line) -> str:
