@@ -191,7 +191,9 @@ class OddsRatios(Changes):
     @property
     def meaning(self) -> str:
         """Whose odds they are, and within which groups."""
-        return sentences(f"A ratio above 1 raises the odds of {odds_of(self.model)}.", within_groups(self.model))
+        return sentences(
+            f"A ratio above 1 raises the odds of {odds_of(self.model)}.", within_groups(self.model)
+        )
 
     @property
     def axis_title(self) -> str:

@@ -12,6 +12,7 @@ from oddsmith.base.words import listed, option
 from oddsmith.columns.names import find_column
 from oddsmith.decision.rules.parse import read_costs
 from oddsmith.decision.scores import MOST_BINS, LabelledScores
+from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.effects.steps import Step
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
@@ -81,7 +82,8 @@ def _one_of(names: list[str], wanted: str | None, argument: str) -> str:
         return names[0]
     if wanted not in names:
         raise DataError(
-            f"The {argument} is {wanted!r:.60}, which has no random effects here. Give {listed(names, joiner='or')}."
+            f"The {argument} is {wanted!r:.60}, which has no random effects here. "
+            f"Give {listed(names, joiner='or')}."
         )
     return wanted
 

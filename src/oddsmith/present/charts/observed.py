@@ -8,7 +8,14 @@ from oddsmith.decision.measures import divide
 from oddsmith.decision.uncertainty.groups import cross_table, subject_groups
 from oddsmith.decision.uncertainty.rates import effective_trials, wilson
 from oddsmith.present.charts import profiles
-from oddsmith.present.charts.predictors import DAY, Numeric, Slider, count_predictors, numbers_of, predictors_of
+from oddsmith.present.charts.predictors import (
+    DAY,
+    Numeric,
+    Slider,
+    count_predictors,
+    numbers_of,
+    predictors_of,
+)
 from oddsmith.present.charts.style import chart, layer, tooltip
 from oddsmith.present.colours import INK
 from oddsmith.present.evidence import Evidence

@@ -61,7 +61,11 @@ def scores_answer(stops: Stops, with_rows: bool, columns: tuple[str, str] | None
     if columns is not None:
         label, score = (shortened(name, 60) for name in columns)
         title = f"A threshold on {score} for {label}: {label_text(scores.labels[1])}"
-    facts = [overview.event_fact(scores), overview.score_rows_fact(scores), *overview.score_design_facts(scores)]
+    facts = [
+        overview.event_fact(scores),
+        overview.score_rows_fact(scores),
+        *overview.score_design_facts(scores),
+    ]
     answer = Answer(title, overview.scores_title(scores), facts=facts)
     answer = _with_threshold(answer, ThresholdAnswer.on_rows(stops, "the alarm"))
     return _with_fewer_notes(_with_notes(answer, scores.notes, with_rows))
@@ -96,7 +100,9 @@ def conditional_answer(changes: Changes, with_rows: bool) -> Answer:
     model = changes.model
     facts = [*sets.set_facts(model), Fact("Test", whole_model_sentence(model, "AICc", "BIC"))]
     answer = _about(model, "The odds of", facts, with_rows)
-    return _with_fewer_notes(replace(answer, headline=sets.sets_headline(changes), cards=sets.set_cards(model)))
+    return _with_fewer_notes(
+        replace(answer, headline=sets.sets_headline(changes), cards=sets.set_cards(model))
+    )
 
 
 def _about(model: FittedModel, start: str, facts: Sequence[Fact], with_rows: bool) -> Answer:

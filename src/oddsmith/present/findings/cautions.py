@@ -82,7 +82,9 @@ def untested_terms(model: FittedModel) -> str:
     names = effects.filter(pl.col("statistic").is_null(), pl.col("df") > 0)["term"]
     if names.is_empty():
         return ""
-    return f"The design has too few independent units to test {listed([shortened(name, 40) for name in names])}."
+    return (
+        f"The design has too few independent units to test {listed([shortened(name, 40) for name in names])}."
+    )
 
 
 def unequal_slopes(model: FittedModel) -> str:

@@ -1,4 +1,4 @@
-"""A mixed model's groups: how many there are, how much they differ, and whether scored rows were of new ones."""
+"""A mixed model's groups: how many there are, how much they differ, and whether scored ones are new."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from oddsmith.present.evidence import Evidence
 from oddsmith.present.families import grouping_names
 from oddsmith.present.group_effects import MOST_NAMED, GroupEffect, group_effects_of
 from oddsmith.present.numerals import between, decimals, rate, shortened, shortened_apart, significant
-from oddsmith.present.sections import Fact, Grid, Plot, Section
+from oddsmith.present.sections import Content, Fact, Grid, Plot, Section
 from oddsmith.present.wording import rows_title, sentences, size_range
 
 _MOST_CHARTS = 6
@@ -20,7 +20,8 @@ _EXTREMES = 3
 def group_facts(model: FittedModel) -> list[Fact]:
     """How many groups each factor has, and how large they are. There is no such fact unless it is mixed."""
     sizes = {
-        effect.grouping: effect.effects.weights[effect.effects.is_fitted] for effect in group_effects_of(model)
+        effect.grouping: effect.effects.weights[effect.effects.is_fitted]
+        for effect in group_effects_of(model)
     }
     parts = []
     for name, rows in zip(grouping_names(model), sizes.values(), strict=True):
@@ -48,7 +49,7 @@ def variance_sections(model: FittedModel) -> list[Section]:
             "between the groups."
         )
     grid = Grid(["Groups", "Measure", "Estimate", "95% interval"], lines, "<<><", keys=2, elastic=1)
-    contents = [grid, sentences(meaning, _interval_remark(estimates)), _zero_remark(effects)]
+    contents: list[Content] = [grid, sentences(meaning, _interval_remark(estimates)), _zero_remark(effects)]
     return [Section("How much the groups differ", contents)]
 
 
@@ -92,9 +93,7 @@ def group_effect_sections(model: FittedModel, with_rows: bool) -> list[Section]:
     sections = []
     for effect in effects[:_MOST_CHARTS]:
         with_names = with_rows or effect.has_few_large_groups
-        caption = (
-            "Lines are 95% intervals; grey ones include 0. A group with few rows is drawn towards the typical."
-        )
+        caption = "Lines are 95% intervals; grey ones include 0. Small groups are pulled towards 0."
         naming = _extremes(effect) if with_names else "The groups aren't named, since they may be people."
         undrawn = ""
         if len(effects) > _MOST_CHARTS and effect is effects[_MOST_CHARTS - 1]:
@@ -121,7 +120,9 @@ def scored_groups_text(evidence: Evidence, split: str) -> str:
         return ""
     if split == "train":
         return "Each fitted row is scored with its own group's effect, so expect less for a new group."
-    names = dict(zip((each.name for each in model.equations.encoding.groupings), grouping_names(model), strict=True))
+    names = dict(
+        zip((each.name for each in model.equations.encoding.groupings), grouping_names(model), strict=True)
+    )
     parts = [_newness(names[name], share) for name, share in evidence.new_group_shares(split).items()]
     if not parts:
         return ""

@@ -36,7 +36,9 @@ def caterpillar(effect: GroupEffect, *, with_names: bool, most: int = MOST_NAMED
     else:
         if count > _MOST_DRAWN:
             table = table[np.linspace(0, count - 1, _MOST_DRAWN).round().astype(np.int64)]
-            thinned = f"Of {count:,} groups, {_MOST_DRAWN} are drawn, at even ranks from the first to the last."
+            thinned = (
+                f"Of {count:,} groups, {_MOST_DRAWN} are drawn, at even ranks from the first to the last."
+            )
         y = _rank_axis(count)
         height = min(max(_ROW * count, 3 * _ROW), _TALLEST)
         names = []
