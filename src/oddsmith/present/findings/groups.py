@@ -9,7 +9,7 @@ from oddsmith.present.charts.effects.caterpillar import caterpillar
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.families import grouping_names
 from oddsmith.present.group_effects import MOST_NAMED, GroupEffect, group_effects_of
-from oddsmith.present.numerals import between, decimals, rate, shortened, shortened_apart, significant
+from oddsmith.present.numerals import between, decimals, rate, shortened_apart, significant
 from oddsmith.present.sections import Content, Fact, Grid, Plot, Section
 from oddsmith.present.wording import rows_title, sentences, size_range
 
@@ -78,13 +78,9 @@ def _interval_remark(estimates: Sequence[VarianceEstimate]) -> str:
 
 
 def _zero_remark(effects: Sequence[GroupEffect]) -> str:
-    zeros = [f"the {each.noun} by {shortened(each.grouping, 60)}" for each in effects if each.is_zero]
-    if not zeros:
+    if not any(effect.is_zero for effect in effects):
         return ""
-    return (
-        f"The variance is zero for {listed(zeros)}: those groups differ no more than chance explains. "
-        "That is a result, and the other estimates stand."
-    )
+    return "A standard deviation of 0 is a result: those groups differ no more than chance explains."
 
 
 def group_effect_sections(model: FittedModel, with_rows: bool) -> list[Section]:
