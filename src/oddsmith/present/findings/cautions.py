@@ -65,6 +65,8 @@ def hidden_terms(model: FittedModel) -> str:
     """Each term is tested given the others, so near copies rank last however much they matter."""
     if not model.abilities.has(Ability.STANDARD_ERRORS) or len(model.equations.encoding.effects) < 2:
         return ""
+    if model.abilities.has_design:  # The model then keeps only the design's covariance, which can't tell.
+        return ""
     names = statistics.variance_inflation(model).filter(pl.col("std_error_factor") > _INFLATED)["term"]
     if names.is_empty():
         return ""
