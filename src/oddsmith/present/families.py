@@ -112,7 +112,7 @@ def within_groups(model: FittedModel) -> str:
         return ""
     return (
         f"Each compares rows within the same {listed(grouping_names(model))}; "
-        "averaged over groups, an effect is weaker."
+        "averaged over groups, effects tend to be weaker."
     )
 
 

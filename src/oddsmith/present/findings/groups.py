@@ -59,7 +59,7 @@ def _measure_name(estimate: VarianceEstimate, nouns: dict[tuple[str, str], str])
     noun = nouns[estimate.group, estimate.term]
     if estimate.other is None:
         return f"Std. dev. of the {noun}"
-    return f"Correlation of the {noun} with the {nouns[estimate.group, estimate.other]}"
+    return f"Correlation of the {noun} and the {nouns[estimate.group, estimate.other]}"
 
 
 def _figures(estimate: VarianceEstimate) -> list[str]:
