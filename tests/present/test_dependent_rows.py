@@ -98,7 +98,9 @@ def test_a_detected_cluster_is_told_once_with_the_way_to_decline_it():
 
 def test_a_term_that_few_clusters_cant_test_is_named():
     rows = visits().with_columns(site=pl.int_range(600) % 3)
-    assert "too few independent units to test rater" in words(od.fit(rows, "sick ~ dose + rater", cluster="site"))
+    assert "too few independent units to test rater" in words(
+        od.fit(rows, "sick ~ dose + rater", cluster="site")
+    )
 
 
 def test_a_survey_tells_its_design():
@@ -114,7 +116,9 @@ def test_a_survey_tells_its_design():
 
 def test_replicate_weights_are_told():
     names = [f"w{region}" for region in range(4)]
-    dropped = {name: pl.col("weight") * (pl.col("region") != place) * 4 / 3 for place, name in enumerate(names)}
+    dropped = {
+        name: pl.col("weight") * (pl.col("region") != place) * 4 / 3 for place, name in enumerate(names)
+    }
     design = od.Sampling("weight", replicates=names, method="JK1")
     text = words(od.fit(visits().with_columns(**dropped), "sick ~ dose", weights=design))
     assert "4 sets of replicate weights, by the jackknife (JK1)." in text
@@ -156,6 +160,13 @@ def test_a_mixed_model_gives_its_method_and_its_variances():
     slopes = words(model_of("slopes"))
     for part in ("Laplace's approximation", "Std. dev. of the slope of dose", "Correlation of the intercept"):
         assert part in slopes
+
+
+def test_a_probit_mixed_model_shows_shifts_on_its_own_scale(tmp_path):
+    model = model_of("probit mixed")
+    dose = model.coefficients().filter(term="dose").row(0, named=True)
+    assert "dose per 1 {estimate:+.3f} {lower:+.3f} to {upper:+.3f}".format(**dose) in words(model)
+    assert "Table of shifts" in prose(page_of(reloaded(model, tmp_path), tmp_path))
 
 
 def test_a_zero_variance_is_a_result_without_a_chart(tmp_path):

@@ -1,6 +1,6 @@
 """What one change in a column does, for people to read: an odds ratio, or else a marginal effect.
 
-Odds ratios exist only under the logit. Both kinds are given for round steps, since the effect of one unit of
+Odds ratios exist only under the logit. Each kind is given for round steps, since the effect of one unit of
 income is nothing to the eye.
 """
 
@@ -14,6 +14,7 @@ import polars as pl
 
 from oddsmith.base.errors import FitError
 from oddsmith.base.words import spelt
+from oddsmith.estimators.abilities import Ability
 from oddsmith.formula.encoding import Encoding
 from oddsmith.inference.effects.inputs import Input, inputs_of
 from oddsmith.inference.effects.steps import Step, is_zero_or_one, readable_step
@@ -73,6 +74,7 @@ class Changes(ABC):
         table: Its estimates are in `column`. It also has term, contrast, lower, upper, p_value, variable and
             step, and may have level and at.
         noun: What one estimate is called.
+        source: The method of a model that gives them all.
         neutral: The estimate of a change that does nothing.
         least: The least that an estimate can be.
         is_ratio: Whether estimates multiply, and so belong on a logarithmic scale.
@@ -83,6 +85,7 @@ class Changes(ABC):
 
     noun: ClassVar[str]
     column: ClassVar[str]
+    source: ClassVar[str]
     neutral: ClassVar[float]
     least: ClassVar[float]
     is_ratio: ClassVar[bool]
@@ -178,6 +181,7 @@ class OddsRatios(Changes):
 
     noun = "odds ratio"
     column = "odds_ratio"
+    source = "odds_ratios"
     neutral = 1.0
     least = 0.0
     is_ratio = True
@@ -222,6 +226,7 @@ class MarginalEffects(Changes):
 
     noun = "marginal effect"
     column = "marginal_effect"
+    source = "marginal_effects"
     neutral = 0.0
     least = -math.inf
     is_ratio = False
@@ -281,13 +286,56 @@ class MarginalEffects(Changes):
         return replace(self, table=last, label=self.model.labels[-1])
 
 
+class Shifts(Changes):
+    """What each change adds to the linear predictor, where there are neither odds ratios nor one curve."""
+
+    noun = "shift"
+    column = "shift"
+    source = "coefficients"
+    neutral = 0.0
+    least = -math.inf
+    is_ratio = False
+    text = staticmethod(difference)
+
+    @classmethod
+    def of(cls, model: FittedModel, only: Sequence[str] | None) -> Self:
+        """An odds ratio is the exponential of such a shift, so the same contrasts serve under any link."""
+        table = statistics.ratios_beside_tests(model, round_steps(model, only), only)
+        table = table.with_columns(pl.col("odds_ratio", "lower", "upper").log())
+        return cls(model, table.rename({"odds_ratio": cls.column}))
+
+    @property
+    def magnitude(self) -> pl.Expr:
+        """The size of each shift."""
+        return pl.col(self.column).abs()
+
+    @property
+    def meaning(self) -> str:
+        """Why these stand in place of odds ratios, and which way they point."""
+        link = self.model.link
+        text = (
+            f"Odds ratios don't apply under the {link.name} link. A shift is the change on the "
+            f"{link.scale_name} scale, and one above 0 raises the chance of {odds_of(self.model)}."
+        )
+        return sentences(text, within_groups(self.model))
+
+    @property
+    def axis_title(self) -> str:
+        """Their scale."""
+        return f"Shift on the {self.model.link.scale_name} scale"
+
+    def interval_remark(self, interval: str | None) -> str:
+        """Wald's intervals go without saying."""
+        return ""
+
+
 def changes_of(
     model: FittedModel,
     only: Sequence[str] | None = None,
     steps: Mapping[str, Step] | None = None,
     interval: str | None = None,
 ) -> Changes:
-    """Odds ratios if the model's link has them, and otherwise marginal effects.
+    """Odds ratios if the model's link has them, and otherwise marginal effects or, failing those, shifts.
 
     `only` names the columns that are wanted. `steps` replace some of the round ones. They are for odds
     ratios, so under another link they are refused.
@@ -298,6 +346,8 @@ def changes_of(
                 f"{spelt('steps', '--step')} sets the step of an odds ratio, and there are none under the "
                 f"{model.link.name} link. Leave it out."
             )
+        if not model.abilities.has(Ability.PROBABILITY_CURVE):
+            return Shifts.of(model, only)
         effects = MarginalEffects.of(model)
         return effects if only is None else effects.of_columns(only)
     steps = {**round_steps(model, only), **(steps or {})}

@@ -40,7 +40,7 @@ def design_facts(model: FittedModel) -> list[Fact]:
     if design.is_survey:
         weights = f"Sampling weights{_from(model.setup.weights)}, scaled to a mean of 1."
         facts = [
-            Fact("Weights", f"{weights} Every count and rate is weighted."),
+            Fact("Weights", f"{weights} Measures and the counts of decisions are weighted."),
             Fact("Design", sentences(_drawing_text(design), detected)),
         ]
     else:

@@ -45,9 +45,7 @@ def rows_fact(model: FittedModel, measures: pl.DataFrame) -> Fact:
             fate = "left out" if split == "train" else "unscored"
             part += f" ({amount(unscored)} {fate})"
         parts.append(part)
-    if model.setup.design.is_survey:
-        parts.append("by weight")
-    elif model.setup.weights:
+    if model.setup.weights and not model.setup.design.is_survey:
         parts.append(f"counting by {model.setup.weights}")
     return Fact("Rows", ", ".join(parts))
 

@@ -194,7 +194,7 @@ def _omissions(changes: Changes, weaker: int, unused: int, omits_changes: bool) 
     if unused:
         texts.append(f"{counted(unused, 'term has', 'terms have')} no effect in this fit.")
     if weaker or omits_changes:
-        method = f"{changes.column}s"
+        method = changes.source
         way = spelt(f"call effects() and {method}()", f"add --show effects,{method.replace('_', '-')}")
         texts.append(f"To see everything, {way}.")
     return sentences(*texts)
