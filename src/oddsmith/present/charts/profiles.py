@@ -44,7 +44,12 @@ def by_label(model: FittedModel, labels: Sequence[str]) -> Spec:
 
 def has_band(model: FittedModel) -> bool:
     """Whether curves get a 95% band. Those of many labels would hide each other."""
-    return model.abilities.has(Ability.STANDARD_ERRORS) and len(model.labels) <= MOST_BANDS
+    return _has_limits(model) and len(model.labels) <= MOST_BANDS
+
+
+def _has_limits(model: FittedModel) -> bool:
+    """Whether `predict` can give a probability's interval."""
+    return model.abilities.has(Ability.STANDARD_ERRORS) and model.abilities.has(Ability.PROBABILITY_CURVE)
 
 
 def curve_table(
@@ -83,7 +88,7 @@ def leading_levels(model: FittedModel, predictors: Sequence[Predictor], factor: 
     """
     if len(factor.levels) <= _MOST_LEVELS:
         return list(factor.levels)
-    band = model.abilities.has(Ability.STANDARD_ERRORS)
+    band = _has_limits(model)
     table = _profile_table(
         replace(model, recalibration=None), _with_any_range(predictors), factor, factor.grid(), band
     )
