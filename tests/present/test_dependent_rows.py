@@ -49,7 +49,8 @@ def reloaded(model, folder):
 
 
 def drawn_groups(chart):
-    return pl.DataFrame(chart.layer[0].layer[-1].data["values"])
+    (dots,) = (layer for layer in chart.layer[0].layer if layer.to_dict()["mark"]["type"] == "circle")
+    return pl.DataFrame(dots.data["values"])
 
 
 @cache
@@ -132,13 +133,13 @@ def test_counts_alone_give_no_intervals(name, tmp_path):
 
 
 def test_the_fitted_curves_bars_allow_for_clusters():
-    """Five copies of each row are worth one, so the bars are about Wilson's for a fifth of the rows."""
-    once = patients(2_000, rows=1).with_columns(pl.col("dose").clip(-1, 1))
+    """Five copies of each row are worth one, so the bars are Wilson's for one fewer than the patients."""
+    once = patients(900, rows=1).with_columns(pl.col("dose").clip(-1, 1))
     model = od.fit(pl.concat([once] * 5), "sick ~ dose", cluster="patient")
     bins = pl.DataFrame(fitted_curve(Evidence(fitted_of(model)))["datasets"]["bins"])
-    sizes = bins["n"].to_numpy() / 5
+    sizes = bins["n"].to_numpy() / 5 - 1
     lower, upper = proportion_confint(bins["probability"].to_numpy() * sizes, sizes, method="wilson")
-    np.testing.assert_allclose(bins["upper"] - bins["lower"], upper - lower, rtol=0.03)
+    np.testing.assert_allclose(bins["lower", "upper"].to_numpy().T, [lower, upper])
 
 
 def test_a_heavy_row_is_no_bin_of_its_own():
