@@ -11,7 +11,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.distributions import critical_value
-from oddsmith.decision.measures import divide
+from oddsmith.decision.measures import divide, inner
 from oddsmith.decision.survey.replicates import ReplicateSums, Replication
 from oddsmith.decision.survey.strata import Strata
 from oddsmith.sampling.design import StudyDesign
@@ -100,7 +100,7 @@ class SurveyUnits(ABC):
         places = self._codes(codes)
         totals = np.bincount(places, self.weights * among, count)
         shares = np.nan_to_num(divide(np.bincount(places, self.weights * hits, count), totals))
-        variances = divide(self.variances(hits - shares[places] * among, codes, count), totals**2)
+        variances = divide(self._ratio_variances(hits - shares[places] * among, among, codes, count), totals**2)
         most = np.bincount(places, among, count) * self.most_gain
         trials = np.minimum(divide(shares * (1 - shares), variances), most)
         # Without any spread to measure, assume the worst: that all of a cluster's rows agree.
@@ -109,6 +109,10 @@ class SurveyUnits(ABC):
         if is_flat.any():
             trials = np.where(is_flat, self.effective_counts(among, codes, count), trials)
         return np.asarray(trials * (critical_value(level) / self.critical_value(level)) ** 2)
+
+    def _ratio_variances(self, residuals: Floats, among: Flags, codes: Integers | None, count: int) -> Floats:
+        """Those of each code's share, times the squared weight of the rows that it is `among`."""
+        return self.variances(residuals, codes, count)
 
     def _codes(self, codes: Integers | None) -> Integers:
         return np.zeros(len(self.weights), dtype=np.intp) if codes is None else codes
@@ -173,22 +177,32 @@ class StratifiedUnits(SurveyUnits):
 
 
 class ReplicatedUnits(SurveyUnits):
-    """Rows with `replicates`, (replicates, rows), whose `replication` says how they give a variance."""
+    """Rows with replicate weights. `weightings` has a row for their own weights, and then each replicate."""
 
     def __init__(self, design: StudyDesign, weights: Floats, replicates: Floats) -> None:
         self.weights = weights
         self.replication = Replication.of(design, ReplicateSums.of(weights, replicates))
-        self.replicates = np.ascontiguousarray(replicates.T)
+        self.weightings = np.ascontiguousarray(np.vstack([weights, replicates.T]))
         self.df = max(self.replication.df, 1)
 
     def variances(self, influences: Floats, codes: Integers | None = None, count: int = 1) -> Floats:
         """From the total under each replicate's weights."""
+        return self._variances_of(self._totals(influences, codes, count))
+
+    def _ratio_variances(self, residuals: Floats, among: Flags, codes: Integers | None, count: int) -> Floats:
+        """Each replicate's share is of its own total, unless it has none."""
+        bases = self._totals(among.astype(np.float64), codes, count)
+        rescalings = np.where(bases > 0, divide(bases[0], bases), 1.0)
+        return self._variances_of(self._totals(residuals, codes, count) * rescalings)
+
+    def _totals(self, values: Floats, codes: Integers | None, count: int) -> Floats:
+        """(weightings, codes)."""
         if codes is None:
-            totals = np.einsum("ri,i->r", self.replicates, influences)[:, None]
-        else:
-            totals = np.array([np.bincount(codes, each * influences, count) for each in self.replicates])
-        estimate = np.bincount(self._codes(codes), self.weights * influences, count).astype(float)
-        return np.asarray((self.replication.deviations(totals, estimate) ** 2).sum(axis=0))
+            return np.asarray(inner(self.weightings, values)[:, None])
+        return np.array([np.bincount(codes, weights * values, count) for weights in self.weightings])
+
+    def _variances_of(self, totals: Floats) -> Floats:
+        return np.asarray((self.replication.deviations(totals[1:], totals[0]) ** 2).sum(axis=0))
 
 
 class UnknownUnits(SurveyUnits):

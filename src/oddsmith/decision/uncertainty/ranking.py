@@ -14,6 +14,7 @@ from oddsmith.base.distributions import critical_value
 from oddsmith.base.threads import in_threads
 from oddsmith.decision.measures import RANK_MEASURES, inner
 from oddsmith.decision.sample import Sample
+from oddsmith.decision.survey.rows import SurveyUnits
 from oddsmith.decision.sweep import blocks
 from oddsmith.decision.uncertainty.groups import independent_groups
 from oddsmith.decision.uncertainty.rates import ConfidenceLimits, effective_trials, wilson_within
@@ -142,8 +143,7 @@ def _label_weights(sample: Sample) -> list[_LabelWeight]:
     """For the events, and then the others."""
     totals = [float(sample.swept.events), float(sample.swept.others)]
     if sample.units is not None and not sample.pooled:
-        is_event = sample.is_event[sample.kept]
-        effective = [float(sample.units.effective_counts(rows)[0]) for rows in (is_event, ~is_event)]
+        effective = _effective_counts(sample, sample.units)
         return [_LabelWeight(total / count, total) for total, count in zip(totals, effective, strict=True)]
     if sample.subjects is None or sample.pooled:  # Pooled subjects are too many for one to matter.
         return [_LabelWeight(1.0, total) for total in totals]
@@ -151,6 +151,26 @@ def _label_weights(sample: Sample) -> list[_LabelWeight]:
     is_event = sample.is_event[sample.kept]
     counts = [np.count_nonzero(np.bincount(subjects[rows])) for rows in (is_event, ~is_event)]
     return [_LabelWeight(total / count, total) for total, count in zip(totals, counts, strict=True)]
+
+
+def _effective_counts(sample: Sample, units: SurveyUnits) -> list[float]:
+    """Kish's number of equal events, and of others, over the effect that clusters have on AUC's variance.
+
+    Neither is less than Kish's number of the clusters themselves.
+    """
+    is_event = sample.is_event[sample.kept]
+    labels = (is_event, ~is_event)
+    of_units = [float(units.effective_counts(rows)[0]) for rows in labels]
+    if units.clusters is None:
+        return of_units
+    influences = row_placements(sample) / np.where(is_event, sample.swept.events, sample.swept.others)
+    of_rows = float(inner(units.weights**2, influences**2))
+    if of_rows < _NO_VARIANCE:
+        return of_units
+    effect = max(1.0, units.variance(influences) / of_rows)
+    weights = [units.weights[rows] for rows in labels]
+    counts = [float(each.sum() ** 2 / inner(each, each)) / effect for each in weights]
+    return list(map(max, counts, of_units))
 
 
 def independent_counts(sample: Sample) -> list[float]:

@@ -124,7 +124,7 @@ def replicate_tallies(sample: Sample, units: ReplicatedUnits, stops: Integers, c
     return np.array(
         [
             [np.bincount(cells, weights * tally, len(stops) - 1) for tally in for_each_weight]
-            for weights in (units.weights, *units.replicates)
+            for weights in units.weightings
         ]
     )
 
