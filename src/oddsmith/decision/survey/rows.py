@@ -13,7 +13,7 @@ from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.distributions import critical_value
 from oddsmith.decision.measures import divide, inner
 from oddsmith.decision.survey.replicates import ReplicateSums, Replication
-from oddsmith.decision.survey.strata import Strata
+from oddsmith.decision.survey.strata import Strata, df_of_weights
 from oddsmith.sampling.design import StudyDesign
 from oddsmith.sampling.layout import SampleLayout
 
@@ -96,11 +96,15 @@ class SurveyUnits(ABC):
         The share is of the rows that are `among` those counted. The number is reduced for the design's
         degrees of freedom, as by Korn and Graubard (1998), so that it can go into Wilson's interval.
         """
+        from scipy.special import stdtrit
+
         among = np.ones(len(hits), dtype=bool) if among is None else among
         places = self._codes(codes)
         totals = np.bincount(places, self.weights * among, count)
         shares = np.nan_to_num(divide(np.bincount(places, self.weights * hits, count), totals))
-        variances = divide(self._ratio_variances(hits - shares[places] * among, among, codes, count), totals**2)
+        variances = divide(
+            self._ratio_variances(hits - shares[places] * among, among, codes, count), totals**2
+        )
         most = np.bincount(places, among, count) * self.most_gain
         trials = np.minimum(divide(shares * (1 - shares), variances), most)
         # Without any spread to measure, assume the worst: that all of a cluster's rows agree.
@@ -108,7 +112,12 @@ class SurveyUnits(ABC):
         is_flat |= variances * most < 1e-20
         if is_flat.any():
             trials = np.where(is_flat, self.effective_counts(among, codes, count), trials)
-        return np.asarray(trials * (critical_value(level) / self.critical_value(level)) ** 2)
+        student = stdtrit(self._df_among(among, places, count), (1 + level) / 2)
+        return np.asarray(trials * (critical_value(level) / student) ** 2)
+
+    def _df_among(self, among: Flags, codes: Integers, count: int) -> Floats:
+        """The degrees of freedom for some rows with each code."""
+        return np.full(count, self.df)
 
     def _ratio_variances(self, residuals: Floats, among: Flags, codes: Integers | None, count: int) -> Floats:
         """Those of each code's share, times the squared weight of the rows that it is `among`."""
@@ -153,9 +162,23 @@ class StratifiedUnits(SurveyUnits):
         sizes = present if layout is None else np.maximum(layout.unit_counts, present)
         fractions = None if layout is None else layout.fractions
         self.strata = Strata.of(sizes, present, fractions, survey.design.lonely)
-        self.df = max(self.strata.rank, 1) if present.sum() > 1 else np.nan
+        self._design_df = max(self.strata.rank, 1) if present.sum() > 1 else np.nan
+        self.df = float(self._df_among(np.ones(len(weights), dtype=bool), self._codes(None), 1)[0])
         if fractions is not None:
             self.most_gain = 1 / max(1 - float(fractions.max()), 1e-6)
+
+    def _df_among(self, among: Flags, codes: Integers, count: int) -> Floats:
+        """The design's, or fewer if these rows' weights are very uneven."""
+        parts: Numbers = self.weights**2 * among
+        strata = self.unit_strata
+        if self.clusters is not None:
+            pairs = _Pairs.of(self.clusters, codes, count)
+            parts = np.bincount(pairs.of_rows, parts)
+            strata = strata[pairs.groups]
+            codes = pairs.codes
+        parts = parts * self.strata.of_units[strata]
+        sums = (np.bincount(codes, each, count) for each in (parts, parts**2, parts > 0))
+        return np.asarray(np.minimum(self._design_df, df_of_weights(*sums)))
 
     def variances(self, influences: Floats, codes: Integers | None = None, count: int = 1) -> Floats:
         """From the units' totals, and their sums in each stratum."""

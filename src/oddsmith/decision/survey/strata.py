@@ -6,14 +6,20 @@ population, and adds (1 - f) n / (n - 1) times the sum of its units' squared dis
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed, spelt
+from oddsmith.decision.measures import divide
 from oddsmith.sampling.design import StudyDesign
 from oddsmith.sampling.layout import SampleLayout
+
+# Weights are too uneven for the usual degrees of freedom if they leave fewer than both of these.
+_AMPLE_DF = 100
+_AMPLE_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,17 @@ class Strata:
         terms = np.minimum(self.present, np.maximum(self.sizes - 1, 1))[self.of_units > 0]
         # The totals add up to zero.
         return int(min(terms.sum(), self.present.sum() - 1))
+
+
+def df_of_weights(totals: Any, squares: Any, units: Any) -> Any:
+    """Satterthwaite's degrees of freedom for a weighted mean's variance, or infinity if they are ample.
+
+    Each of so many `units` has a part of that variance, as its squared weights do. `totals` and `squares`
+    sum those parts and their squares. Where a few heavy units make most of it, the usual degrees of freedom
+    would make noise significant up to three times as often as it should be.
+    """
+    df = divide(totals**2, squares)
+    return np.where(df < np.minimum(_AMPLE_DF, _AMPLE_SHARE * units), df, np.inf)
 
 
 def refuse_lonely_strata(design: StudyDesign, layout: SampleLayout, present: Integers) -> None:

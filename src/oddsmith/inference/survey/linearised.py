@@ -3,7 +3,6 @@
 It takes one pass. Clusters and strata may span any number of blocks and partitions.
 """
 
-import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
-from oddsmith.decision.survey.strata import Strata, refuse_lonely_strata
+from oddsmith.decision.survey.strata import Strata, df_of_weights, refuse_lonely_strata
 from oddsmith.estimators.fit import Fit
 from oddsmith.family.family import Family, spread_over_columns
 from oddsmith.inference.survey.totals import ScoreTotals, score_totals, weighted_gradients
@@ -19,10 +18,6 @@ from oddsmith.inference.survey.variance import WhitenedVariance
 from oddsmith.matrix.source_block import SourceBlock
 from oddsmith.prepare.prepared import Prepared
 from oddsmith.solve.problem import Rotation
-
-# Weights are too uneven for the usual degrees of freedom if they leave fewer than both of these.
-_AMPLE_DF = 100
-_AMPLE_SHARE = 1 / 3
 
 
 def linearised_variance(fit: Fit, rows: Prepared) -> WhitenedVariance:
@@ -80,13 +75,18 @@ def _over_clusters(fit: Fit, rows: Prepared, cluster_strata: Integers) -> Whiten
     middle = _weighted_squares(whitened, strata.of_units[own_strata]) - _weighted_squares(
         sums, strata.of_sums
     )
-    return WhitenedVariance(middle, _design_df(rows, strata))
+    if rows.design.is_declared:  # A survey's clusters are made to be alike, and have their usual rule.
+        return WhitenedVariance(middle, _design_df(rows, strata))
+    parts = totals[is_present, -1]
+    most_df = float(df_of_weights(parts.sum(), parts @ parts, len(parts)))
+    return WhitenedVariance(middle, _design_df(rows, strata), most_df)
 
 
 def _cluster_totals(family: Family, parameters: Floats, count: int, source: SourceBlock) -> ScoreTotals:
+    """The last figure is the total of the squared weights."""
     assert source.clusters is not None
     gradients = weighted_gradients(family, parameters, source.block)
-    return score_totals(family, source.block, gradients, source.clusters, count)
+    return score_totals(family, source.block, gradients, source.clusters, count, source.block.counts() ** 2)
 
 
 # Rows.
@@ -135,7 +135,9 @@ def _over_rows(fit: Fit, rows: Prepared) -> WhitenedVariance:
     middle = rotated @ sums.squares @ rotated.T - _weighted_squares(
         totals[:, :-1] @ whitener.T, strata.of_sums
     )
-    return WhitenedVariance(middle, _design_df(rows, strata), _df_of_weights(sums, strata))
+    total, squares = sums.weight_powers
+    most_df = float(df_of_weights(total, squares, strata.present.sum()))
+    return WhitenedVariance(middle, _design_df(rows, strata), most_df)
 
 
 def _row_sums(
@@ -153,16 +155,3 @@ def _row_sums(
     parts = own_factors * block.counts() ** 2
     powers = np.array([parts.sum(), (parts**2).sum()])
     return _RowSums(squares, powers, score_totals(family, block, gradients, strata, len(factors)))
-
-
-def _df_of_weights(sums: _RowSums, strata: Strata) -> float:
-    """Satterthwaite's degrees of freedom for the variance of a weighted mean, if the weights are very uneven.
-
-    A few heavy rows then make most of the sandwich, and with the usual degrees of freedom noise would be
-    significant up to three times as often as it should.
-    """
-    total, squares = sums.weight_powers
-    if not squares:
-        return math.inf
-    df = float(total**2 / squares)
-    return df if df < min(_AMPLE_DF, _AMPLE_SHARE * strata.present.sum()) else math.inf

@@ -11,7 +11,7 @@ from oddsmith.matrix.block import Block
 
 @dataclass(frozen=True)
 class ScoreTotals:
-    """The totals of some of `count` groups. Each has a figure for each parameter, and then its rows.
+    """The totals of some of `count` groups. Each has one for each parameter, and then a tally of its rows.
 
     Attributes:
         totals: (groups, parameters + 1).
@@ -43,9 +43,14 @@ def weighted_gradients(family: Family, parameters: Floats, block: Block) -> Floa
 
 
 def score_totals(
-    family: Family, block: Block, gradients: Floats, groups: Integers, count: int
+    family: Family,
+    block: Block,
+    gradients: Floats,
+    groups: Integers,
+    count: int,
+    tallies: Floats | None = None,
 ) -> ScoreTotals:
-    """One block's totals. `groups` has each row's code."""
+    """One block's totals. `groups` has each row's code, and `tallies` what it counts as, if not 1."""
     codes = None
     size = count
     if count > len(groups):
@@ -53,7 +58,7 @@ def score_totals(
         size = len(codes)
     groups = groups.astype(np.intp, copy=False)
     totals = np.zeros((size, family.size + 1))
-    totals[:, -1] = np.bincount(groups, minlength=size)
+    totals[:, -1] = np.bincount(groups, tallies, size)
     if size == 1:
         np.add.at(totals[0], family.layout, block.matrix.transposed_times(gradients))
         return ScoreTotals(count, totals, codes)
