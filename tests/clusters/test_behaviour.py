@@ -155,7 +155,7 @@ def test_a_term_with_more_coefficients_than_the_clusters_can_tell_apart_has_no_t
 
 
 def test_one_cluster_is_refused():
-    with pytest.raises(od.DataError, match="one cluster"):
+    with pytest.raises(od.DataError, match="clinic has one value"):
         fit("binary", visits().with_columns(clinic=pl.lit("only")))
 
 

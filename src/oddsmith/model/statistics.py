@@ -199,12 +199,9 @@ def residuals(model: FittedModel) -> pl.DataFrame:
 def variance_inflation(model: FittedModel) -> pl.DataFrame:
     """How many times each term's variance is raised by its correlation with the others."""
     model.abilities.require(Ability.STANDARD_ERRORS, "Variance inflation")
-    equations = model.equations
-    if model.abilities.has_design:
-        # It describes the columns, and a design's covariance would mix in the outcome's dependence.
-        fit = _training(model, "Variance inflation under a design").estimate()
-        equations = replace(equations, covariance=fit.covariance(equations.centres))
-    return inflation_table(equations)
+    if model.results.inflation is not None:
+        return model.results.inflation.clone()
+    return inflation_table(model.equations)
 
 
 # Which errors and intervals a table gets.
