@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.threads import own_threads
 from oddsmith.base.words import option, spelt
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import CHECK_HELD_OUT, Abilities, Ability
@@ -74,8 +75,9 @@ class Mixed(Estimator):
         rows = MixedRows.of(engine)
         pooled = fit_pooled(Problem.of(engine, family))
         problem = MixedProblem.of(pooled.problem, rows, pooled.prior)
-        maximum = find_maximum(problem, problem.start(pooled.parameters), self.nodes)
-        estimate = MarginalEstimate(problem, maximum)
+        with own_threads():  # With a copy of the rows for each node, even a small table would wake BLAS.
+            maximum = find_maximum(problem, problem.start(pooled.parameters), self.nodes)
+            estimate = MarginalEstimate(problem, maximum)
         return Fit(
             estimator=self,
             objective=Objective(pooled.problem),
