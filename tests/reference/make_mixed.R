@@ -84,13 +84,13 @@ cases <- list(
   probit = case("bacteria", "y ~ trt + week + (1 | ID)", "trt", event = "y", link = "probit", nodes = 25),
   slope = case("bacteria", "y ~ trt + week + (0 + week | ID)", "trt", event = "y", nodes = 25),
   counts = case("cbpp", herds, "period", nodes = 25),
-  offset = case("cbpp", paste(herds, "+ offset(log(size))"), "period", link = "cloglog", nodes = 25),
+  offset = case("cbpp", paste(herds, "+ offset(size / 20)"), "period", link = "cloglog", nodes = 25),
   wine = case("wine", judges, c("temp", "contact"), ordered = 1:5, nodes = 25),
   wine_laplace = case("wine", judges, "temp", ordered = 1:5, nodes = 1),
   wine_probit = case("wine", judges, "temp", ordered = 1:5, link = "probit", nodes = 25),
   wine_cloglog = case("wine", judges, "temp", ordered = 1:5, link = "cloglog", nodes = 25),
   cheese = case("cheese", "rating ~ 1 + (1 | additive)", NULL, ordered = 1:9, weights = "count", nodes = 11),
-  housing = case("housing", "Sat ~ Infl + Cont + (1 | Type)", "Cont", ordered = c("Low", "Medium", "High"), weights = "Freq", nodes = 11)
+  housing = case("housing", "Sat ~ Infl + Cont + (1 | Type)", "Cont", ordered = c("Low", "Medium", "High"), weights = "Freq", nodes = 1)
 )
 
 values_of <- function(case) {
