@@ -17,7 +17,9 @@ def table(groups=40, size=8, std_dev=1.0, seed=0):
     latent = x + random.normal(0, std_dev, groups)[codes] + random.logistic(size=len(codes))
     arm = random.choice(["a", "b", "c"], len(codes))
     grade = np.digitize(latent, [-1, 0.3, 1.5])
-    return pd.DataFrame({"y": (latent > 0.3).astype(int), "grade": grade, "x": x, "z": z, "arm": arm, "g": codes})
+    return pd.DataFrame(
+        {"y": (latent > 0.3).astype(int), "grade": grade, "x": x, "z": z, "arm": arm, "g": codes}
+    )
 
 
 def numbers(model):
@@ -54,8 +56,12 @@ def test_every_route_agrees(route, formula, tmp_path):
         model = od.fit(tmp_path, formula, stream=True)
     expected = od.fit(rows, formula)
     for column in ("estimate", "std_error"):
-        assert model.coefficients()[column].to_list() == pytest.approx(expected.coefficients()[column], rel=1e-4)
-        assert model.group_effects()[column].to_list() == pytest.approx(expected.group_effects()[column], abs=1e-4)
+        assert model.coefficients()[column].to_list() == pytest.approx(
+            expected.coefficients()[column], rel=1e-4
+        )
+        assert model.group_effects()[column].to_list() == pytest.approx(
+            expected.group_effects()[column], abs=1e-4
+        )
 
 
 @pytest.mark.parametrize("formula", ["y ~ x + (1 | g)", "y ~ x + (1 + x | g)"])
@@ -63,7 +69,9 @@ def test_units_and_origin_change_nothing(formula):
     rows = table()
     plain = od.fit(rows, formula)
     moved = od.fit(rows.assign(x=rows["x"] * 1e5 + 1.7e9), formula)
-    assert moved.coefficients()["statistic"][1] == pytest.approx(plain.coefficients()["statistic"][1], rel=1e-4)
+    assert moved.coefficients()["statistic"][1] == pytest.approx(
+        plain.coefficients()["statistic"][1], rel=1e-4
+    )
     assert statistics(moved) == pytest.approx(statistics(plain), abs=1e-3)
 
 
@@ -99,7 +107,9 @@ def test_an_aliased_column_is_dropped():
     model = od.fit(rows, "y ~ x + arm + twice + (1 | g)")
     expected = od.fit(rows, FORMULA)
     assert "aliased" in kinds(model)
-    assert model.coefficients()["estimate"].to_list() == pytest.approx([*expected.coefficients()["estimate"], None])
+    assert model.coefficients()["estimate"].to_list() == pytest.approx(
+        [*expected.coefficients()["estimate"], None]
+    )
     assert statistics(model)["x"] is None
     assert statistics(model)["arm"] == pytest.approx(statistics(expected)["arm"], abs=1e-4)
 
@@ -108,7 +118,9 @@ def test_a_near_copy_keeps_its_digits():
     rows = table().assign(near=lambda rows: rows["x"] + 1e-7 * rows["z"])
     model = od.fit(rows, "y ~ x + near + (1 | g)")
     expected = od.fit(rows, "y ~ x + z + (1 | g)")
-    assert model.coefficients()["statistic"][2] == pytest.approx(expected.coefficients()["statistic"][2], rel=1e-3)
+    assert model.coefficients()["statistic"][2] == pytest.approx(
+        expected.coefficients()["statistic"][2], rel=1e-3
+    )
     assert statistics(model)["near"] == pytest.approx(statistics(expected)["z"], abs=1e-3)
 
 
@@ -124,6 +136,12 @@ def test_separation_is_named(term):
     assert note.columns == (term,)
     assert model.coefficients()["estimate"].abs().max() < 12
     assert statistics(model)[term] > 20
+
+
+def test_a_huge_variance_is_pointed_out():
+    rows = table()
+    rows["y"] = (rows["x"] > (rows["g"] - 20) / 12).astype(int)
+    assert "huge_variance" in kinds(od.fit(rows, "y ~ x + (1 | g)", nodes=1))
 
 
 def test_very_unequal_groups_get_more_nodes():

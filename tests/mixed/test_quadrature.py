@@ -32,7 +32,9 @@ def example(link, labels, has_slope, is_compiled, nodes, size=4):
     count = 12 * size
     columns = np.vstack([np.ones(count), random.normal(size=(2, count))])
     weights = random.choice([1.0, 1.0, 1.0, 2.0], count)
-    block = Block(MatrixBlock.of_columns(columns), random.integers(labels, size=count), weights, columns[1] ** 2 / 9)
+    block = Block(
+        MatrixBlock.of_columns(columns), random.integers(labels, size=count), weights, columns[1] ** 2 / 9
+    )
     values = random.normal(size=count) if has_slope else None
     rows = ScalarRows(block, np.arange(13) * size, np.arange(12), values)
     family = (Binary if labels == 2 else Ordinal)(3, labels, link_named(link))
@@ -55,7 +57,9 @@ def test_the_loss_is_the_integral(link, labels, has_slope, is_compiled):
     fixed = family.linear_predictors(rows.block, point[:-1])
     loadings = point[-1] * (rows.values if has_slope else 1)
     grid = np.linspace(-8, 8, 401)
-    own = np.array([family.own_log_probabilities(fixed + loadings * each, rows.block.labels) for each in grid])
+    own = np.array(
+        [family.own_log_probabilities(fixed + loadings * each, rows.block.labels) for each in grid]
+    )
     heights = rows.sums(own * rows.block.weights) - grid[:, None] ** 2 / 2
     expected = -(logsumexp(heights, axis=0) + np.log(0.04 / np.sqrt(2 * np.pi))).sum()
     assert likelihood.at(point, Detail.GRADIENT).loss == pytest.approx(expected, abs=1e-6)

@@ -57,8 +57,10 @@ ordinal_values <- function(case, rows) {
   group <- tail(all.vars(formula), 1)
   rows[[group]] <- factor(rows[[group]])
   link <- if (is.null(case$arguments$link)) "logit" else case$arguments$link
+  # In clmm, unlike clm and polr, the two Gumbel curves have each other's names.
+  if (link == "cloglog") link <- "loglog"
   fit_of <- function(formula) {
-    do.call(clmm, list(formula, data = rows, link = link, nAGQ = case$arguments$nodes, control = clmm.control(gradTol = 1e-8)))
+    do.call(clmm, list(formula, data = rows, link = link, nAGQ = case$arguments$nodes))
   }
   fit <- fit_of(formula)
   statistics <- sapply(case$tested, function(term) {
@@ -80,7 +82,6 @@ cases <- list(
   ohio = case("ohio", "resp ~ age + smoke + (1 | id)", "smoke", nodes = 25),
   bacteria = case("bacteria", "y ~ trt + week + (1 | ID)", c("trt", "week"), event = "y", nodes = 25),
   three_nodes = case("bacteria", "y ~ trt + week + (1 | ID)", "trt", event = "y", nodes = 3),
-  laplace = case("bacteria", "y ~ trt + week + (1 | ID)", "trt", event = "y", nodes = 1),
   probit = case("bacteria", "y ~ trt + week + (1 | ID)", "trt", event = "y", link = "probit", nodes = 25),
   slope = case("bacteria", "y ~ trt + week + (0 + week | ID)", "trt", event = "y", nodes = 25),
   counts = case("cbpp", herds, "period", nodes = 25),

@@ -32,7 +32,7 @@ def select(model: FittedModel, stepwise: Stepwise) -> FittedModel:
     if isinstance(full, StepwiseTraining):
         full = full.full
     full_fit = full.estimate()
-    full_fit.abilities.require(Ability.STEPWISE, "Stepwise selection")
+    full_fit.abilities.after_design(model.setup.design).require(Ability.STEPWISE, "Stepwise selection")
     # A fallback for separation isn't kept, because the chosen terms may not need it.
     if full_fit.separation is None:
         stepwise = replace(stepwise, base=full_fit.estimator)

@@ -10,7 +10,7 @@ from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
 from oddsmith.estimators.mixed import notes
-from oddsmith.estimators.mixed.maximum import Maximum
+from oddsmith.estimators.mixed.maximum import HUGE_STD_DEV, Maximum
 from oddsmith.estimators.mixed.pooled import PRIOR_STD_DEV
 from oddsmith.estimators.mixed.problem import MixedProblem
 from oddsmith.estimators.mixed.record import FittedGrouping, MixedEstimate, MixedRefit, VarianceEstimate
@@ -88,8 +88,10 @@ class MarginalEstimate(MixedEstimate):
             terms = tuple(problem.fixed.engine.design.encoding.effects_of(columns))
             found.append(notes.MixedSeparationNote(columns=terms, std_dev=PRIOR_STD_DEV))
         for term, factor in zip(problem.rows.terms, problem.layout.factors(self._best), strict=True):
+            groups = term.grouping.columns
+            if np.linalg.norm(factor) > HUGE_STD_DEV * problem.unit:
+                found.append(notes.HugeVarianceNote(columns=groups, term=term.name))
             if not factor.diagonal().all():
-                groups = term.grouping.columns
                 found.append(notes.SingularTermNote(columns=groups, term=term.name, is_zero=not factor.any()))
         if not self._maximum.is_settled:
             found.append(notes.UnsettledNodesNote(columns=(self.groupings[0].name,), nodes=self.nodes))

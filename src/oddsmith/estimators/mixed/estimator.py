@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
-from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.errors import DataError, FitError, LimitError
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import option, spelt
 from oddsmith.engine.engine import Engine
@@ -16,6 +16,8 @@ from oddsmith.solve.objective import Objective
 from oddsmith.solve.problem import Problem
 
 MOST_NODES = 201
+# Each group has a score for every coefficient at every node.
+MOST_COEFFICIENTS = 1000
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,11 @@ class Mixed(Estimator):
                 f"{names} needs a binary or ordinal outcome, and this one has {family.labels} labels in no "
                 f"order. Give their order with {spelt('ordered=[...]', '--ordered')}, or take the random "
                 f"effects out and give {option('cluster', terms[0].grouping.columns[0])}."
+            )
+        if family.size > MOST_COEFFICIENTS:
+            raise LimitError(
+                f"The model has {family.size:,} coefficients, and a mixed model's limit is "
+                f"{MOST_COEFFICIENTS:,}. Give a factor with many levels as (1 | factor), or use fewer columns."
             )
         effects = sum(term.width for term in terms)
         if effects > 1 and self.nodes not in (None, 1):

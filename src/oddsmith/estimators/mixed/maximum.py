@@ -14,6 +14,8 @@ from oddsmith.solve.strategy import Detail
 
 # Each has about half as many again as the last.
 NODE_COUNTS = (7, 11, 17, 25, 37, 55, 85, 131, 201)
+# On the logit's scale. The groups then have 97% of the latent variance.
+HUGE_STD_DEV = 10.0
 # An entry of L is zero if it is under the first, and under the second in standard errors.
 _SMALL = 0.02
 _NEGLIGIBLE = 2e-3
@@ -36,7 +38,7 @@ def find_maximum(problem: MixedProblem, start: Floats, nodes: int | None) -> Max
         found = _with_enough_nodes(problem, start)
     else:
         found = Maximum(_with_these_nodes(problem, start, nodes), nodes)
-    _check_converged(problem, found.optimum)
+    _check_converged(problem, found)
     return replace(found, optimum=_with_exact_zeros(problem, found.optimum))
 
 
@@ -89,17 +91,19 @@ def _with_exact_zeros(problem: MixedProblem, optimum: Optimum) -> Optimum:
     return replace(optimum, parameters=np.where(is_zero, 0.0, parameters))
 
 
-def _check_converged(problem: MixedProblem, optimum: Optimum) -> None:
+def _check_converged(problem: MixedProblem, found: Maximum) -> None:
+    """Too few nodes give a false maximum to a likelihood that rises for ever, so one may not count."""
     terms = problem.rows.terms
-    sizes = [np.abs(factor).max() for factor in problem.layout.factors(optimum.parameters)]
-    if max(sizes) > RUNAWAY / 2:
+    sizes = [np.linalg.norm(factor) for factor in problem.layout.factors(found.optimum.parameters)]
+    is_doubtful = not (found.is_settled and found.optimum.converged)
+    if max(sizes) > (2 * HUGE_STD_DEV * problem.unit if is_doubtful else RUNAWAY / 2):
         term = terms[int(np.argmax(sizes))]
         raise FitError(
             f"The variance of {term.name} grows without limit: within the groups of {term.grouping.name}, "
             "the labels are separated, or all but constant. Look for a column that gives the label away in "
             "each group, or take that term out."
         )
-    if not optimum.converged:
+    if not found.optimum.converged:
         raise FitError(
             f"The fit didn't converge, because the likelihood of {listed([term.name for term in terms])} is "
             "flat to within rounding. Take out the random effects that the rows say least about."

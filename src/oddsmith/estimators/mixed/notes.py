@@ -57,3 +57,20 @@ class UnsettledNodesNote(Note, frozen=True, kw_only=True, tag="unsettled_nodes")
             f"{self.nodes} nodes, so they are approximate. For effects that are averaged over the groups, "
             f"take the random term out and give {option('cluster', self.columns[0])}."
         )
+
+
+class HugeVarianceNote(Note, frozen=True, kw_only=True, tag="huge_variance"):
+    """The effects of a random `term` all but decide the labels."""
+
+    kind = "huge_variance"
+    term: str
+
+    @property
+    def message(self) -> str:
+        """The note in sentences."""
+        return (
+            f"The variance of {self.term} is so large that, within its groups, the labels are all but "
+            "constant or separated. The coefficients grow with it, so don't trust their sizes. For effects "
+            "that are averaged over the groups, take the random effects out and give "
+            f"{option('cluster', self.columns[0])}."
+        )

@@ -157,19 +157,20 @@ def differentiate(
 ) -> None:
     """The derivatives, from the `integral`: the rule's nodes, the peaks and the posterior.
 
-    The results are each row's mean residual, curvature, and curvature times u; the standard deviation's own
-    first and second derivatives; and the lower triangle of the scores' covariance. `columns` is (rows,
-    columns). Its first is the intercept, and it may have no others if the covariance isn't wanted.
+    The results are each row's mean residual, curvature times u, and curvature; the standard deviation's own
+    first and second derivatives; and the lower triangle of the scores' covariance. `columns` is (columns,
+    rows). Its first is the intercept, and it may have no others if the covariance isn't wanted.
     """
     odds, labels, weights = rows
     nodes, peaks, posterior = integral
     by_row, own_sums, covariance = results
     count = len(nodes)
-    width = columns.shape[1]
+    width = len(columns)
     factors = np.empty((2, count))
     effects = np.empty(count)
     scores = np.empty((count, width + 1))
     means = np.empty(width + 1)
+    values = np.empty(width)
     waiting = np.empty((width + 1, _WAITING))
     filled = 0
     for group in range(len(edges) - 1):
@@ -190,6 +191,8 @@ def differentiate(
             first = 0.0
             second = 0.0
             with_effect = 0.0
+            for column in range(width):
+                values[column] = columns[column, row]
             for node in range(count):
                 against = odds[row] * factors[label, node]
                 own = 1 / (1 + against)
@@ -201,10 +204,10 @@ def differentiate(
                 with_effect += curvature * effects[node]
                 own_second += curvature * effects[node] * effects[node]
                 for column in range(width):
-                    scores[node, column] += residual * columns[row, column]
+                    scores[node, column] += residual * values[column]
             by_row[0, row] = first
-            by_row[1, row] = second
-            by_row[2, row] = with_effect
+            by_row[1, row] = with_effect
+            by_row[2, row] = second
 
         by_mode = 0.0
         by_log_error = -1.0

@@ -103,16 +103,16 @@ class _LogitIntercepts:
         posterior = np.empty((2, peaks.shape[1], len(rule.nodes)))
         loss = integrate(*inputs, (rule.nodes, rule.log_weights), peaks, posterior)
 
-        columns = np.ascontiguousarray((self._rows.columns() if with_hessian else matrix.own[:1]).T)
-        by_row = np.empty((4, len(columns)))
+        columns = np.ascontiguousarray(self._rows.columns() if with_hessian else matrix.own[:1])
+        by_row = np.empty((4, matrix.row_count))
         own = np.zeros(2)
-        covariance = np.zeros((columns.shape[1] + 1, columns.shape[1] + 1))
+        covariance = np.zeros((len(columns) + 1, len(columns) + 1))
         differentiate(*inputs, (rule.nodes, peaks, posterior), columns, (by_row, own, covariance))
-        by_column, with_std_dev = matrix.transposed_times(by_row[0:3:2])
+        by_column, with_std_dev = matrix.transposed_times(by_row[:2])
         gradient = np.append(by_column, own[0])
         if not with_hessian:
             return loss, gradient, np.empty(0)
-        hessian = np.block([[matrix.gram(by_row[1]), with_std_dev[:, None]], [with_std_dev, own[1]]])
+        hessian = np.block([[matrix.gram(by_row[2]), with_std_dev[:, None]], [with_std_dev, own[1]]])
         return loss, gradient, hessian - covariance - np.tril(covariance, -1).T
 
 
