@@ -26,6 +26,10 @@ from oddsmith.solve.mixed.laplace.rows import LaplaceRows
 from oddsmith.solve.mixed.marginal import LevelModes, ParameterLayout
 from oddsmith.solve.strategy import Detail
 
+# In a group of millions, one step leaves the modes with a gradient above this, and they need a few more.
+_SETTLED = 1e-6
+_MOST_CORRECTIONS = 2
+
 
 @dataclass(frozen=True)
 class BatchLevels:
@@ -124,8 +128,12 @@ class LaplaceKernel:
     def _gradient_after(self, step: Floats, modes: EffectsPoint) -> Floats:
         """The gradient a tiny step away. The Hessian at hand moves the modes there without a search."""
         problem = self._problem(modes.problem.rows, self.parameters + step)
-        effects = modes.effects - modes.hessian.solve(problem.at(modes.effects).gradient)
-        _, gradient = self._loss_and_gradient(problem.at(effects))
+        moved = problem.at(modes.effects - modes.hessian.solve(problem.at(modes.effects).gradient))
+        for _ in range(_MOST_CORRECTIONS):
+            if np.abs(moved.gradient).max() < _SETTLED:
+                break
+            moved = problem.at(moved.effects + moved.step)
+        _, gradient = self._loss_and_gradient(moved)
         return gradient
 
     def _over_columns(self, rows: LaplaceRows, residuals: Floats) -> Floats:

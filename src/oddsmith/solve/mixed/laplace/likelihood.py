@@ -8,6 +8,8 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
+from oddsmith.base.errors import FitError
+from oddsmith.base.words import amount
 from oddsmith.engine.engine import add_up
 from oddsmith.family.family import Family
 from oddsmith.solve.mixed.laplace.batch import LaplaceKernel
@@ -17,6 +19,10 @@ from oddsmith.solve.strategy import Detail
 
 # A difference of the gradient moves the linear predictors by about this much, and so keeps about six digits.
 _STEP = 1e-6
+# Rounding in the gradient grows with the rows' total weight. Past this much, the step grows as its root.
+_HEAVY_ROWS = 1e5
+# Beyond this, no step is both long enough for the rounding and short enough for the curvature.
+_MOST_WEIGHT = 1e10
 # Along a direction in which the columns vary less than this, they are collinear.
 _LEAST_VARIANCE = 1e-10
 
@@ -81,13 +87,20 @@ class Laplace(MarginalLikelihood):
     def _steps(self) -> Floats:
         """A row for each difference. They whiten the columns, so units and collinearity cost no digits."""
         gram = self._reduce(_gram, add)
+        if gram[0, 0] > _MOST_WEIGHT:
+            raise FitError(
+                f"The rows stand for {amount(gram[0, 0])} cases, and beyond {amount(_MOST_WEIGHT)} rounding "
+                "spoils the standard errors of Laplace's method. With so many cases in each group, fit the "
+                "groups as an ordinary factor."
+            )
         scales = np.sqrt(gram.diagonal()[1:] / gram[0, 0])
         scales[scales == 0] = 1.0
         variances, directions = np.linalg.eigh(gram[1:, 1:] / gram[0, 0] / np.outer(scales, scales))
         steps = np.eye(self.layout.size)
         slopes = self._family.layout[0, 1:]
         steps[np.ix_(slopes, slopes)] = (directions / np.sqrt(variances.clip(min=_LEAST_VARIANCE))).T / scales
-        return _STEP * steps
+        result: Floats = _STEP * np.sqrt(max(gram[0, 0] / _HEAVY_ROWS, 1)) * steps
+        return result
 
 
 def _gram(rows: LaplaceRows) -> Floats:
