@@ -22,8 +22,8 @@ from oddsmith.columns.table import Table
 from oddsmith.dataset.access import SourceOptions
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules.choice import Choice
-from oddsmith.decision.rules.cost_matrix import CostMatrix, is_cost_matrix, read_cost_matrix
-from oddsmith.decision.rules.given import fixed_choice, restated
+from oddsmith.decision.rules.cost_matrix import CostMatrix, read_cost_matrix
+from oddsmith.decision.rules.given import restated
 from oddsmith.decision.rules.parse import Fixed, Limit, read_rule
 from oddsmith.decision.sample import Budget
 from oddsmith.decision.scores import LabelledScores
@@ -41,13 +41,13 @@ from oddsmith.inference.equations import Equations
 from oddsmith.inference.random_effects import RandomEffects, group_effect_table, variance_table
 from oddsmith.inference.screening.leaks import find_leaks
 from oddsmith.inference.wald import USUAL_LEVEL
+from oddsmith.model.choosing import as_threshold_rule, choice_without_rows, own_budget, split_to_choose_on
 from oddsmith.model.deciding import DecisionPolicy, policy_for
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.lone_levels import redact_lone_levels
 from oddsmith.model.new_data import each_table, open_new, predict_table, score_labelled, score_plain_array
 from oddsmith.model.results import SavedResults
 from oddsmith.model.scored import Scored, confusion_table, measures_table
-from oddsmith.model.scoring import score_whole_table
 from oddsmith.model.training import OUT_OF_FOLD, Training
 from oddsmith.notes.note import Note
 from oddsmith.prepare.leak_notes import leak_notes
@@ -190,6 +190,7 @@ class FittedModel:
             measures=self.measures() if has_scores else pl.DataFrame(),
             losses=results.losses,
             confusion=results.confusion_under(self.policy) if has_scores else None,
+            rates=results.rates_under(self.policy) if has_scores else None,
             effects=results.effects,
             trials=results.trials,
             profile=results.profile,
@@ -343,16 +344,15 @@ class FittedModel:
                 )
             return self.with_costs(costs)
 
-        if is_cost_matrix(rule):
-            (tn, fp), (fn, tp) = read_cost_matrix(rule, self.labels)
-            rule = f"cost tn={tn!r} fp={fp!r} fn={fn!r} tp={tp!r}"
+        rule = as_threshold_rule(rule, self.labels)
         parsed = read_rule(rule)
-        if data is None and confidence is None and not self.has_rows:
-            return self.with_choice(self._choice_without_rows(rule, prevalence))
-
         rows = data
+        if data is None and not self.has_rows:
+            if confidence is not None:
+                raise _no_rows("A rule with a confidence", other_rows_serve=True)
+            return self.with_choice(choice_without_rows(rule, self.labels, self.recalibration, prevalence))
         if data is None:
-            rows = self._split_to_choose_on(isinstance(parsed, Fixed), confidence)
+            rows = split_to_choose_on(self.parts, isinstance(parsed, Fixed), confidence)
         scores = self.scores(rows, labels, **reading)
         if isinstance(parsed, Limit) and parsed.measure == "alarms":
             scores = replace(scores, budget=self._budget(own_rows=data is None))
@@ -360,38 +360,13 @@ class FittedModel:
             scores.choose(rule, among=among, confidence=confidence, prevalence=prevalence)
         )
 
-    def _choice_without_rows(self, rule: Any, prevalence: float | None) -> Choice:
-        other, event = self.labels
-        choice = fixed_choice(rule, labels=(other, event), recalibration=self.recalibration)
-        if prevalence is None:
-            return choice
-        return replace(choice, prevalence=share(prevalence, "prevalence", 0.02))
-
-    def _split_to_choose_on(self, is_given: bool, confidence: float | None) -> str:
-        """Rows that the fit never saw, unless the threshold is given and the rows only describe it."""
-        if not self.has_rows:
-            raise _no_rows("A rule with a confidence", other_rows_serve=True)
-        if "validation" in self.parts:
-            return "validation"
-        if confidence is not None:
-            raise RuleError(
-                "A confidence needs validation rows that the fit never saw, and this model has none. "
-                f"Fit it with {option('split', (60, 20, 20))}."
-            )
-        return "train" if is_given else OUT_OF_FOLD
-
     def _budget(self, *, own_rows: bool) -> Budget:
-        """The table that a limit such as "alarms <= 200" is about: the whole of the one that was fitted.
-
-        On the model's own rows its alarms are counted. That needs no labels, so it tells the rule nothing
-        about the test rows' labels. Other rows get the limit as a share.
-        """
-        if not own_rows:
-            assert self.setup.table_rows is not None, "a fit sets it, and so does the migration of old files"
-            return Budget(self.setup.table_rows)
-        rows = self.training("A limit on alarms").unchanged_rows()
-        table = replace(score_whole_table(rows, self.equations).scores(), recalibration=self.recalibration)
-        return Budget(table.n + table.unscored, table)
+        """A limit on alarms is about the table that was fitted. Other rows get it as a share."""
+        if own_rows:
+            rows = self.training("A limit on alarms").unchanged_rows()
+            return own_budget(rows, self.equations, self.recalibration)
+        assert self.setup.table_rows is not None, "a fit sets it, and so does the migration of old files"
+        return Budget(self.setup.table_rows)
 
     def for_new_groups(self) -> Self:
         """The same model with no group known, so that it scores every row by the population's average."""

@@ -31,6 +31,7 @@ class SavedResults:
         measures: how well the probabilities fit in each split. It has no rows if there are no probabilities.
         intervals: for each held-out split, intervals for its main measures.
         confusion: the counts of labels and decisions. None once the threshold or the costs have changed.
+        rates: the rates of those decisions in the last split, with limits, where the counts can't give them.
         profile: the profiles that tables show by default. Each parameter has a row: its test's signed root,
             and its distances to its two limits. They are NaN if it wasn't profiled.
         disputed: the same, where Wald's limits would contradict the test of the term.
@@ -53,6 +54,7 @@ class SavedResults:
     measures: pl.DataFrame
     intervals: dict[str, Intervals] = field(default_factory=dict)
     confusion: pl.DataFrame | None
+    rates: dict[str, float | None] | None = None
     profile: Floats | None = None
     disputed: Floats | None = None
     unbounded: Unbounded | None = None
@@ -76,9 +78,13 @@ class SavedResults:
         """The stored confusion table, if the model still decides as it did."""
         return self.confusion
 
+    def rates_under(self, policy: DecisionPolicy) -> dict[str, float | None] | None:
+        """The stored rates, if the model still decides as it did."""
+        return self.rates
+
     def for_new_decisions(self) -> Self:
         """These results without those that a new threshold or new costs would make untrue."""
-        return replace(self, confusion=None)
+        return replace(self, confusion=None, rates=None)
 
     def has_training_rows_in(self, scored: Scored) -> bool:
         """Whether many of the training rows are among these."""

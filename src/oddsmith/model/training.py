@@ -15,6 +15,7 @@ from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.progress import announce
 from oddsmith.base.words import listed, option
 from oddsmith.decision.recalibration import Recalibration
+from oddsmith.decision.tables import at_table
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.fit import Fit
@@ -28,7 +29,7 @@ from oddsmith.inference.term_tests import effect_table, whole_model_table
 from oddsmith.inference.unbounded import Unbounded, usual_one_sided
 from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.inference.wald_tests import wald_effect_table, wald_whole_model_table
-from oddsmith.model.deciding import DecisionPolicy
+from oddsmith.model.deciding import DecisionPolicy, ThresholdPolicy
 from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.model.footprint import Footprint, UniqueScores
 from oddsmith.model.scored import Scored, ScoredRows, confusion_table, measures_table
@@ -167,6 +168,25 @@ class Training:
     def confusion_under(self, policy: DecisionPolicy) -> pl.DataFrame:
         """The counts of labels and decisions in each split."""
         return confusion_table({part: self.scored(part) for part in self.parts}, policy)
+
+    def rates_under(self, policy: DecisionPolicy) -> dict[str, float | None] | None:
+        """The last split's row of `Scores.at` at the model's threshold, with its `unscored_events`.
+
+        None unless those rows are held out and dependent. Otherwise their counts give the same.
+        """
+        setup = self.rows.setup
+        is_independent = setup.design.is_independent and setup.subject is None and not setup.copies
+        if is_independent or len(self.parts) == 1 or not isinstance(policy, ThresholdPolicy):
+            return None
+        scores = self.scored(self.parts[-1]).scores(policy.event)
+        if policy.recalibration is not None:
+            scores = scores.recalibrate(policy.recalibration)
+        # Not through `Scores.at`, which refuses to run in a forked process, where a model can be saved.
+        choice = policy.threshold
+        table = at_table(scores, [scores.threshold(choice)], None, choice.prevalence, USUAL_LEVEL)
+        figures = table.row(0, named=True)
+        rates = {name: value for name, value in figures.items() if "threshold" not in name}
+        return rates | {"unscored_events": scores.unscored_events}
 
     def for_new_decisions(self) -> Self:
         """These results, none of which a new threshold or new costs would make untrue."""

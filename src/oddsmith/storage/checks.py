@@ -25,6 +25,7 @@ from oddsmith.notes.note import Note
 # Each is far beyond anything that a fit can produce.
 _LARGEST_NUMBER = 1e300
 _LARGEST_WHOLE_COUNT = 2**62
+_SHOWN_RATES = {"recall", "fpr", "precision", "accuracy", "baseline_accuracy", "unscored_events"}
 
 
 def require(condition: object, part: str) -> None:
@@ -118,6 +119,7 @@ def check_results(results: SavedResults, equations: Equations) -> None:
     terms = [effect.name for effect in equations.encoding.effects]
     require(results.effects["term"].to_list() == terms, "effects")
     require(results.inflation is None or results.inflation["term"].to_list() == terms, "variance inflation")
+    require(results.rates is None or results.rates.keys() >= _SHOWN_RATES, "rates")
     named = [(each.group, each.term) for each in results.variances if each.kind == "std_dev"]
     random_terms = equations.encoding.random_terms
     expected = [(term.grouping.name, name) for term in random_terms for name in term.column_names]

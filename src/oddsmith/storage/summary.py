@@ -164,6 +164,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
     measures: list[_Measures]
     losses: tuple[_Figure, ...]
     confusion: list[_ConfusionCell] | None = None
+    rates: dict[str, float | None] | None = None
     effects: list[_TermTest]
     marginal_effects: list[_MarginalEffect] | None = None
     trials: tuple[Trial, ...] = ()
@@ -188,6 +189,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             measures=_Measures.rows_of(results.measures),
             losses=tuple(map(_stored_figure, results.losses)),
             effects=_TermTest.rows_of(results.effects),
+            rates=results.rates,
             trials=results.trials,
             profile=_stored_profiles(results.profile),
             intervals=results.intervals,
@@ -240,6 +242,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             confusion=confusion,
             effects=_TermTest.table_of(self.effects, absent),
             marginal_effects=self._marginal_effects(),
+            rates=self.rates,
             trials=self.trials,
             profile=_profiles(self.profile),
             intervals=self.intervals,

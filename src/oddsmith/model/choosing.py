@@ -1,0 +1,58 @@
+"""What a model brings to a rule that is to choose its threshold: the rows to choose on, and their table."""
+
+from dataclasses import replace
+from typing import Any
+
+from oddsmith.base.arguments import share
+from oddsmith.base.errors import RuleError
+from oddsmith.base.words import option
+from oddsmith.columns.outcome.labels import Label
+from oddsmith.decision.recalibration import Recalibration
+from oddsmith.decision.rules.choice import Choice
+from oddsmith.decision.rules.cost_matrix import is_cost_matrix, read_cost_matrix
+from oddsmith.decision.rules.given import fixed_choice
+from oddsmith.decision.sample import Budget
+from oddsmith.inference.equations import Equations
+from oddsmith.model.scoring import score_whole_table
+from oddsmith.model.training import OUT_OF_FOLD
+from oddsmith.prepare.prepared import Prepared
+
+
+def as_threshold_rule(rule: Any, labels: tuple[Label, ...]) -> Any:
+    """A cost matrix of two labels as the rule that says the same. Any other rule is left as it is."""
+    if not is_cost_matrix(rule):
+        return rule
+    (tn, fp), (fn, tp) = read_cost_matrix(rule, labels)
+    return f"cost tn={tn!r} fp={fp!r} fn={fn!r} tp={tp!r}"
+
+
+def choice_without_rows(
+    rule: Any, labels: tuple[Label, ...], recalibration: Recalibration | None, prevalence: float | None
+) -> Choice:
+    """The threshold of a rule that needs no rows, such as a number."""
+    other, event = labels
+    choice = fixed_choice(rule, labels=(other, event), recalibration=recalibration)
+    if prevalence is None:
+        return choice
+    return replace(choice, prevalence=share(prevalence, "prevalence", 0.02))
+
+
+def split_to_choose_on(parts: tuple[str, ...], is_given: bool, confidence: float | None) -> str:
+    """Rows that the fit never saw, unless the threshold is given and the rows only describe it."""
+    if "validation" in parts:
+        return "validation"
+    if confidence is not None:
+        raise RuleError(
+            "A confidence needs validation rows that the fit never saw, and this model has none. "
+            f"Fit it with {option('split', (60, 20, 20))}."
+        )
+    return "train" if is_given else OUT_OF_FOLD
+
+
+def own_budget(rows: Prepared, equations: Equations, recalibration: Recalibration | None) -> Budget:
+    """The whole table that was fitted, in which a limit such as "alarms <= 200" counts the alarms.
+
+    That needs no labels, so it tells the rule nothing about the test rows' labels.
+    """
+    table = replace(score_whole_table(rows, equations).scores(), recalibration=recalibration)
+    return Budget(table.n + table.unscored, table)
