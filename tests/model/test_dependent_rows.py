@@ -132,15 +132,62 @@ def test_only_a_mixed_model_has_random_effects(call):
 
 
 def test_a_mixed_model_notices_that_its_rows_have_changed():
-    frame = visits().to_pandas()
-    model = fit_afresh("mixed", frame)
-    before = model.measures()
-    frame["dose"].array[:] = np.asarray(frame["dose"])[::-1].copy()
-    try:
-        assert model.residuals().equals(model_of("mixed").residuals())
-    except DataError as error:
-        assert "changed since the fit" in str(error)  # noqa: PT017 - a fit that copied the rows is right too.
-    assert model.measures().equals(before)
+    columns = {name: visits()[name].to_numpy().copy() for name in ("sick", "dose", "clinic")}
+    model = od.fit(columns, "sick ~ dose + (1 | clinic)")
+    columns["dose"] *= -1
+    with pytest.raises(DataError, match="changed since the fit"):
+        model.residuals()
+
+
+def test_a_surveys_measures_are_weighted_and_count_rows():
+    model = model_of("survey")
+    rows = visits(seed=7)
+    probability = model.predict(rows)["probability"].to_numpy()
+    losses = -np.log(np.where(rows["sick"].to_numpy(), probability, 1 - probability))
+    measures = model.measures(rows).row(0, named=True)
+    assert measures["n"] == len(rows)
+    assert measures["mean_log_loss"] == pytest.approx(np.average(losses, weights=rows["weight"]))
+
+    unweighted = model.scores(rows.drop("weight"))
+    assert any("no column weight" in note.message for note in unweighted.notes)
+    assert model.measures(rows.drop("weight"))["mean_log_loss"].item() == pytest.approx(losses.mean())
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_labelled_table_inherits_the_design(stream, tmp_path):
+    model = model_of("survey")
+    rows = visits(seed=7)
+    rows.write_parquet(path := tmp_path / "rows.parquet")
+    declared = od.scores(
+        rows.with_columns(model.predict(rows)["probability"]),
+        "sick",
+        "probability",
+        weights=od.Sampling("weight", strata="region", cluster="clinic"),
+    )
+    names = ["recall", "recall_lower", "recall_upper", "precision_lower"]
+    found = model.scores(path, stream=stream).at(0.5)[names].row(0)
+    assert found == pytest.approx(declared.at(0.5)[names].row(0))
+    with pytest.raises(od.OddsmithError, match="sampling weights"):
+        model.decide("recall >= 0.5", confidence=0.8, data=path, stream=stream)
+
+
+def test_a_labelled_table_keeps_to_the_domain_and_needs_its_replicates():
+    random = np.random.default_rng(0)
+    replicates = {f"w{each}": visits()["weight"] * random.exponential(size=600) for each in range(12)}
+    rows = visits().with_columns(**replicates, treated=pl.col("arm") != "a")
+    design = od.Sampling("weight", replicates=list(replicates), method="bootstrap", domain="treated")
+    model = od.fit(rows, "sick ~ dose", weights=design)
+    assert model.measures(rows)["n"].item() == rows["treated"].sum()
+    limits = [model.scores(each).at(0.5)["recall_lower"].item() for each in ("train", rows, rows.drop("w3"))]
+    assert limits[1] == pytest.approx(limits[0])
+    assert limits[2] is None
+
+
+@pytest.mark.parametrize("name", ["clustered", "survey", "mixed", "conditional"])
+def test_a_loaded_model_prints_the_same_intervals_for_held_out_rows(name, tmp_path):
+    model = fit_afresh(name, split=(60, 40))
+    model.save(path := tmp_path / "model.json")
+    assert str(od.load(path)) == str(model)
 
 
 @pytest.mark.parametrize("name", [*MIXED, *DESIGNED, "conditional"])
@@ -195,6 +242,13 @@ def test_a_loaded_conditional_model_still_has_no_probabilities(tmp_path):
         ("slopes", "random_effects.0.covariance.1.0", 50.0),
         ("conditional", "estimator.method", "mle"),
         ("conditional", "encoding.strata", []),
+        ("clustered", "errors", None),
+        ("clustered", "setup.design", {}),
+        ("clustered", "summary.effects.0.denominator_df", None),
+        ("survey", "setup.design.is_survey", False),
+        ("survey", "setup.design.weight_scale", 0.0),
+        ("survey", "errors.df", -1.0),
+        ("plain", "setup.design", {"cluster": "clinic"}),
         ("plain", "estimator.method", "mixed"),
         ("plain", "estimator.method", "conditional"),
     ],

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 import oddsmith as od
-from oddsmith.sampling.declarations import Sampling
 
 CLINICS = 40
 ROWS_IN_A_SET = 5
@@ -46,7 +45,7 @@ def new_visits():
 
 def arguments(name):
     """The formula and the options of each kind of model."""
-    survey = Sampling("weight", strata="region", cluster="clinic")
+    survey = od.Sampling("weight", strata="region", cluster="clinic")
     return {
         "plain": ("sick ~ dose + arm", {}),
         "Firth": ("sick ~ dose + arm", {"penalty": "firth"}),

@@ -52,6 +52,20 @@ class UnlabelledRows(Note, frozen=True, kw_only=True, tag="unlabelled_rows"):
         return f"{counted(self.count, 'row')} left out for a missing label or weight."
 
 
+class UnweightedRows(Note, frozen=True, kw_only=True, tag="unweighted_rows"):
+    """A table that was given for evaluation lacks the sampling weights that the model was fitted with."""
+
+    kind = "unweighted"
+
+    @property
+    def message(self) -> str:
+        """The note in sentences."""
+        return (
+            f"The model was fitted with sampling weights, and these rows have no column {self.columns[0]}, "
+            "so each counts once. If they come from a survey, add that column."
+        )
+
+
 # Opening the table.
 
 
@@ -212,6 +226,8 @@ def score_labelled(
     scored = gather(scoring, equations, dataset, setup, {"data": most_cases}, notes)["data"]
     if scored.is_all_unscored():
         raise _nothing_scored(equations, dataset)
+    if setup.design.is_survey and setup.weights is not None and weights is None:
+        return scored.about(source_notes=(*scored.source_notes, UnweightedRows(columns=(setup.weights,))))
     return scored
 
 

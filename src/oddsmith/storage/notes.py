@@ -12,7 +12,7 @@ from oddsmith.estimators.conditional import notes as conditional_notes
 from oddsmith.estimators.mixed import notes as mixed_notes
 from oddsmith.inference import notes as inference_notes
 from oddsmith.io import notes as reading_notes
-from oddsmith.model.new_data import UnlabelledRows
+from oddsmith.model.new_data import UnlabelledRows, UnweightedRows
 from oddsmith.notes.note import Note, TextNote
 from oddsmith.prepare import leak_notes
 from oddsmith.prepare import notes as preparation_notes
@@ -51,7 +51,7 @@ def _note_classes() -> list[type[Note]]:
     """Every subclass of `Note` below this layer."""
     classes = [value for module in _MODULES for value in vars(module).values() if isinstance(value, type)]
     notes = [each for each in classes if issubclass(each, Note) and each is not Note]
-    return [*notes, UnlabelledRows, EditedFile, TextNote]
+    return [*notes, UnlabelledRows, UnweightedRows, EditedFile, TextNote]
 
 
 if TYPE_CHECKING:
