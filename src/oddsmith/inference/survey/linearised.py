@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
-from oddsmith.base.errors import DataError
 from oddsmith.decision.survey.strata import Strata, df_of_weights, refuse_lonely_strata
 from oddsmith.estimators.fit import Fit
 from oddsmith.family.family import Family, spread_over_columns
-from oddsmith.inference.survey.totals import ScoreTotals, score_totals, weighted_gradients
+from oddsmith.inference.sandwich import OneClusterError
+from oddsmith.inference.survey.totals import ScoreTotals, over_groups, score_totals, weighted_gradients
 from oddsmith.inference.survey.variance import WhitenedVariance
-from oddsmith.matrix.source_block import SourceBlock
+from oddsmith.matrix.block import Block
 from oddsmith.prepare.prepared import Prepared
 from oddsmith.solve.problem import Rotation
 
@@ -33,7 +33,7 @@ def _strata(rows: Prepared, present: Integers) -> Strata:
     layout = rows.layout
     assert layout is not None
     if present.sum() < 2:
-        raise DataError(
+        raise OneClusterError(
             "The training rows are all in one cluster, and a variance takes two. Use more of the sample, "
             "or name a column of clusters that has more values."
         )
@@ -64,7 +64,7 @@ def _over_clusters(fit: Fit, rows: Prepared, cluster_strata: Integers) -> Whiten
     assert fit.information is not None
     assert rows.layout is not None
     kernel = partial(_cluster_totals, fit.problem.family, fit.parameters, len(cluster_strata))
-    totals = rows.over_blocks(kernel, ScoreTotals.merged).whole()
+    totals = over_groups(rows, kernel, ScoreTotals.merged).whole()
     is_present = totals[:, -1] > 0
     own_strata = cluster_strata[is_present]
     count = rows.layout.stratum_count
@@ -82,11 +82,12 @@ def _over_clusters(fit: Fit, rows: Prepared, cluster_strata: Integers) -> Whiten
     return WhitenedVariance(middle, _design_df(rows, strata), most_df)
 
 
-def _cluster_totals(family: Family, parameters: Floats, count: int, source: SourceBlock) -> ScoreTotals:
+def _cluster_totals(
+    family: Family, parameters: Floats, count: int, block: Block, clusters: Integers
+) -> ScoreTotals:
     """The last figure is the total of the squared weights."""
-    assert source.clusters is not None
-    gradients = weighted_gradients(family, parameters, source.block)
-    return score_totals(family, source.block, gradients, source.clusters, count, source.block.counts() ** 2)
+    gradients = weighted_gradients(family, parameters, block)
+    return score_totals(family, block, gradients, clusters, count, block.counts() ** 2)
 
 
 # Rows.
@@ -120,7 +121,7 @@ def _over_rows(fit: Fit, rows: Prepared) -> WhitenedVariance:
 
     def summed(strata: Strata) -> _RowSums:
         kernel = partial(_row_sums, problem.family, fit.parameters, problem.rotation, strata.of_units)
-        return rows.over_blocks(kernel, _RowSums.merged)
+        return over_groups(rows, kernel, _RowSums.merged)
 
     # Which strata have rows here is known only after the pass, and it seldom changes their factors.
     assumed = Strata.of(layout.unit_counts, layout.unit_counts, _fractions(rows), rows.design.lonely)
@@ -141,10 +142,13 @@ def _over_rows(fit: Fit, rows: Prepared) -> WhitenedVariance:
 
 
 def _row_sums(
-    family: Family, parameters: Floats, rotation: Rotation | None, factors: Floats, source: SourceBlock
+    family: Family,
+    parameters: Floats,
+    rotation: Rotation | None,
+    factors: Floats,
+    block: Block,
+    strata: Integers,
 ) -> _RowSums:
-    block = source.block
-    strata = np.zeros(len(block.labels), dtype=np.intp) if source.strata is None else source.strata
     own_factors = factors[strata]
     gradients = weighted_gradients(family, parameters, block)
     squares = spread_over_columns(

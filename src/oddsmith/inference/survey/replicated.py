@@ -1,7 +1,7 @@
 """The variance from replicate weights: the model is fitted again under each, and the estimates compared.
 
 The refits go by Newton's method from the full estimate, and share their passes over the rows. If any has no
-maximum, as when a replicate drops a rare level's only events, or if the fit itself rests on a prior, each
+maximum, as when a replicate drops a rare level's only events, or if the fit itself isn't a plain one, each
 replicate takes just one step with the full sample's information. That agrees to first order, and always
 exists (Hu and Kalbfleisch, 2000).
 """
@@ -45,7 +45,7 @@ def replicated_variance(fit: Fit, rows: Prepared) -> WhitenedVariance:
     whitener = fit.information.whitener
     objective = fit.objective
     moves = None
-    if objective.prior is None and objective.ridge is None and objective.pinned is None:
+    if fit.abilities.maximises_likelihood and objective.prior is None and objective.pinned is None:
         moves = _refitted_moves(fit, rows, len(gradients) - 1)
     if moves is None:
         moves = (gradients[0] - gradients[1:]) @ whitener.T

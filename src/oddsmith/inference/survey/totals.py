@@ -1,12 +1,19 @@
 """The rows' weighted scores, totalled in each cluster or stratum."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.threads import in_threads
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
+from oddsmith.matrix.source_block import Result, SourceBlock
+from oddsmith.prepare.partitions import PartitionRows
+from oddsmith.prepare.prepared import Prepared
 
 
 @dataclass(frozen=True)
@@ -68,3 +75,31 @@ def score_totals(
     for parameters, own in zip(family.layout, gradients, strict=True):
         totals[:, parameters] += np.array([np.bincount(groups, own * column, size) for column in columns]).T
     return ScoreTotals(count, totals, codes)
+
+
+def over_groups(
+    rows: Prepared, kernel: Callable[[Block, Integers], Result], merge: Callable[[Result, Result], Result]
+) -> Result:
+    """One pass, in which each block comes with its rows' clusters, or else with their strata."""
+    if not rows.in_memory or rows.engine.design.borrows or rows.engine.design.sparse_entries:
+        return rows.over_blocks(partial(_with_groups, kernel), merge)
+    # The engine holds its blocks written out, and encoding them again would take as long as the kernel.
+    blocks = rows.engine.map(lambda block: block)
+    (groups,) = rows.reduce(_training_groups, add)
+    ends = np.cumsum([len(block.labels) for block in blocks])
+    pairs = list(zip(blocks, np.split(groups, ends[:-1]), strict=True))
+    return reduce(merge, in_threads(lambda pair: kernel(*pair), pairs))
+
+
+def _with_groups(kernel: Callable[[Block, Integers], Result], source: SourceBlock) -> Result:
+    return kernel(source.block, _finest(source.clusters, source.strata, len(source.block.labels)))
+
+
+def _training_groups(rows: PartitionRows) -> list[Integers]:
+    return [rows.training.pick(_finest(rows.clusters, rows.strata, len(rows.codes)))]
+
+
+def _finest(clusters: Integers | None, strata: Integers | None, count: int) -> Integers:
+    if clusters is not None:
+        return clusters
+    return np.zeros(count, dtype=np.intp) if strata is None else strata
