@@ -1,5 +1,6 @@
 """Every call on every kind of model gives a result or a refusal, as the table in docs/abilities.md says."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -39,47 +40,53 @@ def saved(kind, folder):
     assert str(od.load(folder / "model.json")) == str(model_of(kind))
 
 
-def on_model(call):
-    return lambda kind, _: call(model_of(kind))
+class OnModel:
+    """A call that needs nothing but the model, so that a loaded one can be tried too."""
+
+    def __init__(self, call):
+        self.call = call
+
+    def __call__(self, kind, _):
+        self.call(model_of(kind))
 
 
 CALLS = {
     "fit(stream=True)": streamed,
     "fit(split=)": lambda kind, _: str(fit_afresh(kind, split=(60, 20, 20))),
-    "summary": on_model(lambda model: model.summary()),
+    "summary": OnModel(lambda model: model.summary()),
     "report": lambda kind, folder: model_of(kind).report(folder / "page.html", rows=True),
     "save": saved,
-    "coefficients": on_model(lambda model: model.coefficients()),
-    'coefficients("profile")': on_model(lambda model: model.coefficients("profile")),
-    'coefficients(errors="HC0")': on_model(lambda model: model.coefficients(errors="HC0")),
-    "coefficients(cluster=)": on_model(lambda model: model.coefficients(cluster="rater")),
-    "odds_ratios": on_model(lambda model: model.odds_ratios()),
-    "effects": on_model(lambda model: model.effects()),
-    "whole_model": on_model(lambda model: model.whole_model()),
+    "coefficients": OnModel(lambda model: model.coefficients()),
+    'coefficients("profile")': OnModel(lambda model: model.coefficients("profile")),
+    'coefficients(errors="HC0")': OnModel(lambda model: model.coefficients(errors="HC0")),
+    "coefficients(cluster=)": OnModel(lambda model: model.coefficients(cluster="rater")),
+    "odds_ratios": OnModel(lambda model: model.odds_ratios()),
+    "effects": OnModel(lambda model: model.effects()),
+    "whole_model": OnModel(lambda model: model.whole_model()),
     "od.compare": compared,
-    "variances": on_model(lambda model: model.variances()),
-    "group_effects": on_model(lambda model: model.group_effects()),
-    "marginal_effects": on_model(lambda model: model.marginal_effects()),
-    "inverse_predict": on_model(lambda model: model.inverse_predict(0.5, "dose")),
-    "contributions": on_model(lambda model: model.contributions(3)),
-    "residuals": on_model(lambda model: model.residuals()),
-    "variance_inflation": on_model(lambda model: model.variance_inflation()),
-    "lack_of_fit": on_model(lambda model: model.lack_of_fit()),
-    "hosmer_lemeshow": on_model(lambda model: model.hosmer_lemeshow()),
+    "variances": OnModel(lambda model: model.variances()),
+    "group_effects": OnModel(lambda model: model.group_effects()),
+    "marginal_effects": OnModel(lambda model: model.marginal_effects()),
+    "inverse_predict": OnModel(lambda model: model.inverse_predict(0.5, "dose")),
+    "contributions": OnModel(lambda model: model.contributions(3)),
+    "residuals": OnModel(lambda model: model.residuals()),
+    "variance_inflation": OnModel(lambda model: model.variance_inflation()),
+    "lack_of_fit": OnModel(lambda model: model.lack_of_fit()),
+    "hosmer_lemeshow": OnModel(lambda model: model.hosmer_lemeshow()),
     "proportional_odds": proportional_odds,
-    "stepwise": on_model(lambda model: model.stepwise()),
-    "path": on_model(lambda model: model.path()),
-    "measures": on_model(lambda model: (model.measures(), model.measures(new_visits()))),
-    "confusion": on_model(lambda model: (model.confusion(), model.confusion(new_visits()))),
-    "scores": on_model(lambda model: [str(model.scores(rows)) for rows in ("out-of-fold", visits(seed=7))]),
-    "decide": on_model(lambda model: str(model.decide("max f1"))),
+    "stepwise": OnModel(lambda model: model.stepwise()),
+    "path": OnModel(lambda model: model.path()),
+    "measures": OnModel(lambda model: (model.measures(), model.measures(new_visits()))),
+    "confusion": OnModel(lambda model: (model.confusion(), model.confusion(new_visits()))),
+    "scores": OnModel(lambda model: [str(model.scores(rows)) for rows in ("out-of-fold", visits(seed=7))]),
+    "decide": OnModel(lambda model: str(model.decide("max f1"))),
     "decide(confidence=)": guarantee,
-    "cost_matrix": on_model(lambda model: model.cost_matrix()),
-    "recalibrate": on_model(lambda model: str(model.recalibrate())),
-    "predict": on_model(lambda model: model.predict(new_visits())),
-    "predict(interval=True)": on_model(lambda model: model.predict(new_visits(), interval=True)),
+    "cost_matrix": OnModel(lambda model: model.cost_matrix()),
+    "recalibrate": OnModel(lambda model: str(model.recalibrate())),
+    "predict": OnModel(lambda model: model.predict(new_visits())),
+    "predict(interval=True)": OnModel(lambda model: model.predict(new_visits(), interval=True)),
     "predict_to": lambda kind, folder: model_of(kind).predict_to(folder / "scores.csv", new_visits()),
-    "export": on_model(lambda model: [model.export(to) for to in ("sql", "python", "javascript", "onnx")]),
+    "export": OnModel(lambda model: [model.export(to) for to in ("sql", "python", "javascript", "onnx")]),
 }
 
 
@@ -104,3 +111,24 @@ def test_a_pairing_works_or_is_refused_as_the_table_says(call, kind, tmp_path):
     else:
         with pytest.raises(od.OddsmithError):
             CALLS[call](kind, tmp_path)
+
+
+FURTHER_KINDS = ["slopes", "ordinal mixed", "probit mixed", "ordinal survey", "multinomial clustered"]
+
+
+@pytest.mark.parametrize("is_loaded", [False, True], ids=["fresh", "loaded"])
+@pytest.mark.parametrize("kind", [*KINDS[4:], *FURTHER_KINDS])
+def test_no_call_or_chart_fails_but_by_a_refusal(kind, is_loaded, tmp_path):
+    model = model_of(kind)
+    if is_loaded:
+        model.save(tmp_path / "model.json")
+        model = od.load(tmp_path / "model.json")
+    model.report(tmp_path / "page.html", data=visits(seed=7))
+    for each in CALLS.values():
+        if isinstance(each, OnModel):
+            with suppress(od.OddsmithError):
+                each.call(model)
+    for name in dir(model.chart):
+        if not name.startswith("_"):
+            with suppress(od.OddsmithError):
+                getattr(model.chart, name)()
