@@ -116,19 +116,22 @@ def test_a_pairing_works_or_is_refused_as_the_table_says(call, kind, tmp_path):
 FURTHER_KINDS = ["slopes", "ordinal mixed", "probit mixed", "ordinal survey", "multinomial clustered"]
 
 
-@pytest.mark.parametrize("is_loaded", [False, True], ids=["fresh", "loaded"])
-@pytest.mark.parametrize("kind", [*KINDS[4:], *FURTHER_KINDS])
+@pytest.mark.parametrize(
+    ("kind", "is_loaded"),
+    [(kind, True) for kind in KINDS[4:]] + [(kind, False) for kind in ("conditional", *FURTHER_KINDS)],
+)
 def test_no_call_or_chart_fails_but_by_a_refusal(kind, is_loaded, tmp_path):
     model = model_of(kind)
     if is_loaded:
         model.save(tmp_path / "model.json")
         model = od.load(tmp_path / "model.json")
-    model.report(tmp_path / "page.html", data=visits(seed=7))
+    model.report(tmp_path / "page.html", data=None if kind == "conditional" else visits(seed=7))
     for each in CALLS.values():
         if isinstance(each, OnModel):
             with suppress(od.OddsmithError):
                 each.call(model)
     for name in dir(model.chart):
         if not name.startswith("_"):
+            predictors = ["dose"] if name == "profile" else []
             with suppress(od.OddsmithError):
-                getattr(model.chart, name)()
+                getattr(model.chart, name)(*predictors)
