@@ -116,7 +116,9 @@ def test_every_table_obeys_the_cluster():
     plain = fit("binary", cluster=False)
     for call in ("coefficients", "odds_ratios", "marginal_effects", "inverse_predict"):
         table = getattr(declared, call)()
-        assert table["lower"].to_list() == pytest.approx(getattr(plain, call)(cluster="region")["lower"].to_list())
+        assert table["lower"].to_list() == pytest.approx(
+            getattr(plain, call)(cluster="region")["lower"].to_list()
+        )
         assert getattr(declared, call)(cluster=False).equals(getattr(plain, call)())
         assert not table.equals(getattr(plain, call)())
     assert declared.coefficients(errors="HC1").equals(plain.coefficients(errors="HC1", cluster="region"))
@@ -217,7 +219,9 @@ def test_a_wide_model_gets_the_plain_sandwich(kind, monkeypatch):
     monkeypatch.setattr(sandwich, "MOST_BIAS_REDUCED", 1)
     monkeypatch.setattr(scores, "_MOST_DENSE", 1)
     model = fit(kind)
-    table = model.coefficients().with_columns(expected=expected).filter(pl.col("term").str.contains("dose|arm"))
+    table = (
+        model.coefficients().with_columns(expected=expected).filter(pl.col("term").str.contains("dose|arm"))
+    )
     assert table["std_error"].to_list() == pytest.approx(table["expected"].to_list())
     assert table["p_value"].to_numpy() == pytest.approx(2 * stats.t.sf(table["statistic"].abs(), 39))
     assert "plain clustered" in str(model)

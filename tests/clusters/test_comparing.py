@@ -19,7 +19,10 @@ def log_likelihood(model):
 
 
 def test_a_fixed_term_is_tested_as_in_the_table_of_effects():
-    for name, formula in [("mixed", "sick ~ dose + (1 | clinic)"), ("conditional", "sick ~ dose + strata(block)")]:
+    for name, formula in [
+        ("mixed", "sick ~ dose + (1 | clinic)"),
+        ("conditional", "sick ~ dose + strata(block)"),
+    ]:
         test = compared(od.fit(visits(), formula), model_of(name))
         effect = model_of(name).effects().row(1, named=True)
         assert test["df"] == effect["df"] == 2
@@ -56,7 +59,9 @@ def test_a_random_slope_is_tested_by_the_mixture_with_both_models_by_laplace(tmp
 
 
 def test_a_curve_nests_its_line_in_a_mixed_model():
-    assert compared(model_of("mixed"), od.fit(visits(), "sick ~ poly(dose, 2) + arm + (1 | clinic)"))["df"] == 1
+    assert (
+        compared(model_of("mixed"), od.fit(visits(), "sick ~ poly(dose, 2) + arm + (1 | clinic)"))["df"] == 1
+    )
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ def test_robust_errors(case, kind):
 @each("binary", "clustered")
 def test_clustered_errors(case, kind):
     expected = case["clustered"]
-    for errors, key in ((None, "HC0"), ("HC0", "HC0"), ("HC1", "HC1")):
+    for errors, key in (("robust", "HC0"), ("HC0", "HC0"), ("HC1", "HC1")):
         table = fitted(case, kind).coefficients(errors=errors, cluster=expected["cluster"])
         assert dict(table.select("term", "std_error").rows()) == pytest.approx(expected[key], rel=1e-6)
 

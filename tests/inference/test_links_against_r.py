@@ -24,7 +24,7 @@ def each(having):
 @cache
 def _fitted(link, name):
     case = reference.case(link, name)
-    return od.fit(case.path, case.formula, **case.arguments)
+    return od.fit(case.path, case.formula, **case.arguments, cluster=False)
 
 
 def fitted(case):
@@ -79,7 +79,7 @@ def test_likelihood_ratio_tests(case):
 @pytest.mark.parametrize(("name", "dropped"), [("birthwt", "smoke"), ("pima", "ped"), ("wine", "contact")])
 def test_nested_models(link, name, dropped):
     case = reference.case(link, name)
-    smaller = od.fit(case.path, case.formula.removesuffix(f" + {dropped}"), **case.arguments)
+    smaller = od.fit(case.path, case.formula.removesuffix(f" + {dropped}"), **case.arguments, cluster=False)
     assert_row(od.compare(smaller, fitted(case)).row(0, named=True), case["effects"][dropped])
 
 

@@ -10,7 +10,7 @@ WALD = ("estimate", "std_error", "statistic", "p_value", "lower", "upper")
 
 
 def fitted(case, **options):
-    return od.fit(case.path, case.formula, **case.arguments, **options)
+    return od.fit(case.path, case.formula, **case.arguments, **options, cluster=False)
 
 
 def assert_rows(table, expected, columns):

@@ -170,5 +170,8 @@ class WithoutDoubtful:
         covariance = self.equations.covariance
         if covariance is None:
             return wald
-        doubtful = _doubtful(self.equations.encoding, covariance.matrix.diagonal(), self.separating)
+        variances = covariance.matrix.diagonal()
+        doubtful = np.zeros(len(variances), dtype=bool)
+        for equation in self.equations.family.layout:
+            doubtful[equation] = _doubtful(self.equations.encoding, variances[equation], self.separating)
         return wald.withheld(contrasts.involve(doubtful))
