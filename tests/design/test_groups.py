@@ -136,3 +136,11 @@ def test_crossed_groups_need_rows_in_memory(tmp_path):
     table().write_parquet(path := tmp_path / "table.parquet")
     with pytest.raises(DataError, match="only to rows in memory"):
         all_rows(prepared("(1 | a) + (1 | b)", path, stream=True).engine)
+
+
+def test_more_groups_than_sixteen_bits_can_number():
+    random = np.random.default_rng(0)
+    groups = random.permutation(140_000) // 2
+    engine = prepared("(1 | a)", pl.DataFrame({"y": groups % 2, "a": groups})).engine
+    batches = GroupedRows.of(engine).map(lambda batch: batch.terms[0].codes)
+    assert (np.concatenate(batches) == np.sort(groups)).all()

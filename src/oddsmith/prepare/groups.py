@@ -142,11 +142,21 @@ def all_rows(engine: Engine, sorted_by: Grouping | None = None) -> AllRows:
     def encode(rows: LoadedRows) -> list[AllRows]:
         places = np.arange(engine.rows)
         if sorted_by is not None:
-            places = np.argsort(rows.selection.pick(rows.values.columns[sorted_by.key]), kind="stable")
+            places = _order_by(rows.selection.pick(rows.values.columns[sorted_by.key]))
         return [_encode(engine.design, rows, places)]
 
     encoded: list[AllRows] = engine.reduce_loaded(encode, add)
     return encoded[0]
+
+
+def _order_by(codes: Integers) -> Integers:
+    """A stable sort, 16 bits at a time: only for so few does NumPy use a radix sort, which is far faster."""
+    if (codes[1:] >= codes[:-1]).all():
+        return np.arange(len(codes))
+    order = np.argsort(codes.astype(np.uint16), kind="stable")
+    for shift in range(16, int(codes.max()).bit_length(), 16):
+        order = order[np.argsort((codes[order] >> shift).astype(np.uint16), kind="stable")]
+    return order
 
 
 def _refuse_divided(name: str, count: int) -> None:
@@ -187,7 +197,7 @@ def _batch_makers(
 ) -> list[Callable[[], GroupBatch]]:
     """Sort the rows by group, and cut them at the first group's edge after each even share of them."""
     codes = rows.selection.pick(rows.values.columns[key])
-    order = np.argsort(codes, kind="stable")
+    order = _order_by(codes)
     codes = codes[order].astype(np.intp)
     starts = np.concatenate([[0], np.flatnonzero(codes[1:] != codes[:-1]) + 1, [len(codes)]])
     shares = np.linspace(0, len(codes), max(round(len(codes) / batch_rows), 1) + 1)

@@ -285,7 +285,7 @@ class FactorSummary(VariableSummary):
         """The levels of the whole table, in declared order or else sorted. `codes` go with `spellings`."""
         declared = dtype.categories.to_list() if isinstance(dtype, pl.Enum) else []
         rank = {value: place for place, value in enumerate(declared)}
-        keys = [(rank.get(value, len(rank)), value) for value in self.spellings]
+        keys = [(rank.get(value, len(rank)), value) for value in self.spellings] if rank else self.spellings
         order = sorted(range(len(keys)), key=keys.__getitem__)
         places = np.argsort(order)
         ordered = [self.spellings[place] for place in order]

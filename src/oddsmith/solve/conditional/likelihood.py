@@ -89,7 +89,7 @@ def _set_sums(block: Block, predictors: Floats, columns: Floats) -> _SetSums:
         predictors,
         block.labels,
         block.counts(),
-        block.starts,
+        block.starts.astype(np.uintp),
         block.cases,
         block.totals,
         np.ascontiguousarray(columns),

@@ -36,12 +36,10 @@ def set_sums(
     """Fill each set's loss, and each row's residual: its expected cases, less those that it has.
 
     The Hessian is X' diag(curvatures) X + A'A - S'S, where A and S are the first `filled` rows of `added` and
-    `subtracted`. `columns` is X as (columns, rows). Give it no columns to skip A and S.
+    `subtracted`. `columns` is X as (columns, rows). Give it no columns to skip A and S. The `starts` are
+    unsigned, which spares every index a test of its sign.
     """
-    longest = 0
-    for index in range(len(cases)):
-        longest = max(longest, starts[index + 1] - starts[index])
-    work = np.empty((4, longest))
+    work = np.empty((4, np.intp(np.diff(starts).max())))
     for index in range(len(cases)):
         first = starts[index]
         stop = starts[index + 1]
@@ -198,24 +196,33 @@ def _several_cases(
     first_subtracted = filled[1]
     # The node at zero adds 1, with the curvatures above. Each other one stands for its mirror image too.
     mass = 1.0
-    for node in range(1, min(period // 2, MOST_NODES) + 1):
-        angle = 2 * math.pi * node / period
-        half_sine = math.sin(angle / 2)
-        versine = 2 * half_sine * half_sine
+    # Turning a point round the circle is far cheaper than a sine, and so few turns lose no digit that counts.
+    half_step = cmath.rect(1.0, math.pi / period)
+    centring_step = cmath.rect(1.0, -2 * math.pi * (cases % period) / period)
+    half_turn = 1.0 + 0.0j
+    centring = 1.0 + 0.0j
+    for _ in range(min(period // 2, MOST_NODES)):
+        half_turn *= half_step
+        centring *= centring_step
+        versine = 2 * half_turn.imag * half_turn.imag
         if variance * versine > _NEGLIGIBLE:
             break
-        sine = math.sin(angle)
-        term = 2 * _characteristic(weights, first, size, cases, angle, sine, versine, work)
+        sine = 2 * half_turn.imag * half_turn.real
+        term = 2 * centring * _characteristic(weights, first, size, sine, versine, work)
         mass += term.real
         for row in range(size):
+            # If p moves by d, then p (1 - p) moves by d (1 - 2 p) - d².
             moved = complex(work[2, row], work[3, row])
-            slope = work[1, row] - work[0, row]
+            share = term * moved
             weight = weights[first + row]
-            spread = weight * work[0, row] * work[1, row] + moved * (slope - moved * (1 / weight))
-            residuals[first + row] += (term * moved).real
-            curvatures[first + row] += (term * spread).real
+            residuals[first + row] += share.real
+            curvatures[first + row] += (
+                term.real * weight * work[0, row] * work[1, row]
+                + share.real * (work[1, row] - work[0, row])
+                - (share * moved).real / weight
+            )
         if len(columns):
-            root = cmath.sqrt(term)
+            root = _square_root(term)
             for column in range(len(columns)):
                 real = 0.0
                 imaginary = 0.0
@@ -249,20 +256,21 @@ def _several_cases(
 
 
 @compiled
+def _square_root(number: complex) -> complex:
+    """Either root of a number no larger than 2. The library's guards against overflow cost more than this."""
+    larger = math.sqrt((math.sqrt(number.real**2 + number.imag**2) + abs(number.real)) / 2)
+    smaller = number.imag / (2 * larger) if larger else 0.0
+    return complex(larger, smaller) if number.real >= 0 else complex(smaller, larger)
+
+
+@compiled
 def _characteristic(
-    weights: Floats,
-    first: int,
-    size: int,
-    cases: float,
-    angle: float,
-    sine: float,
-    versine: float,
-    work: Floats,
+    weights: Floats, first: int, size: int, sine: float, versine: float, work: Floats
 ) -> complex:
-    """E exp(i angle (S - cases)), which is a product over the rows. It also fills the rest of `work`."""
+    """E exp(i t S), given sin t and 1 - cos t. It is a product over the rows. It also fills `work[2:]`."""
     product = 1.0 + 0.0j
     log_modulus = 0.0
-    phase = -cases * angle
+    phase = 0.0
     for row in range(size):
         event = work[0, row]
         variance = event * work[1, row]
@@ -277,4 +285,4 @@ def _characteristic(
         scale = weight * variance / (real * real + imaginary * imaginary)
         work[2, row] = scale * versine * (event - work[1, row])
         work[3, row] = scale * sine
-    return product * cmath.exp(complex(log_modulus, phase))
+    return product * cmath.exp(complex(log_modulus, phase)) if phase else product
