@@ -168,8 +168,8 @@ class Sample:
         if survey.layout is not None and self.name in ("validation", "test"):
             # A random part of a sample varies even if the sample is the whole population.
             survey = replace(survey, layout=replace(survey.layout, fractions=None))
-        clusters = None if self.subjects is None else self.subjects[self.kept]
-        return units_of(survey, self.kept_weights, clusters)
+        subjects = None if self.subjects is None else self.subjects[self.kept]
+        return units_of(survey, self.kept_weights, subjects)
 
     def critical_value(self, level: float) -> float:
         """How many standard errors an interval reaches on each side: Student's for a survey."""

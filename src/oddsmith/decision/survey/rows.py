@@ -20,10 +20,11 @@ from oddsmith.sampling.layout import SampleLayout
 
 @dataclass(frozen=True, eq=False)
 class SurveyRows:
-    """The design behind some rows that have sampling weights. Their clusters are the sample's subjects.
+    """The design behind some rows that have sampling weights.
 
     Attributes:
         strata: each row's code.
+        clusters: the same. Without them, any subjects of the sample are its clusters.
         replicates: (rows, replicates), their full weights, on the scale of the sample's.
         layout: of the whole sample, if these rows are a part of one. Otherwise they are taken to be all.
     """
@@ -32,12 +33,14 @@ class SurveyRows:
     strata: Integers | None = None
     replicates: Floats | None = None
     layout: SampleLayout | None = None
+    clusters: Integers | None = None
 
     def take(self, rows: Integers | slice) -> "SurveyRows":
         """Some of the rows."""
         return replace(
             self,
             strata=None if self.strata is None else self.strata[rows],
+            clusters=None if self.clusters is None else self.clusters[rows],
             replicates=None if self.replicates is None else self.replicates[rows],
         )
 
@@ -240,11 +243,11 @@ class UnknownUnits(SurveyUnits):
         return np.full(count, np.nan)
 
 
-def units_of(survey: SurveyRows, weights: Numbers, clusters: Integers | None) -> SurveyUnits:
+def units_of(survey: SurveyRows, weights: Numbers, subjects: Integers | None) -> SurveyUnits:
     """What gives the variances under this design."""
     real = np.asarray(weights, dtype=np.float64)
     if survey.lacks_replicates or not len(real):
         return UnknownUnits(real)
     if survey.replicates is not None:
         return ReplicatedUnits(survey.design, real, survey.replicates)
-    return StratifiedUnits(survey, real, clusters)
+    return StratifiedUnits(survey, real, subjects if survey.clusters is None else survey.clusters)

@@ -14,12 +14,19 @@ from oddsmith.estimators.covariance import SURVEY, Covariance
 from oddsmith.estimators.fit import Fit
 from oddsmith.inference.survey.linearised import linearised_variance
 from oddsmith.inference.survey.replicated import replicated_variance
+from oddsmith.notes.note import Note
 from oddsmith.prepare.prepared import Prepared
 
 
 @own_threads()
 def survey_covariance(fit: Fit, rows: Prepared) -> Covariance:
-    """For the fit's own parameters, which are those of centred columns.
+    """`survey_errors`, without the notes."""
+    return survey_errors(fit, rows)[0]
+
+
+@own_threads()
+def survey_errors(fit: Fit, rows: Prepared) -> tuple[Covariance, tuple[Note, ...]]:
+    """The covariance of the fit's own parameters, which are those of centred columns, and notes on it.
 
     Its degrees of freedom are the design's, less one for each slope of an equation, and at least 1.
     """
@@ -37,4 +44,4 @@ def survey_covariance(fit: Fit, rows: Prepared) -> Covariance:
     matrix = whitener.T @ middle @ whitener
     slopes = int(np.count_nonzero(fit.problem.kept)) - 1
     df = max(min(variance.design_df - slopes, variance.most_df), 1)
-    return Covariance((matrix + matrix.T) / 2, float(df), SURVEY)
+    return Covariance((matrix + matrix.T) / 2, float(df), SURVEY), variance.notes

@@ -3,6 +3,7 @@
 It takes one pass. Clusters and strata may span any number of blocks and partitions.
 """
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +14,7 @@ from oddsmith.decision.survey.strata import Strata, df_of_weights, refuse_lonely
 from oddsmith.estimators.fit import Fit
 from oddsmith.family.family import Family, spread_over_columns
 from oddsmith.inference.sandwich import OneClusterError
+from oddsmith.inference.survey.notes import UnevenWeightsNote
 from oddsmith.inference.survey.totals import ScoreTotals, over_groups, score_totals, weighted_gradients
 from oddsmith.inference.survey.variance import WhitenedVariance
 from oddsmith.matrix.block import Block
@@ -75,11 +77,17 @@ def _over_clusters(fit: Fit, rows: Prepared, cluster_strata: Integers) -> Whiten
     middle = _weighted_squares(whitened, strata.of_units[own_strata]) - _weighted_squares(
         sums, strata.of_sums
     )
-    if rows.design.is_declared:  # A survey's clusters are made to be alike, and have their usual rule.
-        return WhitenedVariance(middle, _design_df(rows, strata))
-    parts = totals[is_present, -1]
-    most_df = float(df_of_weights(parts.sum(), parts @ parts, len(parts)))
-    return WhitenedVariance(middle, _design_df(rows, strata), most_df)
+    parts = totals[is_present, -1] * strata.of_units[own_strata]
+    df = float(df_of_weights(parts.sum(), parts @ parts, len(parts)))
+    # A declared survey's clusters have a rule for their degrees of freedom that every program follows.
+    return _with_df(middle, _design_df(rows, strata), df, may_cut=not rows.design.is_declared)
+
+
+def _with_df(middle: Floats, design_df: int, weights_df: float, *, may_cut: bool) -> WhitenedVariance:
+    if weights_df >= design_df:
+        return WhitenedVariance(middle, design_df)
+    note = UnevenWeightsNote(units=round(weights_df, 1), is_allowed_for=may_cut)
+    return WhitenedVariance(middle, design_df, weights_df if may_cut else math.inf, (note,))
 
 
 def _cluster_totals(
@@ -137,8 +145,8 @@ def _over_rows(fit: Fit, rows: Prepared) -> WhitenedVariance:
         totals[:, :-1] @ whitener.T, strata.of_sums
     )
     total, squares = sums.weight_powers
-    most_df = float(df_of_weights(total, squares, strata.present.sum()))
-    return WhitenedVariance(middle, _design_df(rows, strata), most_df)
+    df = float(df_of_weights(total, squares, strata.present.sum()))
+    return _with_df(middle, _design_df(rows, strata), df, may_cut=True)
 
 
 def _row_sums(

@@ -17,6 +17,7 @@ from oddsmith.decision.survey.replicates import ReplicateSums, Replication
 from oddsmith.engine.engine import add_up
 from oddsmith.estimators.fit import Fit
 from oddsmith.family.family import Family
+from oddsmith.inference.survey.notes import OneStepReplicatesNote
 from oddsmith.inference.survey.variance import WhitenedVariance
 from oddsmith.matrix.block import Block
 from oddsmith.matrix.source_block import SourceBlock
@@ -47,10 +48,11 @@ def replicated_variance(fit: Fit, rows: Prepared) -> WhitenedVariance:
     moves = None
     if fit.abilities.maximises_likelihood and objective.prior is None and objective.pinned is None:
         moves = _refitted_moves(fit, rows, len(gradients) - 1)
+    notes = (OneStepReplicatesNote(),) if moves is None else ()
     if moves is None:
         moves = (gradients[0] - gradients[1:]) @ whitener.T
     deviations = replication.deviations(moves, 0.0)
-    return WhitenedVariance(deviations.T @ deviations, replication.df)
+    return WhitenedVariance(deviations.T @ deviations, replication.df, notes=notes)
 
 
 def _first_sums(family: Family, parameters: Floats, source: SourceBlock) -> tuple[ReplicateSums, Floats]:

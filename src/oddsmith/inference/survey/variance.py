@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from oddsmith.base.arrays import Floats
+from oddsmith.notes.note import Note
 
 
 @dataclass(frozen=True)
@@ -14,8 +15,10 @@ class WhitenedVariance:
         middle: (parameters, parameters).
         design_df: the design's degrees of freedom.
         most_df: a limit on those of any test, where a few heavy rows make most of the variance.
+        notes: what the user must know of it.
     """
 
     middle: Floats
     design_df: int
     most_df: float = math.inf
+    notes: tuple[Note, ...] = ()
