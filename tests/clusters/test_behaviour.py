@@ -239,7 +239,7 @@ def test_sparse_scores_agree_with_dense_ones(monkeypatch):
 
 @pytest.mark.parametrize("clusters", [4, 10, 50])
 def test_noise_is_seldom_significant(clusters):
-    """One column is the same throughout a cluster, and the other varies within it, with a slope of its own."""
+    """One column is the same throughout a cluster, and the other varies in it, with a slope of its own."""
     random = np.random.default_rng(clusters)
     p_values = []
     for _ in range(400):

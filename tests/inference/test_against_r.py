@@ -13,9 +13,8 @@ import oddsmith as od
 @cache
 def _fitted(kind, name, formula):
     case = reference.case(kind, name)
-    return od.fit(
-        case.path, formula or case.formula, **case.arguments, penalty="firth" if kind == "firth" else None
-    )
+    penalty = "firth" if kind == "firth" else None
+    return od.fit(case.path, formula or case.formula, **case.arguments, penalty=penalty, cluster=False)
 
 
 def each(kind, having):

@@ -1,11 +1,12 @@
 """Wald's F tests of each term and of the whole model, for rows that aren't independent.
 
 A likelihood ratio is chi-square only if the rows are independent, so a design's own covariance is used.
-For q contrasts with Wald's statistic Q:
+That is taken as Wishart on m degrees of freedom, so that Wald's statistic Q, for q contrasts, is Hotelling's
+T^2. F is then (m - q + 1) Q / (m q), on q and m - q + 1. After CR2 this is Pustejovsky and Tipton's HTZ, and
+in a survey it is Korn and Graubard's adjusted Wald test.
 
-- in a survey, F is Q / q on q and the design's degrees of freedom, as in Lumley's `regTermTest`;
-- with clusters, the covariance is taken as Wishart on m degrees of freedom, so that Q is Hotelling's T^2.
-  F is then (m - q + 1) Q / (m q), on q and m - q + 1. After CR2, that is Pustejovsky and Tipton's HTZ.
+The terms of a survey's model with one set of slopes get the usual Q / q instead, on q and the design's
+degrees of freedom, as in Lumley's `regTermTest`. That would be too liberal for the larger tests.
 """
 
 import math
@@ -43,7 +44,9 @@ class WaldTest:
         return float(fdtrc(self.df, self.denominator_df, self.statistic))
 
 
-def wald_test(equations: Equations, hypothesis: Hypothesis, unbounded: Unbounded | None) -> WaldTest:
+def wald_test(
+    equations: Equations, hypothesis: Hypothesis, unbounded: Unbounded | None, *, is_whole: bool = False
+) -> WaldTest:
     """There is no test of what is unbounded or shrunk, or of more than the clusters can tell apart."""
     covariance = equations.covariance
     count = len(hypothesis.parameters)
@@ -51,8 +54,8 @@ def wald_test(equations: Equations, hypothesis: Hypothesis, unbounded: Unbounded
         return WaldTest(count)
     denominator_df = covariance.df
     scale = 1 / count
-    if covariance.kind != SURVEY:
-        wishart_df = _wishart_df(covariance, hypothesis)
+    if covariance.kind != SURVEY or is_whole or len(equations.family.slope_layout) > 1:
+        wishart_df = _wishart_df(equations, covariance, hypothesis)
         denominator_df = wishart_df - count + 1
         scale *= denominator_df / wishart_df
     if not denominator_df > 0:
@@ -78,7 +81,10 @@ def _untestable(equations: Equations, unbounded: Unbounded | None) -> Flags:
     return unbounded.moving(equations.family.size) | unbounded.shrunk_parameters(equations)
 
 
-def _wishart_df(covariance: Covariance, hypothesis: Hypothesis) -> float:
+def _wishart_df(equations: Equations, covariance: Covariance, hypothesis: Hypothesis) -> float:
+    if covariance.kind == SURVEY:
+        # A survey's own degrees of freedom have lost one for each slope.
+        return covariance.df + int(np.count_nonzero(equations.kept)) - 1
     satterthwaite = covariance.satterthwaite
     if satterthwaite is None:
         return covariance.df
@@ -126,7 +132,7 @@ def wald_whole_model_table(fit: Fit, equations: Equations) -> pl.DataFrame:
     if equations.covariance is None:
         nothing = pl.lit(None, pl.Float64)
         return whole_model_table(fit).with_columns(aicc=nothing, bic=nothing, denominator_df=nothing)
-    test = wald_test(equations, whole_model_hypothesis(fit), Unbounded.of(fit))
+    test = wald_test(equations, whole_model_hypothesis(fit), Unbounded.of(fit), is_whole=True)
     n = float(fit.problem.engine.totals.sum())
     return frame(
         {
