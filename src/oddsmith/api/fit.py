@@ -37,7 +37,9 @@ def fit(
 ) -> Model:
     """Fit a logistic model: binary for two labels, multinomial for more, ordinal if they are `ordered`.
 
-    With another `link` it is a probit or complementary log-log model.
+    If the rows aren't independent, say so here, once: by `cluster`, by a survey's `weights`, or in the
+    formula, as `(1 | site)` for a mixed model or `strata(pair)` for matched sets. Every table, interval,
+    split and saved file then obeys.
 
     Args:
         data: A file, folder or glob; a pandas, Polars, Arrow or Dask frame; or a dense, sparse or Dask

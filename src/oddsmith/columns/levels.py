@@ -187,7 +187,7 @@ def distinct_numbers(values: Numbers) -> tuple[Integers, list[Any]]:
     if values.dtype.kind in "iu" and len(values):
         low = int(values.min())
         high = int(values.max())
-        if high - low < 1 << 16 and high < 1 << 63:
+        if high - low < max(1 << 16, 4 * len(values)) and high < 1 << 63:
             codes, used = _occurring(np.subtract(values, low, dtype=np.int64), high - low + 1)
             return codes, (used + low).tolist()
     distinct = np.unique(values)
