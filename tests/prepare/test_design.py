@@ -9,10 +9,11 @@ import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support.scale import write_parts
+from support.scale import assert_same, write_parts
 
 import oddsmith as od
 from oddsmith.api.model import fitted_of
+from oddsmith.api.scores import labelled_of
 from oddsmith.prepare.spec import FitSpec
 from oddsmith.prepare.steps import prepare
 from oddsmith.sampling.design import INDEPENDENT
@@ -290,6 +291,37 @@ def test_the_users_split_may_divide_a_mixed_models_groups():
     table = visits().with_columns(day=pl.int_range(600) % 4, part=pl.int_range(600) % 2)
     for split in (od.Split((75, 25), time="day"), "part"):
         assert prepare_rows(table, "y ~ x + (1 | patient_id)", split=split).design.whole_groups == ()
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("split", [od.Split(SHARES, time="day"), od.Split(SHARES, by="day")])
+def test_a_split_that_divides_clusters_leaves_them_the_units_of_intervals(tmp_path, split, stream):
+    table = survey().with_columns(site=pl.int_range(600) % 7, day=pl.int_range(600) // 20)
+    model = od.fit(write_parts(table, tmp_path), "y ~ x", cluster="site", split=split, stream=stream)
+    found = labelled_of(model.scores("test"))
+    expected = labelled_of(od.fit(table, "y ~ x", split=split).scores("test"))
+    assert found.row_numbers.tolist() == expected.row_numbers.tolist()
+    assert found.subjects.tolist() == (found.row_numbers % 7).tolist()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cluster": "site"},
+        {"weights": "w"},
+        {"weights": od.Sampling("w", strata="stratum", cluster="site", domain="job != 'c'")},
+    ],
+    ids=["clusters", "weights", "survey"],
+)
+def test_a_design_gives_the_same_model_by_every_route(tmp_path, options):
+    table = survey().with_columns(site=pl.int_range(600) % 20)
+    expected = od.fit(table, "y ~ x", split=SHARES, **options)
+    on_dask = od.fit(dd.from_pandas(table.to_pandas(), npartitions=3), "y ~ x", split=SHARES, **options)
+    streamed = od.fit(write_parts(table, tmp_path), "y ~ x", split=SHARES, stream=True, **options)
+    for found in (on_dask, streamed):
+        assert_same(found.coefficients(), expected.coefficients(), 1e-6)
+        assert_same(found.measures(), expected.measures(), 1e-6)
+        assert str(found) == str(expected)
 
 
 # Mistakes.

@@ -109,9 +109,9 @@ def test_workers_may_have_their_own_copies_of_the_files(client, table, tmp_path,
     table.write_parquet(path, compression="uncompressed")
     client.run(set_digest, bytes_digested, bytes_digested // 16)
     try:
-        model = od.fit(path, FORMULA, scheduler=client)
+        model = od.fit(path, FORMULA, scheduler=client, cluster=False)
         shutil.copy(path, tmp_path / "copy").replace(path)
-        assert_same(model.effects(), od.fit(table, FORMULA).effects(), 1e-6)
+        assert_same(model.effects(), od.fit(table, FORMULA, cluster=False).effects(), 1e-6)
         table.with_columns(y=1 - pl.col("y")).write_parquet(tmp_path / "other", compression="uncompressed")
         assert (tmp_path / "other").stat().st_size == path.stat().st_size
         (tmp_path / "other").replace(path)

@@ -107,7 +107,8 @@ def test_folds_are_those_in_memory(table, tmp_path, options):
 
 
 def test_every_statistic_is_that_in_memory(table, folder):
-    found, expected = streamed(folder, FORMULA, split=SHARES), od.fit(table, FORMULA, split=SHARES)
+    options = {"split": SHARES, "cluster": False}
+    found, expected = streamed(folder, FORMULA, **options), od.fit(table, FORMULA, **options)
     for ask in (
         lambda model: model.effects(),
         lambda model: model.whole_model(),
@@ -388,7 +389,7 @@ def test_a_ragged_line_is_found_by_its_number(table, tmp_path, small_partitions)
 
 
 def test_a_file_changed_since_the_fit_is_noticed(table, tmp_path):
-    model = streamed(write_parts(table, tmp_path), FORMULA, split=SHARES)
+    model = streamed(write_parts(table, tmp_path), FORMULA, split=SHARES, cluster=False)
     table.head(300).with_columns(age=1.0).write_parquet(tmp_path / "part-7.parquet")
     for ask in (model.effects, model.measures):
         with pytest.raises(od.DataError, match=r"part-7\.parquet has been changed"):

@@ -106,34 +106,38 @@ def design_columns(design: StudyDesign, table: Table) -> list[str]:
 def settle_roles(
     spec: FitSpec, formula: Formula, design: StudyDesign, columns: Mapping[str, str], repeated: str | None
 ) -> SettledRoles:
-    """Take an identifier that is `repeated` as the cluster, and choose what splits and folds keep whole.
+    """Take an identifier that is `repeated` as the cluster, and choose the subjects.
 
-    That is the user's own choice of subjects, or else the formula's groups, or else the clusters. A split
-    by time puts the past first instead, and keeps only matched sets whole.
+    Subjects are the units of a held-out measure's interval. Splits and folds keep each whole, unless the
+    user's split goes by time or by another column.
     """
-    notes: list[Note] = []
     if repeated is not None and _takes_default_cluster(spec, formula, design):
         design = replace(design, cluster=repeated, cluster_is_default=True)
     check_groups(formula, design)
 
-    subject = columns.get("subject")
+    by = columns.get("subject")
     is_by_time = "time" in columns
+    notes: list[Note] = []
     names: tuple[str, ...] = ()
     arrays: tuple[str, ...] = ()
-    if subject is not None and subject != design.cluster:
-        names = (subject,)
-    elif formula.strata is not None or (formula.random_terms and not is_by_time):
-        names = formula.outer_group
-    elif design.has_clusters and (subject is not None or not is_by_time):
+    divides_subjects = False
+    if design.has_clusters and (by in (None, design.cluster) or not design.cluster_is_default):
         names = tuple(name for name in (design.strata, design.cluster) if name is not None)
         arrays = tuple(role for role in ("strata", "cluster") if role in design.arrays)
+        divides_subjects = is_by_time if by is None else by != design.cluster
+    elif by is not None:
+        names = (by,)
+    elif formula.strata is not None or (formula.random_terms and not is_by_time):
+        names = formula.outer_group
     elif repeated is not None and not is_by_time:
         names = (repeated,)
         notes.append(SubjectNote(columns=names))
 
     if formula.groupings or design.has_clusters:
-        whole_groups = () if spec.split_is_given else names
-        design = replace(design, whole_groups=whole_groups, subject_within=names[:-1])
+        whole_groups = tuple(filter(None, [by])) if divides_subjects else names
+        design = replace(
+            design, whole_groups=() if spec.split_is_given else whole_groups, subject_within=names[:-1]
+        )
     if repeated is not None and design.cluster_is_default:
         notes.append(DefaultClusterNote(columns=(repeated,), is_kept_whole=repeated in design.whole_groups))
     roles = RowRoles(
@@ -143,6 +147,8 @@ def settle_roles(
         seed=spec.seed,
         design=design,
         subject_arrays=arrays,
+        divides_subjects=divides_subjects,
+        split_by=by if divides_subjects else None,
     )
     return SettledRoles(roles, tuple(notes))
 

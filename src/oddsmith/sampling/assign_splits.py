@@ -47,7 +47,7 @@ class WholeTableAssignment(Assignment):
             None if is_survey else units.weights,
             shares,
             seed=units.sampling.seed,
-            subjects=units.subject_codes,
+            subjects=units.for_splits.subject_codes,
             times=units.times,
             ranks=self._ranks(units.partition),
         )
@@ -63,7 +63,7 @@ class WholeTableAssignment(Assignment):
             in_use(labels, selection.weights) if is_survey else labels,
             None if is_survey else selection.weights,
             seed=units.sampling.seed,
-            subjects=selection.pick(units.subject_codes),
+            subjects=selection.pick(units.for_splits.subject_codes),
             times=selection.pick(units.times),
             ranks=self._ranks(units.partition),
         )
@@ -128,7 +128,7 @@ class GroupAssignment(Assignment):
 
     def _look_up(self, units: Units, selection: Selection) -> Flags:
         """Shaped (sets, rows): whether each selected row is in each set."""
-        keys = selection.pick(units.times if self.by_time else units.subject_keys)
+        keys = selection.pick(units.times if self.by_time else units.for_splits.subject_keys)
         used = in_use(selection.pick(units.labels), selection.weights) >= 0
         places = (self.keys.searchsorted(keys, side="right") - 1).clip(min=0)
         if not self.by_time and (self.keys[places] != keys)[used].any():
@@ -151,6 +151,7 @@ class GroupTotals:
     @classmethod
     def of(cls, units: Units, selection: Selection) -> "GroupTotals":
         """The totals of one partition's selected rows."""
+        units = units.for_splits
         labels = selection.pick(units.labels)
         weights = None if units.sampling.design.is_survey else selection.weights
         columns = {

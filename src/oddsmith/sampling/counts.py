@@ -16,6 +16,8 @@ def label_totals(labels: Integers, weights: Floats | None, label_count: int) -> 
     """The weight of each class. A row with the label -1 is in none."""
     if weights is None and label_count <= _FEW_CLASSES:
         return np.array([np.count_nonzero(labels == label) for label in range(label_count)], dtype=float)
+    if weights is not None and label_count == 2 and not np.isnan(weights.sum()):
+        return np.array([np.einsum("i,i", weights, labels == label, dtype=float) for label in (0, 1)])
     totals = np.zeros(label_count + 1)
     for block in slices(len(labels), _BLOCK_ROWS):
         places = np.add(labels[block], 1, dtype=np.intp)
@@ -25,7 +27,7 @@ def label_totals(labels: Integers, weights: Floats | None, label_count: int) -> 
 
 def in_use(labels: Integers, weights: Floats | None) -> Integers:
     """The labels, with -1 for each row of weight zero, since such a row isn't there."""
-    if weights is None:
+    if weights is None or weights.min(initial=1) > 0:
         return labels
     return np.where(weights > 0, labels, -1)
 

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import amount, counted
 from oddsmith.columns.levels import distinct_values, recode, to_levels
@@ -84,13 +85,16 @@ class RowUnits:
         """The number of strata in the whole table."""
         return len(self.stratum_names)
 
+    @cached_property
     def pairs(self) -> Integers:
         """A number for each row's stratum and cluster together, or -1 if either is missing."""
         assert self.clusters is not None
         if not self.strata.any():
             return self.clusters
-        pairs = self.strata.astype(np.int64) * self.cluster_count + self.clusters
-        return np.where((self.strata < 0) | (self.clusters < 0), -1, pairs)
+        pairs = np.multiply(self.strata, self.cluster_count, dtype=np.int64)
+        pairs += self.clusters
+        pairs[(self.strata < 0) | (self.clusters < 0)] = -1
+        return pairs
 
     def lone_rows(self) -> Integers:
         """The rows that have a stratum but no cluster."""
@@ -110,7 +114,7 @@ class UnitCounts:
     Attributes:
         stratum_names: Those of the whole table.
         cluster_levels: How many names its clusters have.
-        rows: Those of each stratum.
+        rows: Those of each stratum, if they are its units.
         pairs: The distinct `RowUnits.pairs`, ascending, if there are clusters.
         lone_strata: By partition, the stratum of each row that is a cluster by itself.
         populations: Shaped (2, strata): the least and the greatest that each stratum's rows give.
@@ -128,16 +132,17 @@ class UnitCounts:
         cls, partition: int, units: RowUnits, populations: Floats | None, keeps_lone: bool
     ) -> "UnitCounts":
         """Count one partition. With `keeps_lone`, a row without a cluster is one by itself."""
-        rows = np.bincount(units.strata + 1, minlength=units.stratum_count + 1)[1:]
         ranges = None if populations is None else _ranges(populations, units)
         if units.clusters is None:
+            rows = np.bincount(units.strata + 1, minlength=units.stratum_count + 1)[1:]
             return cls(units.stratum_names, 0, rows, None, {}, ranges)
-        pairs = units.pairs()
+        pairs = units.pairs
         if units.has_few_pairs:
             distinct = np.flatnonzero(np.bincount(pairs + 1)[1:])
         else:
             distinct = np.unique(pairs[pairs >= 0])
         lone_strata = {partition: units.strata[units.lone_rows()]} if keeps_lone else {}
+        rows = np.zeros(units.stratum_count, dtype=np.intp)
         return cls(units.stratum_names, units.cluster_count, rows, distinct, lone_strata, ranges)
 
     def merged(self, later: "UnitCounts") -> "UnitCounts":
@@ -173,7 +178,7 @@ class UnitCounts:
     def clusters(self, partition: int, units: RowUnits) -> Integers:
         """Each row's place among the layout's clusters, or -1."""
         assert self.pairs is not None
-        pairs = units.pairs()
+        pairs = units.pairs
         if units.has_few_pairs:
             places = np.full(units.stratum_count * units.cluster_count + 1, -1, dtype=np.int32)
             places[self.pairs] = np.arange(len(self.pairs))

@@ -1,11 +1,12 @@
 """`RowRoles`: the columns that weigh the rows and tie them together, as splits and folds need them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.caching import cached_property
@@ -33,6 +34,8 @@ class RowRoles:
         seed: Of every random choice among the rows.
         design: What the weights mean, with any clusters and strata.
         subject_arrays: The roles of any arrays beside the table that say, with `subject`, who a row is.
+        divides_subjects: Whether the user's split goes by time or by the column `split_by` instead. The
+            subjects are then clusters that only intervals allow for.
     """
 
     weights: str | None = None
@@ -42,6 +45,8 @@ class RowRoles:
     seed: int = 0
     design: StudyDesign = INDEPENDENT
     subject_arrays: tuple[str, ...] = ()
+    divides_subjects: bool = False
+    split_by: str | None = None
 
     @property
     def has_named_subjects(self) -> bool:
@@ -56,7 +61,7 @@ class RowRoles:
     @property
     def columns(self) -> list[str]:
         """The columns that it reads."""
-        named = [name for name in (self.weights, self.subject, self.time) if name is not None]
+        named = [name for name in (self.weights, self.subject, self.time, self.split_by) if name is not None]
         named += self.design.subject_within
         return named if self.copies is None else [*named, *self.copies.names]
 
@@ -81,6 +86,15 @@ class Units:
     weights: Floats | None
     source_rows: Integers | None = None
     arrays: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def for_splits(self) -> "Units":
+        """The same cases, whose subjects are those that splits and folds must keep whole."""
+        if not self.sampling.divides_subjects:
+            return self
+        design = structs.replace(self.sampling.design, subject_within=())
+        roles = replace(self.sampling, subject=self.sampling.split_by, subject_arrays=(), design=design)
+        return replace(self, sampling=roles)
 
     @property
     def subjects(self) -> pl.Series | None:
