@@ -159,10 +159,9 @@ def test_a_labelled_table_inherits_the_design(stream, tmp_path):
     rows = visits(seed=7)
     rows.write_parquet(path := tmp_path / "rows.parquet")
     declared = od.scores(
-        rows.with_columns(model.predict(rows)["probability"]),
-        "sick",
-        "probability",
-        weights=od.Sampling("weight", strata="region", cluster="clinic"),
+        rows["sick"],
+        probability=model.predict(rows)["probability"],
+        weights=od.Sampling(rows["weight"], strata=rows["region"], cluster=rows["clinic"]),
     )
     names = ["recall", "recall_lower", "recall_upper", "precision_lower"]
     found = model.scores(path, stream=stream).at(0.5)[names].row(0)
