@@ -170,6 +170,12 @@ def test_a_labelled_table_inherits_the_design(stream, tmp_path):
         model.decide("recall >= 0.5", confidence=0.8, data=path, stream=stream)
 
 
+def test_a_surveys_intervals_follow_its_clusters_however_it_was_split():
+    model = fit_afresh("survey", split=od.Split(50, 50, by="rater"))
+    rows = visits(seed=7)
+    assert model.scores(rows).at(0.5).equals(model.scores(rows.drop("rater")).at(0.5))
+
+
 def test_a_labelled_table_keeps_to_the_domain_and_needs_its_replicates():
     random = np.random.default_rng(0)
     replicates = {f"w{each}": visits()["weight"] * random.exponential(size=600) for each in range(12)}

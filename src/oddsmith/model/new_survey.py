@@ -14,6 +14,7 @@ from oddsmith.prepare.cases import read_domain, read_replicates, read_weights
 from oddsmith.prepare.plan import Setup
 from oddsmith.sampling.design import StudyDesign
 from oddsmith.sampling.domain import domain_conditions
+from oddsmith.sampling.sampling import nested_subjects
 from oddsmith.sampling.splits import Selection
 
 
@@ -65,10 +66,10 @@ def _as_far_as(design: StudyDesign, head: Table) -> StudyDesign:
 
 
 def survey_columns(design: StudyDesign | None, head: Table) -> list[str | None]:
-    """The columns that the design reads, beside those of the weights and the clusters."""
+    """The columns that the design reads, beside that of the weights."""
     if design is None:
         return []
-    columns = [design.strata, *design.replicates]
+    columns = [design.strata, design.cluster, *design.replicates]
     if design.domain is None or head.match(design.domain):
         return [*columns, design.domain]
     return [*columns, *(condition.column for condition in domain_conditions(design.domain))]
@@ -85,17 +86,21 @@ def survey_weights(design: StudyDesign, table: Table, weights: Floats | None) ->
 
 
 def with_survey(scored: ScoredPartition, design: StudyDesign, table: Table) -> ScoredPartition:
-    """The scored rows of one partition, with their strata and replicate weights."""
+    """The scored rows of one partition, with their strata, clusters and replicate weights."""
     in_source = Selection(scored.source_rows, None)
     strata = None
     if design.strata is not None:
         strata = in_source.pick(table.series(table.find(design.strata, "the strata")))
         if (to_levels(strata).codes < 0).any():
             raise DataError(f"{design.strata} is missing in some rows, and each needs a stratum. Fill it in.")
+    clusters = None
+    if design.cluster is not None:
+        names = [table.find(name, "the design") for name in (design.strata, design.cluster) if name]
+        clusters = in_source.pick(nested_subjects(list(map(table.series, names))))
     replicates = None
     if design.replicates:
         replicates = in_source.pick(read_replicates(table, design.replicates)) * design.weight_scale
         if np.isnan(replicates).any():
             name = design.replicates[np.isnan(replicates).any(axis=0).argmax()]
             raise DataError(f"{name} is missing in some rows. Fill it in: a row that it leaves out has 0.")
-    return replace(scored, design=design, strata=strata, replicates=replicates)
+    return replace(scored, design=design, strata=strata, clusters=clusters, replicates=replicates)

@@ -16,6 +16,7 @@ from oddsmith.inference.equations import Equations
 from oddsmith.model.scored import ScoredRows
 from oddsmith.sampling.design import StudyDesign
 from oddsmith.sampling.layout import SampleLayout
+from oddsmith.sampling.sampling import subject_keys
 
 Found = TypeVar("Found")
 
@@ -66,6 +67,7 @@ class ScoredPartition:
         subject_keys: hashes of those, which are the same in every partition.
         design: how the rows were drawn, if they are a survey's.
         strata: codes into the strata of the fit's layout or, in a new table, the strata as they are written.
+        clusters: the same for the survey's clusters, which need not be the split's subjects.
         replicates: (rows, replicates), of the weights.
         counts: of the rows without a label, and of those in new groups.
     """
@@ -82,8 +84,16 @@ class ScoredPartition:
     times: Floats | None = None
     design: StudyDesign | None = None
     strata: Integers | pl.Series | None = None
+    clusters: Integers | pl.Series | None = None
     replicates: Floats | None = None
     counts: RowCounts = field(default_factory=RowCounts)
+
+    @property
+    def unit_keys(self) -> Numbers | None:
+        """Hashes of the units that resamples keep whole: a survey's clusters, or else any subjects."""
+        if self.clusters is None:
+            return self.subject_keys
+        return subject_keys(pl.Series(self.clusters), self.number)
 
     def scored(self, equations: Equations) -> ScoredRows:
         """These rows by themselves."""

@@ -47,7 +47,7 @@ class Pool:
     def of(cls, equations: Equations, time_edges: Floats | None, partition: ScoredPartition) -> Self:
         """The pool of one partition."""
         rows = partition.scored(equations)
-        groups, groups_are = groups_of(partition.subject_keys, partition.times, time_edges)
+        groups, groups_are = groups_of(partition.unit_keys, partition.times, time_edges)
         binned = {label: Bins.of(rows.scores(label), groups) for label in equations.family.reported_labels}
         return cls(rows.sums(None), binned, groups_are, partition.counts)
 
@@ -146,7 +146,7 @@ def _bin_partition(
     time_edges: Floats | None,
     partition: ScoredPartition,
 ) -> Bins:
-    groups, _ = groups_of(partition.subject_keys, partition.times, time_edges)
+    groups, _ = groups_of(partition.unit_keys, partition.times, time_edges)
     return Bins.of(scores_of(partition.scored(equations)), groups)
 
 

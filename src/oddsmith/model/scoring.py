@@ -15,8 +15,6 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.progress import announce
-from oddsmith.columns.convert.series import stacked
-from oddsmith.columns.levels import to_levels
 from oddsmith.dataset.dataset import Dataset
 from oddsmith.decision import bins
 from oddsmith.decision.survey.rows import SurveyRows
@@ -153,8 +151,13 @@ def _scored_partition(
     )
     design = rows.plan.design
     if design.is_survey:
-        replicates = selection.pick(rows.replicate_weights)
-        scored = replace(scored, design=design, strata=selection.pick(rows.strata), replicates=replicates)
+        scored = replace(
+            scored,
+            design=design,
+            strata=selection.pick(rows.strata),
+            clusters=selection.pick(rows.clusters),
+            replicates=selection.pick(rows.replicate_weights),
+        )
     if is_whole_table:
         return replace(scored, subject_codes=selection.pick(units.subject_codes))
     return replace(
@@ -241,10 +244,20 @@ def _joined(equations: Equations, partitions: list[ScoredPartition], dataset: Da
 def _joined_survey(
     design: StudyDesign, layout: SampleLayout | None, partitions: list[ScoredPartition]
 ) -> SurveyRows:
-    strata: Any = [partition.strata for partition in partitions]
-    strata = to_levels(stacked(strata)).codes if isinstance(strata[0], pl.Series) else _concatenated(strata)
-    replicates = _concatenated([partition.replicates for partition in partitions], axis=0)
-    return SurveyRows(design, strata=strata, replicates=replicates, layout=layout)
+    return SurveyRows(
+        design,
+        strata=_joined_codes([partition.strata for partition in partitions]),
+        clusters=_joined_codes([partition.clusters for partition in partitions]),
+        replicates=_concatenated([partition.replicates for partition in partitions], axis=0),
+        layout=layout,
+    )
+
+
+def _joined_codes(pieces: list[Any]) -> Any:
+    """Codes end to end, from codes or from values as they are written."""
+    if isinstance(pieces[0], pl.Series):
+        return joined_subject_codes(pieces)
+    return _concatenated(pieces)
 
 
 def _source_rows(partitions: list[ScoredPartition]) -> Any:

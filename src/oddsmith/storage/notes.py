@@ -11,6 +11,7 @@ from oddsmith.estimators import notes as estimator_notes
 from oddsmith.estimators.conditional import notes as conditional_notes
 from oddsmith.estimators.mixed import notes as mixed_notes
 from oddsmith.inference import notes as inference_notes
+from oddsmith.inference.survey import notes as survey_notes
 from oddsmith.io import notes as reading_notes
 from oddsmith.model.new_data import UnlabelledRows, UnweightedRows
 from oddsmith.notes.note import Note, TextNote
@@ -30,6 +31,7 @@ _MODULES = (
     mixed_notes,
     decision_notes,
     inference_notes,
+    survey_notes,
 )
 
 
