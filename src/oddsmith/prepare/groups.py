@@ -140,7 +140,7 @@ def all_rows(engine: Engine, sorted_by: Grouping | None = None) -> AllRows:
         )
 
     def encode(rows: LoadedRows) -> list[AllRows]:
-        places = np.arange(engine.rows)
+        places: Integers = np.arange(engine.rows)
         if sorted_by is not None:
             places = _order_by(rows.selection.pick(rows.values.columns[sorted_by.key]))
         return [_encode(engine.design, rows, places)]
