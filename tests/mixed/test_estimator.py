@@ -144,6 +144,17 @@ def test_a_huge_variance_is_pointed_out():
     assert "huge_variance" in kinds(od.fit(rows, "y ~ x + (1 | g)", nodes=1))
 
 
+@pytest.mark.parametrize("terms", ["(1 | g) + (1 | copy)", "(1 + odd | g)"])
+def test_variances_that_cannot_be_told_apart_are_pointed_out(terms):
+    rows = table().assign(copy=lambda rows: rows["g"], odd=lambda rows: rows["g"] % 2)
+    assert "confounded_variances" in kinds(od.fit(rows, f"y ~ x + {terms}"))
+
+
+def test_thresholds_come_from_refits_in_folds():
+    model = od.fit(table(), FORMULA).decide("max f1")
+    assert model.predict(table(seed=1))["decision"].n_unique() == 2
+
+
 def test_very_unequal_groups_get_more_nodes():
     rows = table(groups=150, size=4, std_dev=5)
     model = od.fit(rows, FORMULA)

@@ -15,6 +15,7 @@ from oddsmith.estimators.mixed.pooled import PRIOR_STD_DEV
 from oddsmith.estimators.mixed.problem import MixedProblem
 from oddsmith.estimators.mixed.record import FittedGrouping, MixedEstimate, MixedRefit, VarianceEstimate
 from oddsmith.estimators.mixed.variances import VarianceTable
+from oddsmith.formula.encoding import RandomTerm
 from oddsmith.notes.note import Note
 from oddsmith.solve.curvature import FactoredHessian
 from oddsmith.solve.mixed.search import MarginalGoal, Optimum, positive_whitener
@@ -23,6 +24,8 @@ from oddsmith.solve.rank import find_rank
 _REFIT_GOAL = MarginalGoal(decrement=1e-6)
 # A curvature in L under this share of the largest is that of a direction that changes no variance.
 _FLAT = 1e-6
+# The same among correlations of the estimates, where the search and its differences leave more noise.
+_CONFOUNDED = 1e-3
 
 
 class MarginalEstimate(MixedEstimate):
@@ -93,9 +96,25 @@ class MarginalEstimate(MixedEstimate):
                 found.append(notes.HugeVarianceNote(columns=groups, term=term.name))
             if not factor.diagonal().all():
                 found.append(notes.SingularTermNote(columns=groups, term=term.name, is_zero=not factor.any()))
+        if confounded := self._confounded_terms():
+            groups = tuple(dict.fromkeys(name for term in confounded for name in term.grouping.columns))
+            names = tuple(term.name for term in confounded)
+            found.append(notes.ConfoundedVariancesNote(columns=groups, terms=names))
         if not self._maximum.is_settled:
             found.append(notes.UnsettledNodesNote(columns=(self.groupings[0].name,), nodes=self.nodes))
         return found
+
+    def _confounded_terms(self) -> list[RandomTerm]:
+        """Those that move along a direction in which the likelihood is flat, and which isn't a boundary."""
+        layout = self._problem.layout
+        places = layout.fixed + np.flatnonzero(self._best[layout.fixed :])
+        hessian = self._maximum.optimum.hessian[np.ix_(places, places)]
+        scales = np.sqrt(np.abs(hessian.diagonal()).clip(min=1e-300))
+        curvatures, directions = np.linalg.eigh(hessian / np.outer(scales, scales))
+        moves = np.zeros(layout.size)
+        moves[places] = np.linalg.norm(directions[:, np.abs(curvatures) < _CONFOUNDED], axis=1)
+        parts = zip(self._problem.rows.terms, layout.factors(self._best), layout.places, strict=True)
+        return [term for term, factor, place in parts if factor.diagonal().all() and moves[place].max() > 0.1]
 
     def variances(self, level: float = 0.95) -> tuple[VarianceEstimate, ...]:
         """Worked out once for each level."""

@@ -101,7 +101,7 @@ class Mixed(Estimator):
         if family.size > MOST_COEFFICIENTS:
             raise LimitError(
                 f"The model has {family.size:,} coefficients, and a mixed model's limit is "
-                f"{MOST_COEFFICIENTS:,}. Give a factor with many levels as (1 | factor), or use fewer columns."
+                f"{MOST_COEFFICIENTS:,}. Write a factor of many levels as (1 | factor), or drop columns."
             )
         effects = sum(term.width for term in terms)
         if effects > 1 and self.nodes not in (None, 1):

@@ -74,3 +74,19 @@ class HugeVarianceNote(Note, frozen=True, kw_only=True, tag="huge_variance"):
             "that are averaged over the groups, take the random effects out and give "
             f"{option('cluster', self.columns[0])}."
         )
+
+
+class ConfoundedVariancesNote(Note, frozen=True, kw_only=True, tag="confounded_variances"):
+    """The likelihood is flat along some combination of the variances of these `terms`."""
+
+    kind = "confounded_variances"
+    terms: tuple[str, ...]
+
+    @property
+    def message(self) -> str:
+        """The note in sentences."""
+        return (
+            f"The rows can't tell the variances of {listed(self.terms)} apart, so other values fit just as "
+            "well. The coefficients are unaffected. Look for two groupings that are the same, or for a slope "
+            "whose column never varies within a group."
+        )
