@@ -4,6 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from support.reference import FOLDER
 
 import oddsmith as od
 
@@ -153,6 +154,28 @@ def test_variances_that_cannot_be_told_apart_are_pointed_out(terms):
 def test_thresholds_come_from_refits_in_folds():
     model = od.fit(table(), FORMULA).decide("max f1")
     assert model.predict(table(seed=1))["decision"].n_unique() == 2
+
+
+def test_a_tall_table_has_the_same_answer_without_its_short_cuts(monkeypatch):
+    rows = table(groups=9000, size=10, std_dev=0.6)
+    quick = numbers(od.fit(rows, FORMULA))
+    monkeypatch.setattr("oddsmith.estimators.mixed.problem._FEWEST_COMPILED_ROWS", len(rows) + 1)
+    monkeypatch.setattr("oddsmith.estimators.mixed.rows._FEWEST_SAMPLED_GROUPS", len(rows))
+    assert quick == pytest.approx(numbers(od.fit(rows, FORMULA)), rel=1e-4, abs=1e-6)
+
+
+def test_separation_is_named_in_an_ordinal_model():
+    rows = table()
+    rows.loc[rows["arm"] == "c", "grade"] = 0
+    model = od.fit(rows, "grade ~ x + arm + (1 | g)", ordered=True)
+    assert "separation" in kinds(model)
+    assert model.coefficients()["estimate"].abs().max() < 12
+
+
+def test_a_profile_leaves_a_perfect_correlation():
+    """The limit is where a general optimiser, over both standard deviations and the correlation, puts it."""
+    model = od.fit(FOLDER / "data" / "bacteria.csv", "y ~ week + (1 + week | ID)", event="y")
+    assert model.variances()["upper"][1] == pytest.approx(0.6676, abs=5e-4)
 
 
 def test_very_unequal_groups_get_more_nodes():

@@ -35,9 +35,9 @@ def find_maximum(problem: MixedProblem, start: Floats, nodes: int | None) -> Max
     if nodes == 1 or not problem.is_scalar:
         found = Maximum(problem.search(1).from_start(start, _goal(problem)), nodes=1)
     elif nodes is None:
-        found = _with_enough_nodes(problem, start)
+        found = _with_enough_nodes(problem, _from_sample(problem, start))
     else:
-        found = Maximum(_with_these_nodes(problem, start, nodes), nodes)
+        found = Maximum(_with_these_nodes(problem, _from_sample(problem, start), nodes), nodes)
     _check_converged(problem, found)
     return replace(found, optimum=_with_exact_zeros(problem, found.optimum))
 
@@ -48,10 +48,26 @@ def _goal(problem: MixedProblem) -> MarginalGoal:
     return MarginalGoal(min(1e-10 * weight, 1e-4), reach=1e-4 * problem.unit, exact=True)
 
 
+def _from_sample(problem: MixedProblem, start: Floats) -> Floats:
+    """A better start, from some of the groups.
+
+    Only the standard deviation and the coefficients' common scale move, which no rare level can lead astray.
+    """
+    sample = problem.rows.thinned()
+    coefficients = np.append(start[:-1], 0)
+    if sample is None or not coefficients.any():
+        return start
+    moves = np.column_stack([coefficients / np.linalg.norm(coefficients), np.eye(len(start))[-1]])
+    search = replace(replace(problem, rows=sample).search(NODE_COUNTS[0]), moves=moves)
+    optimum = search.from_start(start, MarginalGoal(decrement=4, steps=8))
+    is_moderate = 0.1 < abs(optimum.parameters[-1]) / problem.unit < HUGE_STD_DEV / 2
+    return optimum.parameters if optimum.converged and is_moderate else start
+
+
 def _with_enough_nodes(problem: MixedProblem, start: Floats) -> Maximum:
     """Search with few nodes, and add more until they no longer move the answer."""
     goal = _goal(problem)
-    rough = MarginalGoal(max(1000 * goal.decrement, 1e-5), steps=12)
+    rough = MarginalGoal(max(5e4 * goal.decrement, 1e-4), steps=12)
     optimum = problem.search(NODE_COUNTS[0]).from_start(start, rough)
     for nodes in NODE_COUNTS[1:]:
         search = problem.search(nodes)

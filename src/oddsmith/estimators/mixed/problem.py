@@ -105,10 +105,11 @@ class MixedProblem:
         return self.layout.packed(self.rotated(growth * pooled), factors)
 
     def off_zero(self, parameters: Floats) -> Floats:
-        """A start in which no variance is zero, since a search would find no slope there."""
+        """A start in which no variance is near zero, since a search would find no slope there."""
         diagonals = self.layout.diagonals
         result = parameters.copy()
-        result[diagonals] = np.where(parameters[diagonals] == 0, self.unit / 4, parameters[diagonals])
+        is_small = np.abs(parameters[diagonals]) < self.unit / 20
+        result[diagonals] = np.where(is_small, self.unit / 4, parameters[diagonals])
         return result
 
     # From and to the user's parameters.

@@ -1,7 +1,7 @@
 """A mixed model's rows, in batches of whole groups, and whether they can tell the groups' variances."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
@@ -24,6 +24,9 @@ Pass = Callable[[Callable[[Any], Any], Merge], Any]
 
 # The share of its sum of squares that a slope's column must have to itself.
 _DEPENDENT = 1e-14
+# A sample takes one batch in so many.
+_THINNING = 10
+_FEWEST_SAMPLED_GROUPS = 100
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,16 @@ class MixedRows:
             _check_groups(term, *counts)
             _check_slopes(term, products)
         return cls(terms, source, tuple(products / engine.totals.sum() for products, _ in tallies))
+
+    def thinned(self) -> "MixedRows | None":
+        """A few of the batches, if they are in memory and their groups are enough to suggest a variance."""
+        source = self.source
+        if isinstance(source, AllRows) or source.batches is None or len(source.batches) < _THINNING:
+            return None
+        batches = source.batches[_THINNING // 2 :: _THINNING]
+        if sum(len(batch.codes) for batch in batches) < _FEWEST_SAMPLED_GROUPS:
+            return None
+        return replace(self, source=replace(source, batches=batches))
 
     def converted(self, convert: Callable[[Any], Any]) -> Pass:
         """Passes over the batches in another form. Those in memory are converted once."""
