@@ -236,7 +236,12 @@ def test_an_identifier_that_repeats_is_the_cluster(route, tmp_path, formula):
 def test_the_default_cluster_is_found_in_any_source(tmp_path):
     visits().write_csv(tmp_path / "visits.csv")
     visits().write_parquet(tmp_path / "visits.parquet")
-    frames = [visits().to_pandas(), visits().lazy(), visits().to_arrow()]
+    frames = [
+        visits().to_pandas(),
+        visits().to_pandas().set_index("patient_id"),
+        visits().lazy(),
+        visits().to_arrow(),
+    ]
     for data in (*frames, tmp_path / "visits.csv", tmp_path / "visits.parquet"):
         assert prepare_rows(data, "y ~ x").design.cluster == "patient_id"
 
@@ -354,6 +359,7 @@ def test_a_design_gives_the_same_model_by_every_route(tmp_path, options):
         ),
         ({"domain": "job"}, "must be true or false in each row, but job holds a, b and c"),
         ({"domain": "job > 'a'"}, "only numbers have an order"),
+        ({"domain": "x > 1 | x < 0"}, "A condition compares columns with values, joined by &"),
         ({"domain": "x > 99"}, "No row that has a label and a weight is in the domain"),
     ],
 )

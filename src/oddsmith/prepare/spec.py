@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import option
-from oddsmith.columns.convert.pandas_index import check_aligned, with_index
+from oddsmith.columns.convert.pandas_index import check_aligned, repeated_index_levels, with_index
 from oddsmith.dataset.access import SourceOptions, open_dataset
 from oddsmith.dataset.dataset import Dataset
 from oddsmith.formula.expand import DOT, has_dot, names_in
@@ -125,9 +125,12 @@ class FitSpec:
         return open_dataset(self.ready(data), options, self.columns(), self.arrays)
 
     def ready(self, data: Any) -> Any:
-        """The data, with any level of a pandas index that is asked for by name as a column."""
+        """The data, with any level of a pandas index as a column, if it is named or is the default cluster."""
         check_aligned({"data": data, **self.arrays})
-        return data if isinstance(data, np.ndarray) else with_index(data, self._named_columns())
+        if isinstance(data, np.ndarray):
+            return data
+        repeated = repeated_index_levels(data) if self.cluster is None else set()
+        return with_index(data, self._named_columns() | repeated)
 
     def _named_columns(self) -> set[str]:
         left, right = self.sides

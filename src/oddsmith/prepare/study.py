@@ -63,6 +63,11 @@ def _domain(table: Table, domain: str) -> str:
     """The column's own spelling, or else the condition, once its columns are known to be there."""
     conditions = [] if table.match(domain) else domain_conditions(domain)
     if not conditions:
+        if not table.match(domain) and set(domain) & set("<>=|&"):
+            raise DataError(
+                f"The domain is {domain!r:.80}. A condition compares columns with values, joined by &, as in "
+                f"{option('domain', 'age >= 18 & sex == F')}. For any other, name a column of true and false."
+            )
         return table.find(domain, "the domain")
     for condition in conditions:
         table.find(condition.column, "the domain")

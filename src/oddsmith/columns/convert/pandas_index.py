@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from oddsmith.base.errors import DataError
-from oddsmith.columns.convert.series import is_dask_frame, is_pandas
+from oddsmith.columns.convert.series import is_dask_frame, is_pandas, to_series
+from oddsmith.columns.infer.identifiers import identifier_kind, names_identifier
 
 
 def with_index(data: Any, wanted: Collection[str] | None = None) -> Any:
@@ -20,6 +21,15 @@ def with_index(data: Any, wanted: Collection[str] | None = None) -> Any:
     named = [name for name in data.index.names if isinstance(name, str) and name not in data.columns]
     levels = [name for name in named if wanted is None or name in wanted]
     return data.reset_index(levels) if levels else data
+
+
+def repeated_index_levels(data: Any) -> set[str]:
+    """The levels of a pandas frame's index that are identifiers, and repeat."""
+    if not is_pandas(data, "DataFrame"):
+        return set()
+    named = [name for name in data.index.names if isinstance(name, str) and names_identifier(name)]
+    levels = (to_series(data.index.get_level_values(name).to_series(), name) for name in named)
+    return {level.name for level in levels if identifier_kind(level) == "repeated identifier"}
 
 
 def check_aligned(given: Mapping[str, Any]) -> None:
