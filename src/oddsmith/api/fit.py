@@ -7,10 +7,9 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.dataset.access import SourceOptions, with_labels
 from oddsmith.estimators.choose import conditional_estimator, estimator_for
-from oddsmith.estimators.fit import Estimator, threads_for
+from oddsmith.estimators.fit import threads_for
 from oddsmith.estimators.mixed.estimator import mixed_estimator
 from oddsmith.family.choose import link_named
-from oddsmith.formula.encoding import Encoding
 from oddsmith.model.fitted import FittedModel
 from oddsmith.prepare.spec import FitSpec
 from oddsmith.prepare.steps import prepare
@@ -68,19 +67,27 @@ def fit(
     _refuse_formula_first(data, target)
     data, target = with_labels(data, target)
     spec = FitSpec(target, event, ordered, weights, offset, missing, split, seed, cluster)
-    estimator_for(penalty)
+    estimator = estimator_for(penalty)
     link_function = link_named(link)
 
     # dataset/: the table as partitions, whether it is in memory, streamed from disk or on a cluster.
     dataset = spec.open(data, reading)
 
-    # prepare/: find the classes, split the rows, and learn the design matrix X from the training rows.
+    # prepare/: find the classes and how the rows were drawn (sampling/), split the rows with each cluster
+    # whole, and learn the design matrix X from the training rows.
     # `prepared.engine` holds X, y and the weights, and sums any function over blocks of their rows.
     prepared = prepare(dataset, spec)
 
     # family/: the likelihood of a row given its linear predictor x b, with its gradient and Hessian.
     family = prepared.family(link_function)
-    estimator = _estimator(prepared.encoding, penalty, nodes)
+
+    # If the formula has groups, each has an effect of its own, which is integrated or conditioned away.
+    if prepared.encoding.random_terms:
+        estimator = mixed_estimator(penalty, nodes)
+    elif nodes is not None:
+        raise _no_use_for(nodes)
+    elif prepared.encoding.strata:
+        estimator = conditional_estimator(penalty)
 
     # One pool of threads serves the fit and the passes that its notes take.
     with threads_for(prepared.engine):
@@ -88,8 +95,9 @@ def fit(
         # a pass of the engine. The Hessian at the maximum is the information, which gives the errors.
         estimate = estimator.fit(prepared.engine, family)
 
-        # model/: the coefficients and their covariance, with notes on all that the user must know. Tests,
-        # measures and thresholds are worked out from these rows when they are first asked for.
+        # model/: the coefficients and their covariance, with notes on all that the user must know. With
+        # clusters or a survey, that covariance is a sandwich (inference/). Tests, measures and thresholds
+        # are worked out from these rows when they are first asked for.
         return Model(FittedModel.from_fit(prepared, family, estimate))
 
 
@@ -99,13 +107,8 @@ def _refuse_formula_first(data: Any, target: Any) -> None:
         raise DataError(f"The table comes first, and then the formula: od.fit(table, {data!r:.80}).")
 
 
-def _estimator(encoding: Encoding, penalty: object, nodes: int | None) -> Estimator:
-    """The formula's groups call for a mixed or a conditional model. Without any, the penalty decides."""
-    if encoding.random_terms:
-        return mixed_estimator(penalty, nodes)
-    if nodes is not None:
-        raise DataError(
-            f"nodes is {nodes!r:.40}, but the formula has no random effects to integrate over. "
-            "Add some, as in (1 | patient), or leave nodes out."
-        )
-    return conditional_estimator(penalty) if encoding.strata else estimator_for(penalty)
+def _no_use_for(nodes: object) -> DataError:
+    return DataError(
+        f"nodes is {nodes!r:.40}, but the formula has no random effects to integrate over. "
+        "Add some, as in (1 | patient), or leave nodes out."
+    )

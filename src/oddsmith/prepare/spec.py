@@ -125,7 +125,7 @@ class FitSpec:
         return open_dataset(self.ready(data), options, self.columns(), self.arrays)
 
     def ready(self, data: Any) -> Any:
-        """The data, with any level of a pandas index as a column, if it is named or is the default cluster."""
+        """The data, with as columns the levels of a pandas index that are named or may be the cluster."""
         check_aligned({"data": data, **self.arrays})
         if isinstance(data, np.ndarray):
             return data

@@ -66,7 +66,7 @@ def _domain(table: Table, domain: str) -> str:
         if not table.match(domain) and set(domain) & set("<>=|&"):
             raise DataError(
                 f"The domain is {domain!r:.80}. A condition compares columns with values, joined by &, as in "
-                f"{option('domain', 'age >= 18 & sex == F')}. For any other, name a column of true and false."
+                f"{option('domain', 'age >= 18 & sex == F')}. Or name a column of true and false."
             )
         return table.find(domain, "the domain")
     for condition in conditions:
