@@ -51,18 +51,32 @@ class MarginalEstimate(MixedEstimate):
 
     def information(self) -> FactoredHessian:
         """That of the coefficients, less what estimating the variances takes from it."""
+        return FactoredHessian(self.joint_root()[:-1, :-1].copy(), exact=True)
+
+    def joint_root(self) -> Floats:
+        """By eliminating the entries of L from the Hessian, except along any direction where it is flat."""
         problem = self._problem
         fixed = problem.layout.fixed
         hessian = self._maximum.optimum.hessian
         curvatures, directions = np.linalg.eigh(hessian[fixed:, fixed:])
         is_curved = curvatures > _FLAT * max(curvatures.max(), 1)
-        shared = hessian[:fixed, fixed:] @ directions[:, is_curved] / np.sqrt(curvatures[is_curved])
+        whitened = directions[:, is_curved] / np.sqrt(curvatures[is_curved])
+        shared = hessian[:fixed, fixed:] @ whitened
         own = hessian[:fixed, :fixed] - shared @ shared.T
 
         free = problem.fixed.free
         whitener = np.zeros((fixed, fixed))
         whitener[np.ix_(free, free)] = positive_whitener(own[np.ix_(free, free)])
-        return FactoredHessian(problem.unrotated(whitener.T).T, exact=True)
+
+        # The sum of the variances is that of the squares of W'L, so its derivative in L is 2 W W'L.
+        pairs = zip(problem.whiteners, problem.layout.factors(self._best), strict=True)
+        slopes = problem.layout.packed(np.empty(0), [2 * white @ white.T @ factor for white, factor in pairs])
+        moves = slopes @ whitened
+        root = np.zeros((fixed + 1, fixed + 1))
+        root[:fixed, :fixed] = problem.unrotated(whitener.T).T
+        root[:fixed, fixed] = -whitener @ shared @ moves
+        root[fixed, fixed] = np.linalg.norm(moves)
+        return root
 
     def _fitted_groupings(self) -> tuple[FittedGrouping, ...]:
         problem = self._problem
@@ -169,10 +183,18 @@ class MarginalEstimate(MixedEstimate):
 
         # Far from the maximum, that guess can be wild in the variances.
         moved = np.abs(guess - self._best)[problem.layout.fixed :].max()
-        if self._best[problem.layout.diagonals].all() and moved < problem.unit / 4:
+        is_regular = self._best[problem.layout.diagonals].all() and not problem.can_circle(self._best)
+        if is_regular and moved < problem.unit / 4:
             optimum = search.from_start(guess, _REFIT_GOAL, hessian)
             if optimum.converged:
                 return optimum
         start = problem.off_zero(self._best)
         start[: problem.layout.fixed] = problem.fixed.first_point
-        return search.from_start(start, _REFIT_GOAL)
+        optimum = search.from_start(start, _REFIT_GOAL)
+        if not problem.can_circle(optimum.parameters):
+            return optimum
+        # That may be a saddle, which along the principal axes has a slope.
+        turned = problem.along_axes(optimum.parameters)
+        search = replace(turned.search(self.nodes), moves=search.moves)
+        optimum = search.from_start(turned.point_of(problem, optimum.parameters), _REFIT_GOAL)
+        return replace(optimum, parameters=problem.point_of(turned, optimum.parameters))

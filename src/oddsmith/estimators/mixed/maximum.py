@@ -19,6 +19,7 @@ HUGE_STD_DEV = 10.0
 # An entry of L is zero if it is under the first, and under the second in standard errors.
 _SMALL = 0.02
 _NEGLIGIBLE = 2e-3
+_STEPS_BEFORE_TURNING = 50
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Maximum:
 def find_maximum(problem: MixedProblem, start: Floats, nodes: int | None) -> Maximum:
     """By Laplace's method unless each row has one effect. A variance that ends at zero is exactly zero."""
     if nodes == 1 or not problem.is_scalar:
-        found = Maximum(problem.search(1).from_start(start, _goal(problem)), nodes=1)
+        found = Maximum(_by_laplace(problem, start), nodes=1)
     elif nodes is None:
         found = _with_enough_nodes(problem, _from_sample(problem, start))
     else:
@@ -62,6 +63,24 @@ def _from_sample(problem: MixedProblem, start: Floats) -> Floats:
     optimum = search.from_start(start, MarginalGoal(decrement=4, steps=8))
     is_moderate = 0.1 < abs(optimum.parameters[-1]) / problem.unit < HUGE_STD_DEV / 2
     return optimum.parameters if optimum.converged and is_moderate else start
+
+
+def _by_laplace(problem: MixedProblem, start: Floats) -> Optimum:
+    """One search, or if that crawls, another along the effects' principal axes.
+
+    If an effect hardly varies and a later one does, their entries of L can turn in a circle at almost no
+    cost. Along the principal axes there is no such circle.
+    """
+    goal = _goal(problem)
+    search = problem.search(1)
+    if max(problem.layout.sizes) == 1:
+        return search.from_start(start, goal)
+    optimum = search.from_start(start, replace(goal, steps=_STEPS_BEFORE_TURNING))
+    if optimum.converged or not np.isfinite(optimum.loss):
+        return optimum
+    turned = problem.along_axes(optimum.parameters)
+    optimum = turned.search(1).from_start(turned.point_of(problem, optimum.parameters), goal)
+    return search.from_start(problem.point_of(turned, optimum.parameters), goal)
 
 
 def _with_enough_nodes(problem: MixedProblem, start: Floats) -> Maximum:

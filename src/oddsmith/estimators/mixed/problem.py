@@ -134,6 +134,26 @@ class MixedProblem:
         pairs = zip(self.whiteners, self.layout.factors(parameters), strict=True)
         return [root @ root.T for root in (whitener.T @ factor for whitener, factor in pairs)]
 
+    def can_circle(self, parameters: Floats) -> bool:
+        """Whether an effect varies far less than a later one of its term."""
+        spreads = [np.linalg.norm(factor, axis=0) for factor in self.layout.factors(parameters)]
+        return any((each < np.maximum.accumulate(each[::-1])[::-1] / 4).any() for each in spreads)
+
+    def along_axes(self, parameters: Floats) -> "MixedProblem":
+        """The same problem, whitened along each term's principal axes at this point, the longest first."""
+        pairs = zip(self.layout.factors(parameters), self.whiteners, strict=True)
+        return replace(self, whiteners=tuple(np.linalg.svd(factor).U.T @ white for factor, white in pairs))
+
+    def point_of(self, other: "MixedProblem", parameters: Floats) -> Floats:
+        """The parameters of the same problem under other whiteners, as this one has them."""
+        factors = []
+        for own, theirs, factor in zip(
+            self.whiteners, other.whiteners, self.layout.factors(parameters), strict=True
+        ):
+            lower = np.linalg.qr(np.linalg.solve(own.T, theirs.T @ factor).T).R.T
+            factors.append(lower * np.where(lower.diagonal() < 0, -1, 1))
+        return self.layout.packed(parameters[: self.layout.fixed], factors)
+
     def led_by(self, term: int, effects: list[int], parameters: Floats) -> tuple["MixedProblem", Floats]:
         """The same problem and point, whitened so that these effects depend on only the first rows of L."""
         moments = self.rows.moments[term]
@@ -142,14 +162,8 @@ class MixedProblem:
         order = [effect for effect in range(len(moments)) if effect not in effects] + effects[::-1]
         whitener = np.empty_like(moments)
         whitener[:, order] = whiten(moments[np.ix_(order, order)], np.zeros(len(order)))[::-1]
-        factors = self.layout.factors(parameters)
-        root = np.linalg.solve(whitener.T, self.whiteners[term].T @ factors[term])
-        factor = np.linalg.qr(root.T).R.T
-        factors[term] = factor * np.where(factor.diagonal() < 0, -1, 1)
-        whiteners = (*self.whiteners[:term], whitener, *self.whiteners[term + 1 :])
-        return replace(self, whiteners=whiteners), self.layout.packed(
-            parameters[: self.layout.fixed], factors
-        )
+        led = replace(self, whiteners=(*self.whiteners[:term], whitener, *self.whiteners[term + 1 :]))
+        return led, led.point_of(self, parameters)
 
 
 def _scalar_rows(rotation: Rotation | None, scale: float | None, batch: GroupBatch) -> ScalarRows:

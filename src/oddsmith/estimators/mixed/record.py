@@ -74,6 +74,10 @@ class MixedEstimate(ABC):
         return sum(len(each.terms) * (len(each.terms) + 1) // 2 for each in self.groupings)
 
     @abstractmethod
+    def joint_root(self) -> Floats:
+        """R, where R'R is the covariance of the coefficients and, last, of the effects' summed variances."""
+
+    @abstractmethod
     def notes(self) -> list[Note]:
         """What the user must know about how it was estimated."""
 
