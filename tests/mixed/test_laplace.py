@@ -154,3 +154,34 @@ def test_huge_groups_leave_the_intercept_the_error_of_their_mean(trials):
 def test_counts_beyond_the_arithmetic_are_refused():
     with pytest.raises(od.FitError, match="600,000,000,000 cases"):
         crossed_counts(10**9)
+
+
+def faint_intercepts(seed):
+    """Small simulated rows. These seeds give an intercept that hardly varies beside a slope that does."""
+    random = np.random.default_rng(seed)
+    count = random.choice([10, 30])
+    size = int(count * random.choice([15, 40]))
+    groups = random.integers(count, size=size)
+    sites = random.integers(6, size=size)
+    x, w = random.normal(size=(2, size))
+    spreads = random.choice([0, 0.3, 1], 3)
+    effects = random.normal(size=(4, count))[:, groups]
+    if random.random() < 0.4:
+        effects[1] = effects[0]
+    signal = 0.3 * x + 0.2 * w + 0.4 * effects[3] + spreads[0] * effects[0] + spreads[1] * effects[1] * x
+    signal += spreads[2] / 2 * random.normal(size=6)[sites]
+    y = (signal + random.logistic(size=size) > 0).astype(int)
+    return pl.DataFrame(
+        {"y": y, "x": x, "w": w, "z": effects[3], "g": groups, "k": random.integers(3, size=size)}
+    )
+
+
+@pytest.mark.parametrize("seed", [35, 191])
+def test_a_faint_intercept_stalls_neither_a_fit_nor_a_refit(seed):
+    rows = faint_intercepts(seed)
+    whole = od.fit(rows, "y ~ x + w + z + (1 + x | g/k)")
+    statistics = dict(whole.effects().select("term", "statistic").rows())
+    for term, others in [("x", "w + z"), ("z", "x + w")]:
+        smaller = od.fit(rows, f"y ~ {others} + (1 + x | g/k)")
+        expected = 2 * (log_likelihood(whole) - log_likelihood(smaller))
+        assert statistics[term] == pytest.approx(expected, abs=2e-3)
