@@ -181,7 +181,10 @@ class Model:
     def marginal_effects(
         self, *, errors: str | None = None, cluster: Any = None, level: float = USUAL_LEVEL
     ) -> pl.DataFrame:
-        """The average change in probability: per unit of each column, and from each factor's reference."""
+        """The average change in probability: per unit of each column, and from each factor's reference.
+
+        A mixed model's are averaged over its population of groups. It must have only random intercepts.
+        """
         return statistics.marginal_effects(self._fitted, errors=errors, cluster=cluster, level=level)
 
     def effects(self) -> pl.DataFrame:

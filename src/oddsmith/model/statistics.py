@@ -27,6 +27,7 @@ from oddsmith.inference.diagnostics import inflation_table, residual_table
 from oddsmith.inference.effects.inverse import inverse_table
 from oddsmith.inference.effects.marginal import marginal_effect_table
 from oddsmith.inference.effects.odds_ratios import odds_ratio_table, require_odds_ratios
+from oddsmith.inference.effects.population import Population
 from oddsmith.inference.effects.predictions import contribution_table
 from oddsmith.inference.effects.steps import Step
 from oddsmith.inference.equations import Equations
@@ -106,14 +107,21 @@ def marginal_effects(
     model: FittedModel, *, errors: str | None = None, cluster: Any = None, level: float = USUAL_LEVEL
 ) -> pl.DataFrame:
     """The average change in probability: per unit of each column, and from each factor's reference."""
-    model.abilities.require(Ability.PROBABILITY_CURVE, "A marginal effect")
+    random_terms = model.equations.encoding.random_terms
+    # Random intercepts only shift the one curve, so its effects can be averaged over them.
+    if not (random_terms and all(term.is_intercept for term in random_terms)):
+        purpose = "A marginal effect under a random slope" if random_terms else "A marginal effect"
+        model.abilities.require(Ability.PROBABILITY_CURVE, purpose)
     is_usual = errors is None and cluster is None and share(level, "level", USUAL_LEVEL) == USUAL_LEVEL
     if is_usual and model.results.marginal_effects is not None:
         return model.results.marginal_effects.clone()
     training = _training(model, "A marginal effect")
-    centres = training.estimate().problem.engine.design.centres
-    equations = _with_errors(model, errors, cluster).recentred(centres)
-    return marginal_effect_table(equations, training.unchanged_rows(), level, model.results.unbounded)
+    fit = training.estimate()
+    equations = _with_errors(model, errors, cluster).recentred(fit.problem.engine.design.centres)
+    population = None if fit.mixed is None else Population.of(fit.mixed)
+    rows = training.unchanged_rows()
+    # The groups' own effects play no part, and needn't be sent to workers.
+    return marginal_effect_table(replace(equations, random=None), rows, level, model.results.unbounded, population)
 
 
 def inverse_predict(

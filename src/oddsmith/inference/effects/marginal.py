@@ -33,6 +33,7 @@ from oddsmith.inference.effects.marginal_sums import (
     comparison_part,
     derivative_sums,
 )
+from oddsmith.inference.effects.population import Population
 from oddsmith.inference.effects.steps import between, crossings, is_zero_or_one, missing_change
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.unbounded import Unbounded
@@ -47,21 +48,32 @@ _Summation = Callable[[ScoredBlock], EffectSums]
 
 @own_threads()
 def marginal_effect_table(
-    equations: Equations, rows: BlockSource, level: float, unbounded: Unbounded | None = None
+    equations: Equations,
+    rows: BlockSource,
+    level: float,
+    unbounded: Unbounded | None = None,
+    population: Population | None = None,
 ) -> pl.DataFrame:
     """Each average marginal effect on each reported label, with Wald's test and interval.
 
     `equations` must be about the centres of the rows' design. Under separation, an effect whose own
     coefficient is `unbounded` has no test or interval, as Wald's would mislead. A shrunk level has no error.
+    A mixed model's effects are averaged over its `population` of groups.
     """
     effects = _list_effects(equations, rows)
     labels = [equations.label_names[label] for label in equations.family.reported_labels]
     estimates = np.full((len(effects.terms), len(labels)), np.nan)
     errors = estimates.copy()
     df = np.full_like(estimates, np.inf)
+    covariance = equations.covariance if population is None else population.covariance
 
     def block_sums(source: SourceBlock) -> EffectSums:
-        block = ScoredBlock(equations, source)
+        if population is None:
+            return sums_under(source, equations)
+        return population.averaged(partial(sums_under, source), equations)
+
+    def sums_under(source: SourceBlock, own_equations: Equations) -> EffectSums:
+        block = ScoredBlock(own_equations, source)
         with np.errstate(divide="ignore", invalid="ignore"):
             return EffectSums.stacked([summation(block) for summation in effects.summations])
 
@@ -69,11 +81,11 @@ def marginal_effect_table(
         sums = rows.over_blocks(block_sums, add)
         is_known = (sums.undetermined == 0)[:, None] & np.isfinite(sums.totals)
         estimates[effects.places] = np.where(is_known, sums.totals / sums.weights[:, None], np.nan)
-        if equations.covariance is not None:
+        if covariance is not None:
             gradients = np.where(is_known[..., None], sums.gradients / sums.weights[:, None, None], 0)
-            variances = np.vecdot(np.tensordot(gradients, equations.covariance.matrix, 1), gradients)
+            variances = np.vecdot(np.tensordot(gradients, covariance.matrix, 1), gradients)
             errors[effects.places] = np.sqrt(np.where(variances > 0, variances, np.nan))
-            each_df = equations.covariance.df_of(gradients.reshape(-1, gradients.shape[-1]))
+            each_df = covariance.df_of(gradients.reshape(-1, gradients.shape[-1]))
             df[effects.places] = each_df.reshape(variances.shape)
 
     is_unbounded = np.zeros(len(effects.terms), dtype=bool)
