@@ -171,7 +171,7 @@ def test_a_labelled_table_inherits_the_design(stream, tmp_path):
 
 
 def test_a_surveys_intervals_follow_its_clusters_however_it_was_split():
-    model = fit_afresh("survey", split=od.Split(by="rater"))
+    model = fit_afresh("survey", split=od.Split((50, 50), by="rater"))
     rows = visits(seed=7)
     assert model.scores(rows).at(0.5).equals(model.scores(rows.drop("rater")).at(0.5))
 

@@ -23,7 +23,9 @@ def label_probabilities(curve, parameters, rows):
 
 def derivatives(function, parameters, step=1e-4):
     steps = step * np.eye(len(parameters))
-    return np.array([function(parameters + each) - function(parameters - each) for each in steps]) / (2 * step)
+    return np.array([function(parameters + each) - function(parameters - each) for each in steps]) / (
+        2 * step
+    )
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,9 @@ def marginal_effects(
     population = None if fit.mixed is None else Population.of(fit.mixed)
     rows = training.unchanged_rows()
     # The groups' own effects play no part, and needn't be sent to workers.
-    return marginal_effect_table(replace(equations, random=None), rows, level, model.results.unbounded, population)
+    return marginal_effect_table(
+        replace(equations, random=None), rows, level, model.results.unbounded, population
+    )
 
 
 def inverse_predict(
