@@ -211,6 +211,24 @@ def test_a_missing_identifier_still_fits():
     assert od.fit(data, "sick ~ dose").coefficients()["df"].is_not_null().all()
 
 
+def test_an_identifier_with_one_usable_value_still_fits(tmp_path):
+    many = visits(3000).with_columns(patient_id=(pl.int_range(3000) // 3).clip(20))
+    data = many.with_columns(dose=pl.when(pl.col("patient_id") == 20).then("dose"))
+    od.fit(data, "sick ~ dose").save(tmp_path / "model.json")
+    model = od.load(tmp_path / "model.json")
+    assert model.coefficients()["p_value"].is_null().all()
+    assert "single cluster" in str(model)
+
+
+@every_kind
+def test_a_loaded_model_gives_the_same_bits(kind, tmp_path):
+    model = fit(kind)
+    model.save(tmp_path / "model.json")
+    loaded = od.load(tmp_path / "model.json")
+    assert loaded.coefficients().equals(model.coefficients())
+    assert loaded.predict(visits(), interval=True).equals(model.predict(visits(), interval=True))
+
+
 @every_kind
 def test_a_wide_model_gets_the_plain_sandwich(kind, monkeypatch):
     plain = fit(kind, cluster=False)

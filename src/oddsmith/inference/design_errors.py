@@ -17,7 +17,7 @@ from oddsmith.estimators.fit import Fit
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.notes import OneClusterNote, PlainSandwichNote, RaisedErrorsNote
 from oddsmith.inference.sandwich import OneClusterError, clustered_covariance
-from oddsmith.inference.survey.covariance import survey_covariance
+from oddsmith.inference.survey.covariance import survey_errors
 from oddsmith.notes.note import Note
 from oddsmith.prepare.prepared import Prepared
 
@@ -29,17 +29,21 @@ def with_design_errors(equations: Equations, fit: Fit, rows: Prepared) -> tuple[
     if design.is_independent or equations.covariance is None:
         return equations, []
     announce("Allowing for the design")
+    notes: list[Note] = []
     try:
-        covariance = survey_covariance(fit, rows) if design.is_survey else clustered_covariance(fit, rows)
+        if design.is_survey:
+            covariance, survey_notes = survey_errors(fit, rows)
+            notes += survey_notes
+        else:
+            covariance = clustered_covariance(fit, rows)
     except OneClusterError:
         if not design.cluster_is_default:
             raise
         # The estimates and predictions stand, but nothing can be tested.
-        return replace(
-            equations, covariance=replace(equations.covariance, df=math.nan, kind=PLAIN_CLUSTERED)
-        ), []
+        untested = replace(equations.covariance, df=math.nan, kind=PLAIN_CLUSTERED)
+        terms = tuple(effect.name for effect in equations.encoding.effects)
+        return replace(equations, covariance=untested), [OneClusterNote(columns=terms or ("the intercept",))]
 
-    notes: list[Note] = []
     if covariance.kind == PLAIN_CLUSTERED:
         notes.append(PlainSandwichNote(coefficients=fit.problem.free_count))
     elif not fit.abilities.has(Ability.ROBUST_ERRORS):
@@ -54,7 +58,10 @@ def with_design_errors(equations: Equations, fit: Fit, rows: Prepared) -> tuple[
 def with_covariance(equations: Equations, fit: Fit, covariance: Covariance) -> Equations:
     """The equations with another `covariance`, which is given for the fit's own centred columns."""
     shift = equations.centres - fit.problem.engine.design.centres
-    return replace(equations, covariance=covariance.recentred(equations.family.layout, shift))
+    covariance = covariance.recentred(equations.family.layout, shift)
+    # A model file keeps one triangle, and must give the same bits.
+    matrix = np.ascontiguousarray(covariance.matrix + covariance.matrix.T) / 2
+    return replace(equations, covariance=replace(covariance, matrix=matrix))
 
 
 def _at_least_the_models(covariance: Covariance, fit: Fit) -> Covariance:
