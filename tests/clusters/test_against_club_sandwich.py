@@ -12,8 +12,8 @@ from support.routes import every_route, fit_by
 import oddsmith as od
 from oddsmith.inference.clusters import adjustment, bias_reduced
 
-STORED = json.loads((reference.FOLDER / "clusters.json").read_text("utf-8"))["cases"]
-CASES = {name: reference.Case(name, values) for name, values in STORED.items()}
+STORED = json.loads((reference.FOLDER / "clusters.json").read_text("utf-8"))
+CASES = {name: reference.Case(name, values) for name, values in STORED["cases"].items()}
 JOINT = [case for case in CASES.values() if "effects" in case.values]
 
 
@@ -72,6 +72,14 @@ def test_scattered_clusters_may_take_turns(rows_over_moments, monkeypatch, tmp_p
     monkeypatch.setattr(bias_reduced, "_ROWS_OVER_MOMENTS", rows_over_moments)
     case = CASES["cowles"]
     assert_as_in_r(fit_by("folder", pd.read_csv(case.path), tmp_path, case.formula, **case.arguments), case)
+
+
+@pytest.mark.parametrize("scale", [1 / 7, 1000.1])
+def test_fractional_weights_on_any_scale(scale):
+    data = pl.read_csv(reference.FOLDER / "data" / "birthwt.csv").with_columns(weight=pl.col("age") * scale)
+    table = od.fit(data, "low ~ lwt + smoke", weights="weight", cluster="ftv").coefficients()
+    for row in table.iter_rows(named=True):
+        assert_row(row, STORED["weighted"][row["term"]])
 
 
 def test_clusters_may_be_named_after_the_fit():

@@ -255,8 +255,9 @@ def test_sparse_scores_agree_with_dense_ones(monkeypatch):
     assert model.coefficients(errors="HC0", cluster="block")["std_error"].to_list() == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("weights", [None, "weight"])
 @pytest.mark.parametrize("clusters", [4, 10, 50])
-def test_noise_is_seldom_significant(clusters):
+def test_noise_is_seldom_significant(clusters, weights):
     """One column is the same throughout a cluster, and the other varies in it, with a slope of its own."""
     random = np.random.default_rng(clusters)
     p_values = []
@@ -266,5 +267,8 @@ def test_noise_is_seldom_significant(clusters):
         between, level, slope = random.normal(size=(3, clusters))[:, site]
         sick = random.random(len(site)) < expit(0.7 * level + 0.3 * slope * within)
         data = pl.DataFrame({"sick": sick, "between": between, "within": within, "site": site})
-        p_values.append(od.fit(data, "sick ~ between + within", cluster="site").coefficients()["p_value"][1:])
+        if weights:
+            data = data.with_columns(weight=random.lognormal(size=len(site)))
+        model = od.fit(data, "sick ~ between + within", cluster="site", weights=weights)
+        p_values.append(model.coefficients()["p_value"][1:])
     assert (np.mean(np.array(p_values) < 0.05, axis=0) <= 0.07).all()

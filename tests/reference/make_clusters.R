@@ -66,5 +66,15 @@ values_of <- function(case) {
   values
 }
 
+# Fractional weights aren't expanded. These are a seventh of each mother's age.
+weighted <- function() {
+  rows <- transform(read_table("data/birthwt.csv"), weight = age / 7)
+  model <- glm(low ~ lwt + smoke, quasibinomial, rows, weights = weight, control = TIGHT)
+  # The binomial family keeps the dispersion at 1, and only warns of the weights.
+  model <- suppressWarnings(glm(low ~ lwt + smoke, binomial, rows, weight, start = coef(model), control = TIGHT))
+  t_rows(conf_int(model, vcovCR(model, rows$ftv, "CR2")), unname(coef(model)), oddsmith_names(names(coef(model))))
+}
+
 values <- list(versions = list(clubSandwich = format(packageVersion("clubSandwich"))), cases = lapply(cases, values_of))
+values$weighted <- weighted()
 jsonlite::write_json(values, "clusters.json", digits = I(12), auto_unbox = TRUE, pretty = 1)

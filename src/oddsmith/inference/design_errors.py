@@ -31,11 +31,12 @@ def with_design_errors(equations: Equations, fit: Fit, rows: Prepared) -> tuple[
     announce("Allowing for the design")
     notes: list[Note] = []
     try:
-        if design.is_survey:
+        # A declared survey gets the errors that survey programs give. They are too small for few clusters.
+        if design.is_survey and (design.is_declared or not design.has_clusters):
             covariance, survey_notes = survey_errors(fit, rows)
             notes += survey_notes
         else:
-            covariance = clustered_covariance(fit, rows)
+            covariance = clustered_covariance(fit, rows, has_frequencies=not design.is_survey)
     except OneClusterError:
         if not design.cluster_is_default:
             raise

@@ -72,12 +72,17 @@ def robust_covariance(
 
 
 def clustered_covariance(
-    fit: Fit, rows: BlockSource, cluster: object = None, *, however_slow: bool = False
+    fit: Fit,
+    rows: BlockSource,
+    cluster: object = None,
+    *,
+    however_slow: bool = False,
+    has_frequencies: bool = True,
 ) -> Covariance:
     """CR2, unless there are so many parameters that it would take far longer than the fit."""
     size = fit.problem.free_count
     if size <= MOST_BIAS_REDUCED:
-        census = Census.of(fit, rows, cluster)
+        census = Census.of(fit, rows, cluster, has_frequencies=has_frequencies)
         _require_clusters(census.cluster_count)
         if however_slow or size <= ALWAYS_BIAS_REDUCED or census.work <= _MOST_WORK:
             return bias_reduced_covariance(fit, rows, cluster, census)

@@ -45,24 +45,31 @@ class Census:
     """What the first pass finds.
 
     Attributes:
+        whitening: by the observed information.
         counts: each cluster's whitened rows, and the number of blocks that they lie in.
         information: the expected information, whitened by the observed.
         lowest, highest: the range of the outcomes' variances.
     """
 
+    whitening: Whitening
     counts: ClusterSums
     information: Floats
     lowest: float
     highest: float
 
     @classmethod
-    def of(cls, fit: Fit, rows: BlockSource, cluster: object) -> "Census":
-        """One pass over the rows."""
-        return rows.over_blocks(partial(_count_block, _whitening(fit)), cls.merged, cluster)
+    def of(cls, fit: Fit, rows: BlockSource, cluster: object, *, has_frequencies: bool) -> "Census":
+        """One pass over the rows. Separated ones have no score and no information in the limit."""
+        assert fit.information is not None
+        whitener = fit.information.whitener
+        parameters = (fit.limit or fit).parameters
+        whitening = Whitening(fit.problem.family, parameters, whitener[whitener.any(axis=1)], has_frequencies)
+        return rows.over_blocks(partial(_count_block, whitening), cls.merged, cluster)
 
     def merged(self, other: "Census") -> "Census":
         """That of both sets of rows."""
         return Census(
+            self.whitening,
             self.counts.merged(other.counts),
             self.information + other.information,
             min(self.lowest, other.lowest),
@@ -89,18 +96,12 @@ class Census:
         return float(each.sum() + 8.0 * self.cluster_count * size**3)
 
 
-def _whitening(fit: Fit) -> Whitening:
-    """By the observed information. Separated rows have no score and no information in the limit."""
-    assert fit.information is not None
-    whitener = fit.information.whitener
-    return Whitening(fit.problem.family, (fit.limit or fit).parameters, whitener[whitener.any(axis=1)])
-
-
 def _count_block(whitening: Whitening, source: SourceBlock) -> Census:
     assert source.clusters is not None
     rows = whitening.rows(source.block, source.clusters)
     codes, heights = np.unique(rows.clusters, return_counts=True)
     return Census(
+        whitening,
         ClusterSums(np.column_stack([heights, np.ones(len(codes))]), codes),
         (rows.values.T @ rows.values)[:-1, :-1],
         float(rows.variances.min(initial=math.inf)),
@@ -110,7 +111,7 @@ def _count_block(whitening: Whitening, source: SourceBlock) -> Census:
 
 def bias_reduced_covariance(fit: Fit, rows: BlockSource, cluster: object, census: Census) -> Covariance:
     """CR2 for the fit's own parameters, which are those of centred columns."""
-    whitening = _whitening(fit)
+    whitening = census.whitening
     prior = _whitened_prior(fit, whitening.whitener)
     rewhitener = np.linalg.inv(np.linalg.cholesky(census.information + prior))
     root = rewhitener @ whitening.whitener

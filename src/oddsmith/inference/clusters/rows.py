@@ -43,11 +43,17 @@ class WhitenedRows:
 
 @dataclass(frozen=True)
 class Whitening:
-    """Makes `WhitenedRows` at these `parameters`. `whitener` is shaped (whitened parameters, parameters)."""
+    """Makes `WhitenedRows` at these `parameters`.
+
+    Attributes:
+        whitener: (whitened parameters, parameters).
+        has_frequencies: whether a weight counts copies of its row, rather than marking one row's importance.
+    """
 
     family: Family
     parameters: Floats
     whitener: Floats
+    has_frequencies: bool
 
     def rows(self, block: Block, clusters: Integers) -> WhitenedRows:
         """One for each equation of each row. A row with a frequency acts as that many copies would."""
@@ -57,6 +63,8 @@ class Whitening:
         if block.weights is not None:
             slopes = slopes * np.sqrt(block.weights)
             residuals = residuals * np.sqrt(block.weights)
+            if not self.has_frequencies and len(residuals) == 1:
+                variances = variances / block.weights
 
         values = np.empty((*residuals.shape, len(self.whitener) + 1))
         values[..., -1] = residuals
