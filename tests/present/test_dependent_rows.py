@@ -99,7 +99,7 @@ def test_a_detected_cluster_is_told_once_with_the_way_to_decline_it():
 
 def test_a_term_that_few_clusters_cant_test_is_named():
     rows = visits().with_columns(site=pl.int_range(600) % 3)
-    assert "too few independent units to test rater" in words(
+    assert "No test of rater" in words(
         od.fit(rows, "sick ~ dose + rater", cluster="site")
     )
 
@@ -113,6 +113,17 @@ def test_a_survey_tells_its_design():
     assert "Domain adult." in text
     # As in R's survey: the clusters, less the strata and the three slopes.
     assert "Student's t on 33 df" in text
+
+
+def test_a_surveys_page_shows_the_designs_intervals(tmp_path):
+    model = fit_afresh("survey", split=(70, 0, 30))
+    page = page_of(model, tmp_path)
+    explorer = json.loads(re.search('id="report-data">(.*?)</script>', page)[1])["explorer"]
+    columns = next(split["columns"] for split in explorer["splits"] if split["name"] == "test")
+    expected = model.scores("test").at(0.5)["recall_lower"].item()
+    assert columns["recall_lower"][explorer["opening"]["stop"]] == pytest.approx(expected)
+    assert "which allows for the survey&#39;s design" in prose(page)
+    assert "in weight, held out" in prose(page)
 
 
 def test_replicate_weights_are_told():
@@ -155,7 +166,7 @@ def test_a_mixed_model_gives_its_method_and_its_variances():
     text = words(model)
     assert text.startswith("Logistic mixed model")
     assert re.search(r"adaptive quadrature at \d+ nodes Groups 40 by clinic, of 15 rows each", text)
-    assert f"intercept {row['std_dev']:.4g} {row['lower']:.4g} to {row['upper']:.4g}" in text
+    assert f"intercept {row['std_dev']:.3f} {row['lower']:.3f} to {row['upper']:.2f}" in text
     assert f"Intraclass correlation {row['std_dev'] ** 2 / (row['std_dev'] ** 2 + np.pi**2 / 3):.3f}" in text
     assert "within the same clinic" in text
     slopes = words(model_of("slopes"))

@@ -17,6 +17,7 @@ from oddsmith.base.words import spelt
 from oddsmith.estimators.abilities import Ability
 from oddsmith.formula.encoding import Encoding
 from oddsmith.inference.effects.inputs import Input, inputs_of
+from oddsmith.inference.effects.odds_ratios import linear_predictor_changes
 from oddsmith.inference.effects.steps import Step, is_zero_or_one, readable_step
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
@@ -299,10 +300,9 @@ class Shifts(Changes):
 
     @classmethod
     def of(cls, model: FittedModel, only: Sequence[str] | None) -> Self:
-        """An odds ratio is the exponential of such a shift, so the same contrasts serve under any link."""
-        table = statistics.ratios_beside_tests(model, round_steps(model, only), only)
-        table = table.with_columns(pl.col("odds_ratio", "lower", "upper").log())
-        return cls(model, table.rename({"odds_ratio": cls.column}))
+        """For round steps of the columns in `only`, or else of all."""
+        table = linear_predictor_changes(model.equations, round_steps(model, only), only)
+        return cls(model, table.rename({"estimate": cls.column}))
 
     @property
     def magnitude(self) -> pl.Expr:

@@ -16,6 +16,7 @@ from oddsmith.model.scored import Scored
 from oddsmith.present.wording import rows_title
 
 _MOST_TO_REFIT = 2_000_000  # Rows times coefficients.
+_LAPLACE_WORK = 10  # A refit with random slopes or several groupings counts as so many plain ones.
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,10 @@ class Evidence:
         if not set(self.splits) <= {"train", "test"}:
             return None
         train = self.model.scores(self.splits["train"])
-        if train.pooled or len(train.values) * self.model.equations.coefficients.size > _MOST_TO_REFIT:
+        work = len(train.values) * self.model.equations.coefficients.size
+        if self.model.nodes == 1:
+            work *= _LAPLACE_WORK
+        if train.pooled or work > _MOST_TO_REFIT:
             return None
         try:
             return self.model.scores("out-of-fold")

@@ -107,7 +107,7 @@ def degrees(value: float | None) -> str:
     """Degrees of freedom. Estimated ones keep a decimal while they are few enough for it to matter."""
     if not _is_defined(value) or value >= 100:
         return significant(value, 3)
-    return decimals(value, 1).removesuffix(".0")
+    return significant(value, 1) if 0 < value < 0.1 else decimals(value, 1).removesuffix(".0")
 
 
 def between(lower: float | None, upper: float | None, form: Format) -> str:

@@ -59,11 +59,14 @@ def evaluation_summary(model: FittedModel, scored: Scored, prevalence: float | N
     """How well a model does on a labelled table."""
     evidence = Evidence(model, scored)
     measures = evidence.measures.tail(1)
+    facts = [overview.rows_fact(model, measures)]
+    if not evidence.rows_are_independent:
+        facts += overview.score_design_facts(model.scores(scored, label=model.labels[-1]))
     notes = scored.source_notes
     if model.event is not None:  # The event's scores add notes of their own to those.
         notes = model.scores(scored).notes
     return [
-        overview.model_section(model, [overview.rows_fact(model, measures)]),
+        overview.model_section(model, facts),
         *cautions.notes_section(notes),
         fit.brief_fit_section(evidence, measures),
         decisions.model_decisions_section(evidence, prevalence),

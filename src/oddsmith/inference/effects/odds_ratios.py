@@ -62,12 +62,18 @@ def odds_ratio_table(
 def linear_predictor_changes(
     equations: Equations, steps: Mapping[str, Step] | Step | None = None, only: Sequence[str] | None = None
 ) -> pl.DataFrame:
-    """What each of the same changes adds to the linear predictor, under any link, as its `estimate`."""
+    """What each of the same changes adds to the linear predictor, under any link, with Wald's interval."""
     parts = list(change_contrasts(equations.encoding, steps, "reference", {}, only))
     tables = []
     for equation, part in _in_each_equation(equations, parts):
-        figures = {"estimate": _estimates(equations, equation, part, USUAL_LEVEL, None).estimate}
-        tables.append(_table(equations, equation, part, figures, with_facts=False))
+        estimates = _estimates(equations, equation, part, USUAL_LEVEL, None)
+        figures = {
+            "estimate": estimates.estimate,
+            "lower": estimates.lower,
+            "upper": estimates.upper,
+            "p_value": estimates.p_value,
+        }
+        tables.append(_table(equations, equation, part, figures, with_facts=True))
     return _stacked(tables)
 
 

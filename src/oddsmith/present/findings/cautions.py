@@ -65,8 +65,6 @@ def hidden_terms(model: FittedModel) -> str:
     """Each term is tested given the others, so near copies rank last however much they matter."""
     if not model.abilities.has(Ability.STANDARD_ERRORS) or len(model.equations.encoding.effects) < 2:
         return ""
-    if model.abilities.has_design:  # The model then keeps only the design's covariance, which can't tell.
-        return ""
     names = statistics.variance_inflation(model).filter(pl.col("std_error_factor") > _INFLATED)["term"]
     if names.is_empty():
         return ""
@@ -84,9 +82,8 @@ def untested_terms(model: FittedModel) -> str:
     names = effects.filter(pl.col("statistic").is_null(), pl.col("df") > 0)["term"]
     if names.is_empty():
         return ""
-    return (
-        f"The design has too few independent units to test {listed([shortened(name, 40) for name in names])}."
-    )
+    terms = listed([shortened(name, 40) for name in names])
+    return f"No test of {terms}: it takes enough independent units, and an estimate with a standard error."
 
 
 def unequal_slopes(model: FittedModel) -> str:

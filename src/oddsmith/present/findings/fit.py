@@ -15,7 +15,7 @@ from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings.groups import scored_groups_text
 from oddsmith.present.numerals import Format, between, decimals, rate, with_interval
 from oddsmith.present.sections import Grid, Section
-from oddsmith.present.term_tests import tested_text
+from oddsmith.present.term_tests import term_test_of, tested_text
 from oddsmith.present.wording import title_of
 
 _FORMATS: dict[str, Format] = {
@@ -100,6 +100,8 @@ def whole_model_sentence(model: FittedModel, *criteria: str) -> str:
     parts = []
     if whole["statistic"] is not None:
         parts.append(tested_text(whole))
+    elif whole["df"] and not model.setup.design.is_independent and term_test_of(model):
+        parts.append("these rows can't test all its terms at once")
     # Under a design, the rows' log-likelihoods don't add up to the sample's.
     if whole["log_likelihood"] is not None and model.setup.design.is_independent:
         parts.append(f"log-likelihood {decimals(whole['log_likelihood'], 2)}")

@@ -9,7 +9,7 @@ from oddsmith.present.charts.effects.caterpillar import caterpillar
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.families import grouping_names
 from oddsmith.present.group_effects import MOST_NAMED, GroupEffect, group_effects_of
-from oddsmith.present.numerals import between, decimals, rate, shortened_apart, significant
+from oddsmith.present.numerals import between, decimals, rate, ratio, shortened_apart
 from oddsmith.present.sections import Content, Fact, Grid, Plot, Section
 from oddsmith.present.wording import rows_title, sentences, size_range
 
@@ -48,6 +48,8 @@ def variance_sections(model: FittedModel) -> list[Section]:
             " The intraclass correlation is the share of the unexplained variance, on that scale, that lies "
             "between the groups."
         )
+    if any(each.effects.term.intercept and not each.is_intercept for each in effects):
+        meaning += " An intercept is taken where the slopes' columns are 0."
     grid = Grid(["Groups", "Measure", "Estimate", "95% interval"], lines, "<<><", keys=2, elastic=1)
     contents: list[Content] = [grid, sentences(meaning, _interval_remark(estimates)), _zero_remark(effects)]
     return [Section("How much the groups differ", contents)]
@@ -63,13 +65,13 @@ def _measure_name(estimate: VarianceEstimate, nouns: dict[tuple[str, str], str])
 
 
 def _figures(estimate: VarianceEstimate) -> list[str]:
-    """A slope's standard deviation is in its column's units, so it may be of any size."""
-    form = significant if estimate.kind == "std_dev" else decimals
+    """A slope's standard deviation is in its column's units, so like a ratio it may be of any size."""
+    form = ratio if estimate.kind == "std_dev" else decimals
     return [form(estimate.estimate), between(estimate.lower, estimate.upper, form)]
 
 
 def _interval_remark(estimates: Sequence[VarianceEstimate]) -> str:
-    methods = {each.method for each in estimates if between(each.lower, each.upper, significant)}
+    methods = {each.method for each in estimates if between(each.lower, each.upper, decimals)}
     if methods == {"profile"}:
         return "The intervals are by profile likelihood."
     if methods == {"wald"}:

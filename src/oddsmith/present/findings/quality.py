@@ -30,7 +30,10 @@ def calibration_section(stops: Stops) -> Section | None:
     if not splits:
         return None
     plot = Plot(calibration(splits), list(splits))
-    return Section("Calibration", [_ON_THE_DIAGONAL, "Bars are 95% intervals.", plot])
+    shrunk = ""
+    if any(scores.fitted and scores.grouping for scores in splits.values()):
+        shrunk = "Fitted rows needn't lie on it, since their groups' effects came from their own labels."
+    return Section("Calibration", [_ON_THE_DIAGONAL, shrunk, "Bars are 95% intervals.", plot])
 
 
 def label_curve_sections(evidence: Evidence) -> list[Section]:

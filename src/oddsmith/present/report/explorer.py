@@ -11,6 +11,7 @@ from oddsmith.base.words import amount, counted, listed
 from oddsmith.columns.levels import value_name
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.rules.parse import Band, Limit, read_rule
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.thresholds import round_shares
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.charts import thresholds
@@ -155,13 +156,17 @@ def _split_data(stops: Stops, name: str) -> dict[str, Any]:
 def _split_heading(stops: Stops, name: str) -> dict[str, Any]:
     scores = stops.splits[name]
     role = "fitted" if scores.fitted else _ROLES.get(name)
-    return {"name": name, "title": title_of(name), "rows": amount(scores.n), "role": role}
+    unit = "rows" if scores.survey is None else "in weight"
+    return {"name": name, "title": title_of(name), "rows": amount(scores.n), "unit": unit, "role": role}
 
 
 def _remarks(stops: Stops, prices: Prices, lacks_rows: bool) -> list[str]:
-    remarks = ["Under each rate is its 95% interval."]
+    remarks = [_interval_remark(stops.scores)]
     if "out-of-fold" in stops.splits:
         remarks.append("Out of fold, each training row is scored by a fit that left it out.")
+    of_new_groups = [f"“{title_of(name)}”" for name, each in stops.splits.items() if each.new_group_share == 1]
+    if of_new_groups:
+        remarks.append(f"Under {listed(of_new_groups)}, every row is scored as one of a new group.")
     unscored = [
         f"{amount(each.unscored)} under “{title_of(name)}” ({counted(each.unscored_events, 'event')})"
         for name, each in stops.splits.items()
@@ -180,3 +185,13 @@ def _remarks(stops: Stops, prices: Prices, lacks_rows: bool) -> list[str]:
     if lacks_rows:
         remarks.append("These scores are held as totals, so there are no single rows to list.")
     return remarks
+
+
+def _interval_remark(scores: LabelledScores) -> str:
+    if scores.survey is not None:
+        if scores.survey.lacks_replicates:
+            return "The rates have no intervals, since the replicate weights aren't at hand."
+        return "Counts are weighted. Under each rate is its 95% interval, which allows for the survey's design."
+    if scores.subjects is not None:
+        return "Under each rate is its 95% interval, which allows for related rows being alike."
+    return "Under each rate is its 95% interval."

@@ -49,7 +49,7 @@ function leastShare(part, rest) {
   const low = part[1] * (2 * part[0] - part[1]);
   const high = rest[2] * (2 * rest[0] - rest[2]);
   const product = part[0] * rest[0];
-  return low > 0 ? low / (low + product + Math.sqrt(Math.max(product ** 2 - low * high, 0))) : 0;
+  return low <= 0 ? 0 : low / (low + product + Math.sqrt(Math.max(product ** 2 - low * high, 0)));
 }
 
 /** The rows between a line and its opening place change decision. With two lines, those rows may overlap. */
