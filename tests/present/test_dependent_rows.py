@@ -99,9 +99,7 @@ def test_a_detected_cluster_is_told_once_with_the_way_to_decline_it():
 
 def test_a_term_that_few_clusters_cant_test_is_named():
     rows = visits().with_columns(site=pl.int_range(600) % 3)
-    assert "No test of rater" in words(
-        od.fit(rows, "sick ~ dose + rater", cluster="site")
-    )
+    assert "No test of rater" in words(od.fit(rows, "sick ~ dose + rater", cluster="site"))
 
 
 def test_a_survey_tells_its_design():

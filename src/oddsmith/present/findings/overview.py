@@ -122,6 +122,8 @@ def event_fact(scores: LabelledScores) -> Fact:
 def score_rows_fact(scores: LabelledScores) -> Fact:
     """How many rows have scores, and how many of them are events."""
     if scores.survey is not None:
-        return Fact("Rows", f"{amount(scores.n)} in weight, of which events have {amount(scores.swept.events)}")
+        return Fact(
+            "Rows", f"{amount(scores.n)} in weight, of which events have {amount(scores.swept.events)}"
+        )
     events = counted(scores.swept.events, "is an event", "are events")
     return Fact("Rows", f"{amount(scores.n)}, of which {events}")

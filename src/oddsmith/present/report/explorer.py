@@ -164,7 +164,9 @@ def _remarks(stops: Stops, prices: Prices, lacks_rows: bool) -> list[str]:
     remarks = [_interval_remark(stops.scores)]
     if "out-of-fold" in stops.splits:
         remarks.append("Out of fold, each training row is scored by a fit that left it out.")
-    of_new_groups = [f"“{title_of(name)}”" for name, each in stops.splits.items() if each.new_group_share == 1]
+    of_new_groups = [
+        f"“{title_of(name)}”" for name, each in stops.splits.items() if each.new_group_share == 1
+    ]
     if of_new_groups:
         remarks.append(f"Under {listed(of_new_groups)}, every row is scored as one of a new group.")
     unscored = [
@@ -191,7 +193,9 @@ def _interval_remark(scores: LabelledScores) -> str:
     if scores.survey is not None:
         if scores.survey.lacks_replicates:
             return "The rates have no intervals, since the replicate weights aren't at hand."
-        return "Counts are weighted. Under each rate is its 95% interval, which allows for the survey's design."
+        return (
+            "Counts are weighted. Under each rate is its 95% interval, which allows for the survey's design."
+        )
     if scores.subjects is not None:
         return "Under each rate is its 95% interval, which allows for related rows being alike."
     return "Under each rate is its 95% interval."
