@@ -135,10 +135,14 @@ def test_replicate_weights_are_told():
 
 
 @pytest.mark.parametrize("name", ["clustered", "survey", "mixed"])
-def test_counts_alone_give_no_intervals(name, tmp_path):
+def test_a_loaded_model_keeps_its_rates_intervals(name, tmp_path):
+    """The counts alone would give Wilson's, which are too narrow."""
     model = fit_afresh(name, split=(70, 0, 30))
-    assert "95% interval" in words(model).partition("Decisions at")[2]
-    assert "95% interval" not in words(reloaded(model, tmp_path)).partition("Decisions at")[2]
+    loaded = reloaded(model, tmp_path)
+    rates = model.scores("test").at(0.5).row(0, named=True)
+    assert "{recall_lower:.1%} to {recall_upper:.1%}".format(**rates) in words(loaded)
+    assert words(loaded) == words(model)
+    assert not Evidence(fitted_of(loaded)).counts_give_intervals
 
 
 def test_the_fitted_curves_bars_allow_for_clusters():
