@@ -45,7 +45,7 @@ def _threshold_decisions(evidence: Evidence, choice: Choice, prevalence: float |
     if rows is None:
         stored = None if evidence.splits else model.results.rates_under(model.policy)
         figures = stored or _figures_from_counts(evidence)
-        unscored_events = figures.get("unscored_events", 0.0)
+        unscored_events = figures.get("unscored_events") or 0.0
     else:
         scores = model.scores(rows)
         figures = scores.at(choice, prevalence=prevalence or choice.prevalence).row(0, named=True)
