@@ -89,6 +89,7 @@ def test_a_replicate_without_a_maximum_still_gives_errors():
     frame["rare"] = (frame["dnum"] == frame["dnum"].mode()[0]).astype(int)
     replicated = od.fit(frame, "won ~ meals + rare", weights=design)
     linearised = od.fit(frame, "won ~ meals + rare", weights=od.Sampling("pw", cluster="dnum"))
+    assert "one_step_replicates" in [note.kind for note in replicated.notes]
     # One step of the jackknife is Taylor's linearisation.
     assert_allclose(errors(replicated), errors(linearised), rtol=1e-6)
 
@@ -108,3 +109,14 @@ def test_noise_is_seldom_significant(spread, strata):
             weights = od.Sampling(weights, strata=clusters // 2, cluster=clusters % 2)
         p_values += list(od.fit(frame, "y ~ a + b + c + d", weights=weights).coefficients()["p_value"][1:])
     assert np.mean(np.array(p_values) < 0.05) <= 0.07
+
+
+def test_very_uneven_weights_are_noted():
+    frame = table("apiclus2")
+    alone = od.fit(frame, "won ~ meals", weights="pw")
+    squares = frame["pw"] ** 2
+    assert alone.coefficients()["df"][0] == pytest.approx(squares.sum() ** 2 / (squares**2).sum())
+    clustered = od.fit(frame, "won ~ meals", weights=od.Sampling("pw", cluster="dnum"))
+    assert clustered.coefficients()["df"][0] == 38
+    for model, words in ((alone, "at most that many"), (clustered, "may be too small")):
+        assert any(note.kind == "uneven_weights" and words in note.message for note in model.notes)

@@ -119,6 +119,9 @@ def test_a_guarantee_is_refused_with_the_reason():
     for given in (weights, od.Sampling(np.ones(400))):
         with pytest.raises(od.RuleError, match="sampling weights"):
             od.scores(labels, logit=logits, weights=given).choose("recall >= 0.8", confidence=0.9)
+        assert (
+            "confidence" not in od.scores(labels, logit=logits, weights=given).choose("recall >= 0.8").reason
+        )
 
 
 def test_a_lonely_stratum_is_refused():
@@ -197,3 +200,12 @@ def test_a_guarantee_names_its_groups():
         (15, "mix of new and known"),
     ):
         assert words in model.decide("recall >= 0.8", confidence=0.9, data=visits(first)).choice.guarantee
+
+
+def test_a_split_by_time_leaves_the_clusters_in_the_intervals():
+    frame = table("nhanes").assign(day=lambda rows: np.random.default_rng(0).permutation(len(rows)))
+    model = od.fit(frame, "HI_CHOL ~ age", weights=NHANES, split=od.Split(0.5, 0, 0.5, time="day"))
+    in_test = np.isin(np.arange(len(frame)), model.scores("test").decisions(0.5)["row"])
+    design = od.Sampling("WTMEC2YR", strata="SDMVSTRA", cluster="SDMVPSU", domain=in_test)
+    expected = od.scores("HI_CHOL", score="age", weights=design, table=frame).measures()
+    assert_allclose(model.scores("test").measures()["auc_lower"], expected["auc_lower"])

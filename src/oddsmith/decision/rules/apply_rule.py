@@ -267,7 +267,12 @@ def _record(sample: Sample, rule: str, found: FoundThreshold) -> Choice:
         lower=sample.lower,
         **threshold_fields(axis, found.threshold),
         budget_rows=found.budget_rows,
-        rows=ChoosingRows(split=sample.name, fitted=sample.fitted, out_of_fold=sample.out_of_fold),
+        rows=ChoosingRows(
+            split=sample.name,
+            fitted=sample.fitted,
+            out_of_fold=sample.out_of_fold,
+            is_survey=sample.survey is not None,
+        ),
         **counts._asdict(),
         unscored_events=sample.unscored_events,
         cost=found.cost,

@@ -40,11 +40,13 @@ class ChoosingRows:
     split: the model's own split, or None for a table that was given.
     fitted: whether the model that scored them was fitted to them.
     out_of_fold: whether they are the training rows, each scored by a fit that left it out.
+    is_survey: whether they have sampling weights.
     """
 
     split: str | None = None
     fitted: bool = False
     out_of_fold: bool = False
+    is_survey: bool = False
 
     def __str__(self) -> str:
         if self.out_of_fold:
@@ -166,7 +168,10 @@ class Choice:
     @property
     def reason(self) -> str:
         """Why the rule took this threshold."""
-        context = ReasonContext(read_rule(self.rule), self.printed, self.review_printed, self.lower)
+        is_survey = self.rows is not None and self.rows.is_survey
+        context = ReasonContext(
+            read_rule(self.rule), self.printed, self.review_printed, self.lower, is_survey
+        )
         sentences = [self.basis.message(context)]
         if self.ranking_note is not None:
             sentences.append(self.ranking_note.message)

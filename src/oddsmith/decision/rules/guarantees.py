@@ -107,7 +107,7 @@ def _error_rate(limit: Limit) -> float:
 # The rows that a guarantee may count.
 
 
-def refuse_sampling_weights(sample: Sample) -> None:
+def _refuse_sampling_weights(sample: Sample) -> None:
     """Stop if the rows have sampling weights, under which no guarantee is exact."""
     if sample.survey is None:
         return
@@ -121,7 +121,7 @@ def refuse_sampling_weights(sample: Sample) -> None:
 
 
 def _check_guarantee(sample: Sample, limit: Limit) -> None:
-    refuse_sampling_weights(sample)
+    _refuse_sampling_weights(sample)
     if sample.fitted or sample.out_of_fold:
         rows = "rows that the model was fitted to" if sample.fitted else "out-of-fold scores, from other fits"
         remedy = spelt(

@@ -22,12 +22,16 @@ _ERRORS = {"fn": ("miss", "misses"), "fp": ("false alarm", "false alarms")}
 
 @dataclass(frozen=True)
 class ReasonContext:
-    """What a reason takes from its choice: the rule, the printed thresholds and the scores' direction."""
+    """What a reason takes from its choice: the rule, the printed thresholds and the scores' direction.
+
+    is_survey: whether the rows that chose have sampling weights, so that nothing can be guaranteed.
+    """
 
     rule: Rule
     printed: str
     review_printed: str | None
     lower: bool
+    is_survey: bool = False
 
 
 class _Reason(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="reason"):
@@ -101,7 +105,7 @@ class BestCandidate(_Reason, frozen=True, kw_only=True, tag="best"):
         sentences = [f"{merit}."]
         if self.rival is not None:
             sentences.append(self.rival.message(context.rule))
-        if caution := _caution(context.rule):
+        if caution := _caution(context.rule, context):
             sentences.append(caution)
         return " ".join(sentences)
 
@@ -178,7 +182,9 @@ class BothLimits(_Reason, frozen=True, kw_only=True, tag="band"):
         """Which threshold keeps which limit."""
         band = context.rule
         assert isinstance(band, Band)
-        closing = "Each limit has half of the allowed risk." if self.guaranteed else _caution(band.recall)
+        closing = (
+            "Each limit has half of the allowed risk." if self.guaranteed else _caution(band.recall, context)
+        )
         if context.review_printed is None:
             return f"One threshold meets both limits, so nothing needs review. {closing}"
         start = onset(context.lower)
@@ -339,8 +345,12 @@ def limit_text(limit: Limit) -> str:
     return f"a {MEASURES[limit.measure].title} of {side} {stated(limit.bound)}"
 
 
-def _caution(rule: Rule) -> str | None:
+def _caution(rule: Rule, context: ReasonContext) -> str | None:
     """For a rule that might be taken for a promise about new data."""
+    if context.is_survey and (
+        isinstance(rule, Fewest) or (isinstance(rule, Limit) and rule.can_be_guaranteed)
+    ):
+        return "That holds on these rows only: for new data, go by the intervals on held-out rows."
     confidence = option("confidence", 0.95)
     if isinstance(rule, Fewest):
         _, errors = _ERRORS[rule.cell]
