@@ -120,3 +120,11 @@ def test_very_uneven_weights_are_noted():
     assert clustered.coefficients()["df"][0] == 38
     for model, words in ((alone, "at most that many"), (clustered, "may be too small")):
         assert any(note.kind == "uneven_weights" and words in note.message for note in model.notes)
+
+
+def test_the_whole_model_has_the_adjusted_wald_test():
+    """With one term, it is R's test of that term, rescaled as Hotelling's is on the design's 16 df."""
+    model = od.fit(table("nhanes"), "HI_CHOL ~ C(race)", weights=NHANES)
+    whole = model.whole_model().row(0, named=True)
+    assert whole["statistic"] == pytest.approx(model.effects()["statistic"][0] * (16 - 3 + 1) / 16)
+    assert whole["denominator_df"] == 16 - 3 + 1
