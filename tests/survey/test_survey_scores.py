@@ -204,7 +204,7 @@ def test_a_guarantee_names_its_groups():
 
 def test_a_split_by_time_leaves_the_clusters_in_the_intervals():
     frame = table("nhanes").assign(day=lambda rows: np.random.default_rng(0).permutation(len(rows)))
-    model = od.fit(frame, "HI_CHOL ~ age", weights=NHANES, split=od.Split(0.5, 0, 0.5, time="day"))
+    model = od.fit(frame, "HI_CHOL ~ age", weights=NHANES, split=od.Split((0.5, 0, 0.5), time="day"))
     in_test = np.isin(np.arange(len(frame)), model.scores("test").decisions(0.5)["row"])
     design = od.Sampling("WTMEC2YR", strata="SDMVSTRA", cluster="SDMVPSU", domain=in_test)
     expected = od.scores("HI_CHOL", score="age", weights=design, table=frame).measures()
