@@ -19,12 +19,6 @@ from oddsmith.prepare.prepared import Prepared
 
 
 @own_threads()
-def survey_covariance(fit: Fit, rows: Prepared) -> Covariance:
-    """`survey_errors`, without the notes."""
-    return survey_errors(fit, rows)[0]
-
-
-@own_threads()
 def survey_errors(fit: Fit, rows: Prepared) -> tuple[Covariance, tuple[Note, ...]]:
     """The covariance of the fit's own parameters, which are those of centred columns, and notes on it.
 
