@@ -10,10 +10,10 @@ from functools import partial
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.errors import DataError
 from oddsmith.decision.survey.strata import Strata, df_of_weights, refuse_lonely_strata
 from oddsmith.estimators.fit import Fit
 from oddsmith.family.family import Family, spread_over_columns
-from oddsmith.inference.sandwich import OneClusterError
 from oddsmith.inference.survey.notes import UnevenWeightsNote
 from oddsmith.inference.survey.totals import ScoreTotals, over_groups, score_totals, weighted_gradients
 from oddsmith.inference.survey.variance import WhitenedVariance
@@ -35,7 +35,7 @@ def _strata(rows: Prepared, present: Integers) -> Strata:
     layout = rows.layout
     assert layout is not None
     if present.sum() < 2:
-        raise OneClusterError(
+        raise DataError(
             "The training rows are all in one cluster, and a variance takes two. Use more of the sample, "
             "or name a column of clusters that has more values."
         )
@@ -79,8 +79,8 @@ def _over_clusters(fit: Fit, rows: Prepared, cluster_strata: Integers) -> Whiten
     )
     parts = totals[is_present, -1] * strata.of_units[own_strata]
     df = float(df_of_weights(parts.sum(), parts @ parts, len(parts)))
-    # A declared survey's clusters have a rule for their degrees of freedom that every program follows.
-    return _with_df(middle, _design_df(rows, strata), df, may_cut=not rows.design.is_declared)
+    # A survey's clusters have a rule for their degrees of freedom that every program follows.
+    return _with_df(middle, _design_df(rows, strata), df, may_cut=False)
 
 
 def _with_df(middle: Floats, design_df: int, weights_df: float, *, may_cut: bool) -> WhitenedVariance:

@@ -20,7 +20,7 @@ class UnevenWeightsNote(Note, frozen=True, kw_only=True, tag="uneven_weights"):
         """How few they are, and what that does to the tests."""
         found = f"The weights are so uneven that the standard errors rest on about {self.units:.0f} heavy"
         if self.is_allowed_for:
-            return f"{found} rows or clusters, so tests have at most that many degrees of freedom."
+            return f"{found} rows, so tests have at most that many degrees of freedom."
         return (
             f"{found} clusters. Tests keep the design's usual degrees of freedom, so p-values may be too "
             "small. Consider trimming the largest weights."
