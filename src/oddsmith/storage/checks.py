@@ -173,7 +173,9 @@ def _check_design(model: FittedModel) -> None:
     if covariance is not None:
         require(covariance.is_design_based != design.is_independent, "design")
         require(covariance.is_design_based == (model.results.inflation is not None), "variance inflation")
-        require((covariance.kind == SURVEY) == design.is_survey, "design")
+        # Sampling weights with clusters, where no survey was declared, get clustered errors.
+        has_survey_errors = design.is_survey and (design.is_declared or not design.has_clusters)
+        require((covariance.kind == SURVEY) == has_survey_errors, "design")
 
 
 def _check_choice(choice: Choice) -> None:
