@@ -23,6 +23,8 @@ LIBRARIES = [
     "glum",
     "rapidstats",
     "adelie",
+    "gpboost",
+    "svy",
 ]
 
 

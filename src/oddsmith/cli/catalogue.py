@@ -67,7 +67,7 @@ def _analyse(parser: ArgumentParser) -> None:
     options.add_model_tables(parser)
     add = parser.add_argument_group("intervals").add_argument
     add("--interval", choices=("wald", "profile"), help="for coefficients and odds ratios")
-    add("--errors", metavar="KIND", help="sandwich standard errors: HC0 (or robust), HC1 or HC3")
+    add("--errors", metavar="KIND", help="sandwich standard errors: HC0 (or robust), HC1, HC3 or CR2")
     add("--level", type=values.share, metavar="SHARE", help="of the intervals (0.95)")
     add = parser.add_argument_group("other models").add_argument
     add("--against", metavar="FORMULA", help="test against a smaller or larger model")
