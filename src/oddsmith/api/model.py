@@ -141,8 +141,10 @@ class Model:
         """Estimates on the scale of the link, with standard errors, tests and intervals.
 
         interval: "wald" or "profile"; by default `self.interval`. Firth's profile also replaces the tests.
-        errors: "HC0" (or "robust"), "HC1" or "HC3", for sandwich standard errors.
-        cluster: a column, or an array with a value for each row, whose equal values mark dependent rows.
+        errors: "HC0" (or "robust"), "HC1" or "HC3", for sandwich standard errors. With clusters the default
+            is "CR2", which is bias-reduced and has Satterthwaite's degrees of freedom.
+        cluster: a column, or an array with a value for each row, whose equal values mark dependent rows. By
+            default it is the fit's own, which False declines.
         """
         return statistics.coefficients(self._fitted, interval, errors=errors, cluster=cluster, level=level)
 
@@ -188,7 +190,7 @@ class Model:
         return statistics.marginal_effects(self._fitted, errors=errors, cluster=cluster, level=level)
 
     def effects(self) -> pl.DataFrame:
-        """A type II likelihood-ratio test for each term of the formula."""
+        """A type II test of each term: a likelihood ratio, or Wald's F for clusters and surveys."""
         return self._fitted.effects()
 
     def whole_model(self) -> pl.DataFrame:

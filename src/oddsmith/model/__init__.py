@@ -2,5 +2,5 @@
 
 Start at `fitted.FittedModel`. A fresh model has its rows in `training`, and a loaded one has the `results`
 that its file kept. `scoring` runs a model over the rows of its fit, and `new_data` over others. Both give a
-`scored.Scored`.
+`scored.Scored`, which carries the fit's design: `new_survey` finds a survey's in another table.
 """

@@ -219,7 +219,7 @@ class FittedModel:
     # How well it fits.
 
     def effects(self) -> pl.DataFrame:
-        """A type II likelihood-ratio test for each term of the formula."""
+        """A type II test of each term: a likelihood ratio, or Wald's F for clusters and surveys."""
         return self.results.effects.clone()
 
     def whole_model(self) -> pl.DataFrame:
