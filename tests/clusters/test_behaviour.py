@@ -221,8 +221,9 @@ def test_an_identifier_with_one_usable_value_still_fits(tmp_path):
 
 
 @every_kind
-def test_a_loaded_model_gives_the_same_bits(kind, tmp_path):
-    model = fit(kind)
+@pytest.mark.parametrize("weights", [None, "weight"])
+def test_a_loaded_model_gives_the_same_bits(kind, weights, tmp_path):
+    model = fit(kind, weights=weights)
     model.save(tmp_path / "model.json")
     loaded = od.load(tmp_path / "model.json")
     assert loaded.coefficients().equals(model.coefficients())
