@@ -19,6 +19,7 @@ import numpy as np
 from oddsmith.base.arrays import Floats, slices
 from oddsmith.base.caching import cached_property
 from oddsmith.inference.clusters.rows import WhitenedRows
+from oddsmith.inference.clusters.sums import ClusterSums
 
 # Smaller variances are raised to this share of the largest. Such rows have almost no weight.
 _LEAST_VARIANCE = 1e-5
@@ -67,26 +68,16 @@ class Adjustment:
 
     def whole_clusters(self, rows: WhitenedRows) -> Iterator[AdjustedClusters]:
         """Adjust clusters all of whose rows are here, many of about one size at a time."""
-        order = np.argsort(rows.clusters, kind="stable")
-        starts = np.flatnonzero(np.diff(rows.clusters[order], prepend=-1))
-        sizes = np.diff(starts, append=len(order))
-        # Rows of zeros change nothing, so sizes are rounded up to four binary digits.
-        steps = 2 ** np.maximum(np.frexp(sizes)[1] - 4, 0)
-        heights = -(-sizes // steps) * steps
-        for height in np.unique(heights).tolist():
-            is_direct = height <= self.most_direct_rows
-            cells = (height + self.size) ** 2 if is_direct else height * self.size + 2 * self.moment_count
-            alike = np.flatnonzero(heights == height)
-            for part in slices(len(alike), max(_CHUNK_CELLS // cells, 1)):
-                chosen = alike[part]
-                is_row = np.arange(height) < sizes[chosen, None]
-                places = order[starts[chosen, None] + np.arange(height) * is_row]
-                values = rows.values[places]
-                values[~is_row] = 0
-                if is_direct:
-                    yield self._directly(values, rows.variances[places])
-                else:
-                    yield self.from_moments(self.moments(values, rows.variances[places]))
+        for stack in rows.stacked(self._most_stacked):
+            if stack.values.shape[1] <= self.most_direct_rows:
+                yield self._directly(stack.values, stack.variances)
+            else:
+                yield self.from_moments(self._moments(stack.values, stack.variances))
+
+    def _most_stacked(self, height: int) -> int:
+        if height <= self.most_direct_rows:
+            return _CHUNK_CELLS // (height + self.size) ** 2
+        return _CHUNK_CELLS // (height * self.size + 2 * self.moment_count)
 
     def _scaled(self, variances: Floats) -> Floats:
         """As shares of the largest, which leaves B as it is."""
@@ -117,8 +108,15 @@ class Adjustment:
 
     # Large clusters.
 
-    def moments(self, values: Floats, variances: Floats) -> Floats:
-        """(clusters, `moment_count`): the sums of squares and products of some rows, under each weighting."""
+    def moments(self, rows: WhitenedRows) -> ClusterSums:
+        """Each cluster's sums of squares and products under each weighting, over those of its rows here."""
+        codes = np.unique(rows.clusters)
+        sums = np.empty((len(codes), self.moment_count))
+        for stack in rows.stacked(lambda height: _CHUNK_CELLS // (height * self.size + self.moment_count)):
+            sums[np.searchsorted(codes, stack.clusters)] = self._moments(stack.values, stack.variances)
+        return ClusterSums(sums, codes)
+
+    def _moments(self, values: Floats, variances: Floats) -> Floats:
         count, height, width = values.shape
         first, second = np.triu_indices(width)
         total = np.zeros((count, self.moment_count // len(first), len(first)))

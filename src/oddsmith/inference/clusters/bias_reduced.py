@@ -223,21 +223,13 @@ class _Sweep:
         is_due = self.turns[rows.clusters] == turn
         is_whole = self.is_whole[rows.clusters]
         is_large = self.is_large[rows.clusters]
+        summed = rows.take(is_due & is_large)
         held = rows.take(is_due & ~is_whole & ~is_large)
         return _Gathered(
             self._sums(self.adjustment.whole_clusters(rows.take(is_due & is_whole))),
             [held] if len(held.clusters) else [],
-            self._moments(rows.take(is_due & is_large), large),
+            self.adjustment.moments(replace(summed, clusters=np.searchsorted(large, summed.clusters))),
         )
-
-    def _moments(self, rows: WhitenedRows, large: Integers) -> ClusterSums:
-        rows = rows.take(np.argsort(rows.clusters, kind="stable"))
-        codes, starts, heights = np.unique(rows.clusters, return_index=True, return_counts=True)
-        moments = np.empty((len(codes), self.adjustment.moment_count))
-        for place, (start, height) in enumerate(zip(starts.tolist(), heights.tolist(), strict=True)):
-            own = rows.take(slice(start, start + height))
-            moments[place] = self.adjustment.moments(own.values[None], own.variances[None])
-        return ClusterSums(moments, np.searchsorted(large, codes))
 
     def _sums(self, chunks: Iterable[AdjustedClusters]) -> Sums | None:
         return _total(

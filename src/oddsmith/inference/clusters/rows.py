@@ -1,11 +1,11 @@
 """A fit's rows as those of a least-squares problem, in which the information is the identity."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.arrays import Flags, Floats, Integers, slices
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
 
@@ -39,6 +39,27 @@ class WhitenedRows:
     def take(self, chosen: Flags | Integers | slice) -> "WhitenedRows":
         """Some of them."""
         return WhitenedRows(self.values[chosen], self.variances[chosen], self.clusters[chosen])
+
+    def stacked(self, most_clusters: Callable[[int], int]) -> Iterator["WhitenedRows"]:
+        """Clusters of about one height together, with a new first axis, and one code for each cluster.
+
+        `most_clusters` says how many of a height may be stacked. Rows of zeros, which change no sum, fill
+        each cluster out to a height of four binary digits.
+        """
+        order = np.argsort(self.clusters, kind="stable")
+        starts = np.flatnonzero(np.diff(self.clusters[order], prepend=-1))
+        sizes = np.diff(starts, append=len(order))
+        steps = 2 ** np.maximum(np.frexp(sizes)[1] - 4, 0)
+        heights = -(-sizes // steps) * steps
+        for height in np.unique(heights).tolist():
+            alike = np.flatnonzero(heights == height)
+            for part in slices(len(alike), max(most_clusters(height), 1)):
+                chosen = alike[part]
+                is_row = np.arange(height) < sizes[chosen, None]
+                places = order[starts[chosen, None] + np.arange(height) * is_row]
+                values = self.values[places]
+                values[~is_row] = 0
+                yield WhitenedRows(values, self.variances[places], self.clusters[places[:, 0]])
 
 
 @dataclass(frozen=True)
