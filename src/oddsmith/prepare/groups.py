@@ -130,22 +130,16 @@ class GroupedRows:
         return self.reduce(lambda batch: [kernel(batch)], add)
 
 
-def all_rows(engine: Engine, sorted_by: Grouping | None = None) -> AllRows:
-    """Every row at once, in the table's order or by group. They must be in memory."""
+def all_rows(engine: Engine) -> AllRows:
+    """Every row at once, in the table's order. They must be in memory."""
     if not engine.in_memory:
         terms = " + ".join(term.name for term in engine.design.encoding.random_terms)
         raise DataError(
             f"{terms} can be fitted only to rows in memory, since its groups can't be taken one at a time. "
             f"Give {option('stream', False)} with a table on this machine, or keep one grouping factor."
         )
-
-    def encode(rows: LoadedRows) -> list[AllRows]:
-        places: Integers = np.arange(engine.rows)
-        if sorted_by is not None:
-            places = _order_by(rows.selection.pick(rows.values.columns[sorted_by.key]))
-        return [_encode(engine.design, rows, places)]
-
-    encoded: list[AllRows] = engine.reduce_loaded(encode, add)
+    places = np.arange(engine.rows)
+    encoded: list[AllRows] = engine.reduce_loaded(lambda rows: [_encode(engine.design, rows, places)], add)
     return encoded[0]
 
 
