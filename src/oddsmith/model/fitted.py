@@ -14,9 +14,7 @@ from oddsmith.base.arguments import share
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FitError, RuleError
 from oddsmith.base.output import PathLike
-from oddsmith.base.words import listed, option, spelt
 from oddsmith.columns.convert.pandas_index import index_of
-from oddsmith.columns.levels import match_names, value_name
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.columns.table import Table
 from oddsmith.dataset.access import SourceOptions
@@ -47,7 +45,7 @@ from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.lone_levels import redact_lone_levels
 from oddsmith.model.new_data import each_table, open_new, predict_table, score_labelled, score_plain_array
 from oddsmith.model.results import SavedResults
-from oddsmith.model.scored import Scored, confusion_table, measures_table
+from oddsmith.model.scored import Scored, confusion_table, label_code, measures_table
 from oddsmith.model.training import OUT_OF_FOLD, Training
 from oddsmith.notes.note import Note
 from oddsmith.prepare.leak_notes import leak_notes
@@ -181,30 +179,11 @@ class FittedModel:
 
     def saved_results(self) -> SavedResults:
         """Every result worked out, so that the model can do without its rows."""
-        results = self.results
-        has_scores = self.abilities.has(Ability.PROBABILITIES)
-        return SavedResults(
-            parts=results.parts,
-            paths=results.paths,
-            whole_model=results.whole_model,
-            measures=self.measures() if has_scores else pl.DataFrame(),
-            losses=results.losses,
-            confusion=results.confusion_under(self.policy) if has_scores else None,
-            rates=results.rates_under(self.policy) if has_scores else None,
-            effects=results.effects,
-            trials=results.trials,
-            profile=results.profile,
-            intervals=self.held_out_intervals,
-            footprint=results.footprint,
-            disputed=results.disputed,
-            unbounded=results.unbounded,
-            proportional_odds=results.proportional_odds,
-            marginal_effects=results.marginal_effects,
-            inflation=results.inflation,
-            variances=results.variances,
-            nodes=results.nodes,
-            new_group_shares=results.new_group_shares,
-        )
+        if isinstance(self.results, SavedResults):
+            return self.results
+        if not self.abilities.has(Ability.PROBABILITIES):
+            return self.results.saved(None, pl.DataFrame(), {})
+        return self.results.saved(self.policy, self.measures(), self.held_out_intervals)
 
     def __getstate__(self) -> dict[str, Any]:
         """Streamed rows can't go into a pickle, so the results that a model file keeps go in their place.
@@ -301,25 +280,13 @@ class FittedModel:
     ) -> LabelledScores:
         """The log-odds of the event, or of `label` against the rest. By default, in the last split."""
         scored = self.scored(self.parts[-1] if data is None else data, labels, **reading)
-        code = self._code_of(label)
+        code = label_code(self.equations, label)
         scores = scored.scores(code)
         if self.recalibration is None:
             return scores
         if code == self.family.event:
             return scores.recalibrate(self.recalibration)
         return scores.recalibrate(self.recalibration.mirrored())
-
-    def _code_of(self, label: Any) -> int:
-        if label is None and self.family.event is not None:
-            return self.family.event
-        names = self.equations.label_names
-        code = -1 if label is None else match_names([value_name(label)], names)[0]
-        if code < 0:
-            raise DataError(
-                f"Scores set one of {listed(names, most=12)} against the rest. "
-                f"Say which: {option(spelt('label', 'event'), names[-1])}"
-            )
-        return code
 
     # Decisions.
 

@@ -12,10 +12,12 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
 from oddsmith.base.caching import cached_property
+from oddsmith.base.errors import DataError
 from oddsmith.base.logistic import softplus
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads
-from oddsmith.columns.levels import value_name
+from oddsmith.base.words import listed, option, spelt
+from oddsmith.columns.levels import match_names, value_name
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.decision.measures import LOSS_MEASURES, entropy
 from oddsmith.decision.recalibration import Recalibration
@@ -295,6 +297,20 @@ class ScoredRows(Scored):
         """Scores of the same rows, with the events and the log-odds that `function` gives."""
         is_event, log_odds = function(self)
         return LabelledScores(is_event, log_odds, weights=self.weights, **self.context)
+
+
+def label_code(equations: Equations, label: Any) -> int:
+    """The code of the label that scores are to set against the rest. None stands for the event."""
+    if label is None and equations.family.event is not None:
+        return equations.family.event
+    names = equations.label_names
+    code = -1 if label is None else match_names([value_name(label)], names)[0]
+    if code < 0:
+        raise DataError(
+            f"Scores set one of {listed(names, most=12)} against the rest. "
+            f"Say which: {option(spelt('label', 'event'), names[-1])}"
+        )
+    return code
 
 
 def measures_table(parts: Mapping[str, Scored], recalibration: Recalibration | None) -> pl.DataFrame:

@@ -32,6 +32,7 @@ from oddsmith.inference.wald_tests import wald_effect_table, wald_whole_model_ta
 from oddsmith.model.deciding import DecisionPolicy, ThresholdPolicy
 from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.model.footprint import Footprint, UniqueScores
+from oddsmith.model.results import SavedResults
 from oddsmith.model.scored import Scored, ScoredRows, confusion_table, measures_table
 from oddsmith.model.scoring import score_out_of_fold, score_parts
 from oddsmith.prepare.prepared import Prepared
@@ -69,6 +70,33 @@ class Training:
         if not self._loss_is_of_scores and rows.in_memory:
             self._scores |= score_parts(rows, equations, ["train"])
             self._scored_loss = self._scores["train"].loss()
+
+    def saved(
+        self, policy: DecisionPolicy | None, measures: pl.DataFrame, intervals: dict[str, Intervals]
+    ) -> SavedResults:
+        """Every result, with those that the model has already. Without probabilities there is no `policy`."""
+        return SavedResults(
+            parts=self.parts,
+            paths=self.paths,
+            whole_model=self.whole_model,
+            measures=measures,
+            losses=self.losses,
+            confusion=None if policy is None else self.confusion_under(policy),
+            rates=None if policy is None else self.rates_under(policy),
+            effects=self.effects,
+            trials=self.trials,
+            profile=self.profile,
+            intervals=intervals,
+            footprint=self.footprint,
+            disputed=self.disputed,
+            unbounded=self.unbounded,
+            proportional_odds=self.proportional_odds,
+            marginal_effects=self.marginal_effects,
+            inflation=self.inflation,
+            variances=self.variances,
+            nodes=self.nodes,
+            new_group_shares=self.new_group_shares,
+        )
 
     # The rows and the fit, once they are known to be unchanged.
 
