@@ -257,6 +257,14 @@ def test_an_identifier_in_the_formula_is_no_cluster(term):
     assert not prepare_rows(visits(), f"y ~ x + {term}").design.has_clusters
 
 
+@pytest.mark.parametrize("term", ["(1 | site)", "strata(site)"])
+def test_an_identifier_beside_a_formulas_groups_is_pointed_out(term):
+    table = visits().with_columns(site=pl.int_range(600) // 100)
+    (note,) = prepare_rows(table, f"y ~ x + {term}").notes
+    assert note.message.startswith("patient_id repeats, but this model allows only for site.")
+    assert not prepare_rows(table, f"y ~ x + {term}", cluster=False).notes
+
+
 @every_route
 def test_a_row_without_the_identifier_is_its_own_cluster(route, tmp_path):
     table = visits().with_columns(patient_id=pl.when(pl.int_range(600) % 100 > 0).then("patient_id"))

@@ -15,7 +15,7 @@ from oddsmith.notes.note import Note
 from oddsmith.prepare.spec import FitSpec
 from oddsmith.sampling.design import INDEPENDENT, StudyDesign
 from oddsmith.sampling.domain import domain_conditions
-from oddsmith.sampling.notes import DefaultClusterNote, SubjectNote
+from oddsmith.sampling.notes import DefaultClusterNote, SubjectNote, UnmodelledIdentifierNote
 from oddsmith.sampling.sampling import RowRoles
 
 _DESIGN_ARRAYS = ("cluster", "strata", "population", "domain", "replicates")
@@ -145,6 +145,10 @@ def settle_roles(
         )
     if repeated is not None and design.cluster_is_default:
         notes.append(DefaultClusterNote(columns=(repeated,), is_kept_whole=repeated in design.whole_groups))
+    if repeated is not None and formula.groupings and spec.cluster is None:
+        groups = tuple(grouping.name for grouping in formula.groupings)
+        is_mixed = formula.strata is None
+        notes.append(UnmodelledIdentifierNote(columns=(repeated,), groups=groups, is_mixed=is_mixed))
     roles = RowRoles(
         weights=columns.get("weights"),
         subject=names[-1] if names else None,

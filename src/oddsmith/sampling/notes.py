@@ -1,6 +1,6 @@
 """Notes on the weights, the clusters and the subjects that the user didn't name."""
 
-from oddsmith.base.words import counted, option, spelt
+from oddsmith.base.words import counted, listed, option, spelt
 from oddsmith.notes.note import Note
 
 
@@ -59,6 +59,27 @@ class DefaultClusterNote(Note, frozen=True, kw_only=True, tag="default_cluster")
             sentences.append(f"It is missing in {counted(self.lone_rows, 'row')}, each taken as a cluster.")
         sentences.append(f"If the rows are independent, give {option('cluster', False)}.")
         return " ".join(sentences)
+
+
+class UnmodelledIdentifierNote(Note, frozen=True, kw_only=True, tag="unmodelled_identifier"):
+    """An identifier repeats, but a mixed or a conditional model allows only for its own `groups`."""
+
+    kind = "unmodelled_identifier"
+    groups: tuple[str, ...]
+    is_mixed: bool
+
+    @property
+    def message(self) -> str:
+        """The note in sentences."""
+        name = self.columns[0]
+        remedy = f"Add (1 | {name}) to the formula."
+        if not self.is_mixed:
+            remedy = f"Keep one row of each, or fit a mixed model with (1 | {name})."
+        return (
+            f"{name} repeats, but this model allows only for {listed(self.groups)}. If rows of one {name} "
+            f"are alike, its errors and p-values are too small. {remedy} If they are independent, give "
+            f"{option('cluster', False)}."
+        )
 
 
 class SubjectNote(Note, frozen=True, kw_only=True, tag="subject"):
