@@ -178,6 +178,11 @@ def test_a_profile_leaves_a_perfect_correlation():
     assert model.variances()["upper"][1] == pytest.approx(0.6676, abs=5e-4)
 
 
+def test_few_groups_are_pointed_out():
+    assert "few_groups" in kinds(od.fit(table(groups=4, size=40), FORMULA))
+    assert "few_groups" not in kinds(od.fit(table(groups=5, size=40), FORMULA))
+
+
 def test_very_unequal_groups_get_more_nodes():
     rows = table(groups=150, size=4, std_dev=5)
     model = od.fit(rows, FORMULA)

@@ -26,6 +26,7 @@ _REFIT_GOAL = MarginalGoal(decrement=1e-6)
 _FLAT = 1e-6
 # The same among correlations of the estimates, where the search and its differences leave more noise.
 _CONFOUNDED = 1e-3
+_FEWEST_GROUPS = 5
 
 
 class MarginalEstimate(MixedEstimate):
@@ -97,13 +98,19 @@ class MarginalEstimate(MixedEstimate):
         )
 
     def notes(self) -> list[Note]:
-        """On separation, on variances at their boundary, and on an integral that didn't settle."""
+        """On separation, on variances that the rows say little about, and on an unsettled integral."""
         problem = self._problem
         found: list[Note] = []
         if problem.prior is not None:
             columns = np.flatnonzero(problem.prior[problem.fixed.family.layout[0]])
             terms = tuple(problem.fixed.engine.design.encoding.effects_of(columns))
             found.append(notes.MixedSeparationNote(columns=terms, std_dev=PRIOR_STD_DEV))
+        counts = {each.name: int(np.count_nonzero(each.weights)) for each in self.groupings}
+        for name, grouping in {term.grouping.name: term.grouping for term in problem.rows.terms}.items():
+            if counts[name] < _FEWEST_GROUPS:
+                found.append(
+                    notes.FewGroupsNote(columns=grouping.columns, grouping=name, groups=counts[name])
+                )
         for term, factor in zip(problem.rows.terms, problem.layout.factors(self._best), strict=True):
             groups = term.grouping.columns
             if np.linalg.norm(factor) > HUGE_STD_DEV * problem.unit:

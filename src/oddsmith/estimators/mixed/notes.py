@@ -1,6 +1,7 @@
 """The notes about how a mixed model was estimated."""
 
 from oddsmith.base.words import listed, option
+from oddsmith.formula.syntax import quoted
 from oddsmith.notes.note import Note
 
 
@@ -35,7 +36,7 @@ class SingularTermNote(Note, frozen=True, kw_only=True, tag="singular_term"):
         if self.is_zero:
             return (
                 f"The variance of {self.term} is estimated as zero: the groups differ no more than chance "
-                "would make them. The fit is valid, and the variance's upper limit shows how large it may be."
+                "would make them. Its upper limit shows how large it may be."
             )
         return (
             f"The effects of {self.term} are estimated as perfectly correlated, so the rows can't tell all "
@@ -89,4 +90,22 @@ class ConfoundedVariancesNote(Note, frozen=True, kw_only=True, tag="confounded_v
             f"The rows can't tell the variances of {listed(self.terms)} apart, so other values fit just as "
             "well. The coefficients are unaffected. Look for two groupings that are the same, or for a slope "
             "whose column never varies within a group."
+        )
+
+
+class FewGroupsNote(Note, frozen=True, kw_only=True, tag="few_random_groups"):
+    """The `grouping` has too few `groups` to estimate a variance well."""
+
+    kind = "few_groups"
+    grouping: str
+    groups: int
+
+    @property
+    def message(self) -> str:
+        """The note in sentences."""
+        as_factor = ":".join(f"C({quoted(name)})" for name in self.columns)
+        return (
+            f"{self.grouping} has only {self.groups} groups, which say little about their variance. It tends "
+            "to come out too small, and so do the errors of terms that vary only between the groups. A plain "
+            f"term, {as_factor}, usually serves better."
         )
