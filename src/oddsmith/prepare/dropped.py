@@ -100,13 +100,17 @@ class DroppedRows:
             for label, lost, total in zip(labels, self.by_class, self.totals, strict=True)
             if total and self.by_class.any()
         ]
+        groups = tuple(name for name in columns if name in plan.formula.group_columns)
+        # Keeping the rows would give the model any leak.
+        could_keep = not plan.keeps_missing and not leaks and len(groups) < len(columns)
         note = IncompleteRowsNote(
             columns=tuple(columns),
             rows=_rounded(self.weight),
             rows_by_column=tuple(_rounded(self.by_column[name]) for name in columns),
             by_class=tuple(losses),
             is_split=is_split,
-            could_keep=not plan.keeps_missing and not leaks,  # Keeping the rows would give the model a leak.
+            could_keep=could_keep,
+            groups=groups,
         )
         return (note, *leak_notes(leaks))
 

@@ -56,6 +56,7 @@ class IncompleteRowsNote(Note, frozen=True, kw_only=True, tag="incomplete_rows")
     Attributes:
         by_class: What each class lost, unless none of those rows had a label.
         could_keep: Whether it is worth suggesting that they be kept.
+        groups: Those of the columns that name a row's group or matched set, which no flag can stand for.
     """
 
     kind = "dropped_rows"
@@ -64,6 +65,7 @@ class IncompleteRowsNote(Note, frozen=True, kw_only=True, tag="incomplete_rows")
     by_class: tuple[ClassLoss, ...]
     is_split: bool
     could_keep: bool
+    groups: tuple[str, ...] = ()
 
     @property
     def message(self) -> str:
@@ -78,8 +80,11 @@ class IncompleteRowsNote(Note, frozen=True, kw_only=True, tag="incomplete_rows")
             sentences.append(f"That is {listed(losses)}.")
             if self.is_split:
                 sentences.append("Those in held-out parts count as unscored.")
+            if self.groups:
+                sentences.append(f"A row can't be fitted without its {listed(self.groups)}, so fill that in.")
             if self.could_keep:
-                sentences.append(f"To keep them, use {option('missing', 'indicator')}.")
+                which = "the others" if self.groups else "them"
+                sentences.append(f"To keep {which}, use {option('missing', 'indicator')}.")
         return " ".join(sentences)
 
 
