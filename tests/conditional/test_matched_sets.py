@@ -77,6 +77,7 @@ def test_a_row_without_a_set_is_left_out():
     for missing in ("drop", "indicator"):
         model = od.fit(gaps, FORMULA, missing=missing)
         assert_allclose(figures(model), figures(od.fit(gaps.drop_nulls(), FORMULA)))
+        assert "indicator" not in note(model, "dropped_rows").message
 
 
 def test_a_matching_variable_has_no_estimate_but_can_interact():
