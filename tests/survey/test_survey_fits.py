@@ -123,8 +123,14 @@ def test_very_uneven_weights_are_noted():
 
 
 def test_the_whole_model_has_the_adjusted_wald_test():
-    """With one term, it is R's test of that term, rescaled as Hotelling's is on the design's 16 df."""
+    """With one term, it is R's test of that term, rescaled as Hotelling's is to leave the term's 13 df."""
     model = od.fit(table("nhanes"), "HI_CHOL ~ C(race)", weights=NHANES)
     whole = model.whole_model().row(0, named=True)
-    assert whole["statistic"] == pytest.approx(model.effects()["statistic"][0] * (16 - 3 + 1) / 16)
-    assert whole["denominator_df"] == 16 - 3 + 1
+    assert whole["statistic"] == pytest.approx(model.effects()["statistic"][0] * 13 / 15)
+    assert whole["denominator_df"] == 13
+
+
+def test_one_slope_has_one_p_value():
+    model = od.fit(table("nhanes"), "HI_CHOL ~ RIAGENDR", weights=NHANES)
+    found = [model.whole_model()["p_value"][0], model.effects()["p_value"][0]]
+    assert_allclose(found, model.coefficients()["p_value"][1])

@@ -3,7 +3,8 @@
 A likelihood ratio is chi-square only if the rows are independent, so a design's own covariance is used.
 That is taken as Wishart on m degrees of freedom, so that Wald's statistic Q, for q contrasts, is Hotelling's
 T^2. F is then (m - q + 1) Q / (m q), on q and m - q + 1. After CR2 this is Pustejovsky and Tipton's HTZ, and
-in a survey it is Korn and Graubard's adjusted Wald test.
+in a survey it is Korn and Graubard's adjusted Wald test, with m - q + 1 held to at most a coefficient's own
+degrees of freedom.
 
 The terms of a survey's model with one set of slopes get the usual Q / q instead, on q and the design's
 degrees of freedom, as in Lumley's `regTermTest`. That would be too liberal for the larger tests.
@@ -83,8 +84,9 @@ def _untestable(equations: Equations, unbounded: Unbounded | None) -> Flags:
 
 def _wishart_df(equations: Equations, covariance: Covariance, hypothesis: Hypothesis) -> float:
     if covariance.kind == SURVEY:
-        # A survey's own degrees of freedom have lost one for each slope.
-        return covariance.df + int(np.count_nonzero(equations.kept)) - 1
+        # The design's, which lost one for each slope; but no test gets more than a single coefficient has.
+        slopes = int(np.count_nonzero(equations.kept)) - 1
+        return covariance.df + min(slopes, len(hypothesis.parameters) - 1)
     satterthwaite = covariance.satterthwaite
     if satterthwaite is None:
         return covariance.df

@@ -74,9 +74,8 @@ def _over_clusters(fit: Fit, rows: Prepared, cluster_strata: Integers) -> Whiten
 
     whitened = totals[is_present, :-1] @ fit.information.whitener.T
     sums = np.array([np.bincount(own_strata, column, count) for column in whitened.T], dtype=float).T
-    middle = _weighted_squares(whitened, strata.of_units[own_strata]) - _weighted_squares(
-        sums, strata.of_sums
-    )
+    middle = _weighted_squares(whitened, strata.of_units[own_strata])
+    middle = middle - _weighted_squares(sums, strata.of_sums)
     parts = totals[is_present, -1] * strata.of_units[own_strata]
     df = float(df_of_weights(parts.sum(), parts @ parts, len(parts)))
     # A survey's clusters have a rule for their degrees of freedom that every program follows.
@@ -141,9 +140,8 @@ def _over_rows(fit: Fit, rows: Prepared) -> WhitenedVariance:
 
     whitener = fit.information.whitener
     rotated = whitener if problem.rotation is None else whitener @ problem.rotation.inverse.T
-    middle = rotated @ sums.squares @ rotated.T - _weighted_squares(
-        totals[:, :-1] @ whitener.T, strata.of_sums
-    )
+    middle = rotated @ sums.squares @ rotated.T
+    middle = middle - _weighted_squares(totals[:, :-1] @ whitener.T, strata.of_sums)
     total, squares = sums.weight_powers
     df = float(df_of_weights(total, squares, strata.present.sum()))
     return _with_df(middle, _design_df(rows, strata), df, may_cut=True)
