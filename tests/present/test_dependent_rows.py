@@ -102,6 +102,13 @@ def test_a_term_that_few_clusters_cant_test_is_named():
     assert "No test of rater" in words(od.fit(rows, "sick ~ dose + rater", cluster="site"))
 
 
+@pytest.mark.parametrize(("groups", "options"), [(" + (1 | clinic)", {}), ("", {"cluster": "clinic"})])
+def test_a_separated_levels_blank_interval_is_explained(groups, options):
+    rows = visits().with_columns(rare=(pl.int_range(600) < 40) & (pl.col("sick") == 1))
+    text = words(od.fit(rows, f"sick ~ dose + rare{groups}", **options))
+    assert "A blank interval for rare means that none can be trusted. Where a term separates" in text
+
+
 def test_a_survey_tells_its_design():
     rows = visits().with_columns(size=50, adult=pl.col("dose") > -1)
     design = od.Sampling("weight", strata="region", cluster="clinic", population="size", domain="adult")

@@ -15,18 +15,16 @@ import polars as pl
 from oddsmith.base.errors import FitError
 from oddsmith.base.words import spelt
 from oddsmith.estimators.abilities import Ability
-from oddsmith.formula.encoding import Encoding
-from oddsmith.inference.effects.inputs import Input, inputs_of
+from oddsmith.inference.effects.inputs import inputs_of
 from oddsmith.inference.effects.odds_ratios import linear_predictor_changes
-from oddsmith.inference.effects.steps import Step, is_zero_or_one, readable_step
+from oddsmith.inference.effects.steps import Step
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
+from oddsmith.present.contrasts import levels_by_term, readable_contrast, round_steps, term_columns
 from oddsmith.present.families import odds_of, within_groups
 from oddsmith.present.numerals import difference, ratio
 from oddsmith.present.ranking import apportioned, column_strength_table
 from oddsmith.present.wording import outcome_text, sentences
-
-_MOST_STEPS = 2_000  # A wider group's members are each given per unit.
 
 
 @dataclass(frozen=True)
@@ -152,7 +150,7 @@ class Changes(ABC):
     def rows(self) -> list[ChangeRow]:
         """The table's rows, with their contrasts in readable words."""
         inputs = inputs_of(self.model.equations.encoding)
-        levels = _levels_by_term(inputs)
+        levels = levels_by_term(inputs)
         rows = []
         for row in self.table.iter_rows(named=True):
             variable = row["variable"]
@@ -162,7 +160,7 @@ class Changes(ABC):
                 ChangeRow(
                     variable=variable,
                     subject=variable if is_of_column else row["term"],
-                    contrast=_readable_contrast(row, inputs.get(variable)),
+                    contrast=readable_contrast(row, inputs.get(variable)),
                     is_step=row["step"] is not None,
                     level=level,
                     reference=reference,
@@ -237,7 +235,7 @@ class MarginalEffects(Changes):
     def of(cls, model: FittedModel, **options: Any) -> Self:
         """The model's `marginal_effects`, with each derivative restated for a round step of its column."""
         table = statistics.marginal_effects(model, **options)
-        table = table.join(_term_columns(model.equations.encoding), "term", "left", maintain_order="left")
+        table = table.join(term_columns(model.equations.encoding), "term", "left", maintain_order="left")
         step = pl.when(pl.col("contrast") == "derivative").then("step")
         table = table.with_columns(step=step).with_columns(
             pl.col("estimate", "std_error", "lower", "upper") * pl.col("step").fill_null(1)
@@ -356,71 +354,3 @@ def changes_of(
     return OddsRatios(
         model, statistics.odds_ratios(model, steps, only=only, interval=interval, with_facts=True)
     )
-
-
-def round_steps(model: FittedModel, only: Sequence[str] | None = None) -> dict[str, Step]:
-    """A step for each number. A matrix's columns each have their own; a named group's members share one."""
-    encoding = model.equations.encoding
-    steps: dict[str, Step] = {}
-    for group, _ in encoding.groups:
-        members: Sequence[str] = ()
-        if only is None and group.width <= _MOST_STEPS:
-            members = group.column_names()
-        if group.members_are_terms:
-            steps |= dict.fromkeys(only or members, "round")
-        else:
-            steps |= dict.fromkeys(members, readable_step(min(group.low), max(group.high)))
-    numbers = [name for name, each in inputs_of(encoding).items() if each.factor is None and each.terms]
-    return steps | dict.fromkeys(numbers, "round")
-
-
-def _term_columns(encoding: Encoding) -> pl.DataFrame:
-    """For each term that a marginal effect can have, its user's column and that column's round step."""
-    found: dict[str, tuple[str, float]] = {}
-    for group, _ in encoding.groups:
-        shared_step = readable_step(min(group.low), max(group.high))
-        for name, low, high in zip(group.column_names(), group.low, group.high, strict=True):
-            if group.members_are_terms:
-                found[name] = (name, readable_step(low, high))
-            else:
-                found[name] = (group.name, shared_step)
-    for number in encoding.numbers:  # A comparison has effects under its own name.
-        found[number.name] = found[f"{number.name}[missing]"] = (number.source_columns[0], 1.0)
-    for name, column_input in inputs_of(encoding).items():
-        training = column_input.training
-        step = 1.0 if training is None else readable_step(training.low, training.high)
-        found[name] = (name, step)
-        levels = ["missing"] if column_input.factor is None else column_input.factor.levels
-        found |= {f"{name}[{level}]": (name, 1.0) for level in levels}
-    schema = {"term": pl.String, "variable": pl.String, "step": pl.Float64}
-    return pl.DataFrame([(term, *rest) for term, rest in found.items()], schema, orient="row")
-
-
-def _levels_by_term(inputs: Mapping[str, Input]) -> dict[str, tuple[str, str]]:
-    """The level and the reference that each factor's term, such as "Home[rent]", compares."""
-    found: dict[str, tuple[str, str]] = {}
-    for name, column in inputs.items():
-        if column.factor is not None:
-            reference, *others = column.factor.levels
-            found |= {f"{name}[{level}]": (level, reference) for level in others}
-    return found
-
-
-def _readable_contrast(row: Mapping[str, Any], column: Input | None) -> str:
-    """As in "per 1,000", "per day" or "missing vs the mean". `column` is None for a group's member."""
-    step = row["step"]
-    training = None
-    if column is not None and column.factor is None:
-        training = column.training
-    if step is None:
-        if training is not None and row["term"] == f"{row['variable']}[missing]":
-            return "missing vs the mean"
-        return str(row["contrast"])
-    size = f"{step:g}"
-    if step % 1 == 0 and 0 <= step < 1e10:
-        size = f"{step:,.0f}"
-    if column is not None and column.is_time:
-        return "per day" if step == 1 else f"per {size} days"
-    if step == 1 and training is not None and is_zero_or_one(training):
-        return "0 to 1"
-    return f"per {size}"

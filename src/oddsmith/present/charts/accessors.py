@@ -16,7 +16,7 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.effects.steps import Step
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
-from oddsmith.present.changes import Changes, MarginalEffects, OddsRatios, round_steps
+from oddsmith.present.changes import Changes, MarginalEffects, OddsRatios
 from oddsmith.present.charts import matrix, pictures, profiles, terms, thresholds
 from oddsmith.present.charts.calibration import calibration
 from oddsmith.present.charts.conversion import as_altair
@@ -27,6 +27,7 @@ from oddsmith.present.charts.predictors import predictors_of
 from oddsmith.present.charts.prices import Prices
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.confusion import MOST_IN_A_MATRIX, commonest_remark, confusion_matrix
+from oddsmith.present.contrasts import round_steps
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.group_effects import MOST_NAMED, group_effects_of
 from oddsmith.present.ranking import ranked_effects

@@ -13,10 +13,11 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
 from oddsmith.notes.note import Note
+from oddsmith.present.changes import Changes
 from oddsmith.present.numerals import chi_square_test, shortened
 from oddsmith.present.sections import Fact, FactList, Section
 from oddsmith.present.term_tests import DENOMINATOR
-from oddsmith.present.wording import RATES
+from oddsmith.present.wording import RATES, sentences
 from oddsmith.sampling.notes import DefaultClusterNote
 
 # The kinds of note that can put a model's whole answer in doubt, the gravest first.
@@ -84,6 +85,24 @@ def untested_terms(model: FittedModel) -> str:
         return ""
     terms = listed([shortened(name, 40) for name in names])
     return f"No test of {terms}: it takes enough independent units, and an estimate with a standard error."
+
+
+def bare_estimates(changes: Changes) -> str:
+    """Why some of these changes have an estimate and no interval, where the others have both."""
+    model = changes.model
+    bare = changes.known().table.filter(pl.col("lower").is_null(), pl.col("upper").is_null())
+    if bare.is_empty() or not model.abilities.has(Ability.STANDARD_ERRORS):
+        return ""
+    names = listed([shortened(name, 40) for name in bare["variable"].unique(maintain_order=True)])
+    causes = []
+    if any(note.kind == "separation" for note in model.notes):
+        causes.append(
+            "Where a term separates the labels, only a weak prior keeps its estimate finite, so read its "
+            "direction and not its size."
+        )
+    if model.abilities.has_design:
+        causes.append("Under a design, an interval needs several independent units that bear on it.")
+    return sentences(f"A blank interval for {names} means that none can be trusted.", *causes)
 
 
 def unequal_slopes(model: FittedModel) -> str:

@@ -14,7 +14,7 @@ from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.changes import ChangeRow, Changes, changes_of
 from oddsmith.present.families import within_groups
-from oddsmith.present.findings.cautions import hidden_terms, unequal_slopes, untested_terms
+from oddsmith.present.findings.cautions import bare_estimates, hidden_terms, unequal_slopes, untested_terms
 from oddsmith.present.findings.fit import whole_model_sentence
 from oddsmith.present.numerals import (
     Format,
@@ -92,6 +92,7 @@ def leading_terms_section(
         contents += [
             layout.grid(lines, changes),
             sentences(changes.meaning, how_found, term_size_meaning(model)),
+            bare_estimates(changes),
         ]
     contents += [
         _omissions(changes, len(ranked) - terms_shown, len(effects) - len(ranked), omits_changes),
@@ -239,7 +240,11 @@ def change_table_section(changes: Changes) -> Section | None:
     table = shown.table.select(name for name in names if name in shown.table.columns)
     table = table.with_columns(contrast=pl.Series([row.contrast for row in shown.rows()]))
     grid = _full_grid(table, dict.fromkeys((changes.column, "lower", "upper"), changes.text))
-    contents: list[Content] = [cut_to(_MOST_TABLE_ROWS, len(changes.table), changes.noun), grid]
+    contents: list[Content] = [
+        cut_to(_MOST_TABLE_ROWS, len(changes.table), changes.noun),
+        bare_estimates(shown),
+        grid,
+    ]
     return Section(f"Table of {changes.noun}s", contents, wide=True, folded=True)
 
 
