@@ -140,6 +140,19 @@ def test_arrays_declare_what_columns_do(on_dask):
     np.testing.assert_allclose(given.layout.fractions, named.layout.fractions)
 
 
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_groups_named_1_1_and_1_10_stay_apart(tmp_path, suffix, stream):
+    names = [f"{row // 20 % 15}.{'1' if row < 300 else '10'}" for row in range(600)]
+    table = survey().with_columns(room=pl.Series(names))
+    path = tmp_path / f"rooms.{suffix}"
+    getattr(table, f"write_{suffix}")(path)
+    assert fitted_of(od.fit(path, "y ~ x", cluster="room", stream=stream)).setup.design.cluster_count == 30
+    model = od.fit(path, "y ~ x + (1 | room)", stream=stream)
+    assert set(model.group_effects()["level"]) == set(names)
+    assert_frame_equal(model.predict(path).select("probability"), model.predict(table).select("probability"))
+
+
 def test_a_dot_passes_over_the_designs_columns():
     table = survey().with_columns(rep1="w", rep2="w", adult=pl.col("job") != "c").drop("job")
     roles = {"strata": "stratum", "cluster": "psu", "population": "size", "domain": "adult"}

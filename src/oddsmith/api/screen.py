@@ -53,7 +53,7 @@ def screen(
     """
     require_polars("Screening")
     spec = FitSpec(label, event, ordered, weights, split=split, seed=seed, cluster=cluster)
-    table = open_whole(spec.ready(data), reading, spec.columns())
+    table = open_whole(spec.ready(data), spec.reading(reading), spec.columns())
     plan = make_plan(table, spec)
     _check_single_columns(plan.formula)
     rows = split_table(table, spec)

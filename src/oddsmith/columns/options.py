@@ -41,7 +41,10 @@ class ReadOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Options:
-    """`ReadOptions`, checked and spelt one way. `header` and `skip` count lines from 1."""
+    """`ReadOptions`, checked and spelt one way. `header` and `skip` count lines from 1.
+
+    `group_columns` is no keyword of the user's: a fit gives the columns that name its clusters or groups.
+    """
 
     sheet: str | int | None = None
     encoding: str | None = None
@@ -53,6 +56,7 @@ class Options:
     header: int | None = None
     skip: tuple[int, ...] | None = None
     last_year: int | None = None
+    group_columns: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.encoding is not None:
@@ -79,6 +83,10 @@ class Options:
             raise DataError(f"Line {self.header} is the header, so it can't be skipped. Take it out of skip.")
         if self.last_year is not None:
             object.__setattr__(self, "last_year", _year(self.last_year))
+
+    def names_groups(self, column: str) -> bool:
+        """Whether a column's values are the names of groups, among which 1.1 isn't 1.10."""
+        return bool(self.group_columns) and level_key(column) in map(level_key, self.group_columns)
 
     def na_of(self, column: str) -> Codes | None:
         """The further values that mean missing in a column. None leaves it open; () says there are none."""

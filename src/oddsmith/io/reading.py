@@ -84,7 +84,7 @@ def load_raw(source: Any, **options: Unpack[ReadOptions]) -> FrameTable:
 
 def checked_options(options: ReadOptions) -> Options:
     """The user's keywords as `Options`. An unknown one is an error."""
-    if unknown := options.keys() - ReadOptions.__annotations__.keys():
+    if unknown := options.keys() - ReadOptions.__annotations__.keys() - {"group_columns"}:
         known = listed(list(ReadOptions.__annotations__))
         raise DataError(f"There is no reading option {listed(sorted(unknown))}. The options are {known}.")
     return Options(**options)  # type: ignore[arg-type]

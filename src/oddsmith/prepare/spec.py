@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -10,12 +10,16 @@ from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import option
 from oddsmith.columns.convert.pandas_index import check_aligned, repeated_index_levels, with_index
+from oddsmith.columns.options import ReadOptions
 from oddsmith.dataset.access import SourceOptions, open_dataset
 from oddsmith.dataset.dataset import Dataset
 from oddsmith.formula.expand import DOT, has_dot, names_in
+from oddsmith.formula.grouped_syntax import is_bar, is_strata
 from oddsmith.formula.syntax import Syntax, parse
 from oddsmith.sampling.declarations import Frequency, Sampling, column_or_array
 from oddsmith.sampling.splits import Split
+
+Reading = TypeVar("Reading", bound=ReadOptions)
 
 _NOT_ARRAYS = str | bool | Split | None
 
@@ -122,7 +126,13 @@ class FitSpec:
 
     def open(self, data: Any, options: SourceOptions) -> Dataset:
         """The data as a Dataset, with the columns that the fit will use and the arrays beside them."""
-        return open_dataset(self.ready(data), options, self.columns(), self.arrays)
+        return open_dataset(self.ready(data), self.reading(options), self.columns(), self.arrays)
+
+    def reading(self, options: Reading) -> Reading:
+        """The user's options for reading, with the columns that name clusters, strata or groups."""
+        names = _grouping_names(self.sides[1])
+        names.update(self.roles[role] for role in ("cluster", "strata", "subject") if role in self.roles)
+        return cast(Reading, {**options, "group_columns": tuple(sorted(names))}) if names else options
 
     def ready(self, data: Any) -> Any:
         """The data, with as columns the levels of a pandas index that are named or may be the cluster."""
@@ -136,6 +146,13 @@ class FitSpec:
         left, right = self.sides
         names = {*names_in(right), *names_in(left or DOT), *self.roles.values()}
         return names if self.survey is None else names | self.survey.named_columns
+
+
+def _grouping_names(node: Syntax) -> set[str]:
+    """The names after a bar, or in strata()."""
+    if is_bar(node):
+        return names_in(node.children[1])
+    return names_in(node) if is_strata(node) else set().union(*map(_grouping_names, node.children))
 
 
 def _read_cluster(cluster: Any, survey: Sampling | None) -> Any:

@@ -77,11 +77,23 @@ def infer_text(series: pl.Series, table: FrameTable, typed_source: bool) -> Type
     result = None
     if sum(cell in numeric for cell in sample) > 0.4 * len(sample) or len(numeric) > 0.7 * len(distinct):
         result = _as_numbers(series, text, table.metadata.decimal, typed_source)
+        if table.metadata.options.names_groups(series.name) and _merges_names(text, result):
+            return as_levels(text, few=False)
     if result is None and sum(cell in dated for cell in sample) > 0.5 * len(sample):
         result = _as_times(series, text, table)
     if result is None and sample and set(map(level_key, distinct)) <= {"true", "false"}:
         result = _as_flags(text)
     return result or as_levels(text, few=len(set(cells)) < len(cells))
+
+
+def _merges_names(text: pl.Series, result: TypedColumn | Unusable | None) -> bool:
+    """Whether different cells became one number, as 1.1 and 1.10 do, or became no number."""
+    if not isinstance(result, TypedColumn):
+        return result is not None
+    if any(note.kind == UnreadableValues.kind for note in result.notes):
+        return True
+    numbers = result.series
+    return text.filter(numbers.is_not_null()).str.strip_chars().n_unique() > numbers.drop_nulls().n_unique()
 
 
 def _as_numbers(

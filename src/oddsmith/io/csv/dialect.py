@@ -95,6 +95,9 @@ def find_layout(source: Source, options: Options, raw: bool) -> CsvLayout:
     columns = list(zip(*(row for row in rows[first:] if row and len(row) == width), strict=True))
     decimal = options.decimal or _decimal_hint(columns, separator)
     types = {place: _expected_type(cells, decimal) for place, cells in enumerate(columns)}
+    for place, expected in types.items():
+        if expected is not None and expected.dtype.is_float() and options.names_groups(header.names[place]):
+            types[place] = None
     return CsvLayout(
         separator=separator,
         header=header,
