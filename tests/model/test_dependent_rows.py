@@ -45,6 +45,7 @@ def test_a_known_group_gets_its_effect_and_a_new_one_the_average(name, curve):
     predictions = model.predict(rows)
     assert predictions["probability"].to_list() == pytest.approx(expected, abs=1e-8)
     assert predictions["problem"].is_null().all()
+    assert predictions["new_group"].to_list() == [False] * 7 + [True] * 3
 
 
 def test_a_row_may_be_new_in_one_grouping_and_known_in_another():
@@ -95,6 +96,15 @@ def test_a_table_without_the_groups_column_has_only_new_groups(tmp_path):
     for predictions in (model.predict(path), model.predict(path, stream=True)):
         assert predictions["probability"].equals(expected)
         assert "no column clinic" in predictions["problem"][0]
+
+
+def test_training_rows_without_a_group_are_not_counted_as_fitted():
+    rows = visits().with_columns(visits()["clinic"].clone().scatter([1, 5, 300], None))
+    model = fit_afresh("mixed", rows)
+    assert model.measures()["n", "unscored"].row(0) == (597, 3)
+    assert model.whole_model()["n"].item() == 597
+    with pytest.raises(od.OddsmithError, match="was fitted to"):
+        model.decide("recall >= 0.5", confidence=0.8, data=rows)
 
 
 def test_contributions_add_up_to_the_score():
@@ -270,3 +280,9 @@ def test_an_edited_file_is_refused(name, trail, value, tmp_path):
     path.write_text(json.dumps(content))
     with pytest.raises(ModelFileError, match="Restore it from a copy"):
         od.load(path)
+
+
+def test_a_mixed_models_predictions_may_replace_earlier_ones(tmp_path):
+    for _ in range(2):
+        model_of("mixed").predict_to(path := tmp_path / "scores.csv", new_visits())
+    assert pl.read_csv(path)["new_group"].sum() == 3

@@ -26,7 +26,7 @@ READ_TEXT = [*DATABASES, "python", "javascript"]
 def assert_same(found, expected):
     """SQLite has 1 and 0 for true and false, and ONNX has text for every label."""
     assert len(found) == len(expected)
-    for name in expected.drop("decision", "problem").columns:
+    for name in expected.drop("decision", "problem", "new_group", strict=False).columns:
         values = np.array([row[name] for row in found], dtype=float)
         assert [row[name] is None for row in found] == expected[name].is_null().to_list(), name
         np.testing.assert_allclose(values, expected[name].to_numpy(), rtol=0, atol=1e-9, err_msg=name)

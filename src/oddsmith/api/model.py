@@ -345,6 +345,7 @@ class Model:
         """A probability, a decision and any problem for each row. Columns are matched by name.
 
         A mixed model scores a known group with its effect, and a new or missing one by the population's mean.
+        Its column `new_group` says which.
 
         interval: True, or a level such as 0.9, adds each probability's `lower` and `upper` limits.
         """

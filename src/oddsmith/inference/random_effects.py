@@ -97,6 +97,10 @@ class RandomEffects:
         terms = (replace(each, weights=np.zeros_like(each.weights)) for each in self.terms)
         return replace(self, terms=tuple(terms))
 
+    def has_new_group(self, values: Values) -> Flags:
+        """Whether each row's group is new or missing in any of the groupings."""
+        return np.asarray(np.any([term.is_new(values) for term in self.terms], axis=0))
+
     def with_known_groups(self, fixed: Floats, values: Values) -> Floats:
         """The `fixed` part of the linear predictors, (equations, rows), plus the known groups' effects."""
         total = fixed.copy()

@@ -192,6 +192,8 @@ def predict_table(policy: DecisionPolicy, level: float, table: Table) -> pl.Data
     """A probability, a decision and any problem for each row, with limits unless the `level` is zero."""
     rows, linear_predictors = read_new_rows(policy.equations, table, {})
     predictions = policy.predictions(linear_predictors, rows.problems.series())
+    if (random := policy.equations.random) is not None:
+        predictions = predictions.hstack([pl.Series("new_group", random.has_new_group(rows.values))])
     if not level:
         return predictions
     return predictions.hstack(policy.limits(rows.values, linear_predictors, level))

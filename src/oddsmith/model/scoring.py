@@ -83,7 +83,12 @@ def _score_parts(
     for part in parts:
         selection = rows.selections[part]
         linear_predictors = equations.linear_predictors(rows.values, selection.rows)
-        counts = RowCounts.of_groups(equations, rows.values, selection.rows)
+        counted_rows = selection.rows
+        if part == "train" and equations.random is not None:
+            # A row without a group could be scored as a new one's, but it wasn't fitted.
+            linear_predictors[:, selection.pick(equations.random.has_new_group(rows.values))] = np.nan
+            counted_rows = rows.training.rows
+        counts = RowCounts.of_groups(equations, rows.values, counted_rows)
         found[part] = _scored_partition(rows, selection, linear_predictors, counts, is_whole_table)
     return found
 

@@ -134,7 +134,7 @@ def contribution_table(
 def _group_parts(random: RandomEffects, values: Values, linear_predictors: Floats, fixed: Floats) -> Floats:
     """(rows, equations, terms + 1): each known group's part, and what averaging over new groups adds."""
     shifts = [each.shifts(values)[:, None] for each in random.terms]
-    has_new = np.any([each.is_new(values) for each in random.terms], axis=0)
+    has_new = random.has_new_group(values)
     rest = linear_predictors.T - fixed.sum(axis=2) - np.sum(shifts, axis=0)
     return np.dstack(np.broadcast_arrays(*shifts, np.where(has_new[:, None], rest, 0.0)))
 
