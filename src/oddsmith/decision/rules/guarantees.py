@@ -173,7 +173,7 @@ def _independent_rows(sample: Sample, limit: Limit) -> Sample:
 def _too_few(sample: Sample, limit: Limit, risk: float, needed: int, found: float, noun: str) -> RuleError:
     units = counted(needed, noun)
     if sample.subjects is not None:
-        units += " from different subjects"
+        units += " from different subjects or clusters"
     return RuleError(
         f"Promising {limit_text(limit)} with {stated(complement(risk))} confidence takes at least {units}, "
         f"and these rows have {amount(found)}. Hold out more rows, or ease the limit or the confidence."
