@@ -124,3 +124,14 @@ def test_an_export_for_new_groups_names_none(run):
 def test_a_conditional_model_has_nothing_to_export(target):
     with pytest.raises(od.FitError, match="conditional model has none"):
         od.fit(table(), "sick ~ week + strata(patient)").export(target)
+
+
+def test_a_group_that_is_a_date_is_known_however_it_is_written(run):
+    days = table().with_columns(day=pl.col("patient").cast(pl.Date).cast(pl.Datetime))
+    model = od.fit(days, "sick ~ week + (1 | day)")
+    spellings = ["1972-09-27", "1972-09-27 00:00:00", "1972-09-27T00:00:00.000000", "1972-09-27 09:30:00"]
+    rows = pl.DataFrame({"week": 0.0, "day": spellings})
+    expected = model.predict(rows)
+    assert expected["new_group"].to_list() == [False, False, False, True]
+    assert expected["probability"][:3].to_list() == [model.predict(days[:1])["probability"][0]] * 3
+    assert_same(run(model, rows), expected)

@@ -149,6 +149,7 @@ class LevelLookup:
 
         na = NaValues.of(matcher.na)
         words = [*map(level_key, matcher.known), *TRUTH, *sorted(ABSENT_WORDS), *_blank_texts(na)]
+        words += _written_moments(matcher)
         folded = _written_amounts(matcher) | places_of(matcher, (word for word in words if keys[word] < 2))
 
         numbers = _likely_numbers(matcher, na)
@@ -169,6 +170,15 @@ def _written_amounts(matcher: LevelMatcher) -> dict[str, int]:
         texts += [name.replace(".", ","), f"{number:.2f}".replace(".", ",")]
     places = matcher.amount_places(pl.Series(texts)).tolist()
     return {text: place for text, place in zip(texts, places, strict=True) if place >= 0}
+
+
+def _written_moments(matcher: LevelMatcher) -> list[str]:
+    """For levels that are dates or times, the usual ways to write them, in lower case."""
+    texts = []
+    for moment in matcher.by_moment:
+        texts.append(moment.date().isoformat())
+        texts += [moment.isoformat(mark, digits) for mark in " t" for digits in ("auto", "microseconds")]
+    return texts
 
 
 def _likely_numbers(matcher: LevelMatcher, na: NaValues) -> list[float]:

@@ -1,7 +1,9 @@
 """Finds the level of each new value of a factor, from the value alone and what the model stores."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,7 @@ from oddsmith.formula.new_rows.problems import Problems
 
 # Up to this many texts are matched one by one, since coding their column would take longer.
 _FEW_ROWS = 64
+_ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,10 @@ class LevelMatcher:
             for index, (value, name) in enumerate(zip(values, names, strict=True)):
                 if places[index] == UNSEEN and (self.reads_numbers or _is_number(value)):
                     places[index] = self._by_number.get(number_in(name), UNSEEN)
+        if UNSEEN in places and self.by_moment:
+            for index, name in enumerate(names):
+                if places[index] == UNSEEN and (moment := _moment_in(name)) is not None:
+                    places[index] = self.by_moment.get(moment, UNSEEN)
         if self.na:
             blanks = NaValues.of(self.na)
             for index, name in enumerate(names):
@@ -118,6 +125,17 @@ class LevelMatcher:
             disagree = (large >= 0) & (small >= 0) & (large != small)
             places = np.where(disagree, UNSEEN, np.maximum(large, small))
         return np.where(places >= 0, places, UNSEEN)
+
+    @cached_property
+    def by_moment(self) -> dict[datetime, int]:
+        """The places, if the levels are distinct dates or times. A file may write those in another way."""
+        places = {}
+        for place, name in enumerate(self.known):
+            moment = _moment_in(name)
+            if moment is None or moment in places:
+                return {}
+            places[moment] = place
+        return places
 
     @cached_property
     def _by_number(self) -> dict[Any, int]:
@@ -201,6 +219,15 @@ class LevelMatcher:
 
 def _cells(table: Table, column: str) -> pl.Series:
     return NaValues.of(missing_codes(table.metadata, column)).from_series(table.cells(column))
+
+
+def _moment_in(name: str) -> datetime | None:
+    """The date or time that a name spells in ISO's order. A date stands for its midnight."""
+    text = name.strip().upper()
+    try:
+        return datetime.fromisoformat(text) if _ISO_MOMENT.fullmatch(text) else None
+    except ValueError:
+        return None
 
 
 def _is_number(value: object) -> bool:
