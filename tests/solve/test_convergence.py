@@ -152,7 +152,7 @@ def test_threads_change_no_bit_and_blocks_no_digit(monkeypatch, labels):
 
 def test_a_fit_that_does_not_converge_says_where(monkeypatch):
     monkeypatch.setattr("oddsmith.solve.newton._MOST_STEPS", 1)
-    monkeypatch.setattr("oddsmith.solve.unpenalised._PATIENCE", (1,))
+    monkeypatch.setattr("oddsmith.solve.unpenalised._HESSIANS_PER_ROUND", (1,))
     with pytest.raises(od.FitError, match=r"didn't converge: the estimates for x\d"):
         od.fit(*simulate(11, 200, 2))
 
