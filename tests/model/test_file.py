@@ -212,9 +212,15 @@ def test_saving_never_replaces_the_data(tmp_path):
 def test_files_of_every_version_still_open(path, tmp_path):
     """The last bits of exp and log differ from one processor to another."""
     model = od.load(path)
-    found, stored = model.predict(path.parent / "rows.csv"), pl.read_csv(path.with_suffix(".csv"))
-    assert_frame_equal(found.drop("decision", "problem"), stored.drop("decision"), rel_tol=0, abs_tol=1e-13)
-    assert list(map(value_name, found["decision"])) == list(map(value_name, stored["decision"]))
+    stored = pl.read_csv(path.with_suffix(".csv"))
+    if model.method == "conditional":
+        assert_frame_equal(model.odds_ratios(), stored, rel_tol=1e-12, abs_tol=0)
+    else:
+        found = model.predict(path.parent / "rows.csv")
+        assert_frame_equal(
+            found.drop("decision", "problem"), stored.drop("decision"), rel_tol=0, abs_tol=1e-13
+        )
+        assert list(map(value_name, found["decision"])) == list(map(value_name, stored["decision"]))
     assert model.formula[:20] in str(model)
     model.save(tmp_path / "again.json")
     before, after = (json.loads(each.read_bytes()) for each in (path, tmp_path / "again.json"))
@@ -268,7 +274,7 @@ def test_the_files_are_of_every_kind():
     models = [od.load(path) for path in SAVED]
     assert {model.kind for model in models} == {"binary", "multinomial", "ordinal"}
     assert {model.link for model in models} == {"logit", "probit", "cloglog"}
-    assert {model.method for model in models} >= {"mle", "firth", "ridge", "lasso"}
+    assert {model.method for model in models} >= {"mle", "firth", "ridge", "lasso", "mixed", "conditional"}
 
 
 def members(value):
@@ -391,7 +397,8 @@ def test_a_mangled_file_is_refused_or_else_works(path, tmp_path):
 
 def use(model, rows, to, dialect=None):
     str(model)
-    model.export(to, dialect=dialect)
+    if model.method != "conditional":
+        model.export(to, dialect=dialect)
     with suppress(od.OddsmithError):  # It may now name a column that the rows lack.
         model.predict(rows)
 

@@ -73,6 +73,15 @@ def models():
         "ridge": fitted("ridge"),
         "probit": fitted("probit"),
         "cloglog": fitted("cloglog"),
+        "clustered": od.fit(rows, "y ~ age + site + dose", cluster="count", split=(0.7, 0.3)),
+        "survey": od.fit(
+            rows,
+            "y ~ age + site",
+            weights=od.Sampling("size", strata="answer", cluster="count", lonely="adjust"),
+        ).decide("max f1"),
+        "mixed": od.fit(rows, "y ~ age + dose + (1 + dose | site) + (1 | count:smoker)", split=(0.7, 0.3)),
+        "mixed_ordinal": od.fit(rows, "stars ~ dose + (1 | age)", ordered=True),
+        "conditional": od.fit(rows, "y ~ dose + site + strata(age)"),
     }
 
 
@@ -84,7 +93,11 @@ def main():
     for name, model in models().items():
         if not (path := folder / f"{name}.json").exists():
             model.save(path)
-            model.predict(rows).drop("problem").write_csv(folder / f"{name}.csv")
+            # A conditional model predicts nothing.
+            table = (
+                model.odds_ratios() if model.method == "conditional" else model.predict(rows).drop("problem")
+            )
+            table.write_csv(folder / f"{name}.csv")
 
 
 if __name__ == "__main__":
