@@ -140,6 +140,7 @@ class _Pairs:
 
     @classmethod
     def of(cls, groups: Integers, codes: Integers, count: int) -> "_Pairs":
+        """From each row's group, and its code among `count`."""
         keys = groups.astype(np.int64) * count + codes
         size = int(keys.max(initial=0)) + 1
         if size <= 4 * len(keys):  # Keeping the empty pairs costs less than a sort.
