@@ -10,11 +10,19 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.choose import ESTIMATORS, abilities_of
 from oddsmith.estimators.stepwise import Stepwise
 from oddsmith.family.binary import Binary
+from oddsmith.prepare.spec import FitSpec
+from oddsmith.prepare.steps import prepare
 from oddsmith.sampling.folds import make_folds
 from oddsmith.sampling.splits import Selection
 
+GROUPED = {"mixed": "(1 | g)", "conditional": "strata(g)"}
+
 
 def fit_by(estimator, matrix, labels):
+    if estimator.name in GROUPED:
+        table = {"y": labels, "g": np.arange(len(labels)) % 20, **dict(zip("abc", matrix.T, strict=True))}
+        spec = FitSpec(f"y ~ a + b + c + {GROUPED[estimator.name]}")
+        return estimator.fit(prepare(spec.open(table, {}), spec).engine, Binary(4))
     engine = matrix_engine(
         matrix, labels, Selection(None, None), 2, folds=lambda: make_folds(labels, None, seed=0)
     )

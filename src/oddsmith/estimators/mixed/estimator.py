@@ -53,7 +53,7 @@ class Mixed(Estimator):
             Ability.GOODNESS_OF_FIT: f"{cause} {CHECK_HELD_OUT}",
             Ability.SCORE_TESTS: f"{cause} For a rough check, fit it without them.",
             Ability.STEPWISE: f"{cause} Fit the formulas that you have in mind, and compare them.",
-            Ability.PROBABILITY_CURVE: "follows one curve from the coefficients to a probability, and in a "
+            Ability.PROBABILITY_CURVE: "needs one curve from the coefficients to a probability, and in a "
             "mixed model each group has its own. Read the coefficients, which are within a group; or, for "
             f"population averages, take the random effects out and give {option('cluster', 'COLUMN')}.",
             Ability.PENALTY_PATH: f"{cause} Take them out, and fit with {option('penalty', 'lasso')}.",
