@@ -19,9 +19,13 @@ MISTAKE = 2
 INTERRUPTED = 130
 CLOSED_PIPE = 141
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """The `oddsmith` command."""
+    # Imports make many objects and no garbage, so Python's usual collections would only delay the start.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = run(sys.argv[1:] if arguments is None else arguments)
     _drop_unwritten()
     gc.freeze()  # Spares the last collection, which takes longer than a small fit.

@@ -16,19 +16,26 @@ from oddsmith.estimators.covariance import PLAIN_CLUSTERED, Covariance
 from oddsmith.estimators.fit import Fit
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.notes import OneClusterNote, PlainSandwichNote, RaisedErrorsNote
-from oddsmith.inference.sandwich import OneClusterError, clustered_covariance
-from oddsmith.inference.survey.covariance import survey_errors
 from oddsmith.notes.note import Note
 from oddsmith.prepare.prepared import Prepared
 
 
-@own_threads()
 def with_design_errors(equations: Equations, fit: Fit, rows: Prepared) -> tuple[Equations, list[Note]]:
     """The equations with a survey's or a clustered covariance, and notes on it. A penalty leaves none."""
-    design = rows.design
-    if design.is_independent or equations.covariance is None:
+    if rows.design.is_independent or equations.covariance is None:
         return equations, []
     announce("Allowing for the design")
+    with own_threads():
+        return _under_design(equations, fit, rows)
+
+
+def _under_design(equations: Equations, fit: Fit, rows: Prepared) -> tuple[Equations, list[Note]]:
+    # Imported here, so that a fit of independent rows doesn't wait for them.
+    from oddsmith.inference.sandwich import OneClusterError, clustered_covariance
+    from oddsmith.inference.survey.covariance import survey_errors
+
+    assert equations.covariance is not None
+    design = rows.design
     notes: list[Note] = []
     try:
         # A declared survey gets the errors that survey programs give. They are too small for few clusters.

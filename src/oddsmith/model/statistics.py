@@ -33,7 +33,6 @@ from oddsmith.inference.effects.steps import Step
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.profile import profile_parameters
 from oddsmith.inference.profile_intervals import DisputedLimits, ProfileLimits, WithoutDoubtful
-from oddsmith.inference.sandwich import robust_covariance
 from oddsmith.inference.unbounded import OneSidedLimits, Unbounded
 from oddsmith.inference.wald import USUAL_LEVEL, Revision
 from oddsmith.model.deciding import label_series
@@ -262,6 +261,8 @@ def _with_errors(model: FittedModel, errors: str | None, cluster: Any) -> Equati
     cluster = cluster if is_clustered else None
     check_index(training.rows.index, "fitted data", cluster, "clusters")
     rows = training.unchanged_rows() if is_clustered else training.rows
+    from oddsmith.inference.sandwich import robust_covariance  # Late, since few calls need it.
+
     covariance = robust_covariance(fit, rows, errors, cluster, is_clustered=is_clustered)
     return with_covariance(equations, fit, covariance)
 
