@@ -91,7 +91,10 @@ class Page:
     def open(self, path, size=DESKTOP):
         self.keep_faults()
         set_viewport(self.driver, *size)
-        self.driver.get(self.site.address(path))
+        address = self.site.address(path)
+        self.driver.get(address)
+        # On a busy machine a driver may return before the page's scripts have run.
+        self.wait_until("address => location.href === address && document.readyState === 'complete'", address)
         return self
 
     def reload(self):
@@ -117,6 +120,11 @@ class Page:
             f"selector => [...document.querySelectorAll(selector)].map({function})", selector
         )
 
+    def on_first(self, selector, function, *arguments):
+        """Finds an element and acts on it in one script, since a redrawing between two could replace it."""
+        script = f"(selector, ...rest) => ({function})(document.querySelector(selector), ...rest)"
+        return self.evaluate(script, selector, *arguments)
+
     def element(self, selector):
         return self.driver.find_element(By.CSS_SELECTOR, selector)
 
@@ -141,7 +149,7 @@ class Page:
         return self.each(selector, "each => each.value")[0]
 
     def attribute(self, selector, name):
-        return self.element(selector).get_dom_attribute(name)
+        return self.on_first(selector, "(each, name) => each.getAttribute(name)", name)
 
     def count(self, selector):
         return len(self.each(selector, "each => 1"))
@@ -154,15 +162,14 @@ class Page:
         return self.each(selector, "each => each.getBoundingClientRect().toJSON()")[0]
 
     def scroll_to(self, selector):
-        script = "each => each.scrollIntoView({block: 'center', behavior: 'instant'})"
-        self.evaluate(script, self.element(selector))
+        self.on_first(selector, "each => each.scrollIntoView({block: 'center', behavior: 'instant'})")
 
     def click(self, selector):
         self.scroll_to(selector)
         self.element(selector).click()
 
     def focus(self, selector):
-        self.evaluate("each => each.focus()", self.element(selector))
+        self.on_first(selector, "each => each.focus()")
 
     def fill(self, selector, value):
         """Sets a field or a menu at one stroke, and fires `input`; for a menu, `change` too."""
@@ -172,7 +179,7 @@ class Page:
             for (const kind of field.tagName === "SELECT" ? ["input", "change"] : ["input"])
                 field.dispatchEvent(new Event(kind, {bubbles: true}));
         }"""
-        self.evaluate(script, self.element(selector), value)
+        self.on_first(selector, script, value)
 
     def type(self, text, into=None):
         """Types at the keyboard: over all that a field holds, or else wherever the focus is."""
