@@ -39,9 +39,9 @@ def options():
 
 
 def discover():
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        if not module.name.startswith("_"):
-            importlib.import_module(f"benchmarks.{module.name}")
+    for module in pkgutil.iter_modules([str(Path(__file__).parent / "workloads")]):
+        importlib.import_module(f"benchmarks.workloads.{module.name}")
+    importlib.import_module("benchmarks.memory")
 
 
 def machine():

@@ -1,6 +1,6 @@
 """Time oddsmith beside its peers: one run, the same data and cores, public calls, medians.
 
-A module in this folder registers its workloads, and `python -m benchmarks` finds them:
+A module in the folder `workloads` registers its workloads, and `python -m benchmarks` finds them:
 
     @workload("auc", "AUC, 10M scores", target=3)
     def auc():

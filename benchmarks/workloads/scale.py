@@ -14,13 +14,13 @@ import polars as pl
 
 import oddsmith as od
 from benchmarks import synthetic
-from benchmarks.fitting import binary_accuracy, estimates
 from benchmarks.harness import LEFT_RUNNING, TOLERANCES, Contest, Peer, figure, workload
 from benchmarks.memory import STATUS, resident_bytes
+from benchmarks.workloads.fitting import binary_accuracy, estimates
 from oddsmith.base.progress import listening
 
 COLUMNS, ROWS_A_FILE = 20, 1_000_000
-FOLDER = Path(__file__).parent.parent / "build" / "scale"
+FOLDER = Path(__file__).parents[2] / "build" / "scale"
 NETWORK = Path("/proc/net/dev")
 CLUSTER_ROWS, CLUSTER_BLOCKS = 5_000_000, 20
 

@@ -15,7 +15,7 @@ import oddsmith as od
 from benchmarks import synthetic
 from benchmarks.harness import SEARCHES, Contest, Peer, workload
 
-CREDIT = Path(__file__).parent.parent / "examples" / "credit.csv"
+CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 MEGABYTES = int(os.environ.get("ODDSMITH_BENCHMARK_MEGABYTES", "1000"))
 
 # It imports only the model that it uses: statsmodels.api would flatter us.

@@ -13,7 +13,7 @@ from benchmarks.harness import Contest, Peer, figure, race, workload
 ROWS = 100_000
 NAMES = [f"x{column}" for column in range(10)]
 VERBAL_FORMULA = "r2 ~ Anger + Gender + btype + situ + (1 | id) + (1 | item)"
-OHIO = Path(__file__).parent.parent / "examples" / "ohio.csv"
+OHIO = Path(__file__).parents[2] / "examples" / "ohio.csv"
 OHIO_FORMULA = "resp ~ age + smoke + (1 | id)"
 
 

@@ -7,8 +7,8 @@ from scipy.special import logsumexp
 
 import oddsmith as od
 from benchmarks import fashion, synthetic
-from benchmarks.fitting import binary_accuracy, estimates, log_loss, scikit_learn, scikit_learn_peer
 from benchmarks.harness import TOLERANCES, Accuracy, Contest, Peer, workload
+from benchmarks.workloads.fitting import binary_accuracy, estimates, log_loss, scikit_learn, scikit_learn_peer
 
 RIDGE_1 = od.Ridge(1, standardize=False)
 

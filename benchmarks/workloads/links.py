@@ -10,8 +10,8 @@ from scipy.special import log_ndtr, ndtr
 
 import oddsmith as od
 from benchmarks import synthetic
-from benchmarks.fitting import estimates, statsmodels
 from benchmarks.harness import TOLERANCES, Accuracy, Contest, Peer, workload
+from benchmarks.workloads.fitting import estimates, statsmodels
 
 
 def with_intercept(matrix):

@@ -6,8 +6,8 @@ import numpy as np
 
 import oddsmith as od
 from benchmarks import synthetic
-from benchmarks.fitting import binary_accuracy, estimates, glum, log_loss, scikit_learn
 from benchmarks.harness import TOLERANCES, Accuracy, Contest, Peer, workload
+from benchmarks.workloads.fitting import binary_accuracy, estimates, glum, log_loss, scikit_learn
 
 
 def matrix_contest(matrix, labels):
