@@ -11,6 +11,7 @@ from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import Abilities, Ability
+from oddsmith.estimators.additive.record import Smoothing
 from oddsmith.estimators.covariance import Covariance, recentred
 from oddsmith.estimators.criteria import Move
 from oddsmith.estimators.cross_validation import Trial
@@ -86,6 +87,8 @@ class Fit:
         mixed: a mixed model's variances and groups' effects. Its `value` and `loss` are then the marginal
             likelihood's, and its `information` allows for the variances. Its `objective` only names the
             problem: minimising that would treat the rows as independent.
+        smoothing: an additive model's strengths and degrees of freedom. Its `information` includes the
+            penalty, so that its covariance is the Bayesian one.
     """
 
     estimator: Estimator
@@ -103,6 +106,7 @@ class Fit:
     shrunk: tuple[ShrunkFactor, ...] = ()
     steps: tuple[Move, ...] = ()
     mixed: MixedEstimate | None = None
+    smoothing: Smoothing | None = None
 
     @property
     def problem(self) -> Problem:

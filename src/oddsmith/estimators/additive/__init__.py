@@ -1,0 +1,1 @@
+"""The estimator for formulas with `s()` or `pairs()`. Start at `estimator.py`."""

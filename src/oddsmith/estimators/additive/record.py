@@ -1,0 +1,45 @@
+"""What an additive fit knows besides its estimates: how strongly each term was smoothed."""
+
+from dataclasses import dataclass
+
+from oddsmith.base.arrays import Floats
+
+
+@dataclass(frozen=True)
+class SmoothedTerm:
+    """A penalised term. With H the information and S the penalty, F is (H + S)⁻¹H.
+
+    Attributes:
+        strengths: what multiplies each of the term's `penalties`.
+        edf: its effective degrees of freedom, which is its part of the trace of F.
+        reference_df: its part of the trace of 2F - F², the rank for a test of the term (Wood, 2013).
+        is_held: whether it would not be monotone without its constraint.
+        design_effect: how many times clusters or sampling weights raise the variance of its score.
+    """
+
+    name: str
+    columns: slice
+    strengths: tuple[float, ...]
+    edf: float
+    reference_df: float
+    is_held: bool = False
+    design_effect: float = 1.0
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """The penalised `terms` of a fit.
+
+    Attributes:
+        edf: each parameter's effective degrees of freedom. An unpenalised one has 1.
+        hessian: of the negative log-likelihood alone.
+    """
+
+    terms: tuple[SmoothedTerm, ...]
+    edf: Floats
+    hessian: Floats
+
+    @property
+    def total_edf(self) -> float:
+        """The effective number of parameters, with the intercepts and the plain terms."""
+        return float(self.edf.sum())
