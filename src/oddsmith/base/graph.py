@@ -3,17 +3,19 @@
 A number may be null (NaN, or NULL in SQL). Arithmetic on a null gives null, and no condition on one holds.
 
     inputs      number, date, level (a place among a factor's levels), group, and blank (of an input)
-    arithmetic  constant, + - * / ^, sum, dot, max, sigmoid, the functions of formulas, finite (else null)
+    arithmetic  constant, + - * / ^, sum, dot, max, floor, sigmoid, the functions of formulas,
+                finite (else null)
     conditions  < <= > >= ==, and, or, null
     choices     case (conditions and values in turn, then a default), pick (from a table), cell (an index
                 into two dimensions), search (how many knots lie at or below a number), find (a whole
                 number's place in a table), label, refusal (a null, for which a program gives the reason)
+    curves      interpolate (between knots), steps (between edges), grid (bilinear, in a table)
 """
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 INPUTS = ("number", "date", "level", "group")
@@ -97,6 +99,25 @@ class Constants:
 
 
 @dataclass(frozen=True)
+class Pieces:
+    """A function in pieces that meet at ascending `knots`. With `right`, a knot ends the step before it."""
+
+    name: str
+    knots: tuple[float, ...]
+    values: tuple[float, ...]
+    right: bool = False
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of two dimensions: its `values` row by row, with `width` to a row."""
+
+    name: str
+    values: tuple[float, ...]
+    width: int
+
+
+@dataclass(frozen=True)
 class ScoringGraph:
     """A model's outputs by name. `about` describes it, in lines that may hold anything a user typed."""
 
@@ -147,3 +168,22 @@ def search(name: str, knots: Sequence[float], value: Node) -> Node:
 def find(name: str, keys: Iterable[int], value: Node) -> Node:
     """The place of a whole number among the keys, or their count if it is none of them."""
     return apply("find", value, data=Constants(name, tuple(map(float, keys))))
+
+
+def interpolate(name: str, knots: Iterable[float], values: Iterable[float], value: Node) -> Node:
+    """Straight lines between the values at the ascending knots, and level beyond the first and the last."""
+    return apply("interpolate", value, data=Pieces(name, tuple(map(float, knots)), tuple(map(float, values))))
+
+
+def steps(
+    name: str, edges: Iterable[float], values: Iterable[float], value: Node, right: bool = False
+) -> Node:
+    """The value of the bin that holds a number. A bin includes its left edge, or with `right` its right."""
+    pieces = Pieces(name, tuple(map(float, edges)), tuple(map(float, values)), right)
+    return apply("steps", value, data=pieces)
+
+
+def grid(name: str, table: Iterable[Iterable[float]], row: Node, column: Node) -> Node:
+    """Bilinear interpolation in a table, at places that count from 0 and may be fractions."""
+    rows = [tuple(map(float, each)) for each in table]
+    return apply("grid", row, column, data=Grid(name, tuple(chain.from_iterable(rows)), len(rows[0])))

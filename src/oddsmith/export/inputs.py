@@ -32,6 +32,7 @@ class RowInputs:
         self.has_flat_groups = has_flat_groups
         self._encoding = encoding
         self._may_be_missing = any(number.filled for number in encoding.all_numbers)
+        self._levels: dict[tuple[str, tuple[str, ...], bool], Node] = {}
         self._group_levels: dict[Factor, Node] = {}
         self._values: dict[Column, Node] = {}
         self._blanks: dict[Column, Node] = {}
@@ -65,14 +66,18 @@ class RowInputs:
             readable.append(apply("or", blank, apply("==", value, value)))
         return combine("and", [combine("or", blanks), *readable])
 
-    def level(self, matcher: LevelMatcher) -> Node:
-        """The code of the row's level."""
-        return Node("level", data=LevelLookup.of(matcher), name=f"level {matcher.name}")
+    def level(self, matcher: LevelMatcher, may_be_new: bool = False) -> Node:
+        """The code of the row's level. If it `may_be_new`, one that training lacked comes after the rest."""
+        key = (matcher.name, tuple(matcher.levels), may_be_new)
+        if key not in self._levels:
+            lookup = replace(LevelLookup.of(matcher), new=len(matcher.levels) if may_be_new else None)
+            self._levels[key] = Node("level", data=lookup, name=f"level {matcher.name}")
+        return self._levels[key]
 
     def group_level(self, factor: Factor) -> Node:
         """The same for a column of a mixed model's groups, where a new level comes after all the others."""
         if factor not in self._group_levels:
-            lookup = replace(LevelLookup.of(factor.matcher), new=len(factor.levels))
+            lookup = replace(LevelLookup.of(factor.matcher), new=len(factor.levels), blank_is_new=True)
             self._group_levels[factor] = Node("level", data=lookup, name=f"group {factor.name}")
         return self._group_levels[factor]
 

@@ -36,7 +36,7 @@ class _JavaScriptPrinter(ProgramPrinter):
     templates: ClassVar = {
         **{
             name: f"Math.{name}({{0.text}})"
-            for name in ("abs", "exp", "log", "log10", "log1p", "log2", "sqrt")
+            for name in ("abs", "exp", "floor", "log", "log10", "log1p", "log2", "sqrt")
         },
         "^": "Math.pow({0.text}, {1.text})",
         "sigmoid": "(1 / (1 + Math.exp(0 - {0})))",

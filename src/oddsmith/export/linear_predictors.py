@@ -11,6 +11,7 @@ from oddsmith.base.graph import Complaint, Constants, Node, Operand, apply, case
 from oddsmith.export.inputs import RowInputs
 from oddsmith.export.random_effects import RandomEffectGraph, TermNodes
 from oddsmith.formula.encoding import RandomTerm, Term
+from oddsmith.formula.terms.interface import Variable
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Check
 from oddsmith.model.undetermined import MOST_NAMED, complaint
@@ -23,8 +24,12 @@ class LinearPredictorGraph:
         self._equations = equations
         self._encoding = equations.encoding
         self._inputs = RowInputs(equations.encoding, flat)
-        variables = (*self._encoding.variables, *self._encoding.slope_variables)
-        self._variables = {each.name: each.nodes(self._inputs) for each in variables}
+        self._variables: dict[str, list[Node]] = {}
+
+    def _nodes_of(self, variable: Variable) -> list[Node]:
+        if variable.name not in self._variables:
+            self._variables[variable.name] = variable.nodes(self._inputs)
+        return self._variables[variable.name]
 
     def nodes(self, names: list[str]) -> list[Node]:
         """A linear predictor for each equation, whose steps are called by these names."""
@@ -90,11 +95,14 @@ class LinearPredictorGraph:
         slopes = coefficients[term.columns]
         centres = centres[term.columns]
         name = f"{term.name} {equation}"
+        write_whole = getattr(term.variables[0], "effect_node", None)
+        if write_whole and len(term.variables) == 1 and (whole := write_whole(self._inputs, slopes, name)):
+            return [(whole - float(slopes @ centres)).named(f"effect {name}")]
         if term.group is not None and not self._inputs.has_flat_groups:
             tables = [Constants(f"slopes {name}", tuple(slopes.tolist()))]
             if centres.any():
                 tables.append(Constants(f"centres {name}", tuple(centres.tolist())))
-            return [apply("dot", *self._variables[term.group.name], data=tables)]
+            return [apply("dot", *self._nodes_of(term.group), data=tables)]
 
         products = self._products(term)
         if not term.has_factor:
@@ -113,15 +121,15 @@ class LinearPredictorGraph:
         """Each product of a column from every variable but the factors. The first one varies fastest."""
         if term.only_factors:
             return []
-        columns = [self._variables[each.name] for each in term.variables if each not in term.factors]
+        columns = [self._nodes_of(each) for each in term.variables if each not in term.factors]
         return [reduce(mul, parts[::-1]) for parts in product(*columns[::-1])]
 
     def _cell(self, term: Term) -> Node:
         """The place of the row's combination of levels. The last factor varies fastest."""
         first, *others = term.factors
-        (cell,) = self._variables[first.name]
+        (cell,) = self._nodes_of(first)
         for factor in others:
-            cell = apply("cell", cell, *self._variables[factor.name], data=len(factor.levels))
+            cell = apply("cell", cell, *self._nodes_of(factor), data=len(factor.levels))
         return cell
 
     def _determined(self, check: Check) -> Node:

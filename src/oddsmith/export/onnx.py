@@ -1,14 +1,14 @@
 """A model as an ONNX graph of plain float64 operators. Every number is a double, with NaN for null."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.errors import DataError, import_extra
-from oddsmith.base.graph import INPUTS, Node, ScoringGraph
+from oddsmith.base.graph import INPUTS, Grid, Node, Pieces, ScoringGraph
 from oddsmith.base.version import __version__
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.spellings import NO_BREAK_SPACES, PLAIN_SPACES, number_name
@@ -86,6 +86,10 @@ class _OnnxBuilder:
             "cell": self._add_cell,
             "search": self._add_search,
             "find": self._add_find,
+            "floor": self._add_floor,
+            "interpolate": self._add_interpolate,
+            "steps": self._add_steps,
+            "grid": self._add_grid,
             "case": self._add_case,
             "refusal": self._add_refusal,
             "finite": self._add_finite,
@@ -166,8 +170,13 @@ class _OnnxBuilder:
         return self._input(node.data.column, self._types.DOUBLE, node.data.width)
 
     def _add_level(self, node: Node) -> str:
-        places = _spellings(node.data)
-        text = self._input(node.data.column, self._types.STRING)
+        levels: LevelLookup = node.data
+        count = len(levels.matcher.levels)
+        places = _spellings(levels)
+        if levels.new is not None and not levels.blank_is_new:
+            blanks = [text for word in levels.blanks for text in spellings_of(word)]
+            places = dict.fromkeys([*blanks, "NaN"], count) | places
+        text = self._input(levels.column, self._types.STRING)
         found = self._apply(
             "LabelEncoder",
             text,
@@ -176,8 +185,8 @@ class _OnnxBuilder:
             values_int64s=list(places.values()),
             default_int64=-1,
         )
-        unseen = math.nan if node.data.new is None else node.data.new
-        return self._apply("Gather", self._constant([*range(len(node.data.matcher.levels)), unseen]), found)
+        unseen = math.nan if levels.new is None else levels.new
+        return self._apply("Gather", self._constant([*range(count), math.nan, unseen]), found)
 
     def _add_dot(self, node: Node, group: str) -> str:
         slopes, *centres = node.data
@@ -201,11 +210,60 @@ class _OnnxBuilder:
         return self._apply("Add", self._apply("Mul", row, node.data), column)
 
     def _add_search(self, node: Node, value: str) -> str:
+        return self._passed(node.data.values, value)
+
+    def _passed(self, knots: Sequence[float], value: str, test: str = "GreaterOrEqual") -> str:
+        """How many of the knots the value has reached."""
         across = self._constant([1], np.int64)
-        column = self._apply("Unsqueeze", value, across)
-        passed = self._apply("GreaterOrEqual", column, self._constant(node.data.values))
+        passed = self._apply(test, self._apply("Unsqueeze", value, across), self._constant(knots))
         ones = self._apply("Cast", passed, to=self._types.DOUBLE)
         return self._apply("ReduceSum", ones, across, keepdims=0)
+
+    def _add_floor(self, node: Node, value: str) -> str:
+        """ONNX Runtime has long had Round for doubles, but not Floor."""
+        nearest = self._apply("Round", value)
+        return self._apply(
+            "Where", self._apply("Greater", nearest, value), self._apply("Sub", nearest, 1), nearest
+        )
+
+    def _add_steps(self, node: Node, value: str) -> str:
+        pieces: Pieces = node.data
+        place = self._passed(
+            [-math.inf, *pieces.knots], value, "Greater" if pieces.right else "GreaterOrEqual"
+        )
+        found = self._apply("Gather", self._constant([pieces.values[0], *pieces.values]), self._index(place))
+        return self._apply("Where", self._apply("IsNaN", value), math.nan, found)
+
+    def _add_interpolate(self, node: Node, value: str) -> str:
+        knots = node.data.knots
+        values = node.data.values
+        slopes = [*np.diff(values) / np.diff(knots), 0.0]
+        value = self._apply("Where", self._apply("Less", value, knots[0]), knots[0], value)
+        value = self._apply("Where", self._apply("Greater", value, knots[-1]), knots[-1], value)
+        place = self._index(self._apply("Sub", self._passed(knots, value), 1))
+        knot, start, slope = (
+            self._apply("Gather", self._constant(each), place) for each in (knots, values, slopes)
+        )
+        return self._apply("Add", start, self._apply("Mul", slope, self._apply("Sub", value, knot)))
+
+    def _add_grid(self, node: Node, row: str, column: str) -> str:
+        """The table gets a further row and column of zeros, which never have any weight."""
+        grid: Grid = node.data
+        padded = np.pad(np.reshape(grid.values, (-1, grid.width)), (0, 1)).ravel()
+        table = self._constant(padded)
+        top, left = (self._add_floor(node, place) for place in (row, column))
+        corner = self._index(self._apply("Add", self._apply("Mul", top, grid.width + 1), left))
+        corners = [
+            self._apply("Gather", table, self._apply("Add", corner, self._constant(shift, np.int64)))
+            for shift in (0, 1, grid.width + 1, grid.width + 2)
+        ]
+        across = self._apply("Sub", column, left)
+        above = self._between(corners[0], corners[1], across)
+        below = self._between(corners[2], corners[3], across)
+        return self._between(above, below, self._apply("Sub", row, top))
+
+    def _between(self, start: str, end: str, share: str) -> str:
+        return self._apply("Add", start, self._apply("Mul", share, self._apply("Sub", end, start)))
 
     def _add_find(self, node: Node, value: str) -> str:
         keys = list(map(int, node.data.values))

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from importlib.resources import files
 from typing import Any, ClassVar
 
-from oddsmith.base.graph import Complaint, Constants, Members, Node, ScoringGraph
+from oddsmith.base.graph import Complaint, Constants, Grid, Members, Node, Pieces, ScoringGraph
 from oddsmith.columns.numbers import GRAMMARS, NUMBER_PARTS, TWO_READINGS
 from oddsmith.columns.spellings import ABSENT_WORDS
 from oddsmith.columns.times import DATE_PATTERNS, MONTHS
@@ -63,6 +63,9 @@ class ProgramPrinter(Printer):
             "pick": self._write_pick,
             "search": self._write_search,
             "find": self._write_find,
+            "interpolate": self._write_pieces,
+            "steps": self._write_pieces,
+            "grid": self._write_grid,
             "label": self._write_label,
             "refusal": self._write_refusal,
             "case": self._write_case,
@@ -178,13 +181,20 @@ class ProgramPrinter(Printer):
         names = [self.literal(name[:30]) for name in levels.matcher.levels[:_MOST_LEVELS_SHOWN]]
         if len(levels.matcher.levels) > _MOST_LEVELS_SHOWN:
             names.append("...")
-        others = "" if levels.new is None else "; any other value, or none, is a new group"
+        others = ""
+        if levels.new is not None:
+            others = "; any other value, or none, is a new group"
+            if not levels.blank_is_new:
+                others = "; any other value counts as the average"
         self.inputs.append(f"{column}: one of {', '.join(names)}{others}")
         tables: list[dict[Any, int]] = [levels.exact, levels.folded, levels.spelt, levels.numbers]
         readings = bracketed(",\n".join(map(self.mapping, tables)), "[]")
         name = self._define(f"levels {levels.column}", readings)
         if levels.new is None:
             return self._call("level", "row", column, name)
+        if not levels.blank_is_new:
+            self.constants[blanks := f"{name}_BLANKS"] = self.listing(map(self.literal, levels.blanks))
+            return self._call("known_or_average", "row", column, name, str(levels.new), blanks)
         return self._call("known_or_new", "row", column, name, str(levels.new))
 
     def _write_group(self, node: Node) -> Code:
@@ -209,6 +219,17 @@ class ProgramPrinter(Printer):
         keys: Constants = node.data
         places = self.mapping({int(key): place for place, key in enumerate(keys.values)})
         return self._call("find", self._define(keys.name, places), value)
+
+    def _write_pieces(self, node: Node, value: Code) -> Code:
+        pieces: Pieces = node.data
+        knots = self._table(Constants(f"knots {pieces.name}", pieces.knots))
+        values = self._table(Constants(f"values {pieces.name}", pieces.values))
+        return self._call(node.operation, knots, values, value, *[self.literal(True)] * pieces.right)
+
+    def _write_grid(self, node: Node, row: Code, column: Code) -> Code:
+        table: Grid = node.data
+        values = self._table(Constants(f"grid {table.name}", table.values))
+        return self._call("grid", values, str(table.width), row, column)
 
     def _write_label(self, node: Node, place: Code) -> Code:
         decisions = self._define("decisions", self.listing(map(self.literal, node.data)))

@@ -39,6 +39,7 @@ class _PythonPrinter(ProgramPrinter):
         "log1p": "_within(math.log1p, {0.text}, edge=-1)",
         "sqrt": "_within(math.sqrt, {0.text}, at_edge=0)",
         "abs": "abs({0.text})",
+        "floor": "({0} // 1)",
         "exp": "_exp({0.text})",
         "^": "_power({0.text}, {1.text})",
         "sigmoid": "(1 / (1 + _exp(0 - {0})))",

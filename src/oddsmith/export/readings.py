@@ -122,8 +122,8 @@ class LevelLookup:
         folded: By that in lower case, with a null as "".
         spelt: By the number that the text spells.
         numbers: For a value that is a number, and not text.
-        new: For a mixed model's groups, the place of any other value, or of none. For a factor, such a row
-            isn't scored.
+        new: The place of any other value. Without one, such a row isn't scored.
+        blank_is_new: Whether a missing value has that place too, as among a mixed model's groups.
     """
 
     matcher: LevelMatcher
@@ -132,11 +132,17 @@ class LevelLookup:
     spelt: dict[float, int]
     numbers: dict[float, int]
     new: int | None = None
+    blank_is_new: bool = False
 
     @property
     def column(self) -> str:
         """The column's name."""
         return self.matcher.name
+
+    @property
+    def blanks(self) -> list[str]:
+        """The texts that mean missing where they aren't a level, in lower case."""
+        return sorted({*ABSENT_WORDS, *_blank_texts(NaValues.of(self.matcher.na))})
 
     @classmethod
     def of(cls, matcher: LevelMatcher) -> "LevelLookup":

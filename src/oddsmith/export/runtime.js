@@ -159,6 +159,15 @@ function _known_or_new(row, name, readings, fresh) {
 }
 
 
+/** The place of the row's level, which is `fresh` if training didn't see it. */
+function _known_or_average(row, name, readings, fresh, blanks) {
+    const value = _value(row, name);
+    const place = _place(value, readings);
+    if (place === undefined && blanks.includes(_folded(String(value ?? "")))) throw new _Unscored(`${name} is missing`);
+    return place ?? fresh;
+}
+
+
 function _group(row, name, prefix, width) {
     const flat = (value) => (value?.[Symbol.iterator] && typeof value === "object" ? [...value].flatMap(flat) : [value]);
     if (row[name] == null) return Array.from({ length: width }, (_, place) => _number(row, prefix + (place + 1)));
@@ -188,6 +197,33 @@ function _search(knots, value) {
 
 function _find(places, key) {
     return places.get(key) ?? places.size;
+}
+
+
+/** Straight lines between the knots, and level beyond them. */
+function _interpolate(knots, values, value) {
+    if (Number.isNaN(value)) return NaN;
+    const after = _search(knots, value);
+    if (after === 0 || after === knots.length) return values[Math.max(after - 1, 0)];
+    const share = (value - knots[after - 1]) / (knots[after] - knots[after - 1]);
+    return values[after - 1] + share * (values[after] - values[after - 1]);
+}
+
+
+/** The value of a number's bin, which includes its left edge or else its right. */
+function _steps(edges, values, value, right = false) {
+    if (Number.isNaN(value)) return NaN;
+    return values[edges.filter((edge) => (right ? edge < value : edge <= value)).length];
+}
+
+
+/** Bilinear interpolation, in a table that is listed row by row. */
+function _grid(table, width, row, column) {
+    const [above, below] = [Math.floor(row), Math.ceil(row)].map((place) => {
+        const left = table[width * place + Math.floor(column)];
+        return left + (column % 1) * (table[width * place + Math.ceil(column)] - left);
+    });
+    return above + (row % 1) * (below - above);
 }
 
 

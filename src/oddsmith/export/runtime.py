@@ -182,6 +182,17 @@ def _known_or_new(row: Mapping[str, Any], name: str, readings: Sequence[Mapping[
     return new if place is None else place
 
 
+def _known_or_average(
+    row: Mapping[str, Any], name: str, readings: Sequence[Mapping[Any, int]], new: int, blanks: Sequence[str]
+) -> int:
+    """The place of the row's level, which is `new` if training didn't see it."""
+    value = _value(row, name)
+    place = _place(value, readings)
+    if place is None and _folded(str(value)) in blanks:
+        raise _UnscoredError(f"{name} is missing")
+    return new if place is None else place
+
+
 def _flattened(value: Any) -> list[Any]:
     if isinstance(value, str) or not isinstance(value, Iterable):
         return [value]
@@ -205,7 +216,7 @@ def _dot(values: Sequence[float], slopes: Sequence[float], centres: Sequence[flo
 
 
 def _pick(table: Sequence[Any], place: float) -> Any:
-    return table[int(place)]
+    return math.nan if math.isnan(place) else table[int(place)]
 
 
 def _search(knots: Sequence[float], value: float) -> int:
@@ -214,6 +225,34 @@ def _search(knots: Sequence[float], value: float) -> int:
 
 def _find(places: Mapping[Any, int], key: float) -> int:
     return places.get(key, len(places))
+
+
+def _interpolate(knots: Sequence[float], values: Sequence[float], value: float) -> float:
+    """Straight lines between the knots, and level beyond them."""
+    if math.isnan(value):
+        return math.nan
+    after = bisect.bisect_right(knots, value)
+    if after in (0, len(knots)):
+        return values[max(after - 1, 0)]
+    share = (value - knots[after - 1]) / (knots[after] - knots[after - 1])
+    return values[after - 1] + share * (values[after] - values[after - 1])
+
+
+def _steps(edges: Sequence[float], values: Sequence[float], value: float, right: bool = False) -> float:
+    """The value of a number's bin, which includes its left edge or else its right."""
+    search = bisect.bisect_left if right else bisect.bisect_right
+    return math.nan if math.isnan(value) else values[search(edges, value)]
+
+
+def _grid(table: Sequence[float], width: int, row: float, column: float) -> float:
+    """Bilinear interpolation, in a table that is listed row by row."""
+    if math.isnan(row + column):
+        return math.nan
+    sides = []
+    for start in (width * math.floor(row), width * math.ceil(row)):
+        left = table[start + math.floor(column)]
+        sides.append(left + column % 1 * (table[start + math.ceil(column)] - left))
+    return sides[0] + row % 1 * (sides[1] - sides[0])
 
 
 def _divide(top: float, bottom: float) -> float:

@@ -93,6 +93,17 @@ class PostgreSql(NanPrinter):
     def _write_pick(self, node: Node, index: Code) -> Code:
         return self.fill("{0}::FLOAT8", super()._write_pick(node, index))
 
+    def _write_steps(self, node: Node, value: Code) -> Code:
+        return self.fill("{0}::FLOAT8", super()._write_steps(node, value))
+
+    def _write_interpolation(self, node: Node, value: Code) -> Code:
+        """Just past a knot at zero, a product could underflow."""
+        knots = node.data.knots
+        if 0 in knots and len(knots) > 1:
+            tiny = 1e-30 * min(abs(knot) for knot in knots if knot)
+            value = self.fill(f"CASE WHEN abs({{0}}) < {tiny:.0e} THEN 0 ELSE {{0}} END", value)
+        return self.fill("{0}::FLOAT8", super()._write_interpolation(node, value))
+
     def _write_case(self, node: Node, *parts: Code) -> Code:
         return self.fill("{0}::FLOAT8", super()._write_case(node, *parts))
 

@@ -157,7 +157,13 @@ class SqlReader(Printer):
 
     def _write_level(self, node: Node) -> Code:
         place = self._known_level(node)
-        return place if node.data.new is None else self.or_else(place, node.data.new)
+        levels: LevelLookup = node.data
+        if levels.new is None:
+            return place
+        if levels.blank_is_new:
+            return self.or_else(place, levels.new)
+        is_blank = self._is_among(self._folded(node), levels.blanks)
+        return _coalesced([place, joined(f"CASE WHEN NOT {is_blank.text} THEN {levels.new} END", [is_blank])])
 
     def _known_level(self, node: Node) -> Code:
         """A number goes by its value, and text by the first of the tables that has it."""

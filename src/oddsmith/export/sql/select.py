@@ -4,12 +4,12 @@ import math
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, ClassVar
 
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.base.graph import INPUTS, Constants, Node, ScoringGraph
-from oddsmith.export.printer import Code, Statement, Writer, comment, indented, joined, remark
+from oddsmith.base.graph import INPUTS, Constants, Grid, Node, Pieces, ScoringGraph
+from oddsmith.export.printer import Code, Statement, Writer, bracketed, comment, indented, joined, remark
 from oddsmith.export.sql.dates import SqlDateReader
 from oddsmith.export.sql.reading import branching
 
@@ -26,6 +26,14 @@ def quoted(text: str, mark: str = '"') -> str:
 def renamed(name: str) -> str:
     """What a column of the table is called when a result has its name."""
     return f"{name}_1"
+
+
+def _neighbours(place: str) -> list[tuple[str, str]]:
+    """The whole places on either side of one that may be a fraction, each with its weight."""
+    return [
+        (f"floor({place})", f"(1 - {place} + floor({place}))"),
+        (f"ceil({place})", f"({place} - floor({place}))"),
+    ]
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,8 @@ class SqlPrinter(SqlDateReader):
     templates: ClassVar = {
         "abs": "abs({0.text})",
         "exp": "exp({0.text})",
+        "floor": "floor({0.text})",
+        "entry": "{0}[CAST({1.text} AS INTEGER) + 1]",
         "sqrt": "CASE WHEN {0} >= 0 THEN sqrt({0}) END",
         "^": "power({0.text}, {1.text})",
         "sigmoid": "(1 / (1 + exp(0 - {0})))",
@@ -92,6 +102,9 @@ class SqlPrinter(SqlDateReader):
             "label": self._write_label,
             "search": self._write_search,
             "find": self._write_find,
+            "interpolate": self._write_interpolation,
+            "steps": self._write_steps,
+            "grid": self._write_grid,
             "case": self._write_case,
             "refusal": self._write_refusal,
             "/": self._write_quotient,
@@ -104,6 +117,10 @@ class SqlPrinter(SqlDateReader):
     @abstractmethod
     def select(self) -> str:
         """The statement that works out the steps and gives the results."""
+
+    @abstractmethod
+    def array(self, items: Sequence[Any]) -> str:
+        """A list of constants, from which the template `entry` takes one by its place from 0."""
 
     def query(self) -> str:
         """The whole text, with its heading."""
@@ -201,6 +218,46 @@ class SqlPrinter(SqlDateReader):
             f"WHEN {value.text} < {self.constant(knot)} THEN {place}" for place, knot in enumerate(knots)
         ]
         return joined(branching([*lines, f"ELSE {len(knots)}"]), [value])
+
+    def _write_steps(self, node: Node, value: Code) -> Code:
+        pieces: Pieces = node.data
+        value = self.hold(value)
+        below, above = ("<=", ">") if pieces.right else ("<", ">=")
+        edges = list(map(self.constant, pieces.knots))
+        tests = [*(f"{below} {edge}" for edge in edges), f"{above} {edges[-1]}" if edges else "IS NOT NULL"]
+        results = map(self.constant, pieces.values)
+        lines = [f"WHEN {value.text} {test} THEN {each}" for test, each in zip(tests, results, strict=True)]
+        return joined(branching(lines), [value])
+
+    def _write_interpolation(self, node: Node, value: Code) -> Code:
+        pieces: Pieces = node.data
+        value = self.hold(value)
+        points = list(zip(pieces.knots, pieces.values, strict=True))
+        lines = [f"WHEN {value.text} <= {self.constant(points[0][0])} THEN {self.constant(points[0][1])}"]
+        for (start, first), (end, last) in pairwise(points):
+            line = f"WHEN {value.text} < {self.constant(end)} THEN {self.constant(first)}"
+            if slope := (last - first) / (end - start):
+                past = f"{value.text} {'+' if start < 0 else '-'} {self.constant(abs(start))}"
+                line += f" {'-' if slope < 0 else '+'} {self.constant(abs(slope))} * ({past})"
+            lines.append(line)
+        lines.append(
+            f"WHEN {value.text} >= {self.constant(points[-1][0])} THEN {self.constant(points[-1][1])}"
+        )
+        return joined(branching(lines), [value])
+
+    def _write_grid(self, node: Node, row: Code, column: Code) -> Code:
+        grid: Grid = node.data
+        table = self.hold(Code(self.array(grid.values), depth=1), f"grid {grid.name}")
+        row = self.hold(row, "row")
+        column = self.hold(column, "column")
+        lines = []
+        for whole_row, row_weight in _neighbours(row.text):
+            for whole_column, column_weight in _neighbours(column.text):
+                entry = self.fill(
+                    self.templates["entry"], table, Code(f"{grid.width} * {whole_row} + {whole_column}")
+                )
+                lines.append(f"{entry.text}\n    * {row_weight} * {column_weight}")
+        return joined(bracketed("\n+ ".join(lines)), [table, row, column])
 
     def _write_find(self, node: Node, value: Code) -> Code:
         places = {key: place for place, key in enumerate(node.data.values)}

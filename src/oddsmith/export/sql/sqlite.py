@@ -1,6 +1,7 @@
 """The query for SQLite."""
 
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 from oddsmith.export.printer import Code, bracketed, packed
 from oddsmith.export.sql.reading import DIGITS, SPACES, branching
@@ -42,7 +43,12 @@ class Sqlite(SqlPrinter):
         ),
         "finite": "CASE WHEN abs({0}) < 9e999 THEN {0} END",
         "max": "max",
+        "entry": "({0} ->> CAST({1.text} AS INTEGER))",
     }
+
+    def array(self, items: Sequence[Any]) -> str:
+        """SQLite has arrays only in JSON."""
+        return "'" + bracketed(packed(map(self.literal, items)), "[]") + "'"
 
     def is_grouped(self, digits: Code, mark: Code) -> Code:
         """SQLite has no regular expressions, but it can write the whole part in threes itself."""

@@ -1,6 +1,7 @@
 """What the queries for DuckDB and PostgreSQL share: a NaN, arrays, and regular expressions."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from oddsmith.base.graph import Node
@@ -27,14 +28,18 @@ class NanPrinter(SqlPrinter):
 
     def writers(self) -> dict[str, Writer]:
         """No comparison may hold for a NaN."""
-        return super().writers() | dict.fromkeys(("<", "<=", ">", ">=", "=="), self._write_comparison)
+        writers = super().writers()
+        comparing = ("<", "<=", ">", ">=", "==", "steps", "interpolate")
+        return writers | {
+            name: partial(self._without_nan, writers.get(name, self._write_plainly)) for name in comparing
+        }
 
-    def _write_comparison(self, node: Node, *sides: Code) -> Code:
+    def _without_nan(self, write: Writer, node: Node, *sides: Code) -> Code:
         sound = [
             self.fill("nullif({0.text}, 'NaN')", code) if _may_be_nan(each) else code
             for each, code in zip(node.arguments, sides, strict=True)
         ]
-        return self.infix(node.operation, sound)
+        return write(node, *sound)
 
     def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code:
         """A long CASE is slow to plan and to run, and an array isn't."""
@@ -42,10 +47,11 @@ class NanPrinter(SqlPrinter):
             return super().lookup(key, entries, remarks)
         place = f"CAST({key.text} AS INTEGER) + 1"
         if not isinstance(next(iter(entries)), int):
-            place = f"array_position({self._array(list(entries))}, {self.comparable(key, entries)})"
-        return joined(f"({self._array(list(entries.values()))})[{place}]", [key])
+            place = f"array_position({self.array(list(entries))}, {self.comparable(key, entries)})"
+        return joined(f"({self.array(list(entries.values()))})[{place}]", [key])
 
-    def _array(self, items: list[Any]) -> str:
+    def array(self, items: Sequence[Any]) -> str:
+        """Numbers are cast, or they would be decimals."""
         array = f"ARRAY{bracketed(packed(map(self.literal, items)), '[]')}"
         return f"CAST({array} AS FLOAT8[])" if isinstance(items[0], float) else array
 
