@@ -189,6 +189,45 @@ class Model:
         """
         return statistics.marginal_effects(self._fitted, errors=errors, cluster=cluster, level=level)
 
+    def risks(
+        self,
+        variable: str,
+        values: Any = None,
+        *,
+        errors: str | None = None,
+        cluster: Any = None,
+        level: float = USUAL_LEVEL,
+    ) -> pl.DataFrame:
+        """Adjusted risks: the mean probability if every training row had each value of `variable`.
+
+        Each has its `ratio` to the first and its `difference` from the first, which `p_value` tests.
+
+        values: those to compare, the reference first. By default, all of a factor's, or a number's if few.
+        """
+        return statistics.risks(self._fitted, variable, values, errors=errors, cluster=cluster, level=level)
+
+    def contrast(
+        self,
+        a: Mapping[str, Any],
+        b: Mapping[str, Any],
+        *,
+        interval: str | None = None,
+        errors: str | None = None,
+        cluster: Any = None,
+        level: float = USUAL_LEVEL,
+    ) -> pl.DataFrame:
+        """The odds ratio of the values `a` against the values `b`, which name the same columns.
+
+        Any other column that interacts with them is held at its mean or its commonest level, as `at` shows.
+        """
+        return statistics.contrast(
+            self._fitted, a, b, interval=interval, errors=errors, cluster=cluster, level=level
+        )
+
+    def covariance(self, *, errors: str | None = None, cluster: Any = None) -> pl.DataFrame:
+        """The covariance matrix of the `coefficients`, after a column of their names."""
+        return statistics.covariance(self._fitted, errors=errors, cluster=cluster)
+
     def effects(self) -> pl.DataFrame:
         """A type II test of each term: a likelihood ratio, or Wald's F for clusters and surveys."""
         return self._fitted.effects()

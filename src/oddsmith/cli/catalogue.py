@@ -69,6 +69,15 @@ def _analyse(parser: ArgumentParser) -> None:
     add("--interval", choices=("wald", "profile"), help="for coefficients and odds ratios")
     add("--errors", metavar="KIND", help="sandwich standard errors: HC0 (or robust), HC1, HC3 or CR2")
     add("--level", type=values.share, metavar="SHARE", help="of the intervals (0.95)")
+    add = parser.add_argument_group("effects").add_argument
+    add("--risks", type=values.exposure, metavar="COLUMN[=A,B]", help="adjusted risks at its values")
+    add(
+        "--contrast",
+        type=values.change,
+        action="append",
+        metavar="COLUMN=FROM:TO",
+        help="one odds ratio for all such changes together",
+    )
     add = parser.add_argument_group("other models").add_argument
     add("--against", metavar="FORMULA", help="test against a smaller or larger model")
     add("--stepwise", choices=("aicc", "bic"), nargs="?", const="aicc", help="choose terms by this (aicc)")

@@ -28,6 +28,7 @@ _TITLES = {
     "marginal_effects": "Average marginal effects on the probability",
     "predict": "Predictions",
     "proportional_odds": "Score test of equal slopes at every cut",
+    "risks": "Adjusted risks, by standardisation",
     "roc": "ROC",
 }
 
@@ -48,6 +49,7 @@ MODEL_TABLES: dict[str, Callable[["Model", Namespace], "DataFrame"]] = {
         dict(options.step), interval=options.interval, **error_keywords(options)
     ),
     "marginal_effects": lambda model, options: model.marginal_effects(**error_keywords(options)),
+    "covariance": lambda model, options: model.covariance(errors=options.errors),
     "effects": lambda model, _: model.effects(),
     "whole_model": lambda model, _: model.whole_model(),
     "measures": lambda model, _: model.measures(),

@@ -90,6 +90,21 @@ def step(text: str) -> tuple[str, float | str | tuple[float | str, float | str]]
     return name, number(size)
 
 
+def change(text: str) -> tuple[str, float | str, float | str]:
+    """A column and two of its values, as in Age=30:40 or Home=owner:rent."""
+    name, _, both = text.partition("=")
+    start, _, stop = both.partition(":")
+    if not (name and start and stop):
+        raise ArgumentTypeError(f"{text!r:.60} isn't a column and two values. Write it as in Age=30:40.")
+    return name, number_or_text(start), number_or_text(stop)
+
+
+def exposure(text: str) -> tuple[str, list[float | str] | None]:
+    """A column and perhaps some of its values, as in Home or Age=30,40,50."""
+    name, sign, given = text.partition("=")
+    return name, [number_or_text(word) for word in words(given)] if sign else None
+
+
 def setting(text: str) -> tuple[str, float | str]:
     """A column and a value, as in Home=rent."""
     name, _, value = text.partition("=")

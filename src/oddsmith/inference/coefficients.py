@@ -1,10 +1,11 @@
-"""The table of coefficients, in the columns' own units and with R's names and signs."""
+"""The coefficients and their covariance, in the columns' own units and with R's names and signs."""
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.tables import frame
+from oddsmith.family.family import CoefficientRows
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.wald import USUAL_LEVEL, Contrasts, Revision, wald_estimates
 
@@ -19,10 +20,7 @@ def coefficient_table(
     """
     equations = equations.recentred(np.zeros_like(equations.centres))
     family = equations.family
-    encoding = equations.encoding
-    # Conditioning on matched sets removes the intercept.
-    has_intercept = encoding.intercept and not encoding.strata
-    rows = family.coefficient_rows(equations.label_names, encoding.column_names, has_intercept)
+    rows = _coefficient_rows(equations)
 
     estimates = equations.parameters[rows.parameters] * rows.signs
     errors = np.full(len(estimates), np.nan)
@@ -43,3 +41,26 @@ def coefficient_table(
     if df is not None and equations.covariance is not None and equations.covariance.is_design_based:
         columns["df"] = np.where(np.isnan(figures.p_value), np.nan, df)
     return frame(columns)
+
+
+def covariance_table(equations: Equations) -> pl.DataFrame:
+    """A row and a column for each row of `coefficient_table`. Those of an aliased column are null."""
+    equations = equations.recentred(np.zeros_like(equations.centres))
+    assert equations.covariance is not None
+    rows = _coefficient_rows(equations)
+    signs = np.where(
+        np.isin(rows.parameters, equations.family.layout[:, ~equations.kept]), np.nan, rows.signs
+    )
+    matrix = equations.covariance.matrix[np.ix_(rows.parameters, rows.parameters)] * np.outer(signs, signs)
+    names = [":".join(parts) for parts in zip(*rows.names.values(), strict=True)]
+    heading = "term"
+    while heading in names:
+        heading += "_"
+    return frame({heading: pl.Series(names, dtype=pl.String), **dict(zip(names, matrix, strict=True))})
+
+
+def _coefficient_rows(equations: Equations) -> CoefficientRows:
+    encoding = equations.encoding
+    # Conditioning on matched sets removes the intercept.
+    has_intercept = encoding.intercept and not encoding.strata
+    return equations.family.coefficient_rows(equations.label_names, encoding.column_names, has_intercept)

@@ -21,12 +21,12 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.covariance import BIAS_REDUCED
 from oddsmith.estimators.fit import Fit
 from oddsmith.inference import goodness_of_fit
-from oddsmith.inference.coefficients import coefficient_table
+from oddsmith.inference.coefficients import coefficient_table, covariance_table
 from oddsmith.inference.design_errors import with_covariance
 from oddsmith.inference.diagnostics import inflation_table, residual_table
 from oddsmith.inference.effects.inverse import inverse_table
 from oddsmith.inference.effects.marginal import marginal_effect_table
-from oddsmith.inference.effects.odds_ratios import odds_ratio_table, require_odds_ratios
+from oddsmith.inference.effects.odds_ratios import odds_ratio_table, ratios_of, require_odds_ratios
 from oddsmith.inference.effects.population import Population
 from oddsmith.inference.effects.predictions import contribution_table
 from oddsmith.inference.effects.steps import Step
@@ -40,6 +40,7 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.model.new_data import read_new_rows
 from oddsmith.model.scoring import require_room_for_rows
 from oddsmith.model.training import Training
+from oddsmith.prepare.prepared import Prepared
 
 # Coefficients and their effects.
 
@@ -92,6 +93,31 @@ def odds_ratios(
     return odds_ratio_table(equations, steps, levels, at, level, revise, wanted, with_facts=with_facts)
 
 
+def contrast(
+    model: FittedModel,
+    first: Mapping[str, Any],
+    second: Mapping[str, Any],
+    *,
+    interval: str | None = None,
+    errors: str | None = None,
+    cluster: Any = None,
+    level: float = USUAL_LEVEL,
+) -> pl.DataFrame:
+    """The odds at the `first` values over the odds at the `second`."""
+    from oddsmith.inference.effects.contrast import contrast_between
+
+    require_odds_ratios(model.family.link)
+    between = contrast_between(model.equations.encoding, first, second)
+    equations, revise = _equations_and_revision(model, interval, errors, cluster, level)
+    return ratios_of(equations, [between], level, revise).drop("term", "variable")
+
+
+def covariance(model: FittedModel, *, errors: str | None = None, cluster: Any = None) -> pl.DataFrame:
+    """The covariance matrix of the coefficients."""
+    model.abilities.require(Ability.STANDARD_ERRORS, "A covariance matrix")
+    return covariance_table(_with_errors(model, errors, cluster))
+
+
 def ratios_beside_tests(
     model: FittedModel, steps: Mapping[str, Step], only: Sequence[str] | None = None
 ) -> pl.DataFrame:
@@ -106,23 +132,53 @@ def marginal_effects(
     model: FittedModel, *, errors: str | None = None, cluster: Any = None, level: float = USUAL_LEVEL
 ) -> pl.DataFrame:
     """The average change in probability: per unit of each column, and from each factor's reference."""
-    random_terms = model.equations.encoding.random_terms
-    # Random intercepts only shift the one curve, so its effects can be averaged over them.
-    if not (random_terms and all(term.is_intercept for term in random_terms)):
-        purpose = "A marginal effect under a random slope" if random_terms else "A marginal effect"
-        model.abilities.require(Ability.PROBABILITY_CURVE, purpose)
+    _require_one_curve(model, "A marginal effect")
     is_usual = errors is None and cluster is None and share(level, "level", USUAL_LEVEL) == USUAL_LEVEL
     if is_usual and model.results.marginal_effects is not None:
         return model.results.marginal_effects.clone()
-    training = _training(model, "A marginal effect")
+    equations, rows, population = _for_averaging(model, "A marginal effect", errors, cluster)
+    return marginal_effect_table(equations, rows, level, model.results.unbounded, population)
+
+
+def risks(
+    model: FittedModel,
+    variable: str,
+    values: Any = None,
+    *,
+    errors: str | None = None,
+    cluster: Any = None,
+    level: float = USUAL_LEVEL,
+) -> pl.DataFrame:
+    """The mean probability if every training row had each value of `variable`, with their contrasts."""
+    from oddsmith.inference.effects.risks import Exposure, risk_table, standardise
+
+    _require_one_curve(model, "An adjusted risk")
+    equations, rows, population = _for_averaging(model, "An adjusted risk", errors, cluster)
+    exposure = Exposure.of(equations, rows, variable, values)
+    found = standardise(equations, rows, exposure, model.results.unbounded, population)
+    outcomes = [equations.label_names[label] for label in equations.family.reported_labels]
+    return risk_table(exposure, outcomes, found.risks, found.combined, share(level, "level", USUAL_LEVEL))
+
+
+def _require_one_curve(model: FittedModel, purpose: str) -> None:
+    """Random intercepts only shift the one curve, so its probabilities can be averaged over them."""
+    random_terms = model.equations.encoding.random_terms
+    if not random_terms:
+        model.abilities.require(Ability.PROBABILITY_CURVE, purpose)
+    elif not all(term.is_intercept for term in random_terms):
+        model.abilities.require(Ability.PROBABILITY_CURVE, f"{purpose} under a random slope")
+
+
+def _for_averaging(
+    model: FittedModel, purpose: str, errors: str | None, cluster: Any
+) -> tuple[Equations, Prepared, Population | None]:
+    """The equations about the centres of the training rows, those rows, and any population of groups."""
+    training = _training(model, purpose)
     fit = training.estimate()
     equations = _with_errors(model, errors, cluster).recentred(fit.problem.engine.design.centres)
     population = None if fit.mixed is None else Population.of(fit.mixed)
-    rows = training.unchanged_rows()
     # The groups' own effects play no part, and needn't be sent to workers.
-    return marginal_effect_table(
-        replace(equations, random=None), rows, level, model.results.unbounded, population
-    )
+    return replace(equations, random=None), training.unchanged_rows(), population
 
 
 def inverse_predict(
@@ -263,8 +319,8 @@ def _with_errors(model: FittedModel, errors: str | None, cluster: Any) -> Equati
     rows = training.unchanged_rows() if is_clustered else training.rows
     from oddsmith.inference.sandwich import robust_covariance  # Late, since few calls need it.
 
-    covariance = robust_covariance(fit, rows, errors, cluster, is_clustered=is_clustered)
-    return with_covariance(equations, fit, covariance)
+    robust = robust_covariance(fit, rows, errors, cluster, is_clustered=is_clustered)
+    return with_covariance(equations, fit, robust)
 
 
 def _is_own_errors(model: FittedModel, errors: str | None, cluster: Any) -> bool:

@@ -36,13 +36,15 @@ _USUAL = (
 _ASKING = {
     "stepwise": "steps",
     "against": "compare",
+    "risks": "risks",
+    "contrast": "contrast",
     "inverse": "inverse_predict",
     "row": "contributions",
     "predict": "predict",
 }
 # The options that mean nothing without another.
 _NEEDING = {"direction": "stepwise", "start": "stepwise", "variable": "inverse", "at": "inverse"}
-_WITH_INTERVALS = {"coefficients", "odds_ratios", "marginal_effects"}
+_WITH_INTERVALS = {"coefficients", "odds_ratios", "marginal_effects", "covariance", "risks", "contrast"}
 
 
 def run(options: Namespace) -> Result:
@@ -62,6 +64,8 @@ def run(options: Namespace) -> Result:
         **MODEL_TABLES,
         "steps": lambda model, _: model.steps,
         "compare": lambda model, options: compare(model, fit(data, options.against, **keywords)),
+        "risks": lambda model, options: model.risks(*options.risks, **error_keywords(options)),
+        "contrast": _contrast,
         "inverse_predict": _inverse_prediction,
         "contributions": lambda model, options: pl.concat(map(model.contributions, options.row)),
         "predict": _predictions,
@@ -90,6 +94,12 @@ def _wanted(options: Namespace) -> list[str]:
     if changes_intervals and names and _WITH_INTERVALS.isdisjoint(names):
         names.append("coefficients")
     return names
+
+
+def _contrast(model: Model, options: Namespace) -> pl.DataFrame:
+    after = {name: stop for name, _, stop in options.contrast}
+    before = {name: start for name, start, _ in options.contrast}
+    return model.contrast(after, before, interval=options.interval, **error_keywords(options))
 
 
 def _inverse_prediction(model: Model, options: Namespace) -> pl.DataFrame:

@@ -208,6 +208,15 @@ def member_input(name: str, member: GroupMember) -> Input:
     return Input(name, None, column, numbers=(), offset=None, member=member, terms=(), training=training)
 
 
+def with_members(encoding: Encoding, names: Iterable[object]) -> dict[str, Input]:
+    """The encoding's inputs, and those of these names that are members of a group and nothing more."""
+    inputs = inputs_of(encoding)
+    for name in map(str, names):
+        if name not in inputs and (member := _member(encoding, name)) is not None:
+            inputs[name] = member_input(name, member)
+    return inputs
+
+
 def _training_from(numbers: list[Number], column: Column) -> Number | None:
     """From a variable that is the column itself or, in a file of 0.2.1, a function of it that can be undone.
 

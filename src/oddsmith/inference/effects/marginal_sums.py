@@ -4,7 +4,7 @@ An effect is a sum over rows, and so is its gradient in the parameters, which gi
 for labels have a place for each of the family's `reported_labels`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -213,34 +213,58 @@ def comparison_part(
     return DesignPart(block.entries(terms, changed))
 
 
+@dataclass(frozen=True)
+class SetRows:
+    """A block whose rows were all given one setting of a column.
+
+    Attributes:
+        entries: the part of the design matrix that reads the column, at that setting.
+        moves: that part, less what the rows really have.
+        probabilities: (labels, rows).
+        gradients: (labels, parameters), of their weighted totals.
+    """
+
+    entries: Entries
+    moves: Entries
+    probabilities: Floats
+    gradients: Floats
+
+
+def at_each_setting(
+    part: Callable[[ScoredBlock, float | None], DesignPart], settings: Sequence[float], block: ScoredBlock
+) -> Iterator[SetRows]:
+    """Give every row each of the `settings` in turn."""
+    actual = part(block, None)
+    removed = _negated(actual.entries)
+    rest = block.linear_predictors + block.times(removed) - actual.offset
+    for value in settings:
+        given = part(block, value)
+        moves = given.entries + removed
+        probabilities = block.probabilities(rest + block.times(given.entries) + given.offset)
+        gradients = block.empty_gradients(1)[0]
+        if block.needs_gradients:
+            by_column = block.sums_by_column(probabilities.derivatives)
+            by_column += block.sums_over_entries(probabilities.derivatives, moves)
+            gradients = block.by_parameter(by_column)
+        yield SetRows(given.entries, moves, probabilities.values, gradients)
+
+
 def change_sums(
     part: Callable[[ScoredBlock, float | None], DesignPart], settings: Sequence[float], block: ScoredBlock
 ) -> EffectSums:
     """Give every row each of the `settings` in turn, and set each after the first against the first."""
-    actual = part(block, None)
-    removed = _negated(actual.entries)
-    rest = block.linear_predictors + block.times(removed) - actual.offset
-    reference = part(block, settings[0])
+    each_setting = at_each_setting(part, settings, block)
+    reference = next(each_setting)
+    reference_totals = reference.probabilities @ block.counts
     without_reference = _negated(reference.entries)
-
-    totals = []
-    gradients = block.empty_gradients(len(settings))
-    undetermined = np.zeros(len(settings))
-    for place, value in enumerate(settings):
-        given = part(block, value) if place else reference
-        probabilities = block.probabilities(rest + block.times(given.entries) + given.offset)
-        totals.append(probabilities.values @ block.counts)
-        undetermined[place] = block.undetermined(given.entries + without_reference)
-        if block.needs_gradients:
-            by_column = block.sums_by_column(probabilities.derivatives)
-            by_column += block.sums_over_entries(probabilities.derivatives, given.entries + removed)
-            gradients[place] = block.by_parameter(by_column)
-    return EffectSums(
-        totals=np.array(totals)[1:] - totals[0],
-        gradients=gradients[1:] - gradients[0],
-        weights=np.full(len(settings) - 1, block.counts.sum()),
-        undetermined=undetermined[1:],
-    )
+    totals = np.zeros((len(settings) - 1, len(reference_totals)))
+    gradients = block.empty_gradients(len(totals))
+    undetermined = np.zeros(len(totals))
+    for place, rows in enumerate(each_setting):
+        totals[place] = rows.probabilities @ block.counts - reference_totals
+        gradients[place] = rows.gradients - reference.gradients
+        undetermined[place] = block.undetermined(rows.entries + without_reference)
+    return EffectSums(totals, gradients, np.full(len(totals), block.counts.sum()), undetermined)
 
 
 def _negated(entries: Entries) -> Entries:

@@ -45,6 +45,18 @@ def odds_ratio_table(
     """Each change's odds ratio and interval. `model.statistics.odds_ratios` describes the arguments."""
     require_odds_ratios(equations.family.link)
     parts = list(change_contrasts(equations.encoding, steps, levels, at or {}, only))
+    return ratios_of(equations, parts, level, revise, with_facts=with_facts)
+
+
+def ratios_of(
+    equations: Equations,
+    parts: list[ChangeContrasts],
+    level: float,
+    revise: Revision | None,
+    *,
+    with_facts: bool = False,
+) -> pl.DataFrame:
+    """The odds ratio of each of these changes, in each equation."""
     tables = []
     for equation, part in _in_each_equation(equations, parts):
         estimates = _estimates(equations, equation, part, level, revise)
