@@ -113,10 +113,10 @@ def test_a_column_of_a_matrix_has_risks_and_contrasts():
 
 
 def test_a_level_without_events_gets_no_wald_limits():
-    table = BIRTHS.with_columns(
-        ward=pl.when((pl.col("low") == 0) & (pl.col("age") > 30)).then(pl.lit("z")).otherwise("race")
-    )
-    risks = od.fit(table, "low ~ ward + lwt").risks("ward")
+    rare = BIRTHS.filter(pl.col("low") == 0).head(3).with_columns(race=pl.lit("z"))
+    separated = od.fit(pl.concat([BIRTHS] * 20 + [rare]), "low ~ race + lwt")
+    assert separated.method == "mle"
+    risks = separated.risks("race")
     assert risks["lower"].is_null().to_list() == [False, False, False, True]
     assert risks["ratio_upper"].is_null().to_list() == [True, False, False, True]
 

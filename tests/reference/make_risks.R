@@ -42,7 +42,7 @@ jsonlite::write_json(list(
   race = standardised(fit, births, "race", levels(births$race)),
   smoke = standardised(fit, births, "smoke", 0:1),
   age = standardised(fit, births, "age", c(25, 18, 35)),
-  clustered = standardised(wheeze, ohio, "smoke", 0:1, vcovCL(wheeze, ~id, type = "HC0")),
+  clustered = standardised(wheeze, ohio, "smoke", 0:1, vcovCL(wheeze, ohio$id, type = "HC0")),
   survey = list(risks = unname(coef(margins))[order], covariance = unname(vcov(margins))[order, order]),
   contrast = list(estimate = sum(weights * coef(fit)), variance = drop(weights %*% vcov(fit) %*% weights)),
   covariance = list(terms = names(coef(fit)), matrix = unname(vcov(fit)))

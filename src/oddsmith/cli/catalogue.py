@@ -70,7 +70,13 @@ def _analyse(parser: ArgumentParser) -> None:
     add("--errors", metavar="KIND", help="sandwich standard errors: HC0 (or robust), HC1, HC3 or CR2")
     add("--level", type=values.share, metavar="SHARE", help="of the intervals (0.95)")
     add = parser.add_argument_group("effects").add_argument
-    add("--risks", type=values.exposure, metavar="COLUMN[=A,B]", help="adjusted risks at its values")
+    add(
+        "--risks",
+        type=values.exposure,
+        action="append",
+        metavar="COLUMN[=A,B]",
+        help="adjusted risks at its values",
+    )
     add(
         "--contrast",
         type=values.change,

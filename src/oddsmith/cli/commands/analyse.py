@@ -64,7 +64,7 @@ def run(options: Namespace) -> Result:
         **MODEL_TABLES,
         "steps": lambda model, _: model.steps,
         "compare": lambda model, options: compare(model, fit(data, options.against, **keywords)),
-        "risks": lambda model, options: model.risks(*options.risks, **error_keywords(options)),
+        "risks": _risks,
         "contrast": _contrast,
         "inverse_predict": _inverse_prediction,
         "contributions": lambda model, options: pl.concat(map(model.contributions, options.row)),
@@ -94,6 +94,13 @@ def _wanted(options: Namespace) -> list[str]:
     if changes_intervals and names and _WITH_INTERVALS.isdisjoint(names):
         names.append("coefficients")
     return names
+
+
+def _risks(model: Model, options: Namespace) -> pl.DataFrame:
+    return pl.concat(
+        model.risks(name, values, **error_keywords(options)).select(pl.lit(name).alias("variable"), pl.all())
+        for name, values in options.risks
+    )
 
 
 def _contrast(model: Model, options: Namespace) -> pl.DataFrame:

@@ -186,7 +186,7 @@ def _doubtful_settings(equations: Equations, exposure: Exposure, unbounded: Unbo
     if unbounded is None:
         return np.zeros(count, dtype=bool)
     parameters = unbounded.moving(equations.family.size) | unbounded.shrunk_parameters(equations)
-    is_doubtful = parameters[equations.family.layout].any(axis=0)
+    is_doubtful = np.asarray(parameters[equations.family.layout].any(axis=0))
     column = exposure.column
     factor = column.factor
     if factor is None or [term.factor for term in column.terms] != [factor]:
