@@ -63,7 +63,8 @@ class MemoryEngine(Engine):
     def _cut_into_blocks(self, block_rows: int) -> None:
         blocks = split_into_blocks(self._selection.rows, self._values.count, block_rows)
         self._places = [place for place, _ in blocks]
-        self._loaders = self._make_loaders([rows for _, rows in blocks])
+        self._block_rows = [rows for _, rows in blocks]
+        self._loaders = self._make_loaders(self._block_rows)
         # A lone block is kept, with whatever passes work out from it.
         self._only_block: Block | None = None
 
@@ -83,6 +84,7 @@ class MemoryEngine(Engine):
             None if weights is None else weights[place],
             None if self._offset is None else self._offset[place],
             None if self._fold_weights is None else self._fold_weights[..., place],
+            partial(self._values.take, self._block_rows[index]),
         )
 
     def reduce(self, kernel: Kernel[Result], merge: Callable[[Result, Result], Result] = add_up) -> Result:

@@ -3,6 +3,7 @@
 Vectors come in batches, one to a row, so that many fits can share a pass over the data.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, shared_ones
 from oddsmith.base.caching import cached_property
-from oddsmith.formula.values import split_into_blocks
+from oddsmith.formula.values import Values, split_into_blocks
 from oddsmith.matrix.parts import BorrowedMatrix, ColumnPlaces, CompressedRows
 
 # Up to this many columns, BLAS's general product beats its symmetric one.
@@ -75,6 +76,12 @@ class MatrixBlock:
             slopes = np.ascontiguousarray(vectors[:, places.first_sparse :])
             _sparse_loops().add_times(*self.sparse, slopes, result)
         return result
+
+    def term_times(self, columns: slice, vectors: Floats) -> Floats:
+        """The same for the columns of one term, from (vectors, its columns)."""
+        whole = np.zeros((len(vectors), self.places.width))
+        whole[:, columns] = vectors
+        return self.times(whole)
 
     def transposed_times(self, vectors: Floats) -> Floats:
         """X'v for each v: from (vectors, rows) to (vectors, columns)."""
@@ -262,6 +269,7 @@ class Block:
         weights: None means ones.
         offset: What is added to each row's linear predictor.
         folds: (2, folds, rows): each row's weight among those that a fold fits, then those it holds out.
+        read_values: Reads `values`, if the block is an engine's.
     """
 
     matrix: MatrixBlock
@@ -269,6 +277,12 @@ class Block:
     weights: Floats | None = None
     offset: Floats | None = None
     folds: Any = None
+    read_values: Callable[[], Values] | None = None
+
+    def values(self) -> Values:
+        """The variables' values in these rows, before they were encoded."""
+        assert self.read_values is not None, "an engine's blocks have values"
+        return self.read_values()
 
     @cached_property
     def signs(self) -> Floats:

@@ -1,0 +1,1 @@
+"""Penalised curves: their smoothness, their constraints, and the search for pairs."""

@@ -1,0 +1,224 @@
+"""Ranks pairs of variables by how much interaction is left in a fit's residuals.
+
+The rows' scores and their variances are added up in the cells of a grid for each pair. What a row effect and
+a column effect can't explain in such a table is Rao's score test for the interaction. A broad interaction
+shows best on a coarse grid and a sharp one on a fine grid, so each table is also tested with its bins merged.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.engine.engine import Engine
+from oddsmith.family.family import Family
+from oddsmith.formula.encoding import Encoding, Term
+from oddsmith.formula.terms.factor import Factor
+from oddsmith.formula.terms.number import Number
+from oddsmith.matrix.block import Block
+from oddsmith.solve.additive.grid import BINS, SIDE, Bins, NumberBins, learn_bins
+from oddsmith.solve.additive.residuals import uncorrelated_residuals
+
+MOST_VARIABLES = 48
+_GRIDS = (2, 4, 8, BINS)
+# Added to each cell's variance. Without it, one surprising row in a thin cell would pass for an interaction.
+_CELL_PRIOR = 1.0
+# NumPy adds this many rows to tables in less time than the compiler takes to start.
+_MOST_UNCOMPILED = 1e7
+_TINY = 1e-9
+
+
+@dataclass(frozen=True)
+class RankedPair:
+    """Two variables, by name, and the evidence that they interact.
+
+    Attributes:
+        z: About a standard normal deviate if they don't, on the grid where it is highest.
+        gain: The deviance that the interaction would explain beyond chance, on the grid where that is most.
+    """
+
+    first: str
+    second: str
+    z: float
+    gain: float
+
+    @property
+    def p_value(self) -> float:
+        """It allows for the several grids, but not for the number of pairs."""
+        return min(len(_GRIDS) * math.erfc(self.z / math.sqrt(2)) / 2, 1.0)
+
+
+def rank_pairs(
+    engine: Engine,
+    family: Family,
+    parameters: Floats,
+    *,
+    among: Collection[str] | None = None,
+    weights_are_counts: bool = True,
+) -> list[RankedPair]:
+    """Every pair of main effects that the model has no term for, with the strongest evidence first.
+
+    `among` names the variables that may be paired. Of more than `MOST_VARIABLES`, only those with the largest
+    effects are. Weights that aren't counts are scaled to Kish's effective number of rows.
+    """
+    encoding = engine.design.encoding
+    terms = [term for term in main_effects(encoding) if among is None or variable_of(term).name in among]
+    if len(terms) > MOST_VARIABLES:
+        terms = _strongest(engine, family, parameters, terms)
+    variables = [variable_of(term) for term in terms]
+    pairs = open_pairs(encoding, variables)
+    if not len(pairs):
+        return []
+    bins = learn_bins(engine, variables)
+    is_large = engine.rows * len(pairs) * len(family.slope_layout) > _MOST_UNCOMPILED
+    tables, weight, squares = engine.reduce(partial(_block_tables, family, parameters, bins, pairs, is_large))
+    return ranked(tables if weights_are_counts else tables * (weight / squares), bins, pairs)
+
+
+def main_effects(encoding: Encoding) -> list[Term]:
+    """The terms of one number or factor that varies: the first for each set of source columns."""
+    found: dict[frozenset[str], Term] = {}
+    for term in encoding.terms:
+        if len(term.variables) == 1 and term.group is None and encoding.spans[term.columns].any():
+            found.setdefault(frozenset(term.variables[0].source_columns), term)
+    return list(found.values())
+
+
+def variable_of(term: Term) -> Number | Factor:
+    """The variable of a main effect."""
+    return term.numbers[0] if term.numbers else term.factors[0]
+
+
+def open_pairs(encoding: Encoding, variables: Sequence[Number | Factor]) -> Integers:
+    """(pairs, 2): the places of those variables whose columns aren't yet together in any term."""
+    joined = [{name for each in term.variables for name in each.source_columns} for term in encoding.terms]
+    joined = [columns for columns in joined if len(columns) > 1]
+    sources = [set(variable.source_columns) for variable in variables]
+    pairs = [
+        (first, second)
+        for first, second in combinations(range(len(variables)), 2)
+        if not any(sources[first] | sources[second] <= columns for columns in joined)
+    ]
+    return np.array(pairs, np.intp).reshape(-1, 2)
+
+
+def _strongest(engine: Engine, family: Family, parameters: Floats, terms: list[Term]) -> list[Term]:
+    """Those whose effects vary most over the rows."""
+    columns = [term.columns for term in terms]
+    slopes = parameters[family.slope_layout]
+    weight, sums, squares = engine.reduce(partial(_effect_moments, slopes, columns))
+    spreads = (squares - sums**2 / weight).sum(axis=1)
+    return [terms[place] for place in np.sort(np.argsort(-spreads, kind="stable")[:MOST_VARIABLES])]
+
+
+def _effect_moments(slopes: Floats, columns: list[slice], block: Block) -> tuple[float, Floats, Floats]:
+    """The weight, and the weighted sums of each term's effect and of its square, as (terms, equations)."""
+    weights = block.counts()
+    sums = np.empty((len(columns), len(slopes)))
+    squares = np.empty_like(sums)
+    for place, own in enumerate(columns):
+        effects = block.matrix.term_times(own, slopes[:, own])
+        sums[place] = effects @ weights
+        squares[place] = effects**2 @ weights
+    return float(weights.sum()), sums, squares
+
+
+def _block_tables(
+    family: Family, parameters: Floats, bins: list[Bins], pairs: Integers, is_large: bool, block: Block
+) -> tuple[Floats, float, float]:
+    """The tables of one block, and the sums of its weights and of their squares."""
+    scores, variances = uncorrelated_residuals(family, parameters, block)
+    weights = block.counts()
+    values = block.values()
+    codes = np.array([each.codes(values) for each in bins])
+    tables = tabulate(codes, pairs, scores * weights, variances * weights, is_large=is_large)
+    return tables, float(weights.sum()), float(weights @ weights)
+
+
+def tabulate(
+    codes: Integers, pairs: Integers, scores: Floats, variances: Floats, *, is_large: bool
+) -> Floats:
+    """(equations, pairs, SIDE, SIDE): each cell's sum of scores, with its variance as the imaginary part.
+
+    Held so, the two sums take one addition.
+    """
+    amounts = scores + 1j * variances
+    tables = np.zeros((len(scores), len(pairs), SIDE * SIDE), complex)
+    starts = codes.astype(np.uint16) * SIDE
+    for own_tables, own_amounts in zip(tables, amounts, strict=True):
+        if is_large:
+            from oddsmith.solve.additive.pair_search_loops import add_to_tables
+
+            add_to_tables(starts, codes, pairs, own_amounts, own_tables)
+            continue
+        for table, (first, second) in zip(own_tables, pairs, strict=True):
+            np.add.at(table, np.add(starts[first], codes[second], dtype=np.intp), own_amounts)
+    return tables.reshape(len(scores), len(pairs), SIDE, SIDE)
+
+
+def ranked(tables: Floats, bins: Sequence[Bins], pairs: Integers) -> list[RankedPair]:
+    """Test each pair's table on every grid, and sort them."""
+    is_number = np.array([isinstance(each, NumberBins) for each in bins])[pairs]
+    z = np.full(len(pairs), -np.inf)
+    gains = np.zeros(len(pairs))
+    for kinds in np.unique(is_number, axis=0):
+        alike = np.flatnonzero((is_number == kinds).all(axis=1))
+        for count in _GRIDS if kinds.any() else [BINS]:
+            merged = tables[:, alike]
+            for axis in np.flatnonzero(kinds):
+                merged = np.add.reduceat(merged, np.arange(0, SIDE, BINS // count), axis=2 + axis)
+            statistic, mean, variance = (each.sum(axis=0) for each in _interaction(merged.real, merged.imag))
+            z[alike] = np.maximum(z[alike], normal_deviate(statistic, mean, variance))
+            gains[alike] = np.maximum(gains[alike], statistic - mean)
+    return [
+        RankedPair(
+            bins[pairs[place, 0]].name, bins[pairs[place, 1]].name, z[place].item(), gains[place].item()
+        )
+        for place in np.argsort(-z, kind="stable")
+    ]
+
+
+def _interaction(scores: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]:
+    """The score statistic of each table net of its margins, and its mean and variance under the null.
+
+    The margins' effects are fitted by weighted least squares, with the rows' effects eliminated first.
+    """
+    row_variances = variances.sum(axis=-1, keepdims=True) + _TINY
+    shares = variances / row_variances
+    identity = np.eye(scores.shape[-1])
+    column_variances = variances.sum(axis=-2, keepdims=True)
+    reduced = identity * (column_variances * (1 + _TINY) + _TINY) - variances.swapaxes(-1, -2) @ shares
+    # A constant can pass from the columns' effects to the rows'. Holding their mean at zero settles that.
+    column_shares = column_variances / row_variances.sum(axis=-2, keepdims=True)
+    inverse = np.linalg.inv(reduced + column_variances.swapaxes(-1, -2) * column_shares)
+
+    within_rows = scores - shares * scores.sum(axis=-1, keepdims=True)
+    column_effects = within_rows.sum(axis=-2, keepdims=True) @ inverse
+    fitted = column_effects - (shares * column_effects).sum(axis=-1, keepdims=True)
+    left = within_rows - variances * fitted
+
+    spread = shares @ inverse
+    diagonal = np.einsum("...ii->...i", inverse)[..., None, :]
+    leverages = shares + variances * (diagonal - 2 * spread + (spread * shares).sum(axis=-1, keepdims=True))
+    free = (1 - leverages).clip(min=0)
+    kept = variances / (variances + _CELL_PRIOR)
+    cells = (-2, -1)
+    statistic = (left**2 / (variances + _CELL_PRIOR)).sum(axis=cells)
+    # The variance is a bound, which is exact where all cells are alike or all are full.
+    return statistic, (kept * free).sum(axis=cells), 2 * (kept**2 * free).sum(axis=cells)
+
+
+def normal_deviate(statistic: Floats, mean: Floats, variance: Floats) -> Floats:
+    """For a weighted sum of chi-squares, by Satterthwaite's match and Wilson and Hilferty's cube root.
+
+    A statistic that can hardly vary is no evidence.
+    """
+    can_vary = mean > 1e-3
+    mean = np.where(can_vary, mean, 1.0)
+    root_variance = np.where(can_vary, variance, 1.0) / (9 * mean**2)
+    deviates = (np.cbrt(statistic / mean) - 1 + root_variance) / np.sqrt(root_variance)
+    return np.where(can_vary, deviates, -np.inf)
