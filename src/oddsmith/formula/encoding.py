@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain, product
 from typing import Any, NamedTuple
@@ -16,6 +16,9 @@ from oddsmith.base.errors import LimitError
 from oddsmith.formula.expressions import Column, Expression, distinct_columns
 from oddsmith.formula.groupings import NEW, Grouping
 from oddsmith.formula.new_rows.formats import StoredColumn
+from oddsmith.formula.smooth.axes import Axis, corners
+from oddsmith.formula.smooth.pairs import PAIR_KNOTS, PAIR_LEVELS, Pair, Side, can_pair, main_axis, subject_of
+from oddsmith.formula.smooth.penalties import monotone_constraints, term_penalties
 from oddsmith.formula.terms.factor import Factor
 from oddsmith.formula.terms.group import Group
 from oddsmith.formula.terms.interface import Variable
@@ -100,6 +103,31 @@ class Term:
         return bool(self.factors)
 
     @property
+    def is_coded(self) -> bool:
+        """Whether a row fills only a few of its columns, which its slots' shifts choose."""
+        return self.has_factor
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        """Those of a `SmoothTerm`."""
+        return ()
+
+    @property
+    def penalties(self) -> tuple[Floats, ...]:
+        """Matrices over its columns, each with a strength of its own in the fit. A plain term has none."""
+        return ()
+
+    @property
+    def monotone(self) -> Floats | None:
+        """C, if the fit must keep every element of C b from being negative."""
+        return None
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether it is a pair that was chosen by looking at the labels."""
+        return False
+
+    @property
     def only_factors(self) -> bool:
         """Whether it has no numbers, so that its columns mark the cells of a table."""
         return len(self.factors) == len(self.variables)
@@ -161,6 +189,75 @@ class Term:
                 ]
             stride *= width
         return [Slot(column, shifts, numbers) for column, numbers in products]
+
+
+@dataclass(frozen=True)
+class SmoothTerm(Term):
+    """A curve, a shrunk factor or a pair: a penalised table of coefficients with one axis or two."""
+
+    table_axes: tuple[Axis, ...]
+    searched: bool = False
+
+    @classmethod
+    def of(cls, axes: tuple[Axis, ...], start: int, searched: bool = False) -> "SmoothTerm":
+        """The term whose first column is `start`."""
+        variables = tuple(axis.variable for axis in axes)
+        every_level = tuple(isinstance(variable, Factor) for variable in variables)
+        widths = tuple(axis.width for axis in axes)
+        return cls(variables, every_level, widths, slice(start, start + math.prod(widths)), axes, searched)
+
+    @property
+    def name(self) -> str:
+        """Such as `s(age)`, `s(city)` or `s(age, city)`."""
+        if len(self.variables) == 1 and self.numbers:
+            return self.numbers[0].name
+        return f"s({', '.join(map(subject_of, self.variables))})"
+
+    @property
+    def factor(self) -> None:
+        """It is no plain main effect: no level is a reference, and none can be separated."""
+        return None
+
+    @property
+    def is_coded(self) -> bool:
+        """A row fills one, two or four columns."""
+        return True
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        """One for each variable."""
+        return self.table_axes
+
+    @property
+    def penalties(self) -> tuple[Floats, ...]:
+        """Their sum has full rank. They are made anew at each call."""
+        return term_penalties(self.axes)
+
+    @property
+    def monotone(self) -> Floats | None:
+        """A row for each piece of a monotone curve."""
+        return monotone_constraints(self.axes)
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether `pairs()` found it."""
+        return self.searched
+
+    def column_names(self) -> list[str]:
+        """Such as `s(age)[3]`, `s(city)[Leeds]` or `s(age, city)[3, Leeds]`."""
+        name = self.name
+        cells = product(*(axis.labels for axis in self.axes[::-1]))
+        return [f"{name}[{', '.join(labels[::-1])}]" for labels in cells]
+
+    def column_spans(self, is_centred: bool) -> Floats:
+        """Each runs from 0 to 1."""
+        return np.ones(self.width)
+
+    def slots(self, values: Values, number_columns: dict[str, list[Floats]]) -> list[Slot]:
+        """A slot for each corner of the row's cell in the table."""
+        places = [axis.locate(values.columns[axis.variable.name]) for axis in self.axes]
+        cells, touched = corners(self.axes, places)
+        return [Slot(self.columns.start + step, cells, weight) for step, weight in touched]
 
 
 class Effect(NamedTuple):
@@ -249,6 +346,8 @@ class Encoding:
             format 1 has none.
         random_terms: Those of a mixed model. They have no columns in the design matrix.
         strata: The columns that name a conditional model's matched sets.
+        pairs: Their terms come after those of `term_names`.
+        most_pairs: How many pairs the fit may search for.
     """
 
     variables: tuple[Variable, ...]
@@ -258,6 +357,8 @@ class Encoding:
     inner_columns: tuple[Number, ...] = ()
     random_terms: tuple[RandomTerm, ...] = ()
     strata: tuple[str, ...] = ()
+    pairs: tuple[Pair, ...] = ()
+    most_pairs: int = 0
 
     # Variables.
 
@@ -339,6 +440,10 @@ class Encoding:
         # Without an intercept, the first factor keeps every level and so stands in for it.
         has_constant = self.intercept
         for index, names in enumerate(self.term_names):
+            if (axis := main_axis(self._by_name[names[0]])) is not None:
+                terms.append(SmoothTerm.of((axis,), start))
+                start += axis.width
+                continue
             every_level = []
             for name in names:
                 is_factor = name in factors
@@ -356,7 +461,38 @@ class Encoding:
                     f"and the limit is {MOST_COLUMNS:,}. Merge rare levels, or leave that term out."
                 )
             start = stop
+        for pair in self.pairs:
+            terms.append(SmoothTerm.of(pair.axes(self._by_name), start, pair.searched))
+            start += terms[-1].width
         return tuple(terms)
+
+    @property
+    def is_additive(self) -> bool:
+        """Whether any term has penalties of its own."""
+        return any(term.axes for term in self.terms)
+
+    @property
+    def pair_candidates(self) -> list[Variable]:
+        """The variables among which `pairs()` searches: those inside `s()`, unless they are monotone."""
+        return [variable for variable in self.variables if can_pair(variable)]
+
+    def with_pairs(
+        self,
+        names: Sequence[tuple[str, str]],
+        knots: int = PAIR_KNOTS,
+        levels: int = PAIR_LEVELS,
+        searched: bool = True,
+    ) -> "Encoding":
+        """With further terms at the end, for the pairs of variables that have these names.
+
+        A side has at most so many `knots` or `levels`. Rows have the same `Values` as before.
+        """
+        sides = [[Side.of(self._by_name[name], knots, levels) for name in pair] for pair in names]
+        return replace(self, pairs=(*self.pairs, *(Pair(first, second, searched) for first, second in sides)))
+
+    def without_searched_pairs(self) -> "Encoding":
+        """As it was before the search. Its columns are the first of this one's."""
+        return replace(self, pairs=tuple(pair for pair in self.pairs if not pair.searched))
 
     def _has_margin(self, index: int, factor: str) -> bool:
         """R's rule: a factor loses its reference level if an earlier term covers the rest of this one."""
@@ -407,7 +543,7 @@ class Encoding:
         number_columns = {
             number.name: number.columns(values.columns[number.name])
             for number in self.numbers
-            if number.name in values.columns
+            if number.name in values.columns and not number.is_penalised
         }
         for term in self.terms if terms is None else terms:
             if term.group is None:

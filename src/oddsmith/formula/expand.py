@@ -10,6 +10,8 @@ from oddsmith.formula.calls import to_expression
 from oddsmith.formula.expressions import Chain, Column, Expression, columns_in
 from oddsmith.formula.grouped_syntax import bar_groupings, is_bar, is_strata, strata_grouping
 from oddsmith.formula.groupings import GroupingRequest
+from oddsmith.formula.smooth.calls import SmoothCall, is_pairs, is_smooth, most_pairs
+from oddsmith.formula.smooth.expansion import SmoothExpansion
 from oddsmith.formula.syntax import Syntax, quoted
 from oddsmith.formula.terms.factor import FactorRequest
 from oddsmith.formula.terms.interface import Request
@@ -38,6 +40,8 @@ class Formula:
     Attributes:
         random_terms: Those of a mixed model.
         strata: The matched sets of a conditional model.
+        pairs: The two variables of each `s(a, b)`.
+        most_pairs: How many more the fit may search for.
     """
 
     requests: tuple[Request, ...]
@@ -46,6 +50,13 @@ class Formula:
     offset: Expression | None = None
     random_terms: tuple[RandomRequest, ...] = ()
     strata: GroupingRequest | None = None
+    pairs: tuple[tuple[str, str], ...] = ()
+    most_pairs: int = 0
+
+    @property
+    def is_additive(self) -> bool:
+        """Whether it has a term from `s()`."""
+        return any(request.is_penalised for request in self.requests)
 
     @property
     def all_requests(self) -> list[Request]:
@@ -157,7 +168,7 @@ def expand(right: Syntax, table: Table, dot: Callable[[set[str]], Sequence[str]]
     group_columns = {name for grouping in groupings for name in grouping.columns}
     others = [name for name in dot(offset_columns) if name not in group_columns] if has_dot(right) else []
     expansion = _Expansion(table, others)
-    fixed = expansion.formula(right)
+    fixed = _with_smooth_terms(expansion.formula(right), right, expansion)
     if has_dot(right):
         _check_ambiguous(table, expansion.set_aside)
     if strata is not None:
@@ -171,6 +182,33 @@ def expand(right: Syntax, table: Table, dot: Callable[[set[str]], Sequence[str]]
         )
     return replace(
         fixed, offset=_sum_of(offsets), random_terms=_random_terms(bars, fixed, table), strata=strata
+    )
+
+
+def _with_smooth_terms(plain: Formula, right: Syntax, expansion: "_Expansion") -> Formula:
+    """Add the terms of `s()` after the plain main effects, and note what `pairs()` allows."""
+    most = most_pairs(_added(right, is_pairs))
+    if not expansion.smooth_calls and not most:
+        return plain
+    requests = {request.name: request for request in plain.requests}
+    main_effects = [term for term in plain.terms if len(term) == 1]
+    read = [requests[name].source_columns for (name,) in main_effects]
+    smooth = SmoothExpansion(expansion.table, requests, {names[0] for names in read if len(names) == 1})
+    dot = [name for name in expansion.dot if name not in expansion.removed]
+    smooth.add([call for sign, call in expansion.smooth_calls if sign == "+"], dot)
+    for sign, call in expansion.smooth_calls:
+        if sign == "-":
+            smooth.remove(call)
+    if most and not any(request.is_penalised for request in smooth.requests.values()):
+        raise FormulaError(
+            "pairs() searches among the columns inside s(), and the formula has none. Write s(.) + pairs()."
+        )
+    return replace(
+        plain,
+        requests=tuple((requests | smooth.requests).values()),
+        terms=(*main_effects, *((name,) for name in smooth.requests), *plain.terms[len(main_effects) :]),
+        pairs=tuple(smooth.pairs.values()),
+        most_pairs=most,
     )
 
 
@@ -204,7 +242,10 @@ def _slopes(bar: Syntax, earlier: dict[str, Request], table: Table) -> Formula:
     left = bar.children[0]
     if has_dot(left) or _added(left, _is_apart):
         raise FormulaError(f"In {bar}, only 0, 1 and named terms can come before the bar, as in (1 + x | g).")
-    slopes = _Expansion(table, ()).formula(left)
+    expansion = _Expansion(table, ())
+    slopes = expansion.formula(left)
+    if expansion.smooth_calls:
+        raise FormulaError(f"In {bar}, s() can't be a random slope. Use the column itself, or ns(x, 3).")
     if not slopes.terms and not slopes.intercept:
         raise FormulaError(f"{bar} has no intercept and no slope. Write (1 | {bar.children[1]}).")
     renamed: dict[str, Request] = {}
@@ -252,7 +293,7 @@ def _is_offset(node: Syntax) -> bool:
 
 def _is_apart(node: Syntax) -> bool:
     """Whether it is added to a formula without being one of its terms."""
-    return _is_offset(node) or is_bar(node) or is_strata(node)
+    return _is_offset(node) or is_bar(node) or is_strata(node) or is_pairs(node)
 
 
 def _added(node: Syntax, is_wanted: Callable[[Syntax], bool]) -> list[Syntax]:
@@ -300,6 +341,9 @@ class _Expansion:
         self.requests: dict[str, Request] = {}
         self.intercept = True
         self.set_aside: list[Unusable] = []
+        self.removed: set[str] = set()
+        self.smooth_calls: list[tuple[str, SmoothCall]] = []
+        self._sign = "+"
 
     def formula(self, node: Syntax) -> Formula:
         """The terms in order, with the variables that they use."""
@@ -323,10 +367,18 @@ class _Expansion:
             return self._sum([("+", node)])
         if _is_apart(node):
             return {}
+        if is_smooth(node):
+            self.smooth_calls.append((self._sign, SmoothCall.of(node)))
+            return {}
         if node.kind != "chain":
             return {self._note(to_request(node, self.table)): None}
         if node.operators[0] in "+-":
             return self._sum(list(zip(("+", *node.operators), node.children, strict=True)))
+        if crossed := _smooth_in(node):
+            raise FormulaError(
+                f"In {node}, {crossed} is in an interaction, and s() can only be added. For two columns "
+                "together write s(a, b), or let pairs() find them."
+            )
         if node.operators[0] == "^":
             return self._power(node)
         return self._product(node)
@@ -348,10 +400,19 @@ class _Expansion:
             elif node.kind == "name" and (unusable := self.table.why_unusable(node.text)):
                 self.set_aside.append(unusable)
             else:
-                for term in self.terms(node):
+                for term in self._subtracted(node):
                     self._check_removable(term, total)
                     total.pop(term, None)
         return _checked(total)
+
+    def _subtracted(self, node: Syntax) -> _Terms:
+        """The terms after a minus. `s(.)` passes over the columns among them."""
+        outer = self._sign
+        self._sign = "-" if outer == "+" else "+"
+        terms = self.terms(node)
+        self._sign = outer
+        self.removed.update(name for term in terms if len(term) == 1 for name in term)
+        return terms
 
     def _check_removable(self, term: frozenset[str], total: _Terms) -> None:
         for group in self.table.groups:
@@ -388,6 +449,11 @@ class _Expansion:
             else:
                 result = _checked(result | _crossed({frozenset().union(*result): None}, other))
         return result
+
+
+def _smooth_in(node: Syntax) -> Syntax | None:
+    """The first call of `s` in a tree."""
+    return node if is_smooth(node) else next(filter(None, map(_smooth_in, node.children)), None)
 
 
 def _crossed(left: _Terms, right: _Terms) -> _Terms:

@@ -25,7 +25,7 @@ formula: comparison "~" comparison
      | NUMBER                            -> number
      | TEXT                              -> text
      | "."                               -> dot
-     | NAME "(" argument ("," argument)* ")" -> call
+     | NAME "(" (argument ("," argument)*)? ")" -> call
      | "[" argument ("," argument)* "]"  -> vector
      | "(" comparison ")"                -> bracket
      | "(" comparison BAR comparison ")" -> bar

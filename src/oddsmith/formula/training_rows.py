@@ -120,15 +120,17 @@ class FormulaSummary:
             summary.check_codes(table)
         learned = [summary.freeze(table, self.keep_missing) for summary in self.summaries]
         groupings = [summary.freeze(table) for summary in self.groupings]
+        unneeded = {each.variable.name for each in learned if not each.is_needed}
         encoding = Encoding(
-            variables=tuple(each.variable for each in learned[: len(formula.requests)]),
-            term_names=formula.terms,
+            variables=tuple(each.variable for each in learned[: len(formula.requests)] if each.is_needed),
+            term_names=tuple(names for names in formula.terms if unneeded.isdisjoint(names)),
             intercept=formula.intercept,
             offset=formula.offset,
             inner_columns=self._inner_numbers(),
             random_terms=self._random_terms(learned, groupings),
             strata=() if formula.strata is None else formula.strata.columns,
-        )
+            most_pairs=formula.most_pairs,
+        ).with_pairs(formula.pairs, searched=False)
         return LearnedFormula(formula, encoding, learned, groupings)
 
     def _random_terms(

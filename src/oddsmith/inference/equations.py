@@ -140,7 +140,7 @@ class Equations:
             total += values.offset
         for factor in self.encoding.factors:
             codes = values.columns[factor.name]
-            if codes.min(initial=0) < 0:
+            if not factor.shrunk and codes.min(initial=0) < 0:
                 total[:, codes < 0] = np.nan
         result: Floats = total + self.coefficients[:, :1]
         if self.random is not None:

@@ -77,7 +77,7 @@ class DesignMatrix:
         is_own = np.ones(width, dtype=bool)
         is_own[borrowed] = False
         for term in self.encoding.terms:
-            if self._has_sparse_factors and term.has_factor:
+            if self._has_sparse_factors and term.is_coded:
                 is_own[term.columns] = False
         own = np.flatnonzero(is_own)
         return ColumnPlaces(width, own, borrowed, np.concatenate([own, np.arange(width)[borrowed]]))
@@ -210,7 +210,7 @@ def _group_to_borrow(encoding: Encoding, rows: int) -> tuple[str | None, slice]:
 
 def _are_factors_sparse(encoding: Encoding, rows: int) -> bool:
     """Dense indicator columns are quicker while they are few: sparse ones have to start the compiler."""
-    indicators = sum(term.width for term in encoding.terms if term.has_factor)
+    indicators = sum(term.width for term in encoding.terms if term.is_coded)
     are_few = indicators <= 48 or rows * encoding.width**2 <= 3e8
     return not are_few or rows * indicators > 2e7
 

@@ -55,6 +55,8 @@ def check_encoding(encoding: Encoding) -> None:
     require(all(variable.can_interact for variable in interacting), "terms")
     for variable in encoding.variables:
         require(variable.is_sound(), f"variable {variable.name[:60]}")
+    require(all(pair.is_sound(variables) for pair in encoding.pairs), "pairs")
+    require(encoding.most_pairs >= sum(pair.searched for pair in encoding.pairs), "pairs")
     for number in encoding.inner_columns:
         require(number.column is not None and number.is_sound(), "columns")
     require(encoding.offset is None or is_sound_expression(encoding.offset), "offset")
@@ -86,7 +88,7 @@ def check_equations(equations: Equations) -> None:
     # Neither the intercept nor an indicator is ever centred.
     require(not equations.centres[0], "centres")
     for term in encoding.terms:
-        require(not (term.has_factor and equations.centres[term.columns].any()), "centres")
+        require(not (term.is_coded and equations.centres[term.columns].any()), "centres")
     require(all(_is_valid_dependency(each, equations) for each in equations.dependencies), "dependencies")
     if equations.covariance is not None:
         variances = equations.covariance.matrix.diagonal()

@@ -65,6 +65,8 @@ def file_of(model: FittedModel) -> ModelFile:
             inner_columns=encoding.inner_columns,
             random_terms=encoding.random_terms,
             strata=encoding.strata,
+            pairs=encoding.pairs,
+            most_pairs=encoding.most_pairs,
         ),
         summary=StoredSummary.of(model.saved_results()),
         covariance=_lower_triangle(equations.covariance),
@@ -122,6 +124,8 @@ def _equations(file: ModelFile) -> Equations:
         inner_columns=stored.inner_columns,
         random_terms=stored.random_terms,
         strata=stored.strata,
+        pairs=stored.pairs,
+        most_pairs=stored.most_pairs,
     )
     check_encoding(encoding)
     labels = file.family.labels

@@ -26,6 +26,7 @@ from oddsmith.estimators.criteria import Move
 from oddsmith.family.choose import FAMILIES, LINKS
 from oddsmith.formula.encoding import RandomTerm
 from oddsmith.formula.expressions import Expression
+from oddsmith.formula.smooth.pairs import Pair
 from oddsmith.formula.terms.kinds import SavedVariable
 from oddsmith.formula.terms.number import Number
 from oddsmith.inference.estimability import Dependency
@@ -90,6 +91,8 @@ class StoredEncoding(_Part):
     inner_columns: tuple[Number, ...] = ()
     random_terms: tuple[RandomTerm, ...] = ()
     strata: tuple[str, ...] = ()
+    pairs: tuple[Pair, ...] = ()
+    most_pairs: int = 0
 
 
 class StoredEffects(_Part):

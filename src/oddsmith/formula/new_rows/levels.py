@@ -51,8 +51,11 @@ class LevelMatcher:
         """Whether the levels were plain numbers. Only then are the texts 12.0 and 012 the level 12."""
         return not self.codes and all(map(_is_plain_number, self.known))
 
-    def read(self, table: Table, column: str, problems: Problems) -> Integers:
-        """The places of a table's column, once the rows without a level have been reported."""
+    def read(self, table: Table, column: str, problems: Problems, has_average: bool = False) -> Integers:
+        """The places of a table's column, once the rows without a level have been reported.
+
+        If the factor `has_average`, those rows are scored as that.
+        """
         metadata = table.metadata
         series = _cells(table, column)
         places = self._table_places(table, series)
@@ -62,11 +65,12 @@ class LevelMatcher:
         if places.min(initial=0) >= 0:
             return places
 
-        complaint = "a level not seen in training"
-        problems.report(places == UNSEEN, f'{self.name} is "', as_text(series), f'", {complaint}')
+        outcome = ", so it scores as the average level" if has_average else ""
+        unseen = (f'{self.name} is "', as_text(series), f'", a level not seen in training{outcome}')
+        problems.report(places == UNSEEN, *unseen, fatal=not has_average)
         if self.flagged:
             return np.where(places == MISSING, len(self.known), places)
-        problems.report(places == MISSING, f"{self.name} is missing")
+        problems.report(places == MISSING, f"{self.name} is missing{outcome}", fatal=not has_average)
         return places
 
     def find(self, table: Table, column: str) -> Integers:

@@ -40,6 +40,9 @@ from oddsmith.formula.terms.interface import (
     VariableSummary,
 )
 
+# A fit with penalties inverts a matrix with a row for each of these.
+MOST_SHRUNK_LEVELS = 1000
+
 
 class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
     """One level a row. A row's value is its level's place in `levels`, and is negative if it has none.
@@ -50,6 +53,8 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
         flagged: Whether the last level stands for a missing value.
         codes: Where the levels were value labels, the source's code for each.
         na: Further values that mean missing.
+        shrunk: Inside `s()`, the places of the levels that have a coefficient, the commonest first. Any
+            other level, and one that training lacked, scores as the average.
     """
 
     levels: tuple[str, ...]
@@ -57,6 +62,7 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
     flagged: bool = False
     codes: Codes = ()
     na: Codes = ()
+    shrunk: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if self.commonest not in self.levels:
@@ -73,6 +79,11 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
     def known(self) -> tuple[str, ...]:
         """The levels that a value can have: all but the one for missing."""
         return self.matcher.known
+
+    @property
+    def can_interact(self) -> bool:
+        """A shrunk factor can only be in a pair."""
+        return not self.shrunk
 
     @property
     def nature(self) -> str:
@@ -104,8 +115,8 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
         return np.full(self.column_count(every_level), float(len(self.levels) > 1))
 
     def read_new(self, columns: NewColumns) -> Integers:
-        """A row with a level that training didn't see isn't scored."""
-        return self.matcher.read(columns.table, columns.find(self.name), columns.problems)
+        """A row with a level that training didn't see isn't scored, unless the factor is shrunk."""
+        return self.matcher.read(columns.table, columns.find(self.name), columns.problems, bool(self.shrunk))
 
     def values_at(self, numbers: Callable[[Column], Floats], codes: Mapping[str, Any]) -> Integers:
         """Its own column's codes."""
@@ -125,8 +136,9 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
         return isinstance(other, Factor) and set(self.levels) != set(other.levels)
 
     def is_sound(self) -> bool:
-        """Whether its levels are distinct."""
-        return len(set(self.levels)) == len(self.levels)
+        """Whether its levels are distinct, and so are those that are shrunk."""
+        places = set(self.shrunk).intersection(range(len(self.levels)))
+        return len(set(self.levels)) == len(self.levels) and len(places) == len(self.shrunk)
 
 
 @dataclass(frozen=True)
@@ -137,11 +149,13 @@ class FactorRequest(Request):
         reference: The level that the formula names as the reference.
         codes: Each level with its code, where the levels are value labels.
         na: Further values that mean missing.
+        is_shrunk: Whether it is inside `s()`.
     """
 
     reference: str | None = None
     codes: tuple[tuple[str, Code], ...] = ()
     na: Codes = ()
+    is_shrunk: bool = False
 
     @classmethod
     def of(cls, table: Table, name: str, reference: str | None = None) -> "FactorRequest":
@@ -151,6 +165,11 @@ class FactorRequest(Request):
         if name in metadata.level_codes and metadata.codings[name].labels:
             codes = tuple(metadata.level_codes[name].items())
         return cls(name, reference, codes, table.na_values([name]).get(name, ()))
+
+    @property
+    def is_penalised(self) -> bool:
+        """Whether it is shrunk."""
+        return self.is_shrunk
 
     def overrules(self, earlier: Request) -> bool:
         """C(x) settles what x is, wherever else x appears, as under `.`"""
@@ -272,7 +291,8 @@ class FactorSummary(VariableSummary):
             kept.append(missing)
             names.append(missing_name)
         commonest = (*levels.names, missing_name)[weights.argmax()]
-        factor = Factor(self.request.name, tuple(names), commonest, flagged, codes, self.request.na)
+        shrunk = _commonest_first(weights[kept]) if self.request.is_shrunk else ()
+        factor = Factor(self.request.name, tuple(names), commonest, flagged, codes, self.request.na, shrunk)
 
         lookup = np.array([UNSEEN] * missing + [MISSING])
         lookup[kept] = np.arange(len(kept))
@@ -308,6 +328,12 @@ class FactorSummary(VariableSummary):
             )
         kept.insert(0, kept.pop(place))
         return kept
+
+
+def _commonest_first(weights: Floats) -> tuple[int, ...]:
+    """The places of the heaviest levels. Rounding keeps the order of a sum from deciding a tie."""
+    shares = (weights / weights.sum()).round(12)
+    return tuple(np.argsort(-shares, kind="stable")[:MOST_SHRUNK_LEVELS].tolist())
 
 
 def _pooled(counts: Floats, places: Integers, size: int) -> Floats:

@@ -30,7 +30,7 @@ its values alike, and add it to `CALLS` and `SavedVariable` in kinds.py.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -45,6 +45,8 @@ from oddsmith.formula.new_rows.columns import NewColumns
 from oddsmith.formula.new_rows.levels import LevelMatcher
 from oddsmith.formula.syntax import Syntax, quoted
 from oddsmith.sampling.splits import Selection
+
+_MOST_ROUNDED = 2**16
 
 
 class GraphInputs(Protocol):
@@ -183,6 +185,11 @@ class LearnedVariable:
 
     variable: Variable
 
+    @property
+    def is_needed(self) -> bool:
+        """False for one that the formula only implied, and that the training rows give nothing to learn."""
+        return True
+
     def values(self, reading: "VariableReading") -> Any:
         """The variable's values in the reading's rows."""
         return reading.values
@@ -196,6 +203,16 @@ class LearnedVariable:
     def level_totals(self) -> Floats | None:
         """(2, classes, levels): the training rows of each level, and their weight. None without levels."""
         return None
+
+
+@dataclass(frozen=True)
+class UnneededVariable(LearnedVariable):
+    """One that is left out of the encoding, such as the hour in a column of whole days."""
+
+    @property
+    def is_needed(self) -> bool:
+        """No."""
+        return False
 
 
 class VariableSummary(ABC):
@@ -270,6 +287,11 @@ class Request(ABC):
         """Whether it may be multiplied by other variables."""
         return True
 
+    @property
+    def is_penalised(self) -> bool:
+        """Whether it comes from `s()`, so that its term has penalties."""
+        return False
+
     def overrules(self, earlier: "Request") -> bool:
         """Whether it replaces an earlier request of the same name in the formula."""
         return False
@@ -286,6 +308,11 @@ class Curve(Struct, frozen=True):
     def width(self) -> int:
         """The number of columns."""
         raise NotImplementedError
+
+    @property
+    def is_penalised(self) -> bool:
+        """Whether it is that of `s()`."""
+        return False
 
     def columns(self, values: Floats) -> list[Floats]:
         """Each column at these values.
@@ -306,21 +333,46 @@ class Curve(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Distribution:
-    """The distinct training `values` of a number in ascending order, and the total weight of each."""
+    """The distinct training `values` of a number in ascending order, and the total weight of each.
+
+    `dropped_bits` says how far it has been `rounded`.
+    """
 
     values: Floats
     weights: Floats
+    dropped_bits: int = 0
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None) -> "Distribution":
         """From values in any order. No weights means ones."""
+        if weights is None:  # A plain sort is many times as fast as one that keeps the order.
+            distinct, counts = np.unique(values, return_counts=True)
+            return cls(distinct + 0.0, counts.astype(float))  # Adding zero takes the sign off -0.0.
         distinct, places = np.unique(values, return_inverse=True)
-        return cls(distinct, np.bincount(places, weights).astype(float))
+        return cls(distinct + 0.0, np.bincount(places, weights).astype(float))
 
     def merged(self, other: "Distribution") -> "Distribution":
         """The distribution of both sets of rows."""
         values = np.concatenate([self.values, other.values])
-        return Distribution.of(values, np.concatenate([self.weights, other.weights]))
+        both = Distribution.of(values, np.concatenate([self.weights, other.weights]))
+        return replace(both, dropped_bits=max(self.dropped_bits, other.dropped_bits))
+
+    def rounded(self) -> "Distribution":
+        """A bounded number of values, which are the same whether or not its parts were rounded first.
+
+        Values are pooled if they differ only in their last bits, and as few bits are dropped as will do.
+        The lowest of each pool stands for it. The highest value of all stays apart, so the range is kept.
+        """
+        bits = self.values.view(np.uint64)
+        changes = bits[1:] ^ bits[:-1]
+        dropped = self.dropped_bits
+        if len(changes) > _MOST_ROUNDED:
+            dropped = max(dropped, int(np.partition(changes, -_MOST_ROUNDED)[-_MOST_ROUNDED]).bit_length())
+        if not dropped or not len(changes):
+            return self
+        is_first = np.concatenate([[True], changes[:-1] >> np.uint64(dropped) > 0, [True]])
+        starts = np.flatnonzero(is_first)
+        return Distribution(self.values[starts], np.add.reduceat(self.weights, starts), dropped)
 
 
 @dataclass(frozen=True)
@@ -333,6 +385,15 @@ class CurveRequest(ABC):
     @abstractmethod
     def width(self) -> int:
         """The number of columns. Training must have more distinct values than this."""
+
+    @property
+    def is_penalised(self) -> bool:
+        """Whether it is that of `s()`."""
+        return False
+
+    def is_needed(self, name: str, distribution: Distribution | None, has_missing: bool) -> bool:
+        """False leaves the variable out of the model. No `distribution` means no training values."""
+        return True
 
     @abstractmethod
     def condense(self, distribution: Distribution) -> Distribution:

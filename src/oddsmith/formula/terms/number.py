@@ -23,6 +23,7 @@ from oddsmith.formula.expressions import (
     read_expression,
 )
 from oddsmith.formula.new_rows.columns import NewColumns
+from oddsmith.formula.smooth.curve import Smooth
 from oddsmith.formula.syntax import quoted
 from oddsmith.formula.terms.interface import (
     CurveRequest,
@@ -32,6 +33,7 @@ from oddsmith.formula.terms.interface import (
     PlainColumns,
     Request,
     TrainingRows,
+    UnneededVariable,
     Variable,
     VariableReading,
     VariableSummary,
@@ -42,7 +44,7 @@ from oddsmith.formula.values import is_sound_range, numbers_as_text, refuse_extr
 from oddsmith.sampling.splits import Selection
 
 # The curves that a model file may hold.
-SavedCurve = Polynomial | Spline
+SavedCurve = Polynomial | Spline | Smooth
 
 _GRID_POINTS = 200
 _MOST_DAYS = 1e8
@@ -85,6 +87,16 @@ class Number(Variable, frozen=True, tag="number", omit_defaults=True):
     def source_columns(self) -> list[str]:
         """The columns in its arithmetic."""
         return [column.name for column in distinct_columns(self.expression)]
+
+    @property
+    def is_penalised(self) -> bool:
+        """Whether it has the curve of `s()`."""
+        return self.curve is not None and self.curve.is_penalised
+
+    @property
+    def can_interact(self) -> bool:
+        """A penalised curve can only be in a pair."""
+        return not self.is_penalised
 
     @property
     def formula_text(self) -> str:
@@ -217,6 +229,11 @@ class NumberRequest(Request):
         """Whether it has a curve."""
         return self.curve is not None
 
+    @property
+    def is_penalised(self) -> bool:
+        """Whether it has the curve of `s()`."""
+        return self.curve is not None and self.curve.is_penalised
+
     def read(self, table: Table) -> "NumberReading":
         """Compute it in every row."""
         return NumberReading(self, read_expression(table, self.expression))
@@ -347,6 +364,10 @@ class NumberSummary(VariableSummary):
 
     def freeze(self, table: Table, keep_missing: bool) -> LearnedVariable:
         """With `keep_missing`, a missing value becomes the mean."""
+        name = self.request.name
+        curve = self.request.curve
+        if curve is not None and not curve.is_needed(name, self.distribution, self.has_missing):
+            return UnneededVariable(Variable(name))
         return LearnedVariable(self.to_number(filled=keep_missing))
 
     def to_number(self, filled: bool) -> Number:

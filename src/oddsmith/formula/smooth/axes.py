@@ -1,0 +1,109 @@
+"""The axes of a penalised term's table of coefficients.
+
+A curve has one axis, with a column for each knot, and a row lies between two of them. A shrunk factor has one
+with a column for each level. A pair has one for each of its variables, and the first varies fastest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.caching import cached_property
+from oddsmith.formula.smooth.curve import Smooth
+from oddsmith.formula.terms.factor import Factor
+from oddsmith.formula.terms.number import Number
+
+
+class Places(NamedTuple):
+    """Where rows lie on an axis: 1 - fraction of each is in the column `code`, and the rest in the next.
+
+    Levels have no `fractions`. A negative code is a level without a column.
+    """
+
+    codes: Integers
+    fractions: Floats | None
+
+
+@dataclass(frozen=True)
+class KnotAxis:
+    """A column for each of the curve's knots, and a last one for missing if training had any."""
+
+    variable: Number
+    curve: Smooth
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return self.curve.width + self.variable.flagged
+
+    @property
+    def labels(self) -> list[str]:
+        """Each knot's number, from 1."""
+        return [*map(str, range(1, self.curve.width + 1)), *["missing"] * self.variable.flagged]
+
+    def locate(self, values: Floats) -> Places:
+        """Missing lies all the way from the last knot to the next column. Values may be complex."""
+        number = self.variable
+        missing = np.isnan(values)
+        if not number.filled or not missing.any():
+            return Places(*self.curve.locate(values))
+        codes, fractions = self.curve.locate(np.where(missing, number.mean, values))
+        if number.flagged:
+            codes[missing] = self.curve.width - 1
+            fractions[missing] = 1
+        return Places(codes, fractions)
+
+
+@dataclass(frozen=True)
+class LevelAxis:
+    """A column for each of the `chosen` levels, which are places among the factor's."""
+
+    variable: Factor
+    chosen: tuple[int, ...]
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.chosen)
+
+    @property
+    def labels(self) -> list[str]:
+        """The chosen levels."""
+        return [self.variable.levels[place] for place in self.chosen]
+
+    @cached_property
+    def level_columns(self) -> Integers:
+        """The column of each level, or -1. One more entry stands for a level that training lacked."""
+        columns = np.full(len(self.variable.levels) + 1, -1)
+        columns[list(self.chosen)] = np.arange(self.width)
+        return columns
+
+    def locate(self, values: Integers) -> Places:
+        """The column of each row's level."""
+        return Places(self.level_columns.take(np.maximum(values, -1), mode="wrap"), None)
+
+
+Axis = KnotAxis | LevelAxis
+
+
+def corners(axes: Sequence[Axis], places: Sequence[Places]) -> tuple[Integers, list[tuple[int, Any]]]:
+    """Each row's first cell in the table, or -1; then each cell that it touches, as a step and a weight.
+
+    A weight of None means ones.
+    """
+    cells = places[0].codes
+    if len(axes) == 2:
+        others = places[1].codes
+        cells = np.where((cells < 0) | (others < 0), -1, cells + others * axes[0].width)
+    touched: list[tuple[int, Any]] = [(0, None)]
+    for stride, (_, fractions) in zip((1, axes[0].width), places, strict=False):
+        if fractions is not None:
+            touched = [
+                (step + further, share if weight is None else weight * share)
+                for further, share in ((0, 1 - fractions), (stride, fractions))
+                for step, weight in touched
+            ]
+    return cells, touched
