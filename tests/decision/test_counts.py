@@ -205,6 +205,8 @@ def test_every_table_copes_with_next_to_nothing(values, subjects):
     calls = "at sweep decisions measures roc precision_recall lift calibration calibration_line net_benefit"
     tables = [getattr(sample, call)() for call in calls.split()]
     tables += [
+        sample.calibration_curve(),
+        sample.partial_auc(recall=0.9),
         sample.at(by=[1, 1, 2], prevalence=0.1),
         sample.costs(fn=[1, 2, 3]),
         sample.intervals(0.5, resamples=20),

@@ -186,6 +186,14 @@ class Scores:
         """
         return self._labelled.measures(level=level, method=method)
 
+    def partial_auc(self, *, fpr: Any = None, recall: Any = None, level: float = 0.95) -> pl.DataFrame:
+        """The `area` under part of the ROC curve, also `standardised` so that guessing gives 0.5.
+
+        fpr: the highest false-alarm rate, or a range as (from, to).
+        recall: the lowest recall, or a range. The area is then that under specificity.
+        """
+        return self._labelled.partial_auc(fpr=fpr, recall=recall, level=level)
+
     def intervals(
         self,
         threshold: Any = None,
@@ -276,6 +284,10 @@ class Scores:
     def calibration(self, bins: int = 10, *, equal_width: bool = False, level: float = 0.95) -> pl.DataFrame:
         """Predicted against observed shares of events, in bins of equal size or of equal width."""
         return self._labelled.calibration(bins, equal_width=equal_width, level=level)
+
+    def calibration_curve(self, points: int = 100, *, level: float = 0.95) -> pl.DataFrame:
+        """The `observed` share of events as a smooth curve in the `predicted`, with pointwise limits."""
+        return self._labelled.calibration_curve(points, level=level)
 
     def calibration_line(self, *, level: float = 0.95) -> pl.DataFrame:
         """The calibration intercept (ideally 0) and slope (ideally 1), with intervals."""

@@ -26,6 +26,7 @@ _TITLES = {
     "hosmer_lemeshow": "Hosmer-Lemeshow test",
     "inverse_predict": "Inverse prediction, with Fieller's interval",
     "marginal_effects": "Average marginal effects on the probability",
+    "partial_auc": "Partial AUC",
     "predict": "Predictions",
     "proportional_odds": "Score test of equal slopes at every cut",
     "risks": "Adjusted risks, by standardisation",
@@ -125,6 +126,16 @@ def _costs(counting: Counting, options: Namespace) -> "DataFrame":
     return counting.scores.costs(rule, at=options.at, prevalence=options.prevalence, most=options.points)
 
 
+def _partial_auc(counting: Counting, _: Namespace) -> "DataFrame":
+    """The areas at the two ends of the curve where thresholds are usually set."""
+    import polars as pl
+
+    scores = counting.scores
+    areas = [scores.partial_auc(fpr=most) for most in (0.01, 0.05, 0.1, 0.2)]
+    areas += [scores.partial_auc(recall=least) for least in (0.8, 0.9, 0.95, 0.99)]
+    return pl.concat(areas)
+
+
 def _changes(counting: Counting, options: Namespace) -> "DataFrame":
     """The rows whose decision differs between each threshold and the next."""
     import polars as pl
@@ -155,7 +166,9 @@ SCORE_TABLES: dict[str, Callable[[Counting, Namespace], "DataFrame"]] = {
     "precision_recall": lambda counting, options: counting.scores.precision_recall(most=options.points),
     "lift": lambda counting, options: counting.scores.lift(bins=options.bins),
     "calibration": lambda counting, options: counting.scores.calibration(options.bins),
+    "calibration_curve": lambda counting, options: counting.scores.calibration_curve(options.points or 100),
     "calibration_line": lambda counting, _: counting.scores.calibration_line(),
+    "partial_auc": _partial_auc,
     "costs": _costs,
     "net_benefit": lambda counting, options: counting.scores.net_benefit(prevalence=options.prevalence),
     "intervals": lambda counting, options: counting.scores.intervals(

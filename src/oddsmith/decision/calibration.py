@@ -1,5 +1,8 @@
 """How well probabilities match the shares of events that follow them, and the fits that correct them."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -8,11 +11,27 @@ from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.base.tables import frame
 from oddsmith.decision.curves import probability_stops
-from oddsmith.decision.logistic_line import LogisticLine, fit_intercept, fit_line
+from oddsmith.decision.logistic_line import LogisticLine, fit_basis, fit_intercept, fit_line
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.uncertainty.groups import cross_table, subject_groups
+from oddsmith.decision.uncertainty.ranking import independent_counts
 from oddsmith.decision.uncertainty.rates import effective_trials, wilson
+from oddsmith.formula.terms.spline import Spline, natural_spline
+
+# For the least count of the rarer label, the quantiles of a smooth curve's knots. Those for three to five
+# knots are Harrell's, and two knots give a line.
+_KNOT_SHARES = {
+    400: (0.05, 0.275, 0.5, 0.725, 0.95),
+    100: (0.05, 0.35, 0.65, 0.95),
+    25: (0.1, 0.5, 0.9),
+    0: (0.0, 1.0),
+}
+_FARTHEST_LOGIT = 20.0
+_MOST_LOGITS = 5_000  # More are rounded to the next step, which no chart can show.
+_LOGIT_STEP = 1 / 256
+_TAIL_SHARE = 0.001
+_TAIL_ROWS = 5
 
 
 def calibration_table(sample: Sample, bins: int, equal_width: bool, level: float) -> pl.DataFrame:
@@ -75,7 +94,9 @@ def line_table(sample: Sample, level: float) -> pl.DataFrame:
         line = fit(logits, events, others)
         if line is not None:
             estimates[rows] = line.estimates
-            errors[rows] = np.sqrt(_variances(sample, line, logits))
+            design = np.column_stack([np.ones(len(logits)), logits])[:, : len(rows)]
+            fitted = line.intercept + line.slope * logits
+            errors[rows] = np.sqrt(_covariance(sample, line, design, fitted).diagonal())
     margins = sample.critical_value(level) * errors
     return frame(
         {
@@ -88,23 +109,92 @@ def line_table(sample: Sample, level: float) -> pl.DataFrame:
     )
 
 
-def _variances(sample: Sample, line: LogisticLine, level_logits: Floats) -> Floats:
-    """The line's own, or else the sandwich, which sums the gradients within subjects or by the design."""
+def curve_table(sample: Sample, points: int, level: float) -> pl.DataFrame:
+    """A smooth calibration curve, with pointwise limits: the labels' regression on a spline of the logits.
+
+    The spline is natural and cubic, and has fewer knots when events are few. The curve leaves out the
+    highest and lowest scores, where it would rest on a few rows. It is empty if even a line has no estimate.
+    """
+    sweep = sample.swept
+    events = np.diff(sweep.tp)
+    others = np.diff(sweep.fp)
+    logits = sample.log_odds(sweep.levels).clip(-_FARTHEST_LOGIT, _FARTHEST_LOGIT)
+    if len(logits) > _MOST_LOGITS:
+        logits = np.round(logits / _LOGIT_STEP) * _LOGIT_STEP
+    distinct, places = np.unique(logits, return_inverse=True)
+    events = np.bincount(places, events)
+    others = np.bincount(places, others)
+    found = _fit_spline(sample, distinct, events, others)
+    if found is None:
+        return frame(dict.fromkeys(["predicted", "observed", "lower", "upper"], np.empty(0)))
+
+    basis, fit = found
+    design = basis(distinct)[places]
+    covariance = _covariance(sample, fit, design, design @ fit.estimates)
+    rows = sample.n if sample.survey is None else len(sample.kept_weights)
+    tail = min(max(_TAIL_SHARE, _TAIL_ROWS / rows), 0.25)
+    ends = np.quantile(distinct, [tail, 1 - tail], weights=events + others, method="inverted_cdf")
+    predicted = np.linspace(*sigmoid(ends), points)
+    drawn = basis(logit_of(predicted))
+    estimates = drawn @ fit.estimates
+    margins = sample.critical_value(level) * np.sqrt(np.vecdot(drawn @ covariance, drawn))
+    return frame(
+        {
+            "predicted": predicted,
+            "observed": sigmoid(estimates),
+            "lower": sigmoid(estimates - margins),
+            "upper": sigmoid(estimates + margins),
+        }
+    )
+
+
+def _fit_spline(
+    sample: Sample, logits: Floats, events: Numbers, others: Numbers
+) -> tuple[Callable[[Floats], Floats], LogisticLine] | None:
+    """The basis, intercept first, and the fit with the most knots that the rows support."""
+    if fit_line(logits, events, others) is None:
+        return None
+    rarer = min(independent_counts(sample))
+    # Knots go where the information is: among rows that are nearly certain, a bend can't be estimated.
+    information = (events + others) * sigmoid(logits) * sigmoid(-logits)
+    for least, shares in _KNOT_SHARES.items():
+        knots = np.unique(np.quantile(logits, shares, weights=information, method="inverted_cdf"))
+        if rarer < least or len(knots) < len(shares):
+            continue
+        basis = partial(_with_intercept, natural_spline(knots))
+        fit = fit_basis(basis(logits)[:, 1:], events, others)
+        if fit is not None:
+            return basis, fit
+    return None
+
+
+def _with_intercept(spline: Spline, logits: Floats) -> Floats:
+    return np.column_stack([np.ones(len(logits)), *spline.columns(logits)])
+
+
+def _covariance(sample: Sample, fit: LogisticLine, design: Floats, fitted: Floats) -> Floats:
+    """The fit's own, or else the sandwich, which sums the gradients within subjects or by the design.
+
+    `design` and the `fitted` log-odds have a row for each distinct score.
+    """
     if sample.is_independent:
-        return line.covariance.diagonal()
-    logits = level_logits[sample.places]
-    residuals = sample.is_event[sample.kept] - sigmoid(line.intercept + line.slope * logits)
-    powers = range(len(line.estimates))
-    if sample.units is not None:
-        influences = line.covariance @ np.array([residuals * logits**power for power in powers])
-        return np.array([sample.units.variance(each) for each in influences])
+        return fit.covariance
+    residuals = sample.is_event[sample.kept] - sigmoid(fitted)[sample.places]
+    influences = fit.covariance @ (residuals * design[sample.places].T)
+    if (units := sample.units) is not None:
+        # A design gives variances, and those of a sum and a difference give a covariance.
+        return (
+            np.array(
+                [[units.variance(a + b) - units.variance(a - b) for a in influences] for b in influences]
+            )
+            / 4
+        )
     assert sample.subjects is not None
     subjects = sample.subjects[sample.kept]
-    weighted = sample.kept_weights * residuals
-    shifts = line.covariance @ np.array([np.bincount(subjects, weighted * logits**power) for power in powers])
+    shifts = np.array([np.bincount(subjects, sample.kept_weights * each) for each in influences])
     count = np.count_nonzero(np.bincount(subjects))
     correction = count / (count - 1) if count > 1 else np.nan
-    return np.asarray((shifts @ shifts.T * correction).diagonal())
+    return np.asarray(shifts @ shifts.T * correction)
 
 
 def _finite_where_right(logits: Floats, events: Numbers, others: Numbers) -> Floats:

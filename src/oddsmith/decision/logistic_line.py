@@ -1,6 +1,6 @@
 """The logistic regression of the labels on the scores' own logits, which judges and corrects calibration.
 
-Both fits take the weight of the events, and of the others, at each distinct logit.
+Each fit takes the weight of the events, and of the others, at each distinct logit.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from oddsmith.sampling.splits import Selection
 
 @dataclass(frozen=True)
 class LogisticLine:
-    """`estimates` has the intercept, and then the slope if that was fitted."""
+    """`estimates` has the intercept, and then any slopes that were fitted."""
 
     estimates: Floats
     covariance: Floats
@@ -43,7 +43,7 @@ def fit_line(logits: Floats, events: Numbers, others: Numbers) -> LogisticLine |
         return None  # The labels are separated.
     column = _by_label(logits, events, others)
     size = np.abs(column).max()  # Scores on a scale of their own may be too large to square.
-    line = _maximise_likelihood(column / size, None, events, others)
+    line = _maximise_likelihood(column[:, None] / size, None, events, others)
     if line is None:
         return None
     units = np.array([1, size])
@@ -57,10 +57,15 @@ def fit_intercept(logits: Floats, events: Numbers, others: Numbers) -> LogisticL
     offset = _by_label(logits, events, others)
     weights = _weights(events, others)
     centre = inner(weights, offset) / weights.sum()
-    line = _maximise_likelihood(np.zeros(len(offset)), offset - centre, events, others)
+    line = _maximise_likelihood(np.zeros((len(offset), 1)), offset - centre, events, others)
     if line is None:
         return None
     return LogisticLine(line.estimates[:1] - centre, line.covariance[:1, :1])
+
+
+def fit_basis(basis: Floats, events: Numbers, others: Numbers) -> LogisticLine | None:
+    """The intercept and a slope for each column of a basis in the logits. None if the fit fails."""
+    return _maximise_likelihood(_by_label(basis, events, others), None, events, others)
 
 
 def _can_be_fitted(logits: Floats, events: Numbers, others: Numbers) -> bool:
@@ -79,9 +84,9 @@ def _weights(events: Numbers, others: Numbers) -> Floats:
 
 @own_threads()
 def _maximise_likelihood(
-    column: Floats, offset: Floats | None, events: Numbers, others: Numbers
+    columns: Floats, offset: Floats | None, events: Numbers, others: Numbers
 ) -> LogisticLine | None:
-    """By Newton's method: on the column, or with an offset on the intercept alone."""
+    """By Newton's method: on the columns, or with an offset on the intercept alone."""
     # Imported here, so that scores which need no line don't wait for the solver.
     from oddsmith.engine.memory import matrix_engine
     from oddsmith.family.binary import Binary
@@ -90,15 +95,17 @@ def _maximise_likelihood(
     from oddsmith.solve.objective import Objective
     from oddsmith.solve.problem import Problem
 
-    labels = (np.arange(len(column)) >= np.count_nonzero(others > 0)).astype(np.int8)
+    labels = (np.arange(len(columns)) >= np.count_nonzero(others > 0)).astype(np.int8)
     weights = _weights(events, others)
-    engine = matrix_engine(column[:, None], labels, Selection(None, weights), 2, offset=offset)
-    problem = Problem(engine, Binary(2), np.array([True, offset is None]))
+    engine = matrix_engine(columns, labels, Selection(None, weights), 2, offset=offset)
+    width = columns.shape[1] + 1
+    problem = Problem(engine, Binary(width), (np.arange(width) == 0) | (offset is None))
     solution = problem.run(minimise(Objective(problem), problem.null_point, Goal(1e-8, 1e-6, exact=True)))
     if not (solution.converged and isinstance(solution.curvature, FactoredHessian)):
         return None
-    # The solver works on a centred column.
-    uncentring = np.array([[1, -engine.design.centres[1]], [0, 1]])
+    # The solver works on centred columns.
+    uncentring = np.eye(width)
+    uncentring[0, 1:] = -engine.design.centres[1:]
     return LogisticLine(
         uncentring @ solution.parameters, uncentring @ solution.curvature.inverse @ uncentring.T
     )

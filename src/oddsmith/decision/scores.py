@@ -26,6 +26,7 @@ from oddsmith.decision.sentences import describe_counts
 from oddsmith.decision.thresholds import LARGEST, Threshold, number_text
 from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS, BootstrapTarget, bootstrap_table
 from oddsmith.decision.uncertainty.compare import comparison_table, delong_test, mcnemar_test, paired
+from oddsmith.decision.uncertainty.partial_auc import partial_auc_table
 from oddsmith.decision.uncertainty.ranking import auc_interval
 from oddsmith.notes.note import Note
 
@@ -204,6 +205,21 @@ class LabelledScores(Sample):
         """The figures that need no threshold."""
         return overall.measures_table(self, _level(level), _asks_for(method, "delong"))
 
+    def partial_auc(self, *, fpr: Any = None, recall: Any = None, level: float = 0.95) -> pl.DataFrame:
+        """The area under the ROC curve over a range of the false-alarm rate or of recall."""
+        if (fpr is None) == (recall is None):
+            raise DataError("Partial AUC needs one range. Give fpr=0.1 (up to 10%) or recall=0.9 (from 90%).")
+        over = "fpr" if recall is None else "recall"
+        ends = [
+            finite_number(each, over, DataError) for each in flattened([fpr if recall is None else recall])
+        ]
+        if len(ends) == 1:
+            ends = [0.0, *ends] if recall is None else [*ends, 1.0]
+        if len(ends) != 2 or not 0 <= ends[0] < ends[1] <= 1:
+            shown = " to ".join(f"{each:g}" for each in ends[:3])
+            raise DataError(f"The range of {over} is {shown}. Give two rising shares, such as 0.1 and 0.3.")
+        return partial_auc_table(self, over, ends[0], ends[1], _level(level))
+
     def intervals(
         self,
         threshold: Any = None,
@@ -337,6 +353,10 @@ class LabelledScores(Sample):
         """Predicted against observed shares of events, in bins."""
         bins = whole_number(bins, "bins", 1, MOST_BINS)
         return calibration.calibration_table(self, bins, equal_width, _level(level))
+
+    def calibration_curve(self, points: int = 100, *, level: float = 0.95) -> pl.DataFrame:
+        """A smooth curve of the observed share of events against the predicted, with a band."""
+        return calibration.curve_table(self, whole_number(points, "points", 2, MOST_BINS), _level(level))
 
     def calibration_line(self, *, level: float = 0.95) -> pl.DataFrame:
         """The calibration intercept and slope."""

@@ -46,9 +46,18 @@ def auc_interval(sample: Sample, level: float, *, plain: bool = False) -> Confid
     if plain:
         margin = sample.critical_value(level) * math.sqrt(variance)
         return ConfidenceLimits(float(np.maximum(auc - margin, 0)), float(np.minimum(auc + margin, 1)))
+    return share_limits(sample, auc, variance, np.full(2, -auc), np.full(2, 1 - auc), level)
+
+
+def share_limits(
+    sample: Sample, estimate: float, variance: float, worst: Floats, best: Floats, level: float
+) -> ConfidenceLimits:
+    """For a share of the pairs. `worst` and `best` are the extreme placements of an event and of another."""
+    if math.isnan(variance):
+        return _UNDEFINED
     # The share of the pairs that one more unit of each label would be in.
     shares = np.array([each.unit / (each.total + each.unit) for each in _label_weights(sample)])
-    return _score_limits(auc, variance, -auc * shares, (1 - auc) * shares, _student(sample, level))
+    return _score_limits(estimate, variance, worst * shares, best * shares, _student(sample, level))
 
 
 def has_auc_variance(sample: Sample) -> bool:

@@ -88,7 +88,7 @@ class SplineRequest(CurveRequest):
                 f"{name} has a knot outside the training values, {values[0]:g} to {values[-1]:g}. "
                 "Move it inside."
             )
-        return _natural_spline(knots)
+        return natural_spline(knots)
 
     def condense(self, distribution: Distribution) -> Distribution:
         """Keep the two ends and values at even ranks, so that the knots have very nearly their ranks."""
@@ -133,7 +133,7 @@ def _inner_knots(width: int, distribution: Distribution) -> Floats:
     return np.quantile(values, shares)
 
 
-def _natural_spline(knots: Floats) -> Spline:
+def natural_spline(knots: Floats) -> Spline:
     """B-splines without the first, rotated so that their second derivatives are zero at both ends."""
     pieces = np.stack([_b_splines(knots, left) for left, _ in pairwise(knots)], axis=1)[1:]
     last = pieces[:, -1]

@@ -18,7 +18,7 @@ from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.changes import Changes, MarginalEffects, OddsRatios
 from oddsmith.present.charts import matrix, pictures, profiles, terms, thresholds
-from oddsmith.present.charts.calibration import calibration
+from oddsmith.present.charts.calibration import calibration, decision_curve
 from oddsmith.present.charts.conversion import as_altair
 from oddsmith.present.charts.effects import forest
 from oddsmith.present.charts.effects.caterpillar import caterpillar
@@ -65,8 +65,12 @@ class ScoreCharts:
         return _cost(Stops.of(self._scores, threshold), cells)
 
     def calibration(self, bins: int = 10) -> "LayerChart":
-        """The observed share of events against the predicted, in bins of rows."""
+        """The observed share of events against the predicted: a smooth curve with its band, and bins."""
         return _calibration({self._scores.name or "scores": self._scores}, bins)
+
+    def decision_curve(self, *, prevalence: float | None = None) -> "LayerChart":
+        """The net benefit at each threshold, beside that of flagging all the rows or none."""
+        return as_altair(decision_curve(self._scores, prevalence))
 
 
 def _calibration(splits: Mapping[str, LabelledScores], bins: int) -> "LayerChart":
@@ -141,8 +145,14 @@ class ModelCharts:
         return _cost(self._stops(data, "A cost curve"), cells)
 
     def calibration(self, data: Any = None, *, label: Any = None, bins: int = 10) -> "LayerChart":
-        """The observed share of the event, or of `label`, against the predicted, in bins of rows."""
+        """The observed share of the event, or of `label`, against the predicted, smoothed and in bins."""
         return _calibration(self._rows(data, "A calibration chart").scores(label), bins)
+
+    def decision_curve(self, data: Any = None, *, label: Any = None) -> "LayerChart":
+        """The net benefit at each threshold in the last split or `data`, beside flagging all or none."""
+        *_, scores = self._rows(data, "A decision curve").scores(label).values()
+        choice = self._model.choice
+        return as_altair(decision_curve(scores, None if choice is None else choice.prevalence))
 
     def confusion(self, data: Any = None) -> "LayerChart":
         """The matrix of the last split, or of `data`, which may also name a split."""

@@ -1,21 +1,38 @@
-"""The calibration chart: the observed share of events against the predicted, in bins of rows."""
+"""The charts of probabilities taken at their word: the calibration chart and the decision curve."""
 
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.uncertainty.rates import wilson
-from oddsmith.present.charts.style import DOT, by_split, chart, diagonal, layer, share, tooltip
+from oddsmith.present.charts.style import (
+    DOT,
+    by_name,
+    by_split,
+    chart,
+    diagonal,
+    layer,
+    number,
+    share,
+    split_look,
+    tooltip,
+)
+from oddsmith.present.colours import EVENT, FAINT, INK, MUTED
 from oddsmith.present.rounding import round_step, widened
 from oddsmith.present.sections import Spec
 
 _ROWS_A_BIN = 5
 _FINE_BINS = 5_000
+_POINTS = 50
 
 
 def calibration(splits: Mapping[str, LabelledScores], bins: int = 10) -> Spec:
-    """A line for each split, with intervals on the last. No bin is so small that it stands for one row."""
+    """Each split's smooth curve over its bins, with a band on the last. No bin stands for just one row.
+
+    Where the last split has no curve, its bins have intervals instead.
+    """
     names = list(splits)
     tables = [_bins_of_equal_size(scores, bins) for scores in splits.values()]
     remark = ""
@@ -24,21 +41,59 @@ def calibration(splits: Mapping[str, LabelledScores], bins: int = 10) -> Spec:
         remark = "Events are rare, so the bins are equal in their expected events."
     tables = [table.with_columns(split=pl.lit(name)) for table, name in zip(tables, names, strict=True)]
     every_split = pl.concat(tables, how="vertical_relaxed")
+    curves = [
+        scores.calibration_curve(_POINTS).select(pl.all().round_sig_figs(3), split=pl.lit(name))
+        for name, scores in splits.items()
+    ]
     largest = every_split.select(pl.max_horizontal("predicted", "upper").max()).item() or 1
     _, top = widened(0, largest, round_step(largest / 4))
     top = min(top, 1)
     x = share("predicted", "Predicted", top)
     y = share("observed", "Observed", top)
     details = tooltip(split=None, n=",~f", predicted=".3~%", observed=".3~%", lower=".3~%", upper=".3~%")
-    interval = {"x": x, "y": y | {"field": "lower"}, "y2": {"field": "upper"}} | by_split(names, "color")
+    interval = {"x": x, "y": y | {"field": "lower"}, "y2": {"field": "upper"}}
+    if len(curves[-1]):
+        colour = split_look(names[-1]).colour if len(names) > 1 else INK
+        limits = layer("area", interval, data="band", color=colour, opacity=0.14, clip=True)
+    else:
+        limits = layer("rule", interval | by_split(names, "color"), data="last", opacity=0.45, size=1.5)
+    line = {"x": x, "y": y} | by_split(names, "color", "strokeDash")
     layers = [
         diagonal(x, y, top),
-        layer("rule", interval, data="last", opacity=0.45, size=1.5),
-        layer("line", {"x": x, "y": y} | by_split(names, "color", "strokeDash"), strokeWidth=1.2),
+        limits,
+        layer("line", line, data="smooth", strokeWidth=1.5, clip=True),
         layer("point", {"x": x, "y": y, "tooltip": details} | by_split(names, "color", "shape"), **DOT),
     ]
-    description = "Calibration: the observed share of events against the predicted, in bins of rows."
-    return chart(description, layers, {"bins": every_split, "last": tables[-1]}, width=300, remark=remark)
+    description = "Calibration: the observed share of events against the predicted, smoothed and in bins."
+    smooth = pl.concat(curves).drop("lower", "upper")
+    drawn = {"bins": every_split, "last": tables[-1], "smooth": smooth, "band": curves[-1].drop("split")}
+    return chart(description, layers, drawn, width=300, remark=remark)
+
+
+def decision_curve(scores: LabelledScores, prevalence: float | None = None) -> Spec:
+    """The net benefit of alarms by the scores, on every row and on none, at each threshold.
+
+    The thresholds run as far as the scores are of any use, and at least past the share of events.
+    """
+    events = scores.swept.events / scores.n if prevalence is None else prevalence
+    trial = scores.net_benefit(np.geomspace(min(events or 1, 0.01) / 10, 0.99, 200), prevalence=prevalence)
+    useful = trial.filter(pl.col("net_benefit") > events / 50)["threshold"]
+    reach = max(*useful[-1:], 2 * events, 1e-6)
+    top = min(widened(0, reach, round_step(reach / 4))[1], 1)
+    table = scores.net_benefit(np.linspace(0, top, _POINTS + 1)[1:-1], prevalence=prevalence)
+    names = {"net_benefit": "Model", "alarm_all": "Flag all", "alarm_none": "Flag none"}
+    lines = table.rename(names).unpivot(index="threshold", variable_name="policy", value_name="benefit")
+    highest = events or 1
+    place = {
+        "x": share("threshold", "Threshold probability", top),
+        "y": number("benefit", "Net benefit", domain=[-highest / 8, 1.05 * highest], nice=False),
+    }
+    look = by_name("policy", list(names.values()), [EVENT, FAINT, MUTED])
+    look["color"]["legend"]["symbolType"] = "stroke"
+    layers = [layer("line", place | look, strokeWidth=1.6, clip=True)]
+    description = "Decision curve: the net benefit of acting on the model, on all rows or on none."
+    rounded = lines.with_columns(pl.col("threshold", "benefit").round_sig_figs(4))
+    return chart(description, layers, {"benefits": rounded}, width=300)
 
 
 def _is_crowded(table: pl.DataFrame, bins: int) -> bool:

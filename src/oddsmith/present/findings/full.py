@@ -78,7 +78,8 @@ def _labels_chapter(evidence: Evidence) -> list[Section]:
 
 
 def _scores_chapter(stops: Stops) -> list[Section]:
-    return list(filter(None, [quality.calibration_section(stops), quality.intervals_section(stops)]))
+    sections = [quality.calibration_section, quality.decision_curve_section, quality.intervals_section]
+    return list(filter(None, [section(stops) for section in sections]))
 
 
 def _model_chapter(evidence: Evidence, stops: Stops | None, with_rows: bool) -> list[Section]:
@@ -96,6 +97,7 @@ def _model_chapter(evidence: Evidence, stops: Stops | None, with_rows: bool) -> 
     else:
         sections += [
             quality.calibration_section(stops),
+            quality.decision_curve_section(stops),
             fit.fit_section(evidence),
             quality.intervals_section(stops),
         ]

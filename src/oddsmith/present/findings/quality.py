@@ -5,7 +5,7 @@ from oddsmith.columns.levels import value_name
 from oddsmith.decision.measures import MEASURES
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.sentences import stated
-from oddsmith.present.charts.calibration import calibration
+from oddsmith.present.charts.calibration import calibration, decision_curve
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.charts.thresholds import label_roc
 from oddsmith.present.confusion import commonest_labels, commonest_remark
@@ -18,6 +18,7 @@ from oddsmith.present.sections import Plot, Section, SmallPlots
 from oddsmith.present.wording import rows_title, title_of
 
 _ON_THE_DIAGONAL = "Points on the diagonal mean that a probability can be taken at its word."
+_SMOOTHED = "Each point is a bin of rows. The curves are smoothed, and limits are at 95%."
 _FIGURES = (
     *("auc", "average_precision", "ks", "log_loss", "brier", "entropy_r2", "generalized_r2", "rase"),
     *("mean_abs_deviation", "f1", "mcc", "balanced_accuracy"),
@@ -33,7 +34,19 @@ def calibration_section(stops: Stops) -> Section | None:
     shrunk = ""
     if any(scores.fitted and scores.grouping for scores in splits.values()):
         shrunk = "Fitted rows needn't lie on it, since their groups' effects came from their own labels."
-    return Section("Calibration", [_ON_THE_DIAGONAL, shrunk, "Bars are 95% intervals.", plot])
+    return Section("Calibration", [_ON_THE_DIAGONAL, shrunk, _SMOOTHED, plot])
+
+
+def decision_curve_section(stops: Stops) -> Section | None:
+    """The net benefit of acting on the reported split's probabilities."""
+    scores = stops.splits[stops.reported]
+    if not (scores.has_probabilities and scores.swept.events and scores.swept.others):
+        return None
+    caption = (
+        f"On {rows_title(stops.reported, fitted=scores.fitted)}. Net benefit is the events caught per row, "
+        "less the false alarms at the odds of the threshold. The model helps where its line is the highest."
+    )
+    return Section("Decision curve", [caption, Plot(decision_curve(scores, stops.prevalence))])
 
 
 def label_curve_sections(evidence: Evidence) -> list[Section]:
