@@ -13,6 +13,7 @@ import numpy as np
 from oddsmith.base.arrays import Flags, Floats, Integers, shared_ones
 from oddsmith.base.caching import cached_property
 from oddsmith.formula.values import Values, split_into_blocks
+from oddsmith.matrix.coded import CodedColumns
 from oddsmith.matrix.parts import BorrowedMatrix, ColumnPlaces, CompressedRows
 
 # Up to this many columns, BLAS's general product beats its symmetric one.
@@ -24,6 +25,8 @@ _SHORT_ROWS = 512
 _GRAM_BYTES = 2**20
 _FEWEST_GRAM_ROWS = 600
 _SIGNS = np.array([1.0, -1.0])
+
+SparsePart = CompressedRows | CodedColumns
 
 
 def _sparse_loops() -> ModuleType:
@@ -41,13 +44,13 @@ class MatrixBlock:
         places: Which columns each part holds.
         own: (columns, rows): the centred columns that we computed, the intercept first.
         borrowed: A view of the user's large dense matrix.
-        sparse: Factors with many levels, or the user's sparse matrix.
+        sparse: Factors with many levels, penalised curves, or the user's sparse matrix.
     """
 
     places: ColumnPlaces
     own: Floats
     borrowed: BorrowedMatrix | None = None
-    sparse: CompressedRows | None = None
+    sparse: SparsePart | None = None
 
     @classmethod
     def of_columns(cls, columns: Floats) -> "MatrixBlock":
@@ -72,7 +75,9 @@ class MatrixBlock:
             result += vectors[:, :1] - (slopes @ centres)[:, None]
             if len(self.own) > 1:
                 result += vectors[:, places.own][:, 1:] @ self.own[1:]
-        if self.sparse is not None:
+        if isinstance(self.sparse, CodedColumns):
+            self.sparse.add_times(np.ascontiguousarray(vectors), result)
+        elif self.sparse is not None:
             slopes = np.ascontiguousarray(vectors[:, places.first_sparse :])
             _sparse_loops().add_times(*self.sparse, slopes, result)
         return result
@@ -90,7 +95,9 @@ class MatrixBlock:
         if len(self.own) == places.width:
             return own
         result = np.zeros((len(vectors), places.width))
-        if self.sparse is not None:
+        if isinstance(self.sparse, CodedColumns):
+            self.sparse.add_transposed_times(np.ascontiguousarray(vectors), result)
+        elif self.sparse is not None:
             totals = np.zeros_like(result[:, places.first_sparse :])
             _sparse_loops().add_transposed_times(*self.sparse, np.ascontiguousarray(vectors), totals)
             result[:, places.first_sparse :] = totals
@@ -118,15 +125,28 @@ class MatrixBlock:
             return dense_gram
 
         dense = np.arange(width)[self.places.dense]
-        result = np.zeros((width, width))
-        if self.sparse is not None:
-            first = self.places.first_sparse
-            cross = np.zeros((width - first, len(dense)))
-            _sparse_loops().add_gram(*self.sparse, roots, weighted, result[first:, first:], cross)
-            result[first:, dense] += cross
-            result = result + result.T
+        result = self._sparse_gram(roots, weighted, dense)
         result[np.ix_(dense, dense)] = dense_gram
         return result
+
+    def _sparse_gram(self, roots: Floats, weighted: Floats, dense: Integers) -> Floats:
+        """X'WX but for the products among the `dense` columns, which come `weighted` by W's `roots`."""
+        width = self.places.width
+        if isinstance(self.sparse, CodedColumns):
+            result = self.sparse.gram(roots**2, width)
+            cross = np.zeros((len(dense), width))
+            self.sparse.add_transposed_times(np.multiply(weighted.T, roots, order="C"), cross)
+            result[dense] = cross
+            result[:, dense] = cross.T
+            return result
+        half = np.zeros((width, width))
+        if self.sparse is None:
+            return half
+        first = self.places.first_sparse
+        cross = np.zeros((width - first, len(dense)))
+        _sparse_loops().add_gram(*self.sparse, roots, weighted, half[first:, first:], cross)
+        half[first:, dense] += cross
+        return half + half.T
 
     def _gram_in_parts(self, weights: Floats, dtype: Any, length: int) -> Floats:
         first, *others = (rows for rows, _ in split_into_blocks(None, len(weights), length))
@@ -144,7 +164,7 @@ class MatrixBlock:
         """The diagonal of X'WX."""
         result = np.zeros(self.places.width)
         if self.sparse is not None:
-            _sparse_loops().add_squares(*self.sparse, weights, result[self.places.first_sparse :])
+            _sparse_loops().add_squares(*self.sparse.compressed, weights, result[self.places.first_sparse :])
         values = self.dense()
         # With a borrowed part the values are a fresh copy, which may be overwritten.
         squares = np.square(values, out=None if self.borrowed is None else values)
@@ -159,7 +179,9 @@ class MatrixBlock:
         if self.sparse is not None:
             first = self.places.first_sparse
             inner = matrix[first:, first:]
-            _sparse_loops().add_quadratic(*self.sparse, values, inner, matrix[first:, dense], result)
+            _sparse_loops().add_quadratic(
+                *self.sparse.compressed, values, inner, matrix[first:, dense], result
+            )
         return result
 
     def extent(self, chosen: Flags) -> tuple[Floats, Floats]:
@@ -169,7 +191,7 @@ class MatrixBlock:
         high = np.full(self.places.width, -np.inf)
         if self.sparse is not None:
             first = self.places.first_sparse
-            _sparse_loops().widen_extent(*self.sparse, rows, low[first:], high[first:])
+            _sparse_loops().widen_extent(*self.sparse.compressed, rows, low[first:], high[first:])
         values = self.dense()[rows]
         low[self.places.dense] = values.min(axis=0, initial=np.inf)
         high[self.places.dense] = values.max(axis=0, initial=-np.inf)
@@ -180,7 +202,7 @@ class MatrixBlock:
         result = np.zeros((len(wanted), self.row_count))
         targets = self._places_among(wanted)
         if self.sparse is not None and np.count_nonzero(targets[self.places.dense] >= 0) < len(wanted):
-            _sparse_loops().copy_columns(*self.sparse, targets[self.places.first_sparse :], result)
+            _sparse_loops().copy_columns(*self.sparse.compressed, targets[self.places.first_sparse :], result)
         own = targets[self.places.own]
         result[own[own >= 0]] = self.own[own >= 0]
         if self.borrowed is not None:
@@ -205,7 +227,7 @@ class MatrixBlock:
 
         sparse = None
         if self.sparse is not None:
-            sparse = _sparse_loops().keep_columns(self.sparse, targets[self.places.first_sparse :])
+            sparse = _sparse_loops().keep_columns(self.sparse.compressed, targets[self.places.first_sparse :])
 
         dense = np.concatenate([own_places, member_places])
         in_order = sparse is None and bool((np.diff(dense) > 0).all())

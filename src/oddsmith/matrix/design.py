@@ -11,11 +11,12 @@ from oddsmith.base.arrays import Floats, Integers, shared_ones
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
 from oddsmith.columns.matrices import Matrix, is_sparse
-from oddsmith.formula.encoding import Encoding, Slot
+from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.extents import COMPILED_TYPES, LARGE_MATRIX
 from oddsmith.formula.values import Rows, Values
-from oddsmith.matrix.block import MatrixBlock
-from oddsmith.matrix.parts import BorrowedMatrix, ColumnPlaces, CompressedRows
+from oddsmith.matrix.block import MatrixBlock, SparsePart
+from oddsmith.matrix.coded import CodedColumns
+from oddsmith.matrix.parts import BorrowedMatrix, ColumnPlaces, CompressedRows, slot_rows
 
 PROBE_ROWS = 31
 # Past this many spans from zero, a column loses digits unless its centre is taken off before any product.
@@ -35,10 +36,11 @@ class DesignMatrix:
     """The plan for a design matrix of so many `rows`. `probe` has the values of a few of them.
 
     The largest group is used where it lies, if it is too large to copy. Factors are held as sparse columns
-    if they have many levels. Everything else is written out.
+    if they have many levels, and penalised curves as codes. Everything else is written out.
 
     Attributes:
         encoding: What the columns are.
+        is_coded: Whether the sparse part is `CodedColumns`.
         places: Which part of a block holds each column.
         centres: What is taken off each column to keep it well conditioned. They are the probe's medians:
             unlike means they cost no pass, and an outlier can't drag them away.
@@ -50,6 +52,9 @@ class DesignMatrix:
         self._borrowed_name, borrowed_columns = _group_to_borrow(encoding, rows)
         self._borrows_sparse = self._borrowed_name is not None and is_sparse(self._borrowed_matrix(probe))
         self._has_sparse_factors = _are_factors_sparse(encoding, rows)
+        self.is_coded = self._has_sparse_factors and encoding.is_additive
+        plain_terms = (term for term in encoding.terms if term.width and not term.axes)
+        self._slotted_terms = list(plain_terms) if self.is_coded else None
         self.places = self._place_columns(borrowed_columns)
         self._own_columns = np.arange(encoding.width)[self.places.own]
         self.centres = _medians(encoding, probe) if encoding.intercept else np.zeros(encoding.width)
@@ -111,6 +116,8 @@ class DesignMatrix:
         rows = min(_BLOCK_CELLS // dense, 2**15)
         if self._borrows_sparse:
             return max(rows // 4, int(16 * width / self.sparse_entries))
+        if self.is_coded:
+            return max(rows, min(width**2 // 16, 2**17))
         if self._has_sparse_factors:
             return max(rows, min(width**2 // 8, 2**22 // dense))
         return max(rows, min(dense, 2**21 // dense), 64)
@@ -145,7 +152,7 @@ class DesignMatrix:
             return partial(self._borrowing_block, own, sparse, values, rows)
         return partial(_itself, MatrixBlock(self.places, own, None, sparse))
 
-    def _encode(self, values: Values) -> tuple[Floats, CompressedRows | None]:
+    def _encode(self, values: Values) -> tuple[Floats, SparsePart | None]:
         """A block's own columns, and its sparse factors."""
         if len(self._own_columns) == 1 and not self._has_sparse_factors:
             # Shared, so that a narrow matrix isn't outweighed by its column of ones.
@@ -160,7 +167,7 @@ class DesignMatrix:
                 np.subtract(members.T, self.centres[columns, None], out=own[first : first + group.width])
 
         sparse_slots = []
-        for slot in self.encoding.slots(values):
+        for slot in self.encoding.slots(values, self._slotted_terms):
             place = self._own_columns.searchsorted(slot.column)
             if slot.shifts is None:
                 np.subtract(slot.values, self.centres[slot.column], out=own[place])
@@ -169,9 +176,11 @@ class DesignMatrix:
             else:
                 rows = np.flatnonzero(slot.shifts >= 0)
                 own[place + slot.shifts[rows], rows] = 1 if slot.values is None else slot.values[rows]
+        if self.is_coded:
+            return own, CodedColumns.of(self.encoding, values, sparse_slots)
         if not sparse_slots:
             return own, None
-        return own, _slot_rows(sparse_slots, values.count)
+        return own, slot_rows(sparse_slots, values.count)
 
     def _borrowed_matrix(self, values: Values) -> Matrix:
         assert self._borrowed_name is not None
@@ -184,7 +193,7 @@ class DesignMatrix:
         return bool(np.any(np.abs(centres) > FAR * spans, where=spans > 0))
 
     def _borrowing_block(
-        self, own: Floats, sparse: CompressedRows | None, values: Values, rows: Rows
+        self, own: Floats, sparse: SparsePart | None, values: Values, rows: Rows
     ) -> MatrixBlock:
         matrix = self._borrowed_matrix(values)
         centres = self.centres[self.places.borrowed]
@@ -227,16 +236,6 @@ def _medians(encoding: Encoding, probe: Values) -> Floats:
         if slot.shifts is None:
             centres[slot.column] = np.sort(slot.values)[middle]
     return centres
-
-
-def _slot_rows(slots: list[Slot], count: int) -> CompressedRows:
-    """One entry for each slot in every row."""
-    indices = np.empty((count, len(slots)), np.uint32)
-    data = np.empty((count, len(slots)))
-    for place, slot in enumerate(slots):
-        indices[:, place], data[:, place] = slot.entries()
-    starts = np.arange(0, indices.size + 1, len(slots), dtype=np.uint64)
-    return CompressedRows(starts, indices.ravel(), data.ravel())
 
 
 def _sparse_matrix_rows(matrix: Matrix, rows: Rows) -> CompressedRows:

@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.caching import cached_property
+from oddsmith.formula.encoding import Slot
 from oddsmith.formula.values import Rows
 
 
@@ -67,6 +68,21 @@ class CompressedRows(NamedTuple):
     starts: Integers
     indices: Integers
     data: Floats
+
+    @property
+    def compressed(self) -> "CompressedRows":
+        """Itself. `CodedColumns` can be turned into this form too."""
+        return self
+
+
+def slot_rows(slots: list[Slot], count: int) -> CompressedRows:
+    """One entry for each slot in every row."""
+    indices = np.empty((count, len(slots)), np.uint32)
+    data = np.empty((count, len(slots)))
+    for place, slot in enumerate(slots):
+        indices[:, place], data[:, place] = slot.entries()
+    starts = np.arange(0, indices.size + 1, len(slots), dtype=np.uint64)
+    return CompressedRows(starts, indices.ravel(), data.ravel())
 
 
 @dataclass(frozen=True)

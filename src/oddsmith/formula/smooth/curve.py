@@ -14,6 +14,7 @@ from oddsmith.formula.terms.interface import Curve, CurveRequest, Distribution
 Direction = Literal["up", "down"]
 
 MOST_KNOTS = 200
+_FEWEST_COMPARED = 3000
 
 
 class Smooth(Curve, frozen=True, tag="smooth", omit_defaults=True, forbid_unknown_fields=True):
@@ -62,7 +63,7 @@ class Smooth(Curve, frozen=True, tag="smooth", omit_defaults=True, forbid_unknow
         knots = np.array(self.knots)
         if len(knots) == 1:
             return np.zeros(len(values), np.intp), positions * 0
-        pieces = knots[1:-1].searchsorted(positions.real, side="right")
+        pieces = _count_reached(knots[1:-1], positions.real)
         fractions = (positions - knots.take(pieces)) / np.diff(knots).take(pieces)
         if np.iscomplexobj(fractions):
             return pieces, np.where(fractions.real < 0, 0, np.where(fractions.real > 1, 1, fractions))
@@ -89,6 +90,17 @@ class Smooth(Curve, frozen=True, tag="smooth", omit_defaults=True, forbid_unknow
             and bool(np.isfinite([*self.knots, self.start]).all() and (np.diff(self.knots) > 0).all())
             and (self.period is None or (0 < self.period < np.inf and self.monotone is None))
         )
+
+
+def _count_reached(knots: Floats, values: Floats) -> Integers:
+    """How many knots each value is at or above. For many values, trying them all is quicker than a search."""
+    if len(values) < _FEWEST_COMPARED:
+        return knots.searchsorted(values, side="right")
+    values = np.ascontiguousarray(values)
+    counts = np.zeros(len(values), np.uint8)
+    for knot in knots:
+        counts += (values >= knot).view(np.uint8)
+    return counts.astype(np.intp)
 
 
 @dataclass(frozen=True)

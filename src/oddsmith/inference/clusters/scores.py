@@ -84,7 +84,7 @@ def _summed_parts(matrix: MatrixBlock, adder: Any) -> list[tuple[Any, Integers]]
         (sparse.csr_array(adder @ matrix.dense()), columns[matrix.places.dense])
     ]
     if matrix.sparse is not None:
-        starts, indices, data = matrix.sparse
+        starts, indices, data = matrix.sparse.compressed
         later = columns[matrix.places.first_sparse :]
         stored = slice(starts[0], starts[-1])
         rows = sparse.csr_array(

@@ -46,7 +46,7 @@ class LevelBins:
 
     def codes(self, values: Values) -> Integers:
         """Each row's bin."""
-        return self.bins[np.maximum(values.columns[self.name], -1)]
+        return np.asarray(self.bins[np.maximum(values.columns[self.name], -1)])
 
 
 Bins = NumberBins | LevelBins

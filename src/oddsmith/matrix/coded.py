@@ -1,0 +1,160 @@
+"""The columns of curves, shrunk factors and pairs, of which a row fills only one, two or four.
+
+A row is held as its place in each term's table. X'WX is then a set of cross-tabulations, one for every two
+terms (Li and Wood, 2020), and each is small enough to stay in the cache while the rows go by.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.threads import in_threads
+from oddsmith.formula.encoding import Encoding, Slot, Term
+from oddsmith.formula.smooth.axes import Places, corners
+from oddsmith.formula.values import Values, split_into_blocks
+from oddsmith.matrix.parts import CompressedRows, slot_rows
+
+# So many rows of a strip stay in a core's own cache while it is crossed with all the others.
+_CACHED_ROWS = 2**14
+_FEWEST_THREADED_ROWS = 4096
+
+
+def _loops() -> ModuleType:
+    """Imported late, since starting the compiler takes longer than a small fit."""
+    from oddsmith.matrix import coded_loops
+
+    return coded_loops
+
+
+class Strip(NamedTuple):
+    """A number in each row, which is shared between two columns. A pair of curves has two strips.
+
+    Attributes:
+        column: What the codes count from.
+        codes: Each row's first column.
+        step: How much further on its second column is.
+        fractions: The second column's share. None means that there is no second column.
+        scales: The number that is shared. None means ones.
+    """
+
+    column: int
+    codes: Integers
+    step: int
+    fractions: Floats | None
+    scales: Floats | None
+
+    def slots(self) -> list[Slot]:
+        """Its numbers, column by column."""
+        if self.fractions is None:
+            return [Slot(self.column, self.codes, self.scales)]
+        scales = 1.0 if self.scales is None else self.scales
+        return [
+            Slot(self.column, self.codes, scales * (1 - self.fractions)),
+            Slot(self.column + self.step, self.codes, scales * self.fractions),
+        ]
+
+
+@dataclass(frozen=True)
+class CodedColumns:
+    """The part C of a block that holds the coded terms. `terms` has the strips of each."""
+
+    terms: list[list[Strip]]
+
+    @classmethod
+    def of(cls, encoding: Encoding, values: Values, plain_slots: Sequence[Slot]) -> "CodedColumns":
+        """The encoding's penalised terms in these rows, and the slots of its plain factors."""
+        terms = [[_strip(slot)] for slot in plain_slots]
+        located: dict[Any, Places] = {}  # Pairs that have a side in common share its fractions.
+        for term in encoding.terms:
+            for axis in term.axes:
+                if axis not in located:
+                    located[axis] = axis.locate(values.columns[axis.variable.name])
+            if term.axes:
+                terms.append(_table_strips(term, [located[axis] for axis in term.axes]))
+        return cls(terms)
+
+    @property
+    def strips(self) -> Iterator[Strip]:
+        """Those of all the terms."""
+        return chain.from_iterable(self.terms)
+
+    @property
+    def compressed(self) -> CompressedRows:
+        """The same numbers as a sparse matrix, for the rarer products. It is made anew each time."""
+        slots = [slot for strip in self.strips for slot in strip.slots()]
+        return slot_rows(slots, len(self.terms[0][0].codes))
+
+    def add_times(self, vectors: Floats, result: Floats) -> None:
+        """Add C v to a row of `result`, for each of the vectors v."""
+        add_times = _loops().add_times
+        for vector, totals in zip(vectors, result, strict=True):
+            for strip in self.strips:
+                add_times(*strip, vector, totals)
+
+    def add_transposed_times(self, vectors: Floats, result: Floats) -> None:
+        """Add C'v to a row of `result`, for each of the vectors v."""
+        add_transposed_times = _loops().add_transposed_times
+        for vector, totals in zip(vectors, result, strict=True):
+            for strip in self.strips:
+                add_transposed_times(*strip, vector, totals)
+
+    def gram(self, weights: Floats, width: int) -> Floats:
+        """C'WC, among zeros for the block's other columns.
+
+        Each term adds to its own rows of the result, so a lone block can share its terms among threads.
+        """
+        result = np.zeros((width, width))
+        cross = partial(self._cross_with_earlier, weights, result)
+        most_threads = len(self.terms) if len(weights) >= _FEWEST_THREADED_ROWS else 1
+        list(in_threads(cross, range(len(self.terms))[::-1], most_threads))
+        _loops().add_transpose(result)
+        return result
+
+    def _cross_with_earlier(self, weights: Floats, half: Floats, place: int) -> None:
+        """Add a term's products with the earlier terms, and half of those with itself."""
+        loops = _loops()
+        cells = half.reshape(-1)
+        earlier = list(chain.from_iterable(self.terms[:place]))
+        for rows, _ in split_into_blocks(None, len(weights), _CACHED_ROWS):
+            count = rows.stop - rows.start
+            starts = np.empty(count, np.uint64)
+            shares = np.empty((2, count))
+            for done, strip in enumerate(self.terms[place]):
+                loops.weigh(*strip, rows.start, weights, len(half), starts, shares)
+                below = None if strip.fractions is None else strip.step * len(half)
+                for other in (*earlier, *self.terms[place][:done]):
+                    loops.add_cross(starts, shares, below, *other, rows.start, cells)
+                shares /= 2
+                loops.add_cross(starts, shares, below, *strip, rows.start, cells)
+
+
+def _table_strips(term: Term, places: list[Places]) -> list[Strip]:
+    """The first axis that has fractions runs along the strips. A second one gives two strips their scales."""
+    cells, _ = corners(term.axes, [Places(each.codes, None) for each in places])
+    start = term.columns.start
+    sides = zip((1, term.axes[0].width), term.axes, places, strict=False)
+    # A lone knot has no neighbour, and compiled loops don't check their bounds.
+    curved = [(stride, each) for stride, axis, (_, each) in sides if each is not None and axis.width > 1]
+    step, fractions = curved[0] if curved else (0, None)
+    strip = _strip(Slot(start, cells, None), step, fractions)
+    if len(curved) < 2:
+        return [strip]
+    stride, across = curved[1]
+    return [strip._replace(scales=1 - across), strip._replace(column=start + stride, scales=across)]
+
+
+def _strip(slot: Slot, step: int = 0, fractions: Floats | None = None) -> Strip:
+    """A row that fills no column gets a zero in the first."""
+    codes = slot.shifts
+    assert codes is not None
+    scales = None if slot.values is None else np.array(slot.values, float)
+    if codes.min(initial=0) < 0:
+        scales = (codes >= 0) * (1.0 if scales is None else scales)
+        codes = np.maximum(codes, 0)
+    return Strip(slot.column, codes.astype(np.uint32), step, fractions, scales)
