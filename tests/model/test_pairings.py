@@ -78,6 +78,7 @@ CALLS = {
     "hosmer_lemeshow": OnModel(lambda model: model.hosmer_lemeshow()),
     "proportional_odds": proportional_odds,
     "stepwise": OnModel(lambda model: model.stepwise()),
+    "validate": OnModel(lambda model: model.validate(10)),
     "path": OnModel(lambda model: model.path()),
     "measures": OnModel(lambda model: (model.measures(), model.measures(new_visits()))),
     "confusion": OnModel(lambda model: (model.confusion(), model.confusion(new_visits()))),

@@ -288,6 +288,15 @@ class Model:
         """Counts of each label and the model's decision, in each split or in a labelled table."""
         return self._fitted.confusion(data, **reading)
 
+    def validate(self, resamples: int = 200, *, seed: int = 0) -> pl.DataFrame:
+        """The training rows' AUC, Brier score and calibration, `corrected` for optimism by the bootstrap.
+
+        Each resample repeats all that looked at the outcome: selection, tuning, bins and pairs.
+        """
+        from oddsmith.model.validation.optimism import validate
+
+        return validate(self._fitted, resamples, seed)
+
     def lack_of_fit(self) -> pl.DataFrame:
         """The test against the saturated model, which gives each distinct row its own probabilities."""
         return statistics.lack_of_fit(self._fitted)

@@ -85,6 +85,14 @@ def _analyse(parser: ArgumentParser) -> None:
         help="one odds ratio for all such changes together",
     )
     add = parser.add_argument_group("other models").add_argument
+    add(
+        "--validate",
+        type=int,
+        nargs="?",
+        const=200,
+        metavar="RESAMPLES",
+        help="correct AUC and calibration for optimism, by refitting to resamples (200)",
+    )
     add("--against", metavar="FORMULA", help="test against a smaller or larger model")
     add("--stepwise", choices=("aicc", "bic"), nargs="?", const="aicc", help="choose terms by this (aicc)")
     add("--direction", choices=("both", "backward", "forward"), help="of the steps (both)")

@@ -31,6 +31,7 @@ _TITLES = {
     "proportional_odds": "Score test of equal slopes at every cut",
     "risks": "Adjusted risks, by standardisation",
     "roc": "ROC",
+    "validate": "Internal validation, by the bootstrap",
 }
 
 

@@ -135,6 +135,24 @@ class MemoryEngine(Engine):
         """The same rows with some of the terms."""
         return self._over(self._selection, DesignMatrix.of(encoding, self._values, self._selection.rows))
 
+    def reweighted(self, weights: Floats) -> "MemoryEngine":
+        """A resample of these rows, given as a weight for each. A row's copies stay in one fold."""
+        places = np.flatnonzero(weights)
+        drawn = self._selection.narrowed(places, weights[places])
+        label_count = len(self.totals)
+        return MemoryEngine(
+            self.design, self._values, self._all_labels, drawn, label_count, self._folds_of_drawn
+        )
+
+    def _folds_of_drawn(self, drawn: Selection) -> Folds:
+        assert self._make_folds is not None, "only training rows have folds"
+        count = self._values.count
+        places = self._selection.row_numbers(count).searchsorted(drawn.row_numbers(count))
+        own = None if self._selection.weights is None else self._selection.weights[places]
+        folds = self._make_folds(Selection(drawn.rows, own))
+        copies = np.asarray(drawn.weights) / (1 if own is None else own)
+        return Folds(folds.fit * copies, folds.held * copies)
+
     def _over(self, selection: Selection, design: DesignMatrix) -> "MemoryEngine":
         label_count = len(self.totals)
         return MemoryEngine(design, self._values, self._all_labels, selection, label_count, self._make_folds)

@@ -61,6 +61,7 @@ class StepwiseTraining(Training):
         self.full = full
         self._stepwise = stepwise
         self._chosen = chosen
+        self._full_family = full.estimate().problem.family
         setup = replace(full.rows.setup, formula=_formula(full.rows.setup.formula, fit))
         rows = replace(full.rows, encoding=equations.encoding, engine=fit.problem.engine, setup=setup)
         super().__init__(rows, fit, equations)
@@ -77,12 +78,16 @@ class StepwiseTraining(Training):
 
     @cached_property
     def _out_of_fold(self) -> Scored:
-        family = self.full.estimate().problem.family
-        scored = score_out_of_fold(self.full.unchanged_rows(), lambda engine: self._refit(engine, family))
+        scored = score_out_of_fold(self.full.unchanged_rows(), self.repeat_fit)
         return replace(scored, equations=self._equations)
 
-    def _refit(self, engine: Engine, family: Family) -> Equations:
-        """Search afresh in one fold. If its full model needs ridge, it takes the terms of all rows."""
+    def candidates(self) -> Engine:
+        """The rows with all the terms of the full model."""
+        return self.full.candidates()
+
+    def repeat_fit(self, engine: Engine) -> Equations:
+        """Search afresh. If the full model needs ridge on these rows, it takes the terms of all rows."""
+        family = self._full_family
         full_fit = self._stepwise.base.fit(engine, family)
         chosen = self._chosen
         if full_fit.abilities.has(Ability.STEPWISE):

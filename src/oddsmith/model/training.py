@@ -19,7 +19,9 @@ from oddsmith.decision.tables import at_table
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.fit import Fit
+from oddsmith.estimators.maximum_likelihood import MaximumLikelihood
 from oddsmith.estimators.mixed.record import VarianceEstimate
+from oddsmith.estimators.penalised import Penalised
 from oddsmith.inference.diagnostics import inflation_table
 from oddsmith.inference.effects.marginal import marginal_effect_table
 from oddsmith.inference.equations import Equations
@@ -182,6 +184,23 @@ class Training:
             return Equations.of(self._estimate.estimator.fit(engine, family), family, self._equations.labels)
 
         return score_out_of_fold(rows, refit)
+
+    # Fitting again, on a resample.
+
+    def candidates(self) -> Engine:
+        """The training rows, with every term that the fit could have used."""
+        return self.unchanged_rows().engine
+
+    def repeat_fit(self, engine: Engine) -> Equations:
+        """All that looked at the outcome, such as a penalty's tuning, on some of the `candidates`."""
+        fit = self._estimate
+        estimator = fit.estimator
+        if fit.separation is not None:
+            estimator = MaximumLikelihood()
+        elif fit.trials and fit.penalty is not None:
+            estimator = Penalised(fit.penalty.at(None))
+        family = self._equations.family
+        return Equations.of(estimator.fit(engine, family), family, self._equations.labels)
 
     # Results that depend on the model's recalibration or decisions.
 

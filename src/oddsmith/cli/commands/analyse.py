@@ -36,6 +36,7 @@ _USUAL = (
 _ASKING = {
     "stepwise": "steps",
     "against": "compare",
+    "validate": "validate",
     "risks": "risks",
     "contrast": "contrast",
     "inverse": "inverse_predict",
@@ -64,6 +65,7 @@ def run(options: Namespace) -> Result:
         **MODEL_TABLES,
         "steps": lambda model, _: model.steps,
         "compare": lambda model, options: compare(model, fit(data, options.against, **keywords)),
+        "validate": lambda model, options: model.validate(options.validate, **given(options, "seed")),
         "risks": _risks,
         "contrast": _contrast,
         "inverse_predict": _inverse_prediction,
