@@ -27,7 +27,7 @@ def fit(
     weights: Any = None,
     cluster: Any = None,
     offset: str | None = None,
-    missing: str = "drop",
+    missing: str | None = None,
     split: Any = None,
     penalty: str | ElasticNet | None = None,
     nodes: int | None = None,
@@ -53,7 +53,8 @@ def fit(
         cluster: The column that says which rows belong together, such as a patient's visits. Errors, tests
             and splits then allow for that. An identifier that repeats is used unless this is given, or False.
         offset: A column that is added to the linear predictor, like `+ offset(column)` in the formula.
-        missing: "drop" leaves incomplete rows out; "indicator" keeps them, flagged.
+        missing: "drop" leaves incomplete rows out; "indicator" keeps them, flagged. By default they are left
+            out, unless the formula has `s()` or `bins()`, which learn what a gap means.
         split: Shares for train, validation and test; a `Split`; or a column that gives each row's part.
         penalty: "firth", "ridge", "lasso", "elastic-net", or a `Ridge`, `Lasso` or `ElasticNet`. Without
             one, the fit is by maximum likelihood.

@@ -105,8 +105,10 @@ def add_fit_options(parser: ArgumentParser) -> None:
     add_common(add, "--event", "--ordered", "--weights")
     add("--link", default="logit", metavar="NAME", help="logit (the default), probit or cloglog")
     add("--offset", metavar="COLUMN", help="a column that is added to the linear predictor")
-    about = "leave incomplete rows out (drop, the default), or keep them with a flag"
-    add("--missing", choices=("drop", "indicator"), default="drop", help=about)
+    about = (
+        "leave incomplete rows out (the default), or keep them with a flag (the default with s() or bins())"
+    )
+    add("--missing", choices=("drop", "indicator"), help=about)
     add(
         "--penalty",
         type=lambda text: text.lower().replace("_", "-"),

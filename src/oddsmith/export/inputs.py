@@ -66,11 +66,12 @@ class RowInputs:
             readable.append(apply("or", blank, apply("==", value, value)))
         return combine("and", [combine("or", blanks), *readable])
 
-    def level(self, matcher: LevelMatcher, may_be_new: bool = False) -> Node:
+    def level(self, matcher: LevelMatcher, may_be_new: bool = False, blank_is_new: bool = False) -> Node:
         """The code of the row's level. If it `may_be_new`, one that training lacked comes after the rest."""
         key = (matcher.name, tuple(matcher.levels), may_be_new)
         if key not in self._levels:
-            lookup = replace(LevelLookup.of(matcher), new=len(matcher.levels) if may_be_new else None)
+            new = len(matcher.levels) if may_be_new else None
+            lookup = replace(LevelLookup.of(matcher), new=new, blank_is_new=blank_is_new)
             self._levels[key] = Node("level", data=lookup, name=f"level {matcher.name}")
         return self._levels[key]
 

@@ -10,6 +10,7 @@ from oddsmith.base.arrays import Floats
 from oddsmith.base.graph import Complaint, Constants, Node, Operand, apply, case, combine, pick
 from oddsmith.export.inputs import RowInputs
 from oddsmith.export.random_effects import RandomEffectGraph, TermNodes
+from oddsmith.export.smooth_terms import SmoothTermGraph
 from oddsmith.formula.encoding import RandomTerm, Term
 from oddsmith.formula.terms.interface import Variable
 from oddsmith.inference.equations import Equations
@@ -25,6 +26,7 @@ class LinearPredictorGraph:
         self._encoding = equations.encoding
         self._inputs = RowInputs(equations.encoding, flat)
         self._variables: dict[str, list[Node]] = {}
+        self._smooth = SmoothTermGraph(self._inputs)
 
     def _nodes_of(self, variable: Variable) -> list[Node]:
         if variable.name not in self._variables:
@@ -95,6 +97,8 @@ class LinearPredictorGraph:
         slopes = coefficients[term.columns]
         centres = centres[term.columns]
         name = f"{term.name} {equation}"
+        if term.axes:
+            return [self._smooth.effect(term, slopes, name)]
         write_whole = getattr(term.variables[0], "effect_node", None)
         if write_whole and len(term.variables) == 1 and (whole := write_whole(self._inputs, slopes, name)):
             return [(whole - float(slopes @ centres)).named(f"effect {name}")]

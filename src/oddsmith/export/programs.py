@@ -183,9 +183,7 @@ class ProgramPrinter(Printer):
             names.append("...")
         others = ""
         if levels.new is not None:
-            others = "; any other value, or none, is a new group"
-            if not levels.blank_is_new:
-                others = "; any other value counts as the average"
+            others = f"; any other value{', or none,' * levels.blank_is_new} counts as the average"
         self.inputs.append(f"{column}: one of {', '.join(names)}{others}")
         tables: list[dict[Any, int]] = [levels.exact, levels.folded, levels.spelt, levels.numbers]
         readings = bracketed(",\n".join(map(self.mapping, tables)), "[]")

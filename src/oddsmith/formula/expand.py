@@ -149,6 +149,11 @@ def has_dot(node: Syntax) -> bool:
     return node.kind == "dot" or any(map(has_dot, node.children))
 
 
+def learns_gaps(node: Syntax) -> bool:
+    """Whether a tree has a term that learns what a missing value means, so that rows with gaps are kept."""
+    return (node.kind == "call" and node.text in ("s", "bins")) or any(map(learns_gaps, node.children))
+
+
 def expand(right: Syntax, table: Table, dot: Callable[[set[str]], Sequence[str]]) -> Formula:
     """The terms of a formula's right side.
 

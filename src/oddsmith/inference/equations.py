@@ -140,8 +140,8 @@ class Equations:
             total += values.offset
         for factor in self.encoding.factors:
             codes = values.columns[factor.name]
-            if not factor.shrunk and codes.min(initial=0) < 0:
-                total[:, codes < 0] = np.nan
+            if codes.min(initial=0) < 0:
+                total[:, factor.unscored(codes)] = np.nan
         result: Floats = total + self.coefficients[:, :1]
         if self.random is not None:
             result = self.random.added_to(result, values, self.family.curve)

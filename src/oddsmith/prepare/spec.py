@@ -13,7 +13,7 @@ from oddsmith.columns.convert.pandas_index import check_aligned, repeated_index_
 from oddsmith.columns.options import ReadOptions
 from oddsmith.dataset.access import SourceOptions, open_dataset
 from oddsmith.dataset.dataset import Dataset
-from oddsmith.formula.expand import DOT, has_dot, names_in
+from oddsmith.formula.expand import DOT, has_dot, learns_gaps, names_in
 from oddsmith.formula.grouped_syntax import is_bar, is_strata
 from oddsmith.formula.syntax import Syntax, parse
 from oddsmith.sampling.declarations import Frequency, Sampling, column_or_array
@@ -33,12 +33,15 @@ class FitSpec:
     ordered: Any = None
     weights: Any = None
     offset: str | None = None
-    missing: str = "drop"
+    missing: Any = None
     split: Any = None
     seed: int = 0
     cluster: Any = None
 
     def __post_init__(self) -> None:
+        if self.missing is None:
+            keeps_gaps = self.has_formula and learns_gaps(self.sides[1])
+            object.__setattr__(self, "missing", "indicator" if keeps_gaps else "drop")
         if self.missing not in ("drop", "indicator"):
             raise DataError(
                 f"missing is {self.missing!r:.60}. Use {option('missing', 'drop')} to leave "

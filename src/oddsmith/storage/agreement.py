@@ -23,6 +23,7 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.choose import ESTIMATORS
 from oddsmith.estimators.firth import Firth
 from oddsmith.formula.expressions import Call, Chain, Constant, Expression, columns_in
+from oddsmith.formula.terms.number import Number
 from oddsmith.model.fitted import FittedModel
 from oddsmith.storage import format_1
 from oddsmith.storage.checks import can_be_worded
@@ -169,7 +170,11 @@ def _check_variables(model: FittedModel) -> None:
         formula = _letters(setup.formula)
         grouping_factors = [factor for grouping in encoding.groupings for factor in grouping.factors]
         for variable in (*encoding.numbers, *encoding.factors, *encoding.slope_variables, *grouping_factors):
-            _agree(_letters(variable.name) in formula, '"formula"', f"the variable {variable.name:.60}")
+            # A pair or a date brings curves that the formula doesn't spell out.
+            is_curve = isinstance(variable, Number) and variable.is_penalised
+            names = variable.source_columns if is_curve else [variable.name]
+            is_named = all(_letters(name) in formula for name in names)
+            _agree(is_named, '"formula"', f"the variable {variable.name:.60}")
 
 
 def _letters(text: str) -> str:

@@ -51,10 +51,17 @@ class LevelMatcher:
         """Whether the levels were plain numbers. Only then are the texts 12.0 and 012 the level 12."""
         return not self.codes and all(map(_is_plain_number, self.known))
 
-    def read(self, table: Table, column: str, problems: Problems, has_average: bool = False) -> Integers:
+    def read(
+        self,
+        table: Table,
+        column: str,
+        problems: Problems,
+        may_be_new: bool = False,
+        blank_is_new: bool = False,
+    ) -> Integers:
         """The places of a table's column, once the rows without a level have been reported.
 
-        If the factor `has_average`, those rows are scored as that.
+        If a level `may_be_new`, its row is scored as the average, and with `blank_is_new` so is a gap.
         """
         metadata = table.metadata
         series = _cells(table, column)
@@ -65,12 +72,14 @@ class LevelMatcher:
         if places.min(initial=0) >= 0:
             return places
 
-        outcome = ", so it scores as the average level" if has_average else ""
-        unseen = (f'{self.name} is "', as_text(series), f'", a level not seen in training{outcome}')
-        problems.report(places == UNSEEN, *unseen, fatal=not has_average)
+        averaged = ", so it scores as the average level"
+        unseen = (f'{self.name} is "', as_text(series), '", a level not seen in training')
+        problems.report(places == UNSEEN, *unseen, averaged * may_be_new, fatal=not may_be_new)
         if self.flagged:
             return np.where(places == MISSING, len(self.known), places)
-        problems.report(places == MISSING, f"{self.name} is missing{outcome}", fatal=not has_average)
+        problems.report(
+            places == MISSING, f"{self.name} is missing", averaged * blank_is_new, fatal=not blank_is_new
+        )
         return places
 
     def find(self, table: Table, column: str) -> Integers:

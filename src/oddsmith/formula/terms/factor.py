@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.caching import cached_property
@@ -55,6 +56,7 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
         na: Further values that mean missing.
         shrunk: Inside `s()`, the places of the levels that have a coefficient, the commonest first. Any
             other level, and one that training lacked, scores as the average.
+        filled: Whether a missing value does too, if training had none.
     """
 
     levels: tuple[str, ...]
@@ -63,6 +65,7 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
     codes: Codes = ()
     na: Codes = ()
     shrunk: tuple[int, ...] = ()
+    filled: bool = False
 
     def __post_init__(self) -> None:
         if self.commonest not in self.levels:
@@ -116,7 +119,12 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
 
     def read_new(self, columns: NewColumns) -> Integers:
         """A row with a level that training didn't see isn't scored, unless the factor is shrunk."""
-        return self.matcher.read(columns.table, columns.find(self.name), columns.problems, bool(self.shrunk))
+        column = columns.find(self.name)
+        return self.matcher.read(columns.table, column, columns.problems, bool(self.shrunk), self.filled)
+
+    def unscored(self, codes: Integers) -> Flags:
+        """The rows that have no level, and don't score as the average either."""
+        return np.asarray((codes == MISSING) & (not self.filled) if self.shrunk else codes < 0)
 
     def values_at(self, numbers: Callable[[Column], Floats], codes: Mapping[str, Any]) -> Integers:
         """Its own column's codes."""
@@ -129,7 +137,7 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
 
     def nodes(self, inputs: GraphInputs) -> list[Node]:
         """The level's code, by which an export looks up its coefficient."""
-        return [inputs.level(self.matcher)]
+        return [inputs.level(self.matcher, bool(self.shrunk), self.filled)]
 
     def differs_from(self, other: Variable) -> bool:
         """The levels must be the same, in any order."""
@@ -138,7 +146,8 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
     def is_sound(self) -> bool:
         """Whether its levels are distinct, and so are those that are shrunk."""
         places = set(self.shrunk).intersection(range(len(self.levels)))
-        return len(set(self.levels)) == len(self.levels) and len(places) == len(self.shrunk)
+        are_distinct = len(set(self.levels)) == len(self.levels) and len(places) == len(self.shrunk)
+        return are_distinct and (bool(self.shrunk) or not self.filled)
 
 
 @dataclass(frozen=True)
@@ -291,8 +300,9 @@ class FactorSummary(VariableSummary):
             kept.append(missing)
             names.append(missing_name)
         commonest = (*levels.names, missing_name)[weights.argmax()]
-        shrunk = _commonest_first(weights[kept]) if self.request.is_shrunk else ()
-        factor = Factor(self.request.name, tuple(names), commonest, flagged, codes, self.request.na, shrunk)
+        factor = Factor(self.request.name, tuple(names), commonest, flagged, codes, self.request.na)
+        if self.request.is_shrunk:
+            factor = replace(factor, shrunk=_commonest_first(weights[kept]), filled=keep_missing)
 
         lookup = np.array([UNSEEN] * missing + [MISSING])
         lookup[kept] = np.arange(len(kept))

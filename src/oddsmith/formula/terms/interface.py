@@ -62,8 +62,8 @@ class GraphInputs(Protocol):
     def is_missing(self, expression: Expression) -> Node:
         """The condition that some column of the expression is blank, and none is unreadable."""
 
-    def level(self, matcher: LevelMatcher) -> Node:
-        """The code of the row's level."""
+    def level(self, matcher: LevelMatcher, may_be_new: bool = False, blank_is_new: bool = False) -> Node:
+        """The code of the row's level. If it `may_be_new`, one that training lacked comes after the rest."""
 
     def member(self, name: str) -> Node:
         """A group's member, where groups are flat."""

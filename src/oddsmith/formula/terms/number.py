@@ -132,17 +132,21 @@ class Number(Variable, frozen=True, tag="number", omit_defaults=True):
 
     def nodes(self, inputs: GraphInputs) -> list[Node]:
         """The same steps as `columns`."""
+        value, flag = self.filled_nodes(inputs)
+        columns = [value] if self.curve is None else self.curve.nodes(self.name, value)
+        return columns if flag is None else [*columns, flag]
+
+    def filled_nodes(self, inputs: GraphInputs) -> tuple[Node, Node | None]:
+        """Its value with any gap filled in and, if it is `flagged`, 1 for a gap and otherwise 0."""
         value = inputs.value(self.expression).named(f"value {self.name}")
-        flags = []
-        if self.filled:
-            missing = inputs.is_missing(self.expression)
-            if self.flagged:
-                flags = [case([(missing, 1)], 0).named(f"missing {self.name}")]
-                missing = apply("==", flags[0], 1)
-            value = case([(missing, self.mean)], value).named(f"filled {self.name}")
-        if self.curve is None:
-            return [value, *flags]
-        return [*self.curve.nodes(self.name, value), *flags]
+        if not self.filled:
+            return value, None
+        missing = inputs.is_missing(self.expression)
+        flag = None
+        if self.flagged:
+            flag = case([(missing, 1)], 0).named(f"missing {self.name}")
+            missing = apply("==", flag, 1)
+        return case([(missing, self.mean)], value).named(f"filled {self.name}"), flag
 
     def column_ranges(self, every_level: bool = False) -> Floats:
         """A curve's ranges are found on a grid over the training range."""
