@@ -3,26 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from oddsmith.base.errors import DataError, FormulaError, LimitError
+from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.columns.metadata import Unusable
 from oddsmith.columns.table import Table
+from oddsmith.formula.algebra import Expansion, is_apart, is_offset
 from oddsmith.formula.calls import to_expression
 from oddsmith.formula.expressions import Chain, Column, Expression, columns_in
 from oddsmith.formula.grouped_syntax import bar_groupings, is_bar, is_strata, strata_grouping
 from oddsmith.formula.groupings import GroupingRequest
-from oddsmith.formula.smooth.calls import SmoothCall, is_pairs, is_smooth, most_pairs
+from oddsmith.formula.smooth.calls import is_pairs, most_pairs
 from oddsmith.formula.smooth.expansion import SmoothExpansion
 from oddsmith.formula.syntax import Syntax, quoted
 from oddsmith.formula.terms.factor import FactorRequest
 from oddsmith.formula.terms.interface import Request
-from oddsmith.formula.terms.kinds import column_request, to_request
 from oddsmith.formula.terms.number import NumberRequest
 
-MOST_TERMS = 20_000
 DOT = Syntax("dot", ".")
-
-# An ordered set of terms, each a set of variables' names.
-_Terms = dict[frozenset[str], None]
 
 
 @dataclass(frozen=True)
@@ -159,7 +155,7 @@ def expand(right: Syntax, table: Table, dot: Callable[[set[str]], Sequence[str]]
 
     `dot` gives the columns that `.` stands for. It is told the offset's columns, which it must leave out.
     """
-    offsets = [to_expression(call.children[0], table) for call in _added(right, _is_offset)]
+    offsets = [to_expression(call.children[0], table) for call in _added(right, is_offset)]
     offset_columns = {column.name for offset in offsets for column in columns_in(offset)}
     bars = [(bar, grouping) for bar in _added(right, is_bar) for grouping in bar_groupings(bar, table)]
     strata = strata_grouping(_added(right, is_strata), table)
@@ -172,8 +168,8 @@ def expand(right: Syntax, table: Table, dot: Callable[[set[str]], Sequence[str]]
 
     group_columns = {name for grouping in groupings for name in grouping.columns}
     others = [name for name in dot(offset_columns) if name not in group_columns] if has_dot(right) else []
-    expansion = _Expansion(table, others)
-    fixed = _with_smooth_terms(expansion.formula(right), right, expansion)
+    expansion = Expansion(table, others)
+    fixed = _fixed_terms(right, expansion)
     if has_dot(right):
         _check_ambiguous(table, expansion.set_aside)
     if strata is not None:
@@ -190,31 +186,19 @@ def expand(right: Syntax, table: Table, dot: Callable[[set[str]], Sequence[str]]
     )
 
 
-def _with_smooth_terms(plain: Formula, right: Syntax, expansion: "_Expansion") -> Formula:
-    """Add the terms of `s()` after the plain main effects, and note what `pairs()` allows."""
+def _fixed_terms(right: Syntax, expansion: Expansion) -> Formula:
+    """The terms of R's algebra, with those of `s()` and what `pairs()` allows."""
+    requests, terms = expansion.ordered(right)
     most = most_pairs(_added(right, is_pairs))
     if not expansion.smooth_calls and not most:
-        return plain
-    requests = {request.name: request for request in plain.requests}
-    main_effects = [term for term in plain.terms if len(term) == 1]
-    read = [requests[name].source_columns for (name,) in main_effects]
-    smooth = SmoothExpansion(expansion.table, requests, {names[0] for names in read if len(names) == 1})
-    dot = [name for name in expansion.dot if name not in expansion.removed]
-    smooth.add([call for sign, call in expansion.smooth_calls if sign == "+"], dot)
-    for sign, call in expansion.smooth_calls:
-        if sign == "-":
-            smooth.remove(call)
-    if most and not any(request.is_penalised for request in smooth.requests.values()):
+        return Formula(requests, terms, expansion.intercept)
+    smooth = SmoothExpansion(expansion, requests, terms)
+    formula = Formula(*smooth.ordered(), expansion.intercept, pairs=smooth.pairs, most_pairs=most)
+    if most and not formula.is_additive:
         raise FormulaError(
             "pairs() searches among the columns inside s(), and the formula has none. Write s(.) + pairs()."
         )
-    return replace(
-        plain,
-        requests=tuple((requests | smooth.requests).values()),
-        terms=(*main_effects, *((name,) for name in smooth.requests), *plain.terms[len(main_effects) :]),
-        pairs=tuple(smooth.pairs.values()),
-        most_pairs=most,
-    )
+    return formula
 
 
 def _random_terms(
@@ -245,10 +229,10 @@ def _random_terms(
 def _slopes(bar: Syntax, earlier: dict[str, Request], table: Table) -> Formula:
     """The formula before a bar. A name must mean what it does in the `earlier` variables."""
     left = bar.children[0]
-    if has_dot(left) or _added(left, _is_apart):
+    if has_dot(left) or _added(left, is_apart):
         raise FormulaError(f"In {bar}, only 0, 1 and named terms can come before the bar, as in (1 + x | g).")
-    expansion = _Expansion(table, ())
-    slopes = expansion.formula(left)
+    expansion = Expansion(table, ())
+    slopes = Formula(*expansion.ordered(left), expansion.intercept)
     if expansion.smooth_calls:
         raise FormulaError(f"In {bar}, s() can't be a random slope. Use the column itself, or ns(x, 3).")
     if not slopes.terms and not slopes.intercept:
@@ -292,15 +276,6 @@ def _sum_of(offsets: list[Expression]) -> Expression | None:
     return Chain(offsets[0], tuple(("+", other) for other in offsets[1:]))
 
 
-def _is_offset(node: Syntax) -> bool:
-    return node.kind == "call" and node.text == "offset" and len(node.children) == 1
-
-
-def _is_apart(node: Syntax) -> bool:
-    """Whether it is added to a formula without being one of its terms."""
-    return _is_offset(node) or is_bar(node) or is_strata(node) or is_pairs(node)
-
-
 def _added(node: Syntax, is_wanted: Callable[[Syntax], bool]) -> list[Syntax]:
     """The offsets, bars or strata that are added to the formula. One anywhere else is an error."""
     if is_wanted(node):
@@ -311,7 +286,7 @@ def _added(node: Syntax, is_wanted: Callable[[Syntax], bool]) -> list[Syntax]:
     for operator, child in zip((node.text or "+", *node.operators), node.children, strict=False):
         inside = _added(child, is_wanted)
         if inside and (operator != "+" or not set(node.operators) <= {"+", "-"}):
-            if _is_offset(inside[0]):
+            if is_offset(inside[0]):
                 raise FormulaError(
                     f"In {node}, an offset is not simply added. Write + offset(...) on its own."
                 )
@@ -325,154 +300,3 @@ def _check_ambiguous(table: Table, removed: list[Unusable]) -> None:
     for unusable in table.metadata.unusable.values():
         if unusable.kind == "ambiguous" and unusable not in removed:
             raise DataError(unusable.message)
-
-
-def _check_interactions(requests: Sequence[Request], terms: Sequence[tuple[str, ...]]) -> None:
-    groups = {request.name for request in requests if not request.can_interact}
-    for term in terms:
-        if len(term) > 1 and (crossed := groups.intersection(term)):
-            name = crossed.pop()
-            raise FormulaError(
-                f"{name} is a group, so it can't be in an interaction. Use a member: {name}_1."
-            )
-
-
-class _Expansion:
-    """Walks a tree, noting its variables in the order of their first appearance."""
-
-    def __init__(self, table: Table, dot: Sequence[str]) -> None:
-        self.table = table
-        self.dot = dot
-        self.requests: dict[str, Request] = {}
-        self.intercept = True
-        self.set_aside: list[Unusable] = []
-        self.removed: set[str] = set()
-        self.smooth_calls: list[tuple[str, SmoothCall]] = []
-        self._sign = "+"
-
-    def formula(self, node: Syntax) -> Formula:
-        """The terms in order, with the variables that they use."""
-        found = self.terms(node)
-        place = {name: index for index, name in enumerate(self.requests)}
-        terms = sorted((tuple(sorted(term, key=place.__getitem__)) for term in found), key=len)
-        used = {name for term in terms for name in term}
-        requests = tuple(request for name, request in self.requests.items() if name in used)
-        _check_interactions(requests, terms)
-        return Formula(requests, tuple(terms), self.intercept)
-
-    def terms(self, node: Syntax) -> _Terms:
-        """The terms that a part of the formula stands for."""
-        if node.kind == "bracket":
-            return self.terms(node.children[0])
-        if node.kind == "dot":
-            return _checked({self._note(column_request(self.table, name)): None for name in self.dot})
-        if node.kind == "sign":
-            return self._sum([(node.text, node.children[0])])
-        if node.kind == "number" and node.text in ("0", "1"):
-            return self._sum([("+", node)])
-        if _is_apart(node):
-            return {}
-        if is_smooth(node):
-            self.smooth_calls.append((self._sign, SmoothCall.of(node)))
-            return {}
-        if node.kind != "chain":
-            return {self._note(to_request(node, self.table)): None}
-        if node.operators[0] in "+-":
-            return self._sum(list(zip(("+", *node.operators), node.children, strict=True)))
-        if crossed := _smooth_in(node):
-            raise FormulaError(
-                f"In {node}, {crossed} is in an interaction, and s() can only be added. For two columns "
-                "together write s(a, b), or let pairs() find them."
-            )
-        if node.operators[0] == "^":
-            return self._power(node)
-        return self._product(node)
-
-    def _note(self, request: Request) -> frozenset[str]:
-        earlier = self.requests.get(request.name)
-        if earlier is None or request.overrules(earlier):
-            self.requests[request.name] = request
-        return frozenset([request.name])
-
-    def _sum(self, parts: list[tuple[str, Syntax]]) -> _Terms:
-        """Add and remove terms from left to right. + 1 and - 0 keep the intercept; - 1 and + 0 drop it."""
-        total: _Terms = {}
-        for sign, node in parts:
-            if node.kind == "number" and node.text in ("0", "1"):
-                self.intercept = (sign == "+") == (node.text == "1")
-            elif sign == "+":
-                total.update(self.terms(node))
-            elif node.kind == "name" and (unusable := self.table.why_unusable(node.text)):
-                self.set_aside.append(unusable)
-            else:
-                for term in self._subtracted(node):
-                    self._check_removable(term, total)
-                    total.pop(term, None)
-        return _checked(total)
-
-    def _subtracted(self, node: Syntax) -> _Terms:
-        """The terms after a minus. `s(.)` passes over the columns among them."""
-        outer = self._sign
-        self._sign = "-" if outer == "+" else "+"
-        terms = self.terms(node)
-        self._sign = outer
-        self.removed.update(name for term in terms if len(term) == 1 for name in term)
-        return terms
-
-    def _check_removable(self, term: frozenset[str], total: _Terms) -> None:
-        for group in self.table.groups:
-            members = [name for name in term if name not in self.table.names and name.startswith(group)]
-            if members and term not in total and frozenset([group]) in total:
-                raise FormulaError(
-                    f"{members[0]} can't be taken out of the group {group}. Remove it from the data instead."
-                )
-
-    def _power(self, node: Syntax) -> _Terms:
-        """(a + b + c)^2 is the terms, and their interactions up to that order."""
-        base, exponent = node.children
-        result = single = self.terms(base)
-        if not exponent.text.isdecimal() or exponent.kind != "number" or len(single) < 2:
-            raise FormulaError(
-                f"In a formula, ^ crosses terms, as in (a + b + c)^2, so {node} does nothing. "
-                f"For a power, write I({node})."
-            )
-        for _ in range(min(int(exponent.text[:6]), len(single)) - 1):
-            result = _checked(result | _crossed(result, single))
-        return result
-
-    def _product(self, node: Syntax) -> _Terms:
-        """a:b is the interaction, a * b is a + b + a:b, and a / b is a + a:b."""
-        result = self.terms(node.children[0])
-        for operator, child in zip(node.operators, node.children[1:], strict=True):
-            other = self.terms(child)
-            if operator not in ":*/" or not (result and other):
-                raise FormulaError(f"{node} is not a term. For arithmetic, write I({node}).")
-            if operator == ":":
-                result = _crossed(result, other)
-            elif operator == "*":
-                result = _checked(result | other | _crossed(result, other))
-            else:
-                result = _checked(result | _crossed({frozenset().union(*result): None}, other))
-        return result
-
-
-def _smooth_in(node: Syntax) -> Syntax | None:
-    """The first call of `s` in a tree."""
-    return node if is_smooth(node) else next(filter(None, map(_smooth_in, node.children)), None)
-
-
-def _crossed(left: _Terms, right: _Terms) -> _Terms:
-    result: _Terms = {}
-    for first in left:
-        result.update((first | second, None) for second in right)
-        _checked(result)
-    return result
-
-
-def _checked(terms: _Terms) -> _Terms:
-    if len(terms) > MOST_TERMS:
-        raise LimitError(
-            f"The formula expands to more than {MOST_TERMS:,} terms, which is the limit. "
-            "Use fewer interactions, or pass many columns as a group or a matrix."
-        )
-    return terms

@@ -187,7 +187,7 @@ class GroupingSummary:
 
     def freeze(self, table: Table) -> "LearnedGrouping":
         """Number the groups that have training rows."""
-        learned = [summary.freeze(table, keep_missing=False) for summary in self.factors]
+        learned = [summary.to_factor(table) for summary in self.factors]
         factors = tuple(each.variable for each in learned)
         if len(factors) == 1:
             return LearnedGrouping(Grouping(factors), learned)

@@ -25,6 +25,8 @@ from oddsmith.formula.encoding import Encoding, RandomTerm
 from oddsmith.formula.expand import Formula
 from oddsmith.formula.expressions import read_expression
 from oddsmith.formula.groupings import GroupingReading, GroupingSummary, LearnedGrouping
+from oddsmith.formula.smooth.budget import within_budget
+from oddsmith.formula.smooth.pairs import NAMED_PAIR_KNOTS, NAMED_PAIR_LEVELS
 from oddsmith.formula.terms.interface import LearnedVariable, TrainingRows, VariableReading, VariableSummary
 from oddsmith.formula.terms.number import Number, NumberSummary, summarise_column
 from oddsmith.formula.values import Values, refuse_infinite
@@ -118,7 +120,7 @@ class FormulaSummary:
         inner_predictors = [summary for summary in self.inner_columns if summary.request.name in predictors]
         for summary in (*self.summaries, *inner_predictors):
             summary.check_codes(table)
-        learned = [summary.freeze(table, self.keep_missing) for summary in self.summaries]
+        learned = within_budget([summary.freeze(table, self.keep_missing) for summary in self.summaries])
         groupings = [summary.freeze(table) for summary in self.groupings]
         unneeded = {each.variable.name for each in learned if not each.is_needed}
         encoding = Encoding(
@@ -130,7 +132,7 @@ class FormulaSummary:
             random_terms=self._random_terms(learned, groupings),
             strata=() if formula.strata is None else formula.strata.columns,
             most_pairs=formula.most_pairs,
-        ).with_pairs(formula.pairs, searched=False)
+        ).with_pairs(formula.pairs, NAMED_PAIR_KNOTS, NAMED_PAIR_LEVELS, searched=False)
         return LearnedFormula(formula, encoding, learned, groupings)
 
     def _random_terms(
@@ -170,6 +172,13 @@ class LearnedFormula:
         """By factor, the spellings of each level that had several."""
         learned = [*self.variables, *(factor for each in self.groupings for factor in each.factors)]
         return {each.variable.name: each.merged_spellings for each in learned if each.merged_spellings}
+
+    @property
+    def unused_columns(self) -> list[str]:
+        """Those that `s(.)` stood for, and that gave it nothing to learn."""
+        used = set(self.encoding.required_columns)
+        names = [name for request in self.formula.requests for name in request.source_columns]
+        return [name for name in dict.fromkeys(names) if name not in used]
 
     @property
     def level_totals(self) -> dict[str, Floats]:

@@ -35,6 +35,36 @@ class IdentifiersNote(Note, frozen=True, kw_only=True, tag="identifier"):
         return f"Left out of the predictors: {which}. To use such a column, name it in the formula."
 
 
+class NothingToLearnNote(Note, frozen=True, kw_only=True, tag="nothing_to_learn"):
+    """`s(.)` passed over the `columns`, once their training values were known."""
+
+    kind = "nothing_to_learn"
+
+    @property
+    def message(self) -> str:
+        """The note in sentences."""
+        return (
+            f"Left out of the predictors: {listed(self.columns)}. A column gives nothing to learn if its "
+            "training rows all have one value, or each a text of its own."
+        )
+
+
+class AveragedLevelsNote(Note, frozen=True, kw_only=True, tag="averaged_levels"):
+    """A shrunk factor `kept` so many levels, and `left_out` the rarer ones."""
+
+    kind = "averaged_levels"
+    kept: int
+    left_out: int
+
+    @property
+    def message(self) -> str:
+        """The note in sentences."""
+        return (
+            f"Of the {self.kept + self.left_out:,} levels of {self.columns[0]}, all but the commonest "
+            f"{self.kept:,} score as the average level."
+        )
+
+
 class ClassLoss(Struct, frozen=True, forbid_unknown_fields=True):
     """The weight that one class `lost`, of its `total`."""
 

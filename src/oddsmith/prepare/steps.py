@@ -31,7 +31,7 @@ from oddsmith.matrix.design import DesignMatrix
 from oddsmith.notes.note import Note
 from oddsmith.prepare.cases import labels_of_counts, zero_if_missing
 from oddsmith.prepare.labels import LabelCounts, label_pass
-from oddsmith.prepare.notes import FilledNote, MergedLevelsNote
+from oddsmith.prepare.notes import AveragedLevelsNote, FilledNote, MergedLevelsNote, NothingToLearnNote
 from oddsmith.prepare.partitions import (
     PartitionReader,
     PartitionRows,
@@ -269,6 +269,13 @@ def _reading_notes(partitions: Partitions, learned: LearnedFormula) -> list[Note
         }
         unused = set(table.names) - used
         notes += [note for note in table.metadata.notes if not (note.columns and unused >= set(note.columns))]
+    if learned.unused_columns:
+        notes.append(NothingToLearnNote(columns=tuple(learned.unused_columns)))
+    notes += [
+        AveragedLevelsNote(columns=(factor.name,), kept=len(factor.levels), left_out=factor.left_out)
+        for factor in learned.encoding.factors
+        if factor.left_out
+    ]
     return notes + [MergedLevelsNote.of(name, merged) for name, merged in learned.merged_spellings.items()]
 
 

@@ -58,10 +58,12 @@ class LevelMatcher:
         problems: Problems,
         may_be_new: bool = False,
         blank_is_new: bool = False,
+        lacks_rare: bool = False,
     ) -> Integers:
         """The places of a table's column, once the rows without a level have been reported.
 
         If a level `may_be_new`, its row is scored as the average, and with `blank_is_new` so is a gap.
+        `lacks_rare` says that the model left out some of training's levels.
         """
         metadata = table.metadata
         series = _cells(table, column)
@@ -73,7 +75,10 @@ class LevelMatcher:
             return places
 
         averaged = ", so it scores as the average level"
-        unseen = (f'{self.name} is "', as_text(series), '", a level not seen in training')
+        complaint = (
+            "a level that was rare or not seen in training" if lacks_rare else "a level not seen in training"
+        )
+        unseen = (f'{self.name} is "', as_text(series), f'", {complaint}')
         problems.report(places == UNSEEN, *unseen, averaged * may_be_new, fatal=not may_be_new)
         if self.flagged:
             return np.where(places == MISSING, len(self.known), places)

@@ -89,7 +89,7 @@ class SmoothCall:
                     f"In {self.syntax}, {plain.name} has levels, so it can't be monotone or a cycle. "
                     f"Write s({subject}), or give the levels as numbers."
                 )
-            return [replace(plain, is_shrunk=True)]
+            return [replace(plain, is_shrunk=True, is_implied=is_implied)]
         if not plain.can_interact and subject.kind == "name":
             raise FormulaError(
                 f"{plain.name} is a group of columns, so it can't have a curve. Write {quoted(plain.name)} "

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
+from oddsmith.base.errors import LimitError
 from oddsmith.formula.smooth.axes import Axis, KnotAxis, LevelAxis
 from oddsmith.formula.smooth.curve import Smooth
 from oddsmith.formula.smooth.knots import thinned
@@ -14,6 +15,10 @@ from oddsmith.formula.terms.number import Number
 
 PAIR_KNOTS = 8
 PAIR_LEVELS = 16
+# A pair that the formula names is likely to matter, so its table is finer.
+NAMED_PAIR_KNOTS = 12
+NAMED_PAIR_LEVELS = 30
+MOST_PAIR_LEVELS = 50
 
 
 class Side(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -28,6 +33,12 @@ class Side(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
         """With at most so many knots, or of a shrunk factor's commonest levels."""
         if isinstance(variable, Factor):
             chosen = variable.shrunk[:levels] or range(len(variable.levels))
+            if len(chosen) > MOST_PAIR_LEVELS:
+                raise LimitError(
+                    f"{variable.name} has {len(chosen):,} levels, and the limit in a pair is "
+                    f"{MOST_PAIR_LEVELS}. Write s({variable.formula_text}) for its own term: the pair then "
+                    "takes its commonest levels."
+                )
             return cls(variable.name, levels=tuple(sorted(chosen)))
         assert isinstance(variable, Number)
         assert isinstance(variable.curve, Smooth)
@@ -45,7 +56,7 @@ class Side(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
         """Whether a fit could have produced it. A model file may have been edited."""
         if isinstance(variable, Factor):
             known = sorted(set(self.levels).intersection(range(len(variable.levels))))
-            return bool(known) and list(self.levels) == known and not self.knots
+            return 0 < len(known) <= MOST_PAIR_LEVELS and list(self.levels) == known and not self.knots
         if not isinstance(variable, Number) or not isinstance(variable.curve, Smooth):
             return False
         is_wide_enough = len(self.knots) >= min(variable.curve.width, 2)
@@ -76,7 +87,7 @@ def main_axis(variable: Variable) -> Axis | None:
     if isinstance(variable, Number) and isinstance(variable.curve, Smooth):
         return KnotAxis(variable, variable.curve)
     if isinstance(variable, Factor) and variable.shrunk:
-        return LevelAxis(variable, tuple(sorted(variable.shrunk)))
+        return LevelAxis(variable, tuple(range(len(variable.levels))))
     return None
 
 

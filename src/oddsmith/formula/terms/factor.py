@@ -36,13 +36,14 @@ from oddsmith.formula.terms.interface import (
     PlainColumns,
     Request,
     TrainingRows,
+    UnneededVariable,
     Variable,
     VariableReading,
     VariableSummary,
 )
 
-# A fit with penalties inverts a matrix with a row for each of these.
-MOST_SHRUNK_LEVELS = 1000
+# A shrunk factor with more levels than this keeps only those that have more than one row.
+_MANY_LEVELS = 100
 
 
 class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
@@ -54,9 +55,10 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
         flagged: Whether the last level stands for a missing value.
         codes: Where the levels were value labels, the source's code for each.
         na: Further values that mean missing.
-        shrunk: Inside `s()`, the places of the levels that have a coefficient, the commonest first. Any
-            other level, and one that training lacked, scores as the average.
-        filled: Whether a missing value does too, if training had none.
+        shrunk: Inside `s()`, the places of the levels, the commonest first. Any other value then scores as
+            the average.
+        filled: Whether a missing value does too, if it has no level.
+        left_out: How many of training's levels were too rare to be among the `levels`.
     """
 
     levels: tuple[str, ...]
@@ -66,6 +68,7 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
     na: Codes = ()
     shrunk: tuple[int, ...] = ()
     filled: bool = False
+    left_out: int = 0
 
     def __post_init__(self) -> None:
         if self.commonest not in self.levels:
@@ -120,7 +123,9 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
     def read_new(self, columns: NewColumns) -> Integers:
         """A row with a level that training didn't see isn't scored, unless the factor is shrunk."""
         column = columns.find(self.name)
-        return self.matcher.read(columns.table, column, columns.problems, bool(self.shrunk), self.filled)
+        return self.matcher.read(
+            columns.table, column, columns.problems, bool(self.shrunk), self.filled, bool(self.left_out)
+        )
 
     def unscored(self, codes: Integers) -> Flags:
         """The rows that have no level, and don't score as the average either."""
@@ -144,10 +149,12 @@ class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
         return isinstance(other, Factor) and set(self.levels) != set(other.levels)
 
     def is_sound(self) -> bool:
-        """Whether its levels are distinct, and so are those that are shrunk."""
-        places = set(self.shrunk).intersection(range(len(self.levels)))
-        are_distinct = len(set(self.levels)) == len(self.levels) and len(places) == len(self.shrunk)
-        return are_distinct and (bool(self.shrunk) or not self.filled)
+        """Whether its levels are distinct, and any order of them is complete."""
+        if len(set(self.levels)) < len(self.levels):
+            return False
+        if self.shrunk:
+            return sorted(self.shrunk) == list(range(len(self.levels))) and self.left_out >= 0
+        return not self.filled and not self.left_out
 
 
 @dataclass(frozen=True)
@@ -159,12 +166,14 @@ class FactorRequest(Request):
         codes: Each level with its code, where the levels are value labels.
         na: Further values that mean missing.
         is_shrunk: Whether it is inside `s()`.
+        is_implied: Whether it comes from `s(.)`, so that it is left out if there is nothing to learn.
     """
 
     reference: str | None = None
     codes: tuple[tuple[str, Code], ...] = ()
     na: Codes = ()
     is_shrunk: bool = False
+    is_implied: bool = False
 
     @classmethod
     def of(cls, table: Table, name: str, reference: str | None = None) -> "FactorRequest":
@@ -283,7 +292,26 @@ class FactorSummary(VariableSummary):
             training[..., own] += summary.training
         return FactorSummary(self.request, spellings, table_rows, training)
 
-    def freeze(self, table: Table, keep_missing: bool) -> "LearnedFactor":
+    def freeze(self, table: Table, keep_missing: bool) -> LearnedVariable:
+        """Learn the levels. A shrunk factor must have at least two, and some that repeat."""
+        learned = self.to_factor(table)
+        if not self.request.is_shrunk:
+            return learned
+        weights = learned.totals[1].sum(axis=0)
+        repeated = int(np.count_nonzero(weights > 1.5))
+        is_identifier = len(weights) > _MANY_LEVELS and not repeated
+        if len(weights) > 1 and not is_identifier:
+            factor = replace(learned.variable, shrunk=_commonest_first(weights), filled=keep_missing)
+            learned = LearnedFactor(factor, learned.by_spelling, learned.merged, learned.totals)
+            return learned.with_commonest(repeated) if len(weights) > _MANY_LEVELS else learned
+        if self.request.is_implied:
+            return UnneededVariable(Variable(self.request.name))
+        fault = "a different level in every training row" if is_identifier else "only one level in training"
+        raise FormulaError(
+            f"{self.request.name} has {fault}, so s() can learn nothing from it. Leave it out of the formula."
+        )
+
+    def to_factor(self, table: Table) -> "LearnedFactor":
         """Merge spellings into levels, and keep those that have training weight."""
         levels = self._levels(table.series(self.request.name).dtype)
         missing = len(levels.names)
@@ -301,8 +329,6 @@ class FactorSummary(VariableSummary):
             names.append(missing_name)
         commonest = (*levels.names, missing_name)[weights.argmax()]
         factor = Factor(self.request.name, tuple(names), commonest, flagged, codes, self.request.na)
-        if self.request.is_shrunk:
-            factor = replace(factor, shrunk=_commonest_first(weights[kept]), filled=keep_missing)
 
         lookup = np.array([UNSEEN] * missing + [MISSING])
         lookup[kept] = np.arange(len(kept))
@@ -341,9 +367,9 @@ class FactorSummary(VariableSummary):
 
 
 def _commonest_first(weights: Floats) -> tuple[int, ...]:
-    """The places of the heaviest levels. Rounding keeps the order of a sum from deciding a tie."""
+    """The levels' places, by their weight. Rounding keeps the order of a sum from deciding a tie."""
     shares = (weights / weights.sum()).round(12)
-    return tuple(np.argsort(-shares, kind="stable")[:MOST_SHRUNK_LEVELS].tolist())
+    return tuple(np.argsort(-shares, kind="stable").tolist())
 
 
 def _pooled(counts: Floats, places: Integers, size: int) -> Floats:
@@ -367,6 +393,29 @@ class LearnedFactor(LearnedVariable):
         assert isinstance(reading, FactorReading)
         lookup = [self.by_spelling.get(value, UNSEEN) for value in (*reading.spellings, None)]
         return np.array(lookup, np.int32).take(reading.values, mode="wrap")  # MISSING wraps to the last.
+
+    def with_commonest(self, most: int) -> "LearnedFactor":
+        """A shrunk factor with at most so many levels. The model doesn't even keep the others' names."""
+        factor = self.variable
+        if most >= len(factor.levels):
+            return self
+        kept = sorted(factor.shrunk[:most])
+        places = {old: new for new, old in enumerate(kept)}
+        narrower = replace(
+            factor,
+            levels=tuple(factor.levels[old] for old in kept),
+            commonest=factor.levels[factor.shrunk[0]],
+            flagged=factor.flagged and len(factor.known) in places,
+            codes=tuple(code for old, code in enumerate(factor.codes) if old in places),
+            shrunk=tuple(places[old] for old in factor.shrunk[:most]),
+            left_out=factor.left_out + len(factor.levels) - most,
+        )
+        by_spelling = {
+            value: places.get(old, MISSING if old == MISSING else UNSEEN)
+            for value, old in self.by_spelling.items()
+        }
+        merged = tuple(spellings for spellings in self.merged if spellings[0] in narrower.levels)
+        return LearnedFactor(narrower, by_spelling, merged, self.totals[..., kept])
 
     @property
     def merged_spellings(self) -> tuple[tuple[str, ...], ...]:
