@@ -188,8 +188,8 @@ def expand(right: Syntax, table: Table, dot: Callable[[set[str]], Sequence[str]]
 
 def _fixed_terms(right: Syntax, expansion: Expansion) -> Formula:
     """The terms of R's algebra, with those of `s()` and what `pairs()` allows."""
-    requests, terms = expansion.ordered(right)
     most = most_pairs(_added(right, is_pairs))
+    requests, terms = expansion.ordered(right)
     if not expansion.smooth_calls and not most:
         return Formula(requests, terms, expansion.intercept)
     smooth = SmoothExpansion(expansion, requests, terms)

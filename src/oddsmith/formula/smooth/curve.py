@@ -175,6 +175,8 @@ def _shows_cycle(values: Floats, cycle: Cycle) -> bool:
     """Whether a cycle can be told from a trend: it repeats, and the values fall in different parts of it."""
     if values[-1] - values[0] < 1.5 * cycle.period:
         return False
+    if np.diff(values).min() >= cycle.period:  # The first of each month is on some weekday only by chance.
+        return False
     positions = np.sort(cycle.curve().positions(values))
     gaps = np.diff(positions, append=positions[0] + cycle.period)
     # Clocks that go forward move midnight by one piece of a day.
