@@ -65,6 +65,16 @@ def _is_onnx_export(path: Path) -> bool:
     return b"\x12\x08oddsmith" in start_of(path)[:16]
 
 
+def _is_document(path: Path) -> bool:
+    """An Office file that oddsmith wrote. Word, Excel and their like drop the mark when they save one."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - len(DOCUMENT_MARK), 0))
+        return file.read() == DOCUMENT_MARK
+
+
+# The comment of an Office file's zip archive, which is its last bytes.
+DOCUMENT_MARK = b"Written by oddsmith"
+DOCUMENT = FileKind("an unedited document of oddsmith's", (".docx", ".xlsx"), _is_document)
 MODEL = FileKind("a model file", (".json", ".txt"), _is_model)
 PAGE = FileKind("a web page", (".html", ".htm"), _is_page)
 EXPORTS = {
@@ -75,6 +85,12 @@ EXPORTS = {
     ),
     "onnx": FileKind("an export to ONNX", (".onnx",), _is_onnx_export),
 }
+
+
+def report_kind(path: PathLike) -> FileKind:
+    """A report is a web page, unless its name asks for Word or Excel."""
+    is_named = isinstance(path, str | os.PathLike)
+    return DOCUMENT if is_named and Path(path).suffix.lower() in DOCUMENT.suffixes else PAGE
 
 
 def check_destination(path: PathLike, inputs: Iterable[PathLike] = (), kind: FileKind | None = None) -> Path:

@@ -88,6 +88,7 @@ class Metadata:
         damaged: By row, the problem with each one that has the wrong number of fields and mustn't be
             scored. Only a table for scoring has any: for fitting, such a row is an error.
         codings: The value labels or categories that the source declares, by column.
+        variable_labels: What the source calls each column in words, such as "Age at entry, years".
         weight: The column that the file itself names as its weight.
         index: The columns that hold a stored pandas index.
 
@@ -108,6 +109,7 @@ class Metadata:
     other_names: Mapping[str, int] = field(default_factory=dict)
     damaged: Mapping[int, str] = field(default_factory=dict)
     codings: Mapping[str, Coding] = field(default_factory=dict)
+    variable_labels: Mapping[str, str] = field(default_factory=dict)
     weight: str | None = None
     index: tuple[str, ...] = ()
 

@@ -1,5 +1,6 @@
 """Cuts files into partitions, parses those that need it, and checks that all have the same columns."""
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -155,6 +156,7 @@ def _shared_metadata(found: list[FileContents], request: ReadRequest) -> Metadat
         separator=found[0].metadata.separator,
         other_names=found[0].metadata.other_names,
         codings=merged_codings({each.file: each.metadata.codings for each in found}),
+        variable_labels=dict(ChainMap(*(dict(each.metadata.variable_labels) for each in found))),
         weight=None if request.raw else _shared_weight(found),
         index=tuple(dict.fromkeys(name for each in found for name in each.metadata.index)),
     )

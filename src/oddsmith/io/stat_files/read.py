@@ -1,4 +1,4 @@
-"""SPSS, Stata and SAS files, with their value labels, dates and weights."""
+"""SPSS, Stata and SAS files, with their variable and value labels, dates and weights."""
 
 import re
 import struct
@@ -71,6 +71,7 @@ def read_stat_file(source: Source, kind: str, encoding: str | None) -> FrameTabl
         Metadata(
             notes=notes,
             codings={name: coding for name, coding in codings.items() if coding.labels},
+            variable_labels=_variable_labels(metadata),
             weight=_weight(source, kind, metadata),
         ),
     )
@@ -78,6 +79,11 @@ def read_stat_file(source: Source, kind: str, encoding: str | None) -> FrameTabl
 
 def _holds_numbers(metadata: Any, name: str) -> bool:
     return bool(metadata.readstat_variable_types[name] != "string")
+
+
+def _variable_labels(metadata: Any) -> dict[str, str]:
+    labels = {name: (label or "").strip() for name, label in metadata.column_names_to_labels.items()}
+    return {name: label for name, label in labels.items() if label}
 
 
 def _coding(labels: Mapping[Any, str], metadata: Any, name: str) -> Coding:
