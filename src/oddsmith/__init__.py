@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from oddsmith.base.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from oddsmith.api.characteristics import characteristics as characteristics
     from oddsmith.api.compare import compare as compare
     from oddsmith.api.fit import fit as fit
     from oddsmith.api.model import Model as Model
@@ -58,6 +59,7 @@ _HOMES = {
     "Sampling": "sampling.declarations",
     "Scores": "api.scores",
     "Split": "sampling.splits",
+    "characteristics": "api.characteristics",
     "compare": "api.compare",
     "describe": "api.tables",
     "fit": "api.fit",

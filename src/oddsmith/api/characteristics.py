@@ -1,15 +1,17 @@
 """`characteristics`: a study's "Table 1", from a table and without a model."""
 
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.keywords import checks_keywords
+from oddsmith.base.output import PathLike
 from oddsmith.columns.levels import to_levels
 from oddsmith.columns.matrix_table import MatrixTable
 from oddsmith.columns.options import ReadOptions
@@ -37,6 +39,7 @@ def characteristics(
     weights: Any = None,
     medians: Collection[str] | None = None,
     variable_labels: Mapping[str, str] | None = None,
+    report: PathLike | None = None,
     **reading: Unpack[ReadOptions],
 ) -> pl.DataFrame:
     """Describe each column, in all the rows and in each group: a study's "Table 1".
@@ -51,8 +54,15 @@ def characteristics(
         weights: As for `fit`. Under sampling weights, counts are of the sample and all else is weighted.
         medians: The numbers whose `summary` is to be "median". By default, the skewed ones.
         variable_labels: What to call columns. Those of an SPSS, Stata or SAS file are used by default.
+        report: A .docx or .xlsx file to which the table is also written, laid out for a journal.
     """
-    return described(data, by, weights, variable_labels, reading).table(medians)
+    found = described(data, by, weights, variable_labels, reading)
+    table = found.table(medians)
+    if report is not None:
+        from oddsmith.present.paper.write import write_characteristics
+
+        write_characteristics(found, table, report, [data] if isinstance(data, str | Path) else [])
+    return table
 
 
 def described(
@@ -72,7 +82,7 @@ def described(
     row_weights, is_survey = _weights(table, plan, spec)
     rows = Selection.labelled(np.zeros(table.height, np.int8), row_weights)
     name = plan.response[0] if plan.response else None
-    groups = np.zeros(table.height, np.int32)[: len(rows.row_numbers(table.height))]
+    groups: Integers = np.zeros(len(rows.row_numbers(table.height)), np.int32)
     names: tuple[str, ...] = ()
     if name is not None:
         levels = to_levels(pl.Series(rows.pick(table.labelled_series(name))))
@@ -88,6 +98,8 @@ def described(
 
     requests = [request for request in plan.formula.requests if _is_described(request, table)]
     sizes = Tally.of(name or "", groups, groups, rows.weights, levels=names, is_survey=is_survey)
+    if not requests:
+        raise DataError("There is no column to describe. Name some in a formula, as in y ~ age + sex.")
     columns = list(dict.fromkeys([*table.names, *(request.name for request in requests)]))
     labels = with_given_labels(table.metadata.variable_labels, variable_labels, columns)
     return Characteristics(name, names, sizes, list(map(tally, requests)), labels)

@@ -4,7 +4,7 @@ The face documents each call and checks its keywords. The work is done in the la
 `FittedModel` and by functions of it, none of which know of the face.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
@@ -23,6 +23,7 @@ from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.paths import path_to_fit
+from oddsmith.model.study.options import PaperOptions
 from oddsmith.notes.note import Note
 from oddsmith.solve.penalised.penalties import ElasticNet
 
@@ -317,6 +318,45 @@ class Model:
         """How many times each term's variance is raised by its correlation with the others."""
         return statistics.variance_inflation(self._fitted)
 
+    # A study's tables.
+
+    def characteristics(
+        self,
+        by: str | None = None,
+        *,
+        medians: Collection[str] | None = None,
+        variable_labels: Mapping[str, str] | None = None,
+    ) -> pl.DataFrame:
+        """`od.characteristics` of the predictors in the fitted rows, `by` the outcome or by a factor."""
+        from oddsmith.model.study.rows import characteristics_of
+
+        return characteristics_of(self._fitted, by, variable_labels).table(medians)
+
+    def crude_and_adjusted(
+        self,
+        steps: Mapping[str, Step] | Step | None = None,
+        *,
+        interval: str | None = None,
+        level: float = USUAL_LEVEL,
+        variable_labels: Mapping[str, str] | None = None,
+    ) -> pl.DataFrame:
+        """Each variable's counts and its odds ratios, alone and adjusted, with rows for reference levels.
+
+        A crude fit has the model's rows, weights, clusters, offset, random effects and matched sets.
+        `steps` and `interval` are as for `odds_ratios`.
+        """
+        from oddsmith.model.study.crude_and_adjusted import crude_and_adjusted
+
+        return crude_and_adjusted(
+            self._fitted, steps, interval=interval, level=level, variable_labels=variable_labels
+        )
+
+    def flow(self) -> pl.DataFrame:
+        """Each `step` at which rows left between the table and the fit, with their count `n`."""
+        from oddsmith.model.study.flow import flow_table
+
+        return flow_table(self._fitted)
+
     # Choosing terms.
 
     def stepwise(
@@ -423,16 +463,36 @@ class Model:
 
         return export(self._fitted, to, path, **options)
 
+    @checks_keywords
     def report(
-        self, path: PathLike, *, rows: bool = False, data: Any = None, saved_as: PathLike | None = None
+        self,
+        path: PathLike,
+        *,
+        rows: bool = False,
+        data: Any = None,
+        saved_as: PathLike | None = None,
+        **paper: Unpack[PaperOptions],
     ) -> None:
         """Write one HTML file that opens offline. It holds aggregates only, unless `rows` is set.
 
-        saved_as: the model's file, for the page's `oddsmith decide` command. A loaded model knows its own.
-        """
-        from oddsmith.present.report.write import write_report
+        A name that ends in .docx or .xlsx gets a paper's methods, tables and figures, for Word or Excel.
 
-        write_report(self._fitted, path, rows=rows, data=data, saved_as=saved_as)
+        data: a further labelled table to judge the model on.
+        saved_as: the model's file, for the page's `oddsmith decide` command. A loaded model knows its own.
+        paper: `variable_labels`, `by` and `medians` are as for `characteristics`, and `steps` and `interval`
+            as for `odds_ratios`. `risks` names columns to give adjusted risks for. `validate` is a number of
+            bootstrap resamples, or False; by default 200, if no rows are held out and that is quick.
+        """
+        from oddsmith.present.paper.request import wants_paper
+
+        if wants_paper(path, rows, paper):
+            from oddsmith.present.paper.write import write_paper
+
+            write_paper(self._fitted, path, data, paper)
+        else:
+            from oddsmith.present.report.write import write_report
+
+            write_report(self._fitted, path, rows=rows, data=data, saved_as=saved_as)
 
     @property
     def chart(self) -> "ModelCharts":

@@ -97,7 +97,7 @@ def _analyse(parser: ArgumentParser) -> None:
     add("--stepwise", choices=("aicc", "bic"), nargs="?", const="aicc", help="choose terms by this (aicc)")
     add("--direction", choices=("both", "backward", "forward"), help="of the steps (both)")
     add("--start", choices=("full", "empty"), help="the first model, when steps go both ways (full)")
-    options.add_common(add, "--save")
+    options.add_common(parser.add_argument, "--save", "--report", "--report-rows")
     add = parser.add_argument_group("predictions").add_argument
     add("--predict", metavar="FILE", help="score these rows, with intervals")
     add("--row", type=values.whole(0), action="append", metavar="N", help="each term's part in this row")
@@ -201,6 +201,24 @@ def _show(parser: ArgumentParser) -> None:
 def _describe(parser: ArgumentParser) -> None:
     options.add_common(parser.add_argument, "data")
     options.add_reading_options(parser)
+
+
+@command(
+    "characteristics",
+    "Describe each column in each group: Table 1",
+    "DATA [BY]",
+    "credit.csv Status --report table1.docx",
+)
+def _characteristics(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    options.add_common(add, "data")
+    add("by", nargs="?", metavar="BY", help='the column of groups, or a formula such as "arm ~ age + sex"')
+    options.add_common(add, "--weights")
+    add("--report", metavar="FILE", help="lay the table out for Word (.docx) or Excel (.xlsx)")
+    add("-o", "--output", metavar="FILE", help="write its figures to .csv, .tsv, .parquet or .jsonl")
+    options.add_study_options(parser)
+    options.add_design_options(parser)
+    options.add_reading_options(parser, images=False)
 
 
 @command(

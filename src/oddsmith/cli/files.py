@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from oddsmith.base.errors import DataError
-from oddsmith.base.output import MODEL, PAGE, FileKind, check_destination
+from oddsmith.base.output import MODEL, PAGE, FileKind, check_destination, report_kind
 from oddsmith.base.words import option
 from oddsmith.cli.values import words
 from oddsmith.columns.options import ReadOptions
@@ -17,7 +17,7 @@ from oddsmith.io.writing import SCORED_ROWS, TABLE, check_table_destination
 
 _INPUTS = ("data", "model", "labels", "predict", "rule")  # A rule may be a file of costs.
 _OUTPUTS = ("save", "report", "output", "key")
-_KINDS = {"save": MODEL, "report": PAGE, "key": PAGE}
+_KINDS = {"save": MODEL, "key": PAGE}
 
 
 def given(options: Namespace, *names: str) -> dict[str, Any]:
@@ -88,7 +88,7 @@ def check_outputs(options: Namespace, output: FileKind | None = TABLE) -> None:
         if other != name:
             raise DataError(f"--{other} and --{name} both name {path}. Give each a file of its own.")
     for name, path in outputs.items():
-        kind = _KINDS.get(name, output)
+        kind = report_kind(path) if name == "report" else _KINDS.get(name, output)
         if kind is TABLE or kind is SCORED_ROWS:
             check_table_destination(path, inputs, kind)
         else:

@@ -35,7 +35,7 @@ _COMMON: dict[str, dict[str, Any]] = {
         "help": "the share of events where it is used",
     },
     "--save": {"metavar": "FILE", "help": "write the model, as JSON without any rows"},
-    "--report": {"metavar": "FILE", "help": "write an HTML report that opens offline"},
+    "--report": {"metavar": "FILE", "help": "write an HTML report; or a model's paper, as .docx or .xlsx"},
     "--report-rows": {"action": "store_true", "help": "put single rows in it, not only totals"},
 }
 
@@ -170,6 +170,19 @@ def add_model_tables(parser: ArgumentParser) -> None:
     add = _add_show(parser, MODEL_TABLES)
     about = "the step of an odds ratio, as in Income=100, Age=30:40 or Age=range"
     repeatable(add, "--step", values.step, "COLUMN=SIZE", about)
+    add = add_study_options(parser)
+    add(
+        "--characteristics-by", metavar="COLUMN", help="a predictor to group them by, in place of the outcome"
+    )
+
+
+def add_study_options(parser: ArgumentParser) -> Callable[..., object]:
+    """Start the group of options about a paper's tables, and return the call that adds to it."""
+    add = parser.add_argument_group("a paper's tables").add_argument
+    repeatable(add, "--variable-label", values.named_text, "COLUMN=TEXT", 'as in "age=Age, years"')
+    about = "the numbers to describe by their medians; by default, the skewed ones"
+    add("--medians", type=values.words, metavar="COLUMNS", help=about)
+    return add
 
 
 def add_score_tables(parser: ArgumentParser) -> None:

@@ -3,11 +3,14 @@
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
+from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
 from oddsmith.cli.files import given
 from oddsmith.cli.tables import given_costs
 from oddsmith.decision.scores import LabelledScores
+from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model.fitted import FittedModel
+from oddsmith.model.study.options import PaperOptions
 
 if TYPE_CHECKING:
     from oddsmith.present.report.write import ReportRequest
@@ -24,6 +27,13 @@ def report_model(model: FittedModel, options: Namespace, data: Any = None) -> li
     if getattr(options, "report", None) is None:
         return []
     announce("Writing the report")
+    from oddsmith.present.paper.request import wants_paper
+
+    if wants_paper(options.report, options.report_rows, {}):
+        from oddsmith.present.paper.write import write_paper
+
+        write_paper(model, options.report, data, _paper_options(options))
+        return [f"Wrote the report to {options.report}."]
     from oddsmith.present.report.write import write_report
 
     file = next(iter(given(options, "save", "model").values()), None)
@@ -31,6 +41,25 @@ def report_model(model: FittedModel, options: Namespace, data: Any = None) -> li
         model, options.report, rows=options.report_rows, data=data, saved_as=file, request=_request(options)
     )
     return [f"Wrote the report to {options.report}."]
+
+
+def _paper_options(options: Namespace) -> PaperOptions:
+    """Those that this command has. A paper's intervals are always the fit's own, at 95%."""
+    found = vars(options)
+    if found.get("errors") or found.get("level", USUAL_LEVEL) != USUAL_LEVEL:
+        raise DataError(
+            "A report for Word or Excel has the fit's own errors and 95% intervals. "
+            "Leave out --errors and --level, or write that table with --show and --output."
+        )
+    return PaperOptions(
+        variable_labels=dict(found.get("variable_label", ())),
+        by=found.get("characteristics_by"),
+        medians=found.get("medians"),
+        steps=dict(found.get("step", ())),
+        interval=found.get("interval"),
+        risks=dict(found.get("risks") or ()),
+        validate=found.get("validate"),
+    )
 
 
 def report_scores(scores: LabelledScores, options: Namespace, threshold: Any) -> list[str]:

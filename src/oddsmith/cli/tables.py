@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 _TITLES = {
     "compare": "Nested models",
     "contributions": "Contributions to the linear predictor",
+    "crude_and_adjusted": "Crude and adjusted odds ratios",
     "effects": "Effects, by likelihood ratio",
+    "flow": "Flow of rows",
     "hosmer_lemeshow": "Hosmer-Lemeshow test",
     "inverse_predict": "Inverse prediction, with Fieller's interval",
     "marginal_effects": "Average marginal effects on the probability",
@@ -45,6 +47,15 @@ def error_keywords(options: Namespace) -> dict[str, Any]:
     return {"errors": options.errors, "level": options.level}
 
 
+def _crude_and_adjusted(model: "Model", options: Namespace) -> "DataFrame":
+    if options.errors:
+        raise DataError("Crude and adjusted odds ratios have the fit's own errors. Leave out --errors.")
+    labels = dict(options.variable_label)
+    return model.crude_and_adjusted(
+        dict(options.step), interval=options.interval, level=options.level, variable_labels=labels
+    )
+
+
 MODEL_TABLES: dict[str, Callable[["Model", Namespace], "DataFrame"]] = {
     "coefficients": lambda model, options: model.coefficients(options.interval, **error_keywords(options)),
     "odds_ratios": lambda model, options: model.odds_ratios(
@@ -63,6 +74,11 @@ MODEL_TABLES: dict[str, Callable[["Model", Namespace], "DataFrame"]] = {
     "variances": lambda model, _: model.variances(),
     "group_effects": lambda model, _: model.group_effects(),
     "residuals": lambda model, _: model.residuals(),
+    "characteristics": lambda model, options: model.characteristics(
+        options.characteristics_by, medians=options.medians, variable_labels=dict(options.variable_label)
+    ),
+    "crude_and_adjusted": _crude_and_adjusted,
+    "flow": lambda model, _: model.flow(),
 }
 
 

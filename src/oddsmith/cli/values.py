@@ -113,6 +113,16 @@ def setting(text: str) -> tuple[str, float | str]:
     return name, number_or_text(value)
 
 
+def named_text(text: str) -> tuple[str, str]:
+    """A column and some words, as in "age=Age, years"."""
+    name, _, label = text.partition("=")
+    if not (name and label):
+        raise ArgumentTypeError(
+            f'{text!r:.60} isn\'t a column and its label. Write it as in "age=Age, years".'
+        )
+    return name, label
+
+
 def number_or_text(text: str) -> float | str:
     """A number if the text is one, and else the text."""
     try:

@@ -100,7 +100,7 @@ class Characteristics:
                 yield {**about, "group": name, "std_difference": difference, **_number_figures(part)}
             return
 
-        _check_levels(tally.name, len(categories))
+        check_levels(tally.name, len(categories))
         values = tally.overall.values
         pairs = combinations([part.at(values)[1] for part in compared], 2)
         difference = _mean([_of_shares(*pair) for pair in pairs])
@@ -121,10 +121,11 @@ def check_groups(by: str | None, count: int) -> None:
         )
 
 
-def _check_levels(name: str, count: int) -> None:
+def check_levels(name: str, count: int) -> None:
+    """Refuse a factor whose levels would fill many pages."""
     if count > MOST_LEVELS:
         raise LimitError(
-            f"{name} has {count:,} levels, and a table of characteristics has room for {MOST_LEVELS}. "
+            f"{name} has {count:,} levels, and a study's table has room for {MOST_LEVELS}. "
             "Merge rare levels, or leave it out with a formula."
         )
 

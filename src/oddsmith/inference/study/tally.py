@@ -122,7 +122,12 @@ class Tally:
             values = np.where((values >= 0) & (values < len(levels)), values, np.nan)
         ones = np.ones(len(values))
         weights = ones if weights is None else weights.astype(float)
-        columns = {"group": groups, "value": values, "count": ones if is_survey else weights, "weight": weights}
+        columns = {
+            "group": groups,
+            "value": values,
+            "count": ones if is_survey else weights,
+            "weight": weights,
+        }
         rows = pl.DataFrame(columns, schema_overrides={"group": pl.Int32}, nan_to_null=True)
         return cls(name, levels, collapsed(rows, ["count", "weight"]), is_survey)
 

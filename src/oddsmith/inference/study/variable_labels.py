@@ -17,8 +17,7 @@ def with_given_labels(
         return dict(declared)
     if not isinstance(given, Mapping) or not all(isinstance(text, str) for text in given.values()):
         raise DataError(
-            f"variable_labels is {given!r:.60}. Give columns and their labels, as in "
-            '{"age": "Age, years"}.'
+            f'variable_labels is {given!r:.60}. Give columns and their labels, as in {{"age": "Age, years"}}.'
         )
     labels = dict(declared)
     for name, text in given.items():

@@ -13,6 +13,7 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.effects.inputs import Input
 from oddsmith.inference.effects.odds_ratios import require_odds_ratios
 from oddsmith.inference.effects.steps import Step, is_zero_or_one
+from oddsmith.inference.study.characteristics import check_levels
 from oddsmith.inference.study.tally import Tally
 from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model import statistics
@@ -33,16 +34,19 @@ _SCHEMA = {
     "crude_interval": pl.String(),
 }
 # What a paper needs to word the table, and the table itself doesn't show.
-_FACTS = ("step", "crude_method", "crude_interval")
+FACTS = ("step", "crude_method", "crude_interval")
 
 # A row of `odds_ratios`.
 _Ratio = Mapping[str, Any]
+# Its outcome, term and contrast.
+_Change = tuple[str | None, str, str]
 
 
 def crude_and_adjusted(
     model: FittedModel,
     steps: Mapping[str, Step] | Step | None = None,
     *,
+    interval: str | None = None,
     level: float = USUAL_LEVEL,
     variable_labels: Mapping[str, str] | None = None,
     with_facts: bool = False,
@@ -56,8 +60,11 @@ def crude_and_adjusted(
     level = share(level, "level", USUAL_LEVEL)
     rows = rows_with_columns(model, _PURPOSE)
     labels = labels_of(model, variable_labels)
-    adjusted = statistics.odds_ratios(model, steps, level=level, with_facts=True)
     columns = predictors(model)
+    for column in columns:
+        if column.factor is not None:
+            check_levels(column.name, len(column.factor.levels))
+    adjusted = statistics.odds_ratios(model, steps, interval=interval, level=level, with_facts=True)
     _, *tallies = tally_columns(rows, columns)
 
     lines: list[dict[str, Any]] = []
@@ -66,8 +73,9 @@ def crude_and_adjusted(
         about = {"variable": column.name, "label": labels.get(column.name, column.name)}
         crude_ratios: list[_Ratio] = []
         if crude is not None and crude.abilities.has(Ability.STANDARD_ERRORS):
-            crude_ratios = list(_crude_ratios(crude, column, steps, level))
-            about |= {"crude_method": crude.method, "crude_interval": statistics.default_interval(crude)}
+            crude_ratios = _crude_ratios(crude, column, steps, interval, level)
+            about["crude_method"] = crude.method
+            about["crude_interval"] = interval or statistics.default_interval(crude)
         lines += [about | line for line in _Column(model, column, tally).lines(own, crude_ratios)]
 
     table = pl.DataFrame(lines, _SCHEMA).fill_nan(None)
@@ -75,14 +83,18 @@ def crude_and_adjusted(
         table = table.sort(pl.col("outcome").cast(pl.Enum(outcomes)), maintain_order=True)
     else:
         table = table.drop("outcome")
-    return table if with_facts else table.drop(_FACTS)
+    return table if with_facts else table.drop(FACTS)
 
 
-def _crude_ratios(crude: FittedModel, column: Input, steps: Any, level: float) -> Iterator[_Ratio]:
+def _crude_ratios(
+    crude: FittedModel, column: Input, steps: Any, interval: str | None, level: float
+) -> list[_Ratio]:
     if isinstance(steps, Mapping):
         steps = {name: step for name, step in steps.items() if match_column([column.name], name)}
-    table = statistics.odds_ratios(crude, steps, only=column.name, level=level, with_facts=True)
-    return table.iter_rows(named=True)
+    table = statistics.odds_ratios(
+        crude, steps, only=column.name, interval=interval, level=level, with_facts=True
+    )
+    return list(table.iter_rows(named=True))
 
 
 @dataclass(frozen=True)
@@ -95,6 +107,9 @@ class _Column:
 
     def lines(self, adjusted: list[dict[str, Any]], crude: list[_Ratio]) -> Iterator[dict[str, Any]]:
         """For each outcome that has ratios of its own: any reference level, and then each change."""
+        by_change: dict[_Change, list[_Ratio]] = {}
+        for each in crude:
+            by_change.setdefault(_change(each), []).append(each)
         for outcome, group in groupby(adjusted, lambda ratio: ratio.get("level")):
             ratios = list(group)
             levels = self._levels(ratios[0])
@@ -107,7 +122,7 @@ class _Column:
                 line = {name: ratio[name] for name in ("term", "contrast", "at", "step")}
                 line |= {"outcome": outcome, "level": None if code is None else self._name(code, levels)}
                 line |= {f"adjusted_{name}": ratio[name] for name in _FIGURES}
-                if (match := _matching(ratio, crude)) is not None:
+                if (match := _matching(ratio, by_change)) is not None:
                     line |= {f"crude_{name}": match[name] for name in _FIGURES}
                 yield line | self._counts(outcome, code)
 
@@ -140,7 +155,9 @@ class _Column:
         elif self.column.was_missing:
             cells = cells.filter(value.is_not_null())
         counts = {"n": float(cells["count"].sum())}
-        event = self.model.family.event if outcome is None else self.model.equations.label_names.index(outcome)
+        event = (
+            self.model.family.event if outcome is None else self.model.equations.label_names.index(outcome)
+        )
         if event is None or cells.is_empty():
             return counts
         events = cells.filter(group=event)
@@ -148,9 +165,13 @@ class _Column:
         return counts | {"events": float(events["count"].sum()), "event_rate": rate}
 
 
-def _matching(adjusted: _Ratio, crude: list[_Ratio]) -> _Ratio | None:
+def _change(ratio: _Ratio) -> _Change:
+    return ratio.get("level"), ratio["term"], ratio["contrast"]
+
+
+def _matching(adjusted: _Ratio, crude: Mapping[_Change, list[_Ratio]]) -> _Ratio | None:
     """The crude ratio of the same change. It holds no column that the change only interacts with."""
-    same = [each for each in crude if all(each.get(key) == adjusted.get(key) for key in ("level", "term", "contrast"))]
+    same = crude.get(_change(adjusted), [])
     if len(same) == 1:
         return same[0]
     return next((each for each in same if each["at"] == adjusted["at"]), None)

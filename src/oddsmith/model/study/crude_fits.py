@@ -34,7 +34,9 @@ from oddsmith.sampling.splits import Selection
 _MOST_GATHERED = 20_000_000
 
 
-def crude_models(model: FittedModel, rows: Prepared, columns: Sequence[Input]) -> Iterator[FittedModel | None]:
+def crude_models(
+    model: FittedModel, rows: Prepared, columns: Sequence[Input]
+) -> Iterator[FittedModel | None]:
     """The model of each column alone, with the full one's offset and groups. None if it has no fit."""
     estimator = model.training("A crude fit").estimate().estimator
     encodings = [alone(model.equations.encoding, column) for column in columns]
@@ -42,7 +44,9 @@ def crude_models(model: FittedModel, rows: Prepared, columns: Sequence[Input]) -
         announce(f"Fitting {column.name} alone")
         encoding = engine.design.encoding
         family = model.family.with_width(encoding.width)
-        own_rows = replace(rows, encoding=encoding, engine=engine, part_sizes={"train": rows.part_sizes["train"]})
+        own_rows = replace(
+            rows, encoding=encoding, engine=engine, part_sizes={"train": rows.part_sizes["train"]}
+        )
         try:
             with unheard(), threads_for(engine):
                 fit = estimator.fit(engine, family)
@@ -50,7 +54,9 @@ def crude_models(model: FittedModel, rows: Prepared, columns: Sequence[Input]) -
         except FitError:  # As when the rows were matched on this column.
             yield None
         else:
-            yield FittedModel(equations, fit.method, rows.setup, (), fit.penalty, Training(own_rows, fit, equations))
+            yield FittedModel(
+                equations, fit.method, rows.setup, (), fit.penalty, Training(own_rows, fit, equations)
+            )
 
 
 def alone(encoding: Encoding, column: Input) -> Encoding:

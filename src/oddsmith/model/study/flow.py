@@ -42,7 +42,9 @@ def flow_table(model: FittedModel) -> pl.DataFrame:
             remaining -= count
             column = outcome_column(model) if step == NO_OUTCOME else None
             lines.append((step, column, count, remaining))
-    lacking = [(name, count) for (step, name), count in counts.items() if step == INCOMPLETE and name and count]
+    lacking = [
+        (name, count) for (step, name), count in counts.items() if step == INCOMPLETE and name and count
+    ]
     lines += [(INCOMPLETE, name, count, None) for name, count in sorted(lacking, key=lambda each: -each[1])]
     lines.append((FITTED, None, counts[FITTED, None], counts[FITTED, None]))
     return pl.DataFrame(lines, _SCHEMA, orient="row")

@@ -3,11 +3,17 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from oddsmith.base.errors import FitError
+import numpy as np
+
+from oddsmith.base.arrays import Numbers
+from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.forks import require_polars
+from oddsmith.columns.names import find_column
 from oddsmith.formula.expressions import read_expression
+from oddsmith.formula.syntax import quoted
 from oddsmith.inference.effects.inputs import Input, inputs_of
-from oddsmith.inference.study.characteristics import Characteristics
+from oddsmith.inference.effects.steps import is_zero_or_one
+from oddsmith.inference.study.characteristics import Characteristics, check_groups
 from oddsmith.inference.study.tally import Tally
 from oddsmith.inference.study.variable_labels import with_given_labels
 from oddsmith.model.fitted import FittedModel
@@ -16,15 +22,37 @@ from oddsmith.prepare.partitions import PartitionRows
 from oddsmith.prepare.prepared import Prepared
 
 
-def characteristics_of(model: FittedModel, variable_labels: Mapping[str, str] | None = None) -> Characteristics:
-    """The columns that the model reads, in its training rows, by their outcome. Dates aren't described."""
+def characteristics_of(
+    model: FittedModel, by: str | None = None, variable_labels: Mapping[str, str] | None = None
+) -> Characteristics:
+    """The columns that the model reads, in its training rows. Dates aren't described.
+
+    The groups are the outcome's labels, or else the levels of the predictor that is named `by`.
+    """
     purpose = "A table of characteristics"
     rows = rows_with_columns(model, purpose)
     require_room_for_rows(rows, purpose)
-    columns = [column for column in predictors(model) if column.factor is not None or not column.is_time]
-    sizes, *tallies = tally_columns(rows, columns)
-    groups = tuple(model.equations.label_names)
-    return Characteristics(outcome_column(model), groups, sizes, tallies, labels_of(model, variable_labels))
+    labels = labels_of(model, variable_labels)
+    outcome = outcome_column(model)
+    columns = {column.name: column for column in predictors(model)}
+    name = outcome if by is None else find_column([outcome, *columns], by, "the groups")
+    grouping = None if name == outcome else columns.pop(name)
+    groups = tuple(model.equations.label_names) if grouping is None else _group_names(grouping)
+    check_groups(name, len(groups))
+    described = [column for column in columns.values() if column.factor is not None or not column.is_time]
+    sizes, *tallies = tally_columns(rows, described, grouping)
+    return Characteristics(name, groups, sizes, tallies, labels)
+
+
+def _group_names(column: Input) -> tuple[str, ...]:
+    if column.factor is not None:
+        return column.factor.known
+    if column.training is None or not is_zero_or_one(column.training):
+        raise DataError(
+            f"{column.name} is a number, and groups need levels. Write C({quoted(column.name)}) in the "
+            "formula, or group by another column."
+        )
+    return ("0", "1")
 
 
 def rows_with_columns(model: FittedModel, purpose: str) -> Prepared:
@@ -61,24 +89,33 @@ def labels_of(model: FittedModel, given: Mapping[str, str] | None) -> dict[str, 
     return with_given_labels(table.metadata.variable_labels, given, columns, is_whole=False)
 
 
-def tally_columns(rows: Prepared, columns: Sequence[Input]) -> list[Tally]:
-    """The tally of the outcome itself, and then of each column by the outcome."""
-    return rows.partitions.reduce(partial(_tally, columns), _merged, rows.training_partitions)
+def tally_columns(rows: Prepared, columns: Sequence[Input], by: Input | None = None) -> list[Tally]:
+    """The tally of the groups themselves, and then of each column. By default the outcome makes them."""
+    return rows.partitions.reduce(partial(_tally, columns, by), _merged, rows.training_partitions)
 
 
-def _tally(columns: Sequence[Input], rows: PartitionRows) -> list[Tally]:
+def _tally(columns: Sequence[Input], by: Input | None, rows: PartitionRows) -> list[Tally]:
     training = rows.training
-    outcomes = training.pick(rows.codes)
-    tally = partial(Tally.of, groups=outcomes, weights=training.weights, is_survey=rows.plan.design.is_survey)
-    tallies = [tally("", outcomes)]
+    groups = training.pick(rows.codes)
+    names = None
+    if by is not None:
+        names = _group_names(by)
+        values = _values(by, rows)
+        groups = np.where((values >= 0) & (values < len(names)), values, -1).astype(int)
+    tally = partial(Tally.of, groups=groups, weights=training.weights, is_survey=rows.plan.design.is_survey)
+    tallies = [tally("", groups, levels=names)]
     for column in columns:
-        if column.factor is not None:
-            codes = training.pick(rows.values.columns[column.name])
-            tallies.append(tally(column.name, codes, levels=column.factor.known))
-        else:
-            assert column.column is not None
-            tallies.append(tally(column.name, training.pick(read_expression(rows.cases.table, column.column))))
+        levels = None if column.factor is None else column.factor.known
+        tallies.append(tally(column.name, _values(column, rows), levels=levels))
     return tallies
+
+
+def _values(column: Input, rows: PartitionRows) -> Numbers:
+    """A factor's codes or a number's values, as they were observed in the training rows."""
+    if column.factor is not None:
+        return np.asarray(rows.training.pick(rows.values.columns[column.name]))
+    assert column.column is not None
+    return np.asarray(rows.training.pick(read_expression(rows.cases.table, column.column)))
 
 
 def _merged(earlier: list[Tally], later: list[Tally]) -> list[Tally]:

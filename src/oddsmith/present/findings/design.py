@@ -14,7 +14,7 @@ from oddsmith.sampling.design import StudyDesign
 from oddsmith.sampling.notes import DefaultClusterNote
 
 _LONGEST_NAME = 60
-_REPLICATES = {
+REPLICATE_METHODS = {
     "BRR": "balanced half-samples (BRR)",
     "Fay": "Fay's method",
     "JK1": "the jackknife (JK1)",
@@ -23,7 +23,7 @@ _REPLICATES = {
     "bootstrap": "the bootstrap",
     "SDR": "successive differences (SDR)",
 }
-_LONELY = {
+LONELY_STRATA = {
     "adjust": "is measured from the overall mean",
     "average": "gets the other strata's average variance",
     "certainty": "is taken as certain to be drawn",
@@ -63,7 +63,7 @@ def _drawing_text(design: StudyDesign) -> str:
     if design.has_replicates:
         text = f"{counted(design.replicate_count, 'set')} of replicate weights"
         if design.method is not None:
-            text += f", by {_REPLICATES[design.method]}"
+            text += f", by {REPLICATE_METHODS[design.method]}"
         return text + (f", with rho {design.rho:g}." if design.rho else ".")
     text = "Rows drawn one by one"
     if design.has_clusters:
@@ -73,8 +73,8 @@ def _drawing_text(design: StudyDesign) -> str:
     if design.has_population:
         text += f", with a finite population correction{_from(design.population)}"
     lonely = ""
-    if design.lonely in _LONELY:
-        lonely = f"A stratum with one unit {_LONELY[design.lonely]}."
+    if design.lonely in LONELY_STRATA:
+        lonely = f"A stratum with one unit {LONELY_STRATA[design.lonely]}."
     return sentences(f"{text}.", lonely)
 
 

@@ -1,0 +1,86 @@
+"""What a paper is made of, with all its words in place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line of a table: its name, indented by `depth`, and its other cells, which may stop short.
+
+    One that `is_title` runs across the table, over a block of lines.
+    """
+
+    name: str
+    cells: Sequence[str] = ()
+    depth: int = 0
+    is_title: bool = False
+
+
+@dataclass(frozen=True)
+class Span:
+    """A heading over some neighbouring columns, counted from 0."""
+
+    text: str
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table as finished text for Word, and as `numbers` for Excel's sheet of this `name`.
+
+    A header may hold a line break. Notes that are empty are passed over.
+    """
+
+    name: str
+    caption: str
+    header: Sequence[str]
+    lines: Sequence[Line]
+    notes: Sequence[str]
+    numbers: pl.DataFrame
+    spans: Sequence[Span] = ()
+
+    @property
+    def footnote(self) -> str:
+        """The notes as one paragraph."""
+        return " ".join(filter(None, self.notes))
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A PNG image, its width in inches, and words for those who can't see it."""
+
+    image: bytes
+    inches: float
+    description: str
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Panels, in reading order, over one caption and its explanation."""
+
+    caption: str
+    explanation: str
+    panels: Sequence[Panel]
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Paragraphs under a heading."""
+
+    heading: str
+    paragraphs: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Paper:
+    """The `passages` open it. The `remarks`, which are for its authors, close it."""
+
+    title: str
+    tables: Sequence[Table]
+    passages: Sequence[Passage] = ()
+    figures: Sequence[Figure] = ()
+    remarks: Sequence[str] = ()

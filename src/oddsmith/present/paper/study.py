@@ -1,0 +1,196 @@
+"""`Study`: a model and what its authors asked for, with the results that several parts of a paper share."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from oddsmith.base.caching import cached_property
+from oddsmith.base.errors import DataError, FitError, LimitError
+from oddsmith.columns.levels import value_name
+from oddsmith.estimators.abilities import Ability
+from oddsmith.formula.encoding import Term
+from oddsmith.formula.terms.interface import Variable
+from oddsmith.formula.terms.number import Number
+from oddsmith.inference.effects.steps import Step
+from oddsmith.inference.study.characteristics import Characteristics
+from oddsmith.model import statistics
+from oddsmith.model.fitted import FittedModel
+from oddsmith.model.study.crude_and_adjusted import crude_and_adjusted
+from oddsmith.model.study.flow import flow_table
+from oddsmith.model.study.options import PaperOptions
+from oddsmith.model.study.rows import characteristics_of, labels_of, outcome_column, predictors
+from oddsmith.model.validation.optimism import validate
+from oddsmith.present.changes import Changes, OddsRatios, changes_of
+from oddsmith.present.contrasts import round_steps
+from oddsmith.present.evidence import Evidence
+
+_RESAMPLES = 200
+_MOST_VALIDATED = 20_000_000  # Rows times the square of the coefficients.
+
+
+@dataclass(frozen=True)
+class Study:
+    """`data` is a further labelled table on which to judge the model."""
+
+    model: FittedModel
+    options: PaperOptions
+    data: Any = None
+
+    # Names.
+
+    @cached_property
+    def variable_labels(self) -> Mapping[str, str]:
+        """Those of the source, under those that were given."""
+        return labels_of(self.model, self.options.get("variable_labels"))
+
+    def label(self, column: str) -> str:
+        """What readers know a column as."""
+        return self.variable_labels.get(column, column)
+
+    def variable_label(self, variable: Variable) -> str:
+        """A column, or a curve in one, goes by that column's label. Arithmetic stays as it was written."""
+        if isinstance(variable, Number) and variable.column is not None:
+            return self.label(variable.column.name)
+        return self.label(variable.name)
+
+    def term_label(self, term: Term) -> str:
+        """An interaction is its variables with a times sign between."""
+        return " \N{MULTIPLICATION SIGN} ".join(map(self.variable_label, term.variables))
+
+    def setting(self, text: str) -> str:
+        """Some columns' values, such as "sex = F, age = 40", under the columns' labels."""
+        return re.sub(r"(^|, )([^=]+?) = ", lambda found: f"{found[1]}{self.label(found[2])} = ", text)
+
+    @property
+    def outcome(self) -> str:
+        """The outcome's label."""
+        return self.label(outcome_column(self.model))
+
+    @property
+    def event(self) -> str:
+        """As in "Died = yes". Counts of events, from cbind(), go by their column."""
+        if len(self.model.setup.response) == 2:
+            return self.outcome
+        return f"{self.outcome} = {value_name(self.model.event)}"
+
+    # What the model can give.
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether there are intervals and tests."""
+        return self.model.abilities.has(Ability.STANDARD_ERRORS)
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether there are predictions to judge."""
+        return self.model.abilities.has(Ability.PROBABILITIES)
+
+    @property
+    def is_adjusted(self) -> bool:
+        """Whether there are several predictors, so that each is adjusted for others."""
+        return len(predictors(self.model)) > 1 or bool(self.model.equations.encoding.groups)
+
+    @property
+    def has_columns(self) -> bool:
+        """Whether the rows are at hand, with named columns to describe."""
+        model = self.model
+        return model.has_rows and not model.equations.encoding.groups and bool(predictors(model))
+
+    @property
+    def interval(self) -> str:
+        """The kind of the adjusted ratios' intervals."""
+        return self.options.get("interval") or statistics.default_interval(self.model)
+
+    # Results.
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """The labelled rows that it can be judged on."""
+        return Evidence(self.model, self.data, out_of_fold=False)
+
+    @cached_property
+    def flow(self) -> pl.DataFrame | None:
+        """The flow of rows, unless the model has parted from them."""
+        return flow_table(self.model) if self.model.has_rows else None
+
+    @cached_property
+    def characteristics(self) -> Characteristics | None:
+        """The predictors by the outcome, or by the one that was asked for."""
+        by = self.options.get("by")
+        if not self.has_columns and by is None:
+            return None
+        return characteristics_of(self.model, by, self.options.get("variable_labels"))
+
+    @cached_property
+    def described(self) -> pl.DataFrame | None:
+        """The table of those characteristics, if it has any rows."""
+        if self.characteristics is None or not self.characteristics.tallies:
+            return None
+        return self.characteristics.table(self.options.get("medians"))
+
+    @cached_property
+    def crude_and_adjusted(self) -> pl.DataFrame | None:
+        """With its facts, if the model has rows, odds ratios and errors."""
+        if not (self.has_columns and self.has_errors and self.model.link.is_logit):
+            return None
+        return crude_and_adjusted(
+            self.model,
+            self._steps,
+            interval=self.options.get("interval"),
+            variable_labels=self.options.get("variable_labels"),
+            with_facts=True,
+        )
+
+    @cached_property
+    def changes(self) -> Changes:
+        """The adjusted effects by themselves, which every model has."""
+        model = self.model
+        if not model.link.is_logit:
+            return changes_of(model, steps=self.options.get("steps"))
+        interval = self.options.get("interval")
+        return OddsRatios(
+            model, statistics.odds_ratios(model, self._steps, interval=interval, with_facts=True)
+        )
+
+    @property
+    def _steps(self) -> Mapping[str, Step]:
+        given = self.options.get("steps") or {}
+        if not isinstance(given, Mapping):
+            raise DataError(f'steps is {given!r:.60}. Give columns and their steps, as in {{"age": 10}}.')
+        return {**round_steps(self.model), **given}
+
+    @cached_property
+    def resamples(self) -> int:
+        """How many the bootstrap is to draw. Unasked, it validates only where that is needed and quick."""
+        asked = self.options.get("validate")
+        if asked is not None:
+            return _RESAMPLES if asked is True else asked
+        model = self.model
+        if not self.has_columns or len(model.parts) > 1 or self.data is not None or model.event is None:
+            return 0
+        is_plain = model.method == "mle" and not model.selection and model.results.unbounded is None
+        cells = model.training("Validation").rows.case_count * model.family.size**2
+        return _RESAMPLES if is_plain and cells <= _MOST_VALIDATED else 0
+
+    @cached_property
+    def validation(self) -> pl.DataFrame | None:
+        """The measures that were corrected for optimism, if any were."""
+        if not self.resamples:
+            return None
+        try:
+            return validate(self.model, self.resamples, self.model.setup.seed)
+        except (FitError, LimitError):
+            if self.options.get("validate"):
+                raise
+            return None
+
+    @cached_property
+    def exposures(self) -> dict[str, Sequence[Any] | None]:
+        """The columns whose adjusted risks were asked for, each with any values to compare."""
+        asked = self.options.get("risks") or {}
+        if isinstance(asked, Mapping):
+            return dict(asked)
+        return dict.fromkeys(asked if isinstance(asked, list | tuple) else [str(asked)])
