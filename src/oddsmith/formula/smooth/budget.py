@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from oddsmith.formula.smooth.axes import KnotAxis
 from oddsmith.formula.smooth.knots import thinned
+from oddsmith.formula.smooth.levels import commonest_levels
 from oddsmith.formula.smooth.pairs import main_axis
 from oddsmith.formula.terms.factor import LearnedFactor
 from oddsmith.formula.terms.interface import LearnedVariable
@@ -31,7 +32,7 @@ def _narrowed(learned: LearnedVariable, most: int) -> LearnedVariable:
     if axis is None or axis.width <= most:
         return learned
     if isinstance(learned, LearnedFactor):
-        return learned.with_commonest(most)
+        return commonest_levels(learned, most)
     assert isinstance(axis, KnotAxis)
     if axis.curve.whole:  # The days of the week are already few.
         return learned

@@ -1,6 +1,6 @@
 """Reads `s(...)` and `pairs(...)` in a formula."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import cast, get_args
 
 from oddsmith.base.errors import FormulaError, LimitError
@@ -9,6 +9,7 @@ from oddsmith.columns.table import Table
 from oddsmith.formula.calls import plain_number, to_expression
 from oddsmith.formula.expressions import Column
 from oddsmith.formula.smooth.curve import DATE_CYCLES, Cycle, Direction, SmoothRequest
+from oddsmith.formula.smooth.levels import ShrunkRequest
 from oddsmith.formula.syntax import Syntax, quoted
 from oddsmith.formula.terms.factor import FactorRequest
 from oddsmith.formula.terms.interface import Request
@@ -89,7 +90,7 @@ class SmoothCall:
                     f"In {self.syntax}, {plain.name} has levels, so it can't be monotone or a cycle. "
                     f"Write s({subject}), or give the levels as numbers."
                 )
-            return [replace(plain, is_shrunk=True, is_implied=is_implied)]
+            return [ShrunkRequest(plain.name, plain.reference, plain.codes, plain.na, is_implied)]
         if not plain.can_interact and subject.kind == "name":
             raise FormulaError(
                 f"{plain.name} is a group of columns, so it can't have a curve. Write {quoted(plain.name)} "

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from msgspec.structs import replace
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.caching import cached_property
@@ -36,14 +35,10 @@ from oddsmith.formula.terms.interface import (
     PlainColumns,
     Request,
     TrainingRows,
-    UnneededVariable,
     Variable,
     VariableReading,
     VariableSummary,
 )
-
-# A shrunk factor with more levels than this keeps only those that have more than one row.
-_MANY_LEVELS = 100
 
 
 class Factor(Variable, frozen=True, tag="factor", omit_defaults=True):
@@ -165,15 +160,11 @@ class FactorRequest(Request):
         reference: The level that the formula names as the reference.
         codes: Each level with its code, where the levels are value labels.
         na: Further values that mean missing.
-        is_shrunk: Whether it is inside `s()`.
-        is_implied: Whether it comes from `s(.)`, so that it is left out if there is nothing to learn.
     """
 
     reference: str | None = None
     codes: tuple[tuple[str, Code], ...] = ()
     na: Codes = ()
-    is_shrunk: bool = False
-    is_implied: bool = False
 
     @classmethod
     def of(cls, table: Table, name: str, reference: str | None = None) -> "FactorRequest":
@@ -184,10 +175,9 @@ class FactorRequest(Request):
             codes = tuple(metadata.level_codes[name].items())
         return cls(name, reference, codes, table.na_values([name]).get(name, ()))
 
-    @property
-    def is_penalised(self) -> bool:
-        """Whether it is shrunk."""
-        return self.is_shrunk
+    def finish(self, learned: "LearnedFactor", keep_missing: bool) -> LearnedVariable:
+        """The variable, once the training rows' levels are known."""
+        return learned
 
     def overrules(self, earlier: Request) -> bool:
         """C(x) settles what x is, wherever else x appears, as under `.`"""
@@ -293,23 +283,8 @@ class FactorSummary(VariableSummary):
         return FactorSummary(self.request, spellings, table_rows, training)
 
     def freeze(self, table: Table, keep_missing: bool) -> LearnedVariable:
-        """Learn the levels. A shrunk factor must have at least two, and some that repeat."""
-        learned = self.to_factor(table)
-        if not self.request.is_shrunk:
-            return learned
-        weights = learned.totals[1].sum(axis=0)
-        repeated = int(np.count_nonzero(weights > 1.5))
-        is_identifier = len(weights) > _MANY_LEVELS and not repeated
-        if len(weights) > 1 and not is_identifier:
-            factor = replace(learned.variable, shrunk=_commonest_first(weights), filled=keep_missing)
-            learned = LearnedFactor(factor, learned.by_spelling, learned.merged, learned.totals)
-            return learned.with_commonest(repeated) if len(weights) > _MANY_LEVELS else learned
-        if self.request.is_implied:
-            return UnneededVariable(Variable(self.request.name))
-        fault = "a different level in every training row" if is_identifier else "only one level in training"
-        raise FormulaError(
-            f"{self.request.name} has {fault}, so s() can learn nothing from it. Leave it out of the formula."
-        )
+        """Learn the levels, and hand them to the request."""
+        return self.request.finish(self.to_factor(table), keep_missing)
 
     def to_factor(self, table: Table) -> "LearnedFactor":
         """Merge spellings into levels, and keep those that have training weight."""
@@ -366,12 +341,6 @@ class FactorSummary(VariableSummary):
         return kept
 
 
-def _commonest_first(weights: Floats) -> tuple[int, ...]:
-    """The levels' places, by their weight. Rounding keeps the order of a sum from deciding a tie."""
-    shares = (weights / weights.sum()).round(12)
-    return tuple(np.argsort(-shares, kind="stable").tolist())
-
-
 def _pooled(counts: Floats, places: Integers, size: int) -> Floats:
     """Add up the counts, along their last axis, that go to the same place."""
     pooled = np.zeros((*counts.shape[:-1], size))
@@ -393,29 +362,6 @@ class LearnedFactor(LearnedVariable):
         assert isinstance(reading, FactorReading)
         lookup = [self.by_spelling.get(value, UNSEEN) for value in (*reading.spellings, None)]
         return np.array(lookup, np.int32).take(reading.values, mode="wrap")  # MISSING wraps to the last.
-
-    def with_commonest(self, most: int) -> "LearnedFactor":
-        """A shrunk factor with at most so many levels. The model doesn't even keep the others' names."""
-        factor = self.variable
-        if most >= len(factor.levels):
-            return self
-        kept = sorted(factor.shrunk[:most])
-        places = {old: new for new, old in enumerate(kept)}
-        narrower = replace(
-            factor,
-            levels=tuple(factor.levels[old] for old in kept),
-            commonest=factor.levels[factor.shrunk[0]],
-            flagged=factor.flagged and len(factor.known) in places,
-            codes=tuple(code for old, code in enumerate(factor.codes) if old in places),
-            shrunk=tuple(places[old] for old in factor.shrunk[:most]),
-            left_out=factor.left_out + len(factor.levels) - most,
-        )
-        by_spelling = {
-            value: places.get(old, MISSING if old == MISSING else UNSEEN)
-            for value, old in self.by_spelling.items()
-        }
-        merged = tuple(spellings for spellings in self.merged if spellings[0] in narrower.levels)
-        return LearnedFactor(narrower, by_spelling, merged, self.totals[..., kept])
 
     @property
     def merged_spellings(self) -> tuple[tuple[str, ...], ...]:

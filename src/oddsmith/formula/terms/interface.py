@@ -14,7 +14,8 @@ The design matrix holds a variable in one of three ways, and each has a file wit
     factor.py   One level a row, which chooses a column.
     group.py    Many numbers a row under one name, such as a picture's pixels or a whole matrix.
 
-A `Curve` turns a number into several columns. polynomial.py and spline.py are curves.
+A `Curve` turns a number into several columns. polynomial.py and spline.py are curves. The penalised terms of
+`s()` are numbers and factors too, and formula/smooth has all that is special to them.
 
 To add a curve, such as a set of steps or of cycles:
 
