@@ -6,10 +6,12 @@ from oddsmith.api.model import Model
 from oddsmith.base.errors import DataError
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.dataset.access import SourceOptions, with_labels
+from oddsmith.estimators.additive.estimator import additive_estimator
 from oddsmith.estimators.choose import conditional_estimator, estimator_for
 from oddsmith.estimators.fit import threads_for
 from oddsmith.estimators.mixed.estimator import mixed_estimator
 from oddsmith.family.choose import link_named
+from oddsmith.inference.design_errors import suited_to_design
 from oddsmith.model.fitted import FittedModel
 from oddsmith.prepare.spec import FitSpec
 from oddsmith.prepare.steps import prepare
@@ -82,11 +84,14 @@ def fit(
     # family/: the likelihood of a row given its linear predictor x b, with its gradient and Hessian.
     family = prepared.family(link_function)
 
-    # If the formula has groups, each has an effect of its own, which is integrated or conditioned away.
-    if prepared.encoding.random_terms:
-        estimator = mixed_estimator(penalty, nodes)
-    elif nodes is not None:
+    # If the formula has s() terms, each has a penalty whose strength is estimated. If it has groups, each
+    # has an effect of its own, which is integrated or conditioned away.
+    if nodes is not None and not prepared.encoding.random_terms:
         raise _no_use_for(nodes)
+    if prepared.encoding.is_additive:
+        estimator = suited_to_design(additive_estimator(penalty, prepared.encoding), prepared, family)
+    elif prepared.encoding.random_terms:
+        estimator = mixed_estimator(penalty, nodes)
     elif prepared.encoding.strata:
         estimator = conditional_estimator(penalty)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from oddsmith.base.errors import DataError
 from oddsmith.estimators.abilities import Abilities
+from oddsmith.estimators.additive.estimator import Additive
 from oddsmith.estimators.conditional.estimator import Conditional
 from oddsmith.estimators.firth import Firth
 from oddsmith.estimators.fit import Estimator
@@ -21,7 +22,9 @@ _BY_PENALTY: dict[str, Estimator] = {
     "elasticnet": Penalised(ElasticNet()),
 }
 # What a model's `method` may be.
-ESTIMATORS = {estimator.name: estimator for estimator in (*_BY_PENALTY.values(), Mixed(), Conditional())}
+ESTIMATORS = {
+    estimator.name: estimator for estimator in (*_BY_PENALTY.values(), Mixed(), Conditional(), Additive())
+}
 
 
 def estimator_for(penalty: object) -> Estimator:

@@ -7,6 +7,7 @@ import numpy as np
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.estimators import notes
+from oddsmith.estimators.additive.notes import SeparatedPlainTermsNote
 from oddsmith.estimators.firth import Firth
 from oddsmith.estimators.fit import Fit
 from oddsmith.formula.encoding import Encoding
@@ -27,6 +28,8 @@ def method_notes(fit: Fit, labels: Sequence[Label]) -> list[Note]:
     """The note on separation or on a penalty, unless the fit is by plain maximum likelihood."""
     if fit.mixed is not None:
         return fit.mixed.notes()
+    if fit.smoothing is not None:
+        return [SeparatedPlainTermsNote(columns=fit.separation.terms)] if fit.separation else []
     label_names = [value_name(label) for label in labels]
     if fit.separation is None:
         if fit.abilities.maximises_likelihood:

@@ -12,12 +12,25 @@ import numpy as np
 from oddsmith.base.progress import announce
 from oddsmith.base.threads import own_threads
 from oddsmith.estimators.abilities import Ability
+from oddsmith.estimators.additive.estimator import Additive
 from oddsmith.estimators.covariance import PLAIN_CLUSTERED, Covariance
 from oddsmith.estimators.fit import Fit
+from oddsmith.family.family import Family
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.notes import OneClusterNote, PlainSandwichNote, RaisedErrorsNote
 from oddsmith.notes.note import Note
 from oddsmith.prepare.prepared import Prepared
+
+
+def suited_to_design(estimator: Additive, rows: Prepared, family: Family) -> Additive:
+    """The same estimator, told how far clusters or sampling weights lessen what the rows say."""
+    if rows.design.is_independent:
+        return estimator
+    from oddsmith.inference.smoothed_errors import design_effects
+
+    announce("Allowing for the design")
+    with own_threads():
+        return replace(estimator, design_effects=design_effects(estimator.pilot(rows.engine, family), rows))
 
 
 def with_design_errors(equations: Equations, fit: Fit, rows: Prepared) -> tuple[Equations, list[Note]]:
@@ -32,12 +45,16 @@ def with_design_errors(equations: Equations, fit: Fit, rows: Prepared) -> tuple[
 def _under_design(equations: Equations, fit: Fit, rows: Prepared) -> tuple[Equations, list[Note]]:
     # Imported here, so that a fit of independent rows doesn't wait for them.
     from oddsmith.inference.sandwich import OneClusterError, clustered_covariance
+    from oddsmith.inference.smoothed_errors import smoothed_covariance
     from oddsmith.inference.survey.covariance import survey_errors
 
     assert equations.covariance is not None
     design = rows.design
     notes: list[Note] = []
     try:
+        if fit.smoothing is not None:
+            covariance, survey_notes = smoothed_covariance(fit, rows)
+            return with_covariance(equations, fit, covariance), [*survey_notes]
         # A declared survey gets the errors that survey programs give. They are too small for few clusters.
         if design.is_survey and (design.is_declared or not design.has_clusters):
             covariance, survey_notes = survey_errors(fit, rows)

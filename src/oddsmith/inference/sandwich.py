@@ -63,7 +63,7 @@ def robust_covariance(
         raise FitError(f"HC1 needs more rows ({amount(n)}) than coefficients ({size}). Use HC0.")
 
     if is_clustered:
-        middle, _ = _middle_by_clusters(_at_limit(fit), rows, cluster)
+        middle, _ = middle_by_clusters(_at_limit(fit), rows, cluster)
     else:
         middle = _middle_by_rows(_at_limit(fit), leave_one_out=kind == "HC3")
     if kind == "HC1":
@@ -100,7 +100,7 @@ def _plain_clustered(fit: Fit, rows: BlockSource, cluster: object) -> Covariance
     A wide model has coefficients that rest on a few clusters, and the plain sandwich is far too small there.
     """
     assert fit.information is not None
-    middle, count = _middle_by_clusters(_at_limit(fit), rows, cluster)
+    middle, count = middle_by_clusters(_at_limit(fit), rows, cluster)
     n = fit.problem.engine.totals.sum()
     matrix = _between_breads(fit, middle * (n - 1) / max(n - fit.problem.free_count, 1))
     whitener = fit.information.whitener
@@ -154,7 +154,7 @@ def _middle_by_rows(fit: Fit, *, leave_one_out: bool) -> Floats:
     return np.asarray(whitener @ middle @ whitener.T)
 
 
-def _middle_by_clusters(fit: Fit, rows: BlockSource, cluster: object) -> tuple[Floats, int]:
+def middle_by_clusters(fit: Fit, rows: BlockSource, cluster: object) -> tuple[Floats, int]:
     """The whitened middle for G clusters, times G / (G - 1); and G."""
     squares, count = whitened_squared_scores(fit, rows, cluster)
     _require_clusters(count)

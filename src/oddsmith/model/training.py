@@ -195,7 +195,7 @@ class Training:
         """All that looked at the outcome, such as a penalty's tuning, on some of the `candidates`."""
         fit = self._estimate
         estimator = fit.estimator
-        if fit.separation is not None:
+        if fit.separation is not None and fit.smoothing is None:
             estimator = MaximumLikelihood()
         elif fit.trials and fit.penalty is not None:
             estimator = Penalised(fit.penalty.at(None))

@@ -1,8 +1,8 @@
 """The penalties of a term, as matrices S over its columns. A fit adds b'Sb for each, times a strength.
 
-A term's penalties add up to a matrix of full rank, so strong ones shrink it to nothing. A curve's columns add
-up to the intercept's. Its first penalty therefore has the square of its mean height, which costs nothing
-since the intercept takes up that mean.
+A term has one or two. The first has full rank, so a strong one shrinks the term to nothing, and a curve's
+second shrinks it to a line. A curve's columns add up to the intercept's. Its first penalty therefore holds
+its mean height near zero, which costs nothing since the intercept takes up that mean.
 """
 
 from collections.abc import Sequence
@@ -15,25 +15,29 @@ from oddsmith.formula.smooth.curve import Smooth
 
 # A cycle's last knot is its first. A step between those two costs as much as one this many times its size.
 _JOIN = 100.0
+# At unit strength, these make a term's values vary by about 1, however many columns it has.
+_STEP_VARIANCE = 6.0
+_BEND_VARIANCE = 240.0
+_LEVEL_VARIANCE = 3.0
+_MISSING_VARIANCE = 6.0
+_PAIR_ROUGHNESS = 1.2
+_PAIR_SIZE = 0.6
+_HELD = 1e3
 
 
 def term_penalties(axes: Sequence[Axis]) -> tuple[Floats, ...]:
-    """For a curve: its steps, its bends, and how far missing lies from its mean. For levels: ridge.
-
-    A pair has a penalty on the steps along each axis, as in a tensor product (Wood, 2006).
-    """
-    if all(isinstance(axis, LevelAxis) for axis in axes):
-        return (np.eye(np.prod([axis.width for axis in axes])),)
+    """For a curve: one on its steps, and one on its bends. For levels: ridge. For a pair: their product."""
     if len(axes) == 2:
         first, second = axes
-        return (
-            np.kron(np.eye(second.width), _along(first)),
-            np.kron(_along(second), np.eye(first.width)),
-        )
+        return (np.kron(_along(second), _along(first)),)
     (axis,) = axes
-    assert isinstance(axis, KnotAxis)
-    contrasts = [_steps(axis), _widened(_bends(axis.curve), axis), _missing(axis)]
-    return tuple(rows.T @ rows for rows in contrasts if len(rows))
+    if isinstance(axis, LevelAxis):
+        return (np.eye(axis.width) / _LEVEL_VARIANCE,)
+    steps = _roughness(axis) + _squares(_widened(_mean(axis.curve), axis)) * _HELD
+    bends = _widened(_bends(axis.curve), axis)
+    if not len(bends):
+        return (steps,)
+    return steps, _squares(bends) * (axis.curve.width - 1) ** 3 / _BEND_VARIANCE
 
 
 def monotone_constraints(axes: Sequence[Axis]) -> Floats | None:
@@ -48,8 +52,21 @@ def monotone_constraints(axes: Sequence[Axis]) -> Floats | None:
 def _along(axis: Axis) -> Floats:
     if isinstance(axis, LevelAxis):
         return np.eye(axis.width)
-    rows = np.vstack([_steps(axis), _missing(axis)])
-    return rows.T @ rows
+    return _roughness(axis) * _PAIR_ROUGHNESS + np.eye(axis.width) / axis.width * _PAIR_SIZE
+
+
+def _roughness(axis: KnotAxis) -> Floats:
+    """Of its steps, and of how far missing lies from its mean."""
+    pieces = max(axis.curve.width - 1, 1)
+    return _squares(_steps(axis)) * pieces / _STEP_VARIANCE + _squares(_missing(axis)) / _MISSING_VARIANCE
+
+
+def _squares(contrasts: Floats) -> Floats:
+    return contrasts.T @ contrasts
+
+
+def _mean(curve: Smooth) -> Floats:
+    return np.full((1, curve.width), 1 / curve.width)
 
 
 def _widened(rows: Floats, axis: KnotAxis) -> Floats:
@@ -58,10 +75,10 @@ def _widened(rows: Floats, axis: KnotAxis) -> Floats:
 
 
 def _steps(axis: KnotAxis) -> Floats:
-    """The differences between neighbouring knots, and the mean."""
+    """The differences between neighbouring knots."""
     curve = axis.curve
     knots = np.eye(curve.width)
-    rows = [np.diff(knots, axis=0), knots.mean(axis=0)]
+    rows = [np.diff(knots, axis=0)]
     if curve.period is not None:
         rows.append((knots[-1] - knots[0]) * (1 if curve.whole else _JOIN))
     return _widened(np.vstack(rows), axis)

@@ -1,0 +1,127 @@
+"""The estimator of an additive model: curves, shrunk factors and pairs, each as smooth as the data say.
+
+1. Fit the terms that the formula names, and estimate their penalties' strengths by REML (solve/additive/).
+2. If the formula has `pairs()`, test every pair in the residuals, add the best, and fit again.
+3. Work out the covariance and each term's degrees of freedom.
+"""
+
+from dataclasses import dataclass, field
+
+from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.progress import announce
+from oddsmith.base.words import option
+from oddsmith.engine.engine import Engine
+from oddsmith.estimators.abilities import CHECK_HELD_OUT, Abilities, Ability
+from oddsmith.estimators.additive import stages
+from oddsmith.estimators.additive.pairs import with_best_pairs
+from oddsmith.estimators.additive.summing_up import sum_up
+from oddsmith.estimators.fit import Estimator, Fit
+from oddsmith.family.family import Family
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.syntax import quoted
+
+
+@dataclass(frozen=True)
+class Additive(Estimator):
+    """Minimises the negative log-likelihood plus each term's penalties, whose strengths it estimates."""
+
+    design_effects: stages.DesignEffects = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        """Short for generalised additive model."""
+        return "additive"
+
+    @property
+    def title(self) -> str:
+        """In full."""
+        return "penalised likelihood, with smoothness by REML"
+
+    @property
+    def abilities(self) -> Abilities:
+        """Wald's errors, from the Bayesian covariance, but nothing that needs a plain likelihood."""
+        cause = "is for fits without a penalty, and this model's s() terms have one."
+        by_wald = f"{cause} Use Wald's tests and intervals, which allow for it."
+        refusals = {
+            Ability.ROBUST_ERRORS: f"{cause} If rows depend on each other, fit with their cluster.",
+            Ability.PROFILE_INTERVALS: by_wald,
+            Ability.PROFILE_TESTS: by_wald,
+            Ability.LIKELIHOOD_RATIO_TESTS: by_wald,
+            Ability.COMPARISON: "has s() terms, whose penalty leaves its likelihood ratio no p-value.",
+            Ability.INFLUENCE: f"{cause} Fit again without a doubtful row, and compare the curves.",
+            Ability.GOODNESS_OF_FIT: f"{cause} {CHECK_HELD_OUT}",
+            Ability.SCORE_TESTS: f"{cause} Fit the larger model too, and compare the two on held-out rows.",
+            Ability.STEPWISE: f"{cause} They already shrink to nothing where they don't help.",
+            Ability.PENALTY_PATH: "shows one penalty over a range of strengths, and each of this model's "
+            "s() terms has its own. Fit a formula without s().",
+        }
+        return Abilities(maximises_likelihood=False, refusals=refusals)
+
+    def estimate(self, engine: Engine, family: Family) -> Fit:
+        """The three steps. Pairs that an earlier search found in other rows are left out first."""
+        encoding = engine.design.encoding.without_searched_pairs()
+        if len(encoding.pairs) < len(engine.design.encoding.pairs):
+            engine = engine.restricted(encoding)
+        _check(encoding, family)
+        named = stages.set_up(engine, family, self.design_effects)
+
+        if encoding.most_pairs:
+            draft = stages.fit(named, is_draft=True)
+            announce("Looking for pairs")
+            wider = with_best_pairs(draft, is_weighted=bool(self.design_effects))
+            if wider.width > encoding.width:
+                named = stages.set_up(engine.restricted(wider), family, self.design_effects)
+            found = stages.fit(named, start=draft)
+        else:
+            found = stages.fit(named)
+        return self._fit_of(*stages.hold_finite(found))
+
+    def pilot(self, engine: Engine, family: Family) -> Fit:
+        """A fit so stiff that it can't follow the noise, whose residuals can therefore measure that."""
+        _check(engine.design.encoding, family)
+        return self._fit_of(stages.fit_stiffly(stages.set_up(engine, family, {})), None)
+
+    def _fit_of(self, found: stages.Smoothed, separation: stages.Separation | None) -> Fit:
+        objective, information, smoothing = sum_up(found, self.design_effects)
+        quadratic = found.quadratic
+        return Fit(
+            estimator=self,
+            objective=objective,
+            parameters=found.parameters,
+            value=quadratic.value + float(found.posterior.penalty @ quadratic.point**2) / 2,
+            loss=quadratic.loss,
+            information=information,
+            separation=separation,
+            smoothing=smoothing,
+        )
+
+
+def additive_estimator(penalty: object, encoding: Encoding) -> Additive:
+    """The estimator for a formula with s(), which takes no other penalty."""
+    if str(penalty).lower() != "none":
+        raise DataError(
+            f"The penalty is {penalty!r:.60}, and s() terms have their own, whose strength is estimated. "
+            "Leave out the penalty. To shrink a plain term, put it inside s()."
+        )
+    if encoding.random_terms:
+        name = encoding.groupings[0].columns[0]
+        raise FitError(
+            f"s() terms can't be fitted beside {encoding.random_terms[0].name}. For a shrunk effect of each "
+            f"group, write s(factor({quoted(name)})); for errors that allow for the groups, give "
+            f"{option('cluster', name)}; or for curves in a mixed model, write ns(x, 4)."
+        )
+    if encoding.strata:
+        raise FitError("s() terms can't be fitted beside strata(). For a curve there, write ns(x, 4).")
+    return Additive()
+
+
+def _check(encoding: Encoding, family: Family) -> None:
+    if not encoding.intercept:
+        raise FitError("An s() term is a departure from the intercept, so keep that: take out the 0 or -1.")
+    if len(family.slope_layout) > 1:
+        for term in encoding.terms:
+            if term.monotone is not None:
+                raise FitError(
+                    f"{term.name} can't be held monotone for labels without an order, since one label's "
+                    "rise is another's fall. Give the labels' order, or leave out monotone."
+                )

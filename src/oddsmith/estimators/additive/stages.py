@@ -1,0 +1,158 @@
+"""The stages of an additive fit: where each starts, on how many rows, and how far it goes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.errors import LimitError
+from oddsmith.engine.engine import Engine
+from oddsmith.family.family import Family
+from oddsmith.formula.encoding import Encoding, Term
+from oddsmith.matrix.block import Block
+from oddsmith.solve.additive.coordinates import Coordinates
+from oddsmith.solve.additive.search import Precision, Smoother, smooth
+from oddsmith.solve.additive.search import Smoothed as Smoothed
+from oddsmith.solve.problem import Problem
+from oddsmith.solve.rank import find_rank
+from oddsmith.solve.separation import detect
+from oddsmith.solve.separation.detect import Separation as Separation
+from oddsmith.solve.separation.prior import weak_prior
+from oddsmith.solve.starting import draw_sample
+
+# By the names of a term's variables: how many times clusters or sampling weights raise its noise.
+DesignEffects = Mapping[tuple[str, ...], float]
+
+MOST_PARAMETERS = 8000
+# A pair that won a search looks better than it is. Kim and Gu (2004) inflate a criterion by the same.
+_SEARCHED_INFLATION = 1.4
+# How much a term is first expected to vary.
+_FIRST_SPREAD = 0.12
+_FIRST_PAIR_SPREAD = 0.08
+
+_USUAL = Precision(gain=0.01, decrement=1e-9, drift=0.03, updates=2)
+_DRAFT = Precision(gain=0.2, decrement=1e-3, drift=0.2, updates=2)
+# Where a pass costs more than the algebra between passes.
+_TALL = Precision(gain=0.02, decrement=1e-7, drift=0.1, updates=6)
+_TALL_DRAFT = Precision(gain=0.5, decrement=1e-4, drift=0.3, updates=4)
+_STIFF = Precision(gain=math.inf, decrement=1e-4, drift=0.1, updates=0)
+_FEWEST_TALL = 20_000
+_SAMPLE_ROWS = 25_000
+# A standard error this large, over its column's usual step, may be that of an estimate which is running away.
+_DOUBTFUL_ERROR = 10.0
+
+
+def set_up(engine: Engine, family: Family, design_effects: DesignEffects) -> Smoother:
+    """The problem of these rows, without any plain column that is aliased."""
+    encoding = engine.design.encoding
+    family = family.with_width(encoding.width)
+    if family.size > MOST_PARAMETERS:
+        raise LimitError(
+            f"The model has {family.size:,} coefficients, and with s() terms the limit is "
+            f"{MOST_PARAMETERS:,}. A curve has about 30 in each equation. Give fewer columns a curve."
+        )
+    problem = Problem.of(engine, family)
+    is_penalised = _penalised_columns(encoding)
+    if (problem.kept & ~is_penalised)[1:].any():
+        rank = find_rank(engine, problem.kept & ~is_penalised, draw_sample(engine))
+        problem = replace(problem, kept=rank.kept | is_penalised, rank=rank)
+
+    coordinates = Coordinates.of(encoding.terms, family)
+    inflations = np.array([inflation(own.term, design_effects) for own in coordinates.terms])
+    return Smoother(problem, coordinates, inflations[coordinates.owners])
+
+
+def _penalised_columns(encoding: Encoding) -> Flags:
+    columns = np.zeros(encoding.width, dtype=bool)
+    for term in encoding.terms:
+        columns[term.columns] = bool(term.axes)
+    return columns
+
+
+def design_effect(term: Term, design_effects: DesignEffects) -> float:
+    """A pair varies within clusters if either variable does, so a new one takes the lower of theirs."""
+    names = tuple(variable.name for variable in term.variables)
+    return design_effects.get(names) or min(design_effects.get((name,), 1.0) for name in names)
+
+
+def inflation(term: Term, design_effects: DesignEffects) -> float:
+    """How many times noisier a term is than the likelihood makes out."""
+    return design_effect(term, design_effects) * (_SEARCHED_INFLATION if term.is_searched else 1.0)
+
+
+def fit(smoother: Smoother, start: Smoothed | None = None, *, is_draft: bool = False) -> Smoothed:
+    """From the fit of the first terms, if there is one. A draft is only good enough to test its residuals."""
+    parameters, log_strengths = _start(smoother, start)
+    engine = smoother.problem.engine
+    if engine.rows < _FEWEST_TALL:
+        return smooth(smoother, parameters, log_strengths, _DRAFT if is_draft else _USUAL)
+    has_new_terms = start is None or start.smoother is not smoother
+    if has_new_terms and engine.rows >= 4 * _SAMPLE_ROWS:
+        sampled = smooth(_on_sample(smoother), parameters, log_strengths, _TALL_DRAFT)
+        parameters = sampled.parameters
+        log_strengths = sampled.log_strengths
+    return smooth(smoother, parameters, log_strengths, _TALL_DRAFT if is_draft else _TALL)
+
+
+def fit_stiffly(smoother: Smoother) -> Smoothed:
+    """At the first strengths."""
+    return smooth(smoother, *_start(smoother, None), _STIFF)
+
+
+def _start(smoother: Smoother, earlier: Smoothed | None) -> tuple[Floats, Floats]:
+    """The parameters and the strengths' logarithms. New terms start at zero."""
+    problem = smoother.problem
+    coordinates = smoother.coordinates
+    spreads = [_FIRST_PAIR_SPREAD if len(own.term.axes) > 1 else _FIRST_SPREAD for own in coordinates.terms]
+    log_strengths = -2 * np.log(np.array(spreads) / problem.log_odds_per_unit)[coordinates.owners]
+    if earlier is None:
+        return problem.first_point, log_strengths
+    log_strengths[: len(earlier.log_strengths)] = earlier.log_strengths
+    layout = earlier.smoother.problem.family.layout
+    parameters = np.zeros(problem.family.size)
+    parameters[problem.family.layout[:, : layout.shape[1]]] = earlier.parameters[layout]
+    return parameters, log_strengths
+
+
+def _on_sample(smoother: Smoother) -> Smoother:
+    """A sample's weights stand for all rows. Scaled back, they leave its curves as smooth as it warrants."""
+    problem = smoother.problem
+    sample = problem.engine.sample(_SAMPLE_ROWS)
+    residuals = 1 - sample.totals / sample.totals.sum()
+    information, variance = sample.reduce(partial(_score_squares, residuals))
+    return replace(smoother, problem=replace(problem, engine=sample), scale=information / variance)
+
+
+def _score_squares(residuals: Floats, block: Block) -> tuple[float, float]:
+    squares = residuals[block.labels] ** 2 * block.counts()
+    return float(squares.sum()), float(squares @ block.counts())
+
+
+def hold_finite(found: Smoothed) -> tuple[Smoothed, Separation | None]:
+    """The same fit, unless plain terms separate the labels. Those then get a weak prior."""
+    smoother = found.smoother
+    problem = smoother.problem
+    encoding = problem.engine.design.encoding
+    is_plain = problem.kept & ~_penalised_columns(encoding)
+    is_plain[0] = False
+    if not is_plain.any():
+        return found, None
+    errors = np.sqrt(found.posterior.variances[problem.family.layout].max(axis=0))
+    # An error of zero is that of a column whose information has vanished.
+    is_doubtful = (errors * problem.engine.design.scales > _DOUBTFUL_ERROR) | (errors == 0)
+    is_doubtful &= is_plain
+    if not is_doubtful.any():
+        return found, None
+
+    suspects = np.zeros_like(is_plain)
+    for effect in encoding.effects:
+        suspects[effect.columns] = is_plain[effect.columns] & is_doubtful[effect.columns].any()
+    allowed = problem.per_parameter(suspects | (np.arange(len(suspects)) == 0))
+    if not (detect.by_levels(problem) or detect.by_linear_program(problem, allowed)):
+        return found, None
+    wanted = problem.per_parameter(suspects)
+    held = replace(smoother, prior=weak_prior(problem, suspects) * np.outer(wanted, wanted))
+    return fit(held), Separation(terms=tuple(encoding.effects_of(np.flatnonzero(suspects))))

@@ -1,0 +1,126 @@
+"""Coordinates in which every penalty is diagonal.
+
+A term has one penalty of full rank, and perhaps a second. One change of basis turns the first into the
+identity and makes the second diagonal, with the term's smoothest shapes apart from its roughest. A penalty is
+then a vector, and so is their sum at any strengths.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.caching import cached_property
+from oddsmith.family.family import Family
+from oddsmith.formula.encoding import Term
+
+# An eigenvalue under this share of the largest is zero but for rounding.
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class TermCoordinates:
+    """One penalised term, in all the equations that have slopes.
+
+    Attributes:
+        places: of its parameters, and equally of its coordinates.
+        basis: takes its coordinates to its parameters. None if they are the same.
+        inverse: takes them back.
+        diagonals: (penalties, coordinates).
+    """
+
+    term: Term
+    places: slice | Integers
+    basis: Floats | None
+    inverse: Floats | None
+    diagonals: Floats
+
+    @classmethod
+    def of(cls, term: Term, family: Family) -> "TermCoordinates":
+        """A multinomial model's equations share each strength, under a prior that treats all labels alike."""
+        places = family.slope_layout[:, term.columns]
+        first, *others = term.penalties
+        if len(places) == 1:
+            own = slice(places[0, 0], places[0, -1] + 1)
+            if not others and np.count_nonzero(first) == len(first):
+                return cls(term, own, None, None, first.diagonal()[None])
+            return cls(term, own, *_diagonalised(first, others))
+        basis, inverse, diagonals = _diagonalised(first, others)
+        between, back, _ = _diagonalised(family.equation_precision(), [])
+        diagonals = np.tile(diagonals, len(places))
+        return cls(term, places.ravel(), np.kron(between, basis), np.kron(back, inverse), diagonals)
+
+    def penalty(self, strengths: Floats) -> Floats:
+        """The sum of its penalties, as a matrix over its parameters."""
+        diagonal = strengths @ self.diagonals
+        if self.inverse is None:
+            return np.diag(diagonal)
+        root = np.sqrt(diagonal)[:, None] * self.inverse
+        return np.asarray(root.T @ root)
+
+
+def _diagonalised(first: Floats, others: Sequence[Floats]) -> tuple[Floats, Floats, Floats]:
+    """The basis, its inverse, and the diagonals."""
+    eigenvalues, vectors = np.linalg.eigh(first)
+    basis = vectors / np.sqrt(eigenvalues)
+    diagonals = [np.ones(len(first))]
+    if others:
+        (second,) = others
+        eigenvalues, vectors = np.linalg.eigh(basis.T @ second @ basis)
+        basis = basis @ vectors
+        diagonals.append(np.where(eigenvalues > _ROUNDING * eigenvalues[-1], eigenvalues, 0.0))
+    return basis, basis.T @ first, np.array(diagonals)
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """Those of a model with `size` parameters, which are T times them. Plain terms keep their own."""
+
+    terms: tuple[TermCoordinates, ...]
+    size: int
+
+    @classmethod
+    def of(cls, terms: Sequence[Term], family: Family) -> "Coordinates":
+        """For those of the terms that have penalties."""
+        return cls(tuple(TermCoordinates.of(term, family) for term in terms if term.axes), family.size)
+
+    @cached_property
+    def diagonals(self) -> Floats:
+        """(penalties, coordinates), term by term."""
+        diagonals = np.zeros((len(self.owners), self.size))
+        for place, term in enumerate(self.terms):
+            diagonals[np.ix_(self.owners == place, np.arange(self.size)[term.places])] = term.diagonals
+        return diagonals
+
+    @cached_property
+    def owners(self) -> Integers:
+        """The place of each penalty's term."""
+        return np.repeat(np.arange(len(self.terms)), [len(term.diagonals) for term in self.terms])
+
+    def to_parameters(self, coordinates: Floats) -> Floats:
+        """T times a vector, or each column of a matrix."""
+        return self._times([term.basis for term in self.terms], coordinates)
+
+    def of_parameters(self, parameters: Floats) -> Floats:
+        """The reverse."""
+        return self._times([term.inverse for term in self.terms], parameters)
+
+    def of_gradient(self, gradient: Floats) -> Floats:
+        """T' times a gradient, or each column of a matrix."""
+        return self._times([None if term.basis is None else term.basis.T for term in self.terms], gradient)
+
+    def of_hessian(self, hessian: Floats) -> Floats:
+        """T'HT."""
+        result = self.of_gradient(hessian)
+        for term in self.terms:
+            if term.basis is not None:
+                result[:, term.places] = result[:, term.places] @ term.basis
+        return result
+
+    def _times(self, matrices: Sequence[Floats | None], values: Floats) -> Floats:
+        result = values.copy()
+        for term, matrix in zip(self.terms, matrices, strict=True):
+            if matrix is not None:
+                result[term.places] = matrix @ values[term.places]
+        return result

@@ -1,0 +1,93 @@
+"""The minimum of a quadratic loss plus a diagonal penalty, and the variances about it.
+
+Inverting H + S takes the cube of its size, and the search for the strengths needs that often. But the penalty
+holds most coordinates so firmly that the rows hardly move them, and they are then all but independent. So
+only the loose ones are inverted together. That is near enough for the strengths, and as a preconditioner it
+lets conjugate gradients find the exact minimum in a few products.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.solve.whitening import whiten
+
+# A coordinate is firm if its information is under this share of its penalty.
+_FIRM = 0.02
+# So few coordinates are all inverted together.
+_FEW = 120
+_PIVOT_FLOOR = 1e-14
+_MOST_PRODUCTS = 50
+# Conjugate gradients stop when the decrement has fallen to this share.
+_LEFT_OVER = 1e-8
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """With V for the inverse of the `hessian` plus the diagonal `penalty`.
+
+    Attributes:
+        loose: the coordinates that are inverted together.
+        covariance: V among those.
+        firm_variances: V's diagonal at the other free coordinates, and zero elsewhere.
+    """
+
+    hessian: Floats
+    penalty: Floats
+    loose: Integers
+    covariance: Floats
+    firm_variances: Floats
+
+    @classmethod
+    def of(cls, hessian: Floats, penalty: Floats, free: Flags) -> "Posterior":
+        """Coordinates that aren't `free` stand still."""
+        information = hessian.diagonal()
+        is_firm = (information < _FIRM * penalty) & (len(penalty) > _FEW)
+        loose = np.flatnonzero(free & ~is_firm)
+        whitener = whiten_with(hessian[np.ix_(loose, loose)], penalty[loose])
+        firm_variances = np.divide(1, information + penalty, out=np.zeros(len(penalty)), where=is_firm)
+        return cls(hessian, penalty, loose, whitener.T @ whitener, firm_variances)
+
+    @property
+    def variances(self) -> Floats:
+        """About V's diagonal."""
+        variances = self.firm_variances.copy()
+        variances[self.loose] = self.covariance.diagonal()
+        return variances
+
+    def roughly_times(self, vectors: Floats) -> Floats:
+        """About V times a vector, or each row of a matrix."""
+        result = vectors * self.firm_variances
+        result[..., self.loose] = vectors[..., self.loose] @ self.covariance
+        return result
+
+    def traces(self, diagonals: Floats) -> Floats:
+        """About the trace of V A V B, for each two of the diagonal matrices."""
+        loose = diagonals[:, self.loose]
+        firm = diagonals * self.firm_variances
+        return np.asarray(loose @ self.covariance**2 @ loose.T + firm @ firm.T)
+
+    def solve(self, gradient: Floats) -> Floats:
+        """V times the gradient, by preconditioned conjugate gradients."""
+        solution = np.zeros_like(gradient)
+        residual = gradient.copy()
+        direction = self.roughly_times(residual)
+        decrement = first_decrement = residual @ direction
+        for _ in range(_MOST_PRODUCTS):
+            if not decrement > _LEFT_OVER * first_decrement:
+                break
+            product = self.hessian @ direction + self.penalty * direction
+            length = decrement / (direction @ product)
+            solution += length * direction
+            residual -= length * product
+            preconditioned = self.roughly_times(residual)
+            earlier, decrement = decrement, residual @ preconditioned
+            direction = preconditioned + decrement / earlier * direction
+        return solution
+
+
+def whiten_with(hessian: Floats, penalty: Floats) -> Floats:
+    """The whitener of the Hessian plus a diagonal penalty. The Hessian is overwritten."""
+    np.fill_diagonal(hessian, hessian.diagonal() + penalty)
+    return whiten(hessian, _PIVOT_FLOOR * hessian.diagonal())
