@@ -60,6 +60,8 @@ class Equations:
         """The equations of a fit, moved from its centred columns to the columns as they are."""
         problem = fit.problem
         design = problem.engine.design
+        if fit.smoothing is not None:  # It may have found pairs, which have columns of their own.
+            family = problem.family
         is_far = np.abs(design.centres) > FAR * design.encoding.spans
         centres = np.where(problem.kept & is_far, design.centres, 0.0)
         shift = centres - design.centres

@@ -91,7 +91,6 @@ class FittedModel:
         if fit.smoothing is not None:  # It may have found pairs, which have columns of their own.
             engine = fit.problem.engine
             rows = replace(rows, engine=engine, encoding=engine.design.encoding)
-            family = fit.problem.family
         equations, design_notes = with_design_errors(Equations.of(fit, family, rows.labels), fit, rows)
         return cls(
             equations=equations if rows.encoding.strata else redact_lone_levels(equations, rows.engine),
