@@ -100,6 +100,8 @@ def fit(
         # estimators/: maximise the likelihood, less any penalty, by Newton's method (solve/). Each step is
         # a pass of the engine. The Hessian at the maximum is the information, which gives the errors.
         estimate = estimator.fit(prepared.engine, family)
+        if prepared.encoding.most_pairs:  # The pairs that it found have columns too.
+            prepared = prepared.with_engine(estimate.problem.engine)
 
         # model/: the coefficients and their covariance, with notes on all that the user must know. With
         # clusters or a survey, that covariance is a sandwich (inference/). Tests, measures and thresholds

@@ -88,9 +88,6 @@ class FittedModel:
     @classmethod
     def from_fit(cls, rows: Prepared, family: Family, fit: Fit) -> Self:
         """The model of a fit to these rows, with the notes on both."""
-        if fit.smoothing is not None:  # It may have found pairs, which have columns of their own.
-            engine = fit.problem.engine
-            rows = replace(rows, engine=engine, encoding=engine.design.encoding)
         equations, design_notes = with_design_errors(Equations.of(fit, family, rows.labels), fit, rows)
         return cls(
             equations=equations if rows.encoding.strata else redact_lone_levels(equations, rows.engine),

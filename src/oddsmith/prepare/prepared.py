@@ -1,7 +1,7 @@
 """`Prepared`: the rows of a fit, and all that a model may later ask of them, wherever they are held."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from pathlib import Path
 from typing import Any
@@ -136,6 +136,10 @@ class Prepared:
             has_intercept=self.encoding.intercept,
             has_offset=self.encoding.offset is not None,
         )
+
+    def with_engine(self, engine: Engine) -> "Prepared":
+        """The same rows, under the encoding of this engine."""
+        return replace(self, engine=engine, encoding=engine.design.encoding)
 
     def reduce(
         self, function: Callable[[PartitionRows], Result], merge: Callable[[Result, Result], Result]
