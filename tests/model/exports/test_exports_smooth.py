@@ -22,7 +22,7 @@ MODELS = {
 @cache
 def model_of(kind):
     formula, options = MODELS[kind]
-    return od.fit(awkward_rows(), formula, penalty="ridge", **options)
+    return od.fit(awkward_rows(), formula, **options)
 
 
 def new_rows():
