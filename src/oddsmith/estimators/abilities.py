@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from oddsmith.base.errors import FitError
 from oddsmith.base.words import listed, option
+from oddsmith.formula.encoding import Encoding
 from oddsmith.sampling.design import StudyDesign
 
 CHECK_HELD_OUT = "Check its calibration on held-out rows instead."
@@ -97,6 +98,29 @@ class Abilities:
         }
         return replace(self, refusals={**self.refusals, **refusals})
 
+    def after_binning(self, encoding: Encoding) -> "Abilities":
+        """What is left once the fitted rows have chosen the bins, or the fit has been rounded to points."""
+        if encoding.points is not None:
+            cause = "it was rounded to whole points"
+            remedy = "Ask the model from before to_points."
+        elif encoding.searched_bins:
+            cause = "its bins were chosen to fit these rows"
+            remedy = "Give the edges beforehand, as in bins(age, edges=[25, 40])."
+        else:
+            return self
+        uncounted = f"needs a count of the parameters, and this model has none, because {cause}."
+        refusals = {
+            **refusals_of_tests(cause, remedy),
+            Ability.COMPARISON: comparison_refusal("rounded to points" if encoding.points else "binned by a search"),
+            Ability.INFORMATION_CRITERIA: f"{uncounted} Compare the models on held-out rows.",
+            Ability.GOODNESS_OF_FIT: f"{uncounted} {CHECK_HELD_OUT}",
+            Ability.STEPWISE: f"{uncounted} To choose terms, fit with {option('penalty', 'lasso')}.",
+        }
+        if encoding.points is not None:
+            lacking = (Ability.INFLUENCE, Ability.PENALTY_PATH)
+            refusals |= dict.fromkeys(lacking, f"is for the fit itself, and {cause}. {remedy}")
+        return replace(self, refusals={**self.refusals, **refusals})
+
     def after_design(self, design: StudyDesign) -> "Abilities":
         """What is left if the rows have clusters or sampling weights: nothing that trusts the likelihood."""
         if design.is_independent:
@@ -130,12 +154,11 @@ def _dependence(design: StudyDesign) -> str:
     return f"are clustered by {design.cluster}" if design.cluster else "are clustered"
 
 
-def refusals_of_tests(cause: str) -> dict[Ability, str]:
+def refusals_of_tests(
+    cause: str, remedy: str = "Fit a formula that was settled beforehand, without a penalty."
+) -> dict[Ability, str]:
     """The refusals of every standard error, interval and test."""
-    refusal = (
-        f"needs standard errors, and this model has none, because {cause}. "
-        "Fit a formula that was settled beforehand, without a penalty."
-    )
+    refusal = f"needs standard errors, and this model has none, because {cause}. {remedy}"
     lacking = (
         Ability.STANDARD_ERRORS,
         Ability.ROBUST_ERRORS,

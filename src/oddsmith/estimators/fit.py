@@ -52,6 +52,10 @@ class Estimator(ABC):
         """Whether the method is derived for this family and link. One that isn't refuses to fit it."""
         return True
 
+    def with_base(self, base: "Estimator") -> "Estimator":
+        """`base`, after any steps that this estimator takes before it estimates, such as finding bins."""
+        return base
+
     def fit(self, engine: Engine, family: Family) -> "Fit":
         """Estimate the family's parameters from the engine's rows."""
         announce("Fitting")
@@ -122,6 +126,7 @@ class Fit:
     def abilities(self) -> Abilities:
         """The statistics that are valid for this fit."""
         abilities = self.estimator.abilities.after_shrinking([factor.name for factor in self.shrunk])
+        abilities = abilities.after_binning(self.problem.engine.design.encoding)
         return abilities.after_stepwise() if self.steps else abilities
 
     def covariance(self, centres: Floats) -> Covariance | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from oddsmith.base.errors import FormulaError, LimitError
 from oddsmith.columns.metadata import Unusable
 from oddsmith.columns.table import Table
+from oddsmith.formula.bins.calls import bins_in, is_bins
 from oddsmith.formula.grouped_syntax import is_bar, is_strata
 from oddsmith.formula.smooth.calls import SmoothCall, is_pairs, is_smooth
 from oddsmith.formula.syntax import Syntax
@@ -44,6 +45,7 @@ class Expansion:
         removed: The variables that do.
         named: Those that are written out, and don't only come from the dot.
         smooth_calls: Each call of `s`, with its sign.
+        bins_calls: The same for `bins`.
     """
 
     def __init__(self, table: Table, dot: Sequence[str]) -> None:
@@ -55,6 +57,7 @@ class Expansion:
         self.removed: set[str] = set()
         self.named: set[str] = set()
         self.smooth_calls: list[tuple[str, SmoothCall]] = []
+        self.bins_calls: list[tuple[str, Syntax]] = []
         self._sign = "+"
 
     def ordered(self, node: Syntax) -> tuple[tuple[Request, ...], tuple[tuple[str, ...], ...]]:
@@ -82,6 +85,9 @@ class Expansion:
         if is_smooth(node):
             self.smooth_calls.append((self._sign, SmoothCall.of(node)))
             return {}
+        if is_bins(node):
+            self.bins_calls.append((self._sign, node))
+            return {}
         if node.kind != "chain":
             request = to_request(node, self.table)
             self.named.add(request.name)
@@ -92,6 +98,11 @@ class Expansion:
             raise FormulaError(
                 f"In {node}, {crossed} is in an interaction, and s() can only be added. For two columns "
                 "together write s(a, b), or let pairs() find them."
+            )
+        if crossed := bins_in(node):
+            raise FormulaError(
+                f"In {node}, {crossed} is in an interaction, and bins() can only be added. Combine the "
+                "columns into one before fitting, or cross a comparison such as I(age > 40)."
             )
         if node.operators[0] == "^":
             return self._power(node)

@@ -84,9 +84,9 @@ def _arithmetic(node: Syntax, table: Table) -> Expression:
 
 def _function(call: Syntax, table: Table) -> Expression:
     if call.text not in (*FUNCTIONS, "I"):
-        known = listed([*FUNCTIONS, "I", "C", "poly", "ns", "s", "offset"], most=20)
+        known = listed([*FUNCTIONS, "I", "C", "poly", "ns", "s", "bins", "offset"], most=20)
         raise FormulaError(
-            f"{call.text}() can't be used there. Formulas know {known}; the last five can't be nested. "
+            f"{call.text}() can't be used there. Formulas know {known}; the last six can't be nested. "
             "Compute anything else as a column before fitting."
         )
     argument = _arithmetic(match_arguments(call, "x")["x"], table)

@@ -12,12 +12,14 @@ from msgspec import Struct
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import LimitError
+from oddsmith.formula.bins.points import PointScale
+from oddsmith.formula.bins.variables import BinnedVariable
 from oddsmith.formula.expressions import Column, Expression, distinct_columns
 from oddsmith.formula.groupings import NEW, Grouping
 from oddsmith.formula.new_rows.formats import StoredColumn
 from oddsmith.formula.smooth.pairs import PAIR_KNOTS, PAIR_LEVELS, Pair, Side, can_pair, main_axis
 from oddsmith.formula.term import Slot as Slot
-from oddsmith.formula.term import SmoothTerm
+from oddsmith.formula.term import BinnedTerm, SmoothTerm
 from oddsmith.formula.term import Term as Term
 from oddsmith.formula.terms.factor import Factor
 from oddsmith.formula.terms.group import Group
@@ -116,6 +118,7 @@ class Encoding:
         strata: The columns that name a conditional model's matched sets.
         pairs: Their terms come after those of `term_names`.
         most_pairs: How many pairs the fit may search for.
+        points: The scale of a scorecard, whose terms' columns hold whole points.
     """
 
     variables: tuple[Variable, ...]
@@ -127,6 +130,7 @@ class Encoding:
     strata: tuple[str, ...] = ()
     pairs: tuple[Pair, ...] = ()
     most_pairs: int = 0
+    points: PointScale | None = None
 
     # Variables.
 
@@ -147,6 +151,20 @@ class Encoding:
     def factors(self) -> list[Factor]:
         """The variables that are factors."""
         return [variable for variable in self.variables if isinstance(variable, Factor)]
+
+    @cached_property
+    def binned(self) -> list[BinnedVariable]:
+        """The variables inside `bins()`."""
+        return [variable for variable in self.variables if isinstance(variable, BinnedVariable)]
+
+    @property
+    def searched_bins(self) -> list[BinnedVariable]:
+        """Those of them whose bins are chosen by looking at the labels."""
+        return [variable for variable in self.binned if not variable.binning.given]
+
+    def with_variables(self, changed: Sequence[Variable]) -> "Encoding":
+        """With these in place of the variables of the same names. Rows have the same `Values` as before."""
+        return replace(self, variables=tuple((self._by_name | {each.name: each for each in changed}).values()))
 
     @cached_property
     def groups(self) -> list[tuple[Group, slice]]:
@@ -211,6 +229,10 @@ class Encoding:
             if (axis := main_axis(self._by_name[names[0]])) is not None:
                 terms.append(SmoothTerm.of((axis,), start))
                 start += axis.width
+                continue
+            if isinstance(first := self._by_name[names[0]], BinnedVariable):
+                terms.append(BinnedTerm.of(first, start))
+                start += terms[-1].width
                 continue
             every_level = []
             for name in names:

@@ -7,6 +7,8 @@ from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.columns.metadata import Unusable
 from oddsmith.columns.table import Table
 from oddsmith.formula.algebra import Expansion, is_apart, is_offset
+from oddsmith.formula.bins.binning import Binning
+from oddsmith.formula.bins.calls import bins_requests
 from oddsmith.formula.calls import to_expression
 from oddsmith.formula.expressions import Chain, Column, Expression, columns_in
 from oddsmith.formula.grouped_syntax import bar_groupings, is_bar, is_strata, strata_grouping
@@ -38,6 +40,7 @@ class Formula:
         strata: The matched sets of a conditional model.
         pairs: The two variables of each `s(a, b)`.
         most_pairs: How many more the fit may search for.
+        binnings: The variables inside `bins()`, each with what is asked of its bins.
     """
 
     requests: tuple[Request, ...]
@@ -48,6 +51,7 @@ class Formula:
     strata: GroupingRequest | None = None
     pairs: tuple[tuple[str, str], ...] = ()
     most_pairs: int = 0
+    binnings: tuple[tuple[str, Binning], ...] = ()
 
     @property
     def is_additive(self) -> bool:
@@ -181,24 +185,62 @@ def expand(right: Syntax, table: Table, dot: Callable[[set[str]], Sequence[str]]
         raise FormulaError(
             "The formula has no terms and no intercept, so there is nothing to fit. Add a term."
         )
-    return replace(
-        fixed, offset=_sum_of(offsets), random_terms=_random_terms(bars, fixed, table), strata=strata
-    )
+    random_terms = _random_terms(bars, fixed, table)
+    formula = replace(fixed, offset=_sum_of(offsets), random_terms=random_terms, strata=strata)
+    _check_binned_alone(formula)
+    return formula
 
 
 def _fixed_terms(right: Syntax, expansion: Expansion) -> Formula:
     """The terms of R's algebra, with those of `s()` and what `pairs()` allows."""
     most = most_pairs(_added(right, is_pairs))
-    requests, terms = expansion.ordered(right)
+    formula = _with_bins(Formula(*expansion.ordered(right), expansion.intercept), expansion)
     if not expansion.smooth_calls and not most:
-        return Formula(requests, terms, expansion.intercept)
-    smooth = SmoothExpansion(expansion, requests, terms)
-    formula = Formula(*smooth.ordered(), expansion.intercept, pairs=smooth.pairs, most_pairs=most)
+        return formula
+    smooth = SmoothExpansion(expansion, formula.requests, formula.terms)
+    requests, terms = smooth.ordered()
+    formula = replace(formula, requests=requests, terms=terms, pairs=smooth.pairs, most_pairs=most)
     if most and not formula.is_additive:
         raise FormulaError(
             "pairs() searches among the columns inside s(), and the formula has none. Write s(.) + pairs()."
         )
     return formula
+
+
+def _with_bins(plain: Formula, expansion: Expansion) -> Formula:
+    """Add a main effect for each column inside `bins()`. The dot passes over those that are written out."""
+    if not expansion.bins_calls:
+        return plain
+    table = expansion.table
+    requests = {request.name: request for request in plain.requests}
+    main_effects = [term for term in plain.terms if len(term) == 1]
+    written = [requests[name] for (name,) in main_effects if name in expansion.named]
+    curved = {name for _, call in expansion.smooth_calls for each in call.subjects for name in names_in(each)}
+    described = {name for request in written for name in request.source_columns} | expansion.removed
+    described |= {table.find(name, "the formula") for name in curved}
+    binned = bins_requests(expansion.bins_calls, table, expansion.dot, described)
+    terms = (*main_effects, *((name,) for name in binned), *plain.terms[len(main_effects) :])
+    return replace(
+        plain,
+        requests=tuple((requests | {name: each.request for name, each in binned.items()}).values()),
+        terms=tuple(dict.fromkeys(terms)),
+        binnings=tuple((name, each.binning) for name, each in binned.items()),
+    )
+
+
+def _check_binned_alone(formula: Formula) -> None:
+    """A bin has one effect only if nothing else reads its column."""
+    binned = dict(formula.binnings)
+    others = [request for request in formula.requests if request.name not in binned]
+    others += [request for term in formula.random_terms for request in term.slopes.requests]
+    read = {name for request in others for name in request.source_columns}
+    read |= {name for term in (*formula.terms, *formula.pairs) if len(term) > 1 for name in term}
+    read |= {column.name for column in formula.inner_columns}
+    if shared := next((name for name in binned if name in read), None):
+        raise FormulaError(
+            f"The formula has {shared} in bins() and in another term. Keep one of them. To keep bins(.) away "
+            f"from it, add {quoted(shared)} by itself."
+        )
 
 
 def _random_terms(
@@ -233,8 +275,9 @@ def _slopes(bar: Syntax, earlier: dict[str, Request], table: Table) -> Formula:
         raise FormulaError(f"In {bar}, only 0, 1 and named terms can come before the bar, as in (1 + x | g).")
     expansion = Expansion(table, ())
     slopes = Formula(*expansion.ordered(left), expansion.intercept)
-    if expansion.smooth_calls:
-        raise FormulaError(f"In {bar}, s() can't be a random slope. Use the column itself, or ns(x, 3).")
+    if expansion.smooth_calls or expansion.bins_calls:
+        call = "s()" if expansion.smooth_calls else "bins()"
+        raise FormulaError(f"In {bar}, {call} can't be a random slope. Use the column itself, or ns(x, 3).")
     if not slopes.terms and not slopes.intercept:
         raise FormulaError(f"{bar} has no intercept and no slope. Write (1 | {bar.children[1]}).")
     renamed: dict[str, Request] = {}

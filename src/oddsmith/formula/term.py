@@ -11,6 +11,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
+from oddsmith.formula.bins.variables import BinnedVariable
 from oddsmith.formula.smooth.axes import Axis, corners
 from oddsmith.formula.smooth.pairs import subject_of
 from oddsmith.formula.smooth.penalties import monotone_constraints, term_penalties
@@ -121,6 +122,11 @@ class Term:
         return False
 
     @property
+    def binned(self) -> BinnedVariable | None:
+        """The variable of a `BinnedTerm`."""
+        return None
+
+    @property
     def only_factors(self) -> bool:
         """Whether it has no numbers, so that its columns mark the cells of a table."""
         return len(self.factors) == len(self.variables)
@@ -182,6 +188,45 @@ class Term:
                 ]
             stride *= width
         return [Slot(column, shifts, numbers) for column, numbers in products]
+
+
+@dataclass(frozen=True)
+class BinnedTerm(Term):
+    """A variable inside `bins()`. Even a factor's column then holds numbers, which its bins give it."""
+
+    variable: BinnedVariable
+
+    @classmethod
+    def of(cls, variable: BinnedVariable, start: int) -> "BinnedTerm":
+        """The term whose first column is `start`."""
+        width = variable.column_count()
+        return cls((variable,), (False,), (width,), slice(start, start + width), variable)
+
+    @property
+    def name(self) -> str:
+        """Such as `bins(age)`."""
+        return f"bins({self.variable.name})"
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """No level has a column of its own."""
+        return []
+
+    @property
+    def binned(self) -> BinnedVariable:
+        """Its variable."""
+        return self.variable
+
+    @property
+    def missing_flag(self) -> int | None:
+        """Only given edges have one."""
+        return None if self.variable.binning.scores else super().missing_flag
+
+    def slots(self, values: Values, number_columns: dict[str, list[Floats]]) -> list[Slot]:
+        """A slot for each column."""
+        name = self.variable.name
+        columns = number_columns.get(name) or self.variable.columns(values.columns[name])
+        return [Slot(place, None, column) for place, column in enumerate(columns, self.columns.start)]
 
 
 @dataclass(frozen=True)

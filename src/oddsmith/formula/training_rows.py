@@ -21,6 +21,7 @@ from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.table import Table
+from oddsmith.formula.bins.variables import with_bins
 from oddsmith.formula.encoding import Encoding, RandomTerm
 from oddsmith.formula.expand import Formula
 from oddsmith.formula.expressions import read_expression
@@ -121,6 +122,8 @@ class FormulaSummary:
         for summary in (*self.summaries, *inner_predictors):
             summary.check_codes(table)
         learned = within_budget([summary.freeze(table, self.keep_missing) for summary in self.summaries])
+        binnings = dict(formula.binnings)
+        learned = [with_bins(each, binnings.get(each.variable.name), self.keep_missing) for each in learned]
         groupings = [summary.freeze(table) for summary in self.groupings]
         unneeded = {each.variable.name for each in learned if not each.is_needed}
         encoding = Encoding(

@@ -281,11 +281,11 @@ def _reading_notes(partitions: Partitions, learned: LearnedFormula) -> list[Note
 
 def filled_notes(encoding: Encoding) -> list[Note]:
     """The note on the variables whose missing values were kept, if there are any."""
-    flagged = [number for number in encoding.numbers if number.flagged]
+    flagged = [number for number in encoding.numbers if number.flagged and number not in encoding.binned]
     numbers = [number.name for number in flagged if not number.is_penalised]
     # A curve has a coefficient for missing, as a factor has.
     curves = [name for number in flagged if number.is_penalised for name in number.source_columns]
-    factors = list(dict.fromkeys(curves + [factor.name for factor in encoding.factors if factor.flagged]))
+    factors = list(dict.fromkeys(curves + [factor.name for factor in encoding.factors if factor.flagged and factor not in encoding.binned]))
     if not numbers and not factors:
         return []
     return [FilledNote(columns=(*numbers, *factors), factors=tuple(factors))]

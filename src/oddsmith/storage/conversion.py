@@ -65,6 +65,7 @@ def file_of(model: FittedModel) -> ModelFile:
             inner_columns=encoding.inner_columns,
             random_terms=encoding.random_terms,
             strata=encoding.strata,
+            points=encoding.points,
             pairs=encoding.pairs,
             most_pairs=encoding.most_pairs,
         ),
@@ -124,6 +125,7 @@ def _equations(file: ModelFile) -> Equations:
         inner_columns=stored.inner_columns,
         random_terms=stored.random_terms,
         strata=stored.strata,
+        points=stored.points,
         pairs=stored.pairs,
         most_pairs=stored.most_pairs,
     )

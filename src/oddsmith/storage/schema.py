@@ -24,6 +24,7 @@ from oddsmith.decision.rules.cost_matrix import CostMatrix
 from oddsmith.estimators.choose import ESTIMATORS
 from oddsmith.estimators.criteria import Move
 from oddsmith.family.choose import FAMILIES, LINKS
+from oddsmith.formula.bins.points import PointScale
 from oddsmith.formula.encoding import RandomTerm
 from oddsmith.formula.expressions import Expression
 from oddsmith.formula.smooth.pairs import Pair
@@ -91,6 +92,7 @@ class StoredEncoding(_Part):
     inner_columns: tuple[Number, ...] = ()
     random_terms: tuple[RandomTerm, ...] = ()
     strata: tuple[str, ...] = ()
+    points: PointScale | None = None
     pairs: tuple[Pair, ...] = ()
     most_pairs: int = 0
 

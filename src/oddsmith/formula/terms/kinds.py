@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from oddsmith.base.errors import FormulaError
 from oddsmith.columns.table import Table
+from oddsmith.formula.bins.variables import BinnedFactor, BinnedNumber
 from oddsmith.formula.calls import numeric_column, to_expression
 from oddsmith.formula.syntax import Syntax
 from oddsmith.formula.terms.factor import Factor, FactorRequest, factor_call
@@ -14,7 +15,7 @@ from oddsmith.formula.terms.polynomial import polynomial_call
 from oddsmith.formula.terms.spline import spline_call
 
 # The variables that a model file may hold.
-SavedVariable = Number | Factor | Group
+SavedVariable = Number | Factor | Group | BinnedNumber | BinnedFactor
 
 CALLS: dict[str, Callable[[Syntax, Table], Request]] = {
     "C": factor_call,

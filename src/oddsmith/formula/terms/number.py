@@ -171,11 +171,16 @@ class Number(Variable, frozen=True, tag="number", omit_defaults=True):
         name = self.name if self.column is None else self.column.name
         if self.filled and not self.flagged:
             filled = np.isnan(values) & ~problems.unusable
-            problems.report(filled, f"{name} is missing, so its training mean was used", fatal=False)
+            problems.report(filled, f"{name} is missing, {self.gap_remark}", fatal=False)
         shown = values if self.column is None else columns.series(name)
         remark = f", far outside the training range of {self._shown(self.low)} to {self._shown(self.high)}"
         problems.report((values < low) | (values > high), f"{name} is ", shown, remark, fatal=False)
         return values
+
+    @property
+    def gap_remark(self) -> str:
+        """What becomes of a missing value, if training had none."""
+        return "so its training mean was used"
 
     def _shown(self, value: float) -> str:
         if self.is_time:

@@ -23,6 +23,7 @@ from oddsmith.columns.levels import match_names, value_name
 from oddsmith.columns.names import find_column, match_column
 from oddsmith.columns.spellings import number_in
 from oddsmith.columns.times import as_times
+from oddsmith.formula.bins.variables import BinnedNumber
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.formula.expressions import Column, Expression, columns_in, evaluate
 from oddsmith.formula.terms.factor import Factor
@@ -80,10 +81,15 @@ class Input:
         """Whether it holds dates or times, which are read as days since 1970."""
         return self.column is not None and self.column.time
 
+    @property
+    def binned(self) -> BinnedNumber | None:
+        """The number, if it is cut into bins. Nothing else then reads the column."""
+        return next((number for number in self.numbers if isinstance(number, BinnedNumber)), None)
+
     @cached_property
     def is_linear(self) -> bool:
         """Whether the linear predictor is a straight line in it, wherever the other columns are held."""
-        if self.factor is not None or self.column is None:
+        if self.factor is not None or self.column is None or self.binned is not None:
             return False
         if any(number.curve is not None for number in self.numbers):
             return False

@@ -203,7 +203,13 @@ def _inputs_and_members(encoding: Encoding) -> dict[str, Input]:
 
 def _column_to_solve_for(inputs: Inputs, variable: str | None, given: Mapping[str, Any]) -> Input:
     """The one that is named, or else the only number that has a coefficient and no `given` value."""
-    numbers = [name for name, each in inputs.items() if each.factor is None]
+    numbers = [name for name, each in inputs.items() if each.factor is None and each.binned is None]
+    binned = [name for name, each in inputs.items() if each.binned is not None]
+    if binned and (variable in binned or not numbers):
+        raise FitError(
+            f"Inverse prediction follows a curve, and {variable or binned[0]} is cut into bins, so the "
+            "probability moves in jumps. Fit that column without bins()."
+        )
     if not numbers:
         raise FitError(
             "Inverse prediction solves for a number, and the model has none. Add one to the formula."

@@ -34,7 +34,7 @@ from oddsmith.inference.effects.marginal_sums import (
     derivative_sums,
 )
 from oddsmith.inference.effects.population import Population
-from oddsmith.inference.effects.steps import between, crossings, is_zero_or_one, missing_change
+from oddsmith.inference.effects.steps import between, bin_changes, crossings, is_zero_or_one, missing_change
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.inference.wald import wald_estimates
@@ -244,11 +244,13 @@ def _add_column(effects: _EffectList, equations: Equations, moved: Input, inputs
         return
 
     is_switch = moved.training is not None and is_zero_or_one(moved.training)
-    if _is_main_effect(moved) and _is_the_column_itself(moved.numbers[0]):
+    if moved.is_linear and _is_main_effect(moved) and _is_the_column_itself(moved.numbers[0]):
         effects.add_main_effect(moved.name, moved.terms[0].columns.start, is_switch)
         return
 
-    if is_switch:
+    if moved.binned is not None:
+        changes = bin_changes(moved)
+    elif is_switch:
         changes = [between(moved, 0.0, 1.0)]
     else:
         # A derivative doesn't see a jump, so each gets a row of its own.

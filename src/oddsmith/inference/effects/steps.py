@@ -68,6 +68,8 @@ def number_changes(moved: Input, step: Any, inputs: Inputs, held: Mapping[str, f
         raise _bad_step(moved.name, step)
     size = None if step is None or is_round else float(step)
 
+    if moved.binned is not None and size is None:
+        return bin_changes(moved)
     if moved.is_linear:
         if size is None:
             size = readable_step(training.low, training.high) if is_round and training else 1.0
@@ -91,9 +93,22 @@ def between(moved: Input, before: float, after: float) -> Change:
     return Change(moved.name, f"{moved.shown(before, digits)} to {moved.shown(after, digits)}", before, after)
 
 
+def bin_changes(moved: Input) -> list[Change]:
+    """From the first bin to each of the others, but for the one for missing."""
+    assert moved.binned is not None
+    edges = moved.binned.binning.edges
+    first, *others = moved.binned.bin_labels()
+    return [
+        Change(f"{moved.name}[{label}]", f"{label} vs {first}", moved.binned.low, edge)
+        for label, edge in zip(others, edges, strict=False)
+    ]
+
+
 def missing_change(moved: Input) -> Change:
-    """The change from a number's mean to a missing value."""
+    """The change from a number's mean, or its first bin, to a missing value."""
     name = f"{moved.name}[missing]"
+    if moved.binned is not None:
+        return Change(name, f"missing vs {moved.binned.bin_labels()[0]}", moved.binned.low, math.nan)
     if moved.training is None:
         return Change(name, UNKNOWN, math.inf, math.inf)
     return Change(name, f"missing vs {moved.shown(moved.typical)}", moved.typical, math.nan)

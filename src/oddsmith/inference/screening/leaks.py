@@ -10,6 +10,7 @@ import numpy as np
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.decision.uncertainty.groups import cross_table
 from oddsmith.estimators.fit import Fit
+from oddsmith.formula.terms.number import Number
 from oddsmith.inference.screening.points import entropies
 from oddsmith.matrix.block import Block
 from oddsmith.prepare.leaks import Leak, has_rows_to_judge, leak_in_gaps, leak_in_values
@@ -31,7 +32,7 @@ def find_leaks(fit: Fit) -> list[Leak]:
     if fit.loss > (1 - LEAST_FIT) * entropies(totals[None])[0]:
         return []
     found: dict[str, Leak] = {}
-    for leak in (*_in_factors(fit), *_in_missing_flags(fit), *_in_numbers(fit)):
+    for leak in (*_in_bins(fit), *_in_factors(fit), *_in_missing_flags(fit), *_in_numbers(fit)):
         if leak is not None:
             found.setdefault(leak.name, leak)
     return list(found.values())
@@ -55,6 +56,14 @@ def leak_in_column(
     return leak_in_values(name, table, measured=True)
 
 
+def _in_bins(fit: Fit) -> Iterator[Leak | None]:
+    for variable in fit.problem.engine.design.encoding.binned:
+        if variable.binning.events:
+            table = variable.binning.label_counts
+            yield leak_in_gaps(variable.name, table[:, -1], fit.problem.engine.totals)
+            yield leak_in_values(variable.name, table.T, measured=isinstance(variable, Number))
+
+
 def _in_factors(fit: Fit) -> Iterator[Leak | None]:
     for factor, (_, weights) in level_tables(fit.problem):
         if factor.flagged:
@@ -64,7 +73,7 @@ def _in_factors(fit: Fit) -> Iterator[Leak | None]:
 
 def _in_missing_flags(fit: Fit) -> Iterator[Leak | None]:
     engine = fit.problem.engine
-    terms = [term for term in engine.design.encoding.terms if term.missing_flag is not None]
+    terms = [term for term in engine.design.encoding.terms if term.missing_flag and not term.binned]
     if not terms:
         return
     flags = np.array([term.missing_flag for term in terms])
@@ -110,7 +119,7 @@ def _number_columns(fit: Fit) -> Integers:
     for term in encoding.terms:
         if term.group is not None:
             wanted[term.columns] = term.group.members_are_terms
-        elif len(term.variables) == 1 and term.numbers:
+        elif len(term.variables) == 1 and term.numbers and not term.binned:
             wanted[term.columns.start] = True
     columns = np.flatnonzero(wanted)
     if len(columns) <= MOST_SUSPECTS:

@@ -1,0 +1,92 @@
+"""Fits a model whose bins are searched for. The search is part of the fit, so every fold repeats it."""
+
+from dataclasses import dataclass, replace
+
+from msgspec import structs
+
+from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.progress import announce
+from oddsmith.engine.engine import Engine
+from oddsmith.estimators.abilities import Abilities
+from oddsmith.estimators.bins.learning import learn_bins
+from oddsmith.estimators.fit import Estimator, Fit
+from oddsmith.family.family import Family
+from oddsmith.formula.bins.variables import BinnedVariable
+from oddsmith.formula.encoding import Encoding
+
+
+@dataclass(frozen=True)
+class Binned(Estimator):
+    """Finds the bins, and lets `base` fit one slope to each term's weights of evidence."""
+
+    base: Estimator
+
+    @property
+    def name(self) -> str:
+        """The base's."""
+        return self.base.name
+
+    @property
+    def title(self) -> str:
+        """The base's."""
+        return self.base.title
+
+    @property
+    def abilities(self) -> Abilities:
+        """The base's. A fit takes away what its bins rule out."""
+        return self.base.abilities
+
+    def with_base(self, base: Estimator) -> Estimator:
+        """The same search, before another estimator."""
+        return Binned(self.base.with_base(base))
+
+    def estimate(self, engine: Engine, family: Family) -> Fit:
+        """Terms that repeat others, or would reward their riskier bins, are left out, and the rest refitted."""
+        encoding = engine.design.encoding
+        _check_searchable(encoding, family)
+        announce("Finding bins")
+        changed = learn_bins(engine, encoding.searched_bins)
+        while True:
+            encoding = encoding.with_variables(changed)
+            fit = self.base.estimate(engine.restricted(encoding), family)
+            changed = [_left_out(variable) for variable in _unwanted(fit)]
+            if not changed:
+                return replace(fit, estimator=Binned(fit.estimator))
+
+
+def with_given_bins_counted(engine: Engine) -> Engine:
+    """The same rows, with the training counts of the bins whose edges the formula gives."""
+    encoding = engine.design.encoding
+    counted = learn_bins(engine, [variable for variable in encoding.binned if variable.binning.given])
+    for variable in counted:
+        for label, count in zip(variable.bin_labels()[:-1], variable.binning.counts, strict=False):
+            if not count:
+                raise DataError(f"No training row has {variable.name} {label}. Remove an edge of that bin.")
+    return engine.restricted(encoding.with_variables(counted))
+
+
+def _check_searchable(encoding: Encoding, family: Family) -> None:
+    name = encoding.searched_bins[0].formula_text
+    remedy = "Give the edges, as in bins(age, edges=[25, 40]), and write factors alone."
+    if family.event is None:
+        raise FitError(f"{name} looks for bins that tell two labels apart, and here are {family.labels}. {remedy}")
+    if encoding.random_terms or encoding.strata:
+        raise FitError(f"{name} looks for bins in rows that stand alone, and these are in groups. {remedy}")
+
+
+def _unwanted(fit: Fit) -> list[BinnedVariable]:
+    """Evidence is higher in safer bins, so its slope must be negative."""
+    problem = fit.problem
+    encoding = problem.engine.design.encoding
+    slopes = fit.parameters[problem.family.layout[0]]
+    columns = {term.variables[0].name: term.columns.start for term in encoding.terms if term.binned}
+    return [
+        variable
+        for variable in encoding.searched_bins
+        if any(variable.binning.scores)
+        and (slopes[columns[variable.name]] > 0 or not problem.kept[columns[variable.name]])
+    ]
+
+
+def _left_out(variable: BinnedVariable) -> BinnedVariable:
+    return structs.replace(variable, binning=structs.replace(variable.binning, scores=(0.0,) * variable.size))

@@ -1,0 +1,44 @@
+"""`PointScale`: the straight line between a card's points and the log-odds of the event."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from oddsmith.base.arrays import Floats
+from oddsmith.base.graph import Node, as_node
+
+
+class PointScale(Struct, frozen=True, forbid_unknown_fields=True):
+    """`base` points mean `odds` non-events to one event, and each `double` more points double those odds."""
+
+    base: float
+    odds: float
+    double: float
+
+    @property
+    def step(self) -> float:
+        """What one point takes from the log-odds."""
+        return math.log(2) / self.double
+
+    @property
+    def even(self) -> float:
+        """The points that mean even odds."""
+        return self.base - self.double * math.log2(self.odds)
+
+    def log_odds(self, points: Floats) -> Floats:
+        """Of the event."""
+        return (self.even - points) * self.step
+
+    def log_odds_node(self, points: Node) -> Node:
+        """The same arithmetic for an export."""
+        return (as_node(self.even) - points) * self.step
+
+    def points(self, log_odds: Floats) -> Floats:
+        """The nearest whole points."""
+        return np.rint(self.even - log_odds / self.step)
+
+    def most_points_at(self, cut: float) -> float:
+        """The highest whole points whose log-odds reach the cut."""
+        nearest = self.points(np.array(cut))
+        return float(nearest if self.log_odds(nearest) >= cut else nearest - 1)

@@ -1,0 +1,1 @@
+"""Scorecards: a binned model's table, and the model that its rounded points define."""
