@@ -7,6 +7,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.dataset.access import SourceOptions, with_labels
 from oddsmith.estimators.additive.estimator import additive_estimator
+from oddsmith.estimators.bins.estimator import Binned, with_given_bins_counted
 from oddsmith.estimators.choose import conditional_estimator, estimator_for
 from oddsmith.estimators.fit import threads_for
 from oddsmith.estimators.mixed.estimator import mixed_estimator
@@ -80,6 +81,8 @@ def fit(
     # whole, and learn the design matrix X from the training rows.
     # `prepared.engine` holds X, y and the weights, and sums any function over blocks of their rows.
     prepared = prepare(dataset, spec)
+    if prepared.encoding.given_bins:
+        prepared = prepared.with_engine(with_given_bins_counted(prepared.engine))
 
     # family/: the likelihood of a row given its linear predictor x b, with its gradient and Hessian.
     family = prepared.family(link_function)
@@ -95,12 +98,16 @@ def fit(
     elif prepared.encoding.strata:
         estimator = conditional_estimator(penalty)
 
+    # Bins are found from the labels, so finding them is a first step of the estimator.
+    if prepared.encoding.searched_bins:
+        estimator = Binned(estimator)
+
     # One pool of threads serves the fit and the passes that its notes take.
     with threads_for(prepared.engine):
         # estimators/: maximise the likelihood, less any penalty, by Newton's method (solve/). Each step is
         # a pass of the engine. The Hessian at the maximum is the information, which gives the errors.
         estimate = estimator.fit(prepared.engine, family)
-        if prepared.encoding.most_pairs:  # The pairs that it found have columns too.
+        if prepared.encoding.most_pairs or prepared.encoding.searched_bins:  # What it found has columns too.
             prepared = prepared.with_engine(estimate.problem.engine)
 
         # model/: the coefficients and their covariance, with notes on all that the user must know. With

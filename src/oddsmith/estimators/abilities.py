@@ -111,7 +111,9 @@ class Abilities:
         uncounted = f"needs a count of the parameters, and this model has none, because {cause}."
         refusals = {
             **refusals_of_tests(cause, remedy),
-            Ability.COMPARISON: comparison_refusal("rounded to points" if encoding.points else "binned by a search"),
+            Ability.COMPARISON: comparison_refusal(
+                "rounded to points" if encoding.points else "binned by a search"
+            ),
             Ability.INFORMATION_CRITERIA: f"{uncounted} Compare the models on held-out rows.",
             Ability.GOODNESS_OF_FIT: f"{uncounted} {CHECK_HELD_OUT}",
             Ability.STEPWISE: f"{uncounted} To choose terms, fit with {option('penalty', 'lasso')}.",

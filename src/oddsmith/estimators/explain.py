@@ -8,6 +8,7 @@ from oddsmith.columns.levels import value_name
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.estimators import notes
 from oddsmith.estimators.additive.notes import SeparatedPlainTermsNote
+from oddsmith.estimators.bins.notes import bins_notes
 from oddsmith.estimators.firth import Firth
 from oddsmith.estimators.fit import Fit
 from oddsmith.formula.encoding import Encoding
@@ -44,8 +45,11 @@ def rank_notes(fit: Fit) -> list[Note]:
     """The notes on columns that are aliased, or nearly."""
     problem = fit.problem
     encoding = problem.engine.design.encoding
-    found: list[Note] = []
-    aliased = np.flatnonzero(~problem.kept[1:]) + 1
+    found = bins_notes(encoding)
+    is_aliased = ~problem.kept
+    for term in encoding.terms:  # Bins that came to nothing have a note of their own.
+        is_aliased[term.columns] &= term.binned is None or term.binned.binning.given
+    aliased = np.flatnonzero(is_aliased[1:]) + 1
     if len(aliased):
         note = notes.AliasedNote(
             columns=tuple(encoding.column_names[column] for column in aliased),

@@ -18,8 +18,8 @@ from oddsmith.formula.expressions import Column, Expression, distinct_columns
 from oddsmith.formula.groupings import NEW, Grouping
 from oddsmith.formula.new_rows.formats import StoredColumn
 from oddsmith.formula.smooth.pairs import PAIR_KNOTS, PAIR_LEVELS, Pair, Side, can_pair, main_axis
-from oddsmith.formula.term import Slot as Slot
 from oddsmith.formula.term import BinnedTerm, SmoothTerm
+from oddsmith.formula.term import Slot as Slot
 from oddsmith.formula.term import Term as Term
 from oddsmith.formula.terms.factor import Factor
 from oddsmith.formula.terms.group import Group
@@ -158,13 +158,20 @@ class Encoding:
         return [variable for variable in self.variables if isinstance(variable, BinnedVariable)]
 
     @property
+    def given_bins(self) -> list[BinnedVariable]:
+        """Those of them whose bins were settled beforehand."""
+        return [variable for variable in self.binned if variable.binning.given]
+
+    @property
     def searched_bins(self) -> list[BinnedVariable]:
-        """Those of them whose bins are chosen by looking at the labels."""
+        """Those whose bins are chosen by looking at the labels."""
         return [variable for variable in self.binned if not variable.binning.given]
 
     def with_variables(self, changed: Sequence[Variable]) -> "Encoding":
         """With these in place of the variables of the same names. Rows have the same `Values` as before."""
-        return replace(self, variables=tuple((self._by_name | {each.name: each for each in changed}).values()))
+        return replace(
+            self, variables=tuple((self._by_name | {each.name: each for each in changed}).values())
+        )
 
     @cached_property
     def groups(self) -> list[tuple[Group, slice]]:

@@ -145,6 +145,9 @@ class Equations:
             if codes.min(initial=0) < 0:
                 total[:, factor.unscored(codes)] = np.nan
         result: Floats = total + self.coefficients[:, :1]
+        if (scale := self.encoding.points) is not None:
+            # Rows with the same points must tie to the last bit, whichever bins gave them.
+            result = scale.log_odds(scale.points(result))
         if self.random is not None:
             result = self.random.added_to(result, values, self.family.curve)
         is_finite = np.isfinite(result)

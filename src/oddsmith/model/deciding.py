@@ -104,6 +104,9 @@ class DecisionPolicy(ABC):
             pl.Series(name, column, nan_to_null=decisions.has_nulls())
             for name, column in decided.probabilities.items()
         )
+        if (scale := self.equations.encoding.points) is not None:
+            points = pl.Series("points", scale.points(linear_predictors[0]), nan_to_null=True)
+            by_label.append(points.cast(pl.Int64))
         return probability.to_frame().hstack([decisions, problems, *by_label], in_place=True)
 
     def _decide_in_blocks(self, linear_predictors: Floats) -> DecidedRows:
@@ -218,6 +221,8 @@ class ThresholdPolicy(DecisionPolicy):
         ]
         if choice.review_cut is not None:
             lines.append(f"Below it, {scale}s from {self._linear_cut(choice.review_cut)!r} go to review.")
+        if (scale := self.equations.encoding.points) is not None:
+            lines.append(f"In points, that decision is for {scale.most_points_at(choice.cut):g} or fewer.")
         return tuple(lines)
 
     def _linear_cut(self, log_odds: float) -> float:

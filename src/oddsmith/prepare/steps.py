@@ -285,7 +285,12 @@ def filled_notes(encoding: Encoding) -> list[Note]:
     numbers = [number.name for number in flagged if not number.is_penalised]
     # A curve has a coefficient for missing, as a factor has.
     curves = [name for number in flagged if number.is_penalised for name in number.source_columns]
-    factors = list(dict.fromkeys(curves + [factor.name for factor in encoding.factors if factor.flagged and factor not in encoding.binned]))
+    factors = list(
+        dict.fromkeys(
+            curves
+            + [factor.name for factor in encoding.factors if factor.flagged and factor not in encoding.binned]
+        )
+    )
     if not numbers and not factors:
         return []
     return [FilledNote(columns=(*numbers, *factors), factors=tuple(factors))]

@@ -45,7 +45,9 @@ def term_columns(encoding: Encoding) -> pl.DataFrame:
         training = column_input.training
         step = 1.0 if training is None else readable_step(training.low, training.high)
         found[name] = (name, step)
-        levels = ["missing"] if column_input.factor is None else column_input.factor.levels
+        levels: Sequence[str] = ["missing"] if column_input.factor is None else column_input.factor.levels
+        if column_input.binned is not None:
+            levels = list(filter(None, column_input.binned.bin_labels()))
         found |= {f"{name}[{level}]": (name, 1.0) for level in levels}
     schema = {"term": pl.String, "variable": pl.String, "step": pl.Float64}
     return pl.DataFrame([(term, *rest) for term, rest in found.items()], schema, orient="row")
@@ -68,7 +70,8 @@ def readable_contrast(row: Mapping[str, Any], column: Input | None) -> str:
     if column is not None and column.factor is None:
         training = column.training
     if step is None:
-        if training is not None and row["term"] == f"{row['variable']}[missing]":
+        is_binned = column is not None and column.binned is not None
+        if training is not None and not is_binned and row["term"] == f"{row['variable']}[missing]":
             return "missing vs the mean"
         return str(row["contrast"])
     size = f"{step:g}"

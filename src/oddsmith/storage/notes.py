@@ -9,6 +9,7 @@ from oddsmith.columns.outcome import notes as outcome_notes
 from oddsmith.decision import notes as decision_notes
 from oddsmith.estimators import notes as estimator_notes
 from oddsmith.estimators.additive import notes as additive_notes
+from oddsmith.estimators.bins import notes as bins_notes
 from oddsmith.estimators.conditional import notes as conditional_notes
 from oddsmith.estimators.mixed import notes as mixed_notes
 from oddsmith.inference import notes as inference_notes
@@ -29,6 +30,7 @@ _MODULES = (
     leak_notes,
     estimator_notes,
     additive_notes,
+    bins_notes,
     conditional_notes,
     mixed_notes,
     decision_notes,

@@ -41,7 +41,7 @@ class Binned(Estimator):
         return Binned(self.base.with_base(base))
 
     def estimate(self, engine: Engine, family: Family) -> Fit:
-        """Terms that repeat others, or would reward their riskier bins, are left out, and the rest refitted."""
+        """A term that repeats others, or would reward its riskier bins, is left out, and the rest refit."""
         encoding = engine.design.encoding
         _check_searchable(encoding, family)
         announce("Finding bins")
@@ -57,7 +57,7 @@ class Binned(Estimator):
 def with_given_bins_counted(engine: Engine) -> Engine:
     """The same rows, with the training counts of the bins whose edges the formula gives."""
     encoding = engine.design.encoding
-    counted = learn_bins(engine, [variable for variable in encoding.binned if variable.binning.given])
+    counted = learn_bins(engine, encoding.given_bins)
     for variable in counted:
         for label, count in zip(variable.bin_labels()[:-1], variable.binning.counts, strict=False):
             if not count:
@@ -69,7 +69,9 @@ def _check_searchable(encoding: Encoding, family: Family) -> None:
     name = encoding.searched_bins[0].formula_text
     remedy = "Give the edges, as in bins(age, edges=[25, 40]), and write factors alone."
     if family.event is None:
-        raise FitError(f"{name} looks for bins that tell two labels apart, and here are {family.labels}. {remedy}")
+        raise FitError(
+            f"{name} looks for bins that tell two labels apart, and here are {family.labels}. {remedy}"
+        )
     if encoding.random_terms or encoding.strata:
         raise FitError(f"{name} looks for bins in rows that stand alone, and these are in groups. {remedy}")
 

@@ -87,7 +87,9 @@ class NumberCells:
             cuts = filled[best_cuts(present[:, filled], binning.most, least, binning.monotone)]
         groups = cuts.searchsorted(np.arange(present.shape[1]), side="right")
         table = np.column_stack([_pooled(present, groups), counts[:, -1]])
-        return _counted(structs.replace(binning, edges=tuple(self.edges[cuts - 1].tolist())), table, has_event)
+        return _counted(
+            structs.replace(binning, edges=tuple(self.edges[cuts - 1].tolist())), table, has_event
+        )
 
 
 @dataclass(frozen=True)
@@ -187,6 +189,8 @@ def _counts(cells: dict[str, NumberCells | LevelCells], rows: LoadedRows) -> tup
     is_event = rows.selection.pick(rows.labels) == 1
 
     def counts(name: str) -> Floats:
-        return cells[name].counts(rows.selection.pick(rows.values.columns[name]), is_event, rows.selection.weights)
+        return cells[name].counts(
+            rows.selection.pick(rows.values.columns[name]), is_event, rows.selection.weights
+        )
 
     return _each(rows, counts, list(cells))

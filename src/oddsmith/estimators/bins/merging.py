@@ -22,7 +22,12 @@ _SHARE_FOR_TURN = 0.05
 
 # The shapes of the event rates. The first two come before the turn of the last two.
 _UP, _DOWN, _PEAK, _VALLEY = range(4)
-_RULED_OUT = {"": [], "either": [_PEAK, _VALLEY], "up": [_DOWN, _PEAK, _VALLEY], "down": [_UP, _PEAK, _VALLEY]}
+_RULED_OUT = {
+    "": [],
+    "either": [_PEAK, _VALLEY],
+    "up": [_DOWN, _PEAK, _VALLEY],
+    "down": [_UP, _PEAK, _VALLEY],
+}
 
 
 def best_cuts(

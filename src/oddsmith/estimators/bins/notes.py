@@ -18,10 +18,12 @@ class UnusedBinsNote(Note, frozen=True, kw_only=True, tag="unused_bins"):
         """The note in sentences."""
         texts = []
         if level := [name for name in self.columns if name not in self.redundant]:
-            texts.append(f"Left out, since no bins of the size and shape allowed differ in risk: {listed(level)}.")
+            texts.append(
+                f"Left out, since no bins of the size and shape allowed differ in risk: {listed(level)}."
+            )
         if self.redundant:
             texts.append(
-                f"Left out, since the other terms account for the risk in their bins: {listed(self.redundant)}."
+                f"Left out, since other terms account for the risk in their bins: {listed(self.redundant)}."
             )
         return " ".join(texts)
 

@@ -17,7 +17,7 @@ USUAL_LEAST = 0.05
 NO_BIN = -1
 LARGEST_SCORE = 1e9
 # Fewer missing values than this say too little to move a score.
-_FEWEST_MISSING = 10
+_FEWEST_MISSING = 20
 # Up to this many edges, comparing with each is quicker than a binary search.
 _FEW_EDGES = 24
 

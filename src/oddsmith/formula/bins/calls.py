@@ -1,4 +1,4 @@
-"""Reads `bins(...)` in a formula. Like `s()`, it stands outside R's algebra, and is simply added or removed."""
+"""Reads `bins(...)` in a formula. Like `s()`, it stands outside R's algebra."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class BinsRequest:
 def bins_requests(
     calls: Sequence[tuple[str, Syntax]], table: Table, dot: Sequence[str], described: Collection[str]
 ) -> dict[str, BinsRequest]:
-    """By column, for calls with their signs. `bins(.)` leaves out the columns that are `described` already."""
+    """By column, for calls with their signs. `bins(.)` leaves out the columns already `described`."""
     named: dict[str, BinsRequest] = {}
     implied: dict[str, BinsRequest] = {}
     removed = set()
@@ -67,8 +67,8 @@ def _read(call: Syntax, subject: Syntax, given: dict[str, Syntax], table: Table)
     request = to_request(subject, table) if subject.kind in ("name", "call") else None
     if subject.kind == "name" and not isinstance(request, NumberRequest | FactorRequest):
         raise FormulaError(
-            f"{subject} is a group of columns, so it can't be cut into bins. Add {quoted(subject.text)} to the "
-            f"formula as it is, or use a member: bins({subject}_1)."
+            f"{subject} is a group of columns, so it can't be cut into bins. Add {quoted(subject.text)} "
+            f"to the formula as it is, or use a member: bins({subject}_1)."
         )
     if isinstance(request, FactorRequest):
         if given["x"].kind != "dot" and given.keys() & {"edges", "monotone"}:
@@ -117,7 +117,9 @@ def _edges(call: Syntax, given: Syntax, is_time: bool) -> tuple[float, ...]:
         raise LimitError(f"bins() has {len(given.children):,} edges, and the limit is {MOST_BINS - 1}.")
     edges = tuple(_date(call, each) if is_time else plain_number(each) for each in given.children)
     if not all(low < high for low, high in pairwise(edges)):
-        raise FormulaError(f"In {call}, the edges don't rise. Give each once, from the lowest to the highest.")
+        raise FormulaError(
+            f"In {call}, the edges don't rise. Give each once, from the lowest to the highest."
+        )
     return edges
 
 

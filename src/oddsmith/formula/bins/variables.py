@@ -250,5 +250,7 @@ def with_bins(learned: LearnedVariable, binning: Binning | None, keep_missing: b
     if binning is None:
         return learned
     if isinstance(learned, LearnedFactor):
-        return replace(learned, variable=BinnedFactor.of(structs.replace(variable, filled=keep_missing), binning))
+        return replace(
+            learned, variable=BinnedFactor.of(structs.replace(variable, filled=keep_missing), binning)
+        )
     return replace(learned, variable=BinnedNumber.of(variable, binning))

@@ -35,7 +35,7 @@ _LARGEST_SETTING = 1e6
 
 
 def to_points(model: FittedModel, base: float, odds: float, double: float) -> FittedModel:
-    """The card of a model whose terms are all bins or factors. A card's own is made from its unrounded fit."""
+    """The card of a model whose terms are all bins or factors. That of a card is made from its fit."""
     scale = _scale(base, odds, double)
     if model.choice is not None:
         raise FitError(
@@ -58,30 +58,41 @@ def _scale(base: float, odds: float, double: float) -> PointScale:
     def setting(value: object, name: str, least: float, example: int) -> float:
         if isinstance(value, bool) or not isinstance(value, Real) or not least <= value <= _LARGEST_SETTING:
             raise DataError(
-                f"{name} is {value!r:.40}. Give a number from {least:g} to {_LARGEST_SETTING:,.0f}, such as {example}."
+                f"{name} is {value!r:.40}. Give a number from {least:,.7g} to {_LARGEST_SETTING:,.0f}, "
+                f"such as {example}."
             )
         return float(value)
 
     return PointScale(
-        setting(base, "base", -_LARGEST_SETTING, 600), setting(odds, "odds", 1e-6, 50), setting(double, "double", 1, 20)
+        setting(base, "base", -_LARGEST_SETTING, 600),
+        setting(odds, "odds", 1e-6, 50),
+        setting(double, "double", 1, 20),
     )
 
 
 def _check_model(model: FittedModel) -> None:
     encoding = model.equations.encoding
     if model.event is None:
-        raise FitError(f"{_PURPOSE} is for two labels, and this model has {len(model.labels)}. Merge them into two.")
+        raise FitError(
+            f"{_PURPOSE} is for two labels, and this model has {len(model.labels)}. Merge them into two."
+        )
     if not model.link.is_logit:
-        raise FitError(f"{_PURPOSE} adds up log-odds, and this model's link is {model.link.name}. Use the logit.")
+        raise FitError(
+            f"{_PURPOSE} adds up log-odds, and this model's link is {model.link.name}. Use the logit."
+        )
     if model.is_mixed or model.is_conditional or encoding.offset is not None:
-        raise FitError(f"{_PURPOSE} has no place for groups' effects or an offset. Fit the model without them.")
+        raise FitError(
+            f"{_PURPOSE} has no place for groups' effects or an offset. Fit the model without them."
+        )
     if others := [term.name for term in encoding.terms if not (term.binned or term.factor)]:
         raise FitError(
             f"{_PURPOSE} gives points to bins and to levels, and there are none in {listed(others)}. "
             "Put each column in bins(), or write bins(.) for all."
         )
     if not model.equations.coefficients[0, 1:].any():
-        raise FitError("No term of this model tells the labels apart, so it has no points to give. Add others.")
+        raise FitError(
+            "No term of this model tells the labels apart, so it has no points to give. Add others."
+        )
     if checks := model.equations.estimability.checks:
         raise FitError(
             f"{_PURPOSE} gives each bin its own, and the training rows can't tell those of "
@@ -89,7 +100,9 @@ def _check_model(model: FittedModel) -> None:
         )
     if model.recalibration is not None and model.recalibration.method != "logistic":
         way = spelt('recalibrate("logistic")', "--recalibrate logistic")
-        raise FitError(f"{_PURPOSE} is a straight line in the log-odds, and this recalibration isn't. Use {way}.")
+        raise FitError(
+            f"{_PURPOSE} is a straight line in the log-odds, and this recalibration isn't. Use {way}."
+        )
 
 
 def _plain_factors(engine: Engine) -> dict[str, BinnedVariable]:
@@ -155,7 +168,9 @@ class Rounding:
 def _with_points(variable: BinnedVariable, points: Floats) -> BinnedVariable:
     if not np.abs(points).max() <= LARGEST_SCORE:
         raise FitError(f"{variable.name} would get over {LARGEST_SCORE:,.0f} points. Give a lower double.")
-    return structs.replace(variable, binning=structs.replace(variable.binning, scores=tuple((points + 0.0).tolist())))
+    return structs.replace(
+        variable, binning=structs.replace(variable.binning, scores=tuple((points + 0.0).tolist()))
+    )
 
 
 def _fit_of(card: Equations, training: Training) -> Fit:
@@ -166,11 +181,19 @@ def _fit_of(card: Equations, training: Training) -> Fit:
     parameters = card.recentred(engine.design.centres).parameters
     loss = problem.loss(parameters)
     objective = Objective(problem)
-    return Fit(unrounded.estimator, objective, parameters, loss, loss, penalty=unrounded.penalty, trials=unrounded.trials)
+    return Fit(
+        unrounded.estimator,
+        objective,
+        parameters,
+        loss,
+        loss,
+        penalty=unrounded.penalty,
+        trials=unrounded.trials,
+    )
 
 
 class CardTraining(Training):
-    """Each fold and each resample repeats the `unrounded` model's fit, with its bins, and rounds it afresh."""
+    """Each fold and each resample repeats the `unrounded` fit, with its bins, and rounds it afresh."""
 
     def __init__(self, unrounded: FittedModel, rounding: Rounding, fit: Fit, equations: Equations) -> None:
         self.unrounded = unrounded

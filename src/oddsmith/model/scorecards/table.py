@@ -14,7 +14,7 @@ def scorecard(model: FittedModel) -> pl.DataFrame:
     encoding = model.equations.encoding
     if not encoding.binned:
         raise FitError(
-            f"A scorecard shows bins, and {model.formula:.80} has none. Put columns in bins(), or write bins(.)."
+            f"A scorecard shows bins, and {model.formula:.80} has none. Write bins(age), or bins(.)."
         )
     if model.event is None:
         raise FitError(

@@ -163,6 +163,8 @@ def _if_missing(column: Input) -> str:
     """It is a term, such as log(Income), that is filled in or flagged, and not always the column itself."""
     if column.offset is not None or not all(number.filled for number in column.numbers):
         return ""
+    if column.binned is not None:
+        return f"When {column.name} is missing, it has a bin of its own."
     flagged = [number.name for number in column.numbers if number.flagged]
     filled = [number.name for number in column.numbers if not number.flagged]
     effects = []

@@ -90,7 +90,7 @@ def main_effects(encoding: Encoding) -> list[Term]:
 
 def variable_of(term: Term) -> Number | Factor:
     """The variable of a main effect."""
-    return term.numbers[0] if term.numbers else term.factors[0]
+    return term.binned or (term.numbers[0] if term.numbers else term.factors[0])
 
 
 def open_pairs(encoding: Encoding, variables: Sequence[Number | Factor]) -> Integers:
