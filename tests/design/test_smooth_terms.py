@@ -122,6 +122,7 @@ def test_the_search_has_a_limit_and_leaves_monotone_curves_alone():
         ("s(.) + pairs(2.5)", "most pairs"),
         ("s(.) + pairs() + pairs(2)", "Keep one"),
         ("s(.) + pairs():age", "not simply added"),
+        ("s(age) + s(debt, C(age))", "both a number and a factor"),
         ("s(branch)", "two distinct values"),
         ("s(C(branch))", "only one level"),
         ("s(name)", "a different level in every training row"),
@@ -165,6 +166,15 @@ def test_a_spike_leaves_knots_for_the_rest_and_room_for_a_jump():
 @pytest.mark.parametrize("count", [2, 3, 12])
 def test_few_values_are_each_a_knot(count):
     assert knots_of(np.arange(120) % count * 0.5).tolist() == (np.arange(count) * 0.5).tolist()
+
+
+def test_values_that_differ_by_rounding_share_a_knot():
+    assert knots_of([0, 5e-324, 0.3, 0.1 + 0.2, 1] * 20).tolist() == [0, 0.3, 1]
+
+
+def test_a_column_with_a_curves_name_is_refused():
+    with pytest.raises(od.FormulaError, match="Rename it"):
+        prepared(FEW.rename({"job": "s(age)"}), "s(.)")
 
 
 def test_whole_weights_give_the_terms_of_repeated_rows():

@@ -109,6 +109,8 @@ class SmoothCall:
         if is_time and self.monotone is None:
             for name, cycle in DATE_CYCLES.items():
                 curves[f's({text}, cycle="{name}")'] = SmoothRequest(subject, cycle=cycle, is_implied=True)
+        if clash := curves.keys() & table.names:
+            raise FormulaError(f"A column is called {clash.pop()}, which is also a curve's name. Rename it.")
         return [NumberRequest(name, expression, curve) for name, curve in curves.items()]
 
     def _cycle(self, is_time: bool) -> Cycle:

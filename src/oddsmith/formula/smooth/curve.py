@@ -14,6 +14,9 @@ from oddsmith.formula.terms.interface import Curve, CurveRequest, Distribution
 Direction = Literal["up", "down"]
 
 MOST_KNOTS = 200
+_ROUNDING = 1e-14
+# The slope over a shorter piece could overflow.
+_SHORTEST_PIECE = 1e-200
 _FEWEST_COMPARED = 3000
 
 
@@ -152,7 +155,8 @@ class SmoothRequest(CurveRequest):
         """Place the knots."""
         if self.cycle is not None:
             return self.cycle.curve()
-        return Smooth(tuple(place_knots(distribution.rounded()).tolist()), self.monotone)
+        knots = _apart(place_knots(distribution.rounded()))
+        return Smooth(tuple(knots.tolist()), self.monotone)
 
     def is_needed(self, name: str, distribution: Distribution | None, has_missing: bool) -> bool:
         """Whether the training values vary in the way that the curve does."""
@@ -169,6 +173,12 @@ class SmoothRequest(CurveRequest):
             f"{name} needs at least two distinct values, and every training row has the same one. "
             "Leave it out of the formula."
         )
+
+
+def _apart(knots: Floats) -> Floats:
+    """Without knots that differ from the one before only by rounding, as 0.1 + 0.2 does from 0.3."""
+    is_apart = np.diff(knots) > _ROUNDING * np.abs(knots[1:]) + _SHORTEST_PIECE
+    return knots[np.append(True, is_apart)] if is_apart.any() else np.unique(knots[[0, -1]])
 
 
 def _shows_cycle(values: Floats, cycle: Cycle) -> bool:

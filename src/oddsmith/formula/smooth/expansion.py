@@ -10,6 +10,7 @@ from oddsmith.base.errors import FormulaError
 from oddsmith.formula.algebra import Expansion
 from oddsmith.formula.smooth.calls import SmoothCall
 from oddsmith.formula.smooth.curve import SmoothRequest
+from oddsmith.formula.smooth.levels import ShrunkRequest
 from oddsmith.formula.syntax import Syntax, quoted
 from oddsmith.formula.terms.factor import FactorRequest
 from oddsmith.formula.terms.interface import Request
@@ -42,6 +43,7 @@ class SmoothExpansion:
         for sign, call in algebra.smooth_calls:
             if sign == "-":
                 self._remove(call)
+        self._check_kinds()
         self._check_monotone()
 
     @property
@@ -133,6 +135,14 @@ class SmoothExpansion:
                 self._requests[name] = self._plain[name]
             else:
                 self._imply(call.requests(Syntax("name", name), self._table, is_implied=True))
+
+    def _check_kinds(self) -> None:
+        for name, request in self._requests.items():
+            if isinstance(request, ShrunkRequest) and f"s({quoted(name)})" in self._requests:
+                raise FormulaError(
+                    f"Inside s(), {name} is both a number and a factor. Write C({quoted(name)}) in every "
+                    "s(), or in none."
+                )
 
     def _check_monotone(self) -> None:
         """A plain term in the same column could undo a curve's being monotone."""
