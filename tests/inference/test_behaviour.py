@@ -167,7 +167,7 @@ def test_an_unbounded_interval_is_null_and_says_so():
 
 def test_contributions_are_estimates_times_values():
     model = od.fit(WOMEN, "partic ~ hincome + children")
-    table = model.contributions({"hincome": 10, "children": "present"})
+    table = model.contributions({"hincome": 10, "children": "present"}, centred=False)
     np.testing.assert_allclose(
         table["contribution"], model.coefficients()["estimate"] * np.tile([1, 10, 1], 2)
     )

@@ -35,6 +35,7 @@ from oddsmith.family.family import Family
 from oddsmith.family.link import Link
 from oddsmith.formula.new_rows.problems import Problems
 from oddsmith.inference.design_errors import with_design_errors
+from oddsmith.inference.effects.average_row import AverageRow
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.random_effects import RandomEffects, group_effect_table, variance_table
 from oddsmith.inference.screening.leaks import find_leaks
@@ -176,6 +177,15 @@ class FittedModel:
         if isinstance(self.results, Training):
             return self.results
         raise _no_rows(purpose, other_rows_serve=other_rows_serve)
+
+    def average_row(self, purpose: str) -> AverageRow:
+        """The training means, or an error that says that `purpose` can't do without them."""
+        if (average := self.results.average_row) is None:
+            raise DataError(
+                f"{purpose} is measured against the average training row, and this model's file was saved "
+                "before files kept that. Fit the model again, and save it."
+            )
+        return average
 
     def saved_results(self) -> SavedResults:
         """Every result worked out, so that the model can do without its rows."""

@@ -10,6 +10,7 @@ from oddsmith.base.arrays import Floats
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.estimators.cross_validation import Trial
 from oddsmith.estimators.mixed.record import VarianceEstimate
+from oddsmith.inference.effects.average_row import AverageRow
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.deciding import DecisionPolicy
 from oddsmith.model.fit_intervals import Intervals
@@ -43,6 +44,7 @@ class SavedResults:
         variances: a mixed model's standard deviations and correlations, with their intervals.
         nodes: of a mixed model's quadrature, where 1 is Laplace's method.
         new_group_shares: for each held-out split and each grouping, the share of rows in new groups.
+        average_row: the training means. A file that was saved by 0.3 or earlier has none.
     """
 
     parts: tuple[str, ...]
@@ -65,6 +67,7 @@ class SavedResults:
     variances: tuple[VarianceEstimate, ...] = ()
     nodes: int | None = None
     new_group_shares: dict[str, dict[str, float]] = field(default_factory=dict)
+    average_row: AverageRow | None = None
 
     def measures_after(self, recalibration: Recalibration | None) -> pl.DataFrame:
         """The stored measures. A model without rows can't have been recalibrated since they were stored."""

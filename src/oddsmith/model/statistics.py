@@ -204,7 +204,7 @@ def inverse_predict(
     return inverse_table(_with_errors(model, errors, cluster), probabilities, variable, at or {}, level)
 
 
-def contributions(model: FittedModel, row: Any, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
+def contributions(model: FittedModel, row: Any, centred: bool = True, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
     """Each term's part of the linear predictor, for a dict, a short table, or a source row's number."""
     first = 0
     if isinstance(row, Integral):
@@ -218,7 +218,13 @@ def contributions(model: FittedModel, row: Any, **reading: Unpack[SourceOptions]
         raise DataError(
             f"The row can't be scored: {rows.problems.series()[0]}. Correct it, or choose another."
         )
-    return contribution_table(model.equations, rows.values, linear_predictors, first + np.arange(count))
+    average = model.results.average_row if centred else None
+    numbers = first + np.arange(count)
+    table = contribution_table(model.equations, rows.values, linear_predictors, numbers, average)
+    if centred and average is None:
+        problem = "counts from zero, since the model's file lacks the average training row: fit it again"
+        return table.with_columns(problem=pl.lit(problem))
+    return table
 
 
 # Goodness of fit and diagnostics.

@@ -23,6 +23,7 @@ from oddsmith.estimators.maximum_likelihood import MaximumLikelihood
 from oddsmith.estimators.mixed.record import VarianceEstimate
 from oddsmith.estimators.penalised import Penalised
 from oddsmith.inference.diagnostics import inflation_table
+from oddsmith.inference.effects.average_row import AverageRow
 from oddsmith.inference.effects.marginal import marginal_effect_table
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.goodness_of_fit import proportional_odds_table
@@ -98,6 +99,7 @@ class Training:
             variances=self.variances,
             nodes=self.nodes,
             new_group_shares=self.new_group_shares,
+            average_row=self.average_row,
         )
 
     # The rows and the fit, once they are known to be unchanged.
@@ -269,6 +271,12 @@ class Training:
         with suppress(DataError, LimitError):
             return self._unique_scores is not None and self._unique_scores.are_among(scored.rows)
         return False
+
+    @cached_property
+    def average_row(self) -> AverageRow:
+        """The training means, against which contributions, reasons and shapes are measured."""
+        self.estimate()  # This checks that the rows are unchanged.
+        return AverageRow.of(self.rows.engine, self._equations)
 
     # Tests and intervals.
 

@@ -118,6 +118,7 @@ def check_results(results: SavedResults, equations: Equations) -> None:
     if results.unbounded is not None:
         places = [place for direction in results.unbounded.directions for place, _ in direction]
         require(all(0 <= place < size for place in places), "profile limits")
+    require(results.average_row is None or results.average_row.is_sound(equations), "average row")
     terms = [effect.name for effect in equations.encoding.effects]
     require(results.effects["term"].to_list() == terms, "effects")
     require(results.inflation is None or results.inflation["term"].to_list() == terms, "variance inflation")

@@ -14,6 +14,7 @@ from oddsmith.base.arrays import Floats
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.estimators.cross_validation import Trial
 from oddsmith.estimators.mixed.record import VarianceEstimate
+from oddsmith.inference.effects.average_row import AverageRow
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
@@ -180,6 +181,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
     new_group_shares: dict[str, dict[str, Annotated[float, Meta(ge=0, le=1)]]] = {}
     # Where there are measures, they name the splits.
     parts: tuple[_Split, ...] = ()
+    average_row: AverageRow | None = None
 
     @classmethod
     def of(cls, results: SavedResults) -> Self:
@@ -199,6 +201,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             variances=tuple(map(_Variance.of, results.variances)),
             nodes=results.nodes,
             new_group_shares=results.new_group_shares,
+            average_row=results.average_row,
             parts=cast(Any, results.parts) if results.measures.is_empty() else (),
         )
         if results.confusion is not None:
@@ -254,6 +257,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             variances=tuple(each.variance() for each in self.variances),
             nodes=self.nodes,
             new_group_shares=self.new_group_shares,
+            average_row=self.average_row,
         )
 
     def _marginal_effects(self) -> pl.DataFrame | None:

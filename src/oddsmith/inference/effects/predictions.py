@@ -11,6 +11,7 @@ from oddsmith.columns.matrices import is_sparse
 from oddsmith.estimators.covariance import critical_values
 from oddsmith.family.family import Family
 from oddsmith.formula.values import Rows, Values, split_into_blocks
+from oddsmith.inference.effects.average_row import AverageRow
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.influence import linear_predictor_covariances
 from oddsmith.inference.random_effects import RandomEffects
@@ -89,9 +90,16 @@ def _label_limits(
 
 
 def contribution_table(
-    equations: Equations, values: Values, linear_predictors: Floats, row_numbers: Integers
+    equations: Equations,
+    values: Values,
+    linear_predictors: Floats,
+    row_numbers: Integers,
+    average: AverageRow | None,
 ) -> pl.DataFrame:
-    """Each term's part of the linear predictor, for each row and equation."""
+    """Each term's part of the linear predictor, for each row and equation.
+
+    Given the `average` row, each part counts from its training mean, and the intercept holds those means.
+    """
     encoding = equations.encoding
     size = linear_predictors.size * encoding.width
     if size > MOST_CONTRIBUTIONS:
@@ -107,6 +115,12 @@ def contribution_table(
     if values.offset is not None:
         parts = np.dstack([parts, np.broadcast_to(values.offset[:, None], parts.shape[:2])])
         terms.append("offset")
+    if average is not None:
+        means = average.effects(equations)
+        if values.offset is not None:
+            means = np.column_stack([means, np.full(len(means), average.offset)])
+        parts[..., 1:] -= means
+        parts[..., 0] += means.sum(axis=1)
     if equations.random is not None:
         parts = np.dstack([parts, _group_parts(equations.random, values, linear_predictors, parts)])
         terms += [*(each.term.name for each in equations.random.terms), "average over new groups"]
