@@ -10,6 +10,8 @@ A number may be null (NaN, or NULL in SQL). Arithmetic on a null gives null, and
                 into two dimensions), search (how many knots lie at or below a number), find (a whole
                 number's place in a table), label, refusal (a null, for which a program gives the reason)
     curves      interpolate (between knots), steps (between edges), grid (bilinear, in a table)
+    reasons     member (of a group), ranking (the names of the largest positive numbers, which never tie),
+                ranked (a name in a ranking, or null if there are too few or its second argument is null)
 """
 
 import math
@@ -115,6 +117,14 @@ class Grid:
     name: str
     values: tuple[float, ...]
     width: int
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The `names` of a ranking's numbers, of which only the first `count` in their order are wanted."""
+
+    names: tuple[str, ...]
+    count: int
 
 
 @dataclass(frozen=True)

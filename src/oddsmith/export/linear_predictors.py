@@ -1,18 +1,19 @@
 """The part of an export's graph that runs from a row's variables to the model's linear predictors."""
 
 from functools import reduce
-from itertools import product
+from itertools import chain, product
 from operator import mul
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.graph import Complaint, Constants, Node, Operand, apply, case, combine, pick
+from oddsmith.base.graph import NULL, Complaint, Constants, Node, Operand, Ranking, apply, case, combine, pick
 from oddsmith.export.inputs import RowInputs
 from oddsmith.export.random_effects import RandomEffectGraph, TermNodes
 from oddsmith.export.smooth_terms import SmoothTermGraph
 from oddsmith.formula.encoding import RandomTerm, Term
 from oddsmith.formula.terms.interface import Variable
+from oddsmith.inference.effects.reasons import Members, Part, Reasons
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Check
 from oddsmith.model.undetermined import MOST_NAMED, complaint
@@ -27,6 +28,9 @@ class LinearPredictorGraph:
         self._inputs = RowInputs(equations.encoding, flat)
         self._variables: dict[str, list[Node]] = {}
         self._smooth = SmoothTermGraph(self._inputs)
+        self._term_nodes: dict[int, list[Node]] = {}
+        self._offsets: list[Node] = []
+        self._shifts: list[tuple[str, Node]] = []
 
     def _nodes_of(self, variable: Variable) -> list[Node]:
         if variable.name not in self._variables:
@@ -36,11 +40,13 @@ class LinearPredictorGraph:
     def nodes(self, names: list[str]) -> list[Node]:
         """A linear predictor for each equation, whose steps are called by these names."""
         equations = self._equations
-        offsets = []
+        offsets = self._offsets
         if self._encoding.offset is not None:
             offsets.append(self._inputs.value(self._encoding.offset).named("offset"))
 
         random = self._random_effects()
+        if random is not None:
+            self._shifts = list(zip(random.shift_groupings, random.shifts, strict=True))
         shared = None
         if equations.family.shares_slopes:
             parts = [*self._terms(equations.coefficients[0], ""), *offsets]
@@ -63,6 +69,46 @@ class LinearPredictorGraph:
             (predictor + determined).named(f"determined {name}")
             for predictor, name in zip(predictors, names, strict=True)
         ]
+
+    def reason_nodes(self, reasons: Reasons, linear_predictor: Node) -> dict[str, Node]:
+        """Follows `Reasons.table`, with the nodes that the linear predictor has for whole terms."""
+        if not reasons.constants:
+            return dict.fromkeys(reasons.column_names, apply("label", NULL, data=("",)))
+        addends: dict[str, list[Node]] = {name: [] for name in reasons.constants}
+        constants = dict(reasons.constants)
+        if reasons.members is not None:
+            for name, node in zip(reasons.members.names, self._member_nodes(reasons.members), strict=True):
+                addends[name].append(node)
+        for part in reasons.parts:
+            nodes, at_centres = self._part_nodes(part)
+            for name, weight in part.weights.items():
+                addends[name] += nodes if weight == 1 else [weight * node for node in nodes]
+                constants[name] += weight * at_centres
+        if reasons.offset_name is not None:
+            addends[reasons.offset_name] += self._offsets
+        for name, shift in self._shifts:
+            addends[name].append(shift)
+
+        pushes = [combine("sum", [*addends[name], constants[name]]).named(f"push {name}") for name in addends]
+        ranking = apply("ranking", *pushes, data=Ranking(tuple(addends), reasons.count)).named("reasons")
+        names = enumerate(reasons.column_names)
+        return {name: apply("ranked", ranking, linear_predictor, data=rank) for rank, name in names}
+
+    def _part_nodes(self, part: Part) -> tuple[list[Node], float]:
+        """Its nodes, and what they lack for being centred."""
+        term = part.term
+        if term in self._encoding.terms:
+            at_centres = part.coefficients[term.columns] @ self._equations.centres[term.columns]
+            return self._term_nodes[term.columns.start], float(at_centres)
+        return self._term(term, part.coefficients, np.zeros_like(part.coefficients), "margin"), 0.0
+
+    def _member_nodes(self, members: Members) -> list[Node]:
+        (group,) = members.term.variables
+        nodes = self._nodes_of(group)
+        slopes = self._equations.coefficients[0, members.term.columns].tolist()
+        if self._inputs.has_flat_groups:
+            return [slopes[place] * nodes[place] for place in members.places]
+        return [slopes[place] * apply("member", *nodes, data=place) for place in members.places.tolist()]
 
     def _random_effects(self) -> RandomEffectGraph | None:
         random = self._equations.random
@@ -89,8 +135,9 @@ class LinearPredictorGraph:
 
     def _terms(self, coefficients: Floats, equation: str) -> list[Node]:
         centres = self._equations.centres
-        terms = self._encoding.terms
-        return [node for term in terms for node in self._term(term, coefficients, centres, equation)]
+        for term in self._encoding.terms:
+            self._term_nodes[term.columns.start] = self._term(term, coefficients, centres, equation)
+        return list(chain.from_iterable(self._term_nodes.values()))
 
     def _term(self, term: Term, coefficients: Floats, centres: Floats, equation: str) -> list[Node]:
         """A product for each column of the term's numbers. Its factors only choose the coefficient."""

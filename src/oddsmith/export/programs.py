@@ -7,7 +7,7 @@ from dataclasses import asdict
 from importlib.resources import files
 from typing import Any, ClassVar
 
-from oddsmith.base.graph import Complaint, Constants, Grid, Members, Node, Pieces, ScoringGraph
+from oddsmith.base.graph import Complaint, Constants, Grid, Members, Node, Pieces, Ranking, ScoringGraph
 from oddsmith.columns.numbers import GRAMMARS, NUMBER_PARTS, TWO_READINGS
 from oddsmith.columns.spellings import ABSENT_WORDS
 from oddsmith.columns.times import DATE_PATTERNS, MONTHS
@@ -69,6 +69,9 @@ class ProgramPrinter(Printer):
             "label": self._write_label,
             "refusal": self._write_refusal,
             "case": self._write_case,
+            "member": self._write_member,
+            "ranking": self._write_ranking,
+            "ranked": self._write_ranked,
         }
 
     @abstractmethod
@@ -232,6 +235,19 @@ class ProgramPrinter(Printer):
     def _write_label(self, node: Node, place: Code) -> Code:
         decisions = self._define("decisions", self.listing(map(self.literal, node.data)))
         return self._call("pick", decisions, place)
+
+    def _write_member(self, node: Node, group: Code) -> Code:
+        return Code(f"{group.text}[{node.data}]", layer=group.layer)
+
+    def _write_ranking(self, node: Node, *pushes: Code) -> Code:
+        ranking: Ranking = node.data
+        names = self._define("reason names", self.listing(map(self.literal, ranking.names)))
+        listing = joined(self.listing(push.text for push in pushes), pushes)
+        return self._call("ranking", names, listing, str(ranking.count))
+
+    def _write_ranked(self, node: Node, ranking: Code, linear_predictor: Code) -> Code:
+        """A row without a linear predictor has raised its error by now."""
+        return self._write_member(node, ranking)
 
     def _write_refusal(self, node: Node) -> Code:
         complaint: Complaint = node.data

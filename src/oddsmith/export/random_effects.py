@@ -32,6 +32,7 @@ class RandomEffectGraph:
         self._codes: dict[str, Node] = {}
         known = [term for term in terms if term.effects.is_fitted.any()]
         self.shifts = [self._shift(term) for term in known]
+        self.shift_groupings = [term.effects.term.grouping.name for term in known]
         variance = combine("sum", [self._variance(term) for term in terms])
         self._variance_of_row = apply("finite", variance).named("variance of new groups")
         self._std_dev = apply("sqrt", self._variance_of_row).named("spread of new groups")

@@ -233,6 +233,13 @@ function _refuse(row, names, complaint) {
 }
 
 
+function _ranking(names, pushes, count) {
+    const order = names.map((_, place) => place).filter((place) => pushes[place] > 0);
+    order.sort((first, second) => pushes[second] - pushes[first]);
+    return [...order.map((place) => names[place]), ...Array(count).fill(null)];
+}
+
+
 function _finite(value) {
     if (!Number.isFinite(value)) throw new _Unscored("the formula has no finite answer for these values");
     return value;

@@ -255,6 +255,12 @@ def _grid(table: Sequence[float], width: int, row: float, column: float) -> floa
     return sides[0] + row % 1 * (sides[1] - sides[0])
 
 
+def _ranking(names: Sequence[str], pushes: Sequence[float], count: int) -> list[Any]:
+    """The names of the largest positive pushes, and then None."""
+    order = sorted(range(len(names)), key=lambda place: -pushes[place])
+    return [names[place] for place in order if pushes[place] > 0] + [None] * count
+
+
 def _divide(top: float, bottom: float) -> float:
     return top / bottom if bottom else top * math.copysign(math.inf, bottom)
 

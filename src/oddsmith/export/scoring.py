@@ -7,8 +7,15 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.export.linear_predictors import LinearPredictorGraph
 from oddsmith.model.fitted import FittedModel
 
+_ABOUT_REASONS = (
+    "The reasons are the columns that push a row furthest towards the event, against the average training "
+    "row. Null follows the last that pushes it that way."
+)
 
-def scoring_graph(model: FittedModel, flat: bool = False, with_log_odds: bool = False) -> ScoringGraph:
+
+def scoring_graph(
+    model: FittedModel, flat: bool = False, with_log_odds: bool = False, reasons: int | None = None
+) -> ScoringGraph:
     """The outputs are the columns of `predict`, less `problem`.
 
     `flat` reads a group's members from separate columns. `with_log_odds`, for a model with an event, adds
@@ -18,15 +25,20 @@ def scoring_graph(model: FittedModel, flat: bool = False, with_log_odds: bool = 
     family = model.family
     # A lone equation's steps need no name to tell them apart.
     names = model.equations.label_names[1:] if len(family.layout) > 1 else [""]
-    linear_predictors = LinearPredictorGraph(model.equations, flat).nodes(names)
+    graph = LinearPredictorGraph(model.equations, flat)
+    linear_predictors = graph.nodes(names)
     outputs = model.policy.output_nodes(linear_predictors)
+    about = [*_about_groups(model), *model.policy.description()]
+    if (finder := model.reasons(reasons)) is not None:
+        outputs |= graph.reason_nodes(finder, *linear_predictors)
+        about.append(_ABOUT_REASONS)
     if with_log_odds:
         (linear_predictor,) = linear_predictors
         outputs["log_odds"] = family.link.log_odds_node(linear_predictor)
 
     kind = family.kind if family.link.is_logit else f"{family.kind} {family.link.name}"
     heading = f"Model: {model.formula[:300]} ({kind}, by {model.method}; oddsmith {__version__})"
-    return ScoringGraph(outputs, (heading, *_about_groups(model), *model.policy.description()))
+    return ScoringGraph(outputs, (heading, *about))
 
 
 def _about_groups(model: FittedModel) -> list[str]:

@@ -29,16 +29,18 @@ def export(
     dialect: str | None = None,
     table: str | Sequence[str] | None = None,
     columns: str | Sequence[str] | None = None,
+    reasons: int | None = None,
     **unknown: Any,
 ) -> Any:
     """The text, or for ONNX a ModelProto.
 
     SQL takes a `dialect`, a `table` or "schema.table", and the `columns` to keep beside the results.
+    All but ONNX take a number of `reasons`.
     """
     target = _one_of(TARGETS, "to", to)
     if unknown:
         raise DataError(
-            f"There is no export option {listed(sorted(unknown))}. SQL takes dialect, table and columns."
+            f"There is no export option {listed(sorted(unknown))}. There are reasons, and for SQL dialect, table and columns."
         )
     if target != "sql" and any(given is not None for given in (dialect, table, columns)):
         raise DataError(
@@ -46,13 +48,16 @@ def export(
             f"Leave them out, or give {option('to', 'sql')}."
         )
 
+    if target == "onnx" and reasons:
+        raise DataError("An ONNX export gives no reasons. Leave them out, or export to sql, python or javascript.")
+
     result: Any
     if target == "sql":
-        result = _sql(model, dialect, table, columns)
+        result = _sql(model, dialect, table, columns, reasons)
     elif target == "python":
-        result = python.write(scoring_graph(model))
+        result = python.write(scoring_graph(model, reasons=reasons))
     elif target == "javascript":
-        result = javascript.write(scoring_graph(model), suffix=Path(path or "").suffix.lower())
+        result = javascript.write(scoring_graph(model, reasons=reasons), suffix=Path(path or "").suffix.lower())
     else:
         result = onnx.write(scoring_graph(model))
 
@@ -62,7 +67,7 @@ def export(
     return result
 
 
-def _sql(model: FittedModel, dialect: object, table: object, columns: object) -> str:
+def _sql(model: FittedModel, dialect: object, table: object, columns: object, reasons: int | None) -> str:
     printer = DIALECTS[_one_of(DIALECTS, "dialect", "sqlite" if dialect is None else dialect)]
     setup = model.setup
     roles = (*sources_of(setup.response), setup.weights, setup.subject, setup.time)
@@ -71,7 +76,7 @@ def _sql(model: FittedModel, dialect: object, table: object, columns: object) ->
         keep=_column_names(columns),
         likely={name for name in roles if name},
     )
-    return printer(scoring_graph(model, flat=True), source).query()
+    return printer(scoring_graph(model, flat=True, reasons=reasons), source).query()
 
 
 def _one_of(names: Collection[str], argument: str, given: object) -> str:

@@ -1,7 +1,8 @@
 """Runs a model's equations over a table that it hasn't seen, in memory, from files or on Dask's workers."""
 
-from collections.abc import Callable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -16,13 +17,15 @@ from oddsmith.columns.outcome.labels import Labels, known_labels
 from oddsmith.columns.table import Table
 from oddsmith.dataset.access import SourceOptions, open_dataset, with_labels
 from oddsmith.dataset.dataset import Dataset, LoadedPartition
+from oddsmith.decision.rules.top import TopRows
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expand import sources_of
 from oddsmith.formula.scoring_rows import NewRows
 from oddsmith.formula.terms.group import Group
 from oddsmith.formula.values import Values
+from oddsmith.inference.effects.reasons import Reasons
 from oddsmith.inference.equations import Equations
-from oddsmith.model.deciding import DecisionPolicy
+from oddsmith.model.deciding import DecisionPolicy, label_series
 from oddsmith.model.new_survey import survey_columns, survey_of, survey_weights, with_survey
 from oddsmith.model.passes import Found, RowCounts, ScoredPartition, ScoringPass
 from oddsmith.model.scored import Scored
@@ -38,6 +41,7 @@ from oddsmith.sampling.splits import Selection
 _MOST_PROBLEMS_COMPARED = 1000
 # Beyond this many rows, opening an array takes no time beside scoring it.
 _MOST_PLAIN_ROWS = 1000
+_SCORE = "linear_predictor"
 
 
 class UnlabelledRows(Note, frozen=True, kw_only=True, tag="unlabelled_rows"):
@@ -188,15 +192,47 @@ def read_new_rows(equations: Equations, data: Any, reading: SourceOptions) -> tu
     return rows, linear_predictors
 
 
-def predict_table(policy: DecisionPolicy, level: float, table: Table) -> pl.DataFrame:
-    """A probability, a decision and any problem for each row, with limits unless the `level` is zero."""
+def predict_table(
+    policy: DecisionPolicy,
+    table: Table,
+    *,
+    level: float = 0,
+    reasons: Reasons | None = None,
+    for_budget: bool = False,
+) -> pl.DataFrame:
+    """A probability, a decision and any problem for each row, with limits unless the `level` is zero.
+
+    `for_budget` adds the scores that `within_budget` needs, and takes away again.
+    """
     rows, linear_predictors = read_new_rows(policy.equations, table, {})
     predictions = policy.predictions(linear_predictors, rows.problems.series())
     if (random := policy.equations.random) is not None:
         predictions = predictions.hstack([pl.Series("new_group", random.has_new_group(rows.values))])
-    if not level:
-        return predictions
-    return predictions.hstack(policy.limits(rows.values, linear_predictors, level))
+    if level:
+        predictions = predictions.hstack(policy.limits(rows.values, linear_predictors, level))
+    if reasons is not None:
+        predictions = predictions.hstack(reasons.table(rows.values, np.isnan(linear_predictors[0])))
+    if for_budget:
+        predictions = predictions.hstack([pl.Series(_SCORE, linear_predictors[0])])
+    return predictions
+
+
+def within_budget(
+    equations: Equations, top: int | Fraction, first_pass: Iterable[pl.DataFrame], count_rows: Callable[[], int]
+) -> Callable[[pl.DataFrame], pl.DataFrame]:
+    """From a first pass over a table's predictions, a function that decides each partition's in turn.
+
+    Rows are ranked by their linear predictors, which still differ where probabilities have rounded to 1.
+    """
+    top_rows = TopRows.of(top, (each[_SCORE].to_numpy() for each in first_pass), count_rows)
+    labels = label_series(equations.labels)
+
+    def decide(predictions: pl.DataFrame) -> pl.DataFrame:
+        scores = predictions[_SCORE]
+        places = pl.Series(top_rows.alarms(scores.to_numpy())).cast(pl.UInt32).set(scores.is_nan(), None)
+        return predictions.drop(_SCORE).with_columns(labels.gather(places))
+
+    return decide
 
 
 # Rows with labels.

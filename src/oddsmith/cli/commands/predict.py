@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
@@ -19,7 +19,7 @@ from oddsmith.columns.numbers import cell_numbers
 from oddsmith.columns.options import Groups
 from oddsmith.columns.table import Table
 from oddsmith.io.writing import SCORED_ROWS, write_tables
-from oddsmith.model.new_data import each_table, open_new
+from oddsmith.model.new_data import each_table, open_new, within_budget
 from oddsmith.notes.note import Note
 from oddsmith.storage.file import load
 
@@ -81,12 +81,20 @@ def run(options: Namespace) -> Result:
         options.output = None
     check_outputs(options, SCORED_ROWS)
     fitted = load(options.model)
+    budget = fitted.scoring_budget(options.top)
+    predictor = fitted.predictor(options.interval, options.reasons, for_budget=budget is not None)
     reading = source_options(options)
     groups = reading.pop("groups") or {}
-    source = open_new(fitted.equations, open_data(options), reading, once=True)
+    source = open_new(fitted.equations, open_data(options), reading, once=budget is None)
     announce("Scoring")
     hidden = ["pixel"] if are_images(options) else []
-    partitions = each_table(partial(_score, fitted.predictor(options.interval), groups, hidden), source)
+    if budget is None:
+        partitions = each_table(partial(_score, predictor, groups, hidden), source)
+    else:
+        first_pass = each_table(partial(_predict, fitted.predictor(for_budget=True), groups), source)
+        decide = within_budget(fitted.equations, budget, first_pass, source.count_rows)
+        undecided = each_table(partial(_score, predictor, groups, hidden), source)
+        partitions = (replace(each, predictions=decide(each.predictions)) for each in undecided)
     # The first is scored now, so that a mistake is reported before anything is printed.
     first = next(partitions)
     tally = _Tally()
@@ -113,10 +121,14 @@ def _score(
     predict: Callable[[Table], pl.DataFrame], groups: Groups, hidden: list[str], table: Table
 ) -> _ScoredPartition:
     assert isinstance(table, FrameTable)
-    decimal = table.metadata.options.decimal
-    grouped = table.with_frame(gather_groups(table.frame, groups, decimal, cell_numbers))
     kept = pl.DataFrame([table.labelled_series(name) for name in table.names if name not in hidden])
-    return _ScoredPartition(kept, predict(grouped), table)
+    return _ScoredPartition(kept, _predict(predict, groups, table), table)
+
+
+def _predict(predict: Callable[[Table], pl.DataFrame], groups: Groups, table: Table) -> pl.DataFrame:
+    assert isinstance(table, FrameTable)
+    decimal = table.metadata.options.decimal
+    return predict(table.with_frame(gather_groups(table.frame, groups, decimal, cell_numbers)))
 
 
 def _free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
