@@ -270,12 +270,15 @@ class Model:
             self._fitted, probability, variable, at=at, errors=errors, cluster=cluster, level=level
         )
 
-    def contributions(self, row: Any, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
-        """Each term's part of a row's linear predictor.
+    def contributions(
+        self, row: Any, *, centred: bool = True, **reading: Unpack[SourceOptions]
+    ) -> pl.DataFrame:
+        """Each term's part of a row's linear predictor, counted from its mean in the training rows.
 
         row: a dict, a short table, or the number of a row of the table that was fitted.
+        centred: False counts from zero instead, so that a part is a coefficient times a value.
         """
-        return statistics.contributions(self._fitted, row, **reading)
+        return statistics.contributions(self._fitted, row, centred, **reading)
 
     # How well it fits.
 
@@ -428,7 +431,13 @@ class Model:
 
     @checks_keywords
     def predict(
-        self, data: Any, *, interval: bool | float = False, **reading: Unpack[SourceOptions]
+        self,
+        data: Any,
+        *,
+        interval: bool | float = False,
+        reasons: int | None = None,
+        top: float | None = None,
+        **reading: Unpack[SourceOptions],
     ) -> pl.DataFrame:
         """A probability, a decision and any problem for each row. Columns are matched by name.
 
@@ -436,18 +445,29 @@ class Model:
         Its column `new_group` says which.
 
         interval: True, or a level such as 0.9, adds each probability's `lower` and `upper` limits.
+        reasons: adds `reason_1` and so on: the columns that push the row furthest towards the event, against
+            the average training row.
+        top: a number of rows, or a share such as 0.05. Those with the highest scores get the alarms, in place
+            of those above the threshold. Of rows that tie, the earlier win.
         """
-        return self._fitted.predict(data, interval=interval, **reading)
+        return self._fitted.predict(data, interval=interval, reasons=reasons, top=top, **reading)
 
     @checks_keywords
     def predict_to(
-        self, path: PathLike, data: Any, *, interval: bool | float = False, **reading: Unpack[SourceOptions]
+        self,
+        path: PathLike,
+        data: Any,
+        *,
+        interval: bool | float = False,
+        reasons: int | None = None,
+        top: float | None = None,
+        **reading: Unpack[SourceOptions],
     ) -> None:
         """Write `predict`'s table to a file, without holding it whole if the rows are many.
 
         It replaces only a file of such predictions.
         """
-        self._fitted.predict_to(path, data, interval=interval, **reading)
+        self._fitted.predict_to(path, data, interval=interval, reasons=reasons, top=top, **reading)
 
     # Files and displays. Each imports its layer when it is first used, so that a fit doesn't pay for it.
 
@@ -458,7 +478,11 @@ class Model:
         save(self._fitted, path)
 
     def export(self, to: str, path: PathLike | None = None, **options: Any) -> Any:
-        """The scoring formula as "sql", "python" or "javascript" text, or as an "onnx" model."""
+        """The scoring formula as "sql", "python" or "javascript" text, or as an "onnx" model.
+
+        reasons: as for `predict`, in all but ONNX.
+        dialect, table, columns: for SQL: its engine, the table to score, and that table's columns to keep.
+        """
         from oddsmith.export.targets import export
 
         return export(self._fitted, to, path, **options)

@@ -174,6 +174,18 @@ def _predict(parser: ArgumentParser) -> None:
         metavar="LEVEL",
         help="add each probability's lower and upper limits (0.95)",
     )
+    add(
+        "--reasons",
+        type=values.whole(0),
+        metavar="N",
+        help="add the N columns that most raise each row's risk",
+    )
+    add(
+        "--top",
+        type=values.count_or_share,
+        metavar="N",
+        help="flag the N highest rows, or a share such as 5%%",
+    )
     options.add_source_options(parser)
 
 
@@ -249,7 +261,13 @@ def _export(parser: ArgumentParser) -> None:
     add = parser.add_argument
     options.add_common(add, "model")
     add("--to", required=True, type=str.lower, metavar="FORM", help="sql, python, javascript or onnx")
-    add("--dialect", help="of the SQL, such as sqlite, duckdb or postgresql")
+    add(
+        "--reasons",
+        type=values.whole(0),
+        metavar="N",
+        help="add the N columns that most raise each row's risk",
+    )
+    add("--dialect", help="of the SQL: sqlite, duckdb, postgresql, spark, bigquery or snowflake")
     add("--table", metavar="NAME", help="the table that the SELECT reads")
     add("--columns", nargs="+", metavar="NAME", help="the table's columns that it keeps; by default, all")
     add("-o", "--output", metavar="FILE", help="the file to write; by default, text is printed")

@@ -24,6 +24,11 @@ def share(text: str) -> float:
     return number(text)
 
 
+def count_or_share(text: str) -> float:
+    """A whole number, or else a share."""
+    return whole(0)(text) if text.isdecimal() else share(text)
+
+
 def whole(least: int) -> Callable[[str], int]:
     """A reader of whole numbers from `least`."""
 

@@ -49,7 +49,9 @@ def export(
         )
 
     if target == "onnx" and reasons:
-        raise DataError("An ONNX export gives no reasons. Leave them out, or export to sql, python or javascript.")
+        raise DataError(
+            "An ONNX export gives no reasons. Leave them out, or export to sql, python or javascript."
+        )
 
     result: Any
     if target == "sql":
@@ -57,7 +59,9 @@ def export(
     elif target == "python":
         result = python.write(scoring_graph(model, reasons=reasons))
     elif target == "javascript":
-        result = javascript.write(scoring_graph(model, reasons=reasons), suffix=Path(path or "").suffix.lower())
+        result = javascript.write(
+            scoring_graph(model, reasons=reasons), suffix=Path(path or "").suffix.lower()
+        )
     else:
         result = onnx.write(scoring_graph(model))
 

@@ -48,7 +48,14 @@ from oddsmith.model.choosing import as_threshold_rule, choice_without_rows, own_
 from oddsmith.model.deciding import DecisionPolicy, policy_for
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.lone_levels import redact_lone_levels
-from oddsmith.model.new_data import each_table, open_new, predict_table, score_labelled, score_plain_array, within_budget
+from oddsmith.model.new_data import (
+    each_table,
+    open_new,
+    predict_table,
+    score_labelled,
+    score_plain_array,
+    within_budget,
+)
 from oddsmith.model.results import SavedResults
 from oddsmith.model.scored import Scored, confusion_table, label_code, measures_table
 from oddsmith.model.training import OUT_OF_FOLD, Training
@@ -397,7 +404,9 @@ class FittedModel:
         dataset = open_new(self.equations, data, reading, once=True)
         first, *others = each_table(predictor, dataset, self.equations)
         table = pl.concat([first, *others]) if others else first
-        return table if budget is None else within_budget(self.equations, budget, [table], table.__len__)(table)
+        return (
+            table if budget is None else within_budget(self.equations, budget, [table], table.__len__)(table)
+        )
 
     def predict_to(
         self,

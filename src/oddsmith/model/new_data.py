@@ -218,7 +218,10 @@ def predict_table(
 
 
 def within_budget(
-    equations: Equations, top: int | Fraction, first_pass: Iterable[pl.DataFrame], count_rows: Callable[[], int]
+    equations: Equations,
+    top: int | Fraction,
+    first_pass: Iterable[pl.DataFrame],
+    count_rows: Callable[[], int],
 ) -> Callable[[pl.DataFrame], pl.DataFrame]:
     """From a first pass over a table's predictions, a function that decides each partition's in turn.
 

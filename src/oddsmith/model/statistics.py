@@ -204,7 +204,9 @@ def inverse_predict(
     return inverse_table(_with_errors(model, errors, cluster), probabilities, variable, at or {}, level)
 
 
-def contributions(model: FittedModel, row: Any, centred: bool = True, **reading: Unpack[SourceOptions]) -> pl.DataFrame:
+def contributions(
+    model: FittedModel, row: Any, centred: bool = True, **reading: Unpack[SourceOptions]
+) -> pl.DataFrame:
     """Each term's part of the linear predictor, for a dict, a short table, or a source row's number."""
     first = 0
     if isinstance(row, Integral):

@@ -17,7 +17,12 @@ def run(options: Namespace) -> Result:
     if options.to == "onnx" and options.output is None:
         raise DataError("An ONNX model isn't text, so it needs a file. Name one: --output model.onnx")
     exported = load(options.model).export(
-        options.to, options.output, dialect=options.dialect, table=options.table, columns=options.columns, reasons=options.reasons
+        options.to,
+        options.output,
+        dialect=options.dialect,
+        table=options.table,
+        columns=options.columns,
+        reasons=options.reasons,
     )
     text = exported if isinstance(exported, str) else None
     remarks = [] if options.output is None else [f"Wrote {options.output}."]

@@ -38,7 +38,9 @@ class TopRows:
     ties: int
 
     @classmethod
-    def of(cls, top: int | Fraction, partitions: Iterable[Floats], count_rows: Callable[[], int]) -> "TopRows":
+    def of(
+        cls, top: int | Fraction, partitions: Iterable[Floats], count_rows: Callable[[], int]
+    ) -> "TopRows":
         """From one pass over the scores, in which NaN is an unscored row. Only the highest are held.
 
         A share is of all the table's rows, and is rounded down.

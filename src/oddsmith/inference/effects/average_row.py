@@ -58,7 +58,9 @@ class AverageRow(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
                 found.append(TermMeans((_plain(columns[term.columns]),)))
             else:
                 products = equations.coefficients[:, term.columns] @ columns[term.columns]
-                found.append(TermMeans(tuple(_plain(next(margins)) for _ in term.variables), _plain(products)))
+                found.append(
+                    TermMeans(tuple(_plain(next(margins)) for _ in term.variables), _plain(products))
+                )
         return cls(tuple(found), float(offset))
 
     def columns(self) -> Floats:
@@ -82,7 +84,9 @@ class AverageRow(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
         """Whether a fit of these equations could have produced it. A model file may have been edited."""
         equation_count = len(equations.coefficients)
         shapes = [(tuple(map(len, term.margins)), len(term.products)) for term in self.terms]
-        expected = [(term.widths, equation_count * (len(term.widths) > 1)) for term in equations.encoding.terms]
+        expected = [
+            (term.widths, equation_count * (len(term.widths) > 1)) for term in equations.encoding.terms
+        ]
         numbers = chain([self.offset], *(chain(*term.margins, term.products) for term in self.terms))
         return shapes == expected and all(abs(number) <= _LARGEST for number in numbers)
 
