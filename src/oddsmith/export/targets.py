@@ -40,7 +40,8 @@ def export(
     target = _one_of(TARGETS, "to", to)
     if unknown:
         raise DataError(
-            f"There is no export option {listed(sorted(unknown))}. There are reasons, and for SQL dialect, table and columns."
+            f"There is no export option {listed(sorted(unknown))}. "
+            "There are reasons, and for SQL dialect, table and columns."
         )
     if target != "sql" and any(given is not None for given in (dialect, table, columns)):
         raise DataError(

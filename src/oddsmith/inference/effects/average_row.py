@@ -50,6 +50,8 @@ class AverageRow(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
         columns += engine.design.centres
         if equations.covariance is None:  # Most of a wide lasso's means would be of no use.
             columns[~equations.coefficients.any(axis=0)] = 0
+        for _, members in equations.encoding.groups:
+            columns[members] = _shortened(columns[members], equations.encoding.spans[members])
 
         margins = iter(side_means)
         found = []
@@ -124,6 +126,12 @@ def _side_sums(encoding: Encoding, side: Term, values: Values, weights: Floats) 
         columns, numbers = slot.entries()
         sums += np.bincount(np.broadcast_to(columns, len(weights)), weights * numbers, len(sums))
     return sums[1:]
+
+
+def _shortened(means: Floats, spans: Floats) -> list[float]:
+    """To ten digits of each span. A group may have thousands of members, and more digits take room."""
+    digits = 10 - np.ceil(np.log10(np.where(spans > 0, spans, 1))).astype(int)
+    return list(map(round, means.tolist(), digits.tolist()))
 
 
 def _plain(numbers: Floats) -> tuple[float, ...]:
