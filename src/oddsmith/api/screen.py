@@ -22,6 +22,7 @@ from oddsmith.formula.terms.interface import PlainColumns, Request
 from oddsmith.formula.terms.kinds import column_request
 from oddsmith.inference.design_errors import with_design_errors
 from oddsmith.inference.equations import Equations
+from oddsmith.inference.screening.information import information_values
 from oddsmith.inference.screening.jobs import ScreenedOutcome
 from oddsmith.inference.screening.ranking import false_discovery_p, screen_table
 from oddsmith.inference.wald_tests import wald_effect_table
@@ -49,7 +50,8 @@ def screen(
 
     The arguments are those of `fit`. Each member of a group is a column. A formula for `label`, such as
     "y ~ . - cost", says which columns to try. The tests are of likelihood ratios or, with clusters or
-    sampling weights, Wald's F tests, as in `fit`.
+    sampling weights, Wald's F tests, as in `fit`. With two labels, `information_value` is that of the
+    column's `bins()`.
     """
     require_polars("Screening")
     spec = FitSpec(label, event, ordered, weights, split=split, seed=seed, cluster=cluster)
@@ -69,6 +71,10 @@ def screen(
     ]
     label_names = [value_name(each) for each in rows.labels]
     ranked = screen_table(variables, ScreenedOutcome(codes, counts, family), label_names)
+    if family.event is not None:
+        times = [name for name in table.names if table.kind(name) == "time"]
+        information = information_values(ranked["term"], variables, times, codes, training.weights)
+        ranked.insert_column(ranked.columns.index("problem"), information)
     return ranked if rows.plan.design.is_independent else _with_design_tests(ranked, table, plan, spec)
 
 
@@ -76,12 +82,12 @@ def _check_single_columns(formula: Formula) -> None:
     refuse_groups(formula, "A screen")
     if not formula.terms:
         raise FormulaError("There is no column to screen besides the label and identifiers. Name some.")
-    has_curve = any(request.is_curved for request in formula.requests)
+    has_curve = bool(formula.binnings) or any(request.is_curved for request in formula.requests)
     has_interaction = any(len(term) > 1 for term in formula.terms)
     if has_curve or has_interaction or formula.offset is not None or not formula.intercept:
         raise FormulaError(
-            "A screen fits single columns, each with an intercept. Leave interactions, curves, offsets "
-            "and - 1 out of the formula, or give just the label's name."
+            "A screen fits single columns, each with an intercept. Leave interactions, curves, bins, "
+            "offsets and - 1 out of the formula, or give just the label's name."
         )
 
 

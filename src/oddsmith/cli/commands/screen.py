@@ -28,9 +28,14 @@ def run(options: Namespace) -> Result:
     def summary() -> list[Section]:
         rest = table.height - options.top
         more = f"Not shown: {counted(rest, 'weaker column')}. See more with --top, or all with --output FILE."
+        printed = table.head(options.top).select(_PRINTED)
+        if "information_value" in table.columns and table["information_value"].count():
+            information = table["information_value"].head(options.top).round(3).alias("iv")
+            printed.insert_column(printed.columns.index("problem"), information)
         blocks: list[Grid | str | None] = [
-            grid_of(table.head(options.top).select(_PRINTED), elastic="problem"),
+            grid_of(printed, elastic="problem"),
             "The baseline is the misclassification of always answering the commonest label.",
+            "The information value (iv) is that of the column's bins." if "iv" in printed.columns else None,
             more if rest > 0 else None,
         ]
         return [Section(f"Each column alone against {options.label}, best first, on the fitted rows", blocks)]

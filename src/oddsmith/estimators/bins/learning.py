@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.distributions import chi_square_p
 from oddsmith.base.threads import in_threads
 from oddsmith.engine.engine import Engine, LoadedRows, add_up
@@ -49,14 +49,16 @@ def learn_bins(engine: Engine, variables: Sequence[BinnedVariable]) -> list[Binn
     ]
 
 
-def usual_bins(values: Any, is_factor: bool, labels: Integers, weights: Floats | None) -> Binning:
+def usual_bins(
+    values: Any, is_event: Flags, weights: Floats | None, *, is_factor: bool, is_time: bool
+) -> Binning:
     """The bins that `bins(x)` would find in a column of numbers, or of a factor's codes."""
     cells: LevelCells | NumberCells
     if is_factor:
         cells = LevelCells(int(values.max(initial=-1)) + 1)
     else:
-        cells = NumberCells(Histogram.of(values, weights).round_edges())
-    return cells.binned(Binning(), cells.counts(values, labels == 1, weights), has_event=True)
+        cells = NumberCells(Histogram.of(values, weights).round_edges(is_time))
+    return cells.binned(Binning(), cells.counts(values, is_event, weights), has_event=True)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class NumberCells:
 
     edges: Floats
 
-    def counts(self, values: Floats, is_event: Any, weights: Floats | None) -> Floats:
+    def counts(self, values: Floats, is_event: Flags, weights: Floats | None) -> Floats:
         """(2, cells): the weight of the other rows in each cell, and of the events."""
         if weights is not None:
             return _table(number_places(self.edges, values), len(self.edges) + 2, is_event, weights)
@@ -98,7 +100,7 @@ class LevelCells:
 
     levels: int
 
-    def counts(self, values: Integers, is_event: Any, weights: Floats | None) -> Floats:
+    def counts(self, values: Integers, is_event: Flags, weights: Floats | None) -> Floats:
         """(2, cells): the weight of the other rows in each cell, and of the events."""
         return _table(np.where(values < 0, self.levels, values), self.levels + 1, is_event, weights)
 
@@ -112,7 +114,7 @@ class LevelCells:
         return _counted(structs.replace(binning, groups=tuple(groups.tolist())), table, has_event)
 
 
-def _table(places: Integers, size: int, is_event: Any, weights: Floats | None) -> Floats:
+def _table(places: Integers, size: int, is_event: Flags, weights: Floats | None) -> Floats:
     return np.bincount(is_event * size + places, weights, 2 * size).reshape(2, size).astype(float)
 
 

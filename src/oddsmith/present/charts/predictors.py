@@ -164,7 +164,7 @@ def _if_missing(column: Input) -> str:
     if column.offset is not None or not all(number.filled for number in column.numbers):
         return ""
     if column.binned is not None:
-        return f"When {column.name} is missing, it has a bin of its own."
+        return f"{column.name} is missing, so it falls in the bin for missing values."
     flagged = [number.name for number in column.numbers if number.flagged]
     filled = [number.name for number in column.numbers if not number.flagged]
     effects = []

@@ -152,7 +152,7 @@ class _BriefLayout:
         if count > _MOST_LINES_A_TERM:
             changes = changes.clearest(_MOST_LINES_A_TERM - 1)
         rows = changes.rows()
-        names_subject = any(row.subject != term["term"] for row in rows)
+        names_subject = any(term["term"] not in (row.subject, f"bins({row.subject})") for row in rows)
         lines = [
             [
                 self._change_text(row, names_subject),
