@@ -12,13 +12,14 @@ from oddsmith.columns.names import match_column
 from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.effects.inputs import Input
 from oddsmith.inference.effects.odds_ratios import require_odds_ratios
-from oddsmith.inference.effects.steps import Step, is_zero_or_one
+from oddsmith.inference.effects.steps import Step
 from oddsmith.inference.study.characteristics import check_levels
 from oddsmith.inference.study.tally import Tally
 from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.study.crude_fits import crude_models
+from oddsmith.model.study.ratios import adjusted_ratios, is_indicator
 from oddsmith.model.study.rows import labels_of, predictors, rows_with_columns, tally_columns
 
 REFERENCE = "reference"
@@ -51,7 +52,7 @@ def crude_and_adjusted(
     variable_labels: Mapping[str, str] | None = None,
     with_facts: bool = False,
 ) -> pl.DataFrame:
-    """`Model.crude_and_adjusted` describes the table. The adjusted ratios are those of `odds_ratios`.
+    """`Model.crude_and_adjusted` describes the table.
 
     with_facts: adds each row's `step`, and the method and the kind of interval of its crude fit.
     """
@@ -64,7 +65,7 @@ def crude_and_adjusted(
     for column in columns:
         if column.factor is not None:
             check_levels(column.name, len(column.factor.levels))
-    adjusted = statistics.odds_ratios(model, steps, interval=interval, level=level, with_facts=True)
+    adjusted = adjusted_ratios(model, steps, interval, level)
     _, *tallies = tally_columns(rows, columns)
 
     lines: list[dict[str, Any]] = []
@@ -130,9 +131,8 @@ class _Column:
         """A factor's levels. A column of zeros and ones has them too, if its ratio is for that change."""
         if self.column.factor is not None:
             return self.column.factor.levels
-        training = self.column.training
         is_unit_step = ratio["step"] == 1 or ratio["contrast"] == "0 to 1"
-        return ("0", "1") if training is not None and is_zero_or_one(training) and is_unit_step else ()
+        return ("0", "1") if is_indicator(self.column) and is_unit_step else ()
 
     def _code(self, ratio: _Ratio, levels: tuple[str, ...]) -> int | None:
         """The level that a ratio is for: its code, -1 for missing, or None for all known values."""

@@ -12,12 +12,12 @@ from oddsmith.columns.names import find_column
 from oddsmith.formula.expressions import read_expression
 from oddsmith.formula.syntax import quoted
 from oddsmith.inference.effects.inputs import Input, inputs_of
-from oddsmith.inference.effects.steps import is_zero_or_one
 from oddsmith.inference.study.characteristics import Characteristics, check_groups
 from oddsmith.inference.study.tally import Tally
 from oddsmith.inference.study.variable_labels import with_given_labels
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.scoring import require_room_for_rows
+from oddsmith.model.study.ratios import is_indicator
 from oddsmith.prepare.partitions import PartitionRows
 from oddsmith.prepare.prepared import Prepared
 
@@ -47,7 +47,7 @@ def characteristics_of(
 def _group_names(column: Input) -> tuple[str, ...]:
     if column.factor is not None:
         return column.factor.known
-    if column.training is None or not is_zero_or_one(column.training):
+    if not is_indicator(column):
         raise DataError(
             f"{column.name} is a number, and groups need levels. Write C({quoted(column.name)}) in the "
             "formula, or group by another column."

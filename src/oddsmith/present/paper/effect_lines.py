@@ -95,6 +95,8 @@ def _adjusted_only(study: Study) -> Iterator[_Change]:
 
 def _step_name(contrast: str) -> str:
     """Journals put the reference last: "40 vs 30" for a change from 30 to 40."""
+    if contrast == "per 1":
+        return "per unit"
     before, joint, after = contrast.partition(" to ")
     return f"{after} vs {before}" if joint else contrast
 

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from oddsmith.base.words import amount, listed
+from oddsmith.base.words import amount
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.names import match_column
 from oddsmith.model import statistics
 from oddsmith.model.study.crude_and_adjusted import FACTS
-from oddsmith.present.changes import MarginalEffects
 from oddsmith.present.paper.effect_lines import Counts, EffectLine
 from oddsmith.present.paper.numerals import NOT_ESTIMABLE, Estimate, p_value, percent
 from oddsmith.present.paper.parts import Line, Span, Table
 from oddsmith.present.paper.row_tables import uninformative_sets
 from oddsmith.present.paper.study import Study
+from oddsmith.present.paper.words import abbreviations
 
 REFERENCE = "1 (reference)"
 
@@ -23,7 +23,12 @@ def effect_noun(study: Study) -> str:
     """What one estimate is called."""
     if study.model.link.is_logit:
         return "odds ratio"
-    return "average marginal effect" if isinstance(study.changes, MarginalEffects) else "coefficient"
+    return "average marginal effect" if study.has_marginal_effects else "coefficient"
+
+
+def effect_title(study: Study) -> str:
+    """The same for a caption or an axis, as in "Adjusted odds ratio"."""
+    return f"Adjusted {effect_noun(study)}" if study.is_adjusted else effect_noun(study).capitalize()
 
 
 def effect_subject(study: Study) -> str:
@@ -31,24 +36,16 @@ def effect_subject(study: Study) -> str:
     family = study.model.family
     if family.event is not None:
         return study.event
-    is_of_each_label = isinstance(study.changes, MarginalEffects) if not study.model.link.is_logit else False
-    return (
-        f"a higher category of {study.outcome}"
-        if family.shares_slopes and not is_of_each_label
-        else study.outcome
-    )
-
-
-def shows_crude(study: Study) -> bool:
-    """With one predictor, the crude ratios are the model's own."""
-    return study.crude_and_adjusted is not None and study.is_adjusted
+    if family.shares_slopes and not study.has_marginal_effects:
+        return f"a higher category of {study.outcome}"
+    return study.outcome
 
 
 def estimate_text(study: Study, estimate: Estimate) -> str:
     """A ratio, a change in percentage points, or a coefficient. A missing interval is said to be so."""
     if study.model.link.is_logit:
         text = estimate.as_ratio()
-    elif isinstance(study.changes, MarginalEffects):
+    elif study.has_marginal_effects:
         text = estimate.times(100).text(1, is_signed=True)
     else:
         text = estimate.text(2, is_signed=True)
@@ -72,23 +69,20 @@ def effects_table(study: Study, effects: Sequence[EffectLine]) -> Table | None:
     if not effects:
         return None
     counts = _count_headers(study)
-    figures = [estimate_header(study), *["P"] * study.has_errors]
+    figures = [estimate_header(study), "P"] if study.has_errors else [estimate_header(study)]
     header = ["Variable", *counts, *figures]
-    noun = effect_noun(study)
-    caption = f"Adjusted {noun}s" if study.is_adjusted else f"{noun.capitalize()}s"
+    caption = f"{effect_title(study)}s"
     spans = []
-    if shows_crude(study):
+    if study.shows_crude:
         caption = "Crude and adjusted odds ratios"
-        spans = [
-            Span("Crude", len(header) - 2, len(header) - 1),
-            Span("Adjusted", len(header), len(header) + 1),
-        ]
+        start = 1 + len(counts)
+        spans = [Span("Crude", start, start + 1), Span("Adjusted", start + 2, start + 3)]
         header += figures
 
     lines = []
     for effect in effects:
         cells = [""] * len(counts) if effect.counts is None else _count_cells(study, effect.counts)
-        for estimate in [effect.crude, effect.adjusted][not spans :]:
+        for estimate in (effect.crude, effect.adjusted) if study.shows_crude else (effect.adjusted,):
             own = ["", ""]
             if effect.is_reference:
                 own[0] = reference_text(study)
@@ -97,8 +91,8 @@ def effects_table(study: Study, effects: Sequence[EffectLine]) -> Table | None:
             cells += own[: len(figures)]
         lines.append(Line(effect.name, cells, effect.depth, effect.is_title))
     notes = _effect_notes(study, effects, lines)
-    caption += f" for {effect_subject(study)}"
-    return Table(f"{noun.capitalize()}s", caption, header, lines, notes, _numbers(study), spans)
+    name = f"{effect_noun(study).capitalize()}s" if study.model.link.is_logit else "Effects"
+    return Table(name, f"{caption} for {effect_subject(study)}", header, lines, notes, _numbers(study), spans)
 
 
 def _numbers(study: Study) -> pl.DataFrame:
@@ -116,7 +110,9 @@ def _count_headers(study: Study) -> list[str]:
         return []
     if model.is_conditional:
         return ["Cases", "Controls"]
-    return ["n"] if model.family.shares_slopes else ["Events/n (%)"]
+    if model.family.shares_slopes:
+        return ["n"]
+    return ["Events/n (weighted\xa0%)" if model.setup.design.is_survey else "Events/n (%)"]
 
 
 def _count_cells(study: Study, counts: Counts) -> list[str]:
@@ -131,30 +127,24 @@ def _effect_notes(study: Study, effects: Sequence[EffectLine], lines: Sequence[L
     model = study.model
     notes = []
     if study.is_adjusted:
-        whose = "Adjusted estimates" if shows_crude(study) else "The estimates"
+        whose = "Adjusted estimates" if study.shows_crude else "The estimates"
         notes.append(f"{whose} come from one model of all the variables shown.")
-    if not model.link.is_logit:
-        is_marginal = isinstance(study.changes, MarginalEffects)
-        notes.append(
-            "Each is the mean change in probability, in percentage points."
-            if is_marginal
-            else f"Each is a change on the {model.link.scale_name} scale."
-        )
+    if study.has_marginal_effects:
+        notes.append("Each is the mean change in probability, in percentage points.")
+    elif not model.link.is_logit:
+        notes.append(f"Each is a change on the {model.link.scale_name} scale.")
     if model.is_conditional:
         notes += ["Each compares observations of the same matched set.", uninformative_sets(study)]
     elif model.is_mixed:
-        groups = listed([study.label(each.name) for each in model.equations.encoding.groupings])
+        groups = study.names(each.name for each in model.equations.encoding.groupings)
         notes.append(f"Each is conditional on the random effects of {groups}.")
     if model.setup.design.is_survey and study.crude_and_adjusted is not None:
         notes.append("Counts are of the sample; all other figures are weighted.")
     estimates = [each for line in effects for each in (line.crude, line.adjusted) if each is not None]
     if model.link.is_logit and any(each.is_unbounded for each in estimates):
         notes.append("Where a variable separates the outcomes, the data give only one limit.")
-    terms = ["CI, confidence interval"] * study.has_errors
-    if any(NOT_ESTIMABLE in cell for line in lines for cell in line.cells):
-        terms.append("NE, not estimable")
-    terms += ["OR, odds ratio"] * model.link.is_logit
-    return [*notes, "; ".join(terms) + "." * bool(terms)]
+    has_gaps = any(NOT_ESTIMABLE in cell for line in lines for cell in line.cells)
+    return [*notes, abbreviations(CI=study.has_errors, NE=has_gaps, OR=model.link.is_logit)]
 
 
 def risks_table(study: Study) -> Table | None:
@@ -173,7 +163,7 @@ def risks_table(study: Study) -> Table | None:
         for block in blocks:
             of_outcome = f", for {study.outcome} = {block['outcome'][0]}" if len(blocks) > 1 else ""
             lines += [Line(study.label(name) + of_outcome), *_risk_lines(block)]
-    limits = "\n(95%\xa0CI)" * study.has_errors
+    limits = "\n(95%\xa0CI)" if study.has_errors else ""
     header = ["Exposure", f"Risk, %{limits}", f"Risk ratio{limits}", f"Risk difference{limits}", "P"]
     if not study.has_errors:
         header.pop()
@@ -181,7 +171,7 @@ def risks_table(study: Study) -> Table | None:
     notes = [
         "Each risk is the model's mean probability if every observation had that value and kept its others.",
         "Differences are in percentage points" + (", and P tests them." if study.has_errors else "."),
-        "CI, confidence interval." * study.has_errors,
+        abbreviations(CI=study.has_errors),
     ]
     subject = study.outcome if model.family.event is None else study.event
     return Table("Risks", f"Adjusted risks of {subject}", header, lines, notes, pl.concat(sheets))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from oddsmith.base.words import listed
 from oddsmith.inference.effects.inputs import inputs_of
 from oddsmith.present.charts import profiles
 from oddsmith.present.charts.calibration import calibration, decision_curve
@@ -50,20 +49,22 @@ def curves_figure(study: Study) -> Figure | None:
         panels.append(
             panel(chart(description, layers, {"curve": table}, width=PANEL, height=PANEL * 0.8, top=top))
         )
-    explanation = sentences(
-        "The other predictors are held at their mean or commonest value." * (len(predictors) > 1),
-        "Probabilities are averaged over the random effects." * model.is_mixed,
-        "Bands are pointwise 95% confidence intervals." * profiles.has_band(model),
-        profiles.labels_remark(model),
-        f"Not drawn: {listed([study.label(name) for name in curved[_MOST_CURVES:]])}."
-        * (len(curved) > _MOST_CURVES),
-    )
+    texts = [profiles.labels_remark(model)]
+    if len(predictors) > 1:
+        texts.append("The other predictors are held at their mean or commonest value.")
+    if model.is_mixed:
+        texts.append("Probabilities are averaged over the random effects.")
+    if profiles.has_band(model):
+        texts.append("Bands are pointwise 95% confidence intervals.")
+    if undrawn := curved[_MOST_CURVES:]:
+        texts.append(f"Not drawn: {study.names(undrawn)}.")
+    explanation = sentences(*texts)
     return Figure(f"Predicted probability of {subject}", explanation, panels)
 
 
 def performance_figure(study: Study) -> Figure | None:
     """The ROC curve and the calibration of a model with an event, in each set of rows at hand."""
-    if not study.has_probabilities or study.model.event is None or not study.evidence.splits:
+    if not study.is_judged or study.model.event is None or not study.evidence.splits:
         return None
     splits = study.evidence.scores()
     curves = [scores.roc(most=_ROC_POINTS).select("fpr", "recall") for scores in splits.values()]
@@ -72,14 +73,16 @@ def performance_figure(study: Study) -> Figure | None:
     limits = " with 95% confidence intervals"
     if calibrated["datasets"]["band"]:
         limits = " and smoothed (line), with a 95% confidence band"
+    if len(splits) > 1:
+        limits += f" for the {SETS[study.evidence.last].lower()}"
     square = {"width": PANEL, "height": PANEL}
     explanation = sentences(
         "Left, the receiver operating characteristic curve. Right, observed against predicted probability,",
         f"in groups of observations (points){limits}. The diagonals mark chance and perfect calibration.",
         remark,
-        "Both are for the observations that were fitted, and so are optimistic."
-        * (list(splits) == ["train"]),
     )
+    if list(splits) == ["train"]:
+        explanation += " Both are for the observations that were fitted, and so are optimistic."
     return Figure(
         "Discrimination and calibration",
         explanation,
@@ -90,7 +93,7 @@ def performance_figure(study: Study) -> Figure | None:
 def decision_figure(study: Study) -> Figure | None:
     """The decision curve, on the rows that the fit knows least."""
     evidence = study.evidence
-    if not study.has_probabilities or study.model.event is None or not evidence.splits:
+    if not study.is_judged or study.model.event is None or not evidence.splits:
         return None
     definition = decision_curve(study.model.scores(evidence.splits[evidence.last]))
     rows = (

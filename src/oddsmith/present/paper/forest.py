@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from oddsmith.present.changes import MarginalEffects
 from oddsmith.present.charts.effects.forest_axes import difference_axis, ratio_axis
 from oddsmith.present.charts.style import chart, guide, layer
 from oddsmith.present.charts.wrapping import text_width, wrapped
@@ -14,8 +13,8 @@ from oddsmith.present.numerals import shortened
 from oddsmith.present.paper.drawing import BLACK, panel
 from oddsmith.present.paper.effect_lines import EffectLine
 from oddsmith.present.paper.effect_tables import (
-    effect_noun,
     effect_subject,
+    effect_title,
     estimate_header,
     estimate_text,
     reference_text,
@@ -52,9 +51,9 @@ def forest_figure(study: Study, effects: Sequence[EffectLine]) -> Figure | None:
     if known.is_empty():
         return None
     is_ratio = study.model.link.is_logit
-    noun = ("adjusted " * study.is_adjusted + effect_noun(study)).capitalize()
+    noun = effect_title(study)
     x = ratio_axis(known) if is_ratio else difference_axis(known)
-    x |= {"title": noun + " (log scale)" * is_ratio, "axis": x["axis"] | {"offset": 4}}
+    x |= {"title": f"{noun} (log scale)" if is_ratio else noun, "axis": x["axis"] | {"offset": 4}}
     low, high = x["scale"]["domain"]
     table = table.with_columns(
         left=pl.col("lower").clip(low, high),
@@ -75,27 +74,25 @@ def forest_figure(study: Study, effects: Sequence[EffectLine]) -> Figure | None:
     layers = [*_marks(x, y, float(is_ratio)), *_texts(table, y, estimate_header(study))]
     description = f"A forest plot of the {noun.lower()}s."
     definition = chart(description, layers, {"effects": table}, width=_PLOT, height=height)
-    explanation = "Squares are estimates" + ", lines 95% confidence intervals," * study.has_errors
-    explanation += " and open circles reference levels." if table["is_reference"].any() else "."
-    explanation = explanation.replace(
-        ", lines 95% confidence intervals,.", " and lines 95% confidence intervals."
-    )
+    explanation = "Squares are estimates, with their 95% confidence intervals." if study.has_errors else ""
+    if table["is_reference"].any():
+        explanation += " Open circles are reference levels."
     if table["runs_left"].any() or table["runs_right"].any():
         explanation += " An arrow marks an interval that runs off the scale."
-    return Figure(f"{noun}s for {effect_subject(study)}", explanation, [panel(definition)])
+    return Figure(f"{noun}s for {effect_subject(study)}", explanation.strip(), [panel(definition)])
 
 
 def _placed(study: Study, effects: Sequence[EffectLine]) -> tuple[pl.DataFrame, float]:
     """A row for each line, with its place from the top, and the height of them all."""
     is_ratio = study.model.link.is_logit
-    scale = 100 if not is_ratio and isinstance(study.changes, MarginalEffects) else 1
+    scale = 100 if study.has_marginal_effects else 1
     rows: list[dict[str, Any]] = []
     top = 0.0
     for effect in effects:
         indent = _INDENT * effect.depth
         names = wrapped(shortened(effect.name, 120), _WIDEST_NAME - indent, _FONT, bold=effect.is_title)
         if rows and not effect.depth:
-            top += _GAP * (1 + effect.is_title)
+            top += 2 * _GAP if effect.is_title else _GAP
         row = {"name": "\n".join(names), "indent": indent, "place": top + (_LINE + _GAP) / 2, "figure": ""}
         top += _LINE * len(names) + _GAP
         if effect.is_reference:

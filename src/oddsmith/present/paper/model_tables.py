@@ -5,10 +5,11 @@ import polars as pl
 from oddsmith.base.words import amount
 from oddsmith.model import statistics
 from oddsmith.present.numerals import degrees
-from oddsmith.present.paper.numerals import Estimate, fixed, p_value, places_for
+from oddsmith.present.paper.numerals import NOT_ESTIMABLE, Estimate, fixed, p_value, places_for
 from oddsmith.present.paper.parts import Line, Table
 from oddsmith.present.paper.study import Study
-from oddsmith.present.term_tests import DENOMINATOR, term_test_of
+from oddsmith.present.paper.words import abbreviations
+from oddsmith.present.term_tests import DENOMINATOR
 from oddsmith.present.wording import title_of
 
 SETS = {"train": "Training set", "validation": "Validation set", "test": "Test set", "data": "Further data"}
@@ -27,20 +28,15 @@ _MEASURES = {
     "precision": "Positive predictive value, %",
     "npv": "Negative predictive value, %",
 }
-_AUC = "AUC, area under the receiver operating characteristic curve"
 _RATES = ("recall", "specificity", "precision", "npv")
 
 
 def tests_table(study: Study) -> Table | None:
-    """The test of each term, if some term has several coefficients or is an interaction."""
-    model = study.model
-    encoding = model.equations.encoding
-    if term_test_of(model) is None:
+    """The test of each term, where that says more than the table of effects."""
+    effects = study.term_tests
+    if effects is None:
         return None
-    effects = model.effects()
-    if not ((effects["df"] > 1).any() or any(len(term.variables) > 1 for term in encoding.terms)):
-        return None
-    names = {term.name: study.term_label(term) for term in encoding.terms}
+    names = {term.name: study.term_name(term) for term in study.model.equations.encoding.terms}
     is_wald = DENOMINATOR in effects.columns
     lines = []
     for row in effects.iter_rows(named=True):
@@ -51,7 +47,7 @@ def tests_table(study: Study) -> Table | None:
         lines.append(Line(names.get(row["term"], row["term"]), cells))
     notes = [
         "Each term is tested as a whole, given all other terms that do not contain it.",
-        "df, degrees of freedom" + ("; NE, not estimable." if effects["statistic"].has_nulls() else "."),
+        abbreviations(df=True, NE=effects["statistic"].has_nulls()),
     ]
     caption = f"{'Wald' if is_wald else 'Likelihood-ratio'} tests of the model's terms"
     header = ["Term", "F" if is_wald else "χ²", "df", "P"]
@@ -65,13 +61,13 @@ def variances_table(study: Study) -> Table | None:
         return None
 
     def effect(term: str) -> str:
-        return "intercept" if term == "Intercept" else f"slope of {study.label(term)}"
+        return "intercept" if term == "Intercept" else f"slope of {study.name(term)}"
 
     estimates = model.results.variances
     counts = {each.name: each.count for each in model.equations.encoding.groupings}
     lines = []
     for group in dict.fromkeys(each.group for each in estimates):
-        lines.append(Line(f"{study.label(group)} ({counts[group]:,} groups)"))
+        lines.append(Line(f"{study.name(group)} ({counts[group]:,} groups)"))
         for each in (each for each in estimates if each.group == group):
             name = f"SD of the {effect(each.term)}"
             if each.kind == "intraclass":
@@ -82,7 +78,7 @@ def variances_table(study: Study) -> Table | None:
     methods = {"Wald's" if each.method == "wald" else "by profile likelihood" for each in estimates}
     notes = [
         f"All are on the {model.link.scale_name} scale. Intervals are {' or '.join(sorted(methods))}.",
-        "CI, confidence interval; SD, standard deviation.",
+        abbreviations(CI=True, SD=True),
     ]
     header = ["Random effect", "Estimate (95%\xa0CI)"]
     return Table("Random effects", "Random effects", header, lines, notes, model.variances())
@@ -90,9 +86,10 @@ def variances_table(study: Study) -> Table | None:
 
 def performance_table(study: Study) -> Table | None:
     """How well the probabilities fit in each set of rows. Only held-out rows get intervals."""
-    if not study.has_probabilities:
-        return None
     model = study.model
+    has_only_apparent = len(model.parts) == 1 and study.data is None and model.choice is None
+    if not study.is_judged or (has_only_apparent and study.validation is not None):
+        return None
     sets = {row["split"]: _measures(study, row) for row in study.evidence.measures.iter_rows(named=True)}
     names = [name for name in _MEASURES if any(name in measures for measures in sets.values())]
     lines = [
@@ -119,8 +116,11 @@ def performance_table(study: Study) -> Table | None:
     if "recall" in names:
         assert model.choice is not None
         notes.append(f"A probability of {model.choice.printed} or more counts as positive.")
-    averaged = "" if model.event is not None else ", averaged over each category against the rest"
-    notes.append(f"{_AUC}{averaged}.")
+    if model.event is None:
+        notes.append("The AUC is the mean over each category against the rest.")
+    if study.evidence.measures.filter(pl.col("split") != "train")["unscored"].sum():
+        notes.append("Observations that the model could not score, as for a missing value, are left out.")
+    notes.append(abbreviations(AUC=True))
     return Table("Performance", "Performance of the model", header, lines, notes, numbers)
 
 
@@ -180,10 +180,17 @@ def validation_table(study: Study) -> Table | None:
     notes = [
         f"Optimism is the mean over {study.resamples:,} resamples"
         + (f", of which at least {fewest:,} gave a figure." if fewest < study.resamples else "."),
-        f"{_AUC}.",
+        abbreviations(AUC=True),
     ]
     header = ["Measure", "Apparent", "Optimism", "Corrected"]
-    return Table("Validation", "Internal validation by the bootstrap", header, lines, notes, table)
+    return Table(
+        "Validation",
+        "Performance of the model, with internal validation by the bootstrap",
+        header,
+        lines,
+        notes,
+        table,
+    )
 
 
 def coefficients_table(study: Study) -> Table:
@@ -202,7 +209,11 @@ def coefficients_table(study: Study) -> Table:
         cells = [fixed(row["estimate"], places)]
         if study.has_errors:
             has_limits = Estimate(None, row["lower"], row["upper"]).has_limits
-            limits = f"{fixed(row['lower'], places)} to {fixed(row['upper'], places)}" if has_limits else "NE"
+            limits = (
+                f"{fixed(row['lower'], places)} to {fixed(row['upper'], places)}"
+                if has_limits
+                else NOT_ESTIMABLE
+            )
             cells += [fixed(row["std_error"], places), limits, p_value(row["p_value"])]
         lines.append(Line(row["term"], cells))
     header = ["Term", "Coefficient", *(["SE", "95%\xa0CI", "P"] if study.has_errors else [])]
@@ -213,10 +224,11 @@ def coefficients_table(study: Study) -> Table:
         )
     if correction := model.equations.correction:
         notes.append(f"Predicted probabilities add {fixed(correction, 4)} to the intercept.")
+    if model.results.unbounded is not None:
+        notes.append("A coefficient with an infinite limit is separated, and only its sign is informative.")
     if model.recalibration is not None:
         notes.append("The coefficients are those before recalibration.")
     if study.has_errors:
-        lacking = "NE, not estimable; " * any("NE" in line.cells for line in lines)
-        notes.append(f"CI, confidence interval; {lacking}SE, standard error.")
+        notes.append(abbreviations(CI=True, NE=any(NOT_ESTIMABLE in line.cells for line in lines), SE=True))
     caption = f"Coefficients of the model, on the {model.link.scale_name} scale"
     return Table("Coefficients", caption, header, lines, notes, table)

@@ -77,7 +77,7 @@ class Passage:
 
 @dataclass(frozen=True)
 class Paper:
-    """The `passages` open it. The `remarks`, which are for its authors, close it."""
+    """The `passages` open it. The `remarks` are for its authors, and not for its readers."""
 
     title: str
     tables: Sequence[Table]

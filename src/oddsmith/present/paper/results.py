@@ -11,6 +11,8 @@ from oddsmith.present.paper.numerals import fixed, p_clause, percent
 from oddsmith.present.paper.study import Study
 from oddsmith.present.wording import sentences
 
+# The kinds of note whose facts are in the methods and the tables.
+_TOLD = ("dropped_rows", "filled", "matched_sets", "penalty", "selection")
 _LOSSES = {
     flow.NO_WEIGHT: "had no weight",
     flow.ZERO_WEIGHT: "had a weight of zero",
@@ -40,11 +42,11 @@ def _analysed(study: Study) -> str:
 
 def _outcomes(study: Study) -> str:
     model = study.model
-    if not model.has_rows:
+    if not model.has_rows or model.is_conditional:
         return ""
     (tally,) = tally_columns(model.training("The results").rows, [])
     outcomes = tally.overall
-    weighted = "weighted, " * outcomes.is_survey
+    weighted = "weighted, " if outcomes.is_survey else ""
     counts = [
         f"{amount(count)} ({weighted}{percent(share)}%)"
         for count, share in zip(outcomes.counts, outcomes.shares, strict=True)
@@ -82,8 +84,7 @@ def _equal_slopes(study: Study) -> str:
 def remarks(study: Study, omissions: Sequence[str]) -> list[str]:
     """What the authors must know before they submit: the model's notes, and what the paper leaves out."""
     model = study.model
-    told = ("matched_sets", "penalty", "selection")
-    notes = [note.without_cells().message for note in model.notes if note.kind not in told]
+    notes = [note.without_cells().message for note in model.notes if note.kind not in _TOLD]
     texts = [*notes, unequal_slopes(model), *omissions]
     if not model.has_rows:
         texts.append(

@@ -12,6 +12,7 @@ from oddsmith.model.study import flow
 from oddsmith.present.paper.numerals import DASH, count_and_percent, fixed, places_for, span
 from oddsmith.present.paper.parts import Line, Span, Table
 from oddsmith.present.paper.study import Study
+from oddsmith.present.paper.words import abbreviations
 
 _Row = Mapping[str, Any]
 
@@ -61,14 +62,16 @@ def characteristics_table(found: Characteristics, table: pl.DataFrame, subject: 
         spans.append(Span(by, 2, len(names)))
     notes = _characteristics_notes(found, table)
     numbers = _sheet(found, variables, compares)
-    return Table("Characteristics", caption, header + ["SMD"] * compares, lines, notes, numbers, spans)
+    if compares:
+        header.append("SMD")
+    return Table("Characteristics", caption, header, lines, notes, numbers, spans)
 
 
 def _variable_lines(levels: Sequence[Sequence[_Row]], compares: bool) -> Iterator[Line]:
     """`levels` has a row for each group at each level. A number has one such level."""
     groups = levels[0]
     first = groups[0]
-    difference = [fixed(first["std_difference"], 2)] * compares
+    difference = [fixed(first["std_difference"], 2)] if compares else []
     if first["summary"] == "count":
         yield Line(f"{first['label']}, n (%)", [""] * len(groups) + difference)
         for level in levels:
@@ -109,17 +112,14 @@ def _characteristics_notes(found: Characteristics, table: pl.DataFrame) -> list[
         notes.append("Counts are of the sample; all other figures are weighted.")
     if "count" in summaries and table["missing"].sum():
         notes.append("Percentages are of the known values.")
-    terms = []
-    if "median" in summaries:
-        terms.append("IQR, interquartile range")
-    if len(found.groups) > 1 and table["std_difference"].has_nulls():
-        terms.append("NE, not estimable")
-    if "mean" in summaries:
-        terms.append("SD, standard deviation")
-    if len(found.groups) > 1:
-        pairs = ", averaged over all pairs of groups" if len(found.groups) > 2 else ""
-        terms.append(f"SMD, absolute standardised mean difference{pairs}")
-    return [*notes, "; ".join(terms) + "." * bool(terms)]
+    compares = len(found.groups) > 1
+    if len(found.groups) > 2:
+        notes.append("Each difference is the mean over all pairs of groups.")
+    has_gaps = compares and table["std_difference"].has_nulls()
+    return [
+        *notes,
+        abbreviations(IQR="median" in summaries, NE=has_gaps, SD="mean" in summaries, SMD=compares),
+    ]
 
 
 def _sheet(
@@ -153,20 +153,18 @@ def _sheet(
 
 
 def flow_table(study: Study) -> Table | None:
-    """Where the rows went, if the model still has them."""
-    if study.flow is None:
+    """Where the rows went, if the model still has them and not all were analysed."""
+    if study.flow is None or len(study.flow) == 2:
         return None
     lines = []
     for step, column, count, remaining in study.flow.iter_rows():
         if remaining is None:
-            lines.append(Line(study.label(column), [amount(count)], 1))
+            lines.append(Line(study.name(column), [amount(count)], 1))
         elif step in (flow.TABLE, flow.FITTED):
             lines.append(Line(STEPS[step], ["", amount(remaining)]))
         else:
             lines.append(Line(STEPS[step], [amount(count), amount(remaining)]))
-    notes = []
-    if len(lines) > 2:
-        notes.append("Each observation is counted at the first step that applies to it.")
+    notes = ["Each observation is counted at the first step that applies to it."]
     if study.flow["remaining"].null_count() > 1:
         notes.append("One observation may lack several predictors.")
     notes.append(uninformative_sets(study))

@@ -1,7 +1,7 @@
 """`Study`: a model and what its authors asked for, with the results that several parts of a paper share."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.formula.encoding import Term
 from oddsmith.formula.terms.interface import Variable
 from oddsmith.formula.terms.number import Number
+from oddsmith.inference.effects.inputs import inputs_of
 from oddsmith.inference.effects.steps import Step
 from oddsmith.inference.study.characteristics import Characteristics
 from oddsmith.model import statistics
@@ -21,11 +22,14 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.model.study.crude_and_adjusted import crude_and_adjusted
 from oddsmith.model.study.flow import flow_table
 from oddsmith.model.study.options import PaperOptions
+from oddsmith.model.study.ratios import adjusted_ratios, is_indicator
 from oddsmith.model.study.rows import characteristics_of, labels_of, outcome_column, predictors
 from oddsmith.model.validation.optimism import validate
-from oddsmith.present.changes import Changes, OddsRatios, changes_of
+from oddsmith.present.changes import Changes, MarginalEffects, OddsRatios, changes_of
 from oddsmith.present.contrasts import round_steps
 from oddsmith.present.evidence import Evidence
+from oddsmith.present.paper.words import series
+from oddsmith.present.term_tests import term_test_of
 
 _RESAMPLES = 200
 _MOST_VALIDATED = 20_000_000  # Rows times the square of the coefficients.
@@ -50,24 +54,47 @@ class Study:
         """What readers know a column as."""
         return self.variable_labels.get(column, column)
 
-    def variable_label(self, variable: Variable) -> str:
-        """A column, or a curve in one, goes by that column's label. Arithmetic stays as it was written."""
-        if isinstance(variable, Number) and variable.column is not None:
-            return self.label(variable.column.name)
-        return self.label(variable.name)
+    def name(self, column: str) -> str:
+        """The same for a sentence: "Age" for "Age, years", unless another label starts alike."""
+        short = self.label(column).partition(", ")[0]
+        is_shared = self._starts_of_labels[short] > 1
+        return short if column in self.variable_labels and not is_shared else self.label(column)
 
-    def term_label(self, term: Term) -> str:
+    @cached_property
+    def _starts_of_labels(self) -> Counter[str]:
+        columns = {*self.model.equations.encoding.source_columns, *self.model.setup.response}
+        return Counter(self.label(column).partition(", ")[0] for column in columns)
+
+    def names(self, columns: Iterable[str]) -> str:
+        """Several, as a phrase."""
+        return series(list(map(self.name, columns)))
+
+    def variable_name(self, variable: Variable) -> str:
+        """A column, or a curve in one, goes by that column's name. Arithmetic stays as it was written."""
+        if isinstance(variable, Number) and variable.column is not None:
+            return self.name(variable.column.name)
+        return self.name(variable.name)
+
+    def term_name(self, term: Term) -> str:
         """An interaction is its variables with a times sign between."""
-        return " \N{MULTIPLICATION SIGN} ".join(map(self.variable_label, term.variables))
+        return " \N{MULTIPLICATION SIGN} ".join(map(self.variable_name, term.variables))
 
     def setting(self, text: str) -> str:
-        """Some columns' values, such as "sex = F, age = 40", under the columns' labels."""
-        return re.sub(r"(^|, )([^=]+?) = ", lambda found: f"{found[1]}{self.label(found[2])} = ", text)
+        """Where a ratio holds other columns, such as "sex = F, age = 43.9142", in a reader's words."""
+        for name, column in inputs_of(self.model.equations.encoding).items():
+            held = f"{name} = "
+            wording = f"{self.label(name)} = "
+            if column.factor is None and not column.is_time and not is_indicator(column):
+                mean = f"{held}{column.shown(column.typical)}"
+                rounded = f"{wording}{column.shown(column.typical, 3)} (mean)"
+                text = f", {text},".replace(f", {mean},", f", {rounded},")[2:-1]
+            text = f", {text}".replace(f", {held}", f", {wording}")[2:]
+        return text
 
     @property
     def outcome(self) -> str:
-        """The outcome's label."""
-        return self.label(outcome_column(self.model))
+        """The outcome's name."""
+        return self.name(outcome_column(self.model))
 
     @property
     def event(self) -> str:
@@ -85,8 +112,24 @@ class Study:
 
     @property
     def has_probabilities(self) -> bool:
-        """Whether there are predictions to judge."""
+        """Whether there are predictions."""
         return self.model.abilities.has(Ability.PROBABILITIES)
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether its performance is shown. A mixed model's own rows gave the effects that predict them."""
+        has_held_out = len(self.model.parts) > 1 or self.data is not None
+        return self.has_probabilities and (has_held_out or not self.model.is_mixed)
+
+    @property
+    def has_marginal_effects(self) -> bool:
+        """Whether those stand in place of odds ratios."""
+        return not self.model.link.is_logit and isinstance(self.changes, MarginalEffects)
+
+    @property
+    def shows_crude(self) -> bool:
+        """With one predictor, the crude ratios are the model's own."""
+        return self.crude_and_adjusted is not None and self.is_adjusted
 
     @property
     def is_adjusted(self) -> bool:
@@ -150,10 +193,16 @@ class Study:
         model = self.model
         if not model.link.is_logit:
             return changes_of(model, steps=self.options.get("steps"))
-        interval = self.options.get("interval")
-        return OddsRatios(
-            model, statistics.odds_ratios(model, self._steps, interval=interval, with_facts=True)
-        )
+        return OddsRatios(model, adjusted_ratios(model, self._steps, self.options.get("interval")))
+
+    @cached_property
+    def term_tests(self) -> pl.DataFrame | None:
+        """The test of each term, if some term has several coefficients or is an interaction."""
+        if term_test_of(self.model) is None:
+            return None
+        effects = self.model.effects()
+        has_interaction = any(len(term.variables) > 1 for term in self.model.equations.encoding.terms)
+        return effects if has_interaction or (effects["df"] > 1).any() else None
 
     @property
     def _steps(self) -> Mapping[str, Step]:

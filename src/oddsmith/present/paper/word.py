@@ -40,7 +40,7 @@ _LINES_A_PAGE = 40
 
 
 def write_word(paper: Paper, path: Path) -> None:
-    """The passages, then the tables and the figures, as journals ask for them, and last any remarks."""
+    """The passages and any remarks, then the tables and then the figures, as journals ask for them."""
     document = _blank(paper.title)
     if paper.passages:
         document.add_paragraph(printable(paper.title), "Title")
@@ -48,18 +48,14 @@ def write_word(paper: Paper, path: Path) -> None:
         document.add_heading(passage.heading)
         for text in passage.paragraphs:
             document.add_paragraph(printable(text), "Body Text")
-    for number, table in enumerate(paper.tables, 1):
-        _add_table(document, table, number, starts_page=number == 1 and bool(paper.passages))
-    if paper.figures:
-        _turn_page(document, is_wide=False)
-    for number, figure in enumerate(paper.figures, 1):
-        _add_figure(document, figure, number)
     if paper.remarks:
-        document.add_heading(
-            "For the authors: remove before submission"
-        ).paragraph_format.page_break_before = True
+        document.add_heading("For the authors: read, and remove before submission")
     for remark in paper.remarks:
         document.add_paragraph(printable(remark), "List Bullet")
+    for number, table in enumerate(paper.tables, 1):
+        _add_table(document, table, number, starts_page=number == 1 and bool(paper.passages))
+    for number, figure in enumerate(paper.figures, 1):
+        _add_figure(document, figure, number)
     document.save(str(path))
 
 
@@ -273,8 +269,10 @@ def _add_figure(document: Document, figure: Figure, number: int) -> None:
     page = (_A4[0] - 2 * _MARGIN) / 72 - 0.05
     pairs = [figure.panels[start : start + 2] for start in range(0, len(figure.panels), 2)]
     scale = min(1, *(page / sum(panel.inches for panel in pair) for pair in pairs))
+    starts_page = number == 1 and not _turn_page(document, is_wide=False)
     for pair in pairs:
         paragraph = document.add_paragraph(style="Figure")
+        paragraph.paragraph_format.page_break_before = starts_page and pair is pairs[0]
         paragraph.paragraph_format.keep_with_next = True
         for panel in pair:
             picture = paragraph.add_run().add_picture(io.BytesIO(panel.image), Inches(scale * panel.inches))

@@ -1,6 +1,7 @@
 """Puts a model's paper together, and writes it for Word or Excel."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -15,10 +16,12 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.study.characteristics import Characteristics
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.study.options import PaperOptions
-from oddsmith.present.families import model_title
+from oddsmith.model.study.rows import outcome_column
 from oddsmith.present.paper import effect_tables, figures, forest, model_tables, results, row_tables
 from oddsmith.present.paper.effect_lines import effect_lines
-from oddsmith.present.paper.methods import methods
+from oddsmith.present.paper.methods.inference import inference_paragraph
+from oddsmith.present.paper.methods.model import model_kind, model_paragraph
+from oddsmith.present.paper.methods.rows import rows_paragraph
 from oddsmith.present.paper.parts import Paper, Passage, Table
 from oddsmith.present.paper.study import Study
 
@@ -53,7 +56,11 @@ def paper_of(study: Study) -> Paper:
         model_tables.coefficients_table(study),
     ]
     tables = list(filter(None, wanted))
-    passages = [Passage("Statistical methods", methods(study, [table.name for table in tables]))]
+    passages = [
+        Passage(
+            "Statistical methods", [rows_paragraph(study), model_paragraph(study), inference_paragraph(study)]
+        )
+    ]
     if opening := results.results(study):
         passages.append(Passage("Results", [opening]))
 
@@ -70,15 +77,25 @@ def paper_of(study: Study) -> Paper:
             f"There is no forest plot: it would have {len(effects):,} lines, and a page holds "
             f"{forest.MOST_LINES}."
         )
-    title = f"{model_title(study.model)} of {study.outcome}"
+    title = f"{model_kind(study.model).capitalize()} of {study.outcome}"
     return Paper(title, tables, passages, list(filter(None, drawn)), results.remarks(study, omissions))
 
 
 def _characteristics(study: Study) -> Table | None:
     if study.characteristics is None or study.described is None:
         return None
-    subject = "the observations analysed" if len(study.model.parts) == 1 else "the training set"
-    return row_tables.characteristics_table(study.characteristics, study.described, subject)
+    model = study.model
+    found = study.characteristics
+    if model.is_conditional and found.by == outcome_column(model):
+        found = replace(found, groups=("Controls", "Cases"))
+    subject = "the observations analysed" if len(model.parts) == 1 else "the training set"
+    table = row_tables.characteristics_table(found, study.described, subject)
+    design = model.setup.design
+    if model.is_mixed or (design.has_clusters and not design.is_survey):
+        return replace(
+            table, notes=["Counts are of observations, several of which may share a cluster.", *table.notes]
+        )
+    return table
 
 
 def write_characteristics(

@@ -17,11 +17,11 @@ def design_text(study: Study) -> str:
     design = setup.design
 
     def named(column: str | None) -> str:
-        return "" if column is None else f" ({study.label(column)})"
+        return "" if column is None else f" ({study.name(column)})"
 
     if not design.is_survey:
         return sentences(
-            setup.weights and f"Each row of the data counted as so many observations{named(setup.weights)}.",
+            setup.weights and f"Each row of the data was weighted by its count{named(setup.weights)}.",
             f"The observations came in {counted(design.cluster_count, 'cluster')}{named(design.cluster)}."
             if design.has_clusters
             else "",
