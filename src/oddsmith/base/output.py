@@ -90,7 +90,8 @@ EXPORTS = {
 def report_kind(path: PathLike) -> FileKind:
     """A report is a web page, unless its name asks for Word or Excel."""
     is_named = isinstance(path, str | os.PathLike)
-    return DOCUMENT if is_named and Path(path).suffix.lower() in DOCUMENT.suffixes else PAGE
+    suffixes = (*DOCUMENT.suffixes, ".doc", ".odt", ".rtf")  # The last three are then told to use .docx.
+    return DOCUMENT if is_named and Path(path).suffix.lower() in suffixes else PAGE
 
 
 def check_destination(path: PathLike, inputs: Iterable[PathLike] = (), kind: FileKind | None = None) -> Path:
