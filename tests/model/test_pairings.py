@@ -35,6 +35,11 @@ def compared(kind, _):
     od.compare(od.fit(visits(), formula.replace(" + arm", ""), **options), model_of(kind))
 
 
+def binned(kind, term):
+    formula, options = arguments(kind)
+    return od.fit(visits(), formula.replace("dose", term), **options)
+
+
 def saved(kind, folder):
     model_of(kind).save(folder / "model.json")
     assert str(od.load(folder / "model.json")) == str(model_of(kind))
@@ -83,6 +88,10 @@ CALLS = {
     "proportional_odds": proportional_odds,
     "stepwise": OnModel(lambda model: model.stepwise()),
     "validate": OnModel(lambda model: model.validate(10)),
+    "fit: bins(x)": lambda kind, _: str(binned(kind, "bins(dose)")),
+    "fit: bins(x, edges=)": lambda kind, _: str(binned(kind, "bins(dose, edges=[0, 1])")),
+    "scorecard": lambda kind, _: binned(kind, "bins(dose, edges=[0, 1])").scorecard(),
+    "to_points": lambda kind, _: str(binned(kind, "bins(dose, edges=[0, 1])").to_points().decide("max f1")),
     "path": OnModel(lambda model: model.path()),
     "measures": OnModel(lambda model: (model.measures(), model.measures(new_visits()))),
     "confusion": OnModel(lambda model: (model.confusion(), model.confusion(new_visits()))),

@@ -378,6 +378,23 @@ class Model:
         """A penalised fit's `most` largest slopes, from a strong penalty down to its own."""
         return path_to_fit(self._fitted.training("A penalty's path")).table(most)
 
+    # Scorecards.
+
+    def to_points(self, base: float = 600, odds: float = 50, double: float = 20) -> "Model":
+        """The model that whole points define, for a fit whose terms are `bins()` or factors.
+
+        `base` points mean `odds` non-events to one event, and `double` more points double those odds.
+        """
+        from oddsmith.model.scorecards.rounding import to_points
+
+        return Model(to_points(self._fitted, base, odds, double))
+
+    def scorecard(self) -> pl.DataFrame:
+        """Each bin's training rows, weight of evidence, points, and part of its term's information value."""
+        from oddsmith.model.scorecards.table import scorecard
+
+        return scorecard(self._fitted)
+
     # From probabilities to decisions.
 
     @checks_keywords

@@ -53,6 +53,14 @@ def _fit(parser: ArgumentParser) -> None:
         const="logistic",
         help="correct the probabilities by cross-validation; thresholds are then on that scale",
     )
+    add(
+        "--points",
+        type=values.point_scale,
+        nargs="?",
+        const=(600, 50, 20),
+        metavar="BASE,ODDS,DOUBLE",
+        help="round a model of bins() to a card of whole points (600,50,20)",
+    )
 
 
 @command(

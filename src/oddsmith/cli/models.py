@@ -64,6 +64,8 @@ def _tables_in_json(fitted: FittedModel) -> list[str]:
         names[names.index("odds_ratios")] = "marginal_effects"
     if fitted.equations.encoding.random_terms:
         names.append("variances")
+    if fitted.equations.encoding.binned and fitted.event is not None:
+        names.append("scorecard")
     return names
 
 

@@ -79,6 +79,7 @@ MODEL_TABLES: dict[str, Callable[["Model", Namespace], "DataFrame"]] = {
     ),
     "crude_and_adjusted": _crude_and_adjusted,
     "flow": lambda model, _: model.flow(),
+    "scorecard": lambda model, _: model.scorecard(),
 }
 
 

@@ -55,6 +55,15 @@ def numbers(text: str) -> list[float]:
     return [number(word) for word in words(text)]
 
 
+def point_scale(text: str) -> list[float]:
+    """The base points, their odds, and the points that double the odds."""
+    if len(words(text)) != 3:
+        raise ArgumentTypeError(
+            f"{text!r:.60} isn't three numbers. Give the base, odds and double: 600,50,20"
+        )
+    return numbers(text)
+
+
 def thresholds(text: str) -> list[float | str]:
     """Numbers; or text for the library to read, such as "logit 2.5" or the name of a rating."""
     return [_threshold(word) for word in words(text)]

@@ -7,6 +7,7 @@ from operator import mul
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.caching import cached_property
 from oddsmith.base.graph import NULL, Complaint, Constants, Node, Operand, Ranking, apply, case, combine, pick
 from oddsmith.export.inputs import RowInputs
 from oddsmith.export.random_effects import RandomEffectGraph, TermNodes
@@ -56,6 +57,8 @@ class LinearPredictorGraph:
             parts = shared or [*self._terms(coefficients, name), *offsets]
             shifts = [] if random is None else random.shifts
             total = combine("sum", [*parts, coefficients[0], *shifts]).named(f"linear {name}")
+            if (card := self._encoding.points) is not None:
+                total = card.log_odds_node(self.points)
             if random is not None:
                 within = apply("finite", total).named(f"within group {name}")
                 total = random.averaged(within, equations.family.curve).named(f"averaged {name}")
@@ -110,6 +113,17 @@ class LinearPredictorGraph:
             return [slopes[place] * nodes[place] for place in members.places]
         return [slopes[place] * apply("member", *nodes, data=place) for place in members.places.tolist()]
 
+    @cached_property
+    def points(self) -> Node:
+        """A card's total, which is exact in any order, since its parts are whole."""
+        parts = [
+            each.lookup_node(self._inputs, each.bin_columns()[:, 0], f"card {each.name}").named(
+                f"points {each.name}"
+            )
+            for each in self._encoding.binned
+        ]
+        return combine("sum", parts).named("total points")
+
     def _random_effects(self) -> RandomEffectGraph | None:
         random = self._equations.random
         if random is None:
@@ -144,6 +158,9 @@ class LinearPredictorGraph:
         slopes = coefficients[term.columns]
         centres = centres[term.columns]
         name = f"{term.name} {equation}"
+        if term.binned is not None:
+            by_bin = (term.binned.bin_columns() - centres) @ slopes
+            return [term.binned.lookup_node(self._inputs, by_bin, f"effects {name}").named(f"effect {name}")]
         if term.axes:
             return [self._smooth.effect(term, slopes, name)]
         write_whole = getattr(term.variables[0], "effect_node", None)

@@ -32,6 +32,8 @@ def scoring_graph(
     if (finder := model.reasons(reasons)) is not None:
         outputs |= graph.reason_nodes(finder, *linear_predictors)
         about.append(_ABOUT_REASONS)
+    if model.equations.encoding.points is not None:
+        outputs["points"] = graph.points
     if with_log_odds:
         (linear_predictor,) = linear_predictors
         outputs["log_odds"] = family.link.log_odds_node(linear_predictor)

@@ -1,7 +1,10 @@
 """What a model brings to a rule that is to choose its threshold: the rows to choose on, and their table."""
 
+import re
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from oddsmith.base.arguments import share
 from oddsmith.base.errors import RuleError
@@ -12,6 +15,7 @@ from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.cost_matrix import is_cost_matrix, read_cost_matrix
 from oddsmith.decision.rules.given import fixed_choice
 from oddsmith.decision.sample import Budget
+from oddsmith.formula.bins.points import PointScale
 from oddsmith.inference.equations import Equations
 from oddsmith.model.scoring import score_whole_table
 from oddsmith.model.training import OUT_OF_FOLD
@@ -24,6 +28,21 @@ def as_threshold_rule(rule: Any, labels: tuple[Label, ...]) -> Any:
         return rule
     (tn, fp), (fn, tp) = read_cost_matrix(rule, labels)
     return f"cost tn={tn!r} fp={fp!r} fn={fn!r} tp={tp!r}"
+
+
+def without_points(rule: Any, scale: PointScale | None) -> Any:
+    """A card's cut-off, "points <= 540", as a threshold on the log-odds. Any other rule stays as it is."""
+    if not isinstance(rule, str) or not rule.strip().lower().startswith("points"):
+        return rule
+    match = re.fullmatch(r"points *(<=?) *(-?[0-9]{1,12})", rule.strip().lower())
+    if scale is None or match is None:
+        raise RuleError(
+            f"The rule is {rule!r:.60}. A cut-off is for a card from to_points, and gives the whole points "
+            'at which an alarm is raised: "points <= 540".'
+        )
+    # Halfway to the next score, so that rounding decides no row.
+    cut = int(match[2]) + (0.5 if match[1] == "<=" else -0.5)
+    return f"logit {float(scale.log_odds(np.array(cut)))!r}"
 
 
 def choice_without_rows(

@@ -44,7 +44,13 @@ from oddsmith.inference.equations import Equations
 from oddsmith.inference.random_effects import RandomEffects, group_effect_table, variance_table
 from oddsmith.inference.screening.leaks import find_leaks
 from oddsmith.inference.wald import USUAL_LEVEL
-from oddsmith.model.choosing import as_threshold_rule, choice_without_rows, own_budget, split_to_choose_on
+from oddsmith.model.choosing import (
+    as_threshold_rule,
+    choice_without_rows,
+    own_budget,
+    split_to_choose_on,
+    without_points,
+)
 from oddsmith.model.deciding import DecisionPolicy, policy_for
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.lone_levels import redact_lone_levels
@@ -169,7 +175,7 @@ class FittedModel:
         unbounded = self.results.unbounded
         shrunk = () if unbounded is None else unbounded.shrunk
         abilities = abilities_of(self.method, stepwise=bool(self.selection), shrunk=shrunk)
-        return abilities.after_design(self.setup.design)
+        return abilities.after_binning(self.equations.encoding).after_design(self.setup.design)
 
     @cached_property
     def policy(self) -> DecisionPolicy:
@@ -332,7 +338,7 @@ class FittedModel:
                 )
             return self.with_costs(costs)
 
-        rule = as_threshold_rule(rule, self.labels)
+        rule = as_threshold_rule(without_points(rule, self.equations.encoding.points), self.labels)
         parsed = read_rule(rule)
         rows = data
         if data is None and not self.has_rows:
@@ -376,6 +382,10 @@ class FittedModel:
         self.abilities.require(Ability.PROBABILITIES, "Recalibration")
         if self.family.event is None:
             raise FitError(f"Recalibration needs two labels, and this model has {len(self.labels)}.")
+        if self.equations.encoding.points is not None:
+            raise FitError(
+                "Recalibration would change what the points mean. Recalibrate first, and then call to_points."
+            )
         scores = self.training("Recalibration").scored(OUT_OF_FOLD).scores()
         recalibration = scores.recalibrate(method).recalibration
         choice = self.choice and restated(self.choice, self.recalibration, recalibration)

@@ -198,9 +198,9 @@ class Training:
         fit = self._estimate
         estimator = fit.estimator
         if fit.separation is not None and fit.smoothing is None:
-            estimator = MaximumLikelihood()
+            estimator = estimator.with_base(MaximumLikelihood())
         elif fit.trials and fit.penalty is not None:
-            estimator = Penalised(fit.penalty.at(None))
+            estimator = estimator.with_base(Penalised(fit.penalty.at(None)))
         family = self._equations.family
         return Equations.of(estimator.fit(engine, family), family, self._equations.labels)
 

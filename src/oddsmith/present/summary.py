@@ -10,7 +10,17 @@ from oddsmith.inference.effects.steps import Step
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.scored import Scored
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.findings import cautions, decisions, fit, groups, overview, sets, terms, threshold
+from oddsmith.present.findings import (
+    cautions,
+    decisions,
+    fit,
+    groups,
+    overview,
+    scorecard,
+    sets,
+    terms,
+    threshold,
+)
 from oddsmith.present.sections import Fact, Section
 from oddsmith.present.terminal import terminal_width
 
@@ -30,6 +40,7 @@ def model_summary(
         overview.rows_fact(model, evidence.measures),
         *overview.method_facts(model),
         *overview.dependence_facts(model),
+        *scorecard.points_facts(model),
         *threshold.threshold_facts(evidence),
     ]
     return [
@@ -47,11 +58,15 @@ def _opening(
     """The model with some `facts`, its notes and its terms. None of that needs probabilities."""
     # A term's name gets half of any room beyond the usual 80 characters.
     longest_name = 26 + max(terminal_width() - 80, 0) // 2
+    leading = []
+    if steps or not scorecard.is_all_scorecard(model.equations.encoding):
+        leading.append(terms.leading_terms_section(model, steps, interval, longest_name))
     return [
         *map(cautions.warning_section, cautions.urgent_notes(model)),
         overview.model_section(model, facts),
         *cautions.notes_section(cautions.ordinary_notes(model)),
-        terms.leading_terms_section(model, steps, interval, longest_name),
+        *leading,
+        *scorecard.scorecard_sections(model, in_full=False),
     ]
 
 

@@ -5,6 +5,7 @@ Each raises a `ValueError`, which `load` reports as damage.
 
 import numpy as np
 
+from oddsmith.base.arrays import are_whole
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.decision.rules.choice import Choice
@@ -14,6 +15,7 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.choose import ESTIMATORS
 from oddsmith.estimators.covariance import SURVEY
 from oddsmith.family.choose import family_class
+from oddsmith.formula.bins.points import PointScale
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import is_sound_expression
 from oddsmith.inference.equations import Equations
@@ -89,6 +91,9 @@ def check_equations(equations: Equations) -> None:
     require(not equations.centres[0], "centres")
     for term in encoding.terms:
         require(not (term.is_coded and equations.centres[term.columns].any()), "centres")
+    require(encoding.points is None or _is_card(equations, encoding.points), "points")
+    for variable in encoding.binned:
+        require(bool(variable.binning.events) == (family.event is not None), "bins")
     require(all(_is_valid_dependency(each, equations) for each in equations.dependencies), "dependencies")
     if equations.covariance is not None:
         variances = equations.covariance.matrix.diagonal()
@@ -96,6 +101,23 @@ def check_equations(equations: Equations) -> None:
         # A sandwich may be zero in some direction, as where a term rests on one cluster.
         are_positive = (variances[family.layout[:, equations.kept]] > 0).all()
         require(are_positive or equations.covariance.is_design_based, "covariance")
+
+
+def _is_card(equations: Equations, scale: PointScale) -> bool:
+    """Whether every term has whole points, and the coefficients are the scale's."""
+    encoding = equations.encoding
+    points = [variable.binning.scores for variable in encoding.binned]
+    return (
+        scale.odds > 0
+        and scale.double > 0
+        and 0 < len(points) == len(encoding.terms)
+        and all(own and are_whole(np.array(own)) for own in points)
+        and equations.family.is_binary_logit
+        and not (
+            encoding.offset or encoding.random_terms or equations.dependencies or equations.centres.any()
+        )
+        and np.allclose(equations.coefficients[0], scale.coefficients(len(points)), rtol=1e-12, atol=1e-12)
+    )
 
 
 def _is_valid_dependency(dependency: Dependency, equations: Equations) -> bool:

@@ -15,7 +15,7 @@ from oddsmith.sampling.splits import Split
 
 
 def run(options: Namespace) -> Result:
-    """Fit a model, recalibrate it and choose its threshold if asked to, and answer with its summary."""
+    """Fit a model; recalibrate it, round it and choose its threshold if asked to; and give its summary."""
     check_outputs(options)
     check_rule(options)
     keywords = fit_keywords(options)
@@ -26,6 +26,8 @@ def run(options: Namespace) -> Result:
     model = fit(open_data(options), options.target, **keywords)
     if options.recalibrate:
         model = model.recalibrate(options.recalibrate)
+    if options.points:
+        model = model.to_points(*options.points)
     if options.rule is not None:
         model = _decided(model, options)
     return model_answer(model, options)

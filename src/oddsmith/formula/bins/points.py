@@ -26,6 +26,10 @@ class PointScale(Struct, frozen=True, forbid_unknown_fields=True):
         """The points that mean even odds."""
         return self.base - self.double * math.log2(self.odds)
 
+    def coefficients(self, terms: int) -> Floats:
+        """The intercept and the slopes of a model whose columns hold points."""
+        return np.array([self.even * self.step] + [-self.step] * terms)
+
     def log_odds(self, points: Floats) -> Floats:
         """Of the event."""
         return (self.even - points) * self.step

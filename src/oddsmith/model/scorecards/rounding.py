@@ -145,7 +145,7 @@ class Rounding:
             encoding=encoding,
             family=equations.family.with_width(encoding.width),
             labels=equations.labels,
-            parameters=np.array([scale.even * scale.step] + [-scale.step] * len(variables)),
+            parameters=scale.coefficients(len(variables)),
             centres=np.zeros(encoding.width),
             kept=np.ones(encoding.width, dtype=bool),
         )

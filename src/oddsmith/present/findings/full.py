@@ -9,7 +9,7 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.present.changes import Changes, changes_of
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.findings import fit, groups, labels, plots, quality, terms
+from oddsmith.present.findings import fit, groups, labels, plots, quality, scorecard, terms
 from oddsmith.present.findings.answer import Answer, conditional_answer, model_answer, scores_answer
 from oddsmith.present.findings.threshold import costs_section
 from oddsmith.present.ranking import ranked_effects
@@ -87,7 +87,10 @@ def _model_chapter(evidence: Evidence, stops: Stops | None, with_rows: bool) -> 
     effects = ranked_effects(model)
     changes = changes_of(model).by_importance()
     fitted_curve = plots.fitted_curve_section(evidence)
-    sections = [fitted_curve, plots.importance_section(model, effects), plots.forest_section(changes)]
+    sections = [fitted_curve, plots.importance_section(model, effects), plots.evidence_section(model)]
+    if not scorecard.is_all_scorecard(model.equations.encoding):
+        sections.append(plots.forest_section(changes))
+    sections += scorecard.scorecard_sections(model, in_full=True)
     if fitted_curve is None:
         sections += plots.curve_sections(evidence)
     sections += [*groups.variance_sections(model), *groups.group_effect_sections(model, with_rows)]

@@ -9,18 +9,22 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.present.changes import Changes
 from oddsmith.present.charts import profiles, terms
 from oddsmith.present.charts.effects import forest
+from oddsmith.present.charts.effects.bins import evidence_bars
 from oddsmith.present.charts.observed import fitted_curve
 from oddsmith.present.charts.pictures import ImageGroup
 from oddsmith.present.charts.predictors import count_predictors, predictors_of
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.families import display_of
 from oddsmith.present.findings.cautions import hidden_terms
+from oddsmith.present.findings.scorecard import FEWEST_SHOWN, term_tables
 from oddsmith.present.findings.terms import term_size_meaning
 from oddsmith.present.numerals import significant
 from oddsmith.present.ranking import column_strengths
 from oddsmith.present.sections import Gallery, Plot, Section
+from oddsmith.present.wording import cut_to
 
 _MOST_CURVES = 8
+_MOST_BINNED_TERMS = 5
 _MOST_HELD = 5_000  # Predictors that a curve can hold at their usual values.
 _ENOUGH_MEMBERS = 12  # Of a group's members, a few give the size of the effects.
 
@@ -47,6 +51,11 @@ def curve_sections(evidence: Evidence) -> list[Section]:
     model = evidence.model
     inputs = inputs_of(model.equations.encoding).values()
     curved = [each.name for each in inputs if each.factor is None and each.numbers and not each.is_linear]
+    curved = [
+        name
+        for name in curved
+        if model.equations.encoding.variable(name) not in model.equations.encoding.binned
+    ]
     if not curved or count_predictors(model) > _MOST_HELD:
         return []
     predictors = {each.name: each for each in predictors_of(model, evidence.first_scores)}
@@ -76,6 +85,20 @@ def importance_section(model: FittedModel, effects: pl.DataFrame) -> Section | N
     pale = "Pale ones could be chance (p\xa0≥\xa00.05)." if effects["statistic"].count() else ""
     plot = Plot(terms.importance(model, effects))
     return Section("What matters most", [term_size_meaning(model), pale, hidden_terms(model), plot])
+
+
+def evidence_section(model: FittedModel) -> Section | None:
+    """The weights of evidence in the most informative of the binned terms."""
+    tables = term_tables(model)
+    if not tables:
+        return None
+    bins = pl.concat(tables[:_MOST_BINNED_TERMS]).filter(
+        pl.col("woe").is_not_null(), pl.col("count") >= FEWEST_SHOWN
+    )
+    caption = "Bars to the left mark the bins with more than their share of events."
+    points = "The figures are points." if model.equations.encoding.points else ""
+    plot = Plot(evidence_bars(bins, cut_to(_MOST_BINNED_TERMS, len(tables), "term")))
+    return Section("The evidence in each bin", [caption, points, plot])
 
 
 def forest_section(changes: Changes) -> Section | None:
