@@ -169,7 +169,7 @@ def test_few_values_are_each_a_knot(count):
 
 
 def test_values_that_differ_by_rounding_share_a_knot():
-    assert knots_of([0, 5e-324, 0.3, 0.1 + 0.2, 1] * 20).tolist() == [0, 0.3, 1]
+    assert knots_of(np.tile([0, 5e-324, 0.3, 0.1 + 0.2, 1], 20)).tolist() == [0, 0.3, 1]
 
 
 def test_a_column_with_a_curves_name_is_refused():
