@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from support.awkward_rows import awkward_rows
 from support.models import EVERY_FIT, awkward, fitted, training
 
 import oddsmith as od
@@ -105,6 +106,36 @@ def test_so_must_those_of_other_models(name, changes, tmp_path):
 def test_a_model_that_no_fit_gives_is_refused(name, changes, tmp_path):
     with pytest.raises(ModelFileError, match="is damaged"):
         edited(fitted(name), tmp_path, changes)
+
+
+@pytest.fixture(scope="module")
+def curved():
+    return od.fit(awkward_rows(), "y ~ s(age, job)")
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"encoding.variables.0.curve.knots.3": 1.0},
+        {"encoding.variables.0.curve.knots": []},
+        {"encoding.variables.0.curve.period": 0},
+        {"encoding.variables.0.curve.monotone": "up"},
+        {"encoding.variables.0.curve": None},
+        {"encoding.variables.1.shrunk.0": 99},
+        {"encoding.variables.1.shrunk": []},
+        {"encoding.pairs.0.first.knots.1": 20.5},
+        {"encoding.pairs.0.first.variable": "age"},
+        {"encoding.pairs.0.second.levels.0": -1},
+        {"encoding.pairs.0.searched": True},
+        {"encoding.pairs": []},
+        {"encoding.terms": [["s(age)", "job"]]},
+    ],
+    ids=str,
+)
+def test_curves_and_pairs_that_no_fit_could_give_are_refused(curved, tmp_path, changes):
+    assert edited(curved, tmp_path).formula == curved.formula
+    with pytest.raises(ModelFileError):
+        edited(curved, tmp_path, changes)
 
 
 def test_the_checksums_error_points_to_decide(plain, tmp_path):

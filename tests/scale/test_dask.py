@@ -80,6 +80,13 @@ def test_a_dask_frame_gives_the_fit_in_memory(table, frame, formula, options):
     assert_same(found.effects(), expected.effects(), 1e-6)
 
 
+def test_a_dask_frame_gives_the_curves_and_pairs_in_memory(table, frame):
+    formula = "y ~ s(income) + s(age, site)"
+    found, expected = (od.fit(each, formula, split=SHARES, cluster=False) for each in (frame, table))
+    assert found.coefficients("wald")["term"].equals(expected.coefficients("wald")["term"])
+    assert_same(found.predict(table), expected.predict(table), 1e-6)
+
+
 def test_workers_read_paths(client, table, folder, tmp_path):
     expected = od.fit(table, FORMULA, split=SHARES)
     texts = write_parts(table, tmp_path, "csv")
