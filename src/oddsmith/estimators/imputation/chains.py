@@ -1,0 +1,126 @@
+"""Chained equations that are compatible with the formula (Bartlett, Seaman, White and Carpenter, 2015).
+
+By Bayes's rule, a missing x should be drawn from
+
+    p(x | the other predictors) times p(outcome | x, the other predictors).
+
+The first factor is a regression of x, which proposes candidates. The second is the formula's own model, which
+chooses among them. So the outcome bears on every imputed value just as the formula says that it does, through
+whatever curves, interactions and link it has. Each chain starts from random values, and visits the incomplete
+columns in turn, drawing all parameters afresh at each iteration.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.threads import in_threads, own_threads
+from oddsmith.estimators.imputation.draws import LogisticFit
+from oddsmith.estimators.imputation.gaps import IncompleteColumn, ObservedRows
+from oddsmith.estimators.imputation.matrix import CompletedMatrix
+from oddsmith.estimators.imputation.proposals import Candidates, Proposal, proposal_for
+from oddsmith.matrix.block import Block, MatrixBlock
+from oddsmith.prepare.gaps import Donors
+
+FEWEST_ITERATIONS = 10
+_MOST_ITERATIONS = 60
+# A chain is run until about this share of its starting error would be left.
+_FORGOTTEN = 0.005
+# About how often a gap keeps its donor for want of a better candidate.
+_KEPT = 0.2
+
+
+@own_threads()
+def impute(rows: ObservedRows, imputations: int, iterations: int, seed: int) -> list[Donors]:
+    """The donors of each imputation, by their rows in the table. They don't depend on the number of threads."""
+    first, *seeds = np.random.SeedSequence(seed).spawn(imputations + 1)
+    start = _Start.of(rows, np.random.default_rng(first))
+
+    def run(own_seed: np.random.SeedSequence) -> Donors:
+        donors = _run_chain(start, iterations, np.random.default_rng(own_seed))
+        source = rows.source_rows
+        return {each.name: (source[each.gaps], source[donors[each.name][each.gaps]]) for each in rows.incomplete}
+
+    return list(in_threads(run, seeds))
+
+
+def usual_iterations(rows: ObservedRows) -> int:
+    """Each iteration leaves about the missing share of a chain's error: at worst, that of one label's rows."""
+    totals = np.bincount(rows.labels).clip(min=1)
+    gaps = [np.bincount(rows.labels[column.gaps], minlength=len(totals)) for column in rows.incomplete]
+    share = float(np.max(gaps / totals))
+    needed = math.log(_FORGOTTEN) / math.log(min(share + (1 - share) * _KEPT, 0.99))
+    return min(max(math.ceil(needed), FEWEST_ITERATIONS), _MOST_ITERATIONS)
+
+
+@dataclass(frozen=True)
+class _Start:
+    """The regressions in one randomly completed table. They spare each chain most of its first fits."""
+
+    matrix: CompletedMatrix
+    outcome: LogisticFit
+    proposals: list[Proposal]
+
+    @classmethod
+    def of(cls, rows: ObservedRows, random: np.random.Generator) -> "_Start":
+        matrix = CompletedMatrix.at_random(rows, random)
+        family = rows.family.with_width(len(matrix.columns))
+        outcome = LogisticFit.of(family, _outcome_block(matrix), matrix.is_level)
+        return cls(matrix, outcome, [proposal_for(column, matrix) for column in rows.incomplete])
+
+
+def _run_chain(start: _Start, iterations: int, random: np.random.Generator) -> dict[str, Integers]:
+    matrix = start.matrix.restarted(random)
+    rows = matrix.rows
+    outcome = start.outcome
+    proposals = list(start.proposals)
+    for _ in range(iterations):
+        matrix.refresh_cluster_means()
+        weights = _random_weights(rows, random)
+        block = _outcome_block(matrix)
+        outcome = outcome.following(block)
+        coefficients = outcome.draw(block, weights)
+        for place, column in enumerate(rows.incomplete):
+            proposals[place] = proposals[place].following(matrix)
+            candidates = proposals[place].candidates(matrix, weights, random)
+            likelihoods = _outcome_log_likelihoods(matrix, coefficients, column, candidates)
+            matrix.fill(column, _choose(candidates, likelihoods, random))
+    return matrix.donors
+
+
+def _outcome_block(matrix: CompletedMatrix) -> Block:
+    rows = matrix.rows
+    return Block(MatrixBlock.of_columns(matrix.columns), rows.labels, rows.weights, rows.offset)
+
+
+def _random_weights(rows: ObservedRows, random: np.random.Generator) -> Floats:
+    """The Bayesian bootstrap's: an exponential draw for each cluster, or else for each subject of a row."""
+    if rows.units is not None:
+        draws = random.standard_exponential(rows.units.max() + 1)[rows.units]
+    elif rows.weights is None or rows.has_sampling_weights:
+        draws = random.standard_exponential(rows.count)
+    else:
+        return random.standard_gamma(rows.weights)
+    return draws if rows.weights is None else draws * rows.weights
+
+
+@np.errstate(invalid="ignore", over="ignore", divide="ignore")
+def _outcome_log_likelihoods(
+    matrix: CompletedMatrix, coefficients: Floats, column: IncompleteColumn, candidates: Candidates
+) -> Floats:
+    """(candidates, gaps). A candidate that leaves the formula undefined has no chance."""
+    rows = matrix.rows
+    linear_predictors = matrix.linear_predictors(coefficients, column, candidates.donors)
+    flat = linear_predictors.reshape(len(coefficients), -1)
+    labels = np.tile(rows.labels[column.gaps], len(candidates.donors))
+    likelihoods = rows.family.own_log_probabilities(flat, labels)
+    likelihoods[~np.isfinite(flat[0]) | np.isnan(likelihoods)] = -np.inf
+    return likelihoods.reshape(candidates.donors.shape)
+
+
+def _choose(candidates: Candidates, log_likelihoods: Floats, random: np.random.Generator) -> Integers:
+    """One donor for each gap, in proportion to its weight times its likelihood, by Gumbel's trick."""
+    scores = candidates.log_weights + log_likelihoods - np.log(random.standard_exponential(log_likelihoods.shape))
+    return np.asarray(candidates.donors[scores.argmax(axis=0), np.arange(scores.shape[1])])

@@ -1,0 +1,283 @@
+"""The training rows as an imputation sees them: which columns have gaps, and what can't be imputed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.caching import cached_property
+from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.words import counted, option
+from oddsmith.columns.levels import value_name
+from oddsmith.columns.table import Table
+from oddsmith.estimators.imputation.notes import Method
+from oddsmith.family.family import Family
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.expressions import columns_in, distinct_columns, read_expression
+from oddsmith.formula.terms.factor import Factor
+from oddsmith.formula.terms.interface import TrainingRows, Variable
+from oddsmith.formula.terms.kinds import column_request
+from oddsmith.formula.terms.number import Number
+from oddsmith.prepare.gaps import without_flag
+from oddsmith.prepare.prepared import Prepared
+from oddsmith.sampling.splits import Selection
+
+MOST_LEVELS = 50
+MOST_COLUMNS = 500
+MOST_PARAMETERS = 2000
+MOST_CELLS = 50_000_000
+# A number with no more distinct values than this is imputed as an ordered column.
+_FEW_VALUES = 10
+# So many clusters must each repeat their one value before a column is taken to describe clusters.
+_FEWEST_REPEATING = 5
+
+
+@dataclass(frozen=True)
+class IncompleteColumn:
+    """A column with gaps. Rows are counted among the training rows.
+
+    Attributes:
+        gaps: the rows that lack it.
+        ranks: each row's place among the distinct observed values, or -1.
+        holders: for each of those values, in order, a row that has it.
+        scale: for a number, those values as the formula takes them: their logarithms, if it has log(x).
+        leaders: if it has one value in each cluster, the row whose value each gap takes.
+    """
+
+    name: str
+    method: Method
+    gaps: Integers
+    ranks: Integers
+    holders: Integers
+    scale: Floats | None
+    leaders: Integers | None
+
+
+@dataclass(frozen=True)
+class ObservedRows:
+    """The rows that are to be imputed, and no others.
+
+    Attributes:
+        encoding: the formula's, with an intercept and a main effect of every column, auxiliary ones too.
+        family: the outcome's, on the formula's own columns.
+        numbers: by column, its numbers, with NaN in the gaps.
+        codes: by factor, its levels, with -1 in the gaps.
+        units: the cluster of each row, from 0, if there are clusters.
+        has_sampling_weights: whether the `weights` are a survey's, and not frequencies.
+    """
+
+    encoding: Encoding
+    family: Family
+    labels: Integers
+    weights: Floats | None
+    offset: Floats | None
+    numbers: dict[str, Floats]
+    codes: dict[str, Integers]
+    units: Integers | None
+    has_sampling_weights: bool
+    table: Table
+    source_rows: Integers
+
+    @classmethod
+    def of(cls, rows: Prepared, selection: Selection, family: Family, auxiliary: Sequence[str]) -> "ObservedRows":
+        """A `selection` of the training rows."""
+        whole = rows.partitions.whole()
+        table = whole.cases.table
+        values = dict(whole.values.columns)
+        encoding = _with_main_effects(rows.encoding, table, selection, auxiliary, values)
+        columns = {column for number in encoding.numbers for column in columns_in(number.expression)}
+        clusters = selection.pick(whole.clusters)
+        return cls(
+            encoding=encoding,
+            family=family,
+            labels=selection.pick(whole.codes),
+            weights=selection.weights,
+            offset=selection.pick(whole.values.offset),
+            numbers={column.name: selection.pick(read_expression(table, column)) for column in columns},
+            codes={factor.name: selection.pick(values[factor.name]) for factor in encoding.factors},
+            units=None if clusters is None else np.unique(clusters, return_inverse=True)[1],
+            has_sampling_weights=rows.design.is_survey,
+            table=table,
+            source_rows=selection.row_numbers(table.height),
+        )
+
+    @property
+    def count(self) -> int:
+        """The number of rows."""
+        return len(self.labels)
+
+    @cached_property
+    def incomplete(self) -> list[IncompleteColumn]:
+        """The columns that have gaps, in the formula's order."""
+        names = dict.fromkeys(name for each in self.encoding.variables for name in each.input_columns)
+        return [self._describe(name) for name in names if self._gaps(name).any()]
+
+    def _gaps(self, name: str) -> Flags:
+        return self.codes[name] < 0 if name in self.codes else np.isnan(self.numbers[name])
+
+    def _describe(self, name: str) -> IncompleteColumn:
+        is_gap = self._gaps(name)
+        observed = np.flatnonzero(~is_gap)
+        is_ordered = name not in self.codes or _is_ordered(self.table, name)
+        keys: Any = self.codes[name] if name in self.codes else self.numbers[name]
+        holders = observed[np.unique(keys[observed], return_index=True)[1]]
+        ranks = np.where(is_gap, -1, keys[holders].searchsorted(keys))
+        if name in self.codes and is_ordered:  # The formula may have named another reference level.
+            order = self.table.series(name).to_physical().gather(self.source_rows[holders]).to_numpy().argsort()
+            holders = holders[order]
+            ranks = np.where(is_gap, -1, order.argsort()[ranks.clip(min=0)])
+
+        method: Method = "ordinal" if is_ordered else "multinomial"
+        scale = None
+        if len(holders) <= 2:
+            method = "logistic"
+        elif name not in self.codes and len(holders) > _FEW_VALUES:
+            method = "matching"
+            scale = self._as_in_formula(name, keys[holders])
+            order = scale.argsort()
+            holders, scale = holders[order], scale[order]
+            ranks = np.where(is_gap, -1, order.argsort()[ranks.clip(max=len(order) - 1)])
+        gaps = np.flatnonzero(is_gap)
+        return IncompleteColumn(name, method, gaps, ranks, holders, scale, self._leaders(ranks, gaps))
+
+    def _as_in_formula(self, name: str, distinct: Floats) -> Floats:
+        """The column's distinct values under the first variable that reads it alone and keeps them apart."""
+        for number in self.encoding.numbers:
+            if number.source_columns == [name]:
+                values = number.values_at(lambda _: distinct, {})
+                if len(np.unique(values)) == len(distinct) and np.isfinite(values).all():
+                    return values
+        return distinct
+
+    def _leaders(self, ranks: Integers, gaps: Integers) -> Integers | None:
+        """In each cluster, a row that has the value or, if none has, its first row."""
+        if self.units is None:
+            return None
+        order = np.lexsort((ranks < 0, self.units))
+        leaders = order[np.unique(self.units[order], return_index=True)[1]][self.units]
+        is_observed = ranks >= 0
+        repeating = np.count_nonzero(np.bincount(self.units[is_observed]) > 1)
+        if repeating < _FEWEST_REPEATING or (ranks != ranks[leaders])[is_observed].any():
+            return None
+        return np.asarray(leaders[gaps])
+
+
+def _with_main_effects(
+    encoding: Encoding, table: Table, selection: Selection, auxiliary: Sequence[str], values: dict[str, Any]
+) -> Encoding:
+    """So that each column can predict the others. The `values` of further variables are added to those."""
+    variables = {variable.name: variable for variable in encoding.variables}
+    terms = list(encoding.term_names)
+    alone = [term.variables[0].source_columns for term in encoding.terms if len(term.variables) == 1]
+    names = [name for variable in encoding.variables for name in variable.input_columns]
+    for name in dict.fromkeys([*names, *auxiliary]):
+        if [name] in alone:
+            continue
+        if name not in variables:
+            reading = column_request(table, name).read(table)
+            summary = reading.summarise(TrainingRows(selection))
+            summary.check_codes(table)
+            learned = without_flag(summary.freeze(table, keep_missing=True))
+            variables[name] = learned.variable
+            values[name] = learned.values(reading)
+        terms.append((name,))
+    return Encoding(tuple(variables.values()), tuple(terms))
+
+
+def _is_ordered(table: Table, name: str) -> bool:
+    """Whether a factor's type ranks its levels. An alphabetical order, or that of codes, may be a listing."""
+    dtype = table.series(name).dtype
+    if not isinstance(dtype, pl.Enum):
+        return False
+    coding = table.metadata.codings.get(name)
+    if coding is None:
+        return not dtype.categories.is_sorted()
+    return coding.measure == "ordinal" if coding.labels else coding.is_ranked
+
+
+# What can't be imputed.
+
+
+def check_imputable(rows: ObservedRows, label_names: Sequence[str]) -> None:
+    """Refuse gaps that the observed values say too little about, and work beyond the limits."""
+    encoding = rows.encoding
+    if encoding.groups:
+        raise DataError(
+            f"{encoding.groups[0][0].name} is a group of many numbers, which imputation can't take among its "
+            f"predictors. Leave it out, or use {_indicator()}."
+        )
+    width = encoding.width
+    if width > MOST_COLUMNS or width * rows.count > MOST_CELLS:
+        raise LimitError(
+            f"Imputation would work on {rows.count:,} rows of {width:,} columns, and the limits are "
+            f"{MOST_COLUMNS} columns and {MOST_CELLS:,} cells. Use fewer terms or levels, or {_indicator()}."
+        )
+    for column in rows.incomplete:
+        _check_observed(rows, column, label_names)
+        _check_levels(column, width)
+        _check_weights(rows, column)
+        _check_cluster_column(rows, column)
+
+
+def _check_observed(rows: ObservedRows, column: IncompleteColumn, label_names: Sequence[str]) -> None:
+    labels = rows.labels[column.ranks >= 0]
+    for code in np.setdiff1d(rows.labels, labels):
+        raise DataError(
+            f"{column.name} is missing in every training row labelled {label_names[code]}, so nothing shows "
+            "how it goes with the outcome, and it can't be imputed. Leave it out of the formula."
+        )
+    if len(labels) <= rows.encoding.width:
+        raise DataError(
+            f"{column.name} is known in {counted(len(labels), 'training row')}, and imputing it takes more "
+            f"than {rows.encoding.width}, one for each column of the model. Leave it out, or use fewer terms."
+        )
+
+
+def _check_levels(column: IncompleteColumn, width: int) -> None:
+    levels = len(column.holders)
+    if column.method == "matching":
+        return
+    parameters = (levels - 1) * width if column.method == "multinomial" else width
+    if levels > MOST_LEVELS or parameters > MOST_PARAMETERS:
+        raise LimitError(
+            f"{column.name} has {levels:,} levels, so imputing it takes {parameters:,} coefficients. The limits "
+            f"are {MOST_LEVELS} and {MOST_PARAMETERS:,}. Merge its rare levels, or use {_indicator()}."
+        )
+
+
+def _check_weights(rows: ObservedRows, column: IncompleteColumn) -> None:
+    if rows.weights is not None and not rows.has_sampling_weights and (rows.weights[column.gaps] != 1).any():
+        raise counts_error(column.name)
+
+
+def counts_error(name: str) -> DataError:
+    """For a gap in a row that stands for several."""
+    return DataError(
+        f"{name} is missing in rows that count several subjects, who needn't all have the same value. "
+        f"To impute it, give each of those subjects a row of its own. Or use {_indicator()}."
+    )
+
+
+def _check_cluster_column(rows: ObservedRows, column: IncompleteColumn) -> None:
+    """A cluster's one value is drawn given a summary of its outcomes, which holds no curve or interaction."""
+    if column.leaders is None or (column.ranks[column.leaders] >= 0).all():
+        return
+    terms = [term for term in rows.encoding.terms if reads(term.variables, column.name)]
+    if len(terms) > 1 or any(number.curve is not None for number in terms[0].numbers):
+        raise DataError(
+            f"{column.name} has one value in each cluster, and some clusters lack it. It can be imputed as a "
+            f"plain term, but not in a way that respects {terms[-1].name}. Leave that term out, or use "
+            f"{option('missing', 'drop')}."
+        )
+
+
+def reads(variables: Sequence[Variable], name: str) -> bool:
+    """Whether any of these variables is made from the column."""
+    return any(name in variable.source_columns for variable in variables)
+
+
+def _indicator() -> str:
+    return option("missing", "indicator")

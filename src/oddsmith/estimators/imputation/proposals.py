@@ -1,0 +1,160 @@
+"""The candidates for a column's gaps, given the other predictors and not yet the outcome."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.estimators.imputation.draws import LogisticFit, linear_fit
+from oddsmith.estimators.imputation.gaps import IncompleteColumn
+from oddsmith.estimators.imputation.matrix import CompletedMatrix
+from oddsmith.family.choose import family_class
+from oddsmith.family.logit import LOGIT
+from oddsmith.matrix.block import Block, MatrixBlock
+
+_CANDIDATES = 8
+_FEWEST_NEIGHBOURS = 10
+# A value is a spike, as zero is among debts, if it has this share of the rows and stands out so many times.
+_SPIKE_SHARE = 0.1
+_SPIKE_HEIGHT = 5
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """(candidates, gaps): donors, the current one first, and the logarithm of each one's weight."""
+
+    donors: Integers
+    log_weights: Floats
+
+
+class Proposal(ABC):
+    """A regression of one column on the others, in the table as it is now completed."""
+
+    def following(self, matrix: CompletedMatrix) -> "Proposal":
+        """The regression once the imputed values have changed."""
+        return self
+
+    @abstractmethod
+    def candidates(self, matrix: CompletedMatrix, weights: Floats, random: np.random.Generator) -> Candidates:
+        """Draw the regression's parameters under these random weights, and then candidates for each gap."""
+
+
+def proposal_for(column: IncompleteColumn, matrix: CompletedMatrix) -> Proposal:
+    """The one that the column's `method` names."""
+    if column.method == "matching":
+        return Matching.of(column)
+    if len(column.holders) == 1:
+        return OnlyValue(column)
+    return LevelRegression.of(column, matrix)
+
+
+@dataclass(frozen=True)
+class OnlyValue(Proposal):
+    """For a column whose observed values are all the same."""
+
+    column: IncompleteColumn
+
+    def candidates(self, matrix: CompletedMatrix, weights: Floats, random: np.random.Generator) -> Candidates:
+        """The current donors."""
+        donors = matrix.donors[self.column.name][None, self.column.gaps]
+        return Candidates(donors, np.zeros(donors.shape))
+
+
+@dataclass(frozen=True)
+class LevelRegression(Proposal):
+    """A logistic, multinomial or proportional-odds regression. Every level is a candidate."""
+
+    column: IncompleteColumn
+    fit: LogisticFit
+
+    @classmethod
+    def of(cls, column: IncompleteColumn, matrix: CompletedMatrix) -> "LevelRegression":
+        """The first fit, from which every chain starts."""
+        places = matrix.other_places(column.name)
+        levels = len(column.holders)
+        family = family_class(levels, column.method == "ordinal")(len(places), levels, LOGIT)
+        return cls(column, LogisticFit.of(family, _block(column, matrix), matrix.is_level[places]))
+
+    def following(self, matrix: CompletedMatrix) -> "LevelRegression":
+        """Refitted, if the table has changed enough."""
+        return replace(self, fit=self.fit.following(_block(self.column, matrix)))
+
+    def candidates(self, matrix: CompletedMatrix, weights: Floats, random: np.random.Generator) -> Candidates:
+        """Each level has its probability. The current donor has none of its own, since its level is there."""
+        column = self.column
+        block = _block(column, matrix)
+        linear_predictors = self.fit.draw(block, weights) @ block.matrix.own[:, column.gaps]
+        levels = np.repeat(column.holders[:, None], len(column.gaps), axis=1)
+        never = np.full(len(column.gaps), -np.inf)
+        return Candidates(
+            np.vstack([matrix.donors[column.name][column.gaps], levels]),
+            np.vstack([never, self.fit.family.log_probabilities(linear_predictors)]),
+        )
+
+
+def _block(column: IncompleteColumn, matrix: CompletedMatrix) -> Block:
+    predictors = MatrixBlock.of_columns(matrix.columns[matrix.other_places(column.name)])
+    return Block(predictors, column.ranks[matrix.donors[column.name]], matrix.rows.weights)
+
+
+@dataclass(frozen=True)
+class Matching(Proposal):
+    """Predictive mean matching with local residuals (Schenker and Taylor, 1996).
+
+    A candidate is the row's predicted mean plus the residual of a row whose predicted mean is near it, and
+    is then rounded to the nearest observed value. So it follows the column's own skew, spread and range.
+
+    Attributes:
+        response: each distinct observed value, standardised.
+        is_spike: those that a neighbour hands on as they are.
+    """
+
+    column: IncompleteColumn
+    response: Floats
+    is_spike: Flags
+
+    @classmethod
+    def of(cls, column: IncompleteColumn) -> "Matching":
+        """What the observed values settle."""
+        assert column.scale is not None
+        counts = np.bincount(column.ranks[column.ranks >= 0])
+        is_spike = counts >= max(_SPIKE_SHARE * counts.sum(), _SPIKE_HEIGHT * np.median(counts))
+        return cls(column, (column.scale - column.scale.mean()) / column.scale.std(), is_spike)
+
+    def candidates(self, matrix: CompletedMatrix, weights: Floats, random: np.random.Generator) -> Candidates:
+        """A few, equally likely. The current donor is one of them, which makes the choice among them exact."""
+        column = self.column
+        current = matrix.donors[column.name]
+        ranks = column.ranks[current]
+        values = self.response[ranks]
+        predictors = MatrixBlock.of_columns(matrix.columns[matrix.other_places(column.name)])
+        coefficients = linear_fit(predictors.gram(weights), predictors.own @ (values * weights))
+        means = coefficients @ predictors.own
+
+        neighbours = self._neighbours(means, weights, random)
+        shifted = values[neighbours] + means[column.gaps] - means[neighbours]
+        nearest = ((self.response[1:] + self.response[:-1]) / 2).searchsorted(shifted)
+        chosen = np.where(self.is_spike[ranks[neighbours]], ranks[neighbours], nearest)
+        donors = np.vstack([current[column.gaps], column.holders[chosen]])
+        return Candidates(donors, np.zeros(donors.shape))
+
+    def _neighbours(self, means: Floats, weights: Floats, random: np.random.Generator) -> Integers:
+        """(candidates, gaps): rows near each gap's row, in proportion to their weights.
+
+        Imputed rows count too: if the outcome decides what is missing, the observed ones alone are a biased
+        sample. But a neighbourhood always reaches as far as so many observed rows on each side.
+        """
+        gaps = self.column.gaps
+        order = np.argsort(means + 1e-9 * random.random(len(means)))  # Ties fall in a random order.
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        observed = np.flatnonzero(self.column.ranks[order] >= 0)
+        reach = max(_FEWEST_NEIGHBOURS, round(len(observed) ** (2 / 3)))
+        edges = np.concatenate([np.zeros(reach, np.intp), observed, np.full(reach, len(order))])
+        middles = observed.searchsorted(places[gaps]) + reach
+        totals = np.concatenate([[0], weights[order].cumsum()])
+        low = totals[edges[middles - reach]]
+        high = totals[edges[middles + reach - 1]]
+        drawn = low + (high - low) * random.random((_CANDIDATES, len(gaps)))
+        return np.asarray(order[totals[1:-1].searchsorted(drawn)])
