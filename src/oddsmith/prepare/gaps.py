@@ -88,7 +88,7 @@ def completed(rows: Prepared, donors: Donors, selection: Selection | None = None
     design = DesignMatrix.of(rows.encoding, whole.values, selection.rows)
     make_folds = partial(WholeTableAssignment().folds, whole.units)
     engine = MemoryEngine(design, whole.values, whole.codes, selection, len(rows.labels), make_folds)
-    return replace(rows, partitions=partitions, engine=engine, part_sizes={"train": rows.part_sizes["train"]})
+    return replace(rows, partitions=partitions, engine=engine)
 
 
 def filled_columns(table: FrameTable, donors: Donors) -> list[pl.Series]:
