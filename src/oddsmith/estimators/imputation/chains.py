@@ -21,6 +21,7 @@ from oddsmith.estimators.imputation.draws import LogisticFit
 from oddsmith.estimators.imputation.gaps import IncompleteColumn, ObservedRows
 from oddsmith.estimators.imputation.matrix import CompletedMatrix
 from oddsmith.estimators.imputation.proposals import Candidates, Proposal, proposal_for
+from oddsmith.estimators.imputation.survey import WeightRegression
 from oddsmith.matrix.block import Block, MatrixBlock
 from oddsmith.prepare.gaps import Donors
 
@@ -30,6 +31,9 @@ _MOST_ITERATIONS = 60
 _FORGOTTEN = 0.005
 # About how often a gap keeps its donor for want of a better candidate.
 _KEPT = 0.2
+# A column with so few gaps hardly moves the regressions, so it is visited only every few iterations.
+_SLIGHT_SHARE = 0.02
+_SLIGHT_PERIOD = 3
 
 
 @own_threads()
@@ -47,12 +51,16 @@ def impute(rows: ObservedRows, imputations: int, iterations: int, seed: int) -> 
 
 
 def usual_iterations(rows: ObservedRows) -> int:
-    """Each iteration leaves about the missing share of a chain's error: at worst, that of one label's rows."""
-    totals = np.bincount(rows.labels).clip(min=1)
-    gaps = [np.bincount(rows.labels[column.gaps], minlength=len(totals)) for column in rows.incomplete]
-    share = float(np.max(gaps / totals))
+    """Each iteration leaves about the missing share of a chain's error."""
+    share = max(_missing_share(rows, column) for column in rows.incomplete)
     needed = math.log(_FORGOTTEN) / math.log(min(share + (1 - share) * _KEPT, 0.99))
     return min(max(math.ceil(needed), FEWEST_ITERATIONS), _MOST_ITERATIONS)
+
+
+def _missing_share(rows: ObservedRows, column: IncompleteColumn) -> float:
+    """The largest share of one label's rows that lack the column."""
+    totals = np.bincount(rows.labels).clip(min=1)
+    return float((np.bincount(rows.labels[column.gaps], minlength=len(totals)) / totals).max())
 
 
 @dataclass(frozen=True)
@@ -71,21 +79,28 @@ class _Start:
         return cls(matrix, outcome, [proposal_for(column, matrix) for column in rows.incomplete])
 
 
+@np.errstate(invalid="ignore", over="ignore", divide="ignore")
 def _run_chain(start: _Start, iterations: int, random: np.random.Generator) -> dict[str, Integers]:
     matrix = start.matrix.restarted(random)
     rows = matrix.rows
     outcome = start.outcome
     proposals = list(start.proposals)
-    for _ in range(iterations):
+    is_slight = [_missing_share(rows, column) < _SLIGHT_SHARE for column in rows.incomplete]
+    for remaining in reversed(range(iterations)):
         matrix.refresh_cluster_means()
         weights = _random_weights(rows, random)
         block = _outcome_block(matrix)
         outcome = outcome.following(block)
         coefficients = outcome.draw(block, weights)
+        survey = WeightRegression.drawn(matrix, weights) if rows.has_sampling_weights else None
         for place, column in enumerate(rows.incomplete):
+            if remaining % _SLIGHT_PERIOD and is_slight[place]:
+                continue
             proposals[place] = proposals[place].following(matrix)
             candidates = proposals[place].candidates(matrix, weights, random)
-            likelihoods = _outcome_log_likelihoods(matrix, coefficients, column, candidates)
+            likelihoods = _outcome_log_likelihoods(matrix, coefficients, column, candidates.donors)
+            if survey is not None:
+                likelihoods += survey.log_likelihoods(matrix, column, candidates.donors)
             matrix.fill(column, _choose(candidates, likelihoods, random))
     return matrix.donors
 
@@ -106,21 +121,22 @@ def _random_weights(rows: ObservedRows, random: np.random.Generator) -> Floats:
     return draws if rows.weights is None else draws * rows.weights
 
 
-@np.errstate(invalid="ignore", over="ignore", divide="ignore")
 def _outcome_log_likelihoods(
-    matrix: CompletedMatrix, coefficients: Floats, column: IncompleteColumn, candidates: Candidates
+    matrix: CompletedMatrix, coefficients: Floats, column: IncompleteColumn, donors: Integers
 ) -> Floats:
     """(candidates, gaps). A candidate that leaves the formula undefined has no chance."""
     rows = matrix.rows
-    linear_predictors = matrix.linear_predictors(coefficients, column, candidates.donors)
+    linear_predictors = matrix.products(coefficients, column, donors)
+    if rows.offset is not None:
+        linear_predictors += rows.offset[column.gaps]
     flat = linear_predictors.reshape(len(coefficients), -1)
-    labels = np.tile(rows.labels[column.gaps], len(candidates.donors))
+    labels = np.tile(rows.labels[column.gaps], len(donors))
     likelihoods = rows.family.own_log_probabilities(flat, labels)
-    likelihoods[~np.isfinite(flat[0]) | np.isnan(likelihoods)] = -np.inf
-    return likelihoods.reshape(candidates.donors.shape)
+    return np.where(np.isfinite(flat[0]), likelihoods, -np.inf).reshape(donors.shape)
 
 
 def _choose(candidates: Candidates, log_likelihoods: Floats, random: np.random.Generator) -> Integers:
     """One donor for each gap, in proportion to its weight times its likelihood, by Gumbel's trick."""
     scores = candidates.log_weights + log_likelihoods - np.log(random.standard_exponential(log_likelihoods.shape))
+    scores[np.isnan(scores)] = -np.inf
     return np.asarray(candidates.donors[scores.argmax(axis=0), np.arange(scores.shape[1])])

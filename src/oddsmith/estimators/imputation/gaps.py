@@ -99,7 +99,7 @@ class ObservedRows:
             numbers={column.name: selection.pick(read_expression(table, column)) for column in columns},
             codes={factor.name: selection.pick(values[factor.name]) for factor in encoding.factors},
             units=None if clusters is None else np.unique(clusters, return_inverse=True)[1],
-            has_sampling_weights=rows.design.is_survey,
+            has_sampling_weights=rows.design.is_survey and selection.weights is not None,
             table=table,
             source_rows=selection.row_numbers(table.height),
         )

@@ -20,9 +20,9 @@ _CONSTANT = 1e-8
 class CompletedMatrix:
     """One chain's current table, as a design matrix whose numbers are standardised.
 
-    After the encoding's columns come those of the study's design. A survey has its weights' logarithm. With
-    clusters, each column that varies within them has its mean over the cluster's other rows, and so has
-    the outcome. That keeps the imputed values of a cluster as alike as its observed ones.
+    With clusters, further columns follow the encoding's. The outcome, and each column that varies within
+    clusters, has its mean over the cluster's other rows. That keeps the imputed values of a cluster as alike
+    as its observed ones.
 
     Attributes:
         donors: by incomplete column, the row whose value each row has. Without a gap, that is the row itself.
@@ -46,8 +46,6 @@ class CompletedMatrix:
         self.columns = (own - self._centres[:, None]) / self._scales[:, None]
         self.columns[0] = 1
 
-        if rows.has_sampling_weights and rows.weights is not None:
-            self._append(np.log(rows.weights)[None])
         self._averaged = np.zeros(0, np.intp)
         if rows.units is not None:
             outcomes = (rows.labels == np.arange(1, rows.family.labels)[:, None]).astype(float)
@@ -104,9 +102,8 @@ class CompletedMatrix:
             result[places, across] = numbers
         return result
 
-    @np.errstate(invalid="ignore", over="ignore")
-    def linear_predictors(self, coefficients: Floats, column: IncompleteColumn, candidates: Integers) -> Floats:
-        """(equations, candidates, gaps): those of each gap's row, were it to take each candidate's value.
+    def products(self, coefficients: Floats, column: IncompleteColumn, candidates: Integers) -> Floats:
+        """(equations, candidates, gaps): X b in each gap's row, were it to take each candidate's value.
 
         The first candidate must be the current donor.
         """
@@ -121,11 +118,9 @@ class CompletedMatrix:
             parts += slopes[:, np.atleast_1d(places)] * numbers
         parts = parts.reshape(len(coefficients), *candidates.shape)
         current = coefficients @ self.columns[:, column.gaps]
-        if self.rows.offset is not None:
-            current += self.rows.offset[column.gaps]
         return np.asarray(current[:, None] + parts - parts[:, :1])
 
-    # The columns of the study's design.
+    # The means of clusters.
 
     def refresh_cluster_means(self) -> None:
         """Bring the last columns up to date with the imputed values."""
