@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from oddsmith.present.worksheet.page import worksheet as worksheet
     from oddsmith.sampling.declarations import Frequency as Frequency
     from oddsmith.sampling.declarations import Sampling as Sampling
+    from oddsmith.sampling.impute import Impute as Impute
     from oddsmith.sampling.splits import Split as Split
     from oddsmith.solve.penalised.penalties import ElasticNet as ElasticNet
     from oddsmith.solve.penalised.penalties import Lasso as Lasso
@@ -46,6 +47,7 @@ _HOMES = {
     "FitError": "base.errors",
     "FormulaError": "base.errors",
     "Frequency": "sampling.declarations",
+    "Impute": "sampling.impute",
     "Lasso": "solve.penalised.penalties",
     "LimitError": "base.errors",
     "Model": "api.model",

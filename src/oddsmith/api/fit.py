@@ -16,6 +16,7 @@ from oddsmith.inference.design_errors import suited_to_design
 from oddsmith.model.fitted import FittedModel
 from oddsmith.prepare.spec import FitSpec
 from oddsmith.prepare.steps import prepare
+from oddsmith.sampling.impute import Impute
 from oddsmith.solve.penalised.penalties import ElasticNet
 
 
@@ -30,7 +31,7 @@ def fit(
     weights: Any = None,
     cluster: Any = None,
     offset: str | None = None,
-    missing: str | None = None,
+    missing: str | Impute | None = None,
     split: Any = None,
     penalty: str | ElasticNet | None = None,
     nodes: int | None = None,
@@ -57,7 +58,8 @@ def fit(
             and splits then allow for that. An identifier that repeats is used unless this is given, or False.
         offset: A column that is added to the linear predictor, like `+ offset(column)` in the formula.
         missing: "drop" leaves incomplete rows out; "indicator" keeps them, flagged. By default they are left
-            out, unless the formula has `s()` or `bins()`, which learn what a gap means.
+            out, unless the formula has `s()` or `bins()`, which learn what a gap means. "impute", or an
+            `Impute`, fills the gaps many times over by chained equations, and pools the fits.
         split: Shares for train, validation and test; a `Split`; or a column that gives each row's part.
         penalty: "firth", "ridge", "lasso", "elastic-net", or a `Ridge`, `Lasso` or `ElasticNet`. Without
             one, the fit is by maximum likelihood.
@@ -84,13 +86,20 @@ def fit(
     if prepared.encoding.given_bins:
         prepared = prepared.with_engine(with_given_bins_counted(prepared.engine))
 
+    if nodes is not None and not prepared.encoding.random_terms:
+        raise _no_use_for(nodes)
+
+    # With imputation, the steps below are taken for each completed table, and their results are pooled.
+    if spec.imputation is not None:
+        from oddsmith.model.imputed.fitting import fit_imputed
+
+        return Model(fit_imputed(prepared, estimator, link_function, spec.imputation))
+
     # family/: the likelihood of a row given its linear predictor x b, with its gradient and Hessian.
     family = prepared.family(link_function)
 
     # If the formula has s() terms, each has a penalty whose strength is estimated. If it has groups, each
     # has an effect of its own, which is integrated or conditioned away.
-    if nodes is not None and not prepared.encoding.random_terms:
-        raise _no_use_for(nodes)
     if prepared.encoding.is_additive:
         estimator = suited_to_design(additive_estimator(penalty, prepared.encoding), prepared, family)
     elif prepared.encoding.random_terms:

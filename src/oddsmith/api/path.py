@@ -2,7 +2,9 @@
 
 from typing import Any, Unpack
 
+from oddsmith.base.errors import FitError
 from oddsmith.base.keywords import checks_keywords
+from oddsmith.base.words import option
 from oddsmith.dataset.access import SourceOptions, with_labels
 from oddsmith.estimators.choose import path_penalty
 from oddsmith.family.choose import link_named
@@ -44,6 +46,11 @@ def path(
     data, target = with_labels(data, target)
     spec = FitSpec(target, event, ordered, weights, offset, missing, split, seed, cluster)
     link_function = link_named(link)
+    if spec.imputation is not None:
+        raise FitError(
+            "A penalty's path has no standard errors for imputation to pool. "
+            f"To keep the incomplete rows, use {option('missing', 'indicator')}."
+        )
 
     prepared = prepare(spec.open(data, reading), spec)
     refuse_groups(prepared.partitions.plan.formula, "A penalty's path")

@@ -10,6 +10,7 @@ from oddsmith.formula.encoding import Encoding
 from oddsmith.sampling.design import StudyDesign
 
 CHECK_HELD_OUT = "Check its calibration on held-out rows instead."
+ONE_TABLE_AT_A_TIME = "Fit one of the model's completed tables, and use that."
 
 
 class Ability(Enum):
@@ -55,6 +56,7 @@ class Abilities:
         is_penalised: whether the fit is by ridge, the lasso or the elastic net.
         shrunk: the factors whose levels were shrunk, as random intercepts are.
         has_design: whether the rows have clusters or sampling weights, so that all tests are Wald's.
+        is_pooled: whether the estimates are pooled over imputations. Their tests are Wald's too.
     """
 
     maximises_likelihood: bool
@@ -62,6 +64,12 @@ class Abilities:
     is_penalised: bool = False
     shrunk: tuple[str, ...] = ()
     has_design: bool = False
+    is_pooled: bool = False
+
+    @property
+    def has_wald_tests(self) -> bool:
+        """Whether no test or interval may come from the likelihood."""
+        return self.has_design or self.is_pooled
 
     def has(self, ability: Ability) -> bool:
         """Whether the fit can give this kind of statistic."""
@@ -148,6 +156,27 @@ class Abilities:
                 "Use those. Any clusters belong in the fit."
             )
         return replace(self, refusals={**refusals, **self.refusals}, has_design=True)
+
+    def after_imputation(self) -> "Abilities":
+        """What is left if the fits to several imputed tables are pooled: nothing that needs one likelihood."""
+        cause = "needs one likelihood, and this model pools the fits to several imputed tables."
+        by_wald = "Use Wald's tests and intervals, which are pooled."
+        remedies = {
+            Ability.PROFILE_INTERVALS: by_wald,
+            Ability.PROFILE_TESTS: by_wald,
+            Ability.LIKELIHOOD_RATIO_TESTS: by_wald,
+            Ability.INFORMATION_CRITERIA: "Compare the models by Wald's test, or on held-out rows.",
+            Ability.INFLUENCE: ONE_TABLE_AT_A_TIME,
+            Ability.GOODNESS_OF_FIT: ONE_TABLE_AT_A_TIME,
+            Ability.SCORE_TESTS: ONE_TABLE_AT_A_TIME,
+            Ability.STEPWISE: "Choose the terms beforehand, or by their pooled tests.",
+        }
+        refusals = {ability: f"{cause} {remedy}" for ability, remedy in remedies.items()}
+        refusals[Ability.ROBUST_ERRORS] = (
+            "of another kind wouldn't agree with the imputations, which follow this model's own errors. "
+            "Use those. Any clusters belong in the fit."
+        )
+        return replace(self, refusals={**refusals, **self.refusals}, is_pooled=True)
 
 
 def _dependence(design: StudyDesign) -> str:

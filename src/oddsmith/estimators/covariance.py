@@ -8,6 +8,7 @@ import numpy as np
 from oddsmith.base import distributions
 from oddsmith.base.arguments import share
 from oddsmith.base.arrays import Flags, Floats, Integers, slices
+from oddsmith.estimators.imputation.rubin import Between, barnard_rubin_df
 
 # What `Covariance.kind` may be.
 MODEL_BASED = "model"
@@ -111,12 +112,15 @@ class Covariance:
             NaN means that there are none left, so that nothing can be tested.
         kind: one of `KINDS`.
         satterthwaite: gives each contrast degrees of freedom of its own, in place of `df`.
+        between: the part of the matrix that lies between imputations, if it is pooled. The degrees of
+            freedom above are then those of the complete data, and `df_of` reduces them.
     """
 
     matrix: Floats
     df: float = math.inf
     kind: str = MODEL_BASED
     satterthwaite: Satterthwaite | None = None
+    between: Between | None = None
 
     @property
     def standard_errors(self) -> Floats:
@@ -129,8 +133,24 @@ class Covariance:
         """Whether it is one of those that a model with clusters or sampling weights has by default."""
         return self.kind in (BIAS_REDUCED, PLAIN_CLUSTERED, SURVEY)
 
+    @property
+    def has_one_df(self) -> bool:
+        """Whether `df` serves every contrast."""
+        return self.satterthwaite is None and self.between is None
+
+    @property
+    def within(self) -> Floats:
+        """The matrix, without any part that lies between imputations."""
+        return self.matrix if self.between is None else self.matrix - self.between.matrix
+
     def df_of(self, contrasts: Floats) -> Floats:
         """The degrees of freedom for testing each row of `contrasts`. NaN if it can't be tested."""
+        df = self._complete_df_of(contrasts)
+        if self.between is None:
+            return df
+        return barnard_rubin_df(self.between.shares(contrasts, self.matrix), self.between.imputations, df)
+
+    def _complete_df_of(self, contrasts: Floats) -> Floats:
         if self.satterthwaite is None:
             return np.full(len(contrasts), self.df)
         is_alone = self.satterthwaite.rests_on_one_cluster(contrasts)
@@ -142,13 +162,17 @@ class Covariance:
 
     def recentred(self, layout: Integers, shift: Floats) -> "Covariance":
         """For columns whose centres have moved by `shift`."""
-        half_shifted = recentred(self.matrix, layout, shift)
+
+        def shifted(matrix: Floats) -> Floats:
+            return recentred(recentred(matrix, layout, shift).T, layout, shift)
+
         satterthwaite = self.satterthwaite
         if satterthwaite is not None:
             # In the order that a loaded model has, so that both give the same bits.
             root = np.ascontiguousarray(recentred(satterthwaite.root.T, layout, shift).T)
             satterthwaite = replace(satterthwaite, root=root)
-        return replace(self, matrix=recentred(half_shifted.T, layout, shift), satterthwaite=satterthwaite)
+        between = self.between and replace(self.between, matrix=shifted(self.between.matrix))
+        return replace(self, matrix=shifted(self.matrix), satterthwaite=satterthwaite, between=between)
 
 
 def p_values(statistics: Floats, df: Floats | None) -> Floats:

@@ -5,6 +5,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.tables import frame
+from oddsmith.estimators.imputation.rubin import missing_information
 from oddsmith.family.family import CoefficientRows
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.wald import USUAL_LEVEL, Contrasts, Revision, wald_estimates
@@ -17,6 +18,7 @@ def coefficient_table(
 
     An aliased column's row is null. So is all but the estimate, if the equations have no covariance.
     Errors that follow a design have a last column, `df`, for the degrees of freedom of Student's t.
+    Pooled ones have it too, and then the fraction of `missing_information`.
     """
     equations = equations.recentred(np.zeros_like(equations.centres))
     family = equations.family
@@ -38,8 +40,12 @@ def coefficient_table(
         figures = revise(contrasts, figures)
     names = {name: pl.Series(texts, dtype=pl.String) for name, texts in rows.names.items()}
     columns: dict[str, Floats | pl.Series] = {**names, **figures.columns()}
-    if df is not None and equations.covariance is not None and equations.covariance.is_design_based:
-        columns["df"] = np.where(np.isnan(figures.p_value), np.nan, df)
+    covariance = equations.covariance
+    if df is not None and covariance is not None and (covariance.is_design_based or covariance.between):
+        columns["df"] = df = np.where(np.isnan(figures.p_value), np.nan, df)
+        if covariance.between is not None:
+            shares = covariance.between.shares(np.eye(family.size)[rows.parameters], covariance.matrix)
+            columns["missing_information"] = missing_information(shares, df)
     return frame(columns)
 
 

@@ -55,7 +55,7 @@ class Contrasts:
 
     def df(self, covariance: Covariance | None) -> Floats | None:
         """The degrees of freedom of each contrast's t. None where the distribution is the normal."""
-        if covariance is None or covariance.satterthwaite is None:
+        if covariance is None or covariance.has_one_df:
             return shared_df(covariance, len(self))
         size = len(covariance.matrix)
         return covariance.df_of(np.reshape(self.vectors(size), (len(self), size)))

@@ -1,4 +1,4 @@
-"""Wald's F tests of each term and of the whole model, for rows that aren't independent.
+"""Wald's F tests of each term and of the whole model, for rows that aren't independent or were imputed.
 
 A likelihood ratio is chi-square only if the rows are independent, so a design's own covariance is used.
 That is taken as Wishart on m degrees of freedom, so that Wald's statistic Q, for q contrasts, is Hotelling's
@@ -8,6 +8,9 @@ degrees of freedom.
 
 The terms of a survey's model with one set of slopes get the usual Q / q instead, on q and the design's
 degrees of freedom, as in Lumley's `regTermTest`. That would be too liberal for the larger tests.
+
+After imputation the test is D1 (Li, Raghunathan and Rubin, 1991): the statistic under the covariance within
+imputations, divided by the mean relative increase in variance that the missing values cause.
 """
 
 import math
@@ -20,6 +23,7 @@ from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.tables import frame
 from oddsmith.estimators.covariance import SURVEY, Covariance
 from oddsmith.estimators.fit import Fit
+from oddsmith.estimators.imputation.rubin import joint_df
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.hypotheses import Hypothesis, term_hypotheses, whole_model_hypothesis
 from oddsmith.inference.term_tests import effect_table, importances, null_model, whole_model_table
@@ -55,14 +59,15 @@ def wald_test(
         return WaldTest(count)
     denominator_df = covariance.df
     scale = 1 / count
-    if covariance.kind != SURVEY or is_whole or len(equations.family.slope_layout) > 1:
+    is_usual_survey = covariance.kind == SURVEY and not is_whole and len(equations.family.slope_layout) == 1
+    if covariance.is_design_based and not is_usual_survey:
         wishart_df = _wishart_df(equations, covariance, hypothesis)
         denominator_df = wishart_df - count + 1
         scale *= denominator_df / wishart_df
     if not denominator_df > 0:
         return WaldTest(count)
 
-    variances = hypothesis.applied_to(hypothesis.applied_to(covariance.matrix).T)
+    variances = hypothesis.applied_to(hypothesis.applied_to(covariance.within).T)
     if not (variances.diagonal() > 0).all():
         return WaldTest(count)
     errors = np.sqrt(variances.diagonal())
@@ -73,6 +78,11 @@ def wald_test(
     if root.diagonal().min() ** 2 < _SINGULAR:
         return WaldTest(count)
     whitened = np.linalg.solve(root, hypothesis.applied_to(equations.parameters) / errors)
+    if (between := covariance.between) is not None:
+        added = hypothesis.applied_to(hypothesis.applied_to(between.matrix).T) / np.outer(errors, errors)
+        increase = float(np.trace(np.linalg.solve(root, np.linalg.solve(root, added).T))) / count
+        scale /= 1 + increase
+        denominator_df = joint_df(increase, count, between.imputations, denominator_df)
     return WaldTest(count, scale * float(whitened @ whitened), denominator_df)
 
 
@@ -96,13 +106,16 @@ def _wishart_df(equations: Equations, covariance: Covariance, hypothesis: Hypoth
     return min(satterthwaite.wishart_df(contrasts, hypothesis.parameters), 1e12)
 
 
-def wald_effect_table(fit: Fit, equations: Equations) -> pl.DataFrame:
-    """`effect_table`, with Wald's type II tests. A fit without standard errors has no tests either way."""
+def wald_effect_table(fit: Fit, equations: Equations, unbounded: Unbounded | None = None) -> pl.DataFrame:
+    """`effect_table`, with Wald's type II tests. A fit without standard errors has no tests either way.
+
+    Equations that pool several fits bring what is `unbounded` in any of them.
+    """
     covariance = equations.covariance
     if covariance is None:
         return effect_table(fit).with_columns(denominator_df=pl.lit(None, pl.Float64))
     effects = equations.encoding.effects
-    unbounded = Unbounded.of(fit)
+    unbounded = unbounded or Unbounded.of(fit)
     hypotheses = term_hypotheses(fit, _steadiest_matrix(fit, covariance))
     tests = [wald_test(equations, hypothesis, unbounded) for hypothesis in hypotheses]
     return frame(
@@ -126,15 +139,17 @@ def _steadiest_matrix(fit: Fit, covariance: Covariance) -> Floats:
     if covariance.satterthwaite is not None:
         return np.asarray(covariance.satterthwaite.root.T @ covariance.satterthwaite.root)
     assert fit.information is not None
-    return covariance.matrix if covariance.kind == SURVEY else fit.information.inverse
+    if covariance.kind == SURVEY or covariance.between is not None:
+        return covariance.within
+    return fit.information.inverse
 
 
-def wald_whole_model_table(fit: Fit, equations: Equations) -> pl.DataFrame:
+def wald_whole_model_table(fit: Fit, equations: Equations, unbounded: Unbounded | None = None) -> pl.DataFrame:
     """`whole_model_table`, with Wald's test that every slope is zero, and without AICc or BIC."""
     if equations.covariance is None:
         nothing = pl.lit(None, pl.Float64)
         return whole_model_table(fit).with_columns(aicc=nothing, bic=nothing, denominator_df=nothing)
-    test = wald_test(equations, whole_model_hypothesis(fit), Unbounded.of(fit), is_whole=True)
+    test = wald_test(equations, whole_model_hypothesis(fit), unbounded or Unbounded.of(fit), is_whole=True)
     n = float(fit.problem.engine.totals.sum())
     return frame(
         {

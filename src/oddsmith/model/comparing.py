@@ -1,7 +1,7 @@
 """The test of two nested models, and the checks that make it valid.
 
-It is the likelihood ratio, unless the larger model has clusters or sampling weights. Then it is Wald's F test
-of the coefficients that only the larger one has.
+It is the likelihood ratio, unless the larger model has clusters, sampling weights or imputed values. Then
+it is Wald's F test of the coefficients that only the larger one has.
 """
 
 import math
@@ -44,7 +44,7 @@ def compare_models(first: FittedModel, second: FittedModel) -> pl.DataFrame:
     for name in ("log_likelihood", "aicc", "bic"):
         figures[f"smaller_{name}"] = _figure(smaller, name)
         figures[f"larger_{name}"] = _figure(larger, name)
-    test = _wald_table if larger.abilities.has_design else _likelihood_ratio_table
+    test = _wald_table if larger.abilities.has_wald_tests else _likelihood_ratio_table
     return test(smaller, larger, figures).select(
         pl.lit(smaller.formula).alias("smaller"), pl.lit(larger.formula).alias("larger"), pl.all()
     )
@@ -95,8 +95,8 @@ def _wald_table(smaller: FittedModel, larger: FittedModel, figures: dict[str, fl
     count = _parameter_count(larger) - _parameter_count(smaller)
     if not _has_columns_of(larger, smaller) or len(parameters) != count:
         raise FitError(
-            "With clusters or sampling weights, models are compared by Wald's test of the further terms, and "
-            f"{larger.formula} isn't written as {smaller.formula} and then some more. Write it so."
+            "With clusters, sampling weights or imputation, models are compared by Wald's test of the further "
+            f"terms, and {larger.formula} isn't written as {smaller.formula} and then some more. Write it so."
         )
     test = wald_test(equations, Hypothesis.of(parameters, equations.family.size), larger.results.unbounded)
     table = chi_square_table(test.statistic, test.df, **figures, denominator_df=test.denominator_df)
@@ -131,6 +131,8 @@ def _check_nested(smaller: FittedModel, larger: FittedModel) -> None:
         if _has_columns_of(larger, smaller):
             return
         # A conditional model has no linear predictors to regress.
+        if larger.imputation:  # Wald's test takes the further terms by name, and says so if it can't.
+            return
         if not larger.is_conditional and _spans(larger, smaller):
             return
     raise FitError(f"{smaller.formula} is not nested in {larger.formula}, so there is no test. {_instead()}")
@@ -193,7 +195,7 @@ def _check_same_family(smaller: FittedModel, larger: FittedModel) -> None:
 def _check_same_rows(smaller: FittedModel, larger: FittedModel) -> None:
     difference = _difference_in_rows(smaller, larger)
     if difference is not None:
-        test = "Wald's test" if larger.abilities.has_design else "A likelihood-ratio test"
+        test = "Wald's test" if larger.abilities.has_wald_tests else "A likelihood-ratio test"
         raise DataError(
             f"{test} needs both models fitted to the same rows, but {difference}. Use the "
             "same split and seed, and drop the rows that miss a value in either model before fitting both."
@@ -226,7 +228,7 @@ def _difference_in_rows(smaller: FittedModel, larger: FittedModel) -> str | None
             return f"their groups of {term.grouping.name} differ"
 
     # On the larger model's rows, in whatever order, the smaller must have the loss of its own fit.
-    can_score = not larger.is_conditional and all(
+    can_score = not (larger.is_conditional or larger.imputation) and all(
         term.grouping.key in groupings for term in inner.random_terms
     )
     if (

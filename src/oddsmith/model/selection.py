@@ -31,6 +31,8 @@ def select(model: FittedModel, stepwise: Stepwise) -> FittedModel:
     full = model.training("Stepwise selection")
     if isinstance(full, StepwiseTraining):
         full = full.full
+    if model.imputation:
+        model.abilities.require(Ability.STEPWISE, "Stepwise selection")
     full_fit = full.estimate()
     full_fit.abilities.after_design(model.setup.design).require(Ability.STEPWISE, "Stepwise selection")
     # A fallback for separation isn't kept, because the chosen terms may not need it.

@@ -85,8 +85,8 @@ class Plan:
 
     @property
     def keeps_missing(self) -> bool:
-        """Whether incomplete rows are kept, with flags."""
-        return self.missing == "indicator"
+        """Whether incomplete rows are kept, with flags. Those that are to be imputed lose them later."""
+        return self.missing != "drop"
 
     @property
     def has_counts(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from oddsmith.base.caching import cached_property
-from oddsmith.base.errors import DataError
+from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.words import option
 from oddsmith.columns.convert.pandas_index import check_aligned, repeated_index_levels, with_index
 from oddsmith.columns.options import ReadOptions
@@ -17,6 +17,7 @@ from oddsmith.formula.expand import DOT, has_dot, learns_gaps, names_in
 from oddsmith.formula.grouped_syntax import is_bar, is_strata
 from oddsmith.formula.syntax import Syntax, parse
 from oddsmith.sampling.declarations import Frequency, Sampling, column_or_array
+from oddsmith.sampling.impute import Impute
 from oddsmith.sampling.splits import Split
 
 Reading = TypeVar("Reading", bound=ReadOptions)
@@ -37,16 +38,24 @@ class FitSpec:
     split: Any = None
     seed: int = 0
     cluster: Any = None
+    imputation: Impute | None = None
 
     def __post_init__(self) -> None:
         if self.missing is None:
             keeps_gaps = self.has_formula and learns_gaps(self.sides[1])
             object.__setattr__(self, "missing", "indicator" if keeps_gaps else "drop")
-        if self.missing not in ("drop", "indicator"):
+        if isinstance(self.missing, Impute):
+            object.__setattr__(self, "imputation", self.missing)
+            object.__setattr__(self, "missing", "impute")
+        if self.missing not in ("drop", "indicator", "impute"):
             raise DataError(
-                f"missing is {self.missing!r:.60}. Use {option('missing', 'drop')} to leave "
-                f"incomplete rows out, or {option('missing', 'indicator')} to keep them."
+                f"missing is {self.missing!r:.60}. Use {option('missing', 'drop')} to leave incomplete rows "
+                f"out, {option('missing', 'indicator')} to flag them, or {option('missing', 'impute')}."
             )
+        if self.missing == "impute":
+            object.__setattr__(self, "imputation", self.imputation or Impute())
+            if self.has_formula:
+                _check_imputable(self.sides[1])
         if self.offset is not None and not isinstance(self.offset, str):
             raise DataError(
                 "offset must name a column, so that new rows can bring their own. Add it to the table."
@@ -148,6 +157,8 @@ class FitSpec:
     def _named_columns(self) -> set[str]:
         left, right = self.sides
         names = {*names_in(right), *names_in(left or DOT), *self.roles.values()}
+        if self.imputation is not None:
+            names.update(self.imputation.auxiliary)
         return names if self.survey is None else names | self.survey.named_columns
 
 
@@ -156,6 +167,21 @@ def _grouping_names(node: Syntax) -> set[str]:
     if is_bar(node):
         return names_in(node.children[1])
     return names_in(node) if is_strata(node) else set().union(*map(_grouping_names, node.children))
+
+
+def _check_imputable(right: Syntax) -> None:
+    """Refuse the terms that an imputation couldn't respect."""
+    if learns_gaps(right):
+        raise FormulaError(
+            "Imputation can't respect s() or bins(), whose shapes would differ from one completed table to "
+            "the next. For a curve, use a spline such as ns(age, 4). Or leave out "
+            f"{option('missing', 'impute')}, and these terms learn what a missing value means."
+        )
+    if groups := sorted(_grouping_names(right)):
+        raise FormulaError(
+            f"Imputation can't respect the random effects or matched sets of {groups[0]}. Leave that term "
+            f"out and use {option('cluster', groups[0])}, or else use {option('missing', 'drop')}."
+        )
 
 
 def _read_cluster(cluster: Any, survey: Sampling | None) -> Any:

@@ -17,8 +17,9 @@ from operator import or_
 import numpy as np
 
 from oddsmith.base.arrays import Floats
-from oddsmith.base.errors import DataError
+from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.progress import announce
+from oddsmith.base.words import option
 from oddsmith.columns.matrix_table import MatrixTable
 from oddsmith.columns.table import Table
 from oddsmith.dataset.dataset import Dataset, LoadedPartition, MemoryDataset
@@ -135,8 +136,13 @@ def split_table(table: Table, spec: FitSpec) -> PartitionRows:
 
 def _ready_for_plan(dataset: Dataset, spec: FitSpec) -> Dataset:
     """The dataset with its columns in their types, and with a column for whatever may need a flag."""
+    if spec.imputation is not None and not dataset.in_memory:
+        raise LimitError(
+            "Imputation visits every row hundreds of times, so it needs the table in memory. Give a table "
+            f"that fits there, with {option('stream', False)}, or use {option('missing', 'indicator')}."
+        )
     dataset = dataset.with_inferred_types(spec.columns())
-    if spec.missing == "indicator" and isinstance(dataset.head, MatrixTable):
+    if spec.missing != "drop" and isinstance(dataset.head, MatrixTable):
         check_matrix(dataset.head, spec)
         if dataset.reduce(_has_missing_members, or_):
             return dataset.with_members_as_columns()

@@ -95,7 +95,8 @@ def _lower_triangle(covariance: Covariance | None) -> list[list[float] | bytes] 
 def model_of(file: ModelFile, path: Path) -> FittedModel:
     """The model in the file at `path`. Raises a `ValueError` if its parts can't belong together."""
     equations = _equations(file)
-    results = file.summary.results(path, has_wald_tests=not file.setup.design.is_independent)
+    is_pooled = file.errors is not None and file.errors.between is not None
+    results = file.summary.results(path, has_wald_tests=is_pooled or not file.setup.design.is_independent)
     check_results(results, equations)
     model = FittedModel(
         equations=equations,

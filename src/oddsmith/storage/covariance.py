@@ -1,4 +1,4 @@
-"""What a model file keeps of a covariance that follows a design, beside its matrix."""
+"""What a model file keeps of a covariance that follows a design or is pooled, beside its matrix."""
 
 import math
 from dataclasses import replace
@@ -8,6 +8,8 @@ from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.estimators.covariance import BIAS_REDUCED, KINDS, MODEL_BASED, Covariance, Satterthwaite
+from oddsmith.estimators.imputation.rubin import Between
+from oddsmith.sampling.impute import MOST_IMPUTATIONS
 from oddsmith.storage.checks import require
 
 
@@ -60,22 +62,30 @@ class StoredSatterthwaite(Struct, forbid_unknown_fields=True, omit_defaults=True
 
 
 class StoredErrors(Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """The kind of a covariance, and its degrees of freedom. Null means that it has none left."""
+    """The kind of a covariance, and its degrees of freedom. Null means that it has none left.
+
+    A pooled one has the lower triangle of its part that lies `between` so many `imputations`.
+    """
 
     kind: str
     df: float | None
     satterthwaite: StoredSatterthwaite | None = None
+    between: bytes | None = None
+    imputations: int = 0
 
     @classmethod
     def of(cls, covariance: Covariance | None) -> "StoredErrors | None":
         """None for the model's own covariance, of which the matrix says everything."""
-        if covariance is None or covariance.kind == MODEL_BASED:
+        if covariance is None or (covariance.kind == MODEL_BASED and covariance.between is None):
             return None
         satterthwaite = covariance.satterthwaite
+        between = covariance.between
         return cls(
             covariance.kind,
             None if math.isnan(covariance.df) else float(covariance.df),
             None if satterthwaite is None else StoredSatterthwaite.of(satterthwaite),
+            None if between is None else _packed(between.matrix[np.tril_indices(len(between.matrix))]),
+            0 if between is None else between.imputations,
         )
 
     def applied_to(self, covariance: Covariance | None) -> Covariance:
@@ -89,7 +99,19 @@ class StoredErrors(Struct, forbid_unknown_fields=True, omit_defaults=True):
             df=math.nan if self.df is None else self.df,
             kind=self.kind,
             satterthwaite=None if stored is None else stored.unpacked(len(covariance.matrix)),
+            between=self._between(covariance.matrix),
         )
+
+    def _between(self, total: Floats) -> Between | None:
+        if self.between is None:
+            _require(not self.imputations)
+            return None
+        first, second = np.tril_indices(len(total))
+        matrix = np.empty_like(total)
+        matrix[first, second] = matrix[second, first] = _unpacked(self.between, len(first))
+        _require(2 <= self.imputations <= MOST_IMPUTATIONS)
+        _require(bool(((matrix.diagonal() >= 0) & (matrix.diagonal() <= total.diagonal())).all()))
+        return Between(matrix, self.imputations)
 
 
 def _packed(values: Floats) -> bytes:

@@ -11,6 +11,7 @@ from oddsmith.estimators import notes as estimator_notes
 from oddsmith.estimators.additive import notes as additive_notes
 from oddsmith.estimators.bins import notes as bins_notes
 from oddsmith.estimators.conditional import notes as conditional_notes
+from oddsmith.estimators.imputation import notes as imputation_notes
 from oddsmith.estimators.mixed import notes as mixed_notes
 from oddsmith.inference import notes as inference_notes
 from oddsmith.inference.survey import notes as survey_notes
@@ -33,6 +34,7 @@ _MODULES = (
     bins_notes,
     conditional_notes,
     mixed_notes,
+    imputation_notes,
     decision_notes,
     inference_notes,
     survey_notes,

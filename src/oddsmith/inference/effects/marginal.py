@@ -46,7 +46,33 @@ _SWITCHED_TOGETHER = 4
 _Summation = Callable[[ScoredBlock], EffectSums]
 
 
-@own_threads()
+@dataclass(frozen=True)
+class AverageEffects:
+    """Marginal effects, with their standard errors and degrees of freedom, each as (effects, labels).
+
+    `is_unbounded` marks the effects that are to have no test or interval.
+    """
+
+    terms: list[str]
+    contrasts: list[str]
+    labels: list[str]
+    estimates: Floats
+    errors: Floats
+    df: Floats
+    is_unbounded: Flags
+
+    def table(self, level: float) -> pl.DataFrame:
+        """With Wald's test and interval for each, label by label."""
+        labels = self.labels
+        figures = wald_estimates(self.estimates.T.ravel(), self.errors.T.ravel(), self.df.T.ravel(), level)
+        figures = figures.withheld(np.tile(self.is_unbounded, len(labels)))
+        texts = {"term": self.terms * len(labels), "contrast": self.contrasts * len(labels)}
+        if len(labels) > 1:
+            texts = {"level": [label for label in labels for _ in self.terms], **texts}
+        names = {name: pl.Series(column, dtype=pl.String) for name, column in texts.items()}
+        return frame({**names, **figures.columns()})
+
+
 def marginal_effect_table(
     equations: Equations,
     rows: BlockSource,
@@ -60,6 +86,17 @@ def marginal_effect_table(
     coefficient is `unbounded` has no test or interval, as Wald's would mislead. A shrunk level has no error.
     A mixed model's effects are averaged over its `population` of groups.
     """
+    return average_effects(equations, rows, unbounded, population).table(level)
+
+
+@own_threads()
+def average_effects(
+    equations: Equations,
+    rows: BlockSource,
+    unbounded: Unbounded | None = None,
+    population: Population | None = None,
+) -> AverageEffects:
+    """The figures of `marginal_effect_table`."""
     effects = _list_effects(equations, rows)
     labels = [equations.label_names[label] for label in equations.family.reported_labels]
     estimates = np.full((len(effects.terms), len(labels)), np.nan)
@@ -92,14 +129,7 @@ def marginal_effect_table(
     if unbounded is not None:
         errors[_named_for(effects.terms, equations, unbounded.shrunk_parameters(equations))] = np.nan
         is_unbounded = _named_for(effects.terms, equations, unbounded.moving(equations.family.size))
-    figures = wald_estimates(estimates.T.ravel(), errors.T.ravel(), df.T.ravel(), level)
-    figures = figures.withheld(np.tile(is_unbounded, len(labels)))
-
-    texts = {"term": effects.terms * len(labels), "contrast": effects.contrasts * len(labels)}
-    if len(labels) > 1:
-        texts = {"level": [label for label in labels for _ in effects.terms], **texts}
-    names = {name: pl.Series(column, dtype=pl.String) for name, column in texts.items()}
-    return frame({**names, **figures.columns()})
+    return AverageEffects(effects.terms, effects.contrasts, labels, estimates, errors, df, is_unbounded)
 
 
 def _named_for(terms: list[str], equations: Equations, parameters: Flags) -> Flags:

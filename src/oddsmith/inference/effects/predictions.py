@@ -43,9 +43,9 @@ def log_odds_limits(equations: Equations, values: Values, linear_predictors: Flo
             covariances = linear_predictor_covariances(matrix, family.layout, covariance.matrix)
             for place, label in enumerate(family.reported_labels):
                 critical: Floats | float = usual_critical
-                if covariance.satterthwaite is not None:
+                if not covariance.has_one_df:
                     contrasts = _label_contrasts(family, label, linear_predictors[:, rows], matrix)
-                    critical = critical_values(level, covariance.satterthwaite.df(contrasts))
+                    critical = critical_values(level, covariance.df_of(contrasts))
                 limits = _label_limits(family, label, linear_predictors[:, rows], covariances, critical)
                 result[:, place, rows] = limits
 

@@ -9,6 +9,7 @@ from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.progress import announce, unheard
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import option
+from oddsmith.columns.levels import value_name
 from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.firth import Firth
 from oddsmith.estimators.fit import Estimator, Fit
@@ -20,6 +21,7 @@ from oddsmith.family.link import Link
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.imputed.pooling import CompletedFit
 from oddsmith.model.imputed.training import ImputedTraining, PooledTraining
+from oddsmith.model.training import Training
 from oddsmith.notes.note import Note
 from oddsmith.prepare.gaps import Donors, as_observed, completed
 from oddsmith.prepare.prepared import Prepared
@@ -43,7 +45,7 @@ def fit_imputed(prepared: Prepared, estimator: Estimator, link: Link, request: I
         return FittedModel.from_fit(rows, family, estimator.fit(rows.engine, family))
     if whole.cases.grouped:
         raise counts_error(gaps[0].name)
-    check_imputable(observed, rows.labels)
+    check_imputable(observed, [value_name(label) for label in rows.labels])
 
     record = ImputedNote(
         columns=tuple(column.name for column in gaps),
@@ -92,8 +94,9 @@ def _fit_one(rows: Prepared, family: Family, estimator: Estimator) -> tuple[Fitt
         return FittedModel.from_fit(rows, family, fit), fit
 
 
-def completed_models(training: ImputedTraining) -> Iterator[FittedModel]:
+def completed_models(training: Training) -> Iterator[FittedModel]:
     """The ordinary model of each completed table. Each is fitted again when its turn comes."""
+    assert isinstance(training, ImputedTraining)
     for rows in training.completed_rows():
         yield _fit_one(rows, training.equations.family, training.estimator)[0]
 

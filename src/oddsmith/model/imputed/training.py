@@ -22,6 +22,7 @@ from oddsmith.estimators.imputation.gaps import ObservedRows
 from oddsmith.estimators.imputation.notes import ImputedNote
 from oddsmith.estimators.imputation.rubin import pool_each
 from oddsmith.inference.diagnostics import inflation_table
+from oddsmith.inference.effects.average_row import AverageRow, TermMeans
 from oddsmith.inference.effects.marginal import average_effects
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.wald import USUAL_LEVEL
@@ -148,6 +149,19 @@ class ImputedTraining(PooledTraining):
         held_out = measures_table({part: self.scored(part) for part in self.parts[1:]}, recalibration)
         return pl.concat([means, held_out], how="vertical_relaxed")
 
+    @cached_property
+    def average_row(self) -> AverageRow:
+        """The training means, over all the completed tables."""
+        each = [AverageRow.of(rows.engine, self.equations) for rows in self.completed_rows()]
+        terms = [
+            TermMeans(
+                tuple(map(_mean, zip(*(own.margins for own in tables), strict=True))),
+                _mean([own.products for own in tables]),
+            )
+            for tables in zip(*(row.terms for row in each), strict=True)
+        ]
+        return AverageRow(tuple(terms), each[0].offset)
+
     def marginal_effect_table(self, level: float) -> pl.DataFrame:
         """Each average marginal effect, pooled."""
         each = [average_effects(*pair, self.unbounded) for pair in self._each_for_averaging()]
@@ -198,6 +212,10 @@ class ImputedTraining(PooledTraining):
                 fit = self.estimator.fit(completed(self.rows, donors, selection).engine, family)
             each.append(Equations.of(fit, family, self.equations.labels))
         return mean_equations(each)
+
+
+def _mean(each: Sequence[tuple[float, ...]]) -> tuple[float, ...]:
+    return tuple(np.mean(each, axis=0).tolist())
 
 
 def _unused_name(name: str, taken: Sequence[str]) -> str:

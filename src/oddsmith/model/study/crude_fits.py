@@ -17,6 +17,7 @@ from oddsmith.base.errors import FitError
 from oddsmith.base.progress import announce, unheard
 from oddsmith.engine.engine import Engine, LoadedRows
 from oddsmith.engine.memory import MemoryEngine
+from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.fit import threads_for
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.values import Values
@@ -38,7 +39,11 @@ def crude_models(
     model: FittedModel, rows: Prepared, columns: Sequence[Input]
 ) -> Iterator[FittedModel | None]:
     """The model of each column alone, with the full one's offset and groups. None if it has no fit."""
-    estimator = model.training("A crude fit").estimate().estimator
+    training = model.training("A crude fit")
+    if model.imputation is not None:
+        yield from _pooled_crude_models(training, columns)
+        return
+    estimator = training.estimate().estimator
     encodings = [alone(model.equations.encoding, column) for column in columns]
     for column, engine in zip(columns, _engines(rows, encodings), strict=True):
         announce(f"Fitting {column.name} alone")
@@ -57,6 +62,24 @@ def crude_models(
             yield FittedModel(
                 equations, fit.method, rows.setup, (), fit.penalty, Training(own_rows, fit, equations)
             )
+
+
+def _pooled_crude_models(training: Training, columns: Sequence[Input]) -> Iterator[FittedModel | None]:
+    """Each column alone in every completed table, pooled. None if its fits can't be."""
+    from oddsmith.model.imputed.fitting import completed_models, pooled_model
+    from oddsmith.model.imputed.pooling import CompletedFit
+
+    firsts: dict[int, FittedModel] = {}
+    fits: list[list[CompletedFit]] = [[] for _ in columns]
+    tables = 0
+    for model in completed_models(training):
+        tables += 1
+        for place, crude in enumerate(crude_models(model, model.training("A crude fit").rows, columns)):
+            if crude is not None and crude.abilities.has(Ability.STANDARD_ERRORS):
+                firsts.setdefault(place, crude)
+                fits[place].append(CompletedFit.of(crude.training("A crude fit").estimate(), crude.equations))
+    for place, own in enumerate(fits):
+        yield pooled_model(firsts[place], own) if len(own) == tables else None
 
 
 def alone(encoding: Encoding, column: Input) -> Encoding:

@@ -50,6 +50,11 @@ def _training_to_resample(model: FittedModel) -> Training:
         raise FitError(
             f"{_PURPOSE} would mix groups that a refit has seen with those that it hasn't. {held_out}"
         )
+    if model.imputation is not None:
+        raise FitError(
+            f"{_PURPOSE} would have to impute each resample afresh, since imputation looks at the outcome. "
+            f"{held_out}"
+        )
     if model.setup.design.has_replicates:
         raise FitError(
             f"{_PURPOSE} draws a survey's clusters again, and replicate weights don't name them. {held_out}"
