@@ -4,12 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support.dependent import arguments, fit_afresh, model_of, new_visits, visits
+from support.dependent import arguments, fit_afresh, model_of, new_visits, table_for, visits
 
 import oddsmith as od
 
 PAGE = Path(__file__).parents[2] / "docs" / "abilities.md"
-KINDS = ["plain", "Firth", "penalised", "probit", "clustered", "survey", "mixed", "conditional"]
+KINDS = ["plain", "Firth", "penalised", "probit", "clustered", "survey", "mixed", "conditional", "imputed"]
 
 
 def streamed(kind, folder):
@@ -27,12 +27,12 @@ def guarantee(kind, _):
 
 def proportional_odds(kind, _):
     formula, options = arguments(kind)
-    od.fit(visits(), formula.replace("sick", "grade"), ordered=True, **options).proportional_odds()
+    od.fit(table_for(kind), formula.replace("sick", "grade"), ordered=True, **options).proportional_odds()
 
 
 def compared(kind, _):
     formula, options = arguments(kind)
-    od.compare(od.fit(visits(), formula.replace(" + arm", ""), **options), model_of(kind))
+    od.compare(od.fit(table_for(kind), formula.replace(" + arm", ""), **options), model_of(kind))
 
 
 def binned(kind, term):
@@ -73,6 +73,7 @@ CALLS = {
     "effects": OnModel(lambda model: model.effects()),
     "whole_model": OnModel(lambda model: model.whole_model()),
     "od.compare": compared,
+    "completed_tables": OnModel(lambda model: model.completed_tables()),
     "variances": OnModel(lambda model: model.variances()),
     "group_effects": OnModel(lambda model: model.group_effects()),
     "marginal_effects": OnModel(lambda model: model.marginal_effects()),
@@ -131,6 +132,7 @@ def test_a_pairing_works_or_is_refused_as_the_table_says(call, kind, tmp_path):
 
 
 FURTHER_KINDS = ["slopes", "ordinal mixed", "probit mixed", "ordinal survey", "multinomial clustered"]
+FURTHER_KINDS += ["imputed probit survey", "imputed ordinal clustered"]
 
 
 @pytest.mark.parametrize(

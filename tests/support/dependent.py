@@ -9,6 +9,7 @@ import oddsmith as od
 
 CLINICS = 40
 ROWS_IN_A_SET = 5
+FEW = od.Impute(3, iterations=3)
 
 
 @cache
@@ -37,6 +38,18 @@ def visits(rows=600, seed=5):
     )
 
 
+@cache
+def visits_with_gaps():
+    """Every seventh row lacks its dose, and every eleventh its arm."""
+    rows = visits()
+    dose = rows["dose"].clone().scatter(range(6, len(rows), 7), None)
+    return rows.with_columns(dose, rows["arm"].clone().scatter(range(10, len(rows), 11), None))
+
+
+def table_for(name):
+    return visits_with_gaps() if "imputed" in name else visits()
+
+
 def new_visits():
     """Rows of known clinics, then of a new one and of none."""
     rows = visits(80, seed=6).gather_every(8)
@@ -55,6 +68,12 @@ def arguments(name):
         "survey": ("sick ~ dose + arm", {"weights": survey}),
         "mixed": ("sick ~ dose + arm + (1 | clinic)", {}),
         "conditional": ("sick ~ dose + arm + strata(block)", {}),
+        "imputed": ("sick ~ dose + arm", {"missing": FEW}),
+        "imputed probit survey": ("sick ~ dose + arm", {"missing": FEW, "weights": survey, "link": "probit"}),
+        "imputed ordinal clustered": (
+            "grade ~ dose + arm",
+            {"missing": FEW, "cluster": "clinic", "ordered": True},
+        ),
         "slopes": ("sick ~ dose + arm + (1 + dose | clinic) + (1 | rater)", {}),
         "ordinal mixed": ("grade ~ dose + arm + (1 | clinic)", {"ordered": True}),
         "probit mixed": ("sick ~ dose + arm + (1 | clinic)", {"link": "probit"}),
@@ -66,7 +85,7 @@ def arguments(name):
 
 def fit_afresh(name, data=None, **more):
     formula, options = arguments(name)
-    return od.fit(visits() if data is None else data, formula, **options | more)
+    return od.fit(table_for(name) if data is None else data, formula, **options | more)
 
 
 @cache

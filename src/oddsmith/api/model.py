@@ -230,12 +230,16 @@ class Model:
         return statistics.covariance(self._fitted, errors=errors, cluster=cluster)
 
     def effects(self) -> pl.DataFrame:
-        """A type II test of each term: a likelihood ratio, or Wald's F for clusters and surveys."""
+        """A type II test of each term: a likelihood ratio, or Wald's F under a design or imputation."""
         return self._fitted.effects()
 
     def whole_model(self) -> pl.DataFrame:
         """The test against a model with no predictors, and the information criteria."""
         return self._fitted.whole_model()
+
+    def completed_tables(self) -> pl.DataFrame:
+        """The training rows as each `imputation` completed them, with their `row` in the source."""
+        return statistics.completed_tables(self._fitted)
 
     def variances(self, *, level: float = USUAL_LEVEL) -> pl.DataFrame:
         """A mixed model's random effects: each one's `std_dev` on the scale of the link, with its interval.

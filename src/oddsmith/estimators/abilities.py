@@ -158,7 +158,7 @@ class Abilities:
         return replace(self, refusals={**refusals, **self.refusals}, has_design=True)
 
     def after_imputation(self) -> "Abilities":
-        """What is left if the fits to several imputed tables are pooled: nothing that needs one likelihood."""
+        """What is left once the fits to imputed tables are pooled: nothing that needs one likelihood."""
         cause = "needs one likelihood, and this model pools the fits to several imputed tables."
         by_wald = "Use Wald's tests and intervals, which are pooled."
         remedies = {

@@ -144,7 +144,9 @@ def _steadiest_matrix(fit: Fit, covariance: Covariance) -> Floats:
     return fit.information.inverse
 
 
-def wald_whole_model_table(fit: Fit, equations: Equations, unbounded: Unbounded | None = None) -> pl.DataFrame:
+def wald_whole_model_table(
+    fit: Fit, equations: Equations, unbounded: Unbounded | None = None
+) -> pl.DataFrame:
     """`whole_model_table`, with Wald's test that every slope is zero, and without AICc or BIC."""
     if equations.covariance is None:
         nothing = pl.lit(None, pl.Float64)

@@ -34,6 +34,7 @@ from oddsmith.estimators.conditional.explain import conditional_notes, matched_f
 from oddsmith.estimators.criteria import Move
 from oddsmith.estimators.explain import method_notes, rank_notes
 from oddsmith.estimators.fit import Fit
+from oddsmith.estimators.imputation.notes import ImputedNote
 from oddsmith.family.family import Family
 from oddsmith.family.link import Link
 from oddsmith.formula.new_rows.problems import Problems
@@ -165,6 +166,11 @@ class FittedModel:
         return bool(self.equations.encoding.strata)
 
     @property
+    def imputation(self) -> ImputedNote | None:
+        """What was imputed, and how. None unless the model pools the fits to several completed tables."""
+        return next((note for note in self.notes if isinstance(note, ImputedNote)), None)
+
+    @property
     def nodes(self) -> int | None:
         """The nodes of a mixed model's quadrature, where 1 is Laplace's method."""
         return self.results.nodes
@@ -175,7 +181,9 @@ class FittedModel:
         unbounded = self.results.unbounded
         shrunk = () if unbounded is None else unbounded.shrunk
         abilities = abilities_of(self.method, stepwise=bool(self.selection), shrunk=shrunk)
-        return abilities.after_binning(self.equations.encoding).after_design(self.setup.design)
+        abilities = abilities.after_binning(self.equations.encoding).after_design(self.setup.design)
+        covariance = self.equations.covariance
+        return abilities if covariance is None or covariance.between is None else abilities.after_imputation()
 
     @cached_property
     def policy(self) -> DecisionPolicy:

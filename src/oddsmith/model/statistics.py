@@ -7,13 +7,14 @@ to `inference`, which does the arithmetic.
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arguments import flattened, share, whole_number
 from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.forks import require_polars
 from oddsmith.base.words import option
 from oddsmith.columns.convert.pandas_index import check_index
 from oddsmith.dataset.access import SourceOptions
@@ -41,6 +42,9 @@ from oddsmith.model.new_data import read_new_rows
 from oddsmith.model.scoring import require_room_for_rows
 from oddsmith.model.training import Training
 from oddsmith.prepare.prepared import Prepared
+
+if TYPE_CHECKING:
+    from oddsmith.model.imputed.training import ImputedTraining
 
 # Coefficients and their effects.
 
@@ -136,6 +140,8 @@ def marginal_effects(
     is_usual = errors is None and cluster is None and share(level, "level", USUAL_LEVEL) == USUAL_LEVEL
     if is_usual and model.results.marginal_effects is not None:
         return model.results.marginal_effects.clone()
+    if model.imputation is not None:
+        return _imputed(model, "A marginal effect", errors, cluster).marginal_effect_table(level)
     equations, rows, population = _for_averaging(model, "A marginal effect", errors, cluster)
     return marginal_effect_table(equations, rows, level, model.results.unbounded, population)
 
@@ -153,11 +159,32 @@ def risks(
     from oddsmith.inference.effects.risks import Exposure, risk_table, standardise
 
     _require_one_curve(model, "An adjusted risk")
+    if model.imputation is not None:
+        training = _imputed(model, "An adjusted risk", errors, cluster)
+        return training.risk_table(variable, values, share(level, "level", USUAL_LEVEL))
     equations, rows, population = _for_averaging(model, "An adjusted risk", errors, cluster)
     exposure = Exposure.of(equations, rows, variable, values)
     found = standardise(equations, rows, exposure, model.results.unbounded, population)
     outcomes = [equations.label_names[label] for label in equations.family.reported_labels]
     return risk_table(exposure, outcomes, found.risks, found.combined, share(level, "level", USUAL_LEVEL))
+
+
+def completed_tables(model: FittedModel) -> pl.DataFrame:
+    """The training rows as each imputation completed them, one table under another."""
+    if model.imputation is None:
+        raise FitError(
+            f"Nothing was imputed for {model.formula:.80}. Only a fit with {option('missing', 'impute')}, "
+            "to rows that have gaps, has completed tables."
+        )
+    require_polars("A completed table")
+    return _imputed(model, "A completed table", None, None).completed_tables()
+
+
+def _imputed(model: FittedModel, purpose: str, errors: str | None, cluster: Any) -> "ImputedTraining":
+    """The completed tables of an imputed model, which has no errors but its own."""
+    if not _is_own_errors(model, errors, cluster):
+        model.abilities.require(Ability.ROBUST_ERRORS, "A robust standard error")
+    return cast("ImputedTraining", _training(model, purpose))
 
 
 def _require_one_curve(model: FittedModel, purpose: str) -> None:
@@ -264,6 +291,8 @@ def proportional_odds(model: FittedModel) -> pl.DataFrame:
 
 def residuals(model: FittedModel) -> pl.DataFrame:
     """Each training row's residuals, leverage and Cook's distance, by its row in the source."""
+    if model.imputation is not None:
+        model.abilities.require(Ability.INFLUENCE, "A residual")
     training = _training(model, "A residual", Ability.PROBABILITIES)
     require_room_for_rows(training.rows, "A table of residuals")
     return residual_table(training.estimate(), training.unchanged_rows(), label_series(model.labels))
@@ -303,7 +332,7 @@ def _equations_and_revision(
             "A profile interval trusts the likelihood, and robust errors don't. "
             f"Leave out one of them, or use {option('interval', 'wald')}."
         )
-    if interval == "profile" and model.abilities.has_design:
+    if interval == "profile" and model.abilities.has_wald_tests:
         model.abilities.require(Ability.PROFILE_INTERVALS, "A profile interval")
     equations = _with_errors(model, errors, cluster)
     return equations, _revision(model, "wald" if is_robust else interval, share(level, "level", USUAL_LEVEL))
@@ -367,7 +396,7 @@ def _one_sided_revision(
 ) -> Revision:
     """Under separation: no limits for unbounded rows, quick profiles of them, or profiles of every row."""
     withheld = OneSidedLimits(unbounded, model.equations, level)
-    if interval == "wald" or model.abilities.has_design:
+    if interval == "wald" or model.abilities.has_wald_tests:
         return withheld
     if interval is None:
         profiles = model.results.profile if level == USUAL_LEVEL else None

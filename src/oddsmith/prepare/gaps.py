@@ -5,7 +5,7 @@ gap: the row whose value fills it. That keeps every column's type, range and lev
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -67,7 +67,9 @@ def without_flag(learned: LearnedVariable) -> LearnedVariable:
     return replace(
         learned,
         variable=structs.replace(learned.variable, levels=known, commonest=commonest, flagged=False),
-        by_spelling={text: MISSING if code == len(known) else code for text, code in learned.by_spelling.items()},
+        by_spelling={
+            text: MISSING if code == len(known) else code for text, code in learned.by_spelling.items()
+        },
         totals=totals,
     )
 

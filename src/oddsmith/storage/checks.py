@@ -173,6 +173,7 @@ def check_model(model: FittedModel) -> None:
     if model.abilities.has(Ability.STANDARD_ERRORS):
         require(model.equations.covariance is not None, "covariance")
     _check_design(model)
+    _check_imputation(model)
     require(model.setup.table_rows is not None and model.setup.table_rows > 0, "counts")
     require(all(map(can_be_worded, model.notes)), "notes")
     if model.recalibration is not None:
@@ -197,10 +198,18 @@ def _check_design(model: FittedModel) -> None:
     covariance = model.equations.covariance
     if covariance is not None:
         require(covariance.is_design_based != design.is_independent, "design")
-        require(covariance.is_design_based == (model.results.inflation is not None), "variance inflation")
+        require(model.abilities.has_wald_tests == (model.results.inflation is not None), "variance inflation")
         # Sampling weights with clusters, where no survey was declared, get clustered errors.
         has_survey_errors = design.is_survey and (design.is_declared or not design.has_clusters)
         require((covariance.kind == SURVEY) == has_survey_errors, "design")
+
+
+def _check_imputation(model: FittedModel) -> None:
+    covariance = model.equations.covariance
+    between = covariance and covariance.between
+    record = model.imputation
+    require((between and between.imputations) == (record and record.imputations), "imputations")
+    require(record is None or model.setup.missing == "impute", "imputations")
 
 
 def _check_choice(choice: Choice) -> None:

@@ -38,14 +38,16 @@ _SLIGHT_PERIOD = 3
 
 @own_threads()
 def impute(rows: ObservedRows, imputations: int, iterations: int, seed: int) -> list[Donors]:
-    """The donors of each imputation, by their rows in the table. They don't depend on the number of threads."""
+    """The donors of each imputation, by their rows in the table. Threads don't change them."""
     first, *seeds = np.random.SeedSequence(seed).spawn(imputations + 1)
     start = _Start.of(rows, np.random.default_rng(first))
 
     def run(own_seed: np.random.SeedSequence) -> Donors:
         donors = _run_chain(start, iterations, np.random.default_rng(own_seed))
         source = rows.source_rows
-        return {each.name: (source[each.gaps], source[donors[each.name][each.gaps]]) for each in rows.incomplete}
+        return {
+            each.name: (source[each.gaps], source[donors[each.name][each.gaps]]) for each in rows.incomplete
+        }
 
     return list(in_threads(run, seeds))
 
@@ -137,6 +139,8 @@ def _outcome_log_likelihoods(
 
 def _choose(candidates: Candidates, log_likelihoods: Floats, random: np.random.Generator) -> Integers:
     """One donor for each gap, in proportion to its weight times its likelihood, by Gumbel's trick."""
-    scores = candidates.log_weights + log_likelihoods - np.log(random.standard_exponential(log_likelihoods.shape))
+    scores = (
+        candidates.log_weights + log_likelihoods - np.log(random.standard_exponential(log_likelihoods.shape))
+    )
     scores[np.isnan(scores)] = -np.inf
     return np.asarray(candidates.donors[scores.argmax(axis=0), np.arange(scores.shape[1])])

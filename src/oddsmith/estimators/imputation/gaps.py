@@ -11,16 +11,13 @@ from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.words import counted, option
-from oddsmith.columns.levels import value_name
 from oddsmith.columns.table import Table
 from oddsmith.estimators.imputation.notes import Method
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding
-from oddsmith.formula.expressions import columns_in, distinct_columns, read_expression
-from oddsmith.formula.terms.factor import Factor
+from oddsmith.formula.expressions import columns_in, read_expression
 from oddsmith.formula.terms.interface import TrainingRows, Variable
 from oddsmith.formula.terms.kinds import column_request
-from oddsmith.formula.terms.number import Number
 from oddsmith.prepare.gaps import without_flag
 from oddsmith.prepare.prepared import Prepared
 from oddsmith.sampling.splits import Selection
@@ -82,7 +79,9 @@ class ObservedRows:
     source_rows: Integers
 
     @classmethod
-    def of(cls, rows: Prepared, selection: Selection, family: Family, auxiliary: Sequence[str]) -> "ObservedRows":
+    def of(
+        cls, rows: Prepared, selection: Selection, family: Family, auxiliary: Sequence[str]
+    ) -> "ObservedRows":
         """A `selection` of the training rows."""
         whole = rows.partitions.whole()
         table = whole.cases.table
@@ -126,7 +125,9 @@ class ObservedRows:
         holders = observed[np.unique(keys[observed], return_index=True)[1]]
         ranks = np.where(is_gap, -1, keys[holders].searchsorted(keys))
         if name in self.codes and is_ordered:  # The formula may have named another reference level.
-            order = self.table.series(name).to_physical().gather(self.source_rows[holders]).to_numpy().argsort()
+            order = (
+                self.table.series(name).to_physical().gather(self.source_rows[holders]).to_numpy().argsort()
+            )
             holders = holders[order]
             ranks = np.where(is_gap, -1, order.argsort()[ranks.clip(min=0)])
 
@@ -243,8 +244,8 @@ def _check_levels(column: IncompleteColumn, width: int) -> None:
     parameters = (levels - 1) * width if column.method == "multinomial" else width
     if levels > MOST_LEVELS or parameters > MOST_PARAMETERS:
         raise LimitError(
-            f"{column.name} has {levels:,} levels, so imputing it takes {parameters:,} coefficients. The limits "
-            f"are {MOST_LEVELS} and {MOST_PARAMETERS:,}. Merge its rare levels, or use {_indicator()}."
+            f"{column.name} has {levels:,} levels, so imputing it takes {parameters:,} coefficients. "
+            f"The limits are {MOST_LEVELS} and {MOST_PARAMETERS:,}. Merge rare levels, or use {_indicator()}."
         )
 
 

@@ -72,7 +72,9 @@ class CompletedMatrix:
 
     def own_places(self, name: str) -> Integers:
         """The columns that are made from this one."""
-        return np.concatenate([np.arange(term.columns.start, term.columns.stop) for term in self._terms[name]])
+        return np.concatenate(
+            [np.arange(term.columns.start, term.columns.stop) for term in self._terms[name]]
+        )
 
     def other_places(self, name: str) -> Integers:
         """The rest, which can predict it."""
@@ -183,7 +185,9 @@ def random_donors(rows: ObservedRows, random: np.random.Generator) -> dict[str, 
     """Observed rows, at random. They are drawn again where arithmetic such as log(a - b) has no answer."""
     everything = np.arange(rows.count)
     donors = {column.name: everything.copy() for column in rows.incomplete}
-    mixing = [term for term in rows.encoding.terms if any(len(each.source_columns) > 1 for each in term.numbers)]
+    mixing = [
+        term for term in rows.encoding.terms if any(len(each.source_columns) > 1 for each in term.numbers)
+    ]
     is_wanted = np.ones(rows.count, dtype=bool)
     for _ in range(_MOST_FIRST_DRAWS):
         for column in rows.incomplete:

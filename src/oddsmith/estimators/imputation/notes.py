@@ -34,5 +34,5 @@ class ImputedNote(Note, frozen=True, kw_only=True, tag="imputed"):
         helped = f", with the help of {listed(self.auxiliary)}" if self.auxiliary else ""
         return (
             f"Missing values in {counted(self.rows, 'row')} were imputed{helped}: {where}. This assumes that "
-            "they are missing at random. Held-out and new rows aren't imputed, so incomplete ones are unscored."
+            "they are missing at random. Held-out and new rows aren't imputed: incomplete ones get no score."
         )

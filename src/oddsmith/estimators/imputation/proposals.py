@@ -123,7 +123,7 @@ class Matching(Proposal):
         return cls(column, (column.scale - column.scale.mean()) / column.scale.std(), is_spike)
 
     def candidates(self, matrix: CompletedMatrix, weights: Floats, random: np.random.Generator) -> Candidates:
-        """A few, equally likely. The current donor is one of them, which makes the choice among them exact."""
+        """A few, equally likely. The current donor is among them, which keeps the choice unbiased."""
         column = self.column
         current = matrix.donors[column.name]
         ranks = column.ranks[current]

@@ -55,5 +55,7 @@ class WeightRegression:
     def log_likelihoods(self, matrix: CompletedMatrix, column: IncompleteColumn, donors: Integers) -> Floats:
         """(candidates, gaps), but for a constant in each row."""
         labels = matrix.rows.labels[column.gaps]
-        means = np.take_along_axis(matrix.products(self.coefficients, column, donors), labels[None, None], 0)[0]
+        means = np.take_along_axis(matrix.products(self.coefficients, column, donors), labels[None, None], 0)[
+            0
+        ]
         return np.asarray(-((self.log_weights[column.gaps] - means) ** 2) / (2 * self.variances[labels]))

@@ -111,8 +111,8 @@ def pooled_model(first: FittedModel, fits: Sequence[CompletedFit]) -> FittedMode
 def _require_standard_errors(estimator: Estimator) -> None:
     if not estimator.abilities.has(Ability.STANDARD_ERRORS):
         raise FitError(
-            f"Imputation pools standard errors, and a fit by {estimator.title} has none. Leave out the penalty "
-            f"or, for a model that is to score incomplete rows, use {option('missing', 'indicator')}."
+            f"Imputation pools standard errors, and a fit by {estimator.title} has none. Leave out the "
+            f"penalty or, for a model that is to score incomplete rows, use {option('missing', 'indicator')}."
         )
 
 
@@ -121,6 +121,8 @@ def _auxiliary_columns(rows: Prepared, request: Impute) -> tuple[str, ...]:
     table = rows.dataset.head
     names = dict.fromkeys(table.find(name, "the imputation") for name in request.auxiliary)
     if clash := names.keys() & set(rows.setup.response):
-        raise DataError(f"{clash.pop()} is the outcome, which imputation always uses. Leave it out of auxiliary.")
+        raise DataError(
+            f"{clash.pop()} is the outcome, which imputation always uses. Leave it out of auxiliary."
+        )
     read = {name for variable in rows.encoding.variables for name in variable.source_columns}
     return tuple(name for name in names if name not in read)

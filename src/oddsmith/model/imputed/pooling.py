@@ -36,8 +36,8 @@ class CompletedFit:
         own_covariance = fit.covariance(equations.centres)
         if covariance is None or own_covariance is None:
             raise FitError(
-                "A completed table has too many coefficients for its rows, or separates the labels, so its fit "
-                "has no standard errors to pool. Use fewer terms, or merge rare levels."
+                "A completed table has too many coefficients for its rows, or separates the labels, so "
+                "its fit has no standard errors to pool. Use fewer terms, or merge rare levels."
             )
         if math.isinf(covariance.df) and covariance.satterthwaite is None:
             df = max(float(fit.problem.engine.totals.sum()) - fit.problem.free_count, 1.0)

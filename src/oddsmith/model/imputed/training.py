@@ -143,7 +143,9 @@ class ImputedTraining(PooledTraining):
         }
         training = measures_table(each, recalibration)
         counts = training.head(1).select("n", "unscored")
-        means = training.select(pl.lit("train").alias("split"), *counts, pl.exclude("split", *counts.columns).mean())
+        means = training.select(
+            pl.lit("train").alias("split"), *counts, pl.exclude("split", *counts.columns).mean()
+        )
         if len(self.parts) == 1:
             return means
         held_out = measures_table({part: self.scored(part) for part in self.parts[1:]}, recalibration)
