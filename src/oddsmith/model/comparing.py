@@ -96,7 +96,8 @@ def _wald_table(smaller: FittedModel, larger: FittedModel, figures: dict[str, fl
     if not _has_columns_of(larger, smaller) or len(parameters) != count:
         raise FitError(
             "With clusters, sampling weights or imputation, models are compared by Wald's test of the "
-            f"further terms, and {larger.formula} isn't written as {smaller.formula} and then some more. Write it so."
+            f"further terms, and {larger.formula} isn't written as {smaller.formula} and then some more. "
+            "Write it so."
         )
     test = wald_test(equations, Hypothesis.of(parameters, equations.family.size), larger.results.unbounded)
     table = chi_square_table(test.statistic, test.df, **figures, denominator_df=test.denominator_df)

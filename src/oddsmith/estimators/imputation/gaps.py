@@ -131,7 +131,7 @@ class ObservedRows:
             holders = holders[order]
             ranks = np.where(is_gap, -1, order.argsort()[ranks.clip(min=0)])
 
-        method: Method = "ordinal" if is_ordered else "multinomial"
+        method: Method = "proportional odds" if is_ordered else "polytomous"
         scale = None
         if len(holders) <= 2:
             method = "logistic"
@@ -241,7 +241,7 @@ def _check_levels(column: IncompleteColumn, width: int) -> None:
     levels = len(column.holders)
     if column.method == "matching":
         return
-    parameters = (levels - 1) * width if column.method == "multinomial" else width
+    parameters = (levels - 1) * width if column.method == "polytomous" else width
     if levels > MOST_LEVELS or parameters > MOST_PARAMETERS:
         raise LimitError(
             f"{column.name} has {levels:,} levels, so imputing it takes {parameters:,} coefficients. "

@@ -5,8 +5,8 @@ from typing import Literal
 from oddsmith.base.words import counted, listed
 from oddsmith.notes.note import Note
 
-# How a column's candidates are drawn: by predictive mean matching, or from a regression of that family.
-Method = Literal["matching", "logistic", "multinomial", "ordinal"]
+# How a column's candidates are drawn: by predictive mean matching, or from a regression of that kind.
+Method = Literal["matching", "logistic", "polytomous", "proportional odds"]
 
 
 class ImputedNote(Note, frozen=True, kw_only=True, tag="imputed"):

@@ -73,7 +73,7 @@ class LevelRegression(Proposal):
         """The first fit, from which every chain starts."""
         places = matrix.other_places(column.name)
         levels = len(column.holders)
-        family = family_class(levels, column.method == "ordinal")(len(places), levels, LOGIT)
+        family = family_class(levels, column.method == "proportional odds")(len(places), levels, LOGIT)
         return cls(column, LogisticFit.of(family, _block(column, matrix), matrix.is_level[places]))
 
     def following(self, matrix: CompletedMatrix) -> "LevelRegression":
