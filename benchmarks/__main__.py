@@ -25,6 +25,8 @@ LIBRARIES = [
     "adelie",
     "gpboost",
     "svy",
+    "lightgbm",
+    "interpret-core",
 ]
 
 
@@ -60,8 +62,7 @@ def duration(timing):
     parts = []
     if timing.seconds is not None:
         parts.append(f"{timing.seconds * 1000:.3g} ms" if timing.seconds < 0.1 else f"{timing.seconds:.3g} s")
-    if timing.problem:
-        parts.append(f"({timing.problem})")
+    parts += [f"({remark})" for remark in (timing.quality, timing.problem) if remark]
     return " ".join(parts)
 
 

@@ -63,9 +63,12 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class Contest:
+    """Where contenders fit different models, `judge` says in a few words how good each one's is."""
+
     ours: Callable
     peers: Sequence[Peer]
     accuracy: Accuracy | None = None
+    judge: Callable | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,7 @@ class Timing:
     name: str
     seconds: float | None = None
     problem: str | None = None
+    quality: str | None = None
 
 
 WORKLOADS: list[Workload] = []
@@ -151,13 +155,14 @@ def timed(call):
     return time.perf_counter() - start, result
 
 
-def race(calls, gap=None, repeats=None):
+def race(calls, gap=None, repeats=None, judge=None):
     """Warm each call up, then time them in turns, so that a drift in the machine's speed hits all alike."""
-    samples, rounds, problems = {}, {}, {}
+    samples, rounds, problems, qualities = {}, {}, {}, {}
     for name, call in calls.items():
         _, result = timed(call)
         if gap and not (distance := gap(result)) <= ALLOWED_GAP:
             problems[name] = f"{distance:.0e} from the optimum"
+        qualities[name] = judge(result) if judge else None
         samples[name] = []
     del result
     gc.collect()
@@ -168,7 +173,9 @@ def race(calls, gap=None, repeats=None):
                     time.sleep(SETTLING_SECONDS)
                 samples[name].append(timed(call)[0])
                 rounds[name] = repeats or affordable_repeats(min(samples[name]))
-    return [Timing(name, statistics.median(samples[name]), problems.get(name)) for name in calls]
+    return [
+        Timing(name, statistics.median(samples[name]), problems.get(name), qualities[name]) for name in calls
+    ]
 
 
 def affordable_repeats(seconds):
@@ -206,7 +213,7 @@ def run(job, *, ours=True, peers=True, repeats=None):
         absent = [entry for entry in entries if isinstance(entry, Timing)]
         calls = {"oddsmith": contest.ours} if ours else {}
         calls.update(entry for entry in entries if not isinstance(entry, Timing))
-        return (race(calls, gap, repeats) if calls else []) + absent
+        return (race(calls, gap, repeats, contest.judge) if calls else []) + absent
 
 
 def gap_function(key, accuracy):
