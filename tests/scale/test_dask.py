@@ -87,6 +87,13 @@ def test_a_dask_frame_gives_the_curves_and_pairs_in_memory(table, frame):
     assert_same(found.predict(table), expected.predict(table), 1e-6)
 
 
+def test_a_dask_frame_gives_the_card_in_memory(table, frame):
+    formula = "y ~ bins(age) + bins(site) + bins(income, edges=[2000])"
+    found, expected = (od.fit(rows, formula, cluster=False).to_points() for rows in (frame, table))
+    assert_same(found.scorecard(), expected.scorecard())
+    assert_same(found.measures(), expected.measures())
+
+
 def test_workers_read_paths(client, table, folder, tmp_path):
     expected = od.fit(table, FORMULA, split=SHARES)
     texts = write_parts(table, tmp_path, "csv")

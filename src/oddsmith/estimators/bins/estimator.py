@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 from msgspec import structs
 
 from oddsmith.base.errors import DataError, FitError
@@ -79,15 +80,38 @@ def _check_searchable(encoding: Encoding, family: Family) -> None:
 def _unwanted(fit: Fit) -> list[BinnedVariable]:
     """Evidence is higher in safer bins, so its slope must be negative."""
     problem = fit.problem
-    encoding = problem.engine.design.encoding
-    slopes = fit.parameters[problem.family.layout[0]]
-    columns = {term.variables[0].name: term.columns.start for term in encoding.terms if term.binned}
-    return [
-        variable
-        for variable in encoding.searched_bins
-        if any(variable.binning.scores)
-        and (slopes[columns[variable.name]] > 0 or not problem.kept[columns[variable.name]])
+    (layout,) = problem.family.layout
+    by_column = {
+        term.columns.start: term.binned
+        for term in problem.engine.design.encoding.terms
+        if term.binned is not None and any(term.binned.binning.scores)
+    }
+    aliased = [column for column in by_column if not problem.kept[column]]
+    by_parameter = {int(layout[column]): each for column, each in by_column.items() if column not in aliased}
+    return [by_column[column] for column in aliased] + [
+        by_parameter[each] for each in _rising(fit, list(by_parameter))
     ]
+
+
+def _rising(fit: Fit, places: list[int]) -> list[int]:
+    """Those of these parameters to hold at zero, so that none of the rest is positive.
+
+    They go one at a time, the clearest first. The covariance says where the others move without a refit.
+    """
+    estimates = fit.parameters[places]
+    if fit.information is None:
+        return [place for place, estimate in zip(places, estimates, strict=True) if estimate > 0]
+    root = fit.information.whitener[:, places]
+    covariance = root.T @ root
+    held: list[int] = []
+    while len(rising := np.flatnonzero(estimates > 0)):
+        worst = int(rising[np.argmax(estimates[rising] ** 2 / covariance.diagonal()[rising])])
+        moves = covariance[worst] / covariance[worst, worst]
+        estimates = estimates - moves * estimates[worst]
+        covariance = covariance - np.outer(moves, covariance[worst])
+        held.append(worst)
+        estimates[held] = 0.0
+    return [places[each] for each in held]
 
 
 def _left_out(variable: BinnedVariable) -> BinnedVariable:

@@ -1,0 +1,177 @@
+"""A card of whole points: its arithmetic, its threshold, its file, its page and its command."""
+
+import json
+import re
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from model.test_edited_files import edited
+from scipy.special import logit
+from support.awkward_rows import awkward_rows
+from support.scale import assert_same, write_parts
+
+import oddsmith as od
+from oddsmith.cli.running import run
+
+CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
+
+
+@cache
+def unrounded():
+    return od.fit(CREDIT, "Status ~ bins(.)", event="bad", split=(70, 30))
+
+
+@cache
+def card():
+    return unrounded().to_points(base=600, odds=50, double=20)
+
+
+def holds(label, value):
+    """Whether a bin holds a value, going by its printed name alone."""
+    if value is None or label in ("missing", "any"):
+        return (value is None) == (label == "missing")
+    if isinstance(value, str):
+        return value in label.split(", ")
+    low, high = re.fullmatch(r"(?:>= )?([-\d.]+)?(?: to )?(?:< (.+))?", label).groups()
+    return float(low or "-inf") <= value < float(high or "inf")
+
+
+def test_the_printed_card_gives_every_rows_points_and_probability():
+    rows = od.read(CREDIT)
+    by_hand = sum(
+        points * np.array([holds(label, value) for value in rows[term]])
+        for term, label, points in card().scorecard()["term", "bin", "points"].iter_rows()
+    )
+    predictions = card().predict(rows)
+    assert predictions["points"].to_list() == by_hand.tolist()
+    odds = 50 * 2 ** ((by_hand - 600) / 20)
+    assert predictions["probability"].to_numpy() == pytest.approx(1 / (1 + odds), rel=1e-12)
+    assert predictions["probability"].n_unique() == predictions["points"].n_unique()
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ bins(.) - grade", {}),
+        ("y ~ bins(.) - grade", {"penalty": "lasso"}),
+        ("y ~ bins(age, edges=[30, 60]) + bins(income, edges=[20]) + job", {"penalty": "firth"}),
+        ("y ~ 0 + job + bins(debt)", {}),
+    ],
+)
+@pytest.mark.parametrize("is_recalibrated", [False, True])
+def test_rounding_moves_each_term_by_half_a_point_at_most(formula, options, is_recalibrated):
+    model = od.fit(awkward_rows(), formula, **options)
+    model = model.recalibrate() if is_recalibrated else model
+    rounded = model.to_points(base=100, odds=2, double=500)
+    exact = 100 + 500 * (-logit(model.predict(awkward_rows())["probability"].to_numpy()) / np.log(2) - 1)
+    errors = rounded.predict(awkward_rows())["points"].to_numpy() - exact
+    assert np.abs(errors).max() <= rounded.scorecard()["term"].n_unique() / 2
+
+
+def test_measures_are_those_of_the_points():
+    coarse = unrounded().to_points(double=2)
+    rows = od.read(CREDIT)
+    by_points = od.scores(rows["Status"] == "bad", score=-coarse.predict(rows)["points"])
+    assert coarse.scores(rows).auc == pytest.approx(by_points.auc, abs=1e-12)
+    assert coarse.measures()["mean_log_loss"][0] > unrounded().measures()["mean_log_loss"][0]
+    assert coarse.to_points().scorecard().equals(card().scorecard())
+
+
+@pytest.mark.parametrize("rule", ["recall >= 0.8", "cost fn=5 fp=1", 0.5, "points <= 520"])
+def test_a_threshold_is_a_cut_off_in_points(rule):
+    decided = card().decide(rule)
+    cut_off = int(re.search(r"bad at (\d+) points or fewer", str(decided))[1])
+    predictions = decided.predict(CREDIT)
+    assert ((predictions["points"] <= cut_off) == (predictions["decision"] == "bad")).all()
+    assert rule != "points <= 520" or cut_off == 520
+
+
+def test_a_card_needs_only_the_columns_that_it_shows():
+    used = card().scorecard()["term"].unique()
+    rows = od.read(CREDIT)
+    assert len(used) < rows.width - 1
+    assert card().predict(rows[used.to_list()]).equals(card().predict(rows))
+
+
+def test_the_first_reason_is_the_term_that_loses_most_points_against_the_average():
+    rows = od.read(CREDIT).head(200)
+    table = card().scorecard()
+    losses = {}
+    for (term,), own in table.group_by("term"):
+        points = sum(
+            p * np.array([holds(b, value) for value in rows[term]]) for b, p in own["bin", "points"].rows()
+        )
+        losses[term] = np.average(own["points"], weights=own["count"]) - points
+    expected = np.array(list(losses))[np.argmax(list(losses.values()), axis=0)]
+    assert card().predict(rows, reasons=1)["reason_1"].to_list() == expected.tolist()
+
+
+def test_a_streamed_card_has_the_same_folds(tmp_path):
+    folder = write_parts(awkward_rows(), tmp_path)
+    formula = "y ~ bins(debt) + bins(town) + bins(age, edges=[40]) + job"
+    found = od.fit(folder, formula, stream=True).to_points()
+    expected = od.fit(awkward_rows(), formula).to_points()
+    assert_same(found.scorecard(), expected.scorecard())
+    assert found.scores("out-of-fold").auc == pytest.approx(expected.scores("out-of-fold").auc)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: unrounded().decide(0.3).to_points(), "to_points first"),
+        (lambda: unrounded().recalibrate("isotonic").to_points(), "straight line"),
+        (lambda: unrounded().to_points(odds=0), "odds is 0"),
+        (lambda: unrounded().to_points(double=float("nan")), "double is nan"),
+        (lambda: unrounded().to_points(base="600"), "base is '600'"),
+        (lambda: unrounded().decide("points <= 500"), "for a card"),
+        (lambda: card().decide("points >= 500"), "points <= 540"),
+        (lambda: card().recalibrate(), "Recalibrate first"),
+        (lambda: od.fit(awkward_rows(), "y ~ bins(debt) + age").to_points(), "none in age"),
+        (lambda: od.fit(awkward_rows(), "y ~ bins(debt) + offset(owner)").to_points(), "offset"),
+        (lambda: od.fit(awkward_rows(), "y ~ bins(branch)").to_points(), "no points to give"),
+        (
+            lambda: od.fit(awkward_rows().with_columns(work="job"), "y ~ job + work").to_points(),
+            "job and work",
+        ),
+        (lambda: od.fit(awkward_rows(), "y ~ age").scorecard(), "has none"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(od.OddsmithError, match=message):
+        call()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"encoding.points.double": 40},
+        {"encoding.points.odds": -1},
+        {"encoding.variables.0.binning.scores.0": 20.5},
+        {"encoding.variables.0.binning.edges.0": 1e9},
+        {"encoding.variables.0.binning.counts": [1]},
+        {"encoding.variables.1.binning.groups.0": 10**12},
+    ],
+)
+def test_a_file_that_no_card_gives_is_refused(changes, tmp_path):
+    assert edited(card(), tmp_path).scorecard().equals(card().scorecard())
+    with pytest.raises(od.ModelFileError):
+        edited(card(), tmp_path, changes)
+
+
+def test_the_page_has_the_card_with_levels_as_text(tmp_path):
+    table = awkward_rows().with_columns(pl.col("job").replace("cook", "<b>cook"))
+    od.fit(table, "y ~ bins(job) + bins(debt)").to_points().report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "Scorecard" in page
+    assert "&lt;b&gt;cook" in page
+    assert "<b>cook" not in page
+
+
+def test_the_command_gives_the_same_card(capsys):
+    words = ["fit", str(CREDIT), "Status ~ bins(.)", "--event", "bad", "--split", "70/30", "--json"]
+    assert run([*words, "--points", "600,50,20"]) == 0
+    found = json.loads(capsys.readouterr().out)["scorecard"]
+    assert [row["points"] for row in found] == card().scorecard()["points"].to_list()
