@@ -162,10 +162,9 @@ class SmoothRequest(CurveRequest):
         """Whether the training values vary in the way that the curve does."""
         if distribution is None:
             return not self.is_implied
-        values = distribution.rounded().values
         if self.cycle is not None and self.is_implied:
-            return _shows_cycle(values, self.cycle)
-        if len(values) > 1 or has_missing:
+            return _shows_cycle(distribution.rounded().values, self.cycle)
+        if len(distribution.values) > 1 or has_missing:
             return True
         if self.is_implied:
             return False

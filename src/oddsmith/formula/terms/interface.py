@@ -347,8 +347,13 @@ class Distribution:
     def of(cls, values: Floats, weights: Floats | None) -> "Distribution":
         """From values in any order. No weights means ones."""
         if weights is None:  # A plain sort is many times as fast as one that keeps the order.
-            distinct, counts = np.unique(values, return_counts=True)
-            return cls(distinct + 0.0, counts.astype(float))  # Adding zero takes the sign off -0.0.
+            ordered = values + 0.0  # Adding zero takes the sign off -0.0.
+            ordered.sort()
+            is_last = np.append(ordered[1:] != ordered[:-1], True)[: len(ordered)]
+            if is_last.all():
+                return cls(ordered, np.ones(len(ordered)))
+            ends = np.flatnonzero(is_last)
+            return cls(ordered[ends], np.diff(ends, prepend=-1.0))
         distinct, places = np.unique(values, return_inverse=True)
         return cls(distinct + 0.0, np.bincount(places, weights).astype(float))
 
