@@ -42,7 +42,7 @@ def _capped(weights: Floats) -> Floats:
 
 def _quantile_places(weights: Floats, shares: Floats) -> Integers:
     running = np.cumsum(weights)
-    return running.searchsorted((shares - _SLACK) * running[-1])
+    return np.asarray(running.searchsorted((shares - _SLACK) * running[-1]))
 
 
 def _around_spikes(weights: Floats) -> Integers:
