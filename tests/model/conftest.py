@@ -10,8 +10,14 @@ def postgresql():
         yield server
 
 
+@pytest.fixture(scope="session")
+def spark():
+    with engines.spark_session() as session:
+        yield session
+
+
 @pytest.fixture(params=[*engines.READ_TEXT, "onnx"])
 def run(request):
-    if request.param == "postgresql":
-        return request.getfixturevalue("postgresql").run
+    if request.param in ("postgresql", "spark"):
+        return request.getfixturevalue(request.param).run
     return getattr(engines, f"run_{request.param}")

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,13 +21,20 @@ from support import tools
 from oddsmith.columns.levels import value_name
 
 DATABASES = ["sqlite", "duckdb", "postgresql"]
-READ_TEXT = [*DATABASES, "python", "javascript"]
+# These have no engine to run here, so sqlglot parses their queries and translates them for DuckDB.
+TRANSLATED = ["bigquery", "snowflake"]
+# Spark needs Java and starts slowly, so only `make test-spark` has it.
+WAREHOUSES = [*TRANSLATED, *["spark"] * ("ODDSMITH_SPARK" in os.environ)]
+READ_TEXT = [*DATABASES, *WAREHOUSES, "python", "javascript"]
 
 
 def assert_same(found, expected):
     """SQLite has 1 and 0 for true and false, and ONNX has text for every label."""
     assert len(found) == len(expected)
-    for name in expected.drop("decision", "problem", "new_group", strict=False).columns:
+    reasons = [name for name in expected.columns if name.startswith("reason_")]
+    for name in reasons:
+        assert [row[name] for row in found] == expected[name].to_list(), name
+    for name in expected.drop("decision", "problem", "new_group", *reasons, strict=False).columns:
         values = np.array([row[name] for row in found], dtype=float)
         assert [row[name] is None for row in found] == expected[name].is_null().to_list(), name
         np.testing.assert_allclose(values, expected[name].to_numpy(), rtol=0, atol=1e-9, err_msg=name)
@@ -61,25 +69,74 @@ def fetched(cursor):
     return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
 
-def run_sqlite(model, frame, table="data"):
+def run_sqlite(model, frame, table="data", **options):
     frame = dates_as_text(flat(frame))
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute(f"CREATE TABLE {quoted(table)} ({', '.join(map(quoted, frame.columns))})")
         database.executemany(
             f"INSERT INTO {quoted(table)} VALUES ({', '.join('?' * frame.width)})", frame.rows()
         )
-        return fetched(database.execute(model.export("sql", dialect="sqlite", table=table)))
+        return fetched(database.execute(model.export("sql", dialect="sqlite", table=table, **options)))
 
 
-def run_duckdb(model, frame, table="data"):
+def run_duckdb(model, frame, table="data", **options):
+    return _in_duckdb(
+        model.export("sql", dialect="duckdb", table=table, **options), frame, table, "Asia/Tokyo"
+    )
+
+
+def run_translated(dialect, model, frame, table="data", **options):
+    import sqlglot
+
+    query = model.export("sql", dialect=dialect, table=table, **options)
+    (translation,) = sqlglot.transpile(query, dialect, "duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE)
+    # Neither has floats of 32 bits.
+    return _in_duckdb(translation, _for_warehouse(frame).cast({pl.Float32: pl.Float64}), table, "UTC")
+
+
+run_bigquery = partial(run_translated, "bigquery")
+run_snowflake = partial(run_translated, "snowflake")
+
+
+def _for_warehouse(frame):
+    """There a duration is a number of days."""
+    return flat(frame).with_columns(pl.selectors.duration().dt.total_microseconds() / 864e8)
+
+
+@contextmanager
+def spark_session():
+    """Spark in this machine's own memory, with no web page. It has `run` and `session`."""
+    from pyspark.sql import SparkSession
+
+    def run(model, frame, table="data", **options):
+        """By way of Parquet, which keeps every type."""
+        path = Path(tempfile.mkdtemp(dir=folder)) / "rows.parquet"
+        _for_warehouse(frame).write_parquet(path)
+        session.read.parquet(str(path)).createOrReplaceTempView("`" + table.replace("`", "``") + "`")
+        query = model.export("sql", dialect="spark", table=table, **options)
+        return session.sql(query).toArrow().to_pylist()
+
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {
+            "spark.master": "local[1]",
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            "spark.sql.warehouse.dir": folder,
+            "spark.sql.session.timeZone": "Asia/Tokyo",
+        }
+        with SparkSession.builder.config(map=settings).getOrCreate() as session:
+            yield SimpleNamespace(run=run, session=session)
+
+
+def _in_duckdb(query, frame, table, zone):
     import duckdb
 
     with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as database:
-        database.execute("SET TimeZone = 'Asia/Tokyo'")
+        database.execute(f"SET TimeZone = '{zone}'")
         database.register("given", flat(frame).to_arrow())
         database.execute(f"CREATE TABLE {quoted(table)} AS SELECT * FROM given")
-        result = database.sql(model.export("sql", dialect="duckdb", table=table))
-        return result.to_arrow_table().to_pylist()
+        return database.sql(query).to_arrow_table().to_pylist()
 
 
 @contextmanager
@@ -105,12 +162,12 @@ def postgresql_server():
         options = ["-XqAt", "-v", "ON_ERROR_STOP=1", "-h", folder, "-p", "5432", "-U", "tester", "postgres"]
         return json.loads(call("psql", *options, script=script.encode()))
 
-    def run(model, frame, table="data"):
+    def run(model, frame, table="data", **options):
         """A table needn't keep its rows in the order of their arrival."""
         frame = flat(frame).with_row_index("arrival")
         columns = ", ".join(f"{quoted(name)} {_postgresql_type(kind)}" for name, kind in frame.schema.items())
         frame = frame.with_columns(pl.selectors.duration().dt.total_microseconds().cast(pl.String) + " us")
-        query = model.export("sql", dialect="postgresql", table=table)
+        query = model.export("sql", dialect="postgresql", table=table, **options)
         script = (
             f"CREATE TEMPORARY TABLE {quoted(table)} ({columns});\nCOPY {quoted(table)} FROM STDIN CSV;\n"
             f"{frame.write_csv(include_header=False)}\\."
@@ -149,10 +206,10 @@ def _run_program(command, text):
     return json.loads(done.stdout)
 
 
-def run_python(model, frame):
+def run_python(model, frame, **options):
     """In an interpreter that can see no installed package."""
     with tempfile.TemporaryDirectory() as folder:
-        model.export("python", Path(folder) / "model.py")
+        model.export("python", Path(folder) / "model.py", **options)
         script = (
             "import json, sys; sys.path.insert(0, sys.argv[1]); from model import predict; "
             "print(json.dumps([predict(row) for row in json.load(sys.stdin)]))"
@@ -160,9 +217,9 @@ def run_python(model, frame):
         return _run_program([sys.executable, "-ISB", "-c", script, folder], _rows_as_json(frame))
 
 
-def run_javascript(model, frame):
+def run_javascript(model, frame, **options):
     with tempfile.TemporaryDirectory() as folder:
-        model.export("javascript", path := Path(folder) / "model.js")
+        model.export("javascript", path := Path(folder) / "model.js", **options)
         predict = f"require({json.dumps(str(path))}).predict"
         script = f"console.log(JSON.stringify({_rows_as_json(frame)}.map({predict})))"
         return _run_program([tools.node(), "-"], script)

@@ -9,16 +9,32 @@ from oddsmith.base.output import EXPORTS, PathLike, writing
 from oddsmith.base.words import listed, option
 from oddsmith.export import javascript, onnx, python
 from oddsmith.export.scoring import scoring_graph
+from oddsmith.export.sql.bigquery import BigQuery
 from oddsmith.export.sql.duckdb import DuckDb
 from oddsmith.export.sql.postgresql import PostgreSql
 from oddsmith.export.sql.select import SourceTable, SqlPrinter
+from oddsmith.export.sql.snowflake import Snowflake
+from oddsmith.export.sql.spark import Spark
 from oddsmith.export.sql.sqlite import Sqlite
 from oddsmith.formula.expand import sources_of
 from oddsmith.model.fitted import FittedModel
 
 TARGETS = ("sql", "python", "javascript", "onnx")
-DIALECTS: dict[str, type[SqlPrinter]] = {"sqlite": Sqlite, "duckdb": DuckDb, "postgresql": PostgreSql}
-_ALIASES = {"js": "javascript", "py": "python", "postgres": "postgresql", "sqlite3": "sqlite"}
+DIALECTS: dict[str, type[SqlPrinter]] = {
+    "sqlite": Sqlite,
+    "duckdb": DuckDb,
+    "postgresql": PostgreSql,
+    "spark": Spark,
+    "bigquery": BigQuery,
+    "snowflake": Snowflake,
+}
+_ALIASES = {
+    "js": "javascript",
+    "py": "python",
+    "postgres": "postgresql",
+    "sqlite3": "sqlite",
+    "databricks": "spark",
+}
 
 
 def export(

@@ -29,7 +29,7 @@ _WITH_NAME = ("9 M Y", "9-M-Y", "9/M/Y", "9MY", "9. M Y", "9 M, Y", "M 9, Y", "M
 
 
 class SqlDateReader(SqlReader):
-    """Adds dates to what `SqlReader` reads."""
+    """Adds dates to what `SqlReader` reads, by the templates `whole`, `digits` and `remainder`."""
 
     def writers(self) -> dict[str, Writer]:
         """A date is read from its text, whatever its type."""
@@ -55,8 +55,8 @@ class SqlDateReader(SqlReader):
 
     def _day_and_clock(self, node: Node, text: Code) -> tuple[Code, Code]:
         """The clock starts with the digits before the first colon."""
-        minutes = f"ltrim({text.text}, '0123456789{_LETTERS}{_MARKS}')"
-        head = f"rtrim({before(text.text, minutes)}, {DIGITS})"
+        minutes = self.ltrim(text.text, DIGITS + _LETTERS + _MARKS)
+        head = self.rtrim(before(text.text, minutes), DIGITS)
         lines = [f"WHEN {minutes} = '' THEN {text.text}", f"WHEN {head} LIKE '% ' THEN {head}"]
         day = self.step(node, "day", branching(lines), text)
         clock = self.step(node, "clock", f"substr({text.text}, length({day.text}) + 1)", day)
@@ -65,30 +65,32 @@ class SqlDateReader(SqlReader):
     def _iso_clock(self, node: Node, clock: Code) -> Code:
         """With a space before it, two digits for the hour, and no AM or PM."""
         text = clock.text
-        rest = self.step(node, "minutes", f"ltrim({text}, {DIGITS})", clock)
+        rest = self.step(node, "minutes", self.ltrim(text, DIGITS), clock)
         digits = f"length({text}) - length({rest.text}) IN (1, 2) AND {rest.text} LIKE ':%'"
-        hour = self.step(node, "hour", f"CASE WHEN {digits} THEN {_whole(before(text, rest.text))} END", rest)
-        ending = self.step(node, "ending", f"ltrim({rest.text}, '0123456789:. ')", rest)
+        hour = self.step(
+            node, "hour", f"CASE WHEN {digits} THEN {self._whole(before(text, rest.text))} END", rest
+        )
+        ending = self.step(node, "ending", self.ltrim(rest.text, DIGITS + ":. "), rest)
         minutes = f"rtrim({before(rest.text, ending.text)})"
-        hours = f"{hour.text} % 12 + CASE {ending.text} WHEN 'pm' THEN 12 ELSE 0 END"
-        start = f"' ' || {_two_digits(hour.text)}"
+        hours = f"{self._remainder(hour.text, 12)} + CASE {ending.text} WHEN 'pm' THEN 12 ELSE 0 END"
+        start = f"' ' || {self._two_digits(hour.text)}"
         lines = [
             f"WHEN {text} = '' THEN ''",
             f"WHEN {ending.text} = 'utc' THEN {start} || {minutes}",
             f"WHEN {ending.text} NOT IN ('am', 'pm') THEN {start} || upper({rest.text})",
-            f"WHEN {hour.text} <= 12 THEN ' ' || {_two_digits(hours)} || {minutes}",
+            f"WHEN {hour.text} <= 12 THEN ' ' || {self._two_digits(hours)} || {minutes}",
         ]
         return joined(branching(lines), [hour, ending])
 
     def _iso_day(self, node: Node, day: Code) -> Code:
         day = self.hold(day, f"bare day {node.data.column}")
-        trimmed = f"ltrim(rtrim({day.text}, '0123456789{_MARKS}'), '0123456789{_MARKS}')"
+        trimmed = self.ltrim(self.rtrim(day.text, DIGITS + _MARKS), DIGITS + _MARKS)
         name = self.step(node, "name", trimmed, day)
         months = {each: MONTHS.index(each[:3]) + 1 for each in _MONTH_NAMES}
         named = self.hold(self.lookup(name, months), f"named {node.data.column}")
         shape = self.step(node, "shape", _shape(day.text, name.text), name)
         numbers = self._numbers(node, day)
-        forms = _forms(node.data.written, shape.text, named.text, *(each.text for each in numbers))
+        forms = self._forms(node.data.written, shape.text, named.text, *(each.text for each in numbers))
         lines = [
             f"WHEN {shape.text} IN {bracketed(packed(map(self.literal, shapes)))}\n    THEN {result}"
             for shapes, result in forms
@@ -100,10 +102,61 @@ class SqlDateReader(SqlReader):
         numbers = []
         rest = day
         for name in ("first", "second", "third"):
-            start = f"ltrim({rest.text}, '{_LETTERS}{_MARKS}')"
-            rest = self.step(node, f"after {name}", f"ltrim({start}, {DIGITS})", rest)
+            start = self.ltrim(rest.text, _LETTERS + _MARKS)
+            rest = self.step(node, f"after {name}", self.ltrim(start, DIGITS), rest)
             numbers.append(self.step(node, name, before(start, rest.text), rest))
         return numbers
+
+    def _forms(
+        self, written: WrittenDate, shape: str, named: str, first: str, second: str, third: str
+    ) -> list[tuple[tuple[str, ...], str]]:
+        """Each sort of shape, and its date in ISO 8601."""
+        by_name = self._two_digits(named)
+        parted = f"substr({first}, 5, 2)", f"substr({first}, 7)"
+        month_and_day = self._in_order(first, second, written.order, f"{shape} LIKE '9.%'")
+        return [
+            (_YEAR_MONTH_DAY, _dashed(first, _padded(second), _padded(third))),
+            (_YEAR_MONTH, _dashed(self._likely_year(first), second, "'01'")),
+            (_MONTH_YEAR, _dashed(self._likely_year(second), _padded(first), "'01'")),
+            (_YEAR_AND_NAME, _dashed(self._likely_year(first), by_name, "'01'")),
+            (_RUN_TOGETHER, _dashed(self._likely_year(f"substr({first}, 1, 4)"), *parted)),
+            (_with_short_years(_EITHER_ORDER), _dashed(self._year(third, written), month_and_day)),
+            (_with_short_years(_WITH_NAME), _dashed(self._year(second, written), by_name, _padded(first))),
+        ]
+
+    def _in_order(self, first: str, second: str, order: str | None, is_dotted: str) -> str:
+        """The month and the day. A number over 12 is a day, and nobody writes the month first between dots."""
+        month_first = _dashed(_padded(first), _padded(second))
+        day_first = _dashed(_padded(second), _padded(first))
+        lines = [f"WHEN {self._whole(second)} > 12 THEN {month_first}"]
+        if order == "month":
+            lines.append(f"WHEN {self._whole(first)} <= 12 THEN {month_first}")
+        is_sure = f"{self._whole(first)} > 12 OR {self._whole(first)} = {self._whole(second)} OR {is_dotted}"
+        lines.append(f"ELSE {day_first}" if order else f"WHEN {is_sure} THEN {day_first}")
+        return branching(lines)
+
+    def _year(self, digits: str, written: WrittenDate) -> str:
+        lines = [f"WHEN 4 THEN {digits}"]
+        if (last := written.last_year) is not None:
+            years_ago = self._remainder(f"({last} - {self._whole(digits)})", 100)
+            lines.append(f"WHEN 2 THEN {self._digits(f'{last} - {years_ago}')}")
+        return branching(lines, f"length({digits})")
+
+    def _likely_year(self, digits: str) -> str:
+        """Without a day beside them, other numbers are hardly years."""
+        return f"CASE WHEN {self._whole(digits)} BETWEEN 1600 AND 2199 THEN {digits} END"
+
+    def _two_digits(self, number: str) -> str:
+        return f"substr({self._digits(f'100 + {number}')}, 2)"
+
+    def _whole(self, digits: str) -> str:
+        return self.templates["whole"].format(digits)
+
+    def _digits(self, number: str) -> str:
+        return self.templates["digits"].format(number)
+
+    def _remainder(self, number: str, divisor: int) -> str:
+        return self.templates["remainder"].format(number, divisor)
 
 
 def _shape(day: str, name: str) -> str:
@@ -113,63 +166,13 @@ def _shape(day: str, name: str) -> str:
     return f"replace(replace({shape}, '9999', 'Y'), '99', '9')"
 
 
-def _forms(
-    written: WrittenDate, shape: str, named: str, first: str, second: str, third: str
-) -> list[tuple[tuple[str, ...], str]]:
-    """Each sort of shape, and its date in ISO 8601."""
-    by_name = _two_digits(named)
-    parted = f"substr({first}, 5, 2)", f"substr({first}, 7)"
-    month_and_day = _in_order(first, second, written.order, f"{shape} LIKE '9.%'")
-    return [
-        (_YEAR_MONTH_DAY, _dashed(first, _padded(second), _padded(third))),
-        (_YEAR_MONTH, _dashed(_likely_year(first), second, "'01'")),
-        (_MONTH_YEAR, _dashed(_likely_year(second), _padded(first), "'01'")),
-        (_YEAR_AND_NAME, _dashed(_likely_year(first), by_name, "'01'")),
-        (_RUN_TOGETHER, _dashed(_likely_year(f"substr({first}, 1, 4)"), *parted)),
-        (_with_short_years(_EITHER_ORDER), _dashed(_year(third, written), month_and_day)),
-        (_with_short_years(_WITH_NAME), _dashed(_year(second, written), by_name, _padded(first))),
-    ]
-
-
 def _with_short_years(shapes: tuple[str, ...]) -> tuple[str, ...]:
     return (*shapes, *(shape.replace("Y", "9") for shape in shapes))
-
-
-def _in_order(first: str, second: str, order: str | None, is_dotted: str) -> str:
-    """The month and the day. A number over 12 is a day, and nobody writes the month first between dots."""
-    month_first = _dashed(_padded(first), _padded(second))
-    day_first = _dashed(_padded(second), _padded(first))
-    lines = [f"WHEN {_whole(second)} > 12 THEN {month_first}"]
-    if order == "month":
-        lines.append(f"WHEN {_whole(first)} <= 12 THEN {month_first}")
-    is_sure = f"{_whole(first)} > 12 OR {_whole(first)} = {_whole(second)} OR {is_dotted}"
-    lines.append(f"ELSE {day_first}" if order else f"WHEN {is_sure} THEN {day_first}")
-    return branching(lines)
-
-
-def _year(digits: str, written: WrittenDate) -> str:
-    lines = [f"WHEN 4 THEN {digits}"]
-    if (last := written.last_year) is not None:
-        lines.append(f"WHEN 2 THEN CAST({last} - ({last} - {_whole(digits)}) % 100 AS TEXT)")
-    return branching(lines, f"length({digits})")
-
-
-def _likely_year(digits: str) -> str:
-    """Without a day beside them, other numbers are hardly years."""
-    return f"CASE WHEN {_whole(digits)} BETWEEN 1600 AND 2199 THEN {digits} END"
 
 
 def _dashed(*parts: str) -> str:
     return " || '-' || ".join(parts)
 
 
-def _whole(digits: str) -> str:
-    return f"CAST({digits} AS INTEGER)"
-
-
 def _padded(digits: str) -> str:
     return f"substr('0' || {digits}, length({digits}))"
-
-
-def _two_digits(number: str) -> str:
-    return f"substr(CAST(100 + {number} AS TEXT), 2)"

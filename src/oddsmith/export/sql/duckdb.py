@@ -1,20 +1,23 @@
 """The query for DuckDB."""
 
 import math
+from collections.abc import Sequence
 from typing import ClassVar
 
+from oddsmith.base.graph import Ranking
 from oddsmith.export.printer import Code, bracketed, joined, packed
 from oddsmith.export.sql.reading import GROUPED, branching
-from oddsmith.export.sql.select import SOURCE, SqlPrinter
-from oddsmith.export.sql.with_nan import CHR_SPACES, ISO_8601, ZONED, NanPrinter
+from oddsmith.export.sql.select import SqlPrinter
+from oddsmith.export.sql.with_nan import ISO_8601, ZONED, ArrayPrinter, with_exponent
 
+_SPACES = r"E' \t\n\r' || chr(160)"
 # A cast alone takes 4_1 for 41, and +-1 for -1.
 _DUCKDB_PARSED = (
     "CASE WHEN NOT regexp_matches({0}::TEXT, '_|[+]-') THEN nullif(TRY_CAST({0} AS DOUBLE), 'NaN') END"
 )
 
 
-class DuckDb(NanPrinter):
+class DuckDb(ArrayPrinter):
     """A chain of projections, which keeps the rows' order."""
 
     title = "DuckDB"
@@ -25,14 +28,14 @@ class DuckDb(NanPrinter):
         "number": branching(
             [
                 "WHEN typeof({0}) = 'INTERVAL' THEN epoch(TRY_CAST({0}::TEXT AS INTERVAL)) / 86400",
-                "WHEN typeof({0}) = 'VARCHAR' OR typeof({0}) LIKE 'ENUM%' THEN " + _DUCKDB_PARSED,
+                "WHEN typeof({0}) ~ 'VARCHAR|ENUM.*' AND regexp_matches({0}::TEXT, '_|[+]-') THEN NULL",
                 "ELSE nullif(TRY_CAST({0} AS DOUBLE), 'NaN')",
             ]
         ),
         "parsed": _DUCKDB_PARSED,
         "exactly": '{0} COLLATE "binary"',
-        "text": f"trim(coalesce(CAST({{0}} AS TEXT), ''), {CHR_SPACES})",
-        "plain": "trim(replace(replace({0}, chr(160), ' '), chr(8239), ' '))",
+        "text": f"trim(coalesce({{0}}::TEXT, ''), {_SPACES})",
+        "plain": "trim(translate({0}, chr(160) || chr(8239), '  '))",
         "signs": "replace(replace(replace({0}, chr(8722), '-'), chr(8211), '-'), chr(8217), '''')",
         "moment": branching(
             [
@@ -50,6 +53,7 @@ class DuckDb(NanPrinter):
                 "ELSE epoch_us(TRY_CAST({0} AS TIMESTAMP)) / 864e8",
             ]
         ),
+        "among": "list_contains({1}, {0})",
         "finite": "CASE WHEN isfinite({0}) THEN {0} END",
     }
 
@@ -59,17 +63,16 @@ class DuckDb(NanPrinter):
 
     def constant(self, value: float) -> str:
         """Without an exponent it would be a decimal."""
-        text = super().constant(value)
-        return f"{text.removesuffix('.0')}e0" if math.isfinite(value) and "e" not in text else text
+        return with_exponent(value) if math.isfinite(value) else super().constant(value)
+
+    def ranking(self, ranking: Ranking, pushes: Sequence[Code]) -> Code:
+        """By sorting a list of pairs."""
+        pairs = bracketed(self.named_pushes(ranking, pushes, "{{'push': {push}, 'name': {name}}}"), "[]")
+        return joined(f"[__pair.name FOR __pair IN list_reverse_sort({pairs}) IF __pair.push > 0]", pushes)
 
     def select(self) -> str:
         """A common table expression for each layer of steps."""
-        chain = []
-        table = f"{self.source.text} AS {SOURCE}"
-        for number, steps in enumerate(self.layers(), 1):
-            body = f"{self.selection(steps, '*')}\nFROM {table}"
-            chain.append(f"__step_{number} AS {bracketed(body)}")
-            table = f"__step_{number} AS {SOURCE}"
+        chain, table = self.chained()
         ours = [step.name for step in self.steps]
         if self.source.keep is None:
             # In a subquery, a column whose name is already taken gets a suffix, as in decision_1.

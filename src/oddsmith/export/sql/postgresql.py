@@ -1,15 +1,14 @@
 """The query for PostgreSQL."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
-from oddsmith.base.graph import Node
+from oddsmith.base.graph import Node, Ranking
 from oddsmith.export.printer import Code, Writer, bracketed, joined
 from oddsmith.export.sql.reading import GROUPED, branching
 from oddsmith.export.sql.select import SOURCE, SqlPrinter, quoted, renamed
-from oddsmith.export.sql.with_nan import CHR_SPACES, ISO_8601, ZONED, NanPrinter
+from oddsmith.export.sql.with_nan import DECIMAL, ISO_8601, ZONED, ArrayPrinter
 
-# No number that fits this is out of range.
-_DECIMAL = "'^ *[+-]?([0-9]{{1,40}}([.][0-9]{{0,40}})?|[.][0-9]{{1,40}})([eE][+-]?[0-9][0-9]?)? *$'"
 # A column's own collation may be blind to case, and would then refuse regular expressions too.
 _AS_TEXT = '{0}::TEXT COLLATE "default"'
 # Products stay between these powers of e, which leaves room to add thousands of them.
@@ -17,7 +16,7 @@ _LEAST = -700
 _MOST = 700
 
 
-class PostgreSql(NanPrinter):
+class PostgreSql(ArrayPrinter):
     """Lateral joins. PostgreSQL stops at an overflow and even at an underflow, so sizes are checked first."""
 
     title = "PostgreSQL"
@@ -26,7 +25,7 @@ class PostgreSql(NanPrinter):
     templates: ClassVar = {
         **SqlPrinter.templates,
         "is_number": "(json_typeof(to_json({0})) = 'number' OR pg_typeof({0}) = 'interval'::REGTYPE)",
-        "parsed": f"CASE WHEN {{0}} ~ {_DECIMAL} THEN {{0}}::FLOAT8 END",
+        "parsed": f"CASE WHEN {{0}} ~ {DECIMAL} THEN {{0}}::FLOAT8 END",
         # Text is the one type that every column can be cast to.
         "number": branching(
             [
@@ -35,10 +34,10 @@ class PostgreSql(NanPrinter):
                 "WHEN pg_typeof({0}) = 'bool'::REGTYPE THEN {0}::TEXT::BOOL::INT",
                 "WHEN pg_typeof({0}) = 'interval'::REGTYPE",
                 "    THEN date_part('epoch', {0}::TEXT::INTERVAL) / 86400",
-                f"WHEN {_AS_TEXT} ~ {_DECIMAL} THEN {{0}}::TEXT::FLOAT8",
+                f"WHEN {_AS_TEXT} ~ {DECIMAL} THEN {{0}}::TEXT::FLOAT8",
             ]
         ),
-        "text": f"btrim(coalesce({_AS_TEXT}, ''), {CHR_SPACES})",
+        "text": rf"btrim(coalesce({_AS_TEXT}, ''), E' \t\n\r' || chr(160))",
         # A database that isn't in UTF-8 would refuse chr(8239).
         "plain": r"btrim(regexp_replace({0}, E'[\\u00a0\\u202f]', ' ', 'g'))",
         "signs": r"regexp_replace(regexp_replace({0}, E'[\\u2212\\u2013]', '-'), E'\\u2019', '''', 'g')",
@@ -63,12 +62,13 @@ class PostgreSql(NanPrinter):
             [
                 f"WHEN {{0}} < {_LEAST} THEN 0",
                 f"WHEN {{0}} < {_MOST} THEN exp({{0}})",
-                f"WHEN {{0}} < 'NaN' THEN {NanPrinter.infinity}",
+                f"WHEN {{0}} < 'NaN' THEN {ArrayPrinter.infinity}",
             ]
         ),
         "sigmoid": branching(
             [f"WHEN {{0}} < {_LEAST} THEN 0", f"WHEN {{0}} > {_MOST} THEN 1", "ELSE 1 / (1 + exp(-{0}))"]
         ),
+        "among": "{0} = ANY({1})",
         "finite": "CASE WHEN abs({0}) < 'Infinity' THEN {0} END",
     }
 
@@ -82,6 +82,10 @@ class PostgreSql(NanPrinter):
     def is_grouped(self, digits: Code, mark: Code) -> Code:
         """By a regular expression."""
         return joined(f"({digits.text} ~ {self.literal(f'^{GROUPED}$')})", [digits, mark])
+
+    def ranking(self, ranking: Ranking, pushes: Sequence[Code]) -> Code:
+        """By sorting a table of values."""
+        return joined("ARRAY" + bracketed(self.sorted_values(ranking, pushes)), pushes)
 
     def _write_number(self, node: Node) -> Code:
         read = super()._write_number(node)
@@ -182,11 +186,11 @@ class PostgreSql(NanPrinter):
 
         If the table lacks that column, the inner SELECT finds the null one around it.
         """
-        table = f"{self.source.text} AS {SOURCE}"
+        table = f"{self.table} AS {SOURCE}"
         for name in self._giving_way:
             column = quoted(name)
             empty = (
-                f"SELECT (SELECT {column} FROM {self.source.text}) AS {column}\n"
+                f"SELECT (SELECT {column} FROM {self.table}) AS {column}\n"
                 f"FROM (SELECT NULL AS {column}) AS absent WHERE FALSE"
             )
             join = f"{bracketed(empty)} AS front\nNATURAL RIGHT JOIN {table}"

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from oddsmith.base.graph import Node
+from oddsmith.base.graph import Node, ScoringGraph
 from oddsmith.columns.spellings import ABSENT_WORDS, PLAIN_SPACES
 from oddsmith.export.printer import Code, Printer, Writer, bracketed, indented, joined, packed
 from oddsmith.export.readings import EXACT_INTEGERS, ColumnInput, LevelLookup, WrittenNumber, readable_units
@@ -14,9 +14,11 @@ GROUPED = (
     "[1-9][0-9]{0,2}((,[0-9]{3})+([.][0-9]*)?|([.][0-9]{3})+(,[0-9]*)?"
     "|(( [0-9]{3})+|('[0-9]{3})+)([.,][0-9]*)?)"
 )
-DIGITS = "'0123456789'"
+DIGITS = "0123456789"
 # Space, tab, line ends and the no-break space.
 SPACES = (32, 9, 10, 13, 160)
+# A longer list of words than this is written once, for all the columns that have it.
+_FEW_WORDS = 8
 
 
 def branching(lines: Sequence[str], subject: str = "") -> str:
@@ -38,7 +40,12 @@ class SqlReader(Printer):
     (a date as text).
     Of text: `plain` (without no-break spaces), `signs` (with a keyboard's minus and apostrophe), `parsed`
     (its number), `date` (its days since 1970), and `exactly` (to be compared byte by byte).
+    `among` tests whether a text is in a `word_list`.
     """
+
+    def __init__(self, graph: ScoringGraph) -> None:
+        self._word_lists: dict[tuple[str, ...], Code] = {}
+        super().__init__(graph)
 
     def writers(self) -> dict[str, Writer]:
         """Reading a column takes several steps."""
@@ -64,6 +71,18 @@ class SqlReader(Printer):
     def is_grouped(self, digits: Code, mark: Code) -> Code:
         """Whether the digits come in threes. `mark` is their first character that is no digit."""
 
+    @abstractmethod
+    def word_list(self, words: Sequence[str], name: str) -> Code:
+        """Define a list of texts, and give its name in the query."""
+
+    def ltrim(self, text: str, characters: str) -> str:
+        """SQL for the text without any of these characters at its start."""
+        return f"ltrim({text}, {self.literal(characters)})"
+
+    def rtrim(self, text: str, characters: str) -> str:
+        """The same at its end."""
+        return f"rtrim({text}, {self.literal(characters)})"
+
     def by(self, template: str, argument: Code) -> Code:
         """One of the dialect's templates, applied to an argument."""
         return self.fill(self.templates[template], argument)
@@ -77,7 +96,13 @@ class SqlReader(Printer):
 
     def _is_among(self, text: Code, words: Sequence[str]) -> Code:
         exact = self.by("exactly", text)
-        return joined(f"{exact.text} IN {bracketed(packed(map(self.literal, words)))}", [text])
+        if len(words) <= _FEW_WORDS:
+            return joined(f"{exact.text} IN {bracketed(packed(map(self.literal, words)))}", [text])
+        key = tuple(words)
+        if key not in self._word_lists:
+            self._word_lists[key] = self.word_list(words, "blanks")
+        listed = self._word_lists[key]
+        return joined(self.templates["among"].format(exact.text, listed.text), [text, listed])
 
     def unless_blank(self, node: Node, value: Code) -> Code:
         """The value, but null for a blank such as 012, which would otherwise be read."""
@@ -89,7 +114,7 @@ class SqlReader(Printer):
 
     def _write_blank(self, node: Node, value: Code) -> Code:
         is_blank = self._is_among(self._folded(node), sorted({*ABSENT_WORDS, *node.data.blanks}))
-        return joined(f"({value.text} IS NULL AND {is_blank.text})", [value, is_blank])
+        return self.infix("and", [joined(f"{value.text} IS NULL", [value]), is_blank])
 
     def _write_number(self, node: Node) -> Code:
         given: ColumnInput = node.data
@@ -108,17 +133,17 @@ class SqlReader(Printer):
         signed = self.step(node, "signed", _without_brackets(text.text), text)
         unitless = self.step(node, "bare", self._without_unit(signed.text, written), signed)
         has_unit = f"{unitless.text} <> {signed.text}"
-        digits = self.step(node, "digits", f"ltrim({unitless.text}, '+-')", unitless)
-        mark = self.step(node, "mark", f"substr(ltrim({digits.text}, {DIGITS}), 1, 1)", digits)
+        digits = self.step(node, "digits", self.ltrim(unitless.text, "+-"), unitless)
+        mark = self.step(node, "mark", f"substr({self.ltrim(digits.text, DIGITS)}, 1, 1)", digits)
         grouped = self.hold(self.is_grouped(digits, mark), f"grouped {node.data.column}")
         by_role = {
             "decimal": f"replace({digits.text}, ',', '.')",
             "thousands": f"replace(replace({digits.text}, {mark.text}, ''), ',', '.')",
             None: "NULL",
         }
-        has_one_group = f"{grouped.text} AND length(ltrim({digits.text}, {DIGITS})) = 4"
+        has_one_group = f"{grouped.text} AND length({self.ltrim(digits.text, DIGITS)}) = 4"
         lines = [
-            f"WHEN ltrim({digits.text}, '0123456789.,') = {digits.text} THEN NULL",
+            f"WHEN {self.ltrim(digits.text, DIGITS + '.,')} = {digits.text} THEN NULL",
             f"WHEN {has_one_group} AND {mark.text} = ',' THEN {by_role[written.comma]}",
             f"WHEN {has_one_group} AND {mark.text} = '.' THEN {by_role[written.point]}",
             f"WHEN {grouped.text} THEN {by_role['thousands']}",
@@ -163,22 +188,30 @@ class SqlReader(Printer):
         if levels.blank_is_new:
             return self.or_else(place, levels.new)
         is_blank = self._is_among(self._folded(node), levels.blanks)
-        return _coalesced([place, joined(f"CASE WHEN NOT {is_blank.text} THEN {levels.new} END", [is_blank])])
+        return _coalesced(
+            [place, joined(f"CASE WHEN NOT ({is_blank.text}) THEN {levels.new} END", [is_blank])]
+        )
 
     def _known_level(self, node: Node) -> Code:
         """A number goes by its value, and text by the first of the tables that has it."""
         levels: LevelLookup = node.data
-        text = self.hold(self.by("text", self.column(node)), f"text {levels.column}")
-        plain = self.hold(self.by("plain", text), f"plain {levels.column}")
+        text = self.by("text", self.column(node))
+        if levels.exact:
+            text = self.hold(text, f"text {levels.column}")
+        plain = self.by("plain", text)
+        if levels.exact or levels.spelt:
+            plain = self.hold(plain, f"plain {levels.column}")
         readings = []
         if not set(levels.exact.values()) <= set(levels.folded.values()):  # Folding would confuse two levels.
             readings.append(self.lookup(text, levels.exact))
         elif exact := {name.translate(PLAIN_SPACES): place for name, place in levels.exact.items()}:
             readings.append(self.lookup(plain, exact))
         if levels.folded:
-            readings.append(self.lookup(self.fill("lower({0})", plain), levels.folded))
+            folded = self.hold(self.fill("lower({0})", plain), f"lower {levels.column}")
+            readings += self._by_lower_case(folded, levels)
         if levels.spelt:
-            readings.append(self.lookup(self.by("parsed", plain), levels.spelt))
+            spelt = self.hold(self.by("parsed", plain), f"spelt {levels.column}")
+            readings.append(self.lookup(spelt, levels.spelt))
         by_text = _coalesced(readings)
         if not levels.numbers:
             return by_text
@@ -188,6 +221,16 @@ class SqlReader(Printer):
         condition = f"{is_number.text} AND abs({number.text}) < {EXACT_INTEGERS}"
         lines = [f"WHEN {condition} THEN {by_number.text}", f"ELSE {by_text.text}"]
         return joined(branching(lines), [by_number, by_text])
+
+    def _by_lower_case(self, text: Code, levels: LevelLookup) -> list[Code]:
+        """Missing, if it is a level, has many spellings, which columns share."""
+        missing = len(levels.matcher.known)
+        named = {word: place for word, place in levels.folded.items() if place != missing}
+        readings = [self.lookup(text, named)] if named else []
+        if blanks := sorted(levels.folded.keys() - named.keys()):
+            is_blank = self._is_among(text, blanks)
+            readings.append(joined(f"CASE WHEN {is_blank.text} THEN {missing} END", [is_blank]))
+        return readings
 
 
 def _without_brackets(text: str) -> str:

@@ -8,12 +8,13 @@ from itertools import groupby, pairwise
 from typing import Any, ClassVar
 
 from oddsmith.base.errors import DataError, LimitError
-from oddsmith.base.graph import INPUTS, Constants, Grid, Node, Pieces, ScoringGraph
+from oddsmith.base.graph import INPUTS, Constants, Grid, Node, Pieces, Ranking, ScoringGraph
 from oddsmith.export.printer import Code, Statement, Writer, bracketed, comment, indented, joined, remark
 from oddsmith.export.sql.dates import SqlDateReader
 from oddsmith.export.sql.reading import branching
 
 SOURCE = "source"
+_LONGEST_LINE = 80
 
 
 def quoted(text: str, mark: str = '"') -> str:
@@ -47,11 +48,6 @@ class SourceTable:
     keep: Sequence[str] | None = None
     likely: Collection[str] = ()
 
-    @property
-    def text(self) -> str:
-        """Its name in SQL."""
-        return ".".join(map(quoted, self.name))
-
 
 class SqlPrinter(SqlDateReader):
     """Writes the query. A dialect's `templates` read columns, and its `select` chains the steps.
@@ -84,6 +80,10 @@ class SqlPrinter(SqlDateReader):
         "log10": "log10({0})",
         "max": "greatest",
         "exactly": "{0}",
+        "whole": "CAST({0} AS INTEGER)",
+        "digits": "CAST({0} AS TEXT)",
+        "remainder": "{0} % {1}",
+        "ranked": "{0}[{1} + 1]",
     }
 
     def __init__(self, graph: ScoringGraph, source: SourceTable) -> None:
@@ -105,6 +105,8 @@ class SqlPrinter(SqlDateReader):
             "interpolate": self._write_interpolation,
             "steps": self._write_steps,
             "grid": self._write_grid,
+            "ranking": self._write_ranking,
+            "ranked": self._write_ranked,
             "case": self._write_case,
             "refusal": self._write_refusal,
             "/": self._write_quotient,
@@ -122,6 +124,36 @@ class SqlPrinter(SqlDateReader):
     def array(self, items: Sequence[Any]) -> str:
         """A list of constants, from which the template `entry` takes one by its place from 0."""
 
+    @abstractmethod
+    def ranking(self, ranking: Ranking, pushes: Sequence[Code]) -> Code:
+        """The names of the positive pushes, the largest first. The template `ranked` takes one by its place."""
+
+    def word_list(self, words: Sequence[str], name: str) -> Code:
+        """An array, in a step of its own."""
+        return self.hold(Code(self.array(words), depth=1), name)
+
+    def name(self, name: str) -> str:
+        """A column's or a table's name, in quotes."""
+        return quoted(name)
+
+    @property
+    def table(self) -> str:
+        """The name of the table to score."""
+        return ".".join(map(self.name, self.source.name))
+
+    def chained(self, *first: str) -> tuple[list[str], str]:
+        """A common table expression for each layer of steps, and the last one's name under the table's alias.
+
+        The first layer also selects the `first` columns.
+        """
+        chain = []
+        table = f"{self.table} AS {SOURCE}"
+        for number, steps in enumerate(self.layers(), 1):
+            body = f"{self.selection(steps, '*', *(() if chain else first))}\nFROM {table}"
+            chain.append(f"__step_{number} AS {bracketed(body)}")
+            table = f"__step_{number} AS {SOURCE}"
+        return chain, table
+
     def query(self) -> str:
         """The whole text, with its heading."""
         usage = (
@@ -129,8 +161,11 @@ class SqlPrinter(SqlDateReader):
             "Run it as it is, or after CREATE VIEW scored AS. A row that can't be scored gets nulls. "
             + self.advice
         )
-        select = self.select().replace("\0", "\n")
-        return f"{comment([usage, '', *self._about], '--')}\n{select}\n"
+        return self.laid_out(f"{comment([usage, '', *self._about], '--')}\n{self.select()}\n")
+
+    def laid_out(self, query: str) -> str:
+        """The finished text, with the line ends that `quoted` held back."""
+        return query.replace("\0", "\n")
 
     def require_room(self, columns: int) -> None:
         """Refuse a query with more columns than the engine allows."""
@@ -159,7 +194,7 @@ class SqlPrinter(SqlDateReader):
             return [every]
         taken = {name.lower() for name in self.result_names}
         return [
-            f"{SOURCE}.{quoted(name)} AS {quoted(renamed(name) if name.lower() in taken else name)}"
+            f"{SOURCE}.{self.name(name)} AS {self.name(renamed(name) if name.lower() in taken else name)}"
             for name in self.source.keep
         ]
 
@@ -169,7 +204,7 @@ class SqlPrinter(SqlDateReader):
 
     def results(self) -> list[str]:
         """The outputs, each under its name."""
-        return [f"{code.text} AS {quoted(name)}" for name, code in self.outputs.items()]
+        return [f"{code.text} AS {self.name(name)}" for name, code in self.outputs.items()]
 
     def constant(self, value: float) -> str:
         """NaN is NULL."""
@@ -189,7 +224,7 @@ class SqlPrinter(SqlDateReader):
 
     def column(self, node: Node) -> Code:
         """The column under the table's alias."""
-        return Code(f"{SOURCE}.{quoted(node.data.column)}")
+        return Code(f"{SOURCE}.{self.name(node.data.column)}")
 
     def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code:
         """A CASE with a line for each entry."""
@@ -210,6 +245,25 @@ class SqlPrinter(SqlDateReader):
 
     def _write_label(self, node: Node, place: Code) -> Code:
         return self.lookup(place, dict(enumerate(node.data)))
+
+    def _write_ranking(self, node: Node, *pushes: Code) -> Code:
+        return self.ranking(node.data, pushes)
+
+    def _write_ranked(self, node: Node, ranking: Code, linear_predictor: Code) -> Code:
+        name = self.templates["ranked"].format(ranking.text, node.data)
+        return joined(
+            f"CASE WHEN {linear_predictor.text} IS NOT NULL THEN {name} END", [ranking, linear_predictor]
+        )
+
+    def sorted_values(self, ranking: Ranking, pushes: Sequence[Code]) -> str:
+        """A query of the names in a ranking, as `column2`."""
+        values = bracketed("VALUES\n" + self.named_pushes(ranking, pushes, "({push}, {name})"))
+        return f"SELECT column2 FROM {values} AS pushes\nWHERE column1 > 0 ORDER BY column1 DESC"
+
+    def named_pushes(self, ranking: Ranking, pushes: Sequence[Code], layout: str) -> str:
+        """A line for each push, in a `layout` with `{push}` and `{name}`."""
+        pairs = zip(pushes, map(self.literal, ranking.names), strict=True)
+        return ",\n".join(layout.format(push=push.text, name=name) for push, name in pairs)
 
     def _write_search(self, node: Node, value: Code) -> Code:
         value = self.hold(value)
@@ -270,6 +324,8 @@ class SqlPrinter(SqlDateReader):
         ]
         if parts[-1].text != "NULL":
             lines.append(f"ELSE {parts[-1].text}")
+        if len(line := " ".join(lines)) < _LONGEST_LINE and "\n" not in line:
+            return joined(f"CASE {line} END", parts)
         return joined(branching(lines), parts)
 
     def _write_refusal(self, node: Node) -> Code:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from oddsmith.export.printer import Code, bracketed, packed
+from oddsmith.base.graph import Ranking, ScoringGraph
+from oddsmith.export.printer import Code, bracketed, joined, packed
 from oddsmith.export.sql.reading import DIGITS, SPACES, branching
-from oddsmith.export.sql.select import SOURCE, SqlPrinter, quoted
+from oddsmith.export.sql.select import SOURCE, SourceTable, SqlPrinter, quoted
 
 # Comparing with a number converts text only if all of it is a number; a cast alone takes "?" for 0.
 _SQLITE_NUMBER = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END"
@@ -43,8 +44,26 @@ class Sqlite(SqlPrinter):
         ),
         "finite": "CASE WHEN abs({0}) < 9e999 THEN {0} END",
         "max": "max",
+        "among": "{0} IN {1}",
+        "ranked": "{0} ->> {1}",
         "entry": "({0} ->> CAST({1.text} AS INTEGER))",
     }
+
+    def __init__(self, graph: ScoringGraph, source: SourceTable) -> None:
+        self._word_tables: list[str] = []
+        super().__init__(graph, source)
+
+    def word_list(self, words: Sequence[str], name: str) -> Code:
+        """A table, before the steps."""
+        name = self.identifier(name)
+        values = bracketed("VALUES " + packed(f"({self.literal(word)})" for word in words))
+        self._word_tables.append(f"{name} AS {values}")
+        return Code(name)
+
+    def ranking(self, ranking: Ranking, pushes: Sequence[Code]) -> Code:
+        """By sorting a table of values."""
+        names = bracketed(self.sorted_values(ranking, pushes))
+        return joined(f"(SELECT json_group_array(column2) FROM {names})", pushes)
 
     def array(self, items: Sequence[Any]) -> str:
         """SQLite has arrays only in JSON."""
@@ -54,7 +73,7 @@ class Sqlite(SqlPrinter):
         """SQLite has no regular expressions, but it can write the whole part in threes itself."""
         template = "replace(printf('%,d', CAST(replace({0}, {1}, '') AS INTEGER)), ',', {1})"
         whole = self.hold(self.fill(template, digits, mark), "whole")
-        ending = f"rtrim(substr({{0}}, length({{2}}) + 1), {DIGITS})"
+        ending = f"rtrim(substr({{0}}, length({{2}}) + 1), '{DIGITS}')"
         tests = [
             "{1} IN (',', '.', ' ', '''') AND length({2}) > 4 AND substr({0}, 1, length({2})) = {2}",
             f"{ending} IN ('', '.', ',') AND {ending} <> {{1}}",
@@ -71,11 +90,12 @@ class Sqlite(SqlPrinter):
             after = f"{self.selection(steps, '*')}\nFROM step_{number - 1} LIMIT 1 OFFSET 0"
             chain.append(f"step_{number} AS {bracketed(after if chain else self.selection(steps))}")
         array = "json_array" + bracketed(",\n".join(code.text for code in self.outputs.values()))
-        scoring = "WITH " + ",\n".join(chain) + f"\nSELECT json_array({array})\nFROM step_{len(layers)}"
+        tables = ",\n".join([*self._word_tables, *chain])
+        scoring = f"WITH {tables}\nSELECT json_array({array})\nFROM step_{len(layers)}"
         results = [f"scored.value ->> {place} AS {quoted(name)}" for place, name in enumerate(self.outputs)]
         selection = self.listing([*self.kept(f"{SOURCE}.*"), *results])
         # Inside a bracketed join, a column whose name is already taken gets a suffix, as in "decision:1".
         taken = packed(f"NULL AS {name}" for name in self.placeholders())
-        join = f"(SELECT {taken}) AS taken CROSS JOIN {self.source.text} AS {SOURCE}"
+        join = f"(SELECT {taken}) AS taken CROSS JOIN {self.table} AS {SOURCE}"
         table = f"{bracketed(join)} AS renamed"
         return f"{selection}\nFROM {table}\nCROSS JOIN json_each({bracketed(scoring)}) AS scored"

@@ -1,15 +1,13 @@
-"""What the queries for DuckDB and PostgreSQL share: a NaN, arrays, and regular expressions."""
+"""What every dialect but SQLite's has: a NaN, arrays, and regular expressions."""
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from oddsmith.base.graph import Node
 from oddsmith.export.printer import Code, Writer, bracketed, joined, packed
-from oddsmith.export.sql.reading import SPACES
 from oddsmith.export.sql.select import SqlPrinter
 
-CHR_SPACES = " || ".join(f"chr({code})" for code in SPACES)
 # These go into templates, where `{0}` is the argument, so their braces are doubled.
 ZONED = "'.*:[0-9.]+ ?(Z|[+-][0-9:]+)'"
 _DAY = (
@@ -19,12 +17,14 @@ _DAY = (
 _CLOCK = "[T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{{1,9}})?)?"
 _ZONE = " ?(Z|[+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)"
 ISO_8601 = f"'^{_DAY}({_CLOCK}({_ZONE})?)?$'"
+# No number that fits this is out of range.
+DECIMAL = "'^ *[+-]?([0-9]{{1,40}}([.][0-9]{{0,40}})?|[.][0-9]{{1,40}})([eE][+-]?[0-9][0-9]?)? *$'"
 
 
 class NanPrinter(SqlPrinter):
-    """These engines have a NaN, which they take to be equal to itself and above every number."""
+    """These engines have a NaN, which most take to be equal to itself and above every number."""
 
-    infinity = "'Infinity'::FLOAT8"
+    without_nan: ClassVar[str] = "nullif({0.text}, 'NaN')"
 
     def writers(self) -> dict[str, Writer]:
         """No comparison may hold for a NaN."""
@@ -36,10 +36,16 @@ class NanPrinter(SqlPrinter):
 
     def _without_nan(self, write: Writer, node: Node, *sides: Code) -> Code:
         sound = [
-            self.fill("nullif({0.text}, 'NaN')", code) if _may_be_nan(each) else code
+            self.fill(self.without_nan, code) if _may_be_nan(each) else code
             for each, code in zip(node.arguments, sides, strict=True)
         ]
         return write(node, *sound)
+
+
+class ArrayPrinter(NanPrinter):
+    """DuckDB and PostgreSQL spell arrays and infinity alike."""
+
+    infinity = "'Infinity'::FLOAT8"
 
     def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code:
         """A long CASE is slow to plan and to run, and an array isn't."""
@@ -54,6 +60,12 @@ class NanPrinter(SqlPrinter):
         """Numbers are cast, or they would be decimals."""
         array = f"ARRAY{bracketed(packed(map(self.literal, items)), '[]')}"
         return f"CAST({array} AS FLOAT8[])" if isinstance(items[0], float) else array
+
+
+def with_exponent(value: float) -> str:
+    """A finite number that can't be taken for a decimal."""
+    text = repr(value)
+    return text if "e" in text else f"{text.removesuffix('.0')}e0"
 
 
 def _may_be_nan(node: Node) -> bool:

@@ -1,0 +1,76 @@
+"""The query for BigQuery."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from oddsmith.base.graph import Node, Ranking
+from oddsmith.export.printer import Code, Writer, bracketed, joined
+from oddsmith.export.sql.warehouse import LARGEST_LOGARITHM, SPACES, Warehouse, escaped
+
+_INFINITY = "CAST('inf' AS FLOAT64)"
+# Numbers are read up to 1e140, and those that are worked out stay below 1e150. So no coefficient overflows one.
+_MODEST = "1e75"
+
+
+class BigQuery(Warehouse):
+    """Every column is read through its text, the one type that all can be cast to. An overflow would stop it."""
+
+    title = "BigQuery"
+    most_columns = 10_000
+    infinity = _INFINITY
+    without_nan = "IF(IS_NAN({0}), NULL, {0})"
+    templates: ClassVar = {
+        **Warehouse.templates,
+        "matches": "regexp_contains({0}, {1})",
+        "double": "SAFE_CAST({0} AS FLOAT64)",
+        "days": "unix_date(SAFE_CAST({0} AS DATE))",
+        "whole": "SAFE_CAST({0} AS INT64)",
+        "digits": "CAST({0} AS STRING)",
+        "is_number": "regexp_contains(to_json_string({0}), '^-?[0-9]')",
+        "text": f"trim(coalesce(CAST({{0}} AS STRING), ''), {SPACES})",
+        "moment": "trim(CAST({0} AS STRING))",
+        "among": "{0} IN UNNEST({1})",
+        "entry": "{0}[SAFE_OFFSET(CAST({1.text} AS INT64))]",
+        "ranked": "{0}[SAFE_OFFSET({1})]",
+        "log2": "log({0}, 2)",
+        "exp": f"CASE WHEN {{0}} < {LARGEST_LOGARITHM} THEN exp({{0}}) WHEN NOT IS_NAN({{0}}) THEN {_INFINITY} END",
+    }
+
+    def writers(self) -> dict[str, Writer]:
+        """Products are guarded too."""
+        return super().writers() | {
+            "*": self._write_product,
+        }
+
+    def by(self, template: str, argument: Code) -> Code:
+        """A number's text has all its digits."""
+        if template == "number":
+            return super().by("parsed", Code(f"CAST({argument.text} AS STRING)"))
+        return super().by(template, argument)
+
+    def name(self, name: str) -> str:
+        """In backquotes, with escapes."""
+        return f"`{escaped(name, '`')}`"
+
+    def ranking(self, ranking: Ranking, pushes: Sequence[Code]) -> Code:
+        """By sorting an array of pairs."""
+        pairs = bracketed(self.named_pushes(ranking, pushes, "STRUCT({push} AS push, {name} AS name)"), "[]")
+        query = f"SELECT __pair.name FROM UNNEST({pairs}) AS __pair\nWHERE __pair.push > 0 ORDER BY __pair.push DESC"
+        return joined("ARRAY" + bracketed(query), pushes)
+
+    def every_column(self) -> str:
+        """All but the steps."""
+        return f"* EXCEPT {self.step_names()}"
+
+    def _write_product(self, node: Node, left: Code, right: Code) -> Code:
+        if any(each.operation == "constant" for each in node.arguments):
+            return self.infix("*", [left, right])
+        is_modest = f"abs({{0}}) < {_MODEST} AND abs({{1}}) < {_MODEST}"
+        return self.fill(f"CASE WHEN {is_modest} THEN {{0}} * {{1}} END", left, right)
+
+    def _write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
+        if not node.arguments[1].is_nonzero_constant:
+            top = self.hold(top)
+            is_modest = f"{{0}} = 0 OR abs({{0}}) > abs({{1}}) / {_MODEST}"
+            bottom = self.fill(f"CASE WHEN {is_modest} THEN {{0}} END", bottom, top)
+        return super()._write_quotient(node, top, bottom)

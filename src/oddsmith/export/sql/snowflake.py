@@ -1,0 +1,67 @@
+"""The query for Snowflake."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from oddsmith.base.graph import Ranking
+from oddsmith.export.printer import Code, bracketed, joined, packed
+from oddsmith.export.sql.warehouse import SPACES, Warehouse
+from oddsmith.export.sql.with_nan import DECIMAL, with_exponent
+
+
+class Snowflake(Warehouse):
+    """A column is read as a variant, which any type can become, since a float's text lacks digits."""
+
+    title = "Snowflake"
+    most_columns = 10_000
+    infinity = "'inf'::DOUBLE"
+    without_nan = "nullif({0.text}, 'NaN'::DOUBLE)"
+    advice = (
+        "Names are in quotes: if the table's are in capitals, first run ALTER SESSION SET "
+        f"QUOTED_IDENTIFIERS_IGNORE_CASE = TRUE. Dates need the default output formats. {Warehouse.advice}"
+    )
+    templates: ClassVar = {
+        **Warehouse.templates,
+        "matches": "regexp_like({0}, {1})",
+        "double": "try_to_double({0})",
+        "days": "datediff(DAY, '1970-01-01'::DATE, try_to_date({0}, 'YYYY-MM-DD'))",
+        "whole": "TRY_CAST({0} AS INTEGER)",
+        "digits": "CAST({0} AS VARCHAR)",
+        "is_number": "regexp_like(to_json(to_variant({0})), '-?[0-9].*')",
+        # The test is inside the cast, which then can't fail in whatever order they are worked out.
+        "number": f"to_variant(iff(regexp_like({{0}}::VARCHAR, {DECIMAL}), {{0}}, NULL))::DOUBLE",
+        "text": f"trim(coalesce({{0}}::VARCHAR, ''), {SPACES})",
+        "moment": "trim({0}::VARCHAR)",
+        "among": "array_contains(to_variant({0}), {1})",
+        "entry": "{0}[CAST({1.text} AS INTEGER)]::DOUBLE",
+        "ranked": "{0}[{1}]::VARCHAR",
+        "log2": "log(2, {0})",
+        "log10": "log(10, {0})",
+    }
+
+    def constant(self, value: float) -> str:
+        """Even with an exponent it may be a decimal, whose sums can run out of digits."""
+        return f"{with_exponent(value)}::DOUBLE" if math.isfinite(value) else super().constant(value)
+
+    def array(self, items: Sequence[Any]) -> str:
+        """Its numbers are cast as they are taken out."""
+        if isinstance(items[0], float):
+            return bracketed(packed(map(with_exponent, items)), "[]")
+        return super().array(items)
+
+    def ranking(self, ranking: Ranking, pushes: Sequence[Code]) -> Code:
+        """It sorts only plain values, so each of the largest pushes is looked for among them all."""
+        names = self.word_list(ranking.names, "reason names")
+        given = self.hold(joined(bracketed(packed(push.text for push in pushes), "[]"), pushes), "pushes")
+        ordered = self.hold(joined(f"array_sort({given.text}, FALSE)", [given]), "sorted pushes")
+        lines = []
+        for rank in range(ranking.count):
+            push = f"{ordered.text}[{rank}]"
+            name = f"{names.text}[CAST(array_position({push}, {given.text}) AS INTEGER)]::VARCHAR"
+            lines.append(f"iff({push}::DOUBLE > 0, {name}, NULL)")
+        return joined(bracketed(",\n".join(lines), "[]"), [names, ordered])
+
+    def every_column(self) -> str:
+        """All but the steps."""
+        return f"* EXCLUDE {self.step_names()}"
