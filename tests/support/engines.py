@@ -89,7 +89,9 @@ def run_translated(dialect, model, frame, table="data", **options):
     import sqlglot
 
     query = model.export("sql", dialect=dialect, table=table, **options)
-    (translation,) = sqlglot.transpile(query, dialect, "duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE)
+    (translation,) = sqlglot.transpile(
+        query, dialect, "duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE, comments=False
+    )
     # Neither has floats of 32 bits.
     return _in_duckdb(translation, _for_warehouse(frame).cast({pl.Float32: pl.Float64}), table, "UTC")
 

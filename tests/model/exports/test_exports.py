@@ -218,7 +218,7 @@ def test_javascript_fits_in_a_script_element_and_takes_dates():
     ("options", "message"),
     [
         ({"to": "cobol"}, "sql, python, javascript or onnx"),
-        ({"to": "sql", "dialect": "oracle"}, "sqlite, duckdb or postgresql"),
+        ({"to": "sql", "dialect": "oracle"}, "sqlite, duckdb, postgresql, spark, bigquery or snowflake"),
         ({"to": "sql", "table": ""}, "Give its name"),
         ({"to": "python", "table": "data"}, "are for SQL"),
         ({"to": "sql", "tabel": "data"}, "no export option tabel"),

@@ -8,8 +8,9 @@ from oddsmith.export.printer import Code, Writer, bracketed, joined
 from oddsmith.export.sql.warehouse import LARGEST_LOGARITHM, SPACES, Warehouse, escaped
 
 _INFINITY = "CAST('inf' AS FLOAT64)"
-# Numbers are read up to 1e140, and those that are worked out stay below 1e150. So no coefficient overflows one.
-_MODEST = "1e75"
+# Products stay below this, which leaves room to multiply them by modest constants and to add them up.
+_LARGEST = "1e302"
+_MODEST = 10
 
 
 class BigQuery(Warehouse):
@@ -63,14 +64,15 @@ class BigQuery(Warehouse):
         return f"* EXCEPT {self.step_names()}"
 
     def _write_product(self, node: Node, left: Code, right: Code) -> Code:
-        if any(each.operation == "constant" for each in node.arguments):
+        if any(each.operation == "constant" and abs(each.data) <= _MODEST for each in node.arguments):
             return self.infix("*", [left, right])
-        is_modest = f"abs({{0}}) < {_MODEST} AND abs({{1}}) < {_MODEST}"
-        return self.fill(f"CASE WHEN {is_modest} THEN {{0}} * {{1}} END", left, right)
+        fits = f"abs({{0}}) <= {_LARGEST} / greatest(abs({{1}}), 1)"
+        return self.fill(f"IF({fits}, {{0}} * {{1}}, NULL)", left, right)
 
     def _write_quotient(self, node: Node, top: Code, bottom: Code) -> Code:
-        if not node.arguments[1].is_nonzero_constant:
-            top = self.hold(top)
-            is_modest = f"{{0}} = 0 OR abs({{0}}) > abs({{1}}) / {_MODEST}"
-            bottom = self.fill(f"CASE WHEN {is_modest} THEN {{0}} END", bottom, top)
+        divisor = node.arguments[1]
+        if not (divisor.operation == "constant" and abs(divisor.data) >= 1 / _MODEST):
+            bottom = self.hold(bottom)
+            fits = f"abs({{0}}) <= {_LARGEST} * least(abs({{1}}), 1) OR {{1}} = 0"
+            top = self.fill(f"IF({fits}, {{0}}, NULL)", top, bottom)
         return super()._write_quotient(node, top, bottom)

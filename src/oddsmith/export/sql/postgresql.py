@@ -7,8 +7,10 @@ from oddsmith.base.graph import Node, Ranking
 from oddsmith.export.printer import Code, Writer, bracketed, joined
 from oddsmith.export.sql.reading import GROUPED, branching
 from oddsmith.export.sql.select import SOURCE, SqlPrinter, quoted, renamed
-from oddsmith.export.sql.with_nan import DECIMAL, ISO_8601, ZONED, ArrayPrinter
+from oddsmith.export.sql.with_nan import ISO_8601, ZONED, ArrayPrinter
 
+# No number that fits this is out of range.
+_DECIMAL = "'^ *[+-]?([0-9]{{1,40}}([.][0-9]{{0,40}})?|[.][0-9]{{1,40}})([eE][+-]?[0-9][0-9]?)? *$'"
 # A column's own collation may be blind to case, and would then refuse regular expressions too.
 _AS_TEXT = '{0}::TEXT COLLATE "default"'
 # Products stay between these powers of e, which leaves room to add thousands of them.
@@ -25,7 +27,7 @@ class PostgreSql(ArrayPrinter):
     templates: ClassVar = {
         **SqlPrinter.templates,
         "is_number": "(json_typeof(to_json({0})) = 'number' OR pg_typeof({0}) = 'interval'::REGTYPE)",
-        "parsed": f"CASE WHEN {{0}} ~ {DECIMAL} THEN {{0}}::FLOAT8 END",
+        "parsed": f"CASE WHEN {{0}} ~ {_DECIMAL} THEN {{0}}::FLOAT8 END",
         # Text is the one type that every column can be cast to.
         "number": branching(
             [
@@ -34,7 +36,7 @@ class PostgreSql(ArrayPrinter):
                 "WHEN pg_typeof({0}) = 'bool'::REGTYPE THEN {0}::TEXT::BOOL::INT",
                 "WHEN pg_typeof({0}) = 'interval'::REGTYPE",
                 "    THEN date_part('epoch', {0}::TEXT::INTERVAL) / 86400",
-                f"WHEN {_AS_TEXT} ~ {DECIMAL} THEN {{0}}::TEXT::FLOAT8",
+                f"WHEN {_AS_TEXT} ~ {_DECIMAL} THEN {{0}}::TEXT::FLOAT8",
             ]
         ),
         "text": rf"btrim(coalesce({_AS_TEXT}, ''), E' \t\n\r' || chr(160))",

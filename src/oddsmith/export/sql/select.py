@@ -126,7 +126,11 @@ class SqlPrinter(SqlDateReader):
 
     @abstractmethod
     def ranking(self, ranking: Ranking, pushes: Sequence[Code]) -> Code:
-        """The names of the positive pushes, the largest first. The template `ranked` takes one by its place."""
+        """The names of the positive pushes, the largest first."""
+
+    def ranked(self, ranking: Code, rank: int) -> str:
+        """The name at a place from 0, or null."""
+        return self.templates["ranked"].format(ranking.text, rank)
 
     def word_list(self, words: Sequence[str], name: str) -> Code:
         """An array, in a step of its own."""
@@ -250,7 +254,7 @@ class SqlPrinter(SqlDateReader):
         return self.ranking(node.data, pushes)
 
     def _write_ranked(self, node: Node, ranking: Code, linear_predictor: Code) -> Code:
-        name = self.templates["ranked"].format(ranking.text, node.data)
+        name = self.ranked(ranking, node.data)
         return joined(
             f"CASE WHEN {linear_predictor.text} IS NOT NULL THEN {name} END", [ranking, linear_predictor]
         )
@@ -260,10 +264,10 @@ class SqlPrinter(SqlDateReader):
         values = bracketed("VALUES\n" + self.named_pushes(ranking, pushes, "({push}, {name})"))
         return f"SELECT column2 FROM {values} AS pushes\nWHERE column1 > 0 ORDER BY column1 DESC"
 
-    def named_pushes(self, ranking: Ranking, pushes: Sequence[Code], layout: str) -> str:
-        """A line for each push, in a `layout` with `{push}` and `{name}`."""
+    def named_pushes(self, ranking: Ranking, pushes: Sequence[Code], layout: str, mark: str = ",") -> str:
+        """A line for each push, in a `layout` with `{push}` and `{name}`, and a `mark` between them."""
         pairs = zip(pushes, map(self.literal, ranking.names), strict=True)
-        return ",\n".join(layout.format(push=push.text, name=name) for push, name in pairs)
+        return f"{mark}\n".join(layout.format(push=push.text, name=name) for push, name in pairs)
 
     def _write_search(self, node: Node, value: Code) -> Code:
         value = self.hold(value)

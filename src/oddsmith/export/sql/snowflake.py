@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 
 from oddsmith.base.graph import Ranking
 from oddsmith.export.printer import Code, bracketed, joined, packed
-from oddsmith.export.sql.warehouse import SPACES, Warehouse
-from oddsmith.export.sql.with_nan import DECIMAL, with_exponent
+from oddsmith.export.sql.reading import branching
+from oddsmith.export.sql.warehouse import DECIMAL, SPACES, Warehouse
+from oddsmith.export.sql.with_nan import with_exponent
 
 
 class Snowflake(Warehouse):
@@ -34,8 +35,7 @@ class Snowflake(Warehouse):
         "text": f"trim(coalesce({{0}}::VARCHAR, ''), {SPACES})",
         "moment": "trim({0}::VARCHAR)",
         "among": "array_contains(to_variant({0}), {1})",
-        "entry": "{0}[CAST({1.text} AS INTEGER)]::DOUBLE",
-        "ranked": "{0}[{1}]::VARCHAR",
+        "entry": "CAST({0} AS ARRAY(DOUBLE))[CAST({1.text} AS INTEGER)]",
         "log2": "log(2, {0})",
         "log10": "log(10, {0})",
     }
@@ -51,16 +51,23 @@ class Snowflake(Warehouse):
         return super().array(items)
 
     def ranking(self, ranking: Ranking, pushes: Sequence[Code]) -> Code:
-        """It sorts only plain values, so each of the largest pushes is looked for among them all."""
-        names = self.word_list(ranking.names, "reason names")
-        given = self.hold(joined(bracketed(packed(push.text for push in pushes), "[]"), pushes), "pushes")
-        ordered = self.hold(joined(f"array_sort({given.text}, FALSE)", [given]), "sorted pushes")
-        lines = []
-        for rank in range(ranking.count):
-            push = f"{ordered.text}[{rank}]"
-            name = f"{names.text}[CAST(array_position({push}, {given.text}) AS INTEGER)]::VARCHAR"
-            lines.append(f"iff({push}::DOUBLE > 0, {name}, NULL)")
-        return joined(bracketed(",\n".join(lines), "[]"), [names, ordered])
+        """Snowflake sorts no pairs. So each reason is the largest push that is below the one before it."""
+        self._names: list[str] = []
+        candidates = [push.text for push in pushes]
+        used = list(pushes)
+        for rank in range(1, ranking.count + 1):
+            most = self.hold(
+                joined("greatest" + bracketed(packed([*candidates, "0"])), used), f"largest {rank}"
+            )
+            lines = ["WHEN 0 THEN NULL", self.named_pushes(ranking, pushes, "WHEN {push} THEN {name}", "")]
+            self._names.append(branching(lines, most.text))
+            candidates = [f"iff({push.text} < {most.text}, {push.text}, 0)" for push in pushes]
+            used = [most]
+        return most
+
+    def ranked(self, ranking: Code, rank: int) -> str:
+        """As `ranking` wrote it."""
+        return self._names[rank]
 
     def every_column(self) -> str:
         """All but the steps."""

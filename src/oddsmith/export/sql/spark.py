@@ -36,6 +36,8 @@ class Spark(Warehouse):
                 "ELSE nanvl(try_cast({0} AS DOUBLE), NULL)",
             ]
         ),
+        # Its chr goes only up to 255.
+        "plain": r"trim(translate({0}, '\u00a0\u202f', '  '))",
         "text": f"btrim(coalesce(string({{0}}), ''), {SPACES})",
         # A timestamp's own text is in the session's zone, and doesn't say so.
         "moment": branching(

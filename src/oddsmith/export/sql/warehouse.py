@@ -11,11 +11,13 @@ from oddsmith.base.words import option
 from oddsmith.export.printer import Code, Writer, bracketed, joined, packed
 from oddsmith.export.sql.reading import DIGITS, GROUPED, before, branching
 from oddsmith.export.sql.select import SqlPrinter
-from oddsmith.export.sql.with_nan import DECIMAL, ISO_8601, NanPrinter, with_exponent
+from oddsmith.export.sql.with_nan import ISO_8601, NanPrinter, with_exponent
 
-SPACES = r"' \t\n\r\u00a0'"
-# A power is worked out only while its logarithm is below this, so that a product of it can't overflow.
-LARGEST_LOGARITHM = 340
+SPACES = r"' \t\n\r' || chr(160)"
+# A plain number, with an exponent up to 300.
+DECIMAL = "'^ *[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE](-[0-9]+|[+]?([0-2]?[0-9]?[0-9]|300)))? *$'"
+# A power is worked out only while its logarithm is below this.
+LARGEST_LOGARITHM = 690
 
 
 def escaped(text: str, specials: str) -> str:
@@ -41,7 +43,7 @@ class Warehouse(NanPrinter):
     advice = "If the table has a column named like a result, export again and list the columns to keep."
     templates: ClassVar = {
         **SqlPrinter.templates,
-        "plain": r"trim(translate({0}, '\u00a0\u202f', '  '))",
+        "plain": "trim(translate({0}, chr(160) || chr(8239), '  '))",
         "signs": r"translate({0}, '\u2212\u2013\u2019', '--\'')",
         "remainder": "mod({0}, {1})",
         "sigmoid": "CASE WHEN {0} < -700 THEN 0 ELSE 1 / (1 + exp(0 - {0})) END",
