@@ -23,8 +23,8 @@ from oddsmith.columns.levels import value_name
 DATABASES = ["sqlite", "duckdb", "postgresql"]
 # These have no engine to run here, so sqlglot parses their queries and translates them for DuckDB.
 TRANSLATED = ["bigquery", "snowflake"]
-# Spark needs Java and starts slowly, so only `make test-spark` has it.
-WAREHOUSES = [*TRANSLATED, *["spark"] * ("ODDSMITH_SPARK" in os.environ)]
+# Spark needs Java, and all three are slow. So only `make test-warehouses` puts every export's test to them.
+WAREHOUSES = [*TRANSLATED, "spark"] if os.environ.get("ODDSMITH_WAREHOUSES") else []
 READ_TEXT = [*DATABASES, *WAREHOUSES, "python", "javascript"]
 
 
