@@ -17,7 +17,7 @@ from support.models import awkward, fitted, training
 
 import oddsmith as od
 
-OLD_FILE = Path(__file__).with_name("saved") / "version_2/footprint.json"
+OLD_FILE = Path(__file__).with_name("saved") / "version_1/footprint.json"
 COLUMNS = ["dose", "site", "year", "hours"]
 FORMULAS = [
     "y ~ dose + site + year + hours",
@@ -92,7 +92,9 @@ def test_contributions_of_other_models_average_zero(name):
 def test_each_column_of_a_matrix_is_a_reason(form):
     random = np.random.default_rng(1)
     matrix = random.normal(3, 1, (300, 6)) * (random.random((300, 6)) < 0.7)
-    model = od.fit(form(matrix), matrix[:, 0] - matrix[:, 1] > random.logistic(size=300), penalty=od.Lasso(12))
+    model = od.fit(
+        form(matrix), matrix[:, 0] - matrix[:, 1] > random.logistic(size=300), penalty=od.Lasso(12)
+    )
     slopes = model.coefficients()["estimate"].to_numpy()[1:]
     assert 0 in slopes
     expected = strongest((matrix - matrix.mean(axis=0)) * slopes, [f"x{place}" for place in range(1, 7)])

@@ -59,8 +59,20 @@ def test_the_budget_is_for_all_the_partitions_together(top, text, count, model, 
         part.write_parquet(folder / f"{number}.parquet")
     model.save(saved := tmp_path / "model.json")
     model.predict_to(written := tmp_path / "written.parquet", folder, top=top, stream=True)
-    arguments = ["predict", saved, folder, "--top", text, "--reasons", "1", "--stream", "-o", tmp_path / "out.csv"]
-    assert main(list(map(str, arguments))) == 0
+    arguments = [
+        "predict",
+        saved,
+        folder,
+        "--top",
+        text,
+        "--reasons",
+        "1",
+        "--stream",
+        "-o",
+        tmp_path / "out.csv",
+    ]
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main(list(map(str, arguments)))
     printed = pl.read_csv(tmp_path / "out.csv")
     assert printed.columns == ["x", "probability", "decision", "problem", "reason_1"]
     for found in (model.predict(folder, top=top, stream=True), pl.read_parquet(written), printed):

@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
-from oddsmith.base.graph import NULL, Complaint, Constants, Node, Operand, Ranking, apply, case, combine, pick
+from oddsmith.base.graph import Complaint, Constants, Node, Operand, Ranking, apply, case, combine, pick
 from oddsmith.export.inputs import RowInputs
 from oddsmith.export.random_effects import RandomEffectGraph, TermNodes
 from oddsmith.export.smooth_terms import SmoothTermGraph
@@ -75,10 +75,8 @@ class LinearPredictorGraph:
 
     def reason_nodes(self, reasons: Reasons, linear_predictor: Node) -> dict[str, Node]:
         """Follows `Reasons.table`, with the nodes that the linear predictor has for whole terms."""
-        if not reasons.constants:
-            return dict.fromkeys(reasons.column_names, apply("label", NULL, data=("",)))
-        addends: dict[str, list[Node]] = {name: [] for name in reasons.constants}
-        constants = dict(reasons.constants)
+        constants = dict(reasons.constants) or {"nothing": 0.0}  # A ranking can't be empty.
+        addends: dict[str, list[Node]] = {name: [] for name in constants}
         if reasons.members is not None:
             for name, node in zip(reasons.members.names, self._member_nodes(reasons.members), strict=True):
                 addends[name].append(node)

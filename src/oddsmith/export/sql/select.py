@@ -260,9 +260,11 @@ class SqlPrinter(SqlDateReader):
         )
 
     def sorted_values(self, ranking: Ranking, pushes: Sequence[Code]) -> str:
-        """A query of the names in a ranking, as `column2`."""
+        """A query of the names in a ranking, as `name`."""
         values = bracketed("VALUES\n" + self.named_pushes(ranking, pushes, "({push}, {name})"))
-        return f"SELECT column2 FROM {values} AS pushes\nWHERE column1 > 0 ORDER BY column1 DESC"
+        return (
+            f"WITH pushes (push, name) AS {values}\nSELECT name FROM pushes WHERE push > 0 ORDER BY push DESC"
+        )
 
     def named_pushes(self, ranking: Ranking, pushes: Sequence[Code], layout: str, mark: str = ",") -> str:
         """A line for each push, in a `layout` with `{push}` and `{name}`, and a `mark` between them."""

@@ -63,7 +63,7 @@ class Sqlite(SqlPrinter):
     def ranking(self, ranking: Ranking, pushes: Sequence[Code]) -> Code:
         """By sorting a table of values."""
         names = bracketed(self.sorted_values(ranking, pushes))
-        return joined(f"(SELECT json_group_array(column2) FROM {names})", pushes)
+        return joined(f"(SELECT json_group_array(name) FROM {names})", pushes)
 
     def array(self, items: Sequence[Any]) -> str:
         """SQLite has arrays only in JSON."""

@@ -125,8 +125,8 @@ def contribution_table(
         parts = np.dstack([parts, _group_parts(equations.random, values, linear_predictors, parts)])
         terms += [*(each.term.name for each in equations.random.terms), "average over new groups"]
     parts[np.isnan(linear_predictors[0])] = np.nan
-    # A conditional model's intercept is left out of its fit.
-    if not equations.kept[0]:
+    # A conditional model's intercept is left out of its fit. Any other has one to hold the means.
+    if not equations.kept[0] and (average is None or encoding.strata):
         parts = parts[..., 1:]
         terms = terms[1:]
 
