@@ -1,4 +1,4 @@
-"""The queries for warehouses. `make test-warehouses` adds Spark, and puts the other exports' tests to all three."""
+"""The queries for warehouses. `make test-warehouses` adds Spark, and every other export's test."""
 
 from pathlib import Path
 

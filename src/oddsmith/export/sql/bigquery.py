@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from oddsmith.base.graph import Node, Ranking
 from oddsmith.export.printer import Code, Writer, bracketed, joined
+from oddsmith.export.sql.reading import branching
 from oddsmith.export.sql.warehouse import LARGEST_LOGARITHM, SPACES, Warehouse, escaped
 
 _INFINITY = "CAST('inf' AS FLOAT64)"
@@ -14,7 +15,7 @@ _MODEST = 10
 
 
 class BigQuery(Warehouse):
-    """Every column is read through its text, the one type that all can be cast to. An overflow would stop it."""
+    """A column is read through its text, which any type can become. An overflow would stop the query."""
 
     title = "BigQuery"
     most_columns = 10_000
@@ -34,7 +35,9 @@ class BigQuery(Warehouse):
         "entry": "{0}[SAFE_OFFSET(CAST({1.text} AS INT64))]",
         "ranked": "{0}[SAFE_OFFSET({1})]",
         "log2": "log({0}, 2)",
-        "exp": f"CASE WHEN {{0}} < {LARGEST_LOGARITHM} THEN exp({{0}}) WHEN NOT IS_NAN({{0}}) THEN {_INFINITY} END",
+        "exp": branching(
+            [f"WHEN {{0}} < {LARGEST_LOGARITHM} THEN exp({{0}})", f"WHEN NOT IS_NAN({{0}}) THEN {_INFINITY}"]
+        ),
     }
 
     def writers(self) -> dict[str, Writer]:
@@ -56,7 +59,8 @@ class BigQuery(Warehouse):
     def ranking(self, ranking: Ranking, pushes: Sequence[Code]) -> Code:
         """By sorting an array of pairs."""
         pairs = bracketed(self.named_pushes(ranking, pushes, "STRUCT({push} AS push, {name} AS name)"), "[]")
-        query = f"SELECT __pair.name FROM UNNEST({pairs}) AS __pair\nWHERE __pair.push > 0 ORDER BY __pair.push DESC"
+        query = f"SELECT __pair.name FROM UNNEST({pairs}) AS __pair\n"
+        query += "WHERE __pair.push > 0 ORDER BY __pair.push DESC"
         return joined("ARRAY" + bracketed(query), pushes)
 
     def every_column(self) -> str:

@@ -125,7 +125,7 @@ class SqlDateReader(SqlReader):
         ]
 
     def _in_order(self, first: str, second: str, order: str | None, is_dotted: str) -> str:
-        """The month and the day. A number over 12 is a day, and nobody writes the month first between dots."""
+        """The month and the day. A number over 12 is a day; nobody writes the month first between dots."""
         month_first = _dashed(_padded(first), _padded(second))
         day_first = _dashed(_padded(second), _padded(first))
         lines = [f"WHEN {self._whole(second)} > 12 THEN {month_first}"]

@@ -32,7 +32,8 @@ class Spark(Warehouse):
         # A cast alone takes 1f for 1, and a timestamp for its seconds.
         "number": branching(
             [
-                "WHEN typeof({0}) LIKE 'timestamp%' OR typeof({0}) LIKE 'string%' AND {0} RLIKE '[dfxDFX]' THEN NULL",
+                "WHEN typeof({0}) LIKE 'timestamp%' THEN NULL",
+                "WHEN typeof({0}) LIKE 'string%' AND {0} RLIKE '[dfxDFX]' THEN NULL",
                 "ELSE nanvl(try_cast({0} AS DOUBLE), NULL)",
             ]
         ),
@@ -43,7 +44,8 @@ class Spark(Warehouse):
         "moment": branching(
             [
                 "WHEN typeof({0}) = 'timestamp' THEN string(",
-                "    TIMESTAMP_NTZ '1970-01-01' + unix_micros(try_cast({0} AS TIMESTAMP)) * INTERVAL '0.000001' SECOND",
+                "    TIMESTAMP_NTZ '1970-01-01'",
+                "    + unix_micros(try_cast({0} AS TIMESTAMP)) * INTERVAL '0.000001' SECOND",
                 ")",
                 "ELSE trim(string({0}))",
             ]

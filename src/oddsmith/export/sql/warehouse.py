@@ -1,4 +1,4 @@
-"""What the queries for Spark, BigQuery and Snowflake share. Their types are strict, and their texts have escapes."""
+"""What Spark, BigQuery and Snowflake share: strict types, and texts with escapes."""
 
 import math
 from abc import abstractmethod
@@ -135,6 +135,7 @@ class Warehouse(NanPrinter):
         lines = [
             f"WHEN {{0}} = 0 AND {{1}} < 0 THEN {self.infinity}",
             "WHEN {0} < 0 AND {1} <> floor({1}) OR abs({1}) > 1e300 THEN NULL",
-            f"WHEN {{0}} = 0 OR {{1}} * ln(nullif(abs({{0}}), 0)) < {LARGEST_LOGARITHM} THEN power({{0}}, {{1}})",
+            f"WHEN {{0}} = 0 OR {{1}} * ln(nullif(abs({{0}}), 0)) < {LARGEST_LOGARITHM}",
+            "    THEN power({0}, {1})",
         ]
         return self.fill(branching(lines), base, power)
