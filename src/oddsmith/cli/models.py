@@ -84,6 +84,7 @@ def model_facts(model: Model) -> dict[str, Any]:
         "choice": model.choice,
         "cost_matrix": model.cost_matrix(),
         "design": None if design.is_independent else design,
+        "imputation": fitted_of(model).imputation,
     }
 
 

@@ -105,10 +105,11 @@ def add_fit_options(parser: ArgumentParser) -> None:
     add_common(add, "--event", "--ordered", "--weights")
     add("--link", default="logit", metavar="NAME", help="logit (the default), probit or cloglog")
     add("--offset", metavar="COLUMN", help="a column that is added to the linear predictor")
-    about = (
-        "leave incomplete rows out (the default), or keep them with a flag (the default with s() or bins())"
-    )
-    add("--missing", choices=("drop", "indicator"), help=about)
+    about = "drop incomplete rows (the default), flag their gaps (the default with s() or bins()), or impute"
+    add("--missing", choices=("drop", "indicator", "impute"), help=about)
+    add("--imputations", type=values.whole(2), metavar="N", help="how many imputed tables to pool (20)")
+    add("--iterations", type=values.whole(1), metavar="N", help="of each imputation's chain")
+    add("--auxiliary", type=values.words, metavar="COLUMNS", help="further columns that help to impute")
     add(
         "--penalty",
         type=lambda text: text.lower().replace("_", "-"),

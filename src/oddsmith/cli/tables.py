@@ -23,7 +23,7 @@ _TITLES = {
     "compare": "Nested models",
     "contributions": "Contributions to the linear predictor",
     "crude_and_adjusted": "Crude and adjusted odds ratios",
-    "effects": "Effects, by likelihood ratio",
+    "effects": "Tests of each term",
     "flow": "Flow of rows",
     "hosmer_lemeshow": "Hosmer-Lemeshow test",
     "inverse_predict": "Inverse prediction, with Fieller's interval",
@@ -73,6 +73,7 @@ MODEL_TABLES: dict[str, Callable[["Model", Namespace], "DataFrame"]] = {
     "proportional_odds": lambda model, _: model.proportional_odds(),
     "variances": lambda model, _: model.variances(),
     "group_effects": lambda model, _: model.group_effects(),
+    "completed_tables": lambda model, _: model.completed_tables(),
     "residuals": lambda model, _: model.residuals(),
     "characteristics": lambda model, options: model.characteristics(
         options.characteristics_by, medians=options.medians, variable_labels=dict(options.variable_label)

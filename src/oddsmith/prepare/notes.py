@@ -114,7 +114,8 @@ class IncompleteRowsNote(Note, frozen=True, kw_only=True, tag="incomplete_rows")
                 sentences.append(f"A row can't be fitted without its {listed(self.groups)}, so fill that in.")
             if self.could_keep:
                 which = "the others" if self.groups else "them"
-                sentences.append(f"To keep {which}, use {option('missing', 'indicator')}.")
+                ways = f"{option('missing', 'indicator')} or {option('missing', 'impute')}"
+                sentences.append(f"To keep {which}, use {ways}.")
         return " ".join(sentences)
 
 

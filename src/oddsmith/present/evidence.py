@@ -129,6 +129,9 @@ class Evidence:
     def unscored(self) -> float:
         """How many of the last split's rows have no score."""
         count: float = self.measures["unscored"][-1]
+        imputation = self.model.imputation
+        if imputation is not None and self.last == "train":  # Only the measures have those rows.
+            count += imputation.rows
         return count
 
     @cached_property

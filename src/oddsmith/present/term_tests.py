@@ -48,6 +48,12 @@ _WALD = TermTest(
     meaning="F is Wald's test of a whole term, which allows for the design.",
     caption="Wald's F test of each term, which allows for the design.",
 )
+_POOLED = TermTest(
+    headers=("F", "df"),
+    title="Wald's F",
+    meaning="F is Wald's test of a whole term, pooled over the imputations.",
+    caption="Wald's F test of each term, pooled over the imputations (D1).",
+)
 
 
 def term_test_of(model: FittedModel) -> TermTest | None:
@@ -55,7 +61,7 @@ def term_test_of(model: FittedModel) -> TermTest | None:
     if model.abilities.has(Ability.LIKELIHOOD_RATIO_TESTS):
         return _LIKELIHOOD_RATIO
     if model.abilities.has(Ability.STANDARD_ERRORS) and DENOMINATOR in model.results.effects.columns:
-        return _WALD
+        return _POOLED if model.abilities.is_pooled else _WALD
     return None
 
 

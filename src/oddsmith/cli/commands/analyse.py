@@ -155,4 +155,6 @@ def _about(model: Model, options: Namespace) -> str:
         text += ", allowing for the survey's design"
     elif design.has_clusters:
         text += f", clustered by {design.cluster}"
+    if fitted.imputation is not None:
+        text += f", pooled over {fitted.imputation.imputations:,} imputations"
     return f"{text}."

@@ -86,7 +86,8 @@ def _bin_sums(evidence: Evidence, predictor: Numeric) -> Floats | None:
         return np.column_stack([cells, np.bincount(places, weights * values, _BINS), rows])
 
     # The design matrix holds a plain predictor, even where the rows are streamed.
-    if model.has_rows and model.equations.encoding.column_names[1:] == [predictor.name]:
+    is_plain = model.equations.encoding.column_names[1:] == [predictor.name]
+    if model.has_rows and is_plain and model.imputation is None:
         engine = model.training("The curve over its data").rows.engine
         column = np.array([1])
         centre = engine.design.centres[1]

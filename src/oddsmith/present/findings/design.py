@@ -89,8 +89,9 @@ def _errors_text(model: FittedModel) -> str:
     if model.setup.design.has_replicates:
         methods[SURVEY] = "Design-based, from a refit with each set of weights."
     method = methods[covariance.kind]
-    if covariance.satterthwaite is not None:
-        return f"{method} Tests are Wald's, with Satterthwaite's degrees of freedom{_range_of_df(model)}."
+    if not covariance.has_one_df:
+        whose = "Satterthwaite's" if covariance.between is None else "Barnard and Rubin's"
+        return f"{method} Tests are Wald's, with {whose} degrees of freedom{_range_of_df(model)}."
     if math.isnan(covariance.df):
         return f"{method} No degrees of freedom are left, so nothing can be tested."
     return f"{method} Tests are Wald's, and intervals use Student's t on {degrees(covariance.df)} df."

@@ -13,10 +13,11 @@ from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings.groups import scored_groups_text
+from oddsmith.present.findings.imputation import averaged_measures
 from oddsmith.present.numerals import Format, between, decimals, rate, with_interval
 from oddsmith.present.sections import Grid, Section
 from oddsmith.present.term_tests import term_test_of, tested_text
-from oddsmith.present.wording import title_of
+from oddsmith.present.wording import sentences, title_of
 
 _FORMATS: dict[str, Format] = {
     "n": amount,
@@ -37,6 +38,8 @@ def brief_fit_section(evidence: Evidence, measures: pl.DataFrame) -> Section:
     intervals = _held_out_intervals(evidence)
     grid = _measures_grid(evidence, measures, names, intervals, "<")
     groups = scored_groups_text(evidence, measures["split"][-1])
+    if measures["split"][0] == "train":
+        groups = sentences(groups, averaged_measures(evidence.model))
     if intervals:
         return Section("Fit, with 95% intervals on held-out rows", [grid, groups])
     if all(map(evidence.is_fitted, measures["split"])):
@@ -56,6 +59,7 @@ def fit_section(evidence: Evidence) -> Section:
         "Fit",
         [
             "The fitted rows flatter the model. Misclassification is by the most probable label.",
+            averaged_measures(evidence.model),
             scored_groups_text(evidence, measures["split"][-1]),
             whole_model_sentence(evidence.model, "AICc", "BIC"),
             _measures_grid(evidence, measures, names, {}, ">"),
@@ -100,10 +104,10 @@ def whole_model_sentence(model: FittedModel, *criteria: str) -> str:
     parts = []
     if whole["statistic"] is not None:
         parts.append(tested_text(whole))
-    elif whole["df"] and not model.setup.design.is_independent and term_test_of(model):
+    elif whole["df"] and model.abilities.has_wald_tests and term_test_of(model):
         parts.append("these rows can't test all its terms at once")
-    # Under a design, the rows' log-likelihoods don't add up to the sample's.
-    if whole["log_likelihood"] is not None and model.setup.design.is_independent:
+    # Under a design, the rows' log-likelihoods don't add up to the sample's. Imputed tables each have their own.
+    if whole["log_likelihood"] is not None and not model.abilities.has_wald_tests:
         parts.append(f"log-likelihood {decimals(whole['log_likelihood'], 2)}")
     parts += [f"{name} {decimals(whole[name.lower()], 1)}" for name in criteria if whole[name.lower()]]
     return f"Whole model: {'; '.join(parts)}." if parts else ""

@@ -12,6 +12,7 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.present.families import display_of, event_against_other, model_title
 from oddsmith.present.findings.design import design_facts
 from oddsmith.present.findings.groups import group_facts
+from oddsmith.present.findings.imputation import imputation_facts
 from oddsmith.present.numerals import shortened
 from oddsmith.present.sections import Fact, FactList, Section
 from oddsmith.present.wording import label_pair, label_text
@@ -51,8 +52,8 @@ def rows_fact(model: FittedModel, measures: pl.DataFrame) -> Fact:
 
 
 def dependence_facts(model: FittedModel) -> list[Fact]:
-    """The clusters, the survey or the groups, and how errors allow for them. Independent rows have none."""
-    return [*design_facts(model), *group_facts(model)]
+    """Any clusters, survey, groups or imputation, and how the errors allow for them."""
+    return [*design_facts(model), *group_facts(model), *imputation_facts(model)]
 
 
 def method_name(model: FittedModel) -> str:

@@ -207,6 +207,8 @@ def coefficients_section(model: FittedModel) -> Section:
     scale = f"On the {model.link.scale_name} scale"
     if statistics.default_interval(model) == "profile":
         scale += ", with profile-likelihood intervals"
+    if model.imputation is not None:
+        scale += ", pooled over the imputations. Missing information is the share that the gaps cost"
     contents: list[Content] = [
         f"{scale}.",
         within_groups(model),
