@@ -1,4 +1,4 @@
-"""The training rows as an imputation sees them: which columns have gaps, and what can't be imputed."""
+"""The training rows as an imputation sees them: which columns have gaps, and of what kind."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +9,6 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.caching import cached_property
-from oddsmith.base.errors import DataError, LimitError
-from oddsmith.base.words import counted, option
 from oddsmith.columns.table import Table
 from oddsmith.estimators.imputation.notes import Method
 from oddsmith.family.family import Family
@@ -22,10 +20,6 @@ from oddsmith.prepare.gaps import without_flag
 from oddsmith.prepare.prepared import Prepared
 from oddsmith.sampling.splits import Selection
 
-MOST_LEVELS = 50
-MOST_COLUMNS = 500
-MOST_PARAMETERS = 2000
-MOST_CELLS = 50_000_000
 # A number with no more distinct values than this is imputed as an ordered column.
 _FEW_VALUES = 10
 # So many clusters must each repeat their one value before a column is taken to describe clusters.
@@ -199,86 +193,6 @@ def _is_ordered(table: Table, name: str) -> bool:
     return coding.measure == "ordinal" if coding.labels else coding.is_ranked
 
 
-# What can't be imputed.
-
-
-def check_imputable(rows: ObservedRows, label_names: Sequence[str]) -> None:
-    """Refuse gaps that the observed values say too little about, and work beyond the limits."""
-    encoding = rows.encoding
-    if encoding.groups:
-        raise DataError(
-            f"{encoding.groups[0][0].name} is a group of many numbers, which imputation can't take among its "
-            f"predictors. Leave it out, or use {_indicator()}."
-        )
-    width = encoding.width
-    if width > MOST_COLUMNS or width * rows.count > MOST_CELLS:
-        raise LimitError(
-            f"Imputation would work on {rows.count:,} rows of {width:,} columns, and the limits are "
-            f"{MOST_COLUMNS} columns and {MOST_CELLS:,} cells. Use fewer terms or levels, or {_indicator()}."
-        )
-    for column in rows.incomplete:
-        _check_observed(rows, column, label_names)
-        _check_levels(column, width)
-        _check_weights(rows, column)
-        _check_cluster_column(rows, column)
-
-
-def _check_observed(rows: ObservedRows, column: IncompleteColumn, label_names: Sequence[str]) -> None:
-    labels = rows.labels[column.ranks >= 0]
-    for code in np.setdiff1d(rows.labels, labels):
-        raise DataError(
-            f"{column.name} is missing in every training row labelled {label_names[code]}, so nothing shows "
-            "how it goes with the outcome, and it can't be imputed. Leave it out of the formula."
-        )
-    if len(labels) <= rows.encoding.width:
-        raise DataError(
-            f"{column.name} is known in {counted(len(labels), 'training row')}, and imputing it takes more "
-            f"than {rows.encoding.width}, one for each column of the model. Leave it out, or use fewer terms."
-        )
-
-
-def _check_levels(column: IncompleteColumn, width: int) -> None:
-    levels = len(column.holders)
-    if column.method == "matching":
-        return
-    parameters = (levels - 1) * width if column.method == "polytomous" else width
-    if levels > MOST_LEVELS or parameters > MOST_PARAMETERS:
-        raise LimitError(
-            f"{column.name} has {levels:,} levels, so imputing it takes {parameters:,} coefficients. "
-            f"The limits are {MOST_LEVELS} and {MOST_PARAMETERS:,}. Merge rare levels, or use {_indicator()}."
-        )
-
-
-def _check_weights(rows: ObservedRows, column: IncompleteColumn) -> None:
-    if rows.weights is not None and not rows.has_sampling_weights and (rows.weights[column.gaps] != 1).any():
-        raise counts_error(column.name)
-
-
-def counts_error(name: str) -> DataError:
-    """For a gap in a row that stands for several."""
-    return DataError(
-        f"{name} is missing in rows that count several subjects, who needn't all have the same value. "
-        f"To impute it, give each of those subjects a row of its own. Or use {_indicator()}."
-    )
-
-
-def _check_cluster_column(rows: ObservedRows, column: IncompleteColumn) -> None:
-    """A cluster's one value is drawn given a summary of its outcomes, which holds no curve or interaction."""
-    if column.leaders is None or (column.ranks[column.leaders] >= 0).all():
-        return
-    terms = [term for term in rows.encoding.terms if reads(term.variables, column.name)]
-    if len(terms) > 1 or any(number.curve is not None for number in terms[0].numbers):
-        raise DataError(
-            f"{column.name} has one value in each cluster, and some clusters lack it. It can be imputed as a "
-            f"plain term, but not in a way that respects {terms[-1].name}. Leave that term out, or use "
-            f"{option('missing', 'drop')}."
-        )
-
-
 def reads(variables: Sequence[Variable], name: str) -> bool:
     """Whether any of these variables is made from the column."""
     return any(name in variable.source_columns for variable in variables)
-
-
-def _indicator() -> str:
-    return option("missing", "indicator")

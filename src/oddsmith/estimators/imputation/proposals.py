@@ -18,6 +18,8 @@ _FEWEST_NEIGHBOURS = 10
 # A value is a spike, as zero is among debts, if it has this share of the rows and stands out so many times.
 _SPIKE_SHARE = 0.1
 _SPIKE_HEIGHT = 5
+# A kurtosis. That of the normal distribution is 3.
+_HEAVY_TAILED = 6
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Proposal(ABC):
 def proposal_for(column: IncompleteColumn, matrix: CompletedMatrix) -> Proposal:
     """The one that the column's `method` names."""
     if column.method == "matching":
-        return Matching.of(column)
+        return Matching.of(column, matrix)
     if len(column.holders) == 1:
         return OnlyValue(column)
     return LevelRegression.of(column, matrix)
@@ -106,7 +108,8 @@ class Matching(Proposal):
     is then rounded to the nearest observed value. So it follows the column's own skew, spread and range.
 
     Attributes:
-        response: each distinct observed value, standardised.
+        response: each distinct observed value, standardised. If the residuals have long tails, a few would
+            decide the regression, so the values' normal scores take their place.
         is_spike: those that a neighbour hands on as they are.
     """
 
@@ -115,12 +118,22 @@ class Matching(Proposal):
     is_spike: Flags
 
     @classmethod
-    def of(cls, column: IncompleteColumn) -> "Matching":
+    def of(cls, column: IncompleteColumn, matrix: CompletedMatrix) -> "Matching":
         """What the observed values settle."""
         assert column.scale is not None
-        counts = np.bincount(column.ranks[column.ranks >= 0])
+        is_observed = column.ranks >= 0
+        counts = np.bincount(column.ranks[is_observed])
         is_spike = counts >= max(_SPIKE_SHARE * counts.sum(), _SPIKE_HEIGHT * np.median(counts))
-        return cls(column, (column.scale - column.scale.mean()) / column.scale.std(), is_spike)
+        values = column.scale - np.average(column.scale, weights=counts)
+        values /= np.sqrt(np.average(values**2, weights=counts))
+        observed = values[column.ranks[is_observed]]
+        predictors = matrix.columns[np.ix_(matrix.other_places(column.name), is_observed)]
+        residuals = observed - linear_fit(predictors @ predictors.T, predictors @ observed) @ predictors
+        if np.mean(residuals**4) > _HEAVY_TAILED * np.mean(residuals**2) ** 2:
+            from scipy.special import ndtri
+
+            values = ndtri((counts.cumsum() - counts / 2) / counts.sum())
+        return cls(column, values, is_spike)
 
     def candidates(self, matrix: CompletedMatrix, weights: Floats, random: np.random.Generator) -> Candidates:
         """A few, equally likely. The current donor is among them, which keeps the choice unbiased."""

@@ -14,7 +14,8 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.firth import Firth
 from oddsmith.estimators.fit import Estimator, Fit
 from oddsmith.estimators.imputation.chains import impute, usual_iterations
-from oddsmith.estimators.imputation.gaps import ObservedRows, check_imputable, counts_error
+from oddsmith.estimators.imputation.checks import check_imputable, counts_error
+from oddsmith.estimators.imputation.gaps import ObservedRows
 from oddsmith.estimators.imputation.notes import ImputedNote
 from oddsmith.family.family import Family
 from oddsmith.family.link import Link
@@ -45,7 +46,7 @@ def fit_imputed(prepared: Prepared, estimator: Estimator, link: Link, request: I
         return FittedModel.from_fit(rows, family, estimator.fit(rows.engine, family))
     if whole.cases.grouped:
         raise counts_error(gaps[0].name)
-    check_imputable(observed, [value_name(label) for label in rows.labels])
+    check_imputable(observed, rows.encoding, [value_name(label) for label in rows.labels])
 
     record = ImputedNote(
         columns=tuple(column.name for column in gaps),

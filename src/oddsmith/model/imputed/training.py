@@ -27,6 +27,7 @@ from oddsmith.inference.effects.marginal import average_effects
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.inference.wald_tests import wald_effect_table, wald_whole_model_table
+from oddsmith.model.footprint import UniqueScores
 from oddsmith.model.imputed.pooling import CompletedFit, mean_equations, pooled_equations, pooled_unbounded
 from oddsmith.model.scored import Scored, measures_table
 from oddsmith.model.scoring import score_out_of_fold, score_parts
@@ -101,6 +102,11 @@ class ImputedTraining(PooledTraining):
 
     def _score_and_check(self) -> None:
         self._check_loss(score_parts(self.rows, self.equations, ["train"])["train"].loss(), self._scored_loss)
+
+    @cached_property
+    def _unique_scores(self) -> UniqueScores | None:
+        scored = self.scored("train")
+        return None if scored.is_all_unscored() else UniqueScores.of(scored.rows)
 
     def candidates(self) -> NoReturn:
         """A resample would have to be imputed afresh."""

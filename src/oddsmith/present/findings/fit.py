@@ -106,7 +106,7 @@ def whole_model_sentence(model: FittedModel, *criteria: str) -> str:
         parts.append(tested_text(whole))
     elif whole["df"] and model.abilities.has_wald_tests and term_test_of(model):
         parts.append("these rows can't test all its terms at once")
-    # Under a design, the rows' log-likelihoods don't add up to the sample's. Imputed tables each have their own.
+    # Under a design, the rows' log-likelihoods don't add up to the sample's. Each imputation has its own.
     if whole["log_likelihood"] is not None and not model.abilities.has_wald_tests:
         parts.append(f"log-likelihood {decimals(whole['log_likelihood'], 2)}")
     parts += [f"{name} {decimals(whole[name.lower()], 1)}" for name in criteria if whole[name.lower()]]
