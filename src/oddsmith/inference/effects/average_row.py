@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.engine.engine import Engine
-from oddsmith.formula.encoding import Encoding, Slot, SmoothTerm, Term
+from oddsmith.formula.encoding import Encoding, Slot, Term
+from oddsmith.formula.term import SmoothTerm
 from oddsmith.formula.values import Values
 from oddsmith.inference.equations import Equations
 from oddsmith.matrix.block import Block
