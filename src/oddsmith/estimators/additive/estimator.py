@@ -1,7 +1,8 @@
 """The estimator of an additive model: curves, shrunk factors and pairs, each as smooth as the data say.
 
 1. Fit the terms that the formula names, and estimate their penalties' strengths by REML (solve/additive/).
-2. If the formula has `pairs()`, test every pair in the residuals, add the best, and fit again.
+2. If the formula has `pairs()`, test every pair in the residuals, add the best, and fit again without
+   any that their penalties shrink to nothing.
 3. Work out the covariance and each term's degrees of freedom.
 """
 
@@ -13,7 +14,7 @@ from oddsmith.base.words import option
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import CHECK_HELD_OUT, Abilities, Ability
 from oddsmith.estimators.additive import stages
-from oddsmith.estimators.additive.pairs import with_best_pairs
+from oddsmith.estimators.additive.pairs import with_best_pairs, without_idle_pairs
 from oddsmith.estimators.additive.summing_up import sum_up
 from oddsmith.estimators.fit import Estimator, Fit
 from oddsmith.family.family import Family
@@ -63,18 +64,24 @@ class Additive(Estimator):
         if len(encoding.pairs) < len(engine.design.encoding.pairs):
             engine = engine.restricted(encoding)
         _check(encoding, family)
-        named = stages.set_up(engine, family, self.design_effects)
+        smoother = stages.set_up(engine, family, self.design_effects)
 
+        draft = None
         if encoding.most_pairs:
-            draft = stages.fit(named, is_draft=True)
+            draft = stages.fit(smoother, is_draft=True)
             announce("Looking for pairs")
             wider = with_best_pairs(draft, is_weighted=bool(self.design_effects))
-            if wider.width > encoding.width:
-                named = stages.set_up(engine.restricted(wider), family, self.design_effects)
-            found = stages.fit(named, start=draft)
-        else:
-            found = stages.fit(named)
-        return self._fit_of(*stages.hold_finite(found))
+            if wider.pairs != encoding.pairs:
+                draft = stages.fit(self._recast(draft, wider), draft, is_draft=True)
+                smoother = self._recast(draft, without_idle_pairs(draft))
+        return self._fit_of(*stages.hold_finite(stages.fit(smoother, draft)))
+
+    def _recast(self, draft: stages.Smoothed, encoding: Encoding) -> stages.Smoother:
+        """The same rows, with other pairs."""
+        problem = draft.smoother.problem
+        if encoding.pairs == problem.engine.design.encoding.pairs:
+            return draft.smoother
+        return stages.set_up(problem.engine.restricted(encoding), problem.family, self.design_effects)
 
     def pilot(self, engine: Engine, family: Family) -> Fit:
         """A fit so stiff that it can't follow the noise, whose residuals can therefore measure that."""

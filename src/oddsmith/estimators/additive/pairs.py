@@ -1,19 +1,30 @@
 """Chooses the pairs of `pairs()`, and how fine a table each gets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+import numpy as np
+
+from oddsmith.base.arrays import Floats
 from oddsmith.formula.encoding import Encoding
-from oddsmith.solve.additive.pair_search import RankedPair, rank_pairs
+from oddsmith.solve.additive.overlaps import effect_correlations
+from oddsmith.solve.additive.pair_search import GRIDS, RankedPair, rank_pairs
 from oddsmith.solve.additive.search import Smoothed
 
 # The share of the chosen pairs that may be there by chance. Their penalties shrink those to little.
 _FALSE_DISCOVERY_RATE = 0.25
-# A pair that explains less of the deviance than this changes no decision, however sure it is.
-_LEAST_SHARE = 1e-4
-# The knots on each side of a pair that explains at least so much deviance.
-_KNOTS_BY_GAIN = ((150.0, 13), (40.0, 10), (0.0, 7))
-# Pairs are added only while they have fewer parameters than this for each that is allowed.
-_PARAMETERS_EACH = 100
+_CANDIDATES_EACH = 4
+# A column of a pair is to explain this share of the deviance. Less would change no decision.
+_LEAST_SHARE = 5e-6
+# The knots on each side, by the grid that shows the interaction best. A cell there is to explain so much.
+_KNOTS = dict(zip(GRIDS, (6, 7, 9, 14), strict=True))
+_CELL_COST = 0.1
+# Pairs are added only while they have fewer columns than this, for each that is allowed.
+_COLUMNS_EACH = 60
+_FEWEST_COLUMNS = 1000
+# What is left of a pair, after those before it, is to be so many standard deviations above chance.
+_LEAST_Z = 1.5
+_LEAST_EDF = 0.5
 
 
 def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> Encoding:
@@ -21,18 +32,34 @@ def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> Encoding:
     problem = draft.smoother.problem
     encoding = problem.engine.design.encoding
     names = [variable.name for variable in encoding.pair_candidates]
-    ranked = rank_pairs(
-        problem.engine, problem.family, draft.parameters, among=names, weights_are_counts=not is_weighted
-    )
+    fitted = (problem.engine, problem.family, draft.parameters)
+    ranked = rank_pairs(*fitted, among=names, weights_are_counts=not is_weighted)
+    candidates = _discoveries(ranked)[: _CANDIDATES_EACH * max(encoding.most_pairs, 10)]
+    if not candidates:
+        return encoding
+
     least_gain = _LEAST_SHARE * 2 * draft.quadratic.loss
-    chosen = [pair for pair in _discoveries(ranked) if pair.gain > least_gain][: encoding.most_pairs]
-    most_width = encoding.width + _PARAMETERS_EACH * max(encoding.most_pairs, 15)
-    for pair in chosen:
-        knots = next(knots for gain, knots in _KNOTS_BY_GAIN if pair.gain >= gain)
-        wider = encoding.with_pairs([(pair.first, pair.second)], knots)
-        if wider.width <= most_width:
+    most_pairs = len(encoding.pairs) + encoding.most_pairs
+    most_width = encoding.width + max(_COLUMNS_EACH * encoding.most_pairs, _FEWEST_COLUMNS)
+    for pair, share in _most_new_first(candidates, effect_correlations(*fitted, candidates)):
+        gains = share * pair.statistics - pair.means
+        grid = GRIDS[np.argmax(gains - _CELL_COST * pair.means)]
+        wider = encoding.with_pairs([(pair.first, pair.second)], _KNOTS[grid])
+        if wider.width <= most_width and gains.max() > least_gain * (wider.width - encoding.width):
             encoding = wider
+        if len(encoding.pairs) == most_pairs:
+            break
     return encoding
+
+
+def without_idle_pairs(draft: Smoothed) -> Encoding:
+    """The draft's encoding, without the pairs that were found and then shrunk to next to nothing."""
+    encoding = draft.smoother.problem.engine.design.encoding
+    edf = draft.posterior.edf
+    own = draft.smoother.coordinates.terms[-len(encoding.pairs) :]
+    pairs = zip(encoding.pairs, own, strict=True)
+    kept = [pair for pair, term in pairs if not pair.searched or edf[term.places].sum() > _LEAST_EDF]
+    return replace(encoding, pairs=tuple(kept))
 
 
 def _discoveries(ranked: Sequence[RankedPair]) -> Sequence[RankedPair]:
@@ -40,3 +67,19 @@ def _discoveries(ranked: Sequence[RankedPair]) -> Sequence[RankedPair]:
     step = _FALSE_DISCOVERY_RATE / max(len(ranked), 1)
     passing = [rank for rank, pair in enumerate(ranked, 1) if pair.p_value <= rank * step]
     return ranked[: max(passing, default=0)]
+
+
+def _most_new_first(pairs: Sequence[RankedPair], correlations: Floats) -> Iterator[tuple[RankedPair, float]]:
+    """Forward selection. Each pair comes with the share of its effect that the earlier ones don't explain."""
+    statistics = np.array([pair.statistics for pair in pairs])
+    means = np.array([pair.means for pair in pairs])
+    for _ in pairs:
+        shares = correlations.diagonal()
+        gains = shares[:, None] * statistics - means
+        gains = np.where(gains > _LEAST_Z * np.sqrt(2 * means), gains, 0.0).max(axis=1)
+        # Exact copies tie, and rounding mustn't choose between them.
+        best = int(np.argmax(gains >= gains.max() * (1 - 1e-9)))
+        if gains[best] <= 1e-6:
+            return
+        yield pairs[best], float(shares[best])
+        correlations = correlations - np.outer(correlations[best], correlations[best]) / shares[best]

@@ -31,7 +31,7 @@ class Smoothing:
     """The penalised `terms` of a fit.
 
     Attributes:
-        edf: over a term's parameters, it adds up to the term's. An unpenalised parameter has 1.
+        edf: each parameter's effective degrees of freedom. An unpenalised one has 1.
         hessian: of the negative log-likelihood alone.
     """
 

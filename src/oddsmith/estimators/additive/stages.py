@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.errors import LimitError
 from oddsmith.engine.engine import Engine
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.matrix.block import Block
 from oddsmith.solve.additive.coordinates import Coordinates
-from oddsmith.solve.additive.search import Precision, Smoother, smooth
+from oddsmith.solve.additive.search import Precision, Smoother, Start, smooth
 from oddsmith.solve.additive.search import Smoothed as Smoothed
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.rank import find_rank
@@ -31,13 +31,12 @@ MOST_PARAMETERS = 8000
 _SEARCHED_INFLATION = 1.4
 # How much a term is first expected to vary.
 _FIRST_SPREAD = 0.12
-_FIRST_PAIR_SPREAD = 0.08
 
 _USUAL = Precision(gain=0.01, decrement=1e-9, drift=0.03, updates=2)
 _DRAFT = Precision(gain=0.2, decrement=1e-3, drift=0.2, updates=2)
 # Where a pass costs more than the algebra between passes.
-_TALL = Precision(gain=0.02, decrement=1e-7, drift=0.1, updates=6)
-_TALL_DRAFT = Precision(gain=0.5, decrement=1e-4, drift=0.3, updates=4)
+_TALL = Precision(gain=0.1, decrement=1e-7, drift=0.1, updates=4)
+_TALL_DRAFT = Precision(gain=1.0, decrement=1e-3, drift=0.3, updates=3)
 _STIFF = Precision(gain=math.inf, decrement=1e-4, drift=0.1, updates=0)
 _FEWEST_TALL = 20_000
 _SAMPLE_ROWS = 25_000
@@ -83,38 +82,60 @@ def inflation(term: Term, design_effects: DesignEffects) -> float:
     return design_effect(term, design_effects) * (_SEARCHED_INFLATION if term.is_searched else 1.0)
 
 
-def fit(smoother: Smoother, start: Smoothed | None = None, *, is_draft: bool = False) -> Smoothed:
-    """From the fit of the first terms, if there is one. A draft is only good enough to test its residuals."""
-    parameters, log_strengths = _start(smoother, start)
-    engine = smoother.problem.engine
-    if engine.rows < _FEWEST_TALL:
-        return smooth(smoother, parameters, log_strengths, _DRAFT if is_draft else _USUAL)
-    has_new_terms = start is None or start.smoother is not smoother
-    if has_new_terms and engine.rows >= 4 * _SAMPLE_ROWS:
-        sampled = smooth(_on_sample(smoother), parameters, log_strengths, _TALL_DRAFT)
-        parameters = sampled.parameters
-        log_strengths = sampled.log_strengths
-    return smooth(smoother, parameters, log_strengths, _TALL_DRAFT if is_draft else _TALL)
+def fit(smoother: Smoother, earlier: Smoothed | None = None, *, is_draft: bool = False) -> Smoothed:
+    """From an `earlier` fit of some of the same terms, if there is one. A draft only has to judge pairs."""
+    start = _first_start(smoother) if earlier is None else _start_from(smoother, earlier)
+    rows = smoother.problem.engine.rows
+    if rows < _FEWEST_TALL:
+        return smooth(smoother, start, _DRAFT if is_draft else _USUAL)
+    if start.hessian is None and rows >= 4 * _SAMPLE_ROWS:
+        sampled = smooth(_on_sample(smoother), start, _TALL_DRAFT)
+        start = Start(sampled.parameters, sampled.log_strengths)
+    return smooth(smoother, start, _TALL_DRAFT if is_draft else _TALL)
 
 
 def fit_stiffly(smoother: Smoother) -> Smoothed:
     """At the first strengths."""
-    return smooth(smoother, *_start(smoother, None), _STIFF)
+    return smooth(smoother, _first_start(smoother), _STIFF)
 
 
-def _start(smoother: Smoother, earlier: Smoothed | None) -> tuple[Floats, Floats]:
-    """The parameters and the strengths' logarithms. New terms start at zero."""
+def _first_start(smoother: Smoother) -> Start:
     problem = smoother.problem
-    coordinates = smoother.coordinates
-    spreads = [_FIRST_PAIR_SPREAD if len(own.term.axes) > 1 else _FIRST_SPREAD for own in coordinates.terms]
-    log_strengths = -2 * np.log(np.array(spreads) / problem.log_odds_per_unit)[coordinates.owners]
-    if earlier is None:
-        return problem.first_point, log_strengths
-    log_strengths[: len(earlier.log_strengths)] = earlier.log_strengths
-    layout = earlier.smoother.problem.family.layout
-    parameters = np.zeros(problem.family.size)
-    parameters[problem.family.layout[:, : layout.shape[1]]] = earlier.parameters[layout]
-    return parameters, log_strengths
+    log_strength = -2 * math.log(_FIRST_SPREAD / problem.log_odds_per_unit)
+    return Start(problem.first_point, np.full(len(smoother.inflations), log_strength))
+
+
+def _start_from(smoother: Smoother, earlier: Smoothed) -> Start:
+    """Terms go on from where they were, and new ones start at zero. Without any, the Hessian serves again."""
+    before = earlier.smoother.coordinates
+    log_strengths = _first_start(smoother).log_strengths
+    names = [own.term.name for own in before.terms]
+    for place, own in enumerate(smoother.coordinates.terms):
+        if own.term.name in names:
+            known = earlier.log_strengths[before.owners == names.index(own.term.name)]
+            log_strengths[smoother.coordinates.owners == place] = known
+        else:
+            log_strengths[smoother.coordinates.owners == place] = np.nan
+
+    places = _earlier_places(smoother.problem, earlier.smoother.problem)
+    parameters = np.where(places < 0, 0.0, earlier.parameters[places])
+    if (places < 0).any():
+        return Start(parameters, log_strengths)
+    hessian = earlier.quadratic.loss_hessian[np.ix_(places, places)]
+    hessian_parameters = before.to_parameters(earlier.quadratic.hessian_point)[places]
+    return Start(parameters, log_strengths, hessian, hessian_parameters)
+
+
+def _earlier_places(problem: Problem, earlier: Problem) -> Integers:
+    """Each parameter's place among those of the earlier problem, or -1."""
+    columns = {term.name: term.columns for term in earlier.engine.design.encoding.terms}
+    layout = problem.family.layout
+    places = np.full(problem.family.size, -1)
+    places[layout[:, 0]] = earlier.family.layout[:, 0]
+    for term in problem.engine.design.encoding.terms:
+        if term.name in columns:
+            places[layout[:, term.columns]] = earlier.family.layout[:, columns[term.name]]
+    return places
 
 
 def _on_sample(smoother: Smoother) -> Smoother:

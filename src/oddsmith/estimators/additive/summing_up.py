@@ -15,47 +15,50 @@ def sum_up(found: Smoothed, design_effects: DesignEffects) -> tuple[Objective, F
     """The objective at the final strengths, its Hessian H + S, and the record of the smoothing."""
     smoother = found.smoother
     coordinates = smoother.coordinates
-    free = smoother.problem.free
-    strengths = np.exp(found.log_strengths)
-    penalty = found.posterior.penalty
+    information = _information(found)
+    by_term = [np.exp(found.log_strengths[coordinates.owners == place]) for place in np.unique(coordinates.owners)]
 
-    # The factorisation keeps its digits in the coordinates where the penalties are diagonal.
-    hessian = found.quadratic.hessian.copy()
-    hessian[~free] = 0
-    hessian[:, ~free] = 0
-    whitener = whiten_with(hessian, penalty)
-    freedoms = _freedoms(found, whitener)
+    # F = (H + S)⁻¹H is the identity less (H + S)⁻¹S, and S has a block for each term. This is its transpose.
+    prior = np.zeros((coordinates.size,) * 2) if smoother.prior is None else smoother.prior.copy()
+    freedoms = np.zeros_like(prior)
+    for own, strengths in zip(coordinates.terms, by_term, strict=True):
+        penalty = own.penalty(strengths)
+        prior[own.block] = penalty
+        freedoms[own.places] = -penalty @ information.inverse[own.places]
+    np.fill_diagonal(freedoms, freedoms.diagonal() + smoother.problem.free)
+    if len(found.binding):
+        freedoms -= _taken_by_constraints(found, information)
     edf = freedoms.diagonal().copy()
     reference = 2 * edf - np.einsum("ij,ji->i", freedoms, freedoms)
 
-    prior = np.zeros_like(whitener) if smoother.prior is None else smoother.prior.copy()
-    terms = []
-    for place, own in enumerate(coordinates.terms):
-        own_strengths = strengths[coordinates.owners == place]
-        places = np.arange(len(edf))[own.places]
-        prior[np.ix_(places, places)] = own.penalty(own_strengths)
-        term = SmoothedTerm(
+    terms = tuple(
+        SmoothedTerm(
             name=own.term.name,
             columns=own.term.columns,
-            strengths=tuple(own_strengths.tolist()),
-            edf=max(float(edf[places].sum()), 0.0),
-            reference_df=max(float(reference[places].sum()), 0.0),
-            is_held=bool(found.binding[:, places].any()),
+            strengths=tuple(strengths.tolist()),
+            edf=max(float(edf[own.places].sum()), 0.0),
+            reference_df=max(float(reference[own.places].sum()), 0.0),
+            is_held=bool(found.binding[:, own.places].any()),
             design_effect=design_effect(own.term, design_effects),
         )
-        terms.append(term)
-    information = FactoredHessian(coordinates.to_parameters(whitener.T).T, exact=True)
-    smoothing = Smoothing(tuple(terms), edf, found.quadratic.loss_hessian)
+        for own, strengths in zip(coordinates.terms, by_term, strict=True)
+    )
+    smoothing = Smoothing(terms, edf, found.quadratic.loss_hessian)
     return Objective(smoother.problem, prior=prior), information, smoothing
 
 
-def _freedoms(found: Smoothed, whitener: Floats) -> Floats:
-    """F = (H + S)⁻¹H, which is the identity less (H + S)⁻¹S. A binding constraint takes its part away."""
-    freedoms: Floats = whitener.T @ whitener
-    freedoms *= -found.posterior.penalty
-    np.fill_diagonal(freedoms, freedoms.diagonal() + (whitener.diagonal() != 0))
-    if len(found.binding):
-        blocked, _ = np.linalg.qr(whitener @ found.binding.T)
-        moves = blocked.T @ whitener
-        freedoms -= moves.T @ (moves @ found.quadratic.hessian)
-    return freedoms
+def _information(found: Smoothed) -> FactoredHessian:
+    """It is factored where the penalties are diagonal, so that a huge one costs no digits."""
+    is_fixed = ~found.smoother.problem.free
+    hessian = found.quadratic.hessian.copy()
+    hessian[is_fixed] = 0
+    hessian[:, is_fixed] = 0
+    whitener = whiten_with(hessian, found.posterior.penalty)
+    return FactoredHessian(found.smoother.coordinates.to_parameters(whitener.T).T, exact=True)
+
+
+def _taken_by_constraints(found: Smoothed, information: FactoredHessian) -> Floats:
+    """A piece that is held level isn't free to follow the rows."""
+    blocked, _ = np.linalg.qr(information.whitener @ found.binding.T)
+    moves = blocked.T @ information.whitener
+    return np.asarray(found.quadratic.loss_hessian @ moves.T @ moves)

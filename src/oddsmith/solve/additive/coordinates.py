@@ -51,6 +51,11 @@ class TermCoordinates:
         diagonals = np.tile(diagonals, len(places))
         return cls(term, places.ravel(), np.kron(between, basis), np.kron(back, inverse), diagonals)
 
+    @property
+    def block(self) -> tuple[slice | Integers, ...]:
+        """Its rows and columns, in a matrix over all the parameters."""
+        return (self.places,) * 2 if isinstance(self.places, slice) else np.ix_(self.places, self.places)
+
     def penalty(self, strengths: Floats) -> Floats:
         """The sum of its penalties, as a matrix over its parameters."""
         diagonal = strengths @ self.diagonals

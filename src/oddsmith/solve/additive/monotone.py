@@ -14,8 +14,9 @@ _LEAST_RISE = 1e-9
 
 @dataclass(frozen=True)
 class Constraints:
-    """C, with a row for each piece of each monotone curve."""
+    """C, with a row for each piece of each monotone curve: over the parameters, and over the coordinates."""
 
+    rises: Floats
     rows: Floats
 
     @classmethod
@@ -26,16 +27,19 @@ class Constraints:
             if (rises := own.term.monotone) is not None:
                 found.append(np.zeros((len(rises), coordinates.size)))
                 found[-1][:, own.places] = rises
-        return cls(coordinates.of_gradient(np.vstack(found).T).T) if found else None
+        if not found:
+            return None
+        rises = np.vstack(found)
+        return cls(rises, coordinates.of_gradient(rises.T).T)
 
     def nearest(self, posterior: Posterior, minimum: Floats) -> tuple[Floats, Floats]:
-        """The constrained minimum, from the free one, and the rows of C that bind there.
+        """The constrained minimum, from the free one, and the `rises` that are held level there.
 
         The multipliers solve the dual problem, which is least squares without negative coefficients.
         """
         shortfalls = _LEAST_RISE - self.rows @ minimum
         if (shortfalls <= 0).all():
-            return minimum, self.rows[:0]
+            return minimum, self.rises[:0]
         from scipy.optimize import nnls
 
         moves = np.array([posterior.solve(row) for row in self.rows])
@@ -46,4 +50,4 @@ class Constraints:
         point = minimum + multipliers @ moves
         # The moves are solved only to some digits. The shortest correction leaves no piece short.
         shortfalls = (_LEAST_RISE - self.rows @ point).clip(min=0)
-        return point + np.linalg.lstsq(self.rows, shortfalls)[0], self.rows[multipliers > 0]
+        return point + np.linalg.lstsq(self.rows, shortfalls)[0], self.rises[multipliers > 0]

@@ -24,7 +24,7 @@ from oddsmith.solve.additive.grid import BINS, SIDE, Bins, NumberBins, learn_bin
 from oddsmith.solve.additive.residuals import uncorrelated_residuals
 
 MOST_VARIABLES = 48
-_GRIDS = (2, 4, 8, BINS)
+GRIDS = (2, 4, 8, BINS)
 # Added to each cell's variance. Without it, one surprising row in a thin cell would pass for an interaction.
 _CELL_PRIOR = 1.0
 # NumPy adds this many rows to tables in less time than the compiler takes to start.
@@ -32,24 +32,42 @@ _MOST_UNCOMPILED = 1e7
 _TINY = 1e-9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RankedPair:
     """Two variables, by name, and the evidence that they interact.
 
     Attributes:
         z: About a standard normal deviate if they don't, on the grid where it is highest.
-        gain: The deviance that the interaction would explain beyond chance, on the grid where that is most.
+        statistics: The deviance that the interaction would explain, on each of the `GRIDS`.
+        means: What it would explain by chance.
+        effects: (equations, SIDE, SIDE): its size in each cell, on the grid where it gains most.
     """
 
-    first: str
-    second: str
+    bins: tuple[Bins, Bins]
     z: float
-    gain: float
+    statistics: Floats
+    means: Floats
+    effects: Floats
+
+    @property
+    def first(self) -> str:
+        """One variable's name."""
+        return self.bins[0].name
+
+    @property
+    def second(self) -> str:
+        """The other's."""
+        return self.bins[1].name
+
+    @property
+    def gain(self) -> float:
+        """The deviance that the interaction would explain beyond chance, on the grid where that is most."""
+        return max(float((self.statistics - self.means).max()), 0.0)
 
     @property
     def p_value(self) -> float:
         """It allows for the several grids, but not for the number of pairs."""
-        return min(len(_GRIDS) * math.erfc(self.z / math.sqrt(2)) / 2, 1.0)
+        return min(len(GRIDS) * math.erfc(self.z / math.sqrt(2)) / 2, 1.0)
 
 
 def rank_pairs(
@@ -164,26 +182,33 @@ def ranked(tables: Floats, bins: Sequence[Bins], pairs: Integers) -> list[Ranked
     """Test each pair's table on every grid, and sort them."""
     is_number = np.array([isinstance(each, NumberBins) for each in bins])[pairs]
     z = np.full(len(pairs), -np.inf)
-    gains = np.zeros(len(pairs))
+    statistics = np.zeros((len(pairs), len(GRIDS)))
+    means = np.zeros_like(statistics)
+    effects = np.zeros((len(pairs), len(GRIDS), len(tables), SIDE, SIDE))
     for kinds in np.unique(is_number, axis=0):
         alike = np.flatnonzero((is_number == kinds).all(axis=1))
-        for count in _GRIDS if kinds.any() else [BINS]:
+        for grid in range(len(GRIDS)) if kinds.any() else [-1]:
+            lengths = np.where(kinds, BINS // GRIDS[grid], 1)
             merged = tables[:, alike]
             for axis in np.flatnonzero(kinds):
-                merged = np.add.reduceat(merged, np.arange(0, SIDE, BINS // count), axis=2 + axis)
-            statistic, mean, variance = (each.sum(axis=0) for each in _interaction(merged.real, merged.imag))
+                merged = np.add.reduceat(merged, np.arange(0, SIDE, lengths[axis]), axis=2 + axis)
+            cells, *moments = _interaction(merged.real, merged.imag)
+            statistic, mean, variance = (each.sum(axis=0) for each in moments)
             z[alike] = np.maximum(z[alike], normal_deviate(statistic, mean, variance))
-            gains[alike] = np.maximum(gains[alike], statistic - mean)
+            statistics[alike, grid] = statistic
+            means[alike, grid] = mean
+            rows, columns = np.arange(SIDE) // lengths[:, None]
+            effects[alike, grid] = cells[..., rows[:, None], columns].swapaxes(0, 1)
+    best = effects[np.arange(len(pairs)), (statistics - means).argmax(axis=1)]
+    sides = [(bins[first], bins[second]) for first, second in pairs]
     return [
-        RankedPair(
-            bins[pairs[place, 0]].name, bins[pairs[place, 1]].name, z[place].item(), gains[place].item()
-        )
+        RankedPair(sides[place], z[place].item(), statistics[place], means[place], best[place])
         for place in np.argsort(-z, kind="stable")
     ]
 
 
-def _interaction(scores: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]:
-    """The score statistic of each table net of its margins, and its mean and variance under the null.
+def _interaction(scores: Floats, variances: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each table's effects net of its margins, their score statistic, and its null mean and variance.
 
     The margins' effects are fitted by weighted least squares, with the rows' effects eliminated first.
     """
@@ -207,9 +232,10 @@ def _interaction(scores: Floats, variances: Floats) -> tuple[Floats, Floats, Flo
     free = (1 - leverages).clip(min=0)
     kept = variances / (variances + _CELL_PRIOR)
     cells = (-2, -1)
-    statistic = (left**2 / (variances + _CELL_PRIOR)).sum(axis=cells)
+    effects = left / (variances + _CELL_PRIOR)
+    statistic = (left * effects).sum(axis=cells)
     # The variance is a bound, which is exact where all cells are alike or all are full.
-    return statistic, (kept * free).sum(axis=cells), 2 * (kept**2 * free).sum(axis=cells)
+    return effects, statistic, (kept * free).sum(axis=cells), 2 * (kept**2 * free).sum(axis=cells)
 
 
 def normal_deviate(statistic: Floats, mean: Floats, variance: Floats) -> Floats:

@@ -11,12 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.threads import scipy_linalg
 from oddsmith.solve.whitening import whiten
 
 # A coordinate is firm if its information is under this share of its penalty.
 _FIRM = 0.02
 # So few coordinates are all inverted together.
 _FEW = 120
+_FEWEST_FOR_LAPACK = 300
 _PIVOT_FLOOR = 1e-14
 _MOST_PRODUCTS = 50
 # Conjugate gradients stop when the decrement has fallen to this share.
@@ -45,9 +47,8 @@ class Posterior:
         information = hessian.diagonal()
         is_firm = (information < _FIRM * penalty) & (len(penalty) > _FEW)
         loose = np.flatnonzero(free & ~is_firm)
-        whitener = whiten_with(hessian[np.ix_(loose, loose)], penalty[loose])
         firm_variances = np.divide(1, information + penalty, out=np.zeros(len(penalty)), where=is_firm)
-        return cls(hessian, penalty, loose, whitener.T @ whitener, firm_variances)
+        return cls(hessian, penalty, loose, _inverse(hessian, penalty, loose), firm_variances)
 
     @property
     def variances(self) -> Floats:
@@ -55,6 +56,11 @@ class Posterior:
         variances = self.firm_variances.copy()
         variances[self.loose] = self.covariance.diagonal()
         return variances
+
+    @property
+    def edf(self) -> Floats:
+        """About each coordinate's effective degrees of freedom."""
+        return 1 - self.penalty * self.variances
 
     def roughly_times(self, vectors: Floats) -> Floats:
         """About V times a vector, or each row of a matrix."""
@@ -85,6 +91,22 @@ class Posterior:
             earlier, decrement = decrement, residual @ preconditioned
             direction = preconditioned + decrement / earlier * direction
         return solution
+
+
+def _inverse(hessian: Floats, penalty: Floats, loose: Integers) -> Floats:
+    """LAPACK takes half the time of `whiten`, but has to be imported, and can't pass over a zero pivot."""
+    if len(loose) > _FEWEST_FOR_LAPACK:
+        lapack = scipy_linalg().lapack
+        matrix = hessian[np.ix_(loose, loose)]
+        np.fill_diagonal(matrix, matrix.diagonal() + penalty[loose])
+        root, has_failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        if not has_failed:
+            triangle, _ = lapack.dpotri(root, lower=True, overwrite_c=True)
+            inverse: Floats = triangle.T + triangle
+            np.fill_diagonal(inverse, triangle.diagonal())
+            return inverse
+    whitener = whiten_with(hessian[np.ix_(loose, loose)], penalty[loose])
+    return np.asarray(whitener.T @ whitener)
 
 
 def whiten_with(hessian: Floats, penalty: Floats) -> Floats:

@@ -18,7 +18,7 @@ from oddsmith.matrix.block import Block
 from oddsmith.solve.additive.coordinates import Coordinates
 from oddsmith.solve.additive.monotone import Constraints
 from oddsmith.solve.additive.posterior import Posterior
-from oddsmith.solve.additive.strengths import StrengthStep, strength_step
+from oddsmith.solve.additive.strengths import StrengthStep, guess_strength, strength_step
 from oddsmith.solve.problem import Problem
 
 _MOST_ROUNDS = 200
@@ -26,6 +26,8 @@ _MOST_TUNING_ROUNDS = 40
 _MOST_BACKTRACKS = 30
 # One column may move its rows this many times further than all rows drift.
 _LOCAL_DRIFT = 8
+# A step whose decrement is under this share of the degrees of freedom can't change the best strengths much.
+_SMALL_STEP = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Precision:
         gain: in the restricted log-likelihood, that the step of any one strength may still promise.
         decrement: of the last step that isn't taken, as a share of the loss.
         drift: the typical move of a linear predictor, for which a Hessian still serves.
-        updates: the most times that the strengths are moved between two passes.
+        updates: the most times that the strengths are moved between two passes. With none, they stay.
     """
 
     gain: float
@@ -65,6 +67,19 @@ class Smoother:
     def constraints(self) -> Constraints | None:
         """Those of the monotone curves."""
         return Constraints.of(self.coordinates)
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where a search starts. It may know the loss's `hessian`, which was taken at `hessian_parameters`.
+
+    A strength that is NaN is guessed from the scores of its term, which is new and has no other penalty.
+    """
+
+    parameters: Floats
+    log_strengths: Floats
+    hessian: Floats | None = None
+    hessian_parameters: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -99,42 +114,93 @@ class Smoothed:
         return self.smoother.coordinates.to_parameters(self.quadratic.point)
 
 
-def smooth(smoother: Smoother, parameters: Floats, log_strengths: Floats, precision: Precision) -> Smoothed:
-    """Search from these parameters and strengths. With no `updates`, the strengths stay as they are."""
-    diagonals = smoother.coordinates.diagonals
-    here = _expand(smoother, smoother.coordinates.of_parameters(parameters))
-    move = StrengthStep.first(len(log_strengths))
-    is_tuning = precision.updates > 0
-    posterior = None
-    for rounds in range(_MOST_ROUNDS):
-        for _ in range(precision.updates if is_tuning else 1):
-            if is_tuning:
-                log_strengths = log_strengths + move.change
-            if is_tuning or posterior is None or posterior.hessian is not here.hessian:
-                penalty = np.exp(log_strengths) @ diagonals
-                posterior = Posterior.of(here.hessian, penalty, smoother.problem.free)
-            gradient = here.gradient + posterior.penalty * here.point
-            minimum = here.point - posterior.solve(gradient)
-            if is_tuning:
-                move = strength_step(posterior, minimum, diagonals, log_strengths, smoother.inflations, move)
-            if move.gain < precision.gain:
-                break
-        assert posterior is not None
 
-        binding = diagonals[:0]
+def smooth(smoother: Smoother, start: Start, precision: Precision) -> Smoothed:
+    """Tune and step in turn until the strengths have settled, and then only step."""
+    here = _first_quadratic(smoother, start)
+    tuning = _tuned(smoother, here, _first_strengths(smoother, here, start), precision)
+    is_tuning = True
+    for rounds in range(_MOST_ROUNDS):
+        posterior = tuning.posterior
+        minimum = tuning.minimum
+        binding = np.zeros((0, len(minimum)))
         if smoother.constraints is not None:
             minimum, binding = smoother.constraints.nearest(posterior, minimum)
         step = minimum - here.point
-        decrement = -float(gradient @ step)
+        decrement = -float((here.gradient + posterior.penalty * here.point) @ step)
         is_near = not _has_drifted(smoother, here, minimum, precision.drift)
-        if (is_near and move.gain < precision.gain) or rounds >= _MOST_TUNING_ROUNDS:
+        if (is_near and tuning.move.gain < precision.gain) or rounds >= _MOST_TUNING_ROUNDS:
             is_tuning = False
         # The start may not be monotone, so there is always one step.
         if rounds and not is_tuning and decrement <= precision.decrement * here.value:
             break
+
         here = _advance(smoother, here, step, posterior.penalty, needs_hessian=not is_near)
-    assert posterior is not None
-    return Smoothed(smoother, here, log_strengths, binding, posterior)
+        if is_tuning and (tuning.move.gain >= precision.gain or decrement > _SMALL_STEP * tuning.edf):
+            tuning = _tuned(smoother, here, tuning.log_strengths + tuning.move.change, precision, tuning.move)
+        else:
+            # The last inverse still serves as a preconditioner.
+            posterior = replace(posterior, hessian=here.hessian)
+            tuning = replace(tuning, posterior=posterior, minimum=_minimum(here, posterior))
+    return Smoothed(smoother, here, tuning.log_strengths, binding, tuning.posterior)
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    """The penalised `minimum` of a quadratic at some strengths, and the `move` that they would make next."""
+
+    log_strengths: Floats
+    posterior: Posterior
+    minimum: Floats
+    move: StrengthStep
+
+    @property
+    def edf(self) -> float:
+        return float(self.posterior.edf.sum())
+
+
+def _tuned(
+    smoother: Smoother,
+    here: Quadratic,
+    log_strengths: Floats,
+    precision: Precision,
+    move: StrengthStep | None = None,
+) -> _Tuning:
+    """Move the strengths towards the best for this quadratic. That takes no pass."""
+    diagonals = smoother.coordinates.diagonals
+    move = move or StrengthStep.first(len(log_strengths))
+    for _ in range(max(precision.updates, 1)):
+        posterior = Posterior.of(here.hessian, np.exp(log_strengths) @ diagonals, smoother.problem.free)
+        minimum = _minimum(here, posterior)
+        if precision.updates:
+            move = strength_step(posterior, minimum, diagonals, log_strengths, smoother.inflations, move)
+        tuning = _Tuning(log_strengths, posterior, minimum, move)
+        if move.gain < precision.gain:
+            break
+        log_strengths = log_strengths + move.change
+    return tuning
+
+
+def _minimum(here: Quadratic, posterior: Posterior) -> Floats:
+    return here.point - posterior.solve(here.gradient + posterior.penalty * here.point)
+
+
+def _first_strengths(smoother: Smoother, here: Quadratic, start: Start) -> Floats:
+    log_strengths = start.log_strengths.copy()
+    for place in np.flatnonzero(np.isnan(log_strengths)):
+        diagonal = smoother.coordinates.diagonals[place]
+        scores = here.gradient / np.sqrt(smoother.inflations[place])
+        log_strengths[place] = guess_strength(diagonal, here.hessian.diagonal(), scores)
+    return log_strengths
+
+
+def _first_quadratic(smoother: Smoother, start: Start) -> Quadratic:
+    point = smoother.coordinates.of_parameters(start.parameters)
+    if start.hessian is None or start.hessian_parameters is None:
+        return _expand(smoother, point)
+    hessian_point = smoother.coordinates.of_parameters(start.hessian_parameters)
+    hessian = _whole_hessian(smoother, start.hessian)
+    return _moved(smoother, Quadratic(point, 0.0, 0.0, point, hessian, hessian_point, start.hessian), point)
 
 
 def _has_drifted(smoother: Smoother, here: Quadratic, point: Floats, most: float) -> bool:
@@ -169,13 +235,18 @@ def _expand(smoother: Smoother, point: Floats) -> Quadratic:
     problem = smoother.problem
     parameters = smoother.coordinates.to_parameters(point)
     loss, gradient, loss_hessian = problem.engine.reduce(partial(_hessian_sums, problem.family, parameters))
+    value, gradient = _value_and_gradient(smoother, point, loss, gradient)
+    hessian = _whole_hessian(smoother, loss_hessian)
+    return Quadratic(point, loss, value, gradient, hessian, point, loss_hessian)
+
+
+def _whole_hessian(smoother: Smoother, loss_hessian: Floats) -> Floats:
     hessian = smoother.coordinates.of_hessian(loss_hessian)
     if smoother.scale != 1:
         hessian *= smoother.scale
     if smoother.prior is not None:
         hessian += smoother.prior
-    value, gradient = _value_and_gradient(smoother, point, loss, gradient)
-    return Quadratic(point, loss, value, gradient, hessian, point, loss_hessian)
+    return hessian
 
 
 def _moved(smoother: Smoother, here: Quadratic, point: Floats) -> Quadratic:

@@ -20,6 +20,7 @@ from oddsmith.solve.additive.posterior import Posterior
 LOWEST = -7.0
 HIGHEST = 20.0
 _LONGEST_STEP = 2.5
+_GUESSES = np.arange(1.0, 7.1, 0.5)
 # The least curvature that a step trusts, as a share of that of Fellner and Schall's rule.
 _LEAST_CURVATURE = 0.25
 # So few degrees of freedom are as good as none.
@@ -40,7 +41,16 @@ class StrengthStep:
     @classmethod
     def first(cls, count: int) -> "StrengthStep":
         """What stands before any step."""
-        return cls(np.zeros(count), np.full(count, _LONGEST_STEP), np.inf)
+        return cls(np.zeros(count), np.full(count, _LONGEST_STEP), 0.0)
+
+
+def guess_strength(diagonal: Floats, information: Floats, scores: Floats) -> float:
+    """The best logarithm on a grid, for a term that is still at zero, if its coordinates were independent."""
+    own = diagonal > 0
+    ratios = information[own] / np.outer(np.exp(_GUESSES), diagonal[own])
+    squares = scores[own] ** 2 / information[own].clip(min=1e-300)
+    likelihoods = (squares * ratios / (1 + ratios) - np.log1p(ratios)).sum(axis=1)
+    return float(_GUESSES[likelihoods.argmax()])
 
 
 def strength_step(
