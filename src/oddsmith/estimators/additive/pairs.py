@@ -8,7 +8,7 @@ import numpy as np
 from oddsmith.base.arrays import Floats
 from oddsmith.formula.encoding import Encoding
 from oddsmith.solve.additive.overlaps import effect_correlations
-from oddsmith.solve.additive.pair_search import GRIDS, RankedPair, rank_pairs
+from oddsmith.solve.additive.pair_search import RankedPair, rank_pairs
 from oddsmith.solve.additive.search import Smoothed
 
 # The share of the chosen pairs that may be there by chance. Their penalties shrink those to little.
@@ -16,15 +16,19 @@ _FALSE_DISCOVERY_RATE = 0.25
 _CANDIDATES_EACH = 4
 # A column of a pair is to explain this share of the deviance. Less would change no decision.
 _LEAST_SHARE = 5e-6
-# The knots on each side, by the grid that shows the interaction best. A cell there is to explain so much.
-_KNOTS = dict(zip(GRIDS, (6, 7, 9, 14), strict=True))
-_CELL_COST = 0.1
+# A side has this many knots, times the cube root of the pair's share of the deviance, within limits.
+_KNOTS = 36
+_FEWEST_KNOTS = 6
+_MOST_KNOTS = 24
+# A rough pair gains so many times more on the finest grid than on the next, and gets more knots.
+_ROUGH = 1.25
+_ROUGH_KNOTS = 2.0
 # Pairs are added only while they have fewer columns than this, for each that is allowed.
 _COLUMNS_EACH = 60
 _FEWEST_COLUMNS = 1000
 # What is left of a pair, after those before it, is to be so many standard deviations above chance.
 _LEAST_Z = 1.5
-_LEAST_EDF = 0.5
+_LEAST_STATISTIC = 2.0
 
 
 def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> Encoding:
@@ -38,14 +42,13 @@ def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> Encoding:
     if not candidates:
         return encoding
 
-    least_gain = _LEAST_SHARE * 2 * draft.quadratic.loss
+    deviance = 2 * draft.quadratic.loss
     most_pairs = len(encoding.pairs) + encoding.most_pairs
     most_width = encoding.width + max(_COLUMNS_EACH * encoding.most_pairs, _FEWEST_COLUMNS)
     for pair, share in _most_new_first(candidates, effect_correlations(*fitted, candidates)):
-        gains = share * pair.statistics - pair.means
-        grid = GRIDS[np.argmax(gains - _CELL_COST * pair.means)]
-        wider = encoding.with_pairs([(pair.first, pair.second)], _KNOTS[grid])
-        if wider.width <= most_width and gains.max() > least_gain * (wider.width - encoding.width):
+        gains = (share * pair.statistics - pair.means) / deviance
+        wider = encoding.with_pairs([(pair.first, pair.second)], _knots_for(gains))
+        if wider.width <= most_width and gains.max() > _LEAST_SHARE * (wider.width - encoding.width):
             encoding = wider
         if len(encoding.pairs) == most_pairs:
             break
@@ -53,13 +56,24 @@ def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> Encoding:
 
 
 def without_idle_pairs(draft: Smoothed) -> Encoding:
-    """The draft's encoding, without the pairs that were found and then shrunk to next to nothing."""
+    """The draft's encoding, without the pairs that were found but add next to nothing to the others."""
     encoding = draft.smoother.problem.engine.design.encoding
-    edf = draft.posterior.edf
-    own = draft.smoother.coordinates.terms[-len(encoding.pairs) :]
-    pairs = zip(encoding.pairs, own, strict=True)
-    kept = [pair for pair, term in pairs if not pair.searched or edf[term.places].sum() > _LEAST_EDF]
+    least = _LEAST_SHARE * 2 * draft.quadratic.loss
+    kept = []
+    for pair, own in zip(
+        encoding.pairs, draft.smoother.coordinates.terms[-len(encoding.pairs) :], strict=True
+    ):
+        statistic = draft.posterior.wald_statistic(draft.quadratic.point, own.places)
+        if not pair.searched or statistic > max(least * own.term.width, _LEAST_STATISTIC):
+            kept.append(pair)
     return replace(encoding, pairs=tuple(kept))
+
+
+def _knots_for(gains: Floats) -> int:
+    """From a pair's share of the deviance on each grid. Finer tables gain ever less, and cost ever more."""
+    is_rough = gains[-1] > _ROUGH * gains[:-1].max()
+    knots = _KNOTS * np.cbrt(gains.max()) * (_ROUGH_KNOTS if is_rough else 1)
+    return int(np.clip(round(knots), _FEWEST_KNOTS, _MOST_KNOTS))
 
 
 def _discoveries(ranked: Sequence[RankedPair]) -> Sequence[RankedPair]:

@@ -37,9 +37,12 @@ _DRAFT = Precision(gain=0.2, decrement=1e-3, drift=0.2, updates=2)
 # Where a pass costs more than the algebra between passes.
 _TALL = Precision(gain=0.1, decrement=1e-7, drift=0.1, updates=4)
 _TALL_DRAFT = Precision(gain=1.0, decrement=1e-3, drift=0.3, updates=3)
+_STEERED = Precision(gain=1.0, decrement=2e-4, drift=math.inf, updates=3)
 _STIFF = Precision(gain=math.inf, decrement=1e-4, drift=0.1, updates=0)
 _FEWEST_TALL = 20_000
+_FEWEST_SAMPLED = 100_000
 _SAMPLE_ROWS = 25_000
+_SAMPLE_ROWS_EACH = 25
 # A standard error this large, over its column's usual step, may be that of an estimate which is running away.
 _DOUBTFUL_ERROR = 10.0
 
@@ -88,10 +91,24 @@ def fit(smoother: Smoother, earlier: Smoothed | None = None, *, is_draft: bool =
     rows = smoother.problem.engine.rows
     if rows < _FEWEST_TALL:
         return smooth(smoother, start, _DRAFT if is_draft else _USUAL)
-    if start.hessian is None and rows >= 4 * _SAMPLE_ROWS:
-        sampled = smooth(_on_sample(smoother), start, _TALL_DRAFT)
-        start = Start(sampled.parameters, sampled.log_strengths)
-    return smooth(smoother, start, _TALL_DRAFT if is_draft else _TALL)
+    if rows < _FEWEST_SAMPLED:
+        return smooth(smoother, start, _TALL_DRAFT if is_draft else _TALL)
+    if start.hessian is None:
+        steered = _steered(smoother, start)
+        if is_draft:
+            return steered
+        start = Start(steered.parameters, steered.log_strengths)
+    # The last fit takes the Hessian of all rows, usually just once.
+    return smooth(smoother, replace(start, hessian=None), _TALL)
+
+
+def _steered(smoother: Smoother, start: Start) -> Smoothed:
+    """Fit a sample, and go on from there with its Hessian and the gradients of all rows."""
+    sampled = smooth(_on_sample(smoother), start, _TALL_DRAFT)
+    start = Start(
+        sampled.parameters, sampled.log_strengths, sampled.quadratic.loss_hessian, sampled.parameters
+    )
+    return smooth(smoother, start, _STEERED)
 
 
 def fit_stiffly(smoother: Smoother) -> Smoothed:
@@ -141,7 +158,8 @@ def _earlier_places(problem: Problem, earlier: Problem) -> Integers:
 def _on_sample(smoother: Smoother) -> Smoother:
     """A sample's weights stand for all rows. Scaled back, they leave its curves as smooth as it warrants."""
     problem = smoother.problem
-    sample = problem.engine.sample(_SAMPLE_ROWS)
+    rows = max(_SAMPLE_ROWS, _SAMPLE_ROWS_EACH * problem.engine.design.encoding.width)
+    sample = problem.engine.sample(min(rows, problem.engine.rows // 3))
     residuals = 1 - sample.totals / sample.totals.sum()
     information, variance = sample.reduce(partial(_score_squares, residuals))
     return replace(smoother, problem=replace(problem, engine=sample), scale=information / variance)

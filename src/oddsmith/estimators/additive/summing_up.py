@@ -16,7 +16,9 @@ def sum_up(found: Smoothed, design_effects: DesignEffects) -> tuple[Objective, F
     smoother = found.smoother
     coordinates = smoother.coordinates
     information = _information(found)
-    by_term = [np.exp(found.log_strengths[coordinates.owners == place]) for place in np.unique(coordinates.owners)]
+    by_term = [
+        np.exp(found.log_strengths[coordinates.owners == place]) for place in np.unique(coordinates.owners)
+    ]
 
     # F = (H + S)⁻¹H is the identity less (H + S)⁻¹S, and S has a block for each term. This is its transpose.
     prior = np.zeros((coordinates.size,) * 2) if smoother.prior is None else smoother.prior.copy()

@@ -15,7 +15,7 @@ from oddsmith.base.threads import scipy_linalg
 from oddsmith.solve.whitening import whiten
 
 # A coordinate is firm if its information is under this share of its penalty.
-_FIRM = 0.02
+_FIRM = 0.01
 # So few coordinates are all inverted together.
 _FEW = 120
 _FEWEST_FOR_LAPACK = 300
@@ -73,6 +73,16 @@ class Posterior:
         loose = diagonals[:, self.loose]
         firm = diagonals * self.firm_variances
         return np.asarray(loose @ self.covariance**2 @ loose.T + firm @ firm.T)
+
+    def wald_statistic(self, point: Floats, places: slice | Integers) -> float:
+        """About how far the penalised deviance would rise, if these coordinates of its minimum were zero."""
+        is_own = np.zeros(len(point), dtype=bool)
+        is_own[places] = True
+        among_loose = np.flatnonzero(is_own[self.loose])
+        values = point[self.loose[among_loose]]
+        loose = values @ np.linalg.solve(self.covariance[np.ix_(among_loose, among_loose)], values)
+        is_firm = is_own & (self.firm_variances > 0)
+        return float(loose + point[is_firm] ** 2 @ (1 / self.firm_variances[is_firm]))
 
     def solve(self, gradient: Floats) -> Floats:
         """V times the gradient, by preconditioned conjugate gradients."""

@@ -114,7 +114,6 @@ class Smoothed:
         return self.smoother.coordinates.to_parameters(self.quadratic.point)
 
 
-
 def smooth(smoother: Smoother, start: Start, precision: Precision) -> Smoothed:
     """Tune and step in turn until the strengths have settled, and then only step."""
     here = _first_quadratic(smoother, start)

@@ -20,7 +20,8 @@ from oddsmith.solve.additive.posterior import Posterior
 LOWEST = -7.0
 HIGHEST = 20.0
 _LONGEST_STEP = 2.5
-_GUESSES = np.arange(1.0, 7.1, 0.5)
+# A term that starts stiffer than these may be caught at nothing, though it has a better fit.
+_GUESSES = np.arange(1.0, 4.6, 0.5)
 # The least curvature that a step trusts, as a share of that of Fellner and Schall's rule.
 _LEAST_CURVATURE = 0.25
 # So few degrees of freedom are as good as none.
