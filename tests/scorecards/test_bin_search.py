@@ -167,7 +167,7 @@ def test_a_copied_column_is_left_out_and_costs_no_row_its_score():
 @pytest.mark.parametrize("rounded", [False, True])
 def test_folds_and_resamples_find_their_own_bins(rounded):
     random = np.random.default_rng(3)
-    noise = {f"f{place}": random.integers(12, size=400).astype(str) for place in range(40)}
+    noise = {f"f{place}": random.choice(list("abcdefghijkl"), 400) for place in range(60)}
     model = od.fit(noise | {"y": random.random(400) < 0.5}, "y ~ bins(.)")
     model = model.to_points() if rounded else model
     assert model.scores("train").auc > 0.68

@@ -20,8 +20,8 @@ def terms(formula):
     [("y", {}), ("y", {"link": "probit"}), ("grade", {}), ("grade", {"ordered": True})],
 )
 def test_given_edges_are_a_factor_with_all_its_tests(outcome, options):
-    band = pl.col("income").cut([15, 25], labels=["a", "b", "c"], left_closed=True).cast(pl.String)
-    table = awkward_rows().with_columns(band=band.fill_null("d"))
+    band = pl.sum_horizontal(pl.col("income") >= 15, pl.col("income") >= 25, ignore_nulls=False)
+    table = awkward_rows().with_columns(band="band " + band.fill_null(3).cast(pl.String))
     found = od.fit(table, f"{outcome} ~ owner + bins(income, edges=[15, 25])", **options)
     expected = od.fit(table, f"{outcome} ~ owner + band", **options)
     for name in ("coefficients", "effects", "marginal_effects", *["odds_ratios"] * ("link" not in options)):

@@ -106,6 +106,7 @@ def test_the_first_reason_is_the_term_that_loses_most_points_against_the_average
         )
         losses[term] = np.average(own["points"], weights=own["count"]) - points
     expected = np.array(list(losses))[np.argmax(list(losses.values()), axis=0)]
+    expected = np.where(np.max(list(losses.values()), axis=0) > 0, expected, None)
     assert card().predict(rows, reasons=1)["reason_1"].to_list() == expected.tolist()
 
 

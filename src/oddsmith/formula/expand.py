@@ -219,6 +219,7 @@ def _with_bins(plain: Formula, expansion: Expansion) -> Formula:
     described = {name for request in written for name in request.source_columns} | expansion.removed
     described |= {table.find(name, "the formula") for name in curved}
     binned = bins_requests(expansion.bins_calls, table, expansion.dot, described)
+    expansion.named.update(binned)  # So that s(.) passes over them in turn.
     terms = (*main_effects, *((name,) for name in binned), *plain.terms[len(main_effects) :])
     return replace(
         plain,

@@ -106,7 +106,8 @@ class BinnedNumber(Number, frozen=True, tag="binned number", omit_defaults=True)
 
     def lookup_node(self, inputs: GraphInputs, by_bin: Floats, name: str) -> Node:
         """For an export: the one of these numbers that belongs to the row's bin."""
-        value = apply("finite", inputs.value(self.expression)).named(f"value {self.name}")
+        filled, _ = self.filled_nodes(inputs)
+        value = apply("finite", filled)  # Infinity would pass for a value in the first bin or the last.
         if self.binning.edges:
             known = steps(name, self.binning.edges, by_bin[:-1], value)
         else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
@@ -20,15 +21,23 @@ def information_values(
     labels: Integers,
     weights: Floats | None,
 ) -> pl.Series:
-    """For the first of the `ranked` names that stand alone, and not in a group or a matrix.
+    """For the first of the `ranked` names, but for a group's members, and those of a wide matrix.
 
     `times` names the columns of dates, whose round edges differ from a number's.
     """
-    alone = {each.names[0]: each for each in variables if len(each.names) == 1 and not is_sparse(each.values)}
+    places = {
+        name: (columns, place)
+        for columns in variables
+        if columns.are_terms and len(columns.names) <= _MOST_COLUMNS
+        for place, name in enumerate(columns.names)
+    }
     found = {}
-    for name in [name for name in ranked if name in alone][:_MOST_COLUMNS]:
-        column = alone[name]
-        values = column.values if column.is_factor else column.values[:, 0].astype(float, copy=False)
+    for name in [name for name in ranked if name in places][:_MOST_COLUMNS]:
+        column, place = places[name]
+        values = column.values
+        if not column.is_factor:
+            values = values[:, [place]]
+            values = np.asarray(values.toarray() if is_sparse(values) else values, dtype=float).ravel()
         binning = usual_bins(values, labels == 1, weights, is_factor=column.is_factor, is_time=name in times)
         found[name] = float(binning.information.sum())
     return pl.Series("information_value", [found.get(name) for name in ranked], pl.Float64)
