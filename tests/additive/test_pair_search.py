@@ -40,7 +40,7 @@ def test_the_true_pairs_come_first(labels, options):
 
 def test_two_factors_get_raos_statistic(monkeypatch):
     """Against a saturated model, Rao's statistic is Pearson's."""
-    monkeypatch.setattr(pair_search, "_CELL_PRIOR", 1e-12)
+    monkeypatch.setattr(pair_search, "CELL_PRIOR", 1e-12)
     data = table().with_columns(side=pl.col("x2").round().clip(-1, 1).cast(pl.Int8).cast(pl.String) + "s")
     model = od.fit(data, "y ~ city + side")
     fitted = data.with_columns(p=model.predict(data)["probability"])

@@ -82,12 +82,6 @@ class MatrixBlock:
             _sparse_loops().add_times(*self.sparse, slopes, result)
         return result
 
-    def term_times(self, columns: slice, vectors: Floats) -> Floats:
-        """The same for the columns of one term, from (vectors, its columns)."""
-        whole = np.zeros((len(vectors), self.places.width))
-        whole[:, columns] = vectors
-        return self.times(whole)
-
     def transposed_times(self, vectors: Floats) -> Floats:
         """X'v for each v: from (vectors, rows) to (vectors, columns)."""
         places = self.places

@@ -12,7 +12,6 @@ from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.engine.engine import Engine, LoadedRows
 from oddsmith.formula.terms.factor import Factor
 from oddsmith.formula.terms.number import Number
-from oddsmith.formula.values import Values
 
 BINS = 16
 # One more bin holds a number's missing values, or a factor's rarer levels.
@@ -27,10 +26,10 @@ class NumberBins:
     name: str
     edges: Floats
 
-    def codes(self, values: Values) -> Integers:
-        """Each row's bin. For so few edges, comparing with them all is quicker than a search."""
-        numbers = values.columns[self.name]
-        codes = np.zeros(values.count, np.uint8)
+    def codes(self, values: Numbers) -> Integers:
+        """Each value's bin. For so few edges, comparing with them all is quicker than a search."""
+        numbers = np.ascontiguousarray(values)
+        codes = np.zeros(len(numbers), np.uint8)
         for edge in self.edges:
             codes += (numbers > edge).view(np.uint8)
         codes[np.isnan(numbers)] = BINS
@@ -44,9 +43,9 @@ class LevelBins:
     name: str
     bins: Integers
 
-    def codes(self, values: Values) -> Integers:
-        """Each row's bin."""
-        return np.asarray(self.bins[np.maximum(values.columns[self.name], -1)])
+    def codes(self, values: Numbers) -> Integers:
+        """The bin of each level's code."""
+        return np.asarray(self.bins[np.maximum(values, -1)])
 
 
 Bins = NumberBins | LevelBins
@@ -75,17 +74,23 @@ def bins_of(variable: Number | Factor, values: Numbers, weights: Floats) -> Bins
 def learn_bins(engine: Engine, variables: Sequence[Number | Factor]) -> list[Bins]:
     """Each variable's bins, from a few thousand evenly spaced rows."""
     names = [variable.name for variable in variables]
-    job = partial(_spaced_rows, names, math.ceil(engine.rows / _ROWS_FOR_EDGES))
+    job = partial(_spaced_values, names, math.ceil(engine.rows / _ROWS_FOR_EDGES))
     weights, *columns = map(np.concatenate, zip(*engine.reduce_loaded(job, add), strict=True))
     return [bins_of(variable, column, weights) for variable, column in zip(variables, columns, strict=True)]
 
 
-def _spaced_rows(names: list[str], step: int, loaded: LoadedRows) -> list[list[Numbers]]:
-    """The weights and then each variable's values, in one row from each run of `step`."""
+def _spaced_values(names: list[str], step: int, loaded: LoadedRows) -> list[list[Numbers]]:
+    """The weights and then each variable's values."""
+    rows, weights = spaced_rows(loaded, step)
+    return [[weights, *(loaded.values.columns[name][rows] for name in names)]]
+
+
+def spaced_rows(loaded: LoadedRows, step: int) -> tuple[Integers, Floats]:
+    """The numbers and the weights of one row from each run of `step`."""
     selection = loaded.selection
-    rows = selection.row_numbers(loaded.values.count)
-    starts = np.arange(0, len(rows), step)
+    count = loaded.values.count if selection.rows is None else len(selection.rows)
+    starts = np.arange(0, count, step)
     # A fixed place in each run could fall in step with a cycle in the table.
-    places = np.minimum(starts + np.random.default_rng(0).integers(step, size=len(starts)), len(rows) - 1)
+    places = np.minimum(starts + np.random.default_rng(0).integers(step, size=len(starts)), count - 1)
     weights = np.ones(len(places)) if selection.weights is None else selection.weights[places]
-    return [[weights, *(loaded.values.columns[name][rows[places]] for name in names)]]
+    return places if selection.rows is None else selection.rows[places], weights

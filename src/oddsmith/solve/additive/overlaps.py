@@ -37,7 +37,7 @@ def _effect_products(family: Family, parameters: Floats, pairs: Sequence[RankedP
     _, variances = uncorrelated_residuals(family, parameters, block)
     values = block.values()
     sides = {bins.name: bins for pair in pairs for bins in pair.bins}
-    codes = {name: bins.codes(values).astype(np.intp) for name, bins in sides.items()}
+    codes = {name: bins.codes(values.columns[name]).astype(np.intp) for name, bins in sides.items()}
     effects = np.empty((len(pairs), *variances.shape))
     for own, pair in zip(effects, pairs, strict=True):
         cells = codes[pair.first] * SIDE + codes[pair.second]

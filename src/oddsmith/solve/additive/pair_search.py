@@ -19,17 +19,18 @@ from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.formula.terms.factor import Factor
 from oddsmith.formula.terms.number import Number
+from oddsmith.formula.values import Values
 from oddsmith.matrix.block import Block
 from oddsmith.solve.additive.grid import BINS, SIDE, Bins, NumberBins, learn_bins
-from oddsmith.solve.additive.residuals import uncorrelated_residuals
+from oddsmith.solve.additive.residuals import CELL_PRIOR, normal_deviate, uncorrelated_residuals
 
 MOST_VARIABLES = 48
 GRIDS = (2, 4, 8, BINS)
-# Added to each cell's variance. Without it, one surprising row in a thin cell would pass for an interaction.
-_CELL_PRIOR = 1.0
 # NumPy adds this many rows to tables in less time than the compiler takes to start.
 _MOST_UNCOMPILED = 1e7
 _TINY = 1e-9
+
+Moments = tuple[float, Floats, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,23 +127,35 @@ def open_pairs(encoding: Encoding, variables: Sequence[Number | Factor]) -> Inte
 
 def _strongest(engine: Engine, family: Family, parameters: Floats, terms: list[Term]) -> list[Term]:
     """Those whose effects vary most over the rows."""
-    columns = [term.columns for term in terms]
-    slopes = parameters[family.slope_layout]
-    weight, sums, squares = engine.reduce(partial(_effect_moments, slopes, columns))
-    spreads = (squares - sums**2 / weight).sum(axis=1)
+    job = partial(_block_moments, engine.design.encoding, parameters[family.slope_layout], terms)
+    spreads = effect_spreads(*engine.reduce(job))
     return [terms[place] for place in np.sort(np.argsort(-spreads, kind="stable")[:MOST_VARIABLES])]
 
 
-def _effect_moments(slopes: Floats, columns: list[slice], block: Block) -> tuple[float, Floats, Floats]:
-    """The weight, and the weighted sums of each term's effect and of its square, as (terms, equations)."""
-    weights = block.counts()
-    sums = np.empty((len(columns), len(slopes)))
+def _block_moments(encoding: Encoding, slopes: Floats, terms: list[Term], block: Block) -> Moments:
+    return effect_moments(encoding, slopes, terms, block.values(), block.counts())
+
+
+def effect_moments(
+    encoding: Encoding, slopes: Floats, terms: list[Term], values: Values, weights: Floats
+) -> Moments:
+    """The weight, and the weighted sums of each main effect and of its square, as (terms, equations)."""
+    sums = np.empty((len(terms), len(slopes)))
     squares = np.empty_like(sums)
-    for place, own in enumerate(columns):
-        effects = block.matrix.term_times(own, slopes[:, own])
+    for place, term in enumerate(terms):
+        effects = np.zeros((len(slopes), values.count))
+        name = term.variables[0].name
+        for slot in encoding.slots(Values(values.count, {name: values.columns[name]}), [term]):
+            columns, numbers = slot.entries()
+            effects += slopes.take(np.atleast_1d(columns), axis=1) * numbers
         sums[place] = effects @ weights
         squares[place] = effects**2 @ weights
     return float(weights.sum()), sums, squares
+
+
+def effect_spreads(weight: float, sums: Floats, squares: Floats) -> Floats:
+    """Each effect's sum of squares about its mean."""
+    return np.asarray((squares - sums**2 / weight).sum(axis=1))
 
 
 def _block_tables(
@@ -152,7 +165,7 @@ def _block_tables(
     scores, variances = uncorrelated_residuals(family, parameters, block)
     weights = block.counts()
     values = block.values()
-    codes = np.array([each.codes(values) for each in bins])
+    codes = np.array([each.codes(values.columns[each.name]) for each in bins])
     tables = tabulate(codes, pairs, scores * weights, variances * weights, is_large=is_large)
     return tables, float(weights.sum()), float(weights @ weights)
 
@@ -230,21 +243,9 @@ def _interaction(scores: Floats, variances: Floats) -> tuple[Floats, Floats, Flo
     diagonal = np.einsum("...ii->...i", inverse)[..., None, :]
     leverages = shares + variances * (diagonal - 2 * spread + (spread * shares).sum(axis=-1, keepdims=True))
     free = (1 - leverages).clip(min=0)
-    kept = variances / (variances + _CELL_PRIOR)
+    kept = variances / (variances + CELL_PRIOR)
     cells = (-2, -1)
-    effects = left / (variances + _CELL_PRIOR)
+    effects = left / (variances + CELL_PRIOR)
     statistic = (left * effects).sum(axis=cells)
     # The variance is a bound, which is exact where all cells are alike or all are full.
     return effects, statistic, (kept * free).sum(axis=cells), 2 * (kept**2 * free).sum(axis=cells)
-
-
-def normal_deviate(statistic: Floats, mean: Floats, variance: Floats) -> Floats:
-    """For a weighted sum of chi-squares, by Satterthwaite's match and Wilson and Hilferty's cube root.
-
-    A statistic that can hardly vary is no evidence.
-    """
-    can_vary = mean > 1e-3
-    mean = np.where(can_vary, mean, 1.0)
-    root_variance = np.where(can_vary, variance, 1.0) / (9 * mean**2)
-    deviates = (np.cbrt(statistic / mean) - 1 + root_variance) / np.sqrt(root_variance)
-    return np.where(can_vary, deviates, -np.inf)

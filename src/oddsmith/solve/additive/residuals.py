@@ -1,4 +1,4 @@
-"""Each row's residuals and their variances, in a form that every family shares."""
+"""Each row's residuals and their variances, in a form that every family shares, and tests of their sums."""
 
 import numpy as np
 
@@ -6,6 +6,8 @@ from oddsmith.base.arrays import Floats
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
 
+# Added to each cell's variance. Without it, one surprising row in a thin cell would pass for a finding.
+CELL_PRIOR = 1.0
 _TINY = 1e-300
 
 
@@ -26,3 +28,15 @@ def uncorrelated_residuals(family: Family, parameters: Floats, block: Block) -> 
         scores[later] -= shares * scores[done]
         curvatures[later, later] -= shares[:, None] * curvatures[done, later]
     return scores, np.einsum("iir->ir", curvatures).clip(min=0)
+
+
+def normal_deviate(statistic: Floats, mean: Floats, variance: Floats) -> Floats:
+    """For a weighted sum of chi-squares, by Satterthwaite's match and Wilson and Hilferty's cube root.
+
+    A statistic that can hardly vary is no evidence.
+    """
+    can_vary = mean > 1e-3
+    mean = np.where(can_vary, mean, 1.0)
+    root_variance = np.where(can_vary, variance, 1.0) / (9 * mean**2)
+    deviates = (np.cbrt(statistic / mean) - 1 + root_variance) / np.sqrt(root_variance)
+    return np.where(can_vary, deviates, -np.inf)
