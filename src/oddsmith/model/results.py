@@ -16,6 +16,7 @@ from oddsmith.model.deciding import DecisionPolicy
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
 from oddsmith.model.scored import Scored
+from oddsmith.solve.additive.missed import Missed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,7 @@ class SavedResults:
         disputed: the same, where Wald's limits would contradict the test of the term.
         unbounded: the directions in which the likelihood has no maximum.
         proportional_odds: an ordinal model's score test.
+        missed: the curves and the pair that a plain fit has left in its residuals.
         marginal_effects: shown in place of odds ratios, where the link has none.
         footprint: recognises the training rows among others.
         inflation: each term's variance inflation, which a design's covariance can't give.
@@ -61,6 +63,7 @@ class SavedResults:
     disputed: Floats | None = None
     unbounded: Unbounded | None = None
     proportional_odds: pl.DataFrame | None = None
+    missed: Missed | None = None
     marginal_effects: pl.DataFrame | None = None
     footprint: Footprint | None = None
     inflation: pl.DataFrame | None = None

@@ -68,6 +68,10 @@ class StepwiseTraining(Training):
         rows = replace(full.rows, encoding=equations.encoding, engine=fit.problem.engine, setup=setup)
         super().__init__(rows, fit, equations)
 
+    @cached_property
+    def missed(self) -> None:
+        """It is for the full model to say: a column that was left out may only have lacked a curve."""
+
     def unchanged_rows(self) -> Prepared:
         """The rows, once the full model has checked them."""
         self.full.unchanged_rows()

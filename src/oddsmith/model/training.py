@@ -39,6 +39,7 @@ from oddsmith.model.results import SavedResults
 from oddsmith.model.scored import Scored, ScoredRows, confusion_table, measures_table
 from oddsmith.model.scoring import score_out_of_fold, score_parts
 from oddsmith.prepare.prepared import Prepared
+from oddsmith.solve.additive.missed import Missed, find_missed
 
 OUT_OF_FOLD = "out-of-fold"
 
@@ -94,6 +95,7 @@ class Training:
             disputed=self.disputed,
             unbounded=self.unbounded,
             proportional_odds=self.proportional_odds,
+            missed=self.missed,
             marginal_effects=self.marginal_effects,
             inflation=self.inflation,
             variances=self.variances,
@@ -335,6 +337,17 @@ class Training:
         if not (self._abilities.maximises_likelihood and self._abilities.has(Ability.SCORE_TESTS)):
             return None
         return proportional_odds_table(self.estimate())
+
+    @cached_property
+    def missed(self) -> Missed | None:
+        """The curves and the pair that are clear in the residuals, where a formula with s() could follow."""
+        setup = self.rows.setup
+        if not (self._abilities.maximises_likelihood and self._abilities.has(Ability.SCORE_TESTS)):
+            return None
+        if not (setup.response and self._equations.encoding.intercept):
+            return None
+        fit = self.estimate()
+        return find_missed(fit.problem.engine, fit.problem.family, fit.parameters, setup.formula)
 
     @cached_property
     def marginal_effects(self) -> pl.DataFrame | None:

@@ -11,6 +11,7 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.model.scored import Scored
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings import (
+    advice,
     cautions,
     decisions,
     fit,
@@ -49,6 +50,7 @@ def model_summary(
         fit.brief_fit_section(evidence, evidence.measures),
         *threshold.rule_section(evidence),
         decisions.model_decisions_section(evidence),
+        *advice.missed_section(model),
     ]
 
 

@@ -19,6 +19,7 @@ from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
 from oddsmith.model.results import SavedResults
+from oddsmith.solve.additive.missed import Missed
 
 _Count = Annotated[int, Meta(ge=0, le=2**62)] | Annotated[float, Meta(ge=0)]
 _Freedom = Annotated[int, Meta(ge=0, le=2**62)]
@@ -175,6 +176,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
     disputed: _Profiles | None = None
     unbounded: Unbounded | None = None
     proportional_odds: _ScoreTest | None = None
+    missed: Missed | None = None
     inflation: list[_Inflation] | None = None
     variances: tuple[_Variance, ...] = ()
     nodes: Annotated[int, Meta(ge=1)] | None = None
@@ -198,6 +200,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             footprint=results.footprint,
             disputed=_stored_profiles(results.disputed),
             unbounded=results.unbounded,
+            missed=results.missed,
             variances=tuple(map(_Variance.of, results.variances)),
             nodes=results.nodes,
             new_group_shares=results.new_group_shares,
@@ -253,6 +256,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             disputed=_profiles(self.disputed),
             unbounded=self.unbounded,
             proportional_odds=proportional_odds,
+            missed=self.missed,
             inflation=None if self.inflation is None else _Inflation.table_of(self.inflation),
             variances=tuple(each.variance() for each in self.variances),
             nodes=self.nodes,

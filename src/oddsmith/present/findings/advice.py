@@ -1,7 +1,6 @@
 """What a plain fit has missed, and the formula that would catch it."""
 
 from oddsmith.base.words import listed
-from oddsmith.formula.smooth.suggestion import with_curves
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.numerals import shortened
 from oddsmith.present.sections import Fact, FactList, Section
@@ -12,7 +11,7 @@ _LONGEST_NAME = 40
 def missed_section(model: FittedModel) -> list[Section]:
     """A section on the curves and the pair that are left in the residuals, or none if none is clear."""
     missed = model.results.missed
-    if missed is None:
+    if missed is None or not (missed.curves or missed.pair):
         return []
     signs = []
     if missed.curves:
@@ -21,6 +20,5 @@ def missed_section(model: FittedModel) -> list[Section]:
     if missed.pair:
         first, second = (shortened(name, _LONGEST_NAME) for name in missed.pair)
         signs.append(f"an interaction of {first} with {second}")
-    formula = with_curves(model.formula, {*missed.curves, *(missed.pair or ())}, has_pairs=bool(missed.pair))
     text = f"The residuals show {', and '.join(signs)}, which this model lacks."
-    return [Section("A better fit is likely", [text, FactList([Fact("Try", formula)])])]
+    return [Section("A better fit is likely", [text, FactList([Fact("Try", missed.formula)])])]

@@ -9,7 +9,7 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.present.changes import Changes, changes_of
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.findings import fit, groups, labels, plots, quality, scorecard, terms
+from oddsmith.present.findings import advice, fit, groups, labels, plots, quality, scorecard, terms
 from oddsmith.present.findings.answer import Answer, conditional_answer, model_answer, scores_answer
 from oddsmith.present.findings.threshold import costs_section
 from oddsmith.present.ranking import ranked_effects
@@ -104,6 +104,7 @@ def _model_chapter(evidence: Evidence, stops: Stops | None, with_rows: bool) -> 
             fit.fit_section(evidence),
             quality.intervals_section(stops),
         ]
+    sections += advice.missed_section(model)
     sections += _table_sections(effects, changes)
     return list(filter(None, sections))
 

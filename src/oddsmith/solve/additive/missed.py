@@ -18,6 +18,7 @@ from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.engine.engine import Engine, LoadedRows
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding, Term
+from oddsmith.formula.smooth.suggestion import with_curves
 from oddsmith.matrix.block import Block
 from oddsmith.matrix.design import DesignMatrix
 from oddsmith.solve.additive import pair_search
@@ -39,14 +40,21 @@ _GRIDS = (4, 8, BINS)
 
 
 class Missed(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """The variables that want `curves`, clearest first, and the `pair` that most clearly interacts."""
+    """What a plain fit has missed. These are fields of the model file.
 
+    Attributes:
+        formula: One that would catch it.
+        curves: The variables that want curves, with the clearest first.
+        pair: The two that most clearly interact.
+    """
+
+    formula: str
     curves: tuple[str, ...] = ()
     pair: tuple[str, str] | None = None
 
 
-def find_missed(engine: Engine, family: Family, parameters: Floats) -> Missed | None:
-    """What a fit to independent rows has clearly missed, or None. It takes one light pass."""
+def find_missed(engine: Engine, family: Family, parameters: Floats, formula: str) -> Missed | None:
+    """What a fit of this formula to independent rows has clearly missed, or None. It takes one light pass."""
     terms = _lone_terms(engine.design.encoding)
     if len(terms) < 2 and not any(term.numbers for term in terms):
         return None
@@ -66,7 +74,9 @@ def find_missed(engine: Engine, family: Family, parameters: Floats) -> Missed | 
     paired = np.sort(np.argsort(-spreads, kind="stable")[:_MOST_PAIRED])
     pair = _clear_pair([bins[place] for place in paired], codes[paired], scores, variances, least_gain)
     curves = tuple(bins[place].name for place in gains)
-    return Missed(curves, pair) if curves or pair else None
+    if not curves and not pair:
+        return None
+    return Missed(with_curves(formula, {*curves, *(pair or ())}, has_pairs=bool(pair)), curves, pair)
 
 
 def _lone_terms(encoding: Encoding) -> list[Term]:
