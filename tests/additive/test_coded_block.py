@@ -55,6 +55,7 @@ def test_products(formula, monkeypatch):
     wanted = np.arange(0, width, 3)
     pairs = [
         (block.times(vectors), vectors @ plain.T),
+        (block.times(np.eye(width)), plain.T),
         (block.transposed_times(along_rows), along_rows @ plain),
         (block.gram(weights), gram),
         (block.squares(weights), gram.diagonal()),

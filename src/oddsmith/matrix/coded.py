@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.caching import cached_property
 from oddsmith.base.threads import in_threads
 from oddsmith.formula.encoding import Encoding, Slot, Term
 from oddsmith.formula.smooth.axes import Places, corners
@@ -84,6 +85,12 @@ class CodedColumns:
         """Those of all the terms."""
         return chain.from_iterable(self.terms)
 
+    @cached_property
+    def _reaches(self) -> list[slice]:
+        """For each strip, the run of columns that its rows touch."""
+        ends = (each.column + int(each.codes.max(initial=0)) + each.step + 1 for each in self.strips)
+        return [slice(strip.column, end) for strip, end in zip(self.strips, ends, strict=True)]
+
     @property
     def compressed(self) -> CompressedRows:
         """The same numbers as a sparse matrix, for the rarer products. It is made anew each time."""
@@ -94,8 +101,9 @@ class CodedColumns:
         """Add C v to a row of `result`, for each of the vectors v."""
         add_times = _loops().add_times
         for vector, totals in zip(vectors, result, strict=True):
-            for strip in self.strips:
-                add_times(*strip, vector, totals)
+            for strip, columns in zip(self.strips, self._reaches, strict=True):
+                if vector[columns].any():  # One term's effect needs none of the others' rows.
+                    add_times(*strip, vector, totals)
 
     def add_transposed_times(self, vectors: Floats, result: Floats) -> None:
         """Add C'v to a row of `result`, for each of the vectors v."""

@@ -220,7 +220,9 @@ def _group_to_borrow(encoding: Encoding, rows: int) -> tuple[str | None, slice]:
 def _are_factors_sparse(encoding: Encoding, rows: int) -> bool:
     """Dense indicator columns are quicker while they are few: sparse ones have to start the compiler."""
     indicators = sum(term.width for term in encoding.terms if term.is_coded)
-    are_few = indicators <= 48 or rows * encoding.width**2 <= 3e8
+    # An additive fit takes only a few Hessians, and none again for its tests.
+    most_products = 1e9 if encoding.is_additive else 3e8
+    are_few = indicators <= 48 or rows * encoding.width**2 <= most_products
     return not are_few or rows * indicators > 2e7
 
 
