@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-from oddsmith.base.graph import Ranking
-from oddsmith.export.printer import Code, bracketed, joined, packed
+from oddsmith.base.graph import Ranking, ScoringGraph
+from oddsmith.export.printer import Code, Statement, bracketed, joined, packed
 from oddsmith.export.sql.reading import GROUPED, branching
-from oddsmith.export.sql.select import SqlPrinter
+from oddsmith.export.sql.select import SOURCE, SourceTable, SqlPrinter
 from oddsmith.export.sql.with_nan import ISO_8601, ZONED, ArrayPrinter, with_exponent
 
 _SPACES = r"E' \t\n\r' || chr(160)"
+_GIVEN = "__given"
+_READ = "__read"
+_EVERY_NUMBER = rf'"{_READ}\1"'
 # A cast alone takes 4_1 for 41, and +-1 for -1.
 _DUCKDB_PARSED = (
     "CASE WHEN NOT regexp_matches({0}::TEXT, '_|[+]-') THEN nullif(TRY_CAST({0} AS DOUBLE), 'NaN') END"
@@ -57,6 +60,23 @@ class DuckDb(ArrayPrinter):
         "finite": "CASE WHEN isfinite({0}) THEN {0} END",
     }
 
+    def __init__(self, graph: ScoringGraph, source: SourceTable) -> None:
+        self._numbers: dict[Code, Code] = {}
+        super().__init__(graph, source)
+
+    def by(self, template: str, argument: Code) -> Code:
+        """How to read a number is written once, for all the columns that the first step calls given."""
+        if template != "number":
+            return super().by(template, argument)
+        if not self._numbers:
+            reading = self.templates["number"].format(f"COLUMNS('^{_GIVEN}(.*)')")
+            self.steps.append(Statement(_EVERY_NUMBER, reading, layer=2))
+        if argument not in self._numbers:
+            name = self.identifier(f"given {argument.text.removeprefix(SOURCE)}")
+            self.steps.append(Statement(name, argument.text, layer=1))
+            self._numbers[argument] = Code(name.replace(_GIVEN, _READ, 1), layer=2)
+        return self._numbers[argument]
+
     def is_grouped(self, digits: Code, mark: Code) -> Code:
         """By a regular expression."""
         return joined(f"regexp_full_match({digits.text}, {self.literal(GROUPED)})", [digits, mark])
@@ -73,7 +93,8 @@ class DuckDb(ArrayPrinter):
     def select(self) -> str:
         """A common table expression for each layer of steps."""
         chain, table = self.chained()
-        ours = [step.name for step in self.steps]
+        ours = [step.name for step in self.steps if step.name != _EVERY_NUMBER]
+        ours += [number.text for number in self._numbers.values()]
         if self.source.keep is None:
             # In a subquery, a column whose name is already taken gets a suffix, as in decision_1.
             taken = packed(f"NULL AS {name}" for name in self.placeholders())

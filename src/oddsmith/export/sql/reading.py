@@ -113,7 +113,8 @@ class SqlReader(Printer):
         return joined(branching([f"WHEN {is_blank.text} THEN NULL", f"ELSE {value.text}"]), [is_blank, value])
 
     def _write_blank(self, node: Node, value: Code) -> Code:
-        is_blank = self._is_among(self._folded(node), sorted({*ABSENT_WORDS, *node.data.blanks}))
+        text = self.fill("lower({0.text})", self.by("text", self.column(node)))
+        is_blank = self._is_among(text, sorted({*ABSENT_WORDS, *node.data.blanks}))
         return self.infix("and", [joined(f"{value.text} IS NULL", [value]), is_blank])
 
     def _write_number(self, node: Node) -> Code:
