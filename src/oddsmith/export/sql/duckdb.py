@@ -61,21 +61,21 @@ class DuckDb(ArrayPrinter):
     }
 
     def __init__(self, graph: ScoringGraph, source: SourceTable) -> None:
-        self._numbers: dict[Code, Code] = {}
+        self._read: dict[Code, Code] = {}
         super().__init__(graph, source)
 
     def by(self, template: str, argument: Code) -> Code:
         """How to read a number is written once, for all the columns that the first step calls given."""
         if template != "number":
             return super().by(template, argument)
-        if not self._numbers:
+        if not self._read:
             reading = self.templates["number"].format(f"COLUMNS('^{_GIVEN}(.*)')")
             self.steps.append(Statement(_EVERY_NUMBER, reading, layer=2))
-        if argument not in self._numbers:
+        if argument not in self._read:
             name = self.identifier(f"given {argument.text.removeprefix(SOURCE)}")
             self.steps.append(Statement(name, argument.text, layer=1))
-            self._numbers[argument] = Code(name.replace(_GIVEN, _READ, 1), layer=2)
-        return self._numbers[argument]
+            self._read[argument] = Code(name.replace(_GIVEN, _READ, 1), layer=2)
+        return self._read[argument]
 
     def is_grouped(self, digits: Code, mark: Code) -> Code:
         """By a regular expression."""
@@ -94,7 +94,7 @@ class DuckDb(ArrayPrinter):
         """A common table expression for each layer of steps."""
         chain, table = self.chained()
         ours = [step.name for step in self.steps if step.name != _EVERY_NUMBER]
-        ours += [number.text for number in self._numbers.values()]
+        ours += [number.text for number in self._read.values()]
         if self.source.keep is None:
             # In a subquery, a column whose name is already taken gets a suffix, as in decision_1.
             taken = packed(f"NULL AS {name}" for name in self.placeholders())

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from oddsmith.base.caching import cached_property
 from oddsmith.base.graph import Node, Ranking
 from oddsmith.export.printer import Code, Writer, bracketed, joined
 from oddsmith.export.sql.reading import GROUPED, branching
@@ -31,13 +32,13 @@ class PostgreSql(ArrayPrinter):
         # Text is the one type that every column can be cast to.
         "number": branching(
             [
-                "WHEN pg_typeof({0}) = 'real'::REGTYPE THEN {0}::TEXT::REAL",
-                "WHEN pg_typeof({0}) = 'float8'::REGTYPE THEN {0}::TEXT::FLOAT8",
-                "WHEN pg_typeof({0}) = 'bool'::REGTYPE THEN {0}::TEXT::BOOL::INT",
-                "WHEN pg_typeof({0}) = 'interval'::REGTYPE",
-                "    THEN date_part('epoch', {0}::TEXT::INTERVAL) / 86400",
-                f"WHEN {_AS_TEXT} ~ {_DECIMAL} THEN {{0}}::TEXT::FLOAT8",
-            ]
+                "WHEN 'real'::REGTYPE THEN {0}::TEXT::REAL",
+                "WHEN 'float8'::REGTYPE THEN {0}::TEXT::FLOAT8",
+                "WHEN 'bool'::REGTYPE THEN {0}::TEXT::BOOL::INT",
+                "WHEN 'interval'::REGTYPE THEN date_part('epoch', {0}::TEXT::INTERVAL) / 86400",
+                f"ELSE CASE WHEN {_AS_TEXT} ~ {{1}} THEN {{0}}::TEXT::FLOAT8 END",
+            ],
+            "pg_typeof({0})",
         ),
         "text": rf"btrim(coalesce({_AS_TEXT}, ''), E' \t\n\r' || chr(160))",
         # A database that isn't in UTF-8 would refuse chr(8239).
@@ -80,6 +81,16 @@ class PostgreSql(ArrayPrinter):
             "*": self._write_product,
             "^": self._write_power,
         }
+
+    def by(self, template: str, argument: Code) -> Code:
+        """The pattern of a number is written once."""
+        if template == "number":
+            return self.fill(self.templates["number"], argument, self._decimal_pattern)
+        return super().by(template, argument)
+
+    @cached_property
+    def _decimal_pattern(self) -> Code:
+        return self.hold(Code(_DECIMAL.format() + "::TEXT", depth=1), "decimal")
 
     def is_grouped(self, digits: Code, mark: Code) -> Code:
         """By a regular expression."""
