@@ -79,7 +79,9 @@ def scorecard_sections(model: FittedModel, in_full: bool) -> list[Section]:
 
     contents: list[Content] = [grid, _meaning(model)]
     if in_full:
-        contents = [*(f"{fact.label}: {fact.text}." for fact in points_facts(model)), _meaning(model), grid]
+        # A page's threshold can be moved, and this one stays.
+        facts = [f"The model's {fact.label.lower()}: {fact.text}." for fact in points_facts(model)]
+        contents = [*facts, _meaning(model), grid]
     if shown < len(terms):
         way = spelt("call scorecard()", "add --show scorecard")
         contents.append(f"Not shown: {counted(len(terms) - shown, 'weaker term')}. To see them all, {way}.")
