@@ -14,10 +14,14 @@ from oddsmith.present.terminal import as_text
 
 @dataclass(frozen=True)
 class Result:
-    """Sections to lay out, finished bytes, or a call that writes. Remarks go to standard error."""
+    """Sections to lay out, finished bytes, or a call that writes. Remarks go to standard error.
+
+    `status` is the exit status.
+    """
 
     output: Sequence[Section] | bytes | Callable[[], None]
     remarks: Sequence[str] = ()
+    status: int = 0
 
 
 def emit(result: Result) -> None:

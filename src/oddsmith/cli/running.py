@@ -66,4 +66,4 @@ def _run(arguments: Sequence[str]) -> int:
     with showing_progress(quiet=options.quiet):
         result: Result = import_module(f"oddsmith.cli.commands.{options.command}").run(options)
     emit(result)
-    return 0
+    return result.status

@@ -155,6 +155,10 @@ class Equations:
             result[:, ~is_finite.all(axis=0)] = np.nan
         return result
 
+    def term_sums(self, values: Values, terms: Sequence[Term]) -> Floats:
+        """(equations, rows): these terms' part of the linear predictors, whether or not a row can be scored."""
+        return self._sums(values, self.coefficients, self.centres, terms)
+
     def _sums(
         self, values: Values, slopes: Floats, centres: Floats, terms: Sequence[Term] | None = None
     ) -> Floats:

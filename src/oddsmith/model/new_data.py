@@ -136,7 +136,7 @@ def each_table(
 ) -> Iterator[Found]:
     """The function's result for each partition, in order. Given `equations`, only their columns are read."""
     if equations is not None:
-        dataset = _narrowed(equations, dataset)
+        dataset = narrowed(equations, dataset)
     return dataset.each(partial(_on_table, function))
 
 
@@ -144,7 +144,7 @@ def _on_table(function: Callable[[Table], Found], partition: LoadedPartition) ->
     return function(partition.table)
 
 
-def _narrowed(equations: Equations, dataset: Dataset, *others: str | None) -> Dataset:
+def narrowed(equations: Equations, dataset: Dataset, *others: str | None) -> Dataset:
     """The dataset, reading only the model's columns and the `others`."""
     if dataset.in_memory:
         return dataset
@@ -254,12 +254,12 @@ def score_labelled(
     column = labels if isinstance(labels, str) else None
     if not dataset.in_memory and (labels is None or column is not None):
         # An absent label is no one partition's fault either.
-        _read_cases(equations, setup, dataset.head, column)
+        read_labelled_cases(equations, setup, dataset.head, column)
 
-    weights = _weight_column(setup, dataset.head)
+    weights = weight_column(setup, dataset.head)
     survey = survey_of(setup, dataset.head, weights)
     roles = [weights, setup.subject, *setup.design.subject_within, *survey_columns(survey, dataset.head)]
-    used = _narrowed(equations, dataset, column, *sources_of(setup.response), *roles)
+    used = narrowed(equations, dataset, column, *sources_of(setup.response), *roles)
     score = partial(_score_partition, equations, setup, survey, column, dataset.in_memory)
     scoring = ScoringPass(used.reduce, score, design=survey)
     most_cases = dataset.count_rows() * max(len(setup.response), 1)
@@ -281,7 +281,7 @@ def _score_partition(
     partition: LoadedPartition,
 ) -> dict[str, ScoredPartition]:
     table = partition.table
-    cases = _read_cases(equations, setup, table, partition.arrays.get("labels", column))
+    cases = read_labelled_cases(equations, setup, table, partition.arrays.get("labels", column))
     if survey is not None:
         if cases.grouped:
             raise DataError(
@@ -323,7 +323,7 @@ def _score_partition(
     return {"data": scored}
 
 
-def _read_cases(equations: Equations, setup: Setup, table: Table, labels: Any) -> Cases:
+def read_labelled_cases(equations: Equations, setup: Setup, table: Table, labels: Any) -> Cases:
     """The table's labels and weights, read as the fit read its own."""
     if labels is None and (table.members_are_terms or not setup.response):
         way = spelt("Pass them too: model.scores(X, y).", "Name their column: oddsmith evaluate --label y")
@@ -334,7 +334,7 @@ def _read_cases(equations: Equations, setup: Setup, table: Table, labels: Any) -
 
     response = _response(setup, labels)
     blanked = table.blank_na(setup.na, (*response, setup.weights))
-    return read_cases(blanked, response, labels, _weight_column(setup, table), read_labels)
+    return read_cases(blanked, response, labels, weight_column(setup, table), read_labels)
 
 
 def _response(setup: Setup, labels: Any) -> tuple[str, ...]:
@@ -344,7 +344,7 @@ def _response(setup: Setup, labels: Any) -> tuple[str, ...]:
     return (labels,) if isinstance(labels, str) else ()
 
 
-def _weight_column(setup: Setup, table: Table) -> str | None:
+def weight_column(setup: Setup, table: Table) -> str | None:
     """The one that the fit had, or else the one that the file itself names."""
     return (setup.weights and table.match(setup.weights)) or table.metadata.weight
 

@@ -15,6 +15,7 @@ from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.deciding import DecisionPolicy
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
+from oddsmith.model.monitoring.histograms import Baseline
 from oddsmith.model.scored import Scored
 from oddsmith.solve.additive.missed import Missed
 
@@ -44,6 +45,7 @@ class SavedResults:
         footprint: recognises the training rows among others.
         inflation: each term's variance inflation, which a design's covariance can't give.
         variances: a mixed model's standard deviations and correlations, with their intervals.
+        baseline: coarse counts of the training rows, to monitor new ones by. Older files have none.
         nodes: of a mixed model's quadrature, where 1 is Laplace's method.
         new_group_shares: for each held-out split and each grouping, the share of rows in new groups.
         average_row: the training means. A file that was saved by 0.3 or earlier has none.
@@ -69,6 +71,7 @@ class SavedResults:
     inflation: pl.DataFrame | None = None
     variances: tuple[VarianceEstimate, ...] = ()
     nodes: int | None = None
+    baseline: Baseline | None = None
     new_group_shares: dict[str, dict[str, float]] = field(default_factory=dict)
     average_row: AverageRow | None = None
 

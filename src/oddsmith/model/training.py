@@ -35,6 +35,7 @@ from oddsmith.inference.wald_tests import wald_effect_table, wald_whole_model_ta
 from oddsmith.model.deciding import DecisionPolicy, ThresholdPolicy
 from oddsmith.model.fit_intervals import Intervals, fit_intervals
 from oddsmith.model.footprint import Footprint, UniqueScores
+from oddsmith.model.monitoring.histograms import Baseline
 from oddsmith.model.results import SavedResults
 from oddsmith.model.scored import Scored, ScoredRows, confusion_table, measures_table
 from oddsmith.model.scoring import score_out_of_fold, score_parts
@@ -100,6 +101,7 @@ class Training:
             inflation=self.inflation,
             variances=self.variances,
             nodes=self.nodes,
+            baseline=self.baseline,
             new_group_shares=self.new_group_shares,
             average_row=self.average_row,
         )
@@ -279,6 +281,17 @@ class Training:
         """The training means, against which contributions, reasons and shapes are measured."""
         self.estimate()  # This checks that the rows are unchanged.
         return AverageRow.of(self.rows.engine, self._equations)
+
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        """Coarse counts of the training rows, and of the scores in the largest split that was held out."""
+        from oddsmith.model.monitoring.baseline import baseline_of
+
+        if not self._abilities.has(Ability.PROBABILITIES):
+            return None
+        part = max(self.parts[1:], key=self.rows.part_sizes.__getitem__, default="train")
+        scores = None if self._equations.family.event is None else self.scored(part).scores()
+        return baseline_of(self.unchanged_rows(), self._equations, scores)
 
     # Tests and intervals.
 

@@ -18,6 +18,7 @@ from oddsmith.inference.effects.average_row import AverageRow
 from oddsmith.inference.unbounded import Unbounded
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.footprint import Footprint
+from oddsmith.model.monitoring.histograms import Baseline
 from oddsmith.model.results import SavedResults
 from oddsmith.solve.additive.missed import Missed
 
@@ -181,6 +182,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
     variances: tuple[_Variance, ...] = ()
     nodes: Annotated[int, Meta(ge=1)] | None = None
     new_group_shares: dict[str, dict[str, Annotated[float, Meta(ge=0, le=1)]]] = {}
+    baseline: Baseline | None = None
     # Where there are measures, they name the splits.
     parts: tuple[_Split, ...] = ()
     average_row: AverageRow | None = None
@@ -203,6 +205,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             missed=results.missed,
             variances=tuple(map(_Variance.of, results.variances)),
             nodes=results.nodes,
+            baseline=results.baseline,
             new_group_shares=results.new_group_shares,
             average_row=results.average_row,
             parts=cast(Any, results.parts) if results.measures.is_empty() else (),
@@ -260,6 +263,7 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
             inflation=None if self.inflation is None else _Inflation.table_of(self.inflation),
             variances=tuple(each.variance() for each in self.variances),
             nodes=self.nodes,
+            baseline=self.baseline,
             new_group_shares=self.new_group_shares,
             average_row=self.average_row,
         )

@@ -43,6 +43,11 @@ class Problems:
         self.unusable[rows] |= fatal
         self._found.append(pl.DataFrame({"row": rows}).with_columns(text=text, fatal=fatal))
 
+    def commonest_fatal(self) -> str | None:
+        """The first row's wording of the problem that left the most rows unscored."""
+        fatal = [found for found in self._found if len(found) and found["fatal"][0]]
+        return str(max(fatal, key=len)["text"][0]) if fatal else None
+
     def series(self) -> pl.Series:
         """Each row's problems, the fatal ones first; null where there are none."""
         result = _NO_PROBLEM.new_from_index(0, len(self.unusable))

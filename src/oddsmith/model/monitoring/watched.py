@@ -1,0 +1,55 @@
+"""The columns of a model that are monitored, and their values in some rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.base.arrays import Numbers
+from oddsmith.columns.levels import MISSING
+from oddsmith.formula.encoding import Encoding
+from oddsmith.formula.terms.factor import Factor
+from oddsmith.formula.terms.interface import Variable
+from oddsmith.formula.terms.number import Number
+from oddsmith.formula.values import Values
+
+# A wider matrix, like a picture, is monitored by its score alone.
+MOST_MEMBERS = 200
+
+
+@dataclass(frozen=True)
+class Watched:
+    """A `variable` that stands for a `column` of the table. In a matrix it is one `member`."""
+
+    column: str
+    variable: Variable
+    member: int | None = None
+
+    @property
+    def name(self) -> str:
+        """That of its histogram."""
+        return self.variable.name if self.member is None else self.column
+
+    def read(self, values: Values) -> Numbers:
+        """Its numbers, or its levels' codes, with MISSING for every gap."""
+        found = values.columns[self.variable.name]
+        if self.member is not None:
+            column = found[:, self.member]
+            return np.ascontiguousarray(column) if isinstance(found, np.ndarray) else column.toarray().ravel()
+        if isinstance(self.variable, Factor) and self.variable.flagged:
+            return np.where(found == len(self.variable.known), MISSING, found)
+        return np.asarray(found)
+
+
+def watched_columns(encoding: Encoding) -> list[Watched]:
+    """Each column once: as it stands if the model uses it so, or else through the first variable made of it."""
+    by_column: dict[str, Watched] = {}
+    derived = [each for each in encoding.numbers if each.column is None]
+    for variable in [*(each for each in encoding.variables if each not in derived), *derived]:
+        if isinstance(variable, Number | Factor):
+            sources = variable.source_columns
+            column = sources[0] if len(sources) == 1 else variable.name
+            by_column.setdefault(column, Watched(column, variable))
+    matrix = encoding.matrix
+    if matrix is not None and matrix.width <= MOST_MEMBERS:
+        by_column |= {name: Watched(name, matrix, place) for place, name in enumerate(matrix.column_names())}
+    return list(by_column.values())

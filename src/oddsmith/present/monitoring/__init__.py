@@ -1,0 +1,1 @@
+"""What monitoring found: in words, in charts and as a page."""

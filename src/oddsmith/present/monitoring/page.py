@@ -1,0 +1,72 @@
+"""The report of a monitored batch."""
+
+import numpy as np
+
+from oddsmith.base.forks import require_polars
+from oddsmith.base.output import PathLike, write_text
+from oddsmith.decision.rules.reasons import limit_text
+from oddsmith.model.monitoring.monitor import Monitoring
+from oddsmith.present.monitoring import charts, findings
+from oddsmith.present.pages import check_page_destination
+from oddsmith.present.report.page import render_chapters
+from oddsmith.present.sections import Plot, Section, SmallPlots
+
+_MOST_COLUMNS = 200
+_FEWEST_DRAWN = 3
+_MOST_DRAWN = 12
+_MOST_RATES = 8
+
+
+def write_monitoring_report(found: Monitoring, path: PathLike) -> None:
+    """Write the findings with their tables and charts."""
+    require_polars("A report")
+    check_page_destination(path, found.inputs)
+    rates = [findings.rates_section(found), findings.guarantee_section(found), _calibration_section(found)]
+    chapters = {
+        "The answer": [findings.answer_section(found), *rates],
+        "Over time": [*_time_sections(found), findings.periods_section(found)],
+        "The columns": [_histogram_section(found), findings.drift_section(found, _MOST_COLUMNS)],
+    }
+    shown = {title: list(filter(None, sections)) for title, sections in chapters.items()}
+    write_text(path, render_chapters("Monitoring", found.model.formula, shown), found.inputs)
+
+
+def _calibration_section(found: Monitoring) -> Section | None:
+    if all(rate.name != "event_rate" for rate in found.error_rates):
+        return None
+    caption = "Points on the diagonal mean that a probability can still be taken at its word."
+    return Section("Calibration", [caption, Plot(charts.calibration(found))])
+
+
+def _time_sections(found: Monitoring) -> list[Section]:
+    if found.periods.is_empty():
+        return []
+    sections = [
+        Section(
+            f"The guarantee of {limit_text(test.limit)}",
+            ["It is broken once the evidence reaches the dashed line.", Plot(charts.evidence(found, test))],
+        )
+        for test in found.tests
+        if len(test.times)
+    ]
+    caption = "Bars are 95% intervals, the dashed line is what was promised or expected, and a diamond is a finding."
+    rates = [rate for rate in (*found.decision_rates, *found.error_rates) if rate.counts[0]]
+    for place, rate in enumerate(rates[:_MOST_RATES]):
+        plot = Plot(charts.rate_by_period(found, rate))
+        sections.append(Section(findings.title_of(rate), ["" if place else caption, plot]))
+    return sections
+
+
+def _histogram_section(found: Monitoring) -> Section | None:
+    """The columns that have drifted, or else the first few. Each shows the last period in which it had."""
+    periods = findings.period_names(found)
+    plots = []
+    for rank, (watched, drift) in enumerate(found.columns):
+        flags = found.is_found(drift)
+        if flags.any() or rank < _FEWEST_DRAWN:
+            place = int(np.flatnonzero(flags).max(initial=0))
+            title = watched.column + (f", {periods[place - 1]}" if place else "")
+            plots.append((title, charts.histograms(findings.cell_names(watched, drift.histogram), drift, place)))
+    if not plots:
+        return None
+    return Section("In training and now", [SmallPlots(plots[:_MOST_DRAWN], [])], wide=True)
