@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from oddsmith.api.fit import fit as fit
     from oddsmith.api.model import Model as Model
     from oddsmith.api.model import load as load
+    from oddsmith.api.monitor import Monitor as Monitor
     from oddsmith.api.path import path as path
     from oddsmith.api.scores import Scores as Scores
     from oddsmith.api.scores import scores as scores
@@ -59,6 +60,7 @@ _HOMES = {
     "Ridge": "solve.penalised.penalties",
     "RuleError": "base.errors",
     "Sampling": "sampling.declarations",
+    "Monitor": "api.monitor",
     "Scores": "api.scores",
     "Split": "sampling.splits",
     "characteristics": "api.characteristics",

@@ -104,6 +104,8 @@ CALLS = {
     "predict": OnModel(lambda model: model.predict(new_visits())),
     "predict(interval=True)": OnModel(lambda model: model.predict(new_visits(), interval=True)),
     "predict_to": lambda kind, folder: model_of(kind).predict_to(folder / "scores.csv", new_visits()),
+    "predict_pandas": OnModel(lambda model: model.predict_pandas(new_visits().to_pandas())),
+    "monitor": OnModel(lambda model: str(model.monitor(new_visits()))),
     "export": OnModel(lambda model: [model.export(to) for to in ("sql", "python", "javascript", "onnx")]),
 }
 

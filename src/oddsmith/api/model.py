@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 import polars as pl
 
 from oddsmith.api.scores import Scores
+from oddsmith.base.errors import DataError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.output import PathLike
+from oddsmith.columns.convert.pandas_index import with_index_of
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.dataset.access import SourceOptions
 from oddsmith.decision.recalibration import Recalibration
@@ -28,6 +30,9 @@ from oddsmith.notes.note import Note
 from oddsmith.solve.penalised.penalties import ElasticNet
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from oddsmith.api.monitor import Monitor
     from oddsmith.present.charts.accessors import ModelCharts
 
 
@@ -490,6 +495,35 @@ class Model:
         """
         self._fitted.predict_to(path, data, interval=interval, reasons=reasons, top=top, **reading)
 
+    @checks_keywords
+    def predict_pandas(
+        self,
+        data: Any,
+        *,
+        interval: bool | float = False,
+        reasons: int | None = None,
+        top: float | None = None,
+        **reading: Unpack[SourceOptions],
+    ) -> "pd.DataFrame":
+        """`predict`'s table as a pandas frame, with the index of `data`, so that the two can be joined."""
+        return with_index_of(self.predict(data, interval=interval, reasons=reasons, top=top, **reading), data)
+
+    @checks_keywords
+    def monitor(
+        self, data: Any, time: str | None = None, *, labels: Any = None, **reading: Unpack[SourceOptions]
+    ) -> "Monitor":
+        """Whether new rows are like the training rows and, if any have labels, whether the guarantee holds.
+
+        It takes one pass, and works on a loaded model.
+
+        time: a column of dates or numbers. The results are then by period too.
+        labels: a column's name or an array, if they aren't where the fit's were. Some may be missing.
+        """
+        from oddsmith.api.monitor import Monitor
+        from oddsmith.model.monitoring.monitor import monitor
+
+        return Monitor(monitor(self._fitted, data, labels, time, reading))
+
     # Files and displays. Each imports its layer when it is first used, so that a fit doesn't pay for it.
 
     def save(self, path: PathLike) -> None:
@@ -516,6 +550,7 @@ class Model:
         rows: bool = False,
         data: Any = None,
         saved_as: PathLike | None = None,
+        per: Any = None,
         **paper: Unpack[PaperOptions],
     ) -> None:
         """Write one HTML file that opens offline. It holds aggregates only, unless `rows` is set.
@@ -524,6 +559,7 @@ class Model:
 
         data: a further labelled table to judge the model on.
         saved_as: the model's file, for the page's `oddsmith decide` command. A loaded model knows its own.
+        per: a column, whose groups the page compares as `Scores.groups` does.
         paper: `variable_labels`, `by` and `medians` are as for `characteristics`, and `steps` and `interval`
             as for `odds_ratios`. `risks` names columns to give adjusted risks for. `validate` is a number of
             bootstrap resamples, or False; by default 200, if no rows are held out and that is quick.
@@ -531,13 +567,16 @@ class Model:
         from oddsmith.present.paper.request import wants_paper
 
         if wants_paper(path, rows, paper):
+            if per is not None:
+                raise DataError("per is for the HTML report. Leave it out, or end the name in .html.")
             from oddsmith.present.paper.write import write_paper
 
             write_paper(self._fitted, path, data, paper)
         else:
-            from oddsmith.present.report.write import write_report
+            from oddsmith.present.report.write import ReportRequest, write_report
 
-            write_report(self._fitted, path, rows=rows, data=data, saved_as=saved_as)
+            request = ReportRequest(per=per)
+            write_report(self._fitted, path, rows=rows, data=data, saved_as=saved_as, request=request)
 
     @property
     def chart(self) -> "ModelCharts":

@@ -138,6 +138,17 @@ class Scores:
         """
         return self._labelled.at(*thresholds, logit=logit, by=by, prevalence=prevalence, level=level)
 
+    def groups(
+        self, by: Any, threshold: Any = None, *, reference: Any = None, level: float = 0.95
+    ) -> pl.DataFrame:
+        """Each group's alarm rate, recall, false alarms, precision, AUC and calibration, with intervals.
+
+        by: a column or an array that names each row's group.
+        threshold: by default, that of the model that gave the scores, or else 0.5.
+        reference: the group that each rate's `ratio` is to. By default, the largest.
+        """
+        return self._labelled.groups(by, threshold, reference=reference, level=level)
+
     def counts(self, threshold: Any = None) -> Counts:
         """(tp, fp, fn, tn) at one threshold."""
         return self._labelled.counts(threshold)
@@ -302,11 +313,14 @@ class Scores:
 
     # Presentation, which is imported only when it is asked for.
 
-    def report(self, path: PathLike, threshold: Any = None, *, rows: bool = False) -> None:
-        """Write one HTML file that opens offline. It holds aggregates only, unless `rows` is set."""
-        from oddsmith.present.report.write import write_scores_report
+    def report(self, path: PathLike, threshold: Any = None, *, rows: bool = False, per: Any = None) -> None:
+        """Write one HTML file that opens offline. It holds aggregates only, unless `rows` is set.
 
-        write_scores_report(self._labelled, path, threshold, rows=rows)
+        per: a column, whose groups are compared as by `groups`.
+        """
+        from oddsmith.present.report.write import ReportRequest, write_scores_report
+
+        write_scores_report(self._labelled, path, threshold, rows=rows, request=ReportRequest(per=per))
 
     @property
     def chart(self) -> "ScoreCharts":

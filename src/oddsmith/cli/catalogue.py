@@ -211,6 +211,21 @@ def _evaluate(parser: ArgumentParser) -> None:
     options.add_source_options(parser)
 
 
+@command(
+    "monitor",
+    "Check new rows for drift, and a guarantee against their labels",
+    "MODEL DATA",
+    "credit.json march.csv --time date --report march.html",
+)
+def _monitor(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    options.add_common(add, "model", "data")
+    add("--label", metavar="COLUMN", help="the true labels, if not named as in the fit; some may be blank")
+    add("--time", metavar="COLUMN", help="dates or numbers, to give the results by period")
+    add("--report", metavar="FILE", help="write an HTML report")
+    options.add_source_options(parser)
+
+
 @command("show", "Print a saved model's summary", "MODEL", "credit.json --show coefficients")
 def _show(parser: ArgumentParser) -> None:
     options.add_common(parser.add_argument, "model", "--report", "--report-rows")

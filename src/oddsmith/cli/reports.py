@@ -88,6 +88,7 @@ def _request(options: Namespace) -> "ReportRequest":
         words=["oddsmith", options.command, *words],
         columns=None if score is None else (options.label, score),
         at=getattr(options, "at", None) or (),
+        per=getattr(options, "per", None),
         prevalence=getattr(options, "prevalence", None),
         costs=given_costs(options) if getattr(options, "costs", None) else None,
     )

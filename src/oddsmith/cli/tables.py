@@ -145,6 +145,12 @@ def _costs(counting: Counting, options: Namespace) -> "DataFrame":
     return counting.scores.costs(rule, at=options.at, prevalence=options.prevalence, most=options.points)
 
 
+def _compare_groups(counting: Counting, options: Namespace) -> "DataFrame":
+    if options.per is None:
+        raise DataError("Comparing groups needs the column that names them. Give it: --per COLUMN")
+    return counting.scores.groups(options.per, counting.main_threshold)
+
+
 def _partial_auc(counting: Counting, _: Namespace) -> "DataFrame":
     """The areas at the two ends of the curve where thresholds are usually set."""
     import polars as pl
@@ -178,6 +184,7 @@ SCORE_TABLES: dict[str, Callable[[Counting, Namespace], "DataFrame"]] = {
     "at": lambda counting, options: counting.scores.at(
         *counting.thresholds, by=options.per, prevalence=options.prevalence
     ),
+    "compare_groups": _compare_groups,
     "sweep": lambda counting, options: counting.scores.sweep(most=options.points),
     "decisions": lambda counting, _: counting.scores.decisions(*counting.thresholds),
     "changes": _changes,

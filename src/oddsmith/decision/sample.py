@@ -73,6 +73,7 @@ class Sample:
     fitted: bool = False
     out_of_fold: bool = False
     budget: Budget | None = None
+    model_choice: Any = None  # The `Choice` that the model decides by, if it has made one.
 
     # The table that they came from.
     rows: Integers | None = None  # Their numbers there, if not 0, 1, 2, ...

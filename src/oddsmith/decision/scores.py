@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,6 +26,7 @@ from oddsmith.decision.sample import Sample
 from oddsmith.decision.sentences import describe_counts
 from oddsmith.decision.thresholds import LARGEST, Threshold, number_text
 from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS, BootstrapTarget, bootstrap_table
+from oddsmith.decision.uncertainty.by_group import group_table
 from oddsmith.decision.uncertainty.compare import comparison_table, delong_test, mcnemar_test, paired
 from oddsmith.decision.uncertainty.partial_auc import partial_auc_table
 from oddsmith.decision.uncertainty.ranking import auc_interval
@@ -65,6 +67,12 @@ class LabelledScores(Sample):
     def notes(self) -> tuple[Note, ...]:
         """What a user must know about these scores."""
         return overall.notes_on(self)
+
+    def with_model_choice(self, choice: Choice) -> "LabelledScores":
+        """The same scores, knowing their model's threshold. Whatever has been worked out is kept."""
+        scores = copy(self)
+        object.__setattr__(scores, "model_choice", choice)
+        return scores
 
     # Placing thresholds.
 
@@ -154,6 +162,17 @@ class LabelledScores(Sample):
         require_polars("A table of counts")
         placed = self._thresholds(thresholds, logit)
         return tables.at_table(self, placed, by, _prevalence(prevalence), _level(level))
+
+    def groups(
+        self, by: Any, threshold: Any = None, *, reference: Any = None, level: float = 0.95
+    ) -> pl.DataFrame:
+        """Each group's rates, AUC and calibration, and the ratios of its rates to the reference's."""
+        require_polars("A table of groups")
+        if not self.n:
+            raise DataError("No row has a score, so there are no groups to compare. Check the scores.")
+        given = self.model_choice if threshold is None else threshold
+        placed = self._thresholds([] if given is None else [given])
+        return group_table(self, by, placed[0], reference, _level(level))
 
     def counts(self, threshold: Any = None) -> Counts:
         """(tp, fp, fn, tn) at one threshold."""

@@ -156,7 +156,7 @@ class Equations:
         return result
 
     def term_sums(self, values: Values, terms: Sequence[Term]) -> Floats:
-        """(equations, rows): these terms' part of the linear predictors, whether or not a row can be scored."""
+        """(equations, rows): these terms' part of the linear predictors, even where a row can't be scored."""
         return self._sums(values, self.coefficients, self.centres, terms)
 
     def _sums(

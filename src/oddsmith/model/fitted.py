@@ -317,6 +317,8 @@ class FittedModel:
         scored = self.scored(self.parts[-1] if data is None else data, labels, **reading)
         code = label_code(self.equations, label)
         scores = scored.scores(code)
+        if self.choice is not None and code == self.family.event:
+            scores = scores.with_model_choice(self.choice)
         if self.recalibration is None:
             return scores
         if code == self.family.event:

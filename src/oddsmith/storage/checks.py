@@ -21,6 +21,7 @@ from oddsmith.formula.expressions import is_sound_expression
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Dependency
 from oddsmith.model.fitted import FittedModel
+from oddsmith.model.monitoring.watched import is_sound_baseline
 from oddsmith.model.results import SavedResults
 from oddsmith.notes.note import Note
 
@@ -140,6 +141,7 @@ def check_results(results: SavedResults, equations: Equations) -> None:
     if results.unbounded is not None:
         places = [place for direction in results.unbounded.directions for place, _ in direction]
         require(all(0 <= place < size for place in places), "profile limits")
+    require(results.baseline is None or is_sound_baseline(results.baseline, equations.encoding), "baseline")
     require(results.average_row is None or results.average_row.is_sound(equations), "average row")
     terms = [effect.name for effect in equations.encoding.effects]
     require(results.effects["term"].to_list() == terms, "effects")

@@ -19,7 +19,9 @@ FINDING = 1
 def run(options: Namespace) -> Result:
     """Compare new rows with those that a saved model was fitted to. A finding gives the exit status 1."""
     check_outputs(options)
-    found = monitor(load(options.model), open_data(options), options.label, options.time, source_options(options))
+    found = monitor(
+        load(options.model), open_data(options), options.label, options.time, source_options(options)
+    )
     remarks = []
     if options.report is not None:
         Monitor(found).report(options.report)
@@ -40,5 +42,7 @@ def _facts(found: Monitoring) -> dict[str, Any]:
         "new_levels": face.new_levels(),
         "guarantee": None if untested else face.guarantee(),
         "guarantee_refused": untested,
-        "by_period": {name: table(by_period=True) for name, table in tables.items()} if len(found.periods) else None,
+        "by_period": {name: table(by_period=True) for name, table in tables.items()}
+        if len(found.periods)
+        else None,
     }

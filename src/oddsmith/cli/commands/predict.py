@@ -19,6 +19,7 @@ from oddsmith.columns.numbers import cell_numbers
 from oddsmith.columns.options import Groups
 from oddsmith.columns.table import Table
 from oddsmith.io.writing import SCORED_ROWS, write_tables
+from oddsmith.model.monitoring.glance import Glance, glance_sample
 from oddsmith.model.new_data import each_table, open_new, within_budget
 from oddsmith.notes.note import Note
 from oddsmith.storage.file import load
@@ -26,17 +27,22 @@ from oddsmith.storage.file import load
 
 @dataclass(frozen=True)
 class _ScoredPartition:
-    """The input's columns to repeat, the predictions, and the table whose format the output follows."""
+    """The input's columns to repeat, the predictions, and the table whose format the output follows.
+
+    `sample` has some of its rows as the model reads them, to be checked for drift.
+    """
 
     kept: pl.DataFrame
     predictions: pl.DataFrame
     written: FrameTable
+    sample: Table
 
 
 @dataclass
 class _Tally:
     """What the partitions have shown so far."""
 
+    glance: Glance
     rows: int = 0
     problems: int = 0
     unscored: int = 0
@@ -50,6 +56,7 @@ class _Tally:
         if problems.count() and not self.problems:
             first = problems.is_not_null().arg_max() or 0
             self.first_problem = f"data row {self.rows + first + 1:,}: {problems[first]}"
+        self.glance.add(scored.sample, len(problems))
         self.rows += len(problems)
         self.problems += problems.count()
         self.unscored += scored.predictions["probability"].null_count()
@@ -65,6 +72,11 @@ class _Tally:
         if self.renamed:
             remarks.append(
                 f"The input has a column of the same name, so the new ones are {listed(self.renamed)}."
+            )
+        if drifted := self.glance.plainly_drifted():
+            remarks.append(
+                f"These rows are unlike the training rows in {listed(drifted, most=3)}, so the threshold may "
+                "not hold. For details: oddsmith monitor MODEL DATA"
             )
         if output is not None:
             remarks.append(f"Wrote {output}.")
@@ -97,7 +109,7 @@ def run(options: Namespace) -> Result:
         partitions = (replace(each, predictions=decide(each.predictions)) for each in undecided)
     # The first is scored now, so that a mistake is reported before anything is printed.
     first = next(partitions)
-    tally = _Tally()
+    tally = _Tally(Glance(fitted))
     tables = map(tally.add, chain([first], partitions))
     remarks: list[str] = []
 
@@ -122,13 +134,18 @@ def _score(
 ) -> _ScoredPartition:
     assert isinstance(table, FrameTable)
     kept = pl.DataFrame([table.labelled_series(name) for name in table.names if name not in hidden])
-    return _ScoredPartition(kept, _predict(predict, groups, table), table)
+    grouped = _grouped(groups, table)
+    return _ScoredPartition(kept, predict(grouped), table, glance_sample(grouped))
 
 
 def _predict(predict: Callable[[Table], pl.DataFrame], groups: Groups, table: Table) -> pl.DataFrame:
+    return predict(_grouped(groups, table))
+
+
+def _grouped(groups: Groups, table: Table) -> Table:
     assert isinstance(table, FrameTable)
     decimal = table.metadata.options.decimal
-    return predict(table.with_frame(gather_groups(table.frame, groups, decimal, cell_numbers)))
+    return table.with_frame(gather_groups(table.frame, groups, decimal, cell_numbers))
 
 
 def _free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.columns.convert.series import is_dask_frame, is_pandas, to_series
@@ -42,6 +43,16 @@ def check_aligned(given: Mapping[str, Any]) -> None:
 def index_of(*given: Any) -> Any:
     """The first pandas index among these, if there is one."""
     return next((each.index for each in given if is_pandas(each, "DataFrame", "Series")), None)
+
+
+def with_index_of(table: pl.DataFrame, data: Any) -> Any:
+    """A table that has a row for each of `data`'s, as a pandas frame with any index that `data` has."""
+    frame = table.to_pandas()
+    if is_pandas(data, "DataFrame"):
+        frame.index = data.index
+    elif is_pandas(data, "Series") and len(frame) == 1 and data.name is not None:
+        frame.index = [data.name]  # One row, as `frame.loc[name]` gives it.
+    return frame
 
 
 def check_index(index: Any, role: str, given: Any, given_role: str) -> None:

@@ -126,6 +126,12 @@ def _limits_of_ratio(part: _Share, rest: _Share) -> ConfidenceLimits:
     )
 
 
+def ratio_limits(first: Floats, second: Floats) -> ConfidenceLimits:
+    """Of the ratio of two independent shares, each as (value, lower, upper), by Zou and Donner's way."""
+    limits = _limits_of_ratio(_Share(*first), _Share(*second))
+    return ConfidenceLimits(*(divide(each, 1 - each) for each in limits))
+
+
 def _least_ratio(part: _Share, rest: _Share) -> Any:
     low = part.lower * (2 * part.value - part.lower)
     high = rest.upper * (2 * rest.value - rest.upper)

@@ -49,7 +49,9 @@ class _Weighing:
         else:
             shares = generator.integers(2, size=len(self.subjects))[self.subjects]
         weights = self.weights * shares
-        return _Weighing(weights, self.rows * shares, self.size * weights.sum() / self.weights.sum(), self.subjects)
+        return _Weighing(
+            weights, self.rows * shares, self.size * weights.sum() / self.weights.sum(), self.subjects
+        )
 
     @property
     def cluster_size(self) -> float:
@@ -66,7 +68,8 @@ def baseline_of(rows: Prepared, equations: Equations, scores: Sample | None) -> 
     share = min(MOST_SAMPLED / rows.part_sizes["train"], 1)
     partitions = rows.reduce(partial(_sample, equations, watched, share), add)
     weights, subjects, *by_column = (
-        None if parts[0] is None else np.concatenate(parts, axis=-1) for parts in zip(*partitions, strict=True)
+        None if parts[0] is None else np.concatenate(parts, axis=-1)
+        for parts in zip(*partitions, strict=True)
     )
     assert weights is not None
     weighing = _Weighing.of(weights, share == 1 and not rows.design.is_survey, subjects)

@@ -1,9 +1,9 @@
 """A sequential test of a guaranteed limit, which stays valid however often it is looked at.
 
 A gambler bets that each row will be a failure, such as a missed event, at the odds that the limit implies.
-If the limit holds the bets are fair or worse, so by Ville's inequality the chance that his wealth *ever*
-reaches 1 / alpha is at most alpha (Waudby-Smith and Ramdas, 2024). He spreads his money over several sizes of
-bet, and keeps half back to start afresh later, so that a long good record can't hide a recent fall.
+If the limit holds the bets are fair or worse, so by Ville's inequality the chance that the wealth *ever*
+reaches 1 / alpha is at most alpha (Waudby-Smith and Ramdas, 2024). The money is spread over several sizes
+of bet, and half is kept back to start afresh later, so that a long good record can't hide a recent fall.
 
 Rows with the same time are settled together. So their order in the file can't matter, and nor can that of
 rows without times.
@@ -35,7 +35,7 @@ def trials_of(
     times: Floats | None,
     subjects: Numbers | None,
 ) -> pl.DataFrame:
-    """The `trials` of a limit and their `failures`, by `time` or by `subject`. An unscored event is missed."""
+    """The `trials` of a limit and their `failures`, by `time` or `subject`. An unscored event is missed."""
     if limit.measure == "recall":
         is_trial = classes == 1
         has_failed = (decisions == NO_ALARM) | (decisions == UNSCORED)
@@ -65,7 +65,7 @@ def _added_up(parts: list[pl.DataFrame]) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class SequentialTest:
-    """The bets against one limit. At each look it has the time, the trials and failures so far, and the wealth.
+    """The bets against one limit: at each look, the time, the trials and failures so far, and the wealth.
 
     With subjects, each is one trial, which fails by the share of its rows that did.
     """
@@ -89,11 +89,15 @@ class SequentialTest:
             trials = np.ones(len(trials))
             gains = np.log1p(stakes * (failures - allowed))
         else:
-            gains = failures * np.log1p(stakes * (1 - allowed)) + (trials - failures) * np.log1p(-stakes * allowed)
+            gains = failures * np.log1p(stakes * (1 - allowed)) + (trials - failures) * np.log1p(
+                -stakes * allowed
+            )
 
         reached = trials.cumsum()
         looks = np.flatnonzero(np.diff(times, append=np.inf))
-        looks = looks[np.diff(np.floor(_DENSE_LOOKS * np.log1p(reached[looks] / _DENSE_LOOKS)), append=np.inf) > 0]
+        looks = looks[
+            np.diff(np.floor(_DENSE_LOOKS * np.log1p(reached[looks] / _DENSE_LOOKS)), append=np.inf) > 0
+        ]
         wealth = _log_wealth(gains.cumsum(axis=1)[:, looks], reached[looks], 0.5 if has_times else 0.0)
         return cls(limit, times[looks], reached[looks], failures.cumsum()[looks], wealth)
 
@@ -109,7 +113,7 @@ class SequentialTest:
 
 
 def _log_wealth(gains: Floats, trials: Floats, reserve: float) -> Floats:
-    """From each bet's running log gain at each look. What is staked at a look depends only on earlier ones."""
+    """From each bet's running log gain at each look. What is staked depends only on earlier looks."""
     before = np.concatenate([[0], trials])[:-1]
     kept_back = reserve / (1 + np.log1p(before / _PATIENCE))
     with np.errstate(divide="ignore"):

@@ -47,7 +47,9 @@ class Histogram(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
         reached = np.cumsum(np.bincount(places, rows[is_known]))
         if len(distinct) < 2:
             return cls(name=name)
-        lasts = np.unique(reached.searchsorted(np.multiply(_QUANTILES, reached[-1])).clip(max=len(distinct) - 2))
+        lasts = np.unique(
+            reached.searchsorted(np.multiply(_QUANTILES, reached[-1])).clip(max=len(distinct) - 2)
+        )
         # An edge may move a quarter of the way to the next, in search of a round number.
         room = np.diff(distinct[lasts], append=distinct[-1]) / 4
         edges: list[float] = []

@@ -60,9 +60,17 @@ def monitor(model: FittedModel, data: Any, labels: Any, time: Any, reading: Sour
         labels=column,
         clock=None if time is None else Clock.of(head, time),
         limits=guaranteed_limits(model.choice) if is_labelled else (),
-        by_subject=promise is not None and (promise.by_subject if isinstance(promise, Promise) else bool(setup.subject)),
+        by_subject=promise is not None
+        and (promise.by_subject if isinstance(promise, Promise) else bool(setup.subject)),
     )
-    roles = [column, time, weight_column(setup, head), setup.subject, *setup.design.subject_within, *responses]
+    roles = [
+        column,
+        time,
+        weight_column(setup, head),
+        setup.subject,
+        *setup.design.subject_within,
+        *responses,
+    ]
     announce("Monitoring")
     tally = counting.over(narrowed(model.equations, dataset, *roles, *_domain_columns(model, dataset)))
     if not tally.sums["size"].any():
@@ -76,7 +84,7 @@ def _domain_columns(model: FittedModel, dataset: Dataset) -> list[str]:
 
 
 def baseline_of(model: FittedModel) -> Baseline:
-    """The model's baseline, which is empty if its file kept none. Its score is left out if that would mislead."""
+    """The model's, which is empty if its file kept none. Its score is left out if that would mislead."""
     baseline = model.results.baseline or Baseline()
     if len(model.parts) == 1 and baseline.score is not None and rates.scores_unlike_new_rows(model):
         return Baseline(columns=baseline.columns, cluster_size=baseline.cluster_size)
@@ -95,7 +103,7 @@ def guaranteed_limits(choice: Choice | None) -> tuple[Limit, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Monitoring:
-    """A batch's counts, and the tests of them. In every array the whole batch comes first, then each period."""
+    """A batch's counts, and their tests. In every array the whole batch comes first, then each period."""
 
     model: FittedModel
     counting: Counting
@@ -163,7 +171,9 @@ class Monitoring:
             return None
         counts = self.sums["score"].copy()
         counts[:, -1] = 0
-        return Drift.of(histogram, counts, counts.sum(axis=1) * self._independent_share("sample size"), self._cluster_size)
+        return Drift.of(
+            histogram, counts, counts.sum(axis=1) * self._independent_share("sample size"), self._cluster_size
+        )
 
     @cached_property
     def expectation(self) -> Expectation:
@@ -188,7 +198,9 @@ class Monitoring:
         counts, totals = found
         sizes = totals * self._independent_share("size") / (1 + (self._cluster_size - 1) * correlation)
         shares = np.broadcast_to(divide(*expected), counts.shape)
-        return Rate(name, counts, totals, sizes, shares, float(expected[1].max()) * own_share, _WORSE.get(name, 0))
+        return Rate(
+            name, counts, totals, sizes, shares, float(expected[1].max()) * own_share, _WORSE.get(name, 0)
+        )
 
     # With labels.
 
@@ -199,7 +211,7 @@ class Monitoring:
 
     @cached_property
     def labelled_shares(self) -> tuple[float, float] | None:
-        """The shares of alarms and of cleared rows that have labels, if labels evidently follow the alarms."""
+        """The shares of alarms and of cleared rows that have labels, if those evidently differ."""
         if self.model.event is None or not self.labelled:
             return None
         confusion = self.sums["confusion"][0, :, :-1]

@@ -50,7 +50,7 @@ class Clock:
         return 10.0 ** math.ceil(math.log10(span / _MOST_STEPS))
 
     def periods(self, starts: Floats) -> tuple[Integers, pl.Series, str]:
-        """For steps with these starts: the period of each, the periods' starts, and the name of their length."""
+        """For steps with these starts: the period of each, the periods' starts, and what they are called."""
         if self.is_date:
             days = pl.Series("period", starts).cast(pl.Int32).cast(pl.Date)
             options = ((name, days.dt.truncate(every)) for name, every in _CALENDAR.items())

@@ -63,7 +63,7 @@ class Rate:
 
 
 def decision_fractions(confusion: Floats, model: FittedModel) -> dict[str, Fraction]:
-    """The shares that need no labels, from counts as (..., classes and unlabelled, decisions and unscored)."""
+    """The shares that need no labels, from the `confusion` of a `Tally`."""
     by_decision = confusion.sum(axis=-2)
     scored = by_decision[..., :-1].sum(axis=-1)
     decisions = model.policy.decisions
@@ -109,9 +109,9 @@ class Expectation:
         choice = model.choice
         table = model.results.confusion_under(model.policy)
         part = model.parts[-1]
-        if choice is not None and choice.rows is not None and not choice.rows.fitted:
-            if table is None or part == "train" or choice.rows.split is None:
-                return cls(_restated(_of_choice(choice), choice), str(choice.rows), is_held_out=True)
+        has_split = table is not None and part != "train"
+        if choice and choice.rows and not choice.rows.fitted and not (has_split and choice.rows.split):
+            return cls(_restated(_of_choice(choice), choice), str(choice.rows), is_held_out=True)
         shape = (len(model.labels), len(model.policy.decisions))
         confusion = np.full((shape[0] + 1, shape[1] + 1), np.nan)
         if table is not None and (part != "train" or not scores_unlike_new_rows(model)):
@@ -141,7 +141,9 @@ def scores_unlike_new_rows(model: FittedModel) -> bool:
     table = model.results.confusion_under(model.policy)
     if table is None:
         return True
-    rarest = table.filter(split="train").group_by("actual").agg(pl.col("count").sum())["count"].to_numpy().min()
+    rarest = (
+        table.filter(split="train").group_by("actual").agg(pl.col("count").sum())["count"].to_numpy().min()
+    )
     parameters = model.whole_model()["df"][0] or np.count_nonzero(model.equations.coefficients)
     return bool(rarest < _ROWS_A_PARAMETER * parameters)
 

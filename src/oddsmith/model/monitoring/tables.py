@@ -33,7 +33,9 @@ def drift_table(found: Monitoring, by_period: bool) -> pl.DataFrame:
         flags = _flags(found, drift)
         return [drift.psi, drift.p_value, flags, drift.move, drift.gap, drift.shares[:, -1], before, new]
 
-    return _table(found, "column", {name: figures(each) for name, each in drifts.items()}, _DRIFT_FIGURES, by_period)
+    return _table(
+        found, "column", {name: figures(each) for name, each in drifts.items()}, _DRIFT_FIGURES, by_period
+    )
 
 
 def rate_table(found: Monitoring, rates: list[Rate], by_period: bool) -> pl.DataFrame:
@@ -41,7 +43,16 @@ def rate_table(found: Monitoring, rates: list[Rate], by_period: bool) -> pl.Data
 
     def figures(rate: Rate) -> list[np.ndarray]:
         lower, upper = wilson(rate.rates, rate.sizes, USUAL_LEVEL)
-        return [rate.counts, rate.totals, rate.rates, lower, upper, rate.expected, rate.p_value, _flags(found, rate)]
+        return [
+            rate.counts,
+            rate.totals,
+            rate.rates,
+            lower,
+            upper,
+            rate.expected,
+            rate.p_value,
+            _flags(found, rate),
+        ]
 
     return _table(found, "measure", {each.name: figures(each) for each in rates}, _RATE_FIGURES, by_period)
 
@@ -57,7 +68,9 @@ def _table(
 ) -> pl.DataFrame:
     periods = found.periods
     if by_period and periods.is_empty():
-        raise DataError("A table by period needs the rows' times. Monitor them with time= and a column's name.")
+        raise DataError(
+            "A table by period needs the rows' times. Monitor them with time= and a column's name."
+        )
     places = slice(1, None) if by_period else slice(1)
     count = len(periods) if by_period else 1
     figures = np.array(list(rows.values()), dtype=float).reshape(len(rows), len(names), len(periods) + 1)
@@ -77,7 +90,9 @@ def new_level_table(found: Monitoring) -> pl.DataFrame:
 def calibration_table(found: Monitoring) -> pl.DataFrame:
     """The mean probability and the share of events, in bins of about equally many labelled rows."""
     if "calibration" not in found.sums or not found.labelled:
-        raise DataError("Calibration needs rows with labels, and a model of two classes. Add the labels' column.")
+        raise DataError(
+            "Calibration needs rows with labels, and a model of two classes. Add the labels' column."
+        )
     fine = found.sums["calibration"][0]
     fine = fine[:, fine[0] > 0]
     bins = (_CALIBRATION_BINS * (fine[0].cumsum() - fine[0] / 2) / fine[0].sum()).astype(np.intp)
@@ -104,7 +119,9 @@ def why_labels_mislead(found: Monitoring) -> str | None:
     if found.labelled_shares is None:
         return None
     of_alarms, of_cleared = found.labelled_shares
-    cause = f"{percent(of_alarms)} of the alarms have a label, against {percent(of_cleared)} of the other rows"
+    cause = (
+        f"{percent(of_alarms)} of the alarms have a label, against {percent(of_cleared)} of the other rows"
+    )
     if not of_cleared:
         cause = "Only rows that raised an alarm have a label"
     return (
@@ -128,10 +145,24 @@ def guarantee_table(found: Monitoring) -> pl.DataFrame:
         look = test.broken_at(found.limit_alpha)
         time = None if look is None or found.counting.clock is None else test.times[look]
         after = None if look is None else test.trials[look]
-        rows.append((test.limit.measure, test.limit.bound, trials, failures, estimate, test.p_value, look is None, after, time))
+        rows.append(
+            (
+                test.limit.measure,
+                test.limit.bound,
+                trials,
+                failures,
+                estimate,
+                test.p_value,
+                look is None,
+                after,
+                time,
+            )
+        )
     names = ("limit", "n", "failures", "estimate", "p_value")
     schema = {"measure": pl.String, **dict.fromkeys(names, pl.Float64), "holds": pl.Boolean}
-    table = pl.DataFrame(rows, schema | dict.fromkeys(("broken_after", "broken_at"), pl.Float64), orient="row")
+    table = pl.DataFrame(
+        rows, schema | dict.fromkeys(("broken_after", "broken_at"), pl.Float64), orient="row"
+    )
     if found.counting.clock is not None and found.counting.clock.is_date:
         return table.with_columns(pl.col("broken_at").floor().cast(pl.Int32).cast(pl.Date))
     return table

@@ -121,7 +121,9 @@ class Counting:
         trials = [[trials_of(each, classes, decisions, weights, times, units)] for each in self.limits]
         by_subject = []
         if keys is not None:
-            each_row = pl.DataFrame({"subject": keys, "weight": np.ones(len(keys)) if weights is None else weights})
+            each_row = pl.DataFrame(
+                {"subject": keys, "weight": np.ones(len(keys)) if weights is None else weights}
+            )
             by_subject.append(each_row.group_by("subject").sum())
         return Tally(
             rows=table.height,
@@ -165,7 +167,9 @@ class Counting:
         values = rows.values.take(places)
         sums: dict[str | int, Floats] = {"sample size": sampled.sizes()}
         for place, histogram in enumerate(self.baseline.columns):
-            sums[place] = sampled.count(histogram.cells(watched[histogram.name].read(values)), histogram.cell_count)
+            sums[place] = sampled.count(
+                histogram.cells(watched[histogram.name].read(values)), histogram.cell_count
+            )
         return sums
 
     def merge(self, first: Tally, second: Tally) -> Tally:
@@ -263,5 +267,7 @@ def _new_levels(factors: list[Factor], rows: NewRows, table: Table) -> Counter[t
         if is_new.any():
             levels = table.series(table.find(factor.name)).filter(is_new).cast(pl.String).alias("level")
             counts = levels.value_counts().sort("count", "level", descending=[True, False])
-            found.update({(factor.name, level): count for level, count in counts.head(_MOST_NEW_LEVELS).rows()})
+            found.update(
+                {(factor.name, level): count for level, count in counts.head(_MOST_NEW_LEVELS).rows()}
+            )
     return found

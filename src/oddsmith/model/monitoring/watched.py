@@ -11,6 +11,7 @@ from oddsmith.formula.terms.factor import Factor
 from oddsmith.formula.terms.interface import Variable
 from oddsmith.formula.terms.number import Number
 from oddsmith.formula.values import Values
+from oddsmith.model.monitoring.histograms import Baseline
 
 # A wider matrix, like a picture, is monitored by its score alone.
 MOST_MEMBERS = 200
@@ -41,7 +42,7 @@ class Watched:
 
 
 def watched_columns(encoding: Encoding) -> list[Watched]:
-    """Each column once: as it stands if the model uses it so, or else through the first variable made of it."""
+    """Each column once: as it stands if the model uses it so, or else by the first variable made of it."""
     by_column: dict[str, Watched] = {}
     derived = [each for each in encoding.numbers if each.column is None]
     for variable in [*(each for each in encoding.variables if each not in derived), *derived]:
@@ -53,3 +54,18 @@ def watched_columns(encoding: Encoding) -> list[Watched]:
     if matrix is not None and matrix.width <= MOST_MEMBERS:
         by_column |= {name: Watched(name, matrix, place) for place, name in enumerate(matrix.column_names())}
     return list(by_column.values())
+
+
+def is_sound_baseline(baseline: Baseline, encoding: Encoding) -> bool:
+    """Whether each histogram could be of one of this model's columns. A model file may have been edited."""
+    variables = {each.name: each.variable for each in watched_columns(encoding)}
+    for histogram in baseline.columns:
+        variable = variables.get(histogram.name)
+        if variable is None or not histogram.is_sound() or not histogram.effects:
+            return False
+        if isinstance(variable, Factor) != (histogram.levels is not None):
+            return False
+        if isinstance(variable, Factor) and max(histogram.levels or [0]) >= len(variable.levels):
+            return False
+    score = baseline.score
+    return score is None or (score.is_sound() and score.levels is None and bool(score.edges))

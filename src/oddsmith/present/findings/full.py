@@ -22,6 +22,7 @@ class Findings:
 
     Attributes:
         labels: The decisions of a model without an event.
+        groups: How the threshold treats each group of rows, if that was asked for.
         scores: The quality of scores that came without their model.
         model: A model's terms and its fit.
         images: Pictures of a model on images.
@@ -32,6 +33,7 @@ class Findings:
     answer: Answer
     has_rows: bool
     labels: Sequence[Section] = ()
+    groups: Sequence[Section] = ()
     scores: Sequence[Section] = ()
     model: Sequence[Section] = ()
     images: Sequence[Section] = ()

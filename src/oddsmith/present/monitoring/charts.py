@@ -1,4 +1,4 @@
-"""The charts of monitoring: rates by period, the evidence against a guarantee, and histograms side by side."""
+"""The charts of monitoring: rates by period, the evidence against a guarantee, and histograms."""
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,9 @@ def _in_order(field: str, title: str | None, **axis: object) -> Spec:
 
 def rate_by_period(found: Monitoring, rate: Rate) -> Spec:
     """A rate with its intervals. The dashed line is the guaranteed limit, or else what was expected."""
-    table = tables.rate_table(found, [rate], by_period=True).with_columns(period=pl.Series(period_names(found)))
+    table = tables.rate_table(found, [rate], by_period=True).with_columns(
+        period=pl.Series(period_names(found))
+    )
     for test in found.tests:
         if test.limit.measure == rate.name:
             table = table.with_columns(expected=test.limit.bound)
@@ -35,7 +37,9 @@ def rate_by_period(found: Monitoring, rate: Rate) -> Spec:
     details = tooltip(period=None, n=",~f", rate=".3~%", expected=".3~%")
     layers = [
         layer("line", place | {"y": y | {"field": "expected"}}, color=FAINT, **_DASHED),
-        layer("rule", {"x": x, "y": y | {"field": "lower"}, "y2": {"field": "upper"}}, color=INK, opacity=0.4),
+        layer(
+            "rule", {"x": x, "y": y | {"field": "lower"}, "y2": {"field": "upper"}}, color=INK, opacity=0.4
+        ),
         layer("point", place | {"tooltip": details}, color=INK, **DOT),
         layer("point", place, only="datum.drifted", color=EVENT, **DOT | {"size": 90, "shape": "diamond"}),
     ]
@@ -89,7 +93,9 @@ def calibration(found: Monitoring) -> Spec:
     y = share("observed", "Observed", top)
     layers = [
         diagonal(x, y, top),
-        layer("rule", {"x": x, "y": y | {"field": "lower"}, "y2": {"field": "upper"}}, color=INK, opacity=0.4),
+        layer(
+            "rule", {"x": x, "y": y | {"field": "lower"}, "y2": {"field": "upper"}}, color=INK, opacity=0.4
+        ),
         layer("point", {"x": x, "y": y}, color=INK, **DOT),
     ]
     return chart("Calibration in the labelled rows.", layers, {"bins": table}, width=300)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oddsmith.base.arrays import Flags
+from oddsmith.base.logistic import sigmoid
 from oddsmith.base.words import amount, counted, listed, option
 from oddsmith.decision.rules.reasons import limit_text
 from oddsmith.decision.sentences import percent, stated
@@ -65,10 +66,7 @@ def sentences(found: Monitoring) -> Iterator[str]:
         if (flags := found.is_found(rate)).any():
             yield _rate_sentence(found, rate, flags)
     if found.score is not None and (flags := found.is_found(found.score)).any():
-        place, when = _when(found, flags)
-        change = (found.score.histogram.in_sets(found.score.shares[place] - found.score.histogram.shares))[:-1]
-        way = "higher" if change[np.abs(change).argmax()] < 0 else "lower"
-        yield f"The scores have drifted{when}: {percent(found.score.gap[place])} of the rows have moved {way}."
+        yield _score_sentence(found, found.score, flags)
     for watched, drift in found.columns:
         if (flags := found.is_found(drift)).any():
             yield column_sentence(found, watched, drift, flags)
@@ -79,7 +77,9 @@ def _broken_limits(found: Monitoring) -> Iterator[str]:
         look = test.broken_at(found.limit_alpha)
         if look is None:
             continue
-        trial = "subject" if found.counting.by_subject and found.tally.subjects else _TRIALS[test.limit.measure]
+        trial = (
+            "subject" if found.counting.by_subject and found.tally.subjects else _TRIALS[test.limit.measure]
+        )
         failed = test.failures[-1] / test.trials[-1]
         overall = percent(1 - failed if test.limit.is_floor else failed)
         when = ""
@@ -102,7 +102,22 @@ def _when(found: Monitoring, flags: Flags) -> tuple[int, str]:
     unit = found.period_name
     if len(places) == 1:
         return last + 1, f" in the {unit} {'from ' if unit in ('week', 'period') else ''}{names[last]}"
-    return last + 1, f" in {len(places)} of {len(names)} {unit}s, first {names[first]} and last {names[last]}"
+    return last + 1, f" in {len(places)} of {len(names)} {unit}s, first at {names[first]}. At {names[last]}"
+
+
+def _score_sentence(found: Monitoring, drift: Drift, flags: Flags) -> str:
+    place, when = _when(found, flags)
+    histogram = drift.histogram
+    before = histogram.in_sets(histogram.shares)
+    after = histogram.in_sets(drift.shares[place])
+    largest = int(np.abs(after - before).argmax())
+    log_odds = np.array(histogram.edges)
+    if found.model.recalibration is not None:
+        log_odds = found.model.recalibration.log_odds(log_odds)
+    return (
+        f"The scores have drifted{when}: {percent(after[largest])} of the probabilities are below "
+        f"{numerals.significant(sigmoid(log_odds)[largest], 2)}, against {percent(before[largest])} before."
+    )
 
 
 def _rate_sentence(found: Monitoring, rate: Rate, flags: Flags) -> str:
@@ -136,7 +151,11 @@ def column_sentence(found: Monitoring, watched: Watched, drift: Drift, flags: Fl
     elif largest < len(histogram.levels):
         state = f'are "{cell_names(watched, histogram)[largest]}"'
     else:
-        new = [f'"{level:.40}"' for (name, level), _ in found.tally.new_levels.most_common() if name == watched.name]
+        new = [
+            f'"{level:.40}"'
+            for (name, level), _ in found.tally.new_levels.most_common()
+            if name == watched.name
+        ]
         state = "have a rare level"
         if new:
             state = f"have a new or rare level, such as {listed(new[:_MOST_NEW_LEVELS], joiner='or')}"
@@ -186,7 +205,9 @@ def answer_section(found: Monitoring) -> Section:
     """The findings, and what couldn't be checked."""
     facts = [Fact("", sentence) for sentence in sentences(found)]
     clear = "Nothing has changed by more than chance and by enough to matter."
-    return Section(f"Monitoring: {verdict(found)}", [FactList(facts) if facts else clear, *_limits(found)], wide=True)
+    return Section(
+        f"Monitoring: {verdict(found)}", [FactList(facts) if facts else clear, *_limits(found)], wide=True
+    )
 
 
 def _limits(found: Monitoring) -> Iterator[str]:
@@ -222,8 +243,12 @@ def guarantee_section(found: Monitoring) -> Section | None:
         limit = f"{'at least' if test.limit.is_floor else 'at most'} {stated(test.limit.bound)}"
         result = "not refuted" if test.broken_at(found.limit_alpha) is None else "broken"
         name = _TITLES[test.limit.measure]
-        rows.append([name, limit, numerals.rate(share), amount(trials), numerals.p_value(test.p_value), result])
-    method = "This test stays valid however often you run it on a growing file. Unscored events count as missed."
+        rows.append(
+            [name, limit, numerals.rate(share), amount(trials), numerals.p_value(test.p_value), result]
+        )
+    method = (
+        "This test stays valid however often you run it on a growing file. Unscored events count as missed."
+    )
     grid = Grid(("Measure", "Promised", "Found", "Of", "p-value", "Guarantee"), rows, "<<>>><")
     return Section("The guarantee", [grid, method])
 
@@ -242,7 +267,7 @@ def rates_section(found: Monitoring) -> Section:
         ]
         for rate, row in zip(rates, table.iter_rows(named=True), strict=True)
     ]
-    source = f"What is expected comes from {found.expectation.source}"
+    source = f"Rates of decisions are among the rows that were scored. What is expected comes from {found.expectation.source}"
     if any(rate.name == "event_rate" for rate in rates):
         source += ", and for the share of events from the probabilities"
     grid = Grid(("Measure", "Found (95% interval)", "Expected", "Of", ""), rows, "<>>><")
@@ -255,7 +280,11 @@ def drift_section(found: Monitoring, most: int) -> Section | None:
     if table.is_empty():
         return None
     every = list(table.iter_rows(named=True))
-    shown = [row for place, row in enumerate(every) if place < most or row["drifted"] or row["column"] == tables.SCORE]
+    shown = [
+        row
+        for place, row in enumerate(every)
+        if place < most or row["drifted"] or row["column"] == tables.SCORE
+    ]
     rows = [
         [
             numerals.shortened(row["column"], 30),
@@ -269,7 +298,7 @@ def drift_section(found: Monitoring, most: int) -> Section | None:
     ]
     key = (
         f"Move is about how far the column's change shifts a row's {found.model.link.scale_name}. Gap is the "
-        "share of rows that has changed sides at some value, or changed level. PSI is shown, but decides nothing."
+        "share of rows that has changed sides at some value, or changed level. PSI decides nothing."
     )
     rest = f"Not shown: {counted(len(every) - len(shown), 'more column')}." if len(shown) < len(every) else ""
     grid = Grid(("Column", "Move", "Gap", "PSI", "p-value", ""), rows, "<>>>><")

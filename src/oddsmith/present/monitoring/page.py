@@ -49,7 +49,7 @@ def _time_sections(found: Monitoring) -> list[Section]:
         for test in found.tests
         if len(test.times)
     ]
-    caption = "Bars are 95% intervals, the dashed line is what was promised or expected, and a diamond is a finding."
+    caption = "Bars are 95% intervals. The dashed line was promised or expected. A diamond is a finding."
     rates = [rate for rate in (*found.decision_rates, *found.error_rates) if rate.counts[0]]
     for place, rate in enumerate(rates[:_MOST_RATES]):
         plot = Plot(charts.rate_by_period(found, rate))
@@ -66,7 +66,9 @@ def _histogram_section(found: Monitoring) -> Section | None:
         if flags.any() or rank < _FEWEST_DRAWN:
             place = int(np.flatnonzero(flags).max(initial=0))
             title = watched.column + (f", {periods[place - 1]}" if place else "")
-            plots.append((title, charts.histograms(findings.cell_names(watched, drift.histogram), drift, place)))
+            plots.append(
+                (title, charts.histograms(findings.cell_names(watched, drift.histogram), drift, place))
+            )
     if not plots:
         return None
     return Section("In training and now", [SmallPlots(plots[:_MOST_DRAWN], [])], wide=True)

@@ -1,9 +1,11 @@
 """Lays out the findings as one page, which may run its own scripts and fetch nothing."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
-from jinja2 import Template
+from jinja2 import Environment
 from msgspec import Raw
 
 from oddsmith.base.version import __version__
@@ -28,7 +30,7 @@ _SCRIPTS = (
 # The templates tell these apart by name, as in `content is Grid`.
 _PARTS = (
     *(sections.Gap, sections.Phrase, sections.Grid, sections.LabelMatrix),
-    *(sections.Plot, sections.SmallPlots, sections.Gallery),
+    *(sections.Plot, sections.SmallPlots, sections.Gallery, sections.FactList),
 )
 
 
@@ -50,7 +52,24 @@ def render(page: ReportPage) -> str:
     return text
 
 
+def render_chapters(title: str, formula: str, chapters: Mapping[str, Sequence[sections.Section]]) -> str:
+    """A page of plain sections under their chapters' titles. A chapter without any is left out."""
+    shown = [(f"chapter-{place}", *each) for place, each in enumerate(chapters.items()) if each[1]]
+    heading = {"title": title, "formula": formula, "byline": ""}
+    return _page("chapters.html", {}, "null", heading=heading, chapters=shown, has_rows=False)
+
+
 def _filled_in(page: ReportPage) -> str:
+    data = {
+        "explorer": page.explorer and page.explorer.data,
+        "profiler": page.profiler and page.profiler.data,
+        "lines": page.lines,
+    }
+    return _page("report.html", data, page.profiler.scorer if page.profiler else "null", page=page)
+
+
+def _page(template: str, data: Mapping[str, Any], scorer: str, **contents: Any) -> str:
+    """`data` is for the page's scripts, and `scorer` is the model as a function of theirs."""
     charts: list[Raw] = []
 
     def place_chart(definition: sections.Spec) -> int:
@@ -58,30 +77,27 @@ def _filled_in(page: ReportPage) -> str:
         return len(charts) - 1
 
     def embedded_data() -> str:
-        data = {
-            "config": CONFIG,
-            "charts": charts,
-            "explorer": page.explorer and page.explorer.data,
-            "profiler": page.profiler and page.profiler.data,
-            "lines": page.lines,
-        }
-        return as_json(data).replace("<", "\\u003c")  # In a script element only "<" can end the text early.
+        text = as_json({"config": CONFIG, "charts": charts, **data})
+        return text.replace("<", "\\u003c")  # In a script element only "<" can end the text early.
 
-    scorer = page.profiler.scorer if page.profiler else "null"
     scripts = [vega_bundle(), f"const predict = {scorer};", assets("report/static", *_SCRIPTS)]
-    return _template().render(
-        page=page,
-        # Vega compiles its expressions, which needs eval. No text of a user's goes into one.
-        policy=policy(f"{allowed(*scripts)} 'unsafe-eval'", "'unsafe-inline'"),
-        scripts=scripts,
-        style=themed("report/static", "report.css") + assets("report/static", *_STYLES) + theme_rules(),
-        place_chart=place_chart,
-        embedded_data=embedded_data,
+    return (
+        _environment()
+        .get_template(template)
+        .render(
+            contents,
+            # Vega compiles its expressions, which needs eval. No text of a user's goes into one.
+            policy=policy(f"{allowed(*scripts)} 'unsafe-eval'", "'unsafe-inline'"),
+            scripts=scripts,
+            style=themed("report/static", "report.css") + assets("report/static", *_STYLES) + theme_rules(),
+            place_chart=place_chart,
+            embedded_data=embedded_data,
+        )
     )
 
 
 @cache
-def _template() -> Template:
+def _environment() -> Environment:
     environment = templates("report/templates")
     environment.globals |= {
         "version": __version__,
@@ -94,4 +110,4 @@ def _template() -> Template:
     environment.filters["shortened"] = shortened
     for part in _PARTS:
         environment.tests[part.__name__] = lambda value, part=part: isinstance(value, part)
-    return environment.get_template("report.html")
+    return environment

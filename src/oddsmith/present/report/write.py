@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from oddsmith.base.errors import DataError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.output import PathLike, write_text
 from oddsmith.decision.rules.parse import read_costs
@@ -14,7 +15,8 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.present.charts.prices import Prices
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.findings.full import conditional_findings, model_findings, scores_findings
+from oddsmith.present.findings.by_group import group_sections
+from oddsmith.present.findings.full import Findings, conditional_findings, model_findings, scores_findings
 from oddsmith.present.findings.threshold import lines_text
 from oddsmith.present.pages import check_page_destination
 from oddsmith.present.report.command import model_command, scores_command
@@ -30,6 +32,7 @@ class ReportRequest:
     Attributes:
         words: The command line that would run it again.
         at: Thresholds that the explorer must be able to stop at.
+        per: A column, whose groups are to be compared.
         columns: The names of the labels' column and of the scores'.
     """
 
@@ -37,11 +40,21 @@ class ReportRequest:
     at: Sequence[Any] = ()
     prevalence: float | None = None
     costs: str | None = None
+    per: Any = None
     columns: tuple[str, str] | None = None
 
     def applied(self, stops: Stops) -> Stops:
         """The stops with its thresholds and its prevalence."""
         return replace(stops, prevalence=self.prevalence or stops.prevalence, also=self.at)
+
+    def with_groups(self, findings: Findings, stops: Stops | None) -> Findings:
+        """The findings, with those about any groups in the reported rows."""
+        if self.per is None:
+            return findings
+        if stops is None:
+            raise DataError("Comparing groups needs a model of two classes, and labelled rows. Give both.")
+        scores = stops.splits[stops.reported]
+        return replace(findings, groups=group_sections(scores, self.per, stops.choice, findings.has_rows))
 
     def prices(self, stops: Stops) -> Prices:
         """Its costs, or else those of the rule."""
@@ -68,7 +81,7 @@ def write_report(
     if isinstance(data, str | Path):
         inputs.append(data)
     check_page_destination(path, inputs)
-    if data is not None or request.at:
+    if data is not None or request.at or request.per is not None:
         model.abilities.require(Ability.PROBABILITIES, "A report on a table's decisions")
     if model.is_conditional:
         page = ReportPage(conditional_findings(model, rows), "", None)
@@ -84,8 +97,9 @@ def write_report(
         stops = request.applied(Stops.of_model(evidence, choice, for_rules=True))
         command = model_command(model, saved_as, request.words, path)
         explored = explorer(stops, request.prices(stops), command, rows, model)
+    findings = request.with_groups(model_findings(evidence, stops, rows), stops)
     lines = "" if choice is None else lines_text(choice)
-    page = ReportPage(model_findings(evidence, stops, rows), lines, explored, profiler(evidence))
+    page = ReportPage(findings, lines, explored, profiler(evidence))
     write_text(path, render(page), inputs)
 
 
@@ -102,5 +116,5 @@ def write_scores_report(
     check_page_destination(path)
     stops = request.applied(Stops.of(scores, threshold))
     explored = explorer(stops, request.prices(stops), scores_command(request.words), rows)
-    findings = scores_findings(stops, rows, request.columns)
+    findings = request.with_groups(scores_findings(stops, rows, request.columns), stops)
     write_text(path, render(ReportPage(findings, lines_text(stops.choice), explored)))
