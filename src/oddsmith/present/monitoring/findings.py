@@ -267,11 +267,11 @@ def rates_section(found: Monitoring) -> Section:
         ]
         for rate, row in zip(rates, table.iter_rows(named=True), strict=True)
     ]
-    source = f"Rates of decisions are among the rows that were scored. What is expected comes from {found.expectation.source}"
+    source = f"What is expected comes from {found.expectation.source}"
     if any(rate.name == "event_rate" for rate in rates):
         source += ", and for the share of events from the probabilities"
     grid = Grid(("Measure", "Found (95% interval)", "Expected", "Of", ""), rows, "<>>><")
-    return Section("Rates", [grid, f"{source}."])
+    return Section("Rates", [grid, f"{source}.", "Alarms and errors are counted among the scored rows."])
 
 
 def drift_section(found: Monitoring, most: int) -> Section | None:
