@@ -250,7 +250,7 @@ def guarantee_section(found: Monitoring) -> Section | None:
         "This test stays valid however often you run it on a growing file. Unscored events count as missed."
     )
     grid = Grid(("Measure", "Promised", "Found", "Of", "p-value", "Guarantee"), rows, "<<>>><")
-    return Section("The guarantee", [grid, method])
+    return Section("The guarantee", [grid, method], wide=True)
 
 
 def rates_section(found: Monitoring) -> Section:
@@ -302,7 +302,7 @@ def drift_section(found: Monitoring, most: int) -> Section | None:
     )
     rest = f"Not shown: {counted(len(every) - len(shown), 'more column')}." if len(shown) < len(every) else ""
     grid = Grid(("Column", "Move", "Gap", "PSI", "p-value", ""), rows, "<>>>><")
-    return Section("Drift, by its effect on the predictions", [grid, key, rest])
+    return Section("Drift, by its effect on the predictions", [grid, key, rest], wide=True)
 
 
 def periods_section(found: Monitoring) -> Section | None:

@@ -9,10 +9,10 @@ from oddsmith.model.monitoring.monitor import Monitoring
 from oddsmith.present.monitoring import charts, findings
 from oddsmith.present.pages import check_page_destination
 from oddsmith.present.report.page import render_chapters
-from oddsmith.present.sections import Plot, Section, SmallPlots
+from oddsmith.present.sections import Plot, Section
 
 _MOST_COLUMNS = 200
-_FEWEST_DRAWN = 3
+_FEWEST_DRAWN = 2
 _MOST_DRAWN = 12
 _MOST_RATES = 8
 
@@ -21,11 +21,11 @@ def write_monitoring_report(found: Monitoring, path: PathLike) -> None:
     """Write the findings with their tables and charts."""
     require_polars("A report")
     check_page_destination(path, found.inputs)
-    rates = [findings.rates_section(found), findings.guarantee_section(found), _calibration_section(found)]
+    rates = [findings.guarantee_section(found), findings.rates_section(found), _calibration_section(found)]
     chapters = {
         "The answer": [findings.answer_section(found), *rates],
         "Over time": [*_time_sections(found), findings.periods_section(found)],
-        "The columns": [_histogram_section(found), findings.drift_section(found, _MOST_COLUMNS)],
+        "The columns": [findings.drift_section(found, _MOST_COLUMNS), *_histogram_sections(found)],
     }
     shown = {title: list(filter(None, sections)) for title, sections in chapters.items()}
     write_text(path, render_chapters("Monitoring", found.model.formula, shown), found.inputs)
@@ -57,18 +57,15 @@ def _time_sections(found: Monitoring) -> list[Section]:
     return sections
 
 
-def _histogram_section(found: Monitoring) -> Section | None:
+def _histogram_sections(found: Monitoring) -> list[Section]:
     """The columns that have drifted, or else the first few. Each shows the last period in which it had."""
     periods = findings.period_names(found)
-    plots = []
+    sections = []
     for rank, (watched, drift) in enumerate(found.columns):
         flags = found.is_found(drift)
         if flags.any() or rank < _FEWEST_DRAWN:
             place = int(np.flatnonzero(flags).max(initial=0))
             title = watched.column + (f", {periods[place - 1]}" if place else "")
-            plots.append(
-                (title, charts.histograms(findings.cell_names(watched, drift.histogram), drift, place))
-            )
-    if not plots:
-        return None
-    return Section("In training and now", [SmallPlots(plots[:_MOST_DRAWN], [])], wide=True)
+            plot = Plot(charts.histograms(findings.cell_names(watched, drift.histogram), drift, place))
+            sections.append(Section(title, [plot]))
+    return sections[:_MOST_DRAWN]
