@@ -134,7 +134,8 @@ def curve_table(sample: Sample, points: int, level: float) -> pl.DataFrame:
     rows = sample.n if sample.survey is None else len(sample.kept_weights)
     tail = min(max(_TAIL_SHARE, _TAIL_ROWS / rows), 0.25)
     ends = np.quantile(distinct, [tail, 1 - tail], weights=events + others, method="inverted_cdf")
-    predicted = np.linspace(*sigmoid(ends), points)
+    lowest, highest = sigmoid(ends)
+    predicted = np.linspace(lowest, highest, points)
     drawn = basis(logit_of(predicted))
     estimates = drawn @ fit.estimates
     margins = sample.critical_value(level) * np.sqrt(np.vecdot(drawn @ covariance, drawn))
@@ -183,12 +184,8 @@ def _covariance(sample: Sample, fit: LogisticLine, design: Floats, fitted: Float
     influences = fit.covariance @ (residuals * design[sample.places].T)
     if (units := sample.units) is not None:
         # A design gives variances, and those of a sum and a difference give a covariance.
-        return (
-            np.array(
-                [[units.variance(a + b) - units.variance(a - b) for a in influences] for b in influences]
-            )
-            / 4
-        )
+        pairs = [[units.variance(a + b) - units.variance(a - b) for a in influences] for b in influences]
+        return np.divide(pairs, 4)
     assert sample.subjects is not None
     subjects = sample.subjects[sample.kept]
     shifts = np.array([np.bincount(subjects, sample.kept_weights * each) for each in influences])

@@ -47,7 +47,7 @@ class _Weighing:
             copies = np.maximum(self.rows.round(), 1).astype(np.int64)
             shares = generator.binomial(copies, 0.5) / copies
         else:
-            shares = generator.integers(2, size=len(self.subjects))[self.subjects]
+            shares = generator.random(len(self.subjects)).round()[self.subjects]
         weights = self.weights * shares
         return _Weighing(
             weights, self.rows * shares, self.size * weights.sum() / self.weights.sum(), self.subjects

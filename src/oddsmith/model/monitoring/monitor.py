@@ -140,7 +140,7 @@ class Monitoring:
     def _independent_share(self, name: str) -> Floats:
         """The independent rows that a unit of weight is worth, by Kish's formula, before any clustering."""
         totals, variances = self.sums[name].T
-        return np.nan_to_num(divide(totals, variances))
+        return np.asarray(np.nan_to_num(divide(totals, variances)))
 
     @cached_property
     def _cluster_size(self) -> float:

@@ -56,7 +56,9 @@ class Tally:
 
     def grouped(self, groups: Integers, count: int) -> dict[str | int, Floats]:
         """The sums, with each step added to its group."""
-        grouped = {name: np.zeros((count, *each.shape[1:])) for name, each in self.sums.items()}
+        grouped: dict[str | int, Floats] = {
+            name: np.zeros((count, *each.shape[1:])) for name, each in self.sums.items()
+        }
         for name, each in self.sums.items():
             np.add.at(grouped[name], groups, each)
         return grouped

@@ -16,6 +16,7 @@ from oddsmith.present.sections import Spec
 
 _MOST_POINTS = 400
 _MOST_EVIDENCE = 1e6
+_DIAMOND: Spec = DOT | {"size": 90, "shape": "diamond"}
 _DASHED: Spec = {"strokeDash": [4, 3], "strokeWidth": 1.2}
 
 
@@ -41,7 +42,7 @@ def rate_by_period(found: Monitoring, rate: Rate) -> Spec:
             "rule", {"x": x, "y": y | {"field": "lower"}, "y2": {"field": "upper"}}, color=INK, opacity=0.4
         ),
         layer("point", place | {"tooltip": details}, color=INK, **DOT),
-        layer("point", place, only="datum.drifted", color=EVENT, **DOT | {"size": 90, "shape": "diamond"}),
+        layer("point", place, only="datum.drifted", color=EVENT, **_DIAMOND),
     ]
     drawn = table.select("period", "n", "rate", "lower", "upper", "expected", "drifted")
     return chart(f"{title_of(rate)} in each {found.period_name}.", layers, {"rates": drawn}, height=200)
