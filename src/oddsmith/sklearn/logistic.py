@@ -1,4 +1,4 @@
-"""oddsmith's solver under scikit-learn's interface."""
+"""scikit-learn's `LogisticRegression`, fitted by oddsmith's solver."""
 
 import math
 import warnings
