@@ -88,6 +88,28 @@ def tall_array():
     return from_arrays(10_000_000)
 
 
+@workload("predict-reasons", "Predict 1M x 10 with four reasons, from an array")
+def with_reasons():
+    from sklearn.linear_model import LogisticRegression
+
+    matrix, labels = arrays(1_000_000)
+    model = od.fit(matrix[:20_000], labels)
+    peer = LogisticRegression(solver="newton-cholesky").fit(matrix[:20_000], labels)
+    means = matrix[:20_000].mean(axis=0)
+    names = np.array([f"x{number}" for number in range(1, 11)] + [None])
+
+    def by_sorting():
+        pushes = (matrix - means) * peer.coef_
+        places = np.argsort(-pushes, axis=1)[:, :4]
+        places[np.take_along_axis(pushes, places, axis=1) <= 0] = -1
+        return with_labels(peer.predict_proba(matrix)[:, 1]), names[places]
+
+    return Contest(
+        ours=lambda: model.predict(matrix, reasons=4),
+        peers=[Peer("scikit-learn and NumPy", by_sorting, needs="sklearn")],
+    )
+
+
 @workload("predict-frame-row", "Predict one row of a pandas frame, 6 numbers and 2 factors")
 def one_frame_row():
     return from_frames(1)

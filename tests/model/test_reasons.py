@@ -25,6 +25,7 @@ FORMULAS = [
     "y ~ dose * site * year + hours",
     "y ~ 0 + site + site:dose + year:hours",
     "y ~ s(dose, site) + s(dose, hours) + s(year)",
+    "y ~ bins(dose) + bins(site) + bins(year, edges=[2021]) + hours",
 ]
 
 
@@ -170,12 +171,12 @@ def exported_model(kind):
     if kind == "matrix":
         rows = trial().select(x1="dose", x2="year", x3="hours")
         return od.fit(rows.to_numpy(), trial()["y"]), rows.head(60)
-    formulas = {"curves": FORMULAS[-1], "empty": "y ~ 1"}
+    formulas = {"crossed": FORMULAS[2], "curves": FORMULAS[4], "bins": FORMULAS[5], "empty": "y ~ 1"}
     return od.fit(trial(), formulas[kind]), trial().head(60)
 
 
 @in_text
-@pytest.mark.parametrize("kind", ["mixed", "matrix", "curves", "empty"])
+@pytest.mark.parametrize("kind", ["mixed", "matrix", "crossed", "curves", "bins", "empty"])
 def test_exports_of_other_kinds_of_model(kind, run):
     model, rows = exported_model(kind)
     assert_same(run(model, rows, reasons=3), model.predict(rows, reasons=3))

@@ -98,7 +98,7 @@ class LinearPredictorGraph:
     def _part_nodes(self, part: Part) -> tuple[list[Node], float]:
         """Its nodes, and what they lack for being centred."""
         term = part.term
-        if term in self._encoding.terms:
+        if part.is_whole:
             at_centres = part.coefficients[term.columns] @ self._equations.centres[term.columns]
             return self._term_nodes[term.columns.start], float(at_centres)
         return self._term(term, part.coefficients, np.zeros_like(part.coefficients), "margin"), 0.0

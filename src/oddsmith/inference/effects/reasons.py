@@ -37,11 +37,15 @@ _BLOCK_CELLS = 2**19
 
 
 class Part(NamedTuple):
-    """A term with its `coefficients`, and the multiple of it that goes into each push, by name."""
+    """A term with its `coefficients`, and the multiple of it that goes into each push, by name.
+
+    If it `is_whole`, it is one of the model's own terms.
+    """
 
     term: Term
     coefficients: Floats
     weights: dict[str, float]
+    is_whole: bool = False
 
 
 class Members(NamedTuple):
@@ -104,7 +108,7 @@ class Reasons:
         if (members := self.members) is not None:
             at_means = self.equations.coefficients[0] * self.average.columns()
             constants.update(zip(members.names, -at_means[members.term.columns][members.places], strict=True))
-        for term, coefficients, weights in self._every_part:
+        for term, coefficients, weights, _ in self._every_part:
             for name, weight in weights.items():
                 constants[name] += 0.0 if term.variables else weight * coefficients[1]
         if self.offset_name is not None:
@@ -188,7 +192,7 @@ def _shapley_parts(term: Term, coefficients: Floats, means: TermMeans) -> Iterat
                 sign, others = (1, count - 1) if place in kept else (-1, count)
                 weights[name] += sign / (size * math.comb(size - 1, others))
             if count == size:
-                yield Part(term, coefficients, dict(weights))
+                yield Part(term, coefficients, dict(weights), is_whole=True)
                 continue
             table = coefficients[term.columns].reshape(term.widths, order="F")
             for place in reversed(range(size)):
