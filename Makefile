@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo test test-lowest lint bench
+.PHONY: demo test test-warehouses test-lowest lint bench
 
 demo: $(VENV)/installed-core
 	mkdir -p build
@@ -13,6 +13,10 @@ demo: $(VENV)/installed-core
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -rsfE $(ARGS)
+
+# Every export's test, in a local Spark and in translations of BigQuery's and Snowflake's SQL. It needs Java.
+test-warehouses: $(VENV)/installed-test-warehouses
+	ODDSMITH_WAREHOUSES=1 $(BIN)/python -m pytest -rsfE tests/model -k "spark or bigquery or snowflake" $(ARGS)
 
 # The reading tests, on the lowest version of each dependency that pyproject.toml allows.
 test-lowest: $(VENV)/lowest/installed

@@ -103,6 +103,10 @@ CALLS = {
     "recalibrate": OnModel(lambda model: str(model.recalibrate())),
     "predict": OnModel(lambda model: model.predict(new_visits())),
     "predict(interval=True)": OnModel(lambda model: model.predict(new_visits(), interval=True)),
+    "predict(reasons=)": OnModel(
+        lambda model: (model.predict(new_visits(), reasons=2), model.export("sql", reasons=2))
+    ),
+    "predict(top=)": OnModel(lambda model: model.predict(new_visits(), top=2)),
     "predict_to": lambda kind, folder: model_of(kind).predict_to(folder / "scores.csv", new_visits()),
     "predict_pandas": OnModel(lambda model: model.predict_pandas(new_visits().to_pandas())),
     "monitor": OnModel(lambda model: str(model.monitor(new_visits()))),
