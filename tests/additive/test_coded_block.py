@@ -18,7 +18,7 @@ FORMULAS = [
 ]
 
 
-def block_of(formula, monkeypatch, is_coded):
+def engine_of(formula, monkeypatch, is_coded):
     random = np.random.default_rng(0)
     is_gap = random.random(ROWS) < 0.2
     data = pl.DataFrame(
@@ -34,7 +34,11 @@ def block_of(formula, monkeypatch, is_coded):
     )
     monkeypatch.setattr(design, "_are_factors_sparse", lambda *_: is_coded)
     spec = FitSpec(formula, None, None, None, None, "indicator", None, 0, None)
-    (block,) = prepare(spec.open(data, {}), spec).engine.map(lambda block: block.matrix)
+    return prepare(spec.open(data, {}), spec).engine
+
+
+def block_of(formula, monkeypatch, is_coded):
+    (block,) = engine_of(formula, monkeypatch, is_coded).map(lambda block: block.matrix)
     return block
 
 
@@ -77,6 +81,18 @@ def test_threads_and_runs_of_rows_change_nothing(monkeypatch):
     np.testing.assert_array_equal(block.gram(weights), alone)
     monkeypatch.setattr(coded, "_CACHED_ROWS", 70)
     np.testing.assert_allclose(block.gram(weights), alone, rtol=1e-12, atol=1e-12)
+
+
+def test_terms_that_move_to_other_columns_are_shared_and_right(monkeypatch):
+    engine = engine_of("y ~ s(a) + s(b) + s(gappy)", monkeypatch, is_coded=True)
+    encoding = engine.design.encoding
+    wide = engine.restricted(encoding.with_pairs([("s(a)", "s(b)"), ("s(a)", "s(gappy)")]))
+    pruned = encoding.with_pairs([("s(a)", "s(gappy)")])
+    (before,), (after,) = (each.map(lambda block: block.matrix) for each in (wide, wide.restricted(pruned)))
+    assert after.sparse.terms[-1][0].codes is before.sparse.terms[-1][0].codes
+    monkeypatch.setattr(design, "_are_factors_sparse", lambda *_: False)
+    (plain,) = engine.restricted(pruned).map(lambda block: block.matrix.own)
+    np.testing.assert_allclose(after.times(np.eye(pruned.width)), plain, atol=1e-15)
 
 
 def test_a_value_has_the_same_place_alone_as_among_many():

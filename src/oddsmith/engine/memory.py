@@ -132,8 +132,20 @@ class MemoryEngine(Engine):
         return MemoryEngine(self.design, values, self._labels[places], everything, len(self.totals))
 
     def restricted(self, encoding: Encoding) -> "MemoryEngine":
-        """The same rows with some of the terms."""
-        return self._over(self._selection, DesignMatrix.of(encoding, self._values, self._selection.rows))
+        """The same rows with other terms. Coded ones that they have already aren't encoded again."""
+        design = DesignMatrix.of(encoding, self._values, self._selection.rows)
+        if not (design.is_coded and self.design.is_coded):
+            return self._over(self._selection, design)
+
+        def encode(index: int) -> Callable[[], MatrixBlock]:
+            return design.loader(self._values, self._block_rows[index], self._loaders[index]().sparse)
+
+        engine = copy(self)
+        engine.design = design
+        engine._loaders = list(in_threads(encode, range(len(self._loaders))))
+        engine._only_block = None
+        engine._fold_weights = None
+        return engine
 
     def reweighted(self, weights: Floats) -> "MemoryEngine":
         """A resample of these rows, given as a weight for each. A row's copies stay in one fold."""

@@ -4,20 +4,20 @@ A row is held as its place in each term's table. X'WX is then a set of cross-tab
 terms (Li and Wood, 2020), and each is small enough to stay in the cache while the rows go by.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.threads import in_threads
-from oddsmith.formula.encoding import Encoding, Slot, Term
-from oddsmith.formula.smooth.axes import Places, corners
+from oddsmith.formula.encoding import Encoding, Slot
+from oddsmith.formula.smooth.axes import Axis, Places, corners
 from oddsmith.formula.values import Values, split_into_blocks
 from oddsmith.matrix.parts import CompressedRows, slot_rows
 
@@ -63,22 +63,38 @@ class Strip(NamedTuple):
 
 @dataclass(frozen=True)
 class CodedColumns:
-    """The part C of a block that holds the coded terms. `terms` has the strips of each."""
+    """The part C of a block that holds the coded terms.
+
+    Attributes:
+        terms: The strips of each.
+        tables: Those of each penalised term, by its axes, with columns that count from the term's first.
+    """
 
     terms: list[list[Strip]]
+    tables: Mapping[tuple[Axis, ...], list[Strip]]
 
     @classmethod
-    def of(cls, encoding: Encoding, values: Values, plain_slots: Sequence[Slot]) -> "CodedColumns":
-        """The encoding's penalised terms in these rows, and the slots of its plain factors."""
+    def of(
+        cls, encoding: Encoding, values: Values, plain_slots: Sequence[Slot], earlier: object = None
+    ) -> "CodedColumns":
+        """The encoding's penalised terms in these rows, and the slots of its plain factors.
+
+        If the `earlier` columns of the same rows are coded too, the terms that they have are shared.
+        """
+        known = earlier.tables if isinstance(earlier, CodedColumns) else {}
+
+        @cache  # Pairs that have a side in common share its fractions.
+        def locate(axis: Axis) -> Places:
+            return axis.locate(values.columns[axis.variable.name])
+
         terms = [[_strip(slot)] for slot in plain_slots]
-        located: dict[Any, Places] = {}  # Pairs that have a side in common share its fractions.
+        tables = {}
         for term in encoding.terms:
-            for axis in term.axes:
-                if axis not in located:
-                    located[axis] = axis.locate(values.columns[axis.variable.name])
             if term.axes:
-                terms.append(_table_strips(term, [located[axis] for axis in term.axes]))
-        return cls(terms)
+                strips = known.get(term.axes) or _table_strips(term.axes, list(map(locate, term.axes)))
+                tables[term.axes] = strips
+                terms.append([each._replace(column=term.columns.start + each.column) for each in strips])
+        return cls(terms, tables)
 
     @property
     def strips(self) -> Iterator[Strip]:
@@ -142,19 +158,18 @@ class CodedColumns:
                 loops.add_cross(starts, shares, below, *strip, rows.start, cells)
 
 
-def _table_strips(term: Term, places: list[Places]) -> list[Strip]:
+def _table_strips(axes: Sequence[Axis], places: list[Places]) -> list[Strip]:
     """The first axis that has fractions runs along the strips. A second one gives two strips their scales."""
-    cells, _ = corners(term.axes, [Places(each.codes, None) for each in places])
-    start = term.columns.start
-    sides = zip((1, term.axes[0].width), term.axes, places, strict=False)
+    cells, _ = corners(axes, [Places(each.codes, None) for each in places])
+    sides = zip((1, axes[0].width), axes, places, strict=False)
     # A lone knot has no neighbour, and compiled loops don't check their bounds.
     curved = [(stride, each) for stride, axis, (_, each) in sides if each is not None and axis.width > 1]
     step, fractions = curved[0] if curved else (0, None)
-    strip = _strip(Slot(start, cells, None), step, fractions)
+    strip = _strip(Slot(0, cells, None), step, fractions)
     if len(curved) < 2:
         return [strip]
     stride, across = curved[1]
-    return [strip._replace(scales=1 - across), strip._replace(column=start + stride, scales=across)]
+    return [strip._replace(scales=1 - across), strip._replace(column=stride, scales=across)]
 
 
 def _strip(slot: Slot, step: int = 0, fractions: Floats | None = None) -> Strip:

@@ -143,16 +143,21 @@ class DesignMatrix:
 
     # Blocks.
 
-    def loader(self, values: Values, rows: Rows) -> Callable[[], MatrixBlock]:
-        """Encode these rows now, but leave a borrowed matrix where it is until each call."""
-        own, sparse = self._encode(values.take(rows, without=self._borrowed_name))
+    def loader(
+        self, values: Values, rows: Rows, earlier: SparsePart | None = None
+    ) -> Callable[[], MatrixBlock]:
+        """Encode these rows now, but leave a borrowed matrix where it is until each call.
+
+        `earlier` is the sparse part of the same rows under another encoding, which may save some work.
+        """
+        own, sparse = self._encode(values.take(rows, without=self._borrowed_name), earlier)
         if self._borrows_sparse:
             sparse = _sparse_matrix_rows(self._borrowed_matrix(values), rows)
         elif self.borrows:
             return partial(self._borrowing_block, own, sparse, values, rows)
         return partial(_itself, MatrixBlock(self.places, own, None, sparse))
 
-    def _encode(self, values: Values) -> tuple[Floats, SparsePart | None]:
+    def _encode(self, values: Values, earlier: SparsePart | None) -> tuple[Floats, SparsePart | None]:
         """A block's own columns, and its sparse factors."""
         if len(self._own_columns) == 1 and not self._has_sparse_factors:
             # Shared, so that a narrow matrix isn't outweighed by its column of ones.
@@ -177,7 +182,7 @@ class DesignMatrix:
                 rows = np.flatnonzero(slot.shifts >= 0)
                 own[place + slot.shifts[rows], rows] = 1 if slot.values is None else slot.values[rows]
         if self.is_coded:
-            return own, CodedColumns.of(self.encoding, values, sparse_slots)
+            return own, CodedColumns.of(self.encoding, values, sparse_slots, earlier)
         if not sparse_slots:
             return own, None
         return own, slot_rows(sparse_slots, values.count)
