@@ -14,7 +14,7 @@ from oddsmith.export.random_effects import RandomEffectGraph, TermNodes
 from oddsmith.export.smooth_terms import SmoothTermGraph
 from oddsmith.formula.encoding import RandomTerm, Term
 from oddsmith.formula.terms.interface import Variable
-from oddsmith.inference.effects.reasons import Members, Part, Reasons
+from oddsmith.inference.effects.reasons import Members, Reasons
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.estimability import Check
 from oddsmith.model.undetermined import MOST_NAMED, complaint
@@ -75,16 +75,18 @@ class LinearPredictorGraph:
 
     def reason_nodes(self, reasons: Reasons, linear_predictor: Node) -> dict[str, Node]:
         """Follows `Reasons.table`, with the nodes that the linear predictor has for whole terms."""
-        constants = dict(reasons.constants) or {"nothing": 0.0}  # A ranking can't be empty.
+        constants = reasons.constants or {"nothing": 0.0}  # A ranking can't be empty.
         addends: dict[str, list[Node]] = {name: [] for name in constants}
         if reasons.members is not None:
             for name, node in zip(reasons.members.names, self._member_nodes(reasons.members), strict=True):
                 addends[name].append(node)
         for part in reasons.parts:
-            nodes, at_centres = self._part_nodes(part)
+            if part.is_whole:
+                nodes = self._term_nodes[part.term.columns.start]
+            else:
+                nodes = self._term(part.term, part.coefficients, reasons.centres(part), "margin")
             for name, weight in part.weights.items():
                 addends[name] += nodes if weight == 1 else [weight * node for node in nodes]
-                constants[name] += weight * at_centres
         if reasons.offset_name is not None:
             addends[reasons.offset_name] += self._offsets
         for name, shift in self._shifts:
@@ -94,14 +96,6 @@ class LinearPredictorGraph:
         ranking = apply("ranking", *pushes, data=Ranking(tuple(addends), reasons.count)).named("reasons")
         names = enumerate(reasons.column_names)
         return {name: apply("ranked", ranking, linear_predictor, data=rank) for rank, name in names}
-
-    def _part_nodes(self, part: Part) -> tuple[list[Node], float]:
-        """Its nodes, and what they lack for being centred."""
-        term = part.term
-        if part.is_whole:
-            at_centres = part.coefficients[term.columns] @ self._equations.centres[term.columns]
-            return self._term_nodes[term.columns.start], float(at_centres)
-        return self._term(term, part.coefficients, np.zeros_like(part.coefficients), "margin"), 0.0
 
     def _member_nodes(self, members: Members) -> list[Node]:
         (group,) = members.term.variables

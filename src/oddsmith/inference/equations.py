@@ -174,7 +174,7 @@ class Equations:
                 total += slopes.take(columns, axis=1) * numbers
         for group, members in self.encoding.groups:
             if terms is None or any(term.columns == members for term in terms):
-                total += _group_sums(values.columns[group.name], slopes[:, members], centres[members])
+                total += group_sums(values.columns[group.name], slopes[:, members], centres[members])
         return total
 
     def _by_blocks(
@@ -226,7 +226,7 @@ class Equations:
         return np.where(passed.all(axis=0), -1, passed.argmin(axis=0))
 
 
-def _group_sums(matrix: Matrix, slopes: Floats, centres: Floats) -> Floats:
+def group_sums(matrix: Matrix, slopes: Floats, centres: Floats) -> Floats:
     """Each row of `slopes` times a group's centred columns."""
     if centres.any():
         if is_sparse(matrix):

@@ -48,7 +48,7 @@ class TopRows:
         count = top if isinstance(top, int) else math.floor(top * count_rows())
         if not count:
             return cls(math.inf, 0)
-        held = [np.empty(0)]
+        held: list[Floats] = [np.empty(0)]
         for scores in partitions:
             held.append(scores[~np.isnan(scores)])
             if sum(map(len, held)) > 2 * count:

@@ -150,7 +150,7 @@ class SqlPrinter(SqlDateReader):
 
         The first layer also selects the `first` columns.
         """
-        chain = []
+        chain: list[str] = []
         table = f"{self.table} AS {SOURCE}"
         for number, steps in enumerate(self.layers(), 1):
             body = f"{self.selection(steps, '*', *(() if chain else first))}\nFROM {table}"

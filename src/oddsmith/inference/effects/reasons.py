@@ -26,7 +26,7 @@ from oddsmith.formula.encoding import Term
 from oddsmith.formula.expressions import distinct_columns
 from oddsmith.formula.values import Values
 from oddsmith.inference.effects.average_row import AverageRow, TermMeans, margin, own_slots
-from oddsmith.inference.equations import Equations
+from oddsmith.inference.equations import Equations, group_sums
 
 MOST_REASONS = 50
 # A smaller push than this may be only rounding.
@@ -39,7 +39,7 @@ _BLOCK_CELLS = 2**19
 class Part(NamedTuple):
     """A term with its `coefficients`, and the multiple of it that goes into each push, by name.
 
-    If it `is_whole`, it is one of the model's own terms.
+    If it `is_whole`, it is one of the model's own terms, and its columns count from the model's centres.
     """
 
     term: Term
@@ -108,9 +108,11 @@ class Reasons:
         if (members := self.members) is not None:
             at_means = self.equations.coefficients[0] * self.average.columns()
             constants.update(zip(members.names, -at_means[members.term.columns][members.places], strict=True))
-        for term, coefficients, weights, _ in self._every_part:
-            for name, weight in weights.items():
-                constants[name] += 0.0 if term.variables else weight * coefficients[1]
+        for part in self._every_part:
+            columns = part.term.columns
+            at_centres = part.coefficients[columns] @ self.centres(part)[columns]
+            for name, weight in part.weights.items():
+                constants[name] += weight * (at_centres if part.term.variables else part.coefficients[1])
         if self.offset_name is not None:
             constants[self.offset_name] -= self.average.offset
         for random_term in self.equations.encoding.random_terms:
@@ -119,6 +121,10 @@ class Reasons:
             name: float(constant - _LEAST_PUSH - place * _TIE_STEP)
             for place, (name, constant) in enumerate(constants.items())
         }
+
+    def centres(self, part: Part) -> Floats:
+        """What a part's columns count from. Like its coefficients, they start with the intercept's."""
+        return self.equations.centres if part.is_whole else np.zeros_like(part.coefficients)
 
     @np.errstate(invalid="ignore", over="ignore")
     def pushes(self, values: Values) -> Floats:
@@ -166,12 +172,16 @@ class Reasons:
         return np.array(list(self.constants.values()), dtype=float)[:, None]
 
     def _value(self, part: Part, values: Values) -> Floats:
-        """The part's columns times its coefficients, about zero."""
+        """The part's centred columns times its coefficients."""
+        centres = self.centres(part)
         if part.term.group is not None:
-            return np.asarray(values.columns[part.term.name] @ part.coefficients[part.term.columns])
+            own = part.term.columns
+            return group_sums(values.columns[part.term.name], part.coefficients[None, own], centres[own])[0]
         total = np.zeros(values.count)
         for slot in own_slots(self.equations.encoding, part.term, values):
             columns, numbers = slot.entries()
+            if slot.shifts is None:
+                numbers = numbers - centres[columns]
             total += part.coefficients.take(columns) * numbers
         return total
 
