@@ -135,6 +135,12 @@ class Tally:
         """The tally of both partitions."""
         return replace(self, cells=collapsed(pl.concat([self.cells, later.cells]), ["count", "weight"]))
 
+    def in_bins(self, edges: Sequence[float], names: tuple[str, ...]) -> Self:
+        """A number as the levels that these edges cut it into. A bin holds its lower edge."""
+        places = pl.Series(edges, dtype=pl.Float64).search_sorted(self.cells["value"], side="right")
+        cells = self.cells.with_columns(value=pl.when(pl.col("value").is_not_null()).then(places.cast(float)))
+        return replace(self, levels=names, cells=collapsed(cells, ["count", "weight"]))
+
     @cached_property
     def overall(self) -> Tallied:
         """The column in all the rows."""

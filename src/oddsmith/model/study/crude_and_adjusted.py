@@ -13,7 +13,6 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.effects.inputs import Input
 from oddsmith.inference.effects.odds_ratios import require_odds_ratios
 from oddsmith.inference.effects.steps import Step
-from oddsmith.inference.study.characteristics import check_levels
 from oddsmith.inference.study.tally import Tally
 from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model import statistics
@@ -62,15 +61,16 @@ def crude_and_adjusted(
     rows = rows_with_columns(model, _PURPOSE)
     labels = labels_of(model, variable_labels)
     columns = predictors(model)
-    for column in columns:
-        if column.factor is not None:
-            check_levels(column.name, len(column.factor.levels))
     adjusted = adjusted_ratios(model, steps, interval, level)
     _, *tallies = tally_columns(rows, columns)
 
     lines: list[dict[str, Any]] = []
     for column, tally, crude in zip(columns, tallies, crude_models(model, rows, columns), strict=True):
         own = adjusted.filter(variable=column.name).to_dicts()
+        if column.binned is not None and own[0]["term"] != column.name:  # A step may cross several bins.
+            tally = tally.in_bins(
+                column.binned.binning.edges, tuple(map(str, column.binned.bin_labels()[:-1]))
+            )
         about = {"variable": column.name, "label": labels.get(column.name, column.name)}
         crude_ratios: list[_Ratio] = []
         if crude is not None and crude.abilities.has(Ability.STANDARD_ERRORS):
@@ -119,32 +119,27 @@ class _Column:
                 line = {"outcome": outcome, "term": f"{self.column.name}[{levels[0]}]", "contrast": REFERENCE}
                 yield line | {"level": levels[0]} | ones | self._counts(outcome, 0)
             for ratio in ratios:
-                code = self._code(ratio, levels)
+                level, code = self._level(ratio, levels)
                 line = {name: ratio[name] for name in ("term", "contrast", "at", "step")}
-                line |= {"outcome": outcome, "level": None if code is None else self._name(code, levels)}
+                line |= {"outcome": outcome, "level": level}
                 line |= {f"adjusted_{name}": ratio[name] for name in _FIGURES}
                 if (match := _matching(ratio, by_change)) is not None:
                     line |= {f"crude_{name}": match[name] for name in _FIGURES}
                 yield line | self._counts(outcome, code)
 
     def _levels(self, ratio: _Ratio) -> tuple[str, ...]:
-        """A factor's levels. A column of zeros and ones has them too, if its ratio is for that change."""
-        if self.column.factor is not None:
-            return self.column.factor.levels
+        """The known ones. A column of zeros and ones has them too, if its ratio is for that change."""
+        if self.tally.levels is not None:
+            return self.tally.levels
         is_unit_step = ratio["step"] == 1 or ratio["contrast"] == "0 to 1"
         return ("0", "1") if is_indicator(self.column) and is_unit_step else ()
 
-    def _code(self, ratio: _Ratio, levels: tuple[str, ...]) -> int | None:
-        """The level that a ratio is for: its code, -1 for missing, or None for all known values."""
-        factor = self.column.factor
-        inside = ratio["term"][len(self.column.name) + 1 : -1]
-        if factor is None:
-            return -1 if inside else 1 if levels else None
-        code = levels.index(inside)
-        return code if code < len(factor.known) else -1
-
-    def _name(self, code: int, levels: tuple[str, ...]) -> str:
-        return "missing" if code < 0 and self.column.factor is None else levels[code]
+    def _level(self, ratio: _Ratio, levels: tuple[str, ...]) -> tuple[str | None, int | None]:
+        """The level that a ratio is for, with its code: -1 for missing, and None for all known values."""
+        name = ratio["term"][len(self.column.name) + 1 : -1]
+        if ratio["term"] != self.column.name:
+            return name, levels.index(name) if name in levels else -1
+        return ("1", 1) if levels else (None, None)
 
     def _counts(self, outcome: str | None, code: int | None) -> dict[str, float]:
         """The rows at a level, and those of them that have the event. An ordinal outcome has none."""

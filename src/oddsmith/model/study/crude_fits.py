@@ -18,10 +18,13 @@ from oddsmith.base.progress import announce, unheard
 from oddsmith.engine.engine import Engine, LoadedRows
 from oddsmith.engine.memory import MemoryEngine
 from oddsmith.estimators.abilities import Ability
-from oddsmith.estimators.fit import threads_for
+from oddsmith.estimators.additive.estimator import Additive
+from oddsmith.estimators.fit import Estimator, threads_for
+from oddsmith.estimators.maximum_likelihood import MaximumLikelihood
+from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.values import Values
-from oddsmith.inference.design_errors import with_design_errors
+from oddsmith.inference.design_errors import suited_to_design, with_design_errors
 from oddsmith.inference.effects.inputs import Input
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.study.tally import collapsed
@@ -54,7 +57,7 @@ def crude_models(
         )
         try:
             with unheard(), threads_for(engine):
-                fit = estimator.fit(engine, family)
+                fit = _suited(estimator, own_rows, family).fit(engine, family)
                 equations, _ = with_design_errors(Equations.of(fit, family, rows.labels), fit, own_rows)
         except FitError:  # As when the rows were matched on this column.
             yield None
@@ -82,11 +85,18 @@ def _pooled_crude_models(training: Training, columns: Sequence[Input]) -> Iterat
         yield pooled_model(firsts[place], own) if len(own) == tables else None
 
 
+def _suited(estimator: Estimator, rows: Prepared, family: Family) -> Estimator:
+    """A curve alone has a smoothness of its own, and a plain term beside curves needs none."""
+    if not isinstance(estimator, Additive):
+        return estimator
+    return suited_to_design(Additive(), rows, family) if rows.encoding.is_additive else MaximumLikelihood()
+
+
 def alone(encoding: Encoding, column: Input) -> Encoding:
     """The encoding with an intercept, and with a main effect of each variable that reads this column."""
     variables = tuple(variable for variable in encoding.variables if column.name in variable.input_columns)
     terms = tuple((variable.name,) for variable in variables)
-    return replace(encoding, variables=variables, term_names=terms, intercept=True)
+    return replace(encoding, variables=variables, term_names=terms, intercept=True, pairs=(), most_pairs=0)
 
 
 def _engines(rows: Prepared, encodings: Sequence[Encoding]) -> Iterator[Engine]:

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from oddsmith.base.arrays import Numbers
-from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.errors import DataError, FitError, LimitError
 from oddsmith.base.forks import require_polars
 from oddsmith.columns.names import find_column
 from oddsmith.formula.expressions import read_expression
 from oddsmith.formula.syntax import quoted
 from oddsmith.inference.effects.inputs import Input, inputs_of
-from oddsmith.inference.study.characteristics import Characteristics, check_groups
+from oddsmith.inference.study.characteristics import Characteristics, check_groups, check_levels
 from oddsmith.inference.study.tally import Tally
 from oddsmith.inference.study.variable_labels import with_given_labels
 from oddsmith.model.fitted import FittedModel
@@ -65,6 +65,13 @@ def rows_with_columns(model: FittedModel, purpose: str) -> Prepared:
             f"{purpose} takes named columns one at a time, and this model reads {found}. "
             "Fit it to a data frame that has a column for each number."
         )
+    for factor in model.equations.encoding.factors:
+        check_levels(factor.name, len(factor.known))
+        if factor.left_out:
+            raise LimitError(
+                f"{purpose} counts every level, and s({factor.name}) kept only the commonest. "
+                "Merge its rare levels."
+            )
     return model.training(purpose, other_rows_serve=False).unchanged_rows()
 
 

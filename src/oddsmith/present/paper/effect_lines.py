@@ -65,7 +65,7 @@ def _with_crude(study: Study) -> Iterator[_Change]:
         column = inputs[row["variable"]]
         is_level = row["level"] is not None
         name = row["level"]
-        if not is_level or (column.factor is None and name == "missing"):
+        if not is_level or (column.factor is None and column.binned is None and name == "missing"):
             name = _step_name(readable_contrast(row, column))
         line = EffectLine(name, counts=Counts(row["n"], row["events"], row["event_rate"]))
         if row["contrast"] == REFERENCE:

@@ -26,7 +26,8 @@ def curves_figure(study: Study) -> Figure | None:
     model = study.model
     encoding = model.equations.encoding
     inputs = inputs_of(encoding).values()
-    curved = [each.name for each in inputs if each.factor is None and each.numbers and not each.is_linear]
+    numbers = [each for each in inputs if each.factor is None and each.numbers and each.binned is None]
+    curved = [each.name for each in numbers if not each.is_linear]
     if not (curved and study.has_probabilities) or encoding.groups:
         return None
     predictors = predictors_of(model, study.evidence.first_scores)

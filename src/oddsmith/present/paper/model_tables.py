@@ -197,9 +197,11 @@ def coefficients_table(study: Study) -> Table:
     """The whole equation, so that readers can use it."""
     model = study.model
     table = statistics.coefficients(model, study.options.get("interval"))
+    # A smoothed term has dozens, which mean nothing one by one.
+    smoothed = [name for term in model.equations.encoding.terms if term.axes for name in term.column_names()]
     lines = []
     outcome = None
-    for row in table.iter_rows(named=True):
+    for row in table.filter(~pl.col("term").is_in(smoothed)).iter_rows(named=True):
         if row.get("level") != outcome:
             outcome = row["level"]
             lines.append(
@@ -218,6 +220,8 @@ def coefficients_table(study: Study) -> Table:
         lines.append(Line(row["term"], cells))
     header = ["Term", "Coefficient", *(["SE", "95%\xa0CI", "P"] if study.has_errors else [])]
     notes = [f"Formula: {model.formula:.2000}."]
+    if smoothed:
+        notes.append("The coefficients of smoothed terms are not shown.")
     if model.family.shares_slopes:
         notes.append(
             "Terms with a bar are the cuts between categories. A positive slope favours higher ones."

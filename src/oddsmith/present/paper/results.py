@@ -91,9 +91,6 @@ def remarks(study: Study, omissions: Sequence[str]) -> list[str]:
             "A model file holds no rows, so there are no characteristics, crude odds ratios or flow of "
             "observations. For those, write the paper from the fit itself."
         )
-    elif model.equations.encoding.groups:
-        texts.append(
-            "Characteristics and crude odds ratios need named columns, and this model reads a matrix or a "
-            "group."
-        )
+    else:
+        texts.append(study.why_no_columns)
     return list(filter(None, texts))

@@ -23,7 +23,13 @@ from oddsmith.model.study.crude_and_adjusted import crude_and_adjusted
 from oddsmith.model.study.flow import flow_table
 from oddsmith.model.study.options import PaperOptions
 from oddsmith.model.study.ratios import adjusted_ratios, is_indicator
-from oddsmith.model.study.rows import characteristics_of, labels_of, outcome_column, predictors
+from oddsmith.model.study.rows import (
+    characteristics_of,
+    labels_of,
+    outcome_column,
+    predictors,
+    rows_with_columns,
+)
 from oddsmith.model.validation.optimism import validate
 from oddsmith.present.changes import Changes, MarginalEffects, OddsRatios, changes_of
 from oddsmith.present.contrasts import round_steps
@@ -136,11 +142,19 @@ class Study:
         """Whether there are several predictors, so that each is adjusted for others."""
         return len(predictors(self.model)) > 1 or bool(self.model.equations.encoding.groups)
 
+    @cached_property
+    def why_no_columns(self) -> str:
+        """The reason that the predictors can't be described or fitted one at a time, or "" if they can."""
+        try:
+            rows_with_columns(self.model, "A table of characteristics or of crude ratios")
+        except (FitError, LimitError) as error:
+            return str(error)
+        return ""
+
     @property
     def has_columns(self) -> bool:
-        """Whether the rows are at hand, with named columns to describe."""
-        model = self.model
-        return model.has_rows and not model.equations.encoding.groups and bool(predictors(model))
+        """Whether the rows are at hand, with columns to describe."""
+        return self.model.has_rows and not self.why_no_columns and bool(predictors(self.model))
 
     @property
     def interval(self) -> str:
@@ -221,6 +235,7 @@ class Study:
         if not self.has_columns or len(model.parts) > 1 or self.data is not None or model.event is None:
             return 0
         is_plain = model.method == "mle" and not model.selection and model.results.unbounded is None
+        is_plain &= not model.equations.encoding.searched_bins
         cells = model.training("Validation").rows.case_count * model.family.size**2
         return _RESAMPLES if is_plain and cells <= _MOST_VALIDATED else 0
 

@@ -37,7 +37,8 @@ def write_paper(model: FittedModel, path: PathLike, data: Any, options: PaperOpt
     check_destination(path, inputs, DOCUMENT)
     if data is not None:
         model.abilities.require(Ability.PROBABILITIES, "A report on a table's decisions")
-    _check_size(model.family.size, path)
+    encoding = model.equations.encoding
+    _check_size(sum(term.width for term in encoding.terms if not term.axes), path)
     write_document(paper_of(Study(model, options, data)), path, inputs)
 
 

@@ -21,7 +21,8 @@ def design_text(study: Study) -> str:
 
     if not design.is_survey:
         return sentences(
-            setup.weights and f"Each row of the data was weighted by its count{named(setup.weights)}.",
+            setup.weights
+            and f"Each row of the data stood for a number of observations{named(setup.weights)}.",
             f"The observations came in {counted(design.cluster_count, 'cluster')}{named(design.cluster)}."
             if design.has_clusters
             else "",
@@ -52,7 +53,7 @@ def errors_text(study: Study) -> str:
         kind = (
             "with the bias-reduced CR2 estimator"
             if covariance.kind == BIAS_REDUCED
-            else "by the CR1 sandwich"
+            else "by a sandwich estimator"
         )
         text = f"Standard errors were robust to clustering, {kind}"
     elif design.has_replicates:

@@ -4,6 +4,7 @@ from oddsmith.base.version import __version__
 from oddsmith.base.words import listed
 from oddsmith.decision.sentences import stated
 from oddsmith.estimators.abilities import Ability
+from oddsmith.model.fitted import FittedModel
 from oddsmith.present.paper.methods.design import errors_text
 from oddsmith.present.paper.study import Study
 from oddsmith.present.term_tests import DENOMINATOR
@@ -26,11 +27,16 @@ def inference_paragraph(study: Study) -> str:
 def _intervals(study: Study) -> str:
     model = study.model
     if not study.has_errors:
-        cause = "the terms were selected on the same data" if model.selection else "they were shrunk"
-        return f"The estimates have no confidence intervals or P values, because {cause}."
+        return (
+            f"The estimates have no confidence intervals or P values, because {_cause_of_no_errors(model)}."
+        )
     if study.interval == "wald":
         text = "95% confidence intervals and two-sided P values are by the Wald method"
-        if study.options.get("interval") is None and model.results.profile is not None:
+        if model.equations.encoding.is_additive:
+            text += ", from a covariance that allows for the penalties"
+            if any(term.is_searched for term in model.equations.encoding.terms):
+                text += " but not for the screening"
+        elif study.options.get("interval") is None and model.results.profile is not None:
             text += ", or by profile likelihood for estimates at or near separation"
     elif model.abilities.has(Ability.PROFILE_TESTS):
         text = "95% confidence intervals and two-sided P values are by profile penalised likelihood"
@@ -42,6 +48,15 @@ def _intervals(study: Study) -> str:
     if table is not None and study.interval == "wald" and "profile" in table["crude_interval"]:
         text += "; those of crude estimates by Firth's method are by profile penalised likelihood"
     return f"The {text}."
+
+
+def _cause_of_no_errors(model: FittedModel) -> str:
+    encoding = model.equations.encoding
+    if encoding.points is not None:
+        return "they were rounded"
+    if encoding.searched_bins:
+        return "the bins were chosen on the same data"
+    return "the terms were selected on the same data" if model.selection else "they were shrunk"
 
 
 def _term_tests(study: Study) -> str:
@@ -107,10 +122,17 @@ def _threshold(study: Study) -> str:
     choice = study.model.choice
     if choice is None:
         return ""
+    threshold = f"The probability threshold of {choice.printed}"
+    if choice.review_printed is not None:
+        threshold += f", with review from {choice.review_printed},"
     if choice.is_given or choice.rows is None:
-        return f"The probability threshold was set at {choice.printed}."
+        return (
+            f"{threshold} was set by hand."
+            if choice.is_given
+            else f"{threshold} follows from “{choice.rule}”."
+        )
     rule = f"“{choice.rule}”"
     if choice.confidence is not None:
         rule += f", held with {stated(choice.confidence)} confidence,"
     rows = str(choice.rows).replace(", which flatter it", "").replace("rows", "observations")
-    return f"The probability threshold of {choice.printed} was chosen by the rule {rule} on {rows}."
+    return f"{threshold} was chosen by the rule {rule} on {rows}."

@@ -1,6 +1,7 @@
 """The paragraph on the model: its kind, how it was fitted, its terms, and the crude fits beside it."""
 
-from oddsmith.base.words import counted, listed
+from oddsmith.base.words import listed
+from oddsmith.estimators.additive.notes import SeparatedPlainTermsNote
 from oddsmith.estimators.choose import ESTIMATORS
 from oddsmith.estimators.mixed.notes import MixedSeparationNote
 from oddsmith.estimators.notes import (
@@ -12,11 +13,9 @@ from oddsmith.estimators.notes import (
     UnboundedLevelsNote,
 )
 from oddsmith.formula.encoding import RandomTerm
-from oddsmith.formula.terms.number import Number
-from oddsmith.formula.terms.polynomial import Polynomial
-from oddsmith.formula.terms.spline import Spline
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.numerals import significant
+from oddsmith.present.paper.methods.terms import terms_text
 from oddsmith.present.paper.study import Study
 from oddsmith.present.paper.words import series
 from oddsmith.present.wording import sentences
@@ -27,7 +26,7 @@ def model_paragraph(study: Study) -> str:
     kind = model_kind(study.model)
     opening = f"We fitted {'an' if kind[0] in 'aeiou' else 'a'} {kind} model by {_estimator(study.model)}."
     return sentences(
-        opening, _separation(study), _groups(study), _terms(study), _selection(study), _crude(study)
+        opening, _separation(study), _groups(study), terms_text(study), _selection(study), _crude(study)
     )
 
 
@@ -38,6 +37,8 @@ def model_kind(model: FittedModel) -> str:
         words.append("conditional")
     if model.is_mixed:
         words.append("mixed-effects")
+    if model.equations.encoding.is_additive:
+        words.append("additive")
     if model.family.event is None:
         words.append(model.family.kind)
     if model.family.shares_slopes and model.link.is_logit:
@@ -51,6 +52,8 @@ def _estimator(model: FittedModel) -> str:
             return _penalised(model, note.fitted_by)
     if model.method == "firth":
         return "Firth's penalised likelihood"
+    if model.equations.encoding.is_additive:
+        return "penalised likelihood, with smoothing parameters estimated by restricted maximum likelihood"
     name = ESTIMATORS[model.method].title
     if model.setup.design.is_survey:
         return name.replace("maximum likelihood", "weighted maximum pseudo-likelihood")
@@ -87,6 +90,11 @@ def _separation(study: Study) -> str:
                 f"Because of separation, the coefficients of {study.names(note.columns)} had a normal prior "
                 f"with a standard deviation of {note.std_dev:g}."
             )
+        elif isinstance(note, SeparatedPlainTermsNote):
+            texts.append(
+                f"Because of separation, the estimates for {study.names(note.columns)} were kept finite by "
+                "a weak prior."
+            )
         elif isinstance(note, PartialSeparationNote | UnboundedLevelsNote) and note.cause is not None:
             texts.append(
                 "The data were partly separated. Estimates that would have been infinite were kept finite "
@@ -115,36 +123,6 @@ def _random_term(study: Study, term: RandomTerm) -> str:
         effects.insert(0, "an intercept")
     text = f"{listed(effects)} for each {study.name(term.grouping.name)}"
     return f"{text} (allowed to be correlated)" if term.width > 1 else text
-
-
-def _terms(study: Study) -> str:
-    encoding = study.model.equations.encoding
-    if encoding.matrix is not None:
-        return f"It had {counted(encoding.matrix.width, 'continuous predictor')}."
-    names = list(dict.fromkeys(map(study.variable_name, encoding.variables)))
-    if not names:
-        return "It had no predictors."
-    texts = [f"The predictor was {names[0]}." if len(names) == 1 else f"The predictors were {series(names)}."]
-    curves: dict[str, list[str]] = {}
-    for number in encoding.numbers:
-        if number.curve is not None:
-            curves.setdefault(_curve(number), []).append(study.variable_name(number))
-    texts += [f"We modelled {series(own)} by {curve}." for curve, own in curves.items()]
-    if interactions := [study.term_name(term) for term in encoding.terms if len(term.variables) > 1]:
-        noun = "interaction" if len(interactions) == 1 else "interactions"
-        texts.append(f"The model included the {noun} {series(interactions)}.")
-    if encoding.offset is not None:
-        texts.append("It had an offset, whose coefficient was fixed at 1.")
-    return sentences(*texts)
-
-
-def _curve(number: Number) -> str:
-    curve = number.curve
-    if isinstance(curve, Spline):
-        knots = listed([significant(knot) for knot in curve.knots], most=12)
-        return f"a natural (restricted) cubic spline with knots at {knots}"
-    assert isinstance(curve, Polynomial)
-    return f"an orthogonal polynomial of degree {curve.width}"
 
 
 def _selection(study: Study) -> str:
@@ -176,7 +154,10 @@ def _crude(study: Study) -> str:
         "clusters": design.has_clusters and not design.is_survey,
     }
     same = listed([name for name, applies in shared.items() if applies])
-    text = f"Crude odds ratios came from a model of each predictor alone, with the same {same}."
+    text = (
+        "Crude odds ratios came from a model of each predictor alone, in the same form and with the same "
+        f"{same}."
+    )
     by_firth = study.crude_and_adjusted.filter(crude_method="firth")["variable"].unique(maintain_order=True)
     if model.method != "firth" and len(by_firth):
         text += f" For {study.names(by_firth)} that model was separated, and was fitted by Firth's method."

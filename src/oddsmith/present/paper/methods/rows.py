@@ -23,6 +23,11 @@ def _outcome(study: Study) -> str:
             f"The outcome was the count of {events} against that of {failures}; each trial was one "
             "observation."
         )
+    if model.has_rows and model.training("The methods").rows.partitions.rows_are_two_cases:
+        return (
+            f"The outcome was the share of trials with the event ({study.outcome}); each trial was one "
+            "observation."
+        )
     if model.event is not None:
         return f"The outcome was {study.outcome} ({others[0]} vs {first})."
     if model.family.shares_slopes:
@@ -79,7 +84,9 @@ def _kept_gaps(study: Study, steps: set[str] | None) -> str:
     if factors := [study.variable_name(factor) for factor in encoding.factors if factor.flagged]:
         texts.append(f"Missing values of {series(factors)} formed a category of their own.")
     if numbers := [study.variable_name(number) for number in encoding.numbers if number.flagged]:
-        texts.append(f"Missing values of {series(numbers)} were modelled by a missing-value indicator.")
+        texts.append(
+            f"Missing values of {series(numbers)} were given a term of their own (missing-indicator method)."
+        )
     if steps is not None and flow.INCOMPLETE in steps:
         texts.append("Observations that lacked any other value that the model needs were excluded.")
     return sentences(*texts) or "No observation was excluded from the fit for missing values."
