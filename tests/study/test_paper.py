@@ -237,3 +237,27 @@ def test_the_commands(nhefs, tmp_path, capsys):
     assert run(["characteristics", str(NHEFS), "death", "--report", str(tmp_path / "one.xlsx")]) == 0
     assert re.search(r"Female +830 \(51.0\)", capsys.readouterr().out)
     assert openpyxl.load_workbook(tmp_path / "one.xlsx").sheetnames[0] == "Characteristics"
+
+
+def test_the_methods_tell_of_curves_and_searches():
+    text = methods_of(od.fit(NHEFS, 'death ~ s(age, monotone="up") + s(exercise) + ns(weight, 2) + pairs()'))
+    for words in (
+        "Age by a non-decreasing penalised",
+        "exercise by category effects shrunk",
+        "knots at",
+        "screened",
+    ):
+        assert words in text
+
+
+def test_a_scorecard_has_its_bins_and_points(tmp_path):
+    card = od.fit(NHEFS, "death ~ bins(age) + sex").to_points()
+    card.report(tmp_path / "card.docx")
+    effects, points = (
+        [[cell.text for cell in row.cells] for row in table.rows]
+        for table in docx.Document(tmp_path / "card.docx").tables[1:3]
+    )
+    bins = card.scorecard().filter(pl.col("count") > 0, term="age")
+    assert [row[0] for row in effects[2 : 2 + len(bins)]] == bins["bin"].to_list()
+    assert [int(row[3]) for row in points[2 : 2 + len(bins)]] == bins["points"].to_list()
+    assert re.search("bins were chosen.*rounded to whole points: 600", text_in(tmp_path / "card.docx"))

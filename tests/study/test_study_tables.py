@@ -185,3 +185,26 @@ def test_a_file_gives_its_variable_labels(name, write, tmp_path):
 def test_refusals(call, words):
     with pytest.raises(od.OddsmithError, match=words):
         call()
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "clinic"}], ids=["plain", "clustered"])
+def test_a_curve_alone_has_its_own_smoothness_and_no_pairs(options):
+    table = od.fit(
+        visits(), "sick ~ s(dose) + s(weight) + s(dose, weight) + arm", **options
+    ).crude_and_adjusted("round")
+    for name, term in (("dose", "s(dose)"), ("arm", "arm")):
+        alone = od.fit(visits(), f"sick ~ {term}", **options).odds_ratios("round")
+        assert ratios(table.filter(variable=name), "crude") == pytest.approx(
+            alone[FIGURES].to_numpy(), rel=1e-5
+        )
+
+
+def test_given_bins_are_levels_and_searched_ones_are_refused():
+    data = with_gaps().with_columns(pl.col("dose").round(1))
+    table = od.fit(data, "sick ~ bins(dose, edges=[-1, 0.5]) + arm").crude_and_adjusted()
+    assert table.filter(variable="dose")["level"].to_list() == ["< -1", "-1 to < 0.5", ">= 0.5", "missing"]
+    cut = data.with_columns(dose=(pl.col("dose") >= -1).cast(int) + (pl.col("dose") >= 0.5))
+    expected = od.fit(cut, "sick ~ C(dose) + arm", missing="indicator").crude_and_adjusted()
+    assert_frame_equal(table.select(pl.col(pl.Float64)), expected.select(pl.col(pl.Float64)))
+    with pytest.raises(od.FitError, match="bins were chosen"):
+        od.fit(data, "sick ~ bins(dose) + arm").crude_and_adjusted()

@@ -81,16 +81,23 @@ def _estimate(row: Mapping[str, Any], kind: str) -> Estimate:
 
 def _adjusted_only(study: Study) -> Iterator[_Change]:
     changes = study.changes
+    inputs = inputs_of(study.model.equations.encoding)
     previous = None
-    for row, p_value in zip(changes.rows(), changes.table["p_value"], strict=True):
-        if row.reference is not None and (row.label, row.variable) != previous:
-            yield _Change(row.label, row.variable, True, None, EffectLine(row.reference, is_reference=True))
+    for row, (term, p_value) in zip(
+        changes.rows(), changes.table["term", "p_value"].iter_rows(), strict=True
+    ):
+        level, reference = row.level, row.reference
+        binned = inputs[row.variable].binned if row.variable in inputs else None
+        if binned is not None and term != row.variable:
+            level, reference = term[len(row.variable) + 1 : -1], binned.bin_labels()[0]
+        if reference is not None and (row.label, row.variable) != previous:
+            yield _Change(row.label, row.variable, True, None, EffectLine(reference, is_reference=True))
         previous = (row.label, row.variable)
-        name = _step_name(row.contrast) if row.level is None else row.level
+        name = _step_name(row.contrast) if level is None else level
         if row.subject != row.variable:
             name = f"{row.subject}, {name}"
         line = EffectLine(name, adjusted=Estimate(row.estimate, row.lower, row.upper, p_value))
-        yield _Change(row.label, row.variable, row.level is not None, row.at, line)
+        yield _Change(row.label, row.variable, level is not None, row.at, line)
 
 
 def _step_name(contrast: str) -> str:
@@ -98,7 +105,7 @@ def _step_name(contrast: str) -> str:
     if contrast == "per 1":
         return "per unit"
     before, joint, after = contrast.partition(" to ")
-    return f"{after} vs {before}" if joint else contrast
+    return f"{after} vs {before}" if joint and " vs " not in contrast else contrast
 
 
 def _variable_lines(study: Study, label: str, changes: Sequence[_Change]) -> Iterator[EffectLine]:

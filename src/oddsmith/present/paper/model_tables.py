@@ -4,8 +4,9 @@ import polars as pl
 
 from oddsmith.base.words import amount
 from oddsmith.model import statistics
+from oddsmith.model.scorecards.table import scorecard
 from oddsmith.present.numerals import degrees
-from oddsmith.present.paper.numerals import NOT_ESTIMABLE, Estimate, fixed, p_value, places_for
+from oddsmith.present.paper.numerals import DASH, NOT_ESTIMABLE, Estimate, fixed, p_value, percent, places_for
 from oddsmith.present.paper.parts import Line, Table
 from oddsmith.present.paper.study import Study
 from oddsmith.present.paper.words import abbreviations
@@ -161,6 +162,20 @@ def _measure_text(name: str, estimate: Estimate | None) -> str:
     if name in _RATES:
         return estimate.times(100).text(1)
     return estimate.text(2 if name in ("intercept", "slope") else 3)
+
+
+def scorecard_table(study: Study) -> Table | None:
+    """The points of each bin, if the model is a scorecard."""
+    if study.model.equations.encoding.points is None:
+        return None
+    table = scorecard(study.model)
+    lines = []
+    for bins in table.partition_by("term", maintain_order=True):
+        lines.append(Line(study.label(bins["term"][0])))
+        for name, count, rate, points in bins["bin", "count", "event_rate", "points"].iter_rows():
+            lines.append(Line(name, [amount(count), percent(rate) if count else DASH, fixed(points, 0)], 1))
+    notes = ["The score is the sum of one line of each variable. More points mean a lower risk."]
+    return Table("Scorecard", "Scorecard", ["Variable", "n", "Events, %", "Points"], lines, notes, table)
 
 
 def validation_table(study: Study) -> Table | None:

@@ -33,6 +33,7 @@ _PADDING = 4
 _INDENT = 9
 _NARROWEST_NAMES = 105
 _WIDEST_FIGURE = 130
+_MOST_SPARE = 75
 # `text_width` is for a wider font than ours.
 _NARROWER = 0.8
 # A table of no more lines than this is kept on one page.
@@ -238,7 +239,7 @@ def _rule(cell: _Cell, side: str, eighths: int) -> None:
 
 
 def _column_widths(table: Table) -> tuple[list[float], bool]:
-    """Widths that keep each figure on one line and fill the page, and whether that must lie on its side."""
+    """Widths that keep each figure on one line and spread over the page, and whether that must lie on its side."""
 
     def width(text: str, *, bold: bool = False) -> float:
         return _NARROWER * text_width(text, _TABLE_TEXT, bold=bold) + 2 * _PADDING + 2
@@ -255,7 +256,7 @@ def _column_widths(table: Table) -> tuple[list[float], bool]:
     is_wide = least + sum(figures) > _A4[0] - 2 * _MARGIN
     page = _A4[is_wide] - 2 * _MARGIN
     names = max(least, min(max(wanted, page / 4), page - sum(figures)))
-    spare = (page - names - sum(figures)) / len(figures)
+    spare = min((page - names - sum(figures)) / len(figures), _MOST_SPARE)
     if spare < 0:  # Even so there are too many columns, and their figures must wrap.
         return [names, *(each * (page - names) / sum(figures) for each in figures)], is_wide
     return [names, *(each + spare for each in figures)], is_wide

@@ -49,6 +49,7 @@ def paper_of(study: Study) -> Paper:
         _characteristics(study),
         effect_tables.effects_table(study, effects),
         effect_tables.risks_table(study),
+        model_tables.scorecard_table(study),
         model_tables.variances_table(study),
         model_tables.tests_table(study),
         model_tables.performance_table(study),
