@@ -258,6 +258,6 @@ def test_a_scorecard_has_its_bins_and_points(tmp_path):
         for table in docx.Document(tmp_path / "card.docx").tables[1:3]
     )
     bins = card.scorecard().filter(pl.col("count") > 0, term="age")
-    assert [row[0] for row in effects[2 : 2 + len(bins)]] == bins["bin"].to_list()
-    assert [int(row[3]) for row in points[2 : 2 + len(bins)]] == bins["points"].to_list()
+    assert [row[0] for row in effects[-len(bins) :]] == bins["bin"].to_list()
+    assert [int(row[3]) for row in points[-len(bins) - 1 : -1]] == bins["points"].to_list()
     assert re.search("bins were chosen.*rounded to whole points: 600", text_in(tmp_path / "card.docx"))

@@ -201,10 +201,10 @@ def test_a_curve_alone_has_its_own_smoothness_and_no_pairs(options):
 
 def test_given_bins_are_levels_and_searched_ones_are_refused():
     data = with_gaps().with_columns(pl.col("dose").round(1))
-    table = od.fit(data, "sick ~ bins(dose, edges=[-1, 0.5]) + arm").crude_and_adjusted()
+    table = od.fit(data, "sick ~ arm + bins(dose, edges=[-1, 0.5])").crude_and_adjusted()
     assert table.filter(variable="dose")["level"].to_list() == ["< -1", "-1 to < 0.5", ">= 0.5", "missing"]
     cut = data.with_columns(dose=(pl.col("dose") >= -1).cast(int) + (pl.col("dose") >= 0.5))
-    expected = od.fit(cut, "sick ~ C(dose) + arm", missing="indicator").crude_and_adjusted()
-    assert_frame_equal(table.select(pl.col(pl.Float64)), expected.select(pl.col(pl.Float64)))
+    expected = od.fit(cut, "sick ~ arm + C(dose)", missing="indicator").crude_and_adjusted()
+    assert_frame_equal(table.drop(pl.col(pl.String)), expected.drop(pl.col(pl.String)))
     with pytest.raises(od.FitError, match="bins were chosen"):
         od.fit(data, "sick ~ bins(dose) + arm").crude_and_adjusted()

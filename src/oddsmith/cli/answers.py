@@ -19,6 +19,11 @@ MOST_LINES = 2_000
 
 # Columns of text, and how each opens when it is printed as a sentence.
 _SENTENCE_COLUMNS = {"smaller": "Smaller: ", "larger": "Larger: ", "at": "Held at ", "problem": "Note: "}
+# Columns that repeat others, and would only widen a printed table.
+_UNPRINTED = {
+    "characteristics": ("label",),
+    "crude_and_adjusted": ("variable", "label", "level", "event_rate"),
+}
 
 
 def answer(
@@ -43,6 +48,7 @@ def table_section(name: str, table: pl.DataFrame) -> Section:
     """A table, up to `MOST_LINES` of it. What every row says alike becomes a sentence below it."""
     if table.is_empty():
         return Section(title_of(name), ["There are no rows."])
+    table = table.drop(_UNPRINTED.get(name, ()))
     sentences = []
     if table.height > MOST_LINES:
         shown = f"The first {MOST_LINES:,} of {table.height:,} rows."

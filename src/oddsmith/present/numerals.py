@@ -19,7 +19,20 @@ LONGEST_NAME = 200  # Characters. Beyond this it is a text, and no longer a name
 # From one value to its text.
 Format = Callable[[Any], str]
 
-_COUNTS = {"n", "count", "events", "unscored", "alarms", "tp", "fp", "fn", "tn", "missing", "distinct"}
+_COUNTS = {
+    "n",
+    "count",
+    "events",
+    "unscored",
+    "alarms",
+    "tp",
+    "fp",
+    "fn",
+    "tn",
+    "missing",
+    "distinct",
+    "remaining",
+}
 
 
 def _is_defined(value: float | None) -> TypeGuard[float]:

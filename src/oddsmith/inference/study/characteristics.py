@@ -12,7 +12,7 @@ from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.words import listed
 from oddsmith.columns.names import find_column
-from oddsmith.inference.study.tally import Tallied, Tally
+from oddsmith.inference.study.tally import Tallied, Tally, with_whole_counts
 
 OVERALL = "(all)"
 UNGROUPED = "(missing)"
@@ -76,7 +76,7 @@ class Characteristics:
             medians = self._numbers_named([medians] if isinstance(medians, str) else medians)
         rows = [row for tally in self.tallies for row in self._rows(tally, medians)]
         schema = dict.fromkeys(_TEXTS, pl.String()) | dict.fromkeys(_FIGURES, pl.Float64())
-        return pl.DataFrame(rows, schema).fill_nan(None)
+        return with_whole_counts(pl.DataFrame(rows, schema).fill_nan(None), "n", "missing")
 
     def _numbers_named(self, wanted: Collection[str]) -> set[str]:
         by_name = {tally.name: tally for tally in self.tallies}

@@ -20,6 +20,14 @@ def collapsed(rows: pl.DataFrame, sums: Sequence[str]) -> pl.DataFrame:
     return rows.group_by(pl.exclude(sums), maintain_order=True).sum()
 
 
+def with_whole_counts(table: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """These columns as integers, unless shares of trials have left fractions in them."""
+    counts = table.select(pl.col(names).round(6))
+    if all((column % 1 == 0).all() and (column < 2**53).all() for column in counts):
+        return table.with_columns(counts.cast(pl.Int64))
+    return table
+
+
 @dataclass(frozen=True)
 class Tallied:
     """A column in one group of rows.

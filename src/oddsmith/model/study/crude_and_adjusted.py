@@ -13,7 +13,7 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.effects.inputs import Input
 from oddsmith.inference.effects.odds_ratios import require_odds_ratios
 from oddsmith.inference.effects.steps import Step
-from oddsmith.inference.study.tally import Tally
+from oddsmith.inference.study.tally import Tally, with_whole_counts
 from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
@@ -79,7 +79,7 @@ def crude_and_adjusted(
             about["crude_interval"] = interval or statistics.default_interval(crude)
         lines += [about | line for line in _Column(model, column, tally).lines(own, crude_ratios)]
 
-    table = pl.DataFrame(lines, _SCHEMA).fill_nan(None)
+    table = with_whole_counts(pl.DataFrame(lines, _SCHEMA).fill_nan(None), "n", "events")
     if outcomes := model.family.slope_names(model.equations.label_names):
         table = table.sort(pl.col("outcome").cast(pl.Enum(outcomes)), maintain_order=True)
     else:
@@ -147,7 +147,7 @@ class _Column:
         value = pl.col("value")
         if code is not None:
             cells = cells.filter(value.is_null() if code < 0 else value == code)
-        elif self.column.was_missing:
+        else:
             cells = cells.filter(value.is_not_null())
         counts = {"n": float(cells["count"].sum())}
         event = (

@@ -5,6 +5,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags
 from oddsmith.base.forks import require_polars
+from oddsmith.inference.study.tally import with_whole_counts
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.study.rows import outcome_column
 from oddsmith.prepare.partitions import PartitionRows
@@ -47,7 +48,7 @@ def flow_table(model: FittedModel) -> pl.DataFrame:
     ]
     lines += [(INCOMPLETE, name, count, None) for name, count in sorted(lacking, key=lambda each: -each[1])]
     lines.append((FITTED, None, counts[FITTED, None], counts[FITTED, None]))
-    return pl.DataFrame(lines, _SCHEMA, orient="row")
+    return with_whole_counts(pl.DataFrame(lines, _SCHEMA, orient="row"), "n", "remaining")
 
 
 def _count(rows: PartitionRows) -> _Counts:

@@ -239,7 +239,7 @@ def _rule(cell: _Cell, side: str, eighths: int) -> None:
 
 
 def _column_widths(table: Table) -> tuple[list[float], bool]:
-    """Widths that keep each figure on one line and spread over the page, and whether that must lie on its side."""
+    """Widths that keep each figure on one line, and whether the page must lie on its side for them."""
 
     def width(text: str, *, bold: bool = False) -> float:
         return _NARROWER * text_width(text, _TABLE_TEXT, bold=bold) + 2 * _PADDING + 2
