@@ -261,3 +261,12 @@ def test_a_scorecard_has_its_bins_and_points(tmp_path):
     assert [row[0] for row in effects[-len(bins) :]] == bins["bin"].to_list()
     assert [int(row[3]) for row in points[-len(bins) - 1 : -1]] == bins["points"].to_list()
     assert re.search("bins were chosen.*rounded to whole points: 600", text_in(tmp_path / "card.docx"))
+
+
+def test_an_imputed_paper_says_so_and_draws_no_curve_of_the_complete_rows(tmp_path):
+    od.fit(NHEFS, FORMULA, missing=od.Impute(3)).report(tmp_path / "paper.docx")
+    text = text_in(tmp_path / "paper.docx")
+    assert re.search(r"3 imputations.*Serum cholesterol \(16 missing; predictive mean matching\)", text)
+    assert re.search("Rubin's rules.*D1", text)
+    assert not re.search("excluded|Decision curve", text)
+    assert ["Missing, n", "16", "16", "0", ""] in tables_in(tmp_path / "paper.docx")["Characteristic"]

@@ -208,3 +208,15 @@ def test_given_bins_are_levels_and_searched_ones_are_refused():
     assert_frame_equal(table.drop(pl.col(pl.String)), expected.drop(pl.col(pl.String)))
     with pytest.raises(od.FitError, match="bins were chosen"):
         od.fit(data, "sick ~ bins(dose) + arm").crude_and_adjusted()
+
+
+def test_an_imputed_model_counts_observed_values_and_pools_its_crude_ratios():
+    model = od.fit(with_gaps(), "sick ~ dose + arm", missing=od.Impute(4))
+    dose = model.crude_and_adjusted().row(0, named=True)
+    assert (dose["n"], model.flow()["n"][-1]) == (575, 590)
+    tables = model.completed_tables().partition_by("imputation")
+    slopes = [od.fit(table, "sick ~ dose").coefficients()["estimate"][1] for table in tables]
+    assert dose["crude_odds_ratio"] == pytest.approx(np.exp(np.mean(slopes)), rel=1e-6)
+    assert_frame_equal(
+        model.characteristics(), od.characteristics(with_gaps().drop_nulls("sick"), "sick ~ dose + arm")
+    )

@@ -140,6 +140,9 @@ def _effect_notes(study: Study, effects: Sequence[EffectLine], lines: Sequence[L
         notes.append(f"Each is conditional on the random effects of {groups}.")
     if model.setup.design.is_survey and study.crude_and_adjusted is not None:
         notes.append("Counts are of the sample; all other figures are weighted.")
+    if model.imputation is not None:
+        counts = ", and counts are of observed values" if study.crude_and_adjusted is not None else ""
+        notes.append(f"Estimates are pooled over {model.imputation.imputations} imputations{counts}.")
     estimates = [each for line in effects for each in (line.crude, line.adjusted) if each is not None]
     if model.link.is_logit and any(each.is_unbounded for each in estimates):
         notes.append("Where a variable separates the outcomes, the data give only one limit.")

@@ -65,16 +65,16 @@ def curves_figure(study: Study) -> Figure | None:
 
 def performance_figure(study: Study) -> Figure | None:
     """The ROC curve and the calibration of a model with an event, in each set of rows at hand."""
-    if not study.is_judged or study.model.event is None or not study.evidence.splits:
+    splits = study.scores
+    if not splits:
         return None
-    splits = study.evidence.scores()
     curves = [scores.roc(most=_ROC_POINTS).select("fpr", "recall") for scores in splits.values()]
     calibrated = calibration(splits)
     remark = calibrated["usermeta"]["remark"]
     limits = " with 95% confidence intervals"
     if calibrated["datasets"]["band"]:
         limits = " and smoothed (line), with a 95% confidence band"
-    if len(splits) > 1:
+    if list(splits) != ["train"]:
         limits += f" for the {SETS[study.evidence.last].lower()}"
     square = {"width": PANEL, "height": PANEL}
     explanation = sentences(
@@ -94,9 +94,9 @@ def performance_figure(study: Study) -> Figure | None:
 def decision_figure(study: Study) -> Figure | None:
     """The decision curve, on the rows that the fit knows least."""
     evidence = study.evidence
-    if not study.is_judged or study.model.event is None or not evidence.splits:
+    if not study.scores:
         return None
-    definition = decision_curve(study.model.scores(evidence.splits[evidence.last]))
+    definition = decision_curve(study.scores[evidence.last])
     rows = (
         "the observations that were fitted"
         if evidence.last == "train"

@@ -108,10 +108,12 @@ def performance_table(study: Study) -> Table | None:
     numbers = pl.DataFrame(rows, schema, orient="row")
     header = ["Measure", *(SETS[split] if len(sets) > 1 else "Apparent" for split in sets)]
     notes = ["Figures for the observations that were fitted are optimistic."]
-    if numbers["lower"].count():
-        notes.append("Brackets hold 95% confidence intervals.")
+    if model.imputation is not None:
+        notes.append("They are means over the imputations.")
     if model.is_mixed:
         notes.append("Predictions use the estimated effect of each known group, and average over new ones.")
+    if numbers["lower"].count():
+        notes.append("Brackets hold 95% confidence intervals.")
     if model.setup.design.is_survey:
         notes.append("All measures are weighted.")
     if "recall" in names:
@@ -137,9 +139,9 @@ def _measures(study: Study, row: dict[str, float]) -> dict[str, Estimate]:
     if model.event is None:
         return found | {"mean_log_loss": Estimate(row["mean_log_loss"])}
     found["brier"] = Estimate(row["rase"] ** 2)
-    if split not in evidence.splits:
+    scores = study.scores.get(split)
+    if scores is None:
         return found
-    scores = model.scores(evidence.splits[split])
     if not is_survey:
         found["events"] = Estimate(scores.swept.events)
     wanted = ["auc", "brier", "generalized_r2", *(_RATES if model.choice is not None else ())]
@@ -232,8 +234,12 @@ def coefficients_table(study: Study) -> Table:
                 else NOT_ESTIMABLE
             )
             cells += [fixed(row["std_error"], places), limits, p_value(row["p_value"])]
+        if model.imputation is not None:
+            cells.append(fixed(row["missing_information"], 2))
         lines.append(Line(row["term"], cells))
     header = ["Term", "Coefficient", *(["SE", "95%\xa0CI", "P"] if study.has_errors else [])]
+    if model.imputation is not None:
+        header.append("FMI")
     notes = [f"Formula: {model.formula:.2000}."]
     if smoothed:
         notes.append("The coefficients of smoothed terms are not shown.")
@@ -248,6 +254,10 @@ def coefficients_table(study: Study) -> Table:
     if model.recalibration is not None:
         notes.append("The coefficients are those before recalibration.")
     if study.has_errors:
-        notes.append(abbreviations(CI=True, NE=any(NOT_ESTIMABLE in line.cells for line in lines), SE=True))
+        notes.append(
+            abbreviations(
+                CI=True, FMI="FMI" in header, NE=any(NOT_ESTIMABLE in line.cells for line in lines), SE=True
+            )
+        )
     caption = f"Coefficients of the model, on the {model.link.scale_name} scale"
     return Table("Coefficients", caption, header, lines, notes, table)

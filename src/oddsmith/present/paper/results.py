@@ -12,7 +12,7 @@ from oddsmith.present.paper.study import Study
 from oddsmith.present.wording import sentences
 
 # The kinds of note whose facts are in the methods and the tables.
-_TOLD = ("dropped_rows", "filled", "matched_sets", "penalty", "selection")
+_TOLD = ("dropped_rows", "filled", "imputed", "matched_sets", "penalty", "selection")
 _LOSSES = {
     flow.NO_WEIGHT: "had no weight",
     flow.ZERO_WEIGHT: "had a weight of zero",

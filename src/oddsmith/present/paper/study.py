@@ -10,6 +10,7 @@ import polars as pl
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FitError, LimitError
 from oddsmith.columns.levels import value_name
+from oddsmith.decision.scores import LabelledScores
 from oddsmith.estimators.abilities import Ability
 from oddsmith.formula.encoding import Term
 from oddsmith.formula.terms.interface import Variable
@@ -169,6 +170,18 @@ class Study:
         return Evidence(self.model, self.data, out_of_fold=False)
 
     @cached_property
+    def scores(self) -> dict[str, LabelledScores]:
+        """The event's, in each set that is judged. Imputed training rows have none, but for the complete."""
+        if not self.is_judged or self.model.event is None:
+            return {}
+        is_imputed = self.model.imputation is not None
+        return {
+            split: each
+            for split, each in self.evidence.scores().items()
+            if not (is_imputed and split == "train")
+        }
+
+    @cached_property
     def flow(self) -> pl.DataFrame | None:
         """The flow of rows, unless the model has parted from them."""
         return flow_table(self.model) if self.model.has_rows else None
@@ -235,7 +248,7 @@ class Study:
         if not self.has_columns or len(model.parts) > 1 or self.data is not None or model.event is None:
             return 0
         is_plain = model.method == "mle" and not model.selection and model.results.unbounded is None
-        is_plain &= not model.equations.encoding.searched_bins
+        is_plain &= not model.equations.encoding.searched_bins and model.imputation is None
         cells = model.training("Validation").rows.case_count * model.family.size**2
         return _RESAMPLES if is_plain and cells <= _MOST_VALIDATED else 0
 

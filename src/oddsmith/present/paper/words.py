@@ -9,6 +9,7 @@ _MEANINGS = {
     "AUC": "area under the receiver operating characteristic curve",
     "CI": "confidence interval",
     "df": "degrees of freedom",
+    "FMI": "fraction of missing information",
     "IQR": "interquartile range",
     "NE": "not estimable",
     "OR": "odds ratio",

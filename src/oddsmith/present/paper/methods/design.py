@@ -66,7 +66,7 @@ def errors_text(study: Study) -> str:
         text = "Standard errors were design-based, by Taylor linearisation"
     if covariance.satterthwaite is not None:
         text += " and Satterthwaite's degrees of freedom"
-    elif math.isfinite(covariance.df):
+    elif math.isfinite(covariance.df) and model.imputation is None:
         text += (
             f", and inference used the t distribution ({degrees(covariance.df)} degrees of freedom in the "
             "full model)"

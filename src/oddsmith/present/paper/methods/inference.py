@@ -15,12 +15,22 @@ def inference_paragraph(study: Study) -> str:
     """It names only what the paper shows."""
     return sentences(
         errors_text(study),
+        _pooling(study),
         _intervals(study),
         _term_tests(study),
         _equal_slopes(study),
         _risks(study),
         _performance(study),
         f"Analyses were done in oddsmith {__version__}.",
+    )
+
+
+def _pooling(study: Study) -> str:
+    if study.model.imputation is None:
+        return ""
+    return (
+        "Estimates were pooled over the imputations by Rubin's rules, with Barnard and Rubin's degrees of "
+        "freedom."
     )
 
 
@@ -62,6 +72,8 @@ def _cause_of_no_errors(model: FittedModel) -> str:
 def _term_tests(study: Study) -> str:
     if study.term_tests is None:
         return ""
+    if study.model.imputation is not None:
+        return "Whole terms were tested by pooled Wald F tests (D1)."
     if DENOMINATOR in study.term_tests.columns:
         return "Whole terms were tested by Wald F tests."
     if study.model.method == "firth":

@@ -147,6 +147,7 @@ def _crude(study: Study) -> str:
     design = model.setup.design
     shared = {
         "observations": True,
+        "imputations": model.imputation is not None,
         "offset": model.equations.encoding.offset is not None,
         "random effects": model.is_mixed,
         "matched sets": model.is_conditional,

@@ -1,12 +1,20 @@
 """The paragraph on the rows: their outcome, how they were drawn and divided, and their gaps."""
 
-from oddsmith.base.words import listed
+from oddsmith.base.words import counted, listed
+from oddsmith.estimators.imputation.notes import ImputedNote
 from oddsmith.inference.study.characteristics import MOST_SKEWNESS
 from oddsmith.model.study import flow
 from oddsmith.present.paper.methods.design import design_text
 from oddsmith.present.paper.study import Study
 from oddsmith.present.paper.words import series
 from oddsmith.present.wording import sentences
+
+_IMPUTED_BY = {
+    "matching": "predictive mean matching",
+    "logistic": "logistic regression",
+    "polytomous": "multinomial regression",
+    "proportional odds": "proportional-odds regression",
+}
 
 
 def rows_paragraph(study: Study) -> str:
@@ -68,11 +76,39 @@ def _way_of_splitting(study: Study) -> str:
 
 def _missing(study: Study) -> str:
     steps = None if study.flow is None else set(study.flow["step"])
-    if study.model.setup.missing != "drop":
+    if study.model.imputation is not None:
+        return _imputation(study, study.model.imputation, steps)
+    if study.model.setup.missing == "indicator":
         return _kept_gaps(study, steps)
     if steps is not None and steps.isdisjoint((flow.NO_OUTCOME, flow.INCOMPLETE)):
         return "No observation was excluded from the fit for missing values."
     return "Observations with a missing outcome or predictor were excluded (complete-case analysis)."
+
+
+def _imputation(study: Study, record: ImputedNote, steps: set[str] | None) -> str:
+    columns = [
+        f"{study.name(name)} ({count:,} missing; {_IMPUTED_BY[method]})"
+        for name, count, method in zip(record.columns, record.counts, record.methods, strict=True)
+    ]
+    used = "the outcome and the other predictors"
+    if record.auxiliary:
+        used = (
+            f"the outcome, the other predictors and the auxiliary variables {study.names(record.auxiliary)}"
+        )
+    texts = [
+        f"Missing predictors in {counted(record.rows, 'observation')} were taken to be missing at random, "
+        "and were multiply imputed by chained equations compatible with the analysis model "
+        f"({record.imputations} imputations of {record.iterations} iterations; seed "
+        f"{study.model.setup.seed}).",
+        f"We imputed {series(columns)}, using {used}.",
+    ]
+    if steps is None or flow.NO_OUTCOME in steps:
+        texts.append("Any observation without an outcome was excluded.")
+    if steps is not None and flow.INCOMPLETE in steps:
+        texts.append("Observations that lacked any other value that the model needs were excluded.")
+    if len(study.model.parts) > 1:
+        texts.append("Held-out observations were not imputed.")
+    return sentences(*texts)
 
 
 def _kept_gaps(study: Study, steps: set[str] | None) -> str:
@@ -101,4 +137,5 @@ def _description(study: Study) -> str:
     words = {"count": "counts and percentages", "mean": "means and standard deviations", "median": medians}
     *others, last = (f"as {text}" for kind, text in words.items() if kind in study.described["summary"])
     forms = f"{', '.join(others)}, or {last}" if others else last
-    return f"Characteristics are given {forms}. Groups were compared by standardised mean differences."
+    subject = "Characteristics" if study.model.imputation is None else "Observed characteristics"
+    return f"{subject} are given {forms}. Groups were compared by standardised mean differences."
