@@ -20,11 +20,13 @@ _LONGEST_TEXT = 32_767
 # In characters.
 _WIDEST_COLUMN = 50
 _PROSE = 120
+# In pixels.
 _ROW_PIXELS = 20
+_TALLEST_ROW = 540
 
 
 def write_excel(paper: Paper, path: Path) -> None:
-    """The tables, the figures, and last a sheet of the methods and of each table's caption and notes."""
+    """The tables, the figures, and last a sheet of the methods and of each table's caption."""
     with Workbook(path, {"in_memory": True}) as book:
         book.set_properties({"title": printable(paper.title)[:255]})
         for table in paper.tables:
@@ -82,6 +84,7 @@ def _add_figures(book: Any, paper: Paper) -> None:
                 scale = pixels / image.width * image.info.get("dpi", (96,))[0] / 96
                 tallest = max(tallest, pixels * image.height / image.width)
             placing = {
+                "object_position": 3,  # It keeps its shape, whatever the cells do.
                 "x_offset": left,
                 "x_scale": scale,
                 "y_scale": scale,
@@ -101,5 +104,6 @@ def _add_notes(book: Any, paper: Paper) -> None:
     sheet.set_column(0, 0, 22, book.add_format({"bold": True, "valign": "top"}))
     sheet.set_column(1, 1, _PROSE, book.add_format({"text_wrap": True, "valign": "top"}))
     for row, line in enumerate(lines):
+        sheet.set_row_pixels(row, min(_ROW_PIXELS * (1 + len(line[1]) // _PROSE), _TALLEST_ROW))
         for place, text in enumerate(line):
             sheet.write_string(row, place, _text(text))

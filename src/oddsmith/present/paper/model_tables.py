@@ -3,6 +3,7 @@
 import polars as pl
 
 from oddsmith.base.words import amount
+from oddsmith.estimators.abilities import Ability
 from oddsmith.model import statistics
 from oddsmith.model.scorecards.table import scorecard
 from oddsmith.present.numerals import degrees
@@ -38,20 +39,20 @@ def tests_table(study: Study) -> Table | None:
     if effects is None:
         return None
     names = {term.name: study.term_name(term) for term in study.model.equations.encoding.terms}
-    is_wald = DENOMINATOR in effects.columns
+    is_wald = not study.model.abilities.has(Ability.LIKELIHOOD_RATIO_TESTS)
     lines = []
     for row in effects.iter_rows(named=True):
-        df = degrees(row["df"])
-        if is_wald and row["statistic"] is not None:
-            df += f", {degrees(row[DENOMINATOR])}"
-        cells = [fixed(row["statistic"], 2), df, p_value(row["p_value"])]
+        df = [degrees(row[name]) for name in ("df", DENOMINATOR) if name in row]
+        cells = [fixed(row["statistic"], 2), *df, p_value(row["p_value"])]
         lines.append(Line(names.get(row["term"], row["term"]), cells))
     notes = [
         "Each term is tested as a whole, given all other terms that do not contain it.",
         abbreviations(df=True, NE=effects["statistic"].has_nulls()),
     ]
     caption = f"{'Wald' if is_wald else 'Likelihood-ratio'} tests of the model's terms"
-    header = ["Term", "F" if is_wald else "χ²", "df", "P"]
+    header = ["Term", "χ²", "df", "P"]
+    if DENOMINATOR in effects.columns:
+        header = ["Term", "F", "Numerator df", "Denominator df", "P"]
     return Table("Tests", caption, header, lines, notes, effects.drop("importance", strict=False))
 
 

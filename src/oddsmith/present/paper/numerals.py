@@ -99,7 +99,7 @@ class Estimate:
 
     def as_ratio(self) -> str:
         """In two decimals, or in as many as it takes to show a small or a precise one."""
-        if self.value is None:
+        if self.value is None or (self.lower == 0 and self.upper == math.inf):
             return NOT_ESTIMABLE
         places = self._places_apart(2)
         if not self.has_limits:

@@ -74,6 +74,8 @@ def _term_tests(study: Study) -> str:
         return ""
     if study.model.imputation is not None:
         return "Whole terms were tested by pooled Wald F tests (D1)."
+    if study.model.equations.encoding.is_additive:
+        return "Whole terms were tested by approximate Wald tests, which allow for the smoothing."
     if DENOMINATOR in study.term_tests.columns:
         return "Whole terms were tested by Wald F tests."
     if study.model.method == "firth":
