@@ -89,6 +89,11 @@ def test_a_threshold_is_a_cut_off_in_points(rule):
     assert rule != "points <= 520" or cut_off == 520
 
 
+def test_a_threshold_of_zero_has_no_cut_off():
+    everyone = card().decide(0)
+    assert "or fewer" not in str(everyone) + everyone.export("python")
+
+
 def test_a_card_needs_only_the_columns_that_it_shows():
     used = card().scorecard()["term"].unique()
     rows = od.read(CREDIT)

@@ -221,8 +221,9 @@ class ThresholdPolicy(DecisionPolicy):
         ]
         if choice.review_cut is not None:
             lines.append(f"Below it, {scale}s from {self._linear_cut(choice.review_cut)!r} go to review.")
-        if (scale := self.equations.encoding.points) is not None:
-            lines.append(f"In points, that decision is for {scale.most_points_at(choice.cut):g} or fewer.")
+        card = self.equations.encoding.points
+        if card is not None and (most := card.most_points_at(choice.cut)) is not None:
+            lines.append(f"In points, that decision is for {most} or fewer.")
         return tuple(lines)
 
     def _linear_cut(self, log_odds: float) -> float:

@@ -113,7 +113,8 @@ def _is_card(equations: Equations, scale: PointScale) -> bool:
         and scale.double > 0
         and 0 < len(points) == len(encoding.terms)
         and all(own and are_whole(np.array(own)) for own in points)
-        and equations.family.is_binary_logit
+        and equations.family.event is not None
+        and equations.family.link.is_logit
         and not (
             encoding.offset or encoding.random_terms or equations.dependencies or equations.centres.any()
         )

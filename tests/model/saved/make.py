@@ -81,6 +81,8 @@ def models():
         ).decide("max f1"),
         "mixed": od.fit(rows, "y ~ age + dose + (1 + dose | site) + (1 | count:smoker)", split=(0.7, 0.3)),
         "mixed_ordinal": od.fit(rows, "stars ~ dose + (1 | age)", ordered=True),
+        "bins": od.fit(rows, "y ~ bins(dose) + bins(site) + bins(age, edges=[40])"),
+        "card": od.fit(rows, "y ~ bins(dose) + site + bins(age, edges=[40])").to_points().decide("max f1"),
         "conditional": od.fit(rows, "y ~ dose + site + strata(age)"),
     }
 

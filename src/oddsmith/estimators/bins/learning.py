@@ -107,7 +107,7 @@ class LevelCells:
     def binned(self, binning: Binning, counts: Floats, has_event: bool) -> Binning:
         """The binning with the groups of levels that these counts call for."""
         present = counts[:, :-1]
-        groups = np.arange(self.levels)
+        groups: Integers = np.arange(self.levels)
         if not binning.given:
             groups = _grouped(present, binning.most, binning.least * counts.sum())
         table = np.column_stack([_pooled(present, groups), np.zeros(2), counts[:, -1]])

@@ -8,6 +8,8 @@ from msgspec import Struct
 from oddsmith.base.arrays import Floats
 from oddsmith.base.graph import Node, as_node
 
+_FARTHEST_CUT = 1e9
+
 
 class PointScale(Struct, frozen=True, forbid_unknown_fields=True):
     """`base` points mean `odds` non-events to one event, and each `double` more points double those odds."""
@@ -42,7 +44,9 @@ class PointScale(Struct, frozen=True, forbid_unknown_fields=True):
         """The nearest whole points."""
         return np.rint(self.even - log_odds / self.step)
 
-    def most_points_at(self, cut: float) -> float:
-        """The highest whole points whose log-odds reach the cut."""
+    def most_points_at(self, cut: float) -> int | None:
+        """The highest whole points whose log-odds reach the cut. None at a threshold of 0, or above 1."""
+        if not abs(cut) < _FARTHEST_CUT:
+            return None
         nearest = self.points(np.array(cut))
-        return float(nearest if self.log_odds(nearest) >= cut else nearest - 1)
+        return int(nearest if self.log_odds(nearest) >= cut else nearest - 1)

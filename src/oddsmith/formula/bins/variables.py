@@ -28,7 +28,7 @@ class BinnedNumber(Number, frozen=True, tag="binned number", omit_defaults=True)
     @classmethod
     def of(cls, number: Number, binning: Binning) -> Self:
         """The number with these bins."""
-        return cls(**structs.asdict(number) | {"binning": binning})
+        return cls(**structs.asdict(number), binning=binning)
 
     @property
     def size(self) -> int:
@@ -141,7 +141,7 @@ class BinnedFactor(Factor, frozen=True, tag="binned factor", omit_defaults=True)
     @classmethod
     def of(cls, factor: Factor, binning: Binning) -> Self:
         """The factor with these bins."""
-        return cls(**structs.asdict(factor) | {"binning": binning})
+        return cls(**structs.asdict(factor), binning=binning)
 
     @property
     def size(self) -> int:

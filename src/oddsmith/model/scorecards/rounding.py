@@ -55,8 +55,9 @@ def to_points(model: FittedModel, base: float, odds: float, double: float) -> Fi
 
 
 def _scale(base: float, odds: float, double: float) -> PointScale:
-    def setting(value: object, name: str, least: float, example: int) -> float:
-        if isinstance(value, bool) or not isinstance(value, Real) or not least <= value <= _LARGEST_SETTING:
+    def setting(value: float, name: str, least: float, example: int) -> float:
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        if not (is_number and least <= value <= _LARGEST_SETTING):
             raise DataError(
                 f"{name} is {value!r:.40}. Give a number from {least:,.7g} to {_LARGEST_SETTING:,.0f}, "
                 f"such as {example}."

@@ -25,7 +25,7 @@ def scorecard(model: FittedModel) -> pl.DataFrame:
     labels = [label for variable in encoding.binned for label in variable.bin_labels()]
     counts = np.concatenate([binning.counts for binning in binnings])
     events = np.concatenate([binning.events for binning in binnings])
-    points = [None] * len(labels)
+    points: list[int | None] = [None] * len(labels)
     if encoding.points is not None:
         points = [int(score) for binning in binnings for score in binning.scores]
     table = frame(

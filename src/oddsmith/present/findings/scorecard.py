@@ -1,7 +1,5 @@
 """A binned model's scorecard, and what its points mean."""
 
-import math
-
 import polars as pl
 
 from oddsmith.base.words import amount, counted, spelt
@@ -40,11 +38,12 @@ def points_facts(model: FittedModel) -> list[Fact]:
         )
     ]
     choice = model.choice
-    if choice is None or not math.isfinite(scale.most_points_at(choice.cut)):
+    if choice is None or (most := scale.most_points_at(choice.cut)) is None:
         return facts
-    text = f"{event} at {scale.most_points_at(choice.cut):g} points or fewer"
+    text = f"{event} at {most} points or fewer"
     if choice.review_cut is not None:
-        text += f", and review up to {scale.most_points_at(choice.review_cut):g}"
+        reviewed = scale.most_points_at(choice.review_cut)
+        text += ", and review above that" if reviewed is None else f", and review up to {reviewed}"
     return [*facts, Fact("Cut-off", text)]
 
 
@@ -91,7 +90,7 @@ def scorecard_sections(model: FittedModel, in_full: bool) -> list[Section]:
 def _term_lines(name: str, table: pl.DataFrame, longest_bin: int) -> list[list[str]]:
     """A line for each bin. The first also has the term's name and its information value."""
     rows = table.to_dicts()
-    lines = []
+    lines: list[list[str]] = []
     for row in rows:
         if not row["count"] and row["points"] is None:
             continue
