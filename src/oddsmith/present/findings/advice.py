@@ -3,7 +3,7 @@
 from oddsmith.base.words import listed
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.numerals import shortened
-from oddsmith.present.sections import Fact, FactList, Section
+from oddsmith.present.sections import Section
 
 _LONGEST_NAME = 40
 
@@ -21,4 +21,4 @@ def missed_section(model: FittedModel) -> list[Section]:
         first, second = (shortened(name, _LONGEST_NAME) for name in missed.pair)
         signs.append(f"an interaction of {first} with {second}")
     text = f"The residuals show {', and '.join(signs)}, which this model lacks."
-    return [Section("A better fit is likely", [text, FactList([Fact("Try", missed.formula)])])]
+    return [Section("A better fit is likely", [text, f"Try: {missed.formula}"])]
