@@ -2,10 +2,12 @@
 
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
+# Where options are pressed and not typed, this gives the words on an option's button, if it has one.
+button_for: ContextVar[Callable[[str, object], str | None] | None] = ContextVar("button_for", default=None)
 
 
 def spelt(in_python: str, in_a_shell: str) -> str:
@@ -15,6 +17,8 @@ def spelt(in_python: str, in_a_shell: str) -> str:
 
 def option(name: str, value: object) -> str:
     """An option as its user would type it: `event="bad"` in Python, `--event bad` in a shell."""
+    if (find_button := button_for.get()) and (button := find_button(name, value)):
+        return button
     if not on_command_line.get():
         return f'{name}="{value}"' if isinstance(value, str) else f"{name}={value!r}"
     flag = "--" + name.replace("_", "-")

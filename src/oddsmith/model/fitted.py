@@ -379,6 +379,10 @@ class FittedModel:
             return self
         return replace(self, equations=replace(self.equations, random=random.without_groups()))
 
+    def without_test_rows(self) -> Self:
+        """The same model, none of whose results tell of the test rows. Choosing among such spends none."""
+        return replace(self, results=self.training("Covering the test rows").without_test_rows())
+
     def with_choice(self, choice: Choice) -> Self:
         """The same fit with another threshold."""
         return replace(self, choice=choice, results=self.results.for_new_decisions())

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -105,6 +106,12 @@ class Training:
             new_group_shares=self.new_group_shares,
             average_row=self.average_row,
         )
+
+    def without_test_rows(self) -> Self:
+        """The same fit, as if it had no test rows."""
+        covered = copy(self)
+        covered.parts = tuple(part for part in self.parts if part != "test")
+        return covered
 
     # The rows and the fit, once they are known to be unchanged.
 

@@ -46,11 +46,11 @@ class ImageGroup:
     def of(cls, evidence: Evidence) -> "ImageGroup | None":
         """The first group of images that the model reads, or None."""
         for group, _ in evidence.model.equations.encoding.groups:
-            if _is_image(group.shape):
+            if is_image(group.shape):
                 return cls(evidence, group.name, group.shape)
         for name in dict.fromkeys(name for name, _ in _members(evidence.model).values()):
             series = source_column(evidence.first_scores, name)
-            if series is not None and isinstance(series.dtype, pl.Array) and _is_image(series.dtype.shape):
+            if series is not None and isinstance(series.dtype, pl.Array) and is_image(series.dtype.shape):
                 return cls(evidence, name, tuple(series.dtype.shape))
         return None
 
@@ -226,7 +226,13 @@ class ImageGroup:
         ]
 
 
-def _is_image(shape: Sequence[int]) -> bool:
+def pictures_of(images: Any, captions: Sequence[str]) -> list[Picture]:
+    """Some images of one shape, on one scale."""
+    return [Picture(caption, _png(image)) for caption, image in zip(captions, _shades(images), strict=True)]
+
+
+def is_image(shape: Sequence[int]) -> bool:
+    """Whether a group of this shape is grey or coloured pixels."""
     return len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
 
 

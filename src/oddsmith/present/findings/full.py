@@ -45,7 +45,7 @@ def model_findings(evidence: Evidence, stops: Stops | None, with_rows: bool) -> 
     return Findings(
         model_answer(evidence, stops, with_rows),
         with_rows,
-        labels=_labels_chapter(evidence),
+        labels=labels_chapter(evidence),
         model=_model_chapter(evidence, stops, with_rows),
         images=plots.image_sections(evidence, with_rows),
     )
@@ -58,7 +58,7 @@ def conditional_findings(model: FittedModel, with_rows: bool) -> Findings:
     sections = [
         plots.importance_section(model, effects),
         plots.forest_section(changes),
-        *_table_sections(effects, changes),
+        *table_sections(effects, changes),
     ]
     answer = conditional_answer(changes, with_rows)
     return Findings(answer, with_rows, model=list(filter(None, sections)), decides=False)
@@ -69,7 +69,8 @@ def scores_findings(stops: Stops, with_rows: bool, columns: tuple[str, str] | No
     return Findings(scores_answer(stops, with_rows, columns), with_rows, scores=_scores_chapter(stops))
 
 
-def _labels_chapter(evidence: Evidence) -> list[Section]:
+def labels_chapter(evidence: Evidence) -> list[Section]:
+    """The decisions of a model without an event. Any other has none."""
     if evidence.model.event is not None or evidence.confusion is None:
         return []
     return [
@@ -88,6 +89,18 @@ def _model_chapter(evidence: Evidence, stops: Stops | None, with_rows: bool) -> 
     model = evidence.model
     effects = ranked_effects(model)
     changes = changes_of(model).by_importance()
+    return [
+        *effect_sections(evidence, effects, changes, with_rows),
+        *check_sections(evidence, stops),
+        *table_sections(effects, changes),
+    ]
+
+
+def effect_sections(
+    evidence: Evidence, effects: pl.DataFrame, changes: Changes, with_rows: bool
+) -> list[Section]:
+    """What each term does, mostly in charts. `effects` and `changes` are in order of importance."""
+    model = evidence.model
     fitted_curve = plots.fitted_curve_section(evidence)
     sections = [fitted_curve, plots.importance_section(model, effects), plots.evidence_section(model)]
     if not scorecard.is_all_scorecard(model.equations.encoding):
@@ -97,23 +110,30 @@ def _model_chapter(evidence: Evidence, stops: Stops | None, with_rows: bool) -> 
         sections += plots.curve_sections(evidence)
     sections += [*groups.variance_sections(model), *groups.group_effect_sections(model, with_rows)]
     sections += plots.penalty_sections(model)
+    return list(filter(None, sections))
+
+
+def check_sections(evidence: Evidence, stops: Stops | None) -> list[Section]:
+    """How well the model fits, and what it has missed."""
+    sections: list[Section | None]
     if stops is None:
-        sections.append(fit.fit_section(evidence))
+        sections = [fit.fit_section(evidence)]
     else:
-        sections += [
+        sections = [
             quality.calibration_section(stops),
             quality.decision_curve_section(stops),
             fit.fit_section(evidence),
             quality.intervals_section(stops),
         ]
-    sections += advice.missed_section(model)
-    sections += _table_sections(effects, changes)
+    sections += advice.missed_section(evidence.model)
     return list(filter(None, sections))
 
 
-def _table_sections(effects: pl.DataFrame, changes: Changes) -> list[Section | None]:
-    return [
+def table_sections(effects: pl.DataFrame, changes: Changes) -> list[Section]:
+    """The estimates and tests in full."""
+    sections = [
         terms.coefficients_section(changes.model),
         terms.term_table_section(changes.model, effects),
         terms.change_table_section(changes),
     ]
+    return list(filter(None, sections))

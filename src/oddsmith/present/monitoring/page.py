@@ -21,14 +21,19 @@ def write_monitoring_report(found: Monitoring, path: PathLike) -> None:
     """Write the findings with their tables and charts."""
     require_polars("A report")
     check_page_destination(path, found.inputs)
+    page = render_chapters("Monitoring", found.model.formula, monitoring_chapters(found))
+    write_text(path, page, found.inputs)
+
+
+def monitoring_chapters(found: Monitoring) -> dict[str, list[Section]]:
+    """The sections under each chapter's title."""
     rates = [findings.guarantee_section(found), findings.rates_section(found), _calibration_section(found)]
     chapters = {
         "The answer": [findings.answer_section(found), *rates],
         "Over time": [*_time_sections(found), findings.periods_section(found)],
         "The columns": [findings.drift_section(found, _MOST_COLUMNS), *_histogram_sections(found)],
     }
-    shown = {title: list(filter(None, sections)) for title, sections in chapters.items()}
-    write_text(path, render_chapters("Monitoring", found.model.formula, shown), found.inputs)
+    return {title: list(filter(None, sections)) for title, sections in chapters.items()}
 
 
 def _calibration_section(found: Monitoring) -> Section | None:

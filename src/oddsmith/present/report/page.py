@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment
+from jinja2 import Environment, Template
 from msgspec import Raw
 
 from oddsmith.base.version import __version__
@@ -23,9 +23,10 @@ from oddsmith.present.wording import RATES, title_of
 
 _MOST_BYTES = 3_000_000
 _STYLES = ("explorer.css", "panels.css", "charts.css")
-_SCRIPTS = (
+# They define everything, and start nothing.
+SCRIPTS = (
     *("common.js", "state.js", "figures.js", "rules.js", "command.js", "controls.js", "plot.js"),
-    *("explorer.js", "profiler.js", "start.js"),
+    *("explorer.js", "profiler.js"),
 )
 # The templates tell these apart by name, as in `content is Grid`.
 _PARTS = (
@@ -69,7 +70,20 @@ def _filled_in(page: ReportPage) -> str:
 
 
 def _page(template: str, data: Mapping[str, Any], scorer: str, **contents: Any) -> str:
-    """`data` is for the page's scripts, and `scorer` is the model as a function of theirs."""
+    """`scorer` is the model as a function of the page's scripts."""
+    scripts = [vega_bundle(), f"const predict = {scorer};", assets("report/static", *SCRIPTS, "start.js")]
+    # Vega compiles its expressions, which needs eval. No text of a user's goes into one.
+    rules = policy(f"{allowed(*scripts)} 'unsafe-eval'", "'unsafe-inline'")
+    return lay_out(template, data, policy=rules, scripts=scripts, style=style_sheet(), **contents)
+
+
+def style_sheet() -> str:
+    """The styles of all that the templates make."""
+    return themed("report/static", "report.css") + assets("report/static", *_STYLES) + theme_rules()
+
+
+def lay_out(template: str | Template, data: Mapping[str, Any], **contents: Any) -> str:
+    """A template's HTML. Its `embedded_data()` gives the scripts `data`, and the charts that it placed."""
     charts: list[Raw] = []
 
     def place_chart(definition: sections.Spec) -> int:
@@ -80,24 +94,13 @@ def _page(template: str, data: Mapping[str, Any], scorer: str, **contents: Any) 
         text = as_json({"config": CONFIG, "charts": charts, **data})
         return text.replace("<", "\\u003c")  # In a script element only "<" can end the text early.
 
-    scripts = [vega_bundle(), f"const predict = {scorer};", assets("report/static", *_SCRIPTS)]
-    return (
-        _environment()
-        .get_template(template)
-        .render(
-            contents,
-            # Vega compiles its expressions, which needs eval. No text of a user's goes into one.
-            policy=policy(f"{allowed(*scripts)} 'unsafe-eval'", "'unsafe-inline'"),
-            scripts=scripts,
-            style=themed("report/static", "report.css") + assets("report/static", *_STYLES) + theme_rules(),
-            place_chart=place_chart,
-            embedded_data=embedded_data,
-        )
-    )
+    found = report_templates().get_template(template)
+    return found.render(contents, place_chart=place_chart, embedded_data=embedded_data)
 
 
 @cache
-def _environment() -> Environment:
+def report_templates() -> Environment:
+    """The report's templates, with the names that they use."""
     environment = templates("report/templates")
     environment.globals |= {
         "version": __version__,

@@ -34,6 +34,8 @@ function setText(element, text) {
 
 /** For each chart, a function that draws it again if its element's width has changed. */
 const refits = [];
+/** For each chart, a function that frees it, for a page that goes on to show others. */
+const releases = [];
 
 /**
  * Draws an element's chart at the element's width. `datasets` replace the definition's own.
@@ -68,7 +70,9 @@ async function draw(element, datasets, margins) {
   };
   refits.push(refit);
   // In the next frame, since drawing changes the size that is being observed.
-  new ResizeObserver(oncePerFrame(refit)).observe(element);
+  const observer = new ResizeObserver(oncePerFrame(refit));
+  observer.observe(element);
+  releases.push(() => observer.disconnect(), () => view.finalize());
   return view;
 }
 

@@ -150,6 +150,4 @@ function connectControls() {
     getSelection().selectAllChildren(byId("command"));
     if (document.execCommand("copy")) setText(byId("copy"), "Copied");
   });
-  // After Back, a browser may put its own memory of the fields over the state's.
-  addEventListener("pageshow", () => setTimeout(() => change({})));
 }

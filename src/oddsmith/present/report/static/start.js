@@ -26,5 +26,7 @@ addEventListener("beforeprint", () => {
   layOut(true);
 });
 addEventListener("afterprint", () => layOut(false));
+// After Back, a browser may put its own memory of the fields over the state's.
+if (report.explorer) addEventListener("pageshow", () => setTimeout(() => change({})));
 
 start();
