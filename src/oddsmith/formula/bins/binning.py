@@ -61,7 +61,7 @@ class Binning(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
         others, events = self.label_counts
         if not events.sum() > 0 < others.sum():
             return np.full(len(events), np.nan)
-        evidence = weights_of_evidence(events, others) + np.log(events.sum() / others.sum())
+        evidence: Floats = weights_of_evidence(events, others) + np.log(events.sum() / others.sum())
         if self.counts[-1] < _FEWEST_MISSING:
             evidence[-1] = np.nan
         return evidence
