@@ -171,12 +171,15 @@ def exported_model(kind):
     if kind == "matrix":
         rows = trial().select(x1="dose", x2="year", x3="hours")
         return od.fit(rows.to_numpy(), trial()["y"]), rows.head(60)
+    if kind == "card":
+        card = od.fit(trial(), "y ~ bins(dose) + bins(site) + bins(hours)").to_points(600, 50, 20)
+        return card, trial().head(60)
     formulas = {"crossed": FORMULAS[2], "curves": FORMULAS[4], "bins": FORMULAS[5], "empty": "y ~ 1"}
     return od.fit(trial(), formulas[kind]), trial().head(60)
 
 
 @in_text
-@pytest.mark.parametrize("kind", ["mixed", "matrix", "crossed", "curves", "bins", "empty"])
+@pytest.mark.parametrize("kind", ["mixed", "matrix", "crossed", "curves", "bins", "card", "empty"])
 def test_exports_of_other_kinds_of_model(kind, run):
     model, rows = exported_model(kind)
     assert_same(run(model, rows, reasons=3), model.predict(rows, reasons=3))

@@ -108,13 +108,16 @@ class LinearPredictorGraph:
     @cached_property
     def points(self) -> Node:
         """A card's total, which is exact in any order, since its parts are whole."""
-        parts = [
-            each.lookup_node(self._inputs, each.bin_columns()[:, 0], f"card {each.name}").named(
-                f"points {each.name}"
-            )
-            for each in self._encoding.binned
-        ]
-        return combine("sum", parts).named("total points")
+        return combine("sum", list(self._card.values())).named("total points")
+
+    @cached_property
+    def _card(self) -> dict[str, Node]:
+        """The points of each binned variable, by name."""
+        card = {}
+        for each in self._encoding.binned:
+            points = each.lookup_node(self._inputs, each.bin_columns()[:, 0], f"card {each.name}")
+            card[each.name] = points.named(f"points {each.name}")
+        return card
 
     def _random_effects(self) -> RandomEffectGraph | None:
         random = self._equations.random
@@ -150,14 +153,13 @@ class LinearPredictorGraph:
         slopes = coefficients[term.columns]
         centres = centres[term.columns]
         name = f"{term.name} {equation}"
+        if self._encoding.points is not None:
+            return [slopes.item() * (self._card[term.name] - centres.item())]
         if term.binned is not None:
             by_bin = (term.binned.bin_columns() - centres) @ slopes
             return [term.binned.lookup_node(self._inputs, by_bin, f"effects {name}").named(f"effect {name}")]
         if term.axes:
             return [self._smooth.effect(term, slopes, name)]
-        write_whole = getattr(term.variables[0], "effect_node", None)
-        if write_whole and len(term.variables) == 1 and (whole := write_whole(self._inputs, slopes, name)):
-            return [(whole - float(slopes @ centres)).named(f"effect {name}")]
         if term.group is not None and not self._inputs.has_flat_groups:
             tables = [Constants(f"slopes {name}", tuple(slopes.tolist()))]
             if centres.any():

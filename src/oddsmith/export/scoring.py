@@ -28,12 +28,12 @@ def scoring_graph(
     graph = LinearPredictorGraph(model.equations, flat)
     linear_predictors = graph.nodes(names)
     outputs = model.policy.output_nodes(linear_predictors)
+    if model.equations.encoding.points is not None:
+        outputs["points"] = graph.points
     about = [*_about_groups(model), *model.policy.description()]
     if (finder := model.reasons(reasons)) is not None:
         outputs |= graph.reason_nodes(finder, *linear_predictors)
         about.append(_ABOUT_REASONS)
-    if model.equations.encoding.points is not None:
-        outputs["points"] = graph.points
     if with_log_odds:
         (linear_predictor,) = linear_predictors
         outputs["log_odds"] = family.link.log_odds_node(linear_predictor)

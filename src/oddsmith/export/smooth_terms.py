@@ -37,12 +37,13 @@ class SmoothTermGraph:
     def _place(self, axis: Axis) -> Node:
         """The row's column on a side of a pair, with a fraction where it lies between knots."""
         if axis not in self._places:
-            name = f"side {len(self._places) + 1} {axis.variable.name}"
+            step = f"side {len(self._places) + 1}"
+            name = f"{step} {axis.variable.name}"
             if isinstance(axis, KnotAxis):
                 place = self._along_knots(axis, np.arange(float(axis.width)), name)
             else:
                 place = pick(f"places {name}", axis.level_columns % (axis.width + 1), self._level(axis))
-            self._places[axis] = place.named(name)
+            self._places[axis] = place.named(step)
         return self._places[axis]
 
     def _along_knots(self, axis: KnotAxis, heights: Floats, name: str) -> Node:
@@ -51,7 +52,9 @@ class SmoothTermGraph:
         if number.name not in self._positions:
             value, flag = number.filled_nodes(self._inputs)
             # Infinity, such as log(0), would pass for a value beyond the last knot.
-            position = axis.curve.position_node(apply("finite", value)).named(f"position {number.name}")
+            position = axis.curve.position_node(apply("finite", value))
+            # SQL repeats the name twice for every knot, so it is short.
+            position = position.named(f"x{len(self._positions) + 1}")
             self._positions[number.name] = position, flag
         position, flag = self._positions[number.name]
         height = interpolate(name, axis.curve.knots, heights[: axis.curve.width], position)

@@ -9,6 +9,7 @@ from oddsmith.export.printer import Code, bracketed, joined, packed
 from oddsmith.export.sql.reading import branching
 from oddsmith.export.sql.select import quoted
 from oddsmith.export.sql.warehouse import SPACES, Warehouse
+from oddsmith.export.sql.with_nan import LONGEST_CASE
 
 # Spark puts a setting or a variable of the environment in place of ${name}, wherever that stands.
 _VARIABLE = "${"
@@ -80,6 +81,17 @@ class Spark(Warehouse):
     def array(self, items: Sequence[Any]) -> str:
         """As a call."""
         return "array" + bracketed(packed(map(self.literal, items)))
+
+    def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code:
+        """Spark compiles a CASE to Java, and can't finish with thousands of branches."""
+        if len(entries) <= LONGEST_CASE:
+            return super().lookup(key, entries, remarks)
+        values = self.array(list(entries.values()))
+        if isinstance(next(iter(entries)), int):
+            return joined(f"get({values}, int({key.text}))", [key])
+        return joined(
+            f"try_element_at(map_from_arrays({self.array(list(entries))}, {values}), {key.text})", [key]
+        )
 
     def ranking(self, ranking: Ranking, pushes: Sequence[Code]) -> Code:
         """By sorting an array of pairs."""

@@ -8,6 +8,7 @@ from oddsmith.base.graph import Node
 from oddsmith.export.printer import Code, Writer, bracketed, joined, packed
 from oddsmith.export.sql.select import SqlPrinter
 
+LONGEST_CASE = 100
 # These go into templates, where `{0}` is the argument, so their braces are doubled.
 ZONED = "'.*:[0-9.]+ ?(Z|[+-][0-9:]+)'"
 _DAY = (
@@ -47,7 +48,7 @@ class ArrayPrinter(NanPrinter):
 
     def lookup(self, key: Code, entries: dict[Any, Any], remarks: Sequence[str] = ()) -> Code:
         """A long CASE is slow to plan and to run, and an array isn't."""
-        if len(entries) <= 100:
+        if len(entries) <= LONGEST_CASE:
             return super().lookup(key, entries, remarks)
         place = f"CAST({key.text} AS INTEGER) + 1"
         if not isinstance(next(iter(entries)), int):
