@@ -33,6 +33,8 @@ from oddsmith.formula.terms.number import Number, NumberSummary, summarise_colum
 from oddsmith.formula.values import Values, refuse_infinite
 from oddsmith.sampling.splits import Selection
 
+_FEWEST_THREADED_VALUES = 2**15
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -114,6 +116,12 @@ class FormulaSummary:
             inner_columns=[first.merged(second) for first, second in inner_columns],
         )
 
+    @property
+    def _is_large(self) -> bool:
+        """Whether some curve has so many values to place its knots among that threads would help."""
+        found = (summary.distribution for summary in self.summaries if isinstance(summary, NumberSummary))
+        return any(each is not None and len(each.values) > _FEWEST_THREADED_VALUES for each in found)
+
     def freeze(self, table: Table) -> "LearnedFormula":
         """Learn the encoding. `table` has the columns' types and metadata, and need have no rows."""
         formula = self.formula
@@ -121,7 +129,10 @@ class FormulaSummary:
         inner_predictors = [summary for summary in self.inner_columns if summary.request.name in predictors]
         for summary in (*self.summaries, *inner_predictors):
             summary.check_codes(table)
-        learned = within_budget([summary.freeze(table, self.keep_missing) for summary in self.summaries])
+        frozen = _each(
+            lambda summary: summary.freeze(table, self.keep_missing), self.summaries, self._is_large
+        )
+        learned = within_budget(frozen)
         binnings = dict(formula.binnings)
         learned = [with_bins(each, binnings.get(each.variable.name), self.keep_missing) for each in learned]
         groupings = [summary.freeze(table) for summary in self.groupings]

@@ -17,7 +17,7 @@ MOST_KNOTS = 200
 _ROUNDING = 1e-14
 # The slope over a shorter piece could overflow.
 _SHORTEST_PIECE = 1e-200
-_FEWEST_COMPARED = 3000
+_FEWEST_COMPARED = 1000
 
 
 class Smooth(Curve, frozen=True, tag="smooth", omit_defaults=True, forbid_unknown_fields=True):
@@ -99,11 +99,8 @@ def _count_reached(knots: Floats, values: Floats) -> Integers:
     """How many knots each value is at or above. For many values, trying them all is quicker than a search."""
     if len(values) < _FEWEST_COMPARED:
         return knots.searchsorted(values, side="right")
-    values = np.ascontiguousarray(values)
-    counts = np.zeros(len(values), np.uint8)
-    for knot in knots:
-        counts += (values >= knot).view(np.uint8)
-    return counts.astype(np.intp)
+    is_reached = np.ascontiguousarray(values) >= knots[:, None]
+    return np.asarray(is_reached.view(np.uint8).sum(axis=0, dtype=np.uint8), np.intp)
 
 
 @dataclass(frozen=True)

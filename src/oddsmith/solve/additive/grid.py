@@ -29,9 +29,7 @@ class NumberBins:
     def codes(self, values: Numbers) -> Integers:
         """Each value's bin. For so few edges, comparing with them all is quicker than a search."""
         numbers = np.ascontiguousarray(values)
-        codes = np.zeros(len(numbers), np.uint8)
-        for edge in self.edges:
-            codes += (numbers > edge).view(np.uint8)
+        codes: Integers = (numbers > self.edges[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
         codes[np.isnan(numbers)] = BINS
         return codes
 
