@@ -1,6 +1,6 @@
 """Multiple imputation, from the table to the pooled coefficients.
 
-mice runs its default 5 iterations, and oddsmith its default 10 or more.
+mice runs its default 5 iterations, and oddsmith its default 5 or more.
 """
 
 from pathlib import Path

@@ -16,8 +16,8 @@ class Impute:
 
     Attributes:
         imputations: How many completed tables are fitted and pooled.
-        iterations: How often each table's chain visits every incomplete column. By default 10, or more
-            where so much is missing that it would need them.
+        iterations: How often each table's chain visits every incomplete column. By default from 5
+            to 60: more where much is missing, or where correlated columns are missing together.
         auxiliary: Columns outside the formula that help to predict the missing values, or which are missing.
     """
 

@@ -10,7 +10,6 @@ whatever curves, interactions and link it has. Each chain starts from random val
 columns in turn, drawing all parameters afresh at each iteration.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,18 +18,13 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.estimators.imputation.draws import LogisticFit
 from oddsmith.estimators.imputation.gaps import IncompleteColumn, ObservedRows
+from oddsmith.estimators.imputation.iterations import missing_share
 from oddsmith.estimators.imputation.matrix import CompletedMatrix
 from oddsmith.estimators.imputation.proposals import Candidates, Proposal, proposal_for
 from oddsmith.estimators.imputation.survey import WeightRegression
 from oddsmith.matrix.block import Block, MatrixBlock
 from oddsmith.prepare.gaps import Donors
 
-FEWEST_ITERATIONS = 10
-_MOST_ITERATIONS = 60
-# A chain is run until about this share of its starting error would be left.
-_FORGOTTEN = 0.005
-# About how often a gap keeps its donor for want of a better candidate.
-_KEPT = 0.2
 # A column with so few gaps hardly moves the regressions, so it is visited only every few iterations.
 _SLIGHT_SHARE = 0.02
 _SLIGHT_PERIOD = 3
@@ -50,19 +44,6 @@ def impute(rows: ObservedRows, imputations: int, iterations: int, seed: int) -> 
         }
 
     return list(in_threads(run, seeds))
-
-
-def usual_iterations(rows: ObservedRows) -> int:
-    """Each iteration leaves about the missing share of a chain's error."""
-    share = max(_missing_share(rows, column) for column in rows.incomplete)
-    needed = math.log(_FORGOTTEN) / math.log(min(share + (1 - share) * _KEPT, 0.99))
-    return min(max(math.ceil(needed), FEWEST_ITERATIONS), _MOST_ITERATIONS)
-
-
-def _missing_share(rows: ObservedRows, column: IncompleteColumn) -> float:
-    """The largest share of one label's rows that lack the column."""
-    totals = np.bincount(rows.labels).clip(min=1)
-    return float((np.bincount(rows.labels[column.gaps], minlength=len(totals)) / totals).max())
 
 
 @dataclass(frozen=True)
@@ -87,7 +68,7 @@ def _run_chain(start: _Start, iterations: int, random: np.random.Generator) -> d
     rows = matrix.rows
     outcome = start.outcome
     proposals = list(start.proposals)
-    is_slight = [_missing_share(rows, column) < _SLIGHT_SHARE for column in rows.incomplete]
+    is_slight = [missing_share(rows, column) < _SLIGHT_SHARE for column in rows.incomplete]
     for remaining in reversed(range(iterations)):
         matrix.refresh_cluster_means()
         weights = _random_weights(rows, random)

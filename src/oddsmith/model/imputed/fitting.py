@@ -13,9 +13,10 @@ from oddsmith.columns.levels import value_name
 from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.firth import Firth
 from oddsmith.estimators.fit import Estimator, Fit
-from oddsmith.estimators.imputation.chains import impute, usual_iterations
+from oddsmith.estimators.imputation.chains import impute
 from oddsmith.estimators.imputation.checks import check_imputable, counts_error
 from oddsmith.estimators.imputation.gaps import ObservedRows
+from oddsmith.estimators.imputation.iterations import usual_iterations
 from oddsmith.estimators.imputation.notes import ImputedNote
 from oddsmith.family.family import Family
 from oddsmith.family.link import Link
