@@ -45,7 +45,7 @@ def _check_observed(rows: ObservedRows, column: IncompleteColumn, label_names: S
     if len(absent := np.setdiff1d(rows.labels, labels)):
         raise DataError(
             f"{column.name} is missing in every training row labelled {label_names[absent[0]]}, so nothing "
-            "shows how it goes with the outcome, and it can't be imputed. Leave it out of the formula."
+            "shows how it goes with the outcome, and it can't be imputed. Leave it out."
         )
     if len(labels) <= rows.encoding.width:
         raise DataError(
