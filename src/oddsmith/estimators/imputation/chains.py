@@ -95,12 +95,13 @@ def _outcome_block(matrix: CompletedMatrix) -> Block:
 
 def _random_weights(rows: ObservedRows, random: np.random.Generator) -> Floats:
     """The Bayesian bootstrap's: an exponential draw for each cluster, or else for each subject of a row."""
+    draws: Floats
     if rows.units is not None:
         draws = random.standard_exponential(rows.units.max() + 1)[rows.units]
     elif rows.weights is None or rows.has_sampling_weights:
         draws = random.standard_exponential(rows.count)
     else:
-        return random.standard_gamma(rows.weights)
+        return np.asarray(random.standard_gamma(rows.weights))
     return draws if rows.weights is None else draws * rows.weights
 
 

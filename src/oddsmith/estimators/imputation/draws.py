@@ -11,6 +11,7 @@ import numpy as np
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
+from oddsmith.sampling.counts import label_totals
 
 # A weak prior keeps every fit finite. These are its standard deviations: of a level's log-odds, of the
 # numbers' effect along each of their principal axes, and of one number's alone, in case some are collinear.
@@ -58,7 +59,7 @@ class LogisticFit:
             precision[np.ix_(equation, equation)] = by_column
 
         start = np.zeros(family.size)
-        start[family.layout[:, 0]] = family.null_intercepts(np.bincount(block.labels, counts, family.labels))
+        start[family.layout[:, 0]] = family.null_intercepts(label_totals(block.labels, counts, family.labels))
         return cls(family, precision, start, np.empty((0, 0)))._refitted(block, tolerance=0.01)
 
     def following(self, block: Block) -> "LogisticFit":
@@ -91,7 +92,7 @@ class LogisticFit:
             pull = self.precision @ point
             inverse = np.linalg.inv(hessian + self.precision)
             step = inverse @ (gradient + pull)
-            point = self._descended(block, point, step, loss + point @ pull / 2)
+            point = self._descended(block, point, step, loss + float(point @ pull) / 2)
             if (gradient + pull) @ step < tolerance:
                 break
         return replace(self, mode=point, inverse=inverse)

@@ -139,7 +139,7 @@ class CompletedMatrix:
         units = self.rows.units
         assert units is not None
         sums = np.reshape([np.bincount(units, column)[units] for column in columns], columns.shape)
-        return sums, np.bincount(units)[units]
+        return sums.astype(float), np.bincount(units)[units]
 
     def _vary_within(self, columns: Floats) -> Flags:
         sums, sizes = self._cluster_sums(columns)
@@ -184,7 +184,7 @@ def values_in(
 def random_donors(rows: ObservedRows, random: np.random.Generator) -> dict[str, Integers]:
     """Observed rows, at random. They are drawn again where arithmetic such as log(a - b) has no answer."""
     everything = np.arange(rows.count)
-    donors = {column.name: everything.copy() for column in rows.incomplete}
+    donors: dict[str, Integers] = {column.name: everything.copy() for column in rows.incomplete}
     mixing = [
         term for term in rows.encoding.terms if any(len(each.source_columns) > 1 for each in term.numbers)
     ]
