@@ -3,7 +3,8 @@
 1. Fit the terms that the formula names, and estimate their penalties' strengths by REML (solve/additive/).
 2. If the formula has `pairs()`, test every pair in the residuals, add the best, and fit again without
    any that their penalties shrink to nothing.
-3. Work out the covariance and each term's degrees of freedom.
+3. If the table shows neither a pair nor a bend, make the curves lines (lines.py).
+4. Work out the covariance and each term's degrees of freedom.
 """
 
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from oddsmith.base.words import option
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import CHECK_HELD_OUT, Abilities, Ability
 from oddsmith.estimators.additive import stages
+from oddsmith.estimators.additive.lines import with_lines_if_straight
 from oddsmith.estimators.additive.pairs import with_best_pairs, without_idle_pairs
 from oddsmith.estimators.additive.summing_up import sum_up
 from oddsmith.estimators.fit import Estimator, Fit
@@ -59,29 +61,34 @@ class Additive(Estimator):
         return Abilities(maximises_likelihood=False, refusals=refusals)
 
     def estimate(self, engine: Engine, family: Family) -> Fit:
-        """The three steps. Pairs that an earlier search found in other rows are left out first."""
+        """The four steps. Pairs that an earlier search found in other rows are left out first."""
         encoding = engine.design.encoding.without_searched_pairs()
         if len(encoding.pairs) < len(engine.design.encoding.pairs):
             engine = engine.restricted(encoding)
         _check(encoding, family)
         smoother = stages.set_up(engine, family, self.design_effects)
+        draft = stages.fit(smoother, is_draft=True)
 
-        draft = None
+        widest = draft
         if encoding.most_pairs:
-            draft = stages.fit(smoother, is_draft=True)
             announce("Looking for pairs")
             wider = with_best_pairs(draft, is_weighted=bool(self.design_effects))
             if wider.pairs != encoding.pairs:
-                draft = stages.fit(self._recast(draft, wider), draft, is_draft=True)
-                smoother = self._recast(draft, without_idle_pairs(draft))
-        return self._fit_of(*stages.hold_finite(stages.fit(smoother, draft)))
+                widest = stages.fit(self._recast(draft, wider), draft, is_draft=True)
+                encoding = without_idle_pairs(widest)
+        if encoding.pairs == engine.design.encoding.pairs:
+            found = stages.fit(with_lines_if_straight(draft), draft)
+        else:
+            found = stages.fit(self._recast(widest, encoding), widest)
+        return self._fit_of(*stages.hold_finite(found))
 
     def _recast(self, draft: stages.Smoothed, encoding: Encoding) -> stages.Smoother:
         """The same rows, with other pairs."""
         problem = draft.smoother.problem
         if encoding.pairs == problem.engine.design.encoding.pairs:
             return draft.smoother
-        return stages.set_up(problem.engine.restricted(encoding), problem.family, self.design_effects)
+        engine = problem.engine.restricted(encoding)
+        return stages.set_up(engine, problem.family, self.design_effects, draft.smoother.coordinates)
 
     def pilot(self, engine: Engine, family: Family) -> Fit:
         """A fit so stiff that it can't follow the noise, whose residuals can therefore measure that."""

@@ -1,5 +1,6 @@
 """Chooses the pairs of `pairs()`, and how fine a table each gets."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -26,6 +27,7 @@ _ROUGH_KNOTS = 2.0
 # Pairs are added only while they have fewer columns than this, for each that is allowed.
 _COLUMNS_EACH = 60
 _FEWEST_COLUMNS = 1000
+_MOST_PARAMETERS = 5000
 # What is left of a pair, after those before it, is to be so many standard deviations above chance.
 _LEAST_Z = 1.5
 _LEAST_STATISTIC = 2.0
@@ -44,12 +46,17 @@ def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> Encoding:
 
     deviance = 2 * draft.quadratic.loss
     most_pairs = len(encoding.pairs) + encoding.most_pairs
-    most_width = encoding.width + max(_COLUMNS_EACH * encoding.most_pairs, _FEWEST_COLUMNS)
+    room = max(_COLUMNS_EACH * encoding.most_pairs, _FEWEST_COLUMNS)
+    # Each equation has a parameter for each column, and the algebra's cost is their cube.
+    room = min(room, (_MOST_PARAMETERS - problem.family.size) // len(problem.family.slope_layout))
+    variables = {variable.name: variable for variable in encoding.variables}
     for pair, share in _most_new_first(candidates, effect_correlations(*fitted, candidates)):
         gains = (share * pair.statistics - pair.means) / deviance
         wider = encoding.with_pairs([(pair.first, pair.second)], _knots_for(gains))
-        if wider.width <= most_width and gains.max() > _LEAST_SHARE * (wider.width - encoding.width):
+        width = math.prod(axis.width for axis in wider.pairs[-1].axes(variables))
+        if width <= room and gains.max() > _LEAST_SHARE * width:
             encoding = wider
+            room -= width
         if len(encoding.pairs) == most_pairs:
             break
     return encoding

@@ -47,7 +47,9 @@ _SAMPLE_ROWS_EACH = 25
 _DOUBTFUL_ERROR = 10.0
 
 
-def set_up(engine: Engine, family: Family, design_effects: DesignEffects) -> Smoother:
+def set_up(
+    engine: Engine, family: Family, design_effects: DesignEffects, earlier: Coordinates | None = None
+) -> Smoother:
     """The problem of these rows, without any plain column that is aliased."""
     encoding = engine.design.encoding
     family = family.with_width(encoding.width)
@@ -62,7 +64,7 @@ def set_up(engine: Engine, family: Family, design_effects: DesignEffects) -> Smo
         rank = find_rank(engine, problem.kept & ~is_penalised, draw_sample(engine))
         problem = replace(problem, kept=rank.kept | is_penalised, rank=rank)
 
-    coordinates = Coordinates.of(encoding.terms, family)
+    coordinates = Coordinates.of(encoding.terms, family, earlier)
     inflations = np.array([inflation(own.term, design_effects) for own in coordinates.terms])
     return Smoother(problem, coordinates, inflations[coordinates.owners])
 

@@ -6,7 +6,7 @@ then a vector, and so is their sum at any strengths.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,17 +39,17 @@ class TermCoordinates:
     @classmethod
     def of(cls, term: Term, family: Family) -> "TermCoordinates":
         """A multinomial model's equations share each strength, under a prior that treats all labels alike."""
-        places = family.slope_layout[:, term.columns]
+        own = _places(term, family)
+        equations = len(family.slope_layout)
         first, *others = term.penalties
-        if len(places) == 1:
-            own = slice(places[0, 0], places[0, -1] + 1)
+        if equations == 1:
             if not others and np.count_nonzero(first) == len(first):
                 return cls(term, own, None, None, first.diagonal()[None])
             return cls(term, own, *_diagonalised(first, others))
         basis, inverse, diagonals = _diagonalised(first, others)
         between, back, _ = _diagonalised(family.equation_precision(), [])
-        diagonals = np.tile(diagonals, len(places))
-        return cls(term, places.ravel(), np.kron(between, basis), np.kron(back, inverse), diagonals)
+        diagonals = np.tile(diagonals, equations)
+        return cls(term, own, np.kron(between, basis), np.kron(back, inverse), diagonals)
 
     @property
     def block(self) -> tuple[slice | Integers, ...]:
@@ -63,6 +63,11 @@ class TermCoordinates:
             return np.diag(diagonal)
         root = np.sqrt(diagonal)[:, None] * self.inverse
         return np.asarray(root.T @ root)
+
+
+def _places(term: Term, family: Family) -> slice | Integers:
+    places = family.slope_layout[:, term.columns]
+    return slice(places[0, 0], places[0, -1] + 1) if len(places) == 1 else places.ravel()
 
 
 def _diagonalised(first: Floats, others: Sequence[Floats]) -> tuple[Floats, Floats, Floats]:
@@ -86,9 +91,17 @@ class Coordinates:
     size: int
 
     @classmethod
-    def of(cls, terms: Sequence[Term], family: Family) -> "Coordinates":
-        """For those of the terms that have penalties."""
-        return cls(tuple(TermCoordinates.of(term, family) for term in terms if term.axes), family.size)
+    def of(cls, terms: Sequence[Term], family: Family, earlier: "Coordinates | None" = None) -> "Coordinates":
+        """For those of the terms that have penalties. Any that an `earlier` model had keep their basis."""
+        known = {own.term.name: own for own in earlier.terms} if earlier else {}
+        found = [
+            replace(known[term.name], term=term, places=_places(term, family))
+            if term.name in known
+            else TermCoordinates.of(term, family)
+            for term in terms
+            if term.axes
+        ]
+        return cls(tuple(found), family.size)
 
     @cached_property
     def diagonals(self) -> Floats:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.threads import scipy_linalg
 from oddsmith.solve.whitening import whiten
 
@@ -74,7 +74,7 @@ class Posterior:
         firm = diagonals * self.firm_variances
         return np.asarray(loose @ self.covariance**2 @ loose.T + firm @ firm.T)
 
-    def wald_statistic(self, point: Floats, places: slice | Integers) -> float:
+    def wald_statistic(self, point: Floats, places: slice | Numbers) -> float:
         """About how far the penalised deviance would rise, if these coordinates of its minimum were zero."""
         is_own = np.zeros(len(point), dtype=bool)
         is_own[places] = True
@@ -83,6 +83,13 @@ class Posterior:
         loose = values @ np.linalg.solve(self.covariance[np.ix_(among_loose, among_loose)], values)
         is_firm = is_own & (self.firm_variances > 0)
         return float(loose + point[is_firm] ** 2 @ (1 / self.firm_variances[is_firm]))
+
+    def log_narrowing(self, is_own: Flags) -> float:
+        """The log-determinant of some coordinates' prior covariance, less that of their posterior one."""
+        among_loose = np.flatnonzero(is_own[self.loose])
+        _, loose = np.linalg.slogdet(self.covariance[np.ix_(among_loose, among_loose)])
+        firm = np.log(self.firm_variances[is_own & (self.firm_variances > 0)]).sum()
+        return -float(np.log(self.penalty[is_own]).sum() + loose + firm)
 
     def solve(self, gradient: Floats) -> Floats:
         """V times the gradient, by preconditioned conjugate gradients."""

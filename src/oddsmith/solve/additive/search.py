@@ -18,7 +18,14 @@ from oddsmith.matrix.block import Block
 from oddsmith.solve.additive.coordinates import Coordinates
 from oddsmith.solve.additive.monotone import Constraints
 from oddsmith.solve.additive.posterior import Posterior
-from oddsmith.solve.additive.strengths import StrengthStep, guess_strength, strength_step
+from oddsmith.solve.additive.strengths import (
+    HIGHEST,
+    LOWEST,
+    Slopes,
+    StrengthStep,
+    guess_strength,
+    strength_step,
+)
 from oddsmith.solve.problem import Problem
 
 _MOST_ROUNDS = 200
@@ -55,6 +62,7 @@ class Smoother:
         inflations: for each penalty, how many times noisier its term is than the likelihood makes out.
         prior: a precision matrix of the plain parameters, which is counted with the loss.
         scale: multiplies the loss, so that a sample counts for its own rows and not for all.
+        bounds: of the strengths' logarithms.
     """
 
     problem: Problem
@@ -62,6 +70,7 @@ class Smoother:
     inflations: Floats
     prior: Floats | None = None
     scale: float = 1.0
+    bounds: tuple[Floats | float, Floats | float] = (LOWEST, HIGHEST)
 
     @cached_property
     def constraints(self) -> Constraints | None:
@@ -140,7 +149,7 @@ def smooth(smoother: Smoother, start: Start, precision: Precision) -> Smoothed:
         else:
             # The last inverse still serves as a preconditioner.
             posterior = replace(posterior, hessian=here.hessian)
-            tuning = replace(tuning, posterior=posterior, minimum=_minimum(here, posterior))
+            tuning = replace(tuning, posterior=posterior, minimum=penalised_minimum(here, posterior))
     return Smoothed(smoother, here, tuning.log_strengths, binding, tuning.posterior)
 
 
@@ -170,9 +179,10 @@ def _tuned(
     move = move or StrengthStep.first(len(log_strengths))
     for _ in range(max(precision.updates, 1)):
         posterior = Posterior.of(here.hessian, np.exp(log_strengths) @ diagonals, smoother.problem.free)
-        minimum = _minimum(here, posterior)
+        minimum = penalised_minimum(here, posterior)
         if precision.updates:
-            move = strength_step(posterior, minimum, diagonals, log_strengths, smoother.inflations, move)
+            slopes = Slopes.of(posterior, minimum, diagonals, log_strengths, smoother.inflations)
+            move = strength_step(slopes, log_strengths, smoother.bounds, move)
         tuning = _Tuning(log_strengths, posterior, minimum, move)
         if move.gain < precision.gain:
             break
@@ -180,7 +190,8 @@ def _tuned(
     return tuning
 
 
-def _minimum(here: Quadratic, posterior: Posterior) -> Floats:
+def penalised_minimum(here: Quadratic, posterior: Posterior) -> Floats:
+    """Of the quadratic, with the posterior's penalty and no constraint."""
     return here.point - posterior.solve(here.gradient + posterior.penalty * here.point)
 
 
@@ -190,7 +201,7 @@ def _first_strengths(smoother: Smoother, here: Quadratic, start: Start) -> Float
         diagonal = smoother.coordinates.diagonals[place]
         scores = here.gradient / np.sqrt(smoother.inflations[place])
         log_strengths[place] = guess_strength(diagonal, here.hessian.diagonal(), scores)
-    return log_strengths
+    return log_strengths.clip(*smoother.bounds)
 
 
 def _first_quadratic(smoother: Smoother, start: Start) -> Quadratic:

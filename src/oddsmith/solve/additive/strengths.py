@@ -54,39 +54,55 @@ def guess_strength(diagonal: Floats, information: Floats, scores: Floats) -> flo
     return float(_GUESSES[likelihoods.argmax()])
 
 
+@dataclass(frozen=True)
+class Slopes:
+    """The two parts of each slope, b'Sb and the degrees of freedom, and the matrix of second derivatives."""
+
+    squares: Floats
+    freedoms: Floats
+    curvature: Floats
+
+    @classmethod
+    def of(
+        cls,
+        posterior: Posterior,
+        minimum: Floats,
+        diagonals: Floats,
+        log_strengths: Floats,
+        inflations: Floats,
+    ) -> "Slopes":
+        """At these strengths, where the penalised loss has this `minimum`.
+
+        `inflations` say how many times noisier each penalty's term is than the likelihood makes out.
+        """
+        penalties = np.exp(log_strengths)[:, None] * diagonals
+        shares = np.divide(penalties, posterior.penalty, out=np.zeros_like(penalties), where=penalties > 0)
+        freedoms = (shares.sum(axis=1) - penalties @ posterior.variances).clip(min=0)
+        deflated = minimum / np.sqrt(inflations)[:, None]
+        pulls = penalties * deflated
+        squares = np.vecdot(pulls, deflated)
+        curvature = np.diag(squares - freedoms) / 2 - pulls @ posterior.roughly_times(pulls).T
+        curvature += (shares @ shares.T - posterior.traces(penalties)) / 2
+        return cls(squares, freedoms, curvature)
+
+
 def strength_step(
-    posterior: Posterior,
-    minimum: Floats,
-    diagonals: Floats,
-    log_strengths: Floats,
-    inflations: Floats,
-    last: StrengthStep,
+    parts: Slopes, log_strengths: Floats, bounds: tuple[Floats | float, Floats | float], last: StrengthStep
 ) -> StrengthStep:
-    """Newton's step from these strengths, at which the penalised loss has this `minimum`.
+    """Newton's step. A strength stays if it would pass a bound, or shrink what has already gone."""
+    lowest, highest = bounds
+    slopes = (parts.squares - parts.freedoms) / 2
+    may_rise = (log_strengths < highest) & (parts.freedoms > _NO_FREEDOM)
+    may_fall = (log_strengths > lowest) & (parts.squares > _NO_FREEDOM**3)
+    moving = np.where(slopes < 0, may_rise, may_fall)
 
-    `inflations` say how many times noisier each penalty's term is than the likelihood makes out.
-    """
-    penalties = np.exp(log_strengths)[:, None] * diagonals
-    shares = np.divide(penalties, posterior.penalty, out=np.zeros_like(penalties), where=penalties > 0)
-    freedoms = (shares.sum(axis=1) - penalties @ posterior.variances).clip(min=0)
-    deflated = minimum / np.sqrt(inflations)[:, None]
-    pulls = penalties * deflated
-    squares = np.vecdot(pulls, deflated)
-
-    slopes = (squares - freedoms) / 2
-    curvature = np.diag(slopes) - pulls @ posterior.roughly_times(pulls).T
-    curvature += (shares @ shares.T - posterior.traces(penalties)) / 2
-
-    # A strength stays where it is if it would pass its limit, or shrink what has already gone.
-    is_spent = (freedoms < _NO_FREEDOM) | (log_strengths >= HIGHEST)
-    moving = np.where(slopes < 0, ~is_spent, (log_strengths > LOWEST) & (squares > 1e-9))
-    change = np.zeros(len(slopes))
-    scales = np.sqrt(squares + freedoms)[moving] / 2
-    eigenvalues, vectors = np.linalg.eigh(curvature[np.ix_(moving, moving)] / np.outer(scales, scales))
+    scales = np.sqrt(parts.squares + parts.freedoms)[moving] / 2
+    eigenvalues, vectors = np.linalg.eigh(parts.curvature[np.ix_(moving, moving)] / np.outer(scales, scales))
     eigenvalues = np.maximum(np.abs(eigenvalues), _LEAST_CURVATURE)
+    change = np.zeros(len(slopes))
     change[moving] = -vectors @ (slopes[moving] / scales @ vectors / eigenvalues) / scales
 
     turns_back = change * last.change < 0
     limits = np.where(turns_back, last.limits / 2, np.minimum(1.2 * last.limits, _LONGEST_STEP))
-    change = (log_strengths + change.clip(-limits, limits)).clip(LOWEST, HIGHEST) - log_strengths
+    change = (log_strengths + change.clip(-limits, limits)).clip(lowest, highest) - log_strengths
     return StrengthStep(change, limits, float(np.abs(slopes * change).max()) / 2)
