@@ -72,6 +72,7 @@ CALLS = {
     "odds_ratios": OnModel(lambda model: model.odds_ratios()),
     "effects": OnModel(lambda model: model.effects()),
     "whole_model": OnModel(lambda model: model.whole_model()),
+    "shapes": OnModel(lambda model: model.shapes()),
     "od.compare": compared,
     "completed_tables": OnModel(lambda model: model.completed_tables()),
     "variances": OnModel(lambda model: model.variances()),

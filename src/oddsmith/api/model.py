@@ -77,7 +77,7 @@ class Model:
 
     @property
     def method(self) -> str:
-        """One of "mle", "firth", "ridge", "lasso", "elastic-net", "mixed" and "conditional"."""
+        """One of "mle", "firth", "ridge", "lasso", "elastic-net", "additive", "mixed" and "conditional"."""
         return self._fitted.method
 
     @property
@@ -235,8 +235,24 @@ class Model:
         return statistics.covariance(self._fitted, errors=errors, cluster=cluster)
 
     def effects(self) -> pl.DataFrame:
-        """A type II test of each term: a likelihood ratio, or Wald's F under a design or imputation."""
+        """A type II test of each term: a likelihood ratio, or Wald's F under a design or imputation.
+
+        An additive model has Wald's tests, and each term's effective degrees of freedom, `edf`.
+        """
         return self._fitted.effects()
+
+    def shapes(self, only: str | Sequence[str] | None = None, *, level: float = USUAL_LEVEL) -> pl.DataFrame:
+        """Each term's `effect` on the linear predictor at each `value`, against its training mean.
+
+        `lower` and `upper` are its band. `number` is the value as a number, and `share` is the part of the
+        training rows there. A pair has a `second_value` too. Terms in a plain interaction have no shape.
+
+        only: the terms, or the columns, to give shapes for.
+        """
+        from oddsmith.inference.additive.shapes import shape_table
+        from oddsmith.model.shapes import shapes_of
+
+        return shape_table(shapes_of(self._fitted, only, level))
 
     def whole_model(self) -> pl.DataFrame:
         """The test against a model with no predictors, and the information criteria."""

@@ -64,6 +64,7 @@ MODEL_TABLES: dict[str, Callable[["Model", Namespace], "DataFrame"]] = {
     "marginal_effects": lambda model, options: model.marginal_effects(**error_keywords(options)),
     "covariance": lambda model, options: model.covariance(errors=options.errors),
     "effects": lambda model, _: model.effects(),
+    "shapes": lambda model, options: model.shapes(level=options.level),
     "whole_model": lambda model, _: model.whole_model(),
     "measures": lambda model, _: model.measures(),
     "confusion": lambda model, _: model.confusion(),

@@ -30,6 +30,8 @@ class Ability(Enum):
     COMPARISON = auto()
     # AICc and BIC, which need a count of the free parameters.
     INFORMATION_CRITERIA = auto()
+    # How much each term's variance is raised by the others.
+    VARIANCE_INFLATION = auto()
     # Leverages and Cook's distances.
     INFLUENCE = auto()
     # The test of lack of fit, and Hosmer and Lemeshow's.
@@ -192,6 +194,7 @@ def refusals_of_tests(
     refusal = f"needs standard errors, and this model has none, because {cause}. {remedy}"
     lacking = (
         Ability.STANDARD_ERRORS,
+        Ability.VARIANCE_INFLATION,
         Ability.ROBUST_ERRORS,
         Ability.PROFILE_INTERVALS,
         Ability.PROFILE_TESTS,

@@ -327,6 +327,11 @@ class Encoding:
         """The name of each column."""
         return ["Intercept", *chain.from_iterable(term.column_names() for term in self.terms)]
 
+    @property
+    def penalised_column_names(self) -> list[str]:
+        """Those of the s() terms' columns."""
+        return [name for term in self.terms if term.axes for name in term.column_names()]
+
     @cached_property
     def spans(self) -> Floats:
         """About how far each column can lie from its centre. Zero marks a constant."""

@@ -24,7 +24,7 @@ def design_effects(pilot: Fit, rows: Prepared) -> dict[tuple[str, ...], float]:
     assert pilot.smoothing is not None
     assert pilot.objective.prior is not None
     try:
-        middle = _score_variance(pilot, rows).middle
+        middle = score_variance(pilot, rows).middle
     except OneClusterError:  # The model's errors say what to do about that.
         return {}
     whitener = pilot.information.whitener
@@ -47,7 +47,7 @@ def smoothed_covariance(fit: Fit, rows: Prepared) -> tuple[Covariance, tuple[Not
     assert fit.information is not None
     assert fit.smoothing is not None
     assert fit.objective.prior is not None
-    variance = _score_variance(fit, rows)
+    variance = score_variance(fit, rows)
     effects = np.ones(len(fit.problem.kept))
     for term in fit.smoothing.terms:
         effects[term.columns] = term.design_effect
@@ -64,7 +64,8 @@ def _is_by_survey(rows: Prepared) -> bool:
     return design.is_survey and (design.is_declared or not design.has_clusters)
 
 
-def _score_variance(fit: Fit, rows: Prepared) -> WhitenedVariance:
+def score_variance(fit: Fit, rows: Prepared) -> WhitenedVariance:
+    """The variance of the sum of the scores, by the survey's design or by the clusters."""
     if not _is_by_survey(rows):
         middle, count = middle_by_clusters(fit, rows, None)
         return WhitenedVariance(middle, count - 1)

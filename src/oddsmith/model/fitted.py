@@ -38,6 +38,7 @@ from oddsmith.estimators.imputation.notes import ImputedNote
 from oddsmith.family.family import Family
 from oddsmith.family.link import Link
 from oddsmith.formula.new_rows.problems import Problems
+from oddsmith.inference.additive.precision import with_short_covariance
 from oddsmith.inference.design_errors import with_design_errors
 from oddsmith.inference.effects.average_row import AverageRow
 from oddsmith.inference.effects.reasons import MOST_REASONS, Reasons
@@ -108,6 +109,7 @@ class FittedModel:
     def from_fit(cls, rows: Prepared, family: Family, fit: Fit) -> Self:
         """The model of a fit to these rows, with the notes on both."""
         equations, design_notes = with_design_errors(Equations.of(fit, family, rows.labels), fit, rows)
+        equations = with_short_covariance(equations)
         return cls(
             equations=equations if rows.encoding.strata else redact_lone_levels(equations, rows.engine),
             method=fit.method,

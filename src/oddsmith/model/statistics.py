@@ -66,7 +66,12 @@ def coefficients(
         default it is the fit's own, which False declines.
     """
     equations, revise = _equations_and_revision(model, interval, errors, cluster, level)
-    return coefficient_table(equations, level, revise)
+    table = coefficient_table(equations, level, revise)
+    if not equations.encoding.is_additive:
+        return table
+    # One height of a curve is no hypothesis. `effects` tests the whole term.
+    is_plain = ~pl.col("term").is_in(equations.encoding.penalised_column_names)
+    return table.with_columns(pl.when(is_plain).then(pl.col("statistic", "p_value")))
 
 
 def odds_ratios(
@@ -300,7 +305,7 @@ def residuals(model: FittedModel) -> pl.DataFrame:
 
 def variance_inflation(model: FittedModel) -> pl.DataFrame:
     """How many times each term's variance is raised by its correlation with the others."""
-    model.abilities.require(Ability.STANDARD_ERRORS, "Variance inflation")
+    model.abilities.require(Ability.VARIANCE_INFLATION, "Variance inflation")
     if model.results.inflation is not None:
         return model.results.inflation.clone()
     return inflation_table(model.equations)

@@ -23,12 +23,14 @@ from oddsmith.estimators.fit import Fit
 from oddsmith.estimators.maximum_likelihood import MaximumLikelihood
 from oddsmith.estimators.mixed.record import VarianceEstimate
 from oddsmith.estimators.penalised import Penalised
+from oddsmith.inference.additive.term_tests import additive_effect_table, additive_whole_model_table
 from oddsmith.inference.diagnostics import inflation_table
 from oddsmith.inference.effects.average_row import AverageRow
 from oddsmith.inference.effects.marginal import marginal_effect_table
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.goodness_of_fit import proportional_odds_table
 from oddsmith.inference.profile_intervals import disputed_profile, usual_profile
+from oddsmith.inference.smoothed_errors import score_variance
 from oddsmith.inference.term_tests import effect_table, whole_model_table
 from oddsmith.inference.unbounded import Unbounded, usual_one_sided
 from oddsmith.inference.wald import USUAL_LEVEL
@@ -305,6 +307,10 @@ class Training:
     @cached_property
     def effects(self) -> pl.DataFrame:
         """A test of each term."""
+        if self._estimate.smoothing is not None:
+            fit = self.estimate()
+            middle = score_variance(fit, self.rows).middle if self._abilities.has_design else None
+            return additive_effect_table(fit, self._equations, middle)
         if self._abilities.has_design:
             return wald_effect_table(self.estimate(), self._equations)
         return effect_table(self.estimate())
@@ -312,6 +318,8 @@ class Training:
     @cached_property
     def whole_model(self) -> pl.DataFrame:
         """The test against a model with no predictors."""
+        if self._estimate.smoothing is not None:
+            return additive_whole_model_table(self.estimate(), self._abilities.has_design)
         if self._abilities.has_design:
             return wald_whole_model_table(self.estimate(), self._equations)
         return whole_model_table(self.estimate())
@@ -380,7 +388,7 @@ class Training:
     @cached_property
     def inflation(self) -> pl.DataFrame | None:
         """Each term's variance inflation, where a design's covariance has replaced the one that gives it."""
-        if not (self._abilities.has_design and self._abilities.has(Ability.STANDARD_ERRORS)):
+        if not (self._abilities.has_design and self._abilities.has(Ability.VARIANCE_INFLATION)):
             return None
         own_covariance = self._estimate.covariance(self._equations.centres)
         return inflation_table(replace(self._equations, covariance=own_covariance))

@@ -10,9 +10,9 @@ from oddsmith.model.fitted import FittedModel
 
 
 def ranked_effects(model: FittedModel) -> pl.DataFrame:
-    """`effects()`, strongest first, with the test's statistic or else the importance as `size`."""
+    """`effects()`, strongest first, with a `size`: the test's statistic or, after any penalty, the importance."""
     effects = model.effects()
-    column = "statistic" if effects["statistic"].count() else "importance"
+    column = "statistic" if effects["statistic"].count() and "edf" not in effects.columns else "importance"
     sized = effects.with_columns(size=column)
     return sized.sort("size", descending=True, nulls_last=True, maintain_order=True)
 
@@ -20,6 +20,8 @@ def ranked_effects(model: FittedModel) -> pl.DataFrame:
 def _term_strength_table(model: FittedModel) -> pl.DataFrame:
     """The root of the test's statistic, or else the importance. Each grows in step with a term's slopes."""
     strength = pl.coalesce(pl.col("statistic").sqrt(), "importance", 0.0).fill_nan(0)
+    if model.equations.encoding.is_additive:
+        strength = pl.col("importance")
     return model.effects().select("term", strength=strength)
 
 

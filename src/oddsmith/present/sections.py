@@ -121,10 +121,15 @@ class Plot:
 
 @dataclass(frozen=True)
 class SmallPlots:
-    """Small charts side by side, each under its caption, with one key to the colours of the `splits`."""
+    """Small charts side by side, each under its caption, with one key to the colours of the `splits`.
+
+    Those that keep their own legends get more room.
+    """
 
     plots: Sequence[tuple[str, Spec]]
     splits: Sequence[str]
+    height: int = 130
+    has_legends: bool = False
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from oddsmith.present.findings import (
     overview,
     scorecard,
     sets,
+    shapes,
     terms,
     threshold,
 )
@@ -61,7 +62,11 @@ def _opening(
     # A term's name gets half of any room beyond the usual 80 characters.
     longest_name = 26 + max(terminal_width() - 80, 0) // 2
     leading = []
-    if steps or not scorecard.is_all_scorecard(model.equations.encoding):
+    encoding = model.equations.encoding
+    if encoding.is_additive:
+        leading.append(shapes.brief_shapes_section(model, longest_name))
+    is_all_curves = encoding.is_additive and all(term.axes for term in encoding.terms)
+    if steps or not (is_all_curves or scorecard.is_all_scorecard(encoding)):
         leading.append(terms.leading_terms_section(model, steps, interval, longest_name))
     return [
         *map(cautions.warning_section, cautions.urgent_notes(model)),

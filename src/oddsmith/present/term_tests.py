@@ -48,6 +48,12 @@ _WALD = TermTest(
     meaning="F is Wald's test of a whole term, which allows for the design.",
     caption="Wald's F test of each term, which allows for the design.",
 )
+_ADDITIVE = TermTest(
+    headers=("Chi-sq",),
+    title="Wald's χ²",
+    meaning="Chi-sq is Wald's test of a whole term.",
+    caption="Wald's test of each term. That of an s() term leaves out the term's own penalty.",
+)
 _POOLED = TermTest(
     headers=("F", "df"),
     title="Wald's F",
@@ -62,6 +68,8 @@ def term_test_of(model: FittedModel) -> TermTest | None:
         return _LIKELIHOOD_RATIO
     if model.abilities.has(Ability.STANDARD_ERRORS) and DENOMINATOR in model.results.effects.columns:
         return _POOLED if model.abilities.is_pooled else _WALD
+    if model.abilities.has(Ability.STANDARD_ERRORS) and model.equations.encoding.is_additive:
+        return _ADDITIVE
     return None
 
 

@@ -146,6 +146,10 @@ def check_results(results: SavedResults, equations: Equations) -> None:
     require(results.average_row is None or results.average_row.is_sound(equations), "average row")
     terms = [effect.name for effect in equations.encoding.effects]
     require(results.effects["term"].to_list() == terms, "effects")
+    if equations.encoding.is_additive:
+        figures = results.effects.select("edf", "importance") if "edf" in results.effects.columns else None
+        require(figures is not None and bool(np.isfinite(figures.to_numpy()).all()), "effects")
+        require(results.average_row is not None, "average row")
     require(results.inflation is None or results.inflation["term"].to_list() == terms, "variance inflation")
     require(results.rates is None or results.rates.keys() >= _SHOWN_RATES, "rates")
     named = [(each.group, each.term) for each in results.variances if each.kind == "std_dev"]
@@ -201,7 +205,8 @@ def _check_design(model: FittedModel) -> None:
     covariance = model.equations.covariance
     if covariance is not None:
         require(covariance.is_design_based != design.is_independent, "design")
-        require(model.abilities.has_wald_tests == (model.results.inflation is not None), "variance inflation")
+        has_inflation = model.abilities.has_wald_tests and model.abilities.has(Ability.VARIANCE_INFLATION)
+        require(has_inflation == (model.results.inflation is not None), "variance inflation")
         # Sampling weights with clusters, where no survey was declared, get clustered errors.
         has_survey_errors = design.is_survey and (design.is_declared or not design.has_clusters)
         require((covariance.kind == SURVEY) == has_survey_errors, "design")

@@ -24,7 +24,7 @@ from oddsmith.storage.checks import (
     check_results,
     require,
 )
-from oddsmith.storage.covariance import StoredErrors
+from oddsmith.storage.covariance import StoredErrors, compressed, decompressed
 from oddsmith.storage.random_effects import random_effects_of, stored_effects
 from oddsmith.storage.schema import FORMAT, VERSION, ModelFile, StoredEncoding, StoredEstimator, StoredFamily
 from oddsmith.storage.summary import StoredSummary
@@ -70,7 +70,7 @@ def file_of(model: FittedModel) -> ModelFile:
             most_pairs=encoding.most_pairs,
         ),
         summary=StoredSummary.of(model.saved_results()),
-        covariance=_lower_triangle(equations.covariance),
+        covariance=_lower_triangle(equations),
         errors=StoredErrors.of(equations.covariance),
         random_effects=stored_effects(equations.random),
     )
@@ -83,9 +83,12 @@ def _plain_penalty(penalty: ElasticNet | None) -> ElasticNet | None:
     return ElasticNet(float(penalty.strength or 0), float(penalty.mix), penalty.standardize)
 
 
-def _lower_triangle(covariance: Covariance | None) -> list[list[float] | bytes] | None:
+def _lower_triangle(equations: Equations) -> list[list[float] | bytes] | bytes | None:
+    covariance = equations.covariance
     if covariance is None:
         return None
+    if equations.encoding.is_additive:
+        return compressed(covariance.matrix)
     rows = [row[: index + 1] for index, row in enumerate(covariance.matrix)]
     if len(rows) <= _MOST_WRITTEN_IN_DIGITS:
         return [row.tolist() for row in rows]
@@ -167,10 +170,12 @@ def _equations(file: ModelFile) -> Equations:
     return equations
 
 
-def _covariance(triangle: list[list[float] | bytes] | None, size: int) -> Covariance | None:
+def _covariance(triangle: list[list[float] | bytes] | bytes | None, size: int) -> Covariance | None:
     """The symmetric matrix that has this lower triangle."""
     if triangle is None:
         return None
+    if isinstance(triangle, bytes):
+        return Covariance(decompressed(triangle, size))
     rows = [np.frombuffer(row, "<f8") if isinstance(row, bytes) else row for row in triangle]
     require(list(map(len, rows)) == list(range(1, size + 1)), "covariance")
     matrix = np.empty((size, size))

@@ -1,6 +1,7 @@
 """What a model file keeps of a covariance that follows a design or is pooled, beside its matrix."""
 
 import math
+import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -112,6 +113,32 @@ class StoredErrors(Struct, forbid_unknown_fields=True, omit_defaults=True):
         _require(2 <= self.imputations <= MOST_IMPUTATIONS)
         _require(bool(((matrix.diagonal() >= 0) & (matrix.diagonal() <= total.diagonal())).all()))
         return Between(matrix, self.imputations)
+
+
+def compressed(matrix: Floats) -> bytes:
+    """The lower triangle's doubles, through zlib: every first byte, then every second, and so on.
+
+    Nothing is lost. An additive model's covariances are short, so that most of those bytes are zeros.
+    """
+    doubles = np.frombuffer(_packed(matrix[np.tri(len(matrix), dtype=bool)]), np.uint8).reshape(-1, 8)
+    compressor = zlib.compressobj(strategy=zlib.Z_RLE)
+    return compressor.compress(doubles.T.tobytes()) + compressor.flush()
+
+
+def decompressed(packed: bytes, size: int) -> Floats:
+    """The symmetric matrix. Raises a `ValueError` unless it has this size."""
+    count = math.comb(size + 1, 2)
+    decompressor = zlib.decompressobj()
+    try:
+        planes = decompressor.decompress(packed, 8 * count + 1)
+    except zlib.error:
+        planes = b""
+    require(len(planes) == 8 * count and decompressor.eof, "covariance")
+    triangle = np.frombuffer(np.frombuffer(planes, np.uint8).reshape(8, -1).T.tobytes(), "<f8")
+    matrix = np.empty((size, size))
+    is_lower = np.tri(size, dtype=bool)
+    matrix[is_lower] = matrix.T[is_lower] = triangle
+    return matrix
 
 
 def _packed(values: Floats) -> bytes:

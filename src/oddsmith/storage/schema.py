@@ -123,6 +123,7 @@ class ModelFile(_Part, kw_only=True):
         intercept_correction: what predictions add to the intercept after Firth's method.
         dependencies: how the aliased columns follow from the others.
         covariance: the lower triangle, by rows. In a large one each row is little-endian doubles in base64.
+            An additive model's is one text: see `storage.covariance.compressed`.
         errors: the kind of a covariance that follows a design, and its degrees of freedom.
         random_effects: those of a mixed model, term by term.
     """
@@ -144,6 +145,6 @@ class ModelFile(_Part, kw_only=True):
     dependencies: tuple[Dependency, ...] = ()
     encoding: StoredEncoding
     summary: StoredSummary
-    covariance: list[list[float] | bytes] | None = None
+    covariance: list[list[float] | bytes] | bytes | None = None
     errors: StoredErrors | None = None
     random_effects: tuple[StoredEffects, ...] = ()

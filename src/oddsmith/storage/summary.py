@@ -70,9 +70,10 @@ class _Row(Struct, forbid_unknown_fields=True, omit_defaults=True):
         return pl.DataFrame([column for column in columns if column.name not in absent])
 
 
-class _TermTest(_Row):
+class _TermTest(_Row, kw_only=True):
     term: str
-    df: _Freedom
+    edf: _Figure = None
+    df: _Freedom | None
     statistic: _Figure = None
     p_value: _Share = None
     importance: _Figure = None
@@ -89,6 +90,7 @@ class _WholeModel(_Row):
     bic: _Figure
     n: _Count
     denominator_df: _WaldFreedom = None
+    edf: _Figure = None
 
 
 class _ScoreTest(_Row):
@@ -231,10 +233,14 @@ class StoredSummary(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_o
 
         tests: list[_WholeModel | _TermTest] = [whole, *self.effects]
         for test in tests:
+            if test.statistic is not None and test.df is None:
+                raise ValueError("a term's test is incomplete")
             if test.statistic is not None and (test.denominator_df is not None) != has_wald_tests:
                 raise ValueError("its tests don't match its design")
         # Only Wald's F tests have a denominator.
         absent = [] if has_wald_tests else ["denominator_df"]
+        if whole.edf is None:
+            absent.append("edf")
 
         confusion = None
         if self.confusion is not None:

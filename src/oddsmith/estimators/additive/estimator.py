@@ -51,6 +51,7 @@ class Additive(Estimator):
             Ability.PROFILE_TESTS: by_wald,
             Ability.LIKELIHOOD_RATIO_TESTS: by_wald,
             Ability.COMPARISON: "has s() terms, whose penalty leaves its likelihood ratio no p-value.",
+            Ability.VARIANCE_INFLATION: f"{cause} Fit the same columns without s() to see which overlap.",
             Ability.INFLUENCE: f"{cause} Fit again without a doubtful row, and compare the curves.",
             Ability.GOODNESS_OF_FIT: f"{cause} {CHECK_HELD_OUT}",
             Ability.SCORE_TESTS: f"{cause} Fit the larger model too, and compare the two on held-out rows.",

@@ -1,6 +1,6 @@
 """`model.chart` and `scores.chart`: the report's charts, as Altair charts for notebooks, PNG and SVG."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -13,15 +13,18 @@ from oddsmith.columns.names import find_column
 from oddsmith.decision.rules.parse import read_costs
 from oddsmith.decision.scores import MOST_BINS, LabelledScores
 from oddsmith.estimators.abilities import Ability
+from oddsmith.inference.additive.shapes import shaped_terms
 from oddsmith.inference.effects.steps import Step
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
+from oddsmith.model.shapes import shapes_of
 from oddsmith.present.changes import Changes, MarginalEffects, OddsRatios
 from oddsmith.present.charts import matrix, pictures, profiles, terms, thresholds
 from oddsmith.present.charts.calibration import calibration, decision_curve
 from oddsmith.present.charts.conversion import as_altair
 from oddsmith.present.charts.effects import forest
 from oddsmith.present.charts.effects.caterpillar import caterpillar
+from oddsmith.present.charts.effects.shapes import ShapeCharts
 from oddsmith.present.charts.observed import fitted_curve
 from oddsmith.present.charts.predictors import predictors_of
 from oddsmith.present.charts.prices import Prices
@@ -33,7 +36,7 @@ from oddsmith.present.group_effects import MOST_NAMED, group_effects_of
 from oddsmith.present.ranking import ranked_effects
 
 if TYPE_CHECKING:
-    from altair import LayerChart
+    from altair import ConcatChart, LayerChart
 
 _MOST_ROWS = 500
 
@@ -165,6 +168,26 @@ class ModelCharts:
         """A bar for each term's test statistic or, without tests, its importance."""
         effects = ranked_effects(self._model)
         return as_altair(terms.importance(self._model, effects, whole_number(most, "most", 1, _MOST_ROWS)))
+
+    def shapes(
+        self, only: str | Sequence[str] | None = None, *, most: int = 12, columns: int = 3
+    ) -> "ConcatChart":
+        """The curves, levels and pairs of `model.shapes(only)`. By default, the `most` important."""
+        import altair
+
+        model = self._model
+        if only is None:
+            shaped = {term.name for term in shaped_terms(model.equations.encoding)}
+            ranked = [name for name in ranked_effects(model)["term"] if name in shaped]
+            only = ranked[: whole_number(most, "most", 1, _MOST_ROWS)] or None
+        shapes = shapes_of(model, only)
+        size = {"width": 230, "height": 160} if len(shapes) > 1 else {}
+        charts = ShapeCharts.of(model, shapes, **size)
+        panels = [as_altair(charts.draw(shape)) for shape in shapes]
+        grid: ConcatChart = altair.concat(
+            *panels, columns=whole_number(columns, "columns", 1, 20), spacing=28
+        )
+        return grid.resolve_scale(color="independent", fill="independent")
 
     def odds_ratios(
         self,

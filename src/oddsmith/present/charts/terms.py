@@ -26,7 +26,7 @@ def importance(model: FittedModel, effects: pl.DataFrame, most: int = MOST_TERMS
     rows = RowLayout.of(list(map(RowName, table["term"])), least_height=23)
     table = table.with_columns(rows.middles, clear=pl.col("p_value").fill_null(0) < 0.05)
     test = term_test_of(model)
-    if test is not None and effects["statistic"].count():
+    if test is not None and effects["statistic"].count() and "edf" not in effects.columns:
         title = test.title
         details = tooltip(term=None, size=",.4~r", df=",", p_value=".2~g")
         form = ",.1f"

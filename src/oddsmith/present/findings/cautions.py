@@ -64,7 +64,7 @@ def notes_section(notes: Iterable[Note]) -> list[Section]:
 
 def hidden_terms(model: FittedModel) -> str:
     """Each term is tested given the others, so near copies rank last however much they matter."""
-    if not model.abilities.has(Ability.STANDARD_ERRORS) or len(model.equations.encoding.effects) < 2:
+    if not model.abilities.has(Ability.VARIANCE_INFLATION) or len(model.equations.encoding.effects) < 2:
         return ""
     names = statistics.variance_inflation(model).filter(pl.col("std_error_factor") > _INFLATED)["term"]
     if names.is_empty():

@@ -109,6 +109,8 @@ def whole_model_sentence(model: FittedModel, *criteria: str) -> str:
     # Under a design, the rows' log-likelihoods don't add up to the sample's. Each imputation has its own.
     if whole["log_likelihood"] is not None and not model.abilities.has_wald_tests:
         parts.append(f"log-likelihood {decimals(whole['log_likelihood'], 2)}")
+    if "edf" in whole:
+        parts.append(f"{decimals(whole['edf'], 1)} effective degrees of freedom")
     parts += [f"{name} {decimals(whole[name.lower()], 1)}" for name in criteria if whole[name.lower()]]
     return f"Whole model: {'; '.join(parts)}." if parts else ""
 

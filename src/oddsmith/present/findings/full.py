@@ -9,7 +9,7 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.present.changes import Changes, changes_of
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.findings import advice, fit, groups, labels, plots, quality, scorecard, terms
+from oddsmith.present.findings import advice, fit, groups, labels, plots, quality, scorecard, shapes, terms
 from oddsmith.present.findings.answer import Answer, conditional_answer, model_answer, scores_answer
 from oddsmith.present.findings.threshold import costs_section
 from oddsmith.present.ranking import ranked_effects
@@ -88,7 +88,7 @@ def _scores_chapter(stops: Stops) -> list[Section]:
 def _model_chapter(evidence: Evidence, stops: Stops | None, with_rows: bool) -> list[Section]:
     model = evidence.model
     effects = ranked_effects(model)
-    changes = changes_of(model).by_importance()
+    changes = ranked_changes(model)
     return [
         *effect_sections(evidence, effects, changes, with_rows),
         *check_sections(evidence, stops),
@@ -96,17 +96,30 @@ def _model_chapter(evidence: Evidence, stops: Stops | None, with_rows: bool) -> 
     ]
 
 
+def ranked_changes(model: FittedModel) -> Changes:
+    """The changes that a document shows, in order of importance. Curves are drawn instead."""
+    only = shapes.plain_columns(model) if model.equations.encoding.is_additive else None
+    return changes_of(model, only).by_importance()
+
+
 def effect_sections(
     evidence: Evidence, effects: pl.DataFrame, changes: Changes, with_rows: bool
 ) -> list[Section]:
     """What each term does, mostly in charts. `effects` and `changes` are in order of importance."""
     model = evidence.model
+    is_additive = model.equations.encoding.is_additive
     fitted_curve = plots.fitted_curve_section(evidence)
-    sections = [fitted_curve, plots.importance_section(model, effects), plots.evidence_section(model)]
+    curves = shapes.shape_sections(model) if is_additive else []
+    sections = [
+        fitted_curve,
+        *curves,
+        plots.importance_section(model, effects),
+        plots.evidence_section(model),
+    ]
     if not scorecard.is_all_scorecard(model.equations.encoding):
         sections.append(plots.forest_section(changes))
     sections += scorecard.scorecard_sections(model, in_full=True)
-    if fitted_curve is None:
+    if fitted_curve is None and not is_additive:
         sections += plots.curve_sections(evidence)
     sections += [*groups.variance_sections(model), *groups.group_effect_sections(model, with_rows)]
     sections += plots.penalty_sections(model)

@@ -42,6 +42,7 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys(("term", "label", "contrast", "at"), value_name),
     "p_value": p_value,
     **dict.fromkeys(("df", DENOMINATOR), degrees),
+    "edf": lambda value: decimals(value, 1),
     "statistic": lambda value: decimals(value, 2),
 }
 
@@ -51,7 +52,7 @@ TermRow = Mapping[str, Any]
 
 def term_size_meaning(model: FittedModel) -> str:
     """A sentence on the figure that the terms are ranked by."""
-    if (test := term_test_of(model)) is not None:
+    if (test := term_test_of(model)) is not None and not model.equations.encoding.is_additive:
         return test.meaning
     return f"Importance is the standard deviation of a term's part of the {linear_predictor_name(model)}."
 
@@ -59,8 +60,20 @@ def term_size_meaning(model: FittedModel) -> str:
 def leading_terms_section(
     model: FittedModel, steps: Mapping[str, Step] | None, interval: str | None, longest_name: int
 ) -> Section:
-    """The most important terms, each with its test and its odds ratios or marginal effects."""
+    """The most important terms, each with its test and its odds ratios or marginal effects.
+
+    An additive model's s() terms have a table of their own, and are here only if they are given `steps`.
+    """
     effects = model.effects().with_row_index("place")
+    encoding = model.equations.encoding
+    if encoding.is_additive:
+        curves = [term for term in encoding.terms if term.axes]
+        asked = [
+            term
+            for term in curves
+            if len(term.axes) == 1 and set(columns_read(term.variables)) & set(steps or ())
+        ]
+        effects = effects.filter(~pl.col("term").is_in([term.name for term in curves if term not in asked]))
     if effects.is_empty():
         return Section("Terms", ["The model has no predictors."])
     test = term_test_of(model)
@@ -91,11 +104,15 @@ def leading_terms_section(
         how_found = changes.interval_remark(interval) if test else ""
         contents += [
             layout.grid(lines, changes),
-            sentences(changes.meaning, how_found, term_size_meaning(model)),
+            sentences(changes.meaning, how_found, test.meaning if test else term_size_meaning(model)),
             bare_estimates(changes),
         ]
     contents += [
         _omissions(changes, len(ranked) - terms_shown, len(effects) - len(ranked), omits_changes),
+    ]
+    if encoding.is_additive:
+        return Section("Terms as steps" if steps else "Plain terms", contents)
+    contents += [
         untested_terms(model),
         hidden_terms(model),
         whole_model_sentence(model, "AICc"),
@@ -205,6 +222,9 @@ def coefficients_section(model: FittedModel) -> Section:
     """The table of coefficients, or of very many the strongest."""
     table = statistics.coefficients(model)
     scale = f"On the {model.link.scale_name} scale"
+    if model.equations.encoding.is_additive:
+        table = table.filter(~pl.col("term").is_in(model.equations.encoding.penalised_column_names))
+        scale += ", without those of the s() terms"
     if statistics.default_interval(model) == "profile":
         scale += ", with profile-likelihood intervals"
     if model.imputation is not None:

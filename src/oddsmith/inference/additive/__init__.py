@@ -1,0 +1,1 @@
+"""What an additive model says: the shape of each term, its degrees of freedom, and its test."""

@@ -1,0 +1,29 @@
+"""An additive model's covariance without the digits that no result needs, which would fill its file."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from oddsmith.inference.equations import Equations
+
+# Correlations keep about six decimals.
+_BITS = 21
+
+
+def with_short_covariance(equations: Equations) -> Equations:
+    """Round the covariances between an s() term and the others, so that a fresh model matches its file.
+
+    Those within a term, and among the plain terms, stay exact: their contrasts can cancel many digits.
+    """
+    covariance = equations.covariance
+    if covariance is None or not equations.encoding.is_additive:
+        return equations
+    owners = np.zeros(equations.family.size, int)
+    for number, term in enumerate(equations.encoding.terms, 1):
+        if term.axes:
+            owners[equations.family.slope_layout[:, term.columns]] = number
+    _, powers = np.frexp(covariance.standard_errors)
+    units = np.outer(np.ldexp(1.0, powers - _BITS), np.ldexp(1.0, powers))
+    matrix = np.rint(covariance.matrix / units) * units + 0.0  # Adding zero takes the sign off -0.0.
+    np.copyto(matrix, covariance.matrix, where=owners[:, None] == owners)
+    return replace(equations, covariance=replace(covariance, matrix=matrix))

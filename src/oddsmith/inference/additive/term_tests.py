@@ -1,0 +1,145 @@
+"""An additive model's tables of terms and of the whole, by effective degrees of freedom.
+
+A penalty that was tuned on the rows shrinks an idle term to nothing, so Wald's statistic for the term's own
+estimate has no known distribution. Its test therefore undoes that penalty. With V = (H + S)⁻¹, the term's
+score at zero is V[own]⁻¹ b, and its information, given the other terms, is V[own]⁻¹ (VH)[own]. Neither
+depends on the term's own strengths. The score is tested along the term's smoothest few directions.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from oddsmith.base.arrays import Floats
+from oddsmith.base.distributions import chi_square_p
+from oddsmith.base.tables import frame
+from oddsmith.estimators.criteria import information_criteria
+from oddsmith.estimators.fit import Fit
+from oddsmith.formula.smooth.axes import KnotAxis
+from oddsmith.formula.term import Term
+from oddsmith.inference.equations import Equations
+from oddsmith.inference.hypotheses import term_hypotheses
+from oddsmith.inference.term_tests import importances, whole_model_table
+from oddsmith.inference.unbounded import Unbounded
+from oddsmith.inference.wald_tests import WaldTest, wald_test
+
+# For each equation, by the number of axes. A term with more degrees of freedom is tested along more.
+_DIRECTIONS = {1: 4, 2: 9}
+# About one event's worth. Along a direction with less, the score is far from normal.
+_LEAST_INFORMATION = 3.0
+_NO_INFORMATION = 1e-3
+
+
+def additive_effect_table(fit: Fit, equations: Equations, middle: Floats | None) -> pl.DataFrame:
+    """Each term's `edf`, test and importance. A pair that was searched for has no test.
+
+    `middle` is the whitened variance of the scores, if the rows have a design. The tests are then F tests.
+    """
+    assert fit.smoothing is not None
+    encoding = equations.encoding
+    effects = encoding.effects
+    layout = fit.problem.family.slope_layout
+    edf = [max(float(fit.smoothing.edf[layout[:, effect.columns]].sum()), 0.0) for effect in effects]
+    tests = _tests(fit, equations, edf, middle)
+    has_design = middle is not None
+    statistics = [test.statistic * (1 if has_design else test.df) for test in tests]
+    p_values = [
+        test.p_value if has_design else chi_square_p(statistic, test.df)
+        for test, statistic in zip(tests, statistics, strict=True)
+    ]
+    columns: dict[str, Floats | pl.Series] = {
+        "term": pl.Series([effect.name for effect in effects], dtype=pl.String),
+        "edf": np.array(edf),
+        "df": pl.Series([test.df or None for test in tests], dtype=pl.Int64),
+        "statistic": np.array(statistics),
+        "p_value": np.array(p_values),
+        "importance": importances(fit, effects),
+    }
+    if has_design:
+        columns["denominator_df"] = np.array([test.denominator_df for test in tests])
+    return frame(columns)
+
+
+def _tests(fit: Fit, equations: Equations, edf: list[float], middle: Floats | None) -> list[WaldTest]:
+    assert fit.information is not None
+    effects = equations.encoding.effects
+    tests = [WaldTest(0)] * len(effects)
+    if equations.covariance is None:
+        return tests
+    penalised = {term.name: term for term in equations.encoding.terms if term.axes}
+    hypotheses = term_hypotheses(fit, fit.information.inverse) if len(penalised) < len(effects) else []
+    for place, effect in enumerate(effects):
+        term = penalised.get(effect.name)
+        if term is None:
+            tests[place] = wald_test(equations, hypotheses[place], Unbounded.of(fit))
+        elif not term.is_searched:
+            tests[place] = _TermScore.of(fit, term, edf[place]).test(fit, middle, equations.covariance.df)
+    return tests
+
+
+@dataclass(frozen=True)
+class _TermScore:
+    """A term's score along some directions, scaled to have the identity as its variance under the model.
+
+    Attributes:
+        loadings: (whitened parameters, directions): how it follows from the whole model's whitened score.
+    """
+
+    values: Floats
+    loadings: Floats
+    design_effect: float
+
+    @classmethod
+    def of(cls, fit: Fit, term: Term, edf: float) -> "_TermScore":
+        assert fit.information is not None
+        assert fit.smoothing is not None
+        layout = fit.problem.family.slope_layout
+        places = layout[:, term.columns].ravel()
+        inverse = fit.information.inverse
+        # In these coordinates the penalty at unit strength is the identity, so smooth directions are long.
+        root = np.linalg.inv(np.linalg.cholesky(term.penalties[0])).T
+        basis = np.linalg.solve(inverse[np.ix_(places, places)], np.kron(np.eye(len(layout)), root))
+        freedoms = inverse[places] @ fit.smoothing.hessian[:, places]
+        information = basis.T @ freedoms @ np.kron(np.eye(len(layout)), root)
+        sizes, directions = np.linalg.eigh((information + information.T) / 2)
+
+        count = max(int((sizes > _LEAST_INFORMATION).sum()), int(sizes[-1] > _NO_INFORMATION))
+        if any(isinstance(axis, KnotAxis) for axis in term.axes):
+            count = min(count, max(_DIRECTIONS[len(term.axes)] * len(layout), round(edf)))
+        first = len(sizes) - count
+        basis = basis @ directions[:, first:] / np.sqrt(sizes[first:])
+        smoothed = next(each for each in fit.smoothing.terms if each.name == term.name)
+        loadings = fit.information.whitener[:, places] @ basis
+        return cls(fit.parameters[places] @ basis, loadings, smoothed.design_effect)
+
+    def test(self, fit: Fit, middle: Floats | None, design_df: float) -> WaldTest:
+        """Under a design this is Hotelling's test, with the variance that the design gives."""
+        assert fit.information is not None
+        assert fit.smoothing is not None
+        count = len(self.values)
+        denominator_df = design_df - count + 1
+        if not count or not denominator_df > 0:
+            return WaldTest(count)
+        if middle is None:
+            return WaldTest(count, float(self.values @ self.values) / count, math.inf)
+        # What the rows' noise leaves of the variance is the doubt about the other terms.
+        unwhitened = fit.information.whitener.T @ self.loadings
+        from_others = np.eye(count) - unwhitened.T @ fit.smoothing.hessian @ unwhitened
+        variance = self.loadings.T @ middle @ self.loadings + self.design_effect * from_others
+        statistic = float(self.values @ np.linalg.pinv(variance, hermitian=True) @ self.values)
+        return WaldTest(count, statistic / count * denominator_df / design_df, denominator_df)
+
+
+def additive_whole_model_table(fit: Fit, has_design: bool) -> pl.DataFrame:
+    """AICc and BIC count the `edf`, which includes the intercepts. The whole model has no test."""
+    assert fit.smoothing is not None
+    table = whole_model_table(fit)
+    edf = fit.smoothing.total_edf
+    aicc = bic = math.nan
+    if table["bic"].count() and not has_design:
+        aicc, bic = information_criteria(fit.loss, edf, table["n"][0])
+    figures = {"aicc": aicc, "bic": bic} | ({"denominator_df": math.nan} if has_design else {}) | {"edf": edf}
+    changed = frame({name: np.array([value]) for name, value in figures.items()})
+    return table.with_columns(*changed, df=pl.lit(None, pl.Int64))
