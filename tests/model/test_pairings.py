@@ -10,6 +10,7 @@ import oddsmith as od
 
 PAGE = Path(__file__).parents[2] / "docs" / "abilities.md"
 KINDS = ["plain", "Firth", "penalised", "probit", "clustered", "survey", "mixed", "conditional", "imputed"]
+KINDS += ["additive"]
 
 
 def streamed(kind, folder):
@@ -37,7 +38,7 @@ def compared(kind, _):
 
 def binned(kind, term):
     formula, options = arguments(kind)
-    return od.fit(visits(), formula.replace("dose", term), **options)
+    return od.fit(visits(), formula.replace("s(dose)", "dose + s(weight)").replace("dose", term), **options)
 
 
 def saved(kind, folder):
@@ -140,6 +141,7 @@ def test_a_pairing_works_or_is_refused_as_the_table_says(call, kind, tmp_path):
 
 FURTHER_KINDS = ["slopes", "ordinal mixed", "probit mixed", "ordinal survey", "multinomial clustered"]
 FURTHER_KINDS += ["imputed probit survey", "imputed ordinal clustered"]
+FURTHER_KINDS += ["additive probit survey", "additive multinomial clustered"]
 
 
 @pytest.mark.parametrize(

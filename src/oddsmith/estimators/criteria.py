@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 
-def information_criteria(loss: float, size: int, n: float) -> tuple[float, float]:
+def information_criteria(loss: float, size: float, n: float) -> tuple[float, float]:
     """AICc and BIC, from the negative log-likelihood of `size` parameters on `n` rows.
 
     AICc is NaN unless the rows outnumber the parameters by two.

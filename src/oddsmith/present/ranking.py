@@ -10,7 +10,7 @@ from oddsmith.model.fitted import FittedModel
 
 
 def ranked_effects(model: FittedModel) -> pl.DataFrame:
-    """`effects()`, strongest first, with a `size`: the test's statistic or, after any penalty, the importance."""
+    """`effects()`, strongest first, with the test's statistic as `size` or, after a penalty, importance."""
     effects = model.effects()
     column = "statistic" if effects["statistic"].count() and "edf" not in effects.columns else "importance"
     sized = effects.with_columns(size=column)

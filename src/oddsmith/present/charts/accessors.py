@@ -184,10 +184,11 @@ class ModelCharts:
         size = {"width": 230, "height": 160} if len(shapes) > 1 else {}
         charts = ShapeCharts.of(model, shapes, **size)
         panels = [as_altair(charts.draw(shape)) for shape in shapes]
+        own_colours: Any = {"scale": {"color": "independent", "fill": "independent"}}
         grid: ConcatChart = altair.concat(
-            *panels, columns=whole_number(columns, "columns", 1, 20), spacing=28
+            *panels, columns=whole_number(columns, "columns", 1, 20), spacing=28, resolve=own_colours
         )
-        return grid.resolve_scale(color="independent", fill="independent")
+        return grid
 
     def odds_ratios(
         self,

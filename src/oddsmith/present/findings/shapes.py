@@ -153,7 +153,7 @@ def shape_sections(model: FittedModel) -> list[Section]:
             "All are on one scale, with any 95% bands. Grey bars show where the training rows lie, and long, "
             "thin tails are left off."
         )
-        plots = _small_plots(model, effects["term"].head(_MOST_CURVES).to_list(), 150)
+        plots = _small_plots(model, effects["term"].head(_MOST_CURVES).to_list(), 170)
         contents = [caption, cut_to(_MOST_CURVES, len(effects), "term"), idle]
         sections.append(Section("The curves", [*contents, plots], wide=True))
     effects, idle = _ranked(model, [term.name for term in terms if len(term.variables) == 2])
@@ -162,7 +162,7 @@ def shape_sections(model: FittedModel) -> list[Section]:
             f"What each pair adds to its two columns' own terms. Orange favours {odds_of(model)}, and blue "
             "speaks against. Numbers are spaced by their knots. Some corners may hold few rows, or none."
         )
-        plots = _small_plots(model, effects["term"].head(_MOST_MAPS).to_list(), 170)
+        plots = _small_plots(model, effects["term"].head(_MOST_MAPS).to_list(), 230)
         contents = [caption, cut_to(_MOST_MAPS, len(effects), "pair"), idle]
         sections.append(Section("The pairs", [*contents, plots], wide=True))
     return sections

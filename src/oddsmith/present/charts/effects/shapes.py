@@ -25,6 +25,7 @@ _TAIL_SHARE = 0.015
 _TAIL_ROOM = 0.25
 # The part of the plot's height, at its foot, in which the rows' spread is drawn.
 _SPREAD_HEIGHT = 0.16
+_THINNEST_SPIKE = 0.015
 _MILLISECONDS_A_DAY = 86_400_000
 
 
@@ -160,7 +161,7 @@ class ShapeCharts:
         )
         first, second = (shortened(subject_of(variable), 28) for variable in shape.term.variables)
         x = _names_axis("first", across, first)
-        x["axis"] |= {"labelAngle": -45, "labelOverlap": True}
+        x["axis"] |= {"labelAngle": -45}
         y = _names_axis("second", up[::-1] if shape.axes[1].is_numeric else up, second)
         largest = max(float(np.abs(effects).max()), 0.1)
         scale = {"domain": [-largest, 0, largest], "range": [OTHER, PAPER, EVENT], "interpolate": "lab"}
@@ -192,7 +193,7 @@ def _number_axis(points: Points, numbers: Floats, title: str | None) -> Spec:
 
 
 def _names_axis(field: str, names: list[str], title: str | None) -> Spec:
-    axis = {"labelOverlap": True, "grid": False}
+    axis = {"labelOverlap": False, "grid": False}
     return {"field": field, "type": "nominal", "title": title, "scale": {"domain": names}, "axis": axis}
 
 
@@ -202,4 +203,8 @@ def _spread(numbers: Floats, shares: Floats, floor: float, top: float) -> pl.Dat
     densities = shares / np.diff(edges)
     tallest = min(densities.max(), 2 * np.quantile(densities, 0.8)) or 1.0
     heights = floor + (top - floor) * (densities / tallest).clip(max=1)
-    return pl.DataFrame({"number": edges[:-1], "end": edges[1:], "effect": heights}).with_columns(floor=floor)
+    # It would also be too thin to see.
+    least = np.where(densities > tallest, _THINNEST_SPIKE * np.ptp(numbers), 0)
+    starts = np.minimum(edges[:-1], edges[-1] - least)
+    ends = np.maximum(edges[1:], starts + least)
+    return pl.DataFrame({"number": starts, "end": ends, "effect": heights}).with_columns(floor=floor)
