@@ -8,6 +8,7 @@ from oddsmith.base.arguments import share
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.words import listed
 from oddsmith.formula.term import Term
+from oddsmith.inference.additive.overlap import readings
 from oddsmith.inference.additive.shapes import Shape, shape_of, shaped_terms
 from oddsmith.inference.wald import USUAL_LEVEL
 from oddsmith.model.fitted import FittedModel
@@ -33,7 +34,10 @@ def shapes_of(
     size = equations.family.size
     unbounded = model.results.unbounded
     moving = np.zeros(size, dtype=bool) if unbounded is None else unbounded.moving(size)
-    return [shape_of(equations, term, means[term.name], level, moving) for term in terms]
+    shared = readings(equations.encoding, average)
+    return [
+        shape_of(equations, term, means[term.name], shared.get(term.name), level, moving) for term in terms
+    ]
 
 
 def _named(terms: list[Term], name: object) -> list[Term]:

@@ -310,7 +310,7 @@ class Training:
         if self._estimate.smoothing is not None:
             fit = self.estimate()
             middle = score_variance(fit, self.rows).middle if self._abilities.has_design else None
-            return additive_effect_table(fit, self._equations, middle)
+            return additive_effect_table(fit, self._equations, self.average_row, middle)
         if self._abilities.has_design:
             return wald_effect_table(self.estimate(), self._equations)
         return effect_table(self.estimate())

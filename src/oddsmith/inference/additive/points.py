@@ -42,8 +42,8 @@ class Points:
 
     @property
     def is_numeric(self) -> bool:
-        """Whether a line can join them."""
-        return bool(np.isfinite(self.numbers).sum() > 1)
+        """Whether a line should join them. Two values are read as levels."""
+        return bool(np.isfinite(self.numbers).sum() > 2)
 
 
 def points_of(term: Term, means: TermMeans) -> list[Points]:

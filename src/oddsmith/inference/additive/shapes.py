@@ -10,6 +10,7 @@ import polars as pl
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.tables import frame
 from oddsmith.formula.encoding import Encoding, Term
+from oddsmith.inference.additive.overlap import Reading
 from oddsmith.inference.additive.points import Points, points_of
 from oddsmith.inference.effects.average_row import TermMeans
 from oddsmith.inference.equations import Equations
@@ -70,25 +71,38 @@ def shaped_terms(encoding: Encoding) -> list[Term]:
     ]
 
 
-def shape_of(equations: Equations, term: Term, means: TermMeans, level: float, unbounded: Flags) -> Shape:
+def shape_of(
+    equations: Equations,
+    term: Term,
+    means: TermMeans,
+    reading: Reading | None,
+    level: float,
+    unbounded: Flags,
+) -> Shape:
     """The band is Wald's at each point. It is missing where it would rest on an `unbounded` parameter.
 
     A pair's cells aren't kept one by one, so its band takes their means as products of the margins'.
     """
     axes = points_of(term, means)
     columns = reduce(np.kron, [axis.columns for axis in axes[::-1]])
-    weights = columns - reduce(np.kron, map(np.array, means.margins[::-1]))
+    centres = reduce(np.kron, map(np.array, means.margins[::-1]))
+    weights = columns - centres
+    own_columns = np.arange(term.columns.start, term.columns.stop)
+    if reading is not None:
+        weights = weights @ reading.matrix
+        own_columns = reading.columns
     family = equations.family
     covariance = equations.covariance
     is_known = np.ones(len(weights), dtype=bool)
     if equations.dependencies and not term.axes:
-        own_columns = np.arange(term.columns.start, term.columns.stop)
         is_known = equations.estimable(np.broadcast_to(own_columns, weights.shape), weights)
 
     found = []
-    for equation, places in enumerate(family.slope_layout[:, term.columns]):
+    for equation, places in enumerate(family.slope_layout[:, own_columns]):
         slopes = equations.parameters[places]
-        effect = columns @ slopes - means.products[equation] if means.products else weights @ slopes
+        effect = weights @ slopes
+        if means.products:
+            effect += centres @ slopes - means.products[equation]
         contrasts = Contrasts(np.broadcast_to(places, weights.shape), weights)
         errors = np.full(len(weights), np.nan)
         if covariance is not None:

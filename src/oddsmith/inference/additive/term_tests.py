@@ -4,10 +4,11 @@ A penalty that was tuned on the rows shrinks an idle term to nothing, so Wald's 
 estimate has no known distribution. Its test therefore undoes that penalty. With V = (H + S)⁻¹, the term's
 score at zero is V[own]⁻¹ b, and its information, given the other terms, is V[own]⁻¹ (VH)[own]. Neither
 depends on the term's own strengths. The score is tested along the term's smoothest few directions.
+A column's own term is tested together with what its pairs hand to it.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,8 @@ from oddsmith.estimators.criteria import information_criteria
 from oddsmith.estimators.fit import Fit
 from oddsmith.formula.smooth.axes import KnotAxis
 from oddsmith.formula.term import Term
+from oddsmith.inference.additive.overlap import Reading, readings
+from oddsmith.inference.effects.average_row import AverageRow
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.hypotheses import term_hypotheses
 from oddsmith.inference.term_tests import importances, whole_model_table
@@ -32,7 +35,9 @@ _LEAST_INFORMATION = 3.0
 _NO_INFORMATION = 1e-3
 
 
-def additive_effect_table(fit: Fit, equations: Equations, middle: Floats | None) -> pl.DataFrame:
+def additive_effect_table(
+    fit: Fit, equations: Equations, average: AverageRow, middle: Floats | None
+) -> pl.DataFrame:
     """Each term's `edf`, test and importance. A pair that was searched for has no test.
 
     `middle` is the whitened variance of the scores, if the rows have a design. The tests are then F tests.
@@ -42,7 +47,12 @@ def additive_effect_table(fit: Fit, equations: Equations, middle: Floats | None)
     effects = encoding.effects
     layout = fit.problem.family.slope_layout
     edf = [max(float(fit.smoothing.edf[layout[:, effect.columns]].sum()), 0.0) for effect in effects]
-    tests = _tests(fit, equations, edf, middle)
+    shared = readings(encoding, average)
+    as_read = fit.parameters.copy()
+    for effect in effects:
+        if (reading := shared.get(effect.name)) is not None:
+            as_read[layout[:, effect.columns]] = fit.parameters[layout[:, reading.columns]] @ reading.matrix.T
+    tests = _tests(fit, equations, edf, shared, middle)
     has_design = middle is not None
     statistics = [test.statistic * (1 if has_design else test.df) for test in tests]
     p_values = [
@@ -55,14 +65,16 @@ def additive_effect_table(fit: Fit, equations: Equations, middle: Floats | None)
         "df": pl.Series([test.df or None for test in tests], dtype=pl.Int64),
         "statistic": np.array(statistics),
         "p_value": np.array(p_values),
-        "importance": importances(fit, effects),
+        "importance": importances(replace(fit, parameters=as_read), effects),
     }
     if has_design:
         columns["denominator_df"] = np.array([test.denominator_df for test in tests])
     return frame(columns)
 
 
-def _tests(fit: Fit, equations: Equations, edf: list[float], middle: Floats | None) -> list[WaldTest]:
+def _tests(
+    fit: Fit, equations: Equations, edf: list[float], shared: dict[str, Reading], middle: Floats | None
+) -> list[WaldTest]:
     assert fit.information is not None
     effects = equations.encoding.effects
     tests = [WaldTest(0)] * len(effects)
@@ -75,7 +87,10 @@ def _tests(fit: Fit, equations: Equations, edf: list[float], middle: Floats | No
         if term is None:
             tests[place] = wald_test(equations, hypotheses[place], Unbounded.of(fit))
         elif not term.is_searched:
-            tests[place] = _TermScore.of(fit, term, edf[place]).test(fit, middle, equations.covariance.df)
+            # A pair is tested given its columns' own terms, so it needn't hand anything over.
+            reading = shared.get(term.name) if len(term.axes) == 1 else None
+            score = _TermScore.of(fit, term, reading or Reading.as_fitted(term), edf[place])
+            tests[place] = score.test(fit, middle, equations.covariance.df)
     return tests
 
 
@@ -92,17 +107,24 @@ class _TermScore:
     design_effect: float
 
     @classmethod
-    def of(cls, fit: Fit, term: Term, edf: float) -> "_TermScore":
+    def of(cls, fit: Fit, term: Term, reading: Reading, edf: float) -> "_TermScore":
         assert fit.information is not None
         assert fit.smoothing is not None
         layout = fit.problem.family.slope_layout
-        places = layout[:, term.columns].ravel()
-        inverse = fit.information.inverse
+        places = layout[:, reading.columns].ravel()
+        matrix = np.kron(np.eye(len(layout)), reading.matrix)
+        covariances = matrix @ fit.information.inverse[places]
+        freedoms = covariances @ fit.smoothing.hessian[:, places]
+        if len(reading.columns) > term.width:
+            # A change in the sum falls on each of its parts as their penalties allow.
+            assert fit.objective.prior is not None
+            parts = np.linalg.solve(fit.objective.prior[np.ix_(places, places)], matrix.T)
+            freedoms = np.linalg.solve(matrix @ parts, (freedoms @ parts).T).T
+
         # In these coordinates the penalty at unit strength is the identity, so smooth directions are long.
-        root = np.linalg.inv(np.linalg.cholesky(term.penalties[0])).T
-        basis = np.linalg.solve(inverse[np.ix_(places, places)], np.kron(np.eye(len(layout)), root))
-        freedoms = inverse[places] @ fit.smoothing.hessian[:, places]
-        information = basis.T @ freedoms @ np.kron(np.eye(len(layout)), root)
+        root = np.kron(np.eye(len(layout)), np.linalg.inv(np.linalg.cholesky(term.penalties[0])).T)
+        basis = np.linalg.solve(covariances[:, places] @ matrix.T, root)
+        information = basis.T @ freedoms @ root
         sizes, directions = np.linalg.eigh((information + information.T) / 2)
 
         count = max(int((sizes > _LEAST_INFORMATION).sum()), int(sizes[-1] > _NO_INFORMATION))
@@ -111,8 +133,8 @@ class _TermScore:
         first = len(sizes) - count
         basis = basis @ directions[:, first:] / np.sqrt(sizes[first:])
         smoothed = next(each for each in fit.smoothing.terms if each.name == term.name)
-        loadings = fit.information.whitener[:, places] @ basis
-        return cls(fit.parameters[places] @ basis, loadings, smoothed.design_effect)
+        loadings = fit.information.whitener[:, places] @ matrix.T @ basis
+        return cls(matrix @ fit.parameters[places] @ basis, loadings, smoothed.design_effect)
 
     def test(self, fit: Fit, middle: Floats | None, design_df: float) -> WaldTest:
         """Under a design this is Hotelling's test, with the variance that the design gives."""

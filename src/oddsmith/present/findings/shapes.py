@@ -60,7 +60,8 @@ def brief_shapes_section(model: FittedModel, longest_name: int) -> Section:
     header = ["Term", "Shape", noun, "edf", "Importance", "p-value"]
     scale = linear_predictor_name(model)
     meaning = (
-        f"The {noun.lower()} for {odds_of(model)} is between a term's two extremes, apart from rare values. "
+        f"Each {noun.lower()} compares a term's two extremes, apart from rare values, and is for "
+        f"{odds_of(model)}. "
         "edf is the effective degrees of freedom: about 1 for a line, and more for bends. Importance is the "
         f"standard deviation of a term's part of the {scale}."
     )

@@ -109,7 +109,7 @@ class ShapeCharts:
             layers.insert(0, layer("area", place | limits | colours, opacity=0.18))
         layers.append(guide("rule", {"y": y}, {"effect": 0}, color=FAINT, strokeWidth=0.8))
 
-        if np.isfinite(axis.shares).all():
+        if np.isfinite(axis.shares).all() and not axis.is_cycle:
             tables["spread"] = _spread(numbers, axis.shares[shown], floor, self.low)
             bars = place | {"x2": {"field": "end"}, "y2": {"field": "floor"}}
             layers.append(layer("rect", bars, data="spread", color=PALE))
@@ -163,7 +163,7 @@ class ShapeCharts:
         x = _names_axis("first", across, first)
         x["axis"] |= {"labelAngle": -45}
         y = _names_axis("second", up[::-1] if shape.axes[1].is_numeric else up, second)
-        largest = max(float(np.abs(effects).max()), 0.1)
+        largest = max(float(np.abs(effects).max()), 0.25)
         scale = {"domain": [-largest, 0, largest], "range": [OTHER, PAPER, EVENT], "interpolate": "lab"}
         legend = {"orient": "right", "gradientThickness": 8, "gradientLength": 90, "labelColor": MUTED}
         fill = {"field": "effect", "type": "quantitative", "scale": scale, "legend": legend}
@@ -187,13 +187,15 @@ def _number_axis(points: Points, numbers: Floats, title: str | None) -> Spec:
         ticks = numbers[::stride].tolist()
         # These texts are the calendar's, and never a user's.
         axis |= {"values": ticks, "labelExpr": f"{points.texts[::stride]}[indexof({ticks}, datum.value)]"}
+    elif not 1e-4 < max(map(abs, ends)) < 1e12:
+        axis["format"] = ".12~e"
     elif max(map(abs, ends)) < 10_000:  # Years must have no comma.
         axis["format"] = ".12~r"
     return x
 
 
 def _names_axis(field: str, names: list[str], title: str | None) -> Spec:
-    axis = {"labelOverlap": False, "grid": False}
+    axis = {"labelOverlap": False, "labelLimit": 110, "grid": False}
     return {"field": field, "type": "nominal", "title": title, "scale": {"domain": names}, "axis": axis}
 
 
