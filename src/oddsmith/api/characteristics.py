@@ -102,7 +102,7 @@ def described(
         raise DataError("There is no column to describe. Name some in a formula, as in y ~ age + sex.")
     columns = list(dict.fromkeys([*table.names, *(request.name for request in requests)]))
     labels = with_given_labels(table.metadata.variable_labels, variable_labels, columns)
-    return Characteristics(name, names, sizes, list(map(tally, requests)), labels)
+    return Characteristics(name, names, sizes, list(map(tally, requests)), labels, table.metadata.notes)
 
 
 def _check_single_columns(plan: Plan) -> None:

@@ -7,6 +7,7 @@ from oddsmith.cli.answers import answer
 from oddsmith.cli.design import design_keywords
 from oddsmith.cli.files import check_outputs, reading_options
 from oddsmith.cli.results import Result
+from oddsmith.present.findings.cautions import notes_section
 from oddsmith.present.paper.parts import Table
 from oddsmith.present.paper.row_tables import characteristics_table
 from oddsmith.present.sections import Grid, Section
@@ -28,10 +29,16 @@ def run(options: Namespace) -> Result:
         remarks.append(f"Wrote the table to {options.report}.")
 
     def summary() -> list[Section]:
-        return [_section(characteristics_table(found, table, "the rows"))]
+        return [_section(characteristics_table(found, table, "the rows")), *notes_section(found.notes)]
 
     tables = {"characteristics": table}
-    return answer(options, summary, lambda: tables, tables if options.output else None, remarks)
+    return answer(
+        options,
+        summary,
+        lambda: {**tables, "notes": found.notes},
+        tables if options.output else None,
+        remarks,
+    )
 
 
 def _section(table: Table) -> Section:

@@ -13,6 +13,7 @@ from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.words import listed
 from oddsmith.columns.names import find_column
 from oddsmith.inference.study.tally import Tallied, Tally, with_whole_counts
+from oddsmith.notes.note import Note
 
 OVERALL = "(all)"
 UNGROUPED = "(missing)"
@@ -37,6 +38,7 @@ class Characteristics:
         groups: Their names. Rows that belong to none have the code -1.
         sizes: The tally of the groups themselves.
         variable_labels: What to call each column.
+        notes: What was noticed in reading the table.
     """
 
     by: str | None
@@ -44,6 +46,7 @@ class Characteristics:
     sizes: Tally
     tallies: Sequence[Tally]
     variable_labels: Mapping[str, str]
+    notes: Sequence[Note] = ()
 
     def __post_init__(self) -> None:
         check_groups(self.by, len(self.groups))

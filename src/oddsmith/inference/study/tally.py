@@ -105,7 +105,7 @@ class Tally:
 
     Attributes:
         levels: A factor's names, by their codes. None for a number.
-        cells: `group`, `value`, `count` and `weight`, for each pair of a group and a value that occurs.
+        cells: `group`, `value`, `count` and `weight`, for single rows or for several that are alike.
     """
 
     name: str
@@ -137,7 +137,8 @@ class Tally:
             "weight": weights,
         }
         rows = pl.DataFrame(columns, schema_overrides={"group": pl.Int32}, nan_to_null=True)
-        return cls(name, levels, collapsed(rows, ["count", "weight"]), is_survey)
+        # Measurements seldom repeat, so gathering those would cost more than it saves.
+        return cls(name, levels, rows if levels is None else collapsed(rows, ["count", "weight"]), is_survey)
 
     def merged(self, later: Self) -> Self:
         """The tally of both partitions."""
@@ -152,22 +153,24 @@ class Tally:
     @cached_property
     def overall(self) -> Tallied:
         """The column in all the rows."""
-        return self._tallied(collapsed(self.cells.drop("group"), ["count", "weight"]))
+        return self._tallied(self.cells)
 
     def in_group(self, group: int) -> Tallied:
         """The column in the rows of one group."""
         return self._tallied(self.cells.filter(pl.col("group") == group))
 
     def _tallied(self, cells: pl.DataFrame) -> Tallied:
-        known = cells.drop_nulls("value").sort("value")
+        known = cells.drop_nulls("value")
         missing = cells.filter(pl.col("value").is_null())["count"].sum()
-        values, counts, weights = (known[name].to_numpy() for name in ("value", "count", "weight"))
+        values, places = np.unique(known["value"].to_numpy(), return_inverse=True)
+        counts = np.bincount(places, known["count"].to_numpy()).astype(float)
+        weights = np.bincount(places, known["weight"].to_numpy()).astype(float)
         return Tallied(values, counts, weights, float(missing), self.is_survey)
 
     @property
     def categories(self) -> list[str] | None:
         """A name for each value that occurs, if it is a factor or a number with at most two values."""
-        values = self.overall.values.tolist()
+        values = self.overall.values
         if self.levels is not None:
             return [self.levels[int(code)] for code in values]
-        return list(map(value_name, values)) if len(values) <= 2 else None
+        return list(map(value_name, values.tolist())) if len(values) <= 2 else None
