@@ -80,6 +80,7 @@ def models():
             weights=od.Sampling("size", strata="answer", cluster="count", lonely="adjust"),
         ).decide("max f1"),
         "mixed": od.fit(rows, "y ~ age + dose + (1 + dose | site) + (1 | count:smoker)", split=(0.7, 0.3)),
+        "imputed": od.fit(rows, "y ~ age * site + dose", missing=od.Impute(5)),
         "mixed_ordinal": od.fit(rows, "stars ~ dose + (1 | age)", ordered=True),
         "bins": od.fit(rows, "y ~ bins(dose) + bins(site) + bins(age, edges=[40])"),
         "card": od.fit(rows, "y ~ bins(dose) + site + bins(age, edges=[40])").to_points().decide("max f1"),
