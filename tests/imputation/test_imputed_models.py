@@ -129,6 +129,8 @@ def test_a_file_whose_pooling_was_edited_is_refused(field, tmp_path):
     model_of("imputed").save(path)
     stored = json.loads(path.read_text())
     del stored["checksum"]
+    path.write_text(json.dumps(stored))
+    assert od.load(path).coefficients().equals(model_of("imputed").coefficients())
     stored["errors"] |= field
     path.write_text(json.dumps(stored))
     with pytest.raises(od.ModelFileError):

@@ -302,7 +302,8 @@ def _check_default_decisions(model: FittedModel) -> None:
     confusion = model.results.confusion_under(model.policy)
     if confusion is None:
         return
-    for row in model.measures().iter_rows(named=True):
+    # An imputed model's training measures are of its completed tables, and not of the rows that it decides.
+    for row in model.measures().slice(0 if model.imputation is None else 1).iter_rows(named=True):
         cells = [cell for split, *cell in confusion.iter_rows() if split == row["split"]]
         mistakes = sum(count for actual, predicted, count in cells if actual != predicted)
         # A survey's cells hold weights, while its n counts rows.
