@@ -154,7 +154,7 @@ class LinearPredictorGraph:
         centres = centres[term.columns]
         name = f"{term.name} {equation}"
         if self._encoding.points is not None:
-            return [slopes.item() * (self._card[term.name] - centres.item())]
+            return [slopes.item() * (self._card[term.variables[0].name] - centres.item())]
         if term.binned is not None:
             by_bin = (term.binned.bin_columns() - centres) @ slopes
             return [term.binned.lookup_node(self._inputs, by_bin, f"effects {name}").named(f"effect {name}")]
