@@ -11,7 +11,6 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.model.scored import Scored
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings import (
-    advice,
     cautions,
     decisions,
     fit,
@@ -51,7 +50,7 @@ def model_summary(
         fit.brief_fit_section(evidence, evidence.measures),
         *threshold.rule_section(evidence),
         decisions.model_decisions_section(evidence),
-        *advice.missed_section(model),
+        *cautions.missed_section(model),
     ]
 
 

@@ -128,6 +128,22 @@ def unequal_slopes(model: FittedModel) -> str:
     )
 
 
+def missed_section(model: FittedModel) -> list[Section]:
+    """A section on the curves and the pair that are left in the residuals, or none if none is clear."""
+    missed = model.results.missed
+    if missed is None or not (missed.curves or missed.pair):
+        return []
+    signs = []
+    if missed.curves:
+        names = listed([shortened(name, 40) for name in missed.curves], most=5)
+        signs.append(f"{'a curve' if len(missed.curves) == 1 else 'curves'} in {names}")
+    if missed.pair:
+        first, second = (shortened(name, 40) for name in missed.pair)
+        signs.append(f"an interaction of {first} with {second}")
+    text = f"The residuals show {', and '.join(signs)}, which this model lacks."
+    return [Section("A better fit is likely", [text, f"Try: {missed.formula}"])]
+
+
 def beyond_guarantee(choice: Choice, figures: Mapping[str, Any]) -> str:
     """Some rows may miss a guaranteed limit. `figures` are their rates at the choice, with intervals."""
     limit = read_rule(choice.rule)

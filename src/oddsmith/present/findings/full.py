@@ -9,7 +9,7 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.present.changes import Changes, changes_of
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.findings import advice, fit, groups, labels, plots, quality, scorecard, shapes, terms
+from oddsmith.present.findings import cautions, fit, groups, labels, plots, quality, scorecard, shapes, terms
 from oddsmith.present.findings.answer import Answer, conditional_answer, model_answer, scores_answer
 from oddsmith.present.findings.threshold import costs_section
 from oddsmith.present.ranking import ranked_effects
@@ -138,7 +138,7 @@ def check_sections(evidence: Evidence, stops: Stops | None) -> list[Section]:
             fit.fit_section(evidence),
             quality.intervals_section(stops),
         ]
-    sections += advice.missed_section(evidence.model)
+    sections += cautions.missed_section(evidence.model)
     return list(filter(None, sections))
 
 
