@@ -250,7 +250,7 @@ class Model:
         only: the terms, or the columns, to give shapes for.
         """
         from oddsmith.inference.additive.shapes import shape_table
-        from oddsmith.model.shapes import shapes_of
+        from oddsmith.model.additive.shapes import shapes_of
 
         return shape_table(shapes_of(self._fitted, only, level))
 

@@ -18,10 +18,10 @@ from oddsmith.present.findings import (
     overview,
     scorecard,
     sets,
-    shapes,
     terms,
     threshold,
 )
+from oddsmith.present.findings.additive import shapes
 from oddsmith.present.sections import Fact, Section
 from oddsmith.present.terminal import terminal_width
 

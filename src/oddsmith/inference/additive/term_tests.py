@@ -18,6 +18,7 @@ from oddsmith.base.distributions import chi_square_p
 from oddsmith.base.tables import frame
 from oddsmith.estimators.criteria import information_criteria
 from oddsmith.estimators.fit import Fit
+from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.smooth.axes import KnotAxis
 from oddsmith.formula.term import Term
 from oddsmith.inference.additive.overlap import Reading, readings
@@ -46,8 +47,8 @@ def additive_effect_table(
     encoding = equations.encoding
     effects = encoding.effects
     layout = fit.problem.family.slope_layout
-    edf = [max(float(fit.smoothing.edf[layout[:, effect.columns]].sum()), 0.0) for effect in effects]
     shared = readings(encoding, average)
+    edf = _edf(fit, encoding, shared)
     as_read = fit.parameters.copy()
     for effect in effects:
         if (reading := shared.get(effect.name)) is not None:
@@ -70,6 +71,45 @@ def additive_effect_table(
     if has_design:
         columns["denominator_df"] = np.array([test.denominator_df for test in tests])
     return frame(columns)
+
+
+def _edf(fit: Fit, encoding: Encoding, shared: dict[str, Reading]) -> list[float]:
+    """Each effect's. What a column's own term gains from its pairs, they lose in proportion to theirs."""
+    assert fit.smoothing is not None
+    layout = fit.problem.family.slope_layout
+    edf = {
+        effect.name: max(float(fit.smoothing.edf[layout[:, effect.columns]].sum()), 0.0)
+        for effect in encoding.effects
+    }
+    for term in encoding.terms:
+        if len(term.axes) != 1 or term.name not in shared:
+            continue
+        reading = shared[term.name]
+        pairs = [
+            each.name for each in encoding.terms if each is not term and each.columns.start in reading.columns
+        ]
+        available = sum(edf[name] for name in pairs)
+        gain = min(float(_freedoms(fit, term, reading).trace()) - edf[term.name], available)
+        if gain > 0:
+            edf[term.name] += gain
+            edf |= {name: edf[name] * (1 - gain / available) for name in pairs}
+    return list(edf.values())
+
+
+def _freedoms(fit: Fit, term: Term, reading: Reading) -> Floats:
+    """The term's block of VH, for its coefficients as they are read."""
+    assert fit.information is not None
+    assert fit.smoothing is not None
+    assert fit.objective.prior is not None
+    layout = fit.problem.family.slope_layout
+    places = layout[:, reading.columns].ravel()
+    matrix = np.kron(np.eye(len(layout)), reading.matrix)
+    freedoms: Floats = matrix @ fit.information.inverse[places] @ fit.smoothing.hessian[:, places]
+    if len(reading.columns) == term.width:
+        return freedoms
+    # A change in the sum falls on each of its parts as their penalties allow.
+    parts = np.linalg.solve(fit.objective.prior[np.ix_(places, places)], matrix.T)
+    return np.linalg.solve(matrix @ parts, (freedoms @ parts).T).T
 
 
 def _tests(
@@ -113,17 +153,12 @@ class _TermScore:
         layout = fit.problem.family.slope_layout
         places = layout[:, reading.columns].ravel()
         matrix = np.kron(np.eye(len(layout)), reading.matrix)
-        covariances = matrix @ fit.information.inverse[places]
-        freedoms = covariances @ fit.smoothing.hessian[:, places]
-        if len(reading.columns) > term.width:
-            # A change in the sum falls on each of its parts as their penalties allow.
-            assert fit.objective.prior is not None
-            parts = np.linalg.solve(fit.objective.prior[np.ix_(places, places)], matrix.T)
-            freedoms = np.linalg.solve(matrix @ parts, (freedoms @ parts).T).T
+        covariance = matrix @ fit.information.inverse[np.ix_(places, places)] @ matrix.T
+        freedoms = _freedoms(fit, term, reading)
 
         # In these coordinates the penalty at unit strength is the identity, so smooth directions are long.
         root = np.kron(np.eye(len(layout)), np.linalg.inv(np.linalg.cholesky(term.penalties[0])).T)
-        basis = np.linalg.solve(covariances[:, places] @ matrix.T, root)
+        basis = np.linalg.solve(covariance, root)
         information = basis.T @ freedoms @ root
         sizes, directions = np.linalg.eigh((information + information.T) / 2)
 

@@ -16,8 +16,8 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.additive.shapes import shaped_terms
 from oddsmith.inference.effects.steps import Step
 from oddsmith.model import statistics
+from oddsmith.model.additive.shapes import shapes_of
 from oddsmith.model.fitted import FittedModel
-from oddsmith.model.shapes import shapes_of
 from oddsmith.present.changes import Changes, MarginalEffects, OddsRatios
 from oddsmith.present.charts import matrix, pictures, profiles, terms, thresholds
 from oddsmith.present.charts.calibration import calibration, decision_curve

@@ -9,7 +9,8 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.present.changes import Changes, changes_of
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.findings import cautions, fit, groups, labels, plots, quality, scorecard, shapes, terms
+from oddsmith.present.findings import cautions, fit, groups, labels, plots, quality, scorecard, terms
+from oddsmith.present.findings.additive import shapes
 from oddsmith.present.findings.answer import Answer, conditional_answer, model_answer, scores_answer
 from oddsmith.present.findings.threshold import costs_section
 from oddsmith.present.ranking import ranked_effects

@@ -12,8 +12,8 @@ from oddsmith.base.words import counted, listed, spelt
 from oddsmith.inference.additive.points import Points
 from oddsmith.inference.additive.shapes import Shape, shaped_terms
 from oddsmith.inference.effects.inputs import columns_read
+from oddsmith.model.additive.shapes import shapes_of
 from oddsmith.model.fitted import FittedModel
-from oddsmith.model.shapes import shapes_of
 from oddsmith.present.charts.effects.shapes import ShapeCharts
 from oddsmith.present.families import odds_of
 from oddsmith.present.findings.cautions import untested_terms

@@ -1,0 +1,1 @@
+"""Reading a model term by term."""
