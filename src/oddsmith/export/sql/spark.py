@@ -52,7 +52,10 @@ class Spark(Warehouse):
             ]
         ),
         "among": "array_contains({1}, {0})",
-        "entry": "{0}[int({1.text})]",
+        # Its floor gives an integer, which can overflow.
+        "floor": "CASE WHEN abs({0}) < 1e16 THEN floor({0}) ELSE {0} END",
+        # In ANSI mode a subscript can fail on a null place.
+        "entry": "get({0}, int({1.text}))",
         "ranked": "get({0}, {1})",
     }
 

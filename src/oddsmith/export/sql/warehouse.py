@@ -134,7 +134,8 @@ class Warehouse(NanPrinter):
     def _write_power(self, node: Node, base: Code, power: Code) -> Code:
         lines = [
             f"WHEN {{0}} = 0 AND {{1}} < 0 THEN {self.infinity}",
-            "WHEN {0} < 0 AND {1} <> floor({1}) OR abs({1}) > 1e300 THEN NULL",
+            "WHEN abs({1}) > 1e16 THEN NULL",
+            "WHEN {0} < 0 AND {1} <> floor({1}) THEN NULL",
             f"WHEN {{0}} = 0 OR {{1}} * ln(nullif(abs({{0}}), 0)) < {LARGEST_LOGARITHM}",
             "    THEN power({0}, {1})",
         ]
