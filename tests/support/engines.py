@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -96,8 +95,12 @@ def run_translated(dialect, model, frame, table="data", **options):
     return _in_duckdb(translation, _for_warehouse(frame).cast({pl.Float32: pl.Float64}), table, "UTC")
 
 
-run_bigquery = partial(run_translated, "bigquery")
-run_snowflake = partial(run_translated, "snowflake")
+def run_bigquery(model, frame, **options):
+    return run_translated("bigquery", model, frame, **options)
+
+
+def run_snowflake(model, frame, **options):
+    return run_translated("snowflake", model, frame, **options)
 
 
 def _for_warehouse(frame):
