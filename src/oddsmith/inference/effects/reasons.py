@@ -33,7 +33,7 @@ MOST_REASONS = 50
 _LEAST_PUSH = 1e-9
 # Each column loses this much against the one before it, so that every engine breaks a tie alike.
 _TIE_STEP = 1e-11
-_BLOCK_CELLS = 2**19
+_BLOCK_CELLS = 2**17
 
 
 class Part(NamedTuple):
@@ -110,7 +110,7 @@ class Reasons:
             constants.update(zip(members.names, -at_means[members.term.columns][members.places], strict=True))
         for part in self._every_part:
             columns = part.term.columns
-            at_centres = part.coefficients[columns] @ self.centres(part)[columns]
+            at_centres = float(part.coefficients[columns] @ self.centres(part)[columns])
             for name, weight in part.weights.items():
                 constants[name] += weight * (at_centres if part.term.variables else part.coefficients[1])
         if self.offset_name is not None:
@@ -153,11 +153,12 @@ class Reasons:
 
         def fill(rows: slice) -> None:
             pushes = np.ascontiguousarray(self.pushes(values.take(rows)).T)
-            every_row = np.arange(len(pushes))
+            starts = np.arange(len(pushes)) * pushes.shape[1]
             for places in found[: pushes.shape[1], rows]:
                 best = pushes.argmax(axis=1)
-                np.copyto(places, best, where=pushes[every_row, best] > 0, casting="unsafe")
-                pushes[every_row, best] = 0
+                cells = starts + best
+                places[:] = np.where(pushes.take(cells) > 0, best, len(self.constants))
+                pushes.put(cells, 0)
 
         list(in_threads(fill, slices(values.count, max(_BLOCK_CELLS // len(names), 1))))
         found[:, unscored] = len(self.constants)
@@ -176,7 +177,8 @@ class Reasons:
         centres = self.centres(part)
         if part.term.group is not None:
             own = part.term.columns
-            return group_sums(values.columns[part.term.name], part.coefficients[None, own], centres[own])[0]
+            sums = group_sums(values.columns[part.term.name], part.coefficients[None, own], centres[own])
+            return sums.ravel()
         total = np.zeros(values.count)
         for slot in own_slots(self.equations.encoding, part.term, values):
             columns, numbers = slot.entries()
