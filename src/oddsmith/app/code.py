@@ -1,0 +1,134 @@
+"""The formula, the Python and the command that give what is on screen."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oddsmith.app.analysis import Analysis
+from oddsmith.app.files import Files, Held
+from oddsmith.app.recipe import (
+    Argument,
+    all_flags,
+    has_predictors,
+    literal,
+    plain,
+    reading_arguments,
+    recipe_of,
+)
+from oddsmith.app.requests import Screen
+
+_WIDTH = 100
+_NO_COMMAND = "# A label or a code here holds a comma, which a command can't say. Use the Python."
+
+
+@dataclass(frozen=True)
+class Code:
+    """Three spellings of one analysis. They name files as seen from the folder that holds them."""
+
+    formula: str
+    python: str
+    command: str
+
+
+class _Script:
+    """Gathers Python statements, and the commands that do the same."""
+
+    def __init__(self) -> None:
+        self.imports = ["import oddsmith as od"]
+        self.statements: list[str] = []
+        self.commands: list[str] | None = []
+
+    def call(self, start: str, given: Sequence[str], named: Sequence[Argument] = (), end: str = ")") -> None:
+        """A statement such as `model = od.fit(...)`, with an argument to a line if it is long."""
+        parts = [*given, *(f"{each.name}={each.python}" for each in named)]
+        line = f"{start}({', '.join(parts)}{end}"
+        if len(line) > _WIDTH:
+            line = f"{start}(\n" + "".join(f"    {part},\n" for part in parts) + end
+        self.statements.append(line)
+
+    def run(self, words: Sequence[str], named: Sequence[Argument] = (), last: Sequence[str] = ()) -> None:
+        """A command."""
+        flags = all_flags(named)
+        if flags is None or self.commands is None:
+            self.commands = None
+        else:
+            self.commands.append(" ".join(map(_shell_word, [*words, *flags, *last])))
+
+    def unpack(self, held: Held) -> None:
+        """A zip of pictures is read as the folder that it holds."""
+        if held.unpacked_as is not None:
+            self.imports = ["import shutil", "", "import oddsmith as od"]
+            self.call("shutil.unpack_archive", [literal(held.name), literal(held.unpacked_as)])
+            self.run(["python", "-m", "zipfile", "-e", _path_word(held.name), _path_word(held.unpacked_as)])
+
+    def code(self, formula: str) -> Code:
+        """All of it."""
+        command = _NO_COMMAND if self.commands is None else "\n".join(self.commands)
+        return Code(formula, "\n".join([*self.imports, "", *self.statements]), command)
+
+
+def code_of(analysis: Analysis, screen: Screen, files: Files) -> Code:
+    """The code for a screen."""
+    script = _Script()
+    source = analysis.source
+    held = files.source(source.file)
+    script.unpack(held)
+    data = literal(held.read_as)
+    reading = opening = reading_arguments(source.reading)
+    if held.is_images:
+        reading = []
+        opening = plain(labels=source.labels, keep=source.keep or None)
+        script.call("images = od.images", [data], opening)
+        data = "images"
+    if screen.step == "data" or analysis.outcome is None or not has_predictors(analysis.model):
+        script.call("print(od.describe", [data], reading, "))")
+        script.run(["oddsmith", "describe", _path_word(held.read_as)], opening)
+        return script.code("")
+
+    recipe = recipe_of(analysis, analysis.model)
+    script.call("model = od.fit", [data, literal(recipe.formula)], [*recipe.fitting, *reading])
+    if recipe.points:
+        script.call("model = model.to_points", [])
+    if recipe.deciding:
+        rule, *others = recipe.deciding
+        script.call("model = model.decide", [rule.python], others)
+    script.call("print", ["model"])
+    words = [_path_word(held.read_as), recipe.formula]
+    arguments = [*recipe.fitting, *opening]
+    last = ["--points"] * recipe.points
+    if screen.step == "model" and screen.tab == "tables" and screen.table is not None:
+        script.call("print", [f"model.{screen.table}()"])
+        last += ["--show", screen.table.replace("_", "-")]
+    if screen.step == "use":
+        last += ["--save", "model.json"]
+    script.run(["oddsmith", "fit", *words], [*arguments, *recipe.deciding], last)
+    if screen.step == "use" and screen.file is not None:
+        _new_rows(script, screen, files.batch(screen.file))
+    return script.code(recipe.formula)
+
+
+def _new_rows(script: _Script, screen: Screen, held: Held) -> None:
+    script.unpack(held)
+    data = f"od.images({literal(held.read_as)})" if held.is_images else literal(held.read_as)
+    words = ["model.json", _path_word(held.read_as)]
+    reading = reading_arguments(screen.reading)
+    if screen.tab == "monitor":
+        named = [*plain(time=screen.time), *reading]
+        script.call("print(model.monitor", [data], named, "))")
+        script.run(["oddsmith", "monitor", *words], named)
+    else:
+        named = [*plain(reasons=screen.reasons), *reading]
+        script.call("scores = model.predict", [data], named)
+        script.run(["oddsmith", "predict", *words], named, ["--output", "scores.csv"])
+
+
+def _path_word(name: str) -> str:
+    return f"./{name}" if name.startswith("-") else name
+
+
+def _shell_word(word: str) -> str:
+    """Double quotes serve in every shell, Windows' too, unless the word holds what they let through."""
+    if re.fullmatch(r"[\w./:=+,-]+", word):
+        return word
+    return shlex.quote(word) if re.search(r'["$`\\!]', word) else f'"{word}"'

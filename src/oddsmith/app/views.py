@@ -1,0 +1,162 @@
+"""Each screen's results: some of the report's own sections, in the report's own templates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import polars as pl
+from jinja2 import Template
+
+from oddsmith.api.model import Model
+from oddsmith.app.analysis import Analysis
+from oddsmith.app.batches import monitored, scored
+from oddsmith.app.recipe import has_predictors
+from oddsmith.app.requests import TABLES, Screen
+from oddsmith.app.workspace import Workspace
+from oddsmith.base.errors import OddsmithError
+from oddsmith.base.progress import announce
+from oddsmith.base.words import counted
+from oddsmith.estimators.abilities import Ability
+from oddsmith.model.fitted import FittedModel
+from oddsmith.present.changes import changes_of
+from oddsmith.present.charts.stops import Stops
+from oddsmith.present.evidence import Evidence
+from oddsmith.present.findings import full, plots
+from oddsmith.present.findings.answer import model_answer
+from oddsmith.present.findings.by_group import group_sections
+from oddsmith.present.findings.threshold import lines_text
+from oddsmith.present.monitoring.page import monitoring_chapters
+from oddsmith.present.numerals import grid_of
+from oddsmith.present.ranking import ranked_effects
+from oddsmith.present.report.command import OfferedCommand
+from oddsmith.present.report.explorer import explorer
+from oddsmith.present.report.page import lay_out, report_templates
+from oddsmith.present.report.profiler import profiler
+from oddsmith.present.report.write import ReportRequest
+from oddsmith.present.sections import Section
+from oddsmith.present.side_by_side import comparison_sections, main_measures
+
+_MOST_ROWS = 200
+
+View = dict[str, Any]
+
+
+def view(workspace: Workspace, analysis: Analysis, screen: Screen) -> View:
+    """The `html` of a screen, and what the page's controls must know of its model."""
+    if screen.step == "model" and screen.tab == "compare":
+        return _comparison(workspace, analysis)
+    whole = workspace.model(analysis, analysis.model)
+    model = workspace.shown(analysis, analysis.model)
+    announce("Working out the results")
+    if screen.step == "use":
+        shown = _new_rows(workspace, whole, screen)
+    elif screen.step == "threshold":
+        shown = _threshold(model, screen)
+    elif screen.tab == "tables":
+        shown = _tables(model, screen)
+    else:
+        shown = {"checks": _checks, "profiler": _what_if}.get(screen.tab, _summary)(model)
+    return shown | {"parts": whole.parts}
+
+
+def _laid_out(sections: Sequence[Section | None] = (), data: Mapping[str, Any] = {}, **parts: Any) -> View:
+    nothing = dict.fromkeys(("answer", "measures", "explorer", "profiler"))
+    shown = list(filter(None, sections))
+    return {"html": lay_out(_template(), {"lines": "", **data}, sections=shown, **nothing | parts)}
+
+
+@cache
+def _template() -> Template:
+    return report_templates().from_string((files(__package__) / "templates/view.html").read_text("utf-8"))
+
+
+def _stops(evidence: Evidence) -> Stops | None:
+    choice = evidence.model.policy.threshold
+    return None if choice is None else Stops.of_model(evidence, choice)
+
+
+def _summary(model: FittedModel) -> View:
+    if model.is_conditional:
+        findings = full.conditional_findings(model, with_rows=True)
+        return _laid_out([each for each in findings.model if not each.folded], answer=findings.answer)
+    evidence = Evidence(model)
+    changes = changes_of(model).by_importance()
+    sections = [
+        *full.effect_sections(evidence, ranked_effects(model), changes, with_rows=True),
+        *plots.image_sections(evidence, with_rows=True),
+    ]
+    answer = model_answer(evidence, _stops(evidence), with_rows=True)
+    return _laid_out(sections, answer=answer, measures=main_measures(evidence))
+
+
+def _checks(model: FittedModel) -> View:
+    model.abilities.require(Ability.PROBABILITIES, "A check of the probabilities")
+    evidence = Evidence(model)
+    return _laid_out([*full.check_sections(evidence, _stops(evidence)), *full.labels_chapter(evidence)])
+
+
+def _tables(model: FittedModel, screen: Screen) -> View:
+    sections = full.table_sections(ranked_effects(model), changes_of(model).by_importance())
+    if screen.table is not None:
+        sections = [_table_section(TABLES[screen.table], getattr(Model(model), screen.table)())]
+    return _laid_out([replace(each, folded=False, wide=True) for each in sections])
+
+
+def _table_section(title: str, table: pl.DataFrame) -> Section:
+    rest = f"The first {_MOST_ROWS} of {counted(len(table), 'row')}." if len(table) > _MOST_ROWS else ""
+    return Section(title, [rest, grid_of(table.head(_MOST_ROWS))], wide=True)
+
+
+def _what_if(model: FittedModel) -> View:
+    model.abilities.require(Ability.PROBABILITIES, "What if?")
+    made = profiler(Evidence(model))
+    if made is None:
+        return _laid_out([Section("", ["This model has no predictors that can be set one by one."])])
+    choice = model.policy.threshold
+    data = {"profiler": made.data, "lines": "" if choice is None else lines_text(choice)}
+    return _laid_out(data=data, profiler=made) | {"scorer": made.scorer}
+
+
+def _threshold(model: FittedModel, screen: Screen) -> View:
+    model.abilities.require(Ability.PROBABILITIES, "A decision")
+    evidence = Evidence(model)
+    stops = _stops(evidence)
+    answer = model_answer(evidence, stops, with_rows=True)
+    if stops is None:
+        return _laid_out(full.labels_chapter(evidence), answer=answer)
+    made = explorer(stops, ReportRequest().prices(stops), OfferedCommand("", words=()), False, model)
+    sections = []
+    if screen.per is not None:
+        sections = group_sections(stops.splits[stops.reported], screen.per, stops.choice)
+    lines = lines_text(stops.choice)
+    data = {"explorer": made.data, "lines": lines}
+    return _laid_out(sections, data, answer=answer, explorer=made, page={"lines": lines})
+
+
+def _comparison(workspace: Workspace, analysis: Analysis) -> View:
+    """Test rows have no part in it, since it is there to choose by."""
+    models = {}
+    failures = []
+    for candidate in filter(has_predictors, analysis.models):
+        try:
+            models[candidate.name] = workspace.shown(analysis, candidate).without_test_rows()
+        except OddsmithError as error:
+            failures.append(Section(candidate.name, [str(error)], wide=True))
+    announce("Comparing the models")
+    return _laid_out([*comparison_sections(models), *failures])
+
+
+def _new_rows(workspace: Workspace, model: Model, screen: Screen) -> View:
+    if screen.file is None:
+        return _laid_out()
+    if screen.tab == "monitor":
+        chapters = monitoring_chapters(monitored(workspace, model, screen))
+        return _laid_out([section for sections in chapters.values() for section in sections])
+    rows, predictions = scored(workspace, model, screen)
+    decisions = predictions["decision"].value_counts(sort=True, name="rows")
+    both = pl.concat([predictions, rows.drop(predictions.columns, strict=False)], how="horizontal")
+    both = both.select(series.name for series in both[:, :40] if not series.dtype.is_nested())
+    sections = [Section("Decisions", [grid_of(decisions)]), _table_section("Scores", both)]
+    return _laid_out(sections) | {"columns": rows.columns}

@@ -1,0 +1,105 @@
+"""Several models of one outcome, side by side."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import polars as pl
+
+from oddsmith.base.errors import OddsmithError
+from oddsmith.base.words import amount
+from oddsmith.decision.scores import LabelledScores
+from oddsmith.estimators.abilities import Ability
+from oddsmith.model import statistics
+from oddsmith.model.comparing import compare_models
+from oddsmith.model.fitted import FittedModel
+from oddsmith.present.charts.thresholds import label_roc
+from oddsmith.present.evidence import Evidence
+from oddsmith.present.findings.overview import formula_text, method_name
+from oddsmith.present.numerals import decimals, p_value, rate, ratio, shortened, with_interval
+from oddsmith.present.sections import Card, Grid, Section, SmallPlots
+from oddsmith.present.wording import rows_title, title_of
+
+_MEASURES = {"auc": decimals, "mean_log_loss": decimals, "generalized_r2": decimals, "misclassification": rate}
+_DIRECTIONS = {"auc": "0.5 is guessing, and 1 is perfect", "mean_log_loss": "lower is better"}
+_MOST_RATIOS = 60
+
+
+def main_measures(evidence: Evidence) -> list[Card]:
+    """The figures by which one model is judged against the next, in the last split."""
+    figures = evidence.measures.row(-1, named=True)
+    return [Card(title_of(name), decimals(figures[name]), hint) for name, hint in _DIRECTIONS.items()]
+
+
+def comparison_sections(models: Mapping[str, FittedModel]) -> list[Section]:
+    """Their measures in their last splits, their ROC curves and their odds ratios, under their names."""
+    if not models:
+        return []
+    scores = {
+        name: model.scores()
+        for name, model in models.items()
+        if model.event is not None and model.abilities.has(Ability.PROBABILITIES)
+    }
+    formulas = [[name, formula_text(model), method_name(model)] for name, model in models.items()]
+    sections = [_measures_section(models, scores)]
+    if scores:
+        curves = [(name, label_roc({models[name].parts[-1]: each})) for name, each in scores.items()]
+        sections.append(Section("ROC", [SmallPlots(curves, ())], wide=True))
+    if ratios := _ratios_grid(models):
+        caption = "For one unit of a number, or against the reference level, with 95% intervals."
+        sections.append(Section("Odds ratios", [caption, ratios], wide=True))
+    return [*sections, Section("Formulas", [Grid(["", "Formula", "Method"], formulas, "<<<")], wide=True)]
+
+
+def _measures_section(models: Mapping[str, FittedModel], scores: Mapping[str, LabelledScores]) -> Section:
+    first_name, first = next(iter(models.items()))
+    columns = {name: _figures(model) for name, model in models.items()}
+    for name, model in list(models.items())[1:]:
+        # Each test is refused unless the models share their rows, and the second unless they are nested.
+        if name in scores and first_name in scores:
+            with suppress(OddsmithError):
+                test = scores[name].compare(scores[first_name]).row(0, named=True)
+                columns[name][f"AUC against {first_name}, p"] = p_value(test["p_value"])
+        with suppress(OddsmithError):
+            test = compare_models(first, model).row(-1, named=True)
+            columns[name][f"Nested test against {first_name}, p"] = p_value(test["p_value"])
+    split = first.parts[-1]
+    remarks = [f"Judged on {rows_title(split, split == 'train')}."]
+    if split == "train":
+        remarks.append("Those flatter the larger model. AICc and BIC allow for that, and lower is better.")
+    if len({(each["Rows fitted"], each.get("Rows judged")) for each in columns.values()}) > 1:
+        remarks.append("The models don't have the same rows, so their figures aren't strictly comparable.")
+    return Section("Side by side", [*remarks, _by_model("", columns)], wide=True)
+
+
+def _figures(model: FittedModel) -> dict[str, str]:
+    figures = {}
+    if model.abilities.has(Ability.PROBABILITIES):
+        measures = model.measures().row(-1, named=True)
+        figures = {title_of(name): form(measures[name]) for name, form in _MEASURES.items()}
+        figures["Rows judged"] = amount(measures["n"])
+    whole = model.whole_model().row(0, named=True)
+    figures["Rows fitted"] = amount(whole["n"])
+    return figures | {name: decimals(whole[name.lower()], 1) for name in ("AICc", "BIC") if whole[name.lower()]}
+
+
+def _ratios_grid(models: Mapping[str, FittedModel]) -> Grid | None:
+    columns: dict[str, dict[str, str]] = {}
+    for name, model in models.items():
+        if model.equations.coefficients.size <= _MOST_RATIOS:
+            with suppress(OddsmithError):  # Other links have none.
+                columns[name] = _ratios(statistics.odds_ratios(model))
+    return _by_model("Term", columns) if any(columns.values()) else None
+
+
+def _ratios(table: pl.DataFrame) -> dict[str, str]:
+    cells = {}
+    for row in table.iter_rows(named=True):
+        names = [str(row[key]) for key in ("level", "term", "contrast", "at") if row.get(key) is not None]
+        cells[shortened(", ".join(names), 120)] = with_interval(row["odds_ratio"], row["lower"], row["upper"], ratio)
+    return cells
+
+
+def _by_model(title: str, columns: Mapping[str, Mapping[str, str]]) -> Grid:
+    names = dict.fromkeys(name for column in columns.values() for name in column)
+    lines = [[name, *(column.get(name, "") for column in columns.values())] for name in names]
+    return Grid([title, *columns], lines, "<" + ">" * len(columns))
