@@ -33,6 +33,11 @@ _BEST_MEMBERS = 8
 
 def table_summary(workspace: Workspace, analysis: Analysis) -> dict[str, Any]:
     """The table's size, columns, notes and first rows."""
+    source = analysis.source
+    return workspace.summaries.get(workspace.key(source), lambda: _summary(workspace, analysis))
+
+
+def _summary(workspace: Workspace, analysis: Analysis) -> dict[str, Any]:
     table = workspace.table(analysis.source)
     frame = table.frame
     announce("Describing the columns")
@@ -109,9 +114,7 @@ def ranking(workspace: Workspace, analysis: Analysis) -> dict[str, Any]:
     if workspace.files.source(analysis.source.file).is_images:
         means = _mean_images(table, FitSpec(formula, **given))
     # A column with an open question would stop the ranking of all the others.
-    summary = workspace.summaries.get(
-        ("table", workspace.key(analysis.source)), lambda: table_summary(workspace, analysis)
-    )
+    summary = table_summary(workspace, analysis)
     open_questions = [each["column"] for each in summary["columns"] if each["buttons"]]
     formula += "".join(f" - {quoted(name)}" for name in open_questions if name != analysis.outcome)
     categories = [name for name in analysis.categories if name != analysis.outcome and name in table.names]

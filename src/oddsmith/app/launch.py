@@ -46,7 +46,9 @@ def _listening_socket(port: int) -> socket.socket:
     try:
         listener = socket.create_server((HOST, port))
     except (OSError, OverflowError) as error:
-        raise DataError(f"Can't use port {port}. Give another, or leave --port out for a free one.") from error
+        raise DataError(
+            f"Can't use port {port}. Give another, or leave --port out for a free one."
+        ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Else each small reply waits 40 ms.
     return listener
 

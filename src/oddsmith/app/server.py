@@ -3,7 +3,7 @@
 import secrets
 import shutil
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,6 @@ from oddsmith.app.downloads import write_download
 from oddsmith.app.files import EXAMPLE, MOST_UPLOADED, Files, too_large
 from oddsmith.app.guard import Guard
 from oddsmith.app.jobs import Worker
-from oddsmith.app.recipe import row_arguments
 from oddsmith.app.requests import TABLES, Asked, read_request
 from oddsmith.app.views import view
 from oddsmith.app.workspace import Workspace

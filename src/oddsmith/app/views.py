@@ -20,7 +20,6 @@ from oddsmith.base.progress import announce
 from oddsmith.base.words import counted
 from oddsmith.estimators.abilities import Ability
 from oddsmith.model.fitted import FittedModel
-from oddsmith.present.changes import changes_of
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings import full, plots
@@ -82,7 +81,7 @@ def _summary(model: FittedModel) -> View:
         findings = full.conditional_findings(model, with_rows=True)
         return _laid_out([each for each in findings.model if not each.folded], answer=findings.answer)
     evidence = Evidence(model)
-    changes = changes_of(model).by_importance()
+    changes = full.ranked_changes(model)
     sections = [
         *full.effect_sections(evidence, ranked_effects(model), changes, with_rows=True),
         *plots.image_sections(evidence, with_rows=True),
@@ -98,7 +97,7 @@ def _checks(model: FittedModel) -> View:
 
 
 def _tables(model: FittedModel, screen: Screen) -> View:
-    sections = full.table_sections(ranked_effects(model), changes_of(model).by_importance())
+    sections = full.table_sections(ranked_effects(model), full.ranked_changes(model))
     if screen.table is not None:
         sections = [_table_section(TABLES[screen.table], getattr(Model(model), screen.table)())]
     return _laid_out([replace(each, folded=False, wide=True) for each in sections])

@@ -45,7 +45,7 @@ class Workspace:
     def __init__(self, files: Files) -> None:
         self.files = files
         self.questions = Questions()
-        self.summaries: Recent[Any] = Recent(16)
+        self.summaries: Recent[dict[str, Any]] = Recent(8)
         self._tables: Recent[FrameTable] = Recent(2)
         self._fits: Recent[Model] = Recent(2)
         self._decided: Recent[Model] = Recent(2)

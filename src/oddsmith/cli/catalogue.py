@@ -32,6 +32,15 @@ def command(name: str, purpose: str, usage: str, example: str) -> Callable[[Argu
     return register
 
 
+@command("app", "Open a table in your browser, and point and click", "[FILE]", "credit.csv")
+def _app(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    about = "a table, or images and their labels; and any saved analysis of them"
+    add("files", nargs="*", metavar="FILE", help=about)
+    add("--port", type=values.whole(0), default=0, metavar="N", help="by default, any that is free")
+    add("--no-browser", dest="browser", action="store_false", help="only print the address")
+
+
 @command(
     "fit",
     "Fit a model to a table, and choose its threshold",

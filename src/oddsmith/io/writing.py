@@ -6,7 +6,7 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
@@ -102,6 +102,15 @@ def check_table_destination(path: PathLike, inputs: Iterable[PathLike] = (), kin
     if isinstance(path, str | os.PathLike):
         _format(path)
     check_destination(path, inputs, kind)
+
+
+def free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
+    """The new columns' names, all with one prefix if any of them is in use."""
+    used = {name.strip().casefold() for name in taken}
+    names = list(wanted)
+    while used.intersection(map(str.casefold, names)):
+        names = [f"new_{name}" for name in names]
+    return names
 
 
 def write_table(frame: pl.DataFrame, path: PathLike | None, inputs: Iterable[PathLike] = ()) -> None:

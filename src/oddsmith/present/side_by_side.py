@@ -19,7 +19,12 @@ from oddsmith.present.numerals import decimals, p_value, rate, ratio, shortened,
 from oddsmith.present.sections import Card, Grid, Section, SmallPlots
 from oddsmith.present.wording import rows_title, title_of
 
-_MEASURES = {"auc": decimals, "mean_log_loss": decimals, "generalized_r2": decimals, "misclassification": rate}
+_MEASURES = {
+    "auc": decimals,
+    "mean_log_loss": decimals,
+    "generalized_r2": decimals,
+    "misclassification": rate,
+}
 _DIRECTIONS = {"auc": "0.5 is guessing, and 1 is perfect", "mean_log_loss": "lower is better"}
 _MOST_RATIOS = 60
 
@@ -79,7 +84,9 @@ def _figures(model: FittedModel) -> dict[str, str]:
         figures["Rows judged"] = amount(measures["n"])
     whole = model.whole_model().row(0, named=True)
     figures["Rows fitted"] = amount(whole["n"])
-    return figures | {name: decimals(whole[name.lower()], 1) for name in ("AICc", "BIC") if whole[name.lower()]}
+    return figures | {
+        name: decimals(whole[name.lower()], 1) for name in ("AICc", "BIC") if whole[name.lower()]
+    }
 
 
 def _ratios_grid(models: Mapping[str, FittedModel]) -> Grid | None:
@@ -95,7 +102,9 @@ def _ratios(table: pl.DataFrame) -> dict[str, str]:
     cells = {}
     for row in table.iter_rows(named=True):
         names = [str(row[key]) for key in ("level", "term", "contrast", "at") if row.get(key) is not None]
-        cells[shortened(", ".join(names), 120)] = with_interval(row["odds_ratio"], row["lower"], row["upper"], ratio)
+        cells[shortened(", ".join(names), 120)] = with_interval(
+            row["odds_ratio"], row["lower"], row["upper"], ratio
+        )
     return cells
 
 

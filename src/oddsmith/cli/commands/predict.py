@@ -1,7 +1,7 @@
 """`oddsmith predict`."""
 
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -18,7 +18,7 @@ from oddsmith.columns.groups import gather_groups
 from oddsmith.columns.numbers import cell_numbers
 from oddsmith.columns.options import Groups
 from oddsmith.columns.table import Table
-from oddsmith.io.writing import SCORED_ROWS, write_tables
+from oddsmith.io.writing import SCORED_ROWS, free_names, write_tables
 from oddsmith.model.monitoring.glance import Glance, glance_sample
 from oddsmith.model.new_data import each_table, open_new, within_budget
 from oddsmith.notes.note import Note
@@ -61,7 +61,7 @@ class _Tally:
         self.problems += problems.count()
         self.unscored += scored.predictions["probability"].null_count()
         self.notes = tuple(dict.fromkeys(self.notes + scored.written.metadata.notes))
-        names = _free_names(scored.predictions.columns, scored.kept.columns)
+        names = free_names(scored.predictions.columns, scored.kept.columns)
         self.renamed = () if names == scored.predictions.columns else tuple(names)
         renamed = (series.alias(name) for series, name in zip(scored.predictions, names, strict=True))
         return pl.DataFrame([*scored.kept, *renamed])
@@ -146,12 +146,3 @@ def _grouped(groups: Groups, table: Table) -> Table:
     assert isinstance(table, FrameTable)
     decimal = table.metadata.options.decimal
     return table.with_frame(gather_groups(table.frame, groups, decimal, cell_numbers))
-
-
-def _free_names(wanted: Sequence[str], taken: Sequence[str]) -> list[str]:
-    """The new columns' names, all with one prefix if any of them is in use."""
-    used = {name.strip().casefold() for name in taken}
-    names = list(wanted)
-    while used.intersection(map(str.casefold, names)):
-        names = [f"new_{name}" for name in names]
-    return names

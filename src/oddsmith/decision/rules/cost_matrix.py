@@ -40,10 +40,15 @@ class _GivenCost:
         return (self.actual is _ANY) + (self.decided is _ANY)
 
 
+def names_a_table(rule: str) -> bool:
+    """Whether a rule's text may be the path of a file of costs."""
+    return rule.lower().endswith(_TABLE_SUFFIXES)
+
+
 def is_cost_matrix(rule: object) -> bool:
     """Whether it is meant as one: text with arrows, a table's path, a mapping, rows of numbers or a frame."""
     if isinstance(rule, str):
-        return "->" in rule or rule.lower().endswith(_TABLE_SUFFIXES)
+        return "->" in rule or names_a_table(rule)
     return isinstance(rule, Mapping | list | tuple | os.PathLike) or len(getattr(rule, "shape", ())) == 2
 
 

@@ -3,11 +3,13 @@
 /** The report's own rule keeps its reason and guarantee. At another prevalence it might choose other lines. */
 const repeatsOwnRule = () => hasOwnLines(state) && (state.prevalence === explorer.command.prevalence || isGuaranteed());
 
+/** The lines as the rule that gives just them. */
+const linesRule = ({ stop, review }) => explorer.texts[stop] + (review === null ? "" : `, review ${explorer.texts[review]}`);
+
 function commandText() {
   const { words, call, own, stem } = explorer.command;
   const { stop, review, prevalence } = state;
-  const lines = explorer.texts[stop] + (review === null ? "" : `, review ${explorer.texts[review]}`);
-  const options = Object.entries({ ...(own && repeatsOwnRule() ? own : { rule: lines }), prevalence });
+  const options = Object.entries({ ...(own && repeatsOwnRule() ? own : { rule: linesRule(state) }), prevalence });
   const given = options.filter(([, value]) => value !== null);
   const file = stem && `${stem}-${titleOf(stop)}${review === null ? "" : `-review-${titleOf(review)}`}.json`.replaceAll("-logit ", "-logit");
   if (words) {

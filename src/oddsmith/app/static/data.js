@@ -1,0 +1,134 @@
+// The first step: how each column was read, and which to predict.
+
+const MOST_LISTED = 200;
+let editedColumn = null;
+
+const isCategory = ({ column, kind }) => kind === "category" || kind === "true or false" || Object.hasOwn(analysis.categories, column);
+const isNumber = (each) => ["number", "time"].includes(each.kind) && !isCategory(each);
+const isIdentifier = ({ kind }) => !["number", "time", "category", "true or false", "group", "left out"].includes(kind);
+const possibleOutcomes = () => table.columns.filter((each) => each.levels && each.distinct > 1 && !isIdentifier(each));
+
+function dataScreen() {
+  const side = table?.images ? keepingPanel() : [table && outcomePanel(), readingOptions()];
+  const title = element("h1", {}, analysis.source.file.split(/[\\/]/).filter(Boolean).at(-1));
+  if (!table) return { side, top: element("div.heading", {}, title) };
+  if (table.images) return { side, top: imagesHeading(title), bottom: gallery() };
+  const size = hint(`${counted(table.rows, "row")}, ${counted(table.columns.length, "column")}`);
+  const asking = table.columns.filter(({ buttons }) => buttons.length).map(({ note, buttons }) => ({ message: note, buttons }));
+  const isRows = place.tab === "rows";
+  return {
+    side,
+    top: element("div.heading", {}, title, size),
+    bottom: [
+      [...asking.slice(0, 5), ...table.notes.filter(({ buttons }) => buttons.length)].map((each) => question(each)),
+      table.notes.filter(({ buttons }) => !buttons.length).map(({ message }) => element("p.caption", {}, message)),
+      element("div.toolbar", {}, tabs("Table", [["summary", "Columns"], ["rows", "Rows"]], isRows ? "rows" : "summary", (tab) => look({ tab }))),
+      isRows ? firstRows() : columnTable(),
+    ],
+  };
+}
+
+function outcomePanel() {
+  const likely = possibleOutcomes().filter((each) => each.distinct <= (isCategory(each) ? 12 : 7));
+  likely.sort((one, other) => (one.distinct > 2) - (other.distinct > 2));
+  const choice = ({ column, levels }) =>
+    button(`outcome ${column}`, [element("b", {}, column), element("small", {}, levels.map(([name]) => name).join(", "))], () => setOutcome(column), "choice", { "aria-pressed": column === analysis.outcome });
+  const others = possibleOutcomes().filter((each) => !likely.slice(0, 8).includes(each));
+  return element("div.group", {},
+    element("h2", {}, "What do you want to predict?"),
+    hint(likely.length ? "Pick the outcome: a column of labels, such as yes and no." : "No column looks like an outcome. It needs a few labels, such as yes and no."),
+    likely.slice(0, 8).map(choice),
+    others.length > 0 && menu("other outcome", [[null, "Another column…"], ...named(others.map(({ column }) => column))], null, setOutcome, { "aria-label": "Another outcome" }));
+}
+
+function readingOptions() {
+  const { reading } = analysis.source;
+  const set = (option) => (value) => press({ option, value: value === "" ? null : value });
+  const choose = (title, option, choices) => field(title, menu(option, [[null, "Work it out"], ...choices], reading[option], set(option)));
+  const sheets = table?.sheets ?? [];
+  return folded("How the file is read", null,
+    (sheets.length > 0 || /\.(xls.?|ods)$/i.test(analysis.source.file)) &&
+      field("Sheet", textField("sheet", reading.sheet, set("sheet"), { placeholder: "The first" }), sheets.length > 0 && `Others: ${sheets.join(", ")}`),
+    choose("Separator", "separator", [[",", "Comma"], [";", "Semicolon"], ["tab", "Tab"], ["|", "Bar"], [" ", "Space"]]),
+    choose("Decimal mark", "decimal", [[".", "Point, as in 1.5"], [",", "Comma, as in 1,5"]]),
+    choose("Dates", "dates", [["day-first", "Day first"], ["month-first", "Month first"]]),
+    field("The header's line", numberField("header", reading.header, (line) => set("header")(line && Math.round(line)), { least: 1, most: 1e6, mayBeEmpty: true })),
+    field("Encoding", textField("encoding", reading.encoding, set("encoding"), { placeholder: "Work it out" })));
+}
+
+function columnTable() {
+  const head = ["Column", "Kind", "Distribution", "Values", "Gaps", ""].map((title) => element(title ? "th" : "td", {}, title));
+  const columns = matching(table.columns, "columns");
+  return [
+    table.columns.length > 25 && filterField("columns"),
+    element("div.scroll", {}, element("table.columns", {}, element("thead", {}, element("tr", {}, head)), element("tbody", {}, columns.slice(0, MOST_LISTED).map(columnRows)))),
+    columns.length > MOST_LISTED && hint(`The first ${MOST_LISTED} of ${whole.format(columns.length)}. Search for the others.`),
+  ];
+}
+
+function columnRows(each) {
+  const { column, kind, missing, values, note, buttons, bars = [] } = each;
+  const tallest = Math.max(...bars, 1);
+  const bar = (count, number) => element("i", { style: `height: ${count ? Math.max(6, (100 * count) / tallest) : 0}%`, title: bars.length === each.distinct ? `${each.levels[number][0]}: ${whole.format(count)}` : null });
+  const isOpen = editedColumn === column;
+  const toggle = () => {
+    editedColumn = isOpen ? null : column;
+    drawControls();
+  };
+  const reference = Object.hasOwn(analysis.categories, column) && analysis.categories[column];
+  const share = (100 * missing) / table.rows;
+  return [
+    element(isOpen ? "tr.open" : "tr", {},
+      element("th", { scope: "row" }, column),
+      element("td", {}, element("span.badge", {}, isCategory(each) && kind !== "true or false" ? "category" : kind)),
+      element("td", {}, element(isCategory(each) ? "div.bars.apart" : "div.bars", { "aria-hidden": true }, bars.map(bar))),
+      element("td", {}, values, reference && element("small", {}, `Reference: ${reference}`), !buttons.length && note && element("small", {}, note)),
+      element("td.gaps", {}, missing ? [whole.format(missing), element("small", {}, share < 0.1 ? "under 0.1%" : `${share.toFixed(1)}%`)] : ""),
+      element("td", {}, kind !== "group" && button(`correct ${column}`, isOpen ? "Done" : "Correct", toggle, "quiet", { "aria-expanded": isOpen, "aria-label": `Correct ${column}` }))),
+    isOpen && element("tr.editor", {}, element("td", { colSpan: 6 }, element("div.row", {}, columnEditor(each)))),
+  ];
+}
+
+function columnEditor(each) {
+  const { column, kind, levels } = each;
+  const { na } = analysis.source.reading;
+  const without = (settings) => Object.fromEntries(Object.entries(settings).filter(([name]) => name !== column));
+  function setCategory(isOne, reference = null) {
+    edit((next) => {
+      next.categories = isOne ? { ...next.categories, [column]: reference } : without(next.categories);
+      for (const term of next.models.flatMap(({ terms }) => terms)) if (term.column === column) term.shape = "plain";
+    });
+  }
+  function setCodes(text) {
+    const codes = text.split(",").map((word) => word.trim()).filter(Boolean).map((word) => (String(Number(word)) === word ? Number(word) : word));
+    edit(({ source: { reading } }) => (reading.na = codes.length ? { ...na, [column]: codes } : without(na)));
+  }
+  const reference = Object.hasOwn(analysis.categories, column) ? analysis.categories[column] : null;
+  const setReference = (level) => setCategory(level !== null || kind === "number", level);
+  return [
+    kind === "number" && field("Kind", menu("kind", [[false, "Number"], [true, "Category"]], isCategory(each), setCategory), "Codes for groups are categories."),
+    isCategory(each) && levels && field("Reference level", menu("reference", [[null, "The first"], ...named(levels.map(([name]) => name))], reference, setReference), "The others are compared with it."),
+    field("Values that mean missing", textField("codes", Object.hasOwn(na, column) ? na[column].join(", ") : "", setCodes, { placeholder: "999, refused" }), "With commas between them."),
+  ];
+}
+
+function firstRows() {
+  const { header, rows } = table.first;
+  const cell = (tag) => (text, number) => element(isNumber(columnNamed(header[number])) ? `${tag}.number` : tag, {}, text ?? element("span.gap", {}, "missing"));
+  return [
+    element("div.scroll.rows", { tabIndex: 0, role: "group", "aria-label": "The first rows" },
+      element("table", {}, element("thead", {}, element("tr", {}, header.map(cell("th")))), element("tbody", {}, rows.map((row) => element("tr", {}, row.map(cell("td"))))))),
+    rows.length < table.rows && hint(`The first ${rows.length} rows.`),
+  ];
+}
+
+const filters = { columns: "", predictors: "" };
+const matching = (columns, list) => columns.filter(({ column }) => column.toLowerCase().includes(filters[list].toLowerCase()));
+
+function filterField(list) {
+  function oninput({ target }) {
+    filters[list] = target.value;
+    drawControls();
+  }
+  return element("input.filter", { type: "search", key: `find ${list}`, placeholder: "Find a column", "aria-label": "Find a column", value: filters[list], oninput });
+}
