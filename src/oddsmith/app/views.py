@@ -23,7 +23,7 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.present.charts.stops import Stops
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings import full, plots
-from oddsmith.present.findings.answer import model_answer
+from oddsmith.present.findings.answer import Answer, model_answer
 from oddsmith.present.findings.by_group import group_sections
 from oddsmith.present.findings.threshold import lines_text
 from oddsmith.present.monitoring.page import monitoring_chapters
@@ -61,7 +61,7 @@ def view(workspace: Workspace, analysis: Analysis, screen: Screen) -> View:
 
 
 def _laid_out(sections: Sequence[Section | None] = (), data: Mapping[str, Any] = {}, **parts: Any) -> View:
-    nothing = dict.fromkeys(("answer", "measures", "explorer", "profiler"))
+    nothing = dict.fromkeys(("answer", "details", "measures", "explorer", "profiler"))
     shown = list(filter(None, sections))
     return {"html": lay_out(_template(), {"lines": "", **data}, sections=shown, **nothing | parts)}
 
@@ -69,6 +69,14 @@ def _laid_out(sections: Sequence[Section | None] = (), data: Mapping[str, Any] =
 @cache
 def _template() -> Template:
     return report_templates().from_string((files(__package__) / "templates/view.html").read_text("utf-8"))
+
+
+def _divided(answer: Answer) -> dict[str, Answer]:
+    """Its figures, warnings and guarantee go above the charts, and its other facts below."""
+    urgent = [fact for fact in answer.facts if fact.anchor == "guarantee"]
+    others = [fact for fact in answer.facts if fact not in urgent]
+    details = Answer("", answer.byline, facts=others, notes=answer.notes, split=answer.split)
+    return {"answer": replace(answer, facts=urgent, notes=()), "details": details}
 
 
 def _stops(evidence: Evidence) -> Stops | None:
@@ -79,15 +87,14 @@ def _stops(evidence: Evidence) -> Stops | None:
 def _summary(model: FittedModel) -> View:
     if model.is_conditional:
         findings = full.conditional_findings(model, with_rows=True)
-        return _laid_out([each for each in findings.model if not each.folded], answer=findings.answer)
+        return _laid_out([each for each in findings.model if not each.folded], **_divided(findings.answer))
     evidence = Evidence(model)
     changes = full.ranked_changes(model)
-    sections = [
-        *full.effect_sections(evidence, ranked_effects(model), changes, with_rows=True),
-        *plots.image_sections(evidence, with_rows=True),
-    ]
+    sections = full.effect_sections(evidence, ranked_effects(model), changes, with_rows=True)
+    if pictures := plots.image_sections(evidence, with_rows=True):
+        sections = [*pictures, *sections] if model.equations.encoding.groups else [*sections, *pictures]
     answer = model_answer(evidence, _stops(evidence), with_rows=True)
-    return _laid_out(sections, answer=answer, measures=main_measures(evidence))
+    return _laid_out(sections, measures=main_measures(evidence), **_divided(answer))
 
 
 def _checks(model: FittedModel) -> View:
@@ -124,14 +131,14 @@ def _threshold(model: FittedModel, screen: Screen) -> View:
     stops = _stops(evidence)
     answer = model_answer(evidence, stops, with_rows=True)
     if stops is None:
-        return _laid_out(full.labels_chapter(evidence), answer=answer)
+        return _laid_out(full.labels_chapter(evidence), **_divided(answer))
     made = explorer(stops, ReportRequest().prices(stops), OfferedCommand("", words=()), False, model)
     sections = []
     if screen.per is not None:
         sections = group_sections(stops.splits[stops.reported], screen.per, stops.choice)
     lines = lines_text(stops.choice)
     data = {"explorer": made.data, "lines": lines}
-    return _laid_out(sections, data, answer=answer, explorer=made, page={"lines": lines})
+    return _laid_out(sections, data, explorer=made, page={"lines": lines}, **_divided(answer))
 
 
 def _comparison(workspace: Workspace, analysis: Analysis) -> View:
@@ -154,7 +161,9 @@ def _new_rows(workspace: Workspace, model: Model, screen: Screen) -> View:
         chapters = monitoring_chapters(monitored(workspace, model, screen))
         return _laid_out([section for sections in chapters.values() for section in sections])
     rows, predictions = scored(workspace, model, screen)
-    decisions = predictions["decision"].value_counts(sort=True, name="rows")
+    decisions = (
+        predictions["decision"].cast(pl.String).fill_null("not scored").value_counts(sort=True, name="n")
+    )
     both = pl.concat([predictions, rows.drop(predictions.columns, strict=False)], how="horizontal")
     both = both.select(series.name for series in both[:, :40] if not series.dtype.is_nested())
     sections = [Section("Decisions", [grid_of(decisions)]), _table_section("Scores", both)]

@@ -41,7 +41,7 @@ function drawDock() {
   const text = code[language];
   fill("dock",
     tabs("Code", [["formula", "Formula"], ["python", "Python"], ["command", "Command"]], language, choose),
-    element(`pre.${language}`, { id: "code", key: "code", tabIndex: 0 }, text || element("span.help", {}, "The formula appears here once there are predictors.")),
+    element("pre", { "data-language": language, id: "code", key: "code", tabIndex: 0 }, text || element("span.help", {}, "The formula appears here once there are predictors.")),
     button("copy code", "Copy", () => copy(text), "quiet", { disabled: !text }));
 }
 

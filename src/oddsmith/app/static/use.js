@@ -1,6 +1,7 @@
 // The last step: new rows, and the files to take away.
 
 const DIALECTS = [["postgresql", "PostgreSQL"], ["sqlite", "SQLite"], ["duckdb", "DuckDB"], ["spark", "Spark"], ["bigquery", "BigQuery"], ["snowflake", "Snowflake"]];
+let batchColumns = [];
 let exportKind = "sql postgresql";
 
 function useScreen() {
@@ -9,11 +10,11 @@ function useScreen() {
   const side = [
     element("div.group", {},
       element("h2", {}, "Take it away"),
-      result?.parts?.includes("test") && hint("These include the test rows' figures."),
+      result?.parts?.includes("test") && hint("The documents and monitoring give the test rows' figures."),
       offer("report", "Report", "One web page that opens offline"),
       offer("word", "Word document", "A paper's methods, tables and figures"),
       offer("excel", "Excel workbook", "The same tables, a sheet each"),
-      offer("model", "Model file", "With its threshold, and none of the rows")),
+      offer("model", "Model file", "With its threshold, without the rows")),
     element("div.group", {},
       element("h2", {}, "Score somewhere else"),
       element("div.titled", {}, menu("export", exports, exportKind, (kind) => (exportKind = kind), { "aria-label": "The kind of export" }), button("download export", "Export", () => download(exportKind)))),
@@ -36,5 +37,3 @@ function useScreen() {
     ],
   };
 }
-
-let batchColumns = [];
