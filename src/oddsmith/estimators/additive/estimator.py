@@ -76,7 +76,7 @@ class Additive(Estimator):
             wider = with_best_pairs(draft, is_weighted=bool(self.design_effects))
             if wider.pairs != encoding.pairs:
                 widest = stages.fit(self._recast(draft, wider), draft, is_draft=True)
-                encoding = without_idle_pairs(widest)
+                encoding = without_idle_pairs(widest, self.design_effects)
         if encoding.pairs == engine.design.encoding.pairs:
             found = stages.fit(with_lines_if_straight(draft), draft)
         else:

@@ -16,14 +16,18 @@ from oddsmith.solve.additive.posterior import Posterior
 from oddsmith.solve.additive.search import Smoothed, Smoother, penalised_minimum
 from oddsmith.solve.additive.strengths import HIGHEST, LOWEST
 
-# Logarithms of Bayes factors: for the most bent of n curves, beyond log n; and against a term's being there.
+# Logarithms of Bayes factors: for the most bent of n curves, beyond log n; for the terms' having any effect
+# together; and against one term's being as large as the others.
 _BENT = 1.7
+_PRESENT = 1.0
 _ABSENT = -3.0
 # Where the truth is straight, that of one curve's bends has about this mean and standard deviation.
 _CHANCE_MEAN = 0.45
 _CHANCE_DEVIATION = 0.6
 # The shared strength is this many times weaker than that of the average term, so that it spares weak slopes.
 _LENIENCE = 4.0
+# With fewer rows outside the commonest label for each term, none can be spared.
+_ROWS_EACH = 3
 
 
 def with_lines_if_straight(draft: Smoothed) -> Smoother:
@@ -36,19 +40,27 @@ def with_lines_if_straight(draft: Smoothed) -> Smoother:
     if has_pairs or (is_bend.any() and _shows_bends(draft, is_bend)):
         return smoother
 
-    common = -math.log(_LENIENCE * np.exp(-draft.log_strengths[~is_bend]).mean())
-    common = max(common, LOWEST)
-    shared = np.where(is_bend, HIGHEST, np.minimum(draft.log_strengths, common))
-    posterior = Posterior.of(
-        draft.quadratic.hessian, np.exp(shared) @ coordinates.diagonals, smoother.problem.free
-    )
-    minimum = penalised_minimum(draft.quadratic, posterior)
+    return replace(smoother, bounds=(np.where(is_bend, HIGHEST, LOWEST), _highest_strengths(draft, is_bend)))
+
+
+def _highest_strengths(draft: Smoothed, is_bend: Flags) -> Floats:
+    """The shared strength, for each term that may well be as large as the others."""
+    smoother = draft.smoother
     highest = np.full(len(is_bend), HIGHEST)
-    for place in np.flatnonzero(~is_bend):
-        if _evidence(smoother, posterior, minimum, np.arange(len(is_bend)) == place) > _ABSENT:
-            highest[place] = common
-    lowest = np.where(is_bend, HIGHEST, LOWEST)
-    return replace(smoother, bounds=(lowest, highest))
+    totals = smoother.problem.engine.totals
+    if _ROWS_EACH * len(smoother.coordinates.terms) > totals.sum() - totals.max():
+        return highest
+
+    shared = max(-math.log(_LENIENCE * np.exp(-draft.log_strengths[~is_bend]).mean()), LOWEST)
+    strengths = np.exp(np.where(is_bend, HIGHEST, np.minimum(draft.log_strengths, shared)))
+    penalty = strengths @ smoother.coordinates.diagonals
+    posterior = Posterior.of(draft.quadratic.hessian, penalty, smoother.problem.free)
+    fitted = (smoother, posterior, penalised_minimum(draft.quadratic, posterior))
+    if _evidence(*fitted, ~is_bend) > _PRESENT:
+        for place in np.flatnonzero(~is_bend):
+            if _evidence(*fitted, np.arange(len(is_bend)) == place) > _ABSENT:
+                highest[place] = shared
+    return highest
 
 
 def _shows_bends(draft: Smoothed, is_bend: Flags) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.estimators.additive.stages import DesignEffects, design_effect
 from oddsmith.formula.encoding import Encoding
 from oddsmith.solve.additive.overlaps import effect_correlations
 from oddsmith.solve.additive.pair_search import RankedPair, rank_pairs
@@ -62,7 +63,7 @@ def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> Encoding:
     return encoding
 
 
-def without_idle_pairs(draft: Smoothed) -> Encoding:
+def without_idle_pairs(draft: Smoothed, design_effects: DesignEffects) -> Encoding:
     """The draft's encoding, without the pairs that were found but add next to nothing to the others."""
     encoding = draft.smoother.problem.engine.design.encoding
     least = _LEAST_SHARE * 2 * draft.quadratic.loss
@@ -71,6 +72,7 @@ def without_idle_pairs(draft: Smoothed) -> Encoding:
         encoding.pairs, draft.smoother.coordinates.terms[-len(encoding.pairs) :], strict=True
     ):
         statistic = draft.posterior.wald_statistic(draft.quadratic.point, own.places)
+        statistic /= design_effect(own.term, design_effects)
         if not pair.searched or statistic > max(least * own.term.width, _LEAST_STATISTIC):
             kept.append(pair)
     return replace(encoding, pairs=tuple(kept))

@@ -14,6 +14,7 @@ from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.matrix.block import Block
 from oddsmith.solve.additive.coordinates import Coordinates
+from oddsmith.solve.additive.posterior import Posterior
 from oddsmith.solve.additive.search import Precision, Smoother, Start, smooth
 from oddsmith.solve.additive.search import Smoothed as Smoothed
 from oddsmith.solve.problem import Problem
@@ -77,9 +78,9 @@ def _penalised_columns(encoding: Encoding) -> Flags:
 
 
 def design_effect(term: Term, design_effects: DesignEffects) -> float:
-    """A pair varies within clusters if either variable does, so a new one takes the lower of theirs."""
+    """A pair can take the shape of either variable's own term, so a new one gets the higher of theirs."""
     names = tuple(variable.name for variable in term.variables)
-    return design_effects.get(names) or min(design_effects.get((name,), 1.0) for name in names)
+    return design_effects.get(names) or max(design_effects.get((name,), 1.0) for name in names)
 
 
 def inflation(term: Term, design_effects: DesignEffects) -> float:
@@ -181,7 +182,9 @@ def hold_finite(found: Smoothed) -> tuple[Smoothed, Separation | None]:
     is_plain[0] = False
     if not is_plain.any():
         return found, None
-    errors = np.sqrt(found.posterior.variances[problem.family.layout].max(axis=0))
+    # The search's own inverse may be that of an earlier Hessian.
+    variances = Posterior.of(found.quadratic.hessian, found.posterior.penalty, problem.free).variances
+    errors = np.sqrt(variances[problem.family.layout].max(axis=0))
     # An error of zero is that of a column whose information has vanished.
     is_doubtful = (errors * problem.engine.design.scales > _DOUBTFUL_ERROR) | (errors == 0)
     is_doubtful &= is_plain

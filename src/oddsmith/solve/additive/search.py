@@ -137,10 +137,11 @@ def smooth(smoother: Smoother, start: Start, precision: Precision) -> Smoothed:
         step = minimum - here.point
         decrement = -float((here.gradient + posterior.penalty * here.point) @ step)
         is_near = not _has_drifted(smoother, here, minimum, precision.drift)
-        if (is_near and tuning.move.gain < precision.gain) or rounds >= _MOST_TUNING_ROUNDS:
+        is_level = decrement <= precision.decrement * here.value
+        if ((is_near or is_level) and tuning.move.gain < precision.gain) or rounds >= _MOST_TUNING_ROUNDS:
             is_tuning = False
         # The start may not be monotone, so there is always one step.
-        if rounds and not is_tuning and decrement <= precision.decrement * here.value:
+        if rounds and not is_tuning and is_level:
             break
 
         here = _advance(smoother, here, step, posterior.penalty, needs_hessian=not is_near)
