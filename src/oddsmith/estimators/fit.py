@@ -137,8 +137,8 @@ class Fit:
         if self.information is None or not self.abilities.has(Ability.STANDARD_ERRORS):
             return None
         shift = centres - self.problem.engine.design.centres
-        if self.smoothing is not None and not shift.any():
-            return Covariance(self.information.inverse)  # It was needed for the degrees of freedom.
+        if self.smoothing is not None:
+            return self.smoothing.covariance(self.information.inverse, self.problem.family.layout, shift)
         # Shifting the covariance's root keeps digits that nearly dependent columns would cancel.
         root = recentred(self.information.whitener.T, self.problem.family.layout, shift)
         return Covariance(root.dot(root.T))

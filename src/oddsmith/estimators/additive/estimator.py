@@ -7,15 +7,16 @@
 4. Work out the covariance and each term's degrees of freedom.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.progress import announce
 from oddsmith.base.words import option
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import CHECK_HELD_OUT, Abilities, Ability
 from oddsmith.estimators.additive import stages
-from oddsmith.estimators.additive.lines import with_lines_if_straight
+from oddsmith.estimators.additive.lines import doubt_of_lines, with_lines_if_straight
 from oddsmith.estimators.additive.pairs import with_best_pairs, without_idle_pairs
 from oddsmith.estimators.additive.summing_up import sum_up
 from oddsmith.estimators.fit import Estimator, Fit
@@ -81,7 +82,8 @@ class Additive(Estimator):
             found = stages.fit(with_lines_if_straight(draft), draft)
         else:
             found = stages.fit(self._recast(widest, encoding), widest)
-        return self._fit_of(*stages.hold_finite(found))
+        found, separation = stages.hold_finite(found)
+        return self._fit_of(found, separation, doubt_of_lines(draft, found))
 
     def _recast(self, draft: stages.Smoothed, encoding: Encoding) -> stages.Smoother:
         """The same rows, with other pairs."""
@@ -94,9 +96,11 @@ class Additive(Estimator):
     def pilot(self, engine: Engine, family: Family) -> Fit:
         """A fit so stiff that it can't follow the noise, whose residuals can therefore measure that."""
         _check(engine.design.encoding, family)
-        return self._fit_of(stages.fit_stiffly(stages.set_up(engine, family, {})), None)
+        return self._fit_of(stages.fit_stiffly(stages.set_up(engine, family, {})))
 
-    def _fit_of(self, found: stages.Smoothed, separation: stages.Separation | None) -> Fit:
+    def _fit_of(
+        self, found: stages.Smoothed, separation: stages.Separation | None = None, doubt: Floats | None = None
+    ) -> Fit:
         objective, information, smoothing = sum_up(found, self.design_effects)
         quadratic = found.quadratic
         return Fit(
@@ -107,7 +111,7 @@ class Additive(Estimator):
             loss=quadratic.loss,
             information=information,
             separation=separation,
-            smoothing=smoothing,
+            smoothing=replace(smoothing, doubt=doubt),
         )
 
 

@@ -44,6 +44,8 @@ def with_best_pairs(draft: Smoothed, *, is_weighted: bool) -> Encoding:
     candidates = _discoveries(ranked)[: _CANDIDATES_EACH * max(encoding.most_pairs, 10)]
     if not candidates:
         return encoding
+    # Exact copies tie, and then the formula's order is to choose between them, not rounding.
+    candidates = sorted(candidates, key=lambda pair: (names.index(pair.first), names.index(pair.second)))
 
     deviance = 2 * draft.quadratic.loss
     most_pairs = len(encoding.pairs) + encoding.most_pairs
@@ -100,7 +102,6 @@ def _most_new_first(pairs: Sequence[RankedPair], correlations: Floats) -> Iterat
         shares = correlations.diagonal()
         gains = shares[:, None] * statistics - means
         gains = np.where(gains > _LEAST_Z * np.sqrt(2 * means), gains, 0.0).max(axis=1)
-        # Exact copies tie, and rounding mustn't choose between them.
         best = int(np.argmax(gains >= gains.max() * (1 - 1e-9)))
         if gains[best] <= 1e-6:
             return

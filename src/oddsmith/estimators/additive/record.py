@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Floats, Integers
+from oddsmith.estimators.covariance import Covariance
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,24 @@ class Smoothing:
     Attributes:
         edf: each parameter's effective degrees of freedom. An unpenalised one has 1.
         hessian: of the negative log-likelihood alone.
+        doubt: what the covariance has beyond (H + S)⁻¹, if the curves were made lines.
     """
 
     terms: tuple[SmoothedTerm, ...]
     edf: Floats
     hessian: Floats
+    doubt: Floats | None = None
 
     @property
     def total_edf(self) -> float:
         """The effective number of parameters, with the intercepts and the plain terms."""
         return float(self.edf.sum())
+
+    def covariance(self, inverse: Floats, layout: Integers, shift: Floats) -> Covariance:
+        """From the `inverse` of H + S, for columns whose centres have moved by `shift`."""
+        matrix = inverse if self.doubt is None else inverse + self.doubt
+        if not shift.any():
+            return Covariance(matrix)
+        matrix = Covariance(matrix).recentred(layout, shift).matrix
+        # A model file keeps one triangle, and must give the same bits.
+        return Covariance((matrix + matrix.T).copy(order="C") / 2)

@@ -42,10 +42,10 @@ class Posterior:
     firm_variances: Floats
 
     @classmethod
-    def of(cls, hessian: Floats, penalty: Floats, free: Flags) -> "Posterior":
-        """Coordinates that aren't `free` stand still."""
+    def of(cls, hessian: Floats, penalty: Floats, free: Flags, *, is_exact: bool = False) -> "Posterior":
+        """Coordinates that aren't `free` stand still. If it `is_exact`, all the others are loose."""
         information = hessian.diagonal()
-        is_firm = (information < _FIRM * penalty) & (len(penalty) > _FEW)
+        is_firm = (information < _FIRM * penalty) & (len(penalty) > _FEW and not is_exact)
         loose = np.flatnonzero(free & ~is_firm)
         firm_variances = np.divide(1, information + penalty, out=np.zeros(len(penalty)), where=is_firm)
         return cls(hessian, penalty, loose, _inverse(hessian, penalty, loose), firm_variances)
