@@ -9,6 +9,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
 from support.reference import FOLDER
+from support.routes import fit_by
 
 import oddsmith as od
 from oddsmith.estimators.additive import stages
@@ -202,13 +203,12 @@ def test_whole_weights_equal_repeated_rows_in_any_order_and_units():
     assert logits(rescaled, table.with_columns(pl.col("x") * 1024)) == pytest.approx(expected, abs=1e-3)
 
 
-def test_a_streamed_fit_is_the_same(tmp_path):
+@pytest.mark.parametrize("route", ["folder", "dask"])
+def test_a_fit_in_partitions_is_the_same(route, tmp_path):
     table = made_up(twist)
-    for number, part in enumerate(table.iter_slices(700)):
-        part.write_parquet(tmp_path / f"{number}.parquet")
-    streamed = od.fit(tmp_path, EVERYTHING, stream=True)
-    assert pairs_of(streamed) == ["s(z, w)"]
-    assert logits(streamed, table) == pytest.approx(logits(od.fit(table, EVERYTHING), table), abs=1e-4)
+    model = fit_by(route, table.to_pandas(), tmp_path, EVERYTHING)
+    assert pairs_of(model) == ["s(z, w)"]
+    assert logits(model, table) == pytest.approx(logits(od.fit(table, EVERYTHING), table), abs=1e-4)
 
 
 def test_a_fit_that_a_sample_steers_ends_in_the_same_place(monkeypatch):

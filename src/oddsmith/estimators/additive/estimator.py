@@ -23,6 +23,8 @@ from oddsmith.estimators.fit import Estimator, Fit
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.syntax import quoted
+from oddsmith.solve.additive.search import Smoothed, Smoother
+from oddsmith.solve.separation.detect import Separation
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class Additive(Estimator):
         found, separation = stages.hold_finite(found)
         return self._fit_of(found, separation, doubt_of_lines(draft, found))
 
-    def _recast(self, draft: stages.Smoothed, encoding: Encoding) -> stages.Smoother:
+    def _recast(self, draft: Smoothed, encoding: Encoding) -> Smoother:
         """The same rows, with other pairs."""
         problem = draft.smoother.problem
         if encoding.pairs == problem.engine.design.encoding.pairs:
@@ -99,7 +101,7 @@ class Additive(Estimator):
         return self._fit_of(stages.fit_stiffly(stages.set_up(engine, family, {})))
 
     def _fit_of(
-        self, found: stages.Smoothed, separation: stages.Separation | None = None, doubt: Floats | None = None
+        self, found: Smoothed, separation: Separation | None = None, doubt: Floats | None = None
     ) -> Fit:
         objective, information, smoothing = sum_up(found, self.design_effects)
         quadratic = found.quadratic

@@ -39,7 +39,6 @@ def with_lines_if_straight(draft: Smoothed) -> Smoother:
     has_pairs = any(len(own.term.axes) > 1 for own in coordinates.terms)
     if has_pairs or (is_bend.any() and _shows_bends(draft, is_bend)):
         return smoother
-
     return replace(smoother, bounds=(np.where(is_bend, HIGHEST, LOWEST), _highest_strengths(draft, is_bend)))
 
 
@@ -58,7 +57,7 @@ def doubt_of_lines(draft: Smoothed, found: Smoothed) -> Floats | None:
     bent = Posterior.of(hessian, strengths @ coordinates.diagonals, free, is_exact=True)
     straight = Posterior.of(hessian, found.posterior.penalty, free, is_exact=True)
     bias = penalised_minimum(found.quadratic, bent) - penalised_minimum(found.quadratic, straight)
-    doubt = np.outer(bias, bias)
+    doubt: Floats = np.outer(bias, bias)
     doubt[np.ix_(free, free)] += bent.covariance - straight.covariance
     doubt = coordinates.to_parameters(coordinates.to_parameters(doubt).T)
     return np.asarray(doubt + doubt.T) / 2
@@ -87,7 +86,7 @@ def _highest_strengths(draft: Smoothed, is_bend: Flags) -> Floats:
 def _shows_bends(draft: Smoothed, is_bend: Flags) -> bool:
     """In one curve, or in all together: near copies of a column share its bends between them."""
     fitted = (draft.smoother, draft.posterior, penalised_minimum(draft.quadratic, draft.posterior))
-    count = np.count_nonzero(is_bend)
+    count = int(np.count_nonzero(is_bend))
     each = (_evidence(*fitted, np.arange(len(is_bend)) == place) for place in np.flatnonzero(is_bend))
     if any(evidence > _BENT + math.log(count) for evidence in each):
         return True

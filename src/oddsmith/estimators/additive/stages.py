@@ -15,12 +15,11 @@ from oddsmith.formula.encoding import Encoding, Term
 from oddsmith.matrix.block import Block
 from oddsmith.solve.additive.coordinates import Coordinates
 from oddsmith.solve.additive.posterior import Posterior
-from oddsmith.solve.additive.search import Precision, Smoother, Start, smooth
-from oddsmith.solve.additive.search import Smoothed as Smoothed
+from oddsmith.solve.additive.search import Precision, Smoothed, Smoother, Start, smooth
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.rank import find_rank
 from oddsmith.solve.separation import detect
-from oddsmith.solve.separation.detect import Separation as Separation
+from oddsmith.solve.separation.detect import Separation
 from oddsmith.solve.separation.prior import weak_prior
 from oddsmith.solve.starting import draw_sample
 
@@ -36,8 +35,8 @@ _FIRST_SPREAD = 0.12
 _USUAL = Precision(gain=0.01, decrement=1e-9, drift=0.03, updates=2)
 _DRAFT = Precision(gain=0.2, decrement=1e-3, drift=0.2, updates=2)
 # Where a pass costs more than the algebra between passes.
-_TALL = Precision(gain=0.1, decrement=1e-7, drift=0.1, updates=4)
-_TALL_DRAFT = Precision(gain=1.0, decrement=1e-3, drift=0.3, updates=3)
+_TALL = Precision(gain=0.3, decrement=1e-7, drift=0.1, updates=3)
+_TALL_DRAFT = Precision(gain=3.0, decrement=5e-3, drift=0.4, updates=2)
 _STEERED = Precision(gain=1.0, decrement=2e-4, drift=math.inf, updates=3)
 _STIFF = Precision(gain=math.inf, decrement=1e-4, drift=0.1, updates=0)
 _FEWEST_TALL = 20_000

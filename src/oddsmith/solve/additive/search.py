@@ -13,6 +13,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
+from oddsmith.base.errors import FitError
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
 from oddsmith.solve.additive.coordinates import Coordinates
@@ -131,26 +132,35 @@ def smooth(smoother: Smoother, start: Start, precision: Precision) -> Smoothed:
     for rounds in range(_MOST_ROUNDS):
         posterior = tuning.posterior
         minimum = tuning.minimum
-        binding = np.zeros((0, len(minimum)))
+        binding: Floats = np.zeros((0, len(minimum)))
         if smoother.constraints is not None:
             minimum, binding = smoother.constraints.nearest(posterior, minimum)
         step = minimum - here.point
         decrement = -float((here.gradient + posterior.penalty * here.point) @ step)
         is_near = not _has_drifted(smoother, here, minimum, precision.drift)
-        is_level = decrement <= precision.decrement * here.value
+        # If all rows are separated, the loss dwindles as fast as the decrement.
+        is_level = decrement <= precision.decrement * max(here.value, 1.0)
         if ((is_near or is_level) and tuning.move.gain < precision.gain) or rounds >= _MOST_TUNING_ROUNDS:
             is_tuning = False
         # The start may not be monotone, so there is always one step.
         if rounds and not is_tuning and is_level:
             break
 
-        here = _advance(smoother, here, step, posterior.penalty, needs_hessian=not is_near)
+        there = _advance(smoother, here, step, posterior.penalty, needs_hessian=not is_near)
+        if there is None:
+            break
+        here = there
         if is_tuning and (tuning.move.gain >= precision.gain or decrement > _SMALL_STEP * tuning.edf):
             tuning = _tuned(smoother, here, tuning.log_strengths + tuning.move.change, precision, tuning.move)
         else:
             # The last inverse still serves as a preconditioner.
             posterior = replace(posterior, hessian=here.hessian)
             tuning = replace(tuning, posterior=posterior, minimum=penalised_minimum(here, posterior))
+    else:
+        raise FitError(
+            f"The fit didn't converge in {_MOST_ROUNDS} steps. Look for extreme weights, or for columns that "
+            "give the label away."
+        )
     return Smoothed(smoother, here, tuning.log_strengths, binding, tuning.posterior)
 
 
@@ -228,8 +238,8 @@ def _has_drifted(smoother: Smoother, here: Quadratic, point: Floats, most: float
 
 def _advance(
     smoother: Smoother, here: Quadratic, step: Floats, penalty: Floats, *, needs_hessian: bool
-) -> Quadratic:
-    """After the step, or after as much of it as lowers the penalised loss."""
+) -> Quadratic | None:
+    """After the step, or as much of it as lowers the penalised loss. None if only rounding is left."""
     highest = (here.value + penalty @ here.point**2 / 2) * (1 + 1e-9)
     for halvings in range(_MOST_BACKTRACKS):
         point = here.point + step / 2**halvings
@@ -238,7 +248,7 @@ def _advance(
         there = _expand(smoother, point) if needs_hessian and not halvings else _moved(smoother, here, point)
         if there.value + penalty @ point**2 / 2 <= highest:
             return _expand(smoother, point) if halvings else there
-    return _expand(smoother, here.point)
+    return None if here.hessian_point is here.point else _expand(smoother, here.point)
 
 
 def _expand(smoother: Smoother, point: Floats) -> Quadratic:
