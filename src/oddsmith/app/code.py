@@ -5,11 +5,12 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from oddsmith.app.analysis import Analysis
+from oddsmith.app.analysis import Analysis, Candidate
 from oddsmith.app.files import Files, Held
 from oddsmith.app.recipe import (
     Argument,
     all_flags,
+    formula_of,
     has_predictors,
     literal,
     plain,
@@ -17,6 +18,7 @@ from oddsmith.app.recipe import (
     recipe_of,
 )
 from oddsmith.app.requests import Screen
+from oddsmith.decision.rules.parse import Fixed, read_rule
 
 _WIDTH = 100
 _NO_COMMAND = "# A label or a code here holds a comma, which a command can't say. Use the Python."
@@ -86,26 +88,48 @@ def code_of(analysis: Analysis, screen: Screen, files: Files) -> Code:
         script.run(["oddsmith", "describe", _path_word(held.read_as)], opening)
         return script.code("")
 
-    recipe = recipe_of(analysis, analysis.model)
-    script.call("model = od.fit", [data, literal(recipe.formula)], [*recipe.fitting, *reading])
-    if recipe.points:
-        script.call("model = model.to_points", [])
-    if recipe.deciding:
-        rule, *others = recipe.deciding
-        script.call("model = model.decide", [rule.python], others)
-    script.call("print", ["model"])
-    words = [_path_word(held.read_as), recipe.formula]
-    arguments = [*recipe.fitting, *opening]
-    last = ["--points"] * recipe.points
-    if screen.step == "model" and screen.tab == "tables" and screen.table is not None:
-        script.call("print", [f"model.{screen.table}()"])
-        last += ["--show", screen.table.replace("_", "-")]
-    if screen.step == "use":
-        last += ["--save", "model.json"]
-    script.run(["oddsmith", "fit", *words], [*arguments, *recipe.deciding], last)
+    is_comparing = screen.step == "model" and screen.tab == "compare"
+    for candidate in filter(has_predictors, analysis.models if is_comparing else [analysis.model]):
+        recipe = recipe_of(analysis, candidate)
+        script.call("model = od.fit", [data, literal(recipe.formula)], [*recipe.fitting, *reading])
+        if recipe.points:
+            script.call("model = model.to_points", [])
+        if recipe.deciding:
+            rule, *others = recipe.deciding
+            script.call("model = model.decide", [rule.python], others)
+        script.call("print", ["model"])
+        last = ["--points"] if recipe.points else []
+        if tables := _tables(candidate, screen):
+            script.statements += [f"print(model.{name}())" for name in tables]
+            last += ["--show", ",".join(tables).replace("_", "-")]
+        if screen.step == "use":
+            last += ["--save", "model.json"]
+        words = ["oddsmith", "fit", _path_word(held.read_as), recipe.formula]
+        script.run(words, [*recipe.fitting, *opening, *recipe.deciding], last)
+    if screen.step == "threshold" and screen.per is not None:
+        script.call(f"print(model.scores({_judged_rows(analysis)}).groups", [literal(screen.per)], end="))")
     if screen.step == "use" and screen.file is not None:
         _new_rows(script, screen, files.batch(screen.file))
-    return script.code(recipe.formula)
+    return script.code(formula_of(analysis, analysis.model))
+
+
+def _tables(candidate: Candidate, screen: Screen) -> list[str]:
+    """Those that hold the figures on screen, beyond a model's summary."""
+    if screen.step == "model" and screen.tab == "tables":
+        return [screen.table] if screen.table else ["coefficients", "effects"]
+    if screen.step == "use" or candidate.sets is not None:
+        return []
+    if screen.step == "model" and screen.tab in ("checks", "compare"):
+        return ["measures", "whole_model"]
+    return ["confusion"]
+
+
+def _judged_rows(analysis: Analysis) -> str:
+    """The argument of `scores` for the last split that is uncovered."""
+    rule = analysis.model.rule
+    if analysis.rows.split is None:
+        return "" if rule is None or isinstance(read_rule(rule), Fixed) else literal("out-of-fold")
+    return "" if analysis.model.shows_test else literal("validation")
 
 
 def _new_rows(script: _Script, screen: Screen, held: Held) -> None:

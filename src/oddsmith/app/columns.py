@@ -46,15 +46,15 @@ def _summary(workspace: Workspace, analysis: Analysis) -> dict[str, Any]:
         column["buttons"] = workspace.questions.buttons(column["note"] or "")
         if column["column"] in frame.columns and column["kind"] != "group":
             column |= _distribution(frame[column["column"]], column["distinct"])
-    notes = [note.message for note in table.metadata.notes if not note.columns]
+    sheets = [note for note in table.metadata.notes if isinstance(note, OtherSheets)]
+    notes = [note.message for note in table.metadata.notes if not (note.columns or note in sheets)]
     first = frame.head(_FIRST_ROWS).select(frame.columns[:_FIRST_COLUMNS])
     first = first.select(series.name for series in first if not series.dtype.is_nested())
-    sheets = [note for note in table.metadata.notes if isinstance(note, OtherSheets)]
     return {
         "rows": frame.height,
         "columns": columns,
         "notes": [{"message": text, "buttons": workspace.questions.buttons(text)} for text in notes],
-        "sheets": [name for note in sheets for name in note.visible],
+        "sheets": {"read": sheets[0].source, "others": sheets[0].visible} if sheets else None,
         "first": {"header": first.columns, "rows": [list(map(_cell, row)) for row in first.iter_rows()]},
         "images": _images(table) if workspace.files.source(analysis.source.file).is_images else None,
     }

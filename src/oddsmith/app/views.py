@@ -25,6 +25,7 @@ from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings import full, plots
 from oddsmith.present.findings.answer import Answer, model_answer
 from oddsmith.present.findings.by_group import group_sections
+from oddsmith.present.findings.labels import label_sections
 from oddsmith.present.findings.threshold import lines_text
 from oddsmith.present.monitoring.page import monitoring_chapters
 from oddsmith.present.numerals import grid_of
@@ -92,7 +93,11 @@ def _summary(model: FittedModel) -> View:
     changes = full.ranked_changes(model)
     sections = full.effect_sections(evidence, ranked_effects(model), changes, with_rows=True)
     if pictures := plots.image_sections(evidence, with_rows=True):
-        sections = [*pictures, *sections] if model.equations.encoding.groups else [*sections, *pictures]
+        # A lone pixel's curve comes first, beside the confusion matrix.
+        leading = (
+            [] if model.equations.encoding.groups else [replace(each, wide=False) for each in sections[:1]]
+        )
+        sections = [*leading, *label_sections(evidence)[:1], *pictures, *sections[len(leading) :]]
     answer = model_answer(evidence, _stops(evidence), with_rows=True)
     return _laid_out(sections, measures=main_measures(evidence), **_divided(answer))
 

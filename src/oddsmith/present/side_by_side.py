@@ -12,11 +12,11 @@ from oddsmith.estimators.abilities import Ability
 from oddsmith.model import statistics
 from oddsmith.model.comparing import compare_models
 from oddsmith.model.fitted import FittedModel
-from oddsmith.present.charts.thresholds import label_roc
+from oddsmith.present.charts.thresholds import models_roc
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings.overview import formula_text, method_name
 from oddsmith.present.numerals import decimals, p_value, rate, ratio, shortened, with_interval
-from oddsmith.present.sections import Card, Grid, Section, SmallPlots
+from oddsmith.present.sections import Card, Grid, Plot, Section
 from oddsmith.present.wording import rows_title, title_of
 
 _MEASURES = {
@@ -47,8 +47,8 @@ def comparison_sections(models: Mapping[str, FittedModel]) -> list[Section]:
     formulas = [[name, formula_text(model), method_name(model)] for name, model in models.items()]
     sections = [_measures_section(models, scores)]
     if scores:
-        curves = [(name, label_roc({models[name].parts[-1]: each})) for name, each in scores.items()]
-        sections.append(Section("ROC", [SmallPlots(curves, ())], wide=True))
+        caption = "The nearer to the top left, the better."
+        sections.append(Section("ROC", [caption, Plot(models_roc(scores))]))
     if ratios := _ratios_grid(models):
         caption = "For one unit of a number, or against the reference level, with 95% intervals."
         sections.append(Section("Odds ratios", [caption, ratios], wide=True))
@@ -73,7 +73,7 @@ def _measures_section(models: Mapping[str, FittedModel], scores: Mapping[str, La
         remarks.append("Those flatter the larger model. AICc and BIC allow for that, and lower is better.")
     if len({(each["Rows fitted"], each.get("Rows judged")) for each in columns.values()}) > 1:
         remarks.append("The models don't have the same rows, so their figures aren't strictly comparable.")
-    return Section("Side by side", [*remarks, _by_model("", columns)], wide=True)
+    return Section("Side by side", [*remarks, _by_model("", columns)], wide=len(models) > 4)
 
 
 def _figures(model: FittedModel) -> dict[str, str]:

@@ -1,6 +1,7 @@
 // The first step: how each column was read, and which to predict.
 
 const MOST_LISTED = 200;
+const READING = "How the file is read";
 let editedColumn = null;
 
 const isCategory = ({ column, kind }) => kind === "category" || kind === "true or false" || Object.hasOwn(analysis.categories, column);
@@ -9,6 +10,7 @@ const isIdentifier = ({ kind }) => !["number", "time", "category", "true or fals
 const possibleOutcomes = () => table.columns.filter((each) => each.levels && each.distinct > 1 && !isIdentifier(each));
 
 function dataScreen() {
+  if (problem && !table) unfolded.add(READING);
   const side = table?.images ? keepingPanel() : [table && outcomePanel(), readingOptions()];
   const title = element("h1", {}, analysis.source.file.split(/[\\/]/).filter(Boolean).at(-1));
   if (!table) return { side, top: element("div.heading", {}, title) };
@@ -18,7 +20,7 @@ function dataScreen() {
   const isRows = place.tab === "rows";
   return {
     side,
-    top: element("div.heading", {}, title, size),
+    top: element("div.heading", {}, title, size, element("span.spacer"), sheetMenu()),
     bottom: [
       [...asking.slice(0, 5), ...table.notes.filter(({ buttons }) => buttons.length)].map((each) => question(each)),
       table.notes.filter(({ buttons }) => !buttons.length).map(({ message }) => element("p.caption", {}, message)),
@@ -26,6 +28,17 @@ function dataScreen() {
       isRows ? firstRows() : columnTable(),
     ],
   };
+}
+
+/** A workbook tells of its other sheets only until one is named, so they are kept. */
+const workbooks = new Map();
+
+function sheetMenu() {
+  const { file, reading } = analysis.source;
+  if (table.sheets) workbooks.set(file, table.sheets);
+  if (!workbooks.has(file)) return null;
+  const { read, others } = workbooks.get(file);
+  return menu("sheets", [[null, read], ...others.map((name) => [name, `sheet ${name}`])], reading.sheet, (value) => press({ option: "sheet", value }), { "aria-label": "The sheet to read" });
 }
 
 function outcomePanel() {
@@ -45,10 +58,8 @@ function readingOptions() {
   const { reading } = analysis.source;
   const set = (option) => (value) => press({ option, value: value === "" ? null : value });
   const choose = (title, option, choices) => field(title, menu(option, [[null, "Work it out"], ...choices], reading[option], set(option)));
-  const sheets = table?.sheets ?? [];
-  return folded("How the file is read", null,
-    (sheets.length > 0 || /\.(xls.?|ods)$/i.test(analysis.source.file)) &&
-      field("Sheet", textField("sheet", reading.sheet, set("sheet"), { placeholder: "The first" }), sheets.length > 0 && `Others: ${sheets.join(", ")}`),
+  return folded(READING, null,
+    /\.(xls.?|ods)$/i.test(analysis.source.file) && field("Sheet", textField("sheet", reading.sheet, set("sheet"), { placeholder: "Work it out" })),
     choose("Separator", "separator", [[",", "Comma"], [";", "Semicolon"], ["tab", "Tab"], ["|", "Bar"], [" ", "Space"]]),
     choose("Decimal mark", "decimal", [[".", "Point, as in 1.5"], [",", "Comma, as in 1,5"]]),
     choose("Dates", "dates", [["day-first", "Day first"], ["month-first", "Month first"]]),
@@ -82,31 +93,32 @@ function columnRows(each) {
       element("th", { scope: "row" }, column),
       element("td", {}, element("span.badge", {}, isCategory(each) && kind !== "true or false" ? "category" : kind)),
       element("td", {}, element(isCategory(each) ? "div.bars.apart" : "div.bars", { "aria-hidden": true }, bars.map(bar))),
-      element("td", {}, values, reference && element("small", {}, `Reference: ${reference}`), !buttons.length && note && element("small", {}, note)),
+      element("td", {}, values, reference && element("small", {}, `Reference: ${reference}`), !buttons.length && !isIdentifier(each) && note && element("small", {}, note)),
       element("td.gaps", {}, missing ? [whole.format(missing), element("small", {}, share < 0.1 ? "< 0.1%" : `${share.toFixed(1)}%`)] : ""),
       element("td", {}, kind !== "group" && button(`correct ${column}`, isOpen ? "Done" : "Correct", toggle, "quiet", { "aria-expanded": isOpen, "aria-label": `Correct ${column}` }))),
     isOpen && element("tr.editor", {}, element("td", { colSpan: 6 }, element("div.row", {}, columnEditor(each)))),
   ];
 }
 
+const without = (settings, column) => Object.fromEntries(Object.entries(settings).filter(([name]) => name !== column));
+
+/** A kind is the column's own, so it changes in every model. */
+function setCategory(next, column, isOne, reference = null) {
+  next.categories = isOne ? { ...next.categories, [column]: reference } : without(next.categories, column);
+  for (const term of next.models.flatMap(({ terms }) => terms)) if (term.column === column && term.shape !== "bins") term.shape = "plain";
+}
+
 function columnEditor(each) {
   const { column, kind, levels } = each;
   const { na } = analysis.source.reading;
-  const without = (settings) => Object.fromEntries(Object.entries(settings).filter(([name]) => name !== column));
-  function setCategory(isOne, reference = null) {
-    edit((next) => {
-      next.categories = isOne ? { ...next.categories, [column]: reference } : without(next.categories);
-      for (const term of next.models.flatMap(({ terms }) => terms)) if (term.column === column) term.shape = "plain";
-    });
-  }
   function setCodes(text) {
     const codes = text.split(",").map((word) => word.trim()).filter(Boolean).map((word) => (String(Number(word)) === word ? Number(word) : word));
-    edit(({ source: { reading } }) => (reading.na = codes.length ? { ...na, [column]: codes } : without(na)));
+    edit(({ source: { reading } }) => (reading.na = codes.length ? { ...na, [column]: codes } : without(na, column)));
   }
   const reference = Object.hasOwn(analysis.categories, column) ? analysis.categories[column] : null;
-  const setReference = (level) => setCategory(level !== null || kind === "number", level);
+  const setReference = (level) => edit((next) => setCategory(next, column, level !== null || kind === "number", level));
   return [
-    kind === "number" && field("Kind", menu("kind", [[false, "Number"], [true, "Category"]], isCategory(each), setCategory), "Codes for groups are categories."),
+    kind === "number" && field("Kind", menu("kind", [[false, "Number"], [true, "Category"]], isCategory(each), (isOne) => edit((next) => setCategory(next, column, isOne))), "Codes for groups are categories."),
     isCategory(each) && levels && field("Reference level", menu("reference", [[null, "The first"], ...named(levels.map(([name]) => name))], reference, setReference), "The others are compared with it."),
     field("Values that mean missing", textField("codes", Object.hasOwn(na, column) ? na[column].join(", ") : "", setCodes, { placeholder: "999, refused" }), "With commas between them."),
   ];

@@ -38,6 +38,9 @@ function takeIn(opened) {
     past.push(analysis);
     analysis = reopened;
     look({ ...session.blank.screen, step: "model" });
+  } else if (first.name === analysis.source.file && !second) {
+    toast(`${first.name} is read again, with your choices kept.`);
+    look({});
   } else if (table?.images && !table.images.has_labels && !second) {
     edit((next) => (next.source.labels = first.name));
   } else {

@@ -79,7 +79,7 @@ function shapeOptions() {
     element("div.setting", {}, element("span", {}, "Make all the ticked predictors"),
       element("div.row", {}, [["plain", "Lines"], ["curve", "Curves"], ["bins", "Bins"]].map(([shape, words]) => button(`all ${shape}`, words, () => reshapeAll(shape))))),
     shaped("bins") > 0 && tick("points", "Round to a scorecard of whole points", points, setOwn("points")),
-    element("div.setting", {}, element("span", {}, "Let the effect of one depend on another"),
+    element("div.setting", {}, element("span", {}, "Let one's effect depend on another"),
       element("div.pair", {},
         menu("first side", [[null, "One…"], ...named(names)], first, start, { "aria-label": "An interaction's first predictor" }),
         menu("second side", [[null, "Another…"], ...named(names.filter((name) => name !== first))], null, add, { disabled: first === null, "aria-label": "Its second predictor" }))),

@@ -40,8 +40,9 @@ function lineMoved(rule) {
   if (rule === null) return;
   stop("view"); // Its result would put the line back.
   settling = setTimeout(() => {
-    if (isPointerDown) lineMoved(rule);
-    else edit((_, candidate) => Object.assign(candidate, { rule, confidence: null }));
+    if (isPointerDown) return lineMoved(rule);
+    if (model().confidence !== null) toast("A line that is moved by hand has no guarantee. Undo brings it back.");
+    edit((_, candidate) => Object.assign(candidate, { rule, confidence: null }));
   }, 250);
 }
 

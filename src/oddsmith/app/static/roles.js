@@ -1,6 +1,8 @@
 // The outcome and the predictors.
 
 const SHAPES = [["plain", "line"], ["curve", "curve"], ["bins", "bins"], ["log", "log"]];
+const CAUTIONS = [["likely a leak", "likely leak"], ["separates", "separates"]];
+const MOST_CODES = 30;
 
 /** A first outcome also gets the usual plan for a table of its size, which the page then shows. */
 function setOutcome(column) {
@@ -55,7 +57,7 @@ function possiblePredictors() {
   const columns = table.columns.filter(({ column, kind }) => ticked.has(column) || (!taken.includes(column) && kind !== "left out"));
   const judged = columns.map((each) => {
     const { entropy_r2: strength = null, problem: fault = null, rank = ranks.size } = ranks.get(each.column) ?? {};
-    let caution = fault?.startsWith("likely a leak") ? "likely leak" : fault;
+    let caution = CAUTIONS.find(([start]) => fault?.startsWith(start))?.[1] ?? fault;
     if (isIdentifier(each)) caution = "identifier";
     if (each.buttons.length) caution = "has a question";
     return { ...each, strength, rank, caution, why: fault ?? each.note };
@@ -63,7 +65,7 @@ function possiblePredictors() {
   return judged.sort((one, other) => one.rank - other.rank);
 }
 
-const soundPredictors = () => possiblePredictors().filter(({ caution }) => !caution || caution === "separates the labels");
+const soundPredictors = () => possiblePredictors().filter(({ caution }) => !caution);
 
 /** Terms stay in the table's order, so that the same ticks give the same formula. */
 function addTerms(columns) {
@@ -97,13 +99,21 @@ function predictorItem(each, strongest) {
   const { column, strength, caution, why } = each;
   const term = model().terms.find((one) => one.column === column);
   const choose = (isTicked) => (isTicked ? addTerms([column]) : edit((_, candidate) => dropTerm(candidate, column)));
-  const reshape = (shape) => edit((_, candidate) => (candidate.terms.find((one) => one.column === column).shape = shape));
-  const shapes = isNumber(each) ? (each.distinct > 2 ? SHAPES : []) : [["plain", "levels"], ["bins", "bins"]];
-  const hasShapes = term && shapes.length > 0 && (term.shape !== "plain" || isNumber(each));
+  const isCoded = each.kind === "number" && isCategory(each);
+  const mayBeCoded = isCoded || (each.kind === "number" && each.distinct <= MOST_CODES);
+  function reshape(shape) {
+    edit((next, candidate) => {
+      if (mayBeCoded && isCoded !== (shape === "category")) setCategory(next, column, !isCoded);
+      candidate.terms.find((one) => one.column === column).shape = shape === "category" ? "plain" : shape;
+    });
+  }
+  let shapes = term?.shape === "bins" ? [["plain", "levels"], ["bins", "bins"]] : [];
+  if ((isNumber(each) || isCoded) && each.distinct > 2) shapes = [...SHAPES, ...(mayBeCoded ? [["category", "levels"]] : [])];
+  const shape = isCoded && term?.shape === "plain" ? "category" : term?.shape;
   const title = strength === null ? null : `Alone, its entropy R² is ${strength.toFixed(3)}`;
   return element("li", {},
     tick(`predictor ${column}`, column, Boolean(term), choose),
-    hasShapes && menu(`shape ${column}`, shapes, term.shape, reshape, { className: "shape", "aria-label": `How ${column} enters the model` }),
+    term && shapes.length > 0 && menu(`shape ${column}`, shapes, shape, reshape, { className: "shape", "aria-label": `How ${column} enters the model` }),
     caution
       ? element("span.badge.caution", { title: why }, caution)
       : element("span.strength", { title, role: title && "img", "aria-label": title }, element("i", { style: `width: ${Math.min(100, (100 * Math.max(strength, 0)) / strongest)}%` })));

@@ -84,6 +84,7 @@ let turn = 0;
 async function refresh() {
   const mine = ++turn;
   stop("view");
+  clearTimeout(settling);
   problem = null;
   remember();
   const source = JSON.stringify([analysis.source, uploads]);

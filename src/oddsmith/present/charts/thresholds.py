@@ -9,8 +9,18 @@ from oddsmith.decision.measures import divide
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.present.charts.prices import Prices
 from oddsmith.present.charts.stops import Stops
-from oddsmith.present.charts.style import DOT, by_split, chart, diagonal, guide, layer, number, share
-from oddsmith.present.colours import COLOURS, EVENT, EVENT_LIGHT, FAINT, INK, OTHER, OTHER_LIGHT, PAPER
+from oddsmith.present.charts.style import DOT, by_name, by_split, chart, diagonal, guide, layer, number, share
+from oddsmith.present.colours import (
+    COLOURS,
+    EVENT,
+    EVENT_LIGHT,
+    FAINT,
+    INK,
+    OTHER,
+    OTHER_LIGHT,
+    PAPER,
+    distinct_colours,
+)
 from oddsmith.present.sections import Spec
 from oddsmith.present.wording import RATES, label_pair, label_text
 
@@ -160,6 +170,17 @@ def with_cheapest(definition: Spec) -> Spec:
 
 def label_roc(splits: Mapping[str, LabelledScores]) -> Spec:
     """The ROC curves of one label against the rest, where there is no threshold to mark."""
+    look = by_split(list(splits), "color", "strokeDash")
+    return _plain_roc("ROC curve of one label against the rest.", splits, look)
+
+
+def models_roc(models: Mapping[str, LabelledScores]) -> Spec:
+    """The ROC curves of several models' scores, under their names."""
+    look = by_name("split", list(models), distinct_colours(len(models)))
+    return _plain_roc("ROC curve of each model.", models, look)
+
+
+def _plain_roc(description: str, splits: Mapping[str, LabelledScores], look: Spec) -> Spec:
     tables = [
         scores.roc(most=80).select(
             pl.col("fpr", "recall").round(4), stop=pl.int_range(pl.len()), split=pl.lit(name)
@@ -168,6 +189,6 @@ def label_roc(splits: Mapping[str, LabelledScores]) -> Spec:
     ]
     x = _rate_axis("fpr")
     y = _rate_axis("recall")
-    line = {"x": x, "y": y, "order": {"field": "stop"}} | by_split(list(splits), "color", "strokeDash")
+    line = {"x": x, "y": y, "order": {"field": "stop"}} | look
     layers = [diagonal(x, y), layer("line", line, strokeWidth=1.6)]
-    return chart("ROC curve of one label against the rest.", layers, {"curves": pl.concat(tables)}, width=300)
+    return chart(description, layers, {"curves": pl.concat(tables)}, width=300)
