@@ -3,13 +3,21 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo test test-warehouses test-lowest lint bench
+.PHONY: demo docs refresh-docs test test-warehouses test-lowest lint bench
 
 demo: $(VENV)/installed-core
 	mkdir -p build
 	$(BIN)/oddsmith fit examples/credit.csv "Status ~ ." --event bad --missing indicator --split 60/20/20 \
 	    --rule "recall >= 0.9" --confidence 0.95 --save build/credit.json --report build/credit.html
 	@echo "Open the report: build/credit.html"
+
+docs: $(VENV)/installed-docs
+	$(BIN)/python -m mkdocs build
+	@echo "Open the manual: build/manual/index.html"
+
+# Rewrites the output and pictures that the manual shows. make refresh-docs ARGS=docs/index.md does one page.
+refresh-docs: $(VENV)/installed-test
+	$(BIN)/python tests/manual_pages.py $(ARGS)
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -rsfE $(ARGS)

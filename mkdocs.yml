@@ -1,0 +1,53 @@
+site_name: oddsmith
+site_description: Logistic regression, from a table to a decision.
+site_dir: build/manual
+use_directory_urls: false
+strict: true
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+nav:
+  - Start here: index.md
+  - Tutorials:
+      - A first threshold: tutorial-credit.md
+      - A clinical study: tutorial-study.md
+      - Handwritten digits: tutorial-digits.md
+      - An exercise for a class: worksheet.md
+  - How to:
+      - Read files and frames: input.md
+      - Prepare columns: columns.md
+      - Handle missing values: missing-values.md
+      - Fit curves: curves.md
+      - Fit clustered, survey or matched data: dependent-rows.md
+      - Use a penalty: penalties.md
+      - Test and check a model: inference.md
+      - Choose a threshold: thresholds.md
+      - Build a scorecard: scorecards.md
+      - Make reports and charts: report.md
+      - Write a study's tables: study.md
+      - Deploy a model: deployment.md
+      - Monitor a model: monitoring.md
+      - Fit very large tables: scale.md
+      - Move from another tool: coming-from.md
+  - Methods:
+      - Statistical methods: methods.md
+      - Benchmarks: benchmarks.md
+      - Architecture: architecture.md
+  - Reference:
+      - Python: api.md
+      - Commands: commands.md
+      - Models and calls: abilities.md
+      - Limits: limits.md
