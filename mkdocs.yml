@@ -13,8 +13,12 @@ theme:
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
 
+extra_css: [site/manual.css]
+exclude_docs: "*.py"
+
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight:
+      pygments_lang_class: true
   - pymdownx.superfences
   - toc:
       permalink: true
