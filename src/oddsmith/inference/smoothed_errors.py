@@ -54,8 +54,7 @@ def smoothed_covariance(fit: Fit, rows: Prepared) -> tuple[Covariance, tuple[Not
     prior: Floats = fit.objective.prior * fit.problem.per_parameter(effects)
     whitener = fit.information.whitener
     matrix = whitener.T @ (variance.middle + whitener @ prior @ whitener.T) @ whitener
-    if fit.smoothing.doubt is not None:
-        matrix += fit.smoothing.doubt
+    matrix += fit.smoothing.doubt @ fit.smoothing.doubt.T
     df = max(min(variance.design_df, variance.most_df), 1)
     kind = SURVEY if _is_by_survey(rows) else PLAIN_CLUSTERED
     return Covariance((matrix + matrix.T) / 2, float(df), kind), variance.notes

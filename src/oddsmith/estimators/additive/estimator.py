@@ -7,16 +7,15 @@
 4. Work out the covariance and each term's degrees of freedom.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.progress import announce
 from oddsmith.base.words import option
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import CHECK_HELD_OUT, Abilities, Ability
 from oddsmith.estimators.additive import stages
-from oddsmith.estimators.additive.lines import doubt_of_lines, with_lines_if_straight
+from oddsmith.estimators.additive.lines import with_lines_if_straight
 from oddsmith.estimators.additive.pairs import with_best_pairs, without_idle_pairs
 from oddsmith.estimators.additive.summing_up import sum_up
 from oddsmith.estimators.fit import Estimator, Fit
@@ -85,7 +84,7 @@ class Additive(Estimator):
         else:
             found = stages.fit(self._recast(widest, encoding), widest)
         found, separation = stages.hold_finite(found)
-        return self._fit_of(found, separation, doubt_of_lines(draft, found))
+        return self._fit_of(found, separation)
 
     def _recast(self, draft: Smoothed, encoding: Encoding) -> Smoother:
         """The same rows, with other pairs."""
@@ -100,9 +99,7 @@ class Additive(Estimator):
         _check(engine.design.encoding, family)
         return self._fit_of(stages.fit_stiffly(stages.set_up(engine, family, {})))
 
-    def _fit_of(
-        self, found: Smoothed, separation: Separation | None = None, doubt: Floats | None = None
-    ) -> Fit:
+    def _fit_of(self, found: Smoothed, separation: Separation | None = None) -> Fit:
         objective, information, smoothing = sum_up(found, self.design_effects)
         quadratic = found.quadratic
         return Fit(
@@ -113,7 +110,7 @@ class Additive(Estimator):
             loss=quadratic.loss,
             information=information,
             separation=separation,
-            smoothing=replace(smoothing, doubt=doubt),
+            smoothing=smoothing,
         )
 
 

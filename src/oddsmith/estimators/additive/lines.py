@@ -42,27 +42,6 @@ def with_lines_if_straight(draft: Smoothed) -> Smoother:
     return replace(smoother, bounds=(np.where(is_bend, HIGHEST, LOWEST), _highest_strengths(draft, is_bend)))
 
 
-def doubt_of_lines(draft: Smoothed, found: Smoothed) -> Floats | None:
-    """What to add to the covariance if curves were made lines, since a gentle bend can pass for chance.
-
-    The sum is the mean squared error about the lines, were the curves as free as in the draft.
-    """
-    is_held = np.asarray(found.smoother.bounds[0]) == HIGHEST
-    if not is_held.any():
-        return None
-    coordinates = found.smoother.coordinates
-    hessian = found.quadratic.hessian
-    free = found.smoother.problem.free
-    strengths = np.exp(np.where(is_held, draft.log_strengths, found.log_strengths))
-    bent = Posterior.of(hessian, strengths @ coordinates.diagonals, free, is_exact=True)
-    straight = Posterior.of(hessian, found.posterior.penalty, free, is_exact=True)
-    bias = penalised_minimum(found.quadratic, bent) - penalised_minimum(found.quadratic, straight)
-    doubt: Floats = np.outer(bias, bias)
-    doubt[np.ix_(free, free)] += bent.covariance - straight.covariance
-    doubt = coordinates.to_parameters(coordinates.to_parameters(doubt).T)
-    return np.asarray(doubt + doubt.T) / 2
-
-
 def _highest_strengths(draft: Smoothed, is_bend: Flags) -> Floats:
     """The shared strength, for each term that may well be as large as the others."""
     smoother = draft.smoother

@@ -34,13 +34,13 @@ class Smoothing:
     Attributes:
         edf: each parameter's effective degrees of freedom. An unpenalised one has 1.
         hessian: of the negative log-likelihood alone.
-        doubt: what the covariance has beyond (H + S)⁻¹, if the curves were made lines.
+        doubt: the covariance has this times its transpose beyond (H + S)⁻¹, since the strengths are estimates.
     """
 
     terms: tuple[SmoothedTerm, ...]
     edf: Floats
     hessian: Floats
-    doubt: Floats | None = None
+    doubt: Floats
 
     @property
     def total_edf(self) -> float:
@@ -49,7 +49,8 @@ class Smoothing:
 
     def covariance(self, inverse: Floats, layout: Integers, shift: Floats) -> Covariance:
         """From the `inverse` of H + S, for columns whose centres have moved by `shift`."""
-        matrix = inverse if self.doubt is None else inverse + self.doubt
+        matrix = self.doubt @ self.doubt.T
+        matrix += inverse
         if not shift.any():
             return Covariance(matrix)
         matrix = Covariance(matrix).recentred(layout, shift).matrix
