@@ -117,11 +117,13 @@ def test_idle_terms_have_even_p_values_and_bands_cover():
         chances += model.effects()["p_value"][1:].to_list()
         shape = model.shapes("x")
         heights = pl.Series(np.sin(1.5 * shape["number"].to_numpy()) - truth.mean())
-        # A Bayesian band's rate is an average over the rows, and knots crowd into the tails.
-        covered.append(shape.filter(shape["lower"] < heights, heights < shape["upper"])["share"].sum())
+        inside = shape.filter(shape["lower"] < heights, heights < shape["upper"])
+        covered.append([inside["share"].sum(), len(inside) / len(shape)])
     assert np.mean(np.array(chances) < 0.05) < 0.1
     assert 0.4 < np.mean(chances) < 0.6
-    assert 0.9 < np.mean(covered) < 0.995
+    over_rows, over_knots = np.mean(covered, axis=0)
+    assert 0.9 < over_rows < 0.995
+    assert 0.9 < over_knots < 0.995
 
 
 KINDS = [

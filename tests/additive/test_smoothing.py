@@ -162,18 +162,48 @@ def test_a_small_table_of_lines_is_predicted_as_well_as_by_a_plain_fit():
     assert losses[EVERYTHING] < 1.005 * losses["y ~ ."]
 
 
-@pytest.mark.parametrize(
-    ("truth", "rows"), [(lambda x: np.sin(2 * x), 1000), (lambda x: 0.5 * x + 0.15 * x**2, 400)]
-)
-def test_intervals_cover_a_wave_and_a_bend_that_can_pass_for_chance(truth, rows):
+# With the least coverage of each. The last is a worst case, since 400 rows seldom show it at all.
+TRUTHS = {
+    "a wave": (lambda x: np.sin(2 * x), 0.93),
+    "a bend that can pass for a line": (lambda x: 0.5 * x + 0.15 * x**2, 0.93),
+    "a wave that can pass for nothing": (lambda x: 0.3 * np.sin(2 * x), 0.85),
+}
+
+
+@pytest.mark.parametrize("name", TRUTHS)
+def test_bands_and_the_intervals_of_risks_and_odds_ratios_cover(name):
+    truth, least = TRUTHS[name]
     grid = np.linspace(-1.9, 1.9, 20)
     covered = []
-    for seed in range(50):
-        model = od.fit(made_up(lambda x, z, w: truth(x), rows, seed), "y ~ s(x)")
-        found = model.predict(pl.DataFrame({"x": grid}), interval=True)
-        risks = expit(truth(grid))
-        covered.append((found["lower"].to_numpy() < risks) & (risks < found["upper"].to_numpy()))
-    assert 0.91 < np.mean(covered) < 0.985
+    for seed in range(60):
+        table = made_up(lambda x, z, w: truth(x), 400, seed)
+        model = od.fit(table, "y ~ s(x)")
+        shape = model.shapes("x")
+        start, end = np.random.default_rng(seed).choice(grid, 2, replace=False)
+        checks = [
+            (shape, truth(shape["number"].to_numpy()) - truth(table["x"].to_numpy()).mean()),
+            (model.predict(pl.DataFrame({"x": grid}), interval=True), expit(truth(grid))),
+            (model.odds_ratios({"x": (start, end)}), np.exp(truth(end) - truth(start))),
+        ]
+        covered.append([share_covered(*check) for check in checks])
+    bands, risks, ratios = np.mean(covered, axis=0)
+    assert least < bands < 0.99
+    assert least < risks < 0.99
+    assert ratios > least - 0.05  # Of only 60 intervals.
+
+
+def share_covered(found, truths):
+    return np.mean((found["lower"].to_numpy() < truths) & (truths < found["upper"].to_numpy()))
+
+
+def test_the_band_of_a_curve_that_shrinks_to_nothing_is_as_wide_as_a_plain_lines():
+    table = made_up(lambda x, z, w: z, 400)
+    table = pl.concat([table, table.with_columns(-pl.col("x"))])
+    shrunk = od.fit(table, "y ~ s(x) + z")
+    assert edf(shrunk)["s(x)"] < 0.1
+    ratios = [model.odds_ratios({"x": (-1, 1)}, only="x") for model in (shrunk, od.fit(table, "y ~ x + z"))]
+    widths = [np.log(each["upper"].item() / each["lower"].item()) for each in ratios]
+    assert widths[0] == pytest.approx(widths[1], rel=0.3)
 
 
 def test_a_monotone_curve_is_the_best_that_never_falls():

@@ -34,7 +34,7 @@ class Smoothing:
     Attributes:
         edf: each parameter's effective degrees of freedom. An unpenalised one has 1.
         hessian: of the negative log-likelihood alone.
-        doubt: the covariance has this times its transpose beyond (H + S)⁻¹, since the strengths are estimates.
+        doubt: D, where the covariance is (H + S)⁻¹ + DD', since the strengths are only estimates.
     """
 
     terms: tuple[SmoothedTerm, ...]
