@@ -108,7 +108,7 @@ def test_labels_that_follow_the_alarms_are_refused(others, cause):
 @pytest.mark.parametrize("change", [lambda rows: rows.drop("y"), lambda rows: rows.with_columns(y=None)])
 def test_without_labels_the_guarantee_is_untested(change):
     found = guaranteed().monitor(change(batch(500, 1)))
-    assert found.guarantee().select("n", "estimate").rows() == [(0, None)]
+    assert found.guarantee().select("n", "estimate", "holds").rows() == [(0, None, None)]
     assert found.measures().is_empty()
 
 

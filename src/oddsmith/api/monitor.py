@@ -57,7 +57,8 @@ class Monitor:
     def guarantee(self) -> pl.DataFrame:
         """Whether each guaranteed limit `holds`, by a test that is valid however often it is looked at.
 
-        It has no rows for a model without a guarantee. It is refused if the labels follow the alarms.
+        It has no rows for a model without a guarantee, and `holds` is null if no row can test the limit.
+        It is refused if the labels follow the alarms.
         """
         return tables.guarantee_table(self._found)
 

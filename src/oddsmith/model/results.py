@@ -91,6 +91,10 @@ class SavedResults:
         """The stored rates, if the model still decides as it did."""
         return self.rates
 
+    def baseline_under(self, policy: DecisionPolicy) -> Baseline | None:
+        """The stored baseline, whatever share of events it was made for."""
+        return self.baseline
+
     def for_new_decisions(self) -> Self:
         """These results without those that a new threshold or new costs would make untrue."""
         return replace(self, confusion=None, rates=None)

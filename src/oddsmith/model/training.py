@@ -66,6 +66,7 @@ class Training:
         self._estimate = fit
         self._equations = equations
         self._scores: dict[str, Scored] = {}
+        self._baselines: dict[float | None, Baseline] = {}
         self._abilities = fit.abilities.after_design(rows.design)
         if rows.in_memory and len(rows.parts) > 1:
             self._scores = score_parts(rows, equations, rows.parts[1:])
@@ -104,7 +105,7 @@ class Training:
             inflation=self.inflation,
             variances=self.variances,
             nodes=self.nodes,
-            baseline=self.baseline,
+            baseline=None if policy is None else self.baseline_under(policy),
             new_group_shares=self.new_group_shares,
             average_row=self.average_row,
         )
@@ -112,6 +113,7 @@ class Training:
     def without_test_rows(self) -> Self:
         """The same fit, as if it had no test rows."""
         covered = copy(self)
+        covered._baselines = {}
         covered.parts = tuple(part for part in self.parts if part != "test")
         return covered
 
@@ -291,16 +293,21 @@ class Training:
         self.estimate()  # This checks that the rows are unchanged.
         return AverageRow.of(self.rows.engine, self._equations)
 
-    @cached_property
-    def baseline(self) -> Baseline | None:
-        """Coarse counts of the training rows, and of the scores in the largest split that was held out."""
+    def baseline_under(self, policy: DecisionPolicy) -> Baseline:
+        """Coarse counts of the training rows, and of the scores in the largest split that was held out.
+
+        They are restated for any share of events that the threshold was chosen for.
+        """
         from oddsmith.model.monitoring.baseline import baseline_of
 
-        if not self._abilities.has(Ability.PROBABILITIES):
-            return None
-        part = max(self.parts[1:], key=self.rows.part_sizes.__getitem__, default="train")
-        scores = None if self._equations.family.event is None else self.scored(part).scores()
-        return baseline_of(self.unchanged_rows(), self._equations, scores)
+        prevalence = None if policy.threshold is None else policy.threshold.prevalence
+        if prevalence not in self._baselines:
+            part = max(self.parts[1:], key=self.rows.part_sizes.__getitem__, default="train")
+            scores = None if self._equations.family.event is None else self.scored(part).scores()
+            self._baselines[prevalence] = baseline_of(
+                self.unchanged_rows(), self._equations, scores, prevalence
+            )
+        return self._baselines[prevalence]
 
     # Tests and intervals.
 

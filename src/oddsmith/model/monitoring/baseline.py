@@ -7,7 +7,8 @@ from operator import add
 import numpy as np
 from msgspec.structs import replace
 
-from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.decision.measures import divide
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.uncertainty.groups import cross_table
 from oddsmith.formula.terms.factor import Factor
@@ -40,6 +41,19 @@ class _Weighing:
         scaled = weights / weights.mean()
         return cls(scaled, np.minimum(scaled, 1), float(scaled.sum() ** 2 / (scaled @ scaled)), codes)
 
+    def at_prevalence(self, prevalence: float | None, is_event: Flags) -> "_Weighing":
+        """With that share of events, if one is given. Neither class gains weight."""
+        if prevalence is None:
+            return self
+        classes = is_event.astype(np.intp)
+        by_class = np.nan_to_num(
+            divide(np.array([1 - prevalence, prevalence]), np.bincount(classes, self.weights, 2))
+        )
+        factors = (by_class / by_class.max())[classes]
+        weights = self.weights * factors
+        kept = weights.sum() ** 2 / (self.weights.sum() * (weights @ factors))
+        return _Weighing(weights, self.rows * factors, float(self.size * kept), self.subjects)
+
     def halved(self) -> "_Weighing":
         """A random half of the rows, or of the subjects. The others are left with no weight."""
         generator = np.random.default_rng(0)
@@ -62,19 +76,23 @@ class _Weighing:
         return max(float(shares @ shares * self.size), 1.0)
 
 
-def baseline_of(rows: Prepared, equations: Equations, scores: Sample | None) -> Baseline:
+def baseline_of(
+    rows: Prepared, equations: Equations, scores: Sample | None, prevalence: float | None
+) -> Baseline:
     """From one pass over the training rows, the incomplete ones too, and from any `scores` to go by."""
     watched = watched_columns(equations.encoding)
     share = min(MOST_SAMPLED / rows.part_sizes["train"], 1)
     partitions = rows.reduce(partial(_sample, equations, watched, share), add)
-    weights, subjects, *by_column = (
+    weights, is_event, subjects, *by_column = (
         None if parts[0] is None else np.concatenate(parts, axis=-1)
         for parts in zip(*partitions, strict=True)
     )
     assert weights is not None
+    assert is_event is not None
     weighing = _Weighing.of(weights, share == 1 and not rows.design.is_survey, subjects)
+    weighing = weighing.at_prevalence(prevalence, is_event)
     if weighing.rows.sum() < 2 * FEWEST_ROWS:
-        return Baseline()
+        return Baseline(prevalence=prevalence)
     columns = []
     for each, found in zip(watched, by_column, strict=True):
         assert found is not None
@@ -86,14 +104,19 @@ def baseline_of(rows: Prepared, equations: Equations, scores: Sample | None) -> 
             empty = Histogram.of_numbers(each.name, values, weighing.rows)
             counted = weighing
         columns.append(_filled(empty, values, counted, found[1:]))
-    score = None if scores is None else _score_histogram(scores)
-    return Baseline(columns=tuple(columns), score=score, cluster_size=round(weighing.cluster_size, 2))
+    score = None if scores is None else _score_histogram(scores, prevalence)
+    return Baseline(
+        columns=tuple(columns),
+        score=score,
+        cluster_size=round(weighing.cluster_size, 2),
+        prevalence=prevalence,
+    )
 
 
 def _sample(
     equations: Equations, watched: list[Watched], share: float, rows: PartitionRows
 ) -> list[tuple[Numbers | None, ...]]:
-    """The weights and the subjects; then for each column, its values above its terms in each equation."""
+    """The weights, events and subjects; then for each column, its values above its terms in each equation."""
     training = rows.selections["train"]
     cases = training.row_numbers(rows.values.count)
     places = np.flatnonzero(np.random.default_rng(rows.number).random(len(cases)) < share)
@@ -101,7 +124,8 @@ def _sample(
     weights = np.ones(len(places)) if training.weights is None else training.weights[places]
     keys = rows.units.subject_keys
     by_column = [np.vstack([each.read(values), _terms_of(each, equations, values)]) for each in watched]
-    return [(weights, None if keys is None else keys[cases[places]], *by_column)]
+    is_event = rows.codes[cases[places]] == equations.family.event
+    return [(weights, is_event, None if keys is None else keys[cases[places]], *by_column)]
 
 
 def _terms_of(watched: Watched, equations: Equations, values: Values) -> Floats:
@@ -183,7 +207,8 @@ def _correlation(histogram: Histogram, cells: Integers, weighing: _Weighing) -> 
     return round(float(np.clip((effect - 1) / (weighing.cluster_size - 1), 0, 1)), 4)
 
 
-def _score_histogram(scores: Sample) -> Histogram | None:
+def _score_histogram(scores: Sample, prevalence: float | None) -> Histogram | None:
+    is_event = scores.is_event[scores.kept]
     values = scores.values[scores.kept]
     weights = scores.kept_weights
     subjects = None if scores.subjects is None or scores.pooled else scores.subjects[scores.kept]
@@ -191,11 +216,12 @@ def _score_histogram(scores: Sample) -> Histogram | None:
     if len(values) > MOST_SAMPLED and not scores.pooled:
         places = np.random.default_rng(0).choice(len(values), MOST_SAMPLED, replace=False)
         values = values[places]
+        is_event = is_event[places]
         weights = weights[places]
         subjects = None if subjects is None else subjects[places]
         are_counts = False
     if not len(values):
         return None
-    weighing = _Weighing.of(weights, are_counts, subjects)
+    weighing = _Weighing.of(weights, are_counts, subjects).at_prevalence(prevalence, is_event)
     empty = Histogram.of_numbers("score", values, weighing.rows)
     return _filled(empty, values, weighing) if empty.edges else None

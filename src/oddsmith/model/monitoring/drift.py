@@ -11,7 +11,7 @@ from oddsmith.model.monitoring.histograms import Histogram
 
 # A column's drift matters if this share of its rows has changed sides at some value or level,
 _LEAST_GAP = 0.05
-# or the share with a gap or a new level has risen by this much, and by half besides,
+# or the share with a gap, a new level or a far value has risen by this much, and by half besides,
 LEAST_RISE = 0.01
 # or the linear predictor has moved by this much on average.
 _LEAST_MOVE = 0.2
@@ -42,6 +42,8 @@ class Drift:
         p_value: The least over the histogram's sets of cells, with Bonferroni's correction for their number.
         gap: The largest difference in the share of one of those sets.
         move: The least mean change in the column's terms that would turn the baseline into the batch.
+        far: The share of rows that are far outside the training range. The outer bins would hide those.
+        moves_on: Whether it is a time, whose values change as a matter of course. Only their effect matters.
     """
 
     histogram: Histogram
@@ -49,15 +51,27 @@ class Drift:
     p_value: Floats
     gap: Floats
     move: Floats
+    far: Floats
+    moves_on: bool = False
 
     @classmethod
-    def of(cls, histogram: Histogram, counts: Floats, sizes: Floats, cluster_size: float) -> "Drift":
+    def of(
+        cls,
+        histogram: Histogram,
+        counts: Floats,
+        sizes: Floats,
+        cluster_size: float,
+        far_counts: Floats | float = 0,
+    ) -> "Drift":
         """For `counts` as (batches, cells), which would be worth `sizes` rows if those were independent."""
         shares = divide(counts, counts.sum(axis=1, keepdims=True))
         before = histogram.in_sets(histogram.shares)
         after = histogram.in_sets(shares)
         worth = sizes / (1 + (cluster_size - 1) * histogram.correlation)
         p_values = two_shares_p(before, histogram.size, after, worth[:, None])
+        far = np.asarray(divide(far_counts, counts.sum(axis=1)))
+        if histogram.levels is None:
+            p_values = np.column_stack([p_values, two_shares_p(0 * far, histogram.size, far, worth)])
         changes = shares - histogram.shares
         gap = np.abs(after - before).max(axis=1)
         if histogram.levels is not None:
@@ -67,7 +81,7 @@ class Drift:
             # The earth mover's distance between the two distributions of the cells' effects.
             order = np.argsort(histogram.effects)
             move = np.abs(changes[:, order].cumsum(axis=1)[:, :-1]) @ np.diff(np.sort(histogram.effects))
-        return cls(histogram, shares, np.minimum(p_values.min(axis=1) * len(before), 1), gap, move)
+        return cls(histogram, shares, np.minimum(p_values.min(axis=1) * p_values.shape[1], 1), gap, move, far)
 
     @property
     def psi(self) -> Floats:
@@ -82,5 +96,7 @@ class Drift:
         before = self.histogram.in_sets(self.histogram.shares)[-unusual_cells:]
         after = self.histogram.in_sets(self.shares)[:, -unusual_cells:]
         has_risen = (after - before >= np.maximum(LEAST_RISE, before / 2)).any(axis=1)
-        matters = (self.gap >= _LEAST_GAP) | has_risen | (self.move >= _LEAST_MOVE)
+        matters = has_risen | (self.move >= _LEAST_MOVE)
+        if not self.moves_on:
+            matters |= (self.gap >= _LEAST_GAP) | (self.far >= LEAST_RISE)
         return np.asarray(matters & (self.p_value < alpha))

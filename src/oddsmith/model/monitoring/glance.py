@@ -6,7 +6,7 @@ from oddsmith.columns.table import Table
 from oddsmith.formula.scoring_rows import NewRows
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.monitoring.drift import Drift
-from oddsmith.model.monitoring.histograms import Baseline
+from oddsmith.model.monitoring.monitor import baseline_of
 from oddsmith.model.monitoring.watched import watched_columns
 
 _SAMPLED = 1_000
@@ -27,7 +27,7 @@ class Glance:
 
     def __init__(self, model: FittedModel) -> None:
         self._encoding = model.equations.encoding
-        self._baseline = model.results.baseline or Baseline()
+        self._baseline = baseline_of(model)
         self._watched = {each.name: each for each in watched_columns(self._encoding)}
         self._counts = [np.zeros(each.cell_count) for each in self._baseline.columns]
         self._variance = 0.0
@@ -52,6 +52,7 @@ class Glance:
         for histogram, counts in zip(self._baseline.columns, self._counts, strict=True):
             size = np.array([counts.sum() ** 2 / self._variance])
             drift = Drift.of(histogram, counts[None], size, self._baseline.cluster_size)
-            if drift.p_value[0] < _ALPHA and drift.gap[0] >= _LEAST_GAP:
-                moves[self._watched[histogram.name].column] = drift.move[0]
+            watched = self._watched[histogram.name]
+            if drift.p_value[0] < _ALPHA and drift.gap[0] >= _LEAST_GAP and not watched.is_date:
+                moves[watched.column] = drift.move[0]
         return sorted(moves, key=moves.__getitem__, reverse=True)

@@ -117,12 +117,14 @@ class Histogram(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
 class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """The training rows' `columns`, and the log-odds of held-out rows if there are any.
 
-    `cluster_size` is that of the average row's cluster.
+    `cluster_size` is that of the average row's cluster. With a `prevalence`, the rows were reweighted to have
+    that share of events.
     """
 
     columns: tuple[Histogram, ...] = ()
     score: Histogram | None = None
     cluster_size: Annotated[float, Meta(ge=1)] = 1
+    prevalence: Annotated[float, Meta(gt=0, lt=1)] | None = None
 
 
 def _roundest(low: float, high: float) -> float:

@@ -84,11 +84,18 @@ def _domain_columns(model: FittedModel, dataset: Dataset) -> list[str]:
 
 
 def baseline_of(model: FittedModel) -> Baseline:
-    """The model's, which is empty if its file kept none. Its score is left out if that would mislead."""
-    baseline = model.results.baseline or Baseline()
+    """The model's, without what would mislead. It is empty if its file kept none."""
+    baseline = model.results.baseline_under(model.policy) or Baseline()
+    if baseline.prevalence != prevalence_of(model):
+        return Baseline(cluster_size=baseline.cluster_size)
     if len(model.parts) == 1 and baseline.score is not None and rates.scores_unlike_new_rows(model):
         return Baseline(columns=baseline.columns, cluster_size=baseline.cluster_size)
     return baseline
+
+
+def prevalence_of(model: FittedModel) -> float | None:
+    """The share of events that the threshold was chosen for, if one was stated."""
+    return None if model.choice is None else model.choice.prevalence
 
 
 def guaranteed_limits(choice: Choice | None) -> tuple[Limit, ...]:
@@ -157,10 +164,15 @@ class Monitoring:
         """Each column's drift, from the one that moves the predictions most."""
         watched = {each.name: each for each in watched_columns(self.model.equations.encoding)}
         sizes = self.sums["sample size"][:, 0] * self._independent_share("sample size")
-        found = [
-            (watched[histogram.name], Drift.of(histogram, self.sums[place], sizes, self._cluster_size))
-            for place, histogram in enumerate(self.counting.baseline.columns)
-        ]
+        clock = self.counting.clock
+        found = []
+        for place, histogram in enumerate(self.counting.baseline.columns):
+            column = watched[histogram.name]
+            drift = Drift.of(
+                histogram, self.sums[place], sizes, self._cluster_size, self.sums[f"far {place}"]
+            )
+            moves_on = column.is_date or (clock is not None and clock.column == column.column)
+            found.append((column, replace(drift, moves_on=moves_on)))
         return sorted(found, key=lambda each: (-each[1].move[0], -each[1].gap[0]))
 
     @cached_property
@@ -191,10 +203,10 @@ class Monitoring:
 
     def _rate(self, name: str, found: Fraction, expected: Fraction) -> Rate:
         baseline = self.counting.baseline
-        score = self.model.results.baseline and self.model.results.baseline.score
+        score = (self.model.results.baseline_under(self.model.policy) or baseline).score
         # Rows of a cluster are taken to be as alike in their alarms and errors as in their scores.
         correlation = score.correlation if score else 1.0
-        own_share = score.size / sum(score.counts) if score else 1 / baseline.cluster_size
+        own_share = min(score.size / sum(score.counts), 1) if score else 1 / baseline.cluster_size
         counts, totals = found
         sizes = totals * self._independent_share("size") / (1 + (self._cluster_size - 1) * correlation)
         shares = np.broadcast_to(divide(*expected), counts.shape)
@@ -242,7 +254,9 @@ class Monitoring:
             rows, predicted, events = self.sums["calibration"].sum(axis=2).T
             # The intercept is known only as well as the training rows give it.
             fitted = np.array(float(self.model.measures()["n"][0]))
-            found.append(self._rate("event_rate", (events, rows), (divide(predicted, rows) * fitted, fitted)))
+            # A stated share of events is what the threshold relies on. The probabilities don't know of it.
+            share = np.asarray(prevalence_of(self.model) or divide(predicted, rows))
+            found.append(self._rate("event_rate", (events, rows), (share * fitted, fitted)))
         return found
 
     @cached_property

@@ -8,7 +8,9 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
+from oddsmith.base.words import option
 from oddsmith.columns.table import Table
+from oddsmith.columns.times import as_times
 
 MOST_PERIODS = 40
 _MOST_STEPS = 1_000
@@ -28,14 +30,27 @@ class Clock:
         if not isinstance(wanted, str):
             raise DataError(f"time is {wanted!r:.60}. Give the name of a column of dates or numbers.")
         column = head.find(wanted, "the time")
-        kind = head.kind(column)
-        return cls(column, kind == "time" or (kind == "text" and bool(head.numbers(column).unreadable.any())))
+        if head.kind(column) == "time":
+            return cls(column, is_date=True)
+        numbers = head.numbers(column)
+        # Such as 20260331.
+        has_eight_digits = (
+            len(numbers.values) and (numbers.values >= 1e7).all() and (numbers.values < 1e8).all()
+        )
+        if has_eight_digits and not head.numbers(column, time=True).unreadable.any():
+            return cls(column, is_date=True)
+        return cls(column, bool(numbers.unreadable.any()))
 
     def read(self, table: Table) -> Floats:
         """Each row's time."""
         times = table.numbers(self.column, self.is_date).values
         if not (is_known := np.isfinite(times)).all():
             cell = table.series(self.column)[int(is_known.argmin())]
+            if np.isfinite(as_times(pl.Series([str(cell)]), "day-first").values[0]):
+                raise DataError(
+                    f'The time {self.column} has "{cell!s:.40}", whose day and month are in doubt. '
+                    f"Give {option('dates', 'day-first')} or {option('dates', 'month-first')}."
+                )
             found = "is missing in some rows" if cell is None else f'has the value "{cell!s:.40}"'
             raise DataError(
                 f"The time {self.column} {found}. Give every row a number, or a date such as 2026-03-31."
@@ -53,7 +68,9 @@ class Clock:
         """For steps with these starts: the period of each, the periods' starts, and what they are called."""
         if self.is_date:
             days = pl.Series("period", starts).cast(pl.Int32).cast(pl.Date)
-            options = ((name, days.dt.truncate(every)) for name, every in _CALENDAR.items())
+            # Months, such as 2026-03, are read as their first days.
+            units = list(_CALENDAR.items())[2 if (days.dt.day() == 1).all() else 0 :]
+            options = ((name, days.dt.truncate(every)) for name, every in units)
         else:
             finest = self.step(starts[0], starts[-1])
             lengths = (finest * 10**power * digit for power in range(4) for digit in (1, 2, 5))

@@ -123,9 +123,11 @@ class Expectation:
 
 
 def unscored_in_training(model: FittedModel) -> Fraction:
-    """The rows of every split that couldn't be scored, and all of them."""
+    """The rows of every split that couldn't be scored as new rows, and all of them."""
     unscored, scored = model.measures().select(pl.col("unscored", "n").sum()).row(0)
-    return np.array(float(unscored)), np.array(float(unscored + scored))
+    # Only training rows are imputed.
+    imputed = 0 if model.imputation is None else model.imputation.rows
+    return np.array(float(unscored + imputed)), np.array(float(unscored + scored))
 
 
 def least_rise_in_unscored(model: FittedModel) -> float:
@@ -135,8 +137,8 @@ def least_rise_in_unscored(model: FittedModel) -> float:
 
 
 def scores_unlike_new_rows(model: FittedModel) -> bool:
-    """Whether the fit is so close to its own rows that their scores are spread more widely than new rows'."""
-    if model.is_mixed:
+    """Whether the fitted rows score unlike new ones, since the fit is too close to them or imputed them."""
+    if model.is_mixed or model.imputation is not None:
         return True
     table = model.results.confusion_under(model.policy)
     if table is None:

@@ -16,7 +16,17 @@ from oddsmith.model.monitoring.rates import Rate
 
 SCORE = "(score)"
 _CALIBRATION_BINS = 10
-_DRIFT_FIGURES = ("psi", "p_value", "drifted", "move", "gap", "missing", "missing_before", "new_levels")
+_DRIFT_FIGURES = (
+    "psi",
+    "p_value",
+    "drifted",
+    "move",
+    "gap",
+    "missing",
+    "missing_before",
+    "new_levels",
+    "far",
+)
 _RATE_FIGURES = ("count", "n", "rate", "lower", "upper", "expected", "p_value", "drifted")
 
 
@@ -30,8 +40,9 @@ def drift_table(found: Monitoring, by_period: bool) -> pl.DataFrame:
         is_factor = drift.histogram.levels is not None
         new = drift.shares[:, -2] if is_factor else np.full(len(drift.gap), np.nan)
         before = np.full(len(drift.gap), drift.histogram.shares[-1])
+        far = np.full(len(drift.gap), np.nan) if is_factor else drift.far
         flags = _flags(found, drift)
-        return [drift.psi, drift.p_value, flags, drift.move, drift.gap, drift.shares[:, -1], before, new]
+        return [drift.psi, drift.p_value, flags, drift.move, drift.gap, drift.shares[:, -1], before, new, far]
 
     return _table(
         found, "column", {name: figures(each) for name, each in drifts.items()}, _DRIFT_FIGURES, by_period
@@ -153,7 +164,7 @@ def guarantee_table(found: Monitoring) -> pl.DataFrame:
                 failures,
                 estimate,
                 test.p_value,
-                look is None,
+                look is None if trials else None,
                 after,
                 time,
             )

@@ -40,7 +40,8 @@ class Tally:
         starts: Those of the steps, which are `step` long. Without times there is one.
         sums: "confusion" is by class and decision, with unlabelled and unscored last. "calibration" has the
             weight, the probability and the events in each bin. "size" and "sample size" have the sums of the
-            weights and of their variances. The others are the cells of the histograms, by their places.
+            weights and of their variances. The others are the cells of the histograms, by their places,
+            and such as "far 0" for the rows far outside a column's training range.
         trials: For each guaranteed limit, those of `trials_of`.
         subjects: Each subject's weight, if the rows name them.
     """
@@ -169,9 +170,11 @@ class Counting:
         values = rows.values.take(places)
         sums: dict[str | int, Floats] = {"sample size": sampled.sizes()}
         for place, histogram in enumerate(self.baseline.columns):
-            sums[place] = sampled.count(
-                histogram.cells(watched[histogram.name].read(values)), histogram.cell_count
-            )
+            column = watched[histogram.name]
+            found = column.read(values)
+            sums[place] = sampled.count(histogram.cells(found), histogram.cell_count)
+            far = np.flatnonzero(column.is_far(found))
+            sums[f"far {place}"] = sampled.take(far).sizes()[:, 0]
         return sums
 
     def merge(self, first: Tally, second: Tally) -> Tally:

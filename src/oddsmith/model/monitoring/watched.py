@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.base.arrays import Numbers
+from oddsmith.base.arrays import Flags, Numbers
 from oddsmith.columns.levels import MISSING
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.terms.factor import Factor
@@ -29,6 +29,19 @@ class Watched:
     def name(self) -> str:
         """That of its histogram."""
         return self.variable.name if self.member is None else self.column
+
+    @property
+    def is_date(self) -> bool:
+        """Whether it is a column of dates, which move on with time."""
+        return isinstance(self.variable, Number) and self.variable.is_time
+
+    def is_far(self, values: Numbers) -> Flags:
+        """Whether each of a number's values is more than the training range's width outside that range."""
+        number = self.variable
+        if not isinstance(number, Number) or self.is_date or number.low == number.high:
+            return np.zeros(len(values), dtype=bool)
+        span = number.high - number.low
+        return np.asarray((values < number.low - span) | (values > number.high + span))
 
     def read(self, values: Values) -> Numbers:
         """Its numbers, or its levels' codes, with MISSING for every gap."""

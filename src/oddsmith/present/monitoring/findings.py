@@ -13,9 +13,9 @@ from oddsmith.formula.terms.factor import Factor
 from oddsmith.formula.terms.number import Number
 from oddsmith.formula.values import numbers_as_text
 from oddsmith.model.monitoring import tables
-from oddsmith.model.monitoring.drift import Drift
+from oddsmith.model.monitoring.drift import LEAST_RISE, Drift
 from oddsmith.model.monitoring.histograms import Histogram
-from oddsmith.model.monitoring.monitor import Monitoring
+from oddsmith.model.monitoring.monitor import Monitoring, prevalence_of
 from oddsmith.model.monitoring.rates import Rate
 from oddsmith.model.monitoring.watched import Watched
 from oddsmith.present import numerals
@@ -123,7 +123,7 @@ def _score_sentence(found: Monitoring, drift: Drift, flags: Flags) -> str:
 def _rate_sentence(found: Monitoring, rate: Rate, flags: Flags) -> str:
     place, when = _when(found, flags)
     way = "high" if rate.rates[place] > rate.expected[place] else "low"
-    basis = "the probabilities add up to {}" if rate.name == "event_rate" else "{} was expected"
+    basis = "the probabilities add up to {}" if _is_predicted(found, rate) else "{} was expected"
     title = title_of(rate)
     text = (
         f"The {title[0].lower()}{title[1:]} is too {way}{when}: {percent(rate.rates[place])}, "
@@ -134,13 +134,23 @@ def _rate_sentence(found: Monitoring, rate: Rate, flags: Flags) -> str:
     return text
 
 
+def _is_predicted(found: Monitoring, rate: Rate) -> bool:
+    return rate.name == "event_rate" and prevalence_of(found.model) is None
+
+
 def column_sentence(found: Monitoring, watched: Watched, drift: Drift, flags: Flags) -> str:
     """A column's drift, by the set of its cells whose share has changed most."""
     place, when = _when(found, flags)
     histogram = drift.histogram
     before = histogram.in_sets(histogram.shares)
     after = histogram.in_sets(drift.shares[place])
-    changes = after - before
+    if drift.far[place] >= LEAST_RISE:
+        return (
+            f"{watched.column} has drifted{when}: {percent(drift.far[place])} of the rows are far outside "
+            "its range in training."
+        )
+    # On this scale chance is alike for every share, so a rise from nothing isn't passed over.
+    changes = np.arcsin(np.sqrt(after.clip(0, 1))) - np.arcsin(np.sqrt(before.clip(0, 1)))
     # Of a factor, the level that has gained says more than those that have lost.
     largest = int((np.abs(changes) if histogram.levels is None else changes).argmax())
     if largest == len(before) - 1:
@@ -171,8 +181,7 @@ def _is_plain(watched: Watched) -> bool:
 
 def edge_names(watched: Watched, histogram: Histogram) -> list[str]:
     """A number's edges as its column writes them."""
-    is_time = isinstance(watched.variable, Number) and watched.variable.is_time
-    return numbers_as_text(np.array(histogram.edges), is_time).to_list()
+    return numbers_as_text(np.array(histogram.edges), watched.is_date).to_list()
 
 
 def cell_names(watched: Watched, histogram: Histogram) -> list[str]:
@@ -212,10 +221,16 @@ def answer_section(found: Monitoring) -> Section:
 
 def _limits(found: Monitoring) -> Iterator[str]:
     model = found.model
-    if model.results.baseline is None:
+    baseline = model.results.baseline_under(model.policy)
+    if baseline is None:
         yield (
             "This model's file has no counts of its training rows, so the columns and the score weren't "
             "checked for drift. To get them, fit the model again and save it."
+        )
+    elif baseline.prevalence != prevalence_of(model):
+        yield (
+            "This model's counts of its training rows are for another share of events than its threshold is, "
+            "so the columns and the score weren't checked for drift. Fit it again, decide, and then save."
         )
     if np.isnan(found.decision_rates[0].expected[0]):
         yield (
@@ -242,6 +257,7 @@ def guarantee_section(found: Monitoring) -> Section | None:
         share = 1 - failed if failed is not None and test.limit.is_floor else failed
         limit = f"{'at least' if test.limit.is_floor else 'at most'} {stated(test.limit.bound)}"
         result = "not refuted" if test.broken_at(found.limit_alpha) is None else "broken"
+        result = result if trials else "untested"
         name = _TITLES[test.limit.measure]
         rows.append(
             [name, limit, numerals.rate(share), amount(trials), numerals.p_value(test.p_value), result]
@@ -269,7 +285,8 @@ def rates_section(found: Monitoring) -> Section:
     ]
     source = f"What is expected comes from {found.expectation.source}"
     if any(rate.name == "event_rate" for rate in rates):
-        source += ", and for the share of events from the probabilities"
+        basis = "the probabilities" if prevalence_of(found.model) is None else "the stated prevalence"
+        source += f", and for the share of events from {basis}"
     grid = Grid(("Measure", "Found (95% interval)", "Expected", "Of", ""), rows, "<>>><")
     return Section("Rates", [grid, f"{source}.", "Alarms and errors are counted among the scored rows."])
 

@@ -1,0 +1,90 @@
+"""What monitoring expects of new rows, where that isn't simply what the training rows were."""
+
+import datetime as dt
+
+import polars as pl
+import pytest
+from support.batches import batch, guaranteed
+
+import oddsmith as od
+
+
+def saved(model, tmp_path):
+    model.save(tmp_path / "model.json")
+    return od.load(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("split", [None, (60, 20, 20)])
+def test_gaps_that_training_imputed_are_expected(split, tmp_path):
+    def gappy(seed):
+        return batch(2_000, seed).with_columns(weak=pl.when(pl.col("strong") < 0.5).then("weak"))
+
+    model = od.fit(gappy(0), "y ~ strong + weak", missing=od.Impute(2), split=split)
+    found = saved(model, tmp_path).monitor(gappy(1))
+    assert found.findings == ()
+    assert found.alarms().filter(measure="unscored")["expected"].item() == pytest.approx(0.31, abs=0.03)
+
+
+def undersampled():
+    rows = batch(12_000, 0)
+    kept = rows.filter(pl.col("y") | (pl.int_range(pl.len()) % 5 == 0))
+    return od.fit(kept, "y ~ strong + weak + plan", split=(60, 20, 20)), rows["y"].mean()
+
+
+def test_rows_at_the_stated_prevalence_are_no_drift(tmp_path):
+    model, prevalence = undersampled()
+    assert not model.monitor(batch(5_000, 1)).ok
+    model = model.decide("recall >= 0.9", prevalence=prevalence)
+    for each in (model, saved(model, tmp_path)):
+        found = each.monitor(batch(5_000, 1))
+        assert found.findings == ()
+        assert found.measures().filter(measure="event_rate")["expected"].item() == pytest.approx(prevalence)
+        assert "weak has drifted" in " ".join(each.monitor(batch(1_000, 1, weak=0.5)).findings)
+
+
+def test_a_baseline_for_another_prevalence_is_not_used(tmp_path):
+    model, prevalence = undersampled()
+    found = saved(model, tmp_path).decide("recall >= 0.9", data=batch(3_000, 2), prevalence=prevalence)
+    found = found.monitor(batch(5_000, 1))
+    assert found.ok
+    assert found.drift().is_empty()
+    assert "another share of events" in " ".join(str(found).split())
+
+
+@pytest.mark.parametrize("code", [9_999.0, -9_999.0])
+def test_a_few_values_far_outside_the_range_are_a_finding(code):
+    rows = batch(3_000, 1).with_columns(
+        idle=pl.when(pl.int_range(pl.len()) % 50 == 0).then(code).otherwise("idle")
+    )
+    found = guaranteed().monitor(rows.drop("y"))
+    assert "idle has drifted: 2% of the rows are far outside its range in training." in found.findings
+    assert found.drift().filter(column="idle")["far"].item() == pytest.approx(0.02)
+
+
+@pytest.mark.parametrize(
+    ("start", "time"), [(dt.date(2026, 1, 1), None), (dt.date(2026, 1, 1), "day"), (0, "day")]
+)
+def test_that_time_has_moved_on_is_no_finding(start, time):
+    def dated(seed):
+        days = pl.int_range(pl.len()) % 30 + 30 * seed
+        return batch(20_000, seed).with_columns(day=start + (days if start == 0 else pl.duration(days=days)))
+
+    assert od.fit(dated(0), "y ~ strong + day").monitor(dated(1).drop("y"), time).findings == ()
+
+
+def with_times(*times):
+    return batch(200, 1).with_columns(when=pl.Series(times * 100))
+
+
+@pytest.mark.parametrize("times", [("2026-03", "2026-04"), ("Mar 2026", "Apr 2026"), (20260301, 20260401)])
+def test_months_are_periods_of_a_month(times):
+    found = guaranteed().monitor(with_times(*times), "when")
+    assert found.alarms(by_period=True)["period"][:2].to_list() == [dt.date(2026, 3, 1), dt.date(2026, 4, 1)]
+    assert "By month" in str(found)
+
+
+def test_dates_that_could_be_either_way_round_ask_for_their_order():
+    rows = with_times("01/03/2026", "01/04/2026")
+    with pytest.raises(od.DataError, match="day-first"):
+        guaranteed().monitor(rows, "when")
+    assert "By month" in str(guaranteed().monitor(rows, "when", dates="day-first"))
