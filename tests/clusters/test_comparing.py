@@ -7,7 +7,7 @@ from support.dependent import model_of, visits
 
 import oddsmith as od
 
-OHIO = reference.FOLDER / "data" / "ohio.csv"
+OHIO = reference.FOLDER / "../../examples/ohio.csv"
 
 
 def compared(first, second):

@@ -11,7 +11,7 @@ case <- function(file, formula, cluster, link = "logit", joint = TRUE, ...) {
 }
 
 cases <- list(
-  ohio = case("data/ohio.csv", "resp ~ age + smoke", "id", event = 1),
+  ohio = case("../../examples/ohio.csv", "resp ~ age + smoke", "id", event = 1),
   bacteria = case("data/bacteria.csv", "y ~ trt + week", "ID", event = "y"),
   bacteria_interaction = case("data/bacteria.csv", "y ~ trt * week", "ID", event = "y"),
   bacteria_cloglog = case("data/bacteria.csv", "y ~ trt + week", "ID", "cloglog", event = "y"),

@@ -67,7 +67,7 @@ complete <- na.omit(titanic)
 nhanes <- svydesign(~SDMVPSU, strata = ~SDMVSTRA, weights = ~WTMEC2YR, nest = TRUE, data = read.csv("survey/nhanes.csv"))
 housing <- read.csv("data/housing.csv")
 housing$Sat <- ordered(housing$Sat, c("Low", "Medium", "High"))
-ohio <- read.csv("data/ohio.csv")
+ohio <- read.csv("../../examples/ohio.csv")
 
 write_json(path = "study.json", auto_unbox = TRUE, digits = 12, list(
   characteristics = list(plain = plain, survey = weighted),

@@ -40,7 +40,7 @@ def test_characteristics(case, file, formula, weights):
             {"weights": "Freq", "ordered": ["Low", "Medium", "High"]},
             1e-4,
         ),
-        ("mixed", "data/ohio.csv", "resp ~ age + smoke + (1 | id)", {"nodes": 25}, 1e-3),
+        ("mixed", "../../examples/ohio.csv", "resp ~ age + smoke + (1 | id)", {"nodes": 25}, 1e-3),
         ("matched", "../../examples/infert.csv", "case ~ spontaneous + induced + strata(stratum)", {}, 1e-6),
     ],
 )
