@@ -74,7 +74,8 @@ ordinal_values <- function(case, rows) {
 }
 
 case <- function(data, formula, tested, ...) {
-  list(file = sprintf("data/%s.csv", data), formula = formula, tested = tested, arguments = list(...))
+  file <- if (data == "ohio") "../../examples/ohio.csv" else sprintf("data/%s.csv", data)
+  list(file = file, formula = formula, tested = tested, arguments = list(...))
 }
 herds <- "cbind(sick, well) ~ period + (1 | herd)"
 judges <- "rating ~ temp + contact + (1 | judge)"

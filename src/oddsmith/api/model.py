@@ -22,7 +22,7 @@ from oddsmith.decision.rules.choice import Choice
 from oddsmith.estimators.stepwise import Stepwise, steps_table
 from oddsmith.inference.effects.steps import Step
 from oddsmith.inference.wald import USUAL_LEVEL
-from oddsmith.model import statistics
+from oddsmith.model import predicting, statistics
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.paths import path_to_fit
 from oddsmith.model.study.options import PaperOptions
@@ -492,7 +492,7 @@ class Model:
         top: a number of rows, or a share such as 0.05. Those with the highest scores get the alarms, in place
             of those above the threshold. Of rows that tie, the earlier win.
         """
-        return self._fitted.predict(data, interval=interval, reasons=reasons, top=top, **reading)
+        return predicting.predict(self._fitted, data, interval=interval, reasons=reasons, top=top, **reading)
 
     @checks_keywords
     def predict_to(
@@ -509,7 +509,9 @@ class Model:
 
         It replaces only a file of such predictions.
         """
-        self._fitted.predict_to(path, data, interval=interval, reasons=reasons, top=top, **reading)
+        predicting.predict_to(
+            self._fitted, path, data, interval=interval, reasons=reasons, top=top, **reading
+        )
 
     @checks_keywords
     def predict_pandas(

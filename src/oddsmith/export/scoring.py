@@ -6,6 +6,7 @@ from oddsmith.base.words import listed
 from oddsmith.estimators.abilities import Ability
 from oddsmith.export.linear_predictors import LinearPredictorGraph
 from oddsmith.model.fitted import FittedModel
+from oddsmith.model.predicting import reason_finder
 
 _ABOUT_REASONS = (
     "The reasons are the columns that push a row furthest towards the event, against the average training "
@@ -31,7 +32,7 @@ def scoring_graph(
     if model.equations.encoding.points is not None:
         outputs["points"] = graph.points
     about = [*_about_groups(model), *model.policy.description()]
-    if (finder := model.reasons(reasons)) is not None:
+    if (finder := reason_finder(model, reasons)) is not None:
         outputs |= graph.reason_nodes(finder, *linear_predictors)
         about.append(_ABOUT_REASONS)
     if with_log_odds:

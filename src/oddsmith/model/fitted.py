@@ -1,31 +1,24 @@
 """`FittedModel`: the model that every layer below the public face works on."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from fractions import Fraction
-from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 import polars as pl
 
-from oddsmith.base.arguments import share, whole_number
+from oddsmith.base.arguments import share
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FitError, RuleError
-from oddsmith.base.output import PathLike
-from oddsmith.base.words import spelt
 from oddsmith.columns.convert.pandas_index import index_of
 from oddsmith.columns.outcome.labels import Label
-from oddsmith.columns.table import Table
 from oddsmith.dataset.access import SourceOptions
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.rules.cost_matrix import CostMatrix, read_cost_matrix
 from oddsmith.decision.rules.given import restated
 from oddsmith.decision.rules.parse import Fixed, Limit, read_rule
-from oddsmith.decision.rules.top import read_top
 from oddsmith.decision.sample import Budget
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.estimators.abilities import Abilities, Ability
@@ -37,11 +30,9 @@ from oddsmith.estimators.fit import Fit
 from oddsmith.estimators.imputation.notes import ImputedNote
 from oddsmith.family.family import Family
 from oddsmith.family.link import Link
-from oddsmith.formula.new_rows.problems import Problems
 from oddsmith.inference.additive.precision import with_short_covariance
 from oddsmith.inference.design_errors import with_design_errors
 from oddsmith.inference.effects.average_row import AverageRow
-from oddsmith.inference.effects.reasons import MOST_REASONS, Reasons
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.random_effects import RandomEffects, group_effect_table, variance_table
 from oddsmith.inference.screening.leaks import find_leaks
@@ -57,12 +48,7 @@ from oddsmith.model.deciding import DecisionPolicy, policy_for
 from oddsmith.model.fit_intervals import Intervals
 from oddsmith.model.lone_levels import redact_lone_levels
 from oddsmith.model.new_data import (
-    each_table,
-    open_new,
-    predict_table,
     score_labelled,
-    score_plain_array,
-    within_budget,
 )
 from oddsmith.model.results import SavedResults
 from oddsmith.model.scored import Scored, confusion_table, label_code, measures_table
@@ -406,94 +392,6 @@ class FittedModel:
         recalibration = scores.recalibrate(method).recalibration
         choice = self.choice and restated(self.choice, self.recalibration, recalibration)
         return replace(self, recalibration=recalibration, choice=choice)
-
-    # New rows.
-
-    def predict(
-        self,
-        data: Any,
-        *,
-        interval: bool | float = False,
-        reasons: int | None = None,
-        top: float | None = None,
-        **reading: Unpack[SourceOptions],
-    ) -> pl.DataFrame:
-        """A probability, a decision and any problem for each row."""
-        budget = self.scoring_budget(top)
-        predictor = self.predictor(interval, reasons, for_budget=budget is not None)
-        if not (interval or reading or reasons) and budget is None:
-            linear_predictors = score_plain_array(self.equations, data)
-            if linear_predictors is not None:
-                return self.policy.predictions(
-                    linear_predictors, Problems(linear_predictors.shape[1]).series()
-                )
-        dataset = open_new(self.equations, data, reading, once=True)
-        first, *others = each_table(predictor, dataset, self.equations)
-        table = pl.concat([first, *others]) if others else first
-        return (
-            table if budget is None else within_budget(self.equations, budget, [table], table.__len__)(table)
-        )
-
-    def predict_to(
-        self,
-        path: PathLike,
-        data: Any,
-        *,
-        interval: bool | float = False,
-        reasons: int | None = None,
-        top: float | None = None,
-        **reading: Unpack[SourceOptions],
-    ) -> None:
-        """Write `predict`'s table to a file, partition by partition. A budget takes a pass of its own."""
-        from oddsmith.io.writing import PREDICTIONS, check_table_destination, write_tables
-
-        budget = self.scoring_budget(top)
-        predictor = self.predictor(interval, reasons, for_budget=budget is not None)
-        dataset = open_new(self.equations, data, reading, once=budget is None)
-        inputs = (*self.inputs, *dataset.paths)
-        check_table_destination(path, inputs, PREDICTIONS)
-        if budget is None:
-            tables = each_table(predictor, dataset, self.equations)
-        else:
-            first_pass = each_table(self.predictor(for_budget=True), dataset, self.equations)
-            decide = within_budget(self.equations, budget, first_pass, dataset.count_rows)
-            tables = map(decide, each_table(predictor, dataset, self.equations))
-        write_tables(tables, path, inputs, kind=PREDICTIONS)
-
-    def predictor(
-        self, interval: bool | float = False, reasons: int | None = None, for_budget: bool = False
-    ) -> Callable[[Table], pl.DataFrame]:
-        """`predict` for one table. It doesn't refer to the training rows, so it can be sent to a worker."""
-        self.abilities.require(Ability.PROBABILITIES, "A prediction")
-        if interval:
-            self.abilities.require(Ability.PROBABILITY_CURVE, "An interval for a probability")
-            self.abilities.require(Ability.STANDARD_ERRORS, "An interval for a probability")
-        level = USUAL_LEVEL if interval is True else interval
-        return partial(
-            predict_table, self.policy, level=level, reasons=self.reasons(reasons), for_budget=for_budget
-        )
-
-    def reasons(self, count: int | None) -> Reasons | None:
-        """What finds so many reasons for each row, if any are asked for."""
-        count = 0 if count is None else whole_number(count, "reasons", 0, MOST_REASONS)
-        if not count:
-            return None
-        self._require_event("A reason pushes a row towards the event", "reasons")
-        return Reasons(self.equations, self.average_row("A reason"), count)
-
-    def scoring_budget(self, top: float | None) -> int | Fraction | None:
-        """The number or the share of rows that `top` allows an alarm, if it is given."""
-        if top is None:
-            return None
-        self._require_event("A budget picks the rows in which the event is likeliest", "top")
-        return read_top(top)
-
-    def _require_event(self, purpose: str, keyword: str) -> None:
-        if self.family.event is None:
-            raise FitError(
-                f"{purpose}, and a model of {len(self.labels)} labels has no event. "
-                f"Leave out {spelt(keyword, '--' + keyword)}, or fit one label against the rest."
-            )
 
 
 def notes_about(fit: Fit, labels: tuple[Label, ...]) -> list[Note]:

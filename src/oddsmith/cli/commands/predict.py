@@ -19,6 +19,7 @@ from oddsmith.columns.numbers import cell_numbers
 from oddsmith.columns.options import Groups
 from oddsmith.columns.table import Table
 from oddsmith.io.writing import SCORED_ROWS, free_names, write_tables
+from oddsmith.model import predicting
 from oddsmith.model.monitoring.glance import Glance, glance_sample
 from oddsmith.model.new_data import each_table, open_new, within_budget
 from oddsmith.notes.note import Note
@@ -93,8 +94,8 @@ def run(options: Namespace) -> Result:
         options.output = None
     check_outputs(options, SCORED_ROWS)
     fitted = load(options.model)
-    budget = fitted.scoring_budget(options.top)
-    predictor = fitted.predictor(options.interval, options.reasons, for_budget=budget is not None)
+    budget = predicting.scoring_budget(fitted, options.top)
+    predictor = predicting.predictor(fitted, options.interval, options.reasons, for_budget=budget is not None)
     reading = source_options(options)
     groups = reading.pop("groups") or {}
     source = open_new(fitted.equations, open_data(options), reading, once=budget is None)
@@ -103,7 +104,9 @@ def run(options: Namespace) -> Result:
     if budget is None:
         partitions = each_table(partial(_score, predictor, groups, hidden), source)
     else:
-        first_pass = each_table(partial(_predict, fitted.predictor(for_budget=True), groups), source)
+        first_pass = each_table(
+            partial(_predict, predicting.predictor(fitted, for_budget=True), groups), source
+        )
         decide = within_budget(fitted.equations, budget, first_pass, source.count_rows)
         undecided = each_table(partial(_score, predictor, groups, hidden), source)
         partitions = (replace(each, predictions=decide(each.predictions)) for each in undecided)

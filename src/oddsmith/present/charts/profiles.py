@@ -14,6 +14,7 @@ from oddsmith.base.words import listed
 from oddsmith.columns.levels import value_name
 from oddsmith.estimators.abilities import Ability
 from oddsmith.model.fitted import FittedModel
+from oddsmith.model.predicting import predict
 from oddsmith.present.charts.predictors import DAY, Categorical, Numeric, Predictor, Slider
 from oddsmith.present.charts.rows import RowLayout, RowName
 from oddsmith.present.charts.style import SPACED, by_name, chart, layer, number, tooltip
@@ -71,7 +72,7 @@ def _profile_table(
     held = [each.series([each.start] * len(values)) for each in predictors if each is not varied]
     if model.is_mixed:  # A group's column may be a predictor too.
         model = model.for_new_groups()
-    predictions = model.predict(pl.DataFrame([varied.series(values), *held]), interval=band)
+    predictions = predict(model, pl.DataFrame([varied.series(values), *held]), interval=band)
     figures = ["probability", "lower", "upper"] if band else ["probability"]
     tables = []
     for label in curve_labels(model):
