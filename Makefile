@@ -19,8 +19,9 @@ docs: $(VENV)/installed-docs
 refresh-docs: $(VENV)/installed-test
 	$(BIN)/python tests/manual_pages.py $(ARGS)
 
+# Each process takes a run of neighbouring tests, which share their fixtures. ARGS="-n 0" uses one process.
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest -rsfE $(ARGS)
+	$(BIN)/python -m pytest -rsfE -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 # Every export's test, in a local Spark and in translations of BigQuery's and Snowflake's SQL. It needs Java.
 test-warehouses: $(VENV)/installed-test-warehouses

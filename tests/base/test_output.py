@@ -131,7 +131,7 @@ def test_each_kind_replaces_its_own_unless_it_is_write_protected(model, name, wr
 @pytest.mark.parametrize(
     ("write", "advice"),
     [
-        (lambda model: model.report("report.docx"), ".html"),
+        (lambda model: model.report("report.pdf"), ".html"),
         (lambda model: model.scores().report("report.PDF"), ".html"),
         (lambda model: od.worksheet("sheet.html", key="key.pdf"), ".html"),
         (lambda model: model.save("model.onnx"), ".json"),

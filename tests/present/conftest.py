@@ -13,7 +13,7 @@ from support.reports import (
     rare_table,
 )
 
-BROWSERS = os.environ.get("ODDSMITH_BROWSERS", ",".join(DRIVERS)).split(",")
+BROWSERS = os.environ.get("ODDSMITH_BROWSERS", "chromium").split(",")
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,6 @@
 """Opens our pages in Chromium, Firefox and WebKit, and watches for requests and errors.
 
-The fixtures are in tests/present/conftest.py. ODDSMITH_BROWSERS=chromium,firefox narrows the browsers.
+The fixtures are in tests/present/conftest.py. ODDSMITH_BROWSERS=chromium,firefox,webkit adds browsers.
 """
 
 import re
