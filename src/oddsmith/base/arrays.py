@@ -1,5 +1,6 @@
 """Names for the kinds of array in signatures, and the small steps on them that every layer takes."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,24 @@ def shared_ones(count: int) -> Floats:
 def slices(length: int, size: int) -> list[slice]:
     """Consecutive slices of `size` items. The last may reach past `length`."""
     return [slice(start, start + size) for start in range(0, length, size)]
+
+
+def concatenated(arrays: Sequence[Any], axis: int = 0) -> Any:
+    """The arrays joined, or None if they are. A single one isn't copied."""
+    if len(arrays) == 1 or arrays[0] is None:
+        return arrays[0]
+    return np.concatenate(arrays, axis=axis)
+
+
+def joined_blocks(blocks: Iterable[Sequence[Any]], axis: int = 0) -> list[Any]:
+    """From a few arrays for each block of rows, the same few for all the rows."""
+    return [concatenated(arrays, axis) for arrays in zip(*blocks, strict=True)]
+
+
+def quantile_places(weights: Numbers, shares: Any) -> Integers:
+    """For the weights of sorted values: the first place at which their running total reaches each share."""
+    totals = np.cumsum(weights)
+    return np.asarray(totals.searchsorted(np.multiply(shares, totals[-1])))
 
 
 def running(amounts: Numbers) -> Numbers:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats
+from oddsmith.base.arrays import Floats, concatenated
 from oddsmith.base.progress import announce
 from oddsmith.dataset.dataset import Dataset
 from oddsmith.decision import bins
@@ -235,13 +235,13 @@ def _joined(equations: Equations, partitions: list[ScoredPartition], dataset: Da
         "table_length": table_length,
         "columns": dataset.column if has_room_for_column else None,
         "subjects": subjects,
-        "times": _concatenated([partition.times for partition in partitions]),
+        "times": concatenated([partition.times for partition in partitions]),
     }
     return ScoredRows(
         equations,
-        linear_predictors=_concatenated([partition.linear_predictors for partition in partitions]),
-        labels=_concatenated([partition.labels for partition in partitions]),
-        weights=_concatenated([partition.weights for partition in partitions]),
+        linear_predictors=concatenated([partition.linear_predictors for partition in partitions], axis=-1),
+        labels=concatenated([partition.labels for partition in partitions]),
+        weights=concatenated([partition.weights for partition in partitions]),
         context=context,
     )
 
@@ -253,7 +253,7 @@ def _joined_survey(
         design,
         strata=_joined_codes([partition.strata for partition in partitions]),
         clusters=_joined_codes([partition.clusters for partition in partitions]),
-        replicates=_concatenated([partition.replicates for partition in partitions], axis=0),
+        replicates=concatenated([partition.replicates for partition in partitions]),
         layout=layout,
     )
 
@@ -262,7 +262,7 @@ def _joined_codes(pieces: list[Any]) -> Any:
     """Codes end to end, from codes or from values as they are written."""
     if isinstance(pieces[0], pl.Series):
         return joined_subject_codes(pieces)
-    return _concatenated(pieces)
+    return concatenated(pieces)
 
 
 def _source_rows(partitions: list[ScoredPartition]) -> Any:
@@ -275,11 +275,4 @@ def _source_rows(partitions: list[ScoredPartition]) -> Any:
         own = np.arange(partition.height) if partition.source_rows is None else partition.source_rows
         numbers.append(own + start)
         start += partition.height
-    return _concatenated(numbers)
-
-
-def _concatenated(arrays: list[Any], axis: int = -1) -> Any:
-    """The arrays joined along their rows, or None if they are. A single one isn't copied."""
-    if len(arrays) == 1 or arrays[0] is None:
-        return arrays[0]
-    return np.concatenate(arrays, axis=axis)
+    return concatenated(numbers)

@@ -124,7 +124,7 @@ class AdditiveClassifier(base.ClassifierMixin, base.BaseEstimator):  # type: ign
         equations = fitted_of(self.model_).equations
         rows, linear_predictors = read_new_rows(equations, self._table(X, reset=False), {})
         if rows.problems.unusable.any():
-            count = counted(np.count_nonzero(rows.problems.unusable), "row")
+            count = counted(int(rows.problems.unusable.sum()), "row")
             raise DataError(
                 f"{count} can't be scored: in one, {rows.problems.commonest_fatal()}. Correct those values, "
                 "or use model_.predict, which gives each row's problem."

@@ -72,4 +72,4 @@ def _mean_along(stops: Floats, across: Floats, up: Floats, low: float, high: flo
     at_low, at_high = np.interp([low, high], across, up)
     with np.errstate(invalid="ignore", divide="ignore"):
         means = (below * at_low + above * at_high + (lengths - below - above) * inside) / lengths
-    return np.where(lengths > 0, means, inside)
+    return np.asarray(np.where(lengths > 0, means, inside))

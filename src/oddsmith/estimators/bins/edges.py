@@ -1,12 +1,12 @@
 """The round numbers at which a column might be cut. They depend on its values, and not on the outcome."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.columns.round_numbers import roundest, roundest_date
 
 # There is an edge near each of this many quantiles, less one.
 QUANTILES = 40
@@ -71,9 +71,9 @@ class Histogram:
         if len(self.weights) < 2:
             return np.zeros(0)
         first, last = gaps_by_quantile(self.weights, QUANTILES)
-        roundest = _roundest_date if is_time else _roundest
+        edge_in = roundest_date if is_time else roundest
         spans = zip(self.highs[first].tolist(), self.lows[last + 1].tolist(), strict=True)
-        return np.array([roundest(above, up_to) for above, up_to in spans])
+        return np.array([edge_in(above, up_to) for above, up_to in spans])
 
 
 def gaps_by_quantile(weights: Floats, quantiles: int) -> tuple[Integers, Integers]:
@@ -83,32 +83,3 @@ def gaps_by_quantile(weights: Floats, quantiles: int) -> tuple[Integers, Integer
     nearest = np.floor(shares * quantiles + (0.5 + 1e-9))
     first = np.flatnonzero(np.diff(nearest, prepend=-1))
     return first, np.append(first[1:], len(shares)) - 1
-
-
-def _roundest(above: float, up_to: float) -> float:
-    """The middle multiple, in that span, of the largest step of 1, 5 or 2 and zeros that has any there."""
-    if above < 0 <= up_to:
-        return 0.0
-    largest = math.floor(math.log10(max(-above, up_to)))
-    for power in range(largest, max(largest - 15, -300), -1):
-        for digit in (10, 5, 2):
-            step = digit * 10.0**power
-            middle = round((above / 2 + up_to / 2) / step)
-            for multiple in (middle, middle + 1):
-                if abs(multiple * step - above) > (up_to - above) * 1.5:
-                    continue
-                edge = float(f"{multiple * digit}e{power}")
-                if above < edge <= up_to:
-                    return edge
-    return up_to
-
-
-def _roundest_date(above: float, up_to: float) -> float:
-    """The start of a year, or else of a month, a day, an hour or a minute. Times are in days since 1970."""
-    end = np.datetime64(round(up_to * 86_400), "s")
-    for unit in ("Y", "M", "D", "h", "m", "s"):
-        start = end.astype(f"datetime64[{unit}]").astype("datetime64[s]")
-        edge = int(start.astype(np.int64)) / 86_400
-        if above < edge <= up_to:
-            return edge
-    return up_to

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Floats, Integers, quantile_places
 from oddsmith.formula.terms.interface import Distribution
 
 PIECES = 24
@@ -22,8 +22,8 @@ def place_knots(distribution: Distribution) -> Floats:
         return values
     last = len(values) - 1
     weights = _capped(distribution.weights)
-    middle = _quantile_places(weights, np.arange(1, PIECES) / PIECES)
-    tails = _quantile_places(weights, np.concatenate([_TAILS, 1 - _TAILS]))
+    middle = quantile_places(weights, np.arange(1, PIECES) / PIECES - _SLACK)
+    tails = quantile_places(weights, np.concatenate([_TAILS, 1 - _TAILS]) - _SLACK)
     tails = tails[(tails >= _FEWEST_TAIL_VALUES) & (tails <= last - _FEWEST_TAIL_VALUES)]
     places = np.concatenate([[0, last], middle, tails, _around_spikes(distribution.weights)])
     return np.asarray(values[np.unique(places.clip(0, last))])
@@ -38,11 +38,6 @@ def _capped(weights: Floats) -> Floats:
     heaviest = ordered[::-1][:PIECES]
     caps = np.cumsum(ordered)[::-1][:PIECES] / np.arange(PIECES, 0, -1)
     return np.asarray(np.minimum(weights, caps[np.argmax(heaviest <= caps)]))
-
-
-def _quantile_places(weights: Floats, shares: Floats) -> Integers:
-    running = np.cumsum(weights)
-    return np.asarray(running.searchsorted((shares - _SLACK) * running[-1]))
 
 
 def _around_spikes(weights: Floats) -> Integers:

@@ -16,8 +16,9 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arguments import flattened
-from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.arrays import Flags, Floats, joined_blocks
 from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.logistic import logit_of, sigmoid
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import own_threads
 from oddsmith.decision.survey.rows import SurveyRows, SurveyUnits, units_of
@@ -172,10 +173,7 @@ def _survey_rows(equations: Equations, rows: Prepared, exposure: Exposure) -> tu
         return [(probabilities, block.counts, source.strata, source.clusters, replicates)]
 
     blocks = rows.over_blocks(by_row, add)
-    joined: list[Any] = [
-        None if parts[0] is None else np.concatenate(parts) for parts in zip(*blocks, strict=True)
-    ]
-    probabilities, weights, strata, clusters, replicates = joined
+    probabilities, weights, strata, clusters, replicates = joined_blocks(blocks)
     survey = SurveyRows(rows.design, strata, replicates, rows.layout, clusters)
     return units_of(survey, weights, None), probabilities.T
 
@@ -221,13 +219,13 @@ def risk_table(
 
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         spreads = risks * (1 - risks)
-        log_odds = wald(np.log(risks) - np.log1p(-risks), 1 / spreads, 0 * ones)
+        log_odds = wald(logit_of(risks), 1 / spreads, 0 * ones)
         log_ratios = wald(np.log(risks / risks[0]), 1 / risks, -ones / risks[0]).withheld(is_first)
         differences = wald(risks - risks[0], ones, -ones).withheld(is_first)
         figures = {
             "risk": risks.T.ravel(),
-            "lower": 1 / (1 + np.exp(-log_odds.lower)),
-            "upper": 1 / (1 + np.exp(-log_odds.upper)),
+            "lower": sigmoid(log_odds.lower),
+            "upper": sigmoid(log_odds.upper),
             "ratio": np.exp(log_ratios.estimate),
             "ratio_lower": np.exp(log_ratios.lower),
             "ratio_upper": np.exp(log_ratios.upper),

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Floats, Integers, quantile_places
 from oddsmith.base.caching import cached_property
 from oddsmith.columns.levels import value_name
 
@@ -83,7 +83,7 @@ class Tallied:
         if not self.n:
             return np.nan
         if self.is_survey:
-            return float(self.values[np.searchsorted(self.shares.cumsum(), share - _ROUNDING)])
+            return float(self.values[quantile_places(self.shares, share - _ROUNDING)])
         rank, fraction = divmod(max(self.n - 1, 0) * share, 1)
         places = np.searchsorted(self.counts.cumsum(), [rank, rank + 1], side="right")
         below, above = self.values.take(places, mode="clip")

@@ -7,7 +7,7 @@ from operator import add
 import numpy as np
 from msgspec.structs import replace
 
-from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, joined_blocks
 from oddsmith.decision.measures import divide
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.uncertainty.groups import cross_table
@@ -83,12 +83,7 @@ def baseline_of(
     watched = watched_columns(equations.encoding)
     share = min(MOST_SAMPLED / rows.part_sizes["train"], 1)
     partitions = rows.reduce(partial(_sample, equations, watched, share), add)
-    weights, is_event, subjects, *by_column = (
-        None if parts[0] is None else np.concatenate(parts, axis=-1)
-        for parts in zip(*partitions, strict=True)
-    )
-    assert weights is not None
-    assert is_event is not None
+    weights, is_event, subjects, *by_column = joined_blocks(partitions, axis=-1)
     weighing = _Weighing.of(weights, share == 1 and not rows.design.is_survey, subjects)
     weighing = weighing.at_prevalence(prevalence, is_event)
     if weighing.rows.sum() < 2 * FEWEST_ROWS:

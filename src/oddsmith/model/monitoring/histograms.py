@@ -1,6 +1,5 @@
 """Coarse counts of a column or of the score: all that a model file keeps of their distribution."""
 
-import math
 from typing import Annotated, Self
 
 import numpy as np
@@ -8,6 +7,7 @@ from msgspec import Meta, Struct
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.columns.levels import MISSING, UNSEEN
+from oddsmith.columns.round_numbers import roundest
 
 FEWEST_ROWS = 5
 MOST_LEVELS = 30
@@ -55,7 +55,8 @@ class Histogram(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
         edges: list[float] = []
         counted = 0.0
         for last, reach in zip(lasts, room, strict=True):
-            edge = _roundest(distinct[last], max(distinct[last + 1], distinct[last] + reach))
+            highest = max(distinct[last + 1], distinct[last] + reach)
+            edge = roundest(float(distinct[last]), float(highest))
             below = reached[distinct.searchsorted(edge) - 1]
             if min(below - counted, reached[-1] - below) >= FEWEST_ROWS:
                 edges.append(edge)
@@ -77,7 +78,7 @@ class Histogram(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
     @property
     def shares(self) -> Floats:
         """Each cell's share of the rows."""
-        return np.array(self.counts) / sum(self.counts)
+        return np.asarray(np.divide(self.counts, sum(self.counts)))
 
     def cells(self, values: Numbers) -> Integers:
         """The cell of each number, or of each level's code."""
@@ -125,13 +126,3 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unk
     score: Histogram | None = None
     cluster_size: Annotated[float, Meta(ge=1)] = 1
     prevalence: Annotated[float, Meta(gt=0, lt=1)] | None = None
-
-
-def _roundest(low: float, high: float) -> float:
-    """The number with the fewest digits that is above `low`, and at most `high`."""
-    coarsest = math.ceil(math.log10(max(abs(low), abs(high))))
-    for power in range(coarsest, max(coarsest - 16, -300), -1):
-        candidate = round(math.floor(high / 10.0**power) * 10.0**power, -power)
-        if low < candidate <= high:
-            return float(candidate)
-    return float(high)

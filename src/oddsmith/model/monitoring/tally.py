@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
+from oddsmith.base.logistic import sigmoid
 from oddsmith.columns.levels import UNSEEN
 from oddsmith.columns.table import Table
 from oddsmith.dataset.dataset import Dataset, LoadedPartition
@@ -29,7 +30,7 @@ _SAMPLED = 20_000
 _SAMPLED_OF_A_PERIOD = 2_000
 _MOST_NEW_LEVELS = 100
 # For calibration, probabilities are counted in bins that are finer near 0 and 1.
-_PROBABILITY_EDGES = 1 / (1 + np.exp(-np.arange(-7, 7.1, 0.25)))
+_PROBABILITY_EDGES = sigmoid(np.arange(-7, 7.1, 0.25))
 
 
 @dataclass(frozen=True)

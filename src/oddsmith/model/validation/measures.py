@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.arrays import Flags, Floats, running
 from oddsmith.base.logistic import sigmoid, softplus
 from oddsmith.decision.measures import LOSS_MEASURES, RANK_MEASURES, divide, entropy, inner
 
@@ -50,8 +50,7 @@ def batch_measures(log_odds: Floats, is_event: Flags, weightings: Sequence[Float
 
 def _at_stops(ranked_weights: Floats, is_tied: Flags) -> Floats:
     """Running totals from zero. Inside a run of tied scores they stand still, and then take its whole."""
-    totals = np.zeros((len(ranked_weights), ranked_weights.shape[1] + 1))
-    np.cumsum(ranked_weights, axis=1, out=totals[:, 1:])
+    totals = running(ranked_weights)
     if is_tied.any():
         totals[:, 1:-1][is_tied] = 0
         np.maximum.accumulate(totals, axis=1, out=totals)

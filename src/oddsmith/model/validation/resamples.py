@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Integers, running
+from oddsmith.base.arrays import Floats, Integers, joined_blocks, running
 from oddsmith.matrix.source_block import SourceBlock
 from oddsmith.prepare.prepared import Prepared
 
@@ -40,10 +40,7 @@ class Bootstrap:
             return [(source.block.labels, source.block.counts(), source.strata, source.clusters)]
 
         blocks = rows.over_blocks(read, add)
-        joined: list[Any] = [
-            None if parts[0] is None else np.concatenate(parts) for parts in zip(*blocks, strict=True)
-        ]
-        labels, weights, strata, clusters = joined
+        labels, weights, strata, clusters = joined_blocks(blocks)
         if rows.design.is_independent:
             return cls(labels, weights, seed)
         strata = np.zeros(len(labels), dtype=np.intp) if strata is None else strata

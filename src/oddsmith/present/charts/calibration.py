@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from oddsmith.columns.round_numbers import round_step, widened
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.uncertainty.rates import wilson
 from oddsmith.present.charts.style import (
@@ -20,7 +21,6 @@ from oddsmith.present.charts.style import (
     tooltip,
 )
 from oddsmith.present.colours import EVENT, FAINT, INK, MUTED
-from oddsmith.present.rounding import round_step, widened
 from oddsmith.present.sections import Spec
 
 _ROWS_A_BIN = 5

@@ -11,13 +11,13 @@ from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed
 from oddsmith.columns.numbers import as_numbers
+from oddsmith.columns.round_numbers import on_grid, round_step, widened
 from oddsmith.columns.times import as_times
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.formula.terms.group import Group
 from oddsmith.inference.effects.inputs import Input, inputs_of
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.training import Training
-from oddsmith.present.rounding import on_grid, round_step, widened
 
 # Times are drawn in milliseconds since 1970.
 DAY = 86_400_000

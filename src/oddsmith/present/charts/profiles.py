@@ -12,6 +12,7 @@ from oddsmith.base.errors import DataError
 from oddsmith.base.logistic import logit_of
 from oddsmith.base.words import listed
 from oddsmith.columns.levels import value_name
+from oddsmith.columns.round_numbers import round_step, widened
 from oddsmith.estimators.abilities import Ability
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.predicting import predict
@@ -21,7 +22,6 @@ from oddsmith.present.charts.style import SPACED, by_name, chart, layer, number,
 from oddsmith.present.charts.wrapping import wrapped
 from oddsmith.present.colours import CATEGORIES, FAINT, PAPER
 from oddsmith.present.families import display_of
-from oddsmith.present.rounding import round_step, widened
 from oddsmith.present.sections import Spec
 from oddsmith.present.wording import event_text, sentences
 

@@ -10,12 +10,12 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.logistic import logit_of, sigmoid
+from oddsmith.columns.round_numbers import round_step, widened
 from oddsmith.decision.measures import divide
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.decision.sweep import Sweep
 from oddsmith.present.charts.style import SPACED, UNEVEN, as_json, number
 from oddsmith.present.colours import FAINT
-from oddsmith.present.rounding import round_step, widened
 from oddsmith.present.sections import Spec
 from oddsmith.present.wording import event_name
 

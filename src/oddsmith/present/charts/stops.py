@@ -9,6 +9,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
+from oddsmith.columns.round_numbers import shortest_between
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.overall import ranking_note, surely_backwards
 from oddsmith.decision.rules.choice import Choice
@@ -28,7 +29,6 @@ from oddsmith.decision.thresholds import (
 from oddsmith.present.charts.contenders import Contenders
 from oddsmith.present.charts.ruler import Ruler
 from oddsmith.present.evidence import Evidence
-from oddsmith.present.rounding import shortest_between
 
 _EVERY_SCORE = 900  # With fewer distinct scores, each has a stop.
 _TRACING = 600  # Otherwise so many trace the curves. Those that can win a rule come on top.

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from oddsmith.columns.round_numbers import round_step, widened
 from oddsmith.model.monitoring import tables
 from oddsmith.model.monitoring.drift import Drift
 from oddsmith.model.monitoring.guarantee import SequentialTest
@@ -11,7 +12,6 @@ from oddsmith.model.monitoring.rates import Rate
 from oddsmith.present.charts.style import DOT, by_name, chart, diagonal, guide, layer, number, share, tooltip
 from oddsmith.present.colours import EVENT, FAINT, INK, OTHER
 from oddsmith.present.monitoring.findings import period_names, title_of
-from oddsmith.present.rounding import round_step, widened
 from oddsmith.present.sections import Spec
 
 _MOST_POINTS = 400

@@ -8,7 +8,7 @@ from operator import add
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.arrays import Floats, Integers, Numbers, joined_blocks, quantile_places
 from oddsmith.engine.engine import Engine, LoadedRows
 from oddsmith.formula.terms.factor import Factor
 from oddsmith.formula.terms.number import Number
@@ -61,8 +61,7 @@ def bins_of(variable: Number | Factor, values: Numbers, weights: Floats) -> Bins
     if not len(order):
         return NumberBins(variable.name, np.zeros(0))
     ordered = values[order]
-    running = np.cumsum(weights[order])
-    edges = ordered[running.searchsorted(running[-1] * np.arange(1, BINS) / BINS)]
+    edges = ordered[quantile_places(weights[order], np.arange(1, BINS) / BINS)]
     # Tied edges are kept, so that halving the grid halves the weight. But a common highest value, which
     # no row lies above, must be parted from the rest.
     below_highest = ordered[max(ordered.searchsorted(ordered[-1]) - 1, 0)]
@@ -73,7 +72,7 @@ def learn_bins(engine: Engine, variables: Sequence[Number | Factor]) -> list[Bin
     """Each variable's bins, from a few thousand evenly spaced rows."""
     names = [variable.name for variable in variables]
     job = partial(_spaced_values, names, math.ceil(engine.rows / _ROWS_FOR_EDGES))
-    weights, *columns = map(np.concatenate, zip(*engine.reduce_loaded(job, add), strict=True))
+    weights, *columns = joined_blocks(engine.reduce_loaded(job, add))
     return [bins_of(variable, column, weights) for variable, column in zip(variables, columns, strict=True)]
 
 

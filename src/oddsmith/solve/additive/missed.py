@@ -14,7 +14,7 @@ from statistics import NormalDist
 import numpy as np
 from msgspec import Struct
 
-from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.arrays import Floats, Integers, Numbers, joined_blocks
 from oddsmith.engine.engine import Engine, LoadedRows
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding, Term
@@ -59,8 +59,8 @@ def find_missed(engine: Engine, family: Family, parameters: Floats, formula: str
     if len(terms) < 2 and not any(term.numbers for term in terms):
         return None
     job = partial(_sampled, engine.design, family, parameters, terms, _sampling_step(engine))
-    parts = zip(*engine.reduce_loaded(job, add), strict=True)
-    weights, losses, scores, variances, spreads, *columns = (np.concatenate(each, axis=-1) for each in parts)
+    blocks = engine.reduce_loaded(job, add)
+    weights, losses, scores, variances, spreads, *columns = joined_blocks(blocks, axis=-1)
     variables = map(pair_search.variable_of, terms)
     bins = [bins_of(variable, column, weights) for variable, column in zip(variables, columns, strict=True)]
     codes = np.array([each.codes(column) for each, column in zip(bins, columns, strict=True)])

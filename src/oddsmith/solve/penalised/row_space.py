@@ -11,7 +11,7 @@ from operator import iadd
 
 import numpy as np
 
-from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.arrays import Floats, Integers, joined_blocks
 from oddsmith.base.threads import in_threads
 from oddsmith.engine.engine import Engine
 from oddsmith.engine.memory import matrix_engine
@@ -101,9 +101,8 @@ def _with_columns(engine: Engine, matrix: Floats) -> Engine:
     def folds() -> Folds:
         return Folds(*np.concatenate(engine.folded()[0].map(lambda block: block.folds), axis=-1))
 
-    beside = zip(*engine.map(lambda block: (block.labels, block.weights, block.offset)), strict=True)
-    labels, weights, offset = (None if parts[0] is None else np.concatenate(parts) for parts in beside)
-    assert labels is not None
+    beside = engine.map(lambda block: (block.labels, block.weights, block.offset))
+    labels, weights, offset = joined_blocks(beside)
     selection = Selection(None, weights)
     intercept = engine.design.encoding.intercept
     return matrix_engine(

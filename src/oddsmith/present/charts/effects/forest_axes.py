@@ -10,9 +10,9 @@ from itertools import pairwise
 
 import polars as pl
 
+from oddsmith.columns.round_numbers import on_grid, round_step
 from oddsmith.present.charts.style import number
 from oddsmith.present.charts.wrapping import text_width
-from oddsmith.present.rounding import on_grid, round_step
 from oddsmith.present.sections import Spec
 
 _WIDEST_RATIO = 1e6
