@@ -65,13 +65,14 @@ def sample(folder):
 
 
 def test_every_table_is_printed_and_in_json(oddsmith, sample):
-    line = 'threshold sample.csv --label y --logit z --at 0.3,0.6 --costs "fn=5 fp=1" --show '
+    line = 'threshold sample.csv --label y --logit z --at 0.3,0.6 --costs "fn=5 fp=1" --per site --show '
     line += ",".join(SCORE_TABLES)
     found, lines = oddsmith(f"{line} --json").json, oddsmith(line).out.lower().splitlines()
     for name in SCORE_TABLES:
         assert found[name]
         assert name.replace("_", " ") in lines
-    assert [row["cost"] for row in found["costs"]] == [5 * row["fn"] + row["fp"] for row in found["at"]]
+    cells = oddsmith("threshold sample.csv --label y --logit z --at 0.3,0.6 --show at --json").json["at"]
+    assert [row["cost"] for row in found["costs"]] == [5 * row["fn"] + row["fp"] for row in cells]
 
 
 def test_subjects_groups_and_comparison(oddsmith, sample):
