@@ -19,30 +19,36 @@ from oddsmith.io.sources import existing_path
 
 def serve(paths: Sequence[str], port: int, *, opens_browser: bool, ready: Callable[[str], None]) -> None:
     """Serve until the process is interrupted. `ready` is given the address. Port 0 is any that is free."""
-    with temporary_folder() as scratch, _listening_socket(port) as listener:
+    with temporary_folder() as scratch, listening_socket(port) as listener:
         session = Session(scratch)
         session.opened = [session.open(path, existing_path(path)) for path in paths]
-        port = listener.getsockname()[1]
-        token = secrets.token_urlsafe(24)
-        address = f"http://{HOST}:{port}/{token}/"
-        config = uvicorn.Config(
-            session.application(token, port),
-            log_level="critical",
-            access_log=False,  # It would hold the token.
-            lifespan="off",
-            ws="none",
-            proxy_headers=False,
-            server_header=False,
-            timeout_graceful_shutdown=1,
-        )
+        server, address = server_for(session, listener)
         ready(address)
         if opens_browser:
             # Some browsers don't return until they are closed.
             threading.Thread(target=webbrowser.open, args=[_forwarder(scratch, address)], daemon=True).start()
-        uvicorn.Server(config).run([listener])
+        server.run([listener])
 
 
-def _listening_socket(port: int) -> socket.socket:
+def server_for(session: Session, listener: socket.socket) -> tuple[uvicorn.Server, str]:
+    """A server to run on the socket, and its address, which holds a new token."""
+    port = listener.getsockname()[1]
+    token = secrets.token_urlsafe(24)
+    config = uvicorn.Config(
+        session.application(token, port),
+        log_level="critical",
+        access_log=False,  # It would hold the token.
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=1,
+    )
+    return uvicorn.Server(config), f"http://{HOST}:{port}/{token}/"
+
+
+def listening_socket(port: int) -> socket.socket:
+    """A socket that only this machine can reach."""
     try:
         listener = socket.create_server((HOST, port))
     except (OSError, OverflowError) as error:

@@ -1,0 +1,205 @@
+"""One description of the analysis gives the app's model, the Python, the command and the saved file."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from support.app import CREDIT, EXAMPLES, run_commands, run_python
+
+import oddsmith as od
+from oddsmith.app.files import EXAMPLE
+
+# The files in this folder are never rewritten: every release must open them.
+SAVED = Path(__file__).with_name("saved")
+
+
+def terms(*columns, shape="plain"):
+    return [{"column": name, "shape": shape} for name in columns]
+
+
+def awkward_table():
+    random = np.random.default_rng(0)
+    x = random.normal(size=300)
+    columns = {
+        "it's $x `!`": x,
+        "age": np.where(np.arange(300) % 20, random.integers(20, 70, 300), 999),
+        "<b>site</b>": random.choice(['say "a"', "b c", "é"], 300),
+        "ward": random.choice(["1.1", "1.10", "2", "3", "4", "5", "6", "7"], 300),
+        "n": random.integers(1, 4, 300),
+        "grade": np.array(["low", "mid", "high"])[np.digitize(x + random.logistic(size=300), [-1, 1])],
+        "y?": np.where(x + random.logistic(size=300) > 0, "-yes", "no"),
+    }
+    return pl.DataFrame(columns).write_csv().encode()
+
+
+STATUS = {"source": {"file": "credit.csv"}, "outcome": "Status", "event": "bad"}
+SPLIT = {"split": [60, 20, 20]}
+AWKWARD = {
+    "source": {"file": "-my table.csv", "reading": {"na": {"age": [999]}}},
+    "outcome": "y?",
+    "event": "-yes",
+}
+ODD_TERMS = terms("it's $x `!`", "age", "<b>site</b>")
+CASES = {
+    "guarantee": (
+        STATUS | {"rows": SPLIT | {"seed": 2}, "categories": {"Home": "rent", "Time": None}},
+        {
+            "terms": terms("Home", "Time", "Age"),
+            "interactions": [["Home", "Age"]],
+            "rule": "recall >= 90%",
+            "confidence": 0.9,
+        },
+    ),
+    "curves": (
+        STATUS | {"rows": SPLIT},
+        {"terms": terms("Age", "Income", shape="curve"), "finds_pairs": True, "rule": "0.4, review 0.2"},
+    ),
+    "scorecard": (STATUS, {"terms": terms("Age", "Job", shape="bins"), "points": True}),
+    "penalty": (
+        STATUS | {"rows": {"split": [70, 30], "time": "Age"}},
+        {"formula": "Seniority * Records", "penalty": "lasso", "rule": "cost fn=5 fp=1", "prevalence": 0.1},
+    ),
+    "imputation": (AWKWARD, {"terms": ODD_TERMS, "missing": "impute", "link": "probit"}),
+    "names": (
+        AWKWARD | {"categories": {"<b>site</b>": 'say "a"'}, "rows": {"weights": "n", "cluster": "ward"}},
+        {"terms": ODD_TERMS, "rule": "max f1"},
+    ),
+    "mixed": (AWKWARD, {"terms": ODD_TERMS, "groups": ["ward"]}),
+    "ordinal": (
+        AWKWARD | {"outcome": "grade", "event": None, "order": ["low", "mid", "high"]},
+        {"terms": ODD_TERMS, "rule": "cost `high`->`low`=5"},
+    ),
+    "survey": (
+        {
+            "source": {"file": "nhanes.csv"},
+            "outcome": "HI_CHOL",
+            "rows": {
+                "weights": "WTMEC2YR",
+                "weighting": "sampling",
+                "strata": "SDMVSTRA",
+                "cluster": "SDMVPSU",
+            },
+        },
+        {"terms": terms("agecat")},
+    ),
+    "repeated identifier": (
+        {"source": {"file": "ohio.csv"}, "outcome": "resp", "rows": SPLIT},
+        {"terms": terms("age", "smoke")},
+    ),
+    "matched": (
+        {"source": {"file": "infert.csv"}, "outcome": "case"},
+        {"terms": terms("spontaneous", "induced"), "sets": "stratum"},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_code_gives_the_model_on_screen(client, case):
+    shared, model = CASES[case]
+    analysis = shared | {"models": [model]}
+    name = analysis["source"]["file"]
+    content = (EXAMPLES / name).read_bytes() if (EXAMPLES / name).exists() else awkward_table()
+    Path(name).write_bytes(content)
+    client.upload(name, content)
+    for tab in ("summary", "tables", "compare"):
+        assert "<b>site" not in client.work("view", analysis, step="model", tab=tab)["result"]["html"]
+    Path("app.json").write_bytes(client.download("model", analysis))
+    code = client.code(analysis, step="use")
+    run_python(code["python"])["model"].save("python.json")
+    run_commands(code["command"])
+    own, *others = (od.load(path) for path in ("app.json", "python.json", "model.json"))
+    assert own.formula == code["formula"]
+    for other in others:
+        assert other.coefficients().equals(own.coefficients())
+        assert str(other) == str(own)
+
+
+def test_a_command_that_cannot_say_a_label_is_not_offered(client, credit):
+    credit["source"]["reading"] = {"na": {"Home": ["a,b"]}}
+    code = client.code(credit, step="model")
+    assert code["command"].startswith("#")
+    assert 'na={"Home": ["a,b"]}' in code["python"]
+
+
+@pytest.mark.parametrize(
+    "screen",
+    [
+        *({"step": "model", "tab": tab} for tab in ("summary", "checks", "tables", "profiler", "compare")),
+        {"step": "threshold", "per": "Job"},
+    ],
+    ids=str,
+)
+def test_covered_test_rows_change_nothing_on_screen(client, credit, screen):
+    table = pl.read_csv(CREDIT).head(900).with_columns(part=pl.Series(["train", "validation", "test"] * 300))
+    is_test = pl.col("part") == "test"
+    changed = table.with_columns(Seniority=pl.when(is_test).then(pl.col("Age")).otherwise("Seniority"))
+    credit["rows"] = {"split": "part"}
+    credit["models"][0]["rule"] = "recall >= 80%"
+    covered, shown = [], []
+    for each in (table, changed):
+        client.upload("credit.csv", each.write_csv().encode())
+        for shows_test, views in ((False, covered), (True, shown)):
+            credit["models"][0]["shows_test"] = shows_test
+            views.append(client.work("view", credit, **screen)["result"]["html"])
+    assert covered[0] == covered[1]
+    assert (shown[0] != shown[1]) == (screen.get("tab") in ("summary", "checks", None))
+
+
+def test_compared_models_have_their_own_figures(client, credit):
+    credit["models"].append({"name": "Small", "terms": terms("Records"), "missing": "indicator"})
+    html = client.work("view", credit, step="model", tab="compare")["result"]["html"]
+    cells = re.findall(r'number">([^<]*)', re.search(r">AUC</th>(.*?)</tr>", html, re.DOTALL)[1])
+    fits = [
+        od.fit(CREDIT, f"Status ~ {right}", event="bad", missing="indicator", split=(60, 20, 20))
+        for right in ("Seniority + Records + Income", "Records")
+    ]
+    assert cells == [f"{each.scores('validation').auc:.3f}" for each in fits]
+
+
+def test_the_first_saved_format_opens(client, credit):
+    content = (SAVED / "version_1.json").read_bytes()
+    analysis = client.upload("any name", content)["analysis"]
+    Path("app.json").write_bytes(client.download("model", analysis))
+    expected = od.fit(
+        CREDIT,
+        'Status ~ C(Home, reference="owner") + Records + log(Amount) + Records:log(Amount)',
+        event="bad",
+        link="probit",
+        missing="indicator",
+        split=(60, 20, 20),
+        seed=3,
+        na={"Home": ["ignore"], "Age": [68]},
+    ).decide("recall >= 0.9", confidence=0.95)
+    assert od.load("app.json").predict(CREDIT).equals(expected.predict(CREDIT))
+    assert (
+        client.code(analysis | {"current": 0}, step="model")["formula"] == "Status ~ s(Seniority) + bins(Age)"
+    )
+    assert client.upload("again.json", client.download("analysis", analysis))["analysis"] == analysis
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [({"version": 2, "new": 1}, "Upgrade"), ({"current": 5}, "damaged"), ({"models": []}, "damaged")],
+)
+def test_a_newer_or_damaged_analysis_is_refused(client, change, words):
+    content = json.dumps(json.loads((SAVED / "version_1.json").read_bytes()) | change)
+    assert words in client.upload("a.json", content)["error"]
+
+
+def test_every_download_is_a_file_of_its_kind(client, credit):
+    starts = {
+        "report": b"<!doctype html",
+        "word": b"PK",
+        "excel": b"PK",
+        "sql spark": b"--",
+        "javascript": b"//",
+    }
+    for kind, start in starts.items():
+        assert client.download(kind, credit).lstrip().startswith(start), kind
+
+
+def test_the_example_is_the_manual_s():
+    assert EXAMPLE.read_bytes() == CREDIT.read_bytes()
