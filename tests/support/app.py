@@ -119,7 +119,8 @@ class AppPage(Page):
     def idle(self):
         self.wait_until("""() => {
             const results = document.getElementById("results");
-            return !("busy" in document.body.dataset) && (!results.children.length || "drawn" in results.dataset);
+            const isDrawn = !results.children.length || "drawn" in results.dataset;
+            return isDrawn && !("busy" in document.body.dataset);
         }""")
         return self
 
