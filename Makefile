@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo docs refresh-docs test test-warehouses test-lowest lint bench
+.PHONY: app demo docs refresh-docs test test-warehouses test-lowest lint bench
 
 demo: $(VENV)/installed-core
 	mkdir -p build
@@ -20,6 +20,10 @@ refresh-docs: $(VENV)/installed-test
 	$(BIN)/python tests/manual_pages.py $(ARGS)
 
 # Each process takes a run of neighbouring tests, which share their fixtures. ARGS="-n 0" uses one process.
+# make app ARGS=table.csv
+app: $(VENV)/installed-core
+	@$(BIN)/oddsmith app $(ARGS)
+
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -rsfE -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 

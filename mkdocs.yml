@@ -25,6 +25,7 @@ markdown_extensions:
 
 nav:
   - Start here: index.md
+  - Point and click: app.md
   - Tutorials:
       - A first threshold: tutorial-credit.md
       - A clinical study: tutorial-study.md
