@@ -109,8 +109,10 @@ def main():
     if workloads:
         print_header("Workload", "oddsmith", "Fastest peer", "Ratio", "Target", "Other peers")
         for job in workloads:
+          for shape in job.set_ups:
             with harness.LEFT_RUNNING:
-                print_row(*cells(job, harness.run(job, repeats=asked.repeats, **sides)))
+                import time; t=time.time()
+                print_row(shape, *cells(job, harness.run(job, shape, repeats=asked.repeats, **sides)), str(round(time.time()-t)))
     if figures and sides["ours"]:
         print_header("Measure", "oddsmith", "Target")
         for job in figures:

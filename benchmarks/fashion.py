@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.harness import MissingInputError
 
 FOLDER = Path("/usr/share/datasets/fashion-mnist")
-T_SHIRT, SHIRT = 0, 6
+T_SHIRT, PULLOVER, COAT, SANDAL, SHIRT, SNEAKER = 0, 2, 4, 5, 6, 7
 
 
 def payload(name, header_bytes):
@@ -24,7 +24,11 @@ def training_images():
 
 
 def shirts():
-    """Shirts (1) against T-shirts (0): 12,000 x 784, values from 0 to 1."""
+    return two_kinds(SHIRT, T_SHIRT)
+
+
+def two_kinds(event, other):
+    """One kind of clothing (1) against another (0): 12,000 x 784, values from 0 to 1."""
     pixels, labels = training_images()
-    kept = np.isin(labels, [T_SHIRT, SHIRT])
-    return pixels[kept] / 255, (labels[kept] == SHIRT).astype(np.int64)
+    kept = np.isin(labels, [event, other])
+    return pixels[kept] / 255, (labels[kept] == event).astype(np.int64)

@@ -10,6 +10,7 @@ A module in the folder `workloads` registers its workloads, and `python -m bench
             peers=[Peer("rapidstats", lambda: rapidstats_auc(labels, scores), needs="rapidstats")],
         )
 
+With `shapes`, the set-up is called with each one's arguments, and the row gives the median and worst ratios.
 Import a peer inside its call, so that one that isn't installed is reported and breaks nothing.
 """
 
@@ -17,19 +18,21 @@ import gc
 import importlib.metadata
 import importlib.util
 import json
+import re
 import statistics
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 ALLOWED_GAP = 1e-8
 TOLERANCES = tuple(10.0**-power for power in range(15))
-SECONDS_A_CONTENDER = 2.0
+SECONDS_A_CONTENDER = 1.0
 # BLAS threads spin for a while after a call, and would take cores from the next contender.
 SETTLING_SECONDS = 0.15
 FEWEST_REPEATS, MOST_REPEATS = 3, 200
@@ -73,10 +76,12 @@ class Contest:
 
 @dataclass(frozen=True)
 class Workload:
+    """`set_ups` has one for each shape, by its description, which is empty if there is only one."""
+
     name: str
     title: str
     target: float
-    set_up: Callable[[], Contest]
+    set_ups: Mapping[str, Callable[[], Contest]]
 
 
 @dataclass(frozen=True)
@@ -105,11 +110,12 @@ FIGURES: list[Figure] = []
 LEFT_RUNNING = ExitStack()
 
 
-def workload(name, title, *, target=2):
+def workload(name, title, *, target=2, shapes=None):
     """Register a set-up. `target` is the fastest peer's time over oddsmith's."""
 
     def register(set_up):
-        WORKLOADS.append(Workload(name, title, target, set_up))
+        set_ups = {shape: partial(set_up, *arguments) for shape, arguments in (shapes or {"": ()}).items()}
+        WORKLOADS.append(Workload(name, title, target, set_ups))
         return set_up
 
     return register
@@ -199,17 +205,18 @@ def enter(peer, key, gap):
     return f"{peer.name} (tol {tolerance:.0e})", lambda: peer.call(tolerance)
 
 
-def run(job, *, ours=True, peers=True, repeats=None):
-    """Timings for one workload. oddsmith's, when asked for, comes first."""
+def run(job, shape, *, ours=True, peers=True, repeats=None):
+    """Timings for one shape of a workload. oddsmith's, when asked for, comes first."""
+    key = "-".join([job.name, *re.findall(r"\w+", shape)])
     try:
-        contest = job.set_up()
+        contest = job.set_ups[shape]()
     except MissingInputError as error:
         return [Timing("oddsmith", problem=str(error))]
     with warnings.catch_warnings():
         # Peers warn about loose tolerances; the accuracy check is the judge of those.
         warnings.simplefilter("ignore")
-        gap = gap_function(job.name, contest.accuracy)
-        entries = [enter(peer, job.name, gap) for peer in contest.peers] if peers else []
+        gap = gap_function(key, contest.accuracy)
+        entries = [enter(peer, key, gap) for peer in contest.peers] if peers else []
         absent = [entry for entry in entries if isinstance(entry, Timing)]
         calls = {"oddsmith": contest.ours} if ours else {}
         calls.update(entry for entry in entries if not isinstance(entry, Timing))

@@ -62,11 +62,6 @@ def middling():
     return matrix_contest(*synthetic.binary(30_000, 20, seed=7))
 
 
-@workload("awkward-short", "A short, wide table: 2,000 x 100")
-def short():
-    return matrix_contest(*synthetic.binary(2000, 100, seed=11))
-
-
 def glum_formula(table, formula, tolerance):
     from glum import GeneralizedLinearRegressor
 

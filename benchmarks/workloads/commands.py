@@ -3,19 +3,28 @@
 ODDSMITH_BENCHMARK_MEGABYTES sets the size of the large file (1,000). It is kept in build/benchmarks.
 """
 
+import io
 import os
 import pickle
 import subprocess
 import sys
+import tarfile
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 import oddsmith as od
 from benchmarks import synthetic
-from benchmarks.harness import SEARCHES, Contest, Peer, workload
+from benchmarks.harness import SEARCHES, Contest, MissingInputError, Peer, workload
 
-CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
+ROOT = Path(__file__).parents[2]
+CREDIT = ROOT / "examples" / "credit.csv"
+README_COMMAND = (
+    *("fit", CREDIT, "Status ~ .", "--event", "bad", "--missing", "indicator", "--split", "60/20/20"),
+    *("--rule", "recall >= 0.9", "--confidence", "0.95"),
+    *("--save", SEARCHES / "credit.json", "--report", SEARCHES / "credit.html"),
+)
+COMMIT_OF_0_2_1 = "acf1123"
 MEGABYTES = int(os.environ.get("ODDSMITH_BENCHMARK_MEGABYTES", "1000"))
 
 # It imports only the model that it uses: statsmodels.api would flatter us.
@@ -31,11 +40,11 @@ print(Logit(outcome, columns).fit(disp=0).summary())
 """
 
 
-def command(*words):
+def command(*words, **variables):
     """The warm-up leaves every library's bytecode compiled, as an installer would."""
     settings = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(SEARCHES / "bytecode")}
     line = [sys.executable, *map(str, words)]
-    return lambda: subprocess.run(line, check=True, capture_output=True, env=settings)
+    return lambda: subprocess.run(line, check=True, capture_output=True, env=settings | variables)
 
 
 def contest(path, label, event, engine):
@@ -59,12 +68,32 @@ def large_file(megabytes):
     return path
 
 
-@workload("command-small", "Whole command, a 4,454-row CSV", target=2)
+@workload("command-small", "`oddsmith fit`, a 4,454-row CSV", target=2)
 def small():
     return contest(CREDIT, "Status", "bad", "c")
 
 
-@workload("command-large", f"Whole command, a {MEGABYTES:,} MB CSV", target=5)
+def source_of(commit):
+    """A folder with the package as it was at this commit."""
+    folder = SEARCHES / commit
+    if not folder.exists():
+        archive = subprocess.run(["git", "archive", commit, "src"], cwd=ROOT, capture_output=True, check=False)
+        if archive.returncode:
+            raise MissingInputError("needs a clone with its history")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            for file in filter(tarfile.TarInfo.isfile, files):
+                (folder / file.name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / file.name).write_bytes(files.extractfile(file).read())
+    return folder / "src"
+
+
+@workload("command-readme", "The README's command, with its report")
+def readme():
+    earlier = command("-m", "oddsmith", *README_COMMAND, PYTHONPATH=str(source_of(COMMIT_OF_0_2_1)))
+    return Contest(command("-m", "oddsmith", *README_COMMAND), [Peer("oddsmith 0.2.1", earlier)])
+
+
+@workload("command-large", f"`oddsmith fit`, a {MEGABYTES:,} MB CSV", target=5)
 def large():
     return contest(large_file(MEGABYTES), "y", "1", "pyarrow")
 
@@ -129,4 +158,5 @@ def scoring_contest(job, megabytes):
 
 
 for job, size in product(("predict", "evaluate", "decide", "threshold"), (1, 100)):
-    workload(f"command-{job}-{size}", f"oddsmith {job}, a {size} MB CSV")(partial(scoring_contest, job, size))
+    register = workload(f"command-{job}-{size}", f"`oddsmith {job}`, a {size} MB CSV")
+    register(partial(scoring_contest, job, size))

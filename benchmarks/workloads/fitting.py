@@ -60,9 +60,9 @@ def binary_accuracy(matrix, labels, *, ridge=0, solver="newton-cholesky"):
     return Accuracy(objective, lambda: objective(scikit_learn(matrix, labels, solver, 1e-11, ridge=ridge)))
 
 
-def dense(rows, columns):
+def dense(rows, columns, seed=0):
     """scikit-learn gives no standard errors, so it does less work than oddsmith here."""
-    matrix, labels = synthetic.binary(rows, columns)
+    matrix, labels = synthetic.binary(rows, columns, seed=seed)
     peers = [
         scikit_learn_peer(matrix, labels, "newton-cholesky"),
         scikit_learn_peer(matrix, labels, "lbfgs", standardise=True),
@@ -70,9 +70,27 @@ def dense(rows, columns):
     return Contest(lambda: estimates(matrix, labels), peers, binary_accuracy(matrix, labels))
 
 
-@workload("tall", "Tall: 2M x 30, with standard errors", target=6)
-def tall():
-    return dense(2_000_000, 30)
+TALL = {"2M x 30": (2_000_000, 30, 0), "800k x 50": (800_000, 50, 21), "3M x 12": (3_000_000, 12, 22)}
+MIDDLING = {
+    "2,000 x 20": (2_000, 20, 23),
+    "2,000 x 100": (2_000, 100, 11),
+    "5,000 x 10": (5_000, 10, 24),
+    "10,000 x 50": (10_000, 50, 25),
+    "20,000 x 15": (20_000, 15, 26),
+}
+CATEGORIES = {
+    "1M rows, 10 numbers, 497 levels": (1_000_000, 10, (2, 5, 20, 70, 400), 0),
+    "300k, 4, 162": (300_000, 4, (12, 150), 27),
+    "500k, 20, 80": (500_000, 20, (3, 4, 6, 12, 25, 30), 28),
+}
+MULTINOMIAL = {
+    "200k x 50, 6 labels": (200_000, 50, 6, 0),
+    "400k x 20, 3": (400_000, 20, 3, 29),
+    "80k x 30, 10": (80_000, 30, 10, 30),
+}
+
+workload("tall", "Tall", target=10, shapes=TALL)(dense)
+workload("middling", "Fits of 2,000 to 20,000 rows", shapes=MIDDLING)(dense)
 
 
 @workload("medium", "Medium: 200k x 200, with standard errors", target=5)
@@ -80,13 +98,14 @@ def medium():
     return dense(200_000, 200)
 
 
-@workload("categories", "Categories: 1M rows, 10 numbers, 497 levels, with standard errors", target=4)
-def categories():
-    table = synthetic.frame(1_000_000, 10, (2, 5, 20, 70, 400))
+@workload("categories", "Categories, from pandas", target=8, shapes=CATEGORIES)
+def categories(rows, numbers, level_counts, seed):
+    table = synthetic.frame(rows, numbers, level_counts, seed=seed)
     predictors, labels = table.drop(columns="y"), table["y"].to_numpy()
 
     def objective(fitted):
-        logit, used = fitted[0] + predictors.select_dtypes("number").to_numpy() @ fitted[1:11], 11
+        used = 1 + numbers
+        logit = fitted[0] + predictors.select_dtypes("number").to_numpy() @ fitted[1:used]
         for _, factor in predictors.select_dtypes("category").items():
             count = len(factor.cat.categories) - 1
             logit += np.r_[0, fitted[used : used + count]][factor.cat.codes]
@@ -100,10 +119,10 @@ def categories():
     )
 
 
-@workload("multinomial", "Multinomial: 300k x 50, 6 labels", target=4)
-def multinomial():
+@workload("multinomial", "Multinomial", target=12, shapes=MULTINOMIAL)
+def multinomial(rows, columns, label_count, seed):
     """No standard errors on either side: oddsmith returns its loss, and the peer its coefficients."""
-    matrix, labels = synthetic.multinomial(300_000, 50, 6)
+    matrix, labels = synthetic.multinomial(rows, columns, label_count, seed=seed)
 
     def objective(fitted):
         if np.isscalar(fitted):

@@ -11,6 +11,22 @@ from benchmarks.harness import TOLERANCES, Accuracy, Contest, Peer, workload
 from benchmarks.workloads.fitting import binary_accuracy, estimates, log_loss, scikit_learn, scikit_learn_peer
 
 RIDGE_1 = od.Ridge(1, standardize=False)
+PIXELS = {
+    "shirts and T-shirts": (fashion.SHIRT, fashion.T_SHIRT),
+    "coats and pullovers": (fashion.COAT, fashion.PULLOVER),
+    "sandals and sneakers": (fashion.SANDAL, fashion.SNEAKER),
+}
+SPARSE = {
+    "100k x 100k, 60 draws a row": (100_000, 100_000, 60, 0),
+    "200k x 20k, 20": (200_000, 20_000, 20, 31),
+    "40k x 300k, 100": (40_000, 300_000, 100, 32),
+}
+TEN_LABELS = {"10k images": (0, 10_000), "5,000 others": (20_000, 25_000), "2,500 others": (40_000, 42_500)}
+RARE_LEVELS = {
+    "1M rows, 0.3% events": (1_000_000, 0.01, 0),
+    "400k, 1%": (400_000, 0.03, 33),
+    "200k, 3%": (200_000, 0.1, 34),
+}
 
 
 def ridge_contest(matrix, labels):
@@ -21,14 +37,14 @@ def ridge_contest(matrix, labels):
     )
 
 
-@workload("pixels", "Pixels: shirts against T-shirts, 12k x 784, ridge 1", target=5)
-def pixels():
-    return ridge_contest(*fashion.shirts())
+@workload("pixels", "Pixels: 12k x 784, ridge", target=8, shapes=PIXELS)
+def pixels(event, other):
+    return ridge_contest(*fashion.two_kinds(event, other))
 
 
-@workload("sparse", "Sparse: 200k x 100k, 60 draws a row, ridge 1", target=10)
-def sparse():
-    return ridge_contest(*synthetic.sparse(200_000, 100_000, 60))
+@workload("sparse", "Sparse, ridge", target=20, shapes=SPARSE)
+def sparse(rows, columns, draws, seed):
+    return ridge_contest(*synthetic.sparse(rows, columns, draws, seed=seed))
 
 
 @workload("lasso-path", "Lasso path: pixels, 100 strengths down to 1%", target=2)
@@ -89,9 +105,9 @@ def wide():
     return Contest(contest.ours, peers, contest.accuracy)
 
 
-@workload("ten-labels", "Ten labels: Fashion-MNIST, 10k x 784, ridge 1")
-def ten_labels():
-    matrix, labels = (each[:10_000] for each in fashion.training_images())
+@workload("ten-labels", "Ten labels on pixels, ridge", target=4, shapes=TEN_LABELS)
+def ten_labels(start, stop):
+    matrix, labels = (each[start:stop] for each in fashion.training_images())
     matrix = matrix / 255
 
     def ours():
@@ -144,13 +160,13 @@ def strength_tall():
     return Contest(lambda: od.fit(matrix, labels, penalty="ridge"), peers)
 
 
-@workload("rare-levels", "Rare levels: 1M rows, 5,000 levels, many without events, tuned ridge")
-def rare_levels():
+@workload("rare-levels", "5,000 levels, many without events, tuned ridge", target=4, shapes=RARE_LEVELS)
+def rare_levels(row_count, events_kept, seed):
     """The peer is handed a sparse matrix of standardised numbers and indicators, off the clock."""
     from scipy.sparse import csr_array, hstack
 
-    table = synthetic.frame(1_000_000, 5, (5000,))
-    table["y"] *= np.random.default_rng(3).random(len(table)) < 0.01
+    table = synthetic.frame(row_count, 5, (5000,), seed=seed)
+    table["y"] *= np.random.default_rng(3).random(len(table)) < events_kept
     numbers, rows = table.select_dtypes("float").to_numpy(), np.arange(len(table))
     indicators = csr_array((np.ones(len(table)), (rows, table["f1"].cat.codes)))
     matrix = hstack([(numbers - numbers.mean(axis=0)) / numbers.std(axis=0), indicators], format="csr")

@@ -8,6 +8,13 @@ from benchmarks.harness import Contest, Peer, workload
 
 NUMBERS = [f"x{number}" for number in range(1, 7)]
 FACTORS = {"region": 8, "product": 40}
+BATCHES = {
+    "30k x 10": (30_000, 10),
+    "100k x 60": (100_000, 60),
+    "300k x 20": (300_000, 20),
+    "2M x 5": (2_000_000, 5),
+    "10M x 10": (10_000_000, 10),
+}
 
 
 def arrays(rows, columns=10):
@@ -35,10 +42,10 @@ def with_labels(probabilities):
     return probabilities, np.asarray(probabilities) >= 0.5
 
 
-def from_arrays(rows):
+def from_arrays(rows, columns=10):
     from sklearn.linear_model import LogisticRegression
 
-    matrix, labels = arrays(max(rows, 20_000))
+    matrix, labels = arrays(max(rows, 20_000), columns)
     model = od.fit(matrix[:20_000], labels)
     peer = LogisticRegression(solver="newton-cholesky").fit(matrix[:20_000], labels)
     new = matrix[:rows]
@@ -78,14 +85,7 @@ def one_array_row():
     return from_arrays(1)
 
 
-@workload("predict-batch", "Predict 30k x 10, from an array")
-def middling_array():
-    return from_arrays(30_000)
-
-
-@workload("predict-array", "Predict 10M x 10, from an array")
-def tall_array():
-    return from_arrays(10_000_000)
+workload("predict-array", "Predictions from an array", shapes=BATCHES)(from_arrays)
 
 
 @workload("predict-reasons", "Predict 1M x 10 with four reasons, from an array")

@@ -5,6 +5,7 @@ import polars as pl
 
 import oddsmith as od
 from benchmarks.harness import Contest, Peer, workload
+from benchmarks.r import r_peer
 
 
 def survey_table(rows, columns, strata, clusters):
@@ -36,4 +37,8 @@ def survey():
         sample = svy.Sample(table, svy.Design(stratum="stratum", psu="psu", wgt="weight"))
         return sample.glm.fit("y", x=names, family="binomial").to_polars()
 
-    return Contest(ours, [Peer("svy", peer, "svy")])
+    code = f"""
+        design <- svydesign(~psu, strata = ~stratum, weights = ~weight, data = table)
+        SE(svyglm(y ~ {" + ".join(names)}, design, family = quasibinomial))[1]
+    """
+    return Contest(ours, [Peer("svy", peer, "svy"), r_peer("R's survey", "survey", table, code)])
