@@ -1,4 +1,4 @@
-"""Run the benchmarks and print a Markdown table."""
+"""Run the benchmarks and print Markdown tables."""
 
 import argparse
 import importlib
@@ -10,7 +10,7 @@ import sys
 from fnmatch import fnmatch
 from pathlib import Path
 
-from benchmarks import harness
+from benchmarks import harness, tables
 
 LIBRARIES = [
     "oddsmith",
@@ -32,8 +32,12 @@ LIBRARIES = [
 
 def options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("patterns", nargs="*", default=["*"], help="workload names, such as tall or 'small*'")
-    parser.add_argument("--only", choices=["oddsmith", "peers"], help="time one side")
+    parser.add_argument(
+        "patterns", nargs="*", default=["*"], help="workloads or tables: tall, 'small*', standing"
+    )
+    purpose = parser.add_mutually_exclusive_group()
+    purpose.add_argument("--only", choices=["oddsmith", "peers"], help="time one side")
+    purpose.add_argument("--publish", action="store_true", help="write the rows into docs/benchmarks.md")
     parser.add_argument("--repeats", type=int, help="timed calls each (default: fewer for slow calls)")
     parser.add_argument("--list", action="store_true", help="name the workloads and stop")
     parser.add_argument("--fresh", action="store_true", help="search again for optima and peers' tolerances")
@@ -58,66 +62,59 @@ def machine():
     )
 
 
-def duration(timing):
-    parts = []
-    if timing.seconds is not None:
-        parts.append(f"{timing.seconds * 1000:.3g} ms" if timing.seconds < 0.1 else f"{timing.seconds:.3g} s")
-    parts += [f"({remark})" for remark in (timing.quality, timing.problem) if remark]
-    return " ".join(parts)
+def race(job, asked, columns):
+    """A workload's row. Every shape and peer goes to standard error, so that the table can be copied."""
+    sides = {"ours": asked.only != "peers", "peers": asked.only != "oddsmith"}
+    outcomes = []
+    for shape in job.set_ups:
+        with harness.LEFT_RUNNING:
+            outcome = tables.Outcome(harness.run(job, shape, repeats=asked.repeats, **sides))
+        details = [job.name, shape, tables.ratio_text(outcome.ratio, job.target), *outcome.times()]
+        print("    " + "; ".join(filter(None, details)), file=sys.stderr)
+        outcomes.append(outcome)
+    return tables.workload_row(job, outcomes, columns)
 
 
-def cells(job, timings):
-    ours = next((timing for timing in timings if timing.name == "oddsmith"), None)
-    peers = [timing for timing in timings if timing is not ours]
-    peers.sort(key=lambda timing: (timing.problem is not None, timing.seconds or 0))
-    described = [f"{peer.name} {duration(peer)}" for peer in peers]
-    ratio = ""
-    if ours and peers and not ours.problem and not peers[0].problem:
-        gain = peers[0].seconds / ours.seconds
-        ratio = f"{gain:.1f}x" + ("" if gain >= job.target else " (short)")
-    fastest, others = "".join(described[:1]), "; ".join(described[1:])
-    return job.title, duration(ours) if ours else "", fastest, ratio, f"{job.target:g}x", others
+def rows(table, jobs, asked):
+    """The columns and the cells of each job's row."""
+    columns = tables.SEVERAL_SHAPES if table == "standing" else tables.ONE_SHAPE
+    for job in jobs:
+        if isinstance(job, harness.Workload):
+            yield columns, race(job, asked, columns)
+        elif asked.only != "peers":
+            with harness.LEFT_RUNNING:
+                yield job.columns, job.cells()
 
 
-def print_row(*row):
-    print("| " + " | ".join(row) + " |", flush=True)
-
-
-def print_header(*names):
-    print()
-    print_row(*names)
-    print_row(*["---"] * len(names))
+def print_table(table, jobs, asked):
+    header = None
+    for columns, cells in rows(table, jobs, asked):
+        if columns != header:
+            header = columns
+            print("", tables.line(columns), tables.line(["---"] * len(columns)), sep="\n")
+        print(tables.line(cells), flush=True)
+        if asked.publish and not tables.publish(cells):
+            print(f"    {tables.PAGE.name} has no such row yet.", file=sys.stderr)
 
 
 def main():
     asked = options()
     discover()
-
-    def chosen(jobs):
-        return [job for job in jobs if any(fnmatch(job.name, pattern) for pattern in asked.patterns)]
-
-    workloads, figures = chosen(harness.WORKLOADS), chosen(harness.FIGURES)
-    if not workloads and not figures:
+    jobs = [
+        job
+        for job in harness.WORKLOADS + harness.FIGURES
+        if any(fnmatch(job.name, each) or each == tables.table_of(job) for each in asked.patterns)
+    ]
+    if not jobs:
         sys.exit(f"No workload matches {' '.join(asked.patterns)}. See their names with --list.")
     if asked.list:
-        print("\n".join(f"{job.name:24}{job.title}" for job in workloads + figures))
+        print("\n".join(f"{tables.table_of(job):12}{job.name:24}{job.title}" for job in jobs))
         return
     if asked.fresh:
         shutil.rmtree(harness.SEARCHES, ignore_errors=True)
     print(machine(), end="")
-    sides = {"ours": asked.only != "peers", "peers": asked.only != "oddsmith"}
-    if workloads:
-        print_header("Workload", "oddsmith", "Fastest peer", "Ratio", "Target", "Other peers")
-        for job in workloads:
-          for shape in job.set_ups:
-            with harness.LEFT_RUNNING:
-                import time; t=time.time()
-                print_row(shape, *cells(job, harness.run(job, shape, repeats=asked.repeats, **sides)), str(round(time.time()-t)))
-    if figures and sides["ours"]:
-        print_header("Measure", "oddsmith", "Target")
-        for job in figures:
-            with harness.LEFT_RUNNING:
-                print_row(job.title, job.measure(), job.target)
+    for table in tables.TABLES:
+        print_table(table, [job for job in jobs if tables.table_of(job) == table], asked)
 
 
 if __name__ == "__main__":

@@ -86,12 +86,20 @@ class Workload:
 
 @dataclass(frozen=True)
 class Figure:
-    """Something measured that isn't a race, such as memory. `measure` returns the text of its cell."""
+    """Something measured that isn't a race, such as memory.
+
+    `measure` returns the text of its cell, or those of several `columns`, which then have no target.
+    """
 
     name: str
     title: str
-    target: str
-    measure: Callable[[], str]
+    target: str | None
+    measure: Callable[[], str | tuple[str, ...]]
+    columns: tuple[str, ...]
+
+    def cells(self):
+        measured = self.measure()
+        return (self.title, *measured) if self.target is None else (self.title, measured, self.target)
 
 
 @dataclass(frozen=True)
@@ -121,9 +129,9 @@ def workload(name, title, *, target=2, shapes=None):
     return register
 
 
-def figure(name, title, *, target):
+def figure(name, title, *, target=None, columns=("Measure", "oddsmith", "Target")):
     def register(measure):
-        FIGURES.append(Figure(name, title, target, measure))
+        FIGURES.append(Figure(name, title, target, measure, columns))
         return measure
 
     return register

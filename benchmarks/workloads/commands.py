@@ -44,7 +44,13 @@ def command(*words, **variables):
     """The warm-up leaves every library's bytecode compiled, as an installer would."""
     settings = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(SEARCHES / "bytecode")}
     line = [sys.executable, *map(str, words)]
-    return lambda: subprocess.run(line, check=True, capture_output=True, env=settings | variables)
+
+    def call():
+        done = subprocess.run(line, check=False, capture_output=True, text=True, env=settings | variables)
+        if done.returncode:
+            raise RuntimeError(f"{' '.join(line)} failed:\n{done.stderr}")
+
+    return call
 
 
 def contest(path, label, event, engine):
@@ -77,7 +83,9 @@ def source_of(commit):
     """A folder with the package as it was at this commit."""
     folder = SEARCHES / commit
     if not folder.exists():
-        archive = subprocess.run(["git", "archive", commit, "src"], cwd=ROOT, capture_output=True, check=False)
+        archive = subprocess.run(
+            ["git", "archive", commit, "src"], cwd=ROOT, capture_output=True, check=False
+        )
         if archive.returncode:
             raise MissingInputError("needs a clone with its history")
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:

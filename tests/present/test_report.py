@@ -6,6 +6,7 @@ import re
 from datetime import date, timedelta
 from pathlib import Path
 
+import jinja2
 import numpy as np
 import polars as pl
 import pytest
@@ -14,6 +15,7 @@ from scipy import sparse
 import oddsmith as od
 from oddsmith.api.scores import labelled_of
 from oddsmith.present.report import bundle
+from oddsmith.present.report.stored import CompiledTemplates
 
 CREDIT = Path(__file__).parents[2] / "examples" / "credit.csv"
 
@@ -279,6 +281,24 @@ def test_the_bundle_is_built_once_and_again_if_damaged_or_it_cannot_be_kept(tmp_
     assert (fetch(), fetch(), len(built)) == ("script", "script", 2)
     monkeypatch.setenv("XDG_CACHE_HOME", str(stored))  # A file, so no folder can be made in it.
     assert (fetch(), len(built)) == ("script", 3)
+
+
+def test_compiled_templates_are_kept_and_made_again_if_damaged_or_they_cannot_be_kept(tmp_path, monkeypatch):
+    def render():
+        loader = jinja2.DictLoader({"page": "{{ 2 + number }}"})
+        environment = jinja2.Environment(loader=loader, bytecode_cache=CompiledTemplates())
+        return environment.get_template("page").render(number=3)
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert render() == "5"
+    (stored,) = (tmp_path / "oddsmith").iterdir()
+    whole = stored.read_bytes()
+    for length in range(0, len(whole), 9):
+        stored.write_bytes(whole[:length])
+        assert render() == "5"
+        assert stored.stat().st_size > length
+    monkeypatch.setenv("XDG_CACHE_HOME", str(stored))
+    assert render() == "5"
 
 
 def test_a_note_about_one_rare_level_is_no_banner(written):

@@ -1,4 +1,4 @@
-"""The normal and chi-square tails that every summary needs.
+"""The normal, chi-square and binomial tails that every summary needs.
 
 They come from the standard library, because importing `scipy.special` would add over half to the time of a
 small `oddsmith fit`. Any other distribution comes from SciPy, imported late.
@@ -15,6 +15,7 @@ from oddsmith.base.arrays import Floats
 
 # Beyond the root of this, erfc underflows.
 _LARGEST_SQUARE = 700
+_MOST_SUMMED_TRIALS = 100_000
 
 
 def normal_p(statistics: Floats) -> Floats:
@@ -50,6 +51,24 @@ def log_chi_square_p(statistic: float, df: int) -> float:
         logs.append(_log_erfc_of_root(half))
     largest = max(logs)
     return min(largest + math.log(math.fsum(math.exp(each - largest) for each in logs)), 0.0)
+
+
+def binomial_cdf(count: int, trials: int, chance: float) -> float:
+    """The probability of at most `count` successes."""
+    if count >= trials:
+        return 1.0
+    if trials > _MOST_SUMMED_TRIALS:
+        from scipy.special import betaincc
+
+        return float(betaincc(count + 1, trials - count, chance))
+    # Each term comes from its neighbour, outwards from the largest, so none overflows or loses digits.
+    mode = min(int((trials + 1) * chance), trials)
+    down = np.arange(mode, 0, -1)
+    up = np.arange(mode, trials)
+    below = np.cumprod(down * (1 - chance) / ((trials - down + 1) * chance))
+    above = np.cumprod((trials - up) * chance / ((up + 1) * (1 - chance)))
+    terms = np.concatenate([below[::-1], [1.0], above])
+    return float(terms[: count + 1].sum() / terms.sum())
 
 
 def _log_erfc_of_root(square: float) -> float:

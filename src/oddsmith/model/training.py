@@ -30,7 +30,6 @@ from oddsmith.inference.effects.marginal import marginal_effect_table
 from oddsmith.inference.equations import Equations
 from oddsmith.inference.goodness_of_fit import proportional_odds_table
 from oddsmith.inference.profile_intervals import disputed_profile, usual_profile
-from oddsmith.inference.smoothed_errors import score_variance
 from oddsmith.inference.term_tests import effect_table, whole_model_table
 from oddsmith.inference.unbounded import Unbounded, usual_one_sided
 from oddsmith.inference.wald import USUAL_LEVEL
@@ -315,6 +314,8 @@ class Training:
     def effects(self) -> pl.DataFrame:
         """A test of each term."""
         if self._estimate.smoothing is not None:
+            from oddsmith.inference.smoothed_errors import score_variance
+
             fit = self.estimate()
             middle = score_variance(fit, self.rows).middle if self._abilities.has_design else None
             return additive_effect_table(fit, self._equations, self.average_row, middle)

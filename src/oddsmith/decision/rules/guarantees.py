@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.base.arrays import Integers, running
+from oddsmith.base.distributions import binomial_cdf
 from oddsmith.base.errors import LimitError, RuleError
 from oddsmith.base.words import amount, counted, option, spelt
 from oddsmith.decision.measures import MEASURES
@@ -69,13 +70,6 @@ def complement(share: float) -> float:
 def risk_of_each(rule: Rule, confidence: float) -> float:
     """The risk that each of a rule's limits may take, by Bonferroni's inequality."""
     return complement(confidence) / len(limits_of(rule))
-
-
-def binomial_cdf(count: Any, trials: Any, chance: float) -> Any:
-    """The probability of at most `count` successes, by the incomplete beta function."""
-    from scipy.special import betaincc
-
-    return np.where(count >= trials, 1.0, betaincc(count + 1, np.maximum(trials - count, 1), chance))
 
 
 def allowed_errors(trials: int, rate: float, risk: float) -> int:
@@ -271,7 +265,10 @@ def _by_binomial_tests(
         raise _too_few(sample, limit, risk, fewest_rows, rows, "row")
 
     counts = sweep.counts(stops)
-    passed = np.flatnonzero(_within(binomial_cdf(counts.fp, counts.alarms, rate), risk / tests))
+    p_values = [
+        binomial_cdf(int(fp), int(tp + fp), rate) for tp, fp in zip(counts.tp, counts.fp, strict=True)
+    ]
+    passed = np.flatnonzero(_within(np.array(p_values), risk / tests))
     if not len(passed):
         best_precision = np.fmax.reduce(MEASURES["precision"](counts), initial=0)
         raise RuleError(

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from oddsmith.base.distributions import normal_p
+from oddsmith.base.distributions import binomial_cdf, normal_p
 from oddsmith.base.errors import DataError
 from oddsmith.base.tables import frame
 from oddsmith.base.words import counted
@@ -15,7 +15,6 @@ from oddsmith.columns.convert.pandas_index import check_index
 from oddsmith.decision.measures import divide, inner
 from oddsmith.decision.notes import OnlyOneLabel
 from oddsmith.decision.overall import ranking_note
-from oddsmith.decision.rules.guarantees import binomial_cdf
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.thresholds import Threshold
 from oddsmith.decision.uncertainty.ranking import has_auc_variance, placement_variance, row_placements
@@ -122,7 +121,7 @@ def mcnemar_test(measure: str, a: Sample, b: Sample, of_a: Threshold, of_b: Thre
 
     statistic = _z(net, null_variance)
     if a.is_independent and a.whole:
-        p_value = min(2 * float(binomial_cdf(min(only_a, only_b), only_a + only_b, 0.5)), 1.0)
+        p_value = min(2 * binomial_cdf(int(min(only_a, only_b)), int(only_a + only_b), 0.5), 1.0)
     else:
         p_value = _p(statistic, a)
     rate_a = float(weights[hits_a].sum() / n)

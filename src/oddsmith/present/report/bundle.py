@@ -1,15 +1,13 @@
 """Vega, Vega-Lite and Vega-Embed as one script. Building it takes a second or two, so it is kept on disk."""
 
 import hashlib
-import os
-import sys
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.output import write_text
+from oddsmith.present.report.stored import cache_folder
 
 
 @cache
@@ -17,24 +15,17 @@ def vega_bundle() -> str:
     """The script. The stored copy starts with its own digest, so that a damaged one is built again."""
     name = f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError, UnicodeError, RuntimeError):
-        digest, _, script = (_cache_folder() / name).read_bytes().decode().partition("\n")
+        digest, _, script = (cache_folder() / name).read_bytes().decode().partition("\n")
         if digest == _digest(script):
             return script
     import vl_convert
 
     script = vl_convert.javascript_bundle()  # type: ignore[call-arg]
     with suppress(OSError, RuntimeError, DataError):  # There may be no home, or none that can be written to.
-        _cache_folder().mkdir(parents=True, exist_ok=True)
-        write_text(_cache_folder() / name, f"{_digest(script)}\n{script}")
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        write_text(cache_folder() / name, f"{_digest(script)}\n{script}")
     return script
 
 
 def _digest(script: str) -> str:
     return f"// {hashlib.sha256(script.encode()).hexdigest()}"
-
-
-def _cache_folder() -> Path:
-    if given := os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA"):
-        return Path(given) / "oddsmith"
-    caches = "Library/Caches" if sys.platform == "darwin" else ".cache"
-    return Path.home() / caches / "oddsmith"

@@ -19,6 +19,7 @@ from oddsmith.present.pages import allowed, assets, policy, templates, themed
 from oddsmith.present.report.bundle import vega_bundle
 from oddsmith.present.report.explorer import Explorer
 from oddsmith.present.report.profiler import TOO_LARGE, Profiler
+from oddsmith.present.report.stored import CompiledTemplates
 from oddsmith.present.wording import RATES, title_of
 
 _MOST_BYTES = 3_000_000
@@ -102,6 +103,7 @@ def lay_out(template: str | Template, data: Mapping[str, Any], **contents: Any) 
 def report_templates() -> Environment:
     """The report's templates, with the names that they use."""
     environment = templates("report/templates")
+    environment.bytecode_cache = CompiledTemplates()
     environment.globals |= {
         "version": __version__,
         "rates": RATES,
