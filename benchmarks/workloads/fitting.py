@@ -15,7 +15,8 @@ def log_loss(logit, labels):
 
 
 def estimates(*arguments, **options):
-    return od.fit(*arguments, **options).coefficients()["estimate"].to_numpy()
+    """A column that never varies has no estimate, and adds nothing."""
+    return np.nan_to_num(od.fit(*arguments, **options).coefficients()["estimate"].to_numpy())
 
 
 def scikit_learn(matrix, labels, solver, tolerance, *, ridge=0, standardise=False):

@@ -47,7 +47,7 @@ JOBS = {
     "curves": ("`fit`, curves and pairs", "fit", "{predictors}", "y ~ s(.) + pairs()"),
     "scorecard": ("`fit`, a scorecard", "fit", "{predictors}", "y ~ bins(.)", "--points"),
     "impute": ("`fit`, 20 imputations", "fit", "{data}", f"{PLAIN} + gappy", "--missing", "impute"),
-    "validate": ("`analyse`, 200 bootstrap refits", "analyse", "{data}", PLAIN, "--show", "validation"),
+    "validate": ("`analyse`, 200 bootstrap refits", "analyse", "{data}", PLAIN, "--validate"),
     "analyse": ("`analyse`, profile intervals", "analyse", "{data}", PLAIN, "--interval", "profile"),
     "threshold": ("`threshold`", "threshold", "{data}", "--label", "y", "--score", "x1", "--rule", "max f1"),
     "decide": ("`decide`", "decide", "{model}", "--data", "{data}", "--rule", "recall >= 0.8"),
