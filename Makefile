@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: app demo docs refresh-docs test test-warehouses test-lowest lint bench
+.PHONY: app demo docs refresh-docs test test-all test-warehouses test-lowest lint bench
 
 demo: $(VENV)/installed-core
 	mkdir -p build
