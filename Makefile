@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+# Each process takes a run of neighbouring tests, which share their fixtures. ARGS="-n 0" uses one process.
+PYTEST := $(BIN)/python -m pytest -rsfE -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: app demo docs refresh-docs test test-all test-warehouses test-lowest lint bench
 
@@ -19,13 +21,16 @@ docs: $(VENV)/installed-docs
 refresh-docs: $(VENV)/installed-test
 	$(BIN)/python tests/manual_pages.py $(ARGS)
 
-# Each process takes a run of neighbouring tests, which share their fixtures. ARGS="-n 0" uses one process.
 # make app ARGS=table.csv
 app: $(VENV)/installed-core
 	@$(BIN)/oddsmith app $(ARGS)
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest -rsfE -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+# Also the long simulations, and the pages in every browser.
+test-all: $(VENV)/installed-test
+	ODDSMITH_BROWSERS=chromium,firefox,webkit $(PYTEST) $(ARGS)
 
 # Every export's test, in a local Spark and in translations of BigQuery's and Snowflake's SQL. It needs Java.
 test-warehouses: $(VENV)/installed-test-warehouses

@@ -256,6 +256,7 @@ def test_sparse_scores_agree_with_dense_ones(monkeypatch):
     assert model.coefficients(errors="HC0", cluster="block")["std_error"].to_list() == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weights", [None, "weight"])
 @pytest.mark.parametrize("clusters", [4, 10, 50])
 def test_noise_is_seldom_significant(clusters, weights):
