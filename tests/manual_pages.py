@@ -120,7 +120,9 @@ def renewed(shown: str, printed: str) -> str:
     for place, excerpt in enumerate(excerpts):
         length = excerpt.count("\n")
         windows = [remaining[start : start + length] for start in range(max(len(remaining) - length, 0) + 1)]
-        likeness = [SequenceMatcher(None, excerpt.split(), " ".join(each).split()).ratio() for each in windows]
+        likeness = [
+            SequenceMatcher(None, excerpt.split(), " ".join(each).split()).ratio() for each in windows
+        ]
         start = int(np.argmax(likeness))
         excerpts[place] = "".join(f"{line}\n" for line in windows[start])
         remaining = remaining[start + length :]

@@ -88,3 +88,14 @@ def test_dates_that_could_be_either_way_round_ask_for_their_order():
     with pytest.raises(od.DataError, match="day-first"):
         guaranteed().monitor(rows, "when")
     assert "By month" in str(guaranteed().monitor(rows, "when", dates="day-first"))
+
+
+def test_the_report_quotes_no_value_of_a_single_row(tmp_path):
+    place = pl.int_range(pl.len())
+    plan = pl.when(place < 40).then(pl.format("secret {}", place)).when(place < 50).then(pl.lit("trial"))
+    found = guaranteed().monitor(batch(200, 1).with_columns(plan=plan.otherwise("plan")))
+    found.report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "secret" in str(found)
+    assert "secret" not in page
+    assert "trial" in page

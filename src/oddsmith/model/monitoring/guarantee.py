@@ -79,7 +79,7 @@ class SequentialTest:
     @classmethod
     def of(cls, limit: Limit, parts: list[pl.DataFrame], has_times: bool) -> "SequentialTest":
         """From the `trials_of` each partition."""
-        table = _added_up(parts).filter(pl.col("trials") > 0).sort("time")
+        table = (_added_up(parts) if len(parts) > 1 else parts[0]).filter(pl.col("trials") > 0).sort("time")
         times, trials, failures = (table[name].to_numpy() for name in ("time", "trials", "failures"))
         allowed = np.clip(1 - limit.bound if limit.is_floor else limit.bound, 1e-12, 1 - 1e-12)
         believed = _ODDS_RATIOS * allowed / (1 - allowed + _ODDS_RATIOS * allowed)

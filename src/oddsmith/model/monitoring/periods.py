@@ -14,6 +14,8 @@ from oddsmith.columns.times import as_times
 
 MOST_PERIODS = 40
 _MOST_STEPS = 1_000
+_ROUNDING = 1e-6
+_ROWS_TRIED = 100
 _CALENDAR = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 
 
@@ -32,6 +34,8 @@ class Clock:
         column = head.find(wanted, "the time")
         if head.kind(column) == "time":
             return cls(column, is_date=True)
+        # A table in memory is its own head, and trying all its dates as numbers would outlast the rest.
+        head = head.select([column]).take(range(min(head.height, _ROWS_TRIED)))
         numbers = head.numbers(column)
         # Such as 20260331.
         has_eight_digits = (
@@ -81,7 +85,19 @@ class Clock:
         return of_steps.rle_id().to_numpy().astype(np.intp), of_steps.unique(maintain_order=True), name
 
 
+def steps_of(times: Floats, step: float) -> tuple[Floats, Integers]:
+    """The starts of the steps that hold any of these times, and each time's place among them."""
+    if not len(times):
+        return times, np.zeros(0, dtype=np.intp)
+    numbers = np.floor(times / step + _ROUNDING)
+    first = numbers.min()
+    places = (numbers - first).astype(np.intp)
+    is_used = np.bincount(places) > 0
+    starts = start_of_step((first + np.flatnonzero(is_used) + 0.5) * step, step)
+    return starts, places if is_used.all() else (is_used.cumsum() - 1)[places]
+
+
 def start_of_step(times: Floats, step: float) -> Floats:
     """The multiple of `step` at or below each time, whatever the rounding of a time that is one."""
     digits = 2 - math.floor(math.log10(step))
-    return np.round(np.floor(times / step + 1e-6) * step, digits)
+    return np.round(np.floor(times / step + _ROUNDING) * step, digits)

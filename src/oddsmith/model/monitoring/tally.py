@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
-from oddsmith.base.logistic import sigmoid
+from oddsmith.base.caching import cached_property
+from oddsmith.base.logistic import logit_of
 from oddsmith.columns.levels import UNSEEN
 from oddsmith.columns.table import Table
 from oddsmith.dataset.dataset import Dataset, LoadedPartition
@@ -16,8 +17,8 @@ from oddsmith.formula.scoring_rows import NewRows
 from oddsmith.formula.terms.factor import Factor
 from oddsmith.model.deciding import DecisionPolicy
 from oddsmith.model.monitoring.guarantee import trials_of
-from oddsmith.model.monitoring.histograms import Baseline
-from oddsmith.model.monitoring.periods import Clock, start_of_step
+from oddsmith.model.monitoring.histograms import FEWEST_ROWS, Baseline
+from oddsmith.model.monitoring.periods import MOST_PERIODS, Clock, start_of_step, steps_of
 from oddsmith.model.monitoring.watched import watched_columns
 from oddsmith.model.new_data import read_labelled_cases, read_new_rows, weight_column
 from oddsmith.model.new_survey import survey_weights
@@ -29,8 +30,9 @@ from oddsmith.sampling.sampling import subject_keys
 _SAMPLED = 20_000
 _SAMPLED_OF_A_PERIOD = 2_000
 _MOST_NEW_LEVELS = 100
-# For calibration, probabilities are counted in bins that are finer near 0 and 1.
-_PROBABILITY_EDGES = sigmoid(np.arange(-7, 7.1, 0.25))
+# For calibration, probabilities are counted in bins of equal width in their log-odds, half on each side of 0.
+_BINS = 58
+_BIN_WIDTH = 0.25
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,11 @@ class Tally:
     subjects: list[pl.DataFrame] = field(default_factory=list)
     new_levels: Counter[tuple[str, str]] = field(default_factory=Counter)
     problem: str | None = None
+
+    def without_cells(self) -> "Tally":
+        """Without the values that only a few rows had, for a page that may be passed on."""
+        common = {level: rows for level, rows in self.new_levels.items() if rows >= FEWEST_ROWS}
+        return replace(self, new_levels=Counter(common), problem=None)
 
     def grouped(self, groups: Integers, count: int) -> dict[str | int, Floats]:
         """The sums, with each step added to its group."""
@@ -158,13 +165,22 @@ class Counting:
     def _calibration(
         self, linear_predictors: Floats, classes: Integers, is_scored: Flags, steps: "_Steps"
     ) -> Floats:
-        places = np.flatnonzero(is_scored & (classes >= 0))
-        decided = self.policy.decide_with_probabilities(linear_predictors[:, places])
-        probabilities = decided.probabilities["probability"]
-        bins = _PROBABILITY_EDGES.searchsorted(probabilities)
-        labelled = steps.take(places)
-        amounts = (None, probabilities, classes[places] == self.policy.equations.family.event)
-        return np.stack([labelled.count(bins, len(_PROBABILITY_EDGES) + 1, each) for each in amounts], axis=1)
+        if not (is_counted := is_scored & (classes >= 0)).all():
+            places = np.flatnonzero(is_counted)
+            linear_predictors = linear_predictors[:, places]
+            classes = classes[places]
+            steps = steps.take(places)
+        probabilities = self.policy.decide_with_probabilities(linear_predictors).probabilities["probability"]
+        bins = (
+            (logit_of(probabilities.astype(np.float32)) / _BIN_WIDTH + _BINS / 2)
+            .clip(0, _BINS - 1)
+            .astype(np.intp)
+        )
+        cells = 2 * bins + (classes == self.policy.equations.family.event)
+        by_class = steps.count(cells, 2 * _BINS).reshape(-1, _BINS, 2)
+        return np.stack(
+            [by_class.sum(axis=2), steps.count(bins, _BINS, probabilities), by_class[..., 1]], axis=1
+        )
 
     def _histograms(self, rows: NewRows, places: Integers, sampled: "_Steps") -> dict[str | int, Floats]:
         watched = {each.name: each for each in watched_columns(self.policy.equations.encoding)}
@@ -221,9 +237,17 @@ class _Steps:
         if clock is None or times is None:
             return cls(np.zeros(1), 1.0, None, length, weights, not is_survey)
         step = clock.step(times.min(), times.max()) if length else 1e-12
-        of_cases = start_of_step(times, step)
-        starts = pl.Series(of_cases).unique().sort().to_numpy()
-        return cls(starts, step, starts.searchsorted(of_cases), length, weights, not is_survey)
+        starts, codes = steps_of(times, step)
+        return cls(starts, step, codes, length, weights, not is_survey)
+
+    @cached_property
+    def lengths(self) -> Integers:
+        """The number of cases in each step."""
+        return (
+            np.array([self.length])
+            if self.codes is None
+            else np.bincount(self.codes, minlength=len(self.starts))
+        )
 
     def take(self, places: Integers) -> "_Steps":
         codes = None if self.codes is None else self.codes[places]
@@ -232,8 +256,9 @@ class _Steps:
 
     def sample(self, seed: int) -> tuple[Integers, "_Steps"]:
         """The places of a random sample, and those cases weighted to stand for all."""
-        most = max(_SAMPLED / max(len(self.starts), 1), _SAMPLED_OF_A_PERIOD)
-        lengths = np.array([self.length]) if self.codes is None else np.bincount(self.codes)
+        steps = max(len(self.starts), 1)
+        most = max(_SAMPLED, _SAMPLED_OF_A_PERIOD * min(steps, MOST_PERIODS)) / steps
+        lengths = self.lengths
         if lengths.max(initial=0) <= most:
             return np.arange(self.length), self
         shares = np.minimum(most / lengths, 1)
@@ -241,7 +266,9 @@ class _Steps:
         if self.codes is None:
             places = np.sort(generator.choice(self.length, int(most), replace=False, shuffle=False))
         else:
-            places = np.flatnonzero(generator.random(self.length) < shares[self.codes])
+            places = np.flatnonzero(
+                generator.random(self.length, np.float32) < shares.astype(np.float32)[self.codes]
+            )
         taken = self.take(places)
         weights = 1 / shares[np.zeros(len(places), np.intp) if taken.codes is None else taken.codes]
         if taken.weights is not None:
@@ -260,6 +287,8 @@ class _Steps:
 
     def sizes(self) -> Floats:
         """(steps, 2): the sum of the weights, and of their variances."""
+        if self.weights is None:
+            return np.column_stack([self.lengths, self.lengths]).astype(np.float64)
         cells = np.zeros(self.length, dtype=np.intp)
         totals = self.count(cells, 1)
         return np.hstack([totals, totals if self.are_counts else self.count(cells, 1, self.weights)])

@@ -1,5 +1,7 @@
 """The report of a monitored batch."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from oddsmith.base.forks import require_polars
@@ -21,6 +23,7 @@ def write_monitoring_report(found: Monitoring, path: PathLike) -> None:
     """Write the findings with their tables and charts."""
     require_polars("A report")
     check_page_destination(path, found.inputs)
+    found = replace(found, tally=found.tally.without_cells())
     page = render_chapters("Monitoring", found.model.formula, monitoring_chapters(found))
     write_text(path, page, found.inputs)
 
