@@ -1,0 +1,81 @@
+"""Completes the two reference pages as the site is built, from the docstrings and from `--help`."""
+
+import inspect
+import os
+import re
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import oddsmith as od
+from oddsmith.cli.catalogue import COMMANDS
+from oddsmith.cli.parser import parser_of
+from oddsmith.present.charts.accessors import ModelCharts, ScoreCharts
+
+_WIDTH = 100
+_ARGUMENT = re.compile(r"^(?=[a-z])(\w+(?:, \w+)*): ", re.MULTILINE)
+
+
+def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
+    """The hook that MkDocs calls with each page's text."""
+    entries = {"api.md": python_entries, "commands.md": command_entries}.get(page.file.src_uri)
+    return "\n\n".join([markdown, *entries()]) if entries else markdown
+
+
+def command_entries() -> Iterator[str]:
+    """Each command's help."""
+    for name in COMMANDS:
+        with mock.patch.dict(os.environ, COLUMNS=str(_WIDTH), NO_COLOR="1"):
+            usage = parser_of(name).format_help()
+        yield f"## {name}\n\n```text\n{usage}```"
+
+
+def python_entries() -> Iterator[str]:
+    """Each public function, then each public class with its members."""
+    public = {f"od.{name}": getattr(od, name) for name in sorted(od.__all__)}
+    classes = {name: each for name, each in public.items() if inspect.isclass(each)}
+    errors = {name: each for name, each in classes.items() if issubclass(each, Exception)}
+    yield "## Functions"
+    for name, function in public.items():
+        if name not in classes:
+            yield _entry(name, function)
+    for name in sorted(classes.keys() - errors.keys()):
+        yield from _class_entries(name, classes[name])
+    yield from _class_entries("model.chart", ModelCharts)
+    yield from _class_entries("scores.chart", ScoreCharts)
+    yield "## Errors"
+    for name, error in errors.items():
+        yield _entry(name, error)
+
+
+def _class_entries(name: str, owner: type) -> Iterator[str]:
+    yield f"## {name}"
+    if owner in (od.ElasticNet, od.Frequency, od.Impute, od.Lasso, od.Ridge, od.Sampling, od.Split):
+        yield _call(name, owner)  # Users make these themselves. The others come back from calls.
+    yield _prose(owner)
+    for member, value in vars(owner).items():
+        if not member.startswith("_") and (inspect.isfunction(value) or isinstance(value, property)):
+            yield _entry(f"{name.removeprefix('od.')}.{member}", value)
+
+
+def _entry(name: str, value: Any) -> str:
+    call = _call(name, value) if inspect.isfunction(value) else ""
+    return f"### {name}\n\n{call}\n\n{_prose(value)}"
+
+
+def _call(name: str, function: Any) -> str:
+    """The signature as a user would write it, without types."""
+    parameters = inspect.signature(function).parameters.values()
+    plain = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+    text = textwrap.fill(f"{name}{inspect.Signature(plain)}", _WIDTH, subsequent_indent="    ")
+    return f"```python\n{text}\n```"
+
+
+def _prose(value: Any) -> str:
+    """A docstring as Markdown, with its lines of `argument: meaning` as a list."""
+    paragraphs = []
+    for paragraph in (inspect.getdoc(value) or "").split("\n\n"):
+        text = textwrap.dedent(paragraph.removeprefix("Args:\n"))
+        paragraphs.append(_ARGUMENT.sub(r"- `\1`: ", text) if _ARGUMENT.match(text) else paragraph)
+    return "\n\n".join(paragraphs)
