@@ -13,8 +13,9 @@ theme:
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
 
+hooks: [docs/site/reference.py]
 extra_css: [site/manual.css]
-exclude_docs: "*.py"
+exclude_docs: "*.py*"
 
 markdown_extensions:
   - pymdownx.highlight:
@@ -25,10 +26,14 @@ markdown_extensions:
 
 nav:
   - Start here: index.md
+  - Which model do I need?: which-model.md
   - Point and click: app.md
   - Tutorials:
       - A first threshold: tutorial-credit.md
       - A clinical study: tutorial-study.md
+      - A survey: tutorial-survey.md
+      - A scorecard: tutorial-scorecard.md
+      - Customer churn: tutorial-churn.md
       - Handwritten digits: tutorial-digits.md
       - An exercise for a class: worksheet.md
   - How to:
@@ -56,3 +61,4 @@ nav:
       - Commands: commands.md
       - Models and calls: abilities.md
       - Limits: limits.md
+      - Glossary: glossary.md

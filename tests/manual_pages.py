@@ -104,7 +104,7 @@ def _words_and_decimals(line: str) -> list[str]:
 
 
 def _same_decimal(shown: str, printed: str) -> bool:
-    """Rounding can move the last digit by one. Python drops final zeros, so the longer number sets the digit."""
+    """Rounding can move the last digit by one. Final zeros may be dropped, so the longer number sets it."""
     ours = Decimal(shown)
     theirs = Decimal(printed)
     last_digit = Decimal(10) ** min(ours.as_tuple().exponent, theirs.as_tuple().exponent)
@@ -130,7 +130,7 @@ def renewed(shown: str, printed: str) -> str:
 
 
 def refresh(page: Path) -> None:
-    """Rewrite a page's outdated output, and each of its pictures that an example saves under the same name."""
+    """Rewrite a page's outdated output, and each picture that an example saves under the same name."""
     text = page.read_text("utf-8")
     with tempfile.TemporaryDirectory() as folder:
         results = run_examples(page, Path(folder))

@@ -1,11 +1,13 @@
 """Every example in the manual prints what its page shows, and every page can be reached."""
 
 import re
+import runpy
 
 import pytest
 from manual_pages import EXAMPLE, PAGES, ROOT, agrees, refresh, renewed, run_examples
 
 import oddsmith as od
+from oddsmith.cli.catalogue import COMMANDS
 
 
 @pytest.mark.parametrize(
@@ -32,9 +34,16 @@ def test_the_navigation_lists_every_page_once():
     assert sorted(listed) == sorted(page.name for page in PAGES[1:])
 
 
-def test_the_reference_names_everything_public():
-    reference = (ROOT / "docs" / "api.md").read_text("utf-8")
-    assert [name for name in od.__all__ if f"od.{name}" not in reference] == []
+def test_the_reference_describes_everything_public():
+    reference = runpy.run_path(ROOT / "docs" / "site" / "reference.py")
+    text = "\n\n".join([*reference["python_entries"](), *reference["command_entries"]()])
+    names = [f"od.{name}" for name in od.__all__] + list(COMMANDS)
+    for owner in (od.Model, od.Scores, od.Monitor):
+        members = [name for name in dir(owner) if not name.startswith("_")]
+        assert [name for name in members if not getattr(owner, name).__doc__] == []
+        names += [f"{owner.__name__}.{name}" for name in members]
+    assert [name for name in names if f"## {name}\n" not in text] == []
+    assert "- `event`: " in text
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import os
 import re
 import textwrap
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 from unittest import mock
 
@@ -13,6 +14,9 @@ from oddsmith.cli.catalogue import COMMANDS
 from oddsmith.cli.parser import parser_of
 from oddsmith.present.charts.accessors import ModelCharts, ScoreCharts
 
+# Users call the methods of these classes. The methods of the others serve oddsmith itself.
+_WITH_METHODS = (od.Model, od.Scores, od.Monitor, od.PenaltyPath, ModelCharts, ScoreCharts)
+_MADE_BY_USERS = (od.ElasticNet, od.Frequency, od.Impute, od.Lasso, od.Ridge, od.Sampling, od.Split)
 _WIDTH = 100
 _ARGUMENT = re.compile(r"^(?=[a-z])(\w+(?:, \w+)*): ", re.MULTILINE)
 
@@ -40,7 +44,7 @@ def python_entries() -> Iterator[str]:
     for name, function in public.items():
         if name not in classes:
             yield _entry(name, function)
-    for name in sorted(classes.keys() - errors.keys()):
+    for name in sorted(classes.keys() - errors.keys(), key=_main_classes_first):
         yield from _class_entries(name, classes[name])
     yield from _class_entries("model.chart", ModelCharts)
     yield from _class_entries("scores.chart", ScoreCharts)
@@ -49,13 +53,20 @@ def python_entries() -> Iterator[str]:
         yield _entry(name, error)
 
 
+def _main_classes_first(name: str) -> tuple[bool, str]:
+    return name not in ("od.Model", "od.Scores"), name
+
+
 def _class_entries(name: str, owner: type) -> Iterator[str]:
     yield f"## {name}"
-    if owner in (od.ElasticNet, od.Frequency, od.Impute, od.Lasso, od.Ridge, od.Sampling, od.Split):
-        yield _call(name, owner)  # Users make these themselves. The others come back from calls.
+    if owner in _MADE_BY_USERS:
+        yield _call(name, owner)
+        yield _prose(owner)
+        return
     yield _prose(owner)
     for member, value in vars(owner).items():
-        if not member.startswith("_") and (inspect.isfunction(value) or isinstance(value, property)):
+        is_method = inspect.isfunction(value) and owner in _WITH_METHODS
+        if not member.startswith("_") and (is_method or isinstance(value, property | cached_property)):
             yield _entry(f"{name.removeprefix('od.')}.{member}", value)
 
 
@@ -76,6 +87,6 @@ def _prose(value: Any) -> str:
     """A docstring as Markdown, with its lines of `argument: meaning` as a list."""
     paragraphs = []
     for paragraph in (inspect.getdoc(value) or "").split("\n\n"):
-        text = textwrap.dedent(paragraph.removeprefix("Args:\n"))
+        text = textwrap.dedent(paragraph.removeprefix("Args:\n").removeprefix("Attributes:\n"))
         paragraphs.append(_ARGUMENT.sub(r"- `\1`: ", text) if _ARGUMENT.match(text) else paragraph)
     return "\n\n".join(paragraphs)

@@ -1,8 +1,6 @@
 """The public face of scores, and the facts that a choice holds."""
 
 import pickle
-import re
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -10,19 +8,11 @@ import pytest
 import oddsmith as od
 from oddsmith.base.words import on_command_line
 
-DOCS = Path(__file__).parents[2] / "docs"
-
 
 @pytest.fixture
 def scores(draw):
     labels, logits = draw(600)
     return od.scores(labels, logit=logits)
-
-
-def test_every_name_on_the_face_is_in_the_manual(scores):
-    manual = (DOCS / "api.md").read_text() + (DOCS / "thresholds.md").read_text()
-    for name in dir(scores):
-        assert name.startswith("_") or re.search(rf"[`.]{name}\b", manual), name
 
 
 def test_calls_that_give_scores_give_the_face(scores):
