@@ -2,8 +2,10 @@
 
 import datetime as dt
 
+import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit
 from support.batches import batch, guaranteed
 
 import oddsmith as od
@@ -99,3 +101,27 @@ def test_the_report_quotes_no_value_of_a_single_row(tmp_path):
     assert "secret" in str(found)
     assert "secret" not in page
     assert "trial" in page
+
+
+@pytest.mark.parametrize(("outcome", "weights"), [("cbind(bad, n - bad)", None), ("share", "n")])
+def test_a_row_of_counts_with_its_own_measurements_is_one_draw(outcome, weights, tmp_path):
+    def shops(count, seed, **shifts):
+        rows = batch(count, seed, **shifts)
+        random = np.random.default_rng(seed)
+        n = random.integers(20, 200, count)
+        bad = random.binomial(n, expit(rows["strong"].to_numpy() - 1))
+        return rows.with_columns(n=n, bad=bad, share=bad / n)
+
+    model = od.fit(shops(1_500, 0), f"{outcome} ~ strong + weak + plan", weights=weights, split=(60, 20, 20))
+    model = saved(model, tmp_path)
+    for hidden in ([], ["bad", "share"], ["bad", "share", "n"]):
+        assert all(model.monitor(shops(200, seed).drop(hidden)).ok for seed in range(1, 6))
+        assert not model.monitor(shops(1_000, 1, weak=0.5).drop(hidden)).ok
+
+
+def test_the_cells_of_a_table_of_counts_are_not_draws():
+    def cells(rows):
+        return rows.group_by("plan", pl.col("strong").round()).agg(bad=pl.col("y").sum(), n=pl.len())
+
+    model = od.fit(cells(batch(3_000, 0)), "cbind(bad, n - bad) ~ strong + plan")
+    assert "strong has drifted" in " ".join(model.monitor(cells(batch(1_000, 1, strong=0.5))).findings)

@@ -21,6 +21,8 @@ from oddsmith.prepare.prepared import Prepared
 
 # So many rows give a share to a fifth of a percent, which is far finer than any drift that matters.
 MOST_SAMPLED = 50_000
+# A column with more values than this isn't one that a table of counts was grouped by.
+_MOST_GROUPED_VALUES = 100
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,10 @@ def baseline_of(
     watched = watched_columns(equations.encoding)
     share = min(MOST_SAMPLED / rows.part_sizes["train"], 1)
     partitions = rows.reduce(partial(_sample, equations, watched, share), add)
-    weights, is_event, subjects, *by_column = joined_blocks(partitions, axis=-1)
+    weights, is_event, subjects, count_rows, *by_column = joined_blocks(partitions, axis=-1)
+    rows_are_clusters = subjects is None and _are_draws(count_rows, by_column)
+    if rows_are_clusters:
+        subjects = count_rows
     weighing = _Weighing.of(weights, share == 1 and not rows.design.is_survey, subjects)
     weighing = weighing.at_prevalence(prevalence, is_event)
     if weighing.rows.sum() < 2 * FEWEST_ROWS:
@@ -99,19 +104,31 @@ def baseline_of(
             empty = Histogram.of_numbers(each.name, values, weighing.rows)
             counted = weighing
         columns.append(_filled(empty, values, counted, found[1:]))
-    score = None if scores is None else _score_histogram(scores, prevalence)
+    score = None if scores is None else _score_histogram(scores, prevalence, rows_are_clusters)
     return Baseline(
         columns=tuple(columns),
         score=score,
         cluster_size=round(weighing.cluster_size, 2),
         prevalence=prevalence,
+        rows_are_clusters=rows_are_clusters,
     )
+
+
+def _are_draws(count_rows: Numbers | None, by_column: list[Numbers | None]) -> bool:
+    """Whether rows of counts are things that were measured, such as shops, and not the cells of a table.
+
+    Trials that were drawn one by one wouldn't share a value that most rows have to themselves.
+    """
+    if count_rows is None:
+        return False
+    most = max(len(np.unique(count_rows)) / 2, _MOST_GROUPED_VALUES)
+    return any(len(np.unique(found[0])) > most for found in by_column if found is not None)
 
 
 def _sample(
     equations: Equations, watched: list[Watched], share: float, rows: PartitionRows
 ) -> list[tuple[Numbers | None, ...]]:
-    """The weights, events and subjects; then for each column, its values above its terms in each equation."""
+    """The weights, events, subjects and rows of counts; then each column's values above its terms."""
     training = rows.selections["train"]
     cases = training.row_numbers(rows.values.count)
     places = np.flatnonzero(np.random.default_rng(rows.number).random(len(cases)) < share)
@@ -119,8 +136,9 @@ def _sample(
     weights = np.ones(len(places)) if training.weights is None else training.weights[places]
     keys = rows.units.subject_keys
     by_column = [np.vstack([each.read(values), _terms_of(each, equations, values)]) for each in watched]
+    count_rows = cases[places] // 2 + (rows.number << 40) if rows.cases.grouped else None
     is_event = rows.codes[cases[places]] == equations.family.event
-    return [(weights, is_event, None if keys is None else keys[cases[places]], *by_column)]
+    return [(weights, is_event, None if keys is None else keys[cases[places]], count_rows, *by_column)]
 
 
 def _terms_of(watched: Watched, equations: Equations, values: Values) -> Floats:
@@ -202,11 +220,13 @@ def _correlation(histogram: Histogram, cells: Integers, weighing: _Weighing) -> 
     return round(float(np.clip((effect - 1) / (weighing.cluster_size - 1), 0, 1)), 4)
 
 
-def _score_histogram(scores: Sample, prevalence: float | None) -> Histogram | None:
+def _score_histogram(scores: Sample, prevalence: float | None, rows_are_clusters: bool) -> Histogram | None:
     is_event = scores.is_event[scores.kept]
     values = scores.values[scores.kept]
     weights = scores.kept_weights
     subjects = None if scores.subjects is None or scores.pooled else scores.subjects[scores.kept]
+    if rows_are_clusters and not scores.pooled:
+        subjects = values  # A row's events and its others have one score.
     are_counts = scores.survey is None
     if len(values) > MOST_SAMPLED and not scores.pooled:
         places = np.random.default_rng(0).choice(len(values), MOST_SAMPLED, replace=False)

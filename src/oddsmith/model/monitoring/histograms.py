@@ -119,10 +119,11 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unk
     """The training rows' `columns`, and the log-odds of held-out rows if there are any.
 
     `cluster_size` is that of the average row's cluster. With a `prevalence`, the rows were reweighted to have
-    that share of events.
+    that share of events. With `rows_are_clusters`, each row of counts is one draw of the predictors.
     """
 
     columns: tuple[Histogram, ...] = ()
     score: Histogram | None = None
     cluster_size: Annotated[float, Meta(ge=1)] = 1
     prevalence: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    rows_are_clusters: bool = False

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace as replace_fields
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.caching import cached_property
@@ -87,9 +88,9 @@ def baseline_of(model: FittedModel) -> Baseline:
     """The model's, without what would mislead. It is empty if its file kept none."""
     baseline = model.results.baseline_under(model.policy) or Baseline()
     if baseline.prevalence != prevalence_of(model):
-        return Baseline(cluster_size=baseline.cluster_size)
+        return replace_fields(baseline, columns=(), score=None)
     if len(model.parts) == 1 and baseline.score is not None and rates.scores_unlike_new_rows(model):
-        return Baseline(columns=baseline.columns, cluster_size=baseline.cluster_size)
+        return replace_fields(baseline, score=None)
     return baseline
 
 

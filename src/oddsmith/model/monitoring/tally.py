@@ -131,6 +131,8 @@ class Counting:
         units = keys if self.by_subject else None
         trials = [[trials_of(each, classes, decisions, weights, times, units)] for each in self.limits]
         by_subject = []
+        if self.baseline.rows_are_clusters:
+            keys = (np.arange(table.height) if sources is None else sources) + (number << 40)
         if keys is not None:
             each_row = pl.DataFrame(
                 {"subject": keys, "weight": np.ones(len(keys)) if weights is None else weights}
