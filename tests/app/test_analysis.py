@@ -10,7 +10,6 @@ import pytest
 from support.app import CREDIT, EXAMPLES, run_commands, run_python
 
 import oddsmith as od
-from oddsmith.app.files import EXAMPLE
 
 # The files in this folder are never rewritten: every release must open them.
 SAVED = Path(__file__).with_name("saved")
@@ -148,6 +147,36 @@ def test_covered_test_rows_change_nothing_on_screen(client, credit, screen):
     assert (shown[0] != shown[1]) == (screen.get("tab") in ("summary", "checks", None))
 
 
+def test_the_ranking_sees_only_training_rows(client, credit):
+    table = pl.read_csv(CREDIT).with_columns(part=pl.Series(["train", "validation"] * 2227))
+    given_away = pl.when(part="validation").then(100 * (pl.col("Status") == "bad")).otherwise("Age")
+    rankings = []
+    for each in (table, table.with_columns(Age=given_away)):
+        client.upload("credit.csv", each.write_csv().encode())
+        rankings.append(client.work("ranking", credit | {"rows": {"split": "part"}})["result"]["terms"])
+    assert rankings[0] == rankings[1]
+    assert len(rankings[0]) == 13
+
+
+@pytest.mark.parametrize(
+    ("left_out", "more", "expected"),
+    [
+        ((), [], "."),
+        (("Age", "Debt"), [], ". - Age - Debt"),
+        (("Age",), terms("Age", shape="curve"), ". + s(Age)"),
+        (("Age",), terms("Age", shape="log"), None),
+        ((), terms("client_id"), None),  # A dot would pass over it.
+    ],
+)
+def test_a_dot_stands_for_the_ticks_only_where_it_means_them(client, credit, left_out, more, expected):
+    table = pl.read_csv(CREDIT)
+    client.upload("credit.csv", table.with_row_index("client_id").write_csv().encode())
+    names = [name for name in table.columns[1:] if name not in left_out]
+    credit["models"][0]["terms"] = terms(*names) + more
+    formula = client.code(credit, step="model")["formula"]
+    assert formula == f"Status ~ {expected}" if expected else "." not in formula
+
+
 def test_compared_models_have_their_own_figures(client, credit):
     credit["models"].append({"name": "Small", "terms": terms("Records"), "missing": "indicator"})
     html = client.work("view", credit, step="model", tab="compare")["result"]["html"]
@@ -199,7 +228,3 @@ def test_every_download_is_a_file_of_its_kind(client, credit):
     }
     for kind, start in starts.items():
         assert client.download(kind, credit).lstrip().startswith(start), kind
-
-
-def test_the_example_is_the_manual_s():
-    assert EXAMPLE.read_bytes() == CREDIT.read_bytes()

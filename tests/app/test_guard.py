@@ -111,7 +111,7 @@ def test_long_work_tells_its_progress_and_stops_when_the_request_is_dropped(clie
     ) as response:
         while json.loads(response.readline())["stage"] != "Fitting Model 1":
             pass
-        assert client.code(credit, step="model")["formula"] == "Status ~ Seniority + Records + Income"
+        assert client.send("GET", "session")[0] == 200
         assert not ended.is_set()
     assert ended.wait(20)
 

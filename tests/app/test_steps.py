@@ -38,7 +38,7 @@ def page(driver, client):
 @pytest.fixture
 def fitted(page, credit):
     """The page at the results of a model of the example."""
-    page.client.code(credit, step="model")
+    page.client.send("PUT", "session", json.dumps({"analysis": credit, "screen": {"step": "model"}}))
     return page.start()
 
 
@@ -68,7 +68,7 @@ def test_opening_a_file_correcting_it_and_picking_roles(page, tmp_path):
     page.start().give(tmp_path / "visits.csv")
     page.wait_for(".columns")
     assert page.count(".question") == 2
-    page.hit("answer In age, take 999 as missing", "answer Day first", "correct region")
+    page.hit("answer In age, take 999 as missing", "answer Day first", "edit region")
     assert page.count(".question") == 0
     page.pick("kind", "Category")
     page.pick("reference", "2")
@@ -107,6 +107,16 @@ def test_results_follow_the_choices_and_models_are_kept(fitted):
     assert "Calibration" in page.texts("#results h3")
     page.hit("Results profiler")
     assert page.text("[data-probability]").endswith("%")
+
+
+def test_curves_are_one_click_away(fitted):
+    page = fitted
+    page.hit("take advice")
+    assert "s(Income)" in page.code("formula")
+    page.hit("model 0", "all", "curves")
+    assert page.code("formula") == "Status ~ s(.) + pairs()"
+    assert page.cards() == counts(fit("s(.) + pairs()"))
+    assert page.count(".pill") == 3
 
 
 def test_slow_work_can_be_cancelled_and_never_replaces_newer_results(fitted, monkeypatch):

@@ -54,9 +54,7 @@ class Client:
         return json.loads(lines.splitlines()[-1])
 
     def code(self, analysis, **screen):
-        return json.loads(
-            self.send("PUT", "session", json.dumps({"analysis": analysis, "screen": screen}))[1]
-        )
+        return self.work("code", analysis, **screen)["result"]
 
     def download(self, kind, analysis, **screen):
         return self.send(

@@ -19,11 +19,11 @@ Code = int | float | str
 Shape = Literal["plain", "curve", "bins", "log"]
 
 
-class _Part(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class _SavedPart(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A part of the file."""
 
 
-class Reading(_Part, frozen=True, kw_only=True):
+class ReadingChoices(_SavedPart, frozen=True, kw_only=True):
     """The options of `read`."""
 
     sheet: str | int | None = None
@@ -37,16 +37,16 @@ class Reading(_Part, frozen=True, kw_only=True):
     na: dict[str, list[Code]] = {}
 
 
-class Source(_Part, frozen=True, kw_only=True):
+class TableSource(_SavedPart, frozen=True, kw_only=True):
     """The table's file, by name. Images may have a file of `labels`, and labels to `keep`."""
 
     file: str = ""
-    reading: Reading = field(default_factory=Reading)
+    reading: ReadingChoices = field(default_factory=ReadingChoices)
     labels: str | None = None
     keep: list[str] = []
 
 
-class Rows(_Part, frozen=True, kw_only=True):
+class Rows(_SavedPart, frozen=True, kw_only=True):
     """What the rows are, and which are held out. Every model shares this, so that they can be compared.
 
     Attributes:
@@ -65,14 +65,14 @@ class Rows(_Part, frozen=True, kw_only=True):
     seed: Annotated[int, Meta(ge=0)] = 0
 
 
-class Term(_Part, frozen=True, kw_only=True):
+class TickedColumn(_SavedPart, frozen=True, kw_only=True):
     """A predictor, and how it enters the model."""
 
     column: str
     shape: Shape = "plain"
 
 
-class Candidate(_Part, frozen=True, kw_only=True):
+class Candidate(_SavedPart, frozen=True, kw_only=True):
     """One of the models that are kept side by side.
 
     Attributes:
@@ -85,7 +85,7 @@ class Candidate(_Part, frozen=True, kw_only=True):
     """
 
     name: str = "Model 1"
-    terms: list[Term] = []
+    terms: list[TickedColumn] = []
     interactions: list[tuple[str, str]] = []
     finds_pairs: bool = False
     groups: list[str] = []
@@ -101,7 +101,7 @@ class Candidate(_Part, frozen=True, kw_only=True):
     shows_test: bool = False
 
 
-class Analysis(_Part, frozen=True, kw_only=True):
+class Analysis(_SavedPart, frozen=True, kw_only=True):
     """The whole of it.
 
     Attributes:
@@ -112,7 +112,7 @@ class Analysis(_Part, frozen=True, kw_only=True):
 
     format: str = FORMAT
     version: int = VERSION
-    source: Source = field(default_factory=Source)
+    source: TableSource = field(default_factory=TableSource)
     categories: dict[str, str | None] = {}
     outcome: str | None = None
     event: str | None = None

@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oddsmith.app.analysis import Analysis, Candidate
-from oddsmith.app.files import Files, Held
+from oddsmith.app.files import Held
+from oddsmith.app.formulas import has_predictors
 from oddsmith.app.recipe import (
     Argument,
     all_flags,
-    formula_of,
-    has_predictors,
     literal,
     plain,
     reading_arguments,
-    recipe_of,
 )
 from oddsmith.app.requests import Screen
+from oddsmith.app.workspace import Workspace
 from oddsmith.decision.rules.parse import Fixed, read_rule
 
 _WIDTH = 100
@@ -70,9 +69,10 @@ class _Script:
         return Code(formula, "\n".join([*self.imports, "", *self.statements]), command)
 
 
-def code_of(analysis: Analysis, screen: Screen, files: Files) -> Code:
+def code_of(analysis: Analysis, screen: Screen, workspace: Workspace) -> Code:
     """The code for a screen."""
     script = _Script()
+    files = workspace.files
     source = analysis.source
     held = files.source(source.file)
     script.unpack(held)
@@ -90,7 +90,7 @@ def code_of(analysis: Analysis, screen: Screen, files: Files) -> Code:
 
     is_comparing = screen.step == "model" and screen.tab == "compare"
     for candidate in filter(has_predictors, analysis.models if is_comparing else [analysis.model]):
-        recipe = recipe_of(analysis, candidate)
+        recipe = workspace.recipe(analysis, candidate)
         script.call("model = od.fit", [data, literal(recipe.formula)], [*recipe.fitting, *reading])
         if recipe.points:
             script.call("model = model.to_points", [])
@@ -110,7 +110,7 @@ def code_of(analysis: Analysis, screen: Screen, files: Files) -> Code:
         script.call(f"print(model.scores({_judged_rows(analysis)}).groups", [literal(screen.per)], end="))")
     if screen.step == "use" and screen.file is not None:
         _new_rows(script, screen, files.batch(screen.file))
-    return script.code(formula_of(analysis, analysis.model))
+    return script.code(workspace.recipe(analysis, analysis.model).formula)
 
 
 def _tables(candidate: Candidate, screen: Screen) -> list[str]:

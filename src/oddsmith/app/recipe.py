@@ -11,10 +11,9 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from oddsmith.app.analysis import Analysis, Candidate, Reading, Rows, Term
-from oddsmith.base.errors import FormulaError, RuleError
+from oddsmith.app.analysis import Analysis, Candidate, ReadingChoices, Rows
+from oddsmith.base.errors import RuleError
 from oddsmith.decision.rules.cost_matrix import names_a_table
-from oddsmith.formula.syntax import quoted
 from oddsmith.sampling.declarations import Frequency, Sampling
 from oddsmith.sampling.splits import Split
 
@@ -39,15 +38,15 @@ class Recipe:
     deciding: Sequence[Argument]
 
 
-def recipe_of(analysis: Analysis, model: Candidate) -> Recipe:
-    """The recipe for one of an analysis's models."""
+def recipe_of(analysis: Analysis, model: Candidate, formula: str) -> Recipe:
+    """The recipe for one of an analysis's models, which has this formula."""
     fitting = plain(link=model.link, missing=model.missing, penalty=model.penalty)
     deciding = []
     if model.rule is not None:
         if names_a_table(model.rule):
             raise RuleError(f"The rule {model.rule!r:.60} names a file. Type the costs themselves.")
         deciding = plain(rule=model.rule, confidence=model.confidence, prevalence=model.prevalence)
-    return Recipe(formula_of(analysis, model), [*row_arguments(analysis), *fitting], model.points, deciding)
+    return Recipe(formula, [*row_arguments(analysis), *fitting], model.points, deciding)
 
 
 def keywords(arguments: Iterable[Argument]) -> dict[str, Any]:
@@ -101,7 +100,7 @@ def all_flags(arguments: Iterable[Argument]) -> list[str] | None:
     return flags
 
 
-def reading_arguments(reading: Reading) -> list[Argument]:
+def reading_arguments(reading: ReadingChoices) -> list[Argument]:
     """The options of `read` that are set."""
     arguments = plain(**{**asdict(reading), "na": None})
     if reading.na:
@@ -149,46 +148,3 @@ def _built(
     spelt = ", ".join([literal(first), *(f"{each.name}={each.python}" for each in named)])
     flags = all_flags([*first_flags, *named])
     return Argument(name, kind(first, **keywords(named)), f"od.{kind.__name__}({spelt})", flags)
-
-
-def has_predictors(model: Candidate) -> bool:
-    """Whether there is anything to fit."""
-    return bool(model.terms or model.formula)
-
-
-def formula_of(analysis: Analysis, model: Candidate) -> str:
-    """The formula, as it would be typed."""
-    if analysis.outcome is None:
-        raise FormulaError("There is no outcome yet. Pick the column to predict.")
-    return f"{quoted(analysis.outcome)} ~ {model.formula or _right_side(analysis, model)}"
-
-
-def _right_side(analysis: Analysis, model: Candidate) -> str:
-    terms = [_term(analysis, term) for term in model.terms]
-    logged = {term.column for term in model.terms if term.shape == "log"}
-    for pair in model.interactions:
-        sides = (f"log({quoted(name)})" if name in logged else quoted(name) for name in pair)
-        terms.append(":".join(sides))
-    if model.finds_pairs:
-        terms.append("pairs()")
-    terms += [f"(1 | {quoted(name)})" for name in model.groups]
-    if model.sets is not None:
-        terms.append(f"strata({quoted(model.sets)})")
-    return " + ".join(terms) or "1"
-
-
-def _term(analysis: Analysis, term: Term) -> str:
-    name = quoted(term.column)
-    if term.column in analysis.categories:
-        reference = analysis.categories[term.column]
-        name = f"C({name})" if reference is None else f"C({name}, reference={_text(reference)})"
-    calls = {"plain": "{}", "curve": "s({})", "bins": "bins({})", "log": "log({})"}
-    return calls[term.shape].format(name)
-
-
-def _text(level: str) -> str:
-    """A formula's text has no escapes."""
-    for mark in "\"'":
-        if mark not in level:
-            return f"{mark}{level}{mark}"
-    raise FormulaError(f"A formula can't name {level:.60}, with both its quotes. Pick another reference.")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct, field
 
-from oddsmith.app.analysis import Analysis, Reading
+from oddsmith.app.analysis import Analysis, ReadingChoices
 from oddsmith.base.errors import DataError
 
 # The tables that are worked out on request, by the names of their Python calls.
@@ -37,7 +37,7 @@ class Screen(Struct, frozen=True, kw_only=True):
     table: str | None = None
     per: str | None = None
     file: str | None = None
-    reading: Reading = field(default_factory=Reading)
+    reading: ReadingChoices = field(default_factory=ReadingChoices)
     reasons: Annotated[int, Meta(ge=1)] | None = None
     time: str | None = None
     download: str | None = None

@@ -95,12 +95,9 @@ class Session:
         )
 
     async def _remember(self, request: Request) -> Response:
-        """It answers with the code, which takes no work and so needn't wait for any."""
-        self.latest = asked = await _asked(request)
+        self.latest = await _asked(request)
         self.opened = []
-        if asked.analysis.source.file not in self.files.sources:
-            return _json(None)
-        return _json(code_of(asked.analysis, asked.screen, self.files))
+        return _json(None)
 
     async def _upload(self, request: Request) -> Response:
         name = request.query_params.get("name", "")
@@ -122,6 +119,7 @@ class Session:
         tasks: dict[str, Callable[[Asked], Any]] = {
             "table": self._table,
             "ranking": self._ranking,
+            "code": self._code,
             "view": self._view,
             "download": self._prepare_download,
         }
@@ -137,6 +135,10 @@ class Session:
     def _ranking(self, asked: Asked) -> Any:
         with self.workspace.questions.asking():
             return ranking(self.workspace, asked.analysis)
+
+    def _code(self, asked: Asked) -> Any:
+        with self.workspace.questions.asking():
+            return code_of(asked.analysis, asked.screen, self.workspace)
 
     def _view(self, asked: Asked) -> Any:
         with self.workspace.questions.asking():
@@ -190,7 +192,7 @@ def _page(_: Request) -> Response:
 
 
 def _static(request: Request) -> Response:
-    made = {"app.css": _styles, "app.js": _script, "vega.js": vega_bundle}
+    made: dict[str, Callable[[], str]] = {"app.css": _styles, "app.js": _script, "vega.js": vega_bundle}
     name = request.path_params["name"]
     if name not in made:
         return Response(status_code=404)

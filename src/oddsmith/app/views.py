@@ -12,7 +12,7 @@ from jinja2 import Template
 from oddsmith.api.model import Model
 from oddsmith.app.analysis import Analysis
 from oddsmith.app.batches import monitored, scored
-from oddsmith.app.recipe import has_predictors
+from oddsmith.app.formulas import has_predictors
 from oddsmith.app.requests import TABLES, Screen
 from oddsmith.app.workspace import Workspace
 from oddsmith.base.errors import OddsmithError
@@ -25,8 +25,9 @@ from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings import full, plots
 from oddsmith.present.findings.answer import Answer, model_answer
 from oddsmith.present.findings.by_group import group_sections
+from oddsmith.present.findings.cautions import missed_section
 from oddsmith.present.findings.labels import label_sections
-from oddsmith.present.findings.threshold import lines_text
+from oddsmith.present.findings.threshold import lines_text, threshold_text
 from oddsmith.present.monitoring.page import monitoring_chapters
 from oddsmith.present.numerals import grid_of
 from oddsmith.present.ranking import ranked_effects
@@ -51,18 +52,19 @@ def view(workspace: Workspace, analysis: Analysis, screen: Screen) -> View:
     model = workspace.shown(analysis, analysis.model)
     announce("Working out the results")
     if screen.step == "use":
-        shown = _new_rows(workspace, whole, screen)
+        shown = _final_answer(model) if screen.file is None else _new_rows(workspace, whole, screen)
     elif screen.step == "threshold":
         shown = _threshold(model, screen)
     elif screen.tab == "tables":
         shown = _tables(model, screen)
     else:
         shown = {"checks": _checks, "profiler": _what_if}.get(screen.tab, _summary)(model)
-    return shown | {"parts": whole.parts}
+    threshold = model.policy.threshold if model.abilities.has(Ability.PROBABILITIES) else None
+    return shown | {"parts": whole.parts, "threshold": threshold and threshold_text(threshold)}
 
 
 def _laid_out(sections: Sequence[Section | None] = (), data: Mapping[str, Any] = {}, **parts: Any) -> View:
-    nothing = dict.fromkeys(("answer", "details", "measures", "explorer", "profiler"))
+    nothing = dict.fromkeys(("answer", "details", "advice", "measures", "explorer", "profiler"))
     shown = list(filter(None, sections))
     return {"html": lay_out(_template(), {"lines": "", **data}, sections=shown, **nothing | parts)}
 
@@ -72,7 +74,7 @@ def _template() -> Template:
     return report_templates().from_string((files(__package__) / "templates/view.html").read_text("utf-8"))
 
 
-def _divided(answer: Answer) -> dict[str, Answer]:
+def _divided(answer: Answer) -> dict[str, Any]:
     """Its figures, warnings and guarantee go above the charts, and its other facts below."""
     urgent = [fact for fact in answer.facts if fact.anchor == "guarantee"]
     others = [fact for fact in answer.facts if fact not in urgent]
@@ -99,7 +101,9 @@ def _summary(model: FittedModel) -> View:
         )
         sections = [*leading, *label_sections(evidence)[:1], *pictures, *sections[len(leading) :]]
     answer = model_answer(evidence, _stops(evidence), with_rows=True)
-    return _laid_out(sections, measures=main_measures(evidence), **_divided(answer))
+    advice = [{"title": each.title, "words": each.contents[0]} for each in missed_section(model)]
+    shown = _laid_out(sections, measures=main_measures(evidence), advice=advice, **_divided(answer))
+    return shown | {"missed": model.results.missed}
 
 
 def _checks(model: FittedModel) -> View:
@@ -159,9 +163,14 @@ def _comparison(workspace: Workspace, analysis: Analysis) -> View:
     return _laid_out([*comparison_sections(models), *failures])
 
 
-def _new_rows(workspace: Workspace, model: Model, screen: Screen) -> View:
-    if screen.file is None:
+def _final_answer(model: FittedModel) -> View:
+    if model.is_conditional:
         return _laid_out()
+    evidence = Evidence(model)
+    return _laid_out(answer=_divided(model_answer(evidence, _stops(evidence), with_rows=True))["answer"])
+
+
+def _new_rows(workspace: Workspace, model: Model, screen: Screen) -> View:
     if screen.tab == "monitor":
         chapters = monitoring_chapters(monitored(workspace, model, screen))
         return _laid_out([section for sections in chapters.values() for section in sections])

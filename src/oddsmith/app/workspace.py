@@ -7,10 +7,11 @@ from typing import Any, Generic, TypeVar
 from oddsmith.api.fit import fit
 from oddsmith.api.model import Model, fitted_of
 from oddsmith.api.tables import load_whole
-from oddsmith.app.analysis import MOST_MODELS, Analysis, Candidate, Source
+from oddsmith.app.analysis import MOST_MODELS, Analysis, Candidate, TableSource
 from oddsmith.app.files import Files
+from oddsmith.app.formulas import full_formula, short_formula
 from oddsmith.app.questions import Questions
-from oddsmith.app.recipe import keywords, reading_arguments, recipe_of
+from oddsmith.app.recipe import Recipe, keywords, reading_arguments, recipe_of, row_arguments
 from oddsmith.base.progress import announce
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.io.images.table import images
@@ -47,14 +48,15 @@ class Workspace:
         self.questions = Questions()
         self.summaries: Recent[dict[str, Any]] = Recent(8)
         self._tables: Recent[FrameTable] = Recent(2)
+        self._formulas: Recent[str] = Recent(2 * MOST_MODELS)
         self._fits: Recent[Model] = Recent(2)
         self._decided: Recent[Model] = Recent(2)
 
-    def key(self, source: Source) -> Hashable:
+    def key(self, source: TableSource) -> Hashable:
         """Tells tables apart. Each upload has a path of its own, whatever its name."""
         return repr(source), *(self.files.source(name).path for name in (source.file, source.labels) if name)
 
-    def table(self, source: Source, spec: FitSpec | None = None) -> FrameTable:
+    def table(self, source: TableSource, spec: FitSpec | None = None) -> FrameTable:
         """The table, as a fit with this `spec` would read its file."""
         held = self.files.source(source.file)
         options: Any = {} if held.is_images else keywords(reading_arguments(source.reading))
@@ -69,12 +71,22 @@ class Workspace:
 
         return self._tables.get((self.key(source), repr(options)), read)
 
+    def recipe(self, analysis: Analysis, candidate: Candidate) -> Recipe:
+        """The calls that give a candidate."""
+        table, spec = self._to_fit(analysis, candidate)
+        key = (self.key(analysis.source), repr(spec))
+        formula = self._formulas.get(key, lambda: short_formula(analysis, candidate, table, spec))
+        return recipe_of(analysis, candidate, formula)
+
+    def _to_fit(self, analysis: Analysis, candidate: Candidate) -> tuple[FrameTable, FitSpec]:
+        spec = FitSpec(full_formula(analysis, candidate), **keywords(row_arguments(analysis)))
+        return self.table(analysis.source, spec), spec
+
     def model(self, analysis: Analysis, candidate: Candidate) -> Model:
         """A candidate, fitted and with its threshold."""
-        recipe = recipe_of(analysis, candidate)
+        recipe = self.recipe(analysis, candidate)
         given = keywords(recipe.fitting)
-        about_rows = {name: value for name, value in given.items() if name not in ("link", "penalty")}
-        table = self.table(analysis.source, FitSpec(recipe.formula, **about_rows))
+        table, _ = self._to_fit(analysis, candidate)
         cells = table.frame.height * max(table.frame.width, 20)
         self._fits.most = self._decided.most = min(max(_MOST_CELLS_KEPT // cells, 2), 2 * MOST_MODELS)
 

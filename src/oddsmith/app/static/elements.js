@@ -24,11 +24,11 @@ function element(kind, properties = {}, ...children) {
 function fill(id, ...children) {
   const part = byId(id);
   const focused = part.contains(document.activeElement) ? document.activeElement : null;
-  const scrolled = [part, ...part.querySelectorAll(".scrolls")].map((each) => each.scrollTop);
+  const { scrollTop } = part;
   const typed = focused?.isBeingTyped ? focused.value : null;
   if (focused) focused.onchange = focused.onblur = null; // Removing a field would count as leaving it.
   part.replaceChildren(...children.flat(Infinity).filter(isShown));
-  [part, ...part.querySelectorAll(".scrolls")].forEach((each, place) => (each.scrollTop = scrolled[place] ?? 0));
+  part.scrollTop = scrollTop;
   const again = focused && withKey(focused.dataset.key);
   again?.focus({ preventScroll: true });
   if (again && typed !== null) Object.assign(again, { value: typed, isBeingTyped: true });

@@ -35,15 +35,48 @@ function predictorInvitation() {
   return invitation("Tick some predictors", `The results appear here, and change as you choose.${marked}`, count > 0 && button("invited", `Start with all ${whole.format(count)}`, addSoundTerms, "primary", { disabled: !ranking }));
 }
 
+/** Keeps the model, and goes on with a copy that `mutate` may change. With no room for one, it changes the model. */
+function tryAnother(mutate = () => {}) {
+  const names = analysis.models.map(({ name }) => name);
+  if (names.length >= session.most_models) return edit((_, candidate) => mutate(candidate));
+  let number = names.length + 1;
+  while (names.includes(`Model ${number}`)) number += 1;
+  toast(`${model().name} is kept. You are now in Model ${number}, and Compare shows both.`);
+  edit((next, candidate) => {
+    const copied = { ...structuredClone(candidate), name: `Model ${number}`, shows_test: false };
+    mutate(copied);
+    next.current = next.models.push(copied) - 1;
+  });
+}
+
+function tryCurves() {
+  tryAnother((candidate) => {
+    reshapeAll(candidate, "curve");
+    candidate.finds_pairs = candidate.terms.length > 1;
+  });
+}
+
+/** What the residuals asked for: as ticks if it can be, and else as the formula that the library suggests. */
+function takeAdvice({ formula, curves = [], pair = null }) {
+  tryAnother((candidate) => {
+    const terms = [...curves, ...(pair ?? [])].map((name) => candidate.terms.find(({ column }) => column === name));
+    if (candidate.formula || terms.some((term) => term?.shape !== "plain")) {
+      candidate.formula = formula.replace(/^(`([^`]|``)*`|[^~])*~\s*/, "");
+      return;
+    }
+    for (const term of terms) term.shape = "curve";
+    if (pair) candidate.interactions.push(pair);
+  });
+}
+
+function mayTryCurves() {
+  const { terms, formula, groups, sets, penalty } = model();
+  const isPlain = terms.length > 0 && terms.every(({ shape }) => shape !== "curve");
+  return isPlain && !table.images && !formula && !groups.length && !sets && !penalty;
+}
+
 function modelTabs(...next) {
   const { models, current } = analysis;
-  function tryAnother() {
-    const names = models.map(({ name }) => name);
-    let number = models.length + 1;
-    while (names.includes(`Model ${number}`)) number += 1;
-    edit((changed, candidate) => (changed.current = changed.models.push({ ...structuredClone(candidate), name: `Model ${number}`, shows_test: false }) - 1));
-    toast(`${names[current]} is kept. Your changes now go to Model ${number}.`);
-  }
   const remove = () =>
     edit((changed) => {
       changed.models.splice(current, 1);
@@ -54,5 +87,9 @@ function modelTabs(...next) {
       button(`model ${number}`, name, () => edit((changed) => (changed.current = number)), "", { "aria-pressed": number === current }),
       number === current && models.length > 1 && button("remove model", "×", remove, "", { "aria-label": `Remove ${name}` }));
   const mayAdd = place.step === "model" && models.length < session.most_models;
-  return element("div.models", {}, models.map(pill), mayAdd && button("another", "+ Try another", tryAnother, "quiet", { title: "Keeps this model, and starts on a copy" }), element("span.spacer"), next);
+  return element("div.models", {},
+    models.map(pill),
+    mayAdd && button("another", "+ Try another", tryAnother, "quiet", { title: "Keeps this model, and starts on a copy" }),
+    mayAdd && mayTryCurves() && button("curves", "+ Try curves and pairs", tryCurves, "quiet", { title: "Keeps this model, and fits a copy that learns each predictor's shape and finds interactions" }),
+    element("span.spacer"), next);
 }

@@ -46,23 +46,19 @@ function gapOptions() {
     field("Where a predictor is missing", menu("missing", GAPS, missing ?? usual, setOwn("missing")), "Flags suit prediction. To report odds ratios, impute."));
 }
 
+function reshapeAll(candidate, shape) {
+  for (const term of candidate.terms) term.shape = columnNamed(term.column)?.kind === "group" ? "plain" : shape;
+  candidate.points &&= shape === "bins";
+  candidate.finds_pairs &&= shape === "curve";
+  if (shape !== "plain" && candidate.missing === "impute") candidate.missing = null; // They learn what a gap means.
+}
+
 let pendingSide = null;
 
 function shapeOptions() {
   const { terms, interactions, finds_pairs: findsPairs, points } = model();
   const names = terms.map(({ column }) => column);
   const shaped = (shape) => terms.filter((term) => term.shape === shape).length;
-  function reshapeAll(shape) {
-    edit((_, candidate) => {
-      for (const term of candidate.terms) {
-        const column = columnNamed(term.column);
-        term.shape = shape === "bins" || (column && isNumber(column) && column.distinct > 2) ? shape : "plain";
-      }
-      candidate.points &&= shape === "bins";
-      candidate.finds_pairs &&= shape === "curve";
-      if (shape !== "plain" && candidate.missing === "impute") candidate.missing = null;
-    });
-  }
   function add(second) {
     const pair = [pendingSide, second];
     pendingSide = null;
@@ -77,7 +73,7 @@ function shapeOptions() {
   const set = summaryOf(shaped("curve") && counted(shaped("curve"), "curve"), shaped("bins") && "bins", interactions.length && counted(interactions.length, "pair"));
   return folded("Curves and interactions", set,
     element("div.setting", {}, element("span", {}, "Make all the ticked predictors"),
-      element("div.row", {}, [["plain", "Lines"], ["curve", "Curves"], ["bins", "Bins"]].map(([shape, words]) => button(`all ${shape}`, words, () => reshapeAll(shape))))),
+      element("div.row", {}, [["plain", "Lines"], ["curve", "Curves"], ["bins", "Bins"]].map(([shape, words]) => button(`all ${shape}`, words, () => edit((_, candidate) => reshapeAll(candidate, shape)))))),
     shaped("bins") > 0 && tick("points", "Round to a scorecard of whole points", points, setOwn("points")),
     element("div.setting", {}, element("span", {}, "Let one's effect depend on another"),
       element("div.pair", {},

@@ -22,6 +22,7 @@ async function showResults(view) {
   result = view;
   pane.innerHTML = view.html; // The server's templates have escaped all text.
   pane.querySelectorAll(".panel table").forEach(offerCopy);
+  byId("advice")?.append(button("take advice", "Try that", () => takeAdvice(view.missed), "answer"));
   const predict = view.scorer ? new Function(`return ${view.scorer}`)() : null;
   const mine = (shownReport = connectReport(predict));
   const drawn = mine.start(lineMoved, split);
@@ -78,11 +79,11 @@ function problemNotice() {
 }
 
 /** Says which rows the figures are about, and uncovers the test rows. */
-function testRows() {
+function testRows(words = "Uncover") {
   const parts = result?.parts ?? [];
   if (!parts.includes("test")) return null;
   const show = (shows) => () => edit((_, candidate) => (candidate.shows_test = shows));
   if (model().shows_test) return element("div.cover.lifted", {}, element("span", {}, "Test rows shown. Any change covers them again."), button("test rows", "Cover", show(false), "quiet"));
   const title = "They judge your final model. The more you look while choosing, the less their figures mean.";
-  return element("div.cover", { title }, element("span", {}, "Test rows are covered until you have chosen."), button("test rows", "Uncover", show(true), "quiet"));
+  return element("div.cover", { title }, element("span", {}, "Test rows are covered until you have chosen."), button("test rows", words, show(true), "quiet"));
 }

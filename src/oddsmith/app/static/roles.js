@@ -3,6 +3,8 @@
 const SHAPES = [["plain", "line"], ["curve", "curve"], ["bins", "bins"], ["log", "log"]];
 const CAUTIONS = [["likely a leak", "likely leak"], ["separates", "separates"]];
 const MOST_CODES = 30;
+const FEW_LISTED = 12;
+let isListInFull = false;
 
 /** A first outcome also gets the usual plan for a table of its size, which the page then shows. */
 function setOutcome(column) {
@@ -52,17 +54,17 @@ function orderControls(labels) {
 function possiblePredictors() {
   const { weights, strata, cluster, split, subject, time } = analysis.rows;
   const taken = [analysis.outcome, weights, strata, cluster, split, subject, time, ...model().groups, model().sets];
-  const ranks = new Map((ranking?.terms ?? []).map((each, rank) => [each.term, { ...each, rank }]));
+  const ranks = new Map((ranking?.terms ?? []).map((each) => [each.term, each]));
   const ticked = new Set(model().terms.map(({ column }) => column));
   const columns = table.columns.filter(({ column, kind }) => ticked.has(column) || (!taken.includes(column) && kind !== "left out"));
   const judged = columns.map((each) => {
-    const { entropy_r2: strength = null, problem: fault = null, rank = ranks.size } = ranks.get(each.column) ?? {};
+    const { entropy_r2: strength = null, problem: fault = null } = ranks.get(each.column) ?? {};
     let caution = CAUTIONS.find(([start]) => fault?.startsWith(start))?.[1] ?? fault;
     if (isIdentifier(each)) caution = "identifier";
     if (each.buttons.length) caution = "has a question";
-    return { ...each, strength, rank, caution, why: fault ?? each.note };
+    return { ...each, strength, caution, why: fault ?? each.note };
   });
-  return judged.sort((one, other) => one.rank - other.rank);
+  return judged.sort((one, other) => (other.strength ?? -1) - (one.strength ?? -1));
 }
 
 const soundPredictors = () => possiblePredictors().filter(({ caution }) => !caution);
@@ -85,14 +87,24 @@ function predictorControls() {
   }
   const every = possiblePredictors();
   const listed = matching(every, "predictors");
+  // A long list is cut short, so that the options under it stay within reach.
+  const shown = listed.slice(0, isListInFull || listed.length <= FEW_LISTED + 3 ? MOST_LISTED : FEW_LISTED);
+  const hidden = new Set(listed.slice(shown.length).map(({ column }) => column));
+  const ticked = model().terms.filter(({ column }) => hidden.has(column)).length;
+  function toggle() {
+    isListInFull = !isListInFull;
+    drawControls();
+  }
+  const others = `Show the other ${whole.format(hidden.size)}${ticked ? ` (${whole.format(ticked)} ticked)` : ""}`;
   const strongest = Math.max(...every.filter(({ caution }) => !caution).map(({ strength }) => strength ?? 0), 1e-9);
   const clear = () => edit((_, candidate) => Object.assign(candidate, { terms: [], interactions: [] }));
   return element("div.group", {},
     element("div.titled", {}, element("h2", {}, "Predictors"), button("all", "All", addSoundTerms, "quiet", { disabled: !ranking, title: "All but identifiers and likely leaks" }), button("none", "None", clear, "quiet")),
-    hint(ranking ? (ranking.terms.length ? "The bar is how much each tells alone." : "They couldn't be ranked.") : "Ranking them…"),
+    hint(ranking ? (ranking.terms.length ? "Ranked by how much each tells alone." : "They couldn't be ranked.") : "Ranking them…"),
     every.length > 25 && filterField("predictors"),
-    element("ul.predictors.scrolls", {}, listed.slice(0, MOST_LISTED).map((each) => predictorItem(each, strongest))),
-    listed.length > MOST_LISTED && hint(`The first ${MOST_LISTED} of ${whole.format(listed.length)}. Search for the others.`));
+    element("ul.predictors", {}, shown.map((each) => predictorItem(each, strongest))),
+    listed.length > FEW_LISTED + 3 && button("more predictors", isListInFull ? "Show fewer" : others, toggle, "quiet", { "aria-expanded": isListInFull }),
+    isListInFull && hidden.size > 0 && hint(`The first ${MOST_LISTED} of ${whole.format(listed.length)}. Search for the others.`));
 }
 
 function predictorItem(each, strongest) {
@@ -107,11 +119,11 @@ function predictorItem(each, strongest) {
       candidate.terms.find((one) => one.column === column).shape = shape === "category" ? "plain" : shape;
     });
   }
-  let shapes = term?.shape === "bins" ? [["plain", "levels"], ["bins", "bins"]] : [];
+  let shapes = term && term.shape !== "plain" ? [["plain", "levels"], ["curve", "shrunk"], ["bins", "bins"]] : [];
   if ((isNumber(each) || isCoded) && each.distinct > 2) shapes = [...SHAPES, ...(mayBeCoded ? [["category", "levels"]] : [])];
   const shape = isCoded && term?.shape === "plain" ? "category" : term?.shape;
-  const title = strength === null ? null : `Alone, its entropy R² is ${strength.toFixed(3)}`;
-  return element("li", {},
+  const title = strength === null ? null : `Alone, in the training rows, its entropy R² is ${strength.toFixed(3)}`;
+  return element("li", { title: column },
     tick(`predictor ${column}`, column, Boolean(term), choose),
     term && shapes.length > 0 && menu(`shape ${column}`, shapes, shape, reshape, { className: "shape", "aria-label": `How ${column} enters the model` }),
     caution

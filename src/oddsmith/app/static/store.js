@@ -66,15 +66,21 @@ function look(to) {
 
 let remembering = Promise.resolve();
 
-/** The server keeps the state for a reload, and answers with its code. These go in turn, so the last one stays. */
+/** The server keeps the state for a reload. These go in turn, so that the last one stays. */
 function remember() {
   const state = () => JSON.stringify({ analysis, screen: place });
   const body = state();
   remembering = remembering.then(async () => {
-    if (body !== state()) return;
-    code = await ask("session", { method: "PUT", body }).catch(() => null);
-    drawDock();
+    if (body === state()) await ask("session", { method: "PUT", body }).catch(() => null);
   });
+}
+
+/** Where there is none, the results say why. */
+async function fetchCode() {
+  const fetched = await work("code").catch(() => false);
+  if (fetched === null) return;
+  code = fetched || null;
+  drawDock();
 }
 
 const asked = { table: null, ranking: null };
@@ -91,12 +97,16 @@ async function refresh() {
   if (!hasFile() || asked.table?.key !== source) {
     stop("table");
     if (!hasFile() || table?.file !== analysis.source.file) table = null;
+    stop("code");
+    code = null;
+    drawDock();
     asked.table = hasFile() ? { key: source, done: readTable() } : null;
   }
   drawControls();
   try {
     const isRead = await asked.table?.done;
     if (mine !== turn || !isRead) return;
+    fetchCode();
     const shows = place.step !== "data" && isReady() && !needsEvent();
     const viewing = shows ? work("view") : clearResults();
     rank(source);
@@ -143,6 +153,8 @@ function cancel() {
     asked.ranking = null;
     ranking = { terms: [], means: [] };
   }
+  if (running.has("code")) code = null;
+  drawDock();
   [...running.keys()].forEach(stop);
   showProgress();
   if (lacksResults) {

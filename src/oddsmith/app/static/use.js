@@ -20,7 +20,7 @@ function useScreen() {
       element("div.titled", {}, menu("export", exports, exportKind, (kind) => (exportKind = kind), { "aria-label": "The kind of export" }), button("download export", "Export", () => download(exportKind)))),
   ];
   if (place.file === null) {
-    return { side, top: modelTabs(), bottom: dropZone("choose batch", "Drop a file of new rows here", "Each row gets a probability and a decision. You can also check whether the rows have drifted from those that were fitted.", true) };
+    return { side, top: modelTabs(testRows("Show the final test figures")), bottom: dropZone("choose batch", "Drop a file of new rows here", "Each row gets a probability and a decision. You can also check whether the rows have drifted from those that were fitted.", true) };
   }
   const isMonitoring = place.tab === "monitor";
   const times = (table?.columns ?? []).filter(({ kind }) => kind === "time").map(({ column }) => column);
@@ -32,7 +32,7 @@ function useScreen() {
     side,
     top: [
       modelTabs(button("download batch", taking[1], () => download(taking[0]), "primary")),
-      element("div.heading", {}, element("h1", {}, place.file), button("choose batch", "Another file", () => chooseFiles(true), "quiet")),
+      element("div.heading", {}, element("h1", {}, place.file), result?.threshold && hint(`Decided at a threshold of ${result.threshold}`), button("choose batch", "Another file", () => chooseFiles(true), "quiet")),
       element("div.toolbar", {}, tabs("New rows", [["summary", "Scores"], ["monitor", "Monitoring"]], isMonitoring ? "monitor" : "summary", (tab) => look({ tab })), option),
     ],
   };
