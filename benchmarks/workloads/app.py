@@ -54,7 +54,7 @@ def opened(path):
 
 
 def command_seconds(folder):
-    options = "--event bad --missing indicator --split 60/20/20 --report credit.html".split()
+    options = ["--event", "bad", "--missing", "indicator", "--split", "60/20/20", "--report", "credit.html"]
     start = time.perf_counter()
     subprocess.run([*PROGRAM, "fit", CREDIT, "Status", *options], cwd=folder, capture_output=True, check=True)
     return time.perf_counter() - start

@@ -111,9 +111,9 @@ def test_results_follow_the_choices_and_models_are_kept(fitted):
 
 def test_curves_are_one_click_away(fitted):
     page = fitted
-    page.hit("take advice")
+    page.hit("all", "take advice")
     assert "s(Income)" in page.code("formula")
-    page.hit("model 0", "all", "curves")
+    page.hit("model 0", "curves")
     assert page.code("formula") == "Status ~ s(.) + pairs()"
     assert page.cards() == counts(fit("s(.) + pairs()"))
     assert page.count(".pill") == 3
@@ -161,6 +161,11 @@ def test_the_threshold_is_the_model_s_and_the_code_reproduces_it(fitted):
     assert counts(od.load("dragged.json")) == dragged
     page.hit("Undo")
     assert page.cards() == counts(guaranteed)
+
+    page.enter("limit", "99.9")  # Too few rows to promise that.
+    assert page.count("#answer") == 0
+    page.hit("answer Drop the rule")
+    assert page.cards() == counts(model)
 
 
 def test_new_rows_are_scored_and_monitored_and_tables_are_copied(fitted, tmp_path):

@@ -63,7 +63,7 @@ class Worker:
         except Cancelled:
             return b""
         except OddsmithError as error:
-            return _line(error=str(error), buttons=self._questions.buttons(str(error)))
+            return _line(error=str(error), buttons=self._questions.ways_out(error))
         except MemoryError:
             return _line(error="This needs more memory than is free. Use fewer rows or columns.")
         except Exception as error:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from oddsmith.base.errors import OddsmithError, RuleError
 from oddsmith.base.words import button_for, listed
 
 _WORDS: dict[tuple[str, object], str] = {
@@ -57,6 +58,11 @@ class Questions:
         """Those that a message names, in its order."""
         named = sorted((each for each in self._offered if each in message), key=message.index)
         return [self._offered[each] for each in named]
+
+    def ways_out(self, error: OddsmithError) -> list[Button]:
+        """An error's buttons. A rule that can't be met would otherwise hide all of a model's results."""
+        dropping = [Button("Drop the rule", "rule", None)] if isinstance(error, RuleError) else []
+        return [*self.buttons(str(error)), *dropping]
 
     def _offer(self, name: str, value: object) -> str | None:
         if (words := _words(name, value)) is None:

@@ -12,7 +12,7 @@ const possibleOutcomes = () => table.columns.filter((each) => each.levels && eac
 function dataScreen() {
   if (problem && !table) unfolded.add(READING);
   const side = table?.images ? keepingPanel() : [table && outcomePanel(), readingOptions()];
-  const title = element("h1", {}, analysis.source.file.split(/[\\/]/).filter(Boolean).at(-1));
+  const title = element("h1", {}, lastName(analysis.source.file));
   if (!table) return { side, top: element("div.heading", {}, title) };
   if (table.images) return { side, top: imagesHeading(title), bottom: gallery() };
   const size = hint(`${counted(table.rows, "row")}, ${counted(table.columns.length, "column")}`);
@@ -71,7 +71,7 @@ function columnTable() {
   const head = ["Column", "Kind", "Distribution", "Values", "Gaps", ""].map((title) => element(title ? "th" : "td", {}, title));
   const columns = matching(table.columns, "columns");
   return [
-    table.columns.length > 25 && filterField("columns"),
+    table.columns.length >= FEWEST_SEARCHED && filterField("columns"),
     element("div.scroll", {}, element("table.columns", {}, element("thead", {}, element("tr", {}, head)), element("tbody", {}, columns.slice(0, MOST_LISTED).map(columnRows)))),
     columns.length > MOST_LISTED && hint(`The first ${MOST_LISTED} of ${whole.format(columns.length)}. Search for the others.`),
   ];
@@ -135,7 +135,12 @@ function firstRows() {
 }
 
 const filters = { columns: "", predictors: "" };
-const matching = (columns, list) => columns.filter(({ column }) => column.toLowerCase().includes(filters[list].toLowerCase()));
+const FEWEST_SEARCHED = 25;
+
+function matching(columns, list) {
+  const sought = columns.length < FEWEST_SEARCHED ? "" : filters[list].toLowerCase();
+  return columns.filter(({ column }) => column.toLowerCase().includes(sought));
+}
 
 function filterField(list) {
   function oninput({ target }) {

@@ -119,7 +119,7 @@ let toastTimer = null;
 function toast(words) {
   byId("toast").textContent = words;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (byId("toast").textContent = ""), 2000 + 50 * words.length);
+  toastTimer = setTimeout(() => (byId("toast").textContent = ""), 1500 + 40 * words.length);
 }
 
 /** Puts text on the clipboard, with HTML if there is any. This way needs no permission. */

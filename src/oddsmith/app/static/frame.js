@@ -11,7 +11,7 @@ function drawControls() {
   batchColumns = result?.columns ?? batchColumns;
   const { side = null, top = null, bottom = null } = hasFile() ? STEPS[place.step][1]() : { bottom: welcome() };
   document.body.dataset.step = hasFile() ? place.step : "welcome";
-  document.title = hasFile() ? `${analysis.source.file} · oddsmith` : "oddsmith";
+  document.title = hasFile() ? `${lastName(analysis.source.file)} · oddsmith` : "oddsmith";
   drawBar();
   fill("side", side);
   fill("top", top);

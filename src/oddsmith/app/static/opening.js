@@ -2,6 +2,8 @@
 
 const FEWEST_TO_SPLIT = 500;
 
+const lastName = (path) => path.split(/[\\/]/).filter(Boolean).at(-1);
+
 function chooseFiles(isBatch = false) {
   const chooser = byId(isBatch ? "batch-file" : "file");
   chooser.value = "";
@@ -33,7 +35,7 @@ function takeIn(opened) {
     const reopened = structuredClone(wanted);
     const { source } = reopened;
     // Its files may have been moved or renamed since.
-    if (first && !session.files.includes(source.file)) source.file = first.name;
+    if (!session.files.includes(source.file)) source.file = first?.name ?? session.files.find((name) => lastName(name) === lastName(source.file)) ?? source.file;
     if (source.labels && !session.files.includes(source.labels)) source.labels = files.find(({ name }) => name !== source.file)?.name ?? source.labels;
     past.push(analysis);
     analysis = reopened;

@@ -17,6 +17,7 @@ function setRows(option) {
   return (value) =>
     edit((next) => {
       next.rows[option] = value;
+      if (next.rows.split === null) next.models.forEach((each) => (each.confidence = null)); // A guarantee needs held-out rows.
       if (["weights", "split", "subject", "cluster"].includes(option)) next.models.forEach((each) => dropTerm(each, value));
     });
 }
@@ -74,7 +75,7 @@ function shapeOptions() {
   return folded("Curves and interactions", set,
     element("div.setting", {}, element("span", {}, "Make all the ticked predictors"),
       element("div.row", {}, [["plain", "Lines"], ["curve", "Curves"], ["bins", "Bins"]].map(([shape, words]) => button(`all ${shape}`, words, () => edit((_, candidate) => reshapeAll(candidate, shape)))))),
-    shaped("bins") > 0 && tick("points", "Round to a scorecard of whole points", points, setOwn("points")),
+    (points || shaped("bins") > 0) && tick("points", "Round to a scorecard of whole points", points, setOwn("points")),
     element("div.setting", {}, element("span", {}, "Let one's effect depend on another"),
       element("div.pair", {},
         menu("first side", [[null, "One…"], ...named(names)], first, start, { "aria-label": "An interaction's first predictor" }),
@@ -102,7 +103,7 @@ function dependenceOptions() {
     weights && weighting === "sampling" && field("The survey's strata", columnMenu("strata", strata, setRows("strata"))),
     field("Clusters", columnMenu("cluster", cluster, setRows("cluster"), undefined, [[null, "Any identifier that repeats"], [false, "No clusters"]]), "Rows that belong together, such as a patient's visits."),
     [...groups, null].slice(0, 3).map(groupMenu),
-    field("Matched sets", columnMenu("sets", sets, withRole((candidate, column) => (candidate.sets = column))), "Compares cases with their own controls."));
+    field("Matched sets", columnMenu("sets", sets, withRole((candidate, column) => dropRule(Object.assign(candidate, { sets: column })))), "Compares cases with their own controls."));
 }
 
 function methodOptions() {

@@ -33,7 +33,7 @@ function keepingPanel() {
       if (next.outcome === null && table.rows >= FEWEST_TO_SPLIT / 5) next.rows.split = [60, 20, 20];
       const left = kept.length ? kept : names;
       Object.assign(next, { outcome: "label", event: to && left.length === 2 ? left[1] : null });
-      for (const candidate of next.models) Object.assign(candidate, { rule: null, confidence: null });
+      next.models.forEach(dropRule);
     }, to);
   }
   const { keep: kept } = analysis.source;

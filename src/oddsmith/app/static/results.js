@@ -2,6 +2,7 @@
 
 let shownReport = null;
 let settling = null;
+let isViewOwed = false; // A move of the line has overtaken a request for results.
 let isPointerDown = false;
 
 function clearResults() {
@@ -38,7 +39,8 @@ async function showResults(view) {
 /** Once a line has come to rest, it becomes the model's threshold. */
 function lineMoved(rule) {
   clearTimeout(settling);
-  if (rule === null) return;
+  if (rule === null) return isViewOwed && refresh();
+  isViewOwed ||= running.has("view");
   stop("view"); // Its result would put the line back.
   settling = setTimeout(() => {
     if (isPointerDown) return lineMoved(rule);
@@ -74,7 +76,7 @@ function question({ message, buttons = [] }, ...more) {
 function problemNotice() {
   if (!problem) return null;
   const again = problem.isCancelled ? [button("again", "Start it again", refresh)] : [];
-  const back = past.length && !problem.buttons.length ? [button("undo problem", "Undo the last change", undo)] : [];
+  const back = past.length && !problem.buttons.some(({ option }) => option !== "rule") ? [button("undo problem", "Undo the last change", undo)] : [];
   return question(problem, ...again, ...back);
 }
 

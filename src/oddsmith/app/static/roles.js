@@ -18,7 +18,7 @@ function setOutcome(column) {
     Object.assign(next, { outcome: column, event: columnNamed(column).event ?? null, order: null });
     for (const candidate of next.models) {
       dropTerm(candidate, column);
-      Object.assign(candidate, { rule: null, confidence: null, prevalence: null });
+      dropRule(candidate);
     }
   }, { step: "model" });
 }
@@ -28,7 +28,12 @@ function dropTerm(candidate, column) {
   candidate.interactions = candidate.interactions.filter((pair) => !pair.includes(column));
 }
 
-const setEvent = (event) => edit((next) => (next.event = event));
+function setEvent(event) {
+  edit((next) => {
+    next.event = event;
+    next.models.forEach(dropRule);
+  });
+}
 
 function outcomeControls() {
   const labels = outcomeLabels();
@@ -101,7 +106,7 @@ function predictorControls() {
   return element("div.group", {},
     element("div.titled", {}, element("h2", {}, "Predictors"), button("all", "All", addSoundTerms, "quiet", { disabled: !ranking, title: "All but identifiers and likely leaks" }), button("none", "None", clear, "quiet")),
     hint(ranking ? (ranking.terms.length ? "Ranked by how much each tells alone." : "They couldn't be ranked.") : "Ranking them…"),
-    every.length > 25 && filterField("predictors"),
+    every.length >= FEWEST_SEARCHED && filterField("predictors"),
     element("ul.predictors", {}, shown.map((each) => predictorItem(each, strongest))),
     listed.length > FEW_LISTED + 3 && button("more predictors", isListInFull ? "Show fewer" : others, toggle, "quiet", { "aria-expanded": isListInFull }),
     isListInFull && hidden.size > 0 && hint(`The first ${MOST_LISTED} of ${whole.format(listed.length)}. Search for the others.`));

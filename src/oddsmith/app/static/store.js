@@ -19,6 +19,7 @@ const hasFile = () => session.files.includes(analysis.source.file) && [null, ...
 const columnNamed = (name) => table?.columns.find(({ column }) => column === name);
 const outcomeLabels = () => columnNamed(analysis.outcome)?.levels?.map(([name]) => name) ?? [];
 const needsEvent = () => outcomeLabels().length === 2 && analysis.event === null;
+const dropRule = (candidate) => Object.assign(candidate, { rule: null, confidence: null, prevalence: null });
 
 /** Changes a copy of the analysis, with `mutate(analysis, model)`, and perhaps goes to another screen. */
 function edit(mutate, to = {}) {
@@ -91,6 +92,7 @@ async function refresh() {
   const mine = ++turn;
   stop("view");
   clearTimeout(settling);
+  isViewOwed = false;
   problem = null;
   remember();
   const source = JSON.stringify([analysis.source, uploads]);
@@ -102,6 +104,7 @@ async function refresh() {
     drawDock();
     asked.table = hasFile() ? { key: source, done: readTable() } : null;
   }
+  if (ranking && (ranking.outcome !== analysis.outcome || ranking.source !== source)) ranking = asked.ranking = null;
   drawControls();
   try {
     const isRead = await asked.table?.done;
@@ -138,7 +141,6 @@ async function rank(source) {
   if (place.step !== "model" || key === asked.ranking) return;
   stop("ranking");
   asked.ranking = key;
-  if (ranking?.outcome !== outcome || ranking.source !== source) ranking = null;
   if (outcome === null || needsEvent()) return;
   const ranked = await work("ranking").catch((refusal) => ({ terms: [], means: [], refusal }));
   if (!ranked) return;
@@ -168,7 +170,8 @@ function cancel() {
 function press({ option, value }) {
   if (option in place.reading && place.step === "use") return look({ reading: withOption(place.reading, option, value) });
   edit((next, candidate) => {
-    if (option in next.source.reading) next.source.reading = withOption(next.source.reading, option, value);
+    if (option === "rule") dropRule(candidate);
+    else if (option in next.source.reading) next.source.reading = withOption(next.source.reading, option, value);
     else if (option in next.rows) next.rows[option] = value;
     else if (option in candidate) candidate[option] = value;
     else next[option] = String(value);
