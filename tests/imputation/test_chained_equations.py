@@ -159,6 +159,30 @@ def test_imputed_numbers_keep_a_spike_and_a_long_tail():
         assert np.mean(imputed > cut) == pytest.approx(np.mean(debt > cut), abs=0.04)
 
 
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32, pl.Int32])
+def test_a_gap_far_out_in_a_long_tail_is_not_pulled_into_the_observed_range(dtype):
+    random = np.random.default_rng(0)
+    z = random.lognormal(size=12_000)
+    x = 100 * (z + 0.4 * random.standard_t(4, len(z)))
+    y = draw(random, -1 + 0.008 * x - 0.5 * z)
+    table = pl.DataFrame({"y": y, "x": hidden(random, x, y - 1.3 + 0.2 * z).cast(dtype), "z": z})
+    model = od.fit(table, "y ~ I(x / 100) + z", missing=od.Impute(3))
+    assert_near(model, [-1, 0.8, -0.5])
+    imputed = model.completed_tables()["x"]
+    assert imputed.dtype == dtype
+    assert imputed.max() > table["x"].max()
+
+
+def test_imputed_numbers_pass_neither_zero_nor_a_ceiling():
+    random = np.random.default_rng(0)
+    z = random.normal(size=2_000)
+    x = np.minimum(np.abs(3 + z + 0.1 * random.normal(size=len(z))), 5)
+    table = pl.DataFrame({"y": draw(random, z), "x": hidden(random, x, z**2 - 3), "z": 1.5 * z})
+    imputed = od.fit(table, "y ~ x + z", missing=od.Impute(3)).completed_tables()["x"]
+    assert imputed.min() > 0
+    assert imputed.max() == 5
+
+
 def test_imputed_values_leave_the_formula_defined():
     random = np.random.default_rng(8)
     start = random.uniform(0, 10, 400)

@@ -12,6 +12,7 @@ from support.reference import FOLDER
 import oddsmith as od
 from oddsmith.estimators.imputation.rubin import joint_df, pool_each
 from oddsmith.model.imputed import fitting
+from oddsmith.prepare.gaps import Filling
 
 R = json.loads((FOLDER / "imputation.json").read_text())
 FORMULA = "low ~ age + log(lwt) + race + smoke"
@@ -28,7 +29,7 @@ def fit_to_the_tables_of_mice(formula):
 
         names = [column.name for column in rows.incomplete]
         return [
-            {name: (np.array(R["gaps"][name]), holders(name, number)) for name in names}
+            {name: Filling(np.array(R["gaps"][name]), holders(name, number)) for name in names}
             for number in range(imputations)
         ]
 

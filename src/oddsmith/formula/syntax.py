@@ -1,7 +1,7 @@
 """Formula text to a tree, with R's precedence. What the tree means is decided elsewhere."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import accumulate
 from typing import Any
@@ -76,6 +76,15 @@ class Syntax:
                 joints = [operator if operator in ":^" else f" {operator} " for operator in self.operators]
                 return parts[0] + "".join(joint + part for joint, part in zip(joints, parts[1:], strict=True))
         return self.text
+
+    def typed(self) -> str:
+        """The same with backticks, so that it can be read again whatever its columns are called."""
+        return str(self._with_backticks())
+
+    def _with_backticks(self) -> "Syntax":
+        if self.kind == "name":
+            return replace(self, text=quoted(self.text))
+        return replace(self, children=tuple(child._with_backticks() for child in self.children))
 
 
 def quoted(name: str) -> str:

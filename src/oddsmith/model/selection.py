@@ -126,20 +126,21 @@ def _notes(full_rows: Prepared, stepwise: Stepwise, chosen: ChosenTerms, fit: Fi
 
 
 def _formula(full_formula: str, fit: Fit) -> str:
-    """The formula of the chosen terms, with factors and offsets written as they were."""
+    """The formula of the chosen terms, with their calls written as they were."""
     encoding = fit.problem.engine.design.encoding
     outcome, predictors = parse(full_formula)
     calls = list(_calls(predictors))
-    factors = {call.children[0].text: str(call) for call in calls if call.text in _FACTOR_CALLS}
+    written = {str(call): call.typed() for call in calls}
+    written |= {call.children[0].text: call.typed() for call in calls if call.text in _FACTOR_CALLS}
     if encoding.matrix is None:
         terms = [
-            ":".join(factors.get(variable.name, variable.formula_text) for variable in term.variables)
+            ":".join(written.get(variable.name, variable.formula_text) for variable in term.variables)
             for term in encoding.terms
         ]
     else:
         terms = encoding.effects_of(np.flatnonzero(fit.problem.kept))
-    terms += [str(call) for call in calls if call.text == "offset"]
-    return f"{outcome} ~ {' + '.join(terms) or 1}"
+    terms += [call.typed() for call in calls if call.text == "offset"]
+    return f"{outcome.typed()} ~ {' + '.join(terms) or 1}"
 
 
 def _calls(syntax: Syntax) -> Iterator[Syntax]:

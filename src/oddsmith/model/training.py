@@ -235,13 +235,16 @@ class Training:
     def rates_under(self, policy: DecisionPolicy) -> dict[str, float | None] | None:
         """The last split's row of `Scores.at` at the model's threshold, with its `unscored_events`.
 
-        None unless those rows are held out and dependent. Otherwise their counts give the same.
+        None unless those rows are held out, and dependent or partly unscored. Otherwise their counts will do.
         """
         setup = self.rows.setup
         is_independent = setup.design.is_independent and setup.subject is None and not setup.copies
-        if is_independent or len(self.parts) == 1 or not isinstance(policy, ThresholdPolicy):
+        if len(self.parts) == 1 or not isinstance(policy, ThresholdPolicy):
             return None
-        scores = self.scored(self.parts[-1]).scores(policy.event)
+        scored = self.scored(self.parts[-1])
+        if is_independent and (scored.is_all_unscored() or not scored.sums(None).unscored):
+            return None
+        scores = scored.scores(policy.event)
         if policy.recalibration is not None:
             scores = scores.recalibrate(policy.recalibration)
         # Not through `Scores.at`, which refuses to run in a forked process, where a model can be saved.

@@ -1,18 +1,19 @@
 """Rows whose gaps are to be imputed: as they were observed, and as an imputation completes them.
 
-An imputed value is always one that was observed in its column. So an imputation is just a *donor* for each
-gap: the row whose value fills it. That keeps every column's type, range and levels.
+An imputation is a *donor* for each gap: the row whose value fills it. That keeps every column's type and
+levels. Only a number in a long tail may have no row near enough, and then takes a value that wasn't observed.
 """
 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from msgspec import structs
 
-from oddsmith.base.arrays import Integers
+from oddsmith.base.arrays import Floats, Integers
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.levels import MISSING
 from oddsmith.columns.table import Table
@@ -28,8 +29,16 @@ from oddsmith.prepare.prepared import Prepared
 from oddsmith.sampling.assign_splits import WholeTableAssignment
 from oddsmith.sampling.splits import Selection
 
-# For each incomplete column: the rows that lack it, and the donor of each.
-Donors = Mapping[str, tuple[Integers, Integers]]
+
+class Filling(NamedTuple):
+    """The rows that lack a column, and their donors. The `unobserved` are numbered after the table's rows."""
+
+    gaps: Integers
+    donors: Integers
+    unobserved: Floats = np.zeros(0)
+
+
+Donors = Mapping[str, Filling]
 
 
 def as_observed(rows: Prepared) -> Prepared:
@@ -96,10 +105,13 @@ def completed(rows: Prepared, donors: Donors, selection: Selection | None = None
 def filled_columns(table: FrameTable, donors: Donors) -> list[pl.Series]:
     """Each incomplete column, with its donors' values in its gaps."""
     columns = []
-    for name, (gaps, own_donors) in donors.items():
+    for name, filling in donors.items():
         sources = np.arange(table.height)
-        sources[gaps] = own_donors
-        columns.append(table.cells(name).gather(sources))
+        sources[filling.gaps] = filling.donors
+        cells = table.cells(name)
+        if len(filling.unobserved):
+            cells = pl.concat([cells, pl.Series(name, filling.unobserved).cast(cells.dtype)])
+        columns.append(cells.gather(sources))
     return columns
 
 

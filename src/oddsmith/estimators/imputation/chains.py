@@ -23,7 +23,7 @@ from oddsmith.estimators.imputation.matrix import CompletedMatrix
 from oddsmith.estimators.imputation.proposals import Candidates, Proposal, proposal_for
 from oddsmith.estimators.imputation.survey import WeightRegression
 from oddsmith.matrix.block import Block, MatrixBlock
-from oddsmith.prepare.gaps import Donors
+from oddsmith.prepare.gaps import Donors, Filling
 
 # A column with so few gaps hardly moves the regressions, so it is visited only every few iterations.
 _SLIGHT_SHARE = 0.02
@@ -31,19 +31,21 @@ _SLIGHT_PERIOD = 3
 
 
 @own_threads()
-def impute(rows: ObservedRows, imputations: int, iterations: int, seed: int) -> list[Donors]:
+def impute(rows: ObservedRows, imputations: int, iterations: int, seed: int | list[int]) -> list[Donors]:
     """The donors of each imputation, by their rows in the table. Threads don't change them."""
     first, *seeds = np.random.SeedSequence(seed).spawn(imputations + 1)
     start = _Start.of(rows, np.random.default_rng(first))
 
     def run(own_seed: np.random.SeedSequence) -> Donors:
         donors = _run_chain(start, iterations, np.random.default_rng(own_seed))
-        source = rows.source_rows
-        return {
-            each.name: (source[each.gaps], source[donors[each.name][each.gaps]]) for each in rows.incomplete
-        }
+        return {column.name: _filling(rows, column, donors[column.name]) for column in rows.incomplete}
 
     return list(in_threads(run, seeds))
+
+
+def _filling(rows: ObservedRows, column: IncompleteColumn, donors: Integers) -> Filling:
+    sources = np.concatenate([rows.source_rows, rows.table.height + np.arange(len(column.unobserved))])
+    return Filling(sources[column.gaps], sources[donors[column.gaps]], column.unobserved)
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def _run_chain(start: _Start, iterations: int, random: np.random.Generator) -> d
         block = _outcome_block(matrix)
         outcome = outcome.following(block)
         coefficients = outcome.draw(block, weights)
-        survey = WeightRegression.drawn(matrix, weights) if rows.has_sampling_weights else None
+        survey = None if rows.sampling_weights is None else WeightRegression.drawn(matrix, weights)
         for place, column in enumerate(rows.incomplete):
             if remaining % _SLIGHT_PERIOD and is_slight[place]:
                 continue
@@ -98,7 +100,7 @@ def _random_weights(rows: ObservedRows, random: np.random.Generator) -> Floats:
     draws: Floats
     if rows.units is not None:
         draws = random.standard_exponential(rows.units.max() + 1)[rows.units]
-    elif rows.weights is None or rows.has_sampling_weights:
+    elif rows.weights is None or rows.sampling_weights is not None:
         draws = random.standard_exponential(rows.count)
     else:
         return np.asarray(random.standard_gamma(rows.weights))

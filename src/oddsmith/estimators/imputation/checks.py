@@ -33,14 +33,15 @@ def check_imputable(rows: ObservedRows, formula: Encoding, label_names: Sequence
             f"{MOST_COLUMNS} columns and {MOST_CELLS:,} cells. Use fewer terms or levels, or {_indicator()}."
         )
     for column in rows.incomplete:
-        _check_observed(rows, column, label_names)
+        check_observed(rows, column, label_names)
         _check_levels(column, width)
         _check_weights(rows, column)
         _check_cluster_column(rows, column)
     _check_derived_columns(rows, formula)
 
 
-def _check_observed(rows: ObservedRows, column: IncompleteColumn, label_names: Sequence[str]) -> None:
+def check_observed(rows: ObservedRows, column: IncompleteColumn, label_names: Sequence[str]) -> None:
+    """Refuse a column that too few rows have, or that one label never has."""
     labels = rows.labels[column.ranks >= 0]
     if len(absent := np.setdiff1d(rows.labels, labels)):
         raise DataError(
@@ -67,7 +68,7 @@ def _check_levels(column: IncompleteColumn, width: int) -> None:
 
 
 def _check_weights(rows: ObservedRows, column: IncompleteColumn) -> None:
-    if rows.weights is not None and not rows.has_sampling_weights and (rows.weights[column.gaps] != 1).any():
+    if rows.weights is not None and rows.sampling_weights is None and (rows.weights[column.gaps] != 1).any():
         raise counts_error(column.name)
 
 

@@ -1,7 +1,8 @@
 """The training rows as an imputation sees them: which columns have gaps, and of what kind."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.expressions import columns_in, read_expression
 from oddsmith.formula.terms.interface import TrainingRows, Variable
 from oddsmith.formula.terms.kinds import column_request
+from oddsmith.formula.terms.number import Number
 from oddsmith.prepare.gaps import without_flag
 from oddsmith.prepare.prepared import Prepared
 from oddsmith.sampling.splits import Selection
@@ -24,6 +26,9 @@ from oddsmith.sampling.splits import Selection
 _FEW_VALUES = 10
 # So many clusters must each repeat their one value before a column is taken to describe clusters.
 _FEWEST_REPEATING = 5
+# Where a number may lie without having been observed: in its range, and beyond, as shares of that range.
+_WITHIN = np.linspace(0, 1, 200)
+_BEYOND = np.geomspace(1, 20, 400) - 1
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class IncompleteColumn:
         holders: for each of those values, in order, a row that has it.
         scale: for a number, those values as the formula takes them: their logarithms, if it has log(x).
         leaders: if it has one value in each cluster, the row whose value each gap takes.
+        unobserved: further values that a number may take. As donors, they are numbered after the rows.
+        unobserved_scale: those, in order, as the formula takes them.
     """
 
     name: str
@@ -45,6 +52,8 @@ class IncompleteColumn:
     holders: Integers
     scale: Floats | None
     leaders: Integers | None
+    unobserved: Floats
+    unobserved_scale: Floats
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,7 @@ class ObservedRows:
         numbers: by column, its numbers, with NaN in the gaps.
         codes: by factor, its levels, with -1 in the gaps.
         units: the cluster of each row, from 0, if there are clusters.
-        has_sampling_weights: whether the `weights` are a survey's, and not frequencies.
+        sampling_weights: a survey's. They are the `weights` too, unless these rows are a resample.
     """
 
     encoding: Encoding
@@ -68,7 +77,7 @@ class ObservedRows:
     numbers: dict[str, Floats]
     codes: dict[str, Integers]
     units: Integers | None
-    has_sampling_weights: bool
+    sampling_weights: Floats | None
     table: Table
     source_rows: Integers
 
@@ -92,7 +101,7 @@ class ObservedRows:
             numbers={column.name: selection.pick(read_expression(table, column)) for column in columns},
             codes={factor.name: selection.pick(values[factor.name]) for factor in encoding.factors},
             units=None if clusters is None else np.unique(clusters, return_inverse=True)[1],
-            has_sampling_weights=rows.design.is_survey and selection.weights is not None,
+            sampling_weights=selection.pick(whole.weights) if rows.design.is_survey else None,
             table=table,
             source_rows=selection.row_numbers(table.height),
         )
@@ -107,6 +116,15 @@ class ObservedRows:
         """The columns that have gaps, in the formula's order."""
         names = dict.fromkeys(name for each in self.encoding.variables for name in each.input_columns)
         return [self._describe(name) for name in names if self._gaps(name).any()]
+
+    @cached_property
+    def donor_numbers(self) -> dict[str, Floats]:
+        """By column, the number that each donor gives."""
+        return self.numbers | {
+            column.name: np.concatenate([self.numbers[column.name], column.unobserved])
+            for column in self.incomplete
+            if len(column.unobserved)
+        }
 
     def _gaps(self, name: str) -> Flags:
         return self.codes[name] < 0 if name in self.codes else np.isnan(self.numbers[name])
@@ -127,25 +145,34 @@ class ObservedRows:
 
         method: Method = "proportional odds" if is_ordered else "polytomous"
         scale = None
+        unobserved = unobserved_scale = np.zeros(0)
         if len(holders) <= 2:
             method = "logistic"
         elif name not in self.codes and len(holders) > _FEW_VALUES:
             method = "matching"
-            scale = self._as_in_formula(name, keys[holders])
+            as_in_formula = self._as_in_formula(name, keys[holders])
+            scale = as_in_formula(keys[holders])
+            unobserved = _unobserved_values(keys[observed], self.table.series(name).dtype)
+            unobserved = unobserved[np.isfinite(as_in_formula(unobserved))]
+            unobserved = unobserved[as_in_formula(unobserved).argsort()]
+            unobserved_scale = as_in_formula(unobserved)
             order = scale.argsort()
             holders, scale = holders[order], scale[order]
             ranks = np.where(is_gap, -1, order.argsort()[ranks.clip(max=len(order) - 1)])
         gaps = np.flatnonzero(is_gap)
-        return IncompleteColumn(name, method, gaps, ranks, holders, scale, self._leaders(ranks, gaps))
+        leaders = self._leaders(ranks, gaps)
+        return IncompleteColumn(
+            name, method, gaps, ranks, holders, scale, leaders, unobserved, unobserved_scale
+        )
 
-    def _as_in_formula(self, name: str, distinct: Floats) -> Floats:
-        """The column's distinct values under the first variable that reads it alone and keeps them apart."""
+    def _as_in_formula(self, name: str, distinct: Floats) -> Callable[[Floats], Floats]:
+        """The first variable that reads the column alone, and keeps its distinct values apart."""
         for number in self.encoding.numbers:
             if number.source_columns == [name]:
-                values = number.values_at(lambda _: distinct, {})
+                values = _values_of(number, distinct)
                 if len(np.unique(values)) == len(distinct) and np.isfinite(values).all():
-                    return values
-        return distinct
+                    return partial(_values_of, number)
+        return np.asarray
 
     def _leaders(self, ranks: Integers, gaps: Integers) -> Integers | None:
         """In each cluster, a row that has the value or, if none has, its first row."""
@@ -158,6 +185,27 @@ class ObservedRows:
         if repeating < _FEWEST_REPEATING or (ranks != ranks[leaders])[is_observed].any():
             return None
         return np.asarray(leaders[gaps])
+
+
+def _values_of(number: Number, column: Floats) -> Floats:
+    return number.values_at(lambda _: column, {})
+
+
+def _unobserved_values(observed: Floats, dtype: pl.DataType) -> Floats:
+    """A grid that fits the column's type. It passes neither zero nor an extreme that several rows share."""
+    if not (dtype.is_integer() or dtype.is_float()):
+        return np.zeros(0)
+    low, high = observed.min(), observed.max()
+    shares = [_WITHIN]
+    if np.count_nonzero(observed == low) == 1:
+        shares.append(-_BEYOND)
+    if np.count_nonzero(observed == high) == 1:
+        shares.append(1 + _BEYOND)
+    grid = low + (high - low) * np.concatenate(shares)
+    if (observed == observed.round()).all():
+        grid = grid.round()
+    grid = grid[((grid > 0) | (low < 0)) & ((grid < 0) | (high > 0))]
+    return pl.Series(grid).cast(dtype, strict=False).drop_nulls().cast(pl.Float64).to_numpy()
 
 
 def _with_main_effects(

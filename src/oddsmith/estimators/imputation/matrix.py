@@ -174,7 +174,7 @@ def values_in(
         return donors[name][rows] if name in donors else rows
 
     def numbers(column: Column) -> Floats:
-        return observed.numbers[column.name][sources(column.name)]
+        return observed.donor_numbers[column.name][sources(column.name)]
 
     variables = {variable.name: variable for term in terms for variable in term.variables}
     codes = {name: observed.codes[name][sources(name)] for name in variables if name in observed.codes}

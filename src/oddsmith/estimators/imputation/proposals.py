@@ -20,6 +20,7 @@ _SPIKE_SHARE = 0.1
 _SPIKE_HEIGHT = 5
 # A kurtosis. That of the normal distribution is 3.
 _HEAVY_TAILED = 6
+_FEWEST_ROWS_A_COLUMN = 10
 
 
 @dataclass(frozen=True)
@@ -107,50 +108,78 @@ class Matching(Proposal):
     A candidate is the row's predicted mean plus the residual of a row whose predicted mean is near it, and
     is then rounded to the nearest observed value. So it follows the column's own skew, spread and range.
 
+    In a long tail, the nearest may be far away. Rounding to it would make the row an outlier, with the
+    leverage to flatten the slopes. Such a candidate takes one of the column's unobserved values instead.
+
     Attributes:
-        response: each distinct observed value, standardised. If the residuals have long tails, a few would
-            decide the regression, so the values' normal scores take their place.
-        is_spike: those that a neighbour hands on as they are.
+        response: each donor's value, standardised. If the residuals have long tails, a few would decide the
+            regression, so the values' normal scores take their place, provided that those fit no worse.
+        is_spike: the donors whose values a neighbour hands on as they are.
+        spread: the residuals' standard deviation, which is the furthest that a candidate is rounded.
     """
 
     column: IncompleteColumn
     response: Floats
     is_spike: Flags
+    spread: float
 
     @classmethod
     def of(cls, column: IncompleteColumn, matrix: CompletedMatrix) -> "Matching":
         """What the observed values settle."""
         assert column.scale is not None
-        is_observed = column.ranks >= 0
-        counts = np.bincount(column.ranks[is_observed])
+        observed = column.ranks[column.ranks >= 0]
+        counts = np.bincount(observed)
         is_spike = counts >= max(_SPIKE_SHARE * counts.sum(), _SPIKE_HEIGHT * np.median(counts))
-        values = column.scale - np.average(column.scale, weights=counts)
-        values /= np.sqrt(np.average(values**2, weights=counts))
-        observed = values[column.ranks[is_observed]]
-        predictors = matrix.columns[np.ix_(matrix.other_places(column.name), is_observed)]
-        residuals = observed - linear_fit(predictors @ predictors.T, predictors @ observed) @ predictors
+        centre = column.scale[observed].mean()
+        deviation = column.scale[observed].std()
+        values = (column.scale - centre) / deviation
+        unobserved = (column.unobserved_scale - centre) / deviation
+
+        rows = _most_complete_rows(column, matrix)
+        ranks = column.ranks[rows]
+        predictors = matrix.columns[np.ix_(matrix.other_places(column.name), rows)]
+        residuals = _residuals(values[ranks], predictors)
         if np.mean(residuals**4) > _HEAVY_TAILED * np.mean(residuals**2) ** 2:
             from scipy.special import ndtri
 
-            values = ndtri((counts.cumsum() - counts / 2) / counts.sum())
-        return cls(column, values, is_spike)
+            scores = ndtri((counts.cumsum() - counts / 2) / counts.sum())
+            of_scores = _residuals(scores[ranks], predictors)
+            if of_scores.var() / scores[ranks].var() <= residuals.var() / values[ranks].var():
+                values, residuals, unobserved = scores, of_scores, np.zeros(0)
+        return cls(
+            column,
+            np.concatenate([values[column.ranks], unobserved]),
+            np.concatenate([is_spike[column.ranks], np.zeros(len(unobserved), dtype=bool)]),
+            float(residuals.std()),
+        )
 
     def candidates(self, matrix: CompletedMatrix, weights: Floats, random: np.random.Generator) -> Candidates:
         """A few, equally likely. The current donor is among them, which keeps the choice unbiased."""
         column = self.column
         current = matrix.donors[column.name]
-        ranks = column.ranks[current]
-        values = self.response[ranks]
+        values = self.response[current]
         predictors = MatrixBlock.of_columns(matrix.columns[matrix.other_places(column.name)])
         coefficients = linear_fit(predictors.gram(weights), predictors.own @ (values * weights))
         means = coefficients @ predictors.own
 
         neighbours = self._neighbours(means, weights, random)
         shifted = values[neighbours] + means[column.gaps] - means[neighbours]
-        nearest = ((self.response[1:] + self.response[:-1]) / 2).searchsorted(shifted)
-        chosen = np.where(self.is_spike[ranks[neighbours]], ranks[neighbours], nearest)
-        donors = np.vstack([current[column.gaps], column.holders[chosen]])
+        theirs = current[neighbours]
+        chosen = np.where(self.is_spike[theirs], theirs, self._donors_near(shifted))
+        donors = np.vstack([current[column.gaps], chosen])
         return Candidates(donors, np.zeros(donors.shape))
+
+    def _donors_near(self, values: Floats) -> Integers:
+        holders = self.column.holders
+        donors = holders[_nearest(self.response[holders], values)]
+        count = len(self.column.ranks)
+        if len(self.response) > count:
+            distances = np.abs(self.response[donors] - values)
+            far = np.flatnonzero(distances > self.spread)
+            others = count + _nearest(self.response[count:], values.take(far))
+            is_nearer = np.abs(self.response[others] - values.take(far)) < distances.take(far)
+            donors.put(far[is_nearer], others[is_nearer])
+        return donors
 
     def _neighbours(self, means: Floats, weights: Floats, random: np.random.Generator) -> Integers:
         """(candidates, gaps): rows near each gap's row, in proportion to their weights.
@@ -171,3 +200,18 @@ class Matching(Proposal):
         high = totals[edges[middles + reach - 1]]
         drawn = low + (high - low) * random.random((_CANDIDATES, len(gaps)))
         return np.asarray(order[totals[1:-1].searchsorted(drawn)])
+
+
+def _nearest(ascending: Floats, values: Floats) -> Integers:
+    return np.asarray(((ascending[1:] + ascending[:-1]) / 2).searchsorted(values))
+
+
+def _most_complete_rows(column: IncompleteColumn, matrix: CompletedMatrix) -> Integers:
+    """The rows with no gap, if they are enough for a regression. Others hold random values as yet."""
+    complete = np.flatnonzero(np.all([each.ranks >= 0 for each in matrix.rows.incomplete], axis=0))
+    is_enough = len(complete) >= _FEWEST_ROWS_A_COLUMN * len(matrix.columns)
+    return complete if is_enough else np.flatnonzero(column.ranks >= 0)
+
+
+def _residuals(values: Floats, predictors: Floats) -> Floats:
+    return np.asarray(values - linear_fit(predictors @ predictors.T, predictors @ values) @ predictors)

@@ -38,8 +38,8 @@ class WeightRegression:
     def drawn(cls, matrix: CompletedMatrix, random_weights: Floats) -> "WeightRegression":
         """The fit under these random weights."""
         rows = matrix.rows
-        assert rows.weights is not None
-        log_weights = np.log(rows.weights)
+        assert rows.sampling_weights is not None
+        log_weights = np.log(rows.sampling_weights)
         coefficients = np.zeros((rows.family.labels, len(matrix.columns)))
         variances = np.full(rows.family.labels, np.inf)
         for label in np.flatnonzero(np.bincount(rows.labels) >= _FEWEST_ROWS_A_COLUMN * len(matrix.columns)):

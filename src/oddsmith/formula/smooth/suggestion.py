@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from oddsmith.formula.syntax import Syntax, parse, quoted
+from oddsmith.formula.syntax import Syntax, parse
 
 _FACTOR_CALLS = ("C", "factor", "as.factor")
 
@@ -16,9 +16,9 @@ def with_curves(formula: str, names: Collection[str], *, has_pairs: bool) -> str
     if formula.endswith(" ~ ."):  # The usual formula needn't wait for the parser to be built.
         return f"{formula[:-1]}s(.) + pairs()"
     outcome, terms = parse(formula)
-    curved = str(_with_backticks(_curved(terms, names)))
+    curved = _curved(terms, names).typed()
     pairs = " + pairs()" if has_pairs or "s(.)" in curved else ""
-    return f"{_with_backticks(outcome)} ~ {curved}{pairs}"
+    return f"{outcome.typed()} ~ {curved}{pairs}"
 
 
 def _curved(node: Syntax, names: Collection[str]) -> Syntax:
@@ -34,10 +34,3 @@ def _curved(node: Syntax, names: Collection[str]) -> Syntax:
     if node.kind == "dot" or str(node) in names:
         return Syntax("call", "s", (node,))
     return node
-
-
-def _with_backticks(node: Syntax) -> Syntax:
-    """A tree whose text can be typed again, whatever its columns are called."""
-    if node.kind == "name":
-        return replace(node, text=quoted(node.text))
-    return replace(node, children=tuple(map(_with_backticks, node.children)))

@@ -14,10 +14,12 @@ from oddsmith.base.progress import announce, unheard
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.engine.engine import Engine
+from oddsmith.engine.memory import MemoryEngine
 from oddsmith.estimators.abilities import ONE_TABLE_AT_A_TIME
 from oddsmith.estimators.covariance import Covariance
 from oddsmith.estimators.fit import Estimator, Fit
 from oddsmith.estimators.imputation.chains import impute
+from oddsmith.estimators.imputation.checks import check_observed
 from oddsmith.estimators.imputation.gaps import ObservedRows
 from oddsmith.estimators.imputation.notes import ImputedNote
 from oddsmith.estimators.imputation.rubin import pool_each
@@ -34,6 +36,7 @@ from oddsmith.model.scoring import score_out_of_fold, score_parts
 from oddsmith.model.training import Training
 from oddsmith.prepare.gaps import Donors, completed, filled_columns
 from oddsmith.prepare.prepared import Prepared
+from oddsmith.sampling.splits import Selection
 
 # A fold's scores need only the mean estimates, which settle sooner than their variances do.
 _FOLD_IMPUTATIONS = 5
@@ -109,7 +112,7 @@ class ImputedTraining(PooledTraining):
         return None if scored.is_all_unscored() else UniqueScores.of(scored.rows)
 
     def candidates(self) -> NoReturn:
-        """A resample would have to be imputed afresh."""
+        """Each completed table has its own."""
         self.estimate()
 
     # The completed tables.
@@ -200,7 +203,20 @@ class ImputedTraining(PooledTraining):
         outcomes = [equations.label_names[label] for label in equations.family.reported_labels]
         return risk_table(exposure, outcomes, np.mean([one.risks for one in each], axis=0), combined, level)
 
-    # Out of fold.
+    # Out of fold, and in resamples.
+
+    def imputed_afresh(
+        self, selection: Selection, count: int, seed: int | list[int]
+    ) -> Iterator[MemoryEngine]:
+        """Some of the training rows, completed `count` times from what they alone hold."""
+        record = self._record
+        observed = ObservedRows.of(self.rows, selection, self.equations.family, record.auxiliary)
+        for column in observed.incomplete:
+            check_observed(observed, column, self.equations.label_names)
+        for donors in impute(observed, count, record.iterations, seed):
+            engine = completed(self.rows, donors, selection).engine
+            assert isinstance(engine, MemoryEngine)
+            yield engine
 
     @cached_property
     def _out_of_fold(self) -> Scored:
@@ -209,15 +225,13 @@ class ImputedTraining(PooledTraining):
     def _refit_fold(self, engine: Engine) -> Equations:
         """Impute the fold's rows afresh, since the outcomes that it holds out informed the model's donors."""
         announce("Imputing out of fold")
-        record = self._record
         family = self.equations.family
         selection = engine.reduce_loaded(lambda loaded: loaded.selection, lambda first, _: first)
-        observed = ObservedRows.of(self.rows, selection, family, record.auxiliary)
-        count = min(record.imputations, _FOLD_IMPUTATIONS)
+        count = min(len(self.donors), _FOLD_IMPUTATIONS)
         each = []
-        for donors in impute(observed, count, record.iterations, self.rows.setup.seed):
+        for table in self.imputed_afresh(selection, count, self.rows.setup.seed):
             with unheard():
-                fit = self.estimator.fit(completed(self.rows, donors, selection).engine, family)
+                fit = self.estimator.fit(table, family)
             each.append(Equations.of(fit, family, self.equations.labels))
         return mean_equations(each)
 

@@ -1,17 +1,40 @@
 """The measures that are validated, for a batch of fits at once. Arrays are shaped (fits, rows)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from oddsmith.base.arrays import Flags, Floats, running
+from oddsmith.base.arrays import Flags, Floats, Integers, running
 from oddsmith.base.logistic import sigmoid, softplus
 from oddsmith.decision.measures import LOSS_MEASURES, RANK_MEASURES, divide, entropy, inner
+from oddsmith.engine.engine import LoadedRows
+from oddsmith.engine.memory import MemoryEngine
+from oddsmith.inference.equations import Equations
 
 MEASURES = ("auc", "brier", "log_loss", "generalized_r2", "calibration_intercept", "calibration_slope")
 
 _MOST_STEPS = 30
 _LAST_STEP = 1e-3  # What is left after so small a step is about its square.
+
+
+def outcome_measures(log_odds: Floats, labels: Integers, outcomes: range, weightings: list[Floats]) -> Floats:
+    """(weightings, outcomes, measures, fits), for each outcome against the rest."""
+    by_outcome = zip(log_odds, outcomes, strict=True)
+    return np.stack([batch_measures(each, labels == outcome, weightings) for each, outcome in by_outcome], 1)
+
+
+def log_odds_in(equations: Equations, engine: MemoryEngine) -> Floats:
+    """(outcomes, rows). A level that a resample lacks has no coefficient, and so scores as the reference."""
+    return engine.reduce_loaded(partial(_score, replace(equations, dependencies=())), np.append)
+
+
+def _score(equations: Equations, rows: LoadedRows) -> Floats:
+    linear_predictors = equations.linear_predictors(rows.values, rows.selection.rows)
+    return np.array(
+        [equations.log_odds(linear_predictors, each) for each in equations.family.reported_labels]
+    )
 
 
 def batch_measures(log_odds: Floats, is_event: Flags, weightings: Sequence[Floats]) -> Floats:

@@ -5,27 +5,26 @@ mean gap between the two is the optimism, and is taken from the model's own appa
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arguments import whole_number
-from oddsmith.base.arrays import Floats, Integers, slices
+from oddsmith.base.arrays import Floats, slices
 from oddsmith.base.errors import DataError, FitError, LimitError
 from oddsmith.base.progress import announce, unheard
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads, own_threads
 from oddsmith.base.words import option
 from oddsmith.decision.measures import divide
-from oddsmith.engine.engine import LoadedRows
 from oddsmith.engine.memory import MemoryEngine
 from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.equations import Equations
 from oddsmith.model.fitted import FittedModel
+from oddsmith.model.imputed.training import ImputedTraining
 from oddsmith.model.training import Training
-from oddsmith.model.validation.measures import MEASURES, batch_measures
+from oddsmith.model.validation.imputed import imputed_optimism
+from oddsmith.model.validation.measures import MEASURES, log_odds_in, outcome_measures
 from oddsmith.model.validation.refits import SharedRefits
 from oddsmith.model.validation.resamples import Bootstrap
 
@@ -39,6 +38,8 @@ def validate(model: FittedModel, resamples: int, seed: int) -> pl.DataFrame:
     resamples = whole_number(resamples, "resamples", 10, MOST_RESAMPLES)
     seed = whole_number(seed, "seed", 0, 2**64)
     training = _training_to_resample(model)
+    if isinstance(training, ImputedTraining):
+        return _table(model.equations, *imputed_optimism(training, model.equations, resamples, seed))
     bootstrap = Bootstrap.of(training.unchanged_rows(), seed)
     return optimism_table(training, model.equations, bootstrap, bootstrap.draw, resamples)
 
@@ -49,11 +50,6 @@ def _training_to_resample(model: FittedModel) -> Training:
     if model.equations.random is not None:
         raise FitError(
             f"{_PURPOSE} would mix groups that a refit has seen with those that it hasn't. {held_out}"
-        )
-    if model.imputation is not None:
-        raise FitError(
-            f"{_PURPOSE} would have to impute each resample afresh, since imputation looks at the outcome. "
-            f"{held_out}"
         )
     if model.setup.design.has_replicates:
         raise FitError(
@@ -85,7 +81,7 @@ def optimism_table(
         if np.bincount(bootstrap.labels, weights, len(equations.labels)).all():
             try:
                 with unheard():
-                    return _log_odds(training.repeat_fit(engine.reweighted(weights)), engine)
+                    return log_odds_in(training.repeat_fit(engine.reweighted(weights)), engine)
             except (DataError, FitError):
                 pass
         return np.full((len(outcomes), engine.rows), np.nan)
@@ -99,7 +95,7 @@ def optimism_table(
             log_odds[0], is_fitted = shared.fit(weights)
         for place in np.flatnonzero(~is_fitted):
             log_odds[:, place] = refitted(weights[place])
-        own, original = _measured(log_odds, bootstrap.labels, outcomes, [weights, bootstrap.weights])
+        own, original = outcome_measures(log_odds, bootstrap.labels, outcomes, [weights, bootstrap.weights])
         return np.where(np.isnan(log_odds[:, None, :, 0]), np.nan, own - original)
 
     # A full refit is long, so those go one at a time.
@@ -108,13 +104,19 @@ def optimism_table(
     for batch in in_threads(gaps, list(slices(count, size))):
         found.append(batch)
         announce(f"Validating: resample {min(len(found) * size, count):,} of {count:,}")
-    every_gap = np.concatenate(found, axis=-1).reshape(-1, count)
-    used = np.isfinite(every_gap).sum(axis=1)
-    optimism = divide(np.where(np.isfinite(every_gap), every_gap, 0).sum(axis=1), used)
-    optimism[used < count / 2] = np.nan  # The resamples that remain would be a biased few.
+    fitted = log_odds_in(equations, engine)[:, None]
+    apparent = outcome_measures(fitted, bootstrap.labels, outcomes, [bootstrap.weights])
+    return _table(equations, apparent, np.concatenate(found, axis=-1))
 
-    fitted = _log_odds(equations, engine)[:, None]
-    apparent = _measured(fitted, bootstrap.labels, outcomes, [bootstrap.weights]).ravel()
+
+def _table(equations: Equations, apparent: Floats, gaps: Floats) -> pl.DataFrame:
+    """From a figure for each outcome and measure, and its gap in each resample."""
+    outcomes = equations.family.reported_labels
+    apparent = apparent.ravel()
+    gaps = gaps.reshape(len(apparent), -1)
+    used = np.isfinite(gaps).sum(axis=1)
+    optimism = divide(np.where(np.isfinite(gaps), gaps, 0).sum(axis=1), used)
+    optimism[used < gaps.shape[1] / 2] = np.nan  # The resamples that remain would be a biased few.
     names = {"measure": pl.Series(MEASURES * len(outcomes))}
     if len(outcomes) > 1:
         names = {
@@ -122,21 +124,3 @@ def optimism_table(
         } | names
     figures = {"apparent": apparent, "optimism": optimism, "corrected": apparent - optimism}
     return frame({**names, **figures, "resamples": used})
-
-
-def _measured(log_odds: Floats, labels: Integers, outcomes: range, weightings: list[Floats]) -> Floats:
-    """(weightings, outcomes, measures, fits), for each outcome against the rest."""
-    by_outcome = zip(log_odds, outcomes, strict=True)
-    return np.stack([batch_measures(each, labels == outcome, weightings) for each, outcome in by_outcome], 1)
-
-
-def _log_odds(equations: Equations, engine: MemoryEngine) -> Floats:
-    """(outcomes, rows). A level that a resample lacks has no coefficient, and so scores as the reference."""
-    return engine.reduce_loaded(partial(_score, replace(equations, dependencies=())), np.append)
-
-
-def _score(equations: Equations, rows: LoadedRows) -> Floats:
-    linear_predictors = equations.linear_predictors(rows.values, rows.selection.rows)
-    return np.array(
-        [equations.log_odds(linear_predictors, each) for each in equations.family.reported_labels]
-    )

@@ -323,8 +323,16 @@ def _stored_rows(evidence: Evidence, choice: Choice) -> ReportedRows | None:
         counts = evidence.counts
         seen = (evidence.reviewed or Reviewed(0, 0)).as_alarms(counts)
         is_fitted = evidence.is_fitted(split)
+        rates = evidence.model.results.rates_under(evidence.model.policy) or {}
+        unscored_events = rates.get("unscored_events")
         return ReportedRows(
-            split, evidence.last_rows_title, counts, seen, evidence.unscored, is_fitted=is_fitted
+            split,
+            evidence.last_rows_title,
+            counts,
+            seen,
+            evidence.unscored,
+            unscored_events,
+            is_fitted=is_fitted,
         )
     if choice.counts is None:
         return None

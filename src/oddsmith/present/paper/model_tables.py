@@ -244,6 +244,8 @@ def coefficients_table(study: Study) -> Table:
     notes = [f"Formula: {model.formula:.2000}."]
     if smoothed:
         notes.append("The coefficients of smoothed terms are not shown.")
+    if model.equations.encoding.points is not None:
+        notes.append("Each coefficient is for one point of the scorecard.")
     if model.family.shares_slopes:
         notes.append(
             "Terms with a bar are the cuts between categories. A positive slope favours higher ones."

@@ -125,9 +125,10 @@ def _performance(study: Study) -> str:
         )
     if study.validation is not None:
         units = "clusters" if model.setup.design.has_clusters else "observations"
+        repeated = "the fit" if model.imputation is None else "the imputation (twice) and the fit"
         texts.append(
-            f"Optimism was estimated by repeating the fit in {study.resamples:,} bootstrap resamples of the "
-            f"{units} (seed {model.setup.seed})."
+            f"Optimism was estimated by repeating {repeated} in {study.resamples:,} bootstrap resamples "
+            f"of the {units} (seed {model.setup.seed})."
         )
     return sentences(*texts, _threshold(study))
 
