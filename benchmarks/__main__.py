@@ -108,7 +108,7 @@ def main():
     if not jobs:
         sys.exit(f"No workload matches {' '.join(asked.patterns)}. See their names with --list.")
     if asked.list:
-        print("\n".join(f"{tables.table_of(job):12}{job.name:24}{job.title}" for job in jobs))
+        print("\n".join(f"{tables.table_of(job):12}{job.name:30}{job.title}" for job in jobs))
         return
     if asked.fresh:
         shutil.rmtree(harness.SEARCHES, ignore_errors=True)

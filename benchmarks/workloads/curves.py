@@ -160,11 +160,11 @@ def one_table(name):
 
 
 for table_name in PUBLIC_TABLES:
-    register = figure(f"ebm-{table_name}", f"Curves and pairs: {table_name}", target="EBM's AUC")
+    register = figure(f"ebm-{table_name}", f"Beside EBM: {table_name}", target="EBM's AUC")
     register(partial(one_table, table_name))
 
 
-@figure("ebm-total", "Curves and pairs: those tables in total", target="100x EBM")
+@figure("ebm-total", "Beside EBM: those tables in total", target="100x EBM")
 def all_tables():
     if version("interpret-core") == "missing":
         return "EBM is missing"

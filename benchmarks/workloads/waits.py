@@ -1,7 +1,6 @@
 """What a user waits for: each command and kind of model, from the call to the summary or the page."""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,6 @@ from benchmarks.workloads.commands import command
 
 SMALL_ROWS, LARGE_ROWS = 2_000, 200_000
 SET_ROWS = 10
-REPEATS = 3
 COLUMNS = ("Job", "Small", "First run", "Busy", "Large", "First run", "Busy")
 TERMS = " + ".join([*(f"x{number}" for number in range(1, 11)), "f1", "f2"])
 PLAIN = f"y ~ {TERMS}"
@@ -49,7 +47,17 @@ JOBS = {
     "impute": ("`fit`, 20 imputations", "fit", "{data}", f"{PLAIN} + gappy", "--missing", "impute"),
     "validate": ("`analyse`, 200 bootstrap refits", "analyse", "{data}", PLAIN, "--validate"),
     "analyse": ("`analyse`, profile intervals", "analyse", "{data}", PLAIN, "--interval", "profile"),
-    "threshold": ("`threshold`", "threshold", "{data}", "--label", "y", "--score", "x1", "--rule", "max f1"),
+    "threshold": (
+        "`threshold`",
+        "threshold",
+        "{data}",
+        "--label",
+        "y",
+        "--score",
+        "score",
+        "--rule",
+        "max f1",
+    ),
     "decide": ("`decide`", "decide", "{model}", "--data", "{data}", "--rule", "recall >= 0.8"),
     "predict": ("`predict`", "predict", "{model}", "{data}", "--output", "{folder}/scored.csv"),
     "evaluate": ("`evaluate`", "evaluate", "{model}", "{data}"),
@@ -82,6 +90,7 @@ def files(rows):
     sets = (labels + random.normal(0, 1.5, rows)).argsort().argsort() // SET_ROWS
     data = predictors.with_columns(
         set=sets,
+        score=random.normal(labels).round(6),
         unit=units,
         stratum=units % 50,
         weight=random.lognormal(5, 0.7, rows).round(2),
@@ -116,7 +125,7 @@ def waits(words, rows):
             "-m", "oddsmith", *(word.format(folder=folder, **files(rows)) for word in words), **caches
         )
         first, _ = timed(call)
-        usual = statistics.median(timed(call)[0] for _ in range(REPEATS))
+        usual, _ = timed(call)
         with busy_process():
             busy, _ = timed(call)
     return usual, first, busy
