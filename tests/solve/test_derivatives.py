@@ -127,6 +127,22 @@ def test_a_badly_misfitted_row_keeps_the_digits_of_its_curvature():
     assert hessian[0, 0] == pytest.approx(expit(20) * expit(-20), rel=1e-13, abs=0)
 
 
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize("margin", [0, 8, 30, -200], ids=["usual", "small", "rounded away", "overflowing"])
+def test_the_loss_of_many_rows_keeps_its_digits(margin, is_weighted):
+    generator = np.random.default_rng(5)
+    labels = generator.integers(2, size=4_003)
+    signs = 2.0 * labels - 1
+    column = signs * margin + generator.normal(size=len(labels))
+    weights = generator.uniform(0, 2, len(labels)) if is_weighted else None
+    rows = Block(MatrixBlock.of_columns(np.array([np.ones(len(labels)), column])), labels)
+    losses, _ = Binary(2).loss_and_gradient(rows, np.array([[0.0, 1.0], [0.0, 0.9]]), weights)
+    row_losses = np.logaddexp(0, -np.outer([1.0, 0.9], signs * column))
+    assert losses == pytest.approx(
+        (row_losses * (weights if is_weighted else 1)).sum(axis=1), rel=1e-13, abs=0
+    )
+
+
 def test_whitening_inverts_what_it_keeps_and_passes_over_the_rest():
     columns = np.random.default_rng(2).normal(size=(300, 130)) * np.logspace(-8, 8, 130)
     columns[:, 70], columns[:, 5] = columns[:, 69] + 3 * columns[:, 68], 0

@@ -1,4 +1,4 @@
-"""The sums of plain logistic regression, with one exponential and one logarithm for each row.
+"""The sums of plain logistic regression, with one exponential and at most one logarithm for each row.
 
 Everything is worked from the odds against each row's own label, o = exp(-x b) for an event and exp(x b) for a
 non-event. The row's loss is then log(1 + o), the size of its residual p - y is o / (1 + o), and its curvature
@@ -17,6 +17,10 @@ from oddsmith.matrix.block import Block
 
 # exp overflows a little above this, where log(1 + exp(x)) has long been x to the last bit.
 LARGEST_EXPONENT = 700.0
+_MANY_ROWS = 2_000
+_ROWS_IN_A_PRODUCT = 8
+# Rounding 1 + o moves a row's loss by up to 1e-16, which is 1e-12 of this.
+_LEAST_MEAN_LOSS = 1e-4
 
 
 @dataclass
@@ -53,17 +57,16 @@ def _sums(block: Block, points: Floats, weights: Numbers | None) -> _Sums:
         log_odds_against += block.offset
     log_odds_against *= signs
     if log_odds_against.max() > LARGEST_EXPONENT:
-        row_losses = softplus(log_odds_against)
         odds = np.exp(np.minimum(log_odds_against, LARGEST_EXPONENT))
+        odds_plus_one = odds + 1
+        losses = _total(softplus(log_odds_against), weights)
     else:
+        # Reusing the arrays' memory spares page faults, which cost as much as the arithmetic.
         odds = np.exp(log_odds_against, out=log_odds_against)
-        row_losses = np.log1p(odds)
+        odds_plus_one = odds + 1
+        losses = _losses(odds, odds_plus_one, weights)
     if weights is not None:
-        row_losses *= weights
         signs = signs * weights
-    losses = row_losses.sum(axis=1)
-    # Reusing the arrays' memory spares page faults, which cost as much as the arithmetic.
-    odds_plus_one = np.add(odds, 1.0, out=row_losses)
     residuals = np.divide(odds, odds_plus_one, out=odds)
     residuals *= signs
     return _Sums(losses, block.matrix.transposed_times(residuals), residuals, odds_plus_one)
@@ -91,8 +94,33 @@ def _compiled_sums(block: Block, point: Floats, weights: Numbers | None) -> _Sum
     odds_and_gradient(borrowed.matrix, borrowed.rows, borrowed.centres, point, block.labels, counts, results)
     if math.isnan(gradient[0]):
         return None
-    row_losses = np.log1p(odds)
+    odds_plus_one = odds[None] + 1
+    return _Sums(_losses(odds[None], odds_plus_one, weights), gradient[None], residuals[None], odds_plus_one)
+
+
+def _losses(odds: Floats, odds_plus_one: Floats, weights: Numbers | None) -> Floats:
+    """The total of log(1 + o) at each point.
+
+    log1p would be the slowest step of a pass. A plain logarithm takes under half as long, and without
+    weights several rows can share one. But their product may overflow, and 1 + o rounds a tiny loss away.
+    """
+    points, rows = odds.shape
+    if rows >= _MANY_ROWS:
+        if weights is None:
+            whole = rows - rows % _ROWS_IN_A_PRODUCT
+            with np.errstate(over="ignore"):
+                products = odds_plus_one[:, :whole].reshape(points, _ROWS_IN_A_PRODUCT, -1).prod(axis=1)
+            losses: Floats = np.log(products).sum(axis=1) + np.log(odds_plus_one[:, whole:]).sum(axis=1)
+        else:
+            losses = _total(np.log(odds_plus_one), weights)
+        count = rows if weights is None else weights.sum(axis=-1)
+        if np.isfinite(losses).all() and (losses > _LEAST_MEAN_LOSS * count).all():
+            return losses
+    return _total(np.log1p(odds), weights)
+
+
+def _total(row_losses: Floats, weights: Numbers | None) -> Floats:
     if weights is not None:
-        row_losses *= counts
-    odds_plus_one = np.add(odds, 1.0, out=odds)
-    return _Sums(row_losses.sum(keepdims=True), gradient[None], residuals[None], odds_plus_one[None])
+        row_losses *= weights
+    totals: Floats = row_losses.sum(axis=1)
+    return totals

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -310,10 +310,16 @@ class Encoding:
         return effects
 
     def effects_of(self, columns: Sequence[int] | Integers) -> list[str]:
-        """The names of the effects that hold these columns."""
-        starts = [effect.columns.start for effect in self.effects]
-        found = np.unique(np.searchsorted(starts, columns, side="right")) - 1
-        return [self.effects[index].name for index in found if index >= 0]
+        """The names of the effects that hold these columns. Listing all of a wide matrix's would be slow."""
+        is_asked = np.zeros(self.width, dtype=bool)
+        is_asked[np.asarray(columns, dtype=np.intp)] = True
+        names: list[str] = []
+        for term in self.terms:
+            if term.group is not None and term.group.members_are_terms:
+                names += compress(self.column_names[term.columns], is_asked[term.columns])
+            elif is_asked[term.columns].any():
+                names.append(term.name)
+        return names
 
     # Columns.
 
