@@ -45,7 +45,9 @@ class Preconditioner:
             anchors = equation.parameters[self.anchors]
             whitened = equation.whitener @ gradient[anchors]
             if equation.shared is not None:
-                others = (gradient[equation.parameters] - whitened @ equation.shared) * equation.reciprocals
+                # With one anchor, `dot` is three times as fast as `@`.
+                others = gradient[equation.parameters] - whitened.dot(equation.shared)
+                others *= equation.reciprocals
                 result[equation.parameters] += others
                 whitened -= equation.shared @ others
             result[anchors] += whitened @ equation.whitener
