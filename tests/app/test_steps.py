@@ -117,6 +117,8 @@ def test_curves_are_one_click_away(fitted):
     assert page.code("formula") == "Status ~ s(.) + pairs()"
     assert page.cards() == counts(fit("s(.) + pairs()"))
     assert page.count(".pill") == 3
+    page.hit("Curves and interactions", "pairs")
+    assert page.code("formula") == "Status ~ s(.)"
 
 
 def test_slow_work_can_be_cancelled_and_never_replaces_newer_results(fitted, monkeypatch):

@@ -110,8 +110,8 @@ const unfolded = new Set();
 /** Options that are a click away. What they are `set` to shows while they are folded. */
 function folded(title, set, ...children) {
   const summary = element("summary", { key: title }, title, set ? element("small", {}, set) : null);
-  const onclick = ({ target }) => summary.contains(target) && (unfolded.delete(title) || unfolded.add(title));
-  return element("details.options", { open: unfolded.has(title), onclick }, summary, element("div", {}, children));
+  summary.addEventListener("click", () => unfolded.delete(title) || unfolded.add(title));
+  return element("details.options", { open: unfolded.has(title) }, summary, element("div", {}, children));
 }
 
 let toastTimer = null;

@@ -20,7 +20,7 @@ function drawControls() {
 }
 
 function drawBar() {
-  const mayEnter = (step) => step === "data" || (table !== null && (step === "model" || (isReady() && !needsEvent())));
+  const mayEnter = (step) => step === "data" || (table !== null && (step === "model" || (isReady() && !needsEvent() && (step === "use" || hasThreshold()))));
   const step = ([name, [title]], number) =>
     button(`step ${name}`, [element("i", { "aria-hidden": true }, String(number + 1)), title], () => look({ step: name }), "step", { disabled: !mayEnter(name), "aria-current": name === place.step ? "step" : null });
   const traveller = (title, from, go, keys) => button(title, title, go, "quiet", { "aria-disabled": !from.length, title: keys });

@@ -7,12 +7,14 @@ function modelScreen() {
   if (!hasOutcome) return { side, bottom: analysis.outcome === null ? invitation("Pick the outcome", "It is the column that you want to predict.") : eventQuestion() };
   if (!hasPredictors()) return { side, top: analysis.models.length > 1 && modelTabs(), bottom: predictorInvitation() };
   const views = [["summary", "Summary"], ["checks", "Diagnostics"], ["tables", "Tables"], ["profiler", "What if?"], ["compare", "Compare"]];
+  const deciding = analysis.event === null ? "Price the mistakes →" : "Choose the threshold →";
+  const [nextStep, nextWords] = hasThreshold() ? ["threshold", deciding] : ["use", "Take the report →"];
   const isComparing = place.tab === "compare";
   const tables = [[null, "Coefficients, tests and odds ratios"], ...Object.entries(session.tables)];
   return {
     side,
     top: [
-      modelTabs(button("next", "Choose the threshold →", () => look({ step: "threshold" }), "primary")),
+      modelTabs(button("next", nextWords, () => look({ step: nextStep }), "primary")),
       element("div.toolbar", {}, tabs("Results", views, place.tab, (tab) => look({ tab })), !isComparing && testRows()),
       place.tab === "tables" && element("div.row.above", {}, menu("table", tables, place.table, (name) => look({ table: name }), { "aria-label": "The table to show" })),
       isComparing && analysis.models.length === 1 && element("p.caption", {}, "There is one model so far. Press “Try another” to keep it, and change the copy."),

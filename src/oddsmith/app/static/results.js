@@ -22,7 +22,7 @@ async function showResults(view) {
   clearResults();
   result = view;
   pane.innerHTML = view.html; // The server's templates have escaped all text.
-  pane.querySelectorAll(".panel table").forEach(offerCopy);
+  pane.querySelectorAll(".panel table, #figures").forEach(offerCopy);
   byId("advice")?.append(button("take advice", "Try that", () => takeAdvice(view.missed), "answer"));
   const predict = view.scorer ? new Function(`return ${view.scorer}`)() : null;
   const mine = (shownReport = connectReport(predict));
@@ -51,16 +51,17 @@ function lineMoved(rule) {
 
 function offerCopy(table) {
   const panel = table.closest(".panel");
-  const title = panel.querySelector("h3").textContent;
+  const title = (panel?.querySelector("h3") ?? table.caption).textContent;
   const copier = element("button.quiet.copy", { type: "button", onclick: () => copyTable(table), "aria-label": `Copy the table: ${title}` }, "Copy table");
-  (panel.querySelector(".copy") ? table.closest(".scroll") : panel.firstElementChild).before(copier);
+  if (!panel) table.after(copier);
+  else (panel.querySelector(".copy") ? table.closest(".scroll") : panel.firstElementChild).before(copier);
 }
 
 /** As tabbed text and as a plain table. A name that a spreadsheet would take for a formula stays text. */
 function copyTable(table) {
   const inert = (text) => (/^[=@]|^[+-](?![\d.,%e()\s+-]*(to [\d.,%e()+-]*)?$)/.test(text) ? `'${text}` : text);
-  const textOf = (cell) => inert(cell.textContent.replace(/\s+/g, " ").replaceAll("\u2212", "-").trim());
-  const rows = [...table.rows].map((row) => [...row.cells].map(textOf));
+  const textOf = (cell) => inert(cell.innerText.replace(/\s+/g, " ").replaceAll("\u2212", "-").trim());
+  const rows = [...table.rows].filter((row) => row.checkVisibility()).map((row) => [...row.cells].map(textOf));
   const cell = (text, row, column) => element(row ? "td" : "th", { style: `text-align: ${column ? "right" : "left"}; padding: 2px 8px` }, text);
   const plain = element("table", { border: 1, style: "border-collapse: collapse" }, rows.map((texts, row) => element("tr", {}, texts.map((text, column) => cell(text, row, column)))));
   const quoted = (text) => (text.startsWith('"') ? `"${text.replaceAll('"', '""')}"` : text);

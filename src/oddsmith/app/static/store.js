@@ -18,6 +18,7 @@ const isReady = () => analysis.outcome !== null && hasPredictors();
 const hasFile = () => session.files.includes(analysis.source.file) && [null, ...session.files].includes(analysis.source.labels);
 const columnNamed = (name) => table?.columns.find(({ column }) => column === name);
 const outcomeLabels = () => columnNamed(analysis.outcome)?.levels?.map(([name]) => name) ?? [];
+const hasThreshold = () => model().sets === null; // Matched sets give no probabilities.
 const needsEvent = () => outcomeLabels().length === 2 && analysis.event === null;
 const dropRule = (candidate) => Object.assign(candidate, { rule: null, confidence: null, prevalence: null });
 
@@ -57,10 +58,12 @@ function look(to) {
   place = { ...place, ...to };
   if (!hasFile()) place.step = "data";
   else if (!isReady() && place.step !== "data") place.step = "model";
+  else if (place.step === "threshold" && !hasThreshold()) place.step = "model";
   if (place.step !== before.step) {
     place.tab = to.tab ?? "summary";
     clearResults();
     scrollTo(0, 0);
+    byId("side").scrollTop = 0;
   }
   refresh();
 }

@@ -20,7 +20,7 @@ function useScreen() {
       element("div.titled", {}, menu("export", exports, exportKind, (kind) => (exportKind = kind), { "aria-label": "The kind of export" }), button("download export", "Export", () => download(exportKind)))),
   ];
   if (place.file === null) {
-    return { side, top: modelTabs(testRows("Show the final test figures")), bottom: dropZone("choose batch", "Drop a file of new rows here", "Each row gets a probability and a decision. You can also check whether the rows have drifted from those that were fitted.", true) };
+    return { side, top: modelTabs(testRows("Show the final test figures")), bottom: hasThreshold() && dropZone("choose batch", "Drop a file of new rows here", "Each row gets a probability and a decision. You can also check whether the rows have drifted from those that were fitted.", true) };
   }
   const isMonitoring = place.tab === "monitor";
   const times = (table?.columns ?? []).filter(({ kind }) => kind === "time").map(({ column }) => column);
