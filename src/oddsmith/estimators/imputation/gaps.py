@@ -145,7 +145,8 @@ class ObservedRows:
 
         method: Method = "proportional odds" if is_ordered else "polytomous"
         scale = None
-        unobserved = unobserved_scale = np.zeros(0)
+        unobserved: Floats = np.zeros(0)
+        unobserved_scale = unobserved
         if len(holders) <= 2:
             method = "logistic"
         elif name not in self.codes and len(holders) > _FEW_VALUES:
