@@ -116,7 +116,7 @@ def fit(
         # estimators/: maximise the likelihood, less any penalty, by Newton's method (solve/). Each step is
         # a pass of the engine. The Hessian at the maximum is the information, which gives the errors.
         estimate = estimator.fit(prepared.engine, family)
-        if prepared.encoding.most_pairs or prepared.encoding.searched_bins:  # What it found has columns too.
+        if prepared.encoding.is_additive or prepared.encoding.searched_bins:  # What it found has columns too.
             prepared = prepared.with_engine(estimate.problem.engine)
 
         # model/: the coefficients and their covariance, with notes on all that the user must know. With

@@ -2,7 +2,7 @@
 
 1. Fit the terms that the formula names, and estimate their penalties' strengths by REML (solve/additive/).
 2. If the formula has `pairs()`, test every pair in the residuals, add the best, and fit again without
-   any that their penalties shrink to nothing.
+   any that their penalties shrink to nothing. Give more knots to a curve that clearly lacks them.
 3. If the table shows neither a pair nor a bend, make the curves lines (lines.py).
 4. Work out the covariance and each term's degrees of freedom.
 """
@@ -22,6 +22,7 @@ from oddsmith.estimators.fit import Estimator, Fit
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.syntax import quoted
+from oddsmith.solve.additive.detail import refined_curves
 from oddsmith.solve.additive.search import Smoothed, Smoother
 from oddsmith.solve.separation.detect import Separation
 
@@ -72,24 +73,28 @@ class Additive(Estimator):
         smoother = stages.set_up(engine, family, self.design_effects)
         draft = stages.fit(smoother, is_draft=True)
 
-        widest = draft
+        wider = encoding
         if encoding.most_pairs:
             announce("Looking for pairs")
             wider = with_best_pairs(draft, is_weighted=bool(self.design_effects))
-            if wider.pairs != encoding.pairs:
-                widest = stages.fit(self._recast(draft, wider), draft, is_draft=True)
-                encoding = without_idle_pairs(widest, self.design_effects)
-        if encoding.pairs == engine.design.encoding.pairs:
+        if finer := refined_curves(engine, smoother.problem.family, draft.parameters, self.design_effects):
+            wider = wider.with_variables(finer)
+        if wider.pairs != encoding.pairs:
+            widest = stages.fit(self._recast(draft, wider), draft, is_draft=True)
+            wider = without_idle_pairs(widest, self.design_effects)
+        else:
+            widest = draft
+        if wider == encoding:
             found = stages.fit(with_lines_if_straight(draft), draft)
         else:
-            found = stages.fit(self._recast(widest, encoding), widest)
+            found = stages.fit(self._recast(widest, wider), widest)
         found, separation = stages.hold_finite(found)
         return self._fit_of(found, separation)
 
     def _recast(self, draft: Smoothed, encoding: Encoding) -> Smoother:
-        """The same rows, with other pairs."""
+        """The same rows, with other pairs or knots."""
         problem = draft.smoother.problem
-        if encoding.pairs == problem.engine.design.encoding.pairs:
+        if encoding == problem.engine.design.encoding:
             return draft.smoother
         engine = problem.engine.restricted(encoding)
         return stages.set_up(engine, problem.family, self.design_effects, draft.smoother.coordinates)

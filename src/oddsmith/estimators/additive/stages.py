@@ -12,6 +12,7 @@ from oddsmith.base.errors import LimitError
 from oddsmith.engine.engine import Engine
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding, Term
+from oddsmith.formula.smooth.axes import KnotAxis
 from oddsmith.matrix.block import Block
 from oddsmith.solve.additive.coordinates import Coordinates
 from oddsmith.solve.additive.posterior import Posterior
@@ -31,6 +32,8 @@ MOST_PARAMETERS = 8000
 _SEARCHED_INFLATION = 1.4
 # How much a term is first expected to vary.
 _FIRST_SPREAD = 0.12
+# The strengths' logarithms for a curve that was given more knots. If it started stiff, it could stay so.
+_ROUGH_START = (0.0, -3.0)
 
 _USUAL = Precision(gain=0.01, decrement=1e-9, drift=0.03, updates=2)
 _DRAFT = Precision(gain=0.2, decrement=1e-3, drift=0.2, updates=2)
@@ -121,39 +124,61 @@ def fit_stiffly(smoother: Smoother) -> Smoothed:
 def _first_start(smoother: Smoother) -> Start:
     problem = smoother.problem
     log_strength = -2 * math.log(_FIRST_SPREAD / problem.log_odds_per_unit)
-    return Start(problem.first_point, np.full(len(smoother.inflations), log_strength))
+    log_strengths = np.full(len(smoother.inflations), log_strength)
+    for place, own in enumerate(smoother.coordinates.terms):
+        if any(isinstance(axis, KnotAxis) and axis.curve.is_fine for axis in own.term.axes):
+            log_strengths[smoother.coordinates.owners == place] = _ROUGH_START
+    return Start(problem.first_point, log_strengths)
 
 
 def _start_from(smoother: Smoother, earlier: Smoothed) -> Start:
     """Terms go on from where they were, and new ones start at zero. Without any, the Hessian serves again."""
     before = earlier.smoother.coordinates
     log_strengths = _first_start(smoother).log_strengths
-    names = [own.term.name for own in before.terms]
+    axes = [own.term.axes for own in before.terms]
     for place, own in enumerate(smoother.coordinates.terms):
-        if own.term.name in names:
-            known = earlier.log_strengths[before.owners == names.index(own.term.name)]
+        if own.term.axes in axes:
+            known = earlier.log_strengths[before.owners == axes.index(own.term.axes)]
             log_strengths[smoother.coordinates.owners == place] = known
-        else:
+        elif len(own.term.axes) > 1:
             log_strengths[smoother.coordinates.owners == place] = np.nan
 
     places = _earlier_places(smoother.problem, earlier.smoother.problem)
     parameters = np.where(places < 0, 0.0, earlier.parameters[places])
     if (places < 0).any():
+        _carry_refined_curves(smoother, earlier, parameters)
         return Start(parameters, log_strengths)
     hessian = earlier.quadratic.loss_hessian[np.ix_(places, places)]
     hessian_parameters = before.to_parameters(earlier.quadratic.hessian_point)[places]
     return Start(parameters, log_strengths, hessian, hessian_parameters)
 
 
+def _carry_refined_curves(smoother: Smoother, earlier: Smoothed, parameters: Floats) -> None:
+    """Give a curve that has more knots than before the heights that it had there."""
+    before = {own.term.name: own for own in earlier.smoother.coordinates.terms}
+    for own in smoother.coordinates.terms:
+        old = before.get(own.term.name)
+        if old is None or old.term.width == own.term.width:
+            continue
+        (axis,), (old_axis,) = own.term.axes, old.term.axes
+        assert isinstance(axis, KnotAxis)
+        assert isinstance(old_axis, KnotAxis)
+        values = np.append(axis.curve.knots, np.nan)[: axis.width]
+        codes, fractions = old_axis.locate(values)
+        assert fractions is not None
+        heights = earlier.parameters[old.places].reshape(-1, old_axis.width)
+        parameters[own.places] = (heights[:, codes] * (1 - fractions) + heights[:, codes + 1] * fractions).ravel()
+
+
 def _earlier_places(problem: Problem, earlier: Problem) -> Integers:
     """Each parameter's place among those of the earlier problem, or -1."""
-    columns = {term.name: term.columns for term in earlier.engine.design.encoding.terms}
+    columns = {(term.name, term.width): term.columns for term in earlier.engine.design.encoding.terms}
     layout = problem.family.layout
     places = np.full(problem.family.size, -1)
     places[layout[:, 0]] = earlier.family.layout[:, 0]
     for term in problem.engine.design.encoding.terms:
-        if term.name in columns:
-            places[layout[:, term.columns]] = earlier.family.layout[:, columns[term.name]]
+        if (term.name, term.width) in columns:
+            places[layout[:, term.columns]] = earlier.family.layout[:, columns[term.name, term.width]]
     return places
 
 

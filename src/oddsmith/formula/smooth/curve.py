@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import FormulaError
 from oddsmith.base.graph import Node, apply, interpolate
-from oddsmith.formula.smooth.knots import PIECES, place_knots
+from oddsmith.formula.smooth.knots import MOST_USUAL_KNOTS, PIECES, place_knots
 from oddsmith.formula.terms.interface import Curve, CurveRequest, Distribution
 
 Direction = Literal["up", "down"]
@@ -45,6 +46,21 @@ class Smooth(Curve, frozen=True, tag="smooth", omit_defaults=True, forbid_unknow
     def is_penalised(self) -> bool:
         """It is."""
         return True
+
+    @property
+    def is_fine(self) -> bool:
+        """Whether it has more knots than a curve starts with."""
+        return self.width > MOST_USUAL_KNOTS
+
+    def refined(self, distribution: Distribution) -> "Smooth":
+        """With a knot at every value, or as many as are allowed. It keeps its own, which pairs may share."""
+        distribution = distribution.rounded()
+        more = distribution.values
+        if len(np.union1d(more, self.knots)) > MOST_KNOTS:
+            more = place_knots(distribution, MOST_KNOTS - self.width - (MOST_USUAL_KNOTS - PIECES))
+        more = _apart(more)
+        is_known = np.isclose(more[:, None], self.knots, rtol=_ROUNDING, atol=_SHORTEST_PIECE).any(axis=1)
+        return replace(self, knots=tuple(np.union1d(more[~is_known], self.knots).tolist()))
 
     def positions(self, values: Floats) -> Floats:
         """The values on the scale of the knots."""

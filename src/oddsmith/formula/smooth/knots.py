@@ -11,32 +11,33 @@ _TAILS = np.array([0.02, 0.008, 0.002])
 _FEWEST_TAIL_VALUES = 4
 _MOST_SPIKES = 4
 _SPIKE_SHARE = 0.1
+MOST_USUAL_KNOTS = PIECES + 1 + 2 * len(_TAILS) + 3 * _MOST_SPIKES
 # Sums of weights depend on their order. This keeps that from deciding a tie.
 _SLACK = 1e-9
 
 
-def place_knots(distribution: Distribution) -> Floats:
+def place_knots(distribution: Distribution, pieces: int = PIECES) -> Floats:
     """Every value if there are few. Otherwise the ends, quantiles, tail knots, and both sides of a spike."""
     values = distribution.values
-    if len(values) <= PIECES + 1 + 2 * len(_TAILS):
+    if len(values) <= pieces + 1 + 2 * len(_TAILS):
         return values
     last = len(values) - 1
-    weights = _capped(distribution.weights)
-    middle = quantile_places(weights, np.arange(1, PIECES) / PIECES - _SLACK)
+    weights = _capped(distribution.weights, pieces)
+    middle = quantile_places(weights, np.arange(1, pieces) / pieces - _SLACK)
     tails = quantile_places(weights, np.concatenate([_TAILS, 1 - _TAILS]) - _SLACK)
     tails = tails[(tails >= _FEWEST_TAIL_VALUES) & (tails <= last - _FEWEST_TAIL_VALUES)]
     places = np.concatenate([[0, last], middle, tails, _around_spikes(distribution.weights)])
     return np.asarray(values[np.unique(places.clip(0, last))])
 
 
-def _capped(weights: Floats) -> Floats:
+def _capped(weights: Floats, pieces: int) -> Floats:
     """Weights of which none is more than one piece's share, so that ties don't use up the knots."""
-    if weights.max() * PIECES <= weights.sum():
+    if weights.max() * pieces <= weights.sum():
         return weights
     ordered = np.sort(weights)
     # If the heaviest values fill a piece each, the rest share the other pieces.
-    heaviest = ordered[::-1][:PIECES]
-    caps = np.cumsum(ordered)[::-1][:PIECES] / np.arange(PIECES, 0, -1)
+    heaviest = ordered[::-1][:pieces]
+    caps = np.cumsum(ordered)[::-1][:pieces] / np.arange(pieces, 0, -1)
     return np.asarray(np.minimum(weights, caps[np.argmax(heaviest <= caps)]))
 
 

@@ -33,7 +33,11 @@ def term_penalties(axes: Sequence[Axis]) -> tuple[Floats, ...]:
     (axis,) = axes
     if isinstance(axis, LevelAxis):
         return (np.eye(axis.width) / _LEVEL_VARIANCE,)
-    steps = _roughness(axis) + _squares(_widened(_mean(axis.curve), axis)) * _HELD
+    held = _squares(_widened(_mean(axis.curve), axis)) * _HELD
+    if axis.curve.is_fine:
+        # Its values may be mere codes. With ridge alone, they are shrunk as a factor's levels are.
+        return np.eye(axis.width) / _LEVEL_VARIANCE + held, _roughness(axis)
+    steps = _roughness(axis) + held
     bends = _widened(_bends(axis.curve), axis)
     if not len(bends):
         return (steps,)

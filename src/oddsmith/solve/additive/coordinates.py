@@ -93,10 +93,10 @@ class Coordinates:
     @classmethod
     def of(cls, terms: Sequence[Term], family: Family, earlier: "Coordinates | None" = None) -> "Coordinates":
         """For those of the terms that have penalties. Any that an `earlier` model had keep their basis."""
-        known = {own.term.name: own for own in earlier.terms} if earlier else {}
+        known = {own.term.axes: own for own in earlier.terms} if earlier else {}
         found = [
-            replace(known[term.name], term=term, places=_places(term, family))
-            if term.name in known
+            replace(known[term.axes], term=term, places=_places(term, family))
+            if term.axes in known
             else TermCoordinates.of(term, family)
             for term in terms
             if term.axes
