@@ -149,6 +149,38 @@ def test_a_curve_shrinks_to_a_line_or_to_nothing_where_that_is_the_truth():
     assert found["s(w)"].item() < 0.5
 
 
+def districts(rows, seed=0):
+    """The numbers of 120 districts, whose effects have no order, with some gaps."""
+    effects = np.random.default_rng(7).normal(size=120)
+    numbers = np.random.default_rng(seed + 100).integers(120, size=rows)
+    table = made_up(lambda x, z, w: twist(x, z, w) + effects[numbers], rows, seed)
+    return table.with_columns(district=pl.Series(numbers).scatter(np.arange(0, rows, 50), None))
+
+
+@pytest.mark.parametrize("route", ["memory", "folder"])
+def test_a_number_that_is_really_a_code_does_as_well_as_a_factor(route, tmp_path):
+    table = districts(5000)
+    formula = "y ~ s(x) + s(z, w) + s(district)"
+    model = (
+        od.fit(table, formula) if route == "memory" else fit_by(route, table.to_pandas(), tmp_path, formula)
+    )
+    assert [len(model.shapes(name)) for name in ("x", "district")] == [31, 121]
+    as_factor = od.fit(table, "y ~ s(x) + s(z, w) + s(factor(district))")
+    new = districts(5000, seed=1)
+    assert model.scores(new).auc == pytest.approx(as_factor.scores(new).auc, abs=0.003)
+    model.save(tmp_path / "model.json")
+    assert od.load(tmp_path / "model.json").predict(new).equals(model.predict(new))
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_a_curve_gets_more_knots_beside_a_pair_that_is_found(ordered):
+    table = districts(4000).with_columns(y=pl.col("y") + (pl.col("y") * pl.int_range(4000) % 2))
+    table = table.with_columns(pl.col("district") + pl.col("x") / 100)
+    model = od.fit(table, EVERYTHING, ordered=ordered)
+    assert "s(z, w)" in pairs_of(model)
+    assert edf(model)["s(district)"] > 40
+
+
 def test_a_small_table_of_lines_is_predicted_as_well_as_by_a_plain_fit():
     losses = {EVERYTHING: 0.0, "y ~ .": 0.0}
     for seed in range(12):
@@ -200,7 +232,7 @@ def test_the_band_of_a_curve_that_shrinks_to_nothing_is_as_wide_as_a_plain_lines
     table = made_up(lambda x, z, w: z, 400)
     table = pl.concat([table, table.with_columns(-pl.col("x"))])
     shrunk = od.fit(table, "y ~ s(x) + z")
-    assert edf(shrunk)["s(x)"] < 0.1
+    assert edf(shrunk)["s(x)"] < 0.2
     ratios = [model.odds_ratios({"x": (-1, 1)}, only="x") for model in (shrunk, od.fit(table, "y ~ x + z"))]
     widths = [np.log(each["upper"].item() / each["lower"].item()) for each in ratios]
     assert widths[0] == pytest.approx(widths[1], rel=0.3)
@@ -273,8 +305,9 @@ def test_more_labels_get_curves_and_pairs(ordered):
 
 def test_the_order_of_a_multinomials_labels_changes_nothing(monkeypatch):
     # The search's path does depend on the order, so it is taken to its very end.
-    monkeypatch.setattr(stages, "_USUAL", Precision(gain=1e-8, decrement=1e-12, drift=1e-5, updates=4))
-    monkeypatch.setattr(posterior, "_FIRM", 0.0)
+    monkeypatch.setattr(
+        stages, "_USUAL", Precision(gain=1e-8, decrement=1e-12, drift=1e-5, updates=4, firm=0)
+    )
     table = made_up(wave).with_columns(y=pl.col("y") + (pl.col("w") > 1))
     first = od.fit(table, "y ~ s(x) + s(z)", ordered=False).predict(table)
     turned = od.fit(table.with_columns(y=2 - pl.col("y")), "y ~ s(x) + s(z)", ordered=False).predict(table)

@@ -16,10 +16,9 @@ from oddsmith.solve.additive.posterior import Posterior
 from oddsmith.solve.additive.search import Smoothed, Smoother, penalised_minimum
 from oddsmith.solve.additive.strengths import HIGHEST, LOWEST
 
-# Logarithms of Bayes factors: for the most bent of n curves, beyond log n; for the terms' having any effect
-# together; and against one term's being as large as the others.
-_BENT = 1.7
-_PRESENT = 1.0
+# Logarithms of Bayes factors: for the most bent of n curves, beyond log n; and against one term's being as
+# large as the others.
+_BENT = 2.7
 _ABSENT = -3.0
 # Where the truth is straight, that of one curve's bends has about this mean and standard deviation.
 _CHANCE_MEAN = 0.45
@@ -55,10 +54,9 @@ def _highest_strengths(draft: Smoothed, is_bend: Flags) -> Floats:
     penalty = strengths @ smoother.coordinates.diagonals
     posterior = Posterior.of(draft.quadratic.hessian, penalty, smoother.problem.free)
     fitted = (smoother, posterior, penalised_minimum(draft.quadratic, posterior))
-    if _evidence(*fitted, ~is_bend) > _PRESENT:
-        for place in np.flatnonzero(~is_bend):
-            if _evidence(*fitted, np.arange(len(is_bend)) == place) > _ABSENT:
-                highest[place] = shared
+    for place in np.flatnonzero(~is_bend):
+        if _evidence(*fitted, np.arange(len(is_bend)) == place) > _ABSENT:
+            highest[place] = shared
     return highest
 
 

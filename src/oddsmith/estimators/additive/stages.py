@@ -38,14 +38,16 @@ _ROUGH_START = (0.0, -3.0)
 _USUAL = Precision(gain=0.01, decrement=1e-9, drift=0.03, updates=2)
 _DRAFT = Precision(gain=0.2, decrement=1e-3, drift=0.2, updates=2)
 # Where a pass costs more than the algebra between passes.
-_TALL = Precision(gain=0.3, decrement=1e-7, drift=0.1, updates=3)
-_TALL_DRAFT = Precision(gain=3.0, decrement=5e-3, drift=0.4, updates=2)
-_STEERED = Precision(gain=1.0, decrement=2e-4, drift=math.inf, updates=3)
+_TALL = Precision(gain=0.3, decrement=1e-7, drift=0.1, updates=3, firm=0.03)
+_TALL_DRAFT = Precision(gain=3.0, decrement=5e-3, drift=0.4, updates=2, firm=0.05)
+_STEERED = Precision(gain=1.0, decrement=2e-4, drift=math.inf, updates=3, firm=0.05)
 _STIFF = Precision(gain=math.inf, decrement=1e-4, drift=0.1, updates=0)
 _FEWEST_TALL = 20_000
 _FEWEST_SAMPLED = 100_000
-_SAMPLE_ROWS = 25_000
-_SAMPLE_ROWS_EACH = 25
+# A draft of fewer rows takes a sample's Hessians too, if those of all rows need so many products.
+_MOST_PRODUCTS = 3e8
+_SAMPLE_ROWS = 15_000
+_SAMPLE_ROWS_EACH = 15
 # A standard error this large, over its column's usual step, may be that of an estimate which is running away.
 _DOUBTFUL_ERROR = 10.0
 
@@ -96,7 +98,7 @@ def fit(smoother: Smoother, earlier: Smoothed | None = None, *, is_draft: bool =
     rows = smoother.problem.engine.rows
     if rows < _FEWEST_TALL:
         return smooth(smoother, start, _DRAFT if is_draft else _USUAL)
-    if rows < _FEWEST_SAMPLED:
+    if rows < _FEWEST_SAMPLED and not (is_draft and _hessian_products(smoother) > _MOST_PRODUCTS):
         return smooth(smoother, start, _TALL_DRAFT if is_draft else _TALL)
     if start.hessian is None:
         steered = _steered(smoother, start)
@@ -105,6 +107,12 @@ def fit(smoother: Smoother, earlier: Smoothed | None = None, *, is_draft: bool =
         start = Start(steered.parameters, steered.log_strengths)
     # The last fit takes the Hessian of all rows, usually just once.
     return smooth(smoother, replace(start, hessian=None), _TALL)
+
+
+def _hessian_products(smoother: Smoother) -> int:
+    """A row fills about two columns of a curve, and four of a pair."""
+    filled = sum(2 * len(own.term.axes) for own in smoother.coordinates.terms)
+    return smoother.problem.engine.rows * filled * filled
 
 
 def _steered(smoother: Smoother, start: Start) -> Smoothed:
@@ -167,7 +175,9 @@ def _carry_refined_curves(smoother: Smoother, earlier: Smoothed, parameters: Flo
         codes, fractions = old_axis.locate(values)
         assert fractions is not None
         heights = earlier.parameters[old.places].reshape(-1, old_axis.width)
-        parameters[own.places] = (heights[:, codes] * (1 - fractions) + heights[:, codes + 1] * fractions).ravel()
+        parameters[own.places] = (
+            heights[:, codes] * (1 - fractions) + heights[:, codes + 1] * fractions
+        ).ravel()
 
 
 def _earlier_places(problem: Problem, earlier: Problem) -> Integers:

@@ -28,7 +28,7 @@ _TESTED_ROWS = 20_000
 _GRIDS = (64, 192)
 _LEAST_Z = 3.5
 # Of the deviance. Less would hardly show in the AUC.
-_LEAST_SHARE = 0.002
+_LEAST_SHARE = 0.004
 _MOST_REFINED = 3
 
 

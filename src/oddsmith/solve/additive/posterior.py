@@ -15,10 +15,14 @@ from oddsmith.base.threads import scipy_linalg
 from oddsmith.solve.whitening import whiten
 
 # A coordinate is firm if its information is under this share of its penalty.
-_FIRM = 0.01
+FIRM = 0.01
 # So few coordinates are all inverted together.
 _FEW = 120
 _FEWEST_FOR_LAPACK = 300
+# Single precision is twice as fast. It serves unless overlap inflates some variance so many times.
+_PRECISIONS = ((np.float32, 3e5), (np.float64, np.inf))
+# It isn't tried if the usual penalty is under this share of the diagonal.
+_FEEBLE = 0.01
 _PIVOT_FLOOR = 1e-14
 _MOST_PRODUCTS = 50
 # Conjugate gradients stop when the decrement has fallen to this share.
@@ -31,7 +35,7 @@ class Posterior:
 
     Attributes:
         loose: the coordinates that are inverted together.
-        covariance: V among those.
+        covariance: V among those, perhaps in single precision.
         firm_variances: V's diagonal at the other free coordinates, and zero elsewhere.
     """
 
@@ -42,10 +46,10 @@ class Posterior:
     firm_variances: Floats
 
     @classmethod
-    def of(cls, hessian: Floats, penalty: Floats, free: Flags, *, is_exact: bool = False) -> "Posterior":
-        """Coordinates that aren't `free` stand still. If it `is_exact`, all the others are loose."""
+    def of(cls, hessian: Floats, penalty: Floats, free: Flags, firm: float = FIRM) -> "Posterior":
+        """Coordinates that aren't `free` stand still."""
         information = hessian.diagonal()
-        is_firm = (information < _FIRM * penalty) & (len(penalty) > _FEW and not is_exact)
+        is_firm = (information < firm * penalty) & (len(penalty) > _FEW)
         loose = np.flatnonzero(free & ~is_firm)
         firm_variances = np.divide(1, information + penalty, out=np.zeros(len(penalty)), where=is_firm)
         return cls(hessian, penalty, loose, _inverse(hessian, penalty, loose), firm_variances)
@@ -65,12 +69,12 @@ class Posterior:
     def roughly_times(self, vectors: Floats) -> Floats:
         """About V times a vector, or each row of a matrix."""
         result = vectors * self.firm_variances
-        result[..., self.loose] = vectors[..., self.loose] @ self.covariance
+        result[..., self.loose] = vectors[..., self.loose].astype(self.covariance.dtype) @ self.covariance
         return result
 
     def traces(self, diagonals: Floats) -> Floats:
         """About the trace of V A V B, for each two of the diagonal matrices."""
-        loose = diagonals[:, self.loose]
+        loose = diagonals[:, self.loose].astype(self.covariance.dtype)
         firm = diagonals * self.firm_variances
         return np.asarray(loose @ self.covariance**2 @ loose.T + firm @ firm.T)
 
@@ -113,15 +117,20 @@ class Posterior:
 def _inverse(hessian: Floats, penalty: Floats, loose: Integers) -> Floats:
     """LAPACK takes half the time of `whiten`, but has to be imported, and can't pass over a zero pivot."""
     if len(loose) > _FEWEST_FOR_LAPACK:
-        lapack = scipy_linalg().lapack
-        matrix = hessian[np.ix_(loose, loose)]
-        np.fill_diagonal(matrix, matrix.diagonal() + penalty[loose])
-        root, has_failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-        if not has_failed:
-            triangle, _ = lapack.dpotri(root, lower=True, overwrite_c=True)
-            inverse: Floats = triangle.T + triangle
-            np.fill_diagonal(inverse, triangle.diagonal())
-            return inverse
+        diagonal = (hessian.diagonal() + penalty)[loose]
+        is_hopeless = np.median(penalty[loose] / diagonal.clip(min=1e-300)) < _FEEBLE
+        for precision, most_inflation in _PRECISIONS[1:] if is_hopeless else _PRECISIONS:
+            matrix = hessian.astype(precision, copy=False).take(loose, axis=0).take(loose, axis=1)
+            np.fill_diagonal(matrix, diagonal)
+            factor, invert = scipy_linalg().get_lapack_funcs(("potrf", "potri"), dtype=precision)
+            root, has_failed = factor(matrix.T, lower=True, overwrite_a=True)
+            if has_failed:
+                continue
+            triangle, _ = invert(root, lower=True, overwrite_c=True)
+            if (triangle.diagonal() * diagonal).max() < most_inflation:
+                inverse: Floats = triangle.T + triangle
+                np.fill_diagonal(inverse, triangle.diagonal())
+                return inverse
     whitener = whiten_with(hessian[np.ix_(loose, loose)], penalty[loose])
     return np.asarray(whitener.T @ whitener)
 

@@ -18,7 +18,7 @@ from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
 from oddsmith.solve.additive.coordinates import Coordinates
 from oddsmith.solve.additive.monotone import Constraints
-from oddsmith.solve.additive.posterior import Posterior
+from oddsmith.solve.additive.posterior import FIRM, Posterior
 from oddsmith.solve.additive.strengths import (
     HIGHEST,
     LOWEST,
@@ -47,12 +47,14 @@ class Precision:
         decrement: of the last step that isn't taken, as a share of the loss.
         drift: the typical move of a linear predictor, for which a Hessian still serves.
         updates: the most times that the strengths are moved between two passes. With none, they stay.
+        firm: a coordinate whose information is under this share of its penalty is inverted alone.
     """
 
     gain: float
     decrement: float
     drift: float
     updates: int
+    firm: float = FIRM
 
 
 @dataclass(frozen=True)
@@ -189,7 +191,8 @@ def _tuned(
     diagonals = smoother.coordinates.diagonals
     move = move or StrengthStep.first(len(log_strengths))
     for _ in range(max(precision.updates, 1)):
-        posterior = Posterior.of(here.hessian, np.exp(log_strengths) @ diagonals, smoother.problem.free)
+        penalty = np.exp(log_strengths) @ diagonals
+        posterior = Posterior.of(here.hessian, penalty, smoother.problem.free, precision.firm)
         minimum = penalised_minimum(here, posterior)
         if precision.updates:
             slopes = Slopes.of(posterior, minimum, diagonals, log_strengths, smoother.inflations)
