@@ -39,26 +39,38 @@ nav:
   - How to:
       - Read files and frames: input.md
       - Prepare columns: columns.md
+      - Write a formula: formulas.md
+      - Hold out rows: splits.md
       - Handle missing values: missing-values.md
       - Fit curves: curves.md
       - Fit clustered, survey or matched data: dependent-rows.md
       - Use a penalty: penalties.md
-      - Test and check a model: inference.md
+      - Interpret a model: inference.md
+      - Check and select predictors: diagnostics.md
+      - Measure performance: performance.md
       - Choose a threshold: thresholds.md
       - Build a scorecard: scorecards.md
-      - Make reports and charts: report.md
+      - Make a report: report.md
+      - Draw charts: charts.md
       - Write a study's tables: study.md
       - Deploy a model: deployment.md
       - Monitor a model: monitoring.md
       - Fit very large tables: scale.md
       - Move from another tool: coming-from.md
   - Methods:
-      - Statistical methods: methods.md
+      - Models and measures: methods.md
+      - Fitting, separation and penalties: methods-fitting.md
+      - Intervals, tests and diagnostics: methods-inference.md
+      - Clusters, surveys and mixed models: methods-dependent-rows.md
+      - Thresholds and scores: methods-thresholds.md
       - Benchmarks: benchmarks.md
       - Architecture: architecture.md
   - Reference:
       - Python: api.md
       - Commands: commands.md
       - Models and calls: abilities.md
+      - How data are read: reading-rules.md
+      - The report in detail: report-details.md
+      - Scoring, model files and exports: deployment-details.md
       - Limits: limits.md
       - Glossary: glossary.md
