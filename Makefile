@@ -15,7 +15,7 @@ demo: $(VENV)/installed-core
 
 docs: $(VENV)/installed-docs
 	$(BIN)/python -m mkdocs build
-	@echo "The manual is build/manual/index.html. Its search needs a server: $(BIN)/mkdocs serve"
+	@echo "Open the manual: build/manual/index.html"
 
 # Rewrites the output and pictures that the manual shows. make refresh-docs ARGS=docs/index.md does one page.
 refresh-docs: $(VENV)/installed-test

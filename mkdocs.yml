@@ -1,7 +1,6 @@
 site_name: oddsmith
 site_description: Logistic regression, from a table to a decision.
 site_dir: build/manual
-use_directory_urls: false
 strict: true
 validation:
   omitted_files: warn
@@ -13,6 +12,9 @@ theme:
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
 
+plugins: [search, offline]
+extra:
+  polyfills: [site/iframe-worker.js]
 hooks: [docs/site/reference.py]
 extra_css: [site/manual.css]
 exclude_docs: "*.py*"
