@@ -23,6 +23,8 @@ _ARGUMENT = re.compile(r"^(?=[a-z])(\w+(?:, \w+)*): ", re.MULTILINE)
 
 def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
     """The hook that MkDocs calls with each page's text."""
+    # A table's cell must escape a bar for GitHub, as in `(1 \| site)`, but MkDocs would show the backslash.
+    markdown = re.sub(r"^\|.*", lambda row: row[0].replace("\\|", "|"), markdown, flags=re.MULTILINE)
     entries = {"api.md": python_entries, "commands.md": command_entries}.get(page.file.src_uri)
     return "\n\n".join([markdown, *entries()]) if entries else markdown
 

@@ -91,7 +91,7 @@ def add_split_options(parser: ArgumentParser) -> None:
     """The options of `od.Split`."""
     add = parser.add_argument_group("holding rows out").add_argument
     add("--split", metavar="SHARES", help="train/validation/test, as in 60/20/20; or a column of those words")
-    add("--by", "--subject", metavar="COLUMN", help="keep each subject's rows in one part")
+    add("--by", "--subject", metavar="COLUMN", help="keep each subject's rows in one split")
     add("--time", metavar="COLUMN", help="put the past before the future")
     add_common(add, "--seed")
 

@@ -256,6 +256,6 @@ def _days(year: Floats, month: Floats, day: Floats) -> Floats:
     """Days since 1970, or NaN for a date that doesn't exist."""
     months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
     start = months.astype("datetime64[D]").astype(np.int64)
-    end = (months + 1).astype("datetime64[D]").astype(np.int64)
+    end = (months + np.timedelta64(1, "M")).astype("datetime64[D]").astype(np.int64)
     exists = (year > 0) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return np.where(exists, start + day - 1, np.nan)

@@ -39,7 +39,7 @@ _PART_NUMBERS = {word: part for part, words in enumerate(_PART_WORDS) for word i
 class Split:
     """Shares for train, validation and, if there are three, test: (0.6, 0.2, 0.2), (70, 30) or "60/20/20".
 
-    `by` names a column of subjects, each of which stays in one part. `time` names a column by which the
+    `by` names a column of subjects, each of which stays in one split. `time` names a column by which the
     past comes before the future.
     """
 
