@@ -137,7 +137,11 @@ POPULATIONS = [
 ]
 
 
-@pytest.mark.parametrize("population", POPULATIONS, ids=str)
+@pytest.mark.parametrize(
+    "population",
+    [each if each == Population(60) else pytest.param(each, marks=pytest.mark.slow) for each in POPULATIONS],
+    ids=str,
+)
 def test_guarantees_fail_no_more_often_than_stated(population):
     rules = [*LIMITS.values(), *([BAND] if population == Population(60) else [])]
     error = 3 * math.sqrt(0.05 * 0.95 / DRAWS)
@@ -153,18 +157,21 @@ def test_the_plain_rule_fails_about_half_the_time():
     assert 0.4 < failed < 0.6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("population", [Population(500), Population(100, rows_each=5)], ids=str)
 def test_closed_form_intervals_cover(population):
     for rate in coverage(population, ["recall", "fpr", "precision", "auc"], draws=1_000).values():
         assert 0.925 <= rate <= 0.975
 
 
+@pytest.mark.slow
 def test_bootstrap_intervals_cover():
     names = ["average_precision", "brier", "f1", "threshold"]
     for rate in coverage(Population(150), names, draws=250, resamples=120).values():
         assert 0.9 <= rate <= 0.99
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "auc", "prevalence"),
     [("normal", 0.92, 0.3), ("some events hidden", 0.92, 0.05), ("uniform", 0.6, 0.3)],

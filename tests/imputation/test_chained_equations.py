@@ -23,6 +23,7 @@ def assert_near(model, truth):
     assert (np.abs(table["estimate"].to_numpy() - truth) < 3 * table["std_error"].to_numpy()).all(), table
 
 
+@pytest.mark.slow
 def test_intervals_cover_where_dropping_rows_does_not():
     truth = np.array([-0.5, 0.8, 0.5])
     covered = {"drop": [], "impute": []}

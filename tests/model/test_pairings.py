@@ -146,7 +146,11 @@ FURTHER_KINDS += ["additive probit survey", "additive multinomial clustered"]
 
 @pytest.mark.parametrize(
     ("kind", "is_loaded"),
-    [(kind, True) for kind in KINDS[4:]] + [(kind, False) for kind in ("conditional", *FURTHER_KINDS)],
+    [
+        *((kind, True) for kind in KINDS[4:]),
+        ("conditional", False),
+        *(pytest.param(kind, False, marks=pytest.mark.slow) for kind in FURTHER_KINDS),
+    ],
 )
 def test_no_call_or_chart_fails_but_by_a_refusal(kind, is_loaded, tmp_path):
     model = model_of(kind)
