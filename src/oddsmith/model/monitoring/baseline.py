@@ -226,7 +226,8 @@ def _score_histogram(scores: Sample, prevalence: float | None, rows_are_clusters
     weights = scores.kept_weights
     subjects = None if scores.subjects is None or scores.pooled else scores.subjects[scores.kept]
     if rows_are_clusters and not scores.pooled:
-        subjects = values  # A row's events and its others have one score.
+        # A row's events and its others have one score.
+        subjects = np.unique(values, return_inverse=True)[1]
     are_counts = scores.survey is None
     if len(values) > MOST_SAMPLED and not scores.pooled:
         places = np.random.default_rng(0).choice(len(values), MOST_SAMPLED, replace=False)
