@@ -111,9 +111,9 @@ def test_results_follow_the_choices_and_models_are_kept(fitted):
 
 def test_curves_are_one_click_away(fitted):
     page = fitted
-    page.hit("all", "take advice")
-    assert "s(Income)" in page.code("formula")
-    page.hit("model 0", "curves")
+    page.hit("predictor Records", "predictor Assets", "take advice")
+    assert page.code("formula") == "Status ~ Seniority + Income + s(Assets)"
+    page.hit("model 0", "all", "curves")
     assert page.code("formula") == "Status ~ s(.) + pairs()"
     assert page.cards() == counts(fit("s(.) + pairs()"))
     assert page.count(".pill") == 3
