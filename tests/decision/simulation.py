@@ -1,6 +1,6 @@
 """Draws samples from populations whose truth is known, and counts broken promises and missed intervals.
 
-The tests run part of it. For the tables in docs/thresholds.md: python tests/decision/simulation.py
+The tests run part of it. For the tables in docs/methods-thresholds.md: python tests/decision/simulation.py
 """
 
 import math
