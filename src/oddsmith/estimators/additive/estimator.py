@@ -26,6 +26,9 @@ from oddsmith.solve.additive.detail import refined_curves
 from oddsmith.solve.additive.search import Smoothed, Smoother
 from oddsmith.solve.separation.detect import Separation
 
+# The algebra's cost is the cube of the number of parameters.
+_MOST_WITH_FINER_CURVES = 6000
+
 
 @dataclass(frozen=True)
 class Additive(Estimator):
@@ -77,8 +80,10 @@ class Additive(Estimator):
         if encoding.most_pairs:
             announce("Looking for pairs")
             wider = with_best_pairs(draft, is_weighted=bool(self.design_effects))
-        if finer := refined_curves(engine, smoother.problem.family, draft.parameters, self.design_effects):
-            wider = wider.with_variables(finer)
+        for number in refined_curves(engine, smoother.problem.family, draft.parameters, self.design_effects):
+            finer = wider.with_variables([number])
+            if family.with_width(finer.width).size <= _MOST_WITH_FINER_CURVES:
+                wider = finer
         if wider.pairs != encoding.pairs:
             widest = stages.fit(self._recast(draft, wider), draft, is_draft=True)
             wider = without_idle_pairs(widest, self.design_effects)

@@ -35,7 +35,7 @@ _MOST_REFINED = 3
 def refined_curves(
     engine: Engine, family: Family, parameters: Floats, design_effects: Mapping[tuple[str, ...], float]
 ) -> list[Number]:
-    """The variables whose residuals call for more knots, each with its finer curve."""
+    """The variables whose residuals call for more knots, with their finer curves. The clearest is first."""
     numbers = [each for each in engine.design.encoding.numbers if _can_refine(each)]
     if not numbers or engine.rows < _FEWEST_ROWS:
         return []
