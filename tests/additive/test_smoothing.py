@@ -172,6 +172,12 @@ def test_a_number_that_is_really_a_code_does_as_well_as_a_factor(route, tmp_path
     assert od.load(tmp_path / "model.json").predict(new).equals(model.predict(new))
 
 
+def test_copies_of_rows_earn_a_curve_no_more_knots():
+    table = made_up(wave, 1000)
+    model = od.fit(pl.concat([table] * 4), "y ~ s(x) + s(z)")
+    assert len(model.shapes("x")) == len(od.fit(table, "y ~ s(x) + s(z)").shapes("x"))
+
+
 @pytest.mark.parametrize("ordered", [True, False])
 def test_a_curve_gets_more_knots_beside_a_pair_that_is_found(ordered):
     table = districts(4000).with_columns(y=pl.col("y") + (pl.col("y") * pl.int_range(4000) % 2))

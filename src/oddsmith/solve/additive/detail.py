@@ -37,11 +37,12 @@ def refined_curves(
 ) -> list[Number]:
     """The variables whose residuals call for more knots, with their finer curves. The clearest is first."""
     numbers = [each for each in engine.design.encoding.numbers if _can_refine(each)]
-    if not numbers or engine.rows < _FEWEST_ROWS:
+    if not numbers or engine.totals.sum() < _FEWEST_ROWS:
         return []
     job = partial(_sampled, engine.design, family, parameters, numbers, math.ceil(engine.rows / _TESTED_ROWS))
     parts = zip(*engine.reduce_loaded(job, add), strict=True)
-    losses, scores, variances, *columns = (np.concatenate(each, axis=-1) for each in parts)
+    fitted, losses, scores, variances, *columns = (np.concatenate(each, axis=-1) for each in parts)
+    variances *= _dispersion(fitted, scores, variances)
     gains = np.array(
         [
             _clear_gain(number, values, scores, variances * design_effects.get((number.name,), 1.0))
@@ -66,16 +67,24 @@ def _sampled(
     step: int,
     loaded: LoadedRows,
 ) -> list[list[Floats]]:
-    """Of the spaced rows: the weighted losses, scores and variances, and then each number's values."""
+    """Of the spaced rows: the fit, the weighted losses, scores and variances, and each number's values."""
     rows, weights = spaced_rows(loaded, step)
     if not len(rows):
         return []
     values = loaded.values.take(rows)
     block = Block(design.loader(values, slice(None))(), loaded.labels[rows], weights, values.offset)
-    losses = -family.own_log_probabilities(family.linear_predictors(block, parameters), block.labels)
+    fitted = family.linear_predictors(block, parameters)
+    losses = -family.own_log_probabilities(fitted, block.labels)
     scores, variances = uncorrelated_residuals(family, parameters, block)
     columns = [np.asarray(values.columns[number.name], float) for number in numbers]
-    return [[losses * weights, scores * weights, variances * weights, *columns]]
+    return [[np.atleast_2d(fitted)[0], losses * weights, scores * weights, variances * weights, *columns]]
+
+
+def _dispersion(fitted: Floats, scores: Floats, variances: Floats) -> float:
+    """Copies of a row, as in a bootstrap sample, would make every curve look rough. They share a fit."""
+    _, groups = np.unique(fitted.round(10), return_inverse=True)
+    squares = sum(float((np.bincount(groups, each) ** 2).sum()) for each in scores)
+    return max(squares / (float(variances.sum()) + CELL_PRIOR), 1.0)
 
 
 def _clear_gain(number: Number, values: Floats, scores: Floats, variances: Floats) -> float:
