@@ -7,7 +7,7 @@ from scipy import stats
 from oddsmith.base.distributions import binomial_cdf
 
 
-@pytest.mark.parametrize("trials", [1, 2, 29, 1_000, 100_000, 100_001, 10**9])
+@pytest.mark.parametrize("trials", [1, 2, 29, 1_000, 10_000, 10_001, 10**9])
 @pytest.mark.parametrize("chance", [0, 1e-9, 0.01, 0.5, 0.9, 1])
 def test_the_binomial_tail_keeps_its_digits(trials, chance):
     spread = np.sqrt(trials * chance * (1 - chance)) + 1

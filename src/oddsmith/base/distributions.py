@@ -15,7 +15,7 @@ from oddsmith.base.arrays import Floats
 
 # Beyond the root of this, erfc underflows.
 _LARGEST_SQUARE = 700
-_MOST_SUMMED_TRIALS = 100_000
+_MOST_SUMMED_TRIALS = 10_000
 
 
 def normal_p(statistics: Floats) -> Floats:
