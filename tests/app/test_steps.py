@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import threading
 import zipfile
 from pathlib import Path
@@ -12,15 +11,14 @@ import polars as pl
 import pytest
 from PIL import Image
 from support.app import CREDIT, AppPage, by_key, run_commands, run_python
-from support.drivers import DRIVERS
+from support.drivers import BROWSERS, DRIVERS
 
 import oddsmith as od
 
-BROWSERS = os.environ.get("ODDSMITH_BROWSERS", "chromium,firefox").split(",")
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
-@pytest.fixture(scope="module", params=BROWSERS)
+@pytest.fixture(scope="module", params=[name for name in BROWSERS if name != "webkit"])
 def driver(request):
     with DRIVERS[request.param]() as started:
         yield started

@@ -1,9 +1,8 @@
-import os
 import shutil
 from functools import cache
 
 import pytest
-from support.drivers import DRIVERS
+from support.drivers import BROWSERS, DRIVERS
 from support.pages import DESKTOP, Page, Site
 from support.reports import (
     CREDIT,
@@ -12,8 +11,6 @@ from support.reports import (
     outside_scores,
     rare_table,
 )
-
-BROWSERS = os.environ.get("ODDSMITH_BROWSERS", "chromium").split(",")
 
 
 @pytest.fixture(scope="session")

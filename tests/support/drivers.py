@@ -74,3 +74,4 @@ def set_viewport(driver, width, height):
 
 
 DRIVERS = {"chromium": chromium, "firefox": firefox, "webkit": webkit}
+BROWSERS = os.environ.get("ODDSMITH_BROWSERS", "chromium").split(",")

@@ -49,7 +49,7 @@ class Smoothing:
 
     def covariance(self, inverse: Floats, layout: Integers, shift: Floats) -> Covariance:
         """From the `inverse` of H + S, for columns whose centres have moved by `shift`."""
-        matrix = self.doubt @ self.doubt.T
+        matrix: Floats = self.doubt @ self.doubt.T
         matrix += inverse
         if not shift.any():
             return Covariance(matrix)
