@@ -41,7 +41,8 @@ def parser_of(name: str) -> ArgumentParser:
 
 def overview() -> str:
     """What `oddsmith --help` prints."""
-    lines = [f"  {name:<11}{known.purpose}" for name, known in COMMANDS.items()]
+    width = max(map(len, COMMANDS)) + 2
+    lines = [f"  {name:<{width}}{known.purpose}" for name, known in COMMANDS.items()]
     return "\n".join(
         [
             "usage: oddsmith COMMAND [options]\n",

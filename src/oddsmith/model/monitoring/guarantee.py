@@ -57,10 +57,14 @@ def trials_of(
 def _added_up(parts: list[pl.DataFrame]) -> pl.DataFrame:
     """A subject is settled at its last time."""
     whole = pl.concat(parts)
-    sums = pl.col("trials", "failures").sum()
     if "subject" in whole.columns:
-        return whole.group_by("subject").agg(pl.col("time").max(), sums)
-    return whole.group_by("time").agg(sums)
+        return whole.group_by("subject").agg(pl.col("time").max(), pl.col("trials", "failures").sum())
+    # Most files are in order already, and then this is far quicker than grouping by a hash.
+    times, *counts = (each.to_numpy() for each in whole.sort("time"))
+    starts = np.flatnonzero(np.diff(times, prepend=-np.inf))
+    return pl.DataFrame(
+        [times[starts], *(np.add.reduceat(each, starts) for each in counts)], whole.columns, orient="col"
+    )
 
 
 @dataclass(frozen=True)
@@ -84,22 +88,25 @@ class SequentialTest:
         allowed = np.clip(1 - limit.bound if limit.is_floor else limit.bound, 1e-12, 1 - 1e-12)
         believed = _ODDS_RATIOS * allowed / (1 - allowed + _ODDS_RATIOS * allowed)
         stakes = ((believed - allowed) / (allowed * (1 - allowed)))[:, None]
-        if "subject" in table.columns:
+        has_subjects = "subject" in table.columns
+        if has_subjects:
             failures = failures / trials
             trials = np.ones(len(trials))
-            gains = np.log1p(stakes * (failures - allowed))
-        else:
-            gains = failures * np.log1p(stakes * (1 - allowed)) + (trials - failures) * np.log1p(
-                -stakes * allowed
-            )
 
         reached = trials.cumsum()
         looks = np.flatnonzero(np.diff(times, append=np.inf))
-        looks = looks[
-            np.diff(np.floor(_DENSE_LOOKS * np.log1p(reached[looks] / _DENSE_LOOKS)), append=np.inf) > 0
-        ]
-        wealth = _log_wealth(gains.cumsum(axis=1)[:, looks], reached[looks], 0.5 if has_times else 0.0)
-        return cls(limit, times[looks], reached[looks], failures.cumsum()[looks], wealth)
+        spacing = np.floor(_DENSE_LOOKS * np.log1p(reached[looks] / _DENSE_LOOKS))
+        looks = looks[np.diff(spacing, append=np.inf) > 0]
+        reached = reached[looks]
+        failed = failures.cumsum()[looks]
+        if has_subjects:
+            gains = np.log1p(stakes * (failures - allowed)).cumsum(axis=1)[:, looks]
+        else:
+            gains = failed * np.log1p(stakes * (1 - allowed))
+            gains += (reached - failed) * np.log1p(-stakes * allowed)
+        return cls(
+            limit, times[looks], reached, failed, _log_wealth(gains, reached, 0.5 if has_times else 0.0)
+        )
 
     @property
     def p_value(self) -> float:
