@@ -274,7 +274,8 @@ def test_the_files_are_of_every_kind():
     models = [od.load(path) for path in SAVED]
     assert {model.kind for model in models} == {"binary", "multinomial", "ordinal"}
     assert {model.link for model in models} == {"logit", "probit", "cloglog"}
-    assert {model.method for model in models} >= {"mle", "firth", "ridge", "lasso", "mixed", "conditional"}
+    methods = {"mle", "firth", "ridge", "lasso", "mixed", "conditional", "additive"}
+    assert {model.method for model in models} >= methods
 
 
 def members(value):

@@ -52,6 +52,8 @@ def models():
     north = pl.col("site") == "north"
     one_in_north = pl.concat([rows.filter(~north), rows.filter(north).drop_nulls("age").head(1)])
     only_no = pl.when(north).then(pl.lit("no")).otherwise("y")
+    # An interaction that a search for pairs will find, and that a plain model's summary will point to.
+    crossed = rows.with_columns(y=(pl.col("y") == "yes") ^ pl.col("smoker"))
     return {
         "complete": od.fit(rows, EVERYTHING, missing="indicator", split=(0.7, 0.2, 0.1)).decide(
             "alarms <= 100"
@@ -85,6 +87,16 @@ def models():
         "bins": od.fit(rows, "y ~ bins(dose) + bins(site) + bins(age, edges=[40])"),
         "card": od.fit(rows, "y ~ bins(dose) + site + bins(age, edges=[40])").to_points().decide("max f1"),
         "conditional": od.fit(rows, "y ~ dose + site + strata(age)"),
+        "curves": od.fit(rows, 'y ~ s(dose, monotone="up") + s(age, cycle=80) + s(site) + s(count, smoker)'),
+        "pairs": od.fit(crossed, "y ~ s(age) + s(smoker) + s(count) + pairs(1)"),
+        "missed_pair": od.fit(crossed, "y ~ age + smoker + count"),
+        "monitored": od.fit(rows, "y ~ age + site + dose", missing="indicator", split=(0.6, 0.2, 0.2)).decide(
+            "recall >= 0.8", confidence=0.9
+        ),
+        "monotone_bins": od.fit(
+            rows, 'y ~ bins(dose, monotone="up") + bins(age, most=4, least=0.1) + bins(size)'
+        ),
+        "auxiliary": od.fit(rows, "y ~ age + dose", missing=od.Impute(5, auxiliary=["size"])),
     }
 
 
