@@ -15,14 +15,20 @@ from oddsmith.prepare.steps import prepare
 from oddsmith.sampling.folds import make_folds
 from oddsmith.sampling.splits import Selection
 
-GROUPED = {"mixed": "(1 | g)", "conditional": "strata(g)"}
+# Some estimators are for formulas of their own.
+FORMULAS = {
+    "mixed": "y ~ a + b + c + (1 | g)",
+    "conditional": "y ~ a + b + c + strata(g)",
+    "additive": "y ~ a + b + s(c)",
+}
 
 
 def fit_by(estimator, matrix, labels):
-    if estimator.name in GROUPED:
+    if estimator.name in FORMULAS:
         table = {"y": labels, "g": np.arange(len(labels)) % 20, **dict(zip("abc", matrix.T, strict=True))}
-        spec = FitSpec(f"y ~ a + b + c + {GROUPED[estimator.name]}")
-        return estimator.fit(prepare(spec.open(table, {}), spec).engine, Binary(4))
+        spec = FitSpec(FORMULAS[estimator.name])
+        rows = prepare(spec.open(table, {}), spec)
+        return estimator.fit(rows.engine, Binary(rows.encoding.width))
     engine = matrix_engine(
         matrix, labels, Selection(None, None), 2, folds=lambda: make_folds(labels, None, seed=0)
     )
@@ -34,7 +40,8 @@ def test_a_fit_has_the_abilities_that_its_saved_method_gives(method):
     fit = fit_by(ESTIMATORS[method], *simulate(0, 200, 3))
     assert fit.method == method
     assert fit.abilities == abilities_of(method)
-    assert (fit.covariance(np.zeros(4)) is not None) == fit.abilities.has(Ability.STANDARD_ERRORS)
+    covariance = fit.covariance(np.zeros(fit.problem.family.size))
+    assert (covariance is not None) == fit.abilities.has(Ability.STANDARD_ERRORS)
     for ability in fit.abilities.refusals:
         with pytest.raises(od.FitError, match=r"^This (is|was|needs|shows|compares) .*\.$"):
             fit.abilities.require(ability, "This")

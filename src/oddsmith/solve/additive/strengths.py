@@ -105,4 +105,4 @@ def strength_step(
     turns_back = change * last.change < 0
     limits = np.where(turns_back, last.limits / 2, np.minimum(1.2 * last.limits, _LONGEST_STEP))
     change = (log_strengths + change.clip(-limits, limits)).clip(lowest, highest) - log_strengths
-    return StrengthStep(change, limits, float(np.abs(slopes * change).max(initial=0)) / 2)
+    return StrengthStep(change, limits, float(np.abs(slopes * change).max()) / 2)
