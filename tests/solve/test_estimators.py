@@ -43,7 +43,7 @@ def test_a_fit_has_the_abilities_that_its_saved_method_gives(method):
     covariance = fit.covariance(np.zeros(fit.problem.family.size))
     assert (covariance is not None) == fit.abilities.has(Ability.STANDARD_ERRORS)
     for ability in fit.abilities.refusals:
-        with pytest.raises(od.FitError, match=r"^This (is|was|needs|shows|compares) .*\.$"):
+        with pytest.raises(od.FitError, match=r"^This (is|was|has|needs|shows|compares) .*\.$"):
             fit.abilities.require(ability, "This")
 
 
