@@ -4,14 +4,13 @@ Each peer is a loop of like fits and takes up to minutes, so it is timed on the 
 title gives. The target is scaled to match: taking twice as long over a tenth of the job is 20x.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 import oddsmith as od
 from benchmarks import fashion, synthetic
 from benchmarks.harness import Contest, Peer, workload
 from oddsmith.api.model import fitted_of
+from oddsmith.base.records import replace
 from oddsmith.model.training import Training
 
 ROWS, TERMS = 100_000, 30

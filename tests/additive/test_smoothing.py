@@ -1,7 +1,6 @@
 """The additive estimator: its estimates, its strengths, its bands and its constraints."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,6 +11,7 @@ from support.reference import FOLDER
 from support.routes import fit_by
 
 import oddsmith as od
+from oddsmith.base.records import replace
 from oddsmith.estimators.additive import stages
 from oddsmith.solve.additive import posterior
 from oddsmith.solve.additive.search import Precision

@@ -177,7 +177,7 @@ def test_what_is_not_in_a_columns_units_is_refused(options, message, table):
 
 def test_a_file_without_the_ranges_is_right_or_says_so(table):
     """A file of 0.2.1 holds the range of each term, and none of the columns inside them."""
-    from dataclasses import replace
+    from oddsmith.base.records import replace
 
     fresh = od.fit(table, "two ~ log1p(count) + I(a / b) + I(flag > 0)")
     fitted = fitted_of(fresh)

@@ -1,5 +1,4 @@
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ from scipy.stats import binom
 from oddsmith import scores
 from oddsmith.api.scores import labelled_of
 from oddsmith.base.errors import LimitError, RuleError
+from oddsmith.base.records import replace
 
 
 def allowed(trials, rate, risk):

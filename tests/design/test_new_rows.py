@@ -1,7 +1,5 @@
 """A new cell is read by the column's stored format, and never by where its value would fall."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -9,6 +7,7 @@ from msgspec import structs
 
 import oddsmith as od
 from oddsmith.api.model import fitted_of
+from oddsmith.base.records import replace
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.metadata import Metadata
 from oddsmith.formula.scoring_rows import NewRows

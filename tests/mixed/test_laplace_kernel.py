@@ -1,6 +1,6 @@
 """Laplace's approximation on plain arrays, against the textbook's formula with dense matrices."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.linalg import block_diag
 
 from oddsmith.base.errors import FitError
+from oddsmith.base.records import replace
 from oddsmith.family.binary import Binary
 from oddsmith.family.cloglog import ComplementaryLogLog
 from oddsmith.family.logit import LOGIT

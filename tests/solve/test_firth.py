@@ -1,7 +1,6 @@
 """Firth's method where its likelihood is awkward: far from the estimate, and with several peaks."""
 
 import math
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -12,6 +11,7 @@ from scipy.special import expit
 from support.oracle import with_intercept
 
 import oddsmith as od
+from oddsmith.base.records import replace
 from oddsmith.solve.firth.objective import FirthObjective
 
 

@@ -1,6 +1,5 @@
 """`screen`: which columns tell the labels apart on their own."""
 
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,6 +9,7 @@ from oddsmith.base.errors import FormulaError, OddsmithError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.keywords import checks_keywords
 from oddsmith.base.progress import announce, unheard
+from oddsmith.base.records import replace
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.options import ReadOptions
 from oddsmith.columns.table import Table

@@ -3,7 +3,8 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from oddsmith.app.analysis import Analysis, Candidate
 from oddsmith.app.files import Held
@@ -23,8 +24,7 @@ _WIDTH = 100
 _NO_COMMAND = "# A label or a code here holds a comma, which a command can't say. Use the Python."
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(Struct, frozen=True):
     """Three spellings of one analysis. They name files as seen from the folder that holds them."""
 
     formula: str

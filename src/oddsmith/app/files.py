@@ -2,9 +2,10 @@
 
 import re
 import secrets
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from zipfile import ZipFile, is_zipfile
+
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.words import counted
@@ -17,8 +18,7 @@ _MOST_PACKED_FILES = 200_000
 EXAMPLE = Path(__file__).with_name("static") / "credit.csv"
 
 
-@dataclass(frozen=True)
-class Held:
+class Held(Struct, frozen=True):
     """A file or folder that may be read.
 
     Attributes:

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from oddsmith.app.analysis import Analysis, Candidate, TickedColumn
 from oddsmith.base.errors import FormulaError, OddsmithError
+from oddsmith.base.records import replace
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.formula.syntax import quoted
 from oddsmith.prepare.plan import make_plan

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from oddsmith.base.errors import OddsmithError, RuleError
 from oddsmith.base.words import button_for, listed
@@ -30,8 +31,7 @@ _PATTERNS = {
 }
 
 
-@dataclass(frozen=True)
-class Button:
+class Button(Struct, frozen=True):
     """Pressing it sets an option."""
 
     words: str

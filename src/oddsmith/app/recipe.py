@@ -6,9 +6,9 @@ shows the spellings, so the three can't disagree.
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from oddsmith.app.analysis import Analysis, Candidate, ReadingChoices, Rows
@@ -18,8 +18,7 @@ from oddsmith.sampling.declarations import Frequency, Sampling
 from oddsmith.sampling.splits import Split
 
 
-@dataclass(frozen=True)
-class Argument:
+class Argument(Struct, frozen=True):
     """A keyword of a call. `flags` is None where the command line has no way to say it."""
 
     name: str
@@ -28,8 +27,7 @@ class Argument:
     flags: Sequence[str] | None
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Struct, frozen=True):
     """The arguments of `fit`, and then of `to_points` and `decide` if those are called."""
 
     formula: str

@@ -1,7 +1,6 @@
 """Each screen's results: some of the report's own sections, in the report's own templates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -17,6 +16,7 @@ from oddsmith.app.requests import TABLES, Screen
 from oddsmith.app.workspace import Workspace
 from oddsmith.base.errors import OddsmithError
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.base.words import counted
 from oddsmith.estimators.abilities import Ability
 from oddsmith.model.fitted import FittedModel

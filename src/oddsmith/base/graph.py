@@ -16,17 +16,19 @@ A number may be null (NaN, or NULL in SQL). Arithmetic on a null gives null, and
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from typing import Any
+
+from msgspec import Struct, field
+
+from oddsmith.base.records import replace
 
 INPUTS = ("number", "date", "level", "group")
 
 _serials = count()
 
 
-@dataclass(frozen=True, eq=False)
-class Node:
+class Node(Struct, frozen=True, eq=False):
     """One operation. Nodes are equal only to themselves.
 
     Attributes:
@@ -74,8 +76,7 @@ Operand = Node | float
 NULL = math.nan
 
 
-@dataclass(frozen=True)
-class Members:
+class Members(Struct, frozen=True):
     """A group of numbers: a list under `column`, or flat columns named `prefix` and a number from 1."""
 
     column: str
@@ -83,16 +84,14 @@ class Members:
     width: int
 
 
-@dataclass(frozen=True)
-class Complaint:
+class Complaint(Struct, frozen=True):
     """Why a row isn't scored: the values of these columns, and then this text."""
 
     columns: tuple[str, ...]
     text: str
 
 
-@dataclass(frozen=True)
-class Constants:
+class Constants(Struct, frozen=True):
     """A table of numbers, with a remark on each if that helps a reader."""
 
     name: str
@@ -100,8 +99,7 @@ class Constants:
     remarks: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Pieces:
+class Pieces(Struct, frozen=True):
     """A function in pieces that meet at ascending `knots`. With `right`, a knot ends the step before it."""
 
     name: str
@@ -110,8 +108,7 @@ class Pieces:
     right: bool = False
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Struct, frozen=True):
     """A table of two dimensions: its `values` row by row, with `width` to a row."""
 
     name: str
@@ -119,16 +116,14 @@ class Grid:
     width: int
 
 
-@dataclass(frozen=True)
-class Ranking:
+class Ranking(Struct, frozen=True):
     """The `names` of a ranking's numbers, of which only the first `count` in their order are wanted."""
 
     names: tuple[str, ...]
     count: int
 
 
-@dataclass(frozen=True)
-class ScoringGraph:
+class ScoringGraph(Struct, frozen=True):
     """A model's outputs by name. `about` describes it, in lines that may hold anything a user typed."""
 
     outputs: dict[str, Node]

@@ -8,8 +8,9 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.scratch import scratch_path
@@ -25,8 +26,7 @@ _FORMAT_SUFFIX = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class FileKind:
+class FileKind(Struct, frozen=True):
     """What is being written: its name in a sentence, the suffixes that suit it, and how to know one."""
 
     name: str

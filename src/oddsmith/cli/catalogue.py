@@ -2,15 +2,15 @@
 
 from argparse import ArgumentParser
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from oddsmith.cli import options, values
 
 Arguments = Callable[[ArgumentParser], None]
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     """What the help says of a command, and the function that declares its arguments."""
 
     purpose: str

@@ -4,7 +4,8 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from oddsmith.base.output import write_standard_output
 from oddsmith.base.words import printable
@@ -12,8 +13,7 @@ from oddsmith.present.sections import Section
 from oddsmith.present.terminal import as_text
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(Struct, frozen=True):
     """Sections to lay out, finished bytes, or a call that writes. Remarks go to standard error.
 
     `status` is the exit status.

@@ -5,9 +5,10 @@ The help reads this too, so it imports nothing heavy.
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError
 
@@ -85,8 +86,7 @@ MODEL_TABLES: dict[str, Callable[["Model", Namespace], "DataFrame"]] = {
 }
 
 
-@dataclass(frozen=True)
-class Counting:
+class Counting(Struct, frozen=True):
     """Scores, with the thresholds at which a command counts them: those of --at, and the rule's choice."""
 
     scores: "LabelledScores"

@@ -1,7 +1,7 @@
 """A table of named columns, held as a Polars frame."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from oddsmith.base.arrays import Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.words import option
 from oddsmith.columns.matrices import Matrix, as_matrix
 from oddsmith.columns.metadata import Metadata

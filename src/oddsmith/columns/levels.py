@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Integers, Numbers
 from oddsmith.base.errors import DataError
@@ -31,8 +31,7 @@ UNSEEN = -2
 _ALLELES = re.compile(r"[^\W\dyn]|(([a-z])\W?\2\W?)+")
 
 
-@dataclass(frozen=True)
-class Levels:
+class Levels(Struct, frozen=True):
     """A column as levels.
 
     Attributes:

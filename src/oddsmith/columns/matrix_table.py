@@ -1,12 +1,13 @@
 """An array or a sparse matrix as a table."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Integers
+from oddsmith.base.records import replace
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.matrices import Matrix, is_sparse, stack_matrices
 from oddsmith.columns.metadata import Metadata

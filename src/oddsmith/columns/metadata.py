@@ -1,16 +1,16 @@
 """What is known about a table besides its values: what its source declares, and how it was read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+
+from msgspec import Struct, field
 
 from oddsmith.columns.options import Code, Codes, Options
 from oddsmith.notes.note import Note
 
 
-@dataclass(frozen=True)
-class ColumnFormat:
+class ColumnFormat(Struct, frozen=True):
     """How a column of text was written in training. A model keeps this, and reads new values by it.
 
     These names are fields of the model file.
@@ -36,8 +36,7 @@ class ColumnFormat:
     formatted: bool = False
 
 
-@dataclass(frozen=True)
-class Coding:
+class Coding(Struct, frozen=True):
     """What a typed source declares about a column of codes. The table holds the codes themselves.
 
     Attributes:
@@ -56,8 +55,7 @@ class Coding:
     conflict: str | None = None
 
 
-@dataclass(frozen=True)
-class Unusable:
+class Unusable(Struct, frozen=True):
     """Why a column of the source isn't in the table.
 
     `.` in a formula passes over such a column, unless its `kind` is "ambiguous".
@@ -73,8 +71,7 @@ class Unusable:
         return f"{self.cause}. {self.remedy}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Metadata:
+class Metadata(Struct, frozen=True, kw_only=True):
     """Where a table came from, what its source declares, and how its columns were read.
 
     Attributes:

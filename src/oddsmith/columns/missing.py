@@ -1,11 +1,11 @@
 """NaValues the values that the option `na` names."""
 
 import re
-from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.columns.cells import MIXED, as_names
@@ -20,8 +20,7 @@ EPOCH = date(1970, 1, 1)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-]?[0-9]+)?|-?inf")
 
 
-@dataclass(frozen=True)
-class NaValues:
+class NaValues(Struct, frozen=True):
     """Values that mean missing: as folded text, as numbers, and as days since 1970."""
 
     words: tuple[str, ...] = ()

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, Self
 
-from msgspec.structs import replace
-
+from oddsmith.base.records import replace
 from oddsmith.base.words import counted, listed
 from oddsmith.columns.spellings import level_key
 from oddsmith.notes.note import Note

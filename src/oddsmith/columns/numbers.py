@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.records import replace
 from oddsmith.columns.cells import MIXED, NUMBER, TEXT, as_text
 from oddsmith.columns.levels import is_text
 from oddsmith.columns.missing import NaValues
@@ -44,8 +45,7 @@ _OTHER_MARK = {".": ",", ",": "."}
 _DECORATED = re.compile(r"[^\w.,]*(?:[A-Za-z]{1,3}[$ ]+)?([0-9.,][0-9.,' ]*(?:e[+-]?\d+)?)[^0-9]{0,7}", re.I)
 
 
-@dataclass(frozen=True)
-class ParsedValues:
+class ParsedValues(Struct, frozen=True):
     """Float64 values, NaN where missing. `unreadable` marks the rows that held something else."""
 
     values: Floats
@@ -55,8 +55,7 @@ class ParsedValues:
 Role = Literal["decimal", "thousands"]
 
 
-@dataclass(frozen=True)
-class NumberFormat:
+class NumberFormat(Struct, frozen=True):
     """All that is needed to read a cell by itself as a number.
 
     Only digits like 1,234 and 1.234 have two readings: `comma` and `point` settle them, and None leaves them
@@ -73,8 +72,7 @@ class NumberFormat:
     na: NaValues = NaValues()
 
 
-@dataclass(frozen=True)
-class CellNumbers:
+class CellNumbers(Struct, frozen=True):
     """NaN where a cell has no number. `unsure` marks two readings. `units` is None if no cell has one."""
 
     values: Floats

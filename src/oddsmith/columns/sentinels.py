@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
@@ -55,8 +55,7 @@ _WIDE_GAP = 4
 _HEAD = 4096
 
 
-@dataclass(frozen=True)
-class EndCodes:
+class EndCodes(Struct, frozen=True):
     """The `counts` of the usual codes at the two ends of a column, and the range of the other values.
 
     `steps` are those other values, if they are all small whole numbers. `total` counts every value.

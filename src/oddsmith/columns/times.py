@@ -1,14 +1,15 @@
 """Dates in the usual spellings, as time. Moments with a zone are taken to UTC."""
 
 import re
-from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.caching import cached_property
+from oddsmith.base.records import replace
 from oddsmith.columns.cells import MIXED, TIME, as_names, as_text
 from oddsmith.columns.levels import casts_to_text
 from oddsmith.columns.missing import NaValues
@@ -46,8 +47,7 @@ _VERSION = re.compile(r"([0-9]\.[0-9]+|[0-9]+\.[0-9])\.[0-9]{2}")
 _FIELDS = ("year", "month", "day", "between", "hour", "minute", "second", "half", "east", "east_minutes")
 
 
-@dataclass(frozen=True)
-class DateFormat:
+class DateFormat(Struct, frozen=True):
     """All that is needed to read a cell by itself as a time.
 
     `order` says whether "day" or "month" comes first where either could. A two-digit year is one of the
@@ -59,8 +59,7 @@ class DateFormat:
     na: NaValues = NaValues()
 
 
-@dataclass(frozen=True)
-class CellTimes:
+class CellTimes(Struct, frozen=True):
     """Microseconds since 1970, NaN for none.
 
     `unsure` marks dates such as 01/02/2024 of unknown order, `contrary` those that could only be read in the

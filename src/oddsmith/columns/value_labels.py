@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import polars as pl
 
+from oddsmith.base.records import replace
 from oddsmith.columns.levels import distinct_values, is_text, value_name
 from oddsmith.columns.metadata import Coding
 from oddsmith.columns.options import Code

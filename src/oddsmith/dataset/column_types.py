@@ -5,13 +5,15 @@ infers a type in memory judges that. Its verdict becomes a `Conversion`, which e
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.columns.cells import as_names, as_text
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.groups import as_group
@@ -45,8 +47,7 @@ from oddsmith.io.partitions import Columns
 from oddsmith.notes.note import Note
 
 
-@dataclass(frozen=True)
-class Conversion:
+class Conversion(Struct, frozen=True):
     """How to bring one partition of a column to its `dtype`, with nothing left to judge.
 
     Attributes:

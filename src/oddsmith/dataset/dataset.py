@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import polars as pl
+from msgspec import Struct, field
 
+from oddsmith.base.records import replace
 from oddsmith.columns.table import Table
 
 Result = TypeVar("Result")
@@ -15,8 +17,7 @@ Result = TypeVar("Result")
 Extras = Mapping[int, Any] | None
 
 
-@dataclass(frozen=True, eq=False)
-class LoadedPartition:
+class LoadedPartition(Struct, frozen=True, eq=False):
     """One partition's rows. `arrays` holds, by role, what came beside the table, such as its labels."""
 
     number: int

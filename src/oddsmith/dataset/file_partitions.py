@@ -2,16 +2,17 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import count_pass
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed, option
 from oddsmith.columns.metadata import Metadata
 from oddsmith.columns.value_labels import merged_codings
@@ -24,8 +25,7 @@ from oddsmith.io.header.find import check_has_lines
 from oddsmith.io.partitions import MemoryPartition, ParquetPartition, Partition, TextPartition
 
 
-@dataclass(frozen=True)
-class PartitionedFiles:
+class PartitionedFiles(Struct, frozen=True):
     """Files as one table. In `dtypes`, a column that isn't `needed` has the type Null."""
 
     partitions: list[Any]
@@ -35,8 +35,7 @@ class PartitionedFiles:
     metadata: Metadata
 
 
-@dataclass(frozen=True)
-class FileContents:
+class FileContents(Struct, frozen=True):
     """What a file, or a parsed partition of one, holds. A column without a value has the type Null.
 
     `is_typed` says that the file declares those types, so that they weren't inferred from this part of it.

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ import polars as pl
 from oddsmith.base.errors import DataError
 from oddsmith.base.memory import available_memory
 from oddsmith.base.progress import announce, count_pass
+from oddsmith.base.records import replace
 from oddsmith.columns.convert.series import is_dask, is_dask_frame
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.groups import as_group

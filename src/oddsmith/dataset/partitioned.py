@@ -1,7 +1,7 @@
 """A table whose partitions are loaded anew in every pass: from disk, or by a Dask cluster's workers."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn, Self
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce, count_pass, unheard
+from oddsmith.base.records import replace
 from oddsmith.columns.convert.series import stacked
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.table import Table

@@ -1,11 +1,12 @@
 """The columns to read from a partitioned table, and the types that every partition is brought to."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
 
 import polars as pl
+from msgspec import Struct, field
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.columns.cells import MIXED, as_mixed, as_names
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.groups import gather_groups
@@ -17,8 +18,7 @@ from oddsmith.dataset.column_types import Conversion
 from oddsmith.io.partitions import Columns
 
 
-@dataclass(frozen=True)
-class ReadRequest:
+class ReadRequest(Struct, frozen=True):
     """What a table is opened for.
 
     Attributes:
@@ -49,8 +49,7 @@ class ReadRequest:
         ]
 
 
-@dataclass(frozen=True)
-class Schema:
+class Schema(Struct, frozen=True):
     """Brings a partition, as it was found, to the same columns and types as every other.
 
     Attributes:

@@ -4,10 +4,9 @@ From the counts comes a short column that stands in for the whole. That lets the
 in memory judge one that was never in one place.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.columns.cells import MIXED, as_text
 from oddsmith.columns.infer.text import CODE_PATTERN
@@ -20,16 +19,14 @@ STAND_IN_ROWS = 200_000
 _ALWAYS_SHOWN = 200
 
 
-@dataclass(frozen=True)
-class RowCounter:
+class RowCounter(Struct, frozen=True):
     """The ends of a column that counts up by one, as row numbers do."""
 
     first: float
     last: float
 
 
-@dataclass(frozen=True)
-class ValueCounts:
+class ValueCounts(Struct, frozen=True):
     """`values` has the columns value, count, kind and hash.
 
     Of each kind of value, those with the lowest hashes are kept, with their exact counts. So a few words

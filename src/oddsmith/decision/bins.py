@@ -5,13 +5,14 @@ They are as fine as their number allows, and the same however the rows were divi
 edges too.
 """
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
+from oddsmith.base.records import replace
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.thresholds import SLACK, Scale, round_edges
 
@@ -23,8 +24,7 @@ _MOST_GROUPED_BINS = 2**13
 _MOST_SUBJECTS = 2**21
 
 
-@dataclass(frozen=True)
-class Bins:
+class Bins(Struct, frozen=True):
     """The total weight of each label in each bin.
 
     cells: the columns value (the bin's lower edge), event and weight, and perhaps group.
@@ -140,8 +140,7 @@ def _keys(values: Floats) -> Integers:
     return np.where(values < 0, -sizes, sizes)
 
 
-@dataclass(frozen=True)
-class OneEach:
+class OneEach(Struct, frozen=True):
     """For a guarantee, a row drawn at random from each subject; of very many, from a random share."""
 
     rows: pl.DataFrame

@@ -1,15 +1,16 @@
 """Checks the labels and scores that a user brings, for rows that are in memory."""
 
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arguments import whole_number
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.words import counted, spelt
 from oddsmith.columns.convert.series import coding_of, to_series
 from oddsmith.columns.frame_table import FrameTable
@@ -29,8 +30,7 @@ from oddsmith.sampling.declarations import Frequency, Sampling
 from oddsmith.sampling.weights import WeightSummary, are_sampling_weights
 
 
-@dataclass(frozen=True, eq=False)
-class ScoreRequest:
+class ScoreRequest(Struct, frozen=True, eq=False):
     """What `od.scores` was given. Each of the first five is an array or a column's name, or else None.
 
     sampling: the design, if the weights are known to be sampling weights. Its own weights are `weights`.
@@ -82,8 +82,7 @@ class ScoreRequest:
         return {role: given for role, given in roles.items() if given is not None}
 
 
-@dataclass(frozen=True, eq=False)
-class _GivenColumn:
+class _GivenColumn(Struct, frozen=True, eq=False):
     """One value for each row. `outcome` adds what a table knows of its column, such as its coding."""
 
     name: str

@@ -3,9 +3,8 @@
 Each fit takes the weight of the events, and of the others, at each distinct logit.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.threads import own_threads
@@ -13,8 +12,7 @@ from oddsmith.decision.measures import inner
 from oddsmith.sampling.splits import Selection
 
 
-@dataclass(frozen=True)
-class LogisticLine:
+class LogisticLine(Struct, frozen=True):
     """`estimates` has the intercept, and then any slopes that were fitted."""
 
     estimates: Floats

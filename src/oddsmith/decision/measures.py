@@ -1,10 +1,10 @@
 """Each measure, defined once, with the direction that is better."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Numbers
 
@@ -62,8 +62,7 @@ def divide(top: Any, bottom: Any) -> Any:
         return np.divide(top, bottom)
 
 
-@dataclass(frozen=True)
-class Measure:
+class Measure(Struct, frozen=True):
     """A figure of a confusion matrix. It is kept as a ratio, so that fractions can judge ties exactly."""
 
     title: str
@@ -126,8 +125,7 @@ def baseline_accuracy(counts: Counts) -> Any:
     return divide(np.maximum(counts.events, counts.others), counts.total)
 
 
-@dataclass(frozen=True)
-class RankMeasure:
+class RankMeasure(Struct, frozen=True):
     """A figure of the whole sweep, along the last axis, so that it serves a batch of resamples too.
 
     `part` reduces a stretch of stops and `merge` joins the stretches, which lets a long sweep go in blocks.
@@ -174,8 +172,7 @@ RANK_MEASURES = {
 }
 
 
-@dataclass(frozen=True)
-class LossMeasure:
+class LossMeasure(Struct, frozen=True):
     """A figure of the probabilities: the mean of one loss, then `finish` with the null model's log loss."""
 
     better: Literal["higher", "lower"]

@@ -4,7 +4,6 @@ Every field of the request here is a column's name.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.dataset.dataset import Dataset, LoadedPartition
 from oddsmith.decision.bins import Bins, OneEach, groups_of

@@ -1,10 +1,10 @@
 """Reads the labels and scores that a user brings, from arrays or from a table of any size."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any, Unpack
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed, spelt
 from oddsmith.columns.convert.frames import load_frame
 from oddsmith.columns.convert.pandas_index import check_aligned, index_of, with_index

@@ -1,6 +1,6 @@
 """A map from a model's log-odds to better probabilities. It rises, so it never has to change a decision."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -9,6 +9,7 @@ from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.graph import Node, apply, pick, search
 from oddsmith.base.logistic import logit_of, sigmoid
+from oddsmith.base.records import replace
 
 # How far, as a logit, each end of an isotonic step is moved to make the step rise.
 TILT = 0.001

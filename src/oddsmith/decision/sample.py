@@ -1,17 +1,19 @@
 """Labelled scores, what is known of where they came from, and their sweep."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, running
 from oddsmith.base.caching import cached_property
 from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.logistic import logit_of, sigmoid
+from oddsmith.base.records import replace
 from oddsmith.base.words import counted, option, spelt
 from oddsmith.columns.convert.pandas_index import check_index
 from oddsmith.columns.convert.series import to_series
@@ -24,8 +26,7 @@ from oddsmith.decision.thresholds import SLACK, Axis, Ratings, Scale, Threshold
 from oddsmith.notes.note import Note
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(Struct, frozen=True):
     """The table that a limit on the number of alarms is about, when that isn't the rows that choose.
 
     It has so many `rows`. Its `scores` are given if they are at hand; their labels are never read.

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, RuleError
 from oddsmith.base.forks import require_polars
+from oddsmith.base.records import replace
 from oddsmith.base.words import amount, counted, spelt
 from oddsmith.decision import calibration, curves, overall, tables
 from oddsmith.decision.measures import RATES, Counts

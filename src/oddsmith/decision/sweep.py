@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, running, slices
 from oddsmith.base.caching import cached_property
@@ -22,8 +23,7 @@ _BLOCK = 1 << 16
 Totals = tuple[Numbers, Numbers]
 
 
-@dataclass(frozen=True, eq=False)
-class LazyTotals:
+class LazyTotals(Struct, frozen=True, eq=False):
     """Unweighted rows in a form that gives the totals of any block, without the memory for them all."""
 
     rare_keys: Floats  # The sorted keys of the rows with the rarer label.

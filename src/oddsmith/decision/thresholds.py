@@ -8,17 +8,18 @@ module makes sure that a row which is tied with a threshold is an alarm by every
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cache
 from typing import Any, Literal
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arguments import finite_number
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import RuleError
 from oddsmith.base.logistic import logit_of, sigmoid
+from oddsmith.base.records import replace
 from oddsmith.columns.levels import match_names
 from oddsmith.decision.recalibration import Recalibration, finite_logits
 from oddsmith.decision.sweep import Sweep
@@ -48,8 +49,7 @@ def round_edges(scale: Scale) -> Any:
     return np.concatenate([[-np.inf], edges])
 
 
-@dataclass(frozen=True)
-class Threshold:
+class Threshold(Struct, frozen=True):
     """One threshold among a set of scores."""
 
     shown: float  # What its user sees: see `Axis.shown`.
@@ -63,8 +63,7 @@ def cuts_of(thresholds: Sequence[Threshold]) -> Floats:
     return np.array([each.cut for each in thresholds], dtype=np.float64)
 
 
-@dataclass(frozen=True, eq=False)
-class Axis:
+class Axis(Struct, frozen=True, eq=False):
     """Places thresholds among one set of scores. A higher level is always the more alarming."""
 
     scale: Scale

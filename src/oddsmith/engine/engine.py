@@ -5,11 +5,11 @@ A solver never sees the rows. It hands the engine a *kernel*, a function of one 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from operator import add
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.formula.encoding import Encoding
@@ -30,8 +30,7 @@ def add_up(left: Any, right: Any) -> Any:
     return left + right
 
 
-@dataclass(frozen=True)
-class LoadedRows:
+class LoadedRows(Struct, frozen=True):
     """One partition's `values` and `labels`, with the `selection` of them that an engine has."""
 
     values: Values

@@ -1,16 +1,18 @@
 """The engine for rows on disk or on a cluster. Each pass reads, encodes and sums every partition anew."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from operator import or_
 from typing import Any, Protocol
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
 from oddsmith.base.progress import unheard
+from oddsmith.base.records import replace
 from oddsmith.columns.table import Table
 from oddsmith.engine.engine import Engine, Kernel, LoadedRows, Result, add_up
 from oddsmith.engine.memory import MemoryEngine
@@ -70,8 +72,7 @@ class TrainingSource(Protocol):
         """The variables' values in some rows taken from the partitions."""
 
 
-@dataclass(frozen=True)
-class TrainingSubset:
+class TrainingSubset(Struct, frozen=True):
     """The training rows or, within them, those that a fold fits; and so on, if folds are nested."""
 
     folds: tuple[tuple[Assignment, int], ...] = ()
@@ -84,8 +85,7 @@ class TrainingSubset:
         return selection
 
 
-@dataclass(frozen=True)
-class FoldRule:
+class FoldRule(Struct, frozen=True):
     """How some rows are assigned to `count` folds."""
 
     assignment: Assignment

@@ -1,9 +1,9 @@
 """The subsample on which a solver finds its start: systematic, and stratified to favour rare classes."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.threads import in_threads
@@ -64,8 +64,7 @@ def systematic_sample(
     return Selection(chosen[order].astype(np.intp), np.concatenate(stands_for)[order])
 
 
-@dataclass(frozen=True)
-class Subsample:
+class Subsample(Struct, frozen=True):
     """Rows drawn from one or more partitions, and held in memory."""
 
     table: Table

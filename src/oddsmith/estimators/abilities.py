@@ -1,10 +1,12 @@
 """Which statistics a fit can give, and the one error for asking it for any other."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from msgspec import Struct
+
 from oddsmith.base.errors import FitError
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed, option
 from oddsmith.formula.encoding import Encoding
 from oddsmith.sampling.design import StudyDesign
@@ -48,8 +50,7 @@ class Ability(Enum):
     PROBABILITY_CURVE = auto()
 
 
-@dataclass(frozen=True)
-class Abilities:
+class Abilities(Struct, frozen=True):
     """What a fit can give. Each estimator declares its own, by taking away what it lacks.
 
     Attributes:

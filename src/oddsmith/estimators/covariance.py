@@ -1,13 +1,14 @@
 """The covariance of a fit's parameters, and Wald's inference from it."""
 
 import math
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base import distributions
 from oddsmith.base.arguments import share
 from oddsmith.base.arrays import Flags, Floats, Integers, slices
+from oddsmith.base.records import replace
 from oddsmith.estimators.imputation.rubin import Between, barnard_rubin_df
 
 # What `Covariance.kind` may be.
@@ -22,8 +23,7 @@ _MOST_ALONE = 0.01
 _BLOCK_CELLS = 2**20
 
 
-@dataclass(frozen=True)
-class Satterthwaite:
+class Satterthwaite(Struct, frozen=True):
     """How much a clustered covariance would vary from sample to sample, which sets its degrees of freedom.
 
     It is described in whitened coordinates, where the model's own covariance is the identity. A contrast's
@@ -102,8 +102,7 @@ def _ratio(numerators: Floats, denominators: Floats) -> Floats:
         return np.where(denominators <= 0, np.inf, np.maximum(numerators / denominators, 1.0))
 
 
-@dataclass(frozen=True)
-class Covariance:
+class Covariance(Struct, frozen=True):
     """The parameters' covariance, with the distribution of an estimate divided by its standard error.
 
     Attributes:

@@ -1,8 +1,9 @@
 """Information criteria, and the record of a step that lowered one."""
 
 import math
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 
 def information_criteria(loss: float, size: float, n: float) -> tuple[float, float]:
@@ -16,8 +17,7 @@ def information_criteria(loss: float, size: float, n: float) -> tuple[float, flo
     return aicc, 2 * loss + size * math.log(n)
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(Struct, frozen=True):
     """A step of a stepwise search, and the model that it led to."""
 
     action: Literal["start", "add", "drop"]

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
@@ -24,16 +24,14 @@ _LEAST_RELATIVE_GAIN = 1e-5
 _CLEARLY_WORSE = 1.05
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Struct, frozen=True):
     """One strength, and the mean loss on the rows that its folds held out."""
 
     strength: float
     held_out_loss: float
 
 
-@dataclass(frozen=True)
-class Tuning:
+class Tuning(Struct, frozen=True):
     """The chosen strength, a start near its fit, and every trial, strongest first."""
 
     strength: float
@@ -41,8 +39,7 @@ class Tuning:
     trials: tuple[Trial, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Grid:
+class _Grid(Struct, frozen=True):
     """The strengths to try.
 
     Attributes:

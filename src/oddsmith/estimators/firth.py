@@ -1,12 +1,13 @@
 """Firth's method: maximum likelihood under Jeffreys' prior, which removes most bias and is always finite."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FitError
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.base.words import option
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import Abilities, Ability, comparison_refusal, path_refusal

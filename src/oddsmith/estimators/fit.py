@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.progress import announce
@@ -67,8 +67,7 @@ class Estimator(ABC):
         """The method itself. Callers use `fit`, which reports progress and sets up the threads."""
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(Struct, frozen=True):
     """An estimate, with what inference needs to go back to its rows.
 
     Attributes:

@@ -3,10 +3,9 @@
 `solve/separation/limit.py` has the mathematics, and `rare_levels.py` that of the shrunk factors.
 """
 
-from dataclasses import replace
-
 from oddsmith.base.arrays import Floats
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.estimators import rare_levels
 from oddsmith.estimators.fit import Estimator, Fit
 from oddsmith.estimators.rare_levels import ShrunkFactor

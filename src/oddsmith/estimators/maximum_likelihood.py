@@ -10,9 +10,10 @@ No estimate exists if the data are separated. The fit is then the first of these
 Firth's method is derived for binary logistic regression, so it never suits another family or link.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.records import replace
 from oddsmith.base.words import option
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import Abilities, Ability, path_refusal

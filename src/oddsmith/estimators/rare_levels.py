@@ -6,11 +6,12 @@ the highest marginal likelihood, in Laplace's approximation.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.records import replace
 from oddsmith.formula.encoding import Encoding
 from oddsmith.solve.curvature import FactoredHessian
 from oddsmith.solve.newton import Goal, minimise
@@ -27,8 +28,7 @@ _FIRST_VARIANCE = 0.3
 _MOST_ROUNDS = 8
 
 
-@dataclass(frozen=True)
-class ShrunkFactor:
+class ShrunkFactor(Struct, frozen=True):
     """A factor whose levels have this `variance`, on the scale of the linear predictor.
 
     `laplace_term` is what integrating over the levels adds to the negative log-likelihood.

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.records import replace
 from oddsmith.base.threads import own_threads
 from oddsmith.estimators.fit import Fit
 from oddsmith.estimators.rare_levels import shrunk_columns
@@ -25,8 +26,7 @@ _LEFT_OVER = 1e-7
 _LEFT_OVER_EACH = 1e-12
 
 
-@dataclass(frozen=True)
-class Reduced:
+class Reduced(Struct, frozen=True):
     """A smaller model: its objective at the optimum (NaN if not found), and its count of free parameters."""
 
     value: float
@@ -154,8 +154,7 @@ def _refit_in_limit(fit: Fit, held: Integers, share: float) -> Task[Solution]:
     return (yield from approach(objective, problem.first_point))
 
 
-@dataclass(frozen=True)
-class _QuadraticGuess:
+class _QuadraticGuess(Struct, frozen=True):
     """The smaller model as it would be if the log-likelihood were quadratic."""
 
     parameters: Floats

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from oddsmith.base.arrays import Flags
 from oddsmith.base.errors import DataError, FitError, LimitError
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.base.words import option
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import Abilities, Ability
@@ -35,8 +38,7 @@ _STARTS = {"both": ("full", "empty"), "forward": ("empty",), "backward": ("full"
 Chosen = frozenset[int]
 
 
-@dataclass(frozen=True)
-class ChosenTerms:
+class ChosenTerms(Struct, frozen=True):
     """Where a search ended, and the steps that led there."""
 
     places: Chosen

@@ -1,10 +1,9 @@
 """The start of an export's graph: a row's columns, and the formula's arithmetic on them."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from oddsmith.base.graph import NULL, Complaint, Node, apply, as_node, case, combine
+from oddsmith.base.records import replace
 from oddsmith.columns.missing import NaValues
 from oddsmith.export.readings import ColumnInput, LevelLookup
 from oddsmith.formula.encoding import Encoding

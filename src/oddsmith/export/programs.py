@@ -3,9 +3,10 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterable
-from dataclasses import asdict
 from importlib.resources import files
 from typing import Any, ClassVar
+
+from msgspec.structs import asdict
 
 from oddsmith.base.graph import Complaint, Constants, Grid, Members, Node, Pieces, Ranking, ScoringGraph
 from oddsmith.columns.numbers import GRAMMARS, NUMBER_PARTS, TWO_READINGS

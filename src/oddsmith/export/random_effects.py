@@ -1,10 +1,10 @@
 """The part of an export's graph that adds a known group's effects, or averages over those of a new one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.graph import Node, Operand, apply, as_node, case, combine, find, pick
 from oddsmith.export.inputs import RowInputs
@@ -16,8 +16,7 @@ from oddsmith.inference.random_effects import TermEffects
 _MOST_NAMED_GROUPS = 100
 
 
-@dataclass(frozen=True)
-class TermNodes:
+class TermNodes(Struct, frozen=True):
     """A random term's `effects`, with a node for each of its `columns` Z. The intercept's is the number 1."""
 
     effects: TermEffects

@@ -7,11 +7,11 @@ spelling unread that `predict` can read, but never reads it as another value.
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.columns.levels import MISSING, value_name
 from oddsmith.columns.missing import NaValues
@@ -29,8 +29,7 @@ _PERCENT_EXPONENTS = {"points": "", "fractions": "e-2", None: None}
 _ANY_UNIT = NumberFormat()
 
 
-@dataclass(frozen=True)
-class WrittenNumber:
+class WrittenNumber(Struct, frozen=True):
     """How text is read as a number.
 
     Attributes:
@@ -63,16 +62,14 @@ def readable_units(units: Sequence[str], layout: str, form: NumberFormat = _ANY_
     return [unit for unit, value in zip(units, values, strict=True) if not np.isnan(value)]
 
 
-@dataclass(frozen=True)
-class WrittenDate:
+class WrittenDate(Struct, frozen=True):
     """How text such as 5/3/24 is read: whether "day" or "month" comes first, and in what century."""
 
     order: str | None
     last_year: int | None
 
 
-@dataclass(frozen=True)
-class ColumnInput:
+class ColumnInput(Struct, frozen=True):
     """A column of numbers or dates.
 
     Attributes:
@@ -112,8 +109,7 @@ def _blank_texts(na: NaValues) -> tuple[str, ...]:
     return (*na.words, *(f"{word}.0" for word in na.words if word[-1:].isdigit()))
 
 
-@dataclass(frozen=True)
-class LevelLookup:
+class LevelLookup(Struct, frozen=True):
     """Tables from a value to its level's place. Text goes by the first of three that finds it.
 
     Attributes:

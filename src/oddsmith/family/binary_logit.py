@@ -6,9 +6,9 @@ p (1 - p) is that over 1 + o. No 1 - p is left to cancel.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.logistic import softplus
@@ -23,8 +23,7 @@ _ROWS_IN_A_PRODUCT = 8
 _LEAST_MEAN_LOSS = 1e-4
 
 
-@dataclass
-class _Sums:
+class _Sums(Struct):
     """A row for each point. `residuals` are each row's weight times p - y."""
 
     losses: Floats

@@ -8,9 +8,8 @@ a = -log H, and u and v the equations below and above a row's label, the row's l
 The last label has only the first term, and the first label has -log(1 - H(v)).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.family.family import Family
@@ -20,8 +19,7 @@ _LEAST_GAP = 1e-290
 _WIDEST_GAP = 700.0
 
 
-@dataclass(frozen=True)
-class UpperDerivatives:
+class UpperDerivatives(Struct, frozen=True):
     """For the rows of middle labels: derivatives in the equation above the label, with the one below still.
 
     `with_shift` is the mixed second derivative, in that equation and in the shift of both.
@@ -32,8 +30,7 @@ class UpperDerivatives:
     with_shift: Floats
 
 
-@dataclass(frozen=True)
-class ShiftedLosses:
+class ShiftedLosses(Struct, frozen=True):
     """Each row's loss, and its `first` and `second` derivatives in a shift of all its equations."""
 
     losses: Floats

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Any, ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.graph import Node
@@ -21,8 +21,7 @@ Gram = Callable[[Floats], Floats]
 LEAST_CURVATURE = 1e-11
 
 
-@dataclass(frozen=True)
-class CoefficientRows:
+class CoefficientRows(Struct, frozen=True):
     """The rows of a table of coefficients, in R's order.
 
     names: the columns that name the rows, "term" and perhaps "level".

@@ -4,10 +4,10 @@ Under the logit link this is the model of proportional odds.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import FormulaError
@@ -24,8 +24,7 @@ from oddsmith.matrix.block import Block
 _LEAST_GAP = 1e-15
 
 
-@dataclass(frozen=True)
-class _RowLosses:
+class _RowLosses(Struct, frozen=True):
     """Each row's loss, and its derivatives in the linear predictors of the cuts below and above its label.
 
     `together` is the second derivative when both move alike, as they do with a slope.

@@ -4,9 +4,8 @@ Under the logit link the gap in a row's loss (see `Ordinal`) is that between two
 worked out once for each label, and what is left for each row is two rows of logistic regression.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.base.logistic import softplus
@@ -16,8 +15,7 @@ from oddsmith.family.ordinal_sums import hessian_of, shared_sums, sums_by_label
 from oddsmith.matrix.block import Block
 
 
-@dataclass
-class _Sums:
+class _Sums(Struct):
     """A row for each point.
 
     residuals, odds_plus_one: as in `binary_logit`, for the cut below each row's label and then the one above.

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import chain, compress
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from msgspec import Struct
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import LimitError
+from oddsmith.base.records import replace
 from oddsmith.formula.bins.points import PointScale
 from oddsmith.formula.bins.variables import BinnedVariable
 from oddsmith.formula.expressions import Column, Expression, distinct_columns
@@ -103,8 +103,7 @@ class RandomTerm(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
         )
 
 
-@dataclass(frozen=True)
-class Encoding:
+class Encoding(Struct, frozen=True, dict=True):
     """A model's variables and terms.
 
     Attributes:

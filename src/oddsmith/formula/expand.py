@@ -1,9 +1,11 @@
 """Expands a formula's algebra against a table into a list of terms, by R's rules."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError, FormulaError
+from oddsmith.base.records import replace
 from oddsmith.columns.metadata import Unusable
 from oddsmith.columns.table import Table
 from oddsmith.formula.algebra import Expansion, is_apart, is_offset
@@ -23,16 +25,14 @@ from oddsmith.formula.terms.number import NumberRequest
 DOT = Syntax("dot", ".")
 
 
-@dataclass(frozen=True)
-class RandomRequest:
+class RandomRequest(Struct, frozen=True):
     """`(1 + x | g)`: the `slopes` of the formula `1 + x` vary from group to group, and are correlated."""
 
     grouping: GroupingRequest
     slopes: "Formula"
 
 
-@dataclass(frozen=True)
-class Formula:
+class Formula(Struct, frozen=True):
     """The right-hand side. Terms run from main effects to the highest interactions.
 
     Attributes:

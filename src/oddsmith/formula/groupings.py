@@ -7,7 +7,6 @@ problem: it is a *new* group.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -127,8 +126,7 @@ def _cell_numbers(levels: Sequence[Integers], strides: Sequence[int]) -> Integer
     return np.where(codes.min(axis=0) < 0, NEW, np.array(strides) @ codes)
 
 
-@dataclass(frozen=True)
-class GroupingRequest:
+class GroupingRequest(Struct, frozen=True):
     """The columns that a formula names after a bar, or inside strata()."""
 
     factors: tuple[FactorRequest, ...]
@@ -148,8 +146,7 @@ class GroupingRequest:
         return GroupingReading([factor.read(table) for factor in self.factors])
 
 
-@dataclass(frozen=True)
-class GroupingReading:
+class GroupingReading(Struct, frozen=True):
     """A grouping's columns in one partition."""
 
     factors: list[FactorReading]
@@ -173,8 +170,7 @@ class GroupingReading:
         return GroupingSummary(summaries, frozenset(zip(*spellings, strict=True)))
 
 
-@dataclass(frozen=True)
-class GroupingSummary:
+class GroupingSummary(Struct, frozen=True):
     """Each column's summary and, with several columns, the `combinations` of their values in training."""
 
     factors: list[FactorSummary]
@@ -204,8 +200,7 @@ class GroupingSummary:
         return LearnedGrouping(Grouping(factors, tuple(cells[cells != NEW].tolist())), learned)
 
 
-@dataclass(frozen=True)
-class LearnedGrouping:
+class LearnedGrouping(Struct, frozen=True):
     """A frozen grouping, with the way from a reading of the training table to its codes."""
 
     grouping: Grouping

@@ -1,12 +1,14 @@
 """Formula text to a tree, with R's precedence. What the tree means is decided elsewhere."""
 
 import re
-from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import accumulate
 from typing import Any
 
+from msgspec import Struct
+
 from oddsmith.base.errors import FormulaError, LimitError
+from oddsmith.base.records import replace
 
 LONGEST_FORMULA = 100_000
 DEEPEST_NESTING = 20
@@ -45,8 +47,7 @@ TEXT: /"[^"]*"|'[^']*'/
 """
 
 
-@dataclass(frozen=True)
-class Syntax:
+class Syntax(Struct, frozen=True):
     """A node of a formula's tree.
 
     `kind` is name, number, text, dot, call, keyword, bracket, bar, sign or chain. A bar is `(x | g)`.

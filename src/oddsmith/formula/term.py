@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import reduce
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
@@ -44,8 +44,7 @@ class Slot(NamedTuple):
         return columns, present * self.values
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(Struct, frozen=True, dict=True):
     """A product of variables.
 
     Attributes:
@@ -190,8 +189,7 @@ class Term:
         return [Slot(column, shifts, numbers) for column, numbers in products]
 
 
-@dataclass(frozen=True)
-class BinnedTerm(Term):
+class BinnedTerm(Term, frozen=True):
     """A variable inside `bins()`. Even a factor's column then holds numbers, which its bins give it."""
 
     variable: BinnedVariable
@@ -229,8 +227,7 @@ class BinnedTerm(Term):
         return [Slot(place, None, column) for place, column in enumerate(columns, self.columns.start)]
 
 
-@dataclass(frozen=True)
-class SmoothTerm(Term):
+class SmoothTerm(Term, frozen=True):
     """A curve, a shrunk factor or a pair: a penalised table of coefficients with one axis or two."""
 
     table_axes: tuple[Axis, ...]

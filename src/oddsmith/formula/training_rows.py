@@ -10,15 +10,16 @@ For each partition, and then for the whole:
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.table import Table
 from oddsmith.formula.bins.variables import with_bins
@@ -43,8 +44,7 @@ def _each(function: Callable[[_Item], _Result], items: Sequence[_Item], threaded
     return list(in_threads(function, items) if threaded else map(function, items))
 
 
-@dataclass(frozen=True)
-class FormulaReading:
+class FormulaReading(Struct, frozen=True, dict=True):
     """Every variable of a formula in one partition. With `threaded`, variables are worked on side by side."""
 
     formula: Formula
@@ -90,8 +90,7 @@ class FormulaReading:
         return FormulaSummary(self.formula, summaries, inner, groupings, self.keep_missing)
 
 
-@dataclass(frozen=True)
-class FormulaSummary:
+class FormulaSummary(Struct, frozen=True):
     """The summary of each variable and grouping, and of each column that is read inside arithmetic."""
 
     formula: Formula
@@ -172,8 +171,7 @@ class FormulaSummary:
         return tuple(numbers)
 
 
-@dataclass(frozen=True)
-class LearnedFormula:
+class LearnedFormula(Struct, frozen=True):
     """The encoding, with the way from any partition of the training table to its values."""
 
     formula: Formula

@@ -1,10 +1,10 @@
 """The values of a model's variables in some rows, and the limits on what a value may be."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.errors import DataError
@@ -16,8 +16,7 @@ Rows = slice | Integers
 _LARGEST = 1e140
 
 
-@dataclass(frozen=True)
-class Values:
+class Values(Struct, frozen=True):
     """`columns` has, by variable's name, floats for a number, codes for a factor and a matrix for a group.
 
     It also has the codes of a mixed model's groups, or of matched sets, under `groupings.codes_key`.

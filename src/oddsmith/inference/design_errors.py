@@ -5,11 +5,11 @@ know nothing of clusters or surveys.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.base.threads import own_threads
 from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.additive.estimator import Additive

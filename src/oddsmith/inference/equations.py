@@ -1,12 +1,13 @@
 """A fitted model's equations, apart from the rows that gave them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, slices
 from oddsmith.base.caching import cached_property
+from oddsmith.base.records import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.matrices import Matrix, is_sparse
@@ -27,8 +28,7 @@ _WIDEST_SUM = 4096
 _BLOCK_CELLS = 2**20
 
 
-@dataclass(frozen=True)
-class Equations:
+class Equations(Struct, frozen=True, dict=True):
     """All that it takes to score a row, and to say how certain the score is.
 
     The linear predictors are `parameters[family.layout] @ (x - centres) + correction + offset`. The family,

@@ -6,7 +6,6 @@ difference of two, has one value only if that sum is zero for it too.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -52,8 +51,7 @@ class Dependency(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
         return cls(tuple(entries), tuple(entries.values()))
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Struct, frozen=True):
     """A row passes if its columns times `weights` add up to within `tolerance` of zero.
 
     `names` are the variables that take part, with a group's members by their own names. A `lone` check is
@@ -66,8 +64,7 @@ class Check:
     lone: bool
 
 
-@dataclass(frozen=True)
-class Estimability:
+class Estimability(Struct, frozen=True, dict=True):
     """Tells which rows and contrasts lie in the row space of the training rows' design matrix.
 
     Columns that are not `kept` were aliased. A constant one may have no dependency.

@@ -1,13 +1,12 @@
 """Tests of whether a model's form suits its rows: lack of fit, Hosmer-Lemeshow and parallel slopes."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.distributions import chi_square_p
 from oddsmith.base.errors import FitError, LimitError
+from oddsmith.base.records import replace
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import counted

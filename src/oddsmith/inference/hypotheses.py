@@ -1,15 +1,13 @@
 """The hypotheses that Wald's method tests: that a term has no effect, or that none has."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.estimators.fit import Fit
 
 
-@dataclass(frozen=True)
-class Hypothesis:
+class Hypothesis(Struct, frozen=True):
     """That some parameters are zero, once those of the terms that contain theirs are allowed for.
 
     Attributes:

@@ -4,10 +4,10 @@ This is Pregibon's (1981) method, with the observed information, and with a matr
 where a model has several equations.
 """
 
-from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.family.family import Family
@@ -18,8 +18,7 @@ from oddsmith.solve.curvature import FactoredHessian
 _ALONE = 1e-9
 
 
-@dataclass(frozen=True)
-class RowInfluence:
+class RowInfluence(Struct, frozen=True):
     """For one copy of each row. A row that settles its own fit has only a leverage.
 
     Attributes:

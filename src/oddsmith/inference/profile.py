@@ -11,15 +11,16 @@ likelihood ratio against zero, and how far below and how far above its estimate 
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.caching import cached_property
 from oddsmith.base.distributions import critical_value
 from oddsmith.base.errors import LimitError
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import option
 from oddsmith.estimators.abilities import Ability
@@ -100,8 +101,7 @@ def check_profile_count(count: int) -> None:
 # Refits with a contrast held.
 
 
-@dataclass(frozen=True)
-class ConstrainedCurvature:
+class ConstrainedCurvature(Struct, frozen=True, dict=True):
     """A curvature whose Newton steps leave a contrast as it is."""
 
     unconstrained: Curvature
@@ -125,8 +125,7 @@ class ConstrainedCurvature:
         return np.asarray(step - self.direction * (self.contrast @ step))
 
 
-@dataclass(frozen=True, kw_only=True)
-class ConstrainedObjective(Objective):
+class ConstrainedObjective(Objective, frozen=True, kw_only=True):
     """An objective that is minimised with a contrast staying where it starts."""
 
     unconstrained: Objective
@@ -165,8 +164,7 @@ def _nan_if_lost(task: Task[float]) -> Task[float]:
         return math.nan
 
 
-@dataclass(frozen=True)
-class _ProfilePoint:
+class _ProfilePoint(Struct, frozen=True):
     """The best fit once the contrast has moved by `shift`.
 
     There the objective lies `rise` above its least value, and has this `slope` in the contrast.

@@ -4,13 +4,14 @@ Profiles are held as `profile` describes, with a row for each parameter. A row o
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.distributions import critical_value, normal_p
+from oddsmith.base.records import replace
 from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.fit import Fit
 from oddsmith.formula.encoding import Encoding
@@ -102,8 +103,7 @@ def disputed_profile(fit: Fit, effects: pl.DataFrame, settled: Flags) -> Floats 
     return profile_parameters(fit.limit or fit, USUAL_LEVEL, wanted)
 
 
-@dataclass(frozen=True)
-class ProfileLimits:
+class ProfileLimits(Struct, frozen=True):
     """A revision by the profile likelihood. It replaces the tests too, if the profiles hold any.
 
     Attributes:
@@ -142,8 +142,7 @@ class ProfileLimits:
         return revised
 
 
-@dataclass(frozen=True)
-class DisputedLimits:
+class DisputedLimits(Struct, frozen=True):
     """A revision that follows an `earlier` one, and gives the limits of `disputed_profile` where it can."""
 
     profiles: Floats
@@ -159,8 +158,7 @@ class DisputedLimits:
         )
 
 
-@dataclass(frozen=True)
-class WithoutDoubtful:
+class WithoutDoubtful(Struct, frozen=True):
     """A revision that withholds Wald's figures for the doubtful coefficients of the `separating` terms."""
 
     equations: Equations

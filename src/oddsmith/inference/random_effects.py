@@ -7,15 +7,16 @@ and columns in their own, so that a row gets the same bits alone as in any batch
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from itertools import compress, product
 from typing import Self
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.caching import cached_property
+from oddsmith.base.records import replace
 from oddsmith.base.tables import frame
 from oddsmith.estimators.fit import Fit
 from oddsmith.estimators.mixed.record import VarianceEstimate
@@ -24,8 +25,7 @@ from oddsmith.formula.encoding import RandomTerm
 from oddsmith.formula.values import Values
 
 
-@dataclass(frozen=True)
-class TermEffects:
+class TermEffects(Struct, frozen=True, dict=True):
     """The estimates for one random term, such as `(1 + week | patient)`, for its columns as they are.
 
     Attributes:
@@ -73,8 +73,7 @@ class TermEffects:
         return np.where(self.is_new(values), total.clip(min=0), 0.0)
 
 
-@dataclass(frozen=True)
-class RandomEffects:
+class RandomEffects(Struct, frozen=True):
     """The estimates for each of a mixed model's random `terms`, in the formula's order."""
 
     terms: tuple[TermEffects, ...]
@@ -156,8 +155,7 @@ def group_effect_table(random: RandomEffects) -> pl.DataFrame:
     )
 
 
-@dataclass
-class _VarianceRow:
+class _VarianceRow(Struct):
     """One row of `variance_table`."""
 
     group: str

@@ -5,12 +5,11 @@ the rows or of their clusters. With V = W'W, the functions here find W M W', whi
 default for clusters, CR2, is in `clusters.bias_reduced`.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, FitError, LimitError
+from oddsmith.base.records import replace
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import amount, option
 from oddsmith.estimators.covariance import BIAS_REDUCED, PLAIN_CLUSTERED, Covariance

@@ -6,13 +6,14 @@ likelihood keeps rising. Every other contrast keeps the limits that it was given
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.distributions import critical_value, normal_p
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.base.threads import own_threads
 from oddsmith.estimators.fit import Fit
 from oddsmith.inference.equations import Equations
@@ -42,8 +43,7 @@ _FURTHEST = 30
 _MOST_REFITS = 40
 
 
-@dataclass(frozen=True)
-class Unbounded:
+class Unbounded(Struct, frozen=True):
     """What a model keeps of its separation.
 
     Attributes:
@@ -90,8 +90,7 @@ class Unbounded:
         return found
 
 
-@dataclass(frozen=True)
-class OneSidedLimits:
+class OneSidedLimits(Struct, frozen=True):
     """A revision of the unbounded contrasts. Those of shrunk levels get no limits.
 
     Attributes:
@@ -171,8 +170,7 @@ def one_sided_profiles(fit: Fit, contrasts: Sequence[Floats], level: float) -> F
         return np.array(fit.problem.run_together(tasks))
 
 
-@dataclass(frozen=True)
-class _OneSidedSearch:
+class _OneSidedSearch(Struct, frozen=True):
     """Follows the best fit at each value of an unbounded contrast.
 
     The rise in its loss is convex and has no lowest point, so it either falls steadily one way or is zero.

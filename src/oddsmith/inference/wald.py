@@ -6,20 +6,21 @@ would mislead, a `Revision` replaces them, by the profile likelihood or by nulls
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.distributions import critical_value
+from oddsmith.base.records import replace
 from oddsmith.estimators.covariance import Covariance, critical_values, p_values
 
 # The confidence level of every interval, unless another is asked for.
 USUAL_LEVEL = 0.95
 
 
-@dataclass(frozen=True)
-class Contrasts:
+class Contrasts(Struct, frozen=True):
     """Each contrast is a weighted sum of a few parameters. Both arrays have a row for each contrast.
 
     Attributes:

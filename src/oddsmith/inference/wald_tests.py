@@ -14,10 +14,10 @@ imputations, divided by the mean relative increase in variance that the missing 
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.tables import frame
@@ -33,8 +33,7 @@ from oddsmith.inference.unbounded import Unbounded
 _SINGULAR = 1e-11
 
 
-@dataclass(frozen=True)
-class WaldTest:
+class WaldTest(Struct, frozen=True):
     """An F `statistic` on `df` and `denominator_df` degrees of freedom. They are NaN if there is no test."""
 
     df: int

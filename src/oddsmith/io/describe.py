@@ -1,10 +1,11 @@
 """Describes how each column of a table was read."""
 
 from collections import defaultdict
-from dataclasses import astuple, dataclass
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import listed
@@ -18,8 +19,7 @@ from oddsmith.columns.times import as_times
 _SCHEMA = {"column": str, "kind": str, "missing": int, "distinct": int, "values": str, "note": str}
 
 
-@dataclass
-class _Description:
+class _Description(Struct):
     """One row of the result."""
 
     column: str

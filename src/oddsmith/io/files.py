@@ -3,13 +3,14 @@
 import math
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import IO
 
 import polars as pl
+from msgspec import Struct
 
+from oddsmith.base.records import replace
 from oddsmith.columns.convert.arrow import StoredTypes, parquet_types
 from oddsmith.columns.options import Options
 from oddsmith.io.csv.dialect import find_layout, read_head
@@ -30,8 +31,7 @@ _GROWTH = 5
 _CELLS_OF_TEXT = 3
 
 
-@dataclass(frozen=True)
-class FileSummary:
+class FileSummary(Struct, frozen=True):
     """What a file's head or footer tells. Only Parquet tells its `schema`, `rows` and declared `types`."""
 
     file: File

@@ -2,11 +2,12 @@
 
 import json
 import re
-from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
+
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.output import PathLike
@@ -44,8 +45,7 @@ _ABOUT_DATA = re.compile(r"read ?me|licen[cs]e|.*~$", re.IGNORECASE)  # ~ marks 
 _HEAD_BYTES = 2**20
 
 
-@dataclass(frozen=True)
-class FileListing:
+class FileListing(Struct, frozen=True):
     """The files in the order of their names, with numbers by value: part-2 comes before part-10."""
 
     files: list[File]

@@ -2,8 +2,7 @@
 
 from typing import ClassVar, Self
 
-from msgspec.structs import replace
-
+from oddsmith.base.records import replace
 from oddsmith.base.words import counted, listed, option
 from oddsmith.notes.note import Note
 

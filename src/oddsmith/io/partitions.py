@@ -3,13 +3,15 @@
 import platform
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.columns.convert.arrow import StoredTypes
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.options import Options
@@ -27,8 +29,7 @@ _BYTES_DIGESTED = 2**20
 _STRETCH_BYTES = 2**16
 
 
-@dataclass(frozen=True)
-class FileStamp:
+class FileStamp(Struct, frozen=True):
     """What changes when a file is written to, and which copy of it this is."""
 
     size: int
@@ -43,8 +44,7 @@ class FileStamp:
         return cls(status.st_size, status.st_mtime_ns, platform.node(), (status.st_dev, status.st_ino))
 
 
-@dataclass(frozen=True)
-class File:
+class File(Struct, frozen=True):
     """A file as it was when first seen. `constants` are columns that its folders' names give: year=2024.
 
     One with a `digest` may be read from any copy that has the same content, whenever that was made.

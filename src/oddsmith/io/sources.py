@@ -6,15 +6,16 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import IO
 
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError, LimitError, OddsmithError
 from oddsmith.base.output import PathLike
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed
 from oddsmith.columns.names import nearest_names
 from oddsmith.io.encodings import UTF_8, WINDOWS, decode, detect_encoding
@@ -31,8 +32,7 @@ _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _LONE_RETURN = re.compile(rb"\r(?!\n|\Z)")
 
 
-@dataclass(frozen=True)
-class TextEncoding:
+class TextEncoding(Struct, frozen=True):
     """How a text file's characters and line ends are stored.
 
     Attributes:
@@ -55,8 +55,7 @@ class TextEncoding:
         return b"\n".decode(self.name, "replace") != "\n"
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     """The bytes of one file.
 
     `content` is a path for as long as libraries can read the file in place. `known_encoding` is set once that

@@ -7,13 +7,13 @@ import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
 from typing import IO, Any, cast
 
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.forks import require_polars
@@ -34,8 +34,7 @@ _PIPED_ROWS = 100_000
 _SYSTEM_ERROR = re.compile(r"(?:os error|Errno) ([0-9]+)")
 
 
-@dataclass(frozen=True)
-class _Format:
+class _Format(Struct, frozen=True):
     """The format that a file's name asks for: its `suffix`, and whether .gz follows that."""
 
     suffix: str

@@ -4,11 +4,11 @@ Vectors come in batches, one to a row, so that many fits can share a pass over t
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, shared_ones
 from oddsmith.base.caching import cached_property
@@ -36,8 +36,7 @@ def _sparse_loops() -> ModuleType:
     return sparse_loops
 
 
-@dataclass(frozen=True)
-class MatrixBlock:
+class MatrixBlock(Struct, frozen=True):
     """Some rows of X, in up to three parts.
 
     Attributes:
@@ -275,8 +274,7 @@ def _summed_over_rows(left: Floats, right: Floats) -> Floats:
     return result
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(Struct, frozen=True, dict=True):
     """A block of the design matrix, with what goes beside it in a fit.
 
     Attributes:

@@ -5,13 +5,13 @@ terms (Li and Wood, 2020), and each is small enough to stay in the cache while t
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
 from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
@@ -61,8 +61,7 @@ class Strip(NamedTuple):
         ]
 
 
-@dataclass(frozen=True)
-class CodedColumns:
+class CodedColumns(Struct, frozen=True, dict=True):
     """The part C of a block that holds the coded terms.
 
     Attributes:

@@ -1,18 +1,18 @@
 """The ways in which a block of the design matrix holds columns that we don't write out ourselves."""
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.caching import cached_property
+from oddsmith.base.records import replace
 from oddsmith.formula.encoding import Slot
 from oddsmith.formula.values import Rows
 
 
-@dataclass(frozen=True)
-class BorrowedMatrix:
+class BorrowedMatrix(Struct, frozen=True, dict=True):
     """Some rows of the user's own matrix, which is too large to copy. It is centred as it is used.
 
     Attributes:
@@ -85,8 +85,7 @@ def slot_rows(slots: list[Slot], count: int) -> CompressedRows:
     return CompressedRows(starts, indices.ravel(), data.ravel())
 
 
-@dataclass(frozen=True)
-class ColumnPlaces:
+class ColumnPlaces(Struct, frozen=True):
     """Which of the design matrix's columns each part of a block holds.
 
     Attributes:

@@ -1,8 +1,9 @@
 """Blocks of training rows with more than a solver needs: their values, row numbers and clusters."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Protocol, TypeVar
+
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.formula.expressions import Column
@@ -12,8 +13,7 @@ from oddsmith.matrix.block import Block
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
-class SourceBlock:
+class SourceBlock(Struct, frozen=True):
     """A block, and where its rows came from.
 
     Attributes:

@@ -1,13 +1,13 @@
 """What a model brings to a rule that is to choose its threshold: the rows to choose on, and their table."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arguments import share
 from oddsmith.base.errors import RuleError
+from oddsmith.base.records import replace
 from oddsmith.base.words import option
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.decision.recalibration import Recalibration

@@ -5,7 +5,6 @@ it is Wald's F test of the coefficients that only the larger one has.
 """
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.base.distributions import chi_square_p
 from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.records import replace
 from oddsmith.base.words import amount, listed, option, spelt
 from oddsmith.engine.engine import add_up
 from oddsmith.estimators.abilities import Ability

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, slices
 from oddsmith.base.caching import cached_property
@@ -48,8 +49,7 @@ def policy_for(
     return MostProbablePolicy(equations)
 
 
-@dataclass(frozen=True)
-class DecidedRows:
+class DecidedRows(Struct, frozen=True):
     """Each row's decision, as a place in a policy's `decisions`, and its probabilities by column name."""
 
     places: Integers

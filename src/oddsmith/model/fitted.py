@@ -1,7 +1,7 @@
 """`FittedModel`: the model that every layer below the public face works on."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -11,6 +11,7 @@ import polars as pl
 from oddsmith.base.arguments import share
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FitError, RuleError
+from oddsmith.base.records import replace
 from oddsmith.columns.convert.pandas_index import index_of
 from oddsmith.columns.outcome.labels import Label
 from oddsmith.dataset.access import SourceOptions

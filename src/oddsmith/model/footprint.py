@@ -5,7 +5,6 @@ value that one training row has to itself counts, since a common one turns up in
 """
 
 import math
-from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
@@ -48,8 +47,7 @@ class Footprint(Struct, frozen=True, forbid_unknown_fields=True):
         return _exceeds_chance(matches, noise / excess_per_fitted_row, self.chance, len(sample))
 
 
-@dataclass(frozen=True)
-class UniqueScores:
+class UniqueScores(Struct, frozen=True):
     """The linear predictors that just one training row has.
 
     Attributes:

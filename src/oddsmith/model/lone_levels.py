@@ -6,11 +6,11 @@ had no rows: its indicator becomes a dependency, and is eliminated from the othe
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.records import replace
 from oddsmith.engine.engine import Engine
 from oddsmith.formula.encoding import Encoding
 from oddsmith.formula.terms.factor import Factor

@@ -1,7 +1,6 @@
 """Runs a model's equations over a table that it hasn't seen, in memory, from files or on Dask's workers."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
-from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -11,6 +10,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.words import counted, spelt
 from oddsmith.columns.convert.pandas_index import check_aligned, with_index
 from oddsmith.columns.outcome.labels import Labels, known_labels

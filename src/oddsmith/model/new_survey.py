@@ -1,12 +1,10 @@
 """Carries a fit's survey design over to a labelled table, as far as that table has the design's columns."""
 
-from dataclasses import replace
-
 import numpy as np
-from msgspec import structs
 
 from oddsmith.base.arrays import Floats, are_whole
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.columns.levels import to_levels
 from oddsmith.columns.table import Table
 from oddsmith.model.passes import ScoredPartition
@@ -32,14 +30,14 @@ def survey_of(setup: Setup, head: Table, weights: str | None) -> StudyDesign | N
         present = given[given > 0]
         if design.is_survey or not are_whole(present):
             scale = 1 / present.mean() if len(present) else 1.0
-            return structs.replace(_as_far_as(design, head), is_survey=True, weight_scale=float(scale))
+            return replace(_as_far_as(design, head), is_survey=True, weight_scale=float(scale))
     if not design.is_survey:
         return None
     found = _as_far_as(design, head)
     if has_own_weights:
         return found
     if found.has_strata or found.has_clusters or found.has_domain:
-        return structs.replace(found, weight_scale=1.0, replicates=(), replicate_count=0)
+        return replace(found, weight_scale=1.0, replicates=(), replicate_count=0)
     return None
 
 
@@ -53,7 +51,7 @@ def _as_far_as(design: StudyDesign, head: Table) -> StudyDesign:
         return name if name is not None and head.match(name) else None
 
     replicates = design.replicates if all(map(head.match, design.replicates)) else ()
-    return structs.replace(
+    return replace(
         design,
         cluster=if_present(design.cluster),
         strata=if_present(design.strata),

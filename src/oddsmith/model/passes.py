@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
 import polars as pl
+from msgspec import Struct, field
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.dataset.dataset import merge_by_name
@@ -21,8 +21,7 @@ from oddsmith.sampling.sampling import subject_keys
 Found = TypeVar("Found")
 
 
-@dataclass(frozen=True)
-class RowCounts:
+class RowCounts(Struct, frozen=True):
     """What is counted while a part's rows are scored.
 
     Attributes:
@@ -54,8 +53,7 @@ class RowCounts:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScoredPartition:
+class ScoredPartition(Struct, frozen=True, kw_only=True):
     """The rows of one partition that belong to one split, such as the test rows, with their scores.
 
     Attributes:
@@ -101,8 +99,7 @@ class ScoredPartition:
         return ScoredRows(equations, self.linear_predictors, self.labels, self.weights, context=context)
 
 
-@dataclass(frozen=True)
-class ScoringPass:
+class ScoringPass(Struct, frozen=True):
     """How to score a table's parts. It is run again for each sum over rows that are too many to hold.
 
     Attributes:

@@ -1,9 +1,11 @@
 """Scored rows that are too many to hold. Sums over them are exact, and their ranking is kept in bins."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Self
+
+from msgspec import Struct, field
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.errors import LimitError
@@ -27,8 +29,7 @@ def too_many_rows(purpose: str) -> LimitError:
     )
 
 
-@dataclass(frozen=True)
-class Pool:
+class Pool(Struct, frozen=True):
     """What the first pass keeps of a part's rows.
 
     Attributes:
@@ -56,8 +57,7 @@ class Pool:
         return Pool(self.sums + later.sums, binned, self.groups_are, self.counts + later.counts)
 
 
-@dataclass(frozen=True)
-class PooledParts:
+class PooledParts(Struct, frozen=True):
     """The parts of one table that are pooled. A sum that one needs is taken for all, in the same pass."""
 
     scoring: ScoringPass

@@ -1,12 +1,13 @@
 """The results of a fit as a model keeps them once it has parted from its rows."""
 
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import polars as pl
+from msgspec import Struct, field
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.records import replace
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.estimators.cross_validation import Trial
 from oddsmith.estimators.mixed.record import VarianceEstimate
@@ -20,8 +21,7 @@ from oddsmith.model.scored import Scored
 from oddsmith.solve.additive.missed import Missed
 
 
-@dataclass(frozen=True, kw_only=True)
-class SavedResults:
+class SavedResults(Struct, frozen=True, kw_only=True):
     """What a model's summary shows and its file keeps. `Training` gives the same from the rows, on demand.
 
     Attributes:

@@ -2,18 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial, reduce
 from operator import add
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
 from oddsmith.base.logistic import softplus
+from oddsmith.base.records import replace
 from oddsmith.base.tables import frame
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import listed, option, spelt
@@ -34,8 +36,7 @@ Total = TypeVar("Total")
 _BLOCK_ROWS = 2**16
 
 
-@dataclass(frozen=True)
-class LossSums:
+class LossSums(Struct, frozen=True):
     """Weighted sums over some rows, where p is the probability that a row's own label was given.
 
     Attributes:

@@ -5,7 +5,6 @@ partitions' results, or pools them if they are too many to hold.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from operator import add
 from typing import Any
@@ -15,6 +14,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats, concatenated
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.dataset.dataset import Dataset
 from oddsmith.decision import bins
 from oddsmith.decision.survey.rows import SurveyRows

@@ -1,11 +1,11 @@
 """From a stepwise search to a model of the chosen terms, on the rows of the full one."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.base.caching import cached_property
+from oddsmith.base.records import replace
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import Ability
 from oddsmith.estimators.fit import Fit

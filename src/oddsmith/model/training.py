@@ -3,7 +3,6 @@
 import math
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -14,6 +13,7 @@ from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed, option
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.tables import at_table

@@ -1,11 +1,11 @@
 """Reads a table's outcome and weights as cases, each of which has one label and one weight."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.errors import DataError
@@ -30,8 +30,7 @@ LabelReader = Callable[[Outcome, str, Floats | None], Labels]
 _HEAVIEST = 1e100
 
 
-@dataclass(frozen=True)
-class Cases:
+class Cases(Struct, frozen=True):
     """A row of counts or shares is `grouped`: two cases, its events and its others. Any other row is one.
 
     Attributes:

@@ -1,10 +1,10 @@
 """Counts the rows that are left out for missing values, and words what the user must know of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.columns.levels import value_name
@@ -18,8 +18,7 @@ from oddsmith.prepare.plan import Plan
 from oddsmith.sampling.counts import label_totals
 
 
-@dataclass(frozen=True)
-class DroppedRows:
+class DroppedRows(Struct, frozen=True):
     """The weight that is left out, over every part. A row whose weight is missing counts as one row.
 
     Sampling weights don't count rows, so a survey's rows are each counted once.

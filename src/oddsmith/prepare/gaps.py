@@ -5,15 +5,14 @@ levels. Only a number in a long tail may have no row near enough, and then takes
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from msgspec import structs
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.records import replace
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.levels import MISSING
 from oddsmith.columns.table import Table
@@ -75,7 +74,7 @@ def without_flag(learned: LearnedVariable) -> LearnedVariable:
     commonest = known[totals[1].sum(axis=0).argmax()]
     return replace(
         learned,
-        variable=structs.replace(learned.variable, levels=known, commonest=commonest, flagged=False),
+        variable=replace(learned.variable, levels=known, commonest=commonest, flagged=False),
         by_spelling={
             text: MISSING if code == len(known) else code for text, code in learned.by_spelling.items()
         },
@@ -84,7 +83,7 @@ def without_flag(learned: LearnedVariable) -> LearnedVariable:
 
 
 def _unfilled(number: Number) -> Number:
-    return structs.replace(number, filled=False, flagged=False)
+    return replace(number, filled=False, flagged=False)
 
 
 def completed(rows: Prepared, donors: Donors, selection: Selection | None = None) -> Prepared:

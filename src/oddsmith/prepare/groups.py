@@ -5,12 +5,12 @@ each of which holds some whole groups. Groups that cross can't be batched, so `a
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import pairwise
 from operator import add
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
@@ -26,8 +26,7 @@ from oddsmith.matrix.design import DesignMatrix
 _BATCH_ROWS = 2**13
 
 
-@dataclass(frozen=True)
-class TermRows:
+class TermRows(Struct, frozen=True):
     """A random term in some rows.
 
     Attributes:
@@ -41,16 +40,14 @@ class TermRows:
     group_count: int
 
 
-@dataclass(frozen=True)
-class AllRows:
+class AllRows(Struct, frozen=True):
     """A `block` of the design matrix, with each of the encoding's random `terms` in the same rows."""
 
     block: Block
     terms: tuple[TermRows, ...]
 
 
-@dataclass(frozen=True)
-class GroupBatch:
+class GroupBatch(Struct, frozen=True, dict=True):
     """Some whole groups, one after another.
 
     Attributes:
@@ -75,8 +72,7 @@ class GroupBatch:
         return np.diff(self.starts)
 
 
-@dataclass(frozen=True, eq=False)
-class GroupedRows:
+class GroupedRows(Struct, frozen=True, eq=False):
     """An engine's rows, as batches of whole groups.
 
     Attributes:

@@ -5,15 +5,17 @@ those counts, just as they would be from the whole column.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.columns.levels import MISSING, recode
 from oddsmith.columns.outcome.labels import MAX_LABELS, Labels, Outcome, distinct_labels
 from oddsmith.columns.outcome.order import read_labels
@@ -26,8 +28,7 @@ Extra = TypeVar("Extra")
 _MOST_SPELLINGS = 10 * MAX_LABELS
 
 
-@dataclass(frozen=True)
-class SpeltLabels:
+class SpeltLabels(Struct, frozen=True):
     """One partition's labels, as `codes` into its distinct `values`. `outcome` says what is declared."""
 
     name: str
@@ -50,8 +51,7 @@ class SpeltLabels:
         return recode(self.codes, lookup, np.int8)
 
 
-@dataclass(frozen=True)
-class LabelCounts:
+class LabelCounts(Struct, frozen=True):
     """By one partition's distinct `values`: all their `rows`, and the `counts` of those that have weight.
 
     `weight` is that of every row, with or without a label.

@@ -4,9 +4,8 @@ A column is judged from a table of its levels, its ranges or its gaps against th
 dropped for a missing value are judged here; `inference.screening.leaks` makes the tables of a fit's columns.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 
@@ -17,8 +16,7 @@ _MEASUREMENTS = 0.85
 _FEWEST_ROWS = 20
 
 
-@dataclass(frozen=True)
-class Leak:
+class Leak(Struct, frozen=True):
     """A column, whether it is its being missing that tells, and the share of labels that it gets right."""
 
     name: str

@@ -6,15 +6,16 @@ pass reads its partition by that. What a table in memory has once worked out, it
 
 import zlib
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.columns.outcome.labels import Label, Labels, Outcome
 from oddsmith.columns.table import Table
 from oddsmith.dataset.dataset import Dataset, LoadedPartition, MemoryDataset, Result
@@ -64,8 +65,7 @@ def label_checksum(labels: SpeltLabels) -> int:
     return zlib.crc32(np.packbits(labels.codes[1:] != labels.codes[:-1]).data)
 
 
-@dataclass(frozen=True)
-class PartitionReader:
+class PartitionReader(Struct, frozen=True):
     """What is known of the whole table, by which each partition is read. It is sent to the workers.
 
     Attributes:
@@ -85,8 +85,7 @@ class PartitionReader:
     sample: SampleUnits | None = None
 
 
-@dataclass(frozen=True)
-class PartitionState:
+class PartitionState(Struct, frozen=True):
     """What earlier passes found in one partition.
 
     Attributes:
@@ -105,8 +104,7 @@ class PartitionState:
     first_training_row: int = 0
 
 
-@dataclass(frozen=True, eq=False)
-class PartitionRows:
+class PartitionRows(Struct, frozen=True, eq=False):
     """One partition's cases. Each property is worked out when it is first needed."""
 
     reader: PartitionReader
@@ -265,8 +263,7 @@ class PartitionRows:
         return training if self.state.is_complete else training.without(self.reading.incomplete_rows.values())
 
 
-@dataclass(frozen=True)
-class Partitions:
+class Partitions(Struct, frozen=True, dict=True):
     """A dataset, with all that is known of it so far.
 
     Attributes:

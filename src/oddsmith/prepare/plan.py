@@ -1,12 +1,12 @@
 """Gives each column its role in a fit: outcome, predictor, weight, cluster, subject, time, split or none."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 
-from msgspec import structs
+from msgspec import Struct, field
 
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
+from oddsmith.base.records import replace
 from oddsmith.columns.infer.identifiers import identifier_kind, names_counter, names_identifier
 from oddsmith.columns.matrix_table import MatrixTable
 from oddsmith.columns.options import Codes
@@ -26,8 +26,7 @@ from oddsmith.sampling.sampling import RowRoles
 from oddsmith.sampling.splits import PARTS, Split, shared_parts
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(Struct, frozen=True):
     """How a table was read for the fit, so that a labelled table can later be read the same way.
 
     These names are fields of the model file.
@@ -52,8 +51,7 @@ class Setup:
     design: StudyDesign = INDEPENDENT
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True, dict=True):
     """A `FitSpec` in terms of one table's columns. It holds no data, so it can be sent to every partition.
 
     Attributes:
@@ -131,12 +129,12 @@ class Plan:
 
     def with_design(self, **changes: object) -> "Plan":
         """The plan once more is known of the design."""
-        return replace(self, sampling=replace(self.sampling, design=structs.replace(self.design, **changes)))
+        return replace(self, sampling=replace(self.sampling, design=replace(self.design, **changes)))
 
     def with_sampling_weights(self) -> "Plan":
         """The plan once weights that weren't declared are found to be sampling weights."""
         notes = [
-            structs.replace(note, is_sampling=True) if isinstance(note, FileWeightNote) else note
+            replace(note, is_sampling=True) if isinstance(note, FileWeightNote) else note
             for note in self.notes
         ]
         plan = self.with_design(is_survey=True)
@@ -146,7 +144,7 @@ class Plan:
     def with_layout(self, layout: SampleLayout, lone_rows: int) -> "Plan":
         """The plan once the units are counted. `lone_rows` lack the default cluster's identifier."""
         notes = tuple(
-            structs.replace(note, lone_rows=lone_rows) if isinstance(note, DefaultClusterNote) else note
+            replace(note, lone_rows=lone_rows) if isinstance(note, DefaultClusterNote) else note
             for note in self.notes
         )
         plan = self.with_design(cluster_count=layout.cluster_count, stratum_count=layout.stratum_count)

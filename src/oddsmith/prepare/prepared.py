@@ -1,16 +1,17 @@
 """`Prepared`: the rows of a fit, and all that a model may later ask of them, wherever they are held."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.levels import to_levels
@@ -41,8 +42,7 @@ _MOST_BLOCK_ROWS = 2**14
 _MOST_BLOCK_CELLS = 2**22
 
 
-@dataclass(frozen=True, eq=False)
-class Prepared:
+class Prepared(Struct, frozen=True, eq=False):
     """What `prepare` gives.
 
     Attributes:

@@ -10,7 +10,6 @@ A *case* here is a row with one label and one weight. A row of counts or shares 
 its others.
 """
 
-from dataclasses import replace
 from functools import partial
 from operator import or_
 
@@ -19,6 +18,7 @@ import numpy as np
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.base.words import option
 from oddsmith.columns.matrix_table import MatrixTable
 from oddsmith.columns.table import Table

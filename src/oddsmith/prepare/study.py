@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from numbers import Real
 
-from msgspec.structs import replace
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError, FormulaError
+from oddsmith.base.records import replace
 from oddsmith.base.words import counted, option
 from oddsmith.columns.table import Table
 from oddsmith.formula.expand import Formula
@@ -21,8 +21,7 @@ from oddsmith.sampling.sampling import RowRoles
 _DESIGN_ARRAYS = ("cluster", "strata", "population", "domain", "replicates")
 
 
-@dataclass(frozen=True)
-class SettledRoles:
+class SettledRoles(Struct, frozen=True):
     """The rows' `roles`, and `notes` on those that the user didn't name."""
 
     roles: RowRoles

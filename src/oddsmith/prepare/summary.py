@@ -1,15 +1,16 @@
 """The one pass over the predictors, which sums up all that the encoding, the engine and the notes need."""
 
 import math
-from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.outcome.labels import Label
@@ -23,8 +24,7 @@ from oddsmith.sampling.copies import HashedRows, hash_sample, sampled_rows
 from oddsmith.sampling.counts import ClassCounts
 
 
-@dataclass(frozen=True)
-class TrainingSummary:
+class TrainingSummary(Struct, frozen=True):
     """Sums over some partitions.
 
     Attributes:

@@ -1,11 +1,11 @@
 """Reads each row's place in the design: its weights, its stratum and its cluster."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.errors import DataError
@@ -53,8 +53,7 @@ def replicate_weights(partition: LoadedPartition, design: StudyDesign, is_used: 
     return replicates
 
 
-@dataclass(frozen=True, eq=False)
-class UnitReader:
+class UnitReader(Struct, frozen=True, eq=False):
     """Reads a partition's strata and clusters. `levels` are, by role, those of a table not in memory."""
 
     design: StudyDesign
@@ -108,8 +107,7 @@ class UnitReader:
         return as_numbers(_series(design, partition, "population")).values if design.has_population else None
 
 
-@dataclass(frozen=True, eq=False)
-class SampleUnits:
+class SampleUnits(Struct, frozen=True, eq=False):
     """The sample's `layout`, and what gives each partition's rows their place in it."""
 
     reader: UnitReader

@@ -1,13 +1,13 @@
 """The steps of `prepare` that concern the design: what the weights mean, their scale, and the units."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.records import replace
 from oddsmith.columns.table import Table
 from oddsmith.dataset.dataset import MemoryDataset
 from oddsmith.prepare.cases import zero_if_missing
@@ -78,8 +78,7 @@ def _count(reader: UnitReader, rows: PartitionRows) -> UnitCounts:
     return reader.count(rows.partition, is_used)
 
 
-@dataclass(frozen=True)
-class TableSample:
+class TableSample(Struct, frozen=True):
     """A survey's design in a table that isn't fitted. Each array has a value for each row.
 
     Attributes:

@@ -7,12 +7,14 @@ income is nothing to the eye.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.errors import FitError
+from oddsmith.base.records import replace
 from oddsmith.base.words import spelt
 from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.effects.inputs import inputs_of
@@ -27,8 +29,7 @@ from oddsmith.present.ranking import apportioned, column_strength_table
 from oddsmith.present.wording import outcome_text, sentences
 
 
-@dataclass(frozen=True)
-class ChangeRow:
+class ChangeRow(Struct, frozen=True):
     """One change and what it does.
 
     Attributes:

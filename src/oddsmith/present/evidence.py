@@ -1,10 +1,10 @@
 """A model with the labelled rows that it can be judged on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Numbers
 from oddsmith.base.caching import cached_property
@@ -19,8 +19,7 @@ _MOST_TO_REFIT = 2_000_000  # Rows times coefficients.
 _LAPLACE_WORK = 10  # A refit with random slopes or several groupings counts as so many plain ones.
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(Struct, frozen=True, dict=True):
     """What the findings about a model are drawn from.
 
     Attributes:
@@ -164,8 +163,7 @@ class Evidence:
         return Reviewed(events, others)
 
 
-@dataclass(frozen=True)
-class Reviewed:
+class Reviewed(Struct, frozen=True):
     """How many events and other rows fall in a review band, and so raise no alarm."""
 
     events: float

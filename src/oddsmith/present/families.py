@@ -1,7 +1,8 @@
 """All that differs in how the families are shown. A new family needs a row in this table."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from oddsmith.base.words import listed
 from oddsmith.model.fitted import FittedModel
@@ -12,8 +13,7 @@ from oddsmith.present.wording import event_text, label_text
 _MOST_LISTED = 12
 
 
-@dataclass(frozen=True)
-class FamilyDisplay:
+class FamilyDisplay(Struct, frozen=True):
     """One family's words and colours.
 
     Attributes:

@@ -1,9 +1,8 @@
 """A mixed model's effects, one kind at a time: the groups' intercepts, or their slopes for one column."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.distributions import critical_value
 from oddsmith.inference.random_effects import TermEffects
@@ -16,8 +15,7 @@ MOST_NAMED = 30
 _LARGE_GROUP = 20
 
 
-@dataclass(frozen=True)
-class GroupEffect:
+class GroupEffect(Struct, frozen=True):
     """One `column` of a random term. `scale` names what it is added to, such as the logit."""
 
     effects: TermEffects

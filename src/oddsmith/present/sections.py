@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from msgspec import Struct
+
 # A chart's Vega-Lite definition, or a part of one, as plain data.
 Spec = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(Struct, frozen=True):
     """A figure in a sentence. It reads as `text` until the page's script renews it, by its `name`."""
 
     name: str
@@ -22,8 +23,7 @@ class Gap:
         return self.text
 
 
-@dataclass(frozen=True)
-class Phrase:
+class Phrase(Struct, frozen=True):
     """Words that follow the threshold as it is moved on the page. Anywhere else they are plain text.
 
     Attributes:
@@ -43,8 +43,7 @@ class Phrase:
 Text = str | Phrase
 
 
-@dataclass(frozen=True)
-class Fact:
+class Fact(Struct, frozen=True):
     """A few words or sentences after a label, which may be empty. A page can be linked to at its `anchor`."""
 
     label: str
@@ -52,15 +51,13 @@ class Fact:
     anchor: str = ""
 
 
-@dataclass(frozen=True)
-class FactList:
+class FactList(Struct, frozen=True):
     """Facts to list, each after its label, or after a dash if it has none."""
 
     facts: Sequence[Fact]
 
 
-@dataclass(frozen=True)
-class Card:
+class Card(Struct, frozen=True):
     """One figure to take in at a glance, as in "Caught", "230", "of 251 labelled bad".
 
     `tone` names the cell of the confusion matrix whose colour it takes. It shows while its `detail` does.
@@ -72,8 +69,7 @@ class Card:
     tone: str = ""
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Struct, frozen=True):
     """A table of finished text.
 
     Attributes:
@@ -91,8 +87,7 @@ class Grid:
     elastic: int | None = None
 
 
-@dataclass(frozen=True)
-class LabelMatrix:
+class LabelMatrix(Struct, frozen=True):
     """A table with a row for each actual label and a column for each decision.
 
     Attributes:
@@ -111,16 +106,14 @@ class LabelMatrix:
         return [f"({number})" for number in range(1, len(self.names) + 1)]
 
 
-@dataclass(frozen=True)
-class Plot:
+class Plot(Struct, frozen=True):
     """A chart. If `splits` are named, one key to their colours stands in for its own legend."""
 
     definition: Spec
     splits: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class SmallPlots:
+class SmallPlots(Struct, frozen=True):
     """Small charts side by side, each under its caption, with one key to the colours of the `splits`.
 
     Those that keep their own legends get more room.
@@ -132,16 +125,14 @@ class SmallPlots:
     has_legends: bool = False
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(Struct, frozen=True):
     """A PNG image, whose `address` is a data: URL."""
 
     caption: str
     address: str
 
 
-@dataclass(frozen=True)
-class Gallery:
+class Gallery(Struct, frozen=True):
     """Pictures side by side. `scale` is the size at either end of their colours, if those stand for one."""
 
     pictures: Sequence[Picture]

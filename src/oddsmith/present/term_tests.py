@@ -1,8 +1,9 @@
 """The names of the tests that a model's terms get: by the likelihood ratio or, under a design, Wald's F."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from oddsmith.estimators.abilities import Ability
 from oddsmith.model.fitted import FittedModel
@@ -12,8 +13,7 @@ from oddsmith.present.numerals import chi_square_test, decimals, degrees, f_test
 DENOMINATOR = "denominator_df"
 
 
-@dataclass(frozen=True)
-class TermTest:
+class TermTest(Struct, frozen=True):
     """One kind of test, in words.
 
     Attributes:

@@ -4,8 +4,8 @@ import shutil
 import textwrap
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import replace
 
+from oddsmith.base.records import replace
 from oddsmith.base.words import for_terminal
 from oddsmith.present.sections import FactList, Grid, LabelMatrix, Section
 

@@ -1,8 +1,9 @@
 """The names of measures, splits and labels, which the findings and the charts share."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from oddsmith.base.words import amount, counted
 from oddsmith.columns.levels import value_name
@@ -11,8 +12,7 @@ from oddsmith.model.fitted import FittedModel
 from oddsmith.present.numerals import LONGEST_NAME, shortened, shortened_apart
 
 
-@dataclass(frozen=True)
-class RateName:
+class RateName(Struct, frozen=True):
     """A rate's title, and what it counts."""
 
     title: str

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.caching import cached_property
@@ -137,8 +138,7 @@ class GroupAssignment(Assignment):
         return chosen & used
 
 
-@dataclass(frozen=True)
-class GroupTotals:
+class GroupTotals(Struct, frozen=True, dict=True):
     """The weight of each class for each subject and time, which is all that their assignment depends on.
 
     `frame` has the columns label and weight and, where they apply, subject, hash and time. Merging is cheap

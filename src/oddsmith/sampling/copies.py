@@ -17,10 +17,10 @@ that meets a dozen pairs when 3% of the rows are copies.
 import math
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, are_whole, slices
 from oddsmith.columns.levels import distinct_values
@@ -44,8 +44,7 @@ _MATRIX_PARTS = 32
 _ROWS_AT_ONCE = 2**14
 
 
-@dataclass(frozen=True)
-class Copies:
+class Copies(Struct, frozen=True):
     """Rows that agree in the columns `names` are one subject, unless their hash is among the `common` ones.
 
     `by_weight` says that the copies are those that whole weights stand for, and no rows of the table.
@@ -80,8 +79,7 @@ def codes_by_appearance(subjects: pl.Series, unused: Flags | None = None) -> Int
     return np.asarray(np.cumsum(first_rows == np.arange(len(subjects)))[first_rows] - 1)
 
 
-@dataclass(frozen=True)
-class HashedRows:
+class HashedRows(Struct, frozen=True):
     """Sampled rows: their hashes, shaped (columns, rows), their labels' codes, and their weights."""
 
     hashes: Numbers

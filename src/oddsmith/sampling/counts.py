@@ -1,8 +1,7 @@
 """The number of rows, and their weight, in each class."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, are_whole, slices
 
@@ -37,8 +36,7 @@ def are_frequencies(weights: Floats | None) -> bool:
     return weights is None or are_whole(weights)
 
 
-@dataclass(frozen=True)
-class ClassCounts:
+class ClassCounts(Struct, frozen=True):
     """By class, the `rows` that have any weight and their `weights`."""
 
     rows: Integers

@@ -2,10 +2,10 @@
 
 import operator
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags
 from oddsmith.base.errors import DataError
@@ -27,8 +27,7 @@ _CONDITION = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class DomainCondition:
+class DomainCondition(Struct, frozen=True):
     """A column compared with a value. A row in which the column is missing doesn't meet it."""
 
     column: str

@@ -1,8 +1,7 @@
 """Assigns training rows to folds for cross-validation: stratified, by subject, or forward in time."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
@@ -14,8 +13,7 @@ from oddsmith.sampling.splits import FOLD_STREAM, Selection, check_seed
 FOLDS = 5
 
 
-@dataclass(frozen=True)
-class Folds:
+class Folds(Struct, frozen=True):
     """Shaped (folds, rows): each row's weight among those that a fold fits, and those that it holds out."""
 
     fit: Numbers

@@ -5,15 +5,16 @@ all the same, and a unit that adds nothing to an estimate still adds to that est
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.words import amount, counted
 from oddsmith.columns.levels import distinct_values, recode, to_levels
 
@@ -21,8 +22,7 @@ from oddsmith.columns.levels import distinct_values, recode, to_levels
 _FEW_PAIRS = 2**22
 
 
-@dataclass(frozen=True, eq=False)
-class SampleLayout:
+class SampleLayout(Struct, frozen=True, eq=False):
     """The sampling units: clusters or, if there are none, rows. Without strata there is one stratum.
 
     Attributes:
@@ -48,8 +48,7 @@ class SampleLayout:
         return len(self.unit_counts)
 
 
-@dataclass(frozen=True, eq=False)
-class LevelCodes:
+class LevelCodes(Struct, frozen=True, eq=False):
     """The levels of a whole column, with the code of each value as it is spelt."""
 
     names: tuple[str, ...]
@@ -71,8 +70,7 @@ class LevelCodes:
         return recode(codes, [self.code_of[value] for value in values])
 
 
-@dataclass(frozen=True, eq=False)
-class RowUnits:
+class RowUnits(Struct, frozen=True, eq=False, dict=True):
     """One partition's strata and clusters, as codes into the levels of their columns. Missing is -1."""
 
     strata: Integers
@@ -107,8 +105,7 @@ class RowUnits:
         return self.stratum_count * self.cluster_count <= _FEW_PAIRS
 
 
-@dataclass(frozen=True, eq=False)
-class UnitCounts:
+class UnitCounts(Struct, frozen=True, eq=False):
     """What some partitions hold of the sample.
 
     Attributes:

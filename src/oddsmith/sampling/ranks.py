@@ -6,9 +6,9 @@ run of ranks follow from the seed, the class and its total, so a row gets the sa
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.lib.stride_tricks import sliding_window_view
 
 from oddsmith.base.arrays import Flags, Floats, Integers, running
@@ -19,8 +19,7 @@ from oddsmith.sampling.counts import are_frequencies
 CHUNK = 4096
 
 
-@dataclass(frozen=True)
-class Ranks:
+class Ranks(Struct, frozen=True):
     """Where one partition lies in its table: by class, its `first` rank and the table's `totals`.
 
     `are_frequencies` says whether every weight of the table is whole, so that ranks count weight.
@@ -70,8 +69,7 @@ def check_divisible(total: float) -> None:
         raise LimitError(f"The weights sum to {total:.3g}, and at most 9e15 can be split. Scale them down.")
 
 
-@dataclass(frozen=True)
-class RankSplit:
+class RankSplit(Struct, frozen=True, dict=True):
     """How one class's `total` ranks fall into parts. `stream` keeps folds independent of the split."""
 
     total: int

@@ -1,16 +1,16 @@
 """`RowRoles`: the columns that weigh the rows and tie them together, as splits and folds need them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
-from msgspec import structs
+from msgspec import Struct, field
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.columns.convert.series import stacked, to_series
 from oddsmith.columns.levels import subject_codes
 from oddsmith.columns.table import Table
@@ -22,8 +22,7 @@ from oddsmith.sampling.design import INDEPENDENT, StudyDesign
 TIME_PERIODS = 128
 
 
-@dataclass(frozen=True)
-class RowRoles:
+class RowRoles(Struct, frozen=True):
     """The columns that weigh the rows and tie them together.
 
     Attributes:
@@ -66,8 +65,7 @@ class RowRoles:
         return named if self.copies is None else [*named, *self.copies.names]
 
 
-@dataclass(frozen=True, eq=False)
-class Units:
+class Units(Struct, frozen=True, eq=False, dict=True):
     """All that decides the splits and folds of one partition's cases. Each column is read when first needed.
 
     Attributes:
@@ -92,7 +90,7 @@ class Units:
         """The same cases, whose subjects are those that splits and folds must keep whole."""
         if not self.sampling.divides_subjects:
             return self
-        design = structs.replace(self.sampling.design, subject_within=())
+        design = replace(self.sampling.design, subject_within=())
         roles = replace(self.sampling, subject=self.sampling.split_by, subject_arrays=(), design=design)
         return replace(self, sampling=roles)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.errors import DataError
@@ -54,8 +55,7 @@ class Split:
                 raise DataError(f"The split's {name} is {column!r:.60}. Give the name of a column.")
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Struct, frozen=True):
     """Some of a table's rows, ascending (None for all), and their weights in it (None for ones)."""
 
     rows: Integers | None

@@ -3,9 +3,8 @@
 Mistaking one for the other leaves the estimates alone, but can make their errors a hundred times too small.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, are_whole
 from oddsmith.base.errors import DataError
@@ -25,8 +24,7 @@ _COUNT_WORDS = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class WeightSummary:
+class WeightSummary(Struct, frozen=True):
     """The `rows` that have any weight, their `total`, and whether each weight is whole."""
 
     rows: int

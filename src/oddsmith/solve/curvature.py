@@ -1,9 +1,9 @@
 """Ways of multiplying a gradient by the inverse of a Hessian, exactly or nearly."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
@@ -23,8 +23,7 @@ class Curvature(Protocol):
         """Its inverse times the gradient."""
 
 
-@dataclass(frozen=True)
-class FactoredHessian:
+class FactoredHessian(Struct, frozen=True, dict=True):
     """A whole Hessian, as the `whitener` W for which W'W is its inverse.
 
     Parameters that can't move have columns of zeros. `pivots` is the diagonal of W, before any rotation.
@@ -65,8 +64,7 @@ class FactoredHessian:
         return result
 
 
-@dataclass(frozen=True)
-class HeldHessian:
+class HeldHessian(Struct, frozen=True):
     """A Hessian with some parameters held still, by projection: a refit needs no factorisation of its own.
 
     `blocked` is an orthonormal basis of the whitened directions that would move them.
@@ -91,8 +89,7 @@ class HeldHessian:
         return result
 
 
-@dataclass(frozen=True)
-class Secant:
+class Secant(Struct, frozen=True):
     """A past step, the `change` in the gradient over it, and their inner `product`."""
 
     step: Floats
@@ -100,8 +97,7 @@ class Secant:
     product: float
 
 
-@dataclass(frozen=True)
-class LBFGS:
+class LBFGS(Struct, frozen=True):
     """A `base` Hessian, corrected by how the gradient has changed over the steps since."""
 
     base: Curvature

@@ -10,9 +10,9 @@ Each `yield from` is a pass over the rows, which other searches may share: see `
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.solve.curvature import LBFGS, Curvature, FactoredHessian
@@ -28,8 +28,7 @@ _NO_DECREMENT = 1e-15
 _SUFFICIENT_DECREASE = 1e-4
 
 
-@dataclass(frozen=True)
-class Goal:
+class Goal(Struct, frozen=True):
     """When to stop. The step that is left must be short in two senses.
 
     Attributes:
@@ -46,8 +45,7 @@ class Goal:
     hessians: int = 200
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(Struct, frozen=True):
     """Where a search ended.
 
     The last `step` was worked out at the point `last`. If the search converged, then `parameters` and `value`

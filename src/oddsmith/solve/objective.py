@@ -1,10 +1,10 @@
 """The function that a fit minimises, evaluated at a point."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.family.family import Family
@@ -21,8 +21,7 @@ from oddsmith.solve.whitening import whiten_some
 _PIVOT_FLOORS = {np.float32: 1e-4, np.float64: 1e-14}
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(Struct, frozen=True):
     """`loss` is the negative log-likelihood alone. The rest are of the whole objective."""
 
     parameters: Floats
@@ -37,8 +36,7 @@ class Point:
         return self.curvature is not None and self.curvature.exact
 
 
-@dataclass(frozen=True)
-class Expansion:
+class Expansion(Struct, frozen=True):
     """The loss and its gradient at a point, with the Hessian of the whole objective."""
 
     loss: float
@@ -46,8 +44,7 @@ class Expansion:
     hessian: FactoredHessian
 
 
-@dataclass(frozen=True)
-class Objective:
+class Objective(Struct, frozen=True):
     """The negative log-likelihood, plus any quadratic penalty.
 
     Attributes:

@@ -5,11 +5,11 @@ sent the sum. A request is a `GradientRequest`, or any function of a block.
 """
 
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.engine.engine import Engine, Kernel
@@ -24,8 +24,7 @@ _MOST_CELLS = 2**24
 _HESSIANS_ALWAYS_ALLOWED = 5
 
 
-@dataclass(frozen=True)
-class GradientRequest:
+class GradientRequest(Struct, frozen=True):
     """Asks for the loss and gradient, on all rows or on those that a fold fits.
 
     These are answered together, by matrix products that cost little more than one.

@@ -4,17 +4,15 @@ In each equation it keeps the rows of a few anchor columns (at least the interce
 they leave of the other columns, which is their Schur complement. Terms between equations are ignored.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.solve.curvature import Curvature
 from oddsmith.solve.whitening import whiten_some
 
 
-@dataclass(frozen=True)
-class _EquationFactor:
+class _EquationFactor(Struct, frozen=True):
     """One equation's part of a preconditioner.
 
     Attributes:
@@ -30,8 +28,7 @@ class _EquationFactor:
     reciprocals: Floats
 
 
-@dataclass(frozen=True)
-class Preconditioner:
+class Preconditioner(Struct, frozen=True):
     """The factors of every equation."""
 
     anchors: Integers
@@ -54,8 +51,7 @@ class Preconditioner:
         return result
 
 
-@dataclass(frozen=True)
-class HessianParts:
+class HessianParts(Struct, frozen=True):
     """The sums that a preconditioner is made of, with the loss and gradient from the same pass.
 
     `rows` is (equations, anchors, columns), and `diagonals` is (equations, columns).
@@ -95,8 +91,7 @@ class HessianParts:
         return _EquationFactor(parameters, whitener, shared, reciprocals)
 
 
-@dataclass(frozen=True)
-class CentredSteps:
+class CentredSteps(Struct, frozen=True):
     """For ridge with an equation for every label.
 
     Adding the same to all equations changes no probability, so at the minimum they sum to zero. A

@@ -1,12 +1,13 @@
 """A likelihood on some rows: what every fit and refit of them has in common."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Numbers
 from oddsmith.base.caching import cached_property
+from oddsmith.base.records import replace
 from oddsmith.engine.engine import Engine
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block, MatrixBlock
@@ -17,8 +18,7 @@ from oddsmith.solve.strategy import Strategy, choose_strategy
 _SHIFTS_TRIED = 9
 
 
-@dataclass(frozen=True)
-class Rotation:
+class Rotation(Struct, frozen=True):
     """Swaps nearly dependent columns for their residuals, so that the Hessian keeps its digits.
 
     Attributes:
@@ -36,8 +36,7 @@ class Rotation:
         return replace(block, matrix=MatrixBlock.of_columns(block.matrix.times(self.combinations)))
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(Struct, frozen=True, dict=True):
     """Parameters multiply centred columns. Only those of the `kept` columns are free; the rest stay zero.
 
     `rank` is known once the aliased columns have been looked for, which a penalised fit doesn't need.

@@ -5,11 +5,11 @@ doubtful ones are judged in a second pass, by their residuals on the other colum
 QR factorisation.
 """
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.records import replace
 from oddsmith.engine.engine import Engine
 from oddsmith.matrix.block import Block
 from oddsmith.solve.whitening import whiten, whiten_some
@@ -26,8 +26,7 @@ _NEGLIGIBLE = 1e-9
 Dependencies = tuple[tuple[Integers, Floats], ...]
 
 
-@dataclass(frozen=True)
-class Rank:
+class Rank(Struct, frozen=True):
     """The independent columns of a design matrix X.
 
     Attributes:

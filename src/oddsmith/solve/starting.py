@@ -1,11 +1,12 @@
 """Starting values. For a tall problem: the fit of a small sample, and a Newton step on a larger one."""
 
 import math
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.records import replace
 from oddsmith.engine.engine import Engine
 from oddsmith.matrix.block import Block
 from oddsmith.solve.curvature import Curvature, FactoredHessian
@@ -24,8 +25,7 @@ _BOLDEST_STEP = 3
 _BOLDEST_TOTAL = 40
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(Struct, frozen=True):
     """A point to start from, and a Hessian to steer by if one came cheaply."""
 
     parameters: Floats

@@ -8,10 +8,12 @@
 """
 
 import math
-from dataclasses import dataclass, replace
 from enum import IntEnum
 
+from msgspec import Struct
+
 from oddsmith.base.arrays import Integers
+from oddsmith.base.records import replace
 from oddsmith.engine.engine import Engine
 from oddsmith.family.family import Family
 
@@ -29,8 +31,7 @@ class Detail(IntEnum):
     EXACT = 2
 
 
-@dataclass(frozen=True)
-class Tolerances:
+class Tolerances(Struct, frozen=True):
     """Where penalised fits stop, in the terms of `Goal`. An objective's relative error is about distance².
 
     Attributes:
@@ -48,8 +49,7 @@ class Tolerances:
     drawn_strengths: int
 
 
-@dataclass(frozen=True)
-class Strategy:
+class Strategy(Struct, frozen=True):
     """One of the three ways above, with what is known of the problem's costs.
 
     Attributes:

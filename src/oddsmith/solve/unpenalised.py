@@ -1,11 +1,12 @@
 """The search for a maximum of the plain likelihood, which ends there or with a proof that there is none."""
 
 import math
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.errors import FitError, LimitError
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed, option
 from oddsmith.engine.engine import Engine
 from oddsmith.solve.newton import Goal, Solution, minimise
@@ -21,16 +22,14 @@ MOST_UNPENALISED = 10_000
 _HESSIANS_PER_ROUND = (9, 12, 20, 40)
 
 
-@dataclass(frozen=True)
-class FullRank:
+class FullRank(Struct, frozen=True):
     """A problem without its aliased columns, and a sample of its rows if they are many."""
 
     problem: Problem
     sample: Engine | None
 
 
-@dataclass(frozen=True)
-class LikelihoodSearch:
+class LikelihoodSearch(Struct, frozen=True):
     """The `solution` is the maximum, unless there is `separation`. It is then where the search had got to."""
 
     objective: Objective

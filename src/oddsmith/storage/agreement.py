@@ -8,9 +8,9 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.logistic import sigmoid
 from oddsmith.columns.levels import value_name
@@ -45,8 +45,7 @@ class ContradictionError(ValueError):
     """Two fields of a model file disagree. The message names them."""
 
 
-@dataclass(frozen=True)
-class _StatedThreshold:
+class _StatedThreshold(Struct, frozen=True):
     """A threshold in its four forms. Decisions go by the `cut`. `prefix` starts the names of its fields."""
 
     prefix: str

@@ -1,6 +1,5 @@
 """From a fitted model to the structures of its file, and back."""
 
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any, cast
@@ -8,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
+from oddsmith.base.records import replace
 from oddsmith.base.version import __version__
 from oddsmith.columns.levels import match_names, value_name
 from oddsmith.estimators.covariance import Covariance

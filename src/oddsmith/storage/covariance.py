@@ -2,12 +2,12 @@
 
 import math
 import zlib
-from dataclasses import replace
 
 import numpy as np
 from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.records import replace
 from oddsmith.estimators.covariance import BIAS_REDUCED, KINDS, MODEL_BASED, Covariance, Satterthwaite
 from oddsmith.estimators.imputation.rubin import Between
 from oddsmith.sampling.impute import MOST_IMPUTATIONS

@@ -1,7 +1,6 @@
 """Saving a model to its file, and loading it again."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import polars as pl
 
 from oddsmith.base.errors import LimitError, ModelFileError, OddsmithError
 from oddsmith.base.output import MODEL, PathLike, check_destination, writing
+from oddsmith.base.records import replace
 from oddsmith.base.version import __version__
 from oddsmith.model.fitted import FittedModel
 from oddsmith.storage import format_1

@@ -13,7 +13,6 @@ Opening takes two steps: `decode` rearranges the JSON, and `complete` works on t
 """
 
 import re
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -22,6 +21,7 @@ import numpy as np
 from msgspec import Raw, Struct
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.records import replace
 from oddsmith.decision.rules.choice import ChoosingRows
 from oddsmith.decision.rules.given import restated
 from oddsmith.decision.rules.reasons import Reprint, SavedPromise, SavedReason

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Container
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast, get_type_hints
 
 import numpy as np
 import polars as pl
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from oddsmith.base.arrays import Floats
 from oddsmith.columns.outcome.labels import Label

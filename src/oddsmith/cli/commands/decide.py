@@ -1,11 +1,11 @@
 """`oddsmith decide`."""
 
 from argparse import Namespace
-from dataclasses import replace
 from typing import Any
 
 from oddsmith.api.model import Model
 from oddsmith.base.errors import RuleError
+from oddsmith.base.records import replace
 from oddsmith.cli.answers import answer
 from oddsmith.cli.files import check_outputs, open_data, source_options
 from oddsmith.cli.models import model_facts, write_outputs

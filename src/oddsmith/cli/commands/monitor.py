@@ -1,10 +1,10 @@
 """`oddsmith monitor`."""
 
 from argparse import Namespace
-from dataclasses import replace
 from typing import Any
 
 from oddsmith.api.monitor import Monitor
+from oddsmith.base.records import replace
 from oddsmith.cli.answers import answer
 from oddsmith.cli.files import check_outputs, open_data, source_options
 from oddsmith.cli.results import Result

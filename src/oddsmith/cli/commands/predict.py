@@ -2,13 +2,14 @@
 
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.base.words import counted, listed
 from oddsmith.cli.answers import as_json
 from oddsmith.cli.files import are_images, check_outputs, open_data, source_options
@@ -26,8 +27,7 @@ from oddsmith.notes.note import Note
 from oddsmith.storage.file import load
 
 
-@dataclass(frozen=True)
-class _ScoredPartition:
+class _ScoredPartition(Struct, frozen=True):
     """The input's columns to repeat, the predictions, and the table whose format the output follows.
 
     `sample` has some of its rows as the model reads them, to be checked for drift.
@@ -39,8 +39,7 @@ class _ScoredPartition:
     sample: Table
 
 
-@dataclass
-class _Tally:
+class _Tally(Struct):
     """What the partitions have shown so far."""
 
     glance: Glance

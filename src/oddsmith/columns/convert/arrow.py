@@ -5,13 +5,14 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from msgspec import Struct, field
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.columns.levels import distinct_values, value_name
 from oddsmith.columns.metadata import Coding, Metadata
@@ -24,8 +25,7 @@ _MICROSECONDS_IN = {"h": 3600e6, "H": 3600e6, "min": 60e6, "T": 60e6, "s": 1e6, 
 _MICROSECONDS_IN |= {"ms": 1e3, "L": 1e3, "us": 1, "U": 1, "ns": 1e-3, "N": 1e-3}
 
 
-@dataclass(frozen=True)
-class StoredTypes:
+class StoredTypes(Struct, frozen=True):
     """What a file declares about its columns. `categories` are in their order, or None if unknown."""
 
     categories: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)

@@ -1,12 +1,12 @@
 """Infers the type of each column of a table: numbers, times, true or false, levels or a group."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.columns.cells import MIXED, as_names, as_text
 from oddsmith.columns.frame_table import FrameTable

@@ -1,13 +1,14 @@
 """Infers what a column of text holds, from all its rows: numbers, times, true and false, or levels."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from datetime import date
 
 import numpy as np
 import polars as pl
+from msgspec import Struct, field
 
 from oddsmith.base.arrays import Flags
+from oddsmith.base.records import replace
 from oddsmith.base.words import option
 from oddsmith.columns.cells import MIXED, as_text
 from oddsmith.columns.frame_table import FrameTable
@@ -53,8 +54,7 @@ _FEWEST_REMEMBERED = 5
 _MOST_STRAYS = 100
 
 
-@dataclass(frozen=True)
-class TypedColumn:
+class TypedColumn(Struct, frozen=True):
     """A column in its inferred type, with what was learnt of it. `Metadata` explains the last three."""
 
     series: pl.Series

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, slices
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.words import counted, listed
 from oddsmith.columns.levels import (
     MISSING,
@@ -36,8 +37,7 @@ MAX_LABELS = 100
 _BLOCK = 1 << 15
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
+class Outcome(Struct, frozen=True, eq=False):
     """A table's column of labels, with its `coding` and `unit`, and what the option `na` says of it.
 
     In a summary of a longer column, each value stands for as many rows as `repeats` gives. Labels that came
@@ -59,8 +59,7 @@ class Outcome:
         return cls(table.series(name), metadata.codings.get(name), metadata.options.na_of(name), unit)
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(Struct, frozen=True):
     """`codes` index `values`, with -1 for missing. Two values are (other, event).
 
     A column that `are_shares` has no codes: each row is a share of events among its weight in trials.
@@ -75,8 +74,7 @@ class Labels:
 SHARES = Labels(np.zeros(0, np.int8), (0, 1), are_shares=True)
 
 
-@dataclass(frozen=True)
-class ObservedLabels:
+class ObservedLabels(Struct, frozen=True):
     """The labels that occur in a column, in their natural order, before any is chosen as the event.
 
     `coding` is None unless the source declares categories or value labels. `outcome` is None for an array.

@@ -1,13 +1,13 @@
 """Puts labels in a model's order: the other and then the event, or from lowest to highest."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.words import option
 from oddsmith.columns.levels import recode, value_name
 from oddsmith.columns.outcome.checks import holds_shares, refuse_measurements, refuse_strays

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.errors import RuleError
+from oddsmith.base.records import replace
 from oddsmith.base.words import amount
 from oddsmith.decision.measures import MEASURES
 from oddsmith.decision.notes import OnlyOneLabel
@@ -71,8 +72,7 @@ def choose(
     )
 
 
-@dataclass(frozen=True)
-class FoundThreshold:
+class FoundThreshold(Struct, frozen=True):
     """What a search found, and why. The other fields are as in a Choice."""
 
     threshold: Threshold
@@ -82,8 +82,7 @@ class FoundThreshold:
     budget_rows: float | None = None
 
 
-@dataclass(frozen=True)
-class ThresholdSearch:
+class ThresholdSearch(Struct, frozen=True):
     """A search among candidate thresholds.
 
     among: the candidates in order of rising alarms, or None for every stop of the sweep.

@@ -1,12 +1,13 @@
 """Finds the candidate threshold that best meets a rule, from the counts alone."""
 
-from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.records import replace
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.rules.parse import Costs, Fewest, Highest, Limit
 
@@ -17,8 +18,7 @@ _NOISE = 1e-12  # Sums of fractional weights or amounts that agree this closely 
 _MOST_FRACTIONS = 1_000
 
 
-@dataclass(frozen=True, eq=False)
-class Candidates:
+class Candidates(Struct, frozen=True, eq=False):
     """The counts at each candidate, in order of rising alarms. A cost rule adds each cell's total cost."""
 
     counts: Counts
@@ -57,8 +57,7 @@ class Candidates:
         return float(errors[0])
 
 
-@dataclass(frozen=True, eq=False)
-class Winner:
+class Winner(Struct, frozen=True, eq=False):
     """The best candidate. `tied` has all that are as good on the rule's first test, the winner included."""
 
     index: int

@@ -1,13 +1,15 @@
 """A chosen threshold, as plain facts that a model file can hold."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from html import escape
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.records import replace
 from oddsmith.base.words import counted, for_terminal, printable
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.notes import RankingNote
@@ -33,8 +35,7 @@ Count = int | float | None
 Bounds = tuple[float | None, float | None]
 
 
-@dataclass(frozen=True, kw_only=True)
-class ChoosingRows:
+class ChoosingRows(Struct, frozen=True, kw_only=True):
     """Which rows made a choice.
 
     split: the model's own split, or None for a table that was given.

@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arguments import finite_number
 from oddsmith.base.errors import RuleError
@@ -26,8 +26,7 @@ _CELL = re.compile(rf"[\s,]*({_LABEL})->\s*({_LABEL})\s*=\s*([-+]?[\d.]+(?:e[-+]
 _ANY = object()  # What * stands for.
 
 
-@dataclass(frozen=True)
-class _GivenCost:
+class _GivenCost(Struct, frozen=True):
     """The cost of a decision under an actual label, as it was given. Either may be _ANY."""
 
     actual: Any

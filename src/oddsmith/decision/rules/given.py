@@ -1,11 +1,11 @@
 """Thresholds that need no rows: one that is typed, and a model's own restated after a recalibration."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.errors import RuleError
+from oddsmith.base.records import replace
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.decision.rules.choice import Choice, threshold_fields
 from oddsmith.decision.rules.parse import Fixed, read_rule

@@ -11,11 +11,11 @@ are independent draws from the population above it, so the tests are exact.
 
 import math
 from bisect import bisect_right
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Integers, running
 from oddsmith.base.distributions import binomial_cdf
@@ -32,8 +32,7 @@ from oddsmith.decision.thresholds import Threshold, cuts_of
 MOST_CUTS = 20  # For a guarantee of precision.
 
 
-@dataclass(frozen=True)
-class GuaranteedThreshold:
+class GuaranteedThreshold(Struct, frozen=True):
     """A threshold that keeps a limit on new data, and how it was found."""
 
     threshold: Threshold

@@ -1,13 +1,15 @@
 """Reads a rule's text, which is the same in Python and on the command line."""
 
 import re
-from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
 
+from msgspec import Struct
+
 from oddsmith.base.arguments import finite_number
 from oddsmith.base.errors import RuleError
+from oddsmith.base.records import replace
 from oddsmith.decision.measures import MEASURES, Counts
 
 FORMS = """A rule is one of:
@@ -29,8 +31,7 @@ _SYNONYMS = {"sensitivity": "recall", "tpr": "recall", "ppv": "precision"}
 _SIGNS = {"recall": ">=", "precision": ">=", "specificity": ">=", "fpr": "<=", "alarms": "<="}
 
 
-@dataclass(frozen=True)
-class Fixed:
+class Fixed(Struct, frozen=True):
     """A threshold that is given, perhaps with a review band."""
 
     number: float
@@ -38,22 +39,19 @@ class Fixed:
     review: "Fixed | None" = None  # Where a review band starts.
 
 
-@dataclass(frozen=True)
-class Fewest:
+class Fewest(Struct, frozen=True):
     """The fewest misses, or the fewest false alarms."""
 
     cell: Literal["fn", "fp"]
 
 
-@dataclass(frozen=True)
-class Highest:
+class Highest(Struct, frozen=True):
     """The highest value of a measure."""
 
     measure: str
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(Struct, frozen=True):
     """A bound on one kind of error, within which the other kind is made as rare as it can be."""
 
     measure: str  # recall, fpr, precision, alarm_rate, or alarms for a count.
@@ -70,24 +68,21 @@ class Limit:
         return self.measure in ("recall", "fpr", "precision")
 
 
-@dataclass(frozen=True)
-class Band:
+class Band(Struct, frozen=True):
     """Two limits at once, with review between the thresholds that keep them."""
 
     recall: Limit
     fpr: Limit
 
 
-@dataclass(frozen=True, eq=False)
-class Price:
+class Price(Struct, frozen=True, eq=False):
     """What one row in a cell costs: `factor`, times its value in `column` (a name or an array) if given."""
 
     factor: float = 0.0
     column: Any = None
 
 
-@dataclass(frozen=True)
-class Costs:
+class Costs(Struct, frozen=True):
     """The lowest total cost."""
 
     prices: Counts  # A Price for each cell; gains are negative.

@@ -4,11 +4,11 @@ Each reason holds facts, which a model file keeps, and words them only when aske
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Self
 
 from msgspec import Struct, structs
 
+from oddsmith.base.records import replace
 from oddsmith.base.words import amount, counted, option
 from oddsmith.decision.measures import MEASURES, Counts
 from oddsmith.decision.rules.parse import Band, Costs, Fewest, Highest, Limit, Rule
@@ -20,8 +20,7 @@ Reprint = Callable[[str], str]
 _ERRORS = {"fn": ("miss", "misses"), "fp": ("false alarm", "false alarms")}
 
 
-@dataclass(frozen=True)
-class ReasonContext:
+class ReasonContext(Struct, frozen=True):
     """What a reason takes from its choice: the rule, the printed thresholds and the scores' direction.
 
     is_survey: whether the rows that chose have sampling weights, so that nothing can be guaranteed.
@@ -131,7 +130,7 @@ class BestCandidate(_Reason, frozen=True, kw_only=True, tag="best"):
         """With the rival's threshold reprinted."""
         if self.rival is None:
             return self
-        return structs.replace(self, rival=structs.replace(self.rival, printed=reprint(self.rival.printed)))
+        return replace(self, rival=structs.replace(self.rival, printed=reprint(self.rival.printed)))
 
 
 class OrderStatistic(_Reason, frozen=True, kw_only=True, tag="order_statistic"):
@@ -222,7 +221,7 @@ class AlarmsAsShare(_Reason, frozen=True, kw_only=True, tag="alarms_as_share"):
 
     def reprinted(self, reprint: Reprint) -> Self:
         """With any rival's threshold reprinted."""
-        return structs.replace(self, best=self.best.reprinted(reprint))
+        return replace(self, best=self.best.reprinted(reprint))
 
 
 class SavedReason(_Reason, frozen=True, kw_only=True, tag="text"):

@@ -5,11 +5,11 @@ Exactly so many rows get an alarm, unless fewer have a score. Of rows that tie a
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Integral
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arguments import finite_number
 from oddsmith.base.arrays import Flags, Floats
@@ -30,8 +30,7 @@ def read_top(top: object) -> int | Fraction:
     return Fraction(str(number))
 
 
-@dataclass
-class TopRows:
+class TopRows(Struct):
     """Gives alarms to a table's partitions in order: above the `cut`, and to so many more `ties` at it."""
 
     cut: float

@@ -1,6 +1,5 @@
 """Gives scores that a user brings their sampling weights and their design, as a fit would read them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Flags
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.columns.convert.frames import load_frame
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.decision.scores import LabelledScores

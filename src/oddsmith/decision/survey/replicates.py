@@ -4,9 +4,8 @@ It is a weighted sum of the replicates' squared distances from their mean, or fr
 multipliers depend on how the weights were made (Wolter, 2007).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
@@ -20,8 +19,7 @@ _DEPENDENT = 1e-10
 _ROUNDING = 1e-3
 
 
-@dataclass(frozen=True)
-class ReplicateSums:
+class ReplicateSums(Struct, frozen=True):
     """Sums over rows that describe their replicate weights.
 
     A row's distance in a replicate is the squared relative change of its weight.
@@ -53,8 +51,7 @@ class ReplicateSums:
         )
 
 
-@dataclass(frozen=True)
-class Replication:
+class Replication(Struct, frozen=True):
     """How replicates give a variance.
 
     Attributes:

@@ -5,12 +5,13 @@ the variance of a total.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.distributions import critical_value
+from oddsmith.base.records import replace
 from oddsmith.decision.measures import divide, inner
 from oddsmith.decision.survey.replicates import ReplicateSums, Replication
 from oddsmith.decision.survey.strata import Strata, df_of_weights
@@ -18,8 +19,7 @@ from oddsmith.sampling.design import StudyDesign
 from oddsmith.sampling.layout import SampleLayout
 
 
-@dataclass(frozen=True, eq=False)
-class SurveyRows:
+class SurveyRows(Struct, frozen=True, eq=False):
     """The design behind some rows that have sampling weights.
 
     Attributes:
@@ -130,8 +130,7 @@ class SurveyUnits(ABC):
         return np.zeros(len(self.weights), dtype=np.intp) if codes is None else codes
 
 
-@dataclass(frozen=True)
-class _Pairs:
+class _Pairs(Struct, frozen=True):
     """The pairs of a group and a code that occur: each row's pair, and each pair's group and code."""
 
     of_rows: Integers

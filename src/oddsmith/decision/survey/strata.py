@@ -5,10 +5,10 @@ population, and adds (1 - f) n / (n - 1) times the sum of its units' squared dis
 (Binder, 1983). A unit without rows, such as one outside a domain, has a total of zero and still counts.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.errors import DataError
@@ -22,8 +22,7 @@ _AMPLE_DF = 100
 _AMPLE_SHARE = 1 / 3
 
 
-@dataclass(frozen=True)
-class Strata:
+class Strata(Struct, frozen=True):
     """The variance is the units' squared totals times `of_units`, less the strata's times `of_sums`.
 
     Each array has an item for each stratum.

@@ -6,11 +6,11 @@ and every figure follows from those counts.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, running
 from oddsmith.base.caching import cached_property
@@ -36,8 +36,7 @@ from oddsmith.decision.uncertainty.spread import Spread, spread_of
 POOLED_CELLS = 2_000
 
 
-@dataclass(frozen=True, eq=False)
-class BootstrapTarget:
+class BootstrapTarget(Struct, frozen=True, eq=False, dict=True):
     """What to resample. `threshold` is where the counts are taken, and `choice` is how it was found."""
 
     sample: Sample
@@ -285,8 +284,7 @@ def _candidate_thresholds(target: BootstrapTarget, stops: Integers) -> Floats:
     return np.concatenate([[axis.at_stop(0).shown], at_scores])
 
 
-@dataclass(frozen=True, eq=False)
-class _ResampleBatch:
+class _ResampleBatch(Struct, frozen=True, eq=False, dict=True):
     """The figures of some resamples. `drawn` is as a resampler gives it. Counts are (resamples, stops)."""
 
     target: BootstrapTarget

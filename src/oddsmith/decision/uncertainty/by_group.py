@@ -1,6 +1,5 @@
 """How one threshold treats each group of rows, and how the groups compare."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import polars as pl
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, LimitError
+from oddsmith.base.records import replace
 from oddsmith.base.tables import frame
 from oddsmith.base.words import listed
 from oddsmith.columns.levels import value_name

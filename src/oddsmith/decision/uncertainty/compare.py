@@ -1,14 +1,15 @@
 """Compares two models' scores on the same rows: DeLong's test of AUC, and McNemar's at their thresholds."""
 
 import math
-from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.distributions import binomial_cdf, normal_p
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.tables import frame
 from oddsmith.base.words import counted
 from oddsmith.columns.convert.pandas_index import check_index
@@ -22,8 +23,7 @@ from oddsmith.decision.uncertainty.ranking import has_auc_variance, placement_va
 AnySample = TypeVar("AnySample", bound=Sample)
 
 
-@dataclass(frozen=True)
-class PairedTest:
+class PairedTest(Struct, frozen=True):
     """One measure of two models, `a` and `b`, on `n` rows. `variance` is that of the difference."""
 
     measure: str

@@ -1,8 +1,7 @@
 """Independent groups of rows, for intervals and resamples when single rows are not independent."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, running
 from oddsmith.decision.sample import Sample
@@ -46,8 +45,7 @@ def time_groups(times: Numbers, weights: Numbers) -> Integers:
     return merged_groups(periods[moments], 0)
 
 
-@dataclass(frozen=True)
-class StratifiedGroups:
+class StratifiedGroups(Struct, frozen=True):
     """Groups of a survey's units, numbered stratum by stratum. Some may have no rows.
 
     Attributes:

@@ -5,9 +5,9 @@ covers too seldom when events are few. Each gets limits of Wilson's kind instead
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.distributions import critical_value
@@ -140,8 +140,7 @@ def _independent_pairs(sample: Sample) -> float:
 # Limits of Wilson's kind.
 
 
-@dataclass(frozen=True)
-class _LabelWeight:
+class _LabelWeight(Struct, frozen=True):
     """The weight of one independent row or subject with a label, and that of them all."""
 
     unit: float

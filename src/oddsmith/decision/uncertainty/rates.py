@@ -1,9 +1,9 @@
 """Wilson's intervals for rates, widened for repeated subjects and restated for another prevalence."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.base.distributions import critical_value
@@ -57,8 +57,7 @@ def effective_trials_in_sets(hits: Numbers, trials: Numbers, starts: Integers) -
     return np.asarray(np.where((rate > 0) & (rate < 1) & (subjects > 1), measured, worst))
 
 
-@dataclass(frozen=True)
-class _Share:
+class _Share(Struct, frozen=True):
     """An estimated share of some rows, and its limits."""
 
     value: Any

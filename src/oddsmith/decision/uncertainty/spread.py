@@ -1,10 +1,10 @@
 """From a figure's values in resamples, or under replicate weights, to its variance and its interval."""
 
 import math
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.decision.measures import LOSS_MEASURES
@@ -25,8 +25,7 @@ _RANGES = {
 } | {name: ConfidenceLimits(-math.inf, 1) for name, each in LOSS_MEASURES.items() if each.better == "higher"}
 
 
-@dataclass(frozen=True, eq=False)
-class Spread:
+class Spread(Struct, frozen=True, eq=False):
     """A figure's `values` in the resamples where it is defined. `units` are those of any survey."""
 
     method: ClassVar[str] = "bootstrap"
@@ -56,8 +55,7 @@ class Spread:
         return limits
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ReplicateSpread(Spread):
+class ReplicateSpread(Spread, frozen=True, eq=False, kw_only=True):
     """The `values` are terms whose squares add up to the variance of the `estimate`."""
 
     method: ClassVar[str] = "replicates"

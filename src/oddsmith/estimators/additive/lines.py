@@ -7,11 +7,11 @@ those that the rows show to be larger or far smaller.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.records import replace
 from oddsmith.solve.additive.posterior import Posterior
 from oddsmith.solve.additive.search import Smoothed, Smoother, penalised_minimum
 from oddsmith.solve.additive.strengths import HIGHEST, LOWEST

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.records import replace
 from oddsmith.estimators.additive.stages import DesignEffects, design_effect
 from oddsmith.formula.encoding import Encoding
 from oddsmith.solve.additive.overlaps import effect_correlations

@@ -1,13 +1,12 @@
 """What an additive fit knows besides its estimates: how strongly each term was smoothed."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.estimators.covariance import Covariance
 
 
-@dataclass(frozen=True)
-class SmoothedTerm:
+class SmoothedTerm(Struct, frozen=True):
     """A penalised term. With H the information and S the penalty, F is (H + S)⁻¹H.
 
     Attributes:
@@ -27,8 +26,7 @@ class SmoothedTerm:
     design_effect: float = 1.0
 
 
-@dataclass(frozen=True)
-class Smoothing:
+class Smoothing(Struct, frozen=True):
     """The penalised `terms` of a fit.
 
     Attributes:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.errors import LimitError
+from oddsmith.base.records import replace
 from oddsmith.engine.engine import Engine
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Encoding, Term

@@ -1,9 +1,9 @@
 """The round numbers at which a column might be cut. They depend on its values, and not on the outcome."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.columns.round_numbers import roundest, roundest_date
@@ -13,8 +13,7 @@ QUANTILES = 40
 _MOST_CELLS = 4096
 
 
-@dataclass(frozen=True)
-class Histogram:
+class Histogram(Struct, frozen=True):
     """The lowest value, the highest and the total weight in each cell of a binary grid, in ascending order.
 
     A cell holds the values that agree in all but their last bits, and as few bits are dropped as will leave

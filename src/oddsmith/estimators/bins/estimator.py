@@ -1,12 +1,13 @@
 """Fits a model whose bins are searched for. The search is part of the fit, so every fold repeats it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from msgspec import structs
 
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import Abilities
 from oddsmith.estimators.bins.learning import learn_bins
@@ -115,4 +116,4 @@ def _rising(fit: Fit, places: list[int]) -> list[int]:
 
 
 def _left_out(variable: BinnedVariable) -> BinnedVariable:
-    return structs.replace(variable, binning=structs.replace(variable.binning, scores=(0.0,) * variable.size))
+    return replace(variable, binning=structs.replace(variable.binning, scores=(0.0,) * variable.size))

@@ -5,15 +5,15 @@ and the other rows between those edges, or in each level. The counts are all tha
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.distributions import chi_square_p
+from oddsmith.base.records import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.engine.engine import Engine, LoadedRows, add_up
 from oddsmith.estimators.bins.edges import QUANTILES, Histogram, gaps_by_quantile
@@ -44,7 +44,7 @@ def learn_bins(engine: Engine, variables: Sequence[BinnedVariable]) -> list[Binn
     counts = engine.reduce_loaded(partial(_counts, by_name), add_up)
     has_event = len(engine.totals) == 2
     return [
-        structs.replace(variable, binning=own.binned(variable.binning, table, has_event))
+        replace(variable, binning=own.binned(variable.binning, table, has_event))
         for variable, own, table in zip(variables, cells, counts, strict=True)
     ]
 
@@ -61,8 +61,7 @@ def usual_bins(
     return cells.binned(Binning(), cells.counts(values, is_event, weights), has_event=True)
 
 
-@dataclass(frozen=True)
-class NumberCells:
+class NumberCells(Struct, frozen=True):
     """The finest bins of a number: those between these `edges`, and last one for missing."""
 
     edges: Floats
@@ -89,13 +88,10 @@ class NumberCells:
             cuts = filled[best_cuts(present[:, filled], binning.most, least, binning.monotone)]
         groups = cuts.searchsorted(np.arange(present.shape[1]), side="right")
         table = np.column_stack([_pooled(present, groups), counts[:, -1]])
-        return _counted(
-            structs.replace(binning, edges=tuple(self.edges[cuts - 1].tolist())), table, has_event
-        )
+        return _counted(replace(binning, edges=tuple(self.edges[cuts - 1].tolist())), table, has_event)
 
 
-@dataclass(frozen=True)
-class LevelCells:
+class LevelCells(Struct, frozen=True):
     """The finest bins of a factor: each of so many `levels`, and last one for missing."""
 
     levels: int
@@ -111,7 +107,7 @@ class LevelCells:
         if not binning.given:
             groups = _grouped(present, binning.most, binning.least * counts.sum())
         table = np.column_stack([_pooled(present, groups), np.zeros(2), counts[:, -1]])
-        return _counted(structs.replace(binning, groups=tuple(groups.tolist())), table, has_event)
+        return _counted(replace(binning, groups=tuple(groups.tolist())), table, has_event)
 
 
 def _table(places: Integers, size: int, is_event: Flags, weights: Floats | None) -> Floats:
@@ -127,7 +123,7 @@ def _pooled(counts: Floats, groups: Integers) -> Floats:
 def _counted(binning: Binning, table: Floats, has_event: bool) -> Binning:
     """With the counts of a (2, bins) table and, if the bins were searched for, their scores."""
     events = tuple(table[1].tolist()) if has_event else ()
-    binning = structs.replace(binning, counts=tuple(table.sum(axis=0).tolist()), events=events)
+    binning = replace(binning, counts=tuple(table.sum(axis=0).tolist()), events=events)
     if binning.given:
         return binning
     evidence = binning.evidence
@@ -135,7 +131,7 @@ def _counted(binning: Binning, table: Floats, has_event: bool) -> Binning:
     gain = log_likelihood(table).sum() - log_likelihood(table.sum(axis=1))
     if np.isfinite(evidence).sum() < 2 or gain <= 1:
         evidence[:] = 0.0
-    return structs.replace(binning, scores=tuple(np.nan_to_num(evidence).tolist()))
+    return replace(binning, scores=tuple(np.nan_to_num(evidence).tolist()))
 
 
 def _grouped(levels: Floats, most: int, least: float) -> Integers:

@@ -4,12 +4,13 @@ An intercept for each pair can't be estimated along with the slopes: the odds ra
 Given how many cases a set has, its likelihood doesn't involve its intercept at all (solve/conditional/).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from oddsmith.base.arrays import Integers
 from oddsmith.base.errors import FitError, LimitError
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed, option
 from oddsmith.engine.engine import Engine
 from oddsmith.estimators.abilities import Abilities, Ability

@@ -1,9 +1,9 @@
 """Gathers the facts for the notes about matched sets. `notes.py` words them."""
 
-from dataclasses import asdict, replace
-
 import numpy as np
+from msgspec.structs import asdict
 
+from oddsmith.base.records import replace
 from oddsmith.estimators.conditional.notes import ConstantInSetsNote, MatchedFactorNote, MatchedSetsNote
 from oddsmith.estimators.explain import rank_notes
 from oddsmith.estimators.fit import Fit

@@ -10,9 +10,8 @@ whatever curves, interactions and link it has. Each chain starts from random val
 columns in turn, drawing all parameters afresh at each iteration.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.threads import in_threads, own_threads
@@ -48,8 +47,7 @@ def _filling(rows: ObservedRows, column: IncompleteColumn, donors: Integers) -> 
     return Filling(sources[column.gaps], sources[donors[column.gaps]], column.unobserved)
 
 
-@dataclass(frozen=True)
-class _Start:
+class _Start(Struct, frozen=True):
     """The regressions in one randomly completed table. They spare each chain most of its first fits."""
 
     matrix: CompletedMatrix

@@ -4,11 +4,11 @@ A draw is the fit under random weights, one for each independent unit: Newton an
 likelihood bootstrap. So it allows for clusters and sampling weights as it does for single rows.
 """
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.records import replace
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
 from oddsmith.sampling.counts import label_totals
@@ -31,8 +31,7 @@ def linear_fit(gram: Floats, products: Floats) -> Floats:
     return np.asarray(np.linalg.solve(gram + np.diag(ridge), products))
 
 
-@dataclass(frozen=True)
-class LogisticFit:
+class LogisticFit(Struct, frozen=True):
     """A binary, multinomial or ordinal regression, at or near its posterior mode.
 
     Attributes:

@@ -1,12 +1,12 @@
 """The training rows as an imputation sees them: which columns have gaps, and of what kind."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.caching import cached_property
@@ -31,8 +31,7 @@ _WITHIN = np.linspace(0, 1, 200)
 _BEYOND = np.geomspace(1, 20, 400) - 1
 
 
-@dataclass(frozen=True)
-class IncompleteColumn:
+class IncompleteColumn(Struct, frozen=True):
     """A column with gaps. Rows are counted among the training rows.
 
     Attributes:
@@ -56,8 +55,7 @@ class IncompleteColumn:
     unobserved_scale: Floats
 
 
-@dataclass(frozen=True)
-class ObservedRows:
+class ObservedRows(Struct, frozen=True, dict=True):
     """The rows that are to be imputed, and no others.
 
     Attributes:

@@ -1,11 +1,13 @@
 """The candidates for a column's gaps, given the other predictors and not yet the outcome."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
+from oddsmith.base.records import replace
 from oddsmith.estimators.imputation.draws import LogisticFit, linear_fit
 from oddsmith.estimators.imputation.gaps import IncompleteColumn
 from oddsmith.estimators.imputation.matrix import CompletedMatrix
@@ -23,8 +25,7 @@ _HEAVY_TAILED = 6
 _FEWEST_ROWS_A_COLUMN = 10
 
 
-@dataclass(frozen=True)
-class Candidates:
+class Candidates(Struct, frozen=True):
     """(candidates, gaps): donors, the current one first, and the logarithm of each one's weight."""
 
     donors: Integers

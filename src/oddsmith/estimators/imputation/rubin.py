@@ -1,8 +1,7 @@
 """Rubin's rules for pooling the estimates of several imputations, and their degrees of freedom."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 
@@ -10,8 +9,7 @@ from oddsmith.base.arrays import Floats
 _MANY = 1e12
 
 
-@dataclass(frozen=True)
-class Between:
+class Between(Struct, frozen=True):
     """The part of a pooled covariance that comes from the differences between so many `imputations`.
 
     Its `matrix` is (1 + 1/m) B, where B is the covariance of the m estimates. The rest is the mean of their

@@ -5,9 +5,8 @@ would be biased. As one more predictor of the outcome they would spoil the formu
 population. So they get a regression of their own, on the predictors, which helps to choose each donor.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.estimators.imputation.draws import linear_fit
@@ -21,8 +20,7 @@ _FEWEST_ROWS_A_COLUMN = 5
 _LEAST_VARIANCE = 1e-3
 
 
-@dataclass(frozen=True)
-class WeightRegression:
+class WeightRegression(Struct, frozen=True):
     """For each label, a normal regression of the weights' logarithms.
 
     Attributes:

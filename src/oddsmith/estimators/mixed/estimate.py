@@ -1,13 +1,13 @@
 """A mixed model's estimate: what is read from the maximum of its marginal likelihood, and its refits."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.base import distributions
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.base.threads import own_threads
 from oddsmith.estimators.mixed import notes
 from oddsmith.estimators.mixed.maximum import HUGE_STD_DEV, Maximum

@@ -1,11 +1,11 @@
 """The maximum of a marginal likelihood, with as many nodes as the answer needs."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FitError
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed
 from oddsmith.estimators.mixed.problem import MixedProblem
 from oddsmith.solve.mixed.marginal import MarginalPoint
@@ -22,8 +22,7 @@ _NEGLIGIBLE = 2e-3
 _STEPS_BEFORE_TURNING = 50
 
 
-@dataclass(frozen=True)
-class Maximum:
+class Maximum(Struct, frozen=True):
     """An optimum with its exact Hessian. `is_settled` unless the most nodes still moved the answer."""
 
     optimum: Optimum

@@ -4,12 +4,12 @@ A direction that separates the labels does so whatever the groups' effects, so t
 has no maximum either. The terms that separate get a weak normal prior, on the scale of Gelman et al. (2008).
 """
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.errors import FitError
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed
 from oddsmith.matrix.block import Block
 from oddsmith.solve.problem import Problem
@@ -22,8 +22,7 @@ from oddsmith.solve.unpenalised import FullRank, drop_aliased, maximise_likeliho
 PRIOR_STD_DEV = 2.5
 
 
-@dataclass(frozen=True)
-class PooledFit:
+class PooledFit(Struct, frozen=True):
     """The `problem` without its aliased columns, and `parameters` that leave out the `separating` ones."""
 
     problem: Problem

@@ -5,13 +5,14 @@ the linear predictor, and neither a slope's units nor its origin changes a step.
 """
 
 import math
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
+from oddsmith.base.records import replace
 from oddsmith.estimators.mixed.rows import Batch, MixedRows, Pass
 from oddsmith.prepare.groups import GroupBatch
 from oddsmith.solve.mixed.marginal import MarginalLikelihood, ParameterLayout, WithPrior
@@ -26,8 +27,7 @@ _FEWEST_COMPILED_ROWS = 20_000
 _LOGISTIC_VARIANCE = math.pi**2 / 3
 
 
-@dataclass(frozen=True)
-class MixedProblem:
+class MixedProblem(Struct, frozen=True, dict=True):
     """Its parameters are the search's own: for rotated columns, and then each whitened term's L.
 
     Attributes:

@@ -7,11 +7,11 @@ of its profile is an ordinary search with one move fewer.
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.records import replace
 from oddsmith.estimators.mixed.maximum import Maximum
 from oddsmith.estimators.mixed.problem import MixedProblem
 from oddsmith.solve.mixed.search import RUNAWAY, MarginalGoal

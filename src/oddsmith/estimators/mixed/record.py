@@ -1,15 +1,15 @@
 """What the fit of a mixed model holds beside its fixed effects."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.notes.note import Note
 
 
-@dataclass(frozen=True)
-class FittedGrouping:
+class FittedGrouping(Struct, frozen=True):
     """The estimates for one grouping, such as `(1 + week | patient)`.
 
     Attributes:
@@ -29,8 +29,7 @@ class FittedGrouping:
     weights: Floats
 
 
-@dataclass(frozen=True)
-class VarianceEstimate:
+class VarianceEstimate(Struct, frozen=True):
     """One row of the table of variances, with its interval. Whatever is undefined is NaN.
 
     Attributes:
@@ -49,8 +48,7 @@ class VarianceEstimate:
     method: Literal["profile", "wald"] = "profile"
 
 
-@dataclass(frozen=True)
-class MixedRefit:
+class MixedRefit(Struct, frozen=True):
     """A smaller model's loss, NaN if its maximum wasn't found, and its count of free parameters."""
 
     loss: float

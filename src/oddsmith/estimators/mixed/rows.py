@@ -1,15 +1,16 @@
 """A mixed model's rows, in batches of whole groups, and whether they can tell the groups' variances."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import FitError
 from oddsmith.base.progress import count_pass
+from oddsmith.base.records import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.base.words import counted, listed
 from oddsmith.engine.engine import Engine, add_up
@@ -29,8 +30,7 @@ _THINNING = 10
 _FEWEST_SAMPLED_GROUPS = 100
 
 
-@dataclass(frozen=True)
-class MixedRows:
+class MixedRows(Struct, frozen=True):
     """Batches that share no group.
 
     Attributes:

@@ -7,13 +7,14 @@ deviation, and for Fisher's transform of a correlation.
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
+from oddsmith.base.records import replace
 from oddsmith.estimators.mixed.maximum import Maximum
 from oddsmith.estimators.mixed.problem import MixedProblem
 from oddsmith.estimators.mixed.profiles import CorrelationProfile, StdDevProfile
@@ -26,8 +27,7 @@ _WELL_DETERMINED = 8
 _STEP = 1e-6
 
 
-@dataclass(frozen=True)
-class VarianceTable:
+class VarianceTable(Struct, frozen=True, dict=True):
     """The variances at a maximum. An interval reaches `critical` standard errors to each side."""
 
     problem: MixedProblem

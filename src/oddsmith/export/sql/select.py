@@ -3,9 +3,10 @@
 import math
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Any, ClassVar
+
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.graph import INPUTS, Constants, Grid, Node, Pieces, Ranking, ScoringGraph
@@ -37,8 +38,7 @@ def _neighbours(place: str) -> list[tuple[str, str]]:
     ]
 
 
-@dataclass(frozen=True)
-class SourceTable:
+class SourceTable(Struct, frozen=True):
     """The table to score. `keep` lists the columns to pass on, or is None for all.
 
     `likely` names the columns that the model knows of but doesn't read, such as its outcome.

@@ -1,10 +1,10 @@
 """Reads `bins(...)` in a formula. Like `s()`, it stands outside R's algebra."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.errors import FormulaError, LimitError
 from oddsmith.columns.table import Table
@@ -31,8 +31,7 @@ def bins_in(node: Syntax) -> Syntax | None:
     return node if is_bins(node) else next(filter(None, map(bins_in, node.children)), None)
 
 
-@dataclass(frozen=True)
-class BinsRequest:
+class BinsRequest(Struct, frozen=True):
     """A plain column's `request`, and the `binning` that the formula asks for it."""
 
     request: Request

@@ -1,6 +1,5 @@
 """A number or a factor inside `bins()`. Its values are the plain kind's, and only its columns differ."""
 
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Self
 
@@ -9,6 +8,7 @@ from msgspec import structs
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.graph import NULL, Node, apply, case, pick, steps
+from oddsmith.base.records import replace
 from oddsmith.columns.levels import MISSING, UNSEEN
 from oddsmith.formula.bins.binning import NO_BIN, Binning, number_places
 from oddsmith.formula.new_rows.columns import NewColumns
@@ -251,7 +251,5 @@ def with_bins(learned: LearnedVariable, binning: Binning | None, keep_missing: b
     if binning is None:
         return learned
     if isinstance(learned, LearnedFactor):
-        return replace(
-            learned, variable=BinnedFactor.of(structs.replace(variable, filled=keep_missing), binning)
-        )
+        return replace(learned, variable=BinnedFactor.of(replace(variable, filled=keep_missing), binning))
     return replace(learned, variable=BinnedNumber.of(variable, binning))

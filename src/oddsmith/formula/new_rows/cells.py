@@ -1,13 +1,13 @@
 """Reads a new column of numbers or of dates, each cell by itself, in the format that the model stores."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.words import option
 from oddsmith.columns.cells import as_text
 from oddsmith.columns.missing import NaValues, missing_codes

@@ -6,7 +6,6 @@ other rows.
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date, timedelta
 from typing import Literal, Protocol
 
@@ -14,6 +13,7 @@ import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.caching import cached_property
+from oddsmith.base.records import replace
 from oddsmith.columns.metadata import ColumnFormat
 from oddsmith.columns.missing import EPOCH, NaValues
 from oddsmith.columns.numbers import NumberFormat, Role

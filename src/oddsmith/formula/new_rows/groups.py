@@ -1,9 +1,8 @@
 """Finds a model's group of numbers in new data, however it is held, and checks its members."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
@@ -20,8 +19,7 @@ _BLOCK_CELLS = 2**18
 _WHITE = 255
 
 
-@dataclass(frozen=True)
-class _Outliers:
+class _Outliers(Struct, frozen=True):
     """Some rows, with the place and the value of each one's member that is far or not finite."""
 
     rows: Integers

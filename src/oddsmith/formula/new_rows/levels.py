@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Integers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.columns.cells import MIXED, NUMBER, as_text
 from oddsmith.columns.levels import MISSING, UNSEEN, distinct_values, is_text, match_names, recode, value_name
 from oddsmith.columns.metadata import Coding
@@ -28,8 +29,7 @@ _FEW_ROWS = 64
 _ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 
 
-@dataclass(frozen=True)
-class LevelMatcher:
+class LevelMatcher(Struct, frozen=True, dict=True):
     """Gives each value its *place* among a factor's levels, or MISSING or UNSEEN.
 
     The fields are the factor's own. `codes` are the source's codes, where the levels were value labels.

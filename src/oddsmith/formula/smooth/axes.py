@@ -5,10 +5,10 @@ with a column for each level. A pair has one for each of its variables, and the 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
@@ -27,8 +27,7 @@ class Places(NamedTuple):
     fractions: Floats | None
 
 
-@dataclass(frozen=True)
-class KnotAxis:
+class KnotAxis(Struct, frozen=True):
     """A column for each of the curve's knots, and a last one for missing if training had any."""
 
     variable: Number
@@ -57,8 +56,7 @@ class KnotAxis:
         return Places(codes, fractions)
 
 
-@dataclass(frozen=True)
-class LevelAxis:
+class LevelAxis(Struct, frozen=True, dict=True):
     """A column for each of the `chosen` levels, which are places among the factor's."""
 
     variable: Factor

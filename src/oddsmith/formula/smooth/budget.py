@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import replace
 
+from oddsmith.base.records import replace
 from oddsmith.formula.smooth.axes import KnotAxis
 from oddsmith.formula.smooth.knots import thinned
 from oddsmith.formula.smooth.levels import commonest_levels

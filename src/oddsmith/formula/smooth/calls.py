@@ -1,7 +1,8 @@
 """Reads `s(...)` and `pairs(...)` in a formula."""
 
-from dataclasses import dataclass
 from typing import cast, get_args
+
+from msgspec import Struct
 
 from oddsmith.base.errors import FormulaError, LimitError
 from oddsmith.base.words import listed
@@ -50,8 +51,7 @@ def most_pairs(calls: list[Syntax]) -> int:
     return int(float(given.text))
 
 
-@dataclass(frozen=True)
-class SmoothCall:
+class SmoothCall(Struct, frozen=True):
     """A call of `s`, with its one or two `subjects` and its options."""
 
     syntax: Syntax

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import FormulaError
 from oddsmith.base.graph import Node, apply, interpolate
+from oddsmith.base.records import replace
 from oddsmith.formula.smooth.knots import MOST_USUAL_KNOTS, PIECES, place_knots
 from oddsmith.formula.terms.interface import Curve, CurveRequest, Distribution
 
@@ -119,8 +120,7 @@ def _count_reached(knots: Floats, values: Floats) -> Integers:
     return np.asarray(is_reached.view(np.uint8).sum(axis=0, dtype=np.uint8), np.intp)
 
 
-@dataclass(frozen=True)
-class Cycle:
+class Cycle(Struct, frozen=True):
     """The fields of a cyclic `Smooth`, and the number of `pieces` in it."""
 
     period: float

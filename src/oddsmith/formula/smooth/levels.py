@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec.structs import replace
 
 from oddsmith.base.errors import FormulaError
+from oddsmith.base.records import replace
 from oddsmith.columns.levels import MISSING, UNSEEN
 from oddsmith.formula.terms.factor import FactorRequest, LearnedFactor
 from oddsmith.formula.terms.interface import LearnedVariable, UnneededVariable, Variable

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from oddsmith.base.errors import LimitError
+from oddsmith.base.records import replace
 from oddsmith.formula.smooth.axes import Axis, KnotAxis, LevelAxis
 from oddsmith.formula.smooth.curve import Smooth
 from oddsmith.formula.smooth.knots import thinned

@@ -1,8 +1,8 @@
 """Rewrites a plain formula with curves, for a summary to suggest."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
+from oddsmith.base.records import replace
 from oddsmith.formula.syntax import Syntax, parse
 
 _FACTOR_CALLS = ("C", "factor", "as.factor")

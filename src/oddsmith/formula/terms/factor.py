@@ -348,8 +348,7 @@ def _pooled(counts: Floats, places: Integers, size: int) -> Floats:
     return pooled
 
 
-@dataclass(frozen=True)
-class LearnedFactor(LearnedVariable):
+class LearnedFactor(LearnedVariable, frozen=True):
     """`by_spelling` has the level's code for each value in the training table, and under None for missing."""
 
     variable: Factor

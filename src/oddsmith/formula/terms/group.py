@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from msgspec import field
-from msgspec.structs import replace
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import FormulaError
 from oddsmith.base.graph import Members, Node
+from oddsmith.base.records import replace
 from oddsmith.columns.matrices import Matrix, is_sparse
 from oddsmith.columns.table import MATRIX_NAME, Table, member_prefix
 from oddsmith.formula.extents import by_columns_if_small, matrix_extent, rows_with

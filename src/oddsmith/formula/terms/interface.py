@@ -31,7 +31,7 @@ its values alike, and add it to `CALLS` and `SavedVariable` in kinds.py.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -40,6 +40,7 @@ from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.graph import Node
+from oddsmith.base.records import replace
 from oddsmith.columns.table import Table
 from oddsmith.formula.expressions import Column, Expression
 from oddsmith.formula.new_rows.columns import NewColumns
@@ -147,8 +148,7 @@ class Variable(Struct, frozen=True):
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
-class TrainingRows:
+class TrainingRows(Struct, frozen=True):
     """The training rows of a partition. `labels` has the class of each, if totals by class are wanted."""
 
     selection: Selection
@@ -161,8 +161,7 @@ class TrainingRows:
         return values if rows is None else values[rows]
 
 
-@dataclass(frozen=True)
-class PlainColumns:
+class PlainColumns(Struct, frozen=True):
     """A reading as it stands, for a screen that fits each column alone.
 
     Attributes:
@@ -180,8 +179,7 @@ class PlainColumns:
     are_terms: bool = True
 
 
-@dataclass(frozen=True)
-class LearnedVariable:
+class LearnedVariable(Struct, frozen=True):
     """A frozen variable, with the way from a reading of the training table to its values."""
 
     variable: Variable
@@ -206,8 +204,7 @@ class LearnedVariable:
         return None
 
 
-@dataclass(frozen=True)
-class UnneededVariable(LearnedVariable):
+class UnneededVariable(LearnedVariable, frozen=True):
     """One that is left out of the encoding, such as the hour in a column of whole days."""
 
     @property
@@ -332,8 +329,7 @@ class Curve(Struct, frozen=True):
         return True
 
 
-@dataclass(frozen=True)
-class Distribution:
+class Distribution(Struct, frozen=True):
     """The distinct training `values` of a number in ascending order, and the total weight of each.
 
     `dropped_bits` says how far it has been `rounded`.

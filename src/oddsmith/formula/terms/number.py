@@ -1,7 +1,7 @@
 """A number: a column of numbers or dates, or arithmetic on such columns, with or without a curve."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -11,6 +11,7 @@ from oddsmith.base.arrays import Flags, Floats, slices
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.graph import Node, apply, case
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed
 from oddsmith.columns.sentinels import EndCodes, refuse_codes
 from oddsmith.columns.table import Table

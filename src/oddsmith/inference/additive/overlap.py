@@ -5,10 +5,10 @@ pair's average over one column is handed to the other column's term, as in an an
 of the terms, and so every prediction, stays the same.
 """
 
-from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.formula.encoding import Encoding, Term
@@ -16,8 +16,7 @@ from oddsmith.formula.smooth.axes import Axis, KnotAxis
 from oddsmith.inference.effects.average_row import AverageRow
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     """A term's coefficients as they are read: `matrix` times those of the model's `columns`."""
 
     columns: Integers

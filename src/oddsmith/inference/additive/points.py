@@ -1,9 +1,9 @@
 """The values of a variable at which its term's shape is given."""
 
-from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import LimitError
@@ -19,8 +19,7 @@ _MOST_LEVELS = 3_000
 _A_MONDAY_IN_JANUARY = date(2001, 1, 1)
 
 
-@dataclass(frozen=True)
-class Points:
+class Points(Struct, frozen=True):
     """Some values of one variable.
 
     Attributes:

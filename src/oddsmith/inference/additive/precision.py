@@ -1,9 +1,8 @@
 """An additive model's covariance without the digits that no result needs, which would fill its file."""
 
-from dataclasses import replace
-
 import numpy as np
 
+from oddsmith.base.records import replace
 from oddsmith.inference.equations import Equations
 
 # Correlations keep about six decimals.

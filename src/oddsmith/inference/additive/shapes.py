@@ -1,11 +1,11 @@
 """Each term's part of the linear predictor over its values, counted from its mean in the training rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.tables import frame
@@ -17,8 +17,7 @@ from oddsmith.inference.equations import Equations
 from oddsmith.inference.wald import Contrasts, wald_estimates
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(Struct, frozen=True):
     """A term at the points of its one or two `axes`, of which the first varies fastest.
 
     `effect`, `lower` and `upper` are (equations, points). If there are several equations, `labels` name them.

@@ -8,13 +8,14 @@ A column's own term is tested together with what its pairs hand to it.
 """
 
 import math
-from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.distributions import chi_square_p
+from oddsmith.base.records import replace
 from oddsmith.base.tables import frame
 from oddsmith.estimators.criteria import information_criteria
 from oddsmith.estimators.fit import Fit
@@ -134,8 +135,7 @@ def _tests(
     return tests
 
 
-@dataclass(frozen=True)
-class _TermScore:
+class _TermScore(Struct, frozen=True):
     """A term's score along some directions, scaled to have the identity as its variance under the model.
 
     Attributes:

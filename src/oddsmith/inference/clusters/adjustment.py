@@ -12,9 +12,9 @@ weighted sums of squares of the rows. Those add up over blocks, like everything 
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, slices
 from oddsmith.base.caching import cached_property
@@ -31,8 +31,7 @@ _ALONE = 1e-9
 _CHUNK_CELLS = 2**19
 
 
-@dataclass(frozen=True)
-class AdjustedClusters:
+class AdjustedClusters(Struct, frozen=True):
     """Some clusters, after adjustment. Each of the first three arrays has an entry for each cluster.
 
     Attributes:
@@ -48,8 +47,7 @@ class AdjustedClusters:
     alone: Floats
 
 
-@dataclass(frozen=True)
-class Adjustment:
+class Adjustment(Struct, frozen=True, dict=True):
     """The adjustment for `size` parameters, and outcomes whose variances run from `lowest` to `highest`."""
 
     size: int

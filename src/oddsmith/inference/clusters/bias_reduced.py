@@ -12,12 +12,13 @@ they are many, only their moments are. Where that would take too much memory, th
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, slices
+from oddsmith.base.records import replace
 from oddsmith.engine.engine import add_up
 from oddsmith.estimators.covariance import BIAS_REDUCED, Covariance
 from oddsmith.estimators.fit import Fit
@@ -40,8 +41,7 @@ _ROWS_OVER_MOMENTS = 4
 _CHUNK_CELLS = 2**19
 
 
-@dataclass(frozen=True)
-class Census:
+class Census(Struct, frozen=True):
     """What the first pass finds.
 
     Attributes:
@@ -147,8 +147,7 @@ def _whitened_prior(fit: Fit, whitener: Floats) -> Floats:
     return prior
 
 
-@dataclass(frozen=True)
-class _Gathered:
+class _Gathered(Struct, frozen=True):
     """The `sums` of the finished clusters, if there are any, and the `rows` or `moments` of the others."""
 
     sums: Sums | None
@@ -168,8 +167,7 @@ def _total(parts: Iterable[Sums | None]) -> Sums | None:
     return reduce(add, parts, None)
 
 
-@dataclass(frozen=True)
-class _Sweep:
+class _Sweep(Struct, frozen=True):
     """The second pass. It is sent to Dask's workers, so it refers to no rows.
 
     Attributes:

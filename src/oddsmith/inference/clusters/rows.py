@@ -1,9 +1,9 @@
 """A fit's rows as those of a least-squares problem, in which the information is the identity."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, slices
 from oddsmith.family.family import Family
@@ -13,8 +13,7 @@ from oddsmith.matrix.block import Block
 _LEAST_LOG_PROBABILITY = -600.0
 
 
-@dataclass(frozen=True)
-class WhitenedRows:
+class WhitenedRows(Struct, frozen=True):
     """Rows z with Pearson residuals e, such that Z'Z is their expected information and Z'e their score.
 
     Attributes:
@@ -62,8 +61,7 @@ class WhitenedRows:
                 yield WhitenedRows(values, self.variances[places], self.clusters[places[:, 0]])
 
 
-@dataclass(frozen=True)
-class Whitening:
+class Whitening(Struct, frozen=True):
     """Makes `WhitenedRows` at these `parameters`.
 
     Attributes:

@@ -1,14 +1,12 @@
 """Sums over each cluster's rows, which may lie in any blocks."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 
 
-@dataclass(frozen=True)
-class ClusterSums:
+class ClusterSums(Struct, frozen=True):
     """Some numbers, summed in each cluster.
 
     Attributes:

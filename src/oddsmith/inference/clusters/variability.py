@@ -7,10 +7,10 @@ over all pairs of clusters. Each such sum is rearranged here into sums over sing
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.estimators.covariance import Satterthwaite
@@ -27,8 +27,7 @@ _MOST_PAIR_WORK = 1e10
 Sums = tuple[Any, ...]
 
 
-@dataclass(frozen=True)
-class FullVariability:
+class FullVariability(Struct, frozen=True):
     """For few parameters: enough to give any contrast or joint test its degrees of freedom later."""
 
     root: Floats
@@ -59,8 +58,7 @@ class FullVariability:
         )
 
 
-@dataclass(frozen=True)
-class ChosenVariability:
+class ChosenVariability(Struct, frozen=True):
     """For many parameters: the degrees of freedom of each, and of some joint tests.
 
     Attributes:

@@ -6,11 +6,11 @@ contrast is the difference between the two rows of the design matrix.
 
 import math
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError, LimitError
@@ -40,8 +40,7 @@ from oddsmith.inference.effects.steps import UNKNOWN, Change, Step, crossings, m
 MOST_CONTRASTS = 1_000_000
 
 
-@dataclass(frozen=True)
-class ChangeContrasts:
+class ChangeContrasts(Struct, frozen=True):
     """Some changes, each of which adds to a linear predictor its `numbers` times its `columns`' coefficients.
 
     Attributes:
@@ -215,8 +214,7 @@ def _setting_text(partners: list[Input], values: Sequence[float]) -> str | None:
 # From changes to contrasts.
 
 
-@dataclass(frozen=True)
-class _DesignRows:
+class _DesignRows(Struct, frozen=True):
     """Some rows of the design matrix, in the terms that read one column, with the offset if it does too."""
 
     columns: Integers

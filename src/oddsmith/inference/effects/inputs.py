@@ -7,13 +7,13 @@ of them alone, so odds ratios, marginal effects and inverse prediction all move 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from datetime import date
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
@@ -38,8 +38,7 @@ _SECONDS_A_DAY = 86_400
 Settings = Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class GroupMember:
+class GroupMember(Struct, frozen=True):
     """A column's `place` in its group, and its `column` of the design matrix."""
 
     group: Group
@@ -47,8 +46,7 @@ class GroupMember:
     column: int
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(Struct, frozen=True, dict=True):
     """One column, with all that reads it.
 
     Attributes:

@@ -5,9 +5,8 @@ by a coefficient. A probability is a smooth function of that shift. So it is wor
 points that span the shifts, and interpolated between them to within rounding.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 from numpy.polynomial import chebyshev
 
 from oddsmith.base.arrays import Floats
@@ -18,8 +17,7 @@ _POINT_COUNTS = (8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 _NEGLIGIBLE = 1e-14
 
 
-@dataclass(frozen=True)
-class Interpolation:
+class Interpolation(Struct, frozen=True):
     """A function's values at some shifts are `weights` times its values at the `points`.
 
     Attributes:

@@ -8,11 +8,11 @@ falls, the estimate and its limits are found by bisection.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arguments import share
 from oddsmith.base.arrays import Floats, Integers
@@ -40,8 +40,7 @@ from oddsmith.inference.effects.predictions import design_rows
 from oddsmith.inference.equations import Equations
 
 
-@dataclass(frozen=True)
-class _Inverse:
+class _Inverse(Struct, frozen=True):
     """The value that gives one probability, and why any of its figures is missing or doubtful."""
 
     estimate: float = math.nan
@@ -100,8 +99,7 @@ def inverse_table(
 # The rows along one column.
 
 
-@dataclass(frozen=True)
-class _ColumnPath:
+class _ColumnPath(Struct, frozen=True):
     """The rows in which one column is `moved`, and the others are `held`."""
 
     equations: Equations
@@ -317,8 +315,7 @@ def _finite(values: Floats) -> Floats:
 # Along a curve.
 
 
-@dataclass(frozen=True)
-class _MonotoneCurve:
+class _MonotoneCurve(Struct, frozen=True):
     """One equation's linear predictor along a path, within the training range from `low` to `high`."""
 
     path: _ColumnPath

@@ -4,9 +4,8 @@ Such a column moves every row's linear predictors by its own coefficients. So al
 set of sums, and all the changes from 0 to 1, or from level to level, share the points of an interpolation.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, slices
 from oddsmith.formula.encoding import Term
@@ -46,8 +45,7 @@ def _counted(block: ScoredBlock, columns: Integers) -> tuple[Floats, Floats]:
     return np.full(len(columns), block.counts.sum()), 1.0 - is_estimable
 
 
-@dataclass(frozen=True)
-class Switches:
+class Switches(Struct, frozen=True):
     """Columns of zeros and ones, each to be switched from 0 to 1 in every row.
 
     A row that has a 0 is scored again with the column's slopes added, and one that has a 1 with them taken
@@ -111,8 +109,7 @@ class Switches:
             gradients[some, :, slope_layout[:, 1:]] = sums[..., 1:]
 
 
-@dataclass(frozen=True)
-class LevelChanges:
+class LevelChanges(Struct, frozen=True):
     """A factor's levels, each given to every row in turn and set against the first.
 
     Attributes:

@@ -6,12 +6,12 @@ standard errors by the delta method. The sums over rows are in `marginal_sums` a
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from operator import add
 
 import numpy as np
 import polars as pl
+from msgspec import Struct, field
 
 from oddsmith.base.arrays import Flags, Floats, slices
 from oddsmith.base.tables import frame
@@ -46,8 +46,7 @@ _SWITCHED_TOGETHER = 4
 _Summation = Callable[[ScoredBlock], EffectSums]
 
 
-@dataclass(frozen=True)
-class AverageEffects:
+class AverageEffects(Struct, frozen=True):
     """Marginal effects, with their standard errors and degrees of freedom, each as (effects, labels).
 
     `is_unbounded` marks the effects that are to have no test or interval.
@@ -139,8 +138,7 @@ def _named_for(terms: list[str], equations: Equations, parameters: Flags) -> Fla
     return np.array([term in names for term in terms], dtype=bool)
 
 
-@dataclass
-class _EffectList:
+class _EffectList(Struct):
     """The rows of the table, and how to sum them.
 
     Attributes:

@@ -5,10 +5,10 @@ for labels have a place for each of the family's `reported_labels`.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
@@ -28,8 +28,7 @@ _COMPLEX_STEP = 1e-100
 Entries = list[tuple[Any, Any]]
 
 
-@dataclass(frozen=True)
-class EffectSums:
+class EffectSums(Struct, frozen=True):
     """The sums for some effects.
 
     Attributes:
@@ -63,24 +62,21 @@ class EffectSums:
         )
 
 
-@dataclass(frozen=True)
-class LabelProbabilities:
+class LabelProbabilities(Struct, frozen=True):
     """`values` is (labels, rows). `derivatives` in the linear predictors are (labels, equations, rows)."""
 
     values: Floats
     derivatives: Floats
 
 
-@dataclass(frozen=True)
-class DesignPart:
+class DesignPart(Struct, frozen=True):
     """All that reads one column: some of the design matrix, and perhaps the offset."""
 
     entries: Entries
     offset: Any = 0.0
 
 
-@dataclass(frozen=True)
-class ScoredBlock:
+class ScoredBlock(Struct, frozen=True, dict=True):
     """A block of training rows, with equations about the same centres as its matrix."""
 
     equations: Equations
@@ -213,8 +209,7 @@ def comparison_part(
     return DesignPart(block.entries(terms, changed))
 
 
-@dataclass(frozen=True)
-class SetRows:
+class SetRows(Struct, frozen=True):
     """A block whose rows were all given one setting of a column.
 
     Attributes:

@@ -4,7 +4,6 @@ Under the logit link, each is the exponential of a change in the linear predicto
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.errors import FitError
+from oddsmith.base.records import replace
 from oddsmith.base.tables import frame
 from oddsmith.base.words import spelt
 from oddsmith.family.link import Link

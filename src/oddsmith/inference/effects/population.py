@@ -7,13 +7,14 @@ derivative in the intercepts. The delta method can therefore allow for s being a
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
+from oddsmith.base.records import replace
 from oddsmith.estimators.covariance import Covariance
 from oddsmith.estimators.mixed.record import MixedEstimate
 from oddsmith.inference.effects.marginal_sums import EffectSums
@@ -26,8 +27,7 @@ _LONGEST_STEP = 0.8
 _LONGEST_SHIFT = 0.5
 
 
-@dataclass(frozen=True)
-class Population:
+class Population(Struct, frozen=True):
     """The groups of a model that has only random intercepts.
 
     Attributes:

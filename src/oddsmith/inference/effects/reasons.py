@@ -10,12 +10,12 @@ reference levels, or on where a number has its zero.
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, slices
 from oddsmith.base.caching import cached_property
@@ -56,8 +56,7 @@ class Members(NamedTuple):
     names: list[str]
 
 
-@dataclass(frozen=True)
-class Reasons:
+class Reasons(Struct, frozen=True, dict=True):
     """Finds each row's first `count` reasons under a model of one equation. Exports follow its parts."""
 
     equations: Equations

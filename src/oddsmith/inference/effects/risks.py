@@ -7,13 +7,13 @@ and of the logarithm for a ratio, so that they hold only possible values.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from operator import add
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arguments import flattened
 from oddsmith.base.arrays import Flags, Floats, joined_blocks
@@ -41,8 +41,7 @@ _FEW_VALUES = 10
 Linearised = tuple[Floats, Floats, Floats]
 
 
-@dataclass(frozen=True)
-class Exposure:
+class Exposure(Struct, frozen=True):
     """The column that is set, and its `settings`, of which the first is the reference."""
 
     column: Input
@@ -85,8 +84,7 @@ def _own_values(column: Input, rows: Prepared) -> list[float]:
     return [float(value) for value in values]
 
 
-@dataclass(frozen=True)
-class Standardised:
+class Standardised(Struct, frozen=True):
     """One fit's adjusted risks, with all that their variances need.
 
     Attributes:

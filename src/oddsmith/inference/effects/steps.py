@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
@@ -24,8 +24,7 @@ Step = float | str | Sequence[Any]
 UNKNOWN = "range not stored"
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """From one value of a column to another. For a factor these are level codes.
 
     Attributes:

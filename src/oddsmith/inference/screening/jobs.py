@@ -1,10 +1,10 @@
 """Divides a screen's columns into jobs, each of which turns some into points and fits them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, slices
 from oddsmith.base.caching import cached_property
@@ -24,16 +24,14 @@ _READ_TOGETHER = 100
 _BINS = 256
 
 
-@dataclass(frozen=True)
-class ScreenJob:
+class ScreenJob(Struct, frozen=True):
     """The names of some columns, and the work that fits them."""
 
     names: Sequence[str]
     run: Callable[[], UnivariateFits]
 
 
-@dataclass(frozen=True)
-class ScreenedOutcome:
+class ScreenedOutcome(Struct, frozen=True, dict=True):
     """The training rows' labels and weights, and the family that each column is fitted in."""
 
     labels: Integers

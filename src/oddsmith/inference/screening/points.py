@@ -1,9 +1,9 @@
 """Many columns, each as a list of points with every label's weight at each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Numbers, slices
 
@@ -13,8 +13,7 @@ _TILE = 2**18
 FEW_POINTS = 512
 
 
-@dataclass(frozen=True)
-class Points:
+class Points(Struct, frozen=True):
     """A point is a row, or all the rows that share a value.
 
     Attributes:

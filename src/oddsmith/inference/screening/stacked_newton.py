@@ -6,10 +6,10 @@ statistics, `observed`, which are shaped (columns, labels, 2) and sum 1 and x un
 are `pooled` over the labels. Their values must be standardised.
 """
 
-from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.inference.screening.points import FEW_POINTS, Points, entropies, weighted_sums
@@ -23,8 +23,7 @@ _SHORT = 1e-6
 _LARGEST_EXPONENT = 80
 
 
-@dataclass(frozen=True)
-class StackedSolutions:
+class StackedSolutions(Struct, frozen=True):
     """Each column's parameters, its loss, the variances of its slopes, and whether it converged."""
 
     parameters: Floats

@@ -1,12 +1,12 @@
 """The table of characteristics, or "Table 1": each column described in each group of rows."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError, LimitError
@@ -29,8 +29,7 @@ _FIGURES = (
 )
 
 
-@dataclass(frozen=True)
-class Characteristics:
+class Characteristics(Struct, frozen=True):
     """Some columns, tallied by groups of rows.
 
     Attributes:

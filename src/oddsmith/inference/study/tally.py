@@ -1,14 +1,15 @@
 """A column's distinct values in each group of rows. Counts, moments and quantiles all follow from those."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, quantile_places
 from oddsmith.base.caching import cached_property
+from oddsmith.base.records import replace
 from oddsmith.columns.levels import value_name
 
 # A share that misses a quantile's by less than this has reached it.
@@ -28,8 +29,7 @@ def with_whole_counts(table: pl.DataFrame, *names: str) -> pl.DataFrame:
     return table
 
 
-@dataclass(frozen=True)
-class Tallied:
+class Tallied(Struct, frozen=True, dict=True):
     """A column in one group of rows.
 
     Attributes:
@@ -99,8 +99,7 @@ class Tallied:
         return counts, shares
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(Struct, frozen=True, dict=True):
     """A column in every group. The tallies of partitions merge into that of the table.
 
     Attributes:

@@ -5,10 +5,9 @@ is the inverse of the information (Binder, 1983). The design gives the variance 
 the methods here find it for W times the scores, which are well scaled.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
+from oddsmith.base.records import replace
 from oddsmith.base.threads import own_threads
 from oddsmith.estimators.covariance import SURVEY, Covariance
 from oddsmith.estimators.fit import Fit

@@ -4,10 +4,10 @@ It takes one pass. Clusters and strata may span any number of blocks and partiti
 """
 
 import math
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
@@ -100,8 +100,7 @@ def _cluster_totals(
 # Rows.
 
 
-@dataclass(frozen=True)
-class _RowSums:
+class _RowSums(Struct, frozen=True):
     """Sums over rows, each of which is counted by its stratum's factor.
 
     Attributes:

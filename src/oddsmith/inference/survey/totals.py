@@ -1,11 +1,11 @@
 """The rows' weighted scores, totalled in each cluster or stratum."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.threads import in_threads
@@ -16,8 +16,7 @@ from oddsmith.prepare.partitions import PartitionRows
 from oddsmith.prepare.prepared import Prepared
 
 
-@dataclass(frozen=True)
-class ScoreTotals:
+class ScoreTotals(Struct, frozen=True):
     """The totals of some of `count` groups. Each has one for each parameter, and then a tally of its rows.
 
     Attributes:

@@ -1,14 +1,14 @@
 """What each way of finding a survey's variance gives."""
 
 import math
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.notes.note import Note
 
 
-@dataclass(frozen=True)
-class WhitenedVariance:
+class WhitenedVariance(Struct, frozen=True):
     """The covariance of the estimates, in coordinates where the information is the identity.
 
     Attributes:

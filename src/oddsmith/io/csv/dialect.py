@@ -2,10 +2,11 @@
 
 import io
 import re
-from dataclasses import dataclass, replace
 
 import polars as pl
+from msgspec import Struct
 
+from oddsmith.base.records import replace
 from oddsmith.columns.numbers import EITHER_MARK, POINT_OR_UNSURE, decimal_mark, looks_numeric
 from oddsmith.columns.options import Options
 from oddsmith.columns.spellings import ABSENT_WORDS
@@ -25,8 +26,7 @@ _WHOLE = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})\n)*")
 _DECIMAL = re.compile(r"(?:-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\n)*")
 
 
-@dataclass(frozen=True)
-class ExpectedType:
+class ExpectedType(Struct, frozen=True):
     """The type of a column that starts with plain numbers. Parsing straight to it is far quicker than text.
 
     Attributes:
@@ -40,8 +40,7 @@ class ExpectedType:
     least: int | None = None
 
 
-@dataclass(frozen=True)
-class CsvLayout:
+class CsvLayout(Struct, frozen=True):
     """All that is needed to parse any partition of a delimited file.
 
     Attributes:

@@ -4,9 +4,10 @@ Polars refuses a quote inside a bare value, such as 5" nail, and any byte that i
 line has a fault.
 """
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.words import counted
 from oddsmith.io.csv.dialect import CsvLayout
 from oddsmith.io.csv.rows import check_skipped_whole, lines_of, long_fields, row_at
@@ -14,8 +15,7 @@ from oddsmith.io.header.margins import REMARK
 from oddsmith.io.sources import Source
 
 
-@dataclass(frozen=True)
-class MendedText:
+class MendedText(Struct, frozen=True):
     """Rows in standard form, and by row the problem with each that had too many or too few fields."""
 
     source: Source

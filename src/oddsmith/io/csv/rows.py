@@ -6,7 +6,8 @@ import re
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError
 
@@ -18,8 +19,7 @@ _LONGEST_FIELD = 2**31 - 1
 _field_limit_lock = threading.RLock()
 
 
-@dataclass(slots=True)
-class CsvRow:
+class CsvRow(Struct):
     """The lines from `start` to before `stop`, by index. A row with a broken quote has no `cells`."""
 
     start: int

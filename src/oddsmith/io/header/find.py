@@ -8,8 +8,9 @@ too, with labels, units or the choices of a question. The options `header` and `
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.words import counted, option
@@ -38,8 +39,7 @@ _IMPORT_ID = re.compile(r"""\{["']ImportId["']""")
 _SINGLE_ANSWER = ("Response", "Open-Ended Response")
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(Struct, frozen=True):
     """The name of each field ("" for none), and the index of the first line of data.
 
     `rows` are the header's rows as written, by which to know them if they come again. `other_names` gives

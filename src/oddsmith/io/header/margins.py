@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags
 from oddsmith.base.errors import DataError
@@ -22,8 +22,7 @@ _CELLS_COMPARED = 4
 _MOST_FOOTER_ROWS = 12
 
 
-@dataclass(frozen=True)
-class DataRows:
+class DataRows(Struct, frozen=True):
     """Which rows to `keep` as data, and the notes on those that are left out."""
 
     keep: Flags

@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from typing import Literal
+
+from msgspec import Struct
 
 from oddsmith.columns.numbers import looks_numeric
 from oddsmith.columns.spellings import ABSENT_WORDS, number_in
@@ -24,8 +25,7 @@ _UNITS = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class HeadRow:
+class HeadRow(Struct, frozen=True):
     """A row with something in it. One that `is_prose` has a space after a separator."""
 
     line: int
@@ -38,8 +38,7 @@ class HeadRow:
         return self.cells[column] if column < len(self.cells) else ""
 
 
-@dataclass(frozen=True)
-class DataSample:
+class DataSample(Struct, frozen=True):
     """Some rows that are surely data, the columns that they fill, and those that hold numbers or dates."""
 
     rows: list[HeadRow]

@@ -4,11 +4,11 @@ import math
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Numbers
 from oddsmith.base.errors import DataError, LimitError
@@ -23,8 +23,7 @@ _PIXEL_KEYS = ("images", "x", "data", "pixels", "x_train", "train_images", "arr_
 _LABEL_KEYS = ("labels", "y", "target", "label", "y_train", "train_labels", "arr_1")
 
 
-@dataclass(frozen=True)
-class StoredArrays:
+class StoredArrays(Struct, frozen=True):
     """A file's array of `values`, and its `labels` if it holds those too."""
 
     values: Numbers

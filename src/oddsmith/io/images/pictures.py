@@ -1,10 +1,10 @@
 """Pixels from a folder of pictures, as they look: upright, on their ground, and from 0 to 255."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Numbers, slices
 from oddsmith.base.errors import DataError
@@ -33,8 +33,7 @@ _SUBFILE_TYPE = 254
 _BITS_PER_SAMPLE = 258
 
 
-@dataclass(frozen=True)
-class _Picture:
+class _Picture(Struct, frozen=True):
     """`pixels` are height x width if grey, and otherwise have three channels.
 
     They run from 0 to 255 if the picture `is_scaled`, which needs a format that says what white is.

@@ -2,9 +2,10 @@
 
 import io
 import re
-from dataclasses import dataclass
 from xml.etree.ElementTree import fromstring, iterparse
 from zipfile import ZipFile, is_zipfile
+
+from msgspec import Struct
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _FORMULA_WITHOUT_VALUE = re.compile(
@@ -13,8 +14,7 @@ _FORMULA_WITHOUT_VALUE = re.compile(
 _STYLED_VALUE = re.compile(rb'<c r="([A-Z]+)[0-9]+" s="([0-9]+)"(?: t="n")?><v>')
 
 
-@dataclass(frozen=True)
-class Merge:
+class Merge(Struct, frozen=True):
     """A cell that is merged down a column. Places count from 0."""
 
     column: int

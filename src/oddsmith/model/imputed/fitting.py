@@ -1,12 +1,12 @@
 """From rows with gaps to a pooled model: impute them, fit each completed table, and pool the fits."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.progress import announce, unheard
+from oddsmith.base.records import replace
 from oddsmith.base.threads import own_threads
 from oddsmith.base.words import option
 from oddsmith.columns.levels import value_name

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.errors import FitError
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed
 from oddsmith.estimators.covariance import Covariance
 from oddsmith.estimators.fit import Fit
@@ -15,8 +16,7 @@ from oddsmith.inference.equations import Equations
 from oddsmith.inference.unbounded import Unbounded
 
 
-@dataclass(frozen=True)
-class CompletedFit:
+class CompletedFit(Struct, frozen=True):
     """What is kept of the fit to one completed table. It holds no rows.
 
     Attributes:

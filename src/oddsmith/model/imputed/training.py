@@ -1,7 +1,6 @@
 """The results of a model that pools several imputations. Whatever isn't pooled here is refused."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,6 +10,7 @@ from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import FitError
 from oddsmith.base.progress import announce, unheard
+from oddsmith.base.records import replace
 from oddsmith.columns.frame_table import FrameTable
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.engine.engine import Engine

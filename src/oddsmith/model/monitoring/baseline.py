@@ -1,13 +1,13 @@
 """Counts a sample of the training rows, for later batches to be compared with."""
 
-from dataclasses import dataclass
 from functools import partial
 from operator import add
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers, joined_blocks
+from oddsmith.base.records import replace
 from oddsmith.decision.measures import divide
 from oddsmith.decision.sample import Sample
 from oddsmith.decision.uncertainty.groups import cross_table
@@ -25,8 +25,7 @@ MOST_SAMPLED = 50_000
 _MOST_GROUPED_VALUES = 100
 
 
-@dataclass(frozen=True)
-class _Weighing:
+class _Weighing(Struct, frozen=True):
     """Some rows' weights, the `rows` that each stands for, and their subjects' codes."""
 
     weights: Floats

@@ -1,8 +1,7 @@
 """Whether a share, or a whole histogram, differs between the baseline and a batch by more than chance."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.distributions import normal_p
@@ -33,8 +32,7 @@ def two_shares_p(first: Floats, first_size: Floats | float, second: Floats, seco
     return normal_p(np.sqrt(np.nan_to_num(deviance).clip(min=0)).ravel()).reshape(deviance.shape)
 
 
-@dataclass(frozen=True)
-class Drift:
+class Drift(Struct, frozen=True):
     """A histogram against some batches, each of which has a row in every array.
 
     Attributes:

@@ -9,10 +9,9 @@ Rows with the same time are settled together. So their order in the file can't m
 rows without times.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, Numbers
 from oddsmith.decision.rules.choice import ALARM, NO_ALARM, UNSCORED
@@ -67,8 +66,7 @@ def _added_up(parts: list[pl.DataFrame]) -> pl.DataFrame:
     )
 
 
-@dataclass(frozen=True)
-class SequentialTest:
+class SequentialTest(Struct, frozen=True):
     """The bets against one limit: at each look, the time, the trials and failures so far, and the wealth.
 
     With subjects, each is one trial, which fails by the share of its rows that did.

@@ -1,16 +1,16 @@
 """Compares a batch with what the model's own rows led one to expect, as a whole and in each period."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
-from msgspec.structs import replace as replace_fields
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.columns.convert.pandas_index import check_aligned
 from oddsmith.dataset.access import SourceOptions, with_labels
 from oddsmith.dataset.dataset import Dataset
@@ -88,9 +88,9 @@ def baseline_of(model: FittedModel) -> Baseline:
     """The model's, without what would mislead. It is empty if its file kept none."""
     baseline = model.results.baseline_under(model.policy) or Baseline()
     if baseline.prevalence != prevalence_of(model):
-        return replace_fields(baseline, columns=(), score=None)
+        return replace(baseline, columns=(), score=None)
     if len(model.parts) == 1 and baseline.score is not None and rates.scores_unlike_new_rows(model):
-        return replace_fields(baseline, score=None)
+        return replace(baseline, score=None)
     return baseline
 
 
@@ -109,8 +109,7 @@ def guaranteed_limits(choice: Choice | None) -> tuple[Limit, ...]:
     return (rule,) if isinstance(rule, Limit) else ()
 
 
-@dataclass(frozen=True, eq=False)
-class Monitoring:
+class Monitoring(Struct, frozen=True, eq=False, dict=True):
     """A batch's counts, and their tests. In every array the whole batch comes first, then each period."""
 
     model: FittedModel

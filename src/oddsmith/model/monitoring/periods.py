@@ -1,10 +1,10 @@
 """Reads a batch's times, and groups them into periods: those of the calendar, or round steps of a number."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
@@ -19,8 +19,7 @@ _ROWS_TRIED = 100
 _CALENDAR = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 
 
-@dataclass(frozen=True)
-class Clock:
+class Clock(Struct, frozen=True):
     """The `column` of times. Dates are read as days since 1970."""
 
     column: str

@@ -1,9 +1,8 @@
 """A batch's rates of alarms and errors, beside those that the model's own rows led one to expect."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.logistic import logit_of
@@ -22,8 +21,7 @@ _ROWS_A_PARAMETER = 5
 Fraction = tuple[Floats, Floats]
 
 
-@dataclass(frozen=True)
-class Rate:
+class Rate(Struct, frozen=True):
     """A share in some batches, each with a place in every array.
 
     Attributes:
@@ -89,8 +87,7 @@ def error_fractions(confusion: Floats, model: FittedModel) -> dict[str, Fraction
     }
 
 
-@dataclass(frozen=True)
-class Expectation:
+class Expectation(Struct, frozen=True):
     """The counts of the rows that best show what new ones should give.
 
     Attributes:

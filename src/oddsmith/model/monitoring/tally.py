@@ -1,14 +1,15 @@
 """One pass over new rows, which counts by period all that monitoring needs."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
+from msgspec import Struct, field
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.caching import cached_property
 from oddsmith.base.logistic import logit_of
+from oddsmith.base.records import replace
 from oddsmith.columns.levels import UNSEEN
 from oddsmith.columns.table import Table
 from oddsmith.dataset.dataset import Dataset, LoadedPartition
@@ -35,8 +36,7 @@ _BINS = 58
 _BIN_WIDTH = 0.25
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(Struct, frozen=True):
     """The counts of some partitions. Each of `sums` has a row for each step of time.
 
     Attributes:
@@ -73,8 +73,7 @@ class Tally:
         return grouped
 
 
-@dataclass(frozen=True)
-class Counting:
+class Counting(Struct, frozen=True):
     """What to count. It holds no rows, so it can be sent to a worker.
 
     Attributes:
@@ -216,8 +215,7 @@ class Counting:
         return replace(joined, sums=joined.grouped(groups, len(starts)))
 
 
-@dataclass(frozen=True)
-class _Steps:
+class _Steps(Struct, frozen=True, dict=True):
     """Some cases, with the step of time that each is in.
 
     Attributes:

@@ -1,8 +1,7 @@
 """The columns of a model that are monitored, and their values in some rows."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Numbers
 from oddsmith.columns.levels import MISSING
@@ -17,8 +16,7 @@ from oddsmith.model.monitoring.histograms import Baseline
 MOST_MEMBERS = 200
 
 
-@dataclass(frozen=True)
-class Watched:
+class Watched(Struct, frozen=True):
     """A `variable` that stands for a `column` of the table. In a matrix it is one `member`."""
 
     column: str

@@ -4,15 +4,15 @@ Each term gets an equal share of the intercept, so that a row's points are one f
 (Siddiqi, 2006).
 """
 
-from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FitError
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed, spelt
 from oddsmith.decision.recalibration import Recalibration
 from oddsmith.engine.engine import Engine
@@ -113,8 +113,7 @@ def _plain_factors(engine: Engine) -> dict[str, BinnedVariable]:
     return {factor.name: factor for factor in learn_bins(engine, factors)} if factors else {}
 
 
-@dataclass(frozen=True)
-class Rounding:
+class Rounding(Struct, frozen=True):
     """How a fit's equations become a card's. A logistic `recalibration` goes into the points."""
 
     scale: PointScale
@@ -169,9 +168,7 @@ class Rounding:
 def _with_points(variable: BinnedVariable, points: Floats) -> BinnedVariable:
     if not np.abs(points).max() <= LARGEST_SCORE:
         raise FitError(f"{variable.name} would get over {LARGEST_SCORE:,.0f} points. Give a lower double.")
-    return structs.replace(
-        variable, binning=structs.replace(variable.binning, scores=tuple((points + 0.0).tolist()))
-    )
+    return replace(variable, binning=replace(variable.binning, scores=tuple((points + 0.0).tolist())))
 
 
 def _fit_of(card: Equations, training: Training) -> Fit:

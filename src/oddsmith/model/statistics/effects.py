@@ -1,7 +1,6 @@
 """What the predictors do to predictions: marginal effects, risks, inverse prediction and contributions."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
@@ -11,6 +10,7 @@ import polars as pl
 from oddsmith.base.arguments import flattened, share
 from oddsmith.base.errors import DataError, FitError
 from oddsmith.base.forks import require_polars
+from oddsmith.base.records import replace
 from oddsmith.base.words import option
 from oddsmith.dataset.access import SourceOptions
 from oddsmith.estimators.abilities import Ability

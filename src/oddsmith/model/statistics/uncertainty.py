@@ -1,12 +1,12 @@
 """Which standard errors and intervals a table gets: the model's own, robust ones, or profiles."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from oddsmith.base.arguments import share
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.words import option
 from oddsmith.columns.convert.pandas_index import check_index
 from oddsmith.estimators.abilities import Ability

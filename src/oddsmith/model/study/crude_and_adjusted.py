@@ -1,11 +1,11 @@
 """Each column's odds ratios, alone and adjusted for the others, with the counts of its levels."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arguments import share
 from oddsmith.columns.names import match_column
@@ -98,8 +98,7 @@ def _crude_ratios(
     return list(table.iter_rows(named=True))
 
 
-@dataclass(frozen=True)
-class _Column:
+class _Column(Struct, frozen=True):
     """The lines of one column."""
 
     model: FittedModel

@@ -6,7 +6,6 @@ matched sets tell rows apart, so those fits go back to the rows themselves.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
@@ -15,6 +14,7 @@ import polars as pl
 
 from oddsmith.base.errors import FitError
 from oddsmith.base.progress import announce, unheard
+from oddsmith.base.records import replace
 from oddsmith.engine.engine import Engine, LoadedRows
 from oddsmith.engine.memory import MemoryEngine
 from oddsmith.estimators.abilities import Ability

@@ -1,13 +1,13 @@
 """The measures that are validated, for a batch of fits at once. Arrays are shaped (fits, rows)."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers, running
 from oddsmith.base.logistic import sigmoid, softplus
+from oddsmith.base.records import replace
 from oddsmith.decision.measures import LOSS_MEASURES, RANK_MEASURES, divide, entropy, inner
 from oddsmith.engine.engine import LoadedRows
 from oddsmith.engine.memory import MemoryEngine

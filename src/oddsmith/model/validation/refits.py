@@ -1,8 +1,7 @@
 """Many plain logistic fits to the same rows under different weights, by Newton's method in shared passes."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
 from oddsmith.base.logistic import sigmoid
@@ -19,8 +18,7 @@ _LAST_STEP = 1e-3
 _LEAST_INFORMATION = 1e-6
 
 
-@dataclass(frozen=True)
-class SharedRefits:
+class SharedRefits(Struct, frozen=True):
     """The rows of a fit, from whose estimate each refit starts.
 
     Attributes:

@@ -1,10 +1,10 @@
 """The training rows, and bootstrap resamples of them that are drawn as the rows were."""
 
-from dataclasses import dataclass
 from operator import add
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, joined_blocks, running
 from oddsmith.matrix.source_block import SourceBlock
@@ -14,8 +14,7 @@ from oddsmith.prepare.prepared import Prepared
 _STREAM = 11
 
 
-@dataclass(frozen=True)
-class Bootstrap:
+class Bootstrap(Struct, frozen=True):
     """Each training row's class and weight, and the way to draw them again.
 
     Attributes:

@@ -1,10 +1,10 @@
 """`model.chart` and `scores.chart`: the report's charts, as Altair charts for notebooks, PNG and SVG."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arguments import whole_number
 from oddsmith.base.errors import DataError, FitError
@@ -41,8 +41,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 500
 
 
-@dataclass(frozen=True)
-class ScoreCharts:
+class ScoreCharts(Struct, frozen=True):
     """The charts of some scores. `threshold` is a number, a rule or a Choice, and places the marker."""
 
     _scores: LabelledScores
@@ -103,8 +102,7 @@ def _cost(stops: Stops, cells: dict[str, Any]) -> "LayerChart":
     return as_altair(thresholds.cost(stops, Prices.given(read_costs(None, cells), scores)))
 
 
-@dataclass(frozen=True)
-class ModelCharts:
+class ModelCharts(Struct, frozen=True):
     """A model's charts. `data` is a labelled table to draw beside its splits. A loaded model needs one."""
 
     _model: FittedModel

@@ -1,9 +1,9 @@
 """The few stops of a sweep that can win a rule, so that a page can run any rule without holding them all."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.decision.rules.candidates import Candidates
@@ -20,8 +20,7 @@ _NOISE = 1e-12
 Coverage = Literal["all", "round", "none"]
 
 
-@dataclass(frozen=True, eq=False)
-class Contenders:
+class Contenders(Struct, frozen=True, eq=False):
     """Some stops of a sweep. By `coverage`, they hold the winner of "all" rules, of those whose limits are
     "round", or of "none" for certain.
     """

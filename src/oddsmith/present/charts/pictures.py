@@ -4,11 +4,11 @@ import base64
 import io
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, slices
 from oddsmith.base.caching import cached_property
@@ -34,8 +34,7 @@ _FAINTEST = 0.2  # The least share of full colour at which a lone pixel can be s
 _SIGNS = (OTHER, "#ffffff", EVENT)
 
 
-@dataclass(frozen=True)
-class ImageGroup:
+class ImageGroup(Struct, frozen=True, dict=True):
     """The group of pixels that a model reads, whole or in part."""
 
     evidence: Evidence

@@ -1,14 +1,15 @@
 """The columns that a model reads, each with a round range and a usual value to start from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed
 from oddsmith.columns.numbers import as_numbers
 from oddsmith.columns.round_numbers import on_grid, round_step, widened
@@ -25,8 +26,7 @@ MINUTE = 60_000
 _FEWEST_DAYS = 10  # Over a shorter span, the time of day matters.
 
 
-@dataclass(frozen=True)
-class Slider:
+class Slider(Struct, frozen=True):
     """A range and a usual value. The ends are rounded outwards, since the true ones are rows' values."""
 
     low: float
@@ -59,8 +59,7 @@ class Slider:
         return cls(steps.low * step, steps.high * step, step, steps.start * step)
 
 
-@dataclass(frozen=True)
-class Numeric:
+class Numeric(Struct, frozen=True):
     """A number or a time.
 
     A file of 0.2.1 may lack the range of a column that is read inside arithmetic. It then has no `slider`.
@@ -96,8 +95,7 @@ class Numeric:
         return numbers
 
 
-@dataclass(frozen=True)
-class Categorical:
+class Categorical(Struct, frozen=True):
     """A factor. With `may_be_missing`, the last level stands for a missing value."""
 
     name: str

@@ -1,7 +1,8 @@
 """What one row in each cell of the confusion matrix costs."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError
 from oddsmith.decision.measures import Counts
@@ -10,8 +11,7 @@ from oddsmith.decision.rules.parse import Costs, Price, read_rule
 from oddsmith.decision.scores import LabelledScores
 
 
-@dataclass(frozen=True)
-class Prices:
+class Prices(Struct, frozen=True):
     """The cost of one row in each cell.
 
     Amounts that differ from row to row are averaged, since their sums at neighbouring stops would give single

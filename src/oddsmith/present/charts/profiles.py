@@ -1,7 +1,6 @@
 """The predicted probability along one predictor, with the others held at their usual values."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import polars as pl
 from oddsmith.base.arrays import Floats
 from oddsmith.base.errors import DataError
 from oddsmith.base.logistic import logit_of
+from oddsmith.base.records import replace
 from oddsmith.base.words import listed
 from oddsmith.columns.levels import value_name
 from oddsmith.columns.round_numbers import round_step, widened

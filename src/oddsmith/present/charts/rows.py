@@ -1,11 +1,12 @@
 """Named rows down the side of a chart, under optional headings. Names wrap, and fit a phone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import polars as pl
+from msgspec import Struct
 
+from oddsmith.base.records import replace
 from oddsmith.present.charts.style import guide
 from oddsmith.present.charts.wrapping import text_width, wrapped
 from oddsmith.present.colours import INK, MUTED, PAPER
@@ -26,8 +27,7 @@ _LOOKS: dict[str, Spec] = {
 }
 
 
-@dataclass(frozen=True)
-class RowName:
+class RowName(Struct, frozen=True):
     """What is written beside a row. A heading or a note is written once, above the rows that share it."""
 
     name: str
@@ -35,8 +35,7 @@ class RowName:
     note: str = ""
 
 
-@dataclass(frozen=True)
-class _Text:
+class _Text(Struct, frozen=True):
     """The lines of a heading, a note or a name, and where they start."""
 
     kind: str
@@ -54,8 +53,7 @@ class _Text:
         return max(text_width(line, bold=self.kind == "heading") for line in self.lines)
 
 
-@dataclass(frozen=True)
-class RowLayout:
+class RowLayout(Struct, frozen=True):
     """The places of a chart's rows and of the texts to their left, in pixels from the top.
 
     Attributes:

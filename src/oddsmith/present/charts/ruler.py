@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.logistic import logit_of, sigmoid
@@ -30,8 +30,7 @@ Spacing = Literal["plain", "logit", "logarithmic", "points"]
 Tick = tuple[float, str]
 
 
-@dataclass(frozen=True, eq=False)
-class Ruler:
+class Ruler(Struct, frozen=True, eq=False):
     """Gives each level of `scores` a place from `low` to `high`. The ends hold the tails.
 
     A "logit" ruler stretches probabilities near 0 and 1. A "logarithmic" one is the inverse hyperbolic sine

@@ -1,11 +1,11 @@
 """The thresholds that the explorer stops at, shared by all splits, with each split's exact counts."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
@@ -40,8 +40,7 @@ _CERTAIN = 36  # The log-odds from which a probability rounds to 1.
 _A_CROWD = 5  # A score that so many rows share gives none of them away.
 
 
-@dataclass(frozen=True)
-class Stops:
+class Stops(Struct, frozen=True, dict=True):
     """The thresholds to stop at, from one that flags every row to one that flags none.
 
     A stop is a short text, and its counts are what that text gives when it is typed as a rule.

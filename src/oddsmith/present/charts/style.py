@@ -5,19 +5,18 @@ Users' text goes into data and titles only, never into a field's name or an expr
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.present.charts.wrapping import text_width
 from oddsmith.present.colours import COLOURS, FAINT, GRID, INK, MUTED
 from oddsmith.present.sections import Spec
 
 
-@dataclass(frozen=True)
-class SplitLook:
+class SplitLook(Struct, frozen=True):
     """How a split's rows are drawn. Splits differ in all three ways, so that any one of them is enough."""
 
     colour: str

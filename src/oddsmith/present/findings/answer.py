@@ -1,11 +1,12 @@
 """The opening of the findings: the answer in plain sentences, and the notes that qualify it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Numbers
+from oddsmith.base.records import replace
 from oddsmith.base.words import amount, counted
 from oddsmith.model.fitted import FittedModel
 from oddsmith.notes.note import Note
@@ -31,8 +32,7 @@ _URGENT_KINDS = ("backwards", "one_label")
 _TOLD_KINDS = ("fitted_rows", "unscored")
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """All that a reader in a hurry needs.
 
     Attributes:

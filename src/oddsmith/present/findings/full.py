@@ -1,9 +1,9 @@
 """All the findings about a model or a set of scores, in reading order, for a document to lay out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.changes import Changes, changes_of
@@ -17,8 +17,7 @@ from oddsmith.present.ranking import ranked_effects
 from oddsmith.present.sections import Section
 
 
-@dataclass(frozen=True)
-class Findings:
+class Findings(Struct, frozen=True):
     """The answer, and then chapters of sections. A chapter that doesn't apply is empty.
 
     Attributes:

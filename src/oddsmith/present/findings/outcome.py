@@ -12,9 +12,10 @@ phrase may show only under conditions, each of which "!" negates:
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from string import Formatter
 from typing import Any
+
+from msgspec import Struct
 
 from oddsmith.base.caching import cached_property
 from oddsmith.base.words import amount, counted
@@ -34,8 +35,7 @@ FITTED_CAUTION = Fact("Caution", "The model has seen these rows, so expect it to
 _OPTIMISTIC = "The threshold was chosen on these same rows, so the figures are a little optimistic."
 
 
-@dataclass(frozen=True)
-class ReportedRows:
+class ReportedRows(Struct, frozen=True):
     """The rows that an answer is about, with their counts at the threshold.
 
     Attributes:
@@ -57,8 +57,7 @@ class ReportedRows:
     caution: str = ""
 
 
-@dataclass(frozen=True)
-class ThresholdAnswer:
+class ThresholdAnswer(Struct, frozen=True, dict=True):
     """The headline, cards and facts of an answer with a threshold.
 
     Attributes:

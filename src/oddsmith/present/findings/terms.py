@@ -1,11 +1,12 @@
 """A model's terms in tables: the leading ones with what their changes do, and then everything in full."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
+from msgspec import Struct
 
+from oddsmith.base.records import replace
 from oddsmith.base.words import counted, spelt
 from oddsmith.columns.levels import value_name
 from oddsmith.inference.effects.inputs import columns_read
@@ -138,8 +139,7 @@ def _columns_beside(model: FittedModel, places: Sequence[int]) -> list[list[str]
     return [beside[place] for place in places]
 
 
-@dataclass(frozen=True)
-class _BriefLayout:
+class _BriefLayout(Struct, frozen=True):
     """The columns of the brief table. Without tests it has no intervals either, and shows importance."""
 
     model: FittedModel

@@ -1,11 +1,10 @@
 """The report of a monitored batch."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from oddsmith.base.forks import require_polars
 from oddsmith.base.output import PathLike, write_text
+from oddsmith.base.records import replace
 from oddsmith.decision.rules.reasons import limit_text
 from oddsmith.model.monitoring.monitor import Monitoring
 from oddsmith.present.monitoring import charts, findings

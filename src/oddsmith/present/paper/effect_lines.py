@@ -1,10 +1,12 @@
 """The lines that the table of effects and the forest plot share: each variable, and its levels or steps."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
+from msgspec import Struct
+
+from oddsmith.base.records import replace
 from oddsmith.inference.effects.inputs import inputs_of
 from oddsmith.model.study.crude_and_adjusted import REFERENCE
 from oddsmith.present.contrasts import readable_contrast
@@ -12,8 +14,7 @@ from oddsmith.present.paper.numerals import Estimate
 from oddsmith.present.paper.study import Study
 
 
-@dataclass(frozen=True)
-class Counts:
+class Counts(Struct, frozen=True):
     """The rows of a line, those of them that have the event, and the weighted share that do."""
 
     n: float
@@ -21,8 +22,7 @@ class Counts:
     event_rate: float | None
 
 
-@dataclass(frozen=True)
-class EffectLine:
+class EffectLine(Struct, frozen=True):
     """A line, indented by `depth`. One that `is_title` names the outcome of the lines that follow."""
 
     name: str
@@ -34,8 +34,7 @@ class EffectLine:
     is_title: bool = False
 
 
-@dataclass(frozen=True)
-class _Change:
+class _Change(Struct, frozen=True):
     """One change of one variable, where those that it interacts with are held `at` some values."""
 
     outcome: str | None

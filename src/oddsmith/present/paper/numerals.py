@@ -1,7 +1,8 @@
 """Figures as journals print them."""
 
 import math
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from oddsmith.base.words import amount
 from oddsmith.present.numerals import decimals, significant
@@ -64,8 +65,7 @@ def span(lower: str, upper: str) -> str:
     return f"{lower} to {upper}" if "\N{MINUS SIGN}" in lower + upper else f"{lower}{DASH}{upper}"
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(Struct, frozen=True):
     """A figure with any 95% limits and test."""
 
     value: float | None

@@ -1,13 +1,12 @@
 """What a paper is made of, with all its words in place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import polars as pl
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     """A line of a table: its name, indented by `depth`, and its other cells, which may stop short.
 
     One that `is_title` runs across the table, over a block of lines.
@@ -19,8 +18,7 @@ class Line:
     is_title: bool = False
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(Struct, frozen=True):
     """A heading over some neighbouring columns, counted from 0."""
 
     text: str
@@ -28,8 +26,7 @@ class Span:
     last: int
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     """A table as finished text for Word, and as `numbers` for Excel's sheet of this `name`.
 
     A header may hold a line break. Notes that are empty are passed over.
@@ -49,8 +46,7 @@ class Table:
         return " ".join(filter(None, self.notes))
 
 
-@dataclass(frozen=True)
-class Panel:
+class Panel(Struct, frozen=True):
     """A PNG image, its width in inches, and words for those who can't see it."""
 
     image: bytes
@@ -58,8 +54,7 @@ class Panel:
     description: str
 
 
-@dataclass(frozen=True)
-class Figure:
+class Figure(Struct, frozen=True):
     """Panels, in reading order, over one caption and its explanation."""
 
     caption: str
@@ -67,16 +62,14 @@ class Figure:
     panels: Sequence[Panel]
 
 
-@dataclass(frozen=True)
-class Passage:
+class Passage(Struct, frozen=True):
     """Paragraphs under a heading."""
 
     heading: str
     paragraphs: Sequence[str]
 
 
-@dataclass(frozen=True)
-class Paper:
+class Paper(Struct, frozen=True):
     """The `passages` open it. The `remarks` are for its authors, and not for its readers."""
 
     title: str

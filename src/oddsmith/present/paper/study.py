@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FitError, LimitError
@@ -42,8 +42,7 @@ _RESAMPLES = 200
 _MOST_VALIDATED = 20_000_000  # Rows times the square of the coefficients.
 
 
-@dataclass(frozen=True)
-class Study:
+class Study(Struct, frozen=True, dict=True):
     """`data` is a further labelled table on which to judge the model."""
 
     model: FittedModel

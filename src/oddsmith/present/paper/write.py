@@ -1,7 +1,6 @@
 """Puts a model's paper together, and writes it for Word or Excel."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -12,6 +11,7 @@ from oddsmith.base.errors import DataError, LimitError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.output import DOCUMENT, DOCUMENT_MARK, PathLike, check_destination, writing
 from oddsmith.base.progress import announce
+from oddsmith.base.records import replace
 from oddsmith.estimators.abilities import Ability
 from oddsmith.inference.study.characteristics import Characteristics
 from oddsmith.model.fitted import FittedModel

@@ -3,17 +3,17 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from oddsmith.base.output import PathLike
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.model.fitted import FittedModel
 
 
-@dataclass(frozen=True)
-class OfferedCommand:
+class OfferedCommand(Struct, frozen=True):
     """Either `words` for a shell or a `call` for Python. A model that it saves is named after `stem`."""
 
     title: str

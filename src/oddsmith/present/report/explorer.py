@@ -1,11 +1,11 @@
 """What the explorer's scripts are given: the stops, each split's counts at them, and the opening state."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.words import amount, counted, listed
 from oddsmith.columns.levels import value_name
@@ -29,8 +29,7 @@ _USUAL_LIMITS = {"recall": 0.9, "fpr": 0.05, "precision": 0.8, "alarm_rate": 0.1
 _ROLES = {"validation": "to choose", "out-of-fold": "to choose", "test": "held out"}
 
 
-@dataclass(frozen=True)
-class Explorer:
+class Explorer(Struct, frozen=True):
     """The threshold explorer. `data` goes to the page's script, and the rest into its template."""
 
     data: dict[str, Any]

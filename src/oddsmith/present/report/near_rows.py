@@ -1,10 +1,10 @@
 """The single rows that a report lists when it is asked to: those nearest to the threshold's lines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Integers
 from oddsmith.base.words import amount
@@ -20,8 +20,7 @@ MOST_ROWS = 200
 _MOST_COLUMNS = 8
 
 
-@dataclass(frozen=True)
-class NearRows:
+class NearRows(Struct, frozen=True):
     """A table's titles, and for each row its `cells` and the `last` stop that flags it."""
 
     columns: Sequence[str] = ()

@@ -1,13 +1,13 @@
 """Lays out the findings as one page, which may run its own scripts and fetch nothing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, Template
-from msgspec import Raw
+from msgspec import Raw, Struct
 
+from oddsmith.base.records import replace
 from oddsmith.base.version import __version__
 from oddsmith.present import sections
 from oddsmith.present.charts.matrix import DEEPEST_SHADE, is_numbered
@@ -36,8 +36,7 @@ _PARTS = (
 )
 
 
-@dataclass(frozen=True)
-class ReportPage:
+class ReportPage(Struct, frozen=True):
     """The findings, with the two parts that only a page can have. `lines` is any threshold, in words."""
 
     findings: Findings

@@ -1,9 +1,8 @@
 """The profiler's inputs. The page evaluates the model by its own JavaScript export."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec import Struct, to_builtins
 
 from oddsmith.base.words import listed
 from oddsmith.export.javascript import predict_function
@@ -29,8 +28,7 @@ _MOST_LABELS = 100
 _MOST_PARAMETERS = 40_000
 
 
-@dataclass(frozen=True)
-class PredictorControl:
+class PredictorControl(Struct, frozen=True):
     """A predictor's field. Under it are a number's `chart`, or bars for a factor's `levels`."""
 
     predictor: Predictor
@@ -59,8 +57,7 @@ class PredictorControl:
         return dict(fields | slider, start=self.predictor.start, grid=grid)
 
 
-@dataclass(frozen=True)
-class Profiler:
+class Profiler(Struct, frozen=True):
     """What if?: a field for each predictor, of which the first `most_curves` are drawn.
 
     Without `settings`, `remark` says why. `scorer` is the source of the JavaScript function that predicts.

@@ -1,13 +1,15 @@
 """Writes the report of a model or of some scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from oddsmith.base.errors import DataError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.output import PathLike, write_text
+from oddsmith.base.records import replace
 from oddsmith.decision.rules.parse import read_costs
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.estimators.abilities import Ability
@@ -25,8 +27,7 @@ from oddsmith.present.report.page import ReportPage, render
 from oddsmith.present.report.profiler import profiler
 
 
-@dataclass(frozen=True)
-class ReportRequest:
+class ReportRequest(Struct, frozen=True):
     """What a command asked for, so that the page opens at its figures.
 
     Attributes:

@@ -1,6 +1,6 @@
 """Part 3: a sensor alarm's threshold, by fewest misses and then fewest false alarms."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from oddsmith.base.words import counted
 from oddsmith.decision.rules.choice import Choice
@@ -16,8 +16,7 @@ from oddsmith.present.worksheet.counting import (
 from oddsmith.present.worksheet.exercise import USUAL_THRESHOLD, Exercise
 
 
-@dataclass(frozen=True)
-class ThresholdMove:
+class ThresholdMove(Struct, frozen=True):
     """What changes when the threshold moves from 0.5 to another."""
 
     threshold: float
@@ -25,8 +24,7 @@ class ThresholdMove:
     sentence: str
 
 
-@dataclass(frozen=True)
-class Alarm:
+class Alarm(Struct, frozen=True):
     """The part's answer, its reasoning and its blanks."""
 
     choice: Choice

@@ -1,7 +1,8 @@
 """Part 4: a model that always answers 0, and what its accuracy hides."""
 
-from dataclasses import dataclass
 from random import Random
+
+from msgspec import Struct
 
 from oddsmith.decision.read_scores import read_scores
 from oddsmith.present.worksheet.blanks import Blank, Mistake, pick_one
@@ -11,8 +12,7 @@ from oddsmith.present.worksheet.exercise import USUAL_THRESHOLD, Exercise
 ROWS = 100
 
 
-@dataclass(frozen=True)
-class Baseline:
+class Baseline(Struct, frozen=True):
     """The part's labels, counts and blanks."""
 
     labels: list[int]

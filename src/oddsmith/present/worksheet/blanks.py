@@ -1,8 +1,9 @@
 """What the page needs to mark an answer. It compares what was typed with these values, and computes none."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from oddsmith.base.words import listed
 from oddsmith.decision.thresholds import number_text
@@ -14,8 +15,7 @@ Value = float | str | list[str]
 NONE = "None"
 
 
-@dataclass(frozen=True)
-class Mistake:
+class Mistake(Struct, frozen=True):
     """A wrong answer that a learner is likely to give, and what to tell them."""
 
     value: Value
@@ -24,8 +24,7 @@ class Mistake:
     alongside: Mapping[str, float] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Blank:
+class Blank(Struct, frozen=True):
     """One question, with its right answers and its likely mistakes."""
 
     id: str

@@ -1,8 +1,10 @@
 """Part 2: from logits to probabilities, decisions and the four counts."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
+from msgspec import Struct
+
+from oddsmith.base.records import replace
 from oddsmith.decision.read_scores import read_scores
 from oddsmith.decision.scores import LabelledScores
 from oddsmith.present.worksheet.blanks import Blank, Kind, Mistake, signed
@@ -32,8 +34,7 @@ HITS_SWAPPED = "TP and TN may be swapped. The second letter is the decision: P i
 Row = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class SampleRow:
+class SampleRow(Struct, frozen=True):
     """One row of the exercise, with the blank for its probability."""
 
     name: str
@@ -43,8 +44,7 @@ class SampleRow:
     blank: Blank
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(Struct, frozen=True):
     """One threshold, and all that follows from it."""
 
     threshold: float

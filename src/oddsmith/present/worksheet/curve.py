@@ -1,8 +1,7 @@
 """Part 1: the logistic curve, and what its slope changes."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.decision.read_scores import read_scores
 from oddsmith.present.worksheet.blanks import Blank, Mistake, pick_one, signed
@@ -12,8 +11,7 @@ SLOPES = (1, 10, 100, 1_000)
 REACH = 5  # The plot runs from -REACH to REACH.
 
 
-@dataclass(frozen=True)
-class CurvePart:
+class CurvePart(Struct, frozen=True):
     """The part's blanks, and the numbers that its plot and table show."""
 
     blanks: list[Blank]

@@ -3,10 +3,12 @@
 import hashlib
 import math
 from collections.abc import Sized
-from dataclasses import astuple, dataclass
 from random import Random
 from string import ascii_uppercase
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from oddsmith.base.arguments import whole_number
 from oddsmith.base.caching import cached_property
@@ -23,8 +25,7 @@ MOST = {"logits": 20, "labels": 20, "thresholds": 5}
 LARGEST_LOGIT = 20  # Beyond this, a calculator shows every probability as 0 or 1.
 
 
-@dataclass(frozen=True)
-class Exercise:
+class Exercise(Struct, frozen=True, dict=True):
     """The numbers that a worksheet asks about. The defaults are the standard exercise."""
 
     logits: tuple[float, ...] = (-2, -0.5, 0, 0.5, 2)

@@ -6,12 +6,13 @@ then a vector, and so is their sum at any strengths.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
+from oddsmith.base.records import replace
 from oddsmith.family.family import Family
 from oddsmith.formula.encoding import Term
 
@@ -19,8 +20,7 @@ from oddsmith.formula.encoding import Term
 _ROUNDING = 1e-13
 
 
-@dataclass(frozen=True)
-class TermCoordinates:
+class TermCoordinates(Struct, frozen=True):
     """One penalised term, in all the equations that have slopes.
 
     Attributes:
@@ -83,8 +83,7 @@ def _diagonalised(first: Floats, others: Sequence[Floats]) -> tuple[Floats, Floa
     return basis, basis.T @ first, np.array(diagonals)
 
 
-@dataclass(frozen=True)
-class Coordinates:
+class Coordinates(Struct, frozen=True, dict=True):
     """Those of a model with `size` parameters, which are T times them. Plain terms keep their own."""
 
     terms: tuple[TermCoordinates, ...]

@@ -10,9 +10,9 @@ from functools import partial
 from operator import add
 
 import numpy as np
-from msgspec.structs import replace
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.records import replace
 from oddsmith.engine.engine import Engine, LoadedRows
 from oddsmith.family.family import Family
 from oddsmith.formula.smooth.curve import Smooth

@@ -7,9 +7,8 @@ summed over on a grid, with the restricted likelihood times a half-Cauchy prior 
 2006) for weights. That gives the mean squared error of the term's estimate. Other terms keep their strengths.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.solve.additive.search import Smoothed, penalised_minimum
@@ -47,8 +46,7 @@ def whitened_doubt(found: Smoothed, whitener: Floats, design_effects: list[float
     return np.hstack(roots)
 
 
-@dataclass(frozen=True)
-class _Evidence:
+class _Evidence(Struct, frozen=True):
     """What the rows say of one term, given the others: its `information`, and its `score` at zero."""
 
     information: Floats

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from operator import add
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, Numbers, joined_blocks, quantile_places
 from oddsmith.engine.engine import Engine, LoadedRows
@@ -19,8 +19,7 @@ SIDE = BINS + 1
 _ROWS_FOR_EDGES = 8192
 
 
-@dataclass(frozen=True)
-class NumberBins:
+class NumberBins(Struct, frozen=True):
     """Bins of about equal weight. A value's bin is the number of `edges` below it."""
 
     name: str
@@ -34,8 +33,7 @@ class NumberBins:
         return codes
 
 
-@dataclass(frozen=True)
-class LevelBins:
+class LevelBins(Struct, frozen=True):
     """A bin for each of the commonest levels. `bins` has each level's, and then that of a row without one."""
 
     name: str

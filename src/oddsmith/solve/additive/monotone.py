@@ -1,8 +1,7 @@
 """Holds curves monotone: the minimum of a quadratic, among the points c at which C c isn't negative."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.solve.additive.coordinates import Coordinates
@@ -12,8 +11,7 @@ from oddsmith.solve.additive.posterior import Posterior
 _LEAST_RISE = 1e-9
 
 
-@dataclass(frozen=True)
-class Constraints:
+class Constraints(Struct, frozen=True):
     """C, with a row for each piece of each monotone curve: over the parameters, and over the coordinates."""
 
     rises: Floats

@@ -7,11 +7,11 @@ shows best on a coarse grid and a sharp one on a fine grid, so each table is als
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.engine.engine import Engine
@@ -33,8 +33,7 @@ _TINY = 1e-9
 Moments = tuple[float, Floats, Floats]
 
 
-@dataclass(frozen=True, eq=False)
-class RankedPair:
+class RankedPair(Struct, frozen=True, eq=False):
     """Two variables, by name, and the evidence that they interact.
 
     Attributes:

@@ -6,9 +6,8 @@ only the loose ones are inverted together. That is near enough for the strengths
 lets conjugate gradients find the exact minimum in a few products.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers, Numbers
 from oddsmith.base.threads import scipy_linalg
@@ -29,8 +28,7 @@ _MOST_PRODUCTS = 50
 _LEFT_OVER = 1e-8
 
 
-@dataclass(frozen=True)
-class Posterior:
+class Posterior(Struct, frozen=True):
     """With V for the inverse of the `hessian` plus the diagonal `penalty`.
 
     Attributes:

@@ -6,14 +6,15 @@ many gradients, so one serves until the linear predictors have drifted from wher
 """
 
 import math
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import FitError
+from oddsmith.base.records import replace
 from oddsmith.family.family import Family
 from oddsmith.matrix.block import Block
 from oddsmith.solve.additive.coordinates import Coordinates
@@ -38,8 +39,7 @@ _LOCAL_DRIFT = 8
 _SMALL_STEP = 0.1
 
 
-@dataclass(frozen=True)
-class Precision:
+class Precision(Struct, frozen=True):
     """How far a search goes.
 
     Attributes:
@@ -57,8 +57,7 @@ class Precision:
     firm: float = FIRM
 
 
-@dataclass(frozen=True)
-class Smoother:
+class Smoother(Struct, frozen=True, dict=True):
     """A problem, with what the search needs to know of its penalties.
 
     Attributes:
@@ -81,8 +80,7 @@ class Smoother:
         return Constraints.of(self.coordinates)
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(Struct, frozen=True):
     """Where a search starts. It may know the loss's `hessian`, which was taken at `hessian_parameters`.
 
     A strength that is NaN is guessed from the scores of its term, which is new and has no other penalty.
@@ -94,8 +92,7 @@ class Start:
     hessian_parameters: Floats | None = None
 
 
-@dataclass(frozen=True)
-class Quadratic:
+class Quadratic(Struct, frozen=True):
     """The loss about a `point`, in the smoother's coordinates. `value` includes any prior and scale.
 
     The `hessian` was taken at `hessian_point`. `loss_hessian` is that of the loss alone, in the parameters.
@@ -110,8 +107,7 @@ class Quadratic:
     loss_hessian: Floats
 
 
-@dataclass(frozen=True)
-class Smoothed:
+class Smoothed(Struct, frozen=True, dict=True):
     """Where a search ended. `binding` has the constraints that hold a curve level there."""
 
     smoother: Smoother
@@ -166,8 +162,7 @@ def smooth(smoother: Smoother, start: Start, precision: Precision) -> Smoothed:
     return Smoothed(smoother, here, tuning.log_strengths, binding, tuning.posterior)
 
 
-@dataclass(frozen=True)
-class _Tuning:
+class _Tuning(Struct, frozen=True):
     """The penalised `minimum` of a quadratic at some strengths, and the `move` that they would make next."""
 
     log_strengths: Floats

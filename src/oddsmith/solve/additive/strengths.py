@@ -9,9 +9,8 @@ Fellner and Schall's rule multiplies each strength by the ratio of those two. It
 share a term, so Newton's method is used on all the strengths together (Wood, Goude and Shaw, 2015).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.solve.additive.posterior import Posterior
@@ -28,8 +27,7 @@ _LEAST_CURVATURE = 0.25
 _NO_FREEDOM = 1e-3
 
 
-@dataclass(frozen=True)
-class StrengthStep:
+class StrengthStep(Struct, frozen=True):
     """The `change` in the strengths' logarithms, and the `gain` in log-likelihood that it promises.
 
     `limits` bound each change. One that turns back has its limit halved, so the search can't cycle.
@@ -54,8 +52,7 @@ def guess_strength(diagonal: Floats, information: Floats, scores: Floats) -> flo
     return float(_GUESSES[likelihoods.argmax()])
 
 
-@dataclass(frozen=True)
-class Slopes:
+class Slopes(Struct, frozen=True):
     """The two parts of each slope, b'Sb and the degrees of freedom, and the matrix of second derivatives."""
 
     squares: Floats

@@ -19,9 +19,8 @@ row's chance of being a case is the mean of its p(t), weighted by c(t). The Hess
 the cases' total x, is the mean of X' diag(p(t) (1 - p(t))) X plus the variance of X' p(t) over the terms.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Numbers
 from oddsmith.family.binary import Binary
@@ -63,8 +62,7 @@ def _predictors(block: Block, points: Floats) -> Floats:
     return products if block.offset is None else products + block.offset
 
 
-@dataclass(frozen=True)
-class _SetSums:
+class _SetSums(Struct, frozen=True):
     """What `loops.set_sums` gives for a block."""
 
     loss: float

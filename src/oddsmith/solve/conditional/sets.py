@@ -6,10 +6,10 @@ exactly zero, and the usual search for rank finds it.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial, reduce
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.errors import DataError
@@ -29,8 +29,7 @@ _FEWEST_BATCH_ROWS = 2**10
 _NEARLY_WHOLE = 1e-6
 
 
-@dataclass(frozen=True, kw_only=True)
-class SetBlock(Block):
+class SetBlock(Block, frozen=True, kw_only=True):
     """Some whole sets, each of which has both labels.
 
     The likelihood is the same if a set's labels are swapped and its columns change sign. That is done where
@@ -100,8 +99,7 @@ def _whole_weights(block: Block) -> Floats:
     return whole
 
 
-@dataclass(frozen=True)
-class SetCounts:
+class SetCounts(Struct, frozen=True):
     """The `sets` that have both labels, and those that have only one. Rows are counted by their weight."""
 
     sets: int

@@ -7,10 +7,10 @@ start is a guess at the leverages, which are then worked out afresh after every 
 Arrays of log-odds and of leverages are shaped (starts, rows).
 """
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.base.caching import cached_property
@@ -27,16 +27,14 @@ _MOST_STEPS = 40
 _MOST_BACKTRACKS = 25
 
 
-@dataclass(frozen=True)
-class RoughPeak:
+class RoughPeak(Struct, frozen=True):
     """Where a start ended, and the objective there."""
 
     value: float
     parameters: Floats
 
 
-@dataclass(frozen=True)
-class Multistart:
+class Multistart(Struct, frozen=True, dict=True):
     """A table's distinct rows, each with its counts of `events` and `others`.
 
     `basis` is an orthonormal basis of their free columns. Parameters are `axes` times coordinates in that

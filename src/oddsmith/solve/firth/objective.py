@@ -5,14 +5,15 @@ objective.
 """
 
 import math
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
+from oddsmith.base.records import replace
 from oddsmith.base.threads import scipy_linalg
 from oddsmith.matrix.block import Block
 from oddsmith.solve.curvature import FactoredHessian
@@ -33,8 +34,7 @@ _FAR_LOWER = 8.0
 SAME_HEIGHT = 1e-3
 
 
-@dataclass(frozen=True)
-class _JeffreysTerm:
+class _JeffreysTerm(Struct, frozen=True):
     """The penalty and its gradient, and the Hessian of the augmented rows in rotated columns."""
 
     value: float
@@ -42,8 +42,7 @@ class _JeffreysTerm:
     hessian: Floats
 
 
-@dataclass(frozen=True)
-class FirthObjective(Objective):
+class FirthObjective(Objective, frozen=True, dict=True):
     """Its gradient is that of the loss if each row gained half its leverage as an event and half as not.
 
     The Hessian of those augmented rows is not this objective's own, but it is close enough to steer by.

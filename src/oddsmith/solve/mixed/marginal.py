@@ -10,16 +10,16 @@ point of the search, and needs no constraint.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.records import replace
 from oddsmith.solve.strategy import Detail
 
 
-@dataclass(frozen=True)
-class ParameterLayout:
+class ParameterLayout(Struct, frozen=True):
     """Where each parameter lies.
 
     Attributes:
@@ -63,8 +63,7 @@ class ParameterLayout:
         return np.concatenate([fixed, *(factor[np.tril_indices(len(factor))] for factor in factors)])
 
 
-@dataclass(frozen=True)
-class MarginalPoint:
+class MarginalPoint(Struct, frozen=True):
     """The negative marginal log-likelihood at some parameters, with its derivatives in all of them.
 
     Attributes:
@@ -81,8 +80,7 @@ class MarginalPoint:
     is_exact: bool = False
 
 
-@dataclass(frozen=True)
-class LevelModes:
+class LevelModes(Struct, frozen=True):
     """One grouping's likeliest effects b given the rows.
 
     Attributes:

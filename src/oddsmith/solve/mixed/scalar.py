@@ -14,10 +14,10 @@ allows for it, so that it is always the gradient of the loss as computed.
 """
 
 import math
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
@@ -34,8 +34,7 @@ _AROUND_MODE = np.array([-_BESIDE, 0, _BESIDE])
 _MOST_CELLS = 2**18
 
 
-@dataclass(frozen=True)
-class HermiteRule:
+class HermiteRule(Struct, frozen=True):
     """Nodes x for the standard normal, with the logarithm of each one's weight times exp(x² / 2)."""
 
     nodes: Floats
@@ -51,8 +50,7 @@ def hermite_rule(count: int) -> HermiteRule:
     return HermiteRule(nodes, np.log(weights / math.sqrt(2 * math.pi)) + nodes**2 / 2)
 
 
-@dataclass(frozen=True)
-class ScalarRows:
+class ScalarRows(Struct, frozen=True, dict=True):
     """Whole groups of rows, each group's together.
 
     Attributes:
@@ -88,8 +86,7 @@ class ScalarRows:
         return matrix.columns(np.arange(matrix.places.width))
 
 
-@dataclass(frozen=True)
-class GroupPeaks:
+class GroupPeaks(Struct, frozen=True):
     """Each group's mode m, and its standard error s."""
 
     modes: Floats

@@ -6,11 +6,12 @@ and a search that ends with an exact Hessian checks that it isn't on a saddle.
 """
 
 import math
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
+from oddsmith.base.records import replace
 from oddsmith.solve.mixed.marginal import MarginalLikelihood, MarginalPoint
 from oddsmith.solve.strategy import Detail
 from oddsmith.solve.whitening import whiten
@@ -27,8 +28,7 @@ _FLAT = 1e-9
 _LAST_STEP = 10
 
 
-@dataclass(frozen=True)
-class MarginalGoal:
+class MarginalGoal(Struct, frozen=True):
     """When to stop. The step that is left is taken too.
 
     Attributes:
@@ -44,8 +44,7 @@ class MarginalGoal:
     steps: int = 300
 
 
-@dataclass(frozen=True)
-class Optimum:
+class Optimum(Struct, frozen=True):
     """Where a search ended. `hessian` is from the point before, and is exact only if the goal said so."""
 
     parameters: Floats
@@ -54,8 +53,7 @@ class Optimum:
     converged: bool
 
 
-@dataclass(frozen=True)
-class MarginalSearch:
+class MarginalSearch(Struct, frozen=True):
     """A search among the points that differ from its start by some combination of the `moves`.
 
     Attributes:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.solve.objective import Objective, Point
@@ -63,8 +64,7 @@ class PenalisedSearch:
         self.here = point
 
 
-@dataclass(frozen=True)
-class _WorkingSet:
+class _WorkingSet(Struct, frozen=True):
     """`members` are the parameters of the `quadratic`, which models the objective on all rows.
 
     A gradient `outside` may exceed its penalty by the share `slack`, as those of members' near copies will.

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import FitError
+from oddsmith.base.records import replace
 from oddsmith.engine.engine import Engine
 from oddsmith.family.family import Family
 from oddsmith.solve.curvature import FactoredHessian
@@ -26,16 +27,14 @@ _NEIGHBOURHOOD = 1.55
 _MOST_TOGETHER = 12
 
 
-@dataclass(frozen=True)
-class PathPoint:
+class PathPoint(Struct, frozen=True):
     """The fit at one strength."""
 
     strength: float
     parameters: Floats
 
 
-@dataclass(frozen=True)
-class PenalisedProblem:
+class PenalisedProblem(Struct, frozen=True, dict=True):
     """The penalty acts on each parameter times its column's entry in `scales`; the intercept's is zero.
 
     `mix` and `standardize` are as in `ElasticNet`.

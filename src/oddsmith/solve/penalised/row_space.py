@@ -5,13 +5,14 @@ combination of the rows of the scaled matrix Z. If W whitens ZZ', then Z'W' is a
 combinations, and ridge on the columns of ZZ'W' has the same fit and the same penalty, in every fold too.
 """
 
-from dataclasses import dataclass, replace
 from functools import reduce
 from operator import iadd
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, joined_blocks
+from oddsmith.base.records import replace
 from oddsmith.base.threads import in_threads
 from oddsmith.engine.engine import Engine
 from oddsmith.engine.memory import matrix_engine
@@ -28,8 +29,7 @@ _MOST_CELLS = 2**28
 _LOTS = 12
 
 
-@dataclass(frozen=True)
-class RowSpace:
+class RowSpace(Struct, frozen=True):
     """`small` stands in for `whole`, whose rows are in `blocks`. `whitener` is W."""
 
     whole: PenalisedProblem

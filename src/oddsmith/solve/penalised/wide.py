@@ -6,11 +6,12 @@ that aren't zero or are pressing to enter, and any that would cross zero stops t
 """
 
 import math
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.records import replace
 from oddsmith.solve.curvature import LBFGS, Curvature, Secant
 from oddsmith.solve.objective import Point
 from oddsmith.solve.passes import Task
@@ -27,8 +28,7 @@ _LEAST_CURVATURE = 3e-3
 History = list[tuple[Floats, Floats]]
 
 
-@dataclass(frozen=True)
-class _Descent:
+class _Descent(Struct, frozen=True):
     """A step and its decrement. The `gradient` is that of the orthant in which the step lies."""
 
     step: Floats
@@ -106,8 +106,7 @@ def _step_in_orthant(search: PenalisedSearch, parts: HessianParts, history: Hist
     return _Descent(step, gradient, -float(gradient @ step) / min(hessian.scale, 1))
 
 
-@dataclass(frozen=True)
-class _AmongMoving:
+class _AmongMoving(Struct, frozen=True):
     """A curvature for vectors that hold only the moving parameters."""
 
     whole: Curvature

@@ -7,10 +7,10 @@ Every link is a rising curve, so none of this depends on the link.
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.formula.terms.factor import Factor
@@ -25,8 +25,7 @@ _FEW_PARAMETERS = 60
 _MANY_PARAMETERS = 400
 
 
-@dataclass(frozen=True)
-class PureLevel:
+class PureLevel(Struct, frozen=True):
     """A factor's level that lacks some label, with its weight under each label."""
 
     factor: str
@@ -34,8 +33,7 @@ class PureLevel:
     totals: Floats
 
 
-@dataclass(frozen=True)
-class Separation:
+class Separation(Struct, frozen=True):
     """What separates: these `levels`, each of these `columns` alone, or these `terms` together.
 
     The `extent` says if the table also proved wholly separated, or too wide for a limit to be sought.

@@ -3,9 +3,8 @@
 The prior moves nothing else, so every contrast that has a limit keeps it, and keeps its variance.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.matrix.block import Block
@@ -23,23 +22,20 @@ _MOST_WEAKENINGS = 10
 _MOST_SURPRISE = 8.0
 
 
-@dataclass(frozen=True)
-class FinitePoint:
+class FinitePoint(Struct, frozen=True):
     """The mode, and its information: along the directions, that of the prior and the separated rows."""
 
     parameters: Floats
     information: FactoredHessian
 
 
-@dataclass(frozen=True, kw_only=True)
-class _HessianAlong(FactoredHessian):
+class _HessianAlong(FactoredHessian, frozen=True, kw_only=True):
     """A Hessian H along some directions. `with_others` is the whitener times the whole of H."""
 
     with_others: Floats
 
 
-@dataclass(frozen=True, kw_only=True)
-class _ObjectiveAlong(Objective):
+class _ObjectiveAlong(Objective, frozen=True, kw_only=True):
     """An objective that is searched along some `directions` only."""
 
     directions: Floats

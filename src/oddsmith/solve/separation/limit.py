@@ -8,12 +8,13 @@ conditional model"). That holds under every link.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats
+from oddsmith.base.records import replace
 from oddsmith.family.family import spread_over_columns
 from oddsmith.formula.encoding import Term
 from oddsmith.matrix.block import Block
@@ -41,8 +42,7 @@ _MOST_ROUNDS = 6
 _MOST_EXTRAPOLATIONS = 25
 
 
-@dataclass(frozen=True)
-class LimitingFit:
+class LimitingFit(Struct, frozen=True):
     """A `solution` far enough out to pass for the limit, and the (parameters, count) `directions` to it.
 
     The `objective` pins one parameter for each direction, so its Hessian has an inverse.

@@ -6,11 +6,11 @@ doesn't depend on the reference level, the reference label, or the origin and un
 """
 
 import math
-from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Flags, Floats, Integers
 from oddsmith.engine.engine import Engine
@@ -27,16 +27,14 @@ _MEAN_VARIANCE = 1e4
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
-class _Coding:
+class _Coding(Struct, frozen=True):
     """A variable's columns as its `effects`, one to a row, and as the one row of their `average`."""
 
     effects: Floats
     average: Floats
 
 
-@dataclass(frozen=True)
-class _Steps:
+class _Steps(Struct, frozen=True):
     """The `means` of a number's columns, and the `sizes` of a typical step in each."""
 
     means: Floats

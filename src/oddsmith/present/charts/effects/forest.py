@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.words import counted, listed
 from oddsmith.estimators.abilities import Ability
@@ -20,8 +20,7 @@ from oddsmith.present.wording import cut_to, sentences
 MOST_CHANGES = 30
 
 
-@dataclass(frozen=True)
-class _Line:
+class _Line(Struct, frozen=True):
     """One row of the plot. Where the change has only one limit, the other is the end of its scale."""
 
     name: RowName

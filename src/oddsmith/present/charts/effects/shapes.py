@@ -1,10 +1,10 @@
 """A term's shape: a curve with its band over the data's spread, a dot for each level, or a pair's map."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.formula.smooth.pairs import subject_of
@@ -47,8 +47,7 @@ def drawn_points(axis: Points, most_levels: int = MOST_LEVELS) -> Integers:
     return np.append(np.arange(first, last + 1), np.flatnonzero(~is_number))
 
 
-@dataclass(frozen=True)
-class ShapeCharts:
+class ShapeCharts(Struct, frozen=True):
     """Draws some shapes on one scale, from `low` to `high`, so that they can be compared."""
 
     scale_name: str

@@ -14,11 +14,11 @@ The gradient in the fixed effects is then X'e, and that in a row's loadings a is
 entries of H⁻¹ within its factor's pattern are needed. W is the observed curvature, as in glmmTMB and clmm.
 """
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.records import replace
 from oddsmith.family.family import Family
 from oddsmith.solve.mixed.laplace import row_loops
 from oddsmith.solve.mixed.laplace.modes import EffectsPoint, EffectsProblem
@@ -31,16 +31,14 @@ _SETTLED = 1e-6
 _MOST_CORRECTIONS = 2
 
 
-@dataclass(frozen=True)
-class BatchLevels:
+class BatchLevels(Struct, frozen=True):
     """The modes of the levels of one grouping that a batch has, with their codes."""
 
     codes: Integers
     found: LevelModes
 
 
-@dataclass(frozen=True)
-class LaplaceKernel:
+class LaplaceKernel(Struct, frozen=True):
     """The work on each batch at one point. It holds nothing large, so it can be sent to Dask's workers."""
 
     family: Family

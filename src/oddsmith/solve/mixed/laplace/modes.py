@@ -5,9 +5,9 @@ A'r + u and its Hessian is H = I + A'WA, where r and W hold the losses' first an
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats
 from oddsmith.base.caching import cached_property
@@ -93,8 +93,7 @@ class EffectsProblem:
         return None
 
 
-@dataclass(frozen=True)
-class EffectsPoint:
+class EffectsPoint(Struct, frozen=True, dict=True):
     """Some effects u with their `shifts` Au. The rest is worked out when it is first needed."""
 
     problem: EffectsProblem

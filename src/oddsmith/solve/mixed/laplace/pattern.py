@@ -6,9 +6,9 @@ ones fill in the last columns, which are then held as a dense corner for LAPACK.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers, running
 from oddsmith.base.errors import FitError
@@ -24,8 +24,7 @@ _CHEAP_NANOSECONDS = 3e7
 _FEW_LEVELS = 300
 
 
-@dataclass(frozen=True)
-class FactorPattern:
+class FactorPattern(Struct, frozen=True):
     """Where the lower triangle of a matrix over the effects is stored: sparse columns, then a dense corner.
 
     Attributes:
@@ -59,8 +58,7 @@ class FactorPattern:
         return entries[len(self.indices) :].reshape(self.corner, self.corner).T
 
 
-@dataclass(frozen=True)
-class _Elimination:
+class _Elimination(Struct, frozen=True):
     """One order of the effects, with the count of each column's entries and the cheapest dense corner."""
 
     places: Integers

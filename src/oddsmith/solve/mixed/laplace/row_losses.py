@@ -1,9 +1,9 @@
 """Each row's weighted loss, and its derivatives as an effect shifts all of its linear predictors alike."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.family.binary_logit import LARGEST_EXPONENT
@@ -15,8 +15,7 @@ from oddsmith.matrix.block import Block
 _STEP = 1e-4
 
 
-@dataclass(frozen=True)
-class CutDerivatives:
+class CutDerivatives(Struct, frozen=True):
     """The derivatives of a row's loss, and of its `first` and `second`, in each equation that it depends on.
 
     Each is shaped (sides, rows): a middle label has a cut on two sides. Summed, they are those in the shift.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from oddsmith.base.arrays import Floats, Integers
 from oddsmith.base.caching import cached_property
@@ -14,16 +15,14 @@ from oddsmith.solve.mixed.laplace.pattern import FactorPattern, find_pattern
 from oddsmith.solve.mixed.laplace.row_losses import LabelledRows
 
 
-@dataclass(frozen=True)
-class TermColumns:
+class TermColumns(Struct, frozen=True):
     """One grouping's part of Z: each row's level, and the `values` (effects, rows) that its effects take."""
 
     codes: Integers
     values: Floats
 
 
-@dataclass(frozen=True)
-class PresentLevels:
+class PresentLevels(Struct, frozen=True):
     """The `codes` of the levels that a batch has, one of the `rows` of each, and each row's place in them."""
 
     codes: Integers
