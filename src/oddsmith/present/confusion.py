@@ -1,5 +1,7 @@
 """A model's table of decisions as a matrix to show, cut down to the commonest labels if there are many."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -23,7 +25,9 @@ def commonest_remark(count: int, most: int) -> str:
     return cut_to(most, count, "label", "commonest")
 
 
-def confusion_matrix(table: pl.DataFrame, most: int, longest: int = LONGEST_NAME) -> LabelMatrix:
+def confusion_matrix(
+    table: pl.DataFrame, most: int, longest: int = LONGEST_NAME, cell: Callable[[float], str] = amount
+) -> LabelMatrix:
     """One split's rows of `Model.confusion`, for `most` labels, with names of `longest` characters."""
     decisions = table["predicted"].unique(maintain_order=True)
     names = shortened_apart(list(map(value_name, decisions)), longest)
@@ -35,4 +39,4 @@ def confusion_matrix(table: pl.DataFrame, most: int, longest: int = LONGEST_NAME
         names = [names[place] for place in kept]
         shares = shares[np.ix_(kept, kept)]
         counts = counts[np.ix_(kept, kept)]
-    return LabelMatrix(names, [list(map(amount, row)) for row in counts.tolist()], shares.tolist())
+    return LabelMatrix(names, [list(map(cell, row)) for row in counts.tolist()], shares.tolist())

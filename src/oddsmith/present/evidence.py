@@ -111,6 +111,13 @@ class Evidence:
         setup = self.model.setup
         return setup.subject is None and setup.design.is_independent and not self.model.is_mixed
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the table of decisions holds sums of sampling weights, and not counts of rows."""
+        if self.last == "data":
+            return self.splits["data"].is_survey
+        return self.model.setup.design.is_survey
+
     def new_group_shares(self, split: str) -> Mapping[str, float]:
         """For each of a mixed model's groupings, the share of a split's rows whose group is new."""
         if split in self.model.parts:

@@ -7,15 +7,16 @@ from oddsmith.base.words import amount, counted, spelt
 from oddsmith.decision.measures import Counts
 from oddsmith.decision.rules.choice import Choice
 from oddsmith.decision.scores import LabelledScores
-from oddsmith.decision.sentences import describe_counts, stated
+from oddsmith.decision.sentences import accuracy_sentence, describe_counts, stated
 from oddsmith.decision.uncertainty.rates import rate_columns
 from oddsmith.present.evidence import Evidence, Reviewed
 from oddsmith.present.findings.cautions import beyond_guarantee, rows_left_out
 from oddsmith.present.findings.fit import estimates_grid
 from oddsmith.present.findings.labels import label_decisions
+from oddsmith.present.findings.weighted import SHARES_TITLE, cell_writer, unscored_share, weighted_outcome
 from oddsmith.present.numerals import between, rate, shortened, with_interval
 from oddsmith.present.sections import Content, Grid, Section
-from oddsmith.present.wording import RATES, label_pair, label_text
+from oddsmith.present.wording import RATES, label_pair, label_text, sentences
 
 _MOST_GROUPS = 40
 
@@ -50,7 +51,9 @@ def _threshold_decisions(evidence: Evidence, choice: Choice, prevalence: float |
         scores = model.scores(rows)
         figures = scores.at(choice, prevalence=prevalence or choice.prevalence).row(0, named=True)
         unscored_events = scores.unscored_events
-    contents = _outcome(evidence.counts, evidence.reviewed, model.labels, figures, unscored_events)
+    contents = _outcome(
+        evidence.counts, evidence.reviewed, model.labels, figures, unscored_events, evidence.is_weighted
+    )
     contents.append(beyond_guarantee(choice, figures))
     if not unscored_events:  # Otherwise the outcome has told of them.
         contents.append(rows_left_out(evidence.last, evidence.unscored))
@@ -75,42 +78,61 @@ def score_decisions_section(scores: LabelledScores, threshold: Any, prevalence: 
     if start is not None:
         seen = scores.swept.counts(scores.swept.stop(start.cut))
         reviewed = Reviewed(float(seen.tp - counts.tp), float(seen.fp - counts.fp))
-    contents = _outcome(counts, reviewed, scores.labels, figures, scores.unscored_events)
+    is_weighted = scores.survey is not None
+    contents = _outcome(counts, reviewed, scores.labels, figures, scores.unscored_events, is_weighted)
     return Section(f"Decisions at threshold {_printed(scores, threshold)}", contents)
 
 
 def _outcome(
-    counts: Counts, reviewed: Reviewed | None, labels: Sequence[Any], figures: Figures, unscored_events: float
+    counts: Counts,
+    reviewed: Reviewed | None,
+    labels: Sequence[Any],
+    figures: Figures,
+    unscored_events: float,
+    is_weighted: bool,
 ) -> list[Content]:
-    """The counts, the rates with their intervals, and then both in sentences."""
+    """The counts, the rates with their intervals, and then both in sentences. A survey gets shares."""
     rates = []
     for name, words in RATES.items():
         interval = between(figures.get(f"{name}_lower"), figures.get(f"{name}_upper"), rate)
         rates.append([f"{words.title} ({words.meaning})", rate(figures[name]), interval])
+    text = describe_counts(counts, label_pair(labels), unscored_events)
+    if is_weighted and counts.total:
+        text = sentences(
+            weighted_outcome(counts),
+            unscored_share(counts, unscored_events),
+            accuracy_sentence(counts, label_pair(labels)),
+        )
     return [
-        _counts_grid(counts, reviewed, labels),
+        _counts_grid(counts, reviewed, labels, is_weighted),
         "The figures below count the alarms alone." if reviewed else "",
         estimates_grid(rates),
         _prevalence_remark(figures),
-        describe_counts(counts, label_pair(labels), unscored_events),
+        text,
     ]
 
 
-def _counts_grid(counts: Counts, reviewed: Reviewed | None, labels: Sequence[Any]) -> Grid:
+def _counts_grid(counts: Counts, reviewed: Reviewed | None, labels: Sequence[Any], is_weighted: bool) -> Grid:
     """The confusion matrix, events first. Rows that go to review have a column of their own."""
     other, event = label_pair(labels)
+    cell = cell_writer(counts.total, is_weighted)
     if reviewed is not None:
         seen = reviewed.as_alarms(counts)
         counts = Counts(counts.tp, counts.fp, seen.fn, seen.tn)
-    width = max(len(amount(count)) for count in counts)
-    tp, fp, fn, tn = (amount(count).rjust(width) for count in counts)
-    false_alarms = "false alarm" if counts.fp == 1 else "false alarms"
+    width = max(len(cell(count)) for count in counts)
+    tp, fp, fn, tn = (cell(count).rjust(width) for count in counts)
     header = ["", f"Decided {event}", f"Decided {other}"]
-    events = [f"Actually {event}", f"{tp} caught", f"{fn} missed"]
-    others = [f"Actually {other}", f"{fp} {false_alarms}", f"{tn} cleared"]
+    if is_weighted:  # "80% caught" would read as the recall.
+        header[0] = SHARES_TITLE
+        events = [f"Actually {event}", f"{tp} (caught)", f"{fn} (missed)"]
+        others = [f"Actually {other}", f"{fp} (false alarms)", f"{tn} (cleared)"]
+    else:
+        false_alarms = "false alarm" if counts.fp == 1 else "false alarms"
+        events = [f"Actually {event}", f"{tp} caught", f"{fn} missed"]
+        others = [f"Actually {other}", f"{fp} {false_alarms}", f"{tn} cleared"]
     if reviewed is None:
         return Grid(header, [events, others], "<<<")
-    rows = [[*events, amount(reviewed.events)], [*others, amount(reviewed.others)]]
+    rows = [[*events, cell(reviewed.events)], [*others, cell(reviewed.others)]]
     return Grid([*header, "To review"], rows, "<<<>")
 
 

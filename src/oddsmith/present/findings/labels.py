@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.base.arrays import Flags, Floats, Integers
-from oddsmith.base.words import amount, counted
+from oddsmith.base.words import counted
 from oddsmith.columns.levels import value_name
 from oddsmith.decision.measures import divide
 from oddsmith.decision.uncertainty.ranking import auc_interval
@@ -15,6 +15,7 @@ from oddsmith.model.scored import Scored, ScoredRows
 from oddsmith.present.confusion import MOST_IN_A_MATRIX, commonest_labels, commonest_remark, confusion_matrix
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings.cautions import rows_left_out
+from oddsmith.present.findings.weighted import SHARES_REMARK, cell_writer
 from oddsmith.present.numerals import LONGEST_NAME, decimals, rate, shortened_apart, with_interval
 from oddsmith.present.sections import Content, Grid, Section
 from oddsmith.present.wording import label_text
@@ -28,9 +29,10 @@ def label_decisions(evidence: Evidence) -> list[Content]:
     """In brief: the matrix, each label's figures, and the accuracy."""
     assert evidence.confusion is not None
     return [
-        confusion_matrix(evidence.confusion, MOST_IN_BRIEF, _LONGEST_IN_BRIEF),
+        confusion_matrix(evidence.confusion, MOST_IN_BRIEF, _LONGEST_IN_BRIEF, _cell(evidence)),
         _label_grid(evidence, evidence.held_out(evidence.last), MOST_IN_BRIEF, _LONGEST_IN_BRIEF),
         commonest_remark(len(evidence.model.labels), MOST_IN_BRIEF),
+        SHARES_REMARK if evidence.is_weighted else "",
         f"Accuracy is {accuracy_text(evidence)}.",
         rows_left_out(evidence.last, evidence.unscored),
     ]
@@ -45,12 +47,10 @@ def label_sections(evidence: Evidence) -> list[Section]:
     brackets = "" if evidence.is_fitted(evidence.last) else "In brackets are 95% intervals."
     grid = _label_grid(evidence, evidence.splits.get(evidence.last), MOST_IN_A_MATRIX, LONGEST_NAME)
     wide = count > MOST_SIDE_BY_SIDE
+    shares = SHARES_REMARK if evidence.is_weighted else ""
+    matrix = confusion_matrix(evidence.confusion, MOST_IN_A_MATRIX, cell=_cell(evidence))
     return [
-        Section(
-            "Confusion matrix",
-            [where, remark, confusion_matrix(evidence.confusion, MOST_IN_A_MATRIX)],
-            wide=wide,
-        ),
+        Section("Confusion matrix", [where, shares, remark, matrix], wide=wide),
         Section("Each label", [where, brackets, remark, grid], wide=wide),
     ]
 
@@ -62,16 +62,19 @@ def accuracy_text(evidence: Evidence) -> str:
     right = np.trace(evidence.cells)
     accuracy = _share_right(evidence, right, total, lambda labels, _: labels >= 0)
     commonest = label_text(evidence.model.labels[totals.argmax()])
-    return (
-        f"{accuracy}, with {counted(total - right, 'row')} wrong; always answering {commonest} "
-        f"gives {rate(divide(totals.max(), total))}"
-    )
+    if not evidence.is_weighted:
+        accuracy += f", with {counted(total - right, 'row')} wrong"
+    return f"{accuracy}; always answering {commonest} gives {rate(divide(totals.max(), total))}"
+
+
+def _cell(evidence: Evidence) -> Callable[[float], str]:
+    return cell_writer(evidence.cells.sum(), evidence.is_weighted)
 
 
 def _label_grid(evidence: Evidence, rows: Scored | None, most: int, longest: int) -> Grid:
     """Each label's recall and precision and, given the split's `rows`, its AUC against the rest."""
     names = shortened_apart(list(map(value_name, evidence.model.labels)), longest)
-    header = ["Label", "Rows", "Recall", "Precision"]
+    header = ["Label", "Share" if evidence.is_weighted else "Rows", "Recall", "Precision"]
     if rows is not None:
         header.append("AUC")
     places = commonest_labels(evidence.cells, most)
@@ -84,7 +87,7 @@ def _label_figures(evidence: Evidence, place: int, rows: Scored | None) -> list[
     actual = evidence.cells[place].sum()
     decided = evidence.cells[:, place].sum()
     figures = [
-        amount(actual),
+        _cell(evidence)(actual),
         _share_right(evidence, right, actual, lambda labels, _: labels == place),
         _share_right(evidence, right, decided, lambda _, decisions: decisions == place),
     ]

@@ -10,6 +10,7 @@ from oddsmith.decision.uncertainty.bootstrap import POOLED_CELLS
 from oddsmith.model.fitted import FittedModel
 from oddsmith.present.evidence import Evidence
 from oddsmith.present.findings.labels import MOST_SIDE_BY_SIDE
+from oddsmith.present.findings.weighted import weighted_outcome
 from oddsmith.present.numerals import between, shortened_apart, significant
 from oddsmith.present.sections import Fact, FactList, LabelMatrix, Section
 from oddsmith.present.wording import sentences
@@ -48,9 +49,11 @@ def threshold_facts(evidence: Evidence) -> list[Fact]:
         rows = evidence.last_rows_title
         if choice.review_cut is not None:
             rows += " and by the alarms alone"
-        misses = misses_sentence(evidence.counts)
-        outcome = f"On {rows}, {misses[:1].lower()}{misses[1:]} {false_alarms_sentence(evidence.counts)}"
-        facts.append(Fact("Outcome", outcome))
+        counts = evidence.counts
+        outcome = f"{misses_sentence(counts)} {false_alarms_sentence(counts)}"
+        if evidence.is_weighted:
+            outcome = weighted_outcome(counts)
+        facts.append(Fact("Outcome", f"On {rows}, {outcome[:1].lower()}{outcome[1:]}"))
     return facts
 
 
