@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import docx
+import numpy as np
 import openpyxl
 import polars as pl
 import pytest
@@ -15,6 +16,7 @@ from support.dependent import fit_afresh, model_of, visits
 import oddsmith as od
 from oddsmith.api.model import fitted_of
 from oddsmith.cli.running import run
+from oddsmith.present.paper import figures
 from oddsmith.present.paper.methods.inference import inference_paragraph
 from oddsmith.present.paper.methods.model import model_paragraph
 from oddsmith.present.paper.methods.rows import rows_paragraph
@@ -263,10 +265,72 @@ def test_a_scorecard_has_its_bins_and_points(tmp_path):
     assert re.search("bins were chosen.*rounded to whole points: 600", text_in(tmp_path / "card.docx"))
 
 
-def test_an_imputed_paper_says_so_and_draws_no_curve_of_the_complete_rows(tmp_path):
+def test_an_imputed_paper_says_so(tmp_path):
     od.fit(NHEFS, FORMULA, missing=od.Impute(3)).report(tmp_path / "paper.docx")
     text = text_in(tmp_path / "paper.docx")
     assert re.search(r"3 imputations.*Serum cholesterol \(16 missing; predictive mean matching\)", text)
     assert re.search("Rubin's rules.*D1", text)
-    assert not re.search("excluded|Decision curve", text)
+    assert "excluded" not in text
+    assert re.search(r"\(points\) and smoothed \(line\)\. .*imputed data sets were stacked", text)
+    assert re.search("Decision curve.*imputed data sets were stacked", text)
     assert ["Missing, n", "16", "16", "0", ""] in tables_in(tmp_path / "paper.docx")["Characteristic"]
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": od.Sampling("weight")}], ids=["plain", "survey"])
+def test_the_curves_after_imputation_are_of_every_row_and_have_no_band(options, monkeypatch):
+    # The sick lack the dose more often, so the complete rows alone would look badly calibrated.
+    is_lost = (pl.int_range(pl.len()) % 2 == 0) & (pl.col("sick") == 1)
+    data = visits().with_columns(pl.when(~is_lost).then("dose"))
+    model = od.fit(data, "sick ~ dose + arm", missing=od.Impute(3), **options)
+    tables = model.completed_tables()
+    probability = model.predict(tables)["probability"].to_numpy()
+    sick = tables["sick"].to_numpy()
+    weights = tables["weight"].to_numpy() if options else np.ones(len(sick))
+
+    drawn = []
+    monkeypatch.setattr(figures, "panel", drawn.append)
+    study = Study(fitted_of(model), {})
+    figures.performance_figure(study)
+    figures.decision_figure(study)
+    _, calibration, decisions = drawn
+
+    bins = pl.DataFrame(calibration["datasets"]["bins"])
+    assert bins["n"].sum() == pytest.approx(len(data))
+    assert np.average(bins["observed"], weights=bins["n"]) == pytest.approx(np.average(sick, weights=weights))
+    assert {each["mark"]["type"] for each in calibration["layer"]}.isdisjoint({"area"})
+    point = [row for row in decisions["datasets"]["benefits"] if row["policy"] == "Model"][20]
+    odds = point["threshold"] / (1 - point["threshold"])
+    benefit = np.average((probability >= point["threshold"]) * np.where(sick, 1, -odds), weights=weights)
+    assert point["benefit"] == pytest.approx(benefit, rel=1e-3)  # The chart keeps four digits.
+
+
+def test_the_methods_name_a_logged_column_by_its_label_and_a_survey_s_bootstrap():
+    assert "were log(Age) and Sex" in methods_of(od.fit(NHEFS, "death ~ log(age) + sex"))
+    survey = od.fit(visits(), "sick ~ dose", weights=od.Sampling("weight", strata="arm"))
+    assert "observations within strata, with Rao and Wu's rescaling" in methods_of(survey, validate=10)
+
+
+def test_table_1_in_a_terminal_keeps_its_groups_side_by_side(capsys):
+    label = (
+        "age=How old were you, in whole years, on the day on which you were first examined for this study?"
+    )
+    assert run(["characteristics", str(NHEFS), "exercise ~ age", "--variable-label", label]) == 0
+    text = capsys.readouterr().out
+    sizes = od.read(NHEFS)["exercise"].value_counts().sort("exercise")["count"]
+    assert re.search(r"\n  n +1,629 +" + " +".join(map(str, sizes)) + "\n", text)
+    assert text.count("Overall") == 1
+    assert max(map(len, text.splitlines())) <= 100
+
+
+def test_table_1_says_what_it_passes_over_and_whom_it_describes(tmp_path, capsys):
+    days = pl.date(2020, 1, 1) + pl.duration(days=pl.int_range(pl.len()) % 50)
+    rows = visits()["sick", "dose", "arm", "weight"].with_row_index("id").with_columns(seen=days)
+    rows.write_parquet(tmp_path / "rows.parquet")
+    command = ["characteristics", str(tmp_path / "rows.parquet"), "sick", "--sampling", "weight", "--domain"]
+    assert run([*command, "arm != a", "--report", str(tmp_path / "one.docx")]) == 0
+    assert re.search(
+        r"Not described: weight \(weights\), id \(.+\) and seen \(date\)", capsys.readouterr().out
+    )
+    assert "subpopulation (arm != a)" in text_in(tmp_path / "one.docx")
+    assert run([*command, "dose > 1000"]) == 2
+    assert "is in the domain" in capsys.readouterr().err

@@ -174,6 +174,7 @@ def test_a_file_gives_its_variable_labels(name, write, tmp_path):
         (lambda: od.characteristics(visits(), "sick ~ arm", medians=["arm"]), "no median"),
         (lambda: od.characteristics(visits(), "sick", variable_labels={"doze": "Dose"}), "doze"),
         (lambda: model_of("plain").characteristics("dose"), r"C\(dose\)"),
+        (lambda: model_of("plain").characteristics("weight"), "model has no column.*od.characteristics"),
         (lambda: model_of("penalised").crude_and_adjusted(), "needs standard errors"),
         (lambda: model_of("probit").crude_and_adjusted(), "marginal effects"),
         (
@@ -220,3 +221,20 @@ def test_an_imputed_model_counts_observed_values_and_pools_its_crude_ratios():
     assert_frame_equal(
         model.characteristics(), od.characteristics(with_gaps().drop_nulls("sick"), "sick ~ dose + arm")
     )
+
+
+def test_columns_that_share_a_label_are_told_apart(tmp_path):
+    labels = {"dose": "Baseline", "weight": "Baseline", "arm": "Arm"}
+    rows = visits()["sick", "dose", "weight", "arm"].to_pandas()
+    pyreadstat.write_sav(rows, tmp_path / "t.sav", column_labels=labels)
+    model = od.fit(tmp_path / "t.sav", "sick ~ .")
+    for table in (od.characteristics(tmp_path / "t.sav", "sick"), model.crude_and_adjusted()):
+        assert set(table["label"]) == {"Baseline (dose)", "Baseline (weight)", "Arm"}
+    assert set(od.characteristics(tmp_path / "t.sav", "sick ~ dose")["label"]) == {"Baseline"}
+
+
+def test_a_formula_without_a_left_side_makes_no_groups():
+    table = od.characteristics(visits(), " ~ dose + C(sick)")
+    assert table["variable", "group"].unique(maintain_order=True).height == 2
+    assert table["mean"][0] == pytest.approx(visits()["dose"].mean())
+    assert table["n"][2] == visits()["sick"].sum()

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.base.arrays import Floats, Integers
+from oddsmith.base.caching import cached_property
 from oddsmith.base.errors import DataError, FormulaError
 from oddsmith.base.forks import require_polars
 from oddsmith.base.keywords import checks_keywords
@@ -18,15 +19,19 @@ from oddsmith.columns.options import ReadOptions
 from oddsmith.columns.table import Table
 from oddsmith.dataset.access import open_whole
 from oddsmith.dataset.dataset import LoadedPartition
+from oddsmith.formula.syntax import Syntax, parse
 from oddsmith.formula.terms.interface import Request
 from oddsmith.inference.study.characteristics import Characteristics, check_groups
 from oddsmith.inference.study.tally import Tally
-from oddsmith.inference.study.variable_labels import with_given_labels
+from oddsmith.inference.study.variable_labels import told_apart, with_given_labels
+from oddsmith.notes.note import Note
 from oddsmith.prepare.cases import zero_if_missing
+from oddsmith.prepare.notes import IdentifiersNote, ReservedColumnsNote
 from oddsmith.prepare.plan import Plan, make_plan
 from oddsmith.prepare.spec import FitSpec
 from oddsmith.prepare.units import design_weights
 from oddsmith.prepare.weighing import weights_count
+from oddsmith.sampling.notes import FileWeightNote
 from oddsmith.sampling.splits import Selection
 from oddsmith.sampling.weights import WeightSummary, are_sampling_weights
 
@@ -50,7 +55,8 @@ def characteristics(
 
     Args:
         by: The column that makes the groups. A formula, such as "died ~ age + C(stage)", also says which
-            columns to describe. By default those are all but identifiers, dates and the survey's own.
+            columns to describe, and "~ age + sex" makes no groups. By default they are all but
+            identifiers, dates and the survey's own.
         weights: As for `fit`. Under sampling weights, counts are of the sample and all else is weighted.
         medians: The numbers whose `summary` is to be "median". By default, the skewed ones.
         variable_labels: What to call columns. Those of an SPSS, Stata or SAS file are used by default.
@@ -72,7 +78,8 @@ def described(
     require_polars("A table of characteristics")
     if not isinstance(by, str | int | None):
         raise DataError(f"by is a {type(by).__name__}. Give the name of a column, or a formula.")
-    spec = FitSpec(by, weights=weights, cluster=None if hasattr(weights, "cluster") else False)
+    kind = _Ungrouped if isinstance(by, str) and by.lstrip().startswith("~") else FitSpec
+    spec = kind(by, weights=weights, cluster=None if hasattr(weights, "cluster") else False)
     table = open_whole(spec.ready(data), spec.reading(reading), spec.columns())
     if isinstance(table, MatrixTable):
         raise DataError("A matrix has no column names to describe it by. Pass a data frame.")
@@ -89,6 +96,8 @@ def described(
         check_groups(name, len(levels.names))
         groups = levels.codes
         names = levels.names
+    if not len(groups) and plan.design.has_domain:
+        raise DataError("No row that has a weight is in the domain. Check its condition.")
     if not len(groups):
         raise DataError("No row has a weight above zero, so there is nothing to describe. Check the weights.")
 
@@ -99,10 +108,47 @@ def described(
     requests = [request for request in plan.formula.requests if _is_described(request, table)]
     sizes = Tally.of(name or "", groups, groups, rows.weights, levels=names, is_survey=is_survey)
     if not requests:
-        raise DataError("There is no column to describe. Name some in a formula, as in y ~ age + sex.")
+        raise DataError(
+            "There is no column to describe. Name numbers or categories in a formula, as in y ~ age + sex."
+        )
     columns = list(dict.fromkeys([*table.names, *(request.name for request in requests)]))
     labels = with_given_labels(table.metadata.variable_labels, variable_labels, columns)
-    return Characteristics(name, names, sizes, list(map(tally, requests)), labels, table.metadata.notes)
+    labels = told_apart(labels, [request.name for request in requests])
+    notes = [*table.metadata.notes, *_weight_notes(plan, is_survey)]
+    tallies = list(map(tally, requests))
+    return Characteristics(name, names, sizes, tallies, labels, notes, plan.design, _undescribed(plan, table))
+
+
+class _Ungrouped(FitSpec):
+    """A formula with nothing before its tilde."""
+
+    @cached_property
+    def sides(self) -> tuple[Syntax | None, Syntax]:
+        """It has only a right side."""
+        return None, parse(f"y {self.target.strip()}")[1]
+
+
+def _weight_notes(plan: Plan, is_survey: bool) -> list[Note]:
+    """That the file's own weight was applied, if it was."""
+    return [
+        FileWeightNote(weight=note.weight, is_sampling=is_survey)
+        for note in plan.notes
+        if isinstance(note, FileWeightNote)
+    ]
+
+
+def _undescribed(plan: Plan, table: Table) -> dict[str, str]:
+    """What each column is that the formula names, or its dot could have, and that isn't described."""
+    reasons: dict[str, str] = {}
+    for note in plan.notes:
+        if isinstance(note, IdentifiersNote):
+            reasons.update(zip(note.columns, note.kinds, strict=True))
+        elif isinstance(note, ReservedColumnsNote):
+            reasons.update(zip(note.columns, note.roles, strict=True))
+    for request in plan.formula.requests:
+        if not _is_described(request, table):
+            reasons[request.name] = "date" if table.kind(request.name) == "time" else "group of numbers"
+    return reasons
 
 
 def _check_single_columns(plan: Plan) -> None:

@@ -1,7 +1,7 @@
 """The table of characteristics, or "Table 1": each column described in each group of rows."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -14,6 +14,7 @@ from oddsmith.base.words import listed
 from oddsmith.columns.names import find_column
 from oddsmith.inference.study.tally import Tallied, Tally, with_whole_counts
 from oddsmith.notes.note import Note
+from oddsmith.sampling.design import INDEPENDENT, StudyDesign
 
 OVERALL = "(all)"
 UNGROUPED = "(missing)"
@@ -39,6 +40,8 @@ class Characteristics:
         sizes: The tally of the groups themselves.
         variable_labels: What to call each column.
         notes: What was noticed in reading the table.
+        design: How the rows were drawn.
+        undescribed: The columns that were passed over, each with what it is, such as "date".
     """
 
     by: str | None
@@ -47,6 +50,8 @@ class Characteristics:
     tallies: Sequence[Tally]
     variable_labels: Mapping[str, str]
     notes: Sequence[Note] = ()
+    design: StudyDesign = INDEPENDENT
+    undescribed: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_groups(self.by, len(self.groups))

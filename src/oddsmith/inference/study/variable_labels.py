@@ -1,6 +1,7 @@
 """What each column is called in a table for readers."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 from oddsmith.base.errors import DataError
 from oddsmith.columns.names import find_column, match_column
@@ -24,3 +25,11 @@ def with_given_labels(
         if is_whole or match_column(columns, str(name)):
             labels[find_column(columns, str(name), "a variable's label")] = text
     return labels
+
+
+def told_apart(labels: Mapping[str, str], columns: Iterable[str]) -> dict[str, str]:
+    """The labels, with the column's name after any that two of these `columns` would both go by."""
+    shown = {name: labels.get(name, name) for name in columns}
+    uses = Counter(shown.values())
+    shared = {name: f"{text} ({name})" for name, text in shown.items() if uses[text] > 1 and text != name}
+    return {**labels, **shared}

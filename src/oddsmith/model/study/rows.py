@@ -8,13 +8,14 @@ import numpy as np
 from oddsmith.base.arrays import Numbers
 from oddsmith.base.errors import DataError, FitError, LimitError
 from oddsmith.base.forks import require_polars
-from oddsmith.columns.names import find_column
+from oddsmith.base.words import listed, spelt
+from oddsmith.columns.names import find_column, match_column
 from oddsmith.formula.expressions import read_expression
 from oddsmith.formula.syntax import quoted
 from oddsmith.inference.effects.inputs import Input, inputs_of
 from oddsmith.inference.study.characteristics import Characteristics, check_groups, check_levels
 from oddsmith.inference.study.tally import Tally
-from oddsmith.inference.study.variable_labels import with_given_labels
+from oddsmith.inference.study.variable_labels import told_apart, with_given_labels
 from oddsmith.model.fitted import FittedModel
 from oddsmith.model.scoring import require_room_for_rows
 from oddsmith.model.study.ratios import is_indicator
@@ -35,13 +36,24 @@ def characteristics_of(
     labels = labels_of(model, variable_labels)
     outcome = outcome_column(model)
     columns = {column.name: column for column in predictors(model)}
-    name = outcome if by is None else find_column([outcome, *columns], by, "the groups")
+    name = outcome if by is None else _grouping_column([outcome, *columns], by)
     grouping = None if name == outcome else columns.pop(name)
     groups = tuple(model.equations.label_names) if grouping is None else _group_names(grouping)
     check_groups(name, len(groups))
     described = [column for column in columns.values() if column.factor is not None or not column.is_time]
     sizes, *tallies = tally_columns(rows, described, grouping)
-    return Characteristics(name, groups, sizes, tallies, labels)
+    return Characteristics(name, groups, sizes, tallies, labels, design=model.setup.design)
+
+
+def _grouping_column(columns: list[str], by: str) -> str:
+    """The model may not have read the table's other columns, so it can't say that one isn't there."""
+    if isinstance(by, str) and match_column(columns, by) is None:
+        way = spelt("od.characteristics", "oddsmith characteristics")
+        raise DataError(
+            f"The model has no column {by!r:.60} to make the groups. It has {listed(columns, most=12)}. "
+            f"To group a table by another column, use {way}."
+        )
+    return find_column(columns, by, "the groups")
 
 
 def _group_names(column: Input) -> tuple[str, ...]:
@@ -87,13 +99,13 @@ def outcome_column(model: FittedModel) -> str:
 
 def labels_of(model: FittedModel, given: Mapping[str, str] | None) -> dict[str, str]:
     """What to call columns: as `given`, or else as the model's source did. A model file keeps none."""
+    own = [*model.equations.encoding.source_columns, outcome_column(model)]
     if not model.has_rows:
-        columns = [*model.equations.encoding.source_columns, outcome_column(model)]
-        return with_given_labels({}, given, columns, is_whole=False)
+        return told_apart(with_given_labels({}, given, own, is_whole=False), own)
     table = model.training("A variable's label").rows.dataset.head
     # Only the formula's columns may have been read, and one set of labels should serve every model.
     columns = list(dict.fromkeys([*table.names, outcome_column(model)]))
-    return with_given_labels(table.metadata.variable_labels, given, columns, is_whole=False)
+    return told_apart(with_given_labels(table.metadata.variable_labels, given, columns, is_whole=False), own)
 
 
 def tally_columns(rows: Prepared, columns: Sequence[Input], by: Input | None = None) -> list[Tally]:

@@ -41,9 +41,7 @@ def curves_figure(study: Study) -> Figure | None:
     for each, table in zip(drawn, tables, strict=True):
         place = profiles.curve_axes(model, each)
         place["x"]["title"] = wrapped(study.label(each.name), PANEL + 40)
-        place["y"]["title"] = wrapped(
-            "Probability" if model.event is None else f"Probability of {subject}", PANEL + 40
-        )
+        place["y"]["title"] = "Predicted probability"
         layers = profiles.curve_layers(model, each, labels, place, profiles.has_band(model))
         description = f"The probability of {subject} against {study.label(each.name)}."
         top = profiles.top_of_scale(*tables)
@@ -65,7 +63,7 @@ def curves_figure(study: Study) -> Figure | None:
 
 def performance_figure(study: Study) -> Figure | None:
     """The ROC curve and the calibration of a model with an event, in each set of rows at hand."""
-    splits = study.scores
+    splits = study.drawn_scores
     if not splits:
         return None
     curves = [scores.roc(most=_ROC_POINTS).select("fpr", "recall") for scores in splits.values()]
@@ -74,6 +72,9 @@ def performance_figure(study: Study) -> Figure | None:
     limits = " with 95% confidence intervals"
     if calibrated["datasets"]["band"]:
         limits = " and smoothed (line), with a 95% confidence band"
+    if study.draws_completed_tables:
+        calibrated = _without_limits(calibrated)
+        limits = " and smoothed (line)" if calibrated["datasets"]["smooth"] else ""
     if list(splits) != ["train"]:
         limits += f" for the {SETS[study.evidence.last].lower()}"
     square = {"width": PANEL, "height": PANEL}
@@ -81,6 +82,7 @@ def performance_figure(study: Study) -> Figure | None:
         "Left, the receiver operating characteristic curve. Right, observed against predicted probability,",
         f"in groups of observations (points){limits}. The diagonals mark chance and perfect calibration.",
         remark,
+        _imputation_remark(study),
     )
     if list(splits) == ["train"]:
         explanation += " Both are for the observations that were fitted, and so are optimistic."
@@ -94,18 +96,32 @@ def performance_figure(study: Study) -> Figure | None:
 def decision_figure(study: Study) -> Figure | None:
     """The decision curve, on the rows that the fit knows least."""
     evidence = study.evidence
-    if not study.scores:
+    if not study.drawn_scores:
         return None
-    definition = decision_curve(study.scores[evidence.last])
+    definition = decision_curve(study.drawn_scores[evidence.last])
     rows = (
         "the observations that were fitted"
         if evidence.last == "train"
         else f"the {SETS[evidence.last].lower()}"
     )
-    explanation = f"Net benefit of acting on the model, on every observation or on none, in {rows}."
+    explanation = sentences(
+        f"Net benefit of acting on the model, on every observation or on none, in {rows}.",
+        _imputation_remark(study),
+    )
     return Figure(
         "Decision curve", explanation, [panel(definition | {"width": 1.5 * PANEL, "height": PANEL})]
     )
+
+
+def _imputation_remark(study: Study) -> str:
+    if not study.draws_completed_tables:
+        return ""
+    return "The imputed data sets were stacked, and weighted equally."
+
+
+def _without_limits(definition: Spec) -> Spec:
+    """The calibration chart without its band or its bins' intervals."""
+    return definition | {"layer": [each for each in definition["layer"] if "y2" not in each["encoding"]]}
 
 
 def _roc(names: Sequence[str], curves: Sequence[pl.DataFrame]) -> Spec:

@@ -197,9 +197,13 @@ def validation_table(study: Study) -> Table | None:
     fewest = min(table["resamples"])
     notes = [
         f"Optimism is the mean over {study.resamples:,} resamples"
-        + (f", of which at least {fewest:,} gave a figure." if fewest < study.resamples else "."),
-        abbreviations(AUC=True),
+        + (f", of which at least {fewest:,} gave a figure." if fewest < study.resamples else ".")
     ]
+    if study.model.imputation is not None:
+        notes.append("Apparent figures are means over the imputations.")
+    if study.model.setup.design.is_survey:
+        notes.append("All measures are weighted.")
+    notes.append(abbreviations(AUC=True))
     header = ["Measure", "Apparent", "Optimism", "Corrected"]
     return Table(
         "Validation",

@@ -108,6 +108,9 @@ def _medians(groups: Sequence[_Row]) -> list[str]:
 def _characteristics_notes(found: Characteristics, table: pl.DataFrame) -> list[str]:
     summaries = set(table["summary"])
     notes = []
+    if found.design.has_domain:
+        condition = "" if found.design.domain is None else f" ({found.design.domain})"
+        notes.append(f"The table is of a subpopulation{condition}.")
     if found.is_survey:
         notes.append("Counts are of the sample; all other figures are weighted.")
     if "count" in summaries and table["missing"].sum():

@@ -1,5 +1,6 @@
 """`Study`: a model and what its authors asked for, with the results that several parts of a paper share."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from oddsmith.inference.effects.steps import Step
 from oddsmith.inference.study.characteristics import Characteristics
 from oddsmith.model import statistics
 from oddsmith.model.fitted import FittedModel
+from oddsmith.model.study.completed_scores import completed_scores
 from oddsmith.model.study.crude_and_adjusted import crude_and_adjusted
 from oddsmith.model.study.flow import flow_table
 from oddsmith.model.study.options import PaperOptions
@@ -38,6 +40,7 @@ from oddsmith.present.evidence import Evidence
 from oddsmith.present.paper.words import series
 from oddsmith.present.term_tests import term_test_of
 
+_CALL_OF_A_COLUMN = re.compile(r"(?P<function>\w+)\(`?(?P<column>[^`]+?)`?\)")
 _RESAMPLES = 200
 _MOST_VALIDATED = 20_000_000  # Rows times the square of the coefficients.
 
@@ -77,9 +80,12 @@ class Study:
         return series(list(map(self.name, columns)))
 
     def variable_name(self, variable: Variable) -> str:
-        """A column, or a curve in one, goes by that column's name. Arithmetic stays as it was written."""
+        """A column, or a curve in one, goes by that column's name. So does one in log() or the like."""
         if isinstance(variable, Number) and variable.column is not None:
             return self.name(variable.column.name)
+        call = _CALL_OF_A_COLUMN.fullmatch(variable.name)
+        if call and call["column"] in self.variable_labels and variable.name not in self.variable_labels:
+            return f"{call['function']}({self.name(call['column'])})"
         return self.name(variable.name)
 
     def term_name(self, term: Term) -> str:
@@ -180,6 +186,17 @@ class Study:
             for split, each in self.evidence.scores().items()
             if not (is_imputed and split == "train")
         }
+
+    @property
+    def draws_completed_tables(self) -> bool:
+        """Whether its curves are of the completed tables, because only imputed training rows are at hand."""
+        model = self.model
+        return model.imputation is not None and model.has_rows and model.event is not None and not self.scores
+
+    @cached_property
+    def drawn_scores(self) -> dict[str, LabelledScores]:
+        """The scores behind the ROC, calibration and decision curves."""
+        return {"train": completed_scores(self.model)} if self.draws_completed_tables else self.scores
 
     @cached_property
     def flow(self) -> pl.DataFrame | None:

@@ -124,7 +124,12 @@ def _performance(study: Study) -> str:
             f"{loss} and Nagelkerke's R², in {where}."
         )
     if study.validation is not None:
-        units = "clusters" if model.setup.design.has_clusters else "observations"
+        design = model.setup.design
+        units = "clusters" if design.has_clusters else "observations"
+        if design.has_strata:
+            units += " within strata"
+        if design.is_survey:
+            units += ", with Rao and Wu's rescaling of the weights"
         repeated = "the fit" if model.imputation is None else "the imputation (twice) and the fit"
         texts.append(
             f"Optimism was estimated by repeating {repeated} in {study.resamples:,} bootstrap resamples "
